@@ -7,7 +7,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.supervisor.services import Services
 from reprise.supervisor.tree import Child
 
-_SHARED = {"local"}
+_SHARED = {"local", "recall"}
 
 
 class Spawner:

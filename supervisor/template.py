@@ -25,7 +25,8 @@ from reprise.actors.runtime.message import build_all
 from reprise.actors.runtime.processes import Process
 
 _PRELOADED = ("store", "conversation", "job")
-_EXIT_WITHIN_S = {"job": 5.0, "local": 5.0, "store": 3.0}  # these have things to end or close
+# These have things to end or close.
+_EXIT_WITHIN_S = {"job": 5.0, "local": 5.0, "mcp": 5.0, "store": 3.0}
 _REQUEST_BYTES = 16
 _REPLY = struct.Struct("!qq")
 _REPLY_WITHIN_S = 30.0

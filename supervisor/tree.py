@@ -30,6 +30,9 @@ SPECS = {
     "job": Spec(restarts=0, grace_s=5.0),
     "compaction": Spec(restarts=0, grace_s=1.0),
     "local": Spec(restarts=0, grace_s=5.0),
+    "recall": Spec(restarts=0, grace_s=1.0),
+    "mcp": Spec(restarts=0, grace_s=5.0),
+    "extension": Spec(restarts=0, grace_s=2.0),
 }
 RESTART_PERIOD_S = 10.0
 FROZEN_ACTOR_S = 20.0

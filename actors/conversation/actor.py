@@ -20,8 +20,11 @@ from reprise.actors.conversation.inbox import Inbox
 from reprise.actors.conversation.jobs.delegate import Delegate
 from reprise.actors.conversation.jobs.desk import JobDesk
 from reprise.actors.conversation.journal import Journal
+from reprise.actors.conversation.knowledge.desk import Knowledge
+from reprise.actors.conversation.part import Part
 from reprise.actors.conversation.prompts import Prompts
 from reprise.actors.conversation.publisher import Publisher
+from reprise.actors.conversation.recalling import Recalling
 from reprise.actors.conversation.steps import Steps
 from reprise.actors.conversation.titles.namer import Namer
 from reprise.actors.conversation.turns import Turns
@@ -67,8 +70,12 @@ class Conversation:
         if self._delegate:
             steps.on_answer = self._delegate.report_step
         core.on_tip_moved = self._take_stock
-        tools = [*WORKSPACE_TOOLS, *self._jobs.tools(), *dialogue_tools(core, self._approvals)]
-        self._briefing.offer(tools)
+        self._tools = [
+            *WORKSPACE_TOOLS,
+            *self._jobs.tools(),
+            *dialogue_tools(core, self._approvals),
+        ]
+        self._parts: tuple[Part, ...] = (Knowledge(core, self._briefing), Recalling(core))
 
     def handlers(self) -> Handlers:
         handlers: dict[type[Message], Handler] = {
@@ -80,7 +87,7 @@ class Conversation:
             HoldNotices: self._turns.hold_notices,
         }
         parts = (self._prompts, self._approvals, self._jobs, self._context, self._checkpoints)
-        for part in parts:
+        for part in (*parts, *self._parts):
             handlers.update(part.handlers())
         handlers.update(self._namer.handlers())
         handlers.update(self._delegate.handlers() if self._delegate else {})
@@ -93,7 +100,7 @@ class Conversation:
         self._find_folder(move_here)
         self._approvals.opened()
         self._connection.announce()
-        self._briefing.reload()
+        self._brief()
         core.inbox.restore()
         await self._checkpoints.opened()
         resumed = unfinished.waiting_calls(journal) if core.setup.front == "screen" else []
@@ -117,9 +124,21 @@ class Conversation:
     def turn_started(self) -> None:
         self._checkpoints.turn_started()
 
+    async def before_turn(self) -> None:
+        for part in self._parts:
+            await part.before_turn()
+
     def turn_ended(self) -> None:
         self._context.turn_ended()
         self._namer.turn_ended()
+        for part in self._parts:
+            part.turn_ended()
+
+    def _brief(self) -> None:
+        self._briefing.reload()
+        for part in self._parts:
+            part.opened()
+        self._briefing.offer([*self._tools, *(one for part in self._parts for one in part.tools())])
 
     def _take_stock(self) -> None:
         self._core.publisher.update(todos=current_todos(self._core.journal.entries))
@@ -137,7 +156,7 @@ class Conversation:
     def _reconfigure(self, command: Reconfigure) -> None:
         self._core.setup = command.setup
         self._connection.announce()
-        self._briefing.reload()
+        self._brief()
         self._context.opened()
 
     async def _amend(self, command: Amend) -> None:

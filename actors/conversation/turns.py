@@ -23,6 +23,8 @@ _LOOK_AGAIN_S = 0.2
 class Hooks(Protocol):
     def turn_started(self) -> None: ...
 
+    async def before_turn(self) -> None: ...
+
     def turn_ended(self) -> None: ...
 
 
@@ -97,6 +99,8 @@ class Turns:
         with scope:
             self._hooks.turn_started()
             await journal.saved(sync=True)
+            if not resumed:
+                await self._hooks.before_turn()
             ending = await self._steps.run(resumed)
         ending = ending or Halt(outcome="interrupted", reason=core.floor.closing or "")
         if isinstance(ending, AssistantMessage):

@@ -24,9 +24,10 @@ class Spawned(Message):
 
 
 class Spawn(Message, Returns[Spawned]):
-    """A child that ends with `owner`. The local model server is shared, and has no owner."""
+    """A child that ends with `owner`. The local model server and recall are shared, and
+    have no owner."""
 
-    kind: Literal["job", "compaction", "local"]
+    kind: Literal["job", "compaction", "local", "recall", "mcp", "extension"]
     owner: str
 
 

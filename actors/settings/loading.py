@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -72,8 +73,8 @@ def _environment_layer(environment: Mapping[str, str]) -> Layer:
     layer: Layer = {}
     for variable, dotted in VARIABLES.items():
         if value := clean(environment.get(variable, "")).strip():
-            table, _, name = dotted.rpartition(".")
-            (layer.setdefault(table, {}) if table else layer)[name] = value
+            *tables, name = dotted.split(".")
+            reduce(lambda table, key: table.setdefault(key, {}), tables, layer)[name] = value
     names = {dotted: variable for variable, dotted in VARIABLES.items()}
     _check(layer, lambda key: names[".".join(key)])
     return layer

@@ -5,7 +5,12 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from reprise.actors.settings.context import CONTEXT_VARIABLES, Context
+from reprise.actors.settings.memory import Memory
+from reprise.actors.settings.plugins import Plugins
+from reprise.actors.settings.retention import Retention
+from reprise.actors.settings.retrieval import RETRIEVAL_VARIABLES, Retrieval
 from reprise.actors.settings.rules import check_rule
+from reprise.actors.settings.sandbox import Sandbox
 from reprise.actors.settings.section import Seconds, Section
 
 Api = Literal["chat", "responses", "anthropic"]
@@ -38,7 +43,7 @@ class Jobs(Section):
     wait_s: float = Field(default=1800, ge=0, allow_inf_nan=False)
 
 
-class Settings(Connection):
+class Settings(Connection, Plugins):
     providers: dict[str, Connection] = Field(default_factory=dict)
     thinking: ThinkingLevel | None = None
     local: bool = False
@@ -55,6 +60,10 @@ class Settings(Connection):
     retry: Retry = Retry()
     jobs: Jobs = Jobs()
     context: Context = Context()
+    retrieval: Retrieval = Retrieval()
+    memory: Memory = Memory()
+    retention: Retention = Retention()
+    sandbox: Sandbox = Sandbox()
 
 
 # Environment variable -> dotted key.
@@ -68,6 +77,7 @@ VARIABLES = {
     "REPRISE_JOB_WAIT": "jobs.wait_s",
     "REPRISE_JOB_OUTPUT_LIMIT_MB": "jobs.output_limit_mb",
     **CONTEXT_VARIABLES,
+    **RETRIEVAL_VARIABLES,
 }
 
 # What a project's file may set before its folder is trusted: nothing that names a command, an

@@ -24,6 +24,10 @@ def run(options: Options) -> int:
         from reprise.ui.terminal.start import run_screen
 
         return run_screen(Startup(home, options))
+    if options.front == "rpc":
+        from reprise.ui.headless.rpc.start import run_rpc
+
+        return run_rpc(Startup(home, options))
     from reprise.ui.headless.start import run_headless
 
     return run_headless(Startup(home, options))

@@ -16,6 +16,11 @@ SUBCOMMANDS = {
     "stop": "supervisors",
     "serve": "supervisors",
     "doctor": "doctor",
+    "web": "web",
+    "acp": "acp",
+    "sensitive": "sensitive",
+    "trust": "trust",
+    "completions": "completions",
 }
 
 
@@ -57,6 +62,8 @@ def _run(words: list[str]) -> int:
         module = importlib.import_module(f"reprise.ui.cli.{SUBCOMMANDS[words[0]]}")
         status: int = getattr(module, words[0])(words[1:])
         return status
+    if words[:1] == ["--export"]:
+        return _run(["sessions", "export", *words[1:]])
     if len(words) == 1 and not words[0].startswith("-") and not os.path.isdir(words[0]):
         import difflib
 

@@ -11,12 +11,17 @@ from reprise.ui.cli.output import Parser, workspace
 
 _EPILOG = """\
 other commands (each takes --help):
-  reprise sessions    list, show, export, compact, undo, rewind or delete saved sessions
+  reprise sessions    list, search, export, import, compact, rewind or delete saved sessions
   reprise ps          what is running, in every terminal
   reprise attach      return to work that was detached
   reprise stop        end a conversation's or a supervisor's work
   reprise serve       a supervisor with no terminal, which stays
+  reprise web         the same conversations in a browser
+  reprise acp         serve an editor over the Agent Client Protocol
+  reprise trust       let a project's settings, hooks and servers take effect
+  reprise sensitive   keep a project out of automatic recall
   reprise doctor      check the store, the leases and the endpoint
+  reprise completions print a completion script for bash, zsh or fish
 
 exit status: 0 done, 1 failed, 2 usage or settings, 130 interrupted"""
 
@@ -26,7 +31,7 @@ class Options:
     folder: str
     message: str = ""
     files: tuple[str, ...] = ()
-    front: Literal["print", "line"] | None = None  # None: the full screen, given a terminal
+    front: Literal["print", "line", "rpc"] | None = None  # None: the full screen, given a terminal
     json: bool = False
     how: Literal["new", "latest", "existing", "chosen", "fork", "pick"] = "new"
     reference: str = ""
@@ -63,7 +68,9 @@ def parser() -> Parser:
     add("-p", "--print", action="store_true", help="run the message, print the answer and exit")
     add("--line", action="store_true", help="take each line of input as a message")
     add = group.add_argument
-    add("--mode", choices=("text", "json"), help="json prints events, one on each line")
+    add(
+        "--mode", choices=("text", "json", "rpc"), help="json prints events; rpc takes commands too"
+    )
     add("--detach", action="store_true", help="start the work, print the session's id and leave")
 
     group = parser.add_argument_group("which session")
@@ -90,6 +97,7 @@ def parser() -> Parser:
     add("--permissions", choices=modes, help="what runs without asking (default: manual)")
     add("--yolo", dest="permissions", action="store_const", const="auto", help="never ask")
     group.add_argument("--allow", action="append", metavar="RULE", help="e.g. 'execute(npm test)'")
+    group.add_argument("--sandbox", action="store_true", help="confine commands to the workspace")
     return parser
 
 
@@ -98,8 +106,12 @@ def parse(words: list[str]) -> Options:
     # argparse loses a `--` among intermixed arguments, so what follows one is set aside first.
     at = words.index("--") if "--" in words else len(words)
     given = flags.parse_intermixed_args(words[:at])
-    front: Literal["print", "line"] | None = "line" if given.line else None
-    if given.print or (given.mode and not given.line):
+    front: Literal["print", "line", "rpc"] | None = "line" if given.line else None
+    if given.mode == "rpc":
+        if given.print or given.line or given.detach:
+            flags.error("--mode rpc cannot be used with --print, --line or --detach")
+        front = "rpc"
+    elif given.print or (given.mode and not given.line):
         front = "print"
     if given.detach and given.no_session:
         flags.error("--detach cannot be used with --no-session")
@@ -132,7 +144,8 @@ def parse(words: list[str]) -> Options:
         detach=given.detach,
         worktree=given.worktree,
         summarized=given.summarized,
-        flags={name: getattr(given, name) for name in settings},
+        flags={name: getattr(given, name) for name in settings}
+        | {"sandbox": {"enabled": True} if given.sandbox else None},
     )
 
 

@@ -6,7 +6,6 @@ import os
 import sys
 import time
 from dataclasses import asdict
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from reprise.actors.protocol.sessions import SessionInfo
@@ -15,12 +14,13 @@ from reprise.actors.settings.paths import Home
 from reprise.actors.store import listing
 from reprise.actors.store.database import read_only
 from reprise.actors.text.cleaning import clean
-from reprise.ui.cli import rewind
+from reprise.ui.cli import exporting, importing, pruning, rewind, search
+from reprise.ui.cli.finding import find
 from reprise.ui.cli.output import DONE, Parser, say, show, workspace
 from reprise.ui.cli.tables import ago, table
 
 if TYPE_CHECKING:
-    from reprise.actors.protocol.entries import Entry
+    pass
 
 
 def sessions(words: list[str]) -> int:
@@ -61,15 +61,10 @@ def _parser() -> Parser:
     command("tag", _tag, "add tags, or remove those written -NAME")(
         "tags", nargs="+", metavar="TAG"
     )
-    add = command("delete", _delete, "delete a session for good; files are left as they are")
-    add("-y", "--yes", action="store_true", help="do not ask (a script is never asked)")
-    add = command("export", _export, "write a session as Markdown, to standard output by default")
-    add("file", nargs="?", metavar="FILE")
-    add("--out", metavar="FILE", help="the same as FILE")
-    add("--force", action="store_true", help="overwrite the file if it exists")
     add = command("compact", _compact, "replace a session's older messages with a summary")
     add("hint", nargs="*", metavar="HINT", help="what the summary should keep")
-    rewind.add_commands(command)
+    for module in (search, exporting, importing, rewind, pruning):
+        module.add_commands(command)
     return parser
 
 
@@ -104,45 +99,11 @@ def _record(info: SessionInfo) -> dict[str, Any]:
 
 def _show(home: Home, given: argparse.Namespace) -> None:
     if given.json:
-        info, entries = _read(home, given.id)
+        info, entries = exporting.read(home, given.id)
         dumped = [entry.model_dump(mode="json") for entry in entries]
         print(json.dumps({**_record(info), "entries": dumped}, indent=2))
     else:
-        sys.stdout.write(_markdown(home, given.id))
-
-
-def _read(home: Home, reference: str) -> tuple[SessionInfo, list["Entry"]]:
-    from reprise.actors.store import branches
-
-    with read_only(home.database) as sql:
-        info = listing.find(sql, reference)
-        return info, branches.page(sql, info.tip) + branches.unfinished_answer(sql, info)
-
-
-def _markdown(home: Home, reference: str) -> str:
-    from reprise.actors.transcripts import markdown
-
-    return markdown.render(*_read(home, reference))
-
-
-def _export(home: Home, given: argparse.Namespace) -> None:
-    if given.file and given.out:
-        raise Refused("usage", "name the file once: as FILE or with --out")
-    name = given.file or given.out
-    if name and Path(name).suffix.lower() in (".html", ".jsonl"):
-        raise Refused("usage", f"{name}: only Markdown can be exported; use a name ending in .md")
-    data = _markdown(home, given.id).encode()
-    if not name:
-        sys.stdout.buffer.write(data)
-        return
-    try:
-        with open(name, "wb" if given.force else "xb") as file:
-            file.write(data)
-    except FileExistsError:
-        raise Refused("invalid", f"{name} exists; --force overwrites it") from None
-    except OSError as error:
-        raise Refused("unwritable", f"cannot write {name}: {error.strerror}") from None
-    say(f"wrote {name}")
+        sys.stdout.write(exporting.as_markdown(home, given.id))
 
 
 def _compact(home: Home, given: argparse.Namespace) -> int:
@@ -168,29 +129,9 @@ def _tag(home: Home, given: argparse.Namespace) -> None:
 
 
 def _amend(home: Home, reference: str, **changes: Any) -> None:
-    info = _find(home, reference)
+    info = find(home, reference)
     from reprise.actors.protocol.conversation import Amend
     from reprise.actors.protocol.store import Amendment
     from reprise.ui.cli.errand import run_errand
 
     run_errand(home, Amend(amendment=Amendment(**changes)), info.id)
-
-
-def _delete(home: Home, given: argparse.Namespace) -> None:
-    info = _find(home, given.id)
-    if sys.stdin.isatty() and not given.yes:
-        say(f"delete {info.id} ({info.title}, {info.messages} messages) for good? [y/N]")
-        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-            raise Refused("invalid", "nothing was deleted")
-    from reprise.actors.protocol.gateway import DeleteSession
-    from reprise.ui.cli.errand import run_errand
-
-    run_errand(home, DeleteSession(session=info.id))
-    say(f"deleted {info.id}")
-    for copy in sorted(home.root.glob(f"{home.database.name}.*.backup")):
-        say(f"the backup {copy} may still hold it")
-
-
-def _find(home: Home, reference: str) -> SessionInfo:
-    with read_only(home.database) as sql:
-        return listing.find(sql, reference)

@@ -107,7 +107,7 @@ def _heeded_signals() -> list[signal.Signals]:
 
 def _request(startup: Startup) -> Open:
     options = startup.options
-    assert options.how != "pick"
+    assert options.how != "pick" and options.front != "rpc"
     # A detached conversation keeps its cards for whoever attaches.
     setup = startup.setup("screen" if options.detach else options.front or "line")
     if setup.front == "line" and sys.stdin.isatty():

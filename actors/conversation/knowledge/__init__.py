@@ -1,0 +1,1 @@
+"""What the model is told besides the conversation: instructions, notes, skills and commands."""

@@ -1,0 +1,27 @@
+"""How a feature joins a conversation."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from reprise.actors.runtime.mailbox import Handlers
+from reprise.actors.tools.base import Tool
+
+
+class Part:
+    """Each method does nothing until it is overridden."""
+
+    def tools(self) -> Sequence[Tool[Any]]:
+        """Asked again whenever the settings change."""
+        return ()
+
+    def handlers(self) -> Handlers:
+        return {}
+
+    def opened(self) -> None:
+        """The session is loaded, or its settings have changed."""
+
+    async def before_turn(self) -> None:
+        """What began the turn is saved, and the model is not yet asked. It may be cancelled."""
+
+    def turn_ended(self) -> None:
+        """Its last entries are appended, and may not be saved yet."""

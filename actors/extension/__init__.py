@@ -1,0 +1,1 @@
+"""The extension actor: runs the Python code that users add."""

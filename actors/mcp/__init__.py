@@ -1,0 +1,1 @@
+"""The MCP actor: the client of one server."""

@@ -1,0 +1,1 @@
+"""The recall actor: finds earlier conversations by meaning."""

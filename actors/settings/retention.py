@@ -1,0 +1,7 @@
+"""When sessions are deleted unasked."""
+
+from reprise.actors.settings.section import Section
+
+
+class Retention(Section):
+    pass

@@ -1,0 +1,11 @@
+"""The session that an argument names."""
+
+from reprise.actors.protocol.sessions import SessionInfo
+from reprise.actors.settings.paths import Home
+from reprise.actors.store import listing
+from reprise.actors.store.database import read_only
+
+
+def find(home: Home, reference: str) -> SessionInfo:
+    with read_only(home.database) as sql:
+        return listing.find(sql, reference)

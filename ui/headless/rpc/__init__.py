@@ -1,0 +1,1 @@
+"""`--mode rpc`: commands and events as JSON lines."""
