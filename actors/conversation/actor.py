@@ -87,8 +87,10 @@ class Conversation:
             HoldNotices: self._turns.hold_notices,
         }
         parts = (self._prompts, self._approvals, self._jobs, self._context, self._checkpoints)
-        for part in (*parts, *self._parts):
+        for part in parts:
             handlers.update(part.handlers())
+        for feature in self._parts:
+            handlers.update(feature.handlers())
         handlers.update(self._namer.handlers())
         handlers.update(self._delegate.handlers() if self._delegate else {})
         return handlers
