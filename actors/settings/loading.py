@@ -1,6 +1,7 @@
 """Settings from their four layers: flag, then environment, then project, then user."""
 
 import difflib
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import reduce
@@ -13,10 +14,18 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings import files
 from reprise.actors.settings.endpoint import vendor_layer
 from reprise.actors.settings.paths import Home, repository_root
+from reprise.actors.settings.plugins import Hook, McpServer
 from reprise.actors.settings.schema import HARMLESS, VARIABLES, Connection, Settings
 from reprise.actors.text.cleaning import clean, clean_json
 
 Layer = dict[str, Any]
+
+_ADDING_UP = ("allow", "hooks", "extensions", "disabled_extensions")
+_TABLES: dict[str, type[BaseModel]] = {
+    "providers": Connection,
+    "mcp_servers": McpServer,
+    "hooks": Hook,
+}
 
 
 @dataclass(frozen=True)
@@ -29,7 +38,7 @@ def load(
     home: Home, folder: Path, environment: Mapping[str, str], flags: Mapping[str, Any]
 ) -> Loaded:
     """Raises `Refused` with the place and key of the first wrong value."""
-    user = _file_layer(home.config)
+    user = _anchor_extensions(_file_layer(home.config), home.root)
     project, warnings = _project_layer(home, folder, user)
     from_files = _merge(user, project)
     variables = _environment_layer(environment)
@@ -57,7 +66,7 @@ def _project_layer(home: Home, folder: Path, user: Layer) -> tuple[Layer, tuple[
     path = root / ".reprise" / "config.toml"
     if path == home.config:
         return {}, ()
-    values = _file_layer(path)
+    values = _anchor_commands(_anchor_extensions(_file_layer(path), root), root)
     trusted = (Path(one).expanduser().resolve() for one in user.get("trusted_folders", ()))
     withheld = sorted(values.keys() - HARMLESS)
     if not withheld or any(root.is_relative_to(one) for one in trusted):
@@ -67,6 +76,27 @@ def _project_layer(home: Home, folder: Path, user: Layer) -> tuple[Layer, tuple[
         f"trusted_folders in {home.config}"
     )
     return {key: values[key] for key in values.keys() & HARMLESS}, (warning,)
+
+
+def _anchor_extensions(layer: Layer, folder: Path) -> Layer:
+    """A file's path is relative to the settings that name it, never to where Reprise starts."""
+    if "extensions" not in layer:
+        return layer
+    names = layer["extensions"]
+    anchored = [_within(folder, name) if name.endswith(".py") else name for name in names]
+    return layer | {"extensions": anchored}
+
+
+def _anchor_commands(layer: Layer, root: Path) -> Layer:
+    """A project's commands run at its root, whichever of its folders is the workspace."""
+    for table in (*layer.get("hooks", ()), *layer.get("mcp_servers", {}).values()):
+        if "command" in table:
+            table["cwd"] = _within(root, table.get("cwd", "."))
+    return layer
+
+
+def _within(folder: Path, path: str) -> str:
+    return str(folder / os.path.expanduser(path))
 
 
 def _environment_layer(environment: Mapping[str, str]) -> Layer:
@@ -89,9 +119,11 @@ def _merge(lower: Layer, upper: Layer) -> Layer:
                 merged.pop(key, None)
         merged.pop("local", None)
     for key, value in upper.items():
-        if isinstance(value, dict) and isinstance(merged.get(key), dict):
+        if key == "mcp_servers":  # whole, so that one server's token never goes to another's URL
+            merged[key] = merged.get(key, {}) | value
+        elif isinstance(value, dict) and isinstance(merged.get(key), dict):
             merged[key] = _merge(merged[key], value)
-        elif key == "allow":
+        elif key in _ADDING_UP and isinstance(value, list | tuple):
             merged[key] = [*merged.get(key, ()), *value]
         else:
             merged[key] = value
@@ -113,7 +145,7 @@ def _check(layer: Layer, place: Callable[[list[str]], str]) -> None:
 def _unknown(key: list[str]) -> str:
     section: Any = Settings
     if len(key) > 1:
-        section = Connection if key[0] == "providers" else Settings.model_fields[key[0]].annotation
+        section = _TABLES.get(key[0]) or Settings.model_fields[key[0]].annotation
     known = section.model_fields if issubclass(section, BaseModel) else {}
     close = difflib.get_close_matches(key[-1], known, n=1)
     return "no such setting" + (f"; did you mean {close[0]}?" if close else "")

@@ -1,7 +1,86 @@
 """Outside code: MCP servers, hooks and extensions. These are top-level keys."""
 
-from reprise.actors.settings.section import Section
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from reprise.actors.settings.section import Seconds, Section
+
+HookEvent = Literal[
+    "session.start",
+    "session.end",
+    "turn.start",
+    "turn.end",
+    "tool.before",
+    "tool.after",
+    "compact.before",
+    "compact.after",
+]
+
+
+def _no_nul(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("holds a NUL character")
+    return text
+
+
+def _filled(text: str) -> str:
+    if not text.strip():
+        raise ValueError("must not be empty")
+    return text
+
+
+Text = Annotated[str, AfterValidator(_no_nul)]
+Words = Annotated[Text, AfterValidator(_filled)]
+
+
+class McpServer(Section):
+    """A `[mcp_servers.NAME]` table: a program to start, or a URL."""
+
+    command: Words | None = None
+    args: tuple[Text, ...] = ()
+    env: dict[Words, Text] = Field(default_factory=dict, repr=False)
+    cwd: Words | None = None
+    url: Words | None = None
+    headers: dict[Words, Text] = Field(default_factory=dict, repr=False)
+    token_env: Words | None = None
+    enabled: bool = True
+    tools: tuple[str, ...] = ("*",)
+    start_timeout_s: Seconds = 30.0
+    call_timeout_s: Seconds = 300.0
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        if (self.command is None) == (self.url is None):
+            raise ValueError("needs either a command or a url")
+        if self.url is not None and not self.url.lower().startswith(("http://", "https://")):
+            raise ValueError("its url must begin with http:// or https://")
+        if self.url is not None and (self.args or self.env or self.cwd):
+            raise ValueError("args, env and cwd go with a command, not with a url")
+        if self.command is not None and (self.headers or self.token_env):
+            raise ValueError("headers and token_env go with a url, not with a command")
+        return self
+
+
+class Hook(Section):
+    """A `[[hooks]]` table."""
+
+    event: HookEvent
+    command: Words
+    name: Words | None = None
+    tools: tuple[str, ...] = ("*",)
+    cwd: Words | None = None
+    timeout_s: Seconds = 30.0
+
+    @model_validator(mode="after")
+    def _filters_a_tool_event(self) -> Self:
+        if self.tools != ("*",) and not self.event.startswith("tool."):
+            raise ValueError("tools goes only with tool.before and tool.after")
+        return self
 
 
 class Plugins(Section):
-    pass
+    mcp_servers: dict[Words, McpServer] = Field(default_factory=dict)
+    hooks: tuple[Hook, ...] = ()
+    extensions: tuple[Words, ...] = ()
+    disabled_extensions: tuple[str, ...] = ()
