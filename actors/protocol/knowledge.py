@@ -1,0 +1,56 @@
+"""The slash commands that a conversation runs itself, so that every front end has them."""
+
+import re
+from dataclasses import dataclass
+
+from reprise.actors.protocol.command import Command
+from reprise.actors.runtime.message import Message, Returns
+
+_LINE = re.compile(r"/(\w[\w:-]*)(?:\s+(.*))?", re.DOTALL)  # "/usr/bin is missing" is a message
+
+
+def split_command(line: str) -> tuple[str, str] | None:
+    """The name in lower case and the words after it, if the line has the form of a command."""
+    found = _LINE.fullmatch(line)
+    return (found[1].lower(), (found[2] or "").strip()) if found else None
+
+
+@dataclass(frozen=True)
+class CommandInfo:
+    name: str  # without the slash
+    description: str
+    usage: str = ""  # a hint at the words that it takes
+    source: str = ""  # its file, extension or server; empty for one of Reprise's own
+
+
+class SlashCommands(Message):
+    commands: tuple[CommandInfo, ...]
+
+
+class ListSlashCommands(Command, Returns[SlashCommands]):
+    """As they are now: files are looked at again each time."""
+
+
+class SlashCommandRan(Message):
+    prompted: bool = False  # it became a message to the model, which is saved as a `Prompt` is
+    text: str = ""  # Markdown for the user. It is no part of the conversation
+
+
+class RunSlashCommand(Command, Returns[SlashCommandRan]):
+    """Refused as `missing` if the line names no command, and the front end may then send it as a
+    `Prompt`, whose text is never taken for one. `files`, `steer` and `id` are as there."""
+
+    line: str  # as the user typed it: "/review src/"
+    piped: str = ""  # text that goes before the message, and is never expanded
+    files: tuple[str, ...] = ()
+    steer: bool = True
+    id: str | None = None
+
+
+class NotesSaved(Message):
+    notes: tuple[str, ...] = ()
+
+
+class SaveNotes(Command, Returns[NotesSaved]):
+    """Before leaving: the model may save project notes, in one request that joins no history. It
+    does nothing with memory off, or if nothing was said. `Interrupt` skips it."""
