@@ -1,10 +1,13 @@
 """Files that come with a prompt."""
 
+import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 from reprise.actors.protocol.content import Attachment, Media
+from reprise.actors.protocol.uploads import Upload
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import clean
 from reprise.actors.text.decoding import decode
@@ -27,15 +30,19 @@ class Attached:
     blobs: dict[str, bytes]
 
 
-def attach(folder: Path, names: Sequence[str]) -> Attached:
+def attach(folder: Path, names: Sequence[str], uploads: Sequence[Upload] = ()) -> Attached:
     """Blocks. Raises `Refused` naming the first file that cannot be attached."""
-    names = list(dict.fromkeys(names))
-    if len(names) > MAX_FILES:
+    sources: list[str | Upload] = [*dict.fromkeys(names), *uploads]
+    if len(sources) > MAX_FILES:
         raise Refused("invalid", f"a message may have at most {MAX_FILES} attachments")
     texts, media, blobs, total = [], [], {}, 0
-    for name in names:
+    for source in sources:
+        name = source if isinstance(source, str) else source.name
         try:
-            found = _read(Place(resolve(name, folder).path, clean(spelt(name))))
+            if isinstance(source, str):
+                found = _read(Place(resolve(name, folder).path, clean(spelt(name))))
+            else:
+                found = _recognise(io.BytesIO(source.data), clean(spelt(name)))
         except OSError as error:
             raise Refused("invalid", f"cannot attach {spelt(name)}: {error.strerror}") from None
         except ToolError as error:
@@ -60,16 +67,20 @@ def _read(place: Place) -> Attachment | tuple[Media, bytes]:
     if not place.path.exists():
         raise missing(place)
     with open_regular(place.path) as file:
-        if found := read_media(file, place.name):
-            return found[:2]
-        data = file.read(MAX_TEXT_BYTES + 1)
+        return _recognise(file, place.name)
+
+
+def _recognise(file: BinaryIO, name: str) -> Attachment | tuple[Media, bytes]:
+    if found := read_media(file, name):
+        return found[:2]
+    data = file.read(MAX_TEXT_BYTES + 1)
     decoded = decode(data)
     if decoded is None:
-        raise ToolError(f"{place.name} is not text, an image or a PDF.")
+        raise ToolError(f"{name} is not text, an image or a PDF.")
     if len(data) > MAX_TEXT_BYTES:
         raise ToolError(
-            f"{place.name} is over {sized(MAX_TEXT_BYTES)}; name it without @, and the model "
+            f"{name} is over {sized(MAX_TEXT_BYTES)}; name it without @, and the model "
             "will read it in parts."
         )
     text = clean(decoded.text).replace("\r\n", "\n")
-    return Attachment(name=place.name, text=text if "\n" in text else text.replace("\r", "\n"))
+    return Attachment(name=name, text=text if "\n" in text else text.replace("\r", "\n"))

@@ -64,11 +64,18 @@ class Follower:
     async def run_turn(
         self, prompt: Prompt, answer: Callable[[Card], Awaitable[None]] | None = None
     ) -> TurnEnded:
+        before = len(self.ended)
+        await self.send(prompt)
+        return await self.finish_turn(before, answer)
+
+    async def finish_turn(
+        self, before: int, answer: Callable[[Card], Awaitable[None]] | None = None
+    ) -> TurnEnded:
+        """`before` is how many turns had ended when this one was asked for."""
+
         def over() -> bool:
             return len(self.ended) > before or not self.state.running
 
-        before = len(self.ended)
-        await self.send(prompt)
         while not over():
             await self.until(lambda: over() or bool(answer and self.state.cards))
             if answer and self.state.cards:
