@@ -14,26 +14,16 @@ from contextlib import suppress
 
 import psutil
 
-from reprise.actors.protocol.content import AssistantMessage, Text, UserMessage
-from reprise.actors.protocol.context import Compaction
-from reprise.actors.protocol.entries import Entry
-from reprise.actors.protocol.sessions import Lease, SessionInfo
-from reprise.actors.protocol.store import Commit
-from reprise.actors.store import writes
 from tests.support.model_server import ModelServer
 from tests.support.product import PATIENCE_S, Product
 from tests.support.screen import Screen
 from tests.support.script import Reply, call
-from tests.support.sessions import store_at
+from tests.support.sessions import add_long_session, exchange
 
 LAUNCHES = 7
 KEYS = 400
 IDLE_S = 15
 PROBE = "ж"  # in nothing else that is drawn
-PARAGRAPH = (
-    "## Step {0}\n\nThe **cache** keeps `entry_{0}` until its lease ends, and then reads it again."
-    "\n\n```python\ndef step_{0}(entries):\n    return [e for e in entries if e.fresh]\n```\n\n"
-)
 
 
 class Wire(Screen):
@@ -76,35 +66,6 @@ class Wire(Screen):
         return delays
 
 
-def fill(product, messages):
-    """A session as long use leaves it: summarised up to its last few messages."""
-    bodies = [
-        AssistantMessage(blocks=(Text(text=PARAGRAPH.format(n)),))
-        if n % 2
-        else UserMessage(text=f"And what about step {n}?")
-        for n in range(messages)
-    ]
-    bodies.append(Compaction(summary="Many steps were explained.", covers=str(messages - 5)))
-    entries = [
-        Entry(id=str(n), parent=str(n - 1) if n else None, at=time.time(), body=body)
-        for n, body in enumerate(bodies)
-    ]
-    info = SessionInfo("long", str(product.folder), 0, 0, title="A long session", named=True)
-    database = store_at(product.home / "reprise.sqlite")
-    with database.writing(sync=False) as sql:
-        write = Commit(
-            id="fill",
-            session=info.id,
-            lease=Lease(None, 1),
-            create=info,
-            expected_tip=None,
-            tip=entries[-1].id,
-            entries=tuple(entries),
-        )
-        writes.commit(sql, write)
-    database.close()
-
-
 def report(what, delays_ms, target):
     p99 = statistics.quantiles(delays_ms, n=100, method="inclusive")[98]
     median, count = statistics.median(delays_ms), len(delays_ms)
@@ -136,7 +97,7 @@ def cpu_percent(product):
 
 
 def streaming(product, model, screen):
-    text = "".join(map(PARAGRAPH.format, range(300))) + "THE-END"
+    text = "".join(map(exchange, range(1, 600, 2))) + "THE-END"
     model.say(Reply(text, piece_chars=16, pause_s=0.008))  # about 500 tokens a second
     screen.submit("go on")
     screen.shows("Writing")
@@ -181,7 +142,7 @@ def main():
         model.advertise(1_000_000)
         product = Product(root, model)
         try:
-            fill(product, messages)
+            add_long_session(product, messages)
             print(f"a session of {messages:,} messages, at 120 columns and 40 rows")
             launches(product)
             with Wire(product, "-c", "--yolo") as screen:

@@ -154,7 +154,7 @@ class _Ear:
         for item, following in zip(items, [*items[1:], {"role": "user"}], strict=True):
             match item.get("type", "message"):
                 case "message":
-                    kind = "input_text" if item["role"] == "user" else "output_text"
+                    kind = "output_text" if item["role"] == "assistant" else "input_text"
                     self.said(item["role"], self.flat(item["content"], kind))
                 case "function_call":
                     self.called(item["call_id"], item["name"], json.loads(item["arguments"]))

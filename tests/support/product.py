@@ -31,6 +31,8 @@ def is_running(pid):
 
 
 class Product:
+    command = COMMAND
+
     def __init__(self, root, model):
         self.root = Path(root).resolve()
         self.home = self.root / "data"
@@ -57,7 +59,7 @@ class Product:
         environment = {**self.environment, **(env or {})}
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         process = subprocess.Popen(
-            [COMMAND, *arguments],
+            [self.command, *arguments],
             cwd=cwd or self.folder,
             env={name: value for name, value in environment.items() if value is not None},
             **{**pipes, **more},

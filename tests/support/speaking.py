@@ -66,7 +66,7 @@ def responses(speech):
         yield event("output_item.done", item=begun | done)
         output.append(begun | done)
 
-    yield {"type": "response.created", "response": {"status": "in_progress"}}
+    yield {"type": "response.created", "response": {"id": "resp_0", "status": "in_progress"}}
     if reply.thinking:
         yield from item(
             {"type": "reasoning", "summary": []},
@@ -86,12 +86,12 @@ def responses(speech):
     for id, name, halves in speech.calls():
         begun = {"type": "function_call", "call_id": id, "name": name, "arguments": ""}
         yield from item(begun, "function_call_arguments", halves, arguments="".join(halves))
-    response = {"status": "completed", "output": output}
+    response = {"id": "resp_0", "status": "completed", "output": output}
     if reply.finish == "length":
         response |= {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}
     if speech.usage:
         read, written, cached = speech.usage
-        usage = {"input_tokens": read, "output_tokens": written}
+        usage = {"input_tokens": read, "output_tokens": written, "total_tokens": read + written}
         response["usage"] = usage | {"input_tokens_details": {"cached_tokens": cached}}
     yield {"type": f"response.{response['status']}", "response": response}
 
