@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from reprise.actors.conversation.slash import Slash
 from reprise.actors.runtime.mailbox import Handlers
 from reprise.actors.tools.base import Tool
 
@@ -12,6 +13,10 @@ class Part:
 
     def tools(self) -> Sequence[Tool[Any]]:
         """Asked again whenever the settings change."""
+        return ()
+
+    async def commands(self) -> Sequence[Slash]:
+        """Asked whenever they are listed or one is run. Of two with one name, the first holds."""
         return ()
 
     def handlers(self) -> Handlers:

@@ -10,6 +10,7 @@ from reprise.actors.protocol.files import FileChanges
 from reprise.actors.protocol.job import JobInfo, Watch
 from reprise.actors.protocol.sessions import Lease, SessionInfo, Totals
 from reprise.actors.protocol.store import Amendment
+from reprise.actors.protocol.uploads import Upload
 from reprise.actors.runtime.message import Done, Message, Returns, Value
 from reprise.actors.settings.schema import Mode, Settings
 
@@ -35,6 +36,7 @@ class Delegation(Value):
 
     parent: str  # a session
     agent: str
+    instructions: str = ""  # of a type that an extension adds
 
 
 class BootConversation(Message):
@@ -63,7 +65,9 @@ class Prompt(Command, Returns[Done]):
 
     text: str
     files: tuple[str, ...] = ()
+    uploads: tuple[Upload, ...] = ()
     steer: bool = True
+    id: str | None = Field(default=None, max_length=200)  # sending the same one again is harmless
 
 
 class Withdrawn(Message):

@@ -47,6 +47,7 @@ class Product:
             "REPRISE_HOME": str(self.home),
             "REPRISE_BASE_URL": model.url,
             "REPRISE_MODEL": "scripted",
+            "REPRISE_RECALL_AUTO": "0",  # or, with the extra installed, it would fetch its model
         }
         self._started = []
 
