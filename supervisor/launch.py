@@ -19,7 +19,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.mounts import network_filesystem
 from reprise.actors.settings.paths import Home
 from reprise.supervisor import runs
-from reprise.supervisor.main import Options, supervise
+from reprise.supervisor.options import Options
 from reprise.supervisor.template import Template, run_forked
 
 __all__ = ["Launched", "Options", "launch", "relaunch"]
@@ -102,7 +102,10 @@ def _become(home: Home, run: runs.Run, listener: socket.socket, options: Options
     processes.become_subreaper()
     run.beat()
     _redirect_stdio(home.log)
-    trio.run(supervise, home, run, Template(), listener, options)
+    template = Template()  # first: it has the most to import, and does so on another core
+    from reprise.supervisor.main import supervise
+
+    trio.run(supervise, home, run, template, listener, options)
 
 
 def _redirect_stdio(log: Path) -> None:

@@ -4,7 +4,6 @@ import os
 import signal
 import socket
 import time
-from dataclasses import dataclass
 from typing import Any, cast
 
 import trio
@@ -22,7 +21,6 @@ from reprise.actors.protocol.supervisor import (
     Spawned,
     SpawnSubagent,
 )
-from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime import addresses
 from reprise.actors.runtime.mailbox import Handlers, Mailbox, dispatch
 from reprise.actors.runtime.message import Message, Returns
@@ -31,6 +29,7 @@ from reprise.supervisor import gateway, runs, sweeping
 from reprise.supervisor.attendance import Attendance
 from reprise.supervisor.gateway import Connection
 from reprise.supervisor.leases import FROZEN_OWNER_S
+from reprise.supervisor.options import Options
 from reprise.supervisor.rooms import Rooms
 from reprise.supervisor.router import Router
 from reprise.supervisor.services import Services
@@ -39,13 +38,6 @@ from reprise.supervisor.template import Template
 from reprise.supervisor.tree import Child, Tree
 
 _ATTENDED_WITHIN_S = 20.0
-
-
-@dataclass(frozen=True)
-class Options:
-    in_memory: bool = False
-    stays: bool = False  # it serves, and does not end when its terminals have left
-    database_wait_s: float = 30.0
 
 
 class Supervisor:
@@ -100,7 +92,7 @@ class Supervisor:
     def _from_client(self, client: Connection) -> Handlers:
         rooms = self._rooms
         return {
-            api.Open: lambda request: self._open(client, request),
+            api.Open: lambda request: rooms.open(client, request),
             api.Follow: lambda request: rooms.follow(client, request),
             api.Leave: lambda request: rooms.leave(client, request.session),
             api.CheckLock: lambda request: rooms.acquire(request.session, forced=False),
@@ -133,11 +125,6 @@ class Supervisor:
 
         store = Child("store", addresses.STORE, boot, reboot=reboot, on_lost=self._ending.cancel)
         self._services.tree.start(store)
-
-    async def _open(self, client: Connection, request: api.Open) -> Snapshot:
-        view = await self._rooms.open(client, request)
-        self._spawner.keep_spare()
-        return view
 
     async def _spawn(self, request: Spawn) -> Spawned:
         if self._was_stalled():  # a call saved before the stall may have been written off since

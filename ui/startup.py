@@ -50,7 +50,7 @@ class Startup:
         )
 
     def attendance(self) -> Attend:
-        return Attend(on_hangup=self.settings.on_hangup, terminal=_terminal_name())
+        return Attend(on_hangup=self.settings.on_hangup, terminal=_terminal_name(), pid=os.getpid())
 
 
 def _terminal_name() -> str | None:

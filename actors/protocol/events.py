@@ -10,6 +10,7 @@ from reprise.actors.protocol.entries import Entry, Todo
 from reprise.actors.protocol.job import JobInfo
 from reprise.actors.protocol.sessions import SessionInfo, Totals
 from reprise.actors.runtime.message import Message, Value
+from reprise.actors.settings.sandbox import Sandbox
 from reprise.actors.settings.schema import Mode
 
 
@@ -49,6 +50,7 @@ class State(Value):
     model: str = ""
     mode: Mode = "manual"
     rules: tuple[str, ...] = ()
+    sandbox: Sandbox | None = None  # set while the model's commands are confined
     running: bool = False  # a turn, or the user's own command
     calls: tuple[str, ...] = ()  # the tool calls that are running
     shell: str | None = None  # the user's own command, while it is waited for

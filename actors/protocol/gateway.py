@@ -128,6 +128,7 @@ class Attend(Request, Returns[Done]):
 
     on_hangup: Literal["stop", "detach"] = "stop"
     terminal: str | None = None
+    pid: int | None = None  # while it lives, viewers leave it time to replace a dead supervisor
 
 
 class Detach(Request, Returns[Done]):
