@@ -98,6 +98,7 @@ class UserMessage(Value):
     attachments: tuple[Attachment, ...] = ()
     media: tuple[Media, ...] = ()
     steering: bool = False  # it arrived during a turn, so it does not open one
+    expansion: str | None = None  # of a slash command: what the model reads in place of `text`
 
 
 class AssistantMessage(Value):

@@ -1,0 +1,53 @@
+"""Reading a whole session out as a bundle, a row at a time."""
+
+import sqlite3
+from dataclasses import replace
+from typing import BinaryIO
+
+from reprise.actors.protocol.content import AssistantMessage, new_key
+from reprise.actors.protocol.entries import Entry, Halt
+from reprise.actors.protocol.sessions import SessionInfo
+from reprise.actors.store import branches, listing
+from reprise.actors.transcripts.bundle import Writer
+
+_ENTRIES = """
+SELECT id, parent, at, body, (SELECT group_concat(blob) FROM blob_uses WHERE blob_uses.entry = seq)
+FROM reach CROSS JOIN entries ON seq = reach.entry WHERE session = ? ORDER BY reach.entry
+"""
+_RECORDS = (
+    "SELECT record FROM records JOIN sessions ON id = record WHERE session = ? ORDER BY record"
+)
+
+
+def write_bundle(sql: sqlite3.Connection, session: str, file: BinaryIO) -> None:
+    """Blocks. Inside one read transaction, it is the session as it was at one instant."""
+    writer = Writer(file)
+    sessions, written = [session], set[str]()
+    for one in sessions:  # which grows as subagents' records are found
+        info, slots = listing.get(sql, one), branches.slots(sql, one)
+        records = [row[0] for row in sql.execute(_RECORDS, (one,))]
+        sessions += [record for record in records if record not in sessions]
+        closing = _closing(sql, info) if "turn" in slots else []
+        writer.session(replace(info, tip=closing[-1].id) if closing else info, slots, records)
+        for entry, parent, at, body, blobs in sql.execute(_ENTRIES, (one,)):
+            writer.entry(entry, parent, at, body)
+            for key in sorted(set(blobs.split(",")) - written) if blobs else ():
+                written.add(key)
+                for (data,) in sql.execute("SELECT data FROM blobs WHERE key = ?", (key,)):
+                    writer.blob(key, data)
+        for last in closing:
+            writer.entry(last.id, last.parent, last.at, last.body.model_dump_json())
+    writer.end()
+
+
+def _closing(sql: sqlite3.Connection, info: SessionInfo) -> list[Entry]:
+    """A turn that is under way, or that a crash cut off, leaves as one that was interrupted."""
+    entries = [
+        one.model_copy(update={"id": new_key()}) for one in branches.unfinished_answer(sql, info)
+    ]
+    for last in entries or branches.page(sql, info.tip, 1):
+        # Opening a session closes calls that have no result, and says so itself.
+        if not (isinstance(last.body, AssistantMessage) and last.body.calls):
+            halt = Halt(outcome="interrupted")
+            return [*entries, Entry(id=new_key(), parent=last.id, at=info.updated, body=halt)]
+    return entries
