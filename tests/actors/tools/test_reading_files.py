@@ -11,7 +11,7 @@ from PIL import Image
 from pypdf import PdfWriter
 
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.tools import media
+from reprise.actors.text import media
 from reprise.actors.tools.attachments import MAX_TEXT_BYTES, attach
 
 

@@ -1,0 +1,93 @@
+"""Bringing sessions in. Each is built up out of sight as a draft, and appears when it is sealed."""
+
+from typing import Literal, NamedTuple
+
+from pydantic import Field
+
+from reprise.actors.protocol.gateway import Request
+from reprise.actors.protocol.sessions import SessionInfo
+from reprise.actors.protocol.store import Query, Write
+from reprise.actors.runtime.message import Done, Message, Returns, Value
+
+MAIN = ""  # stands for the session itself, among the ids of its subagents' records
+
+
+class Row(NamedTuple):
+    """An entry whose body stays JSON on its way, so that only the store pays for reading it."""
+
+    id: str
+    parent: str | None
+    at: float
+    body: str
+
+
+class Sheet(Value):
+    """What a session or a subagent's record has besides its entries."""
+
+    info: SessionInfo  # the store counts the messages itself
+    slots: dict[str, str] = Field(default_factory=dict)
+    records: tuple[str, ...] = ()
+
+
+class Seal(Value):
+    sheets: tuple[Sheet, ...]  # the session, and then each record after the one that has it
+    # Another agent's name for it: one that came from there before is added to, not made again.
+    source: str = ""
+    stamp: str = ""  # changes when the source does
+    recorded_folder: str = ""
+
+
+class Delivery(Value):
+    """The next part of one draft."""
+
+    draft: str
+    rows: dict[str, list[Row]]  # by record, parents first
+    blobs: dict[str, bytes]  # each comes with or after an entry that needs it
+    seal: Seal | None = None
+
+
+class Receipt(Value):
+    outcome: Literal["new", "grown", "known", "refused"]
+    session: str = ""
+    why: str = ""
+
+
+class Receipts(Message):
+    by_draft: dict[str, Receipt]  # for those that were sealed or refused
+
+
+class Import(Request, Returns[Receipts]):
+    job: str = Field(pattern=r"^[0-9a-f]{16}$")
+    deliveries: tuple[Delivery, ...]
+
+
+class EndImport(Request, Returns[Done]):
+    """Remove the job's drafts that were never sealed."""
+
+    job: str = Field(pattern=r"^[0-9a-f]{16}$")
+
+
+class Stamps(Message):
+    sessions: dict[str, str]  # by stamp
+
+
+class ReadStamps(Query, Returns[Stamps]):
+    """Of the sources that have been imported, so that an unchanged one need not be read."""
+
+
+# From the supervisor to the store. `owner` names a supervisor and one of its jobs.
+
+
+class StageImport(Write, Returns[Receipts]):
+    owner: str
+    deliveries: tuple[Delivery, ...]
+
+
+class Discarded(Message):
+    more: bool
+
+
+class DiscardDrafts(Write, Returns[Discarded]):
+    """As much of them as fits in a short transaction."""
+
+    owner: str
