@@ -150,3 +150,8 @@ class ForkSession(Write, Returns[Found]):
 class EraseSession(Write, Returns[Done]):
     session: str
     lease: Lease
+    purge: bool = True  # rid the index of the words at once; of several, only the last need
+
+
+class CatchUpIndex(Write, Returns[Done]):
+    """Index a few more of the entries that an earlier release wrote."""

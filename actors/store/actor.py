@@ -11,17 +11,26 @@ from pathlib import Path
 
 import trio
 
-from reprise.actors.protocol.store import BootStore, Commit, EraseSession, Query, Write
+from reprise.actors.protocol.store import (
+    BootStore,
+    CatchUpIndex,
+    Commit,
+    EraseSession,
+    Query,
+    Write,
+)
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Handler, Mailbox
 from reprise.actors.runtime.message import Message
 from reprise.actors.runtime.stillness import Stillness
+from reprise.actors.store import indexing
 from reprise.actors.store.database import Database, explained
 from reprise.actors.store.queries import QUERIES
 from reprise.actors.store.writes import WRITES
 
 FROZEN_WRITER_S = 10.0
 _WATCH_EVERY_S = 0.5
+_INDEXING_PAUSE_S = 0.02
 
 
 @dataclass(eq=False)
@@ -37,6 +46,7 @@ class Store:
         self._writer: Database | None = None
         self._reader: Database | None = None
         self._opening = trio.Lock()
+        self._opened = trio.Event()
         self._write_turn = trio.CapacityLimiter(1)
         # A database in memory has one connection, so reads queue with writes.
         self._read_turn = trio.CapacityLimiter(1) if path else self._write_turn
@@ -82,6 +92,21 @@ class Store:
             for waiting in batch:
                 waiting.done.set()
 
+    async def catch_up_index(self) -> None:
+        """After an upgrade, in steps so small that no other write waits long. If it is refused,
+        the next start goes on with it."""
+        await self._opened.wait()
+        _, reader = await self._connections()
+
+        def is_behind() -> bool:
+            with reader.reading() as sql:
+                return indexing.backlog(sql) > 0
+
+        with suppress(Refused):
+            while await trio.to_thread.run_sync(is_behind, limiter=self._read_turn):
+                await self.write(CatchUpIndex())
+                await trio.sleep(_INDEXING_PAUSE_S)
+
     async def end_frozen_writers(self) -> None:
         """A store actor frozen inside a transaction would block every terminal. Its supervisor
         starts another, which sends the writes again."""
@@ -108,6 +133,7 @@ class Store:
                     writer.prepare, limiter=self._write_turn, abandon_on_cancel=True
                 )
                 self._reader = Database(self._path) if self._path else writer
+                self._opened.set()
             return writer, self._reader
 
 
@@ -137,6 +163,7 @@ async def main(mailbox: Mailbox, boot: BootStore) -> None:
     async with trio.open_nursery() as nursery:
         nursery.start_soon(store.write_batches)
         nursery.start_soon(store.end_frozen_writers)
+        nursery.start_soon(store.catch_up_index)
         try:
             await mailbox.serve(handlers)
         finally:

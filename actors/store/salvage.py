@@ -15,10 +15,21 @@ from reprise.actors.protocol.content import AssistantMessage, UserMessage, blob_
 from reprise.actors.protocol.entries import Note, blobs_of
 from reprise.actors.protocol.sessions import new_id
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.store import branches, carving, listing, words
+from reprise.actors.store import branches, carving, indexing, listing
 from reprise.actors.store.database import Database, explained
 
-_COPIED = ("entries", "sessions", "blobs", "slots", "reach", "records", "folders")
+# Indexes and vectors are made anew.
+_COPIED = (
+    "entries",
+    "sessions",
+    "blobs",
+    "slots",
+    "reach",
+    "records",
+    "folders",
+    "projects",
+    "provenance",
+)
 _SIDE_FILES = ("", "-wal", "-shm", "-journal")
 _DANGLING = (
     "SELECT seq, parent, at FROM entries WHERE parent NOT NULL"
@@ -126,7 +137,7 @@ def _mend(sql: sqlite3.Connection) -> int:
         )
         sql.execute(f"UPDATE sessions SET tip = ({newest}) WHERE id = ?1", (session,))
         gaps += 1
-    for table in ("reach", "slots", "records"):
+    for table in ("reach", "slots", "records", "provenance"):
         sql.execute(f"DELETE FROM {table} WHERE session NOT IN (SELECT id FROM sessions)")
     for session, tip in sql.execute("SELECT id, tip FROM sessions").fetchall():
         _reach(sql, session, tip)
@@ -136,9 +147,7 @@ def _mend(sql: sqlite3.Connection) -> int:
         body = branches.parse(*row).body
         uses = [(seq, key) for key in blobs_of(body)]
         sql.executemany("INSERT OR IGNORE INTO blob_uses VALUES (?, ?)", uses)
-        if isinstance(body, UserMessage | AssistantMessage) and body.text:
-            text = words.indexed(body.text)
-            sql.execute("INSERT INTO words (rowid, text) VALUES (?, ?)", (seq, text))
+        indexing.add(sql, seq, body.type, row[-1])
     return gaps
 
 

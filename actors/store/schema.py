@@ -69,5 +69,58 @@ CREATE TABLE folders (path TEXT PRIMARY KEY, identity TEXT) WITHOUT ROWID;
 CREATE VIRTUAL TABLE words USING fts5(text, tokenize = 'unicode61 remove_diacritics 2')
 """
 
+_SECOND = """
+CREATE VIRTUAL TABLE tool_words USING fts5(text, tokenize = 'unicode61 remove_diacritics 2');
+CREATE TABLE unindexed (up_to INTEGER NOT NULL);
+INSERT INTO unindexed SELECT seq FROM entries ORDER BY seq DESC LIMIT 1;
+CREATE TABLE quotations (
+    session TEXT NOT NULL,
+    entry INTEGER NOT NULL REFERENCES entries ON DELETE CASCADE,
+    PRIMARY KEY (session, entry)
+) WITHOUT ROWID;
+CREATE INDEX quotations_by_entry ON quotations (entry);
+CREATE TABLE vectors (
+    entry INTEGER NOT NULL REFERENCES entries ON DELETE CASCADE,
+    model TEXT NOT NULL,
+    start INTEGER NOT NULL,
+    data BLOB NOT NULL,
+    PRIMARY KEY (entry, model, start)
+);
+CREATE TABLE sketches (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    session TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
+    model TEXT NOT NULL,
+    up_to INTEGER NOT NULL,
+    entries BLOB NOT NULL,
+    signs BLOB NOT NULL
+);
+CREATE INDEX sketches_by_session ON sketches (session, model, up_to);
+CREATE TABLE imports (
+    draft TEXT PRIMARY KEY,
+    session TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
+    source TEXT NOT NULL,
+    stamp TEXT NOT NULL,
+    tip TEXT
+) WITHOUT ROWID;
+CREATE INDEX imports_by_source ON imports (source);
+CREATE INDEX imports_by_session ON imports (session);
+CREATE TABLE projects (folder TEXT PRIMARY KEY, root TEXT) WITHOUT ROWID;
+CREATE TABLE provenance (
+    session TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
+    folder TEXT NOT NULL,
+    PRIMARY KEY (session, folder)
+) WITHOUT ROWID;
+WITH RECURSIVE line (session, folder, origin) AS (
+    SELECT id, folder, origin FROM sessions
+    UNION SELECT session, source.folder, source.origin
+    FROM line JOIN sessions AS source ON source.id = line.origin
+) INSERT OR IGNORE INTO provenance SELECT session, folder FROM line;
+CREATE TRIGGER session_made AFTER INSERT ON sessions BEGIN
+    INSERT OR IGNORE INTO provenance SELECT new.id, new.folder
+    UNION SELECT new.id, folder FROM provenance WHERE session IN (new.origin, new.parent); END;
+CREATE TRIGGER session_moved AFTER UPDATE OF folder ON sessions BEGIN
+    INSERT OR IGNORE INTO provenance VALUES (new.id, new.folder); END
+"""
+
 # Migration N takes a database from `user_version` N - 1 to N. Statements end at ";\n".
-MIGRATIONS: tuple[str, ...] = (_FIRST,)
+MIGRATIONS: tuple[str, ...] = (_FIRST, _SECOND)

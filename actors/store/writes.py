@@ -11,6 +11,7 @@ from reprise.actors.protocol.content import AssistantMessage, ToolResult, UserMe
 from reprise.actors.protocol.entries import Entry, Halt, blobs_of
 from reprise.actors.protocol.sessions import Lease, SessionInfo, Totals
 from reprise.actors.protocol.store import (
+    CatchUpIndex,
     Commit,
     EraseSession,
     ForkSession,
@@ -21,7 +22,7 @@ from reprise.actors.protocol.store import (
 )
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Done, Message
-from reprise.actors.store import branches, folders, listing, words
+from reprise.actors.store import branches, folders, indexing, listing, projects
 from reprise.actors.text.cleaning import one_line
 
 _GIST_CHARS = 160
@@ -55,7 +56,7 @@ def commit(sql: sqlite3.Connection, write: Commit) -> Found:
         changes["totals"] = json.dumps(asdict(info.totals + write.spent))
     if write.folder is not None:
         changes["folder"] = write.folder
-        folders.remember(sql, write.folder)
+        _remember(sql, write.folder)
     _update(sql, write.session, changes)
     return _found(sql, write.session)
 
@@ -103,8 +104,13 @@ def erase_session(sql: sqlite3.Connection, write: EraseSession) -> Done:
     if listing.lease_of(sql, write.session).epoch:  # else this very erasure, sent again
         _check_lease(sql, write.session, write.lease)
         _erase(sql, write.session)
-        # FTS5 keeps deleted words in its index until it is merged.
-        sql.execute("INSERT INTO words (words) VALUES ('optimize')")
+        if write.purge:
+            indexing.purge(sql)
+    return Done()
+
+
+def catch_up_index(sql: sqlite3.Connection, _: CatchUpIndex) -> Done:
+    indexing.catch_up(sql)
     return Done()
 
 
@@ -113,6 +119,7 @@ WRITES: dict[type[Write], Callable[[sqlite3.Connection, Any], Message]] = {
     SwapLease: swap_lease,
     ForkSession: fork_session,
     EraseSession: erase_session,
+    CatchUpIndex: catch_up_index,
 }
 
 
@@ -142,18 +149,25 @@ def _create(sql: sqlite3.Connection, info: SessionInfo, lease: Lease) -> None:
         (info.id, info.folder, info.created, info.updated, info.origin, info.parent),
     )
     _set_lease(sql, info.id, lease)
-    folders.remember(sql, info.folder)
+    _remember(sql, info.folder)
     if info.parent is not None:
         query = "INSERT INTO records SELECT id, ? FROM sessions WHERE id = ?"
         sql.execute(query, (info.id, info.parent))
 
 
+def _remember(sql: sqlite3.Connection, folder: str) -> None:
+    folders.remember(sql, folder)
+    projects.remember(sql, folder)
+
+
 def _append(sql: sqlite3.Connection, session: str, entry: Entry) -> None:
-    body = entry.body
+    body, saved = entry.body, entry.body.model_dump_json()
     seq = sql.execute(
         "INSERT INTO entries (id, parent, kind, at, body) VALUES (?, ?, ?, ?, ?)",
-        (entry.id, entry.parent, body.type, entry.at, body.model_dump_json()),
+        (entry.id, entry.parent, body.type, entry.at, saved),
     ).lastrowid
+    assert seq is not None
+    indexing.add(sql, seq, body.type, saved)
     sql.execute("INSERT INTO reach VALUES (?, ?)", (session, seq))
     uses = [(seq, key) for key in blobs_of(body)]
     sql.executemany("INSERT OR IGNORE INTO blob_uses VALUES (?, ?)", uses)
@@ -175,9 +189,6 @@ def _append(sql: sqlite3.Connection, session: str, entry: Entry) -> None:
             return
     if isinstance(body, UserMessage | AssistantMessage):
         names["start"] = one_line(body.text, _GIST_CHARS)
-        if body.text:
-            query = "INSERT INTO words (rowid, text) VALUES (?, ?)"
-            sql.execute(query, (seq, words.indexed(body.text)))
     sql.execute(f"UPDATE sessions SET {change} WHERE id = :session", names)
 
 
@@ -197,8 +208,9 @@ def _erase(sql: sqlite3.Connection, session: str) -> None:
         "SELECT DISTINCT blob FROM reach JOIN blob_uses USING (entry) WHERE session = ?", session
     )
     sql.execute("DELETE FROM sessions WHERE id = ?", (session,))
-    sql.executemany("DELETE FROM words WHERE rowid = ?", entries)
+    indexing.remove(sql, [seq for (seq,) in entries])
     sql.executemany("DELETE FROM entries WHERE seq = ?", entries)
+    indexing.unquote(sql, session)
     sql.executemany(
         "DELETE FROM blobs WHERE key = ? AND NOT EXISTS (SELECT 1 FROM blob_uses WHERE blob = key)",
         blobs,

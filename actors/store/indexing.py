@@ -1,0 +1,124 @@
+"""Keeping the full-text indexes in step with the entries. It imports nothing heavy.
+
+`words` holds what was said, and `tool_words` what was run and what came of it. They are apart so
+that the mass of tool output never crowds the messages out of a search.
+"""
+
+import json
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+from reprise.actors.protocol import excerpts
+from reprise.actors.store import words
+
+Body = dict[str, Any]
+
+TABLES = ("words", "tool_words")
+_KINDS = ("user", "assistant", "tool_result", "shell_run", "job_notice", "reminder")
+_TOOL_CHARS = 2000  # of one argument or output
+_CALLS_CHARS = 20_000
+_CATCH_UP_ENTRIES = 100
+
+
+def said(body: Body) -> str:
+    if body["type"] == "assistant":
+        return "".join(block["text"] for block in body["blocks"] if block["type"] == "text")
+    if body["type"] == "user":
+        files = [*body.get("attachments", ()), *body.get("media", ())]
+        return "\n".join([body["text"], *(one["name"] for one in files)])
+    return ""
+
+
+def done(body: Body) -> str:
+    """Never what the user kept from the model, which can search too; nor what a search found."""
+    match body["type"]:
+        case "assistant":
+            calls = (block for block in body["blocks"] if block["type"] == "tool_call")
+            lines = (
+                " ".join([call["name"], *map(_ends, _strings(call["arguments"]))])
+                for call in calls
+                if call["name"] != excerpts.TOOL
+            )
+            return "\n".join(lines)[:_CALLS_CHARS]
+        case "tool_result" if body["name"] != excerpts.TOOL:
+            return _ends(body["text"])
+        case "shell_run" if body["shared"]:
+            return f"$ {_ends(body['command'])}\n{_ends(body['output'])}"
+        case "job_notice" if body.get("shared", True):
+            return _ends(body["text"])
+        case _:
+            return ""
+
+
+def add(sql: sqlite3.Connection, seq: int, kind: str, saved: str) -> None:
+    if kind not in _KINDS:
+        return
+    body = json.loads(saved)
+    for table, text in zip(TABLES, (said(body), done(body)), strict=True):
+        if text:
+            query = f"INSERT INTO {table} (rowid, text) VALUES (?, ?)"
+            sql.execute(query, (seq, words.indexed(text)))
+    if body.get("topic") == excerpts.TOPIC or body.get("name") == excerpts.TOOL:
+        quoted = [(session, seq) for session, _, _ in excerpts.sources(body["text"])]
+        sql.executemany("INSERT OR IGNORE INTO quotations VALUES (?, ?)", quoted)
+
+
+def remove(sql: sqlite3.Connection, entries: Sequence[int]) -> None:
+    for table in TABLES:
+        sql.executemany(f"DELETE FROM {table} WHERE rowid = ?", [(seq,) for seq in entries])
+
+
+def purge(sql: sqlite3.Connection) -> None:
+    """FTS5 keeps deleted words in its index until it is merged."""
+    for table in TABLES:
+        sql.execute(f"INSERT INTO {table} ({table}) VALUES ('optimize')")
+
+
+def unquote(sql: sqlite3.Connection, session: str) -> None:
+    """Take a deleted session's words out of those that recalled it. This is the one change that is
+    ever made to an entry."""
+    quoting = "SELECT seq, body FROM quotations JOIN entries ON seq = entry WHERE session = ?"
+    for seq, saved in sql.execute(quoting, (session,)).fetchall():
+        body = json.loads(saved)
+        body["text"] = excerpts.without(body["text"], session)
+        mended = json.dumps(body, ensure_ascii=False, separators=(",", ":"))
+        sql.execute("UPDATE entries SET body = ? WHERE seq = ?", (mended, seq))
+    sql.execute("DELETE FROM quotations WHERE session = ?", (session,))
+
+
+def backlog(sql: sqlite3.Connection) -> int:
+    """At most this many entries are still indexed as an earlier release did it."""
+    return int(sql.execute("SELECT total(up_to) FROM unindexed").fetchone()[0])
+
+
+def catch_up(sql: sqlite3.Connection) -> None:
+    """One step, from the newest back."""
+    rows = sql.execute(
+        "SELECT seq, kind, body FROM entries WHERE seq <= ? ORDER BY seq DESC LIMIT ?",
+        (backlog(sql), _CATCH_UP_ENTRIES),
+    ).fetchall()[::-1]  # FTS5 writes a segment whenever a rowid is lower than the last
+    remove(sql, [row[0] for row in rows])
+    for seq, kind, saved in rows:
+        with suppress(ValueError, KeyError, TypeError):  # damage is for `doctor` to report
+            add(sql, seq, kind, saved)
+    sql.execute("DELETE FROM unindexed")
+    if len(rows) == _CATCH_UP_ENTRIES:
+        sql.execute("INSERT INTO unindexed VALUES (?)", (rows[0][0] - 1,))
+
+
+def _strings(arguments: object) -> Iterator[str]:
+    waiting = [arguments]
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, str):
+            yield value
+        elif isinstance(value, dict | list):
+            waiting += reversed(value.values() if isinstance(value, dict) else value)
+
+
+def _ends(text: str) -> str:
+    """The start says what it is, and the end how it went."""
+    half = _TOOL_CHARS // 2
+    return text if len(text) <= _TOOL_CHARS else f"{text[:half]}\n…\n{text[-half:]}"
