@@ -13,9 +13,9 @@ import trio
 
 from reprise.actors.local import checkpoint, sources
 from reprise.actors.local.children import INSTALL_EXTRA, Children
-from reprise.actors.local.hub import Hub, Withheld, bytes_present
-from reprise.actors.local.sources import DEFAULT, FALLBACK, RemoteFile, Repository
+from reprise.actors.local.sources import DEFAULT, FALLBACK, Repository
 from reprise.actors.local.status import Status
+from reprise.actors.providers.hub import Hub, RemoteFile, Withheld, bytes_present
 from reprise.actors.runtime.errors import Refused
 
 _READY = "ready"  # written last; it holds the name of the model's file

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from reprise.actors.providers.hub import RemoteFile
 from reprise.actors.runtime.errors import Refused
 
 _REPOSITORY = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?::(\w[\w.-]*))?", re.ASCII)
@@ -22,18 +23,6 @@ class Repository:
 
     def __str__(self) -> str:
         return f"{self.name}:{self.quantisation}" if self.quantisation else self.name
-
-
-@dataclass(frozen=True)
-class RemoteFile:
-    path: str
-    size: int
-    version: str = ""  # changes when the content does
-    sha256: str | None = None
-
-    @property
-    def name(self) -> str:
-        return self.path.rpartition("/")[2]
 
 
 # Trained to call tools, under Apache-2.0, 2.5 GB, and it answers without thinking aloud first,

@@ -6,11 +6,11 @@ from types import SimpleNamespace
 import pytest
 import trio
 
-from reprise.actors.local import hub as hub_module
 from reprise.actors.local.children import Children
 from reprise.actors.local.library import Library
 from reprise.actors.local.sources import DEFAULT, FALLBACK, Repository
 from reprise.actors.local.status import Status
+from reprise.actors.providers import hub as hub_module
 from reprise.actors.runtime.errors import Refused
 from tests.actors.local.stand_ins import gguf_bytes
 from tests.support.gateway import until

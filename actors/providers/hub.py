@@ -7,19 +7,31 @@ for those who have llama-server; two kinds of request are all that is needed of 
 import hashlib
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
 import httpx
 import trio
 
-from reprise.actors.local.sources import RemoteFile
 from reprise.actors.runtime.errors import Refused
 
 RETRY_DELAYS_S = (0.5, 2.0)
 _TIMEOUT = httpx.Timeout(120, connect=15)
 _MAX_PAGES = 20
 _CHUNK_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class RemoteFile:
+    path: str
+    size: int
+    version: str = ""  # changes when the content does
+    sha256: str | None = None
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
 
 
 class Withheld(Refused):
