@@ -98,10 +98,9 @@ class Approvals:
         return await self._core.mailbox.call(addresses.conversation(delegation.parent), consult)
 
     def _nobody_to_ask(self, action: Action, verdict: Verdict) -> Ruling:
-        target = action.command or action.url or ", ".join(action.paths)
         flags = " ".join(f"--allow '{rule}'" for rule in verdict.rules) or "--permissions auto"
         self._core.publisher.warn(
-            f"not run, for want of approval: {action.tool} {one_line(target, 100)} "
+            f"not run, for want of approval: {action.tool} {one_line(action.subject, 100)} "
             f"({verdict.reason}; {flags} would allow it)"
         )
         return Ruling(
@@ -114,7 +113,7 @@ class Approvals:
         if restored:
             self.restored = None
         marks = {"asker": asker.name, "background": asker.background, "restored": restored}
-        waiting = _Waiting(card.model_copy(update=marks), asker)
+        waiting = _Waiting(card.model_copy(update={"call": asker.call, **marks}), asker)
         with self._shown(waiting):
             await waiting.settled.wait()
         assert waiting.ruling is not None

@@ -30,6 +30,7 @@ class Core:
     inbox: Inbox
     floor: Floor
     on_tip_moved: Callable[[], None] = lambda: None  # call after `journal.move_to`
+    skill_folders: tuple[Path, ...] = ()  # their files are read without asking
 
     @property
     def session(self) -> str:

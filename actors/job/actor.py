@@ -1,10 +1,12 @@
-"""The job actor. It runs one command or one watch, and leaves nothing behind when it exits."""
+"""The job actor. It runs one command, watch or hook, and leaves nothing behind when it exits."""
 
+from functools import partial
 from pathlib import Path
 
 import trio
 
 from reprise.actors.job.command import Command
+from reprise.actors.job.hook import run_hook
 from reprise.actors.job.watch import Watcher
 from reprise.actors.protocol.job import (
     AwaitExit,
@@ -14,6 +16,7 @@ from reprise.actors.protocol.job import (
     RunCommand,
     RunWatch,
 )
+from reprise.actors.protocol.plugins import RunHook
 from reprise.actors.protocol.supervisor import BootChild
 from reprise.actors.runtime import processes
 from reprise.actors.runtime.errors import Refused
@@ -59,6 +62,7 @@ async def main(mailbox: Mailbox, boot: BootChild) -> None:
                 {
                     RunCommand: job.begin,
                     RunWatch: job.begin,
+                    RunHook: partial(run_hook, Path(boot.run_folder)),
                     AwaitExit: job.wait,
                     AwaitSurvivors: job.wait,
                     EndCommand: job.end,

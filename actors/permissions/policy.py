@@ -18,7 +18,7 @@ from reprise.actors.permissions.reach import Reach
 from reprise.actors.permissions.shell import Line, NotPlain, Word, parse
 from reprise.actors.protocol.actions import Action
 from reprise.actors.settings.credentials import is_credential
-from reprise.actors.settings.rules import Rule, parse_rule
+from reprise.actors.settings.rules import Rule, is_named, parse_rule
 from reprise.actors.settings.schema import Mode
 from reprise.actors.text.cleaning import clean, one_line
 
@@ -54,6 +54,10 @@ def judge(action: Action, mode: Mode, rules: Sequence[str], scope: Scope) -> Ver
             return _judge_command(action.command or "", mode, held, territory)
         case "fetch":
             return _weigh([_fetching(action.url or "", held)])
+        case "use":
+            if mode == "read-only" and not action.read_only:
+                return Verdict("deny", "plan mode runs no tool that may change things")
+            return _weigh([_using(action.source or "", held)])
 
 
 def _parsed(texts: Sequence[str]) -> list[Rule]:
@@ -84,6 +88,18 @@ def _fetching(url: str, rules: Sequence[Rule]) -> Objection | None:
         if rule.name == "webfetch" and (allowed == host or is_below):
             return None
     return Objection(f"it contacts {host}", f"webfetch({host})")
+
+
+def _using(source: str, rules: Sequence[Rule]) -> Objection | None:
+    kind, _, target = source.removesuffix(")").partition("(")
+    for rule in rules:
+        allowed = rule.target or "*"
+        if rule.name == kind and is_named(target, (allowed, f"{allowed}/*")):
+            return None
+    # A plugin names its own tools, and one called `*` must not be offered as a rule for them all.
+    is_plain = re.fullmatch(r"[^*]*[\w.-]", target)
+    whose = "an MCP server's" if kind == "mcp" else "an extension's"
+    return Objection(f"it is {whose} tool", source if is_plain else None)
 
 
 def _judge_command(command: str, mode: Mode, rules: list[Rule], territory: Territory) -> Verdict:

@@ -7,12 +7,20 @@ from reprise.actors.runtime.message import Value
 
 class Action(Value):
     tool: str
-    # none: it touches only the conversation, and always runs.
-    kind: Literal["none", "read", "write", "run", "fetch"] = "none"
+    # none: it touches only the conversation, and always runs. use: a plugin's tool.
+    kind: Literal["none", "read", "write", "run", "fetch", "use"] = "none"
     paths: tuple[str, ...] = ()  # absolute, with links resolved
     command: str | None = None
     url: str | None = None
     diff: str | None = None
+    source: str | None = None  # a plugin's tool, spelt as its rule is: "mcp(server/tool)"
+    arguments: str | None = None  # of a plugin's tool, as JSON
+    read_only: bool = False  # the user's settings say so of a plugin's tool
+
+    @property
+    def subject(self) -> str:
+        """What it acts on, in a word."""
+        return self.command or self.url or self.arguments or ", ".join(self.paths)
 
 
 class Question(Value):
@@ -25,6 +33,7 @@ class Card(Value):
     """Asks for an approval if it has an action, and otherwise for answers."""
 
     id: str
+    call: str | None = None  # the tool call that waits; None if a subagent asks
     action: Action | None = None
     reason: str = ""  # why the action asks
     rules: tuple[str, ...] = ()  # what "for this session" would allow; none if it cannot be offered

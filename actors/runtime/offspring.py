@@ -26,16 +26,18 @@ def start(
     output: int,
     run_folder: Path,
     session: str,
+    source: int = subprocess.DEVNULL,
+    errors: int | None = None,
 ) -> tuple[subprocess.Popen[bytes], Path]:
-    """Start a command with no terminal and no input. Returns it and its record, a file in the
+    """Start a command with no terminal. Returns it and its record, a file in the
     supervisor's run folder that the caller removes once all of the command has ended."""
     child = subprocess.Popen(
         arguments,
         cwd=folder,
         env={**environment, MARKER: f"{run_folder.name}/{session}"},
-        stdin=subprocess.DEVNULL,
+        stdin=source,
         stdout=output,
-        stderr=output,
+        stderr=output if errors is None else errors,
         start_new_session=True,
     )
     process = processes.inspect(child.pid)

@@ -46,6 +46,7 @@ class McpServer(Section):
     token_env: Words | None = None
     enabled: bool = True
     tools: tuple[str, ...] = ("*",)
+    read_only_tools: tuple[str, ...] = ()
     start_timeout_s: Seconds = 30.0
     call_timeout_s: Seconds = 300.0
 

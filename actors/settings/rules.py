@@ -2,11 +2,13 @@
 
 import re
 import shlex
+from collections.abc import Iterable
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 
 READING = ("read", "read_file", "ls", "glob", "grep")
 WRITING = ("edit", "write_file", "edit_file", "apply_patch", "delete")
-_NAMES = ("execute", "webfetch", *WRITING, *READING)
+_NAMES = ("execute", "webfetch", "mcp", "extension", *WRITING, *READING)
 _SHAPE = re.compile(r"(\w+)\s*(?:\((.*)\))?", re.DOTALL)
 _HOST = re.compile(r"(?:(?:\*\.)?[\w.-]+|\[[0-9a-f:.]+\])(?::\d+)?", re.IGNORECASE)
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:[^"\\]|\\.)*\"""")
@@ -15,7 +17,7 @@ _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:[^"\\]|\\.)*\"""")
 @dataclass(frozen=True)
 class Rule:
     name: str  # a tool, or one of the kinds `read` and `edit`
-    target: str | None = None  # a command prefix, a host or a path glob
+    target: str | None = None  # a command prefix, a host, a path glob or "plugin/tool"
 
 
 def parse_rule(text: str) -> Rule:
@@ -32,6 +34,11 @@ def parse_rule(text: str) -> Rule:
     if target is not None and (problem := _problem(name, target)):
         raise ValueError(f"{text!r} {problem}")
     return Rule(name, target)
+
+
+def is_named(name: str, patterns: Iterable[str]) -> bool:
+    """Whether a tool's name fits one of the patterns, in which only `*` is special."""
+    return any(fnmatchcase(name, re.sub(r"[?[]", r"[\g<0>]", one)) for one in patterns)
 
 
 def check_rule(text: str) -> str:

@@ -63,8 +63,13 @@ class Tool(Generic[A]):
     brief: str | None = None  # its description in a small window; without one it is left out there
     parallel: bool = False  # it may run beside its neighbours
     writes: bool = False  # so an `explore` subagent does not get it
+    parameters: dict[str, Any] | None = None  # a plugin's JSON Schema, sent as it is
 
     def spec(self, *, lean: bool) -> ToolSpec:
+        if self.parameters is not None:
+            return ToolSpec(
+                name=self.name, description=self.description, parameters=self.parameters
+            )
         schema = self.arguments.model_json_schema()
         description = self.brief if lean and self.brief else self.description
         parameters = _plain(schema, schema.get("$defs", {}), lean)

@@ -24,6 +24,8 @@ _RULE_WORDS = {
     "edit": "edits of {}",
     "read": "reads of {}",
     "webfetch": "fetches from {}",
+    "mcp": "calls of {}",
+    "extension": "calls of {}",
 }
 
 Choice = Literal["once", "session", "reject", "explain"]
@@ -213,6 +215,9 @@ class CardForm:
         rows: list[Row] = []
         if action.command is not None:
             rows += fold([("dim", "$ "), ("bold", visible(action.command))], width)
+        elif action.source is not None:
+            rows += fold([("bold", visible(action.source).replace("\n", "\\n"))], width)
+            rows += fold([("", visible(action.arguments or ""))], width)
         else:
             names = [short_path(path, self._folder) for path in action.paths]
             for name in filter(None, (action.url, *names)):

@@ -14,7 +14,7 @@ from reprise.actors.conversation.context.projection import Projection
 from reprise.actors.conversation.context.situation import Situation
 from reprise.actors.conversation.core import Core
 from reprise.actors.protocol.compaction import SummaryAdvanced
-from reprise.actors.protocol.content import AssistantMessage
+from reprise.actors.protocol.content import AssistantMessage, blob_key
 from reprise.actors.protocol.context import (
     Clearing,
     CompactionHalt,
@@ -97,7 +97,8 @@ class ContextManager:
             media=self._media,
             max_output_tokens=self._sent.allowance,
             thinking=core.settings.thinking,
-            cache_key=core.session,
+            # A fork or an import keeps the time of its source, and so shares its cache.
+            cache_key=blob_key(repr(core.journal.info.created).encode())[:32],
         )
 
     async def recover(self, model: Model, error: ModelError) -> bool:

@@ -40,13 +40,16 @@ _COUNTED = ("read_file", "ls", "glob", "grep", "webfetch")
 _PATCHED_FILE = re.compile(r"^(?:\*\*\* \w+ File: |\+\+\+ (?:b/)?)(.+)$", re.MULTILINE)
 _DIFF_HEADER = re.compile(r"^--- .*\n\+\+\+ .*\n", re.MULTILINE)
 _STARTED_JOB = re.compile(r"Started job (j\d+)")
+_PLUGIN_TOOL = re.compile(r"(?:mcp|ext)__(.+?)__(.+)")
 _DIFF_ROWS = 14
 _LIVE_LINES = 5
 _LAST_LINES = 3
 
 
 def verb_of(tool: str) -> str:
-    return _VERBS.get(tool) or one_line(tool, 40)
+    if of_plugin := _PLUGIN_TOOL.fullmatch(tool):
+        tool = f"{of_plugin[1]}/{of_plugin[2]}"
+    return _VERBS.get(tool) or one_line(tool, 60)
 
 
 def subject(call: ToolCall) -> str:

@@ -1,0 +1,86 @@
+"""A server's tools, in a form that no provider refuses: one bad schema would fail every request."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from jsonschema import Draft202012Validator, SchemaError
+from mcp import types
+
+from reprise.actors.protocol.plugins import Offer, OfferedTool
+from reprise.actors.settings.plugins import McpServer
+from reprise.actors.settings.rules import is_named
+from reprise.actors.text.cleaning import head_and_tail, one_line
+
+_MAX_TOOLS = 500
+_MAX_SCHEMA_CHARS = 64_000
+_MAX_TEXT_CHARS = 8000
+_MAX_PROBLEMS = 5
+# OpenAI refuses all of these at the top of a schema, and Anthropic the first three.
+_NOT_ON_TOP = ("oneOf", "anyOf", "allOf", "not", "enum")
+_HOLD_NAMED = ("properties", "patternProperties", "$defs", "definitions", "dependentSchemas")
+_HOLD_SCHEMAS = (
+    *("items", "prefixItems", "additionalProperties", "contains", "propertyNames"),
+    *("oneOf", "anyOf", "allOf", "not", "if", "then", "else"),
+)
+
+
+def make(tools: Sequence[types.Tool], instructions: str, server: McpServer) -> Offer:
+    """Sorted by name, since a server may list them in any order, and requests are cached."""
+    wanted = {tool.name: tool for tool in tools if is_named(tool.name, server.tools)}
+    offered, problems = [], []
+    for name in sorted(wanted)[:_MAX_TOOLS]:
+        try:
+            offered.append(_offered(wanted[name], server))
+        except (ValueError, SchemaError, RecursionError) as error:
+            why = one_line(getattr(error, "message", str(error)), 120)
+            problems.append(f"has a tool, {one_line(name, 60)}, whose schema cannot be used: {why}")
+    return Offer(
+        tools=tuple(offered),
+        instructions=_shortened(instructions.strip()),
+        problems=tuple(problems[:_MAX_PROBLEMS]),
+    )
+
+
+def _offered(tool: types.Tool, server: McpServer) -> OfferedTool:
+    if len(json.dumps(tool.input_schema, allow_nan=False)) > _MAX_SCHEMA_CHARS:
+        raise ValueError(f"it is longer than {_MAX_SCHEMA_CHARS:,} characters")
+    schema = _modern(tool.input_schema)
+    schema.pop("$schema", None)
+    Draft202012Validator.check_schema(schema)
+    description = _shortened(tool.description or tool.title or tool.name)
+    if lifted := {key: schema.pop(key) for key in _NOT_ON_TOP if key in schema}:
+        description += f"\n\nThe arguments must also satisfy this JSON Schema: {json.dumps(lifted)}"
+    return OfferedTool(
+        name=tool.name,
+        description=description,
+        parameters={"properties": {}, **schema, "type": "object"},
+        read_only=is_named(tool.name, server.read_only_tools),
+    )
+
+
+def _modern(schema: Any) -> Any:
+    """The same schema as draft 2020-12 spells it, and with the `items` that OpenAI insists on."""
+    if isinstance(schema, list):
+        return [_modern(one) for one in schema]
+    if not isinstance(schema, dict):
+        return schema
+    schema = dict(schema)
+    if isinstance(schema.get("items"), list):
+        schema["prefixItems"], schema["items"] = schema["items"], schema.pop("additionalItems", {})
+    for exclusive, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
+        if isinstance(schema.get(exclusive), bool) and schema.pop(exclusive) and bound in schema:
+            schema[exclusive] = schema.pop(bound)
+    kind = schema.get("type")
+    if kind == "array" or (isinstance(kind, list) and "array" in kind):
+        schema.setdefault("items", {})
+    for key, value in schema.items():
+        if key in _HOLD_SCHEMAS:
+            schema[key] = _modern(value)
+        elif key in _HOLD_NAMED and isinstance(value, dict):
+            schema[key] = {name: _modern(one) for name, one in value.items()}
+    return schema
+
+
+def _shortened(text: str) -> str:
+    return head_and_tail(text, _MAX_TEXT_CHARS, "it is too long")

@@ -1,0 +1,151 @@
+"""Speaking MCP with one server: the handshake, its list of tools, and calls."""
+
+import logging
+import math
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Literal
+
+import trio
+from mcp import Client, types
+from mcp.client.subscriptions import ListenNotSupportedError, SubscriptionLost
+from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
+
+from reprise.actors.mcp import offers, results
+from reprise.actors.mcp.limits import Broken, Pace
+from reprise.actors.mcp.program import Program
+from reprise.actors.mcp.transports import over_http, over_pipes
+from reprise.actors.protocol.plugins import Offer, StartServer, Used, UseTool
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.text.cleaning import one_line
+
+_MAX_PAGES = 50
+_BETWEEN_LISTS_S = 0.5
+_LISTEN_AGAIN_S = 5.0
+
+
+class Session:
+    def __init__(
+        self,
+        request: StartServer,
+        program: Program | None,
+        pace: Pace,
+        on_offer: Callable[[Offer], None],
+    ) -> None:
+        self._server = request.server
+        self._folder = Path(request.surroundings.folder)
+        self._program = program
+        self._pace = pace
+        self._on_offer = on_offer
+        self._client: Client | None = None
+        self._stale = trio.Event()
+        self._listing = trio.Lock()
+        self._why_broken = ""
+        self._scope = trio.CancelScope()
+        # What a server provokes must not fill Reprise's log.
+        logging.disable()
+        warnings.simplefilter("ignore")
+
+    async def run(self) -> None:
+        """It ends only by raising."""
+        limit_s = self._server.start_timeout_s
+        self._scope.relative_deadline = limit_s
+        with self._scope:
+            # Some older programs exit on any request that comes before `initialize`, so only one
+            # that refuses it is asked which protocol it speaks.
+            if self._program is not None:
+                await self._converse("legacy")
+            await self._converse("auto")
+        raise Broken(self._why_broken or f"did not start within {limit_s:g}s")
+
+    async def use(self, request: UseTool) -> Used | None:
+        """None if the server is lost. Cancelling this tells the server to stop."""
+        assert self._client is not None
+        limit_s = self._server.call_timeout_s
+        try:
+            with trio.move_on_after(limit_s) as limit:
+                result = await self._client.call_tool(request.name, request.arguments)
+        except (ConnectionClosedError, SessionNotFoundError) as error:
+            # What closed the connection is on its way out of `run`, and says more.
+            self._why_broken = f"lost its connection: {one_line(str(error), 200)}"
+            self._scope.relative_deadline = 1.0
+            return None
+        except Exception as error:  # an error reply, or one that is not what the protocol says
+            return Used(text=f"The server failed: {one_line(str(error), 2000)}", failed=True)
+        if limit.cancelled_caught:
+            raise Refused("busy", f"gave no answer within {limit_s:g}s, and was told to stop")
+        await self._list_if_stale()  # so that a tool which this call added is there for the next
+        return await trio.to_thread.run_sync(results.convert, result)
+
+    async def _converse(self, mode: Literal["legacy", "auto"]) -> None:
+        """Returns only if the server refused the older handshake."""
+        client = Client(
+            over_pipes(self._program) if self._program else over_http(self._server),
+            mode=mode,
+            client_info=types.Implementation(name="reprise", version=version("reprise-agent")),
+            message_handler=self._heard,
+            list_roots_callback=self._roots,
+            validate_tool_results=False,  # the model can use a result that a schema would refuse
+            cache=None,
+        )
+        try:
+            async with client, trio.open_nursery() as nursery:
+                self._client = client
+                nursery.start_soon(self._listen, client)
+                await self._list()
+                self._scope.deadline = math.inf
+                while True:
+                    await self._stale.wait()
+                    await self._list_if_stale()
+                    await trio.sleep(_BETWEEN_LISTS_S)
+        except* MCPError:
+            if mode != "legacy" or self._client is not None:
+                raise
+
+    async def _heard(self, message: object) -> None:
+        if isinstance(message, types.ToolListChangedNotification):
+            self._stale.set()
+        if self._program is None:  # a program's lines are counted as they are read
+            try:
+                self._pace.count()
+            except Broken as flood:
+                self._why_broken = str(flood)
+                self._scope.cancel()
+
+    async def _listen(self, client: Client) -> None:
+        """Since the protocol of 2026, changes are sent only to a client that subscribes."""
+        with suppress(ListenNotSupportedError, MCPError):
+            while True:
+                with suppress(SubscriptionLost):
+                    async with client.listen(tools_list_changed=True) as changes:
+                        self._stale.set()  # what changed while nobody listened is not sent again
+                        async for _ in changes:
+                            self._stale.set()
+                await trio.sleep(_LISTEN_AGAIN_S)
+
+    async def _roots(self, context: Any) -> types.ListRootsResult:
+        root = {"uri": self._folder.as_uri(), "name": self._folder.name}
+        return types.ListRootsResult.model_validate({"roots": [root]})
+
+    async def _list_if_stale(self) -> None:
+        """If the server will not say, the list that it gave before stays."""
+        with trio.move_on_after(self._server.start_timeout_s), suppress(MCPError, ValueError):
+            async with self._listing:
+                if self._stale.is_set():
+                    await self._list()
+
+    async def _list(self) -> None:
+        client, cursor = self._client, None
+        assert client is not None
+        if self._stale.is_set():
+            self._stale = trio.Event()
+        tools: list[types.Tool] = []
+        for _ in range(_MAX_PAGES if client.server_capabilities.tools is not None else 0):
+            page = await client.list_tools(cursor=cursor)
+            tools += page.tools
+            if not (cursor := page.next_cursor):
+                break
+        self._on_offer(offers.make(tools, client.instructions or "", self._server))
