@@ -29,6 +29,7 @@ _COPIED = (
     "folders",
     "projects",
     "provenance",
+    "imports",
 )
 _SIDE_FILES = ("", "-wal", "-shm", "-journal")
 _DANGLING = (
@@ -137,7 +138,7 @@ def _mend(sql: sqlite3.Connection) -> int:
         )
         sql.execute(f"UPDATE sessions SET tip = ({newest}) WHERE id = ?1", (session,))
         gaps += 1
-    for table in ("reach", "slots", "records", "provenance"):
+    for table in ("reach", "slots", "records", "provenance", "imports"):
         sql.execute(f"DELETE FROM {table} WHERE session NOT IN (SELECT id FROM sessions)")
     for session, tip in sql.execute("SELECT id, tip FROM sessions").fetchall():
         _reach(sql, session, tip)

@@ -57,7 +57,7 @@ def commit(sql: sqlite3.Connection, write: Commit) -> Found:
     if write.folder is not None:
         changes["folder"] = write.folder
         _remember(sql, write.folder)
-    _update(sql, write.session, changes)
+    update(sql, write.session, changes)
     return _found(sql, write.session)
 
 
@@ -96,14 +96,14 @@ def fork_session(sql: sqlite3.Connection, write: ForkSession) -> Found:
     changes["recency"] = sql.execute("SELECT coalesce(max(seq), 0) FROM entries").fetchone()[0]
     if messages:
         changes |= {"title": source.title, "gist": source.gist, "first_reply": source.first_reply}
-    _update(sql, write.session, changes)
+    update(sql, write.session, changes)
     return _found(sql, write.session)
 
 
 def erase_session(sql: sqlite3.Connection, write: EraseSession) -> Done:
     if listing.lease_of(sql, write.session).epoch:  # else this very erasure, sent again
         _check_lease(sql, write.session, write.lease)
-        _erase(sql, write.session)
+        erase(sql, write.session)
         if write.purge:
             indexing.purge(sql)
     return Done()
@@ -137,7 +137,7 @@ def _found(sql: sqlite3.Connection, session: str) -> Found:
     return Found(info=listing.get(sql, session), lease=listing.lease_of(sql, session))
 
 
-def _update(sql: sqlite3.Connection, session: str, changes: dict[str, Any]) -> None:
+def update(sql: sqlite3.Connection, session: str, changes: dict[str, Any]) -> None:
     columns = ", ".join(f"{name} = ?" for name in changes)
     sql.execute(f"UPDATE sessions SET {columns} WHERE id = ?", (*changes.values(), session))
 
@@ -160,7 +160,8 @@ def _remember(sql: sqlite3.Connection, folder: str) -> None:
     projects.remember(sql, folder)
 
 
-def _append(sql: sqlite3.Connection, session: str, entry: Entry) -> None:
+def insert(sql: sqlite3.Connection, session: str, entry: Entry) -> int:
+    """The entry and all that is derived from it, but not the session's own row."""
     body, saved = entry.body, entry.body.model_dump_json()
     seq = sql.execute(
         "INSERT INTO entries (id, parent, kind, at, body) VALUES (?, ?, ?, ?, ?)",
@@ -171,6 +172,11 @@ def _append(sql: sqlite3.Connection, session: str, entry: Entry) -> None:
     sql.execute("INSERT INTO reach VALUES (?, ?)", (session, seq))
     uses = [(seq, key) for key in blobs_of(body)]
     sql.executemany("INSERT OR IGNORE INTO blob_uses VALUES (?, ?)", uses)
+    return seq
+
+
+def _append(sql: sqlite3.Connection, session: str, entry: Entry) -> None:
+    body, seq = entry.body, insert(sql, session, entry)
     names = {"session": session, "seq": seq, "at": entry.at}
     # Sessions are ordered by sequence, so a clock that was set back changes nothing.
     message = "messages = messages + 1, updated = :at, recency = :seq, listed = parent IS NULL"
@@ -192,7 +198,7 @@ def _append(sql: sqlite3.Connection, session: str, entry: Entry) -> None:
     sql.execute(f"UPDATE sessions SET {change} WHERE id = :session", names)
 
 
-def _erase(sql: sqlite3.Connection, session: str) -> None:
+def erase(sql: sqlite3.Connection, session: str) -> None:
     """Remove a session, and the entries, blobs and subagent records that no other one reaches."""
 
     def column(query: str, *values: object) -> list[tuple[Any]]:
@@ -217,4 +223,4 @@ def _erase(sql: sqlite3.Connection, session: str) -> None:
     )
     for (record,) in records:
         if not column("SELECT 1 FROM records WHERE record = ?", record):
-            _erase(sql, record)
+            erase(sql, record)
