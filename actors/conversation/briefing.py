@@ -15,6 +15,15 @@ from reprise.actors.tools.base import Tool
 class Preamble:
     system: str
     tools: tuple[ToolSpec, ...]
+    passages: tuple[str, ...] = ()  # those that are in `system`
+
+
+@dataclass(frozen=True)
+class Passage:
+    """What a feature adds to the system prompt."""
+
+    full: str = ""
+    lean: str = ""  # in a small window
 
 
 class Briefing:
@@ -22,7 +31,14 @@ class Briefing:
         self.tools: dict[str, Tool[Any]] = {}
         self.instructions = instructions.Instructions((), ())
         self._core = core
+        self._passages: dict[str, Passage] = {}
         self._preambles: dict[bool, Preamble] = {}
+
+    def tell(self, topic: str, passage: Passage) -> None:
+        """In place of what was told of this topic before."""
+        if self._passages.get(topic) != passage:
+            self._passages[topic] = passage
+            self._preambles.clear()
 
     def offer(self, tools: Sequence[Tool[Any]]) -> None:
         explores = self._agent == "explore"
@@ -39,9 +55,14 @@ class Briefing:
         lean = window is not None and window < LEAN_BELOW_TOKENS
         if lean not in self._preambles:
             info = self._core.journal.info
-            system = system_prompt(info, self.instructions, lean=lean, agent=self._agent)
+            system = system_prompt(
+                info, self.instructions, lean=lean, delegation=self._core.delegation
+            )
+            told = (one.lean if lean else one.full for one in self._passages.values())
+            passages = tuple(filter(None, told))
             tools = (tool for tool in self.tools.values() if tool.brief or not lean)
-            self._preambles[lean] = Preamble(system, tuple(tool.spec(lean=lean) for tool in tools))
+            specs = tuple(tool.spec(lean=lean) for tool in tools)
+            self._preambles[lean] = Preamble("\n\n".join([system, *passages]), specs, passages)
         return self._preambles[lean]
 
     @property

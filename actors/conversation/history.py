@@ -50,6 +50,11 @@ def well_formed(messages: Sequence[ModelMessage]) -> list[ModelMessage]:
     return repaired[::-1]
 
 
+def followed_by(messages: Sequence[ModelMessage], last: UserMessage) -> list[ModelMessage]:
+    """`messages` are well-formed, so they may end with a filler, which `last` replaces."""
+    return [*(messages[:-1] if messages[-1] is _CONTINUE else messages), last]
+
+
 def aside(text: str) -> UserMessage:
     """Reprise's own words, marked so that the model does not take them for the user's."""
     return UserMessage(text=f"<system-reminder>\n{text}\n</system-reminder>")
@@ -81,6 +86,8 @@ def message_of(body: Body) -> ModelMessage | None:
             return _answer(body)
         case ToolResult():
             return body if body.text.strip() else body.model_copy(update={"text": NO_OUTPUT})
+        case UserMessage(expansion=str(expansion)):
+            return message_of(body.model_copy(update={"text": expansion, "expansion": None}))
         case UserMessage(attachments=()) if body.text.strip():
             return body
         case UserMessage():

@@ -13,6 +13,8 @@ from reprise.actors.protocol.events import Queued
 from reprise.actors.runtime.message import Value
 
 SLOT = "inbox"
+IDS_SLOT = "prompt_ids"
+MAX_IDS = 128  # more than can be waiting
 
 
 class Letter(Value):
@@ -28,6 +30,12 @@ class Letter(Value):
 
 class Letters(Value):
     letters: tuple[Letter, ...]
+
+
+class _Ids(Value):
+    """Of the latest prompts. Each is committed with its prompt, so neither is saved alone."""
+
+    ids: tuple[str, ...]
 
 
 class Inbox:
@@ -48,7 +56,14 @@ class Inbox:
         saved = self._journal.get(SLOT, Letters)
         self._keep(list(saved.letters) if saved else [])
 
+    @property
+    def ids(self) -> tuple[str, ...]:
+        saved = self._journal.get(IDS_SLOT, _Ids)
+        return saved.ids if saved else ()
+
     def add(self, letter: Letter) -> None:
+        if letter.prompt and letter.prompt.id is not None:
+            self._keep_ids([*self.ids, letter.prompt.id])
         self._keep([*self.letters, letter])
 
     def deliver_notices(self) -> list[Letter]:
@@ -70,7 +85,13 @@ class Inbox:
         typed = [letter for letter in self.letters if letter.prompt]
         taken = typed if everything else typed[-1:]
         self._keep([letter for letter in self.letters if letter not in taken])
-        return tuple(letter.prompt for letter in taken if letter.prompt)
+        prompts = tuple(letter.prompt for letter in taken if letter.prompt)
+        withdrawn = {prompt.id for prompt in prompts}  # so that they can be sent again
+        self._keep_ids([one for one in self.ids if one not in withdrawn])
+        return prompts
+
+    def _keep_ids(self, ids: list[str]) -> None:
+        self._journal.put(IDS_SLOT, _Ids(ids=tuple(ids[-MAX_IDS:])) if ids else None)
 
     def _deliver(self, letters: list[Letter], *, steering: bool = False) -> list[Letter]:
         for letter in letters:

@@ -4,6 +4,7 @@ import platform
 import time
 
 from reprise.actors.conversation.instructions import Instructions
+from reprise.actors.protocol.conversation import Delegation
 from reprise.actors.protocol.sessions import SessionInfo
 
 LEAN_BELOW_TOKENS = 12_000
@@ -60,11 +61,15 @@ AGENTS = {
 
 
 def system_prompt(
-    info: SessionInfo, instructions: Instructions, *, lean: bool, agent: str | None = None
+    info: SessionInfo,
+    instructions: Instructions,
+    *,
+    lean: bool,
+    delegation: Delegation | None = None,
 ) -> str:
     parts = [_LEAN if lean else _FULL]
-    if agent is not None:
-        parts.append(AGENTS[agent])
+    if delegation is not None:
+        parts += filter(None, (AGENTS[delegation.agent], delegation.instructions))
     if not lean:
         began = time.strftime("%Y-%m-%d", time.gmtime(info.created))
         parts.append(

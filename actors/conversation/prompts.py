@@ -8,6 +8,7 @@ from reprise.actors.conversation.titles.namer import Namer
 from reprise.actors.conversation.turns import Turns
 from reprise.actors.protocol.content import UserMessage
 from reprise.actors.protocol.conversation import Prompt, Withdraw, Withdrawn
+from reprise.actors.protocol.knowledge import FindPrompt, PromptFound
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Handlers
 from reprise.actors.tools.attachments import Attached, attach
@@ -24,29 +25,45 @@ class Prompts:
         self._in_order = trio.StrictFIFOLock()
 
     def handlers(self) -> Handlers:
-        return {Prompt: self.accept, Withdraw: self._withdraw}
+        return {Prompt: self.accept, Withdraw: self._withdraw, FindPrompt: self._find}
 
-    async def accept(self, prompt: Prompt) -> None:
+    async def accept(self, prompt: Prompt, expansion: str | None = None) -> None:
         core = self._core
-        if not prompt.text.strip() and not prompt.files:
+        if not prompt.text.strip() and not prompt.files and not prompt.uploads:
             raise Refused("invalid", "the message is empty")
-        if len(prompt.text) > MAX_PROMPT_CHARS:
+        if max(len(prompt.text), len(expansion or "")) > MAX_PROMPT_CHARS:
             raise Refused("invalid", f"a message may be at most {MAX_PROMPT_CHARS:,} characters")
         async with self._in_order:
+            if await self.is_saved(prompt.id):
+                return
             files = Attached((), (), {})
-            if prompt.files:
-                files = await trio.to_thread.run_sync(attach, core.folder, prompt.files)
+            if prompt.files or prompt.uploads:
+                files = await trio.to_thread.run_sync(
+                    attach, core.folder, prompt.files, prompt.uploads
+                )
             if core.floor.closing is not None:
                 raise Refused("gone", f"the session is closing: {core.floor.closing}")
             if len(core.publisher.state.queue) >= MAX_WAITING:
                 raise Refused("invalid", f"{MAX_WAITING} messages are waiting already")
-            message = UserMessage(text=prompt.text, attachments=files.texts, media=files.media)
+            message = UserMessage(
+                text=prompt.text, attachments=files.texts, media=files.media, expansion=expansion
+            )
             core.journal.keep_blobs(files.blobs)
-            core.inbox.add(Letter(body=message, prompt=prompt))
+            core.inbox.add(Letter(body=message, prompt=prompt.model_copy(update={"uploads": ()})))
             core.floor.paused = False
             self._namer.prompted(message)
             self._turns.review()
         await core.journal.saved(sync=True)
+
+    async def is_saved(self, prompt_id: str | None) -> bool:
+        if prompt_id is None or prompt_id not in self._core.inbox.ids:
+            return False
+        await self._core.journal.saved(sync=True)
+        return True
+
+    async def _find(self, asked: FindPrompt) -> PromptFound:
+        async with self._in_order:  # it may still be on its way in
+            return PromptFound(saved=await self.is_saved(asked.id))
 
     def _withdraw(self, _: Withdraw) -> Withdrawn:
         return Withdrawn(prompts=self._core.inbox.withdraw(everything=False))

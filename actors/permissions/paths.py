@@ -19,6 +19,7 @@ class Scope:
     workspace: Path
     home: Path  # the data folder
     plan: Path  # the one file that `read-only` may write
+    skills: tuple[Path, ...] = ()  # real folders whose files may be read
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Territory:
     def __init__(self, scope: Scope, rules: Sequence[Rule]) -> None:
         self.workspace, self.home = _real(scope.workspace), _real(scope.home)
         self.plan = _real(scope.plan.parent) / scope.plan.name
+        self._skills = scope.skills
         self._rules = rules
 
     def reading(self, path: Path, tool: str) -> Objection | None:
@@ -45,7 +47,9 @@ class Territory:
             return None
         if self.is_secret(path):
             return self._secret(path, "read", names)
-        if path.is_relative_to(self.workspace) or self._covered(path, names):
+        if path.is_relative_to(self.workspace) or self._in_skill(path):
+            return None
+        if self._covered(path, names):
             return None
         if tool != "execute" and any(Rule(name) in self._rules for name in ("read", tool)):
             return None
@@ -95,7 +99,12 @@ class Territory:
 
     def is_secret(self, path: Path) -> bool:
         is_environment = path.is_relative_to("/proc") and path.name == "environ"
-        return is_credential(path) or self._is_in_home(path) or is_environment
+        is_private = self._is_in_home(path) and not self._in_skill(path)
+        return is_credential(path) or is_private or is_environment
+
+    def _in_skill(self, path: Path) -> bool:
+        folders = (one for one in self._skills if not self.home.is_relative_to(one))
+        return any(path.is_relative_to(folder) for folder in folders)
 
     def _secret(self, path: Path, kind: str, names: Sequence[str]) -> Objection | None:
         if self._covered(path, names, by_name=True):

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from reprise.actors.protocol.command import Command
 from reprise.actors.protocol.content import Media, UserMessage
 from reprise.actors.protocol.sessions import Totals
@@ -46,6 +48,7 @@ class Carried(Value):
     todos: tuple[str, ...] = ()
     jobs: tuple[str, ...] = ()
     plan: str = ""
+    skills: dict[str, str] = Field(default_factory=dict)  # by name; "" if there was no room
 
 
 class Span(Value):

@@ -3,7 +3,10 @@
 import re
 from dataclasses import dataclass
 
+from pydantic import Field
+
 from reprise.actors.protocol.command import Command
+from reprise.actors.protocol.uploads import Upload
 from reprise.actors.runtime.message import Message, Returns
 
 _LINE = re.compile(r"/(\w[\w:-]*)(?:\s+(.*))?", re.DOTALL)  # "/usr/bin is missing" is a message
@@ -21,6 +24,22 @@ class CommandInfo:
     description: str
     usage: str = ""  # a hint at the words that it takes
     source: str = ""  # its file, extension or server; empty for one of Reprise's own
+    asks_model: bool = True  # False if it never does
+
+
+BUILT_IN = (
+    CommandInfo("bootstrap", "Have the model draft the project's AGENTS.md", "[wishes]"),
+    CommandInfo("deep-plan", "Research read-only, and write a dated plan file", "goal"),
+    CommandInfo("instructions", "Show which instruction files are loaded", asks_model=False),
+    CommandInfo(
+        "notes",
+        "List the project's notes, or add or remove one",
+        "[add|remove …]",
+        asks_model=False,
+    ),
+    CommandInfo("remember", "Add a line to the project's AGENTS.md", "note", asks_model=False),
+    CommandInfo("skills", "List the skills, and where they come from", asks_model=False),
+)
 
 
 class SlashCommands(Message):
@@ -38,13 +57,24 @@ class SlashCommandRan(Message):
 
 class RunSlashCommand(Command, Returns[SlashCommandRan]):
     """Refused as `missing` if the line names no command, and the front end may then send it as a
-    `Prompt`, whose text is never taken for one. `files`, `steer` and `id` are as there."""
+    `Prompt`, whose text is never taken for one. The last four fields are as there."""
 
     line: str  # as the user typed it: "/review src/"
     piped: str = ""  # text that goes before the message, and is never expanded
     files: tuple[str, ...] = ()
+    uploads: tuple[Upload, ...] = ()
     steer: bool = True
-    id: str | None = None
+    id: str | None = Field(default=None, max_length=200)
+
+
+class PromptFound(Message):
+    saved: bool
+
+
+class FindPrompt(Command, Returns[PromptFound]):
+    """For a client that got no reply: whether the message with this id was saved after all."""
+
+    id: str
 
 
 class NotesSaved(Message):

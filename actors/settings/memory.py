@@ -1,7 +1,10 @@
 """The settings of project notes."""
 
+from pydantic import Field
+
 from reprise.actors.settings.section import Section
 
 
 class Memory(Section):
-    pass
+    enabled: bool = False
+    max_notes: int = Field(default=50, ge=1, le=100)

@@ -1,19 +1,35 @@
 """Print mode: one message, and then the turns that its jobs' notices start."""
 
+from collections.abc import Callable
 from contextlib import suppress
 
 import trio
 
 from reprise.actors.protocol.conversation import Prompt, StopJob
+from reprise.actors.protocol.knowledge import RunSlashCommand
 from reprise.actors.runtime.errors import Refused
-from reprise.ui.cli.output import DONE, FAILED
+from reprise.ui.cli.output import DONE, FAILED, show
+from reprise.ui.headless import slashes
 from reprise.ui.headless.follower import Follower
 
 _MAX_TURNS = 11  # the first, and the ten that notices may start
 
 
-async def run_once(prompt: Prompt, job_wait_s: float, follower: Follower) -> int:
-    await follower.run_turn(prompt)
+async def run_once(
+    prompt: Prompt,
+    job_wait_s: float,
+    follower: Follower,
+    command: RunSlashCommand | None = None,
+    tell: Callable[[str], None] = show,
+) -> int:
+    """`prompt` is sent unless `command` is one. `tell` shows the reply if it starts no turn."""
+    if (ran := await slashes.attempt(follower, command)) is None:
+        await follower.run_turn(prompt)
+    elif ran.prompted:
+        await follower.finish_turn(0)
+    else:
+        tell(slashes.plainly(ran.text))
+        return DONE
     deadline = trio.current_time() + job_wait_s
     while job_wait_s and follower.ended[-1].outcome == "done" and len(follower.ended) < _MAX_TURNS:
         turns = len(follower.ended)

@@ -205,6 +205,8 @@ class App:
     def _say_goodbye(self) -> None:
         shell = self._shell
         view = shell.view
+        for line in shell.last_words:
+            show(line)
         if self._stopped is not None:
             say(f"stopped from outside: {self._stopped}")
         if shell.leaving == "detach" and any(a.busy for a in shell.conversations.activity.values()):

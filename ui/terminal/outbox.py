@@ -7,30 +7,37 @@ from typing import TYPE_CHECKING
 
 import trio
 
+from reprise.actors.protocol.content import new_key
 from reprise.actors.protocol.conversation import HoldNotices, Prompt, RunShell
 from reprise.actors.protocol.gateway import CheckLock
+from reprise.actors.protocol.knowledge import (
+    FindPrompt,
+    RunSlashCommand,
+    SlashCommandRan,
+    split_command,
+)
 from reprise.actors.runtime.errors import Refused
 from reprise.ui.terminal.conversation import Conversation
 from reprise.ui.terminal.editor.box import Submission
+from reprise.ui.terminal.transcript.blocks import Prose
 
 if TYPE_CHECKING:
     from reprise.ui.terminal.shell import Shell
 
-_COMMAND = re.compile(r"/[\w:-]+(\s|$)")  # "/usr/bin is missing" is a message
+_FIND_WITHIN_S = 10.0
+_FIND_AGAIN_S = 0.1
 
 
 class Outbox:
     def __init__(self, shell: "Shell") -> None:
         self._shell = shell
         self._in_order = trio.StrictFIFOLock()
+        self._in_doubt: Prompt | None = None
 
     async def submit(self, submission: Submission) -> None:
         shell, text = self._shell, submission.text
-        if _COMMAND.match(text):
-            name, *words = text.split(maxsplit=1)
-            if words and shell.table.find(name[1:].lower()) is None:
-                self.hand_back([Prompt(text=text)])
-            await shell.run(text)
+        if named := split_command(text):
+            await self._obey(*named, submission)
         elif text.startswith("!"):
             command = text[2:] if text.startswith("!!") else text[1:]
             run = RunShell(command=command.strip(), shared=not text.startswith("!!"))
@@ -41,8 +48,29 @@ class Outbox:
             await self.make_writable()
 
     async def send(self, text: str, files: tuple[str, ...], steer: bool) -> None:
-        prompt = Prompt(text=text, files=files, steer=steer)
-        await self._deliver(prompt, prompt)
+        prompt = Prompt(text=text, files=files, steer=steer, id=self._id_for(text))
+        await self._deliver(prompt, prompt, asks_model=True)
+
+    async def _obey(self, name: str, words: str, submission: Submission) -> None:
+        shell, line, files = self._shell, submission.text, submission.files
+        if shell.table.find(name) is None:
+            async with self._in_order:  # what is typed next must not overtake it
+                await shell.review_commands()
+            if offered := next((one for one in shell.table.offered if one.name == name), None):
+                typed = Prompt(text=line, files=files, id=self._id_for(line))
+                run = RunSlashCommand(
+                    line=line, files=files, steer=not submission.queued, id=typed.id
+                )
+                await self._deliver(run, typed, asks_model=offered.asks_model)
+                return
+            if words:
+                self.hand_back([Prompt(text=line)])
+        await shell.run(line)
+
+    def _id_for(self, text: str) -> str:
+        """A message that was handed back in doubt keeps its id, so it cannot arrive twice."""
+        doubted, self._in_doubt = self._in_doubt, None
+        return doubted.id if doubted and doubted.id and doubted.text == text else new_key()
 
     def hand_back(self, prompts: Sequence[Prompt], to: Conversation | None = None) -> None:
         """Into the draft. That of a conversation that is not on screen gets them when it is."""
@@ -83,7 +111,9 @@ class Outbox:
                 with suppress(Refused):
                     await self._shell.call(HoldNotices(held=held), current.id)
 
-    async def _deliver(self, command: Prompt | RunShell, typed: Prompt) -> None:
+    async def _deliver(
+        self, command: Prompt | RunSlashCommand | RunShell, typed: Prompt, asks_model: bool = False
+    ) -> None:
         shell = self._shell
         async with self._in_order:
             await shell.ready.wait()
@@ -94,15 +124,42 @@ class Outbox:
                 raise Refused("unwritable", "The message before this one is not saved yet.")
             async with conversation.sending:
                 await self.make_writable()
-                for hook in shell.table.before_prompt if isinstance(command, Prompt) else ():
+                for hook in shell.table.before_prompt if asks_model else ():
                     if not await hook(shell):
                         self.hand_back([typed], conversation)
                         return
                 conversation.viewport.top = None
-                await shell.call(command, conversation.id)
+                await self._call(command, typed, conversation)
         except Exception:
             self.hand_back([typed], conversation)
             raise
+
+    async def _call(
+        self,
+        command: Prompt | RunSlashCommand | RunShell,
+        typed: Prompt,
+        conversation: Conversation,
+    ) -> None:
+        try:
+            reply = await self._shell.call(command, conversation.id)
+        except Refused as refusal:
+            if refusal.code != "gone" or not await self._was_saved(typed, conversation):
+                raise
+        else:
+            if isinstance(reply, SlashCommandRan) and reply.text:
+                conversation.add(Prose(reply.text))
+
+    async def _was_saved(self, typed: Prompt, conversation: Conversation) -> bool:
+        """A process died before it replied. Its successor knows how far it had come."""
+        if typed.id is None:
+            return False
+        with trio.move_on_after(_FIND_WITHIN_S):
+            while conversation.closed is None:
+                with suppress(Refused):
+                    return (await self._shell.call(FindPrompt(id=typed.id), conversation.id)).saved
+                await trio.sleep(_FIND_AGAIN_S)
+        self._in_doubt = typed
+        return False
 
 
 def _as_typed(prompt: Prompt) -> str:

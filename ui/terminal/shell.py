@@ -3,6 +3,7 @@
 import difflib
 import logging
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -10,6 +11,7 @@ import trio
 
 from reprise.actors.protocol.command import Command
 from reprise.actors.protocol.entries import Entry
+from reprise.actors.protocol.knowledge import BUILT_IN, CommandInfo, ListSlashCommands
 from reprise.actors.protocol.store import ReadHistory
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused, first_cause
@@ -56,6 +58,8 @@ class Shell:
         self.pane = Pane()
         self.ready = trio.Event()  # the first session is open
         self.leaving: Leaving | None = None
+        self.parting = False  # the model is saving notes, and then the screen leaves
+        self.last_words: list[str] = []  # printed when the screen is gone
         self.keys_pressed = 0
         self.box = InputBox(
             folder=Path(startup.options.folder),
@@ -104,6 +108,16 @@ class Shell:
             raise Refused("missing", f"There is no command /{name}: {advice}")
         await self.ready.wait()
         await command.handler(self, "".join(words).strip())
+
+    async def review_commands(self) -> None:
+        """Ask the conversation which commands it has now. One that is held elsewhere cannot say."""
+        await self.ready.wait()
+        session = self.conversations.current.id
+        offered: Sequence[CommandInfo] = BUILT_IN
+        with suppress(Refused):
+            offered = (await self.call(ListSlashCommands(), session)).commands
+        if session == self.conversations.current.id:
+            self.table.offered = offered
 
     def spawn(self, work: Callable[..., Awaitable[object]], *arguments: Any) -> None:
         """Whatever goes wrong in `work` is shown, and ends nothing else."""

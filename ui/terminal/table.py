@@ -5,10 +5,11 @@ A module there may define `COMMANDS`, `KEYS`, `ROWS`, and the hooks that `Table`
 
 import importlib
 import pkgutil
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from reprise.actors.protocol.knowledge import BUILT_IN, CommandInfo
 from reprise.ui.terminal import commands
 from reprise.ui.terminal.transcript.look import Renderers
 
@@ -43,6 +44,8 @@ class Key:
 @dataclass
 class Table:
     commands: list[SlashCommand] = field(default_factory=list)
+    # Those that the conversation on screen runs itself, as it last listed them.
+    offered: Sequence[CommandInfo] = BUILT_IN
     keys: dict[str, Key] = field(default_factory=dict)
     rows: Renderers = field(default_factory=dict)
     # Once, when the first session is open.
@@ -60,7 +63,13 @@ class Table:
         aliases = [
             (alias, f"Same as /{one.name}") for one in self.commands for alias in one.aliases
         ]
-        return [(one.name, one.help) for one in self.commands] + aliases
+        return [(name, about) for name, _, about, _ in self.listed()] + aliases
+
+    def listed(self) -> list[tuple[str, str, str, tuple[str, ...]]]:
+        """The name, usage, help and aliases of every command. The screen's own hide any other."""
+        own = [(one.name, one.usage, one.help, one.aliases) for one in self.commands]
+        offered = (one for one in self.offered if self.find(one.name) is None)
+        return sorted([*own, *((one.name, one.usage, one.description, ()) for one in offered)])
 
 
 def load() -> Table:

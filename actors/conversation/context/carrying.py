@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from reprise.actors.conversation.context.budget import Budget
 from reprise.actors.conversation.context.forms import HISTORY, weigh, without_media
 from reprise.actors.conversation.context.projection import Item, Projection, pins_after
+from reprise.actors.conversation.knowledge.skills import loaded_in
 from reprise.actors.protocol.content import AssistantMessage, ToolResult, UserMessage
 from reprise.actors.protocol.context import Carried, Pin, Unpin
 from reprise.actors.protocol.entries import Halt, Todo
@@ -16,6 +17,7 @@ from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.tokens import clipped, estimate
 
 _MOST_WORDS = 8000
+_MOST_SKILLS = 25_000
 _ELSEWHERE = f"see {HISTORY}/"
 _RULE = re.compile(
     r"\b(always|never|must|don['’]?t|do not|rule|remember|from now on|avoid)\b|不要|必须|总是|记住",
@@ -43,7 +45,9 @@ def loads(view: Projection, cut: int, budget: Budget, live: Live) -> Iterator[Lo
     """What to carry, and then less and less, for when that does not fit."""
     load = Load(carry(view, cut, budget, live))
     yield load
-    spare = {"words": (), "changed": (), "read": (), "plan": live.plan_path if live.plan else ""}
+    spare: dict[str, object] = {"words": (), "changed": (), "read": ()}
+    spare["plan"] = live.plan_path if live.plan else ""
+    spare["skills"] = dict.fromkeys(load.carried.skills, "")
     load = Load(load.carried.model_copy(update=spare), ("no room to repeat your earlier messages",))
     yield load
     for share in (2, 4, 16) if load.carried.request else ():
@@ -75,7 +79,27 @@ def carry(view: Projection, cut: int, budget: Budget, live: Live) -> Carried:
         todos=_todos(live.todos, free // 10),
         jobs=tuple(f"{job.id} {one_line(job.label, 80)} (log: {job.log})" for job in running),
         plan=f"{live.plan_path}\n{plan}" if plan else "",
+        skills=_skills(before.skills, covered, min(_MOST_SKILLS, free // 4)),
     )
+
+
+def _skills(before: dict[str, str], covered: Sequence[Item], room: int) -> dict[str, str]:
+    """Whole or by name alone, since half of a procedure is worse than none. The latest go first."""
+    skills = dict(before)
+    for item in covered:
+        match item.entry.body:
+            case (
+                ToolResult(name="skill", status="ok", text=text) | UserMessage(expansion=str(text))
+            ):
+                if loaded := loaded_in(text):
+                    skills.pop(loaded[0], None)
+                    skills[loaded[0]] = loaded[1]
+    for name in reversed(skills):
+        if (cost := estimate(skills[name])) > room:
+            skills[name] = ""
+        else:
+            room -= cost
+    return skills
 
 
 def _users_messages(

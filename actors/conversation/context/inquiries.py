@@ -59,6 +59,7 @@ class Inquiries:
 
     def _shares(self, view: Projection) -> dict[str, int]:
         told = sum(estimate(text) for _, text in self._briefing.instructions.files)
+        known = sum(map(estimate, self._situation.preamble.passages))
         tools = forms.weigh_tools(self._situation.preamble.tools)
         media = forms.weigh_media(view.media)
         summary = sum(estimate(item.message.text) for item in view.head if item.message)
@@ -68,9 +69,10 @@ class Inquiries:
             if isinstance(message, ToolResult)
         )
         return {
-            "system prompt": self._situation.budget.fixed - tools - told,
+            "system prompt": self._situation.budget.fixed - tools - told - known,
             "tool definitions": tools,
             "instructions": told,
+            **({"notes and skills": known} if known else {}),
             "summary": summary,
             "messages": view.tokens - summary - results - media,
             "tool results": results,

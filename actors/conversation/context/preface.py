@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from reprise.actors.conversation.context.forms import HISTORY
 from reprise.actors.conversation.history import aside
+from reprise.actors.conversation.knowledge.documents import enclosed
 from reprise.actors.protocol.content import UserMessage
 from reprise.actors.protocol.context import Compaction, Pin
 
@@ -22,12 +23,18 @@ _UNDER_WAY = "The summary holds your work so far on the message above. Go on fro
 
 def preface(compaction: Compaction, pins: Sequence[Pin]) -> list[UserMessage]:
     """`pins` are those whose own entries are no longer sent."""
-    carried = compaction.carried
+    carried, skills = compaction.carried, compaction.carried.skills
     words = (f"<message>\n{text}\n</message>" for text in carried.words)
     pinned = (f'<message from="{pin.speaker}">\n{pin.text}\n</message>' for pin in pins)
     lists = {
         _WORDS: "\n".join(words),
         "Messages that the user pinned, which still apply:": "\n".join(pinned),
+        "Skills that you loaded, which still apply:": enclosed(
+            "\n".join(filter(None, skills.values()))
+        ),
+        "Skills that you loaded, and must load again to use:": ", ".join(
+            n for n in skills if not skills[n]
+        ),
         "Files changed:": "\n".join(carried.changed),
         "Files read:": "\n".join(carried.read),
         "The plan:": carried.plan,

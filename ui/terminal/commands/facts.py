@@ -101,10 +101,10 @@ async def usage(shell: Shell, _words: str) -> None:
 def command_pairs(table: Table) -> Pairs:
     return [
         (
-            f"/{one.name} {one.usage}".rstrip(),
-            one.help + (f" (also /{', /'.join(one.aliases)})" if one.aliases else ""),
+            inert(f"/{name} {usage}".rstrip()),
+            about + (f" (also /{', /'.join(aliases)})" if aliases else ""),
         )
-        for one in table.commands
+        for name, usage, about, aliases in table.listed()
     ]
 
 
@@ -118,6 +118,7 @@ async def help_page(shell: Shell, _words: str) -> None:
         keys = pair_rows(key_pairs(shell.table), width, "accent")
         return [[("bold", "Keys")], *keys, [], [("bold", "Commands")], *commands]
 
+    await shell.review_commands()
     await shell.overlays.page("Help", rows)
 
 

@@ -1,11 +1,15 @@
 """The model of the conversation on screen, and the settings of all."""
 
+import difflib
+import os
+from contextlib import suppress
 from typing import Any, get_args
 
 from reprise.actors.protocol.conversation import Reconfigure
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings import endpoint
 from reprise.actors.settings.schema import ThinkingLevel
+from reprise.ui.terminal.conversation import Conversation
 from reprise.ui.terminal.picker.search_list import Item
 from reprise.ui.terminal.setup.switch import switch_of
 from reprise.ui.terminal.shell import Shell
@@ -29,12 +33,12 @@ async def _offered(shell: Shell) -> list[Item]:
     ]
     names = [shell.conversations.current.choices.get("model"), settings.model]
     if (server := shell.startup.endpoint) is not None:
-        from reprise.ui.terminal.setup.probe import probe
+        from reprise.ui.probe import probe
 
         names.append(server.model)
         shell.flash("Asking the server for its models")
         try:
-            offer = await probe(server.base_url, server.api_key or "")
+            offer = await probe(server.base_url, server.api_key, server.api)
         except Refused as refusal:
             shell.notice(refusal.text, "warning")
         else:
@@ -51,7 +55,8 @@ async def model(shell: Shell, name: str) -> None:
     if not await switch_of(shell).ensure():
         return
     settings = shell.startup.settings
-    if not name:
+    typed = bool(name)
+    if not typed:
         now = shell.conversations.current.choices.get("model") or shell.view.state.model
         empty = "The server lists no models; name one with /model NAME"
         item = await shell.overlays.choose("Model", await _offered(shell), now, empty)
@@ -60,10 +65,25 @@ async def model(shell: Shell, name: str) -> None:
         name = item.key
     if len(name.split()) != 1:
         raise Refused("invalid", "A model's name is one word.")
-    if endpoint.resolve(settings.model_copy(update={"model": name}), {}) is None:
+    server = endpoint.resolve(settings.model_copy(update={"model": name}), os.environ)
+    if server is None:
         raise Refused("usage", "No server is connected; /login connects one.")
     await _choose(shell, model=name, local=False)
     shell.notice(f"This conversation uses {shell.view.state.model} from its next request on.")
+    if typed and server.model:
+        await _check_listed(shell.conversations.current, server)
+
+
+async def _check_listed(conversation: Conversation, server: endpoint.Endpoint) -> None:
+    """Only a warning, since servers also answer to aliases that they do not list."""
+    from reprise.ui.probe import probe
+
+    with suppress(Refused):  # the next request says so, if the server is still away
+        offer = await probe(server.base_url, server.api_key, server.api)
+        if offer.lacks(server.model):
+            near = difflib.get_close_matches(server.model, offer.models, n=1)
+            advice = f"did you mean {near[0]}?" if near else "/model shows those that it does"
+            conversation.notice(f"The server does not list {server.model}: {advice}", "warning")
 
 
 async def thinking(shell: Shell, level: str) -> None:
@@ -83,6 +103,7 @@ async def reload(shell: Shell, _words: str) -> None:
     shell.startup.reload()
     await shell.conversations.reconfigure(shell.conversations.connected, keep_choices=True)
     await shell.call(shell.startup.attendance())
+    await shell.review_commands()
     for warning in shell.startup.warnings:
         shell.notice(warning, "warning")
     shell.notice("The settings and instructions were read again.")

@@ -6,6 +6,7 @@ import trio
 
 from reprise.actors.protocol.conversation import Interrupt, MoveToBackground, Withdraw
 from reprise.actors.protocol.gateway import TakeOver
+from reprise.actors.protocol.knowledge import SaveNotes
 from reprise.actors.runtime.errors import Refused
 from reprise.ui.terminal.footer import FLASH_S
 from reprise.ui.terminal.shell import Shell
@@ -43,7 +44,9 @@ async def _interrupt(shell: Shell) -> None:
 
 async def escape(shell: Shell) -> None:
     viewport = shell.conversations.current.viewport
-    if _is_working(shell):
+    if shell.parting:
+        shell.leave()
+    elif _is_working(shell):
         await _interrupt(shell)
     elif viewport.top is not None:
         viewport.top = None
@@ -54,7 +57,7 @@ async def escape(shell: Shell) -> None:
 
 
 async def control_c(shell: Shell) -> None:
-    if _control_c.pressed(shell):
+    if _control_c.pressed(shell) or shell.parting:
         shell.leave()
         return
     shell.flash("ctrl+c again leaves")
@@ -82,7 +85,32 @@ async def background(shell: Shell) -> None:
 
 
 async def leave(shell: Shell, _words: str = "") -> None:
-    shell.leave()
+    try:
+        if not shell.parting and _may_have_notes(shell):
+            shell.parting = True
+            await _save_notes(shell)
+    finally:
+        shell.leave()
+
+
+def _may_have_notes(shell: Shell) -> bool:
+    """Not over a card or a waiting message, which leaving keeps and an interrupt would not."""
+    current, startup = shell.conversations.current, shell.startup
+    view = current.view
+    has_talked = view.info.totals.requests > current.totals_at_open.requests
+    waits = view.state.cards or view.state.queue or view.state.not_saved
+    is_ours = view.holder is None and current.closed is None and not startup.options.in_memory
+    return startup.settings.memory.enabled and has_talked and is_ours and not waits
+
+
+async def _save_notes(shell: Shell) -> None:
+    try:
+        if _is_working(shell):
+            await shell.call(Interrupt())
+        saved = await shell.call(SaveNotes())
+        shell.last_words += (f"Noted: {note}" for note in saved.notes)
+    except Refused as refusal:
+        shell.last_words.append(f"No notes were saved: {refusal.text}")
 
 
 async def detach(shell: Shell, _words: str) -> None:

@@ -8,12 +8,12 @@ import trio
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.endpoint import VENDORS
 from reprise.actors.settings.schema import Api
+from reprise.ui.probe import Offer, probe
 from reprise.ui.terminal.figures import short_path
 from reprise.ui.terminal.picker.line_edit import LineEdit
 from reprise.ui.terminal.picker.search_list import Item
 from reprise.ui.terminal.setup.choices import LOCAL, Changes, Server, checked_address, checked_key
 from reprise.ui.terminal.setup.form import Form
-from reprise.ui.terminal.setup.probe import Offer, probe
 from reprise.ui.terminal.shell import Shell
 
 _WAYS = (

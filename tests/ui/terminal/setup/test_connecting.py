@@ -4,8 +4,8 @@ import tomllib
 import pytest
 
 from reprise.actors.runtime.errors import Refused
+from reprise.ui.probe import probe
 from reprise.ui.terminal.setup import choices
-from reprise.ui.terminal.setup.probe import Offer, probe
 from tests.support.model_server import ModelServer
 from tests.support.screen import Screen
 from tests.support.script import Raw, Reply
@@ -43,7 +43,9 @@ def test_nothing_of_one_connection_is_left_for_the_next(tmp_path):
 @pytest.mark.parametrize("page", [Raw(200, "<html>"), {"data": [1]}, Raw(500, "")])
 async def test_a_server_need_not_list_its_models(model, page):
     model.pages["/v1/models"] = page
-    assert await probe(model.url.removesuffix("/v1"), "") == Offer(model.url)
+    offer = await probe(model.url.removesuffix("/v1"), "")
+    assert (offer.base_url, offer.models, offer.wants_key) == (model.url, (), False)
+    assert not offer.lacks("anything")
 
 
 def config_of(reprise):

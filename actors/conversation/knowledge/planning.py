@@ -1,0 +1,154 @@
+"""`/deep-plan`: a turn in plan mode, whose answer Reprise itself writes to a dated file."""
+
+import itertools
+import os
+import re
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from reprise.actors.conversation import unfinished
+from reprise.actors.conversation.core import Core
+from reprise.actors.conversation.knowledge.documents import Unusable, read_text, why
+from reprise.actors.conversation.slash import Expansion
+from reprise.actors.protocol.content import AssistantMessage, UserMessage
+from reprise.actors.protocol.entries import Entry, Halt, Note
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.settings.schema import Mode
+from reprise.actors.text.cleaning import clean
+
+PLANS = Path(".reprise", "plans")
+_SLUG_CHARS = 50
+
+_ASKED = """\
+Plan the work below. Do not carry it out, and start nothing in the background.
+
+Research first, until you no longer have to guess: read the code that would change, its callers \
+and its tests, and see how the project already does similar things. Separate questions can go to \
+explore subagents side by side. Ask me only what would change the plan.
+
+Then reply with the plan and nothing else, as your reply is saved as the plan's file. Write it in \
+Markdown, for someone who has not seen this conversation: a title; the goal; what you found, with \
+path:line; the approach, and what you set aside and why; numbered steps that name their files; \
+how to check the result; risks and open questions.
+
+The work: """
+
+
+@dataclass(frozen=True)
+class _Underway:
+    goal: str
+    mode_before: Mode
+    jobs_before: frozenset[str]
+    draft_before: str
+
+
+def slug(goal: str) -> str:
+    whole = "-".join(re.findall(r"[^\W_]+", goal[:1000].lower()))
+    if len(whole) > _SLUG_CHARS:
+        whole = whole[: _SLUG_CHARS + 1].rpartition("-")[0] or whole[:_SLUG_CHARS]
+    return whole or "plan"
+
+
+def goal_of(entries: Sequence[Entry]) -> str | None:
+    """If the turn that has not ended yet was opened by the command."""
+    for body in (entry.body for entry in reversed(entries)):
+        if isinstance(body, UserMessage) and not body.steering:
+            _, asked, goal = (body.expansion or "").partition(_ASKED)
+            return goal if asked else None
+        if isinstance(body, Halt) or (isinstance(body, AssistantMessage) and not body.calls):
+            break
+    return None
+
+
+def write(folder: Path, goal: str, plan: str) -> Path:
+    """Never over another plan. Raises `OSError` or `Unusable`."""
+    plans = _plans(folder)
+    plans.mkdir(parents=True, exist_ok=True)
+    stem = f"{time.strftime('%Y-%m-%d')}-{slug(goal)}"
+    for number in itertools.count(1):
+        path = plans / (f"{stem}.md" if number == 1 else f"{stem}-{number}.md")
+        with suppress(FileExistsError), path.open("x", encoding="utf-8") as file:
+            file.write(f"{clean(plan).strip()}\n")
+            break
+    return path
+
+
+def _plans(folder: Path) -> Path:
+    if Path(os.path.realpath(folder / PLANS)) != folder / PLANS:
+        raise Unusable("it is a link to another place")
+    return folder / PLANS
+
+
+class Planning:
+    def __init__(self, core: Core) -> None:
+        self._core = core
+        self._underway: _Underway | None = None
+
+    async def command(self, goal: str) -> Expansion:
+        if not goal:
+            raise Refused("invalid", "say what to plan: /deep-plan move the cache to SQLite")
+        try:
+            _plans(self._core.folder)
+        except Unusable as error:
+            raise Refused("invalid", f"no plan can be saved in {PLANS}: {error}") from None
+        return Expansion(_ASKED + goal, own_turn=True)
+
+    def opened(self) -> None:
+        """A turn that was waiting on a card goes on as it began."""
+        core = self._core
+        idle = core.floor.holder is None and core.setup.front == "screen"
+        if idle and unfinished.waiting_calls(core.journal):
+            self.before_turn()
+
+    def before_turn(self) -> None:
+        publisher = self._core.publisher
+        if self._underway is None and (goal := goal_of(self._core.journal.entries)) is not None:
+            self._underway = _Underway(goal, publisher.state.mode, self._jobs(), self._draft())
+            publisher.update(mode="read-only")
+
+    def turn_ended(self) -> None:
+        core = self._core
+        underway, self._underway = self._underway, None
+        if underway is None:
+            return
+        if plan := self._plan(underway):
+            self._save(underway.goal, plan)
+        if core.publisher.state.mode != "read-only" or underway.mode_before == "read-only":
+            return
+        if self._jobs() - underway.jobs_before:
+            core.publisher.warn("plan mode stays on, since a job of the research is still running")
+        else:
+            core.publisher.update(mode=underway.mode_before)
+
+    def _plan(self, underway: _Underway) -> str:
+        bodies = (entry.body for entry in reversed(self._core.journal.entries))
+        last = next((one for one in bodies if isinstance(one, AssistantMessage | Halt)), None)
+        if not isinstance(last, AssistantMessage) or last.calls:
+            return ""
+        # Some models put the plan in plan mode's own file, and only point to it in their reply.
+        draft = self._draft()
+        return max(last.text, "" if draft == underway.draft_before else draft, key=len)
+
+    def _save(self, goal: str, plan: str) -> None:
+        core = self._core
+        try:
+            said = f"The plan is saved in {write(core.folder, goal, plan).relative_to(core.folder)}"
+        except (OSError, Unusable) as error:
+            core.publisher.warn(f"the plan was not saved in {PLANS}: {why(error)}")
+            return
+        core.journal.append(Note(text=said))
+        if core.setup.front != "screen":  # which shows no notes
+            core.publisher.warn(said)
+
+    def _jobs(self) -> frozenset[str]:
+        return frozenset(
+            one.id for one in self._core.publisher.state.jobs if one.state == "running"
+        )
+
+    def _draft(self) -> str:
+        with suppress(OSError, Unusable):
+            return read_text(self._core.home.plan(self._core.session))
+        return ""

@@ -1,0 +1,104 @@
+"""Listing and running the slash commands that the parts of a conversation contribute."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from reprise.actors.conversation.core import Core
+from reprise.actors.conversation.part import Part
+from reprise.actors.conversation.prompts import Prompts
+from reprise.actors.conversation.slash import Slash
+from reprise.actors.protocol.conversation import Prompt
+from reprise.actors.protocol.knowledge import (
+    ListSlashCommands,
+    RunSlashCommand,
+    SlashCommandRan,
+    SlashCommands,
+    split_command,
+)
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.mailbox import Handlers
+from reprise.actors.text.cleaning import clean, one_line
+
+# The full screen's own. No file may take one, so a name means the same in every front end.
+RESERVED = frozenset(
+    """
+    approvals aside checkpoints clear clone compact compaction condense context continue copy cost
+    detach diff exit export extensions find fork help history hooks import jobs login logout mcp
+    model name new open permissions pin plan quit recall redo reload rename restore resume rewind
+    sandbox session sessions share summarize summary tag takeover tasks thinking tree trust undo
+    unshare usage web window
+    """.split()  # noqa: SIM905
+)
+
+
+def sort_out(offered: Sequence[Slash]) -> tuple[dict[str, Slash], list[str]]:
+    """The commands by name, and why the others are left out. Reprise's own have no source."""
+    taken: dict[str, Slash] = {}
+    problems = []
+    for slash in sorted(offered, key=lambda slash: bool(slash.info.source)):
+        name, source = slash.info.name.lower(), slash.info.source
+        if split_command(f"/{name}") != (name, ""):
+            why = "that is no name for a command"
+        elif name in RESERVED or (name in taken and not taken[name].info.source):
+            why = "that command is built in"
+        elif name in taken:
+            why = f"{taken[name].info.source} does"
+        else:
+            info = replace(slash.info, name=name, description=one_line(slash.info.description, 200))
+            taken[name] = replace(slash, info=info)
+            continue
+        problems.append(f"{source} does not define /{one_line(name, 80)}: {why}")
+    return dict(sorted(taken.items())), problems
+
+
+class Slashes:
+    def __init__(self, core: Core, prompts: Prompts, parts: Callable[[], Sequence[Part]]) -> None:
+        self._core = core
+        self._prompts = prompts
+        self._parts = parts
+        self._reported: set[str] = set()
+
+    def handlers(self) -> Handlers:
+        return {ListSlashCommands: self._list, RunSlashCommand: self._run}
+
+    async def _gather(self) -> dict[str, Slash]:
+        commands, problems = sort_out(
+            [one for part in self._parts() for one in await part.commands()]
+        )
+        for problem in problems:
+            if problem not in self._reported:
+                self._reported.add(problem)
+                self._core.publisher.warn(problem)
+        return commands
+
+    async def _list(self, _: ListSlashCommands) -> SlashCommands:
+        return SlashCommands(commands=tuple(one.info for one in (await self._gather()).values()))
+
+    async def _run(self, command: RunSlashCommand) -> SlashCommandRan:
+        if await self._prompts.is_saved(command.id):
+            return SlashCommandRan(prompted=True)
+        name, words = split_command(command.line) or ("", "")
+        slash = (await self._gather()).get(name)
+        if slash is None:
+            raise Refused("missing", f"there is no command /{one_line(name, 80)}")
+        try:
+            outcome = await slash.run(words)
+        except Refused as refusal:  # `missing` would have the line sent as a message
+            raise Refused(
+                "invalid" if refusal.code == "missing" else refusal.code, refusal.text
+            ) from None
+        if isinstance(outcome, str):
+            return SlashCommandRan(text=clean(outcome))
+        if not outcome.text.strip():
+            raise Refused("invalid", f"/{name} has nothing to say without arguments")
+        steer = command.steer and not outcome.own_turn
+        prompt = Prompt(
+            text=command.line,
+            files=command.files,
+            uploads=command.uploads,
+            steer=steer,
+            id=command.id,
+        )
+        expansion = "\n\n".join(filter(str.strip, (command.piped, outcome.text)))
+        await self._prompts.accept(prompt, clean(expansion))
+        return SlashCommandRan(prompted=True)

@@ -1,0 +1,17 @@
+"""Keeps the list of the conversation's own commands fresh, for completion."""
+
+from reprise.ui.terminal.shell import Shell
+
+
+async def on_show(shell: Shell) -> None:
+    await shell.review_commands()
+
+
+def on_key(shell: Shell) -> None:
+    if shell.box.is_empty:
+        shell.spawn(_after_first_key, shell)
+
+
+async def _after_first_key(shell: Shell) -> None:
+    if shell.box.text.startswith("/"):
+        await shell.review_commands()
