@@ -22,12 +22,15 @@ from reprise.actors.conversation.jobs.desk import JobDesk
 from reprise.actors.conversation.journal import Journal
 from reprise.actors.conversation.knowledge.desk import Knowledge
 from reprise.actors.conversation.part import Part
+from reprise.actors.conversation.plugins.desk import PluginDesk
+from reprise.actors.conversation.plugins.hooks import Hooks
 from reprise.actors.conversation.prompts import Prompts
 from reprise.actors.conversation.publisher import Publisher
 from reprise.actors.conversation.recalling import Recalling
 from reprise.actors.conversation.steps import Steps
 from reprise.actors.conversation.titles.namer import Namer
 from reprise.actors.conversation.turns import Turns
+from reprise.actors.protocol.content import AssistantMessage
 from reprise.actors.protocol.conversation import (
     Amend,
     AwaitReady,
@@ -59,9 +62,12 @@ class Conversation:
         self._briefing = Briefing(core)
         self._approvals = Approvals(core)
         self._checkpoints = Checkpoints(core, self._connection)
-        self._context = ContextManager(core, self._briefing, self._connection)
+        self._hooks = Hooks(core, self._checkpoints.around)
+        self._context = ContextManager(core, self._briefing, self._connection, self._hooks)
         self._namer = Namer(core, self._connection)
-        calls = Calls(core, self._briefing, self._approvals, self._checkpoints, self._context)
+        calls = Calls(
+            core, self._briefing, self._approvals, self._checkpoints, self._context, self._hooks
+        )
         steps = Steps(core, self._connection, self._context, calls)
         self._turns = Turns(core, steps, self)
         self._prompts = Prompts(core, self._turns, self._namer)
@@ -70,12 +76,15 @@ class Conversation:
         if self._delegate:
             steps.on_answer = self._delegate.report_step
         core.on_tip_moved = self._take_stock
-        self._tools = [
-            *WORKSPACE_TOOLS,
-            *self._jobs.tools(),
-            *dialogue_tools(core, self._approvals),
-        ]
-        self._parts: tuple[Part, ...] = (Knowledge(core, self._briefing), Recalling(core))
+        self._plugins = PluginDesk(
+            core, self._checkpoints.around, self._jobs.start_watch, self._offer_tools
+        )
+        self._parts: tuple[Part, ...] = (
+            Knowledge(core, self._briefing),
+            Recalling(core),
+            self._plugins,
+            self._hooks,
+        )
 
     def handlers(self) -> Handlers:
         handlers: dict[type[Message], Handler] = {
@@ -126,11 +135,17 @@ class Conversation:
     def turn_started(self) -> None:
         self._checkpoints.turn_started()
 
-    async def before_turn(self) -> None:
-        for part in self._parts:
+    async def before_turn(self, resumed: bool) -> None:
+        """A turn that resumes at a card has had its start, but may need a plugin's tool."""
+        for part in (self._plugins,) if resumed else self._parts:
             await part.before_turn()
 
-    def turn_ended(self) -> None:
+    async def after_turn(self, ending: AssistantMessage | Halt) -> None:
+        await self._hooks.after_turn(ending)
+
+    def turn_ended(self, interrupted: Halt | None) -> None:
+        if interrupted is not None:
+            self._hooks.turn_interrupted(interrupted)
         self._context.turn_ended()
         self._namer.turn_ended()
         for part in self._parts:
@@ -140,7 +155,17 @@ class Conversation:
         self._briefing.reload()
         for part in self._parts:
             part.opened()
-        self._briefing.offer([*self._tools, *(one for part in self._parts for one in part.tools())])
+        self._offer_tools()
+
+    def _offer_tools(self) -> None:
+        self._briefing.offer(
+            [
+                *WORKSPACE_TOOLS,
+                *self._jobs.tools(self._plugins.agents()),
+                *dialogue_tools(self._core, self._approvals),
+                *(tool for part in self._parts for tool in part.tools()),
+            ]
+        )
 
     def _take_stock(self) -> None:
         self._core.publisher.update(todos=current_todos(self._core.journal.entries))
@@ -186,6 +211,7 @@ class Conversation:
                 core.inbox.deliver_all()
             core.publisher.update(running=False, notice_due=False)
         await core.journal.saved(sync=True)
+        await self._hooks.close(wind.why)
 
 
 async def main(mailbox: Mailbox, boot: BootConversation) -> None:

@@ -17,6 +17,8 @@ from reprise.actors.conversation.checkpoints import Checkpoints
 from reprise.actors.conversation.context.manager import ContextManager
 from reprise.actors.conversation.core import Core
 from reprise.actors.conversation.mounts import Mounts, spilled_path
+from reprise.actors.conversation.plugins.hooks import Hooks
+from reprise.actors.protocol.actions import Action
 from reprise.actors.protocol.content import Status, ToolCall, ToolResult, blob_key
 from reprise.actors.runtime.errors import Refused, first_cause
 from reprise.actors.settings.endpoint import without_keys
@@ -34,12 +36,14 @@ class Calls:
         approvals: Approvals,
         checkpoints: Checkpoints,
         context: ContextManager,
+        hooks: Hooks,
     ) -> None:
         self._core = core
         self._briefing = briefing
         self._approvals = approvals
         self._checkpoints = checkpoints
         self._context = context
+        self._hooks = hooks
         self._mounts = Mounts(core, context)
         self._places = trio.Semaphore(_AT_ONCE)
 
@@ -56,6 +60,7 @@ class Calls:
                 for call in group:
                     await self._core.journal.saved()
                     await self._run_one(call)
+        self._hooks.pass_on()
 
     async def resume(self, calls: Sequence[ToolCall]) -> bool:
         """Take up calls whose first was waiting on a card. Returns False, having run nothing, if
@@ -79,19 +84,26 @@ class Calls:
             self._places.release()
 
     async def _run_one(self, call: ToolCall) -> None:
-        began = trio.current_time()
+        began, ran = trio.current_time(), None
         try:
             plan = await self._prepare(call)
-            ruling = await self._approvals.authorize(plan.action, Asker(call=call.id))
-            if ruling.refusal is not None:
-                self._finish(call, "denied", Output(ruling.refusal), 0.0)
+            if (refusal := await self._refusal(call, plan.action)) is not None:
+                self._finish(call, "denied", Output(refusal), 0.0)
                 return
-            began = trio.current_time()
+            began, ran = trio.current_time(), plan.action
             output = await self._carry_out(call, plan)
         except Exception as error:
             output = Output(_explain(first_cause(error)), failed=True)
         status: Status = "error" if output.failed else "ok"
-        self._finish(call, status, output, trio.current_time() - began)
+        result = self._finish(call, status, output, trio.current_time() - began)
+        if ran is not None:
+            await self._hooks.after_tool(call, ran, result)
+
+    async def _refusal(self, call: ToolCall, action: Action) -> str | None:
+        """Hooks go first, so that the user is never asked about a call that would be blocked."""
+        if (blocked := await self._hooks.before_tool(call, action)) is not None:
+            return blocked
+        return (await self._approvals.authorize(action, Asker(call=call.id))).refusal
 
     async def _prepare(self, call: ToolCall) -> Plan:
         if call.problem is not None:
@@ -123,9 +135,9 @@ class Calls:
 
     async def _carry_out(self, call: ToolCall, plan: Plan) -> Output:
         journal, publisher = self._core.journal, self._core.publisher
-        if plan.action.kind in ("write", "run", "fetch"):
+        if plan.action.kind in ("write", "run", "fetch", "use"):
             unfinished.note_begun(journal, call.id, unfinished.Underway())
-        if plan.action.kind == "fetch":  # the other two have more to save, and then wait for it
+        if plan.action.kind == "fetch":  # the others have more to save, and then wait for it
             await journal.saved()
         publisher.update(calls=(*publisher.state.calls, call.id))
         try:
@@ -133,7 +145,7 @@ class Calls:
         finally:
             publisher.update(calls=tuple(one for one in publisher.state.calls if one != call.id))
 
-    def _finish(self, call: ToolCall, status: Status, output: Output, seconds: float) -> None:
+    def _finish(self, call: ToolCall, status: Status, output: Output, seconds: float) -> ToolResult:
         text, blobs, spilled = clean(output.text), dict(output.blobs), None
         if len(text) > self._context.max_result_chars:
             spilled = blob_key(text.encode())
@@ -153,6 +165,7 @@ class Calls:
         )
         self._core.journal.append(result, blobs)
         unfinished.note_begun(self._core.journal, call.id, None)
+        return result
 
 
 def _explain(error: BaseException) -> str:

@@ -1,7 +1,7 @@
 """Recording changes to files, and going back over them: what the rest of the conversation uses."""
 
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
 
 import trio
 
@@ -52,11 +52,12 @@ class Checkpoints:
         if self._core.delegation is None:
             self._watcher.prepare()
 
+    def around_command(self, call: str, command: str) -> AbstractAsyncContextManager[None]:
+        return nullcontext() if is_read_only(command) else self.around(call)
+
     @asynccontextmanager
-    async def around_command(self, call: str, command: str) -> AsyncIterator[None]:
-        if is_read_only(command):
-            yield
-            return
+    async def around(self, call: str) -> AsyncIterator[None]:
+        """Record what changes in the workspace meanwhile."""
         try:
             await self._tell(rewind.CommandBegins(call=call, jobs_run=jobs_run(self._core)))
             yield

@@ -20,19 +20,21 @@ MAX_NOTICE_TURNS = 10
 _LOOK_AGAIN_S = 0.2
 
 
-class Hooks(Protocol):
+class Stages(Protocol):
     def turn_started(self) -> None: ...
 
-    async def before_turn(self) -> None: ...
+    async def before_turn(self, resumed: bool) -> None: ...
 
-    def turn_ended(self) -> None: ...
+    async def after_turn(self, ending: AssistantMessage | Halt) -> None: ...
+
+    def turn_ended(self, interrupted: Halt | None) -> None: ...
 
 
 class Turns:
-    def __init__(self, core: Core, steps: Steps, hooks: Hooks) -> None:
+    def __init__(self, core: Core, steps: Steps, stages: Stages) -> None:
         self._core = core
         self._steps = steps
-        self._hooks = hooks
+        self._stages = stages
         self._held = False
         self._notice_turns = 0  # in a row, since the user last spoke
         self._notice_wait: trio.CancelScope | None = None
@@ -97,17 +99,19 @@ class Turns:
         journal, before = core.journal, core.journal.spent
         ending: AssistantMessage | Halt | None = None
         with scope:
-            self._hooks.turn_started()
+            self._stages.turn_started()
             await journal.saved(sync=True)
-            if not resumed:
-                await self._hooks.before_turn()
+            await self._stages.before_turn(bool(resumed))
             ending = await self._steps.run(resumed)
-        ending = ending or Halt(outcome="interrupted", reason=core.floor.closing or "")
+            await self._stages.after_turn(ending)
+        interrupted = None
+        if ending is None:
+            ending = interrupted = Halt(outcome="interrupted", reason=core.floor.closing or "")
         if isinstance(ending, AssistantMessage):
             journal.put(unfinished.TURN, None)
         elif core.floor.closing is None or not unfinished.waiting_calls(journal):
             unfinished.close_turn(journal, ending)
-        self._hooks.turn_ended()
+        self._stages.turn_ended(interrupted)
         # Whoever stopped the turn does not wait for a disk that may be full.
         with trio.move_on_after(1.0 if scope.cancel_called else math.inf):
             await journal.saved(sync=True)

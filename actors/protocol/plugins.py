@@ -12,6 +12,8 @@ from reprise.actors.runtime.message import Done, Message, Returns, Value
 from reprise.actors.settings.plugins import McpServer
 
 PluginKind = Literal["mcp", "extension"]
+# waiting: in a script, plugins start with the first turn.
+PluginState = Literal["waiting", "starting", "ready", "restarting", "failed", "disabled"]
 
 MAX_RESULT_CHARS = 4 << 20
 
@@ -39,8 +41,8 @@ class OfferedCommand(Value):
 
 class OfferedAgent(Value):
     name: str
-    description: str
-    instructions: str
+    description: str = ""
+    instructions: str = ""
     read_only: bool = False
 
 
@@ -50,7 +52,7 @@ class Offer(Message):
     tools: tuple[OfferedTool, ...] = ()
     commands: tuple[OfferedCommand, ...] = ()
     agents: tuple[OfferedAgent, ...] = ()
-    instructions: str = ""
+    instructions: str = ""  # a server's advice on its tools
     problems: tuple[str, ...] = ()  # what was left out, and why
 
 
@@ -125,8 +127,7 @@ class PluginInfo(Value):
     kind: PluginKind
     name: str
     origin: str  # its command, URL, file or module
-    # waiting: outside the full screen, plugins start with the first turn.
-    state: Literal["waiting", "starting", "ready", "restarting", "failed", "disabled"]
+    state: PluginState
     trouble: str = ""  # why it last ended
     tools: tuple[str, ...] = ()
     commands: tuple[str, ...] = ()

@@ -51,7 +51,8 @@ def line_of(text: str, key: Sequence[str]) -> int:
 
 
 def save(path: Path, changes: Mapping[str, Any]) -> None:
-    """Set dotted keys (None removes one), keeping comments and what other terminals saved."""
+    """Set dotted keys (None removes one), keeping comments and what other terminals saved.
+    A value that depends on the file is given as a function, which is called under the lock."""
     import tomlkit
 
     path = path.resolve()  # a link into a dotfiles repository stays a link
@@ -59,7 +60,8 @@ def save(path: Path, changes: Mapping[str, Any]) -> None:
         with open(path.with_name(path.name + ".lock"), "a") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             document = tomlkit.parse(read(path)[1])
-            for key, value in changes.items():
+            for key, given in changes.items():
+                value = given() if callable(given) else given
                 *tables, name = key.split(".")
                 table: Any = document
                 for part in tables:

@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.settings import files
+from reprise.actors.settings import files, trust
 from reprise.actors.settings.endpoint import vendor_layer
 from reprise.actors.settings.paths import Home, repository_root
 from reprise.actors.settings.plugins import Hook, McpServer
@@ -20,6 +20,7 @@ from reprise.actors.text.cleaning import clean, clean_json
 
 Layer = dict[str, Any]
 
+_PROJECT_FILE = ".reprise/config.toml"
 _ADDING_UP = ("allow", "hooks", "extensions", "disabled_extensions")
 _TABLES: dict[str, type[BaseModel]] = {
     "providers": Connection,
@@ -61,19 +62,27 @@ def _file_layer(path: Path) -> Layer:
     return values
 
 
+def needing_trust(home: Home, root: Path) -> Layer:
+    """The settings of the project at `root` that count only if it is trusted."""
+    return {key: one for key, one in _project_file(home, root).items() if key not in HARMLESS}
+
+
+def _project_file(home: Home, root: Path) -> Layer:
+    path = root / _PROJECT_FILE
+    if path == home.config:
+        return {}
+    return _anchor_commands(_anchor_extensions(_file_layer(path), root), root)
+
+
 def _project_layer(home: Home, folder: Path, user: Layer) -> tuple[Layer, tuple[str, ...]]:
     root = repository_root(folder)
-    path = root / ".reprise" / "config.toml"
-    if path == home.config:
-        return {}, ()
-    values = _anchor_commands(_anchor_extensions(_file_layer(path), root), root)
-    trusted = (Path(one).expanduser().resolve() for one in user.get("trusted_folders", ()))
+    values = _project_file(home, root)
     withheld = sorted(values.keys() - HARMLESS)
-    if not withheld or any(root.is_relative_to(one) for one in trusted):
+    if not withheld or trust.covering(user.get("trusted_folders", ()), root):
         return values, ()
     warning = (
-        f"{path}: ignoring {', '.join(withheld)} until {root} is listed under "
-        f"trusted_folders in {home.config}"
+        f"{root / _PROJECT_FILE}: ignoring {', '.join(withheld)}, because the folder is not "
+        "trusted; /trust or `reprise trust add` shows what they would do, and asks"
     )
     return {key: values[key] for key in values.keys() & HARMLESS}, (warning,)
 

@@ -1,10 +1,12 @@
 """Outside code: MCP servers, hooks and extensions. These are top-level keys."""
 
+import re
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
 from reprise.actors.settings.section import Seconds, Section
+from reprise.actors.text.cleaning import one_line
 
 HookEvent = Literal[
     "session.start",
@@ -62,6 +64,11 @@ class McpServer(Section):
             raise ValueError("headers and token_env go with a url, not with a command")
         return self
 
+    @property
+    def origin(self) -> str:
+        """For showing: without the arguments, user and query, where secrets are often put."""
+        return self.command or re.sub(r"(?<=//)[^/]*@|[?#].*", "", self.url or "")
+
 
 class Hook(Section):
     """A `[[hooks]]` table."""
@@ -78,6 +85,10 @@ class Hook(Section):
         if self.tools != ("*",) and not self.event.startswith("tool."):
             raise ValueError("tools goes only with tool.before and tool.after")
         return self
+
+    @property
+    def label(self) -> str:
+        return one_line(self.name, 40) if self.name else f"`{one_line(self.command, 40)}`"
 
 
 class Plugins(Section):

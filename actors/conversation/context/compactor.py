@@ -15,6 +15,7 @@ from reprise.actors.conversation.context.projection import Projection
 from reprise.actors.conversation.context.situation import Situation
 from reprise.actors.conversation.core import Core
 from reprise.actors.conversation.dialogue import current_todos
+from reprise.actors.conversation.plugins.hooks import Hooks
 from reprise.actors.protocol.compaction import MAX_RECOVERIES, Part, Summarise, SummaryAdvanced
 from reprise.actors.protocol.content import new_key
 from reprise.actors.protocol.context import Compaction, CompactionHalt, Trigger
@@ -49,10 +50,13 @@ class _Operation:
 
 
 class Compactor:
-    def __init__(self, core: Core, connection: Connection, situation: Situation) -> None:
+    def __init__(
+        self, core: Core, connection: Connection, situation: Situation, hooks: Hooks
+    ) -> None:
         self._core = core
         self._connection = connection
         self._situation = situation
+        self._hooks = hooks
         self._operation: _Operation | None = None
         self._awaited = False
         self._ahead: tuple[trio.CancelScope, trio.Event] | None = None
@@ -95,6 +99,7 @@ class Compactor:
         self._awaited = True
         self._update(awaited=True)
         try:
+            await self._hooks.before_compaction(trigger, hint)
             if trigger == "manual":
                 self.stop_ahead()
             if self._ahead is not None:

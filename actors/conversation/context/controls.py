@@ -10,6 +10,7 @@ from reprise.actors.conversation.context.projection import Projector
 from reprise.actors.conversation.context.situation import Situation
 from reprise.actors.conversation.core import Core
 from reprise.actors.conversation.history import message_of
+from reprise.actors.conversation.plugins.hooks import Hooks
 from reprise.actors.protocol.content import AssistantMessage, UserMessage
 from reprise.actors.protocol.context import (
     Compact,
@@ -36,10 +37,13 @@ _MOST_HINT_CHARS = 2000
 
 
 class Controls:
-    def __init__(self, core: Core, situation: Situation, compactor: Compactor) -> None:
+    def __init__(
+        self, core: Core, situation: Situation, compactor: Compactor, hooks: Hooks
+    ) -> None:
         self._core = core
         self._situation = situation
         self._compactor = compactor
+        self._hooks = hooks
 
     def handlers(self) -> Handlers:
         return {
@@ -68,6 +72,8 @@ class Controls:
                     outcome = refusal
                 else:
                     outcome = Compacted(record=await self._compact_now(command))
+                    if isinstance(outcome.record, Compaction):
+                        await self._hooks.after_compaction(outcome.record)
             core.floor.release()
             ended.set()
 

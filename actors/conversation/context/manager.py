@@ -13,6 +13,7 @@ from reprise.actors.conversation.context.originals import Originals
 from reprise.actors.conversation.context.projection import Projection
 from reprise.actors.conversation.context.situation import Situation
 from reprise.actors.conversation.core import Core
+from reprise.actors.conversation.plugins.hooks import Hooks
 from reprise.actors.protocol.compaction import SummaryAdvanced
 from reprise.actors.protocol.content import AssistantMessage, blob_key
 from reprise.actors.protocol.context import (
@@ -37,11 +38,14 @@ class _Sent:
 
 
 class ContextManager:
-    def __init__(self, core: Core, briefing: Briefing, connection: Connection) -> None:
+    def __init__(
+        self, core: Core, briefing: Briefing, connection: Connection, hooks: Hooks
+    ) -> None:
         self._core = core
+        self._hooks = hooks
         self._situation = Situation(core, briefing, connection)
-        self._compactor = Compactor(core, connection, self._situation)
-        self._controls = Controls(core, self._situation, self._compactor)
+        self._compactor = Compactor(core, connection, self._situation, hooks)
+        self._controls = Controls(core, self._situation, self._compactor, hooks)
         self._inquiries = Inquiries(core, briefing, self._situation, self._compactor)
         self._originals = Originals(core)
         self._media: dict[str, bytes] = {}
@@ -183,6 +187,7 @@ class ContextManager:
                         )
                         raise Refused("invalid", f"{why}: {record.reason}. {ways}")
                     break
+                await self._hooks.after_compaction(record)
                 if move.at == 0:  # the summary has been written again: once is enough
                     break
             else:

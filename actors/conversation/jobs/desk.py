@@ -1,6 +1,6 @@
 """Everything about jobs that the rest of the conversation and its clients use."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from reprise.actors.conversation.approvals import Approvals
@@ -13,6 +13,7 @@ from reprise.actors.conversation.jobs.table import JobTable
 from reprise.actors.conversation.jobs.tools import JobTools
 from reprise.actors.protocol.conversation import MoveToBackground, RunShell, StartWatch, StopJob
 from reprise.actors.protocol.job import Printed
+from reprise.actors.protocol.plugins import OfferedAgent
 from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Handlers
@@ -31,6 +32,7 @@ class JobDesk:
         self._table = JobTable(core, on_notice)
         self._commands = Commands(core, self._table)
         self._subagents = Subagents(core, self._table, approvals)
+        self.start_watch = self._commands.start_watch
         self._shell = Shell(core, self._commands)
         self._tools = JobTools(core, self._table, self._commands, self._subagents, checkpoints)
 
@@ -44,8 +46,8 @@ class JobDesk:
             **self._subagents.handlers(),
         }
 
-    def tools(self) -> list[Tool[Any]]:
-        return self._tools.tools()
+    def tools(self, agents: Sequence[OfferedAgent]) -> list[Tool[Any]]:
+        return self._tools.tools(agents)
 
     async def opened(self) -> None:
         self._table.note_stopped("of a crash")

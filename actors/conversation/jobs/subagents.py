@@ -26,6 +26,7 @@ from reprise.actors.protocol.conversation import (
     Wind,
 )
 from reprise.actors.protocol.events import OutputGrew
+from reprise.actors.protocol.plugins import OfferedAgent
 from reprise.actors.protocol.supervisor import Dismiss, MendRecord, SpawnSubagent
 from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
@@ -48,7 +49,7 @@ class _Records(Value):
 @dataclass(eq=False)
 class _Subagent:
     session: str
-    agent: str
+    agent: OfferedAgent
     call: str
     log: Log
     job: Job | None = None
@@ -76,7 +77,9 @@ class Subagents:
             await self._mend(session)
         self._note_running()
 
-    async def run(self, call: str, description: str, agent: str, background: bool) -> Output:
+    async def run(
+        self, call: str, description: str, agent: OfferedAgent, background: bool
+    ) -> Output:
         core = self._core
         if background:
             self._table.check_room("subagent")
@@ -87,7 +90,7 @@ class Subagents:
         if background:
             halt = partial(self._wind, subagent)
             job = self._table.add(
-                "subagent", description, subagent.log, halt, record=session, agent=agent
+                "subagent", description, subagent.log, halt, record=session, agent=agent.name
             )
             subagent.job = job
             self._log(subagent, f"Task: {description}")
@@ -123,7 +126,10 @@ class Subagents:
 
     async def _work(self, subagent: _Subagent, description: str) -> Report:
         core = self._core
-        delegation = Delegation(parent=core.session, agent=subagent.agent)
+        base = "explore" if subagent.agent.read_only else "general-purpose"
+        delegation = Delegation(
+            parent=core.session, agent=base, instructions=subagent.agent.instructions
+        )
         spawn = SpawnSubagent(session=subagent.session, setup=core.setup, delegation=delegation)
         try:
             await core.journal.saved()
@@ -191,9 +197,9 @@ class Subagents:
             return Ruling(refusal="Not run: the task has ended.")
         job = subagent.job
         asker = Asker(
-            name=f"{job.info.id} {subagent.agent}" if job else subagent.agent,
+            name=f"{job.info.id} {subagent.agent.name}" if job else subagent.agent.name,
             background=job is not None,
-            read_only=subagent.agent == "explore",
+            read_only=subagent.agent.read_only,
             waiting=partial(self._count_card, subagent),
         )
         if consult.action is None:

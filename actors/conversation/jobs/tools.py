@@ -1,12 +1,12 @@
 """The tools that start, list, stop and wait for jobs."""
 
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import Any, Literal
 
 import trio
-from pydantic import Field
+from pydantic import Field, create_model
 
 from reprise.actors.conversation import unfinished
 from reprise.actors.conversation.checkpoints import Checkpoints
@@ -16,6 +16,7 @@ from reprise.actors.conversation.jobs.subagents import Subagents
 from reprise.actors.conversation.jobs.table import Job, JobTable
 from reprise.actors.conversation.reminders import is_bare_sleep
 from reprise.actors.protocol.actions import Action
+from reprise.actors.protocol.plugins import OfferedAgent
 from reprise.actors.tools.base import A, Arguments, Output, Plan, Tool, ToolError, Workspace
 
 MAX_TIMEOUT_S = 24 * 3600
@@ -78,7 +79,7 @@ class JobTools:
         self._subagents = subagents
         self._checkpoints = checkpoints
 
-    def tools(self) -> list[Tool[Any]]:
+    def tools(self, agents: Sequence[OfferedAgent]) -> list[Tool[Any]]:
         shared: list[Tool[Any]] = [
             Tool("execute", _EXECUTE, Execute, self._execute, brief="Run a shell command."),
             _unasked("list_jobs", "List your jobs, running and ended.", Arguments, self._list),
@@ -88,9 +89,18 @@ class JobTools:
             return [*shared, _unasked("wait_jobs", _WAIT, Wait, self._wait)]
         return [
             *shared,
-            _unasked("task", _TASK, Task, self._task, parallel=True),
+            self._task_tool({one.name: one for one in agents}),
             _unasked("send_to_job", _SEND, Send, self._send),
         ]
+
+    def _task_tool(self, added: dict[str, OfferedAgent]) -> Tool[Any]:
+        arguments = Task
+        if added:
+            names: Any = Literal[("general-purpose", "explore", *added)]
+            arguments = create_model("Task", __base__=Task, subagent_type=(names | None, None))
+        about = (f"\n`{one.name}`: {one.description}" for one in added.values())
+        run = partial(self._task, added)
+        return _unasked("task", _TASK + "".join(about), arguments, run, parallel=True)
 
     async def _execute(self, arguments: Execute, workspace: Workspace) -> Plan:
         command = arguments.command
@@ -122,8 +132,11 @@ class JobTools:
             return ended
         return self._table.any_ended
 
-    async def _task(self, arguments: Task, workspace: Workspace) -> Output:
-        agent, background = arguments.subagent_type or "general-purpose", bool(arguments.background)
+    async def _task(
+        self, added: dict[str, OfferedAgent], arguments: Task, workspace: Workspace
+    ) -> Output:
+        name, background = arguments.subagent_type or "general-purpose", bool(arguments.background)
+        agent = added.get(name) or OfferedAgent(name=name, read_only=name == "explore")
         return await self._subagents.run(workspace.call, arguments.description, agent, background)
 
     async def _list(self, _: Arguments, __: Workspace) -> Output:

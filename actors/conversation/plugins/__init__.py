@@ -1,0 +1,1 @@
+"""MCP servers, extensions and hooks, from the side of the conversation that uses them."""

@@ -1,0 +1,160 @@
+"""A conversation's MCP servers and extensions. A subagent uses those of its parent."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import trio
+
+from reprise.actors.conversation.core import Core
+from reprise.actors.conversation.part import Part
+from reprise.actors.conversation.plugins.keeper import Keeper
+from reprise.actors.conversation.plugins.sources import sources, title
+from reprise.actors.conversation.plugins.tools import Around, PluginTools, StartsWatch
+from reprise.actors.conversation.slash import Expansion, Slash
+from reprise.actors.protocol.events import Progress
+from reprise.actors.protocol.knowledge import CommandInfo
+from reprise.actors.protocol.plugins import (
+    ListPlugins,
+    NamedOffer,
+    OfferedAgent,
+    PluginKind,
+    PluginList,
+    RelayUse,
+    RestartPlugin,
+    SharedOffers,
+    ShareOffers,
+    UseCommand,
+    Used,
+)
+from reprise.actors.runtime import addresses
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.mailbox import Handlers
+from reprise.actors.text.cleaning import one_line
+from reprise.actors.tools.base import Tool
+
+_COMMANDS_WITHIN_S = 5.0
+
+
+class PluginDesk(Part):
+    def __init__(
+        self, core: Core, around: Around, start_watch: StartsWatch, on_offer: Callable[[], None]
+    ) -> None:
+        self._core = core
+        self._on_offer = on_offer
+        self._tools = PluginTools(core, around, start_watch, self._use)
+        self._keepers: dict[tuple[PluginKind, str], Keeper] = {}
+        self._of_parent: tuple[NamedOffer, ...] = ()
+
+    def handlers(self) -> Handlers:
+        return {
+            ListPlugins: self._list,
+            RestartPlugin: self._restart,
+            ShareOffers: lambda _: SharedOffers(offers=self._offers),
+            RelayUse: self._use,
+        }
+
+    def opened(self) -> None:
+        """Only what the settings changed is started again. A script that opens a session to
+        compact or rewind it starts nothing."""
+        core = self._core
+        if core.delegation is not None:
+            return
+        before, self._keepers = self._keepers, {}
+        for source in sources(core.settings, core.publisher.warn):
+            key = (source.kind, source.name)
+            keeper = before.pop(key, None) or Keeper(core, source, self._on_offer)
+            if keeper.source != source:
+                keeper.change(source)
+            self._keepers[key] = keeper
+        for keeper in before.values():
+            keeper.change(None)
+        if core.setup.front == "screen" or core.floor.holder is not None:
+            self._start(list(self._keepers.values()))
+
+    def tools(self) -> Sequence[Tool[Any]]:
+        return self._tools.of(self._offers)
+
+    def agents(self) -> list[OfferedAgent]:
+        """Of two with one name, the first holds."""
+        found: dict[str, OfferedAgent] = {}
+        for named in self._offers:
+            for agent in named.offer.agents:
+                found.setdefault(agent.name, agent)
+        return list(found.values())
+
+    async def commands(self) -> Sequence[Slash]:
+        extensions = [one for one in self._keepers.values() if one.source.kind == "extension"]
+        with trio.move_on_after(_COMMANDS_WITHIN_S):
+            for keeper in self._start(extensions):
+                await keeper.while_in("starting")
+        return [
+            Slash(
+                CommandInfo(
+                    one.name,
+                    one_line(one.description, 200),
+                    one_line(one.usage, 80),
+                    f"extension {keeper.source.name}",
+                ),
+                partial(_run_command, keeper, one.name),
+            )
+            for keeper in extensions
+            for one in keeper.offer.commands
+        ]
+
+    async def before_turn(self) -> None:
+        """The first request has all the tools, so that the second finds it cached."""
+        core = self._core
+        if core.delegation is not None:
+            parent = addresses.conversation(core.delegation.parent)
+            self._of_parent = (await core.mailbox.call(parent, ShareOffers())).offers
+            if self._of_parent:
+                self._on_offer()
+        for keeper in self._start(list(self._keepers.values())):
+            if core.setup.front == "screen":
+                core.publisher.update(progress=Progress(label=f"waiting for {keeper.title}"))
+            try:
+                await keeper.while_in("starting")
+            finally:
+                core.publisher.update(progress=None)
+
+    @property
+    def _offers(self) -> tuple[NamedOffer, ...]:
+        return self._of_parent or tuple(
+            NamedOffer(kind=kind, name=name, offer=keeper.offer)
+            for (kind, name), keeper in self._keepers.items()
+        )
+
+    def _start(self, keepers: list[Keeper]) -> list[Keeper]:
+        """Returns those that are not yet up."""
+        for keeper in keepers:
+            if keeper.state == "waiting":
+                keeper.start()
+        return [keeper for keeper in keepers if keeper.state == "starting"]
+
+    def _find(self, kind: PluginKind, name: str) -> Keeper:
+        if (kind, name) not in self._keepers:
+            known = ", ".join(one for of, one in self._keepers if of == kind) or "none"
+            raise Refused("missing", f"{title(kind, name)} is not set up (there are: {known})")
+        return self._keepers[kind, name]
+
+    async def _use(self, relay: RelayUse) -> Used:
+        core = self._core
+        if core.delegation is not None:
+            return await core.mailbox.call(addresses.conversation(core.delegation.parent), relay)
+        return await self._find(relay.kind, relay.name).call(relay.use)
+
+    def _list(self, _: ListPlugins) -> PluginList:
+        return PluginList(plugins=tuple(keeper.info for keeper in self._keepers.values()))
+
+    async def _restart(self, command: RestartPlugin) -> None:
+        keeper = self._find(command.kind, command.name)
+        if keeper.state == "disabled":
+            raise Refused("invalid", f"{keeper.title} is disabled in the settings")
+        keeper.start()
+        await keeper.until_ready()
+
+
+async def _run_command(keeper: Keeper, name: str, words: str) -> Expansion | str:
+    answer = await keeper.call(UseCommand(name=name, words=words))
+    return Expansion(answer.text) if answer.to_model else answer.text

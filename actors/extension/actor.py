@@ -1,0 +1,137 @@
+"""The extension actor: one life of one extension. Its code runs in threads, so that the mailbox is
+heard whatever it does."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+import trio
+
+from reprise.actors.extension import loading
+from reprise.actors.extension.calling import Loaded
+from reprise.actors.protocol.plugins import (
+    AwaitOffer,
+    CommandAnswered,
+    LoadExtension,
+    Offer,
+    UseCommand,
+    Used,
+    UseTool,
+)
+from reprise.actors.protocol.supervisor import BootChild
+from reprise.actors.runtime import offspring, processes
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.mailbox import Mailbox
+from reprise.actors.runtime.piped import descendants
+from reprise.actors.text.cleaning import clean, one_line
+
+T = TypeVar("T")
+
+_LOAD_WITHIN_S = 30.0
+_STOP_WITHIN_S = 0.5
+_MAX_ERROR_CHARS = 8000
+
+
+class _Raised(Exception):
+    """The extension's own code raised."""
+
+
+class Host:
+    def __init__(self, run: str, nursery: trio.Nursery) -> None:
+        self._run = run
+        self._nursery = nursery
+        self._loaded: Loaded | None = None
+        self._stuck = trio.Event()
+
+    async def load(self, request: LoadExtension) -> Offer:
+        def load() -> Loaded:
+            loading.move_in(request.surroundings, self._run)
+            return Loaded(request, self._run)
+
+        try:
+            self._loaded = await self._in_thread(load, _LOAD_WITHIN_S)
+        except _Raised as error:
+            raise Refused("invalid", f"could not be loaded: {one_line(str(error), 400)}") from None
+        return self._loaded.offer
+
+    async def await_end(self, _: AwaitOffer) -> Offer:
+        await self._stuck.wait()
+        raise Refused("busy", "was ended to stop a call")
+
+    async def use(self, request: UseTool) -> Used:
+        assert self._loaded is not None
+        if (tool := self._loaded.tools.get(request.name)) is None:
+            raise Refused("missing", f"no longer has the tool {request.name}")
+        try:
+            return await self._in_thread(partial(self._loaded.use, request), tool.timeout_s)
+        except _Raised as error:
+            return Used(text=str(error), failed=True)
+
+    async def command(self, request: UseCommand) -> CommandAnswered:
+        assert self._loaded is not None
+        if (command := self._loaded.commands.get(request.name)) is None:
+            raise Refused("missing", f"no longer has the command {request.name}")
+        try:
+            return await self._in_thread(partial(self._loaded.command, request), command.timeout_s)
+        except _Raised as error:
+            raise Refused("invalid", f"failed: {error}") from None
+
+    async def _in_thread(self, work: Callable[[], T], limit_s: float) -> T:
+        returned = threading.Event()
+
+        def run() -> T:
+            try:
+                return work()
+            except BaseException as error:  # SystemExit too
+                raise _Raised(clean(loading.explain(error)[:_MAX_ERROR_CHARS])) from None
+            finally:
+                returned.set()
+
+        try:
+            with trio.move_on_after(limit_s):
+                return await trio.to_thread.run_sync(run, abandon_on_cancel=True)
+            self._stuck.set()
+            raise Refused("busy", f"gave no answer within {limit_s:g}s, and was stopped")
+        finally:
+            if not returned.is_set():
+                self._nursery.start_soon(self._stop, returned)
+
+    async def _stop(self, returned: threading.Event) -> None:
+        """A thread cannot be stopped, but its process can."""
+        await trio.sleep(_STOP_WITHIN_S)
+        if not returned.is_set():
+            self._stuck.set()
+
+
+@contextmanager
+def _silenced() -> Iterator[None]:
+    """What an extension prints must not fill the log, but a crash of this actor belongs there."""
+    log = os.dup(2)
+    loading.silence()
+    try:
+        yield
+    except Exception:
+        os.dup2(log, 2)
+        raise
+
+
+async def main(mailbox: Mailbox, boot: BootChild) -> None:
+    processes.become_subreaper()
+    with _silenced():
+        async with trio.open_nursery() as nursery:
+            host = Host(Path(boot.run_folder).name, nursery)
+            try:
+                await mailbox.serve(
+                    {
+                        LoadExtension: host.load,
+                        AwaitOffer: host.await_end,
+                        UseTool: host.use,
+                        UseCommand: host.command,
+                    }
+                )
+            finally:
+                await offspring.end(partial(descendants, os.getpid()), grace_s=0.2)

@@ -1,0 +1,111 @@
+"""An extension's functions as the protocol sees them. All of this blocks, and runs its code."""
+
+import inspect
+import json
+import pkgutil
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, get_type_hints
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
+from pydantic_core import to_json
+
+from reprise.actors.extension import api, loading
+from reprise.actors.protocol.job import Watch
+from reprise.actors.protocol.plugins import (
+    MAX_RESULT_CHARS,
+    CommandAnswered,
+    LoadExtension,
+    Offer,
+    OfferedAgent,
+    OfferedCommand,
+    OfferedTool,
+    UseCommand,
+    Used,
+    UseTool,
+)
+from reprise.actors.text.cleaning import clean, head_and_tail
+
+
+class Loaded:
+    def __init__(self, request: LoadExtension, run: str) -> None:
+        self._request = request
+        self._run = run
+        extension = loading.load(request.source)
+        self.tools, self.commands = extension._tools, extension._commands
+        self._arguments = {name: _model_of(one.call) for name, one in self.tools.items()}
+        self.offer = Offer(
+            tools=tuple(
+                OfferedTool(
+                    name=name,
+                    description=one.description,
+                    parameters=self._arguments[name].model_json_schema(),
+                    read_only=one.read_only,
+                )
+                for name, one in self.tools.items()
+            ),
+            commands=tuple(
+                OfferedCommand(name=name, description=one.description, usage=one.usage)
+                for name, one in self.commands.items()
+            ),
+            agents=tuple(
+                OfferedAgent(name=name, **vars(one)) for name, one in extension._subagents.items()
+            ),
+        )
+        self.offer.encode()  # text that cannot be sent is the extension's fault, found here
+
+    def use(self, request: UseTool) -> Used:
+        try:
+            given = self._arguments[request.name].model_validate(request.arguments)
+        except ValidationError as error:
+            problems = (f"{'.'.join(map(str, one['loc']))}: {one['msg']}" for one in error.errors())
+            raise api.Failed(f"Not run: wrong arguments. {'; '.join(problems)}") from None
+        value = self.tools[request.name].call(**{name[1:]: one for name, one in given})
+        if isinstance(value, api.Watch):
+            return Used(text="", watch=self._portable(value))
+        return Used(text=_as_text(value))
+
+    def command(self, request: UseCommand) -> CommandAnswered:
+        value = self.commands[request.name].call(request.words)
+        if isinstance(value, api.Prompt):
+            return CommandAnswered(text=_as_text(value.text), to_model=True)
+        return CommandAnswered(text=_as_text(value), to_model=False)
+
+    def _portable(self, watch: api.Watch) -> Watch:
+        name, found = "", None
+        with suppress(AttributeError, ValueError):
+            name = f"{watch.check.__module__}:{watch.check.__qualname__}"
+            found = pkgutil.resolve_name(name)
+        if found is not watch.check:
+            raise api.Failed("a watch's check must be a function at the top level of its module")
+        return Watch(
+            label=clean(watch.label),
+            check=f"{loading.__name__}:{loading.poll.__name__}",
+            arguments={
+                "loaded_by": self._request.model_dump_json(),
+                "run": self._run,
+                "check": name,
+                "arguments": json.loads(to_json(dict(watch.arguments))),
+            },
+            interval_s=watch.interval_s,
+            deadline_s=watch.deadline_s,
+        )
+
+
+def _model_of(function: Callable[..., object]) -> type[BaseModel]:
+    """Fields go by alias, since a parameter may be called `schema` or `copy`."""
+    hints = get_type_hints(function, include_extras=True)
+    fields: dict[str, Any] = {}
+    for name, one in inspect.signature(function).parameters.items():
+        if name not in hints or one.kind not in (one.POSITIONAL_OR_KEYWORD, one.KEYWORD_ONLY):
+            raise api.Failed(f"{function.__name__}: {name} must be a named, annotated parameter")
+        default = ... if one.default is one.empty else one.default
+        fields[f"p{name}"] = (hints[name], Field(default, alias=name))
+    config = ConfigDict(extra="forbid")
+    return create_model(function.__name__, __config__=config, **fields)
+
+
+def _as_text(value: object) -> str:
+    if not isinstance(value, str):
+        value = "" if value is None else to_json(value, serialize_unknown=True).decode()
+    return clean(head_and_tail(value, MAX_RESULT_CHARS, "they were not kept"))

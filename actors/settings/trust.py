@@ -1,0 +1,67 @@
+"""Folder trust: whose `.reprise/config.toml` may name commands, endpoints and permissions."""
+
+import json
+import os
+import shlex
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from reprise.actors.settings import files
+from reprise.actors.settings.paths import Home
+from reprise.actors.settings.plugins import Plugins
+from reprise.actors.text.cleaning import visible
+
+
+def covering(folders: Iterable[str], root: Path) -> list[str]:
+    """Those of the trusted `folders` that hold `root`."""
+    return [one for one in folders if root.is_relative_to(_resolved(one))]
+
+
+def listed(home: Home) -> list[str]:
+    """The other settings are not checked, so that trust can be taken back when they are wrong."""
+    folders = files.read(home.config)[0].get("trusted_folders")
+    return [one for one in folders if isinstance(one, str)] if isinstance(folders, list) else []
+
+
+def grant(home: Home, root: Path) -> None:
+    home.create()
+    files.save(home.config, {"trusted_folders": lambda: [*listed(home), str(root)]})
+
+
+def revoke(home: Home, root: Path) -> None:
+    def others() -> list[str] | None:
+        return [one for one in listed(home) if _resolved(one) != root] or None
+
+    files.save(home.config, {"trusted_folders": others})
+
+
+def describe(values: dict[str, Any]) -> list[str]:
+    """A line for each thing that these settings would run or change, whole and as it is."""
+    return [visible(line).replace("\n", "\\n") for line in _lines(values)]
+
+
+def _lines(values: dict[str, Any]) -> Iterator[str]:
+    runs = {key: values[key] for key in ("mcp_servers", "hooks", "extensions") if key in values}
+    plugins = Plugins.model_validate(runs)
+    for name, server in plugins.mcp_servers.items():
+        if server.command is not None:
+            variables = (f"{key}={value}" for key, value in server.env.items())
+            command = shlex.join((*variables, server.command, *server.args))
+            yield f"MCP server {name} runs: {command} (in {server.cwd})"
+        else:
+            token = f", and sends it your ${server.token_env}" if server.token_env else ""
+            yield f"MCP server {name} contacts {server.url}{token}"
+    for hook in plugins.hooks:
+        yield f"a {hook.event} hook runs: {hook.command} (in {hook.cwd})"
+    for extension in plugins.extensions:
+        yield f"an extension runs: {extension}"
+    for key in sorted(values.keys() - runs.keys()):
+        yield f"it sets {key} = {json.dumps(values[key], ensure_ascii=False, default=str)}"
+
+
+def _resolved(folder: str) -> Path:
+    """One that is relative would trust wherever Reprise starts, so it names no real folder."""
+    expanded = os.path.expanduser(folder)
+    is_usable = os.path.isabs(expanded) and "\0" not in expanded
+    return Path(os.path.realpath(expanded) if is_usable else os.devnull)
