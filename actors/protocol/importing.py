@@ -34,7 +34,7 @@ class Seal(Value):
     # Another agent's name for it: one that came from there before is added to, not made again.
     source: str = ""
     stamp: str = ""  # changes when the source does
-    recorded_folder: str = ""
+    recorded_folders: tuple[str, ...] = ()  # where it was said: one of them may be sensitive
 
 
 class Delivery(Value):

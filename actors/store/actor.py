@@ -23,11 +23,11 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Handler, Mailbox
 from reprise.actors.runtime.message import Message
 from reprise.actors.runtime.stillness import Stillness
-from reprise.actors.store import indexing
+from reprise.actors.store import importing, indexing, queries, writes
 from reprise.actors.store.database import Database, explained
-from reprise.actors.store.queries import QUERIES
-from reprise.actors.store.writes import WRITES
 
+QUERIES = queries.QUERIES | importing.QUERIES
+WRITES = writes.WRITES | importing.WRITES
 FROZEN_WRITER_S = 10.0
 _WATCH_EVERY_S = 0.5
 _INDEXING_PAUSE_S = 0.02

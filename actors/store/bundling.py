@@ -14,6 +14,7 @@ _ENTRIES = """
 SELECT id, parent, at, body, (SELECT group_concat(blob) FROM blob_uses WHERE blob_uses.entry = seq)
 FROM reach CROSS JOIN entries ON seq = reach.entry WHERE session = ? ORDER BY reach.entry
 """
+_FOLDERS = "SELECT folder FROM provenance WHERE session = ? AND folder != ? ORDER BY folder"
 _RECORDS = (
     "SELECT record FROM records JOIN sessions ON id = record WHERE session = ? ORDER BY record"
 )
@@ -28,7 +29,9 @@ def write_bundle(sql: sqlite3.Connection, session: str, file: BinaryIO) -> None:
         records = [row[0] for row in sql.execute(_RECORDS, (one,))]
         sessions += [record for record in records if record not in sessions]
         closing = _closing(sql, info) if "turn" in slots else []
-        writer.session(replace(info, tip=closing[-1].id) if closing else info, slots, records)
+        info = replace(info, tip=closing[-1].id) if closing else info
+        folders = [row[0] for row in sql.execute(_FOLDERS, (one, info.folder))]
+        writer.session(info, slots, records, folders)
         for entry, parent, at, body, blobs in sql.execute(_ENTRIES, (one,)):
             writer.entry(entry, parent, at, body)
             for key in sorted(set(blobs.split(",")) - written) if blobs else ():

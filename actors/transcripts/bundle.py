@@ -27,13 +27,16 @@ class Writer:
         self._lines = 0
         self._write({"type": FORMAT, "version": VERSION})
 
-    def session(self, info: SessionInfo, slots: Mapping[str, str], records: list[str]) -> None:
+    def session(
+        self, info: SessionInfo, slots: Mapping[str, str], records: list[str], folders: list[str]
+    ) -> None:
         facts = ("id", "folder", "created", "updated", "title", "named", "tags", "model", "tip")
         state = {key: json.loads(slots[key]) for key in STATE if key in slots}
         if "jobs" in state:
             state["jobs"] = {"count": state["jobs"]["count"]}
         line = {"type": "session"} | {name: getattr(info, name) for name in facts}
-        self._write(line | {"usage": asdict(info.totals), "state": state, "records": records})
+        line |= {"usage": asdict(info.totals), "state": state}
+        self._write(line | {"records": records, "earlier_folders": folders})
 
     def entry(self, entry: str, parent: str | None, at: float, body_json: str) -> None:
         start = _compact({"type": "entry", "id": entry, "parent": parent, "at": at})

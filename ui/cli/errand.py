@@ -1,5 +1,6 @@
 """A one-shot command that writes: it goes through a supervisor, and so under a lease."""
 
+from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 import trio
@@ -13,22 +14,27 @@ from reprise.supervisor.launch import Options, launch
 from reprise.ui.cli.output import say
 
 R = TypeVar("R", bound=Message)
+T = TypeVar("T")
 
 
 def run_errand(home: Home, request: Returns[R], session: str | None = None) -> R:
+    return with_supervisor(home, lambda client: client.call(request, session))
+
+
+def with_supervisor(home: Home, work: Callable[[Client], Awaitable[T]]) -> T:
     launched = launch(home, Options())
 
-    async def run() -> R:
+    async def run() -> T:
         async with connect(launched.socket, launched.token) as client:
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(_say_warnings, client)
                 await client.call(Attend())
                 try:
-                    reply = await client.call(request, session)
+                    result = await work(client)
                 finally:
                     await client.quit()
                 nursery.cancel_scope.cancel()
-            return reply
+            return result
 
     return trio.run(run)
 

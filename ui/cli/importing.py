@@ -1,8 +1,100 @@
 """`reprise sessions import`."""
 
+import argparse
+import sys
+import time
 from collections.abc import Callable
-from typing import Any
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.settings.paths import Home
+from reprise.ui.cli.output import DONE, FAILED, say, workspace
+
+if TYPE_CHECKING:
+    from reprise.supervisor.client import Client
+    from reprise.ui.importing import Outcome, Tally
+
+TOOLS = ("claude", "codex", "pi", "opencode")
+_LOG_EVERY_S = 2.0
 
 
 def add_commands(command: Callable[..., Any]) -> None:
-    pass
+    text = "make sessions from bundles, other agents' sessions or any text"
+    add = command("import", _import, text, takes_id=False)
+    add("files", nargs="*", metavar="FILE", help="its kind is told from its content")
+    add(
+        "--from",
+        dest="tool",
+        type=tool_named,
+        choices=TOOLS,
+        metavar="TOOL",
+        help=f"a whole history: {', '.join(TOOLS)}",
+    )
+
+
+def tool_named(name: str) -> str:
+    return {"claude-code": "claude"}.get(name.lower(), name.lower())
+
+
+def _import(home: Home, given: argparse.Namespace) -> int:
+    if bool(given.files) == bool(given.tool):
+        raise Refused("usage", "name files to import, or a whole history with --from TOOL")
+    from reprise.ui.cli.errand import with_supervisor
+
+    here = workspace()
+    report = _Report(here, whole_history=bool(given.tool))
+
+    async def work(client: "Client") -> "Tally":
+        from reprise.ui import importing  # after the fork: no actor needs the readers
+
+        files = {name: Path(name) for name in given.files}
+        return await importing.run(client.call, importing.Wanted(here, files, given.tool), report)
+
+    try:
+        tally = with_supervisor(home, work)
+    finally:
+        report.clear()
+    if tally.total > 1 or not tally.outcomes["refused"]:
+        say(tally.summary())
+    return FAILED if tally.outcomes["refused"] else DONE
+
+
+class _Report:
+    """Progress is one line that is redrawn on a terminal, and a line now and then in a log."""
+
+    def __init__(self, here: str, *, whole_history: bool) -> None:
+        self._here = here
+        self._shown: set[str] = set()
+        self._drawn = False
+        self._due = time.monotonic() + (0 if whole_history else _LOG_EVERY_S)
+
+    def finished(self, outcome: "Outcome") -> None:
+        receipt = outcome.receipt
+        self.clear()
+        if receipt.outcome == "refused":
+            say(f"{outcome.name} was not imported: {receipt.why}")
+        elif (receipt.outcome == "new" or outcome.asked_for) and receipt.session not in self._shown:
+            self._shown.add(receipt.session)
+            print(receipt.session, flush=True)
+        if receipt.outcome == "new" and outcome.asked_for and outcome.folder != self._here:
+            say(f"{receipt.session} belongs to {outcome.folder}")
+
+    def progressed(self, tally: "Tally") -> None:
+        if time.monotonic() < self._due:
+            return
+        if sys.stderr.isatty():
+            self._draw(f"reprise: {tally.progress()}")
+        else:
+            say(tally.progress())
+            self._due = time.monotonic() + _LOG_EVERY_S
+
+    def clear(self) -> None:
+        if self._drawn:
+            self._draw("")
+
+    def _draw(self, line: str) -> None:
+        self._drawn = bool(line)
+        with suppress(OSError):
+            print(f"\r\x1b[K{line}", end="", file=sys.stderr, flush=True)

@@ -1,0 +1,293 @@
+"""Another agent's conversation, built up as a tree of our entries.
+
+An entry's id is a digest of its content and of its parent's id. So reading the same history again
+gives the same entries, which the store shares, and one that has grown gives only more of them.
+"""
+
+import base64
+import time
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+from reprise.actors.protocol.content import (
+    AssistantMessage,
+    Attachment,
+    Block,
+    Media,
+    Origin,
+    Status,
+    ToolCall,
+    ToolResult,
+    Usage,
+    UserMessage,
+    blob_key,
+)
+from reprise.actors.protocol.context import Carried, Compaction
+from reprise.actors.protocol.entries import Body, Halt, Reminder
+from reprise.actors.protocol.importing import MAIN, Row, Seal, Sheet
+from reprise.actors.protocol.rewind import LABELS, MAX_LABEL_CHARS, Labels
+from reprise.actors.protocol.sessions import ID_PREFIX, SessionInfo, Totals
+from reprise.actors.settings.schema import Api
+from reprise.actors.text import media
+from reprise.actors.text.cleaning import one_line
+from reprise.actors.text.tokens import estimate
+from reprise.actors.transcripts.importing import fields
+from reprise.actors.transcripts.importing.source import Record, digest, parse
+
+MAX_SUBAGENT_DEPTH = 8
+_TITLE_CHARS = 60
+_HANDOVER = (
+    "The conversation above was held in {agent} and imported. Its tools are not available: use "
+    "those that you are offered now. Files may have changed since, so read them again."
+)
+
+
+class Sink(Protocol):
+    skipped: Counter[str]  # records, by why or by their type
+
+    def entry(self, record: str, row: Row) -> None: ...
+
+    def blob(self, key: str, data: bytes) -> None: ...
+
+
+class Place(NamedTuple):
+    """A point of the tree. The root is all empty."""
+
+    entry: str = ""
+    compaction: str = ""  # the one in force there
+
+
+ROOT = Place()
+
+
+@dataclass
+class Content:
+    """What a message or a result holds."""
+
+    texts: list[str] = field(default_factory=list)
+    media: list[Media] = field(default_factory=list)
+    blobs: dict[str, bytes] = field(default_factory=dict)
+    files: list[Attachment] = field(default_factory=list)
+
+    @property
+    def text(self) -> str:
+        return "\n\n".join(filter(None, self.texts))
+
+    def __bool__(self) -> bool:
+        return bool(self.media or self.files or self.text.strip())
+
+    def attach(self, encoded: object, name: str = "image") -> None:
+        """From base64, or a data URL. What no server would accept is only named."""
+        text, name = fields.text(encoded), one_line(name, 200)
+        try:
+            data = base64.b64decode(text.partition(";base64,")[2] or text)
+            is_pdf = media.is_pdf(data)
+            if len(data) > (media.MAX_PDF_BYTES if is_pdf else media.MAX_SOURCE_BYTES):
+                raise ValueError
+            data, mime, _ = (media.fit_pdf if is_pdf else media.fit_image)(data, name)
+        except (ValueError, media.Unfit):
+            where = f" at {one_line(text, 500)}" if text.startswith(("http:", "https:")) else ""
+            self.texts.append(f"[{name}{where} could not be imported]")
+            return
+        self.media.append(Media(blob=blob_key(data), mime=mime, name=name, size=len(data)))
+        self.blobs[self.media[-1].blob] = data
+
+
+class Call(NamedTuple):
+    id: str
+    name: str
+
+
+class Transcript:
+    """One session, or one subagent's record."""
+
+    def __init__(self, sink: Sink, api: Api, record: str = MAIN, depth: int = 0) -> None:
+        self.sink = sink
+        self.record = record
+        self.depth = depth
+        self.tip = ROOT  # follows the last entry, unless a reader moves it
+        self.folder = ""
+        self.title = ""
+        self.named = False
+        self.labels: dict[str, str] = {}
+        self.children: dict[str, Transcript] = {}
+        self.messages = 0
+        self._api: Api = api
+        self._at = 0.0
+        self._created = self._updated = 0.0
+        self._opening = ""
+        self._origin: Origin | None = None
+        self._spent: Counter[str] = Counter()
+        self._cost_usd = 0.0
+        self._has_calls = False
+        self._first = ""  # the first entry, which stands for a session that has no id
+
+    def clock(self, stamp: object) -> None:
+        """The time of what is added next. Without one, it stays."""
+        self._at = fields.moment(stamp) or self._at
+
+    def child(self, *key: str) -> "Transcript":
+        record = ID_PREFIX + digest(self._api, *key)
+        if record not in self.children:
+            self.children[record] = Transcript(self.sink, self._api, record, self.depth + 1)
+        return self.children[record]
+
+    def add(self, place: Place, body: Body, blobs: Iterable[tuple[str, bytes]] = ()) -> Place:
+        text = body.model_dump_json()
+        entry = digest(place.entry, self._at, text)
+        self.sink.entry(self.record, Row(entry, place.entry or None, self._at, text))
+        for key, data in blobs:
+            self.sink.blob(key, data)
+        self._first = self._first or entry
+        self._created = min(self._created or self._at, self._at or self._created)
+        self._updated = max(self._updated, self._at)
+        self.tip = Place(entry, entry if isinstance(body, Compaction) else place.compaction)
+        return self.tip
+
+    def prompt(self, place: Place, content: Content, *, steering: bool = False) -> Place:
+        if not content:
+            return place
+        self.messages += 1
+        self._opening = self._opening or one_line(content.text, _TITLE_CHARS)
+        message = UserMessage(
+            text=content.text,
+            attachments=tuple(content.files),
+            media=tuple(content.media),
+            steering=steering,
+        )
+        return self.add(place, message, content.blobs.items())
+
+    def call(self, place: Place, number: int, id: object, name: object, given: object) -> ToolCall:
+        """The call that is block `number` of the answer that will follow `place`."""
+        arguments: Record | None = given if isinstance(given, dict) else None
+        if isinstance(given, str) and given.lstrip().startswith("{"):
+            arguments = parse(given, "a call's input")
+        if arguments is None:
+            arguments = {"input": given} if given else {}
+        return ToolCall(
+            id=digest(place.entry, number, id),
+            provider_id=fields.text(id) or None,
+            name=fields.text(name) or "unnamed",
+            arguments=arguments,
+        )
+
+    def answer(
+        self,
+        place: Place,
+        blocks: Sequence[Block],
+        model: object,
+        usage: Usage | None,
+        halt: Halt | None = None,
+    ) -> Place:
+        """Signatures and encrypted reasoning are left behind: only their author could use them."""
+        blocks = [one for one in blocks if isinstance(one, ToolCall) or one.text]
+        has_calls = any(isinstance(one, ToolCall) for one in blocks)
+        if blocks:
+            name = one_line(fields.text(model), 200)
+            if name and (self._origin is None or self._origin.model != name):
+                self._origin = Origin(api=self._api, base_url="", model=name)
+            message = AssistantMessage(
+                blocks=tuple(blocks),
+                origin=self._origin,
+                usage=usage,
+                stop="interrupted" if halt else "done",
+            )
+            place = self.add(place, message)
+            self.messages += 1
+            self._has_calls |= has_calls
+            self.spend(usage)
+        return self.add(place, halt) if halt and not has_calls else place
+
+    def result(
+        self, place: Place, call: Call, content: Content, status: Status, record: str | None = None
+    ) -> Place:
+        body = ToolResult(
+            call=call.id,
+            name=call.name,
+            status=status,
+            text=content.text,
+            media=tuple(content.media),
+            record=record,
+        )
+        return self.add(place, body, content.blobs.items())
+
+    def compact(
+        self,
+        place: Place,
+        summary: str,
+        covers: str,
+        tokens_before: object = 0,
+        *,
+        manual: bool = False,
+        words: Sequence[str] = (),
+    ) -> Place:
+        if not summary.strip():  # the messages that it stood for are sent instead
+            self.sink.skipped["compaction without a summary"] += 1
+            return place
+        body = Compaction(
+            summary=summary,
+            covers=covers,
+            previous=place.compaction or None,
+            carried=Carried(words=tuple(words)),
+            trigger="manual" if manual else "auto",
+            tokens_before=fields.count(tokens_before),
+            tokens_after=estimate(summary),
+        )
+        return self.add(place, body)
+
+    def spend(self, usage: Usage | None) -> None:
+        # Adding up `Totals` would take as long as all the rest of an answer.
+        spent = self._spent
+        spent["requests"] += 1
+        if usage is None:
+            spent["unreported"] += 1
+            return
+        spent["input_tokens"] += usage.input_tokens
+        spent["cached_tokens"] += usage.cached_tokens
+        spent["output_tokens"] += usage.output_tokens
+        spent["unpriced"] += usage.cost_usd is None
+        self._cost_usd += usage.cost_usd or 0.0
+
+    def seal(self, agent: str, key: str) -> Seal | None:
+        """None if nothing was said."""
+        if not self.messages:
+            return None
+        if self._has_calls:
+            self.add(self.tip, Reminder(topic="imported", text=_HANDOVER.format(agent=agent)))
+        sheets = tuple(self._sheets({MAIN}))
+        return Seal(sheets=sheets, source=f"{agent} {key or self._first}")
+
+    def _sheets(self, listed: set[str]) -> list[Sheet]:
+        now = time.time()
+        info = SessionInfo(
+            self.record,
+            self.folder,
+            self._created or now,
+            self._updated or now,
+            title=one_line(self.title, 200) or self._opening,
+            named=self.named and bool(self.title.strip()),
+            model=self._origin.model if self._origin else "",
+            totals=Totals(**self._spent, cost_usd=self._cost_usd),
+            tip=self.tip.entry or None,
+        )
+        labels = {entry: one_line(text, MAX_LABEL_CHARS) for entry, text in self.labels.items()}
+        labels = {entry: text for entry, text in labels.items() if entry and text}
+        slots = {LABELS: Labels(by_entry=labels).model_dump_json()} if labels else {}
+        mine = [one for one in self.children.values() if one.messages and one.record not in listed]
+        listed.update(one.record for one in mine)
+        sheet = Sheet(info=info, slots=slots, records=tuple(one.record for one in mine))
+        return [sheet, *(below for one in mine for below in one._sheets(listed))]
+
+
+def pack(before: Place, after: Place) -> str:
+    """Where a foreign record begins and ends, for a ledger."""
+    return " ".join((*before, *after))
+
+
+def unpack(packed: str | None) -> tuple[Place, Place] | None:
+    if packed is None:
+        return None
+    parts = packed.split(" ")
+    return Place(*parts[:2]), Place(*parts[2:])

@@ -1,0 +1,75 @@
+"""/import."""
+
+import os
+import re
+import shlex
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from reprise.actors.runtime.errors import Refused
+from reprise.ui.cli.importing import TOOLS, tool_named
+from reprise.ui.terminal.shell import Shell
+from reprise.ui.terminal.table import SlashCommand
+
+if TYPE_CHECKING:
+    from reprise.ui.importing import Outcome, Tally
+
+_REFUSALS_SHOWN = 5
+
+
+class _Report:
+    def __init__(self, shell: Shell) -> None:
+        self.session = ""  # of the file that was named
+        self.refusals: list[str] = []
+        self._shell = shell
+
+    def finished(self, outcome: "Outcome") -> None:
+        if outcome.receipt.outcome == "refused":
+            self.refusals.append(f"{outcome.name} was not imported: {outcome.receipt.why}")
+        elif outcome.asked_for:
+            self.session = outcome.receipt.session
+
+    def progressed(self, tally: "Tally") -> None:
+        self._shell.flash(f"Importing: {tally.progress()}")
+
+
+async def import_(shell: Shell, words: str) -> None:
+    from reprise.ui import importing
+
+    here, began_in = shell.view.info.folder, shell.view.info.id
+    option = re.fullmatch(r"--from(?:[\s=]+(.*))?", words)
+    tool = tool_named(option[1] or "") if option else None
+    if not words or tool not in (None, *TOOLS):
+        raise Refused("usage", f"Say what to import: /import FILE, or --from {' | '.join(TOOLS)}")
+    report = _Report(shell)
+    wanted = importing.Wanted(here, {} if tool else {words: _path(here, words)}, tool)
+    tally = await importing.run(shell.call, wanted, report)
+    if report.refusals and tally.total == 1:
+        raise Refused("invalid", report.refusals[0])
+    if report.session and shell.view.info.id == began_in:
+        await shell.conversations.open("existing", report.session)
+    for refusal in report.refusals[:_REFUSALS_SHOWN]:
+        shell.notice(refusal, "error")
+    summary = tally.summary()
+    where = "" if shell.view.info.id == report.session else ". /resume lists them."
+    shell.notice(summary[0].upper() + summary[1:] + where)
+
+
+def _path(folder: str, words: str) -> Path:
+    """As typed, or as a terminal quotes a dropped file, or as @ completes it."""
+    names = [words]
+    with suppress(ValueError):
+        names.append(" ".join(shlex.split(words.removeprefix("@"))))
+    paths = [Path(folder, os.path.expanduser(name)) for name in names]
+    return next((path for path in paths if os.path.lexists(path)), paths[0])
+
+
+COMMANDS = [
+    SlashCommand(
+        "import",
+        "Start a session from a bundle, another agent's session or any text",
+        import_,
+        usage="file | --from TOOL",
+    )
+]
