@@ -85,7 +85,7 @@ class Approvals:
         core = self._core
         state = core.publisher.state
         mode: Mode = "read-only" if asker.read_only else state.mode
-        scope = Scope(core.folder, core.home.root, core.home.plan(core.session))
+        scope = Scope(core.folder, core.home.root, core.home.plan(core.session), core.skill_folders)
         verdict = judge(action, mode, (*core.settings.allow, *state.rules), scope)
         return Verdict("allow") if verdict.decision == "ask" and state.mode == "auto" else verdict
 
