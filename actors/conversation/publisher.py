@@ -10,6 +10,8 @@ from reprise.actors.runtime import addresses
 from reprise.actors.runtime.mailbox import Mailbox
 from reprise.actors.text.cleaning import clean
 
+_REST_S = 0.015  # between batches: under a frame, yet quick steps and small pieces travel together
+
 
 class Publisher:
     def __init__(self, mailbox: Mailbox, session: str) -> None:
@@ -47,3 +49,4 @@ class Publisher:
             await self._has_unsent.wait()
             self._has_unsent = trio.Event()
             await self.flush()
+            await trio.sleep(_REST_S)

@@ -3,7 +3,8 @@
 import ipaddress
 import re
 from contextlib import suppress
-from urllib.parse import urlsplit
+from functools import cached_property
+from urllib.parse import unquote, urlsplit
 
 _PASTED_ROUTE = re.compile(r"/(chat/completions|responses|messages)$")
 _VERSIONED = re.compile(r"/v\d+\w*(/|$)")
@@ -23,6 +24,8 @@ class Address:
         self.root = path.removesuffix("/v1")
         # The paths under which the API may be, the likelier first.
         self.bases = [path] if _VERSIONED.search(path) or path != given else [f"{path}/v1", path]
+        login = (parts.username or "", parts.password or "")
+        self.login = ":".join(map(unquote, login)) if any(login) else None
         secret = [parts.password or "", *re.findall(r"(?:key|token)=([^&]+)", parts.query)]
         self.secrets = list(filter(None, secret))
 
@@ -30,13 +33,13 @@ class Address:
         query = "&".join(filter(None, (self._query, query)))
         return f"{self._site}{path}?{query}" if query else self._site + path
 
-    @property
+    @cached_property
     def is_loopback(self) -> bool:
         if ip := self._ip():
             return ip.is_loopback or ip.is_unspecified
         return self.host.rstrip(".").rpartition(".")[2] == "localhost"
 
-    @property
+    @cached_property
     def is_self_hosted(self) -> bool:
         """Probably the user's own server, which may be slow and may serve a small window."""
         private = ip.is_private if (ip := self._ip()) else self.host.endswith((".local", ".ts.net"))

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 import trio
+from pydantic_core import PydanticSerializationError, to_json
 
 from reprise.actors.protocol.content import AssistantMessage, Origin, Thinking
 from reprise.actors.protocol.events import Retrying
@@ -17,7 +18,7 @@ from reprise.actors.providers.draft import Draft
 from reprise.actors.providers.exchange import Exchange
 from reprise.actors.providers.failures import Failure
 from reprise.actors.providers.inline import lift_calls
-from reprise.actors.providers.outgoing import prepare
+from reprise.actors.providers.outgoing import Preparer
 from reprise.actors.providers.quirks import Quirks, remedies
 from reprise.actors.providers.request import Limits, Listener, Request
 from reprise.actors.providers.transport import Transport
@@ -46,6 +47,7 @@ class Model:
         self._name = endpoint.model
         self._base: str | None = None  # the path that turned out to lead to the API
         self._quirks = Quirks()
+        self._preparer = Preparer()
         self._found = Limits(None, None)
         self._learnt = Limits(None, None)
         self._discoveries = 0
@@ -177,8 +179,11 @@ class Model:
         )
 
     def _encode(self, request: Request, quirks: Quirks, allowance: int | None) -> bytes:
-        body = self._dialect.encode(prepare(request, self.origin, quirks, allowance))
-        return clean(json.dumps(body, ensure_ascii=False, separators=(",", ":"))).encode()
+        body = self._dialect.encode(self._preparer.prepare(request, self.origin, quirks, allowance))
+        try:
+            return to_json(body)  # several times faster than the json module
+        except PydanticSerializationError:  # a lone surrogate, or arguments nested very deep
+            return clean(json.dumps(body, ensure_ascii=False, separators=(",", ":"))).encode()
 
     def _allowance(self, request: Request) -> int | None:
         limits = self._limits()

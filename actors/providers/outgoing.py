@@ -10,10 +10,12 @@ import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import is_
 
 from reprise.actors.protocol.content import (
     AssistantMessage,
     Block,
+    ModelMessage,
     Origin,
     Text,
     Thinking,
@@ -82,22 +84,48 @@ class Outgoing:
         return "none" if self.thinking == "off" else self.thinking
 
 
-def prepare(request: Request, origin: Origin, quirks: Quirks, allowance: int | None) -> Outgoing:
-    ids = _Ids()
-    turns: list[Said | Answered] = []
-    for message in request.messages:
-        if not isinstance(message, AssistantMessage):
-            turns.append(_said(message, request, quirks, ids))
-        elif blocks := _blocks(message, message.origin == origin, quirks, ids):
-            turns.append(Answered(blocks))
-    level = None if "thinking" in quirks.dropped else request.thinking
+class Preparer:
+    """A request mostly extends the one before it, and then only what is new is prepared."""
+
+    def __init__(self) -> None:
+        self._terms: tuple[Origin, Quirks, set[str]] | None = None
+        self._messages: Sequence[ModelMessage] = ()
+        self._turns: list[Said | Answered] = []
+        self._ids = _Ids()
+
+    def prepare(
+        self, request: Request, origin: Origin, quirks: Quirks, allowance: int | None
+    ) -> Outgoing:
+        terms, known = (origin, quirks, set(request.media)), len(self._messages)
+        extends = known <= len(request.messages) and all(map(is_, self._messages, request.messages))
+        if terms != self._terms or not extends:
+            known, self._turns, self._ids = 0, [], _Ids()
+        self._terms, self._messages = terms, tuple(request.messages)
+        for message in request.messages[known:]:
+            if not isinstance(message, AssistantMessage):
+                self._turns.append(_said(message, request, quirks, self._ids))
+            elif blocks := _blocks(message, message.origin == origin, quirks, self._ids):
+                self._turns.append(Answered(blocks))
+        turns, level = tuple(self._turns), _level(request.thinking, quirks)
+        return Outgoing(
+            origin,
+            quirks,
+            request.system,
+            turns,
+            request.tools,
+            allowance,
+            level,
+            request.cache_key,
+        )
+
+
+def _level(wanted: ThinkingLevel | None, quirks: Quirks) -> ThinkingLevel | None:
+    level = None if "thinking" in quirks.dropped else wanted
     if level == "off" and level in quirks.levels:
         level = "minimal"
     if level == "minimal" and level in quirks.levels:
         level = "low"
-    return Outgoing(
-        origin, quirks, request.system, turns, request.tools, allowance, level, request.cache_key
-    )
+    return level
 
 
 class _Ids:

@@ -1,9 +1,10 @@
 """HTTP to one server: keys, proxies and certificates, and network faults as `Failure`s."""
 
+import base64
 import socket
 import ssl
 from collections.abc import AsyncIterator, Iterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from typing import Any
 
 import httpx
@@ -26,14 +27,21 @@ class Transport:
         self._endpoint = endpoint
         self._environment = environment
         self._proxy = proxy_for(self.address, environment)
-        self._client: httpx.AsyncClient | None = None
+        self._pool: httpx.AsyncHTTPTransport | None = None
 
     @asynccontextmanager
     async def open(self, url: str, body: bytes | None = None) -> AsyncIterator[httpx.Response]:
         """A successful response to a GET, or with `body` to a POST. Raises `Failure`."""
-        client = self._client = self._client or self._connect()
+        pool = self._pool = self._pool or self._connect()
         try:
-            async with client.stream("POST" if body else "GET", url, content=body) as response:
+            request = httpx.Request(
+                "POST" if body else "GET",
+                url,
+                headers=_headers(self._endpoint, self.address),
+                content=body,
+                extensions={"timeout": {"connect": CONNECT_S}},
+            )
+            async with aclosing(await pool.handle_async_request(request)) as response:
                 self.reached = True
                 if not response.is_success:
                     raise await _complaint(response)
@@ -47,11 +55,12 @@ class Transport:
             return parse(await _read(response, MAX_BODY_BYTES))
 
     async def aclose(self) -> None:
-        client, self._client = self._client, None
-        if client is not None:
-            await client.aclose()
+        pool, self._pool = self._pool, None
+        if pool is not None:
+            await pool.aclose()
 
-    def _connect(self) -> httpx.AsyncClient:
+    def _connect(self) -> httpx.AsyncHTTPTransport:
+        """Not a client: its cookies, redirects and defaults are unwanted, and cost every step."""
         address = self.address
         # A new connection to this machine costs nothing, and llama-server drops reused ones.
         limits = httpx.Limits(
@@ -62,7 +71,7 @@ class Transport:
             proxy = httpx.Proxy(self._proxy) if self._proxy else None
             if proxy and proxy.url.scheme == "https":
                 proxy.ssl_context = _trust(self._environment)
-            transport = httpx.AsyncHTTPTransport(
+            return httpx.AsyncHTTPTransport(
                 verify=_trust(self._environment) if secure else False,
                 proxy=proxy,
                 limits=limits,
@@ -72,12 +81,6 @@ class Transport:
             raise Failure("other", "a SOCKS proxy needs the socksio package") from None
         except (ValueError, httpx.InvalidURL):
             raise Failure("other", "the proxy variable does not hold a usable address") from None
-        return httpx.AsyncClient(
-            transport=transport,
-            headers=_headers(self._endpoint, address),
-            timeout=httpx.Timeout(None, connect=CONNECT_S),
-            trust_env=False,
-        )
 
     def _fault(self, error: BaseException) -> Failure:
         chain = list(_causes(error))
@@ -132,6 +135,7 @@ def _trust(environment: Mapping[str, str]) -> ssl.SSLContext:
 
 def _headers(endpoint: Endpoint, address: Address) -> dict[str, str]:
     headers = {
+        "accept": "*/*",
         "content-type": "application/json",
         "accept-encoding": "identity",  # a compressing proxy would hold the stream back
         "user-agent": "reprise",
@@ -142,6 +146,8 @@ def _headers(endpoint: Endpoint, address: Address) -> dict[str, str]:
             headers["x-api-key"] = endpoint.api_key
     if endpoint.api_key and (endpoint.api != "anthropic" or address.host != "api.anthropic.com"):
         headers["authorization"] = f"Bearer {endpoint.api_key}"
+    if address.login:
+        headers["authorization"] = f"Basic {base64.b64encode(address.login.encode()).decode()}"
     return headers
 
 

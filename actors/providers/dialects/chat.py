@@ -1,11 +1,10 @@
 """OpenAI chat completions, and the many servers that imitate it, each a little differently."""
 
-import json
 from typing import Any
 from urllib.parse import urlsplit
 
 from reprise.actors.protocol.content import Text, Thinking, ToolCall
-from reprise.actors.providers.dialects.base import Dialect, Reader
+from reprise.actors.providers.dialects.base import Dialect, Reader, spelt
 from reprise.actors.providers.draft import Ending, Part, arguments_text
 from reprise.actors.providers.failures import Failure, classify
 from reprise.actors.providers.inline import ThinkTags
@@ -25,7 +24,7 @@ _ENDINGS: dict[str, Ending] = {
 def encode(out: Outgoing) -> Json:
     host = urlsplit(out.origin.base_url).hostname
     openai = host == "api.openai.com"
-    tools = [{"type": "function", "function": tool.model_dump()} for tool in out.tools]
+    tools = [{"type": "function", "function": vars(tool)} for tool in out.tools]
     body = present(model=out.origin.model, stream=True, reasoning_effort=out.effort)
     if out.allows("stream_options"):
         body["stream_options"] = {"include_usage": True}
@@ -90,7 +89,7 @@ def _assistant(answer: Answered, out: Outgoing) -> Json:
 
 
 def _call(call: ToolCall) -> Json:
-    function = {"name": call.name, "arguments": json.dumps(call.arguments, ensure_ascii=False)}
+    function = {"name": call.name, "arguments": spelt(call.arguments)}
     return {"id": call.id, "type": "function", "function": function, **(call.opaque or {})}
 
 

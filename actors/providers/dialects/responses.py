@@ -1,12 +1,11 @@
 """OpenAI Responses, used without state: the server stores nothing, and reasoning travels in the
 conversation, encrypted."""
 
-import json
 import re
 from typing import Any
 
 from reprise.actors.protocol.content import Block, Text, ToolCall
-from reprise.actors.providers.dialects.base import Dialect, Reader
+from reprise.actors.providers.dialects.base import Dialect, Reader, spelt
 from reprise.actors.providers.draft import Kind, Part, arguments_text
 from reprise.actors.providers.failures import classify
 from reprise.actors.providers.loose import Json, at, count_at, objects_at, present, text_at
@@ -30,7 +29,7 @@ def encode(out: Outgoing) -> Json:
         store=False, include=["reasoning.encrypted_content"], prompt_cache_key=out.cache_key
     )
     # Strict mode is the default here, and would make every optional argument required.
-    tools = [{"type": "function", **tool.model_dump(), "strict": False} for tool in out.tools]
+    tools = [{"type": "function", **vars(tool), "strict": False} for tool in out.tools]
     items: list[Json] = []
     for turn in out.turns:
         items += [_said(turn)] if isinstance(turn, Said) else map(_item, turn.blocks)
@@ -67,7 +66,7 @@ def _item(block: Block) -> Json:
             "type": "function_call",
             "call_id": block.id,
             "name": block.name,
-            "arguments": json.dumps(block.arguments, ensure_ascii=False),
+            "arguments": spelt(block.arguments),
         }
     if isinstance(block, Text):
         content = [{"type": "output_text", "text": block.text}]

@@ -6,7 +6,7 @@ from reprise.actors.protocol.content import Origin, UserMessage
 from reprise.actors.providers.dialects import anthropic
 from reprise.actors.providers.dialects import chat as chat_dialect
 from reprise.actors.providers.errors import ModelError
-from reprise.actors.providers.outgoing import prepare
+from reprise.actors.providers.outgoing import Preparer
 from reprise.actors.providers.quirks import Quirks
 from reprise.actors.providers.request import Request
 from tests.support.asking import Chat, complaint, png
@@ -176,7 +176,8 @@ async def test_cache_marks_are_set_only_for_a_prefix_that_will_return(model):
 
 def outgoing(url, name, allowance=8000, **fields):
     origin = Origin(api="chat", base_url=url, model=name)
-    return prepare(Request("", [UserMessage(text="hi")], **fields), origin, Quirks(), allowance)
+    request = Request("", [UserMessage(text="hi")], **fields)
+    return Preparer().prepare(request, origin, Quirks(), allowance)
 
 
 def test_hosts_get_their_own_parameters():
