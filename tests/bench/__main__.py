@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-names = sys.argv[1:] or sorted(path.stem for path in Path(__file__).parent.glob("[!_]*.py"))
-for name in names:
+everything = {path.stem for path in Path(__file__).parent.glob("[!_]*.py")}
+for name in sys.argv[1:] or sorted(everything - {"peers"}):  # which has `tox -e peers`
     print(f"== {name}", flush=True)
     subprocess.run([sys.executable, "-m", f"tests.bench.{name}"], check=True)

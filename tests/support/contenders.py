@@ -25,7 +25,7 @@ class Contender(Product):
 
     def _install(self, program):
         self.command = shutil.which(program)
-        assert self.command, f"{program} is not on PATH; `.dev/programs` installs it"
+        assert self.command, f"{program} is not on PATH; `tox -e peers` installs it"
 
     def _write(self, path, content):
         path = self.root / path
