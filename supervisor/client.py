@@ -7,12 +7,7 @@ from contextlib import asynccontextmanager, suppress
 from typing import NamedTuple, TypeVar, cast
 
 import trio
-from trio_websocket import (
-    ConnectionClosed,
-    ConnectionRejected,
-    WebSocketConnection,
-    wrap_client_stream,
-)
+import trio_websocket as ws  # by the module, so that a launcher can put off loading it
 
 from reprise.actors.protocol import gateway
 from reprise.actors.protocol.gateway import Closed, Header
@@ -36,7 +31,7 @@ class Received(NamedTuple):
 class Client:
     """Events that a request causes are in `events` and `views` before its reply is returned."""
 
-    def __init__(self, websocket: WebSocketConnection) -> None:
+    def __init__(self, websocket: "ws.WebSocketConnection") -> None:
         self._websocket = websocket
         self._ids = itertools.count(1)
         self._replies: dict[int, trio.MemorySendChannel[Message]] = {}
@@ -62,7 +57,7 @@ class Client:
                 with trio.CancelScope(shield=True, relative_deadline=30):  # never half a message
                     await self._websocket.send_message(packet)
             reply = await replies.receive()
-        except (ConnectionClosed, trio.EndOfChannel):
+        except (ws.ConnectionClosed, trio.EndOfChannel):
             raise Refused("gone", _GONE) from None
         finally:
             del self._replies[call_id]
@@ -76,7 +71,7 @@ class Client:
             await self.call(gateway.Quit(everyone=everyone))
 
     async def listen(self) -> None:
-        with suppress(ConnectionClosed):
+        with suppress(ws.ConnectionClosed):
             while True:
                 header, message = gateway.unpack(await self._websocket.get_message())
                 if header.id is None:
@@ -115,7 +110,7 @@ async def connect(socket_path: str, token: str, within_s: float = 30.0) -> Async
             nursery.cancel_scope.cancel()
     except ExceptionGroup as group:
         cause = first_cause(group)
-        if isinstance(cause, ConnectionRejected):
+        if isinstance(cause, ws.ConnectionRejected):
             reason = (cause.body or b"").decode(errors="replace")
             raise Refused("invalid", f"the supervisor refused the connection: {reason}") from None
         if isinstance(cause, Refused):
@@ -125,13 +120,13 @@ async def connect(socket_path: str, token: str, within_s: float = 30.0) -> Async
 
 async def _handshake(
     nursery: trio.Nursery, stream: trio.SocketStream, token: str, within_s: float
-) -> WebSocketConnection:
+) -> "ws.WebSocketConnection":
     headers = [
         (gateway.VERSION_HEADER, str(gateway.VERSION).encode()),
         (gateway.TOKEN_HEADER, token.encode()),
     ]
     with trio.move_on_after(within_s):
-        return await wrap_client_stream(
+        return await ws.wrap_client_stream(
             nursery,
             stream,
             "reprise",

@@ -1,6 +1,7 @@
 """Starting a supervisor, in a POSIX session of its own so that it survives its terminal."""
 
 import gc
+import importlib
 import json
 import os
 import socket
@@ -10,12 +11,15 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Literal
 
 import trio
 
+from reprise.actors.protocol import content, entries, events
 from reprise.actors.protocol.gateway import load_messages
 from reprise.actors.runtime import processes
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.message import build_all
 from reprise.actors.settings.mounts import network_filesystem
 from reprise.actors.settings.paths import Home
 from reprise.supervisor import runs
@@ -23,6 +27,11 @@ from reprise.supervisor.options import Options
 from reprise.supervisor.template import Template, run_forked
 
 __all__ = ["Launched", "Options", "launch", "relaunch"]
+
+# What a supervisor is expected to last for. A long one does all that it can before each fork, since
+# only that is shared in memory. The others fork first, to use both cores, and an errand loads the
+# conversation's code only if it turns out to need it.
+Life = Literal["long", "turn", "errand"]
 
 _MAX_LOG_BYTES = 1 << 20
 _MAX_SOCKET_FOLDER_CHARS = 70  # a socket's whole path must fit in about 100 bytes
@@ -35,7 +44,7 @@ class Launched:
     warnings: tuple[str, ...] = ()
 
 
-def launch(home: Home, options: Options) -> Launched:
+def launch(home: Home, options: Options, life: Life = "long") -> Launched:
     """Fork a supervisor, which so shares this process's imports. Call it before starting trio or
     any thread. Unless it stays, it ends if nobody comes to attend it."""
     home.create()
@@ -56,11 +65,16 @@ def launch(home: Home, options: Options) -> Launched:
     sys.stdout.flush()
     sys.stderr.flush()
     load_messages()
+    if life == "long":
+        importlib.import_module(
+            "reprise.supervisor.gateway"
+        )  # both ends need its WebSocket library
+    build_all(content, entries, events)  # which every process needs
     gc.freeze()
     gc.enable()  # the command line turns it off while it imports
     if os.fork() == 0:
         keep = [listener.fileno(), run.descriptor]
-        run_forked(lambda: _become(home, run, listener, options), keep)
+        run_forked(lambda: _become(home, run, listener, options, life), keep)
     listener.close()
     os.close(run.descriptor)
     return Launched(run.socket, token, warnings)
@@ -95,16 +109,22 @@ def _listen() -> socket.socket:
     return listener
 
 
-def _become(home: Home, run: runs.Run, listener: socket.socket, options: Options) -> None:
+def _become(
+    home: Home, run: runs.Run, listener: socket.socket, options: Options, life: Life
+) -> None:
     os.setsid()
     os.chdir("/")
     processes.set_name("reprise-super")
     processes.become_subreaper()
     run.beat()
     _redirect_stdio(home.log)
-    template = Template()  # first: it has the most to import, and does so on another core
+    template = None if life == "long" else Template(preloads=life == "turn")
     from reprise.supervisor.main import supervise
 
+    if template is None:
+        build_all()
+        gc.freeze()
+        template = Template()
     trio.run(supervise, home, run, template, listener, options)
 
 

@@ -19,7 +19,7 @@ from typing import NoReturn
 
 import trio
 
-from reprise.actors.runtime import processes
+from reprise.actors.runtime import lean, processes
 from reprise.actors.runtime.boot import run_actor
 from reprise.actors.runtime.message import build_all
 from reprise.actors.runtime.processes import Process
@@ -35,12 +35,12 @@ _REPLY_WITHIN_S = 30.0
 class Template:
     """The supervisor's end."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, preloads: bool = True) -> None:
         """Call this before any thread or event loop exists."""
         self._control, theirs = socket.socketpair()
         self.pid = os.fork()
         if self.pid == 0:
-            run_forked(partial(_serve, theirs), keep=[theirs.fileno()])
+            run_forked(partial(_serve, theirs, preloads), keep=[theirs.fileno()])
         theirs.close()
         self._control.setblocking(False)
 
@@ -96,19 +96,23 @@ def run_forked(main: Callable[[], object], keep: list[int]) -> NoReturn:
         os._exit(status)
 
 
-def _serve(control: socket.socket) -> None:
+def _serve(control: socket.socket, preloads: bool = True) -> None:
     processes.set_name("reprise-fork")
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel reaps; a closed mailbox tells
     gc.disable()
-    sys.modules["httpx._main"] = None  # type: ignore[assignment]  # its command line, and rich
-    for kind in _PRELOADED:
-        importlib.import_module(f"reprise.actors.{kind}.actor")
-    build_all()
-    gc.freeze()  # or each child's collector would touch, and so copy, every shared page
-    gc.enable()
+    lean.forgo("httpx._main", "h2")  # its command line, with rich; and HTTP/2
+    if preloads:
+        for kind in _PRELOADED:
+            importlib.import_module(f"reprise.actors.{kind}.actor")
+        importlib.import_module("httpcore")  # which httpx leaves until its first request
+    forked: set[str] = set()
     with suppress(ConnectionError):
         while (request := socket.recv_fds(control, _REQUEST_BYTES, 2))[0]:
             kind, descriptors = request[0].decode().strip(), request[1]
+            if kind in forked:  # the first of a kind is in a hurry, and builds only what it uses
+                build_all()
+            forked.add(kind)
+            gc.freeze()  # or each child's collector would touch, and so copy, every shared page
             if os.fork() == 0:
                 run_forked(partial(_become, kind, *descriptors), keep=descriptors)
             for descriptor in descriptors:
@@ -130,6 +134,7 @@ def _become(kind: str, descriptor: int, introduction: int) -> None:
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     os.set_inheritable(descriptor, False)
+    gc.enable()
     main = importlib.import_module(f"reprise.actors.{kind}.actor").main
     trio.run(run_actor, socket.socket(fileno=descriptor), main, _EXIT_WITHIN_S.get(kind, 0.5))
 

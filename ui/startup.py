@@ -39,7 +39,8 @@ class Startup:
 
     def launch(self) -> launch.Launched:
         """Forks, so call it before trio or any thread starts."""
-        return launch.launch(self.home, self.supervisor_options)
+        life: launch.Life = "turn" if self.options.front == "print" else "long"
+        return launch.launch(self.home, self.supervisor_options, life)
 
     def setup(self, front: Literal["screen", "print", "line"]) -> Setup:
         return Setup(

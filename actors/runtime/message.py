@@ -1,6 +1,7 @@
 """The base of everything that crosses a process boundary."""
 
 import re
+from types import ModuleType
 from typing import Any, ClassVar, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict
@@ -63,8 +64,10 @@ def decode(tag: str, body: bytes | str) -> Message:
     return _BY_TAG[tag].model_validate_json(body)
 
 
-def build_all() -> None:
-    """Before forking actors, so that they share the validators and none waits for one. In the order
-    of definition, each reuses those of its fields."""
+def build_all(*modules: ModuleType) -> None:
+    """Before a fork, so that the validators are shared and nobody waits for one: those defined in
+    `modules`, or else all. In the order of definition, each reuses those of its fields."""
+    names = {module.__name__ for module in modules}
     for kind in _DEFINED:
-        kind.model_rebuild()
+        if not names or kind.__module__ in names:
+            kind.model_rebuild()

@@ -73,6 +73,10 @@ def _run(words: list[str]) -> int:
     from reprise.ui.cli import options
 
     chosen = options.parse(words)
+    from reprise.actors.runtime import lean
+
+    lean.without_pydantic_plugins()
+    lean.put_off("trio_websocket")  # until the template, which has the most to do, has started
     from reprise.ui.cli import converse
 
     return converse.run(chosen)

@@ -10,11 +10,12 @@ import trio
 
 from reprise.actors.protocol.conversation import Interrupt, Prompt
 from reprise.actors.protocol.gateway import Detach, Open
+from reprise.actors.protocol.knowledge import RunSlashCommand
 from reprise.actors.runtime.errors import Refused
 from reprise.supervisor.client import connect
 from reprise.supervisor.launch import Launched
 from reprise.ui.cli.output import DONE, FAILED, INTERRUPTED, say, show
-from reprise.ui.headless import piped
+from reprise.ui.headless import piped, slashes
 from reprise.ui.headless.follower import Follower
 from reprise.ui.headless.line import run_lines
 from reprise.ui.headless.one_shot import run_once
@@ -37,16 +38,21 @@ def run_headless(startup: Startup) -> int:
         raise Refused("usage", "the list needs a terminal: give an id from `reprise sessions`")
     work: Work
     if options.front == "print" or options.detach:
-        text = "\n\n".join(
-            filter(str.strip, (piped.read_all(bool(options.message)), options.message))
-        )
+        pipe = piped.read_all(bool(options.message))
+        text = "\n\n".join(filter(str.strip, (pipe, options.message)))
         if not text and not options.files:
             raise Refused("usage", "there is no message: give one, or pipe it in")
         prompt = Prompt(text=text, files=options.files)
         wait_s = startup.settings.jobs.wait_s
-        work = partial(_detach, prompt) if options.detach else partial(run_once, prompt, wait_s)
+        command = slashes.as_command(options.message, pipe, options.files)
+        once = partial(
+            run_once, prompt, wait_s, command=command, tell=say if options.json else show
+        )
+        work = partial(_detach, prompt, command) if options.detach else once
     else:
-        work = partial(run_lines, options.message, options.files)
+        work = partial(
+            run_lines, options.message, options.files, may_take_notes=not options.in_memory
+        )
     return run_work(startup, work)
 
 
@@ -115,8 +121,12 @@ def _request(startup: Startup) -> Open:
     return Open(how=options.how, reference=options.reference, name=options.name, setup=setup)
 
 
-async def _detach(prompt: Prompt, follower: Follower) -> int:
-    await follower.send(prompt)
+async def _detach(prompt: Prompt, command: RunSlashCommand | None, follower: Follower) -> int:
+    if (ran := await slashes.attempt(follower, command)) is None:
+        await follower.send(prompt)
+    elif not ran.prompted:
+        say(slashes.plainly(ran.text))
+        raise Refused("usage", "that command starts no work to detach")
     await follower.client.call(Detach())
     show(follower.session)
     say(f"working in the background; return with: reprise attach {follower.session}")

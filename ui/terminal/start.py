@@ -3,8 +3,26 @@
 import os
 from dataclasses import replace
 
+from reprise.actors.runtime import lean
 from reprise.supervisor.launch import Launched
 from reprise.ui.startup import Startup
+
+# The screen uses urwid's display and canvases, and two of its sixty widgets.
+URWID_HOMES = {
+    "urwid": {
+        **dict.fromkeys(("Canvas", "CanvasCombine", "CompositeCanvas"), "canvas"),
+        **dict.fromkeys(("SolidCanvas", "TextCanvas"), "canvas"),
+        "Sizing": "widget.constants",
+        "Text": "widget.text",
+        "TrioEventLoop": "event_loop.trio_loop",
+        "Widget": "widget.widget",
+        "calc_text_pos": "str_util",
+        "set_encoding": "util",
+    },
+    "urwid.display": {},
+    "urwid.event_loop": {},
+    "urwid.widget": {},
+}
 
 
 def run_screen(startup: Startup) -> int:
@@ -14,16 +32,20 @@ def run_screen(startup: Startup) -> int:
         return run_headless(startup)
     launched = startup.launch()
     # After the fork: the supervisor starts on another core meanwhile, and does not carry urwid.
-    from reprise.ui.terminal import app
-
-    return app.run(startup, launched)
+    return _run(startup, launched)
 
 
 def attach_screen(startup: Startup, socket: str, token: str, session: str | None) -> int:
     """Be the terminal of a supervisor that is running. Without a `session`, it starts a new one."""
-    from reprise.ui.terminal import app
-
     startup.options = replace(
         startup.options, how="existing" if session else "new", reference=session or ""
     )
-    return app.run(startup, Launched(socket, token))
+    return _run(startup, Launched(socket, token))
+
+
+def _run(startup: Startup, launched: Launched) -> int:
+    for package, homes in URWID_HOMES.items():
+        lean.put_off(package, homes)
+    from reprise.ui.terminal import app
+
+    return app.run(startup, launched)

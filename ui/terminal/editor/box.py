@@ -47,7 +47,7 @@ class Draft:
 
 
 class InputBox(urwid.Widget):
-    _sizing = frozenset([urwid.FLOW])
+    _sizing = frozenset([urwid.Sizing.FLOW])
     _selectable = True
 
     def __init__(

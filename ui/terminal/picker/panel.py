@@ -50,7 +50,7 @@ def window_top(top: int, index: int, count: int, height: int) -> int:
 class Panel(urwid.Widget):
     """A box with a title. Subclasses give its rows and take its keys."""
 
-    _sizing = frozenset([urwid.BOX])
+    _sizing = frozenset([urwid.Sizing.BOX])
     _selectable = True
     no_cache: ClassVar = ["render"]  # what is shown changes in the background too
 
