@@ -1,10 +1,19 @@
 """`tox -e bench`, or `python -m tests.bench [NAME...]`: each benchmark, in a process of its own."""
 
+import argparse
+import os
 import subprocess
 import sys
 from pathlib import Path
 
+from tests.support.scale import VARIABLE
+
+parser = argparse.ArgumentParser()
+parser.add_argument("names", nargs="*", metavar="NAME")
+parser.add_argument("--scale", default="1", help="times the usual size")
+given = parser.parse_args()
 everything = {path.stem for path in Path(__file__).parent.glob("[!_]*.py")}
-for name in sys.argv[1:] or sorted(everything - {"peers"}):  # which has `tox -e peers`
+for name in given.names or sorted(everything - {"peers"}):  # which has `tox -e peers`
     print(f"== {name}", flush=True)
-    subprocess.run([sys.executable, "-m", f"tests.bench.{name}"], check=True)
+    command = [sys.executable, "-m", f"tests.bench.{name}"]
+    subprocess.run(command, check=True, env={**os.environ, VARIABLE: given.scale})

@@ -1,4 +1,4 @@
-"""A long conversation in a small window: python -m tests.bench.context [STEPS [WINDOW]]
+"""A long conversation in a small window: python -m tests.bench.context [WINDOW]
 
 The product reads files for a scripted model whose server enforces the window. Results have a
 median of about 250 tokens and a long tail, and the user speaks every 20 steps.
@@ -26,6 +26,7 @@ from reprise.actors.store.database import read_only
 from tests.support.gateway import terminal
 from tests.support.model_server import ModelServer
 from tests.support.product import Product
+from tests.support.scale import scaled
 from tests.support.script import Call, Reply
 
 STEPS_A_TURN = 20
@@ -88,7 +89,8 @@ def planning_ms(entries, budget):
     return times
 
 
-def main(steps=2000, window=32_768):
+def main(window=32_768):
+    steps = scaled(2000)
     server = ModelServer()
     server.window = window
     with tempfile.TemporaryDirectory() as root:

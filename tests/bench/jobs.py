@@ -10,10 +10,12 @@ import trio
 
 from reprise.actors.protocol.conversation import Prompt
 from tests.support.gateway import terminal, until
+from tests.support.scale import scaled
 from tests.support.scratch import scratch_product
 from tests.support.script import call, calls
 
-ROUNDS = 40
+ROUNDS = scaled(40)
+FLOOD_GIB = scaled(1)
 
 
 def spread(name, seconds):
@@ -53,7 +55,8 @@ async def notice_delay(product, talk):
 
 
 async def flood_memory(product, talk):
-    product.model.say(call("execute", command="yes 'a line of output' | head -c 1073741824"))
+    flood = f"yes 'a line of output' | head -c {FLOOD_GIB << 30}"
+    product.model.say(call("execute", command=flood))
     peaks, began = {}, time.monotonic()
     await talk.call(Prompt(text="go"))
     while not talk.state.last_turn:
@@ -64,14 +67,17 @@ async def flood_memory(product, talk):
         await trio.sleep(0.2)
     await until(lambda: not talk.state.running)
     ours = {name: f"{peak / 1e6:.0f} MB" for name, peak in peaks.items() if "reprise" in name}
-    print(f"1 GiB of output in {time.monotonic() - began:.1f} s; peak resident memory: {ours}")
+    seconds = time.monotonic() - began
+    print(f"{FLOOD_GIB} GiB of output in {seconds:.1f} s; peak resident memory: {ours}")
 
 
 async def main():
     for measure in (command_cost, notice_delay, flood_memory):
         with scratch_product() as product:
             async with terminal(product) as screen:
-                await measure(product, await screen.open(permissions="auto", auto_title=False))
+                limit = {"output_limit_mb": 1024 * FLOOD_GIB}
+                talk = await screen.open(permissions="auto", auto_title=False, jobs=limit)
+                await measure(product, talk)
 
 
 if __name__ == "__main__":

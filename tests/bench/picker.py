@@ -9,10 +9,11 @@ import time
 
 from tests.support.model_server import ModelServer
 from tests.support.product import PATIENCE_S, Product
+from tests.support.scale import scaled
 from tests.support.screen import Screen
 from tests.support.sessions import add_session, store_at
 
-SESSIONS = 10_000
+SESSIONS = scaled(10_000)
 ROUNDS = 15
 TARGET_MS = 100
 
@@ -46,7 +47,7 @@ def main():
             with Screen(product) as screen:
                 for _ in range(ROUNDS):
                     time.sleep(0.3)
-                    times["open"].append(timed_ms(screen, ["meta s"], "job9999x"))
+                    times["open"].append(timed_ms(screen, ["meta s"], f"job{SESSIONS - 1}x"))
                     times["last page"].append(timed_ms(screen, ["ctrl end"], "job0x"))
                     times["search"].append(timed_ms(screen, "job4321x", "Topic 4321"))
                     screen.press("esc", "esc")

@@ -16,9 +16,10 @@ import trio
 from tests.support.model_server import ModelServer
 from tests.support.product import Product
 from tests.support.rewinding import Site
+from tests.support.scale import scaled
 from tests.support.screen import Screen
 
-FILES = MESSAGES = 10_000
+FILES = MESSAGES = scaled(10_000)
 ROUNDS = 5
 TARGETS_MS = {
     "first baseline": 5000,

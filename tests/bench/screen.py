@@ -1,4 +1,4 @@
-"""How the full screen feels: python -m tests.bench.screen [MESSAGES]
+"""How the full screen feels: python -m tests.bench.screen
 
 Each delay runs from a key's write to a real terminal until its echo has been read from it.
 """
@@ -6,7 +6,6 @@ Each delay runs from a key's write to a real terminal until its echo has been re
 import os
 import select
 import statistics
-import sys
 import tempfile
 import threading
 import time
@@ -16,6 +15,7 @@ import psutil
 
 from tests.support.model_server import ModelServer
 from tests.support.product import PATIENCE_S, Product
+from tests.support.scale import scaled
 from tests.support.screen import Screen
 from tests.support.script import Reply, call
 from tests.support.sessions import add_long_session, exchange
@@ -136,7 +136,7 @@ def flooding(product, model, screen):
 
 
 def main():
-    messages = int(sys.argv[1]) if sys.argv[1:] else 100_000
+    messages = scaled(100_000)
     with tempfile.TemporaryDirectory() as root:
         model = ModelServer()
         model.advertise(1_000_000)
