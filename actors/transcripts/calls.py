@@ -1,11 +1,38 @@
-"""A tool call in one line."""
+"""A tool call, or a rule about calls, in one line."""
 
 import json
+import re
 
 from reprise.actors.protocol.content import ToolCall
+from reprise.actors.settings.rules import parse_rule
 from reprise.actors.text.cleaning import one_line
 
-_TELLING_ARGUMENTS = ("command", "pattern", "path", "url", "description", "id")
+_TELLING_ARGUMENTS = ("command", "pattern", "path", "url", "description", "id", "query")
+_VERBS = {
+    "read_file": "Read",
+    "write_file": "Write",
+    "edit_file": "Edit",
+    "apply_patch": "Patch",
+    "delete": "Delete",
+    "ls": "List",
+    "glob": "Glob",
+    "grep": "Grep",
+    "execute": "Run",
+    "webfetch": "Fetch",
+    "task": "Task",
+    "question": "Ask",
+    "skill": "Skill",
+    "write_todos": "Plan",
+    "session_recall": "Recall",
+    "remember": "Remember",
+}
+_RULE_WORDS = {
+    "execute": "“{} …”",
+    "edit": "edits of {}",
+    "read": "reads of {}",
+    "webfetch": "fetches from {}",
+}
+_PATCHED_FILE = re.compile(r"^(?:\*\*\* \w+ File: |\+\+\+ (?:b/)?)(.+)$", re.MULTILINE)
 
 
 def subject_of(call: ToolCall, limit: int = 120) -> str:
@@ -18,3 +45,25 @@ def subject_of(call: ToolCall, limit: int = 120) -> str:
 
 def describe_call(call: ToolCall) -> str:
     return f"{one_line(call.name, 40)} {subject_of(call)}".rstrip()
+
+
+def verb_of(tool: str) -> str:
+    return _VERBS.get(tool) or one_line(tool, 40)
+
+
+def subject(call: ToolCall) -> str:
+    """What follows the verb in a call's heading."""
+    if call.name == "apply_patch":
+        return one_line(", ".join(_PATCHED_FILE.findall(str(call.arguments.get("patch")))), 300)
+    return "" if call.name in ("question", "write_todos") else subject_of(call, 300)
+
+
+def in_words(rule: str) -> str:
+    """What a rule allows, to follow the word "Allow"."""
+    try:
+        parsed = parse_rule(rule)
+    except ValueError:
+        return rule
+    if parsed.target is None:
+        return "edits in this folder" if parsed.name == "edit" else rule
+    return _RULE_WORDS[parsed.name].format(parsed.target) if parsed.name in _RULE_WORDS else rule

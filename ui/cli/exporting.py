@@ -1,8 +1,11 @@
-"""`reprise sessions export`."""
+"""`reprise sessions export` and `reprise --export`."""
 
 import argparse
+import os
+import sqlite3
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,25 +14,46 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
 from reprise.actors.store import listing
 from reprise.actors.store.database import read_only
-from reprise.ui.cli.output import say
+from reprise.ui.cli.finding import find
+from reprise.ui.cli.output import DONE, Parser, say
 
 if TYPE_CHECKING:
     from reprise.actors.protocol.entries import Entry
+    from reprise.actors.transcripts.document import Document
+    from reprise.ui.exports import Format
 
 
 def add_commands(command: Callable[..., Any]) -> None:
-    add = command("export", _export, "write a session as Markdown, to standard output by default")
-    add("file", nargs="?", metavar="FILE")
+    text = "write a session as Markdown, a web page or a bundle; to standard output without a file"
+    _add_arguments(command("export", _export, text))
+
+
+def shorthand(words: list[str]) -> int:
+    """`reprise --export ID [FILE]`, whose default is a page in the current folder."""
+    text = "Write a saved session as a web page, to ID.html by default."
+    parser = Parser(prog="reprise", description=text)
+    parser.add_argument("--export", dest="id", metavar="ID", required=True)
+    _add_arguments(parser.add_argument)
+    given, home = parser.parse_args(words), Home.find()
+    if not (given.file or given.out):
+        given.file = f"{find(home, given.id).id}.html"
+    _export(home, given, default="html")
+    return DONE
+
+
+def _add_arguments(add: Callable[..., Any]) -> None:
+    add("file", nargs="?", metavar="FILE", help="its extension picks the format: .md .html .jsonl")
+    add("--html", action="store_true", help="a web page, whatever the name")
     add("--out", metavar="FILE", help="the same as FILE")
     add("--force", action="store_true", help="overwrite the file if it exists")
+    text = "take out secrets; a web page does by default"
+    add("--redact", action=argparse.BooleanOptionalAction, help=text)
 
 
 def read(home: Home, reference: str) -> tuple[SessionInfo, list["Entry"]]:
-    from reprise.actors.store import branches
-
     with read_only(home.database) as sql:
         info = listing.find(sql, reference)
-        return info, branches.page(sql, info.tip) + branches.unfinished_answer(sql, info)
+        return info, _branch(sql, info)
 
 
 def as_markdown(home: Home, reference: str) -> str:
@@ -38,21 +62,64 @@ def as_markdown(home: Home, reference: str) -> str:
     return markdown.render(*read(home, reference))
 
 
-def _export(home: Home, given: argparse.Namespace) -> None:
+def _export(home: Home, given: argparse.Namespace, default: "Format" = "md") -> None:
+    from reprise.actors.transcripts.files import writing
+    from reprise.ui import exports
+
     if given.file and given.out:
         raise Refused("usage", "name the file once: as FILE or with --out")
-    name = given.file or given.out
-    if name and Path(name).suffix.lower() in (".html", ".jsonl"):
-        raise Refused("usage", f"{name}: only Markdown can be exported; use a name ending in .md")
-    data = as_markdown(home, given.id).encode()
-    if not name:
+    name = given.file or given.out or "-"
+    kind = exports.format_of(name, "html" if given.html else default)
+    if given.html and kind != "html":
+        raise Refused("usage", f"--html does not fit the name {name}")
+    if kind == "jsonl" and given.redact:
+        raise Refused("usage", "a bundle is an exact copy, so it cannot be redacted")
+    path = Path(os.path.expanduser(name))
+    exports.check_target(home, path)
+    if kind == "jsonl":
+        exports.write_bundle(home, find(home, given.id).id, path, given.force)
+        say(f"wrote {name}")
+        return
+    document = _document(home, given.id, whole=kind == "html")
+    redact = kind == "html" if given.redact is None else given.redact
+    data, remark = exports.render(document, kind, _secrets(home, document.info) if redact else None)
+    if name == "-":
         sys.stdout.buffer.write(data)
         return
-    try:
-        with open(name, "wb" if given.force else "xb") as file:
-            file.write(data)
-    except FileExistsError:
-        raise Refused("invalid", f"{name} exists; --force overwrites it") from None
-    except OSError as error:
-        raise Refused("unwritable", f"cannot write {name}: {error.strerror}") from None
-    say(f"wrote {name}")
+    with writing(path, overwrite=given.force) as file:
+        file.write(data)
+    say(f"wrote {name}{remark}")
+
+
+def _branch(sql: sqlite3.Connection, info: SessionInfo) -> list["Entry"]:
+    from reprise.actors.store import branches
+
+    return branches.page(sql, info.tip) + branches.unfinished_answer(sql, info)
+
+
+def _document(home: Home, reference: str, whole: bool) -> "Document":
+    from reprise.actors.store import branches
+    from reprise.actors.transcripts.document import Document, gather
+
+    with read_only(home.database) as sql:
+        info = listing.find(sql, reference)
+        if not whole:
+            return Document(info, _branch(sql, info))
+        return gather(
+            info,
+            _branch(sql, info),
+            lambda record: _branch(sql, listing.get(sql, record)),
+            lambda key: branches.blob(sql, key),
+        )
+
+
+def _secrets(home: Home, info: SessionInfo) -> set[str]:
+    from reprise.actors.settings import loading
+    from reprise.actors.transcripts.redaction import known_secrets
+
+    settings = None
+    with suppress(Refused):  # a conversation can be taken away even while the settings are broken
+        settings = loading.load(home, Path(info.folder), os.environ, {}).settings
+    if settings is None:
+        say("the settings cannot be read, so keys in them are recognised only by their shape")
+    return known_secrets(os.environ, settings)

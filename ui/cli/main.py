@@ -62,8 +62,10 @@ def _run(words: list[str]) -> int:
         module = importlib.import_module(f"reprise.ui.cli.{SUBCOMMANDS[words[0]]}")
         status: int = getattr(module, words[0])(words[1:])
         return status
-    if words[:1] == ["--export"]:
-        return _run(["sessions", "export", *words[1:]])
+    if words and words[0].partition("=")[0] == "--export":
+        from reprise.ui.cli import exporting
+
+        return exporting.shorthand(words)
     if len(words) == 1 and not words[0].startswith("-") and not os.path.isdir(words[0]):
         import difflib
 

@@ -1,18 +1,10 @@
 """Numbers as the screen writes them."""
 
-import os
-
 from reprise.actors.protocol.context import ContextUse
 from reprise.actors.protocol.sessions import Totals
+from reprise.actors.text.figures import counted, duration, short_path
 
-
-def duration(seconds: float) -> str:
-    whole = max(0, int(seconds))
-    if whole < 60:
-        return f"{whole}s"
-    if whole < 3600:
-        return f"{whole // 60}m {whole % 60:02}s"
-    return f"{whole // 3600}h {whole // 60 % 60:02}m"
+__all__ = ["context_use", "cost", "counted", "duration", "short_path", "tokens"]
 
 
 def tokens(count: int) -> str:
@@ -21,10 +13,6 @@ def tokens(count: int) -> str:
     if count < 999_500:
         return f"{count / 1e3:.{int(count < 99_950)}f}k"
     return f"{count / 1e6:.1f}M"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def context_use(use: ContextUse) -> str:
@@ -45,11 +33,3 @@ def cost(totals: Totals) -> str:
     elif totals.unpriced and parts:
         parts.append("unpriced")
     return " + ".join(parts)
-
-
-def short_path(path: str, folder: str = "") -> str:
-    """Relative to `folder` or the home folder, if it lies in one of them."""
-    home = os.path.expanduser("~").rstrip("/")
-    if folder and path.startswith(folder.rstrip("/") + "/"):
-        return os.path.relpath(path, folder)
-    return "~" + path[len(home) :] if home and f"{path}/".startswith(f"{home}/") else path

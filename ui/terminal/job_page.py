@@ -1,7 +1,5 @@
 """A job's page: its state, and the end of its log."""
 
-import os
-import time
 from collections.abc import Callable
 
 import trio
@@ -10,8 +8,9 @@ import urwid
 from reprise.actors.protocol.conversation import StopJob
 from reprise.actors.protocol.job import JobInfo
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.text.cleaning import as_printed, one_line
-from reprise.ui.terminal.figures import duration, short_path
+from reprise.actors.text.cleaning import one_line
+from reprise.ui.jobs import read_tail, state_of
+from reprise.ui.terminal.figures import short_path
 from reprise.ui.terminal.page import Page
 from reprise.ui.terminal.shell import Shell
 from reprise.ui.terminal.transcript.entries import JOB_INKS
@@ -25,30 +24,6 @@ _REFRESH_S = 0.25
 
 def find_job(shell: Shell, job_id: str) -> JobInfo | None:
     return next((job for job in shell.view.state.jobs if job.id == job_id), None)
-
-
-def state_of(job: JobInfo) -> str:
-    if job.state != "running":
-        code = f" (exit {job.exit_code})" if job.state == "failed" and job.exit_code else ""
-        return f"{job.state}{code} · {duration(job.seconds)}"
-    state = "left running" if job.kind == "left_running" else "running"
-    return f"{'waiting for you' if job.waiting else state} · {duration(time.time() - job.started)}"
-
-
-def read_tail(path: str, limit_bytes: int) -> str:
-    try:
-        with open(path, "rb") as log:
-            skipped = max(0, os.fstat(log.fileno()).st_size - limit_bytes)
-            log.seek(skipped)
-            text = log.read(limit_bytes).decode(errors="replace")
-    except FileNotFoundError:
-        return ""
-    except OSError as error:
-        return f"(the log cannot be read: {error.strerror})"
-    if skipped:
-        whole_lines = text.partition("\n")[2]
-        text = f"… the file has more before this\n{whole_lines or text}"
-    return as_printed(text).rstrip("\n")
 
 
 async def stop_or_remove(shell: Shell, job_id: str) -> None:

@@ -24,7 +24,7 @@ class Link:
         self.on_lost: Callable[[], bool] = lambda: False  # whether to start another supervisor
         self.on_replaced: Callable[[], None] = lambda: None
         self._startup = startup
-        self._launched = launched
+        self.launched = launched
         self._client: Client | None = None
         self._connected = trio.Event()
 
@@ -57,11 +57,11 @@ class Link:
             startup = self._startup
             if len(restarts) > _MAX_RESTARTS:
                 raise Refused("gone", f"the supervisor keeps ending; see {startup.home.log}")
-            self._launched = await launch.relaunch(startup.home, startup.supervisor_options)
+            self.launched = await launch.relaunch(startup.home, startup.supervisor_options)
 
     async def _attend(self, replaces: bool) -> None:
         try:
-            async with connect(self._launched.socket, self._launched.token) as client:
+            async with connect(self.launched.socket, self.launched.token) as client:
                 self._client = client
                 await client.call(self._startup.attendance())
                 self._connected.set()

@@ -5,7 +5,8 @@ from collections.abc import Callable
 import trio
 import urwid
 
-from reprise.ui.terminal.job_page import show_job, state_of, stop_or_remove
+from reprise.ui.jobs import state_of
+from reprise.ui.terminal.job_page import show_job, stop_or_remove
 from reprise.ui.terminal.picker.search_list import Item, SearchList
 from reprise.ui.terminal.shell import Shell
 from reprise.ui.terminal.table import SlashCommand

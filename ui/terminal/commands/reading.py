@@ -1,16 +1,9 @@
 """Moving about in the transcript, and taking things out of it."""
 
-import os
 import re
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
-from itertools import count
-from pathlib import Path
-
-import trio
 
 from reprise.actors.runtime.errors import Refused
-from reprise.ui.terminal.figures import short_path
 from reprise.ui.terminal.finding import show_find
 from reprise.ui.terminal.shell import Shell
 from reprise.ui.terminal.table import Key, SlashCommand
@@ -70,44 +63,9 @@ async def copy(shell: Shell, what: str) -> None:
     await shell.copy(text)
 
 
-async def export(shell: Shell, name: str) -> None:
-    from reprise.actors.transcripts import markdown
-
-    info = shell.view.info
-    if Path(name).suffix.lower() in (".html", ".jsonl") or name in ("html", "jsonl"):
-        raise Refused("invalid", "Only Markdown can be exported; use a name ending in .md.")
-    if not (entries := await shell.branch()):
-        raise Refused("missing", "There is nothing to export yet.")
-    text = await trio.to_thread.run_sync(markdown.render, info, entries)
-    path = _export_path(shell.startup.home.root, info.folder, info.id, name)
-    shown = short_path(str(path), info.folder)
-    if os.path.lexists(path) and not await shell.overlays.confirm(f"Overwrite {shown}?"):
-        return
-    try:
-        await trio.to_thread.run_sync(_write, path, text)
-    except OSError as error:
-        raise Refused("unwritable", f"Cannot write {shown}: {error.strerror}") from None
-    shell.notice(f"Exported to {shown}")
-
-
-def _export_path(data_folder: Path, workspace: str, session: str, name: str) -> Path:
-    folder = Path(workspace, os.path.expanduser(name)) if name else data_folder / "exports"
-    if name and not os.path.isdir(folder):
-        return folder
-    with suppress(OSError):  # writing the file says why
-        folder.mkdir(exist_ok=True)
-    names = (folder / f"{session}{f'-{number}' if number > 1 else ''}.md" for number in count(1))
-    return next(path for path in names if not os.path.lexists(path))
-
-
-def _write(path: Path, text: str) -> None:
-    path.write_text(text, encoding="utf-8")
-
-
 COMMANDS = [
     SlashCommand("find", "Search this conversation, newest first", show_find, usage="[words]"),
     SlashCommand("copy", "Copy the last answer, or its last code block", copy, usage="[code]"),
-    SlashCommand("export", "Write the conversation as Markdown", export, usage="[path]"),
 ]
 
 KEYS = [

@@ -1,0 +1,24 @@
+"""Times, counts and paths as people read them."""
+
+import os
+
+
+def duration(seconds: float) -> str:
+    whole = max(0, int(seconds))
+    if whole < 60:
+        return f"{whole}s"
+    if whole < 3600:
+        return f"{whole // 60}m {whole % 60:02}s"
+    return f"{whole // 3600}h {whole // 60 % 60:02}m"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def short_path(path: str, folder: str = "") -> str:
+    """Relative to `folder` or the home folder, if it lies in one of them."""
+    home = os.path.expanduser("~").rstrip("/")
+    if folder and path.startswith(folder.rstrip("/") + "/"):
+        return os.path.relpath(path, folder)
+    return "~" + path[len(home) :] if home and f"{path}/".startswith(f"{home}/") else path

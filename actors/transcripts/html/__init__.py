@@ -1,0 +1,1 @@
+"""Conversations as HTML, for the exported page and the live one alike."""

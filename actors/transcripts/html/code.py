@@ -1,0 +1,111 @@
+"""Highlighted code, diffs and a command's output."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import groupby
+from typing import Any
+
+from reprise.actors.text.cleaning import as_printed, inert
+from reprise.actors.transcripts.html.tags import Html, joined, tag
+
+# Some lexers take quadratic time over a minified line.
+_LONGEST_HIGHLIGHTED_LINE = 1000
+_MAX_HIGHLIGHTED_CHARS = 50_000
+_CLASSES = {
+    ("Comment",): "c",
+    ("Comment", "Preproc"): "k",
+    ("Keyword",): "k",
+    ("Keyword", "Constant"): "n",
+    ("Keyword", "Type"): "t",
+    ("Operator", "Word"): "k",
+    ("Literal", "String"): "s",
+    ("Literal", "Number"): "n",
+    ("Name", "Attribute"): "t",
+    ("Name", "Builtin"): "t",
+    ("Name", "Class"): "t",
+    ("Name", "Exception"): "t",
+    ("Name", "Decorator"): "f",
+    ("Name", "Function"): "f",
+    ("Name", "Tag"): "f",
+    ("Generic", "Prompt"): "c",
+}
+_HUNK = re.compile(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@")
+
+
+def code_block(code: str, language: str = "") -> Html:
+    if language.lower() in ("diff", "patch"):
+        return diff_block(code)
+    text = _highlighted(inert(code).removesuffix("\n"), language.lower())
+    return tag("div.code", tag("pre", tag("code", text)), data_language=language[:30] or None)
+
+
+def output_block(text: str) -> Html:
+    shown = as_printed(text).strip("\n")
+    return tag("pre.output", shown) if shown.strip() else Html()
+
+
+def diff_block(diff: str) -> Html:
+    lines = (tag(f"span.{kind}", text, "\n", data_line=at) for kind, at, text in diff_lines(diff))
+    return tag("pre.diff", tag("code", *lines))
+
+
+def diff_lines(diff: str) -> Iterator[tuple[str, str | None, str]]:
+    """Each line's kind, number and text. Hunks are counted off, since a removed `-- comment`
+    looks just like a file's header."""
+    old = new = old_left = new_left = 0
+    for line in diff.removesuffix("\n").split("\n"):
+        sign = line[:1]
+        if hunk := _HUNK.match(line):
+            old, old_left, new, new_left = (int(number or 1) for number in hunk.groups())
+            yield "hunk", None, line
+        elif old_left <= 0 and new_left <= 0:
+            is_header = line.startswith(("--- ", "+++ ", "diff ", "index "))
+            yield "file" if is_header else {"+": "add", "-": "del"}.get(sign, "same"), None, line
+        elif sign == "\\":
+            yield "hunk", None, line
+        else:
+            kind = {"+": "add", "-": "del"}.get(sign, "same")
+            yield kind, str(old if kind == "del" else new), line
+            if kind != "add":
+                old, old_left = old + 1, old_left - 1
+            if kind != "del":
+                new, new_left = new + 1, new_left - 1
+
+
+def _highlighted(code: str, language: str) -> Html:
+    longest = max(map(len, code.split("\n")))
+    if len(code) > _MAX_HIGHLIGHTED_CHARS or longest > _LONGEST_HIGHLIGHTED_LINE:
+        return joined([code])
+    return _coloured(code, language)
+
+
+@lru_cache(maxsize=16)  # an answer that streams is drawn again and again
+def _coloured(code: str, language: str) -> Html:
+    lexer = _lexer(language)
+    tokens = list(lexer.get_tokens(code + "\n")) if lexer else []
+    if "".join(text for _, text in tokens) != code + "\n":  # none, or one that changes the text
+        return joined([code])
+    tokens[-1] = (tokens[-1][0], tokens[-1][1].removesuffix("\n"))
+    spans = []
+    for name, run in groupby(tokens, lambda token: _class_of(token[0])):
+        text = "".join(text for _, text in run)
+        spans.append(tag(f"span.{name}", text) if name else text)
+    return joined(spans)
+
+
+@lru_cache(maxsize=64)
+def _lexer(language: str) -> Any:
+    if language in ("", "text", "txt", "plain", "plaintext"):
+        return None
+    from pygments.lexers import get_lexer_by_name
+    from pygments.util import ClassNotFound
+
+    try:
+        return get_lexer_by_name(language, stripnl=False)
+    except ClassNotFound:
+        return None
+
+
+def _class_of(kind: tuple[str, ...]) -> str:
+    return _CLASSES.get(tuple(kind[:2])) or _CLASSES.get(tuple(kind[:1]), "")

@@ -1,0 +1,124 @@
+import pytest
+from bs4 import BeautifulSoup
+
+from reprise.actors.protocol.content import ToolCall, ToolResult, UserMessage
+from reprise.actors.settings.schema import Connection, Settings
+from reprise.actors.transcripts import markdown
+from reprise.actors.transcripts.html import page
+from reprise.actors.transcripts.redaction import Redactor, known_secrets
+from tests.support.exhibits import document_of, everywhere, said
+
+# Keys are put together here, so that no scanner takes this file for a leak.
+BODY = "Zq7" * 13
+EDGE = "-----{} OPENSSH PRIVATE" + " KEY-----"
+BEGIN, END = EDGE.format("BEGIN"), EDGE.format("END")
+PREFIXES = "sk- sk-ant-api03- sk-proj- sk_live_ ghp_ github_pat_ glpat- AIza xoxb- hf_ npm_ eyJ"
+
+
+@pytest.mark.parametrize("prefix", PREFIXES.split())
+def test_keys_are_known_by_their_shape(prefix):
+    assert Redactor().text(f"use ({prefix}{BODY}).") == "use ([redacted])."
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "DB_PASSWORD=§",
+        "export STRIPE_KEY='§'",
+        "PGPASSWORD=§ psql -h db",
+        '{"client_secret": "§", "n": 1}',
+        '{\\"accessToken\\":\\"§\\"}',
+        "  password: §",
+        "aws_secret_access_key = §",
+        'api_key: str = "§"',
+        "os.environ['API_TOKEN'] = '§'",
+        "//registry/:_authToken=§",
+        "tool --password § --verbose",
+        "tool --api-key=§",
+        "curl -H 'Authorization: Bearer §' host",
+        "curl -s -u admin:§ host",
+        "X-Api-Key: §",
+        "postgres://app:§@db:5432/app",
+        "redis://:§@cache",
+        "https://host/a?token=§&page=2",
+        "machine host login me password §",
+    ],
+)
+@pytest.mark.parametrize("secret", ["hunter2", "wJalr+K7MDENG.bPxRfi=", "swordfish"])
+def test_values_are_known_by_what_stands_before_them(line, secret):
+    assert Redactor().text(line.replace("§", secret)) == line.replace("§", "[redacted]")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "token = lexer.next_token()",
+        "def login(password: str, token: str | None = None):",
+        "connect(password=password, api_key=settings.api_key)",
+        'api_key = os.environ["OPENAI_API_KEY"]',
+        "API_KEY=${API_KEY} TOKEN=$GITHUB_TOKEN PASSWORD=<yours>",
+        "max_tokens=4096, tokenizer='bert', sort_key = 'name', author: 'Ann', PWD=/work",
+        "if token == 'if': pass",
+        "Invalid token: the server refused it",
+        "commit 9fceb02d0ae598e95dc970b74767f19372d61af8 task-runner-with-a-long-name",
+        "git@host:a/b.git ssh://git@host/a http://host:8080/a@b",
+        f"It starts with {BEGIN} and ends with {END}.",
+    ],
+)
+def test_code_and_prose_are_left_alone(text):
+    assert Redactor().text(text) == text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"{BEGIN}\n{BODY}\nZq7=\n{END}",
+        f"     1\t{BEGIN}\r\n     2\t{BODY}\r\n     3\t{END}",
+        f'"key": "{BEGIN}\\n{BODY}\\n{END}\\n"',
+        f"{BEGIN}\n{BODY}\n{BODY}",
+        f"{BODY}\n{END}",
+        f"\x1b[01;31msk-\x1b[m\x1b[K{BODY}",
+        "AKIA" + "ZQ7" * 5 + "Z",
+    ],
+)
+def test_keys_go_even_when_numbered_cut_or_coloured(text):
+    assert "zq7" not in Redactor().text(text).lower()
+
+
+def test_secret_variables_and_settings_are_known_bare_and_cut_short():
+    environment = {
+        "DEPLOY_TOKEN": "from-a-variable",
+        "MINE": "named-by-settings",
+        "DATABASE_URL": "postgres://app:inside-a-url@db/app",
+        "SSH_AUTH_SOCK": "/tmp/agent.1",
+        "USE_TOKEN": "true",
+        "EDITOR": "emacsclient",
+    }
+    providers = {"a": Connection(api_key="in-a-provider", api_key_env="MINE")}
+    known = known_secrets(environment, Settings(providers=providers))
+    assert known == {"from-a-variable", "named-by-settings", "inside-a-url", "in-a-provider"}
+    assert Redactor(known).text("a in-a-provider b from-a-var…") == "a [redacted] b [redacted]…"
+
+
+@pytest.mark.parametrize("text", [f"ghp_{BODY}", f"SECRET={BODY}", BODY])
+def test_no_part_of_a_page_keeps_a_secret(text):
+    document = everywhere(text)
+    assert page.render(document).count(BODY) > 20
+    redactor = Redactor([BODY] if text == BODY else [])
+    document = document.redacted(redactor)
+    html = page.render(document)
+    written = markdown.render(document.info, document.entries)
+    assert "Zq7Zq7" not in html + BeautifulSoup(html, "html.parser").text + written
+    assert len(redactor.found) == 1 and "data:image/png" in html
+
+
+def test_a_secret_found_once_is_taken_out_wherever_it_is_repeated():
+    call = ToolCall(name="login", arguments={"user": "ann", "password": "open sesame"})
+    document = document_of(
+        UserMessage(text="Is c0rrect-h0rse still right?"),
+        said(call),
+        ToolResult(call=call.id, name="login", text="DB_PASS=c0rrect-h0rse"),
+    ).redacted(Redactor())
+    asked, answer, _ = (entry.body for entry in document.entries)
+    assert asked.text == "Is [redacted] still right?"
+    assert answer.calls[0].arguments == {"user": "ann", "password": "[redacted]"}

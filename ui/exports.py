@@ -1,0 +1,62 @@
+"""What the command line and the full screen share when they export a session."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.settings.paths import Home
+from reprise.actors.store.database import read_only
+from reprise.actors.text.figures import counted
+from reprise.actors.transcripts import markdown
+from reprise.actors.transcripts.document import Document
+from reprise.actors.transcripts.files import writing
+from reprise.actors.transcripts.redaction import Redactor
+
+Format = Literal["md", "html", "jsonl"]
+
+_BY_SUFFIX: dict[str, Format] = {
+    ".md": "md",
+    ".markdown": "md",
+    ".html": "html",
+    ".htm": "html",
+    ".jsonl": "jsonl",
+}
+
+
+class Rendered(NamedTuple):
+    data: bytes
+    remark: str  # on what was redacted, to follow the file's name
+
+
+def format_of(name: str, default: Format) -> Format:
+    return _BY_SUFFIX.get(Path(name).suffix.lower(), default)
+
+
+def check_target(home: Home, path: Path) -> None:
+    own = (home.database, home.config, home.token)
+    if path.exists() and any(one.exists() and path.samefile(one) for one in own):
+        raise Refused("invalid", f"{path} is one of Reprise's own files; choose another name")
+
+
+def render(document: Document, kind: Format, secrets: Iterable[str] | None) -> Rendered:
+    """It is redacted unless `secrets`, the values that are known to be secret, is None."""
+    remark = ""
+    if secrets is not None:
+        redactor = Redactor(secrets)
+        document = document.redacted(redactor)
+        found = counted(len(redactor.found), "secret") if redactor.found else "no secret"
+        remark = f" ({found} {'redacted' if redactor.found else 'found'}"
+        remark += "; images are not checked)" if document.images else ")"
+    if kind == "md":
+        return Rendered(markdown.render(document.info, document.entries).encode(), remark)
+    from reprise.actors.transcripts.html import page
+
+    return Rendered(page.render(document, redacted=secrets is not None).encode(), remark)
+
+
+def write_bundle(home: Home, session: str, path: Path, overwrite: bool) -> None:
+    from reprise.actors.store import bundling
+
+    with read_only(home.database) as sql, writing(path, overwrite=overwrite, private=True) as file:
+        bundling.write_bundle(sql, session, file)

@@ -1,0 +1,32 @@
+"""What a front end shows of a job: its state in words, and the end of its log."""
+
+import os
+import time
+
+from reprise.actors.protocol.job import JobInfo
+from reprise.actors.text.cleaning import as_printed
+from reprise.actors.text.figures import duration
+
+
+def state_of(job: JobInfo) -> str:
+    if job.state != "running":
+        code = f" (exit {job.exit_code})" if job.state == "failed" and job.exit_code else ""
+        return f"{job.state}{code} · {duration(job.seconds)}"
+    state = "left running" if job.kind == "left_running" else "running"
+    return f"{'waiting for you' if job.waiting else state} · {duration(time.time() - job.started)}"
+
+
+def read_tail(path: str, limit_bytes: int) -> str:
+    try:
+        with open(path, "rb") as log:
+            skipped = max(0, os.fstat(log.fileno()).st_size - limit_bytes)
+            log.seek(skipped)
+            text = log.read(limit_bytes).decode(errors="replace")
+    except FileNotFoundError:
+        return ""
+    except OSError as error:
+        return f"(the log cannot be read: {error.strerror})"
+    if skipped:
+        whole_lines = text.partition("\n")[2]
+        text = f"… the file has more before this\n{whole_lines or text}"
+    return as_printed(text).rstrip("\n")

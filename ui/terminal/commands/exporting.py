@@ -1,0 +1,159 @@
+"""Writing the conversation to a file: for keeping, or redacted for passing on."""
+
+import os
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import trio
+
+from reprise.actors.protocol.entries import Entry
+from reprise.actors.protocol.store import FindSession, ReadBlob
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.text.cleaning import inert
+from reprise.ui.history import whole_branch
+from reprise.ui.terminal.figures import short_path
+from reprise.ui.terminal.shell import Shell
+from reprise.ui.terminal.table import SlashCommand
+
+if TYPE_CHECKING:
+    from reprise.ui.exports import Format, Rendered
+
+
+async def export(shell: Shell, name: str) -> None:
+    from reprise.actors.transcripts.files import writing
+    from reprise.ui import exports
+
+    home, view = shell.startup.home, shell.view
+    if view.tip is None:
+        raise Refused("missing", "There is nothing to export yet.")
+    only_format = name.lower() in ("md", "markdown", "html", "jsonl")
+    kind = exports.format_of(f"x.{name}" if only_format else _unquoted(name), "md")
+    path = _export_path(shell, "" if only_format else _unquoted(name), kind)
+    shown, remark = short_path(str(path), view.info.folder), ""
+    exports.check_target(home, path)
+    if kind == "jsonl":
+        _check_at_rest(shell)
+    if os.path.lexists(path) and not await shell.overlays.confirm(f"Overwrite {shown}?"):
+        return
+    if kind == "jsonl":
+        await trio.to_thread.run_sync(exports.write_bundle, home, view.info.id, path, True)
+    else:
+        data, remark = await _render(shell, kind, redact=kind == "html")
+
+        def write() -> None:
+            with writing(path, overwrite=True) as file:
+                file.write(data)
+
+        await trio.to_thread.run_sync(write)
+    shell.notice(f"Exported to {shown}{remark}")
+
+
+async def share(shell: Shell, name: str) -> None:
+    from reprise.actors.transcripts import shares
+    from reprise.ui import exports
+
+    home, info = shell.startup.home, shell.view.info
+    if shell.view.tip is None:
+        raise Refused("missing", "There is nothing to share yet.")
+    if name.lower() in ("", "md", "html", "jsonl"):
+        name = f"{info.id}.{name.lower() or 'html'}"
+    name = os.path.expanduser(_unquoted(name))
+    if (kind := exports.format_of(name, "html")) == "jsonl":
+        raise Refused("invalid", "A bundle cannot be redacted; /export jsonl writes one as it is.")
+    path = Path(info.folder if "/" in name else shares.folder(home), name)
+    if os.path.isdir(path):
+        path /= f"{info.id}.html"
+    elif not path.suffix:
+        path = path.with_suffix(".html")
+    shown = short_path(str(path), info.folder)
+    exports.check_target(home, path)
+    taken = os.path.lexists(path) and not shares.is_own(home, info.id, path)
+    if taken and not await shell.overlays.confirm(f"Overwrite {shown}?"):
+        return
+    data, remark = await _render(shell, kind, redact=True)
+    await trio.to_thread.run_sync(shares.write, home, info.id, path, data)
+    shell.notice(f"Wrote {shown}{remark}. Nothing was uploaded. Read it before you pass it on.")
+    await shell.terminal.copy(inert(str(path)))
+    shell.flash("Its path is copied; /unshare deletes it")
+
+
+async def unshare(shell: Shell, _: str) -> None:
+    from reprise.actors.transcripts import shares
+
+    info = shell.view.info
+    deleted, kept = await trio.to_thread.run_sync(shares.withdraw, shell.startup.home, info.id)
+    if not (deleted or kept):
+        raise Refused("missing", "This session has no shared copy.")
+    for path in deleted:
+        shell.notice(f"Deleted {short_path(str(path), info.folder)}")
+    for path in kept:
+        text = f"Kept {short_path(str(path), info.folder)}: it has changed since it was shared."
+        shell.notice(text, "warning")
+
+
+async def _render(shell: Shell, kind: "Format", redact: bool) -> "Rendered":
+    """Through the supervisor, whose store may be in memory."""
+    from reprise.actors.transcripts.document import Document, gather
+    from reprise.actors.transcripts.redaction import known_secrets
+    from reprise.ui import exports
+
+    async def read_record(session: str) -> list[Entry]:
+        found = await shell.call(FindSession(reference=session, exact=True))
+        return await whole_branch(shell, found.info.tip)
+
+    def work() -> "Rendered":
+        document = Document(info, entries)
+        if kind == "html":
+            document = gather(
+                info,
+                entries,
+                lambda session: trio.from_thread.run(read_record, session),
+                lambda key: trio.from_thread.run(shell.call, ReadBlob(key=key)).data,
+            )
+        secrets = known_secrets(os.environ, shell.startup.settings) if redact else None
+        return exports.render(document, kind, secrets)
+
+    info = shell.view.info
+    entries = await shell.branch()
+    return await trio.to_thread.run_sync(work, abandon_on_cancel=True)
+
+
+def _check_at_rest(shell: Shell) -> None:
+    state = shell.view.state
+    if shell.startup.options.in_memory:
+        raise Refused(
+            "invalid", "A bundle is made from a saved session, and this one is not saved."
+        )
+    if state.running or any(job.record and job.state == "running" for job in state.jobs):
+        raise Refused("busy", "A bundle cannot be written while a turn or a subagent runs.")
+
+
+def _unquoted(name: str) -> str:
+    return name[1:-1] if len(name) > 2 and name[0] == name[-1] in "\"'" else name
+
+
+def _export_path(shell: Shell, name: str, kind: str) -> Path:
+    info = shell.view.info
+    folder = shell.startup.home.root / "exports"
+    if name:
+        folder = Path(info.folder, os.path.expanduser(name))
+        if not os.path.isdir(folder):
+            return folder
+    with suppress(OSError):  # writing the file says why
+        folder.mkdir(exist_ok=True)
+    names = (f"{info.id}{f'-{number}' if number > 1 else ''}.{kind}" for number in count(1))
+    return next(folder / one for one in names if not os.path.lexists(folder / one))
+
+
+COMMANDS = [
+    SlashCommand(
+        "export",
+        "Write the conversation as Markdown, a web page or a bundle",
+        export,
+        usage="[path|html|jsonl]",
+    ),
+    SlashCommand("share", "Write a web page with secrets redacted", share, usage="[name]"),
+    SlashCommand("unshare", "Delete what /share wrote", unshare),
+]
