@@ -80,8 +80,8 @@ class Rows:
                 lost = ToolCall(id=body.call, name=body.name, arguments={})
                 call = self.open_calls.pop(body.call, lost)
                 yield self.key_of(call), finished_call(call, body, around)
-            elif html := _other(body, entry.at, around):
-                yield entry.id, html
+            elif other := _other(body, entry.at, around):
+                yield entry.id, other
 
     @staticmethod
     def key_of(call: ToolCall) -> str:

@@ -1,0 +1,103 @@
+"""`reprise web`: a supervisor whose only front end is the page."""
+
+import logging
+import os
+import signal
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import trio
+
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.settings.paths import Home
+from reprise.actors.store import listing
+from reprise.actors.store.database import read_only
+from reprise.ui.cli import converse, options
+from reprise.ui.cli.output import DONE, Parser, say, show
+from reprise.ui.startup import Startup
+from reprise.ui.terminal.link import Link
+
+if TYPE_CHECKING:
+    from reprise.ui.web.server import Server
+
+
+def web(words: list[str]) -> int:
+    port, chosen = _parse(words)
+    home = Home.find()
+    chosen = converse.in_own_folder(home, chosen)
+    first, startup = _first_session(home, chosen), Startup(home, chosen)
+    launched = startup.launch()
+    # After the fork, so that the supervisor carries neither the web server nor its token.
+    from reprise.ui.web.host import Host
+    from reprise.ui.web.server import Server
+
+    logging.basicConfig(handlers=[logging.FileHandler(home.log, delay=True)])
+    link = Link(startup, launched)
+    host = Host(startup, lambda: link.launched, lambda: first)
+    for warning in (*startup.warnings, *launched.warnings):
+        say(warning)
+    if not startup.has_model:
+        say("no model is set up, so sessions can only be read; run `reprise` to choose one")
+
+    async def run() -> None:
+        with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
+            async with trio.open_nursery() as nursery:
+                link.on_lost = lambda: True
+                nursery.start_soon(link.run)
+                await link.call(startup.attendance())
+                try:
+                    async with trio.open_nursery() as serving:
+                        server = Server(host, port)
+                        serving.start_soon(server.run)
+                        _announce(server)
+                        await anext(signals)
+                        serving.cancel_scope.cancel()
+                finally:
+                    link.on_lost = lambda: False
+                    await link.quit()
+                nursery.cancel_scope.cancel()
+
+    trio.run(run)
+    return DONE
+
+
+def _parse(words: list[str]) -> tuple[int, options.Options]:
+    parser = Parser(
+        prog="reprise web",
+        usage="reprise web [--port N] [options] [folder]",
+        description="Serve the conversations to a browser on this machine, and print the address.",
+        epilog="It also takes -c, --session ID, --no-session, and the model and permission flags "
+        "of `reprise`.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--port", type=int, default=0, metavar="N", help="default: any free one")
+    given, rest = parser.parse_known_args(words)
+    if not 0 <= given.port <= 65535:
+        parser.error("a port is a number up to 65535")
+    chosen = options.parse(rest)
+    if chosen.message:
+        parser.error(f"there is no folder {chosen.message}")
+    plain = options.Options(chosen.folder, in_memory=chosen.in_memory, flags=chosen.flags)
+    if chosen.how in ("latest", "existing"):
+        plain = replace(plain, how=chosen.how, reference=chosen.reference)
+    if chosen != plain:
+        parser.error("one of those flags has no use in a browser")
+    return given.port, chosen
+
+
+def _first_session(home: Home, chosen: options.Options) -> str | None:
+    if chosen.how == "new":
+        return None
+    with read_only(home.database) as sql:
+        if chosen.how == "existing":
+            return listing.find(sql, chosen.reference).id
+        for info, _ in listing.newest(sql, chosen.folder, limit=1)[0]:
+            return info.id
+    raise Refused("missing", f"no session to continue in {chosen.folder}")
+
+
+def _announce(server: "Server") -> None:
+    show(server.address)
+    say("whoever has this address can run commands as you; ctrl+c stops the server and its work")
+    if "SSH_CONNECTION" in os.environ:
+        say(f"on your own machine, first: ssh -N -L {server.port}:127.0.0.1:{server.port} HOST")

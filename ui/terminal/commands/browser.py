@@ -1,0 +1,78 @@
+"""`/web`: this terminal's conversations in a browser as well."""
+
+from typing import TYPE_CHECKING, NamedTuple
+from weakref import WeakKeyDictionary
+
+import trio
+
+from reprise.actors.protocol.conversation import Setup
+from reprise.actors.runtime.errors import Refused
+from reprise.ui.terminal.shell import Shell
+from reprise.ui.terminal.table import SlashCommand
+
+if TYPE_CHECKING:
+    from reprise.ui.web.server import Server
+
+
+class _Serving(NamedTuple):
+    server: "Server"
+    scope: trio.CancelScope
+
+
+_SERVING: WeakKeyDictionary[Shell, _Serving] = WeakKeyDictionary()
+
+
+async def web(shell: Shell, word: str) -> None:
+    is_port = word.isascii() and word.isdigit() and len(word) < 6 and int(word) <= 65535
+    if word not in ("", "copy", "stop") and not is_port:
+        raise Refused("invalid", "Use /web, /web PORT, /web copy or /web stop.")
+    if word == "stop":
+        if shell not in _SERVING:
+            raise Refused("missing", "No page is being served.")
+        _SERVING.pop(shell).scope.cancel()
+        shell.notice("The page is no longer served, and its address is void.")
+        return
+    port = int(word) if is_port else 0
+    server = _SERVING[shell].server if shell in _SERVING else _start(shell, port)
+    if port not in (0, server.port):
+        raise Refused("invalid", f"The page is on port {server.port}; /web stop ends that.")
+    if word == "copy":
+        await shell.copy(server.address)
+        return
+    shell.notice(
+        f"{server.address}\n"
+        "Whoever has it can run commands as you. /web copy copies it; /web stop ends it."
+    )
+
+
+def _start(shell: Shell, port: int) -> "Server":
+    from reprise.ui.web.host import Host
+    from reprise.ui.web.server import Server
+
+    conversations = shell.conversations
+
+    def own_setup(session: str) -> Setup | None:
+        known = conversations.known.get(session)
+        if known is None or known.mode is None:
+            return None
+        return conversations.setup(known, known.choices)
+
+    async def serve() -> None:
+        try:
+            with serving.scope:
+                await serving.server.run()
+        finally:
+            if _SERVING.get(shell) is serving:
+                del _SERVING[shell]
+
+    host = Host(
+        shell.startup, lambda: shell.link.launched, lambda: conversations.current.id, own_setup
+    )
+    serving = _SERVING[shell] = _Serving(Server(host, port), trio.CancelScope())
+    shell.spawn(serve)
+    return serving.server
+
+
+COMMANDS = [
+    SlashCommand("web", "Show these conversations in a browser too", web, usage="[port|copy|stop]")
+]

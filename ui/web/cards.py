@@ -1,0 +1,90 @@
+"""Approval and question cards, as forms."""
+
+from collections.abc import Iterator, Sequence
+
+from reprise.actors.protocol.actions import Action, Card, Question
+from reprise.actors.text.cleaning import visible
+from reprise.actors.text.figures import counted, short_path
+from reprise.actors.transcripts.calls import in_words, verb_of
+from reprise.actors.transcripts.html.code import diff_block
+from reprise.actors.transcripts.html.tags import Html, joined, tag
+
+# More than this may not all be in sight on a phone, so the card says how much there is.
+_LINES_IN_SIGHT = 6
+_CHARS_IN_SIGHT = 240
+
+
+def cards(waiting: Sequence[Card], folder: str, writable: bool) -> Html:
+    if not waiting:
+        return Html()
+    more = tag("p.aside", f"{len(waiting) - 1} more after this") if waiting[1:] else None
+    return joined([_card(waiting[0], folder, writable), more])
+
+
+def _card(card: Card, folder: str, writable: bool) -> Html:
+    if card.action is not None:
+        what = "Command" if card.action.command else verb_of(card.action.tool)
+        title, body = f"{what} needs your permission", list(_action(card.action, folder))
+        controls, size = _approval(card), _size(card.action)
+    else:
+        title = "Questions" if card.questions[1:] else "Question"
+        body = [_question(number, one) for number, one in enumerate(card.questions)]
+        controls, size = [_choice("Answer", "once", "primary"), _choice("Dismiss", "reject")], ""
+    title = " · ".join(filter(None, (card.asker, title)))
+    facts = (size, visible(card.reason), "restored, not yet run" if card.restored else "")
+    return tag(
+        "form.card",
+        tag("h2", title),
+        tag("div.about", *body, tabindex="0"),
+        tag("p.aside", " · ".join(filter(None, facts))) if any(facts) else None,
+        tag("div.choices", *controls) if writable else None,
+        data_card=card.id,
+        aria_label=title,
+    )
+
+
+def _action(action: Action, folder: str) -> Iterator[Html]:
+    """Control characters are spelt out, since the user must see exactly what would run."""
+    if action.command is not None:
+        yield tag("pre.output", visible(action.command))
+    else:
+        for name in filter(None, (action.url, *(short_path(one, folder) for one in action.paths))):
+            yield tag("p.argument", visible(name).replace("\n", "\\n"))
+    if action.diff:
+        yield diff_block(visible(action.diff))
+
+
+def _size(action: Action) -> str:
+    text = action.command or ""
+    if text.count("\n") < _LINES_IN_SIGHT and len(text) <= _CHARS_IN_SIGHT:
+        return ""
+    return f"{counted(text.count(chr(10)) + 1, 'line')}, {counted(len(text), 'character')}"
+
+
+def _approval(card: Card) -> list[Html]:
+    rules = visible(", ".join(map(in_words, card.rules)))
+    why = "Why not? (optional)"
+    return [
+        _choice("Allow once", "once", "primary"),
+        _choice(f"Allow {rules} for this session", "session") if rules else Html(),
+        tag(
+            "div.refusal",
+            _choice("Reject", "reject"),
+            tag("input", name="reason", placeholder=why, aria_label=why, autocomplete="off"),
+        ),
+    ]
+
+
+def _choice(label: str, choice: str, kind: str = "") -> Html:
+    return tag(f"button.{kind}", label, type="button", data_choice=choice)
+
+
+def _question(number: int, question: Question) -> Html:
+    kind = "checkbox" if question.multiple else "radio"
+    options = (
+        tag("label", tag("input", type=kind, name=f"q{number}", value=one), visible(one))
+        for one in question.options
+    )
+    other = "Something else" if question.options else "Your answer"
+    own = tag("input", type="text", placeholder=other, aria_label=other, autocomplete="off")
+    return tag("fieldset", tag("legend", visible(question.question)), *options, own)

@@ -1,0 +1,71 @@
+"""The list of sessions, with what each is doing in whichever terminal runs it."""
+
+import math
+from typing import Any
+
+import trio
+
+from reprise.actors.protocol.gateway import Owned
+from reprise.actors.protocol.titles import Browsed, BrowseSessions
+from reprise.actors.text.cleaning import one_line
+from reprise.actors.text.figures import counted, short_path
+from reprise.actors.transcripts.html.tags import Html, joined, tag
+from reprise.ui.cli.supervisors import survey
+from reprise.ui.cli.tables import ago
+from reprise.ui.history import Caller
+from reprise.ui.web.host import Host
+from reprise.ui.web.requests import ListSessions
+
+_FRESH_S = 1.0
+_WAIT_S = 0.3  # a frozen supervisor must not hold up a search
+
+
+class Lister:
+    def __init__(self, host: Host, nursery: trio.Nursery) -> None:
+        self._host = host
+        self._nursery = nursery
+        self._active: dict[str, Owned] = {}
+        self._surveyed_at = -math.inf
+        self._surveying: trio.Event | None = None
+
+    async def list(self, gateway: Caller, request: ListSessions) -> dict[str, Any]:
+        if self._surveying is None and trio.current_time() - self._surveyed_at > _FRESH_S:
+            self._surveying = trio.Event()
+            self._nursery.start_soon(self._survey, self._surveying)
+            with trio.move_on_after(_WAIT_S):
+                await self._surveying.wait()
+        folder = None if request.everywhere else self._host.folder
+        query = BrowseSessions(folder=folder, words=request.words, limit=request.limit)
+        page = await gateway.call(query)
+        listed = {one.info.id for one in page.sessions}
+        # The store lists a session only once it has a reply.
+        unlisted = [
+            Browsed(info=one.info)
+            for one in self._active.values()
+            if one.info.id not in listed and not request.words and folder in (None, one.info.folder)
+        ]
+        html = joined(self._item(one, request.everywhere) for one in (*unlisted, *page.sessions))
+        return {"html": html, "more": page.total > len(page.sessions)}
+
+    async def _survey(self, done: trio.Event) -> None:
+        running = await survey(self._host.startup.home)
+        owned = (one for supervisor in running for one in supervisor.sessions)
+        self._active = {one.info.id: one for one in owned if one.state.busy or one.state.cards}
+        self._surveying, self._surveyed_at = None, trio.current_time()
+        done.set()
+
+    def _item(self, session: Browsed, with_folder: bool) -> Html:
+        info, active = session.info, self._active.get(session.info.id)
+        doing = "" if active is None else "waiting" if active.state.cards else "running"
+        title = " · ".join(filter(None, (info.title or info.gist or info.id, session.twin)))
+        facts = [ago(info.updated), counted(info.messages, "message")]
+        facts += [f"#{name}" for name in info.tags]
+        link = tag(
+            "a",
+            tag("span.title", one_line(title, 200)),
+            tag("span.detail", doing and tag(f"b.{doing}", doing, " "), " · ".join(facts)),
+            tag("span.detail", short_path(info.folder)) if with_folder else None,
+            tag("q", one_line(session.quote, 200)) if session.quote else None,
+            href=f"#{info.id}",
+        )
+        return tag("li", link)

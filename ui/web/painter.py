@@ -1,0 +1,110 @@
+"""What one connection's page lacks, as a frame.
+
+A frame is the difference between the scene and what was sent, and not a list of events. So a slow
+page costs no queue, and one that reconnects needs only to name its last entry.
+"""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import trio
+
+from reprise.actors.protocol.content import AssistantMessage, ToolResult
+from reprise.actors.protocol.entries import Entry
+from reprise.actors.protocol.store import ReadHistory
+from reprise.actors.protocol.view import Snapshot
+from reprise.actors.transcripts.html.calls import open_call
+from reprise.actors.transcripts.html.rows import Row, Rows
+from reprise.ui.history import Caller
+from reprise.ui.web import panels
+from reprise.ui.web.scene import Scene
+
+PAGE_ENTRIES = 80
+_LONGEST_PAGE = 5000
+
+
+class Painter:
+    def __init__(self, gateway: Caller, scene: Scene, tip: str | None) -> None:
+        """`tip` is the last entry that the page has."""
+        self.scene = scene
+        self._gateway = gateway
+        self._tip = tip
+        self._rows: Rows | None = None
+        self._live: dict[str, str] = {}  # as sent: the open calls' rows, and the notices
+        self._sent: dict[str, Any] = {}
+
+    async def frame(self) -> dict[str, Any] | None:
+        scene, view = self.scene, self.scene.view
+        frame: dict[str, Any] = {}
+        entries: Sequence[Entry] | None
+        entries = None if self._rows is None else scene.between(self._tip, view.tip)
+        if entries is None or self._rows is None:
+            page = await read_page(self._gateway, view.tip)
+            ids = [entry.id for entry in page]
+            shown = ids.index(self._tip) + 1 if self._tip in ids else 0
+            self._rows, entries = Rows(scene), page[shown:]
+            self._rows.skip(page[:shown])
+            if not shown:
+                frame, self._live = {"afresh": True, "older": _older(page)}, {}
+        # In a thread, since the full screen may share this event loop.
+        rows, parts = await trio.to_thread.run_sync(_draw, self._rows, entries, view)
+        live = self._live_rows(self._rows, view)
+        drawn = dict(rows)
+        drawn |= {key: html for key, html in live if key in drawn or self._live.get(key) != html}
+        parts |= panels.parts(scene, view)
+        frame |= {name: part for name, part in parts.items() if self._sent.get(name) != part}
+        if not (frame or drawn or view.tip != self._tip):
+            return None
+        self._tip, self._live, self._sent = view.tip, dict(live), parts
+        always = {"session": scene.id, "tip": view.tip, "now": time.time()}
+        return {**frame, **always, "rows": list(drawn.items())}
+
+    def _live_rows(self, rows: Rows, view: Snapshot) -> list[Row]:
+        live = []
+        for call in rows.open_calls.values():
+            output = self.scene.outputs.get(call.id)
+            tail, record = (output.tail, output.record) if output else ("", None)
+            html = open_call(call, self.scene, call.id in view.state.calls, tail, record)
+            live.append(Row(rows.key_of(call), html))
+        return [*live, *self.scene.notices]
+
+
+async def older_rows(gateway: Caller, scene: Scene, before: str) -> dict[str, Any]:
+    page = await read_page(gateway, before)
+    return {"rows": await trio.to_thread.run_sync(Rows(scene).draw, page), "older": _older(page)}
+
+
+async def read_page(gateway: Caller, tip: str | None) -> Sequence[Entry]:
+    """The entries up to `tip`, from a place that parts no result from its call."""
+    limit = PAGE_ENTRIES
+    while tip is not None:
+        page = (await gateway.call(ReadHistory(tip=tip, limit=limit))).entries
+        if _older(page) is None:
+            return page
+        if whole := without_strays(page):
+            return whole
+        if limit == _LONGEST_PAGE:
+            return page
+        limit = min(4 * limit, _LONGEST_PAGE)
+    return ()
+
+
+def without_strays(page: Sequence[Entry]) -> Sequence[Entry]:
+    """Without all up to the last result whose call is on an older page."""
+    calls: set[str] = set()
+    start = 0
+    for number, entry in enumerate(page, 1):
+        if isinstance(entry.body, AssistantMessage):
+            calls.update(call.id for call in entry.body.calls)
+        elif isinstance(entry.body, ToolResult) and entry.body.call not in calls:
+            start, calls = number, set()
+    return page[start:]
+
+
+def _older(page: Sequence[Entry]) -> str | None:
+    return page[0].parent if page else None
+
+
+def _draw(rows: Rows, entries: Sequence[Entry], view: Snapshot) -> tuple[list[Row], dict[str, Any]]:
+    return rows.draw(entries), {"draft": panels.draft(view.draft)}

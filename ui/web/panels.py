@@ -1,0 +1,153 @@
+"""What the page shows besides saved entries. Only what is named here leaves for the browser."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from reprise.actors.protocol.content import Text
+from reprise.actors.protocol.events import Progress, Streamed
+from reprise.actors.protocol.job import JobInfo
+from reprise.actors.protocol.view import Snapshot
+from reprise.actors.text.cleaning import one_line
+from reprise.actors.text.figures import short_path
+from reprise.actors.transcripts.html.calls import folded
+from reprise.actors.transcripts.html.code import output_block
+from reprise.actors.transcripts.html.rows import answer, todo_tally
+from reprise.actors.transcripts.html.tags import Html, joined, tag
+from reprise.ui.jobs import state_of
+from reprise.ui.terminal.figures import context_use, cost
+from reprise.ui.web.cards import cards
+from reprise.ui.web.scene import Scene
+
+_SHELL_LINES = 6
+
+
+def parts(scene: Scene, view: Snapshot) -> dict[str, Any]:
+    return {
+        "facts": _facts(scene, view),
+        "status": joined([*_banners(scene, view), *_work(scene, view), *_queue(scene, view)]),
+        "cards": cards(view.state.cards, scene.folder, scene.writable),
+    }
+
+
+def draft(pieces: Sequence[Streamed]) -> Html:
+    def drawn(piece: Streamed) -> Html:
+        if piece.kind == "text":
+            return answer(Text(text=piece.text))
+        return folded("thinking", [tag("span", "Thinking")], tag("div.plain", piece.text))
+
+    return joined(tag("div.row", drawn(piece)) for piece in pieces if piece.text.strip())
+
+
+def jobs(scene: Scene, chosen: JobInfo | None) -> Html:
+    def row(job: JobInfo) -> Html:
+        name = tag(
+            f"button.job.{job.state}",
+            tag("b", job.id),
+            tag("span.subject", one_line(job.label, 300)),
+            tag("span.facts", state_of(job)),
+            data_job=job.id,
+            aria_pressed=str(job == chosen).lower(),
+        )
+        record = job.record and tag("a", "Record", href=f"#{job.record}")
+        stop = tag("button.small", "Stop", data_stop_job=job.id, aria_label=f"Stop {job.id}")
+        return tag("li", name, record, stop if job.state == "running" and scene.writable else None)
+
+    return joined(map(row, in_order(scene.view.state.jobs)))
+
+
+def in_order(all_jobs: Sequence[JobInfo]) -> list[JobInfo]:
+    return sorted(all_jobs, key=lambda job: (job.state != "running", -job.started))
+
+
+def _facts(scene: Scene, view: Snapshot) -> dict[str, Any]:
+    info, state = view.info, view.state
+    untitled = "Subagent" if info.parent else "New session"
+    figures = (context_use(state.context) if state.context else "", cost(info.totals))
+    return {
+        "title": one_line(info.title or info.gist, 200) or untitled,
+        "folder": one_line(short_path(info.folder), 300),
+        "model": one_line(state.model or info.model, 100),
+        "figures": " · ".join(filter(None, figures)),
+        "mode": state.mode,
+        "writable": scene.writable,
+        "running": state.running or state.progress is not None,
+        "waiting": bool(state.cards),
+        "jobs": len(state.jobs),
+        "jobsRunning": sum(job.state == "running" for job in state.jobs),
+    }
+
+
+def _button(label: str, action: str) -> Html:
+    return tag("button.small", label, data_do=action)
+
+
+def _banners(scene: Scene, view: Snapshot) -> Iterator[Html]:
+    if view.state.not_saved:
+        text = f"Not saved: {view.state.not_saved}. Saving goes on by itself once it can."
+        yield tag("p.banner.error", tag("span", text))
+    if view.info.parent is not None:
+        back = tag("a", "Back to its session", href=f"#{view.info.parent}")
+        yield tag("p.banner", tag("span", "This is a subagent's record."), back)
+    elif scene.closed is not None:
+        text = f"This session was closed: {scene.closed}."
+        yield tag("p.banner", tag("span", text), _button("Open again", "reopen"))
+    elif view.holder is not None:
+        text = f"View only: {view.holder.description} holds this session."
+        yield tag("p.banner", tag("span", text), _button("Take over", "take_over"))
+
+
+def _work(scene: Scene, view: Snapshot) -> Iterator[Html]:
+    state = view.state
+    if state.shell is not None:
+        tail = scene.outputs[None].tail if None in scene.outputs else ""
+        last_lines = tail.rstrip().split("\n")[-_SHELL_LINES:]
+        yield output_block("\n".join([f"$ {one_line(state.shell, 200)}", *last_lines]))
+    if state.progress is not None:
+        stop = _button("Stop", "stop") if scene.writable else None
+        yield tag("p.work.progress", *_progress(state.progress), stop)
+    elif scene.retry is not None:
+        retry, until = scene.retry
+        why = f"attempt {retry.attempt} of {retry.attempts} · {one_line(retry.reason, 300)}"
+        wait = tag("time", data_until=f"{until:.1f}")
+        yield tag("p.work", tag("b", "Retrying"), wait, tag("span", why))
+    elif state.running and all(card.background for card in state.cards):
+        yield _doing(scene, view)
+
+
+def _doing(scene: Scene, view: Snapshot) -> Html:
+    state, doing = view.state, "Working"
+    if state.calls or state.shell is not None:
+        doing = "Running"
+    elif view.draft:
+        doing = "Thinking" if view.draft[-1].kind == "thinking" else "Writing"
+    todo = next((todo for todo in state.todos if todo.status == "in_progress"), None)
+    prints = any(one.record is None for one in scene.outputs.values()) or state.shell is not None
+    return tag(
+        "p.work",
+        tag("b", doing),
+        tag("time", data_since=f"{scene.began:.1f}") if scene.began else None,
+        tag("span", f"{one_line(todo.content, 200)} · {todo_tally(state.todos)}" if todo else ""),
+        _button("To the background", "background") if prints and scene.writable else None,
+    )
+
+
+def _progress(progress: Progress) -> Iterator[Html]:
+    label = one_line(progress.label, 100)
+    yield tag("b", label[:1].upper() + label[1:])
+    count = f"{progress.done}/{progress.total}" if progress.total else ""
+    if progress.total:
+        yield tag("progress", value=str(progress.done), max=str(progress.total), aria_label=label)
+        if progress.unit == "bytes":
+            count = f"{progress.done / 1e6:,.0f}/{progress.total / 1e6:,.0f} MB"
+    yield tag("span", count)
+
+
+def _queue(scene: Scene, view: Snapshot) -> Iterator[Html]:
+    for one in view.state.queue:
+        is_last = one is view.state.queue[-1] and scene.writable
+        yield tag(
+            "p.queued",
+            tag("b", "Steering" if one.steering else "Queued"),
+            tag("span", one_line(one.text, 300)),
+            _button("Take back", "withdraw") if is_last else None,
+        )

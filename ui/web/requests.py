@@ -1,0 +1,136 @@
+"""All that a page may ask for. Nothing that it sends is passed on to the gateway as it is."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.settings.schema import Mode
+
+MAX_MESSAGE_BYTES = 16 * 1024 * 1024
+
+Name = Annotated[str, Field(max_length=200)]
+Words = Annotated[str, Field(max_length=100_000)]
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", val_json_bytes="base64")
+
+
+class Numbered(BaseModel):
+    id: int = Field(ge=0, lt=2**53)
+
+
+class Ask(_Strict, Numbered):
+    pass
+
+
+class Show(Ask):
+    """`session` None is the one that the view was started on, and "new" a new one."""
+
+    do: Literal["show"]
+    session: Name | None = None
+    tip: Name | None = None  # the last entry that the page has
+    unsaved: bool = False  # it has no message yet, so the store has never heard of it
+
+
+class ListSessions(Ask):
+    do: Literal["sessions"]
+    words: str = Field(default="", max_length=500)
+    everywhere: bool = False
+    limit: int = Field(default=50, ge=1, le=1000)
+
+
+class Bye(Ask):
+    do: Literal["bye"]
+
+
+class InSession(Ask):
+    """It names the session that the user saw, and is refused if another is on show by now."""
+
+    session: Name
+
+
+class ReadOlder(InSession):
+    do: Literal["older"]
+    before: Name
+
+
+class ReadImage(InSession):
+    do: Literal["image"]
+    blob: Name
+
+
+class ReadJobs(InSession):
+    do: Literal["jobs"]
+    job: Name | None = None
+
+
+class Act(InSession):
+    """It changes something, so it is carried out once however often it is sent."""
+
+
+class File(_Strict):
+    name: Name
+    data: bytes
+
+
+class Send(Act):
+    do: Literal["send"]
+    text: str = Field(max_length=1_000_000)
+    steer: bool = True
+    files: tuple[File, ...] = Field(default=(), max_length=8)
+
+
+class Answer(Act):
+    do: Literal["answer"]
+    card: Name
+    choice: Literal["once", "session", "reject"]
+    reason: Words = ""
+    answers: tuple[Words, ...] = Field(default=(), max_length=100)
+
+
+class ChooseMode(Act):
+    do: Literal["mode"]
+    mode: Mode
+
+
+class EndJob(Act):
+    do: Literal["stop_job"]
+    job: Name
+
+
+class Press(Act):
+    do: Literal["stop", "withdraw", "background", "take_over"]
+
+
+Request = (
+    Show
+    | ListSessions
+    | Bye
+    | ReadOlder
+    | ReadImage
+    | ReadJobs
+    | Send
+    | Answer
+    | ChooseMode
+    | EndJob
+    | Press
+)
+_REQUEST: TypeAdapter[Request] = TypeAdapter(Annotated[Request, Field(discriminator="do")])
+
+
+def number_of(text: str) -> int | None:
+    try:
+        return Numbered.model_validate_json(text).id
+    except ValidationError:
+        return None
+
+
+def parse(text: str) -> Request:
+    try:
+        return _REQUEST.validate_json(text)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        place = ".".join(map(str, problem["loc"])) or "the request"
+        raise Refused("invalid", f"{place}: {problem['msg']}"[:300]) from None

@@ -1,0 +1,129 @@
+"""The HTTP side: a few static files, and one WebSocket for all the rest."""
+
+import logging
+import os
+import re
+import secrets
+import socket
+from contextlib import suppress
+from importlib import resources
+from typing import Any
+
+import trio
+from hypercorn.config import Config
+from hypercorn.trio import serve
+
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.transcripts.html.page import stylesheet
+from reprise.ui.web import checks
+from reprise.ui.web.host import Host
+from reprise.ui.web.requests import MAX_MESSAGE_BYTES
+from reprise.ui.web.tabs import Tabs
+
+_TYPES = {"html": b"text/html", "css": b"text/css", "js": b"text/javascript"}
+_SOCKET_PATH = re.compile(r"/socket/([0-9a-f]{16,32})")
+_STALLED_MS = 15_000
+_REFUSED = 4000  # a close code, whose reason the page shows
+
+log = logging.getLogger(__name__)
+
+
+class Server:
+    def __init__(self, host: Host, port: int = 0) -> None:
+        """Make it after the supervisor is forked: no process that runs commands may ever have
+        held the token or the socket. Raises `Refused` if the port cannot be had."""
+        self._host = host
+        self._token = secrets.token_urlsafe(16)
+        self._files = _static_files()
+        try:
+            self._listener = socket.create_server(("127.0.0.1", port))
+        except OSError as error:
+            why = os.strerror(error.errno or 0)
+            raise Refused("invalid", f"cannot listen on port {port}: {why}") from None
+        # A write to a browser that has stopped reading cannot be cancelled, only timed out.
+        with suppress(AttributeError):
+            self._listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, _STALLED_MS)
+        self.port: int = self._listener.getsockname()[1]
+
+    @property
+    def address(self) -> str:
+        """The token is in the fragment, which a browser sends to nobody."""
+        return f"http://127.0.0.1:{self.port}/#token={self._token}"
+
+    async def run(self) -> None:
+        with self._listener:
+            async with trio.open_nursery() as nursery:
+                self._tabs = Tabs(self._host, nursery)
+                while True:
+                    try:
+                        await serve(self._application, self._config(), mode="asgi")
+                    except ExceptionGroup as error:  # which any local program can cause
+                        log.warning("the web server starts again: %r", error)
+                        await trio.sleep(0.1)
+
+    def _config(self) -> Config:
+        config = Config()
+        config.bind = [f"fd://{os.dup(self._listener.fileno())}"]
+        config.errorlog = logging.getLogger("hypercorn")
+        config.include_server_header = False
+        config.websocket_max_message_size = MAX_MESSAGE_BYTES
+        config.max_app_queue_size = 4
+        config.graceful_timeout = 0
+        return config
+
+    async def _application(self, scope: Any, receive: Any, send: Any) -> None:
+        if scope["type"] == "http":
+            await self._http(scope, send)
+        elif scope["type"] == "websocket":
+            await self._websocket(scope, receive, send)
+        else:
+            while True:
+                await send({"type": f"{(await receive())['type']}.complete"})
+
+    async def _http(self, scope: Any, send: Any) -> None:
+        """The files hold nothing but the page's own code, so they need no token."""
+        host = checks.trusted_host(scope["headers"])
+        status, headers, body = 403, [], b""
+        if host and scope["method"] in ("GET", "HEAD") and scope["path"] in self._files:
+            kind, body = self._files[scope["path"]]
+            status, headers = 200, checks.protections(host)
+            headers.append((b"content-type", kind + b"; charset=utf-8"))
+        headers.append((b"content-length", str(len(body)).encode()))
+        await send({"type": "http.response.start", "status": status, "headers": headers})
+        await send({"type": "http.response.body", "body": body})
+
+    async def _websocket(self, scope: Any, receive: Any, send: Any) -> None:
+        await receive()
+        path = _SOCKET_PATH.fullmatch(scope["path"])
+        if not (checks.admits(scope["headers"], scope["subprotocols"], self._token) and path):
+            await send({"type": "websocket.close"})  # an empty 403, whichever check it failed
+            return
+        await send({"type": "websocket.accept", "subprotocol": checks.PROTOCOL})
+        try:
+            await self._tabs.serve(path[1], _Socket(receive, send))
+        except Refused as refusal:
+            await send({"type": "websocket.close", "code": _REFUSED, "reason": refusal.text[:100]})
+        else:
+            await send({"type": "websocket.close"})
+
+
+class _Socket:
+    def __init__(self, receive: Any, send: Any) -> None:
+        self._receive = receive
+        self._send = send
+
+    async def receive(self) -> str | None:
+        text: str | None = (await self._receive()).get("text")
+        return text
+
+    async def send(self, text: str) -> None:
+        await self._send({"type": "websocket.send", "text": text})
+
+
+def _static_files() -> dict[str, tuple[bytes, bytes]]:
+    """By path. A request can only pick one of these, and never names a file."""
+    files = {"/transcript.css": (_TYPES["css"], stylesheet().encode())}
+    for file in resources.files(__package__).joinpath("static").iterdir():
+        if kind := _TYPES.get(file.name.rpartition(".")[2]):
+            files["/" + file.name.removesuffix("index.html")] = (kind, file.read_bytes())
+    return files

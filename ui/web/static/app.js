@@ -1,0 +1,174 @@
+// Joins the parts of the page, and keeps track of which session is on show.
+import { Cards } from "./cards.js";
+import { Composer, byTouch } from "./composer.js";
+import { $, flash, update } from "./dom.js";
+import { Link, Lost } from "./link.js";
+import { Jobs, Sessions } from "./lists.js";
+import { Transcript } from "./transcript.js";
+
+const token = takeToken();
+const shown = { session: null, tip: null, facts: {} };
+let clockOffset = 0; // through a tunnel, the server's clock is another machine's
+let opening = 0; // requests to show a session that are not yet answered
+
+const link = new Link(token, { frame: paint, connected, offline, refused });
+const ask = (request) => link.ask({ session: shown.session, ...request });
+const transcript = new Transcript(ask);
+const composer = new Composer(send);
+const cards = new Cards(act);
+const jobs = new Jobs(ask, act);
+const sessions = new Sessions((request) => link.ask(request));
+
+// The token leaves the address bar at once. Session storage belongs to this tab and this port.
+function takeToken() {
+  const given = location.hash.match(/^#token=([\w-]+)/)?.[1];
+  if (given) history.replaceState(null, "", "/");
+  try {
+    if (given) sessionStorage.token = given;
+    return sessionStorage.token;
+  } catch {
+    return given; // storage is switched off, so a reload will need the address again
+  }
+}
+
+function refused() {
+  $("app").hidden = true;
+  $("locked").hidden = false;
+}
+
+function offline(why) {
+  $("offline").textContent = why ? `Not connected: ${why}.` : "Not connected. Trying again…";
+  $("offline").hidden = false;
+}
+
+async function connected() {
+  $("offline").hidden = true;
+  await show(location.hash.slice(1) || shown.session);
+  sessions.refresh();
+}
+
+async function show(session) {
+  const again = session !== null && session === shown.session;
+  const known = again ? { tip: shown.tip, unsaved: shown.tip === null } : {};
+  opening++;
+  try {
+    await link.ask({ do: "show", session, ...known });
+  } catch (error) {
+    if (error instanceof Lost) return;
+    flash(error.message);
+    remember();
+    if (session !== "new" && (again || shown.session === null)) await show("new");
+  } finally {
+    opening--;
+  }
+}
+
+// A session with no message is not saved, so there is nothing for a reload to come back to.
+function remember() {
+  history.replaceState(null, "", shown.tip === null ? "/" : `#${shown.session}`);
+}
+
+function paint(frame) {
+  if (frame.error) flash(frame.error);
+  if (!frame.session) return;
+  const turned = frame.session !== shown.session;
+  const moved = turned || (frame.tip === null) !== (shown.tip === null);
+  Object.assign(shown, { session: frame.session, tip: frame.tip });
+  clockOffset = frame.now - Date.now() / 1000;
+  if (moved && !opening) remember();
+  if (turned) {
+    composer.turnTo(frame.session);
+    sessions.mark(frame.session);
+  }
+  if ("facts" in frame) follow(frame.facts);
+  if ("status" in frame) update($("status"), frame.status);
+  if ("cards" in frame) cards.paint(frame.cards);
+  transcript.paint(frame);
+  tick();
+  if (turned && !byTouch.matches) $("text").focus();
+}
+
+function follow(facts) {
+  const before = shown.facts;
+  shown.facts = facts;
+  document.title = `${facts.waiting ? "● " : facts.running ? "… " : ""}${facts.title} · Reprise`;
+  $("title").textContent = facts.title;
+  $("where").textContent = [facts.model, facts.folder].filter(Boolean).join(" · ");
+  $("workspace").textContent = facts.folder;
+  composer.follow(facts);
+  jobs.follow(facts);
+  if (before.running && !facts.running) $("spoken").textContent = "The turn has ended";
+  if (["title", "running", "waiting"].some((key) => before[key] !== facts[key])) sessions.refresh();
+}
+
+function tick() {
+  const now = Date.now() / 1000 + clockOffset;
+  for (const clock of $("status").querySelectorAll("time")) {
+    const { since, until } = clock.dataset;
+    const seconds = Math.max(0, since ? Math.floor(now - since) : Math.ceil(until - now));
+    const span = seconds < 60 ? `${seconds}s` : `${Math.floor(seconds / 60)}m ${seconds % 60}s`;
+    clock.textContent = since ? span : `in ${span}`;
+  }
+}
+
+async function send(request) {
+  if (/^\/(new|clear)$/.test(request.text.trim())) return startAnew();
+  if (/^\/(jobs|tasks)$/.test(request.text.trim())) return jobs.open();
+  transcript.follow();
+  const { note } = await ask(request);
+  if (note) flash(note, "note");
+}
+
+async function act(request) {
+  const { session } = shown;
+  try {
+    const { returned } = await ask(request);
+    if (returned) composer.handBack(session, returned);
+  } catch (error) {
+    flash(error.message);
+    composer.follow(shown.facts);
+  }
+}
+
+function startAnew() {
+  sessions.slide(false);
+  location.hash = "new";
+}
+
+$("new").onclick = startAnew;
+$("mode").onchange = () => act({ do: "mode", mode: $("mode").value });
+$("dock").addEventListener("click", async ({ target }) => {
+  const button = target.closest("[data-do]");
+  if (!button) return;
+  const action = button.dataset.do;
+  if (action === "take_over") flash("Asking for the session…", "note");
+  await (action === "reopen" ? show(shown.session) : act({ do: action }));
+  if (action === "take_over" && $("flash").className === "note") flash("");
+  if (!byTouch.matches) $("text").focus();
+});
+addEventListener("hashchange", () => {
+  if (location.hash.startsWith("#token=")) location.reload();
+  else show(location.hash.slice(1) || null);
+});
+addEventListener("keydown", (event) => {
+  if (event.defaultPrevented || event.isComposing || $("jobs").open) return;
+  const alt = event.altKey && !event.ctrlKey && event.code;
+  const { running, writable } = shown.facts;
+  if ((event.ctrlKey || event.metaKey) && event.key === "k") sessions.search();
+  else if (alt === "KeyN" && isShortcut(event)) startAnew();
+  else if (alt === "KeyJ" && isShortcut(event)) jobs.open();
+  else if (alt === "KeyA" && isShortcut(event)) cards.focus();
+  else if (event.key === "Escape" && running && writable) act({ do: "stop" });
+  else return;
+  event.preventDefault();
+});
+
+// On a Mac, alt with a letter types another one, which a text box should get.
+function isShortcut(event) {
+  return /^[a-z]$/.test(event.key) || !event.target.matches("textarea, input");
+}
+
+setInterval(tick, 500);
+$("app").hidden = !token;
+$("locked").hidden = Boolean(token);
+if (token) link.connect();

@@ -1,0 +1,114 @@
+// The connection to the server. It comes back by itself, and asks again for what went unanswered:
+// the server carries out each numbered request once.
+const MAX_MESSAGE_BYTES = 16 * 1024 * 1024;
+const SILENCE_MS = 25_000; // the server says something every ten seconds
+const STALE_MS = 60_000; // a stop or an approval this old may no longer be meant
+const REFUSED = 4000;
+const NEVER_REPEATED = new Set(["show", "sessions", "jobs", "bye"]);
+
+export class Lost extends Error {}
+
+export class Link {
+  #token;
+  #heed;
+  #socket;
+  #tab = [...crypto.getRandomValues(new Uint8Array(12))]
+    .map((byte) => byte.toString(16).padStart(2, "0"))
+    .join("");
+  #number = 0;
+  #waiting = new Map();
+  #failures = 0;
+  #refusals = 0;
+  #timer;
+  online = false;
+
+  // `heed` has frame(message), connected(), offline(why) and refused().
+  constructor(token, heed) {
+    this.#token = token;
+    this.#heed = heed;
+    const hurry = () => !this.#socket && this.#token && this.connect();
+    addEventListener("online", hurry);
+    addEventListener("visibilitychange", hurry);
+    addEventListener("pagehide", () => this.ask({ do: "bye" }).catch(() => {}));
+  }
+
+  connect() {
+    const address = `ws://${location.host}/socket/${this.#tab}`;
+    const socket = (this.#socket = new WebSocket(address, ["reprise", `token.${this.#token}`]));
+    this.#expect();
+    socket.onopen = async () => {
+      this.online = true;
+      const unanswered = [...this.#waiting.values()];
+      await this.#heed.connected();
+      if (socket === this.#socket) unanswered.forEach((one) => this.#repeat(one));
+    };
+    socket.onmessage = ({ data }) => {
+      this.#failures = this.#refusals = 0;
+      this.#expect();
+      this.#receive(JSON.parse(data));
+    };
+    socket.onclose = ({ code, reason }) => this.#drop(code === REFUSED ? reason : "");
+  }
+
+  ask(request) {
+    return new Promise((resolve, reject) => {
+      if (!this.online) throw new Lost("not connected; try again in a moment");
+      const id = ++this.#number;
+      const text = JSON.stringify({ id, ...request });
+      if (new Blob([text]).size > MAX_MESSAGE_BYTES) {
+        throw new Error("a message and its files may be at most 12 MB");
+      }
+      this.#waiting.set(id, { id, kind: request.do, text, resolve, reject, at: Date.now() });
+      this.#socket.send(text);
+    });
+  }
+
+  #receive(message) {
+    const asked = this.#waiting.get(message.id);
+    this.#waiting.delete(message.id);
+    if (message.id === undefined) this.#heed.frame(message);
+    else if (message.error) asked?.reject(new Error(message.error));
+    else asked?.resolve(message);
+  }
+
+  #repeat(asked) {
+    if (asked.kind !== "send" && Date.now() - asked.at > STALE_MS) this.#giveUp(asked);
+    else this.#socket.send(asked.text);
+  }
+
+  #giveUp(asked) {
+    this.#waiting.delete(asked.id);
+    asked.reject(new Lost("the connection was lost"));
+  }
+
+  #expect() {
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(() => this.#drop(""), SILENCE_MS);
+  }
+
+  #drop(why) {
+    const wasOnline = this.online;
+    this.#socket.onopen = this.#socket.onmessage = this.#socket.onclose = null;
+    this.#socket.close();
+    this.#socket = null;
+    this.online = false;
+    for (const asked of this.#waiting.values()) {
+      if (NEVER_REPEATED.has(asked.kind)) this.#giveUp(asked);
+    }
+    this.#heed.offline(why);
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(() => this.connect(), Math.min(5000, 200 * 2 ** this.#failures++));
+    if (!wasOnline) this.#checkToken();
+  }
+
+  // A browser does not say why a WebSocket failed. If the server is there, it was the token.
+  async #checkToken() {
+    const reply = await fetch("/", { method: "HEAD" }).catch(() => null);
+    this.#refusals = reply?.ok && !this.online ? this.#refusals + 1 : 0;
+    if (this.#refusals >= 3 && !this.#socket) {
+      clearTimeout(this.#timer);
+      this.#token = null;
+      this.#heed.refused();
+    }
+  }
+}

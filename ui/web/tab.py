@@ -1,0 +1,198 @@
+"""One browser tab: a client of the gateway, which outlasts a dropped connection."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import trio
+
+from reprise.actors.protocol import conversation
+from reprise.actors.protocol.context import Compact
+from reprise.actors.protocol.gateway import Follow, Leave, Open, TakeOver
+from reprise.actors.protocol.knowledge import RunSlashCommand, split_command
+from reprise.actors.protocol.sessions import SessionInfo, new_id
+from reprise.actors.protocol.store import FindSession, ReadBlob
+from reprise.actors.protocol.uploads import Upload
+from reprise.actors.protocol.view import Snapshot
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.transcripts.compactions import NOTHING_TO_COMPACT
+from reprise.actors.transcripts.html.page import data_address
+from reprise.actors.transcripts.html.prose import prose
+from reprise.supervisor.client import Client
+from reprise.ui.jobs import read_tail
+from reprise.ui.web import panels, requests
+from reprise.ui.web.host import Host
+from reprise.ui.web.painter import older_rows
+from reprise.ui.web.scene import Scene
+
+Reply = dict[str, Any]
+
+_LOG_BYTES = 64 * 1024
+_COMPACT = ("compact", "condense", "summarize")
+
+
+class Tab:
+    def __init__(self, name: str, host: Host, client: Client) -> None:
+        self.name = name
+        self.client = client
+        self.scene: Scene | None = None
+        self.changed = trio.Event()
+        self._host = host
+        self._coming: dict[str, Scene | None] = {}  # the session that is being opened
+        self._switching = trio.StrictFIFOLock()
+        self._sending = trio.StrictFIFOLock()
+
+    async def listen(self) -> None:
+        """Returns when the supervisor is gone."""
+        async for session, _, event in self.client.events:
+            self._hear(session, event)
+            with suppress(trio.WouldBlock, trio.EndOfChannel):
+                while True:  # so that a reply finds all the events before it heard
+                    session, _, event = self.client.events.receive_nowait()
+                    self._hear(session, event)
+            self.touch()
+
+    def touch(self) -> None:
+        self.changed.set()
+        self.changed = trio.Event()
+
+    async def show(self, request: requests.Show) -> Scene:
+        async with self._switching:
+            old = self.scene
+            first = self._host.first_session()
+            session = request.session or first or "new"
+            if old is not None and old.id == session and old.closed is None:
+                return old
+            info = await self._find(session, request.unsaved or session == first)
+            self._coming = {info.id: None}
+            try:
+                view = await self._open(info)
+                await trio.lowlevel.checkpoint()
+                self.scene = self._coming[info.id] or Scene(view)
+            finally:
+                self._coming = {}
+            if old is not None and old.id != info.id:
+                await self.client.call(Leave(session=old.id))
+            return self.scene
+
+    async def read(self, request: requests.InSession) -> Reply:
+        scene = self._scene_of(request)
+        match request:
+            case requests.ReadOlder():
+                return await older_rows(self.client, scene, request.before)
+            case requests.ReadImage(blob=blob) if blob in scene.images:
+                data = (await self.client.call(ReadBlob(key=blob))).data
+                return {"address": data_address(scene.images[blob], data)}
+            case requests.ReadJobs():
+                jobs = panels.in_order(scene.view.state.jobs)
+                job = next(
+                    (one for one in jobs if one.id == request.job), jobs[0] if jobs else None
+                )
+                log = ""
+                if job is not None:
+                    log = await trio.to_thread.run_sync(read_tail, job.log_file, _LOG_BYTES)
+                return {"html": panels.jobs(scene, job), "job": job and job.id, "log": log}
+        raise Refused("missing", "that is not part of this session")
+
+    async def act(self, request: requests.Act) -> Reply:
+        scene, call = self._scene_of(request), self.client.call
+        if scene.view.info.parent is not None:
+            raise Refused("invalid", "a subagent's record can only be read")
+        match request:
+            case requests.Send():
+                return await self._send(scene, request)
+            case requests.Answer():
+                answer = request.model_dump(include={"card", "choice", "reason", "answers"})
+                await call(conversation.AnswerCard(**answer), scene.id)
+            case requests.ChooseMode():
+                await call(conversation.SetMode(mode=request.mode), scene.id)
+            case requests.EndJob():
+                # For a job that has ended meanwhile, the same command would drop its output.
+                if any(j.id == request.job and j.state == "running" for j in scene.view.state.jobs):
+                    await call(conversation.StopJob(job=request.job), scene.id)
+            case requests.Press(do="stop"):
+                return _handed_back((await call(conversation.Interrupt(), scene.id)).prompts)
+            case requests.Press(do="withdraw"):
+                return _handed_back((await call(conversation.Withdraw(), scene.id)).prompts)
+            case requests.Press(do="background"):
+                await call(conversation.MoveToBackground(), scene.id)
+            case requests.Press(do="take_over"):
+                await call(TakeOver(session=scene.id))
+        return {}
+
+    def _hear(self, session: str | None, event: Any) -> None:
+        if session in self._coming and isinstance(event, Snapshot):
+            self._coming[session] = self._coming[session] or Scene(event)
+        scene = self._coming.get(session or "") or self.scene
+        if scene is not None and scene.id == session:
+            scene.hear(event)
+            if scene.writable and scene.view.state.model:  # until it has loaded, it has no mode
+                self._host.modes[scene.id] = scene.view.state.mode
+
+    def _scene_of(self, request: requests.InSession) -> Scene:
+        if self.scene is None or self.scene.id != request.session:
+            raise Refused("missing", "that session is no longer on show")
+        return self.scene
+
+    async def _find(self, session: str, may_be_unsaved: bool) -> SessionInfo:
+        if session == "new":
+            return SessionInfo(new_id(), self._host.folder, 0, 0)
+        try:
+            return (await self.client.call(FindSession(reference=session, exact=True))).info
+        except Refused as refusal:
+            if refusal.code == "missing" and may_be_unsaved:
+                return SessionInfo(session, self._host.folder, 0, 0)
+            raise
+
+    async def _open(self, info: SessionInfo) -> Snapshot:
+        if info.parent is not None:
+            with suppress(Refused):  # it is not running here
+                await self.client.call(Follow(session=info.id))
+            return Snapshot(info=info, tip=info.tip)
+        request = Open(
+            how="existing" if info.created else "chosen",
+            reference=info.id,
+            setup=self._host.setup(info.id, info.folder),
+            view_if_locked=True,
+        )
+        return await self.client.call(request)
+
+    async def _send(self, scene: Scene, request: requests.Send) -> Reply:
+        text, call = request.text, self.client.call
+        command = split_command(text.strip())
+        if request.files and (command or text.startswith("!")):
+            raise Refused("invalid", "files can go with a message, but not with a command")
+        if command and command[0] in _COMPACT:
+            record = (await call(Compact(hint=command[1]), scene.id)).record
+            return {} if record else {"note": NOTHING_TO_COMPACT}
+        name = f"web.{self.name}.{request.id}"
+        async with self._sending:
+            if command:
+                await self._run_command(scene, command[0], request, name)
+            elif text.startswith("!"):
+                shared = not text.startswith("!!")
+                line = text[1 if shared else 2 :].strip()
+                await call(conversation.RunShell(command=line, shared=shared), scene.id)
+            else:
+                files = tuple(Upload(name=one.name, data=one.data) for one in request.files)
+                prompt = conversation.Prompt(text=text, uploads=files, steer=request.steer, id=name)
+                await call(prompt, scene.id)
+        return {}
+
+    async def _run_command(
+        self, scene: Scene, word: str, request: requests.Send, name: str
+    ) -> None:
+        run = RunSlashCommand(line=request.text.strip(), steer=request.steer, id=name)
+        try:
+            ran = await self.client.call(run, scene.id)
+        except Refused as refusal:
+            if refusal.code != "missing":
+                raise
+            raise Refused("missing", f"the page has no /{word}; the terminal may") from None
+        if ran.text:
+            scene.notice(prose(ran.text))
+            self.touch()
+
+
+def _handed_back(prompts: Sequence[conversation.Prompt]) -> Reply:
+    return {"returned": [prompt.text for prompt in prompts]}
