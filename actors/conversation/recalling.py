@@ -1,9 +1,211 @@
 """Bringing earlier conversations into this one."""
 
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
+from importlib.util import find_spec
+from typing import Any
+
+import trio
+
 from reprise.actors.conversation.core import Core
 from reprise.actors.conversation.part import Part
+from reprise.actors.conversation.recall_tool import recall_tool
+from reprise.actors.protocol import excerpts, recall
+from reprise.actors.protocol.content import UserMessage
+from reprise.actors.protocol.entries import Entry, Reminder
+from reprise.actors.protocol.hits import SENSITIVE_FILE
+from reprise.actors.protocol.supervisor import Spawn
+from reprise.actors.runtime import addresses
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.insist import insist
+from reprise.actors.runtime.mailbox import Handlers
+from reprise.actors.settings.retrieval import SessionRecall
+from reprise.actors.text import stretches
+from reprise.actors.tools.base import Tool
+
+ANSWER_WITHIN_S = 2.0
+REST_AFTER_FAILURE_S = 120.0
 
 
 class Recalling(Part):
     def __init__(self, core: Core) -> None:
         self._core = core
+        self._address: str | None = None  # of the recall actor, while it is warm
+        self._warming: trio.Event | None = None
+        self._backfilling = False
+        self._due = False  # there may be more to embed than the running backfill knows of
+        self._resting_until = 0.0
+        self._turns = 0
+        self._said: set[str] = set()
+
+    def tools(self) -> Sequence[Tool[Any]]:
+        return [recall_tool(self._core)]
+
+    def handlers(self) -> Handlers:
+        return {recall.PrepareRecall: lambda _: self._prepare()}
+
+    def opened(self) -> None:
+        self._address, self._resting_until = None, 0.0
+        self._core.nursery.start_soon(self._look_around)
+
+    async def before_turn(self) -> None:
+        core, prompt = self._core, _new_prompt(self._core.journal.entries)
+        self._turns += 1
+        if not self._is_on() or not stretches.says_enough(prompt):
+            return
+        if self._address is None:
+            self._prepare_unless_brief()
+            if self._warming and self._settings.load_wait_s:
+                with trio.move_on_after(self._settings.load_wait_s):
+                    await self._warming.wait()
+        if text := await self._ask(prompt):
+            core.journal.append(Reminder(topic=excerpts.TOPIC, text=text))
+
+    def turn_ended(self) -> None:
+        self._prepare_unless_brief()
+
+    @property
+    def _settings(self) -> SessionRecall:
+        return self._core.settings.retrieval.session_recall
+
+    def _is_on(self) -> bool:
+        settings = self._settings
+        if not settings.auto or not settings.top_k or self._core.delegation is not None:
+            return False
+        has_model = bool(settings.base_url) or _has_runtime()
+        return has_model and trio.current_time() >= self._resting_until
+
+    def _asker(self) -> recall.Asker:
+        core, settings = self._core, self._settings
+        scope = recall.Scope(
+            home=str(core.home.root),
+            session=core.session,
+            folder=str(core.folder),
+            everywhere=settings.scope != "project",
+        )
+        return recall.Asker(scope=scope, settings=settings, environment=core.setup.environment)
+
+    async def _look_around(self) -> None:
+        """Opening a session loads the model only if there is something to embed."""
+        core, settings = self._core, self._settings
+        if core.delegation is not None:
+            return
+        try:
+            if mark := await self._mark():
+                self._say(f"{mark} is sensitive: automatic recall is closed in both directions")
+            elif self._is_on() and not self._is_brief():
+                query = recall.FindUnembedded(scope=self._asker().scope, model=settings.model_key)
+                if core.setup.front != "screen" or (await insist(core.mailbox, query)).sessions:
+                    self._prepare()
+        except Refused as refusal:
+            self._fail(refusal.text)
+        if settings.auto and settings.model and not settings.base_url and not _has_runtime():
+            self._fail("a local model needs `pip install 'reprise-agent[recall]'`")
+
+    async def _mark(self) -> str | None:
+        core = self._core
+        if not os.path.lexists(core.home.root / SENSITIVE_FILE):
+            return None
+        return (await insist(core.mailbox, recall.CheckSensitive(scope=self._asker().scope))).mark
+
+    def _is_brief(self) -> bool:
+        """A script with one prompt would be over before the model had loaded."""
+        is_script = self._core.setup.front == "print"
+        return is_script and self._turns < 2 and not self._settings.load_wait_s
+
+    def _prepare_unless_brief(self) -> None:
+        if not self._is_brief():
+            self._prepare()
+
+    def _prepare(self) -> None:
+        self._due = True
+        if self._is_on() and self._warming is None:
+            self._warming = trio.Event()
+            self._core.nursery.start_soon(self._warm, self._warming)
+
+    async def _warm(self, done: trio.Event) -> None:
+        core, asker = self._core, self._asker()
+        try:
+            try:
+                await core.journal.saved()
+                if await self._mark():
+                    return
+                spawn = Spawn(kind="recall", owner=core.mailbox.address)
+                address = (await core.mailbox.call(addresses.SUPERVISOR, spawn)).address
+                await core.mailbox.call(address, recall.Warm(asker=asker))
+                self._address = address
+                if asker.settings.load_wait_s:  # whoever chose to wait wants all of it
+                    await self._backfill(address)
+            finally:
+                self._warming = None
+                done.set()
+            await self._backfill(address)
+        except Refused as refusal:
+            self._address = None
+            if refusal.code != "gone":  # the next prompt or turn starts another
+                self._fail(refusal.text)
+
+    async def _backfill(self, address: str) -> None:
+        if self._backfilling:
+            return
+        self._backfilling = True
+        try:
+            while self._due and self._is_on():
+                self._due = False
+                await self._core.mailbox.call(address, recall.Backfill(asker=self._asker()))
+        finally:
+            self._backfilling = False
+
+    async def _ask(self, prompt: str) -> str:
+        core = self._core
+        if self._address is None:
+            return ""
+        known = frozenset(_quoted(core.journal.entries))
+        request = recall.Recall(asker=self._asker(), prompt=stretches.gist(prompt), known=known)
+        with trio.move_on_after(ANSWER_WITHIN_S) as waiting:
+            try:
+                reply = await core.mailbox.call(self._address, request)
+                if not reply.cold:
+                    return reply.text
+            except Refused as refusal:
+                if refusal.code != "gone":
+                    self._fail(refusal.text)
+        if waiting.cancelled_caught:
+            self._fail(f"it had no answer within {ANSWER_WITHIN_S:g} s")
+        self._address = None
+        self._prepare()
+        return ""
+
+    def _fail(self, why: str) -> None:
+        self._resting_until = trio.current_time() + REST_AFTER_FAILURE_S
+        self._say(f"automatic recall is off for now: {why}")
+
+    def _say(self, text: str) -> None:
+        if text not in self._said:
+            self._said.add(text)
+            self._core.publisher.warn(text)
+
+
+@cache
+def _has_runtime() -> bool:
+    with suppress(ImportError, ValueError):
+        return all(map(find_spec, ("onnxruntime", "tokenizers", "numpy")))
+    return False
+
+
+def _new_prompt(entries: Sequence[Entry]) -> str:
+    """Empty if a job's notice began the turn."""
+    for entry in reversed(entries):
+        if isinstance(entry.body, UserMessage):
+            return entry.body.text
+        if entry.body.type in ("assistant", "halt"):
+            break
+    return ""
+
+
+def _quoted(entries: Sequence[Entry]) -> set[str]:
+    bodies = (entry.body for entry in entries)
+    texts = (b.text for b in bodies if isinstance(b, Reminder) and b.topic == excerpts.TOPIC)
+    return {entry for text in texts for _, entry, _ in excerpts.sources(text)}

@@ -1,1 +1,1 @@
-"""The recall actor: finds earlier conversations by meaning."""
+"""The actor that finds earlier conversations by their meaning."""

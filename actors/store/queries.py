@@ -21,7 +21,7 @@ from reprise.actors.protocol.store import (
 )
 from reprise.actors.protocol.titles import BrowseSessions, ReadOpening
 from reprise.actors.runtime.message import Message
-from reprise.actors.store import branches, listing, titles, tree
+from reprise.actors.store import branches, listing, recall, titles, tree
 
 
 def find_session(sql: sqlite3.Connection, query: FindSession) -> Found:
@@ -71,4 +71,5 @@ QUERIES: dict[type[Query], Callable[[sqlite3.Connection, Any], Message]] = {
     rewind.ReadRecentChanges: tree.read_recent_changes,
     rewind.ReadBlobs: tree.read_blobs,
     rewind.LocateStore: tree.locate_store,
+    **recall.QUERIES,
 }

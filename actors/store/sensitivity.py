@@ -12,10 +12,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from reprise.actors.protocol.hits import SENSITIVE_FILE
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.store import folders, projects
-
-FILE = "sensitive.json"
 
 Marks = dict[str, str | None]
 """A folder -> its inode and time of birth, by which it is known after a move."""
@@ -23,7 +22,7 @@ Marks = dict[str, str | None]
 
 def read(home: Path) -> Marks:
     """A file that cannot be read is refused, which closes everything."""
-    path = home / FILE
+    path = home / SENSITIVE_FILE
     try:
         marks = json.loads(path.read_bytes())
         if all(os.path.isabs(key) and isinstance(it, str | None) for key, it in marks.items()):
@@ -41,12 +40,12 @@ def editing(home: Path) -> Iterator[Marks]:
         fcntl.flock(lock, fcntl.LOCK_EX)
         marks = read(home)
         yield marks
-        draft = home / f"{FILE}.new"
+        draft = home / f"{SENSITIVE_FILE}.new"
         with open(draft, "w", encoding="utf-8") as file:
             file.write(json.dumps(marks, indent=2) + "\n")
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(home / FILE)
+        draft.replace(home / SENSITIVE_FILE)
 
 
 def covering(marks: Marks, folder: str, repository: str | None) -> str | None:

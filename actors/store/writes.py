@@ -22,7 +22,7 @@ from reprise.actors.protocol.store import (
 )
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Done, Message
-from reprise.actors.store import branches, folders, indexing, listing, projects
+from reprise.actors.store import branches, folders, indexing, listing, projects, recall
 from reprise.actors.text.cleaning import one_line
 
 _GIST_CHARS = 160
@@ -120,6 +120,7 @@ WRITES: dict[type[Write], Callable[[sqlite3.Connection, Any], Message]] = {
     ForkSession: fork_session,
     EraseSession: erase_session,
     CatchUpIndex: catch_up_index,
+    **recall.WRITES,
 }
 
 

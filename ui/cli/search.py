@@ -1,8 +1,91 @@
 """`reprise sessions search`."""
 
+import argparse
+import json
+import time
 from collections.abc import Callable
+from contextlib import closing, suppress
 from typing import Any
+
+from reprise.actors.protocol.hits import Match, Matches
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.settings.paths import Home
+from reprise.actors.store import indexing, search, words
+from reprise.actors.store.database import Database, read_only
+from reprise.actors.text.cleaning import clean
+from reprise.ui.cli.output import say, show, workspace
+from reprise.ui.cli.tables import ago, table
+
+_QUOTES = 3
+_CATCH_UP_S = 0.5
 
 
 def add_commands(command: Callable[..., Any]) -> None:
-    pass
+    text = "find this project's sessions that have all the words in one message, call or output"
+    add = command("search", _search, text, takes_id=False)
+    add("words", nargs="+", metavar="WORDS", help="taken as they are; put -- before one like -x")
+    add("--all", action="store_true", help="those of every project")
+    add("--limit", type=int, default=50, metavar="N", help="the best N sessions (50)")
+    add("--json", action="store_true", help="as a JSON array")
+
+
+def _search(home: Home, given: argparse.Namespace) -> None:
+    text, folder = clean(" ".join(given.words)), None if given.all else workspace()
+    if given.limit < 1:
+        raise Refused("usage", "--limit must be at least 1")
+    if not words.terms(text):
+        say("only letters and digits can be searched for")
+    behind = _catch_up(home)
+    with read_only(home.database) as sql:
+        found = search.search(sql, text, folder, limit=given.limit, quotes=_QUOTES)
+        elsewhere = 0 if found.total or given.all else search.search(sql, text, None, limit=0).total
+    if given.json:
+        print(json.dumps(list(map(_record, found.sessions)), indent=2))
+    elif found.total:
+        show(_listing(found, folder))
+    else:
+        say("no matches" + (f" here; --all finds {elsewhere} elsewhere" if elsewhere else ""))
+    if found.total > len(found.sessions):
+        say(f"the best {len(found.sessions)} of {found.total:,} sessions; --limit shows more")
+    if found.partial:
+        say(f"only the newest {search.NEWEST_MATCHES:,} matches were looked at; add a word")
+    if behind:
+        say("the tool calls of older sessions are still being indexed, whenever Reprise runs")
+
+
+def _catch_up(home: Home) -> bool:
+    """After an upgrade, a small store is indexed at once. Returns whether any is left."""
+    with read_only(home.database) as sql:
+        if not indexing.backlog(sql):
+            return False
+    deadline = time.monotonic() + _CATCH_UP_S
+    with suppress(Refused), closing(Database(home.database)) as database:
+        database.prepare()
+        while time.monotonic() < deadline:
+            with database.writing(sync=False) as sql:
+                indexing.catch_up(sql)
+                if not indexing.backlog(sql):
+                    return False
+    return True
+
+
+def _listing(found: Matches, here: str | None) -> str:
+    def heading(match: Match) -> list[str]:
+        info, count = match.info, f"{match.count:,} hit{'s' * (match.count != 1)}"
+        where = "" if info.folder == here else info.folder
+        title = info.title or info.gist
+        return [info.id, ago(info.updated), count if match.count else "title", title, where]
+
+    lines = []
+    headings = table(list(map(heading, found.sessions))).split("\n")
+    for match, line in zip(found.sessions, headings, strict=True):
+        lines += [line, *(f"    {said.speaker}: {said.text}" for said in match.quotes)]
+    return "\n".join(lines)
+
+
+def _record(match: Match) -> dict[str, Any]:
+    info = match.info
+    updated = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(info.updated))
+    facts = {"id": info.id, "title": info.title, "folder": info.folder, "messages": info.messages}
+    quotes = [{"entry": one.entry, "role": one.speaker, "text": one.text} for one in match.quotes]
+    return {**facts, "updated": updated, "hits": match.count, "matches": quotes}

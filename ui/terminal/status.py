@@ -5,7 +5,7 @@ import math
 from reprise.actors.protocol.events import Progress, State
 from reprise.actors.text.cleaning import inert, one_line
 from reprise.ui.terminal.conversation import Conversation
-from reprise.ui.terminal.figures import duration
+from reprise.ui.terminal.figures import counted, duration
 from reprise.ui.terminal.transcript.entries import shell_heading, todo_row, todo_tally
 from reprise.ui.terminal.transcript.look import indented, marked, output_rows
 from reprise.ui.terminal.transcript.markdown_rows import Row, Span, clip_row, plain
@@ -59,6 +59,8 @@ def _work(conversation: Conversation, spinner: Span, width: int, now: float) -> 
     else:
         doing = "Working"
     row = [spinner, ("", doing), ("dim", f" {duration(now - (conversation.began or now))}")]
+    if recalled := conversation.log.recalled:
+        hints.insert(1, f"recalled {counted(recalled, 'conversation')}")
     for hint in hints:
         if len(plain(row)) + len(hint) + 3 <= width:
             row.append(("dim", f" · {hint}"))

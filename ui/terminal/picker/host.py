@@ -72,11 +72,11 @@ async def pick(shell: Shell, search: str = "", *, summarized: bool = False) -> N
     async with trio.open_nursery() as nursery:
         picked = await shell.overlays.show(build, rows=_ROWS)
         nursery.cancel_scope.cancel()
-    if picked and await _open(shell, picked.info) and picked.summarized:
+    if picked and await open_picked(shell, picked.info) and picked.summarized:
         await shell.run("/compact")
 
 
-async def _open(shell: Shell, info: SessionInfo) -> bool:
+async def open_picked(shell: Shell, info: SessionInfo) -> bool:
     conversations, here = shell.conversations, shell.view.info.folder
     there = short_path(info.folder)
     if info.id in conversations.known or os.path.realpath(info.folder) == here:

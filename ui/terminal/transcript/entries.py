@@ -2,8 +2,17 @@
 
 from collections.abc import Sequence
 
+from reprise.actors.protocol import excerpts
 from reprise.actors.protocol.content import UserMessage
-from reprise.actors.protocol.entries import Halt, JobNotice, Note, ShellRun, Todo, TodoList
+from reprise.actors.protocol.entries import (
+    Halt,
+    JobNotice,
+    Note,
+    Reminder,
+    ShellRun,
+    Todo,
+    TodoList,
+)
 from reprise.actors.text.cleaning import inert, one_line
 from reprise.ui.terminal.figures import counted, duration, short_path
 from reprise.ui.terminal.painting import width_of
@@ -95,6 +104,21 @@ def _note(note: Note, look: Look) -> list[Row]:
     return marked(("dim", "◇"), [("dim", inert(note.text))], look.width)
 
 
+def recalled(reminder: Reminder) -> dict[str, str]:
+    """The titles of the sessions that it quotes, by their ids."""
+    sources = excerpts.sources(reminder.text) if reminder.topic == excerpts.TOPIC else []
+    return {session: heading.partition(" · ")[0] for session, _, heading in sources}
+
+
+def _reminder(reminder: Reminder, look: Look) -> list[Row]:
+    titles = recalled(reminder).values()
+    said = " · ".join([f"◇ recalled {counted(len(titles), 'conversation')}", *titles])
+    heading = clip_row([("dim", one_line(said, 300))], look.width)
+    quoted = inert(reminder.text.removeprefix(excerpts.CAUTION).strip())
+    rows = wrap([("dim", quoted)], max(1, look.width - 3)) if look.unfolded else []
+    return [heading, *indented(rows)]
+
+
 ROWS: Renderers = {
     UserMessage: _user,
     ShellRun: _shell_run,
@@ -102,4 +126,5 @@ ROWS: Renderers = {
     TodoList: _todo_list,
     Halt: _halt,
     Note: _note,
+    Reminder: _reminder,
 }

@@ -7,7 +7,7 @@ while it streamed. So a scroll position, which is a number and a row, holds thro
 from collections.abc import Sequence
 
 from reprise.actors.protocol.content import AssistantMessage, Text, Thinking, ToolResult
-from reprise.actors.protocol.entries import Entry, JobNotice
+from reprise.actors.protocol.entries import Entry, Halt, JobNotice, Reminder
 from reprise.actors.protocol.events import OutputGrew, Streamed
 from reprise.ui.terminal.transcript import entries
 from reprise.ui.terminal.transcript.blocks import Block, Drawn, Notice, Prose, Thought
@@ -26,6 +26,7 @@ class Log:
         self.older: str | None = None  # the newest entry that is not read yet
         self.first = 0  # the number of the oldest block
         self.last_answer = ""
+        self.recalled = 0  # how many conversations the turn in hand was given
         self._renderers = {**entries.ROWS, **renderers}
         self._blocks: list[Block] = []
         self._draft: list[Prose | Thought] = []
@@ -51,6 +52,12 @@ class Log:
             blocks = [streamed.pop(b.text, b) if isinstance(b, Prose) else b for b in blocks]
             blocks, self._draft, self._asides = blocks + self._asides, [], []
             self.last_answer = entry.body.text.strip() or self.last_answer
+        elif isinstance(entry.body, Reminder) and blocks:
+            self.recalled = len(entries.recalled(entry.body))
+        if isinstance(entry.body, Halt) or (
+            isinstance(entry.body, AssistantMessage) and not entry.body.calls
+        ):
+            self.recalled = 0
         self._blocks += blocks
         self.tip = entry.id
 
@@ -103,7 +110,8 @@ class Log:
             else:
                 self._early_results[body.call] = body
             return []
-        if type(body) not in self._renderers:
+        is_hidden = isinstance(body, Reminder) and not entries.recalled(body)
+        if is_hidden or type(body) not in self._renderers:
             return []
         block = Drawn(body, self._renderers[type(body)])
         block.record = body.job.record if isinstance(body, JobNotice) else None

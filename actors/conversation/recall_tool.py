@@ -1,0 +1,97 @@
+"""The `session_recall` tool."""
+
+import time
+from typing import Any
+
+from pydantic import Field
+
+from reprise.actors.conversation.core import Core
+from reprise.actors.protocol import excerpts
+from reprise.actors.protocol.actions import Action
+from reprise.actors.protocol.hits import Hit, Match
+from reprise.actors.protocol.recall import ReadHits, SearchSessions
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.insist import insist
+from reprise.actors.text.cleaning import one_line
+from reprise.actors.tools.base import Arguments, Output, Plan, Tool, ToolError, Workspace
+
+_DESCRIPTION = (
+    "Search the user's earlier conversations, and what was compacted out of this one: messages, "
+    "commands and their output. Use it when they refer to past work that you cannot see."
+)
+_SESSIONS = 5
+_HITS = 2
+_CHARS = 600
+_MAX_QUERY_CHARS = 1000
+_STANDINGS = {"abandoned": " · on a branch that was abandoned"}
+
+
+class RecallArguments(Arguments):
+    query: str = Field(description="A few distinctive words, names or paths")
+
+
+def recall_tool(core: Core) -> Tool[Any]:
+    async def prepare(arguments: RecallArguments, workspace: Workspace) -> Plan:
+        words = one_line(arguments.query, _MAX_QUERY_CHARS)
+        if not words:
+            raise ToolError("The query is empty. Give a few words to look for.")
+
+        async def run() -> Output:
+            try:
+                return Output(await _report(core, words, workspace.max_chars))
+            except Refused as refusal:
+                return Output(f"The search failed: {refusal.text}", failed=True)
+
+        return Plan(Action(tool=excerpts.TOOL), run)
+
+    return Tool(excerpts.TOOL, _DESCRIPTION, RecallArguments, prepare, parallel=True)
+
+
+async def _report(core: Core, words: str, max_chars: int) -> str:
+    """It stays below `max_chars`: a spilled copy would outlive a session that it quotes."""
+    matches, loosely = await _search(core, words)
+    text = excerpts.CAUTION + (" No message has all of the words; these have some." * loosely)
+    count = 0
+    for match in matches:
+        query = ReadHits(session=match.info.id, hits=match.hits[:_HITS], words=words, chars=_CHARS)
+        by_turn: dict[str, Hit | None] = {}
+        for one in (await insist(core.mailbox, query)).hits:
+            by_turn.setdefault(one.turn_end, one)
+        for hit in (by_turn or {"": None}).values():
+            excerpt = _excerpt(core, match, hit)
+            if len(text) + len(excerpt) < max_chars:
+                text, count = f"{text}\n{excerpt}", count + 1
+    return text if count else "No earlier conversation has these words. Try fewer, or others."
+
+
+async def _search(core: Core, words: str) -> tuple[list[Match], bool]:
+    """Other projects are looked at only when this one has nothing as good."""
+    live = core.journal.entries[0].id if core.journal.entries else None
+    for loosely in (False, True):
+        for folder in (str(core.folder), None):
+            query = SearchSessions(
+                words=words,
+                folder=folder,
+                limit=_SESSIONS,
+                loosely=loosely,
+                asker=core.session,
+                in_context=live,
+            )
+            if found := (await insist(core.mailbox, query)).matches.sessions:
+                return list(found), loosely
+    return [], False
+
+
+def _excerpt(core: Core, match: Match, hit: Hit | None) -> str:
+    info = match.info
+    day = time.strftime("%Y-%m-%d", time.gmtime(hit.said.at if hit else info.updated))
+    title = "earlier in this conversation" if info.id == core.session else info.title or info.gist
+    heading = f"{one_line(title, 80)} · {day}"
+    heading += "" if info.folder == str(core.folder) else f" · in {one_line(info.folder, 200)}"
+    if hit is None:  # only its title has the words
+        lines = f"user: {info.gist}\nassistant: {info.first_reply}"
+        return excerpts.wrapped(info.id, "", heading, lines)
+    said = (one for one in (hit.before, hit.said, hit.after) if one)
+    lines = "\n".join(f"{one.speaker}: {one.text}" for one in said)
+    heading += _STANDINGS.get(hit.standing, "")
+    return excerpts.wrapped(info.id, hit.said.entry, heading, lines)

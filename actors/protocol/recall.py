@@ -1,0 +1,175 @@
+"""Finding earlier conversations: by their words in the store, by meaning in the recall actor."""
+
+from pydantic import Field
+
+from reprise.actors.protocol.command import Command
+from reprise.actors.protocol.hits import Hit, Matches, Said
+from reprise.actors.protocol.sessions import SessionInfo
+from reprise.actors.protocol.store import Query, Write
+from reprise.actors.runtime.message import Done, Message, Returns, Value
+from reprise.actors.settings.retrieval import SessionRecall
+
+
+class SearchResults(Message):
+    matches: Matches
+
+
+class SearchSessions(Query, Returns[SearchResults]):
+    words: str
+    folder: str | None = None  # its whole project; None is every project
+    limit: int = Field(default=100, ge=1, le=1000)
+    loosely: bool = False  # most of the words will do
+    in_context: str | None = None  # leave out this entry, and its session's later ones
+    asker: str | None = None  # that session
+
+
+class Hits(Message):
+    hits: tuple[Hit, ...]
+
+
+class ReadHits(Query, Returns[Hits]):
+    session: str
+    hits: tuple[int, ...]
+    words: str
+    chars: int = 400
+
+
+class PrepareRecall(Command, Returns[Done]):
+    """A prompt may be coming, so this is the time to load the model. It is answered at once."""
+
+
+class Scope(Value):
+    """Whose recall it is. The store judges from this what may be embedded and recalled."""
+
+    home: str
+    session: str
+    folder: str
+    everywhere: bool
+
+
+# For the recall actor.
+
+
+class Asker(Value):
+    scope: Scope
+    settings: SessionRecall
+    environment: bytes = Field(repr=False)  # see `pack_environment`
+
+
+class Warm(Message, Returns[Done]):
+    """Load all that `Recall` needs."""
+
+    asker: Asker
+
+
+class Backfill(Message, Returns[Done]):
+    """Embed what the asker could recall, and has no vectors yet."""
+
+    asker: Asker
+
+
+class Recollection(Message):
+    text: str = ""  # empty if nothing is close enough
+    cold: bool = False  # nothing was looked for: send `Warm`
+
+
+class Recall(Message, Returns[Recollection]):
+    asker: Asker
+    prompt: str
+    known: frozenset[str]  # entries that the context quotes already
+
+
+# For the store.
+
+
+class Closure(Message):
+    mark: str | None
+
+
+class CheckSensitive(Query, Returns[Closure]):
+    scope: Scope
+
+
+class Backlog(Message):
+    sessions: tuple[str, ...]  # the newest first
+
+
+class FindUnembedded(Query, Returns[Backlog]):
+    scope: Scope
+    model: str
+
+
+class Stretch(Value):
+    """The part of a message that one vector stands for."""
+
+    entry: int
+    start: int
+    text: str = ""
+    vector: bytes | None = None
+
+
+class Unembedded(Message):
+    stretches: tuple[Stretch, ...] = ()  # one that a fork shares may have its vector already
+    after: int = 0
+    up_to: int = 0  # equal to `after` when there is no more
+
+
+class ReadUnembedded(Query, Returns[Unembedded]):
+    home: str
+    session: str
+    model: str
+
+
+class SaveVectors(Write, Returns[Done]):
+    session: str
+    model: str
+    batch: Unembedded
+    signs: bytes  # one signature for each stretch
+
+
+class Sketches(Message):
+    entries: bytes  # 64-bit sequence numbers, little-endian
+    signs: bytes
+    last: int
+    more: bool
+
+
+class ReadSketches(Query, Returns[Sketches]):
+    scope: Scope
+    model: str
+    after: int
+
+
+class Vectors(Message):
+    stretches: tuple[Stretch, ...]
+
+
+class ReadVectors(Query, Returns[Vectors]):
+    """Of the first `limit` of the entries that are not the asker's own."""
+
+    session: str
+    model: str
+    entries: tuple[int, ...]
+    limit: int
+
+
+class Exchange(Value):
+    """A prompt and its answer."""
+
+    hit: int
+    info: SessionInfo
+    said: tuple[Said, ...]
+    abandoned: bool
+
+
+class Exchanges(Message):
+    exchanges: tuple[Exchange, ...]
+
+
+class ReadExchanges(Query, Returns[Exchanges]):
+    """Those around the first `limit` of the stretches that may be recalled, each once."""
+
+    scope: Scope
+    stretches: tuple[Stretch, ...]
+    known: frozenset[str]
+    limit: int

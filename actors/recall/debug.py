@@ -1,0 +1,46 @@
+"""The log from which a user tunes `min_score`. It holds no word of any conversation."""
+
+import hashlib
+import json
+import os
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from reprise.actors.protocol.recall import Exchange, Recall
+
+CANDIDATES = 20
+_MAX_BYTES = 8 << 20
+
+
+def note(
+    request: Recall,
+    floor: float,
+    candidates: Sequence[tuple[Exchange, float]],
+    injected: Sequence[Exchange],
+) -> None:
+    """One line of JSON for a turn."""
+    scope, chosen = request.asker.scope, {one.hit for one in injected}
+    record = {
+        "at": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
+        "session": scope.session,
+        "query": hashlib.sha256(request.prompt.encode()).hexdigest()[:12],
+        "model": request.asker.settings.model_key,
+        "min_score": round(floor, 3),
+        "candidates": [
+            {
+                "session": one.info.id,
+                "entry": one.said[0].entry,
+                "score": round(score, 3),
+                "injected": one.hit in chosen,
+            }
+            for one, score in candidates
+        ],
+    }
+    path = Path(scope.home, "recall-debug.log")
+    with suppress(OSError):
+        if path.exists() and path.stat().st_size > _MAX_BYTES:
+            path.replace(f"{path}.old")
+        with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "a") as log:
+            log.write(json.dumps(record) + "\n")

@@ -1,0 +1,207 @@
+"""The store's side of recall. What may be embedded or recalled is judged here, and only here.
+
+A vector belongs to an entry, which forks share. A session also has sketches: for each batch that
+was embedded, the signs of its vectors, packed so that a million load in a few thousand rows.
+"""
+
+import sqlite3
+import struct
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from typing import Any
+
+from reprise.actors.protocol import recall
+from reprise.actors.protocol.store import Query, Write
+from reprise.actors.runtime.message import Done, Message
+from reprise.actors.store import indexing, listing, neighbours, projects, search
+from reprise.actors.store.sensitivity import Gate
+from reprise.actors.text import stretches
+
+_BATCH_STRETCHES = 32
+_BATCH_ENTRIES = 1000
+_PAGE_BYTES = 1 << 20
+_EXCERPT_CHARS = 1500
+_BRANCH_STEPS = 2000
+_DONE_UP_TO = (
+    "SELECT coalesce(max(up_to), 0) FROM sketches WHERE session = {session} AND model = :model"
+)
+
+
+def search_sessions(sql: sqlite3.Connection, query: recall.SearchSessions) -> recall.SearchResults:
+    live = sql.execute("SELECT seq FROM entries WHERE id = ?", (query.in_context,)).fetchone()
+    skipped = (query.asker, live[0]) if query.asker and live else None
+    matches = search.search(
+        sql, query.words, query.folder, limit=query.limit, loosely=query.loosely, skipped=skipped
+    )
+    return recall.SearchResults(matches=matches)
+
+
+def read_hits(sql: sqlite3.Connection, query: recall.ReadHits) -> recall.Hits:
+    hits = neighbours.hits(sql, query.session, query.hits, query.words, query.chars)
+    return recall.Hits(hits=tuple(hits))
+
+
+def check_sensitive(sql: sqlite3.Connection, query: recall.CheckSensitive) -> recall.Closure:
+    return recall.Closure(mark=_mark_on(Gate(sql, query.scope.home), query.scope))
+
+
+def find_unembedded(sql: sqlite3.Connection, query: recall.FindUnembedded) -> recall.Backlog:
+    gate = Gate(sql, query.scope.home)
+    if _mark_on(gate, query.scope):
+        return recall.Backlog(sessions=())
+    scope, values = _condition(sql, query.scope)
+    rows = sql.execute(
+        f"SELECT id FROM sessions WHERE {scope} AND ({_DONE_UP_TO.format(session='sessions.id')})"
+        " < (SELECT max(entry) FROM reach WHERE session = sessions.id) ORDER BY recency DESC",
+        {**values, "model": query.model},
+    )
+    return recall.Backlog(sessions=tuple(id for (id,) in rows if not gate.on_session(id)))
+
+
+def read_unembedded(sql: sqlite3.Connection, query: recall.ReadUnembedded) -> recall.Unembedded:
+    gate = Gate(sql, query.home)
+    if gate.on_session(query.session):
+        return recall.Unembedded()
+    after = up_to = _done_up_to(sql, query.session, query.model)
+    found: list[recall.Stretch] = []
+    later = (
+        "SELECT seq, kind FROM reach CROSS JOIN entries ON seq = entry"
+        f" WHERE session = ? AND entry > ? ORDER BY entry LIMIT {_BATCH_ENTRIES}"
+    )
+    with closing(sql.execute(later, (query.session, after))) as rows:
+        for up_to, kind in rows:
+            if kind in ("user", "assistant") and not gate.closes_entry(up_to):
+                found += _stretches_of(sql, up_to, query.model)
+            if len(found) >= _BATCH_STRETCHES:
+                break
+    return recall.Unembedded(stretches=tuple(found), after=after, up_to=up_to)
+
+
+def save_vectors(sql: sqlite3.Connection, write: recall.SaveVectors) -> Done:
+    """Nothing is saved twice, or for a session that was deleted meanwhile."""
+    batch, session, model = write.batch, write.session, write.model
+    present = "SELECT 1 FROM reach WHERE session = ? AND entry = ?"
+    is_next = _done_up_to(sql, session, model) == batch.after
+    if is_next and sql.execute(present, (session, batch.up_to)).fetchone():
+        rows = [(one.entry, model, one.start, one.vector) for one in batch.stretches]
+        sql.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?, ?, ?)", rows)
+        entries = struct.pack(f"<{len(rows)}q", *(row[0] for row in rows))
+        sketch = (session, model, batch.up_to, entries, write.signs)
+        sql.execute("INSERT INTO sketches VALUES (NULL, ?, ?, ?, ?, ?)", sketch)
+    return Done()
+
+
+def read_sketches(sql: sqlite3.Connection, query: recall.ReadSketches) -> recall.Sketches:
+    last = sql.execute("SELECT coalesce(max(id), 0) FROM sketches").fetchone()[0]
+    entries, signs, more = bytearray(), bytearray(), False
+    if last > query.after:
+        scope, values = _condition(sql, query.scope)
+        rows = sql.execute(
+            "SELECT sketches.id, entries, signs FROM sketches CROSS JOIN sessions"
+            " ON sessions.id = session WHERE sketches.id > :after AND sketches.model = :model"
+            f" AND {scope} ORDER BY sketches.id",
+            {**values, "after": query.after, "model": query.model},
+        )
+        with closing(rows):
+            for sketch, its_entries, its_signs in rows:
+                entries += its_entries
+                signs += its_signs
+                if len(signs) >= _PAGE_BYTES:
+                    last, more = sketch, True
+                    break
+    last = max(last, query.after)
+    return recall.Sketches(entries=bytes(entries), signs=bytes(signs), last=last, more=more)
+
+
+def read_vectors(sql: sqlite3.Connection, query: recall.ReadVectors) -> recall.Vectors:
+    found: list[recall.Stretch] = []
+    for entry in query.entries:
+        rows = sql.execute(
+            "SELECT start, data FROM vectors WHERE entry = ?1 AND model = ?2"
+            " AND NOT EXISTS (SELECT 1 FROM reach WHERE session = ?3 AND entry = ?1)",
+            (entry, query.model, query.session),
+        )
+        found += (recall.Stretch(entry=entry, start=start, vector=data) for start, data in rows)
+        if len(found) >= query.limit:
+            break
+    return recall.Vectors(stretches=tuple(found))
+
+
+def read_exchanges(sql: sqlite3.Connection, query: recall.ReadExchanges) -> recall.Exchanges:
+    gate = Gate(sql, query.scope.home)
+    if _mark_on(gate, query.scope):
+        return recall.Exchanges(exchanges=())
+    scope, values = _condition(sql, query.scope)
+    found: list[recall.Exchange] = []
+    known = set(query.known)
+    for stretch in query.stretches:
+        if len(found) >= query.limit:
+            break
+        row = sql.execute(
+            "SELECT id FROM reach CROSS JOIN sessions ON id = session"
+            f" WHERE entry = :entry AND id != :asker AND {scope} ORDER BY created LIMIT 1",
+            {**values, "entry": stretch.entry, "asker": query.scope.session},
+        ).fetchone()
+        exchange = row and _exchange(sql, gate, row[0], stretch)
+        if exchange and exchange.said[0].entry not in known:
+            known.add(exchange.said[0].entry)
+            found.append(exchange)
+    return recall.Exchanges(exchanges=tuple(found))
+
+
+QUERIES: dict[type[Query], Callable[[sqlite3.Connection, Any], Message]] = {
+    recall.SearchSessions: search_sessions,
+    recall.ReadHits: read_hits,
+    recall.CheckSensitive: check_sensitive,
+    recall.FindUnembedded: find_unembedded,
+    recall.ReadUnembedded: read_unembedded,
+    recall.ReadSketches: read_sketches,
+    recall.ReadVectors: read_vectors,
+    recall.ReadExchanges: read_exchanges,
+}
+WRITES: dict[type[Write], Callable[[sqlite3.Connection, Any], Message]] = {
+    recall.SaveVectors: save_vectors
+}
+
+
+def _mark_on(gate: Gate, scope: recall.Scope) -> str | None:
+    return gate.on_folder(scope.folder) or gate.on_session(scope.session)
+
+
+def _condition(sql: sqlite3.Connection, scope: recall.Scope) -> tuple[str, dict[str, str]]:
+    return projects.condition(sql, None if scope.everywhere else scope.folder)
+
+
+def _done_up_to(sql: sqlite3.Connection, session: str, model: str) -> int:
+    query = _DONE_UP_TO.format(session=":session")
+    return int(sql.execute(query, {"session": session, "model": model}).fetchone()[0])
+
+
+def _stretches_of(sql: sqlite3.Connection, entry: int, model: str) -> Iterator[recall.Stretch]:
+    """An answer's remarks between tool calls say too little to be worth recalling."""
+    body = neighbours.read(sql, entry)[2]
+    if not any(block["type"] == "tool_call" for block in body.get("blocks", ())):
+        query = "SELECT start, data FROM vectors WHERE entry = ? AND model = ?"
+        saved = dict(sql.execute(query, (entry, model)).fetchall())
+        for start, text in stretches.split(indexing.said(body)):
+            yield recall.Stretch(entry=entry, start=start, text=text, vector=saved.get(start))
+
+
+def _exchange(
+    sql: sqlite3.Connection, gate: Gate, session: str, stretch: recall.Stretch
+) -> recall.Exchange | None:
+    hit = neighbours.spoken(sql, stretch.entry, _EXCERPT_CHARS, stretch.start)
+    turn = neighbours.turn_of(sql, session, stretch.entry)
+    other = turn.after if hit.speaker == "user" else turn.before
+    if any(gate.closes_entry(entry) for entry in (stretch.entry, other) if entry):
+        return None
+    said = [hit]
+    if other and (near := neighbours.spoken(sql, other, _EXCERPT_CHARS)).speaker != hit.speaker:
+        said.insert(int(hit.speaker == "user"), near)
+    elif hit.speaker == "user":
+        return None  # a question that was never answered has nothing to tell
+    standing = neighbours.standings(sql, session, [stretch.entry], _BRANCH_STEPS)[stretch.entry]
+    info = listing.get(sql, session)
+    return recall.Exchange(
+        hit=stretch.entry, info=info, said=tuple(said), abandoned=standing == "abandoned"
+    )

@@ -1,0 +1,149 @@
+import sqlite3
+import unicodedata
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from reprise.actors.protocol import excerpts
+from reprise.actors.protocol.content import ToolResult
+from reprise.actors.protocol.context import Compaction
+from reprise.actors.protocol.entries import Reminder, ShellRun
+from reprise.actors.store import indexing, listing, neighbours, search, words
+from tests.support.histories import answer, fork, save
+from tests.support.sessions import store_at
+
+
+@pytest.fixture
+def sql():
+    with closing(store_at(None)) as database:
+        yield database.sql
+
+
+def found(sql, text, folder=None, **more):
+    return [one.info.id for one in search.search(sql, text, folder, limit=99, **more).sessions]
+
+
+def result(text, name="execute"):
+    return ToolResult(call="c", name=name, text=text)
+
+
+@pytest.mark.parametrize(
+    ("text", "typed"),
+    [
+        ("请修复数据库连接的超时问题", ["数据库", "超时", "题", "连接 修复"]),
+        ("ログインが失敗します", ["ログイン", "失敗"]),
+        (unicodedata.normalize("NFD", "데이터베이스 がぎ café"), ["베이스", "がぎ", "café"]),
+        ("检查user_id字段", ["user_id", "user_id字段"]),
+        ("Le résumé de Zoë", ["resume", "RÉSUMÉ", "zoe"]),
+        ("call fetchUserProfile()", ["fetchuserprofile", "UserProfile", "user_profile", "profile"]),
+        ("see parse_http_response", ["parse_http_response", "parseHTTPResponse", "http_resp"]),
+        ("os.path.join in src/auth/login.ts:42", ["path.join", "auth/login.ts", "login.ts:42"]),
+        ('he said "NEAR" OR NOT (x*) col:y', ['"NEAR" OR', "NOT", "(x*)", "col:y", "^said -he"]),
+    ],
+)
+def test_what_is_found_and_marked(sql, text, typed):
+    save(sql, "s", "filler " * 60 + text + " filler" * 60)
+    save(sql, "other", "数字 库存 nothing: a user, a path")
+    for one in typed:
+        (match,) = search.search(sql, one, None, limit=9).sessions
+        assert match.info.id == "s"
+        assert words.places(match.quotes[0].text, one), (one, match.quotes)
+
+
+@given(st.text() | st.text("\"'*^:(){}+-, \0ANDOR\u0301・ー"))
+def test_nothing_that_is_typed_is_syntax(typed):
+    with closing(store_at(None)) as database:
+        save(database.sql, "s", "plain words")
+        for loosely in (False, True):
+            search.search(database.sql, typed, "/", limit=5, loosely=loosely)
+        listing.newest(database.sql, None, search=typed.replace("\0", ""))
+        assert found(database.sql, "absent " + typed) == []
+
+
+def test_calls_and_the_ends_of_output_are_found_but_not_by_the_picker(sql):
+    output = "firstline " + "x " * 5000 + "middleline " + "y " * 5000 + "lastline"
+    call = answer("Looking", "execute", command="pytest tests/test_cart.py")
+    save(sql, "s", "run them", call, result(output), "Done")
+    for typed in ("test_cart.py", "firstline", "lastline"):
+        assert found(sql, typed) == ["s"]
+        assert listing.newest(sql, None, search=typed)[1] == 0
+    assert found(sql, "middleline") == []
+    assert search.search(sql, "pytest", None, limit=1).sessions[0].quotes[0].speaker == "tool"
+
+
+def test_what_was_recalled_or_kept_from_the_model_is_not_indexed(sql):
+    private = ShellRun(command="echo kept", output="kept", shared=False)
+    shared = ShellRun(command="echo told", output="", shared=True)
+    asked = answer("", excerpts.TOOL, query="kept")
+    reminder = Reminder(topic=excerpts.TOPIC, text="kept")
+    save(sql, "s", "hi", private, shared, reminder, asked, result("kept", excerpts.TOOL))
+    assert (found(sql, "kept"), found(sql, "told")) == ([], ["s"])
+
+
+def test_titles_and_messages_outrank_tool_output_and_then_the_newest_is_first(sql):
+    save(sql, "title", "hi", "there", title="Quöta errors")
+    save(sql, "old", "the quota")
+    save(sql, "new", "the quota")
+    save(sql, "tool", "hi", result("quota"))
+    assert found(sql, "quota") == ["title", "new", "old", "tool"]
+
+
+def test_a_loose_search_prefers_rare_words(sql):
+    save(sql, "wanted", "the flaky websocket test")
+    for n in range(5):
+        save(sql, f"s{n}", "what about the weather")
+    typed = "what about flaky websocket"
+    assert (found(sql, typed), found(sql, typed, loosely=True)[0]) == ([], "wanted")
+
+
+def test_a_common_word_is_found_in_a_project_however_much_came_later(sql, monkeypatch):
+    monkeypatch.setattr(search, "NEWEST_MATCHES", 5)
+    monkeypatch.setattr(search, "_COMMON_FROM", 3)
+    save(sql, "mine", "the one", folder="/mine")
+    for n in range(8):
+        save(sql, f"s{n}", "the others", folder="/theirs")
+    fork(sql, "s0", "copy", "/mine")
+    assert sorted(found(sql, "the", "/mine")) == ["copy", "mine"]
+    everywhere = search.search(sql, "the", None, limit=2)
+    assert (everywhere.partial, everywhere.total, len(everywhere.sessions)) == (True, 5, 2)
+
+
+@given(st.lists(st.tuples(st.integers(1, 60), st.integers(0, 6))), st.integers(1, 4))
+def test_joined_spans_cover_each_entry_once(starts, most):
+    spans = [(first, first + length) for first, length in starts]
+    joined = search.joined(spans, most)
+    covered = [at for first, last in joined for at in range(last, first - 1, -1)]
+    assert len(joined) <= most and covered == sorted(set(covered), reverse=True)
+    assert {at for first, last in spans for at in range(first, last + 1)} <= set(covered)
+
+
+def test_a_hit_knows_its_neighbours_and_its_standing(sql):
+    call = answer("Looking", "grep", pattern="x")
+    first = save(sql, "s", "first question", call, result("needle one"), "first answer")
+    left = save(sql, "s", "needle two", "left behind")
+    summary = Compaction.model_construct(summary="", covers=first[-1])
+    last = save(sql, "s", "third", "needle three", summary, under=first[-1])
+    (match,) = search.search(sql, "needle", None, limit=1).sessions
+    hits = neighbours.hits(sql, "s", sorted(match.hits), "needle", 80)
+    assert [(h.before.text, h.after and h.after.text, h.standing, h.turn_end) for h in hits] == [
+        ("first question", "first answer", "compacted", first[-1]),
+        ("first answer", "left behind", "abandoned", left[-1]),
+        ("third", None, "current", last[-1]),
+    ]
+
+
+def test_an_upgraded_store_is_searchable_at_once_and_catches_up_in_steps(tmp_path, monkeypatch):
+    monkeypatch.setattr(indexing, "_CATCH_UP_ENTRIES", 4)
+    dump = Path(__file__).with_name("format_1.sql").read_text(encoding="utf-8")
+    with closing(sqlite3.connect(tmp_path / "db")) as old:
+        old.executescript(dump.replace("{workspace}", "/old"))
+    with closing(store_at(tmp_path / "db")) as database:
+        sql = database.sql
+        assert (found(sql, "first question"), found(sql, "sleep 600")) == (["kept"], [])
+        while indexing.backlog(sql):
+            indexing.catch_up(sql)
+        assert found(sql, "first question") == found(sql, "sleep 600", "/old") == ["kept"]
+        assert {row[0] for row in sql.execute("SELECT folder FROM provenance")} == {"/old"}

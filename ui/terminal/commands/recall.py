@@ -1,0 +1,42 @@
+"""/recall, and the screen's part in automatic recall."""
+
+import math
+import time
+from contextlib import suppress
+from weakref import WeakKeyDictionary
+
+from reprise.actors.protocol.recall import PrepareRecall
+from reprise.actors.runtime.errors import Refused
+from reprise.ui.terminal.shell import Shell
+from reprise.ui.terminal.table import SlashCommand
+
+_PREPARE_EVERY_S = 60.0
+_PREPARED: WeakKeyDictionary[Shell, tuple[str, float]] = WeakKeyDictionary()
+
+
+async def recall(shell: Shell, words: str) -> None:
+    if not words:
+        raise Refused("usage", "Say what to look for: /recall authentication")
+    from reprise.ui.terminal.picker.recalled import show_matches
+
+    await show_matches(shell, words)
+
+
+def on_key(shell: Shell) -> None:
+    """The model loads while a prompt is typed, so that an idle terminal need not hold it."""
+    if shell.box.is_empty or shell.box.text.startswith(("/", "!")):
+        return
+    session, now = shell.conversations.current.id, time.monotonic()
+    before, then = _PREPARED.get(shell, ("", -math.inf))
+    is_due = before != session or now - then >= _PREPARE_EVERY_S
+    if is_due and shell.startup.settings.retrieval.session_recall.auto:
+        _PREPARED[shell] = session, now
+        shell.spawn(_prepare, shell)
+
+
+async def _prepare(shell: Shell) -> None:
+    with suppress(Refused):  # a session that is only viewed here has no turns here
+        await shell.call(PrepareRecall())
+
+
+COMMANDS = [SlashCommand("recall", "Search every saved conversation", recall, usage="WORDS")]
