@@ -57,7 +57,7 @@ class Recalling(Part):
             return
         if self._address is None:
             self._prepare_unless_brief()
-            if self._warming and self._settings.load_wait_s:
+            if self._warming is not None and self._settings.load_wait_s:
                 with trio.move_on_after(self._settings.load_wait_s):
                     await self._warming.wait()
         if text := await self._ask(prompt):

@@ -139,7 +139,7 @@ def read_exchanges(sql: sqlite3.Connection, query: recall.ReadExchanges) -> reca
             break
         row = sql.execute(
             "SELECT id FROM reach CROSS JOIN sessions ON id = session"
-            f" WHERE entry = :entry AND id != :asker AND {scope} ORDER BY created LIMIT 1",
+            f" WHERE entry = :entry AND id != :asker AND {scope} ORDER BY sessions.rowid LIMIT 1",
             {**values, "entry": stretch.entry, "asker": query.scope.session},
         ).fetchone()
         exchange = row and _exchange(sql, gate, row[0], stretch)

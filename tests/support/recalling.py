@@ -1,5 +1,7 @@
 """The recall actor's logic over a real database, in this process."""
 
+import os
+from dataclasses import dataclass
 from pathlib import Path
 
 from reprise.actors.protocol import excerpts, recall
@@ -8,7 +10,14 @@ from reprise.actors.recall.actor import Recaller
 from reprise.actors.settings.retrieval import SessionRecall
 from reprise.actors.store.queries import QUERIES
 from reprise.actors.store.writes import WRITES
+from tests.support.histories import save
 from tests.support.sessions import store_at
+
+
+def hub_variables():
+    """What a download needs of the machine's environment, and no token."""
+    names = ("HF_ENDPOINT", "SSL_CERT_FILE", "SSL_CERT_DIR")
+    return {name: os.environ[name] for name in names if name in os.environ}
 
 
 class Rig:
@@ -47,3 +56,45 @@ class Rig:
 
     async def sessions(self, prompt, **more):
         return [source[0] for source in excerpts.sources(await self.text(prompt, **more))]
+
+    def close(self):
+        self.database.close()
+
+
+@dataclass
+class Verdict:
+    right: int = 0
+    wrong: int = 0
+    wanted: int = 0
+    disturbed: int = 0  # prompts on something new that had anything recalled
+    new: int = 0
+
+    @property
+    def precision(self):
+        return self.right / max(self.right + self.wrong, 1)
+
+    @property
+    def recall(self):
+        return self.right / self.wanted
+
+    def __str__(self):
+        return (
+            f"precision {self.precision:.2f} ({self.right}/{self.right + self.wrong}), "
+            f"recall {self.recall:.2f} ({self.right}/{self.wanted}); "
+            f"{self.disturbed} of {self.new} prompts on something new had a recall"
+        )
+
+
+async def judge(rig, past, new, floor=None):
+    if not rig.sql.execute("SELECT 1 FROM sessions").fetchone():
+        for at, (prompt, reply, _) in enumerate(past):
+            save(rig.sql, f"s{at}", prompt, reply)
+    verdict = Verdict(new=len(new))
+    asked = [(prompt, f"s{at}") for at, (_, _, later) in enumerate(past) for prompt in later]
+    for prompt, wanted in [*asked, *((prompt, None) for prompt in new)]:
+        found = set(await rig.sessions(prompt, min_score=floor))
+        verdict.right += wanted in found
+        verdict.wrong += len(found - {wanted})
+        verdict.wanted += wanted is not None
+        verdict.disturbed += wanted is None and bool(found)
+    return verdict

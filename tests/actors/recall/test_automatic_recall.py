@@ -11,7 +11,7 @@ from reprise.actors.protocol import excerpts, recall
 from reprise.actors.protocol.entries import Reminder
 from reprise.actors.recall import actor, finder, floors, vectors
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.store import projects
+from reprise.actors.store import branches, projects
 from reprise.ui.cli.sensitive import sensitive
 from tests.support.histories import erase, fork, save
 from tests.support.recalling import Rig
@@ -84,7 +84,11 @@ async def test_a_project_is_a_repository_with_its_subfolders_and_worktrees(rig, 
     for name, folder in {**places, "alike": tmp_path / "main2"}.items():
         save(rig.sql, name, *TALK, folder=folder)
     shutil.rmtree(tmp_path / "tree")
-    assert sorted(await rig.sessions(ASKED, folder=main / "sub", top_k=9)) == ["root", "sub", "tree"]
+    assert sorted(await rig.sessions(ASKED, folder=main / "sub", top_k=9)) == [
+        "root",
+        "sub",
+        "tree",
+    ]
     assert len(await rig.sessions(ASKED, folder=main, scope="all", top_k=9, max_bytes=0)) == 5
 
 
@@ -149,15 +153,15 @@ async def test_marks_that_cannot_be_read_close_everything(rig, tmp_path):
 async def test_deleting_takes_vectors_and_quotations_too(rig):
     save(rig.sql, "s", *TALK)
     save(rig.sql, "kept", "websocket reconnect, forever again", "It stays as it is.")
-    save(rig.sql, "asker", "hi", Reminder(topic=excerpts.TOPIC, text=await rig.text(ASKED)))
+    quoting = Reminder(topic=excerpts.TOPIC, text=await rig.text(ASKED))
+    assert "backoff" in quoting.text
+    _, tip = save(rig.sql, "asker", "hi", quoting)
     erase(rig.sql, "s")
-    dump = "\n".join(line for line in rig.sql.iterdump())
-    assert "backoff" not in dump and dump.count("It stays as it is") == 4
-    assert [rig.sql.execute(f"SELECT count(*) FROM {t}").fetchone()[0] for t in TABLES] == [2, 1]
+    assert "backoff" not in "".join(rig.sql.iterdump())
+    assert "It stays as it is" in branches.page(rig.sql, tip)[-1].body.text
+    counts = "SELECT (SELECT count(*) FROM vectors), (SELECT count(*) FROM sketches)"
+    assert tuple(rig.sql.execute(counts).fetchone()) == (2, 1)
     assert await rig.sessions(ASKED) == ["kept"]
-
-
-TABLES = ("vectors", "sketches")
 
 
 async def test_the_debug_log_has_near_misses_but_no_words_and_changes_nothing(rig, tmp_path):

@@ -33,7 +33,9 @@ def embedded(reprise):
     return reprise.sql("SELECT count(*) FROM vectors")[0][0]
 
 
-async def test_no_turn_waits_for_loading_or_a_crash_and_the_prefix_holds(reprise, model, embeddings):
+async def test_no_turn_waits_for_loading_or_a_crash_and_the_prefix_holds(
+    reprise, model, embeddings
+):
     switch_on(reprise, embeddings)
     with saving(reprise) as database:
         save(database.sql, "old", *TALK, folder=reprise.folder)
@@ -86,9 +88,10 @@ def test_scripts_the_tool_sensitive_projects_and_deleting(reprise, model, embedd
 
 @pytest.mark.thorough
 def test_the_tool_finds_what_was_compacted_away_and_nothing_starts_unasked(reprise, model):
-    small = {"REPRISE_CONTEXT_WINDOW": "32000"}
-    for text in ("the password hint is marmalade", "pad " * 9000, "pad " * 9000):
-        reprise.run("-p", "--session-id", "s", text, env=small)
+    with saving(reprise) as database:
+        said = ("what is the password hint?", "The password hint is marmalade.")
+        save(database.sql, "s", *said, *["pad " * 5000] * 8, folder=reprise.folder)
+    small = {"REPRISE_CONTEXT_WINDOW": "64000"}
     reprise.run("sessions", "compact", "s", env=small)
     running = []
     model.say(
@@ -137,6 +140,10 @@ def test_recall_on_screen(reprise, model, embeddings):
 
         screen.submit("/recall capped")
         screen.wait("> Sockets")
-        screen.press("enter", "s", "enter")
+        screen.press("enter")
+        screen.wait("Match 1 of 1")
+        screen.press("s")
+        screen.wait("enter resume summarized")
+        screen.press("enter")
         screen.wait("Resumed old", "Capped at a minute.", "Nothing to compact")
     assert not any("/recall" in json.dumps(body) for body in reprise.entries())

@@ -46,7 +46,7 @@ def result(text, name="execute"):
 )
 def test_what_is_found_and_marked(sql, text, typed):
     save(sql, "s", "filler " * 60 + text + " filler" * 60)
-    save(sql, "other", "数字 库存 nothing: a user, a path")
+    save(sql, "other", "数字 库存 with a user, a path")
     for one in typed:
         (match,) = search.search(sql, one, None, limit=9).sessions
         assert match.info.id == "s"

@@ -1,0 +1,37 @@
+"""How often automatic recall is right, with the real model, on two small model-labelled sets.
+
+    python -m tests.bench.recall_quality [MODEL]
+
+Precision is the share of the conversations brought back that were relevant; recall is the share of
+the prompts with a relevant conversation that got it.
+"""
+
+import sys
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+import trio
+
+from reprise.actors.recall import embedders, finder, floors
+from reprise.actors.settings.retrieval import DEFAULT_MODEL, SessionRecall
+from tests.support import recall_set
+from tests.support.recalling import Rig, hub_variables, judge
+
+
+async def main(home, model):
+    finder._GIVE_WAY_S = 0
+    embedder = await embedders.load(SessionRecall(model=model), home, hub_variables())
+    estimated = floors.estimated(await embedder.embed(floors.PROBES))
+    print(f"{model}: its floor is {floors.known(model)}; from probes alone, {estimated:.2f}")
+    with closing(Rig(home, model=model)) as rig:
+        for floor in (0.25, 0.3, 0.35, 0.4, 0.45, 0.5, 0.6):
+            verdict = await judge(rig, recall_set.CALIBRATION, recall_set.CALIBRATION_NEW, floor)
+            print(f"calibration at {floor:.2f}: {verdict}")
+    with closing(Rig(home, model=model)) as rig:
+        print(f"held out: {await judge(rig, recall_set.HELD_OUT, recall_set.HELD_OUT_NEW)}")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        trio.run(main, Path(scratch), sys.argv[1] if sys.argv[1:] else DEFAULT_MODEL)
