@@ -6,6 +6,8 @@ result. The prompts of `NEW` are of the same project, and no conversation is rel
 The floor was chosen on `CALIBRATION` only.
 """
 
+# ruff: noqa: E501
+
 CALIBRATION = [
     (
         "Customers get logged out at random, a few minutes after signing in.",
