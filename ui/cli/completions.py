@@ -1,0 +1,98 @@
+"""`reprise completions`: scripts for the shells, which ask Reprise at each tab.
+
+A script holds no flag or command of its own, so one that was saved long ago stays right.
+"""
+
+import argparse
+
+from reprise.ui.cli.output import DONE, Parser
+
+_ASK = "--complete"
+
+# An answer is a line with "files", "folders" or "words", then lines of a word, a tab and a meaning.
+_BASH = r"""
+_reprise() {
+    local kind line lines=()
+    COMPREPLY=()
+    {
+        read -r kind
+        while IFS= read -r line; do lines+=("$line"); done
+    } < <(command reprise completions --complete "${COMP_WORDS[@]:1:COMP_CWORD}" 2>/dev/null)
+    for line in "${lines[@]}"; do
+        if [[ $COMP_TYPE == 63 && ${#lines[@]} -gt 1 ]]; then  # they are only being listed
+            printf -v line '%-20s %s' "${line%%$'\t'*}" "${line#*$'\t'}"
+        else
+            printf -v line %q "${line%%$'\t'*}"
+        fi
+        COMPREPLY+=("$line")
+    done
+    case $kind in
+        files) compopt -o default ;;
+        folders) compopt -o plusdirs ;;
+        words) compopt -o nosort ;;
+    esac 2>/dev/null
+}
+complete -F _reprise reprise
+"""
+
+_ZSH = r"""
+#compdef reprise
+_reprise() {
+    local -a lines described
+    local line result=1
+    lines=("${(@f)$(command reprise completions --complete \
+        "${(@Q)words[2,CURRENT-1]}" "${(Q)PREFIX}" 2>/dev/null)}")
+    for line in "${(@)lines[2,-1]}"; do
+        line=${line//\\/\\\\}
+        described+=("${${line%%$'\t'*}//:/\\:}:${line#*$'\t'}")
+    done
+    _describe -V reprise described && result=0
+    case $lines[1] in
+        files) compset -P '--*='; _files && result=0 ;;
+        folders) _path_files -/ && result=0 ;;
+    esac
+    return result
+}
+if [[ $funcstack[1] == _reprise ]]; then _reprise "$@"; else compdef _reprise reprise; fi
+"""
+
+_FISH = r"""
+function __reprise_complete
+    set -l before (commandline -opc)
+    set -l word (commandline -ct)
+    set -l lines (command reprise completions --complete $before[2..] "$word" 2>/dev/null)
+    string join -- \n $lines[2..]
+    switch "$lines[1]"
+        case files
+            __fish_complete_path "$word"
+        case folders
+            __fish_complete_directories "$word"
+    end
+end
+complete -c reprise -e
+complete -c reprise -f -k -a '(__reprise_complete)'
+"""
+
+_SCRIPTS = {"bash": _BASH, "zsh": _ZSH, "fish": _FISH}
+_EPILOG = """\
+  bash   in ~/.bashrc:                  eval "$(reprise completions bash)"
+  zsh    in ~/.zshrc, after compinit:   eval "$(reprise completions zsh)"
+  fish   once:   reprise completions fish > ~/.config/fish/completions/reprise.fish"""
+
+
+def completions(words: list[str]) -> int:
+    if words[:1] == [_ASK]:
+        from reprise.ui.cli.suggesting import suggest
+
+        kind, found = suggest(words[1:-1], words[-1] if words[1:] else "")
+        print(kind, *(f"{word}\t{meaning}" for word, meaning in found.items()), sep="\n")
+        return DONE
+    parser = Parser(
+        prog="reprise completions",
+        description="Print a script that completes commands, flags and session ids.",
+        epilog=_EPILOG,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("shell", choices=tuple(_SCRIPTS))
+    print(_SCRIPTS[parser.parse_args(words).shell].strip())
+    return DONE
