@@ -86,8 +86,9 @@ class Restorer:
         journal = self._core.journal
         branch = await self._destination(passage)  # if it cannot be read, no file is touched
         if record.changes:
-            await self._save(blobs_in(record.changes), blobs)
+            # The record comes first, so that however far this gets, no blob is without an owner.
             departure = Departure(origin=passage.departure.origin, record=journal.append(record).id)
+            await self._save(blobs_in(record.changes), blobs)
             passage = passage.model_copy(update={"departure": departure})
             journal.put(_UNDERWAY, passage)
             await journal.saved(sync=True)
