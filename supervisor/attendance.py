@@ -3,6 +3,7 @@
 import trio
 
 from reprise.actors.protocol.gateway import Activity, Attend
+from reprise.supervisor import fronts
 from reprise.supervisor.gateway import Connection
 from reprise.supervisor.room import Room
 from reprise.supervisor.runs import Run
@@ -66,3 +67,4 @@ class Attendance:
         names = [attend.terminal for attend in self.terminals.values() if attend.terminal]
         self._run.terminal = names[0][:200] if names else None
         self._run.beat()
+        fronts.note(self._run.folder, (one.pid for one in self.terminals.values() if one.pid))

@@ -11,6 +11,8 @@ import trio
 from reprise.actors.protocol import gateway as api
 from reprise.actors.protocol.command import Command
 from reprise.actors.protocol.events import Warned
+from reprise.actors.protocol.importing import EndImport, Import
+from reprise.actors.protocol.retention import PruneSessions
 from reprise.actors.protocol.store import BootStore, Query
 from reprise.actors.protocol.supervisor import (
     Dismiss,
@@ -21,14 +23,18 @@ from reprise.actors.protocol.supervisor import (
     Spawned,
     SpawnSubagent,
 )
+from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime import addresses
 from reprise.actors.runtime.mailbox import Handlers, Mailbox, dispatch
 from reprise.actors.runtime.message import Message, Returns
 from reprise.actors.settings.paths import Home
-from reprise.supervisor import gateway, runs, sweeping
+from reprise.supervisor import gateway, importing, runs, sweeping
 from reprise.supervisor.attendance import Attendance
+from reprise.supervisor.deleting import Deleter
 from reprise.supervisor.gateway import Connection
+from reprise.supervisor.handover import Handovers
 from reprise.supervisor.leases import FROZEN_OWNER_S
+from reprise.supervisor.opening import Opener
 from reprise.supervisor.options import Options
 from reprise.supervisor.rooms import Rooms
 from reprise.supervisor.router import Router
@@ -45,7 +51,10 @@ class Supervisor:
         self._services = services
         self._options = options
         self._attendance = Attendance(services.run, stays=options.stays)
-        self._rooms = Rooms(services, self._attendance.report)
+        self._rooms = Rooms(services, self._attendance)
+        self._opener = Opener(services, self._rooms)
+        self._handovers = Handovers(services, self._rooms)
+        self._deleter = Deleter(services, self._rooms, in_memory=options.in_memory)
         self._spawner = Spawner(services)
         self._clients: set[Connection] = set()
         self._ending = trio.CancelScope()
@@ -56,6 +65,8 @@ class Supervisor:
         services, nursery = self._services, self._services.nursery
         if self._options.in_memory:
             sweeping.keep_nothing(services.run.folder)
+        else:
+            nursery.start_soon(importing.clear_abandoned, services)
         self._start_store()
         nursery.start_soon(services.mailbox.serve, self._from_actors())
         nursery.start_soon(gateway.serve, listener, services.token, self)
@@ -90,29 +101,32 @@ class Supervisor:
         self._attendance.disconnected(client)
 
     def _from_client(self, client: Connection) -> Handlers:
-        rooms = self._rooms
+        rooms, handovers = self._rooms, self._handovers
         return {
-            api.Open: lambda request: rooms.open(client, request),
+            api.Open: lambda request: self._open(client, request),
             api.Follow: lambda request: rooms.follow(client, request),
             api.Leave: lambda request: rooms.leave(client, request.session),
-            api.CheckLock: lambda request: rooms.acquire(request.session, forced=False),
-            api.TakeOver: lambda request: rooms.acquire(request.session, forced=True),
-            api.HandOver: rooms.hand_over,
-            api.DeleteSession: lambda request: rooms.delete(request.session),
+            api.CheckLock: lambda request: handovers.acquire(request.session, forced=False),
+            api.TakeOver: lambda request: handovers.acquire(request.session, forced=True),
+            api.HandOver: handovers.hand_over,
+            api.DeleteSession: lambda request: self._deleter.delete(request.session),
+            PruneSessions: lambda request: self._deleter.prune(request.sessions),
             api.CloseSession: lambda request: rooms.close(request.session, "it was stopped"),
             api.Attend: lambda request: self._attendance.attend(client, request),
             api.Detach: lambda _: self._attendance.detach(client),
             api.Quit: lambda request: self._quit(client, request),
             api.Survey: self._survey,
+            Import: lambda request: importing.stage(self._services, request),
+            EndImport: lambda request: importing.end(self._services, request),
         }
 
     def _from_actors(self) -> Handlers:
         return {
             Publish: self._rooms.publish,
-            GiveUp: self._rooms.give_up,
+            GiveUp: self._handovers.give_up,
             Spawn: self._spawn,
-            SpawnSubagent: self._rooms.spawn_subagent,
-            MendRecord: self._rooms.mend_record,
+            SpawnSubagent: self._opener.spawn_subagent,
+            MendRecord: self._opener.mend_record,
             Dismiss: lambda request: self._services.tree.dismiss(request.address),
         }
 
@@ -126,9 +140,14 @@ class Supervisor:
         store = Child("store", addresses.STORE, boot, reboot=reboot, on_lost=self._ending.cancel)
         self._services.tree.start(store)
 
+    async def _open(self, client: Connection, request: api.Open) -> Snapshot:
+        view = await self._opener.open(client, request)
+        self._deleter.opened(request.setup.settings.retention)
+        return view
+
     async def _spawn(self, request: Spawn) -> Spawned:
         if self._was_stalled():  # a call saved before the stall may have been written off since
-            await self._rooms.verify_leases()
+            await self._handovers.verify_leases()
         return self._spawner.spawn(request)
 
     async def _quit(self, client: Connection, request: api.Quit) -> None:
@@ -169,7 +188,7 @@ class Supervisor:
             await trio.sleep(runs.BEAT_EVERY_S)
 
     async def _wake_up(self) -> None:
-        await self._rooms.verify_leases()
+        await self._handovers.verify_leases()
         self._beaten_at = time.monotonic()
 
     async def _heed_signals(self) -> None:

@@ -8,13 +8,15 @@ from reprise.actors.protocol.gateway import HandOver
 from reprise.actors.protocol.store import FindSession, Found, SwapLease
 from reprise.actors.protocol.view import Holder
 from reprise.actors.runtime.errors import Refused
-from reprise.supervisor import client, runs, sweeping
+from reprise.actors.runtime.processes import Process
+from reprise.supervisor import client, fronts, runs, sweeping
 from reprise.supervisor.leases import LeaseWatch, Verdict, holder_of
 from reprise.supervisor.services import Services
 
 LOOK_EVERY_S = 0.25
 _ANSWER_WITHIN_S = 1.0
 _HAND_OVER_WITHIN_S = 20.0
+_RETURN_WITHIN_S = 15.0
 
 
 class Claim:
@@ -24,9 +26,13 @@ class Claim:
         self._services = services
         self._session = session
         self._watch = LeaseWatch(services.run.id)
+        self._last: Holder | None = None
+        self._terminals: list[Process] = []  # its terminals, noted before its folder is swept
+        self._wait_until: float | None = None
 
-    async def try_once(self) -> tuple[Found, Holder | None]:
-        """Take the lease if it may be taken; otherwise say who holds it."""
+    async def try_once(self, *, tactful: bool = False) -> tuple[Found, Holder | None]:
+        """Take the lease if it may be taken; otherwise say who holds it. A viewer is `tactful`:
+        it leaves a screen whose supervisor has died the time to come back with another."""
         services = self._services
         while True:
             found = await services.store(FindSession(reference=self._session, exact=True))
@@ -35,7 +41,11 @@ class Claim:
             verdict = self._watch.judge(found.lease, seen, trio.current_time())
             if verdict is Verdict.HELD:
                 assert owner is not None and seen is not None
-                return found, holder_of(owner, seen)
+                self._last, self._wait_until = holder_of(owner, seen), None
+                self._terminals = fronts.of(services.home.runs / owner)
+                return found, self._last
+            if tactful and verdict is Verdict.DEAD and self._is_coming_back(owner):
+                return found, self._last
             try:
                 # Even a lease that is ours gets a new epoch, which fences whatever held it here.
                 found = await services.store(self._swap_for(found))
@@ -62,6 +72,13 @@ class Claim:
                 )
                 warned = True
             await trio.sleep(LOOK_EVERY_S)
+
+    def _is_coming_back(self, dead: str | None) -> bool:
+        if self._last is None or self._last.supervisor != dead:
+            return False
+        self._wait_until = self._wait_until or trio.current_time() + _RETURN_WITHIN_S
+        lives = any(terminal.is_alive() for terminal in self._terminals)
+        return lives and trio.current_time() < self._wait_until
 
     async def _answers(self, found: Found, forced: bool) -> bool:
         """Whether the holder said that it keeps the session, or has handed it over."""

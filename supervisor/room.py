@@ -27,7 +27,7 @@ from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.insist import insist
 from reprise.actors.runtime.message import Message, Returns
-from reprise.supervisor import client
+from reprise.supervisor import client, sandboxing
 from reprise.supervisor.feed import Feed
 from reprise.supervisor.gateway import Connection
 from reprise.supervisor.leases import locked_text
@@ -109,13 +109,28 @@ class Room:
         finally:
             self.commands_in_hand -= 1
 
+    def confined(self, offered: Setup) -> Setup:
+        return sandboxing.narrowed(self.id, self.setup.settings.sandbox, offered, busy=self.busy)
+
+    async def reconfigure(self, offered: Setup) -> Setup:
+        """Take new settings, and return them as they will hold."""
+        try:
+            if not self.setup.settings.sandbox.enabled:
+                await sandboxing.check(self._services, offered, self.feed.view.info.folder)
+            self.setup = self.confined(offered)
+        except Refused as refusal:  # nobody may be left thinking that it is confined
+            self.feed.publish(Warned(text=refusal.text))
+            raise
+        return self.setup
+
     async def rejoin(self, offered: Setup) -> None:
         """Work that is under way keeps its model and settings, whoever comes to look at it. It
-        does take their environment, where an agent's socket may be newer."""
+        does take their environment, where an agent's socket may be newer, and their sandbox."""
         environment = unpack_environment(self.setup.environment)
         environment |= unpack_environment(offered.environment)
         changes = {"front": offered.front, "environment": pack_environment(environment)}
-        if (setup := self.setup.model_copy(update=changes)) != self.setup:
+        setup = sandboxing.with_sandbox(self.setup, offered.settings.sandbox)
+        if (setup := setup.model_copy(update=changes)) != self.setup:
             self.setup = setup
             if not self._is_routed():
                 await self._await_ready()
@@ -156,10 +171,12 @@ class Room:
         with trio.move_on_after(_RELEASE_WITHIN_S):
             await done.wait()
 
-    async def acquire(self, *, forced: bool = False, patient: bool = False) -> Holder | None:
+    async def acquire(
+        self, *, forced: bool = False, patient: bool = False, tactful: bool = False
+    ) -> Holder | None:
         """Host it if it can be had; otherwise view it, and return who holds it."""
         found, holder = await (
-            self._claim.settle(forced=forced) if patient else self._claim.try_once()
+            self._claim.settle(forced=forced) if patient else self._claim.try_once(tactful=tactful)
         )
         if holder is None:
             await self.host(found.info, found.lease)
@@ -183,7 +200,7 @@ class Room:
                 async with self.changing:
                     try:
                         if not scope.cancel_called:
-                            await self.acquire()
+                            await self.acquire(tactful=True)
                     except Refused as refusal:
                         if refusal.code != "busy":
                             self._on_lost(self, refusal.text)

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import trio
 
-from reprise.actors.conversation import unfinished
+from reprise.actors.conversation import parking, unfinished
 from reprise.actors.conversation.approvals import Approvals
 from reprise.actors.conversation.briefing import Briefing
 from reprise.actors.conversation.calls import Calls
 from reprise.actors.conversation.checkpoints import Checkpoints
+from reprise.actors.conversation.confinement import Confinement
 from reprise.actors.conversation.connection import Connection
 from reprise.actors.conversation.context.manager import ContextManager
 from reprise.actors.conversation.core import Core
@@ -84,6 +85,7 @@ class Conversation:
         self._parts: tuple[Part, ...] = (
             Knowledge(core, self._briefing),
             Recalling(core),
+            Confinement(core),
             self._plugins,
             self._hooks,
         )
@@ -118,20 +120,19 @@ class Conversation:
         self._brief()
         core.inbox.restore()
         await self._checkpoints.opened()
-        resumed = unfinished.waiting_calls(journal) if core.setup.front == "screen" else []
+        waiting = unfinished.waiting_calls(journal)
         cut_off = unfinished.TURN in journal.slots
-        if not resumed and (cut_off or unfinished.unanswered(journal.entries)):
+        if not waiting and (cut_off or unfinished.unanswered(journal.entries)):
             halt = Halt(outcome="interrupted", reason=_CRASHED if cut_off else "")
             unfinished.close_turn(journal, halt)
             self._turns.announce_end(halt, Totals())
         unfinished.close_shell(journal)
         await self._jobs.opened()
-        if not resumed:
+        if not waiting:
             core.inbox.deliver_all()
         self._take_stock()
         self._namer.opened()
-        if resumed:
-            self._turns.begin(resumed)
+        self._bring_back_card()
         core.publisher.emit(StateChanged(state=core.publisher.state))
         with trio.move_on_after(2):  # if saving is held up, the state says so
             await journal.saved()
@@ -154,6 +155,10 @@ class Conversation:
         self._namer.turn_ended()
         for part in self._parts:
             part.turn_ended()
+
+    def _bring_back_card(self) -> None:
+        if self._core.setup.front == "screen" and parking.is_parked(self._core):
+            self._turns.begin(unfinished.waiting_calls(self._core.journal))
 
     def _brief(self) -> None:
         self._briefing.reload()
@@ -189,6 +194,7 @@ class Conversation:
         self._connection.announce()
         self._brief()
         self._context.opened()
+        self._bring_back_card()
 
     async def _amend(self, command: Amend) -> None:
         self._core.journal.amend(command.amendment)
@@ -236,6 +242,7 @@ async def main(mailbox: Mailbox, boot: BootConversation) -> None:
         """What a command caused reaches its client before the reply does."""
         if failure is not None:
             raise failure
+        parking.make_way(core, message)
         reply = await dispatch(handlers, message)
         await publisher.flush()
         return reply

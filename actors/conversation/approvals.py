@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import trio
 
-from reprise.actors.conversation import unfinished
+from reprise.actors.conversation import confinement, unfinished
 from reprise.actors.conversation.core import Core
 from reprise.actors.permissions.policy import Scope, Verdict, judge
 from reprise.actors.protocol.actions import Action, Card, Question
@@ -63,6 +63,8 @@ class Approvals:
     async def authorize(self, action: Action, asker: Asker) -> Ruling:
         if action.kind == "none":
             return Ruling()
+        if refusal := confinement.refusal(self._core, action):
+            return Ruling(refusal=refusal)
         if self._core.delegation is not None:
             return await self._consult(action=action)
         verdict = self._judge(action, asker)

@@ -10,7 +10,7 @@ from typing import Any
 import trio
 from pydantic import ValidationError
 
-from reprise.actors.conversation import unfinished
+from reprise.actors.conversation import confinement, unfinished
 from reprise.actors.conversation.approvals import Approvals, Asker
 from reprise.actors.conversation.briefing import Briefing
 from reprise.actors.conversation.checkpoints import Checkpoints
@@ -21,7 +21,6 @@ from reprise.actors.conversation.plugins.hooks import Hooks
 from reprise.actors.protocol.actions import Action
 from reprise.actors.protocol.content import Status, ToolCall, ToolResult, blob_key
 from reprise.actors.runtime.errors import Refused, first_cause
-from reprise.actors.settings.endpoint import without_keys
 from reprise.actors.text.cleaning import clean, head_and_tail
 from reprise.actors.tools.base import Output, Plan, Tool, ToolError, Workspace
 
@@ -118,7 +117,7 @@ class Calls:
         workspace = Workspace(
             call=call.id,
             folder=core.folder,
-            environment=without_keys(core.environment, core.settings),
+            environment=confinement.tools_environment(core),
             max_chars=self._context.max_result_chars,
             journal=partial(self._checkpoints.record, call.id),
             mounted=self._mounts.locate,

@@ -2,6 +2,7 @@
 
 from pathlib import Path, PurePosixPath
 
+from reprise.actors.conversation import scratch
 from reprise.actors.conversation.context.manager import ContextManager
 from reprise.actors.conversation.core import Core
 from reprise.actors.conversation.jobs.logs import JOB_LOGS
@@ -32,10 +33,11 @@ class Mounts:
 
     async def _copy_out(self, path: PurePosixPath) -> Path:
         """Tools read files, so a blob is copied into the supervisor's folder, which is scratch."""
-        copy = self._core.home.runs / self._core.run / path.name
+        copy = scratch.folder(self._core) / path.name
         if path.suffix != ".txt":
             raise ToolError(f"{path} does not exist")
         if not copy.exists():
+            copy.parent.mkdir(parents=True, exist_ok=True)
             try:
                 copy.write_bytes(await self._core.journal.blob(path.stem))
             except Refused:

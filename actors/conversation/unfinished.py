@@ -15,7 +15,7 @@ from reprise.actors.protocol.content import (
     UserMessage,
     totals_of,
 )
-from reprise.actors.protocol.entries import Entry, Halt, ShellRun
+from reprise.actors.protocol.entries import Entry, Halt, Note, ShellRun
 from reprise.actors.runtime.message import Value
 
 TURN = "turn"
@@ -24,11 +24,16 @@ BEGUN = "begun"
 SHELL = "shell"
 
 NOT_RUN = "Not run: the turn ended first."
+_ELSEWHERE = (
+    "This conversation is a copy of {source}, made while that one was working. The call is left to "
+    "it, so its result is not known here, and it may still be changing things."
+)
 _OUTPUT_CHARS = 8000
 
 
 class Turn(Value):
     asking: str | None = None  # the call whose card is waiting
+    goes_on_in: str | None = None  # in a fork: the session that was running this turn
 
 
 class Underway(Value):
@@ -86,11 +91,12 @@ def close_turn(journal: Journal, halt: Halt) -> None:
         journal.append(draft)
         journal.spend(totals_of(None))
     turn, begun = journal.get(TURN, Turn), journal.get(BEGUN, Begun)
+    source = turn.goes_on_in if turn else None
     for call in unanswered(journal.entries):
         underway = begun.calls.get(call.id) if begun else None
         # With no record of the turn, as on a branch that ends inside one, it may have run.
-        journal.append(_closing_result(call, underway or (None if turn else Underway())))
-    journal.append(halt)
+        journal.append(_closing_result(call, underway or (None if turn else Underway()), source))
+    journal.append(Note(text=f"The turn above goes on in {source}, not here.") if source else halt)
     for key in (TURN, ANSWER, BEGUN):
         journal.put(key, None)
 
@@ -102,14 +108,16 @@ def close_shell(journal: Journal) -> None:
         journal.put(SHELL, None)
 
 
-def _closing_result(call: ToolCall, underway: Underway | None) -> ToolResult:
-    if underway is None:
+def _closing_result(call: ToolCall, underway: Underway | None, source: str | None) -> ToolResult:
+    if underway is None and source is None:
         return ToolResult(call=call.id, name=call.name, status="not_run", text=NOT_RUN)
+    underway = underway or Underway()
     output = underway.output()
+    text = _ELSEWHERE.format(source=source) if source else INTERRUPTED
     return ToolResult(
         call=call.id,
         name=call.name,
-        status="interrupted",
-        text=INTERRUPTED + (f"\nIts output so far:\n{output}" if output else ""),
+        status="not_run" if source else "interrupted",
+        text=text + (f"\nIts output so far:\n{output}" if output else ""),
         record=underway.record,
     )

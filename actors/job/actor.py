@@ -21,12 +21,13 @@ from reprise.actors.protocol.supervisor import BootChild
 from reprise.actors.runtime import processes
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Mailbox
+from reprise.actors.settings.paths import Home
 
 
 class Job:
-    def __init__(self, mailbox: Mailbox, run_folder: Path, nursery: trio.Nursery) -> None:
+    def __init__(self, mailbox: Mailbox, boot: BootChild, nursery: trio.Nursery) -> None:
         self._mailbox = mailbox
-        self._run_folder = run_folder
+        self._home, self._run_folder = Home(Path(boot.home)), Path(boot.run_folder)
         self._nursery = nursery
         self._work: Command | Watcher | None = None
 
@@ -34,7 +35,7 @@ class Job:
         assert self._work is None, "a job actor is used once"
         try:
             if isinstance(request, RunCommand):
-                self._work = Command(self._mailbox, request, self._run_folder)
+                self._work = Command(self._mailbox, request, self._home, self._run_folder)
             else:
                 self._work = Watcher(request)
         except OSError as error:
@@ -56,7 +57,7 @@ class Job:
 async def main(mailbox: Mailbox, boot: BootChild) -> None:
     processes.become_subreaper()
     async with trio.open_nursery() as nursery:
-        job = Job(mailbox, Path(boot.run_folder), nursery)
+        job = Job(mailbox, boot, nursery)
         try:
             await mailbox.serve(
                 {

@@ -3,6 +3,9 @@
 import os
 import shutil
 import signal
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -13,6 +16,7 @@ from reprise.actors.protocol.job import Exit, Printed, RunCommand, unpack_enviro
 from reprise.actors.runtime import offspring, processes
 from reprise.actors.runtime.mailbox import Mailbox
 from reprise.actors.runtime.processes import Process
+from reprise.actors.settings.paths import Home
 
 Cause = Literal["timeout", "limit", "unwritable", "stopped"]
 
@@ -39,7 +43,7 @@ _LOOK_EVERY_S = 0.25
 
 
 class Command:
-    def __init__(self, mailbox: Mailbox, request: RunCommand, run_folder: Path) -> None:
+    def __init__(self, mailbox: Mailbox, request: RunCommand, home: Home, run_folder: Path) -> None:
         self._mailbox = mailbox
         self._request = request
         self._log = Log(request.log_file, request.limit_bytes)
@@ -49,20 +53,36 @@ class Command:
         self._overflowed = trio.Event()
         environment = unpack_environment(request.environment) | UNATTENDED
         shell = shutil.which("bash", path=environment.get("PATH")) or "/bin/sh"
+        arguments = [shell, "-c", request.command]
+        environment["PWD"] = request.folder
+        self._clear_detours: Callable[[], list[Path]] = list
+        if request.sandbox.enabled:
+            arguments, environment = self._confine(arguments, environment, home, run_folder)
         # One pipe for both streams keeps them in the order in which they were written.
         self._pipe, write_end = os.pipe()
         os.set_blocking(self._pipe, False)
         try:
             self._shell, self._record = offspring.start(
-                [shell, "-c", request.command],
+                arguments,
                 folder=request.folder,
-                environment=environment | {"PWD": request.folder},
+                environment=environment,
                 output=write_end,
                 run_folder=run_folder,
                 session=request.session,
             )
         finally:
             os.close(write_end)
+
+    def _confine(
+        self, arguments: list[str], environment: dict[str, str], home: Home, run_folder: Path
+    ) -> tuple[list[str], dict[str, str]]:
+        from reprise.actors.settings import bounds, enclosure
+
+        request = self._request
+        temporary = bounds.temporary_folder(run_folder, request.session)
+        within = bounds.survey(request.sandbox, home, Path(request.folder), temporary)
+        self._clear_detours = partial(enclosure.clear_detours, within)
+        return enclosure.enclose(within, arguments, environment)
 
     async def run(self) -> None:
         async with trio.open_nursery() as nursery:
@@ -79,7 +99,7 @@ class Command:
             await self._all_ended.wait()
         if self._cause is not None:
             await self._all_ended.wait()
-        self._drain()
+        self._settle()
         survivors = not self._all_ended.is_set()
         return Exit(reason=self._cause or "exited", code=self._code, survivors=survivors)
 
@@ -87,7 +107,7 @@ class Command:
         if not self._all_ended.is_set():
             self._cause = self._cause or cause
             await offspring.end(self._members)
-            self._drain()
+            self._settle()
             self._record.unlink(missing_ok=True)
 
     def _members(self) -> list[Process]:
@@ -103,7 +123,7 @@ class Command:
                 await anext(deaths)
         while not processes.LINUX and self._members():  # noqa: ASYNC110 - orphans send no signal
             await trio.sleep(_LOOK_EVERY_S)
-        self._drain()
+        self._settle()
         self._record.unlink(missing_ok=True)
         self._all_ended.set()
 
@@ -125,6 +145,12 @@ class Command:
             await trio.lowlevel.wait_readable(self._pipe)
             if self._copy_once() == b"":
                 return
+
+    def _settle(self) -> None:
+        self._drain()
+        for path in self._clear_detours():
+            with suppress(OSError):
+                self._log.write(os.fsencode(f"[the sandbox removed {path}]\n"))
 
     def _drain(self) -> None:
         for _ in range(_DRAIN_READS):

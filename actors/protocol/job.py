@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any, Literal
 
 from reprise.actors.runtime.message import Done, Message, Returns, Value
+from reprise.actors.settings.sandbox import Sandbox
 
 
 def pack_environment(environment: Mapping[str, str]) -> bytes:
@@ -50,6 +51,7 @@ class RunCommand(Message, Returns[Done]):
     log_file: str
     limit_bytes: int
     timeout_s: float | None = None
+    sandbox: Sandbox = Sandbox()
 
 
 class Watch(Value):

@@ -1,7 +1,27 @@
 """The settings of the sandbox."""
 
+import os
+from typing import Annotated
+
+from pydantic import AfterValidator
+
 from reprise.actors.settings.section import Section
+
+
+def _absolute(path: str) -> str:
+    if "\0" in path or not os.path.isabs(expanded := os.path.expanduser(path)):
+        raise ValueError(f"{path!r} must be an absolute path, or begin with ~")
+    return os.path.normpath(expanded)
 
 
 class Sandbox(Section):
     enabled: bool = False
+    network: bool = False
+    writable: tuple[Annotated[str, AfterValidator(_absolute)], ...] = ()  # besides the workspace
+
+    def narrowed(self, other: "Sandbox") -> "Sandbox":
+        """What both allow."""
+        if not (self.enabled and other.enabled):
+            return self if self.enabled else other
+        shared = tuple(path for path in self.writable if path in other.writable)
+        return Sandbox(enabled=True, network=self.network and other.network, writable=shared)

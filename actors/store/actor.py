@@ -11,11 +11,11 @@ from pathlib import Path
 
 import trio
 
+from reprise.actors.protocol.retention import Scrub, Scrubbed
 from reprise.actors.protocol.store import (
     BootStore,
     CatchUpIndex,
     Commit,
-    EraseSession,
     Query,
     Write,
 )
@@ -140,8 +140,8 @@ class Store:
 def _apply(database: Database, batch: list[_Waiting]) -> None:
     writes = [waiting.write for waiting in batch]
     sync = any(write.sync if isinstance(write, Commit) else False for write in writes)
-    erasing = any(isinstance(write, EraseSession) for write in writes)
-    with database.writing(sync=sync or erasing) as sql:
+    scrubs = [waiting for waiting in batch if isinstance(waiting.write, Scrub)]
+    with database.writing(sync=sync or bool(scrubs)) as sql:
         for waiting in batch:
             sql.execute("SAVEPOINT one")
             try:
@@ -150,9 +150,11 @@ def _apply(database: Database, batch: list[_Waiting]) -> None:
                 sql.execute("ROLLBACK TO one")
                 waiting.outcome = refusal
             sql.execute("RELEASE one")
-    if erasing:  # what was deleted lingers in the log until then
+    if scrubs:  # what was deleted lingers in the log until then
         with suppress(Refused), explained(database.path), database.queued():
-            database.sql.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            busy = database.sql.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+            for waiting in scrubs:
+                waiting.outcome = Scrubbed(complete=not busy)
 
 
 async def main(mailbox: Mailbox, boot: BootStore) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from reprise.actors.protocol import rewind
+from reprise.actors.protocol.retention import FindExpired
 from reprise.actors.protocol.store import (
     Blob,
     Branch,
@@ -21,7 +22,7 @@ from reprise.actors.protocol.store import (
 )
 from reprise.actors.protocol.titles import BrowseSessions, ReadOpening
 from reprise.actors.runtime.message import Message
-from reprise.actors.store import branches, listing, recall, titles, tree
+from reprise.actors.store import branches, listing, recall, titles, tree, upkeep
 
 
 def find_session(sql: sqlite3.Connection, query: FindSession) -> Found:
@@ -61,6 +62,7 @@ QUERIES: dict[type[Query], Callable[[sqlite3.Connection, Any], Message]] = {
     ListSessions: list_sessions,
     ReadHistory: read_history,
     ReadBlob: read_blob,
+    FindExpired: upkeep.find_expired,
     LoadBranch: load_branch,
     ReadOpening: titles.read_opening,
     BrowseSessions: titles.browse_sessions,

@@ -9,6 +9,7 @@ from typing import Any
 
 from reprise.actors.protocol.content import AssistantMessage, ToolResult, UserMessage
 from reprise.actors.protocol.entries import Entry, Halt, blobs_of
+from reprise.actors.protocol.retention import Relist, Scrub
 from reprise.actors.protocol.sessions import Lease, SessionInfo, Totals
 from reprise.actors.protocol.store import (
     CatchUpIndex,
@@ -22,7 +23,7 @@ from reprise.actors.protocol.store import (
 )
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Done, Message
-from reprise.actors.store import branches, folders, indexing, listing, projects, recall
+from reprise.actors.store import branches, folders, indexing, listing, projects, recall, upkeep
 from reprise.actors.text.cleaning import one_line
 
 _GIST_CHARS = 160
@@ -119,6 +120,8 @@ WRITES: dict[type[Write], Callable[[sqlite3.Connection, Any], Message]] = {
     SwapLease: swap_lease,
     ForkSession: fork_session,
     EraseSession: erase_session,
+    Scrub: upkeep.scrub,
+    Relist: upkeep.relist,
     CatchUpIndex: catch_up_index,
     **recall.WRITES,
 }

@@ -1,17 +1,21 @@
-"""`reprise doctor`: checks the settings, the store, the leases and the endpoint."""
+"""`reprise doctor`: checks the settings, the store, the leases, the sandbox and the endpoint."""
 
 import gc
 import os
 import shutil
+import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import trio
 
+from reprise.actors.runtime import lockdown
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.settings import enclosure
 from reprise.actors.settings.endpoint import Endpoint
 from reprise.actors.settings.mounts import network_filesystem
 from reprise.actors.settings.paths import Home
+from reprise.actors.settings.sandbox import Sandbox
 from reprise.actors.store import salvage
 from reprise.actors.store.database import damaged, read_only
 from reprise.actors.text.cleaning import one_line
@@ -41,6 +45,7 @@ def doctor(words: list[str]) -> int:
         "disk": _disk,
         "store": _store,
         "leases": _leases,
+        "sandbox": _sandbox,
         "endpoint": _endpoint,
     }
     status = DONE
@@ -118,6 +123,31 @@ def _leases(home: Home) -> Iterator[str]:
     held = sum(owner in {one.id for one in running} for owner in owners)
     left = f"; {len(owners) - held} left by a crash and free to take" if len(owners) > held else ""
     yield f"{len(running)} supervisors hold {held} sessions{left}"
+
+
+def _sandbox(home: Home) -> Iterator[str]:
+    """Its absence is a failure only for those whose settings ask for it."""
+    folder = workspace()
+    try:
+        wanted = Startup(home, Options(folder=folder)).settings.sandbox
+    except Refused:  # the first check has said so
+        wanted = Sandbox()
+    # In a folder of its own unless it is in use, since it leaves an empty `.reprise` behind.
+    with tempfile.TemporaryDirectory(prefix="reprise-tmp-") as spare:
+        place = Path(folder if wanted.enabled else spare)
+        try:
+            trio.run(enclosure.try_out, wanted, home, place, os.environ)
+        except Refused as refusal:
+            if wanted.enabled:
+                raise
+            yield f"off, and --sandbox would be refused: {refusal.text}"
+            return
+    abi = lockdown.landlock_abi()
+    sockets = "only their own" if abi >= lockdown.SOCKETS_ABI else "no"
+    yield (
+        f"{'on' if wanted.enabled else 'off, and --sandbox works'} (bubblewrap, Landlock {abi}): "
+        f"commands get {'the' if wanted.network else 'no'} network and {sockets} Unix sockets"
+    )
 
 
 def _endpoint(home: Home) -> Iterator[str]:

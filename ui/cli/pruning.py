@@ -1,31 +1,126 @@
 """`reprise sessions delete` and `prune`."""
 
 import argparse
+import json
+import math
 import sys
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
+from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
+from reprise.actors.store import folders, listing
+from reprise.actors.store.database import read_only
 from reprise.ui.cli.finding import find
-from reprise.ui.cli.output import say
+from reprise.ui.cli.output import say, show, workspace
+from reprise.ui.cli.tables import ago, table
 
 
 def add_commands(command: Callable[..., Any]) -> None:
-    add = command("delete", _delete, "delete a session for good; files are left as they are")
+    add = command("delete", _delete, "delete a session for good; the workspace is left as it is")
     add("-y", "--yes", action="store_true", help="do not ask (a script is never asked)")
+    text = "list old sessions that are not named, tagged or open, and offer to delete them"
+    add = command("prune", _prune, text, takes_id=False)
+    add("--days", type=_days, metavar="N", help="those with no message for N days")
+    add("--max-sessions", type=_count, metavar="N", help="all but the newest N of a folder")
+    add("--all", action="store_true", help="those of every folder")
+    add("--json", action="store_true", help="as a JSON array")
+    add("-y", "--yes", action="store_true", help="delete them without asking")
 
 
 def _delete(home: Home, given: argparse.Namespace) -> None:
     info = find(home, given.id)
-    if sys.stdin.isatty() and not given.yes:
-        say(f"delete {info.id} ({info.title}, {info.messages} messages) for good? [y/N]")
-        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-            raise Refused("invalid", "nothing was deleted")
+    question = f"delete {info.id} ({info.title}, {info.messages} messages) for good?"
+    if sys.stdin.isatty() and not given.yes and not _agrees(question):
+        raise Refused("invalid", "nothing was deleted")
     from reprise.actors.protocol.gateway import DeleteSession
     from reprise.ui.cli.errand import run_errand
 
     run_errand(home, DeleteSession(session=info.id))
     say(f"deleted {info.id}")
-    for copy in sorted(home.root.glob(f"{home.database.name}.*.backup")):
-        say(f"the backup {copy} may still hold it")
+
+
+def _prune(home: Home, given: argparse.Namespace) -> None:
+    due = _due(home, given)
+    if due and not given.json:
+        rows = ([one.id, ago(one.updated), one.title or one.gist, one.folder] for one in due)
+        show(table([row if given.all else row[:-1] for row in rows]))
+    deleted: tuple[str, ...] = ()
+    asks = sys.stdin.isatty() and not given.json
+    if not due:
+        say("no session is due")
+    elif given.yes or (asks and _agrees(f"delete {_sessions(len(due))} for good?")):
+        from reprise.actors.protocol.retention import Due, PruneSessions
+        from reprise.ui.cli.errand import run_errand
+
+        chosen = tuple(Due(session=one.id, updated=one.updated) for one in due)
+        deleted = run_errand(home, PruneSessions(sessions=chosen)).deleted
+        spared = len(due) - len(deleted)
+        since = f"; {spared} had been opened, changed or deleted meanwhile" if spared else ""
+        say(f"deleted {_sessions(len(deleted))}{since}")
+    else:
+        say(f"nothing was deleted; --yes deletes {_sessions(len(due))}")
+    if given.json:
+        gone = set(deleted)
+        records = [
+            {"id": one.id, "title": one.title, "folder": one.folder, "deleted": one.id in gone}
+            for one in due
+        ]
+        print(json.dumps(records, indent=2))
+
+
+def _due(home: Home, given: argparse.Namespace) -> list[SessionInfo]:
+    from reprise.actors.settings import loading
+    from reprise.actors.settings.retention import Retention
+    from reprise.actors.store import expiry
+    from reprise.supervisor import runs
+
+    here = workspace()
+    flagged = Retention(days=given.days or 0, max_sessions=given.max_sessions or 0)
+    if not flagged.is_set:
+        loaded = loading.load(home, Path(here), {}, {})
+        for warning in loaded.warnings:
+            say(warning)
+        if not (loaded.settings.retention.is_set or given.all):
+            text = "no retention is set here, so say what is old: --days N or --max-sessions N"
+            raise Refused("usage", text)
+    with read_only(home.database) as sql:
+        names = folders.aliases(sql, here)
+
+        def retention_of(folder: str) -> Retention:
+            if not given.all and folder not in names:
+                return Retention()
+            return flagged if flagged.is_set else expiry.configured(home, folder)
+
+        running = {run for run, seen in runs.survey(home).items() if seen.alive}
+        return [
+            listing.get(sql, one.id)
+            for one in expiry.expired(sql, retention_of)
+            if listing.lease_of(sql, one.id).owner not in running
+        ]
+
+
+def _agrees(question: str) -> bool:
+    say(f"{question} [y/N]")
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
+def _sessions(count: int) -> str:
+    return f"{count:,} session{'s' * (count != 1)}"
+
+
+def _days(text: str) -> float:
+    with suppress(ValueError):
+        if 0 < float(text) < math.inf:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number above 0")
+
+
+def _count(text: str) -> int:
+    with suppress(ValueError):
+        if int(text) > 0:
+            return int(text)
+    raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")

@@ -76,7 +76,11 @@ def attach(words: list[str]) -> int:
     # What needs the user comes first.
     by_need = sorted(chosen.sessions, key=lambda one: (not one.state.cards, not one.state.running))
     owned = next((one for one in by_need if session in (None, one.info.id)), None)
-    startup = Startup(home, Options(folder=owned.info.folder if owned else workspace()))
+    # Or what this terminal opens next, or opens again after a crash, would not be confined.
+    sandbox = next((one.state.sandbox for one in (owned, *by_need) if one), None)
+    flags = {"sandbox": sandbox and sandbox.model_dump(mode="json")}
+    folder = owned.info.folder if owned else workspace()
+    startup = Startup(home, Options(folder=folder, flags=flags))
     from reprise.ui.terminal.start import attach_screen
 
     return attach_screen(
@@ -198,7 +202,7 @@ def _session_record(owned: Owned) -> dict[str, Any]:
     cards = []
     for card in state.cards:
         action = card.action
-        about = action and (action.command or action.url or ", ".join(action.paths))
+        about = action and action.subject
         tool = action.tool if action else "question"
         cards.append({"tool": tool, "about": about if action else card.questions[0].question})
     return {
@@ -206,6 +210,7 @@ def _session_record(owned: Owned) -> dict[str, Any]:
         "title": info.title,
         "folder": info.folder,
         "state": "waiting" if state.cards else "running" if state.busy else "idle",
+        "sandbox": state.sandbox is not None,
         "jobs": [
             {"id": job.id, "kind": job.kind, "label": job.label, "log": job.log_file}
             for job in state.jobs

@@ -33,6 +33,8 @@ class Footer:
         state = view.state
         mode = "plan (read-only)" if state.mode == "read-only" else state.mode
         who: list[Span] = [(_MODE_INKS[state.mode], mode), ("dim", one_line(state.model, 60))]
+        if state.sandbox is not None:
+            who.insert(1, ("ok", "sandbox" + "+network" * state.sandbox.network))
         who.append(("dim", f"thinking {thinking}" if thinking else ""))
         left = _joined(who if view.info.id else [])
         right = _joined([*_elsewhere(others), *_spending(view)])

@@ -12,7 +12,7 @@ from functools import partial
 
 import trio
 
-from reprise.actors.conversation import unfinished
+from reprise.actors.conversation import confinement, scratch, unfinished
 from reprise.actors.conversation.core import Core
 from reprise.actors.conversation.jobs import logs
 from reprise.actors.conversation.jobs.table import Job, JobTable, Kind, Log
@@ -32,6 +32,7 @@ from reprise.actors.protocol.supervisor import Dismiss, Spawn
 from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.endpoint import without_keys
+from reprise.actors.settings.sandbox import Sandbox
 from reprise.actors.text.cleaning import as_printed
 from reprise.actors.tools.base import Output
 
@@ -128,14 +129,19 @@ class Commands:
         core = self._core
         return RunCommand(
             owner=core.mailbox.address,
-            session=core.delegation.parent if core.delegation else core.session,
+            session=scratch.owner(core),
             command=order.command,
             folder=str(core.folder),
             environment=pack_environment(without_keys(core.environment, core.settings)),
             log_file=running.log.file,
             limit_bytes=int(core.settings.jobs.output_limit_mb * 1024 * 1024),
             timeout_s=order.timeout_s,
+            sandbox=self._sandbox(order),
         )
+
+    def _sandbox(self, order: Order) -> Sandbox:
+        """The user's own commands are how they do what the sandbox forbids."""
+        return Sandbox() if order.call is None else self._core.settings.sandbox
 
     def _underway(self, running: _Running) -> unfinished.Underway:
         assert running.order is not None
@@ -175,6 +181,8 @@ class Commands:
         failed = exit_.reason != "exited" or exit_.code != 0
         if failed:
             lines.append(f"[{self._describe(exit_, order)}]")
+            if self._sandbox(order).enabled and (hint := confinement.hint(lines[0])):
+                lines.append(hint)
         if exit_.survivors:
             job = self._keep(running, "left_running", order.command)
             lines.append(f"[it left processes running, as job {job.info.id}: {running.log.name}]")

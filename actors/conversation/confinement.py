@@ -1,0 +1,119 @@
+"""A conversation's side of the sandbox: who is told of it, and what its own tools may touch."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from reprise.actors.conversation.core import Core
+from reprise.actors.conversation.part import Part
+from reprise.actors.conversation.scratch import owner
+from reprise.actors.permissions.policy import Scope, judge
+from reprise.actors.protocol.actions import Action
+from reprise.actors.protocol.entries import Reminder
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.settings.endpoint import without_keys
+
+if TYPE_CHECKING:
+    from reprise.actors.settings.bounds import Bounds
+
+_ON = (
+    "You work in a sandbox. Commands and file tools can write only in {places} and in $TMPDIR, "
+    "which is {temporary}. The rest of /tmp is read-only, and so are .reprise and git's hooks and "
+    "config. {network} Each command sees only its own processes, so end a job with stop_job. "
+    "Do not try to get round this: if the task needs more, say what, and the user can run it."
+)
+_OFFLINE = (
+    "Commands have no network, and each has a localhost of its own, so start a server and its "
+    "client in one command."
+)
+_ONLINE = "Commands may use the network, but not other programs' Unix sockets."
+_OFF = "The sandbox is off: commands and file tools are no longer confined."
+_SYMPTOMS = re.compile(
+    "read-only file system|device or resource busy|network is unreachable|could not resolve"
+    "|failure in name resolution|EROFS|ENETUNREACH|EAI_AGAIN",
+    re.IGNORECASE,
+)
+
+
+class Confinement(Part):
+    def __init__(self, core: Core) -> None:
+        self._core = core
+
+    def opened(self) -> None:
+        sandbox = self._core.settings.sandbox
+        self._core.publisher.update(sandbox=sandbox if sandbox.enabled else None)
+
+    async def before_turn(self) -> None:
+        """Said in the conversation, so that the cached prefix holds with the sandbox or without."""
+        journal = self._core.journal
+        bodies = (entry.body for entry in reversed(journal.entries))
+        told = (
+            body.text for body in bodies if isinstance(body, Reminder) and body.topic == "sandbox"
+        )
+        if (text := self._description()) != next(told, _OFF):
+            journal.append(Reminder(topic="sandbox", text=text))
+
+    def _description(self) -> str:
+        core = self._core
+        sandbox = core.settings.sandbox
+        if not sandbox.enabled:
+            return _OFF
+        try:
+            temporary = str(_temporary(core))
+        except (OSError, Refused):  # each command will say why
+            temporary = "not available"
+        return _ON.format(
+            places=", ".join(["the workspace", *sandbox.writable]),
+            temporary=temporary,
+            network=_ONLINE if sandbox.network else _OFFLINE,
+        )
+
+
+def refusal(core: Core, action: Action) -> str | None:
+    """File tools and `webfetch` run in this process, so they are held to the bounds here, before
+    any mode or rule is asked."""
+    if not core.settings.sandbox.enabled or action.kind not in ("read", "write", "fetch"):
+        return None
+    plan = core.home.plan(owner(core))
+    if action.kind == "fetch":
+        scope = Scope(core.folder, core.home.root, plan)
+        is_named = judge(action, "manual", core.settings.allow, scope).decision == "allow"
+        if core.settings.sandbox.network or is_named:
+            return None
+        return "Not run: the sandbox has no network, and no --allow rule names this host."
+    bounds = _bounds(core)
+    for path in map(Path, action.paths):
+        if path == plan:
+            continue
+        # Reprise's own entries in /proc hold its keys, and a search of / would reach them.
+        is_above = action.tool == "grep" and path == Path("/")
+        if bounds.hides(path) or path.is_relative_to("/proc") or is_above:
+            return f"Not run: the sandbox hides {'/proc' if is_above else path}."
+        if action.kind == "write" and not bounds.lets_write(path):
+            return f"Not run: {path} is read-only in the sandbox."
+    return None
+
+
+def tools_environment(core: Core) -> dict[str, str]:
+    """For the programs that tools run themselves, such as `rg`."""
+    environment = without_keys(core.environment, core.settings)
+    return _bounds(core).untainted(environment) if core.settings.sandbox.enabled else environment
+
+
+def hint(output: str) -> str | None:
+    """For a confined command that failed."""
+    if _SYMPTOMS.search(output[-4000:]):
+        return "[it ran in the sandbox, which may be why]"
+    return None
+
+
+def _temporary(core: Core) -> Path:
+    from reprise.actors.settings.bounds import temporary_folder
+
+    return temporary_folder(core.home.runs / core.run, owner(core))
+
+
+def _bounds(core: Core) -> "Bounds":
+    from reprise.actors.settings.bounds import survey
+
+    return survey(core.settings.sandbox, core.home, core.folder, _temporary(core))

@@ -1,0 +1,34 @@
+"""A card that was waiting, in a session that is opened where no card can be shown.
+
+It stays on record, to come back on a screen, until something takes the conversation on.
+"""
+
+from reprise.actors.conversation import unfinished
+from reprise.actors.conversation.core import Core
+from reprise.actors.protocol import conversation, rewind
+from reprise.actors.protocol.entries import Halt
+from reprise.actors.runtime.message import Message
+
+_LEAVE_IT = (
+    conversation.Amend,
+    conversation.AwaitReady,
+    conversation.HoldNotices,
+    conversation.Reconfigure,
+    conversation.RevokeRule,
+    conversation.SetMode,
+    conversation.Wind,
+    rewind.PreviewMove,
+    rewind.SetLabel,
+    rewind.ShowChanges,
+)
+
+
+def is_parked(core: Core) -> bool:
+    is_idle = core.floor.holder is None and core.floor.closing is None
+    return is_idle and unfinished.TURN in core.journal.slots
+
+
+def make_way(core: Core, message: Message) -> None:
+    if is_parked(core) and not isinstance(message, _LEAVE_IT):
+        unfinished.close_turn(core.journal, Halt(outcome="interrupted"))
+        core.inbox.deliver_all()

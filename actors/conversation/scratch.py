@@ -1,0 +1,15 @@
+"""Where a conversation keeps files, so that they go when its session is deleted."""
+
+from pathlib import Path
+
+from reprise.actors.conversation.core import Core
+from reprise.actors.settings import belongings
+
+
+def owner(core: Core) -> str:
+    """The session that the user knows: a subagent's files are its parent's."""
+    return core.delegation.parent if core.delegation else core.session
+
+
+def folder(core: Core) -> Path:
+    return belongings.scratch(core.home.runs / core.run, owner(core))

@@ -1,0 +1,193 @@
+"""Where a sandbox begins and ends, for commands and for file tools alike."""
+
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.settings.paths import Home, repository_root
+from reprise.actors.settings.sandbox import Sandbox
+
+# Variables that say where programs and libraries are looked for.
+SEARCH_PATHS = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH", "LD_PRELOAD", "LD_AUDIT")
+# Git takes its settings from where these say. It cannot bear empty ones, so none can be put there.
+_GIT_DETOURS = ("commondir", "config.worktree")
+_GIT_PATHS = re.compile(r'^\s*(hooksPath|path)\s*=\s*"?([^"#;\n]*[^"#;\s])', re.I | re.M)
+_MAX_GIT_CONFIG_CHARS = 1 << 20
+_MAX_LINKS = 40
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """All paths are absolute. None of `writable` is inside another."""
+
+    workspace: Path
+    temporary: Path
+    writable: tuple[Path, ...]
+    hidden: tuple[Path, ...]
+    kept: tuple[Path, ...]  # read-only though inside `writable`, as they would run unconfined later
+    absent: tuple[Path, ...]  # the same, for what does not exist and cannot be held in place
+    network: bool
+
+    def hides(self, path: Path) -> bool:
+        """A workspace may be kept inside the data folder without being part of it."""
+        return any(
+            path.is_relative_to(secret)
+            and not _within(path, (one for one in self.writable if secret in one.parents))
+            for secret in self.hidden
+        )
+
+    def lets_write(self, path: Path) -> bool:
+        held = (*self.kept, *self.absent)
+        is_above = any(path in one.parents for one in (*held, *self.hidden))
+        is_held = _within(path, held) or is_above or self.hides(path)
+        return _within(path, self.writable) and not is_held
+
+    def untainted(self, environment: Mapping[str, str]) -> dict[str, str]:
+        """For what Reprise runs unconfined: it must find no program that a command wrote."""
+
+        def is_safe(entry: str) -> bool:
+            steps = (*_links_to(Path(entry)), _real(entry))
+            return os.path.isabs(entry) and not any(_within(one, self.writable) for one in steps)
+
+        safe = dict(environment)
+        for name in SEARCH_PATHS:
+            if entries := list(filter(is_safe, safe.pop(name, "").split(os.pathsep))):
+                safe[name] = os.pathsep.join(entries)
+        return safe
+
+
+def survey(sandbox: Sandbox, home: Home, folder: Path, temporary: Path) -> Bounds:
+    """As the disk is now: a command may have made a repository. Raises `Refused`."""
+    workspace, data = _real(folder), _real(home.root)
+    named = [workspace, temporary, *map(Path, sandbox.writable)]
+    real = [workspace, temporary, *map(_real, sandbox.writable)]
+    # A link that a command could have made must not lead it anywhere new.
+    wanted = {
+        target
+        for name, target in zip(named, real, strict=True)
+        if target.exists() and not any(_within(link, real) for link in _links_to(name))
+    }
+    writable = sorted(
+        one for one in wanted if not any(_encloses(other, one, data) for other in wanted)
+    )
+    for one in writable:
+        if one == data or one == Path("/"):
+            raise Refused("usage", f"the sandbox cannot let commands write in {one}")
+    kept: set[Path] = set()
+    absent: list[Path] = []
+    for path in _guarded(workspace, sorted(wanted), absent):
+        if link := next((one for one in _links_to(path) if _is_loose(one, writable, kept)), None):
+            text = f"the sandbox cannot protect {link}: it is a link, which a command could replace"
+            raise Refused("usage", text)
+        if _is_loose(target := _real(path), writable, kept):
+            kept.add(target)
+    settings = _real(home.config)  # it may be a link into a folder of dotfiles, and hold a key
+    return Bounds(
+        workspace=workspace,
+        temporary=temporary,
+        writable=tuple(writable),
+        hidden=(data,) if settings.is_relative_to(data) else (data, settings),
+        kept=tuple(sorted(kept)),
+        absent=tuple(one for one in absent if _within(one, writable)),
+        network=sandbox.network,
+    )
+
+
+def temporary_folder(run_folder: Path, session: str) -> Path:
+    """A session's own, made on first use. Its link in the run folder is how it is cleared away."""
+    link = run_folder / f"{session}.tmp"
+    if not link.is_symlink():
+        fresh = _real(tempfile.mkdtemp(prefix="reprise-tmp-"))
+        try:
+            link.symlink_to(fresh)
+        except FileExistsError:  # a subagent was first
+            fresh.rmdir()
+    folder = link.readlink()
+    with suppress(FileExistsError):
+        folder.mkdir(0o700)  # the system clears away old ones
+    if folder.is_symlink() or folder.stat().st_uid != os.getuid():
+        raise Refused("invalid", f"the sandbox's temporary folder, {folder}, has been replaced")
+    return folder
+
+
+def _guarded(workspace: Path, roots: Iterable[Path], absent: list[Path]) -> Iterator[Path]:
+    """Folders come before the links in them."""
+    top = repository_root(workspace)
+    # Reprise's own code, since its processes import some of it late.
+    yield from map(_real, (sys.prefix, sys.base_prefix))
+    package = Path(__file__).resolve().parents[2]
+    yield from (package / name for name in ("actors", "supervisor", "ui"))
+    for folder in dict.fromkeys((top, workspace)):
+        yield from _with_links(folder / ".reprise")
+    for root in dict.fromkeys((top, *roots)):
+        git = root if root.name == ".git" else root / ".git"
+        if git.is_file():  # it names the real folder
+            yield git
+        elif git.is_dir():
+            yield from _git_settings(git, root, absent)
+
+
+def _git_settings(git: Path, tree: Path, absent: list[Path]) -> Iterator[Path]:
+    if not (git / "commondir").exists():  # else it is a worktree's, which has neither
+        yield git / "config"
+        yield from _with_links(git / "hooks")
+    for name in _GIT_DETOURS:
+        if os.path.lexists(git / name):
+            yield git / name
+        else:
+            absent.append(git / name)
+    if (git / "config").is_file():
+        with open(git / "config", errors="replace") as config:
+            text = config.read(_MAX_GIT_CONFIG_CHARS).replace("\0", "")
+        for key, value in _GIT_PATHS.findall(text):
+            path = (git if key.lower() == "path" else tree) / os.path.expanduser(value)
+            if os.path.lexists(path) or key.lower() != "path":
+                yield from _with_links(path)
+    for group in ("modules", "worktrees"):
+        for folder, inner, files in os.walk(git / group):
+            if "HEAD" in files:
+                inner.clear()
+                yield from _git_settings(Path(folder), Path(folder), absent)
+
+
+def _with_links(folder: Path) -> Iterator[Path]:
+    yield folder
+    with suppress(OSError):
+        yield from [one for one in folder.iterdir() if one.is_symlink() and one.exists()]
+
+
+def _links_to(path: Path) -> list[Path]:
+    """Where each link is that is followed on the way to `path`."""
+    links: list[Path] = []
+    here, ahead = Path("/"), list(path.absolute().parts)
+    while ahead and len(links) < _MAX_LINKS:
+        part = ahead.pop(0)
+        step = here.parent if part == ".." else here / part
+        if os.path.islink(step):
+            links.append(step)
+            ahead[:0] = step.readlink().parts
+        else:
+            here = step
+    return links
+
+
+def _encloses(outer: Path, inner: Path, data: Path) -> bool:
+    return outer in inner.parents and not (outer in data.parents and data in inner.parents)
+
+
+def _is_loose(path: Path, writable: Iterable[Path], kept: Iterable[Path]) -> bool:
+    return _within(path, writable) and not _within(path, kept)
+
+
+def _within(path: Path, roots: Iterable[Path]) -> bool:
+    return any(path.is_relative_to(root) for root in roots)
+
+
+def _real(path: str | Path) -> Path:
+    return Path(os.path.realpath(path))

@@ -1,0 +1,27 @@
+"""How the messages of `protocol.retention` are answered."""
+
+import sqlite3
+from functools import partial
+from pathlib import Path
+
+from reprise.actors.protocol.retention import Due, Expired, FindExpired, Relist, Scrub, Scrubbed
+from reprise.actors.runtime.message import Done
+from reprise.actors.settings.paths import Home
+from reprise.actors.store import expiry, indexing
+
+
+def find_expired(sql: sqlite3.Connection, query: FindExpired) -> Expired:
+    found = expiry.expired(sql, partial(expiry.configured, Home(Path(query.home))))
+    return Expired(sessions=tuple(Due(session=one.id, updated=one.updated) for one in found))
+
+
+def scrub(sql: sqlite3.Connection, _: Scrub) -> Scrubbed:
+    """The log can be emptied only after the commit, so the actor completes this."""
+    indexing.purge(sql)
+    return Scrubbed(complete=False)
+
+
+def relist(sql: sqlite3.Connection, write: Relist) -> Done:
+    query = "UPDATE sessions SET listed = 1 WHERE id = ? AND parent IS NULL AND messages"
+    sql.execute(query, (write.session,))
+    return Done()

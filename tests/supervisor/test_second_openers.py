@@ -1,0 +1,66 @@
+"""What a fork, a script or a viewer must leave alone."""
+
+import os
+import signal
+
+import trio
+
+from reprise.actors.protocol.conversation import Prompt
+from reprise.actors.protocol.gateway import Attend, CloseSession, Survey
+from reprise.actors.protocol.rewind import Move, PreviewMove
+from reprise.supervisor import ownership
+from tests.support.gateway import terminal, until
+from tests.support.product import wait_for
+from tests.support.script import Raw, call
+
+
+async def test_a_fork_of_a_running_session_is_told_that_the_call_goes_on_there(reprise, model):
+    model.say(call("execute", command="echo begun; touch begun; sleep 600"), "copy")
+    async with terminal(reprise) as screen:
+        source = await screen.open(permissions="auto", auto_title=False)
+        await source.call(Prompt(text="go"))
+        await until((reprise.folder / "begun").exists)
+        await (await screen.open("fork", source.id, auto_title=False)).ask("and you?")
+        seen = model.requests[-1]
+        assert f"a copy of {source.id}" in seen.results[0] and "nterrupted" not in seen.text
+        assert source.state.running
+
+
+async def test_a_card_outlasts_an_open_that_changes_nothing(reprise, model):
+    model.say(call("execute", command="touch marker"))
+    async with terminal(reprise) as screen:
+        talk = await screen.open(auto_title=False)
+        await talk.call(Prompt(text="go"))
+        await talk.card()
+        await screen.client.call(CloseSession(session=talk.id))
+        before = reprise.entries()
+        for joined in (False, True):
+            script = await screen.open("existing", talk.id, front="line")
+            await script.call(PreviewMove(move=Move(to="undo")))
+            assert not script.state.cards
+            if not joined:
+                await screen.client.call(CloseSession(session=talk.id))
+            assert (await (await screen.open("existing", talk.id)).card()).restored
+            await screen.client.call(CloseSession(session=talk.id))
+        assert reprise.entries() == before
+
+
+def test_detached_work_that_the_endpoint_refuses_is_listed(reprise, model):
+    model.say(Raw(400, {"error": {"message": "no such model"}}))
+    session = reprise.run("--detach", "go").stdout.strip()
+    wait_for(lambda: not reprise.processes())
+    assert [one["id"] for one in reprise.sessions()] == [session]
+
+
+async def test_a_viewer_leaves_a_screen_time_to_replace_its_supervisor(reprise, model):
+    async with terminal(reprise) as viewer:
+        async with terminal(reprise, on_hangup="detach") as first:
+            await first.client.call(Attend(pid=os.getpid()))
+            talk = await first.open(auto_title=False)
+            await talk.ask("go")
+            watching = await viewer.open("existing", talk.id)
+            os.kill((await first.client.call(Survey())).pid, signal.SIGKILL)
+        await trio.sleep(3 * ownership.LOOK_EVERY_S)  # for the viewer to see the death
+        async with terminal(reprise) as second:
+            assert (await second.open("chosen", talk.id)).view.holder is None
+        await until(lambda: watching.view.holder is None, "the viewer's turn")
