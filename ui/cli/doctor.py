@@ -26,7 +26,6 @@ from reprise.ui.cli.supervisors import survey
 from reprise.ui.startup import Startup
 
 _LOW_DISK_BYTES = 100_000_000
-_ENDPOINT_WITHIN_S = 8.0
 
 
 def doctor(words: list[str]) -> int:
@@ -164,30 +163,17 @@ def _endpoint(home: Home) -> Iterator[str]:
 
 
 def _probe(endpoint: Endpoint) -> str:
-    """Asks for the list of models, which costs nothing."""
-    import httpx
+    from reprise.ui.probe import probe
 
-    url, key = endpoint.base_url, endpoint.api_key
-    headers = {"authorization": f"Bearer {key}"} if key else {}
-    if endpoint.api == "anthropic":
-        headers = {"anthropic-version": "2023-06-01"} | ({"x-api-key": key} if key else {})
-    parsed = httpx.URL(url)
-    bare = not parsed.path.strip("/") or (endpoint.api == "anthropic" and not url.endswith("/v1"))
-    try:
-        response = httpx.get(
-            f"{url}{'/v1' if bare else ''}/models",
-            headers=headers,
-            timeout=_ENDPOINT_WITHIN_S,
-            trust_env=parsed.host not in ("localhost", "127.0.0.1", "::1"),
-        )
-    except httpx.HTTPError as error:
-        raise Refused("gone", f"cannot reach {url}: {error}") from None
-    if response.status_code in (401, 403):
-        raise Refused("invalid", f"{url} refuses the key (HTTP {response.status_code})")
-    if response.status_code >= 500:
-        raise Refused("invalid", f"{url} answers with HTTP {response.status_code}")
-    unchecked = "" if response.is_success else "; it lists no models, so the key is unchecked"
-    return f"{url} answers ({endpoint.api}, {endpoint.model or 'its only model'}){unchecked}"
+    url, model = endpoint.base_url, endpoint.model
+    offer = trio.run(probe, url, endpoint.api_key, endpoint.api)
+    if offer.wants_key:
+        raise Refused("invalid", f"{url} refuses the key (HTTP {offer.status})")
+    if offer.status >= 500:
+        raise Refused("invalid", f"{url} answers with HTTP {offer.status}")
+    doubt = "" if offer.status < 300 else "; it lists no models, so the key is unchecked"
+    doubt += "; it does not list that model" if model and offer.lacks(model) else ""
+    return f"{url} answers ({endpoint.api}, {model or 'its only model'}){doubt}"
 
 
 def _salvage(home: Home) -> int:
