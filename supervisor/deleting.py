@@ -7,7 +7,6 @@ supervisor finishes what a crash cut off.
 import math
 from collections.abc import Collection, Iterable
 from contextlib import suppress
-from functools import partial
 
 import trio
 
@@ -16,6 +15,7 @@ from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.protocol.store import EraseSession, FindSession, Found, ListSessions
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings import belongings
+from reprise.actors.settings.paths import Home
 from reprise.actors.settings.retention import Retention
 from reprise.supervisor import runs
 from reprise.supervisor.rooms import Rooms
@@ -132,7 +132,7 @@ class Deleter:
         services, home = self._services, self._services.home
         if self._in_memory:  # the data folder's files are other sessions', whatever their ids
             return
-        await trio.to_thread.run_sync(belongings.remove, home, set(sessions))
+        left = await trio.to_thread.run_sync(_remove_files, home, set(sessions))
         for folder in folders:
             if not (await services.store(ListSessions(folder=folder, limit=1))).total:
                 home.baseline(folder).unlink(missing_ok=True)
@@ -141,15 +141,30 @@ class Deleter:
                 (self._marks / session).unlink(missing_ok=True)
         else:
             services.warn(_LOG_HELD)
-        for text in await trio.to_thread.run_sync(partial(self._copies, sessions)):
+        for text in left + await trio.to_thread.run_sync(_backups_of, home, sessions):
             services.warn(text)
 
-    def _copies(self, sessions: Collection[str]) -> list[str]:
-        from reprise.actors.store import backups
 
-        home, only = self._services.home, next(iter(sessions))
-        texts = [
-            f"the backup {path} still holds {only if len(sessions) == 1 else f'{count} of them'}"
-            for path, count in backups.holding(home.database, sessions).items()
-        ]
-        return texts + [f"the export {path} stays" for path in belongings.exports(home, sessions)]
+def _remove_files(home: Home, sessions: Collection[str]) -> list[str]:
+    """Returns a line for each copy that stays."""
+    from reprise.actors.transcripts import shares
+
+    belongings.remove(home, sessions)
+    lines = [f"the export {path} stays" for path in belongings.exports(home, sessions)]
+    for session in sessions:
+        try:
+            _, kept = shares.withdraw(home, session, outside=False)
+            lines += [f"the shared copy {path} stays" for path in kept]
+        except Refused as refusal:
+            lines.append(refusal.text)
+    return lines
+
+
+def _backups_of(home: Home, sessions: Collection[str]) -> list[str]:
+    from reprise.actors.store import backups
+
+    only = next(iter(sessions)) if len(sessions) == 1 else None
+    return [
+        f"the backup {path} still holds {only or f'{count} of the deleted sessions'}"
+        for path, count in backups.holding(home.database, sessions).items()
+    ]

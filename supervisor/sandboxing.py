@@ -22,8 +22,8 @@ async def check(services: Services, setup: Setup, folder: str) -> None:
 def narrowed(session: str, current: Sandbox, offered: Setup, *, busy: bool) -> Setup:
     """`offered`, with a sandbox that allows no more than either. What runs already cannot be
     confined, so work that is under way stands in the way."""
-    sandbox = offered.settings.sandbox.narrowed(current)
-    if busy and sandbox.enabled and _reach(sandbox) != _reach(current):
+    sandbox = current.narrowed(offered.settings.sandbox)
+    if busy and sandbox.enabled and sandbox != current:
         how = "in a wider sandbox" if current.enabled else "outside the sandbox"
         text = f"{session} is at work {how}; wait for it, or end that: reprise stop {session}"
         raise Refused("locked", text)
@@ -33,7 +33,3 @@ def narrowed(session: str, current: Sandbox, offered: Setup, *, busy: bool) -> S
 def with_sandbox(setup: Setup, sandbox: Sandbox) -> Setup:
     settings = setup.settings.model_copy(update={"sandbox": sandbox})
     return setup.model_copy(update={"settings": settings})
-
-
-def _reach(sandbox: Sandbox) -> tuple[bool, bool, set[str]]:
-    return sandbox.enabled, sandbox.network, set(sandbox.writable)

@@ -25,9 +25,7 @@ def claim_log(log: Path, session: str) -> None:
 
 def remove(home: Home, sessions: Collection[str]) -> None:
     for session in sessions:
-        shares = (home.root / "shares" / f"{session}{ending}" for ending in (".html", ".md", ""))
-        for path in (home.plan(session), *shares):
-            _remove(path)
+        _remove(home.plan(session))
     for run_folder in home.runs.glob("*/"):
         for session in sessions:
             _remove(scratch(run_folder, session))

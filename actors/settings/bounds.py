@@ -24,26 +24,28 @@ _MAX_LINKS = 40
 
 @dataclass(frozen=True)
 class Bounds:
-    """All paths are absolute. None of `writable` is inside another."""
+    """All paths are absolute."""
 
     workspace: Path
     temporary: Path
     writable: tuple[Path, ...]
     hidden: tuple[Path, ...]
+    shown: tuple[Path, ...]  # readable though inside `hidden`
     kept: tuple[Path, ...]  # read-only though inside `writable`, as they would run unconfined later
     absent: tuple[Path, ...]  # the same, for what does not exist and cannot be held in place
     network: bool
 
     def hides(self, path: Path) -> bool:
         """A workspace may be kept inside the data folder without being part of it."""
+        opened = (*self.writable, *self.shown)
         return any(
             path.is_relative_to(secret)
-            and not _within(path, (one for one in self.writable if secret in one.parents))
+            and not _within(path, (one for one in opened if secret in one.parents))
             for secret in self.hidden
         )
 
     def lets_write(self, path: Path) -> bool:
-        held = (*self.kept, *self.absent)
+        held = (*self.kept, *self.absent, *self.shown)
         is_above = any(path in one.parents for one in (*held, *self.hidden))
         is_held = _within(path, held) or is_above or self.hides(path)
         return _within(path, self.writable) and not is_held
@@ -65,6 +67,8 @@ class Bounds:
 def survey(sandbox: Sandbox, home: Home, folder: Path, temporary: Path) -> Bounds:
     """As the disk is now: a command may have made a repository. Raises `Refused`."""
     workspace, data = _real(folder), _real(home.root)
+    # The settings may be a link into a folder of dotfiles, and hold a key.
+    secrets = {data, _real(home.config), *map(_real, sandbox.hidden)}
     named = [workspace, temporary, *map(Path, sandbox.writable)]
     real = [workspace, temporary, *map(_real, sandbox.writable)]
     # A link that a command could have made must not lead it anywhere new.
@@ -74,25 +78,27 @@ def survey(sandbox: Sandbox, home: Home, folder: Path, temporary: Path) -> Bound
         if target.exists() and not any(_within(link, real) for link in _links_to(name))
     }
     writable = sorted(
-        one for one in wanted if not any(_encloses(other, one, data) for other in wanted)
+        one for one in wanted if not any(_encloses(other, one, secrets) for other in wanted)
     )
     for one in writable:
-        if one == data or one == Path("/"):
+        if one in secrets or one == Path("/"):
             raise Refused("usage", f"the sandbox cannot let commands write in {one}")
     kept: set[Path] = set()
     absent: list[Path] = []
+    # Mounting what is inside a hidden folder would bring it back into sight.
+    veils = [one for one in secrets if not any(one in root.parents for root in writable)]
     for path in _guarded(workspace, sorted(wanted), absent):
         if link := next((one for one in _links_to(path) if _is_loose(one, writable, kept)), None):
             text = f"the sandbox cannot protect {link}: it is a link, which a command could replace"
             raise Refused("usage", text)
-        if _is_loose(target := _real(path), writable, kept):
+        if _is_loose(target := _real(path), writable, [*kept, *veils]):
             kept.add(target)
-    settings = _real(home.config)  # it may be a link into a folder of dotfiles, and hold a key
     return Bounds(
         workspace=workspace,
         temporary=temporary,
         writable=tuple(writable),
-        hidden=(data,) if settings.is_relative_to(data) else (data, settings),
+        hidden=tuple(sorted(one for one in secrets if not _within(one.parent, secrets))),
+        shown=tuple(filter(Path.is_dir, [data / "skills"])),  # they may bring scripts
         kept=tuple(sorted(kept)),
         absent=tuple(one for one in absent if _within(one, writable)),
         network=sandbox.network,
@@ -177,8 +183,9 @@ def _links_to(path: Path) -> list[Path]:
     return links
 
 
-def _encloses(outer: Path, inner: Path, data: Path) -> bool:
-    return outer in inner.parents and not (outer in data.parents and data in inner.parents)
+def _encloses(outer: Path, inner: Path, secrets: Iterable[Path]) -> bool:
+    is_parted = any(outer in one.parents and one in inner.parents for one in secrets)
+    return outer in inner.parents and not is_parted
 
 
 def _is_loose(path: Path, writable: Iterable[Path], kept: Iterable[Path]) -> bool:

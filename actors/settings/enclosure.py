@@ -113,7 +113,7 @@ def _mounts(bounds: Bounds) -> list[str]:
         if any(root in above.parents for root in bounds.writable) and not bounds.hides(above)
     }
     mounts = {path: ["--bind", str(path)] for path in (*bounds.writable, *pinned)}
-    mounts |= {path: ["--ro-bind", str(path)] for path in bounds.kept}
+    mounts |= {path: ["--ro-bind", str(path)] for path in (*bounds.kept, *bounds.shown)}
     for path in hidden:
         mounts[path] = ["--tmpfs"] if path.is_dir() else ["--ro-bind", os.devnull]
     words = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]

@@ -14,14 +14,22 @@ def _absolute(path: str) -> str:
     return os.path.normpath(expanded)
 
 
+_Paths = tuple[Annotated[str, AfterValidator(_absolute)], ...]
+
+
 class Sandbox(Section):
     enabled: bool = False
     network: bool = False
-    writable: tuple[Annotated[str, AfterValidator(_absolute)], ...] = ()  # besides the workspace
+    writable: _Paths = ()  # besides the workspace
+    hidden: _Paths = ()  # besides the data folder
 
     def narrowed(self, other: "Sandbox") -> "Sandbox":
         """What both allow."""
         if not (self.enabled and other.enabled):
             return self if self.enabled else other
-        shared = tuple(path for path in self.writable if path in other.writable)
-        return Sandbox(enabled=True, network=self.network and other.network, writable=shared)
+        return Sandbox(
+            enabled=True,
+            network=self.network and other.network,
+            writable=tuple(path for path in self.writable if path in other.writable),
+            hidden=tuple(dict.fromkeys((*self.hidden, *other.hidden))),
+        )

@@ -20,6 +20,7 @@ from reprise.actors.settings.paths import Home
 from reprise.actors.settings.retention import Retention
 from reprise.actors.store import backups, expiry
 from reprise.actors.store.expiry import Candidate
+from reprise.actors.transcripts import shares
 from tests.support.gateway import terminal, until
 from tests.support.script import call
 from tests.support.sessions import add_session, store_at
@@ -143,10 +144,12 @@ async def test_deleting_leaves_no_word_in_the_data_folder_and_takes_no_other_fil
             await talk.ask(f"about {word}")
             Home(reprise.home).plan(talk.id).parent.mkdir(exist_ok=True)
             Home(reprise.home).plan(talk.id).write_text(word)
+            page = shares.folder(Home(reprise.home)) / f"{len(talks)}.html"
+            shares.write(Home(reprise.home), talk.id, page, word.encode())
         doomed = talks["zebrafish"].id
         await until(lambda: any(name.endswith(".log") for name in holders(reprise, "bystander")))
         files = [name for name in holders(reprise, "bystander") if "sqlite" not in name]
-        assert {Path(name).suffix for name in files} == {".log", ".md", ".txt"}
+        assert {Path(name).suffix for name in files} == {".html", ".log", ".md", ".txt"}
         await screen.client.call(DeleteSession(session=doomed))
         assert holders(reprise, "zebrafish") == []
         assert set(files) <= set(holders(reprise, "bystander"))

@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -106,7 +107,21 @@ def test_nothing_outside_is_changed_and_nothing_guarded(box):
         assert succeeding(box.outside, attempts) == attempts
     assert box.inside("test -w /proc/sys/kernel/hostname || echo no") == "no\n"
     assert box.inside("grep CapEff /proc/self/status").split()[1] == "0" * 16
-    assert box.inside("touch ../new && echo ok", writable=[str(box.root)]) == "ok\n"
+
+
+def test_settings_open_and_hide_more_and_skills_can_be_run(box):
+    skill = box.home.root / "skills/one/run"
+    skill.parent.mkdir(parents=True)
+    skill.write_text("true")
+    (box.root / "keys").mkdir()
+    for name in ("keys/a", "work/.env", "dotfile"):
+        (box.root / name).write_text("secret")
+    box.home.config.symlink_to(box.root / "dotfile")
+    hidden = [str(box.root / "keys"), str(box.work / ".env"), str(box.root / "missing")]
+    run = partial(box.inside, writable=[str(box.root)], hidden=hidden)
+    allowed = ["touch ../new", f"sh {skill}"]
+    refused = [f"echo >> {skill}", "rm .env", "grep -rs secret .. | grep ."]
+    assert succeeding(run, allowed + refused) == allowed
 
 
 @pytest.fixture
