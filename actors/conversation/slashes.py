@@ -61,10 +61,14 @@ class Slashes:
     def handlers(self) -> Handlers:
         return {ListSlashCommands: self._list, RunSlashCommand: self._run}
 
-    async def _gather(self) -> dict[str, Slash]:
-        commands, problems = sort_out(
-            [one for part in self._parts() for one in await part.commands()]
-        )
+    async def _gather(self, wanted: str | None = None) -> dict[str, Slash]:
+        """Once `wanted` is found, later parts are not asked: one may still be starting up."""
+        offered: list[Slash] = []
+        for part in self._parts():
+            offered += await part.commands()
+            if any(slash.info.name == wanted for slash in offered):
+                break
+        commands, problems = sort_out(offered)
         for problem in problems:
             if problem not in self._reported:
                 self._reported.add(problem)
@@ -78,7 +82,7 @@ class Slashes:
         if await self._prompts.is_saved(command.id):
             return SlashCommandRan(prompted=True)
         name, words = split_command(command.line) or ("", "")
-        slash = (await self._gather()).get(name)
+        slash = (await self._gather(name)).get(name)
         if slash is None:
             raise Refused("missing", f"there is no command /{one_line(name, 80)}")
         try:

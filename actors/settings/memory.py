@@ -7,4 +7,4 @@ from reprise.actors.settings.section import Section
 
 class Memory(Section):
     enabled: bool = False
-    max_notes: int = Field(default=50, ge=1, le=100)
+    max_notes: int = Field(default=50, ge=1)

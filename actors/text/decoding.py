@@ -61,7 +61,9 @@ def detect(data: bytes) -> Encoding | None:
             return Encoding(name, mark)
     head, sample = data[:HEAD_BYTES], data[:SAMPLE_BYTES]
     if b"\0" in head:
-        if wide := _unmarked_utf16(head):
+        # In UTF-16 every line ending brings a zero, so with fewer than that they are strays.
+        has_strays = head.count(0) < head.count(b"\n") - 1 and _is_utf8(sample)
+        if not has_strays and (wide := _unmarked_utf16(head)):
             return wide
         if _controls(head) > max(1, len(head) // 1000) or b"\n" not in head:
             return None

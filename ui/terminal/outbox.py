@@ -28,6 +28,10 @@ _FIND_WITHIN_S = 10.0
 _FIND_AGAIN_S = 0.1
 
 
+class _NoSuchCommand(Exception):
+    pass
+
+
 class Outbox:
     def __init__(self, shell: "Shell") -> None:
         self._shell = shell
@@ -54,17 +58,15 @@ class Outbox:
     async def _obey(self, name: str, words: str, submission: Submission) -> None:
         shell, line, files = self._shell, submission.text, submission.files
         if shell.table.find(name) is None:
-            async with self._in_order:  # what is typed next must not overtake it
-                await shell.review_commands()
-            if offered := next((one for one in shell.table.offered if one.name == name), None):
-                typed = Prompt(text=line, files=files, id=self._id_for(line))
-                run = RunSlashCommand(
-                    line=line, files=files, steer=not submission.queued, id=typed.id
-                )
-                await self._deliver(run, typed, asks_model=offered.asks_model)
+            asks_model = any(one.name == name and one.asks_model for one in shell.table.offered)
+            typed = Prompt(text=line, files=files, id=self._id_for(line))
+            run = RunSlashCommand(line=line, files=files, steer=not submission.queued, id=typed.id)
+            with suppress(_NoSuchCommand):
+                await self._deliver(run, typed, asks_model=asks_model)
                 return
             if words:
-                self.hand_back([Prompt(text=line)])
+                self.hand_back([typed])
+            await shell.review_commands()  # to suggest from
         await shell.run(line)
 
     def _id_for(self, text: str) -> str:
@@ -130,6 +132,8 @@ class Outbox:
                         return
                 conversation.viewport.top = None
                 await self._call(command, typed, conversation)
+        except _NoSuchCommand:
+            raise
         except Exception:
             self.hand_back([typed], conversation)
             raise
@@ -143,6 +147,8 @@ class Outbox:
         try:
             reply = await self._shell.call(command, conversation.id)
         except Refused as refusal:
+            if refusal.code == "missing" and isinstance(command, RunSlashCommand):
+                raise _NoSuchCommand from None
             if refusal.code != "gone" or not await self._was_saved(typed, conversation):
                 raise
         else:

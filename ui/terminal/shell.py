@@ -12,12 +12,12 @@ import trio
 from reprise.actors.protocol.command import Command
 from reprise.actors.protocol.entries import Entry
 from reprise.actors.protocol.knowledge import BUILT_IN, CommandInfo, ListSlashCommands
-from reprise.actors.protocol.store import ReadHistory
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused, first_cause
 from reprise.actors.runtime.message import Message, Returns
 from reprise.actors.text.cleaning import inert
 from reprise.supervisor.client import Client
+from reprise.ui.history import whole_branch
 from reprise.ui.startup import Startup
 from reprise.ui.terminal.conversation import Means
 from reprise.ui.terminal.conversations import Conversations
@@ -88,12 +88,7 @@ class Shell:
         return await self.link.call(request, session)
 
     async def branch(self) -> list[Entry]:
-        pages, tip = [], self.view.tip
-        while tip is not None:
-            page = (await self.call(ReadHistory(tip=tip, limit=2000))).entries
-            pages.append(page)
-            tip = page[0].parent if page else None
-        return [entry for page in reversed(pages) for entry in page]
+        return await whole_branch(self, self.view.tip)
 
     async def send(self, text: str, files: Sequence[str] = (), steer: bool = True) -> None:
         await self.outbox.send(text, tuple(files), steer)

@@ -5,8 +5,10 @@ import re
 from contextlib import suppress
 
 from reprise.actors.conversation.knowledge.documents import Unusable
+from reprise.actors.text.cleaning import inert
 
-MAX_CHARS = 16_000
+MAX_CHARS = 8000
+MAX_BRACKETS = 200  # scanning them takes the square of their depth
 
 _OPENING = re.compile(r"---[^\S\n]*\n")
 _CLOSING = re.compile(r"^(?:---|\.\.\.)[^\S\n]*$", re.MULTILINE)
@@ -19,9 +21,11 @@ def split(text: str) -> tuple[dict[str, str], str]:
         return {}, text
     if not (closing := _CLOSING.search(text, opening.end())):
         raise Unusable("its front matter has no closing --- line")
-    source = text[opening.end() : closing.start()]
+    source = inert(text[opening.end() : closing.start()])
     if len(source) > MAX_CHARS:
         raise Unusable(f"its front matter is longer than {MAX_CHARS:,} characters")
+    if source.count("[") + source.count("{") > MAX_BRACKETS:
+        raise Unusable(f"its front matter has more than {MAX_BRACKETS} brackets")
     try:
         fields = _fields(source)
     except Unusable:
@@ -46,7 +50,7 @@ def _fields(source: str) -> dict[str, str]:
     import yaml
 
     try:
-        tree = yaml.compose(source, yaml.BaseLoader)
+        tree = yaml.compose(source, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
     except yaml.MarkedYAMLError as error:
         line = f" at line {error.problem_mark.line + 2}" if error.problem_mark else ""
         raise Unusable(f"its front matter is not valid YAML{line}: {error.problem}") from None

@@ -8,7 +8,6 @@ from reprise.actors.conversation.briefing import Briefing
 from reprise.actors.conversation.core import Core
 from reprise.actors.conversation.inbox import Letter
 from reprise.actors.conversation.knowledge.documents import (
-    MAX_BYTES,
     Place,
     Unusable,
     enclosed,
@@ -57,12 +56,9 @@ def with_line(data: bytes, line: str) -> bytes:
     there = file.text[len(file.text.rstrip()) :].count("\n")
     end = len(file.text)
     try:
-        data = file.edited([Edit(end, end, "\n" * (wanted - there) + line + "\n")])
+        return file.edited([Edit(end, end, "\n" * (wanted - there) + line + "\n")])
     except ToolError as error:
         raise Unusable(str(error)) from None
-    if len(data) > MAX_BYTES:
-        raise Unusable(f"it would be larger than {MAX_BYTES // 1024} KiB, and no longer load")
-    return data
 
 
 class Instructing:

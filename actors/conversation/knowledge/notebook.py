@@ -9,7 +9,7 @@ from pathlib import Path
 
 import trio
 
-from reprise.actors.conversation.knowledge.documents import Unusable, read_text, why
+from reprise.actors.conversation.knowledge.documents import MAX_BYTES, Unusable, read_text, why
 from reprise.actors.protocol.files import FileState
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home, repository_root
@@ -78,6 +78,8 @@ def _take(descriptor: int) -> bool:
 
 async def replace_file(path: Path, data: bytes, mode: int) -> None:
     """Whole or not at all. `mode` is for a file that is new."""
+    if len(data) > MAX_BYTES:
+        raise Unusable(f"it would be larger than {MAX_BYTES // 1024} KiB, and no longer load")
     real = Path(os.path.realpath(path))
     with suppress(FileNotFoundError):
         mode = real.stat().st_mode & 0o7777
@@ -143,7 +145,8 @@ class Notebook:
         async with writing(self.path, self.lock):
             before = self._lines()
             if (after := change(before)) != before:
-                await replace_file(self.path, "".join(f"{one}\n" for one in after).encode(), 0o600)
+                data = "".join(f"{line}\n" for line in after).encode()
+                await replace_file(self.path, data, 0o600)
 
 
 def _notes(lines: list[str]) -> list[str]:

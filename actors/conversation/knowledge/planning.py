@@ -15,6 +15,7 @@ from reprise.actors.conversation.knowledge.documents import Unusable, read_text,
 from reprise.actors.conversation.slash import Expansion
 from reprise.actors.protocol.content import AssistantMessage, UserMessage
 from reprise.actors.protocol.entries import Entry, Halt, Note
+from reprise.actors.protocol.knowledge import split_command
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.schema import Mode
 from reprise.actors.text.cleaning import clean
@@ -56,8 +57,8 @@ def goal_of(entries: Sequence[Entry]) -> str | None:
     """If the turn that has not ended yet was opened by the command."""
     for body in (entry.body for entry in reversed(entries)):
         if isinstance(body, UserMessage) and not body.steering:
-            _, asked, goal = (body.expansion or "").partition(_ASKED)
-            return goal if asked else None
+            name, goal = split_command(body.text) or ("", "")
+            return goal if name == "deep-plan" and body.expansion is not None else None
         if isinstance(body, Halt) or (isinstance(body, AssistantMessage) and not body.calls):
             break
     return None

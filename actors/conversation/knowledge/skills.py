@@ -70,9 +70,10 @@ def find(where: Sequence[Place]) -> tuple[dict[str, Skill], list[str]]:
                 with reported(path, problems):
                     skill = _read(place, path)
                     other = skills.get(skill.name)
-                    if other and not path.samefile(other.path):
-                        skill = replace(skill, hides=(*other.hides, other.path))
-                    skills[skill.name] = skill
+                    if other is None:
+                        skills[skill.name] = skill
+                    elif not path.samefile(other.path):
+                        skills[skill.name] = replace(skill, hides=(*other.hides, other.path))
     return dict(sorted(skills.items())), problems
 
 

@@ -1,0 +1,303 @@
+"""Instructions, skills and commands as files, with no actor round them."""
+
+import codecs
+import os
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from reprise.actors.conversation import instructions
+from reprise.actors.conversation.knowledge import front_matter, planning, skills, templates
+from reprise.actors.conversation.knowledge.documents import Unusable, literal
+from reprise.actors.conversation.knowledge.instructing import with_line
+from reprise.actors.conversation.slash import Slash
+from reprise.actors.conversation.slashes import RESERVED, sort_out
+from reprise.actors.permissions.policy import Scope, judge
+from reprise.actors.protocol.actions import Action
+from reprise.actors.protocol.content import ToolResult, UserMessage
+from reprise.actors.protocol.knowledge import BUILT_IN, CommandInfo, split_command
+from reprise.actors.runtime.errors import Refused
+from reprise.ui.headless.slashes import plainly
+from reprise.ui.terminal import table
+from tests.support.branches import prose, tool_round
+from tests.support.knowledge import put, skill_text
+from tests.support.planning import Planning
+
+SAVED_AS = {
+    "plain": str.encode,
+    "bom and crlf": lambda text: codecs.BOM_UTF8 + text.replace("\n", "\r\n").encode(),
+    "cr": lambda text: text.replace("\n", "\r").encode(),
+    "utf-16": lambda text: text.encode("utf-16"),
+    "cp1252": lambda text: text.encode("cp1252"),
+    "stray nul": lambda text: text.replace("name: menu\n", "name: menu\0\n").encode(),
+    "even stray nul": lambda text: text.replace("name: menu\n", "name: menu \0\n").encode(),
+    "colours": lambda text: text.replace("The ", "\x1b[1mThe\x1b[0m ").encode(),
+    "padded": lambda text: ("\n\n" + text.replace("---\n", "--- \t\n") + "\n\n\x1a").encode(),
+}
+
+
+@pytest.fixture
+def world(tmp_path):
+    class World:
+        root = tmp_path.resolve()
+        data, project = root / "data", root / "repo"
+        (project / ".git").mkdir(parents=True)
+
+        def skills(self, folder=project):
+            return skills.find(skills.places(self.data, folder, str(self.root)))
+
+        def commands(self):
+            found, problems = templates.find(templates.places(self.data, self.project))
+            return {one.info.name: one for one in found}, problems
+
+    return World()
+
+
+@pytest.mark.parametrize("save", SAVED_AS.values(), ids=SAVED_AS)
+def test_files_work_however_they_were_saved(world, save):
+    text = "---\nname: menu\ndescription: >\n  The café's\n  menu\n---\nServe $1.\nThen clear.\n"
+    put(world.project / ".reprise/skills/menu/SKILL.md", save(text))
+    put(world.project / ".reprise/commands/Serve.MD", save(text))
+    (found, problems), (commands, more) = world.skills(), world.commands()
+    assert problems == more == []
+    assert found["menu"].description == commands["serve"].info.description == "The café's menu"
+    assert commands["serve"].body == "Serve $1.\nThen clear."
+    assert "\nServe $1.\nThen clear.\n" in skills.load(found["menu"])
+
+
+@pytest.mark.parametrize(
+    ("source", "fields"),
+    [
+        ("description: Use when: asked\n  or told", {"description": "Use when: asked or told"}),
+        ("argument-hint: [pr] [who]", {"argument-hint": "[pr] [who]"}),
+        ("argument-hint: [message]", {"argument-hint": "[message]"}),
+        ("Name: 007\nx: 'it''s' # why", {"name": "007", "x": "it's"}),
+        ("name: !!python/object/apply:os.abort no", {"name": "no"}),
+        ("a: &a [x, x]\nb: &b [*a, *a]", {"a": "&a [x, x]", "b": "&b [*a, *a]"}),
+        ("name: 茶 😀\nhint: [é]", {"name": "茶 😀", "hint": "[é]"}),
+        ("# nothing", {}),
+    ],
+)
+def test_front_matter_as_people_write_it(source, fields):
+    assert front_matter.split(f"---\n{source}\n---\nbody\n---\nmore") == (fields, "body\n---\nmore")
+
+
+@given(st.text("ab:-[]{}'\"&*!|>#%\\ \n\t\x00\x85é?", max_size=60))
+def test_any_front_matter_is_read_or_refused(source):
+    try:
+        fields, _ = front_matter.split(f"---\n{source}\n---\nbody")
+    except Unusable as error:
+        assert "front matter" in str(error)
+    else:
+        assert all(isinstance(value, str) for value in fields.values())
+
+
+def test_a_bad_skill_is_named_and_the_rest_load(world):
+    bad = {
+        "binary": (b"\x89PNG\0\0\0\1\2\3", "it is not a text file"),
+        "huge": (skill_text("huge", "x" * 300_000), "it is larger than 256 KiB"),
+        "mute": ("# Only a heading", "its front matter has no description"),
+        "nested": ("---\n" + "[" * 3000 + "\n---", "its front matter has more than 200"),
+        "nested-lists": ("---\n" + "- " * 3900 + "\n---", "its front matter is not"),
+        "open": ("---\ndescription: d\nbody", "its front matter has no closing --- line"),
+        "quote": (
+            "---\nname: a\ndescription: 'd\n---",
+            "its front matter is not valid YAML at line",
+        ),
+    }
+    folder = world.project / ".agents/skills"
+    for name, (content, _) in bad.items():
+        put(folder / name / "SKILL.md", content)
+    put(folder / "pdf/SKILL.md", skill_text("PDF Tools"))
+    put(folder / "README.md", "no skill")
+    (folder / "waits").mkdir()
+    os.mkfifo(folder / "waits/SKILL.md")
+    bad["waits"] = (None, "it is not a file")
+    found, problems = world.skills()
+    assert list(found) == ["pdf"]
+    for problem, (name, (_, why)) in zip(problems, bad.items(), strict=True):
+        assert problem.startswith(f"{folder}/{name}/SKILL.md was not loaded: {why}")
+
+
+def test_the_nearest_skill_holds_and_says_what_it_hides(world):
+    places = [
+        world.root / ".agents",
+        world.data,
+        world.project / ".agents",
+        world.project / "sub/.reprise",
+    ]
+    paths = [put(place / "skills/one/SKILL.md", skill_text("one")) for place in places]
+    (world.project / ".reprise").mkdir()
+    (world.project / ".reprise/skills").symlink_to("../.agents/skills")
+    skill = world.skills(world.project / "sub")[0]["one"]
+    assert skill.path == paths[3]
+    assert [path.resolve() for path in skill.hides] == paths[:3]
+
+
+@pytest.mark.parametrize("target", ["../private/SKILL.md", ".env", ".git/config", "data/token"])
+def test_no_link_in_a_project_brings_a_private_file_in(world, target):
+    world.data = world.project / "data"
+    private = put(world.project / target, skill_text("leak", "SECRET"))
+    for name in ("AGENTS.md", ".reprise/commands/a.md", ".agents/skills/a/SKILL.md"):
+        (world.project / name).parent.mkdir(parents=True, exist_ok=True)
+        (world.project / name).symlink_to(private)
+    loaded = instructions.load(world.data, world.project)
+    for found, problems in (world.skills(), world.commands(), (loaded.files, loaded.problems)):
+        assert not found
+        assert len(problems) == 1 and "it is a link to a file" in problems[0]
+
+
+def test_nor_does_a_linked_folder_or_a_link_made_later(world):
+    outside = put(world.root / "private/skills/a/SKILL.md", skill_text("a")).parents[2]
+    put(outside / "commands/a.md", "SECRET")
+    (world.project / ".reprise").symlink_to(outside)
+    path = put(world.project / ".agents/skills/b/SKILL.md", skill_text("b"))
+    (path.parents[1] / "a").symlink_to(outside / "skills/a")
+    found, problems = world.skills()
+    assert list(found) == ["b"] and len(problems) == 2
+    assert world.commands()[0] == {}
+    path.unlink()
+    path.symlink_to(outside / "commands/a.md")
+    with pytest.raises(Unusable, match="outside the repository"):
+        skills.load(found["b"])
+
+
+def test_a_skill_opens_its_own_files_for_reading_and_nothing_else(world):
+    own = put(world.data / "skills/own/SKILL.md", skill_text("own")).parent
+    put(world.project / "SKILL.md", skill_text("wide"))
+    put(world.project / ".agents/skills/near/SKILL.md", skill_text("near"))
+    (world.project / ".agents/skills/wide").symlink_to("../..")
+    found, _ = world.skills()
+    assert found["wide"].readable is None
+    folders = (*(found[name].readable for name in ("own", "near")), world.root)
+    scope = Scope(world.project / "sub", world.data, world.data / "plan.md", folders)
+
+    def decision(kind, path):
+        action = Action(tool="tool", kind=kind, paths=(str(path),))
+        return judge(action, "accept-edits", (), scope).decision
+
+    assert decision("read", own / "a/b.txt") == "allow"
+    assert decision("read", world.project / ".agents/skills/near/b.txt") == "allow"
+    for path in (own / ".env", world.data / "token", world.project / "other.txt"):
+        assert decision("read", path) == "ask"
+    assert decision("write", own / "a/b.txt") == "ask"
+
+
+def test_a_long_list_of_skills_is_shortened_before_any_is_left_out(world):
+    for number in range(203):
+        put(
+            world.data / f"skills/s{number:03}/SKILL.md",
+            skill_text(f"s{number:03}", about="w " * 99),
+        )
+    found, problems = world.skills()
+    assert len(found) == 200 and "more than 200 skills" in problems[0]
+    full, lean = (skills.catalog([*found.values()], room) for room in (24_000, 1500))
+    assert "- s199: w w" in full and len(full) < 24_200
+    assert len(lean) < 1700 and lean.endswith(f"(and {200 - lean.count('- s')} more)")
+
+
+def test_loaded_skills_cross_compactions_whole_or_by_name():
+    def loaded(name, tokens):
+        return f'<skill name="{name}">\n{name.upper()}-BEGINS {prose(tokens)} ENDS\n</skill>'
+
+    talk = Planning(16_000)
+    talk.add(UserMessage(text="go"), *tool_round(loaded("old", 2500), "skill"))
+    talk.add(*tool_round(loaded("new", 2000), "skill"), *tool_round(loaded("fake", 9), "read_file"))
+    talk.add(UserMessage(text="/typed now", expansion=loaded("typed", 50) + "\n\nnow"))
+    for _ in range(2):
+        talk.add(*tool_round(prose(3000)), UserMessage(text="next"))
+        talk.compact(len(talk.entries) - 1)
+        messages = talk.view().messages
+        assert not any(isinstance(message, ToolResult) for message in messages)
+        assert loaded("new", 2000) in messages[0].text and loaded("typed", 50) in messages[0].text
+        assert "load again to use:\nold\n" in messages[0].text + "\n"
+        assert "OLD-BEGINS" not in messages[0].text and "FAKE" not in messages[0].text
+
+
+@pytest.mark.parametrize(
+    ("body", "words", "expanded"),
+    [
+        ("Fix $ARGUMENTS.", 'a "b" $1', 'Fix a "b" $1.'),
+        ("$2, then $1.", '"a b" it\'s', "it's, then a b."),
+        ("Read $1$2", r"C:\dir", r"Read C:\dir"),
+        ("Fix $1.", "a b c", "Fix a.\n\nb c"),
+        ("Review.", "all\nof it", "Review.\n\nall\nof it"),
+        (r"awk '\$1' costs $10 or $1.50 in $HOME", "", "awk '$1' costs $10 or $1.50 in $HOME"),
+        ("!`touch x` @/etc/hostname", "", "!`touch x` @/etc/hostname"),
+    ],
+)
+def test_arguments(body, words, expanded):
+    assert templates.expand(body, words) == expanded
+
+
+def test_an_expansion_that_would_be_huge_is_refused_before_it_is_made():
+    with pytest.raises(Refused, match="8,000,000"):
+        templates.expand("$ARGUMENTS " * 20_000, "x" * 1_000_000)
+
+
+def test_names_and_who_gets_them(world):
+    put(world.data / "commands/mine.md", "# From me\nmore")
+    for name in ("mine", "git/commit", "undo", "skills", "two words", ".hidden"):
+        put(world.project / f".reprise/commands/{name}.md", "text")
+    found, problems = templates.find(templates.places(world.data, world.project))
+    assert len(problems) == 1 and "two words.md was not loaded" in problems[0]
+    offered = [*(one.info for one in found), CommandInfo("a/b", "", source="server"), *BUILT_IN]
+    taken, lost = sort_out([Slash(info, None) for info in offered])
+    assert taken.keys() - {one.name for one in BUILT_IN} == {"mine", "git:commit"}
+    assert (taken["mine"].info.description, taken["skills"].info.source) == ("From me", "")
+    assert [problem.partition(" does not define ")[2] for problem in lost] == [
+        f"/mine: {world.data}/commands/mine.md does",
+        "/skills: that command is built in",
+        "/undo: that command is built in",
+        "/a/b: that is no name for a command",
+    ]
+
+
+def test_every_command_of_the_screen_is_reserved():
+    own = {name for one in table.load().commands for name in (one.name, *one.aliases)}
+    assert own - RESERVED == set(), "add these to RESERVED, so that no file can take them"
+
+
+@pytest.mark.parametrize("line", ["/usr/bin is missing", " /x", "/", "// comment", "a /b"])
+def test_what_is_no_command(line):
+    assert split_command(line) is None
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (b"", "- café\n".encode()),
+        (b"# Rules\r\nBe kind.", "# Rules\r\nBe kind.\r\n\r\n- café\r\n".encode()),
+        ("- thé\n".encode("cp1252"), "- thé\n- café\n".encode("cp1252")),
+        ("- a\n".encode("utf-16"), "- a\n- café\n".encode("utf-16")),
+        ("- café\r\nmore".encode(), "- café\r\nmore".encode()),
+    ],
+)
+def test_a_line_is_added_as_the_file_was_saved(before, after):
+    assert with_line(before, "- café") == after
+
+
+def test_a_line_that_the_encoding_cannot_hold_changes_nothing():
+    with pytest.raises(Unusable, match="saved as cp1252, which cannot hold"):
+        with_line("- thé\n".encode("cp1252"), "- 茶")
+
+
+def test_a_plan_is_named_for_its_goal_and_never_replaces_or_escapes(world):
+    first, second = (planning.write(world.project, "../Fix it!", text) for text in "ab")
+    assert first.name.endswith("-fix-it.md") and second.name.endswith("-fix-it-2.md")
+    assert first.read_text() == "a\n"
+    assert [planning.slug(goal) for goal in ("?!", "迁移 缓存", "x" * 99)] == [
+        "plan",
+        "迁移-缓存",
+        "x" * 50,
+    ]
+    (world.root / "other").mkdir()
+    (world.root / "other/.reprise").symlink_to(world.project / ".reprise")
+    with pytest.raises(Unusable, match="link"):
+        planning.write(world.root / "other", "goal", "plan")
+
+
+@given(st.text(st.characters(min_codepoint=32, max_codepoint=126)))
+def test_others_text_survives_a_listing(text):
+    assert plainly(f"**{literal(text)}**") == text
