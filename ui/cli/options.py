@@ -22,6 +22,7 @@ other commands (each takes --help):
   reprise sensitive   keep a project out of automatic recall
   reprise doctor      check the store, the leases and the endpoint
   reprise completions print a completion script for bash, zsh or fish
+  reprise --export    write a session as a web page, Markdown or a bundle
 
 exit status: 0 done, 1 failed, 2 usage or settings, 130 interrupted"""
 
@@ -51,6 +52,14 @@ class _Version(argparse.Action):
         parser.exit()
 
 
+class _RpcSchema(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from reprise.ui.headless.rpc.schema import schema_text
+
+        print(schema_text())
+        parser.exit()
+
+
 def parser() -> Parser:
     parser = Parser(
         prog="reprise",
@@ -71,6 +80,7 @@ def parser() -> Parser:
     add(
         "--mode", choices=("text", "json", "rpc"), help="json prints events; rpc takes commands too"
     )
+    add("--rpc-schema", action=_RpcSchema, nargs=0, help="print the JSON Schema of rpc and exit")
     add("--detach", action="store_true", help="start the work, print the session's id and leave")
 
     group = parser.add_argument_group("which session")
@@ -84,7 +94,12 @@ def parser() -> Parser:
     group.add_argument("-n", "--name", metavar="TITLE", help="give it this title")
     group.add_argument("--summarized", action="store_true", help="compact it before going on")
     group.add_argument("--worktree", action="store_true", help="work in a new git worktree")
+    add_settings(parser)
+    return parser
 
+
+def add_settings(parser: Parser) -> None:
+    """The flags that are settings."""
     add = parser.add_argument_group("model").add_argument
     add("-m", "--model", help="a model, or PROVIDER/MODEL for a provider of config.toml")
     add("--thinking", choices=("off", "minimal", "low", "medium", "high"), help="how hard to think")
@@ -98,7 +113,12 @@ def parser() -> Parser:
     add("--yolo", dest="permissions", action="store_const", const="auto", help="never ask")
     group.add_argument("--allow", action="append", metavar="RULE", help="e.g. 'execute(npm test)'")
     group.add_argument("--sandbox", action="store_true", help="confine commands to the workspace")
-    return parser
+
+
+def settings_of(given: argparse.Namespace) -> dict[str, Any]:
+    names = ("model", "thinking", "local", "max_iterations", "permissions", "allow")
+    sandbox = {"enabled": True} if given.sandbox else None
+    return {name: getattr(given, name) for name in names} | {"sandbox": sandbox}
 
 
 def parse(words: list[str]) -> Options:
@@ -130,7 +150,6 @@ def parse(words: list[str]) -> Options:
         flags.error("--summarized needs a session to resume")
     if given.worktree and how not in ("new", "fork"):
         flags.error("--worktree starts a new session: use it alone or with --fork")
-    settings = ("model", "thinking", "local", "max_iterations", "permissions", "allow")
     return Options(
         folder=workspace(folder),
         message=clean(" ".join(rest + words[at + 1 :])),
@@ -144,8 +163,7 @@ def parse(words: list[str]) -> Options:
         detach=given.detach,
         worktree=given.worktree,
         summarized=given.summarized,
-        flags={name: getattr(given, name) for name in settings}
-        | {"sandbox": {"enabled": True} if given.sandbox else None},
+        flags=settings_of(given),
     )
 
 

@@ -36,7 +36,7 @@ async def ask(follower: Follower, card: Card) -> None:
 
 async def _approval(card: Card, action: Action) -> AnswerCard:
     who = f"{card.asker}: " if card.asker else ""
-    what = action.command or action.url or action.diff or "\n".join(action.paths)
+    what = action.diff or action.subject
     always = f", [a]lways {' '.join(card.rules)}" if card.rules else ""
     typed = await _read(f"{who}{action.tool} asks ({card.reason})\n{what}\n[y]es{always}, [n]o: ")
     word, _, reason = typed.partition(" ")

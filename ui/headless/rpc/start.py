@@ -1,8 +1,23 @@
 """Starting the RPC front end."""
 
+from functools import partial
+
+import trio
+
 from reprise.actors.runtime.errors import Refused
+from reprise.ui.headless.start import NO_MODEL
 from reprise.ui.startup import Startup
 
 
 def run_rpc(startup: Startup) -> int:
-    raise Refused("usage", "--mode rpc is not available")
+    if startup.options.how == "pick":
+        raise Refused("usage", "the list needs a terminal: give an id from `reprise sessions`")
+    if not startup.has_model:
+        raise Refused("usage", NO_MODEL)
+    launched = startup.launch()
+    # After the fork: the supervisor starts on another core meanwhile, and does not carry these.
+    from reprise.ui.headless.rpc.server import Server
+    from reprise.ui.headless.serving import serve
+
+    attend = startup.attendance().model_copy(update={"terminal": "RPC"})
+    return trio.run(serve, launched, attend, partial(Server, startup, launched.warnings))

@@ -1,0 +1,76 @@
+"""Against a client that we did not write."""
+
+import json
+import re
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+from jsonschema import ValidationError
+
+from tests.support.driving import acpx, check_acp
+from tests.support.product import COMMAND, PATIENCE_S
+from tests.support.script import call
+
+pytestmark = pytest.mark.programs
+
+PAGE = (Path(__file__).parents[4] / "docs" / "editors.md").read_text()
+
+
+def run(reprise, *words):
+    path = f"{Path(COMMAND).parent}:{reprise.environment['PATH']}"
+    done = subprocess.run(
+        [acpx(), *words],
+        cwd=reprise.folder,
+        env={**reprise.environment, "PATH": path},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        timeout=PATIENCE_S * 2,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def exchange(reprise, *words):
+    """Every message in both directions, checked. The two sides number their requests apart."""
+    output = run(reprise, "--agent", "reprise acp", "--format", "json", *words)
+    messages = [json.loads(line) for line in output.splitlines()]
+    waiting = []
+    for message in (one for one in messages if "jsonrpc" in one):
+        answered = {}
+        if "method" in message and "id" in message:
+            waiting.append(message)
+        elif "id" in message:
+            request = next(one for one in reversed(waiting) if one["id"] == message["id"])
+            waiting.remove(request)
+            answered = {request["id"]: request["method"]}
+        check_acp([message], answered)
+    return messages
+
+
+def test_the_example_of_the_manual(reprise, model):
+    model.say(call("write_file", path="hello.py", content="print(1)\n"), "It is written.")
+    (example,) = re.findall(r"^acpx (.*)$", PAGE, re.MULTILINE)
+    assert "It is written." in run(reprise, *shlex.split(example))
+    assert (reprise.folder / "hello.py").read_text() == "print(1)\n"
+
+
+def test_a_saved_session_goes_on_in_a_new_process(reprise, model):
+    exchange(reprise, "sessions", "new")
+    model.say(call("execute", command="touch made"), "First.", "Second.")
+    messages = exchange(reprise, "--approve-all", "--ttl", "1", "prompt", "one")
+    assert "session/request_permission" in [one.get("method") for one in messages]
+    assert (reprise.folder / "made").exists()
+    while reprise.processes():
+        reprise.kill_all()
+    messages = exchange(reprise, "--ttl", "1", "prompt", "two")
+    assert {"stopReason": "end_turn"} in [one.get("result") for one in messages]
+    assert "First." in model.requests[-1].text and len(reprise.sessions()) == 1
+
+
+def test_the_official_schema_refuses_a_wrong_message():
+    update = {"sessionId": "s", "update": {"sessionUpdate": "plan", "entries": [{"content": "x"}]}}
+    with pytest.raises(ValidationError):
+        check_acp([{"jsonrpc": "2.0", "method": "session/update", "params": update}], {})

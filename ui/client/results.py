@@ -1,0 +1,167 @@
+"""What the RPC protocol's commands answer."""
+
+from typing import Any, Literal
+
+from reprise.ui.client.values import Compaction, Entry, SessionInfo, Value
+
+
+class Done(Value):
+    pass
+
+
+class Words(Value):
+    text: str
+
+
+class Unsent(Value):
+    text: str
+    files: list[str]
+
+
+class Withdrawn(Value):
+    """Messages that waited, and now will not be delivered."""
+
+    prompts: list[Unsent]
+
+
+class Sessions(Value):
+    """Newest first."""
+
+    sessions: list[SessionInfo]
+    total: int
+
+
+class Entries(Value):
+    """Oldest first. There are more if the first has a parent."""
+
+    entries: list[Entry]
+
+
+class Bytes(Value):
+    base64: str
+
+
+class Names(Value):
+    names: list[str]
+
+
+class SlashCommand(Value):
+    name: str
+    description: str
+    usage: str
+
+
+class SlashCommands(Value):
+    commands: list[SlashCommand]
+
+
+class Ran(Value):
+    """If `prompted`, it became a message to the model. Otherwise `text` is its whole result."""
+
+    prompted: bool
+    text: str
+
+
+class Plugin(Value):
+    """An MCP server or an extension. `trouble` is why it last ended."""
+
+    kind: Literal["mcp", "extension"]
+    name: str
+    state: Literal["waiting", "starting", "ready", "restarting", "failed", "disabled"]
+    trouble: str
+    tools: list[str]
+
+
+class Plugins(Value):
+    plugins: list[Plugin]
+
+
+class Point(Value):
+    """A message on any branch. `text` is its start, and `tip` is where choosing it leads: before
+    a message of the user's, after any other."""
+
+    id: str
+    parent: str | None
+    kind: str
+    text: str
+    at: float
+    tip: str
+    label: str | None
+
+
+class Points(Value):
+    """Oldest first. `here` is the last of the current branch."""
+
+    points: list[Point]
+    here: str | None
+
+
+class FileEffect(Value):
+    """`force` overwrites a `conflict`, and goes on without what is `blocked`."""
+
+    name: str
+    action: Literal["restore", "create", "remove", "leave"]
+    trouble: Literal["conflict", "blocked"] | None
+    why: str
+    diff: str
+
+
+class Effects(Value):
+    """What a move does to files. `prompt` is the message that it takes back, and `uncertain`
+    counts files whose changes nobody is known to have made."""
+
+    prompt: str
+    files: list[FileEffect]
+    caveats: list[str]
+    uncertain: int
+    digest: str
+
+
+class Compacted(Value):
+    """Without a `compaction`, there was nothing to compact yet."""
+
+    compaction: Compaction | None
+
+
+class SavedCompaction(Value):
+    """`before` is the tip of the history as it was until then."""
+
+    entry: str
+    before: str
+    at: float
+    record: Compaction
+
+
+class Summaries(Value):
+    """The compaction in force comes first. `pinned` names entries."""
+
+    compactions: list[SavedCompaction]
+    pinned: list[str]
+
+
+class WindowUse(Value):
+    """In estimated tokens. The keys of `shares` are for people to read, and may change."""
+
+    model: str
+    window: int | None
+    budgeted: int
+    reserved: int
+    compact_at: int | None
+    shares: dict[str, int]
+
+
+class Reply(Value):
+    """The command `id` was carried out. The type of `result` depends on the command."""
+
+    type: Literal["reply"] = "reply"
+    id: int | str | None
+    result: dict[str, Any]
+
+
+class Error(Value):
+    """The command `id` was refused. `id` is null if it had none, or could not be read."""
+
+    type: Literal["error"] = "error"
+    id: int | str | None
+    code: str
+    text: str

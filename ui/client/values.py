@@ -1,0 +1,295 @@
+"""The data inside the RPC protocol's replies and events.
+
+These repeat private types on purpose. A field is written out only if it is named here, so the
+private ones can change or grow without breaking a promise or letting anything slip.
+"""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Mode = Literal["manual", "accept-edits", "read-only", "auto"]
+
+
+class Value(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, defer_build=True, json_schema_serialization_defaults_required=True
+    )
+
+
+class Totals(Value):
+    """`unreported` counts requests with no usage, and `unpriced` those with no known price."""
+
+    requests: int
+    input_tokens: int
+    cached_tokens: int
+    output_tokens: int
+    cost_usd: float
+    unreported: int
+    unpriced: int
+
+
+class SessionInfo(Value):
+    """Times are Unix seconds. `origin` is the session that it was forked from, and `parent` the
+    one whose subagent it is."""
+
+    id: str
+    folder: str
+    title: str
+    tags: list[str]
+    model: str
+    created: float
+    updated: float
+    messages: int
+    tool_calls: int
+    totals: Totals
+    origin: str | None
+    parent: str | None
+
+
+class Action(Value):
+    """What a tool call would do. `paths` are absolute, and `diff` is a unified diff. The tool of an
+    MCP server or extension has a `source`, and its `arguments` as JSON."""
+
+    tool: str
+    kind: str
+    paths: list[str]
+    command: str | None
+    url: str | None
+    diff: str | None
+    source: str | None
+    arguments: str | None
+
+
+class Question(Value):
+    question: str
+    options: list[str]
+    multiple: bool
+
+
+class Card(Value):
+    """Asks for an approval if it has an `action`, and otherwise for answers. `rules` is what the
+    choice `session` would allow. A `restored` card was waiting when the session last closed."""
+
+    id: str
+    call: str | None
+    action: Action | None
+    reason: str
+    rules: list[str]
+    questions: list[Question]
+    asker: str | None
+    background: bool
+    restored: bool
+
+
+class Job(Value):
+    """`record` is a subagent's session."""
+
+    id: str
+    kind: Literal["command", "left_running", "watch", "subagent"]
+    label: str
+    state: Literal["running", "done", "failed", "stopped"]
+    started: float
+    seconds: float
+    exit_code: int | None
+    last_line: str
+    waiting: bool
+    record: str | None
+
+
+class Todo(Value):
+    content: str
+    status: Literal["pending", "in_progress", "completed"]
+
+
+class Queued(Value):
+    """A message that is saved but not yet delivered."""
+
+    text: str
+    steering: bool
+
+
+class Progress(Value):
+    label: str
+    done: int
+    total: int
+    unit: Literal["steps", "bytes"]
+
+
+class ContextUse(Value):
+    tokens: int
+    window: int | None
+    estimated: bool
+
+
+class State(Value):
+    """All that is live about a session. `running` is a turn or a `shell` command, `notice_due` a
+    turn that a job's end is about to start, and `not_saved` why saving is held up."""
+
+    model: str
+    mode: Mode
+    rules: list[str]
+    running: bool
+    calls: list[str]
+    shell: str | None
+    cards: list[Card]
+    queue: list[Queued]
+    todos: list[Todo]
+    jobs: list[Job]
+    notice_due: bool
+    progress: Progress | None
+    context: ContextUse | None
+    not_saved: str | None
+
+
+class Piece(Value):
+    kind: Literal["text", "thinking"]
+    text: str
+
+
+class View(Value):
+    """A session at one instant; its events go on from here. `tip` is its last entry, and `draft`
+    the answer being written. With `held_by`, another Reprise owns it and it is view-only."""
+
+    info: SessionInfo
+    tip: str | None
+    state: State
+    draft: list[Piece]
+    held_by: str | None
+
+
+class Media(Value):
+    """An image or a PDF. The command `blob` reads it."""
+
+    blob: str
+    mime: str
+    name: str
+    size: int
+
+
+class Attachment(Value):
+    name: str
+    text: str
+
+
+class Text(Value):
+    type: Literal["text"]
+    text: str
+
+
+class Thinking(Value):
+    type: Literal["thinking"]
+    text: str
+    seconds: float
+
+
+class ToolCall(Value):
+    type: Literal["tool_call"]
+    id: str
+    name: str
+    arguments: dict[str, Any]
+
+
+class Usage(Value):
+    input_tokens: int
+    cached_tokens: int
+    output_tokens: int
+    cost_usd: float | None
+
+
+class UserMessage(Value):
+    type: Literal["user"]
+    text: str
+    attachments: list[Attachment]
+    media: list[Media]
+    steering: bool
+
+
+class AssistantMessage(Value):
+    type: Literal["assistant"]
+    blocks: list[Annotated[Text | Thinking | ToolCall, Field(discriminator="type")]]
+    stop: Literal["done", "length", "cut", "interrupted"]
+    usage: Usage | None
+
+
+class ToolResult(Value):
+    """`spilled` is the blob with the whole text, when `text` is only its head and tail."""
+
+    type: Literal["tool_result"]
+    call: str
+    name: str
+    status: Literal["ok", "error", "denied", "not_run", "interrupted"]
+    text: str
+    media: list[Media]
+    spilled: str | None
+    diff: str | None
+    record: str | None
+    seconds: float
+
+
+class Halt(Value):
+    """A turn ended without its answer."""
+
+    type: Literal["halt"]
+    outcome: Literal["interrupted", "failed"]
+    reason: str
+
+
+class ShellRun(Value):
+    type: Literal["shell_run"]
+    command: str
+    output: str
+    shared: bool
+
+
+class JobNotice(Value):
+    type: Literal["job_notice"]
+    job: Job
+    text: str
+
+
+class TodoList(Value):
+    type: Literal["todo_list"]
+    todos: list[Todo]
+
+
+class Note(Value):
+    type: Literal["note"]
+    text: str
+
+
+class Compaction(Value):
+    """A summary that stands for the branch up to and including the entry `covers`."""
+
+    type: Literal["compaction"]
+    summary: str
+    covers: str
+    tokens_before: int
+    tokens_after: int
+
+
+class Other(Value):
+    """Bookkeeping. It is listed so that the chain of parents is whole."""
+
+    type: Literal["other"]
+
+
+Body = (
+    UserMessage
+    | AssistantMessage
+    | ToolResult
+    | Halt
+    | ShellRun
+    | JobNotice
+    | TodoList
+    | Note
+    | Compaction
+    | Other
+)
+
+
+class Entry(Value):
+    id: str
+    parent: str | None
+    at: float
+    body: Annotated[Body, Field(discriminator="type")]

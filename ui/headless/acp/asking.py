@@ -1,0 +1,96 @@
+"""Cards as the editor's own dialogues: permission requests, and forms for questions."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from reprise.actors.protocol.actions import Action, Card, Question
+from reprise.actors.protocol.conversation import AnswerCard
+from reprise.actors.text.cleaning import one_line, visible
+from reprise.ui.headless.acp import calls
+from reprise.ui.headless.acp.jsonrpc import Json
+
+NO_FORMS = "(Not asked: this editor cannot show questions. Ask in your reply, and end your turn.)"
+_UNANSWERED = "(no answer)"
+
+
+def subject(card: Card, action: Action, folder: str) -> Json:
+    """The tool call that a permission request is about, with all that the user must see."""
+    marks = (card.asker and f"{card.asker}:", action.tool, one_line(visible(action.subject), 200))
+    fields = calls.changes(action.diff, folder, action.paths) or {
+        "content": [calls.verbatim(visible(action.diff or action.subject))],
+        "locations": [{"path": path} for path in action.paths],
+    }
+    waited = "It was waiting when the session closed, and has not run." * card.restored
+    if why := " ".join(filter(None, (card.reason and f"It asks because: {card.reason}.", waited))):
+        fields["content"].append({"type": "content", "content": calls.text_block(why)})
+    return {
+        "toolCallId": card.call or card.id,
+        "title": " ".join(filter(None, marks)),
+        "kind": calls.kind_of(action.tool),
+        "status": "pending",
+        **fields,
+    }
+
+
+def options(rules: Sequence[str] = ()) -> list[Json]:
+    always = f"Allow for this session: {', '.join(rules)}"
+    return [
+        {"optionId": "once", "name": "Allow once", "kind": "allow_once"},
+        *([{"optionId": "session", "name": always, "kind": "allow_always"}] if rules else []),
+        {"optionId": "reject", "name": "Reject", "kind": "reject_once"},
+    ]
+
+
+def chosen(response: Any) -> str | None:
+    """The option's id; None if the turn was cancelled. What cannot be understood is a refusal."""
+    match response:
+        case {"outcome": {"outcome": "cancelled"}}:
+            return None
+        case {"outcome": {"outcome": "selected", "optionId": str(option)}}:
+            return option
+    return "reject"
+
+
+def ruling(card: Card, option: str) -> AnswerCard:
+    if option == "once":
+        return AnswerCard(card=card.id)
+    if option == "session" and card.rules:
+        return AnswerCard(card=card.id, choice="session")
+    return AnswerCard(card=card.id, choice="reject")
+
+
+def form(card: Card) -> Json:
+    properties: Json = {}
+    for number, question in enumerate(card.questions, 1):
+        properties[f"answer{number}"] = _field(question)
+        if question.options:
+            properties[f"other{number}"] = {"type": "string", "title": "Or in your own words"}
+    asked = card.questions[0].question if len(card.questions) == 1 else "Some questions for you"
+    return {
+        "mode": "form",
+        "message": f"{card.asker}: {asked}" if card.asker else asked,
+        "requestedSchema": {"type": "object", "properties": properties},
+    }
+
+
+def _field(question: Question) -> Json:
+    choices = {"type": "string", "enum": list(question.options)}
+    if not question.options:
+        return {"type": "string", "title": question.question}
+    if question.multiple:
+        return {"type": "array", "title": question.question, "items": choices}
+    return {**choices, "title": question.question}
+
+
+def filled(card: Card, response: Any) -> AnswerCard:
+    match response:
+        case {"action": "accept", "content": dict(content)}:
+            numbers = range(1, len(card.questions) + 1)
+            return AnswerCard(card=card.id, answers=tuple(_answer(content, n) for n in numbers))
+    return AnswerCard(card=card.id, choice="reject")
+
+
+def _answer(content: Json, number: int) -> str:
+    picked = content.get(f"answer{number}")
+    parts = [*(picked if isinstance(picked, list) else [picked]), content.get(f"other{number}")]
+    return ", ".join(str(part) for part in parts if part not in (None, "")) or _UNANSWERED

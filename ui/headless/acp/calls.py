@@ -1,0 +1,80 @@
+"""Tool calls as editors show them."""
+
+import os
+import re
+from collections.abc import Sequence
+
+from reprise.actors.protocol.content import ToolCall, ToolResult
+from reprise.actors.text.cleaning import as_printed
+from reprise.actors.transcripts.calls import describe_call
+from reprise.ui.headless.acp.diffs import hunks
+from reprise.ui.headless.acp.jsonrpc import Json
+
+_KINDS = {
+    "read_file": "read",
+    "ls": "read",
+    "write_file": "edit",
+    "edit_file": "edit",
+    "apply_patch": "edit",
+    "delete": "delete",
+    "glob": "search",
+    "grep": "search",
+    "session_recall": "search",
+    "execute": "execute",
+    "webfetch": "fetch",
+    "write_todos": "think",
+    "task": "think",
+}
+
+
+def kind_of(tool: str) -> str:
+    return _KINDS.get(tool, "other")
+
+
+def text_block(text: str) -> Json:
+    return {"type": "text", "text": text}
+
+
+def verbatim(text: str) -> Json:
+    """Editors render text as Markdown, which output is not."""
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return {"type": "content", "content": text_block(f"{fence}\n{text.rstrip()}\n{fence}")}
+
+
+def announced(call: ToolCall, folder: str) -> Json:
+    fields: Json = {
+        "toolCallId": call.id,
+        "title": call.name if call.name == "apply_patch" else describe_call(call),
+        "kind": kind_of(call.name),
+        "status": "pending",
+        "rawInput": call.arguments,
+    }
+    path, line = call.arguments.get("path"), call.arguments.get("offset")
+    if call.name in _KINDS and isinstance(path, str) and "\0" not in path:
+        place: Json = {"path": os.path.normpath(os.path.join(folder, os.path.expanduser(path)))}
+        if call.name == "read_file" and type(line) is int and 0 < line < 1 << 32:
+            place["line"] = line
+        fields["locations"] = [place]
+    return fields
+
+
+def changes(diff: str | None, folder: str, paths: Sequence[str]) -> Json:
+    """`content` and `locations`, or nothing if the diff changes no text."""
+    if not (found := list(hunks(diff or "", folder, paths))):
+        return {}
+    return {
+        "content": [
+            {"type": "diff", "path": one.path, "oldText": one.old, "newText": one.new}
+            for one in found
+        ],
+        "locations": [{"path": one.path, "line": one.line} for one in found],
+    }
+
+
+def finished(result: ToolResult, folder: str, paths: Sequence[str]) -> Json:
+    return {
+        "toolCallId": result.call,
+        "status": "completed" if result.status == "ok" else "failed",
+        "content": [verbatim(as_printed(result.text))] if result.text.strip() else [],
+        **changes(result.diff, folder, paths),
+    }

@@ -1,0 +1,49 @@
+"""The selectors that an editor shows beside its input box."""
+
+from collections.abc import Sequence
+from typing import get_args
+
+from reprise.actors.settings.schema import Mode, ThinkingLevel
+from reprise.ui.headless.acp.jsonrpc import Json
+
+MODES: dict[Mode, tuple[str, str]] = {
+    "manual": ("Manual", "Ask before edits, and before commands that are not plainly read-only"),
+    "accept-edits": ("Accept edits", "Edit the workspace freely, and ask before commands"),
+    "read-only": ("Plan", "Read and plan, and change nothing"),
+    "auto": ("Auto", "Never ask"),
+}
+LEVELS = ("default", *get_args(ThinkingLevel))
+
+
+def modes(current: Mode) -> Json:
+    available = [
+        {"id": mode, "name": name, "description": about} for mode, (name, about) in MODES.items()
+    ]
+    return {"currentModeId": current, "availableModes": available}
+
+
+def options(mode: Mode, model: str, models: Sequence[str], thinking: str | None) -> list[Json]:
+    named_modes = [
+        {"value": one, "name": name, "description": about} for one, (name, about) in MODES.items()
+    ]
+    selectors = [
+        _select("mode", "Permissions", "mode", mode, named_modes),
+        _select("model", "Model", "model", model, _plain([model, *models])),
+        _select("thinking", "Thinking", "thought_level", thinking or "default", _plain(LEVELS)),
+    ]
+    return [one for one in selectors if one["currentValue"]]  # a model may have no name yet
+
+
+def _plain(values: Sequence[str]) -> list[Json]:
+    return [{"value": value, "name": value} for value in dict.fromkeys(values)]
+
+
+def _select(key: str, name: str, category: str, current: str, choices: list[Json]) -> Json:
+    return {
+        "id": key,
+        "name": name,
+        "category": category,
+        "type": "select",
+        "currentValue": current,
+        "options": choices,
+    }

@@ -1,0 +1,106 @@
+"""JSON-RPC 2.0 over lines, with requests in both directions."""
+
+import itertools
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from typing import Any
+
+import trio
+
+from reprise.ui.headless.wire import Output, Unreadable
+
+Json = dict[str, Any]
+Method = Callable[[Any], Awaitable[Json]]
+
+PARSE_ERROR = -32700
+INVALID_REQUEST = -32600
+METHOD_NOT_FOUND = -32601
+INVALID_PARAMS = -32602
+INTERNAL_ERROR = -32603
+AUTH_REQUIRED = -32000
+NOT_FOUND = -32002
+
+_MAX_IN_HAND = 256
+
+
+class Fault(Exception):
+    """An error response, from either side."""
+
+    def __init__(self, code: int, message: str, data: Json | None = None) -> None:
+        super().__init__(message)
+        self.error: Json = {"code": code, "message": message} | ({"data": data} if data else {})
+
+
+class Peer:
+    def __init__(self, output: Output) -> None:
+        self._output = output
+        self._ids = itertools.count(1)
+        self._awaited: dict[int, trio.MemorySendChannel[Json]] = {}
+        self._in_hand = 0
+
+    def notify(self, method: str, params: Json) -> None:
+        self._send({"method": method, "params": params})
+
+    async def request(self, method: str, params: Json) -> Any:
+        """Raises `Fault`. If it is cancelled, the other side is told."""
+        request = next(self._ids)
+        self._awaited[request], responses = trio.open_memory_channel[Json](1)
+        self._send({"id": request, "method": method, "params": params})
+        try:
+            response = await responses.receive()
+        finally:
+            if self._awaited.pop(request, None) is not None:
+                self.notify("$/cancel_request", {"requestId": request})
+        if "result" not in response:
+            raise Fault(INTERNAL_ERROR, f"the editor answered {method} with an error")
+        return response["result"]
+
+    async def serve(self, values: AsyncIterator[Any], methods: Mapping[str, Method]) -> None:
+        """Methods begin in the order of their messages, and a response is sent in the same step
+        in which its method returns. At the end of input, those in hand are cancelled."""
+        async with trio.open_nursery() as nursery:
+            async for value in values:
+                try:
+                    if method := self._sort(value, methods):
+                        await nursery.start(self._run, method, value)
+                except Fault as fault:
+                    self._send({"id": _id_of(value), "error": fault.error})
+                    await self._output.room()
+            nursery.cancel_scope.cancel()
+
+    def _sort(self, value: Any, methods: Mapping[str, Method]) -> Method | None:
+        if isinstance(value, Unreadable):
+            raise Fault(PARSE_ERROR, value.why)
+        if not isinstance(value, dict) or value.get("jsonrpc") != "2.0":
+            raise Fault(INVALID_REQUEST, 'a message is one JSON object with "jsonrpc": "2.0"')
+        if "method" not in value and ("result" in value or "error" in value):
+            if type(value.get("id")) is int and (waiter := self._awaited.pop(value["id"], None)):
+                waiter.send_nowait(value)
+            return None
+        if not isinstance(name := value.get("method"), str) or _id_of(value) != value.get("id"):
+            raise Fault(INVALID_REQUEST, "a request has a method, and a string or integer id")
+        if "id" in value and name not in methods:
+            raise Fault(METHOD_NOT_FOUND, f"there is no method {name[:100]}")
+        if "id" in value and self._in_hand >= _MAX_IN_HAND:
+            raise Fault(INTERNAL_ERROR, f"{_MAX_IN_HAND} requests are unanswered already")
+        return methods.get(name)
+
+    async def _run(self, method: Method, message: Json, task_status: trio.TaskStatus[None]) -> None:
+        task_status.started()
+        self._in_hand += 1
+        params = message.get("params")
+        try:
+            outcome = {"result": await method({} if params is None else params)}
+        except Fault as fault:
+            outcome = {"error": fault.error}
+        if "id" in message:
+            self._send({"id": message["id"], **outcome})
+        await self._output.room()
+        self._in_hand -= 1
+
+    def _send(self, message: Json) -> None:
+        self._output.send({"jsonrpc": "2.0", **message})
+
+
+def _id_of(value: Any) -> int | str | None:
+    found = value.get("id") if isinstance(value, dict) else None
+    return found if type(found) in (int, str) else None

@@ -1,0 +1,123 @@
+"""A prompt, from its request to its stop reason."""
+
+from contextlib import suppress
+
+import trio
+
+from reprise.actors.protocol.content import AssistantMessage
+from reprise.actors.protocol.conversation import Interrupt, Prompt
+from reprise.actors.protocol.events import TurnEnded
+from reprise.actors.protocol.gateway import CheckLock, Open
+from reprise.actors.protocol.knowledge import RunSlashCommand, split_command
+from reprise.actors.runtime.errors import Refused
+from reprise.ui.headless.acp import slash
+from reprise.ui.headless.acp.jsonrpc import INTERNAL_ERROR, Fault
+from reprise.ui.headless.acp.session import Session, held_text
+
+_ITERATION_LIMIT = "stopped at the limit of"
+
+
+class Turns:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._sending = trio.StrictFIFOLock()  # so that a cancellation cannot overtake its prompt
+        self._cancellations = 0
+
+    async def prompt(self, prompt: Prompt) -> str:
+        """Returns the stop reason. During a turn it steers, and ends with that turn."""
+        cancellations = self._cancellations
+        try:
+            reason = await self._run(prompt)
+        except (Refused, Fault):
+            if self._cancellations == cancellations:
+                raise
+            reason = "cancelled"
+        return reason if self._cancellations == cancellations else "cancelled"
+
+    async def cancel(self) -> None:
+        self._cancellations += 1
+        async with self._sending:
+            with suppress(Refused):
+                await self._session.call(Interrupt())
+
+    async def _run(self, prompt: Prompt) -> str:
+        session, relay = self._session, self._session.line.relay
+        name, words = split_command(prompt.text.strip()) or ("", "")
+        builtin, earlier = slash.BUILTINS.get(name), session.last_turn
+        session.narrator.prompted()
+        async with self._sending:
+            await self._reopen()
+            if name != "takeover":
+                await self._make_writable()
+            said = "" if builtin else await self._send(prompt, is_command=bool(name))
+        if builtin:
+            said = await builtin.run(session, words)
+        await relay.caught_up()
+        if said is not None:
+            if said:
+                session.say(said)
+            return "end_turn"
+        await relay.until(self._is_over)
+        ended = session.last_turn if session.last_turn is not earlier else None
+        if ended is None and (holder := session.view.holder):
+            raise Refused("locked", held_text(holder))
+        if ended is not None and ended.outcome == "interrupted" and ended.reason:
+            session.notice(f"The turn was stopped: {ended.reason}", "warning")
+        session.line.nursery.start_soon(slash.offer, session)  # a turn may have written one
+        return stop_reason(ended, session.last_answer)
+
+    async def _send(self, prompt: Prompt, *, is_command: bool) -> str | None:
+        """Returns a command's own answer, or None if a turn is to follow."""
+        await self._session.hold_notices()  # again, in case its process has been restarted
+        if is_command:
+            try:
+                request = RunSlashCommand(line=prompt.text.strip(), uploads=prompt.uploads)
+                ran = await self._session.call(request)
+                return None if ran.prompted else ran.text
+            except Refused as refusal:
+                if refusal.code != "missing":
+                    raise
+        await self._session.call(prompt)
+        return None
+
+    def _is_over(self) -> bool:
+        view = self._session.line.relay.told.get(self._session.id)
+        return view is None or bool(view.holder) or not (view.state.running or view.state.queue)
+
+    async def _reopen(self) -> None:
+        """It may have been closed from outside, as by `reprise stop`."""
+        session, line = self._session, self._session.line
+        if line.relay.view(session.id) is None:
+            await line.relay.caught_up()
+            request = Open(
+                how="existing" if session.view.tip else "chosen",
+                reference=session.id,
+                setup=session.arranged.setup(),
+                view_if_locked=True,
+            )
+            await line.call(request)
+            line.relay.follow(session.id, since=session.view)
+            await line.relay.caught_up()
+
+    async def _make_writable(self) -> None:
+        session, line = self._session, self._session.line
+        view = line.relay.view(session.id)
+        if view and view.holder:
+            view = await line.call(CheckLock(session=session.id))
+        if view and view.holder:
+            raise Refused("locked", held_text(view.holder))
+
+
+def stop_reason(ended: TurnEnded | None, answer: AssistantMessage | None) -> str:
+    if ended is None:
+        raise Fault(INTERNAL_ERROR, "the conversation's process died; all that was saved is kept")
+    was_cut = answer is not None and answer.stop == "length"
+    if ended.outcome == "interrupted":
+        return "cancelled"
+    if ended.outcome == "done":
+        return "max_tokens" if was_cut else "end_turn"
+    if ended.reason.startswith(_ITERATION_LIMIT):
+        return "max_turn_requests"
+    if was_cut and "output limit" in ended.reason:
+        return "max_tokens"
+    raise Fault(INTERNAL_ERROR, ended.reason)

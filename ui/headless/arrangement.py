@@ -1,0 +1,81 @@
+"""The settings of one session among several: its own folder's, and what was chosen for it."""
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from reprise.actors.protocol.conversation import Reconfigure, SetMode, Setup
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.settings import endpoint
+from reprise.actors.settings.paths import Home
+from reprise.actors.settings.schema import Mode, Settings
+from reprise.supervisor.leases import locked_text
+from reprise.ui.cli.options import Options
+from reprise.ui.cli.output import workspace
+from reprise.ui.headless.serving import Line
+from reprise.ui.startup import Startup
+
+
+def existing_folder(path: str) -> str:
+    if not os.path.isdir(path):
+        raise Refused("invalid", f"there is no folder {path[:1000]}")
+    return workspace(path)
+
+
+class Arrangement:
+    def __init__(self, home: Home, options: Options, folder: str) -> None:
+        """Raises `Refused` if the folder's settings are wrong."""
+        self.startup = Startup(home, replace(options, folder=folder))
+        self.choices: dict[str, Any] = {}
+
+    @property
+    def settings(self) -> Settings:
+        return self.startup.settings.model_copy(update=self.choices)
+
+    def setup(self) -> Setup:
+        # A program that answers cards is owed all that the full screen gets: titles, summaries
+        # written ahead, cards that outlast a restart, and a view of what was taken over.
+        return self.startup.setup("screen").model_copy(update={"settings": self.settings})
+
+    async def choose(self, line: Line, session: str, choices: Mapping[str, Any]) -> None:
+        if (view := line.relay.view(session)) and view.holder:
+            raise Refused("locked", locked_text(session, view.holder))
+        before, self.choices = self.choices, {**self.choices, **choices}
+        try:
+            await line.call(Reconfigure(setup=self.setup()), session)
+        except Refused:
+            self.choices = before
+            raise
+
+    async def choose_mode(self, line: Line, session: str, mode: Mode) -> None:
+        """A mode is never saved. In the settings, it holds whenever the session comes back here."""
+        await line.call(SetMode(mode=mode), session)
+        await self.choose(line, session, {"permissions": mode})
+
+    async def choose_model(self, line: Line, session: str, name: str) -> None:
+        if name.split() != [name]:
+            raise Refused("invalid", "a model's name is one word")
+        if endpoint.resolve(self.settings.model_copy(update={"model": name}), {}) is None:
+            raise Refused("usage", "no server is set, so there is no other model to choose")
+        await self.choose(line, session, {"model": name, "local": False})
+
+    def known_models(self) -> list[str]:
+        names = (self.settings.model, self.startup.settings.model, *self.settings.providers)
+        return [name for name in dict.fromkeys(names) if name]
+
+    async def models(self) -> list[str]:
+        """With those of the server, if it lists any."""
+        from reprise.ui.probe import probe  # which imports httpx
+
+        listed: list[str] = []
+        settings = self.settings
+        with suppress(Refused):
+            if not settings.local and (server := endpoint.resolve(settings, os.environ)):
+                # Under a provider's table, a bare name would go to the top-level server instead.
+                table = (settings.model or "").partition("/")[0]
+                prefix = f"{table}/" if table in settings.providers else ""
+                offer = await probe(server.base_url, server.api_key, server.api)
+                listed = [prefix + name for name in offer.models]
+        return list(dict.fromkeys((*self.known_models(), *listed)))

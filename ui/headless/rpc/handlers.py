@@ -1,0 +1,302 @@
+"""What each public command does: the one way from a client to the gateway."""
+
+import base64
+import binascii
+import os
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar, get_type_hints
+
+import trio
+
+from reprise.actors.protocol import (
+    context,
+    conversation,
+    gateway,
+    knowledge,
+    plugins,
+    rewind,
+    store,
+)
+from reprise.actors.protocol.uploads import Upload
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.message import Message, Returns
+from reprise.actors.transcripts.compactions import describe_record
+from reprise.ui.client import commands, results
+from reprise.ui.client.commands import Command, OnSession
+from reprise.ui.client.values import Value, View
+from reprise.ui.headless.rpc.outgoing import entry_of, points_of, public, view_of
+from reprise.ui.headless.rpc.sessions import Sessions
+
+Handler = Callable[[Sessions, Any], Awaitable[Value | None]]
+H = TypeVar("H", bound=Handler)
+
+# Those that are one message to the conversation, whose reply has the fields of their result.
+_PASSED_ON: dict[type[OnSession], Callable[[Any], Returns[Message]]] = {
+    commands.Prompt: lambda it: conversation.Prompt(text=it.text, **_enclosures(it)),
+    commands.Withdraw: lambda _: conversation.Withdraw(),
+    commands.Interrupt: lambda _: conversation.Interrupt(),
+    commands.Approve: lambda it: conversation.AnswerCard(
+        card=it.card, choice="session" if it.for_session else "once"
+    ),
+    commands.Reject: lambda it: conversation.AnswerCard(
+        card=it.card, choice="reject", reason=it.reason
+    ),
+    commands.Answer: lambda it: conversation.AnswerCard(card=it.card, answers=it.answers),
+    commands.Aside: lambda it: context.AskAside(kind=it.kind, text=it.text),
+    commands.ListCommands: lambda _: knowledge.ListSlashCommands(),
+    commands.RunCommand: lambda it: knowledge.RunSlashCommand(line=it.line, **_enclosures(it)),
+    commands.Revoke: lambda it: conversation.RevokeRule(rule=it.rule),
+    commands.ListPlugins: lambda _: plugins.ListPlugins(),
+    commands.RestartPlugin: lambda it: plugins.RestartPlugin(kind=it.kind, name=it.name),
+    commands.Shell: lambda it: conversation.RunShell(command=it.command, shared=it.shared),
+    commands.Background: lambda _: conversation.MoveToBackground(),
+    commands.StopJob: lambda it: conversation.StopJob(job=it.job),
+    commands.HoldNotices: lambda it: conversation.HoldNotices(held=it.held),
+    commands.Label: lambda it: rewind.SetLabel(entry=it.entry, label=it.label),
+    commands.Undo: lambda it: _move(it, rewind.Move(to="undo")),
+    commands.Redo: lambda it: _move(it, rewind.Move(to="redo")),
+    commands.Rewind: lambda it: _move(
+        it, rewind.Move(to="tip", entry=it.tip, scope=it.scope), it.summarize
+    ),
+    commands.EditSummary: lambda it: context.EditSummary(compaction=it.entry, summary=it.summary),
+    commands.UndoCompaction: lambda _: context.UndoCompaction(),
+    commands.Pin: lambda it: context.SetPin(entry=it.entry, pinned=it.pinned),
+    commands.Window: lambda _: context.MeasureWindow(),
+}
+
+
+async def _pass_on(sessions: Sessions, command: OnSession) -> Value:
+    reply = await sessions.send(command, _PASSED_ON[type(command)](command))
+    result: Value = public(command.result, reply)
+    return result
+
+
+HANDLERS: dict[type[Command], Handler] = dict.fromkeys(_PASSED_ON, _pass_on)
+
+
+def _handler(function: H) -> H:
+    HANDLERS[get_type_hints(function)["command"]] = function
+    return function
+
+
+def _enclosures(command: commands.Prompt | commands.RunCommand) -> dict[str, Any]:
+    uploads = []
+    for upload in command.uploads:
+        try:
+            data = base64.b64decode(upload.base64, validate=True)
+        except (binascii.Error, ValueError):
+            raise Refused("invalid", f"the upload {upload.name} is not in base64") from None
+        uploads.append(Upload(name=upload.name, data=data))
+    return {"files": command.files, "uploads": uploads, "steer": command.steer}
+
+
+def _move(command: commands.Move, move: rewind.Move, summarise: bool = False) -> Returns[Message]:
+    move = move.model_copy(update={"uncertain": command.uncertain})
+    if command.preview:
+        return rewind.PreviewMove(move=move, diffs=True)
+    return rewind.MakeMove(
+        move=move, force=command.force, agreed=command.agreed, summarise=summarise
+    )
+
+
+@_handler
+async def _list_models(sessions: Sessions, command: commands.ListModels) -> results.Names:
+    return results.Names(names=await sessions.arrangement(command)[0].models())
+
+
+@_handler
+async def _set_mode(sessions: Sessions, command: commands.SetMode) -> None:
+    arranged, session = sessions.arrangement(command)
+    await arranged.choose_mode(sessions.line, session, command.mode)
+
+
+@_handler
+async def _set_model(sessions: Sessions, command: commands.SetModel) -> None:
+    arranged, session = sessions.arrangement(command)
+    await arranged.choose_model(sessions.line, session, command.model)
+
+
+@_handler
+async def _set_thinking(sessions: Sessions, command: commands.SetThinking) -> None:
+    arranged, session = sessions.arrangement(command)
+    await arranged.choose(sessions.line, session, {"thinking": command.level})
+
+
+@_handler
+async def _reload(sessions: Sessions, command: commands.Reload) -> None:
+    arranged, session = sessions.arrangement(command)
+    arranged.startup.reload()
+    await arranged.choose(sessions.line, session, {})
+    sessions.warn(session, arranged.startup.warnings)
+
+
+@_handler
+async def _job_log(sessions: Sessions, command: commands.JobLog) -> results.Words:
+    jobs = sessions.view(command).state.jobs
+    if (job := next((one for one in jobs if one.id == command.job), None)) is None:
+        raise Refused("missing", f"this session has no job {command.job[:100]}")
+    text = await trio.to_thread.run_sync(_tail, job.log_file, command.limit_bytes)
+    return results.Words(text=text)
+
+
+def _tail(path: str, limit_bytes: int) -> str:
+    try:
+        with open(path, "rb") as log:
+            log.seek(max(0, os.fstat(log.fileno()).st_size - limit_bytes))
+            return log.read(limit_bytes).decode(errors="replace")
+    except FileNotFoundError:
+        return ""
+    except OSError as error:
+        raise Refused("missing", f"the log cannot be read: {error.strerror}") from None
+
+
+@_handler
+async def _new(sessions: Sessions, command: commands.New) -> View:
+    return view_of(await sessions.open("new", sessions.folder(command.folder), name=command.name))
+
+
+@_handler
+async def _resume(sessions: Sessions, command: commands.Resume) -> View:
+    if command.session is None:
+        return view_of(await sessions.open("latest", sessions.folder(None)))
+    return view_of(await sessions.resume((await sessions.find(command.session)).info))
+
+
+@_handler
+async def _fork(sessions: Sessions, command: commands.Fork) -> View:
+    source = (await sessions.find(command.session)).info
+    folder = source.folder if os.path.isdir(source.folder) else sessions.folder(None)
+    view = await sessions.open("fork", folder, source.id, tip=command.tip, name=command.name)
+    return view_of(view)
+
+
+@_handler
+async def _watch(sessions: Sessions, command: commands.Watch) -> View:
+    return view_of(await sessions.watch(command.session))
+
+
+@_handler
+async def _look(sessions: Sessions, command: commands.Look) -> View:
+    return view_of(sessions.view(command))
+
+
+@_handler
+async def _take_over(sessions: Sessions, command: commands.TakeOver) -> View:
+    await sessions.line.call(gateway.TakeOver(session=sessions.view(command).info.id))
+    if holder := sessions.view(command).holder:
+        raise Refused("locked", f"it is still held by {holder.description}")
+    return view_of(sessions.view(command))
+
+
+@_handler
+async def _leave(sessions: Sessions, command: commands.Leave) -> None:
+    await sessions.leave(sessions.view(command))
+
+
+@_handler
+async def _close(sessions: Sessions, command: commands.Close) -> None:
+    view = await sessions.find(command.session)
+    await sessions.line.call(gateway.CloseSession(session=view.info.id))
+
+
+async def _amend(sessions: Sessions, command: OnSession, amendment: store.Amendment) -> None:
+    session = (await sessions.find(command.session)).info.id
+    await sessions.line.call(conversation.Amend(amendment=amendment), session)
+
+
+@_handler
+async def _rename(sessions: Sessions, command: commands.Rename) -> None:
+    await _amend(sessions, command, store.Amendment(title=command.title, named=True))
+
+
+@_handler
+async def _tag(sessions: Sessions, command: commands.Tag) -> None:
+    if any(tag.split() != [tag] or not tag.isprintable() for tag in command.add):
+        raise Refused("invalid", "a tag is one word")
+    change = store.Amendment(add_tags=tuple(command.add), remove_tags=tuple(command.remove))
+    await _amend(sessions, command, change)
+
+
+@_handler
+async def _delete(sessions: Sessions, command: commands.Delete) -> None:
+    session = (await sessions.find(command.session)).info.id
+    await sessions.line.call(gateway.DeleteSession(session=session))
+
+
+@_handler
+async def _list_sessions(sessions: Sessions, command: commands.ListSessions) -> results.Sessions:
+    query = store.ListSessions(
+        folder=None if command.all else sessions.folder(command.folder),
+        words=command.words,
+        with_tag=command.tag,
+        offset=command.offset,
+        limit=command.limit,
+    )
+    listing = await sessions.line.call(query)
+    return public(results.Sessions, listing, sessions=[one.info for one in listing.sessions])
+
+
+@_handler
+async def _history(sessions: Sessions, command: commands.History) -> results.Entries:
+    tip = (await sessions.find(command.session)).tip if command.tip is None else command.tip
+    if not tip:
+        return results.Entries(entries=[])
+    page = await sessions.line.call(store.ReadHistory(tip=tip, limit=command.limit))
+    return results.Entries(entries=[entry_of(entry) for entry in page.entries])
+
+
+@_handler
+async def _blob(sessions: Sessions, command: commands.Blob) -> results.Bytes:
+    blob = await sessions.line.call(store.ReadBlob(key=command.blob))
+    return results.Bytes(base64=base64.b64encode(blob.data).decode())
+
+
+@_handler
+async def _tree(sessions: Sessions, command: commands.Tree) -> results.Points:
+    view, call = await sessions.find(command.session), sessions.line.call
+    if view.tip is None and not view.info.messages:  # the store may never have heard of it
+        try:
+            await call(store.FindSession(reference=view.info.id, exact=True))
+        except Refused as refusal:
+            if refusal.code != "missing":
+                raise
+            return results.Points(points=[], here=None)
+    only = None
+    if command.words.strip():
+        only = (await call(rewind.SearchTree(session=view.info.id, words=command.words))).entries
+    return points_of(await call(rewind.ReadTree(session=view.info.id)), only)
+
+
+@_handler
+async def _changes(sessions: Sessions, command: commands.Changes) -> results.Effects:
+    end = sessions.view(command).tip if command.end is None else command.end
+    request = rewind.ShowChanges(start=command.start, end=end or "")
+    return public(results.Effects, await sessions.send(command, request))
+
+
+@_handler
+async def _compact(sessions: Sessions, command: commands.Compact) -> results.Compacted:
+    request = context.Compact(hint=command.hint, summary=command.summary)
+    record = (await sessions.send(command, request)).record
+    if isinstance(record, context.CompactionHalt):
+        raise Refused("invalid", describe_record(record))
+    return public(results.Compacted, compaction=record)
+
+
+@_handler
+async def _compactions(sessions: Sessions, command: commands.ListCompactions) -> results.Summaries:
+    found = await sessions.send(command, context.ListCompactions())
+    pinned = [pin.entry for pin in found.pins]
+    return public(results.Summaries, compactions=found.newest_first, pinned=pinned)
+
+
+@_handler
+async def _quit(sessions: Sessions, command: commands.Quit) -> None:
+    """The server leaves after it."""
+
+
+@_handler
+async def _detach(sessions: Sessions, command: commands.Detach) -> None:
+    if sessions.startup.options.in_memory:
+        raise Refused("invalid", "with --no-session nothing is saved, so nothing can be detached")
+    await sessions.line.detach()

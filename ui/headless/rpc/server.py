@@ -1,0 +1,136 @@
+"""Taking commands in order, and placing each reply after the events that it caused."""
+
+import math
+from typing import Any
+
+import trio
+from pydantic import ValidationError
+
+from reprise.actors.protocol.context import Compact
+from reprise.actors.protocol.conversation import Prompt
+from reprise.actors.protocol.view import Snapshot
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.message import Message
+from reprise.ui.cli.output import say
+from reprise.ui.client import VERSION, commands, events
+from reprise.ui.client.results import Error, Reply
+from reprise.ui.client.values import Value
+from reprise.ui.headless.rpc.handlers import HANDLERS
+from reprise.ui.headless.rpc.incoming import command_of, id_of
+from reprise.ui.headless.rpc.outgoing import events_of, view_of
+from reprise.ui.headless.rpc.sessions import Sessions
+from reprise.ui.headless.serving import Line, first_problem
+from reprise.ui.headless.wire import read_values
+from reprise.ui.startup import Startup
+
+_MAX_UNANSWERED = 256
+_URGENT_AFTER_S = 5.0
+
+# They wait for a model or a server, so later commands do not wait for them.
+_SLOW = (commands.Compact, commands.Aside, commands.ListModels, commands.RestartPlugin)
+# They do not wait long behind one that is stuck, as a prompt is while the disk is full.
+_URGENT = (commands.Interrupt, commands.Quit)
+_LAST = (commands.Quit, commands.Detach)
+
+
+class Server:
+    def __init__(self, startup: Startup, warnings: tuple[str, ...], line: Line) -> None:
+        self._line = line
+        self._sessions = Sessions(line, startup)
+        self._sessions.warn(None, warnings)
+        self._unanswered = trio.Semaphore(_MAX_UNANSWERED)
+        self._leaving = trio.CancelScope()
+        self._is_ready = False
+        self._early: list[Value] = []
+        line.listener = self._heard
+
+    async def run(self) -> None:
+        await self._begin()
+        with self._leaving:
+            async with trio.open_nursery() as nursery:
+                earlier = trio.Event()
+                earlier.set()
+                async for value in read_values():
+                    await self._unanswered.acquire()
+                    passed = trio.Event()
+                    nursery.start_soon(self._take_turn, value, earlier, passed)
+                    earlier = passed
+            await self._finish_turns()
+
+    async def _begin(self) -> None:
+        sessions, options = self._sessions, self._sessions.startup.options
+        assert options.how != "pick"
+        view = await sessions.open(
+            options.how, options.folder, options.reference, name=options.name
+        )
+        due, sessions.due = sessions.due, []
+
+        def greet() -> None:
+            self._is_ready = True
+            self._send(events.Ready(version=VERSION, view=view_of(view)), *due, *self._early)
+
+        self._line.relay.then(greet)
+        if options.summarized:
+            await self._line.call(Compact(), view.info.id)
+        if options.message or options.files:
+            await self._line.call(Prompt(text=options.message, files=options.files), view.info.id)
+
+    async def _take_turn(self, value: Any, earlier: trio.Event, passed: trio.Event) -> None:
+        request = id_of(value)
+        command = None
+        try:
+            command = command_of(value)
+            patience_s = _URGENT_AFTER_S if isinstance(command, _URGENT) else math.inf
+            with trio.move_on_after(patience_s):
+                await earlier.wait()
+            if isinstance(command, _SLOW):
+                passed.set()
+            result = await HANDLERS[type(command)](self._sessions, command)
+            self._answer(Reply(id=request, result=result.model_dump(mode="json") if result else {}))
+            if isinstance(command, _LAST):
+                self._leaving.cancel()
+                return
+        except Refused as refusal:
+            if command is None:
+                await earlier.wait()
+            self._answer(Error(id=request, code=refusal.code, text=refusal.text))
+        except ValidationError as error:  # a limit of the gateway's own
+            self._answer(Error(id=request, code="invalid", text=first_problem(error)))
+        await earlier.wait()
+        passed.set()
+
+    def _answer(self, answer: Reply | Error) -> None:
+        due, self._sessions.due = self._sessions.due, []
+
+        def send() -> None:
+            self._send(answer, *due)
+            self._unanswered.release()
+
+        self._line.relay.then(send)
+
+    async def _finish_turns(self) -> None:
+        """At the end of input, so that a prompt can be piped in. Nobody is left to answer cards."""
+        relay = self._line.relay
+
+        def running() -> list[Snapshot]:
+            return [one for one in relay.told.values() if one.state.running and not one.holder]
+
+        def is_stuck(view: Snapshot) -> bool:
+            return bool(view.info.parent) or any(not card.background for card in view.state.cards)
+
+        await relay.caught_up()
+        await relay.until(lambda: all(map(is_stuck, running())))
+        for view in running():
+            if not view.info.parent:
+                say(f"the input ended while a card waited; it comes back with {view.info.id}")
+
+    def _heard(self, session: str | None, event: Message, before: Snapshot | None) -> None:
+        if self._is_ready:
+            self._send(*events_of(session, event, before))
+        else:
+            self._early += events_of(session, event, before)
+
+    def _send(self, *lines: Value) -> None:
+        for line in lines:
+            record = line.model_dump(mode="json")
+            self._line.output.send({"type": record["type"], **record})
