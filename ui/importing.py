@@ -5,6 +5,7 @@ write in between. It is at most a batch ahead of the store, whatever the size of
 """
 
 import os
+import sys
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
@@ -34,6 +35,7 @@ BATCH_ROWS = 1000
 BATCH_BYTES = 2 * 1024 * 1024
 _SEAL_ROWS = 20  # what sealing a session costs the store, in rows
 _CLEAN_UP_S = 5.0  # past that, the next start finishes it
+_TURNS_S = 0.0005  # by default, each step of the event loop would wait 5 ms for the reader
 _KINDS_SHOWN = 6
 
 Call = Callable[[Returns[Any]], Awaitable[Any]]
@@ -103,6 +105,8 @@ async def run(call: Call, wanted: Wanted, watcher: Watcher) -> Tally:
         with send:
             await trio.to_thread.run_sync(packer.read_all, stamps, abandon_on_cancel=True)
 
+    interval_s = sys.getswitchinterval()
+    sys.setswitchinterval(_TURNS_S)
     try:
         async with trio.open_nursery() as nursery:
             nursery.start_soon(read)
@@ -114,6 +118,7 @@ async def run(call: Call, wanted: Wanted, watcher: Watcher) -> Tally:
     except ExceptionGroup as group:
         raise first_cause(group) from None
     finally:
+        sys.setswitchinterval(interval_s)
         batches.close()  # which ends the thread at its next batch
         with trio.move_on_after(_CLEAN_UP_S, shield=True), suppress(Refused):
             await call(EndImport(job=job))

@@ -13,12 +13,14 @@ MAIN = ""  # stands for the session itself, among the ids of its subagents' reco
 
 
 class Row(NamedTuple):
-    """An entry whose body stays JSON on its way, so that only the store pays for reading it."""
+    """An entry as it is saved, so that no process on its way pays for building it again."""
 
     id: str
     parent: str | None
     at: float
     body: str
+    kind: str
+    blobs: list[str]
 
 
 class Sheet(Value):

@@ -3,12 +3,15 @@
 A draft is a session whose `parent` names the import, as a subagent's record names its session.
 """
 
+import json
 import sqlite3
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from reprise.actors.protocol import excerpts
 from reprise.actors.protocol.content import AssistantMessage, ToolResult, UserMessage
-from reprise.actors.protocol.entries import Entry, Reminder, blobs_of
+from reprise.actors.protocol.entries import Entry, Reminder
 from reprise.actors.protocol.importing import DiscardDrafts, Discarded, Row
 from reprise.actors.protocol.sessions import new_id
 from reprise.actors.runtime.errors import Refused
@@ -44,31 +47,31 @@ def create(sql: sqlite3.Connection, parent: str, session: str | None = None) -> 
 def add(sql: sqlite3.Connection, session: str, rows: Sequence[Row]) -> None:
     """An entry that is saved already is shared, as between forks. So sending rows again is
     harmless, and none can replace another or hang from a session that it does not hold."""
-    messages = results = replies = 0
-    gist = first_reply = ""
-    reached: set[str | None] = {None}
+    held: set[str | None] = {None}
     for row in rows:
-        if row.parent not in reached and not reaches(sql, session, row.parent):
+        if row.parent not in held and not reaches(sql, session, row.parent):
             raise Refused("invalid", f"entry {row.id} does not come after its parent")
-        reached.add(row.id)
-        entry = _entry(row)
-        seq = _saved(sql, row, entry)
-        if not sql.execute("INSERT OR IGNORE INTO reach VALUES (?, ?)", (session, seq)).rowcount:
-            continue
-        match entry.body:
-            case UserMessage(text=text):
-                messages += 1
-                gist = gist or one_line(text, _GIST_CHARS)
-            case AssistantMessage() as answer:
-                messages, replies = messages + 1, replies + 1
-                first_reply = first_reply or one_line(answer.text, _GIST_CHARS)
-            case ToolResult():
-                results += 1
+        held.add(row.id)
+    known = _known(sql, rows)
+    fresh: dict[str, Row] = {}
+    for row in rows:
+        if (other := known.get(row.id) or fresh.setdefault(row.id, row)) is not row:
+            _check_same(other, row)
+    _insert(sql, list(fresh.values()))
+    gained = sql.execute(
+        "SELECT seq, kind FROM json_each(:ids) CROSS JOIN entries ON entries.id = value"
+        " WHERE NOT EXISTS (SELECT 1 FROM reach WHERE session = :session AND entry = seq)",
+        {"ids": json.dumps([*known, *fresh]), "session": session},
+    ).fetchall()
+    sql.executemany("INSERT INTO reach VALUES (?, ?)", [(session, seq) for seq, _ in gained])
+    kinds = Counter(kind for _, kind in gained)
     sql.execute(
-        "UPDATE sessions SET messages = messages + ?, tool_calls = tool_calls + ?,"
-        " replied = replied OR ?, gist = iif(gist = '', ?, gist),"
-        " first_reply = iif(first_reply = '', ?, first_reply) WHERE id = ?",
-        (messages, results, replies, gist, first_reply, session),
+        "UPDATE sessions SET messages = messages + :user + :assistant,"
+        " tool_calls = tool_calls + :tool_result, replied = replied OR :assistant,"
+        " gist = iif(gist = '', :gist, gist),"
+        " first_reply = iif(first_reply = '', :reply, first_reply) WHERE id = :session",
+        {kind: kinds[kind] for kind in ("user", "assistant", "tool_result")}
+        | {"gist": _start(rows, "user"), "reply": _start(rows, "assistant"), "session": session},
     )
 
 
@@ -108,33 +111,36 @@ def discard(sql: sqlite3.Connection, write: DiscardDrafts) -> Discarded:
     return Discarded(more=bool(drafts))
 
 
-def _entry(row: Row) -> Entry:
-    try:
-        return branches.parse(*row)
-    except sqlite3.DatabaseError:
-        raise Refused("invalid", f"entry {row.id} is not valid") from None
-
-
-def _saved(sql: sqlite3.Connection, row: Row, entry: Entry) -> int:
-    kind = entry.body.type
-    inserted = sql.execute(
-        "INSERT OR IGNORE INTO entries (id, parent, kind, at, body) VALUES (?, ?, ?, ?, ?)",
-        (row.id, row.parent, kind, row.at, row.body),
+def _known(sql: sqlite3.Connection, rows: Sequence[Row]) -> dict[str, Sequence[Any]]:
+    found = sql.execute(
+        "SELECT entries.id, entries.parent, at, body FROM json_each(?)"
+        " CROSS JOIN entries ON entries.id = value",
+        (json.dumps([row.id for row in rows]),),
     )
-    if inserted.rowcount and (seq := inserted.lastrowid):
-        indexing.add(sql, seq, kind, row.body)
-        if keys := blobs_of(entry.body):
-            sql.executemany(
-                "INSERT OR IGNORE INTO blob_uses VALUES (?, ?)", [(seq, k) for k in keys]
-            )
-        return seq
-    query = "SELECT seq, id, parent, at, body FROM entries WHERE id = ?"
-    seq, *known = sql.execute(query, (row.id,)).fetchone()
-    if tuple(known) != row and _fixed_part(branches.parse(*known)) != _fixed_part(entry):
-        raise Refused(
-            "invalid", f"entry {row.id} differs from the one of that id that is saved here"
-        )
-    return int(seq)
+    return {one[0]: one for one in found}
+
+
+def _insert(sql: sqlite3.Connection, rows: Sequence[Row]) -> None:
+    query = "INSERT INTO entries (id, parent, at, body, kind) VALUES (?, ?, ?, ?, ?)"
+    sql.executemany(query, [row[:5] for row in rows])
+    last = sql.execute("SELECT last_insert_rowid()").fetchone()[0]
+    numbered = list(enumerate(rows, last - len(rows) + 1))
+    uses = [(seq, key) for seq, row in numbered for key in row.blobs]
+    sql.executemany("INSERT OR IGNORE INTO blob_uses VALUES (?, ?)", uses)
+    for seq, row in numbered:
+        indexing.add(sql, seq, row.kind, row.body)
+
+
+def _start(rows: Sequence[Row], kind: str) -> str:
+    bodies = (branches.parse(*row[:4]).body for row in rows if row.kind == kind)
+    texts = (one.text for one in bodies if isinstance(one, UserMessage | AssistantMessage))
+    return one_line(next(filter(str.strip, texts), ""), _GIST_CHARS)
+
+
+def _check_same(saved: Sequence[Any], row: Row) -> None:
+    one, other = tuple(saved)[:4], row[:4]
+    if one != other and _fixed_part(branches.parse(*one)) != _fixed_part(branches.parse(*other)):
+        raise Refused("invalid", f"entry {row.id} differs from the saved entry that has its id")
 
 
 def _fixed_part(entry: Entry) -> Entry:

@@ -8,6 +8,7 @@ from dataclasses import asdict
 from typing import Any
 
 from reprise.actors.protocol.content import AssistantMessage, totals_of
+from reprise.actors.protocol.context import Compaction
 from reprise.actors.protocol.importing import (
     MAIN,
     Delivery,
@@ -186,8 +187,11 @@ def _counted(sql: sqlite3.Connection, info: SessionInfo, names: dict[str, str]) 
     for kind, *row in sql.execute(f"SELECT kind, id, parent, at, body {_ONLY_IN_DRAFT}", names):
         messages += kind in ("user", "assistant")
         results += kind == "tool_result"
-        if kind == "assistant" and isinstance(body := branches.parse(*row).body, AssistantMessage):
-            totals += totals_of(body.usage)
+        match branches.parse(*row).body:
+            case AssistantMessage(usage=usage):
+                totals += totals_of(usage)
+            case Compaction(spent=spent):
+                totals += spent
     return {"messages": messages, "tool_calls": results, "totals": json.dumps(asdict(totals))}
 
 

@@ -83,6 +83,7 @@ class _Reader:
         self._results: list[tuple[object, Call, Record]] = []
         self._calls: dict[str, list[Call]] = {}  # that have no result yet
         self._usage: Usage | None = None
+        self._is_complete = False  # its usage has come after it
         self._total: object = None
         self._has_spawned = False
 
@@ -141,7 +142,7 @@ class _Reader:
             else:
                 self._transcript.sink.skipped["result without a call"] += 1
         elif kind in ("message", "reasoning", *_CALLS):
-            if self._results:
+            if self._results or self._is_complete:
                 self._flush()
             self._stamp = self._stamp if self._blocks else stamp
             self._blocks.append(self._block(kind, item))
@@ -183,6 +184,9 @@ class _Reader:
             case "token_count" if info := mapping(event.get("info")):
                 total, last = info.get("total_token_usage"), mapping(info, "last_token_usage")
                 if last and (total is None or total != self._total):  # it is often sent twice
+                    if self._usage is not None:  # some versions log it before its answer
+                        self._flush()
+                    self._is_complete = bool(self._blocks)
                     cached = count(last.get("cached_input_tokens"))
                     fresh = count(last.get("input_tokens")) - cached
                     self._usage = fields.usage(fresh, cached, 0, last.get("output_tokens"))
@@ -203,9 +207,10 @@ class _Reader:
     def _compaction(self, payload: Record, stamp: object) -> None:
         transcript, summary = self._transcript, text(payload.get("message"))
         said = "".join(one.text for one in self._blocks if isinstance(one, Text)).strip()
+        usage = None
         if said and not self._results and summary.rstrip().endswith(f"\n{said}"):
-            self._blocks = []  # the request for the summary is logged like any other
-            transcript.spend(self._usage)
+            # The request for the summary is logged like any other.
+            self._blocks, usage = [], self._usage
         tokens = self._usage.input_tokens if self._usage else 0
         self._flush()
         kept = fields.mappings(payload.get("replacement_history"))
@@ -214,7 +219,9 @@ class _Reader:
         )
         words = [one.text for one in mine if one.text not in ("", summary)]
         transcript.clock(stamp)
-        transcript.compact(transcript.tip, summary, transcript.tip.entry, tokens, words=words)
+        transcript.compact(
+            transcript.tip, summary, transcript.tip.entry, tokens, words=words, usage=usage
+        )
 
     def _flush(self) -> None:
         transcript = self._transcript
@@ -225,7 +232,7 @@ class _Reader:
             transcript.clock(stamp)
             record = self._spawned(content.text) if "spawn" in call.name else None
             transcript.result(transcript.tip, call, content, "error" if failed else "ok", record)
-        self._blocks, self._results, self._usage = [], [], None
+        self._blocks, self._results, self._usage, self._is_complete = [], [], None, False
 
     def _spawned(self, output: str) -> str | None:
         threads = (thread for thread, _ in self._folder.children(self._thread))

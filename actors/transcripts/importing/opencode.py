@@ -132,8 +132,7 @@ class _Reader:
         covers = (self._starts.get(first, transcript.tip) if first else transcript.tip).entry
         usage, manual = _usage(message), not request.get("auto")
         tokens = usage.input_tokens if usage else 0
-        transcript.compact(transcript.tip, summary, covers, tokens, manual=manual)
-        transcript.spend(usage)
+        transcript.compact(transcript.tip, summary, covers, tokens, manual=manual, usage=usage)
 
     def _answer(self, message: Record, parts: list[Record]) -> None:
         """Early versions kept all the steps of a turn in one message."""

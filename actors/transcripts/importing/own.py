@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from pydantic import Field, ValidationError
 
 from reprise.actors.protocol.content import Origin, ToolResult, blob_key
-from reprise.actors.protocol.entries import Entry, JobNotice
+from reprise.actors.protocol.entries import Entry, JobNotice, blobs_of
 from reprise.actors.protocol.files import FileChanges, Restore
 from reprise.actors.protocol.importing import MAIN, Row, Seal, Sheet
 from reprise.actors.protocol.rewind import Labels
@@ -204,4 +204,4 @@ def _row(entry: Entry) -> Row:
             raise ValueError(f"{change.path!r} in {body.workspace!r} cannot be a path")
         if not (0 <= change.before.mode <= 0o7777 and 0 <= change.after.mode <= 0o7777):
             raise ValueError("a file's mode is out of range")
-    return Row(entry.id, entry.parent, entry.at, body.model_dump_json())
+    return Row(entry.id, entry.parent, entry.at, body.model_dump_json(), body.type, blobs_of(body))

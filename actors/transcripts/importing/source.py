@@ -23,6 +23,7 @@ from reprise.actors.transcripts.bundle import MAX_LINE_BYTES
 MAX_FILE_BYTES = 16 * 1024**3
 MAX_DEPTH = 100
 _CHUNK_BYTES = 1 << 20
+_BUFFER_BYTES = 1 << 16
 
 Record = dict[str, Any]
 
@@ -66,7 +67,7 @@ class Source:
 def opened(path: Path) -> Iterator[Source]:
     """Raises `OSError`. What is not UTF-8 in a regular file is first copied to one."""
     with ExitStack() as stack:
-        file: IO[bytes] = stack.enter_context(open(path, "rb"))
+        file: IO[bytes] = stack.enter_context(open(path, "rb", _BUFFER_BYTES))
         status = os.fstat(file.fileno())
         _check_size(status.st_size)
         if not stat.S_ISREG(status.st_mode):

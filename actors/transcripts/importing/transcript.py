@@ -23,9 +23,10 @@ from reprise.actors.protocol.content import (
     Usage,
     UserMessage,
     blob_key,
+    totals_of,
 )
 from reprise.actors.protocol.context import Carried, Compaction
-from reprise.actors.protocol.entries import Body, Halt, Reminder
+from reprise.actors.protocol.entries import Body, Halt, Reminder, blobs_of
 from reprise.actors.protocol.importing import MAIN, Row, Seal, Sheet
 from reprise.actors.protocol.rewind import LABELS, MAX_LABEL_CHARS, Labels
 from reprise.actors.protocol.sessions import ID_PREFIX, SessionInfo, Totals
@@ -136,8 +137,10 @@ class Transcript:
 
     def add(self, place: Place, body: Body, blobs: Iterable[tuple[str, bytes]] = ()) -> Place:
         text = body.model_dump_json()
-        entry = digest(place.entry, self._at, text)
-        self.sink.entry(self.record, Row(entry, place.entry or None, self._at, text))
+        # The time comes first because the store's index takes neighbouring ids much faster.
+        entry = f"{int(self._at):08x}{digest(place.entry, self._at, text)}"
+        row = Row(entry, place.entry or None, self._at, text, body.type, blobs_of(body))
+        self.sink.entry(self.record, row)
         for key, data in blobs:
             self.sink.blob(key, data)
         self._first = self._first or entry
@@ -197,7 +200,7 @@ class Transcript:
             place = self.add(place, message)
             self.messages += 1
             self._has_calls |= has_calls
-            self.spend(usage)
+            self._spend(usage)
         return self.add(place, halt) if halt and not has_calls else place
 
     def result(
@@ -222,6 +225,7 @@ class Transcript:
         *,
         manual: bool = False,
         words: Sequence[str] = (),
+        usage: Usage | None = None,
     ) -> Place:
         if not summary.strip():  # the messages that it stood for are sent instead
             self.sink.skipped["compaction without a summary"] += 1
@@ -234,10 +238,13 @@ class Transcript:
             trigger="manual" if manual else "auto",
             tokens_before=fields.count(tokens_before),
             tokens_after=estimate(summary),
+            spent=totals_of(usage) if usage else Totals(),
         )
+        if usage:
+            self._spend(usage)
         return self.add(place, body)
 
-    def spend(self, usage: Usage | None) -> None:
+    def _spend(self, usage: Usage | None) -> None:
         # Adding up `Totals` would take as long as all the rest of an answer.
         spent = self._spent
         spent["requests"] += 1
