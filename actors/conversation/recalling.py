@@ -47,7 +47,7 @@ class Recalling(Part):
         return {recall.PrepareRecall: lambda _: self._prepare()}
 
     def opened(self) -> None:
-        self._address, self._resting_until = None, 0.0
+        self._resting_until = 0.0
         self._core.nursery.start_soon(self._look_around)
 
     async def before_turn(self) -> None:
@@ -57,9 +57,9 @@ class Recalling(Part):
             return
         if self._address is None:
             self._prepare_unless_brief()
-            if self._warming is not None and self._settings.load_wait_s:
-                with trio.move_on_after(self._settings.load_wait_s):
-                    await self._warming.wait()
+        if self._warming is not None and self._settings.load_wait_s:
+            with trio.move_on_after(self._settings.load_wait_s):
+                await self._warming.wait()
         if text := await self._ask(prompt):
             core.journal.append(Reminder(topic=excerpts.TOPIC, text=text))
 
@@ -144,8 +144,10 @@ class Recalling(Part):
             await self._backfill(address)
         except Refused as refusal:
             self._address = None
+            # Being offline before the first download is no fault of the user's settings.
+            chosen = asker.settings.model or asker.settings.base_url or asker.settings.debug
             if refusal.code != "gone":  # the next prompt or turn starts another
-                self._fail(refusal.text)
+                self._fail(refusal.text, quietly=refusal.code == "missing" and not chosen)
 
     async def _backfill(self, address: str) -> None:
         if self._backfilling:
@@ -164,7 +166,8 @@ class Recalling(Part):
             return ""
         known = frozenset(_quoted(core.journal.entries))
         request = recall.Recall(asker=self._asker(), prompt=stretches.gist(prompt), known=known)
-        with trio.move_on_after(ANSWER_WITHIN_S) as waiting:
+        within_s = max(ANSWER_WITHIN_S, self._settings.load_wait_s)
+        with trio.move_on_after(within_s) as waiting:
             try:
                 reply = await core.mailbox.call(self._address, request)
                 if not reply.cold:
@@ -173,14 +176,15 @@ class Recalling(Part):
                 if refusal.code != "gone":
                     self._fail(refusal.text)
         if waiting.cancelled_caught:
-            self._fail(f"it had no answer within {ANSWER_WITHIN_S:g} s")
+            self._fail(f"it had no answer within {within_s:g} s")
         self._address = None
         self._prepare()
         return ""
 
-    def _fail(self, why: str) -> None:
+    def _fail(self, why: str, *, quietly: bool = False) -> None:
         self._resting_until = trio.current_time() + REST_AFTER_FAILURE_S
-        self._say(f"automatic recall is off for now: {why}")
+        if not quietly:
+            self._say(f"automatic recall is off for now: {why}")
 
     def _say(self, text: str) -> None:
         if text not in self._said:

@@ -116,6 +116,38 @@ def test_the_store_indexes_an_upgraded_database_behind_its_work(reprise, model):
     assert reprise.sql("SELECT count(*) FROM tool_words") == [(270,)]
 
 
+@pytest.mark.thorough
+async def test_an_endpoint_that_fails_or_hangs_costs_no_turn(reprise, embeddings):
+    switch_on(reprise, embeddings)
+    with saving(reprise) as database:
+        save(database.sql, "old", *TALK, folder=reprise.folder)
+    async with terminal(reprise) as opened:
+        embeddings.reply = (500, {"error": "out of memory"})
+        failing = await opened.open()
+        await until(lambda: failing.events(Warned), "a warning")
+        assert (await failing.ask(ASKED)).outcome == "done"
+
+        embeddings.reply = None
+        hanging = await opened.open()
+        await until(lambda: embedded(reprise) == 3, "the backfill")
+        embeddings.hold = threading.Event()
+        assert (await hanging.ask(ASKED)).outcome == "done"
+        for talk, why in ((failing, "out of memory"), (hanging, "no answer within")):
+            assert [why in warning.text for warning in talk.events(Warned)] == [True]
+
+
+@pytest.mark.thorough
+def test_typing_starts_the_actor_and_an_idle_terminal_has_none(reprise, embeddings):
+    switch_on(reprise, embeddings)
+    with Screen(reprise) as screen:
+        screen.submit("/recall anything")
+        screen.wait("No conversation has")
+        assert not reprise.processes("recall")
+        screen.type("why does")
+        wait_for(lambda: embeddings.texts, "loading")
+        assert not any("why" in text.split() for text in embeddings.texts)
+
+
 def test_recall_on_screen(reprise, model, embeddings):
     switch_on(reprise, embeddings)
     with saving(reprise) as database:

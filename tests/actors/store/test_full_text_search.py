@@ -12,6 +12,7 @@ from reprise.actors.protocol.content import ToolResult
 from reprise.actors.protocol.context import Compaction
 from reprise.actors.protocol.entries import Reminder, ShellRun
 from reprise.actors.store import indexing, listing, neighbours, search, words
+from reprise.actors.store.schema import MIGRATIONS
 from tests.support.histories import answer, fork, save
 from tests.support.sessions import store_at
 
@@ -147,3 +148,11 @@ def test_an_upgraded_store_is_searchable_at_once_and_catches_up_in_steps(tmp_pat
             indexing.catch_up(sql)
         assert found(sql, "first question") == found(sql, "sleep 600", "/old") == ["kept"]
         assert {row[0] for row in sql.execute("SELECT folder FROM provenance")} == {"/old"}
+
+
+def test_the_newest_dump_has_the_schema_that_the_migrations_make(sql):
+    dump = Path(__file__).with_name(f"format_{len(MIGRATIONS)}.sql").read_text(encoding="utf-8")
+    query = "SELECT name, sql FROM sqlite_master WHERE name NOT LIKE 'sqlite%' ORDER BY name"
+    with closing(sqlite3.connect(":memory:")) as dumped:
+        dumped.executescript(dump)
+        assert dumped.execute(query).fetchall() == list(map(tuple, sql.execute(query)))

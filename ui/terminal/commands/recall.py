@@ -5,13 +5,12 @@ import time
 from contextlib import suppress
 from weakref import WeakKeyDictionary
 
-from reprise.actors.protocol.recall import PrepareRecall
 from reprise.actors.runtime.errors import Refused
 from reprise.ui.terminal.shell import Shell
 from reprise.ui.terminal.table import SlashCommand
 
 _PREPARE_EVERY_S = 60.0
-_PREPARED: WeakKeyDictionary[Shell, tuple[str, float]] = WeakKeyDictionary()
+_PREPARED: WeakKeyDictionary[Shell, float] = WeakKeyDictionary()
 
 
 async def recall(shell: Shell, words: str) -> None:
@@ -22,19 +21,23 @@ async def recall(shell: Shell, words: str) -> None:
     await show_matches(shell, words)
 
 
+async def on_show(shell: Shell) -> None:
+    _PREPARED.pop(shell, None)
+
+
 def on_key(shell: Shell) -> None:
     """The model loads while a prompt is typed, so that an idle terminal need not hold it."""
     if shell.box.is_empty or shell.box.text.startswith(("/", "!")):
         return
-    session, now = shell.conversations.current.id, time.monotonic()
-    before, then = _PREPARED.get(shell, ("", -math.inf))
-    is_due = before != session or now - then >= _PREPARE_EVERY_S
+    is_due = time.monotonic() - _PREPARED.get(shell, -math.inf) >= _PREPARE_EVERY_S
     if is_due and shell.startup.settings.retrieval.session_recall.auto:
-        _PREPARED[shell] = session, now
+        _PREPARED[shell] = time.monotonic()
         shell.spawn(_prepare, shell)
 
 
 async def _prepare(shell: Shell) -> None:
+    from reprise.actors.protocol.recall import PrepareRecall
+
     with suppress(Refused):  # a session that is only viewed here has no turns here
         await shell.call(PrepareRecall())
 

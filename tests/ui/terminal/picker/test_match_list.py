@@ -39,7 +39,7 @@ def test_sessions_are_grouped_and_narrowed_to_the_project(opened):
         "> Many 6 hits · just now",
         "the 缓存 cache, part 5",
         "One 1 hit · /far · just now",
-        "…x x x x x x a cache far away",
+        "…" + "x " * 15 + "a cache far away",
     ]
     press(panel, "tab")
     assert lines(panel)[0] == "1 session in this project"
