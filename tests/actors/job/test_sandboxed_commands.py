@@ -21,6 +21,7 @@ from reprise.actors.settings.sandbox import Sandbox
 from reprise.supervisor.client import connect
 from tests.support.gateway import terminal, until
 from tests.support.product import is_running
+from tests.support.screen import Screen
 from tests.support.script import Reply, call, calls
 
 pytestmark = pytest.mark.programs
@@ -256,3 +257,15 @@ def test_a_bubblewrap_that_fails_is_quoted_in_each_front_end(reprise, model):
         assert "setting up uid map" in done.stderr
     reprise.configure("[sandbox]\nenabled = true\n")
     assert "FAIL  sandbox" in reprise.run("doctor", env=path, status=1).stdout
+
+
+def test_the_screen_shows_it_and_one_that_attaches_keeps_it(reprise, model):
+    model.say(call("execute", command="touch made"))
+    session = reprise.run("--detach", "--sandbox", "go").stdout.strip()
+    with Screen(reprise, "attach", session) as screen:
+        screen.wait("manual · sandbox", "touch made")
+        screen.answer("1")
+        screen.idle()
+        screen.submit("/new")
+        screen.wait_gone("touch made")
+        screen.wait("manual · sandbox")
