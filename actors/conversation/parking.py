@@ -5,7 +5,7 @@ It stays on record, to come back on a screen, until something takes the conversa
 
 from reprise.actors.conversation import unfinished
 from reprise.actors.conversation.core import Core
-from reprise.actors.protocol import conversation, rewind
+from reprise.actors.protocol import conversation, knowledge, plugins, recall, rewind
 from reprise.actors.protocol.entries import Halt
 from reprise.actors.runtime.message import Message
 
@@ -17,6 +17,10 @@ _LEAVE_IT = (
     conversation.RevokeRule,
     conversation.SetMode,
     conversation.Wind,
+    knowledge.FindPrompt,
+    knowledge.ListSlashCommands,
+    plugins.ListPlugins,
+    recall.PrepareRecall,
     rewind.PreviewMove,
     rewind.SetLabel,
     rewind.ShowChanges,
