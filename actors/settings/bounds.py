@@ -193,7 +193,8 @@ def _is_loose(path: Path, writable: Iterable[Path], kept: Iterable[Path]) -> boo
 
 
 def _within(path: Path, roots: Iterable[Path]) -> bool:
-    return any(path.is_relative_to(root) for root in roots)
+    """By parts: `is_relative_to` is slow, and this is asked often for each call."""
+    return any(path.parts[: len(root.parts)] == root.parts for root in roots)
 
 
 def _real(path: str | Path) -> Path:
