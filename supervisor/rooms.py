@@ -43,6 +43,9 @@ class Rooms:
         return self.open_now[session]
 
     async def command(self, session: str | None, command: Command) -> Message:
+        if isinstance(command, Amend) and (closing := self.open_now.get(session or "")):
+            async with closing.changing:  # one that was just left may be on its way out
+                pass
         if isinstance(command, Amend) and session is not None and session not in self.open_now:
             async with self.borrowed(session) as found:
                 await self._services.store(_amending(found, command))
