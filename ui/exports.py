@@ -45,8 +45,8 @@ def render(document: Document, kind: Format, secrets: Iterable[str] | None) -> R
     if secrets is not None:
         redactor = Redactor(secrets)
         document = document.redacted(redactor)
-        found = counted(len(redactor.found), "secret") if redactor.found else "no secret"
-        remark = f" ({found} {'redacted' if redactor.found else 'found'}"
+        count = len(redactor.found)
+        remark = f" ({counted(count, 'secret')} redacted" if count else " (no secret recognised"
         remark += "; images are not checked)" if document.images else ")"
     if kind == "md":
         return Rendered(markdown.render(document.info, document.entries).encode(), remark)

@@ -110,7 +110,9 @@ def _secret_values(value: Any, name: str = "") -> Iterator[str]:
     elif isinstance(value, str):
         if looks_secret(name) or name.lower() == "authorization":
             yield value.removeprefix("Bearer ")
-        yield from (found[found.lastgroup or 0] for found in _URL_CREDENTIALS.finditer(value))
+        inside = Redactor()  # such as the password in a database's address
+        inside.text(value)
+        yield from inside.found
 
 
 class Redactor:

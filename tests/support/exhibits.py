@@ -69,6 +69,8 @@ def everywhere(text):
         ToolResult(call=calls[0].id, name="execute", text=text, status="error", media=[image]),
         ToolResult(call=calls[1].id, name="edit_file", text="", diff=f"@@ -1 +1 @@\n-a\n+{text}"),
         ToolResult(call=calls[2].id, name="task", text=text, record="reprise-sub"),
+        UserMessage(text="/review", expansion=text, steering=True),
+        ToolResult(call="lost", name="question", text=text),
         ShellRun(command=text, output=text, shared=False),
         JobNotice(job=job, text=text),
         TodoList(todos=[Todo(content=text)]),

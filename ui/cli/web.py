@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING
 
 import trio
 
+from reprise.actors.protocol.events import Warned
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.message import Message
 from reprise.actors.settings.paths import Home
 from reprise.actors.store import listing
 from reprise.actors.store.database import read_only
@@ -42,7 +44,7 @@ def web(words: list[str]) -> int:
     async def run() -> None:
         with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
             async with trio.open_nursery() as nursery:
-                link.on_lost = lambda: True
+                link.on_lost, link.on_event = lambda: True, _say_warning
                 nursery.start_soon(link.run)
                 await link.call(startup.attendance())
                 try:
@@ -94,6 +96,11 @@ def _first_session(home: Home, chosen: options.Options) -> str | None:
         for info, _ in listing.newest(sql, chosen.folder, limit=1)[0]:
             return info.id
     raise Refused("missing", f"no session to continue in {chosen.folder}")
+
+
+def _say_warning(_: str | None, event: Message) -> None:
+    if isinstance(event, Warned):
+        say(event.text)
 
 
 def _announce(server: "Server") -> None:

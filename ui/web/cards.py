@@ -24,6 +24,7 @@ def cards(waiting: Sequence[Card], folder: str, writable: bool) -> Html:
 def _card(card: Card, folder: str, writable: bool) -> Html:
     if card.action is not None:
         what = "Command" if card.action.command else verb_of(card.action.tool)
+        what = "Tool" if card.action.source else what
         title, body = f"{what} needs your permission", list(_action(card.action, folder))
         controls, size = _approval(card), _size(card.action)
     else:
@@ -45,17 +46,19 @@ def _card(card: Card, folder: str, writable: bool) -> Html:
 
 def _action(action: Action, folder: str) -> Iterator[Html]:
     """Control characters are spelt out, since the user must see exactly what would run."""
-    if action.command is not None:
-        yield tag("pre.output", visible(action.command))
-    else:
+    if action.source is not None:
+        yield tag("p.argument", visible(action.source))
+    if (text := action.command or action.arguments) is not None:
+        yield tag("pre.output", visible(text))
+    if action.command is None:
         for name in filter(None, (action.url, *(short_path(one, folder) for one in action.paths))):
             yield tag("p.argument", visible(name).replace("\n", "\\n"))
     if action.diff:
-        yield diff_block(visible(action.diff))
+        yield diff_block(visible(action.diff), named=len(action.paths) == 1)
 
 
 def _size(action: Action) -> str:
-    text = action.command or ""
+    text = action.command or action.arguments or ""
     if text.count("\n") < _LINES_IN_SIGHT and len(text) <= _CHARS_IN_SIGHT:
         return ""
     return f"{counted(text.count(chr(10)) + 1, 'line')}, {counted(len(text), 'character')}"

@@ -32,6 +32,7 @@ class Scene:
     def __init__(self, view: Snapshot) -> None:
         self.view = view
         self.folder = view.info.folder
+        self.speaker = "Task" if view.info.parent else "You"
         self.closed: str | None = None  # why its events have ended
         self.began: float | None = None  # when the turn did, if that was seen
         self.retry: tuple[Retrying, float] | None = None  # and when the wait ends

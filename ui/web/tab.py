@@ -76,7 +76,7 @@ class Tab:
             return self.scene
 
     async def read(self, request: requests.InSession) -> Reply:
-        scene = self._scene_of(request)
+        scene = await self._scene_of(request)
         match request:
             case requests.ReadOlder():
                 return await older_rows(self.client, scene, request.before)
@@ -95,7 +95,7 @@ class Tab:
         raise Refused("missing", "that is not part of this session")
 
     async def act(self, request: requests.Act) -> Reply:
-        scene, call = self._scene_of(request), self.client.call
+        scene, call = await self._scene_of(request), self.client.call
         if scene.view.info.parent is not None:
             raise Refused("invalid", "a subagent's record can only be read")
         match request:
@@ -129,10 +129,11 @@ class Tab:
             if scene.writable and scene.view.state.model:  # until it has loaded, it has no mode
                 self._host.modes[scene.id] = scene.view.state.mode
 
-    def _scene_of(self, request: requests.InSession) -> Scene:
-        if self.scene is None or self.scene.id != request.session:
-            raise Refused("missing", "that session is no longer on show")
-        return self.scene
+    async def _scene_of(self, request: requests.InSession) -> Scene:
+        async with self._switching:  # a page that has just reconnected is still opening it
+            if self.scene is None or self.scene.id != request.session:
+                raise Refused("missing", "that session is no longer on show")
+            return self.scene
 
     async def _find(self, session: str, may_be_unsaved: bool) -> SessionInfo:
         if session == "new":

@@ -23,6 +23,7 @@ class Surroundings(Protocol):
     """Where the exported page and the live one differ."""
 
     folder: str
+    speaker: str  # who wrote the prompts
 
     def media(self, media: Media) -> Html: ...
 
@@ -36,8 +37,10 @@ def folded(kind: str, heading: list[str | None], *body: str | None, **attributes
 def finished_call(call: ToolCall, result: ToolResult, around: Surroundings) -> Html:
     if call.name == "write_todos" and result.status == "ok":
         return Html()  # the list itself is shown
+    if call.name == "question" and result.status == "ok":
+        return tag("p.answered", result.text)
     if result.diff and result.status == "ok":
-        body = [diff_block(result.diff)]
+        body = [diff_block(result.diff, named="path" in call.arguments)]
     elif call.name == "task" and result.status == "ok":
         body = [*_arguments(call), prose(result.text)]
     else:

@@ -45,9 +45,14 @@ def output_block(text: str) -> Html:
     return tag("pre.output", shown) if shown.strip() else Html()
 
 
-def diff_block(diff: str) -> Html:
-    lines = (tag(f"span.{kind}", text, "\n", data_line=at) for kind, at, text in diff_lines(diff))
-    return tag("pre.diff", tag("code", *lines))
+def diff_block(diff: str, named: bool = False) -> Html:
+    """If its one file is `named` above it, it goes without its header."""
+    lines = list(diff_lines(diff))
+    kinds = [kind for kind, _, _ in lines]
+    if named and kinds[:3] == ["file", "file", "hunk"] and "file" not in kinds[3:]:
+        del lines[:3]
+    spans = (tag(f"span.{kind}", text, "\n", data_line=at) for kind, at, text in lines)
+    return tag("pre.diff", tag("code", *spans))
 
 
 def diff_lines(diff: str) -> Iterator[tuple[str, str | None, str]]:

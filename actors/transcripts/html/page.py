@@ -31,6 +31,7 @@ def named_only(media: Media) -> Html:
 class _Embedded:
     def __init__(self, document: Document) -> None:
         self.folder = document.info.folder
+        self.speaker = "Task" if document.info.parent else "User"
         self._document = document
         self._shown: set[str] = set()
         self._depth = 0
@@ -48,9 +49,9 @@ class _Embedded:
         if session not in self._document.records or self._depth >= _MAX_RECORD_DEPTH:
             return tag("p.aside", "The subagent's record is not in this page.")
         self._shown.add(session)
-        self._depth += 1
+        speaker, self.speaker, self._depth = self.speaker, "Task", self._depth + 1
         steps = transcript(self._document.records[session], self)
-        self._depth -= 1
+        self.speaker, self._depth = speaker, self._depth - 1
         return folded("record", [tag("span", "The subagent's record")], steps)
 
 

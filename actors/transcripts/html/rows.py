@@ -158,9 +158,11 @@ def _user(message: UserMessage, at: float, around: Surroundings) -> Html:
     )
     return tag(
         "div.user.steering" if message.steering else "div.user",
-        tag("span.speaker", "You, during the turn" if message.steering else "You", " "),
+        tag("span.speaker", around.speaker, ", during the turn" * message.steering, " "),
         tag("time", stamp(at)),
         tag("div.plain", message.text.strip("\n"), dir="auto"),
+        message.expansion
+        and folded("attachment", ["As the model read it"], tag("pre.output", message.expansion)),
         *attached,
         *map(around.media, message.media),
     )

@@ -1,0 +1,256 @@
+import re
+import threading
+
+import pytest
+
+from reprise.actors.protocol.content import UserMessage, new_key
+from reprise.actors.protocol.sessions import Lease, SessionInfo
+from reprise.actors.protocol.store import Commit
+from reprise.actors.store import writes
+from reprise.actors.transcripts.html import page as exported
+from tests.support.browsing import Served, Tunnel, chromium
+from tests.support.exhibits import MARKUP, chain, everywhere, png, said
+from tests.support.product import PATIENCE_S, wait_for
+from tests.support.screen import Screen
+from tests.support.script import Reply, call
+from tests.support.sessions import add_session, store_at
+
+pytestmark = pytest.mark.programs
+
+PHONE = {"width": 360, "height": 700}
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as running:
+        yield running
+
+
+@pytest.fixture
+def expect():
+    from playwright.sync_api import expect
+
+    return expect
+
+
+@pytest.fixture
+def page(browser):
+    """It fails the test if it throws, breaks its policy, or asks anything of another host."""
+    faults = []
+
+    def logged(message):
+        if re.search("Content Security Policy|Trusted", message.text):
+            faults.append(message.text)
+
+    def requested(request):
+        if not request.url.startswith(("http://127.0.0.1:", "file:", "data:")):
+            faults.append(request.url)
+
+    with browser.new_context(viewport={"width": 1100, "height": 700}) as context:
+        opened = context.new_page()
+        opened.set_default_timeout(PATIENCE_S * 1000)
+        opened.on("pageerror", faults.append)
+        opened.on("console", logged)
+        opened.on("request", requested)
+        yield opened
+    assert not faults
+
+
+def send(page, text, key="Enter"):
+    page.wait_for_selector("#title:not(:empty)")
+    page.fill("#text", text)
+    page.keyboard.press(key)
+
+
+def fits(page):
+    return page.evaluate(
+        "[document.documentElement, ...document.querySelectorAll('#scroller, #dock')]"
+        ".every((one) => one.scrollWidth <= one.clientWidth)"
+    )
+
+
+def test_an_exported_page_runs_nothing_fetches_nothing_and_follows_the_theme(page, tmp_path):
+    file = tmp_path / "page.html"
+    text = f"{MARKUP} ![a](http://127.0.0.1:9/a.png) {'wide' * 60}"
+    file.write_text(exported.render(everywhere(text)))
+    asked = []
+    page.on("request", lambda request: asked.append(request.url))
+    page.set_viewport_size(PHONE)
+    page.goto(file.as_uri())
+    assert not page.locator(".thinking .prose").is_visible()
+    page.evaluate("document.querySelectorAll('details').forEach((one) => (one.open = true))")
+    assert page.evaluate("[window.ran, document.scripts.length]") == [None, 0]
+    assert page.evaluate("[...document.images].map((one) => one.naturalWidth)") == [40, 40]
+    assert [url for url in asked if not url.startswith("data:")] == [file.as_uri()]
+    assert page.inner_text("body").count("<script>window.ran = 1</script>") >= 25 and fits(page)
+    colours = []
+    for scheme in ("light", "dark"):
+        page.emulate_media(color_scheme=scheme)
+        colours.append(page.evaluate("getComputedStyle(document.body).backgroundColor"))
+    assert colours == ["rgb(253, 252, 250)", "rgb(23, 24, 27)"]
+
+
+def test_a_browser_and_a_terminal_share_a_turn(reprise, model, page, expect):
+    hold = threading.Event()
+    model.say(call("execute", command="touch made"), Reply(f"Half {MARKUP}", hold=hold), "Steered.")
+    with Screen(reprise, columns=100, rows=40) as screen:
+        screen.submit("/web")
+        address = screen.until(lambda: re.search(r"http://\S+#token=[\w-]{22}", screen.text))[0]
+        page.goto(address)
+        expect(page.locator("#welcome")).to_be_visible()
+        assert "token" not in page.url and not page.context.cookies()
+
+        screen.submit("From the terminal")
+        expect(page.locator(".user")).to_contain_text("From the terminal")
+        expect(page.locator("#sessions .waiting")).to_be_visible()
+        expect(page.locator(".card button").first).to_be_enabled()
+        expect(page.locator("#text")).to_be_focused()
+        page.keyboard.press("Alt+a")
+        page.keyboard.press("Enter")
+        expect(page.locator("#draft")).to_contain_text("Half </pre>")
+        assert (reprise.folder / "made").exists()
+
+        send(page, "From the page")
+        screen.wait("steering: From the page")
+        hold.set()
+        screen.wait("Steered.")
+        page.reload()
+        expect(page.locator("#rows .prose").last).to_have_text("Steered.")
+        assert page.evaluate("window.ran") is None
+
+        screen.submit("/web stop")
+        expect(page.locator("#offline")).to_be_visible()
+        screen.submit(f"/web {address.split(':')[2].partition('/')[0]}")
+        expect(page.locator("#locked")).to_be_visible()  # its token is void
+        screen.leave()
+
+
+def test_a_connection_that_drops_half_way_loses_and_repeats_nothing(reprise, model, page, expect):
+    hold = threading.Event()
+    first = Reply("First half.", calls=call("ls", path=".").calls, hold=hold)
+    model.say(first, "Second half.", "Queued answer.", "After the crash.")
+    served = Served(reprise)
+    tunnel = Tunnel(served.port)
+    try:
+        page.goto(f"http://127.0.0.1:{tunnel.port}/#token={served.token}")
+        send(page, "Go")
+        expect(page.locator("#draft")).to_have_text("First half.")
+        tunnel.deaf = True  # so the page never hears that the next message arrived
+        send(page, "Then this", "Alt+Enter")
+        wait_for(lambda: "Then this" in str(reprise.sql("SELECT value FROM slots")))
+        tunnel.cut()
+        expect(page.locator("#offline")).to_be_visible()
+        send(page, "Not yet")
+        expect(page.locator("#text")).to_have_value("Not yet")
+        hold.set()
+        wait_for(lambda: len(reprise.entries("assistant")) == 3)
+        tunnel.mend()
+        rows = ["Go$", "First half", "^List", "Second half", "Then this$", "Queued answer"]
+        expect(page.locator("#rows > .row")).to_have_text([re.compile(one) for one in rows])
+        expect(page.locator("#draft")).to_be_empty()
+
+        (supervisor,), before = reprise.processes("super"), reprise.processes("conversation")
+        supervisor.kill()
+        wait_for(lambda: set(reprise.processes("conversation")) - set(before), "a reopening")
+        expect(page.locator("#offline")).to_be_hidden()
+        page.keyboard.press("Enter")
+        expect(page.locator("#rows > .row")).to_have_count(8)
+        assert [one["text"] for one in reprise.entries("user")] == ["Go", "Then this", "Not yet"]
+    finally:
+        hold.set()
+        tunnel.close()
+
+
+def test_a_terminals_session_is_live_and_view_only_until_taken_over(reprise, model, page, expect):
+    model.say(Reply("Still writing", hold=model.closing), "Mine now.")
+    with Screen(reprise) as screen:
+        screen.submit("Work")
+        screen.wait("Still writing")
+        page.goto(Served(reprise).address)
+        page.click("#sessions a:has(.running)")
+        expect(page.locator("#draft")).to_have_text("Still writing")
+        expect(page.locator("#status")).to_contain_text("View only")
+        expect(page.locator("#composer")).to_be_hidden()
+        page.click("text=Take over")
+        screen.wait("View only")
+        send(page, "Go on")
+        screen.wait("Mine now.")
+        page.close()  # which lets go of the session
+        screen.wait("writable again")
+
+
+def test_questions_jobs_records_and_compaction_on_a_phone(reprise, model, page, expect):
+    reprise.configure("auto_title = false")
+    options = [{"question": "Which?", "options": ["red", "green", "blue"], "multiple": True}]
+    model.say(
+        call("question", questions=options),
+        call("execute", command="rm -r build"),
+        call("execute", command="echo serving; sleep 600", background=True),
+        call("task", description="Look around"),
+        "Nothing there.",
+        "word " * 6000,
+        "word " * 6000,
+    )
+    page.set_viewport_size(PHONE)
+    page.goto(Served(reprise, env={"REPRISE_CONTEXT_WINDOW": "40000"}).address)
+    page.wait_for_selector("#title:not(:empty)")
+    page.set_input_files("#picker", {"name": "a.png", "mimeType": "image/png", "buffer": png()})
+    page.wait_for_selector("#files button")
+    send(page, "Begin")
+    expect(page.locator(".user img")).to_have_js_property("naturalWidth", 40)
+    page.check("[value=red]")
+    page.check("[value=blue]")
+    page.click(".card .primary")
+    expect(page.locator(".answered")).to_contain_text("red, blue")
+    page.fill("[name=reason]", "keep the build")
+    assert fits(page)
+    page.click("[data-choice=reject]")
+    expect(page.locator("#rows .prose").last).to_contain_text("word word")
+    assert "keep the build" in reprise.entries("tool_result")[1]["text"]
+
+    page.click("summary:has-text('Task')")
+    page.click("text=Open the subagent's record")
+    expect(page.locator("#rows .prose")).to_have_text("Nothing there.")
+    page.go_back()
+    send(page, "More")
+    expect(page.locator("#rows .user")).to_have_count(2)
+    expect(page.locator("#stop")).to_be_hidden()
+    model.aside = Reply("A summary", hold=model.closing)
+    send(page, "/compact")
+    expect(page.locator(".progress")).to_contain_text(re.compile("Compact|Summari"))
+    page.click(".progress button")
+    expect(page.locator("#rows")).to_contain_text("Compaction interrupted")
+
+    page.click("#show-jobs")
+    expect(page.locator("#job-log")).to_have_text("serving")
+    page.click("[data-stop-job]")
+    expect(page.locator("#job-list")).to_contain_text("stopped")
+
+
+def test_a_long_session_is_found_by_keyboard_and_pages_in(reprise, page, expect):
+    turns = ((UserMessage(text=f"ask {n}"), said(f"reply {n}")) for n in range(150))
+    entries = chain(*(body for turn in turns for body in turn))
+    database = store_at(reprise.home / "reprise.sqlite")
+    add_session(database.sql, "00000001", reprise.folder, MARKUP)
+    info = SessionInfo("reprise-long", str(reprise.folder), 1, 1)
+    start = {"id": new_key(), "session": info.id, "lease": Lease(None, 1), "expected_tip": None}
+    writes.commit(database.sql, Commit(**start, create=info, tip=entries[-1].id, entries=entries))
+    database.sql.close()
+    page.goto(Served(reprise).address)
+    expect(page.locator("#sessions")).to_contain_text("<script>")
+    expect(page.locator("#text")).to_be_focused()
+    page.keyboard.press("Control+k")
+    page.keyboard.type("reply 77")
+    expect(page.locator("#sessions q")).to_have_text(["reply 77"])
+    page.keyboard.press("ArrowDown")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("reply 149")).to_be_in_viewport()
+    for count in (80, 160, 240):
+        expect(page.locator("#rows > .row")).to_have_count(count)
+        top = page.locator("#rows > .row").first.element_handle()
+        page.evaluate("document.getElementById('scroller').scrollTop = 0")
+        expect(page.locator("#rows > .row")).not_to_have_count(count)
+        assert 0 < top.bounding_box()["y"] < 200  # what was being read stays in its place
+    expect(page.locator("#rows .prose")).to_have_text([f"reply {n}" for n in range(150)])
+    page.click("#latest")
+    expect(page.get_by_text("reply 149")).to_be_in_viewport()

@@ -1,0 +1,124 @@
+"""Whenever a page's connection drops, it ends up with the rows that the export has."""
+
+import trio
+from bs4 import BeautifulSoup
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from reprise.actors.protocol.actions import Action, Card, Question
+from reprise.actors.protocol.content import ToolCall, ToolResult, UserMessage
+from reprise.actors.protocol.events import EntryAdded, Progress, Queued, State, TipMoved
+from reprise.actors.protocol.sessions import SessionInfo
+from reprise.actors.protocol.store import History
+from reprise.actors.protocol.view import Holder, Snapshot
+from reprise.actors.transcripts.html.rows import Rows
+from reprise.ui.web import panels
+from reprise.ui.web.painter import PAGE_ENTRIES, Painter, older_rows
+from reprise.ui.web.scene import Scene
+from tests.support.exhibits import MARKUP, chain, said
+
+INFO = SessionInfo("reprise-0000", "/work", 0, 0)
+
+
+def turn(calls):
+    asked = [ToolCall(name="ls", arguments={"path": str(number)}) for number in range(calls)]
+    results = [ToolResult(call=one.id, name="ls", text="a") for one in asked]
+    return [UserMessage(text="go"), said("looking", *asked), *results]
+
+
+class Store:
+    def __init__(self, entries):
+        self.entries = entries
+        self.read = 0
+
+    async def call(self, request):
+        end = [entry.id for entry in self.entries].index(request.tip) + 1
+        page = self.entries[max(0, end - request.limit) : end]
+        self.read += len(page)
+        return History(entries=page)
+
+
+class Page:
+    """What the script in the browser does with frames."""
+
+    def __init__(self):
+        self.rows, self.tip, self.older = {}, None, None
+
+    def paint(self, frame):
+        if frame is not None:
+            if frame.get("afresh"):
+                self.rows, self.older = {}, frame["older"]
+            self.rows.update(frame["rows"])
+            self.tip = frame["tip"]
+
+    async def read_all(self, store, scene):
+        while self.older:
+            page = await older_rows(store, scene, self.older)
+            self.rows, self.older = {**dict(page["rows"]), **self.rows}, page["older"]
+        return list(self.rows.items())
+
+
+@settings(max_examples=25)
+@given(
+    st.lists(st.sampled_from([0, 1, 3, PAGE_ENTRIES + 5]), min_size=1, max_size=5),
+    st.lists(st.tuples(st.sampled_from([1, 2, 5, 70]), st.booleans()), max_size=8),
+)
+def test_no_row_is_lost_or_repeated(turns, moments):
+    entries = chain(*(body for calls in turns for body in turn(calls)))
+    store, scene, page = Store(entries), Scene(Snapshot(info=INFO)), Page()
+
+    async def run():
+        painter, heard = Painter(store, scene, None), 0
+        for count, drops in (*moments, (len(entries), False)):
+            for entry in entries[heard : heard + count]:
+                scene.hear(EntryAdded(entry=entry))
+            heard += count
+            frame = await painter.frame()
+            if drops:  # with the frame on its way
+                painter = Painter(store, scene, page.tip)
+            else:
+                page.paint(frame)
+        assert await painter.frame() is None
+        assert await page.read_all(store, scene) == Rows(scene).draw(entries)
+
+    trio.run(run)
+
+
+async def test_a_long_session_costs_one_page_and_a_rewind_draws_it_afresh():
+    entries = chain(*(body for _ in range(300) for body in turn(1)))
+    store, scene, page = Store(entries), Scene(Snapshot(info=INFO, tip=entries[-1].id)), Page()
+    painter = Painter(store, scene, None)
+    page.paint(await painter.frame())
+    assert store.read == PAGE_ENTRIES and page.older
+    scene.hear(TipMoved(tip=entries[2].id))
+    page.paint(await painter.frame())
+    assert (list(page.rows.items()), page.older) == (Rows(scene).draw(entries[:3]), None)
+
+
+def shown(state, **more):
+    scene = Scene(Snapshot(info=INFO, state=state, **more))
+    parts = panels.parts(scene, scene.view)
+    return BeautifulSoup(parts["status"] + parts["cards"], "html.parser")
+
+
+def test_a_card_shows_exactly_what_would_run_and_a_viewer_gets_no_controls():
+    action = Action(tool="execute", command="ls\r\x1b[2K\u202e; rm a")
+    state = State(cards=[Card(id="c", action=action)], progress=Progress(label="compacting"))
+    assert shown(state).pre.text == r"ls\r\x1b[2K\u202e; rm a"
+    assert [one.text for one in shown(state).select("button")] == ["Stop", "Allow once", "Reject"]
+    viewed = shown(state, holder=Holder(supervisor="s", pid=1, description="another"))
+    assert [one.text for one in viewed.select("button")] == ["Take over"]
+
+
+def test_markup_stays_text_in_cards_and_the_status():
+    text = MARKUP
+    cards = [
+        Card(id=text, action=Action(tool=text, paths=[text], diff=text), rules=[text], asker=text),
+        Card(id="c", action=Action(tool="t", source=text, arguments=text), reason=text),
+        Card(id="c", questions=[Question(question=text, options=[text])]),
+    ]
+    for card in cards:
+        queue = [Queued(id="q", text=text, steering=True)]
+        page = shown(State(cards=[card], queue=queue, shell=text, not_saved=text))
+        assert not page.select("script, img, a, [onerror]")
+        assert page.form.text.count("<script>") >= 2
