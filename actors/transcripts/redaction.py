@@ -76,8 +76,11 @@ _NOT_A_VALUE = re.compile(
     r"|true|false|none|null|nil|undefined|yes|no|on|off"
 )
 _CODE = re.compile(
-    r"[A-Za-z_][\w.]*[(\[].*|[A-Za-z_]+(?:\.[A-Za-z_]+)+|[{(\[|>&].{0,2}|(?i:str|string|bytes|await|new)"
+    r"[A-Za-z_][\w.]*[(\[].*|[A-Za-z_]+(?:\.[A-Za-z_]+)+|\(.*|[{|>&].{0,2}"
+    r"|(?i:str|string|bytes|await|new)"
 )
+_IDENTIFIER = re.compile(r"[A-Za-z_ .-]{1,24}")
+_ELEMENT = re.compile(r"<(?P<name>[\w.:-]{1,100}+)>(?P<secret>[^<>\n]{1,2000}+)</")
 
 
 def looks_secret(name: str) -> bool:
@@ -123,7 +126,8 @@ class Redactor:
     def everywhere(self, value: T) -> T:
         """A secret that is recognised in one place is taken out of all, even where it is bare."""
         self._walk(value)
-        learnt = {one for one in self.found if len(one) >= _SHORTEST_KNOWN and not _is_word(one)}
+        long = (one for one in self.found if len(one) >= _SHORTEST_KNOWN)
+        learnt = {one for one in long if not _IDENTIFIER.fullmatch(one)}  # it may be mere code
         # The longest are the likeliest to be real, and each costs a pass over all the text.
         longest = sorted(learnt, key=lambda one: (-len(one), one))[:500]
         self._known = sorted({*self._known, *longest}, key=len, reverse=True)
@@ -140,7 +144,9 @@ class Redactor:
         text = _SHAPES.sub(lambda found: self._hide(found[0]), text)
         for pattern in (_URL_CREDENTIALS, _PHRASES):
             text = pattern.sub(self._hide_group, text)
-        return self._assignments(text) if _ANY_HINT.search(text) else text
+        if not _ANY_HINT.search(text):
+            return text
+        return self._assignments(_ELEMENT.sub(self._hide_element, text))
 
     def _walk(self, value: Any, name: str = "") -> Any:
         if isinstance(value, str):
@@ -169,6 +175,9 @@ class Redactor:
             return found[0]
         start, end = (at - found.start() for at in found.span(group))
         return found[0][:start] + self._hide(found[group]) + found[0][end:]
+
+    def _hide_element(self, found: re.Match[str]) -> str:
+        return self._hide_group(found) if looks_secret(found["name"]) else found[0]
 
     def _known_secret(self, text: str, secret: str) -> str:
         """Also its start, where a title or a long output was cut off in the middle of it."""
@@ -228,7 +237,10 @@ def _assigned(text: str, named: re.Match[str]) -> tuple[int, int] | None:
     if not (name.isupper() and sign == "="):  # as in a shell or a .env file, where all is a value
         if _CODE.fullmatch(value) or (_is_word(value) and looks_secret(value) and "=" in sign):
             return None
-        goes_on = re.match(r"[ ]+[^\s#]", text[found.end() : found.end() + 20])
+        after = text[found.end() : found.end() + 20]
+        if _IDENTIFIER.fullmatch(value) and (name == "auth" or after.startswith((" |", " ="))):
+            return None  # a type
+        goes_on = re.match(r"[ ]+[^\s#]", after)
         if _is_word(value) and goes_on and sign not in ("=", " "):
             return None
     return found.start("bare"), found.start("bare") + len(value)

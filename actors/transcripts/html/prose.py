@@ -13,6 +13,7 @@ from reprise.actors.transcripts.html.code import code_block
 from reprise.actors.transcripts.html.tags import Html, tag
 
 _MAX_CHARS = 200_000
+_MAX_BRACKETS = 5000  # each that stays open costs a search for its end
 _MAX_NESTING = 40
 _FOLLOWABLE = re.compile(r"(?i)https?://|mailto:")
 _LINK = {"rel": "noopener noreferrer", "target": "_blank"}
@@ -20,7 +21,7 @@ _LINK = {"rel": "noopener noreferrer", "target": "_blank"}
 
 def prose(markdown: str) -> Html:
     text, parser = inert(markdown), _parser()
-    if len(text) <= _MAX_CHARS:
+    if len(text) <= _MAX_CHARS and text.count("[") <= _MAX_BRACKETS:
         tokens = parser.parse(text)
         # What lies deeper than the limit would be dropped without a word.
         if all(token.level < _MAX_NESTING - 1 for token in tokens):
