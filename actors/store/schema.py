@@ -69,8 +69,11 @@ CREATE TABLE folders (path TEXT PRIMARY KEY, identity TEXT) WITHOUT ROWID;
 CREATE VIRTUAL TABLE words USING fts5(text, tokenize = 'unicode61 remove_diacritics 2')
 """
 
+# SQLite answers from a partial index alone only if the column of its condition is in it too.
 _SECOND = """
 CREATE VIRTUAL TABLE tool_words USING fts5(text, tokenize = 'unicode61 remove_diacritics 2');
+CREATE INDEX sessions_by_title ON sessions (title, folder, id, listed) WHERE listed;
+CREATE INDEX sessions_to_count ON sessions (folder, listed) WHERE listed;
 CREATE TABLE unindexed (up_to INTEGER NOT NULL);
 INSERT INTO unindexed SELECT seq FROM entries ORDER BY seq DESC LIMIT 1;
 CREATE TABLE quotations (

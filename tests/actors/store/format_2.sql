@@ -24,34 +24,34 @@ CREATE TABLE entries (
     at REAL NOT NULL,
     body TEXT NOT NULL
 );
-INSERT INTO "entries" VALUES(1,'a16364824deedbe6',NULL,'user',1.79821470018905448916e+09,'{"type":"user","text":"first question","attachments":[{"name":"{workspace}/a.txt","text":"old\n"}],"media":[],"steering":false}');
-INSERT INTO "entries" VALUES(2,'6e764339f8f74b48','a16364824deedbe6','assistant',1.79821470045652508735e+09,'{"type":"assistant","blocks":[{"type":"thinking","text":"Hm.","seconds":0.0,"opaque":{"field":"reasoning_content"}},{"type":"text","text":"Looking.","opaque":null},{"type":"tool_call","id":"b4da93b106589041","provider_id":"call_0_0","name":"write_todos","arguments":{"todos":[{"content":"edit"}]},"problem":null,"opaque":{"extra_content":{"google":{"thought_signature":"signed:853e5119:chat:scripted"}}}},{"type":"tool_call","id":"526a6bbea308aef4","provider_id":"call_0_1","name":"task","arguments":{"description":"look"},"problem":null,"opaque":null}],"origin":{"api":"chat","base_url":"http://127.0.0.1:1/v1","model":"scripted"},"stop":"done","usage":{"input_tokens":2363,"output_tokens":39,"cached_tokens":0,"cache_write_tokens":0,"cost_usd":null}}');
-INSERT INTO "entries" VALUES(3,'7a387a4aba8ca052','6e764339f8f74b48','todo_list',1.79821470048050498962e+09,'{"type":"todo_list","todos":[{"content":"edit","status":"pending"}]}');
-INSERT INTO "entries" VALUES(4,'858b5e7856b3e429','7a387a4aba8ca052','tool_result',1.79821470048079752926e+09,'{"type":"tool_result","call":"b4da93b106589041","name":"write_todos","status":"ok","text":"The list is saved: 0 of 1 completed.","media":[],"spilled":null,"diff":null,"record":null,"seconds":0.0}');
-INSERT INTO "entries" VALUES(5,'bceea0fae85c9934',NULL,'user',1.79821470070679783823e+09,'{"type":"user","text":"look","attachments":[],"media":[],"steering":false}');
-INSERT INTO "entries" VALUES(6,'307be5c9fbb2506b','bceea0fae85c9934','assistant',1.79821470090483713152e+09,'{"type":"assistant","blocks":[{"type":"text","text":"the report","opaque":null}],"origin":{"api":"chat","base_url":"http://127.0.0.1:1/v1","model":"scripted"},"stop":"done","usage":{"input_tokens":2190,"output_tokens":4,"cached_tokens":0,"cache_write_tokens":0,"cost_usd":null}}');
-INSERT INTO "entries" VALUES(7,'5ca320def240ba01','858b5e7856b3e429','tool_result',1.79821470094839453695e+09,'{"type":"tool_result","call":"526a6bbea308aef4","name":"task","status":"ok","text":"the report","media":[],"spilled":null,"diff":null,"record":"reprise-9369d082","seconds":0.455}');
-INSERT INTO "entries" VALUES(8,'2241c0167cf606aa','5ca320def240ba01','assistant',1.79821470098180198667e+09,'{"type":"assistant","blocks":[{"type":"text","text":"First answer.","opaque":null}],"origin":{"api":"chat","base_url":"http://127.0.0.1:1/v1","model":"scripted"},"stop":"done","usage":{"input_tokens":2500,"output_tokens":4,"cached_tokens":0,"cache_write_tokens":0,"cost_usd":null}}');
-INSERT INTO "entries" VALUES(9,'c8f8edd51785b9f7','2241c0167cf606aa','user',1.79821470270101475708e+09,'{"type":"user","text":"second question ","attachments":[],"media":[],"steering":false}');
-INSERT INTO "entries" VALUES(10,'0298e18e08feac8e','c8f8edd51785b9f7','assistant',1.79821470289272785183e+09,'{"type":"assistant","blocks":[{"type":"text","text":"ok","opaque":null}],"origin":{"api":"chat","base_url":"http://127.0.0.1:1/v1","model":"scripted"},"stop":"done","usage":{"input_tokens":3423,"output_tokens":2,"cached_tokens":0,"cache_write_tokens":0,"cost_usd":null}}');
-INSERT INTO "entries" VALUES(11,'d2a937a39c01d7e3','0298e18e08feac8e','user',1.79821470453832054142e+09,'{"type":"user","text":"third question ","attachments":[],"media":[],"steering":false}');
-INSERT INTO "entries" VALUES(12,'c0bc00ab09161c6d','d2a937a39c01d7e3','assistant',1.7982147047313711643e+09,'{"type":"assistant","blocks":[{"type":"text","text":"ok","opaque":null}],"origin":{"api":"chat","base_url":"http://127.0.0.1:1/v1","model":"scripted"},"stop":"done","usage":{"input_tokens":4343,"output_tokens":2,"cached_tokens":0,"cache_write_tokens":0,"cost_usd":null}}');
-INSERT INTO "entries" VALUES(13,'b4afb2a192a9fbff','c0bc00ab09161c6d','compaction',1.79821470690491271018e+09,'{"type":"compaction","summary":"The summary.","covers":"c8f8edd51785b9f7","previous":null,"edits":null,"carried":{"request":[],"answered":false,"words":["<file name=\"{workspace}/a.txt\">\nold\n\n</file>\n\nfirst question","second question "],"pins":[],"changed":[],"read":[],"todos":["[pending] edit"],"jobs":[],"plan":""},"trigger":"manual","hint":"","model":"scripted","spans":[{"start":0,"end":4035,"first":"a16364824deedbe6","last":"c8f8edd51785b9f7"}],"omissions":[],"tokens_before":4403,"tokens_after":4403,"spent":{"requests":1,"input_tokens":1235,"cached_tokens":0,"output_tokens":4,"cost_usd":0.0,"unreported":0,"unpriced":1}}');
-INSERT INTO "entries" VALUES(14,'b14e1b0f71043322','b4afb2a192a9fbff','todo_list',1.79821470690495967869e+09,'{"type":"todo_list","todos":[{"content":"edit","status":"pending"}]}');
-INSERT INTO "entries" VALUES(15,'ba4e90466f6ce7f3','b14e1b0f71043322','user',1.79821470822892618183e+09,'{"type":"user","text":"a turn to undo","attachments":[],"media":[],"steering":false}');
-INSERT INTO "entries" VALUES(16,'cddc9cc386d88366','ba4e90466f6ce7f3','assistant',1.79821470851593685153e+09,'{"type":"assistant","blocks":[{"type":"tool_call","id":"20f05b483f8ea890","provider_id":"call_2_0","name":"execute","arguments":{"command":"echo other > a.txt"},"problem":null,"opaque":null}],"origin":{"api":"chat","base_url":"http://127.0.0.1:1/v1","model":"scripted"},"stop":"done","usage":{"input_tokens":4318,"output_tokens":20,"cached_tokens":0,"cache_write_tokens":0,"cost_usd":null}}');
-INSERT INTO "entries" VALUES(17,'e39716e51629a19c','cddc9cc386d88366','file_changes',1.79821470863968682291e+09,'{"type":"file_changes","workspace":"{workspace}","call":"20f05b483f8ea890","changes":[{"path":"{workspace}/a.txt","before":{"kind":"file","blob":"01d09d19c2139a46aebfb577780d123d7396e97201bc7ead210a2ebff8239dee","mode":420},"after":{"kind":"file","blob":"7e4fa2eb8c7ac089739d5defc4489fad68a100d92082ca35c6b40a4524821f87","mode":420}}],"by":"command","doubt":"","gaps":[]}');
-INSERT INTO "entries" VALUES(18,'53ca6bb58977126b','e39716e51629a19c','tool_result',1.79821470868005704873e+09,'{"type":"tool_result","call":"20f05b483f8ea890","name":"execute","status":"ok","text":"","media":[],"spilled":null,"diff":null,"record":null,"seconds":0.139}');
-INSERT INTO "entries" VALUES(19,'aec4948f43805ecc','53ca6bb58977126b','assistant',1.79821470872202396392e+09,'{"type":"assistant","blocks":[{"type":"text","text":"Left behind.","opaque":null}],"origin":{"api":"chat","base_url":"http://127.0.0.1:1/v1","model":"scripted"},"stop":"done","usage":{"input_tokens":4377,"output_tokens":4,"cached_tokens":0,"cache_write_tokens":0,"cost_usd":null}}');
-INSERT INTO "entries" VALUES(20,'b0b6e4c320dcdc8c','aec4948f43805ecc','restore',1.79821471095826959608e+09,'{"type":"restore","workspace":"{workspace}","changes":[{"path":"{workspace}/a.txt","before":{"kind":"file","blob":"7e4fa2eb8c7ac089739d5defc4489fad68a100d92082ca35c6b40a4524821f87","mode":420},"after":{"kind":"file","blob":"01d09d19c2139a46aebfb577780d123d7396e97201bc7ead210a2ebff8239dee","mode":420}}],"overwritten":[]}');
-INSERT INTO "entries" VALUES(21,'acbb3abd3be91681','b14e1b0f71043322','user',1.79821471549452185628e+09,'{"type":"user","text":"last question","attachments":[],"media":[],"steering":false}');
-INSERT INTO "entries" VALUES(22,'6dd9e830c3572ab6','acbb3abd3be91681','assistant',1.7982147156713547706e+09,'{"type":"assistant","blocks":[{"type":"tool_call","id":"3aac81269948e1aa","provider_id":"call_3_0","name":"edit_file","arguments":{"path":"a.txt","old_string":"old","new_string":"new"},"problem":null,"opaque":null}],"origin":{"api":"chat","base_url":"http://127.0.0.1:1/v1","model":"scripted"},"stop":"done","usage":{"input_tokens":4318,"output_tokens":27,"cached_tokens":0,"cache_write_tokens":0,"cost_usd":null}}');
-INSERT INTO "entries" VALUES(23,'72d7d4e6f97a714b','6dd9e830c3572ab6','file_changes',1.79821471570976853366e+09,'{"type":"file_changes","workspace":"{workspace}","call":"3aac81269948e1aa","changes":[{"path":"{workspace}/a.txt","before":{"kind":"file","blob":"01d09d19c2139a46aebfb577780d123d7396e97201bc7ead210a2ebff8239dee","mode":420},"after":{"kind":"file","blob":"7aa7a5359173d05b63cfd682e3c38487f3cb4f7f1d60659fe59fab1505977d4c","mode":420}}],"by":"tool","doubt":"","gaps":[]}');
-INSERT INTO "entries" VALUES(24,'3acba9dd975571ad','72d7d4e6f97a714b','tool_result',1.79821471573394370073e+09,'{"type":"tool_result","call":"3aac81269948e1aa","name":"edit_file","status":"ok","text":"Edited a.txt.","media":[],"spilled":null,"diff":"--- a/a.txt\n+++ b/a.txt\n@@ -1,1 +1,1 @@\n-old\n+new\n","record":null,"seconds":0.034}');
-INSERT INTO "entries" VALUES(25,'282a99a1ac2a5c70','3acba9dd975571ad','assistant',1.7982147157639479637e+09,'{"type":"assistant","blocks":[{"type":"tool_call","id":"ececd2cf13d93bac","provider_id":"call_4_0","name":"execute","arguments":{"command":"sleep 600","background":true},"problem":null,"opaque":null}],"origin":{"api":"chat","base_url":"http://127.0.0.1:1/v1","model":"scripted"},"stop":"done","usage":{"input_tokens":4386,"output_tokens":22,"cached_tokens":0,"cache_write_tokens":0,"cost_usd":null}}');
-INSERT INTO "entries" VALUES(26,'26ae81a38ac9e6d3','282a99a1ac2a5c70','tool_result',1.79821471586401438716e+09,'{"type":"tool_result","call":"ececd2cf13d93bac","name":"execute","status":"ok","text":"Started job j1. Its output goes to /background_jobs/8bae1556dc22/run-1.log; you will get a notice when it ends.","media":[],"spilled":null,"diff":null,"record":null,"seconds":0.086}');
+INSERT INTO "entries" VALUES(1,'0de89c2f494a599d',NULL,'user',1.79821606597941637036e+09,'{"type":"user","text":"first question","attachments":[{"name":"{workspace}/a.txt","text":"old\n"}],"media":[],"steering":false,"expansion":null}');
+INSERT INTO "entries" VALUES(2,'c0fc869e46a8e0ab','0de89c2f494a599d','assistant',1.79821606647134685512e+09,'{"type":"assistant","blocks":[{"type":"thinking","text":"Hm.","seconds":0.0,"opaque":{"field":"reasoning_content"}},{"type":"text","text":"Looking.","opaque":null},{"type":"tool_call","id":"0ba62c2a3db04b7c","provider_id":"call_0_0","name":"write_todos","arguments":{"todos":[{"content":"edit"}]},"problem":null,"opaque":{"extra_content":{"google":{"thought_signature":"signed:5201257e:chat:scripted"}}}},{"type":"tool_call","id":"9b74dc730bc37c15","provider_id":"call_0_1","name":"task","arguments":{"description":"look"},"problem":null,"opaque":null}],"origin":{"api":"chat","base_url":"http://127.0.0.1:1/v1","model":"scripted"},"stop":"done","usage":{"input_tokens":2463,"output_tokens":39,"cached_tokens":0,"cache_write_tokens":0,"cost_usd":null}}');
+INSERT INTO "entries" VALUES(3,'2e149d5108662586','c0fc869e46a8e0ab','todo_list',1.7982160665522837639e+09,'{"type":"todo_list","todos":[{"content":"edit","status":"pending"}]}');
+INSERT INTO "entries" VALUES(4,'94b9bbde28a9f89a','2e149d5108662586','tool_result',1.79821606655261802677e+09,'{"type":"tool_result","call":"0ba62c2a3db04b7c","name":"write_todos","status":"ok","text":"The list is saved: 0 of 1 completed.","media":[],"spilled":null,"diff":null,"record":null,"seconds":0.0}');
+INSERT INTO "entries" VALUES(5,'ef0798bb8eedafe9',NULL,'user',1.79821606767236733437e+09,'{"type":"user","text":"look","attachments":[],"media":[],"steering":false,"expansion":null}');
+INSERT INTO "entries" VALUES(6,'797581a54b4e53a8','ef0798bb8eedafe9','assistant',1.79821606801263213161e+09,'{"type":"assistant","blocks":[{"type":"text","text":"the report","opaque":null}],"origin":{"api":"chat","base_url":"http://127.0.0.1:1/v1","model":"scripted"},"stop":"done","usage":{"input_tokens":2290,"output_tokens":4,"cached_tokens":0,"cache_write_tokens":0,"cost_usd":null}}');
+INSERT INTO "entries" VALUES(7,'d4699ec0ad33843e','94b9bbde28a9f89a','tool_result',1.79821606813434314723e+09,'{"type":"tool_result","call":"9b74dc730bc37c15","name":"task","status":"ok","text":"the report","media":[],"spilled":null,"diff":null,"record":"reprise-636c5acf","seconds":1.542}');
+INSERT INTO "entries" VALUES(8,'f3174f17f0e278b7','d4699ec0ad33843e','assistant',1.79821606827012872697e+09,'{"type":"assistant","blocks":[{"type":"text","text":"First answer.","opaque":null}],"origin":{"api":"chat","base_url":"http://127.0.0.1:1/v1","model":"scripted"},"stop":"done","usage":{"input_tokens":2600,"output_tokens":4,"cached_tokens":0,"cache_write_tokens":0,"cost_usd":null}}');
+INSERT INTO "entries" VALUES(9,'ad36a2e06b5a0743','f3174f17f0e278b7','user',1.79821607820529270164e+09,'{"type":"user","text":"second question ","attachments":[],"media":[],"steering":false,"expansion":null}');
+INSERT INTO "entries" VALUES(10,'7f32b96ab8ba24da','ad36a2e06b5a0743','assistant',1798216078.47505,'{"type":"assistant","blocks":[{"type":"text","text":"ok","opaque":null}],"origin":{"api":"chat","base_url":"http://127.0.0.1:1/v1","model":"scripted"},"stop":"done","usage":{"input_tokens":3523,"output_tokens":2,"cached_tokens":0,"cache_write_tokens":0,"cost_usd":null}}');
+INSERT INTO "entries" VALUES(11,'b719017fd8c50061','7f32b96ab8ba24da','user',1.7982160859001953602e+09,'{"type":"user","text":"third question ","attachments":[],"media":[],"steering":false,"expansion":null}');
+INSERT INTO "entries" VALUES(12,'55afd01a78123639','b719017fd8c50061','assistant',1.79821608616034555433e+09,'{"type":"assistant","blocks":[{"type":"text","text":"ok","opaque":null}],"origin":{"api":"chat","base_url":"http://127.0.0.1:1/v1","model":"scripted"},"stop":"done","usage":{"input_tokens":4443,"output_tokens":2,"cached_tokens":0,"cache_write_tokens":0,"cost_usd":null}}');
+INSERT INTO "entries" VALUES(13,'d79423fbe48d097b','55afd01a78123639','compaction',1.7982160984300689697e+09,'{"type":"compaction","summary":"The summary.","covers":"ad36a2e06b5a0743","previous":null,"edits":null,"carried":{"request":[],"answered":false,"words":["<file name=\"{workspace}/a.txt\">\nold\n\n</file>\n\nfirst question","second question "],"pins":[],"changed":[],"read":[],"todos":["[pending] edit"],"jobs":[],"plan":"","skills":{}},"trigger":"manual","hint":"","model":"scripted","spans":[{"start":0,"end":4035,"first":"0de89c2f494a599d","last":"ad36a2e06b5a0743"}],"omissions":[],"tokens_before":4511,"tokens_after":4511,"spent":{"requests":1,"input_tokens":1235,"cached_tokens":0,"output_tokens":4,"cost_usd":0.0,"unreported":0,"unpriced":1}}');
+INSERT INTO "entries" VALUES(14,'6bdffbfecdbf234f','d79423fbe48d097b','todo_list',1.79821609843025469787e+09,'{"type":"todo_list","todos":[{"content":"edit","status":"pending"}]}');
+INSERT INTO "entries" VALUES(15,'0a7b68bba1680df3','6bdffbfecdbf234f','user',1.79821611102270555496e+09,'{"type":"user","text":"a turn to undo","attachments":[],"media":[],"steering":false,"expansion":null}');
+INSERT INTO "entries" VALUES(16,'c1d8354dbb106139','0a7b68bba1680df3','assistant',1.79821611152020740514e+09,'{"type":"assistant","blocks":[{"type":"tool_call","id":"a427bd54ecf50fbc","provider_id":"call_2_0","name":"execute","arguments":{"command":"echo other > a.txt"},"problem":null,"opaque":null}],"origin":{"api":"chat","base_url":"http://127.0.0.1:1/v1","model":"scripted"},"stop":"done","usage":{"input_tokens":4418,"output_tokens":20,"cached_tokens":0,"cache_write_tokens":0,"cost_usd":null}}');
+INSERT INTO "entries" VALUES(17,'507501c7dc8233ca','c1d8354dbb106139','file_changes',1.79821611379396033292e+09,'{"type":"file_changes","workspace":"{workspace}","call":"a427bd54ecf50fbc","changes":[{"path":"{workspace}/a.txt","before":{"kind":"file","blob":"01d09d19c2139a46aebfb577780d123d7396e97201bc7ead210a2ebff8239dee","mode":420},"after":{"kind":"file","blob":"7e4fa2eb8c7ac089739d5defc4489fad68a100d92082ca35c6b40a4524821f87","mode":420}}],"by":"command","doubt":"","gaps":[]}');
+INSERT INTO "entries" VALUES(18,'72f0667e849c12dd','507501c7dc8233ca','tool_result',1.79821611390390634537e+09,'{"type":"tool_result","call":"a427bd54ecf50fbc","name":"execute","status":"ok","text":"","media":[],"spilled":null,"diff":null,"record":null,"seconds":2.21}');
+INSERT INTO "entries" VALUES(19,'eeaa31e5a4b09368','72f0667e849c12dd','assistant',1.79821611401212024688e+09,'{"type":"assistant","blocks":[{"type":"text","text":"Left behind.","opaque":null}],"origin":{"api":"chat","base_url":"http://127.0.0.1:1/v1","model":"scripted"},"stop":"done","usage":{"input_tokens":4476,"output_tokens":4,"cached_tokens":0,"cache_write_tokens":0,"cost_usd":null}}');
+INSERT INTO "entries" VALUES(20,'05c6f71bf3650a6c','eeaa31e5a4b09368','restore',1.79821612689963889128e+09,'{"type":"restore","workspace":"{workspace}","changes":[{"path":"{workspace}/a.txt","before":{"kind":"file","blob":"7e4fa2eb8c7ac089739d5defc4489fad68a100d92082ca35c6b40a4524821f87","mode":420},"after":{"kind":"file","blob":"01d09d19c2139a46aebfb577780d123d7396e97201bc7ead210a2ebff8239dee","mode":420}}],"overwritten":[]}');
+INSERT INTO "entries" VALUES(21,'ae0a04bf313c925a','6bdffbfecdbf234f','user',1.79821614754874896996e+09,'{"type":"user","text":"last question","attachments":[],"media":[],"steering":false,"expansion":null}');
+INSERT INTO "entries" VALUES(22,'0f51a194136909fc','ae0a04bf313c925a','assistant',1.79821614789980959887e+09,'{"type":"assistant","blocks":[{"type":"tool_call","id":"128df0beb9de6313","provider_id":"call_3_0","name":"edit_file","arguments":{"path":"a.txt","old_string":"old","new_string":"new"},"problem":null,"opaque":null}],"origin":{"api":"chat","base_url":"http://127.0.0.1:1/v1","model":"scripted"},"stop":"done","usage":{"input_tokens":4417,"output_tokens":27,"cached_tokens":0,"cache_write_tokens":0,"cost_usd":null}}');
+INSERT INTO "entries" VALUES(23,'1a305607cb0b452c','0f51a194136909fc','file_changes',1.79821614807680773737e+09,'{"type":"file_changes","workspace":"{workspace}","call":"128df0beb9de6313","changes":[{"path":"{workspace}/a.txt","before":{"kind":"file","blob":"01d09d19c2139a46aebfb577780d123d7396e97201bc7ead210a2ebff8239dee","mode":420},"after":{"kind":"file","blob":"7aa7a5359173d05b63cfd682e3c38487f3cb4f7f1d60659fe59fab1505977d4c","mode":420}}],"by":"tool","doubt":"","gaps":[]}');
+INSERT INTO "entries" VALUES(24,'1f0560a4b36f6ae4','1a305607cb0b452c','tool_result',1.79821614816610336308e+09,'{"type":"tool_result","call":"128df0beb9de6313","name":"edit_file","status":"ok","text":"Edited a.txt.","media":[],"spilled":null,"diff":"--- a/a.txt\n+++ b/a.txt\n@@ -1,1 +1,1 @@\n-old\n+new\n","record":null,"seconds":0.138}');
+INSERT INTO "entries" VALUES(25,'41b129baa0bb3d4a','1f0560a4b36f6ae4','assistant',1.79821614826459527016e+09,'{"type":"assistant","blocks":[{"type":"tool_call","id":"7921ca6ca5af0b70","provider_id":"call_4_0","name":"execute","arguments":{"command":"sleep 600","background":true},"problem":null,"opaque":null}],"origin":{"api":"chat","base_url":"http://127.0.0.1:1/v1","model":"scripted"},"stop":"done","usage":{"input_tokens":4486,"output_tokens":22,"cached_tokens":0,"cache_write_tokens":0,"cost_usd":null}}');
+INSERT INTO "entries" VALUES(26,'5193855c9bde6875','41b129baa0bb3d4a','tool_result',1.79821614938078331953e+09,'{"type":"tool_result","call":"7921ca6ca5af0b70","name":"execute","status":"ok","text":"Started job j1. Its output goes to /background_jobs/68cd8e46782b/run-1.log; you will get a notice when it ends.","media":[],"spilled":null,"diff":null,"record":null,"seconds":1.089}');
 CREATE TABLE folders (path TEXT PRIMARY KEY, identity TEXT) WITHOUT ROWID;
-INSERT INTO "folders" VALUES('{workspace}','2261660:1798214698.171505955');
+INSERT INTO "folders" VALUES('{workspace}','2156773:1798216057.539547071');
 CREATE TABLE imports (
     draft TEXT PRIMARY KEY,
     session TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
@@ -65,8 +65,8 @@ CREATE TABLE leases (
     epoch INTEGER NOT NULL,
     socket TEXT
 ) WITHOUT ROWID;
-INSERT INTO "leases" VALUES('kept','8bae1556dc22',15,'/scratch/gateway');
-INSERT INTO "leases" VALUES('reprise-9369d082',NULL,2,NULL);
+INSERT INTO "leases" VALUES('kept','68cd8e46782b',15,'/scratch/gateway');
+INSERT INTO "leases" VALUES('reprise-636c5acf',NULL,2,NULL);
 CREATE TABLE projects (folder TEXT PRIMARY KEY, root TEXT) WITHOUT ROWID;
 INSERT INTO "projects" VALUES('{workspace}',NULL);
 CREATE TABLE provenance (
@@ -75,7 +75,7 @@ CREATE TABLE provenance (
     PRIMARY KEY (session, folder)
 ) WITHOUT ROWID;
 INSERT INTO "provenance" VALUES('kept','{workspace}');
-INSERT INTO "provenance" VALUES('reprise-9369d082','{workspace}');
+INSERT INTO "provenance" VALUES('reprise-636c5acf','{workspace}');
 CREATE TABLE quotations (
     session TEXT NOT NULL,
     entry INTEGER NOT NULL REFERENCES entries ON DELETE CASCADE,
@@ -90,8 +90,8 @@ INSERT INTO "reach" VALUES('kept',1);
 INSERT INTO "reach" VALUES('kept',2);
 INSERT INTO "reach" VALUES('kept',3);
 INSERT INTO "reach" VALUES('kept',4);
-INSERT INTO "reach" VALUES('reprise-9369d082',5);
-INSERT INTO "reach" VALUES('reprise-9369d082',6);
+INSERT INTO "reach" VALUES('reprise-636c5acf',5);
+INSERT INTO "reach" VALUES('reprise-636c5acf',6);
 INSERT INTO "reach" VALUES('kept',7);
 INSERT INTO "reach" VALUES('kept',8);
 INSERT INTO "reach" VALUES('kept',9);
@@ -117,7 +117,7 @@ CREATE TABLE records (
     record TEXT NOT NULL,
     PRIMARY KEY (session, record)
 ) WITHOUT ROWID;
-INSERT INTO "records" VALUES('kept','reprise-9369d082');
+INSERT INTO "records" VALUES('kept','reprise-636c5acf');
 CREATE TABLE sessions (
     id TEXT PRIMARY KEY,
     folder TEXT NOT NULL,
@@ -140,8 +140,8 @@ CREATE TABLE sessions (
     replied INTEGER NOT NULL DEFAULT 0,
     last_commit TEXT
 );
-INSERT INTO "sessions" VALUES('kept','{workspace}',1.79821469935369634626e+09,1.7982147157639479637e+09,25,1,'Kept 会话',1,'["old"]','first question','Looking.','scripted',13,5,'{"requests": 10, "input_tokens": 33453, "cached_tokens": 0, "output_tokens": 128, "cost_usd": 0.0, "unreported": 0, "unpriced": 10}','26ae81a38ac9e6d3',NULL,NULL,1,'15:eedfadb6e64da354');
-INSERT INTO "sessions" VALUES('reprise-9369d082','{workspace}',1.79821470051629924771e+09,1.79821470090483713152e+09,6,0,'look',0,'[]','look','the report','scripted',2,0,'{"requests": 1, "input_tokens": 2190, "cached_tokens": 0, "output_tokens": 4, "cost_usd": 0.0, "unreported": 0, "unpriced": 1}','307be5c9fbb2506b',NULL,'kept',1,'1:b85df562c7bd143a');
+INSERT INTO "sessions" VALUES('kept','{workspace}',1.79821606403044700625e+09,1.79821614826459527016e+09,25,1,'Kept 会话',1,'["old"]','first question','Looking.','scripted',13,5,'{"requests": 10, "input_tokens": 34351, "cached_tokens": 0, "output_tokens": 128, "cost_usd": 0.0, "unreported": 0, "unpriced": 10}','5193855c9bde6875',NULL,NULL,1,'15:5180708d884ab670');
+INSERT INTO "sessions" VALUES('reprise-636c5acf','{workspace}',1.79821606666084361078e+09,1.79821606801263213161e+09,6,0,'look',0,'[]','look','the report','scripted',2,0,'{"requests": 1, "input_tokens": 2290, "cached_tokens": 0, "output_tokens": 4, "cost_usd": 0.0, "unreported": 0, "unpriced": 1}','797581a54b4e53a8',NULL,'kept',1,'1:891aed4edfcc2f0d');
 CREATE TABLE sketches (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     session TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
@@ -156,9 +156,9 @@ CREATE TABLE slots (
     value TEXT NOT NULL,
     PRIMARY KEY (session, key)
 );
-INSERT INTO "slots" VALUES('reprise-9369d082','gauge','{"key":"e896e5b011480a52","origin":{"api":"chat","base_url":"http://127.0.0.1:1/v1","model":"scripted"},"window":null,"max_output":null,"scale":0.88}');
-INSERT INTO "slots" VALUES('kept','gauge','{"key":"e896e5b011480a52","origin":{"api":"chat","base_url":"http://127.0.0.1:1/v1","model":"scripted"},"window":null,"max_output":null,"scale":0.93}');
-INSERT INTO "slots" VALUES('kept','turn','{"asking":null}');
+INSERT INTO "slots" VALUES('reprise-636c5acf','gauge','{"key":"cc66b1a8ad77d71b","origin":{"api":"chat","base_url":"http://127.0.0.1:1/v1","model":"scripted"},"window":null,"max_output":null,"scale":0.88}');
+INSERT INTO "slots" VALUES('kept','gauge','{"key":"cc66b1a8ad77d71b","origin":{"api":"chat","base_url":"http://127.0.0.1:1/v1","model":"scripted"},"window":null,"max_output":null,"scale":0.93}');
+INSERT INTO "slots" VALUES('kept','turn','{"asking":null,"goes_on_in":null}');
 INSERT INTO "slots" VALUES('kept','jobs','{"count":1,"running":["j1 sleep 600"]}');
 INSERT INTO "slots" VALUES('kept','answer','{"type":"assistant","blocks":[{"type":"text","text":"Half an","opaque":null}],"origin":{"api":"chat","base_url":"http://127.0.0.1:1/v1","model":"scripted"},"stop":"interrupted","usage":null}');
 CREATE TABLE unindexed (up_to INTEGER NOT NULL);
@@ -175,6 +175,8 @@ CREATE INDEX sessions_by_parent ON sessions (parent) WHERE parent IS NOT NULL;
 CREATE INDEX reach_by_entry ON reach (entry);
 CREATE INDEX records_by_record ON records (record);
 CREATE INDEX blob_uses_by_blob ON blob_uses (blob);
+CREATE INDEX sessions_by_title ON sessions (title, folder, id, listed) WHERE listed;
+CREATE INDEX sessions_to_count ON sessions (folder, listed) WHERE listed;
 CREATE INDEX quotations_by_entry ON quotations (entry);
 CREATE INDEX sketches_by_session ON sketches (session, model, up_to);
 CREATE INDEX imports_by_source ON imports (source);
@@ -207,5 +209,5 @@ INSERT INTO tool_words (rowid, text) VALUES(16,'execute echo other > a.txt');
 INSERT INTO tool_words (rowid, text) VALUES(22,'edit_file a.txt old new');
 INSERT INTO tool_words (rowid, text) VALUES(24,'Edited a.txt.');
 INSERT INTO tool_words (rowid, text) VALUES(25,'execute sleep 600');
-INSERT INTO tool_words (rowid, text) VALUES(26,'Started job j1. Its output goes to /background_jobs/8bae1556dc22/run-1.log; you will get a notice when it ends.');
+INSERT INTO tool_words (rowid, text) VALUES(26,'Started job j1. Its output goes to /background_jobs/68cd8e46782b/run-1.log; you will get a notice when it ends.');
 COMMIT;
