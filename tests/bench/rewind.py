@@ -96,7 +96,7 @@ def tree(root):
                     with timed("/tree opens", cpu_s):
                         screen.press("enter")
                         screen.wait("go there")
-                    screen.wait("↑ 9,9")
+                    screen.wait(f"↑ {MESSAGES - 100:,}"[:-2])
                 screen.press("ctrl c")
                 screen.wait_gone("go there")
     finally:
