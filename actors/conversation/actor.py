@@ -167,6 +167,7 @@ class Conversation:
         self._offer_tools()
 
     def _offer_tools(self) -> None:
+        self._briefing.tell("plugins", self._plugins.passage())
         self._briefing.offer(
             [
                 *WORKSPACE_TOOLS,

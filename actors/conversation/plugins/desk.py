@@ -6,6 +6,7 @@ from typing import Any
 
 import trio
 
+from reprise.actors.conversation.briefing import Passage
 from reprise.actors.conversation.core import Core
 from reprise.actors.conversation.part import Part
 from reprise.actors.conversation.plugins.keeper import Keeper
@@ -74,6 +75,16 @@ class PluginDesk(Part):
 
     def tools(self) -> Sequence[Tool[Any]]:
         return self._tools.of(self._offers)
+
+    def passage(self) -> Passage:
+        """What servers say about using their tools."""
+        told = (
+            f"# Advice from {title(one.kind, one.name)}\nIt is the server's, not the user's.\n\n"
+            + one.offer.instructions
+            for one in self._offers
+            if one.offer.instructions and one.offer.tools
+        )
+        return Passage("\n\n".join(told))
 
     def agents(self) -> list[OfferedAgent]:
         """Of two with one name, the first holds."""

@@ -144,7 +144,7 @@ class Hooks(Part):
     def _prompt(self) -> str | None:
         for entry in reversed(self._core.journal.entries):
             if isinstance(entry.body, UserMessage):
-                return entry.body.text
+                return entry.body.expansion or entry.body.text
             if isinstance(entry.body, AssistantMessage | Halt):
                 break
         return None
