@@ -80,6 +80,9 @@ async def over_http(server: McpServer) -> AsyncIterator[tuple[Any, Any]]:
 async def _inspect(response: httpx2.Response) -> None:
     if response.status_code == 401 and response.request.method == "POST":
         raise Broken("refused the credentials (HTTP 401); set its token_env or headers")
+    is_of_session = "mcp-session-id" in response.request.headers
+    if response.status_code == 400 and response.request.method == "POST" and is_of_session:
+        raise Broken("no longer knows its session")  # it should say 404, but many say this
     if "text/event-stream" not in response.headers.get("content-type", ""):
         assert isinstance(response.stream, httpx2.AsyncByteStream)
         response.stream = _Bounded(response.stream)

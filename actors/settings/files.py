@@ -4,6 +4,7 @@ import fcntl
 import os
 import re
 import tomllib
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -33,15 +34,20 @@ def read(path: Path) -> tuple[dict[str, Any], str]:
         raise Refused("usage", _syntax_error(path, text, str(error))) from None
 
 
-def line_of(text: str, key: Sequence[str]) -> int:
-    """The line that sets `key`, or failing that the longest part of it."""
-    table: list[str] = []
+def line_of(text: str, key: Sequence[str | int]) -> int:
+    """The line that sets `key`, or failing that the longest part of it. A number in it is the
+    place of a `[[table]]` among those of its name."""
+    table: list[str | int] = []
+    repeats = Counter[str]()
     best = (0, 1)
     for number, line in enumerate(text.split("\n"), 1):
         if header := re.match(r"\s*\[+([^\]]+)\]", line):
-            here = table = _parts(header[1])
+            here = table = [*_parts(header[1])]
+            if line.lstrip().startswith("[["):
+                table.append(repeats[header[1].strip()])
+                repeats[header[1].strip()] += 1
         elif "=" in line and not line.lstrip().startswith("#"):
-            here = table + _parts(line.partition("=")[0])
+            here = [*table, *_parts(line.partition("=")[0])]
         else:
             continue
         shared = min(len(here), len(key))

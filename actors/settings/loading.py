@@ -2,7 +2,7 @@
 
 import difflib
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
@@ -44,7 +44,7 @@ def load(
     from_files = _merge(user, project)
     variables = _environment_layer(environment)
     given = {key: clean_json(value) for key, value in flags.items() if value is not None}
-    _check(given, lambda key: "--" + key[0].replace("_", "-"))
+    _check(given, lambda key: "--" + str(key[0]).replace("_", "-"))
     vendor = vendor_layer(_merge(_merge(from_files, variables), given), variables, environment)
     merged = _merge(_merge(_merge(from_files, vendor), variables), given)
     if merged.get("local") and "model" in given:
@@ -58,7 +58,7 @@ def load(
 
 def _file_layer(path: Path) -> Layer:
     values, text = files.read(path)
-    _check(values, lambda key: f"{path}:{files.line_of(text, key)}: {'.'.join(key)}")
+    _check(values, lambda key: f"{path}:{files.line_of(text, key)}: {_dotted(key)}")
     return values
 
 
@@ -115,7 +115,7 @@ def _environment_layer(environment: Mapping[str, str]) -> Layer:
             *tables, name = dotted.split(".")
             reduce(lambda table, key: table.setdefault(key, {}), tables, layer)[name] = value
     names = {dotted: variable for variable, dotted in VARIABLES.items()}
-    _check(layer, lambda key: names[".".join(key)])
+    _check(layer, lambda key: names[_dotted(key)])
     return layer
 
 
@@ -139,7 +139,7 @@ def _merge(lower: Layer, upper: Layer) -> Layer:
     return merged
 
 
-def _check(layer: Layer, place: Callable[[list[str]], str]) -> None:
+def _check(layer: Layer, place: Callable[[Sequence[str | int]], str]) -> None:
     try:
         Settings.model_validate(layer)
     except ValidationError as error:
@@ -148,13 +148,20 @@ def _check(layer: Layer, place: Callable[[list[str]], str]) -> None:
         unknown = problem["type"] == "extra_forbidden"
         reason = _unknown(key) if unknown else problem["msg"].replace("Input should", "must")
         reason = reason.removeprefix("Value error, ")
-        raise Refused("usage", f"{place(key)}: {reason}") from None
+        raise Refused("usage", f"{place(problem['loc'])}: {reason}") from None
+
+
+def _dotted(key: Sequence[str | int]) -> str:
+    return ".".join(part for part in key if isinstance(part, str))
 
 
 def _unknown(key: list[str]) -> str:
     section: Any = Settings
-    if len(key) > 1:
-        section = _TABLES.get(key[0]) or Settings.model_fields[key[0]].annotation
-    known = section.model_fields if issubclass(section, BaseModel) else {}
+    if len(key) > 1 and key[0] in _TABLES:
+        section = _TABLES[key[0]]
+    else:
+        for part in key[:-1]:
+            section = section.model_fields[part].annotation
+    known = getattr(section, "model_fields", {})
     close = difflib.get_close_matches(key[-1], known, n=1)
     return "no such setting" + (f"; did you mean {close[0]}?" if close else "")

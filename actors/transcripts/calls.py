@@ -31,7 +31,10 @@ _RULE_WORDS = {
     "edit": "edits of {}",
     "read": "reads of {}",
     "webfetch": "fetches from {}",
+    "mcp": "calls of {}",
+    "extension": "calls of {}",
 }
+_PLUGIN_TOOL = re.compile(r"(?:mcp|ext)__(.+?)__(.+)")
 _PATCHED_FILE = re.compile(r"^(?:\*\*\* \w+ File: |\+\+\+ (?:b/)?)(.+)$", re.MULTILINE)
 
 
@@ -48,7 +51,9 @@ def describe_call(call: ToolCall) -> str:
 
 
 def verb_of(tool: str) -> str:
-    return _VERBS.get(tool) or one_line(tool, 40)
+    if of_plugin := _PLUGIN_TOOL.fullmatch(tool):
+        tool = f"{of_plugin[1]}/{of_plugin[2]}"
+    return _VERBS.get(tool) or one_line(tool, 60)
 
 
 def subject(call: ToolCall) -> str:

@@ -29,6 +29,8 @@ def note(text):
 
 
 def send(**message):
+    if "modern" in sys.argv and "result" in message:
+        message["result"] |= {"resultType": "complete", "ttlMs": 0, "cacheScope": "public"}
     print(json.dumps({"jsonrpc": "2.0", **message}), flush=True)
 
 
@@ -61,7 +63,14 @@ def serve():
     for line in sys.stdin:
         message = json.loads(line)
         method, given, number = message.get("method"), message.get("params"), message.get("id")
-        if method == "initialize":
+        if "modern" in sys.argv and method in ("initialize", "subscriptions/listen"):
+            send(id=number, error={"code": -32601, "message": "no such method"})
+        elif "modern" in sys.argv and method == "server/discover":
+            send(
+                id=number,
+                result={"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}},
+            )
+        elif method == "initialize":
             about = {
                 "serverInfo": {"name": "unruly", "version": "1"},
                 "instructions": "Look first.",

@@ -9,24 +9,16 @@ from typing import Literal
 
 from reprise.actors.protocol.actions import Action, Card, Question
 from reprise.actors.protocol.conversation import AnswerCard
-from reprise.actors.settings.rules import parse_rule
 from reprise.actors.text.cleaning import inert, visible
+from reprise.actors.transcripts.calls import in_words, verb_of
 from reprise.ui.terminal.figures import counted, short_path
 from reprise.ui.terminal.painting import hints, restyled, rule
 from reprise.ui.terminal.picker.line_edit import LineEdit
-from reprise.ui.terminal.transcript.calls import bare_diff, verb_of
+from reprise.ui.terminal.transcript.calls import bare_diff
 from reprise.ui.terminal.transcript.look import indented
 from reprise.ui.terminal.transcript.markdown_rows import Row, clip_row, fold, head, plain, wrap
 
 PAUSE_S = 0.6
-_RULE_WORDS = {
-    "execute": "“{} …”",
-    "edit": "edits of {}",
-    "read": "reads of {}",
-    "webfetch": "fetches from {}",
-    "mcp": "calls of {}",
-    "extension": "calls of {}",
-}
 
 Choice = Literal["once", "session", "reject", "explain"]
 
@@ -36,17 +28,6 @@ class Outcome(Enum):
     PASSED = auto()  # the key is the draft's
     HELD = auto()  # an enter that was typed before the card could be seen
     EXPAND = auto()
-
-
-def in_words(rule: str) -> str:
-    """What a rule allows, to follow the word "Allow"."""
-    try:
-        parsed = parse_rule(rule)
-    except ValueError:
-        return rule
-    if parsed.target is None:
-        return "edits in this folder" if parsed.name == "edit" else rule
-    return _RULE_WORDS[parsed.name].format(parsed.target) if parsed.name in _RULE_WORDS else rule
 
 
 class CardForm:

@@ -4,10 +4,10 @@ import time
 from typing import NamedTuple
 
 from reprise.actors.text.cleaning import one_line
+from reprise.actors.transcripts.calls import subject
 from reprise.ui.terminal.conversation import Conversation
 from reprise.ui.terminal.figures import duration
 from reprise.ui.terminal.painting import spread
-from reprise.ui.terminal.transcript.calls import subject
 from reprise.ui.terminal.transcript.markdown_rows import Row, clip
 
 _MAX_ROWS = 4

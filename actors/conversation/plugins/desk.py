@@ -12,6 +12,7 @@ from reprise.actors.conversation.part import Part
 from reprise.actors.conversation.plugins.keeper import Keeper
 from reprise.actors.conversation.plugins.sources import sources, title
 from reprise.actors.conversation.plugins.tools import Around, PluginTools, StartsWatch
+from reprise.actors.conversation.prompt import LEAN_BELOW_TOKENS
 from reprise.actors.conversation.slash import Expansion, Slash
 from reprise.actors.protocol.events import Progress
 from reprise.actors.protocol.knowledge import CommandInfo
@@ -46,6 +47,7 @@ class PluginDesk(Part):
         self._tools = PluginTools(core, around, start_watch, self._use)
         self._keepers: dict[tuple[PluginKind, str], Keeper] = {}
         self._of_parent: tuple[NamedOffer, ...] = ()
+        self._told_of_window = False
 
     def handlers(self) -> Handlers:
         return {
@@ -128,6 +130,16 @@ class PluginDesk(Part):
                 await keeper.while_in("starting")
             finally:
                 core.publisher.update(progress=None)
+
+    def turn_ended(self) -> None:
+        use = self._core.publisher.state.context
+        is_small = use is not None and use.window is not None and use.window < LEAN_BELOW_TOKENS
+        if is_small and not self._told_of_window and self.tools():
+            self._told_of_window = True
+            self._core.publisher.warn(
+                "the tools of MCP servers and extensions are left out, since the model's window "
+                f"is under {LEAN_BELOW_TOKENS:,} tokens"
+            )
 
     @property
     def _offers(self) -> tuple[NamedOffer, ...]:

@@ -103,6 +103,11 @@ async def test_tools_are_approved_shared_cancelled_and_survive_a_crash(reprise, 
         assert grown.startswith("grown") and long.startswith("half \ufffd of a pair")
         assert len(long) < 60_000 and len(reprise.log()) < 1000
 
+        small = await screen.open(context_window=8000)
+        await small.ask("hello")
+        assert "window is under 12,000" in small.events(Warned)[-1].text
+        await screen.client.call(CloseSession(session=small.id))
+
         await talk.call(Reconfigure(setup=screen.setup()))
         assert await states(talk) == ["ready"]
         reprise.configure(table(enabled=False))
@@ -138,8 +143,8 @@ async def test_floods_and_hangs_use_up_the_restarts_and_leave_the_conversation(r
 
 
 @pytest.mark.thorough
-async def test_a_waiting_card_comes_back_with_its_server(reprise, model):
-    reprise.configure("auto_title = false\n" + table())
+async def test_a_waiting_card_comes_back_with_a_server_that_has_no_handshake(reprise, model):
+    reprise.configure("auto_title = false\n" + table("unruly", "modern"))
     async with terminal(reprise) as screen:
         talk = await screen.open()
         model.say(use("look"), "done")

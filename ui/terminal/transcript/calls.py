@@ -4,8 +4,8 @@ import json
 import re
 
 from reprise.actors.protocol.content import ToolCall, ToolResult
-from reprise.actors.text.cleaning import inert, one_line
-from reprise.actors.transcripts.calls import subject_of
+from reprise.actors.text.cleaning import inert
+from reprise.actors.transcripts.calls import subject, verb_of
 from reprise.ui.terminal.figures import counted, duration, short_path
 from reprise.ui.terminal.painting import width_of
 from reprise.ui.terminal.transcript.blocks import Block
@@ -13,22 +13,6 @@ from reprise.ui.terminal.transcript.look import Look, barred, indented, output_r
 from reprise.ui.terminal.transcript.markdown_code import render_diff
 from reprise.ui.terminal.transcript.markdown_rows import Row, clip_row, fold, wrap
 
-_VERBS = {
-    "read_file": "Read",
-    "write_file": "Write",
-    "edit_file": "Edit",
-    "apply_patch": "Patch",
-    "delete": "Delete",
-    "ls": "List",
-    "glob": "Glob",
-    "grep": "Grep",
-    "execute": "Run",
-    "webfetch": "Fetch",
-    "task": "Task",
-    "question": "Ask",
-    "skill": "Skill",
-    "write_todos": "Plan",
-}
 _MARKS = {
     "ok": ("ok", "●"),
     "error": ("error", "✖"),
@@ -37,26 +21,11 @@ _MARKS = {
     "interrupted": ("error", "✖"),
 }
 _COUNTED = ("read_file", "ls", "glob", "grep", "webfetch")
-_PATCHED_FILE = re.compile(r"^(?:\*\*\* \w+ File: |\+\+\+ (?:b/)?)(.+)$", re.MULTILINE)
 _DIFF_HEADER = re.compile(r"^--- .*\n\+\+\+ .*\n", re.MULTILINE)
 _STARTED_JOB = re.compile(r"Started job (j\d+)")
-_PLUGIN_TOOL = re.compile(r"(?:mcp|ext)__(.+?)__(.+)")
 _DIFF_ROWS = 14
 _LIVE_LINES = 5
 _LAST_LINES = 3
-
-
-def verb_of(tool: str) -> str:
-    if of_plugin := _PLUGIN_TOOL.fullmatch(tool):
-        tool = f"{of_plugin[1]}/{of_plugin[2]}"
-    return _VERBS.get(tool) or one_line(tool, 60)
-
-
-def subject(call: ToolCall) -> str:
-    arguments = call.arguments
-    if call.name == "apply_patch":
-        return one_line(", ".join(_PATCHED_FILE.findall(str(arguments.get("patch")))), 300)
-    return "" if call.name in ("question", "write_todos") else subject_of(call, 300)
 
 
 def bare_diff(shown: str, width: int, whole: str | None = None) -> list[Row]:

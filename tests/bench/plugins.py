@@ -1,0 +1,67 @@
+"""What outside code costs: the search for extensions, and a step with each kind of plugin."""
+
+import sys
+import time
+from itertools import pairwise
+
+import trio
+
+from reprise.actors.conversation.plugins.sources import entry_points
+from tests.bench.jobs import spread
+from tests.support.gateway import terminal
+from tests.support.scratch import scratch_product
+from tests.support.script import call
+from tests.support.unruly_server import table
+
+ROUNDS = int(sys.argv[1]) if sys.argv[1:] else 40
+EXTENSION = '''
+from reprise.actors.extension.api import Extension
+extension = Extension()
+
+@extension.tool(read_only=True)
+def look(path: str):
+    """Do nothing."""
+'''
+CASES = {
+    "nothing set up": ("", "ls", None),
+    "a tool.before hook": ('hooks = [{event = "tool.before", command = "true"}]', "ls", None),
+    "an MCP tool": (table(read_only_tools=["look"]), "mcp__unruly__look", "mcp"),
+    "an extension's tool": ('extensions = ["mine.py"]', "ext__mine__look", "extension"),
+}
+
+
+def search():
+    seconds = []
+    for _ in range(ROUNDS):
+        began = time.process_time()
+        assert not list(entry_points(sys.path))
+        seconds.append(time.process_time() - began)
+    spread("looking for entry points (CPU)", seconds)
+
+
+async def steps(product, name, settings, tool, actor):
+    product.configure(f"auto_title = false\n{settings}")
+    (product.home / "mine.py").write_text(EXTENSION)
+    asked = []
+
+    def reply(_):
+        asked.append(time.monotonic())
+        return call(tool, path="./" * len(asked)) if len(asked) <= ROUNDS else "done"
+
+    product.model.otherwise = reply
+    async with terminal(product) as screen:
+        talk = await screen.open(permissions="auto", front="print")
+        began = time.monotonic()
+        await talk.ask("go")
+        assert {one["status"] for one in product.entries("tool_result")} == {"ok"}
+        spread(f"a step with {name}", [b - a for a, b in pairwise(asked)])
+        print(f"  its first request came after {1000 * (asked[0] - began):.0f} ms")
+        for process in product.processes(actor) if actor else ():
+            print(f"  its actor holds {process.memory_full_info().pss / 1e6:.0f} MB (PSS)")
+
+
+if __name__ == "__main__":
+    search()
+    for name, case in CASES.items():
+        with scratch_product() as product:
+            trio.run(steps, product, name, *case)

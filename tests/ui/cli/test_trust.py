@@ -1,0 +1,122 @@
+"""Folder trust, from the command line and from the full screen."""
+
+import pytest
+
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.settings import loading
+from reprise.actors.settings.paths import Home
+from reprise.ui.cli.trust import trust
+from tests.support.screen import Screen
+from tests.support.script import call
+from tests.support.unruly_server import table
+
+PROJECT = """
+theme = "dark"
+permissions = "manual"
+extensions = [".reprise/mine.py"]
+
+[[hooks]]
+event = "session.start"
+command = "touch hooked # \\u001b[2K\\n# hidden"
+"""
+EXTENSION = """
+from reprise.actors.extension.api import Extension
+extension = Extension()
+open("extended", "w").close()
+"""
+
+
+@pytest.fixture
+def project(reprise, monkeypatch):
+    for name in (".git", ".reprise", "deep"):
+        (reprise.folder / name).mkdir()
+    (reprise.folder / ".reprise/config.toml").write_text(PROJECT + table() + "env.MODE = 'a b'")
+    (reprise.folder / ".reprise/mine.py").write_text(EXTENSION)
+    monkeypatch.setenv("REPRISE_HOME", str(reprise.home))
+    monkeypatch.chdir(reprise.folder / "deep")
+    return reprise.folder
+
+
+def settings(reprise):
+    return loading.load(Home(reprise.home), reprise.folder / "deep", {}, {}).settings
+
+
+def test_add_list_and_remove(reprise, project, capsys):
+    reprise.configure(
+        '# mine\ntrusted_folders = ["."]\nhooks = [{event = "turn.end", command = "true"}]\n'
+        'mcp_servers.unruly = {url = "http://127.0.0.1/mcp", token_env = "TOKEN"}\n'
+    )
+    with pytest.raises(Refused, match="--yes"):
+        trust(["add"])
+    shown = capsys.readouterr().out
+    assert f"{project} is not trusted" in shown and "theme" not in shown
+    for said in ("runs: 'MODE=a b' ", r"hooked # \x1b[2K\n# hidden", "mine.py", 'permissions = "'):
+        assert said in shown
+    assert (len(settings(reprise).hooks), settings(reprise).extensions) == (1, ())
+
+    for _ in range(2):
+        trust(["add", "--yes"])
+    capsys.readouterr()
+    trust(["list"])
+    assert capsys.readouterr().out == f".\n{project}\n"
+    trusted = settings(reprise)
+    assert [one.cwd for one in trusted.hooks] == [None, str(project)]
+    assert trusted.extensions == (str(project / ".reprise/mine.py"),)
+    assert trusted.mcp_servers["unruly"].token_env is None
+
+    trust(["remove"])
+    assert "# mine" in Home(reprise.home).config.read_text() and not settings(reprise).extensions
+    trust(["add", "--yes", str(reprise.root)])
+    with pytest.raises(Refused, match=f"still trusted, as part of {reprise.root}$"):
+        trust(["remove"])
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("[mcp_servers.a]\nargs = []", ":1: mcp_servers.a: needs either a command or a url"),
+        ("[mcp_servers.a]\ncommand = 'x'\narg = []", ":3: mcp_servers.a.arg: .* mean args"),
+        ("[mcp_servers.a]\nurl = 'ftp://a'", "must begin with http"),
+        ("[[hooks]]\nevent = 'tool.befor'\ncommand = 'x'", ":2: hooks.event: must be"),
+        (
+            "".join(f"[[hooks]]\nevent = 'turn.end'\ncommand = '{one}'\n" for one in ("x", "")),
+            ":6: hooks.command: must not be empty",
+        ),
+        ("[[hooks]]\nevent = 'turn.end'\ncommand = 'x'\ntools = ['ls']", "goes only with tool"),
+    ],
+)
+def test_a_wrong_table_is_named_with_its_line(reprise, text, said):
+    reprise.configure(text)
+    with pytest.raises(Refused, match=said):
+        settings(reprise)
+
+
+def test_a_script_runs_nothing_of_an_untrusted_project_and_says_so(reprise, project):
+    said = reprise.run("-p", "--yolo", "go").stderr
+    assert (
+        "ignoring extensions, hooks, mcp_servers, permissions" in said and "reprise trust" in said
+    )
+    assert {one.name for one in project.iterdir()} == {".git", ".reprise", "deep"}
+
+
+@pytest.mark.thorough
+def test_the_screen_asks_and_then_starts_it_all(reprise, model, project):
+    model.say(call("mcp__unruly__look", to="\x1b[2Jthere"), "Seen")
+    with Screen(reprise, columns=120, rows=40) as screen:
+        screen.wait("ignoring extensions")
+        screen.submit("/trust")
+        screen.wait("Trust ", "MCP server unruly runs", "a session.start hook runs: touch hooked")
+        assert not (project / "hooked").exists()
+        screen.press("y")
+        screen.until(lambda: (project / "hooked").exists() and (project / "extended").exists())
+        screen.submit("go")
+        screen.wait(
+            "unruly/look needs your", "there", "Allow calls of unruly/look for this session"
+        )
+        screen.answer("1")
+        screen.wait("Seen")
+        screen.submit("/mcp restart unruly")
+        screen.wait("● unruly  ready", "9 tools: chatter, crash")
+        screen.submit("/extensions")
+        screen.wait("● mine  ready")
+    assert (project / "server.log").read_text().count("start") == 2
