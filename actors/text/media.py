@@ -4,6 +4,7 @@ request of its conversation."""
 import io
 import logging
 import warnings
+import zlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -18,7 +19,8 @@ MAX_PDF_PAGES = 100
 
 _SENT_AS_IS = ("PNG", "JPEG", "WEBP", "GIF")
 _FORMATS = (*_SENT_AS_IS, "BMP", "TIFF")
-_IMAGE_MARKS = (b"\x89PNG\r\n", b"\xff\xd8\xff", b"GIF87a", b"GIF89a", b"II*\0", b"MM\0*")
+_PNG_MARK = b"\x89PNG\r\n"
+_IMAGE_MARKS = (_PNG_MARK, b"\xff\xd8\xff", b"GIF87a", b"GIF89a", b"II*\0", b"MM\0*")
 _ORIENTATION = 0x0112  # the EXIF tag
 
 
@@ -57,6 +59,7 @@ def fit_pdf(data: bytes, name: str) -> tuple[bytes, str, str]:
 def fit_image(data: bytes, name: str) -> tuple[bytes, str, str]:
     from PIL import Image, ImageOps, UnidentifiedImageError
 
+    data = _without_broken_extras(data) if data.startswith(_PNG_MARK) else data
     too_many = f"{name} has more than {MAX_SOURCE_PX // 1_000_000} million pixels."
     warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
     try:
@@ -84,6 +87,19 @@ def fit_image(data: bytes, name: str) -> tuple[bytes, str, str]:
         mime,
         about + (f", shown at {size[0]}×{size[1]}" if size != (width, height) else ""),
     )
+
+
+def _without_broken_extras(png: bytes) -> bytes:
+    """Viewers skip an optional chunk, such as a colour profile, whose checksum is wrong. Pillow
+    refuses the whole image."""
+    kept, start = [png[:8]], 8
+    while (kind := png[start + 4 : start + 8]).isalpha() and kind != b"IDAT":
+        end = start + 12 + int.from_bytes(png[start : start + 4])
+        is_sound = zlib.crc32(png[start + 4 : end - 4]).to_bytes(4) == png[end - 4 : end]
+        if is_sound or kind[:1].isupper():
+            kept.append(png[start:end])
+        start = end
+    return b"".join((*kept, png[start:]))
 
 
 def _is_acceptable(image: "Image", size: int) -> bool:
