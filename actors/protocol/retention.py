@@ -37,7 +37,7 @@ class Scrubbed(Message):
 
 
 class Scrub(Write, Returns[Scrubbed]):
-    """Rid the search index and the log of what has been erased."""
+    """Rid the search index, the blobs and the log of what has been erased."""
 
 
 class Relist(Write, Returns[Done]):

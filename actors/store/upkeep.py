@@ -18,6 +18,11 @@ def find_expired(sql: sqlite3.Connection, query: FindExpired) -> Expired:
 def scrub(sql: sqlite3.Connection, _: Scrub) -> Scrubbed:
     """The log can be emptied only after the commit, so the actor completes this."""
     indexing.purge(sql)
+    # The images of a message that was still queued, or was taken back, never had an entry.
+    sql.execute(
+        "DELETE FROM blobs WHERE key IN (SELECT key FROM blobs EXCEPT SELECT blob FROM blob_uses)"
+        " AND NOT EXISTS (SELECT 1 FROM slots WHERE instr(value, blobs.key))"
+    )
     return Scrubbed(complete=False)
 
 

@@ -12,13 +12,13 @@ import pytest
 from reprise.actors.protocol.conversation import Amend
 from reprise.actors.protocol.events import Warned
 from reprise.actors.protocol.gateway import DeleteSession
-from reprise.actors.protocol.retention import Due, PruneSessions
+from reprise.actors.protocol.retention import Due, PruneSessions, Scrub
 from reprise.actors.protocol.store import Amendment
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings import loading
 from reprise.actors.settings.paths import Home
 from reprise.actors.settings.retention import Retention
-from reprise.actors.store import backups, expiry
+from reprise.actors.store import backups, expiry, upkeep
 from reprise.actors.store.expiry import Candidate
 from reprise.actors.transcripts import shares
 from tests.support.gateway import terminal, until
@@ -92,6 +92,16 @@ def test_only_the_backups_that_hold_a_session_are_named(tmp_path):
     assert backups.holding(database, ["reprise-a1", "reprise-b"]) == {with_it: 1, torn: 1}
 
 
+def test_a_scrub_takes_the_blobs_that_no_entry_and_no_queue_needs():
+    with closing(store_at(None)) as store, store.writing(sync=False) as sql:
+        add_session(sql, "a", "/", "a")
+        sql.executemany("INSERT INTO blobs VALUES (?, x'00')", [("used",), ("queued",), ("left",)])
+        sql.execute("INSERT INTO blob_uses SELECT min(seq), 'used' FROM entries")
+        sql.execute("INSERT INTO slots VALUES ('reprise-a', 'inbox', ?)", ('{"blob":"queued"}',))
+        upkeep.scrub(sql, Scrub())
+        assert {key for (key,) in sql.execute("SELECT key FROM blobs")} == {"used", "queued"}
+
+
 def test_prune_previews_and_deletes_only_when_told(reprise):
     here, database = reprise.folder, reprise.home / "reprise.sqlite"
     kept = [("named", here, 9, {"named": True}), ("tagged", here, 9, {"add_tags": ["a"]})]
@@ -108,6 +118,7 @@ def test_prune_previews_and_deletes_only_when_told(reprise):
     assert ids(reprise) == ["named", "new", "other", "tagged"]
 
 
+@pytest.mark.thorough
 async def test_retention_runs_behind_an_open_and_spares_what_is_in_use(reprise):
     names = ("due", "mine", "theirs")
     save(reprise.home / "reprise.sqlite", *((name, reprise.folder, 9, {}) for name in names))
@@ -156,6 +167,7 @@ async def test_deleting_leaves_no_word_in_the_data_folder_and_takes_no_other_fil
         assert not list((reprise.home / "deleting").iterdir())
 
 
+@pytest.mark.thorough
 async def test_words_that_a_reader_held_in_the_log_go_at_the_next_start(reprise):
     database = reprise.home / "reprise.sqlite"
     with closing(store_at(database)) as reader:

@@ -3,6 +3,7 @@
 import os
 import signal
 
+import pytest
 import trio
 
 from reprise.actors.protocol.conversation import Prompt
@@ -45,6 +46,7 @@ async def test_a_card_outlasts_an_open_that_changes_nothing(reprise, model):
         assert reprise.entries() == before
 
 
+@pytest.mark.thorough
 def test_detached_work_that_the_endpoint_refuses_is_listed(reprise, model):
     model.say(Raw(400, {"error": {"message": "no such model"}}))
     session = reprise.run("--detach", "go").stdout.strip()
@@ -52,6 +54,7 @@ def test_detached_work_that_the_endpoint_refuses_is_listed(reprise, model):
     assert [one["id"] for one in reprise.sessions()] == [session]
 
 
+@pytest.mark.thorough
 async def test_a_viewer_leaves_a_screen_time_to_replace_its_supervisor(reprise, model):
     async with terminal(reprise) as viewer:
         async with terminal(reprise, on_hangup="detach") as first:
