@@ -11,10 +11,10 @@ from reprise.ui.cli.output import FAILED, INTERRUPTED, USAGE, say
 # First word -> the module here whose function of that name takes the other words.
 SUBCOMMANDS = {
     "sessions": "sessions",
-    "ps": "supervisors",
-    "attach": "supervisors",
-    "stop": "supervisors",
-    "serve": "supervisors",
+    "ps": "running",
+    "attach": "running",
+    "stop": "running",
+    "serve": "running",
     "doctor": "doctor",
     "web": "web",
     "acp": "acp",

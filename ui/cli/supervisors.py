@@ -17,13 +17,12 @@ from reprise.supervisor import launch, runs, sweeping
 from reprise.supervisor.client import connect
 from reprise.ui.cli import converse
 from reprise.ui.cli.options import Options, parse
-from reprise.ui.cli.output import DONE, Parser, say, show, workspace
+from reprise.ui.cli.output import DONE, say, show, workspace
 from reprise.ui.cli.tables import table
 from reprise.ui.startup import Startup
 
 _ANSWER_WITHIN_S = 3.0
 _STOP_WITHIN_S = 30.0
-_ID_HELP = "a session (its id, the start or end of it, or its name), or a supervisor's id or pid"
 
 
 @dataclass(frozen=True)
@@ -43,12 +42,7 @@ class Running:
         return "attached" if self.overview.attended else "detached"
 
 
-def ps(words: list[str]) -> int:
-    parser = Parser(
-        prog="reprise ps", description="List supervisors, conversations, jobs and cards."
-    )
-    parser.add_argument("--json", action="store_true", help="as a JSON array of supervisors")
-    as_json = parser.parse_args(words).json
+def ps(*, as_json: bool) -> int:
     running = trio.run(survey, Home.find())
     if as_json:
         print(json.dumps([_record(one) for one in running], indent=2))
@@ -59,16 +53,13 @@ def ps(words: list[str]) -> int:
     return DONE
 
 
-def attach(words: list[str]) -> int:
-    parser = Parser(prog="reprise attach", description="Return to work that goes on by itself.")
-    parser.add_argument("id", nargs="?", metavar="ID", help=_ID_HELP)
-    reference, home = parser.parse_args(words).id, Home.find()
+def attach(reference: str | None) -> int:
+    home = Home.find()
     running = trio.run(survey, home)
     chosen, session = _choose(home, running, reference) if reference else _only_detached(running)
     if chosen is None:  # its work is over
-        return (
-            converse.run(parse(["--session", reference])) if sys.stdin.isatty() else _over(session)
-        )
+        assert session is not None
+        return converse.run(parse(["--session", session])) if sys.stdin.isatty() else _over(session)
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise Refused(
             "usage", "attach needs a terminal; `reprise sessions show ID` prints a session"
@@ -77,7 +68,7 @@ def attach(words: list[str]) -> int:
     by_need = sorted(chosen.sessions, key=lambda one: (not one.state.cards, not one.state.running))
     owned = next((one for one in by_need if session in (None, one.info.id)), None)
     # Or what this terminal opens next, or opens again after a crash, would not be confined.
-    sandbox = next((one.state.sandbox for one in (owned, *by_need) if one), None)
+    sandbox = owned and owned.state.sandbox
     flags = {"sandbox": sandbox and sandbox.model_dump(mode="json")}
     folder = owned.info.folder if owned else workspace()
     startup = Startup(home, Options(folder=folder, flags=flags))
@@ -88,10 +79,8 @@ def attach(words: list[str]) -> int:
     )
 
 
-def stop(words: list[str]) -> int:
-    parser = Parser(prog="reprise stop", description="End work and its jobs. All of it is saved.")
-    parser.add_argument("id", metavar="ID", help=_ID_HELP)
-    reference, home = parser.parse_args(words).id, Home.find()
+def stop(reference: str) -> int:
+    home = Home.find()
     chosen, session = _choose(home, trio.run(survey, home), reference)
     if chosen is None:
         return _over(session)
@@ -100,9 +89,7 @@ def stop(words: list[str]) -> int:
     return DONE
 
 
-def serve(words: list[str]) -> int:
-    text = "Start a supervisor that has no terminal and stays until `reprise stop`; print its id."
-    Parser(prog="reprise serve", description=text).parse_args(words)
+def serve() -> int:
     home = Home.find()
     wait_s = Startup(home, Options(folder=workspace())).settings.database_wait_s
     launched = launch.launch(home, launch.Options(stays=True, database_wait_s=wait_s))

@@ -255,6 +255,8 @@ def test_a_bubblewrap_that_fails_is_quoted_in_each_front_end(reprise, model):
     for front in ("--line", "--detach"):
         done = reprise.run(front, "--sandbox", "hi", env=path, status=2)
         assert "setting up uid map" in done.stderr
+    refused = reprise.finish(reprise.start("--mode", "rpc", "--sandbox", env=path))
+    assert "setting up uid map" in refused.stdout + refused.stderr
     reprise.configure("[sandbox]\nenabled = true\n")
     assert "FAIL  sandbox" in reprise.run("doctor", env=path, status=1).stdout
 
