@@ -19,6 +19,7 @@ _LEAVE_IT = (
     conversation.Wind,
     knowledge.FindPrompt,
     knowledge.ListSlashCommands,
+    knowledge.RunSlashCommand,  # one that becomes a message makes way then
     plugins.ListPlugins,
     recall.PrepareRecall,
     rewind.PreviewMove,

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from reprise.actors.conversation.core import Core
+from reprise.actors.conversation.parking import make_way
 from reprise.actors.conversation.part import Part
 from reprise.actors.conversation.prompts import Prompts
 from reprise.actors.conversation.slash import Slash
@@ -104,5 +105,6 @@ class Slashes:
             id=command.id,
         )
         expansion = "\n\n".join(filter(str.strip, (command.piped, outcome.text)))
+        make_way(self._core, prompt)
         await self._prompts.accept(prompt, clean(expansion))
         return SlashCommandRan(prompted=True)

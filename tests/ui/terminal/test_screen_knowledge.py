@@ -104,45 +104,41 @@ def test_a_message_whose_reply_was_lost_is_in_the_history_or_the_draft(reprise, 
 
 
 @pytest.mark.thorough
-def test_line_mode_obeys_only_a_terminal(reprise, model):
-    reprise.configure(MEMORY)
-    put(reprise.home / "commands/greet.md", "Greet $ARGUMENTS")
-    reprise.run("--line", input="/greet pipe\n/remember this\n")
-    assert [seen.last for seen in model.requests] == ["/greet pipe", "/remember this"]
-    model.say("greeted", call("remember", note="Be brief"))
-    with Screen(reprise, "--line", ready=False, rows=40) as screen:
-        screen.type("/help\n/notes\n/greet you\n/exit\n")
-        assert screen.exit_status() == 0
-        screen.wait("Greet $ARGUMENTS", "has no notes yet", "greeted", "noted: Be brief")
-    assert model.requests[2].last == "Greet you" and not (reprise.folder / "AGENTS.md").exists()
-
-
-@pytest.mark.thorough
 def test_the_examples_of_the_manual(reprise, model):
     page = PAGE.read_text()
     for name, text in re.findall(r"`([^`\n]+)`:\n\n```markdown\n(.*?)```", page, re.DOTALL):
         put(reprise.folder / name, text)
     reprise.configure(re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1])
-    lines = re.findall(r"^reprise (.*)", page, re.MULTILINE)
-    done = [reprise.run(*shlex.split(line)) for line in lines]
-    expected = [
-        f"Added to {reprise.folder}/AGENTS.md",
-        f"{reprise.folder}/AGENTS.md: 1 line",
-        "Saved: The staging",
-        "1. The staging",
-        "Removed: The staging",
-        "- release: Cut a release.",
-        *["ok"] * 3,
-    ]
-    assert all(text in one.stdout for text, one in zip(expected, done, strict=True))
+    model.say("released", "reviewed", call("remember", note="Be brief"))
+    with Screen(reprise, "--line", ready=False, rows=80, columns=200) as screen:
+        screen.type("".join(re.findall(r"```text\n(.*?)```", page, re.DOTALL)) + "/help\n/exit\n")
+        assert screen.exit_status() == 0
+        screen.wait(
+            f"Added to {reprise.folder}/AGENTS.md",
+            f"{reprise.folder}/AGENTS.md: 1 line",
+            *(f"{start} The staging" for start in ("Saved:", "1.", "Removed:")),
+            "- release: Cut a release.",
+            "/review FILE [focus]",
+            "noted: Be brief",
+        )
     release, review, _ = model.requests
     assert "Go through checklist.md" in release.last and release.last.endswith("2.1")
     assert "- Run the tests with tox" in release.system
     assert review.last == "Review src/cache.py. Look hardest at: error handling"
+
+    words = shlex.split(re.search(r"\| reprise (-p .*)", page)[1])
+    done = reprise.run(*words, input="/remember piped")
     (plan,) = reprise.folder.glob(".reprise/plans/*-move-the-cache-to-sqlite.md")
-    assert plan.name in done[-1].stderr
-    reprise.run("-p", "/review a.py", input="/notes add piped")
-    assert model.requests[-1].last.startswith("/notes add piped\n\nReview a.py.")
+    assert (
+        plan.name in done.stderr and "/remember piped\n\nPlan the work" in model.requests[-1].text
+    )
+
+
+def test_piped_lines_are_only_text(reprise, model):
+    put(reprise.home / "commands/greet.md", "Greet $ARGUMENTS")
+    reprise.run("--line", input="/greet pipe\n/remember this\n")
+    assert [seen.last for seen in model.requests] == ["/greet pipe", "/remember this"]
+    assert not (reprise.folder / "AGENTS.md").exists()
 
 
 async def test_one_probe_serves_the_set_up_the_model_command_and_the_doctor(model):

@@ -38,9 +38,9 @@ async def run(talk, line, **more):
     return ran.text
 
 
-async def reopened(screen, talk):
+async def reopened(screen, talk, **setup):
     await screen.client.call(CloseSession(session=talk.id))
-    return await screen.open("existing", talk.id)
+    return await screen.open("existing", talk.id, **setup)
 
 
 def extends(later, earlier):
@@ -190,6 +190,8 @@ async def test_a_deep_plan_changes_nothing_but_its_own_file(reprise, model):
 
         await talk.call(RunSlashCommand(line="/deep-plan resumed"))
         await talk.card()
+        talk = await reopened(screen, talk, front="print")
+        assert "No skills" in await run(talk, "/skills")  # which leaves the card on record
         talk = await reopened(screen, talk)
         card = await talk.card()
         assert talk.state.mode == "read-only"
