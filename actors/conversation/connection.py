@@ -8,6 +8,7 @@ from reprise.actors.conversation.core import Core
 from reprise.actors.conversation.local_model import LocalModel
 from reprise.actors.protocol.content import AssistantMessage, Origin
 from reprise.actors.providers.errors import ModelError
+from reprise.actors.providers.lessons import Lessons
 from reprise.actors.providers.model import Model
 from reprise.actors.providers.request import Listener, Request
 from reprise.actors.runtime.errors import Refused
@@ -101,7 +102,8 @@ class Connection:
             if settings.local:
                 self._current = (wanted, _Served(*wanted, self._local))
             else:
-                self._current = (wanted, _Shared(*wanted, core.environment))
+                lessons = Lessons(core.home.root / "limits")
+                self._current = (wanted, _Shared(*wanted, core.environment, lessons))
         return self._current[1]
 
     def _configured(self) -> Endpoint:

@@ -18,6 +18,7 @@ from reprise.actors.providers.draft import Draft
 from reprise.actors.providers.exchange import Exchange
 from reprise.actors.providers.failures import Failure
 from reprise.actors.providers.inline import lift_calls
+from reprise.actors.providers.lessons import Lessons
 from reprise.actors.providers.outgoing import Preparer
 from reprise.actors.providers.quirks import Quirks, remedies
 from reprise.actors.providers.request import Limits, Listener, Request
@@ -37,7 +38,11 @@ class Model:
     """Several requests may run at once. `environment` supplies proxy and certificate variables."""
 
     def __init__(
-        self, endpoint: Endpoint, retry: Retry, environment: Mapping[str, str] = os.environ
+        self,
+        endpoint: Endpoint,
+        retry: Retry,
+        environment: Mapping[str, str] = os.environ,
+        lessons: Lessons | None = None,
     ) -> None:
         self._endpoint = endpoint
         self._retry = retry
@@ -50,6 +55,8 @@ class Model:
         self._preparer = Preparer()
         self._found = Limits(None, None)
         self._learnt = Limits(None, None)
+        self._lessons = lessons
+        self._recalled = Limits(None, None)  # learnt by other conversations
         self._discoveries = 0
         self._discovery_due = endpoint.context_window is None
         self._provisional = False
@@ -68,6 +75,8 @@ class Model:
                     self._name = await discovery.only_model(self._transport)
             if self._name and self._discovery_due:
                 await self._discover()
+        if self._lessons is not None:
+            self._recalled = self._lessons.recall(self._subject)
         return self._limits()
 
     async def complete(
@@ -110,11 +119,20 @@ class Model:
         self._provisional = findings.provisional and self._discoveries < MAX_DISCOVERIES
 
     def _limits(self) -> Limits:
-        endpoint, found, learnt = self._endpoint, self._found, self._learnt
+        return _tightest(self._stated, self._recalled, self._learnt)
+
+    @property
+    def _stated(self) -> Limits:
+        endpoint, found = self._endpoint, self._found
         return Limits(
-            _least(endpoint.context_window or found.window, learnt.window),
-            _least(endpoint.max_output_tokens or found.max_output_tokens, learnt.max_output_tokens),
+            endpoint.context_window or found.window,
+            endpoint.max_output_tokens or found.max_output_tokens,
         )
+
+    @property
+    def _subject(self) -> str:
+        """A lesson corrects what was stated, and is void once something else is."""
+        return repr((self._address.plain, self._name, self._stated))
 
     async def _ask(self, request: Request, listener: Listener | None) -> AssistantMessage:
         """One attempt. A refusal that a change to the request can cure does not count as one."""
@@ -195,8 +213,10 @@ class Model:
     def _learn(self, failure: Failure) -> None:
         window = failure.limit if (failure.limit or 0) >= LEAST_WINDOW else None
         cap = None if failure.cause == "quota" else failure.output_cap  # credit can be topped up
-        learnt = self._learnt
-        self._learnt = Limits(_least(learnt.window, window), _least(learnt.max_output_tokens, cap))
+        before = self._limits()
+        self._learnt = _tightest(self._learnt, Limits(window, cap))
+        if self._lessons is not None and self._limits() != before:
+            self._lessons.keep(self._subject, _tightest(self._recalled, self._learnt))
 
     def _lowered(self, failure: Failure, allowance: int | None) -> int | None:
         """An allowance for the answer that may pass where this one did not, or else the same."""
@@ -214,6 +234,12 @@ class Model:
         return retries.reason(
             failure, filter(None, (self._endpoint.api_key, *self._address.secrets))
         )
+
+
+def _tightest(*limits: Limits) -> Limits:
+    return Limits(
+        _least(*(one.window for one in limits)), _least(*(one.max_output_tokens for one in limits))
+    )
 
 
 def _least(*numbers: int | None) -> int | None:

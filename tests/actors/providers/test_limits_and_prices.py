@@ -1,11 +1,18 @@
 # ruff: noqa: E501  (one case to a line)
+import os
+import time
+
 import pytest
 
-from reprise.actors.protocol.content import Usage
+from reprise.actors.protocol.content import Usage, UserMessage
 from reprise.actors.providers import catalog, discovery
 from reprise.actors.providers.address import Address
 from reprise.actors.providers.errors import ModelError
-from reprise.actors.providers.request import Limits
+from reprise.actors.providers.lessons import KEPT_S, Lessons
+from reprise.actors.providers.model import Model
+from reprise.actors.providers.request import Limits, Request
+from reprise.actors.settings.endpoint import Endpoint
+from reprise.actors.settings.schema import Retry
 from tests.support.asking import Chat
 from tests.support.script import Raw
 
@@ -62,6 +69,31 @@ async def test_a_model_that_loads_on_demand_is_asked_about_again(model):
     assert (await chat.model.limits()).window is None
     await chat.ask()
     assert (await chat.model.limits()).window == 4096
+
+
+async def test_a_limit_from_an_error_outlasts_its_conversation(model, tmp_path):
+    def later(**fields):
+        endpoint = Endpoint(base_url=model.url, **{"model": "scripted", **fields})
+        return Model(endpoint, Retry(), {}, Lessons(tmp_path))
+
+    async def windows(*models):
+        return [(await one.limits()).window for one in models]
+
+    model.window = 1000
+    with pytest.raises(ModelError):
+        await later().complete(Request("", [UserMessage(text="word " * 2000)]))
+    others = later(model="other"), later(context_window=9000)
+    assert await windows(later(), *others) == [1000, None, 9000]
+    model.advertise(16_000)
+    assert await windows(later()) == [16_000]
+    model.pages.clear()
+
+    (kept,) = tmp_path.iterdir()
+    os.utime(kept, (0, time.time() - KEPT_S - 1))
+    assert await windows(later()) == [None]
+    for junk in ("{", "[]", '{"window": "many"}', '{"window": -1}'):
+        kept.write_text(junk)
+        assert await windows(later()) == [None]
 
 
 async def test_a_silent_server_does_not_hold_things_up(model, monkeypatch):
