@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
-from reprise.actors.permissions.shell import NotPlain, Word, parse
+from reprise.actors.permissions.documents import parse_around_documents
+from reprise.actors.permissions.shell import Line, NotPlain, Word, parse
 
 Check = Callable[[Sequence[str]], bool]  # whether these arguments are harmless
 
@@ -157,10 +159,23 @@ def only_reads(words: Sequence[Word]) -> bool:
     return name in _CHECKED and _CHECKED[name](arguments)
 
 
+def understand(command: str) -> Line:
+    """Raises `NotPlain`. A here-document is data only if no command in the line could run it."""
+    try:
+        return parse(command)
+    except NotPlain:
+        if "<<" in command:
+            with suppress(NotPlain):
+                line = parse_around_documents(command)
+                if all(map(only_reads, line.commands)):
+                    return line
+        raise
+
+
 def is_read_only(command: str) -> bool:
     """True only if the whole line certainly changes no file. It may still read any."""
     try:
-        line = parse(command)
+        line = understand(command)
     except NotPlain:
         return False
     return not line.writes and all(map(only_reads, line.commands))

@@ -1,11 +1,13 @@
 import os
 import subprocess
+from contextlib import suppress
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from reprise.actors.permissions.commands import is_read_only
+from reprise.actors.permissions.documents import parse_around_documents
 from reprise.actors.permissions.prefixes import suggest
 from reprise.actors.permissions.shell import NotPlain, parse
 
@@ -115,21 +117,68 @@ def test_it_may_write(command):
     assert not is_read_only(command)
 
 
+@pytest.mark.parametrize(
+    ("command", "reads"),
+    [
+        ("cat <<'E'\n$(touch a) `b` \\\nE", True),
+        ('ls\nsort <<"E" | uniq -c\nb\ntouch a\nE\nwc -l <<-F\n\tE\n\tF\n', True),
+        ('jq .a << EOF\n{"a": 1}\nEOF', True),
+        ("cat <<E\n`touch a`\nE", False),
+        ("cat <<E\nE\\\n\ntouch a\nE", False),
+        ("cat <<'E'\nE\ntouch a\nE", False),
+        ("cat <<-'E'\n\tE\ntouch a\nE", False),
+        ("cat <<'E'x\nEx\ntouch a\nE", False),
+        ("cat <<'E' | sh\ntouch a\nE", False),
+        ("cat <<'E' |\nls\nE\nsh", False),
+        ("cat <<'E' \\\n; touch a\nE", False),
+        ("cat <<'E' > a\nb\nE", False),
+        ("cat <<'E' <<F\nE\n$(touch a)\nF", False),
+        ("ls # <<'E'\ntouch a\nE", False),
+        ('echo " <<E "\ntouch a\nE', False),
+        ("echo \\ <<<E\ntouch a\nE", False),
+        ("cat <<'E'\nno end", False),
+        ("python3 <<'E'\nprint(1)\nE", False),
+    ],
+)
+def test_a_here_document_is_data_or_is_not_understood(command, reads):
+    assert is_read_only(command) == reads
+
+
+ROWS = ["E", "E", "\tE", " E", "E ", "p a", "p $(p b)", "p \\", "E\\", "", "p '", "#"]
+OPENINGS = ["<<E", "<<'E'", '<< "E"', "<<-E", "<<-'E'", "# <<E", "' <<E '", "\\ <<E", "<<E <<E"]
+
+
+@settings(max_examples=300)
+@given(
+    st.sampled_from(OPENINGS),
+    st.sampled_from(["", "", " a", " && p b", " &&", " \\", " '", " # c"]),
+    st.lists(st.sampled_from(ROWS), max_size=3),
+    st.sampled_from(["", "\np c"]),
+)
+def test_a_here_document_ends_where_bash_ends_it(opening, rest, rows, after):
+    command = "\n".join([f"p {opening}{rest}", *rows, f"E{after}"])
+    with suppress(NotPlain):
+        compare_with_bash(command, parse_around_documents(command))
+
+
+def compare_with_bash(command, line):
+    commands = [[word.text for word in words] for words in line.commands]
+    if all(words[:1] in (["p"], ["E"]) for words in commands) and not line.writes:
+        # Through a descriptor of its own, so that a substitution shows too.
+        say = "{ printf '%s\\0' $FUNCNAME \"$@\"; printf '\\1'; } >&9"
+        script = f"exec 9>&1; p() {say}; E() {say}\n{command}"
+        ran = subprocess.run(["bash", "-c", script], capture_output=True, env={"PATH": os.defpath})
+        assert ran.stdout.decode() == "".join("\0".join(words) + "\0\1" for words in commands)
+
+
 PIECES = [*" \n\t;'\"\\#=!a1{},$\xa0", " ", " ", " p ", "\\\n", " && ", "''", '"b c"', "2>&1"]
 
 
 @settings(max_examples=400)
 @given(st.lists(st.sampled_from(PIECES), max_size=7).map("".join))
 def test_what_is_understood_is_what_bash_runs(tail):
-    try:
-        line = parse(f"p {tail}")
-    except NotPlain:
-        return
-    commands = [[word.text for word in words] for words in line.commands]
-    if all(words[:1] == ["p"] for words in commands) and not line.writes:
-        script = f"p() {{ printf '%s\\0' p \"$@\"; printf '\\1'; }}\np {tail}"
-        ran = subprocess.run(["bash", "-c", script], capture_output=True, env={"PATH": os.defpath})
-        assert ran.stdout.decode() == "".join("\0".join(words) + "\0\1" for words in commands)
+    with suppress(NotPlain):
+        compare_with_bash(f"p {tail}", parse(f"p {tail}"))
 
 
 @pytest.mark.parametrize(
