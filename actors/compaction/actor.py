@@ -1,6 +1,7 @@
 """The compaction actor. It turns a source into one summary, and saves nothing itself: each
 finished part goes to its owner at once, so killing it loses only the requests in hand."""
 
+import math
 from collections import deque
 from collections.abc import Awaitable, Callable
 from typing import Literal
@@ -68,7 +69,8 @@ class Summariser:
     def retrying(self, retry: Retrying) -> None:
         """The transport's attempts come out of the same allowance as ours."""
         self._plan.recover(retry.reason)
-        self._nursery.start_soon(self._tell, None, Totals(), True)
+        trouble = f"waiting {math.ceil(retry.delay_s)}s after: {retry.reason}"
+        self._nursery.start_soon(self._tell, None, Totals(), trouble)
 
     async def _work(self, number: int) -> None:
         while self._waiting and number < self._plan.at_once:
@@ -90,7 +92,7 @@ class Summariser:
             answer = await self._model.complete(request, self)
         except ModelError as error:
             self._failed(task, error, crowded)
-            await self._tell(recovering=True)
+            await self._tell(trouble=error.text)
             return False
         cut_to = _cut_to(answer, estimate(prompts.SYSTEM + prompt))
         summary = prompts.unwrapped(answer.text)
@@ -98,7 +100,7 @@ class Summariser:
             self._done += 1
             await self._tell(plan.finished(task, summary), totals_of(answer.usage))
             return True
-        await self._tell(spent=totals_of(answer.usage), recovering=True)
+        await self._tell(spent=totals_of(answer.usage), trouble="the summary was not whole")
         if cut_to is not None:
             plan.overflowed(task, f"the server read only {cut_to:,} tokens of the request", cut_to)
         elif answer.stop != "done":
@@ -119,14 +121,15 @@ class Summariser:
             raise Refused("invalid", error.text)
 
     async def _tell(
-        self, part: Part | None = None, spent: Totals = Totals(), recovering: bool = False
+        self, part: Part | None = None, spent: Totals = Totals(), trouble: str = ""
     ) -> None:
         advanced = SummaryAdvanced(
             operation=self._order.operation,
-            stage="recovery" if recovering else self._stage,
+            stage="recovery" if trouble else self._stage,
             done=self._done,
             total=self._total,
             recoveries=self._plan.recoveries,
+            trouble=trouble,
             part=part,
             spent=spent,
         )

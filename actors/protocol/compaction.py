@@ -75,5 +75,6 @@ class SummaryAdvanced(Message, Returns[Done]):
     done: int
     total: int
     recoveries: int
+    trouble: str = ""  # what is being recovered from
     part: Part | None = None
     spent: Totals = Totals()

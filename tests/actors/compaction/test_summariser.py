@@ -101,6 +101,7 @@ async def test_no_summary_is_better_than_a_broken_one(model, reply, why, most):
         await summarise(model, 1, told, retry=Retry(attempts=50, first_delay_s=0.0001))
     assert 1 <= len(model.asides) <= most
     assert not any(one.part for one in told)
+    assert all(bool(one.trouble) == (one.stage == "recovery") for one in told)
 
 
 async def test_transport_retries_and_recoveries_share_one_allowance(model):

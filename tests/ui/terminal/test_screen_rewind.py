@@ -91,6 +91,14 @@ def test_going_back_and_across_on_the_screen(reprise, model):
 
     with Screen(reprise, "--session", "s", rows=30) as screen:
         screen.wait("Beta reply")
+        screen.submit("/plan")
+        screen.wait("read-only")
+        screen.submit("/undo")
+        screen.wait("In read-only mode no file goes back")
+        screen.press("enter")
+        screen.wait("nothing rewound", "Conversation only")
+        screen.press("esc")
+        screen.wait_gone("Conversation only")
         screen.submit("/diff turn")
         screen.wait("What “beta” changed")
         screen.type("q")

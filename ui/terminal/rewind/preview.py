@@ -97,6 +97,10 @@ class Question:
             return (("files", "Bring these back"),)
         return _CHOICES[:2] if self.move.to == "redo" else _CHOICES
 
+    @property
+    def _is_read_only(self) -> bool:
+        return self.shell.view.state.mode == "read-only" and bool(self.preview.files)
+
     def _build(self, done: Callable[[Scope | None], None]) -> Page:
         actions = self._page.actions
         for number, (scope, _) in enumerate(self._choices, 1):
@@ -109,7 +113,9 @@ class Question:
         return self._page
 
     def _choose(self, scope: Scope, done: Callable[[Scope | None], None]) -> None:
-        if scope != "conversation" and self.preview.troubles and not self.force:
+        if scope != "conversation" and self._is_read_only:
+            self._dress("nothing rewound")
+        elif scope != "conversation" and self.preview.troubles and not self.force:
             first = self.preview.troubles[0]
             self._dress(f"{one_line(_name(first), 30)} {first.why.split(':')[0]} · nothing rewound")
         else:
@@ -136,6 +142,8 @@ class Question:
             [("accent", f"{number} "), ("", text)]
             for number, (_, text) in enumerate(self._choices, 1)
         ]
+        if self._is_read_only:
+            band.append([("warning", "In read-only mode no file goes back: leave the plan first")])
         if refusal:
             band.append([("error", inert(refusal))])
         for trouble, does in _FORCE_DOES.items():
