@@ -17,7 +17,7 @@ class SearchResults(Message):
 class SearchSessions(Query, Returns[SearchResults]):
     words: str
     folder: str | None = None  # its whole project; None is every project
-    limit: int = Field(default=100, ge=1, le=1000)
+    limit: int = Field(default=50, ge=1, le=1000)
     loosely: bool = False  # most of the words will do
     in_context: str | None = None  # leave out this entry, and its session's later ones
     asker: str | None = None  # that session

@@ -9,7 +9,7 @@ import json
 import math
 import sqlite3
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice, pairwise
 from typing import Any
@@ -17,10 +17,13 @@ from typing import Any
 from reprise.actors.protocol.hits import Match, Matches
 from reprise.actors.store import indexing, listing, neighbours, projects, words
 
-NEWEST_MATCHES = 2000
-_COMMON_FROM = 10_000  # entries
+NEWEST_MATCHES = 1000  # in each index
+_COMMON_FROM = 5000  # entries
 _SHORTEST_START = 3
-_MAX_SPANS = 48
+_MAX_SPANS = 32
+_LARGE_PROJECT = 300  # sessions
+_NEWEST_ENTRIES = 100_000
+_MAX_TOKENS = 8
 _MAX_HITS = 50
 _LOOSE_TERMS = 12
 _WEIGHTS = {"words": 2.0, "tool_words": 1.0}
@@ -43,17 +46,20 @@ class _Index:
         self._scope, values = projects.condition(sql, folder)
         self._values: dict[str, Any] = dict(values)
         self._values["asker"], self._values["live"] = skipped or ("", 0)
-        self._spans = _EVERYTHING if folder is None else None
+        self._is_scoped = folder is not None
+        self._spans: list[tuple[int, int]] | None = None
 
     def matches(self, table: str, terms: list[str]) -> list[Row]:
         """The newest first."""
-        common = [self._is_common(table, term) for term in terms]
-        query = " AND ".join(
-            words.phrase(term, not often and len(term) >= _SHORTEST_START)
-            for term, often in zip(terms, common, strict=True)
-        )
+        phrases, all_common = [], True
+        for term in terms:
+            *others, end = words.tokens(term)[-_MAX_TOKENS:]  # only its end can start a longer word
+            often = self._is_common(table, end)
+            phrases.append(words.phrase(term, not often and len(end) >= _SHORTEST_START))
+            all_common = all_common and often and all(self._is_common(table, one) for one in others)
+        query = " AND ".join(phrases)
         # One rare word bounds the work, and its prefix would be read again for every span.
-        spans = self._project_spans() if all(common) else _EVERYTHING
+        spans = self._project_spans() if all_common and self._is_scoped else _EVERYTHING
         rows = list(islice(self._rows(table, query, spans), NEWEST_MATCHES))
         self.partial |= len(rows) == NEWEST_MATCHES
         return rows
@@ -65,15 +71,16 @@ class _Index:
             " AND (instr(lower(title), :term) OR length(title) != length(CAST(title AS BLOB)))",
             {**self._values, "term": words.folded(max(terms, key=len))},
         )
-        wanted = [words.folded(term) for term in terms]
-        titles = ((session, words.folded(title)) for session, title in rows)
-        return [session for session, title in titles if all(term in title for term in wanted)]
+        titles = [(session, words.folded(title)) for session, title in rows]
+        for term in map(words.folded, terms):
+            titles = [(session, title) for session, title in titles if term in title]
+        return [session for session, _ in titles]
 
     def _is_common(self, table: str, term: str) -> bool:
         query = f"SELECT 1 FROM {table} WHERE {table} MATCH ? LIMIT 1 OFFSET {_COMMON_FROM}"
         return self._sql.execute(query, (words.phrase(term, False),)).fetchone() is not None
 
-    def _rows(self, table: str, query: str, spans: list[tuple[int, int]]) -> Iterator[Row]:
+    def _rows(self, table: str, query: str, spans: Iterable[tuple[int, int]]) -> Iterator[Row]:
         for first, last in spans:
             yield from self._sql.execute(
                 f"SELECT session, entry FROM {table} CROSS JOIN reach ON entry = {table}.rowid"
@@ -84,7 +91,16 @@ class _Index:
                 {**self._values, "query": query, "first": first, "last": last},
             ).fetchall()
 
-    def _project_spans(self) -> list[tuple[int, int]]:
+    def _project_spans(self) -> Iterator[tuple[int, int]]:
+        """A large project mostly has matches enough among the newest entries of all."""
+        sessions, top = self._sql.execute(
+            "SELECT count(*), (SELECT coalesce(max(seq), 0) FROM entries) FROM sessions"
+            f" WHERE {self._scope}",
+            self._values,
+        ).fetchone()
+        if sessions > _LARGE_PROJECT:
+            yield top - _NEWEST_ENTRIES + 1, top
+            top -= _NEWEST_ENTRIES
         if self._spans is None:
             rows = self._sql.execute(
                 "SELECT (SELECT min(entry) FROM reach WHERE session = id),"
@@ -93,7 +109,7 @@ class _Index:
                 self._values,
             )
             self._spans = joined([(first, last) for first, last in rows if first], _MAX_SPANS)
-        return self._spans
+        yield from ((first, min(last, top)) for first, last in self._spans if first <= top)
 
 
 def joined(spans: list[tuple[int, int]], most: int) -> list[tuple[int, int]]:

@@ -7,7 +7,7 @@ indexed whole, and again as its parts.
 
 import re
 import unicodedata
-from collections.abc import Callable
+from functools import lru_cache
 
 from reprise.actors.text.cleaning import one_line
 
@@ -28,8 +28,8 @@ def indexed(text: str) -> str:
         text = _CJK_RUN.sub(_pairs, unicodedata.normalize("NFC", text))
     if not _HAS_HUMP.search(text):
         return text
-    tokens = dict.fromkeys(_TOKEN.findall(text))
-    names = (one for one in tokens if len(one) <= _MAX_NAME_CHARS and _HAS_HUMP.search(one))
+    every = dict.fromkeys(tokens(text))
+    names = (one for one in every if len(one) <= _MAX_NAME_CHARS and _HAS_HUMP.search(one))
     return "\n".join([text, *(_HUMP.sub(" ", name) for name in names)])
 
 
@@ -39,9 +39,9 @@ def terms(words: str) -> list[str]:
     return list(dict.fromkeys(filter(_TOKEN.search, spaced)))[:_MAX_TERMS]
 
 
-def query(words: str, as_start: Callable[[str], bool] = lambda _: True) -> str | None:
-    """Matches text that has every word; if `as_start` says so, as the start of a longer one too."""
-    return " AND ".join(phrase(term, as_start(term)) for term in terms(words)) or None
+def query(words: str) -> str | None:
+    """Matches text that has every word, each as the start of a longer one too."""
+    return " AND ".join(phrase(term, True) for term in terms(words)) or None
 
 
 def phrase(term: str, as_start: bool) -> str:
@@ -50,7 +50,7 @@ def phrase(term: str, as_start: bool) -> str:
         as_start = len(term) == 1
     else:
         forms = [_TOKEN.findall(term), _TOKEN.findall(_HUMP.sub(" ", term))]
-    quoted = dict.fromkeys('"' + " ".join(tokens) + '"' + "*" * as_start for tokens in forms)
+    quoted = dict.fromkeys('"' + " ".join(form) + '"' + "*" * as_start for form in forms)
     return f"({' OR '.join(quoted)})"
 
 
@@ -58,33 +58,47 @@ def is_cjk(term: str) -> bool:
     return _CJK_RUN.fullmatch(term) is not None
 
 
+def tokens(term: str) -> list[str]:
+    return _TOKEN.findall(term)
+
+
 def parts(term: str) -> list[str]:
     return _TOKEN.findall(_HUMP.sub(" ", term))
 
 
+class _Folds(dict[int, str]):
+    """A table for `str.translate` that fills itself."""
+
+    def __missing__(self, code: int) -> str:
+        char = chr(code)
+        self[code] = char if is_cjk(char) else unicodedata.normalize("NFD", char)[0].lower()[0]
+        return self[code]
+
+
+_FOLDS = _Folds()
+
+
 def folded(text: str) -> str:
     """Without case and accents, one character for each of the original's."""
-    if text.isascii():
-        return text.lower()
-    return "".join(
-        char if _CJK_RUN.match(char) else unicodedata.normalize("NFD", char)[0].lower()[0]
-        for char in text
-    )
+    return text.lower() if text.isascii() else text.translate(_FOLDS)
+
+
+@lru_cache(8)
+def _pattern(words: str) -> re.Pattern[str]:
+    patterns = (r"[\W_]{0,3}".join(map(re.escape, map(folded, parts(one)))) for one in terms(words))
+    return re.compile("|".join(sorted(patterns, key=len, reverse=True)) or "(?!)")
 
 
 def places(text: str, words: str) -> list[tuple[int, int]]:
     """Where `text`, which is composed, has any of the words, however their parts are joined."""
-    patterns = (r"[\W_]{0,3}".join(map(re.escape, map(folded, parts(one)))) for one in terms(words))
-    if not (pattern := "|".join(sorted(patterns, key=len, reverse=True))):
-        return []
-    spans = (found.span() for found in re.finditer(pattern, folded(text)))
+    spans = (found.span() for found in _pattern(words).finditer(folded(text)))
     return [span for span in spans if _begins_word(text, span[0])]
 
 
 def quote(text: str, words: str, width: int = 80) -> str:
     """The part of `text` that has the most of the words."""
     text = unicodedata.normalize("NFC", text[:_MAX_INDEXED_CHARS])
-    found = [(start, folded(text[start:end])) for start, end in places(text, words)[:50]]
+    found = [(start, text[start:end].lower()) for start, end in places(text, words)[:20]]
     at = max(
         (start for start, _ in found),
         key=lambda at: len({word for start, word in found if at <= start < at + width * 3 // 4}),

@@ -100,7 +100,10 @@ def test_a_loose_search_prefers_rare_words(sql):
     assert (found(sql, typed), found(sql, typed, loosely=True)[0]) == ([], "wanted")
 
 
-def test_a_common_word_is_found_in_a_project_however_much_came_later(sql, monkeypatch):
+@pytest.mark.parametrize("large_from", [0, 99])
+def test_a_common_word_is_found_in_a_project_however_much_came_later(sql, monkeypatch, large_from):
+    monkeypatch.setattr(search, "_LARGE_PROJECT", large_from)
+    monkeypatch.setattr(search, "_NEWEST_ENTRIES", 8)
     monkeypatch.setattr(search, "NEWEST_MATCHES", 5)
     monkeypatch.setattr(search, "_COMMON_FROM", 3)
     save(sql, "mine", "the one", folder="/mine")
