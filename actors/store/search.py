@@ -20,7 +20,9 @@ from reprise.actors.store import indexing, listing, neighbours, projects, words
 NEWEST_MATCHES = 1000  # in each index
 _COMMON_FROM = 5000  # entries
 _SHORTEST_START = 3
-_MAX_SPANS = 32
+_MAX_SPANS = 48
+_LARGE_PROJECT_SPANS = 4  # its entries lie everywhere
+_NARROW_ENTRIES = 4000
 _LARGE_PROJECT = 300  # sessions
 _NEWEST_ENTRIES = 100_000
 _MAX_TOKENS = 8
@@ -82,14 +84,17 @@ class _Index:
 
     def _rows(self, table: str, query: str, spans: Iterable[tuple[int, int]]) -> Iterator[Row]:
         for first, last in spans:
-            yield from self._sql.execute(
+            # FTS5 finds its place several times sooner going forwards.
+            is_narrow = last - first < _NARROW_ENTRIES
+            order = "ASC" if is_narrow else f"DESC LIMIT {NEWEST_MATCHES}"
+            rows = self._sql.execute(
                 f"SELECT session, entry FROM {table} CROSS JOIN reach ON entry = {table}.rowid"
                 f" CROSS JOIN sessions ON id = session WHERE {table} MATCH :query"
                 f" AND {table}.rowid BETWEEN :first AND :last AND {self._scope}"
-                f" AND (session != :asker OR entry < :live) ORDER BY {table}.rowid DESC"
-                f" LIMIT {NEWEST_MATCHES}",
+                f" AND (session != :asker OR entry < :live) ORDER BY {table}.rowid {order}",
                 {**self._values, "query": query, "first": first, "last": last},
             ).fetchall()
+            yield from reversed(rows) if is_narrow else rows
 
     def _project_spans(self) -> Iterator[tuple[int, int]]:
         """A large project mostly has matches enough among the newest entries of all."""
@@ -108,7 +113,8 @@ class _Index:
                 f" FROM sessions WHERE {self._scope}",
                 self._values,
             )
-            self._spans = joined([(first, last) for first, last in rows if first], _MAX_SPANS)
+            most = _LARGE_PROJECT_SPANS if sessions > _LARGE_PROJECT else _MAX_SPANS
+            self._spans = joined([(first, last) for first, last in rows if first], most)
         yield from ((first, min(last, top)) for first, last in self._spans if first <= top)
 
 
