@@ -102,7 +102,7 @@ class Recalling(Part):
         except Refused as refusal:
             self._fail(refusal.text)
         if settings.auto and settings.model and not settings.base_url and not _has_runtime():
-            self._fail("a local model needs `pip install 'reprise-agent[recall]'`")
+            self._fail("a local model needs Reprise's `recall` extra")
 
     async def _mark(self) -> str | None:
         core = self._core
