@@ -48,12 +48,10 @@ def web(words: list[str]) -> int:
                 nursery.start_soon(link.run)
                 await link.call(startup.attendance())
                 try:
-                    async with trio.open_nursery() as serving:
-                        server = Server(host, port)
-                        serving.start_soon(server.run)
-                        _announce(server)
-                        await anext(signals)
-                        serving.cancel_scope.cancel()
+                    server = Server(host, port)
+                    nursery.start_soon(server.run)
+                    _announce(server)
+                    await anext(signals)
                 finally:
                     link.on_lost = lambda: False
                     await link.quit()

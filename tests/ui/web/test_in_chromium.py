@@ -181,6 +181,7 @@ def test_a_terminals_session_is_live_and_view_only_until_taken_over(reprise, mod
 
 def test_questions_jobs_records_and_compaction_on_a_phone(reprise, model, page, expect):
     reprise.configure("auto_title = false")
+    model.aside = Reply("A summary", hold=model.closing)
     options = [{"question": "Which?", "options": ["red", "green", "blue"], "multiple": True}]
     model.say(
         call("question", questions=options),
@@ -210,12 +211,11 @@ def test_questions_jobs_records_and_compaction_on_a_phone(reprise, model, page, 
 
     page.click("summary:has-text('Task')")
     page.click("text=Open the subagent's record")
-    expect(page.locator("#rows .prose")).to_have_text("Nothing there.")
+    expect(page.locator("#rows .prose")).to_have_text(["Nothing there."])
     page.go_back()
     send(page, "More")
     expect(page.locator("#rows .user")).to_have_count(2)
     expect(page.locator("#stop")).to_be_hidden()
-    model.aside = Reply("A summary", hold=model.closing)
     send(page, "/compact")
     expect(page.locator(".progress")).to_contain_text(re.compile("Compact|Summari"))
     page.click(".progress button")
