@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from reprise.actors.protocol import excerpts
 from reprise.actors.protocol.content import (
     AssistantMessage,
     Text,
@@ -20,12 +21,13 @@ from reprise.actors.protocol.entries import (
     Halt,
     JobNotice,
     Note,
+    Reminder,
     ShellRun,
     Todo,
     TodoList,
 )
 from reprise.actors.text.cleaning import one_line
-from reprise.actors.text.figures import duration, short_path
+from reprise.actors.text.figures import counted, duration, short_path
 from reprise.actors.transcripts.compactions import describe_record
 from reprise.actors.transcripts.html.calls import Surroundings, finished_call, folded, open_call
 from reprise.actors.transcripts.html.code import code_block, output_block
@@ -143,6 +145,11 @@ def _other(body: Body, at: float, around: Surroundings) -> Html | None:
             return tag(f"p.halt.{body.outcome}", tag("b", body.outcome.capitalize()), reason)
         case Note():
             return tag("p.aside", body.text)
+        case Reminder(topic=excerpts.TOPIC):
+            # Not their titles or words: whoever is given this page was not given those.
+            sources = {session for session, _, _ in excerpts.sources(body.text)}
+            said = f"Recalled {counted(len(sources), 'conversation')}"
+            return tag("p.aside", said) if sources else None
         case Compaction():
             return folded("compaction", [tag("span", describe_record(body))], prose(body.summary))
         case CompactionHalt() | CompactionUndo() | Pin() | Unpin():

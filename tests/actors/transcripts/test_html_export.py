@@ -6,6 +6,7 @@ from bs4 import BeautifulSoup
 from hypothesis import given
 from hypothesis import strategies as st
 
+from reprise.actors.protocol import excerpts
 from reprise.actors.protocol.content import Media, Thinking, ToolCall, ToolResult, UserMessage
 from reprise.actors.protocol.entries import Reminder
 from reprise.actors.runtime.errors import Refused
@@ -59,12 +60,15 @@ def test_calls_and_thinking_are_folded_and_reminders_left_out():
     diff = "--- a/a.sql\n+++ b/a.sql\n@@ -7,2 +7,2 @@\n--- a comment\n+++ b\n same\n"
     document = document_of(
         Reminder(topic="loop", text="try something else"),
+        Reminder(topic="recall", text=excerpts.wrapped("s", "e", "something else", "private")),
         said(Thinking(text="hmm", seconds=3), "**Bold**\n\n```py\ndef f(): ...\n```", call),
         ToolResult(call=call.id, name="edit_file", text="done", diff=diff),
     )
     shown = parsed(page.render(document))
     assert [one.text for one in shown.select("summary")] == ["Thought for 3s", "Edit a.sql +1−1"]
     assert not shown.select("details[open]") and "something else" not in shown.text
+    assert shown.select_one(".aside").text == "Recalled 1 conversation"
+    assert "private" not in shown.body.text
     assert (shown.strong.text, shown.select_one(".code .k").text) == ("Bold", "def")
     numbered = [line[:2] for line in diff_lines(diff)][3:]
     assert numbered == [("del", "7"), ("add", "7"), ("same", "8")]
