@@ -189,7 +189,8 @@ class Tab:
         except Refused as refusal:
             if refusal.code != "missing":
                 raise
-            raise Refused("missing", f"the page has no /{word}; the terminal may") from None
+            text = f"there is no /{word} on this page; some commands work only in the terminal"
+            raise Refused("missing", text) from None
         if ran.text:
             scene.notice(prose(ran.text))
             self.touch()
