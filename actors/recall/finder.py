@@ -17,7 +17,7 @@ from reprise.actors.recall.locks import exclusively
 Store = Callable[[Any], Awaitable[Any]]
 
 _SHORTLIST = 1000
-_RESCORED = 150
+_RESCORED = 80
 _GIVE_WAY_S = 0.5
 _FULL_SPEED_BATCHES = 20
 
