@@ -33,6 +33,7 @@ def embedded(reprise):
     return reprise.sql("SELECT count(*) FROM vectors")[0][0]
 
 
+@pytest.mark.thorough
 async def test_no_turn_waits_for_loading_or_a_crash_and_the_prefix_holds(
     reprise, model, embeddings
 ):
