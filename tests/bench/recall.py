@@ -216,6 +216,7 @@ def main():
         product.home = Path(home).resolve()
         product.environment |= {"REPRISE_HOME": str(product.home), **hub_variables()}
         del product.environment["REPRISE_RECALL_AUTO"]
+        product.environment["REPRISE_CONTEXT_WINDOW"] = "1000000"  # so that nothing is compacted
         if not os.path.exists(path := product.home / "reprise.sqlite"):
             fill(path, sessions)
         size = f"{path.stat().st_size / 1e9:.1f} GB"
