@@ -1,6 +1,7 @@
 """The sandbox against the real kernel. Every file, socket and process is the test's own."""
 
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -20,7 +21,7 @@ from reprise.actors.settings.paths import Home
 from reprise.actors.settings.sandbox import Sandbox
 from reprise.supervisor.client import connect
 from tests.support.gateway import terminal, until
-from tests.support.product import is_running
+from tests.support.product import is_running, wait_for
 from tests.support.screen import Screen
 from tests.support.script import Reply, call, calls
 
@@ -188,7 +189,7 @@ def test_a_whole_run_is_confined_with_its_tools_and_subagents(reprise, model):
         calls(
             ("execute", {"command": f"echo a > made; echo b > $TMPDIR/b; touch {outside}"}),
             ("execute", {"command": "cat $TMPDIR/b; echo $TMPDIR; echo . > .git/commondir"}),
-            ("execute", {"command": "trap 'echo tidy' TERM; sleep 600 & wait", "timeout": 2}),
+            ("execute", {"command": "sleep 600", "timeout": 2}),
             ("write_file", {"path": str(outside), "content": "a"}),
             ("write_file", {"path": ".reprise/config.toml", "content": "a"}),
             ("read_file", {"path": str(reprise.home / "token")}),
@@ -271,3 +272,28 @@ def test_the_screen_shows_it_and_one_that_attaches_keeps_it(reprise, model):
         screen.submit("/new")
         screen.wait_gone("touch made")
         screen.wait("manual · sandbox")
+
+
+def test_a_worktree_can_commit_once_its_repository_is_writable(box):
+    box.outside("git commit -qm one --allow-empty && git worktree add -q ../tree")
+    git, box.work = box.work / ".git", box.root / "tree"
+    attempts = ["git commit -m two --allow-empty", f"touch {git}/hooks/a", "echo >> .git"]
+    assert succeeding(box.inside, attempts) == []
+    assert succeeding(partial(box.inside, writable=[str(git)]), attempts) == attempts[:1]
+
+
+def test_no_job_and_no_temporary_folder_outlives_a_crash(reprise, model):
+    script = "trap '' TERM; setsid sleep 600 & touch up; wait"
+    model.say(call("execute", command=script, background=True), "started")
+    reprise.run("--detach", "--sandbox", "--yolo", "go")
+    wait_for((reprise.folder / "up").exists)
+    (link,) = reprise.home.glob("run/*/*.tmp")
+    temporary = link.readlink()
+    actors = [one for one in reprise.processes() if one.name().startswith("reprise-")]
+    for number in (signal.SIGSTOP, signal.SIGKILL):
+        for actor in actors:
+            actor.send_signal(number)
+    wait_for(lambda: not any(is_running(actor.pid) for actor in actors))
+    assert reprise.processes()
+    reprise.run("ps")
+    assert not reprise.processes() and not temporary.exists()
