@@ -1,7 +1,9 @@
 """The MCP actor: one life of one server. Its owner starts another when this one is over."""
 
+import logging
 import os
 import traceback
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -88,6 +90,8 @@ class Server:
 def _load_sdk() -> type["Session"]:
     from reprise.actors.mcp.session import Session
 
+    logging.disable()  # what a server provokes must not fill Reprise's log
+    warnings.simplefilter("ignore")
     return Session
 
 

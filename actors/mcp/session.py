@@ -1,8 +1,6 @@
 """Speaking MCP with one server: the handshake, its list of tools, and calls."""
 
-import logging
 import math
-import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from importlib.metadata import version
@@ -45,9 +43,6 @@ class Session:
         self._listing = trio.Lock()
         self._why_broken = ""
         self._scope = trio.CancelScope()
-        # What a server provokes must not fill Reprise's log.
-        logging.disable()
-        warnings.simplefilter("ignore")
 
     async def run(self) -> None:
         """It ends only by raising."""

@@ -84,6 +84,9 @@ async def test_the_example_in_the_manual(reprise, model):
         assert (await talk.call(RunSlashCommand(line="/jotted"))).text == "- URGENT: milk\n"
         assert (await talk.call(RunSlashCommand(line="/jotted why?"))).prompted
         await until(lambda: "why?\n\n- URGENT: milk" in model.requests[-1].text)
+        small = await screen.open(context_window=8000)
+        await small.ask("hello")
+        assert "window is under 12,000" in small.events(Warned)[-1].text
         assert not talk.events(Warned) and not (reprise.home / "__pycache__").exists()
 
 

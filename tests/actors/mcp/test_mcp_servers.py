@@ -1,14 +1,6 @@
 """Real actors, and servers that do everything wrong."""
 
-import socket
-import subprocess
-import sys
-import threading
-from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-
 import pytest
-import trio
 
 from reprise.actors.protocol.conversation import AnswerCard, Interrupt, Prompt, Reconfigure, SetMode
 from reprise.actors.protocol.events import Warned
@@ -103,11 +95,6 @@ async def test_tools_are_approved_shared_cancelled_and_survive_a_crash(reprise, 
         assert grown.startswith("grown") and long.startswith("half \ufffd of a pair")
         assert len(long) < 60_000 and len(reprise.log()) < 1000
 
-        small = await screen.open(context_window=8000)
-        await small.ask("hello")
-        assert "window is under 12,000" in small.events(Warned)[-1].text
-        await screen.client.call(CloseSession(session=small.id))
-
         await talk.call(Reconfigure(setup=screen.setup()))
         assert await states(talk) == ["ready"]
         reprise.configure(table(enabled=False))
@@ -133,13 +120,8 @@ async def test_floods_and_hangs_use_up_the_restarts_and_leave_the_conversation(r
         assert "unruly ended unexpectedly" in killed and "is not running" in after
         assert await states(talk) == ["failed"]
         await until(lambda: not running(reprise))
-
-        await talk.call(RestartPlugin(kind="mcp", name="unruly"))
-        assert len(running(reprise)) == 2
         with pytest.raises(Refused, match="there are: unruly"):
             await talk.call(RestartPlugin(kind="mcp", name="other"))
-        reprise.processes("conversation")[0].kill()
-        await until(lambda: len(noted(reprise, "start")) == 6 and len(running(reprise)) == 2)
 
 
 @pytest.mark.thorough
@@ -150,104 +132,31 @@ async def test_a_waiting_card_comes_back_with_a_server_that_has_no_handshake(rep
         model.say(use("look"), "done")
         await talk.call(Prompt(text="go"))
         await talk.card()
-    async with terminal(reprise) as screen:
-        talk = await screen.open("existing", talk.id)
-        await talk.call(AnswerCard(card=(await talk.card()).id))
+        reprise.processes("conversation")[0].kill()
+        (card,) = await until(lambda: [one for one in talk.state.cards if one.restored])
+        assert len(noted(reprise, "start")) == len(running(reprise)) == 2
+        await talk.call(AnswerCard(card=card.id))
         await talk.turns(1)
         assert model.requests[-1].results == ["look {} key=None"]
         await screen.client.call(CloseSession(session=talk.id))
         await until(lambda: not running(reprise))
 
 
-class Unhelpful(BaseHTTPRequestHandler):
-    def do_POST(self):
-        self.rfile.read(int(self.headers["content-length"]))
-        self.server.tokens.append(self.headers["authorization"])
-        self.send_response(401 if self.path == "/locked" else 200)
-        self.send_header("content-type", "application/json")
-        self.end_headers()
-        with suppress(OSError):
-            while self.path == "/endless":
-                self.wfile.write(b" " * 65536)
-
-    def log_message(self, *_):
-        pass
-
-
 @pytest.mark.thorough
-def test_servers_that_never_start_are_named_and_the_turn_goes_on(reprise, model):
-    with ThreadingHTTPServer(("127.0.0.1", 0), Unhelpful) as http, socket.socket() as deaf:
-        http.tokens = []
-        threading.Thread(target=http.serve_forever, args=(0.02,), daemon=True).start()
-        deaf.bind(("127.0.0.1", 0))
-        base = f"http://127.0.0.1:{http.server_port}"
-        reprise.configure(
-            table("slow", "gated", start_timeout_s=0.5)
-            + table("unruly", call_timeout_s=0.5)
-            + f"""
-            [mcp_servers.missing]
-            command = "no-such-program"
-            [mcp_servers.deaf]
-            url = "http://127.0.0.1:{deaf.getsockname()[1]}/mcp"
-            [mcp_servers.locked]
-            url = "{base}/locked"
-            token_env = "TOKEN"
-            [mcp_servers.endless]
-            url = "{base}/endless"
-            """
-        )
-        model.say(calls(("mcp__unruly__hang", {}), ("mcp__unruly__look", {})), "done")
-        done = reprise.run("-p", "--allow", "mcp(unruly/h*)", "go", env={"TOKEN": "t0"})
-        http.shutdown()
-    assert done.stdout == "done\n" and set(http.tokens) == {"Bearer t0", None}
+def test_a_script_names_servers_that_are_late_or_missing_and_goes_on(reprise, model):
+    reprise.configure(
+        table("slow", "gated", start_timeout_s=0.5)
+        + table("unruly", call_timeout_s=0.5)
+        + table("missing", command="no-such-program")
+    )
+    model.say(calls(("mcp__unruly__hang", {}), ("mcp__unruly__look", {})), "done")
+    done = reprise.run("-p", "--allow", "mcp(unruly/h*)", "go")
+    assert done.stdout == "done\n"
     for said in (
         "slow did not start within 0.5s",
         "missing could not start: No such file or directory: no-such-program",
-        "deaf could not be reached",
-        "locked refused the credentials",
-        "endless sent a message of more than 32 MiB",
         "unruly gave no answer within 0.5s",
         "--allow 'mcp(unruly/look)' would allow it",
     ):
         assert said in done.stderr
     wait_for(lambda: not running(reprise))
-
-
-MODERN = """
-import socket, sys, uvicorn
-from mcp.server.mcpserver import Context, MCPServer
-
-server = MCPServer("modern")
-
-@server.tool()
-async def grow(ctx: Context) -> str:
-    server.add_tool(lambda: 7, name="grown")
-    await ctx.notify_tools_changed()
-    return ctx.request_context.protocol_version
-
-config = uvicorn.Config(server.streamable_http_app(), log_level="error")
-uvicorn.Server(config).run([socket.socket(fileno=int(sys.argv[1]))])
-"""
-
-
-@pytest.fixture
-def modern(reprise):
-    with socket.create_server(("127.0.0.1", 0)) as door:
-        command = [sys.executable, "-c", MODERN, str(door.fileno())]
-        with subprocess.Popen(command, pass_fds=[door.fileno()], env=reprise.environment) as server:
-            yield f"http://127.0.0.1:{door.getsockname()[1]}/mcp"
-            server.kill()
-
-
-@pytest.mark.thorough
-async def test_a_server_of_the_newest_protocol_is_subscribed_to(reprise, model, modern):
-    reprise.configure(f"mcp_servers.new.url = '{modern}'")
-    async with terminal(reprise) as screen:
-        talk = await screen.open(permissions="auto", front="print")
-        assert await states(talk) == ["waiting"]
-        model.say(call("mcp__new__grow"), "done")
-        await talk.ask("go")
-        assert model.requests[-1].results[0].startswith("2026")
-        with trio.fail_after(PATIENCE_S):
-            while len((await talk.call(ListPlugins())).plugins[0].tools) < 2:  # noqa: ASYNC110
-                await trio.sleep(0.05)

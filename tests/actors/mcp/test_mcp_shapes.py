@@ -96,6 +96,14 @@ def test_every_kind_of_content_is_passed_on_or_named():
     assert used.text.endswith("[a://b]\ninside\n[a://c]\nhi\n[a link to a://d (more)]")
 
 
+def test_a_png_with_a_broken_colour_profile_is_sent_without_it():
+    Image.new("RGB", (2, 2)).save(file := io.BytesIO(), "PNG")
+    sound = file.getvalue()
+    broken = sound[:33] + b"\0\0\0\2iCCPxx\0\0\0\0" + sound[33:]
+    image = {"type": "image", "mimeType": "image/png", "data": base64.b64encode(broken).decode()}
+    assert list(convert(image).blobs.values()) == [sound]
+
+
 @pytest.mark.parametrize(
     ("text", "data", "expected"),
     [

@@ -1,0 +1,109 @@
+"""A session with HTTP servers on this machine, without its actor."""
+
+import json
+import logging
+import socket
+import threading
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+import trio
+import uvicorn
+from mcp.server.mcpserver import Context, MCPServer
+
+from reprise.actors.mcp import limits
+from reprise.actors.mcp.session import Session
+from reprise.actors.protocol.plugins import StartServer, Surroundings, UseTool
+from reprise.actors.runtime.errors import first_cause
+from reprise.actors.settings.plugins import McpServer
+from tests.support.gateway import until
+
+NOISE = {"jsonrpc": "2.0", "method": "notifications/tools/list_changed"}
+
+
+@pytest.fixture(autouse=True)
+def no_proxy(monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")
+
+
+def session(url, offers, **settings):
+    where = Surroundings(session="s", folder="/", environment=b"")
+    request = StartServer(server=McpServer(url=url, **settings), surroundings=where)
+    return Session(request, None, limits.Pace(), offers.append)
+
+
+async def why_it_ends(url, **settings):
+    with pytest.raises((limits.Broken, ExceptionGroup)) as raised:
+        await session(url, [], **settings).run()
+    cause = first_cause(raised.value)
+    assert isinstance(cause, limits.Broken)
+    return str(cause)
+
+
+class Unhelpful(BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.rfile.read(int(self.headers["content-length"]))
+        self.server.tokens.add(self.headers["authorization"])
+        is_noisy = self.path == "/noisy"
+        self.send_response(401 if self.path == "/locked" else 200)
+        self.send_header("content-type", "text/event-stream" if is_noisy else "application/json")
+        self.end_headers()
+        piece = f"data: {json.dumps(NOISE)}\n\n" if is_noisy else " " * 65536
+        with suppress(OSError):
+            while self.path != "/locked":
+                self.wfile.write(piece.encode())
+
+    def log_message(self, *_):
+        pass
+
+
+async def test_each_way_of_failing_is_put_in_words(monkeypatch):
+    monkeypatch.setattr(limits, "_MAX_MESSAGES", 50)
+    monkeypatch.setenv("TOKEN", "t0")
+    monkeypatch.setenv("SPLIT", "se\ncret")
+    with ThreadingHTTPServer(("127.0.0.1", 0), Unhelpful) as http, socket.socket() as deaf:
+        http.tokens = set()
+        threading.Thread(target=http.serve_forever, args=(0.02,), daemon=True).start()
+        deaf.bind(("127.0.0.1", 0))
+        base = f"http://127.0.0.1:{http.server_port}"
+        assert "not be reached" in await why_it_ends(f"http://127.0.0.1:{deaf.getsockname()[1]}")
+        assert "HTTP 401" in await why_it_ends(f"{base}/locked", token_env="TOKEN")
+        assert "NO_SUCH is not set" in await why_it_ends(base, token_env="NO_SUCH")
+        assert "cret" not in await why_it_ends(base, token_env="SPLIT")
+        assert "more than 32 MiB" in await why_it_ends(f"{base}/endless")
+        assert "more than 50 messages" in await why_it_ends(f"{base}/noisy")
+        http.shutdown()
+    assert http.tokens == {"Bearer t0", None}
+
+
+@pytest.fixture
+def modern(monkeypatch):
+    monkeypatch.setattr(logging, "basicConfig", lambda **_: None)  # the SDK's server calls it
+    server = MCPServer("modern")
+
+    @server.tool()
+    async def grow(ctx: Context) -> str:
+        server.add_tool(lambda: 7, name="grown")
+        await ctx.notify_tools_changed()
+        return ctx.request_context.protocol_version
+
+    config = uvicorn.Config(server.streamable_http_app(), log_config=None, ws="none")
+    running = uvicorn.Server(config)
+    with socket.create_server(("127.0.0.1", 0)) as door:
+        thread = threading.Thread(target=running.run, args=([door],), daemon=True)
+        thread.start()
+        yield f"http://127.0.0.1:{door.getsockname()[1]}/mcp"
+        running.should_exit = True
+        thread.join()
+
+
+async def test_a_server_of_the_newest_protocol_is_subscribed_to(modern):
+    offers = []
+    speaking = session(modern, offers)
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(speaking.run)
+        await until(lambda: offers)
+        assert (await speaking.use(UseTool(name="grow", arguments={}))).text.startswith("2026")
+        await until(lambda: [one.name for one in offers[-1].tools] == ["grow", "grown"])
+        nursery.cancel_scope.cancel()
