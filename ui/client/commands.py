@@ -262,6 +262,15 @@ class ListSessions(Command, Returns[results.Sessions]):
     limit: int = Field(default=100, ge=1, le=1000)
 
 
+class Search(Command, Returns[results.Matches]):
+    """Find the sessions of a project, or with `all` of any, that have the words in one entry."""
+
+    words: str
+    folder: str | None = None
+    all: bool = False
+    limit: int = Field(default=50, ge=1, le=1000)
+
+
 # History.
 
 

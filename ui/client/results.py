@@ -31,6 +31,29 @@ class Sessions(Value):
     total: int
 
 
+class Quote(Value):
+    entry: str
+    speaker: Literal["user", "assistant", "tool"]
+    at: float
+    text: str
+
+
+class Match(Value):
+    """`count` is how many of its entries have the words; none if only its title has."""
+
+    info: SessionInfo
+    count: int
+    quotes: list[Quote]
+
+
+class Matches(Value):
+    """The best first. If `partial`, only the newest uses of very common words were looked at."""
+
+    sessions: list[Match]
+    total: int
+    partial: bool
+
+
 class Entries(Value):
     """Oldest first. There are more if the first has a parent."""
 

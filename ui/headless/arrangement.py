@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from reprise.actors.protocol.conversation import Reconfigure, SetMode, Setup
+from reprise.actors.protocol.recall import PrepareRecall
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings import endpoint
 from reprise.actors.settings.paths import Home
@@ -38,6 +39,11 @@ class Arrangement:
         # A program that answers cards is owed all that the full screen gets: titles, summaries
         # written ahead, cards that outlast a restart, and a view of what was taken over.
         return self.startup.setup("screen").model_copy(update={"settings": self.settings})
+
+    async def prepare(self, line: Line, session: str) -> None:
+        """The full screen does this when the user starts to type, which a program never does."""
+        with suppress(Refused):
+            await line.call(PrepareRecall(), session)
 
     async def choose(self, line: Line, session: str, choices: Mapping[str, Any]) -> None:
         if (view := line.relay.view(session)) and view.holder:

@@ -146,6 +146,7 @@ class Agent:
         """What it starts runs after the response, before which the editor knows no such session."""
         line, view = self._line, session.view
         await session.hold_notices()
+        await session.arranged.prepare(line, session.id)
         # All that the response leaves out then comes as a change: cards, the plan, the holder.
         state = State(model=view.state.model, mode=view.state.mode)
         info = replace(view.info, title="")

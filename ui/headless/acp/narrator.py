@@ -118,8 +118,9 @@ class Narrator:
             yield {"sessionUpdate": "usage_update", "used": use.tokens, "size": use.window}
         if after.not_saved and not before.not_saved:
             yield from self.notice(f"Not saved yet: {after.not_saved}", "error")
-        if after.progress and not before.progress:
-            yield from self.notice(f"{after.progress.label}…")
+        work = None if before.progress else after.progress
+        if work and (self._has_notices or work.unit == "bytes"):  # a download is worth a message
+            yield from self.notice(f"{work.label}…")
 
     def session_changed(self, before: SessionInfo, after: SessionInfo) -> Iterator[Json]:
         if after.title != before.title:

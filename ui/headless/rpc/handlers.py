@@ -14,6 +14,7 @@ from reprise.actors.protocol import (
     gateway,
     knowledge,
     plugins,
+    recall,
     rewind,
     store,
 )
@@ -234,6 +235,13 @@ async def _list_sessions(sessions: Sessions, command: commands.ListSessions) -> 
     )
     listing = await sessions.line.call(query)
     return public(results.Sessions, listing, sessions=[one.info for one in listing.sessions])
+
+
+@_handler
+async def _search(sessions: Sessions, command: commands.Search) -> results.Matches:
+    folder = None if command.all else sessions.folder(command.folder)
+    query = recall.SearchSessions(words=command.words, folder=folder, limit=command.limit)
+    return public(results.Matches, (await sessions.line.call(query)).matches)
 
 
 @_handler

@@ -79,6 +79,7 @@ class Sessions:
             view_if_locked=True,
         )
         session = self.current = (await self.line.call(request)).info.id
+        await arranged.prepare(self.line, session)
         if self._arrangements.setdefault(session, arranged) is not known:
             self.warn(session, arranged.startup.warnings)
         return self._follow(session)

@@ -1,5 +1,6 @@
 import base64
 import io
+import sys
 import threading
 
 import pytest
@@ -10,6 +11,23 @@ from tests.support.product import wait_for
 from tests.support.script import Raw, Reply, call
 
 FULL = {"elicitation": {"form": {}}, "session": {"notices": {}}}
+SERVER = """
+import json, os, sys
+for line in sys.stdin:
+    message = json.loads(line)
+    result = {
+        "initialize": {
+            "protocolVersion": message.get("params", {}).get("protocolVersion"),
+            "capabilities": {"tools": {}},
+            "serverInfo": {"name": "mine", "version": "1"},
+        },
+        "tools/list": {"tools": [{"name": "word", "inputSchema": {"type": "object"}}]},
+        "tools/call": {"content": [{"type": "text", "text": os.environ["WORD"]}]},
+    }.get(message["method"])
+    answer = {"result": result} if result else {"error": {"code": -32601, "message": "no"}}
+    if "id" in message:
+        print(json.dumps({"jsonrpc": "2.0", "id": message["id"], **answer}), flush=True)
+"""
 
 
 def picture():
@@ -230,6 +248,24 @@ def test_a_conversation_moves_between_editor_and_terminal(reprise, model, offici
     before = editor.said()
     editor.load(session, "session/resume")
     assert editor.prompt(session, "sixth") == "end_turn" and editor.said() == before + "ok"
+    editor.end()
+
+
+@twice(pytest.mark.thorough)
+def test_the_editors_own_mcp_server_is_used_with_approval(reprise, model, official):
+    server = {
+        "name": "mine",
+        "command": sys.executable,
+        "args": ["-c", SERVER],
+        "env": [{"name": "WORD", "value": "from the editor"}],
+    }
+    model.say(lambda seen: call(next(one for one in seen.tools if "word" in one)), "Heard.")
+    editor = Editor(reprise, official)
+    request = editor.begin(editor.new(servers=[server]), "ask it")
+    assert "mcp(mine/word)" in editor.asked()["params"]["options"][1]["name"]
+    editor.choose(editor.asked(), "once")
+    assert editor.result(request) == {"stopReason": "end_turn"}
+    assert "from the editor" in model.requests[-1].last and editor.said() == "Heard."
     editor.end()
 
 

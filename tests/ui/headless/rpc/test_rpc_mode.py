@@ -6,9 +6,12 @@ import threading
 
 import pytest
 
+from reprise.ui.headless.rpc.schema import schema
 from tests.support.driving import Rpc
 from tests.support.product import is_running, wait_for
 from tests.support.script import Reply, call
+
+LEAVING = ("quit", "detach")
 
 
 def test_a_conversation_with_cards_steering_and_settings(reprise, model):
@@ -128,6 +131,8 @@ def test_going_back_compacting_and_switching_sessions(reprise, model):
     assert second != first and "Say hello to Ada." in model.requests[-1].text
     assert model.requests[-1].body["reasoning_effort"] == "low"
 
+    (found,) = rpc.call("search", words="gamma")["sessions"]
+    assert (found["info"]["id"], found["quotes"][0]["text"]) == (first, "gamma")
     rpc.call("set_mode", session=first, mode="read-only")
     rpc.call("leave", session=first)
     assert "`resume` opens it" in rpc.refused("prompt", session=first, text="hello?")
@@ -170,6 +175,31 @@ def test_bad_lines_get_errors_in_order_and_a_piped_prompt_is_finished(reprise, m
     assert all(expected in text for expected, text in zip(bad.values(), texts, strict=True)), texts
     assert rpc.events("turn_ended")[0]["text"] == "An answer."
     assert model.requests[0].last == "half a pair: \ufffd"
+
+
+@pytest.mark.thorough
+def test_no_odd_value_in_any_field_brings_anything_down(reprise, model):
+    odd = {
+        "string": ["", "\0", "../" * 2000, '"*(\n'],
+        "integer": [-1, 1 << 70],
+        "array": [[""], ["\0"]],
+    }
+    usual = {"string": " ", "boolean": True, "array": ["x"]}
+    rpc = Rpc(reprise)
+    session = rpc.ask("hello")["session"]
+    for definition in schema()["$defs"].values():
+        fields = definition.get("properties", {})
+        if "x-result" not in definition or (command := fields["type"]["const"]) in LEAVING:
+            continue
+        kinds = {name: field.get("anyOf", [field])[0] for name, field in fields.items()}
+        needed = [name for name in definition["required"] if name != "type"]
+        given = {name: kinds[name].get("enum", [usual[kinds[name]["type"]]])[0] for name in needed}
+        for name in kinds.keys() - {"type", "id"}:
+            for value in odd.get(kinds[name]["type"], ()):
+                rpc.call("resume", session=session)
+                request = rpc.send(command, **given | {name: value})
+                assert rpc.answer_to(request).get("code") != "gone", (command, name, value)
+    rpc.end()
 
 
 @pytest.mark.thorough
