@@ -129,7 +129,7 @@ class Rpc(Driven):
 
     def check(self):
         definitions = _rpc_definitions()
-        for line in self.lines:
+        for line in {json.dumps(one): one for one in self.lines}.values():
             conforms(definitions, _class_name(line["type"]), line)
             if line["type"] == "reply" and line["id"] in self._types:
                 result = definitions[_class_name(self._types[line["id"]])]["x-result"]["$ref"]

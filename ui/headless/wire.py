@@ -79,6 +79,11 @@ def _containers(values: list[Any]) -> Iterator[Any]:
     return (one for one in values if isinstance(one, dict | list))
 
 
+def id_of(value: Any) -> int | str | None:
+    found = value.get("id") if isinstance(value, dict) else None
+    return found if type(found) in (int, str) else None
+
+
 async def read_values() -> AsyncIterator[Any]:
     splitter = Splitter()
     while data := await trio.to_thread.run_sync(_read, abandon_on_cancel=True):

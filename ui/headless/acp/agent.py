@@ -75,7 +75,7 @@ class Agent:
             "session/set_mode": _method(params.SetMode, self._set_mode),
             "session/set_config_option": _method(params.SetOption, self._set_option),
         }
-        await self._editor.peer.serve(read_values(), methods)
+        await self._editor.peer.serve(read_values(), methods, endless={"session/prompt"})
 
     async def _initialize(self, request: params.Initialize) -> Json:
         self._editor.has_forms = request.offers("elicitation", "form")

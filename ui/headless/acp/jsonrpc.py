@@ -1,12 +1,12 @@
 """JSON-RPC 2.0 over lines, with requests in both directions."""
 
 import itertools
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Container, Mapping
 from typing import Any
 
 import trio
 
-from reprise.ui.headless.wire import Output, Unreadable
+from reprise.ui.headless.wire import Output, Unreadable, id_of
 
 Json = dict[str, Any]
 Method = Callable[[Any], Awaitable[Json]]
@@ -20,6 +20,7 @@ AUTH_REQUIRED = -32000
 NOT_FOUND = -32002
 
 _MAX_IN_HAND = 256
+_FINISH_WITHIN_S = 20.0
 
 
 class Fault(Exception):
@@ -54,18 +55,23 @@ class Peer:
             raise Fault(INTERNAL_ERROR, f"the editor answered {method} with an error")
         return response["result"]
 
-    async def serve(self, values: AsyncIterator[Any], methods: Mapping[str, Method]) -> None:
+    async def serve(
+        self, values: AsyncIterator[Any], methods: Mapping[str, Method], endless: Container[str]
+    ) -> None:
         """Methods begin in the order of their messages, and a response is sent in the same step
-        in which its method returns. At the end of input, those in hand are cancelled."""
-        async with trio.open_nursery() as nursery:
+        in which its method returns. At the end of input those in hand finish, but for the
+        `endless` ones, which may be waiting for the other side."""
+        async with trio.open_nursery() as brief, trio.open_nursery() as lasting:
             async for value in values:
                 try:
                     if method := self._sort(value, methods):
+                        nursery = lasting if value["method"] in endless else brief
                         await nursery.start(self._run, method, value)
                 except Fault as fault:
-                    self._send({"id": _id_of(value), "error": fault.error})
+                    self._send({"id": id_of(value), "error": fault.error})
                     await self._output.room()
-            nursery.cancel_scope.cancel()
+            lasting.cancel_scope.cancel()
+            brief.cancel_scope.relative_deadline = _FINISH_WITHIN_S
 
     def _sort(self, value: Any, methods: Mapping[str, Method]) -> Method | None:
         if isinstance(value, Unreadable):
@@ -76,7 +82,7 @@ class Peer:
             if type(value.get("id")) is int and (waiter := self._awaited.pop(value["id"], None)):
                 waiter.send_nowait(value)
             return None
-        if not isinstance(name := value.get("method"), str) or _id_of(value) != value.get("id"):
+        if not isinstance(name := value.get("method"), str) or id_of(value) != value.get("id"):
             raise Fault(INVALID_REQUEST, "a request has a method, and a string or integer id")
         if "id" in value and name not in methods:
             raise Fault(METHOD_NOT_FOUND, f"there is no method {name[:100]}")
@@ -99,8 +105,3 @@ class Peer:
 
     def _send(self, message: Json) -> None:
         self._output.send({"jsonrpc": "2.0", **message})
-
-
-def _id_of(value: Any) -> int | str | None:
-    found = value.get("id") if isinstance(value, dict) else None
-    return found if type(found) in (int, str) else None

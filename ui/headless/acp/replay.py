@@ -14,14 +14,14 @@ _PAGE_ENTRIES = 500
 
 
 async def replay(session: Session, tip: str | None) -> None:
-    async for page in _pages(session.line, tip):
+    async for page in pages(session.line, tip):
         for entry in page:
             images = await _images(session.line, entry)
             session.update(session.narrator.entry(entry.body, images=images))
             await session.line.output.room()
 
 
-async def _pages(line: Line, tip: str | None) -> AsyncIterator[Sequence[Entry]]:
+async def pages(line: Line, tip: str | None) -> AsyncIterator[Sequence[Entry]]:
     """Oldest first. History is read backwards, so all but the oldest page are read twice rather
     than held."""
     tips: list[str] = []

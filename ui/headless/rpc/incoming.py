@@ -8,12 +8,7 @@ from pydantic import ValidationError
 from reprise.actors.runtime.errors import Refused
 from reprise.ui.client.commands import BY_TYPE, Command
 from reprise.ui.headless.serving import first_problem
-from reprise.ui.headless.wire import Unreadable
-
-
-def id_of(value: Any) -> int | str | None:
-    found = value.get("id") if isinstance(value, dict) else None
-    return found if type(found) in (int, str) else None
+from reprise.ui.headless.wire import Unreadable, id_of
 
 
 def command_of(value: Any) -> Command:

@@ -1,14 +1,20 @@
+from types import SimpleNamespace
+
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from reprise.actors.protocol.actions import Action, Card
 from reprise.actors.protocol.content import AssistantMessage, Text
+from reprise.actors.protocol.entries import Entry, Note
 from reprise.actors.protocol.events import Streamed
+from reprise.actors.protocol.store import History
 from reprise.actors.tools.diffs import split_lines, unified
 from reprise.ui.headless.acp import asking, calls, params
 from reprise.ui.headless.acp.diffs import Hunk, hunks
 from reprise.ui.headless.acp.narrator import Narrator
 from reprise.ui.headless.acp.prompts import prompt_of
+from reprise.ui.headless.acp.replay import pages
 
 LINES = st.sampled_from(
     ["a\n", "b\n", "\n", "-- a/x\n", "++ b/x\n", "@@ -1,1 +1,1 @@\n", "\\ c\r\n"]
@@ -77,3 +83,17 @@ def test_an_answer_is_told_once_and_apart_from_the_next():
     answer = AssistantMessage(blocks=(Text(text="An answer."),))
     told = [*narrator.streamed(begun), *narrator.entry(answer, [begun]), *narrator.entry(answer)]
     assert [one["content"]["text"] for one in told] == ["An an", "swer.", "\n\nAn answer."]
+
+
+@pytest.mark.parametrize("count", [0, 500, 1001])
+async def test_a_long_history_is_replayed_whole_and_in_order(count):
+    saved = [
+        Entry(id=str(at), parent=str(at - 1) if at else None, at=0, body=Note(text=""))
+        for at in range(count)
+    ]
+
+    async def call(read):
+        return History(entries=saved[: int(read.tip) + 1][-read.limit :])
+
+    tip = saved[-1].id if saved else None
+    assert [one async for page in pages(SimpleNamespace(call=call), tip) for one in page] == saved

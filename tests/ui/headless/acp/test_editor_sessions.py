@@ -6,8 +6,9 @@ import threading
 import pytest
 from PIL import Image
 
-from tests.support.driving import Editor, Rpc, twice
+from tests.support.driving import Editor, twice
 from tests.support.product import wait_for
+from tests.support.screen import Screen
 from tests.support.script import Raw, Reply, call
 
 FULL = {"elicitation": {"form": {}}, "session": {"notices": {}}}
@@ -161,8 +162,9 @@ def test_cancelling_selectors_commands_and_stop_reasons(reprise, model, official
     editor.cancel(session)  # on its heels
     assert editor.result(request) == {"stopReason": "cancelled"}
     editor.call("session/delete", sessionId=session)
-    assert editor.call("session/list") == {"sessions": []}
+    request = editor.send("session/list")
     editor.end()
+    assert editor.result(request) == {"sessions": []}
 
 
 @twice(pytest.mark.thorough)
@@ -214,34 +216,37 @@ def test_bad_messages_and_settings_are_answered_and_cost_nothing(reprise, model,
 @twice(pytest.mark.thorough)
 def test_a_conversation_moves_between_editor_and_terminal(reprise, model, official):
     model.say("From the terminal.", call("write_file", path="a", content=""), "Approved there.")
-    terminal = Rpc(reprise)  # it holds a lease just as the full screen does
-    session = terminal.ask("first")["session"]
     editor = Editor(reprise, official, "--yolo")
-    editor.load(session)
-    editor.until(lambda: "view-only here" in editor.said())
-    hello = [{"type": "text", "text": "hello"}]
-    assert "send /takeover" in editor.refused("session/prompt", sessionId=session, prompt=hello)[1]
-    assert editor.prompt(session, "/takeover") == "end_turn"
-    editor.call("session/set_mode", sessionId=session, modeId="manual")
-    assert "on ACP" in reprise.run("-p", "--session", session, "me too", status=1).stderr
+    with Screen(reprise, "first") as terminal:
+        terminal.wait("From the terminal.")
+        terminal.idle()
+        ((session,),) = reprise.sql("SELECT id FROM sessions")
+        editor.load(session)
+        editor.until(lambda: "view-only here" in editor.said())
+        hello = {"sessionId": session, "prompt": [{"type": "text", "text": "hello"}]}
+        assert "send /takeover" in editor.refused("session/prompt", **hello)[1]
+        assert editor.prompt(session, "/takeover") == "end_turn"
+        editor.call("session/set_mode", sessionId=session, modeId="manual")
+        terminal.wait("View only", "on ACP")
 
-    request = editor.begin(session, "second")
-    asked = editor.asked()
-    terminal.call("take_over")
-    assert editor.result(request) == {"stopReason": "cancelled"}
-    editor.choose(asked, "once")  # too late, and so it must run nothing
-    editor.until(lambda: editor.said().count("view-only here") == 2)
-    card = terminal.event("card_shown", 2)["card"]
-    assert not (reprise.folder / "a").exists()
-    terminal.call("approve", card=card["id"])
-    editor.until(lambda: "Approved there." in editor.said())
-    terminal.call("set_mode", mode="auto")
-    terminal.call("prompt", text="third")
-    editor.until(lambda: editor.said("user_message_chunk").endswith("third"))
-    terminal.end()
+        request = editor.begin(session, "second")
+        asked = editor.asked()
+        terminal.submit("/takeover")
+        assert editor.result(request) == {"stopReason": "cancelled"}
+        editor.choose(asked, "once")  # too late, and so it must run nothing
+        editor.until(lambda: editor.said().count("view-only here") == 2)
+        terminal.wait("writable again", "needs your permission")
+        assert not (reprise.folder / "a").exists()
+        terminal.answer("y")
+        editor.until(lambda: "Approved there." in editor.said())
+        terminal.idle()
+        terminal.submit("third")
+        editor.until(lambda: editor.said("user_message_chunk").endswith("third"))
+        terminal.idle()
+        assert terminal.leave() == 0
 
     assert editor.prompt(session, "fourth") == "end_turn"
-    assert editor.updates("current_mode_update")[-1]["currentModeId"] == "manual"
+    assert editor.updates("current_mode_update")[-1]["currentModeId"] == "manual"  # not the flag's
     assert "Approved there." in model.requests[-1].text
     editor.call("session/close", sessionId=session)
     assert reprise.run("-p", "--session", session, "fifth").stdout == "ok\n"
