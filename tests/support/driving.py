@@ -178,17 +178,18 @@ def check_acp(messages, requests):
             check(requests[message["id"]], "Response", message["result"])
 
 
-def twice(*marks):
-    """Run a test by itself, and again with the official schema where that is installed."""
-    runs = [
-        pytest.param(False, id="plain", marks=marks),
+# Runs a test by itself, and again with the official schema where that is installed.
+twice = pytest.mark.parametrize(
+    "official",
+    [
+        pytest.param(False, id="plain"),
         pytest.param(True, id="official", marks=pytest.mark.programs),
-    ]
-    return pytest.mark.parametrize("official", runs)
+    ],
+)
 
 
 class Editor(Driven):
-    def __init__(self, product, official, *flags, capabilities=None, **more):
+    def __init__(self, product, *flags, official=True, capabilities=None, **more):
         super().__init__(product, "acp", *flags, **{"cwd": "/", **more})
         self._folder = str(product.folder)
         self._official = official

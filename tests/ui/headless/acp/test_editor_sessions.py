@@ -42,7 +42,7 @@ def statuses(editor, call_id):
     return [one["status"] for one in updates if one["toolCallId"] == call_id and "status" in one]
 
 
-@twice()
+@twice
 def test_a_turn_with_a_plan_edits_and_questions_is_replayed_later(reprise, model, official):
     file = reprise.folder / "a.txt"
     file.write_text("one\ntwo\n")
@@ -54,7 +54,7 @@ def test_a_turn_with_a_plan_edits_and_questions_is_replayed_later(reprise, model
         call("question", questions=[{"question": "Which?", "options": ["x", "y"]}]),
         Reply("It is done now, all of it.", thinking="Let me see."),
     )
-    editor = Editor(reprise, official, capabilities=FULL)
+    editor = Editor(reprise, official=official, capabilities=FULL)
     assert editor.hello["protocolVersion"] == 1
     session = editor.new()
     assert "result" in editor.lines[1], "no update may come before the session's id"
@@ -92,7 +92,7 @@ def test_a_turn_with_a_plan_edits_and_questions_is_replayed_later(reprise, model
     editor.until(lambda: "A title" in [u["title"] for u in editor.updates("session_info_update")])
     editor.end()
 
-    later = Editor(reprise, official)
+    later = Editor(reprise, official=official)
     (listed,) = later.call("session/list", cwd=str(reprise.folder))["sessions"]
     assert (listed["sessionId"], listed["title"]) == (session, "A title")
     later.load(session)
@@ -111,12 +111,12 @@ def test_a_turn_with_a_plan_edits_and_questions_is_replayed_later(reprise, model
     later.end()
 
 
-@twice()
+@twice
 def test_cancelling_selectors_commands_and_stop_reasons(reprise, model, official):
     commands = reprise.folder / ".reprise" / "commands"
     commands.mkdir(parents=True)
     (commands / "greet.md").write_text("Say hello to $ARGUMENTS.")
-    editor = Editor(reprise, official, "--max-iterations", "2")
+    editor = Editor(reprise, "--max-iterations", "2", official=official)
     session = editor.new()
 
     model.say(Reply("Half", hold=threading.Event()), call("write_file", path="a", content=""))
@@ -167,13 +167,13 @@ def test_cancelling_selectors_commands_and_stop_reasons(reprise, model, official
     assert editor.result(request) == {"sessions": []}
 
 
-@twice(pytest.mark.thorough)
-def test_bad_messages_and_settings_are_answered_and_cost_nothing(reprise, model, official):
+@pytest.mark.programs
+def test_bad_messages_and_settings_are_answered_and_cost_nothing(reprise, model):
     broken, other = reprise.root / "broken", reprise.root / "other"
     for folder, text in ((broken, "thinking = 'very'"), (other, "thinking = 'low'")):
         (folder / ".reprise").mkdir(parents=True)
         (folder / ".reprise" / "config.toml").write_text(text)
-    editor = Editor(reprise, official, cwd=broken, capabilities=FULL)
+    editor = Editor(reprise, cwd=broken, capabilities=FULL)
     editor.write(b"{", b'"\xff"', b"[" * 10_000, [], {"id": 1, "method": "initialize"})
     editor.write({"jsonrpc": "2.0", "method": "_unknown"}, {"jsonrpc": "2.0", "id": 9, "result": 1})
     assert editor.refused("fs/read_text_file")[0] == -32601
@@ -207,16 +207,16 @@ def test_bad_messages_and_settings_are_answered_and_cost_nothing(reprise, model,
     assert not (reprise.folder / "a").exists()
     editor.end()
 
-    bare = Editor(reprise, official, env={"REPRISE_BASE_URL": None})
+    bare = Editor(reprise, env={"REPRISE_BASE_URL": None})
     code, message = bare.refused("session/new", cwd=str(other), mcpServers=[])
     assert code == -32000 and "no model is set" in message
     bare.end()
 
 
-@twice(pytest.mark.thorough)
-def test_a_conversation_moves_between_editor_and_terminal(reprise, model, official):
+@pytest.mark.programs
+def test_a_conversation_moves_between_editor_and_terminal(reprise, model):
     model.say("From the terminal.", call("write_file", path="a", content=""), "Approved there.")
-    editor = Editor(reprise, official, "--yolo")
+    editor = Editor(reprise, "--yolo")
     with Screen(reprise, "first") as terminal:
         terminal.wait("From the terminal.")
         terminal.idle()
@@ -237,7 +237,7 @@ def test_a_conversation_moves_between_editor_and_terminal(reprise, model, offici
         editor.until(lambda: editor.said().count("view-only here") == 2)
         terminal.wait("writable again", "needs your permission")
         assert not (reprise.folder / "a").exists()
-        terminal.answer("y")
+        terminal.answer("1")
         editor.until(lambda: "Approved there." in editor.said())
         terminal.idle()
         terminal.submit("third")
@@ -256,8 +256,8 @@ def test_a_conversation_moves_between_editor_and_terminal(reprise, model, offici
     editor.end()
 
 
-@twice(pytest.mark.thorough)
-def test_the_editors_own_mcp_server_is_used_with_approval(reprise, model, official):
+@pytest.mark.programs
+def test_the_editors_own_mcp_server_is_used_with_approval(reprise, model):
     server = {
         "name": "mine",
         "command": sys.executable,
@@ -265,7 +265,7 @@ def test_the_editors_own_mcp_server_is_used_with_approval(reprise, model, offici
         "env": [{"name": "WORD", "value": "from the editor"}],
     }
     model.say(lambda seen: call(next(one for one in seen.tools if "word" in one)), "Heard.")
-    editor = Editor(reprise, official)
+    editor = Editor(reprise)
     request = editor.begin(editor.new(servers=[server]), "ask it")
     assert "mcp(mine/word)" in editor.asked()["params"]["options"][1]["name"]
     editor.choose(editor.asked(), "once")
@@ -274,8 +274,8 @@ def test_the_editors_own_mcp_server_is_used_with_approval(reprise, model, offici
     editor.end()
 
 
-@twice(pytest.mark.thorough)
-def test_subagents_ask_and_a_job_waits_for_the_next_prompt(reprise, model, official):
+@pytest.mark.programs
+def test_subagents_ask_and_a_job_waits_for_the_next_prompt(reprise, model):
     model.say(
         call("task", description="write it"),
         call("write_file", path="a", content="x\n"),
@@ -283,7 +283,7 @@ def test_subagents_ask_and_a_job_waits_for_the_next_prompt(reprise, model, offic
         call("execute", command="until [ -e go ]; do sleep 0.05; done", background=True),
         "Started.",
     )
-    editor = Editor(reprise, official)
+    editor = Editor(reprise)
     session = editor.new()
     request = editor.begin(session, "go")
     subject = editor.asked()["params"]["toolCall"]

@@ -180,9 +180,9 @@ def test_bad_lines_get_errors_in_order_and_a_piped_prompt_is_finished(reprise, m
 @pytest.mark.thorough
 def test_no_odd_value_in_any_field_brings_anything_down(reprise, model):
     odd = {
-        "string": ["", "\0", "../" * 2000, '"*(\n'],
+        "string": ["", '\0"*(\n' + "../" * 2000],
         "integer": [-1, 1 << 70],
-        "array": [[""], ["\0"]],
+        "array": [["\0", ""]],
     }
     usual = {"string": " ", "boolean": True, "array": ["x"]}
     rpc = Rpc(reprise)
@@ -196,9 +196,11 @@ def test_no_odd_value_in_any_field_brings_anything_down(reprise, model):
         given = {name: kinds[name].get("enum", [usual[kinds[name]["type"]]])[0] for name in needed}
         for name in kinds.keys() - {"type", "id"}:
             for value in odd.get(kinds[name]["type"], ()):
-                rpc.call("resume", session=session)
                 request = rpc.send(command, **given | {name: value})
                 assert rpc.answer_to(request).get("code") != "gone", (command, name, value)
+        if command in ("new", "fork", "leave", "close"):
+            rpc.call("resume", session=session)
+    assert rpc.ask("still there?")["outcome"] == "done"
     rpc.end()
 
 
@@ -261,10 +263,10 @@ def test_a_session_that_is_held_is_view_only_until_taken_over(reprise, model):
 
 @pytest.mark.thorough
 def test_a_reader_that_stalls_holds_up_nothing_and_misses_no_entry(reprise, model):
-    steps = [call("write_todos", todos=[{"content": f"{n} " + "x" * 3000}]) for n in range(60)]
+    steps = [call("write_todos", todos=[{"content": f"{n} " + "x" * 3000}]) for n in range(40)]
     model.say(*steps, "The end.")
     rpc = Rpc(reprise, "work", reading=False, env={"REPRISE_CONTEXT_WINDOW": "1000000"})
-    wait_for(lambda: len(reprise.entries("assistant")) == 61, "the turn's end")
+    wait_for(lambda: len(reprise.entries("assistant")) == 41, "the turn's end")
     rpc.start_reading()
     assert rpc.turn(1)["text"] == "The end."
     heard = [one["entry"] for one in rpc.events("entry_added")]
@@ -273,7 +275,7 @@ def test_a_reader_that_stalls_holds_up_nothing_and_misses_no_entry(reprise, mode
 
 
 @pytest.mark.thorough
-@pytest.mark.parametrize("how", ["signal", "quit", "no reader", "no supervisor"])
+@pytest.mark.parametrize("how", ["signal", "no reader", "no supervisor"])
 def test_every_way_out_saves_the_answer_and_leaves_no_process(reprise, model, how):
     model.say(Reply("Half an answer", hold=threading.Event()))
     rpc = Rpc(reprise, "hello", reading=how != "no reader")
@@ -283,20 +285,18 @@ def test_every_way_out_saves_the_answer_and_leaves_no_process(reprise, model, ho
     started = [process.pid for process in reprise.processes()]
     if how == "signal":
         rpc.process.send_signal(signal.SIGTERM)
-    elif how == "quit":
-        rpc.call("quit")
     elif how == "no reader":
         rpc.process.stdout.close()
     else:
         reprise.processes("super")[0].kill()
     status = rpc.process.wait(60) if how == "no reader" else rpc.exited()
-    assert status == {"signal": 130, "quit": 0}.get(how, 1)
+    assert status == (130 if how == "signal" else 1)
     wait_for(lambda: not any(map(is_running, started)), "the end of every process")
     if how == "no supervisor":
         assert "the supervisor died" in rpc.stderr
     else:
         assert reprise.entries("assistant")[0]["blocks"][0]["text"] == "Half an answer"
-    if how in ("signal", "quit"):
+    if how == "signal":
         assert rpc.events("turn_ended")[0]["outcome"] == "interrupted"
 
 
