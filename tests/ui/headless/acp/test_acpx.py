@@ -15,10 +15,11 @@ from tests.support.script import call
 
 pytestmark = pytest.mark.programs
 
+DENIED = 5  # how acpx exits when it has refused every request
 PAGE = (Path(__file__).parents[4] / "docs" / "editors.md").read_text()
 
 
-def run(reprise, *words):
+def run(reprise, *words, status=0):
     path = f"{Path(COMMAND).parent}:{reprise.environment['PATH']}"
     done = subprocess.run(
         [acpx(), *words],
@@ -29,13 +30,13 @@ def run(reprise, *words):
         text=True,
         timeout=PATIENCE_S * 2,
     )
-    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.returncode == status, done.stdout + done.stderr
     return done.stdout
 
 
-def exchange(reprise, *words):
+def exchange(reprise, *words, **more):
     """Every message in both directions, checked. The two sides number their requests apart."""
-    output = run(reprise, "--agent", "reprise acp", "--format", "json", *words)
+    output = run(reprise, "--agent", "reprise acp", "--format", "json", *words, **more)
     messages = [json.loads(line) for line in output.splitlines()]
     waiting = []
     for message in (one for one in messages if "jsonrpc" in one):
@@ -57,17 +58,17 @@ def test_the_example_of_the_manual(reprise, model):
     assert (reprise.folder / "hello.py").read_text() == "print(1)\n"
 
 
-def test_a_saved_session_goes_on_in_a_new_process(reprise, model):
-    exchange(reprise, "sessions", "new")
-    model.say(call("execute", command="touch made"), "First.", "Second.")
-    messages = exchange(reprise, "--approve-all", "--ttl", "1", "prompt", "one")
+def test_a_refusal_and_then_finding_and_reopening_the_session(reprise, model):
+    # Not through `acpx prompt`, whose background process is given only seconds to start.
+    model.say(call("execute", command="touch made"), "Then not.")
+    messages = exchange(reprise, "--deny-all", "exec", "one", status=DENIED)
     assert "session/request_permission" in [one.get("method") for one in messages]
-    assert (reprise.folder / "made").exists()
-    while reprise.processes():
-        reprise.kill_all()
-    messages = exchange(reprise, "--ttl", "1", "prompt", "two")
     assert {"stopReason": "end_turn"} in [one.get("result") for one in messages]
-    assert "First." in model.requests[-1].text and len(reprise.sessions()) == 1
+    assert "rejected" in model.requests[-1].last and not (reprise.folder / "made").exists()
+    ((session,),) = reprise.sql("SELECT id FROM sessions")
+    sessions = ("--agent", "reprise acp", "sessions")
+    assert session in run(reprise, *sessions, "list")
+    assert session in run(reprise, *sessions, "new", "--resume-session", session)
 
 
 def test_the_official_schema_refuses_a_wrong_message():
