@@ -25,6 +25,7 @@ from reprise.actors.runtime.message import build_all
 from reprise.actors.runtime.processes import Process
 
 _PRELOADED = ("store", "conversation", "job")
+_NEEDED_LATE = ("httpcore", "encodings.idna", "encodings.utf_8_sig")  # by any first request
 # These have things to end or close.
 _EXIT_WITHIN_S = {"job": 5.0, "local": 5.0, "mcp": 5.0, "store": 3.0}
 _REQUEST_BYTES = 16
@@ -102,21 +103,28 @@ def _serve(control: socket.socket, preloads: bool = True) -> None:
     gc.disable()
     lean.forgo("httpx._main", "h2")  # its command line, with rich; and HTTP/2
     if preloads:
-        for kind in _PRELOADED:
-            importlib.import_module(f"reprise.actors.{kind}.actor")
-        importlib.import_module("httpcore")  # which httpx leaves until its first request
+        _preload()
     forked: set[str] = set()
     with suppress(ConnectionError):
         while (request := socket.recv_fds(control, _REQUEST_BYTES, 2))[0]:
             kind, descriptors = request[0].decode().strip(), request[1]
             if kind in forked:  # the first of a kind is in a hurry, and builds only what it uses
                 build_all()
+                importlib.import_module("pathspec")  # for any turn that lasts
             forked.add(kind)
             gc.freeze()  # or each child's collector would touch, and so copy, every shared page
             if os.fork() == 0:
                 run_forked(partial(_become, kind, *descriptors), keep=descriptors)
             for descriptor in descriptors:
                 os.close(descriptor)
+
+
+def _preload() -> None:
+    for kind in _PRELOADED:
+        importlib.import_module(f"reprise.actors.{kind}.actor")
+    for module in _NEEDED_LATE:
+        importlib.import_module(module)
+    importlib.import_module("reprise.actors.tools.base").describe_all()
 
 
 def _is_wanted(introduction: int) -> bool:

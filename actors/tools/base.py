@@ -3,6 +3,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -70,13 +71,24 @@ class Tool(Generic[A]):
             return ToolSpec(
                 name=self.name, description=self.description, parameters=self.parameters
             )
-        schema = self.arguments.model_json_schema()
+        schema = _schema_of(self.arguments)
         description = self.brief if lean and self.brief else self.description
         parameters = _plain(schema, schema.get("$defs", {}), lean)
         if lean:  # small models do better when not offered what they can do without
             required = parameters.get("required", ())
             parameters["properties"] = {name: parameters["properties"][name] for name in required}
         return ToolSpec(name=self.name, description=description, parameters=parameters)
+
+
+@cache
+def _schema_of(arguments: type[Arguments]) -> dict[str, Any]:
+    return arguments.model_json_schema()
+
+
+def describe_all() -> None:
+    """Before conversations are forked, so that they share the result."""
+    for arguments in Arguments.__subclasses__():
+        _schema_of(arguments)
 
 
 def _plain(schema: dict[str, Any], definitions: dict[str, Any], lean: bool) -> dict[str, Any]:
