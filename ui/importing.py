@@ -59,6 +59,7 @@ class Outcome:
 class Tally:
     total: int = 0
     entries: int = 0
+    texts: int = 0
     outcomes: Counter[str] = field(default_factory=Counter)
     skipped: Counter[str] = field(default_factory=Counter)
 
@@ -72,6 +73,8 @@ class Tally:
         parts += (
             f"{self.outcomes[key]:,} {word}" for key, word in words.items() if self.outcomes[key]
         )
+        if self.texts:  # it may have been meant as something else
+            parts.append(f"{self.texts:,} read as plain text")
         if count := self.skipped.total():
             kinds = self.skipped.most_common(_KINDS_SHOWN)
             listed = ", ".join(f"{one_line(kind, 40) or 'untyped'}: {n:,}" for kind, n in kinds)
@@ -200,6 +203,7 @@ class _Packer:
             self._end(item)
             return
         seal = _placed(seal, self._wanted.here, item.stamp)
+        self._tally.texts += seal.is_text
         self._pack(seal)
         self._end(item, seal.sheets[0].info.folder)
 

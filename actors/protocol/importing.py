@@ -35,6 +35,7 @@ class Seal(Value):
     sheets: tuple[Sheet, ...]  # the session, and then each record after the one that has it
     # Another agent's name for it: one that came from there before is added to, not made again.
     source: str = ""
+    is_text: bool = False
     stamp: str = ""  # changes when the source does
     recorded_folders: tuple[str, ...] = ()  # where it was said: one of them may be sensitive
 

@@ -124,7 +124,10 @@ class Chain:
         if step is None:
             return False
         if kind == "assistant":
-            if joins := bool(step.id) and text(message.get("id")) == step.id:
+            # Words that follow a result answer it, even from a proxy that gives all one id.
+            kinds = [block.get("type") for block in fields.blocks(message.get("content"))]
+            goes_on = not step.results or kinds == ["tool_use"]
+            if joins := bool(step.id) and text(message.get("id")) == step.id and goes_on:
                 self._gather(step, message)
             return joins
         results = _results(record)

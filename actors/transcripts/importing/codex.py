@@ -23,6 +23,7 @@ from reprise.actors.transcripts.importing.transcript import (
 
 NAME = "Codex"
 _MOST_PAGES = 200
+_MOST_TURNS_BACK = 10_000
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call", "tool_search_call")
 _BOOKKEEPING = frozenset({"world_state", "token_usage_record", "ghost_snapshot", "session_meta"})
 _INJECTED = re.compile(
@@ -85,13 +86,12 @@ class _Reader:
         self._usage: Usage | None = None
         self._is_complete = False  # its usage has come after it
         self._total: object = None
-        self._has_spawned = False
 
     def read(self, source: Source) -> None:
         for record in self._history(source, None, _MOST_PAGES):
             self._take(record)
         self._flush()
-        if self._has_spawned and self._transcript.depth < MAX_SUBAGENT_DEPTH:
+        if self._transcript.depth < MAX_SUBAGENT_DEPTH:
             for thread, path in self._folder.children(self._thread):
                 with opened(path) as page:
                     _Reader(self._transcript.child(thread), self._folder, thread).read(page)
@@ -160,7 +160,6 @@ class _Reader:
         if not any(isinstance(one, ToolCall) and one.provider_id == id for one in self._blocks):
             self._calls.pop(id, None)  # an earlier call of that id will get no result now
         self._calls.setdefault(id, []).append(Call(call.id, call.name))
-        self._has_spawned |= "spawn" in call.name
         return call
 
     def _prompt(self, content: Content, stamp: object) -> None:
@@ -176,6 +175,7 @@ class _Reader:
             )
         else:
             self._turns.append(transcript.tip)
+            del self._turns[:-_MOST_TURNS_BACK]
             transcript.prompt(transcript.tip, content)
 
     def _event(self, event: Record, stamp: object) -> None:

@@ -8,10 +8,11 @@ from pathlib import Path
 
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.transcripts.importing.fields import mapping, text
-from reprise.actors.transcripts.importing.source import Record, opened
+from reprise.actors.transcripts.importing.source import Record, opened, parse
 
 SHELVES = ("sessions", "archived_sessions")
 _UUID_CHARS = 36
+_HEADER_BYTES = 1 << 20
 
 
 def home_of(path: Path) -> Path | None:
@@ -62,8 +63,8 @@ class Folder:
         firsts: dict[str, Path] = {}
         children: dict[str, list[tuple[str, Path]]] = {}
         for path in self._pages.values():
-            with suppress(OSError, Refused), opened(path) as source:
-                meta = mapping(next(source.records(Counter()), None), "payload")
+            with suppress(OSError, Refused), open(path, "rb") as file:
+                meta = mapping(parse(file.readline(_HEADER_BYTES), "line 1"), "payload")
                 thread = text(meta.get("id"))
                 firsts.setdefault(thread, path)
                 if spawner := spawner_of(meta):

@@ -3,7 +3,7 @@
 import base64
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import Protocol
 
 from reprise.actors.protocol.content import Attachment, Block, Status, Text, Thinking, Usage
@@ -13,6 +13,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.decoding import decode
 from reprise.actors.transcripts.importing import fields
 from reprise.actors.transcripts.importing.fields import count, mapping, mappings, text
+from reprise.actors.transcripts.importing.ledger import Ledger
 from reprise.actors.transcripts.importing.source import Record, Source, parse
 from reprise.actors.transcripts.importing.transcript import (
     MAX_SUBAGENT_DEPTH,
@@ -21,6 +22,8 @@ from reprise.actors.transcripts.importing.transcript import (
     Place,
     Sink,
     Transcript,
+    pack,
+    unpack,
 )
 
 NAME = "opencode"
@@ -75,7 +78,7 @@ class _Reader:
         self._transcript = transcript
         self._sessions = sessions
         self._records: dict[str, str] = {}
-        self._starts: dict[str, Place] = {}
+        self._starts = Ledger()  # where each message begins
         self._compaction: Record = {}  # the request that the next summary answers
 
     def read(self, info: Record) -> None:
@@ -90,8 +93,18 @@ class _Reader:
             _Reader(child, self._sessions).read(one)
             if child.messages:
                 self._records[text(one.get("id"))] = child.record
+        with closing(self._starts):
+            self._messages(session)
+            transcript.tip = self._start_of(mapping(info, "revert").get("messageID"))
+
+    def _start_of(self, message: object) -> Place:
+        found = unpack(self._starts.get(text(message))) if message else None
+        return found[0] if found else self._transcript.tip
+
+    def _messages(self, session: str) -> None:
+        transcript = self._transcript
         for message, parts in self._sessions.messages(session):
-            self._starts[text(message.get("id"))] = transcript.tip
+            self._starts.put(text(message.get("id")), pack(transcript.tip, transcript.tip))
             transcript.clock(mapping(message, "time").get("created"))
             if message.get("role") == "user":
                 self._prompt(parts)
@@ -101,8 +114,6 @@ class _Reader:
                 self._summary(message, parts)
             else:
                 self._answer(message, parts)
-        if undone := text(mapping(info, "revert").get("messageID")):
-            transcript.tip = self._starts.get(undone, transcript.tip)
 
     def _prompt(self, parts: list[Record]) -> None:
         content, added = Content(), []
@@ -128,8 +139,7 @@ class _Reader:
         transcript, request = self._transcript, self._compaction
         said = (text(part.get("text")) for part in parts if part.get("type") == "text")
         summary = "" if message.get("error") else "\n\n".join(said)
-        first = text(request.get("tail_start_id"))
-        covers = (self._starts.get(first, transcript.tip) if first else transcript.tip).entry
+        covers = self._start_of(request.get("tail_start_id")).entry
         usage, manual = _usage(message), not request.get("auto")
         tokens = usage.input_tokens if usage else 0
         transcript.compact(transcript.tip, summary, covers, tokens, manual=manual, usage=usage)

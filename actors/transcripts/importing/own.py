@@ -27,7 +27,7 @@ MAX_DEPTH = 200  # as deep as any message between actors can be
 MAX_RECORDS = 10_000
 _ID = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$"
 _START = re.compile(
-    rb'\s*\{\s*"type"\s*:\s*"reprise-b'
+    rb'\s*\{[^\n{]*"type"\s*:\s*"reprise-b'
     rb'|[^\n]*\n\{"type":"session","id":"[^"]*","folder":'
     rb'|\{"type":"(session","id":"[^"]*","folder|entry","id":"[^"]*","parent)":'
 )
@@ -124,8 +124,10 @@ def _verify(source: Source) -> None:
 def _check_version(header: Record) -> None:
     version = header.get("version")
     if header.get("type") == FORMAT and version != VERSION:
+        if not isinstance(version, int):
+            raise Refused("invalid", "the bundle was changed: its version is not a number")
         known = f"this Reprise reads version {VERSION}; upgrade Reprise"
-        raise Refused("newer", f"the bundle has version {one_line(str(version), 20)}, and {known}")
+        raise Refused("newer", f"the bundle has version {version}, and {known}")
 
 
 def _invalid(number: int, why: str) -> Refused:

@@ -42,7 +42,8 @@ def read(source: Source, sink: Sink) -> Seal | None:
     )
     transcript.add(transcript.tip, given)
     seal = transcript.seal("", "")
-    return seal and seal.model_copy(update={"source": ""})  # each import of it is a new session
+    # With no source, each import of it is a new session.
+    return seal and seal.model_copy(update={"source": "", "is_text": True})
 
 
 def _pieces(whole: str) -> Iterator[str]:

@@ -48,7 +48,10 @@ def test_after_an_import_the_next_request_is_the_same(reprise, model, tmp_path, 
     assert (json.dumps(imported.body), imported.size) == (json.dumps(original.body), original.size)
 
 
-@each_dialect
+@pytest.mark.parametrize(
+    "api",
+    [pytest.param("chat", marks=thorough), pytest.param("responses", marks=thorough), "anthropic"],
+)
 async def test_every_agents_session_can_be_continued(reprise, model, api):
     reprise.environment["REPRISE_API"] = api
     uses = (Use("mcp.read", {"path": "a"}, "its text"), Use("Bash", {"command": "touch ran"}, None))
@@ -114,6 +117,18 @@ def test_a_kill_half_way_leaves_nothing_to_see_and_the_next_start_clears_it(repr
         screen.submit("/import --from pi")
         screen.wait("Imported 1 session. /resume lists them.")
     assert [one["title"] for one in reprise.sessions()] == ["short"]
+
+
+@thorough
+def test_ctrl_c_stops_it_and_leaves_nothing(reprise):
+    in_home("pi", reprise.root, (Turn(f"prompt {number}") for number in range(5000)))
+    process = reprise.start("sessions", "import", "--from", "pi")
+    process.stderr.readline()
+    process.send_signal(signal.SIGINT)
+    assert (
+        reprise.finish(process).returncode,
+        reprise.sql("SELECT id FROM sessions WHERE listed"),
+    ) == (130, [])
 
 
 def test_the_full_screen_opens_what_it_imports(reprise, model):

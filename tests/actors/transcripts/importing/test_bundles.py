@@ -199,6 +199,8 @@ def test_any_change_or_cut_is_refused(home, as_file):
     ]
     for data in damaged:  # under this name, anything that is not known for a bundle is text
         assert "bundle" in library.refusal(as_file(data, "renamed.txt"))
+    reordered = b'{"version":1,"type":"reprise-bundle"}\n'
+    assert "cut short" in library.refusal(as_file(reordered, "renamed.txt"))
     assert "not a whole bundle" in library.refusal(as_file(bundle[:5]))
     assert "upgrade Reprise" in library.refusal(as_file(bundle.replace(b'n":1}', b'n":2}', 1)))
 

@@ -67,6 +67,13 @@ def test_claude_keeps_only_what_was_typed_as_the_users_words(tmp_path):
     assert [one.outcome for one in library.bodies(session, "halt")] == ["interrupted", "failed"]
 
 
+def test_claude_tells_answers_apart_though_they_share_an_id(tmp_path):
+    said = [("assistant", use("a"), {"id": "m"}), ("user", result("a", "one"))]
+    records = chain(("user", "go"), *said, ("assistant", "done", {"id": "m"}))
+    library, session = imported(tmp_path / "s", records)
+    assert library.said(session)[-2:] == [("result", "Bash", "one"), ("assistant", "done")]
+
+
 def test_claude_goes_by_links_and_survives_broken_ones(tmp_path):
     turns = [Turn(f"prompt {n}", answer=f"answer {n}") for n in range(5)]
     records = list(other_agents.claude(turns))

@@ -22,6 +22,7 @@ def test_all_of_it_is_kept_and_the_model_gets_its_start(tmp_path):
         "notes.md"
     ]
     assert library.one(path) != session
+    assert library.tally.summary() == "imported 1 session; 1 read as plain text"
 
 
 @pytest.mark.parametrize(
