@@ -1,6 +1,5 @@
 """Taking values out of another agent's records, where any field may be missing or of any type."""
 
-from contextlib import suppress
 from datetime import UTC, datetime
 
 from reprise.actors.protocol.content import Usage
@@ -37,9 +36,11 @@ def count(value: object) -> int:
 def moment(value: object) -> float | None:
     """Unix seconds, from ISO 8601, seconds or milliseconds."""
     if isinstance(value, str):
-        with suppress(ValueError, OverflowError):
+        try:
             found = datetime.fromisoformat(value)
             value = (found if found.tzinfo else found.replace(tzinfo=UTC)).timestamp()
+        except (ValueError, OverflowError):
+            return None
     if not isinstance(value, int | float) or not 0 < value < LATEST_TIME * 1000:
         return None
     seconds = value / 1000 if value >= _FIRST_MILLISECONDS else float(value)

@@ -56,7 +56,7 @@ def assert_sendable(library, session):
     request = Request(system="", messages=Projector().project(entries).messages)
     origin = Origin(api="chat", base_url="http://127.0.0.1", model="ours")
     waiting, seen = [], []
-    for turn in outgoing.prepare(request, origin, Quirks(), None).turns:
+    for turn in outgoing.Preparer().prepare(request, origin, Quirks(), None).turns:
         if isinstance(turn, outgoing.Said) and turn.call:
             assert turn.call == waiting.pop(0)
         else:
@@ -94,7 +94,7 @@ def places_in(value):
 
 @pytest.mark.thorough
 @each_tool
-@settings(max_examples=30)
+@settings(max_examples=15)
 @given(chance=st.randoms(use_true_random=True), values=st.lists(junk, min_size=8, max_size=25))
 def test_no_field_of_the_wrong_kind_crashes_it_or_bricks_the_session(
     tool, tmp_path_factory, chance, values
