@@ -15,7 +15,7 @@ from reprise.actors.protocol.entries import Entry, Reminder
 from reprise.actors.protocol.importing import DiscardDrafts, Discarded, Row
 from reprise.actors.protocol.sessions import new_id
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.store import branches, indexing, writes
+from reprise.actors.store import branches, writes
 from reprise.actors.text.cleaning import one_line
 
 PREFIX = "importing "
@@ -44,8 +44,10 @@ def create(sql: sqlite3.Connection, parent: str, session: str | None = None) -> 
     return fresh
 
 
-def add(sql: sqlite3.Connection, session: str, rows: Sequence[Row]) -> None:
-    """An entry that is saved already is shared, as between forks. So sending rows again is
+def add(sql: sqlite3.Connection, session: str, rows: Sequence[Row]) -> list[tuple[int, Row]]:
+    """Returns the new entries by sequence, for the caller to index.
+
+    An entry that is saved already is shared, as between forks. So sending rows again is
     harmless, and none can replace another or hang from a session that it does not hold."""
     held: set[str | None] = {None}
     for row in rows:
@@ -57,7 +59,7 @@ def add(sql: sqlite3.Connection, session: str, rows: Sequence[Row]) -> None:
     for row in rows:
         if (other := known.get(row.id) or fresh.setdefault(row.id, row)) is not row:
             _check_same(other, row)
-    _insert(sql, list(fresh.values()))
+    inserted = _insert(sql, list(fresh.values()))
     gained = sql.execute(
         "SELECT seq, kind FROM json_each(:ids) CROSS JOIN entries ON entries.id = value"
         " WHERE NOT EXISTS (SELECT 1 FROM reach WHERE session = :session AND entry = seq)",
@@ -73,6 +75,7 @@ def add(sql: sqlite3.Connection, session: str, rows: Sequence[Row]) -> None:
         {kind: kinds[kind] for kind in ("user", "assistant", "tool_result")}
         | {"gist": _start(rows, "user"), "reply": _start(rows, "assistant"), "session": session},
     )
+    return inserted
 
 
 def keep_blobs(sql: sqlite3.Connection, blobs: Mapping[str, bytes]) -> None:
@@ -120,15 +123,14 @@ def _known(sql: sqlite3.Connection, rows: Sequence[Row]) -> dict[str, Sequence[A
     return {one[0]: one for one in found}
 
 
-def _insert(sql: sqlite3.Connection, rows: Sequence[Row]) -> None:
+def _insert(sql: sqlite3.Connection, rows: Sequence[Row]) -> list[tuple[int, Row]]:
     query = "INSERT INTO entries (id, parent, at, body, kind) VALUES (?, ?, ?, ?, ?)"
     sql.executemany(query, [row[:5] for row in rows])
     last = sql.execute("SELECT last_insert_rowid()").fetchone()[0]
     numbered = list(enumerate(rows, last - len(rows) + 1))
     uses = [(seq, key) for seq, row in numbered for key in row.blobs]
     sql.executemany("INSERT OR IGNORE INTO blob_uses VALUES (?, ?)", uses)
-    for seq, row in numbered:
-        indexing.add(sql, seq, row.kind, row.body)
+    return numbered
 
 
 def _start(rows: Sequence[Row], kind: str) -> str:

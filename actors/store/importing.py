@@ -16,6 +16,7 @@ from reprise.actors.protocol.importing import (
     ReadStamps,
     Receipt,
     Receipts,
+    Row,
     Seal,
     Sheet,
     StageImport,
@@ -26,7 +27,7 @@ from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.protocol.store import Query, Write
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message
-from reprise.actors.store import branches, drafts, folders, listing, projects, writes
+from reprise.actors.store import branches, drafts, folders, indexing, listing, projects, writes
 
 _LATEST_TIME = 2**35  # later than any session
 _ONLY_IN_DRAFT = (
@@ -37,15 +38,20 @@ _ONLY_IN_DRAFT = (
 
 def stage(sql: sqlite3.Connection, write: StageImport) -> Receipts:
     receipts: dict[str, Receipt] = {}
+    inserted: list[tuple[int, Row]] = []
     for delivery in write.deliveries:
+        before = len(inserted)
         sql.execute("SAVEPOINT delivery")
         try:
-            if receipt := _take(sql, write.owner, delivery):
+            if receipt := _take(sql, write.owner, delivery, inserted):
                 receipts[delivery.draft] = receipt
         except Refused as refusal:
             sql.execute("ROLLBACK TO delivery")
+            del inserted[before:]
             receipts[delivery.draft] = Receipt(outcome="refused", why=refusal.text)
         sql.execute("RELEASE delivery")
+    for seq, row in inserted:  # last, since FTS5 writes a segment at every savepoint
+        indexing.add(sql, seq, row.kind, row.body)
     return Receipts(by_draft=receipts)
 
 
@@ -62,7 +68,9 @@ WRITES: dict[type[Write], Callable[[sqlite3.Connection, Any], Message]] = {
 QUERIES: dict[type[Query], Callable[[sqlite3.Connection, Any], Message]] = {ReadStamps: read_stamps}
 
 
-def _take(sql: sqlite3.Connection, owner: str, delivery: Delivery) -> Receipt | None:
+def _take(
+    sql: sqlite3.Connection, owner: str, delivery: Delivery, inserted: list[tuple[int, Row]]
+) -> Receipt | None:
     sealed = sql.execute(
         "SELECT session, (SELECT count(*) FROM imports WHERE session = this.session)"
         " FROM imports AS this WHERE draft = ?",
@@ -75,7 +83,7 @@ def _take(sql: sqlite3.Connection, owner: str, delivery: Delivery) -> Receipt | 
         return drafts.draft_of(sql, owner, delivery.draft, record)
 
     for record, rows in delivery.rows.items():
-        drafts.add(sql, draft_of(record), rows)
+        inserted += drafts.add(sql, draft_of(record), rows)
     drafts.keep_blobs(sql, delivery.blobs)
     if (seal := delivery.seal) is None:
         return None
