@@ -14,7 +14,7 @@ from reprise.actors.protocol.retention import Due, FindExpired, Pruned, Scrub
 from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.protocol.store import EraseSession, FindSession, Found, ListSessions
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.settings import belongings
+from reprise.actors.settings import session_files
 from reprise.actors.settings.paths import Home
 from reprise.actors.settings.retention import Retention
 from reprise.supervisor import runs
@@ -149,8 +149,8 @@ def _remove_files(home: Home, sessions: Collection[str]) -> list[str]:
     """Returns a line for each copy that stays."""
     from reprise.actors.transcripts import shares
 
-    belongings.remove(home, sessions)
-    lines = [f"the export {path} stays" for path in belongings.exports(home, sessions)]
+    session_files.remove(home, sessions)
+    lines = [f"the export {path} stays" for path in session_files.exports(home, sessions)]
     for session in sessions:
         try:
             _, kept = shares.withdraw(home, session, outside=False)

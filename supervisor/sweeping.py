@@ -7,7 +7,7 @@ from pathlib import Path
 
 from reprise.actors.runtime import offspring, processes
 from reprise.actors.runtime.processes import Process
-from reprise.actors.settings import belongings
+from reprise.actors.settings import session_files
 from reprise.actors.settings.paths import Home
 from reprise.supervisor import runs
 
@@ -43,7 +43,7 @@ def remove_run(folder: Path, socket: str | None) -> None:
         for logs in folder.parent.parent.glob(f"projects/*/background_jobs/{folder.name}"):
             shutil.rmtree(logs, ignore_errors=True)
     for link in folder.glob("*.tmp"):
-        belongings.remove_temporary(link)
+        session_files.remove_temporary(link)
     if socket is not None:
         with suppress(OSError):
             Path(socket).unlink()

@@ -21,15 +21,15 @@ from reprise.actors.conversation.inbox import Inbox
 from reprise.actors.conversation.jobs.delegate import Delegate
 from reprise.actors.conversation.jobs.desk import JobDesk
 from reprise.actors.conversation.journal import Journal
-from reprise.actors.conversation.knowledge.closing import Closing
 from reprise.actors.conversation.knowledge.desk import Knowledge
+from reprise.actors.conversation.knowledge.parting_notes import PartingNotes
 from reprise.actors.conversation.part import Part
 from reprise.actors.conversation.plugins.desk import PluginDesk
 from reprise.actors.conversation.plugins.hooks import Hooks
 from reprise.actors.conversation.prompts import Prompts
 from reprise.actors.conversation.publisher import Publisher
-from reprise.actors.conversation.recalling import Recalling
-from reprise.actors.conversation.slashes import Slashes
+from reprise.actors.conversation.recall.automatic import Recalling
+from reprise.actors.conversation.slash.registry import Slashes
 from reprise.actors.conversation.steps import Steps
 from reprise.actors.conversation.titles.namer import Namer
 from reprise.actors.conversation.turns import Turns
@@ -105,7 +105,7 @@ class Conversation:
         for feature in self._parts:
             handlers.update(feature.handlers())
         handlers.update(Slashes(self._core, self._prompts, lambda: self._parts).handlers())
-        handlers.update(Closing(self._core, self._connection, self._context).handlers())
+        handlers.update(PartingNotes(self._core, self._connection, self._context).handlers())
         handlers.update(self._namer.handlers())
         handlers.update(self._delegate.handlers() if self._delegate else {})
         return handlers

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from reprise.actors.conversation import instructions
 from reprise.actors.conversation.core import Core
-from reprise.actors.conversation.prompt import LEAN_BELOW_TOKENS, system_prompt
+from reprise.actors.conversation.knowledge import instructions
+from reprise.actors.conversation.system_prompt import LEAN_BELOW_TOKENS, system_prompt
 from reprise.actors.protocol.content import ToolSpec
 from reprise.actors.tools.base import Tool
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from reprise.actors.conversation.slash import Slash
+from reprise.actors.conversation.slash.command import Slash
 from reprise.actors.runtime.mailbox import Handlers
 from reprise.actors.tools.base import Tool
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from reprise.actors.conversation.core import Core
-from reprise.actors.settings import belongings
+from reprise.actors.settings import session_files
 
 
 def owner(core: Core) -> str:
@@ -12,4 +12,4 @@ def owner(core: Core) -> str:
 
 
 def folder(core: Core) -> Path:
-    return belongings.scratch(core.home.runs / core.run, owner(core))
+    return session_files.scratch(core.home.runs / core.run, owner(core))

@@ -41,7 +41,7 @@ def acp(words: list[str]) -> int:
         say(warning)
     # After the fork: the supervisor starts on another core meanwhile, and does not carry these.
     from reprise.ui.headless.acp.agent import Agent
-    from reprise.ui.headless.serving import serve
+    from reprise.ui.headless.serving.run import serve
 
     return trio.run(
         serve, launched, Attend(terminal="ACP", pid=os.getpid()), partial(Agent, home, chosen)

@@ -18,7 +18,7 @@ from reprise.actors.protocol.job import JobInfo
 from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Value
-from reprise.actors.settings import belongings
+from reprise.actors.settings import session_files
 from reprise.actors.text.cleaning import one_line
 
 MAX_COMMANDS = 16
@@ -68,7 +68,7 @@ class JobTable:
     def log(self, stem: str) -> Log:
         core = self._core
         file = core.home.job_logs(str(core.folder)) / core.run / f"{stem}.log"
-        belongings.claim_log(file, scratch.owner(core))
+        session_files.claim_log(file, scratch.owner(core))
         return Log(f"{JOB_LOGS}/{core.run}/{file.name}", str(file))
 
     def get(self, job_id: str) -> Job:

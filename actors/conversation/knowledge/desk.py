@@ -12,12 +12,12 @@ from reprise.actors.conversation.briefing import Briefing, Passage
 from reprise.actors.conversation.core import Core
 from reprise.actors.conversation.knowledge import skills, templates
 from reprise.actors.conversation.knowledge.documents import Unusable, literal, why
-from reprise.actors.conversation.knowledge.instructing import Instructing
+from reprise.actors.conversation.knowledge.instruction_commands import InstructionCommands
 from reprise.actors.conversation.knowledge.memory import Memory
 from reprise.actors.conversation.knowledge.planning import Planning
 from reprise.actors.conversation.knowledge.skills import Skill
 from reprise.actors.conversation.part import Part
-from reprise.actors.conversation.slash import Expansion, Slash
+from reprise.actors.conversation.slash.command import Expansion, Slash
 from reprise.actors.protocol.actions import Action
 from reprise.actors.protocol.knowledge import BUILT_IN, CommandInfo
 from reprise.actors.runtime.errors import Refused
@@ -35,7 +35,7 @@ class Knowledge(Part):
     def __init__(self, core: Core, briefing: Briefing) -> None:
         self._core = core
         self._briefing = briefing
-        self._instructing = Instructing(core, briefing)
+        self._instructions = InstructionCommands(core, briefing)
         self._memory = Memory(core, briefing)
         self._planning = Planning(core)
         self._skills: dict[str, Skill] = {}
@@ -68,11 +68,11 @@ class Knowledge(Part):
 
     async def commands(self) -> Sequence[Slash]:
         own: dict[str, Callable[[str], Awaitable[Expansion | str]]] = {
-            "bootstrap": self._instructing.bootstrap,
+            "bootstrap": self._instructions.bootstrap,
             "deep-plan": self._planning.command,
-            "instructions": self._instructing.show,
+            "instructions": self._instructions.show,
             "notes": self._memory.command,
-            "remember": self._instructing.remember,
+            "remember": self._instructions.remember,
             "skills": self._list_skills,
         }
         places = templates.places(self._core.home.root, self._core.folder)

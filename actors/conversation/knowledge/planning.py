@@ -12,7 +12,7 @@ from pathlib import Path
 from reprise.actors.conversation import unfinished
 from reprise.actors.conversation.core import Core
 from reprise.actors.conversation.knowledge.documents import Unusable, read_text, why
-from reprise.actors.conversation.slash import Expansion
+from reprise.actors.conversation.slash.command import Expansion
 from reprise.actors.protocol.content import AssistantMessage, UserMessage
 from reprise.actors.protocol.entries import Entry, Halt, Note
 from reprise.actors.protocol.knowledge import split_command

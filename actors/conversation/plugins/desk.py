@@ -12,8 +12,8 @@ from reprise.actors.conversation.part import Part
 from reprise.actors.conversation.plugins.keeper import Keeper
 from reprise.actors.conversation.plugins.sources import sources, title
 from reprise.actors.conversation.plugins.tools import Around, PluginTools, StartsWatch
-from reprise.actors.conversation.prompt import LEAN_BELOW_TOKENS
-from reprise.actors.conversation.slash import Expansion, Slash
+from reprise.actors.conversation.slash.command import Expansion, Slash
+from reprise.actors.conversation.system_prompt import LEAN_BELOW_TOKENS
 from reprise.actors.protocol.events import Progress
 from reprise.actors.protocol.knowledge import CommandInfo
 from reprise.actors.protocol.plugins import (

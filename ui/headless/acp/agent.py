@@ -27,10 +27,10 @@ from reprise.ui.headless.acp.replay import replay
 from reprise.ui.headless.acp.servers import add_servers
 from reprise.ui.headless.acp.session import Editor, Session
 from reprise.ui.headless.acp.turns import Turns
-from reprise.ui.headless.arrangement import Arrangement, existing_folder
-from reprise.ui.headless.serving import Line, first_problem
+from reprise.ui.headless.serving.run import Line, first_problem
+from reprise.ui.headless.serving.session_settings import Arrangement, existing_folder
+from reprise.ui.headless.serving.wire import read_values
 from reprise.ui.headless.start import NO_MODEL
-from reprise.ui.headless.wire import read_values
 
 P = TypeVar("P", bound=params.Params)
 

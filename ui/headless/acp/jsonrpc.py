@@ -6,7 +6,7 @@ from typing import Any
 
 import trio
 
-from reprise.ui.headless.wire import Output, Unreadable, id_of
+from reprise.ui.headless.serving.wire import Output, Unreadable, id_of
 
 Json = dict[str, Any]
 Method = Callable[[Any], Awaitable[Json]]

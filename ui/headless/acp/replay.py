@@ -8,7 +8,7 @@ from reprise.actors.protocol.entries import Entry
 from reprise.actors.protocol.store import ReadBlob, ReadHistory
 from reprise.actors.runtime.errors import Refused
 from reprise.ui.headless.acp.session import Session
-from reprise.ui.headless.serving import Line
+from reprise.ui.headless.serving.run import Line
 
 _PAGE_ENTRIES = 500
 

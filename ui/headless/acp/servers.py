@@ -7,8 +7,8 @@ from pydantic import ValidationError
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.plugins import McpServer
 from reprise.ui.headless.acp import params
-from reprise.ui.headless.arrangement import Arrangement
-from reprise.ui.headless.serving import first_problem
+from reprise.ui.headless.serving.run import first_problem
+from reprise.ui.headless.serving.session_settings import Arrangement
 
 
 def add_servers(arranged: Arrangement, given: Sequence[params.McpServer]) -> list[str]:

@@ -29,8 +29,8 @@ from reprise.actors.runtime.message import Message, Returns
 from reprise.ui.headless.acp import asking, controls
 from reprise.ui.headless.acp.jsonrpc import Fault, Json, Peer
 from reprise.ui.headless.acp.narrator import Narrator, Severity
-from reprise.ui.headless.arrangement import Arrangement
-from reprise.ui.headless.serving import Line
+from reprise.ui.headless.serving.run import Line
+from reprise.ui.headless.serving.session_settings import Arrangement
 
 R = TypeVar("R", bound=Message)
 

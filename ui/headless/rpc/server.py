@@ -19,8 +19,8 @@ from reprise.ui.headless.rpc.handlers import HANDLERS
 from reprise.ui.headless.rpc.incoming import command_of
 from reprise.ui.headless.rpc.outgoing import events_of, view_of
 from reprise.ui.headless.rpc.sessions import Sessions
-from reprise.ui.headless.serving import Line, first_problem
-from reprise.ui.headless.wire import id_of, read_values
+from reprise.ui.headless.serving.run import Line, first_problem
+from reprise.ui.headless.serving.wire import id_of, read_values
 from reprise.ui.startup import Startup
 
 _MAX_UNANSWERED = 256

@@ -13,9 +13,9 @@ from reprise.actors.runtime.message import Message, Returns
 from reprise.ui.client import events
 from reprise.ui.client.commands import OnSession
 from reprise.ui.client.values import Value
-from reprise.ui.headless.arrangement import Arrangement, existing_folder
 from reprise.ui.headless.rpc.outgoing import changes_of
-from reprise.ui.headless.serving import Line
+from reprise.ui.headless.serving.run import Line
+from reprise.ui.headless.serving.session_settings import Arrangement, existing_folder
 from reprise.ui.startup import Startup
 
 R = TypeVar("R", bound=Message)

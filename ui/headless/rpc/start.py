@@ -17,7 +17,7 @@ def run_rpc(startup: Startup) -> int:
     launched = startup.launch()
     # After the fork: the supervisor starts on another core meanwhile, and does not carry these.
     from reprise.ui.headless.rpc.server import Server
-    from reprise.ui.headless.serving import serve
+    from reprise.ui.headless.serving.run import serve
 
     attend = startup.attendance().model_copy(update={"terminal": "RPC"})
     return trio.run(serve, launched, attend, partial(Server, startup, launched.warnings))

@@ -7,12 +7,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reprise.actors.conversation import instructions
-from reprise.actors.conversation.knowledge import front_matter, planning, skills, templates
+from reprise.actors.conversation.knowledge import (
+    front_matter,
+    instructions,
+    planning,
+    skills,
+    templates,
+)
 from reprise.actors.conversation.knowledge.documents import Unusable, literal
-from reprise.actors.conversation.knowledge.instructing import with_line
-from reprise.actors.conversation.slash import Slash
-from reprise.actors.conversation.slashes import RESERVED, sort_out
+from reprise.actors.conversation.knowledge.instruction_commands import with_line
+from reprise.actors.conversation.slash.command import Slash
+from reprise.actors.conversation.slash.registry import RESERVED, sort_out
 from reprise.actors.permissions.policy import Scope, judge
 from reprise.actors.protocol.actions import Action
 from reprise.actors.protocol.content import ToolResult, UserMessage

@@ -15,7 +15,7 @@ from reprise.actors.settings.schema import Mode, Settings
 from reprise.supervisor.leases import locked_text
 from reprise.ui.cli.options import Options
 from reprise.ui.cli.output import workspace
-from reprise.ui.headless.serving import Line
+from reprise.ui.headless.serving.run import Line
 from reprise.ui.startup import Startup
 
 

@@ -7,7 +7,7 @@ from reprise.actors.conversation.core import Core
 from reprise.actors.conversation.parking import make_way
 from reprise.actors.conversation.part import Part
 from reprise.actors.conversation.prompts import Prompts
-from reprise.actors.conversation.slash import Slash
+from reprise.actors.conversation.slash.command import Slash
 from reprise.actors.protocol.conversation import Prompt
 from reprise.actors.protocol.knowledge import (
     ListSlashCommands,

@@ -1,4 +1,4 @@
-"""What RPC and ACP share: a supervisor that is attended, signals, and leaving."""
+"""One run: a supervisor that is attended, signals, and leaving."""
 
 import signal
 from collections.abc import Awaitable, Callable
@@ -14,8 +14,8 @@ from reprise.actors.text.cleaning import one_line
 from reprise.supervisor.client import Client, connect
 from reprise.supervisor.launch import Launched
 from reprise.ui.cli.output import DONE, FAILED, INTERRUPTED
-from reprise.ui.headless.relay import Listener, Relay
-from reprise.ui.headless.wire import Output, reader_gone
+from reprise.ui.headless.serving.relay import Listener, Relay
+from reprise.ui.headless.serving.wire import Output, reader_gone
 
 R = TypeVar("R", bound=Message)
 

@@ -3,7 +3,7 @@
 import platform
 import time
 
-from reprise.actors.conversation.instructions import Instructions
+from reprise.actors.conversation.knowledge.instructions import Instructions
 from reprise.actors.protocol.conversation import Delegation
 from reprise.actors.protocol.sessions import SessionInfo
 

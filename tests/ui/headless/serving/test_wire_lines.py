@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reprise.ui.headless.wire import MAX_DEPTH, Splitter, Unreadable
+from reprise.ui.headless.serving.wire import MAX_DEPTH, Splitter, Unreadable
 
 
 def split(*pieces, limit_bytes=1000):

@@ -34,7 +34,7 @@ _ASKED = (
 )
 
 
-class Closing(Part):
+class PartingNotes(Part):
     def __init__(self, core: Core, connection: Connection, context: ContextManager) -> None:
         self._core = core
         self._connection = connection

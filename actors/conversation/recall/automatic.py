@@ -11,7 +11,7 @@ import trio
 
 from reprise.actors.conversation.core import Core
 from reprise.actors.conversation.part import Part
-from reprise.actors.conversation.recall_tool import recall_tool
+from reprise.actors.conversation.recall.tool import recall_tool
 from reprise.actors.protocol import excerpts, recall
 from reprise.actors.protocol.content import UserMessage
 from reprise.actors.protocol.entries import Entry, Reminder

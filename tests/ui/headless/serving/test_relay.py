@@ -9,7 +9,7 @@ from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.protocol.store import History
 from reprise.actors.protocol.view import Snapshot
 from reprise.supervisor.client import Received
-from reprise.ui.headless.relay import BACKLOG, Relay
+from reprise.ui.headless.serving.relay import BACKLOG, Relay
 
 EMPTY = Snapshot(info=SessionInfo("s", "/", 0, 0))
 

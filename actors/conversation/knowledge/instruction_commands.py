@@ -3,10 +3,10 @@
 import os
 from pathlib import Path
 
-from reprise.actors.conversation import instructions
 from reprise.actors.conversation.briefing import Briefing
 from reprise.actors.conversation.core import Core
 from reprise.actors.conversation.inbox import Letter
+from reprise.actors.conversation.knowledge import instructions
 from reprise.actors.conversation.knowledge.documents import (
     Place,
     Unusable,
@@ -15,7 +15,7 @@ from reprise.actors.conversation.knowledge.documents import (
     read_bytes,
 )
 from reprise.actors.conversation.knowledge.notebook import as_note, replace_file, writing
-from reprise.actors.conversation.slash import Expansion
+from reprise.actors.conversation.slash.command import Expansion
 from reprise.actors.protocol.entries import Note
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import repository_root
@@ -61,7 +61,7 @@ def with_line(data: bytes, line: str) -> bytes:
         raise Unusable(str(error)) from None
 
 
-class Instructing:
+class InstructionCommands:
     def __init__(self, core: Core, briefing: Briefing) -> None:
         self._core = core
         self._briefing = briefing
