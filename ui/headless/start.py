@@ -83,7 +83,7 @@ async def _attend(startup: Startup, launched: Launched, work: Work) -> int:
     async with connect(launched.socket, launched.token) as client:
         reporter = JsonReporter() if startup.options.json else TextReporter()
         follower = Follower(client, reporter, startup.settings.database_wait_s)
-        with trio.open_signal_receiver(*_heeded_signals()) as signals:
+        with trio.open_signal_receiver(*heeded_signals()) as signals:
             try:
                 async with trio.open_nursery() as nursery:
                     nursery.start_soon(heed_signals)
@@ -106,7 +106,7 @@ async def _attend(startup: Startup, launched: Launched, work: Work) -> int:
     return status
 
 
-def _heeded_signals() -> list[signal.Signals]:
+def heeded_signals() -> list[signal.Signals]:
     under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
     return [signal.SIGINT, signal.SIGTERM, *([] if under_nohup else [signal.SIGHUP])]
 

@@ -27,9 +27,9 @@ from reprise.ui.headless.acp.replay import replay
 from reprise.ui.headless.acp.servers import add_servers
 from reprise.ui.headless.acp.session import Editor, Session
 from reprise.ui.headless.acp.turns import Turns
-from reprise.ui.headless.serving.run import Line, first_problem
-from reprise.ui.headless.serving.session_settings import Arrangement, existing_folder
-from reprise.ui.headless.serving.wire import read_values
+from reprise.ui.headless.serving.bridge import Bridge
+from reprise.ui.headless.serving.session_settings import SessionConfig, existing_folder
+from reprise.ui.headless.serving.wire import first_problem, read_values
 from reprise.ui.headless.start import NO_MODEL
 
 P = TypeVar("P", bound=params.Params)
@@ -51,15 +51,15 @@ class _Open(NamedTuple):
 
 
 class Agent:
-    def __init__(self, home: Home, options: Options, line: Line) -> None:
+    def __init__(self, home: Home, options: Options, bridge: Bridge) -> None:
         self._home = home
         self._options = options
-        self._line = line
-        self._editor = Editor(Peer(line.output))
+        self._bridge = bridge
+        self._editor = Editor(Peer(bridge.output))
         self._open: dict[str, _Open] = {}
         self._opening = trio.StrictFIFOLock()
         self._warnings: defaultdict[str, list[str]] = defaultdict(list)  # heard while opening
-        line.listener = self._heard
+        bridge.listener = self._heard
 
     async def run(self) -> None:
         methods = {
@@ -89,84 +89,84 @@ class Agent:
         }
 
     async def _new(self, request: params.NewSession) -> Json:
-        arranged, warnings = self._arrange(_folder(request.cwd), request.mcp_servers or ())
-        view = await self._line.call(Open(how="new", setup=arranged.setup()))
-        session = Session(self._line, self._editor, view, arranged)
+        config, warnings = self._configure(_folder(request.cwd), request.mcp_servers or ())
+        view = await self._bridge.call(Open(how="new", setup=config.setup()))
+        session = Session(self._bridge, self._editor, view, config)
         return {"sessionId": session.id, **await self._admit(session, warnings)}
 
     async def _resume(self, request: params.OpenSession, replays: bool = False) -> Json:
-        cwd, line = _folder(request.cwd), self._line
+        cwd, bridge = _folder(request.cwd), self._bridge
         async with self._opening:
-            if request.session_id in self._open and line.relay.view(request.session_id):
+            if request.session_id in self._open and bridge.relay.view(request.session_id):
                 return await self._resume_again(request, replays)
-            info = (await line.call(FindSession(reference=request.session_id, exact=True))).info
+            info = (await bridge.call(FindSession(reference=request.session_id, exact=True))).info
             folder = workspace(info.folder) if await trio.Path(info.folder).is_dir() else cwd
-            arranged, warnings = self._arrange(folder, request.mcp_servers or ())
+            config, warnings = self._configure(folder, request.mcp_servers or ())
             if folder != cwd:
                 warnings.append(f"This conversation belongs to {folder}, and goes on there.")
-            setup = arranged.setup()
-            view = await line.call(
+            setup = config.setup()
+            view = await bridge.call(
                 Open(how="existing", reference=info.id, setup=setup, view_if_locked=True)
             )
-            session = Session(line, self._editor, view, arranged)
+            session = Session(bridge, self._editor, view, config)
             try:
                 if replays:
                     await replay(session, view.tip)
             except Refused:
-                await line.call(Leave(session=info.id))
+                await bridge.call(Leave(session=info.id))
                 raise
             return await self._admit(session, warnings)
 
     async def _resume_again(self, request: params.OpenSession, replays: bool) -> Json:
         session = self._open[request.session_id].session
         if session.view.holder is None:
-            session.arranged.startup.reload()
-            for warning in add_servers(session.arranged, request.mcp_servers or ()):
+            session.config.startup.reload()
+            for warning in add_servers(session.config, request.mcp_servers or ()):
                 session.notice(warning, "warning")
-            await session.arranged.choose(self._line, session.id, {})
-        await self._line.relay.caught_up()
+            await session.config.choose(self._bridge, session.id, {})
+        await self._bridge.relay.caught_up()
         if replays:
             session.narrator = Narrator(
                 session.narrator.folder, has_notices=self._editor.has_notices
             )
             await replay(session, session.view.tip)
         session.commands = []
-        self._line.nursery.start_soon(slash.offer, session)
+        self._bridge.nursery.start_soon(slash.offer, session)
         return _controls(session)
 
-    def _arrange(
+    def _configure(
         self, folder: str, given: Sequence[params.McpServer]
-    ) -> tuple[Arrangement, list[str]]:
-        arranged = Arrangement(self._home, self._options, folder)
-        if not arranged.startup.has_model:
+    ) -> tuple[SessionConfig, list[str]]:
+        config = SessionConfig(self._home, self._options, folder)
+        if not config.startup.has_model:
             raise Fault(jsonrpc.AUTH_REQUIRED, f"{NO_MODEL}; or run `reprise` to connect one")
-        return arranged, [*arranged.startup.warnings, *add_servers(arranged, given)]
+        return config, [*config.startup.warnings, *add_servers(config, given)]
 
     async def _admit(self, session: Session, warnings: list[str]) -> Json:
         """What it starts runs after the response, before which the editor knows no such session."""
-        line, view = self._line, session.view
+        bridge, view = self._bridge, session.view
         await session.hold_notices()
-        await session.arranged.prepare(line, session.id)
+        await session.config.prepare(bridge, session.id)
         # All that the response leaves out then comes as a change: cards, the plan, the holder.
         state = State(model=view.state.model, mode=view.state.mode)
         info = replace(view.info, title="")
         since = Snapshot(info=info, tip=view.tip, state=state)
-        line.relay.follow(session.id, since)
+        bridge.relay.follow(session.id, since)
         self._open[session.id] = _Open(session, Turns(session))
 
         def warn() -> None:
             for warning in (*warnings, *self._warnings.pop(session.id, ())):
                 session.notice(warning, "warning")
 
-        line.relay.then(warn)
-        line.nursery.start_soon(slash.offer, session)
-        line.nursery.start_soon(_offer_models, session)
+        bridge.relay.then(warn)
+        bridge.nursery.start_soon(slash.offer, session)
+        bridge.nursery.start_soon(_offer_models, session)
         return _controls(session)
 
     async def _list(self, request: params.ListSessions) -> Json:
         folder = None if request.cwd is None else workspace(_absolute(request.cwd))
         offset = int(request.cursor or 0)
-        page = await self._line.call(
+        page = await self._bridge.call(
             ListSessions(folder=folder, offset=offset, limit=_PAGE_SESSIONS)
         )
         sessions = [
@@ -184,10 +184,10 @@ class Agent:
     async def _close(self, request: params.OfSession) -> Json:
         session, turns = self._get(request)
         await turns.cancel()
-        await self._line.relay.caught_up()
+        await self._bridge.relay.caught_up()
         self._open.pop(session.id, None)
         session.withdraw_questions()
-        await self._line.call(CloseSession(session=session.id))
+        await self._bridge.call(CloseSession(session=session.id))
         return {}
 
     async def _delete(self, request: params.OfSession) -> Json:
@@ -195,7 +195,7 @@ class Agent:
         if opened and opened.session.view.holder is None:
             await self._close(request)
         try:
-            await self._line.call(DeleteSession(session=request.session_id))
+            await self._bridge.call(DeleteSession(session=request.session_id))
         except Refused as refusal:
             if refusal.code != "missing":
                 raise
@@ -220,17 +220,17 @@ class Agent:
         return {"configOptions": session.options()}
 
     async def _choose(self, session: Session, option: str, value: str) -> None:
-        line, arranged = self._line, session.arranged
+        bridge, config = self._bridge, session.config
         if option == "mode" and (mode := next((m for m in controls.MODES if m == value), None)):
-            await arranged.choose_mode(line, session.id, mode)
+            await config.choose_mode(bridge, session.id, mode)
         elif option == "thinking" and value in controls.LEVELS:
             level = None if value == "default" else value
-            await arranged.choose(line, session.id, {"thinking": level})
+            await config.choose(bridge, session.id, {"thinking": level})
         elif option == "model":
-            await arranged.choose_model(line, session.id, value)
+            await config.choose_model(bridge, session.id, value)
         else:
             raise Refused("invalid", f"{option[:100]} cannot be {value[:100]!r}")
-        await line.relay.caught_up()
+        await bridge.relay.caught_up()
         session.review_options()
 
     def _get(self, request: params.OfSession) -> _Open:
@@ -266,7 +266,7 @@ def _controls(session: Session) -> Json:
 
 
 async def _offer_models(session: Session) -> None:
-    session.models = await session.arranged.models()
+    session.models = await session.config.models()
     session.review_options()
 
 

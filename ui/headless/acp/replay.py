@@ -8,37 +8,37 @@ from reprise.actors.protocol.entries import Entry
 from reprise.actors.protocol.store import ReadBlob, ReadHistory
 from reprise.actors.runtime.errors import Refused
 from reprise.ui.headless.acp.session import Session
-from reprise.ui.headless.serving.run import Line
+from reprise.ui.headless.serving.bridge import Bridge
 
 _PAGE_ENTRIES = 500
 
 
 async def replay(session: Session, tip: str | None) -> None:
-    async for page in pages(session.line, tip):
+    async for page in pages(session.bridge, tip):
         for entry in page:
-            images = await _images(session.line, entry)
+            images = await _images(session.bridge, entry)
             session.update(session.narrator.entry(entry.body, images=images))
-            await session.line.output.room()
+            await session.bridge.output.room()
 
 
-async def pages(line: Line, tip: str | None) -> AsyncIterator[Sequence[Entry]]:
+async def pages(bridge: Bridge, tip: str | None) -> AsyncIterator[Sequence[Entry]]:
     """Oldest first. History is read backwards, so all but the oldest page are read twice rather
     than held."""
     tips: list[str] = []
     page: Sequence[Entry] = ()
     while tip is not None:
         tips.append(tip)
-        page = (await line.call(ReadHistory(tip=tip, limit=_PAGE_ENTRIES))).entries
+        page = (await bridge.call(ReadHistory(tip=tip, limit=_PAGE_ENTRIES))).entries
         tip = page[0].parent if page else None
     yield page
     for later in reversed(tips[:-1]):
-        yield (await line.call(ReadHistory(tip=later, limit=_PAGE_ENTRIES))).entries
+        yield (await bridge.call(ReadHistory(tip=later, limit=_PAGE_ENTRIES))).entries
 
 
-async def _images(line: Line, entry: Entry) -> dict[str, bytes]:
+async def _images(bridge: Bridge, entry: Entry) -> dict[str, bytes]:
     found = {}
     for media in entry.body.media if isinstance(entry.body, UserMessage) else ():
         if media.mime.startswith("image/"):
             with suppress(Refused):  # it is then only named
-                found[media.blob] = (await line.call(ReadBlob(key=media.blob))).data
+                found[media.blob] = (await bridge.call(ReadBlob(key=media.blob))).data
     return found

@@ -29,8 +29,8 @@ from reprise.actors.runtime.message import Message, Returns
 from reprise.ui.headless.acp import asking, controls
 from reprise.ui.headless.acp.jsonrpc import Fault, Json, Peer
 from reprise.ui.headless.acp.narrator import Narrator, Severity
-from reprise.ui.headless.serving.run import Line
-from reprise.ui.headless.serving.session_settings import Arrangement
+from reprise.ui.headless.serving.bridge import Bridge
+from reprise.ui.headless.serving.session_settings import SessionConfig
 
 R = TypeVar("R", bound=Message)
 
@@ -50,14 +50,16 @@ def held_text(holder: Holder) -> str:
 
 
 class Session:
-    def __init__(self, line: Line, editor: Editor, view: Snapshot, arranged: Arrangement) -> None:
+    def __init__(
+        self, bridge: Bridge, editor: Editor, view: Snapshot, config: SessionConfig
+    ) -> None:
         self.id = view.info.id
         self.view = view  # as the editor knows it
-        self.line = line
+        self.bridge = bridge
         self.editor = editor
-        self.arranged = arranged
+        self.config = config
         self.narrator = Narrator(view.info.folder, has_notices=editor.has_notices)
-        self.models = arranged.known_models()
+        self.models = config.known_models()
         self.commands: list[Json] = []
         self.last_turn: TurnEnded | None = None
         self.last_answer: AssistantMessage | None = None
@@ -65,7 +67,7 @@ class Session:
         self._asked: dict[str, trio.CancelScope] = {}
 
     async def call(self, request: Returns[R]) -> R:
-        return await self.line.call(request, self.id)
+        return await self.bridge.call(request, self.id)
 
     def update(self, updates: Iterable[Json]) -> None:
         for update in updates:
@@ -78,7 +80,7 @@ class Session:
         self.update(self.narrator.notice(text, severity))
 
     def options(self) -> list[Json]:
-        state, settings = self.view.state, self.arranged.settings
+        state, settings = self.view.state, self.config.settings
         is_named = not settings.local and self.view.holder is None
         model = (settings.model if is_named else None) or state.model
         return controls.options(state.mode, model, self.models, settings.thinking)
@@ -155,7 +157,7 @@ class Session:
             self.notice(held_text(holder), "warning")
         else:
             self.notice("This conversation is writable here again.")
-            self.line.nursery.start_soon(self.hold_notices)
+            self.bridge.nursery.start_soon(self.hold_notices)
         self.review_options()
         self._review_cards()
 
@@ -166,7 +168,7 @@ class Session:
             self._asked.pop(gone).cancel()
         if cards and cards[0].id not in self._asked:
             scope = self._asked[cards[0].id] = trio.CancelScope()
-            self.line.nursery.start_soon(self._settle, cards[0], scope)
+            self.bridge.nursery.start_soon(self._settle, cards[0], scope)
 
     async def _settle(self, card: Card, scope: trio.CancelScope) -> None:
         answer: AnswerCard | None = AnswerCard(card=card.id, choice="reject")

@@ -84,8 +84,8 @@ async def _jobs(session: Session, words: str) -> str:
 async def _take_over(session: Session, _words: str) -> str:
     if session.view.holder is None:
         return "This editor holds the conversation already."
-    await session.line.call(TakeOver(session=session.id))
-    await session.line.relay.caught_up()
+    await session.bridge.call(TakeOver(session=session.id))
+    await session.bridge.relay.caught_up()
     if holder := session.view.holder:
         raise Refused("locked", f"This conversation is still held by {holder.description}.")
     await offer(session)

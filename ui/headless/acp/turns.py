@@ -41,7 +41,7 @@ class Turns:
                 await self._session.call(Interrupt())
 
     async def _run(self, prompt: Prompt) -> str:
-        session, relay = self._session, self._session.line.relay
+        session, relay = self._session, self._session.bridge.relay
         name, words = split_command(prompt.text.strip()) or ("", "")
         builtin, earlier = slash.BUILTINS.get(name), session.last_turn
         session.narrator.prompted()
@@ -63,7 +63,7 @@ class Turns:
             raise Refused("locked", held_text(holder))
         if ended is not None and ended.outcome == "interrupted" and ended.reason:
             session.notice(f"The turn was stopped: {ended.reason}", "warning")
-        session.line.nursery.start_soon(slash.offer, session)  # a turn may have written one
+        session.bridge.nursery.start_soon(slash.offer, session)  # a turn may have written one
         return stop_reason(ended, session.last_answer)
 
     async def _send(self, prompt: Prompt, *, is_command: bool) -> str | None:
@@ -81,29 +81,29 @@ class Turns:
         return None
 
     def _is_over(self) -> bool:
-        view = self._session.line.relay.told.get(self._session.id)
+        view = self._session.bridge.relay.told.get(self._session.id)
         return view is None or bool(view.holder) or not (view.state.running or view.state.queue)
 
     async def _reopen(self) -> None:
         """It may have been closed from outside, as by `reprise stop`."""
-        session, line = self._session, self._session.line
-        if line.relay.view(session.id) is None:
-            await line.relay.caught_up()
+        session, bridge = self._session, self._session.bridge
+        if bridge.relay.view(session.id) is None:
+            await bridge.relay.caught_up()
             request = Open(
                 how="existing" if session.view.tip else "chosen",
                 reference=session.id,
-                setup=session.arranged.setup(),
+                setup=session.config.setup(),
                 view_if_locked=True,
             )
-            await line.call(request)
-            line.relay.follow(session.id, since=session.view)
-            await line.relay.caught_up()
+            await bridge.call(request)
+            bridge.relay.follow(session.id, since=session.view)
+            await bridge.relay.caught_up()
 
     async def _make_writable(self) -> None:
-        session, line = self._session, self._session.line
-        view = line.relay.view(session.id)
+        session, bridge = self._session, self._session.bridge
+        view = bridge.relay.view(session.id)
         if view and view.holder:
-            view = await line.call(CheckLock(session=session.id))
+            view = await bridge.call(CheckLock(session=session.id))
         if view and view.holder:
             raise Refused("locked", held_text(view.holder))
 

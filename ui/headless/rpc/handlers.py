@@ -102,33 +102,33 @@ def _move(command: commands.Move, move: rewind.Move, summarise: bool = False) ->
 
 @_handler
 async def _list_models(sessions: Sessions, command: commands.ListModels) -> results.Names:
-    return results.Names(names=await sessions.arrangement(command)[0].models())
+    return results.Names(names=await sessions.config(command)[0].models())
 
 
 @_handler
 async def _set_mode(sessions: Sessions, command: commands.SetMode) -> None:
-    arranged, session = sessions.arrangement(command)
-    await arranged.choose_mode(sessions.line, session, command.mode)
+    config, session = sessions.config(command)
+    await config.choose_mode(sessions.bridge, session, command.mode)
 
 
 @_handler
 async def _set_model(sessions: Sessions, command: commands.SetModel) -> None:
-    arranged, session = sessions.arrangement(command)
-    await arranged.choose_model(sessions.line, session, command.model)
+    config, session = sessions.config(command)
+    await config.choose_model(sessions.bridge, session, command.model)
 
 
 @_handler
 async def _set_thinking(sessions: Sessions, command: commands.SetThinking) -> None:
-    arranged, session = sessions.arrangement(command)
-    await arranged.choose(sessions.line, session, {"thinking": command.level})
+    config, session = sessions.config(command)
+    await config.choose(sessions.bridge, session, {"thinking": command.level})
 
 
 @_handler
 async def _reload(sessions: Sessions, command: commands.Reload) -> None:
-    arranged, session = sessions.arrangement(command)
-    arranged.startup.reload()
-    await arranged.choose(sessions.line, session, {})
-    sessions.warn(session, arranged.startup.warnings)
+    config, session = sessions.config(command)
+    config.startup.reload()
+    await config.choose(sessions.bridge, session, {})
+    sessions.warn(session, config.startup.warnings)
 
 
 @_handler
@@ -183,7 +183,7 @@ async def _look(sessions: Sessions, command: commands.Look) -> View:
 
 @_handler
 async def _take_over(sessions: Sessions, command: commands.TakeOver) -> View:
-    await sessions.line.call(gateway.TakeOver(session=sessions.view(command).info.id))
+    await sessions.bridge.call(gateway.TakeOver(session=sessions.view(command).info.id))
     if holder := sessions.view(command).holder:
         raise Refused("locked", f"it is still held by {holder.description}")
     return view_of(sessions.view(command))
@@ -197,12 +197,12 @@ async def _leave(sessions: Sessions, command: commands.Leave) -> None:
 @_handler
 async def _close(sessions: Sessions, command: commands.Close) -> None:
     view = await sessions.find(command.session)
-    await sessions.line.call(gateway.CloseSession(session=view.info.id))
+    await sessions.bridge.call(gateway.CloseSession(session=view.info.id))
 
 
 async def _amend(sessions: Sessions, command: OnSession, amendment: store.Amendment) -> None:
     session = (await sessions.find(command.session)).info.id
-    await sessions.line.call(conversation.Amend(amendment=amendment), session)
+    await sessions.bridge.call(conversation.Amend(amendment=amendment), session)
 
 
 @_handler
@@ -221,7 +221,7 @@ async def _tag(sessions: Sessions, command: commands.Tag) -> None:
 @_handler
 async def _delete(sessions: Sessions, command: commands.Delete) -> None:
     session = (await sessions.find(command.session)).info.id
-    await sessions.line.call(gateway.DeleteSession(session=session))
+    await sessions.bridge.call(gateway.DeleteSession(session=session))
 
 
 @_handler
@@ -233,7 +233,7 @@ async def _list_sessions(sessions: Sessions, command: commands.ListSessions) -> 
         offset=command.offset,
         limit=command.limit,
     )
-    listing = await sessions.line.call(query)
+    listing = await sessions.bridge.call(query)
     return public(results.Sessions, listing, sessions=[one.info for one in listing.sessions])
 
 
@@ -241,7 +241,7 @@ async def _list_sessions(sessions: Sessions, command: commands.ListSessions) -> 
 async def _search(sessions: Sessions, command: commands.Search) -> results.Matches:
     folder = None if command.all else sessions.folder(command.folder)
     query = recall.SearchSessions(words=command.words, folder=folder, limit=command.limit)
-    return public(results.Matches, (await sessions.line.call(query)).matches)
+    return public(results.Matches, (await sessions.bridge.call(query)).matches)
 
 
 @_handler
@@ -249,19 +249,19 @@ async def _history(sessions: Sessions, command: commands.History) -> results.Ent
     tip = (await sessions.find(command.session)).tip if command.tip is None else command.tip
     if not tip:
         return results.Entries(entries=[])
-    page = await sessions.line.call(store.ReadHistory(tip=tip, limit=command.limit))
+    page = await sessions.bridge.call(store.ReadHistory(tip=tip, limit=command.limit))
     return results.Entries(entries=[entry_of(entry) for entry in page.entries])
 
 
 @_handler
 async def _blob(sessions: Sessions, command: commands.Blob) -> results.Bytes:
-    blob = await sessions.line.call(store.ReadBlob(key=command.blob))
+    blob = await sessions.bridge.call(store.ReadBlob(key=command.blob))
     return results.Bytes(base64=base64.b64encode(blob.data).decode())
 
 
 @_handler
 async def _tree(sessions: Sessions, command: commands.Tree) -> results.Points:
-    view, call = await sessions.find(command.session), sessions.line.call
+    view, call = await sessions.find(command.session), sessions.bridge.call
     if view.tip is None and not view.info.messages:  # the store may never have heard of it
         try:
             await call(store.FindSession(reference=view.info.id, exact=True))
@@ -307,4 +307,4 @@ async def _quit(sessions: Sessions, command: commands.Quit) -> None:
 async def _detach(sessions: Sessions, command: commands.Detach) -> None:
     if sessions.startup.options.in_memory:
         raise Refused("invalid", "with --no-session nothing is saved, so nothing can be detached")
-    await sessions.line.detach()
+    await sessions.bridge.detach()

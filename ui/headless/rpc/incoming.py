@@ -7,8 +7,7 @@ from pydantic import ValidationError
 
 from reprise.actors.runtime.errors import Refused
 from reprise.ui.client.commands import BY_TYPE, Command
-from reprise.ui.headless.serving.run import first_problem
-from reprise.ui.headless.serving.wire import Unreadable, id_of
+from reprise.ui.headless.serving.wire import Unreadable, first_problem, id_of
 
 
 def command_of(value: Any) -> Command:

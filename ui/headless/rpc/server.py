@@ -19,8 +19,8 @@ from reprise.ui.headless.rpc.handlers import HANDLERS
 from reprise.ui.headless.rpc.incoming import command_of
 from reprise.ui.headless.rpc.outgoing import events_of, view_of
 from reprise.ui.headless.rpc.sessions import Sessions
-from reprise.ui.headless.serving.run import Line, first_problem
-from reprise.ui.headless.serving.wire import id_of, read_values
+from reprise.ui.headless.serving.bridge import Bridge
+from reprise.ui.headless.serving.wire import first_problem, id_of, read_values
 from reprise.ui.startup import Startup
 
 _MAX_UNANSWERED = 256
@@ -34,15 +34,15 @@ _LAST = (commands.Quit, commands.Detach)
 
 
 class Server:
-    def __init__(self, startup: Startup, warnings: tuple[str, ...], line: Line) -> None:
-        self._line = line
-        self._sessions = Sessions(line, startup)
+    def __init__(self, startup: Startup, warnings: tuple[str, ...], bridge: Bridge) -> None:
+        self._bridge = bridge
+        self._sessions = Sessions(bridge, startup)
         self._sessions.warn(None, warnings)
         self._unanswered = trio.Semaphore(_MAX_UNANSWERED)
         self._leaving = trio.CancelScope()
         self._is_ready = False
         self._early: list[Value] = []
-        line.listener = self._heard
+        bridge.listener = self._heard
 
     async def run(self) -> None:
         await self._begin()
@@ -69,11 +69,11 @@ class Server:
             self._is_ready = True
             self._send(events.Ready(version=VERSION, view=view_of(view)), *due, *self._early)
 
-        self._line.relay.then(greet)
+        self._bridge.relay.then(greet)
         if options.summarized:
-            await self._line.call(Compact(), view.info.id)
+            await self._bridge.call(Compact(), view.info.id)
         if options.message or options.files:
-            await self._line.call(Prompt(text=options.message, files=options.files), view.info.id)
+            await self._bridge.call(Prompt(text=options.message, files=options.files), view.info.id)
 
     async def _take_turn(self, value: Any, earlier: trio.Event, passed: trio.Event) -> None:
         request = id_of(value)
@@ -106,11 +106,11 @@ class Server:
             self._send(answer, *due)
             self._unanswered.release()
 
-        self._line.relay.then(send)
+        self._bridge.relay.then(send)
 
     async def _finish_turns(self) -> None:
         """At the end of input, so that a prompt can be piped in. Nobody is left to answer cards."""
-        relay = self._line.relay
+        relay = self._bridge.relay
 
         def running() -> list[Snapshot]:
             return [one for one in relay.told.values() if one.state.running and not one.holder]
@@ -133,4 +133,4 @@ class Server:
     def _send(self, *lines: Value) -> None:
         for line in lines:
             record = line.model_dump(mode="json")
-            self._line.output.send({"type": record["type"], **record})
+            self._bridge.output.send({"type": record["type"], **record})

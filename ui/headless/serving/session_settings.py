@@ -15,7 +15,7 @@ from reprise.actors.settings.schema import Mode, Settings
 from reprise.supervisor.leases import locked_text
 from reprise.ui.cli.options import Options
 from reprise.ui.cli.output import workspace
-from reprise.ui.headless.serving.run import Line
+from reprise.ui.headless.serving.bridge import Bridge
 from reprise.ui.startup import Startup
 
 
@@ -25,7 +25,7 @@ def existing_folder(path: str) -> str:
     return workspace(path)
 
 
-class Arrangement:
+class SessionConfig:
     def __init__(self, home: Home, options: Options, folder: str) -> None:
         """Raises `Refused` if the folder's settings are wrong."""
         self.startup = Startup(home, replace(options, folder=folder))
@@ -40,32 +40,32 @@ class Arrangement:
         # written ahead, cards that outlast a restart, and a view of what was taken over.
         return self.startup.setup("screen").model_copy(update={"settings": self.settings})
 
-    async def prepare(self, line: Line, session: str) -> None:
+    async def prepare(self, bridge: Bridge, session: str) -> None:
         """The full screen does this when the user starts to type, which a program never does."""
         with suppress(Refused):
-            await line.call(PrepareRecall(), session)
+            await bridge.call(PrepareRecall(), session)
 
-    async def choose(self, line: Line, session: str, choices: Mapping[str, Any]) -> None:
-        if (view := line.relay.view(session)) and view.holder:
+    async def choose(self, bridge: Bridge, session: str, choices: Mapping[str, Any]) -> None:
+        if (view := bridge.relay.view(session)) and view.holder:
             raise Refused("locked", locked_text(session, view.holder))
         before, self.choices = self.choices, {**self.choices, **choices}
         try:
-            await line.call(Reconfigure(setup=self.setup()), session)
+            await bridge.call(Reconfigure(setup=self.setup()), session)
         except Refused:
             self.choices = before
             raise
 
-    async def choose_mode(self, line: Line, session: str, mode: Mode) -> None:
+    async def choose_mode(self, bridge: Bridge, session: str, mode: Mode) -> None:
         """A mode is never saved. In the settings, it holds whenever the session comes back here."""
-        await line.call(SetMode(mode=mode), session)
-        await self.choose(line, session, {"permissions": mode})
+        await bridge.call(SetMode(mode=mode), session)
+        await self.choose(bridge, session, {"permissions": mode})
 
-    async def choose_model(self, line: Line, session: str, name: str) -> None:
+    async def choose_model(self, bridge: Bridge, session: str, name: str) -> None:
         if name.split() != [name]:
             raise Refused("invalid", "a model's name is one word")
         if endpoint.resolve(self.settings.model_copy(update={"model": name}), {}) is None:
             raise Refused("usage", "no server is set, so there is no other model to choose")
-        await self.choose(line, session, {"model": name, "local": False})
+        await self.choose(bridge, session, {"model": name, "local": False})
 
     def known_models(self) -> list[str]:
         names = (self.settings.model, self.startup.settings.model, *self.settings.providers)

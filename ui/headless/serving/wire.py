@@ -10,8 +10,9 @@ from contextlib import suppress
 from typing import Any, NamedTuple, NoReturn
 
 import trio
+from pydantic import ValidationError
 
-from reprise.actors.text.cleaning import clean_json
+from reprise.actors.text.cleaning import clean_json, one_line
 
 MAX_LINE_BYTES = 64 << 20
 MAX_DEPTH = 64
@@ -82,6 +83,15 @@ def _containers(values: list[Any]) -> Iterator[Any]:
 def id_of(value: Any) -> int | str | None:
     found = value.get("id") if isinstance(value, dict) else None
     return found if type(found) in (int, str) else None
+
+
+def first_problem(error: ValidationError) -> str:
+    """Without the value, which may be huge or secret."""
+    problem = error.errors()[0]
+    place = one_line(".".join(map(str, problem["loc"])), 100)
+    unknown = problem["type"] == "extra_forbidden"
+    why = "there is no such field" if unknown else one_line(problem["msg"], 300)
+    return f"{place}: {why}" if place else why
 
 
 async def read_values() -> AsyncIterator[Any]:
