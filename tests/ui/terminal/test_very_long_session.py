@@ -67,7 +67,7 @@ def test_it_opens_goes_on_and_goes_back_across_its_compactions(reprise, model):
         screen.submit("/rewind question 1102.")
         screen.wait("> › question 1102.")
         screen.press("enter")
-        screen.wait("Went back", "answer 1101.")
+        screen.wait("Went back", "answer 1101.", "─\n› question 1102.")
         model.say("On a new branch")
         screen.press("enter")
         screen.wait("On a new branch")
