@@ -6,14 +6,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from reprise.actors.runtime import processes
+from reprise.actors.runtime.files import replace_whole
 from reprise.actors.runtime.processes import Process
 
 
 def note(run_folder: Path, pids: Iterable[int]) -> None:
     with suppress(OSError):
-        fresh = run_folder / "fronts.new"
-        fresh.write_text(json.dumps([one for pid in pids if (one := processes.inspect(pid))]))
-        fresh.replace(run_folder / "fronts")
+        running = [one for pid in pids if (one := processes.inspect(pid))]
+        replace_whole(run_folder / "fronts", json.dumps(running).encode())
 
 
 def of(run_folder: Path) -> list[Process]:

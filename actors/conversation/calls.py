@@ -22,7 +22,7 @@ from reprise.actors.protocol.actions import Action
 from reprise.actors.protocol.content import Status, ToolCall, ToolResult, blob_key
 from reprise.actors.runtime.errors import Refused, first_cause
 from reprise.actors.text.cleaning import clean, head_and_tail
-from reprise.actors.tools.base import Output, Plan, Tool, ToolError, Workspace
+from reprise.actors.tools.base import Output, Plan, Tool, ToolError, Workspace, wrong_arguments
 
 _AT_ONCE = 8
 
@@ -111,8 +111,7 @@ class Calls:
         try:
             arguments = tool.arguments.model_validate(call.arguments)
         except ValidationError as error:
-            problems = (f"{'.'.join(map(str, one['loc']))}: {one['msg']}" for one in error.errors())
-            raise ToolError(f"Not run: wrong arguments. {'; '.join(problems)}") from None
+            raise ToolError(wrong_arguments(error)) from None
         core = self._core
         workspace = Workspace(
             call=call.id,

@@ -4,12 +4,11 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from reprise.actors.conversation import reminders
 from reprise.actors.conversation.core import Core
 from reprise.actors.conversation.part import Part
-from reprise.actors.conversation.scratch import owner
 from reprise.actors.permissions.policy import Scope, judge
 from reprise.actors.protocol.actions import Action
-from reprise.actors.protocol.entries import Reminder
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.endpoint import without_keys
 
@@ -44,14 +43,9 @@ class Confinement(Part):
         self._core.publisher.update(sandbox=sandbox if sandbox.enabled else None)
 
     async def before_turn(self) -> None:
-        """Said in the conversation, so that the cached prefix holds with the sandbox or without."""
-        journal = self._core.journal
-        bodies = (entry.body for entry in reversed(journal.entries))
-        told = (
-            body.text for body in bodies if isinstance(body, Reminder) and body.topic == "sandbox"
-        )
-        if (text := self._description()) != next(told, _OFF):
-            journal.append(Reminder(topic="sandbox", text=text))
+        journal, text = self._core.journal, self._description()
+        if told := reminders.if_changed(journal.entries, "sandbox", text, assumed=_OFF):
+            journal.append(told)
 
     def _description(self) -> str:
         core = self._core
@@ -74,7 +68,7 @@ def refusal(core: Core, action: Action) -> str | None:
     any mode or rule is asked."""
     if not core.settings.sandbox.enabled or action.kind not in ("read", "write", "fetch"):
         return None
-    plan = core.home.plan(owner(core))
+    plan = core.home.plan(core.top_session)
     if action.kind == "fetch":
         scope = Scope(core.folder, core.home.root, plan)
         is_named = judge(action, "manual", core.settings.allow, scope).decision == "allow"
@@ -110,7 +104,7 @@ def hint(output: str) -> str | None:
 def _temporary(core: Core) -> Path:
     from reprise.actors.settings.bounds import temporary_folder
 
-    return temporary_folder(core.home.runs / core.run, owner(core))
+    return temporary_folder(core.home.runs / core.run, core.top_session)
 
 
 def _bounds(core: Core) -> "Bounds":

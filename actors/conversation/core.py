@@ -1,7 +1,7 @@
 """What the parts of a conversation share."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import trio
@@ -12,7 +12,10 @@ from reprise.actors.conversation.journal import Journal
 from reprise.actors.conversation.publisher import Publisher
 from reprise.actors.protocol.conversation import Delegation, Setup
 from reprise.actors.protocol.job import unpack_environment
+from reprise.actors.protocol.supervisor import ChildKind, Dismiss, Spawn
+from reprise.actors.runtime import addresses
 from reprise.actors.runtime.mailbox import Mailbox
+from reprise.actors.settings import session_files
 from reprise.actors.settings.paths import Home
 from reprise.actors.settings.schema import Settings
 
@@ -31,10 +34,21 @@ class Core:
     floor: Floor
     on_tip_moved: Callable[[], None] = lambda: None  # call after `journal.move_to`
     skill_folders: tuple[Path, ...] = ()  # their files are read without asking
+    _warned: set[str] = field(default_factory=set)
 
     @property
     def session(self) -> str:
         return self.journal.info.id
+
+    @property
+    def top_session(self) -> str:
+        """The one that the user knows: a subagent's files and processes are its parent's."""
+        return self.delegation.parent if self.delegation else self.session
+
+    @property
+    def scratch(self) -> Path:
+        """For files that go when the session is deleted."""
+        return session_files.scratch(self.home.runs / self.run, self.top_session)
 
     @property
     def folder(self) -> Path:
@@ -47,3 +61,17 @@ class Core:
     @property
     def environment(self) -> dict[str, str]:
         return unpack_environment(self.setup.environment)
+
+    def warn_once(self, text: str) -> None:
+        if text not in self._warned:
+            self._warned.add(text)
+            self.publisher.warn(text)
+
+    async def spawn(self, kind: ChildKind) -> str:
+        """The address of an actor that is started for this conversation."""
+        request = Spawn(kind=kind, owner=self.mailbox.address)
+        return (await self.mailbox.call(addresses.SUPERVISOR, request)).address
+
+    def dismiss_soon(self, address: str) -> None:
+        """It does not wait, so a task that is cancelled can call it."""
+        self.nursery.start_soon(self.mailbox.cast, addresses.SUPERVISOR, Dismiss(address=address))

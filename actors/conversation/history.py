@@ -4,7 +4,7 @@ The log is never trusted to be well-formed: whatever a crash, a fork or an impor
 repaired here, on the way out, so no saved item can brick a conversation.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from reprise.actors.protocol.content import (
     AssistantMessage,
@@ -14,16 +14,12 @@ from reprise.actors.protocol.content import (
     ToolResult,
     UserMessage,
 )
-from reprise.actors.protocol.entries import Body, Halt, JobNotice, Note, Reminder, ShellRun
+from reprise.actors.protocol.entries import Body, Entry, Halt, JobNotice, Note, Reminder, ShellRun
 
 INTERRUPTED = (
     "Interrupted before a tool result was saved; its effects are unknown. It was not run again."
 )
 NO_OUTPUT = "(no output)"
-
-
-def to_messages(bodies: Iterable[Body]) -> list[ModelMessage]:
-    return well_formed([message for body in bodies if (message := message_of(body))])
 
 
 def well_formed(messages: Sequence[ModelMessage]) -> list[ModelMessage]:
@@ -53,6 +49,16 @@ def well_formed(messages: Sequence[ModelMessage]) -> list[ModelMessage]:
 def followed_by(messages: Sequence[ModelMessage], last: UserMessage) -> list[ModelMessage]:
     """`messages` are well-formed, so they may end with a filler, which `last` replaces."""
     return [*(messages[:-1] if messages[-1] is _CONTINUE else messages), last]
+
+
+def opening_prompt(entries: Sequence[Entry]) -> UserMessage | None:
+    """Of a turn that the model has not yet answered. None if a job's notice began it."""
+    for entry in reversed(entries):
+        if isinstance(entry.body, UserMessage):
+            return entry.body
+        if isinstance(entry.body, AssistantMessage | Halt):
+            break
+    return None
 
 
 def aside(text: str) -> UserMessage:

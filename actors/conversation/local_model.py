@@ -6,8 +6,6 @@ import trio
 
 from reprise.actors.conversation.core import Core
 from reprise.actors.protocol.local import AwaitServerEnd, ModelServed, ReadPreparation, ServeModel
-from reprise.actors.protocol.supervisor import Spawn
-from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.endpoint import Endpoint
 
@@ -19,7 +17,6 @@ class LocalModel:
     def __init__(self, core: Core) -> None:
         self._core = core
         self._address: str | None = None
-        self._warned: set[str] = set()
         self._asking = trio.Lock()  # or two callers would each restore the other's progress
 
     async def endpoint(self) -> Endpoint:
@@ -45,9 +42,7 @@ class LocalModel:
 
     async def _actor(self) -> str:
         if self._address is None:
-            mailbox = self._core.mailbox
-            spawn = Spawn(kind="local", owner=mailbox.address)
-            self._address = (await mailbox.call(addresses.SUPERVISOR, spawn)).address
+            self._address = await self._core.spawn("local")
         return self._address
 
     async def _serve(self) -> ModelServed:
@@ -88,6 +83,4 @@ class LocalModel:
 
     def _warn(self, warnings: tuple[str, ...]) -> None:
         for warning in warnings:
-            if warning not in self._warned:
-                self._warned.add(warning)
-                self._core.publisher.warn(warning)
+            self._core.warn_once(warning)

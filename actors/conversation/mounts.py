@@ -2,7 +2,6 @@
 
 from pathlib import Path, PurePosixPath
 
-from reprise.actors.conversation import scratch
 from reprise.actors.conversation.context.manager import ContextManager
 from reprise.actors.conversation.core import Core
 from reprise.actors.conversation.jobs.logs import JOB_LOGS
@@ -33,7 +32,7 @@ class Mounts:
 
     async def _copy_out(self, path: PurePosixPath) -> Path:
         """Tools read files, so a blob is copied into the supervisor's folder, which is scratch."""
-        copy = scratch.folder(self._core) / path.name
+        copy = self._core.scratch / path.name
         if path.suffix != ".txt":
             raise ToolError(f"{path} does not exist")
         if not copy.exists():

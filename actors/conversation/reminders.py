@@ -49,13 +49,16 @@ def after_calls(entries: Sequence[Entry], *, jobs_running: bool, subagent: bool)
 
 
 def about_mode(entries: Sequence[Entry], mode: Mode, plan: Path) -> Reminder | None:
-    """Said in the conversation, not the system prompt, so that a change keeps the cached prefix."""
-    bodies = (entry.body for entry in reversed(entries))
-    told = next(
-        (b.text for b in bodies if isinstance(b, Reminder) and b.topic == "mode"), _PLAN_OFF
-    )
     text = _PLAN_ON.format(plan=plan) if mode == "read-only" else _PLAN_OFF
-    return None if text == told else Reminder(topic="mode", text=text)
+    return if_changed(entries, "mode", text, assumed=_PLAN_OFF)
+
+
+def if_changed(entries: Sequence[Entry], topic: str, text: str, *, assumed: str) -> Reminder | None:
+    """Said in the conversation, not the system prompt, so that a change keeps the cached prefix.
+    `assumed` holds until anything is said on the topic."""
+    bodies = (entry.body for entry in reversed(entries))
+    told = next((b.text for b in bodies if isinstance(b, Reminder) and b.topic == topic), assumed)
+    return None if text == told else Reminder(topic=topic, text=text)
 
 
 def _recent_calls(entries: Sequence[Entry]) -> list[ToolCall]:

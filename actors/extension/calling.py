@@ -25,6 +25,7 @@ from reprise.actors.protocol.plugins import (
     UseTool,
 )
 from reprise.actors.text.cleaning import clean, head_and_tail
+from reprise.actors.tools.base import wrong_arguments
 
 
 class Loaded:
@@ -58,8 +59,7 @@ class Loaded:
         try:
             given = self._arguments[request.name].model_validate(request.arguments)
         except ValidationError as error:
-            problems = (f"{'.'.join(map(str, one['loc']))}: {one['msg']}" for one in error.errors())
-            raise api.Failed(f"Not run: wrong arguments. {'; '.join(problems)}") from None
+            raise api.Failed(wrong_arguments(error)) from None
         value = self.tools[request.name].call(**{name[1:]: one for name, one in given})
         if isinstance(value, api.Watch):
             return Used(text="", watch=self._portable(value))

@@ -1,6 +1,5 @@
 """The models in the data folder: a folder for each, filled by one process at a time."""
 
-import fcntl
 import importlib.util
 import os
 import shutil
@@ -17,6 +16,7 @@ from reprise.actors.local.sources import DEFAULT, FALLBACK, Repository
 from reprise.actors.local.status import Status
 from reprise.actors.providers.hub import Hub, RemoteFile, Withheld, bytes_present
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.files import try_lock
 
 _READY = "ready"  # written last; it holds the name of the model's file
 _CONVERTED = "model-Q8_0.gguf"
@@ -77,13 +77,9 @@ class Library:
 
     @asynccontextmanager
     async def _locked(self, folder: Path, repository: Repository) -> AsyncIterator[None]:
-        """The kernel frees the lock when its holder dies."""
         folder.mkdir(parents=True, exist_ok=True)
         with (folder / "lock").open("a") as lock:
-            while True:
-                with suppress(BlockingIOError):
-                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    break
+            while not try_lock(lock):
                 self._status.show(f"Waiting for another Reprise that is fetching {repository}")
                 await trio.sleep(_LOOK_AGAIN_S)
             yield

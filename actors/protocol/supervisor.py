@@ -19,6 +19,9 @@ class Publish(Message, Returns[Done]):
     events: tuple[Event, ...]
 
 
+ChildKind = Literal["job", "compaction", "local", "recall", "mcp", "extension"]
+
+
 class Spawned(Message):
     address: str
 
@@ -27,7 +30,7 @@ class Spawn(Message, Returns[Spawned]):
     """A child that ends with `owner`. The local model server and recall are shared, and
     have no owner."""
 
-    kind: Literal["job", "compaction", "local", "recall", "mcp", "extension"]
+    kind: ChildKind
     owner: str
 
 

@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from reprise.actors.protocol.recall import Exchange, Recall
+from reprise.actors.text.figures import utc_stamp
 
 CANDIDATES = 20
 _MAX_BYTES = 8 << 20
@@ -23,7 +24,7 @@ def note(
     """One line of JSON for a turn."""
     scope, chosen = request.asker.scope, {one.hit for one in injected}
     record = {
-        "at": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
+        "at": utc_stamp(time.time()),
         "session": scope.session,
         "query": hashlib.sha256(request.prompt.encode()).hexdigest()[:12],
         "model": request.asker.settings.model_key,

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.files import replace_whole
 from reprise.actors.text.decoding import decode
 
 _MAX_BYTES = 1 << 20
@@ -76,18 +77,9 @@ def save(path: Path, changes: Mapping[str, Any]) -> None:
                     table.pop(name, None)
                 else:
                     table[name] = value
-            _replace(path, tomlkit.dumps(document))
+            replace_whole(path, tomlkit.dumps(document).encode(), private=True, sync=True)
     except OSError as error:
         raise Refused("unwritable", f"cannot save {path}: {error.strerror}") from None
-
-
-def _replace(path: Path, text: str) -> None:
-    fresh = path.with_name(path.name + ".new")
-    with open(fresh, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-        file.write(text.encode())
-        file.flush()
-        os.fsync(file.fileno())
-    fresh.replace(path)
 
 
 def _parts(dotted: str) -> list[str]:

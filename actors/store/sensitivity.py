@@ -14,6 +14,7 @@ from pathlib import Path
 
 from reprise.actors.protocol.hits import SENSITIVE_FILE
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.files import replace_whole
 from reprise.actors.store import folders, projects
 
 Marks = dict[str, str | None]
@@ -40,12 +41,9 @@ def editing(home: Path) -> Iterator[Marks]:
         fcntl.flock(lock, fcntl.LOCK_EX)
         marks = read(home)
         yield marks
-        draft = home / f"{SENSITIVE_FILE}.new"
-        with open(draft, "w", encoding="utf-8") as file:
-            file.write(json.dumps(marks, indent=2) + "\n")
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(home / SENSITIVE_FILE)
+        replace_whole(
+            home / SENSITIVE_FILE, json.dumps(marks, indent=2).encode() + b"\n", sync=True
+        )
 
 
 def covering(marks: Marks, folder: str, repository: str | None) -> str | None:

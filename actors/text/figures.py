@@ -1,6 +1,7 @@
-"""Times, counts and paths as people read them."""
+"""Times, counts, sizes and paths as people read them."""
 
 import os
+import time
 
 
 def duration(seconds: float) -> str:
@@ -12,8 +13,18 @@ def duration(seconds: float) -> str:
     return f"{whole // 3600}h {whole // 60 % 60:02}m"
 
 
+def utc_stamp(at: float) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(at))
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def sized(size: int) -> str:
+    if size < 1024:
+        return counted(size, "byte")
+    return f"{size / 1024:.0f} KB" if size < 1 << 20 else f"{size / (1 << 20):,.1f} MB"
 
 
 def short_path(path: str, folder: str = "") -> str:

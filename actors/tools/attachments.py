@@ -11,11 +11,12 @@ from reprise.actors.protocol.uploads import Upload
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import clean
 from reprise.actors.text.decoding import decode
+from reprise.actors.text.figures import sized
 from reprise.actors.text.lines import open_regular
 from reprise.actors.tools.base import ToolError
 from reprise.actors.tools.listing import folder_listing
 from reprise.actors.tools.media import read_media
-from reprise.actors.tools.places import Place, missing, resolve, sized, spelt
+from reprise.actors.tools.places import Place, missing, resolve, spelt
 
 MAX_FILES = 50
 MAX_TEXT_BYTES = 2 * 1024 * 1024

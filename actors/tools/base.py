@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from reprise.actors.protocol.actions import Action
 from reprise.actors.protocol.content import Media, ToolSpec
@@ -16,6 +16,11 @@ from reprise.actors.protocol.files import FileChange
 
 class ToolError(Exception):
     """The call cannot be done. Its text goes to the model, so it says what to do instead."""
+
+
+def wrong_arguments(error: ValidationError) -> str:
+    problems = (f"{'.'.join(map(str, one['loc']))}: {one['msg']}" for one in error.errors())
+    return f"Not run: wrong arguments. {'; '.join(problems)}"
 
 
 class Arguments(BaseModel):

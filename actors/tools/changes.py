@@ -12,9 +12,10 @@ import trio
 from reprise.actors.protocol.actions import Action
 from reprise.actors.protocol.files import FileChange, FileState
 from reprise.actors.text.cleaning import clean
+from reprise.actors.text.figures import sized
 from reprise.actors.tools import diffs
 from reprise.actors.tools.base import Output, Plan, ToolError, Workspace
-from reprise.actors.tools.places import Place, looking, missing, place_of, sized
+from reprise.actors.tools.places import Place, looking, missing, place_of
 from reprise.actors.tools.states import ABSENT, Snapshot, file_snapshot, put_state, read_state
 from reprise.actors.tools.textfile import TextFile
 

@@ -8,10 +8,11 @@ import trio
 
 from reprise.actors.protocol.files import MAX_JOURNALED_BYTES
 from reprise.actors.settings.credentials import is_credential
+from reprise.actors.text.figures import counted, sized
 from reprise.actors.tools import diffs
 from reprise.actors.tools.base import Arguments, Plan, Tool, ToolError, Workspace
 from reprise.actors.tools.changes import Draft, diff_of, plan_changes
-from reprise.actors.tools.places import Place, counted, place_of, sized, to_write
+from reprise.actors.tools.places import Place, place_of, to_write
 
 MAX_ENTRIES = 10_000
 MAX_TOTAL_BYTES = 128 * 1024 * 1024

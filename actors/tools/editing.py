@@ -3,10 +3,11 @@
 from pydantic import Field
 
 from reprise.actors.text.cleaning import clean
+from reprise.actors.text.figures import counted
 from reprise.actors.tools.base import Arguments, Plan, Tool, ToolError, Workspace
 from reprise.actors.tools.changes import Draft, plan_changes
 from reprise.actors.tools.hints import why_not_found
-from reprise.actors.tools.places import Place, counted, to_write
+from reprise.actors.tools.places import Place, to_write
 from reprise.actors.tools.textfile import Edit, TextFile, with_lf
 
 _WRITE = (

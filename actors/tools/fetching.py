@@ -13,10 +13,11 @@ import trio
 from reprise.actors.protocol.actions import Action
 from reprise.actors.runtime.errors import first_cause
 from reprise.actors.text.cleaning import one_line
+from reprise.actors.text.figures import sized
 from reprise.actors.tools.base import Arguments, Output, Plan, Tool, ToolError, Workspace
 from reprise.actors.tools.media import read_media
 from reprise.actors.tools.pages import page_text
-from reprise.actors.tools.places import looking, sized
+from reprise.actors.tools.places import looking
 
 MAX_BYTES = 5 * 1024 * 1024
 MAX_SECONDS = 30

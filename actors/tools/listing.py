@@ -8,9 +8,10 @@ from itertools import takewhile
 import trio
 from pydantic import Field
 
+from reprise.actors.text.figures import sized
 from reprise.actors.text.globs import Glob, is_glob
 from reprise.actors.tools.base import Arguments, Output, Plan, Tool, ToolError, Workspace
-from reprise.actors.tools.places import Place, looking, missing, sized, spelt, to_read
+from reprise.actors.tools.places import Place, looking, missing, spelt, to_read
 from reprise.actors.tools.walking import walk
 
 MAX_ROWS = 1000

@@ -5,8 +5,8 @@ from typing import BinaryIO
 
 from reprise.actors.protocol.content import Media, blob_key
 from reprise.actors.text import media
+from reprise.actors.text.figures import sized
 from reprise.actors.tools.base import ToolError
-from reprise.actors.tools.places import sized
 
 
 def read_media(file: BinaryIO, name: str) -> tuple[Media, bytes, str] | None:

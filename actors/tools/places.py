@@ -89,13 +89,3 @@ def missing(place: Place) -> ToolError:
         close = []
     hint = f" Did you mean {spelt(str(Path(place.name).with_name(close[0])))}?" if close else ""
     return ToolError(f"{place.name} does not exist.{hint}")
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def sized(size: int) -> str:
-    if size < 1024:
-        return counted(size, "byte")
-    return f"{size / 1024:.0f} KB" if size < 1 << 20 else f"{size / (1 << 20):,.1f} MB"

@@ -6,11 +6,12 @@ import os
 import trio
 from pydantic import Field
 
+from reprise.actors.text.figures import counted, sized
 from reprise.actors.text.lines import as_text, open_regular, read_lines
 from reprise.actors.tools.base import Arguments, Output, Plan, Tool, ToolError, Workspace
 from reprise.actors.tools.listing import folder_listing
 from reprise.actors.tools.media import read_media
-from reprise.actors.tools.places import Place, counted, looking, missing, sized, to_read
+from reprise.actors.tools.places import Place, looking, missing, to_read
 from reprise.actors.tools.textfile import shown
 
 DEFAULT_LINES = 2000

@@ -11,10 +11,11 @@ from pydantic import Field
 from reprise.actors.settings.credentials import is_credential
 from reprise.actors.settings.paths import Home
 from reprise.actors.text.cleaning import clean
+from reprise.actors.text.figures import counted
 from reprise.actors.tools.base import Arguments, Output, Plan, Tool, ToolError, Workspace
 from reprise.actors.tools.engines import Engine, Hit, Query
 from reprise.actors.tools.listing import file_filter
-from reprise.actors.tools.places import Place, counted, looking, missing, to_read
+from reprise.actors.tools.places import Place, looking, missing, to_read
 from reprise.actors.tools.scanner import compile_pattern
 from reprise.actors.tools.walking import walk
 

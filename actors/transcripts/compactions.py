@@ -3,6 +3,7 @@
 from reprise.actors.protocol.context import Compaction, CompactionHalt, CompactionUndo, Pin, Unpin
 from reprise.actors.protocol.sessions import Totals
 from reprise.actors.text.cleaning import one_line
+from reprise.actors.text.figures import counted
 from reprise.actors.text.tokens import rounded
 
 NOTHING_TO_COMPACT = "Nothing to compact yet"
@@ -19,7 +20,7 @@ def describe_record(record: Compaction | CompactionHalt | CompactionUndo | Pin |
             facts = [f"Compaction {record.outcome}{reason}", "the context is unchanged"]
             facts.append(_usage(record.spent))
             if kept := record.parts_kept:
-                facts.append(f"/compact goes on from {kept} finished part{'s' * (kept > 1)}")
+                facts.append(f"/compact goes on from {counted(kept, 'finished part')}")
         case CompactionUndo():
             facts = ["Compaction taken back", "the model sees those messages again"]
         case Pin():

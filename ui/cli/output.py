@@ -21,6 +21,12 @@ def show(text: str) -> None:
     print(inert(text), flush=True)
 
 
+def agrees(question: str) -> bool:
+    """Blocks. Whoever calls it has seen that there is a terminal to ask."""
+    say(f"{question} [y/N]")
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
 def workspace(path: str = ".") -> str:
     """A folder as sessions know it: absolute, with links resolved."""
     try:

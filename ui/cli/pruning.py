@@ -14,8 +14,9 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
 from reprise.actors.store import folders, listing
 from reprise.actors.store.database import read_only
+from reprise.actors.text.figures import counted
 from reprise.ui.cli.finding import find
-from reprise.ui.cli.output import say, show, workspace
+from reprise.ui.cli.output import agrees, say, show, workspace
 from reprise.ui.cli.tables import ago, table
 
 
@@ -34,7 +35,7 @@ def add_commands(command: Callable[..., Any]) -> None:
 def _delete(home: Home, given: argparse.Namespace) -> None:
     info = find(home, given.id)
     question = f"delete {info.id} ({info.title}, {info.messages} messages) for good?"
-    if sys.stdin.isatty() and not given.yes and not _agrees(question):
+    if sys.stdin.isatty() and not given.yes and not agrees(question):
         raise Refused("invalid", "nothing was deleted")
     from reprise.actors.protocol.gateway import DeleteSession
     from reprise.ui.cli.errand import run_errand
@@ -52,7 +53,7 @@ def _prune(home: Home, given: argparse.Namespace) -> None:
     asks = sys.stdin.isatty() and not given.json
     if not due:
         say("no session is due")
-    elif given.yes or (asks and _agrees(f"delete {_sessions(len(due))} for good?")):
+    elif given.yes or (asks and agrees(f"delete {_sessions(len(due))} for good?")):
         from reprise.actors.protocol.retention import Due, PruneSessions
         from reprise.ui.cli.errand import run_errand
 
@@ -103,13 +104,8 @@ def _due(home: Home, given: argparse.Namespace) -> list[SessionInfo]:
         ]
 
 
-def _agrees(question: str) -> bool:
-    say(f"{question} [y/N]")
-    return sys.stdin.readline().strip().lower() in ("y", "yes")
-
-
 def _sessions(count: int) -> str:
-    return f"{count:,} session{'s' * (count != 1)}"
+    return counted(count, "session")
 
 
 def _days(text: str) -> float:

@@ -14,7 +14,7 @@ from reprise.actors.settings.paths import Home
 from reprise.actors.store import listing
 from reprise.actors.store.database import read_only
 from reprise.actors.text.cleaning import one_line, visible
-from reprise.ui.cli.output import DONE, say, show, workspace
+from reprise.ui.cli.output import DONE, agrees, say, show, workspace
 from reprise.ui.cli.tables import ago, table
 
 if TYPE_CHECKING:
@@ -139,9 +139,7 @@ async def _ask_and_move(
     if preview.touched and not given.yes:
         if not sys.stdin.isatty():
             raise Refused("invalid", "nothing rewound: there is no terminal to ask, so add --yes")
-        say("change these files? [y/N]")
-        answer = await trio.to_thread.run_sync(sys.stdin.readline, abandon_on_cancel=True)
-        if answer.strip().lower() not in ("y", "yes"):
+        if not await trio.to_thread.run_sync(agrees, "change these files?", abandon_on_cancel=True):
             raise Refused("invalid", "nothing rewound")
     await client.call(MakeMove(move=move, force=given.force, agreed=preview.digest), info.id)
     if move.to == "redo":

@@ -13,6 +13,7 @@ from reprise.actors.settings.paths import Home
 from reprise.actors.store import indexing, search, words
 from reprise.actors.store.database import Database, read_only
 from reprise.actors.text.cleaning import clean
+from reprise.actors.text.figures import counted, utc_stamp
 from reprise.ui.cli.output import say, show, workspace
 from reprise.ui.cli.tables import ago, table
 
@@ -71,7 +72,7 @@ def _catch_up(home: Home) -> bool:
 
 def _listing(found: Matches, here: str | None) -> str:
     def heading(match: Match) -> list[str]:
-        info, count = match.info, f"{match.count:,} hit{'s' * (match.count != 1)}"
+        info, count = match.info, counted(match.count, "hit")
         where = "" if info.folder == here else info.folder
         title = info.title or info.gist
         return [info.id, ago(info.updated), count if match.count else "title", title, where]
@@ -85,7 +86,6 @@ def _listing(found: Matches, here: str | None) -> str:
 
 def _record(match: Match) -> dict[str, Any]:
     info = match.info
-    updated = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(info.updated))
     facts = {"id": info.id, "title": info.title, "folder": info.folder, "messages": info.messages}
     quotes = [{"entry": one.entry, "role": one.speaker, "text": one.text} for one in match.quotes]
-    return {**facts, "updated": updated, "hits": match.count, "matches": quotes}
+    return {**facts, "updated": utc_stamp(info.updated), "hits": match.count, "matches": quotes}

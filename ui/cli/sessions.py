@@ -4,9 +4,8 @@ import argparse
 import json
 import os
 import sys
-import time
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.runtime.errors import Refused
@@ -14,13 +13,11 @@ from reprise.actors.settings.paths import Home
 from reprise.actors.store import listing
 from reprise.actors.store.database import read_only
 from reprise.actors.text.cleaning import clean
+from reprise.actors.text.figures import utc_stamp
 from reprise.ui.cli import exporting, importing, pruning, rewind, search
 from reprise.ui.cli.finding import find
 from reprise.ui.cli.output import DONE, Parser, say, show, workspace
 from reprise.ui.cli.tables import ago, table
-
-if TYPE_CHECKING:
-    pass
 
 
 def sessions(words: list[str]) -> int:
@@ -88,12 +85,9 @@ def _row(info: SessionInfo, with_folder: bool) -> list[str]:
 
 
 def _record(info: SessionInfo) -> dict[str, Any]:
-    def stamp(at: float) -> str:
-        return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(at))
-
     names = ("id", "title", "folder", "messages", "tool_calls", "tags", "model", "origin")
     record = {name: getattr(info, name) for name in names}
-    times = {"created": stamp(info.created), "updated": stamp(info.updated)}
+    times = {"created": utc_stamp(info.created), "updated": utc_stamp(info.updated)}
     return {**record, **times, "usage": asdict(info.totals)}
 
 

@@ -8,7 +8,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings import loading
 from reprise.actors.settings import trust as folders
 from reprise.actors.settings.paths import Home, repository_root
-from reprise.ui.cli.output import DONE, Parser, say, show, workspace
+from reprise.ui.cli.output import DONE, Parser, agrees, say, show, workspace
 
 
 def trust(words: list[str]) -> int:
@@ -62,8 +62,7 @@ def _add(home: Home, root: Path, yes: bool) -> None:
     if not yes:
         if not sys.stdin.isatty():
             raise Refused("usage", "there is no terminal to ask on; --yes trusts it")
-        say("trust it, all that is inside it, and whatever their settings say later? [y/N]")
-        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        if not agrees("trust it, all that is inside it, and whatever their settings say later?"):
             raise Refused("invalid", "it is still not trusted")
     folders.grant(home, root)
     say(f"{root} is now trusted")

@@ -22,8 +22,6 @@ from reprise.actors.protocol.context import Compaction, CompactionHalt, Trigger
 from reprise.actors.protocol.entries import TodoList
 from reprise.actors.protocol.events import Progress
 from reprise.actors.protocol.sessions import Totals
-from reprise.actors.protocol.supervisor import Dismiss, Spawn
-from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Value
 from reprise.actors.text.cleaning import clean
@@ -185,8 +183,7 @@ class Compactor:
         mailbox, restarts = self._core.mailbox, 0
         while True:
             with trio.CancelScope(shield=True, relative_deadline=30):  # or it could not be ended
-                spawn = Spawn(kind="compaction", owner=mailbox.address)
-                actor = (await mailbox.call(addresses.SUPERVISOR, spawn)).address
+                actor = await self._core.spawn("compaction")
             state = {"finished": self._work.parts, "recoveries": operation.recoveries}
             try:
                 return (await mailbox.call(actor, order.model_copy(update=state))).whole
@@ -198,8 +195,7 @@ class Compactor:
                 restarts += 1
                 operation.recoveries += 1
             finally:
-                dismiss = Dismiss(address=actor)
-                self._core.nursery.start_soon(mailbox.cast, addresses.SUPERVISOR, dismiss)
+                self._core.dismiss_soon(actor)
 
     async def _read_spilled(
         self, view: Projection, cut: int

@@ -12,7 +12,6 @@ from pathlib import Path, PurePosixPath
 
 import trio
 
-from reprise.actors.conversation import scratch
 from reprise.actors.conversation.context import source
 from reprise.actors.conversation.context.forms import HISTORY
 from reprise.actors.conversation.core import Core
@@ -52,7 +51,7 @@ class Originals:
 
     @property
     def _scratch(self) -> Path:
-        return scratch.folder(self._core) / "history" / self._core.session
+        return self._core.scratch / "history" / self._core.session
 
     async def locate(self, name: str) -> Path | None:
         path = PurePosixPath(name)

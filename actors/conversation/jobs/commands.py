@@ -3,7 +3,6 @@ that somebody waits for it."""
 
 import math
 import os
-import signal
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -12,7 +11,7 @@ from functools import partial
 
 import trio
 
-from reprise.actors.conversation import confinement, scratch, unfinished
+from reprise.actors.conversation import confinement, unfinished
 from reprise.actors.conversation.core import Core
 from reprise.actors.conversation.jobs import logs
 from reprise.actors.conversation.jobs.table import Job, JobTable, Kind, Log
@@ -28,9 +27,10 @@ from reprise.actors.protocol.job import (
     RunWatch,
     pack_environment,
 )
-from reprise.actors.protocol.supervisor import Dismiss, Spawn
+from reprise.actors.protocol.supervisor import Dismiss
 from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.piped import how_it_ended
 from reprise.actors.settings.endpoint import without_keys
 from reprise.actors.settings.sandbox import Sandbox
 from reprise.actors.text.cleaning import as_printed
@@ -119,17 +119,16 @@ class Commands:
             self._core.publisher.emit(OutputGrew(call=running.order.call, tail=tail))
 
     async def _spawn(self, order: Order | None) -> _Running:
-        mailbox = self._core.mailbox
-        spawned = await mailbox.call(addresses.SUPERVISOR, Spawn(kind="job", owner=mailbox.address))
-        log = self._table.log(f"run-{spawned.address.partition(':')[2]}")
-        running = self._running[spawned.address] = _Running(spawned.address, log, order)
+        address = await self._core.spawn("job")
+        log = self._table.log(f"run-{address.partition(':')[2]}")
+        running = self._running[address] = _Running(address, log, order)
         return running
 
     def _request(self, running: _Running, order: Order) -> RunCommand:
         core = self._core
         return RunCommand(
             owner=core.mailbox.address,
-            session=scratch.owner(core),
+            session=core.top_session,
             command=order.command,
             folder=str(core.folder),
             environment=pack_environment(without_keys(core.environment, core.settings)),
@@ -244,10 +243,8 @@ class Commands:
         match exit_.reason:
             case "exited" if order is None:
                 return "failed" if exit_.code else "has its result"
-            case "exited" if exit_.code is not None and exit_.code < 0:
-                return f"was ended by signal {-exit_.code} ({signal.strsignal(-exit_.code)})"
             case "exited":
-                return f"ended with exit code {exit_.code}"
+                return how_it_ended(exit_.code or 0)
             case "timeout":
                 if order is None:
                     return "passed its deadline"

@@ -27,7 +27,7 @@ from reprise.actors.protocol.conversation import (
 )
 from reprise.actors.protocol.events import OutputGrew
 from reprise.actors.protocol.plugins import OfferedAgent
-from reprise.actors.protocol.supervisor import Dismiss, MendRecord, SpawnSubagent
+from reprise.actors.protocol.supervisor import MendRecord, SpawnSubagent
 from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Handlers
@@ -146,9 +146,7 @@ class Subagents:
             del self._running[subagent.session]
             self._table.show_subagents(subagent.session, ())
             self._note_running()
-            core.nursery.start_soon(
-                core.mailbox.cast, addresses.SUPERVISOR, Dismiss(address=subagent.address)
-            )
+            core.dismiss_soon(subagent.address)
 
     async def _mend(self, session: str) -> None:
         core = self._core

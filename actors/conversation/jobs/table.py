@@ -8,7 +8,6 @@ from typing import Any, Literal
 
 import trio
 
-from reprise.actors.conversation import scratch
 from reprise.actors.conversation.core import Core
 from reprise.actors.conversation.inbox import Letter
 from reprise.actors.conversation.jobs.logs import JOB_LOGS
@@ -68,7 +67,7 @@ class JobTable:
     def log(self, stem: str) -> Log:
         core = self._core
         file = core.home.job_logs(str(core.folder)) / core.run / f"{stem}.log"
-        session_files.claim_log(file, scratch.owner(core))
+        session_files.claim_log(file, core.top_session)
         return Log(f"{JOB_LOGS}/{core.run}/{file.name}", str(file))
 
     def get(self, job_id: str) -> Job:

@@ -39,7 +39,6 @@ class Knowledge(Part):
         self._memory = Memory(core, briefing)
         self._planning = Planning(core)
         self._skills: dict[str, Skill] = {}
-        self._reported: set[str] = set()
 
     def opened(self) -> None:
         core = self._core
@@ -91,10 +90,9 @@ class Knowledge(Part):
         return skills.find(skills.places(core.home.root, core.folder, core.environment.get("HOME")))
 
     def _report(self, problems: Sequence[str]) -> None:
-        for problem in problems:
-            if problem not in self._reported and self._core.delegation is None:
-                self._reported.add(problem)
-                self._core.publisher.warn(problem)
+        if self._core.delegation is None:
+            for problem in problems:
+                self._core.warn_once(problem)
 
     async def _prepare(self, arguments: _LoadSkill, _: Workspace) -> Plan:
         names = [name for name, skill in self._skills.items() if skill.for_model]

@@ -1,6 +1,5 @@
 """Files of one-line notes that several terminals may write at once."""
 
-import fcntl
 import os
 import re
 from collections.abc import AsyncIterator, Callable
@@ -12,6 +11,7 @@ import trio
 from reprise.actors.conversation.knowledge.documents import MAX_BYTES, Unusable, read_text, why
 from reprise.actors.protocol.files import FileState
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.files import try_lock
 from reprise.actors.settings.paths import Home, repository_root
 from reprise.actors.text.cleaning import inert, one_line
 from reprise.actors.tools.states import put_state
@@ -59,21 +59,13 @@ async def writing(path: Path, lock: Path) -> AsyncIterator[None]:
         lock.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with open(lock, "ab") as held:
             with trio.fail_after(LOCK_WAIT_S):
-                while not _take(held.fileno()):  # noqa: ASYNC110
+                while not try_lock(held):  # noqa: ASYNC110
                     await trio.sleep(0.01)
             yield
     except trio.TooSlowError:
         raise Refused("busy", f"another Reprise is writing {path}, and has not finished") from None
     except (OSError, Unusable) as error:
         raise Refused("unwritable", f"{path} was not changed: {why(error)}") from None
-
-
-def _take(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 async def replace_file(path: Path, data: bytes, mode: int) -> None:

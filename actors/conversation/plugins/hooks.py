@@ -8,6 +8,7 @@ from typing import Any
 import trio
 
 from reprise.actors.conversation.core import Core
+from reprise.actors.conversation.history import opening_prompt
 from reprise.actors.conversation.part import Part
 from reprise.actors.conversation.plugins.sources import surroundings
 from reprise.actors.conversation.plugins.tools import Around
@@ -16,14 +17,11 @@ from reprise.actors.protocol.content import (
     AssistantMessage,
     ToolCall,
     ToolResult,
-    UserMessage,
     new_key,
 )
 from reprise.actors.protocol.context import Compaction, Trigger
 from reprise.actors.protocol.entries import Halt, Reminder
 from reprise.actors.protocol.plugins import HookEnded, RunHook
-from reprise.actors.protocol.supervisor import Dismiss, Spawn
-from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.plugins import Hook, HookEvent
 from reprise.actors.settings.rules import is_named
@@ -142,12 +140,8 @@ class Hooks(Part):
             await self._last_aside.wait()
 
     def _prompt(self) -> str | None:
-        for entry in reversed(self._core.journal.entries):
-            if isinstance(entry.body, UserMessage):
-                return entry.body.expansion or entry.body.text
-            if isinstance(entry.body, AssistantMessage | Halt):
-                break
-        return None
+        message = opening_prompt(self._core.journal.entries)
+        return None if message is None else message.expansion or message.text
 
     async def _tell(self, hooks: Sequence[Hook], facts: Facts) -> None:
         for hook in hooks:
@@ -162,7 +156,7 @@ class Hooks(Part):
                 self._notes.append(f"The user's hook {hook.label} printed{after}:\n{said}")
 
     async def _run(self, hook: Hook, facts: Facts) -> HookEnded:
-        core, mailbox = self._core, self._core.mailbox
+        core = self._core
         where = surroundings(core, hook.cwd)
         common = {
             "event": hook.event,
@@ -177,13 +171,12 @@ class Hooks(Part):
         actor = ""
         try:
             with trio.CancelScope(shield=True, relative_deadline=30):  # or it could not be ended
-                spawn = Spawn(kind="job", owner=mailbox.address)
-                actor = (await mailbox.call(addresses.SUPERVISOR, spawn)).address
-            return await mailbox.call(actor, request)
+                actor = await core.spawn("job")
+            return await core.mailbox.call(actor, request)
         except Refused:
             return HookEnded(code=None, how="was lost with the process that watched it")
         finally:
-            core.nursery.start_soon(mailbox.cast, addresses.SUPERVISOR, Dismiss(address=actor))
+            core.dismiss_soon(actor)
 
     def _warn(self, hook: Hook, ended: HookEnded, outcome: str) -> None:
         said = one_line((ended.errors.strip() or ended.output.strip())[-300:], 300)

@@ -15,7 +15,7 @@ from reprise.actors.protocol.plugins import (
     PluginState,
     StartServer,
 )
-from reprise.actors.protocol.supervisor import Dismiss, Spawn
+from reprise.actors.protocol.supervisor import Dismiss
 from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message, Returns
@@ -128,8 +128,7 @@ class Keeper:
             start = StartServer(server=source.of, surroundings=surroundings(core))
         try:
             with trio.CancelScope(shield=True, relative_deadline=30):  # or it could not be ended
-                spawn = Spawn(kind=source.kind, owner=core.mailbox.address)
-                self._actor = (await core.mailbox.call(addresses.SUPERVISOR, spawn)).address
+                self._actor = await core.spawn(source.kind)
             offer = await core.mailbox.call(self._actor, start)
             while True:
                 await trio.lowlevel.checkpoint_if_cancelled()

@@ -38,7 +38,7 @@ def title(kind: PluginKind, name: str) -> str:
 
 def surroundings(core: Core, folder: str | None = None) -> Surroundings:
     return Surroundings(
-        session=core.delegation.parent if core.delegation else core.session,
+        session=core.top_session,
         folder=os.path.join(core.folder, os.path.expanduser(folder))
         if folder
         else str(core.folder),

@@ -40,7 +40,6 @@ class PluginTools:
         self._around = around
         self._start_watch = start_watch
         self._use = use
-        self._warned: set[str] = set()
 
     def of(self, offers: Sequence[NamedOffer]) -> list[Tool[Any]]:
         tools: dict[str, Tool[Any]] = {}
@@ -64,9 +63,8 @@ class PluginTools:
 
     def _warn_of_excess(self, plugin: NamedOffer) -> None:
         whose = title(plugin.kind, plugin.name)
-        if whose not in self._warned and self._core.delegation is None:
-            self._warned.add(whose)
-            self._core.publisher.warn(
+        if self._core.delegation is None:
+            self._core.warn_once(
                 f"tools of {whose} are left out, since plugins may add {MAX_TOOLS} in all; "
                 "choose among a server's with its `tools` setting"
             )

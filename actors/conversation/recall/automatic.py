@@ -10,14 +10,12 @@ from typing import Any
 import trio
 
 from reprise.actors.conversation.core import Core
+from reprise.actors.conversation.history import opening_prompt
 from reprise.actors.conversation.part import Part
 from reprise.actors.conversation.recall.tool import recall_tool
 from reprise.actors.protocol import excerpts, recall
-from reprise.actors.protocol.content import UserMessage
 from reprise.actors.protocol.entries import Entry, Reminder
 from reprise.actors.protocol.hits import SENSITIVE_FILE
-from reprise.actors.protocol.supervisor import Spawn
-from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.insist import insist
 from reprise.actors.runtime.mailbox import Handlers
@@ -38,7 +36,6 @@ class Recalling(Part):
         self._due = False  # there may be more to embed than the running backfill knows of
         self._resting_until = 0.0
         self._turns = 0
-        self._said: set[str] = set()
 
     def tools(self) -> Sequence[Tool[Any]]:
         return [recall_tool(self._core)]
@@ -51,16 +48,16 @@ class Recalling(Part):
         self._core.nursery.start_soon(self._look_around)
 
     async def before_turn(self) -> None:
-        core, prompt = self._core, _new_prompt(self._core.journal.entries)
+        core, prompt = self._core, opening_prompt(self._core.journal.entries)
         self._turns += 1
-        if not self._is_on() or not stretches.says_enough(prompt):
+        if not self._is_on() or prompt is None or not stretches.says_enough(prompt.text):
             return
         if self._address is None:
             self._prepare_unless_brief()
         if self._warming is not None and self._settings.load_wait_s:
             with trio.move_on_after(self._settings.load_wait_s):
                 await self._warming.wait()
-        if text := await self._ask(prompt):
+        if text := await self._ask(prompt.text):
             core.journal.append(Reminder(topic=excerpts.TOPIC, text=text))
 
     def turn_ended(self) -> None:
@@ -94,7 +91,9 @@ class Recalling(Part):
             return
         try:
             if mark := await self._mark():
-                self._say(f"{mark} is sensitive: automatic recall is closed in both directions")
+                core.warn_once(
+                    f"{mark} is sensitive: automatic recall is closed in both directions"
+                )
             elif self._is_on() and not self._is_brief():
                 query = recall.FindUnembedded(scope=self._asker().scope, model=settings.model_key)
                 if core.setup.front != "screen" or (await insist(core.mailbox, query)).sessions:
@@ -132,8 +131,7 @@ class Recalling(Part):
                 await core.journal.saved()
                 if await self._mark():
                     return
-                spawn = Spawn(kind="recall", owner=core.mailbox.address)
-                address = (await core.mailbox.call(addresses.SUPERVISOR, spawn)).address
+                address = await core.spawn("recall")
                 await core.mailbox.call(address, recall.Warm(asker=asker))
                 self._address = address
                 if asker.settings.load_wait_s:  # whoever chose to wait wants all of it
@@ -184,12 +182,7 @@ class Recalling(Part):
     def _fail(self, why: str, *, quietly: bool = False) -> None:
         self._resting_until = trio.current_time() + REST_AFTER_FAILURE_S
         if not quietly:
-            self._say(f"automatic recall is off for now: {why}")
-
-    def _say(self, text: str) -> None:
-        if text not in self._said:
-            self._said.add(text)
-            self._core.publisher.warn(text)
+            self._core.warn_once(f"automatic recall is off for now: {why}")
 
 
 @cache
@@ -197,16 +190,6 @@ def _has_runtime() -> bool:
     with suppress(ImportError, ValueError):
         return all(map(find_spec, ("onnxruntime", "tokenizers", "numpy")))
     return False
-
-
-def _new_prompt(entries: Sequence[Entry]) -> str:
-    """Empty if a job's notice began the turn."""
-    for entry in reversed(entries):
-        if isinstance(entry.body, UserMessage):
-            return entry.body.text
-        if entry.body.type in ("assistant", "halt"):
-            break
-    return ""
 
 
 def _quoted(entries: Sequence[Entry]) -> set[str]:

@@ -57,7 +57,6 @@ class Slashes:
         self._core = core
         self._prompts = prompts
         self._parts = parts
-        self._reported: set[str] = set()
 
     def handlers(self) -> Handlers:
         return {ListSlashCommands: self._list, RunSlashCommand: self._run}
@@ -71,9 +70,7 @@ class Slashes:
                 break
         commands, problems = sort_out(offered)
         for problem in problems:
-            if problem not in self._reported:
-                self._reported.add(problem)
-                self._core.publisher.warn(problem)
+            self._core.warn_once(problem)
         return commands
 
     async def _list(self, _: ListSlashCommands) -> SlashCommands:

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reprise.actors.conversation.history import INTERRUPTED, NO_OUTPUT, to_messages
+from reprise.actors.conversation.history import INTERRUPTED, NO_OUTPUT, message_of, well_formed
 from reprise.actors.protocol.content import (
     AssistantMessage,
     Attachment,
@@ -12,6 +12,10 @@ from reprise.actors.protocol.content import (
 from tests.support.branches import answer, assert_well_formed, happenings, texts, tool_round, user
 
 logs = st.lists(happenings(texts([0, 10])), max_size=8).map(lambda lists: sum(lists, []))  # noqa: RUF017
+
+
+def to_messages(bodies):
+    return well_formed([message for body in bodies if (message := message_of(body))])
 
 
 @given(logs.flatmap(st.permutations) | logs)

@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from reprise.actors.runtime.files import replace_whole
 from reprise.actors.text.cleaning import clean
 
 MAX_ENTRIES = 1000
@@ -67,10 +68,7 @@ def _append(path: Path, entries: list[str]) -> None:
             file.writelines(added)
             return
         kept = b"".join(lines + added).splitlines(keepends=True)[-MAX_ENTRIES:]
-        fresh = path.with_name(path.name + ".new")
-        with open(fresh, "wb", opener=_private) as trimmed:
-            trimmed.writelines(kept)
-        fresh.replace(path)
+        replace_whole(path, b"".join(kept), private=True)
 
 
 class History:
