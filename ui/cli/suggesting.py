@@ -49,7 +49,7 @@ def _next(before: list[str], word: str) -> tuple[Kind, Words]:
     elif before[:1] == ["sessions"] and [*before, word][1].startswith("-"):
         before = ["sessions", "list", *before[1:]]
     if before and before[0] in SUBCOMMANDS:
-        return _within(_parser_of(before[0]), before[1:], word)
+        return _within(parser_of(before[0]), before[1:], word)
     parser = options.parser()
     kind, found = _within(parser, before, word)
     if not before:
@@ -59,7 +59,7 @@ def _next(before: list[str], word: str) -> tuple[Kind, Words]:
     return kind, found
 
 
-def _parser_of(command: str) -> argparse.ArgumentParser:
+def parser_of(command: str) -> argparse.ArgumentParser:
     """Each command makes its parser for itself, so it is run until it begins to parse."""
 
     def stop(parser: argparse.ArgumentParser, *_: object, **__: object) -> NoReturn:
