@@ -111,6 +111,7 @@ def _move(home: Home, given: argparse.Namespace, **wanted: Any) -> int:
     startup = Startup(home, Options(folder=folder, front="line", how="existing", reference=info.id))
 
     async def work(follower: "Follower") -> int:
+        follower.catches_up = False  # or the whole branch that it lands on would be printed
         await follower.meanwhile(
             partial(_ask_and_move, follower.client, info, Move(**wanted), given)
         )

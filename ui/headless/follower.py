@@ -40,6 +40,7 @@ class Follower:
         self.session = ""
         self.state = State()
         self.ended: list[TurnEnded] = []
+        self.catches_up = True  # a tip that has moved means entries were missed, as after a crash
         self._reporter = reporter
         self._database_wait_s = database_wait_s
         self._unsaved_since: float | None = None
@@ -185,7 +186,7 @@ class Follower:
 
     async def _catch_up(self, tip: str | None) -> None:
         missed: list[Entry] = []
-        while tip is not None and tip != self._tip:
+        while self.catches_up and tip is not None and tip != self._tip:
             for entry in reversed((await self.client.call(ReadHistory(tip=tip))).entries):
                 if entry.id == self._tip:
                     break

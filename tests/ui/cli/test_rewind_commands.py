@@ -1,14 +1,18 @@
 import json
 import subprocess
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from reprise.actors.protocol.entries import ShellRun
 from reprise.actors.runtime.errors import Refused
 from reprise.ui.cli import worktree
+from tests.support.histories import save
 from tests.support.product import wait_for
 from tests.support.rewinding import picture
 from tests.support.script import Reply, call
+from tests.support.sessions import store_at
 
 
 def git(folder, *words):
@@ -90,3 +94,11 @@ def test_a_forks_worktree_has_the_changes_that_are_not_committed(tmp_path):
     script = "echo 1 > edited; rm gone turned; mkdir turned; touch turned/x; ln -s edited link"
     subprocess.run(script, shell=True, cwd=inner, check=True)
     assert picture(Path(worktree.create(str(inner), with_changes=True).folder)) == picture(inner)
+
+
+@pytest.mark.thorough
+def test_a_move_does_not_print_the_branch_that_it_lands_on(reprise):
+    ran = ShellRun(command="env", output="private", shared=False)
+    with closing(store_at(reprise.home / "reprise.sqlite")) as store:
+        save(store.sql, "s", ran, "done", "again", ran, folder=reprise.folder)
+    assert [reprise.run("sessions", move, "s").stdout for move in ("undo", "redo")] == ["", ""]
