@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from reprise.actors.protocol.content import ToolResult, UserMessage
-from reprise.actors.protocol.entries import Body, Entry, JobNotice
+from reprise.actors.protocol.entries import Body, Entry, JobNotice, ShellRun
 from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.transcripts.redaction import Redactor
@@ -23,7 +23,9 @@ class Document:
     images: Mapping[str, bytes] = field(default_factory=dict)
 
     def redacted(self, redactor: Redactor) -> "Document":
-        parts = (self.info, list(self.entries), [list(one) for one in self.records.values()])
+        """What the user kept from the model is kept from the reader too."""
+        public = [entry for entry in self.entries if not _is_private(entry.body)]
+        parts = (self.info, public, [list(one) for one in self.records.values()])
         info, entries, records = redactor.everywhere(parts)
         by_session = dict(zip(self.records, records, strict=True))
         return replace(self, info=info, entries=entries, records=by_session)
@@ -58,6 +60,10 @@ def record_of(body: Body) -> str | None:
     if isinstance(body, JobNotice):
         return body.job.record
     return body.record if isinstance(body, ToolResult) else None
+
+
+def _is_private(body: Body) -> bool:
+    return isinstance(body, ShellRun | JobNotice) and not body.shared
 
 
 def _images_of(body: Body) -> Iterator[tuple[str, int]]:

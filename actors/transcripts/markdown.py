@@ -36,6 +36,8 @@ def _paragraphs(body: Body) -> Iterator[str]:
     match body:
         case UserMessage():
             yield _closed(body.text)
+            if body.expansion:
+                yield f"As the model read it:\n\n{_fenced(body.expansion)}"
             for attachment in body.attachments:
                 yield f"Attached {_code(attachment.name)}:\n\n{_fenced(attachment.text)}"
             yield from (f"Attached {_code(media.name)} ({media.mime})" for media in body.media)

@@ -2,6 +2,7 @@ import pytest
 from bs4 import BeautifulSoup
 
 from reprise.actors.protocol.content import ToolCall, ToolResult, UserMessage
+from reprise.actors.protocol.entries import ShellRun
 from reprise.actors.settings.schema import Connection, Settings
 from reprise.actors.transcripts import markdown
 from reprise.actors.transcripts.html import page
@@ -125,3 +126,9 @@ def test_a_secret_found_once_is_taken_out_wherever_it_is_repeated():
     asked, answer, _ = (entry.body for entry in document.entries)
     assert asked.text == "Is [redacted] still right?"
     assert answer.calls[0].arguments == {"user": "ann", "password": "[redacted]"}
+
+
+def test_what_was_kept_from_the_model_is_kept_from_the_reader():
+    runs = (ShellRun(command=f"cat {one}", output=one, shared=one == "a") for one in "ab")
+    document = document_of(*runs).redacted(Redactor())
+    assert [entry.body.command for entry in document.entries] == ["cat a"]
