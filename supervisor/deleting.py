@@ -5,18 +5,25 @@ supervisor finishes what a crash cut off.
 """
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 
 import trio
 
-from reprise.actors.protocol.retention import Due, FindExpired, Pruned, Scrub
-from reprise.actors.protocol.sessions import SessionInfo
+from reprise.actors.protocol.retention import (
+    Due,
+    EraseUnowned,
+    FindExpired,
+    FindSharers,
+    Pruned,
+    Scrub,
+)
 from reprise.actors.protocol.store import EraseSession, FindSession, Found, ListSessions
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings import session_files
 from reprise.actors.settings.paths import Home
 from reprise.actors.settings.retention import Retention
+from reprise.actors.text.figures import counted
 from reprise.supervisor import runs
 from reprise.supervisor.rooms import Rooms
 from reprise.supervisor.services import Services
@@ -24,6 +31,8 @@ from reprise.supervisor.services import Services
 _AFTER_OPEN_S = 1.0  # the first prompt is saved first
 _TIDY_EVERY_S = 3600.0
 _SCRUB_WITHIN_S = 600.0
+_BATCH_SESSIONS = 20  # in one transaction, for which other terminals wait
+_SHARERS_NAMED = 5
 _LOG_HELD = (
     "another program is reading the database, so deleted words stay in its log for now; "
     "the next start of Reprise clears them"
@@ -38,34 +47,36 @@ class Deleter:
         self._tidy_at = math.inf if in_memory else 0.0
         self._in_memory = in_memory
         self._turn = trio.Lock()
+        self._erased: dict[str, str | None] = {}  # and not yet cleared up after; to their folders
 
     async def delete(self, session: str) -> None:
-        room = self._rooms.open_now.get(session)
+        services, room = self._services, self._rooms.open_now.get(session)
         if room is not None and room.lease is not None:
             await self._rooms.close(session, "it was deleted")
         async with self._turn:
-            folders = []
+            sharers = (await services.store(FindSharers(session=session))).sessions
             try:
                 async with self._rooms.borrowed(session) as found:
+                    self._mark([session])
                     await self._erase(found)
-                folders.append(found.info.folder)
             except Refused as refusal:
                 if refusal.code != "missing" or room is None:  # an open one may have no message yet
                     raise
-            await self._finish([session], folders)
+                self._erased[session] = None
+            await self._finish()
+        if sharers:
+            more = len(sharers) - _SHARERS_NAMED
+            names = ", ".join(sharers[:_SHARERS_NAMED]) + f" and {more:,} more" * (more > 0)
+            services.warn(f"the messages that {session} shared with {names} stay there")
 
-    async def prune(self, sessions: Iterable[Due]) -> Pruned:
-        erased: list[SessionInfo] = []
+    async def prune(self, sessions: Sequence[Due], more: bool = False) -> Pruned:
+        deleted: list[str] = []
         async with self._turn:
-            for due in sessions:
-                try:
-                    erased += await self._erase_if_due(due)
-                except Refused as refusal:
-                    if refusal.code not in ("missing", "locked", "fenced"):
-                        raise
-            if erased:
-                await self._finish([one.id for one in erased], {one.folder for one in erased})
-        return Pruned(deleted=tuple(one.id for one in erased))
+            for start in range(0, len(sessions), _BATCH_SESSIONS):
+                deleted += await self._erase_due(sessions[start : start + _BATCH_SESSIONS])
+            if not more:
+                await self._finish()
+        return Pruned(deleted=tuple(deleted))
 
     def opened(self, retention: Retention) -> None:
         """A session has been opened, so somebody's start-up is over."""
@@ -77,63 +88,76 @@ class Deleter:
         services = self._services
         await trio.sleep(_AFTER_OPEN_S)
         with suppress(Refused):  # the next start tries again
-            await self._finish_others()
-            if retention.is_set:
-                expired = await services.store(FindExpired(home=str(services.home.root)))
-                if count := len((await self.prune(expired.sessions)).deleted):
-                    services.warn(f"retention deleted {count} old session{'s' * (count != 1)}")
+            query = FindExpired(home=str(services.home.root))
+            due = (await services.store(query)).sessions if retention.is_set else ()
+            if count := len((await self.prune(due)).deleted):
+                services.warn(f"retention deleted {counted(count, 'old session')}")
 
-    async def _erase_if_due(self, due: Due) -> list[SessionInfo]:
+    async def _erase_due(self, sessions: Sequence[Due]) -> list[str]:
+        closed = tuple(due for due in sessions if due.session not in self._rooms.open_now)
+        self._mark(due.session for due in closed)
+        outcome = await self._services.store(EraseUnowned(sessions=closed))
+        self._erased |= outcome.folders
+        for due in outcome.leased:
+            try:
+                await self._erase_if_abandoned(due)
+            except Refused as refusal:
+                if refusal.code not in ("missing", "locked", "fenced"):
+                    raise
+        return [due.session for due in closed if due.session in self._erased]
+
+    async def _erase_if_abandoned(self, due: Due) -> None:
         found = await self._services.store(FindSession(reference=due.session, exact=True))
         owner = found.lease.owner
-        if not self._is_due(found.info, due) or (
-            owner is not None and runs.sight(self._services.home, owner).alive
-        ):
-            return []
-        async with self._rooms.borrowed(due.session, patient=False) as found:
-            if not self._is_due(found.info, due):  # only under the lease is this certain
-                return []
-            await self._erase(found)
-        return [found.info]
-
-    def _is_due(self, info: SessionInfo, due: Due) -> bool:
-        is_spared = info.named or info.tags or info.parent or info.id in self._rooms.open_now
-        return info.updated == due.updated and not is_spared
+        if owner is None or not runs.sight(self._services.home, owner).alive:
+            async with self._rooms.borrowed(due.session, patient=False) as found:
+                # Only under the lease is this certain.
+                if due.holds_for(found.info) and due.session not in self._rooms.open_now:
+                    await self._erase(found)
 
     async def _erase(self, found: Found) -> None:
+        erase = EraseSession(session=found.info.id, lease=found.lease, purge=False)
+        await self._services.store(erase)
+        self._erased[found.info.id] = found.info.folder
+
+    def _mark(self, sessions: Iterable[str]) -> None:
         if not self._in_memory:
             with suppress(OSError):  # deleting is how a full disk is mended
                 self._marks.mkdir(exist_ok=True)
-                (self._marks / found.info.id).touch()
-        erase = EraseSession(session=found.info.id, lease=found.lease, purge=False)
-        await self._services.store(erase)
+                for session in sessions:
+                    (self._marks / session).write_text(self._services.run.id)
 
     def _marked(self) -> list[str]:
         return [mark.name for mark in self._marks.glob("*")]
 
-    async def _finish_others(self) -> None:
-        async with self._turn:
-            gone = []
-            for session in self._marked():
-                try:
-                    found = await self._services.store(FindSession(reference=session, exact=True))
-                except Refused as refusal:
-                    if refusal.code != "missing":
-                        raise
-                    if session not in self._rooms.open_now:  # else its id is in use again
-                        gone.append(session)
-                else:
-                    if found.lease.owner is None:  # else its erasure may be on its way
-                        (self._marks / session).unlink(missing_ok=True)
-            if gone:
-                await self._finish(gone, ())
+    async def _is_gone(self, session: str) -> bool:
+        """Of a marked session. If it is here to stay, the mark is removed."""
+        services, mark = self._services, self._marks / session
+        try:
+            await services.store(FindSession(reference=session, exact=True))
+        except Refused as refusal:
+            if refusal.code != "missing":
+                raise
+            return session not in self._rooms.open_now  # else its id is in use again
+        with suppress(OSError):
+            marker = mark.read_text(errors="replace")
+            is_theirs = marker.isalnum() and marker != services.run.id
+            if not (is_theirs and runs.sight(services.home, marker).alive):
+                mark.unlink()
+        return False
 
-    async def _finish(self, sessions: Collection[str], folders: Iterable[str]) -> None:
+    async def _finish(self) -> None:
+        """All that was erased here, and whatever another supervisor did not see through."""
         services, home = self._services, self._services.home
+        erased, self._erased = self._erased, {}
         if self._in_memory:  # the data folder's files are other sessions', whatever their ids
             return
-        left = await trio.to_thread.run_sync(_remove_files, home, set(sessions))
-        for folder in folders:
+        marked = [one for one in self._marked() if one not in erased]
+        sessions = {*erased, *[one for one in marked if await self._is_gone(one)]}
+        if not sessions:
+            return
+        left = await trio.to_thread.run_sync(_remove_files, home, sessions)
+        for folder in set(filter(None, erased.values())):
             if not (await services.store(ListSessions(folder=folder, limit=1))).total:
                 home.baseline(folder).unlink(missing_ok=True)
         if (await services.store(Scrub(), _SCRUB_WITHIN_S)).complete:

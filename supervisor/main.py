@@ -110,7 +110,7 @@ class Supervisor:
             api.TakeOver: lambda request: handovers.acquire(request.session, forced=True),
             api.HandOver: handovers.hand_over,
             api.DeleteSession: lambda request: self._deleter.delete(request.session),
-            PruneSessions: lambda request: self._deleter.prune(request.sessions),
+            PruneSessions: lambda request: self._deleter.prune(request.sessions, request.more),
             api.CloseSession: lambda request: rooms.close(request.session, "it was stopped"),
             api.Attend: lambda request: self._attendance.attend(client, request),
             api.Detach: lambda _: self._attendance.detach(client),

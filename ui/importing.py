@@ -26,9 +26,12 @@ from reprise.actors.protocol.importing import (
     Row,
     Seal,
 )
+from reprise.actors.protocol.retention import FindExpired
 from reprise.actors.runtime.errors import Refused, first_cause
 from reprise.actors.runtime.message import Returns
+from reprise.actors.settings.paths import Home
 from reprise.actors.text.cleaning import clean, one_line
+from reprise.actors.text.figures import counted
 from reprise.actors.transcripts.importing.catalog import Catalog, Item
 
 BATCH_ROWS = 1000
@@ -60,6 +63,7 @@ class Tally:
     total: int = 0
     entries: int = 0
     texts: int = 0
+    sessions: set[str] = field(default_factory=set)  # that were made
     outcomes: Counter[str] = field(default_factory=Counter)
     skipped: Counter[str] = field(default_factory=Counter)
 
@@ -128,6 +132,20 @@ async def run(call: Call, wanted: Wanted, watcher: Watcher) -> Tally:
     return tally
 
 
+async def retention_warning(call: Call, home: Home, tally: Tally) -> str | None:
+    """Imported sessions keep their dates, so a retention may take them as soon as they are here."""
+    if not tally.sessions:
+        return None
+    expired = await call(FindExpired(home=str(home.root)))
+    count = len(tally.sessions.intersection(due.session for due in expired.sessions))
+    if not count:
+        return None
+    return (
+        f"your retention setting will delete {counted(count, 'imported session')} soon after a "
+        "session opens; name or tag what you mean to keep"
+    )
+
+
 async def _deliver(
     call: Call, job: str, batch: _Batch, refused: dict[str, Receipt], tally: Tally
 ) -> list[Outcome]:
@@ -140,6 +158,8 @@ async def _deliver(
         receipt = refused.pop(draft, None) or receipts.get(draft) or own
         tally.outcomes[receipt.outcome if receipt else "empty"] += 1
         if receipt is not None:
+            if receipt.outcome == "new":
+                tally.sessions.add(receipt.session)
             outcomes.append(Outcome(item.name, receipt, item.asked_for, folder))
     return outcomes
 

@@ -29,6 +29,7 @@ from reprise.actors.conversation.plugins.hooks import Hooks
 from reprise.actors.conversation.prompts import Prompts
 from reprise.actors.conversation.publisher import Publisher
 from reprise.actors.conversation.recall.automatic import Recalling
+from reprise.actors.conversation.recall.quotations import Quotations
 from reprise.actors.conversation.slash.registry import Slashes
 from reprise.actors.conversation.steps import Steps
 from reprise.actors.conversation.titles.namer import Namer
@@ -84,6 +85,7 @@ class Conversation:
         )
         self._parts: tuple[Part, ...] = (
             Knowledge(core, self._briefing),
+            Quotations(core),
             Recalling(core),
             Confinement(core),
             self._plugins,

@@ -5,7 +5,7 @@ from pydantic import Field
 from reprise.actors.protocol.command import Command
 from reprise.actors.protocol.hits import Hit, Matches, Said
 from reprise.actors.protocol.sessions import SessionInfo
-from reprise.actors.protocol.store import Query, Write
+from reprise.actors.protocol.store import History, Query, Write
 from reprise.actors.runtime.message import Done, Message, Returns, Value
 from reprise.actors.settings.retrieval import SessionRecall
 
@@ -32,6 +32,12 @@ class ReadHits(Query, Returns[Hits]):
     hits: tuple[int, ...]
     words: str
     chars: int = 400
+
+
+class ReadUnquoted(Query, Returns[History]):
+    """Those of `entries` that have lost an excerpt to a deletion, as they are now."""
+
+    entries: tuple[str, ...]
 
 
 class PrepareRecall(Command, Returns[Done]):

@@ -1,6 +1,7 @@
 """Messages for deleting many sessions, and for leaving no trace of them."""
 
 from reprise.actors.protocol.gateway import Request
+from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.protocol.store import Query, Write
 from reprise.actors.runtime.message import Done, Message, Returns, Value
 
@@ -10,6 +11,9 @@ class Due(Value):
 
     session: str
     updated: float
+
+    def holds_for(self, info: SessionInfo) -> bool:
+        return info.updated == self.updated and not (info.named or info.tags or info.parent)
 
 
 class Expired(Message):
@@ -30,6 +34,28 @@ class PruneSessions(Request, Returns[Pruned]):
     """Unlike `DeleteSession`, it spares those that are named, tagged or open."""
 
     sessions: tuple[Due, ...]
+    more: bool = False  # another follows, and the costly clearing up can wait for the last
+
+
+class Erased(Message):
+    folders: dict[str, str]  # of those that went, by session
+    leased: tuple[Due, ...]  # due, but they have an owner, who may be dead
+
+
+class EraseUnowned(Write, Returns[Erased]):
+    """Those that are still due and have no owner. One transaction needs no lease to be sure."""
+
+    sessions: tuple[Due, ...]
+
+
+class Sharers(Message):
+    sessions: tuple[str, ...]
+
+
+class FindSharers(Query, Returns[Sharers]):
+    """The other sessions that hold some of this one's entries, as a fork does."""
+
+    session: str
 
 
 class Scrubbed(Message):

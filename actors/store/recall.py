@@ -4,16 +4,17 @@ A vector belongs to an entry, which forks share. A session also has sketches: fo
 was embedded, the signs of its vectors, packed so that a million load in a few thousand rows.
 """
 
+import json
 import sqlite3
 import struct
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from typing import Any
 
-from reprise.actors.protocol import recall
-from reprise.actors.protocol.store import Query, Write
+from reprise.actors.protocol import excerpts, recall
+from reprise.actors.protocol.store import History, Query, Write
 from reprise.actors.runtime.message import Done, Message
-from reprise.actors.store import indexing, listing, neighbours, projects, search
+from reprise.actors.store import branches, indexing, listing, neighbours, projects, search
 from reprise.actors.store.sensitivity import Gate
 from reprise.actors.text import stretches
 
@@ -39,6 +40,15 @@ def search_sessions(sql: sqlite3.Connection, query: recall.SearchSessions) -> re
 def read_hits(sql: sqlite3.Connection, query: recall.ReadHits) -> recall.Hits:
     hits = neighbours.hits(sql, query.session, query.hits, query.words, query.chars)
     return recall.Hits(hits=tuple(hits))
+
+
+def read_unquoted(sql: sqlite3.Connection, query: recall.ReadUnquoted) -> History:
+    rows = sql.execute(
+        "SELECT entries.id, entries.parent, at, body FROM json_each(?)"
+        " CROSS JOIN entries ON entries.id = value WHERE instr(body, ?)",
+        (json.dumps(query.entries), excerpts.GONE),
+    )
+    return History(entries=tuple(branches.parse(*row) for row in rows))
 
 
 def check_sensitive(sql: sqlite3.Connection, query: recall.CheckSensitive) -> recall.Closure:
@@ -152,6 +162,7 @@ def read_exchanges(sql: sqlite3.Connection, query: recall.ReadExchanges) -> reca
 QUERIES: dict[type[Query], Callable[[sqlite3.Connection, Any], Message]] = {
     recall.SearchSessions: search_sessions,
     recall.ReadHits: read_hits,
+    recall.ReadUnquoted: read_unquoted,
     recall.CheckSensitive: check_sensitive,
     recall.FindUnembedded: find_unembedded,
     recall.ReadUnembedded: read_unembedded,

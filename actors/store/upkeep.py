@@ -4,7 +4,16 @@ import sqlite3
 from functools import partial
 from pathlib import Path
 
-from reprise.actors.protocol.retention import Due, Expired, FindExpired, Relist, Scrub, Scrubbed
+from reprise.actors.protocol.retention import (
+    Due,
+    Expired,
+    FindExpired,
+    FindSharers,
+    Relist,
+    Scrub,
+    Scrubbed,
+    Sharers,
+)
 from reprise.actors.runtime.message import Done
 from reprise.actors.settings.paths import Home
 from reprise.actors.store import expiry, indexing
@@ -13,6 +22,16 @@ from reprise.actors.store import expiry, indexing
 def find_expired(sql: sqlite3.Connection, query: FindExpired) -> Expired:
     found = expiry.expired(sql, partial(expiry.configured, Home(Path(query.home))))
     return Expired(sessions=tuple(Due(session=one.id, updated=one.updated) for one in found))
+
+
+def find_sharers(sql: sqlite3.Connection, query: FindSharers) -> Sharers:
+    rows = sql.execute(
+        "SELECT id FROM sessions WHERE parent IS NULL AND id != ?1 AND id IN (SELECT other.session"
+        " FROM reach AS mine CROSS JOIN reach AS other USING (entry) WHERE mine.session = ?1)"
+        " ORDER BY recency DESC",
+        (query.session,),
+    )
+    return Sharers(sessions=tuple(id for (id,) in rows))
 
 
 def scrub(sql: sqlite3.Connection, _: Scrub) -> Scrubbed:

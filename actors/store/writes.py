@@ -9,7 +9,7 @@ from typing import Any
 
 from reprise.actors.protocol.content import AssistantMessage, ToolResult, UserMessage
 from reprise.actors.protocol.entries import Entry, Halt, blobs_of
-from reprise.actors.protocol.retention import Relist, Scrub
+from reprise.actors.protocol.retention import Erased, EraseUnowned, Relist, Scrub
 from reprise.actors.protocol.sessions import Lease, SessionInfo, Totals
 from reprise.actors.protocol.store import (
     CatchUpIndex,
@@ -110,6 +110,20 @@ def erase_session(sql: sqlite3.Connection, write: EraseSession) -> Done:
     return Done()
 
 
+def erase_unowned(sql: sqlite3.Connection, write: EraseUnowned) -> Erased:
+    erased, leased = {}, []
+    for due in write.sessions:
+        lease = listing.lease_of(sql, due.session)
+        if not lease.epoch or not due.holds_for(info := listing.get(sql, due.session)):
+            continue
+        if lease.owner is None:
+            erase(sql, due.session)
+            erased[due.session] = info.folder
+        else:
+            leased.append(due)
+    return Erased(folders=erased, leased=tuple(leased))
+
+
 def catch_up_index(sql: sqlite3.Connection, _: CatchUpIndex) -> Done:
     indexing.catch_up(sql)
     return Done()
@@ -120,6 +134,7 @@ WRITES: dict[type[Write], Callable[[sqlite3.Connection, Any], Message]] = {
     SwapLease: swap_lease,
     ForkSession: fork_session,
     EraseSession: erase_session,
+    EraseUnowned: erase_unowned,
     Scrub: upkeep.scrub,
     Relist: upkeep.relist,
     CatchUpIndex: catch_up_index,

@@ -12,15 +12,16 @@ import pytest
 from reprise.actors.protocol.conversation import Amend
 from reprise.actors.protocol.events import Warned
 from reprise.actors.protocol.gateway import DeleteSession
-from reprise.actors.protocol.retention import Due, PruneSessions, Scrub
+from reprise.actors.protocol.retention import Due, EraseUnowned, PruneSessions, Scrub
 from reprise.actors.protocol.store import Amendment
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings import loading
 from reprise.actors.settings.paths import Home
 from reprise.actors.settings.retention import Retention
-from reprise.actors.store import backups, expiry, upkeep
+from reprise.actors.store import backups, expiry, upkeep, writes
 from reprise.actors.store.expiry import Candidate
 from reprise.actors.transcripts import shares
+from tests.support import histories
 from tests.support.gateway import terminal, until
 from tests.support.script import call
 from tests.support.sessions import add_session, store_at
@@ -180,3 +181,54 @@ async def test_words_that_a_reader_held_in_the_log_go_at_the_next_start(reprise)
             await screen.open()
             await until(lambda: not list((reprise.home / "deleting").iterdir()))
             assert holders(reprise, "wordsheld") == []
+
+
+def test_one_write_erases_those_that_are_still_due_and_have_no_owner():
+    with closing(store_at(None)) as store, store.writing(sync=False) as sql:
+        for id in ("due", "owned", "continued", "named"):
+            add_session(sql, id, "/here", id, named=id == "named")
+        sql.execute("UPDATE leases SET owner = 'someone' WHERE session = 'reprise-owned'")
+        seen = dict(sql.execute("SELECT id, updated FROM sessions").fetchall())
+        seen |= {"reprise-continued": 0, "gone": 0}
+        due = tuple(Due(session=id, updated=updated) for id, updated in seen.items())
+        erased = writes.erase_unowned(sql, EraseUnowned(sessions=due))
+        assert erased.folders == {"reprise-due": "/here"}
+        assert [one.session for one in erased.leased] == ["reprise-owned"]
+        assert sql.execute("SELECT count(*) FROM sessions").fetchone()[0] == 3
+
+
+def test_a_prune_of_many_also_finishes_one_that_a_crash_cut_off(reprise):
+    home = Home(reprise.home)
+    save(home.database, *((f"{n:02}", reprise.folder, 9, {}) for n in range(50)))
+    save(home.database, ("kept", reprise.folder, 0, {}))
+    with closing(store_at(home.database)) as store:
+        store.sql.execute("UPDATE leases SET owner = 'dead' WHERE session = 'reprise-45'")
+    (reprise.home / "deleting").mkdir()
+    home.plan("any").parent.mkdir()
+    for session in ("reprise-cut", "reprise-kept"):
+        (reprise.home / "deleting" / session).write_text("dead")
+        home.plan(session).write_text("planned")
+    assert "deleted 50 sessions" in reprise.run("sessions", "prune", "--days=5", "-y").stderr
+    assert (ids(reprise), holders(reprise, "planned")) == (["kept"], ["reprise-kept.md"])
+    assert not holders(reprise, "words45") and not list((reprise.home / "deleting").iterdir())
+
+
+@pytest.mark.thorough
+async def test_an_open_conversation_forgets_what_it_quoted_of_a_deleted_one(reprise, model):
+    with closing(store_at(reprise.home / "reprise.sqlite")) as store:
+        histories.save(store.sql, "old", "which codename?", "zebrafish", folder=reprise.folder)
+        histories.save(store.sql, "other", "a codename?", "bystander", folder=reprise.folder)
+        histories.fork(store.sql, "other", "its-fork")
+    async with terminal(reprise) as screen:
+        talk = await screen.open(auto_title=False)
+        history = call("grep", pattern=".", path="/conversation_history")
+        model.say(call("session_recall", query="codename"), history, "done")
+        await talk.ask("what was it?")
+        assert "zebrafish" in model.requests[-1].text
+        assert "shared" not in reprise.run("sessions", "delete", "old").stderr
+        assert holders(reprise, "zebrafish") == []
+        await talk.ask("and now?")
+        assert [word in model.requests[-1].text for word in ("zebra", "bystander")] == [False, True]
+        await screen.client.call(DeleteSession(session="other"))
+        told = "the messages that other shared with its-fork stay there"
+        await until(lambda: told in warnings(screen))

@@ -1,15 +1,13 @@
 """`reprise sessions import`."""
 
 import argparse
-import sys
-import time
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
+from reprise.ui.cli.meter import Meter
 from reprise.ui.cli.output import DONE, FAILED, say, workspace
 
 if TYPE_CHECKING:
@@ -17,7 +15,6 @@ if TYPE_CHECKING:
     from reprise.ui.importing import Outcome, Tally
 
 TOOLS = ("claude", "codex", "pi", "opencode")
-_LOG_EVERY_S = 2.0
 
 
 def add_commands(command: Callable[..., Any]) -> None:
@@ -50,29 +47,30 @@ def _import(home: Home, given: argparse.Namespace) -> int:
         from reprise.ui import importing  # after the fork: no actor needs the readers
 
         files = {name: Path(name) for name in given.files}
-        return await importing.run(client.call, importing.Wanted(here, files, given.tool), report)
+        tally = await importing.run(client.call, importing.Wanted(here, files, given.tool), report)
+        report.meter.clear()
+        if warning := await importing.retention_warning(client.call, home, tally):
+            say(warning)
+        return tally
 
     try:
         tally = with_supervisor(home, work)
     finally:
-        report.clear()
+        report.meter.clear()
     if tally.total > 1 or not tally.outcomes["refused"]:
         say(tally.summary())
     return FAILED if tally.outcomes["refused"] else DONE
 
 
 class _Report:
-    """Progress is one line that is redrawn on a terminal, and a line now and then in a log."""
-
     def __init__(self, here: str, *, whole_history: bool) -> None:
         self._here = here
         self._shown: set[str] = set()
-        self._drawn = False
-        self._due = time.monotonic() + (0 if whole_history else _LOG_EVERY_S)
+        self.meter = Meter(at_once=whole_history)
 
     def finished(self, outcome: "Outcome") -> None:
         receipt = outcome.receipt
-        self.clear()
+        self.meter.clear()
         if receipt.outcome == "refused":
             say(f"{outcome.name} was not imported: {receipt.why}")
         elif (receipt.outcome == "new" or outcome.asked_for) and receipt.session not in self._shown:
@@ -82,19 +80,4 @@ class _Report:
             say(f"{receipt.session} belongs to {outcome.folder}")
 
     def progressed(self, tally: "Tally") -> None:
-        if time.monotonic() < self._due:
-            return
-        if sys.stderr.isatty():
-            self._draw(f"reprise: {tally.progress()}")
-        else:
-            say(tally.progress())
-            self._due = time.monotonic() + _LOG_EVERY_S
-
-    def clear(self) -> None:
-        if self._drawn:
-            self._draw("")
-
-    def _draw(self, line: str) -> None:
-        self._drawn = bool(line)
-        with suppress(OSError):
-            print(f"\r\x1b[K{line}", end="", file=sys.stderr, flush=True)
+        self.meter.show(tally.progress())

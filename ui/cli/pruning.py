@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.runtime.errors import Refused
@@ -16,8 +16,14 @@ from reprise.actors.store import folders, listing
 from reprise.actors.store.database import read_only
 from reprise.actors.text.figures import counted
 from reprise.ui.cli.finding import find
+from reprise.ui.cli.meter import Meter
 from reprise.ui.cli.output import agrees, say, show, workspace
 from reprise.ui.cli.tables import ago, table
+
+if TYPE_CHECKING:
+    from reprise.supervisor.client import Client
+
+_STEP_SESSIONS = 40
 
 
 def add_commands(command: Callable[..., Any]) -> None:
@@ -49,16 +55,14 @@ def _prune(home: Home, given: argparse.Namespace) -> None:
     if due and not given.json:
         rows = ([one.id, ago(one.updated), one.title or one.gist, one.folder] for one in due)
         show(table([row if given.all else row[:-1] for row in rows]))
-    deleted: tuple[str, ...] = ()
+    deleted: list[str] = []
     asks = sys.stdin.isatty() and not given.json
     if not due:
         say("no session is due")
     elif given.yes or (asks and agrees(f"delete {_sessions(len(due))} for good?")):
-        from reprise.actors.protocol.retention import Due, PruneSessions
-        from reprise.ui.cli.errand import run_errand
+        from reprise.ui.cli.errand import with_supervisor
 
-        chosen = tuple(Due(session=one.id, updated=one.updated) for one in due)
-        deleted = run_errand(home, PruneSessions(sessions=chosen)).deleted
+        deleted = with_supervisor(home, lambda client: _erase(client, due))
         spared = len(due) - len(deleted)
         since = f"; {spared} had been opened, changed or deleted meanwhile" if spared else ""
         say(f"deleted {_sessions(len(deleted))}{since}")
@@ -71,6 +75,23 @@ def _prune(home: Home, given: argparse.Namespace) -> None:
             for one in due
         ]
         print(json.dumps(records, indent=2))
+
+
+async def _erase(client: "Client", due: list[SessionInfo]) -> list[str]:
+    from reprise.actors.protocol.retention import Due, PruneSessions
+
+    deleted: list[str] = []
+    meter = Meter(at_once=sys.stderr.isatty())
+    try:
+        for start in range(0, len(due), _STEP_SESSIONS):
+            meter.show(f"deleted {len(deleted):,} of {_sessions(len(due))}")
+            step = due[start : start + _STEP_SESSIONS]
+            chosen = tuple(Due(session=one.id, updated=one.updated) for one in step)
+            deleted += (await client.call(PruneSessions(sessions=chosen, more=True))).deleted
+    finally:
+        meter.clear()
+    await client.call(PruneSessions(sessions=()))
+    return deleted
 
 
 def _due(home: Home, given: argparse.Namespace) -> list[SessionInfo]:

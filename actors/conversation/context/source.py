@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from reprise.actors.conversation.context.cutting import balanced_cuts
 from reprise.actors.conversation.context.projection import Item, Projection
 from reprise.actors.conversation.history import message_of
+from reprise.actors.protocol import excerpts
 from reprise.actors.protocol.compaction import Passage, Seam
 from reprise.actors.protocol.content import AssistantMessage, ModelMessage, ToolResult, UserMessage
 from reprise.actors.protocol.entries import Entry, Reminder
@@ -37,7 +38,13 @@ def plain(entry: Entry, message: ModelMessage | None) -> str:
 
 
 def original(entry: Entry, whole: str | None = None) -> str:
-    """`whole` is the text of a result that was spilled."""
+    """For a file that tools read. `whole` is the text of a result that was spilled."""
+    if isinstance(entry.body, ToolResult) and entry.body.name == excerpts.TOOL:
+        whole = excerpts.withheld(entry.body.text)
+    return _in_full(entry, whole)
+
+
+def _in_full(entry: Entry, whole: str | None) -> str:
     body = entry.body if whole is None else entry.body.model_copy(update={"text": whole})
     return plain(entry, message_of(body))
 
@@ -62,7 +69,7 @@ def passages(view: Projection, cut: int, spilled: Mapping[str, str]) -> list[Pas
     for at, item in enumerate(view.items[:cut]):
         body = item.entry.body
         if isinstance(body, ToolResult):
-            text = original(item.entry, spilled.get(body.spilled or ""))
+            text = _in_full(item.entry, spilled.get(body.spilled or ""))
         else:  # a message that was too large to send was never part of the conversation whole
             text = plain(item.entry, item.message)
         seam = Seam.ROUND if at in balanced else Seam.MESSAGE

@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import signal
+import time
 from contextlib import closing
 
 import pytest
@@ -148,3 +149,13 @@ def test_the_full_screen_opens_what_it_imports(reprise, model):
 def test_it_wants_files_or_a_tool(reprise):
     assert "--from TOOL" in reprise.run("sessions", "import", status=2).stderr
     assert "opencode" in reprise.run("sessions", "import", "--from", "vim", status=2).stderr
+
+
+@thorough
+def test_it_warns_when_a_retention_would_take_what_it_imports(reprise):
+    reprise.configure("[retention]\ndays = 30\n")
+    for name, began in (("old", other_agents.BEGAN), ("new", time.time())):
+        records = other_agents.pi([Turn(name)], name, began=began)
+        other_agents.write_lines(reprise.folder / name, records)
+    said = reprise.run("sessions", "import", "old", "new").stderr
+    assert "retention setting will delete 1 imported session " in said

@@ -45,6 +45,7 @@ async def import_(shell: Shell, words: str) -> None:
     report = _Report(shell)
     wanted = importing.Wanted(here, {} if tool else {words: _path(here, words)}, tool)
     tally = await importing.run(shell.call, wanted, report)
+    shell.flash("")
     if report.refusals and tally.total == 1:
         raise Refused("invalid", report.refusals[0])
     if report.session and shell.view.info.id == began_in:
@@ -54,6 +55,8 @@ async def import_(shell: Shell, words: str) -> None:
     summary = tally.summary()
     where = "" if shell.view.info.id == report.session else ". /resume lists them."
     shell.notice(summary[0].upper() + summary[1:] + where)
+    if warning := await importing.retention_warning(shell.call, shell.startup.home, tally):
+        shell.notice(warning[0].upper() + warning[1:], "warning")
 
 
 def _path(folder: str, words: str) -> Path:
