@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Literal
 from urllib.parse import urlsplit
 
-from reprise.actors.permissions.commands import only_reads
+from reprise.actors.permissions.commands import only_reads, understand
 from reprise.actors.permissions.paths import Objection, Scope, Territory
 from reprise.actors.permissions.prefixes import suggest
 from reprise.actors.permissions.reach import Reach
-from reprise.actors.permissions.shell import Line, NotPlain, Word, parse
+from reprise.actors.permissions.shell import Line, NotPlain, Word
 from reprise.actors.protocol.actions import Action
 from reprise.actors.settings.credentials import is_credential
 from reprise.actors.settings.rules import Rule, is_named, parse_rule
@@ -106,7 +106,7 @@ def _judge_command(command: str, mode: Mode, rules: list[Rule], territory: Terri
     anything = Rule("execute") in rules and mode != "read-only"
     refusal = Verdict("deny", "plan mode runs only commands that plainly just read")
     try:
-        line = parse(command)
+        line = understand(command)
     except NotPlain as what:
         if anything:
             return _weigh([_mentions(command, territory)])
