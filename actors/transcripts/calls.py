@@ -23,6 +23,10 @@ _VERBS = {
     "question": "Ask",
     "skill": "Skill",
     "write_todos": "Plan",
+    "list_jobs": "List jobs",
+    "stop_job": "Stop job",
+    "wait_jobs": "Wait for jobs",
+    "send_to_job": "Tell job",
     "session_recall": "Recall",
     "remember": "Remember",
 }

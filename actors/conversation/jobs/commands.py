@@ -12,9 +12,11 @@ from functools import partial
 import trio
 
 from reprise.actors.conversation import confinement, unfinished
+from reprise.actors.conversation.context.forms import HISTORY
 from reprise.actors.conversation.core import Core
 from reprise.actors.conversation.jobs import logs
 from reprise.actors.conversation.jobs.table import Job, JobTable, Kind, Log
+from reprise.actors.conversation.mounts import SPILLED
 from reprise.actors.protocol.conversation import JobStarted, StartWatch
 from reprise.actors.protocol.events import OutputGrew
 from reprise.actors.protocol.job import (
@@ -182,6 +184,8 @@ class Commands:
             lines.append(f"[{self._describe(exit_, order)}]")
             if self._sandbox(order).enabled and (hint := confinement.hint(lines[0])):
                 lines.append(hint)
+        if order.call and (mount := _missed_mount(order.command, lines[0])):
+            lines.append(f"[commands cannot see {mount}: use the read_file or grep tool]")
         if exit_.survivors:
             job = self._keep(running, "left_running", order.command)
             lines.append(f"[it left processes running, as job {job.info.id}: {running.log.name}]")
@@ -196,7 +200,10 @@ class Commands:
 
     def _keep(self, running: _Running, kind: Kind, label: str) -> Job:
         halt = partial(self._end, running)
-        job = running.job = self._table.add(kind, label, running.log, halt, started=running.started)
+        so_far = logs.last_line(logs.last_lines(running.log.file))
+        job = running.job = self._table.add(
+            kind, label, running.log, halt, started=running.started, last_line=so_far
+        )
         job.wakes = running.order is None or running.order.call is not None
         self._core.nursery.start_soon(self._see_out, running, job)
         return job
@@ -219,7 +226,7 @@ class Commands:
             ok=exit_.reason == "exited" and (left or exit_.code == 0),
             how="ended" if left and exit_.reason == "exited" else self._describe(exit_, order),
             output=tail,
-            code=None if left or order is None else exit_.code,
+            code=None if left or order is None or exit_.reason != "exited" else exit_.code,
             shared=order is None or order.shared,
         )
         if not survive:
@@ -258,6 +265,12 @@ class Commands:
                 return "was stopped"
             case "lost":
                 return "was ended, effects unknown, because the process that watched it died"
+
+
+def _missed_mount(command: str, output: str) -> str | None:
+    """A path that only the file tools know, if the command seems to have complained of it."""
+    named = (mount for mount in (logs.JOB_LOGS, SPILLED, HISTORY) if f" {mount}" in command)
+    return next((mount for mount in named if mount in output), None)
 
 
 def _will_tell(log: Log) -> str:

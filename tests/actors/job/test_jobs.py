@@ -63,9 +63,11 @@ async def test_a_job_logs_in_order_and_its_notice_starts_one_turn(reprise, model
         assert Path(talk.state.jobs[0].log_file).is_relative_to(reprise.home / "projects")
 
         write = ("write_file", {"path": log, "content": "forged"})
-        model.say(calls(("read_file", {"path": log}), write, ("list_jobs", {})), "seen", "noticed")
+        looks = ("read_file", {"path": log}), write, ("list_jobs", {})
+        model.say(calls(*looks, ("execute", {"command": f"cat {log} | tail"})), "seen", "noticed")
         await talk.ask("look")
-        read, written, listed = (await talk.bodies(ToolResult))[2:]
+        read, written, listed, tailed = (await talk.bodies(ToolResult))[2:]
+        assert "commands cannot see /background_jobs" in tailed.text
         assert "out again" in read.text and written.status == "error"
         assert listed.text.startswith("j1 running (command")
 
@@ -117,6 +119,8 @@ async def test_slow_commands_become_jobs_unless_they_have_a_timeout(reprise, mod
         assert "still running, as job j1" in kept and "timed out at 1s" in ended
         assert "86400" in refused and not is_running(await pid_in(reprise, "pid"))
         await until(lambda: states(talk) == ["running", "failed"])
+        await until(lambda: talk.state.jobs[0].last_line == "working")
+        assert talk.state.jobs[1].exit_code is None  # the signal was ours, and tells nothing
 
 
 async def test_ctrl_b_and_the_users_own_commands(reprise, model):
