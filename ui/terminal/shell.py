@@ -2,6 +2,7 @@
 
 import difflib
 import logging
+import re
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -129,7 +130,7 @@ class Shell:
     def report(self, error: Exception) -> None:
         cause = first_cause(error)
         if isinstance(cause, Refused):
-            self.notice(cause.text, "error")
+            self.notice(_as_sentence(cause.text), "error")
         else:
             log.error("a command or key failed", exc_info=error)
             self.notice(f"A bug in Reprise: {cause!r}. See {self.startup.home.log}", "error")
@@ -170,3 +171,9 @@ class Shell:
             form.appear(trio.current_time())
         self.outbox.review_hold()
         self.redraw()
+
+
+def _as_sentence(text: str) -> str:
+    """Refusals are worded to follow "reprise: ". One that begins with a name keeps its case."""
+    is_prose = re.match(r"(an?|cannot|could|no|nothing|that|the|there|this|your?) ", text)
+    return text[0].upper() + text[1:] if is_prose else text

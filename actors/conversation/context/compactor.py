@@ -266,7 +266,9 @@ def _draft(view: Projection, cut: int, summary: str, trigger: Trigger) -> Compac
 
 
 def _progress(told: SummaryAdvanced) -> Progress:
-    if told.stage == "recovery" or told.total == 1:
+    if told.stage == "recovery":
+        return Progress(label=f"recovery · {told.trouble}")
+    if told.total == 1:
         return Progress(label=told.stage)
     return Progress(label=told.stage, done=min(told.done + 1, told.total), total=told.total)
 

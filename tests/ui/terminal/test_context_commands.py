@@ -2,7 +2,7 @@ import threading
 
 from tests.support.branches import prose
 from tests.support.screen import Screen
-from tests.support.script import Reply
+from tests.support.script import Raw, Reply
 
 SETTINGS = "auto_title = false\ncontext_window = 16384\n[context]\nahead = false\n"
 
@@ -26,11 +26,19 @@ def test_compacting_and_all_that_can_be_done_with_a_summary(reprise, model):
         screen.press("enter")
         screen.wait("Pinned: question 0")
 
+        model.aside = Raw(503, "too busy", {"retry-after": "50"})
+        screen.submit("/compact")
+        screen.wait("recovery · waiting 5", "too busy")
+        screen.press("esc")
+        screen.wait_gone("esc cancels")
+        screen.submit("/redo")
+        screen.wait("✖ There is nothing to redo")
+
         model.aside = Reply("The \x1b[31msummary.", hold=hold)
         screen.submit("/compact")
         screen.wait("compacting")
         screen.press("esc")
-        screen.wait("Compaction interrupted")
+        screen.until(lambda: screen.text.count("Compaction interrupted") == 2)
         hold.set()
         screen.submit("/condense the API")
         screen.wait("Compacted · ~", "ctx ~")
