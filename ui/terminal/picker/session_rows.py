@@ -59,7 +59,8 @@ def _columns(info: SessionInfo, setting: Setting) -> dict[str, Span]:
 def _gist(info: SessionInfo) -> str:
     """Unless the title is made of it."""
     title, gist = (re.sub(r"@\S+|\W", "", text.casefold()) for text in (info.title, info.gist))
-    repeats = gist.removeprefix("please").startswith(title) and not info.named
+    begins = re.match(f"(please|请问?)?{title}", gist)
+    repeats = begins is not None and not info.named
     return "" if repeats or title == gist else one_line(info.gist, 160)
 
 
