@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from reprise.actors.permissions.documents import parse_around_documents
+from reprise.actors.permissions.heredocs import parse_around_documents
 from reprise.actors.permissions.shell import Line, NotPlain, Word, parse
 
 Check = Callable[[Sequence[str]], bool]  # whether these arguments are harmless

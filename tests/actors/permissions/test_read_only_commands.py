@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from reprise.actors.permissions.commands import is_read_only
-from reprise.actors.permissions.documents import parse_around_documents
+from reprise.actors.permissions.heredocs import parse_around_documents
 from reprise.actors.permissions.prefixes import suggest
 from reprise.actors.permissions.shell import NotPlain, parse
 

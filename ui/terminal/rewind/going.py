@@ -20,8 +20,8 @@ from reprise.actors.protocol.rewind import (
 from reprise.actors.protocol.store import ReadHistory
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import one_line
+from reprise.actors.text.figures import counted
 from reprise.ui.cli import worktree
-from reprise.ui.terminal.figures import counted
 from reprise.ui.terminal.picker.search_list import Item
 from reprise.ui.terminal.rewind.drawing import OWN, tree_items, turn_items
 from reprise.ui.terminal.rewind.lists import Actions, PointList

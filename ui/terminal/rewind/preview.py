@@ -7,7 +7,7 @@ from functools import partial
 
 from reprise.actors.protocol.rewind import FileLine, MakeMove, Move, Preview, PreviewMove, Scope
 from reprise.actors.text.cleaning import inert, one_line, visible
-from reprise.ui.terminal.figures import counted
+from reprise.actors.text.figures import counted
 from reprise.ui.terminal.page import Page
 from reprise.ui.terminal.shell import Shell
 from reprise.ui.terminal.transcript.look import indented, marked
