@@ -101,9 +101,8 @@ def _serve(control: socket.socket, preloads: bool = True) -> None:
     processes.set_name("reprise-fork")
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel reaps; a closed mailbox tells
     gc.disable()
-    lean.forgo("httpx._main", "h2")  # its command line, with rich; and HTTP/2
     if preloads:
-        _preload()
+        preload()
     forked: set[str] = set()
     with suppress(ConnectionError):
         while (request := socket.recv_fds(control, _REQUEST_BYTES, 2))[0]:
@@ -119,7 +118,8 @@ def _serve(control: socket.socket, preloads: bool = True) -> None:
                 os.close(descriptor)
 
 
-def _preload() -> None:
+def preload() -> None:
+    lean.forgo("httpx._main", "h2")  # its command line, with rich; and HTTP/2
     for kind in _PRELOADED:
         importlib.import_module(f"reprise.actors.{kind}.actor")
     for module in _NEEDED_LATE:

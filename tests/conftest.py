@@ -1,10 +1,12 @@
 import os
 import signal
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.model_server import ModelServer
+from tests.support.preloader import Preloader
 from tests.support.product import Product
 
 for name in list(os.environ):
@@ -32,9 +34,18 @@ def model():
     assert not server.refused, "a malformed request was sent"
 
 
+@pytest.fixture(scope="session")
+def preloader():
+    shared = Preloader() if sys.platform == "linux" else None
+    yield shared
+    if shared:
+        shared.close()
+
+
 @pytest.fixture
-def reprise(tmp_path, model):
+def reprise(tmp_path, model, preloader):
     product = Product(tmp_path, model)
+    product.preloader = preloader
     yield product
     log = product.log()
     product.close()

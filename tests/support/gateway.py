@@ -99,7 +99,10 @@ class Terminal:
 @asynccontextmanager
 async def terminal(product, on_hangup="stop"):
     """A supervisor of its own, attended. Leaving the block is closing the terminal."""
-    launched = await launch.relaunch(Home(product.home), launch.Options(), product.environment)
+    if product.preloader:
+        launched = await product.preloader.launch(Home(product.home), product.environment)
+    else:
+        launched = await launch.relaunch(Home(product.home), launch.Options(), product.environment)
     async with connect(launched.socket, launched.token) as client, trio.open_nursery() as nursery:
         await client.call(Attend(on_hangup=on_hangup))
         opened = Terminal(product, client, launched)

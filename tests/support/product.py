@@ -32,6 +32,7 @@ def is_running(pid):
 
 class Product:
     command = COMMAND
+    preloader = None  # if set, it starts the supervisors of `gateway.terminal`
 
     def __init__(self, root, model):
         self.root = Path(root).resolve()
