@@ -247,6 +247,7 @@ async def test_when_a_notice_does_not_start_a_turn(reprise, model):
         await until(lambda: not reprise.processes("conversation"))
 
 
+@pytest.mark.thorough
 async def test_notices_start_at_most_ten_turns_in_a_row(reprise, model):
     def again(seen):
         return "started" if seen.messages[-1][0] == "tool" else calls(job("read x < gate"))
@@ -284,6 +285,7 @@ async def test_a_watch_ends_with_its_value_its_error_or_its_deadline(reprise, mo
         assert "passed its deadline" in model.requests[-1].text
 
 
+@pytest.mark.thorough
 def test_logs_of_a_run_that_ended_a_day_ago_are_removed(reprise, model):
     for _ in range(2):
         model.say(calls(job("echo logged")), "started")

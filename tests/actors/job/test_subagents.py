@@ -1,5 +1,6 @@
 import threading
 
+import pytest
 import trio
 
 from reprise.actors.protocol.content import ToolResult
@@ -212,6 +213,7 @@ async def test_a_subagents_command_moves_to_the_background_and_it_waits_for_it(r
         assert (await talk.bodies(ToolResult))[-1].record is not None
 
 
+@pytest.mark.thorough
 def test_the_record_of_a_subagent_that_a_crash_cut_off_says_so(reprise, model):
     Cast(
         model,

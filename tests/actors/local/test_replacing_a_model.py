@@ -8,6 +8,7 @@ from reprise.actors.conversation.floor import Floor
 from reprise.actors.protocol.content import UserMessage
 from reprise.actors.providers.model import Model
 from reprise.actors.providers.request import Request
+from reprise.actors.settings.paths import Home
 from reprise.actors.settings.schema import Settings
 from tests.support.gateway import until
 from tests.support.script import Reply
@@ -17,7 +18,9 @@ def core_with(**more):
     return SimpleNamespace(setup=SimpleNamespace(connected=True), environment={}, **more)
 
 
-async def test_a_replaced_model_is_closed_once_nothing_uses_it(model, nursery, monkeypatch):
+async def test_a_replaced_model_is_closed_once_nothing_uses_it(
+    model, nursery, monkeypatch, tmp_path
+):
     closed = []
     close = Model.aclose
 
@@ -26,7 +29,7 @@ async def test_a_replaced_model_is_closed_once_nothing_uses_it(model, nursery, m
         await close(self)
 
     monkeypatch.setattr(Model, "aclose", record)
-    core = core_with(nursery=nursery, floor=Floor())
+    core = core_with(nursery=nursery, floor=Floor(), home=Home(tmp_path))
     connection = Connection(core)
     core.settings = Settings(base_url=model.url, model="first")
     first = await connection.model()

@@ -3,10 +3,13 @@
 import socket
 from contextlib import closing
 
+import pytest
+
 from tests.support.model_server import ModelServer
 from tests.support.script import Call, Reply
 
 
+@pytest.mark.thorough
 def test_switching_provider_and_back_across_restarts(reprise, model):
     claude = {"REPRISE_API": "anthropic"}
     listing = Call("ls", {}, "functions.ls:0")

@@ -129,6 +129,7 @@ async def test_an_endless_error_page_is_not_read_to_its_end(model):
     assert len(caught.value.text) < 500
 
 
+@pytest.mark.thorough
 async def test_many_streams_at_once(model):
     everyone = threading.Barrier(200, timeout=120)
     model.otherwise = lambda seen: (everyone.wait(), seen.last)[1]

@@ -2,6 +2,8 @@ import json
 import signal
 import threading
 
+import pytest
+
 from reprise.actors.protocol.conversation import AnswerCard, Prompt
 from reprise.actors.protocol.gateway import Attend
 from reprise.supervisor.client import connect
@@ -14,6 +16,7 @@ def ps(reprise):
     return json.loads(reprise.run("ps", "--json").stdout)
 
 
+@pytest.mark.thorough
 def test_detached_work_goes_on_through_its_jobs_and_then_the_supervisor_exits(reprise, model):
     job = "while [ ! -e go ]; do sleep 0.05; done; echo built"
     model.say(call("execute", command=job, background=True), "started", "all done")
@@ -32,6 +35,7 @@ def test_detached_work_goes_on_through_its_jobs_and_then_the_supervisor_exits(re
     assert "nothing is detached" in reprise.run("attach", status=1).stderr
 
 
+@pytest.mark.thorough
 def test_ps_shows_a_waiting_card_and_stop_ends_the_work(reprise, model):
     model.say(call("execute", command="touch marker"))
     session = reprise.run("--detach", "-n", "asks", "go").stdout.strip()
@@ -75,6 +79,7 @@ async def test_a_terminal_returns_to_a_card_that_was_left_waiting(reprise, model
     await until(lambda: not reprise.processes())
 
 
+@pytest.mark.thorough
 async def test_serve_stays_and_gives_up_what_is_idle(reprise, model):
     name = reprise.run("serve").stdout.strip()
     pulse = json.loads((reprise.home / "run" / name / "pulse").read_text())

@@ -50,6 +50,7 @@ def test_undo_redo_and_rewind_cover_tools_commands_and_subagents(reprise, model)
     assert picture(reprise.folder) == edited
 
 
+@pytest.mark.thorough
 def test_a_command_and_then_its_undo_are_each_killed_half_way(reprise, model):
     names = [f"{number:03}" for number in range(150)]
     for name in names:

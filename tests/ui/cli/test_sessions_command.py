@@ -1,6 +1,8 @@
 import json
 import shutil
 
+import pytest
+
 from tests.support.script import Reply, call
 
 
@@ -34,6 +36,7 @@ def test_list_rename_tag_export_and_delete(reprise, model):
     assert "no session matches" in reprise.run("sessions", "show", older["id"], status=1).stderr
 
 
+@pytest.mark.thorough
 def test_a_session_follows_its_folder_when_that_moves(reprise, model):
     first, second, third, other = (reprise.root / name for name in ("a", "b", "c", "other"))
     for folder in (first, other):

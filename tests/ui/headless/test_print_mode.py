@@ -58,6 +58,7 @@ def test_piped_input_and_files_go_before_the_prompt_and_bad_bytes_are_cleaned(re
     assert done.stdout == "plain\n"
 
 
+@pytest.mark.thorough
 def test_closed_and_full_streams(reprise):
     assert reprise.run("-p", "go", preexec_fn=lambda: os.close(0)).stdout == "ok\n"
     assert reprise.run("-p", "go", preexec_fn=lambda: os.close(1)).stderr == ""
@@ -110,6 +111,7 @@ def test_the_loop_reminder_and_the_iteration_limit(reprise, model):
     )
 
 
+@pytest.mark.thorough
 def test_a_session_whose_only_turn_was_refused_is_kept_but_not_listed(reprise, model):
     model.say(Raw(401, {"error": {"message": "Incorrect API key provided"}}))
     done = reprise.run("-p", "--session-id", "mine", "a long prompt", status=1)
@@ -226,6 +228,7 @@ def test_line_mode_on_a_terminal_asks_and_ignores_what_was_typed_ahead(reprise, 
     assert results[0].endswith("not that") and results[-2].endswith("blue")
 
 
+@pytest.mark.thorough
 def test_print_mode_waits_for_jobs_but_not_for_what_was_left_running(reprise, model):
     server = ("execute", {"command": "sleep 600 & echo $! > pid"})
     build = "while [ ! -e pid ] || kill -0 $(cat pid); do sleep 0.05; done 2>&-; echo built"

@@ -1,5 +1,7 @@
 import threading
 
+import pytest
+
 from tests.support.branches import prose
 from tests.support.screen import Screen
 from tests.support.script import Raw, Reply
@@ -65,6 +67,7 @@ def test_compacting_and_all_that_can_be_done_with_a_summary(reprise, model):
         assert (record["summary"], len(model.asides)) == ("In my own words.", asked)
 
 
+@pytest.mark.thorough
 def test_from_the_shell_after_a_break_and_summarized(reprise, model):
     reprise.configure(SETTINGS)
     model.otherwise, model.aside = (

@@ -78,6 +78,7 @@ def test_a_conversation_with_cards_steering_and_settings(reprise, model):
     assert str(reprise.home) not in written and "opaque" not in written
 
 
+@pytest.mark.thorough
 def test_going_back_compacting_and_switching_sessions(reprise, model):
     rpc = Rpc(reprise, "--yolo", "-n", "First")
     first, file = rpc.view["info"]["id"], reprise.folder / "a.txt"
