@@ -105,6 +105,10 @@ def quote(text: str, words: str, width: int = 80) -> str:
         default=0,
     )
     start = max(0, at - width // 5)
+    if text[start - 1 : start + 1].isalnum():  # better a few letters more than half a word
+        start = next(
+            (one for one in range(start, max(start - 12, -1), -1) if _begins_word(text, one)), start
+        )
     return ("…" if start else "") + one_line(text[start:], width)
 
 

@@ -159,3 +159,8 @@ def test_the_newest_dump_has_the_schema_that_the_migrations_make(sql):
     with closing(sqlite3.connect(":memory:")) as dumped:
         dumped.executescript(dump)
         assert dumped.execute(query).fetchall() == list(map(tuple, sql.execute(query)))
+
+
+def test_a_quotation_begins_with_a_whole_word():
+    text = "the first and other reply with zebra"
+    assert words.quote(text, "zebra") == "…other reply with zebra"

@@ -103,7 +103,7 @@ async def test_the_list_at_each_width(full):
 
 async def test_searching(full):
     await full.press(*"reuses")
-    assert (await full.lines())[3].startswith("> 尾递归解释  “…n tail position reuses it”")
+    assert (await full.lines())[3].startswith("> 尾递归解释  “…in tail position reuses it”")
     assert "reuses" in (await full.lines(48))[3]
     await full.press("esc", *"there")
     assert (await full.lines())[3].startswith("> hi · hello there  “hello there”")
