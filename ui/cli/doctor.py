@@ -20,9 +20,9 @@ from reprise.actors.store import salvage
 from reprise.actors.store.database import damaged, read_only
 from reprise.actors.text.cleaning import one_line
 from reprise.supervisor import runs
+from reprise.supervisor.surveying import survey
 from reprise.ui.cli.options import Options
 from reprise.ui.cli.output import DONE, FAILED, Parser, show, workspace
-from reprise.ui.cli.supervisors import survey
 from reprise.ui.startup import Startup
 
 _LOW_DISK_BYTES = 100_000_000

@@ -2,8 +2,6 @@
 
 import json
 import sys
-from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import trio
@@ -15,31 +13,14 @@ from reprise.actors.store import listing
 from reprise.actors.store.database import read_only
 from reprise.supervisor import launch, runs, sweeping
 from reprise.supervisor.client import connect
+from reprise.supervisor.surveying import Running, survey
 from reprise.ui.cli import converse
 from reprise.ui.cli.options import Options, parse
 from reprise.ui.cli.output import DONE, say, show, workspace
 from reprise.ui.cli.tables import table
 from reprise.ui.startup import Startup
 
-_ANSWER_WITHIN_S = 3.0
 _STOP_WITHIN_S = 30.0
-
-
-@dataclass(frozen=True)
-class Running:
-    id: str
-    pulse: runs.Pulse
-    overview: Overview | None  # None: it does not answer
-
-    @property
-    def sessions(self) -> tuple[Owned, ...]:
-        return self.overview.sessions if self.overview else ()
-
-    @property
-    def state(self) -> str:
-        if self.overview is None:
-            return "not answering"
-        return "attached" if self.overview.attended else "detached"
 
 
 def ps(*, as_json: bool) -> int:
@@ -103,26 +84,6 @@ def serve() -> int:
     for warning in (*launched.warnings, f"use it with `reprise attach {name}`"):
         say(warning)
     return DONE
-
-
-async def survey(home: Home) -> list[Running]:
-    """It also clears up after supervisors that died."""
-    found: list[Running] = []
-
-    async def ask(run: str, pulse: runs.Pulse) -> None:
-        overview = None
-        with suppress(Refused), trio.move_on_after(_ANSWER_WITHIN_S):
-            async with connect(pulse.socket, runs.token(home)) as client:
-                overview = await client.call(Survey())
-        if overview is not None or runs.sight(home, run).alive:
-            found.append(Running(run, pulse, overview))
-
-    async with trio.open_nursery() as nursery:
-        nursery.start_soon(sweeping.sweep_dead_runs, home)
-        for run, seen in runs.survey(home).items():
-            if seen.alive and seen.pulse is not None:
-                nursery.start_soon(ask, run, seen.pulse)
-    return sorted(found, key=lambda one: one.pulse.started)
 
 
 async def _stop(home: Home, chosen: Running, session: str | None) -> None:

@@ -31,7 +31,7 @@ from reprise.ui.terminal.outbox import Outbox
 from reprise.ui.terminal.overlays import Overlays
 from reprise.ui.terminal.table import Table
 from reprise.ui.terminal.terminal import Terminal
-from reprise.ui.terminal.transcript.blocks import Block, Drawn, Kind, Notice, Prose
+from reprise.ui.terminal.transcript.blocks import Block, Drawn, Kind, Notice
 from reprise.ui.terminal.transcript.look import Look
 from reprise.ui.terminal.transcript.markdown_rows import Row
 from reprise.ui.terminal.transcript.pane import Pane
@@ -139,9 +139,6 @@ class Shell:
         notice = Notice(text, kind)
         self._add(notice)
         return notice
-
-    def markdown(self, text: str) -> None:
-        self._add(Prose(text))
 
     def rows(self, draw: Callable[[Look], list[Row]]) -> None:
         self._add(Drawn(None, lambda _, look: draw(look)))

@@ -10,7 +10,7 @@ from reprise.actors.protocol.titles import Browsed, BrowseSessions
 from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.figures import counted, short_path
 from reprise.actors.transcripts.html.tags import Html, joined, tag
-from reprise.ui.cli.supervisors import survey
+from reprise.supervisor.surveying import survey
 from reprise.ui.cli.tables import ago
 from reprise.ui.history import Caller
 from reprise.ui.web.host import Host

@@ -4,6 +4,7 @@ import trio
 
 from reprise.actors.conversation.connection import Connection
 from reprise.actors.conversation.context import source
+from reprise.actors.conversation.context.budget import ASSUMED_WINDOW
 from reprise.actors.conversation.core import Core
 from reprise.actors.protocol.content import UserMessage, totals_of
 from reprise.actors.protocol.events import Progress
@@ -21,7 +22,6 @@ _SYSTEM = (
     "tried, what was learnt, and what failed and why. Keep exact names, paths and error messages. "
     "Write at most 300 words, in the user's language, and nothing but the summary."
 )
-_UNKNOWN_WINDOW = 32_768
 _ENTRY_CHARS = 6000
 _MOST_ENTRIES = 5000
 
@@ -30,7 +30,7 @@ async def summarise(core: Core, connection: Connection, tip: str, count: int) ->
     """Of the `count` entries that end at `tip`."""
     page = await insist(core.mailbox, ReadHistory(tip=tip, limit=min(count, _MOST_ENTRIES)))
     use = core.publisher.state.context
-    window = (use.window if use else None) or _UNKNOWN_WINDOW
+    window = (use.window if use else None) or ASSUMED_WINDOW
 
     def record() -> str:
         texts = (source.original(entry) for entry in page.entries)
