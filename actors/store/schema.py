@@ -74,6 +74,7 @@ _SECOND = """
 CREATE VIRTUAL TABLE tool_words USING fts5(text, tokenize = 'unicode61 remove_diacritics 2');
 CREATE INDEX sessions_by_title ON sessions (title, folder, id, listed) WHERE listed;
 CREATE INDEX sessions_to_count ON sessions (folder, listed) WHERE listed;
+CREATE INDEX changes_by_time ON entries (at) WHERE kind IN ('file_changes', 'restore');
 CREATE TABLE unindexed (up_to INTEGER NOT NULL);
 INSERT INTO unindexed SELECT seq FROM entries ORDER BY seq DESC LIMIT 1;
 CREATE TABLE quotations (

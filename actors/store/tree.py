@@ -2,8 +2,8 @@
 
 import json
 import sqlite3
+import time
 from collections import defaultdict
-from contextlib import closing
 
 from reprise.actors.protocol import rewind
 from reprise.actors.protocol.content import UserMessage
@@ -150,21 +150,19 @@ def find_last_turn(sql: sqlite3.Connection, query: rewind.FindLastTurn) -> Histo
 def read_recent_changes(
     sql: sqlite3.Connection, query: rewind.ReadRecentChanges
 ) -> rewind.RecentChanges:
-    changes: list[FileChange] = []
-    newest_first = (
-        "SELECT id, parent, at, iif(kind IN ('file_changes', 'restore'), body, NULL)"
-        " FROM entries ORDER BY seq DESC"
+    """By their own times, not their order: an import writes entries of any date."""
+    rows = sql.execute(
+        "SELECT id, parent, at, body FROM entries INDEXED BY changes_by_time"
+        " WHERE kind IN ('file_changes', 'restore') AND at BETWEEN ? AND ? ORDER BY seq",
+        (query.since, time.time() + 60),
     )
-    with closing(sql.execute(newest_first)) as rows:
-        for entry, parent, at, text in rows:
-            if at < query.since - 60:  # writers queue, so the times are only roughly in order
-                break
-            if text and at >= query.since:
-                body = branches.parse(entry, parent, at, text).body
-                assert isinstance(body, FileChanges | Restore)
-                if isinstance(body, Restore) or body.by != "unknown":
-                    changes += reversed(body.changes)
-    return rewind.RecentChanges(changes=tuple(reversed(changes)))
+    changes: list[FileChange] = []
+    for row in rows.fetchall():
+        body = branches.parse(*row).body
+        assert isinstance(body, FileChanges | Restore)
+        if isinstance(body, Restore) or body.by != "unknown":
+            changes += body.changes
+    return rewind.RecentChanges(changes=tuple(changes))
 
 
 def read_blobs(sql: sqlite3.Connection, query: rewind.ReadBlobs) -> rewind.Blobs:

@@ -179,6 +179,7 @@ CREATE INDEX sessions_by_title ON sessions (title, folder, id, listed) WHERE lis
 CREATE INDEX sessions_to_count ON sessions (folder, listed) WHERE listed;
 CREATE INDEX quotations_by_entry ON quotations (entry);
 CREATE INDEX sketches_by_session ON sketches (session, model, up_to);
+CREATE INDEX changes_by_time ON entries (at) WHERE kind IN ('file_changes', 'restore');
 CREATE INDEX imports_by_source ON imports (source);
 CREATE INDEX imports_by_session ON imports (session);
 CREATE TRIGGER session_made AFTER INSERT ON sessions BEGIN

@@ -31,3 +31,14 @@ def test_a_stored_session_is_listed_continued_and_undone(reprise, model, version
     for _ in range(2):
         reprise.run("sessions", "undo", "kept", "--yes")
     assert (reprise.folder / "a.txt").read_text() == "old\n"
+
+
+@pytest.mark.parametrize("version", range(1, len(MIGRATIONS) + 1))
+def test_no_migration_has_changed_since_its_dump_was_made(version):
+    def schema(script):
+        with closing(sqlite3.connect(":memory:")) as database:
+            database.executescript(script)
+            return set(database.execute("SELECT name, sql FROM sqlite_master WHERE sql NOT NULL"))
+
+    dump = Path(__file__).with_name(f"format_{version}.sql").read_text(encoding="utf-8")
+    assert schema(dump) == schema(";\n".join(MIGRATIONS[:version]))
