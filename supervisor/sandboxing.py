@@ -12,7 +12,7 @@ from reprise.supervisor.services import Services
 async def check(services: Services, setup: Setup, folder: str) -> None:
     """Every front end opens its sessions here, so none can miss this."""
     if setup.settings.sandbox.enabled:
-        from reprise.actors.settings import enclosure
+        from reprise.actors.sandbox import enclosure
 
         workspace = Path(folder if Path(folder).is_dir() else setup.folder)
         environment = unpack_environment(setup.environment)

@@ -13,7 +13,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.endpoint import without_keys
 
 if TYPE_CHECKING:
-    from reprise.actors.settings.bounds import Bounds
+    from reprise.actors.sandbox.bounds import Bounds
 
 _ON = (
     "You work in a sandbox. Commands and file tools can write only in {places} and in $TMPDIR, "
@@ -102,12 +102,12 @@ def hint(output: str) -> str | None:
 
 
 def _temporary(core: Core) -> Path:
-    from reprise.actors.settings.bounds import temporary_folder
+    from reprise.actors.sandbox.bounds import temporary_folder
 
     return temporary_folder(core.home.runs / core.run, core.top_session)
 
 
 def _bounds(core: Core) -> "Bounds":
-    from reprise.actors.settings.bounds import survey
+    from reprise.actors.sandbox.bounds import survey
 
     return survey(core.settings.sandbox, core.home, core.folder, _temporary(core))

@@ -76,7 +76,7 @@ class Command:
     def _confine(
         self, arguments: list[str], environment: dict[str, str], home: Home, run_folder: Path
     ) -> tuple[list[str], dict[str, str]]:
-        from reprise.actors.settings import bounds, enclosure
+        from reprise.actors.sandbox import bounds, enclosure
 
         request = self._request
         temporary = bounds.temporary_folder(run_folder, request.session)

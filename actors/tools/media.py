@@ -3,8 +3,8 @@
 import os
 from typing import BinaryIO
 
+from reprise.actors import media
 from reprise.actors.protocol.content import Media, blob_key
-from reprise.actors.text import media
 from reprise.actors.text.figures import sized
 from reprise.actors.tools.base import ToolError
 

@@ -9,9 +9,8 @@ from pathlib import Path
 
 import trio
 
-from reprise.actors.runtime import lockdown
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.settings import enclosure
+from reprise.actors.sandbox import enclosure, lockdown
 from reprise.actors.settings.endpoint import Endpoint
 from reprise.actors.settings.mounts import network_filesystem
 from reprise.actors.settings.paths import Home

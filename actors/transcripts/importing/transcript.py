@@ -11,6 +11,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
+from reprise.actors import media
 from reprise.actors.protocol.content import (
     AssistantMessage,
     Attachment,
@@ -31,7 +32,6 @@ from reprise.actors.protocol.importing import MAIN, Row, Seal, Sheet
 from reprise.actors.protocol.rewind import LABELS, MAX_LABEL_CHARS, Labels
 from reprise.actors.protocol.sessions import ID_PREFIX, SessionInfo, Totals
 from reprise.actors.settings.schema import Api
-from reprise.actors.text import media
 from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.tokens import estimate
 from reprise.actors.transcripts.importing import fields

@@ -14,9 +14,8 @@ import pytest
 from reprise.actors.protocol.content import ToolResult
 from reprise.actors.protocol.conversation import Reconfigure, RunShell, StopJob
 from reprise.actors.protocol.gateway import Open
-from reprise.actors.runtime import lockdown
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.settings import bounds, enclosure
+from reprise.actors.sandbox import bounds, enclosure, lockdown
 from reprise.actors.settings.paths import Home
 from reprise.actors.settings.sandbox import Sandbox
 from reprise.supervisor.client import connect

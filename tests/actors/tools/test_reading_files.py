@@ -10,8 +10,8 @@ import pytest
 from PIL import Image
 from pypdf import PdfWriter
 
+from reprise.actors import media
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.text import media
 from reprise.actors.tools.attachments import MAX_TEXT_BYTES, attach
 
 

@@ -3,8 +3,8 @@
 import pytest
 
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.sandbox.bounds import survey
 from reprise.actors.settings import loading
-from reprise.actors.settings.bounds import survey
 from reprise.actors.settings.paths import Home
 from reprise.actors.settings.sandbox import Sandbox
 

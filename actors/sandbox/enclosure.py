@@ -15,9 +15,9 @@ from pathlib import Path
 
 import trio
 
-from reprise.actors.runtime import lockdown
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.settings.bounds import SEARCH_PATHS, Bounds, survey
+from reprise.actors.sandbox import lockdown
+from reprise.actors.sandbox.bounds import SEARCH_PATHS, Bounds, survey
 from reprise.actors.settings.paths import Home
 from reprise.actors.settings.sandbox import Sandbox
 from reprise.actors.text.cleaning import one_line
