@@ -10,10 +10,12 @@ from importlib import resources
 from typing import Any
 
 import trio
+from hypercorn.app_wrappers import ASGIWrapper
 from hypercorn.config import Config
-from hypercorn.trio import serve
+from hypercorn.trio.tcp_server import TCPServer
+from hypercorn.trio.worker_context import WorkerContext
 
-from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.errors import Refused, first_cause
 from reprise.actors.transcripts.html.page import stylesheet
 from reprise.ui.web import checks
 from reprise.ui.web.host import Host
@@ -35,13 +37,13 @@ class Server:
         self._host = host
         self._token = secrets.token_urlsafe(16)
         self._files = _static_files()
+        self._config = _config()
         try:
             self._listener = socket.create_server(("127.0.0.1", port))
         except OSError as error:
             why = os.strerror(error.errno or 0)
             raise Refused("invalid", f"cannot listen on port {port}: {why}") from None
-        # A write to a browser that has stopped reading cannot be cancelled, only timed out.
-        with suppress(AttributeError):
+        with suppress(AttributeError):  # to be rid of a browser that has stopped reading
             self._listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, _STALLED_MS)
         self.port: int = self._listener.getsockname()[1]
 
@@ -52,33 +54,28 @@ class Server:
 
     async def run(self) -> None:
         with self._listener:
+            listener = trio.SocketListener(trio.socket.from_stdlib_socket(self._listener))
             async with trio.open_nursery() as nursery:
                 self._tabs = Tabs(self._host, nursery)
-                while True:
-                    try:
-                        await serve(self._application, self._config(), mode="asgi")
-                    except ExceptionGroup as error:  # which any local program can cause
-                        log.warning("the web server starts again: %r", error)
-                        await trio.sleep(0.1)
+                await trio.serve_listeners(self._attend, [listener])
 
-    def _config(self) -> Config:
-        config = Config()
-        config.bind = [f"fd://{os.dup(self._listener.fileno())}"]
-        config.errorlog = logging.getLogger("hypercorn")
-        config.include_server_header = False
-        config.websocket_max_message_size = MAX_MESSAGE_BYTES
-        config.max_app_queue_size = 4
-        config.graceful_timeout = 0
-        return config
+    async def _attend(self, stream: trio.SocketStream) -> None:
+        """Hypercorn is given one connection at a time. Left to accept them itself, it drops them
+        all over one malformed request, and cannot be stopped while a write is held up."""
+        application = ASGIWrapper(self._application)
+        try:
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(_close_when_cancelled, stream)
+                await TCPServer(application, self._config, WorkerContext(None), {}, stream).run()
+                nursery.cancel_scope.cancel()
+        except Exception as error:  # not its text, which may quote the request
+            log.warning("a browser's connection failed: %s", type(first_cause(error)).__name__)
 
     async def _application(self, scope: Any, receive: Any, send: Any) -> None:
         if scope["type"] == "http":
             await self._http(scope, send)
-        elif scope["type"] == "websocket":
-            await self._websocket(scope, receive, send)
         else:
-            while True:
-                await send({"type": f"{(await receive())['type']}.complete"})
+            await self._websocket(scope, receive, send)
 
     async def _http(self, scope: Any, send: Any) -> None:
         """The files hold nothing but the page's own code, so they need no token."""
@@ -118,6 +115,20 @@ class _Socket:
 
     async def send(self, text: str) -> None:
         await self._send({"type": "websocket.send", "text": text})
+
+
+async def _close_when_cancelled(stream: trio.SocketStream) -> None:
+    async with stream:
+        await trio.sleep_forever()
+
+
+def _config() -> Config:
+    config = Config()
+    config.errorlog = logging.getLogger("hypercorn")
+    config.include_server_header = False
+    config.websocket_max_message_size = MAX_MESSAGE_BYTES
+    config.max_app_queue_size = 4
+    return config
 
 
 def _static_files() -> dict[str, tuple[bytes, bytes]]:

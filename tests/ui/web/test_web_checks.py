@@ -3,7 +3,7 @@
 import json
 import os
 import socket
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from urllib.parse import urlsplit
 
 import httpx
@@ -117,14 +117,53 @@ async def test_a_socket_needs_the_host_the_origin_and_the_token(server):
     ],
     ids=["tls", "endless", "not ascii"],
 )
-async def test_it_outlives_a_malformed_request(server, garbage):
-    async with await trio.open_tcp_stream("127.0.0.1", server.port) as stream:
-        try:
-            await stream.send_all(garbage)
-            assert b" 200 " not in await stream.receive_some()
-        except trio.BrokenResourceError:
-            pass
-    assert (await fetch(server)).status_code == 200
+async def test_a_malformed_request_costs_no_other_page_its_connection(server, garbage):
+    async with echoing(server) as line:
+        async with await trio.open_tcp_stream("127.0.0.1", server.port) as stream:
+            with suppress(trio.BrokenResourceError):
+                await stream.send_all(garbage)
+                assert b" 200 " not in await stream.receive_some()
+        assert (await fetch(server)).status_code == 200
+        await line.send_message("still here")
+        assert await line.get_message() == "still here"
+
+
+@asynccontextmanager
+async def echoing(server):
+    async def echo(_, line):
+        while text := await line.receive():
+            await line.send(text)
+
+    await fetch(server)  # by now it runs
+    server._tabs.serve = echo
+    async with page_of(server) as page:
+        yield page.line
+
+
+async def test_it_ends_though_a_browser_has_stopped_reading(monkeypatch):
+    monkeypatch.setattr("reprise.ui.web.server._STALLED_MS", 0)  # so nothing else ends the write
+    server, writing = Server(None), trio.Event()
+
+    async def flood(_, line):
+        writing.set()
+        await line.send("x" * 20_000_000)
+
+    with socket.create_connection(("127.0.0.1", server.port)) as browser:
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(server.run)
+            await fetch(server)
+            server._tabs.serve = flood
+            browser.sendall(
+                f"GET {PATH} HTTP/1.1\r\nHost: localhost\r\nOrigin: http://localhost\r\n"
+                "Connection: upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\n"
+                f"Sec-WebSocket-Key: {'A' * 22}==\r\n"
+                f"Sec-WebSocket-Protocol: reprise, token.{server._token}\r\n\r\n".encode()
+            )
+            await writing.wait()
+            await until(lambda: len(browser.recv(1000, socket.MSG_PEEK)) == 1000)
+            nursery.cancel_scope.cancel()
+        received = sum(map(len, iter(lambda: browser.recv(1 << 20), b"")))
+    assert received < 20_000_000
 
 
 @pytest.mark.parametrize(
