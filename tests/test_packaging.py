@@ -6,9 +6,11 @@ import sys
 import zipfile
 from pathlib import Path
 
+import httpx
 import pytest
 
 from tests.support import product
+from tests.support.browsing import Served
 from tests.support.script import call
 
 pytestmark = [pytest.mark.packaging, pytest.mark.timeout(600)]
@@ -20,6 +22,15 @@ def run(*command, cwd=None):
     done = subprocess.run(list(map(str, command)), cwd=cwd, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
+
+
+def assert_the_page_is_served(served):
+    static = ROOT / "ui/web/static"
+    files = {file.name.removesuffix("index.html"): file for file in static.iterdir()}
+    files["transcript.css"] = ROOT / "actors/transcripts/html/transcript.css"
+    with httpx.Client(base_url=f"http://127.0.0.1:{served.port}", trust_env=False) as client:
+        for path, file in files.items():
+            assert client.get(f"/{path}", timeout=product.PATIENCE_S).content == file.read_bytes()
 
 
 @pytest.fixture(scope="module")
@@ -64,7 +75,10 @@ def test_an_installed_command_runs_a_turn(kind, dist, venv, reprise, model, monk
 
     assert reprise.run("-p", "--yolo", "Make it.").stdout == "Done.\n"
     assert (reprise.folder / "copied.txt").read_text() == "by " + kind
-    assert len(reprise.sessions()) == 1
+    (session,) = reprise.sessions()
+    if kind == "wheel":
+        assert "--paper:" in reprise.run("sessions", "export", session["id"], "--html").stdout
+        assert_the_page_is_served(Served(reprise))
 
     refused = reprise.run("-p", "--local", "Hello", env={"PATH": os.devnull}, status=1)
     assert "put llama-server on PATH, or run pip install '.[local]'" in refused.stderr

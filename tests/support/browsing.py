@@ -1,13 +1,17 @@
 """The browser view, as a page meets it: the server's address, and a line to it that can be cut."""
 
+import json
 import socket
 import threading
-from contextlib import contextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager, suppress
 from shutil import which
 from urllib.parse import urlsplit
 
+from trio_websocket import open_websocket
+
 from tests.support.product import PATIENCE_S
 
+PATH = "/socket/" + "a" * 24
 _QUIET = (
     "--disable-gpu --disable-quic --no-first-run --disable-background-networking "
     "--disable-component-update --disable-sync"
@@ -34,6 +38,37 @@ def chromium():
     expect.set_options(timeout=PATIENCE_S * 1000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=_QUIET.split())
+
+
+class Page:
+    """The requests and frames of a page, with no browser."""
+
+    def __init__(self, line):
+        self.line = line
+        self.heard = []
+
+    async def ask(self, number, **request):
+        start = len(self.heard)
+        await self.line.send_message(json.dumps({"id": number, **request}))
+        return await self.hear(lambda message: message.get("id") == number, start)
+
+    async def hear(self, condition, start=0):
+        while not (found := [one for one in self.heard[start:] if condition(one)]):
+            self.heard.append(json.loads(await self.line.get_message()))
+        return found[0]
+
+
+@asynccontextmanager
+async def page_of(served):
+    async with open_websocket(
+        "127.0.0.1",
+        served.port,
+        PATH,
+        use_ssl=False,
+        subprotocols=["reprise", f"token.{served.token}"],
+        extra_headers=[(b"origin", f"http://127.0.0.1:{served.port}".encode())],
+    ) as line:
+        yield Page(line)
 
 
 class Tunnel:

@@ -4,6 +4,7 @@ import logging
 import os
 import signal
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import trio
@@ -48,6 +49,7 @@ def web(words: list[str]) -> int:
                 nursery.start_soon(link.run)
                 await link.call(startup.attendance())
                 try:
+                    await _try_sandbox(startup)
                     server = Server(host, port)
                     nursery.start_soon(server.run)
                     _announce(server)
@@ -94,6 +96,14 @@ def _first_session(home: Home, chosen: options.Options) -> str | None:
         for info, _ in listing.newest(sql, chosen.folder, limit=1)[0]:
             return info.id
     raise Refused("missing", f"no session to continue in {chosen.folder}")
+
+
+async def _try_sandbox(startup: Startup) -> None:
+    """Each session is checked when it opens, but by then the user has left this terminal."""
+    if (sandbox := startup.settings.sandbox).enabled:
+        from reprise.actors.settings import enclosure
+
+        await enclosure.try_out(sandbox, startup.home, Path(startup.options.folder), os.environ)
 
 
 def _say_warning(_: str | None, event: Message) -> None:

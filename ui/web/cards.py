@@ -1,17 +1,22 @@
 """Approval and question cards, as forms."""
 
+import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from reprise.actors.protocol.actions import Action, Card, Question
 from reprise.actors.text.cleaning import visible
 from reprise.actors.text.figures import counted, short_path
 from reprise.actors.transcripts.calls import in_words, verb_of
-from reprise.actors.transcripts.html.code import diff_block
+from reprise.actors.transcripts.html.code import diff_block, diff_lines
 from reprise.actors.transcripts.html.tags import Html, joined, tag
 
 # More than this may not all be in sight on a phone, so the card says how much there is.
 _LINES_IN_SIGHT = 6
 _CHARS_IN_SIGHT = 240
+_UNSEEN = re.compile("[\u00ad\u061c\u200b\u200e\u200f\u2028\u2029\u2060-\u2064\ufeff]")
+_LETTERS = "[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\U00010800-\U00010fff\U0001e800-\U0001efff]+"
+_RIGHT_TO_LEFT = re.compile(f"({_LETTERS}(?: {_LETTERS})*)")
 
 
 def cards(waiting: Sequence[Card], folder: str, writable: bool) -> Html:
@@ -45,19 +50,29 @@ def _card(card: Card, folder: str, writable: bool) -> Html:
 
 
 def _action(action: Action, folder: str) -> Iterator[Html]:
-    """Control characters are spelt out, since the user must see exactly what would run."""
     if action.source is not None:
-        yield tag("p.argument", visible(action.source))
+        yield tag("p.argument", _exactly(action.source))
     if (text := action.command or action.arguments) is not None:
-        yield tag("pre.output", visible(text))
+        yield tag("pre.output", _exactly(text))
     if action.command is None:
         for name in filter(None, (action.url, *(short_path(one, folder) for one in action.paths))):
-            yield tag("p.argument", visible(name).replace("\n", "\\n"))
+            yield tag("p.argument", _exactly(name.replace("\n", "\\n")))
     if action.diff:
         yield diff_block(visible(action.diff), named=len(action.paths) == 1)
 
 
+def _exactly(text: str) -> Html:
+    """The user must see just what would run. Between two right-to-left letters or marks, a browser
+    would turn the punctuation round, and show a `>` as a `<`."""
+    spelt = _UNSEEN.sub(lambda found: ascii(found[0])[1:-1], visible(text))
+    parts = enumerate(_RIGHT_TO_LEFT.split(spelt))
+    return joined(tag("bdi", part) if number % 2 else part for number, part in parts)
+
+
 def _size(action: Action) -> str:
+    if action.diff and action.command is None:
+        kinds = Counter(kind for kind, _, _ in diff_lines(action.diff))
+        return f"{counted(kinds['add'], 'line')} added, {kinds['del']:,} removed"
     text = action.command or action.arguments or ""
     if text.count("\n") < _LINES_IN_SIGHT and len(text) <= _CHARS_IN_SIGHT:
         return ""
@@ -90,4 +105,4 @@ def _question(number: int, question: Question) -> Html:
     )
     other = "Something else" if question.options else "Your answer"
     own = tag("input", type="text", placeholder=other, aria_label=other, autocomplete="off")
-    return tag("fieldset", tag("legend", visible(question.question)), *options, own)
+    return tag("fieldset", tag("legend", visible(question.question)), *options, own, dir="auto")

@@ -1,7 +1,7 @@
 """What the browser view needs of the front end that it runs in."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from reprise.actors.protocol.conversation import Setup
@@ -25,16 +25,18 @@ class Host:
     def folder(self) -> str:
         return self.startup.options.folder
 
-    def setup(self, session: str, folder: str) -> Setup:
-        """A session goes on under the settings of its own folder. Raises `Refused`."""
+    def setup(self, session: str, folder: str) -> tuple[Setup, Sequence[str]]:
+        """A session goes on under the settings of its own folder, whose warnings come with them
+        unless they were given at the start. Raises `Refused`."""
         startup, own = self.startup, self.own_setup(session)
         folder = os.path.realpath(folder)
         if own is None and folder != self.folder and os.path.isdir(folder):
             startup = Startup(startup.home, replace(startup.options, folder=folder))
         setup = own or startup.setup("screen")
+        warnings = () if startup is self.startup else startup.warnings
         if (mode := self.modes.get(session)) is None:
-            return setup
+            return setup, warnings
         if own is not None:  # which of the two was chosen last is not known
             mode = min(mode, own.settings.permissions, key=_STRICTEST_FIRST.index)
         settings = setup.settings.model_copy(update={"permissions": mode})
-        return setup.model_copy(update={"settings": settings})
+        return setup.model_copy(update={"settings": settings}), warnings

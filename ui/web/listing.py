@@ -1,6 +1,8 @@
 """The list of sessions, with what each is doing in whichever terminal runs it."""
 
+import logging
 import math
+import os
 from typing import Any
 
 import trio
@@ -18,6 +20,8 @@ from reprise.ui.web.requests import ListSessions
 
 _FRESH_S = 1.0
 _WAIT_S = 0.3  # a frozen supervisor must not hold up a search
+
+log = logging.getLogger(__name__)
 
 
 class Lister:
@@ -48,7 +52,11 @@ class Lister:
         return {"html": html, "more": page.total > len(page.sessions)}
 
     async def _survey(self, done: trio.Event) -> None:
-        running = await survey(self._host.startup.home)
+        try:
+            running = await survey(self._host.startup.home)
+        except* OSError as error:  # the marks are not worth ending the full screen for
+            log.warning("cannot tell which sessions are running: %r", error)
+            running = []
         owned = (one for supervisor in running for one in supervisor.sessions)
         self._active = {one.info.id: one for one in owned if one.state.busy or one.state.cards}
         self._surveying, self._surveyed_at = None, trio.current_time()
@@ -60,12 +68,13 @@ class Lister:
         title = " · ".join(filter(None, (info.title or info.gist or info.id, session.twin)))
         facts = [ago(info.updated), counted(info.messages, "message")]
         facts += [f"#{name}" for name in info.tags]
+        gone = " (gone)" if with_folder and not os.path.isdir(info.folder) else ""
         link = tag(
             "a",
-            tag("span.title", one_line(title, 200)),
+            tag("span.title", one_line(title, 200), dir="auto"),
             tag("span.detail", doing and tag(f"b.{doing}", doing, " "), " · ".join(facts)),
-            tag("span.detail", short_path(info.folder)) if with_folder else None,
-            tag("q", one_line(session.quote, 200)) if session.quote else None,
+            tag("span.detail", short_path(info.folder), gone) if with_folder else None,
+            tag("q", one_line(session.quote, 200), dir="auto") if session.quote else None,
             href=f"#{info.id}",
         )
         return tag("li", link)

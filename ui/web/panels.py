@@ -62,13 +62,14 @@ def in_order(all_jobs: Sequence[JobInfo]) -> list[JobInfo]:
 def _facts(scene: Scene, view: Snapshot) -> dict[str, Any]:
     info, state = view.info, view.state
     untitled = "Subagent" if info.parent else "New session"
-    figures = (context_use(state.context) if state.context else "", cost(info.totals))
+    used = context_use(state.context).removesuffix("/N/A") if state.context else ""
     return {
         "title": one_line(info.title or info.gist, 200) or untitled,
         "folder": one_line(short_path(info.folder), 300),
         "model": one_line(state.model or info.model, 100),
-        "figures": " · ".join(filter(None, figures)),
+        "figures": " · ".join(filter(None, (used, cost(info.totals)))),
         "mode": state.mode,
+        "sandbox": "sandbox" + "+network" * state.sandbox.network if state.sandbox else "",
         "writable": scene.writable,
         "running": state.running or state.progress is not None,
         "waiting": bool(state.cards),
@@ -89,8 +90,8 @@ def _banners(scene: Scene, view: Snapshot) -> Iterator[Html]:
         back = tag("a", "Back to its session", href=f"#{view.info.parent}")
         yield tag("p.banner", tag("span", "This is a subagent's record."), back)
     elif scene.closed is not None:
-        text = f"This session was closed: {scene.closed}."
-        yield tag("p.banner", tag("span", text), _button("Open again", "reopen"))
+        why, label, action = scene.closed
+        yield tag("p.banner", tag("span", why), _button(label, action))
     elif view.holder is not None:
         text = f"View only: {view.holder.description} holds this session."
         yield tag("p.banner", tag("span", text), _button("Take over", "take_over"))

@@ -32,6 +32,7 @@ class Show(Ask):
     session: Name | None = None
     tip: Name | None = None  # the last entry that the page has
     unsaved: bool = False  # it has no message yet, so the store has never heard of it
+    move: bool = False  # if its folder is gone, it may go on in the server's
 
 
 class ListSessions(Ask):

@@ -1,9 +1,12 @@
 """One session as a page knows it: what its events add up to, in bounded space."""
 
+import re
 import time
 from collections import deque
 from pathlib import PurePath
+from typing import Literal, NamedTuple
 
+from reprise.actors.protocol import excerpts
 from reprise.actors.protocol.content import Media, ToolResult, new_key
 from reprise.actors.protocol.entries import Entry
 from reprise.actors.protocol.events import (
@@ -20,6 +23,7 @@ from reprise.actors.protocol.gateway import Closed
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.message import Message
 from reprise.actors.transcripts.document import IMAGE_TYPES
+from reprise.actors.transcripts.html.calls import folded
 from reprise.actors.transcripts.html.page import named_only
 from reprise.actors.transcripts.html.rows import Row
 from reprise.actors.transcripts.html.tags import Html, tag
@@ -28,12 +32,20 @@ _HELD_ENTRIES = 64
 _HELD_NOTICES = 20
 
 
+class Shut(NamedTuple):
+    """Why a session can only be read, and the button that may change that."""
+
+    why: str
+    label: str
+    action: Literal["reopen", "move"] = "reopen"
+
+
 class Scene:
-    def __init__(self, view: Snapshot) -> None:
+    def __init__(self, view: Snapshot, closed: Shut | None = None) -> None:
         self.view = view
         self.folder = view.info.folder
         self.speaker = "Task" if view.info.parent else "You"
-        self.closed: str | None = None  # why its events have ended
+        self.closed = closed  # set while it has no events
         self.began: float | None = None  # when the turn did, if that was seen
         self.retry: tuple[Retrying, float] | None = None  # and when the wait ends
         self.outputs: dict[str | None, OutputGrew] = {}
@@ -65,13 +77,13 @@ class Scene:
             case Retrying():
                 self.retry = (event, time.time() + event.delay_s)
             case Warned():
-                self.notice(tag("p.aside.warning", event.text))
+                self.warn(event.text)
             case TurnStarted():
                 self.began = time.time()
             case TurnEnded():
                 self.began = None
             case Closed():
-                self.closed = event.reason
+                self.closed = Shut(f"This session was closed: {event.reason}.", "Open again")
                 still = State(model=self.view.state.model, mode=self.view.state.mode)
                 self.view = Snapshot(info=self.view.info, tip=self.view.tip, state=still)
         if self.view.state.shell is None:
@@ -79,6 +91,9 @@ class Scene:
 
     def notice(self, html: Html) -> None:
         self.notices.append(Row(f"notice.{new_key()}", html))
+
+    def warn(self, text: str) -> None:
+        self.notice(tag("p.aside.warning", text))
 
     def between(self, after: str | None, tip: str | None) -> list[Entry] | None:
         """The entries that lead from one to the other, if they are all still held."""
@@ -99,3 +114,12 @@ class Scene:
 
     def record(self, session: str) -> Html:
         return tag("p.aside", tag("a", "Open the subagent's record", href=f"#{session}"))
+
+    def recalled(self, label: str, quotations: str) -> Html:
+        quotes = []
+        for excerpt in re.split("(?<=</excerpt>)", quotations):
+            for session, _, heading in excerpts.sources(excerpt):
+                words = excerpt.partition(f">\n{heading}\n")[2].removesuffix("\n</excerpt>")
+                source = tag("a", heading, href=f"#{session}")
+                quotes += [tag("p.aside", source), tag("p.plain", words)]
+        return folded("recalled", [tag("span", label)], *quotes)

@@ -1,5 +1,6 @@
 """One browser tab: a client of the gateway, which outlasts a dropped connection."""
 
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -9,26 +10,25 @@ import trio
 from reprise.actors.protocol import conversation
 from reprise.actors.protocol.context import Compact
 from reprise.actors.protocol.gateway import Follow, Leave, Open, TakeOver
-from reprise.actors.protocol.knowledge import RunSlashCommand, split_command
+from reprise.actors.protocol.knowledge import split_command
 from reprise.actors.protocol.sessions import SessionInfo, new_id
 from reprise.actors.protocol.store import FindSession, ReadBlob
 from reprise.actors.protocol.uploads import Upload
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.text.figures import short_path
 from reprise.actors.transcripts.compactions import NOTHING_TO_COMPACT
 from reprise.actors.transcripts.html.page import data_address
-from reprise.actors.transcripts.html.prose import prose
 from reprise.supervisor.client import Client
 from reprise.ui.jobs import read_tail
-from reprise.ui.web import panels, requests
+from reprise.ui.web import panels, requests, slashes
 from reprise.ui.web.host import Host
 from reprise.ui.web.painter import older_rows
-from reprise.ui.web.scene import Scene
+from reprise.ui.web.scene import Scene, Shut
 
 Reply = dict[str, Any]
 
 _LOG_BYTES = 64 * 1024
-_COMPACT = ("compact", "condense", "summarize")
 
 
 class Tab:
@@ -66,9 +66,12 @@ class Tab:
             info = await self._find(session, request.unsaved or session == first)
             self._coming = {info.id: None}
             try:
-                view = await self._open(info)
-                await trio.lowlevel.checkpoint()
-                self.scene = self._coming[info.id] or Scene(view)
+                self.scene = await self._open(info, request.move or session == first)
+            except Refused as refusal:
+                if refusal.code == "gone":
+                    raise
+                why = f"This session cannot be opened: {refusal.text.rstrip('.')}."
+                self.scene = Scene(Snapshot(info=info, tip=info.tip), Shut(why, "Try again"))
             finally:
                 self._coming = {}
             if old is not None and old.id != info.id:
@@ -98,6 +101,8 @@ class Tab:
         scene, call = await self._scene_of(request), self.client.call
         if scene.view.info.parent is not None:
             raise Refused("invalid", "a subagent's record can only be read")
+        if scene.closed is not None:
+            raise Refused("invalid", scene.closed.why)
         match request:
             case requests.Send():
                 return await self._send(scene, request)
@@ -145,31 +150,45 @@ class Tab:
                 return SessionInfo(session, self._host.folder, 0, 0)
             raise
 
-    async def _open(self, info: SessionInfo) -> Snapshot:
+    async def _open(self, info: SessionInfo, may_move: bool) -> Scene:
+        view = Snapshot(info=info, tip=info.tip)
+        warnings: Sequence[str] = ()
         if info.parent is not None:
             with suppress(Refused):  # it is not running here
                 await self.client.call(Follow(session=info.id))
-            return Snapshot(info=info, tip=info.tip)
-        request = Open(
-            how="existing" if info.created else "chosen",
-            reference=info.id,
-            setup=self._host.setup(info.id, info.folder),
-            view_if_locked=True,
-        )
-        return await self.client.call(request)
+        elif info.created and not (may_move or os.path.isdir(info.folder)):
+            # Opening it would move it for good, and the user may only want to read it.
+            why = f"This session's folder, {short_path(info.folder)}, is gone."
+            return Scene(view, Shut(why, f"Move it to {short_path(self._host.folder)}", "move"))
+        else:
+            setup, warnings = self._host.setup(info.id, info.folder)
+            request = Open(
+                how="existing" if info.created else "chosen",
+                reference=info.id,
+                setup=setup,
+                view_if_locked=True,
+            )
+            view = await self.client.call(request)
+        await trio.lowlevel.checkpoint()
+        scene = self._coming[info.id] or Scene(view)
+        for warning in warnings:
+            scene.warn(warning)
+        return scene
 
     async def _send(self, scene: Scene, request: requests.Send) -> Reply:
         text, call = request.text, self.client.call
         command = split_command(text.strip())
         if request.files and (command or text.startswith("!")):
             raise Refused("invalid", "files can go with a message, but not with a command")
-        if command and command[0] in _COMPACT:
+        if command and command[0] in slashes.COMPACT:
             record = (await call(Compact(hint=command[1]), scene.id)).record
             return {} if record else {"note": NOTHING_TO_COMPACT}
         name = f"web.{self.name}.{request.id}"
         async with self._sending:
             if command:
-                await self._run_command(scene, command[0], request, name)
+                if said := await slashes.run(self.client, scene.id, request, name):
+                    scene.notice(said)
+                    self.touch()
             elif text.startswith("!"):
                 shared = not text.startswith("!!")
                 line = text[1 if shared else 2 :].strip()
@@ -179,21 +198,6 @@ class Tab:
                 prompt = conversation.Prompt(text=text, uploads=files, steer=request.steer, id=name)
                 await call(prompt, scene.id)
         return {}
-
-    async def _run_command(
-        self, scene: Scene, word: str, request: requests.Send, name: str
-    ) -> None:
-        run = RunSlashCommand(line=request.text.strip(), steer=request.steer, id=name)
-        try:
-            ran = await self.client.call(run, scene.id)
-        except Refused as refusal:
-            if refusal.code != "missing":
-                raise
-            text = f"there is no /{word} on this page; some commands work only in the terminal"
-            raise Refused("missing", text) from None
-        if ran.text:
-            scene.notice(prose(ran.text))
-            self.touch()
 
 
 def _handed_back(prompts: Sequence[conversation.Prompt]) -> Reply:

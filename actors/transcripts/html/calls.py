@@ -29,6 +29,8 @@ class Surroundings(Protocol):
 
     def record(self, session: str) -> Html: ...
 
+    def recalled(self, label: str, quotations: str) -> Html: ...
+
 
 def folded(kind: str, heading: list[str | None], *body: str | None, **attributes: str) -> Html:
     return tag(f"details.fold.{kind}", tag("summary", *heading), tag("div", *body), **attributes)

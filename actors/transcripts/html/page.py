@@ -54,6 +54,10 @@ class _Embedded:
         self.speaker, self._depth = speaker, self._depth - 1
         return folded("record", [tag("span", "The subagent's record")], steps)
 
+    def recalled(self, label: str, quotations: str) -> Html:
+        """Not their titles or words: whoever is given this page was not given those."""
+        return tag("p.aside", label)
+
 
 def render(document: Document, redacted: bool = False) -> str:
     info, style = document.info, stylesheet()
@@ -78,7 +82,11 @@ def render(document: Document, redacted: bool = False) -> str:
     note = "Secrets that Reprise could recognise are marked as redacted." if redacted else ""
     body = tag(
         "body.exported",
-        tag("header", tag("h1", title), tag("p", " · ".join(filter(None, (*facts, *counts))))),
+        tag(
+            "header",
+            tag("h1", title, dir="auto"),
+            tag("p", " · ".join(filter(None, (*facts, *counts)))),
+        ),
         tag("main.transcript", transcript(document.entries, _Embedded(document))),
         tag("footer", f"Session {info.id}, exported by Reprise. {note}"),
     )

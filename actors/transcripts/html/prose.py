@@ -15,6 +15,7 @@ from reprise.actors.transcripts.html.tags import Html, tag
 _MAX_CHARS = 200_000
 _MAX_BRACKETS = 5000  # each that stays open costs a search for its end
 _MAX_NESTING = 40
+_WORDY_CELL = 40
 _FOLLOWABLE = re.compile(r"(?i)https?://|mailto:")
 _LINK = {"rel": "noopener noreferrer", "target": "_blank"}
 
@@ -25,6 +26,9 @@ def prose(markdown: str) -> Html:
         tokens = parser.parse(text)
         # What lies deeper than the limit would be dropped without a word.
         if all(token.level < _MAX_NESTING - 1 for token in tokens):
+            for token in tokens:
+                if token.level == 0 and token.nesting == 1:
+                    token.attrSet("dir", "auto")  # or Arabic and Hebrew are laid out backwards
             return tag("div.prose", Html(parser.renderer.render(tokens, parser.options, {})))
     return tag("div.plain", text)
 
@@ -68,5 +72,7 @@ def _anchor(address: str, text: str = "") -> Html:
 
 def _cell(_: Any, tokens: Sequence[Token], at: int, *__: Any) -> str:
     """With a class for its alignment, since the page's policy forbids style attributes."""
+    name = tokens[at].tag
     side = str(tokens[at].attrs.get("style", "")).removeprefix("text-align:")
-    return f'<{tokens[at].tag} class="{side}">' if side else f"<{tokens[at].tag}>"
+    wordy = "wordy" if len(tokens[at + 1].content) > _WORDY_CELL else ""
+    return tag(f"{name}.{side}.{wordy}").removesuffix(f"</{name}>")

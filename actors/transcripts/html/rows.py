@@ -146,10 +146,9 @@ def _other(body: Body, at: float, around: Surroundings) -> Html | None:
         case Note():
             return tag("p.aside", body.text)
         case Reminder(topic=excerpts.TOPIC):
-            # Not their titles or words: whoever is given this page was not given those.
             sources = {session for session, _, _ in excerpts.sources(body.text)}
             said = f"Recalled {counted(len(sources), 'conversation')}"
-            return tag("p.aside", said) if sources else None
+            return around.recalled(said, body.text) if sources else None
         case Compaction():
             return folded("compaction", [tag("span", describe_record(body))], prose(body.summary))
         case CompactionHalt() | CompactionUndo() | Pin() | Unpin():

@@ -254,3 +254,47 @@ def test_a_long_session_is_found_by_keyboard_and_pages_in(reprise, page, expect)
     expect(page.locator("#rows .prose")).to_have_text([f"reply {n}" for n in range(150)])
     page.click("#latest")
     expect(page.get_by_text("reply 149")).to_be_in_viewport()
+
+
+def test_drafts_quick_keys_wide_text_and_the_sandbox(reprise, page, expect):
+    table = f"|a|b|{'wide column|' * 6}\n|{'-|' * 8}\n|1|{'a sentence ' * 8}|"
+    reply = f"שלום `f()` עולם.\n\n- פריט\n\n{table}\n\n" + "line\n\n" * 40
+    database = store_at(reprise.home / "reprise.sqlite")
+    add_session(database.sql, "00000001", reprise.folder, "Older", reply=reply, age_s=60)
+    add_session(database.sql, "00000002", reprise.folder, "Newer")
+    database.sql.close()
+    page.goto(Served(reprise, "--sandbox").address)
+    expect(page.locator("#sandbox")).to_have_text("sandbox")
+    expect(page.locator("#sessions a")).to_have_count(2)
+    send(page, "/help")
+    expect(page.locator(".notice")).to_be_visible()
+    expect(page.locator("#welcome")).to_be_hidden()
+    page.fill("#text", "not sent yet")
+    page.evaluate(  # enter, before any answer to the search can have come
+        """() => {
+        search.value = "Older";
+        search.dispatchEvent(new Event("input"));
+        search.dispatchEvent(new KeyboardEvent("keydown", { key: "Enter", bubbles: true }));
+        }"""
+    )
+    expect(page.locator("#title")).to_have_text("Older")
+    expect(page.locator("#text")).to_have_value("")
+    page.keyboard.press("PageUp")
+    expect(page.locator("#latest")).to_be_visible()
+
+    page.set_viewport_size(PHONE)
+    for selector, way in {"p": "rtl", "code": "ltr", "li": "rtl", "table": "ltr"}.items():
+        expect(page.locator(f".prose {selector}").first).to_have_css("direction", way)
+    assert page.locator("td").nth(1).bounding_box()["width"] >= 240 and fits(page)
+    page.keyboard.press("Alt+n")
+    expect(page.locator("#text")).to_have_value("not sent yet")
+
+    (reprise.folder / ".reprise").rmdir()
+    (reprise.folder / ".reprise").symlink_to(reprise.root)  # which no sandbox can hold in place
+    page.evaluate("location.hash = 'reprise-00000002'")
+    expect(page.locator("#status")).to_contain_text(re.compile("cannot be opened.*link"))
+    expect(page.locator("#rows .prose")).to_have_text("hello")
+    expect(page.locator("#scroller")).to_be_focused()
+    (reprise.folder / ".reprise").unlink()
+    page.click("text=Try again")
+    expect(page.locator("#composer")).to_be_visible()

@@ -5,8 +5,10 @@ from bs4 import BeautifulSoup
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from reprise.actors.protocol import excerpts
 from reprise.actors.protocol.actions import Action, Card, Question
 from reprise.actors.protocol.content import ToolCall, ToolResult, UserMessage
+from reprise.actors.protocol.entries import Reminder
 from reprise.actors.protocol.events import EntryAdded, Progress, Queued, State, TipMoved
 from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.protocol.store import History
@@ -108,6 +110,24 @@ def test_a_card_shows_exactly_what_would_run_and_a_viewer_gets_no_controls():
     assert [one.text for one in shown(state).select("button")] == ["Stop", "Allow once", "Reject"]
     viewed = shown(state, holder=Holder(supervisor="s", pid=1, description="another"))
     assert [one.text for one in viewed.select("button")] == ["Take over"]
+
+
+def test_a_card_keeps_the_order_of_a_command_and_says_how_long_a_diff_is():
+    command = Action(tool="execute", command="cat שלום עולם > ב \u200f<\u200f c\u200b")
+    card = shown(State(cards=[Card(id="c", action=command)]))
+    assert card.pre.text == r"cat שלום עולם > ב \u200f<\u200f c\u200b"
+    assert [one.text for one in card.select("pre bdi")] == ["שלום עולם", "ב"]
+    edit = Action(tool="edit_file", paths=["/work/a"], diff="@@ -1 +1,40 @@\n-a\n" + "+b\n" * 40)
+    assert "40 lines added, 1 removed" in shown(State(cards=[Card(id="c", action=edit)])).text
+
+
+def test_the_live_page_shows_what_was_recalled_and_leads_to_it():
+    quotes = [excerpts.wrapped(f"reprise-{n}", "e", f"Title {n}", f"{MARKUP}\n{n}") for n in "ab"]
+    reminder = Reminder(topic=excerpts.TOPIC, text="\n".join([excerpts.CAUTION, *quotes]))
+    (row,) = Rows(Scene(Snapshot(info=INFO))).draw(chain(reminder))
+    page = BeautifulSoup(row.html, "html.parser")
+    assert [one["href"] for one in page.select("a")] == ["#reprise-a", "#reprise-b"]
+    assert [one.text for one in page.select(".plain")] == [f"{MARKUP}\na", f"{MARKUP}\nb"]
 
 
 def test_markup_stays_text_in_cards_and_the_status():

@@ -9,18 +9,17 @@ from urllib.parse import urlsplit
 import httpx
 import pytest
 import trio
-from trio_websocket import ConnectionClosed, ConnectionRejected, open_websocket, wrap_client_stream
+from trio_websocket import ConnectionClosed, ConnectionRejected, wrap_client_stream
 
 from reprise.actors.runtime.errors import Refused
 from reprise.supervisor.launch import Launched
 from reprise.ui.web import requests
 from reprise.ui.web.host import Host
 from reprise.ui.web.server import Server
-from tests.support.browsing import Served
+from tests.support.browsing import PATH, Served, page_of
 from tests.support.gateway import until
 from tests.support.script import call
 
-PATH = "/socket/" + "a" * 24
 FOREIGN_HOSTS = ["example.com", "127.0.0.1.example.com", "localhost@example.com", "localhost:x"]
 
 
@@ -184,35 +183,6 @@ def test_only_the_listed_requests_are_understood(asked):
     with pytest.raises(Refused) as refusal:
         requests.parse(json.dumps({"id": 1, **asked}))
     assert len(refusal.value.text) <= 300
-
-
-class Page:
-    def __init__(self, line):
-        self.line = line
-        self.heard = []
-
-    async def ask(self, number, **request):
-        start = len(self.heard)
-        await self.line.send_message(json.dumps({"id": number, **request}))
-        return await self.hear(lambda message: message.get("id") == number, start)
-
-    async def hear(self, condition, start=0):
-        while not (found := [one for one in self.heard[start:] if condition(one)]):
-            self.heard.append(json.loads(await self.line.get_message()))
-        return found[0]
-
-
-@asynccontextmanager
-async def page_of(served):
-    async with open_websocket(
-        "127.0.0.1",
-        served.port,
-        PATH,
-        use_ssl=False,
-        subprotocols=["reprise", f"token.{served.token}"],
-        extra_headers=[(b"origin", f"http://127.0.0.1:{served.port}".encode())],
-    ) as line:
-        yield Page(line)
 
 
 async def test_secrets_stay_on_their_own_sides_and_a_repeated_request_runs_once(reprise, model):

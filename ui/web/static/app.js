@@ -6,6 +6,7 @@ import { Link, Lost } from "./link.js";
 import { Jobs, Sessions } from "./lists.js";
 import { Transcript } from "./transcript.js";
 
+const PAGING = { PageUp: -1, PageDown: 1 };
 const token = takeToken();
 const shown = { session: null, tip: null, facts: {} };
 let clockOffset = 0; // through a tunnel, the server's clock is another machine's
@@ -42,17 +43,17 @@ function offline(why) {
 }
 
 async function connected() {
-  $("offline").hidden = true;
   await show(location.hash.slice(1) || shown.session);
+  $("offline").hidden = link.online; // not sooner: after a crash, what is in sight is not yet true
   sessions.refresh();
 }
 
-async function show(session) {
+async function show(session, move = false) {
   const again = session !== null && session === shown.session;
   const known = again ? { tip: shown.tip, unsaved: shown.tip === null } : {};
   opening++;
   try {
-    await link.ask({ do: "show", session, ...known });
+    await link.ask({ do: "show", session, move, ...known });
   } catch (error) {
     if (error instanceof Lost) return;
     flash(error.message);
@@ -73,19 +74,24 @@ function paint(frame) {
   if (!frame.session) return;
   const turned = frame.session !== shown.session;
   const moved = turned || (frame.tip === null) !== (shown.tip === null);
+  if (turned) {
+    composer.turnTo(frame.session, { fromNew: shown.tip === null, toNew: frame.tip === null });
+    sessions.mark(frame.session);
+  }
   Object.assign(shown, { session: frame.session, tip: frame.tip });
   clockOffset = frame.now - Date.now() / 1000;
   if (moved && !opening) remember();
-  if (turned) {
-    composer.turnTo(frame.session);
-    sessions.mark(frame.session);
-  }
   if ("facts" in frame) follow(frame.facts);
   if ("status" in frame) update($("status"), frame.status);
   if ("cards" in frame) cards.paint(frame.cards);
   transcript.paint(frame);
   tick();
-  if (turned && !byTouch.matches) $("text").focus();
+  if (turned) rest();
+}
+
+// Where the focus belongs. On a phone it would bring up the keyboard.
+function rest() {
+  if (!byTouch.matches) $($("composer").hidden ? "scroller" : "text").focus();
 }
 
 function follow(facts) {
@@ -95,7 +101,10 @@ function follow(facts) {
   $("title").textContent = facts.title;
   $("where").textContent = [facts.model, facts.folder].filter(Boolean).join(" · ");
   $("workspace").textContent = facts.folder;
+  Object.assign($("sandbox"), { textContent: facts.sandbox, hidden: !facts.sandbox });
+  const writing = document.activeElement === $("text");
   composer.follow(facts);
+  if (facts.writable !== before.writable && (writing || document.activeElement === $("scroller"))) rest();
   jobs.follow(facts);
   if (before.running && !facts.running) $("spoken").textContent = "The turn has ended";
   if (["title", "running", "waiting"].some((key) => before[key] !== facts[key])) sessions.refresh();
@@ -112,8 +121,8 @@ function tick() {
 }
 
 async function send(request) {
-  if (/^\/(new|clear)$/.test(request.text.trim())) return startAnew();
-  if (/^\/(jobs|tasks)$/.test(request.text.trim())) return jobs.open();
+  if (/^\/(new|clear)$/i.test(request.text.trim())) return startAnew();
+  if (/^\/(jobs|tasks)$/i.test(request.text.trim())) return jobs.open();
   transcript.follow();
   const { note } = await ask(request);
   if (note) flash(note, "note");
@@ -142,11 +151,13 @@ $("dock").addEventListener("click", async ({ target }) => {
   if (!button) return;
   const action = button.dataset.do;
   if (action === "take_over") flash("Asking for the session…", "note");
-  await (action === "reopen" ? show(shown.session) : act({ do: action }));
+  if (action === "reopen" || action === "move") await show(shown.session, action === "move");
+  else await act({ do: action });
   if (action === "take_over" && $("flash").className === "note") flash("");
-  if (!byTouch.matches) $("text").focus();
+  rest();
 });
 addEventListener("hashchange", () => {
+  flash("");
   if (location.hash.startsWith("#token=")) location.reload();
   else show(location.hash.slice(1) || null);
 });
@@ -158,10 +169,16 @@ addEventListener("keydown", (event) => {
   else if (alt === "KeyN" && isShortcut(event)) startAnew();
   else if (alt === "KeyJ" && isShortcut(event)) jobs.open();
   else if (alt === "KeyA" && isShortcut(event)) cards.focus();
+  else if (event.key in PAGING && isResting(event.target)) transcript.turnPage(PAGING[event.key]);
   else if (event.key === "Escape" && running && writable) act({ do: "stop" });
   else return;
   event.preventDefault();
 });
+
+// A draft that is too long for its box needs the paging keys itself.
+function isResting(target) {
+  return target === document.body || (target === $("text") && target.scrollHeight <= target.clientHeight + 1);
+}
 
 // On a Mac, alt with a letter types another one, which a text box should get.
 function isShortcut(event) {

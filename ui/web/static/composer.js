@@ -27,13 +27,19 @@ export class Composer {
     $("main").ondrop = (event) => this.#attach(event, event.dataTransfer.files);
     $("attach").onclick = () => $("picker").click();
     $("picker").onchange = (event) => this.#attach(event, $("picker").files);
-    addEventListener("beforeunload", (event) => $("text").value.trim() && event.preventDefault());
+    addEventListener("beforeunload", (event) => {
+      const texts = [$("text").value, ...[...this.#drafts.values()].map((draft) => draft.text)];
+      if (texts.some((text) => text.trim())) event.preventDefault();
+    });
   }
 
-  turnTo(session) {
+  // There is no way back to a session with no message, so its draft waits for the next such one.
+  turnTo(session, { fromNew, toNew }) {
     if (this.#session !== null) {
-      this.#drafts.set(this.#session, { text: $("text").value, files: this.#files });
-      ({ text: $("text").value, files: this.#files } = this.#draftOf(session));
+      const [from, to] = [fromNew ? "new" : this.#session, toNew ? "new" : session];
+      this.#drafts.set(from, { text: $("text").value, files: this.#files });
+      ({ text: $("text").value, files: this.#files } = this.#draftOf(to));
+      this.#drafts.delete(to);
     }
     this.#session = session;
     this.#showFiles();
@@ -41,7 +47,6 @@ export class Composer {
 
   follow(facts) {
     this.#facts = facts;
-    $("composer").hidden = !facts.writable && !$("text").value;
     $("text").placeholder = facts.running ? "Steer this turn…" : "Message Reprise…";
     $("mode").value = facts.mode;
     $("figures").textContent = facts.figures;
@@ -111,6 +116,7 @@ export class Composer {
     const { running, writable } = this.#facts;
     const box = $("text");
     const filled = Boolean(box.value.trim() || this.#files.length);
+    $("composer").hidden = writable === false && !filled;
     $("send").disabled = !filled;
     $("queue").hidden = !(running && filled);
     $("stop").hidden = !(running && writable);

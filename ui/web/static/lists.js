@@ -10,7 +10,7 @@ const narrow = matchMedia("(max-width: 760px)");
 export class Sessions {
   #ask;
   #limit = PAGE;
-  #asking = false;
+  #asking = null;
   #outdated = false;
   #current = null;
 
@@ -45,11 +45,13 @@ export class Sessions {
     }
   }
 
-  async refresh(limit = this.#limit) {
+  refresh(limit = this.#limit) {
     this.#limit = limit;
     this.#outdated = true;
-    if (this.#asking) return;
-    this.#asking = true;
+    this.#asking ??= this.#catchUp();
+  }
+
+  async #catchUp() {
     while (this.#outdated) {
       this.#outdated = false;
       const [words, everywhere] = [$("search").value.trim(), $("everywhere").checked];
@@ -62,14 +64,20 @@ export class Sessions {
       $("none").hidden = page.html !== "";
       $("none").textContent = words ? "No matches" : "No sessions here yet";
     }
-    this.#asking = false;
+    this.#asking = null;
+  }
+
+  // The list in sight may still be that of a few letters ago.
+  async #openFirst() {
+    await this.#asking;
+    $("sessions").querySelector("a")?.click();
   }
 
   #key(event) {
     const stops = [$("search"), ...$("sessions").querySelectorAll("a")];
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
     if (step) stops[stops.indexOf(document.activeElement) + step]?.focus();
-    else if (event.key === "Enter" && event.target === $("search")) stops[1]?.click();
+    else if (event.key === "Enter" && event.target === $("search")) this.#openFirst();
     else if (event.key === "Escape") {
       this.slide(false);
       $("text").focus();

@@ -40,7 +40,7 @@ export class Transcript {
       else $("rows").append(this.#row(key, html));
     }
     if ("draft" in frame) update($("draft"), frame.draft);
-    $("welcome").hidden = frame.tip !== null;
+    $("welcome").hidden = frame.tip !== null || this.#rows.size > 0;
     this.#settle();
   }
 
@@ -48,6 +48,10 @@ export class Transcript {
     this.#following = true;
     this.#lastTop = 0;
     this.#settle();
+  }
+
+  turnPage(direction) {
+    $("scroller").scrollBy(0, direction * 0.9 * $("scroller").clientHeight);
   }
 
   #row(key, html) {
