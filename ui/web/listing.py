@@ -7,8 +7,10 @@ from typing import Any
 
 import trio
 
+from reprise.actors.protocol.events import State
 from reprise.actors.protocol.gateway import Owned
 from reprise.actors.protocol.titles import Browsed, BrowseSessions
+from reprise.actors.protocol.view import Snapshot
 from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.figures import counted, short_path
 from reprise.actors.transcripts.html.tags import Html, joined, tag
@@ -32,7 +34,10 @@ class Lister:
         self._surveyed_at = -math.inf
         self._surveying: trio.Event | None = None
 
-    async def list(self, gateway: Caller, request: ListSessions) -> dict[str, Any]:
+    async def list(
+        self, gateway: Caller, request: ListSessions, shown: Snapshot | None
+    ) -> dict[str, Any]:
+        """The session that is `shown` is known better than the last survey knows it."""
         if self._surveying is None and trio.current_time() - self._surveyed_at > _FRESH_S:
             self._surveying = trio.Event()
             self._nursery.start_soon(self._survey, self._surveying)
@@ -48,7 +53,13 @@ class Lister:
             for one in self._active.values()
             if one.info.id not in listed and not request.words and folder in (None, one.info.folder)
         ]
-        html = joined(self._item(one, request.everywhere) for one in (*unlisted, *page.sessions))
+        states = {session: one.state for session, one in self._active.items()}
+        if shown is not None:
+            states[shown.info.id] = shown.state
+        html = joined(
+            _item(one, states.get(one.info.id, State()), request.everywhere)
+            for one in (*unlisted, *page.sessions)
+        )
         return {"html": html, "more": page.total > len(page.sessions)}
 
     async def _survey(self, done: trio.Event) -> None:
@@ -62,19 +73,20 @@ class Lister:
         self._surveying, self._surveyed_at = None, trio.current_time()
         done.set()
 
-    def _item(self, session: Browsed, with_folder: bool) -> Html:
-        info, active = session.info, self._active.get(session.info.id)
-        doing = "" if active is None else "waiting" if active.state.cards else "running"
-        title = " · ".join(filter(None, (info.title or info.gist or info.id, session.twin)))
-        facts = [ago(info.updated), counted(info.messages, "message")]
-        facts += [f"#{name}" for name in info.tags]
-        gone = " (gone)" if with_folder and not os.path.isdir(info.folder) else ""
-        link = tag(
-            "a",
-            tag("span.title", one_line(title, 200), dir="auto"),
-            tag("span.detail", doing and tag(f"b.{doing}", doing, " "), " · ".join(facts)),
-            tag("span.detail", short_path(info.folder), gone) if with_folder else None,
-            tag("q", one_line(session.quote, 200), dir="auto") if session.quote else None,
-            href=f"#{info.id}",
-        )
-        return tag("li", link)
+
+def _item(session: Browsed, state: State, with_folder: bool) -> Html:
+    info = session.info
+    doing = "waiting" if state.cards else "running" if state.busy else ""
+    title = " · ".join(filter(None, (info.title or info.gist or info.id, session.twin)))
+    facts = [ago(info.updated), counted(info.messages, "message")]
+    facts += [f"#{name}" for name in info.tags]
+    gone = " (gone)" if with_folder and not os.path.isdir(info.folder) else ""
+    link = tag(
+        "a",
+        tag("span.title", one_line(title, 200), dir="auto"),
+        tag("span.detail", doing and tag(f"b.{doing}", doing, " "), " · ".join(facts)),
+        tag("span.detail", short_path(info.folder), gone) if with_folder else None,
+        tag("q", one_line(session.quote, 200), dir="auto") if session.quote else None,
+        href=f"#{info.id}",
+    )
+    return tag("li", link)

@@ -62,11 +62,14 @@ class Server:
     async def _attend(self, stream: trio.SocketStream) -> None:
         """Hypercorn is given one connection at a time. Left to accept them itself, it drops them
         all over one malformed request, and cannot be stopped while a write is held up."""
-        application = ASGIWrapper(self._application)
+        plain: Any = stream  # its annotation names only TLS streams, but it serves both kinds
+        server = TCPServer(
+            ASGIWrapper(self._application), self._config, WorkerContext(None), {}, plain
+        )
         try:
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(_close_when_cancelled, stream)
-                await TCPServer(application, self._config, WorkerContext(None), {}, stream).run()
+                await server.run()
                 nursery.cancel_scope.cancel()
         except Exception as error:  # not its text, which may quote the request
             log.warning("a browser's connection failed: %s", type(first_cause(error)).__name__)

@@ -83,7 +83,8 @@ class Tabs:
                     seat.review()
 
     async def list_sessions(self, tab: Tab, request: requests.ListSessions) -> Reply:
-        return await self._lister.list(tab.client, request)
+        shown = tab.scene.view if tab.scene and tab.scene.closed is None else None
+        return await self._lister.list(tab.client, request, shown)
 
     async def act_once(self, seat: _Seat, request: requests.Act) -> Reply:
         """Apart from the connection: a page that lost the reply asks again, and is given it."""

@@ -205,7 +205,9 @@ def test_questions_jobs_records_and_compaction_on_a_phone(reprise, model, page, 
     expect(page.locator(".answered")).to_contain_text("red, blue")
     page.fill("[name=reason]", "keep the build")
     assert fits(page)
-    page.click("[data-choice=reject]")
+    page.set_viewport_size({"width": 667, "height": 320})
+    page.click("[data-choice=reject]")  # which the box must not cover
+    page.set_viewport_size(PHONE)
     expect(page.locator("#rows .prose").last).to_contain_text("word word")
     assert "keep the build" in reprise.entries("tool_result")[1]["text"]
 

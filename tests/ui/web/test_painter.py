@@ -1,5 +1,8 @@
 """Whenever a page's connection drops, it ends up with the rows that the export has."""
 
+from dataclasses import replace
+from types import SimpleNamespace
+
 import trio
 from bs4 import BeautifulSoup
 from hypothesis import given, settings
@@ -12,10 +15,14 @@ from reprise.actors.protocol.entries import Reminder
 from reprise.actors.protocol.events import EntryAdded, Progress, Queued, State, TipMoved
 from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.protocol.store import History
+from reprise.actors.protocol.titles import Browsed, SessionPage
 from reprise.actors.protocol.view import Holder, Snapshot
+from reprise.actors.settings.paths import Home
 from reprise.actors.transcripts.html.rows import Rows
 from reprise.ui.web import panels
+from reprise.ui.web.listing import Lister
 from reprise.ui.web.painter import PAGE_ENTRIES, Painter, older_rows
+from reprise.ui.web.requests import ListSessions
 from reprise.ui.web.scene import Scene
 from tests.support.exhibits import MARKUP, chain, said
 
@@ -128,6 +135,21 @@ def test_the_live_page_shows_what_was_recalled_and_leads_to_it():
     page = BeautifulSoup(row.html, "html.parser")
     assert [one["href"] for one in page.select("a")] == ["#reprise-a", "#reprise-b"]
     assert [one.text for one in page.select(".plain")] == [f"{MARKUP}\na", f"{MARKUP}\nb"]
+
+
+async def test_the_list_shows_markup_as_text_and_marks_the_shown_session_at_once(nursery, tmp_path):
+    info = replace(INFO, folder=f"/{MARKUP}", title=MARKUP, tags=(MARKUP,))
+
+    async def browse(_):
+        return SessionPage(sessions=[Browsed(info=info, quote=MARKUP)], offset=0, total=1)
+
+    host = SimpleNamespace(startup=SimpleNamespace(home=Home(tmp_path)))
+    request = ListSessions(id=1, do="sessions", everywhere=True)
+    view = Snapshot(info=info, state=State(cards=[Card(id="c")]))
+    listed = await Lister(host, nursery).list(SimpleNamespace(call=browse), request, view)
+    page = BeautifulSoup(listed["html"], "html.parser")
+    assert page.select(".waiting") and not page.select("script, img, a a")
+    assert page.text.count("<script>") == 4
 
 
 def test_markup_stays_text_in_cards_and_the_status():

@@ -1,7 +1,7 @@
 // Joins the parts of the page, and keeps track of which session is on show.
 import { Cards } from "./cards.js";
-import { Composer, byTouch } from "./composer.js";
-import { $, flash, update } from "./dom.js";
+import { Composer } from "./composer.js";
+import { $, flash, rest, update } from "./dom.js";
 import { Link, Lost } from "./link.js";
 import { Jobs, Sessions } from "./lists.js";
 import { Transcript } from "./transcript.js";
@@ -87,11 +87,6 @@ function paint(frame) {
   transcript.paint(frame);
   tick();
   if (turned) rest();
-}
-
-// Where the focus belongs. On a phone it would bring up the keyboard.
-function rest() {
-  if (!byTouch.matches) $($("composer").hidden ? "scroller" : "text").focus();
 }
 
 function follow(facts) {

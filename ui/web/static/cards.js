@@ -1,6 +1,6 @@
 // A card never takes the focus, and takes no answer in its first moment: a click or a key that
 // was meant for something else must not approve a command.
-import { $, flash, update } from "./dom.js";
+import { $, flash, rest, update } from "./dom.js";
 
 const PAUSE_MS = 600;
 
@@ -32,7 +32,7 @@ export class Cards {
     const card = $("cards").querySelector("form");
     if (card === this.#shown) return;
     this.#shown = card;
-    if (hadFocus) $("text").focus();
+    if (hadFocus) rest();
     if (!card) return;
     $("spoken").textContent = card.ariaLabel;
     this.#enable(card, false);

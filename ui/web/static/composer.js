@@ -1,9 +1,8 @@
 // The input box. Whatever cannot be delivered comes back into it, and each session has its draft.
-import { $, flash, make } from "./dom.js";
+import { $, byTouch, flash, make } from "./dom.js";
 
 const MAX_FILES = 8;
 const MAX_FILE_BYTES = 12_000_000;
-export const byTouch = matchMedia("(pointer: coarse)");
 
 export class Composer {
   #deliver;

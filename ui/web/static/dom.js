@@ -4,6 +4,7 @@ const rules = { createHTML: (html) => html };
 const policy = window.trustedTypes?.createPolicy("server", rules) ?? rules;
 
 export const $ = (id) => document.getElementById(id);
+export const byTouch = matchMedia("(pointer: coarse)");
 
 export function parsed(html) {
   const template = document.createElement("template");
@@ -48,6 +49,11 @@ function mend(old, fresh) {
 // What has focus must never turn into something else under the user's finger.
 function identity(node) {
   return node.dataset && JSON.stringify([{ ...node.dataset }, node.getAttribute("href")]);
+}
+
+// Where the focus belongs. On a phone it would bring up the keyboard.
+export function rest() {
+  if (!byTouch.matches) $($("composer").hidden ? "scroller" : "text").focus();
 }
 
 let flashing;

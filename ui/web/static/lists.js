@@ -1,5 +1,5 @@
 // The list of sessions and the jobs. Both are asked for again while they are in sight.
-import { $, update } from "./dom.js";
+import { $, rest, update } from "./dom.js";
 
 const SESSIONS_EVERY_MS = 2500;
 const JOBS_EVERY_MS = 700;
@@ -80,7 +80,7 @@ export class Sessions {
     else if (event.key === "Enter" && event.target === $("search")) this.#openFirst();
     else if (event.key === "Escape") {
       this.slide(false);
-      $("text").focus();
+      rest();
     } else return;
     event.preventDefault();
   }
