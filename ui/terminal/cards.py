@@ -10,8 +10,8 @@ from typing import Literal
 from reprise.actors.protocol.actions import Action, Card, Question
 from reprise.actors.protocol.conversation import AnswerCard
 from reprise.actors.text.cleaning import inert, visible
+from reprise.actors.text.figures import counted, short_path
 from reprise.actors.transcripts.calls import in_words, verb_of
-from reprise.ui.terminal.figures import counted, short_path
 from reprise.ui.terminal.painting import hints, restyled, rule
 from reprise.ui.terminal.picker.line_edit import LineEdit
 from reprise.ui.terminal.transcript.calls import bare_diff

@@ -2,9 +2,9 @@
 
 from reprise.actors.protocol.context import ContextUse
 from reprise.actors.protocol.sessions import Totals
-from reprise.actors.text.figures import counted, duration, short_path
+from reprise.actors.text.figures import counted
 
-__all__ = ["context_use", "cost", "counted", "duration", "short_path", "tokens"]
+__all__ = ["context_use", "cost", "counted", "tokens"]
 
 
 def tokens(count: int) -> str:

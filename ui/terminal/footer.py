@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from reprise.actors.protocol.gateway import Activity
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.text.cleaning import one_line
+from reprise.actors.text.figures import short_path
 from reprise.ui.terminal import figures
 from reprise.ui.terminal.painting import spread, width_of
 from reprise.ui.terminal.transcript.markdown_rows import Row, Span, clip_row
@@ -40,7 +41,7 @@ class Footer:
         right = _joined([*_elsewhere(others), *_spending(view)])
         room = width - 4
         two_rows = width_of(left) + width_of(right) + 2 > room
-        folder = _joined([*who, ("dim", figures.short_path(view.info.folder))])
+        folder = _joined([*who, ("dim", short_path(view.info.folder))])
         if view.info.id and width_of(folder) + width_of(right) + 2 <= room:
             left = folder
         if now < self.flash_ends:

@@ -4,9 +4,9 @@ import time
 from typing import NamedTuple
 
 from reprise.actors.text.cleaning import one_line
+from reprise.actors.text.figures import duration
 from reprise.actors.transcripts.calls import subject
 from reprise.ui.terminal.conversation import Conversation
-from reprise.ui.terminal.figures import duration
 from reprise.ui.terminal.painting import spread
 from reprise.ui.terminal.transcript.markdown_rows import Row, clip
 

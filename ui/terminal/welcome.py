@@ -1,7 +1,7 @@
 """What an empty conversation shows."""
 
 from reprise.actors.protocol.sessions import SessionInfo
-from reprise.ui.terminal.figures import short_path
+from reprise.actors.text.figures import short_path
 from reprise.ui.terminal.transcript.look import Look, marked
 from reprise.ui.terminal.transcript.markdown_rows import Row
 

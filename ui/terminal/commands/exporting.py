@@ -12,8 +12,8 @@ from reprise.actors.protocol.entries import Entry
 from reprise.actors.protocol.store import FindSession, ReadBlob
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import inert
+from reprise.actors.text.figures import short_path
 from reprise.ui.history import whole_branch
-from reprise.ui.terminal.figures import short_path
 from reprise.ui.terminal.shell import Shell
 from reprise.ui.terminal.table import SlashCommand
 

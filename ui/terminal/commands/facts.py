@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from reprise.actors.protocol.content import AssistantMessage, totals_of
 from reprise.actors.protocol.sessions import Totals
 from reprise.actors.text.cleaning import inert
+from reprise.actors.text.figures import counted
 from reprise.ui.terminal import figures
 from reprise.ui.terminal.shell import Shell
 from reprise.ui.terminal.table import SlashCommand, Table
@@ -50,7 +51,7 @@ def _print(shell: Shell, title: str, pairs: Pairs) -> None:
 def spent(totals: Totals) -> str:
     if not totals.requests:
         return "no requests"
-    parts = [figures.counted(totals.requests, "request")]
+    parts = [counted(totals.requests, "request")]
     if totals.requests > totals.unreported:
         cached = f" ({totals.cached_tokens:,} cached)" if totals.cached_tokens else ""
         parts += [f"{totals.input_tokens:,} in{cached}", f"{totals.output_tokens:,} out"]
@@ -65,8 +66,8 @@ async def session(shell: Shell, _words: str) -> None:
     info, startup = shell.view.info, shell.startup
     kept = str(startup.home.database) + ("" if shell.view.tip else ", from the first message on")
     holds = (
-        figures.counted(info.messages, "message"),
-        figures.counted(info.tool_calls, "tool call"),
+        counted(info.messages, "message"),
+        counted(info.tool_calls, "tool call"),
     )
     pairs = [
         ("Id", info.id),

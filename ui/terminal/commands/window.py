@@ -5,8 +5,8 @@ from itertools import accumulate, pairwise
 
 from reprise.actors.protocol.context import MeasureWindow, WindowReport
 from reprise.actors.text.cleaning import one_line
+from reprise.actors.text.figures import counted
 from reprise.actors.text.tokens import rounded
-from reprise.ui.terminal.figures import counted
 from reprise.ui.terminal.shell import Shell
 from reprise.ui.terminal.table import SlashCommand
 from reprise.ui.terminal.transcript.look import Look, indented

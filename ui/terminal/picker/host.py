@@ -10,7 +10,7 @@ from reprise.actors.protocol.gateway import Activity, DeleteSession
 from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.protocol.store import Amendment, FindSession, ListSessions
 from reprise.actors.protocol.titles import BrowseSessions, SessionPage
-from reprise.ui.terminal.figures import short_path
+from reprise.actors.text.figures import short_path
 from reprise.ui.terminal.picker.session_rows import title_of
 from reprise.ui.terminal.picker.sessions import Picked, SessionPicker
 from reprise.ui.terminal.shell import Shell

@@ -9,7 +9,7 @@ from reprise.actors.protocol.recall import Hits, ReadHits, SearchResults, Search
 from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.store import words as indexed
 from reprise.actors.text.cleaning import one_line
-from reprise.ui.terminal.figures import counted, short_path
+from reprise.actors.text.figures import counted, short_path
 from reprise.ui.terminal.picker.panel import (
     Cursor,
     Panel,

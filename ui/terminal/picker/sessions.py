@@ -15,7 +15,7 @@ from reprise.actors.protocol.store import Amendment
 from reprise.actors.protocol.titles import BrowseSessions, SessionPage
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import inert, one_line
-from reprise.ui.terminal.figures import short_path
+from reprise.actors.text.figures import short_path
 from reprise.ui.terminal.picker.line_edit import LineEdit
 from reprise.ui.terminal.picker.panel import Cursor, Panel, highlighted, hint_rows, window_top
 from reprise.ui.terminal.picker.search_list import moved

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 from reprise.actors.text.cleaning import inert
-from reprise.ui.terminal.figures import duration
+from reprise.actors.text.figures import duration
 from reprise.ui.terminal.transcript.look import Look, indented, marked
 from reprise.ui.terminal.transcript.markdown import MarkdownStream
 from reprise.ui.terminal.transcript.markdown_rows import Row, wrap

@@ -5,8 +5,8 @@ import re
 
 from reprise.actors.protocol.content import ToolCall, ToolResult
 from reprise.actors.text.cleaning import inert
+from reprise.actors.text.figures import counted, duration, short_path
 from reprise.actors.transcripts.calls import subject, verb_of
-from reprise.ui.terminal.figures import counted, duration, short_path
 from reprise.ui.terminal.painting import width_of
 from reprise.ui.terminal.transcript.blocks import Block
 from reprise.ui.terminal.transcript.look import Look, barred, indented, output_rows, shortened

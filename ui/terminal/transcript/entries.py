@@ -14,7 +14,7 @@ from reprise.actors.protocol.entries import (
     TodoList,
 )
 from reprise.actors.text.cleaning import inert, one_line
-from reprise.ui.terminal.figures import counted, duration, short_path
+from reprise.actors.text.figures import counted, duration, short_path
 from reprise.ui.terminal.painting import width_of
 from reprise.ui.terminal.transcript.look import Look, Renderers, indented, marked, output_rows
 from reprise.ui.terminal.transcript.markdown_rows import Row, clip_row, wrap

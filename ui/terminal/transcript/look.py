@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from reprise.actors.text.cleaning import as_printed
-from reprise.ui.terminal.figures import counted
+from reprise.actors.text.figures import counted
 from reprise.ui.terminal.transcript.markdown_rows import Row, Span, clip, fold, wrap
 
 
