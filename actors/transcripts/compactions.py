@@ -14,6 +14,7 @@ def describe_record(record: Compaction | CompactionHalt | CompactionUndo | Pin |
         case Compaction():
             verb = {"manual": "Compacted", "edit": "Summary edited"}.get(record.trigger)
             sizes = f"~{rounded(record.tokens_before)} → ~{rounded(record.tokens_after)} tokens"
+            sizes *= bool(record.tokens_before)  # another agent may not have recorded it
             facts = [verb or "Auto-compacted", sizes, _usage(record.spent), *record.omissions]
         case CompactionHalt():
             reason = f": {one_line(record.reason, 400)}" if record.reason else ""

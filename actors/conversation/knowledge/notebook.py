@@ -14,6 +14,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.files import try_lock
 from reprise.actors.settings.paths import Home, repository_root
 from reprise.actors.text.cleaning import inert, one_line
+from reprise.actors.text.figures import counted
 from reprise.actors.tools.states import put_state
 
 MAX_NOTE_CHARS = 500
@@ -102,7 +103,7 @@ class Notebook:
             if len(notes) >= self.max_notes:
                 raise Refused(
                     "invalid",
-                    f"the project has {len(notes)} notes, and memory.max_notes is "
+                    f"the project has {counted(len(notes), 'note')}, and memory.max_notes is "
                     f"{self.max_notes}: replace or remove one",
                 )
             return [*lines, f"- {note}"]

@@ -13,6 +13,7 @@ from reprise.actors.conversation.connection import Connection
 from reprise.actors.conversation.core import Core
 from reprise.actors.conversation.titles import asking, rules
 from reprise.actors.protocol.content import AssistantMessage, UserMessage, totals_of
+from reprise.actors.protocol.recall import CheckSensitive, Scope
 from reprise.actors.protocol.store import Amendment
 from reprise.actors.protocol.titles import Opening, ReadOpening, Suggestion, SuggestTitle
 from reprise.actors.providers.model import Model
@@ -88,8 +89,14 @@ class Namer:
         if not self._asks_unprompted:
             return Suggestion(title=None)
         opening = await insist(self._core.mailbox, ReadOpening(session=command.session))
+        info = opening.info
+        scope = Scope(
+            home=str(self._core.home.root), session=info.id, folder=info.folder, everywhere=False
+        )
+        if (await insist(self._core.mailbox, CheckSensitive(scope=scope))).mark:
+            return Suggestion(title=None)  # nobody asked for its words to be sent
         title = await self._better_title(opening) if opening.replied else None
-        return Suggestion(title=None if title == opening.info.title else title)
+        return Suggestion(title=None if title == info.title else title)
 
     async def _better_title(self, opening: Opening) -> str | None:
         info, prompts = opening.info, opening.prompts

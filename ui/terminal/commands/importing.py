@@ -55,7 +55,9 @@ async def import_(shell: Shell, words: str) -> None:
     summary = tally.summary()
     where = "" if shell.view.info.id == report.session else ". /resume lists them."
     shell.notice(summary[0].upper() + summary[1:] + where)
-    if warning := await importing.retention_warning(shell.call, shell.startup.home, tally):
+    if shell.startup.options.in_memory:
+        shell.notice("With --no-session, what is imported is gone when you leave.", "warning")
+    elif warning := await importing.retention_warning(shell.call, shell.startup.home, tally):
         shell.notice(warning[0].upper() + warning[1:], "warning")
 
 

@@ -16,6 +16,8 @@ _PREPARED: WeakKeyDictionary[Shell, float] = WeakKeyDictionary()
 async def recall(shell: Shell, words: str) -> None:
     if not words:
         raise Refused("usage", "Say what to look for: /recall authentication")
+    if shell.startup.options.in_memory:
+        shell.notice("With --no-session, saved conversations are not searched.", "warning")
     from reprise.ui.terminal.picker.recalled import show_matches
 
     await show_matches(shell, words)

@@ -5,6 +5,7 @@ from reprise.actors.protocol.events import Warned
 from reprise.actors.protocol.gateway import CloseSession
 from reprise.actors.protocol.store import Amendment
 from reprise.actors.protocol.titles import SuggestTitle
+from reprise.actors.store import sensitivity
 from tests.support.gateway import terminal, until
 from tests.support.script import Reply
 
@@ -84,5 +85,8 @@ async def test_stored_titles_are_repaired_without_moving_the_session(reprise, mo
         model.aside = "Essay on Rome"
         assert (await cut.call(SuggestTitle(session=ids[2]))).title == "Essay on Rome"
         assert (await greeting.call(SuggestTitle(session=ids[1]))).title is None
+        with sensitivity.editing(reprise.home) as marks:
+            marks[str(reprise.folder)] = None
+        assert (await cut.call(SuggestTitle(session=ids[2]))).title is None
         assert len(model.asides) == 2
         assert reprise.sql("SELECT id, updated FROM sessions ORDER BY recency") == order
