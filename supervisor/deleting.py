@@ -5,8 +5,8 @@ supervisor finishes what a crash cut off.
 """
 
 import math
-from collections.abc import Collection, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Collection, Sequence
+from contextlib import asynccontextmanager, suppress
 
 import trio
 
@@ -15,12 +15,13 @@ from reprise.actors.protocol.retention import (
     EraseUnowned,
     FindExpired,
     FindSharers,
+    FindTyped,
     Pruned,
     Scrub,
 )
 from reprise.actors.protocol.store import EraseSession, FindSession, Found, ListSessions
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.settings import session_files
+from reprise.actors.settings import session_files, typed
 from reprise.actors.settings.paths import Home
 from reprise.actors.settings.retention import Retention
 from reprise.actors.text.figures import counted
@@ -56,8 +57,7 @@ class Deleter:
         async with self._turn:
             sharers = (await services.store(FindSharers(session=session))).sessions
             try:
-                async with self._rooms.borrowed(session) as found:
-                    self._mark([session])
+                async with self._rooms.borrowed(session) as found, self._erasing((session,)):
                     await self._erase(found)
             except Refused as refusal:
                 if refusal.code != "missing" or room is None:  # an open one may have no message yet
@@ -95,15 +95,15 @@ class Deleter:
 
     async def _erase_due(self, sessions: Sequence[Due]) -> list[str]:
         closed = tuple(due for due in sessions if due.session not in self._rooms.open_now)
-        self._mark(due.session for due in closed)
-        outcome = await self._services.store(EraseUnowned(sessions=closed))
-        self._erased |= outcome.folders
-        for due in outcome.leased:
-            try:
-                await self._erase_if_abandoned(due)
-            except Refused as refusal:
-                if refusal.code not in ("missing", "locked", "fenced"):
-                    raise
+        async with self._erasing(tuple(due.session for due in closed)):
+            outcome = await self._services.store(EraseUnowned(sessions=closed))
+            self._erased |= outcome.folders
+            for due in outcome.leased:
+                try:
+                    await self._erase_if_abandoned(due)
+                except Refused as refusal:
+                    if refusal.code not in ("missing", "locked", "fenced"):
+                        raise
         return [due.session for due in closed if due.session in self._erased]
 
     async def _erase_if_abandoned(self, due: Due) -> None:
@@ -120,12 +120,25 @@ class Deleter:
         await self._services.store(erase)
         self._erased[found.info.id] = found.info.folder
 
-    def _mark(self, sessions: Iterable[str]) -> None:
+    @asynccontextmanager
+    async def _erasing(self, sessions: tuple[str, ...]) -> AsyncIterator[None]:
+        """Any of these may go inside it. What was typed in them can be known only before."""
+        services, typed_in = self._services, {}
+        history = typed.history_path(services.home.root)
         if not self._in_memory:
             with suppress(OSError):  # deleting is how a full disk is mended
                 self._marks.mkdir(exist_ok=True)
                 for session in sessions:
-                    (self._marks / session).write_text(self._services.run.id)
+                    (self._marks / session).write_text(services.run.id)
+            if lines := await trio.to_thread.run_sync(typed.read, history):
+                query = FindTyped(sessions=sessions, digests=frozenset(map(typed.digest, lines)))
+                typed_in = (await services.store(query)).by_session
+        yield
+        if digests := {one for id in typed_in if id in self._erased for one in typed_in[id]}:
+            try:
+                await trio.to_thread.run_sync(typed.forget, history, digests)
+            except OSError as error:
+                services.warn(f"what you typed stays in {history}: {error.strerror}")
 
     def _marked(self) -> list[str]:
         return [mark.name for mark in self._marks.glob("*")]

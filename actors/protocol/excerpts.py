@@ -26,8 +26,9 @@ def sources(text: str) -> list[tuple[str, str, str]]:
     return _EXCERPT.findall(text)
 
 
-def without(text: str, session: str) -> str:
-    return _EXCERPT.sub(lambda found: GONE if found[1] == session else found[0], text)
+def without(text: str, source: str) -> str:
+    """`source` is the id of a session, or of an entry."""
+    return _EXCERPT.sub(lambda found: GONE if source in (found[1], found[2]) else found[0], text)
 
 
 def withheld(text: str) -> str:

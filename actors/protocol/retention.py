@@ -48,6 +48,17 @@ class EraseUnowned(Write, Returns[Erased]):
     sessions: tuple[Due, ...]
 
 
+class Typed(Message):
+    by_session: dict[str, frozenset[str]]
+
+
+class FindTyped(Query, Returns[Typed]):
+    """Which lines of the input box's history, by their digests, were typed in these sessions."""
+
+    sessions: tuple[str, ...]
+    digests: frozenset[str]
+
+
 class Sharers(Message):
     sessions: tuple[str, ...]
 

@@ -61,7 +61,8 @@ def add(sql: sqlite3.Connection, seq: int, kind: str, saved: str) -> None:
             query = f"INSERT INTO {table} (rowid, text) VALUES (?, ?)"
             sql.execute(query, (seq, words.indexed(text)))
     if body.get("topic") == excerpts.TOPIC or body.get("name") == excerpts.TOOL:
-        quoted = [(session, seq) for session, _, _ in excerpts.sources(body["text"])]
+        # By entry too, since a session that comes in a bundle has a new id, and the same entries.
+        quoted = [(id, seq) for source in excerpts.sources(body["text"]) for id in source[:2] if id]
         sql.executemany("INSERT OR IGNORE INTO quotations VALUES (?, ?)", quoted)
 
 
@@ -76,16 +77,25 @@ def purge(sql: sqlite3.Connection) -> None:
         sql.execute(f"INSERT INTO {table} ({table}) VALUES ('optimize')")
 
 
-def unquote(sql: sqlite3.Connection, session: str) -> None:
-    """Take a deleted session's words out of those that recalled it. This is the one change that is
-    ever made to an entry."""
+def quoted(sql: sqlite3.Connection, entries: Sequence[int]) -> list[str]:
+    """The ids of those that some excerpt is of."""
+    query = (
+        "SELECT entries.id FROM json_each(?) CROSS JOIN entries ON seq = value"
+        " WHERE EXISTS (SELECT 1 FROM quotations WHERE session = entries.id)"
+    )
+    return [id for (id,) in sql.execute(query, (json.dumps(entries),))]
+
+
+def unquote(sql: sqlite3.Connection, source: str) -> None:
+    """Take the words of a deleted session, or entry, out of the sessions that recalled them. This
+    is the one change that is ever made to an entry."""
     quoting = "SELECT seq, body FROM quotations JOIN entries ON seq = entry WHERE session = ?"
-    for seq, saved in sql.execute(quoting, (session,)).fetchall():
+    for seq, saved in sql.execute(quoting, (source,)).fetchall():
         body = json.loads(saved)
-        body["text"] = excerpts.without(body["text"], session)
+        body["text"] = excerpts.without(body["text"], source)
         mended = json.dumps(body, ensure_ascii=False, separators=(",", ":"))
         sql.execute("UPDATE entries SET body = ? WHERE seq = ?", (mended, seq))
-    sql.execute("DELETE FROM quotations WHERE session = ?", (session,))
+    sql.execute("DELETE FROM quotations WHERE session = ?", (source,))
 
 
 def backlog(sql: sqlite3.Connection) -> int:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from reprise.actors.protocol import rewind
-from reprise.actors.protocol.retention import FindExpired, FindSharers
+from reprise.actors.protocol.retention import FindExpired, FindSharers, FindTyped
 from reprise.actors.protocol.store import (
     Blob,
     Branch,
@@ -64,6 +64,7 @@ QUERIES: dict[type[Query], Callable[[sqlite3.Connection, Any], Message]] = {
     ReadBlob: read_blob,
     FindExpired: upkeep.find_expired,
     FindSharers: upkeep.find_sharers,
+    FindTyped: upkeep.find_typed,
     LoadBranch: load_branch,
     ReadOpening: titles.read_opening,
     BrowseSessions: titles.browse_sessions,

@@ -9,12 +9,15 @@ from reprise.actors.protocol.retention import (
     Expired,
     FindExpired,
     FindSharers,
+    FindTyped,
     Relist,
     Scrub,
     Scrubbed,
     Sharers,
+    Typed,
 )
 from reprise.actors.runtime.message import Done
+from reprise.actors.settings import typed
 from reprise.actors.settings.paths import Home
 from reprise.actors.store import expiry, indexing
 
@@ -32,6 +35,21 @@ def find_sharers(sql: sqlite3.Connection, query: FindSharers) -> Sharers:
         (query.session,),
     )
     return Sharers(sessions=tuple(id for (id,) in rows))
+
+
+def find_typed(sql: sqlite3.Connection, query: FindTyped) -> Typed:
+    texts = (
+        "SELECT coalesce(json_extract(body, '$.text'), json_extract(body, '$.command'), '')"
+        " FROM reach CROSS JOIN entries ON seq = entry"
+        " WHERE session = ? AND kind IN ('user', 'shell_run') AND json_valid(body)"
+    )
+    found = {
+        session: query.digests.intersection(
+            typed.digest(text) for (text,) in sql.execute(texts, (session,))
+        )
+        for session in query.sessions
+    }
+    return Typed(by_session=found)
 
 
 def scrub(sql: sqlite3.Connection, _: Scrub) -> Scrubbed:

@@ -232,10 +232,14 @@ def erase(sql: sqlite3.Connection, session: str) -> None:
     blobs = column(
         "SELECT DISTINCT blob FROM reach JOIN blob_uses USING (entry) WHERE session = ?", session
     )
+    # The draft of an import that failed is no conversation that the user has deleted.
+    is_whole = column("SELECT 1 FROM sessions WHERE id = ? AND parent IS NULL", session)
+    quoted = indexing.quoted(sql, [seq for (seq,) in entries]) if is_whole else []
     sql.execute("DELETE FROM sessions WHERE id = ?", (session,))
     indexing.remove(sql, [seq for (seq,) in entries])
     sql.executemany("DELETE FROM entries WHERE seq = ?", entries)
-    indexing.unquote(sql, session)
+    for source in (session, *quoted):
+        indexing.unquote(sql, source)
     sql.executemany(
         "DELETE FROM blobs WHERE key = ? AND NOT EXISTS (SELECT 1 FROM blob_uses WHERE blob = key)",
         blobs,

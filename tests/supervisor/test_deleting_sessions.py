@@ -114,7 +114,9 @@ def test_prune_previews_and_deletes_only_when_told(reprise):
         ("reprise-other", False),
         ("reprise-old", False),
     ]
+    (reprise.home / "history").write_text('"wordsold"\n"wordsnew"\n"!! wordsold"\n')
     done = reprise.run("sessions", "prune", "--max-sessions", "1", "--yes")
+    assert (reprise.home / "history").read_text() == '"wordsnew"\n'
     assert "v1.backup still holds reprise-old" in done.stderr and "deleted 1 session" in done.stderr
     assert ids(reprise) == ["named", "new", "other", "tagged"]
 
@@ -162,9 +164,10 @@ async def test_deleting_leaves_no_word_in_the_data_folder_and_takes_no_other_fil
         await until(lambda: any(name.endswith(".log") for name in holders(reprise, "bystander")))
         files = [name for name in holders(reprise, "bystander") if "sqlite" not in name]
         assert {Path(name).suffix for name in files} == {".html", ".log", ".md", ".txt"}
+        (reprise.home / "history").write_text('"about zebrafish"\n"about bystander"\n')
         await screen.client.call(DeleteSession(session=doomed))
         assert holders(reprise, "zebrafish") == []
-        assert set(files) <= set(holders(reprise, "bystander"))
+        assert {*files, "history"} <= set(holders(reprise, "bystander"))
         assert not list((reprise.home / "deleting").iterdir())
 
 

@@ -16,6 +16,7 @@ from reprise.actors.protocol.knowledge import BUILT_IN, CommandInfo, ListSlashCo
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused, first_cause
 from reprise.actors.runtime.message import Message, Returns
+from reprise.actors.settings.typed import history_path
 from reprise.actors.text.cleaning import inert
 from reprise.actors.text.figures import counted
 from reprise.supervisor.client import Client
@@ -24,7 +25,7 @@ from reprise.ui.startup import Startup
 from reprise.ui.terminal.conversation import Means
 from reprise.ui.terminal.conversations import Conversations
 from reprise.ui.terminal.editor.box import InputBox
-from reprise.ui.terminal.editor.history import History, history_path
+from reprise.ui.terminal.editor.history import History
 from reprise.ui.terminal.footer import Footer
 from reprise.ui.terminal.link import Link
 from reprise.ui.terminal.outbox import Outbox

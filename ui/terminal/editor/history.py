@@ -1,74 +1,11 @@
-"""Earlier prompts: one JSON string a line, in a file that all terminals share."""
+"""Earlier prompts: this terminal's own, and those in the file that all terminals share."""
 
-import fcntl
-import json
 import os
-import stat
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
 
-from reprise.actors.runtime.files import replace_whole
-from reprise.actors.text.cleaning import clean
+from reprise.actors.settings import typed
 
-MAX_ENTRIES = 1000
 MAX_SAVED_CHARS = 100_000
-LOCK_WAIT_S = 0.5
-
-
-def history_path(data_folder: Path) -> Path:
-    chosen = os.environ.get("REPRISE_HISTORY_PATH")
-    return Path(os.path.expanduser(chosen)).absolute() if chosen else data_folder / "history"
-
-
-def _entry(line: bytes) -> str:
-    text = line.decode("utf-8", "replace")
-    if text.startswith('"'):
-        with suppress(ValueError):
-            return clean(json.loads(text))
-    return text
-
-
-def _private(path: str, flags: int) -> int:
-    return os.open(path, flags | os.O_NONBLOCK, 0o600)
-
-
-@contextmanager
-def _locked(path: Path) -> Iterator[BinaryIO]:
-    deadline = time.monotonic() + LOCK_WAIT_S
-    while True:
-        with open(path, "a+b", opener=_private) as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                if time.monotonic() > deadline:
-                    raise
-                time.sleep(0.002)
-                continue
-            # Whoever held the lock may have put a trimmed file in this one's place.
-            if os.path.samestat(os.fstat(file.fileno()), path.stat()):
-                yield file
-                return
-
-
-def _append(path: Path, entries: list[str]) -> None:
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    added = [json.dumps(entry, ensure_ascii=False).encode() + b"\n" for entry in entries]
-    with _locked(path) as file:
-        if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
-            return
-        os.fchmod(file.fileno(), 0o600)
-        file.seek(0)
-        lines = file.readlines()
-        if lines and not lines[-1].endswith(b"\n"):
-            added.insert(0, b"\n")
-        if len(lines) + len(entries) <= MAX_ENTRIES:
-            file.writelines(added)
-            return
-        kept = b"".join(lines + added).splitlines(keepends=True)[-MAX_ENTRIES:]
-        replace_whole(path, b"".join(kept), private=True)
 
 
 class History:
@@ -85,12 +22,12 @@ class History:
             text = "/login"
         if not text.strip() or self._own[-1:] == [text]:
             return None
-        self._own = [*self._own[1 - MAX_ENTRIES :], text]
+        self._own = [*self._own[1 - typed.MAX_ENTRIES :], text]
         if self._path is None or len(text) > MAX_SAVED_CHARS:
             return None
-        self._unsaved = [*self._unsaved[1 - MAX_ENTRIES :], text]
+        self._unsaved = [*self._unsaved[1 - typed.MAX_ENTRIES :], text]
         try:
-            _append(self._path, self._unsaved)
+            typed.append(self._path, self._unsaved)
         except BlockingIOError:
             return None  # It goes with the next one.
         except OSError as error:
@@ -101,10 +38,7 @@ class History:
 
     def entries(self) -> list[str]:
         """Newest first and each once, with this terminal's own before those of others."""
-        saved: list[str] = []
-        with suppress(OSError):
-            if self._path and self._path.is_file():
-                saved = list(map(_entry, self._path.read_bytes().splitlines()[-MAX_ENTRIES:]))
+        saved = typed.read(self._path) if self._path else []
         return [text for text in dict.fromkeys(reversed(saved + self._own)) if text.strip()]
 
 

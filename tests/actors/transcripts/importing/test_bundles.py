@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from reprise.actors.protocol import excerpts
 from reprise.actors.protocol.content import (
     AssistantMessage,
     Media,
@@ -17,12 +18,13 @@ from reprise.actors.protocol.content import (
     new_key,
 )
 from reprise.actors.protocol.context import Clearing, Compaction
-from reprise.actors.protocol.entries import Entry, ShellRun
+from reprise.actors.protocol.entries import Entry, Reminder, ShellRun
 from reprise.actors.protocol.files import FileChange, FileChanges, FileState
 from reprise.actors.protocol.sessions import Lease, SessionInfo, Totals
 from reprise.actors.protocol.store import Amendment, Commit
 from reprise.actors.store import branches, writes
 from reprise.ui import importing
+from tests.support import histories
 from tests.support.importing import Library, records_of, resealed
 
 BLOBS = {blob_key(data): data for data in (b"", b"\0\xff\r\n", b"old" * 500)}
@@ -256,3 +258,17 @@ def test_it_cannot_add_to_a_saved_record_or_plant_a_blob(home, as_file):
     library.one(as_file(resealed([*records[:-1], planted, unused, {}])))
     assert {row[0] for row in library.sql.execute("SELECT key FROM blobs")} == {EMPTY, BINARY}
     assert library.tally.skipped == {"damaged file copy": 1}
+
+
+def test_deleting_takes_back_excerpts_that_knew_the_session_by_its_old_id(tmp_path):
+    there, here = Library(), Library()
+    asked, _ = histories.save(there.sql, "source", "which codename?", "zebrafish")
+    excerpt = Reminder(
+        topic=excerpts.TOPIC, text=excerpts.wrapped("source", asked, "", "zebrafish")
+    )
+    histories.save(there.sql, "quoting", "what was it?", excerpt)
+    for session in ("source", "quoting"):
+        (tmp_path / session).write_bytes(there.bundle(session))
+    source, quoting = here.one(tmp_path / "source"), here.one(tmp_path / "quoting")
+    histories.erase(here.sql, source)
+    assert here.bodies(quoting)[-1].text == excerpts.GONE
