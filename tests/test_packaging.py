@@ -9,8 +9,8 @@ from pathlib import Path
 import httpx
 import pytest
 
-from tests.support import product
 from tests.support.browsing import Served
+from tests.support.product import PATIENCE_S
 from tests.support.script import call
 
 pytestmark = [pytest.mark.packaging, pytest.mark.timeout(600)]
@@ -30,7 +30,7 @@ def assert_the_page_is_served(served):
     files["transcript.css"] = ROOT / "actors/transcripts/html/transcript.css"
     with httpx.Client(base_url=f"http://127.0.0.1:{served.port}", trust_env=False) as client:
         for path, file in files.items():
-            assert client.get(f"/{path}", timeout=product.PATIENCE_S).content == file.read_bytes()
+            assert client.get(f"/{path}", timeout=PATIENCE_S).content == file.read_bytes()
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +57,7 @@ def test_the_wheel_holds_every_source_file_under_one_name(dist):
 
 
 @pytest.mark.parametrize("kind", ["wheel", "sdist", "git"])
-def test_an_installed_command_runs_a_turn(kind, dist, venv, reprise, model, monkeypatch):
+def test_an_installed_command_runs_a_turn(kind, dist, venv, reprise, model):
     source = {
         "wheel": next(dist.glob("*.whl")),
         "sdist": next(dist.glob("*.tar.gz")),
@@ -65,7 +65,7 @@ def test_an_installed_command_runs_a_turn(kind, dist, venv, reprise, model, monk
     }[kind]
     run(venv / "bin/pip", "uninstall", "--yes", "reprise-agent")
     run(venv / "bin/pip", "install", source, cwd=reprise.root)
-    monkeypatch.setattr(product, "COMMAND", str(venv / "bin/reprise"))
+    reprise.command = str(venv / "bin/reprise")
     for name in ("actors", "supervisor", "ui", "reprise", "trio"):  # a project's own modules
         (reprise.folder / f"{name}.py").write_text(
             "raise SystemExit('imported from the workspace')"
@@ -80,5 +80,7 @@ def test_an_installed_command_runs_a_turn(kind, dist, venv, reprise, model, monk
         assert "--paper:" in reprise.run("sessions", "export", session["id"], "--html").stdout
         assert_the_page_is_served(Served(reprise))
 
-    refused = reprise.run("-p", "--local", "Hello", env={"PATH": os.devnull}, status=1)
+    bare = {"PATH": os.devnull, "HF_ENDPOINT": model.url}
+    refused = reprise.run("-p", "--local", "Hello", env=bare, status=1)
+    assert refused.args[0] == str(venv / "bin/reprise")
     assert "put llama-server on PATH, or run pip install '.[local]'" in refused.stderr
