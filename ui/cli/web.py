@@ -101,7 +101,7 @@ def _first_session(home: Home, chosen: options.Options) -> str | None:
 async def _try_sandbox(startup: Startup) -> None:
     """Each session is checked when it opens, but by then the user has left this terminal."""
     if (sandbox := startup.settings.sandbox).enabled:
-        from reprise.actors.settings import enclosure
+        from reprise.actors.sandbox import enclosure
 
         await enclosure.try_out(sandbox, startup.home, Path(startup.options.folder), os.environ)
 
