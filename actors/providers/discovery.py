@@ -2,7 +2,7 @@
 
 import json
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import urlencode
 
@@ -42,6 +42,7 @@ class Findings:
     ollama: bool
     # Worth asking again after an answer: the server was silent, or loads its models on demand.
     provisional: bool
+    silent: bool = False  # it was waited for to the end
 
 
 async def discover(transport: Transport, model: str) -> Findings:
@@ -61,7 +62,7 @@ async def discover(transport: Transport, model: str) -> Findings:
             if failure.cause not in ("unavailable", "unreachable"):
                 pages[name] = None
 
-    with trio.move_on_after(ASK_S):
+    with trio.move_on_after(ASK_S) as asking:
         async with trio.open_nursery() as nursery:
             for name in urls:
                 nursery.start_soon(get, name)
@@ -73,7 +74,7 @@ async def discover(transport: Transport, model: str) -> Findings:
             url = address.url(f"{address.root}/api/generate")
             await transport.fetch(url, json.dumps({"model": model}).encode())
             await get("/api/ps")
-    return read(pages, model)
+    return replace(read(pages, model), silent=asking.cancelled_caught)
 
 
 def read(pages: Json, model: str) -> Findings:

@@ -60,6 +60,7 @@ class Model:
         self._discoveries = 0
         self._discovery_due = endpoint.context_window is None
         self._provisional = False
+        self._reloadable = False  # the server is the user's own, and has told its window
         self._discovering = trio.Lock()
 
     @property
@@ -78,6 +79,10 @@ class Model:
         if self._lessons is not None:
             self._recalled = self._lessons.recall(self._subject)
         return self._limits()
+
+    def look_again(self) -> None:
+        """The user's own server may have loaded the model anew, with another window."""
+        self._discovery_due = self._discovery_due or self._reloadable
 
     async def complete(
         self, request: Request, listener: Listener | None = None
@@ -111,11 +116,20 @@ class Model:
     async def _discover(self) -> None:
         findings = await discovery.discover(self._transport, self._name)
         found, known = findings.limits, catalog.known_limits(self._address, self._name)
+        self._discovery_due = False
+        was_told = self._reloadable
+        told = was_told or found.window is not None
+        # One that keeps us waiting is not asked again, or it would hold up every prompt.
+        self._reloadable = told and self._address.is_self_hosted and not findings.silent
+        if was_told and found.window is None:
+            return
+        before = self._stated
         self._found = Limits(
             found.window or known.window, found.max_output_tokens or known.max_output_tokens
         )
+        if was_told and self._stated != before:
+            self._learnt = Limits(None, None)
         self._discoveries += 1
-        self._discovery_due = False
         self._provisional = findings.provisional and self._discoveries < MAX_DISCOVERIES
 
     def _limits(self) -> Limits:

@@ -54,6 +54,7 @@ class ContextManager:
         self._sparing = False  # ask for no more output than is reserved
         self._compaction_failed = False  # in this turn
         self._warned_of_cut = False
+        self._between_turns = False
 
     def handlers(self) -> Handlers:
         return {
@@ -78,6 +79,9 @@ class ContextManager:
     async def request(self, model: Model) -> Request:
         """Raises `Refused` or `ModelError` to fail the turn."""
         core, situation = self._core, self._situation
+        if self._between_turns:
+            self._between_turns = False
+            model.look_again()
         await situation.ask(model)
         view = await self._make_room()
         if core.settings.local or core.settings.context.parts_at_once == 1:
@@ -153,6 +157,7 @@ class ContextManager:
             situation.ceiling = None
         failed, self._compaction_failed = self._compaction_failed, False
         self._refusals.clear()
+        self._between_turns = True
         is_watched = core.setup.front == "screen" and core.delegation is None
         answered = core.journal.entries and core.journal.entries[-1].body.type == "assistant"
         if is_watched and answered and not failed and core.floor.closing is None:

@@ -71,6 +71,31 @@ async def test_a_model_that_loads_on_demand_is_asked_about_again(model):
     assert (await chat.model.limits()).window == 4096
 
 
+async def test_a_second_look_keeps_the_old_window_unless_another_is_told(model, monkeypatch):
+    async def window_now():
+        chat.model.look_again()
+        return (await chat.model.limits()).window
+
+    chat, model.window = Chat(model.url), 4096
+    model.advertise(8192)
+    assert await window_now() == 8192
+    with pytest.raises(ModelError):
+        await chat.ask("word " * 5000)
+    assert await window_now() == 4096
+    model.advertise(16_384)
+    assert await window_now() == 16_384
+    model.pages["/v1/models"] = Raw(503, "loading")
+    assert await window_now() == 16_384
+    model.advertise(32_768)
+    assert await window_now() == 32_768
+
+    with monkeypatch.context() as patch:
+        patch.setattr(discovery, "ASK_S", 0)
+        assert await window_now() == 32_768
+    model.advertise(65_536)
+    assert await window_now() == 32_768, "a server that was waited for is not asked again"
+
+
 async def test_a_limit_from_an_error_outlasts_its_conversation(model, tmp_path):
     def later(**fields):
         endpoint = Endpoint(base_url=model.url, **{"model": "scripted", **fields})

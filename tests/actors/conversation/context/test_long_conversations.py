@@ -298,6 +298,20 @@ async def test_an_unknown_window_is_found_by_meeting_it(reprise, model, how):
         assert len(model.requests) - asked <= 4
 
 
+async def test_a_model_loaded_anew_is_noticed_before_the_next_prompt(reprise, model):
+    model.advertise(65_536)
+    async with talking(reprise) as talk:
+        model.say(call("ls", path="."))
+        await talk.ask("look")
+        assert (talk.state.context.window, model.fetched.count("/v1/models")) == (65_536, 1)
+        await chat(talk, model, 3, tokens=5000)
+        model.advertise(16_384)
+        model.window = 16_384
+        assert (await talk.ask("go on")).outcome == "done"
+        assert (talk.state.context.window, model.overflows) == (16_384, [])
+        assert "THE SUMMARY" in model.requests[-1].text
+
+
 async def test_a_message_larger_than_the_window_gets_a_clear_answer(reprise, model):
     model.window = 4096
     async with talking(reprise, 4096) as talk:
