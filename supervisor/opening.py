@@ -61,6 +61,8 @@ class Opener:
                     raise Refused("locked", locked_text(room.id, holder))
                 if viewed:
                     client.follow(room.id, room.feed)
+        if (given := self._rooms.unsaved.pop(room.id, None)) and lease is not None:
+            await room.send(Amend(amendment=given))
         if request.name is not None and room.lease is not None:
             await room.send(Amend(amendment=Amendment(title=request.name, named=True)))
         if info.folder not in self._tidied:

@@ -10,6 +10,7 @@ from reprise.actors.protocol.conversation import Amend, Reconfigure
 from reprise.actors.protocol.gateway import Follow
 from reprise.actors.protocol.retention import Relist
 from reprise.actors.protocol.store import (
+    Amendment,
     Commit,
     FindSession,
     Found,
@@ -33,6 +34,8 @@ class Rooms:
     def __init__(self, services: Services, attendance: Attendance) -> None:
         self.open_now: dict[str, Room] = {}
         self.closing = False
+        # The names and tags of sessions that were left before their first message saved them.
+        self.unsaved: dict[str, Amendment] = {}
         self._services = services
         self._attendance = attendance
 
@@ -143,6 +146,12 @@ class Rooms:
                 if lease := await room.wind(why):
                     await self._list_unseen_failure(room)
                     await room.release(lease)
+                info = room.feed.view.info
+                if only_if_unwanted and room.feed.view.tip is None and (info.named or info.tags):
+                    title = info.title if info.named else None
+                    self.unsaved[room.id] = Amendment(
+                        title=title, named=info.named, add_tags=info.tags
+                    )
                 self.forget(room, why)
                 if lease is None:  # its client may have left just as the lease was taken
                     self._services.nursery.start_soon(self.release_stale, room.id)

@@ -150,6 +150,7 @@ class App:
         if old.id:  # what was typed before the first session opened is that session's
             old.draft = shell.box.save()
             shell.box.restore(new.draft)
+            shell.flash("")
         shell.outbox.hand_back(new.returned)
         new.returned = []
         shell.box.folder = Path(new.view.info.folder)
@@ -168,6 +169,9 @@ class App:
 
     def _attention(self, activity: Activity) -> None:
         shell = self._shell
+        known = shell.conversations.known.get(activity.session)
+        if known is not None and known.being_deleted:
+            return
         what = "is waiting for you" if activity.waiting else "has finished"
         text = f"{activity.title or activity.session} {what}"
         elsewhere = shell.conversations.current.id not in ("", activity.session)

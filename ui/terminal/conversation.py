@@ -62,6 +62,7 @@ class Conversation:
         self.retry: tuple[Retrying, float] | None = None  # and when the wait ends
         self.shell_tail = ""
         self.closed: str | None = None  # why its events have ended
+        self.being_deleted = False  # so the end of its turn is no news
         self.notices_held: bool | None = None  # None: not known, so it is said again
         self.greeting: Notice | None = None
         self._means = means

@@ -53,6 +53,36 @@ def test_a_conversation_works_on_out_of_view_and_comes_back_as_it_was(reprise, m
         screen.wait("First is done")
 
 
+def test_an_empty_session_keeps_its_name_and_a_deleted_one_is_not_announced(reprise, model):
+    model.say(Reply("Under way", hold=threading.Event()), "Saved now")
+    with Screen(reprise, "-n", "Doomed", "go") as screen:
+        screen.wait("Under way")
+        screen.submit("/new")
+        screen.wait("1 running")
+        screen.submit("/name Blank")
+        screen.submit("/tag later")
+        screen.wait("Tags: #later")
+        screen.submit("/continue")
+        screen.wait("Under way")
+        screen.until(lambda: len(reprise.processes("conversation")) == 1)
+        screen.submit("/continue")
+        screen.wait("Tags: #later")
+        assert "Resumed" not in screen.text
+
+        screen.press("meta s")
+        screen.wait("> Doomed", "● running")
+        screen.press("ctrl k")
+        screen.wait("It is running")
+        screen.press("y")
+        screen.wait("Deleted “Doomed”")
+        screen.press("esc")
+        screen.wait_gone("Deleted")
+        assert b"has finished" not in screen.raw
+        screen.submit("hello")
+        screen.wait("Saved now")
+    assert [(one["title"], one["tags"]) for one in reprise.sessions()] == [("Blank", ["later"])]
+
+
 def test_a_second_terminal_watches_takes_over_and_gives_back(reprise, model):
     hold = threading.Event()
     model.say(Reply("Live words", hold=hold), "From the second")

@@ -35,7 +35,13 @@ class Host:
 
     async def delete(self, info: SessionInfo) -> None:
         conversations = self._shell.conversations
-        await self._shell.call(DeleteSession(session=info.id))
+        if known := conversations.known.get(info.id):
+            known.being_deleted = True
+        try:
+            await self._shell.call(DeleteSession(session=info.id))
+        finally:
+            if known:
+                known.being_deleted = False
         conversations.forget(info.id)
         if conversations.current.id == info.id:
             successor = await self._available_in(info.folder)
