@@ -2,11 +2,15 @@
 
 import json
 import re
+from collections.abc import Sequence
 
 from reprise.actors.protocol.content import ToolCall
+from reprise.actors.protocol.entries import Todo
 from reprise.actors.settings.rules import parse_rule
 from reprise.actors.text.cleaning import one_line
 
+# Their results are shown as a count of lines.
+COUNTED_TOOLS = ("read_file", "ls", "glob", "grep", "webfetch")
 _TELLING_ARGUMENTS = ("command", "pattern", "path", "url", "description", "id", "query")
 _VERBS = {
     "read_file": "Read",
@@ -76,3 +80,7 @@ def in_words(rule: str) -> str:
     if parsed.target is None:
         return "edits in this folder" if parsed.name == "edit" else rule
     return _RULE_WORDS[parsed.name].format(parsed.target) if parsed.name in _RULE_WORDS else rule
+
+
+def todo_tally(todos: Sequence[Todo]) -> str:
+    return f"{sum(todo.status == 'completed' for todo in todos)} of {len(todos)} done"

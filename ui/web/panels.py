@@ -9,9 +9,10 @@ from reprise.actors.protocol.job import JobInfo
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.figures import short_path
+from reprise.actors.transcripts.calls import todo_tally
 from reprise.actors.transcripts.html.calls import folded
 from reprise.actors.transcripts.html.code import output_block
-from reprise.actors.transcripts.html.rows import answer, todo_tally
+from reprise.actors.transcripts.html.rows import answer
 from reprise.actors.transcripts.html.tags import Html, joined, tag
 from reprise.ui.jobs import state_of
 from reprise.ui.terminal.figures import context_use, cost

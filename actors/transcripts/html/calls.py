@@ -9,12 +9,11 @@ from typing import Protocol
 from reprise.actors.protocol.content import Media, ToolCall, ToolResult
 from reprise.actors.text.cleaning import inert
 from reprise.actors.text.figures import counted, duration, short_path
-from reprise.actors.transcripts.calls import subject, verb_of
+from reprise.actors.transcripts.calls import COUNTED_TOOLS, subject, verb_of
 from reprise.actors.transcripts.html.code import code_block, diff_block, diff_lines, output_block
 from reprise.actors.transcripts.html.prose import prose
 from reprise.actors.transcripts.html.tags import Html, joined, tag
 
-_COUNTED = ("read_file", "ls", "glob", "grep", "webfetch")
 _LIVE_LINES = 6
 _SHORT_ARGUMENT = 60  # a longer one may be cut off in the heading
 
@@ -84,7 +83,7 @@ def _facts(call: ToolCall, result: ToolResult) -> Iterator[Html]:
         yield tag("span.del", f"−{kinds['del']}")
     elif result.media:
         yield tag("span", result.media[0].mime)
-    elif call.name in _COUNTED:
+    elif call.name in COUNTED_TOOLS:
         yield tag("span", counted(result.text.rstrip("\n").count("\n") + 1, "line"))
     if result.seconds >= 1:
         yield tag("span", duration(result.seconds))

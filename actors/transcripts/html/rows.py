@@ -28,6 +28,7 @@ from reprise.actors.protocol.entries import (
 )
 from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.figures import counted, duration, short_path
+from reprise.actors.transcripts.calls import todo_tally
 from reprise.actors.transcripts.compactions import describe_record
 from reprise.actors.transcripts.html.calls import Surroundings, finished_call, folded, open_call
 from reprise.actors.transcripts.html.code import code_block, output_block
@@ -105,10 +106,6 @@ def answer(block: Text | Thinking) -> Html:
 
 def todo_list(todos: Sequence[Todo]) -> Html:
     return tag("ul.todos", *(tag(f"li.{todo.status}", todo.content) for todo in todos))
-
-
-def todo_tally(todos: Sequence[Todo]) -> str:
-    return f"{sum(todo.status == 'completed' for todo in todos)} of {len(todos)} done"
 
 
 def stamp(at: float) -> str:

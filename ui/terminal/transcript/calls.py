@@ -6,7 +6,7 @@ import re
 from reprise.actors.protocol.content import ToolCall, ToolResult
 from reprise.actors.text.cleaning import inert
 from reprise.actors.text.figures import counted, duration, short_path
-from reprise.actors.transcripts.calls import subject, verb_of
+from reprise.actors.transcripts.calls import COUNTED_TOOLS, subject, verb_of
 from reprise.ui.terminal.painting import width_of
 from reprise.ui.terminal.transcript.blocks import Block
 from reprise.ui.terminal.transcript.look import Look, barred, indented, output_rows, shortened
@@ -20,7 +20,6 @@ _MARKS = {
     "not_run": ("dim", "○"),
     "interrupted": ("error", "✖"),
 }
-_COUNTED = ("read_file", "ls", "glob", "grep", "webfetch")
 _DIFF_HEADER = re.compile(r"^--- .*\n\+\+\+ .*\n", re.MULTILINE)
 _STARTED_JOB = re.compile(r"Started job (j\d+)")
 _DIFF_ROWS = 14
@@ -121,7 +120,7 @@ class Call(Block):
             facts += [("diff.added", f" +{added}"), ("diff.removed", f" -{removed}")]
         elif result.media:
             facts.append(("dim", f" · {result.media[0].mime}"))
-        elif result.status == "ok" and self.call.name in _COUNTED:
+        elif result.status == "ok" and self.call.name in COUNTED_TOOLS:
             facts.append(("dim", f" · {counted(len(result.text.splitlines()), 'line')}"))
         if result.seconds >= 1:
             facts.append(("dim", f" · {duration(result.seconds)}"))

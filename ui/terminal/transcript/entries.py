@@ -1,7 +1,5 @@
 """How the entries that are not the model's own are drawn."""
 
-from collections.abc import Sequence
-
 from reprise.actors.protocol import excerpts
 from reprise.actors.protocol.content import UserMessage
 from reprise.actors.protocol.entries import (
@@ -15,6 +13,7 @@ from reprise.actors.protocol.entries import (
 )
 from reprise.actors.text.cleaning import inert, one_line
 from reprise.actors.text.figures import counted, duration, short_path
+from reprise.actors.transcripts.calls import todo_tally
 from reprise.ui.terminal.painting import width_of
 from reprise.ui.terminal.transcript.look import Look, Renderers, indented, marked, output_rows
 from reprise.ui.terminal.transcript.markdown_rows import Row, clip_row, wrap
@@ -83,10 +82,6 @@ def todo_row(todo: Todo, width: int) -> Row:
         "pending": (("dim", "○ "), ""),
     }[todo.status]
     return clip_row([mark, (ink, one_line(todo.content, 300))], width)
-
-
-def todo_tally(todos: Sequence[Todo]) -> str:
-    return f"{sum(todo.status == 'completed' for todo in todos)} of {len(todos)} done"
 
 
 def _todo_list(plan: TodoList, look: Look) -> list[Row]:
