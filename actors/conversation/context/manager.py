@@ -97,7 +97,11 @@ class ContextManager:
                 raise error
         held, self._media = self._media, {}
         for one in view.media:
-            self._media[one.blob] = held.get(one.blob) or await core.journal.blob(one.blob)
+            try:
+                self._media[one.blob] = held.get(one.blob) or await core.journal.blob(one.blob)
+            except Refused as refusal:
+                if refusal.code != "missing":  # as after a salvage; the request then names it
+                    raise
         return Request(
             system=preamble.system,
             messages=view.messages,
