@@ -4,7 +4,7 @@ import os
 import signal
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import trio
@@ -40,11 +40,16 @@ def start(
         stderr=output if errors is None else errors,
         start_new_session=True,
     )
-    process = processes.inspect(child.pid)
-    record = run_folder / f"{session}.{child.pid}.{process.started if process else 0}.command"
+    return child, note_leader(child.pid, run_folder, session)
+
+
+def note_leader(pid: int, run_folder: Path, session: str) -> Path:
+    """Have `left_by` find this process and its POSIX session. Returns the record."""
+    process = processes.inspect(pid)
+    record = run_folder / f"{session}.{pid}.{process.started if process else 0}.command"
     with suppress(OSError):  # on a full disk the marker alone finds it
         record.touch()
-    return child, record
+    return record
 
 
 def left_by(run_folder: Path, session: str | None = None) -> list[Process]:
@@ -71,16 +76,43 @@ async def end(find: Callable[[], list[Process]], grace_s: float = TERM_GRACE_S) 
     kill_at = trio.current_time() + grace_s
     warned: set[int] = set()
     remaining: list[Process] = []
-    with trio.CancelScope(deadline=kill_at + _KILL_PATIENCE_S, shield=True):
-        # One that was seen once stays on the list, though its parent's death may hide it.
-        while remaining := [*{*find(), *filter(Process.is_alive, remaining)}]:
+    with trio.CancelScope(deadline=kill_at + _KILL_PATIENCE_S, shield=True), _Readers() as readers:
+        while remaining := _still_there(remaining, find()):
+            # What a process starts once it is warned is its clearing up, and shares its grace.
+            heard = [one for one in remaining if one.pid in warned]
+            clearing_up = set(processes.with_descendants(heard, remaining))
             for process in remaining:
                 if trio.current_time() >= kill_at:
                     process.signal(signal.SIGKILL)
-                elif process.pid not in warned:
+                elif process not in clearing_up:
                     warned.add(process.pid)
+                    readers.join(process)
                     process.signal(signal.SIGTERM)
                     process.signal(signal.SIGCONT)
             await trio.sleep(_POLL_S)
         return True
     return False
+
+
+def _still_there(before: list[Process], found: list[Process]) -> list[Process]:
+    """One that was seen once stays on the list, though its parent's death may hide it. The oldest
+    come first: a shell whose child ended first could exit before its own signal came."""
+    by_pid = {one.pid: one for one in (*filter(Process.is_alive, before), *found)}
+    return sorted(by_pid.values(), key=lambda one: (one.started, one.pid))
+
+
+class _Readers(ExitStack):
+    """After a crash nobody reads a command's output, so its first word while it clears up, even a
+    shell's own "Terminated", would end it with SIGPIPE. It is enough to hold the pipe open."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._pipes: set[str] = set()
+
+    def join(self, process: Process) -> None:
+        errors = f"/proc/{process.pid}/fd/2"
+        with suppress(OSError):
+            pipe = os.readlink(errors)
+            if pipe.startswith("pipe:") and pipe not in self._pipes:
+                self._pipes.add(pipe)
+                self.callback(os.close, os.open(errors, os.O_RDONLY | os.O_NONBLOCK))

@@ -1,0 +1,30 @@
+import os
+
+import pytest
+
+from reprise.actors.runtime import offspring
+from tests.support.product import PATIENCE_S, wait_for
+
+
+@pytest.mark.parametrize("is_read", [True, False], ids=["read", "after a crash"])
+@pytest.mark.parametrize("waiting", ["touch up; wait", "sh -c 'touch up; exec sleep 600'; :"])
+async def test_a_trap_may_print_and_start_programs(tmp_path, waiting, is_read):
+    script = f"sleep 600 & trap 'echo bye; sleep 0.1 && touch cleared; exit' TERM; {waiting}"
+    (run := tmp_path / f"run-{os.getpid()}").mkdir()  # its name marks the processes
+    reader, writer = os.pipe()
+    shell, _ = offspring.start(
+        ["bash", "-c", script],
+        folder=str(tmp_path),
+        environment={"PATH": os.environ["PATH"]},
+        output=writer,
+        run_folder=run,
+        session="s",
+    )
+    os.close(writer)
+    with open(reader, "rb") as output:
+        if not is_read:
+            output.close()
+        wait_for((tmp_path / "up").exists)
+        assert await offspring.end(lambda: offspring.left_by(run), grace_s=PATIENCE_S / 2)
+    shell.wait()
+    assert (tmp_path / "cleared").exists()
