@@ -121,9 +121,15 @@ class Tree:
             await offspring.end(self._strays, grace_s=0.2)
 
     def _strays(self) -> list[Process]:
-        """Actors share the supervisor's POSIX session, and no command does."""
+        """No command shares the supervisor's POSIX session. Actors do, but for those that run an
+        extension's code, which are adopted too if the template dies."""
         everyone, me = processes.everyone(), os.getpid()
-        adopted = [one for one in everyone if one.parent == me and one.session != me]
+        actors = {one.process.pid for one in self.children.values() if one.process and one.link}
+        adopted = [
+            one
+            for one in everyone
+            if one.parent == me and one.session != me and one.pid not in actors
+        ]
         return processes.with_descendants(adopted, everyone)
 
     def _connect(self, child: Child) -> tuple[socket.socket, socket.socket]:

@@ -41,16 +41,16 @@ class _Raised(Exception):
 
 
 class Host:
-    def __init__(self, run: str, nursery: trio.Nursery) -> None:
-        self._run = run
+    def __init__(self, run_folder: Path, nursery: trio.Nursery) -> None:
+        self._run_folder = run_folder
         self._nursery = nursery
         self._loaded: Loaded | None = None
         self._stuck = trio.Event()
 
     async def load(self, request: LoadExtension) -> Offer:
         def load() -> Loaded:
-            loading.move_in(request.surroundings, self._run)
-            return Loaded(request, self._run)
+            loading.move_in(request.surroundings, self._run_folder)
+            return Loaded(request, self._run_folder)
 
         try:
             self._loaded = await self._in_thread(load, _LOAD_WITHIN_S)
@@ -123,7 +123,7 @@ async def main(mailbox: Mailbox, boot: BootChild) -> None:
     processes.become_subreaper()
     with _silenced():
         async with trio.open_nursery() as nursery:
-            host = Host(Path(boot.run_folder).name, nursery)
+            host = Host(Path(boot.run_folder), nursery)
             try:
                 await mailbox.serve(
                     {

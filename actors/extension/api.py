@@ -15,13 +15,13 @@ import inspect
 import math
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, TypeVar, overload
 
 __all__ = ["Extension", "Failed", "Prompt", "Watch"]
 
 _F = TypeVar("_F", bound=Callable[..., object])
-_C = TypeVar("_C", bound="Callable[[str], str | Prompt]")
+_C = TypeVar("_C", bound="Callable[[str], str | Prompt | None]")
 
 
 class Failed(Exception):
@@ -46,12 +46,13 @@ class Watch:
     label: str
     check: Callable[..., object]
     arguments: Mapping[str, Any] = field(default_factory=dict)
+    _: KW_ONLY
     interval_s: float = 3.0
-    deadline_s: float = 3600.0
+    timeout_s: float = 3600.0
 
     def __post_init__(self) -> None:
         _require_plain(self.check)
-        _require_seconds(interval_s=self.interval_s, deadline_s=self.deadline_s)
+        _require_seconds(interval_s=self.interval_s, timeout_s=self.timeout_s)
 
 
 @dataclass(frozen=True)
@@ -78,9 +79,23 @@ class Extension:
         self._commands: dict[str, _Function] = {}
         self._subagents: dict[str, _Subagent] = {}
 
+    @overload
+    def tool(self, function: _F, /) -> _F: ...
+
+    @overload
     def tool(
-        self, *, name: str | None = None, read_only: bool = False, timeout_s: float = 300.0
-    ) -> Callable[[_F], _F]:
+        self, /, *, name: str | None = None, read_only: bool = False, timeout_s: float = 300.0
+    ) -> Callable[[_F], _F]: ...
+
+    def tool(
+        self,
+        function: _F | None = None,
+        /,
+        *,
+        name: str | None = None,
+        read_only: bool = False,
+        timeout_s: float = 300.0,
+    ) -> _F | Callable[[_F], _F]:
         """The docstring describes the tool, and the annotations its arguments. It returns text, a
         value to send as JSON, or a `Watch`. A `read_only` tool runs in every mode without asking.
         """
@@ -91,11 +106,25 @@ class Extension:
             _add(self._tools, name or function.__name__, made)
             return function
 
-        return add
+        return add if function is None else add(function)
+
+    @overload
+    def command(self, function: _C, /) -> _C: ...
+
+    @overload
+    def command(
+        self, /, *, name: str | None = None, usage: str = "", timeout_s: float = 60.0
+    ) -> Callable[[_C], _C]: ...
 
     def command(
-        self, *, name: str | None = None, usage: str = "", timeout_s: float = 60.0
-    ) -> Callable[[_C], _C]:
+        self,
+        function: _C | None = None,
+        /,
+        *,
+        name: str | None = None,
+        usage: str = "",
+        timeout_s: float = 60.0,
+    ) -> _C | Callable[[_C], _C]:
         """A slash command. It is given the words after its name, and returns Markdown for the
         user or a `Prompt`."""
 
@@ -105,7 +134,7 @@ class Extension:
             _add(self._commands, name or function.__name__.replace("_", "-"), made)
             return function
 
-        return add
+        return add if function is None else add(function)
 
     def subagent(
         self, name: str, *, description: str, instructions: str, read_only: bool = False
@@ -133,6 +162,8 @@ def _describe(function: Callable[..., object]) -> str:
 
 
 def _require_plain(function: Callable[..., object]) -> None:
+    if not callable(function):
+        raise TypeError(f"{function!r} is not a function; a name is given as name=...")
     if inspect.iscoroutinefunction(function):
         raise TypeError(f"{function.__name__} cannot be async; call asyncio.run inside it")
 

@@ -5,6 +5,7 @@ import json
 import pkgutil
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
@@ -29,9 +30,9 @@ from reprise.actors.tools.base import wrong_arguments
 
 
 class Loaded:
-    def __init__(self, request: LoadExtension, run: str) -> None:
+    def __init__(self, request: LoadExtension, run_folder: Path) -> None:
         self._request = request
-        self._run = run
+        self._run_folder = run_folder
         extension = loading.load(request.source)
         self.tools, self.commands = extension._tools, extension._commands
         self._arguments = {name: _model_of(one.call) for name, one in self.tools.items()}
@@ -83,12 +84,12 @@ class Loaded:
             check=f"{loading.__name__}:{loading.poll.__name__}",
             arguments={
                 "loaded_by": self._request.model_dump_json(),
-                "run": self._run,
+                "run_folder": str(self._run_folder),
                 "check": name,
                 "arguments": json.loads(to_json(dict(watch.arguments))),
             },
             interval_s=watch.interval_s,
-            deadline_s=watch.deadline_s,
+            deadline_s=watch.timeout_s,
         )
 
 

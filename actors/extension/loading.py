@@ -13,18 +13,20 @@ from typing import Any
 from reprise.actors.extension.api import Extension, Failed
 from reprise.actors.protocol.job import unpack_environment
 from reprise.actors.protocol.plugins import LoadExtension, Surroundings
-from reprise.actors.runtime.offspring import MARKER
+from reprise.actors.runtime.offspring import MARKER, note_leader
 
 _OURS = str(Path(__file__).parent)
 
 
-def move_in(where: Surroundings, run: str) -> None:
-    """With a POSIX session of its own, what it starts is ended even if this process is killed."""
+def move_in(where: Surroundings, run_folder: Path) -> None:
+    """With a POSIX session of its own, what it starts is ended even if this process is killed. It
+    is noted as a command is, since code that never yields would not see its mailbox close."""
     os.setsid()
+    note_leader(os.getpid(), run_folder, where.session)
     os.chdir(where.folder)
     os.environ.clear()
     os.environ.update(unpack_environment(where.environment))
-    os.environ.update({"PWD": where.folder, MARKER: f"{run}/{where.session}"})
+    os.environ.update({"PWD": where.folder, MARKER: f"{run_folder.name}/{where.session}"})
 
 
 def silence() -> None:
@@ -67,15 +69,15 @@ def explain(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}{place}"
 
 
-def poll(loaded_by: str, run: str, check: str, arguments: dict[str, Any]) -> object:
+def poll(loaded_by: str, run_folder: str, check: str, arguments: dict[str, Any]) -> object:
     """One check of a watch. A job actor calls it by name."""
-    _prepare(loaded_by, run)
+    _prepare(loaded_by, run_folder)
     return pkgutil.resolve_name(check)(**arguments)
 
 
 @cache
-def _prepare(loaded_by: str, run: str) -> None:
+def _prepare(loaded_by: str, run_folder: str) -> None:
     request = LoadExtension.model_validate_json(loaded_by)
-    move_in(request.surroundings, run)
+    move_in(request.surroundings, Path(run_folder))
     silence()
     load(request.source)

@@ -19,7 +19,7 @@ def for_url(url: HttpUrl, status: Status | None = None, timeout_s: Patience = 60
     """Wait in the background until a URL answers with this HTTP status, or else with any below
     400. You get a notice, so end your turn or go on with other work."""
     arguments = {"url": str(url), "status": status}
-    return Watch(f"wait for {url}", answer_of, arguments, interval_s=1, deadline_s=timeout_s)
+    return Watch(f"wait for {url}", answer_of, arguments, interval_s=1, timeout_s=timeout_s)
 
 
 @extension.tool(read_only=True)
@@ -28,7 +28,8 @@ def for_file(path: str, timeout_s: Patience = 600) -> Watch:
     end your turn or go on with other work."""
     if not Path(path).resolve().is_relative_to(Path.cwd()):  # this tool never asks
         raise Failed(f"{path} is outside the workspace.")
-    return Watch(f"wait for {path}", presence_of, {"path": path}, 0.5, deadline_s=timeout_s)
+    arguments = {"path": path}
+    return Watch(f"wait for {path}", presence_of, arguments, interval_s=0.5, timeout_s=timeout_s)
 
 
 def answer_of(url: str, status: int | None) -> str | None:

@@ -1,5 +1,6 @@
 """The life of an actor's process: boot, run, and exit when the mailbox closes."""
 
+import os
 import signal
 import socket
 from collections.abc import Awaitable, Callable
@@ -16,6 +17,8 @@ Main = Callable[[Mailbox, Any], Awaitable[None]]
 
 async def run_actor(sock: socket.socket, main: Main, exit_within_s: float) -> None:
     """Run `main(mailbox, boot_message)` until it returns or the mailbox closes."""
+    # An extension may fork, and a copy of the mailbox would hide this process's death.
+    os.register_at_fork(after_in_child=sock.close)
     link = Link(sock)
     mailbox: Mailbox | None = None
 

@@ -194,6 +194,7 @@ def test_the_interface_is_small_and_names_mistakes():
 
     for mistake, said in (
         (lambda: extension.tool()(later), "cannot be async"),
+        (lambda: extension.tool("add"), "given as name="),
         (lambda: extension.tool()(install), "needs a docstring"),
         (lambda: extension.tool(name="a b")(print), "must begin with a letter"),
         (lambda: [extension.command()(print) for _ in range(2)], "added twice"),
