@@ -30,6 +30,7 @@ class CommandInfo:
 BUILT_IN = (
     CommandInfo("bootstrap", "Have the model draft the project's AGENTS.md", "[wishes]"),
     CommandInfo("deep-plan", "Research read-only, and write a dated plan file", "goal"),
+    CommandInfo("hooks", "List the hooks, and where they come from", asks_model=False),
     CommandInfo("instructions", "Show which instruction files are loaded", asks_model=False),
     CommandInfo(
         "notes",

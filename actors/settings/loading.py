@@ -64,25 +64,43 @@ def _file_layer(path: Path) -> Layer:
 
 def needing_trust(home: Home, root: Path) -> Layer:
     """The settings of the project at `root` that count only if it is trusted."""
-    return {key: one for key, one in _project_file(home, root).items() if key not in HARMLESS}
+    return {key: one for key, one in _project_values(home, root).items() if key not in HARMLESS}
 
 
-def _project_file(home: Home, root: Path) -> Layer:
-    path = root / _PROJECT_FILE
+def hooks_by_file(home: Home, root: Path) -> dict[Path, list[Hook]]:
+    """The user's, and then the project's, trusted or not."""
+    layers = {
+        _project_file(root): _project_values(home, root),
+        home.config: _file_layer(home.config),
+    }
+    return {
+        path: [Hook.model_validate(table) for table in layer.get("hooks", ())]
+        for path, layer in reversed(layers.items())
+    }
+
+
+def _project_file(root: Path) -> Path:
+    """A worktree lacks one that is not committed, and must not lose its guards by that."""
+    main = None if os.path.lexists(root / _PROJECT_FILE) else trust.made_from(root)
+    return (main or root) / _PROJECT_FILE
+
+
+def _project_values(home: Home, root: Path) -> Layer:
+    path = _project_file(root)
     if path == home.config:
         return {}
-    return _anchor_commands(_anchor_extensions(_file_layer(path), root), root)
+    return _anchor_commands(_anchor_extensions(_file_layer(path), path.parents[1]), root)
 
 
 def _project_layer(home: Home, folder: Path, user: Layer) -> tuple[Layer, tuple[str, ...]]:
     root = repository_root(folder)
-    values = _project_file(home, root)
+    values = _project_values(home, root)
     withheld = sorted(values.keys() - HARMLESS)
     if not withheld or trust.covering(user.get("trusted_folders", ()), root):
         return values, ()
     warning = (
-        f"{root / _PROJECT_FILE}: ignoring {', '.join(withheld)}, because the folder is not "
-        "trusted; /trust or `reprise trust add` shows what they would do, and asks"
+        f"{_project_file(root)}: ignoring {', '.join(withheld)}, because the folder is not "
+        "trusted; `reprise trust add`, or /trust in the full screen, shows what they do and asks"
     )
     return {key: values[key] for key in values.keys() & HARMLESS}, (warning,)
 

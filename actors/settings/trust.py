@@ -4,6 +4,7 @@ import json
 import os
 import shlex
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,24 @@ from reprise.actors.text.cleaning import visible
 
 
 def covering(folders: Iterable[str], root: Path) -> list[str]:
-    """Those of the trusted `folders` that hold `root`."""
-    return [one for one in folders if root.is_relative_to(_resolved(one))]
+    """Those of the trusted `folders` that hold `root`, or the repository that it is a copy of."""
+    places = (root, made_from(root) or root)
+    return [one for one in folders if any(it.is_relative_to(_resolved(one)) for it in places)]
+
+
+def made_from(root: Path) -> Path | None:
+    """The repository of which `--worktree` made `root`. That repository must say so, since anyone
+    can ship a folder that claims to be its worktree."""
+    if root.parent.suffix != ".worktrees":
+        return None
+    main = root.parent.with_suffix("")
+    with suppress(OSError):
+        named = (main / ".git/worktrees" / root.name / "gitdir").read_bytes()
+        # Git may write it relative to the file's own folder.
+        pointer = main / ".git/worktrees" / root.name / os.fsdecode(named).removesuffix("\n")
+        if Path(os.path.normpath(pointer)) == root / ".git":
+            return main
+    return None
 
 
 def listed(home: Home) -> list[str]:

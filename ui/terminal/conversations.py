@@ -1,7 +1,9 @@
 """The conversations of this terminal: which one is on screen, and what the others are doing."""
 
+import os
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from typing import Literal
 
 import trio
@@ -42,14 +44,16 @@ class Conversations:
     ) -> Conversation:
         """Put a session on screen. The one that was there goes on working."""
         async with self.switching:
-            old = self.current
+            old, info = self.current, None
             if how == "existing" and reference not in self.known and self.known:
-                reference = (await self._link.call(FindSession(reference=reference))).info.id
+                info = (await self._link.call(FindSession(reference=reference))).info
+                reference = info.id
             known = self.known.get(reference) if how in ("existing", "chosen") else None
             if known is not None and known.view.tip is None:
                 how = "chosen"  # it has no message, so the store has never heard of it
             choices = dict((known or old).choices)
-            setup = self.setup(known, choices)
+            startup = self.startup_of(known.view.info if known else info)
+            setup = self._setup(startup, known, choices)
             request = Open(
                 how=how,
                 reference=reference,
@@ -60,6 +64,9 @@ class Conversations:
             )
             new = self.known[(await self._link.call(request)).info.id]
             new.choices = choices
+            if startup is not self._startup and known is None:
+                for warning in startup.warnings:
+                    new.notice(warning, "warning")
             with suppress(Refused):  # it is tried again, and reported, once it is on screen
                 await new.catch_up()
             if new is not old:
@@ -72,9 +79,24 @@ class Conversations:
                         await self._link.call(Leave(session=old.id))
             return new
 
+    def startup_of(self, info: SessionInfo | None) -> Startup:
+        """A session has its own folder's settings: its guards and sandbox, and none of the rules
+        or plugins of the project that this terminal started in. Raises `Refused`."""
+        own = self._startup
+        folder = os.path.realpath(info.folder) if info else own.options.folder
+        if folder == own.options.folder or not os.path.isdir(folder):
+            return own
+        return Startup(own.home, replace(own.options, folder=folder, flags=own.flags))
+
     def setup(self, conversation: Conversation | None, choices: dict[str, object]) -> Setup:
+        startup = self.startup_of(conversation.view.info if conversation else None)
+        return self._setup(startup, conversation, choices)
+
+    def _setup(
+        self, startup: Startup, conversation: Conversation | None, choices: dict[str, object]
+    ) -> Setup:
         """The permission mode is never saved, so it is brought along each time."""
-        setup, update = self._startup.setup("screen"), dict(choices)
+        setup, update = startup.setup("screen"), dict(choices)
         if conversation is not None and conversation.mode is not None:
             update["permissions"] = conversation.mode
         settings = setup.settings.model_copy(update=update)
@@ -88,8 +110,8 @@ class Conversations:
                 continue  # a subagent keeps the model that it started with
             if not keep_choices:
                 conversation.choices = {}
-            request = Reconfigure(setup=self.setup(conversation, conversation.choices))
             with suppress(Refused):  # one that is not running here gets them when it is opened
+                request = Reconfigure(setup=self.setup(conversation, conversation.choices))
                 await self._link.call(request, conversation.id)
 
     def unsaved(self) -> list[SessionInfo]:
@@ -128,8 +150,8 @@ class Conversations:
             await self.open("chosen", self.current.id)
         for session in working:
             known = self.known.get(session)
-            setup = self.setup(known, known.choices if known else {})
             with suppress(Refused):
+                setup = self.setup(known, known.choices if known else {})
                 async with self.switching:
                     if session != self.current.id:
                         await self._link.call(Open(how="existing", reference=session, setup=setup))

@@ -17,6 +17,7 @@ from reprise.actors.conversation.knowledge.memory import Memory
 from reprise.actors.conversation.knowledge.planning import Planning
 from reprise.actors.conversation.knowledge.skills import Skill
 from reprise.actors.conversation.part import Part
+from reprise.actors.conversation.plugins.hook_list import list_hooks
 from reprise.actors.conversation.slash.command import Expansion, Slash
 from reprise.actors.protocol.actions import Action
 from reprise.actors.protocol.knowledge import BUILT_IN, CommandInfo
@@ -69,6 +70,7 @@ class Knowledge(Part):
         own: dict[str, Callable[[str], Awaitable[Expansion | str]]] = {
             "bootstrap": self._instructions.bootstrap,
             "deep-plan": self._planning.command,
+            "hooks": partial(list_hooks, self._core),
             "instructions": self._instructions.show,
             "notes": self._memory.command,
             "remember": self._instructions.remember,

@@ -24,7 +24,7 @@ from reprise.actors.text.cleaning import clean, one_line
 RESERVED = frozenset(
     """
     approvals aside checkpoints clear clone compact compaction condense context continue copy cost
-    detach diff exit export extensions find fork help history hooks import jobs login logout mcp
+    detach diff exit export extensions find fork help history import jobs login logout mcp
     model name new open permissions pin plan quit recall redo reload rename restore resume rewind
     sandbox session sessions share summarize summary tag takeover tasks thinking tree trust undo
     unshare usage web window

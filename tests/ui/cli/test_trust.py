@@ -1,11 +1,17 @@
 """Folder trust, from the command line and from the full screen."""
 
+import shutil
+import subprocess
+
 import pytest
 
+from reprise.actors.conversation.plugins import hook_list
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings import loading
 from reprise.actors.settings.paths import Home
+from reprise.ui.cli import worktree
 from reprise.ui.cli.trust import trust
+from reprise.ui.headless.slashes import plainly
 from tests.support.screen import Screen
 from tests.support.script import call
 from tests.support.unruly_server import table
@@ -120,3 +126,59 @@ def test_the_screen_asks_and_then_starts_it_all(reprise, model, project):
         screen.submit("/extensions")
         screen.wait("● mine  ready")
     assert (project / "server.log").read_text().count("start") == 2
+
+
+def test_a_worktree_keeps_its_repositorys_trust_and_guards(reprise, project):
+    commit = "git -c user.name=a -c user.email=a@example.org commit -qm one --allow-empty"
+    subprocess.run(f"git init -q && {commit}", shell=True, cwd=project, check=True)
+    made = worktree.create(str(project), with_changes=False).top
+    forged = made.with_name("forged")
+    shutil.copytree(project / ".reprise", forged / ".reprise")
+    shutil.copy(made / ".git", forged)
+
+    def hooks(folder):
+        return loading.load(Home(reprise.home), folder, {}, {}).settings.hooks
+
+    assert not hooks(made)
+    trust(["add", "--yes"])
+    assert [one.cwd for one in hooks(made)] == [str(made)] and not hooks(forged)
+    (made / ".reprise").mkdir()
+    (made / ".reprise/config.toml").write_text('hooks = [{event = "turn.end", command = "own"}]')
+    assert [one.command for one in hooks(made)] == ["own"]
+
+
+def test_hooks_are_listed_by_file_with_why_any_is_off(reprise, project):
+    def listed(in_force):
+        return plainly(hook_list.describe(in_force, Home(reprise.home), project / "deep"))
+
+    assert hook_list.describe((), Home(reprise.home), reprise.root).startswith("No hook is set up")
+    reprise.configure('hooks = [{event="tool.before", name="n", tools=["ls"], command="a *b*"}]')
+    before = settings(reprise).hooks
+    mine, row, theirs, off = listed(before).split("\n\n")
+    assert (mine, row) == (f"From {reprise.home}/config.toml:", "- tool.before (ls) n: a *b*")
+    assert theirs == f"From {project}/.reprise/config.toml:" and "\x1b" not in off
+    assert off.endswith("off: the folder is not trusted")
+    trust(["add", "--yes"])
+    assert listed(before).endswith("off: it is new since the settings were read")
+    assert "off" not in listed(settings(reprise).hooks).replace(str(reprise.root), "")
+    reprise.configure("")
+    assert listed(before).endswith(f"until the settings are read again:\n\n{row}")
+
+
+@pytest.mark.thorough
+def test_a_session_of_another_folder_has_that_folders_settings(reprise, model, project):
+    here = reprise.root / "here"
+    (here / ".reprise").mkdir(parents=True)
+    (here / ".reprise/config.toml").write_text('permissions = "auto"')
+    reprise.configure(f'auto_title = false\ntrusted_folders = ["{here}"]')
+    reprise.run("-p", "--name", "theirs", "hello")
+    with Screen(reprise, cwd=here, columns=200, rows=40) as screen:
+        screen.wait("  auto")
+        screen.submit("/resume theirs")
+        screen.wait("ignoring extensions", "  manual")
+        screen.submit("/hooks")
+        screen.wait("off: the folder is not trusted")
+        screen.submit("/trust")
+        screen.wait(f"Trust {project}?")
+        screen.press("y")
+        screen.until((project / "hooked").exists)

@@ -101,10 +101,11 @@ async def thinking(shell: Shell, level: str) -> None:
 
 async def reload(shell: Shell, _words: str) -> None:
     shell.startup.reload()
+    warnings = shell.conversations.startup_of(shell.view.info).warnings
     await shell.conversations.reconfigure(shell.conversations.connected, keep_choices=True)
     await shell.call(shell.startup.attendance())
     await shell.review_commands()
-    for warning in shell.startup.warnings:
+    for warning in warnings:
         shell.notice(warning, "warning")
     shell.notice("The settings and instructions were read again.")
 

@@ -66,15 +66,15 @@ async def approvals(shell: Shell, words: str) -> None:
         await _set(shell, mode)
         return
 
+    allowed = shell.conversations.startup_of(shell.view.info).settings.allow
+
     def items() -> list[Item]:
         state = shell.view.state
         modes = [
             Item(m, m.ljust(12), why, "current" * (m == state.mode)) for m, why in MEANINGS.items()
         ]
         rules = [Item((rule,), rule, "allowed for this session", "ctrl+k") for rule in state.rules]
-        fixed = [
-            Item(None, rule, "allowed by the settings") for rule in shell.startup.settings.allow
-        ]
+        fixed = [Item(None, rule, "allowed by the settings") for rule in allowed]
         return modes + rules + fixed
 
     def build(done: Callable[[Mode | None], None]) -> urwid.Widget:

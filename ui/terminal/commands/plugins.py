@@ -56,7 +56,7 @@ def _rows(plugin: PluginInfo, width: int) -> list[Row]:
 
 
 async def trust_folder(shell: Shell, _: str) -> None:
-    home, root = shell.startup.home, repository_root(Path(shell.startup.options.folder))
+    home, root = shell.startup.home, repository_root(Path(shell.view.info.folder))
     lines = trust.describe(loading.needing_trust(home, root))
     if trust.covering(trust.listed(home), root):
         told = f"{root} is trusted; `reprise trust remove` takes that back."
