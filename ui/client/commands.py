@@ -210,7 +210,7 @@ class Fork(OnSession, Returns[View]):
     name: str | None = None
 
 
-class Watch(Command, Returns[View]):
+class Follow(Command, Returns[View]):
     """Follow the events of a running subagent's record."""
 
     session: str
@@ -340,7 +340,7 @@ class Compact(OnSession, Returns[results.Compacted]):
     summary: str = ""
 
 
-class ListCompactions(OnSession, Returns[results.Summaries]):
+class ListCompactions(OnSession, Returns[results.Compactions]):
     """List the compactions of the current branch, and the pins."""
 
 

@@ -78,7 +78,7 @@ class SessionChanged(_OfSession):
 
 
 class CardShown(_OfSession):
-    """A card waits for `answer`, for as long as it is in the state's `cards`."""
+    """A card waits for `approve`, `answer` or `reject`, while it is in the state's `cards`."""
 
     type: Literal["card_shown"] = "card_shown"
     card: Card

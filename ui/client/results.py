@@ -86,13 +86,17 @@ class Ran(Value):
 
 
 class Plugin(Value):
-    """An MCP server or an extension. `trouble` is why it last ended."""
+    """An MCP server or an extension. `origin` is its program, URL, file or module, and
+    `trouble` is why it last ended."""
 
     kind: Literal["mcp", "extension"]
     name: str
+    origin: str
     state: Literal["waiting", "starting", "ready", "restarting", "failed", "disabled"]
     trouble: str
     tools: list[str]
+    commands: list[str]
+    subagents: list[str]
 
 
 class Plugins(Value):
@@ -105,7 +109,9 @@ class Point(Value):
 
     id: str
     parent: str | None
-    kind: str
+    kind: Literal[
+        "prompt", "steering", "answer", "tools", "shell_run", "note", "compaction", "restore"
+    ]
     text: str
     at: float
     tip: str
@@ -152,10 +158,10 @@ class SavedCompaction(Value):
     entry: str
     before: str
     at: float
-    record: Compaction
+    compaction: Compaction
 
 
-class Summaries(Value):
+class Compactions(Value):
     """The compaction in force comes first. `pinned` names entries."""
 
     compactions: list[SavedCompaction]

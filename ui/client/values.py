@@ -4,9 +4,10 @@ These repeat private types on purpose. A field is written out only if it is name
 private ones can change or grow without breaking a promise or letting anything slip.
 """
 
+import json
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 Mode = Literal["manual", "accept-edits", "read-only", "auto"]
 
@@ -48,17 +49,22 @@ class SessionInfo(Value):
 
 
 class Action(Value):
-    """What a tool call would do. `paths` are absolute, and `diff` is a unified diff. The tool of an
-    MCP server or extension has a `source`, and its `arguments` as JSON."""
+    """What a tool call would do. `paths` are absolute, and `diff` is a unified diff. To `use`
+    the tool of an MCP server or extension has `arguments`, and a `source` spelt as its rule is."""
 
     tool: str
-    kind: str
+    kind: Literal["read", "write", "run", "fetch", "use"]
     paths: list[str]
     command: str | None
     url: str | None
     diff: str | None
     source: str | None
-    arguments: str | None
+    arguments: dict[str, Any] | None
+
+    @field_validator("arguments", mode="before")
+    @classmethod
+    def _from_json(cls, given: object) -> object:
+        return json.loads(given) if isinstance(given, str) else given
 
 
 class Question(Value):
@@ -68,8 +74,9 @@ class Question(Value):
 
 
 class Card(Value):
-    """Asks for an approval if it has an `action`, and otherwise for answers. `rules` is what the
-    choice `session` would allow. A `restored` card was waiting when the session last closed."""
+    """Asks for an approval if it has an `action`, and otherwise for answers. `rules` is what
+    `for_session` would allow. A subagent's has an `asker` and no `call`. A `restored` card was
+    waiting when the session last closed."""
 
     id: str
     call: str | None
@@ -83,7 +90,7 @@ class Card(Value):
 
 
 class Job(Value):
-    """`record` is a subagent's session."""
+    """`record` is a subagent's session, which is `waiting` while it has a card."""
 
     id: str
     kind: Literal["command", "left_running", "watch", "subagent"]
@@ -122,13 +129,23 @@ class ContextUse(Value):
     estimated: bool
 
 
+class Sandbox(Value):
+    """`writable` is besides the workspace, and `hidden` besides the data folder."""
+
+    network: bool
+    writable: list[str]
+    hidden: list[str]
+
+
 class State(Value):
-    """All that is live about a session. `running` is a turn or a `shell` command, `notice_due` a
+    """All that is live about a session. `sandbox` is null unless commands are confined. `running`
+    is a turn or a `shell` command, `calls` the ids of the tool calls under way, `notice_due` a
     turn that a job's end is about to start, and `not_saved` why saving is held up."""
 
     model: str
     mode: Mode
     rules: list[str]
+    sandbox: Sandbox | None
     running: bool
     calls: list[str]
     shell: str | None
@@ -198,8 +215,11 @@ class Usage(Value):
 
 
 class UserMessage(Value):
+    """For a slash command, `expansion` is what the model read in place of `text`."""
+
     type: Literal["user"]
     text: str
+    expansion: str | None
     attachments: list[Attachment]
     media: list[Media]
     steering: bool

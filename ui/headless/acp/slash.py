@@ -10,6 +10,7 @@ from reprise.actors.protocol.context import Compact, Compaction
 from reprise.actors.protocol.conversation import Amend, StopJob
 from reprise.actors.protocol.gateway import TakeOver
 from reprise.actors.protocol.knowledge import ListSlashCommands
+from reprise.actors.protocol.plugins import ListPlugins, PluginInfo, PluginKind, RestartPlugin
 from reprise.actors.protocol.rewind import MakeMove, Move, Preview, PreviewMove
 from reprise.actors.protocol.store import Amendment
 from reprise.actors.runtime.errors import Refused
@@ -81,6 +82,26 @@ async def _jobs(session: Session, words: str) -> str:
     raise Refused("invalid", "/jobs lists the jobs, and /jobs stop ID stops one")
 
 
+async def _plugins(kind: PluginKind, session: Session, words: str) -> str:
+    verb, _, name = words.partition(" ")
+    if verb == "restart" and name.strip():
+        await session.call(RestartPlugin(kind=kind, name=name.strip()))
+    elif words:
+        raise Refused("invalid", "The only words that this command takes are: restart NAME")
+    listed = [one for one in (await session.call(ListPlugins())).plugins if one.kind == kind]
+    if not listed:
+        return f"This conversation has no {'MCP servers' if kind == 'mcp' else 'extensions'}."
+    return str(calls.verbatim("\n".join(map(_plugin_lines, listed)))["content"]["text"])
+
+
+def _plugin_lines(plugin: PluginInfo) -> str:
+    offered = (*plugin.tools, *(f"/{name}" for name in plugin.commands), *plugin.agents)
+    when = "Earlier it" if plugin.state == "ready" else "It"
+    details = (plugin.origin, plugin.trouble and f"{when} {plugin.trouble}", ", ".join(offered))
+    lines = (f"  {one_line(detail, 1000)}" for detail in details if detail)
+    return "\n".join((f"{one_line(plugin.name, 60)}: {plugin.state}", *lines))
+
+
 async def _take_over(session: Session, _words: str) -> str:
     if session.view.holder is None:
         return "This editor holds the conversation already."
@@ -98,6 +119,10 @@ BUILTINS = {
     "redo": Builtin("Take back the last undo", partial(_move, "redo")),
     "name": Builtin("Give this conversation a title", _name, "title"),
     "jobs": Builtin("List or stop background jobs", _jobs, "stop ID"),
+    "mcp": Builtin("Show or restart the MCP servers", partial(_plugins, "mcp"), "restart NAME"),
+    "extensions": Builtin(
+        "Show or restart the extensions", partial(_plugins, "extension"), "restart NAME"
+    ),
     "takeover": Builtin("Take this conversation from the terminal that holds it", _take_over),
 }
 

@@ -47,7 +47,6 @@ _PASSED_ON: dict[type[OnSession], Callable[[Any], Returns[Message]]] = {
     commands.ListCommands: lambda _: knowledge.ListSlashCommands(),
     commands.RunCommand: lambda it: knowledge.RunSlashCommand(line=it.line, **_enclosures(it)),
     commands.Revoke: lambda it: conversation.RevokeRule(rule=it.rule),
-    commands.ListPlugins: lambda _: plugins.ListPlugins(),
     commands.RestartPlugin: lambda it: plugins.RestartPlugin(kind=it.kind, name=it.name),
     commands.Shell: lambda it: conversation.RunShell(command=it.command, shared=it.shared),
     commands.Background: lambda _: conversation.MoveToBackground(),
@@ -132,6 +131,14 @@ async def _reload(sessions: Sessions, command: commands.Reload) -> None:
 
 
 @_handler
+async def _list_plugins(sessions: Sessions, command: commands.ListPlugins) -> results.Plugins:
+    found = (await sessions.send(command, plugins.ListPlugins())).plugins
+    return results.Plugins(
+        plugins=[public(results.Plugin, it, subagents=it.agents) for it in found]
+    )
+
+
+@_handler
 async def _job_log(sessions: Sessions, command: commands.JobLog) -> results.Words:
     jobs = sessions.view(command).state.jobs
     if (job := next((one for one in jobs if one.id == command.job), None)) is None:
@@ -172,7 +179,7 @@ async def _fork(sessions: Sessions, command: commands.Fork) -> View:
 
 
 @_handler
-async def _watch(sessions: Sessions, command: commands.Watch) -> View:
+async def _follow(sessions: Sessions, command: commands.Follow) -> View:
     return view_of(await sessions.watch(command.session))
 
 
@@ -292,10 +299,13 @@ async def _compact(sessions: Sessions, command: commands.Compact) -> results.Com
 
 
 @_handler
-async def _compactions(sessions: Sessions, command: commands.ListCompactions) -> results.Summaries:
+async def _compactions(
+    sessions: Sessions, command: commands.ListCompactions
+) -> results.Compactions:
     found = await sessions.send(command, context.ListCompactions())
     pinned = [pin.entry for pin in found.pins]
-    return public(results.Summaries, compactions=found.newest_first, pinned=pinned)
+    saved = [public(results.SavedCompaction, it, compaction=it.record) for it in found.newest_first]
+    return results.Compactions(compactions=saved, pinned=pinned)
 
 
 @_handler

@@ -229,7 +229,7 @@ def test_jobs_are_events_and_their_ends_start_turns(reprise, model):
     rpc.call("prompt", text="delegate")
     record = rpc.until(lambda: rpc.events("output_grew")[-1]["record"])
     wait_for(lambda: len(model.requests) == 5)
-    assert rpc.call("watch", session=record)["info"]["parent"] == rpc.view["info"]["id"]
+    assert rpc.call("follow", session=record)["info"]["parent"] == rpc.view["info"]["id"]
     hold.set()
     assert rpc.event("closed")["session"] == record
     rpc.end()
