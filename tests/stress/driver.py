@@ -15,7 +15,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
 from reprise.supervisor.client import connect
 from reprise.ui.cli.options import Options
-from reprise.ui.startup import Startup
+from reprise.ui.common.startup import Startup
 
 
 async def act(startup, launched, name, chance, sessions):

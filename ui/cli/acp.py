@@ -11,7 +11,7 @@ from reprise.actors.settings.paths import Home
 from reprise.supervisor import launch
 from reprise.ui.cli import options
 from reprise.ui.cli.output import Parser, say
-from reprise.ui.startup import Startup
+from reprise.ui.common.startup import Startup
 
 
 def parser() -> Parser:

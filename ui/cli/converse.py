@@ -10,7 +10,7 @@ from reprise.actors.store import listing
 from reprise.actors.store.database import read_only
 from reprise.ui.cli.options import Options
 from reprise.ui.cli.output import say
-from reprise.ui.startup import Startup
+from reprise.ui.common.startup import Startup
 
 
 def run(options: Options) -> int:

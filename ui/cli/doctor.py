@@ -22,7 +22,7 @@ from reprise.supervisor import runs
 from reprise.supervisor.surveying import survey
 from reprise.ui.cli.options import Options
 from reprise.ui.cli.output import DONE, FAILED, Parser, show, workspace
-from reprise.ui.startup import Startup
+from reprise.ui.common.startup import Startup
 
 _LOW_DISK_BYTES = 100_000_000
 
@@ -162,7 +162,7 @@ def _endpoint(home: Home) -> Iterator[str]:
 
 
 def _probe(endpoint: Endpoint) -> str:
-    from reprise.ui.probe import probe
+    from reprise.ui.common.probe import probe
 
     url, model = endpoint.base_url, endpoint.model
     offer = trio.run(probe, url, endpoint.api_key, endpoint.api)

@@ -20,7 +20,7 @@ from reprise.ui.cli.output import DONE, Parser, say
 if TYPE_CHECKING:
     from reprise.actors.protocol.entries import Entry
     from reprise.actors.transcripts.document import Document
-    from reprise.ui.exports import Format
+    from reprise.ui.common.exports import Format
 
 
 def add_commands(command: Callable[..., Any]) -> None:
@@ -64,7 +64,7 @@ def as_markdown(home: Home, reference: str) -> str:
 
 def _export(home: Home, given: argparse.Namespace, default: "Format" = "md") -> None:
     from reprise.actors.transcripts.files import writing
-    from reprise.ui import exports
+    from reprise.ui.common import exports
 
     if given.file and given.out:
         raise Refused("usage", "name the file once: as FILE or with --out")

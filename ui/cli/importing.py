@@ -12,7 +12,7 @@ from reprise.ui.cli.output import DONE, FAILED, say, workspace
 
 if TYPE_CHECKING:
     from reprise.supervisor.client import Client
-    from reprise.ui.importing import Outcome, Tally
+    from reprise.ui.common.importing import Outcome, Tally
 
 TOOLS = ("claude", "codex", "pi", "opencode")
 
@@ -44,7 +44,7 @@ def _import(home: Home, given: argparse.Namespace) -> int:
     report = _Report(here, whole_history=bool(given.tool))
 
     async def work(client: "Client") -> "Tally":
-        from reprise.ui import importing  # after the fork: no actor needs the readers
+        from reprise.ui.common import importing
 
         files = {name: Path(name) for name in given.files}
         tally = await importing.run(client.call, importing.Wanted(here, files, given.tool), report)

@@ -104,8 +104,8 @@ def _move(home: Home, given: argparse.Namespace, **wanted: Any) -> int:
         info = listing.find(sql, given.id)
     from reprise.actors.protocol.rewind import Move
     from reprise.ui.cli.options import Options
+    from reprise.ui.common.startup import Startup
     from reprise.ui.headless.start import run_work
-    from reprise.ui.startup import Startup
 
     folder = workspace(info.folder if os.path.isdir(info.folder) else ".")
     startup = Startup(home, Options(folder=folder, front="line", how="existing", reference=info.id))

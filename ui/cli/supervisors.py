@@ -18,7 +18,7 @@ from reprise.ui.cli import converse
 from reprise.ui.cli.options import Options, parse
 from reprise.ui.cli.output import DONE, say, show, workspace
 from reprise.ui.cli.tables import table
-from reprise.ui.startup import Startup
+from reprise.ui.common.startup import Startup
 
 _STOP_WITHIN_S = 30.0
 

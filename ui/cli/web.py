@@ -17,7 +17,7 @@ from reprise.actors.store import listing
 from reprise.actors.store.database import read_only
 from reprise.ui.cli import converse, options
 from reprise.ui.cli.output import DONE, Parser, say, show
-from reprise.ui.startup import Startup
+from reprise.ui.common.startup import Startup
 from reprise.ui.terminal.link import Link
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from reprise.actors.store.database import read_only
 from reprise.actors.text.cleaning import clean, one_line
 from reprise.ui.cli.options import Options
 from reprise.ui.cli.output import say
-from reprise.ui.startup import Startup
+from reprise.ui.common.startup import Startup
 
 
 @dataclass(frozen=True)

@@ -15,12 +15,12 @@ from reprise.actors.runtime.errors import Refused
 from reprise.supervisor.client import connect
 from reprise.supervisor.launch import Launched
 from reprise.ui.cli.output import DONE, FAILED, INTERRUPTED, say, show
+from reprise.ui.common.startup import Startup
 from reprise.ui.headless import piped, slashes
 from reprise.ui.headless.follower import Follower
 from reprise.ui.headless.line import run_lines
 from reprise.ui.headless.one_shot import run_once
 from reprise.ui.headless.reporters import JsonReporter, TextReporter
-from reprise.ui.startup import Startup
 
 NO_MODEL = (
     "no model is set: set ANTHROPIC_API_KEY or OPENAI_API_KEY, or REPRISE_BASE_URL and "

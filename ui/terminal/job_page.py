@@ -10,7 +10,7 @@ from reprise.actors.protocol.job import JobInfo
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.figures import short_path
-from reprise.ui.jobs import read_tail, state_of
+from reprise.ui.common.jobs import read_tail, state_of
 from reprise.ui.terminal.page import Page
 from reprise.ui.terminal.shell import Shell
 from reprise.ui.terminal.transcript.entries import JOB_INKS

@@ -10,7 +10,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message, Returns
 from reprise.supervisor import launch
 from reprise.supervisor.client import Client, connect
-from reprise.ui.startup import Startup
+from reprise.ui.common.startup import Startup
 
 R = TypeVar("R", bound=Message)
 

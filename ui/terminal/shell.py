@@ -20,8 +20,8 @@ from reprise.actors.settings.typed import history_path
 from reprise.actors.text.cleaning import inert
 from reprise.actors.text.figures import counted
 from reprise.supervisor.client import Client
-from reprise.ui.history import whole_branch
-from reprise.ui.startup import Startup
+from reprise.ui.common.history import whole_branch
+from reprise.ui.common.startup import Startup
 from reprise.ui.terminal.conversation import Means
 from reprise.ui.terminal.conversations import Conversations
 from reprise.ui.terminal.editor.box import InputBox

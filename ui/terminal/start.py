@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from reprise.actors.runtime import lean
 from reprise.supervisor.launch import Launched
-from reprise.ui.startup import Startup
+from reprise.ui.common.startup import Startup
 
 # The screen uses urwid's display and canvases, and two of its sixty widgets.
 URWID_HOMES = {

@@ -16,7 +16,7 @@ from reprise.actors.text.figures import counted, short_path
 from reprise.actors.transcripts.html.tags import Html, joined, tag
 from reprise.supervisor.surveying import survey
 from reprise.ui.cli.tables import ago
-from reprise.ui.history import Caller
+from reprise.ui.common.history import Caller
 from reprise.ui.web.host import Host
 from reprise.ui.web.requests import ListSessions
 

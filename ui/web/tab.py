@@ -20,7 +20,7 @@ from reprise.actors.text.figures import short_path
 from reprise.actors.transcripts.compactions import NOTHING_TO_COMPACT
 from reprise.actors.transcripts.html.page import data_address
 from reprise.supervisor.client import Client
-from reprise.ui.jobs import read_tail
+from reprise.ui.common.jobs import read_tail
 from reprise.ui.web import panels, requests, slashes
 from reprise.ui.web.host import Host
 from reprise.ui.web.painter import older_rows

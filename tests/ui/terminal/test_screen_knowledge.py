@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from reprise.actors.runtime.errors import Refused
-from reprise.ui.probe import probe
+from reprise.ui.common.probe import probe
 from tests.support.knowledge import put
 from tests.support.product import wait_for
 from tests.support.screen import Screen

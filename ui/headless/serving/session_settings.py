@@ -15,8 +15,8 @@ from reprise.actors.settings.schema import Mode, Settings
 from reprise.supervisor.leases import locked_text
 from reprise.ui.cli.options import Options
 from reprise.ui.cli.output import workspace
+from reprise.ui.common.startup import Startup
 from reprise.ui.headless.serving.bridge import Bridge
-from reprise.ui.startup import Startup
 
 
 def existing_folder(path: str) -> str:
@@ -73,7 +73,7 @@ class SessionConfig:
 
     async def models(self) -> list[str]:
         """With those of the server, if it lists any."""
-        from reprise.ui.probe import probe  # which imports httpx
+        from reprise.ui.common.probe import probe  # which imports httpx
 
         listed: list[str] = []
         settings = self.settings

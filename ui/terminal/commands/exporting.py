@@ -13,17 +13,17 @@ from reprise.actors.protocol.store import FindSession, ReadBlob
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import inert
 from reprise.actors.text.figures import short_path
-from reprise.ui.history import whole_branch
+from reprise.ui.common.history import whole_branch
 from reprise.ui.terminal.shell import Shell
 from reprise.ui.terminal.table import SlashCommand
 
 if TYPE_CHECKING:
-    from reprise.ui.exports import Format, Rendered
+    from reprise.ui.common.exports import Format, Rendered
 
 
 async def export(shell: Shell, name: str) -> None:
     from reprise.actors.transcripts.files import writing
-    from reprise.ui import exports
+    from reprise.ui.common import exports
 
     home, view = shell.startup.home, shell.view
     if view.tip is None:
@@ -52,7 +52,7 @@ async def export(shell: Shell, name: str) -> None:
 
 async def share(shell: Shell, name: str) -> None:
     from reprise.actors.transcripts import shares
-    from reprise.ui import exports
+    from reprise.ui.common import exports
 
     home, info = shell.startup.home, shell.view.info
     if shell.view.tip is None:
@@ -97,7 +97,7 @@ async def _render(shell: Shell, kind: "Format", redact: bool) -> "Rendered":
     """Through the supervisor, whose store may be in memory."""
     from reprise.actors.transcripts.document import Document, gather
     from reprise.actors.transcripts.redaction import known_secrets
-    from reprise.ui import exports
+    from reprise.ui.common import exports
 
     async def read_record(session: str) -> list[Entry]:
         found = await shell.call(FindSession(reference=session, exact=True))

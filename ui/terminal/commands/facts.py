@@ -7,7 +7,7 @@ from reprise.actors.protocol.content import AssistantMessage, totals_of
 from reprise.actors.protocol.sessions import Totals
 from reprise.actors.text.cleaning import inert
 from reprise.actors.text.figures import counted
-from reprise.ui.terminal import figures
+from reprise.ui.common import figures
 from reprise.ui.terminal.shell import Shell
 from reprise.ui.terminal.table import SlashCommand, Table
 from reprise.ui.terminal.transcript.look import indented

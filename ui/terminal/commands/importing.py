@@ -13,7 +13,7 @@ from reprise.ui.terminal.shell import Shell
 from reprise.ui.terminal.table import SlashCommand
 
 if TYPE_CHECKING:
-    from reprise.ui.importing import Outcome, Tally
+    from reprise.ui.common.importing import Outcome, Tally
 
 _REFUSALS_SHOWN = 5
 
@@ -35,7 +35,7 @@ class _Report:
 
 
 async def import_(shell: Shell, words: str) -> None:
-    from reprise.ui import importing
+    from reprise.ui.common import importing
 
     here, began_in = shell.view.info.folder, shell.view.info.id
     option = re.fullmatch(r"--from(?:[\s=]+(.*))?", words)

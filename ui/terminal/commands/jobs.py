@@ -5,7 +5,7 @@ from collections.abc import Callable
 import trio
 import urwid
 
-from reprise.ui.jobs import state_of
+from reprise.ui.common.jobs import state_of
 from reprise.ui.terminal.job_page import show_job, stop_or_remove
 from reprise.ui.terminal.picker.search_list import Item, SearchList
 from reprise.ui.terminal.shell import Shell

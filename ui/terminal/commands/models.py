@@ -33,7 +33,7 @@ async def _offered(shell: Shell) -> list[Item]:
     ]
     names = [shell.conversations.current.choices.get("model"), settings.model]
     if (server := shell.startup.endpoint) is not None:
-        from reprise.ui.probe import probe
+        from reprise.ui.common.probe import probe
 
         names.append(server.model)
         shell.flash("Asking the server for its models")
@@ -76,7 +76,7 @@ async def model(shell: Shell, name: str) -> None:
 
 async def _check_listed(conversation: Conversation, server: endpoint.Endpoint) -> None:
     """Only a warning, since servers also answer to aliases that they do not list."""
-    from reprise.ui.probe import probe
+    from reprise.ui.common.probe import probe
 
     with suppress(Refused):  # the next request says so, if the server is still away
         offer = await probe(server.base_url, server.api_key, server.api)

@@ -10,7 +10,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings import loading, trust
 from reprise.actors.settings.paths import repository_root
 from reprise.actors.text.cleaning import one_line
-from reprise.ui.terminal.figures import counted
+from reprise.actors.text.figures import counted
 from reprise.ui.terminal.shell import Shell
 from reprise.ui.terminal.table import SlashCommand
 from reprise.ui.terminal.transcript.look import indented

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings import endpoint, files, loading
 from reprise.actors.settings.schema import Api, Connection, Settings
-from reprise.ui.startup import Startup
+from reprise.ui.common.startup import Startup
 
 Changes = dict[str, Any]
 Identity = tuple[str, ...] | None

@@ -9,7 +9,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.endpoint import VENDORS
 from reprise.actors.settings.schema import Api
 from reprise.actors.text.figures import short_path
-from reprise.ui.probe import Offer, probe
+from reprise.ui.common.probe import Offer, probe
 from reprise.ui.terminal.picker.line_edit import LineEdit
 from reprise.ui.terminal.picker.search_list import Item
 from reprise.ui.terminal.setup.choices import LOCAL, Changes, Server, checked_address, checked_key

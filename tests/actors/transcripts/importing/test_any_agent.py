@@ -18,7 +18,7 @@ from reprise.actors.providers.request import Request
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.store import branches, listing
 from reprise.actors.transcripts.importing import ledger, source
-from reprise.ui import importing
+from reprise.ui.common import importing
 from tests.support import other_agents
 from tests.support.importing import Library
 from tests.support.other_agents import BEGAN, TOOLS, Turn, Use, as_file, branch_of, in_home

@@ -4,7 +4,7 @@ import tomllib
 import pytest
 
 from reprise.actors.runtime.errors import Refused
-from reprise.ui.probe import probe
+from reprise.ui.common.probe import probe
 from reprise.ui.terminal.setup import choices
 from tests.support.model_server import ModelServer
 from tests.support.screen import Screen

@@ -1,10 +1,7 @@
-"""Numbers as the screen writes them."""
+"""Tokens and cost, as the full screen and the browser view write them."""
 
 from reprise.actors.protocol.context import ContextUse
 from reprise.actors.protocol.sessions import Totals
-from reprise.actors.text.figures import counted
-
-__all__ = ["context_use", "cost", "counted", "tokens"]
 
 
 def tokens(count: int) -> str:
