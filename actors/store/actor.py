@@ -5,6 +5,7 @@ thread of their own, so a long one holds up no write.
 """
 
 import signal
+import sqlite3
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -149,6 +150,9 @@ def _apply(database: Database, batch: list[_Waiting]) -> None:
             except Refused as refusal:
                 sql.execute("ROLLBACK TO one")
                 waiting.outcome = refusal
+            except sqlite3.IntegrityError as error:  # sent again, it would only fail again
+                sql.execute("ROLLBACK TO one")
+                waiting.outcome = Refused("invalid", f"the database refused the change: {error}")
             sql.execute("RELEASE one")
     if scrubs:  # what was deleted lingers in the log until then
         with suppress(Refused), explained(database.path), database.queued():

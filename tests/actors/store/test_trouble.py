@@ -9,6 +9,9 @@ from contextlib import closing
 
 import pytest
 
+from reprise.actors.protocol.gateway import DeleteSession
+from reprise.actors.runtime.errors import Refused
+from tests.support.gateway import terminal
 from tests.support.product import wait_for
 from tests.support.script import Reply, call
 
@@ -39,6 +42,20 @@ def test_a_locked_database_is_a_visible_wait_and_then_a_clear_exit(reprise, mode
         assert b"waiting for the database" in patient.stderr.readline()
         assert len(model.requests) == 1
     assert reprise.finish(patient).stdout == "ok\n"
+
+
+async def test_a_deletion_that_the_database_refuses_keeps_the_history_for_another_try(reprise):
+    async with terminal(reprise) as screen:
+        talk = await screen.open()
+        await talk.ask("hello")
+        saved = reprise.entries()
+        reprise.sql("CREATE TRIGGER t BEFORE DELETE ON entries BEGIN SELECT RAISE(ABORT,'no'); END")
+        with pytest.raises(Refused, match="refused the change: no"):
+            await screen.client.call(DeleteSession(session=talk.id))
+        assert (await screen.open("existing", talk.id)).view.tip and reprise.entries() == saved
+        reprise.sql("DROP TRIGGER t")
+        await screen.client.call(DeleteSession(session=talk.id))
+        assert reprise.entries() == []
 
 
 def test_a_full_disk_holds_back_side_effects_until_saving_catches_up(reprise, model):
