@@ -111,3 +111,17 @@ def test_going_back_and_across_on_the_screen(reprise, model):
         screen.press("ctrl u")
         screen.submit("/tree")
         screen.wait("[base]")
+
+
+def test_going_to_a_call_that_waits_keeps_the_result_that_stopping_gave_it(reprise, model):
+    model.say(call("execute", command="touch marker"), "Moved on")
+    with Screen(reprise, "go") as screen:
+        screen.wait("A number or enter answers")
+        screen.submit("/tree")
+        screen.wait("go there", "execute touch marker")
+        screen.press("enter")
+        screen.wait("Went back")
+        screen.submit("something else")
+        screen.wait("Moved on")
+    (result,) = model.requests[-1].results
+    assert result.startswith("Not run") and not (reprise.folder / "marker").exists()

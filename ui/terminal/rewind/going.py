@@ -170,7 +170,7 @@ async def _go_to(shell: Shell, item: Item, close: Close, summarise: bool = False
         move, title = Move(to="overwritten", entry=point.id), "Take back a forced rewind"
     elif point.kind in OWN:
         title = f"Go back to before {_quoted(point.text)}"
-    made = await _go(shell, move, title, lambda: close(None), summarise=summarise)
+    made = await _go(shell, move, title, lambda: close(None), point=point, summarise=summarise)
     if made is not None and made.scope != "files" and point.kind in OWN:
         await _hand_back(shell, point)
 
@@ -181,6 +181,7 @@ async def _go(
     title: str,
     decided: Callable[[], None] = lambda: None,
     *,
+    point: Point | None = None,
     summarise: bool = False,
 ) -> Move | None:
     session = shell.view.info.id
@@ -189,6 +190,9 @@ async def _go(
         if shell.view.state.running and move.to != "redo":
             shell.outbox.hand_back((await shell.call(Interrupt(), session)).prompts)
         preview = await shell.call(PreviewMove(move=move), session)
+        if point is not None and (tip := await _end_of_step(shell, session, point)) != point.tip:
+            move = Move(to="tip", entry=tip)
+            preview = await shell.call(PreviewMove(move=move), session)
     except Refused:
         decided()
         raise
@@ -212,6 +216,14 @@ async def _go(
         await shell.conversations.current.catch_up()
         shell.notice(" · ".join(said))
     return command.move
+
+
+async def _end_of_step(shell: Shell, session: str, point: Point) -> str:
+    """A call that was waiting or running when the list was read has its result by now."""
+    if point.kind not in ("answer", "tools"):
+        return point.tip
+    newest = await shell.call(ReadTree(session=session, last=_FIRST_ENTRIES))
+    return next((one.tip for one in newest.points if one.id == point.id), point.tip)
 
 
 async def _hand_back(shell: Shell, point: Point) -> None:
