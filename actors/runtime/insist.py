@@ -12,7 +12,7 @@ from reprise.actors.runtime.message import Message, Returns
 
 R = TypeVar("R", bound=Message)
 
-WAITING = "waiting for the database: another process is using the data folder"
+WAITING = "waiting for the database: it is busy, or another process is using the data folder"
 _QUIET_S = 2.0
 _PAUSE_S = {"gone": 0.05, "busy": 0.05, "unwritable": 0.5}
 
