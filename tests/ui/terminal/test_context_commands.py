@@ -11,6 +11,8 @@ SETTINGS = "auto_title = false\ncontext_window = 16384\n[context]\nahead = false
 
 def test_compacting_and_all_that_can_be_done_with_a_summary(reprise, model):
     reprise.configure(SETTINGS)
+    (skill := reprise.home / "skills/tidy").mkdir(parents=True)
+    (skill / "SKILL.md").write_text("---\ndescription: Tidy up.\n---\nDo so.")
     editor = reprise.root / "editor"
     editor.write_text('#!/bin/sh\necho "In my own words." > "$1"\n')
     editor.chmod(0o755)
@@ -45,7 +47,9 @@ def test_compacting_and_all_that_can_be_done_with_a_summary(reprise, model):
         screen.submit("/condense the API")
         screen.wait("Compacted · ~", "ctx ~")
         screen.submit("/window")
-        screen.wait("of 16.4k", "tool definitions", "summary  ", "1 message pinned")
+        screen.wait(
+            "of 16.4k", "tool definitions", "notes and skills", "summary  ", "1 message pinned"
+        )
 
         screen.submit("/compaction")
         screen.wait("The summary.", "the user pinned")

@@ -18,6 +18,7 @@ _INKS: dict[str, Span] = {
     "system prompt": ("code.keyword", "█"),
     "tool definitions": ("code.type", "▓"),
     "instructions": ("code.string", "▒"),
+    "notes and skills": ("code.number", "▞"),
     "summary": ("warning", "▚"),
     "messages": ("accent", "█"),
     "tool results": ("ok", "▓"),
