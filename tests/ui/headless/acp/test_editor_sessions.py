@@ -2,6 +2,7 @@ import base64
 import io
 import sys
 import threading
+from contextlib import closing
 
 import pytest
 from PIL import Image
@@ -10,6 +11,7 @@ from tests.support.driving import Editor, twice
 from tests.support.product import wait_for
 from tests.support.screen import Screen
 from tests.support.script import Raw, Reply, call
+from tests.support.sessions import add_session, store_at
 
 FULL = {"elicitation": {"form": {}}, "session": {"notices": {}}}
 SERVER = """
@@ -308,3 +310,19 @@ def test_subagents_ask_and_a_job_waits_for_the_next_prompt(reprise, model):
     editor.end()
     wait_for(lambda: not reprise.processes(), "the end of every process")
     assert reprise.entries("assistant")[-1]["stop"] == "interrupted"
+
+
+@pytest.mark.programs
+def test_a_long_list_of_sessions_comes_in_pages(reprise, model):
+    with (
+        closing(store_at(reprise.home / "reprise.sqlite")) as store,
+        store.writing(sync=False) as sql,
+    ):
+        for age in reversed(range(130)):
+            add_session(sql, f"{age:08x}", reprise.folder, f"title {age}")
+    editor = Editor(reprise)
+    first = editor.call("session/list")
+    second = editor.call("session/list", cursor=first["nextCursor"])
+    titles = [one["title"] for page in (first, second) for one in page["sessions"]]
+    assert titles == [f"title {age}" for age in range(130)] and "nextCursor" not in second
+    editor.end()
