@@ -9,8 +9,8 @@ from reprise.ui.terminal.conversation import Conversation
 from reprise.ui.terminal.page import Sheet, scroll_of
 from reprise.ui.terminal.painting import paint, rule
 from reprise.ui.terminal.picker.line_edit import LineEdit
+from reprise.ui.terminal.rows import plain
 from reprise.ui.terminal.shell import Shell
-from reprise.ui.terminal.transcript.markdown_rows import plain
 from reprise.ui.terminal.transcript.viewport import Place, Viewport
 
 _PAGE_ENTRIES = 500

@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 import urwid
 
 from reprise.ui.terminal.painting import hints, paint, rule
+from reprise.ui.terminal.rows import Row
 from reprise.ui.terminal.transcript.look import indented
-from reprise.ui.terminal.transcript.markdown_rows import Row
 
 WHEEL_ROWS = {4: -3, 5: 3}
 

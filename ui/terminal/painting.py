@@ -6,7 +6,7 @@ from functools import lru_cache
 import urwid
 
 from reprise.actors.text.cleaning import inert
-from reprise.ui.terminal.transcript.markdown_rows import Row, Span, cells, clip_row, plain
+from reprise.ui.terminal.rows import Row, Span, cells, clip_row, plain
 
 
 def paint(

@@ -8,7 +8,7 @@ from reprise.actors.text.figures import duration
 from reprise.actors.transcripts.calls import subject
 from reprise.ui.terminal.conversation import Conversation
 from reprise.ui.terminal.painting import spread
-from reprise.ui.terminal.transcript.markdown_rows import Row, clip
+from reprise.ui.terminal.rows import Row, clip
 
 _MAX_ROWS = 4
 

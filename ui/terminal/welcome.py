@@ -2,8 +2,8 @@
 
 from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.text.figures import short_path
+from reprise.ui.terminal.rows import Row
 from reprise.ui.terminal.transcript.look import Look, marked
-from reprise.ui.terminal.transcript.markdown_rows import Row
 
 
 def welcome(info: SessionInfo, look: Look) -> list[Row]:

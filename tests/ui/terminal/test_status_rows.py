@@ -4,8 +4,8 @@ from reprise.actors.protocol.events import Progress, State
 from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.protocol.view import Snapshot
 from reprise.ui.terminal.conversation import Conversation, Means
+from reprise.ui.terminal.rows import plain
 from reprise.ui.terminal.status import status_rows
-from reprise.ui.terminal.transcript.markdown_rows import plain
 
 
 @pytest.mark.parametrize(

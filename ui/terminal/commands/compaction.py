@@ -25,12 +25,12 @@ from reprise.actors.transcripts.compactions import NOTHING_TO_COMPACT, describe_
 from reprise.ui.terminal.editor import external
 from reprise.ui.terminal.page import Page
 from reprise.ui.terminal.picker.search_list import Item, SearchList
+from reprise.ui.terminal.rows import Row, wrap
 from reprise.ui.terminal.setup.switch import switch_of
 from reprise.ui.terminal.shell import Shell
 from reprise.ui.terminal.table import SlashCommand
 from reprise.ui.terminal.transcript.look import Look, indented, marked
 from reprise.ui.terminal.transcript.markdown import render_markdown
-from reprise.ui.terminal.transcript.markdown_rows import Row, wrap
 
 _FORM = "Task:\n\nDone:\n\nFacts:\n\nNext:"
 

@@ -8,10 +8,10 @@ from reprise.actors.protocol.sessions import Totals
 from reprise.actors.text.cleaning import inert
 from reprise.actors.text.figures import counted
 from reprise.ui.common import figures
+from reprise.ui.terminal.rows import Row, cells, pad, wrap
 from reprise.ui.terminal.shell import Shell
 from reprise.ui.terminal.table import SlashCommand, Table
 from reprise.ui.terminal.transcript.look import indented
-from reprise.ui.terminal.transcript.markdown_rows import Row, cells, pad, wrap
 
 Pairs = Sequence[tuple[str, str]]
 

@@ -20,7 +20,7 @@ from reprise.ui.terminal.editor.history import History, Search
 from reprise.ui.terminal.editor.layout import Layout, line_of
 from reprise.ui.terminal.editor.mentions import attachments, dropped_images, existing_file
 from reprise.ui.terminal.editor.pastes import Paste
-from reprise.ui.terminal.transcript.markdown_rows import Row, clip_row, rows_canvas
+from reprise.ui.terminal.rows import Row, clip_row, rows_canvas
 
 # Text that comes back from history or an editor is there to be read, so it folds later.
 RECALLED_FOLD_SCALE = 20

@@ -10,7 +10,7 @@ import trio
 from reprise.actors.text.cleaning import one_line
 from reprise.ui.terminal.editor.files import FileFinder
 from reprise.ui.terminal.editor.mentions import mention, unfinished_mention
-from reprise.ui.terminal.transcript.markdown_rows import Row, cells, clip_row, pad, plain
+from reprise.ui.terminal.rows import Row, cells, clip_row, pad, plain
 
 MENU_ROWS = 8
 

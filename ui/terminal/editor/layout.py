@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from reprise.actors.text.cleaning import visible
 from reprise.ui.terminal.picker.panel import window_top
-from reprise.ui.terminal.transcript.markdown_rows import Row, cells, clip, graphemes
+from reprise.ui.terminal.rows import Row, cells, clip, graphemes
 
 MAX_ROWS = 10
 PROMPT = "› "

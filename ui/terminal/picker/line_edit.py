@@ -3,7 +3,7 @@
 from reprise.actors.text.cleaning import inert
 from reprise.ui.terminal.editor.buffer import Buffer, is_character
 from reprise.ui.terminal.editor.pastes import Paste
-from reprise.ui.terminal.transcript.markdown_rows import Row, cells, clip_row, head
+from reprise.ui.terminal.rows import Row, cells, clip_row, head
 
 MAX_CHARS = 4000
 

@@ -20,7 +20,7 @@ from reprise.ui.terminal.picker.panel import (
 )
 from reprise.ui.terminal.picker.search_list import moved
 from reprise.ui.terminal.picker.session_rows import ago, title_of
-from reprise.ui.terminal.transcript.markdown_rows import Row, cells, wrap
+from reprise.ui.terminal.rows import Row, cells, wrap
 
 _SPEAKERS = {"user": "you", "assistant": "agent", "tool": "tool"}
 _LABEL_CELLS = 8

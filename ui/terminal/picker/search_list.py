@@ -15,7 +15,7 @@ from reprise.ui.terminal.picker.panel import (
     hint_rows,
     window_top,
 )
-from reprise.ui.terminal.transcript.markdown_rows import Row, cells, clip, wrap
+from reprise.ui.terminal.rows import Row, cells, clip, wrap
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from reprise.actors.protocol.titles import Browsed
 from reprise.actors.text.cleaning import one_line
 from reprise.ui.terminal.picker.panel import filled
 from reprise.ui.terminal.picker.search_list import with_matches
-from reprise.ui.terminal.transcript.markdown_rows import Row, Span, cells, clip, pad, plain
+from reprise.ui.terminal.rows import Row, Span, cells, clip, pad, plain
 
 _AGES = (("y", 365 * 86400), ("mo", 30 * 86400), ("d", 86400), ("h", 3600), ("m", 60))
 _GAP = 2

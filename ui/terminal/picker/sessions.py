@@ -21,7 +21,7 @@ from reprise.ui.terminal.picker.panel import Cursor, Panel, highlighted, hint_ro
 from reprise.ui.terminal.picker.search_list import moved
 from reprise.ui.terminal.picker.session_pages import SessionPages, query_for
 from reprise.ui.terminal.picker.session_rows import Setting, session_rows, title_of
-from reprise.ui.terminal.transcript.markdown_rows import Row, wrap
+from reprise.ui.terminal.rows import Row, wrap
 
 # Other terminals add sessions, and titles arrive in the background.
 REFRESH_S = 2.0

@@ -9,8 +9,8 @@ from reprise.actors.protocol.rewind import Point, ReadTree, SearchTree, SetLabel
 from reprise.ui.terminal.picker.line_edit import LineEdit
 from reprise.ui.terminal.picker.panel import Cursor, Panel, hint_rows
 from reprise.ui.terminal.picker.search_list import Item, SearchList
+from reprise.ui.terminal.rows import Row
 from reprise.ui.terminal.shell import Shell
-from reprise.ui.terminal.transcript.markdown_rows import Row
 
 _TYPING_PAUSE_S = 0.2
 

@@ -9,10 +9,10 @@ from reprise.actors.protocol.rewind import FileLine, MakeMove, Move, Preview, Pr
 from reprise.actors.text.cleaning import inert, one_line, visible
 from reprise.actors.text.figures import counted
 from reprise.ui.terminal.page import Page
+from reprise.ui.terminal.rows import Row, wrap
 from reprise.ui.terminal.shell import Shell
 from reprise.ui.terminal.transcript.look import indented, marked
 from reprise.ui.terminal.transcript.markdown_code import render_diff
-from reprise.ui.terminal.transcript.markdown_rows import Row, wrap
 
 _MOST_FILES = 2000
 _MARKS = {

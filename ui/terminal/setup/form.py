@@ -6,7 +6,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import inert
 from reprise.ui.terminal.picker.line_edit import LineEdit
 from reprise.ui.terminal.picker.panel import Cursor, Panel, hint_rows
-from reprise.ui.terminal.transcript.markdown_rows import Row, wrap
+from reprise.ui.terminal.rows import Row, wrap
 
 
 class Form(Panel):

@@ -15,8 +15,8 @@ from reprise.actors.text.cleaning import inert, one_line
 from reprise.actors.text.figures import counted, duration, short_path
 from reprise.actors.transcripts.calls import todo_tally
 from reprise.ui.terminal.painting import width_of
+from reprise.ui.terminal.rows import Row, clip_row, wrap
 from reprise.ui.terminal.transcript.look import Look, Renderers, indented, marked, output_rows
-from reprise.ui.terminal.transcript.markdown_rows import Row, clip_row, wrap
 
 _PROMPT_ROWS = 12
 _PROMPT_CHARS = 4000

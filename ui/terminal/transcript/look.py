@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from reprise.actors.text.cleaning import as_printed
 from reprise.actors.text.figures import counted
-from reprise.ui.terminal.transcript.markdown_rows import Row, Span, clip, fold, wrap
+from reprise.ui.terminal.rows import Row, Span, clip, fold, wrap
 
 
 class Look(NamedTuple):

@@ -4,8 +4,8 @@ from copy import copy
 from typing import TYPE_CHECKING
 
 from reprise.actors.text.cleaning import inert
+from reprise.ui.terminal.rows import Row, wrap
 from reprise.ui.terminal.transcript.markdown_code import part_ends
-from reprise.ui.terminal.transcript.markdown_rows import Row, wrap
 
 if TYPE_CHECKING:
     from markdown_it.tree import SyntaxTreeNode as Node

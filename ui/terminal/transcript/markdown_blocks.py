@@ -9,8 +9,8 @@ from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode as Node
 
 from reprise.actors.text.cleaning import inert
+from reprise.ui.terminal.rows import Row, Span, cells, plain, wrap
 from reprise.ui.terminal.transcript.markdown_code import render_code
-from reprise.ui.terminal.transcript.markdown_rows import Row, Span, cells, plain, wrap
 from reprise.ui.terminal.transcript.markdown_tables import render_table
 
 # With less room than this left, the text matters more than its indentation.

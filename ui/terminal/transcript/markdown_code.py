@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from reprise.actors.text.cleaning import inert
-from reprise.ui.terminal.transcript.markdown_rows import Row, Span, fold
+from reprise.ui.terminal.rows import Row, Span, fold
 
 # Long code is highlighted a part at a time, so that a growing block costs only its last part.
 PART_MIN_LINES = 30

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from reprise.ui.terminal.transcript.markdown_rows import Row, cells, plain, wrap
+from reprise.ui.terminal.rows import Row, cells, plain, wrap
 
 NARROWEST_COLUMN = 10
 _BETWEEN = ("md.border", " │ ")

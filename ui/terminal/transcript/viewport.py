@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
+from reprise.ui.terminal.rows import Row
 from reprise.ui.terminal.transcript.blocks import Block
 from reprise.ui.terminal.transcript.log import Log
 from reprise.ui.terminal.transcript.look import Look
-from reprise.ui.terminal.transcript.markdown_rows import Row
 
 _LAID_OUT_BLOCKS = 400
 _READ_AHEAD_BLOCKS = 30

@@ -3,7 +3,7 @@ import pytest
 from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.protocol.titles import Browsed
 from reprise.ui.terminal.picker.session_rows import Setting, session_rows
-from reprise.ui.terminal.transcript.markdown_rows import plain
+from reprise.ui.terminal.rows import plain
 
 
 @pytest.mark.parametrize(

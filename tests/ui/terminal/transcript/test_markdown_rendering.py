@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from reprise.ui.terminal.rows import cells, clip, plain, rows_canvas, wrap
 from reprise.ui.terminal.transcript import markdown_blocks
 from reprise.ui.terminal.transcript.markdown import MarkdownStream, render_markdown
 from reprise.ui.terminal.transcript.markdown_code import render_diff
-from reprise.ui.terminal.transcript.markdown_rows import cells, clip, plain, rows_canvas, wrap
 
 FAMILY = "👨‍👩‍👧‍👦"
 TABLE = (

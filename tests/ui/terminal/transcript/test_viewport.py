@@ -17,10 +17,10 @@ from reprise.actors.protocol.store import History
 from reprise.actors.protocol.view import Snapshot
 from reprise.ui.terminal.conversation import Conversation, Means
 from reprise.ui.terminal.finding import search
+from reprise.ui.terminal.rows import plain
 from reprise.ui.terminal.transcript.blocks import Notice
 from reprise.ui.terminal.transcript.log import Log
 from reprise.ui.terminal.transcript.look import Look
-from reprise.ui.terminal.transcript.markdown_rows import plain
 from reprise.ui.terminal.transcript.viewport import Place, Viewport
 
 
