@@ -40,6 +40,7 @@ class Summariser:
         self._waiting: deque[Task] = deque()
         self._stage: Literal["compacting", "merging"] = "compacting"
         self._done = self._total = 0
+        self._retry_at = 0.0
 
     async def run(self) -> Part:
         """Raises `Refused` if there is no complete summary."""
@@ -69,8 +70,14 @@ class Summariser:
     def retrying(self, retry: Retrying) -> None:
         """The transport's attempts come out of the same allowance as ours."""
         self._plan.recover(retry.reason)
-        trouble = f"waiting {math.ceil(retry.delay_s)}s after: {retry.reason}"
-        self._nursery.start_soon(self._tell, None, Totals(), trouble)
+        self._retry_at = trio.current_time() + retry.delay_s
+        self._nursery.start_soon(self._count_down, self._retry_at, retry.reason)
+
+    async def _count_down(self, until: float, reason: str) -> None:
+        """One row shows it, so the newest wait takes over from any other."""
+        while until == self._retry_at and (left_s := math.ceil(until - trio.current_time())) > 0:
+            await self._tell(trouble=f"waiting {left_s}s after: {reason}")
+            await trio.sleep_until(until - left_s + 1)
 
     async def _work(self, number: int) -> None:
         while self._waiting and number < self._plan.at_once:

@@ -3,9 +3,12 @@
 import threading
 
 import pytest
+import trio
 
 from reprise.actors.compaction.actor import Summariser
 from reprise.actors.protocol.compaction import Passage, Seam
+from reprise.actors.protocol.content import AssistantMessage, Text
+from reprise.actors.protocol.events import Retrying
 from reprise.actors.providers.model import Model
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.endpoint import Endpoint
@@ -110,3 +113,21 @@ async def test_transport_retries_and_recoveries_share_one_allowance(model):
     with pytest.raises(Refused, match="gave up"):
         await summarise(model, 1)
     assert len(model.asides) == 9
+
+
+async def test_a_wait_before_a_retry_counts_down(autojump_clock):
+    class Busy:
+        async def complete(self, request, listener):
+            listener.retrying(Retrying(reason="busy", delay_s=2.5, attempt=2, attempts=6))
+            await trio.sleep(2.5)
+            return AssistantMessage(blocks=(Text(text="the summary"),))
+
+    async def report(advanced):
+        if advanced.trouble:
+            told.append((trio.current_time(), advanced.trouble))
+
+    told = []
+    asked = order([Passage(entry="0", seam=Seam.TURN, text=prose(2000))])
+    await Summariser(asked, Busy(), report).run()
+    assert told == [(at, f"waiting {n}s after: busy") for at, n in ((0, 3), (0.5, 2), (1.5, 1))]
+    assert trio.current_time() == 2.5

@@ -32,7 +32,7 @@ def test_compacting_and_all_that_can_be_done_with_a_summary(reprise, model):
 
         model.aside = Raw(503, "too busy", {"retry-after": "50"})
         screen.submit("/compact")
-        screen.wait("recovery · waiting 5", "too busy")
+        screen.wait("recovery · waiting ", "too busy")
         screen.press("esc")
         screen.wait_gone("esc cancels")
         screen.submit("/redo")
