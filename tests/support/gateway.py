@@ -99,7 +99,7 @@ class Terminal:
 @asynccontextmanager
 async def terminal(product, on_hangup="stop"):
     """A supervisor of its own, attended. Leaving the block is closing the terminal."""
-    if product.preloader:
+    if product.preloader and "PYTHONPATH" not in product.environment:  # read only at start-up
         launched = await product.preloader.launch(Home(product.home), product.environment)
     else:
         launched = await launch.relaunch(Home(product.home), launch.Options(), product.environment)
