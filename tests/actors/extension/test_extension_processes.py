@@ -38,7 +38,8 @@ def fork_and_die() -> None:
 @extension.tool
 def never_yield() -> None:
     """As in a C library that keeps the interpreter's lock."""
-    ctypes.PyDLL(None).system(b"touch stuck; while :; do sleep 600; done")
+    open("stuck", "w").close()
+    ctypes.PyDLL(None).sleep(600)
 '''
 
 
