@@ -53,7 +53,7 @@ class Deleter:
     async def delete(self, session: str) -> None:
         services, room = self._services, self._rooms.open_now.get(session)
         if room is not None and room.lease is not None:
-            await self._rooms.close(session, "it was deleted")
+            await self._rooms.close(session, "it was to be deleted")
         async with self._turn:
             sharers = (await services.store(FindSharers(session=session))).sessions
             try:

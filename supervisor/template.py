@@ -1,4 +1,4 @@
-"""The template: a process with every actor's code loaded, which forks one on request.
+"""The template: a process with the usual actors' code loaded, which forks one on request.
 
 It has no thread, event loop or database connection, so forking it is safe. A fork answers in
 milliseconds and shares most of its memory, where a fresh interpreter would import it all again.

@@ -37,6 +37,7 @@ class Calls:
         context: ContextManager,
         hooks: Hooks,
     ) -> None:
+        self.only_read = False  # the last run did nothing else
         self._core = core
         self._briefing = briefing
         self._approvals = approvals
@@ -48,6 +49,7 @@ class Calls:
 
     async def run(self, calls: Sequence[ToolCall]) -> None:
         """In order, but neighbours that only read run side by side."""
+        self.only_read = True
         for parallel, group in groupby(calls, self._is_parallel):
             if parallel:
                 await self._core.journal.saved()
@@ -69,6 +71,7 @@ class Calls:
         asked, self._approvals.restored = self._approvals.restored is None, None
         if asked:
             await self.run(calls[1:])
+        self.only_read = False
         return asked
 
     def _is_parallel(self, call: ToolCall) -> bool:
@@ -133,6 +136,7 @@ class Calls:
 
     async def _carry_out(self, call: ToolCall, plan: Plan) -> Output:
         journal, publisher = self._core.journal, self._core.publisher
+        self.only_read &= plan.action.kind == "read"
         if plan.action.kind in ("write", "run", "fetch", "use"):
             unfinished.note_begun(journal, call.id, unfinished.Underway())
         if plan.action.kind == "fetch":  # the others have more to save, and then wait for it

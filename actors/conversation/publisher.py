@@ -4,7 +4,14 @@ from typing import Any
 
 import trio
 
-from reprise.actors.protocol.events import Event, State, StateChanged, Warned, merged
+from reprise.actors.protocol.events import (
+    Event,
+    SessionChanged,
+    State,
+    StateChanged,
+    Warned,
+    merged,
+)
 from reprise.actors.protocol.supervisor import Publish
 from reprise.actors.runtime import addresses
 from reprise.actors.runtime.mailbox import Mailbox
@@ -23,6 +30,8 @@ class Publisher:
         self._sending = trio.StrictFIFOLock()
 
     def emit(self, event: Event) -> None:
+        if isinstance(event, SessionChanged):  # it says all that an earlier one did
+            self._unsent = [one for one in self._unsent if not isinstance(one, SessionChanged)]
         if self._unsent and (both := merged(self._unsent[-1], event)):
             self._unsent[-1] = both
         else:

@@ -10,7 +10,7 @@ from reprise.actors.conversation.connection import Connection
 from reprise.actors.conversation.context.manager import ContextManager
 from reprise.actors.conversation.core import Core
 from reprise.actors.protocol.content import AssistantMessage, ToolCall
-from reprise.actors.protocol.entries import Halt
+from reprise.actors.protocol.entries import Entry, Halt
 from reprise.actors.providers.errors import ModelError
 from reprise.actors.runtime.errors import Refused
 
@@ -58,7 +58,9 @@ class Steps:
             plan = core.home.plan(core.session)
             if told := reminders.about_mode(core.journal.entries, core.publisher.state.mode, plan):
                 core.journal.append(told)
-            await core.journal.saved()
+            # What was only read can be read again, so it is saved while the request is on its way.
+            if not (self._calls.only_read and _ends_with_results(core.journal.entries)):
+                await core.journal.saved()
             model = await self._connection.model()
             request = await self._context.request(model)
             core.publisher.update(model=model.origin.model)
@@ -89,3 +91,9 @@ class Steps:
         if answer.stop == "length":
             self._core.publisher.warn("the answer was cut off at the model's output limit")
         return answer
+
+
+def _ends_with_results(entries: Sequence[Entry]) -> bool:
+    """Nothing but results has been added since the last answer."""
+    kinds = (entry.body.type for entry in reversed(entries))
+    return next((kind for kind in kinds if kind != "tool_result"), None) == "assistant"

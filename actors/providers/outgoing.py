@@ -7,9 +7,11 @@ same prefix, byte for byte, and the server's cache keeps hitting.
 import base64
 import hashlib
 import itertools
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from operator import is_
 
 from reprise.actors.protocol.content import (
@@ -60,9 +62,14 @@ class Answered:
 
     blocks: tuple[Block, ...]
 
-    @property
+    @cached_property
     def calls(self) -> list[ToolCall]:
         return [block for block in self.blocks if isinstance(block, ToolCall)]
+
+    @cached_property
+    def arguments(self) -> dict[str, str]:
+        """Of each call, by its id, for the dialects that send them as text."""
+        return {call.id: json.dumps(call.arguments, ensure_ascii=False) for call in self.calls}
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """What every dialect provides."""
 
-import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,9 +9,6 @@ from reprise.actors.providers.failures import classify
 from reprise.actors.providers.loose import Json
 from reprise.actors.providers.outgoing import Outgoing
 from reprise.actors.providers.sse import DONE
-
-# A call's arguments, for the dialects that send them as text.
-spelt = json.JSONEncoder(ensure_ascii=False).encode
 
 
 class Reader(ABC):

@@ -4,7 +4,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from reprise.actors.protocol.content import Text, Thinking, ToolCall
-from reprise.actors.providers.dialects.base import Dialect, Reader, spelt
+from reprise.actors.providers.dialects.base import Dialect, Reader
 from reprise.actors.providers.draft import Ending, Part, arguments_text
 from reprise.actors.providers.failures import Failure, classify
 from reprise.actors.providers.inline import ThinkTags
@@ -81,15 +81,15 @@ def _assistant(answer: Answered, out: Outgoing) -> Json:
             message |= block.opaque
     if out.quirks.needs_reasoning:
         message.setdefault("reasoning_content", "(not recorded)")
-    if calls := [_call(call) for call in answer.calls]:
+    if calls := [_call(call, answer.arguments[call.id]) for call in answer.calls]:
         if out.quirks.needs_signatures:
             calls[0].setdefault("extra_content", _UNSIGNED)
         message["tool_calls"] = calls
     return message
 
 
-def _call(call: ToolCall) -> Json:
-    function = {"name": call.name, "arguments": spelt(call.arguments)}
+def _call(call: ToolCall, arguments: str) -> Json:
+    function = {"name": call.name, "arguments": arguments}
     return {"id": call.id, "type": "function", "function": function, **(call.opaque or {})}
 
 

@@ -5,11 +5,11 @@ import re
 from typing import Any
 
 from reprise.actors.protocol.content import Block, Text, ToolCall
-from reprise.actors.providers.dialects.base import Dialect, Reader, spelt
+from reprise.actors.providers.dialects.base import Dialect, Reader
 from reprise.actors.providers.draft import Kind, Part, arguments_text
 from reprise.actors.providers.failures import classify
 from reprise.actors.providers.loose import Json, at, count_at, objects_at, present, text_at
-from reprise.actors.providers.outgoing import Outgoing, Said
+from reprise.actors.providers.outgoing import Answered, Outgoing, Said
 
 _ALWAYS_REASONS = re.compile(r"gpt-[5-9]|o\d")
 _ITEMS: dict[str, Kind] = {"message": "text", "reasoning": "thinking", "function_call": "call"}
@@ -32,7 +32,10 @@ def encode(out: Outgoing) -> Json:
     tools = [{"type": "function", **vars(tool), "strict": False} for tool in out.tools]
     items: list[Json] = []
     for turn in out.turns:
-        items += [_said(turn)] if isinstance(turn, Said) else map(_item, turn.blocks)
+        if isinstance(turn, Said):
+            items.append(_said(turn))
+        else:
+            items += (_item(block, turn) for block in turn.blocks)
     return present(
         model=out.origin.model,
         stream=True,
@@ -59,14 +62,14 @@ def _said(said: Said) -> Json:
     return {"type": "function_call_output", "call_id": said.call, "output": output}
 
 
-def _item(block: Block) -> Json:
+def _item(block: Block, answer: Answered) -> Json:
     """Items go back without their ids, which would name things that the server did not store."""
     if isinstance(block, ToolCall):
         return {
             "type": "function_call",
             "call_id": block.id,
             "name": block.name,
-            "arguments": spelt(block.arguments),
+            "arguments": answer.arguments[block.id],
         }
     if isinstance(block, Text):
         content = [{"type": "output_text", "text": block.text}]
