@@ -11,7 +11,6 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Literal
 
 import trio
 
@@ -23,15 +22,10 @@ from reprise.actors.runtime.message import build_all
 from reprise.actors.settings.mounts import network_filesystem
 from reprise.actors.settings.paths import Home
 from reprise.supervisor import runs
-from reprise.supervisor.options import Options
+from reprise.supervisor.options import Life, Options
 from reprise.supervisor.template import Template, run_forked
 
-__all__ = ["Launched", "Options", "launch", "relaunch"]
-
-# What a supervisor is expected to last for. A long one does all that it can before each fork, since
-# only that is shared in memory. The others fork first, to use both cores, and an errand loads the
-# conversation's code only if it turns out to need it.
-Life = Literal["long", "turn", "errand"]
+__all__ = ["Launched", "Life", "Options", "launch", "relaunch"]
 
 _MAX_LOG_BYTES = 1 << 20
 _MAX_SOCKET_FOLDER_CHARS = 70  # a socket's whole path must fit in about 100 bytes
@@ -64,8 +58,8 @@ def launch(home: Home, options: Options, life: Life = "long") -> Launched:
         raise Refused("unwritable", text) from None
     sys.stdout.flush()
     sys.stderr.flush()
-    load_messages()
     if life == "long":
+        load_messages()
         importlib.import_module(
             "reprise.supervisor.gateway"
         )  # both ends need its WebSocket library
@@ -118,13 +112,14 @@ def _become(
     processes.become_subreaper()
     run.beat()
     _redirect_stdio(home.log)
-    template = None if life == "long" else Template(preloads=life == "turn")
+    template = None if life == "long" else Template(life)
     from reprise.supervisor.main import supervise
 
+    load_messages()
     if template is None:
         build_all()
         gc.freeze()
-        template = Template()
+        template = Template(life)
     trio.run(supervise, home, run, template, listener, options)
 
 

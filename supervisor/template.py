@@ -12,7 +12,7 @@ import socket
 import struct
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import NoReturn
@@ -23,9 +23,18 @@ from reprise.actors.runtime import lean, processes
 from reprise.actors.runtime.boot import run_actor
 from reprise.actors.runtime.message import build_all
 from reprise.actors.runtime.processes import Process
+from reprise.supervisor.options import Life
 
-_PRELOADED = ("store", "conversation", "job")
-_NEEDED_LATE = ("httpcore", "encodings.idna", "encodings.utf_8_sig")  # by any first request
+# httpx and the codecs' registry would leave three of these until the first request.
+_LIBRARIES = (
+    "httpcore",
+    "encodings.idna",
+    "encodings.utf_8_sig",
+    "reprise.actors.providers.model",
+    "reprise.actors.tools.catalog",
+)
+_CONVERSATION = ("reprise.actors.conversation.actor", "reprise.actors.job.actor")
+_STORE = "reprise.actors.store.actor"
 # These have things to end or close.
 _EXIT_WITHIN_S = {"job": 5.0, "local": 5.0, "mcp": 5.0, "store": 3.0}
 _REQUEST_BYTES = 16
@@ -36,12 +45,12 @@ _REPLY_WITHIN_S = 30.0
 class Template:
     """The supervisor's end."""
 
-    def __init__(self, *, preloads: bool = True) -> None:
+    def __init__(self, life: Life) -> None:
         """Call this before any thread or event loop exists."""
         self._control, theirs = socket.socketpair()
         self.pid = os.fork()
         if self.pid == 0:
-            run_forked(partial(_serve, theirs, preloads), keep=[theirs.fileno()])
+            run_forked(partial(_serve, theirs, life), keep=[theirs.fileno()])
         theirs.close()
         self._control.setblocking(False)
 
@@ -97,34 +106,45 @@ def run_forked(main: Callable[[], object], keep: list[int]) -> NoReturn:
         os._exit(status)
 
 
-def _serve(control: socket.socket, preloads: bool = True) -> None:
+def _serve(control: socket.socket, life: Life = "long") -> None:
     processes.set_name("reprise-fork")
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel reaps; a closed mailbox tells
     gc.disable()
-    if preloads:
-        preload()
     forked: set[str] = set()
     with suppress(ConnectionError):
-        while (request := socket.recv_fds(control, _REQUEST_BYTES, 2))[0]:
-            kind, descriptors = request[0].decode().strip(), request[1]
-            if kind in forked:  # the first of a kind is in a hurry, and builds only what it uses
-                build_all()
-                importlib.import_module("pathspec")  # for any turn that lasts
-            forked.add(kind)
-            gc.freeze()  # or each child's collector would touch, and so copy, every shared page
-            if os.fork() == 0:
-                run_forked(partial(_become, kind, *descriptors), keep=descriptors)
-            for descriptor in descriptors:
-                os.close(descriptor)
+        if life == "turn":
+            # The store is asked for about now, and loads itself while the rest is loaded here.
+            preload(_LIBRARIES)
+            _fork_next(control, forked)
+            preload(_CONVERSATION)
+        elif life == "long":
+            preload()
+        while _fork_next(control, forked):
+            pass
 
 
-def preload() -> None:
+def preload(modules: Sequence[str] = (*_LIBRARIES, *_CONVERSATION, _STORE)) -> None:
     lean.forgo("httpx._main", "h2")  # its command line, with rich; and HTTP/2
-    for kind in _PRELOADED:
-        importlib.import_module(f"reprise.actors.{kind}.actor")
-    for module in _NEEDED_LATE:
+    for module in modules:
         importlib.import_module(module)
     importlib.import_module("reprise.actors.tools.base").describe_all()
+
+
+def _fork_next(control: socket.socket, forked: set[str]) -> bool:
+    request, descriptors, *_ = socket.recv_fds(control, _REQUEST_BYTES, 2)
+    if not request:
+        return False
+    kind = request.decode().strip()
+    if kind in forked:  # the first of a kind is in a hurry, and builds only what it uses
+        build_all()
+        importlib.import_module("pathspec")  # for any turn that lasts
+    forked.add(kind)
+    gc.freeze()  # or each child's collector would touch, and so copy, every shared page
+    if os.fork() == 0:
+        run_forked(partial(_become, kind, *descriptors), keep=descriptors)
+    for descriptor in descriptors:
+        os.close(descriptor)
+    return True
 
 
 def _is_wanted(introduction: int) -> bool:

@@ -9,6 +9,7 @@ from reprise.actors.protocol.events import (
     SessionChanged,
     State,
     StateChanged,
+    TurnEnded,
     Warned,
     merged,
 )
@@ -27,6 +28,7 @@ class Publisher:
         self._session = session
         self._unsent: list[Event] = []
         self._has_unsent = trio.Event()
+        self._resting = trio.CancelScope()
         self._sending = trio.StrictFIFOLock()
 
     def emit(self, event: Event) -> None:
@@ -37,6 +39,8 @@ class Publisher:
         else:
             self._unsent.append(event)
         self._has_unsent.set()
+        if isinstance(event, TurnEnded):
+            self._resting.cancel()
 
     def update(self, **changes: Any) -> None:
         if any(getattr(self.state, name) != value for name, value in changes.items()):
@@ -58,4 +62,5 @@ class Publisher:
             await self._has_unsent.wait()
             self._has_unsent = trio.Event()
             await self.flush()
-            await trio.sleep(_REST_S)
+            with trio.CancelScope() as self._resting:
+                await trio.sleep(_REST_S)

@@ -10,44 +10,41 @@ SHORT_CHARS = 50
 MIN_UNITS = 3
 MAX_WORDS, MAX_CJK_CHARS, MAX_CHARS = 6, 12, 60
 
+# Most are left as text, to be compiled when used: they would add 10 ms to every start.
 _CJK = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff"
-_CJK_CHAR = re.compile(f"[{_CJK}]")
+_CJK_CHAR = f"[{_CJK}]"
 _MENTION = re.compile(r'(?<![A-Za-z0-9_@/.-])@(?:"([^"\n]+)"|(\S+))')
 _PLEASE = re.compile(r"^(?:please(?![\w'.-])|请(?![求假教柬帖客示])问?)[\s,:，]*", re.IGNORECASE)
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
-_PLEASANTRY = re.compile(
+_PLEASANTRY = (
     r"(?:(?:hi|hello|hey|yo|there|again|everyone|reprise|good|morning|afternoon|evening|night"
     r"|thanks|thank|thx|you|so|very|much|a lot|ok|okay|yes|yep|no|sure|great|cool|nice|perfect"
     r"|got it|sounds|looks|to me|how are|doing|today|bye|goodbye|go on|go ahead|continue) "
     r"|(?:你好|您好|你们好|大家好|早上好|下午好|晚上好|早安|晚安|谢谢|多谢|非常|感谢|好的|收到|明白"
     r"|知道|辛苦|再见|在吗|继续|没问题|こんにちは|ありがとう|ございます|[嗨你您了啦啊呀吗哈嗯]) ?)+"
 )
-_REASONING = re.compile(
-    r"(?:(?:okay|ok|so|hmm|alright)\W+)?(?:the user (?:wants|is asking|asks|asked|has asked|said"
-    r"|says|would like|needs|is requesting)|(?:i|we) (?:need to|should|will) (?:generate|create"
-    r"|come up|write|produce|title)|let me think|thinking process|<think)"
-    r"|用户(?:想要|希望|要求|让我|在问|问的)",
-    re.IGNORECASE,
+_REASONING = (
+    r"(?i)(?:(?:okay|ok|so|hmm|alright)\W+)?(?:the user (?:wants|is asking|asks|asked|has asked"
+    r"|said|says|would like|needs|is requesting)|(?:i|we) (?:need to|should|will) (?:generate"
+    r"|create|come up|write|produce|title)|let me think|thinking process|<think)"
+    r"|用户(?:想要|希望|要求|让我|在问|问的)"
 )
-_ANSWER = re.compile(
-    r"^(?:sure|certainly|of course|okay|ok|yes|no|hello|hi|hey|sorry|thanks|done)\s*(?:[,!:]|$)"
+_ANSWER = (
+    r"(?i)^(?:sure|certainly|of course|okay|ok|yes|no|hello|hi|hey|sorry|thanks|done)\s*(?:[,!:]|$)"
     r"|^(?:i|here|you|your|let me|let's|(?-i:It)|this|that|there)(?:['’]\w+)? (?=[a-z])"
     r"|^(?:here|i)(?:['’]\w+| is| are| am| can| will| have)\b"
     r"|\b(?:is|are) (?:an?|the)\b|\bstands for\b"
-    r"|^(?:好的|当然|抱歉|对不起|你好|您好|以下是|我(?!的|们的)|这是)|是一[种个门款]",
-    re.IGNORECASE,
+    r"|^(?:好的|当然|抱歉|对不起|你好|您好|以下是|我(?!的|们的)|这是)|是一[种个门款]"
 )
-_QUESTION = re.compile(
-    r"[?？¿]|[吗呢]$"
+_QUESTION = (
+    r"(?i)[?？¿]|[吗呢]$"
     r"|^(?:what|why|how|which|who|where|when) (?:is|are|do|does|did|can|would|should)\b"
-    r"|^(?:can|could|would|do|should) (?:you|i)\b",
-    re.IGNORECASE,
+    r"|^(?:can|could|would|do|should) (?:you|i)\b"
 )
-_SENTENCES = re.compile(r"(?<!\bvs)(?<!\be\.g)(?<!\betc)[.!] +\S|[。！]\s*\S|\n")
-_READS_AS_DONE = re.compile(
-    r"(?:(?:creat|writ|delet|remov|add|updat|edit|sav|renam|mov|install|fix|chang)(?:ing|ed)"
-    r"|wrote|running|ran) |(?:已经?|正在)(?:创建|写|删除|添加|修改|更新|保存|运行|安装|修复)",
-    re.IGNORECASE,
+_SENTENCES = r"(?<!\bvs)(?<!\be\.g)(?<!\betc)[.!] +\S|[。！]\s*\S|\n"
+_READS_AS_DONE = (
+    r"(?i)(?:(?:creat|writ|delet|remov|add|updat|edit|sav|renam|mov|install|fix|chang)(?:ing|ed)"
+    r"|wrote|running|ran) |(?:已经?|正在)(?:创建|写|删除|添加|修改|更新|保存|运行|安装|修复)"
 )
 _WRAPPING = " \t\"'`*“”‘’「」『』《》"
 
@@ -64,12 +61,12 @@ def _said(message: str) -> str:
 
 
 def _words(text: str) -> int:
-    return sum(bool(_fold(word)) for word in _CJK_CHAR.sub(" ", text).split())
+    return sum(bool(_fold(word)) for word in re.sub(_CJK_CHAR, " ", text).split())
 
 
 def units(text: str) -> int:
     """Each Chinese or Japanese character is one, and so is each other word."""
-    return len(_CJK_CHAR.findall(text)) + _words(text)
+    return len(re.findall(_CJK_CHAR, text)) + _words(text)
 
 
 def short_title(message: str) -> str:
@@ -92,7 +89,7 @@ def short_title(message: str) -> str:
 def deserves_title(message: str) -> bool:
     said = " ".join(_MENTION.sub(" ", message).split())
     plain = " ".join(re.findall(r"[^\W_]+", said[:200].casefold())) + " "
-    return units(said) >= MIN_UNITS and not (len(plain) < 60 and _PLEASANTRY.fullmatch(plain))
+    return units(said) >= MIN_UNITS and not (len(plain) < 60 and re.fullmatch(_PLEASANTRY, plain))
 
 
 @dataclass(frozen=True)
@@ -115,15 +112,15 @@ def judge(reply: str, message: str) -> str | Rejected:
     title = text.replace("`", "").strip(_WRAPPING + "\n").rstrip(".。!！").strip(_WRAPPING)
     too_long = (
         _words(title) > MAX_WORDS
-        or len(_CJK_CHAR.findall(title)) > MAX_CJK_CHARS
+        or len(re.findall(_CJK_CHAR, title)) > MAX_CJK_CHARS
         or len(title) > MAX_CHARS
     )
     for faulty, what in (
         (not _fold(title), "is empty"),
-        (_REASONING.match(title), "is reasoning"),
-        (_QUESTION.search(title), "is a question"),
-        (_SENTENCES.search(title), "is more than one sentence"),
-        (_ANSWER.search(title), "answers the message"),
+        (re.match(_REASONING, title), "is reasoning"),
+        (re.search(_QUESTION, title), "is a question"),
+        (re.search(_SENTENCES, title), "is more than one sentence"),
+        (re.search(_ANSWER, title), "answers the message"),
         (too_long, "is too long"),
         (_fold(title).isdigit(), "is only a number"),
         (_cuts_a_number(title, message), "cuts a number short"),
@@ -149,7 +146,7 @@ def _cuts_a_number(title: str, message: str) -> bool:
 
 def is_debris(title: str) -> bool:
     """Whether a stored title is so wrong that the short title is better."""
-    return not title or bool(_REASONING.match(title)) or _fold(title).isdigit()
+    return not title or bool(re.match(_REASONING, title)) or _fold(title).isdigit()
 
 
 def is_glued(title: str, prompts: Sequence[str]) -> bool:
@@ -168,5 +165,5 @@ def is_provisional(title: str, prompts: Sequence[str]) -> bool:
         title == short_title(first)
         or any(_fold(text).startswith(folded) for text in (_PLEASE.sub("", first), _said(first)))
         or is_glued(title, prompts)
-        or bool(_READS_AS_DONE.match(title))
+        or bool(re.match(_READS_AS_DONE, title))
     )
