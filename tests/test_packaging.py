@@ -13,7 +13,7 @@ from tests.support.browsing import Served
 from tests.support.product import PATIENCE_S
 from tests.support.script import call
 
-pytestmark = [pytest.mark.packaging, pytest.mark.timeout(600)]
+pytestmark = [pytest.mark.packaging, pytest.mark.timeout(600), pytest.mark.xdist_group("packaging")]
 
 ROOT = Path(__file__).parents[1]
 

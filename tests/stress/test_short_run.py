@@ -8,13 +8,13 @@ from tests.stress.chaos import Chaos
 from tests.stress.late_write import late_write
 from tests.support.script import call
 
+pytestmark = pytest.mark.thorough
 
-@pytest.mark.thorough
+
 def test_a_short_chaos_run(reprise):
     assert Chaos(reprise, seed=7).run(kills=12, pause_s=0.15, long_stops=False) == []
 
 
-@pytest.mark.thorough
 async def test_a_commit_that_arrives_after_a_change_of_hands_is_refused(reprise):
     assert await late_write(reprise) == []
 

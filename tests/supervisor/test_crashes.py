@@ -55,6 +55,7 @@ def test_a_half_written_answer_survives(reprise, model, victim):
 
 
 @pytest.mark.parametrize("victim", ["front", "super", "conversation", "job"])
+@pytest.mark.thorough
 def test_a_command_dies_with_its_owner_and_is_never_run_again(reprise, model, victim):
     steps = ["echo first", STUBBORN, "touch third"]
     model.say(Reply(calls=[Call("execute", {"command": one}, id="shell:0") for one in steps]))
@@ -73,6 +74,7 @@ def test_a_command_dies_with_its_owner_and_is_never_run_again(reprise, model, vi
     assert (reprise.folder / "count").read_text() == "ran\n"
 
 
+@pytest.mark.thorough
 def test_after_every_process_was_killed_the_next_start_ends_what_was_left(reprise, model):
     daemon = "setsid sh -c 'echo $$ >> pids; exec sleep 600' &"
     bare = "exec env -i sh -c 'echo so far; echo $$ >> pids; exec sleep 600'"

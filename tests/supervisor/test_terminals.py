@@ -13,6 +13,8 @@ from tests.support.gateway import terminal, until
 from tests.support.product import is_running
 from tests.support.script import Reply, call
 
+pytestmark = pytest.mark.thorough
+
 
 async def test_a_viewer_sees_a_scripts_turn_live_and_then_may_write(reprise, model):
     hold = threading.Event()
@@ -82,7 +84,6 @@ async def test_switching_away_keeps_the_lock_until_the_turn_and_its_queue_end(re
         assert True in marks and marks[-1] is False
 
 
-@pytest.mark.thorough
 async def test_a_frozen_owner_loses_its_session_and_writes_nothing_when_it_wakes(reprise, model):
     model.say(call("execute", command="echo $$ > pid; sleep 600"))
     async with terminal(reprise) as a:
@@ -116,7 +117,6 @@ async def test_deleting_a_running_session_stops_its_work_first(reprise, model):
         await screen.client.call(DeleteSession(session=(await screen.open()).id))
 
 
-@pytest.mark.thorough
 def test_terminals_that_start_at_once_on_an_empty_folder_all_succeed(reprise):
     started = [reprise.start("-p", f"number {number}") for number in range(8)]
     assert [(done.stdout, done.stderr) for done in map(reprise.finish, started)] == [

@@ -153,7 +153,7 @@ class Screen:
         self.write(f"\x1b[<0;{column + 1};{row + 1}M\x1b[<0;{column + 1};{row + 1}m")
 
     def place_of(self, text):
-        self.wait(text)
+        self.until(lambda: text in self.text, repr(text))
         return next((line.index(text), y) for y, line in enumerate(self.lines) if text in line)
 
     def cell_of(self, text):
@@ -171,7 +171,13 @@ class Screen:
             raise AssertionError(f"{error}\n{self.text}\n{self.product.log()}") from None
 
     def wait(self, *texts):
-        self.until(lambda: all(text in self.text for text in texts), " and ".join(map(repr, texts)))
+        """A text may be wrapped: where a line breaks can depend on a scratch folder's name."""
+
+        def shown():
+            drawn = self.text
+            return all(text in drawn or text in " ".join(drawn.split()) for text in texts)
+
+        self.until(shown, " and ".join(map(repr, texts)))
 
     def wait_gone(self, text):
         self.until(lambda: text not in self.text, f"the absence of {text!r}")

@@ -175,6 +175,7 @@ async def test_what_a_command_leaves_running_is_a_job_however_it_hides(reprise, 
     assert reprise.entries("note")[0]["text"].endswith("closed:\n- j1 " + commands[0])
 
 
+@pytest.mark.thorough
 async def test_commands_that_would_wait_flood_or_garble(reprise, model):
     reprise.configure("jobs.output_limit_mb = 6")
     commands = [

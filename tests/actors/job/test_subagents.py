@@ -37,6 +37,7 @@ def task(description, **more):
     return ("task", {"description": description, **more})
 
 
+@pytest.mark.thorough
 async def test_subagents_work_apart_and_their_records_and_costs_are_kept(reprise, model):
     both = threading.Event()
     server = call("execute", command="echo $$ > pid; sleep 600", background=True)

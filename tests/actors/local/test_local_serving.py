@@ -14,6 +14,8 @@ from tests.support.gateway import terminal, until
 from tests.support.product import is_running, wait_for
 from tests.support.script import Reply
 
+pytestmark = pytest.mark.thorough
+
 
 @pytest.fixture
 def reprise(reprise, relay, hub):
@@ -118,7 +120,6 @@ async def test_each_mistake_gets_one_line_and_the_session_goes_on(reprise, relay
         ]
 
 
-@pytest.mark.thorough
 def test_a_server_that_outlived_every_actor_is_ended_by_the_next_run(reprise, relay):
     reprise.start("-p", "--local", "-m", "endless.gguf", "Hello")
     server = wait_for(lambda: relay.starts)[0]["pid"]

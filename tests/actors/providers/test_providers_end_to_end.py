@@ -8,8 +8,9 @@ import pytest
 from tests.support.model_server import ModelServer
 from tests.support.script import Call, Reply
 
+pytestmark = pytest.mark.thorough
 
-@pytest.mark.thorough
+
 def test_switching_provider_and_back_across_restarts(reprise, model):
     claude = {"REPRISE_API": "anthropic"}
     listing = Call("ls", {}, "functions.ls:0")

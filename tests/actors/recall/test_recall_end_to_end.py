@@ -66,6 +66,7 @@ async def test_no_turn_waits_for_loading_or_a_crash_and_the_prefix_holds(
     assert not any("excerpt" in text for text in embeddings.texts)
 
 
+@pytest.mark.thorough
 def test_scripts_the_tool_sensitive_projects_and_deleting(reprise, model, embeddings):
     switch_on(reprise, embeddings, "load_wait_s = 60")
     with saving(reprise) as database:

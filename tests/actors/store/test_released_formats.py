@@ -10,6 +10,7 @@ from reprise.actors.store.schema import MIGRATIONS
 
 
 @pytest.mark.parametrize("version", range(1, len(MIGRATIONS) + 1))
+@pytest.mark.thorough
 def test_a_stored_session_is_listed_continued_and_undone(reprise, model, version):
     dump = Path(__file__).with_name(f"format_{version}.sql").read_text(encoding="utf-8")
     reprise.home.mkdir()

@@ -19,13 +19,14 @@ FROZEN_WRITER = """
 import os, signal, sys
 from pathlib import Path
 from reprise.actors.store.database import Database
+
+pytestmark = pytest.mark.thorough
 with Database(Path(sys.argv[1])).writing(sync=False):
     print(flush=True)
     os.kill(os.getpid(), signal.SIGSTOP)
 """
 
 
-@pytest.mark.thorough
 def test_a_locked_database_is_a_visible_wait_and_then_a_clear_exit(reprise, model):
     reprise.run("-p", "first")
     with closing(sqlite3.connect(reprise.home / "reprise.sqlite", isolation_level=None)) as other:
@@ -76,7 +77,6 @@ def test_a_full_disk_holds_back_side_effects_until_saving_catches_up(reprise, mo
     assert (reprise.folder / "marker").exists() and len(reprise.entries("assistant")) == 2
 
 
-@pytest.mark.thorough
 def test_a_writer_that_froze_inside_a_transaction_is_ended(reprise):
     reprise.run("-p", "first")
     command = [sys.executable, "-c", FROZEN_WRITER, reprise.home / "reprise.sqlite"]
@@ -99,7 +99,6 @@ def test_a_newer_format_is_refused_and_left_alone(reprise):
 
 
 @pytest.mark.parametrize("lost", ["header", "entries", "sessions"])
-@pytest.mark.thorough
 def test_a_damaged_database_is_reported_kept_and_salvaged(reprise, model, lost):
     model.say(*[call("execute", command=f"seq {n} 2000") for n in range(6)], "the answer")
     reprise.run("-p", "--yolo", "the question")
@@ -138,7 +137,6 @@ def test_salvage_bridges_an_entry_that_is_gone(reprise, model):
     )
 
 
-@pytest.mark.thorough
 def test_doctor_names_a_dead_endpoint(reprise, model):
     model.close()
     assert f"FAIL  endpoint cannot reach {model.url}" in reprise.run("doctor", status=1).stdout

@@ -1,7 +1,11 @@
 import os
 
+import pytest
+
 from reprise.actors.protocol.content import blob_key
 from tests.support.script import call, calls
+
+pytestmark = pytest.mark.thorough
 
 
 def test_an_allowed_prefix_approves_nothing_joined_to_it(reprise, model):

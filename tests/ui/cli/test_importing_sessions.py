@@ -18,6 +18,8 @@ from tests.support.product import Product, wait_for
 from tests.support.screen import Screen
 from tests.support.script import Call, Reply, call
 
+pytestmark = pytest.mark.thorough
+
 thorough = pytest.mark.thorough
 each_dialect = pytest.mark.parametrize(
     "api",

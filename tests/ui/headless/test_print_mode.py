@@ -84,6 +84,7 @@ def test_a_call_that_would_ask_is_not_run_and_the_turn_goes_on(reprise, model):
     assert "needs approval" in refused and "Nobody is there" in unasked
 
 
+@pytest.mark.thorough
 def test_wrong_calls_get_an_error_that_the_model_can_act_on(reprise, model):
     model.say(
         Reply(
@@ -100,6 +101,7 @@ def test_wrong_calls_get_an_error_that_the_model_can_act_on(reprise, model):
     assert silent == "(no output)"
 
 
+@pytest.mark.thorough
 def test_the_loop_reminder_and_the_iteration_limit(reprise, model):
     model.otherwise = call("ls", path=".")
     done = reprise.run("-p", "--max-iterations", "4", "go", status=1)
@@ -137,6 +139,7 @@ def test_a_signal_stops_the_command_and_keeps_its_output(reprise, model, number)
     assert reprise.entries("tool_result")[0]["text"].endswith("so far")
 
 
+@pytest.mark.thorough
 def test_a_locked_session_names_its_owner_and_can_be_forked(reprise, model):
     hold = threading.Event()
     model.say(Reply("half an", hold=hold), "from the fork")
@@ -154,6 +157,7 @@ def test_a_locked_session_names_its_owner_and_can_be_forked(reprise, model):
     assert "second" not in reprise.run("sessions", "show", "busy").stdout
 
 
+@pytest.mark.thorough
 def test_no_session_leaves_no_word_on_disk(reprise, model):
     model.say(call("execute", command="echo hush-hush", background=True), "started", "done")
     assert reprise.run("-p", "--yolo", "--no-session", "hush-hush").stdout.startswith("started\n")
@@ -179,6 +183,7 @@ def test_instructions_come_from_the_user_and_from_the_root_down(reprise, model):
     assert "above the repository" not in system and "outside the repository" in done.stderr
 
 
+@pytest.mark.thorough
 def test_a_small_window_gets_a_lean_prompt_and_few_tools(reprise, model):
     reprise.run("-p", "go", env={"REPRISE_CONTEXT_WINDOW": "4096"})
     assert model.requests[0].tools == ["read_file", "write_file", "edit_file", "execute"]

@@ -1,5 +1,6 @@
 """Random trees of entries, in random and changing windows."""
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -46,6 +47,7 @@ def latest_input(planning):
 
 @settings(max_examples=100)
 @given(budgets, st.lists(actions, min_size=10, max_size=40))
+@pytest.mark.thorough
 def test_every_request_fits_is_well_formed_and_follows_from_its_tip(budget, actions):
     planning, stored = Planning(0), {}
     planning.budget = budget

@@ -37,6 +37,8 @@ from tests.support.branches import prose
 from tests.support.gateway import terminal, until
 from tests.support.script import Call, Raw, Reply, call
 
+pytestmark = pytest.mark.thorough
+
 OVERFLOW = Raw(400, {"error": {"message": "too much", "code": "context_length_exceeded"}})
 
 

@@ -13,6 +13,8 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 from reprise.actors.runtime.errors import Refused
 from tests.support.rewinding import Site
 
+pytestmark = pytest.mark.thorough
+
 NAMES = st.sampled_from(["a", "b", "d", "d/a", "d/e", "d/e/é f"])
 # Of one length, so that only a timestamp tells two of them apart.
 BYTES = st.sampled_from([b"one\r\n", b"two\n\n", b"\xe9\x00\xff\xfe.", b""])

@@ -114,6 +114,7 @@ def test_a_turn_with_a_plan_edits_and_questions_is_replayed_later(reprise, model
 
 
 @twice
+@pytest.mark.thorough
 def test_cancelling_selectors_commands_and_stop_reasons(reprise, model, official):
     commands = reprise.folder / ".reprise" / "commands"
     commands.mkdir(parents=True)

@@ -151,6 +151,7 @@ def test_going_back_compacting_and_switching_sessions(reprise, model):
     rpc.end()
 
 
+@pytest.mark.thorough
 def test_bad_lines_get_errors_in_order_and_a_piped_prompt_is_finished(reprise, model):
     model.say("An answer.")
     rpc = Rpc(reprise)
