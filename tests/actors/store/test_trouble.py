@@ -15,12 +15,12 @@ from tests.support.gateway import terminal
 from tests.support.product import wait_for
 from tests.support.script import Reply, call
 
+pytestmark = pytest.mark.thorough
+
 FROZEN_WRITER = """
 import os, signal, sys
 from pathlib import Path
 from reprise.actors.store.database import Database
-
-pytestmark = pytest.mark.thorough
 with Database(Path(sys.argv[1])).writing(sync=False):
     print(flush=True)
     os.kill(os.getpid(), signal.SIGSTOP)

@@ -9,12 +9,12 @@ import pytest
 from tests.support.screen import Screen
 from tests.support.script import Reply
 
+pytestmark = pytest.mark.thorough
+
 MOUSE_MOVES = "\x1b[<32;5;5M" * 50
 # A bug, as the screen's own tasks would meet it.
 FAULT = """
 import signal
-
-pytestmark = pytest.mark.thorough
 def fail(*_):
     from reprise.ui.terminal import terminal
     terminal.Terminal.resized = lambda self: 1 / 0
