@@ -219,6 +219,9 @@ def main():
         product.environment["REPRISE_CONTEXT_WINDOW"] = "1000000"  # so that nothing is compacted
         if not os.path.exists(path := product.home / "reprise.sqlite"):
             fill(path, sessions)
+        with open(path, "rb") as file:  # the figures are for a store that the system has cached
+            while file.read(1 << 24):
+                pass
         size = f"{path.stat().st_size / 1e9:.1f} GB"
         print(f"{sessions:,} sessions, {sessions * MESSAGES:,} messages, {size}", flush=True)
         trio.run(measure, product)
