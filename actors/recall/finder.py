@@ -13,6 +13,7 @@ from reprise.actors.protocol.recall import Exchange, Scope, Stretch
 from reprise.actors.recall import block, debug, vectors
 from reprise.actors.recall.embedders import Embedder
 from reprise.actors.recall.locks import exclusively
+from reprise.actors.runtime.errors import first_cause
 
 Store = Callable[[Any], Awaitable[Any]]
 
@@ -112,10 +113,15 @@ class Finder:
                     return shelved.shelf
 
     async def _closest(self, scope: Scope, prompt: str) -> list[tuple[Stretch, float]]:
-        shelf = await self._shelf(scope)
-        if not shelf:
+        shelf = self._shelves.setdefault(_key(scope), _Shelved()).shelf
+        if not shelf and not await self._shelf(scope):
             return []
-        (query,) = await self._embedder.embed([prompt])
+        try:
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(self._shelf, scope)  # the store works while the model does
+                (query,) = await self._embedder.embed([prompt])
+        except ExceptionGroup as group:
+            raise first_cause(group) from None
         near = tuple(shelf.nearest(vectors.signature(vectors.packed(query)), _SHORTLIST))
         saved = await self._store(
             recall.ReadVectors(

@@ -37,6 +37,7 @@ class Database:
         with explained(self.path):
             self.sql.execute("PRAGMA foreign_keys = ON")
             self.sql.execute("PRAGMA secure_delete = ON")
+            self.sql.execute("PRAGMA cache_size = -8000")  # KiB: what one search comes back to
             wanted = "delete" if self.path and network_filesystem(self.path) else "wal"
             actual = self.sql.execute("PRAGMA journal_mode").fetchone()[0]
             if self._version() == len(self._migrations) and actual in (wanted, "memory"):

@@ -62,7 +62,7 @@ class _Index:
         query = " AND ".join(phrases)
         # One rare word bounds the work, and its prefix would be read again for every span.
         spans = self._project_spans() if all_common and self._is_scoped else _EVERYTHING
-        rows = list(islice(self._rows(table, query, spans), NEWEST_MATCHES))
+        rows = self._rows(table, query, spans)
         self.partial |= len(rows) == NEWEST_MATCHES
         return rows
 
@@ -82,11 +82,12 @@ class _Index:
         query = f"SELECT 1 FROM {table} WHERE {table} MATCH ? LIMIT 1 OFFSET {_COMMON_FROM}"
         return self._sql.execute(query, (words.phrase(term, False),)).fetchone() is not None
 
-    def _rows(self, table: str, query: str, spans: Iterable[tuple[int, int]]) -> Iterator[Row]:
+    def _rows(self, table: str, query: str, spans: Iterable[tuple[int, int]]) -> list[Row]:
+        found: list[Row] = []
         for first, last in spans:
             # FTS5 finds its place several times sooner going forwards.
             is_narrow = last - first < _NARROW_ENTRIES
-            order = "ASC" if is_narrow else f"DESC LIMIT {NEWEST_MATCHES}"
+            order = "ASC" if is_narrow else f"DESC LIMIT {NEWEST_MATCHES - len(found)}"
             rows = self._sql.execute(
                 f"SELECT session, entry FROM {table} CROSS JOIN reach ON entry = {table}.rowid"
                 f" CROSS JOIN sessions ON id = session WHERE {table} MATCH :query"
@@ -94,7 +95,10 @@ class _Index:
                 f" AND (session != :asker OR entry < :live) ORDER BY {table}.rowid {order}",
                 {**self._values, "query": query, "first": first, "last": last},
             ).fetchall()
-            yield from reversed(rows) if is_narrow else rows
+            found += reversed(rows) if is_narrow else rows
+            if len(found) >= NEWEST_MATCHES:
+                break
+        return found[:NEWEST_MATCHES]
 
     def _project_spans(self) -> Iterator[tuple[int, int]]:
         """A large project mostly has matches enough among the newest entries of all."""
