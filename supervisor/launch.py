@@ -60,9 +60,8 @@ def launch(home: Home, options: Options, life: Life = "long") -> Launched:
     sys.stderr.flush()
     if life == "long":
         load_messages()
-        importlib.import_module(
-            "reprise.supervisor.gateway"
-        )  # both ends need its WebSocket library
+        # Both ends need its WebSocket library.
+        importlib.import_module("reprise.supervisor.gateway")
     build_all(content, entries, events)  # which every process needs
     gc.freeze()
     gc.enable()  # the command line turns it off while it imports

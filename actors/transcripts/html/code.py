@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import groupby
-from typing import Any
 
 from reprise.actors.text.cleaning import as_printed, inert
+from reprise.actors.text.lexers import lexer_for
 from reprise.actors.transcripts.html.tags import Html, joined, tag
 
 # Some lexers take quadratic time over a minified line.
@@ -87,7 +87,7 @@ def _highlighted(code: str, language: str) -> Html:
 
 @lru_cache(maxsize=16)  # an answer that streams is drawn again and again
 def _coloured(code: str, language: str) -> Html:
-    lexer = _lexer(language)
+    lexer = lexer_for(language)
     tokens = list(lexer.get_tokens(code + "\n")) if lexer else []
     if "".join(text for _, text in tokens) != code + "\n":  # none, or one that changes the text
         return joined([code])
@@ -97,19 +97,6 @@ def _coloured(code: str, language: str) -> Html:
         text = "".join(text for _, text in run)
         spans.append(tag(f"span.{name}", text) if name else text)
     return joined(spans)
-
-
-@lru_cache(maxsize=64)
-def _lexer(language: str) -> Any:
-    if language in ("", "text", "txt", "plain", "plaintext"):
-        return None
-    from pygments.lexers import get_lexer_by_name
-    from pygments.util import ClassNotFound
-
-    try:
-        return get_lexer_by_name(language, stripnl=False)
-    except ClassNotFound:
-        return None
 
 
 def _class_of(kind: tuple[str, ...]) -> str:

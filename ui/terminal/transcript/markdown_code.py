@@ -2,9 +2,9 @@
 
 import re
 from functools import lru_cache
-from typing import Any
 
 from reprise.actors.text.cleaning import inert
+from reprise.actors.text.lexers import lexer_for
 from reprise.ui.terminal.rows import Row, Span, fold
 
 # Long code is highlighted a part at a time, so that a growing block costs only its last part.
@@ -39,19 +39,6 @@ _HUNK = re.compile(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@"
 _SIGNS = {"+": "diff.added", "-": "diff.removed"}
 
 
-@lru_cache(maxsize=64)
-def _lexer(language: str) -> Any:
-    if language in ("", "text", "txt", "plain", "plaintext"):
-        return None
-    from pygments.lexers import get_lexer_by_name
-    from pygments.util import ClassNotFound
-
-    try:
-        return get_lexer_by_name(language, stripnl=False)
-    except ClassNotFound:
-        return None
-
-
 @lru_cache(maxsize=256)
 def _attribute(token_type: tuple[str, ...]) -> str:
     names = (".".join(token_type[:size]) for size in range(len(token_type), 0, -1))
@@ -60,7 +47,7 @@ def _attribute(token_type: tuple[str, ...]) -> str:
 
 def _highlight(lines: list[str], language: str) -> list[Span]:
     code = "\n".join(line.expandtabs(4) for line in lines) + "\n"
-    lexer = _lexer(language.lower())
+    lexer = lexer_for(language.lower())
     if lexer is not None and max(map(len, lines)) <= LONGEST_HIGHLIGHTED_LINE:
         spans = [(_attribute(kind), text) for kind, text in lexer.get_tokens(code)]
         # A lexer that loses or adds text is not worth its colours.
