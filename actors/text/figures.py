@@ -3,6 +3,8 @@
 import os
 import time
 
+_UNITS = ((365 * 86400, "y"), (86400, "d"), (3600, "h"), (60, "m"))
+
 
 def duration(seconds: float) -> str:
     whole = max(0, int(seconds))
@@ -11,6 +13,11 @@ def duration(seconds: float) -> str:
     if whole < 3600:
         return f"{whole // 60}m {whole % 60:02}s"
     return f"{whole // 3600}h {whole // 60 % 60:02}m"
+
+
+def ago(then: float) -> str:
+    seconds = time.time() - then
+    return next((f"{seconds // s:.0f}{unit} ago" for s, unit in _UNITS if seconds >= s), "just now")
 
 
 def utc_stamp(at: float) -> str:
@@ -25,6 +32,10 @@ def sized(size: int) -> str:
     if size < 1024:
         return counted(size, "byte")
     return f"{size / 1024:.0f} KB" if size < 1 << 20 else f"{size / (1 << 20):,.1f} MB"
+
+
+def megabytes_of(done: int, total: int) -> str:
+    return f"{done / 1e6:,.0f}/{total / 1e6:,.0f} MB"
 
 
 def short_path(path: str, folder: str = "") -> str:

@@ -10,7 +10,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
 from reprise.supervisor import launch
 from reprise.ui.cli import options
-from reprise.ui.cli.output import Parser, say
+from reprise.ui.common.output import Parser, say
 from reprise.ui.common.startup import Startup
 
 

@@ -21,7 +21,7 @@ from reprise.actors.text.cleaning import one_line
 from reprise.supervisor import runs
 from reprise.supervisor.surveying import survey
 from reprise.ui.cli.options import Options
-from reprise.ui.cli.output import DONE, FAILED, Parser, show, workspace
+from reprise.ui.common.output import DONE, FAILED, Parser, show, workspace
 from reprise.ui.common.startup import Startup
 
 _LOW_DISK_BYTES = 100_000_000

@@ -15,7 +15,7 @@ from reprise.actors.settings.paths import Home
 from reprise.actors.store import listing
 from reprise.actors.store.database import read_only
 from reprise.ui.cli.finding import find
-from reprise.ui.cli.output import DONE, Parser, say
+from reprise.ui.common.output import DONE, Parser, say
 
 if TYPE_CHECKING:
     from reprise.actors.protocol.entries import Entry

@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING, Any
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
 from reprise.ui.cli.meter import Meter
-from reprise.ui.cli.output import DONE, FAILED, say, workspace
+from reprise.ui.common.other_agents import TOOLS, tool_named
+from reprise.ui.common.output import DONE, FAILED, say, workspace
 
 if TYPE_CHECKING:
     from reprise.supervisor.client import Client
     from reprise.ui.common.importing import Outcome, Tally
-
-TOOLS = ("claude", "codex", "pi", "opencode")
 
 
 def add_commands(command: Callable[..., Any]) -> None:
@@ -29,10 +28,6 @@ def add_commands(command: Callable[..., Any]) -> None:
         metavar="TOOL",
         help=f"a whole history: {', '.join(TOOLS)}",
     )
-
-
-def tool_named(name: str) -> str:
-    return {"claude-code": "claude"}.get(name.lower(), name.lower())
 
 
 def _import(home: Home, given: argparse.Namespace) -> int:

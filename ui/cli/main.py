@@ -6,7 +6,7 @@ import os
 import sys
 
 from reprise.actors.runtime.errors import Refused, first_cause
-from reprise.ui.cli.output import FAILED, INTERRUPTED, USAGE, say
+from reprise.ui.common.output import FAILED, INTERRUPTED, USAGE, say
 
 # First word -> the module here whose function of that name takes the other words.
 SUBCOMMANDS = {

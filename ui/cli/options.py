@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from reprise.actors.text.cleaning import clean
-from reprise.ui.cli.output import Parser, workspace
+from reprise.ui.common.output import Parser, workspace
 
 _EPILOG = """\
 other commands (each takes --help):

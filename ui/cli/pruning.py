@@ -14,11 +14,11 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
 from reprise.actors.store import folders, listing
 from reprise.actors.store.database import read_only
-from reprise.actors.text.figures import counted
+from reprise.actors.text.figures import ago, counted
 from reprise.ui.cli.finding import find
 from reprise.ui.cli.meter import Meter
-from reprise.ui.cli.output import agrees, say, show, workspace
-from reprise.ui.cli.tables import ago, table
+from reprise.ui.cli.tables import table
+from reprise.ui.common.output import agrees, say, show, workspace
 
 if TYPE_CHECKING:
     from reprise.supervisor.client import Client

@@ -14,8 +14,9 @@ from reprise.actors.settings.paths import Home
 from reprise.actors.store import listing
 from reprise.actors.store.database import read_only
 from reprise.actors.text.cleaning import one_line, visible
-from reprise.ui.cli.output import DONE, agrees, say, show, workspace
-from reprise.ui.cli.tables import ago, table
+from reprise.actors.text.figures import ago
+from reprise.ui.cli.tables import table
+from reprise.ui.common.output import DONE, agrees, say, show, workspace
 
 if TYPE_CHECKING:
     from reprise.actors.protocol.rewind import Move, Preview, Tree

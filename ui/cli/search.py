@@ -13,9 +13,9 @@ from reprise.actors.settings.paths import Home
 from reprise.actors.store import indexing, search, words
 from reprise.actors.store.database import Database, read_only
 from reprise.actors.text.cleaning import clean
-from reprise.actors.text.figures import counted, utc_stamp
-from reprise.ui.cli.output import say, show, workspace
-from reprise.ui.cli.tables import ago, table
+from reprise.actors.text.figures import ago, counted, utc_stamp
+from reprise.ui.cli.tables import table
+from reprise.ui.common.output import say, show, workspace
 
 _QUOTES = 3
 _CATCH_UP_S = 0.5

@@ -13,11 +13,11 @@ from reprise.actors.settings.paths import Home
 from reprise.actors.store import listing
 from reprise.actors.store.database import read_only
 from reprise.actors.text.cleaning import clean
-from reprise.actors.text.figures import utc_stamp
+from reprise.actors.text.figures import ago, utc_stamp
 from reprise.ui.cli import exporting, importing, pruning, rewind, search
 from reprise.ui.cli.finding import find
-from reprise.ui.cli.output import DONE, Parser, say, show, workspace
-from reprise.ui.cli.tables import ago, table
+from reprise.ui.cli.tables import table
+from reprise.ui.common.output import DONE, Parser, say, show, workspace
 
 
 def sessions(words: list[str]) -> int:

@@ -120,8 +120,8 @@ def _saved(word: str, *, tags: bool) -> Words:
     from reprise.actors.protocol.sessions import ID_PREFIX
     from reprise.actors.settings.paths import Home
     from reprise.actors.store.database import read_only
-    from reprise.ui.cli.output import workspace
-    from reprise.ui.cli.tables import ago
+    from reprise.actors.text.figures import ago
+    from reprise.ui.common.output import workspace
 
     with read_only(Home.find().database) as sql:
         if tags:

@@ -16,8 +16,8 @@ from reprise.supervisor.client import connect
 from reprise.supervisor.surveying import Running, survey
 from reprise.ui.cli import converse
 from reprise.ui.cli.options import Options, parse
-from reprise.ui.cli.output import DONE, say, show, workspace
 from reprise.ui.cli.tables import table
+from reprise.ui.common.output import DONE, say, show, workspace
 from reprise.ui.common.startup import Startup
 
 _STOP_WITHIN_S = 30.0

@@ -1,16 +1,8 @@
-"""Columns and times for listings."""
+"""Columns for listings."""
 
-import time
 from collections.abc import Sequence
 
 from reprise.actors.text.cleaning import one_line
-
-_UNITS = ((365 * 86400, "y"), (86400, "d"), (3600, "h"), (60, "m"))
-
-
-def ago(then: float) -> str:
-    seconds = time.time() - then
-    return next((f"{seconds // s:.0f}{unit} ago" for s, unit in _UNITS if seconds >= s), "just now")
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:

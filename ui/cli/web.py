@@ -16,7 +16,7 @@ from reprise.actors.settings.paths import Home
 from reprise.actors.store import listing
 from reprise.actors.store.database import read_only
 from reprise.ui.cli import converse, options
-from reprise.ui.cli.output import DONE, Parser, say, show
+from reprise.ui.common.output import DONE, Parser, say, show
 from reprise.ui.common.startup import Startup
 from reprise.ui.terminal.link import Link
 

@@ -11,7 +11,7 @@ from reprise.actors.protocol.conversation import Prompt, RunShell
 from reprise.actors.protocol.knowledge import ListSlashCommands, SaveNotes
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import inert
-from reprise.ui.cli.output import DONE, FAILED, say
+from reprise.ui.common.output import DONE, FAILED, say
 from reprise.ui.headless import piped, slashes
 from reprise.ui.headless.cards import ask
 from reprise.ui.headless.follower import Follower

@@ -8,7 +8,7 @@ import trio
 from reprise.actors.protocol.conversation import Prompt, StopJob
 from reprise.actors.protocol.knowledge import RunSlashCommand
 from reprise.actors.runtime.errors import Refused
-from reprise.ui.cli.output import DONE, FAILED, show
+from reprise.ui.common.output import DONE, FAILED, show
 from reprise.ui.headless import slashes
 from reprise.ui.headless.follower import Follower
 

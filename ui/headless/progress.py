@@ -5,6 +5,7 @@ import sys
 
 from reprise.actors.protocol.events import Progress
 from reprise.actors.text.cleaning import one_line
+from reprise.actors.text.figures import megabytes_of
 
 _BAR_CELLS = 20
 
@@ -23,7 +24,7 @@ class ProgressLine:
         line = one_line(progress.label, 100)
         if progress.total and progress.unit == "bytes":
             bar = ("#" * round(share * _BAR_CELLS)).ljust(_BAR_CELLS, "-")
-            line += f" [{bar}] {progress.done / 1e6:,.0f}/{progress.total / 1e6:,.0f} MB"
+            line += f" [{bar}] {megabytes_of(progress.done, progress.total)}"
         elif progress.total:
             line += f" {progress.done}/{progress.total}"
         if sys.stderr.isatty():

@@ -14,7 +14,7 @@ from reprise.actors.protocol.knowledge import RunSlashCommand
 from reprise.actors.runtime.errors import Refused
 from reprise.supervisor.client import connect
 from reprise.supervisor.launch import Launched
-from reprise.ui.cli.output import DONE, FAILED, INTERRUPTED, say, show
+from reprise.ui.common.output import DONE, FAILED, INTERRUPTED, say, show
 from reprise.ui.common.startup import Startup
 from reprise.ui.headless import piped, slashes
 from reprise.ui.headless.follower import Follower

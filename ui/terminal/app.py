@@ -17,7 +17,7 @@ from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message
 from reprise.supervisor.launch import Launched
-from reprise.ui.cli.output import DONE, INTERRUPTED, say, show
+from reprise.ui.common.output import DONE, INTERRUPTED, say, show
 from reprise.ui.common.startup import Startup
 from reprise.ui.terminal import table
 from reprise.ui.terminal.conversation import Conversation

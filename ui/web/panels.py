@@ -8,7 +8,7 @@ from reprise.actors.protocol.events import Progress, Streamed
 from reprise.actors.protocol.job import JobInfo
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.text.cleaning import one_line
-from reprise.actors.text.figures import short_path
+from reprise.actors.text.figures import megabytes_of, short_path
 from reprise.actors.transcripts.calls import todo_tally
 from reprise.actors.transcripts.html.calls import folded
 from reprise.actors.transcripts.html.code import output_block
@@ -140,7 +140,7 @@ def _progress(progress: Progress) -> Iterator[Html]:
     if progress.total:
         yield tag("progress", value=str(progress.done), max=str(progress.total), aria_label=label)
         if progress.unit == "bytes":
-            count = f"{progress.done / 1e6:,.0f}/{progress.total / 1e6:,.0f} MB"
+            count = megabytes_of(progress.done, progress.total)
     yield tag("span", count)
 
 

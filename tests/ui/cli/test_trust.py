@@ -9,8 +9,8 @@ from reprise.actors.conversation.plugins import hook_list
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings import loading
 from reprise.actors.settings.paths import Home
-from reprise.ui.cli import worktree
 from reprise.ui.cli.trust import trust
+from reprise.ui.common import worktree
 from reprise.ui.headless.slashes import plainly
 from tests.support.screen import Screen
 from tests.support.script import call

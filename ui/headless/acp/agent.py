@@ -18,7 +18,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message
 from reprise.actors.settings.paths import Home
 from reprise.ui.cli.options import Options
-from reprise.ui.cli.output import say, workspace
+from reprise.ui.common.output import say, workspace
 from reprise.ui.headless.acp import controls, jsonrpc, params, slash
 from reprise.ui.headless.acp.jsonrpc import Fault, Json, Method, Peer
 from reprise.ui.headless.acp.narrator import Narrator, timestamp

@@ -11,10 +11,10 @@ from reprise.actors.protocol.conversation import Prompt
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message
-from reprise.ui.cli.output import say
 from reprise.ui.client import VERSION, commands, events
 from reprise.ui.client.results import Error, Reply
 from reprise.ui.client.values import Value
+from reprise.ui.common.output import say
 from reprise.ui.common.startup import Startup
 from reprise.ui.headless.rpc.handlers import HANDLERS
 from reprise.ui.headless.rpc.incoming import command_of

@@ -10,7 +10,7 @@ from reprise.actors.protocol.gateway import Attend
 from reprise.actors.runtime.errors import Refused, first_cause
 from reprise.supervisor.client import connect
 from reprise.supervisor.launch import Launched
-from reprise.ui.cli.output import DONE, FAILED, INTERRUPTED
+from reprise.ui.common.output import DONE, FAILED, INTERRUPTED
 from reprise.ui.headless.serving.bridge import Bridge
 from reprise.ui.headless.serving.wire import reader_gone
 from reprise.ui.headless.start import heeded_signals

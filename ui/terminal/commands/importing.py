@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from reprise.actors.runtime.errors import Refused
-from reprise.ui.cli.importing import TOOLS, tool_named
+from reprise.ui.common.other_agents import TOOLS, tool_named
 from reprise.ui.terminal.shell import Shell
 from reprise.ui.terminal.table import SlashCommand
 

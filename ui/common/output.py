@@ -1,4 +1,4 @@
-"""Exit statuses, and what is said on standard error."""
+"""What every command shares: exit statuses, its two streams, and its folder. No heavy import."""
 
 import argparse
 import os

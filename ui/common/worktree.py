@@ -1,0 +1,90 @@
+"""A git worktree for one conversation, so that those that run side by side do not collide."""
+
+import os
+import secrets
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.text.cleaning import clean, one_line
+
+
+@dataclass(frozen=True)
+class Worktree:
+    top: Path
+    folder: str  # the workspace: the same place in it as the one that it was made from
+    branch: str
+
+    def __str__(self) -> str:
+        return f"working in {self.folder}, on the new branch {self.branch}"
+
+
+def create(folder: str, *, with_changes: bool) -> Worktree:
+    """From the commit that `folder` has checked out. It blocks, and raises `Refused`."""
+    top = Path(_line(folder, "rev-parse", "--show-toplevel"))
+    try:
+        _git(top, "rev-parse", "--verify", "HEAD")
+    except Refused:
+        raise Refused("usage", f"a worktree starts from a commit, and {top} has none") from None
+    main = Path(_line(top, "worktree", "list", "--porcelain").removeprefix("worktree "))
+    name = secrets.token_hex(3)
+    # Beside the repository: inside it, every search and build would meet the copy.
+    new, branch = main.with_name(f"{main.name}.worktrees") / name, f"reprise/{name}"
+    _git(top, "worktree", "add", "--quiet", "-b", branch, str(new), "HEAD")
+    workspace = new / os.path.relpath(folder, top)
+    try:
+        if with_changes:
+            _copy_changes(top, new)
+        workspace.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        _git(top, "worktree", "remove", "--force", str(new))
+        _git(top, "branch", "-D", branch)
+        text = f"no worktree was made: {error.filename}: {error.strerror}"
+        raise Refused("unwritable", clean(text)) from None
+    return Worktree(new, os.path.realpath(workspace), branch)
+
+
+def _copy_changes(top: Path, new: Path) -> None:
+    """A conversation that is forked remembers edits that may not be committed yet."""
+    listed = _git(top, "diff", "--name-only", "--no-renames", "-z", "HEAD")
+    listed += _git(top, "ls-files", "--others", "--exclude-standard", "-z")
+    names = sorted({os.fsdecode(name) for name in listed.split(b"\0") if name})
+    for name in names:
+        if _holds(new, name):
+            (new / name).unlink()
+    for name in names:
+        source, copy = top / name, new / name
+        if _holds(top, name):
+            if copy.is_dir():
+                shutil.rmtree(copy)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(source, copy, follow_symlinks=False)
+
+
+def _holds(top: Path, name: str) -> bool:
+    """Whether a file or link is there, and not behind another link."""
+    path = top / name
+    is_direct = path.parent.resolve() == top.resolve() / os.path.dirname(name)
+    return is_direct and (path.is_symlink() or path.is_file())
+
+
+def _line(folder: str | Path, *arguments: str) -> str:
+    return os.fsdecode(_git(folder, *arguments)).split("\n")[0]
+
+
+def _git(folder: str | Path, *arguments: str) -> bytes:
+    try:
+        ran = subprocess.run(
+            ["git", "-C", str(folder), *arguments],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            check=False,
+        )
+    except FileNotFoundError:
+        raise Refused("usage", "a worktree needs git, which is not installed") from None
+    if ran.returncode:
+        why = one_line(ran.stderr.decode(errors="replace").removeprefix("fatal: "), 300)
+        raise Refused("usage", f"cannot make a git worktree of {folder}: {why}")
+    return ran.stdout
