@@ -13,10 +13,9 @@ from reprise.actors.text.cleaning import inert, visible
 from reprise.actors.text.figures import counted, short_path
 from reprise.actors.transcripts.calls import in_words, verb_of
 from reprise.ui.terminal.painting import hints, restyled, rule
-from reprise.ui.terminal.picker.line_edit import LineEdit
-from reprise.ui.terminal.rows import Row, clip_row, fold, head, plain, wrap
+from reprise.ui.terminal.rows import Row, clip_row, fold, head, indented, plain, wrap
 from reprise.ui.terminal.transcript.calls import bare_diff
-from reprise.ui.terminal.transcript.look import indented
+from reprise.ui.terminal.widgets.line_edit import LineEdit
 
 PAUSE_S = 0.6
 

@@ -6,12 +6,12 @@ from typing import Any, ClassVar
 import trio
 
 from reprise.ui.terminal.conversation import Conversation
-from reprise.ui.terminal.page import Sheet, scroll_of
 from reprise.ui.terminal.painting import paint, rule
-from reprise.ui.terminal.picker.line_edit import LineEdit
 from reprise.ui.terminal.rows import plain
 from reprise.ui.terminal.shell import Shell
 from reprise.ui.terminal.transcript.viewport import Place, Viewport
+from reprise.ui.terminal.widgets.line_edit import LineEdit
+from reprise.ui.terminal.widgets.page import Sheet, scroll_of
 
 _PAGE_ENTRIES = 500
 _BLOCKS_BETWEEN_KEYS = 500
@@ -82,7 +82,7 @@ class _FindBar(Sheet):
         row, column = self._line.row(width)
         hint = rule(width, [("dim", "enter or ↑ older · ↓ newer · esc closes")])
         top = rule(width, right=[("warning", self._outcome)] if self._outcome else [])
-        return paint([top, row, hint], width, height, (min(column, width - 1), min(1, height - 1)))
+        return paint([top, row, hint], width, height, (column, min(1, height - 1)))
 
     def keypress(self, size: Any, key: str) -> str | None:
         shell, before = self._shell, self._line.text

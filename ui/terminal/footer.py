@@ -7,8 +7,8 @@ from reprise.actors.protocol.view import Snapshot
 from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.figures import short_path
 from reprise.ui.common import figures
-from reprise.ui.terminal.painting import spread, width_of
-from reprise.ui.terminal.rows import Row, Span, clip_row
+from reprise.ui.terminal.painting import spread
+from reprise.ui.terminal.rows import Row, Span, clip_row, width_of
 
 FLASH_S = 3.0
 _MODE_INKS = {"manual": "dim", "accept-edits": "ok", "read-only": "accent", "auto": "error"}

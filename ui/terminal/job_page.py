@@ -11,10 +11,10 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.figures import short_path
 from reprise.ui.common.jobs import read_tail, state_of
-from reprise.ui.terminal.page import Page
 from reprise.ui.terminal.rows import fold
 from reprise.ui.terminal.shell import Shell
 from reprise.ui.terminal.transcript.entries import JOB_INKS
+from reprise.ui.terminal.widgets.page import Page
 
 # Laying out more than this would be felt in the keys while a job floods its log.
 _FOLLOWED_BYTES = 16 * 1024

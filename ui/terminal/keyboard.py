@@ -6,12 +6,12 @@ from reprise.actors.protocol.conversation import AnswerCard
 from reprise.ui.terminal.cards import CardForm, Outcome
 from reprise.ui.terminal.job_page import show_job
 from reprise.ui.terminal.layout import Layout
-from reprise.ui.terminal.overlays import Overlay
 from reprise.ui.terminal.records import show_record
 from reprise.ui.terminal.shell import Shell
 from reprise.ui.terminal.strip import workers
 from reprise.ui.terminal.table import Key
 from reprise.ui.terminal.transcript.pane import Selected
+from reprise.ui.terminal.widgets.overlays import Overlay
 
 _SWITCH_WAIT_S = 2.0
 

@@ -8,12 +8,12 @@ import urwid
 
 from reprise.actors.text.cleaning import one_line
 from reprise.ui.terminal import status
-from reprise.ui.terminal.overlays import Overlay
 from reprise.ui.terminal.painting import hints, paint, rule
 from reprise.ui.terminal.rows import Row, clip
 from reprise.ui.terminal.shell import Shell
 from reprise.ui.terminal.strip import Strip, workers
 from reprise.ui.terminal.terminal import Size
+from reprise.ui.terminal.widgets.overlays import Overlay
 
 _LEAST_TRANSCRIPT_ROWS = 3
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 import urwid
 
 from reprise.actors.text.cleaning import inert
-from reprise.ui.terminal.rows import Row, Span, cells, clip_row, plain
+from reprise.ui.terminal.rows import Row, Span, cells, clip_row, width_of
 
 
 def paint(
@@ -19,6 +19,7 @@ def paint(
     filled = [*rows[:height], *([[]] * (height - len(rows)))]
     lines = [_encoded(tuple(row), width) for row in filled]
     texts, runs = [text for text, _ in lines], [list(run) for _, run in lines]
+    cursor = cursor and (min(cursor[0], width - 1), cursor[1])
     return urwid.TextCanvas(texts, runs, cursor=cursor, maxcol=width, check_width=False)
 
 
@@ -37,8 +38,9 @@ def _encoded(row: tuple[Span, ...], width: int) -> tuple[bytes, tuple[tuple[Hash
     return line + b" " * room, tuple(runs)
 
 
-def width_of(row: Row) -> int:
-    return cells(plain(row))
+def key_label(key: str) -> str:
+    """As people write it, from urwid's name for it."""
+    return key.replace("meta ", "alt+").replace("ctrl ", "ctrl+").replace("shift ", "shift+")
 
 
 def hints(text: str, width: int) -> str:

@@ -10,12 +10,12 @@ from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import one_line
 from reprise.ui.terminal.conversation import Conversation
-from reprise.ui.terminal.page import Sheet, scroll_of
 from reprise.ui.terminal.painting import hints, rule
 from reprise.ui.terminal.rows import Row
 from reprise.ui.terminal.shell import Shell
 from reprise.ui.terminal.strip import workers
 from reprise.ui.terminal.transcript.pane import Pane, Selected
+from reprise.ui.terminal.widgets.page import Sheet, scroll_of
 
 
 async def show_record(shell: Shell, record: str) -> None:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Sequence
 
-import urwid
 import wcwidth
 
 Span = tuple[str, str]
@@ -62,6 +61,19 @@ def clip_row(row: Iterable[Span], width: int) -> Row:
             clipped.append((attribute, left[: len(text)]))
             left = left[len(text) :]
     return clipped
+
+
+def indented(rows: Sequence[Row], by: int = 2) -> list[Row]:
+    return [[("", " " * by), *row] if row else row for row in rows]
+
+
+def width_of(row: Row) -> int:
+    return cells(plain(row))
+
+
+def filled(row: Row, width: int) -> Row:
+    row = clip_row(row, width)
+    return [*row, ("", " " * max(width - width_of(row), 0))]
 
 
 class _Rows:
@@ -147,16 +159,6 @@ def wrap(spans: Iterable[Span], width: int) -> list[Row]:
     return out.rows
 
 
-def row_widget(row: Row) -> urwid.Text:
-    return urwid.Text(
-        [(attribute or None, text) for attribute, text in row if text] or "", wrap="clip"
-    )
-
-
-def rows_canvas(
-    rows: Sequence[Row], width: int, cursor: tuple[int, int] | None = None
-) -> urwid.CompositeCanvas:
-    canvas = urwid.CanvasCombine([(row_widget(row).render((width,)), None, False) for row in rows])
-    if cursor is not None:
-        canvas.cursor = (min(cursor[0], width - 1), cursor[1])
-    return canvas
+def window_top(top: int, index: int, count: int, height: int) -> int:
+    """The first row to show, moved as little as keeps row `index` in sight."""
+    return max(min(top, index, count - height), index - height + 1, 0)

@@ -29,13 +29,13 @@ from reprise.ui.terminal.editor.history import History
 from reprise.ui.terminal.footer import Footer
 from reprise.ui.terminal.link import Link
 from reprise.ui.terminal.outbox import Outbox
-from reprise.ui.terminal.overlays import Overlays
 from reprise.ui.terminal.rows import Row
 from reprise.ui.terminal.table import Table
 from reprise.ui.terminal.terminal import Terminal
 from reprise.ui.terminal.transcript.blocks import Block, Drawn, Kind, Notice
 from reprise.ui.terminal.transcript.look import Look
 from reprise.ui.terminal.transcript.pane import Pane
+from reprise.ui.terminal.widgets.overlays import Overlays
 
 R = TypeVar("R", bound=Message)
 Leaving = Literal["quit", "detach"]

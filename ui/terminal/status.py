@@ -7,9 +7,9 @@ from reprise.actors.text.cleaning import inert, one_line
 from reprise.actors.text.figures import counted, duration
 from reprise.actors.transcripts.calls import todo_tally
 from reprise.ui.terminal.conversation import Conversation
-from reprise.ui.terminal.rows import Row, Span, clip_row, plain
+from reprise.ui.terminal.rows import Row, Span, clip_row, indented, plain
 from reprise.ui.terminal.transcript.entries import shell_heading, todo_row
-from reprise.ui.terminal.transcript.look import indented, marked, output_rows
+from reprise.ui.terminal.transcript.look import marked, output_rows
 
 TICK_S = 0.125
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧"

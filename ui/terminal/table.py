@@ -35,11 +35,6 @@ class Key:
     when: Callable[["Shell"], bool] | None = None
     everywhere: bool = False  # also under a list or a page
 
-    @property
-    def label(self) -> str:
-        name = self.key.replace("meta ", "alt+").replace("ctrl ", "ctrl+")
-        return name.replace("shift ", "shift+")
-
 
 @dataclass
 class Table:

@@ -7,8 +7,9 @@ from collections.abc import Iterator, Sequence
 from reprise.actors.protocol.actions import Action, Card, Question
 from reprise.actors.text.cleaning import visible
 from reprise.actors.text.figures import counted, short_path
+from reprise.actors.text.unified import diff_lines
 from reprise.actors.transcripts.calls import in_words, verb_of
-from reprise.actors.transcripts.html.code import diff_block, diff_lines
+from reprise.actors.transcripts.html.code import diff_block
 from reprise.actors.transcripts.html.tags import Html, joined, tag
 
 # More than this may not all be in sight on a phone, so the card says how much there is.

@@ -9,8 +9,9 @@ from typing import Protocol
 from reprise.actors.protocol.content import Media, ToolCall, ToolResult
 from reprise.actors.text.cleaning import inert
 from reprise.actors.text.figures import counted, duration, short_path
+from reprise.actors.text.unified import diff_lines
 from reprise.actors.transcripts.calls import COUNTED_TOOLS, subject, verb_of
-from reprise.actors.transcripts.html.code import code_block, diff_block, diff_lines, output_block
+from reprise.actors.transcripts.html.code import code_block, diff_block, output_block
 from reprise.actors.transcripts.html.prose import prose
 from reprise.actors.transcripts.html.tags import Html, joined, tag
 

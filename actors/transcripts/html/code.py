@@ -1,12 +1,11 @@
 """Highlighted code, diffs and a command's output."""
 
-import re
-from collections.abc import Iterator
 from functools import lru_cache
 from itertools import groupby
 
 from reprise.actors.text.cleaning import as_printed, inert
 from reprise.actors.text.lexers import lexer_for
+from reprise.actors.text.unified import diff_lines
 from reprise.actors.transcripts.html.tags import Html, joined, tag
 
 # Some lexers take quadratic time over a minified line.
@@ -30,7 +29,6 @@ _CLASSES = {
     ("Name", "Tag"): "f",
     ("Generic", "Prompt"): "c",
 }
-_HUNK = re.compile(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@")
 
 
 def code_block(code: str, language: str = "") -> Html:
@@ -53,29 +51,6 @@ def diff_block(diff: str, named: bool = False) -> Html:
         del lines[:3]
     spans = (tag(f"span.{kind}", text, "\n", data_line=at) for kind, at, text in lines)
     return tag("pre.diff", tag("code", *spans))
-
-
-def diff_lines(diff: str) -> Iterator[tuple[str, str | None, str]]:
-    """Each line's kind, number and text. Hunks are counted off, since a removed `-- comment`
-    looks just like a file's header."""
-    old = new = old_left = new_left = 0
-    for line in diff.removesuffix("\n").split("\n"):
-        sign = line[:1]
-        if hunk := _HUNK.match(line):
-            old, old_left, new, new_left = (int(number or 1) for number in hunk.groups())
-            yield "hunk", None, line
-        elif old_left <= 0 and new_left <= 0:
-            is_header = line.startswith(("--- ", "+++ ", "diff ", "index "))
-            yield "file" if is_header else {"+": "add", "-": "del"}.get(sign, "same"), None, line
-        elif sign == "\\":
-            yield "hunk", None, line
-        else:
-            kind = {"+": "add", "-": "del"}.get(sign, "same")
-            yield kind, str(old if kind == "del" else new), line
-            if kind != "add":
-                old, old_left = old + 1, old_left - 1
-            if kind != "del":
-                new, new_left = new + 1, new_left - 1
 
 
 def _highlighted(code: str, language: str) -> Html:

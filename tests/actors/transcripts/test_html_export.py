@@ -10,9 +10,10 @@ from reprise.actors.protocol import excerpts
 from reprise.actors.protocol.content import Media, Thinking, ToolCall, ToolResult, UserMessage
 from reprise.actors.protocol.entries import Reminder
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.text.unified import diff_lines
 from reprise.actors.transcripts.document import gather
 from reprise.actors.transcripts.html import page
-from reprise.actors.transcripts.html.code import code_block, diff_lines
+from reprise.actors.transcripts.html.code import code_block
 from reprise.actors.transcripts.html.prose import prose
 from tests.support.exhibits import MARKUP, chain, document_of, everywhere, png, said
 

@@ -5,8 +5,7 @@ from hypothesis import strategies as st
 from reprise.actors.protocol.actions import Action, Card, Question
 from reprise.actors.protocol.conversation import AnswerCard
 from reprise.ui.terminal.cards import PAUSE_S, CardForm, Outcome
-from reprise.ui.terminal.painting import width_of
-from reprise.ui.terminal.rows import plain
+from reprise.ui.terminal.rows import plain, width_of
 
 LATER = PAUSE_S * 2
 

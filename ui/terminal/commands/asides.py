@@ -10,11 +10,11 @@ from weakref import WeakKeyDictionary
 from reprise.actors.protocol.context import AskAside
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import inert
-from reprise.ui.terminal.rows import Row
+from reprise.ui.terminal.rows import Row, indented
 from reprise.ui.terminal.shell import Shell
 from reprise.ui.terminal.table import SlashCommand
 from reprise.ui.terminal.transcript.blocks import Drawn
-from reprise.ui.terminal.transcript.look import Look, indented, marked
+from reprise.ui.terminal.transcript.look import Look, marked
 from reprise.ui.terminal.transcript.markdown import render_markdown
 
 

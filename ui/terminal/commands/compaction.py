@@ -23,14 +23,14 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import inert
 from reprise.actors.transcripts.compactions import NOTHING_TO_COMPACT, describe_record
 from reprise.ui.terminal.editor import external
-from reprise.ui.terminal.page import Page
-from reprise.ui.terminal.picker.search_list import Item, SearchList
-from reprise.ui.terminal.rows import Row, wrap
+from reprise.ui.terminal.rows import Row, indented, wrap
 from reprise.ui.terminal.setup.switch import switch_of
 from reprise.ui.terminal.shell import Shell
 from reprise.ui.terminal.table import SlashCommand
-from reprise.ui.terminal.transcript.look import Look, indented, marked
+from reprise.ui.terminal.transcript.look import Look, marked
 from reprise.ui.terminal.transcript.markdown import render_markdown
+from reprise.ui.terminal.widgets.page import Page
+from reprise.ui.terminal.widgets.search_list import Item, SearchList
 
 _FORM = "Task:\n\nDone:\n\nFacts:\n\nNext:"
 

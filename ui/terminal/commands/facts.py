@@ -8,10 +8,10 @@ from reprise.actors.protocol.sessions import Totals
 from reprise.actors.text.cleaning import inert
 from reprise.actors.text.figures import counted
 from reprise.ui.common import figures
-from reprise.ui.terminal.rows import Row, cells, pad, wrap
+from reprise.ui.terminal.painting import key_label
+from reprise.ui.terminal.rows import Row, cells, indented, pad, wrap
 from reprise.ui.terminal.shell import Shell
 from reprise.ui.terminal.table import SlashCommand, Table
-from reprise.ui.terminal.transcript.look import indented
 
 Pairs = Sequence[tuple[str, str]]
 
@@ -110,7 +110,7 @@ def command_pairs(table: Table) -> Pairs:
 
 
 def key_pairs(table: Table) -> Pairs:
-    return [*TYPING, *sorted((key.label, key.help) for key in table.keys.values())]
+    return [*TYPING, *sorted((key_label(key.key), key.help) for key in table.keys.values())]
 
 
 async def help_page(shell: Shell, _words: str) -> None:

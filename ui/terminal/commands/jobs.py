@@ -7,9 +7,9 @@ import urwid
 
 from reprise.ui.common.jobs import state_of
 from reprise.ui.terminal.job_page import show_job, stop_or_remove
-from reprise.ui.terminal.picker.search_list import Item, SearchList
 from reprise.ui.terminal.shell import Shell
 from reprise.ui.terminal.table import SlashCommand
+from reprise.ui.terminal.widgets.search_list import Item, SearchList
 
 _REFRESH_S = 0.5
 

@@ -10,10 +10,10 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings import endpoint
 from reprise.actors.settings.schema import ThinkingLevel
 from reprise.ui.terminal.conversation import Conversation
-from reprise.ui.terminal.picker.search_list import Item
 from reprise.ui.terminal.setup.switch import switch_of
 from reprise.ui.terminal.shell import Shell
 from reprise.ui.terminal.table import SlashCommand
+from reprise.ui.terminal.widgets.search_list import Item
 
 _LEVELS = ("default", *get_args(ThinkingLevel))
 

@@ -9,9 +9,9 @@ import urwid
 from reprise.actors.protocol.conversation import RevokeRule, SetMode
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.schema import Mode
-from reprise.ui.terminal.picker.search_list import Item, SearchList
 from reprise.ui.terminal.shell import Shell
 from reprise.ui.terminal.table import Key, SlashCommand
+from reprise.ui.terminal.widgets.search_list import Item, SearchList
 
 MEANINGS: dict[Mode, str] = {
     "manual": "edits and commands ask first",

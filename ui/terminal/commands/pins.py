@@ -5,11 +5,11 @@ from reprise.actors.protocol.context import ListCompactions, Pin, SetPin, Unpin
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import one_line
 from reprise.actors.transcripts.compactions import describe_record
-from reprise.ui.terminal.picker.search_list import Item, SearchList
 from reprise.ui.terminal.rows import Row
 from reprise.ui.terminal.shell import Shell
 from reprise.ui.terminal.table import SlashCommand
 from reprise.ui.terminal.transcript.look import Look, marked
+from reprise.ui.terminal.widgets.search_list import Item, SearchList
 
 
 async def pin(shell: Shell, words: str) -> None:

@@ -11,10 +11,9 @@ from reprise.actors.settings import loading, trust
 from reprise.actors.settings.paths import repository_root
 from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.figures import counted
-from reprise.ui.terminal.rows import Row, fold, wrap
+from reprise.ui.terminal.rows import Row, fold, indented, wrap
 from reprise.ui.terminal.shell import Shell
 from reprise.ui.terminal.table import SlashCommand
-from reprise.ui.terminal.transcript.look import indented
 
 _INKS = {"ready": "ok", "failed": "error", "restarting": "warning"}
 _NONE = {

@@ -7,10 +7,10 @@ from reprise.actors.protocol.context import MeasureWindow, WindowReport
 from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.figures import counted
 from reprise.actors.text.tokens import rounded
-from reprise.ui.terminal.rows import Row, Span, wrap
+from reprise.ui.terminal.rows import Row, Span, indented, wrap
 from reprise.ui.terminal.shell import Shell
 from reprise.ui.terminal.table import SlashCommand
-from reprise.ui.terminal.transcript.look import Look, indented
+from reprise.ui.terminal.transcript.look import Look
 
 _BAR_CELLS = 64
 # Neighbours differ in pattern as well as in colour, for terminals that have none.

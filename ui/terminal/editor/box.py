@@ -20,7 +20,8 @@ from reprise.ui.terminal.editor.history import History, Search
 from reprise.ui.terminal.editor.layout import Layout, line_of
 from reprise.ui.terminal.editor.mentions import attachments, dropped_images, existing_file
 from reprise.ui.terminal.editor.pastes import Paste
-from reprise.ui.terminal.rows import Row, clip_row, rows_canvas
+from reprise.ui.terminal.painting import paint
+from reprise.ui.terminal.rows import Row, clip_row
 
 # Text that comes back from history or an editor is there to be read, so it folds later.
 RECALLED_FOLD_SCALE = 20
@@ -300,9 +301,6 @@ class InputBox(urwid.Widget):
     def rows(self, size: tuple[int], focus: bool = False) -> int:
         return len(self._picture(size[0])[0])
 
-    def get_cursor_coords(self, size: tuple[int]) -> tuple[int, int]:
-        return self._picture(size[0])[1]
-
     def render(self, size: Any, focus: bool = False) -> urwid.Canvas:
         rows, cursor = self._picture(size[0])
-        return rows_canvas(rows, size[0], cursor if focus else None)
+        return paint(rows, size[0], cursor=cursor if focus else None)

@@ -4,8 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from reprise.actors.text.cleaning import visible
-from reprise.ui.terminal.picker.panel import window_top
-from reprise.ui.terminal.rows import Row, cells, clip, graphemes
+from reprise.ui.terminal.rows import Row, cells, clip, graphemes, window_top
 
 MAX_ROWS = 10
 PROMPT = "› "

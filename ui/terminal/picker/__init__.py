@@ -1,1 +1,1 @@
-"""Lists to choose from, and the session picker."""
+"""Finding a saved session: the picker, and the matches of /recall."""

@@ -10,17 +10,10 @@ from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.store import words as indexed
 from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.figures import counted, short_path
-from reprise.ui.terminal.picker.panel import (
-    Cursor,
-    Panel,
-    filled,
-    highlighted,
-    hint_rows,
-    window_top,
-)
-from reprise.ui.terminal.picker.search_list import moved
 from reprise.ui.terminal.picker.session_rows import ago, title_of
-from reprise.ui.terminal.rows import Row, cells, wrap
+from reprise.ui.terminal.rows import Row, cells, filled, window_top, wrap
+from reprise.ui.terminal.widgets.panel import Cursor, Panel, highlighted, hint_rows
+from reprise.ui.terminal.widgets.search_list import moved
 
 _SPEAKERS = {"user": "you", "assistant": "agent", "tool": "tool"}
 _LABEL_CELLS = 8

@@ -9,9 +9,8 @@ from reprise.actors.protocol.gateway import Activity
 from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.protocol.titles import Browsed
 from reprise.actors.text.cleaning import one_line
-from reprise.ui.terminal.picker.panel import filled
-from reprise.ui.terminal.picker.search_list import with_matches
-from reprise.ui.terminal.rows import Row, Span, cells, clip, pad, plain
+from reprise.ui.terminal.rows import Row, Span, cells, clip, filled, pad, width_of
+from reprise.ui.terminal.widgets.search_list import with_matches
 
 _AGES = (("y", 365 * 86400), ("mo", 30 * 86400), ("d", 86400), ("h", 3600), ("m", 60))
 _GAP = 2
@@ -74,14 +73,14 @@ def _name(session: Browsed, words: str, width: int) -> Row:
     row = [*with_matches("", title, words), ("list.dim", twin)]
     if session.quote:
         quote = one_line(session.quote, 160)
-        spare = width - cells(plain(row)) - 3
+        spare = width - width_of(row) - 3
         first = re.search("|".join(map(re.escape, words.split())), quote, re.IGNORECASE)
         if first and cells(quote[: first.end()]) >= spare:
             quote = "…" + quote[first.start() :]
         return [*row, *with_matches("list.dim", f"  “{quote}”", words)]
     if info.tags:
         row.append(("list.title", "".join(f" #{one_line(tag, 30)}" for tag in info.tags)))
-    if (gist := _gist(info)) and width - cells(plain(row)) >= 12:
+    if (gist := _gist(info)) and width - width_of(row) >= 12:
         row.append(("list.dim", f"  {gist}"))
     return row
 

@@ -16,12 +16,12 @@ from reprise.actors.protocol.titles import BrowseSessions, SessionPage
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import inert, one_line
 from reprise.actors.text.figures import short_path
-from reprise.ui.terminal.picker.line_edit import LineEdit
-from reprise.ui.terminal.picker.panel import Cursor, Panel, highlighted, hint_rows, window_top
-from reprise.ui.terminal.picker.search_list import moved
 from reprise.ui.terminal.picker.session_pages import SessionPages, query_for
 from reprise.ui.terminal.picker.session_rows import Setting, session_rows, title_of
-from reprise.ui.terminal.rows import Row, wrap
+from reprise.ui.terminal.rows import Row, window_top, wrap
+from reprise.ui.terminal.widgets.line_edit import LineEdit
+from reprise.ui.terminal.widgets.panel import Cursor, Panel, highlighted, hint_rows
+from reprise.ui.terminal.widgets.search_list import moved
 
 # Other terminals add sessions, and titles arrive in the background.
 REFRESH_S = 2.0

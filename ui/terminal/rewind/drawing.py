@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 
 from reprise.actors.protocol.rewind import Point, Tree
-from reprise.actors.text.figures import ago, counted
-from reprise.ui.terminal.picker.search_list import Item
+from reprise.actors.text.figures import counted
+from reprise.ui.cli.tables import ago
+from reprise.ui.terminal.widgets.search_list import Item
 
 OWN = frozenset({"prompt", "steering"})
 _MARKS = {

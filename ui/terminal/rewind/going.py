@@ -21,12 +21,12 @@ from reprise.actors.protocol.store import ReadHistory
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.figures import counted
-from reprise.ui.common import worktree
-from reprise.ui.terminal.picker.search_list import Item
+from reprise.ui.cli import worktree
 from reprise.ui.terminal.rewind.drawing import OWN, tree_items, turn_items
 from reprise.ui.terminal.rewind.lists import Actions, PointList
 from reprise.ui.terminal.rewind.preview import Question, show_diffs
 from reprise.ui.terminal.shell import Shell
+from reprise.ui.terminal.widgets.search_list import Item
 
 _WORKTREE = "--worktree"
 _LONG_MESSAGES = 1000

@@ -6,11 +6,11 @@ from dataclasses import replace
 import trio
 
 from reprise.actors.protocol.rewind import Point, ReadTree, SearchTree, SetLabel, Tree
-from reprise.ui.terminal.picker.line_edit import LineEdit
-from reprise.ui.terminal.picker.panel import Cursor, Panel, hint_rows
-from reprise.ui.terminal.picker.search_list import Item, SearchList
 from reprise.ui.terminal.rows import Row
 from reprise.ui.terminal.shell import Shell
+from reprise.ui.terminal.widgets.line_edit import LineEdit
+from reprise.ui.terminal.widgets.panel import Cursor, Panel, hint_rows
+from reprise.ui.terminal.widgets.search_list import Item, SearchList
 
 _TYPING_PAUSE_S = 0.2
 

@@ -8,11 +8,11 @@ from functools import partial
 from reprise.actors.protocol.rewind import FileLine, MakeMove, Move, Preview, PreviewMove, Scope
 from reprise.actors.text.cleaning import inert, one_line, visible
 from reprise.actors.text.figures import counted
-from reprise.ui.terminal.page import Page
-from reprise.ui.terminal.rows import Row, wrap
+from reprise.ui.terminal.rows import Row, indented, wrap
 from reprise.ui.terminal.shell import Shell
-from reprise.ui.terminal.transcript.look import indented, marked
+from reprise.ui.terminal.transcript.look import marked
 from reprise.ui.terminal.transcript.markdown_code import render_diff
+from reprise.ui.terminal.widgets.page import Page
 
 _MOST_FILES = 2000
 _MARKS = {

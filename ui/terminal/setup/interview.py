@@ -10,11 +10,11 @@ from reprise.actors.settings.endpoint import VENDORS
 from reprise.actors.settings.schema import Api
 from reprise.actors.text.figures import short_path
 from reprise.ui.common.probe import Offer, probe
-from reprise.ui.terminal.picker.line_edit import LineEdit
-from reprise.ui.terminal.picker.search_list import Item
 from reprise.ui.terminal.setup.choices import LOCAL, Changes, Server, checked_address, checked_key
-from reprise.ui.terminal.setup.form import Form
 from reprise.ui.terminal.shell import Shell
+from reprise.ui.terminal.widgets.form import Form
+from reprise.ui.terminal.widgets.line_edit import LineEdit
+from reprise.ui.terminal.widgets.search_list import Item
 
 _WAYS = (
     Item("ANTHROPIC", "Anthropic", "with your API key"),

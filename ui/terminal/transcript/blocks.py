@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from reprise.actors.text.cleaning import inert
 from reprise.actors.text.figures import duration
-from reprise.ui.terminal.rows import Row, wrap
-from reprise.ui.terminal.transcript.look import Look, indented, marked
+from reprise.ui.terminal.rows import Row, indented, wrap
+from reprise.ui.terminal.transcript.look import Look, marked
 from reprise.ui.terminal.transcript.markdown import MarkdownStream
 
 Kind = Literal["info", "warning", "error"]

@@ -7,10 +7,9 @@ from reprise.actors.protocol.content import ToolCall, ToolResult
 from reprise.actors.text.cleaning import inert
 from reprise.actors.text.figures import counted, duration, short_path
 from reprise.actors.transcripts.calls import COUNTED_TOOLS, subject, verb_of
-from reprise.ui.terminal.painting import width_of
-from reprise.ui.terminal.rows import Row, clip_row, fold, wrap
+from reprise.ui.terminal.rows import Row, clip_row, fold, indented, width_of, wrap
 from reprise.ui.terminal.transcript.blocks import Block
-from reprise.ui.terminal.transcript.look import Look, barred, indented, output_rows, shortened
+from reprise.ui.terminal.transcript.look import Look, barred, output_rows, shortened
 from reprise.ui.terminal.transcript.markdown_code import render_diff
 
 _MARKS = {

@@ -14,9 +14,8 @@ from reprise.actors.protocol.entries import (
 from reprise.actors.text.cleaning import inert, one_line
 from reprise.actors.text.figures import counted, duration, short_path
 from reprise.actors.transcripts.calls import todo_tally
-from reprise.ui.terminal.painting import width_of
-from reprise.ui.terminal.rows import Row, clip_row, wrap
-from reprise.ui.terminal.transcript.look import Look, Renderers, indented, marked, output_rows
+from reprise.ui.terminal.rows import Row, clip_row, indented, width_of, wrap
+from reprise.ui.terminal.transcript.look import Look, Renderers, marked, output_rows
 
 _PROMPT_ROWS = 12
 _PROMPT_CHARS = 4000

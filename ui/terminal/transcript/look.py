@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from reprise.actors.text.cleaning import as_printed
 from reprise.actors.text.figures import counted
-from reprise.ui.terminal.rows import Row, Span, clip, fold, wrap
+from reprise.ui.terminal.rows import Row, Span, clip, fold, indented, wrap
 
 
 class Look(NamedTuple):
@@ -16,10 +16,6 @@ class Look(NamedTuple):
 
 
 Renderers = dict[type, Callable[[Any, Look], list[Row]]]
-
-
-def indented(rows: Sequence[Row], by: int = 2) -> list[Row]:
-    return [[("", " " * by), *row] if row else row for row in rows]
 
 
 def marked(mark: Span, spans: Sequence[Span], width: int) -> list[Row]:

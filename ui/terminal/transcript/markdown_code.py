@@ -1,6 +1,5 @@
 """Highlighted code and coloured diffs."""
 
-import re
 from functools import lru_cache
 
 from reprise.actors.text.cleaning import inert
@@ -35,8 +34,7 @@ _ATTRIBUTES = {
     "Generic.Heading": "diff.hunk",
     "Generic.Prompt": "code.comment",
 }
-_HUNK = re.compile(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@")
-_SIGNS = {"+": "diff.added", "-": "diff.removed"}
+_DIFF_INKS = {"add": "diff.added", "del": "diff.removed", "same": ""}
 
 
 @lru_cache(maxsize=256)
@@ -80,38 +78,17 @@ def render_code(code: str, language: str, width: int) -> list[Row]:
     return rows
 
 
-def _numbered(diff: str) -> list[tuple[str, str, str]]:
-    """Each line's number, attribute and text. The counts in a hunk's header tell a removed
-    "-- comment" from the header of the next file."""
-    lines = []
-    old = new = old_left = new_left = 0
-    for line in inert(diff).removesuffix("\n").split("\n"):
-        sign = line[:1]
-        if hunk := _HUNK.match(line):
-            old, old_left, new, new_left = (int(number or 1) for number in hunk.groups())
-            lines.append(("", "diff.hunk", line))
-        elif (old_left > 0 or new_left > 0) and sign in ("+", "-", " ", ""):
-            lines.append((str(old if sign == "-" else new), _SIGNS.get(sign, ""), line))
-            if sign != "+":
-                old, old_left = old + 1, old_left - 1
-            if sign != "-":
-                new, new_left = new + 1, new_left - 1
-        elif line.startswith(("--- ", "+++ ", "diff ", "index ", "@@", "\\", "*** ")):
-            lines.append(("", "diff.hunk", line))
-        else:
-            lines.append(("", _SIGNS.get(sign, ""), line))
-    return lines
-
-
 def render_diff(diff: str, width: int) -> list[Row]:
     """A unified diff, with line numbers where there is room for them."""
-    lines = _numbered(diff) if diff else []
-    digits = max((len(number) for number, _, _ in lines), default=0)
+    from reprise.actors.text.unified import diff_lines
+
+    lines = list(diff_lines(inert(diff))) if diff else []
+    digits = max((len(number or "") for _, number, _ in lines), default=0)
     gutter = digits + 1 if digits and width >= digits + 24 else 0
     rows: list[Row] = []
-    for number, attribute, text in lines:
-        sign, rest = text[:1], text[1:].expandtabs(4)
-        for row in fold([(attribute, sign + rest)], width - gutter):
-            rows.append([("diff.gutter", f"{number:>{digits}} "), *row] if gutter else row)
-            number = ""
+    for kind, number, text in lines:
+        shown = text[:1] + text[1:].expandtabs(4)
+        for row in fold([(_DIFF_INKS.get(kind, "diff.hunk"), shown)], width - gutter):
+            rows.append([("diff.gutter", f"{number or '':>{digits}} "), *row] if gutter else row)
+            number = None
     return rows

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from reprise.ui.terminal.rows import Row, cells, plain, wrap
+from reprise.ui.terminal.rows import Row, cells, plain, width_of, wrap
 
 NARROWEST_COLUMN = 10
 _BETWEEN = ("md.border", " │ ")
@@ -20,7 +20,7 @@ def _column_widths(wanted: list[int], room: int) -> list[int] | None:
 
 
 def _aligned(row: Row, width: int, align: str) -> Row:
-    spare = width - cells(plain(row))
+    spare = width - width_of(row)
     left = {"right": spare, "center": spare // 2}.get(align, 0)
     return [span for span in [("", " " * left), *row, ("", " " * (spare - left))] if span[1]]
 

@@ -3,12 +3,12 @@
 import re
 from dataclasses import dataclass
 
-from reprise.ui.terminal.page import WHEEL_ROWS
 from reprise.ui.terminal.painting import restyled
 from reprise.ui.terminal.rows import Row, head, plain
 from reprise.ui.terminal.transcript.blocks import Block
 from reprise.ui.terminal.transcript.look import Look
 from reprise.ui.terminal.transcript.viewport import Place, Viewport
+from reprise.ui.terminal.widgets.page import WHEEL_ROWS
 
 Point = tuple[Place, int]  # a row, and a character in it
 _MARGIN = re.compile(r"^(  │ |[›↳] |  )")

@@ -61,7 +61,7 @@ def test_shell_keys(keys, after):
 
 async def test_lines_and_sending(box):
     press(box, *"long", "ctrl j", "b", "meta enter", *"cde\\", "enter", *"four", "up", "up", "up")
-    assert (shown(box, 20), box.get_cursor_coords((20,))) == (
+    assert (shown(box, 20), box.render((20,), True).cursor) == (
         ["› long", "  b", "  cde", "  four"],
         (6, 0),
     )

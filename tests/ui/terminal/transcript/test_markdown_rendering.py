@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reprise.ui.terminal.rows import cells, clip, plain, rows_canvas, wrap
+from reprise.ui.terminal.painting import paint
+from reprise.ui.terminal.rows import cells, clip, plain, wrap
 from reprise.ui.terminal.transcript import markdown_blocks
 from reprise.ui.terminal.transcript.markdown import MarkdownStream, render_markdown
 from reprise.ui.terminal.transcript.markdown_code import render_diff
@@ -78,7 +79,9 @@ def test_a_table_wraps_its_cells_and_then_becomes_records():
 def test_rows_fit_at_any_width(width):
     rows = render_markdown(DOCUMENT, width)
     assert max(cells(plain(row)) for row in rows) <= width
-    assert rows_canvas(rows, width).rows() == len(rows)
+    assert [line.decode().rstrip() for line in paint(rows, width).text] == [
+        plain(row).rstrip() for row in rows
+    ]
     assert (FAMILY in "\n".join(map(plain, rows))) == (width > 1)
 
 

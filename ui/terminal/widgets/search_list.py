@@ -6,16 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from reprise.actors.text.cleaning import inert, one_line
-from reprise.ui.terminal.picker.line_edit import LineEdit
-from reprise.ui.terminal.picker.panel import (
-    Cursor,
-    Panel,
-    filled,
-    highlighted,
-    hint_rows,
-    window_top,
-)
-from reprise.ui.terminal.rows import Row, cells, clip, wrap
+from reprise.ui.terminal.rows import Row, cells, clip, filled, window_top, wrap
+from reprise.ui.terminal.widgets.line_edit import LineEdit
+from reprise.ui.terminal.widgets.panel import Cursor, Panel, highlighted, hint_rows
 
 
 @dataclass(frozen=True)

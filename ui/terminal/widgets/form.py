@@ -1,12 +1,12 @@
-"""One question of the set-up. What is typed here goes nowhere but to `accept`."""
+"""One question with a line to answer it on. What is typed goes nowhere but to `accept`."""
 
 from collections.abc import Callable
 
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import inert
-from reprise.ui.terminal.picker.line_edit import LineEdit
-from reprise.ui.terminal.picker.panel import Cursor, Panel, hint_rows
 from reprise.ui.terminal.rows import Row, wrap
+from reprise.ui.terminal.widgets.line_edit import LineEdit
+from reprise.ui.terminal.widgets.panel import Cursor, Panel, hint_rows
 
 
 class Form(Panel):

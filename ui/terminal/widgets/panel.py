@@ -6,24 +6,20 @@ from typing import Any, ClassVar
 import urwid
 
 from reprise.actors.text.cleaning import one_line
+from reprise.ui.terminal.painting import key_label, paint
 from reprise.ui.terminal.rows import (
     Row,
     cells,
     clip,
-    clip_row,
+    filled,
     plain,
-    rows_canvas,
+    width_of,
 )
 
 # In less room than this, every cell goes to the content.
 FRAMED_FROM = (24, 7)
 
 Cursor = tuple[int, int] | None
-
-
-def filled(row: Row, width: int) -> Row:
-    row = clip_row(row, width)
-    return [*row, ("", " " * max(width - cells(plain(row)), 0))]
 
 
 def highlighted(row: Row, width: int) -> Row:
@@ -34,17 +30,12 @@ def hint_rows(hints: Sequence[tuple[str, str]], width: int, most: int = 3) -> li
     """Keys and what they do, on as few rows as they fit."""
     rows: list[Row] = []
     for key, meaning in hints:
-        hint = [("", key.replace("meta ", "alt+").replace(" ", "+")), ("list.dim", f" {meaning}")]
-        if rows and cells(plain(rows[-1] + hint)) + 3 <= width:
+        hint = [("", key_label(key)), ("list.dim", f" {meaning}")]
+        if rows and width_of(rows[-1] + hint) + 3 <= width:
             rows[-1] += [("list.dim", " · "), *hint]
         else:
             rows.append(hint)
     return rows[:most]
-
-
-def window_top(top: int, index: int, count: int, height: int) -> int:
-    """The first row to show, moved as little as keeps row `index` in sight."""
-    return max(min(top, index, count - height), index - height + 1, 0)
 
 
 class Panel(urwid.Widget):
@@ -92,4 +83,4 @@ class Panel(urwid.Widget):
                 [("list.border", f"╰{'─' * (width - 2)}╯")],
             ]
             cursor = cursor and (min(cursor[0], inner_width) + 2, cursor[1] + 1)
-        return rows_canvas(rows, width, cursor)
+        return paint(rows, width, cursor=cursor)

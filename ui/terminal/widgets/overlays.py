@@ -8,9 +8,9 @@ import trio
 import urwid
 
 from reprise.actors.text.cleaning import inert
-from reprise.ui.terminal.page import Page
-from reprise.ui.terminal.picker.search_list import Item, SearchList
 from reprise.ui.terminal.rows import Row, wrap
+from reprise.ui.terminal.widgets.page import Page
+from reprise.ui.terminal.widgets.search_list import Item, SearchList
 
 T = TypeVar("T")
 Height = int | Callable[[int], int] | None  # rows; rows for a width; or the whole screen

@@ -6,8 +6,7 @@ from typing import Any, ClassVar
 import urwid
 
 from reprise.ui.terminal.painting import hints, paint, rule
-from reprise.ui.terminal.rows import Row
-from reprise.ui.terminal.transcript.look import indented
+from reprise.ui.terminal.rows import Row, indented
 
 WHEEL_ROWS = {4: -3, 5: 3}
 

@@ -1,0 +1,32 @@
+"""Reading a unified diff, in order to show it."""
+
+import re
+from collections.abc import Iterator
+
+_HUNK = re.compile(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@")
+_KINDS = {"+": "add", "-": "del"}
+_FILE_HEADERS = ("--- ", "+++ ", "diff ", "index ", "*** ")
+
+
+def diff_lines(diff: str) -> Iterator[tuple[str, str | None, str]]:
+    """Each line's kind, number and text. Hunks are counted off, since a removed `-- comment`
+    looks just like a file's header."""
+    old = new = old_left = new_left = 0
+    for line in diff.removesuffix("\n").split("\n"):
+        sign = line[:1]
+        if hunk := _HUNK.match(line):
+            old, old_left, new, new_left = (int(number or 1) for number in hunk.groups())
+            yield "hunk", None, line
+        elif sign == "\\":
+            yield "hunk", None, line
+        elif (old_left <= 0 and new_left <= 0) or sign not in ("+", "-", " ", ""):
+            # Outside a hunk, or in one that was cut short or whose counts a model made up.
+            kind = "hunk" if line.startswith("@@") else _KINDS.get(sign, "same")
+            yield "file" if line.startswith(_FILE_HEADERS) else kind, None, line
+        else:
+            kind = _KINDS.get(sign, "same")
+            yield kind, str(old if kind == "del" else new), line
+            if kind != "add":
+                old, old_left = old + 1, old_left - 1
+            if kind != "del":
+                new, new_left = new + 1, new_left - 1

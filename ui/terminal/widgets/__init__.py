@@ -1,0 +1,1 @@
+"""Lists, pages and forms that know nothing of sessions, and the stack that shows them."""
