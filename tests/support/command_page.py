@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from reprise.ui.terminal import table
-from reprise.ui.terminal.commands.facts import command_pairs, key_pairs
+from reprise.ui.terminal.commands.help import command_pairs, key_pairs
 
 PAGE = Path(__file__).parents[2] / "docs" / "commands.md"
 

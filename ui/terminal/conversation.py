@@ -80,6 +80,13 @@ class Conversation:
         return self.viewport.log
 
     @property
+    def is_working(self) -> bool:
+        """Whether this terminal has anything to interrupt."""
+        state = self.view.state
+        busy = state.running or state.progress or state.notice_due
+        return self.view.holder is None and bool(busy)
+
+    @property
     def resumed_line(self) -> str:
         return " · ".join(filter(None, (f"Resumed {self.id}", self.view.info.title)))
 

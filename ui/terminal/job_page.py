@@ -1,9 +1,6 @@
 """A job's page: its state, and the end of its log."""
 
-from collections.abc import Callable
-
 import trio
-import urwid
 
 from reprise.actors.protocol.conversation import StopJob
 from reprise.actors.protocol.job import JobInfo
@@ -49,7 +46,7 @@ async def show_job(shell: Shell, job_id: str) -> None:
         follows_end=True,
     )
 
-    async def refresh() -> None:
+    async def refresh(page: Page) -> None:
         nonlocal job, text
         browsing = False
         while True:
@@ -70,11 +67,5 @@ async def show_job(shell: Shell, job_id: str) -> None:
                     shell.redraw()
             await trio.sleep(_REFRESH_S)
 
-    def build(_done: Callable[[None], None]) -> urwid.Widget:
-        page.actions["ctrl k"] = lambda: shell.spawn(stop_or_remove, shell, job_id)
-        return page
-
-    async with trio.open_nursery() as nursery:
-        nursery.start_soon(refresh)
-        await shell.overlays.show(build, rows=None)
-        nursery.cancel_scope.cancel()
+    page.actions["ctrl k"] = lambda: shell.spawn(stop_or_remove, shell, job_id)
+    await shell.overlays.show(lambda _: page, None, refresh)

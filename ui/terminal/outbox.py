@@ -19,6 +19,7 @@ from reprise.actors.protocol.knowledge import (
 from reprise.actors.runtime.errors import Refused
 from reprise.ui.terminal.conversation import Conversation
 from reprise.ui.terminal.editor.box import Submission
+from reprise.ui.terminal.editor.mentions import mention
 from reprise.ui.terminal.transcript.blocks import Prose
 
 if TYPE_CHECKING:
@@ -171,7 +172,7 @@ class Outbox:
 def _as_typed(prompt: Prompt) -> str:
     """With a mention of each file that the text does not name already."""
     mentions = [
-        f'@"{file}"' if " " in file else f"@{file}"
+        mention(file)
         for file in prompt.files
         if not re.search(rf"@.*{re.escape(file.rpartition('/')[2])}", prompt.text)
     ]

@@ -6,7 +6,9 @@ from functools import lru_cache
 import urwid
 
 from reprise.actors.text.cleaning import inert
-from reprise.ui.terminal.rows import Row, Span, cells, clip_row, width_of
+from reprise.ui.terminal.rows import Row, Span, cells, clip_row, indented, pad, width_of, wrap
+
+Pairs = Sequence[tuple[str, str]]
 
 
 def paint(
@@ -72,3 +74,16 @@ def restyled(row: Row, start: int, end: int, attribute: str) -> Row:
         changed += [part for part in parts if part[1]]
         start, end = start - len(text), end - len(text)
     return changed
+
+
+def pair_rows(pairs: Pairs, width: int, ink: str = "dim") -> list[Row]:
+    """Two columns, or one where two would not fit."""
+    left = max(cells(name) for name, _ in pairs) + 2
+    rows: list[Row] = []
+    for name, text in pairs:
+        if left > width // 2:
+            rows += [*wrap([(ink, name)], width), *indented(wrap([("", inert(text))], width - 2))]
+        else:
+            first, *rest = wrap([("", inert(text))], width - left)
+            rows += [[(ink, pad(name, left)), *first], *indented(rest, left)]
+    return rows

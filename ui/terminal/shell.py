@@ -19,7 +19,6 @@ from reprise.actors.runtime.message import Message, Returns
 from reprise.actors.settings.typed import history_path
 from reprise.actors.text.cleaning import inert
 from reprise.actors.text.figures import counted
-from reprise.supervisor.client import Client
 from reprise.ui.common.history import whole_branch
 from reprise.ui.common.startup import Startup
 from reprise.ui.terminal.conversation import Means
@@ -73,10 +72,6 @@ class Shell:
             suspend=terminal.suspended,
             notify=self.flash,
         )
-
-    @property
-    def client(self) -> Client:
-        return self.link.client
 
     @property
     def view(self) -> Snapshot:

@@ -4,7 +4,6 @@ import time
 from collections.abc import Awaitable, Callable
 from functools import partial
 
-import trio
 import urwid
 
 from reprise.actors.protocol.context import (
@@ -30,7 +29,7 @@ from reprise.ui.terminal.table import SlashCommand
 from reprise.ui.terminal.transcript.look import Look, marked
 from reprise.ui.terminal.transcript.markdown import render_markdown
 from reprise.ui.terminal.widgets.page import Page
-from reprise.ui.terminal.widgets.search_list import Item, SearchList
+from reprise.ui.terminal.widgets.search_list import Item, SearchList, list_height
 
 _FORM = "Task:\n\nDone:\n\nFacts:\n\nNext:"
 
@@ -98,11 +97,9 @@ async def _in_editor(shell: Shell, start: str, save: Callable[[str], Awaitable[N
     """If the text is refused, the user may go back to it, so that their work is not lost."""
     if shell.view.state.running:
         raise Refused("invalid", "The summary cannot be changed while a turn is running")
-    text, command = start, external.editor_command()
+    text = start
     while True:
-        with shell.terminal.suspended():
-            edit = partial(external.edit, command, text)
-            text = await trio.to_thread.run_sync(edit, abandon_on_cancel=True)
+        text = await external.edit(text, shell.terminal.suspended)
         if text.strip() == start:
             shell.flash("The summary is unchanged")
             return
@@ -134,7 +131,7 @@ async def _history(shell: Shell, found: Compactions) -> None:
             choose_hint="as a new session",
         )
 
-    if chosen := await shell.overlays.show(build, rows=min(18, len(items) + 7)):
+    if chosen := await shell.overlays.show(build, rows=list_height(len(items))):
         saved, in_place = chosen
         if in_place:
             await shell.call(OpenBeforeCompaction(compaction=saved.entry))

@@ -1,47 +1,16 @@
-"""What a session is, what it has cost, and what can be typed."""
+"""What a session is, and what it has cost."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 
 from reprise.actors.protocol.content import AssistantMessage, totals_of
 from reprise.actors.protocol.sessions import Totals
 from reprise.actors.text.cleaning import inert
 from reprise.actors.text.figures import counted
 from reprise.ui.common import figures
-from reprise.ui.terminal.painting import key_label
-from reprise.ui.terminal.rows import Row, cells, indented, pad, wrap
+from reprise.ui.terminal.painting import Pairs, pair_rows
+from reprise.ui.terminal.rows import indented
 from reprise.ui.terminal.shell import Shell
-from reprise.ui.terminal.table import SlashCommand, Table
-
-Pairs = Sequence[tuple[str, str]]
-
-# These belong to the input box and the mouse, which the table of keys does not reach.
-TYPING: Pairs = (
-    ("enter", "Send; during a turn, steer it after the current step"),
-    ("ctrl+q, tab", "Queue the message as a turn of its own"),
-    ("ctrl+j, alt+enter", "A new line"),
-    ("↑ ↓, ctrl+r", "Walk through earlier messages, or search them"),
-    ("↓", "In an empty box, select a running subagent or job"),
-    ("ctrl+a e k u w y", "Edit as in a shell, and so do alt+b f d; ctrl+_ undoes"),
-    ("ctrl+g", "Edit the draft in $EDITOR"),
-    ("@file", "Attach a file or an image"),
-    ("!command", "Run it, and share its output with the model"),
-    ("!!command", "Run it, and keep its output from the model"),
-    ("mouse", "The wheel scrolls, a click unfolds a call or opens a record, a drag copies"),
-)
-
-
-def pair_rows(pairs: Pairs, width: int, ink: str = "dim") -> list[Row]:
-    """Two columns, or one where two would not fit."""
-    left = max(cells(name) for name, _ in pairs) + 2
-    rows: list[Row] = []
-    for name, text in pairs:
-        if left > width // 2:
-            rows += [*wrap([(ink, name)], width), *indented(wrap([("", inert(text))], width - 2))]
-        else:
-            first, *rest = wrap([("", inert(text))], width - left)
-            rows += [[(ink, pad(name, left)), *first], *indented(rest, left)]
-    return rows
+from reprise.ui.terminal.table import SlashCommand
 
 
 def _print(shell: Shell, title: str, pairs: Pairs) -> None:
@@ -99,32 +68,7 @@ async def usage(shell: Shell, _words: str) -> None:
     _print(shell, "Usage", pairs)
 
 
-def command_pairs(table: Table) -> Pairs:
-    return [
-        (
-            inert(f"/{name} {usage}".rstrip()),
-            about + (f" (also /{', /'.join(aliases)})" if aliases else ""),
-        )
-        for name, usage, about, aliases in table.listed()
-    ]
-
-
-def key_pairs(table: Table) -> Pairs:
-    return [*TYPING, *sorted((key_label(key.key), key.help) for key in table.keys.values())]
-
-
-async def help_page(shell: Shell, _words: str) -> None:
-    def rows(width: int) -> list[Row]:
-        commands = pair_rows(command_pairs(shell.table), width, "accent")
-        keys = pair_rows(key_pairs(shell.table), width, "accent")
-        return [[("bold", "Keys")], *keys, [], [("bold", "Commands")], *commands]
-
-    await shell.review_commands()
-    await shell.overlays.page("Help", rows)
-
-
 COMMANDS = [
     SlashCommand("session", "Show this session's id, folder, model and size", session),
     SlashCommand("usage", "Show the tokens and cost, by model", usage, ("cost",)),
-    SlashCommand("help", "List the keys and commands", help_page),
 ]

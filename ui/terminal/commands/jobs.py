@@ -3,13 +3,12 @@
 from collections.abc import Callable
 
 import trio
-import urwid
 
 from reprise.ui.common.jobs import state_of
 from reprise.ui.terminal.job_page import show_job, stop_or_remove
 from reprise.ui.terminal.shell import Shell
 from reprise.ui.terminal.table import SlashCommand
-from reprise.ui.terminal.widgets.search_list import Item, SearchList
+from reprise.ui.terminal.widgets.search_list import Item, SearchList, list_height
 
 _REFRESH_S = 0.5
 
@@ -32,8 +31,8 @@ async def jobs(shell: Shell, job_id: str) -> None:
                 listing.set_items(shown := items)
                 shell.redraw()
 
-    def build(done: Callable[[None], None]) -> urwid.Widget:
-        listing = SearchList(
+    def build(done: Callable[[None], None]) -> SearchList:
+        return SearchList(
             "Jobs",
             _items(shell),
             on_choose=lambda item: shell.spawn(show_job, shell, item.key),
@@ -47,12 +46,8 @@ async def jobs(shell: Shell, job_id: str) -> None:
             empty="This conversation has no jobs",
             choose_hint="open",
         )
-        nursery.start_soon(refresh, listing)
-        return listing
 
-    async with trio.open_nursery() as nursery:
-        await shell.overlays.show(build, rows=min(18, max(1, len(shell.view.state.jobs)) + 7))
-        nursery.cancel_scope.cancel()
+    await shell.overlays.show(build, list_height(len(shell.view.state.jobs)), refresh)
 
 
 COMMANDS = [SlashCommand("jobs", "List, read and stop background jobs", jobs, ("tasks",), "[id]")]

@@ -59,7 +59,9 @@ async def model(shell: Shell, name: str) -> None:
     if not typed:
         now = shell.conversations.current.choices.get("model") or shell.view.state.model
         empty = "The server lists no models; name one with /model NAME"
-        item = await shell.overlays.choose("Model", await _offered(shell), now, empty)
+        item = await shell.overlays.choose(
+            "Model", await _offered(shell), selected=now, empty=empty
+        )
         if item is None:
             return
         name = item.key
@@ -90,7 +92,8 @@ async def thinking(shell: Shell, level: str) -> None:
     if not level:
         now = shell.conversations.current.choices.get("thinking", shell.startup.settings.thinking)
         items = [Item(one, one, "left to the model" * (one == "default")) for one in _LEVELS]
-        if (item := await shell.overlays.choose("Thinking", items, now or "default")) is None:
+        item = await shell.overlays.choose("Thinking", items, selected=now or "default")
+        if item is None:
             return
         level = item.key
     if level not in _LEVELS:

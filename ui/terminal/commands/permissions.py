@@ -11,7 +11,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.schema import Mode
 from reprise.ui.terminal.shell import Shell
 from reprise.ui.terminal.table import Key, SlashCommand
-from reprise.ui.terminal.widgets.search_list import Item, SearchList
+from reprise.ui.terminal.widgets.search_list import Item, SearchList, list_height
 
 MEANINGS: dict[Mode, str] = {
     "manual": "edits and commands ask first",
@@ -97,7 +97,7 @@ async def approvals(shell: Shell, words: str) -> None:
         )
         return listing
 
-    if chosen := await shell.overlays.show(build, rows=min(18, len(items()) + 7)):
+    if chosen := await shell.overlays.show(build, rows=list_height(len(items()))):
         await _set(shell, chosen)
 
 

@@ -9,7 +9,7 @@ from reprise.ui.terminal.rows import Row
 from reprise.ui.terminal.shell import Shell
 from reprise.ui.terminal.table import SlashCommand
 from reprise.ui.terminal.transcript.look import Look, marked
-from reprise.ui.terminal.widgets.search_list import Item, SearchList
+from reprise.ui.terminal.widgets.search_list import Item
 
 
 async def pin(shell: Shell, words: str) -> None:
@@ -27,17 +27,8 @@ async def pin(shell: Shell, words: str) -> None:
     if not items:
         raise Refused("missing", "There is no message to pin yet")
     items.sort(key=lambda item: item.key not in pinned)
-    chosen: Item | None = await shell.overlays.show(
-        lambda done: SearchList(
-            "Pin a message, so that it is always sent",
-            items,
-            on_choose=done,
-            on_close=lambda: done(None),
-            query=words,
-            choose_hint="pin or unpin",
-        ),
-        rows=min(18, len(items) + 7),
-    )
+    title = "Pin a message, so that it is always sent"
+    chosen = await shell.overlays.choose(title, items, query=words, choose_hint="pin or unpin")
     if chosen is not None:
         await shell.call(SetPin(entry=chosen.key, pinned=chosen.key not in pinned))
 

@@ -1,27 +1,50 @@
 """/undo, /redo, /rewind, /tree, /fork, /clone and /diff."""
 
-from reprise.ui.terminal.rewind import going
+from collections.abc import Awaitable, Callable
+from importlib import import_module
+
+from reprise.ui.terminal.shell import Shell
 from reprise.ui.terminal.table import SlashCommand
 
+
+def _later(module: str, name: str) -> Callable[[Shell, str], Awaitable[None]]:
+    """The handlers are imported when one is first used, which keeps them out of the start."""
+
+    async def handle(shell: Shell, words: str) -> None:
+        await getattr(import_module(f"reprise.ui.terminal.rewind.{module}"), name)(shell, words)
+
+    return handle
+
+
 COMMANDS = [
-    SlashCommand("undo", "Take back the last turn, with its files", going.undo),
-    SlashCommand("redo", "Take back the last undo or rewind", going.redo),
+    SlashCommand("undo", "Take back the last turn, with its files", _later("going", "undo")),
+    SlashCommand("redo", "Take back the last undo or rewind", _later("going", "redo")),
     SlashCommand(
         "rewind",
         "Go back to before a message: files, conversation or both",
-        going.rewind,
+        _later("going", "rewind"),
         aliases=("restore", "checkpoints"),
         usage="[words]",
     ),
-    SlashCommand("tree", "Go to any message, on any branch", going.show_tree, usage="[words]"),
+    SlashCommand(
+        "tree", "Go to any message, on any branch", _later("going", "show_tree"), usage="[words]"
+    ),
     SlashCommand(
         "fork",
         "Start a new session from before a message",
-        going.fork,
+        _later("copying", "fork"),
         usage="[--worktree] [words]",
     ),
     SlashCommand(
-        "clone", "Go on in a copy of this branch", going.clone, usage="[--worktree] [title]"
+        "clone",
+        "Go on in a copy of this branch",
+        _later("copying", "clone"),
+        usage="[--worktree] [title]",
     ),
-    SlashCommand("diff", "Show what the session or a turn changed", going.diff, usage="[turn|N]"),
+    SlashCommand(
+        "diff",
+        "Show what the session or a turn changed",
+        _later("changes", "diff"),
+        usage="[turn|N]",
+    ),
 ]

@@ -1,5 +1,6 @@
-"""Starting another conversation, and going back to the last."""
+"""Starting another conversation, going back to the last, and taking one over."""
 
+from reprise.actors.protocol.gateway import TakeOver
 from reprise.actors.runtime.errors import Refused
 from reprise.ui.terminal.shell import Shell
 from reprise.ui.terminal.table import SlashCommand
@@ -18,7 +19,17 @@ async def go_back(shell: Shell, _words: str) -> None:
         raise Refused("missing", "No other session was open here; /resume lists the saved ones.")
 
 
+async def take_over(shell: Shell, _words: str) -> None:
+    if shell.view.holder is None:
+        shell.flash("This terminal holds the session already")
+        return
+    shell.flash("Asking the other terminal to hand it over")
+    await shell.call(TakeOver(session=shell.view.info.id))
+    await shell.outbox.make_writable()
+
+
 COMMANDS = [
     SlashCommand("new", "Start a new session; this one goes on", new, ("clear",), "[title]"),
     SlashCommand("continue", "Go back to the previous session, or to the latest", go_back),
+    SlashCommand("takeover", "Take a session over from the terminal that holds it", take_over),
 ]

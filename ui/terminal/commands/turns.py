@@ -1,16 +1,13 @@
-"""Stopping, taking back and leaving."""
+"""The keys that act on the work in hand: stopping it, taking back, and backgrounding."""
 
 import math
 
 import trio
 
 from reprise.actors.protocol.conversation import Interrupt, MoveToBackground, Withdraw
-from reprise.actors.protocol.gateway import TakeOver
-from reprise.actors.protocol.knowledge import SaveNotes
-from reprise.actors.runtime.errors import Refused
 from reprise.ui.terminal.footer import FLASH_S
 from reprise.ui.terminal.shell import Shell
-from reprise.ui.terminal.table import Key, SlashCommand
+from reprise.ui.terminal.table import Key
 
 _DOUBLE_ESCAPE_S = 0.6
 
@@ -32,11 +29,6 @@ class _Twice:
 _escape, _control_c = _Twice(_DOUBLE_ESCAPE_S), _Twice(FLASH_S)
 
 
-def _is_working(shell: Shell) -> bool:
-    state = shell.view.state
-    return shell.view.holder is None and bool(state.running or state.progress or state.notice_due)
-
-
 async def _interrupt(shell: Shell) -> None:
     conversation = shell.conversations.current
     shell.outbox.hand_back((await shell.call(Interrupt(), conversation.id)).prompts, conversation)
@@ -46,7 +38,7 @@ async def escape(shell: Shell) -> None:
     viewport = shell.conversations.current.viewport
     if shell.parting:
         shell.leave()
-    elif _is_working(shell):
+    elif shell.conversations.current.is_working:
         await _interrupt(shell)
     elif viewport.top is not None:
         viewport.top = None
@@ -61,7 +53,7 @@ async def control_c(shell: Shell) -> None:
         shell.leave()
         return
     shell.flash("ctrl+c again leaves")
-    if _is_working(shell):
+    if shell.conversations.current.is_working:
         await _interrupt(shell)
     else:
         shell.box.clear()
@@ -84,65 +76,9 @@ async def background(shell: Shell) -> None:
     await shell.call(MoveToBackground())
 
 
-async def leave(shell: Shell, _words: str = "") -> None:
-    try:
-        if not shell.parting and _may_have_notes(shell):
-            shell.parting = True
-            await _save_notes(shell)
-    finally:
-        shell.leave()
-
-
-def _may_have_notes(shell: Shell) -> bool:
-    """Not over a card or a waiting message, which leaving keeps and an interrupt would not."""
-    current, startup = shell.conversations.current, shell.startup
-    view = current.view
-    has_talked = view.info.totals.requests > current.totals_at_open.requests
-    waits = view.state.cards or view.state.queue or view.state.not_saved
-    is_ours = view.holder is None and current.closed is None and not startup.options.in_memory
-    return startup.settings.memory.enabled and has_talked and is_ours and not waits
-
-
-async def _save_notes(shell: Shell) -> None:
-    try:
-        if _is_working(shell):
-            await shell.call(Interrupt())
-        saved = await shell.call(SaveNotes())
-        shell.last_words += (f"Noted: {note}" for note in saved.notes)
-    except Refused as refusal:
-        shell.last_words.append(f"No notes were saved: {refusal.text}")
-
-
-async def detach(shell: Shell, _words: str) -> None:
-    if shell.startup.options.in_memory:
-        raise Refused("invalid", "With --no-session nothing is saved, so nothing can be detached.")
-    shell.leave("detach")
-
-
-async def take_over(shell: Shell, _words: str) -> None:
-    if shell.view.holder is None:
-        shell.flash("This terminal holds the session already")
-        return
-    shell.flash("Asking the other terminal to hand it over")
-    await shell.call(TakeOver(session=shell.view.info.id))
-    await shell.outbox.make_writable()
-
-
-async def suspend(shell: Shell) -> None:
-    shell.terminal.stop_process()
-
-
-COMMANDS = [
-    SlashCommand("exit", "Stop this terminal's work and leave", leave, aliases=("quit",)),
-    SlashCommand("detach", "Leave, and let the work go on", detach),
-    SlashCommand("takeover", "Take a session over from the terminal that holds it", take_over),
-]
-
 KEYS = [
     Key("esc", "Interrupt, or else scroll to the end; twice, go back in the conversation", escape),
     Key("ctrl c", "Interrupt, or else clear the draft; twice, leave", control_c),
-    Key("ctrl d", "Leave, if the draft is empty", leave),
     Key("meta up", "Take back the last message that waits", take_back),
     Key("ctrl b", "Send the running command to the background", background, _waits_for_command),
-    Key("ctrl z", "Suspend the screen; the work goes on", suspend, everywhere=True),
 ]

@@ -261,11 +261,7 @@ class InputBox(urwid.Widget):
     async def _edit_outside(self) -> None:
         draft = self._draft
         try:
-            command = external.editor_command()
-            with self._suspend():
-                text = await trio.to_thread.run_sync(
-                    external.edit, command, self.text, abandon_on_cancel=True
-                )
+            text = await external.edit(self.text, self._suspend)
         except Refused as error:
             self._notify(f"{error}; the draft is unchanged")
         else:

@@ -5,14 +5,25 @@ import shlex
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
+
+import trio
 
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import clean
 from reprise.actors.text.decoding import decode
 
 
-def editor_command() -> list[str]:
+async def edit(text: str, suspend: Callable[[], AbstractContextManager[object]]) -> str:
+    """`suspend` lends the editor the terminal. Raises `Refused` if the text should stay."""
+    command = _editor_command()
+    with suspend():
+        return await trio.to_thread.run_sync(_run, command, text, abandon_on_cancel=True)
+
+
+def _editor_command() -> list[str]:
     chosen = os.environ.get("VISUAL", "").strip() or os.environ.get("EDITOR", "").strip()
     chosen = chosen or next(filter(shutil.which, ("editor", "nano", "vi")), "")
     if not chosen:
@@ -23,8 +34,7 @@ def editor_command() -> list[str]:
         raise Refused("invalid", f"cannot read the editor's command {chosen}: {error}") from None
 
 
-def edit(command: list[str], text: str) -> str:
-    """Blocks while the editor has the terminal. Raises `Refused` if the text should stay."""
+def _run(command: list[str], text: str) -> str:
     try:
         with tempfile.TemporaryDirectory(prefix="reprise-") as folder:
             path = Path(folder, "message.md")

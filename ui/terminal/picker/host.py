@@ -3,8 +3,6 @@
 import os
 from collections.abc import Awaitable, Callable, Mapping
 
-import trio
-
 from reprise.actors.protocol.conversation import Amend
 from reprise.actors.protocol.gateway import Activity, DeleteSession
 from reprise.actors.protocol.sessions import SessionInfo
@@ -51,7 +49,11 @@ class Host:
         listing = await self._shell.call(ListSessions(folder=folder, limit=_SUCCESSORS))
         for session in (listed.info.id for listed in listing.sessions):
             lease = (await self._shell.call(FindSession(reference=session, exact=True))).lease
-            if lease.owner is None or session in self._shell.client.views or self._runs(session):
+            if (
+                lease.owner is None
+                or session in self._shell.link.client.views
+                or self._runs(session)
+            ):
                 return session
         return None
 
@@ -69,15 +71,11 @@ async def pick(shell: Shell, search: str = "", *, summarized: bool = False) -> N
     info = shell.view.info
 
     def build(done: Callable[[Picked | None], None]) -> SessionPicker:
-        picker = SessionPicker(
+        return SessionPicker(
             Host(shell), info.folder, done, current=info.id, search=search, summarized=summarized
         )
-        nursery.start_soon(picker.run)
-        return picker
 
-    async with trio.open_nursery() as nursery:
-        picked = await shell.overlays.show(build, rows=_ROWS)
-        nursery.cancel_scope.cancel()
+    picked = await shell.overlays.show(build, _ROWS, SessionPicker.run)
     if picked and await open_picked(shell, picked.info) and picked.summarized:
         await shell.run("/compact")
 

@@ -1,6 +1,5 @@
 """The sessions that a search found, and a preview of one's matches among their neighbours."""
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -10,7 +9,8 @@ from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.store import words as indexed
 from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.figures import counted, short_path
-from reprise.ui.terminal.picker.session_rows import ago, title_of
+from reprise.ui.cli.tables import ago
+from reprise.ui.terminal.picker.session_rows import title_of
 from reprise.ui.terminal.rows import Row, cells, filled, window_top, wrap
 from reprise.ui.terminal.widgets.panel import Cursor, Panel, highlighted, hint_rows
 from reprise.ui.terminal.widgets.search_list import moved
@@ -157,7 +157,7 @@ class MatchList(Panel):
             facts += [one_line(short_path(info.folder), 400)[-24:]] * (
                 info.folder != self._folder and width >= 64
             )
-            facts += [ago(time.time() - info.updated)] * (width >= 36)
+            facts += [ago(info.updated)] * (width >= 36)
             right = "  " + " · ".join(facts)
             is_marked = index == self._index
             title = [("", "> " if is_marked else "  "), *self._lit("", title_of(info))]
@@ -177,7 +177,7 @@ class MatchList(Panel):
         self._starts = []
         for index, hit in enumerate(self._hits):
             self._starts.append(len(rows))
-            when = ago(time.time() - hit.said.at)
+            when = ago(hit.said.at)
             text = f"Match {index + 1} of {len(self._hits)} · {when}{_STANDINGS[hit.standing]}"
             is_marked = index == self._marked
             rows.append(

@@ -9,10 +9,10 @@ from reprise.actors.protocol.gateway import Activity
 from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.protocol.titles import Browsed
 from reprise.actors.text.cleaning import one_line
+from reprise.ui.cli.tables import ago
 from reprise.ui.terminal.rows import Row, Span, cells, clip, filled, pad, width_of
 from reprise.ui.terminal.widgets.search_list import with_matches
 
-_AGES = (("y", 365 * 86400), ("mo", 30 * 86400), ("d", 86400), ("h", 3600), ("m", 60))
 _GAP = 2
 _SHORT_ID_CELLS = 11
 # A column is shown if this much room is left for the title and gist after it. They are given
@@ -23,15 +23,9 @@ _ORDER = ("state", "folder", "model", "messages", "age")
 
 @dataclass(frozen=True)
 class Setting:
-    now: float
     activity: Mapping[str, Activity]
     words: str = ""
     with_folders: bool = False
-
-
-def ago(seconds: float) -> str:
-    ages = (f"{seconds // size:.0f}{unit} ago" for unit, size in _AGES if seconds >= size)
-    return next(ages, "just now")
 
 
 def title_of(info: SessionInfo) -> str:
@@ -51,7 +45,7 @@ def _columns(info: SessionInfo, setting: Setting) -> dict[str, Span]:
         "folder": ("list.dim", folder if setting.with_folders else ""),
         "model": ("list.dim", clip(one_line(info.model.rpartition("/")[2], 60), 20)),
         "messages": ("list.dim", f"{info.messages:,} msg" + ("s" if info.messages != 1 else " ")),
-        "age": ("list.dim", ago(setting.now - info.updated)),
+        "age": ("list.dim", ago(info.updated)),
     }
 
 

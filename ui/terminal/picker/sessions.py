@@ -1,7 +1,6 @@
 """The session picker."""
 
 import os
-import time
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -248,7 +247,7 @@ class SessionPicker(Panel):
             return [[("list.dim", f"  {self._nothing()}")]]
         read = [index for index in in_sight if index in pages.rows]
         activity, query = self._sessions.activity, pages.shown
-        setting = Setting(time.time(), activity, query.words, query.folder is None)
+        setting = Setting(activity, query.words, query.folder is None)
         drawn = session_rows([pages.rows[index] for index in read], setting, width - 2)
         rows = dict(zip(read, drawn, strict=True))
         return [

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 
 from reprise.actors.protocol.rewind import Point, Tree
+from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.figures import counted
 from reprise.ui.cli.tables import ago
 from reprise.ui.terminal.widgets.search_list import Item
@@ -70,3 +71,7 @@ def item_of(tree: Tree, point: Point, before: str, note: str) -> Item:
         note = " · ".join(filter(None, (f"changed {counted(point.files, 'file')}", note)))
     text = point.text.strip() or "(no text)"
     return Item(point, f"{before}{_MARKS[point.kind]}{label}{text}", note=note)
+
+
+def quoted(text: str) -> str:
+    return f"“{one_line(text, 44)}”"

@@ -5,16 +5,68 @@ from dataclasses import replace
 
 import trio
 
+from reprise.actors.protocol.content import UserMessage
+from reprise.actors.protocol.conversation import Prompt
 from reprise.actors.protocol.rewind import Point, ReadTree, SearchTree, SetLabel, Tree
-from reprise.ui.terminal.rows import Row
+from reprise.actors.protocol.store import ReadHistory
+from reprise.actors.runtime.errors import Refused
 from reprise.ui.terminal.shell import Shell
+from reprise.ui.terminal.widgets.form import Form
 from reprise.ui.terminal.widgets.line_edit import LineEdit
-from reprise.ui.terminal.widgets.panel import Cursor, Panel, hint_rows
-from reprise.ui.terminal.widgets.search_list import Item, SearchList
+from reprise.ui.terminal.widgets.search_list import Item, SearchList, list_height
 
 _TYPING_PAUSE_S = 0.2
+_LONG_MESSAGES = 1000
+NEWEST_ENTRIES = 200
 
+Close = Callable[[Point | None], None]
 Actions = Mapping[str, tuple[str, Callable[[Item], None]]]
+
+
+async def read_tree(shell: Shell, last: int | None = None) -> Tree:
+    return await shell.call(ReadTree(session=shell.view.info.id, last=last))
+
+
+async def pick(
+    shell: Shell,
+    title: str,
+    items_of: Callable[[Tree], list[Item]],
+    words: str,
+    actions: Callable[[Close], Actions],
+    on_filter: Callable[[], None] | None = None,
+) -> Point | None:
+    # A long session opens on its newest messages, and the rest follows.
+    is_long = shell.view.info.messages > _LONG_MESSAGES
+    tree = await read_tree(shell, NEWEST_ENTRIES if is_long else None)
+    if not tree.points and not is_long:
+        raise Refused("missing", "There is no message to go back to yet")
+
+    def build(close: Close) -> PointList:
+        points = PointList(
+            shell,
+            title,
+            tree,
+            items_of,
+            words=words,
+            actions=actions(close),
+            on_close=lambda: close(None),
+            on_filter=on_filter,
+        )
+        if is_long:
+            shell.spawn(points.load_all)
+        return points
+
+    return await shell.overlays.show(
+        build, rows=22 if is_long else list_height(len(items_of(tree)), 22)
+    )
+
+
+async def hand_back(shell: Shell, point: Point) -> None:
+    message = (await shell.call(ReadHistory(tip=point.id, limit=1))).entries[0].body
+    assert isinstance(message, UserMessage)
+    names = [one.name for one in message.attachments] + [one.name for one in message.media]
+    unmentioned = tuple(name for name in names if name not in message.text)
+    shell.outbox.hand_back([Prompt(text=message.text, files=unmentioned)])
 
 
 class PointList(SearchList):
@@ -97,26 +149,12 @@ class PointList(SearchList):
 
     async def _label(self, point: Point) -> None:
         shell, old = self._shell, self._tree.labels.get(point.id, "")
-        label: str | None = await shell.overlays.show(lambda done: _LabelForm(old, done), rows=7)
+        line = LineEdit("Label: ", old, placeholder="empty removes it")
+        label: str | None = await shell.overlays.show(
+            lambda done: Form("Label this message", "", line, done, hints=("save", "cancel")), 7
+        )
         if label is not None:
             await shell.call(SetLabel(entry=point.id, label=label))
             labels = (await shell.call(ReadTree(session=shell.view.info.id, last=0))).labels
             self._tree = self._tree.model_copy(update={"labels": labels})
             self._draw_again()
-
-
-class _LabelForm(Panel):
-    def __init__(self, label: str, done: Callable[[str | None], None]) -> None:
-        super().__init__("Label this message")
-        self._edit = LineEdit("Label: ", label, placeholder="empty removes it")
-        self._done = done
-
-    def press(self, key: str) -> bool:
-        if key == "enter":
-            self._done(self._edit.text)
-            return True
-        return self._edit.press(key)
-
-    def picture(self, width: int, height: int) -> tuple[list[Row], Cursor]:
-        row, column = self._edit.row(width)
-        return [row, [], *hint_rows([("enter", "save"), ("esc", "cancel")], width)], (column, 0)

@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-import trio
-
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.endpoint import VENDORS
 from reprise.actors.settings.schema import Api
@@ -47,7 +45,8 @@ class Interview:
 
     async def run(self) -> Changes | None:
         way: Item | None = None
-        while way := await self._shell.overlays.choose("Connect a model", _WAYS, way and way.key):
+        choose = self._shell.overlays.choose
+        while way := await choose("Connect a model", _WAYS, selected=way and way.key):
             if way.key == "local":
                 return LOCAL
             server = await (self._server() if way.key == "server" else self._vendor(way))
@@ -131,23 +130,20 @@ class Interview:
 
     async def _probe(self, address: str, key: str) -> Offer | None:
         """None if the user would not wait."""
-        outcome: Offer | Refused | None = None
+        finish: Callable[[Offer | Refused], None]
 
-        async def ask(done: Callable[[None], None]) -> None:
-            nonlocal outcome
-            try:
-                outcome = await probe(address, key)
-            except Refused as refusal:
-                outcome = refusal
-            done(None)
-
-        def build(done: Callable[[None], None]) -> Form:
-            nursery.start_soon(ask, done)
+        def build(done: Callable[[Offer | Refused | None], None]) -> Form:
+            nonlocal finish
+            finish = done
             return Form(_SERVER, f"Asking {address} for its models…", None, lambda _: None)
 
-        async with trio.open_nursery() as nursery:
-            await self._shell.overlays.show(build, rows=7)
-            nursery.cancel_scope.cancel()
+        async def ask(_: Form) -> None:
+            try:
+                finish(await probe(address, key))
+            except Refused as refusal:
+                finish(refusal)
+
+        outcome = await self._shell.overlays.show(build, 7, ask)
         if isinstance(outcome, Refused):
             raise outcome
         return outcome

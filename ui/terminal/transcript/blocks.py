@@ -65,18 +65,28 @@ class Drawn(Block):
         return "\n".join(field for field in fields if isinstance(field, str))
 
 
-class Prose(Block):
-    """Markdown, which may still be growing."""
+class Worded(Block):
+    """A block that is one text, which may change."""
 
     def __init__(self, text: str) -> None:
         super().__init__()
         self.text = text
-        self._stream: MarkdownStream | None = None
 
-    def grow(self, text: str) -> None:
+    def rewrite(self, text: str) -> None:
         if text != self.text:
             self.text = text
             self.changed()
+
+    def source(self) -> str:
+        return self.text
+
+
+class Prose(Worded):
+    """Markdown, which may still be growing."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self._stream: MarkdownStream | None = None
 
     def build(self, look: Look) -> list[Row]:
         self._stream = self._stream or MarkdownStream()
@@ -86,22 +96,13 @@ class Prose(Block):
         super().release()
         self._stream = None
 
-    def source(self) -> str:
-        return self.text
 
-
-class Thought(Block):
+class Thought(Worded):
     def __init__(self, text: str, seconds: float | None = None) -> None:
         """`seconds` is None while it streams."""
-        super().__init__()
-        self.text = text
+        super().__init__(text)
         self.seconds = seconds
         self._paragraphs: dict[tuple[str, int], list[Row]] = {}
-
-    def grow(self, text: str) -> None:
-        if text != self.text:
-            self.text = text
-            self.changed()
 
     def build(self, look: Look) -> list[Row]:
         if self.seconds is None:
@@ -124,9 +125,6 @@ class Thought(Block):
         super().release()
         self._paragraphs = {}
 
-    def source(self) -> str:
-        return self.text
-
     def _wrapped(self, text: str, width: int) -> list[Row]:
         """Only the paragraph that has grown is wrapped again."""
         keys = [(line, max(1, width - 3)) for line in text.strip().split("\n")]
@@ -137,24 +135,16 @@ class Thought(Block):
         return indented([row for key in keys for row in self._paragraphs[key]])
 
 
-class Notice(Block):
+class Notice(Worded):
     """A word from the screen itself. It is not saved, and the model does not see it."""
 
     family = "notice"
 
     def __init__(self, text: str, kind: Kind = "info") -> None:
-        super().__init__()
-        self.text = text
+        super().__init__(text)
         self.kind = kind
-
-    def rewrite(self, text: str) -> None:
-        self.text = text
-        self.changed()
 
     def build(self, look: Look) -> list[Row]:
         ink = "dim" if self.kind == "info" else self.kind
         mark = {"info": "·", "warning": "!", "error": "✖"}[self.kind]
         return marked((ink, mark), [(ink, inert(self.text))], look.width)
-
-    def source(self) -> str:
-        return self.text

@@ -77,7 +77,7 @@ class Log:
         for piece in (piece for piece in draft if piece.text.strip()):
             kind = Prose if piece.kind == "text" else Thought
             block = kept.pop(0) if kept and isinstance(kept[0], kind) else kind(piece.text)
-            block.grow(piece.text)
+            block.rewrite(piece.text)
             self._draft.append(block)
         if not self._draft:
             self._blocks += self._asides

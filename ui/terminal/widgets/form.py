@@ -17,6 +17,7 @@ class Form(Panel):
         line: LineEdit | None,
         accept: Callable[[str], None],
         problem: str = "",
+        hints: tuple[str, str] = ("go on", "back"),
     ) -> None:
         """`accept` may raise `Refused`. Without a line, the form only says what is going on."""
         super().__init__(title)
@@ -24,6 +25,7 @@ class Form(Panel):
         self._line = line
         self._accept = accept
         self._problem = problem
+        self._hints = [("enter", hints[0]), ("esc", hints[1])]
 
     def press(self, key: str) -> bool:
         if self._line is None:
@@ -40,11 +42,11 @@ class Form(Panel):
     def picture(self, width: int, height: int) -> tuple[list[Row], Cursor]:
         about = wrap([("", inert(self._about))], width)
         if self._line is None:
-            return [*about, [], *hint_rows([("esc", "back")], width)], None
+            return [*about, [], *hint_rows(self._hints[1:], width)], None
         line, column = self._line.row(width)
         problem = wrap([("list.error", inert(self._problem))], width)
-        rest = [line, *problem, *hint_rows([("enter", "go on"), ("esc", "back")], width)]
-        about = [*about, []][: max(height - len(rest), 0)]
+        rest = [line, *problem, *hint_rows(self._hints, width)]
+        about = [*about, []][: max(height - len(rest), 0)] if self._about else []
         return [*about, *rest], (column, len(about))
 
     def natural_height(self, width: int) -> int:

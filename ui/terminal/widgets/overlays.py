@@ -1,6 +1,6 @@
 """Lists, pages and questions that take the keyboard until they have a result."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -10,9 +10,10 @@ import urwid
 from reprise.actors.text.cleaning import inert
 from reprise.ui.terminal.rows import Row, wrap
 from reprise.ui.terminal.widgets.page import Page
-from reprise.ui.terminal.widgets.search_list import Item, SearchList
+from reprise.ui.terminal.widgets.search_list import Item, SearchList, list_height
 
 T = TypeVar("T")
+W = TypeVar("W", bound=urwid.Widget)
 Height = int | Callable[[int], int] | None  # rows; rows for a width; or the whole screen
 
 
@@ -48,9 +49,13 @@ class Overlays:
         return next((one for one in reversed(self._stack[:-1]) if one.fills_screen), None)
 
     async def show(
-        self, build: Callable[[Callable[[T | None], None]], urwid.Widget], rows: Height = 18
+        self,
+        build: Callable[[Callable[[T | None], None]], W],
+        rows: Height,
+        meanwhile: Callable[[W], Awaitable[None]] | None = None,
     ) -> T | None:
-        """`build` is given the function that closes the widget with a result."""
+        """`build` is given the function that closes the widget with a result. `meanwhile` runs
+        for as long as the widget is open."""
         result: T | None = None
         closed = trio.Event()
 
@@ -62,29 +67,29 @@ class Overlays:
                 self._stack.remove(overlay)
                 self._on_change()
 
-        overlay = Overlay(build(close), rows, close)
+        widget = build(close)
+        overlay = Overlay(widget, rows, close)
         self._stack.append(overlay)
         self._on_change()
         try:
-            await closed.wait()
+            if meanwhile is None:  # a nursery would let a key slip in before the next overlay
+                await closed.wait()
+            else:
+                async with trio.open_nursery() as nursery:
+                    nursery.start_soon(meanwhile, widget)
+                    await closed.wait()
+                    nursery.cancel_scope.cancel()
         finally:
             close()
         return result
 
-    async def choose(
-        self, title: str, items: Sequence[Item], selected: Any = None, empty: str = "Nothing here"
-    ) -> Item | None:
-        def build(done: Callable[[Item | None], None]) -> urwid.Widget:
-            return SearchList(
-                title,
-                items,
-                on_choose=done,
-                on_close=lambda: done(None),
-                selected=selected,
-                empty=empty,
-            )
+    async def choose(self, title: str, items: Sequence[Item], **options: Any) -> Item | None:
+        """The `options` are those of a `SearchList`."""
 
-        return await self.show(build, rows=min(18, max(1, len(items)) + 6))
+        def build(done: Callable[[Item | None], None]) -> SearchList:
+            return SearchList(title, items, on_choose=done, on_close=lambda: done(None), **options)
+
+        return await self.show(build, rows=list_height(len(items)))
 
     async def confirm(
         self, question: str, detail: str | Callable[[int], list[Row]] = "", yes: str = "Yes"

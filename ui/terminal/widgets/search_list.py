@@ -19,6 +19,11 @@ class Item:
     note: str = ""
 
 
+def list_height(count: int, most: int = 18) -> int:
+    """The rows that a `SearchList` of so many items needs, with its frame and two of hints."""
+    return min(most, max(1, count) + 7)
+
+
 def moved(key: str, index: int, count: int, page: int) -> int | None:
     """Where a key takes the mark, if it is a key that moves it."""
     steps = {"up": -1, "ctrl p": -1, "down": 1, "ctrl n": 1, "page up": -page, "page down": page}

@@ -17,5 +17,5 @@ from reprise.ui.terminal.rows import plain
 )
 def test_the_first_prompt_is_shown_unless_the_title_is_made_of_it(title, prompt, is_shown):
     info = SessionInfo("id", "/work", 0, 0, title=title, gist=prompt)
-    (row,) = session_rows([Browsed(info=info)], Setting(now=0, activity={}), 120)
+    (row,) = session_rows([Browsed(info=info)], Setting(activity={}), 120)
     assert (prompt in plain(row)) == is_shown

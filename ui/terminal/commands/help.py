@@ -1,0 +1,49 @@
+"""/help: what can be typed."""
+
+from reprise.actors.text.cleaning import inert
+from reprise.ui.terminal.painting import Pairs, key_label, pair_rows
+from reprise.ui.terminal.rows import Row
+from reprise.ui.terminal.shell import Shell
+from reprise.ui.terminal.table import SlashCommand, Table
+
+# These belong to the input box and the mouse, which the table of keys does not reach.
+TYPING: Pairs = (
+    ("enter", "Send; during a turn, steer it after the current step"),
+    ("ctrl+q, tab", "Queue the message as a turn of its own"),
+    ("ctrl+j, alt+enter", "A new line"),
+    ("↑ ↓, ctrl+r", "Walk through earlier messages, or search them"),
+    ("↓", "In an empty box, select a running subagent or job"),
+    ("ctrl+a e k u w y", "Edit as in a shell, and so do alt+b f d; ctrl+_ undoes"),
+    ("ctrl+g", "Edit the draft in $EDITOR"),
+    ("@file", "Attach a file or an image"),
+    ("!command", "Run it, and share its output with the model"),
+    ("!!command", "Run it, and keep its output from the model"),
+    ("mouse", "The wheel scrolls, a click unfolds a call or opens a record, a drag copies"),
+)
+
+
+def command_pairs(table: Table) -> Pairs:
+    return [
+        (
+            inert(f"/{name} {usage}".rstrip()),
+            about + (f" (also /{', /'.join(aliases)})" if aliases else ""),
+        )
+        for name, usage, about, aliases in table.listed()
+    ]
+
+
+def key_pairs(table: Table) -> Pairs:
+    return [*TYPING, *sorted((key_label(key.key), key.help) for key in table.keys.values())]
+
+
+async def help_page(shell: Shell, _words: str) -> None:
+    def rows(width: int) -> list[Row]:
+        commands = pair_rows(command_pairs(shell.table), width, "accent")
+        keys = pair_rows(key_pairs(shell.table), width, "accent")
+        return [[("bold", "Keys")], *keys, [], [("bold", "Commands")], *commands]
+
+    await shell.review_commands()
+    await shell.overlays.page("Help", rows)
+
+
+COMMANDS = [SlashCommand("help", "List the keys and commands", help_page)]

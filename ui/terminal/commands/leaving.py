@@ -1,0 +1,57 @@
+"""Leaving the screen: for good, with the work going on, or for a moment."""
+
+from reprise.actors.protocol.conversation import Interrupt
+from reprise.actors.protocol.knowledge import SaveNotes
+from reprise.actors.runtime.errors import Refused
+from reprise.ui.terminal.shell import Shell
+from reprise.ui.terminal.table import Key, SlashCommand
+
+
+async def leave(shell: Shell, _words: str = "") -> None:
+    try:
+        if not shell.parting and _may_have_notes(shell):
+            shell.parting = True
+            await _save_notes(shell)
+    finally:
+        shell.leave()
+
+
+def _may_have_notes(shell: Shell) -> bool:
+    """Not over a card or a waiting message, which leaving keeps and an interrupt would not."""
+    current, startup = shell.conversations.current, shell.startup
+    view = current.view
+    has_talked = view.info.totals.requests > current.totals_at_open.requests
+    waits = view.state.cards or view.state.queue or view.state.not_saved
+    is_ours = view.holder is None and current.closed is None and not startup.options.in_memory
+    return startup.settings.memory.enabled and has_talked and is_ours and not waits
+
+
+async def _save_notes(shell: Shell) -> None:
+    try:
+        if shell.conversations.current.is_working:
+            await shell.call(Interrupt())
+        saved = await shell.call(SaveNotes())
+        shell.last_words += (f"Noted: {note}" for note in saved.notes)
+    except Refused as refusal:
+        shell.last_words.append(f"No notes were saved: {refusal.text}")
+
+
+async def detach(shell: Shell, _words: str) -> None:
+    if shell.startup.options.in_memory:
+        raise Refused("invalid", "With --no-session nothing is saved, so nothing can be detached.")
+    shell.leave("detach")
+
+
+async def suspend(shell: Shell) -> None:
+    shell.terminal.stop_process()
+
+
+COMMANDS = [
+    SlashCommand("exit", "Stop this terminal's work and leave", leave, aliases=("quit",)),
+    SlashCommand("detach", "Leave, and let the work go on", detach),
+]
+
+KEYS = [
+    Key("ctrl d", "Leave, if the draft is empty", leave),
+    Key("ctrl z", "Suspend the screen; the work goes on", suspend, everywhere=True),
+]

@@ -1,0 +1,56 @@
+"""/fork and /clone: going on in a copy of the session."""
+
+from functools import partial
+
+import trio
+
+from reprise.actors.protocol.gateway import Open
+from reprise.actors.runtime.errors import Refused
+from reprise.ui.cli import worktree
+from reprise.ui.terminal.rewind.drawing import turn_items
+from reprise.ui.terminal.rewind.lists import hand_back, pick
+from reprise.ui.terminal.shell import Shell
+
+_WORKTREE = "--worktree"
+
+
+async def fork(shell: Shell, words: str) -> None:
+    words, own_worktree = _without_flag(words)
+    point = await pick(
+        shell,
+        "Fork from before a message",
+        partial(turn_items, with_restores=False),
+        words,
+        lambda close: {"enter": ("fork", lambda item: close(item.key))},
+    )
+    if point is not None:
+        await _copy(shell, point.tip, None, own_worktree)
+        await hand_back(shell, point)
+
+
+async def clone(shell: Shell, words: str) -> None:
+    title, own_worktree = _without_flag(words)
+    if shell.view.tip is None:
+        raise Refused("invalid", "There is nothing to clone yet")
+    await _copy(shell, None, title or None, own_worktree)
+
+
+async def _copy(shell: Shell, tip: str | None, name: str | None, own_worktree: bool) -> None:
+    source, conversations = shell.view.info, shell.conversations
+    setup, made = conversations.setup(conversations.current, conversations.current.choices), None
+    if own_worktree:
+        create = partial(worktree.create, source.folder, with_changes=True)
+        made = await trio.to_thread.run_sync(create)
+    setup = setup.model_copy(update={"folder": made.folder if made else source.folder})
+    choices = dict(conversations.current.choices)
+    new = await shell.call(
+        Open(how="fork", reference=source.id, fork_tip=tip, name=name, setup=setup)
+    )
+    conversations.known[new.info.id].choices = choices
+    await conversations.open("existing", new.info.id)
+    shell.notice(f"A copy of {source.id}, which stays in /resume" + (f" · {made}" if made else ""))
+
+
+def _without_flag(words: str) -> tuple[str, bool]:
+    rest = [word for word in words.split() if word != _WORKTREE]
+    return " ".join(rest), _WORKTREE in words.split()
