@@ -11,11 +11,11 @@ from reprise.actors.protocol.conversation import Prompt, RunShell
 from reprise.actors.protocol.knowledge import ListSlashCommands, SaveNotes
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import inert
+from reprise.ui.common.mentions import attachments
 from reprise.ui.common.output import DONE, FAILED, say
 from reprise.ui.headless import piped, slashes
 from reprise.ui.headless.cards import ask
 from reprise.ui.headless.follower import Follower
-from reprise.ui.terminal.editor.mentions import attachments
 
 _OWN = (
     ("@file", "Attach a file"),

@@ -17,9 +17,9 @@ from reprise.actors.protocol.knowledge import (
     split_command,
 )
 from reprise.actors.runtime.errors import Refused
+from reprise.ui.common.mentions import mention
 from reprise.ui.terminal.conversation import Conversation
 from reprise.ui.terminal.editor.box import Submission
-from reprise.ui.terminal.editor.mentions import mention
 from reprise.ui.terminal.transcript.blocks import Prose
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ import math
 
 from reprise.actors.protocol.events import Progress, State
 from reprise.actors.text.cleaning import inert, one_line
-from reprise.actors.text.figures import counted, duration
+from reprise.actors.text.figures import counted, duration, megabytes_of
 from reprise.actors.transcripts.calls import todo_tally
 from reprise.ui.terminal.conversation import Conversation
 from reprise.ui.terminal.rows import Row, Span, clip_row, indented, plain
@@ -74,7 +74,7 @@ def _work(conversation: Conversation, spinner: Span, width: int, now: float) -> 
 def _progress(progress: Progress, width: int) -> Row:
     row: Row = [("", one_line(progress.label, 100))]
     if progress.total and progress.unit == "bytes":
-        row.append(("dim", f" {progress.done / 1e6:,.0f}/{progress.total / 1e6:,.0f} MB "))
+        row.append(("dim", f" {megabytes_of(progress.done, progress.total)} "))
         length = max(0, min(_BAR_CELLS, width - len(plain(row)) - 3))
         filled = round(min(1.0, progress.done / progress.total) * length)
         row += [("accent", "━" * filled), ("border", "─" * (length - filled))]

@@ -12,13 +12,13 @@ import urwid
 
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import clean, one_line
+from reprise.ui.common.mentions import attachments, dropped_images, existing_file
 from reprise.ui.terminal.editor import external
 from reprise.ui.terminal.editor.buffer import Buffer, is_character
 from reprise.ui.terminal.editor.completion import Commands, Menu
 from reprise.ui.terminal.editor.folds import Folds
 from reprise.ui.terminal.editor.history import History, Search
 from reprise.ui.terminal.editor.layout import Layout, line_of
-from reprise.ui.terminal.editor.mentions import attachments, dropped_images, existing_file
 from reprise.ui.terminal.editor.pastes import Paste
 from reprise.ui.terminal.painting import paint
 from reprise.ui.terminal.rows import Row, clip_row

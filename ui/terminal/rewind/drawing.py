@@ -5,8 +5,7 @@ from collections.abc import Collection, Iterator
 
 from reprise.actors.protocol.rewind import Point, Tree
 from reprise.actors.text.cleaning import one_line
-from reprise.actors.text.figures import counted
-from reprise.ui.cli.tables import ago
+from reprise.actors.text.figures import ago, counted
 from reprise.ui.terminal.widgets.search_list import Item
 
 OWN = frozenset({"prompt", "steering"})

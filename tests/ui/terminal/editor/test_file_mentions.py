@@ -1,8 +1,8 @@
 import pytest
 
+from reprise.ui.common.mentions import attachments, mention
 from reprise.ui.terminal.editor import files
 from reprise.ui.terminal.editor.files import FileFinder, walk
-from reprise.ui.terminal.editor.mentions import attachments, mention
 
 
 def make(folder, *names):
