@@ -16,8 +16,8 @@ from reprise.ui.terminal.widgets.search_list import with_matches
 _GAP = 2
 _SHORT_ID_CELLS = 11
 # A column is shown if this much room is left for the title and gist after it. They are given
-# in the order in which they claim their room.
-_LEAVES = {"age": 8, "state": 12, "folder": 12, "messages": 36, "model": 64}
+# in the order in which they claim their room: so the model goes first, then the gist.
+_LEAVES = {"age": 8, "state": 12, "folder": 12, "messages": 16, "model": 64}
 _ORDER = ("state", "folder", "model", "messages", "age")
 
 

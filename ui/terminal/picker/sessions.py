@@ -75,7 +75,7 @@ class SessionPicker(Panel):
         self._folder = folder
         self._on_close = on_close
         self._open_session = current
-        self._summarized = summarized
+        self._summarized_by_key = summarized
         self._everywhere = False
         self._search = LineEdit("Search: ", placeholder="titles and messages, or tag:NAME")
         self._search.set(search)
@@ -93,7 +93,7 @@ class SessionPicker(Panel):
             nursery.start_soon(self._fill)
             while True:
                 await trio.sleep(REFRESH_S)
-                if not self._search.text:
+                if not self._words:
                     self._read_again()
 
     async def _fill(self) -> None:
@@ -108,12 +108,22 @@ class SessionPicker(Panel):
                 self._take(self._early_keys.pop(0))
             self._sessions.redraw()
 
+    @property
+    def _words(self) -> str:
+        """`s` alone is a switch. It stays in the line, where it may yet begin a word."""
+        return self._search.text if self._search.text.strip("s") else ""
+
+    @property
+    def _summarized(self) -> bool:
+        switches = 0 if self._words else len(self._search.text)
+        return self._summarized_by_key != bool(switches % 2)
+
     def _query(self) -> BrowseSessions:
-        return query_for(self._search.text, None if self._everywhere else self._folder)
+        return query_for(self._words, None if self._everywhere else self._folder)
 
     def _ask(self) -> None:
         self._top = 0
-        self.pages.ask(self._query(), None if self._search.text else self._open_session)
+        self.pages.ask(self._query(), None if self._words else self._open_session)
 
     def _read_again(self) -> None:
         if self.pages.settled:
@@ -133,7 +143,7 @@ class SessionPicker(Panel):
         return self._take(key)
 
     def _take(self, key: str) -> bool:
-        self._status, pages, search = [], self.pages, self._search.text
+        self._status, pages, words = [], self.pages, self._words
         if self._question is not None:
             self._answer(self._question, key)
         elif key in _ROW_KEYS:
@@ -146,14 +156,14 @@ class SessionPicker(Panel):
             self._everywhere = not self._everywhere
             self._ask()
         elif key == "ctrl s":
-            self._summarized = not self._summarized
-        elif key == "esc" and search:
+            self._summarized_by_key = not self._summarized_by_key
+        elif key == "esc" and self._search.text:
             self._search.set("")
         elif key in ("esc", "meta s"):
             self._on_close(None)
         elif not self._search.press(key):
             return False
-        if self._search.text != search:
+        if self._words != words:
             self._ask()
         return True
 
@@ -226,7 +236,7 @@ class SessionPicker(Panel):
             ("ctrl r", "rename"),
             ("ctrl k", "delete"),
             ("ctrl t", "tags"),
-            ("ctrl s", "whole" if self._summarized else "summarized"),
+            ("ctrl s" if self._words else "s", "whole" if self._summarized else "summarized"),
         ]
         return hint_rows(hints, width, most=4)
 
@@ -269,6 +279,9 @@ class SessionPicker(Panel):
     def picture(self, width: int, height: int) -> tuple[list[Row], Cursor]:
         question = self._question
         line, column = (question.line if question and question.line else self._search).row(width)
+        if question is None and self._search.text and not self._words:
+            state = "on" if self._summarized else "off"
+            line.append(("list.dim", f"   summarized: {state} · type on to search"))
         scope = "Every folder" if self._everywhere else f"This folder: {short_path(self._folder)}"
         head: list[Row] = [[("list.dim", scope)], line] if height >= 9 else [line]
         foot = self._foot(width)[: max(height - 8, 1 if question is None else height - 4)]

@@ -90,9 +90,10 @@ async def test_the_list_at_each_width(full):
         "",
         "  2 of 5 · reprise-0000000d · open now · 什么是尾递归",
         "enter open · tab all folders · esc close · ctrl+r rename · ctrl+k delete",
-        "ctrl+t tags · ctrl+s summarized",
+        "ctrl+t tags · s summarized",
     ]
     assert (await full.lines(160))[3].endswith("● running  scripted  2 msgs  just now")
+    assert (await full.lines(56))[3] == "  Flaky [b test          ● running  2 msgs  just now"
     assert (await full.lines(40))[3:5] == [
         "  Flaky [b test  ● running  just now",
         "> 尾递归解释     ◆ waiting   11m ago",
@@ -123,6 +124,15 @@ async def test_keys_typed_ahead_act_on_the_list_that_they_asked_for(full):
     await full.press(*"hi", "down", "ctrl s", "enter")
     [picked] = full.asked
     assert (picked.info.id, picked.summarized) == ("reprise-0000000b", True)
+
+
+@pytest.mark.parametrize(
+    ("keys", "session", "summarized"),
+    [(["s"], "c", True), (["s", "s"], "c", False), ([*"same", "down"], "b", False)],
+)
+async def test_s_alone_switches_to_summarized_and_keeps_the_mark(full, keys, session, summarized):
+    await full.press("down", *keys, "enter")
+    assert [(one.info.id[-1], one.summarized) for one in full.asked] == [(session, summarized)]
 
 
 async def test_renaming_tagging_and_deleting(full):
