@@ -7,13 +7,12 @@ from reprise.actors.runtime import lean
 from reprise.supervisor.launch import Launched
 from reprise.ui.common.startup import Startup
 
-# The screen uses urwid's display and canvases, and two of its sixty widgets.
+# The screen uses urwid's display and canvases, and one of its sixty widgets.
 URWID_HOMES = {
     "urwid": {
         **dict.fromkeys(("Canvas", "CanvasCombine", "CompositeCanvas"), "canvas"),
         **dict.fromkeys(("SolidCanvas", "TextCanvas"), "canvas"),
         "Sizing": "widget.constants",
-        "Text": "widget.text",
         "TrioEventLoop": "event_loop.trio_loop",
         "Widget": "widget.widget",
         "calc_text_pos": "str_util",

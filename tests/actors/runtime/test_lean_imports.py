@@ -34,5 +34,5 @@ table.load()
 print(*sys.modules)
 """
     loaded = run(code)
-    assert "urwid.widget.text" in loaded
+    assert "urwid.widget.widget" in loaded
     assert not {"urwid.widget.listbox", "asyncio"} & set(loaded)
