@@ -57,21 +57,34 @@ def _is_same_site(old: httpx.URL, new: httpx.URL) -> bool:
     return same and new.scheme in (old.scheme, "https")
 
 
+def _proxy(url: httpx.URL, environment: Mapping[str, str]) -> str | None:
+    def variable(name: str) -> str:
+        return (environment.get(name) or environment.get(name.upper(), "")).strip()
+
+    if proxy_bypass_environment(url.netloc.decode(), {"no": variable("no_proxy")}):
+        return None
+    proxy = variable(f"{url.scheme}_proxy") or variable("all_proxy")
+    return f"http://{proxy}" if proxy and "://" not in proxy else proxy or None
+
+
 def _client(url: httpx.URL, environment: Mapping[str, str]) -> httpx.AsyncClient:
     """Proxies and certificates are the user's terminal's, which this process need not share."""
-
-    def variable(name: str) -> str:
-        return environment.get(name) or environment.get(name.upper(), "")
-
-    direct = proxy_bypass_environment(url.netloc.decode(), {"no": variable("no_proxy")})
-    proxy = None if direct else variable(f"{url.scheme}_proxy") or variable("all_proxy") or None
-    authorities = environment.get("SSL_CERT_FILE") or None, environment.get("SSL_CERT_DIR") or None
-    verify = any(authorities) and ssl.create_default_context(
-        cafile=authorities[0], capath=authorities[1]
-    )
-    return httpx.AsyncClient(
-        headers=_HEADERS, proxy=proxy, verify=verify or True, trust_env=False, timeout=None
-    )
+    file, folder = (environment.get(name) or None for name in ("SSL_CERT_FILE", "SSL_CERT_DIR"))
+    try:
+        trusted = ssl.create_default_context(cafile=file, capath=folder) if file or folder else None
+        return httpx.AsyncClient(
+            headers=_HEADERS,
+            proxy=_proxy(url, environment),
+            verify=trusted or True,
+            trust_env=False,
+            timeout=None,
+        )
+    except OSError as error:
+        raise ToolError(f"SSL_CERT_FILE cannot be used: {error.strerror}.") from None
+    except ImportError:
+        raise ToolError("The user's SOCKS proxy needs the socksio package.") from None
+    except (ValueError, httpx.InvalidURL):  # its text could hold the proxy's password
+        raise ToolError("The user's proxy variable does not hold a usable address.") from None
 
 
 async def _body(response: httpx.Response) -> bytes:

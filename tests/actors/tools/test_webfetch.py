@@ -1,4 +1,5 @@
 import gzip
+import sys
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -87,3 +88,21 @@ async def test_only_plain_web_addresses_are_taken(bench, site):
     for url in (bench.put("f").as_uri(), "f", "http://", site.url.replace("//", "//me:pw@")):
         assert "URL" in await bench.error("webfetch", url=url)
     assert site.asked == []
+
+
+async def test_a_proxy_needs_no_scheme(bench, site):
+    bench.environment["HTTP_PROXY"] = site.url.removeprefix("http://")
+    site.pages[f"{site.url}/far"] = 200, {}, b"relayed"  # only a proxy is asked for a whole URL
+    assert await bench.text("webfetch", url=f"{site.url}/far") == "relayed"
+
+
+async def test_a_variable_that_cannot_be_used_is_named(bench, site, monkeypatch):
+    monkeypatch.setitem(sys.modules, "socksio", None)
+    place = site.url.removeprefix("http://")
+    for variables, message in (
+        ({"all_proxy": f"socks5://{place}"}, "needs the socksio package"),
+        ({"all_proxy": f"ftp://me:pw@{place}"}, "does not hold a usable address."),
+        ({"SSL_CERT_FILE": str(bench.folder / "absent")}, "SSL_CERT_FILE cannot be used"),
+    ):
+        bench.environment = variables
+        assert message in await bench.error("webfetch", url=site.url)
