@@ -1,13 +1,18 @@
 """All that a page may ask for. Nothing that it sends is passed on to the gateway as it is."""
 
+import json
+import re
+from contextlib import suppress
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.schema import Mode
+from reprise.actors.text.cleaning import clean_json
 
 MAX_MESSAGE_BYTES = 16 * 1024 * 1024
+_SURROGATE = re.compile(r"\\ud[89a-f]", re.IGNORECASE)
 
 Name = Annotated[str, Field(max_length=200)]
 Words = Annotated[str, Field(max_length=100_000)]
@@ -119,6 +124,14 @@ Request = (
     | Press
 )
 _REQUEST: TypeAdapter[Request] = TypeAdapter(Annotated[Request, Field(discriminator="do")])
+
+
+def mended(text: str) -> str:
+    """A browser's strings can hold half of a surrogate pair, which pydantic does not parse."""
+    if _SURROGATE.search(text):
+        with suppress(ValueError, RecursionError):
+            return json.dumps(clean_json(json.loads(text)))
+    return text
 
 
 def number_of(text: str) -> int | None:

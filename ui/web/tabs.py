@@ -136,6 +136,7 @@ class _Connection:
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._paint)
             while (text := await self._socket.receive()) is not None:
+                text = requests.mended(text)
                 if (number := requests.number_of(text)) is None:
                     break
                 await self._unanswered.acquire()

@@ -191,8 +191,9 @@ async def test_secrets_stay_on_their_own_sides_and_a_repeated_request_runs_once(
     served = Served(reprise, "--yolo", env={"REPRISE_API_KEY": model.key, "MINE": "my-variable"})
     async with page_of(served) as first:
         session = (await first.ask(1, do="show"))["session"]
-        await first.ask(2, do="send", session=session, text="Go")
+        await first.ask(2, do="send", session=session, text="Go \ud83d")
         await first.hear(lambda message: "Finished." in str(message.get("rows")))
+        assert reprise.entries("user")[0]["text"] == "Go \ufffd"  # half an emoji cuts no line
         await first.hear(
             lambda m: not m.get("facts", {}).get("running", True), len(first.heard) - 1
         )
