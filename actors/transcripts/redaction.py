@@ -95,7 +95,9 @@ def known_secrets(environment: Mapping[str, str], settings: Settings | None) -> 
     found = set(_secret_values(environment))
     if settings is not None:
         found.update(_secret_values(settings.model_dump()))
-        named = (one.api_key_env for one in (settings, *settings.providers.values()))
+        named = [one.api_key_env for one in (settings, *settings.providers.values())]
+        named.append(settings.retrieval.session_recall.api_key_env)
+        named += (server.token_env for server in settings.mcp_servers.values())
         found.update(environment.get(name or "", "") for name in named)
     values = (value.strip() for value in found)
     return {

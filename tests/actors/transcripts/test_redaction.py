@@ -89,6 +89,15 @@ def test_keys_go_even_when_numbered_cut_or_coloured(text):
     assert "zq7" not in Redactor().text(text).lower()
 
 
+def test_a_variable_that_any_setting_names_as_a_key_is_known():
+    settings = Settings(
+        mcp_servers={"tracker": {"url": "http://127.0.0.1/mcp", "token_env": "TRACKER"}},
+        retrieval={"session_recall": {"api_key_env": "EMBEDDER"}},
+    )
+    environment = {"TRACKER": "of-a-server", "EMBEDDER": "of-an-endpoint", "OTHER": "of-nothing"}
+    assert known_secrets(environment, settings) == {"of-a-server", "of-an-endpoint"}
+
+
 def test_secret_variables_and_settings_are_known_bare_and_cut_short():
     environment = {
         "DEPLOY_TOKEN": "from-a-variable",
