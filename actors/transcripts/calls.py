@@ -1,6 +1,5 @@
 """A tool call, or a rule about calls, in one line."""
 
-import json
 import re
 from collections.abc import Sequence
 
@@ -8,10 +7,17 @@ from reprise.actors.protocol.content import ToolCall
 from reprise.actors.protocol.entries import Todo
 from reprise.actors.settings.rules import parse_rule
 from reprise.actors.text.cleaning import one_line
+from reprise.actors.text.figures import short_path
 
 # Their results are shown as a count of lines.
 COUNTED_TOOLS = ("read_file", "ls", "glob", "grep", "webfetch")
-_TELLING_ARGUMENTS = ("command", "pattern", "path", "url", "description", "id", "query")
+# Besides our own, these have the names that imported sessions bring from other agents.
+_PATH_ARGUMENTS = ("path", "file_path", "filePath", "notebook_path")
+_TELLING_ARGUMENTS = (
+    *("command", "cmd", "pattern", *_PATH_ARGUMENTS),
+    *("url", "description", "id", "query", "input"),
+)
+_PATCH_ARGUMENTS = ("patch", "patchText", "input")
 _VERBS = {
     "read_file": "Read",
     "write_file": "Write",
@@ -43,19 +49,15 @@ _RULE_WORDS = {
     "extension": "calls of {}",
 }
 _PLUGIN_TOOL = re.compile(r"(?:mcp|ext)__(.+?)__(.+)")
-_PATCHED_FILE = re.compile(r"^(?:\*\*\* \w+ File: |\+\+\+ (?:b/)?)(.+)$", re.MULTILINE)
-
-
-def subject_of(call: ToolCall, limit: int = 120) -> str:
-    """The argument that says most about a call."""
-    name = next((name for name in _TELLING_ARGUMENTS if name in call.arguments), None)
-    if name is not None:
-        return one_line(str(call.arguments[name]), limit)
-    return one_line(json.dumps(call.arguments, ensure_ascii=False), limit) if call.arguments else ""
+_PATCHED_FILE = re.compile(
+    r"^(?:\*\*\* \w+ File: |\+\+\+ (?!/dev/null)(?:b/)?|--- (?:a/)?(?=.*\n\+\+\+ /dev/null))"
+    r"([^\t\n]+)",
+    re.MULTILINE,
+)
 
 
 def describe_call(call: ToolCall) -> str:
-    return f"{one_line(call.name, 40)} {subject_of(call)}".rstrip()
+    return f"{one_line(call.name, 40)} {subject(call, limit=120)}".rstrip()
 
 
 def verb_of(tool: str) -> str:
@@ -64,11 +66,32 @@ def verb_of(tool: str) -> str:
     return _VERBS.get(tool) or one_line(tool, 60)
 
 
-def subject(call: ToolCall) -> str:
-    """What follows the verb in a call's heading."""
-    if call.name == "apply_patch":
-        return one_line(", ".join(_PATCHED_FILE.findall(str(call.arguments.get("patch")))), 300)
-    return "" if call.name in ("question", "write_todos") else subject_of(call, 300)
+def subject(call: ToolCall, folder: str | None = None, limit: int = 300) -> str:
+    """What follows the verb in a call's heading. Given the `folder`, a path is shortened."""
+    arguments = call.arguments
+    for name in _PATCH_ARGUMENTS if "patch" in call.name else ():
+        if files := _PATCHED_FILE.findall(str(arguments.get(name))):
+            return one_line(", ".join(files), limit)
+    for name in _TELLING_ARGUMENTS:
+        if text := as_words(arguments.get(name)):
+            is_path = name in _PATH_ARGUMENTS and folder is not None
+            return one_line(short_path(text, folder or "") if is_path else text, limit)
+    named = (f"{name}: {text}" for name, one in arguments.items() if (text := as_words(one)))
+    return one_line(", ".join(named), limit)
+
+
+def as_words(argument: object) -> str:
+    """Nothing for one that is too nested to read in a line."""
+    match argument:
+        case [str(shell), "-c" | "-lc", str(script)] if shell.endswith("sh"):
+            return script
+        case list() if all(isinstance(one, str) for one in argument):
+            return " ".join(argument)
+        case bool():
+            return str(argument).lower()
+        case str() | int() | float():
+            return str(argument)
+    return ""
 
 
 def in_words(rule: str) -> str:

@@ -37,9 +37,9 @@ def _paragraphs(body: Body) -> Iterator[str]:
         case UserMessage():
             yield _closed(body.text)
             if body.expansion:
-                yield f"As the model read it:\n\n{_fenced(body.expansion)}"
+                yield f"As the model read it:\n\n{fenced(body.expansion)}"
             for attachment in body.attachments:
-                yield f"Attached {_code(attachment.name)}:\n\n{_fenced(attachment.text)}"
+                yield f"Attached {_code(attachment.name)}:\n\n{fenced(attachment.text)}"
             yield from (f"Attached {_code(media.name)} ({media.mime})" for media in body.media)
         case AssistantMessage():
             yield from map(_block, body.blocks)
@@ -47,13 +47,13 @@ def _paragraphs(body: Body) -> Iterator[str]:
                 yield "*(cut off)*"
         case ToolResult():
             status = "" if body.status == "ok" else f" ({body.status.replace('_', ' ')})"
-            yield f"Result of {_code(body.name)}{status}:\n\n{_fenced(body.text)}"
+            yield f"Result of {_code(body.name)}{status}:\n\n{fenced(body.text)}"
             if body.diff:
-                yield _fenced(body.diff, "diff")
+                yield fenced(body.diff, "diff")
         case ShellRun():
-            yield _fenced(f"$ {body.command}\n{body.output}", "console")
+            yield fenced(f"$ {body.command}\n{body.output}", "console")
         case Note() | JobNotice():
-            yield _fenced(body.text)
+            yield fenced(body.text)
         case Halt():
             yield f"*{body.outcome.capitalize()}*" + (
                 f": {_code(body.reason)}" if body.reason else ""
@@ -71,7 +71,7 @@ def _block(block: Text | Thinking | ToolCall) -> str:
     if isinstance(block, Thinking):
         return _quoted(f"*Thinking*\n\n{block.text.strip()}") if block.text.strip() else ""
     arguments = json.dumps(block.arguments, indent=2, ensure_ascii=False)
-    return f"Call {_code(block.name)}:\n\n{_fenced(arguments, 'json')}"
+    return f"Call {_code(block.name)}:\n\n{fenced(arguments, 'json')}"
 
 
 def _ticks(text: str, least: int) -> str:
@@ -79,7 +79,7 @@ def _ticks(text: str, least: int) -> str:
     return "`" * max([least, *(len(run) + 1 for run in re.findall(r"`+", text))])
 
 
-def _fenced(text: str, language: str = "") -> str:
+def fenced(text: str, language: str = "") -> str:
     text = inert(text).rstrip("\n")
     return f"{_ticks(text, 3)}{language}\n{text}\n{_ticks(text, 3)}"
 

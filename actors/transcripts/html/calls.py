@@ -8,9 +8,9 @@ from typing import Protocol
 
 from reprise.actors.protocol.content import Media, ToolCall, ToolResult
 from reprise.actors.text.cleaning import inert
-from reprise.actors.text.figures import counted, duration, short_path
+from reprise.actors.text.figures import counted, duration
 from reprise.actors.text.unified import diff_lines
-from reprise.actors.transcripts.calls import COUNTED_TOOLS, subject, verb_of
+from reprise.actors.transcripts.calls import COUNTED_TOOLS, as_words, subject, verb_of
 from reprise.actors.transcripts.html.code import code_block, diff_block, output_block
 from reprise.actors.transcripts.html.prose import prose
 from reprise.actors.transcripts.html.tags import Html, joined, tag
@@ -69,10 +69,7 @@ def open_call(
 
 
 def _heading(call: ToolCall, folder: str) -> list[str | None]:
-    about = subject(call)
-    if about == call.arguments.get("path"):
-        about = short_path(about, folder)
-    return [tag("b", verb_of(call.name)), " ", tag("span.subject", about), " "]
+    return [tag("b", verb_of(call.name)), " ", tag("span.subject", subject(call, folder)), " "]
 
 
 def _facts(call: ToolCall, result: ToolResult) -> Iterator[Html]:
@@ -96,8 +93,8 @@ def _arguments(call: ToolCall) -> Iterator[Html]:
         yield tag("p.aside", call.problem)
     for name, value in call.arguments.items():
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=2)
-        if name == "command":
-            yield code_block(text, "bash")
+        if name in ("command", "cmd"):
+            yield code_block(as_words(value) or text, "bash")
         elif "\n" in text:
             suffix = PurePath(inert(str(call.arguments.get("path", "")))).suffix[1:]
             language = "diff" if name == "patch" else suffix if isinstance(value, str) else "json"

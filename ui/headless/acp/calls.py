@@ -1,12 +1,12 @@
 """Tool calls as editors show them."""
 
 import os
-import re
 from collections.abc import Sequence
 
 from reprise.actors.protocol.content import ToolCall, ToolResult
 from reprise.actors.text.cleaning import as_printed
 from reprise.actors.transcripts.calls import describe_call
+from reprise.actors.transcripts.markdown import fenced
 from reprise.ui.headless.acp.diffs import hunks
 from reprise.ui.headless.acp.jsonrpc import Json
 
@@ -37,14 +37,13 @@ def text_block(text: str) -> Json:
 
 def verbatim(text: str) -> Json:
     """Editors render text as Markdown, which output is not."""
-    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
-    return {"type": "content", "content": text_block(f"{fence}\n{text.rstrip()}\n{fence}")}
+    return {"type": "content", "content": text_block(fenced(text))}
 
 
 def announced(call: ToolCall, folder: str) -> Json:
     fields: Json = {
         "toolCallId": call.id,
-        "title": call.name if call.name == "apply_patch" else describe_call(call),
+        "title": describe_call(call),
         "kind": kind_of(call.name),
         "status": "pending",
         "rawInput": call.arguments,

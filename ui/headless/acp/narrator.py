@@ -19,6 +19,7 @@ from reprise.actors.protocol.files import FileChanges
 from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.text.cleaning import as_printed, one_line
 from reprise.actors.transcripts.compactions import describe_record
+from reprise.actors.transcripts.markdown import fenced
 from reprise.ui.headless.acp import calls
 from reprise.ui.headless.acp.calls import text_block
 from reprise.ui.headless.acp.jsonrpc import Json
@@ -84,7 +85,7 @@ class Narrator:
                 yield from self.say(f"[Reprise] {body.outcome}: {body.reason}".removesuffix(": "))
             case ShellRun():
                 yield from self._user(UserMessage(text=f"!{body.command}"), {})
-                yield from self.say(calls.verbatim(as_printed(body.output))["content"]["text"])
+                yield from self.say(fenced(as_printed(body.output)))
             case JobNotice(job=job):
                 label = one_line(job.label, 100)
                 yield from self.say(f"[Reprise] Background job {job.id} ({label}): {job.state}")

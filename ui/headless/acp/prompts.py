@@ -1,7 +1,6 @@
 """From an editor's content blocks to a message."""
 
 import base64
-import binascii
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -59,5 +58,5 @@ def _name(uri: str, folder: str) -> str:
 def _decoded(data: str, name: str) -> bytes:
     try:
         return base64.b64decode("".join(data.split()), validate=True)
-    except (binascii.Error, ValueError):
+    except ValueError:
         raise Refused("invalid", f"the data of {name} is not in base64") from None

@@ -16,6 +16,7 @@ from reprise.actors.protocol.store import Amendment
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import one_line
 from reprise.actors.transcripts.compactions import NOTHING_TO_COMPACT, describe_record
+from reprise.actors.transcripts.markdown import fenced
 from reprise.ui.headless.acp import asking, calls
 from reprise.ui.headless.acp.jsonrpc import Json
 from reprise.ui.headless.acp.session import Session
@@ -91,7 +92,7 @@ async def _plugins(kind: PluginKind, session: Session, words: str) -> str:
     listed = [one for one in (await session.call(ListPlugins())).plugins if one.kind == kind]
     if not listed:
         return f"This conversation has no {'MCP servers' if kind == 'mcp' else 'extensions'}."
-    return str(calls.verbatim("\n".join(map(_plugin_lines, listed)))["content"]["text"])
+    return fenced("\n".join(map(_plugin_lines, listed)))
 
 
 def _plugin_lines(plugin: PluginInfo) -> str:
