@@ -29,6 +29,17 @@ def clean_json(value: Any) -> Any:
     return value
 
 
+def is_deeper(value: object, levels: int) -> bool:
+    """Whether a parsed JSON value nests further than this. It does not recurse."""
+    level: list[Any] = [value] if isinstance(value, dict | list) else []
+    for _ in range(levels):
+        inside = (one.values() if isinstance(one, dict) else one for one in level)
+        level = [one for some in inside for one in some if isinstance(one, dict | list)]
+        if not level:
+            return False
+    return True
+
+
 def inert(text: str) -> str:
     """Without escape sequences and control characters, for showing."""
     return _CONTROL.sub("", _ESCAPE_SEQUENCE.sub("", clean(text)))

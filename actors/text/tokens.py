@@ -40,7 +40,9 @@ def clipped(text: str, tokens: int, where: str) -> str:
 
 
 def rounded(tokens: int) -> str:
-    """As in 950, 12.5k and 1.0M."""
+    """As in 950, 12.5k, 200k and 1.0M."""
     if tokens < 1000:
         return str(tokens)
-    return f"{tokens / 1e3:.1f}k" if tokens < 999_950 else f"{tokens / 1e6:.1f}M"
+    if tokens < 999_500:
+        return f"{tokens / 1e3:.{int(tokens < 99_950)}f}k"
+    return f"{tokens / 1e6:.1f}M"

@@ -40,7 +40,7 @@ def add_commands(command: Callable[..., Any]) -> None:
 
 def _delete(home: Home, given: argparse.Namespace) -> None:
     info = find(home, given.id)
-    question = f"delete {info.id} ({info.title}, {info.messages} messages) for good?"
+    question = f"delete {info.id} ({info.title}, {counted(info.messages, 'message')}) for good?"
     if sys.stdin.isatty() and not given.yes and not agrees(question):
         raise Refused("invalid", "nothing was deleted")
     from reprise.actors.protocol.gateway import DeleteSession

@@ -14,7 +14,8 @@ from reprise.actors.settings.paths import Home
 from reprise.actors.store import listing
 from reprise.actors.store.database import read_only
 from reprise.actors.text.cleaning import one_line, visible
-from reprise.actors.text.figures import ago
+from reprise.actors.text.figures import ago, counted
+from reprise.ui.cli.finding import find
 from reprise.ui.cli.tables import table
 from reprise.ui.common.output import DONE, agrees, say, show, workspace
 
@@ -73,7 +74,7 @@ def _list_turns(tree: "Tree", as_json: bool) -> None:
     rows = []
     for number, one in turns:
         label = f"[{tree.labels[one.id]}] " if one.id in tree.labels else ""
-        files = f"{one.files} file{'s' * (one.files != 1)}" if one.files else ""
+        files = counted(one.files, "file") if one.files else ""
         rows.append([str(number), ago(one.at), files, label + one_line(one.text, 80)])
     for one in tree.points:
         if one.kind == "restore":
@@ -101,8 +102,7 @@ def _target(tree: "Tree", word: str) -> dict[str, str]:
 
 
 def _move(home: Home, given: argparse.Namespace, **wanted: Any) -> int:
-    with read_only(home.database) as sql:
-        info = listing.find(sql, given.id)
+    info = find(home, given.id)
     from reprise.actors.protocol.rewind import Move
     from reprise.ui.cli.options import Options
     from reprise.ui.common.startup import Startup

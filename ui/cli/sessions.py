@@ -13,7 +13,7 @@ from reprise.actors.settings.paths import Home
 from reprise.actors.store import listing
 from reprise.actors.store.database import read_only
 from reprise.actors.text.cleaning import clean
-from reprise.actors.text.figures import ago, utc_stamp
+from reprise.actors.text.figures import ago, counted, utc_stamp
 from reprise.ui.cli import exporting, importing, pruning, rewind, search
 from reprise.ui.cli.finding import find
 from reprise.ui.cli.tables import table
@@ -80,7 +80,7 @@ def _list(home: Home, given: argparse.Namespace) -> None:
 def _row(info: SessionInfo, with_folder: bool) -> list[str]:
     title = " ".join([info.title or info.gist, *(f"#{tag}" for tag in info.tags)])
     folder = info.folder + ("" if os.path.isdir(info.folder) else " (gone)")
-    count = f"{info.messages} message{'s' * (info.messages != 1)}"
+    count = counted(info.messages, "message")
     return [info.id, ago(info.updated), count, title, *([folder] if with_folder else [])]
 
 

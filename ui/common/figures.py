@@ -2,21 +2,14 @@
 
 from reprise.actors.protocol.context import ContextUse
 from reprise.actors.protocol.sessions import Totals
-
-
-def tokens(count: int) -> str:
-    if count < 1000:
-        return str(count)
-    if count < 999_500:
-        return f"{count / 1e3:.{int(count < 99_950)}f}k"
-    return f"{count / 1e6:.1f}M"
+from reprise.actors.text.tokens import rounded
 
 
 def context_use(use: ContextUse) -> str:
-    used = f"ctx {'~' if use.estimated else ''}{tokens(use.tokens)}"
+    used = f"ctx {'~' if use.estimated else ''}{rounded(use.tokens)}"
     if not use.window:
         return f"{used}/N/A"
-    return f"{used}/{tokens(use.window)} ({round(100 * use.tokens / use.window)}%)"
+    return f"{used}/{rounded(use.window)} ({round(100 * use.tokens / use.window)}%)"
 
 
 def cost(totals: Totals) -> str:

@@ -73,7 +73,7 @@ class Tally:
     def summary(self) -> str:
         new = self.outcomes["new"]
         words = {"grown": "updated", "known": "already imported", "refused": "refused"}
-        parts = [f"imported {new:,} session{'s' * (new != 1)}"]
+        parts = [f"imported {counted(new, 'session')}"]
         parts += (
             f"{self.outcomes[key]:,} {word}" for key, word in words.items() if self.outcomes[key]
         )
@@ -83,7 +83,7 @@ class Tally:
             kinds = self.skipped.most_common(_KINDS_SHOWN)
             listed = ", ".join(f"{one_line(kind, 40) or 'untyped'}: {n:,}" for kind, n in kinds)
             more = ", …" * (len(self.skipped) > len(kinds))
-            parts.append(f"skipped {count:,} record{'s' * (count != 1)} ({listed}{more})")
+            parts.append(f"skipped {counted(count, 'record')} ({listed}{more})")
         return "; ".join(parts)
 
 

@@ -4,6 +4,7 @@ import os
 import time
 
 from reprise.actors.protocol.job import JobInfo
+from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import as_printed
 from reprise.actors.text.figures import duration
 
@@ -16,17 +17,25 @@ def state_of(job: JobInfo) -> str:
     return f"{'waiting for you' if job.waiting else state} · {duration(time.time() - job.started)}"
 
 
-def read_tail(path: str, limit_bytes: int) -> str:
+def read_end(path: str, limit_bytes: int) -> tuple[str, bool]:
+    """As it was written, and whether there is more before it. Raises `Refused`."""
     try:
         with open(path, "rb") as log:
-            skipped = max(0, os.fstat(log.fileno()).st_size - limit_bytes)
-            log.seek(skipped)
-            text = log.read(limit_bytes).decode(errors="replace")
+            skipped = log.seek(max(0, os.fstat(log.fileno()).st_size - limit_bytes))
+            return log.read(limit_bytes).decode(errors="replace"), skipped > 0
     except FileNotFoundError:
-        return ""
+        return "", False
     except OSError as error:
-        return f"(the log cannot be read: {error.strerror})"
-    if skipped:
+        raise Refused("missing", f"the log cannot be read: {error.strerror}") from None
+
+
+def read_tail(path: str, limit_bytes: int) -> str:
+    """For showing."""
+    try:
+        text, has_more = read_end(path, limit_bytes)
+    except Refused as refusal:
+        return f"({refusal.text})"
+    if has_more:
         whole_lines = text.partition("\n")[2]
         text = f"… the file has more before this\n{whole_lines or text}"
     return as_printed(text).rstrip("\n")

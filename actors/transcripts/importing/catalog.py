@@ -85,9 +85,7 @@ class Catalog:
             if not alone or not source.head.strip():
                 sink.skipped.update("unreadable" for _ in source.lines())
                 return None
-            if (
-                path.suffix.lower() == ".jsonl"
-            ):  # as text, a ruined bundle would seem to have worked
+            if path.suffix.lower() == ".jsonl":  # as text, a ruined bundle would seem to work
                 kinds = "a whole bundle, or a session of Claude Code, Codex, pi or opencode"
                 raise Refused("invalid", f"it is not {kinds}; named .txt, it is imported as text")
             return plain.read(source, sink)

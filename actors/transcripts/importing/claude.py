@@ -3,14 +3,15 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import closing, suppress
 from functools import lru_cache
 from pathlib import Path
 
 from reprise.actors.protocol.importing import Seal
 from reprise.actors.transcripts.importing.claude_chain import Chain, parent_of
 from reprise.actors.transcripts.importing.fields import text
-from reprise.actors.transcripts.importing.ledger import Ledger, ledger
+from reprise.actors.transcripts.importing.ledger import Ledger
+from reprise.actors.transcripts.importing.places import Places
 from reprise.actors.transcripts.importing.source import Record, Source, opened
 from reprise.actors.transcripts.importing.transcript import MAX_SUBAGENT_DEPTH, Sink, Transcript
 
@@ -61,8 +62,7 @@ class _Reader:
 
     def read(self, source: Source) -> None:
         transcript = self._transcript
-        with ExitStack() as stack:
-            places = stack.enter_context(ledger())
+        with closing(Places()) as places:
             main = Chain(transcript, places, self.subagent)
             sides: dict[str, Chain] = {}  # early versions kept subagents in the session's file
             is_side = None
@@ -105,7 +105,7 @@ class _Reader:
             self.session = f"{session} {text(record.get('agentId'))}" if is_side else session
         self._transcript.folder = self._transcript.folder or text(record.get("cwd"))
 
-    def _chained(self, source: Source, places: Ledger, main: Chain) -> Iterator[Record]:
+    def _chained(self, source: Source, places: Places, main: Chain) -> Iterator[Record]:
         """The records that have a place in the tree. The others are dealt with here."""
         summaries: dict[str, str] = {}
         leaf_was_known = False
@@ -132,7 +132,7 @@ class _Reader:
 def _parents_first(source: Source, records: Iterable[Record]) -> Iterator[Record]:
     """Without repeats. One whose parent is nowhere, or in a cycle with it, keeps its place."""
     waiting: defaultdict[str, list[Record]] = defaultdict(list)
-    with ledger() as seen, ledger() as in_file:
+    with closing(Ledger()) as seen, closing(Ledger()) as in_file:
 
         def release(first: Record) -> Iterator[Record]:
             stack = [first]

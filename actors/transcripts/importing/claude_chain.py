@@ -11,18 +11,11 @@ from dataclasses import dataclass, field
 from reprise.actors.protocol.content import Block, Status, Text, Thinking, Usage
 from reprise.actors.protocol.entries import Halt, Note, ShellRun
 from reprise.actors.transcripts.importing import fields
+from reprise.actors.transcripts.importing.content import Content
 from reprise.actors.transcripts.importing.fields import mapping, text
-from reprise.actors.transcripts.importing.ledger import Ledger
+from reprise.actors.transcripts.importing.places import ROOT, Place, Places
 from reprise.actors.transcripts.importing.source import Record
-from reprise.actors.transcripts.importing.transcript import (
-    ROOT,
-    Call,
-    Content,
-    Place,
-    Transcript,
-    pack,
-    unpack,
-)
+from reprise.actors.transcripts.importing.transcript import Call, Transcript
 
 _KNOWN = frozenset({"user", "assistant", "system", "attachment", "progress"})
 _INJECTED = re.compile(
@@ -53,7 +46,7 @@ class _Step:
 
 class Chain:
     def __init__(
-        self, transcript: Transcript, places: Ledger, subagent: Callable[[str], str | None]
+        self, transcript: Transcript, places: Places, subagent: Callable[[str], str | None]
     ) -> None:
         self.transcript = transcript
         self.opening = ""  # its first prompt
@@ -64,11 +57,10 @@ class Chain:
         self._command = ""
 
     def knows(self, uuid: str) -> bool:
-        return self._in_step(uuid) or bool(uuid and self._places.get(uuid))
+        return self._in_step(uuid) or self._places.after(uuid) is not None
 
     def go_to(self, uuid: str) -> None:
-        if uuid and (found := unpack(self._places.get(uuid))):
-            self.transcript.tip = found[1]
+        self.transcript.tip = self._places.after(uuid) or self.transcript.tip
 
     def take(self, record: Record) -> None:
         uuid, kind = text(record.get("uuid")), text(record.get("type"))
@@ -79,8 +71,7 @@ class Chain:
                 self.flush()
             before = self._place_of(record)
             if kind != "assistant" or record.get("isApiErrorMessage"):
-                after = self._add(before, record, kind)
-                self._places.put(uuid, pack(before, after))
+                self._places.mark(uuid, before, self._add(before, record, kind))
                 return
             message = mapping(record.get("message"))
             stamp, model = record.get("timestamp"), message.get("model")
@@ -105,17 +96,16 @@ class Chain:
         for wanted, calls in step.calls.items():
             if calls:
                 self._places.put(f"call {wanted}", " ".join(calls[0]))
-        packed = pack(step.place, place)
         for uuid in step.members:
-            self._places.put(uuid, packed)
+            self._places.mark(uuid, step.place, place)
 
     def _in_step(self, uuid: str) -> bool:
         return self._step is not None and uuid in self._step.members
 
     def _place_of(self, record: Record) -> Place:
         parent = parent_of(record)
-        if found := parent and unpack(self._places.get(parent)):
-            return found[1]
+        if found := self._places.after(parent):
+            return found
         is_root = not parent and "parentUuid" in record and record.get("type") == "user"
         return ROOT if is_root and not record.get("isCompactSummary") else self.transcript.tip
 
@@ -193,9 +183,9 @@ class Chain:
     def _compaction(self, place: Place, record: Record) -> Place:
         facts, self._boundary = self._boundary, {}
         first = text(mapping(facts, "preservedSegment").get("headUuid"))
-        kept = unpack(self._places.get(first)) if first else None
+        kept = self._places.before(first)
         summary = _content(mapping(record, "message").get("content")).text
-        covers, manual = (kept[0] if kept else place).entry, facts.get("trigger") == "manual"
+        covers, manual = (kept or place).entry, facts.get("trigger") == "manual"
         return self.transcript.compact(
             place, summary, covers, facts.get("preTokens"), manual=manual
         )

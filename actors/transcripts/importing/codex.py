@@ -10,13 +10,13 @@ from reprise.actors.protocol.entries import Halt, ShellRun
 from reprise.actors.protocol.importing import Seal
 from reprise.actors.transcripts.importing import fields
 from reprise.actors.transcripts.importing.codex_folder import SHELVES, Folder, home_of, spawner_of
+from reprise.actors.transcripts.importing.content import Content
 from reprise.actors.transcripts.importing.fields import count, mapping, text
+from reprise.actors.transcripts.importing.places import Place
 from reprise.actors.transcripts.importing.source import Record, Source, opened, parse
 from reprise.actors.transcripts.importing.transcript import (
     MAX_SUBAGENT_DEPTH,
     Call,
-    Content,
-    Place,
     Sink,
     Transcript,
 )

@@ -1,7 +1,6 @@
 """A table of strings that may outgrow memory."""
 
 import sqlite3
-from contextlib import closing
 
 from reprise.actors.runtime.errors import Refused
 
@@ -44,7 +43,3 @@ class Ledger:
                 "REPLACE INTO ledger VALUES (?, ?)", sorted(self._newest.items())
             )
         self._newest.clear()
-
-
-def ledger() -> closing[Ledger]:
-    return closing(Ledger())

@@ -12,18 +12,15 @@ from reprise.actors.protocol.importing import Seal
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.decoding import decode
 from reprise.actors.transcripts.importing import fields
+from reprise.actors.transcripts.importing.content import Content
 from reprise.actors.transcripts.importing.fields import count, mapping, mappings, text
-from reprise.actors.transcripts.importing.ledger import Ledger
+from reprise.actors.transcripts.importing.places import Place, Places
 from reprise.actors.transcripts.importing.source import Record, Source, parse
 from reprise.actors.transcripts.importing.transcript import (
     MAX_SUBAGENT_DEPTH,
     Call,
-    Content,
-    Place,
     Sink,
     Transcript,
-    pack,
-    unpack,
 )
 
 NAME = "opencode"
@@ -78,7 +75,7 @@ class _Reader:
         self._transcript = transcript
         self._sessions = sessions
         self._records: dict[str, str] = {}
-        self._starts = Ledger()  # where each message begins
+        self._places = Places()
         self._compaction: Record = {}  # the request that the next summary answers
 
     def read(self, info: Record) -> None:
@@ -86,25 +83,23 @@ class _Reader:
         transcript.folder = text(info.get("directory"))
         transcript.title = "" if _UNTITLED.match(title := text(info.get("title"))) else title
         transcript.clock(mapping(info, "time").get("created"))
-        for one in (
-            self._sessions.children(session) if transcript.depth < MAX_SUBAGENT_DEPTH else ()
-        ):
+        children = self._sessions.children(session) if transcript.depth < MAX_SUBAGENT_DEPTH else ()
+        for one in children:
             child = transcript.child(text(one.get("id")))
             _Reader(child, self._sessions).read(one)
             if child.messages:
                 self._records[text(one.get("id"))] = child.record
-        with closing(self._starts):
+        with closing(self._places):
             self._messages(session)
             transcript.tip = self._start_of(mapping(info, "revert").get("messageID"))
 
     def _start_of(self, message: object) -> Place:
-        found = unpack(self._starts.get(text(message))) if message else None
-        return found[0] if found else self._transcript.tip
+        return self._places.before(text(message)) or self._transcript.tip
 
     def _messages(self, session: str) -> None:
         transcript = self._transcript
         for message, parts in self._sessions.messages(session):
-            self._starts.put(text(message.get("id")), pack(transcript.tip, transcript.tip))
+            self._places.mark(text(message.get("id")), transcript.tip, transcript.tip)
             transcript.clock(mapping(message, "time").get("created"))
             if message.get("role") == "user":
                 self._prompt(parts)

@@ -1,24 +1,18 @@
 """pi's sessions: a header, and then a tree of entries in which the last is the leaf."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import closing
 from pathlib import Path
 
 from reprise.actors.protocol.content import Block, Text, Thinking, Usage
 from reprise.actors.protocol.entries import Halt, Note, ShellRun
 from reprise.actors.protocol.importing import Seal
 from reprise.actors.transcripts.importing import fields
+from reprise.actors.transcripts.importing.content import Content
 from reprise.actors.transcripts.importing.fields import mapping, text
-from reprise.actors.transcripts.importing.ledger import Ledger, ledger
+from reprise.actors.transcripts.importing.places import ROOT, Place, Places
 from reprise.actors.transcripts.importing.source import Record, Source
-from reprise.actors.transcripts.importing.transcript import (
-    Call,
-    Content,
-    Place,
-    Sink,
-    Transcript,
-    pack,
-    unpack,
-)
+from reprise.actors.transcripts.importing.transcript import Call, Sink, Transcript
 
 NAME = "pi"
 _BOOKKEEPING = frozenset({"model_change", "thinking_level_change", "custom", "session"})
@@ -41,7 +35,7 @@ def recognises(record: Record) -> bool:
 
 def read(source: Source, sink: Sink) -> Seal | None:
     transcript, session = Transcript(sink, "chat"), ""
-    with ledger() as places:
+    with closing(Places()) as places:
         reader = _Reader(transcript, places)
         for index, record in enumerate(source.records(sink.skipped)):
             if record.get("type") == "session" and not session:
@@ -53,7 +47,7 @@ def read(source: Source, sink: Sink) -> Seal | None:
 
 
 class _Reader:
-    def __init__(self, transcript: Transcript, places: Ledger) -> None:
+    def __init__(self, transcript: Transcript, places: Places) -> None:
         self._transcript = transcript
         self._places = places
         self._calls: list[tuple[str, Call]] = []  # of the last answer, that have no result yet
@@ -64,12 +58,12 @@ class _Reader:
         key = text(record.get("id")) or f"#{index}"
         before = transcript.tip
         if "parentId" in record and record["parentId"] is None:
-            before = Place()
-        elif parent := unpack(self._places.get(text(record.get("parentId")))):
-            before = parent[1]
+            before = ROOT
+        elif parent := self._places.after(text(record.get("parentId"))):
+            before = parent
         transcript.clock(record.get("timestamp"))
         transcript.tip = self._add(before, record)
-        self._places.put(key, pack(before, transcript.tip))
+        self._places.mark(key, before, transcript.tip)
 
     def _add(self, place: Place, record: Record) -> Place:
         transcript = self._transcript
@@ -83,12 +77,12 @@ class _Reader:
             case "compaction":
                 first = text(record.get("firstKeptEntryId"))
                 first = first or f"#{fields.count(record.get('firstKeptEntryIndex'))}"
-                kept = unpack(self._places.get(first))
-                covers, summary = (kept[0] if kept else place).entry, text(record.get("summary"))
+                kept = self._places.before(first)
+                covers, summary = (kept or place).entry, text(record.get("summary"))
                 return transcript.compact(place, summary, covers, record.get("tokensBefore"))
             case "label":
-                if target := unpack(self._places.get(text(record.get("targetId")))):
-                    transcript.labels[target[1].entry] = text(record.get("label"))
+                if target := self._places.after(text(record.get("targetId"))):
+                    transcript.labels[target.entry] = text(record.get("label"))
             case "session_info":
                 transcript.title, transcript.named = text(record.get("name")), True
             case _ if kind not in _BOOKKEEPING:

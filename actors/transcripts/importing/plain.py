@@ -8,8 +8,9 @@ from reprise.actors.protocol.importing import Seal
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import clean, one_line
 from reprise.actors.text.tokens import estimate
+from reprise.actors.transcripts.importing.content import Content
 from reprise.actors.transcripts.importing.source import Source
-from reprise.actors.transcripts.importing.transcript import Content, Sink, Transcript
+from reprise.actors.transcripts.importing.transcript import Sink, Transcript
 
 MAX_BYTES = 32 * 1024 * 1024
 SENT_CHARS = 8000

@@ -17,7 +17,7 @@ from pydantic_core import from_json
 
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text import decoding
-from reprise.actors.text.cleaning import clean_json
+from reprise.actors.text.cleaning import clean_json, is_deeper
 from reprise.actors.transcripts.bundle import MAX_LINE_BYTES
 
 MAX_FILE_BYTES = 16 * 1024**3
@@ -114,20 +114,10 @@ def parse(data: bytes | str, where: str, most_levels: int = MAX_DEPTH) -> Record
         except ValueError:
             return None
     if too_deep or (
-        raw.count(b"{") + raw.count(b"[") > most_levels and _is_deeper(value, most_levels)
+        raw.count(b"{") + raw.count(b"[") > most_levels and is_deeper(value, most_levels)
     ):
         raise Refused("invalid", f"{where} is nested more than {most_levels} levels deep")
     return value if isinstance(value, dict) else None
-
-
-def _is_deeper(value: object, levels: int) -> bool:
-    level: list[Any] = [value] if isinstance(value, dict | list) else []
-    for _ in range(levels):
-        inside = (one.values() if isinstance(one, dict) else one for one in level)
-        level = [one for some in inside for one in some if isinstance(one, dict | list)]
-        if not level:
-            return False
-    return True
 
 
 def _check_size(size: int) -> None:

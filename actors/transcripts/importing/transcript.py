@@ -4,26 +4,20 @@ An entry's id is a digest of its content and of its parent's id. So reading the 
 gives the same entries, which the store shares, and one that has grown gives only more of them.
 """
 
-import base64
 import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
-from reprise.actors import media
 from reprise.actors.protocol.content import (
     AssistantMessage,
-    Attachment,
     Block,
-    Media,
     Origin,
     Status,
     ToolCall,
     ToolResult,
     Usage,
     UserMessage,
-    blob_key,
     totals_of,
 )
 from reprise.actors.protocol.context import Carried, Compaction
@@ -35,6 +29,8 @@ from reprise.actors.settings.schema import Api
 from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.tokens import estimate
 from reprise.actors.transcripts.importing import fields
+from reprise.actors.transcripts.importing.content import Content
+from reprise.actors.transcripts.importing.places import ROOT, Place
 from reprise.actors.transcripts.importing.source import Record, digest, parse
 
 MAX_SUBAGENT_DEPTH = 8
@@ -51,49 +47,6 @@ class Sink(Protocol):
     def entry(self, record: str, row: Row) -> None: ...
 
     def blob(self, key: str, data: bytes) -> None: ...
-
-
-class Place(NamedTuple):
-    """A point of the tree. The root is all empty."""
-
-    entry: str = ""
-    compaction: str = ""  # the one in force there
-
-
-ROOT = Place()
-
-
-@dataclass
-class Content:
-    """What a message or a result holds."""
-
-    texts: list[str] = field(default_factory=list)
-    media: list[Media] = field(default_factory=list)
-    blobs: dict[str, bytes] = field(default_factory=dict)
-    files: list[Attachment] = field(default_factory=list)
-
-    @property
-    def text(self) -> str:
-        return "\n\n".join(filter(None, self.texts))
-
-    def __bool__(self) -> bool:
-        return bool(self.media or self.files or self.text.strip())
-
-    def attach(self, encoded: object, name: str = "image") -> None:
-        """From base64, or a data URL. What no server would accept is only named."""
-        text, name = fields.text(encoded), one_line(name, 200)
-        try:
-            data = base64.b64decode(text.partition(";base64,")[2] or text)
-            is_pdf = media.is_pdf(data)
-            if len(data) > (media.MAX_PDF_BYTES if is_pdf else media.MAX_SOURCE_BYTES):
-                raise ValueError
-            data, mime, _ = (media.fit_pdf if is_pdf else media.fit_image)(data, name)
-        except (ValueError, media.Unfit):
-            where = f" at {one_line(text, 500)}" if text.startswith(("http:", "https:")) else ""
-            self.texts.append(f"[{name}{where} could not be imported]")
-            return
-        self.media.append(Media(blob=blob_key(data), mime=mime, name=name, size=len(data)))
-        self.blobs[self.media[-1].blob] = data
 
 
 class Call(NamedTuple):
@@ -286,15 +239,3 @@ class Transcript:
         listed.update(one.record for one in mine)
         sheet = Sheet(info=info, slots=slots, records=tuple(one.record for one in mine))
         return [sheet, *(below for one in mine for below in one._sheets(listed))]
-
-
-def pack(before: Place, after: Place) -> str:
-    """Where a foreign record begins and ends, for a ledger."""
-    return " ".join((*before, *after))
-
-
-def unpack(packed: str | None) -> tuple[Place, Place] | None:
-    if packed is None:
-        return None
-    parts = packed.split(" ")
-    return Place(*parts[:2]), Place(*parts[2:])

@@ -1,7 +1,6 @@
 """What each public command does: the one way from a client to the gateway."""
 
 import base64
-import binascii
 import os
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar, get_type_hints
@@ -12,91 +11,37 @@ from reprise.actors.protocol import (
     context,
     conversation,
     gateway,
-    knowledge,
     plugins,
     recall,
     rewind,
     store,
 )
-from reprise.actors.protocol.uploads import Upload
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.runtime.message import Message, Returns
 from reprise.actors.transcripts.compactions import describe_record
 from reprise.ui.client import commands, results
 from reprise.ui.client.commands import Command, OnSession
 from reprise.ui.client.values import Value, View
+from reprise.ui.common.jobs import read_end
+from reprise.ui.headless.rpc import passed_on
 from reprise.ui.headless.rpc.outgoing import entry_of, points_of, public, view_of
 from reprise.ui.headless.rpc.sessions import Sessions
 
 Handler = Callable[[Sessions, Any], Awaitable[Value | None]]
 H = TypeVar("H", bound=Handler)
 
-# Those that are one message to the conversation, whose reply has the fields of their result.
-_PASSED_ON: dict[type[OnSession], Callable[[Any], Returns[Message]]] = {
-    commands.Prompt: lambda it: conversation.Prompt(text=it.text, **_enclosures(it)),
-    commands.Withdraw: lambda _: conversation.Withdraw(),
-    commands.Interrupt: lambda _: conversation.Interrupt(),
-    commands.Approve: lambda it: conversation.AnswerCard(
-        card=it.card, choice="session" if it.for_session else "once"
-    ),
-    commands.Reject: lambda it: conversation.AnswerCard(
-        card=it.card, choice="reject", reason=it.reason
-    ),
-    commands.Answer: lambda it: conversation.AnswerCard(card=it.card, answers=it.answers),
-    commands.Aside: lambda it: context.AskAside(kind=it.kind, text=it.text),
-    commands.ListCommands: lambda _: knowledge.ListSlashCommands(),
-    commands.RunCommand: lambda it: knowledge.RunSlashCommand(line=it.line, **_enclosures(it)),
-    commands.Revoke: lambda it: conversation.RevokeRule(rule=it.rule),
-    commands.RestartPlugin: lambda it: plugins.RestartPlugin(kind=it.kind, name=it.name),
-    commands.Shell: lambda it: conversation.RunShell(command=it.command, shared=it.shared),
-    commands.Background: lambda _: conversation.MoveToBackground(),
-    commands.StopJob: lambda it: conversation.StopJob(job=it.job),
-    commands.HoldNotices: lambda it: conversation.HoldNotices(held=it.held),
-    commands.Label: lambda it: rewind.SetLabel(entry=it.entry, label=it.label),
-    commands.Undo: lambda it: _move(it, rewind.Move(to="undo")),
-    commands.Redo: lambda it: _move(it, rewind.Move(to="redo")),
-    commands.Rewind: lambda it: _move(
-        it, rewind.Move(to="tip", entry=it.tip, scope=it.scope), it.summarize
-    ),
-    commands.EditSummary: lambda it: context.EditSummary(compaction=it.entry, summary=it.summary),
-    commands.UndoCompaction: lambda _: context.UndoCompaction(),
-    commands.Pin: lambda it: context.SetPin(entry=it.entry, pinned=it.pinned),
-    commands.Window: lambda _: context.MeasureWindow(),
-}
-
 
 async def _pass_on(sessions: Sessions, command: OnSession) -> Value:
-    reply = await sessions.send(command, _PASSED_ON[type(command)](command))
+    reply = await sessions.send(command, passed_on.REQUESTS[type(command)](command))
     result: Value = public(command.result, reply)
     return result
 
 
-HANDLERS: dict[type[Command], Handler] = dict.fromkeys(_PASSED_ON, _pass_on)
+HANDLERS: dict[type[Command], Handler] = dict.fromkeys(passed_on.REQUESTS, _pass_on)
 
 
 def _handler(function: H) -> H:
     HANDLERS[get_type_hints(function)["command"]] = function
     return function
-
-
-def _enclosures(command: commands.Prompt | commands.RunCommand) -> dict[str, Any]:
-    uploads = []
-    for upload in command.uploads:
-        try:
-            data = base64.b64decode(upload.base64, validate=True)
-        except (binascii.Error, ValueError):
-            raise Refused("invalid", f"the upload {upload.name} is not in base64") from None
-        uploads.append(Upload(name=upload.name, data=data))
-    return {"files": command.files, "uploads": uploads, "steer": command.steer}
-
-
-def _move(command: commands.Move, move: rewind.Move, summarise: bool = False) -> Returns[Message]:
-    move = move.model_copy(update={"uncertain": command.uncertain})
-    if command.preview:
-        return rewind.PreviewMove(move=move, diffs=True)
-    return rewind.MakeMove(
-        move=move, force=command.force, agreed=command.agreed, summarise=summarise
-    )
 
 
 @_handler
@@ -143,19 +88,8 @@ async def _job_log(sessions: Sessions, command: commands.JobLog) -> results.Word
     jobs = sessions.view(command).state.jobs
     if (job := next((one for one in jobs if one.id == command.job), None)) is None:
         raise Refused("missing", f"this session has no job {command.job[:100]}")
-    text = await trio.to_thread.run_sync(_tail, job.log_file, command.limit_bytes)
+    text, _ = await trio.to_thread.run_sync(read_end, job.log_file, command.limit_bytes)
     return results.Words(text=text)
-
-
-def _tail(path: str, limit_bytes: int) -> str:
-    try:
-        with open(path, "rb") as log:
-            log.seek(max(0, os.fstat(log.fileno()).st_size - limit_bytes))
-            return log.read(limit_bytes).decode(errors="replace")
-    except FileNotFoundError:
-        return ""
-    except OSError as error:
-        raise Refused("missing", f"the log cannot be read: {error.strerror}") from None
 
 
 @_handler

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, NoReturn
 import trio
 from pydantic import ValidationError
 
-from reprise.actors.text.cleaning import clean_json, one_line
+from reprise.actors.text.cleaning import clean_json, is_deeper, one_line
 
 MAX_LINE_BYTES = 64 << 20
 MAX_DEPTH = 64
@@ -56,7 +56,7 @@ def _parse(line: bytearray) -> Any:
         return Unreadable(f"the line is not JSON: {error}")
     except RecursionError:
         return too_deep
-    return too_deep if _is_too_deep(value) else clean_json(value)
+    return too_deep if is_deeper(value, MAX_DEPTH) else clean_json(value)
 
 
 def _refuse(word: str) -> NoReturn:
@@ -65,19 +65,6 @@ def _refuse(word: str) -> NoReturn:
 
 def _finite(word: str) -> float:
     return number if math.isfinite(number := float(word)) else _refuse(word)
-
-
-def _is_too_deep(value: Any) -> bool:
-    level = [value]
-    for _ in range(MAX_DEPTH):
-        inner = (one.values() if isinstance(one, dict) else one for one in _containers(level))
-        if not (level := [item for items in inner for item in items]):
-            return False
-    return any(True for _ in _containers(level))
-
-
-def _containers(values: list[Any]) -> Iterator[Any]:
-    return (one for one in values if isinstance(one, dict | list))
 
 
 def id_of(value: Any) -> int | str | None:
