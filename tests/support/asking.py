@@ -1,7 +1,5 @@
 """A `Model` in this process, pointed at the scripted server."""
 
-import io
-
 from reprise.actors.protocol.content import (
     Media,
     ToolResult,
@@ -61,14 +59,6 @@ class Chat:
 
     def warned(self, text):
         self.warnings.append(text)
-
-
-def png(width, height=1):
-    from PIL import Image
-
-    data = io.BytesIO()
-    Image.new("L", (width, height)).save(data, "PNG")
-    return data.getvalue()
 
 
 def complaint(message, status=400, **fields):

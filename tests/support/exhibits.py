@@ -1,9 +1,5 @@
 """Conversations to draw: one that has every kind of entry, with any text in every field."""
 
-import io
-
-from PIL import Image
-
 from reprise.actors.protocol.content import (
     AssistantMessage,
     Attachment,
@@ -21,12 +17,7 @@ from reprise.actors.protocol.entries import Entry, Halt, JobNotice, Note, ShellR
 from reprise.actors.protocol.job import JobInfo
 from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.transcripts.document import Document
-
-
-def png(size=(40, 20)):
-    data = io.BytesIO()
-    Image.new("RGB", size, "teal").save(data, "PNG")
-    return data.getvalue()
+from tests.support.pictures import png
 
 
 def chain(*bodies, parent=None):

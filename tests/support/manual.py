@@ -6,5 +6,9 @@ from pathlib import Path
 _DOCS = Path(__file__).parents[2] / "docs"
 
 
-def examples(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```$", (_DOCS / page).read_text(), re.M | re.S)
+def page(name):
+    return (_DOCS / name).read_text()
+
+
+def examples(name, language):
+    return re.findall(rf"^```{language}\n(.*?)^```$", page(name), re.M | re.S)

@@ -3,8 +3,6 @@
 A conversation is a list of `Turn`s. The writers are generators, so that one can be of any size.
 """
 
-import base64
-import io
 import itertools
 import json
 import sqlite3
@@ -40,13 +38,6 @@ def branch_of(turns):
         said.append(("assistant", turn.answer))
         said += [("compaction", turn.summary)] if turn.summary else []
     return said
-
-
-def png(size=(3, 2)):
-    from PIL import Image
-
-    Image.new("RGB", size, "red").save(out := io.BytesIO(), "PNG")
-    return base64.b64encode(out.getvalue()).decode()
 
 
 def write_lines(path, records):

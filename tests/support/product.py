@@ -85,6 +85,19 @@ class Product:
         assert done.returncode == status, f"{done.stdout}\n{done.stderr}\n{self.log()}"
         return done
 
+    def run_outside(self, *command):
+        """Another program, which finds `reprise` on its PATH."""
+        path = f"{Path(self.command).parent}:{self.environment['PATH']}"
+        return subprocess.run(
+            command,
+            cwd=self.folder,
+            env={**self.environment, "PATH": path},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=PATIENCE_S * 2,
+        )
+
     def sessions(self, *arguments, **more):
         return json.loads(self.run("sessions", "list", "--json", *arguments, **more).stdout)
 

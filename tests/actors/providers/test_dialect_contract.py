@@ -10,8 +10,9 @@ import trio
 
 from reprise.actors.protocol.content import Text, Thinking, ToolCall, Usage
 from reprise.actors.providers.errors import ModelError
-from tests.support.asking import APIS, Chat, complaint, png
+from tests.support.asking import APIS, Chat, complaint
 from tests.support.model_server import ModelServer
+from tests.support.pictures import png
 from tests.support.script import Call, Raw, Reply, call, calls, sse
 
 
@@ -179,7 +180,7 @@ async def test_images_and_pdfs_reach_the_model_from_the_user_and_from_tools(chat
     assert model.requests[-1].media == sent
 
 
-@pytest.mark.parametrize("bad", [png(9000), png(2) + bytes(9000)], ids=["wide", "heavy"])
+@pytest.mark.parametrize("bad", [png(9000, 1), png(2) + bytes(9000)], ids=["wide", "heavy"])
 async def test_a_refused_image_becomes_a_note_and_the_others_stay(chat, model, bad):
     model.max_image_bytes = 5000
     await chat.ask(media=[chat.file("good.png", png(900)), chat.file("bad.png", bad)])

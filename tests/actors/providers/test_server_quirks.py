@@ -9,7 +9,8 @@ from reprise.actors.providers.errors import ModelError
 from reprise.actors.providers.outgoing import Preparer
 from reprise.actors.providers.quirks import Quirks
 from reprise.actors.providers.request import Request
-from tests.support.asking import Chat, complaint, png
+from tests.support.asking import Chat, complaint
+from tests.support.pictures import png
 from tests.support.script import Call, Reply, call, sse
 
 

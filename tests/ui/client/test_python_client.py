@@ -1,30 +1,18 @@
-import re
-import subprocess
 import sys
 import threading
-from pathlib import Path
 
 import pytest
 
 from reprise.ui.client import Client, RpcError, commands, events
-from tests.support.product import COMMAND, PATIENCE_S, wait_for
+from tests.support.manual import examples
+from tests.support.product import wait_for
 from tests.support.script import Reply, call
-
-PAGE = (Path(__file__).parents[3] / "docs" / "rpc.md").read_text()
-
-
-def examples(language):
-    return re.findall(rf"```{language}\n(.*?)```", PAGE, re.DOTALL)
 
 
 def run(reprise, *command):
-    path = f"{Path(COMMAND).parent}:{reprise.environment['PATH']}"
-    environment = {**reprise.environment, "PATH": path}
-    done = subprocess.run(
-        command, cwd=reprise.folder, env=environment, capture_output=True, timeout=PATIENCE_S * 2
-    )
-    assert (done.returncode, done.stderr) == (0, b"")
-    return done.stdout.decode()
+    done = reprise.run_outside(*command)
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout
 
 
 def test_asking_with_cards_timeouts_and_a_second_thread(reprise, model):
@@ -75,7 +63,7 @@ def test_a_start_that_fails_says_why(reprise):
 
 @pytest.mark.thorough
 def test_the_examples_of_the_manual(reprise, model):
-    (piped,), (asking, streaming) = examples("sh"), examples("python")
+    (piped,), (asking, streaming) = examples("rpc.md", "sh"), examples("rpc.md", "python")
     model.say("A tour.", call("write_file", path="hello.py", content=""), "Written.", "It builds.")
     assert '"outcome":"done","text":"A tour."' in run(reprise, "sh", "-c", piped)
     assert reprise.sql("SELECT title FROM sessions") == [("A tour",)]

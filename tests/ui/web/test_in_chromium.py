@@ -9,7 +9,8 @@ from reprise.actors.protocol.store import Commit
 from reprise.actors.store import writes
 from reprise.actors.transcripts.html import page as exported
 from tests.support.browsing import Served, Tunnel, chromium
-from tests.support.exhibits import MARKUP, chain, everywhere, png, said
+from tests.support.exhibits import MARKUP, chain, everywhere, said
+from tests.support.pictures import png
 from tests.support.product import PATIENCE_S, wait_for
 from tests.support.screen import Screen
 from tests.support.script import Reply, call

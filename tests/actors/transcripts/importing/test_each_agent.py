@@ -7,7 +7,8 @@ import random
 from reprise.actors.store import branches
 from tests.support import other_agents
 from tests.support.importing import Library
-from tests.support.other_agents import Turn, Use, branch_of, png, write_lines
+from tests.support.other_agents import Turn, Use, branch_of, write_lines
+from tests.support.pictures import png, png_in_base64
 
 TASK = Use("Task", {"prompt": "look around"}, "found it")
 LOOK = [Turn("look around", ((Use("ls", {}, "a.py"),),), "found it")]
@@ -132,14 +133,14 @@ def test_images_are_made_fit_to_send_or_only_named(tmp_path):
     library, session = imported(
         tmp_path / "s",
         chain(
-            ("user", [image(png()), image(broken), image("%")]),
+            ("user", [image(png_in_base64()), image(broken), image("%")]),
             ("assistant", use("a")),
-            ("user", result("a", [image(png((9000, 9)))])),
+            ("user", result("a", [image(png_in_base64(9000, 9))])),
         ),
     )
     prompt, _, seen, _ = library.bodies(session)
     assert prompt.text.count("[image could not be imported]") == 2
-    assert branches.blob(library.sql, prompt.media[0].blob) == base64.b64decode(png())
+    assert branches.blob(library.sql, prompt.media[0].blob) == png()
     assert branches.blob(library.sql, seen.media[0].blob)[16:20] == (2000).to_bytes(4)
 
 
@@ -249,7 +250,7 @@ def test_opencode_keeps_subagents_files_and_what_was_reverted(user):
     main["messages"][1]["parts"][1]["state"]["metadata"] = {"sessionId": "ses_child", "exit": 2}
     main["messages"][0]["parts"] += [
         {"type": "text", "text": "never sent", "ignored": True},
-        {"type": "file", "mime": "image/png", "url": f"data:image/png;base64,{png()}"},
+        {"type": "file", "mime": "image/png", "url": f"data:image/png;base64,{png_in_base64()}"},
         {
             "type": "file",
             "mime": "text/plain",

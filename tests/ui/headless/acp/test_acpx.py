@@ -3,33 +3,26 @@
 import json
 import re
 import shlex
-import subprocess
-from pathlib import Path
 
 import pytest
 from jsonschema import ValidationError
 
 from tests.support.driving import acpx, check_acp
-from tests.support.product import COMMAND, PATIENCE_S
+from tests.support.manual import page
 from tests.support.script import call
 
 pytestmark = pytest.mark.programs
 
 DENIED = 5  # how acpx exits when it has refused every request
-PAGE = (Path(__file__).parents[4] / "docs" / "editors.md").read_text()
+# `acpx prompt` gives its own background process 6 s to start, before any agent is run.
+SLOW_OWNER = re.compile("queue owner (failed to start|is running but not accepting)")
 
 
 def run(reprise, *words, status=0):
-    path = f"{Path(COMMAND).parent}:{reprise.environment['PATH']}"
-    done = subprocess.run(
-        [acpx(), *words],
-        cwd=reprise.folder,
-        env={**reprise.environment, "PATH": path},
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        timeout=PATIENCE_S * 2,
-    )
+    for _ in range(5):
+        done = reprise.run_outside(acpx(), *words)
+        if not SLOW_OWNER.search(done.stdout + done.stderr):
+            break
     assert done.returncode == status, done.stdout + done.stderr
     return done.stdout
 
@@ -53,13 +46,12 @@ def exchange(reprise, *words, **more):
 
 def test_the_example_of_the_manual(reprise, model):
     model.say(call("write_file", path="hello.py", content="print(1)\n"), "It is written.")
-    (example,) = re.findall(r"^acpx (.*)$", PAGE, re.MULTILINE)
+    (example,) = re.findall(r"^acpx (.*)$", page("editors.md"), re.MULTILINE)
     assert "It is written." in run(reprise, *shlex.split(example))
     assert (reprise.folder / "hello.py").read_text() == "print(1)\n"
 
 
 def test_a_refusal_and_then_finding_and_reopening_the_session(reprise, model):
-    # Not through `acpx prompt`, whose background process is given only seconds to start.
     model.say(call("execute", command="touch made"), "Then not.")
     messages = exchange(reprise, "--deny-all", "exec", "one", status=DENIED)
     assert "session/request_permission" in [one.get("method") for one in messages]
@@ -69,6 +61,19 @@ def test_a_refusal_and_then_finding_and_reopening_the_session(reprise, model):
     sessions = ("--agent", "reprise acp", "sessions")
     assert session in run(reprise, *sessions, "list")
     assert session in run(reprise, *sessions, "new", "--resume-session", session)
+
+
+def test_prompts_go_on_in_one_session_also_after_every_process_has_died(reprise, model):
+    exchange(reprise, "sessions", "new")
+    model.say(call("execute", command="touch made"), "First.", "Second.")
+    messages = exchange(reprise, "--approve-all", "prompt", "one")
+    assert "session/request_permission" in [one.get("method") for one in messages]
+    assert (reprise.folder / "made").exists()
+    while reprise.processes():
+        reprise.kill_all()
+    messages = exchange(reprise, "prompt", "two")
+    assert {"stopReason": "end_turn"} in [one.get("result") for one in messages]
+    assert "First." in model.requests[-1].text and len(reprise.sessions()) == 1
 
 
 def test_the_official_schema_refuses_a_wrong_message():

@@ -1,13 +1,11 @@
-import base64
-import io
 import sys
 import threading
 from contextlib import closing
 
 import pytest
-from PIL import Image
 
 from tests.support.driving import Editor, twice
+from tests.support.pictures import png_in_base64
 from tests.support.product import wait_for
 from tests.support.screen import Screen
 from tests.support.script import Raw, Reply, call
@@ -31,12 +29,6 @@ for line in sys.stdin:
     if "id" in message:
         print(json.dumps({"jsonrpc": "2.0", "id": message["id"], **answer}), flush=True)
 """
-
-
-def picture():
-    data = io.BytesIO()
-    Image.new("RGB", (4, 4), "red").save(data, "PNG")
-    return base64.b64encode(data.getvalue()).decode()
 
 
 def statuses(editor, call_id):
@@ -66,7 +58,7 @@ def test_a_turn_with_a_plan_edits_and_questions_is_replayed_later(reprise, model
         "fix ",
         {"type": "resource", "resource": buffer},
         {"type": "resource_link", "name": "b", "uri": (reprise.folder / "my b.txt").as_uri()},
-        {"type": "image", "mimeType": "image/png", "data": picture()},
+        {"type": "image", "mimeType": "image/png", "data": png_in_base64()},
     )
     edit = editor.asked()
     diff = {"type": "diff", "path": str(file), "oldText": "one\ntwo\n", "newText": "one\n2\n"}
@@ -101,7 +93,7 @@ def test_a_turn_with_a_plan_edits_and_questions_is_replayed_later(reprise, model
     replayed = later.lines[: later.lines.index(later.response("e3"))]
     kinds = [one["params"]["update"]["sessionUpdate"] for one in replayed if "method" in one]
     assert kinds[:2] == ["user_message_chunk"] * 2 and kinds[-1] == "agent_message_chunk"
-    assert later.updates()[1]["content"]["data"] == picture()
+    assert later.updates()[1]["content"]["data"] == png_in_base64()
     assert later.said() == editor.said() and later.updates("plan") == [plan]
     (result,) = (one for one in later.updates("tool_call_update") if one["toolCallId"] == edited)
     assert result["content"] == [diff] and result["locations"] == [{"path": str(file), "line": 2}]

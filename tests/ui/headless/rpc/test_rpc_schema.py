@@ -1,7 +1,6 @@
 import copy
 import json
 import re
-from pathlib import Path
 from typing import get_args
 
 import pytest
@@ -11,9 +10,9 @@ from reprise.ui.cli import options
 from reprise.ui.client import commands, events
 from reprise.ui.headless.rpc.handlers import HANDLERS
 from reprise.ui.headless.rpc.schema import schema
+from tests.support import manual
 
-DOCS = Path(__file__).parents[4] / "docs"
-SAVED = json.loads((DOCS / "rpc.schema.json").read_text())
+SAVED = json.loads(manual.page("rpc.schema.json"))
 PROSE = ("description", "title", "discriminator")
 
 
@@ -96,7 +95,7 @@ def test_a_break_is_told_from_an_addition(is_break, change):
 
 
 def test_every_command_is_handled_and_everything_is_in_the_manual():
-    page = (DOCS / "rpc.md").read_text()
+    page = manual.page("rpc.md")
     assert set(HANDLERS) == set(commands.BY_TYPE.values())
     kinds = [kind.model_fields["type"].default for kind in get_args(events.Event)]
     tables = page[page.index("## Commands") : page.index("## Leaving")]
