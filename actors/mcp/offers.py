@@ -29,6 +29,8 @@ def make(tools: Sequence[types.Tool], instructions: str, server: McpServer) -> O
     """Sorted by name, since a server may list them in any order, and requests are cached."""
     wanted = {tool.name: tool for tool in tools if is_named(tool.name, server.tools)}
     offered, problems = [], []
+    if len(wanted) > _MAX_TOOLS:
+        problems.append(f"has {len(wanted):,} tools, and only {_MAX_TOOLS} are offered")
     for name in sorted(wanted)[:_MAX_TOOLS]:
         try:
             offered.append(_offered(wanted[name], server))

@@ -73,6 +73,13 @@ def test_a_bad_schema_costs_only_its_own_tool():
     assert [one.split(", ")[1] for one in made.problems] == ["bad", "huge"]
 
 
+def test_it_is_said_when_tools_are_left_out_for_their_number(monkeypatch):
+    monkeypatch.setattr(offers, "_MAX_TOOLS", 2)
+    made = offer({}, **{name: {"type": "object"} for name in "cab"})
+    assert [one.name for one in made.tools] == ["a", "b"]
+    assert made.problems == ("has 3 tools, and only 2 are offered",)
+
+
 def convert(*content, **more):
     return results.convert(types.CallToolResult.model_validate({"content": content, **more}))
 
