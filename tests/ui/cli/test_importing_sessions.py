@@ -11,26 +11,24 @@ import pytest
 
 from reprise.actors.protocol.content import blob_key
 from tests.support import other_agents
+from tests.support.asking import APIS
 from tests.support.gateway import terminal
 from tests.support.importing import records_of, resealed
 from tests.support.other_agents import TOOLS, Turn, Use, as_file, in_home
+from tests.support.pictures import png
 from tests.support.product import Product, wait_for
 from tests.support.screen import Screen
 from tests.support.script import Call, Reply, call
 
 pytestmark = pytest.mark.thorough
 
-thorough = pytest.mark.thorough
-each_dialect = pytest.mark.parametrize(
-    "api",
-    [pytest.param("chat", marks=thorough), "responses", pytest.param("anthropic", marks=thorough)],
-)
+each_dialect = pytest.mark.parametrize("api", APIS)
 
 
 @each_dialect
 def test_after_an_import_the_next_request_is_the_same(reprise, model, tmp_path, api):
     reprise.environment["REPRISE_API"] = api
-    (reprise.folder / "a.png").write_bytes(base64.b64decode(other_agents.png()))
+    (reprise.folder / "a.png").write_bytes(png())
     looks = Reply(thinking="Hmm", calls=[Call("read_file", {"path": "a.png"})])
     model.say(
         looks, call("write_file", path="b", content="\u2028"), call("task", description="sub")
@@ -51,10 +49,7 @@ def test_after_an_import_the_next_request_is_the_same(reprise, model, tmp_path, 
     assert (json.dumps(imported.body), imported.size) == (json.dumps(original.body), original.size)
 
 
-@pytest.mark.parametrize(
-    "api",
-    [pytest.param("chat", marks=thorough), pytest.param("responses", marks=thorough), "anthropic"],
-)
+@each_dialect
 async def test_every_agents_session_can_be_continued(reprise, model, api):
     reprise.environment["REPRISE_API"] = api
     uses = (Use("mcp.read", {"path": "a"}, "its text"), Use("Bash", {"command": "touch ran"}, None))
@@ -77,7 +72,6 @@ async def test_every_agents_session_can_be_continued(reprise, model, api):
     assert not (reprise.folder / "ran").exists()
 
 
-@thorough
 def test_undo_works_on_a_bundle_and_never_leaves_the_workspace(reprise, model, tmp_path):
     model.say(call("write_file", path="made", content="x"))
     reprise.run("-p", "--yolo", "--session-id", "s", "make it")
@@ -105,7 +99,6 @@ def test_undo_works_on_a_bundle_and_never_leaves_the_workspace(reprise, model, t
     assert [(one.name, one.read_text()) for one in outside.iterdir()] == [("kept", "x")]
 
 
-@thorough
 def test_a_kill_half_way_leaves_nothing_to_see_and_the_next_start_clears_it(reprise):
     in_home("pi", reprise.root, (Turn(f"prompt {number}") for number in range(5000)))
     process = reprise.start("sessions", "import", "--from", "pi")
@@ -122,7 +115,6 @@ def test_a_kill_half_way_leaves_nothing_to_see_and_the_next_start_clears_it(repr
     assert [one["title"] for one in reprise.sessions()] == ["short"]
 
 
-@thorough
 def test_ctrl_c_stops_it_and_leaves_nothing(reprise):
     in_home("pi", reprise.root, (Turn(f"prompt {number}") for number in range(5000)))
     process = reprise.start("sessions", "import", "--from", "pi")
@@ -153,7 +145,6 @@ def test_it_wants_files_or_a_tool(reprise):
     assert "opencode" in reprise.run("sessions", "import", "--from", "vim", status=2).stderr
 
 
-@thorough
 def test_it_warns_when_a_retention_would_take_what_it_imports(reprise):
     reprise.configure("[retention]\ndays = 30\n")
     for name, began in (("old", other_agents.BEGAN), ("new", time.time())):

@@ -76,9 +76,10 @@ def test_usage_and_settings_errors_are_one_line_and_status_2(reprise, model):
 def test_quick_commands_import_no_heavy_library(reprise, words):
     script = (
         "import atexit, sys; from reprise.ui.cli.main import main;"
-        "atexit.register(lambda: print({'trio', 'pydantic', 'httpx'} & set(sys.modules))); main()"
+        "atexit.register(lambda: print({'trio', 'pydantic', 'httpx'} & set(sys.modules)));"
+        "sys.exit(main())"
     )
     done = subprocess.run(
         [sys.executable, "-c", script, *words], env=reprise.environment, capture_output=True
     )
-    assert done.stdout.decode().endswith("set()\n"), done
+    assert done.returncode == 0 and done.stdout.decode().endswith("set()\n"), done
