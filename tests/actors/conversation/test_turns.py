@@ -1,5 +1,4 @@
 import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 import trio
@@ -18,6 +17,7 @@ from reprise.actors.protocol.entries import Halt
 from reprise.actors.runtime.errors import Refused
 from tests.support.gateway import terminal, until
 from tests.support.script import Reply, call, calls
+from tests.support.stand_ins import QuietHandler, serving
 
 
 async def test_steering_queueing_withdrawing_and_interrupting(reprise, model):
@@ -102,7 +102,7 @@ async def test_cards_rules_questions_and_plan_mode(reprise, model):
 def test_neighbouring_reads_run_side_by_side_and_keep_their_order(reprise, model):
     together = threading.Barrier(3, timeout=30)
 
-    class Page(BaseHTTPRequestHandler):
+    class Page(QuietHandler):
         def do_GET(self):
             together.wait()
             self.send_response(200)
@@ -110,12 +110,9 @@ def test_neighbouring_reads_run_side_by_side_and_keep_their_order(reprise, model
             self.end_headers()
             self.wfile.write(f"page {self.path}".encode())
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Page) as server:
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        url = f"http://127.0.0.1:{server.server_port}"
-        model.say(calls(*(("webfetch", {"url": f"{url}/{name}"}) for name in "abc")))
+    with serving(Page) as server:
+        model.say(calls(*(("webfetch", {"url": f"{server.url}/{name}"}) for name in "abc")))
         reprise.run("-p", "--yolo", "go")
-        server.shutdown()
     assert [text.strip()[-7:] for text in model.requests[1].results] == [
         "page /a",
         "page /b",

@@ -271,14 +271,14 @@ async def test_a_watch_ends_with_its_value_its_error_or_its_deadline(reprise, mo
     async with terminal(reprise) as screen:
         talk = await screen.open()
         await talk.ask("hello")
-        for check, arguments, deadline_s in (("file_text", path, 600), ("broken", {}, 600)):
-            watch = Watch(
-                label=check, check=f"checks:{check}", arguments=arguments, interval_s=0.05
-            )
-            await talk.call(StartWatch(watch=watch.model_copy(update={"deadline_s": deadline_s})))
-        late = Watch(label="late", check="time:sleep", arguments={}, deadline_s=0.1)
-        late = late.model_copy(update={"check": "checks:file_text", "arguments": path})
-        await talk.call(StartWatch(watch=late))
+        for check, arguments, deadline_s in (
+            ("file_text", path, 600),
+            ("broken", {}, 600),
+            ("file_text", path, 0.1),
+        ):
+            times = {"interval_s": 0.05, "deadline_s": deadline_s}
+            watch = Watch(label=check, check=f"checks:{check}", arguments=arguments, **times)
+            await talk.call(StartWatch(watch=watch))
         await until(lambda: states(talk) == ["running", "failed", "failed"])
         (reprise.folder / "ready").write_text("version 7")
         await until(lambda: "version 7" in model.requests[-1].text)

@@ -23,6 +23,7 @@ from tests.support.gateway import terminal, until
 from tests.support.product import is_running, wait_for
 from tests.support.screen import Screen
 from tests.support.script import Reply, call, calls
+from tests.support.stand_ins import failing_bubblewrap
 
 pytestmark = pytest.mark.programs
 
@@ -247,11 +248,7 @@ async def test_a_session_that_is_open_is_confined_or_refused_and_stays_so(repris
 
 
 def test_a_bubblewrap_that_fails_is_quoted_in_each_front_end(reprise, model):
-    broken = reprise.root / "bin/bwrap"
-    broken.parent.mkdir()
-    broken.write_text("#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied'\nexit 1\n")
-    broken.chmod(0o755)
-    path = {"PATH": f"{broken.parent}:{os.environ['PATH']}"}
+    path = failing_bubblewrap(reprise, "setting up uid map: Permission denied")
     for front in ("--line", "--detach"):
         done = reprise.run(front, "--sandbox", "hi", env=path, status=2)
         assert "setting up uid map" in done.stderr

@@ -5,7 +5,6 @@ import logging
 import socket
 import threading
 from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 import trio
@@ -18,6 +17,7 @@ from reprise.actors.protocol.plugins import StartServer, Surroundings, UseTool
 from reprise.actors.runtime.errors import first_cause
 from reprise.actors.settings.plugins import McpServer
 from tests.support.gateway import until
+from tests.support.stand_ins import QuietHandler, serving
 
 NOISE = {"jsonrpc": "2.0", "method": "notifications/tools/list_changed"}
 
@@ -41,7 +41,7 @@ async def why_it_ends(url, **settings):
     return str(cause)
 
 
-class Unhelpful(BaseHTTPRequestHandler):
+class Unhelpful(QuietHandler):
     def do_POST(self):
         self.rfile.read(int(self.headers["content-length"]))
         self.server.tokens.add(self.headers["authorization"])
@@ -54,26 +54,21 @@ class Unhelpful(BaseHTTPRequestHandler):
             while self.path != "/locked":
                 self.wfile.write(piece.encode())
 
-    def log_message(self, *_):
-        pass
-
 
 async def test_each_way_of_failing_is_put_in_words(monkeypatch):
     monkeypatch.setattr(limits, "_MAX_MESSAGES", 50)
     monkeypatch.setenv("TOKEN", "t0")
     monkeypatch.setenv("SPLIT", "se\ncret")
-    with ThreadingHTTPServer(("127.0.0.1", 0), Unhelpful) as http, socket.socket() as deaf:
+    with serving(Unhelpful) as http, socket.socket() as deaf:
         http.tokens = set()
-        threading.Thread(target=http.serve_forever, args=(0.02,), daemon=True).start()
         deaf.bind(("127.0.0.1", 0))
-        base = f"http://127.0.0.1:{http.server_port}"
+        base = http.url
         assert "not be reached" in await why_it_ends(f"http://127.0.0.1:{deaf.getsockname()[1]}")
         assert "HTTP 401" in await why_it_ends(f"{base}/locked", token_env="TOKEN")
         assert "NO_SUCH is not set" in await why_it_ends(base, token_env="NO_SUCH")
         assert "cret" not in await why_it_ends(base, token_env="SPLIT")
         assert "more than 32 MiB" in await why_it_ends(f"{base}/endless")
         assert "more than 50 messages" in await why_it_ends(f"{base}/noisy")
-        http.shutdown()
     assert http.tokens == {"Bearer t0", None}
 
 

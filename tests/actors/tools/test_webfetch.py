@@ -1,15 +1,14 @@
 import gzip
 import sys
-import threading
 from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from reprise.actors.tools import fetching
+from tests.support.stand_ins import QuietHandler, serving
 
 
-class Pages(BaseHTTPRequestHandler):
+class Pages(QuietHandler):
     def do_GET(self):
         self.server.asked.append(self.path)
         status, headers, body = self.server.pages[self.path]
@@ -20,18 +19,12 @@ class Pages(BaseHTTPRequestHandler):
         with suppress(OSError):
             self.wfile.write(self.rfile.read(1) if body is None else body)  # None: it stalls
 
-    def log_message(self, *_):
-        pass
-
 
 @pytest.fixture
 def site():
-    with ThreadingHTTPServer(("127.0.0.1", 0), Pages) as server:
+    with serving(Pages) as server:
         server.pages, server.asked = {}, []
-        server.url = f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
-        server.shutdown()
 
 
 async def test_a_page_becomes_markdown(bench, site):

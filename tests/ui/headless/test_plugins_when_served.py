@@ -1,7 +1,6 @@
 """Plugins, hooks, trust and the sandbox together, through RPC and in an editor."""
 
 import base64
-import os
 
 import pytest
 
@@ -10,6 +9,7 @@ from tests.support.manual import examples
 from tests.support.product import wait_for
 from tests.support.screen import Screen
 from tests.support.script import call
+from tests.support.stand_ins import failing_bubblewrap
 from tests.support.unruly_server import table
 
 pytestmark = pytest.mark.thorough
@@ -119,11 +119,7 @@ def test_in_an_editor_and_then_taken_over(reprise, model):
 
 
 def test_a_sandbox_that_cannot_be_had_is_refused(reprise, model):
-    broken = reprise.root / "bin/bwrap"
-    broken.parent.mkdir()
-    broken.write_text("#!/bin/sh\necho 'bwrap: no uid map'\nexit 1\n")
-    broken.chmod(0o755)
-    path = {"PATH": f"{broken.parent}:{os.environ['PATH']}"}
+    path = failing_bubblewrap(reprise, "no uid map")
     editor = Editor(reprise, "--sandbox", official=False, env=path)
     _, why = editor.refused("session/new", cwd=str(reprise.folder), mcpServers=[])
     assert why == "there can be no sandbox here: bwrap: no uid map"
