@@ -14,11 +14,9 @@ from pathlib import Path
 
 import trio
 
-from reprise.actors.protocol import content, entries, events
-from reprise.actors.protocol.gateway import load_messages
-from reprise.actors.runtime import processes
+from reprise.actors.protocol import conversation, store, supervisor
+from reprise.actors.runtime import message, processes
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.runtime.message import build_all
 from reprise.actors.settings.mounts import network_filesystem
 from reprise.actors.settings.paths import Home
 from reprise.supervisor import runs
@@ -29,6 +27,12 @@ __all__ = ["Launched", "Life", "Options", "launch", "relaunch"]
 
 _MAX_LOG_BYTES = 1 << 20
 _MAX_SOCKET_FOLDER_CHARS = 70  # a socket's whole path must fit in about 100 bytes
+# What every turn sends between processes.
+_EVERYDAY = (
+    *(message.Done, message.Failure, supervisor.Publish),
+    *(conversation.BootConversation, conversation.AwaitReady, conversation.Prompt),
+    *(store.LoadBranch, store.Commit, store.Found),
+)
 
 
 @dataclass(frozen=True)
@@ -59,10 +63,10 @@ def launch(home: Home, options: Options, life: Life = "long") -> Launched:
     sys.stdout.flush()
     sys.stderr.flush()
     if life == "long":
-        load_messages()
+        message.load_all()
         # Both ends need its WebSocket library.
         importlib.import_module("reprise.supervisor.gateway")
-    build_all(content, entries, events)  # which every process needs
+    message.build(*_EVERYDAY)
     gc.freeze()
     gc.enable()  # the command line turns it off while it imports
     if os.fork() == 0:
@@ -111,14 +115,9 @@ def _become(
     processes.become_subreaper()
     run.beat()
     _redirect_stdio(home.log)
-    template = None if life == "long" else Template(life)
+    template = Template(life)
     from reprise.supervisor.main import supervise
 
-    load_messages()
-    if template is None:
-        build_all()
-        gc.freeze()
-        template = Template(life)
     trio.run(supervise, home, run, template, listener, options)
 
 

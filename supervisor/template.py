@@ -21,7 +21,6 @@ import trio
 
 from reprise.actors.runtime import lean, processes
 from reprise.actors.runtime.boot import run_actor
-from reprise.actors.runtime.message import build_all
 from reprise.actors.runtime.processes import Process
 from reprise.supervisor.options import Life
 
@@ -110,16 +109,15 @@ def _serve(control: socket.socket, life: Life = "long") -> None:
     processes.set_name("reprise-fork")
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel reaps; a closed mailbox tells
     gc.disable()
-    forked: set[str] = set()
     with suppress(ConnectionError):
         if life == "turn":
             # The store is asked for about now, and loads itself while the rest is loaded here.
             preload(_LIBRARIES)
-            _fork_next(control, forked)
+            _fork_next(control)
             preload(_CONVERSATION)
         elif life == "long":
             preload()
-        while _fork_next(control, forked):
+        while _fork_next(control):
             pass
 
 
@@ -130,15 +128,11 @@ def preload(modules: Sequence[str] = (*_LIBRARIES, *_CONVERSATION, _STORE)) -> N
     importlib.import_module("reprise.actors.tools.base").describe_all()
 
 
-def _fork_next(control: socket.socket, forked: set[str]) -> bool:
+def _fork_next(control: socket.socket) -> bool:
     request, descriptors, *_ = socket.recv_fds(control, _REQUEST_BYTES, 2)
     if not request:
         return False
     kind = request.decode().strip()
-    if kind in forked:  # the first of a kind is in a hurry, and builds only what it uses
-        build_all()
-        importlib.import_module("pathspec")  # for any turn that lasts
-    forked.add(kind)
     gc.freeze()  # or each child's collector would touch, and so copy, every shared page
     if os.fork() == 0:
         run_forked(partial(_become, kind, *descriptors), keep=descriptors)

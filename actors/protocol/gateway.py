@@ -5,12 +5,9 @@ requests here, a client may send any `command.Command` (with the session in the 
 any `store.Query`. A refusal is answered with a `Failure`.
 """
 
-import importlib
 import json
-import pkgutil
 from typing import Literal, NamedTuple
 
-from reprise.actors import protocol
 from reprise.actors.protocol.conversation import Setup
 from reprise.actors.protocol.events import State
 from reprise.actors.protocol.sessions import SessionInfo
@@ -47,12 +44,6 @@ def unpack_header(packet: str | bytes) -> tuple[Header, str, str]:
     if not isinstance(tag, str) or not isinstance(header.session, str | None):
         raise Refused("invalid", "a message must begin with a JSON header line that has a type")
     return header, tag, body or "{}"
-
-
-def load_messages() -> None:
-    """A message can be decoded only once its module has been imported."""
-    for module in pkgutil.iter_modules(protocol.__path__):
-        importlib.import_module(f"{protocol.__name__}.{module.name}")
 
 
 def unpack(packet: str | bytes) -> tuple[Header, Message]:

@@ -57,6 +57,35 @@ def without_pydantic_plugins() -> None:
     """Looking for them reads the metadata of every installed package. And a tracing plugin that
     happened to be installed would be shown every message."""
     put_off("importlib.metadata")
+    metadata = vars(sys.modules["importlib.metadata"])
+    is_stand_in = metadata.setdefault("entry_points", None) is None  # the loader imports the name
     from pydantic.plugin import _loader
 
     _loader._plugins = {}
+    if is_stand_in:
+        del metadata["entry_points"]
+
+
+def put_off_dataclass_methods() -> None:
+    """Before Python 3.13, a frozen dataclass compiles its six methods one by one, and most are
+    never called. For ours and the libraries', that was an eighth of the start-up time."""
+    import dataclasses
+
+    create = getattr(dataclasses, "_create_fn", None)
+    if create is None or sys.version_info >= (3, 13):
+        return
+
+    def create_when_called(name: str, *source: Any, **options: Any) -> Any:
+        if name == "__init__":  # its signature is looked at
+            return create(name, *source, **options)
+        compiled = None
+
+        def method(*arguments: Any) -> Any:
+            nonlocal compiled
+            compiled = compiled or create(name, *source, **options)
+            return compiled(*arguments)
+
+        method.__name__ = name
+        return method
+
+    vars(dataclasses)["_create_fn"] = create_when_called

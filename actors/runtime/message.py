@@ -1,8 +1,10 @@
 """The base of everything that crosses a process boundary."""
 
+import importlib
 import re
-from types import ModuleType
-from typing import Any, ClassVar, Generic, TypeVar
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import Any, ClassVar, Generic, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict
 
@@ -10,6 +12,7 @@ from reprise.actors.runtime.errors import Code, Refused
 
 R_co = TypeVar("R_co", bound="Message", covariant=True)
 
+_PROTOCOL = "reprise.actors.protocol"
 _DEFINED: list[type["Value"]] = []
 _BY_TAG: dict[str, type["Message"]] = {}
 
@@ -17,7 +20,7 @@ _BY_TAG: dict[str, type["Message"]] = {}
 class Value(BaseModel):
     """Frozen data inside a message."""
 
-    # A front end uses few of them, so each is built when first used; see `build_all`.
+    # A front end uses few of them, so each is built when first used; see `build`.
     model_config = ConfigDict(
         frozen=True, ser_json_bytes="base64", val_json_bytes="base64", defer_build=True
     )
@@ -60,14 +63,33 @@ class Failure(Message):
 
 def decode(tag: str, body: bytes | str) -> Message:
     if tag not in _BY_TAG:
+        load_all()
+    if tag not in _BY_TAG:
         raise Refused("invalid", f"there is no message called {tag!r}")
     return _BY_TAG[tag].model_validate_json(body)
 
 
-def build_all(*modules: ModuleType) -> None:
-    """Before a fork, so that the validators are shared and nobody waits for one: those defined in
-    `modules`, or else all. In the order of definition, each reuses those of its fields."""
-    names = {module.__name__ for module in modules}
+@cache
+def load_all() -> None:
+    """A process knows only the messages that it has imported, until another one arrives."""
+    import pkgutil
+
+    for module in pkgutil.iter_modules(importlib.import_module(_PROTOCOL).__path__):
+        importlib.import_module(f"{_PROTOCOL}.{module.name}")
+
+
+def build(*kinds: type[Value]) -> None:
+    """Before a fork, so that their validators are shared and nobody waits for one. What they hold
+    is built first, and so is reused."""
+    wanted = set(_within(kinds))
     for kind in _DEFINED:
-        if not names or kind.__module__ in names:
+        if kind in wanted:
             kind.model_rebuild()
+
+
+def _within(annotations: Iterable[Any]) -> Iterator[type[Value]]:
+    for one in annotations:
+        if isinstance(one, type) and issubclass(one, Value):
+            yield one
+            yield from _within(field.annotation for field in one.model_fields.values())
+        yield from _within(get_args(one))

@@ -150,6 +150,27 @@ def launch(who):
         return screen.usable_at - start
 
 
+def first_prompt(who):
+    """Launch until the model has a prompt that was typed as soon as a key was echoed, s"""
+    asked = threading.Event()
+
+    def reply(_):
+        asked.set()
+        return "ANSWERED"
+
+    who.model.say(reply)
+    start = time.perf_counter()
+    with usable(who) as screen:
+        screen.type("hello")
+        while not asked.is_set():  # an enter that comes too soon may be taken for a paste's
+            screen.press("enter")
+            asked.wait(0.15)
+            assert time.perf_counter() - start < 120, screen.text
+        seconds = time.perf_counter() - start
+        who.kill_all()
+    return seconds
+
+
 def launch_cpu(who):
     """CPU for a launch, all processes, 3 s after the echo, s"""
     with usable(who):
@@ -200,7 +221,7 @@ def terminals(who):
     return _live(who, LIVE)
 
 
-MEASURES = (cold, step, resume, reopen, launch, launch_cpu, idle, crowd, terminals)
+MEASURES = (cold, step, resume, reopen, launch, first_prompt, launch_cpu, idle, crowd, terminals)
 STEADY = (launch_cpu, idle, crowd, terminals)  # one round says enough
 
 

@@ -15,8 +15,8 @@ from pathlib import Path
 
 import trio
 
+from reprise.actors.runtime import message
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.runtime.message import build_all
 from reprise.actors.settings.paths import Home
 from reprise.supervisor import launch, template
 
@@ -77,8 +77,8 @@ if __name__ == "__main__":
     import reprise.supervisor.main  # noqa: F401
 
     template.preload()
-    launch.load_messages()
-    build_all()
+    message.load_all()
+    message.build(*message._DEFINED)
     for line in sys.stdin:
         if os.fork() == 0:
             _answer(*json.loads(line))

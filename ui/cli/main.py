@@ -5,6 +5,7 @@ import importlib
 import os
 import sys
 
+from reprise.actors.runtime import lean
 from reprise.actors.runtime.errors import Refused, first_cause
 from reprise.ui.common.output import FAILED, INTERRUPTED, USAGE, say
 
@@ -26,6 +27,7 @@ SUBCOMMANDS = {
 
 def main() -> int:
     gc.disable()  # imports make no garbage worth finding; launching or attaching turns it back on
+    lean.put_off_dataclass_methods()
     _mend_stdio()
     try:
         status = _run(sys.argv[1:])
@@ -75,8 +77,6 @@ def _run(words: list[str]) -> int:
     from reprise.ui.cli import options
 
     chosen = options.parse(words)
-    from reprise.actors.runtime import lean
-
     lean.without_pydantic_plugins()
     lean.put_off("trio_websocket")  # until the template, which has the most to do, has started
     from reprise.ui.cli import converse
