@@ -50,8 +50,9 @@ class Calls:
     async def run(self, calls: Sequence[ToolCall]) -> None:
         """In order, but neighbours that only read run side by side."""
         self.only_read = True
-        for parallel, group in groupby(calls, self._is_parallel):
-            if parallel:
+        for parallel, neighbours in groupby(calls, self._is_parallel):
+            group = list(neighbours)
+            if parallel and len(group) > 1:
                 await self._core.journal.saved()
                 async with trio.open_nursery() as nursery:
                     for call in group:
@@ -59,7 +60,6 @@ class Calls:
                         await nursery.start(self._run_beside_others, call)
             else:
                 for call in group:
-                    await self._core.journal.saved()
                     await self._run_one(call)
         self._hooks.pass_on()
 
@@ -81,14 +81,16 @@ class Calls:
     async def _run_beside_others(self, call: ToolCall, task_status: trio.TaskStatus[None]) -> None:
         task_status.started()  # they begin in order, so that jobs are numbered in order
         try:
-            await self._run_one(call)
+            await self._run_one(call, is_saved=True)
         finally:
             self._places.release()
 
-    async def _run_one(self, call: ToolCall) -> None:
+    async def _run_one(self, call: ToolCall, *, is_saved: bool = False) -> None:
         began, ran = trio.current_time(), None
         try:
-            plan = await self._prepare(call)
+            plan = await self._prepare(call)  # which only looks, so the call is saved meanwhile
+            if not is_saved:
+                await self._core.journal.saved()
             if (refusal := await self._refusal(call, plan.action)) is not None:
                 self._finish(call, "denied", Output(refusal), 0.0)
                 return

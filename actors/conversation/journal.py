@@ -32,6 +32,7 @@ from reprise.actors.runtime.insist import insist
 from reprise.actors.runtime.mailbox import Mailbox
 
 M = TypeVar("M", bound=BaseModel)
+_LINGER_S = 0.03  # for results and slots that nobody waits for, so that the next request goes first
 
 
 @dataclass
@@ -44,6 +45,7 @@ class _Batch:
     spent: Totals = Totals()
     folder: str | None = None
     sync: bool = False
+    due: trio.Event = field(default_factory=trio.Event)
     committed: trio.Event = field(default_factory=trio.Event)
 
 
@@ -83,7 +85,7 @@ class Journal:
         entry = Entry(id=new_key(), parent=self.tip, at=time.time(), body=body)
         self.entries.append(entry)
         self.tip = entry.id
-        batch = self._batch()
+        batch = self._batch(due=body.type != "tool_result")
         batch.entries.append(entry)
         batch.events.append(EntryAdded(entry=entry))
         batch.blobs.update(blobs or {})
@@ -110,7 +112,7 @@ class Journal:
             del self.slots[key]
         else:
             self.slots[key] = text
-        self._batch().slots[key] = text
+        self._batch(due=False).slots[key] = text
 
     def keep_blobs(self, blobs: Mapping[str, bytes]) -> None:
         self._batch().blobs.update(blobs)
@@ -139,6 +141,7 @@ class Journal:
             self._batch().sync = True
         batch = self._next if self._next and self._may_write(self._next) else self._in_flight
         if batch is not None:
+            batch.due.set()
             await batch.committed.wait()
 
     async def run(self) -> None:
@@ -147,6 +150,9 @@ class Journal:
             await self._has_work.wait()
             self._has_work = trio.Event()
             if self._next and self._may_write(self._next):
+                if not self._next.due.is_set():
+                    with trio.move_on_after(_LINGER_S):
+                        await self._next.due.wait()
                 self._in_flight, self._next = self._next, None
                 await self._commit(self._in_flight)
                 self._in_flight = None
@@ -154,8 +160,10 @@ class Journal:
     def _may_write(self, batch: _Batch) -> bool:
         return self.exists or bool(batch.entries) or self._in_flight is not None
 
-    def _batch(self) -> _Batch:
+    def _batch(self, *, due: bool = True) -> _Batch:
         self._next = self._next or _Batch()
+        if due:
+            self._next.due.set()
         self._has_work.set()
         return self._next
 

@@ -18,7 +18,7 @@ from reprise.actors.runtime import addresses
 from reprise.actors.runtime.mailbox import Mailbox
 from reprise.actors.text.cleaning import clean
 
-_REST_S = 0.015  # between batches: under a frame, yet quick steps and small pieces travel together
+_REST_S = 0.03  # between batches: about a frame, so quick steps and small pieces travel together
 
 
 class Publisher:

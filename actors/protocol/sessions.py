@@ -5,7 +5,7 @@ These are plain dataclasses so that `reprise sessions list` need not import pyda
 
 import re
 import secrets
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 
 from reprise.actors.runtime.errors import Refused
 
@@ -23,10 +23,10 @@ class Totals:
     unpriced: int = 0  # requests with usage but no known price
 
     def __add__(self, other: "Totals") -> "Totals":
-        return Totals(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+        return Totals(**{name: value + getattr(other, name) for name, value in vars(self).items()})
 
     def __sub__(self, other: "Totals") -> "Totals":
-        return self + Totals(*(-value for value in astuple(other)))
+        return Totals(**{name: value - getattr(other, name) for name, value in vars(self).items()})
 
 
 @dataclass(frozen=True)

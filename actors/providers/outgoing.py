@@ -10,7 +10,7 @@ import itertools
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from operator import is_
 
@@ -26,6 +26,7 @@ from reprise.actors.protocol.content import (
     ToolSpec,
     UserMessage,
 )
+from reprise.actors.providers.loose import Json
 from reprise.actors.providers.quirks import Quirks, fingerprint, kind_of
 from reprise.actors.providers.request import Request
 from reprise.actors.settings.schema import ThinkingLevel
@@ -61,6 +62,7 @@ class Answered:
     """Each call's `id` is the one to send. Thinking is here only if it goes back to its author."""
 
     blocks: tuple[Block, ...]
+    spelt: Json = field(default_factory=dict, compare=False)  # where a dialect may keep its form
 
     @cached_property
     def calls(self) -> list[ToolCall]:

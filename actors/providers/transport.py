@@ -5,6 +5,7 @@ import socket
 import ssl
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import aclosing, asynccontextmanager
+from functools import lru_cache
 from typing import Any
 
 import httpx
@@ -18,6 +19,8 @@ from reprise.actors.settings.endpoint import Endpoint
 CONNECT_S = 6.0
 MAX_BODY_BYTES = 32 << 20
 MAX_ERROR_BYTES = 64 << 10
+
+_parsed = lru_cache(8)(httpx.URL)
 
 
 class Transport:
@@ -36,7 +39,7 @@ class Transport:
         try:
             request = httpx.Request(
                 "POST" if body else "GET",
-                url,
+                _parsed(url),
                 headers=_headers(self._endpoint, self.address),
                 content=body,
                 extensions={"timeout": {"connect": CONNECT_S}},

@@ -8,9 +8,10 @@ is a call whose reply only returns the credit.
 
 import inspect
 import itertools
-import math
+from collections import deque
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import trio
@@ -41,7 +42,8 @@ class Mailbox:
         self._outstanding: dict[int, _Outstanding] = {}
         self._credit: dict[str, trio.Semaphore] = {}
         self._serving: dict[int, trio.CancelScope] = {}
-        self._arrive, self._arrivals = trio.open_memory_channel[Frame](math.inf)
+        self._arrivals: deque[Frame] = deque()
+        self._on_arrival: Callable[[], None] = lambda: None
 
     async def call(self, to: str, message: Returns[R], *, urgent: bool = False) -> R:
         """Send a request and wait for its reply. Cancelling the wait cancels the handler.
@@ -70,14 +72,20 @@ class Mailbox:
         """Handle messages for ever. Handlers begin in order of arrival, and each runs alone
         until its first `await`."""
         async with trio.open_nursery() as nursery:
-            async for frame in self._arrivals:
-                await nursery.start(self._handle, handlers, frame)
+            self._on_arrival = partial(nursery.start_soon, self._handle_oldest, handlers)
+            try:
+                for _ in self._arrivals:
+                    self._on_arrival()
+                await trio.sleep_forever()
+            finally:
+                self._on_arrival = lambda: None
 
     def deliver(self, frame: Frame) -> None:
         match frame.kind:
             case Kind.CALL:
                 self._serving[frame.id] = trio.CancelScope()
-                self._arrive.send_nowait(frame)
+                self._arrivals.append(frame)
+                self._on_arrival()
             case Kind.REPLY:
                 self._settle(frame)
             case Kind.CANCEL:
@@ -91,7 +99,7 @@ class Mailbox:
     async def _post(self, to: str, message: Message, urgent: bool) -> tuple[int, _Outstanding]:
         body = message.encode()
         if not urgent:
-            credit = self._credit.setdefault(to, trio.Semaphore(CREDIT))
+            credit = self._credit[to] = self._credit.get(to) or trio.Semaphore(CREDIT)
             try:
                 credit.acquire_nowait()  # no checkpoint, so messages leave in the order of sending
             except trio.WouldBlock:
@@ -111,10 +119,8 @@ class Mailbox:
             if credit.value == CREDIT:
                 del self._credit[outstanding.credit_of]
 
-    async def _handle(
-        self, handlers: Handlers, frame: Frame, *, task_status: trio.TaskStatus[None]
-    ) -> None:
-        task_status.started()
+    async def _handle_oldest(self, handlers: Handlers) -> None:
+        frame = self._arrivals.popleft()  # only now, since trio begins tasks in any order
         reply: Message = Failure(code="gone", text="the call was cancelled")
         with self._serving[frame.id]:
             try:

@@ -127,6 +127,8 @@ class Store:
                     database.close()
 
     async def _connections(self) -> tuple[Database, Database]:
+        if self._writer and self._reader:
+            return self._writer, self._reader
         async with self._opening:
             self._writer = writer = self._writer or Database(self._path)
             if self._reader is None:

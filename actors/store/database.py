@@ -20,6 +20,7 @@ class Database:
 
     def __init__(self, path: Path | None, migrations: Sequence[str] = MIGRATIONS) -> None:
         self.path = path
+        self._syncs: bool | None = None
         self._migrations = migrations
         with explained(path):
             if path is not None and not path.exists():
@@ -55,7 +56,9 @@ class Database:
     def writing(self, *, sync: bool) -> Iterator[sqlite3.Connection]:
         """Without `sync`, a commit survives the death of any process but not a power cut."""
         with explained(self.path), self.queued():
-            self.sql.execute(f"PRAGMA synchronous = {'FULL' if sync else 'NORMAL'}")
+            if sync != self._syncs:
+                self.sql.execute(f"PRAGMA synchronous = {'FULL' if sync else 'NORMAL'}")
+                self._syncs = sync
             with self._transaction("BEGIN IMMEDIATE"):
                 yield self.sql
 

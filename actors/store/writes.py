@@ -4,7 +4,6 @@ import json
 import sqlite3
 import time
 from collections.abc import Callable
-from dataclasses import asdict
 from typing import Any
 
 from reprise.actors.protocol.content import AssistantMessage, ToolResult, UserMessage
@@ -54,7 +53,7 @@ def commit(sql: sqlite3.Connection, write: Commit) -> Found:
     if write.amendments or write.spent != Totals():
         info = amended(listing.get(sql, write.session), write.amendments)
         changes |= {"title": info.title, "named": info.named, "tags": json.dumps(info.tags)}
-        changes["totals"] = json.dumps(asdict(info.totals + write.spent))
+        changes["totals"] = json.dumps(vars(info.totals + write.spent))
     if write.folder is not None:
         changes["folder"] = write.folder
         _remember(sql, write.folder)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import is_
 
 from reprise.actors.conversation.context import forms
 from reprise.actors.conversation.context.preface import preface
@@ -17,7 +18,14 @@ from reprise.actors.protocol.content import (
     ToolResult,
     UserMessage,
 )
-from reprise.actors.protocol.context import Clearing, Compaction, CompactionUndo, Pin, Unpin
+from reprise.actors.protocol.context import (
+    Clearing,
+    Compaction,
+    CompactionUndo,
+    ContextBody,
+    Pin,
+    Unpin,
+)
 from reprise.actors.protocol.entries import Entry
 
 MAX_MEDIA = 8
@@ -66,6 +74,7 @@ class Projection:
     items: Sequence[Item]  # one for each live entry
     messages: Sequence[ModelMessage]
     tokens: int
+    media: Sequence[Media]
 
     @cached_property
     def fresh(self) -> Item | None:
@@ -76,10 +85,6 @@ class Projection:
             if isinstance(item.message, AssistantMessage):
                 break
         return None
-
-    @property
-    def media(self) -> list[Media]:
-        return [one for message in self.messages for one in _media_of(message)]
 
     def after(self, entry: str | None) -> int | None:
         """The index that follows a live entry."""
@@ -92,8 +97,34 @@ class Projector:
     def __init__(self) -> None:
         self._items: dict[str, Item] = {}
         self._head: tuple[tuple[Compaction, list[Pin]], list[Item]] | None = None
+        self._entries: Sequence[Entry] = ()
+        self._sound: Projection | None = None  # of those entries, if they needed no repair
 
     def project(self, entries: Sequence[Entry]) -> Projection:
+        return self._extended(entries) or self._afresh(entries)
+
+    def _extended(self, entries: Sequence[Entry]) -> Projection | None:
+        """Most steps add an answer and its results, which change nothing before them."""
+        view, known = self._sound, len(self._entries)
+        if view is None or len(entries) < known or not all(map(is_, self._entries, entries)):
+            return None
+        if any(isinstance(entry.body, ContextBody) for entry in entries[known:]):
+            return None
+        items = [self._form(entries, at, None) for at in range(known, len(entries))]
+        said = [view.messages[0], *(item.message for item in items if item.message)]
+        if any(map(_media_of, said[1:])) or not _are_same(said, well_formed(said)):
+            return None
+        self._items |= {item.entry.id: item for item in items}
+        self._entries = tuple(entries)
+        self._sound = replace(
+            view,
+            items=[*view.items, *items],
+            messages=[*view.messages, *said[1:]],
+            tokens=view.tokens + sum(item.tokens for item in items),
+        )
+        return self._sound
+
+    def _afresh(self, entries: Sequence[Entry]) -> Projection:
         kept_chars: dict[str, int] = {}
         base, undone = None, False
         pinning: list[Pin | Unpin] = []
@@ -107,26 +138,30 @@ class Projector:
                 base, undone = body.restores, True
             elif body.type == "pin" or body.type == "unpin":
                 pinning.append(body)
-        items = self._forms(entries, kept_chars)
+        self._items = {
+            entry.id: self._form(entries, at, kept_chars.get(entry.id))
+            for at, entry in enumerate(entries)
+        }
         in_force = self._items[base].entry if base in self._items else None
         compaction = in_force.body if in_force and isinstance(in_force.body, Compaction) else None
         pins = pins_after(compaction.carried.pins if compaction else (), pinning)
         head = self._preface(in_force, compaction, pins) if in_force and compaction else []
-        sent = _within_media_limits([*head, *items])
-        messages = well_formed([item.message for item in sent if item.message])
+        sent = _within_media_limits([*head, *self._items.values()])
+        said = [item.message for item in sent if item.message]
+        messages = well_formed(said)
         known = {id(item.message): item.tokens for item in sent}
         tokens = sum(known.get(id(message)) or forms.weigh(message) for message in messages)
         head, items = sent[: len(head)], sent[len(head) :]
-        return Projection(base, compaction, undone, pins, head, items, messages, tokens)
+        media = [one for message in messages for one in _media_of(message)]
+        view = Projection(base, compaction, undone, pins, head, items, messages, tokens, media)
+        self._entries, self._sound = tuple(entries), view if _are_same(said, messages) else None
+        return view
 
-    def _forms(self, entries: Sequence[Entry], kept_chars: dict[str, int]) -> list[Item]:
-        known, self._items = self._items, {}
-        for at, entry in enumerate(entries):
-            item, kept = known.get(entry.id), kept_chars.get(entry.id)
-            if item is None or item.entry is not entry or item.kept_chars != kept:
-                item = form_of(entry, kept, _call_of(entries, at))
-            self._items[entry.id] = item
-        return list(self._items.values())
+    def _form(self, entries: Sequence[Entry], at: int, kept_chars: int | None) -> Item:
+        item = self._items.get(entries[at].id)
+        if item is None or item.entry is not entries[at] or item.kept_chars != kept_chars:
+            return form_of(entries[at], kept_chars, _call_of(entries, at))
+        return item
 
     def _preface(self, entry: Entry, compaction: Compaction, pins: Sequence[Pin]) -> list[Item]:
         key = (compaction, [pin for pin in pins if pin.entry not in self._items])
@@ -156,6 +191,10 @@ def pins_after(pins: Iterable[Pin], changes: Iterable[Pin | Unpin]) -> tuple[Pin
 
 def changes_context(entry: Entry) -> bool:
     return isinstance(entry.body, Clearing | Compaction | CompactionUndo)
+
+
+def _are_same(some: Sequence[ModelMessage], others: Sequence[ModelMessage]) -> bool:
+    return len(some) == len(others) and all(map(is_, some, others))
 
 
 def _call_of(entries: Sequence[Entry], at: int) -> ToolCall | None:

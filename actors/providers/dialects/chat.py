@@ -51,8 +51,12 @@ def _messages(out: Outgoing) -> list[Json]:
             names = ", ".join(file.name for file in files)
             messages.append(_user(Said(f"From the tool results above: {names}", tuple(files))))
             files = []
-        if turn is not None:
-            messages.append(_user(turn) if isinstance(turn, Said) else _assistant(turn, out))
+        if isinstance(turn, Said):
+            messages.append(_user(turn))
+        elif turn is not None:
+            if not turn.spelt:
+                turn.spelt.update(_assistant(turn, out))
+            messages.append(turn.spelt)
     return _alternating(messages) if out.quirks.needs_alternation else messages
 
 

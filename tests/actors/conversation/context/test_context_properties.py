@@ -101,3 +101,12 @@ def test_a_cut_parts_no_call_from_its_result_and_the_source_holds_all_before_it(
 def test_clipping_keeps_within_its_tokens(text, tokens):
     short = clipped(text, tokens, "gone")
     assert short == text if estimate(text) <= tokens else estimate(short) <= tokens
+
+
+@given(st.lists(happenings(texts([0, 10])), max_size=8), st.randoms())
+def test_a_projection_that_grew_is_the_one_that_is_made_afresh(happened, random):
+    entries = chain(user("go"), *(body for bodies in happened for body in bodies))
+    growing, known = Projector(), 0
+    while known < len(entries):
+        known += random.randint(0, 3) or 1
+        assert growing.project(entries[:known]) == Projector().project(entries[:known])
