@@ -16,7 +16,7 @@ from reprise.actors.runtime import offspring, processes
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import one_line
 
-INSTALL_EXTRA = "run pip install '.[local]' in a clone of Reprise"
+INSTALL_EXTRA = "install Reprise with its `local` extra, as in: pipx install --force '.[local]'"
 _OWNER = "+local"  # no session can have this id
 _KEPT_LINES = 60
 _MAX_LINE_BYTES = 4096
