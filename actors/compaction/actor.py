@@ -105,9 +105,9 @@ class Summariser:
         summary = prompts.unwrapped(answer.text)
         if answer.stop == "done" and summary and cut_to is None:
             self._done += 1
-            await self._tell(plan.finished(task, summary), totals_of(answer.usage))
+            await self._tell(plan.finished(task, summary), answer)
             return True
-        await self._tell(spent=totals_of(answer.usage), trouble="the summary was not whole")
+        await self._tell(answer=answer, trouble="the summary was not whole")
         if cut_to is not None:
             plan.overflowed(task, f"the server read only {cut_to:,} tokens of the request", cut_to)
         elif answer.stop != "done":
@@ -128,7 +128,7 @@ class Summariser:
             raise Refused("invalid", error.text)
 
     async def _tell(
-        self, part: Part | None = None, spent: Totals = Totals(), trouble: str = ""
+        self, part: Part | None = None, answer: AssistantMessage | None = None, trouble: str = ""
     ) -> None:
         advanced = SummaryAdvanced(
             operation=self._order.operation,
@@ -138,7 +138,8 @@ class Summariser:
             recoveries=self._plan.recoveries,
             trouble=trouble,
             part=part,
-            spent=spent,
+            spent=totals_of(answer.usage) if answer else Totals(),
+            model=answer.origin.model if answer and answer.origin else "",
         )
         await self._report(advanced)
 

@@ -6,7 +6,7 @@ import trio
 
 from reprise.actors.conversation import unfinished
 from reprise.actors.conversation.core import Core
-from reprise.actors.protocol.content import AssistantMessage, Text, Thinking, totals_of
+from reprise.actors.protocol.content import AssistantMessage, Text, Thinking
 from reprise.actors.protocol.events import Retrying, Streamed
 from reprise.actors.providers.errors import ModelError
 from reprise.actors.providers.model import Model
@@ -67,7 +67,7 @@ class Answering:
         self._runs = []
         journal.put(unfinished.ANSWER, None)
         journal.append(answer)
-        journal.spend(totals_of(answer.usage))
+        journal.pay_for(answer)
 
     def _draft(self, stop: Literal["cut", "interrupted"]) -> AssistantMessage | None:
         if not self._runs:

@@ -5,6 +5,7 @@ are committed together. Entries are published only when they have been saved, an
 not happen unrecorded waits for `saved`.
 """
 
+import json
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -14,11 +15,12 @@ import trio
 from pydantic import BaseModel
 
 from reprise.actors.conversation.publisher import Publisher
-from reprise.actors.protocol.content import new_key
+from reprise.actors.protocol.content import AssistantMessage, new_key, totals_of
 from reprise.actors.protocol.entries import Body, Entry
 from reprise.actors.protocol.events import EntryAdded, SessionChanged, TipMoved
 from reprise.actors.protocol.sessions import Lease, SessionInfo, Totals
 from reprise.actors.protocol.store import (
+    SPENDING,
     Amendment,
     Branch,
     Commit,
@@ -26,6 +28,7 @@ from reprise.actors.protocol.store import (
     ReadBlob,
     amended,
     commit_id,
+    spending_in,
 )
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.insist import insist
@@ -127,9 +130,17 @@ class Journal:
         if not self.exists:
             self._publisher.emit(SessionChanged(info=self.info))
 
-    def spend(self, totals: Totals) -> None:
-        self._batch().spent += totals
+    def spend(self, totals: Totals, model: str) -> None:
+        batch = self._batch()
+        batch.spent += totals
         self.spent += totals
+        if model and totals.requests:
+            spending = spending_in(self.slots)
+            spending[model] = spending.get(model, Totals()) + totals
+            self.slots[SPENDING] = batch.slots[SPENDING] = json.dumps(spending, default=vars)
+
+    def pay_for(self, answer: AssistantMessage) -> None:
+        self.spend(totals_of(answer.usage), answer.origin.model if answer.origin else "")
 
     def relink(self, folder: str) -> None:
         self.info = replace(self.info, folder=folder)

@@ -13,7 +13,6 @@ from reprise.actors.protocol.content import (
     ToolCall,
     ToolResult,
     UserMessage,
-    totals_of,
 )
 from reprise.actors.protocol.entries import Entry, Halt, Note, ShellRun
 from reprise.actors.runtime.message import Value
@@ -89,7 +88,7 @@ def waiting_calls(journal: Journal) -> list[ToolCall]:
 def close_turn(journal: Journal, halt: Halt) -> None:
     if draft := journal.get(ANSWER, AssistantMessage):
         journal.append(draft)
-        journal.spend(totals_of(None))
+        journal.pay_for(draft)
     turn, begun = journal.get(TURN, Turn), journal.get(BEGUN, Begun)
     source = turn.goes_on_in if turn else None
     for call in unanswered(journal.entries):

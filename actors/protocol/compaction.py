@@ -78,3 +78,4 @@ class SummaryAdvanced(Message, Returns[Done]):
     trouble: str = ""  # what is being recovered from
     part: Part | None = None
     spent: Totals = Totals()
+    model: str = ""  # on which it was spent

@@ -159,6 +159,7 @@ class Stepped(Message, Returns[Done]):
     session: str
     line: str = ""
     spent: Totals = Totals()
+    model: str = ""  # on which it was spent
 
 
 class JobsChanged(Message, Returns[Done]):

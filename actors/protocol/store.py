@@ -1,6 +1,7 @@
 """Messages for the store actor. Each may be sent again without harm."""
 
-from collections.abc import Iterable
+import json
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from pydantic import Field
@@ -107,6 +108,14 @@ def amended(info: SessionInfo, amendments: Iterable[Amendment]) -> SessionInfo:
 def commit_id(lease: Lease) -> str:
     """It names the epoch, so that the database shows under which one it was last written."""
     return f"{lease.epoch}:{new_key()}"
+
+
+SPENDING = "spending"  # the slot that holds a session's totals by model
+
+
+def spending_in(slots: Mapping[str, str]) -> dict[str, Totals]:
+    """By model. What an import brought, or an older version counted, is not in it."""
+    return {model: Totals(**one) for model, one in json.loads(slots.get(SPENDING, "{}")).items()}
 
 
 class Commit(Write, Returns[Found]):

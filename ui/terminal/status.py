@@ -80,7 +80,8 @@ def _progress(progress: Progress, width: int) -> Row:
         row += [("accent", "━" * filled), ("border", "─" * (length - filled))]
     elif progress.total:
         row.append(("", f" {progress.done}/{progress.total}"))
-    return [*row, ("dim", " · esc cancels")]
+    names_its_key = "ctrl+c" in progress.label
+    return row if names_its_key else [*row, ("dim", " · esc cancels")]
 
 
 def _queue(state: State) -> list[Row]:

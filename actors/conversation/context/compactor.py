@@ -124,7 +124,7 @@ class Compactor:
 
     async def advanced(self, told: SummaryAdvanced) -> None:
         journal, operation = self._core.journal, self._operation
-        journal.spend(told.spent)
+        journal.spend(told.spent, told.model)
         if operation is not None and operation.id == told.operation:
             parts = self._work.parts
             if (part := told.part) is not None:

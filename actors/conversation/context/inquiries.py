@@ -7,7 +7,7 @@ from reprise.actors.conversation.context.compactor import Compactor
 from reprise.actors.conversation.context.projection import Projection
 from reprise.actors.conversation.context.situation import Situation
 from reprise.actors.conversation.core import Core
-from reprise.actors.protocol.content import ToolResult, totals_of
+from reprise.actors.protocol.content import ToolResult
 from reprise.actors.protocol.context import AsideAnswer, AskAside, MeasureWindow, WindowReport
 from reprise.actors.providers.errors import ModelError
 from reprise.actors.runtime.errors import Refused
@@ -34,7 +34,7 @@ class Inquiries:
             answer = await model.complete(request)
         except ModelError as error:
             raise Refused("invalid", error.text) from None
-        self._core.journal.spend(totals_of(answer.usage))
+        self._core.journal.pay_for(answer)
         if not answer.text.strip():
             raise Refused("invalid", "the model gave no answer")
         return AsideAnswer(text=answer.text.strip() + ("" if answer.stop == "done" else " …"))

@@ -10,7 +10,7 @@ from reprise.actors.conversation.turns import Turns
 from reprise.actors.protocol.content import AssistantMessage, UserMessage
 from reprise.actors.protocol.conversation import Delegation, Prompt, Report, RunTask, Stepped, Tell
 from reprise.actors.protocol.entries import Note
-from reprise.actors.protocol.store import Amendment
+from reprise.actors.protocol.store import Amendment, spending_in
 from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Handlers
@@ -35,8 +35,9 @@ class Delegate:
         lines = [answer.text.strip(), *map(describe_call, answer.calls)] if answer else []
         spent, self._reported = journal.spent - self._reported, journal.spent
         line = "\n".join(filter(None, lines)) if answer and answer.calls else ""
+        model = next(iter(spending_in(journal.slots)), "")  # a subagent has only one
         with suppress(Refused):
-            stepped = Stepped(session=journal.info.id, line=line, spent=spent)
+            stepped = Stepped(session=journal.info.id, line=line, spent=spent, model=model)
             await self._core.mailbox.cast(self._parent, stepped)
 
     def note_undelivered(self) -> None:

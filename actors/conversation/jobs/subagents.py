@@ -173,7 +173,7 @@ class Subagents:
 
     def _stepped(self, step: Stepped) -> None:
         if step.spent.requests:
-            self._core.journal.spend(step.spent)
+            self._core.journal.spend(step.spent, step.model)
         subagent = self._running.get(step.session)
         if subagent is None or not step.line:
             return

@@ -17,7 +17,7 @@ from reprise.actors.conversation.history import aside, followed_by
 from reprise.actors.conversation.knowledge import memory
 from reprise.actors.conversation.knowledge.notebook import Notebook
 from reprise.actors.conversation.part import Part
-from reprise.actors.protocol.content import AssistantMessage, totals_of
+from reprise.actors.protocol.content import AssistantMessage
 from reprise.actors.protocol.events import Progress
 from reprise.actors.protocol.knowledge import NotesSaved, SaveNotes
 from reprise.actors.providers.errors import ModelError
@@ -68,7 +68,7 @@ class PartingNotes(Part):
             raise Refused("invalid", f"the model did not answer in {PATIENCE_S:.0f} s") from None
         except ModelError as error:
             raise Refused("invalid", error.text) from None
-        self._core.journal.spend(totals_of(answer.usage))
+        self._core.journal.pay_for(answer)
         return answer
 
     async def _keep(self, answer: AssistantMessage, saved: list[str]) -> None:

@@ -6,7 +6,7 @@ from reprise.actors.conversation.connection import Connection
 from reprise.actors.conversation.context import source
 from reprise.actors.conversation.context.budget import ASSUMED_WINDOW
 from reprise.actors.conversation.core import Core
-from reprise.actors.protocol.content import UserMessage, totals_of
+from reprise.actors.protocol.content import UserMessage
 from reprise.actors.protocol.events import Progress
 from reprise.actors.protocol.store import ReadHistory
 from reprise.actors.providers.errors import ModelError
@@ -50,7 +50,7 @@ async def summarise(core: Core, connection: Connection, tip: str, count: int) ->
         raise Refused("invalid", f"the summary failed: {error} · nothing rewound") from None
     finally:
         core.publisher.update(progress=None)
-    core.journal.spend(totals_of(answer.usage))
+    core.journal.pay_for(answer)
     if not answer.text.strip():
         raise Refused("invalid", "the summary came back empty · nothing rewound")
     return answer.text.strip()

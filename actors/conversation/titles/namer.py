@@ -12,7 +12,7 @@ import trio
 from reprise.actors.conversation.connection import Connection
 from reprise.actors.conversation.core import Core
 from reprise.actors.conversation.titles import asking, rules
-from reprise.actors.protocol.content import AssistantMessage, UserMessage, totals_of
+from reprise.actors.protocol.content import AssistantMessage, UserMessage
 from reprise.actors.protocol.recall import CheckSensitive, Scope
 from reprise.actors.protocol.store import Amendment
 from reprise.actors.protocol.titles import Opening, ReadOpening, Suggestion, SuggestTitle
@@ -125,7 +125,7 @@ class Namer:
         async def complete(request: Request) -> AssistantMessage:
             answer = await model.complete(request)
             if core.floor.closing is None:
-                core.journal.spend(totals_of(answer.usage))
+                core.journal.pay_for(answer)
             return answer
 
         with trio.move_on_after(PATIENCE_S):

@@ -1,9 +1,11 @@
 """What a session is, and what it has cost."""
 
-from collections import defaultdict
+from collections.abc import Sequence
 
 from reprise.actors.protocol.content import AssistantMessage, totals_of
+from reprise.actors.protocol.entries import Entry
 from reprise.actors.protocol.sessions import Totals
+from reprise.actors.protocol.store import LoadBranch, spending_in
 from reprise.actors.text.cleaning import inert
 from reprise.actors.text.figures import counted
 from reprise.ui.common import figures
@@ -52,17 +54,31 @@ async def session(shell: Shell, _words: str) -> None:
     _print(shell, "Session", [pair for pair in pairs if pair[1]])
 
 
-async def usage(shell: Shell, _words: str) -> None:
-    view = shell.view
-    by_model: dict[str, Totals] = defaultdict(Totals)
-    for entry in await shell.branch():
+def attributed(spending: dict[str, Totals], rest: Totals, branch: Sequence[Entry]) -> Totals:
+    """Add to `spending` what the oldest answers explain of the `rest`, and return what is left."""
+    for entry in branch:
         if isinstance(answer := entry.body, AssistantMessage) and answer.origin:
-            by_model[answer.origin.model] += totals_of(answer.usage)
-    pairs = [(inert(name) or "model", spent(totals)) for name, totals in by_model.items()]
-    rest = view.info.totals - sum(by_model.values(), Totals())
-    if rest.requests > 0 and min(rest.input_tokens, rest.unreported, rest.unpriced) >= 0:
-        pairs.append(("Other", f"{spent(rest)} (titles, summaries, subagents, other branches)"))
-    pairs.append(("Session", spent(view.info.totals)))
+            share = totals_of(answer.usage)
+            left = rest - share
+            if min(left.requests, left.input_tokens, left.unreported, left.unpriced) < 0:
+                break
+            model, rest = answer.origin.model, left
+            spending[model] = spending.get(model, Totals()) + share
+    return rest
+
+
+async def usage(shell: Shell, _words: str) -> None:
+    view, spending, totals = shell.view, {}, shell.view.info.totals
+    if totals.requests:
+        saved = await shell.call(LoadBranch(session=view.info.id))
+        spending, totals = spending_in(saved.slots), saved.info.totals
+    rest = totals - sum(spending.values(), Totals())
+    if rest.requests > 0:
+        rest = attributed(spending, rest, await shell.branch())
+    pairs = [(inert(name) or "model", spent(one)) for name, one in spending.items()]
+    if rest.requests > 0:
+        pairs.append(("Other", f"{spent(rest)} (their model was not recorded)"))
+    pairs.append(("Session", spent(totals)))
     if view.state.context:
         pairs.append(("Context", figures.context_use(view.state.context).removeprefix("ctx ")))
     _print(shell, "Usage", pairs)
