@@ -134,10 +134,11 @@ def load(skill: Skill) -> str:
     _, body = front_matter.split(skill.place.read(skill.path))
     folder = skill.path.parent
     files = list(islice(_bundled(skill), _FILES_LISTED + 1))
-    about = f"Its folder is {folder}, and relative paths above start there."
+    # A skill also names the project's files, which a model must not look for in this folder.
+    about = f"Its own files are in {folder}. Any other relative path starts at the workspace."
     if files:
         listed = [*files[:_FILES_LISTED], *["…"] * (len(files) > _FILES_LISTED)]
-        about += " Read its other files only as you need them:\n" + "\n".join(listed)
+        about += " Read the skill's files only as you need them:\n" + "\n".join(listed)
     return clean(f'<skill name="{skill.name}">\n{body or skill.description}\n\n{about}\n</skill>')
 
 

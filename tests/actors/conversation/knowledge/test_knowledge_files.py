@@ -71,6 +71,15 @@ def test_files_work_however_they_were_saved(world, save):
     assert "\nServe $1.\nThen clear.\n" in skills.load(found["menu"])
 
 
+def test_a_skill_does_not_draw_the_projects_paths_into_its_folder(world):
+    folder = world.project / ".reprise/skills/release"
+    put(folder / "SKILL.md", "---\ndescription: Release\n---\nRead steps.md, and write VERSION.\n")
+    put(folder / "steps.md", "Tag it.")
+    text = skills.load(world.skills()[0]["release"])
+    assert f"files are in {folder}. Any other relative path starts at the workspace." in text
+    assert text.endswith(":\nsteps.md\n</skill>")
+
+
 @pytest.mark.parametrize(
     ("source", "fields"),
     [
