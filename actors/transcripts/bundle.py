@@ -1,4 +1,4 @@
-"""The bundle: a whole session as JSON Lines. docs/importing.md describes the format."""
+"""The bundle: a whole session as JSON Lines. docs/data.md describes the format."""
 
 import base64
 import hashlib

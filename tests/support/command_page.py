@@ -19,8 +19,8 @@ def render():
     return f"""\
 # Commands and keys
 
-`/help` shows the same lists. [The full screen](terminal.md) explains them, and
-[the input box](input.md) has the editing keys.
+`/help` shows the same lists. [The full screen](screen.md) explains them, and
+has [the editing keys](screen.md#editing).
 
 ## Commands
 
