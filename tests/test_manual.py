@@ -1,17 +1,22 @@
-"""The manual's links lead somewhere, and it names all that a user can set or type."""
+"""The manual names all that a user can set or type, and its links, tables and examples hold."""
 
 import argparse
 import re
+import shlex
+import tomllib
 from pathlib import Path
 from typing import get_args
 
 import pytest
 
+from reprise.actors.settings.plugins import Hook, McpServer
 from reprise.actors.settings.schema import VARIABLES, Settings
 from reprise.actors.settings.section import Section
 from reprise.ui.cli import options
 from reprise.ui.cli.main import SUBCOMMANDS
 from reprise.ui.cli.suggesting import parser_of
+from tests.support.manual import examples
+from tests.support.script import call
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -69,6 +74,30 @@ def all_commands():
         yield from commands_of(word, parser_of(word))
 
 
+def tables(page):
+    """Each as its rows of cells, the headings first."""
+    for table in re.findall(r"(?:^\|.*\n)+", prose(page), re.M):
+        heading, _, *rows = table.splitlines()
+        yield [
+            [cell.strip() for cell in re.split(r"(?<!\\)\|", row)[1:-1]] for row in (heading, *rows)
+        ]
+
+
+def names_in(cell):
+    return re.findall(r"`([^`]+)`", cell)
+
+
+def section_under(heading):
+    """The settings that a table describes, from a heading such as "In `[jobs]`"."""
+    path = "".join(names_in(heading)).strip("[]")
+    if listed := {"hooks": Hook, "mcp_servers.NAME": McpServer}.get(path):
+        return listed
+    section = Settings
+    for name in filter(None, path.split(".")):
+        section = section.model_fields[name].annotation
+    return section
+
+
 def test_every_link_and_anchor_resolves():
     broken = []
     for page in PAGES:
@@ -101,3 +130,67 @@ def test_every_command_and_flag_is_named(code):
     actions = (action for parser in commands.values() for action in parser._actions)
     flags = {flag for one in actions for flag in one.option_strings if flag.startswith("--")}
     assert unnamed(flags, code) == []
+
+
+def test_every_row_has_as_many_cells_as_its_heading():
+    rows = ((table[0], row) for page in PAGES for table in tables(page) for row in table)
+    assert [row for heading, row in rows if len(row) != len(heading)] == []
+
+
+def test_stated_defaults_are_the_real_ones():
+    stated, real = {}, {}
+    for heading, *rows in (table for page in PAGES for table in tables(page)):
+        for keys, default, _ in rows if heading[1:] == ["Default", "Meaning"] else ():
+            fields = [section_under(heading[0]).model_fields[key] for key in names_in(keys)]
+            try:
+                values = tomllib.loads(f"all = [{default.replace('`', '')}]")["all"]
+            except tomllib.TOMLDecodeError:  # it is in words, such as "no limit"
+                assert not any(field.default for field in fields), keys
+                continue
+            if values:
+                stated[heading[0], keys] = [tuple(v) if isinstance(v, list) else v for v in values]
+                real[heading[0], keys] = [field.default for field in fields]
+    assert len(stated) > 25 and stated == real
+
+
+def test_every_example_of_settings_is_valid():
+    found = [tomllib.loads(text) for page in PAGES[1:] for text in examples(page.name, "toml")]
+    settings = [one for one in found if "project" not in one]  # an extension's pyproject.toml
+    assert settings
+    for one in settings:
+        Settings.model_validate(one)
+
+
+def test_every_example_of_a_command_line_parses():
+    blocks = (block for page in PAGES for block in _FENCED.findall(page.read_text()))
+    pattern = r"^(?:.* \| |[A-Z_]+=\S+ )?reprise (.*?)(?: <<.*)?$"
+    lines = [line for block in blocks for line in re.findall(pattern, block, re.M)]
+    given = [shlex.split(line, comments=True) for line in lines]
+    whole = [words for words in given if not any("[" in word for word in words)]  # no synopses
+    assert len(whole) > 25
+    for words in whole:
+        if words[:2] == ["sessions", "tag"]:  # whose -NAME never reaches the parser
+            continue
+        if words and words[0] in SUBCOMMANDS:
+            parser_of(words[0]).parse_args(words[1:])
+        else:
+            options.parser().parse_intermixed_args(words)
+
+
+def test_the_tools_have_the_arguments_that_are_listed(reprise, model):
+    _, *rows = next(tables(ROOT / "docs" / "tools.md"))
+    listed = {names_in(tool)[0]: names_in(arguments) for tool, arguments, _ in rows}
+    reprise.configure("[memory]\nenabled = true")
+    (reprise.home / "skills" / "one").mkdir(parents=True)
+    (reprise.home / "skills" / "one" / "SKILL.md").write_text("---\ndescription: One\n---\n")
+    model.say(call("task", description="look"))
+    reprise.run("-p", "delegate")
+    schemas = {
+        tool["function"]["name"]: tool["function"]["parameters"]
+        for request in model.requests
+        for tool in request.body["tools"]
+    }
+    assert listed == {
+        tool: [key + "?" * (key not in one.get("required", ())) for key in one["properties"]]
+        for tool, one in schemas.items()
+    }
