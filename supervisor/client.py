@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import NamedTuple, TypeVar, cast
 
@@ -69,6 +69,16 @@ class Client:
         """Returns when the supervisor has ended, or has said that it stays."""
         with suppress(Refused), trio.move_on_after(_QUIT_WITHIN_S):
             await self.call(gateway.Quit(everyone=everyone))
+
+    async def pass_events(self, hear: Callable[[str | None, Message], None]) -> None:
+        """Returns when the supervisor has gone. All that has arrived is passed on in one step, so
+        one checkpoint after a reply is enough for the events that came before it."""
+        async for session, _, event in self.events:
+            hear(session, event)
+            with suppress(trio.WouldBlock, trio.EndOfChannel):
+                while True:
+                    session, _, event = self.events.receive_nowait()
+                    hear(session, event)
 
     async def listen(self) -> None:
         with suppress(ws.ConnectionClosed):

@@ -172,10 +172,14 @@ class Deleter:
         left = await trio.to_thread.run_sync(_remove_files, home, sessions)
         for folder in set(filter(None, erased.values())):
             if not (await services.store(ListSessions(folder=folder, limit=1))).total:
-                home.baseline(folder).unlink(missing_ok=True)
+                try:
+                    home.baseline(folder).unlink(missing_ok=True)
+                except OSError as error:
+                    left.append(f"{error.filename} stays: {error.strerror}")
         if (await services.store(Scrub(), _SCRUB_WITHIN_S)).complete:
             for session in sessions:
-                (self._marks / session).unlink(missing_ok=True)
+                with suppress(OSError):  # the next start looks again
+                    (self._marks / session).unlink()
         else:
             services.warn(_LOG_HELD)
         for text in left + await trio.to_thread.run_sync(_backups_of, home, sessions):

@@ -92,6 +92,8 @@ class Connection:
             reply = Failure(code="invalid", text=f"{place}: {problem['msg']}")
         except Refused as refusal:
             reply = Failure(code=refusal.code, text=refusal.text)
+        except OSError as error:  # one request's trouble with the disk must not end every session
+            reply = Failure(code="unwritable", text=f"{error.filename}: {error.strerror}")
         self._replies.append((Header(id=header.id), reply))
         self._wake()
 

@@ -4,7 +4,7 @@ import json
 import shutil
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import replace
 
 import trio
@@ -156,9 +156,17 @@ async def locate(services: Services, request: Open) -> tuple[SessionInfo, Lease 
             info = (await services.store(fork)).info
             if source.lease.owner and runs.sight(services.home, source.lease.owner).alive:
                 await _note_live_source(services, info, first_lease)
-            with suppress(FileNotFoundError):
-                shutil.copy(services.home.plan(source.info.id), services.home.plan(info.id))
+            _copy_plan(services, source.info.id, info.id)
             return info, first_lease
+
+
+def _copy_plan(services: Services, source: str, fork: str) -> None:
+    try:
+        shutil.copy(services.home.plan(source), services.home.plan(fork))
+    except FileNotFoundError:
+        pass
+    except OSError as error:
+        services.warn(f"the plan of {source} was not copied to its fork: {error.strerror}")
 
 
 async def _note_live_source(services: Services, fork: SessionInfo, lease: Lease) -> None:

@@ -34,6 +34,12 @@ _LIBRARIES = (
 )
 _CONVERSATION = ("reprise.actors.conversation.actor", "reprise.actors.job.actor")
 _STORE = "reprise.actors.store.actor"
+# What a turn can do without until it uses a feature. So that they can be put off, the conversation
+# imports these modules whole, and not names from them.
+OCCASIONAL = {
+    "reprise.actors.protocol": ("local", "plugins", "recall", "rewind", "titles"),
+    "reprise.actors.conversation.rewind": ("disk", "moves", "plan", "showing"),
+}
 # These have things to end or close.
 _EXIT_WITHIN_S = {"job": 5.0, "local": 5.0, "mcp": 5.0, "store": 3.0}
 _REQUEST_BYTES = 16
@@ -114,7 +120,7 @@ def _serve(control: socket.socket, life: Life = "long") -> None:
             # The store is asked for about now, and loads itself while the rest is loaded here.
             preload(_LIBRARIES)
             _fork_next(control)
-            preload(_CONVERSATION)
+            preload_for_one_turn()
         elif life == "long":
             preload()
         while _fork_next(control):
@@ -123,9 +129,18 @@ def _serve(control: socket.socket, life: Life = "long") -> None:
 
 def preload(modules: Sequence[str] = (*_LIBRARIES, *_CONVERSATION, _STORE)) -> None:
     lean.forgo("httpx._main", "h2")  # its command line, with rich; and HTTP/2
+    for library in ("anyio", "certifi", "html"):
+        lean.put_off(library)
     for module in modules:
         importlib.import_module(module)
     importlib.import_module("reprise.actors.tools.base").describe_all()
+
+
+def preload_for_one_turn() -> None:
+    for package, modules in OCCASIONAL.items():
+        for module in modules:
+            lean.put_off(f"{package}.{module}")
+    preload(_CONVERSATION)
 
 
 def _fork_next(control: socket.socket) -> bool:

@@ -1,6 +1,7 @@
 """The conversation actor: its parts put together, and how it opens and closes."""
 
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -91,9 +92,18 @@ class Conversation:
             self._plugins,
             self._hooks,
         )
+        self._slashes = Slashes(core, self._prompts, lambda: self._parts)
+        self._parting_notes = PartingNotes(core, self._connection, self._context)
 
-    def handlers(self) -> Handlers:
-        handlers: dict[type[Message], Handler] = {
+    def handler_for(self, message: Message) -> Handler:
+        for table in self._tables():
+            if type(message) in table:
+                return table[type(message)]
+        raise Refused("invalid", f"{message.tag} cannot be handled here")
+
+    def _tables(self) -> Iterator[Handlers]:
+        """The usual ones first, since making one may load a feature's messages."""
+        yield {
             AwaitReady: lambda _: None,
             Wind: self._wind,
             Interrupt: self._interrupt,
@@ -101,16 +111,9 @@ class Conversation:
             Amend: self._amend,
             HoldNotices: self._turns.hold_notices,
         }
-        parts = (self._prompts, self._approvals, self._jobs, self._context, self._checkpoints)
-        for part in parts:
-            handlers.update(part.handlers())
-        for feature in self._parts:
-            handlers.update(feature.handlers())
-        handlers.update(Slashes(self._core, self._prompts, lambda: self._parts).handlers())
-        handlers.update(PartingNotes(self._core, self._connection, self._context).handlers())
-        handlers.update(self._namer.handlers())
-        handlers.update(self._delegate.handlers() if self._delegate else {})
-        return handlers
+        usual = (self._prompts, self._approvals, self._jobs, self._slashes, self._context)
+        others = (self._delegate, self._parting_notes, self._checkpoints, *self._parts, self._namer)
+        yield from (part.handlers() for part in (*usual, *others) if part is not None)
 
     async def open(self, move_here: bool) -> None:
         """Load the session and close whatever a crash left open. It never calls the model."""
@@ -245,8 +248,9 @@ async def main(mailbox: Mailbox, boot: BootConversation) -> None:
         """What a command caused reaches its client before the reply does."""
         if failure is not None:
             raise failure
+        handler = conversation.handler_for(message)
         parking.make_way(core, message)
-        reply = await dispatch(handlers, message)
+        reply = await dispatch(handler, message)
         await publisher.flush()
         return reply
 
@@ -255,14 +259,13 @@ async def main(mailbox: Mailbox, boot: BootConversation) -> None:
         parts = (publisher, journal, inbox, Floor())
         core = Core(mailbox, nursery, home, boot.run, boot.setup, boot.delegation, *parts)
         conversation = Conversation(core)
-        handlers = conversation.handlers()
         nursery.start_soon(publisher.run)
         nursery.start_soon(save)
         try:
             await conversation.open(boot.move_here)
         except Refused as refusal:
             failure = refusal
-        await mailbox.serve(dict.fromkeys(handlers, handle))
+        await mailbox.serve(handle)
     assert failure is not None
     with suppress(Refused):
         give_up = GiveUp(session=boot.info.id, fenced=failure.code == "fenced", reason=failure.text)

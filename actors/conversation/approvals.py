@@ -1,5 +1,6 @@
 """The permission mode, the session's rules, and the cards that wait for the user."""
 
+import shlex
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -100,7 +101,10 @@ class Approvals:
         return await self._core.mailbox.call(addresses.conversation(delegation.parent), consult)
 
     def _nobody_to_ask(self, action: Action, verdict: Verdict) -> Ruling:
-        flags = " ".join(f"--allow '{rule}'" for rule in verdict.rules) or "--permissions auto"
+        flags = (
+            " ".join(f"--allow {shlex.quote(rule)}" for rule in verdict.rules)
+            or "--permissions auto"
+        )
         self._core.publisher.warn(
             f"not run, for want of approval: {action.tool} {one_line(action.subject, 100)} "
             f"({verdict.reason}; {flags} would allow it)"

@@ -1,5 +1,7 @@
 """Recording changes to files, and going back over them: what the rest of the conversation uses."""
 
+from __future__ import annotations
+
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
 
@@ -7,7 +9,7 @@ import trio
 
 from reprise.actors.conversation.connection import Connection
 from reprise.actors.conversation.core import Core
-from reprise.actors.conversation.rewind.moves import Moves
+from reprise.actors.conversation.rewind import moves
 from reprise.actors.conversation.rewind.restoring import Restorer
 from reprise.actors.conversation.rewind.watching import Watcher, jobs_run
 from reprise.actors.permissions.commands import is_read_only
@@ -28,16 +30,17 @@ class Checkpoints:
         self._core = core
         self._watcher = Watcher(core)
         self._restorer = Restorer(core)
-        self._moves = Moves(core, connection, self._watcher, self._restorer)
+        self._connection = connection
 
     def handlers(self) -> Handlers:
+        mover = moves.Moves(self._core, self._connection, self._watcher, self._restorer)
         return {
             RecordChanges: self._save,
             rewind.CommandBegins: lambda told: self._watcher.begin(told.call, told.jobs_run),
             rewind.CommandEnded: lambda told: self._watcher.end(told.call, told.jobs_run),
-            rewind.PreviewMove: self._moves.preview,
-            rewind.MakeMove: self._moves.make,
-            rewind.ShowChanges: self._moves.show_changes,
+            rewind.PreviewMove: mover.preview,
+            rewind.MakeMove: mover.make,
+            rewind.ShowChanges: mover.show_changes,
             rewind.SetLabel: self._set_label,
         }
 

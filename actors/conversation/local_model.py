@@ -1,11 +1,13 @@
 """A conversation's dealings with the actor that serves a model on this machine."""
 
+from __future__ import annotations
+
 from contextlib import suppress
 
 import trio
 
 from reprise.actors.conversation.core import Core
-from reprise.actors.protocol.local import AwaitServerEnd, ModelServed, ReadPreparation, ServeModel
+from reprise.actors.protocol import local
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.endpoint import Endpoint
 
@@ -36,7 +38,7 @@ class LocalModel:
     async def until_stopped(self, endpoint: Endpoint) -> str:
         """Returns why the server at `endpoint` is no more."""
         with suppress(Refused):
-            question = AwaitServerEnd(base_url=endpoint.base_url)
+            question = local.AwaitServerEnd(base_url=endpoint.base_url)
             return (await self._core.mailbox.call(await self._actor(), question)).reason
         return _GONE
 
@@ -45,15 +47,15 @@ class LocalModel:
             self._address = await self._core.spawn("local")
         return self._address
 
-    async def _serve(self) -> ModelServed:
+    async def _serve(self) -> local.ModelServed:
         core, address = self._core, await self._actor()
-        request = ServeModel(
+        request = local.ServeModel(
             model=core.settings.local_model,
             folders=tuple(filter(None, (core.environment.get("PWD"), str(core.folder)))),
             window=core.settings.context_window,
             environment=core.setup.environment,
         )
-        outcome: ModelServed | Refused
+        outcome: local.ModelServed | Refused
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._show_progress, address)
             try:
@@ -61,7 +63,7 @@ class LocalModel:
             except Refused as refusal:
                 outcome = refusal
             nursery.cancel_scope.cancel()
-        if isinstance(outcome, ModelServed):
+        if isinstance(outcome, local.ModelServed):
             return outcome
         if outcome.code == "gone":
             raise Refused("gone", f"the local model did not start: {_GONE}")
@@ -74,7 +76,7 @@ class LocalModel:
         try:
             with suppress(Refused):
                 while True:
-                    preparation = await self._core.mailbox.call(address, ReadPreparation())
+                    preparation = await self._core.mailbox.call(address, local.ReadPreparation())
                     self._warn(preparation.warnings)
                     publisher.update(progress=preparation.progress)
                     await trio.sleep(_LOOK_EVERY_S)

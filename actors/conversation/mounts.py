@@ -6,6 +6,7 @@ from reprise.actors.conversation.context.manager import ContextManager
 from reprise.actors.conversation.core import Core
 from reprise.actors.conversation.jobs.logs import JOB_LOGS
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.files import replace_whole
 from reprise.actors.tools.base import ToolError
 
 SPILLED = "/tool_results"
@@ -38,7 +39,7 @@ class Mounts:
         if not copy.exists():
             copy.parent.mkdir(parents=True, exist_ok=True)
             try:
-                copy.write_bytes(await self._core.journal.blob(path.stem))
+                replace_whole(copy, await self._core.journal.blob(path.stem))
             except Refused:
                 raise ToolError(f"{path} does not exist") from None
         return copy

@@ -9,24 +9,6 @@ from reprise.actors.protocol import conversation, knowledge, plugins, recall, re
 from reprise.actors.protocol.entries import Halt
 from reprise.actors.runtime.message import Message
 
-_LEAVE_IT = (
-    conversation.Amend,
-    conversation.AwaitReady,
-    conversation.HoldNotices,
-    conversation.Reconfigure,
-    conversation.RevokeRule,
-    conversation.SetMode,
-    conversation.Wind,
-    knowledge.FindPrompt,
-    knowledge.ListSlashCommands,
-    knowledge.RunSlashCommand,  # one that becomes a message makes way then
-    plugins.ListPlugins,
-    recall.PrepareRecall,
-    rewind.PreviewMove,
-    rewind.SetLabel,
-    rewind.ShowChanges,
-)
-
 
 def is_parked(core: Core) -> bool:
     is_idle = core.floor.holder is None and core.floor.closing is None
@@ -34,6 +16,27 @@ def is_parked(core: Core) -> bool:
 
 
 def make_way(core: Core, message: Message) -> None:
-    if is_parked(core) and not isinstance(message, _LEAVE_IT):
+    if is_parked(core) and not _leaves_it(message):
         unfinished.close_turn(core.journal, Halt(outcome="interrupted"))
         core.inbox.deliver_all()
+
+
+def _leaves_it(message: Message) -> bool:
+    kinds = (
+        conversation.Amend,
+        conversation.AwaitReady,
+        conversation.HoldNotices,
+        conversation.Reconfigure,
+        conversation.RevokeRule,
+        conversation.SetMode,
+        conversation.Wind,
+        knowledge.FindPrompt,
+        knowledge.ListSlashCommands,
+        knowledge.RunSlashCommand,  # one that becomes a message makes way then
+        plugins.ListPlugins,
+        recall.PrepareRecall,
+        rewind.PreviewMove,
+        rewind.SetLabel,
+        rewind.ShowChanges,
+    )
+    return isinstance(message, kinds)

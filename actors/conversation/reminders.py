@@ -57,7 +57,7 @@ def if_changed(entries: Sequence[Entry], topic: str, text: str, *, assumed: str)
     """Said in the conversation, not the system prompt, so that a change keeps the cached prefix.
     `assumed` holds until anything is said on the topic."""
     bodies = (entry.body for entry in reversed(entries))
-    told = next((b.text for b in bodies if isinstance(b, Reminder) and b.topic == topic), assumed)
+    told = next((b.text for b in bodies if b.type == "reminder" and b.topic == topic), assumed)
     return None if text == told else Reminder(topic=topic, text=text)
 
 

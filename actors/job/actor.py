@@ -14,9 +14,9 @@ from reprise.actors.protocol.job import (
     EndCommand,
     Exit,
     RunCommand,
+    RunHook,
     RunWatch,
 )
-from reprise.actors.protocol.plugins import RunHook
 from reprise.actors.protocol.supervisor import BootChild
 from reprise.actors.runtime import processes
 from reprise.actors.runtime.errors import Refused

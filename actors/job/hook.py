@@ -7,8 +7,7 @@ from pathlib import Path
 import trio
 from trio.lowlevel import FdStream
 
-from reprise.actors.protocol.job import unpack_environment
-from reprise.actors.protocol.plugins import HookEnded, RunHook
+from reprise.actors.protocol.job import HookEnded, RunHook, unpack_environment
 from reprise.actors.runtime.piped import Piped, how_it_ended
 
 MAX_OUTPUT_BYTES = 1 << 20

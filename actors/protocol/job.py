@@ -4,6 +4,8 @@ import os
 from collections.abc import Mapping
 from typing import Any, Literal
 
+from pydantic import Field
+
 from reprise.actors.runtime.message import Done, Message, Returns, Value
 from reprise.actors.settings.sandbox import Sandbox
 
@@ -67,6 +69,28 @@ class Watch(Value):
 class RunWatch(Message, Returns[Done]):
     watch: Watch
     log_file: str
+
+
+class Surroundings(Value):
+    """Where outside code runs."""
+
+    session: str
+    folder: str
+    environment: bytes = Field(repr=False)  # without the model's key
+
+
+class HookEnded(Message):
+    code: int | None  # None if it did not end by itself
+    how: str  # "ended with exit code 1", "did not end within 30s"
+    output: str = ""
+    errors: str = ""
+
+
+class RunHook(Message, Returns[HookEnded]):
+    command: str
+    surroundings: Surroundings
+    input: bytes
+    timeout_s: float
 
 
 class AwaitExit(Message, Returns[Exit]):

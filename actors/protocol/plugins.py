@@ -7,7 +7,7 @@ from pydantic import Field
 
 from reprise.actors.protocol.command import Command
 from reprise.actors.protocol.content import Media
-from reprise.actors.protocol.job import Watch
+from reprise.actors.protocol.job import Surroundings, Watch
 from reprise.actors.runtime.message import Done, Message, Returns, Value
 from reprise.actors.settings.plugins import McpServer
 
@@ -16,14 +16,6 @@ PluginKind = Literal["mcp", "extension"]
 PluginState = Literal["waiting", "starting", "ready", "restarting", "failed", "disabled"]
 
 MAX_RESULT_CHARS = 4 << 20
-
-
-class Surroundings(Value):
-    """Where outside code runs."""
-
-    session: str
-    folder: str
-    environment: bytes = Field(repr=False)  # without the model's key
 
 
 class OfferedTool(Value):
@@ -147,20 +139,3 @@ class RestartPlugin(Command, Returns[Done]):
 
     kind: PluginKind
     name: str
-
-
-# To a job actor.
-
-
-class HookEnded(Message):
-    code: int | None  # None if it did not end by itself
-    how: str  # "ended with exit code 1", "did not end within 30s"
-    output: str = ""
-    errors: str = ""
-
-
-class RunHook(Message, Returns[HookEnded]):
-    command: str
-    surroundings: Surroundings
-    input: bytes
-    timeout_s: float

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import IO, Any
 
 
-def try_lock(file: IO[Any]) -> bool:
+def try_lock(file: IO[Any] | int) -> bool:
     """The kernel frees the lock when the file is closed, or its holder dies."""
     try:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)

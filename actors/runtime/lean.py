@@ -9,7 +9,11 @@ import importlib
 import importlib.util
 import sys
 from collections.abc import Mapping
+from functools import partial
+from threading import RLock
 from typing import Any
+
+_METADATA = "importlib.metadata"
 
 
 def put_off(name: str, homes: Mapping[str, str] | None = None) -> None:
@@ -19,16 +23,24 @@ def put_off(name: str, homes: Mapping[str, str] | None = None) -> None:
     if spec is None or spec.loader is None:
         return
     loader, module = spec.loader, importlib.util.module_from_spec(spec)
+    running, has_begun = RLock(), False  # another thread waits until it is whole
 
     def find(attribute: str) -> Any:
+        nonlocal has_begun
         if attribute.startswith("__") and attribute not in ("__all__", "__version__"):
             raise AttributeError(attribute)
         home = (homes or {}).get(attribute)
         if home and (found := getattr(_submodule(name, home), attribute, None)):
             setattr(module, attribute, found)
         elif not (spec.submodule_search_locations and _submodule(name, attribute)):
-            del module.__getattr__
-            loader.exec_module(module)
+            with running:
+                if not has_begun:
+                    has_begun = True
+                    loader.exec_module(module)
+                    if vars(module)["__getattr__"] is find:
+                        del module.__getattr__
+                elif vars(module).get("__getattr__") is find:  # it asks for a name of its own
+                    raise AttributeError(attribute)
         return getattr(module, attribute)
 
     vars(module)["__getattr__"] = find
@@ -36,6 +48,11 @@ def put_off(name: str, homes: Mapping[str, str] | None = None) -> None:
     parent, _, last = name.rpartition(".")
     if parent:
         setattr(sys.modules[parent], last, module)
+
+
+def load(name: str) -> None:
+    """Import a module now, even if it was put off."""
+    hasattr(importlib.import_module(name), "__all__")
 
 
 def _submodule(package: str, name: str) -> object:
@@ -53,17 +70,25 @@ def forgo(*names: str) -> None:
         sys.modules.setdefault(name, None)  # type: ignore[arg-type]
 
 
-def without_pydantic_plugins() -> None:
-    """Looking for them reads the metadata of every installed package. And a tracing plugin that
-    happened to be installed would be shown every message."""
-    put_off("importlib.metadata")
-    metadata = vars(sys.modules["importlib.metadata"])
-    is_stand_in = metadata.setdefault("entry_points", None) is None  # the loader imports the name
+def without_package_metadata() -> None:
+    """pydantic would search that of every installed package for plugins, and a tracing plugin that
+    happened to be there would be shown every message. trio-websocket asks it for trio's version."""
+    put_off(_METADATA)
+    metadata = sys.modules[_METADATA]
+
+    def call(function: str, *arguments: Any, **options: Any) -> Any:
+        load(_METADATA)
+        return getattr(metadata, function)(*arguments, **options)
+
+    def version(distribution_name: str) -> Any:
+        is_trio = distribution_name == "trio" and "trio" in sys.modules
+        return sys.modules["trio"].__version__ if is_trio else call("version", distribution_name)
+
+    vars(metadata).setdefault("entry_points", partial(call, "entry_points"))
+    vars(metadata).setdefault("version", version)
     from pydantic.plugin import _loader
 
     _loader._plugins = {}
-    if is_stand_in:
-        del metadata["entry_points"]
 
 
 def put_off_dataclass_methods() -> None:

@@ -68,7 +68,7 @@ class Mailbox:
         """Send a message, waiting only for credit. It is dropped if the receiver is gone."""
         await self._post(to, message, urgent=False)
 
-    async def serve(self, handlers: Handlers) -> None:
+    async def serve(self, handlers: Handlers | Handler) -> None:
         """Handle messages for ever. Handlers begin in order of arrival, and each runs alone
         until its first `await`."""
         async with trio.open_nursery() as nursery:
@@ -119,7 +119,7 @@ class Mailbox:
             if credit.value == CREDIT:
                 del self._credit[outstanding.credit_of]
 
-    async def _handle_oldest(self, handlers: Handlers) -> None:
+    async def _handle_oldest(self, handlers: Handlers | Handler) -> None:
         frame = self._arrivals.popleft()  # only now, since trio begins tasks in any order
         reply: Message = Failure(code="gone", text="the call was cancelled")
         with self._serving[frame.id]:
@@ -131,8 +131,9 @@ class Mailbox:
         self._send(Frame(Kind.REPLY, frame.id, "", reply.tag, reply.encode()))
 
 
-async def dispatch(handlers: Handlers, message: Message) -> Message:
-    handler = handlers.get(type(message))
+async def dispatch(handlers: Handlers | Handler, message: Message) -> Message:
+    """One handler in place of a table takes every message."""
+    handler = handlers if callable(handlers) else handlers.get(type(message))
     if handler is None:
         raise Refused("invalid", f"{message.tag} cannot be handled here")
     result = handler(message)

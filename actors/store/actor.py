@@ -31,6 +31,7 @@ QUERIES = queries.QUERIES | importing.QUERIES
 WRITES = writes.WRITES | importing.WRITES
 FROZEN_WRITER_S = 10.0
 _WATCH_EVERY_S = 0.5
+_QUICK_S = 0.02
 _INDEXING_PAUSE_S = 0.02
 
 
@@ -78,20 +79,34 @@ class Store:
         return waiting.outcome
 
     async def write_batches(self) -> None:
+        was_quick = False
         while True:
             await self._has_work.wait()
             self._has_work = trio.Event()
             batch, self._waiting = self._waiting, []
             try:
                 writer, _ = await self._connections()
-                await trio.to_thread.run_sync(
-                    _apply, writer, batch, limiter=self._write_turn, abandon_on_cancel=True
-                )
+                began = trio.current_time()
+                if was_quick and self._may_write_here(writer, batch):
+                    _apply(writer, batch)
+                else:
+                    await trio.to_thread.run_sync(
+                        _apply, writer, batch, limiter=self._write_turn, abandon_on_cancel=True
+                    )
+                was_quick = trio.current_time() - began < _QUICK_S
             except Refused as refusal:
+                was_quick = False
                 for waiting in batch:
                     waiting.outcome = refusal
             for waiting in batch:
                 waiting.done.set()
+
+    def _may_write_here(self, writer: Database, batch: list[_Waiting]) -> bool:
+        """A step's commit takes less time than handing it to a thread and back. It must have
+        nothing to wait for, neither the disk nor another writer."""
+        write = batch[0].write if len(batch) == 1 else None
+        is_light = isinstance(write, Commit) and not (write.sync or write.blobs or write.folder)
+        return is_light and writer.lock is not None and writer.lock.take_if_free()
 
     async def catch_up_index(self) -> None:
         """After an upgrade, in steps so small that no other write waits long. If it is refused,

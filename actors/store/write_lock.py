@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from reprise.actors.runtime import processes
+from reprise.actors.runtime.files import try_lock
 from reprise.actors.runtime.processes import Process
 
 _STAMP_BYTES = 64
@@ -37,6 +38,10 @@ class WriteLock:
             self._held = False
             self._stamp("")
             fcntl.flock(self._descriptor, fcntl.LOCK_UN)
+
+    def take_if_free(self) -> bool:
+        """If it was, `held` must follow, and will not wait."""
+        return try_lock(self._descriptor)
 
     def advance(self) -> None:
         if self._held:

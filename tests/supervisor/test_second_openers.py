@@ -9,6 +9,7 @@ import trio
 from reprise.actors.protocol.conversation import Prompt
 from reprise.actors.protocol.gateway import Attend, CloseSession, Survey
 from reprise.actors.protocol.rewind import Move, PreviewMove
+from reprise.actors.settings.paths import Home
 from reprise.supervisor import ownership
 from tests.support.gateway import terminal, until
 from tests.support.product import wait_for
@@ -67,3 +68,13 @@ async def test_a_viewer_leaves_a_screen_time_to_replace_its_supervisor(reprise, 
         async with terminal(reprise) as second:
             assert (await second.open("chosen", talk.id)).view.holder is None
         await until(lambda: watching.view.holder is None, "the viewer's turn")
+
+
+async def test_a_fork_whose_plan_cannot_be_copied_says_so_and_goes_on(reprise, model):
+    async with terminal(reprise) as screen:
+        source = await screen.open(auto_title=False)
+        await source.ask("go")
+        Home(reprise.home).plan(source.id).mkdir(parents=True)
+        fork = await screen.open("fork", source.id, auto_title=False)
+        assert (await fork.ask("and you?")).outcome == "done"
+        assert any("was not copied" in getattr(one.event, "text", "") for one in screen.seen)

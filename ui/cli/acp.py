@@ -10,6 +10,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
 from reprise.supervisor import launch
 from reprise.ui.cli import options
+from reprise.ui.common.options import Options
 from reprise.ui.common.output import Parser, say
 from reprise.ui.common.startup import Startup
 
@@ -30,7 +31,7 @@ def acp(words: list[str]) -> int:
     given = parser().parse_args(words)
     home = Home.find()
     # Editors start agents anywhere, so the current folder means nothing.
-    chosen = options.Options("/", in_memory=given.no_session, flags=options.settings_of(given))
+    chosen = Options("/", in_memory=given.no_session, flags=options.settings_of(given))
     try:
         launching = Startup(home, chosen).supervisor_options
     except Refused as refusal:  # the editor can show it, when it asks for a session

@@ -5,7 +5,7 @@ from functools import partial
 from reprise.actors.settings.paths import Home
 from reprise.actors.text.cleaning import clean
 from reprise.ui.cli.converse import in_own_folder
-from reprise.ui.cli.options import Options
+from reprise.ui.common.options import Options
 from reprise.ui.common.output import DONE, show, workspace
 from reprise.ui.common.startup import Startup
 from reprise.ui.headless.follower import Follower

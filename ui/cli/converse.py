@@ -8,7 +8,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
 from reprise.actors.store import listing
 from reprise.actors.store.database import read_only
-from reprise.ui.cli.options import Options
+from reprise.ui.common.options import Options
 from reprise.ui.common.output import say
 from reprise.ui.common.startup import Startup
 

@@ -20,7 +20,7 @@ from reprise.actors.store.database import damaged, read_only
 from reprise.actors.text.cleaning import one_line
 from reprise.supervisor import runs
 from reprise.supervisor.surveying import survey
-from reprise.ui.cli.options import Options
+from reprise.ui.common.options import Options
 from reprise.ui.common.output import DONE, FAILED, Parser, show, workspace
 from reprise.ui.common.startup import Startup
 

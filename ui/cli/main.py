@@ -1,9 +1,11 @@
 """The `reprise` command: picks what to run, and turns every expected failure into one line."""
 
+import atexit
 import gc
 import importlib
 import os
 import sys
+from contextlib import suppress
 
 from reprise.actors.runtime import lean
 from reprise.actors.runtime.errors import Refused, first_cause
@@ -29,6 +31,22 @@ def main() -> int:
     gc.disable()  # imports make no garbage worth finding; launching or attaching turns it back on
     lean.put_off_dataclass_methods()
     _mend_stdio()
+    ended: list[int] = []
+    atexit.register(_skip_teardown, ended)  # before any library's, so it runs after them
+    ended.append(_run_and_report())
+    return ended[0]
+
+
+def _skip_teardown(ended: list[int]) -> None:
+    """Taking apart all that a conversation imported would only keep the shell waiting."""
+    if ended and "trio" in sys.modules:
+        for stream in (sys.stdout, sys.stderr):
+            with suppress(OSError):
+                stream.flush()
+        os._exit(ended[0])
+
+
+def _run_and_report() -> int:
     try:
         status = _run(sys.argv[1:])
         sys.stdout.flush()
@@ -47,8 +65,6 @@ def main() -> int:
         if not isinstance(cause, BrokenPipeError):  # as in `reprise sessions | head -1`
             say(f"{cause.filename or 'input or output failed'}: {cause.strerror}")
         return FAILED
-    finally:
-        gc.freeze()  # or exiting would begin with a collection of all that was imported
 
 
 def _mend_stdio() -> None:
@@ -77,8 +93,10 @@ def _run(words: list[str]) -> int:
     from reprise.ui.cli import options
 
     chosen = options.parse(words)
-    lean.without_pydantic_plugins()
+    lean.without_package_metadata()
     lean.put_off("trio_websocket")  # until the template, which has the most to do, has started
+    for library in ("idna", "tomllib"):
+        lean.put_off(library)
     from reprise.ui.cli import converse
 
     return converse.run(chosen)

@@ -3,10 +3,10 @@
 import argparse
 import os
 import re
-from dataclasses import dataclass
 from typing import Any, Literal
 
 from reprise.actors.text.cleaning import clean
+from reprise.ui.common.options import Options
 from reprise.ui.common.output import Parser, workspace
 
 _EPILOG = """\
@@ -25,23 +25,6 @@ other commands (each takes --help):
   reprise --export    write a session as a web page, Markdown or a bundle
 
 exit status: 0 done, 1 failed, 2 usage or settings, 130 interrupted"""
-
-
-@dataclass(frozen=True)
-class Options:
-    folder: str
-    message: str = ""
-    files: tuple[str, ...] = ()
-    front: Literal["print", "line", "rpc"] | None = None  # None: the full screen, given a terminal
-    json: bool = False
-    how: Literal["new", "latest", "existing", "chosen", "fork", "pick"] = "new"
-    reference: str = ""
-    name: str | None = None
-    in_memory: bool = False
-    detach: bool = False
-    summarized: bool = False
-    worktree: bool = False
-    flags: dict[str, Any] | None = None  # those that are settings
 
 
 class _Version(argparse.Action):

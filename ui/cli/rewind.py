@@ -104,7 +104,7 @@ def _target(tree: "Tree", word: str) -> dict[str, str]:
 def _move(home: Home, given: argparse.Namespace, **wanted: Any) -> int:
     info = find(home, given.id)
     from reprise.actors.protocol.rewind import Move
-    from reprise.ui.cli.options import Options
+    from reprise.ui.common.options import Options
     from reprise.ui.common.startup import Startup
     from reprise.ui.headless.start import run_work
 

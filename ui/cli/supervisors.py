@@ -15,8 +15,9 @@ from reprise.supervisor import launch, runs, sweeping
 from reprise.supervisor.client import connect
 from reprise.supervisor.surveying import Running, survey
 from reprise.ui.cli import converse
-from reprise.ui.cli.options import Options, parse
+from reprise.ui.cli.options import parse
 from reprise.ui.cli.tables import table
+from reprise.ui.common.options import Options
 from reprise.ui.common.output import DONE, say, show, workspace
 from reprise.ui.common.startup import Startup
 

@@ -16,6 +16,7 @@ from reprise.actors.settings.paths import Home
 from reprise.actors.store import listing
 from reprise.actors.store.database import read_only
 from reprise.ui.cli import converse, options
+from reprise.ui.common.options import Options
 from reprise.ui.common.output import DONE, Parser, say, show
 from reprise.ui.common.startup import Startup
 from reprise.ui.terminal.link import Link
@@ -63,7 +64,7 @@ def web(words: list[str]) -> int:
     return DONE
 
 
-def _parse(words: list[str]) -> tuple[int, options.Options]:
+def _parse(words: list[str]) -> tuple[int, Options]:
     parser = Parser(
         prog="reprise web",
         usage="reprise web [--port N] [options] [folder]",
@@ -79,7 +80,7 @@ def _parse(words: list[str]) -> tuple[int, options.Options]:
     chosen = options.parse(rest)
     if chosen.message:
         parser.error(f"there is no folder {chosen.message}")
-    plain = options.Options(chosen.folder, in_memory=chosen.in_memory, flags=chosen.flags)
+    plain = Options(chosen.folder, in_memory=chosen.in_memory, flags=chosen.flags)
     if chosen.how in ("latest", "existing"):
         plain = replace(plain, how=chosen.how, reference=chosen.reference)
     if chosen != plain:
@@ -87,7 +88,7 @@ def _parse(words: list[str]) -> tuple[int, options.Options]:
     return given.port, chosen
 
 
-def _first_session(home: Home, chosen: options.Options) -> str | None:
+def _first_session(home: Home, chosen: Options) -> str | None:
     if chosen.how == "new":
         return None
     with read_only(home.database) as sql:

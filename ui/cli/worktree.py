@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from reprise.actors.settings.paths import Home
 from reprise.ui.cli.finding import find
-from reprise.ui.cli.options import Options
+from reprise.ui.common.options import Options
 from reprise.ui.common.output import say
 from reprise.ui.common.startup import Startup
 from reprise.ui.common.worktree import create

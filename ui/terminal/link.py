@@ -1,7 +1,6 @@
 """The screen's connection to its supervisor, which it replaces if that dies."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import TypeVar
 
 import trio
@@ -67,12 +66,7 @@ class Link:
                 self._connected.set()
                 if replaces:
                     self.on_replaced()
-                async for session, _, event in client.events:
-                    self.on_event(session, event)
-                    with suppress(trio.WouldBlock, trio.EndOfChannel):
-                        while True:
-                            session, _, event = client.events.receive_nowait()
-                            self.on_event(session, event)
+                await client.pass_events(lambda *heard: self.on_event(*heard))
         except Refused as refusal:
             if refusal.code != "gone" or self._client is None:
                 raise

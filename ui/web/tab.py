@@ -44,13 +44,7 @@ class Tab:
 
     async def listen(self) -> None:
         """Returns when the supervisor is gone."""
-        async for session, _, event in self.client.events:
-            self._hear(session, event)
-            with suppress(trio.WouldBlock, trio.EndOfChannel):
-                while True:  # so that a reply finds all the events before it heard
-                    session, _, event = self.client.events.receive_nowait()
-                    self._hear(session, event)
-            self.touch()
+        await self.client.pass_events(self._hear)
 
     def touch(self) -> None:
         self.changed.set()
@@ -133,6 +127,7 @@ class Tab:
             scene.hear(event)
             if scene.writable and scene.view.state.model:  # until it has loaded, it has no mode
                 self._host.modes[scene.id] = scene.view.state.mode
+        self.touch()
 
     async def _scene_of(self, request: requests.InSession) -> Scene:
         async with self._switching:  # a page that has just reconnected is still opening it

@@ -1,5 +1,7 @@
 """Everything about jobs that the rest of the conversation and its clients use."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,9 +13,9 @@ from reprise.actors.conversation.jobs.shell import Shell
 from reprise.actors.conversation.jobs.subagents import Subagents
 from reprise.actors.conversation.jobs.table import JobTable
 from reprise.actors.conversation.jobs.tools import JobTools
+from reprise.actors.protocol import plugins
 from reprise.actors.protocol.conversation import MoveToBackground, RunShell, StartWatch, StopJob
 from reprise.actors.protocol.job import Printed
-from reprise.actors.protocol.plugins import OfferedAgent
 from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Handlers
@@ -46,7 +48,7 @@ class JobDesk:
             **self._subagents.handlers(),
         }
 
-    def tools(self, agents: Sequence[OfferedAgent]) -> list[Tool[Any]]:
+    def tools(self, agents: Sequence[plugins.OfferedAgent]) -> list[Tool[Any]]:
         return self._tools.tools(agents)
 
     async def opened(self) -> None:

@@ -1,5 +1,7 @@
 """Subagents, from the parent's side. Each is a conversation actor with a session of its own."""
 
+from __future__ import annotations
+
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -12,7 +14,7 @@ from reprise.actors.conversation import unfinished
 from reprise.actors.conversation.approvals import Approvals, Asker
 from reprise.actors.conversation.core import Core
 from reprise.actors.conversation.jobs.table import Job, JobTable, Log
-from reprise.actors.protocol import sessions
+from reprise.actors.protocol import plugins, sessions
 from reprise.actors.protocol.conversation import (
     Consult,
     Delegation,
@@ -26,7 +28,6 @@ from reprise.actors.protocol.conversation import (
     Wind,
 )
 from reprise.actors.protocol.events import OutputGrew
-from reprise.actors.protocol.plugins import OfferedAgent
 from reprise.actors.protocol.supervisor import MendRecord, SpawnSubagent
 from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
@@ -49,7 +50,7 @@ class _Records(Value):
 @dataclass(eq=False)
 class _Subagent:
     session: str
-    agent: OfferedAgent
+    agent: plugins.OfferedAgent
     call: str
     log: Log
     job: Job | None = None
@@ -78,7 +79,7 @@ class Subagents:
         self._note_running()
 
     async def run(
-        self, call: str, description: str, agent: OfferedAgent, background: bool
+        self, call: str, description: str, agent: plugins.OfferedAgent, background: bool
     ) -> Output:
         core = self._core
         if background:

@@ -1,5 +1,7 @@
 """The tools that start, list, stop and wait for jobs."""
 
+from __future__ import annotations
+
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
@@ -15,8 +17,8 @@ from reprise.actors.conversation.jobs.commands import Commands, Order
 from reprise.actors.conversation.jobs.subagents import Subagents
 from reprise.actors.conversation.jobs.table import Job, JobTable
 from reprise.actors.conversation.reminders import is_bare_sleep
+from reprise.actors.protocol import plugins
 from reprise.actors.protocol.actions import Action
-from reprise.actors.protocol.plugins import OfferedAgent
 from reprise.actors.tools.base import A, Arguments, Output, Plan, Tool, ToolError, Workspace
 
 MAX_TIMEOUT_S = 24 * 3600
@@ -79,7 +81,7 @@ class JobTools:
         self._subagents = subagents
         self._checkpoints = checkpoints
 
-    def tools(self, agents: Sequence[OfferedAgent]) -> list[Tool[Any]]:
+    def tools(self, agents: Sequence[plugins.OfferedAgent]) -> list[Tool[Any]]:
         shared: list[Tool[Any]] = [
             Tool("execute", _EXECUTE, Execute, self._execute, brief="Run a shell command."),
             _unasked("list_jobs", "List your jobs, running and ended.", Arguments, self._list),
@@ -93,7 +95,7 @@ class JobTools:
             _unasked("send_to_job", _SEND, Send, self._send),
         ]
 
-    def _task_tool(self, added: dict[str, OfferedAgent]) -> Tool[Any]:
+    def _task_tool(self, added: dict[str, plugins.OfferedAgent]) -> Tool[Any]:
         arguments = Task
         if added:
             names: Any = Literal[("general-purpose", "explore", *added)]
@@ -133,10 +135,10 @@ class JobTools:
         return self._table.any_ended
 
     async def _task(
-        self, added: dict[str, OfferedAgent], arguments: Task, workspace: Workspace
+        self, added: dict[str, plugins.OfferedAgent], arguments: Task, workspace: Workspace
     ) -> Output:
         name, background = arguments.subagent_type or "general-purpose", bool(arguments.background)
-        agent = added.get(name) or OfferedAgent(name=name, read_only=name == "explore")
+        agent = added.get(name) or plugins.OfferedAgent(name=name, read_only=name == "explore")
         return await self._subagents.run(workspace.call, arguments.description, agent, background)
 
     async def _list(self, _: Arguments, __: Workspace) -> Output:

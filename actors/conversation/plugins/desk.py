@@ -1,5 +1,7 @@
 """A conversation's MCP servers and extensions. A subagent uses those of its parent."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -14,21 +16,9 @@ from reprise.actors.conversation.plugins.sources import sources, title
 from reprise.actors.conversation.plugins.tools import Around, PluginTools, StartsWatch
 from reprise.actors.conversation.slash.command import Expansion, Slash
 from reprise.actors.conversation.system_prompt import LEAN_BELOW_TOKENS
+from reprise.actors.protocol import plugins
 from reprise.actors.protocol.events import Progress
 from reprise.actors.protocol.knowledge import CommandInfo
-from reprise.actors.protocol.plugins import (
-    ListPlugins,
-    NamedOffer,
-    OfferedAgent,
-    PluginKind,
-    PluginList,
-    RelayUse,
-    RestartPlugin,
-    SharedOffers,
-    ShareOffers,
-    UseCommand,
-    Used,
-)
 from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Handlers
@@ -45,16 +35,16 @@ class PluginDesk(Part):
         self._core = core
         self._on_offer = on_offer
         self._tools = PluginTools(core, around, start_watch, self._use)
-        self._keepers: dict[tuple[PluginKind, str], Keeper] = {}
-        self._of_parent: tuple[NamedOffer, ...] = ()
+        self._keepers: dict[tuple[plugins.PluginKind, str], Keeper] = {}
+        self._of_parent: tuple[plugins.NamedOffer, ...] = ()
         self._told_of_window = False
 
     def handlers(self) -> Handlers:
         return {
-            ListPlugins: self._list,
-            RestartPlugin: self._restart,
-            ShareOffers: lambda _: SharedOffers(offers=self._offers),
-            RelayUse: self._use,
+            plugins.ListPlugins: self._list,
+            plugins.RestartPlugin: self._restart,
+            plugins.ShareOffers: lambda _: plugins.SharedOffers(offers=self._offers),
+            plugins.RelayUse: self._use,
         }
 
     def opened(self) -> None:
@@ -88,9 +78,9 @@ class PluginDesk(Part):
         )
         return Passage("\n\n".join(told))
 
-    def agents(self) -> list[OfferedAgent]:
+    def agents(self) -> list[plugins.OfferedAgent]:
         """Of two with one name, the first holds."""
-        found: dict[str, OfferedAgent] = {}
+        found: dict[str, plugins.OfferedAgent] = {}
         for named in self._offers:
             for agent in named.offer.agents:
                 found.setdefault(agent.name, agent)
@@ -120,7 +110,7 @@ class PluginDesk(Part):
         core = self._core
         if core.delegation is not None:
             parent = addresses.conversation(core.delegation.parent)
-            self._of_parent = (await core.mailbox.call(parent, ShareOffers())).offers
+            self._of_parent = (await core.mailbox.call(parent, plugins.ShareOffers())).offers
             if self._of_parent:
                 self._on_offer()
         for keeper in self._start(list(self._keepers.values())):
@@ -142,9 +132,9 @@ class PluginDesk(Part):
             )
 
     @property
-    def _offers(self) -> tuple[NamedOffer, ...]:
+    def _offers(self) -> tuple[plugins.NamedOffer, ...]:
         return self._of_parent or tuple(
-            NamedOffer(kind=kind, name=name, offer=keeper.offer)
+            plugins.NamedOffer(kind=kind, name=name, offer=keeper.offer)
             for (kind, name), keeper in self._keepers.items()
         )
 
@@ -155,22 +145,22 @@ class PluginDesk(Part):
                 keeper.start()
         return [keeper for keeper in keepers if keeper.state == "starting"]
 
-    def _find(self, kind: PluginKind, name: str) -> Keeper:
+    def _find(self, kind: plugins.PluginKind, name: str) -> Keeper:
         if (kind, name) not in self._keepers:
             known = ", ".join(one for of, one in self._keepers if of == kind) or "none"
             raise Refused("missing", f"{title(kind, name)} is not set up (there are: {known})")
         return self._keepers[kind, name]
 
-    async def _use(self, relay: RelayUse) -> Used:
+    async def _use(self, relay: plugins.RelayUse) -> plugins.Used:
         core = self._core
         if core.delegation is not None:
             return await core.mailbox.call(addresses.conversation(core.delegation.parent), relay)
         return await self._find(relay.kind, relay.name).call(relay.use)
 
-    def _list(self, _: ListPlugins) -> PluginList:
-        return PluginList(plugins=tuple(keeper.info for keeper in self._keepers.values()))
+    def _list(self, _: plugins.ListPlugins) -> plugins.PluginList:
+        return plugins.PluginList(plugins=tuple(keeper.info for keeper in self._keepers.values()))
 
-    async def _restart(self, command: RestartPlugin) -> None:
+    async def _restart(self, command: plugins.RestartPlugin) -> None:
         keeper = self._find(command.kind, command.name)
         if keeper.state == "disabled":
             raise Refused("invalid", f"{keeper.title} is disabled in the settings")
@@ -179,5 +169,5 @@ class PluginDesk(Part):
 
 
 async def _run_command(keeper: Keeper, name: str, words: str) -> Expansion | str:
-    answer = await keeper.call(UseCommand(name=name, words=words))
+    answer = await keeper.call(plugins.UseCommand(name=name, words=words))
     return Expansion(answer.text) if answer.to_model else answer.text

@@ -21,7 +21,7 @@ from reprise.actors.protocol.content import (
 )
 from reprise.actors.protocol.context import Compaction, Trigger
 from reprise.actors.protocol.entries import Halt, Reminder
-from reprise.actors.protocol.plugins import HookEnded, RunHook
+from reprise.actors.protocol.job import HookEnded, RunHook
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.plugins import Hook, HookEvent
 from reprise.actors.settings.rules import is_named

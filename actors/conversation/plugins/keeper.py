@@ -1,5 +1,7 @@
 """Keeping one plugin running: each life is an actor, and a crash earns another within a budget."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -7,14 +9,7 @@ import trio
 
 from reprise.actors.conversation.core import Core
 from reprise.actors.conversation.plugins.sources import Source, surroundings, title
-from reprise.actors.protocol.plugins import (
-    AwaitOffer,
-    LoadExtension,
-    Offer,
-    PluginInfo,
-    PluginState,
-    StartServer,
-)
+from reprise.actors.protocol import plugins
 from reprise.actors.protocol.supervisor import Dismiss
 from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
@@ -29,8 +24,8 @@ STEADY_AFTER_S = 60.0  # a life this long fills the budget again
 class Keeper:
     def __init__(self, core: Core, source: Source, on_offer: Callable[[], None]) -> None:
         self.source = source
-        self.offer = Offer()  # it outlasts a crash, so that the requests' tools stay as they were
-        self.state: PluginState = "waiting" if source.enabled else "disabled"
+        self.offer = plugins.Offer()  # it outlasts a crash, so the requests' tools stay the same
+        self.state: plugins.PluginState = "waiting" if source.enabled else "disabled"
         self._core = core
         self._on_offer = on_offer
         self._trouble = ""
@@ -44,9 +39,9 @@ class Keeper:
         return title(self.source.kind, self.source.name)
 
     @property
-    def info(self) -> PluginInfo:
+    def info(self) -> plugins.PluginInfo:
         source, offer = self.source, self.offer
-        return PluginInfo(
+        return plugins.PluginInfo(
             kind=source.kind,
             name=source.name,
             origin=source.origin,
@@ -67,10 +62,10 @@ class Keeper:
     def change(self, source: Source | None) -> None:
         """End it. It may then be started as `source` has it."""
         self._wanted.cancel()
-        self.source, self.offer, self._trouble = source or self.source, Offer(), ""
+        self.source, self.offer, self._trouble = source or self.source, plugins.Offer(), ""
         self._become("waiting" if source and source.enabled else "disabled")
 
-    async def while_in(self, *states: PluginState) -> None:
+    async def while_in(self, *states: plugins.PluginState) -> None:
         while self.state in states:
             await self._changed.wait()
 
@@ -121,11 +116,11 @@ class Keeper:
 
     async def _live(self) -> Refused:
         core, source = self._core, self.source
-        start: StartServer | LoadExtension
+        start: plugins.StartServer | plugins.LoadExtension
         if isinstance(source.of, str):
-            start = LoadExtension(source=source.of, surroundings=surroundings(core))
+            start = plugins.LoadExtension(source=source.of, surroundings=surroundings(core))
         else:
-            start = StartServer(server=source.of, surroundings=surroundings(core))
+            start = plugins.StartServer(server=source.of, surroundings=surroundings(core))
         try:
             with trio.CancelScope(shield=True, relative_deadline=30):  # or it could not be ended
                 self._actor = await core.spawn(source.kind)
@@ -133,14 +128,14 @@ class Keeper:
             while True:
                 await trio.lowlevel.checkpoint_if_cancelled()
                 self._take(offer)
-                offer = await core.mailbox.call(self._actor, AwaitOffer())
+                offer = await core.mailbox.call(self._actor, plugins.AwaitOffer())
         except Refused as refusal:
             return refusal
 
     async def _dismiss(self) -> None:
         await self._core.mailbox.call(addresses.SUPERVISOR, Dismiss(address=self._actor))
 
-    def _take(self, offer: Offer) -> None:
+    def _take(self, offer: plugins.Offer) -> None:
         before, self.offer = self.offer, offer
         for problem in offer.problems:
             if problem not in before.problems:
@@ -154,7 +149,7 @@ class Keeper:
         outcome = "starting it again" if again else "going on without it"
         self._core.publisher.warn(f"{self.title} {self._trouble} ({outcome})")
 
-    def _become(self, state: PluginState) -> None:
+    def _become(self, state: plugins.PluginState) -> None:
         self.state = state
         self._changed.set()
         self._changed = trio.Event()

@@ -4,17 +4,19 @@ Every provider takes up to 64 letters, digits, `_` and `-`. A name depends on it
 tool alone, so it never shifts when another comes or goes.
 """
 
+from __future__ import annotations
+
 import hashlib
 import re
 
-from reprise.actors.protocol.plugins import PluginKind
+from reprise.actors.protocol import plugins
 
 _MAX_CHARS = 64
 _MAX_PLUGIN_CHARS = 24
 _DIGEST_CHARS = 6
 
 
-def tool_name(kind: PluginKind, plugin: str, tool: str) -> str:
+def tool_name(kind: plugins.PluginKind, plugin: str, tool: str) -> str:
     # With no `__` in the plugin's part, or `_` at its end, a name can be read in only one way.
     spelt = re.sub(r"[^A-Za-z0-9-]+", "_", plugin).strip("_")
     start = f"{kind[:3]}__{_marked(plugin, spelt, _MAX_PLUGIN_CHARS)}__"

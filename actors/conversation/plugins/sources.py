@@ -1,5 +1,7 @@
 """Which plugins a conversation has: those in the settings, and extensions that are installed."""
 
+from __future__ import annotations
+
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -8,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from reprise.actors.conversation.core import Core
-from reprise.actors.protocol.job import pack_environment
-from reprise.actors.protocol.plugins import PluginKind, Surroundings
+from reprise.actors.protocol import plugins
+from reprise.actors.protocol.job import Surroundings, pack_environment
 from reprise.actors.settings.endpoint import without_keys
 from reprise.actors.settings.plugins import McpServer, Plugins
 
@@ -24,7 +26,7 @@ class Source:
     enabled: bool = True
 
     @property
-    def kind(self) -> PluginKind:
+    def kind(self) -> plugins.PluginKind:
         return "extension" if isinstance(self.of, str) else "mcp"
 
     @property
@@ -32,7 +34,7 @@ class Source:
         return self.of if isinstance(self.of, str) else self.of.origin
 
 
-def title(kind: PluginKind, name: str) -> str:
+def title(kind: plugins.PluginKind, name: str) -> str:
     return f"the {'MCP server' if kind == 'mcp' else 'extension'} {name}"
 
 

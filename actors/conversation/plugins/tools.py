@@ -1,5 +1,7 @@
 """Plugins' tools as the model calls them."""
 
+from __future__ import annotations
+
 import json
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
@@ -11,9 +13,9 @@ from pydantic import ConfigDict
 from reprise.actors.conversation.core import Core
 from reprise.actors.conversation.plugins.names import tool_name
 from reprise.actors.conversation.plugins.sources import title
+from reprise.actors.protocol import plugins
 from reprise.actors.protocol.actions import Action
 from reprise.actors.protocol.conversation import JobStarted, StartWatch
-from reprise.actors.protocol.plugins import NamedOffer, OfferedTool, RelayUse, Used, UseTool
 from reprise.actors.tools.base import Arguments, Output, Plan, Tool, Workspace
 
 Around = Callable[[str], AbstractAsyncContextManager[None]]  # journals what a call changes
@@ -34,14 +36,14 @@ class PluginTools:
         core: Core,
         around: Around,
         start_watch: StartsWatch,
-        use: Callable[[RelayUse], Awaitable[Used]],
+        use: Callable[[plugins.RelayUse], Awaitable[plugins.Used]],
     ) -> None:
         self._core = core
         self._around = around
         self._start_watch = start_watch
         self._use = use
 
-    def of(self, offers: Sequence[NamedOffer]) -> list[Tool[Any]]:
+    def of(self, offers: Sequence[plugins.NamedOffer]) -> list[Tool[Any]]:
         tools: dict[str, Tool[Any]] = {}
         for plugin in offers:
             for offered in plugin.offer.tools:
@@ -61,7 +63,7 @@ class PluginTools:
                 tools.setdefault(name, tool)
         return list(tools.values())
 
-    def _warn_of_excess(self, plugin: NamedOffer) -> None:
+    def _warn_of_excess(self, plugin: plugins.NamedOffer) -> None:
         whose = title(plugin.kind, plugin.name)
         if self._core.delegation is None:
             self._core.warn_once(
@@ -70,11 +72,16 @@ class PluginTools:
             )
 
     async def _prepare(
-        self, name: str, plugin: NamedOffer, offered: OfferedTool, given: Anything, where: Workspace
+        self,
+        name: str,
+        plugin: plugins.NamedOffer,
+        offered: plugins.OfferedTool,
+        given: Anything,
+        where: Workspace,
     ) -> Plan:
         arguments = given.model_extra or {}
-        use = UseTool(name=offered.name, arguments=arguments)
-        relay = RelayUse(kind=plugin.kind, name=plugin.name, use=use)
+        use = plugins.UseTool(name=offered.name, arguments=arguments)
+        relay = plugins.RelayUse(kind=plugin.kind, name=plugin.name, use=use)
 
         async def run() -> Output:
             async with nullcontext() if offered.read_only else self._around(where.call):

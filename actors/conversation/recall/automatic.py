@@ -1,5 +1,7 @@
 """Bringing earlier conversations into this one."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Sequence
 from contextlib import suppress

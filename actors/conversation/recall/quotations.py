@@ -3,10 +3,9 @@ conversation too, whichever terminal did the deleting."""
 
 from reprise.actors.conversation.core import Core
 from reprise.actors.conversation.part import Part
-from reprise.actors.protocol import excerpts
+from reprise.actors.protocol import excerpts, recall
 from reprise.actors.protocol.content import ToolResult
 from reprise.actors.protocol.entries import Entry, Reminder
-from reprise.actors.protocol.recall import ReadUnquoted
 from reprise.actors.runtime.insist import insist
 
 
@@ -17,7 +16,7 @@ class Quotations(Part):
     async def before_turn(self) -> None:
         journal = self._core.journal
         if quoting := tuple(entry.id for entry in journal.entries if _quotes(entry)):
-            found = await insist(self._core.mailbox, ReadUnquoted(entries=quoting))
+            found = await insist(self._core.mailbox, recall.ReadUnquoted(entries=quoting))
             if saved := {entry.id: entry for entry in found.entries}:
                 journal.entries[:] = [saved.get(entry.id, entry) for entry in journal.entries]
 

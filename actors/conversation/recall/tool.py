@@ -6,10 +6,9 @@ from typing import Any
 from pydantic import Field
 
 from reprise.actors.conversation.core import Core
-from reprise.actors.protocol import excerpts
+from reprise.actors.protocol import excerpts, recall
 from reprise.actors.protocol.actions import Action
 from reprise.actors.protocol.hits import Hit, Match
-from reprise.actors.protocol.recall import ReadHits, SearchSessions
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.insist import insist
 from reprise.actors.text.cleaning import one_line
@@ -53,7 +52,9 @@ async def _report(core: Core, words: str, max_chars: int) -> str:
     text = excerpts.CAUTION + (" No message has all of the words; these have some." * loosely)
     count = 0
     for match in matches:
-        query = ReadHits(session=match.info.id, hits=match.hits[:_HITS], words=words, chars=_CHARS)
+        query = recall.ReadHits(
+            session=match.info.id, hits=match.hits[:_HITS], words=words, chars=_CHARS
+        )
         by_turn: dict[str, Hit | None] = {}
         for one in (await insist(core.mailbox, query)).hits:
             by_turn.setdefault(one.turn_end, one)
@@ -69,7 +70,7 @@ async def _search(core: Core, words: str) -> tuple[list[Match], bool]:
     live = core.journal.entries[0].id if core.journal.entries else None
     for loosely in (False, True):
         for folder in (str(core.folder), None):
-            query = SearchSessions(
+            query = recall.SearchSessions(
                 words=words,
                 folder=folder,
                 limit=_SESSIONS,

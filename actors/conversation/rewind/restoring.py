@@ -9,13 +9,11 @@ from collections.abc import Iterable, Mapping, Sequence
 import trio
 
 from reprise.actors.conversation.core import Core
-from reprise.actors.conversation.rewind import disk
-from reprise.actors.conversation.rewind.plan import name_of
-from reprise.actors.conversation.rewind.showing import some
+from reprise.actors.conversation.rewind import disk, plan, showing
+from reprise.actors.protocol import rewind
 from reprise.actors.protocol.content import blob_key
 from reprise.actors.protocol.entries import Note
 from reprise.actors.protocol.files import FileChange, FileChanges, Restore, blobs_in
-from reprise.actors.protocol.rewind import ReadBlobs
 from reprise.actors.protocol.store import Branch, ReadHistory
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.insist import insist
@@ -51,7 +49,7 @@ async def read_blobs(core: Core, keys: Iterable[str]) -> dict[str, bytes]:
     """Those that are there, and intact."""
     wanted, blobs = sorted(set(keys)), {}
     while wanted:
-        page = await insist(core.mailbox, ReadBlobs(keys=tuple(wanted[:2000])))
+        page = await insist(core.mailbox, rewind.ReadBlobs(keys=tuple(wanted[:2000])))
         blobs.update({key: data for key, data in page.found.items() if blob_key(data) == key})
         wanted = wanted[page.looked_at :]
     return blobs
@@ -180,4 +178,4 @@ class Restorer:
         await journal.saved(sync=True)
 
     def _names(self, paths: Iterable[str], most: int = 8) -> str:
-        return some((name_of(str(self._core.folder), path) for path in paths), most)
+        return showing.some((plan.name_of(str(self._core.folder), path) for path in paths), most)

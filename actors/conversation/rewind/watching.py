@@ -11,9 +11,9 @@ from typing import Literal
 import trio
 
 from reprise.actors.conversation.core import Core
-from reprise.actors.conversation.rewind.plan import unclaimed
+from reprise.actors.conversation.rewind import plan
+from reprise.actors.protocol import rewind
 from reprise.actors.protocol.files import FileChange, FileChanges, blobs_in
-from reprise.actors.protocol.rewind import LocateStore, ReadRecentChanges
 from reprise.actors.runtime.insist import insist
 from reprise.actors.runtime.message import Value
 from reprise.actors.text.cleaning import clean
@@ -150,8 +150,8 @@ class Watcher:
             findings = _unrecorded(clean(str(why)))
         if findings.changes:
             await core.journal.saved()
-            claims = await insist(core.mailbox, ReadRecentChanges(since=watch.since))
-            findings.changes = unclaimed(findings.changes, claims.changes)
+            claims = await insist(core.mailbox, rewind.ReadRecentChanges(since=watch.since))
+            findings.changes = plan.unclaimed(findings.changes, claims.changes)
         doubt = doubt or ("another command ran" if findings.shared else "")
         await self._record(call, by, doubt, findings)
         await self._release(call)
@@ -190,7 +190,7 @@ class Watcher:
         user_home = core.environment.get("HOME") or os.path.expanduser("~")
         check_root(core.folder, Path(os.path.realpath(user_home)))
         if self._baseline is None:
-            in_memory = (await insist(core.mailbox, LocateStore())).in_memory
+            in_memory = (await insist(core.mailbox, rewind.LocateStore())).in_memory
             file = None if in_memory else core.home.baseline(str(core.folder))
             self._baseline = Baseline(core.folder, core.home.root, file)
         return self._baseline

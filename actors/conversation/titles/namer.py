@@ -4,6 +4,8 @@ The request waits for the turn so that it never queues ahead of it on a server w
 so that the title can allow for work that was rejected. Nothing waits for the request.
 """
 
+from __future__ import annotations
+
 import sys
 from contextlib import aclosing, suppress
 
@@ -12,10 +14,9 @@ import trio
 from reprise.actors.conversation.connection import Connection
 from reprise.actors.conversation.core import Core
 from reprise.actors.conversation.titles import asking, rules
+from reprise.actors.protocol import recall, titles
 from reprise.actors.protocol.content import AssistantMessage, UserMessage
-from reprise.actors.protocol.recall import CheckSensitive, Scope
 from reprise.actors.protocol.store import Amendment
-from reprise.actors.protocol.titles import Opening, ReadOpening, Suggestion, SuggestTitle
 from reprise.actors.providers.model import Model
 from reprise.actors.providers.request import Request
 from reprise.actors.runtime.errors import Refused
@@ -33,7 +34,7 @@ class Namer:
         self._reviewing = trio.Lock()
 
     def handlers(self) -> Handlers:
-        return {SuggestTitle: self._suggest}
+        return {titles.SuggestTitle: self._suggest}
 
     def opened(self) -> None:
         """The session was loaded."""
@@ -76,7 +77,7 @@ class Namer:
                 return
             await core.journal.saved()
             with suppress(Refused):  # the journal is the one to report a failing store
-                opening = await insist(core.mailbox, ReadOpening(session=core.session))
+                opening = await insist(core.mailbox, titles.ReadOpening(session=core.session))
                 if opening.replied or (
                     after_turn and opening.unfinished and not core.settings.local
                 ):
@@ -85,20 +86,20 @@ class Namer:
                     if core.floor.closing is None:
                         self._retitle(title)
 
-    async def _suggest(self, command: SuggestTitle) -> Suggestion:
+    async def _suggest(self, command: titles.SuggestTitle) -> titles.Suggestion:
         if not self._asks_unprompted:
-            return Suggestion(title=None)
-        opening = await insist(self._core.mailbox, ReadOpening(session=command.session))
+            return titles.Suggestion(title=None)
+        opening = await insist(self._core.mailbox, titles.ReadOpening(session=command.session))
         info = opening.info
-        scope = Scope(
+        scope = recall.Scope(
             home=str(self._core.home.root), session=info.id, folder=info.folder, everywhere=False
         )
-        if (await insist(self._core.mailbox, CheckSensitive(scope=scope))).mark:
-            return Suggestion(title=None)  # nobody asked for its words to be sent
+        if (await insist(self._core.mailbox, recall.CheckSensitive(scope=scope))).mark:
+            return titles.Suggestion(title=None)  # nobody asked for its words to be sent
         title = await self._better_title(opening) if opening.replied else None
-        return Suggestion(title=None if title == info.title else title)
+        return titles.Suggestion(title=None if title == info.title else title)
 
-    async def _better_title(self, opening: Opening) -> str | None:
+    async def _better_title(self, opening: titles.Opening) -> str | None:
         info, prompts = opening.info, opening.prompts
         if info.named or not prompts:
             return None

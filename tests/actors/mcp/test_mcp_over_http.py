@@ -13,7 +13,8 @@ from mcp.server.mcpserver import Context, MCPServer
 
 from reprise.actors.mcp import limits
 from reprise.actors.mcp.session import Session
-from reprise.actors.protocol.plugins import StartServer, Surroundings, UseTool
+from reprise.actors.protocol.job import Surroundings
+from reprise.actors.protocol.plugins import StartServer, UseTool
 from reprise.actors.runtime.errors import first_cause
 from reprise.actors.settings.plugins import McpServer
 from tests.support.gateway import until

@@ -1,4 +1,6 @@
 import os
+import re
+import shlex
 
 import pytest
 
@@ -19,6 +21,7 @@ def test_an_allowed_prefix_approves_nothing_joined_to_it(reprise, model):
             ("read_file", {"path": ".env"}),
             ("edit_file", {"path": ".env", "old_string": "KEY=hunter3", "new_string": ""}),
             ("execute", {"command": "cat .e*"}),
+            ("read_file", {"path": "../it's/outside"}),
         ),
         call("execute", command="mkdir made && ls"),
         "Done.",
@@ -26,9 +29,11 @@ def test_an_allowed_prefix_approves_nothing_joined_to_it(reprise, model):
     done = reprise.run("-p", "--allow", "execute(ls)", "--allow", "execute(mkdir)", "go")
     assert sorted(os.listdir(reprise.folder)) == [".env", "made"]
     *refused, listed = model.requests[-1].results
-    assert [text.startswith("Not run") for text in refused] == [True] * 10
+    assert [text.startswith("Not run") for text in refused] == [True] * 11
     assert listed == "made"
     assert "--allow 'execute(touch)'" in done.stderr
+    (hint,) = re.findall(r"(--allow .*it.*) would allow", done.stderr.splitlines()[-1])
+    assert shlex.split(hint) == ["--allow", f"read({reprise.folder.parent}/it's/**)"]
 
 
 def test_old_bytes_are_saved_and_odd_files_survive_a_turn(reprise, model):

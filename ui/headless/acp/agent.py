@@ -17,7 +17,7 @@ from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message
 from reprise.actors.settings.paths import Home
-from reprise.ui.cli.options import Options
+from reprise.ui.common.options import Options
 from reprise.ui.common.output import say, workspace
 from reprise.ui.headless.acp import controls, jsonrpc, params, slash
 from reprise.ui.headless.acp.jsonrpc import Fault, Json, Method, Peer

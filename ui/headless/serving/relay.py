@@ -100,14 +100,8 @@ class Relay:
             await self._delivered.wait()
 
     async def gather(self) -> None:
-        """Returns when the supervisor has gone. It takes all that has arrived in one step, so one
-        checkpoint after a reply is enough for the events that came before that."""
-        async for session, _, event in self._client.events:
-            self._take(session, event)
-            with suppress(trio.WouldBlock, trio.EndOfChannel):
-                while True:
-                    session, _, event = self._client.events.receive_nowait()
-                    self._take(session, event)
+        """Returns when the supervisor has gone."""
+        await self._client.pass_events(self._take)
 
     async def deliver(self) -> None:
         while True:

@@ -13,7 +13,7 @@ from reprise.actors.settings import endpoint
 from reprise.actors.settings.paths import Home
 from reprise.actors.settings.schema import Mode, Settings
 from reprise.supervisor.leases import locked_text
-from reprise.ui.cli.options import Options
+from reprise.ui.common.options import Options
 from reprise.ui.common.output import workspace
 from reprise.ui.common.startup import Startup
 from reprise.ui.headless.serving.bridge import Bridge

@@ -8,7 +8,7 @@ from reprise.actors.protocol.events import EntryAdded, OutputGrew, Streamed, Tip
 from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.protocol.store import History
 from reprise.actors.protocol.view import Snapshot
-from reprise.supervisor.client import Received
+from reprise.supervisor.client import Client, Received
 from reprise.ui.headless.serving.relay import BACKLOG, Relay
 
 EMPTY = Snapshot(info=SessionInfo("s", "/", 0, 0))
@@ -16,6 +16,8 @@ EMPTY = Snapshot(info=SessionInfo("s", "/", 0, 0))
 
 class Rig:
     """A relay between a gateway and a reader that are both played by the test."""
+
+    pass_events = Client.pass_events
 
     def __init__(self):
         self._arrive, self.events = trio.open_memory_channel(math.inf)

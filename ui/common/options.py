@@ -1,0 +1,21 @@
+"""What the command line asked of a front end."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+
+@dataclass(frozen=True)
+class Options:
+    folder: str
+    message: str = ""
+    files: tuple[str, ...] = ()
+    front: Literal["print", "line", "rpc"] | None = None  # None: the full screen, given a terminal
+    json: bool = False
+    how: Literal["new", "latest", "existing", "chosen", "fork", "pick"] = "new"
+    reference: str = ""
+    name: str | None = None
+    in_memory: bool = False
+    detach: bool = False
+    summarized: bool = False
+    worktree: bool = False
+    flags: dict[str, Any] | None = None  # those that are settings
