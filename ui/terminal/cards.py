@@ -18,6 +18,7 @@ from reprise.ui.terminal.transcript.calls import bare_diff
 from reprise.ui.terminal.widgets.line_edit import LineEdit
 
 PAUSE_S = 0.6
+_TYPING_KEYS = ("enter", "backspace", "tab", "paste", "ctrl j", "ctrl w")
 
 Choice = Literal["once", "session", "reject", "explain"]
 
@@ -37,6 +38,7 @@ class CardForm:
         self._typed_at = now
         self._seen = False  # the keyboard has paused since it appeared
         self._engaged = False  # the last key was the card's
+        self._digits = ""  # taken from a draft, as they may be an answer
         self._selected = 0
         self._ticked: set[int] = set()
         self._answers: list[str] = []
@@ -46,6 +48,7 @@ class CardForm:
     def appear(self, now: float) -> None:
         """It has come into view again."""
         self._typed_at, self._seen, self._engaged = now, False, False
+        self._digits = ""
 
     def wait_s(self, now: float) -> float:
         """How long until it takes a key."""
@@ -56,11 +59,20 @@ class CardForm:
         self._seen |= ready
         if ready and (outcome := self._take(key, drafting)) is not None:
             self._engaged = True
+            withholds = drafting and key.isdigit() and self._line is None
+            self._digits = self._digits + key if withholds else ""
             self.sent = isinstance(outcome, AnswerCard)
             return outcome
-        if len(key) == 1 or key in ("enter", "backspace", "tab", "paste", "ctrl j", "ctrl w"):
+        if len(key) == 1 or key in _TYPING_KEYS:
             self._typed_at, self._engaged = now, False
         return Outcome.HELD if key == "enter" and not self._seen else Outcome.PASSED
+
+    def give_back(self) -> str:
+        """The digits that it took, once the typing has gone on and shown them to be the draft's."""
+        if self._engaged:
+            return ""
+        digits, self._digits = self._digits, ""
+        return digits
 
     @property
     def title(self) -> str:

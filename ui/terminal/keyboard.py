@@ -101,6 +101,8 @@ class Keyboard:
             shell.spawn(shell.overlays.page, form.title, form.body)
         elif outcome is Outcome.HELD and not shell.box.is_empty:
             shell.flash("A card has appeared; your message is still in the box")
+        elif digits := form.give_back():
+            shell.box.paste(digits)
         return outcome is not Outcome.PASSED
 
     async def _answer(self, form: CardForm, answer: AnswerCard, session: str) -> None:

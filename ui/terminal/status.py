@@ -25,16 +25,17 @@ def moves(state: State) -> bool:
 
 def status_rows(conversation: Conversation, width: int, now: float) -> list[Row]:
     state, rows = conversation.view.state, []
+    is_ours = conversation.view.holder is None  # else its keys do nothing here
     spinner = ("accent", f"{_SPINNER[int(now / TICK_S) % len(_SPINNER)]} ")
     if state.shell is not None:
         rows += shell_heading(one_line(state.shell, 200), True, width)
         tail = "\n".join(conversation.shell_tail.rstrip().split("\n")[-_SHELL_LINES:])
         rows += output_rows(tail, width, _SHELL_LINES, ink="")
     if state.progress is not None:
-        rows.append([spinner, *_progress(state.progress, width)])
+        rows.append([spinner, *_progress(state.progress, width, is_ours)])
     elif moves(state):
         rows += _work(conversation, spinner, width, now)
-    rows += _queue(state) + _warnings(conversation, width)
+    rows += _queue(state, is_ours) + _warnings(conversation, width)
     return [clip_row(row, width) for row in rows]
 
 
@@ -71,7 +72,7 @@ def _work(conversation: Conversation, spinner: Span, width: int, now: float) -> 
     return [row, *indented([[*todo_row(todo, width - 18), tally] for todo in in_hand])]
 
 
-def _progress(progress: Progress, width: int) -> Row:
+def _progress(progress: Progress, width: int, is_ours: bool) -> Row:
     row: Row = [("", one_line(progress.label, 100))]
     if progress.total and progress.unit == "bytes":
         row.append(("dim", f" {megabytes_of(progress.done, progress.total)} "))
@@ -81,10 +82,10 @@ def _progress(progress: Progress, width: int) -> Row:
     elif progress.total:
         row.append(("", f" {progress.done}/{progress.total}"))
     names_its_key = "ctrl+c" in progress.label
-    return row if names_its_key else [*row, ("dim", " · esc cancels")]
+    return [*row, ("dim", " · esc cancels")] if is_ours and not names_its_key else row
 
 
-def _queue(state: State) -> list[Row]:
+def _queue(state: State, is_ours: bool) -> list[Row]:
     rows: list[Row] = [
         [
             ("accent", "  ↳ steering: " if one.steering else "  ↳ queued: "),
@@ -92,11 +93,10 @@ def _queue(state: State) -> list[Row]:
         ]
         for one in state.queue[-_QUEUE_ROWS:]
     ]
-    if rows:
-        more = len(state.queue) - len(rows)
-        rows.append(
-            [("dim", f"    {f'and {more} more · ' if more else ''}alt+up takes the last back")]
-        )
+    more = len(state.queue) - len(rows)
+    notes = [f"and {more} more"] * bool(more) + ["alt+up takes the last back"] * is_ours
+    if rows and notes:
+        rows.append([("dim", f"    {' · '.join(notes)}")])
     return rows
 
 

@@ -64,6 +64,16 @@ def test_in_a_draft_a_number_only_selects_and_enter_alone_sends_the_draft():
     assert pressed(approval(), "down", "down", "enter", drafting=True).choice == "reject"
 
 
+@pytest.mark.parametrize(
+    ("keys", "returned"),
+    [(["3", "0"], "3"), (["1", "2", " "], "12"), (["1", "page up"], ""), (["1", "down", "x"], "")],
+)
+def test_digits_that_turn_out_to_be_part_of_the_draft_are_given_back(keys, returned):
+    form = approval()
+    assert pressed(form, *keys, drafting=True) is Outcome.PASSED
+    assert [form.give_back(), form.give_back()] == [returned, ""]
+
+
 def test_it_is_answered_once_and_guarded_again_when_it_comes_back_into_view():
     assert pressed(approval(), "1", "1") is Outcome.PASSED
     form = approval()

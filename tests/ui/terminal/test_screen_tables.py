@@ -3,9 +3,9 @@ import pytest
 from reprise.actors.protocol.context import ContextUse
 from reprise.actors.protocol.sessions import Totals
 from reprise.ui.common import figures
+from reprise.ui.common.jobs import read_tail
 from reprise.ui.terminal import table, theme
 from reprise.ui.terminal.commands.reading import last_code_block
-from reprise.ui.terminal.job_page import read_tail
 from reprise.ui.terminal.painting import paint
 from tests.support import command_page
 

@@ -5,7 +5,7 @@ import re
 
 from reprise.actors.protocol.content import ToolCall, ToolResult
 from reprise.actors.text.cleaning import inert
-from reprise.actors.text.figures import counted, duration, short_path
+from reprise.actors.text.figures import counted, duration
 from reprise.actors.transcripts.calls import COUNTED_TOOLS, subject, verb_of
 from reprise.ui.terminal.rows import Row, clip_row, fold, indented, width_of, wrap
 from reprise.ui.terminal.transcript.blocks import Block
@@ -97,9 +97,7 @@ class Call(Block):
         ink, mark = _MARKS[self.result.status] if self.result else waiting
         facts = self._facts()
         head: Row = [(ink, f"{mark} "), ("bold", verb_of(self.call.name))]
-        if about := subject(self.call):
-            if about == self.call.arguments.get("path"):
-                about = short_path(about, folder)
+        if about := subject(self.call, folder):
             head.append(("", f" {about}"))
         return clip_row(head, max(width // 2, width - 1 - width_of(facts))) + facts
 
