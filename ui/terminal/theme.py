@@ -42,7 +42,6 @@ STYLES: dict[str, Style] = {
     "user": Style(mono="bold", paper=_BAND),
     "user.mark": Style(_TEAL, "bold", paper=_BAND),
     "thinking": Style(_GREY, "italics"),
-    "selected": _SELECTED,
     "selection": Style(effects="standout"),
     "match": Style(_AMBER, "bold,underline"),
     "match.current": Style(_AMBER, "standout"),
