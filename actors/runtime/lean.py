@@ -9,7 +9,6 @@ import importlib
 import importlib.util
 import sys
 from collections.abc import Mapping
-from functools import partial
 from threading import RLock
 from typing import Any
 
@@ -70,28 +69,36 @@ def forgo(*names: str) -> None:
         sys.modules.setdefault(name, None)  # type: ignore[arg-type]
 
 
-def without_package_metadata() -> None:
-    """pydantic would search that of every installed package for plugins, and a tracing plugin that
-    happened to be there would be shown every message. trio-websocket asks it for trio's version."""
+def begin() -> None:
+    """What every command does before it imports a library."""
+    _put_off_dataclass_methods()
+    _put_off_package_metadata()
+    for library in ("idna", "tomllib", "trio_websocket"):
+        put_off(library)
+
+
+def _put_off_package_metadata() -> None:
+    """trio-websocket asks it only for trio's version. pydantic would search that of every installed
+    package for plugins, and a tracing plugin that happened to be there would see every message."""
     put_off(_METADATA)
     metadata = sys.modules[_METADATA]
 
-    def call(function: str, *arguments: Any, **options: Any) -> Any:
+    def whole() -> Any:
         load(_METADATA)
-        return getattr(metadata, function)(*arguments, **options)
+        return metadata
+
+    def entry_points(**wanted: str) -> Any:
+        return () if wanted == {"group": "pydantic"} else whole().entry_points(**wanted)
 
     def version(distribution_name: str) -> Any:
         is_trio = distribution_name == "trio" and "trio" in sys.modules
-        return sys.modules["trio"].__version__ if is_trio else call("version", distribution_name)
+        return sys.modules["trio"].__version__ if is_trio else whole().version(distribution_name)
 
-    vars(metadata).setdefault("entry_points", partial(call, "entry_points"))
+    vars(metadata).setdefault("entry_points", entry_points)
     vars(metadata).setdefault("version", version)
-    from pydantic.plugin import _loader
-
-    _loader._plugins = {}
 
 
-def put_off_dataclass_methods() -> None:
+def _put_off_dataclass_methods() -> None:
     """Before Python 3.13, a frozen dataclass compiles its six methods one by one, and most are
     never called. For ours and the libraries', that was an eighth of the start-up time."""
     import dataclasses

@@ -2,15 +2,17 @@
 
 import os
 import sys
+from contextlib import nullcontext
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
-from reprise.actors.store import listing
-from reprise.actors.store.database import read_only
 from reprise.ui.common.options import Options
 from reprise.ui.common.output import say
-from reprise.ui.common.startup import Startup
+
+if TYPE_CHECKING:
+    from reprise.ui.common.startup import Startup
 
 
 def run(options: Options) -> int:
@@ -20,23 +22,40 @@ def run(options: Options) -> int:
         from reprise.ui.cli import worktree
 
         options = worktree.enter(home, options)
-    if options.front is None and not options.detach and sys.stdin.isatty() and sys.stdout.isatty():
-        from reprise.ui.terminal.start import run_screen
+    has_terminal = sys.stdin.isatty() and sys.stdout.isatty()
+    # One that cannot move its cursor is served by line mode.
+    can_draw = has_terminal and os.environ.get("TERM") != "dumb"
+    if can_draw and options.front is None and not options.detach:
+        from reprise.ui.terminal import foyer
 
-        return run_screen(Startup(home, options))
+        with nullcontext() if options.how == "pick" else foyer.opened():
+            startup = _startup(home, options)
+            from reprise.ui.terminal.start import run_screen
+
+            return run_screen(startup)
+    startup = _startup(home, options)
     if options.front == "rpc":
         from reprise.ui.headless.rpc.start import run_rpc
 
-        return run_rpc(Startup(home, options))
+        return run_rpc(startup)
     from reprise.ui.headless.start import run_headless
 
-    return run_headless(Startup(home, options))
+    return run_headless(startup)
+
+
+def _startup(home: Home, options: Options) -> "Startup":
+    from reprise.ui.common.startup import Startup
+
+    return Startup(home, options)
 
 
 def in_own_folder(home: Home, options: Options) -> Options:
     """A session goes on in the folder that it belongs to, and under that folder's settings."""
     if options.how not in ("existing", "chosen"):
         return options
+    from reprise.actors.store import listing
+    from reprise.actors.store.database import read_only
+
     try:
         with read_only(home.database) as sql:
             find = listing.find if options.how == "existing" else listing.get

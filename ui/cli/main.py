@@ -29,7 +29,7 @@ SUBCOMMANDS = {
 
 def main() -> int:
     gc.disable()  # imports make no garbage worth finding; launching or attaching turns it back on
-    lean.put_off_dataclass_methods()
+    lean.begin()
     _mend_stdio()
     ended: list[int] = []
     atexit.register(_skip_teardown, ended)  # before any library's, so it runs after them
@@ -93,10 +93,6 @@ def _run(words: list[str]) -> int:
     from reprise.ui.cli import options
 
     chosen = options.parse(words)
-    lean.without_package_metadata()
-    lean.put_off("trio_websocket")  # until the template, which has the most to do, has started
-    for library in ("idna", "tomllib"):
-        lean.put_off(library)
     from reprise.ui.cli import converse
 
     return converse.run(chosen)

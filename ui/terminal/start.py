@@ -1,6 +1,5 @@
 """Entering the full screen."""
 
-import os
 from dataclasses import replace
 
 from reprise.actors.runtime import lean
@@ -25,10 +24,6 @@ URWID_HOMES = {
 
 
 def run_screen(startup: Startup) -> int:
-    if os.environ.get("TERM") == "dumb":  # it cannot move its cursor, so line mode serves it
-        from reprise.ui.headless.start import run_headless
-
-        return run_headless(startup)
     launched = startup.launch()
     # After the fork: the supervisor starts on another core meanwhile, and does not carry urwid.
     return _run(startup, launched)

@@ -67,16 +67,16 @@ for change in (lambda: setattr(one, "x", 2), lambda: delattr(one, "y")):
     except AttributeError as error:
         print(error)
 """
-    lean = "from reprise.actors.runtime import lean\nlean.put_off_dataclass_methods()"
+    lean = "from reprise.actors.runtime import lean\nlean.begin()"
     assert run(lean + code) == run(code)
 
 
 def test_package_metadata_is_read_only_by_those_who_need_more_than_trios_version():
     code = """
 from reprise.actors.runtime import lean
-lean.without_package_metadata()
+lean.begin()
 import httpx, trio_websocket, reprise.actors.settings.schema as schema
-schema.Settings()
+schema.Settings(), trio_websocket.wrap_client_stream
 from importlib.metadata import entry_points, version
 loaded = "importlib.metadata._meta" in sys.modules
 print(loaded, version("httpx") == httpx.__version__, bool(entry_points()))
