@@ -61,6 +61,14 @@ class Approvals:
         mode = self._core.settings.permissions
         self._core.publisher.update(mode=mode, rules=saved.rules if saved else ())
 
+    def lets_read(self, action: Action) -> bool:
+        """Whether it is a read that `authorize` would allow without a word to anyone."""
+        core = self._core
+        if action.kind != "read" or core.delegation is not None or self.restored is not None:
+            return False
+        verdict = self._judge(action, Asker())
+        return verdict.decision == "allow" and not confinement.refusal(core, action)
+
     async def authorize(self, action: Action, asker: Asker) -> Ruling:
         if action.kind == "none":
             return Ruling()

@@ -89,9 +89,10 @@ class Calls:
         began, ran = trio.current_time(), None
         try:
             plan = await self._prepare(call)  # which only looks, so the call is saved meanwhile
+            is_allowed = self._approvals.lets_read(plan.action)
             if not is_saved:
                 await self._core.journal.saved()
-            if (refusal := await self._refusal(call, plan.action)) is not None:
+            if (refusal := await self._refusal(call, plan.action, is_allowed)) is not None:
                 self._finish(call, "denied", Output(refusal), 0.0)
                 return
             began, ran = trio.current_time(), plan.action
@@ -103,9 +104,9 @@ class Calls:
         if ran is not None:
             await self._hooks.after_tool(call, ran, result)
 
-    async def _refusal(self, call: ToolCall, action: Action) -> str | None:
+    async def _refusal(self, call: ToolCall, action: Action, is_allowed: bool) -> str | None:
         """Hooks go first, so that the user is never asked about a call that would be blocked."""
-        if (blocked := await self._hooks.before_tool(call, action)) is not None:
+        if (blocked := await self._hooks.before_tool(call, action)) is not None or is_allowed:
             return blocked
         return (await self._approvals.authorize(action, Asker(call=call.id))).refusal
 

@@ -37,13 +37,17 @@ class Territory:
 
     def __init__(self, scope: Scope, rules: Sequence[Rule]) -> None:
         self.workspace, self.home = _real(scope.workspace), _real(scope.home)
-        self.plan = _real(scope.plan.parent) / scope.plan.name
+        self._plan = scope.plan
         self._skills = scope.skills
         self._rules = rules
 
+    @cached_property
+    def plan(self) -> Path:
+        return _real(self._plan.parent) / self._plan.name
+
     def reading(self, path: Path, tool: str) -> Objection | None:
         names = ("read", "edit", tool)
-        if path == self.plan:
+        if path.name == self._plan.name and path == self.plan:
             return None
         if self.is_secret(path):
             return self._secret(path, "read", names)

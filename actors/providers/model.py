@@ -1,12 +1,10 @@
 """One model at one server, and all that has been learnt about it."""
 
-import json
 import os
 from collections.abc import Mapping
 from contextlib import suppress
 
 import trio
-from pydantic_core import PydanticSerializationError, to_json
 
 from reprise.actors.protocol.content import AssistantMessage, Origin, Thinking
 from reprise.actors.protocol.events import Retrying
@@ -15,6 +13,7 @@ from reprise.actors.providers.dialects.anthropic import ANTHROPIC, DEFAULT_ALLOW
 from reprise.actors.providers.dialects.chat import CHAT
 from reprise.actors.providers.dialects.responses import RESPONSES
 from reprise.actors.providers.draft import Draft
+from reprise.actors.providers.encoding import Encoder
 from reprise.actors.providers.exchange import Exchange
 from reprise.actors.providers.failures import Failure
 from reprise.actors.providers.inline import lift_calls
@@ -25,7 +24,6 @@ from reprise.actors.providers.request import Limits, Listener, Request
 from reprise.actors.providers.transport import Transport
 from reprise.actors.settings.endpoint import Endpoint
 from reprise.actors.settings.schema import Retry
-from reprise.actors.text.cleaning import clean
 
 MAX_ADJUSTMENTS = 16  # of one request, to suit the server
 MAX_DISCOVERIES = 3
@@ -53,10 +51,12 @@ class Model:
         self._base: str | None = None  # the path that turned out to lead to the API
         self._quirks = Quirks()
         self._preparer = Preparer()
+        self._encoder = Encoder()
         self._found = Limits(None, None)
         self._learnt = Limits(None, None)
         self._lessons = lessons
         self._recalled = Limits(None, None)  # learnt by other conversations
+        self._recalled_for: tuple[str, Limits] | None = None
         self._discoveries = 0
         self._discovery_due = endpoint.context_window is None
         self._provisional = False
@@ -76,12 +76,15 @@ class Model:
                     self._name = await discovery.only_model(self._transport)
             if self._name and self._discovery_due:
                 await self._discover()
-        if self._lessons is not None:
+        if self._lessons is not None and self._recalled_for != (self._name, self._found):
+            self._recalled_for = (self._name, self._found)
             self._recalled = self._lessons.recall(self._subject)
         return self._limits()
 
     def look_again(self) -> None:
-        """The user's own server may have loaded the model anew, with another window."""
+        """The user's own server may have loaded the model anew, with another window, and
+        other conversations may have learnt something."""
+        self._recalled_for = None
         self._discovery_due = self._discovery_due or self._reloadable
 
     async def complete(
@@ -212,10 +215,7 @@ class Model:
 
     def _encode(self, request: Request, quirks: Quirks, allowance: int | None) -> bytes:
         body = self._dialect.encode(self._preparer.prepare(request, self.origin, quirks, allowance))
-        try:
-            return to_json(body)  # several times faster than the json module
-        except PydanticSerializationError:  # a lone surrogate, or arguments nested very deep
-            return clean(json.dumps(body, ensure_ascii=False, separators=(",", ":"))).encode()
+        return self._encoder.encode(body)
 
     def _allowance(self, request: Request) -> int | None:
         limits = self._limits()

@@ -12,6 +12,7 @@ from reprise.actors.store.schema import MIGRATIONS
 from reprise.actors.store.write_lock import WriteLock
 
 _BUSY_TIMEOUT_S = 1.0
+_LOG_PAGES = 1000
 _STEPS_PER_STAMP = 200_000
 
 
@@ -58,6 +59,8 @@ class Database:
         with explained(self.path), self.queued():
             if sync != self._syncs:
                 self.sql.execute(f"PRAGMA synchronous = {'FULL' if sync else 'NORMAL'}")
+                # Folding the log into the file waits for the disk, so it is left to such a commit.
+                self.sql.execute(f"PRAGMA wal_autocheckpoint = {_LOG_PAGES * (1 if sync else 5)}")
                 self._syncs = sync
             with self._transaction("BEGIN IMMEDIATE"):
                 yield self.sql

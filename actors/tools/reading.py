@@ -1,11 +1,14 @@
 """`read_file`."""
 
-import io
 import os
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
 
 import trio
 from pydantic import Field
 
+from reprise.actors.media import is_pdf
 from reprise.actors.text.figures import counted, sized
 from reprise.actors.text.lines import as_text, open_regular, read_lines
 from reprise.actors.tools.base import Arguments, Output, Plan, Tool, ToolError, Workspace
@@ -17,6 +20,7 @@ from reprise.actors.tools.textfile import shown
 DEFAULT_LINES = 2000
 MAX_LINE_CHARS = 2000  # unless the line is asked for by itself
 _NOTE_CHARS = 250
+_TRIFLING_BYTES = 16 * 1024
 _COUNTED_BELOW_BYTES = 2 * 1024 * 1024  # a larger file is not read on just to count its lines
 
 _READ = (
@@ -31,7 +35,9 @@ class ReadFile(Arguments):
     limit: int | None = Field(default=None, ge=1, description="How many lines")
 
 
-def _read(place: Place, first: int, limit: int, max_chars: int) -> Output:
+def _read(
+    place: Place, first: int, limit: int, max_chars: int, pulse: Callable[[], None]
+) -> Output:
     if place.path.is_dir():
         return Output(f"{place.name} is a folder:\n{folder_listing(place, max_chars)}")
     try:
@@ -50,12 +56,15 @@ def _read(place: Place, first: int, limit: int, max_chars: int) -> Output:
             raise ToolError(f"{place.name} is a binary file of {sized(size)}, not text.")
         with text:
             room = max(max_chars - _NOTE_CHARS, 200)
-            return Output(_page(place.name, text, first, limit, room, size < _COUNTED_BELOW_BYTES))
+            width = room - 120 if limit == 1 else min(MAX_LINE_CHARS, room - 120)
+            lines = read_lines(text, width, pulse)
+            return Output(_page(place.name, lines, first, limit, room, size < _COUNTED_BELOW_BYTES))
 
 
-def _page(name: str, text: io.TextIOWrapper, first: int, limit: int, room: int, count: bool) -> str:
-    width = room - 120 if limit == 1 else min(MAX_LINE_CHARS, room - 120)
-    lines = enumerate(read_lines(text, width, trio.from_thread.check_cancelled), 1)
+def _page(
+    name: str, read: Iterator[tuple[str, int]], first: int, limit: int, room: int, count: bool
+) -> str:
+    lines = enumerate(read, 1)
     rows: list[str] = []
     number = 0
     for number, (line, more) in lines:
@@ -76,12 +85,23 @@ def _page(name: str, text: io.TextIOWrapper, first: int, limit: int, room: int, 
     return "\n".join(rows)
 
 
+def _is_trifling(place: Place) -> bool:
+    """Short, plain text is read in less time than a thread takes to answer."""
+    with suppress(OSError), open_regular(place.path) as file:
+        start = file.read(_TRIFLING_BYTES) or b""
+        return len(start) < _TRIFLING_BYTES and start.isascii() and not is_pdf(start)
+    return False
+
+
 async def _prepare(arguments: ReadFile, workspace: Workspace) -> Plan:
     place = await to_read(arguments.path, workspace)
     first, limit = arguments.offset or 1, arguments.limit or DEFAULT_LINES
 
     async def run() -> Output:
-        return await looking(lambda: _read(place, first, limit, workspace.max_chars))
+        read = partial(_read, place, first, limit, workspace.max_chars)
+        if _is_trifling(place):
+            return read(lambda: None)
+        return await looking(lambda: read(trio.from_thread.check_cancelled))
 
     return Plan(place.reading("read_file"), run)
 

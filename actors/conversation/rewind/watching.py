@@ -24,7 +24,7 @@ _WATCHES = "watches"
 _TOLD = "uncovered"
 _JOBS = "jobs"  # in place of a call: the watch that stays on between commands while a job runs
 _JOB_RAN = "a background job ran"
-_HEAD_START_S = 0.3  # the request goes first, and a quick answer pays nothing
+_HEAD_START_S = 0.3  # the request goes first, and quick answers pay nothing
 _FRESH_CRASH_S = 600.0
 _ENTRY_BYTES = 16 * 1024 * 1024
 _MOST_GAPS = 20
@@ -123,7 +123,10 @@ class Watcher:
         return f"{self._core.session}/{call}"
 
     async def _prepare(self) -> None:
-        await trio.sleep(_HEAD_START_S)
+        tip = None
+        while tip != self._core.journal.tip:  # until there is a lull
+            tip = self._core.journal.tip
+            await trio.sleep(_HEAD_START_S)
         if self._baseline is None and self._core.floor.holder is not None:
             async with self._one_sweep:
                 with suppress(Uncovered):  # said when a command needs it
