@@ -76,6 +76,10 @@ class Connection:
         self._local = LocalModel(core)
         self._current: tuple[tuple[Endpoint, Retry], _Shared] | None = None
 
+    @property
+    def has_adapted(self) -> bool:
+        return self._current is not None and self._current[1].has_adapted
+
     def announce(self) -> None:
         """Publish the name of the model that the next request will go to."""
         core, name = self._core, ""

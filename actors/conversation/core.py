@@ -22,6 +22,8 @@ from reprise.actors.settings.schema import Settings
 
 @dataclass
 class Core:
+    KEPT = ("skill_folders", "_warned")
+
     mailbox: Mailbox
     nursery: trio.Nursery
     home: Home

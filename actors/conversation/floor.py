@@ -9,6 +9,8 @@ from reprise.actors.runtime.errors import Refused
 
 
 class Floor:
+    KEPT = ("paused",)
+
     def __init__(self) -> None:
         self.holder: str | None = None
         self.paused = False  # the user stopped something, so nothing starts until they speak

@@ -31,6 +31,8 @@ class Stages(Protocol):
 
 
 class Turns:
+    KEPT = ("_held",)
+
     def __init__(self, core: Core, steps: Steps, stages: Stages) -> None:
         self._core = core
         self._steps = steps

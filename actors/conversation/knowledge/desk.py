@@ -33,6 +33,8 @@ class _LoadSkill(Arguments):
 
 
 class Knowledge(Part):
+    KEPT = ("_skills",)
+
     def __init__(self, core: Core, briefing: Briefing) -> None:
         self._core = core
         self._briefing = briefing
