@@ -35,7 +35,7 @@ from reprise.actors.runtime.insist import insist
 from reprise.actors.runtime.mailbox import Mailbox
 
 M = TypeVar("M", bound=BaseModel)
-_LINGER_S = 0.03  # for results and slots that nobody waits for, so that the next request goes first
+_LINGER_S = 0.03  # for results that nobody waits for, so that the next request goes first
 
 
 @dataclass
@@ -115,7 +115,7 @@ class Journal:
             del self.slots[key]
         else:
             self.slots[key] = text
-        self._batch(due=False).slots[key] = text
+        self._batch().slots[key] = text
 
     def keep_blobs(self, blobs: Mapping[str, bytes]) -> None:
         self._batch().blobs.update(blobs)

@@ -47,8 +47,8 @@ def cpu_s(who):
     return used
 
 
-def pss_mb(who):
-    time.sleep(3)  # for whatever starts late, or ends
+def pss_mb(who, after_s=3):
+    time.sleep(after_s)  # for whatever starts late, or ends
     return sum(process.memory_full_info().pss for process in who.processes()) / 1e6
 
 
@@ -180,15 +180,24 @@ def launch_cpu(who):
         return used
 
 
-def idle(who):
-    """Memory (PSS) of one terminal, idle after one turn, MB"""
+def _after_a_turn(who, seconds):
     who.model.say("ANSWERED")
     with usable(who) as screen:
         send(screen, "hello")
         screen.wait("ANSWERED")
-        used = pss_mb(who)
+        used = pss_mb(who, seconds)
         who.kill_all()
         return used
+
+
+def paused(who):
+    """Memory (PSS) of one terminal, 3 s after a turn, MB"""
+    return _after_a_turn(who, 3)
+
+
+def idle(who):
+    """The same 75 s after it, MB"""
+    return _after_a_turn(who, 75)
 
 
 def _live(who, terminals):
@@ -221,8 +230,20 @@ def terminals(who):
     return _live(who, LIVE)
 
 
-MEASURES = (cold, step, resume, reopen, launch, first_prompt, launch_cpu, idle, crowd, terminals)
-STEADY = (launch_cpu, idle, crowd, terminals)  # one round says enough
+MEASURES = (
+    cold,
+    step,
+    resume,
+    reopen,
+    launch,
+    first_prompt,
+    launch_cpu,
+    paused,
+    idle,
+    crowd,
+    terminals,
+)
+STEADY = (launch_cpu, paused, idle, crowd, terminals)  # one round says enough
 
 
 def compare(measure, kinds, rounds):

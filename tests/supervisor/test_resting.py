@@ -13,12 +13,9 @@ from tests.support.screen import Screen
 from tests.support.script import Raw, call
 
 
-def kinds(reprise):
-    return sorted(one.name() for one in reprise.processes() if one.status() != "zombie")
-
-
 async def at_rest(reprise):
-    await until(lambda: kinds(reprise) == ["reprise-fork", "reprise-super"], "rest")
+    kinds = ("conversation", "store", "job")
+    await until(lambda: not any(map(reprise.processes, kinds)), "rest")
 
 
 async def test_it_wakes_as_it_was(reprise, model):

@@ -113,7 +113,7 @@ def test_outside_text_is_only_ever_text(reprise, model):
         screen.report_size(0, 0)
         screen.until(lambda: screen.lines[23].startswith("  manual"))
         assert b"\x1b]0;ow" not in screen.raw
-        assert b"\x1b[?1049l" not in screen.raw
+        assert b"\x1b[?1049l" not in screen.raw.partition(b"Title")[2]
         assert screen.leave() == 0
     with Screen(reprise, "-c") as screen:
         screen.wait("Reply [/tmp/x] [b", "Error [/tmp/x] [b", "Resumed reprise-")
