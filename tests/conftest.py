@@ -14,6 +14,7 @@ for name in list(os.environ):
         del os.environ[name]
 
 signal.signal(signal.SIGHUP, signal.SIG_DFL)  # or under nohup the product would ignore it too
+signal.signal(signal.SIGINT, signal.default_int_handler)  # which a script's `&` ignores
 
 settings.register_profile(
     "seeded",

@@ -15,6 +15,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from reprise.ui.common.output import INTERRUPTED
+
 _LOOK_EVERY_S = 0.01
 _ENTER, _LEAVE = "\x1b[?1049h\x1b[?2004h\x1b[2J", "\x1b[?2004l\x1b[?1049l"
 _LEAST_COLUMNS, _LEAST_ROWS = 16, 4
@@ -75,11 +77,11 @@ class _Foyer:
         mode[0] &= ~(termios.IXON | termios.ICRNL)
         mode[3] &= ~(termios.ICANON | termios.ECHO | termios.IEXTEN)
         mode[6][termios.VMIN], mode[6][termios.VTIME] = 1, 0
-        # Only ctrl+c still signals, since it unwinds, and so gives the terminal back.
+        # Only ctrl+c still signals, since it has a handler that gives the terminal back.
         mode[6][termios.VSUSP] = mode[6][termios.VQUIT] = os.fpathconf(0, "PC_VDISABLE")
         self._handlers = {
-            signal.SIGALRM: signal.signal(signal.SIGALRM, self._signalled),
-            signal.SIGTERM: signal.signal(signal.SIGTERM, self._signalled),
+            number: signal.signal(number, self._signalled)
+            for number in (signal.SIGALRM, signal.SIGINT, signal.SIGTERM)
         }
         os.register_at_fork(after_in_child=self._restore_signals)
         self._is_open = True
@@ -98,14 +100,21 @@ class _Foyer:
         return self._typed
 
     def _signalled(self, number: int, _: object) -> None:
-        if number == signal.SIGTERM:
-            raise KeyboardInterrupt
+        if number != signal.SIGALRM:
+            self._end()
         if self._is_open:
             with suppress(OSError):  # the terminal is gone, which the full screen will find too
                 if select.select([0], [], [], 0)[0] and (more := os.read(0, 1 << 16)):
                     self._typed += more
                     os.write(1, self._picture().encode())
                 signal.setitimer(signal.ITIMER_REAL, _LOOK_EVERY_S)
+
+    def _end(self) -> None:
+        """An exception would not do: one that lands in a finalizer during an import is dropped."""
+        with suppress(OSError, termios.error):
+            termios.tcsetattr(0, termios.TCSANOW, self._cooked)
+            os.write(1, _LEAVE.encode())
+        os._exit(INTERRUPTED)
 
     def _restore_signals(self) -> None:
         for number, handler in self._handlers.items():

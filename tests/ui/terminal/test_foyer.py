@@ -8,13 +8,18 @@ import pytest
 from reprise.ui.terminal.foyer import shown
 from tests.support.screen import Screen
 
-# Holds the launch in the middle of its imports, until the file `go` exists.
+# Holds the launch in the middle of its imports, until the file `go` exists. Like a finalizer or a
+# weak reference's callback, it lets no exception out.
 SLOW_DISK = """
-import os, sys, time
+import os, signal, sys, time
+signal.signal(signal.SIGINT, signal.SIG_IGN)  # as a script's background job inherits it
 class Finder:
     def find_spec(self, name, *_):
         while name == "trio" and not os.path.exists("go"):
-            time.sleep(0.01)
+            try:
+                time.sleep(0.01)
+            except BaseException:
+                pass
 sys.meta_path.insert(0, Finder())
 """
 
