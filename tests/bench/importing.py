@@ -22,6 +22,7 @@ from reprise.actors.store.write_lock import WriteLock
 from tests.support import other_agents
 from tests.support.other_agents import Turn, Use
 from tests.support.product import Product
+from tests.support.scale import scaled
 
 SESSION_MESSAGES = 100
 _TURN_MESSAGES = 4
@@ -101,6 +102,6 @@ def one_session(messages):
 
 
 if __name__ == "__main__":
-    size = int(sys.argv[1]) if sys.argv[1:] else 100_000
+    size = int(sys.argv[1]) if sys.argv[1:] else scaled(100_000)
     for name in sys.argv[2:] or (*other_agents.TOOLS, "large"):
         one_session(size) if name == "large" else whole_history(name, size)

@@ -9,11 +9,12 @@ import trio
 from reprise.actors.conversation.plugins.sources import entry_points
 from tests.bench.jobs import spread
 from tests.support.gateway import terminal
+from tests.support.scale import scaled
 from tests.support.scratch import scratch_product
 from tests.support.script import call
 from tests.support.unruly_server import table
 
-ROUNDS = int(sys.argv[1]) if sys.argv[1:] else 40
+ROUNDS = scaled(40)
 EXTENSION = '''
 from reprise.actors.extension.api import Extension
 extension = Extension()

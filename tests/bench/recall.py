@@ -29,6 +29,7 @@ from reprise.actors.settings.retrieval import SessionRecall
 from reprise.actors.store import indexing
 from tests.support.gateway import terminal, until
 from tests.support.recalling import hub_variables
+from tests.support.scale import scaled
 from tests.support.scratch import scratch_product
 from tests.support.sessions import store_at
 
@@ -210,7 +211,7 @@ async def measure(product):
 
 
 def main():
-    sessions = int(sys.argv[1]) if sys.argv[1:] else 10_000
+    sessions = int(sys.argv[1]) if sys.argv[1:] else scaled(10_000)
     keeping = nullcontext(sys.argv[2]) if sys.argv[2:] else tempfile.TemporaryDirectory()
     with keeping as home, scratch_product() as product:
         product.home = Path(home).resolve()
