@@ -19,7 +19,7 @@ from typing import NoReturn
 
 import trio
 
-from reprise.actors.runtime import lean, processes
+from reprise.actors.runtime import lean, message, processes
 from reprise.actors.runtime.boot import run_actor
 from reprise.actors.runtime.processes import Process
 from reprise.supervisor.options import Life
@@ -123,6 +123,7 @@ def _serve(control: socket.socket, life: Life = "long") -> None:
             preload_for_one_turn()
         elif life == "long":
             preload()
+            _share_more()
         while _fork_next(control):
             pass
 
@@ -134,6 +135,20 @@ def preload(modules: Sequence[str] = (*_LIBRARIES, *_CONVERSATION, _STORE)) -> N
     for module in modules:
         importlib.import_module(module)
     importlib.import_module("reprise.actors.tools.base").describe_all()
+
+
+def _share_more() -> None:
+    """What each of a terminal's conversations would otherwise load or build for itself."""
+    from reprise.actors.protocol import content, conversation, knowledge, recall, rewind, titles
+
+    importlib.import_module("pathspec")
+    message.build(
+        *(content.ToolSpec, conversation.HoldNotices),
+        *(knowledge.ListSlashCommands, knowledge.SlashCommands),
+        *(recall.CheckSensitive, recall.Closure, rewind.LocateStore, rewind.StoreLocation),
+        *(titles.ReadOpening, titles.Opening, titles.SuggestTitle, titles.Suggestion),
+        *message.defined_in("reprise.actors.conversation"),
+    )
 
 
 def preload_for_one_turn() -> None:

@@ -88,6 +88,10 @@ def build(*kinds: type[Value]) -> None:
             kind.model_rebuild()
 
 
+def defined_in(package: str) -> list[type[Value]]:
+    return [kind for kind in _DEFINED if kind.__module__.startswith(f"{package}.")]
+
+
 def _within(annotations: Iterable[Any]) -> Iterator[type[Value]]:
     for one in annotations:
         if isinstance(one, type) and issubclass(one, Value):
