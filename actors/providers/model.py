@@ -1,6 +1,5 @@
 """One model at one server, and all that has been learnt about it."""
 
-import os
 from collections.abc import Mapping
 from contextlib import suppress
 
@@ -39,7 +38,7 @@ class Model:
         self,
         endpoint: Endpoint,
         retry: Retry,
-        environment: Mapping[str, str] = os.environ,
+        environment: Mapping[str, str],
         lessons: Lessons | None = None,
     ) -> None:
         self._endpoint = endpoint

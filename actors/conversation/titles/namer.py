@@ -138,6 +138,6 @@ class Namer:
                 return rules.Rejected(refusal.text)
             # A client of its own, since a title is not worth the conversation's many retries.
             once = core.settings.retry.model_copy(update={"attempts": 1})
-            async with aclosing(Model(endpoint, once)) as model:
+            async with aclosing(Model(endpoint, once, core.environment)) as model:
                 return await asking.ask(complete, message, unfinished=unfinished)
         return rules.Rejected(f"no reply within {PATIENCE_S:.0f} s")

@@ -1,4 +1,8 @@
+import ssl
 import threading
+from contextlib import closing
+
+import trustme
 
 from reprise.actors.protocol.conversation import Amend, Interrupt, Prompt
 from reprise.actors.protocol.events import Warned
@@ -7,6 +11,7 @@ from reprise.actors.protocol.store import Amendment
 from reprise.actors.protocol.titles import SuggestTitle
 from reprise.actors.store import sensitivity
 from tests.support.gateway import terminal, until
+from tests.support.model_server import ModelServer
 from tests.support.script import Reply
 
 
@@ -90,3 +95,17 @@ async def test_stored_titles_are_repaired_without_moving_the_session(reprise, mo
         assert (await cut.call(SuggestTitle(session=ids[2]))).title is None
         assert len(model.asides) == 2
         assert reprise.sql("SELECT id, updated FROM sessions ORDER BY recency") == order
+
+
+async def test_a_title_is_asked_for_in_the_conversations_own_environment(reprise):
+    """The supervisor's may differ, as when another terminal started it."""
+    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.cert_pem.write_to_path(trusted := reprise.root / "ca.pem")
+    with closing(ModelServer(context)) as server:
+        async with terminal(reprise) as here:
+            env = {"REPRISE_BASE_URL": server.url, "SSL_CERT_FILE": str(trusted)}
+            talk = await here.open(env=env)
+            assert (await talk.ask("what is TCP")).outcome == "done"
+            await until(lambda: talk.view.info.title == server.aside or talk.events(Warned))
+            assert talk.events(Warned) == []
