@@ -50,10 +50,10 @@ async def _report(core: Core, words: str, max_chars: int) -> str:
     """It stays below `max_chars`: a spilled copy would outlive a session that it quotes."""
     matches, loosely = await _search(core, words)
     text = excerpts.CAUTION + (" No message has all of the words; these have some." * loosely)
-    count = 0
+    chars = min(_CHARS, max_chars // 10)  # so that three messages fit, with all that is round them
     for match in matches:
         query = recall.ReadHits(
-            session=match.info.id, hits=match.hits[:_HITS], words=words, chars=_CHARS
+            session=match.info.id, hits=match.hits[:_HITS], words=words, chars=chars
         )
         by_turn: dict[str, Hit | None] = {}
         for one in (await insist(core.mailbox, query)).hits:
@@ -61,8 +61,8 @@ async def _report(core: Core, words: str, max_chars: int) -> str:
         for hit in (by_turn or {"": None}).values():
             excerpt = _excerpt(core, match, hit)
             if len(text) + len(excerpt) < max_chars:
-                text, count = f"{text}\n{excerpt}", count + 1
-    return text if count else "No earlier conversation has these words. Try fewer, or others."
+                text += f"\n{excerpt}"
+    return text if matches else "No earlier conversation has these words. Try fewer, or others."
 
 
 async def _search(core: Core, words: str) -> tuple[list[Match], bool]:
