@@ -1,5 +1,6 @@
 """Opening the database, bringing its schema up to date, and naming what went wrong with it."""
 
+import json
 import os
 import sqlite3
 from collections.abc import Iterator, Sequence
@@ -151,6 +152,8 @@ def explained(path: Path | None) -> Iterator[None]:
         raise Refused("unwritable", f"cannot write {path}: {error.strerror}") from None
     except UnicodeDecodeError as error:
         raise damaged(path, error.reason) from None
+    except json.JSONDecodeError:
+        raise damaged(path, "malformed JSON") from None
     except sqlite3.DatabaseError as error:
         match getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF:
             case sqlite3.SQLITE_BUSY | sqlite3.SQLITE_LOCKED | sqlite3.SQLITE_PROTOCOL:
@@ -164,7 +167,7 @@ def explained(path: Path | None) -> Iterator[None]:
                 raise Refused("unwritable", f"cannot write {path}: {error}") from None
             case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB:
                 raise damaged(path, error) from None
-            case sqlite3.SQLITE_ERROR if "no such table" in str(error):
+            case sqlite3.SQLITE_ERROR if str(error).startswith(("no such table", "malformed JSON")):
                 raise damaged(path, error) from None
             case _:
                 raise

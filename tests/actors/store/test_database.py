@@ -5,12 +5,14 @@ import pytest
 
 from reprise.actors.protocol.content import UserMessage, new_key
 from reprise.actors.protocol.entries import Entry
+from reprise.actors.protocol.rewind import ReadTree, SearchTree
 from reprise.actors.protocol.sessions import Lease, SessionInfo
 from reprise.actors.protocol.store import Commit, EraseSession, ForkSession
+from reprise.actors.protocol.titles import ReadOpening
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings import mounts
 from reprise.actors.settings.paths import Home
-from reprise.actors.store import branches, listing, writes
+from reprise.actors.store import branches, indexing, listing, titles, tree, writes
 from reprise.actors.store.database import Database
 from reprise.actors.store.schema import MIGRATIONS
 from reprise.supervisor import runs
@@ -94,6 +96,27 @@ def test_a_reference_is_an_id_or_its_start_or_end(sql):
     for reference in ("", "%", "_"):
         with pytest.raises(Refused, match="no session"):
             listing.find(sql, reference)
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        lambda sql: branches.page(sql, listing.get(sql, "s").tip),
+        lambda sql: tree.read_tree(sql, ReadTree(session="s")),
+        lambda sql: tree.search_tree(sql, SearchTree(session="s", words="needle")),
+        lambda sql: titles.read_opening(sql, ReadOpening(session="s")),
+        lambda sql: listing.newest(sql, None, search="needle"),
+        lambda sql: indexing.unquote(sql, "quoted"),
+    ],
+    ids=["branch", "tree", "tree search", "title", "picker", "unquoting"],
+)
+def test_an_entry_that_is_not_json_is_damage_whatever_reads_it(work):
+    with closing(opened(None)) as database:
+        say(database.sql, "s", "needle")
+        database.sql.execute("UPDATE entries SET body = '{'")
+        database.sql.execute("INSERT INTO quotations SELECT 'quoted', seq FROM entries")
+        with pytest.raises(Refused, match="doctor --salvage"), database.reading() as sql:
+            work(sql)
 
 
 def test_racing_upgrades_migrate_once_after_a_backup_and_old_code_then_stops(tmp_path):

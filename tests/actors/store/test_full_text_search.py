@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reprise.actors.protocol import excerpts
-from reprise.actors.protocol.content import ToolResult
+from reprise.actors.protocol.content import Attachment, ToolResult, UserMessage
 from reprise.actors.protocol.context import Compaction
 from reprise.actors.protocol.entries import Reminder, ShellRun
 from reprise.actors.store import indexing, listing, neighbours, search, words
@@ -73,6 +73,12 @@ def test_calls_and_the_ends_of_output_are_found_but_not_by_the_picker(sql):
         assert listing.newest(sql, None, search=typed)[1] == 0
     assert found(sql, "middleline") == []
     assert search.search(sql, "pytest", None, limit=1).sessions[0].quotes[0].speaker == "tool"
+
+
+def test_the_picker_quotes_the_name_of_a_file_that_matched(sql):
+    save(sql, "s", UserMessage(text="see", attachments=(Attachment(name="ledger.csv", text=""),)))
+    [(_, quote)], _ = listing.newest(sql, None, search="ledger")
+    assert quote == "see ledger.csv"
 
 
 def test_what_was_recalled_or_kept_from_the_model_is_not_indexed(sql):
