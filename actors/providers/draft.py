@@ -2,7 +2,6 @@
 
 import json
 import math
-from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -44,7 +43,7 @@ class Draft:
         self.ending: Ending | None = None  # None until the server says that the answer is whole
         self.closed = False  # nothing more will come, not even usage
         self.usage: Usage | None = None
-        self._keyed: dict[tuple[Kind, Hashable], Part] = {}
+        self._sole: dict[Kind, Part] = {}
         self._fresh: list[tuple[Literal["text", "thinking"], str]] = []
         self._thought: Part | None = None
 
@@ -56,10 +55,11 @@ class Draft:
         self.grew(1)
         return self.parts[-1]
 
-    def part(self, kind: Kind, key: Hashable = None) -> Part:
-        if (kind, key) not in self._keyed:
-            self._keyed[kind, key] = self.begin(kind)
-        return self._keyed[kind, key]
+    def part(self, kind: Kind) -> Part:
+        """The one of its kind, for a dialect that does not divide its text or its thinking."""
+        if kind not in self._sole:
+            self._sole[kind] = self.begin(kind)
+        return self._sole[kind]
 
     def write(self, part: Part, text: str) -> None:
         if not text:

@@ -71,6 +71,11 @@ class Database:
         with self.lock.held() if self.lock else nullcontext():
             yield
 
+    def counts(self) -> tuple[int, ...]:
+        """Of sessions and of entries."""
+        query = "SELECT (SELECT count(*) FROM sessions), (SELECT count(*) FROM entries)"
+        return tuple(self.sql.execute(query).fetchone())
+
     def close(self) -> None:
         self.sql.close()
         if self.lock:
@@ -104,11 +109,11 @@ class Database:
         if version and self.path:
             self._back_up(self.path.with_name(f"{self.path.name}.v{version}.backup"))
         with self._transaction("BEGIN IMMEDIATE"):
-            before = self._counts() if version else None
+            before = self.counts() if version else None
             for migration in self._migrations[version:]:
                 for statement in migration.split(";\n"):
                     self.sql.execute(statement)
-            if before not in (None, self._counts()):
+            if before not in (None, self.counts()):
                 raise Refused("damaged", f"upgrading {self.path} would lose rows; it is unchanged")
             self.sql.execute(f"PRAGMA user_version = {len(self._migrations)}")
 
@@ -120,10 +125,6 @@ class Database:
     def _advance(self) -> None:
         if self.lock:
             self.lock.advance()
-
-    def _counts(self) -> tuple[int, ...]:
-        query = "SELECT (SELECT count(*) FROM sessions), (SELECT count(*) FROM entries)"
-        return tuple(self.sql.execute(query).fetchone())
 
 
 @contextmanager

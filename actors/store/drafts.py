@@ -19,7 +19,6 @@ from reprise.actors.store import branches, writes
 from reprise.actors.text.cleaning import one_line
 
 PREFIX = "importing "
-_GIST_CHARS = 160
 _DISCARD_ROWS = 1000
 _DISCARD_DRAFTS = 50
 
@@ -136,7 +135,7 @@ def _insert(sql: sqlite3.Connection, rows: Sequence[Row]) -> list[tuple[int, Row
 def _start(rows: Sequence[Row], kind: str) -> str:
     bodies = (branches.parse(*row[:4]).body for row in rows if row.kind == kind)
     texts = (one.text for one in bodies if isinstance(one, UserMessage | AssistantMessage))
-    return one_line(next(filter(str.strip, texts), ""), _GIST_CHARS)
+    return one_line(next(filter(str.strip, texts), ""), writes.GIST_CHARS)
 
 
 def _check_same(saved: Sequence[Any], row: Row) -> None:

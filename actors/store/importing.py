@@ -27,7 +27,7 @@ from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.protocol.store import Query, Write
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message
-from reprise.actors.store import branches, drafts, folders, indexing, listing, projects, writes
+from reprise.actors.store import branches, drafts, indexing, listing, projects, writes
 
 _LATEST_TIME = 2**35  # later than any session
 _ONLY_IN_DRAFT = (
@@ -158,8 +158,7 @@ def _describe(sql: sqlite3.Connection, session: str, sheet: Sheet, parent: str |
     sql.executemany(
         "INSERT INTO slots VALUES (?, ?, ?)", [(session, *one) for one in sheet.slots.items()]
     )
-    folders.remember(sql, info.folder)
-    projects.remember(sql, info.folder)
+    writes.remember_folder(sql, info.folder)
 
 
 def _extend(sql: sqlite3.Connection, session: str, draft: str, sheet: Sheet) -> bool:

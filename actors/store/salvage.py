@@ -73,8 +73,7 @@ def salvage(path: Path) -> Salvaged:
             with database.writing(sync=True) as sql:
                 _copy_rows(copy, sql)
                 gaps = _mend(sql)
-                counts = "SELECT (SELECT count(*) FROM sessions), (SELECT count(*) FROM entries)"
-                sessions, entries = sql.execute(counts).fetchone()
+                sessions, entries = database.counts()
         for suffix in _SIDE_FILES:
             with suppress(FileNotFoundError):
                 os.rename(f"{path}{suffix}", f"{kept}{suffix}")

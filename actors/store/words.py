@@ -49,7 +49,7 @@ def phrase(term: str, as_start: bool) -> str:
         forms = [[term[at : at + 2] for at in range(max(1, len(term) - 1))]]
         as_start = len(term) == 1
     else:
-        forms = [_TOKEN.findall(term), _TOKEN.findall(_HUMP.sub(" ", term))]
+        forms = [tokens(term), parts(term)]
     quoted = dict.fromkeys('"' + " ".join(form) + '"' + "*" * as_start for form in forms)
     return f"({' OR '.join(quoted)})"
 

@@ -25,7 +25,7 @@ from reprise.actors.runtime.message import Done, Message
 from reprise.actors.store import branches, folders, indexing, listing, projects, recall, upkeep
 from reprise.actors.text.cleaning import one_line
 
-_GIST_CHARS = 160
+GIST_CHARS = 160
 # What a fork needs to close a turn that its source was in the middle of.
 _TURN_SLOTS = ("turn", "answer", "begun")
 
@@ -56,7 +56,7 @@ def commit(sql: sqlite3.Connection, write: Commit) -> Found:
         changes["totals"] = json.dumps(vars(info.totals + write.spent))
     if write.folder is not None:
         changes["folder"] = write.folder
-        _remember(sql, write.folder)
+        remember_folder(sql, write.folder)
     update(sql, write.session, changes)
     return _found(sql, write.session)
 
@@ -167,13 +167,13 @@ def _create(sql: sqlite3.Connection, info: SessionInfo, lease: Lease) -> None:
         (info.id, info.folder, info.created, info.updated, info.origin, info.parent),
     )
     _set_lease(sql, info.id, lease)
-    _remember(sql, info.folder)
+    remember_folder(sql, info.folder)
     if info.parent is not None:
         query = "INSERT INTO records SELECT id, ? FROM sessions WHERE id = ?"
         sql.execute(query, (info.id, info.parent))
 
 
-def _remember(sql: sqlite3.Connection, folder: str) -> None:
+def remember_folder(sql: sqlite3.Connection, folder: str) -> None:
     folders.remember(sql, folder)
     projects.remember(sql, folder)
 
@@ -212,7 +212,7 @@ def _append(sql: sqlite3.Connection, session: str, entry: Entry) -> None:
         case _:
             return
     if isinstance(body, UserMessage | AssistantMessage):
-        names["start"] = one_line(body.text, _GIST_CHARS)
+        names["start"] = one_line(body.text, GIST_CHARS)
     sql.execute(f"UPDATE sessions SET {change} WHERE id = :session", names)
 
 

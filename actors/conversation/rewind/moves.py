@@ -85,8 +85,7 @@ class Moves:
             change = FileChange(path=path, before=journey.steps[0][0], after=journey.wanted)
             if change.before != change.after:
                 changes.append(change)
-                doubt = f"uncertain: it changed while {journey.doubt}" if journey.doubt else ""
-                lines[path] = plan.line_of(root, change, doubt)
+                lines[path] = plan.line_of(root, change, plan.doubted(journey.doubt))
         blobs = await read_blobs(core, blobs_in(changes))
         lines = await trio.to_thread.run_sync(showing.with_diffs, lines, changes, blobs)
         return Preview(files=tuple(lines.values()), caveats=tuple(trip.caveats))

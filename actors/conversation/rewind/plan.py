@@ -96,7 +96,7 @@ def plan(
         planner.spare_if_filled(path)
     lines = planner.lines
     for path, doubt in trip.passed_over.items():
-        why = f"uncertain: it changed while {doubt}"
+        why = doubted(doubt)
         lines.setdefault(path, FileLine(name=name_of(root, path), action="leave", why=why))
     return Plan([planner.changes[path] for path in sorted(planner.changes)], lines)
 
@@ -124,8 +124,8 @@ class _Planner:
                 if journey.wanted != ABSENT and self._final(folder) == ABSENT:
                     self._change(folder, _NEW_FOLDER)
             conflict = _conflict(journey, now)
-            doubt = f"uncertain: it changed while {journey.doubt}" if journey.doubt else ""
-            self._change(path, journey.wanted, conflict or doubt, "conflict" if conflict else None)
+            why = conflict or doubted(journey.doubt)
+            self._change(path, journey.wanted, why, "conflict" if conflict else None)
 
     def spare_if_filled(self, path: str) -> None:
         change = self.changes[path]
@@ -199,6 +199,10 @@ def _difference(expected: FileState, now: FileState) -> str:
     if now.kind != expected.kind:
         return ": it is gone" if now == ABSENT else f": it is now a {now.kind}"
     return f": its mode is now {now.mode:03o}" if now.blob == expected.blob else ""
+
+
+def doubted(doubt: str) -> str:
+    return f"uncertain: it changed while {doubt}" if doubt else ""
 
 
 def line_of(
