@@ -50,7 +50,8 @@ async def notice_delay(product, talk):
         return calls(("execute", job), ("execute", {"command": f"sleep 6{len(delays)}"}))
 
     product.model.otherwise = reply
-    await talk.ask("go")
+    await talk.call(Prompt(text="go"))
+    await until(lambda: talk.state.last_turn, patience_s=10 * ROUNDS)
     spread("from a job's exit to its notice reaching the model", delays)
 
 
