@@ -14,6 +14,8 @@ from urllib.parse import quote
 import httpx
 import trio
 
+from reprise.actors.providers.failures import Failure
+from reprise.actors.providers.transport import authorities
 from reprise.actors.runtime.errors import Refused
 
 RETRY_DELAYS_S = (0.5, 2.0)
@@ -50,7 +52,14 @@ class Hub:
             if token := environment.get("HF_TOKEN", "").strip():
                 headers["Authorization"] = f"Bearer {token}"  # httpx drops it on leaving the host
             httpx.URL(self._url)
-            self._http = httpx.AsyncClient(headers=headers, timeout=_TIMEOUT, follow_redirects=True)
+            self._http = httpx.AsyncClient(
+                headers=headers,
+                timeout=_TIMEOUT,
+                follow_redirects=True,
+                verify=authorities(environment),
+            )
+        except Failure as failure:
+            raise Refused("usage", failure.message) from None
         except (ValueError, ImportError, OSError, httpx.InvalidURL) as error:
             text = f"check HF_ENDPOINT, HF_TOKEN, the proxy and the certificates: {error}"
             raise Refused("usage", text) from None

@@ -73,9 +73,9 @@ class Transport:
             secure = address.scheme == "https"
             proxy = httpx.Proxy(self._proxy) if self._proxy else None
             if proxy and proxy.url.scheme == "https":
-                proxy.ssl_context = _trust(self._environment)
+                proxy.ssl_context = authorities(self._environment)
             return httpx.AsyncHTTPTransport(
-                verify=_trust(self._environment) if secure else False,
+                verify=authorities(self._environment) if secure else False,
                 proxy=proxy,
                 limits=limits,
                 trust_env=False,
@@ -121,7 +121,7 @@ def proxy_for(address: Address, environment: Mapping[str, str]) -> str | None:
     return f"http://{proxy}" if proxy and "://" not in proxy else proxy or None
 
 
-def _trust(environment: Mapping[str, str]) -> ssl.SSLContext:
+def authorities(environment: Mapping[str, str]) -> ssl.SSLContext:
     names = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
     name = next((name for name in names if environment.get(name)), "")
     file, folder = environment.get(name), environment.get("SSL_CERT_DIR") or None

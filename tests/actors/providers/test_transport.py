@@ -4,7 +4,7 @@ import itertools
 import socket
 import ssl
 import threading
-from contextlib import closing
+from contextlib import aclosing, closing
 
 import pytest
 import trio
@@ -13,7 +13,9 @@ import trustme
 
 from reprise.actors.providers.address import Address
 from reprise.actors.providers.errors import ModelError
+from reprise.actors.providers.hub import Hub, Withheld
 from reprise.actors.providers.transport import proxy_for
+from reprise.actors.runtime.errors import Refused
 from tests.support import model_server
 from tests.support.asking import Chat
 from tests.support.script import Raw, Reply, sse
@@ -120,6 +122,16 @@ async def test_certificates_are_checked_against_the_named_authorities(tmp_path):
             await ask()
         with pytest.raises(ModelError, match=r"SSL_CERT_FILE .* cannot be used"):
             await ask(SSL_CERT_FILE=str(tmp_path / "missing.pem"))
+
+        async def download(bundle):
+            variables = {"HF_ENDPOINT": server.url, "REQUESTS_CA_BUNDLE": str(tmp_path / bundle)}
+            async with aclosing(Hub(variables)) as hub:
+                await hub.files("some/model")
+
+        with pytest.raises(Withheld):  # it was reached, and is no hub
+            await download("ca.pem")
+        with pytest.raises(Refused, match=r"REQUESTS_CA_BUNDLE .* cannot be used"):
+            await download("missing.pem")
 
 
 async def test_an_endless_error_page_is_not_read_to_its_end(model):
