@@ -27,7 +27,7 @@ _MAX_COMMAND_BYTES = 120_000  # the kernel takes 128 KiB in one argument
 
 _EXECUTE = (
     "Run a bash command in the workspace and return its output, stdout and stderr together. It has "
-    "no terminal and no input. A command still running after two minutes goes on as a job, unless "
+    "no terminal and no input. A command still running after {:g} s goes on as a job, unless "
     "you gave it a timeout. With background: true it is a job from the start."
 )
 _TASK = (
@@ -82,8 +82,9 @@ class JobTools:
         self._checkpoints = checkpoints
 
     def tools(self, agents: Sequence[plugins.OfferedAgent]) -> list[Tool[Any]]:
+        execute = _EXECUTE.format(self._core.settings.jobs.foreground_s)
         shared: list[Tool[Any]] = [
-            Tool("execute", _EXECUTE, Execute, self._execute, brief="Run a shell command."),
+            Tool("execute", execute, Execute, self._execute, brief="Run a shell command."),
             _unasked("list_jobs", "List your jobs, running and ended.", Arguments, self._list),
             _unasked("stop_job", "Stop a job and all that it started.", OneJob, self._stop),
         ]

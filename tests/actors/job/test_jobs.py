@@ -115,6 +115,7 @@ async def test_slow_commands_become_jobs_unless_they_have_a_timeout(reprise, mod
     async with terminal(reprise) as screen:
         talk = await screen.open(permissions="auto")
         await talk.ask("go")
+        assert "still running after 0.5 s" in str(model.requests[0].body)
         kept, ended, refused, _ = model.requests[1].results
         assert "still running, as job j1" in kept and "timed out at 1s" in ended
         assert "86400" in refused and not is_running(await pid_in(reprise, "pid"))
