@@ -67,4 +67,5 @@ async def main(mailbox: Mailbox, boot: BootConversation) -> None:
     with suppress(Refused):
         give_up = GiveUp(session=boot.info.id, fenced=failure.code == "fenced", reason=failure.text)
         await mailbox.call(addresses.SUPERVISOR, give_up)
-    await trio.sleep_forever()  # exiting would look like a crash, and earn a restart
+    # Exiting would look like a crash, and earn a restart. Silence would hold up the closing.
+    await mailbox.serve(handle)

@@ -180,7 +180,7 @@ class Compactor:
 
     async def _insist(self, order: Summarise, operation: _Operation) -> Part:
         """An actor that dies is replaced, and the next goes on from the parts that are saved."""
-        mailbox, restarts = self._core.mailbox, 0
+        mailbox, actor, restarts = self._core.mailbox, "", 0
         while True:
             with trio.CancelScope(shield=True, relative_deadline=30):  # or it could not be ended
                 actor = await self._core.spawn("compaction")

@@ -13,6 +13,7 @@ from reprise.actors.protocol.gateway import DeleteSession
 from reprise.actors.runtime.errors import Refused
 from tests.support.gateway import terminal
 from tests.support.product import wait_for
+from tests.support.screen import Screen
 from tests.support.script import Reply, call
 
 pytestmark = pytest.mark.thorough
@@ -95,6 +96,18 @@ def test_a_newer_format_is_refused_and_left_alone(reprise):
     before = reprise.entries()
     for arguments in (["-p", "x"], ["sessions"]):
         assert "upgrade Reprise" in reprise.run(*arguments, status=1).stderr
+    assert reprise.entries() == before
+
+
+def test_an_open_screen_says_when_the_format_has_become_newer(reprise, model):
+    with Screen(reprise) as screen:
+        screen.submit("first")
+        wait_for(lambda: reprise.entries("assistant"))
+        screen.idle()
+        reprise.sql("PRAGMA user_version = 99")
+        before = reprise.entries()
+        screen.submit("second")
+        screen.until(lambda: b"upgrade Reprise" in screen.raw)
     assert reprise.entries() == before
 
 
