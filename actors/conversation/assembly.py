@@ -77,8 +77,8 @@ class Conversation:
         )
         knowledge, recalling = Knowledge(core, self._briefing), Recalling(core)
         self._keeping: tuple[resting.Keeping, ...] = (
-            *(core, core.floor, core.publisher),
-            *(self._briefing, self._turns, self._namer, knowledge, recalling),
+            *(core, core.floor, core.publisher, self._connection, self._context),
+            *(self._briefing, self._turns, self._namer, knowledge, knowledge.memory, recalling),
         )
         self._parts: tuple[Part, ...] = (
             knowledge,
@@ -226,6 +226,7 @@ class Conversation:
         if not resting.is_idle(self._core) or has_adapted or self._plugins.has_any:
             raise Refused("busy", "it holds what a new process would not have")
         await self._core.journal.saved(sync=True)
+        self._connection.note_findings()
         return Rested(repose=resting.pack(self._keeping))
 
     async def _wind(self, wind: Wind) -> None:

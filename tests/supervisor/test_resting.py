@@ -90,3 +90,36 @@ def test_on_screen_the_first_key_wakes_it(reprise, model):
         screen.submit("ore")
         screen.wait("Two")
         assert screen.leave() == 0
+
+
+async def test_it_knows_the_window_though_the_server_is_away_when_it_wakes(reprise, model):
+    reprise.environment |= hasty(reprise)
+    model.pages["/v1/models"] = {"data": [{"id": "scripted", "max_model_len": 8192}]}
+    async with terminal(reprise) as screen:
+        talk = await screen.open(auto_title=False)
+        await talk.ask("one")
+        await at_rest(reprise)
+        del model.pages["/v1/models"]
+        await talk.ask("two")
+        assert talk.state.context.window == 8192
+        assert model.requests[-1].system == model.requests[0].system
+        await at_rest(reprise)
+        model.pages["/v1/models"] = {"data": [{"id": "scripted", "max_model_len": 9000}]}
+        await talk.ask("three")
+        assert talk.state.context.window == 9000
+
+
+async def test_it_tells_once_of_notes_that_went_wrong_while_it_rested(reprise, model):
+    reprise.environment |= hasty(reprise)
+    reprise.configure("[memory]\nenabled = true\nmax_notes = 1")
+    model.say(call("remember", note="Tabs"))
+    async with terminal(reprise) as screen:
+        talk = await screen.open(auto_title=False)
+        await talk.ask("one")
+        await at_rest(reprise)
+        (notes,) = (one for one in reprise.home.rglob("*.md") if "- Tabs" in one.read_text())
+        notes.write_text("- Tabs\n- Spaces\n")
+        for _ in range(2):
+            await talk.ask("more")
+            assert ["has 2 notes" in one.text for one in talk.events(Warned)] == [True]
+            await at_rest(reprise)

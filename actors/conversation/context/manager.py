@@ -39,6 +39,8 @@ class _Sent:
 
 
 class ContextManager:
+    KEPT = ("_between_turns",)
+
     def __init__(
         self, core: Core, briefing: Briefing, connection: Connection, hooks: Hooks
     ) -> None:

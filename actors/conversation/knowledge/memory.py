@@ -68,6 +68,8 @@ def news(entries: Sequence[Entry], notes: Sequence[str]) -> Reminder | None:
 
 
 class Memory:
+    KEPT = ("_problems",)
+
     def __init__(self, core: Core, briefing: Briefing) -> None:
         self._core = core
         self._briefing = briefing
