@@ -27,7 +27,27 @@ _CALLED = {
     "heredoc_redirect": "a here-document",
     "herestring_redirect": "a here-string",
     "variable_assignment": "an assignment",
+    "variable_assignments": "an assignment",
+    "declaration_command": "an assignment",
+    "unset_command": "a change to a variable",
+    "simple_expansion": "a variable",
+    "expansion": "a variable",
+    "command_substitution": "a command inside another",
+    "process_substitution": "a command inside another",
+    "arithmetic_expansion": "arithmetic",
+    "brace_expression": "a range in braces",
+    "ansi_c_string": "a $'…' string",
+    "for_statement": "a loop",
+    "c_style_for_statement": "a loop",
+    "while_statement": "a loop",
+    "if_statement": "a condition",
+    "case_statement": "a condition",
+    "test_command": "a condition",
+    "subshell": "a subshell",
+    "compound_statement": "a group of commands",
+    "function_definition": "a function",
 }
+_FILLED_IN = "a word that the shell fills in"
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
 _SPACE = re.compile(rb"[ \t]+(?:\\\n[ \t]*)*")
 _GAP = re.compile(rb"(?:[ \t\n]+(?:\\\n)*)*+")
@@ -113,7 +133,7 @@ def _parts(root: "Node") -> Iterator["Node"]:
 
 
 def _unknown(node: "Node") -> NotPlain:
-    return NotPlain(_CALLED.get(node.type) or f"a {node.type.replace('_', ' ')}")
+    return NotPlain(_CALLED.get(node.type, "syntax that cannot be checked"))
 
 
 def _command(node: "Node", source: bytes, line: Line) -> list[Word]:
@@ -153,7 +173,7 @@ def _word(node: "Node", source: bytes) -> Word:
     while at < len(raw):
         found = _PIECE.match(raw, at)
         if found is None or found.lastgroup is None:
-            raise NotPlain("an expansion or a substitution")
+            raise NotPlain(_FILLED_IN)
         piece, is_bare = found[found.lastgroup], found.lastgroup == "bare"
         if found.lastgroup == "double":
             piece = re.sub(r'\\([$`"\\])', r"\1", piece)
@@ -161,5 +181,5 @@ def _word(node: "Node", source: bytes) -> Word:
         pattern += piece if is_bare else escape(piece)
         bare += piece if is_bare else "_"
     if not raw or re.search(r"\{.*(,|\.\.).*\}|^~[^/]|^#|=(.*:)?~", bare):
-        raise NotPlain("an expansion or a substitution")
+        raise NotPlain(_FILLED_IN)
     return Word(text, pattern if "*" in bare or "?" in bare else None, bare.startswith("~"))

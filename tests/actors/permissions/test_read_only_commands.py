@@ -201,3 +201,22 @@ def test_what_is_understood_is_what_bash_runs(tail):
 )
 def test_the_offered_prefix(command, prefix):
     assert suggest(command.split()) == prefix
+
+
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [
+        ("echo $HOME", "a variable"),
+        ("echo ${HOME}", "a variable"),
+        ('echo "$HOME"', "a word that the shell fills in"),
+        ("echo $(date)", "a command inside another"),
+        ("echo $((1 + 1))", "arithmetic"),
+        ("if true; then ls; fi", "a condition"),
+        ("for a in b; do ls; done", "a loop"),
+        ("export A=1", "an assignment"),
+        ("{ ls; }", "a group of commands"),
+    ],
+)
+def test_what_is_not_plain_is_named_in_a_users_words(command, words):
+    with pytest.raises(NotPlain, match=f"^{words}$"):
+        parse(command)
