@@ -55,7 +55,7 @@ class PartingNotes(Part):
                     await self._keep(await self._ask(), saved)
                 finally:
                     core.publisher.update(progress=None)
-        return NotesSaved(notes=tuple(saved))
+        return NotesSaved(notes=tuple(dict.fromkeys(saved)))
 
     async def _ask(self) -> AssistantMessage:
         try:

@@ -15,7 +15,7 @@ from reprise.ui.common.probe import probe
 from tests.support.knowledge import put
 from tests.support.product import wait_for
 from tests.support.screen import Screen
-from tests.support.script import Reply, call
+from tests.support.script import Reply, call, calls
 
 MEMORY = "auto_title = false\n[memory]\nenabled = true\n"
 PAGE = Path(__file__).parents[3] / "docs" / "instructions.md"
@@ -45,10 +45,12 @@ def test_commands_from_files_and_notes_on_leaving(reprise, model):
         screen.wait("/deep-plan goal", "/review FILE")
         screen.press("esc")
         screen.wait_gone("/review FILE")
-        model.say(call("remember", note="Reviews are short"))
+        notes = ("Reviews are short", "Tabs", "Tabs")
+        model.say(calls(*(("remember", {"note": note}) for note in notes)))
         screen.submit("/exit")
         assert screen.exit_status() == 0
         screen.wait("Noted: Reviews are short", "To resume this session")
+        assert [screen.text.count(word) for word in ("Noted:", "Tabs")] == [1, 1]
     assert len(model.requests) == 2
 
 

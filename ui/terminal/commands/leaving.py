@@ -31,7 +31,8 @@ async def _save_notes(shell: Shell) -> None:
         if shell.conversations.current.is_working:
             await shell.call(Interrupt())
         saved = await shell.call(SaveNotes())
-        shell.last_words += (f"Noted: {note}" for note in saved.notes)
+        for at, note in enumerate(saved.notes):
+            shell.last_words.append(f"{'' if at else 'Noted:':6} {note}")
     except Refused as refusal:
         shell.last_words.append(f"No notes were saved: {refusal.text}")
 

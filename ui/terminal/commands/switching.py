@@ -24,7 +24,10 @@ async def take_over(shell: Shell, _words: str) -> None:
         shell.flash("This terminal holds the session already")
         return
     shell.flash("Asking the other terminal to hand it over")
-    await shell.call(TakeOver(session=shell.view.info.id))
+    try:
+        await shell.call(TakeOver(session=shell.view.info.id))
+    finally:
+        shell.flash("")
     await shell.outbox.make_writable()
 
 
