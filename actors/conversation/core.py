@@ -70,9 +70,12 @@ class Core:
             self.publisher.warn(text)
 
     async def spawn(self, kind: ChildKind) -> str:
-        """The address of an actor that is started for this conversation."""
+        """The address of an actor that is started for this conversation. A caller that is
+        cancelled meanwhile still gets it, or the actor could not be dismissed."""
         request = Spawn(kind=kind, owner=self.mailbox.address)
-        return (await self.mailbox.call(addresses.SUPERVISOR, request)).address
+        with trio.CancelScope(shield=True):
+            spawned = await self.mailbox.call(addresses.SUPERVISOR, request)
+        return spawned.address
 
     def dismiss_soon(self, address: str) -> None:
         """It does not wait, so a task that is cancelled can call it."""

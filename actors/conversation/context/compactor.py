@@ -182,8 +182,7 @@ class Compactor:
         """An actor that dies is replaced, and the next goes on from the parts that are saved."""
         mailbox, actor, restarts = self._core.mailbox, "", 0
         while True:
-            with trio.CancelScope(shield=True, relative_deadline=30):  # or it could not be ended
-                actor = await self._core.spawn("compaction")
+            actor = await self._core.spawn("compaction")
             state = {"finished": self._work.parts, "recoveries": operation.recoveries}
             try:
                 return (await mailbox.call(actor, order.model_copy(update=state))).whole

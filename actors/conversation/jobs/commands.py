@@ -77,6 +77,7 @@ class Commands:
         try:
             order.note(self._underway(running))
             await core.journal.saved(sync=True)
+            await trio.lowlevel.checkpoint_if_cancelled()
             await core.mailbox.call(running.address, self._request(running, order))
             if order.background:
                 job = self._keep(running, "command", order.command)
@@ -96,8 +97,8 @@ class Commands:
         try:
             request = RunWatch(watch=command.watch, log_file=running.log.file)
             await self._core.mailbox.call(running.address, request)
-        except Refused:
-            await self._dismiss(running)
+        except BaseException:
+            self._core.nursery.start_soon(self._dismiss, running)
             raise
         return JobStarted(job=self._keep(running, "watch", command.watch.label).info)
 

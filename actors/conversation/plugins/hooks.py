@@ -170,8 +170,7 @@ class Hooks(Part):
         )
         actor = ""
         try:
-            with trio.CancelScope(shield=True, relative_deadline=30):  # or it could not be ended
-                actor = await core.spawn("job")
+            actor = await core.spawn("job")
             return await core.mailbox.call(actor, request)
         except Refused:
             return HookEnded(code=None, how="was lost with the process that watched it")

@@ -122,8 +122,7 @@ class Keeper:
         else:
             start = plugins.StartServer(server=source.of, surroundings=surroundings(core))
         try:
-            with trio.CancelScope(shield=True, relative_deadline=30):  # or it could not be ended
-                self._actor = await core.spawn(source.kind)
+            self._actor = await core.spawn(source.kind)
             offer = await core.mailbox.call(self._actor, start)
             while True:
                 await trio.lowlevel.checkpoint_if_cancelled()

@@ -160,6 +160,23 @@ async def test_ctrl_b_and_the_users_own_commands(reprise, model):
         assert "mine\nfinished" in sent and "stopped by the user" in sent
 
 
+async def test_a_command_interrupted_as_it_starts_never_runs_and_leaves_no_actor(reprise):
+    async with terminal(reprise) as screen:
+        talk = await screen.open()
+        await talk.ask("hello")
+        (conversation,) = reprise.processes("conversation")
+        for _ in range(3):
+            conversation.suspend()  # so that both messages reach it at once
+            async with trio.open_nursery() as nursery:
+                for command in (RunShell(command="touch ran"), Interrupt()):
+                    nursery.start_soon(talk.call, command)
+                    await trio.sleep(0.1)
+                conversation.resume()
+            await until(lambda: not talk.state.running)
+        await until(lambda: len(reprise.processes("job")) <= 1, "only the spare being left")
+        assert not (reprise.folder / "ran").exists()
+
+
 async def test_what_a_command_leaves_running_is_a_job_however_it_hides(reprise, model):
     hidden = "(setsid sh -c 'trap \"\" TERM; echo $$ > b; exec sleep 600' >&- 2>&- &); echo ok"
     commands = ["sleep 600 & echo $! > a; echo ok", hidden, "echo x | tee >(cat >/dev/null)"]
