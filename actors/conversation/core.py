@@ -14,10 +14,13 @@ from reprise.actors.protocol.conversation import Delegation, Setup
 from reprise.actors.protocol.job import unpack_environment
 from reprise.actors.protocol.supervisor import ChildKind, Dismiss, Spawn
 from reprise.actors.runtime import addresses
+from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Mailbox
 from reprise.actors.settings import session_files
 from reprise.actors.settings.paths import Home
 from reprise.actors.settings.schema import Settings
+
+_SPAWN_WITHIN_S = 30.0
 
 
 @dataclass
@@ -73,9 +76,9 @@ class Core:
         """The address of an actor that is started for this conversation. A caller that is
         cancelled meanwhile still gets it, or the actor could not be dismissed."""
         request = Spawn(kind=kind, owner=self.mailbox.address)
-        with trio.CancelScope(shield=True):
-            spawned = await self.mailbox.call(addresses.SUPERVISOR, request)
-        return spawned.address
+        with trio.move_on_after(_SPAWN_WITHIN_S, shield=True):
+            return (await self.mailbox.call(addresses.SUPERVISOR, request)).address
+        raise Refused("gone", f"the supervisor did not start a {kind} process in time")
 
     def dismiss_soon(self, address: str) -> None:
         """It does not wait, so a task that is cancelled can call it."""
