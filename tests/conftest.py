@@ -27,6 +27,13 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_runtest_setup(item):
+    """CI has every outside program, so only this shows it a test that `-m thorough` cannot run."""
+    marks = {mark.name for mark in item.iter_markers()}
+    if "thorough" in marks and (outside := marks & {"programs", "servers", "packaging"}):
+        pytest.fail(f"a thorough test needs nothing from outside, but this is marked {outside}")
+
+
 @pytest.fixture
 def model():
     server = ModelServer()

@@ -105,8 +105,13 @@ def test_a_turn_with_a_plan_edits_and_questions_is_replayed_later(reprise, model
     later.end()
 
 
-@twice
-@pytest.mark.thorough
+@pytest.mark.parametrize(
+    "official",
+    [
+        pytest.param(False, id="plain", marks=pytest.mark.thorough),
+        pytest.param(True, id="official", marks=pytest.mark.programs),
+    ],
+)
 def test_cancelling_selectors_commands_and_stop_reasons(reprise, model, official):
     commands = reprise.folder / ".reprise" / "commands"
     commands.mkdir(parents=True)
