@@ -178,14 +178,15 @@ def check_acp(messages, requests):
             check(requests[message["id"]], "Response", message["result"])
 
 
-# Runs a test by itself, and again with the official schema where that is installed.
-twice = pytest.mark.parametrize(
-    "official",
-    [
-        pytest.param(False, id="plain"),
-        pytest.param(True, id="official", marks=pytest.mark.programs),
-    ],
-)
+def twice(plain=()):
+    """Run a test by itself, with the marks `plain`, and again with the official schema."""
+    return pytest.mark.parametrize(
+        "official",
+        [
+            pytest.param(False, id="plain", marks=plain),
+            pytest.param(True, id="official", marks=pytest.mark.programs),
+        ],
+    )
 
 
 class Editor(Driven):

@@ -36,7 +36,7 @@ def statuses(editor, call_id):
     return [one["status"] for one in updates if one["toolCallId"] == call_id and "status" in one]
 
 
-@twice
+@twice()
 def test_a_turn_with_a_plan_edits_and_questions_is_replayed_later(reprise, model, official):
     file = reprise.folder / "a.txt"
     file.write_text("one\ntwo\n")
@@ -105,13 +105,7 @@ def test_a_turn_with_a_plan_edits_and_questions_is_replayed_later(reprise, model
     later.end()
 
 
-@pytest.mark.parametrize(
-    "official",
-    [
-        pytest.param(False, id="plain", marks=pytest.mark.thorough),
-        pytest.param(True, id="official", marks=pytest.mark.programs),
-    ],
-)
+@twice(plain=pytest.mark.thorough)
 def test_cancelling_selectors_commands_and_stop_reasons(reprise, model, official):
     commands = reprise.folder / ".reprise" / "commands"
     commands.mkdir(parents=True)
