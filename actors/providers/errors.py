@@ -10,6 +10,7 @@ Cause = Literal[
     "model",  # none is named, or the server has no such model
     "unreachable",
     "unavailable",  # overloaded, rate-limited, stalled or cut, until the attempts ran out
+    "refusal",  # the model or its provider declined, and would again
     "other",
 ]
 

@@ -75,6 +75,8 @@ def explain(failure: Failure, said: str, server: str, *, attempts: int, keyed: b
             lead = f"the credit or quota at {server} is used up"
         case "overflow":
             lead = f"the request is too large for {server}"
+        case "refusal":
+            lead = "the model declined the request"
         case "unreachable":
             lead = f"cannot reach {server}"
         case "other" if failure.misrouted:
