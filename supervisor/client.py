@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, suppress
 from typing import NamedTuple, TypeVar, cast
 
 import trio
-import trio_websocket as ws  # by the module, so that a launcher can put off loading it
+import trio_websocket as ws
 
 from reprise.actors.protocol import gateway
 from reprise.actors.protocol.gateway import Closed, Header

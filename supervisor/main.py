@@ -28,7 +28,7 @@ from reprise.actors.runtime import addresses
 from reprise.actors.runtime.mailbox import Handlers, Mailbox, dispatch
 from reprise.actors.runtime.message import Message, Returns
 from reprise.actors.settings.paths import Home
-from reprise.supervisor import gateway, importing, resting, runs, sweeping
+from reprise.supervisor import gateway, importing, runs, sweeping
 from reprise.supervisor.attendance import Attendance
 from reprise.supervisor.deleting import Deleter
 from reprise.supervisor.gateway import Connection
@@ -72,7 +72,6 @@ class Supervisor:
         nursery.start_soon(gateway.serve, listener, services.token, self)
         nursery.start_soon(services.tree.end_adopted)
         nursery.start_soon(self._beat)
-        nursery.start_soon(resting.let_rest, services, self._rooms, self._spawner)
         nursery.start_soon(self._heed_signals)
         nursery.start_soon(self._expect_terminal)
         async with trio.open_nursery() as sweep:
@@ -138,10 +137,8 @@ class Supervisor:
         async def reboot() -> Message:
             return boot
 
-        def store() -> Child:
-            return Child("store", addresses.STORE, boot, reboot=reboot, on_lost=self._ending.cancel)
-
-        self._services.tree.start_on_demand(addresses.STORE, store)
+        store = Child("store", addresses.STORE, boot, reboot=reboot, on_lost=self._ending.cancel)
+        self._services.tree.start(store)
 
     async def _open(self, client: Connection, request: api.Open) -> Snapshot:
         view = await self._opener.open(client, request)

@@ -20,7 +20,6 @@ from reprise.actors.protocol.conversation import (
 from reprise.actors.protocol.events import State, Warned
 from reprise.actors.protocol.gateway import Closed, Follow
 from reprise.actors.protocol.job import pack_environment, unpack_environment
-from reprise.actors.protocol.resting import Rest
 from reprise.actors.protocol.sessions import Lease, SessionInfo
 from reprise.actors.protocol.store import SwapLease
 from reprise.actors.protocol.view import Holder, Snapshot
@@ -65,7 +64,6 @@ class Room:
         self._on_lost = on_lost
         self._viewing: trio.CancelScope | None = None
         self._claim = Claim(services, info.id)
-        self._repose: bytes | None = None  # set while it is owned here but has no process
 
     @property
     def state(self) -> State:
@@ -80,20 +78,18 @@ class Room:
         self.stop_viewing()
         self.lease = lease
         self.feed.publish(Snapshot(info=info, tip=info.tip))
-        self._start()
+        parent = addresses.conversation(self.delegation.parent) if self.delegation else None
+        self._services.tree.start(
+            Child(
+                "conversation",
+                self.address,
+                self._boot(),
+                owner=parent,
+                reboot=None if parent else self._reboot,
+                on_lost=lambda: self._on_lost(self, self._crash_text()),
+            )
+        )
         await self._await_ready()
-
-    async def rest(self) -> None:
-        """Give back its process, if it agrees, until the next command. The lease stays."""
-        if self.changing.locked():
-            return
-        async with self.changing:
-            if self.lease is None or self.busy:
-                return
-            with suppress(Refused), trio.move_on_after(_WIND_WITHIN_S):
-                self._repose = (await self._services.mailbox.call(self.address, Rest())).repose
-            if self._repose is not None:
-                await self._services.tree.dismiss(self.address)
 
     async def send(self, command: Command) -> Message:
         self.commands_in_hand += 1
@@ -104,7 +100,8 @@ class Room:
             if self.lease is None:
                 holder = self.feed.view.holder
                 raise Refused("locked", locked_text(self.id, holder) if holder else "it is closed")
-            await self._reach()
+            if not self._is_routed():
+                await self._await_ready()
             request = cast(Returns[Any], command)
             urgent = isinstance(command, Interrupt)
             reply: Message = await self._services.mailbox.call(self.address, request, urgent=urgent)
@@ -135,7 +132,8 @@ class Room:
         setup = sandboxing.with_sandbox(self.setup, offered.settings.sandbox)
         if (setup := setup.model_copy(update=changes)) != self.setup:
             self.setup = setup
-            await self._reach()
+            if not self._is_routed():
+                await self._await_ready()
             await self._services.mailbox.call(self.address, Reconfigure(setup=setup))
 
     async def lift_hold(self) -> None:
@@ -156,7 +154,7 @@ class Room:
         """End its actor, and with it all its jobs, without a last write."""
         self.stop_viewing()
         await self._services.tree.dismiss(self.address)
-        lease, self.lease, self._repose = self.lease, None, None
+        lease, self.lease = self.lease, None
         return lease
 
     async def release(self, lease: Lease, to: str | None = None, socket: str | None = None) -> None:
@@ -223,27 +221,9 @@ class Room:
                             self.feed.publish(event)
                 await trio.sleep(LOOK_EVERY_S)
 
-    def _start(self) -> None:
-        parent = addresses.conversation(self.delegation.parent) if self.delegation else None
-        self._services.tree.start(
-            Child(
-                "conversation",
-                self.address,
-                self._boot(),
-                owner=parent,
-                reboot=None if parent else self._reboot,
-                on_lost=lambda: self._on_lost(self, self._crash_text()),
-            )
-        )
-        self._repose = None
-
-    async def _reach(self) -> None:
-        """Waking does not wait, so commands keep their order."""
-        if self._repose is not None:
-            self._start()
+    def _is_routed(self) -> bool:
         child = self._services.tree.children.get(self.address)
-        if child is None or child.route is None:
-            await self._await_ready()
+        return child is not None and child.route is not None
 
     async def _await_ready(self) -> None:
         while self.address in self._services.tree.children:
@@ -266,7 +246,6 @@ class Room:
             setup=self.setup,
             move_here=self.move_here,
             delegation=self.delegation,
-            repose=self._repose,
         )
 
     async def _reboot(self) -> Message | None:

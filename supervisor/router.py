@@ -15,7 +15,6 @@ class Route:
     address: str
     send: Callable[[Frame], None]
     pongs: int = 0
-    calls: int = 0  # made or received
     made: dict[int, int] = field(default_factory=dict)  # its id for a call -> the router's
 
 
@@ -28,7 +27,6 @@ class _Call:
 
 class Router:
     def __init__(self) -> None:
-        self.on_demand: dict[str, Callable[[], None]] = {}  # each may add its address's route
         self._routes: dict[str, Route] = {}
         self._calls: dict[int, _Call] = {}
         self._ids = itertools.count(1)
@@ -48,20 +46,13 @@ class Router:
                 del self._calls[call_id]
                 call.target.send(Frame(Kind.CANCEL, call_id))
 
-    def is_engaged(self, route: Route) -> bool:
-        return bool(route.made) or any(call.target is route for call in self._calls.values())
-
     def route(self, sender: Route, frame: Frame) -> None:
         match frame.kind:
             case Kind.CALL:
-                if frame.address not in self._routes and frame.address in self.on_demand:
-                    self.on_demand[frame.address]()
                 target = self._routes.get(frame.address)
                 if target is None:
                     sender.send(_gone(frame.address)._replace(id=frame.id))
                     return
-                sender.calls += 1
-                target.calls += 1
                 call_id = sender.made[frame.id] = next(self._ids)
                 self._calls[call_id] = _Call(sender, frame.id, target)
                 target.send(frame._replace(id=call_id, address=sender.address))

@@ -39,11 +39,6 @@ class Spawner:
         if self._spare is None or self._spare.route is None:
             self._spare = self._start("job")
 
-    async def drop_spare(self) -> None:
-        spare, self._spare = self._spare, None
-        if spare is not None:
-            await self._tree.dismiss(spare.address)
-
     def _start(self, kind: str) -> Child:
         child = Child(kind, f"{kind}:{next(self._numbers)}", self._boot)
         self._tree.start(child)

@@ -12,34 +12,27 @@ import socket
 import struct
 import sys
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import NoReturn
 
 import trio
 
-from reprise.actors.runtime import lean, message, processes
+from reprise.actors.runtime import message, processes
 from reprise.actors.runtime.boot import run_actor
 from reprise.actors.runtime.processes import Process
 from reprise.supervisor.options import Life
 
 # httpx and the codecs' registry would leave three of these until the first request.
-_LIBRARIES = (
+_PRELOADED = (
     "httpcore",
     "encodings.idna",
     "encodings.utf_8_sig",
-    "reprise.actors.providers.model",
-    "reprise.actors.tools.catalog",
+    "reprise.actors.conversation.actor",
+    "reprise.actors.job.actor",
+    "reprise.actors.store.actor",
 )
-_CONVERSATION = ("reprise.actors.conversation.actor", "reprise.actors.job.actor")
-_STORE = "reprise.actors.store.actor"
-# What a turn can do without until it uses a feature. So that they can be put off, the conversation
-# imports these modules whole, and not names from them.
-OCCASIONAL = {
-    "reprise.actors.protocol": ("local", "plugins", "recall", "rewind", "titles"),
-    "reprise.actors.conversation.rewind": ("disk", "moves", "plan", "showing"),
-}
 # These have things to end or close.
 _EXIT_WITHIN_S = {"job": 5.0, "local": 5.0, "mcp": 5.0, "store": 3.0}
 _REQUEST_BYTES = 16
@@ -116,23 +109,16 @@ def _serve(control: socket.socket, life: Life = "long") -> None:
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel reaps; a closed mailbox tells
     gc.disable()
     with suppress(ConnectionError):
-        if life == "turn":
-            # The store is asked for about now, and loads itself while the rest is loaded here.
-            preload(_LIBRARIES)
-            _fork_next(control)
-            preload_for_one_turn()
-        elif life == "long":
+        if life != "errand":
             preload()
+        if life == "long":
             _share_more()
         while _fork_next(control):
             pass
 
 
-def preload(modules: Sequence[str] = (*_LIBRARIES, *_CONVERSATION, _STORE)) -> None:
-    lean.forgo("httpx._main", "h2")  # its command line, with rich; and HTTP/2
-    for library in ("anyio", "certifi", "html"):
-        lean.put_off(library)
-    for module in modules:
+def preload() -> None:
+    for module in _PRELOADED:
         importlib.import_module(module)
     importlib.import_module("reprise.actors.tools.base").describe_all()
 
@@ -149,13 +135,6 @@ def _share_more() -> None:
         *(titles.ReadOpening, titles.Opening, titles.SuggestTitle, titles.Suggestion),
         *message.defined_in("reprise.actors.conversation"),
     )
-
-
-def preload_for_one_turn() -> None:
-    for package, modules in OCCASIONAL.items():
-        for module in modules:
-            lean.put_off(f"{package}.{module}")
-    preload(_CONVERSATION)
 
 
 def _fork_next(control: socket.socket) -> bool:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import trio
 
-from reprise.actors.runtime import addresses, offspring, processes
+from reprise.actors.runtime import offspring, processes
 from reprise.actors.runtime.link import Frame, Kind, Link
 from reprise.actors.runtime.message import Message
 from reprise.actors.runtime.processes import Process
@@ -52,7 +52,6 @@ class Child:
     link: Link | None = None
     route: Route | None = None
     silence: Stillness = field(default_factory=Stillness)
-    quiet: Stillness = field(default_factory=Stillness)
     dismissed: bool = False
     gone: trio.Event = field(default_factory=trio.Event)
 
@@ -71,24 +70,6 @@ class Tree:
         assert child.address not in self.children
         self.children[child.address] = child
         self._nursery.start_soon(self._supervise, child, self._connect(child))
-
-    def start_on_demand(self, address: str, make: Callable[[], Child]) -> None:
-        """Now, and whenever it is called after it was dismissed."""
-
-        def start() -> None:
-            if address not in self.children:
-                self.start(make())
-
-        self._router.on_demand[address] = start
-        start()
-
-    def quiet_s(self, address: str) -> float:
-        """How long it has neither called nor been called, as far as regular looks can tell."""
-        child = self.children.get(address)
-        if child is None or child.route is None:
-            return 0.0
-        sign = object() if self._router.is_engaged(child.route) else child.route.calls
-        return child.quiet.observe(sign, trio.current_time())
 
     async def dismiss(self, address: str) -> None:
         """End a child and all that it owns."""
@@ -109,9 +90,10 @@ class Tree:
             child.process.signal(signal.SIGKILL)
 
     async def shut_down(self) -> None:
-        await self._dismiss_all([one for one in self.children if one != addresses.STORE])
-        self._router.on_demand.clear()
-        await self.dismiss(addresses.STORE)
+        """The store goes last, having been started first."""
+        first, *others = list(self.children) or [""]
+        await self._dismiss_all(others)
+        await self.dismiss(first)
         self._template.close()
         await offspring.end(self._strays, grace_s=0.2)
         _reap()
@@ -173,8 +155,6 @@ class Tree:
             child.boot = boot
             sockets = self._connect(child)
         del self.children[child.address]
-        if not child.dismissed:
-            self._router.on_demand.pop(child.address, None)
         child.gone.set()
         if child.on_lost is not None and (child.owner is not None or not child.dismissed):
             child.on_lost()

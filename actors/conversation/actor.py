@@ -53,13 +53,9 @@ async def main(mailbox: Mailbox, boot: BootConversation) -> None:
         core = Core(mailbox, nursery, home, boot.run, boot.setup, boot.delegation, *parts)
         conversation = Conversation(core)
         nursery.start_soon(save)
+        nursery.start_soon(publisher.run)
         try:
-            if boot.repose is None:
-                nursery.start_soon(publisher.run)
-                await conversation.open(boot.move_here)
-            else:
-                await conversation.wake(boot.repose)
-                nursery.start_soon(publisher.run)
+            await conversation.open(boot.move_here)
         except Refused as refusal:
             failure = refusal
         await mailbox.serve(handle)

@@ -1,11 +1,11 @@
-"""A conversation's parts put together, and how it opens, rests and closes."""
+"""A conversation's parts put together, and how it opens and closes."""
 
 import os
 from collections.abc import Iterator
 
 import trio
 
-from reprise.actors.conversation import parking, resting, unfinished
+from reprise.actors.conversation import parking, unfinished
 from reprise.actors.conversation.approvals import Approvals
 from reprise.actors.conversation.briefing import Briefing
 from reprise.actors.conversation.calls import Calls
@@ -41,7 +41,6 @@ from reprise.actors.protocol.conversation import (
 )
 from reprise.actors.protocol.entries import Halt
 from reprise.actors.protocol.events import StateChanged
-from reprise.actors.protocol.resting import Rest, Rested
 from reprise.actors.protocol.sessions import Totals
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Handler, Handlers
@@ -75,15 +74,10 @@ class Conversation:
         self._plugins = PluginDesk(
             core, self._checkpoints.around, self._jobs.start_watch, self._offer_tools
         )
-        knowledge, recalling = Knowledge(core, self._briefing), Recalling(core)
-        self._keeping: tuple[resting.Keeping, ...] = (
-            *(core, core.floor, core.publisher, self._connection, self._context),
-            *(self._briefing, self._turns, self._namer, knowledge, knowledge.memory, recalling),
-        )
         self._parts: tuple[Part, ...] = (
-            knowledge,
+            Knowledge(core, self._briefing),
             Quotations(core),
-            recalling,
+            Recalling(core),
             Confinement(core),
             self._plugins,
             self._hooks,
@@ -102,7 +96,6 @@ class Conversation:
         yield {
             AwaitReady: lambda _: None,
             Wind: self._wind,
-            Rest: self._rest,
             Interrupt: self._interrupt,
             Reconfigure: self._reconfigure,
             Amend: self._amend,
@@ -138,18 +131,6 @@ class Conversation:
         core.publisher.emit(StateChanged(state=core.publisher.state))
         with trio.move_on_after(2):  # if saving is held up, the state says so
             await journal.saved()
-
-    async def wake(self, repose: bytes) -> None:
-        """In place of `open`. It went to rest in good order, and its watchers are told nothing."""
-        core = self._core
-        await core.journal.load()
-        self._brief()
-        await self._jobs.opened()
-        self._take_stock()
-        resting.unpack(self._keeping, repose)
-        self._offer_tools()
-        core.publisher.forget_unsent()
-        core.nursery.start_soon(self._context.get_ready)
 
     def turn_started(self) -> None:
         self._checkpoints.turn_started()
@@ -220,14 +201,6 @@ class Conversation:
         await self._core.floor.interrupt()
         self._turns.review()
         return Withdrawn(prompts=prompts)
-
-    async def _rest(self, _: Rest) -> Rested:
-        has_adapted = self._connection.has_adapted or self._context.has_adapted
-        if not resting.is_idle(self._core) or has_adapted or self._plugins.has_any:
-            raise Refused("busy", "it holds what a new process would not have")
-        await self._core.journal.saved(sync=True)
-        self._connection.note_findings()
-        return Rested(repose=resting.pack(self._keeping))
 
     async def _wind(self, wind: Wind) -> None:
         core = self._core

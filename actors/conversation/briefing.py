@@ -27,8 +27,6 @@ class Passage:
 
 
 class Briefing:
-    KEPT = ("instructions", "_passages")
-
     def __init__(self, core: Core) -> None:
         self.tools: dict[str, Tool[Any]] = {}
         self.instructions = instructions.Instructions((), ())

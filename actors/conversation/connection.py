@@ -1,7 +1,6 @@
 """The model that a conversation's settings name, connected when it is first needed."""
 
 from contextlib import suppress
-from typing import Any
 
 import trio
 
@@ -22,12 +21,6 @@ _LOOK_AGAIN_S = 0.5
 
 class _Shared(Model):
     """A model that knows whether anyone is waiting for it."""
-
-    # What it has found out about the server, which may be out of reach when a rest ends.
-    FINDINGS = (
-        *("_name", "_base", "_found", "_learnt"),
-        *("_discoveries", "_discovery_due", "_provisional", "_reloadable"),
-    )
 
     under_way = 0
 
@@ -78,22 +71,10 @@ class _Served(_Shared):
 
 
 class Connection:
-    KEPT = ("_findings",)
-
     def __init__(self, core: Core) -> None:
         self._core = core
         self._local = LocalModel(core)
         self._current: tuple[tuple[Endpoint, Retry], _Shared] | None = None
-        self._findings: tuple[Endpoint, dict[str, Any]] | None = None  # from before a rest
-
-    @property
-    def has_adapted(self) -> bool:
-        return self._current is not None and self._current[1].has_adapted
-
-    def note_findings(self) -> None:
-        if self._current is not None:
-            (endpoint, _), model = self._current
-            self._findings = (endpoint, {name: getattr(model, name) for name in model.FINDINGS})
 
     def announce(self) -> None:
         """Publish the name of the model that the next request will go to."""
@@ -123,9 +104,6 @@ class Connection:
             else:
                 lessons = Lessons(core.home.root / "limits")
                 self._current = (wanted, _Shared(*wanted, core.environment, lessons))
-            findings, self._findings = self._findings, None
-            if findings is not None and findings[0] == wanted[0]:
-                vars(self._current[1]).update(findings[1])
         return self._current[1]
 
     def _configured(self) -> Endpoint:

@@ -25,8 +25,6 @@ _SPAWN_WITHIN_S = 30.0
 
 @dataclass
 class Core:
-    KEPT = ("skill_folders", "_warned")
-
     mailbox: Mailbox
     nursery: trio.Nursery
     home: Home

@@ -9,8 +9,6 @@ from reprise.actors.runtime.errors import Refused
 
 
 class Floor:
-    KEPT = ("paused",)
-
     def __init__(self) -> None:
         self.holder: str | None = None
         self.paused = False  # the user stopped something, so nothing starts until they speak

@@ -146,10 +146,6 @@ class Journal:
         self.info = replace(self.info, folder=folder)
         self._batch().folder = folder
 
-    @property
-    def is_saved(self) -> bool:
-        return self._next is None and self._in_flight is None
-
     async def saved(self, *, sync: bool = False) -> None:
         """Wait until all so far is committed, and with `sync` until it is on the disk."""
         if sync and (self._next or not self._on_disk):

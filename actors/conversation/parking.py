@@ -5,7 +5,7 @@ It stays on record, to come back on a screen, until something takes the conversa
 
 from reprise.actors.conversation import unfinished
 from reprise.actors.conversation.core import Core
-from reprise.actors.protocol import conversation, knowledge, plugins, recall, resting, rewind
+from reprise.actors.protocol import conversation, knowledge, plugins, recall, rewind
 from reprise.actors.protocol.entries import Halt
 from reprise.actors.runtime.message import Message
 
@@ -35,7 +35,6 @@ def _leaves_it(message: Message) -> bool:
         knowledge.RunSlashCommand,  # one that becomes a message makes way then
         plugins.ListPlugins,
         recall.PrepareRecall,
-        resting.Rest,
         rewind.PreviewMove,
         rewind.SetLabel,
         rewind.ShowChanges,

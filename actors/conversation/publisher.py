@@ -22,8 +22,6 @@ _REST_S = 0.03  # between batches: about a frame, so quick steps and small piece
 
 
 class Publisher:
-    KEPT = ("state",)
-
     def __init__(self, mailbox: Mailbox, session: str) -> None:
         self.state = State()
         self._mailbox = mailbox
@@ -51,9 +49,6 @@ class Publisher:
 
     def warn(self, text: str) -> None:
         self.emit(Warned(text=clean(text)))
-
-    def forget_unsent(self) -> None:
-        self._unsent = []
 
     async def flush(self) -> None:
         async with self._sending:

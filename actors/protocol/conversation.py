@@ -47,7 +47,6 @@ class BootConversation(Message):
     setup: Setup
     move_here: bool = False  # it was found under the new name of its folder
     delegation: Delegation | None = None
-    repose: bytes | None = Field(default=None, repr=False)  # set if it wakes from a `Rest`
 
 
 class AwaitReady(Message, Returns[Done]):

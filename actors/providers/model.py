@@ -67,11 +67,6 @@ class Model:
         """If the settings name no model, `model` is empty until the server has been asked."""
         return Origin(api=self._endpoint.api, base_url=self._address.plain, model=self._name)
 
-    @property
-    def has_adapted(self) -> bool:
-        """Its requests have been changed to suit the server."""
-        return self._quirks != Quirks()
-
     async def limits(self) -> Limits:
         """Never fails, and waits for the server only while it has something to tell."""
         async with self._discovering:

@@ -8,7 +8,6 @@ from typing import Any, ClassVar, Generic, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict
 
-from reprise.actors.runtime import lean
 from reprise.actors.runtime.errors import Code, Refused
 
 R_co = TypeVar("R_co", bound="Message", covariant=True)
@@ -76,7 +75,7 @@ def load_all() -> None:
     import pkgutil
 
     for module in pkgutil.iter_modules(importlib.import_module(_PROTOCOL).__path__):
-        lean.load(f"{_PROTOCOL}.{module.name}")
+        importlib.import_module(f"{_PROTOCOL}.{module.name}")
 
 
 def build(*kinds: type[Value]) -> None:

@@ -12,7 +12,6 @@ from pathlib import Path
 
 import trio
 
-from reprise.actors.protocol.resting import Rest, Rested
 from reprise.actors.protocol.retention import Scrub, Scrubbed
 from reprise.actors.protocol.store import (
     BootStore,
@@ -55,12 +54,6 @@ class Store:
         self._read_turn = trio.CapacityLimiter(1) if path else self._write_turn
         self._waiting: list[_Waiting] = []
         self._has_work = trio.Event()
-        self._is_indexing = False
-
-    def rest(self, _: Rest) -> Rested:
-        if self._path is None or self._is_indexing:
-            raise Refused("busy", "the store is still needed")
-        return Rested()
 
     async def read(self, query: Query) -> Message:
         _, reader = await self._connections()
@@ -125,12 +118,10 @@ class Store:
             with reader.reading() as sql:
                 return indexing.backlog(sql) > 0
 
-        self._is_indexing = True
         with suppress(Refused):
             while await trio.to_thread.run_sync(is_behind, limiter=self._read_turn):
                 await self.write(CatchUpIndex())
                 await trio.sleep(_INDEXING_PAUSE_S)
-        self._is_indexing = False
 
     async def end_frozen_writers(self) -> None:
         """A store actor frozen inside a transaction would block every terminal. Its supervisor
@@ -189,7 +180,7 @@ def _apply(database: Database, batch: list[_Waiting]) -> None:
 
 async def main(mailbox: Mailbox, boot: BootStore) -> None:
     store = Store(Path(boot.database) if boot.database else None)
-    handlers: dict[type[Message], Handler] = {Rest: store.rest}
+    handlers: dict[type[Message], Handler] = {}
     handlers.update(dict.fromkeys(QUERIES, store.read))
     handlers.update(dict.fromkeys(WRITES, store.write))
     async with trio.open_nursery() as nursery:

@@ -17,7 +17,6 @@ import psutil
 
 from tests.stress import checker
 from tests.stress.restores import SESSION, Restores
-from tests.support import resting
 from tests.support.product import wait_for
 from tests.support.script import Reply, call
 
@@ -37,7 +36,6 @@ class Chaos:
         self._names = (f"t{number}" for number in itertools.count(1))
         self._over = threading.Event()
         self._stopped = {}  # process -> when to continue it
-        self._haste = resting.hasty(product)
         product.model.otherwise = self._answer
         product.model.aside = lambda _: Reply("Summary of the work so far. " * 8, pause_s=0.03)
         product.configure(SETTINGS)
@@ -72,7 +70,6 @@ class Chaos:
         self.counts["compactions"] = len(self.product.entries("compaction"))
         self.counts["tool results"] = len(self.product.entries("tool_result"))
         self.counts["restores"] = self._restores.finished
-        self.counts["wakings"] = resting.wakings(self.product)
         torn = self._restores.violations()
         return torn + checker.violations(self.product, self.acknowledged, branched={SESSION})
 
@@ -149,8 +146,7 @@ class Chaos:
         product, script = self.product, Path(__file__).with_name("driver.py")
         with (product.root / f"{name}.acks").open("w") as acks, self._errors() as errors:
             command = [sys.executable, script, name, str(chance.random()), *SESSIONS]
-            environment = product.environment | chance.choice([{}, self._haste])
-            more = {"cwd": product.folder, "env": environment, "stderr": errors}
+            more = {"cwd": product.folder, "env": product.environment, "stderr": errors}
             self._see_out(subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=acks, **more))
 
     def _script(self, name, chance):
@@ -194,7 +190,7 @@ class Chaos:
         with self._errors() as errors:
             arguments = ["--yolo", "--session-id", chance.choice(SESSIONS)]
             more = {"stdin": slave, "stdout": slave, "stderr": errors, "start_new_session": True}
-            screen = self.product.start(*arguments, env=self._haste | {"TERM": "xterm"}, **more)
+            screen = self.product.start(*arguments, env={"TERM": "xterm-256color"}, **more)
             self._see_out(screen, type_something)
         os.close(master)
         os.close(slave)

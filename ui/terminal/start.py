@@ -2,25 +2,8 @@
 
 from dataclasses import replace
 
-from reprise.actors.runtime import lean
 from reprise.supervisor.launch import Launched
 from reprise.ui.common.startup import Startup
-
-# The screen uses urwid's display and canvases, and one of its sixty widgets.
-URWID_HOMES = {
-    "urwid": {
-        **dict.fromkeys(("Canvas", "CanvasCombine", "CompositeCanvas"), "canvas"),
-        **dict.fromkeys(("SolidCanvas", "TextCanvas"), "canvas"),
-        "Sizing": "widget.constants",
-        "TrioEventLoop": "event_loop.trio_loop",
-        "Widget": "widget.widget",
-        "calc_text_pos": "str_util",
-        "set_encoding": "util",
-    },
-    "urwid.display": {},
-    "urwid.event_loop": {},
-    "urwid.widget": {},
-}
 
 
 def run_screen(startup: Startup) -> int:
@@ -38,8 +21,6 @@ def attach_screen(startup: Startup, socket: str, token: str, session: str | None
 
 
 def _run(startup: Startup, launched: Launched) -> int:
-    for package, homes in URWID_HOMES.items():
-        lean.put_off(package, homes)
     from reprise.ui.terminal import app
 
     return app.run(startup, launched)

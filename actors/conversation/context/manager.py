@@ -1,6 +1,5 @@
 """Turns the current branch into the next request, making room first if it must."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -39,13 +38,10 @@ class _Sent:
 
 
 class ContextManager:
-    KEPT = ("_between_turns",)
-
     def __init__(
         self, core: Core, briefing: Briefing, connection: Connection, hooks: Hooks
     ) -> None:
         self._core = core
-        self._connection = connection
         self._hooks = hooks
         self._situation = Situation(core, briefing, connection)
         self._compactor = Compactor(core, connection, self._situation, hooks)
@@ -71,11 +67,6 @@ class ContextManager:
     def max_result_chars(self) -> int:
         return min(self._core.settings.context.spill_chars, self._situation.budget.window // 2)
 
-    @property
-    def has_adapted(self) -> bool:
-        """To a server's ways, in a manner that a new process would have to learn again."""
-        return self._sparing or self._warned_of_cut or self._situation.ceiling is not None
-
     async def mounted(self, path: str) -> Path | None:
         return await self._originals.locate(path)
 
@@ -84,11 +75,6 @@ class ContextManager:
         self._sparing = self._warned_of_cut = False
         self._compactor.opened()
         self._situation.opened()
-
-    async def get_ready(self) -> None:
-        """Do what only a process's first request must, while the user is still typing."""
-        with suppress(Refused):
-            await (await self._connection.model()).limits()
 
     async def request(self, model: Model) -> Request:
         """Raises `Refused` or `ModelError` to fail the turn."""

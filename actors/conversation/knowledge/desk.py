@@ -33,13 +33,11 @@ class _LoadSkill(Arguments):
 
 
 class Knowledge(Part):
-    KEPT = ("_skills",)
-
     def __init__(self, core: Core, briefing: Briefing) -> None:
         self._core = core
         self._briefing = briefing
         self._instructions = InstructionCommands(core, briefing)
-        self.memory = Memory(core, briefing)
+        self._memory = Memory(core, briefing)
         self._planning = Planning(core)
         self._skills: dict[str, Skill] = {}
 
@@ -51,7 +49,7 @@ class Knowledge(Part):
         offered = [skill for skill in self._skills.values() if skill.for_model]
         rooms = (skills.CATALOG_CHARS, skills.LEAN_CATALOG_CHARS)
         self._briefing.tell("skills", Passage(*(skills.catalog(offered, room) for room in rooms)))
-        self.memory.opened()
+        self._memory.opened()
         self._planning.opened()
 
     def tools(self) -> Sequence[Tool[Any]]:
@@ -59,11 +57,11 @@ class Knowledge(Part):
             "skill", _DESCRIPTION, _LoadSkill, self._prepare, "Load a skill.", parallel=True
         )
         offered = any(skill.for_model for skill in self._skills.values())
-        return [*[tool] * offered, *self.memory.tools()]
+        return [*[tool] * offered, *self._memory.tools()]
 
     async def before_turn(self) -> None:
         self._planning.before_turn()
-        self.memory.before_turn()
+        self._memory.before_turn()
 
     def turn_ended(self) -> None:
         self._planning.turn_ended()
@@ -74,7 +72,7 @@ class Knowledge(Part):
             "deep-plan": self._planning.command,
             "hooks": partial(list_hooks, self._core),
             "instructions": self._instructions.show,
-            "notes": self.memory.command,
+            "notes": self._memory.command,
             "remember": self._instructions.remember,
             "skills": self._list_skills,
         }

@@ -68,8 +68,6 @@ def news(entries: Sequence[Entry], notes: Sequence[str]) -> Reminder | None:
 
 
 class Memory:
-    KEPT = ("_problems",)
-
     def __init__(self, core: Core, briefing: Briefing) -> None:
         self._core = core
         self._briefing = briefing

@@ -39,10 +39,6 @@ class PluginDesk(Part):
         self._of_parent: tuple[plugins.NamedOffer, ...] = ()
         self._told_of_window = False
 
-    @property
-    def has_any(self) -> bool:
-        return bool(self._keepers)
-
     def handlers(self) -> Handlers:
         return {
             plugins.ListPlugins: self._list,

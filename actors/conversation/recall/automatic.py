@@ -30,8 +30,6 @@ REST_AFTER_FAILURE_S = 120.0
 
 
 class Recalling(Part):
-    KEPT = ("_address", "_turns")
-
     def __init__(self, core: Core) -> None:
         self._core = core
         self._address: str | None = None  # of the recall actor, while it is warm

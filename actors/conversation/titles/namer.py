@@ -27,8 +27,6 @@ PATIENCE_S = 60.0
 
 
 class Namer:
-    KEPT = ("_settled",)
-
     def __init__(self, core: Core, connection: Connection) -> None:
         self._core = core
         self._connection = connection
