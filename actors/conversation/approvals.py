@@ -13,6 +13,7 @@ from reprise.actors.permissions.policy import Scope, Verdict, judge
 from reprise.actors.protocol.actions import Action, Card, Question
 from reprise.actors.protocol.content import new_key
 from reprise.actors.protocol.conversation import AnswerCard, Consult, RevokeRule, Ruling, SetMode
+from reprise.actors.protocol.events import Undone
 from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Handlers
@@ -21,6 +22,7 @@ from reprise.actors.settings.schema import Mode
 from reprise.actors.text.cleaning import one_line
 
 _SLOT = "rules"
+_MAX_UNDONE = 100
 _NOBODY = "Nobody is there to answer. Choose the sensible reading, and say which you chose."
 
 
@@ -108,7 +110,16 @@ class Approvals:
         consult = Consult(session=self._core.session, action=action, questions=questions)
         return await self._core.mailbox.call(addresses.conversation(delegation.parent), consult)
 
+    def _note_unapproved(self, action: Action) -> None:
+        """In read-only mode a refused call is what the user asked for, so no work is left out."""
+        state = self._core.publisher.state
+        undone = Undone(kind="unapproved", tool=action.tool, about=one_line(action.subject, 200))
+        is_new = undone not in state.undone and len(state.undone) < _MAX_UNDONE
+        if is_new and state.mode != "read-only":
+            self._core.publisher.update(undone=(*state.undone, undone))
+
     def _nobody_to_ask(self, action: Action, verdict: Verdict) -> Ruling:
+        self._note_unapproved(action)
         flags = (
             " ".join(f"--allow {shlex.quote(rule)}" for rule in verdict.rules)
             or "--permissions auto"
@@ -165,6 +176,8 @@ class Approvals:
         if waiting is None or self._core.floor.closing is not None:
             raise Refused("missing", "that card is no longer waiting")
         if answer.choice == "reject":
+            if answer.unattended and waiting.card.action is not None:
+                self._note_unapproved(waiting.card.action)
             why = f" They said: {answer.reason}" if answer.reason.strip() else ""
             self._settle(waiting, Ruling(refusal=f"The user rejected this call.{why}"))
             return

@@ -40,6 +40,8 @@ def well_formed(messages: Sequence[ModelMessage]) -> list[ModelMessage]:
                 if message.stop == "cut":  # its stream broke, and it was asked for again
                     continue
                 repaired.append(_CONTINUE)
+            if not calls and message.stop == "length" and repaired[-1] != _CUT_OFF:
+                repaired.append(_CUT_OFF)
         repaired.append(message)
     if not repaired or not isinstance(repaired[-1], UserMessage):
         repaired.append(_OPENING)
@@ -68,6 +70,7 @@ def aside(text: str) -> UserMessage:
 
 _OPENING = aside("The conversation continues.")
 _CONTINUE = aside("Continue.")
+_CUT_OFF = aside("The answer above was cut off at the output limit.")
 
 
 def _answer(message: AssistantMessage) -> AssistantMessage | None:

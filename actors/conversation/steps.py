@@ -33,7 +33,8 @@ class Steps:
         for step in itertools.count():
             limit = core.settings.max_iterations
             if limit is not None and step >= limit:
-                return Halt(outcome="failed", reason=f"stopped at the limit of {limit} iterations")
+                reason = f"stopped at the limit of {limit} iterations"
+                return Halt(outcome="failed", reason=reason, cause="iteration_limit")
             if core.floor.closing is not None:
                 break
             try:
@@ -85,9 +86,11 @@ class Steps:
             core.journal.append(said)
 
     def _conclude(self, answer: AssistantMessage) -> AssistantMessage | Halt:
+        if not answer.text.strip() and answer.stop == "length":
+            reason = "the model reached its output limit before it gave an answer"
+            return Halt(outcome="failed", reason=reason, cause="output_limit")
         if not answer.text.strip():
-            why = "reached its output limit" if answer.stop == "length" else "stopped"
-            return Halt(outcome="failed", reason=f"the model {why} before it gave an answer")
+            return Halt(outcome="failed", reason="the model stopped before it gave an answer")
         if answer.stop == "length":
             self._core.publisher.warn("the answer was cut off at the model's output limit")
         return answer

@@ -12,7 +12,7 @@ from reprise.actors.conversation.steps import Steps
 from reprise.actors.protocol.content import AssistantMessage, ToolCall, new_key
 from reprise.actors.protocol.conversation import HoldNotices
 from reprise.actors.protocol.entries import Halt
-from reprise.actors.protocol.events import TurnEnded, TurnStarted
+from reprise.actors.protocol.events import TurnEnded, TurnStarted, cut_off
 from reprise.actors.protocol.sessions import Totals
 
 GATHER_NOTICES_S = 1.0
@@ -31,8 +31,6 @@ class Stages(Protocol):
 
 
 class Turns:
-    KEPT = ("_held",)
-
     def __init__(self, core: Core, steps: Steps, stages: Stages) -> None:
         self._core = core
         self._steps = steps
@@ -123,11 +121,21 @@ class Turns:
         core.floor.release()
 
     def announce_end(self, ending: AssistantMessage | Halt, spent: Totals) -> None:
+        publisher = self._core.publisher
+        undone = publisher.state.undone
         if isinstance(ending, Halt):
             ended = TurnEnded(
-                id=new_key(), outcome=ending.outcome, reason=ending.reason, totals=spent
+                id=new_key(),
+                outcome=ending.outcome,
+                reason=ending.reason,
+                cause=ending.cause,
+                undone=undone,
+                totals=spent,
             )
         else:
-            ended = TurnEnded(id=new_key(), outcome="done", text=ending.text, totals=spent)
-        self._core.publisher.emit(ended)
-        self._core.publisher.update(last_turn=ended)
+            undone += cut_off(ending)
+            ended = TurnEnded(
+                id=new_key(), outcome="done", text=ending.text, undone=undone, totals=spent
+            )
+        publisher.emit(ended)
+        publisher.update(last_turn=ended, undone=())

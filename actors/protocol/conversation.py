@@ -87,6 +87,7 @@ class AnswerCard(Command, Returns[Done]):
     choice: Literal["once", "session", "reject"] = "once"
     reason: str = ""
     answers: tuple[str, ...] = ()  # one for each question
+    unattended: bool = False  # it is rejected only because the client had nobody to ask
 
 
 class SetMode(Command, Returns[Done]):

@@ -52,12 +52,17 @@ class TodoList(Value):
     todos: tuple[Todo, ...]
 
 
+# Why a turn failed, where a front end has to tell one failure from another.
+Cause = Literal["iteration_limit", "output_limit", "refusal"]
+
+
 class Halt(Value):
     """A turn ended without its answer."""
 
     type: Literal["halt"] = "halt"
     outcome: Literal["interrupted", "failed"]
     reason: str = ""
+    cause: Cause | None = None
 
 
 Body = (

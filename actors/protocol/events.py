@@ -5,8 +5,9 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from reprise.actors.protocol.actions import Card
+from reprise.actors.protocol.content import AssistantMessage
 from reprise.actors.protocol.context import ContextUse
-from reprise.actors.protocol.entries import Entry, Todo
+from reprise.actors.protocol.entries import Cause, Entry, Todo
 from reprise.actors.protocol.job import JobInfo
 from reprise.actors.protocol.sessions import SessionInfo, Totals
 from reprise.actors.runtime.message import Message, Value
@@ -31,6 +32,15 @@ class Progress(Value):
     unit: Literal["steps", "bytes"] = "steps"
 
 
+class Undone(Value):
+    """Work that was left out, although the turn may have an answer."""
+
+    # unapproved: a call needed an approval that nobody could give. cut_off: the answer is partial.
+    kind: Literal["unapproved", "cut_off"]
+    tool: str | None = None
+    about: str | None = None  # the call's command, address or paths, on one line
+
+
 class TurnStarted(Message):
     type: Literal["turn_started"] = "turn_started"
 
@@ -41,6 +51,8 @@ class TurnEnded(Message):
     outcome: Literal["done", "interrupted", "failed"]
     text: str = ""  # the final message
     reason: str = ""
+    cause: Cause | None = None
+    undone: tuple[Undone, ...] = ()
     totals: Totals = Totals()
 
 
@@ -62,6 +74,7 @@ class State(Value):
     progress: Progress | None = None
     context: ContextUse | None = None
     not_saved: str | None = None  # why saving is held up
+    undone: tuple[Undone, ...] = ()  # since the last turn ended; the next end reports it
     last_turn: TurnEnded | None = None
 
     @property
@@ -137,6 +150,11 @@ Event = Annotated[
     | Warned,
     Field(discriminator="type"),
 ]
+
+
+def cut_off(answer: AssistantMessage) -> tuple[Undone, ...]:
+    """What a turn leaves undone by ending with this answer."""
+    return () if answer.stop == "done" else (Undone(kind="cut_off"),)
 
 
 def merged(earlier: Message, later: Message) -> Event | None:

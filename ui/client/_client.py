@@ -169,8 +169,9 @@ class Client:
         choice = on_card(card) if on_card else False
         answer: Returns[Value]
         if not choice:
+            reason = "" if on_card else _NOBODY
             answer = commands.Reject(
-                session=session, card=card.id, reason="" if on_card else _NOBODY
+                session=session, card=card.id, reason=reason, unattended=on_card is None
             )
         elif choice is True:
             answer = commands.Approve(session=session, card=card.id)

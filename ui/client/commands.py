@@ -82,6 +82,9 @@ class Reject(OnSession, Returns[Done]):
 
     card: str
     reason: str = ""
+    unattended: bool = Field(
+        default=False, description="There was nobody to ask, so the turn lists the call as undone"
+    )
 
 
 class Answer(OnSession, Returns[Done]):

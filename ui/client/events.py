@@ -2,7 +2,19 @@
 
 from typing import Literal
 
-from reprise.ui.client.values import Card, Entry, Job, SessionInfo, State, Totals, Value, View
+from pydantic import Field
+
+from reprise.ui.client.values import (
+    Card,
+    Entry,
+    Job,
+    SessionInfo,
+    State,
+    Totals,
+    Undone,
+    Value,
+    View,
+)
 
 
 class Ready(Value):
@@ -32,12 +44,16 @@ class TurnStarted(_OfSession):
 
 
 class TurnEnded(_OfSession):
-    """`text` is the final message, and `reason` says why there is none."""
+    """`text` is the final message, and `reason` says why there is none.
+
+    The work is complete only if `outcome` is `done` and `undone` is empty.
+    """
 
     type: Literal["turn_ended"] = "turn_ended"
     outcome: Literal["done", "interrupted", "failed"]
     text: str
     reason: str
+    undone: list[Undone] = Field(default_factory=list)
     totals: Totals
 
 

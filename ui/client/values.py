@@ -247,6 +247,14 @@ class ToolResult(Value):
     seconds: float
 
 
+class Undone(Value):
+    """Work that a turn left out: a call that nobody could approve, or the rest of its answer."""
+
+    kind: Literal["unapproved", "cut_off"]
+    tool: str | None
+    about: str | None
+
+
 class Halt(Value):
     """A turn ended without its answer."""
 

@@ -9,7 +9,7 @@ from typing import NoReturn
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import clean, inert, one_line
 
-DONE, FAILED, USAGE, INTERRUPTED = 0, 1, 2, 130
+DONE, FAILED, USAGE, INCOMPLETE, INTERRUPTED = 0, 1, 2, 3, 130
 
 
 def say(text: str) -> None:

@@ -19,7 +19,9 @@ from reprise.actors.protocol.events import (
     StateChanged,
     TipMoved,
     TurnEnded,
+    Undone,
     Warned,
+    cut_off,
 )
 from reprise.actors.protocol.gateway import Closed, Open
 from reprise.actors.protocol.store import ReadHistory
@@ -29,6 +31,7 @@ from reprise.actors.runtime.message import Message
 from reprise.actors.text.cleaning import inert
 from reprise.actors.transcripts.compactions import NOTHING_TO_COMPACT, describe_record
 from reprise.supervisor.client import Client
+from reprise.ui.common.output import DONE, FAILED, INCOMPLETE
 from reprise.ui.headless.reporters import Reporter
 
 T = TypeVar("T")
@@ -47,10 +50,18 @@ class Follower:
         self._tip: str | None = None
         self._last_entry: Entry | None = None
         self._known_turns: set[str] = set()
+        self._undone: tuple[Undone, ...] = ()  # of this turn, in case its process dies
 
     @property
     def is_saved(self) -> bool:
         return self._tip is not None
+
+    def exit_status(self, *, may_interrupt: bool = False) -> int:
+        """Of all the turns of this run, and of what subagents have left out since the last."""
+        fine = ("done", "interrupted") if may_interrupt else ("done",)
+        if any(turn.outcome not in fine for turn in self.ended):
+            return FAILED
+        return INCOMPLETE if self.state.undone or any(turn.undone for turn in self.ended) else DONE
 
     async def open(self, request: Open) -> None:
         view = await self.meanwhile(lambda: self.client.call(request))
@@ -85,7 +96,8 @@ class Follower:
             body = self._last_entry.body if self._last_entry else None
             if not isinstance(body, AssistantMessage):
                 raise Refused("gone", "the conversation's process died during the turn")
-            self._turn_ended(TurnEnded(id=new_key(), outcome="done", text=body.text))
+            undone = (*self._undone, *cut_off(body))
+            self._turn_ended(TurnEnded(id=new_key(), outcome="done", text=body.text, undone=undone))
         return self.ended[before]
 
     async def compact(self, hint: str) -> str:
@@ -171,6 +183,8 @@ class Follower:
             self._unsaved_since = trio.current_time()
         if state.last_turn is not None:
             self._turn_ended(state.last_turn)
+        if state.running:
+            self._undone = state.undone
         self._reporter.state_changed(self.state, state)
         self.state = state
 

@@ -12,7 +12,7 @@ from reprise.actors.protocol.knowledge import ListSlashCommands, SaveNotes
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import inert
 from reprise.ui.common.mentions import attachments
-from reprise.ui.common.output import DONE, FAILED, say
+from reprise.ui.common.output import say
 from reprise.ui.headless import piped, slashes
 from reprise.ui.headless.cards import ask
 from reprise.ui.headless.follower import Follower
@@ -41,8 +41,7 @@ async def run_lines(
         line = await follower.meanwhile(lambda: anext(lines, None))
     if typed and follower.ended and may_take_notes:
         await _save_notes(follower)
-    fine = ("done", "interrupted") if typed else ("done",)
-    return DONE if all(turn.outcome in fine for turn in follower.ended) else FAILED
+    return follower.exit_status(may_interrupt=typed)
 
 
 async def _send(follower: Follower, line: str, files: tuple[str, ...]) -> None:

@@ -8,7 +8,7 @@ import trio
 from reprise.actors.protocol.conversation import Prompt, StopJob
 from reprise.actors.protocol.knowledge import RunSlashCommand
 from reprise.actors.runtime.errors import Refused
-from reprise.ui.common.output import DONE, FAILED, show
+from reprise.ui.common.output import DONE, show
 from reprise.ui.headless import slashes
 from reprise.ui.headless.follower import Follower
 
@@ -36,7 +36,7 @@ async def run_once(
         await follower.until(lambda: not follower.state.running or len(follower.ended) > turns)  # noqa: B023
         if len(follower.ended) == turns and not await _next_turn(follower, deadline):
             break
-    return DONE if follower.ended[-1].outcome == "done" else FAILED
+    return follower.exit_status()
 
 
 async def _next_turn(follower: Follower, deadline: float) -> bool:

@@ -17,6 +17,7 @@ from reprise.actors.runtime.mailbox import Handlers
 from reprise.actors.transcripts.calls import describe_call
 
 MAX_WAITING_MESSAGES = 8
+_CUT_OFF = "[This report is incomplete: it was cut off at the subagent's output limit.]"
 
 
 class Delegate:
@@ -56,6 +57,8 @@ class Delegate:
         if ended is None:
             return Report(outcome="interrupted", text="The subagent was stopped before it began.")
         text = ended.text or f"The subagent did not finish: {ended.reason or ended.outcome}"
+        if any(undone.kind == "cut_off" for undone in ended.undone):
+            text = f"{_CUT_OFF}\n\n{text}\n[cut off]"  # a folded report shows only its start
         return Report(outcome=ended.outcome, text=text)
 
     async def _tell(self, tell: Tell) -> None:

@@ -204,7 +204,7 @@ class Agent:
     async def _prompt(self, request: params.Prompt) -> Json:
         session, turns = self._get(request)
         prompt = prompt_of(request.prompt, session.narrator.folder)
-        return {"stopReason": await turns.prompt(prompt)}
+        return await turns.prompt(prompt)
 
     async def _cancel(self, request: params.OfSession) -> Json:
         await self._get(request).turns.cancel()

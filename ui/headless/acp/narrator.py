@@ -153,6 +153,8 @@ class Narrator:
             if whole.startswith(sent) and whole != sent:
                 yield self._chunk(_CHUNKS[kind], whole[len(sent) :])
         self._needs_gap = True
+        if message.stop in ("length", "cut") and not streamed:  # a live one has had its warning
+            yield from self.say("[Reprise] This answer was cut off.")
         for call in message.calls:
             yield self.announce(calls.announced(call, self.folder))
 

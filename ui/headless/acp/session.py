@@ -8,7 +8,7 @@ from typing import TypeVar
 import trio
 
 from reprise.actors.protocol.actions import Card
-from reprise.actors.protocol.content import AssistantMessage, UserMessage
+from reprise.actors.protocol.content import UserMessage
 from reprise.actors.protocol.conversation import AnswerCard, HoldNotices, Interrupt
 from reprise.actors.protocol.entries import Body, Halt
 from reprise.actors.protocol.events import (
@@ -33,6 +33,8 @@ from reprise.ui.headless.serving.bridge import Bridge
 from reprise.ui.headless.serving.session_settings import SessionConfig
 
 R = TypeVar("R", bound=Message)
+
+_UNATTENDED = "unattended"  # in place of an option, when the editor could not ask its user
 
 
 @dataclass
@@ -62,7 +64,6 @@ class Session:
         self.models = config.known_models()
         self.commands: list[Json] = []
         self.last_turn: TurnEnded | None = None
-        self.last_answer: AssistantMessage | None = None
         self._options = self.options()
         self._asked: dict[str, trio.CancelScope] = {}
 
@@ -104,7 +105,7 @@ class Session:
         try:
             response = await self.editor.peer.request("session/request_permission", request)
         except Fault:
-            return "reject"
+            return _UNATTENDED
         return asking.chosen(response)
 
     def heard(self, event: Message, before: Snapshot) -> None:
@@ -145,8 +146,6 @@ class Session:
             self._asked.popitem()[1].cancel()
 
     def _entry_added(self, body: Body, before: Snapshot) -> None:
-        if isinstance(body, AssistantMessage):
-            self.last_answer = body
         if before.holder is None and isinstance(body, UserMessage):
             self.narrator.prompted()
         elif before.holder is not None or not isinstance(body, Halt):  # a response tells of ours
@@ -191,6 +190,8 @@ class Session:
         if known := self.narrator.open_calls.get(subject["toolCallId"]):
             subject |= {"rawInput": known.get("rawInput")}
         option = await self.ask_permission(subject, asking.options(card.rules))
+        if option == _UNATTENDED:
+            return AnswerCard(card=card.id, choice="reject", unattended=True)
         return None if option is None else asking.ruling(card, option)
 
     async def _answers(self, card: Card) -> AnswerCard:

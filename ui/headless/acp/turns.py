@@ -4,17 +4,22 @@ from contextlib import suppress
 
 import trio
 
-from reprise.actors.protocol.content import AssistantMessage
 from reprise.actors.protocol.conversation import Interrupt, Prompt
+from reprise.actors.protocol.entries import Cause
 from reprise.actors.protocol.events import TurnEnded
 from reprise.actors.protocol.gateway import CheckLock, Open
 from reprise.actors.protocol.knowledge import RunSlashCommand, split_command
 from reprise.actors.runtime.errors import Refused
 from reprise.ui.headless.acp import slash
-from reprise.ui.headless.acp.jsonrpc import INTERNAL_ERROR, Fault
+from reprise.ui.headless.acp.jsonrpc import INTERNAL_ERROR, Fault, Json
 from reprise.ui.headless.acp.session import Session, held_text
 
-_ITERATION_LIMIT = "stopped at the limit of"
+_STOP_REASONS: dict[Cause | None, str] = {
+    "iteration_limit": "max_turn_requests",
+    "output_limit": "max_tokens",
+    "refusal": "refusal",
+}
+_CANCELLED = {"stopReason": "cancelled"}
 
 
 class Turns:
@@ -23,16 +28,16 @@ class Turns:
         self._sending = trio.StrictFIFOLock()  # so that a cancellation cannot overtake its prompt
         self._cancellations = 0
 
-    async def prompt(self, prompt: Prompt) -> str:
-        """Returns the stop reason. During a turn it steers, and ends with that turn."""
+    async def prompt(self, prompt: Prompt) -> Json:
+        """Returns the response. During a turn it steers, and ends with that turn."""
         cancellations = self._cancellations
         try:
-            reason = await self._run(prompt)
+            response = await self._run(prompt)
         except (Refused, Fault):
             if self._cancellations == cancellations:
                 raise
-            reason = "cancelled"
-        return reason if self._cancellations == cancellations else "cancelled"
+            response = _CANCELLED
+        return response if self._cancellations == cancellations else _CANCELLED
 
     async def cancel(self) -> None:
         self._cancellations += 1
@@ -40,7 +45,7 @@ class Turns:
             with suppress(Refused):
                 await self._session.call(Interrupt())
 
-    async def _run(self, prompt: Prompt) -> str:
+    async def _run(self, prompt: Prompt) -> Json:
         session, relay = self._session, self._session.bridge.relay
         name, words = split_command(prompt.text.strip()) or ("", "")
         builtin, earlier = slash.BUILTINS.get(name), session.last_turn
@@ -56,7 +61,7 @@ class Turns:
         if said is not None:
             if said:
                 session.say(said)
-            return "end_turn"
+            return {"stopReason": "end_turn"}
         await relay.until(self._is_over)
         ended = session.last_turn if session.last_turn is not earlier else None
         if ended is None and (holder := session.view.holder):
@@ -64,7 +69,7 @@ class Turns:
         if ended is not None and ended.outcome == "interrupted" and ended.reason:
             session.notice(f"The turn was stopped: {ended.reason}", "warning")
         session.bridge.nursery.start_soon(slash.offer, session)  # a turn may have written one
-        return stop_reason(ended, session.last_answer)
+        return _response(ended)
 
     async def _send(self, prompt: Prompt, *, is_command: bool) -> str | None:
         """Returns a command's own answer, or None if a turn is to follow."""
@@ -108,16 +113,20 @@ class Turns:
             raise Refused("locked", held_text(view.holder))
 
 
-def stop_reason(ended: TurnEnded | None, answer: AssistantMessage | None) -> str:
+def _response(ended: TurnEnded | None) -> Json:
+    """The protocol has no stop reason for a call that was left out, so `_meta` lists those."""
     if ended is None:
         raise Fault(INTERNAL_ERROR, "the conversation's process died; all that was saved is kept")
-    was_cut = answer is not None and answer.stop == "length"
+    undone = [one.model_dump(mode="json") for one in ended.undone]
+    meta = {"_meta": {"reprise": {"undone": undone}}} if undone else {}
+    return {"stopReason": _stop_reason(ended), **meta}
+
+
+def _stop_reason(ended: TurnEnded) -> str:
     if ended.outcome == "interrupted":
         return "cancelled"
     if ended.outcome == "done":
-        return "max_tokens" if was_cut else "end_turn"
-    if ended.reason.startswith(_ITERATION_LIMIT):
-        return "max_turn_requests"
-    if was_cut and "output limit" in ended.reason:
-        return "max_tokens"
+        return "max_tokens" if any(one.kind == "cut_off" for one in ended.undone) else "end_turn"
+    if ended.cause in _STOP_REASONS:
+        return _STOP_REASONS[ended.cause]
     raise Fault(INTERNAL_ERROR, ended.reason)

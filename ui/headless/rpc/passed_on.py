@@ -25,7 +25,7 @@ REQUESTS: dict[type[OnSession], Callable[[Any], Returns[Message]]] = {
         card=it.card, choice="session" if it.for_session else "once"
     ),
     commands.Reject: lambda it: conversation.AnswerCard(
-        card=it.card, choice="reject", reason=it.reason
+        card=it.card, choice="reject", reason=it.reason, unattended=it.unattended
     ),
     commands.Answer: lambda it: conversation.AnswerCard(card=it.card, answers=it.answers),
     commands.Aside: lambda it: context.AskAside(kind=it.kind, text=it.text),
