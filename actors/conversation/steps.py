@@ -10,7 +10,7 @@ from reprise.actors.conversation.connection import Connection
 from reprise.actors.conversation.context.manager import ContextManager
 from reprise.actors.conversation.core import Core
 from reprise.actors.protocol.content import AssistantMessage, ToolCall
-from reprise.actors.protocol.entries import Entry, Halt
+from reprise.actors.protocol.entries import Cause, Entry, Halt
 from reprise.actors.providers.errors import ModelError
 from reprise.actors.runtime.errors import Refused
 
@@ -39,7 +39,10 @@ class Steps:
                 break
             try:
                 answer = await self._ask()
-            except (ModelError, Refused) as error:
+            except ModelError as error:
+                cause: Cause | None = "refusal" if error.cause == "refusal" else None
+                return Halt(outcome="failed", reason=error.text, cause=cause)
+            except Refused as error:
                 return Halt(outcome="failed", reason=error.text)
             if core.floor.closing is not None and answer.calls:
                 break

@@ -150,7 +150,7 @@ def test_a_script_names_servers_that_are_late_or_missing_and_goes_on(reprise, mo
         + table("missing", command="no-such-program")
     )
     model.say(calls(("mcp__unruly__hang", {}), ("mcp__unruly__look", {})), "done")
-    done = reprise.run("-p", "--allow", "mcp(unruly/h*)", "go")
+    done = reprise.run("-p", "--allow", "mcp(unruly/h*)", "go", status=3)
     assert done.stdout == "done\n"
     for said in (
         "slow did not start within 0.5s",

@@ -76,7 +76,7 @@ def test_a_call_that_would_ask_is_not_run_and_the_turn_goes_on(reprise, model):
         ),
         "Did what I could.",
     )
-    done = reprise.run("-p", "--allow", "execute(mkdir)", "go")
+    done = reprise.run("-p", "--allow", "execute(mkdir)", "go", status=3)
     assert [path.name for path in reprise.folder.iterdir()] == ["yes"]
     assert done.stdout == "Did what I could.\n"
     assert "not run" in done.stderr and "touch no" in done.stderr
