@@ -17,6 +17,7 @@ import trio
 from reprise.actors.protocol import conversation, store, supervisor
 from reprise.actors.runtime import message, processes
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.interpreter import python_command
 from reprise.actors.settings.mounts import network_filesystem
 from reprise.actors.settings.paths import Home
 from reprise.supervisor import runs
@@ -82,7 +83,7 @@ async def relaunch(
 ) -> Launched:
     """`launch` for a process that already runs trio, and so must not fork: a fresh interpreter
     does it."""
-    command = [sys.executable, "-P", "-m", __name__, str(home.root), json.dumps(asdict(options))]
+    command = python_command(__name__, str(home.root), json.dumps(asdict(options)))
     launcher = await trio.run_process(
         command,
         capture_stdout=True,

@@ -21,6 +21,7 @@ import trio
 
 from reprise.actors.runtime import message, processes
 from reprise.actors.runtime.boot import run_actor
+from reprise.actors.runtime.interpreter import python_command
 from reprise.actors.runtime.processes import Process
 from reprise.supervisor.options import Life
 
@@ -74,7 +75,7 @@ class Template:
         with theirs:
             self.pid = os.posix_spawn(
                 sys.executable,
-                [sys.executable, "-P", "-m", __name__],
+                python_command(__name__),
                 os.environ,
                 file_actions=[(os.POSIX_SPAWN_DUP2, theirs.fileno(), 0)],
             )

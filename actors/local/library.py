@@ -3,7 +3,6 @@
 import importlib.util
 import os
 import shutil
-import sys
 from collections.abc import AsyncIterator, Sequence
 from contextlib import aclosing, asynccontextmanager, suppress
 from pathlib import Path
@@ -17,6 +16,7 @@ from reprise.actors.local.status import Status
 from reprise.actors.providers.hub import Hub, RemoteFile, Withheld, bytes_present
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.files import try_lock
+from reprise.actors.runtime.interpreter import python_command
 
 _READY = "ready"  # written last; it holds the name of the model's file
 _CONVERTED = "model-Q8_0.gguf"
@@ -134,7 +134,7 @@ class Library:
 
         self._status.show(f"Converting {repository}")
         module = "reprise.actors.local.convert"
-        command = [sys.executable, "-P", "-m", module, str(source), str(partial)]
+        command = python_command(module, str(source), str(partial))
         try:
             converter = await self._children.start(command, on_line=report)
             try:

@@ -18,6 +18,7 @@ from reprise.actors.local.children import INSTALL_EXTRA, Child, Children
 from reprise.actors.local.header import Header, read_header
 from reprise.actors.local.status import Status
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.interpreter import python_command
 from reprise.actors.settings.endpoint import Endpoint
 
 DEFAULT_WINDOW = 16_384  # its memory is taken at once: 2.4 GB for the default model
@@ -36,7 +37,7 @@ def find_program(environment: Mapping[str, str]) -> list[str]:
     if program := shutil.which("llama-server", path=environment.get("PATH")):
         return [os.path.abspath(program)]
     if importlib.util.find_spec("xllamacpp"):
-        return [sys.executable, "-P", "-m", "reprise.actors.local.binding"]
+        return python_command("reprise.actors.local.binding")
     text = f"a local model needs llama.cpp: put llama-server on PATH, or {INSTALL_EXTRA}"
     raise Refused("usage", text)
 

@@ -29,7 +29,10 @@ class Database:
                 # Only if absent: closing any descriptor of a database drops this process's locks.
                 os.close(os.open(path, os.O_RDWR | os.O_CREAT, 0o600))
             self.sql = sqlite3.connect(
-                path or ":memory:", _BUSY_TIMEOUT_S, isolation_level=None, check_same_thread=False
+                path or ":memory:",
+                timeout=_BUSY_TIMEOUT_S,
+                isolation_level=None,
+                check_same_thread=False,
             )
             self.sql.row_factory = sqlite3.Row
             self.lock = WriteLock(path) if path else None

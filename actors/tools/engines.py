@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 import subprocess
-import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
@@ -13,6 +12,7 @@ from pathlib import Path
 
 import trio
 
+from reprise.actors.runtime.interpreter import python_command
 from reprise.actors.text.decoding import HEAD_BYTES, detect
 from reprise.actors.text.lines import open_regular
 from reprise.actors.tools import scanner
@@ -63,13 +63,7 @@ class Engine:
                 left = [path for path in left if path in odd]
                 left = await looking(lambda: list(filter(self._is_text, left)))
         if left:
-            program = [
-                sys.executable,
-                "-P",
-                "-m",
-                scanner.__name__,
-                json.dumps(asdict(self._query)),
-            ]
+            program = python_command(scanner.__name__, json.dumps(asdict(self._query)))
             scanned, status = await self._stream(program, left, max_hits)
             if status:
                 raise ToolError(f"The search ended early, with status {status}.")

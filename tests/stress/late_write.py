@@ -18,12 +18,14 @@ _THE_CHECK = "if listing.lease_of(sql, session) != lease:"
 
 def take_out_the_epoch_check(product):
     """Makes the product run a copy of the source that lacks it."""
-    source, copy = Path(reprise.actors.__file__).parent, product.root / "mutant/reprise/actors"
+    source, copy = (
+        Path(reprise.actors.__file__).parent,
+        product.own_installation() / "reprise/actors",
+    )
     shutil.copytree(source, copy, ignore=shutil.ignore_patterns("__pycache__"))
     writes = copy / "store" / "writes.py"
     assert _THE_CHECK in writes.read_text()
     writes.write_text(writes.read_text().replace(_THE_CHECK, "if False:"))
-    product.environment["PYTHONPATH"] = str(product.root / "mutant")
 
 
 async def late_write(product):

@@ -1,7 +1,9 @@
 """Driving a real supervisor through its gateway, as the full screen does."""
 
+import sys
 from contextlib import asynccontextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 import trio
 
@@ -99,10 +101,12 @@ class Terminal:
 @asynccontextmanager
 async def terminal(product, on_hangup="stop"):
     """A supervisor of its own, attended. Leaving the block is closing the terminal."""
-    if product.preloader and "PYTHONPATH" not in product.environment:  # read only at start-up
+    if product.preloader and product.python == sys.executable:
         launched = await product.preloader.launch(Home(product.home), product.environment)
     else:
-        launched = await launch.relaunch(Home(product.home), launch.Options(), product.environment)
+        with patch.object(sys, "executable", product.python):
+            home = Home(product.home)
+            launched = await launch.relaunch(home, launch.Options(), product.environment)
     async with connect(launched.socket, launched.token) as client, trio.open_nursery() as nursery:
         await client.call(Attend(on_hangup=on_hangup))
         opened = Terminal(product, client, launched)

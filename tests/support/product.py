@@ -3,10 +3,12 @@
 import json
 import os
 import signal
+import site
 import sqlite3
 import subprocess
 import sys
 import time
+import venv
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -32,6 +34,7 @@ def is_running(pid):
 
 class Product:
     command = COMMAND
+    python = sys.executable
     preloader = None  # if set, it starts the supervisors of `gateway.terminal`
 
     def __init__(self, root, model):
@@ -55,6 +58,22 @@ class Product:
     def configure(self, text):
         self.home.mkdir(exist_ok=True)
         (self.home / "config.toml").write_text(text)
+
+    def own_installation(self, startup=""):
+        """Run the product from a virtual environment of this test's, which sees all that is
+        installed here. Returns its site-packages, whose modules come first. `startup` is Python
+        code that each of its interpreters runs."""
+        folder = self.root / "installation"
+        venv.create(folder, symlinks=True)
+        packages = next(folder.glob("lib/python*/site-packages"))
+        inherited = "; ".join(f"site.addsitedir({one!r})" for one in site.getsitepackages())
+        (packages / "inherited.pth").write_text(f"import site; {inherited}; import startup\n")
+        (packages / "startup.py").write_text(startup)
+        self.python, self.command = str(folder / "bin/python"), str(folder / "bin/reprise")
+        script = "import sys\nfrom reprise.ui.cli.__main__ import start\nsys.exit(start())\n"
+        Path(self.command).write_text(f"#!{self.python}\n{script}")
+        os.chmod(self.command, 0o755)
+        return packages
 
     def start(self, *arguments, cwd=None, env=None, **more):
         """A variable that is None in `env` is removed."""

@@ -118,10 +118,10 @@ def test_the_shipped_watches_wake_the_model(reprise, model):
 
 @pytest.mark.thorough
 async def test_an_extension_that_misbehaves_is_named_and_takes_nothing_with_it(reprise, model):
-    site = reprise.root / "site"
+    site = reprise.own_installation()
     install(site, "unruly", "[reprise.extensions]\nunruly = unruly:extension\n")
     (site / "unruly.py").write_text(UNRULY)
-    reprise.environment |= {"PYTHONPATH": str(site), "REPRISE_API_KEY": "secret"}
+    reprise.environment |= {"REPRISE_API_KEY": "secret"}
     reprise.configure('auto_title = false\nextensions = ["gone.py", "typo.py", "empty.py"]')
     (reprise.home / "typo.py").write_text("import os\nos.nothing")
     (reprise.home / "empty.py").touch()

@@ -1,6 +1,7 @@
 """Background commands and watches, with real processes."""
 
 import os
+import shutil
 import threading
 import time
 from pathlib import Path
@@ -284,7 +285,7 @@ async def test_notices_start_at_most_ten_turns_in_a_row(reprise, model):
 
 
 async def test_a_watch_ends_with_its_value_its_error_or_its_deadline(reprise, model):
-    reprise.environment["PYTHONPATH"] = str(Path(__file__).parent)
+    shutil.copy(Path(__file__).with_name("checks.py"), reprise.own_installation())
     path = {"path": str(reprise.folder / "ready")}
     async with terminal(reprise) as screen:
         talk = await screen.open()

@@ -25,8 +25,8 @@ sys.meta_path.insert(0, Finder())
 
 
 def loading(reprise):
-    (reprise.root / "sitecustomize.py").write_text(SLOW_DISK)
-    screen = Screen(reprise, ready=False, env={"PYTHONPATH": str(reprise.root)})
+    reprise.own_installation(SLOW_DISK)
+    screen = Screen(reprise, ready=False)
     screen.wait("starting…")
     return screen
 

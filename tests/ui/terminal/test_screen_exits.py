@@ -35,8 +35,8 @@ def assert_restored(screen):
 @pytest.mark.parametrize("way", ["ctrl+d", "ctrl+c", "SIGTERM", "a bug"])
 def test_leaving_in_a_turn_restores_the_terminal(reprise, model, way):
     model.say(Reply("Half", hold=threading.Event()))
-    (reprise.root / "sitecustomize.py").write_text(FAULT)
-    with Screen(reprise, "go", env={"PYTHONPATH": str(reprise.root)}) as screen:
+    reprise.own_installation(FAULT)
+    with Screen(reprise, "go") as screen:
         screen.wait("Half")
         screen.before_status_report = MOUSE_MOVES
         if way.startswith("ctrl"):
