@@ -1,5 +1,6 @@
 """Asking the model once, and keeping its answer safe while it is written."""
 
+from collections.abc import Callable
 from typing import Literal
 
 import trio
@@ -16,9 +17,12 @@ SAVE_EVERY_S = 0.4
 
 
 class Answering:
-    def __init__(self, core: Core, model: Model) -> None:
+    def __init__(
+        self, core: Core, model: Model, normalised: Callable[[AssistantMessage], AssistantMessage]
+    ) -> None:
         self._core = core
         self._model = model
+        self._normalised = normalised
         self._runs: list[tuple[str, list[str], float]] = []  # kind, pieces, when it began
         self._last_heard = 0.0
         self._grew = trio.Event()
@@ -29,7 +33,7 @@ class Answering:
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._save_drafts)
             try:
-                outcome = await self._model.complete(request, self)
+                outcome = self._normalised(await self._model.complete(request, self))
             except ModelError as error:
                 outcome = error
                 self._keep_cut()

@@ -8,7 +8,6 @@ from itertools import groupby
 from typing import Any
 
 import trio
-from pydantic import ValidationError
 
 from reprise.actors.conversation import confinement, unfinished
 from reprise.actors.conversation.approvals import Approvals, Asker
@@ -19,10 +18,10 @@ from reprise.actors.conversation.core import Core
 from reprise.actors.conversation.mounts import Mounts, spilled_path
 from reprise.actors.conversation.plugins.hooks import Hooks
 from reprise.actors.protocol.actions import Action
-from reprise.actors.protocol.content import Status, ToolCall, ToolResult, blob_key
+from reprise.actors.protocol.content import AssistantMessage, Status, ToolCall, ToolResult, blob_key
 from reprise.actors.runtime.errors import Refused, first_cause
 from reprise.actors.text.cleaning import clean, head_and_tail
-from reprise.actors.tools.base import Output, Plan, Tool, ToolError, Workspace, wrong_arguments
+from reprise.actors.tools.base import Output, Plan, Tool, ToolError, Workspace
 
 _AT_ONCE = 8
 
@@ -46,6 +45,17 @@ class Calls:
         self._hooks = hooks
         self._mounts = Mounts(core, context)
         self._places = trio.Semaphore(_AT_ONCE)
+
+    def normalised(self, answer: AssistantMessage) -> AssistantMessage:
+        """Done before an answer is saved, so that all who read its calls see what they mean."""
+        tools = self._briefing.tools
+        blocks = tuple(
+            tools[one.name].normalised(one)
+            if isinstance(one, ToolCall) and one.name in tools
+            else one
+            for one in answer.blocks
+        )
+        return answer.model_copy(update={"blocks": blocks})
 
     async def run(self, calls: Sequence[ToolCall]) -> None:
         """In order, but neighbours that only read run side by side."""
@@ -114,10 +124,7 @@ class Calls:
         if call.problem is not None:
             raise ToolError(f"Not run: {call.problem}")
         tool = self._tool(call.name)
-        try:
-            arguments = tool.arguments.model_validate(call.arguments)
-        except ValidationError as error:
-            raise ToolError(wrong_arguments(error)) from None
+        arguments = tool.parse(call.arguments)
         core = self._core
         workspace = Workspace(
             call=call.id,

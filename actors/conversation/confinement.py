@@ -66,7 +66,11 @@ class Confinement(Part):
 def refusal(core: Core, action: Action) -> str | None:
     """File tools and `webfetch` run in this process, so they are held to the bounds here, before
     any mode or rule is asked."""
-    if not core.settings.sandbox.enabled or action.kind not in ("read", "write", "fetch"):
+    if not core.settings.sandbox.enabled:
+        return None
+    if action.folder is not None and _bounds(core).hides(Path(action.folder)):
+        return f"Not run: the sandbox hides {action.folder}."
+    if action.kind not in ("read", "write", "fetch"):
         return None
     plan = core.home.plan(core.top_session)
     if action.kind == "fetch":

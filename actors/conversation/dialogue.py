@@ -1,10 +1,9 @@
 """Tools that act on the conversation itself: the to-do list, and questions for the user."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from reprise.actors.conversation.approvals import Approvals, Asker
 from reprise.actors.conversation.core import Core
@@ -28,20 +27,6 @@ class TodoArguments(Arguments):
 
 class QuestionArguments(Arguments):
     questions: tuple[Question, ...] = Field(min_length=1, max_length=4)
-
-    @field_validator("questions", mode="before")
-    @classmethod
-    def _take_labelled_options(cls, given: Any) -> Any:
-        """Some models are trained to write an option as a label and a description."""
-        with suppress(TypeError, AttributeError, KeyError):
-            return [{**one, "options": list(map(_option, one.get("options", ())))} for one in given]
-        return given
-
-
-def _option(given: Any) -> Any:
-    if not isinstance(given, dict):
-        return given
-    return ": ".join(filter(None, (given["label"], given.get("description"))))
 
 
 def current_todos(entries: Sequence[Entry]) -> tuple[Todo, ...]:

@@ -75,13 +75,18 @@ _CUT_OFF = aside("The answer above was cut off at the output limit.")
 
 def _answer(message: AssistantMessage) -> AssistantMessage | None:
     blocks = tuple(
-        block for block in message.blocks if not isinstance(block, Text) or block.text.strip()
+        _as_sent(block) if isinstance(block, ToolCall) else block
+        for block in message.blocks
+        if not isinstance(block, Text) or block.text.strip()
     )
     if not any(isinstance(block, Text | ToolCall) for block in blocks):
         return None
-    if len(blocks) == len(message.blocks):
-        return message
-    return message.model_copy(update={"blocks": blocks})
+    return message if blocks == message.blocks else message.model_copy(update={"blocks": blocks})
+
+
+def _as_sent(call: ToolCall) -> ToolCall:
+    """A server's cache, and the signature of a model's thinking, are bound to what it wrote."""
+    return call if call.sent is None else call.model_copy(update={"arguments": call.sent})
 
 
 def _lost(call: ToolCall) -> ToolResult:

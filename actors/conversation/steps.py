@@ -69,7 +69,7 @@ class Steps:
             request = await self._context.request(model)
             core.publisher.update(model=model.origin.model)
             try:
-                answer = await Answering(core, model).ask(request)
+                answer = await Answering(core, model, self._calls.normalised).ask(request)
             except ModelError as error:
                 if await self._context.recover(model, error):
                     continue

@@ -80,9 +80,9 @@ class Command:
 
         request = self._request
         temporary = bounds.temporary_folder(run_folder, request.session)
-        within = bounds.survey(request.sandbox, home, Path(request.folder), temporary)
+        within = bounds.survey(request.sandbox, home, Path(request.workspace), temporary)
         self._clear_detours = partial(enclosure.clear_detours, within)
-        return enclosure.enclose(within, arguments, environment)
+        return enclosure.enclose(within, arguments, environment, request.folder)
 
     async def run(self) -> None:
         async with trio.open_nursery() as nursery:

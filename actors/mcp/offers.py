@@ -31,6 +31,13 @@ def make(tools: Sequence[types.Tool], instructions: str, server: McpServer) -> O
     offered, problems = [], []
     if len(wanted) > _MAX_TOOLS:
         problems.append(f"has {len(wanted):,} tools, and only {_MAX_TOOLS} are offered")
+    for setting, patterns in (("tools", server.tools), ("read_only_tools", server.read_only_tools)):
+        problems += (
+            f"has no tool that {one_line(pattern, 60)!r} in its {setting} setting names; it has "
+            + one_line(", ".join(sorted(tool.name for tool in tools)), 300)
+            for pattern in patterns
+            if pattern != "*" and not any(is_named(tool.name, [pattern]) for tool in tools)
+        )
     for name in sorted(wanted)[:_MAX_TOOLS]:
         try:
             offered.append(_offered(wanted[name], server))
@@ -53,10 +60,12 @@ def _offered(tool: types.Tool, server: McpServer) -> OfferedTool:
     description = _shortened(tool.description or tool.title or tool.name)
     if lifted := {key: schema.pop(key) for key in _NOT_ON_TOP if key in schema}:
         description += f"\n\nThe arguments must also satisfy this JSON Schema: {json.dumps(lifted)}"
+    is_whole = "properties" in schema and not lifted
     return OfferedTool(
         name=tool.name,
         description=description,
         parameters={"properties": {}, **schema, "type": "object"},
+        full_schema=None if is_whole else {**schema, **lifted, "type": "object"},
         read_only=is_named(tool.name, server.read_only_tools),
     )
 

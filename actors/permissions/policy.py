@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 from reprise.actors.permissions.commands import only_reads, understand
 from reprise.actors.permissions.paths import Objection, Scope, Territory
 from reprise.actors.permissions.prefixes import suggest
-from reprise.actors.permissions.reach import Reach
+from reprise.actors.permissions.reach import Reach, Touch
 from reprise.actors.permissions.shell import Line, NotPlain, Word
 from reprise.actors.protocol.actions import Action
 from reprise.actors.settings.credentials import is_credential
@@ -51,7 +51,8 @@ def judge(action: Action, mode: Mode, rules: Sequence[str], scope: Scope) -> Ver
                 territory.writing(path, action.tool, in_workspace=accepted) for path in paths
             )
         case "run":
-            return _judge_command(action.command or "", mode, held, territory)
+            folder = Path(action.folder or territory.workspace)
+            return _judge_command(action.command or "", folder, mode, held, territory)
         case "fetch":
             return _weigh([_fetching(action.url or "", held)])
         case "use":
@@ -102,20 +103,22 @@ def _using(source: str, rules: Sequence[Rule]) -> Objection | None:
     return Objection(f"it is {whose} tool", source if is_plain else None)
 
 
-def _judge_command(command: str, mode: Mode, rules: list[Rule], territory: Territory) -> Verdict:
+def _judge_command(
+    command: str, folder: Path, mode: Mode, rules: list[Rule], territory: Territory
+) -> Verdict:
     anything = Rule("execute") in rules and mode != "read-only"
     refusal = Verdict("deny", "plan mode runs only commands that plainly just read")
     try:
         line = understand(command)
     except NotPlain as what:
         if anything:
-            return _weigh([_mentions(command, territory)])
+            return _weigh([_mentions(command, folder, territory)])
         return refusal if mode == "read-only" else Verdict("ask", f"it has {what}")
     if mode == "read-only" and (line.writes or not all(map(only_reads, line.commands))):
         return refusal
     if anything:
-        return _weigh(_gravely(command, line, territory))
-    return _weigh((*_touching(line, territory), *_running(line, rules)))
+        return _weigh(_gravely(command, folder, line, territory))
+    return _weigh((*_touching(line, folder, territory), *_running(line, rules)))
 
 
 def _running(line: Line, rules: Sequence[Rule]) -> Iterator[Objection]:
@@ -135,11 +138,18 @@ def _begins(words: Sequence[Word], prefix: Sequence[str]) -> bool:
     return [None if word.glob else word.text for word in words[: len(prefix)]] == prefix
 
 
-def _touching(line: Line, territory: Territory) -> Iterator[Objection | None]:
+def _touches(line: Line, folder: Path, territory: Territory) -> Iterator[Touch]:
+    """To start in another folder counts as a `cd` to it does."""
+    if folder != territory.workspace:
+        yield Touch(folder, writes=False)
+    yield from Reach(folder, territory.home).of(line)
+
+
+def _touching(line: Line, folder: Path, territory: Territory) -> Iterator[Objection | None]:
     """Stops early, since a folder can hold any number of secrets."""
     objections = set()
     try:
-        for touch in Reach(territory.workspace, territory.home).of(line):
+        for touch in _touches(line, folder, territory):
             if touch.writes:
                 objections.add(found := territory.writing(touch.path, "execute", in_workspace=True))
             else:
@@ -152,20 +162,24 @@ def _touching(line: Line, territory: Territory) -> Iterator[Objection | None]:
         yield Objection(f"it has {what}")
 
 
-def _gravely(command: str, line: Line, territory: Territory) -> Iterator[Objection | None]:
+def _gravely(
+    command: str, folder: Path, line: Line, territory: Territory
+) -> Iterator[Objection | None]:
     """What still asks when every command is allowed: guarded places, and secrets."""
     try:
-        for touch in Reach(territory.workspace, territory.home).of(line):
+        for touch in _touches(line, folder, territory):
             if touch.writes and (territory.guarded(touch.path) or territory.is_secret(touch.path)):
                 yield territory.writing(touch.path, "execute", in_workspace=True)
             elif territory.is_secret(touch.path):
                 yield territory.reading(touch.path, "execute")
     except NotPlain:
-        yield _mentions(command, territory)
+        yield _mentions(command, folder, territory)
 
 
-def _mentions(command: str, territory: Territory) -> Objection | None:
+def _mentions(command: str, folder: Path, territory: Territory) -> Objection | None:
     """The same for a line that was not understood, going by its text alone."""
+    if folder != territory.workspace and (territory.guarded(folder) or territory.is_secret(folder)):
+        return Objection(f"it runs in {folder}, which no rule opens")
     for name in dict.fromkeys(re.findall(r"""[^\s'"`;&|<>()=,]+""", command)):
         parts = name.lower().split("/")
         if ".git" in parts or ".reprise" in parts or "REPRISE_HOME" in name:
@@ -173,6 +187,6 @@ def _mentions(command: str, territory: Territory) -> Objection | None:
         path = Path(os.path.expanduser(name.replace("$HOME", "~")))
         if path.is_absolute() and territory.is_secret(path):
             return Objection(f"{one_line(name, 80)} may hold credentials")
-        if is_credential(name) and os.path.lexists(territory.workspace / name):
+        if is_credential(name) and os.path.lexists(folder / name):
             return Objection(f"{one_line(name, 80)} may hold credentials")
     return None

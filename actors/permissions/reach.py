@@ -27,10 +27,10 @@ class Touch:
 
 
 class Reach:
-    def __init__(self, workspace: Path, home: Path) -> None:
+    def __init__(self, start: Path, home: Path) -> None:
         self._home = home
         # Whether a `cd` ran, and in which shell, is not known, so each adds a possibility.
-        self._folders = {workspace}
+        self._folders = {start}
         self._steps = 0
 
     def of(self, line: Line) -> Iterator[Touch]:

@@ -5,12 +5,18 @@ from typing import Literal
 from reprise.actors.runtime.message import Value
 
 
+def in_folder(command: str, folder: str | None) -> str:
+    """The folder goes first, so that it is still shown when a long command is cut."""
+    return f"in {folder}: {command}" if folder else command
+
+
 class Action(Value):
     tool: str
     # none: it touches only the conversation, and always runs. use: a plugin's tool.
     kind: Literal["none", "read", "write", "run", "fetch", "use"] = "none"
     paths: tuple[str, ...] = ()  # absolute, with links resolved
     command: str | None = None
+    folder: str | None = None  # where the command starts, if not in the workspace; a real path
     url: str | None = None
     diff: str | None = None
     source: str | None = None  # a plugin's tool, spelt as its rule is: "mcp(server/tool)"
@@ -20,7 +26,9 @@ class Action(Value):
     @property
     def subject(self) -> str:
         """What it acts on, in a word."""
-        return self.command or self.url or self.arguments or ", ".join(self.paths)
+        if self.command:
+            return in_folder(self.command, self.folder)
+        return self.url or self.arguments or ", ".join(self.paths)
 
 
 class Question(Value):

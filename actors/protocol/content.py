@@ -77,7 +77,8 @@ class ToolCall(Value):
     id: str = Field(default_factory=new_key)  # ours, since providers repeat and omit theirs
     provider_id: str | None = None
     name: str
-    arguments: dict[str, Any]
+    arguments: dict[str, Any]  # under the tool's own names and types
+    sent: dict[str, Any] | None = None  # as the model wrote them, if that differs
     problem: str | None = None  # why the call cannot run; `arguments` is then empty
     opaque: dict[str, Any] | None = None
 

@@ -48,7 +48,8 @@ class RunCommand(Message, Returns[Done]):
     owner: str
     session: str
     command: str
-    folder: str
+    folder: str  # where it starts
+    workspace: str  # what a sandbox lets it write, wherever it starts
     environment: bytes
     log_file: str
     limit_bytes: int

@@ -22,6 +22,7 @@ class OfferedTool(Value):
     name: str  # as its plugin knows it
     description: str
     parameters: dict[str, Any]
+    full_schema: dict[str, Any] | None = None  # if `parameters`, made to suit providers, differs
     read_only: bool = False  # by the word of the user or of an extension, never of a server
 
 

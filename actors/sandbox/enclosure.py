@@ -28,7 +28,10 @@ _NAMESPACES = ("--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-ut
 
 
 def enclose(
-    bounds: Bounds, arguments: Sequence[str], environment: Mapping[str, str]
+    bounds: Bounds,
+    arguments: Sequence[str],
+    environment: Mapping[str, str],
+    folder: str | None = None,
 ) -> tuple[list[str], dict[str, str]]:
     """What to run instead, and with which environment. Raises `Refused` or `OSError`."""
     outer = bounds.untainted(environment)
@@ -39,7 +42,7 @@ def enclose(
     options = [*_NAMESPACES, "--cap-drop", "ALL", *([] if bounds.network else ["--unshare-net"])]
     inner = [os.path.realpath(sys.executable), "-I", "-S", os.path.realpath(lockdown.__file__)]
     inner += [*map(str, bounds.writable), "/dev", "--", *arguments]
-    place = ("--chdir", str(bounds.workspace))
+    place = ("--chdir", folder or str(bounds.workspace))
     return [bubblewrap, *options, *_mounts(bounds), *place, "--", *inner], outer
 
 

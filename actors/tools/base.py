@@ -10,8 +10,10 @@ from typing import Any, Generic, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from reprise.actors.protocol.actions import Action
-from reprise.actors.protocol.content import Media, ToolSpec
+from reprise.actors.protocol.content import Media, ToolCall, ToolSpec
 from reprise.actors.protocol.files import FileChange
+from reprise.actors.tools.schemas import Schema
+from reprise.actors.tools.spellings import SPELLINGS
 
 
 class ToolError(Exception):
@@ -24,7 +26,7 @@ def wrong_arguments(error: ValidationError) -> str:
 
 
 class Arguments(BaseModel):
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, extra="forbid")
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,31 @@ class Tool(Generic[A]):
     parallel: bool = False  # it may run beside its neighbours
     writes: bool = False  # so an `explore` subagent does not get it
     parameters: dict[str, Any] | None = None  # a plugin's JSON Schema, sent as it is
+    full_schema: dict[str, Any] | None = None  # a plugin's, if `parameters` had to leave some out
+
+    def normalised(self, call: ToolCall) -> ToolCall:
+        """The call under this tool's own names and types. What cannot be put so stays as it is."""
+        if spelling := SPELLINGS.get(self.name):  # twice, for objects that were inside a string
+            unpacked = self._schema.unpacked(spelling.translated(call.arguments))
+            arguments = spelling.translated(unpacked)
+        else:
+            arguments = self._schema.unpacked(call.arguments)
+        if arguments == call.arguments:
+            return call
+        return call.model_copy(update={"arguments": arguments, "sent": call.arguments})
+
+    def parse(self, arguments: dict[str, Any]) -> A:
+        """Raises `ToolError`, naming each argument that is wrong or that the tool does not have."""
+        if unknown := self._schema.unknown(arguments):
+            raise ToolError(f"Not run: wrong arguments. {' '.join(unknown)}")
+        try:
+            return self.arguments.model_validate(arguments)
+        except ValidationError as error:
+            raise ToolError(wrong_arguments(error)) from None
+
+    @property
+    def _schema(self) -> Schema:
+        return Schema(self.full_schema or self.parameters or _schema_of(self.arguments))
 
     def spec(self, *, lean: bool) -> ToolSpec:
         if self.parameters is not None:

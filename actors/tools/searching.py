@@ -22,6 +22,7 @@ from reprise.actors.tools.walking import walk
 MAX_ROWS = 300
 MAX_LINE_CHARS = 300
 MAX_SECONDS = 30
+MAX_CONTEXT_LINES = 200
 _BATCH_BYTES = 100_000  # of file names on one command line
 
 _GREP = (
@@ -39,8 +40,24 @@ class Grep(Arguments):
     )
     ignore_case: bool | None = None
     literal: bool | None = Field(default=None, description="The pattern is plain text")
-    context: int | None = Field(default=None, ge=0, le=20, description="Lines around each match")
+    context: int | None = Field(
+        default=None,
+        ge=0,
+        le=MAX_CONTEXT_LINES,
+        description="Lines around each match; or give before and after",
+    )
+    before: int | None = Field(default=None, ge=0, le=MAX_CONTEXT_LINES)
+    after: int | None = Field(default=None, ge=0, le=MAX_CONTEXT_LINES)
+    limit: int | None = Field(default=None, ge=1, description="At most this many matches")
     files_only: bool | None = Field(default=None, description="List only the files that match")
+
+    @property
+    def lines_around(self) -> tuple[int, int]:
+        """How many lines are shown before a match, and how many after it."""
+        both = self.context or 0
+        before = both if self.before is None else self.before
+        after = both if self.after is None else self.after
+        return (0, 0) if self.files_only else (before, after)
 
 
 class _Files:
@@ -94,7 +111,7 @@ def _query(arguments: Grep) -> Query:
         raise ToolError(
             f"The pattern is not a regular expression: {error}. For plain text, set literal."
         ) from None
-    context = 0 if arguments.files_only else arguments.context or 0
+    context = max(arguments.lines_around)
     most = 1 if arguments.files_only else MAX_ROWS + 1
     return Query(pattern, bool(arguments.ignore_case), context, most, MAX_SECONDS + 5)
 
@@ -105,13 +122,24 @@ def _row(name: str, hit: Hit) -> str:
     return f"{name}{sign}{hit.number}{sign}{hit.line[:MAX_LINE_CHARS]}{cut}"
 
 
+def _asked_for(hits: list[Hit], arguments: Grep) -> list[Hit]:
+    """The engines give equal context on both sides, and know no limit but the page's."""
+    before, after = arguments.lines_around
+    matches = [hit for hit in hits if hit.is_match][: arguments.limit]
+    near = {(hit.path, hit.number + by) for hit in matches for by in range(-before, after + 1)}
+    return [hit for hit in hits if (hit.path, hit.number) in near]
+
+
 async def _search(arguments: Grep, query: Query, place: Place, workspace: Workspace) -> str:
     files = await looking(lambda: _Files(place, arguments.glob, workspace))
     engine = Engine(query, files.folder, workspace.environment)
-    hits: list[Hit] = []
+    found: list[Hit] = []
+    most = 2 * MAX_ROWS if max(arguments.lines_around) else MAX_ROWS  # half may be left out
     with trio.move_on_after(MAX_SECONDS) as limit:
-        while len(hits) <= MAX_ROWS and (paths := await looking(files.batch)):
-            hits += await engine.search(paths, MAX_ROWS + 1 - len(hits))
+        while len(found) <= most and (paths := await looking(files.batch)):
+            found += await engine.search(paths, most + 1 - len(found))
+    hits = _asked_for(found, arguments)
+    has_more = len(found) > most or any(hit.is_match for hit in {*found} - {*hits})
     rows, room = [], workspace.max_chars - 400
     for hit in hits[:MAX_ROWS]:
         name = place.name_of(hit.path) if files.is_folder else place.name
@@ -121,7 +149,7 @@ async def _search(arguments: Grep, query: Query, place: Place, workspace: Worksp
         rows.append(row)
     if limit.cancelled_caught:
         rows.append(f"[Stopped after {MAX_SECONDS} s. Narrow the path, or simplify the pattern.]")
-    elif len(rows) < len(hits):
+    elif has_more or len(rows) < len(hits):
         rows.append("[There are more. Narrow the pattern, the path or the glob.]")
     elif not rows:
         rows.append("No matches.")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from reprise.actors.protocol.actions import in_folder
 from reprise.actors.protocol.content import ToolCall
 from reprise.actors.protocol.entries import Todo
 from reprise.actors.settings.rules import parse_rule
@@ -74,6 +75,9 @@ def subject(call: ToolCall, folder: str | None = None, limit: int = 300) -> str:
             return one_line(", ".join(files), limit)
     for name in _TELLING_ARGUMENTS:
         if text := as_words(arguments.get(name)):
+            if name in ("command", "cmd") and (workdir := as_words(arguments.get("workdir"))):
+                where = short_path(workdir, folder) if folder else workdir
+                text = in_folder(text, None if workdir in (".", folder) else where)
             is_path = name in _PATH_ARGUMENTS and folder is not None
             return one_line(short_path(text, folder or "") if is_path else text, limit)
     named = (f"{name}: {text}" for name, one in arguments.items() if (text := as_words(one)))

@@ -50,12 +50,14 @@ class SessionInfo(Value):
 
 class Action(Value):
     """What a tool call would do. `paths` are absolute, and `diff` is a unified diff. To `use`
-    the tool of an MCP server or extension has `arguments`, and a `source` spelt as its rule is."""
+    the tool of an MCP server or extension has `arguments`, and a `source` spelt as its rule is.
+    A command that does not start in the workspace has its `folder`."""
 
     tool: str
     kind: Literal["read", "write", "run", "fetch", "use"]
     paths: list[str]
     command: str | None
+    folder: str | None = None
     url: str | None
     diff: str | None
     source: str | None

@@ -206,6 +206,9 @@ class CardForm:
     def _action_rows(self, action: Action, width: int) -> list[Row]:
         rows: list[Row] = []
         if action.command is not None:
+            if action.folder is not None:
+                where = visible(short_path(action.folder, self._folder)).replace("\n", "\\n")
+                rows += fold([("dim", "in "), ("bold", where)], width)
             rows += fold([("dim", "$ "), ("bold", visible(action.command))], width)
         elif action.source is not None:
             rows += fold([("bold", visible(action.source).replace("\n", "\\n"))], width)

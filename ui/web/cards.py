@@ -53,6 +53,9 @@ def _card(card: Card, folder: str, writable: bool) -> Html:
 def _action(action: Action, folder: str) -> Iterator[Html]:
     if action.source is not None:
         yield tag("p.argument", _exactly(action.source))
+    if action.folder is not None:
+        where = short_path(action.folder, folder).replace("\n", "\\n")
+        yield tag("p.argument", _exactly(f"in {where}"))
     if (text := action.command or action.arguments) is not None:
         yield tag("pre.output", _exactly(text))
     if action.command is None:

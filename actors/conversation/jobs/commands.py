@@ -17,6 +17,7 @@ from reprise.actors.conversation.core import Core
 from reprise.actors.conversation.jobs import logs
 from reprise.actors.conversation.jobs.table import Job, JobTable, Kind, Log
 from reprise.actors.conversation.mounts import SPILLED
+from reprise.actors.protocol.actions import in_folder
 from reprise.actors.protocol.conversation import JobStarted, StartWatch
 from reprise.actors.protocol.events import OutputGrew
 from reprise.actors.protocol.job import (
@@ -36,6 +37,7 @@ from reprise.actors.runtime.piped import how_it_ended
 from reprise.actors.settings.endpoint import without_keys
 from reprise.actors.settings.sandbox import Sandbox
 from reprise.actors.text.cleaning import as_printed
+from reprise.actors.text.figures import short_path
 from reprise.actors.tools.base import Output
 
 _MAX_RESULT_BYTES = 4 * 1024 * 1024  # a longer output stays in its log, and is not saved
@@ -47,6 +49,7 @@ class Order:
     command: str
     note: Callable[[unfinished.Underway], None]  # saves where its output can be found
     call: str | None = None  # None: the user's own
+    folder: str | None = None  # None: the workspace
     timeout_s: float | None = None
     background: bool = False
     shared: bool = True
@@ -80,7 +83,7 @@ class Commands:
             await trio.lowlevel.checkpoint_if_cancelled()
             await core.mailbox.call(running.address, self._request(running, order))
             if order.background:
-                job = self._keep(running, "command", order.command)
+                job = self._keep(running, "command", self._label(order))
                 return Output(f"Started job {job.info.id}. {_will_tell(running.log)}")
             return await self._wait(running, order)
         except BaseException:  # ended first, so that all of its output is there to be saved
@@ -133,13 +136,18 @@ class Commands:
             owner=core.mailbox.address,
             session=core.top_session,
             command=order.command,
-            folder=str(core.folder),
+            folder=order.folder or str(core.folder),
+            workspace=str(core.folder),
             environment=pack_environment(without_keys(core.environment, core.settings)),
             log_file=running.log.file,
             limit_bytes=int(core.settings.jobs.output_limit_mb * 1024 * 1024),
             timeout_s=order.timeout_s,
             sandbox=self._sandbox(order),
         )
+
+    def _label(self, order: Order) -> str:
+        folder = order.folder and short_path(order.folder, str(self._core.folder))
+        return in_folder(order.command, folder)
 
     def _sandbox(self, order: Order) -> Sandbox:
         """The user's own commands are how they do what the sandbox forbids."""
@@ -173,7 +181,7 @@ class Commands:
             await self._end(running)
             note = f"[ended after {patience_s:g}s, and not kept as a job: {refusal.text}]"
             return Output(f"{self._output(running)}\n{note}".lstrip("\n"), failed=True)
-        job = self._keep(running, "command", order.command)
+        job = self._keep(running, "command", self._label(order))
         told = f". {_will_tell(running.log)}" if order.call else ""
         note = f"[still running, as job {job.info.id}{told}]"
         return Output(f"{logs.last_lines(running.log.file)}\n{note}".lstrip("\n"))
@@ -188,7 +196,7 @@ class Commands:
         if order.call and (mount := _missed_mount(order.command, lines[0])):
             lines.append(f"[commands cannot see {mount}: use the read_file or grep tool]")
         if exit_.survivors:
-            job = self._keep(running, "left_running", order.command)
+            job = self._keep(running, "left_running", self._label(order))
             lines.append(f"[it left processes running, as job {job.info.id}: {running.log.name}]")
         else:
             with suppress(OSError):

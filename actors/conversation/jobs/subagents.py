@@ -79,7 +79,7 @@ class Subagents:
         self._note_running()
 
     async def run(
-        self, call: str, description: str, agent: plugins.OfferedAgent, background: bool
+        self, call: str, label: str, description: str, agent: plugins.OfferedAgent, background: bool
     ) -> Output:
         core = self._core
         if background:
@@ -91,7 +91,7 @@ class Subagents:
         if background:
             halt = partial(self._wind, subagent)
             job = self._table.add(
-                "subagent", description, subagent.log, halt, record=session, agent=agent.name
+                "subagent", label, subagent.log, halt, record=session, agent=agent.name
             )
             subagent.job = job
             self._log(subagent, f"Task: {description}")

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import Any, Literal
 
 import trio
-from pydantic import Field, create_model
+from pydantic import Field, create_model, field_validator
 
 from reprise.actors.conversation import unfinished
 from reprise.actors.conversation.checkpoints import Checkpoints
@@ -19,7 +20,9 @@ from reprise.actors.conversation.jobs.table import Job, JobTable
 from reprise.actors.conversation.reminders import is_bare_sleep
 from reprise.actors.protocol import plugins
 from reprise.actors.protocol.actions import Action
+from reprise.actors.text.cleaning import clean
 from reprise.actors.tools.base import A, Arguments, Output, Plan, Tool, ToolError, Workspace
+from reprise.actors.tools.places import looking, missing, resolve
 
 MAX_TIMEOUT_S = 24 * 3600
 MAX_MESSAGE_CHARS = 4000
@@ -42,14 +45,21 @@ _WAIT = "Wait until one of your jobs ends."
 
 class Execute(Arguments):
     command: str = Field(min_length=1)
-    timeout: float | None = Field(
-        default=None, gt=0, le=MAX_TIMEOUT_S, description="Seconds after which it is ended"
-    )
+    workdir: str | None = Field(default=None, description="By default, the workspace")
+    timeout: float | None = Field(default=None, gt=0, description="Seconds after which it is ended")
     background: bool | None = None
+
+    @field_validator("timeout")
+    @classmethod
+    def _is_in_seconds(cls, timeout: float | None) -> float | None:
+        if timeout is not None and timeout > MAX_TIMEOUT_S:
+            raise ValueError(f"it is in seconds, not milliseconds, and at most {MAX_TIMEOUT_S}")
+        return timeout
 
 
 class Task(Arguments):
-    description: str = Field(min_length=1, description="The whole task")
+    description: str = Field(min_length=1, description="A label of a few words")
+    prompt: str | None = Field(default=None, description="The whole task")
     subagent_type: Literal["general-purpose", "explore"] | None = None
     background: bool | None = None
 
@@ -112,12 +122,14 @@ class JobTools:
                 f"A command may hold no NUL and at most {_MAX_COMMAND_BYTES:,} bytes. "
                 "Write it to a script, and run that."
             )
+        folder = await looking(partial(_other_folder, arguments.workdir, workspace))
 
         async def run() -> Output:
             order = Order(
                 command,
                 partial(unfinished.note_begun, self._core.journal, workspace.call),
                 call=workspace.call,
+                folder=folder,
                 timeout_s=arguments.timeout,
                 background=bool(arguments.background),
                 until=self._next_end() if is_bare_sleep(command) else None,
@@ -125,7 +137,7 @@ class JobTools:
             async with self._checkpoints.around_command(workspace.call, command):
                 return await self._commands.run(order)
 
-        return Plan(Action(tool="execute", kind="run", command=command), run)
+        return Plan(Action(tool="execute", kind="run", command=command, folder=folder), run)
 
     def _next_end(self) -> trio.Event:
         """Set when a job ends, or already if the model has not yet read that one did."""
@@ -140,7 +152,8 @@ class JobTools:
     ) -> Output:
         name, background = arguments.subagent_type or "general-purpose", bool(arguments.background)
         agent = added.get(name) or plugins.OfferedAgent(name=name, read_only=name == "explore")
-        return await self._subagents.run(workspace.call, arguments.description, agent, background)
+        label, task = arguments.description, (arguments.prompt or "").strip()
+        return await self._subagents.run(workspace.call, label, task or label, agent, background)
 
     async def _list(self, _: Arguments, __: Workspace) -> Output:
         jobs = sorted(self._table.jobs.values(), key=lambda job: job.info.state != "running")
@@ -172,6 +185,19 @@ class JobTools:
             await ended.wait()
             return Output("A job has ended; its notice follows.")
         return Output("\n".join(["None has ended yet.", *map(_row, self._table.running)]))
+
+
+def _other_folder(workdir: str | None, workspace: Workspace) -> str | None:
+    """The real folder that is approved and used, or None if that is the workspace."""
+    if not workdir:
+        return None
+    place = resolve(workdir, workspace.folder)
+    if not os.path.isdir(place.path):
+        why = f"{place.name} is not a folder." if os.path.exists(place.path) else missing(place)
+        raise ToolError(f"Not run: its workdir {why}")
+    if clean(str(place.path)) != str(place.path):
+        raise ToolError(f"Not run: the name {place.name} is not valid text. Use cd instead.")
+    return None if place.name == "." else str(place.path)
 
 
 def _unasked(

@@ -23,6 +23,7 @@ from reprise.actors.protocol.knowledge import NotesSaved, SaveNotes
 from reprise.actors.providers.errors import ModelError
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Handlers
+from reprise.actors.tools.spellings import SPELLINGS
 
 MAX_NOTES = 5
 PATIENCE_S = 30.0
@@ -78,7 +79,8 @@ class PartingNotes(Part):
         for call in [one for one in answer.calls if one.name == memory.TOOL][:MAX_NOTES]:
             try:
                 with suppress(ValidationError):
-                    asked = memory.Remember.model_validate(call.arguments)
+                    given = SPELLINGS[memory.TOOL].translated(call.arguments)
+                    asked = memory.Remember.model_validate(given)
                     saved.append(await notebook.add(asked.note, asked.replaces))
             except Refused as error:
                 refusal = error

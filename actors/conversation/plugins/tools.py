@@ -25,7 +25,7 @@ MAX_TOOLS = 100  # OpenAI takes 128, ours included
 
 
 class Anything(Arguments):
-    """The plugin checks its own arguments."""
+    """The names are checked against the plugin's schema, and the values by the plugin."""
 
     model_config = ConfigDict(extra="allow", defer_build=True)
 
@@ -59,6 +59,7 @@ class PluginTools:
                     parallel=offered.read_only,
                     writes=not offered.read_only,
                     parameters=offered.parameters,
+                    full_schema=offered.full_schema,
                 )
                 tools.setdefault(name, tool)
         return list(tools.values())
