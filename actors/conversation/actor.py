@@ -15,17 +15,21 @@ from reprise.actors.conversation.publisher import Publisher
 from reprise.actors.protocol.conversation import (
     BootConversation,
 )
+from reprise.actors.protocol.job import unpack_environment
 from reprise.actors.protocol.supervisor import GiveUp
 from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Mailbox, dispatch
 from reprise.actors.runtime.message import Message
+from reprise.actors.secrets.mask import Mask
+from reprise.actors.secrets.sources import configured_secrets
 from reprise.actors.settings.paths import Home
 
 
 async def main(mailbox: Mailbox, boot: BootConversation) -> None:
-    publisher = Publisher(mailbox, boot.info.id)
-    journal = Journal(mailbox, publisher, boot.info, boot.lease)
+    mask = Mask(configured_secrets(unpack_environment(boot.setup.environment), boot.setup.settings))
+    publisher = Publisher(mailbox, boot.info.id, mask)
+    journal = Journal(mailbox, publisher, boot.info, boot.lease, mask)
     inbox = Inbox(journal, publisher)
     failure: Refused | None = None
 
@@ -49,7 +53,7 @@ async def main(mailbox: Mailbox, boot: BootConversation) -> None:
 
     async with trio.open_nursery() as nursery:
         home = Home(Path(boot.home))
-        parts = (publisher, journal, inbox, Floor())
+        parts = (publisher, journal, inbox, Floor(), mask)
         core = Core(mailbox, nursery, home, boot.run, boot.setup, boot.delegation, *parts)
         conversation = Conversation(core)
         nursery.start_soon(save)

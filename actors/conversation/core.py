@@ -1,6 +1,6 @@
 """What the parts of a conversation share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,12 +10,14 @@ from reprise.actors.conversation.floor import Floor
 from reprise.actors.conversation.inbox import Inbox
 from reprise.actors.conversation.journal import Journal
 from reprise.actors.conversation.publisher import Publisher
+from reprise.actors.conversation.secrets import SecretSearch
 from reprise.actors.protocol.conversation import Delegation, Setup
 from reprise.actors.protocol.job import unpack_environment
 from reprise.actors.protocol.supervisor import ChildKind, Dismiss, Spawn
 from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Mailbox
+from reprise.actors.secrets.mask import Mask
 from reprise.actors.settings import session_files
 from reprise.actors.settings.paths import Home
 from reprise.actors.settings.schema import Settings
@@ -35,8 +37,10 @@ class Core:
     journal: Journal
     inbox: Inbox
     floor: Floor
+    mask: Mask  # of the secrets found so far; `current_mask` looks for new ones first
     on_tip_moved: Callable[[], None] = lambda: None  # call after `journal.move_to`
     skill_folders: tuple[Path, ...] = ()  # their files are read without asking
+    _secret_search: SecretSearch = field(default_factory=SecretSearch)
     _warned: set[str] = field(default_factory=set)
 
     @property
@@ -64,6 +68,11 @@ class Core:
     @property
     def environment(self) -> dict[str, str]:
         return unpack_environment(self.setup.environment)
+
+    async def current_mask(self, also: Iterable[str] = ()) -> Mask:
+        """`also` names credential files that may be outside the workspace and the home folder."""
+        await self._secret_search.refresh(self.mask, self.home, self.folder, self.setup, also)
+        return self.mask
 
     def warn_once(self, text: str) -> None:
         if text not in self._warned:

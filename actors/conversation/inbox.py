@@ -64,7 +64,8 @@ class Inbox:
     def add(self, letter: Letter) -> None:
         if letter.prompt and letter.prompt.id is not None:
             self._keep_ids([*self.ids, letter.prompt.id])
-        self._keep([*self.letters, letter])
+        masked = letter.model_copy(update={"body": self._journal.masked(letter.body)})
+        self._keep([*self.letters, masked])
 
     def deliver_notices(self) -> list[Letter]:
         return self._deliver([letter for letter in self.letters if letter.prompt is None])

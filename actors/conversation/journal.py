@@ -9,14 +9,14 @@ import json
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import trio
 from pydantic import BaseModel
 
 from reprise.actors.conversation.publisher import Publisher
 from reprise.actors.protocol.content import AssistantMessage, new_key, totals_of
-from reprise.actors.protocol.entries import Body, Entry
+from reprise.actors.protocol.entries import Body, Entry, Halt, JobNotice, Note, Reminder, ShellRun
 from reprise.actors.protocol.events import EntryAdded, SessionChanged, TipMoved
 from reprise.actors.protocol.sessions import Lease, SessionInfo, Totals
 from reprise.actors.protocol.store import (
@@ -33,7 +33,9 @@ from reprise.actors.protocol.store import (
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.insist import insist
 from reprise.actors.runtime.mailbox import Mailbox
+from reprise.actors.secrets.mask import Mask
 
+B = TypeVar("B", bound=Body)
 M = TypeVar("M", bound=BaseModel)
 _LINGER_S = 0.03  # for results that nobody waits for, so that the next request goes first
 
@@ -54,7 +56,7 @@ class _Batch:
 
 class Journal:
     def __init__(
-        self, mailbox: Mailbox, publisher: Publisher, info: SessionInfo, lease: Lease
+        self, mailbox: Mailbox, publisher: Publisher, info: SessionInfo, lease: Lease, mask: Mask
     ) -> None:
         self.info = info
         self.entries: list[Entry] = []  # from the last compaction on
@@ -65,6 +67,7 @@ class Journal:
         self._mailbox = mailbox
         self._publisher = publisher
         self._lease = lease
+        self._mask = mask
         self._saved_tip: str | None = None
         self._next: _Batch | None = None
         self._in_flight: _Batch | None = None
@@ -85,7 +88,7 @@ class Journal:
         self._publisher.emit(TipMoved(tip=self.tip))
 
     def append(self, body: Body, blobs: Mapping[str, bytes] | None = None) -> Entry:
-        entry = Entry(id=new_key(), parent=self.tip, at=time.time(), body=body)
+        entry = Entry(id=new_key(), parent=self.tip, at=time.time(), body=self.masked(body))
         self.entries.append(entry)
         self.tip = entry.id
         batch = self._batch(due=body.type != "tool_result")
@@ -93,6 +96,20 @@ class Journal:
         batch.events.append(EntryAdded(entry=entry))
         batch.blobs.update(blobs or {})
         return entry
+
+    def masked(self, body: B) -> B:
+        """With the secrets masked in what a command, a hook or a server may have written. A tool's
+        result is masked by whoever makes it, since the user may have approved its read."""
+        fields: tuple[str, ...] = ()
+        match body:
+            case Reminder() | Note() | JobNotice(shared=True):
+                fields = ("text",)
+            case ShellRun(shared=True):
+                fields = ("output",)
+            case Halt():
+                fields = ("reason",)
+        update = {name: self._mask.text(getattr(body, name)) for name in fields}
+        return cast(B, body.model_copy(update=update)) if update else body
 
     async def branch_at(self, tip: str) -> Branch:
         await self.saved()

@@ -16,14 +16,16 @@ from reprise.actors.protocol.events import (
 from reprise.actors.protocol.supervisor import Publish
 from reprise.actors.runtime import addresses
 from reprise.actors.runtime.mailbox import Mailbox
+from reprise.actors.secrets.mask import Mask
 from reprise.actors.text.cleaning import clean
 
 _REST_S = 0.03  # between batches: about a frame, so quick steps and small pieces travel together
 
 
 class Publisher:
-    def __init__(self, mailbox: Mailbox, session: str) -> None:
+    def __init__(self, mailbox: Mailbox, session: str, mask: Mask) -> None:
         self.state = State()
+        self._mask = mask
         self._mailbox = mailbox
         self._session = session
         self._unsent: list[Event] = []
@@ -48,7 +50,7 @@ class Publisher:
             self.emit(StateChanged(state=self.state))
 
     def warn(self, text: str) -> None:
-        self.emit(Warned(text=clean(text)))
+        self.emit(Warned(text=self._mask.text(clean(text))))
 
     async def flush(self) -> None:
         async with self._sending:

@@ -12,6 +12,7 @@ from typing import Any, TypeVar, cast
 
 from pydantic import BaseModel
 
+from reprise.actors.secrets.values import KEY_SHAPES, NAME_HINT, looks_secret
 from reprise.actors.settings.schema import Settings
 from reprise.actors.text.cleaning import inert
 
@@ -22,21 +23,6 @@ _SHORTEST_KNOWN = 8  # a shorter value is as likely to be a word, or a port
 # Links, tags and keys, which are never prose. `opaque` is never shown.
 _STRUCTURAL = frozenset({"type", "blob", "call", "record", "parent", "status", "opaque", "mime"})
 
-_SHAPES = re.compile(
-    r"""(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))(?:
-      sk-(?:ant|proj|or|svcacct|admin)-[\w-]{8,} | sk-(?=[\w-]{0,40}[0-9A-Z])[\w-]{16,}
-    | [sr]k_(?:live|test)_\w{10,} | whsec_\w{16,}
-    | gh[pousr]_[A-Za-z0-9]{16,} | github_pat_\w{20,} | gl(?:pat|rt|dt)-[\w-]{16,}
-    | (?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16} | AIza[\w-]{30,} | ya29\.[\w.-]{20,} | GOCSPX-[\w-]{20,}
-    | x(?:ox[a-z]|app)-[\w-]{10,} | (?<=hooks\.slack\.com/services/)[\w/]{20,}
-    | (?<=discord\.com/api/webhooks/)[\w/-]{20,}
-    | (?:hf|npm|gsk|r8|dop_v1|shpat|lin_api|sbp)_[A-Za-z0-9]{30,}
-    | (?:xai|pplx|nvapi|tskey)-[\w-]{30,} | pypi-AgE[\w-]{20,} | dckr_pat_[\w-]{20,}
-    | hvs\.[\w-]{20,} | SG\.[\w-]{16,64}\.[\w-]{16,} | AGE-SECRET-KEY-1[A-Z0-9]{20,}
-    | (?<!-)eyJ[A-Za-z0-9_-]{10,}+(?:\.[\w-]*+){0,4}(?<=[\w-])
-    )""",
-    re.VERBOSE | re.ASCII,
-)
 _KEY_EDGE = re.compile(r"-{4,5} ?(BEGIN|END) [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)? ?-{4,5}")
 _KEY_LINE = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{16,}={0,2}")
 _LONGEST_KEY = 16_000
@@ -61,15 +47,6 @@ _VALUE = re.compile(
     | ["']?(?P<bare>[^\s"'`]{1,2000})""",
     re.VERBOSE,
 )
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_SECRET_NAME = re.compile(
-    r"""(?:password|passwd|passphrase|secret|token|credentials?|apikey
-      |(?:^|_)(?:pass|auth|dsn)|_(?:pwd|pat)
-      |(?:api|access|secret|private|signing|encryption|master|account|license|auth|app|client
-         |service|subscription|session)_?key(?:_base|_data)?)$""",
-    re.VERBOSE,
-)
-_ANY_HINT = re.compile(r"(?i)pass|secret|token|credential|key|auth|dsn|pwd|pat")
 # A reference to a secret, or code that makes one, is worth keeping.
 _NOT_A_VALUE = re.compile(
     r"(?i)\$\{.*|\$\(.*|(?-i:\$[A-Z_]+)|\{.*\}|<.*>|\[.*|[*.…x]*|\d{1,3}|~?/[a-z./_-]*"
@@ -81,13 +58,6 @@ _CODE = re.compile(
 )
 _IDENTIFIER = re.compile(r"[A-Za-z_ .-]{1,24}")
 _ELEMENT = re.compile(r"<(?P<name>[\w.:-]{1,100}+)>(?P<secret>[^<>\n]{1,2000}+)</")
-
-
-def looks_secret(name: str) -> bool:
-    if not _ANY_HINT.search(name):
-        return False
-    is_variable = name.isupper() and name.endswith("_KEY")
-    return is_variable or bool(_SECRET_NAME.search("_".join(_WORD.findall(name)).lower()))
 
 
 def known_secrets(environment: Mapping[str, str], settings: Settings | None) -> set[str]:
@@ -143,10 +113,10 @@ class Redactor:
         for secret in self._known:
             if secret[:_SHORTEST_KNOWN] in text:
                 text = self._known_secret(text, secret)
-        text = _SHAPES.sub(lambda found: self._hide(found[0]), text)
+        text = KEY_SHAPES.sub(lambda found: self._hide(found[0]), text)
         for pattern in (_URL_CREDENTIALS, _PHRASES):
             text = pattern.sub(self._hide_group, text)
-        if not _ANY_HINT.search(text):
+        if not NAME_HINT.search(text):
             return text
         return self._assignments(_ELEMENT.sub(self._hide_element, text))
 

@@ -23,6 +23,7 @@ from reprise.actors.protocol.rewind import MakeMove, Move, PreviewMove, ReadTree
 from reprise.actors.protocol.sessions import Lease, SessionInfo
 from reprise.actors.protocol.supervisor import Publish
 from reprise.actors.runtime.mailbox import dispatch
+from reprise.actors.secrets.mask import Mask
 from reprise.actors.settings.paths import Home
 from reprise.actors.settings.schema import Settings
 from reprise.actors.store.database import Database
@@ -81,14 +82,14 @@ class Site:
     @asynccontextmanager
     async def open(self, session="a", folder=None):
         folder = str(folder or self.folder)
-        publisher = Publisher(self, session)
-        journal = Journal(self, publisher, SessionInfo(session, folder, 0, 0), LEASE)
+        publisher = Publisher(self, session, mask := Mask())
+        journal = Journal(self, publisher, SessionInfo(session, folder, 0, 0), LEASE, mask)
         environment = pack_environment({"HOME": str(self.root)})
         setup = Setup(folder=folder, settings=Settings(), environment=environment, front="screen")
         parts = (publisher, journal, Inbox(journal, publisher), Floor())
         async with trio.open_nursery() as nursery:
             nursery.start_soon(journal.run)
-            chat = Chat(self, Core(self, nursery, self.home, "test", setup, None, *parts))
+            chat = Chat(self, Core(self, nursery, self.home, "test", setup, None, *parts, mask))
             await journal.load()
             await chat.checkpoints.opened()
             yield chat

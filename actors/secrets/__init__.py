@@ -1,0 +1,1 @@
+"""Knowing which values are secret, and masking them in text that is saved or sent."""

@@ -1,0 +1,185 @@
+"""Replacing secret values with masks that name them."""
+
+import json
+import re
+from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple
+from urllib.parse import quote
+
+from reprise.actors.secrets.diffs import DiffReader
+from reprise.actors.secrets.values import Secret, address_secrets, is_distinctive, looks_random
+
+MASK = re.compile(r"\[redacted secret: [\w.@-]{1,60}(?: \d+)?\]", re.ASCII)
+
+_ANCHOR = 8  # a value is looked for by this many characters of each end
+_SHORTEST_PIECE = 4
+_LONG_PIECE = 16
+_CUT = re.compile(r"(?:[ \n]?\[)?…(?:\]\n)?")  # how Reprise marks the place where it cut a text
+_KEY_LINE = re.compile(r"[A-Za-z0-9+/]{60,}={0,2}")
+_KEY_RUN = re.compile(r"[A-Za-z0-9+/=]{16,}")
+_FEW_KEY_LINES = 20
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
+    secret: Secret
+
+
+class Mask:
+    """A growing set of secrets, and the masking of text that holds them.
+
+    A value is masked whole, as JSON and addresses escape it, and where only one end of it is left.
+    So is the password of any address. Masking a text twice changes nothing more.
+    """
+
+    def __init__(self, secrets: Iterable[Secret] = ()) -> None:
+        self.secrets: dict[Secret, None] = {}  # in the order in which they became known
+        self._spellings: dict[str, Secret] = {}
+        self._key_lines: dict[str, Secret] = {}  # apart, since one key has dozens
+        self._after_name: dict[Secret, re.Pattern[str]] = {}
+        self._masks: dict[str, str] = {}  # by value
+        self._values: dict[str, str] = {}  # by mask
+        self.add(secrets)
+
+    @property
+    def values(self) -> set[str]:
+        """Those that are masked wherever they stand."""
+        return {secret.value for secret in self.secrets if is_distinctive(secret.value)}
+
+    def add(self, secrets: Iterable[Secret]) -> None:
+        for secret in secrets:
+            name, value = secret
+            if secret in self.secrets or "[redacted" in value:
+                continue
+            self.secrets[secret] = None
+            self._mask_of(secret)
+            if _KEY_LINE.fullmatch(value):
+                self._key_lines.setdefault(value, secret)
+            elif is_distinctive(value):
+                escaped = quote(value, safe="", errors="replace")
+                for spelling in (value, json.dumps(value)[1:-1], escaped):
+                    self._spellings.setdefault(spelling, secret)
+            else:
+                sign = r"""["']?[ \t]*[:= ][ \t]*["']?"""
+                pattern = rf"{re.escape(name)}{sign}({re.escape(value)})(?![\w(\[.])"
+                self._after_name[secret] = re.compile(pattern)
+
+    def text(self, text: str, shown: Collection[str] = ()) -> str:
+        """`text` with its secrets masked, but for the values in `shown`."""
+        self.add(DiffReader().read(text))
+        return self.replace(text, self.spans(text, shown))
+
+    def unmask(self, text: str) -> str:
+        """`text` with the value in place of each mask that was made here."""
+        return MASK.sub(lambda found: self._values.get(found[0], found[0]), text)
+
+    def is_in(self, data: bytes) -> bool:
+        """Whether a file's bytes hold a whole secret."""
+        spellings = [*self._spellings]
+        if len(self._key_lines) <= _FEW_KEY_LINES or b"PRIVATE KEY" in data:
+            spellings += self._key_lines
+        return any(one.encode(errors="replace") in data for one in spellings)
+
+    def spans(self, text: str, shown: Collection[str] = ()) -> list[Span]:
+        """Where the secrets are, in order. They may overlap."""
+        found = [Span(*one) for one in address_secrets(text)]
+        cuts = [cut.span() for cut in _CUT.finditer(text)] if "…" in text else []
+        edges = _Edges({start for start, _ in cuts}, {end for _, end in cuts})
+        anchor = _SHORTEST_PIECE if cuts else _ANCHOR
+        for spelling, secret in self._candidates(text, is_cut=bool(cuts)):
+            found += (Span(*at, secret) for at in _occurrences(text, spelling, anchor, edges))
+        for secret, pattern in self._after_name.items():
+            found += (Span(*one.span(1), secret) for one in pattern.finditer(text))
+        if not found:
+            return []
+        spared = bytearray(len(text))
+        approved = ((one.start, one.end) for one in found if one.secret.value in shown)
+        for start, end in (*approved, *(one.span() for one in MASK.finditer(text))):
+            spared[start:end] = b"\1" * (end - start)
+        kept = (one for one in found if 0 in spared[one.start : one.end])
+        return sorted(kept, key=lambda one: (one.start, -one.end))
+
+    def replace(self, text: str, spans: Iterable[Span], start: int = 0) -> str:
+        """The text from `start` on, with a mask in place of each span."""
+        pieces = []
+        for span in spans:
+            if span.end > start:
+                pieces += [text[start : span.start], self._mask_of(span.secret)]
+                start = span.end
+        return "".join([*pieces, text[start:]])
+
+    def unfinished(self, line: str) -> int:
+        """Where the end of `line` begins to spell a secret, or else its length."""
+        earliest = len(line)
+        short = (secret.value for secret in self._after_name)
+        for spelling in (*self._spellings, *self._key_lines, *short):
+            at = line.find(spelling[0], max(0, len(line) - len(spelling) + 1))
+            while 0 <= at < earliest:
+                # The last letters of any word may happen to be the first ones of a secret.
+                is_start = len(line) - at >= _SHORTEST_PIECE or not line[at - 1 : at].isalnum()
+                if is_start and spelling.startswith(line[at:]):
+                    earliest = at
+                at = line.find(spelling[0], at + 1)
+        return earliest
+
+    def _candidates(self, text: str, is_cut: bool) -> Iterator[tuple[str, Secret]]:
+        yield from self._spellings.items()
+        if len(self._key_lines) > _FEW_KEY_LINES and not is_cut:
+            text = " ".join(_KEY_RUN.findall(text))
+        for line, secret in self._key_lines.items():
+            if is_cut or line[:_ANCHOR] in text or line[-_ANCHOR:] in text:
+                yield line, secret
+
+    def _mask_of(self, secret: Secret) -> str:
+        """No two values share a mask, so that `unmask` cannot take one for another."""
+        if secret.value not in self._masks:
+            name = re.sub(r"[^\w.@-]", "_", secret.name, flags=re.ASCII)[:60] or "value"
+            mask = f"[redacted secret: {name}]"
+            if mask in self._values:
+                mask = f"[redacted secret: {name} {len(self._values) + 1}]"
+            self._masks[secret.value], self._values[mask] = mask, secret.value
+        return self._masks[secret.value]
+
+
+class _Edges(NamedTuple):
+    """The places where a text stops before a cut, and where it goes on after one."""
+
+    stops: set[int]
+    resumptions: set[int]
+
+
+def _occurrences(text: str, value: str, anchor: int, edges: _Edges) -> Iterator[tuple[int, int]]:
+    """Of the whole value, and of each end of it that is long or stands at a cut."""
+    for start in _finds(text, value[:anchor]):
+        piece = value[: _common_length(value, text[start : start + len(value)])]
+        end = start + len(piece)
+        if piece == value or end in edges.stops or _is_telling(piece, text[end : end + 1]):
+            yield start, end
+    for at in _finds(text, value[-anchor:]):
+        end = at + len(value[-anchor:])
+        if not text.endswith(value, 0, end):
+            before = text[max(0, end - len(value)) : end]
+            start = end - _common_length(value[::-1], before[::-1])
+            if start in edges.resumptions or _is_telling(text[start:end], text[start - 1 : start]):
+                yield start, end
+
+
+def _is_telling(piece: str, neighbour: str) -> bool:
+    """A piece of words, or one that goes on differently, is more likely some other name."""
+    return (len(piece) >= _LONG_PIECE or neighbour in "\n") and looks_random(piece)
+
+
+def _common_length(value: str, text: str) -> int:
+    if value.startswith(text):
+        return len(text)
+    return next(
+        at for at, (ours, theirs) in enumerate(zip(value, text, strict=False)) if ours != theirs
+    )
+
+
+def _finds(text: str, part: str) -> Iterator[int]:
+    at = text.find(part)
+    while at >= 0:
+        yield at
+        at = text.find(part, at + 1)

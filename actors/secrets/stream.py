@@ -1,0 +1,50 @@
+"""Masking output that arrives in chunks."""
+
+import codecs
+import re
+
+from reprise.actors.secrets.diffs import DiffReader
+from reprise.actors.secrets.mask import Mask
+
+_CONTEXT_CHARS = 600  # for a secret that is known by what stands before it
+_MAX_HELD_CHARS = 16_000
+_OPEN_ADDRESS = re.compile(r"://(?:[^\s/]{0,700}+|[^\s?]{1,500}+\?\S{0,8000}+)\Z")
+
+
+class MaskedStream:
+    """Passes bytes on with their secrets masked, however the chunks divide them.
+
+    Only an end that may be the start of a secret waits for the next chunk, so a prompt or a
+    progress bar shows at once. Bytes that are not text pass unchanged.
+    """
+
+    def __init__(self, mask: Mask) -> None:
+        self._mask = mask
+        self._decoder = codecs.getincrementaldecoder("utf-8")("surrogateescape")
+        self._diffs = DiffReader()
+        self._passed = ""  # the end of the current line that has been passed on
+        self._held = ""
+
+    def feed(self, data: bytes, *, final: bool = False) -> bytes:
+        """What can be passed on now. With `final`, nothing is held back."""
+        text = self._passed + self._held + self._decoder.decode(data, final)
+        line_start = text.rfind("\n") + 1
+        self._mask.add(self._diffs.read(text if final else text[:line_start]))
+        spans = self._mask.spans(text)
+        end = len(text) if final else self._certain_until(text, line_start)
+        for span in reversed(spans):
+            if span.start < end < span.end:
+                end = span.start
+        start = len(self._passed)
+        end = max(start, end)
+        masked = self._mask.replace(text[:end], (one for one in spans if one.end <= end), start)
+        self._passed, self._held = text[max(line_start, end - _CONTEXT_CHARS) : end], text[end:]
+        return masked.encode(errors="surrogateescape")
+
+    def _certain_until(self, text: str, line_start: int) -> int:
+        start = max(line_start, len(text) - _MAX_HELD_CHARS)
+        if self._diffs.file is not None and start == line_start:
+            return start
+        line = text[start:]
+        address = _OPEN_ADDRESS.search(line)
+        return start + min(self._mask.unfinished(line), address.start() if address else len(line))

@@ -1,0 +1,189 @@
+import json
+import os
+from urllib.parse import quote
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from reprise.actors.secrets.known import KnownSecrets, mask_for
+from reprise.actors.secrets.mask import MASK, Mask
+from reprise.actors.secrets.sources import from_environment, from_file, from_settings
+from reprise.actors.secrets.stream import MaskedStream
+from reprise.actors.secrets.values import Secret
+from reprise.actors.settings.paths import Home
+from reprise.actors.settings.schema import Connection, Settings
+from reprise.actors.text.cleaning import head_and_tail
+
+VALUE = "q8Zr2Lw9Xk4Tn7Vb3Mh6"
+OTHER = "Jd5sP1yG0cF8uE2aR7oK"
+EDGE = "-----{} RSA PRIVATE" + " KEY-----"
+
+
+def hidden(mask, text):
+    return MASK.sub("§", mask.text(text))
+
+
+@pytest.mark.parametrize(
+    "name, value",
+    [
+        ("AWS_SECRET_ACCESS_KEY", f"/{VALUE}/{OTHER}"),
+        ("GH_TOKEN", "correct-horse-battery"),
+        ("PGPASSWORD", "hunter2"),
+        ("STRIPE_KEY", VALUE),
+        ("API_KEY_STAGING", VALUE),
+        ("ANYTHING", f"ghp_{VALUE}"),
+        ("DB_PASSWORD", 'pä"ss w\\rd&1'),
+    ],
+)
+def test_a_secret_variable_is_masked_however_it_is_spelt(name, value):
+    mask = Mask(from_environment({name: value}))
+    assert mask.text(f"a {value} b") == f"a [redacted secret: {name}] b"
+    assert hidden(mask, f"{json.dumps(value)} {quote(value, safe='')}") == '"§" §'
+
+
+def test_ordinary_values_leave_source_code_as_it_is():
+    dotenv = """
+        DEBUG=true
+        HOST=localhost
+        PORT=5432
+        DB_PASSWORD=postgres
+        ADMIN_PASSWORD=window
+        SECRET_KEY=changeme
+        SORT_KEY=created_at_desc
+        AUTH=oauth2
+        MAX_TOKENS=100000
+        SSH_KEY=~/.ssh/id_rsa
+        TOKEN_URL=https://login.example.com/oauth2/token
+        MODEL=claude-sonnet-4-5-20250929
+        HANDLER=ApplicationRequestHandler
+        DATABASE_URL=postgres://user:password@localhost:5432/app
+    """
+    code = " ".join(line.partition("=")[2] for line in dotenv.splitlines())
+    code += ' f"redis://:{password}@{host}" https://$USER:$TOKEN@host ssh://git@host/a'
+    code += " http://host:8080/a@b https://host/?token=${token}&key=name&page_token=" + VALUE
+    mask = Mask(from_file(".env", dotenv))
+    assert mask.text(code) == code
+    assert hidden(mask, "ADMIN_PASSWORD=window; window.x") == "ADMIN_PASSWORD=§; window.x"
+
+
+@pytest.mark.parametrize(
+    "name, text",
+    [
+        (".env", "export SOMETHING='§'\r\n"),
+        (".env", "A=1\nDB_PASS=§ # the old one\n"),
+        (".env", "URL=mysql://root:§@db/app\n"),
+        ("credentials", "[default]\naws_secret_access_key = §\n"),
+        ("hosts.yml", "github.com:\n    oauth_token: §\n"),
+        ("secrets.json", '{"a":{"client_secret":"§","n":1}}'),
+        (
+            "service-account.json",
+            json.dumps({"private_key": f"{EDGE}\n§\n{EDGE}"}, ensure_ascii=False),
+        ),
+        (".npmrc", "//registry.example/:_authToken=§\n"),
+        (".netrc", "machine host login me password §\n"),
+        (".pgpass", "db:5432:*:app:§\n"),
+        (".git-credentials", "https://me:§@host\n"),
+        (".vault-token", "§"),
+        ("id_rsa", f"{EDGE.format('BEGIN')}\n§\n{EDGE.format('END')}\n"),
+    ],
+)
+def test_each_kind_of_credential_file_is_understood(name, text):
+    assert Mask(from_file(name, text.replace("§", VALUE))).values == {VALUE}
+
+
+def test_keys_headers_and_named_variables_of_the_settings_are_known():
+    servers = {
+        "a": {"url": "http://127.0.0.1/mcp", "token_env": "MINE", "headers": {"X-Team": OTHER}},
+        "b": {"url": "http://127.0.0.1/mcp", "headers": {"Authorization": "Bearer in-header-1"}},
+        "c": {"command": "serve", "args": ["--token", "in-argument-1", "--root", "some-folder-1"]},
+    }
+    chosen = Settings(providers={"p": Connection(api_key=VALUE)}, mcp_servers=servers)
+    found = Mask(from_settings(chosen, {"MINE": "in-variable-1", "NOT": "in-no-setting-1"}))
+    assert found.values == {VALUE, OTHER, "in-header-1", "in-argument-1", "in-variable-1"}
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        "origin\thttps://§@github.com/a/b.git (fetch)",
+        "https://x-access-token:§@github.com/a/b",
+        "https://§:x-oauth-basic@github.com/a/b",
+        "amqp://me@corp.example:§@broker",
+        "https://host/a?page=2&access_token=§&b=1",
+    ],
+)
+def test_a_password_in_any_address_is_masked(address):
+    assert hidden(Mask(), address.replace("§", VALUE)) == address
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "diff --git a/.env b/.env\nindex 1..2 100644\n--- a/.env\n+++ b/.env\n"
+        "@@ -1 +1 @@\n-TOKEN=§\n+TOKEN=\n",
+        "--- a/web/.env.local\n+++ /dev/null\n@@ -9 +0,0 @@ API_KEY=§\n-A=1\n",
+        "\x1b[1m--- a/id_rsa\x1b[m\n\x1b[1m+++ b/id_rsa\x1b[m\n@@ -2 +2 @@\n\x1b[31m-§\x1b[m\n",
+        "--- a/.env\n+++ b/.env\n@@ -1 +1 @@\nA=1\n[-TOKEN=§-]{+TOKEN=+}\n",
+        "HEAD~2:.env:3:TOKEN=§\n",
+    ],
+)
+def test_what_a_credential_file_once_held_is_masked_in_its_diff(output):
+    code = f"--- a/app.py\n+++ b/app.py\n@@ -1 +1 @@\n+token = '{OTHER}'\n"
+    assert hidden(Mask(), output.replace("§", VALUE) + code) == output + code
+
+
+@pytest.mark.parametrize("kept", range(4, len(VALUE)))
+def test_a_value_that_was_cut_is_masked_on_both_sides(kept):
+    mask = Mask([Secret("A", VALUE)])
+    cut = head_and_tail(f"{VALUE} {VALUE}", 2 * kept, "see the log")
+    assert hidden(mask, cut).startswith("§\n[…") and hidden(mask, cut).endswith("…]\n§")
+    assert hidden(mask, f"a.py:1:x{VALUE[:kept]} […]") == "a.py:1:x§ […]"
+
+
+def test_masks_are_stable_and_only_approved_values_are_shown():
+    mask = Mask([Secret("A", VALUE), Secret("A", OTHER), Secret("B", "redacted secret")])
+    text = f"{VALUE} https://me:{OTHER}@host"
+    once = mask.text(text)
+    assert mask.text(once) == once and mask.unmask(once) == text
+    assert MASK.sub("§", mask.text(text, shown={OTHER})) == f"§ https://me:{OTHER}@host"
+
+
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(st.lists(st.integers(1, 12), min_size=1))
+def test_no_division_into_chunks_changes_what_a_stream_passes_on(sizes):
+    text = (
+        "é\udcff key=§, PIN=swordfish https://me:{}@host/ \r50%\n--- a/.env\n+++ b/.env\n"
+        "@@ -1 +1 @@\n-TOKEN={}\nend §"
+    )
+    data = text.format("pa55word", OTHER).replace("§", VALUE).encode(errors="surrogateescape")
+    stream, passed = MaskedStream(Mask([Secret("A", VALUE), Secret("PIN", "swordfish")])), b""
+    while data:
+        sizes.append(size := sizes.pop(0))
+        passed, data = passed + stream.feed(data[:size]), data[size:]
+    passed += stream.feed(b"", final=True)
+    expected = text.format("§", "§").replace("swordfish", "§")
+    assert MASK.sub("§", passed.decode(errors="surrogateescape")) == expected
+
+
+def test_a_prompt_with_no_line_end_is_not_held_back():
+    assert MaskedStream(Mask([Secret("A", VALUE)])).feed(b"Name: Iraq") == b"Name: Iraq"
+
+
+def test_files_of_the_workspace_and_the_home_folder_are_kept_current(tmp_path):
+    work, home = tmp_path / "work", tmp_path / "user"
+    for folder in (work / "a/b", work / "node_modules", home / ".aws"):
+        folder.mkdir(parents=True)
+    (home / ".aws/credentials").write_text("aws_secret_access_key = in-the-home-1")
+    (work / "node_modules/.env").write_text("TOKEN=in-a-package-1")
+    (tmp_path / "mounted").write_text(OTHER)
+    os.mkfifo(work / ".env")
+    environment = {"HOME": str(home), "DB_PASSWORD_FILE": str(tmp_path / "mounted")}
+    known = KnownSecrets(Home(tmp_path / "data"), work, environment, None)
+    mask = Mask(known.find())
+    assert mask.values == {"in-the-home-1", OTHER}
+    for value in ("written-later-1", "written-later-2"):
+        (work / "a/b/.env.local").write_text(f"TOKEN={value}", encoding="utf-16")
+        mask.add(known.find(thorough=False))
+    assert mask.values == {"in-the-home-1", OTHER, "written-later-1", "written-later-2"}
+    assert "written-later-1" not in mask_for(Home(tmp_path), work, {}, None).values
