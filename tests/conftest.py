@@ -10,7 +10,7 @@ from tests.support.preloader import Preloader
 from tests.support.product import Product
 
 for name in list(os.environ):
-    if name.startswith(("REPRISE_", "OPENAI_", "ANTHROPIC_")):
+    if name.startswith(("REPRISE_", "OPENAI_", "ANTHROPIC_", "AZURE_OPENAI_")):
         del os.environ[name]
 
 signal.signal(signal.SIGHUP, signal.SIG_DFL)  # or under nohup the product would ignore it too

@@ -7,7 +7,9 @@ from functools import cached_property
 from urllib.parse import unquote, urlsplit
 
 _PASTED_ROUTE = re.compile(r"/(chat/completions|responses|messages)$")
-_VERSIONED = re.compile(r"/v\d+\w*(/|$)")
+_VERSIONED = re.compile(r"/v\d+\w*(/|$)|/openai/deployments/")
+# Azure serves these for the whole resource, and not under a deployment's address.
+_OUTSIDE_DEPLOYMENT = re.compile(r"(.*)/openai/deployments/[^/]+/(responses|models)")
 
 
 class Address:
@@ -30,7 +32,11 @@ class Address:
         self.secrets = list(filter(None, secret))
 
     def url(self, path: str, query: str = "") -> str:
-        query = "&".join(filter(None, (self._query, query)))
+        given = self._query.split("&")
+        if outside := _OUTSIDE_DEPLOYMENT.fullmatch(path):
+            path = f"{outside[1]}/openai/v1/{outside[2]}"
+            given = [one for one in given if not one.startswith("api-version=")]
+        query = "&".join(filter(None, (*given, query)))
         return f"{self._site}{path}?{query}" if query else self._site + path
 
     @cached_property

@@ -12,27 +12,59 @@ if TYPE_CHECKING:
     from genai_prices.types import PriceCalculation
 
 # Hosted models only. What an open model's name says is its trained window, not the loaded one.
+# The last row of each vendor stands for versions that the price table does not have yet.
 _FAMILIES = {
     r"claude-3-(5-|haiku|opus|sonnet)": Limits(200_000, 4096),
-    r"claude-opus-4(-[01])?(-\d{8})?$": Limits(200_000, 32_000),
-    r"claude-": Limits(200_000, 64_000),
-    r"gpt-5.*-chat": Limits(128_000, 16_384),
-    r"gpt-5": Limits(272_000, 128_000),
+    r"claude-opus-4(-[01])?$": Limits(200_000, 32_000),
+    r"claude-(?![a-z]+-(4[-.][6-9]|[5-9]|\d\d|latest))": Limits(200_000, 64_000),
+    r"claude-": Limits(1_000_000, 128_000),
     r"gpt-4\.1": Limits(1_047_576, 32_768),
     r"gpt-4o": Limits(128_000, 16_384),
     r"o[34](-|$)": Limits(200_000, 100_000),
-    r"gemini-(2\.5|[3-9])": Limits(1_048_576, 65_536),
-    r"deepseek-(chat|reasoner)$": Limits(128_000, 8192),
+    r"gpt-[5-9].*-chat": Limits(128_000, 16_384),
+    r"gpt-5(?!\.[6-9])": Limits(272_000, 128_000),
+    r"gpt-([5-9]|[12]\d)\b": Limits(922_000, 128_000),
+    r"gemini-(2\.5|[3-9]|\d\d|[a-z-]+latest)": Limits(1_048_576, 65_536),
+    r"codestral-latest": Limits(128_000, None),
+    r"mistral-large-latest": Limits(1_048_576, None),
+    r"(mistral-(medium|small)|(magi|mini|dev)stral)[\w-]*-latest": Limits(262_144, None),
 }
+_GPT_OUTPUT = 128_000
+# What gateways put before a name: a region and a vendor at Bedrock, a vendor's name elsewhere.
+_PREFIX = re.compile(r"^([a-z-]+\.)+(?=[a-z])|^[\w-]*?[-_](?=claude-|gpt-\d|gemini-)")
+# And after it: a date, Bedrock's or Vertex's revision, a mark for the long window.
+_SUFFIX = re.compile(r"(-\d{8}|-\d{4}-\d\d-\d\d)?(-v\d+(:\d+)?|-\d+:\d+|@\w+)?(\[1m\])?$")
 
 
-def known_limits(address: Address, model: str) -> Limits:
-    name = model.rpartition("/")[2].lower()
+def plain_name(model: str) -> str:
+    """The vendor's own name for a model, without what gateways and snapshots add to it."""
+    name = _PREFIX.sub("", model.rpartition("/")[2].lower()[:200])
+    return _SUFFIX.sub("", name, count=1)
+
+
+def completed(listed: Limits, address: Address, model: str) -> Limits:
+    """The limits that a server listed, with what it left out filled in by the model's name."""
+    name = plain_name(model)
     families = (limits for pattern, limits in _FAMILIES.items() if re.match(pattern, name))
     family = next(families, Limits(None, None))
-    listed = _priced(address, model, Usage(input_tokens=0, output_tokens=0))
-    window = listed.model.context_window if listed else None
-    return Limits(window or family.window, family.max_output_tokens)
+    window = listed.window
+    if window is None and (family.window or not address.is_self_hosted):
+        window = _tabled_window(address, model, name) or family.window
+    return Limits(window, listed.max_output_tokens or family.max_output_tokens)
+
+
+def _tabled_window(address: Address, model: str, name: str) -> int | None:
+    """From the price table: the entry of this provider, or else of the model's maker."""
+    import genai_prices
+
+    nothing = Usage(input_tokens=0, output_tokens=0)
+    priced = _priced(address, model, nothing)
+    window = priced.model.context_window if priced else None
+    with suppress(LookupError, ValueError):
+        window = window or genai_prices.calc_price(genai_prices.Usage(), name).model.context_window
+    if window and name.startswith("gpt-") and window >= 400_000 and not name.startswith("gpt-4"):
+        return window - _GPT_OUTPUT  # the table counts the answer's share, which input cannot use
+    return window
 
 
 def with_cost(usage: Usage | None, address: Address, model: str) -> Usage | None:

@@ -1,23 +1,22 @@
-"""Asking a server which models it has, and how large a window it has loaded."""
+"""Asking a server about one model: above all, how large a window it has loaded."""
 
 import json
+import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
 from urllib.parse import urlencode
 
 import trio
 
 from reprise.actors.providers.failures import Failure
-from reprise.actors.providers.loose import Json, at, count_at, objects_at, text_at
+from reprise.actors.providers.listing import Listed, Listing, read_pages
+from reprise.actors.providers.loose import Json, at, count_at, objects_at
 from reprise.actors.providers.request import Limits
+from reprise.actors.providers.traits import Traits, traits_of
 from reprise.actors.providers.transport import Transport
-from reprise.actors.text.cleaning import clean
 
 ASK_S = 3.0
-LIST_S = 20.0
 LOAD_S = 60.0
-_NAMES_SHOWN = 12
 _WINDOW_FIELDS = (
     ("meta", "n_ctx"),  # llama.cpp; `n_ctx_train` is not what is loaded
     ("max_model_len",),  # vLLM
@@ -25,6 +24,7 @@ _WINDOW_FIELDS = (
     ("context_length",),
     ("context_window",),  # DeepSeek, Groq
     ("max_input_tokens",),  # Anthropic
+    ("max_context_length",),  # Mistral
     ("inputTokenLimit",),  # Gemini
 )
 _OUTPUT_FIELDS = (
@@ -39,32 +39,38 @@ _OUTPUT_FIELDS = (
 @dataclass(frozen=True)
 class Findings:
     limits: Limits
+    traits: Traits
+    models: list[Listed]
     ollama: bool
     # Worth asking again after an answer: the server was silent, or loads its models on demand.
     provisional: bool
     silent: bool = False  # it was waited for to the end
 
 
-async def discover(transport: Transport, model: str) -> Findings:
-    """Never fails: what a server does not tell quickly stays unknown."""
+async def discover(transport: Transport, model: str, listing: Listing | None = None) -> Findings:
+    """Never fails: what a server does not tell quickly stays unknown. A `listing` that has just
+    been read is not asked for again."""
     address = transport.address
-    urls = {"list": address.url(f"{address.bases[0]}/models")}
+    urls: dict[str, str] = {}
     if address.is_self_hosted:
         urls["props"] = address.url(f"{address.root}/props", urlencode({"model": model}))
         for path in ("/api/ps", "/api/v1/models", "/api/v0/models"):
             urls[path] = address.url(address.root + path)
-    pages: Json = {}
+    pages: Json = {"list": listing.entries} if listing else {}
 
     async def get(name: str) -> None:
         try:
-            pages[name] = await transport.fetch(urls[name])
+            if name == "list":
+                pages[name] = await read_pages(transport, address.bases[0])
+            else:
+                pages[name] = await transport.fetch(urls[name])
         except Failure as failure:
             if failure.cause not in ("unavailable", "unreachable"):
                 pages[name] = None
 
     with trio.move_on_after(ASK_S) as asking:
         async with trio.open_nursery() as nursery:
-            for name in urls:
+            for name in urls if listing else ("list", *urls):
                 nursery.start_soon(get, name)
     findings = read(pages, model)
     if findings.ollama and findings.limits.window is None:
@@ -79,7 +85,7 @@ async def discover(transport: Transport, model: str) -> Findings:
 
 def read(pages: Json, model: str) -> Findings:
     """`pages` holds what was answered: JSON, or None for a page that is not there."""
-    listed = objects_at(pages, "list", "data") or objects_at(pages, "list", "models")
+    listed = objects_at(pages, "list")
     entry = _entry(listed, model)
     if entry is None and len(listed) == 1 and "meta" in listed[0]:
         entry = listed[0]  # llama.cpp answers to any name
@@ -100,7 +106,8 @@ def read(pages: Json, model: str) -> Findings:
     output = next(filter(None, (count_at(entry, *path) for path in _OUTPUT_FIELDS)), None)
     on_demand = ollama or bool(studio or older_studio or pages.get("props"))
     provisional = window is None and (on_demand or "list" not in pages)
-    return Findings(Limits(window, output), ollama, provisional)
+    models = Listing("", listed).models
+    return Findings(Limits(window, output), traits_of(entry), models, ollama, provisional)
 
 
 def _entry(entries: list[Json], model: str) -> Json | None:
@@ -108,24 +115,10 @@ def _entry(entries: list[Json], model: str) -> Json | None:
     for entry in entries:
         if any(entry.get(key) in names for key in ("id", "key", "name", "model")):
             return entry
+    dated = re.compile(rf"{re.escape(model)}-\d{{8}}")
+    for entry in entries:
+        aliases = entry.get("aliases")
+        is_alias = isinstance(aliases, list) and model in aliases
+        if is_alias or dated.fullmatch(str(entry.get("id"))):
+            return entry
     return None
-
-
-async def only_model(transport: Transport) -> str:
-    """For when the settings name none. Raises `Failure`."""
-    page: Any = None
-    with trio.move_on_after(LIST_S):
-        for base in transport.address.bases:
-            try:
-                page = page or await transport.fetch(transport.address.url(f"{base}/models"))
-            except Failure as failure:
-                if not failure.misrouted:
-                    raise
-    ids = (clean(text_at(entry, "id")) for entry in objects_at(page, "data"))
-    names = [name for name in ids if name and "embed" not in name.lower()]
-    if len(names) == 1:
-        return names[0]
-    offer = ", ".join(names[:_NAMES_SHOWN]) or "it lists none"
-    if len(names) > _NAMES_SHOWN:
-        offer += f" and {len(names) - _NAMES_SHOWN} more"
-    raise Failure("model", f"name a model with --model or REPRISE_MODEL: {offer}")

@@ -1,13 +1,13 @@
 """One model at one server, and all that has been learnt about it."""
 
+import re
 from collections.abc import Mapping
-from contextlib import suppress
 
 import trio
 
 from reprise.actors.protocol.content import AssistantMessage, Origin, Thinking
 from reprise.actors.protocol.events import Retrying
-from reprise.actors.providers import catalog, discovery, retries
+from reprise.actors.providers import catalog, retries
 from reprise.actors.providers.dialects.anthropic import ANTHROPIC, DEFAULT_ALLOWANCE
 from reprise.actors.providers.dialects.chat import CHAT
 from reprise.actors.providers.dialects.responses import RESPONSES
@@ -18,17 +18,26 @@ from reprise.actors.providers.failures import Failure
 from reprise.actors.providers.inline import lift_calls
 from reprise.actors.providers.lessons import Lessons
 from reprise.actors.providers.outgoing import Preparer
+from reprise.actors.providers.profile import Profile, least
 from reprise.actors.providers.quirks import Quirks, remedies
 from reprise.actors.providers.request import Limits, Listener, Request
 from reprise.actors.providers.transport import Transport
 from reprise.actors.settings.endpoint import Endpoint
-from reprise.actors.settings.schema import Retry
+from reprise.actors.settings.schema import Api, Retry
 
 MAX_ADJUSTMENTS = 16  # of one request, to suit the server
-MAX_DISCOVERIES = 3
 LEAST_ALLOWANCE = 1024  # with less room than this for an answer, the input must shrink instead
-LEAST_WINDOW = 256  # a smaller number in an error is not a window
 _DIALECTS = {"chat": CHAT, "responses": RESPONSES, "anthropic": ANTHROPIC}
+_FOR_RESPONSES = re.compile(
+    r"(use|in|via|with|through) (the )?\W?(/?v1)?/responses|responses (api|endpoint)"
+    r"|chat.?completions? (operation does not work|endpoint.{0,20}not supported)"
+    r"|not (supported|accessible) (in|via) the \W?(/?v1)?/chat/completions",
+    re.IGNORECASE,
+)
+
+
+class _NeedsResponses(Exception):
+    """The server does not serve this request for this model on chat completions."""
 
 
 class Model:
@@ -46,45 +55,33 @@ class Model:
         self._dialect = _DIALECTS[endpoint.api]
         self._transport = Transport(endpoint, environment)
         self._address = self._transport.address
-        self._name = endpoint.model
+        self._profile = Profile(endpoint, self._transport, lessons)
         self._base: str | None = None  # the path that turned out to lead to the API
+        self._may_move = endpoint.api == "chat"  # to Responses, if the model needs it
         self._quirks = Quirks()
         self._preparer = Preparer()
         self._encoder = Encoder()
-        self._found = Limits(None, None)
-        self._learnt = Limits(None, None)
-        self._lessons = lessons
-        self._recalled = Limits(None, None)  # learnt by other conversations
-        self._recalled_for: tuple[str, Limits] | None = None
-        self._discoveries = 0
-        self._discovery_due = endpoint.context_window is None
-        self._provisional = False
-        self._reloadable = False  # the server is the user's own, and has told its window
-        self._discovering = trio.Lock()
 
     @property
     def origin(self) -> Origin:
         """If the settings name no model, `model` is empty until the server has been asked."""
-        return Origin(api=self._endpoint.api, base_url=self._address.plain, model=self._name)
+        name = self._profile.name
+        return Origin(api=self._endpoint.api, base_url=self._address.plain, model=name)
+
+    @property
+    def endpoint(self) -> Endpoint:
+        """With the model that was chosen, and the dialect that it turned out to need."""
+        return self._endpoint.model_copy(update={"model": self._profile.name})
 
     async def limits(self) -> Limits:
         """Never fails, and waits for the server only while it has something to tell."""
-        async with self._discovering:
-            if not self._name:
-                with suppress(Failure), trio.move_on_after(discovery.ASK_S):
-                    self._name = await discovery.only_model(self._transport)
-            if self._name and self._discovery_due:
-                await self._discover()
-        if self._lessons is not None and self._recalled_for != (self._name, self._found):
-            self._recalled_for = (self._name, self._found)
-            self._recalled = self._lessons.recall(self._subject)
-        return self._limits()
+        await self._profile.update()
+        return self._profile.limits
 
     def look_again(self) -> None:
         """The user's own server may have loaded the model anew, with another window, and
         other conversations may have learnt something."""
-        self._recalled_for = None
-        self._discovery_due = self._discovery_due or self._reloadable
+        self._profile.look_again()
 
     async def complete(
         self, request: Request, listener: Listener | None = None
@@ -94,17 +91,17 @@ class Model:
         while True:
             began = trio.current_time()
             try:
-                self._name = self._name or await discovery.only_model(self._transport)
-                return await self._ask(request, listener)
+                await self._profile.prepare()
+                if listener is not None:
+                    for notice in self._profile.take_notices():
+                        listener.warned(notice)
+                return await self._ask_where_served(request, listener)
             except Failure as failure:
                 now = trio.current_time()
                 delay_s = attempts.delay_s(failure, began, now, reached=self._transport.reached)
-                said = self._reason(failure)
+                said = self._profile.reason(failure)
                 if delay_s is None:
-                    keyed, server = bool(self._endpoint.api_key), self._address.plain
-                    raise retries.explain(
-                        failure, said, server, attempts=attempts.failed, keyed=keyed
-                    ) from None
+                    raise await self._profile.explain(failure, attempts.failed) from None
             if listener is not None:
                 attempt, most = attempts.failed + 1, self._retry.attempts
                 listener.retrying(
@@ -115,40 +112,27 @@ class Model:
     async def aclose(self) -> None:
         await self._transport.aclose()
 
-    async def _discover(self) -> None:
-        findings = await discovery.discover(self._transport, self._name)
-        found, known = findings.limits, catalog.known_limits(self._address, self._name)
-        self._discovery_due = False
-        was_told = self._reloadable
-        told = was_told or found.window is not None
-        # One that keeps us waiting is not asked again, or it would hold up every prompt.
-        self._reloadable = told and self._address.is_self_hosted and not findings.silent
-        if was_told and found.window is None:
-            return
-        before = self._stated
-        self._found = Limits(
-            found.window or known.window, found.max_output_tokens or known.max_output_tokens
-        )
-        if was_told and self._stated != before:
-            self._learnt = Limits(None, None)
-        self._discoveries += 1
-        self._provisional = findings.provisional and self._discoveries < MAX_DISCOVERIES
+    async def _ask_where_served(
+        self, request: Request, listener: Listener | None
+    ) -> AssistantMessage:
+        """Moves from chat completions to Responses when the server says that the model needs it,
+        and back for good if the server then turns out not to serve Responses."""
+        try:
+            return await self._ask(request, listener)
+        except _NeedsResponses:
+            self._speak("responses")
+        try:
+            return await self._ask(request, listener)
+        except Failure as failure:
+            if failure.cause not in ("other", "model"):
+                raise
+        self._may_move = False
+        self._speak("chat")
+        return await self._ask(request, listener)
 
-    def _limits(self) -> Limits:
-        return _tightest(self._stated, self._recalled, self._learnt)
-
-    @property
-    def _stated(self) -> Limits:
-        endpoint, found = self._endpoint, self._found
-        return Limits(
-            endpoint.context_window or found.window,
-            endpoint.max_output_tokens or found.max_output_tokens,
-        )
-
-    @property
-    def _subject(self) -> str:
-        """A lesson corrects what was stated, and is void once something else is."""
-        return repr((self._address.plain, self._name, self._stated))
+    def _speak(self, api: Api) -> None:
+        self._endpoint = self._endpoint.model_copy(update={"api": api})
+        self._dialect = _DIALECTS[api]
 
     async def _ask(self, request: Request, listener: Listener | None) -> AssistantMessage:
         """One attempt. A refusal that a change to the request can cure does not count as one."""
@@ -157,14 +141,17 @@ class Model:
         notices: list[str] = []
         adjustments = 0
         while True:
-            data, reader = self._encode(request, quirks, allowance), self._dialect.reader()
+            dialect = self._dialect  # which another request may change meanwhile
+            data, reader = self._encode(request, quirks, allowance), dialect.reader()
             exchange = Exchange(self._transport, reader, listener, self._retry.stall_s)
             try:
-                draft = await exchange.run(self._address.url(bases[0] + self._dialect.path), data)
+                draft = await exchange.run(self._address.url(bases[0] + dialect.path), data)
                 break
             except Failure as failure:
                 adjustments += 1
-                self._learn(failure)
+                self._profile.learn(failure)
+                if self._may_move and dialect is CHAT and _FOR_RESPONSES.search(failure.message):
+                    raise _NeedsResponses from None
                 if reader.draft.parts or adjustments > MAX_ADJUSTMENTS:
                     raise
                 if (lowered := self._lowered(failure, allowance)) != allowance:
@@ -173,7 +160,7 @@ class Model:
                 for changed, notice in remedies(failure, quirks, request):
                     if self._encode(request, changed, allowance) != data:
                         quirks = changed
-                        notices += [f"{notice}: {self._reason(failure)}"] if notice else []
+                        notices += [f"{notice}: {self._profile.reason(failure)}"] if notice else []
                         break
                 else:
                     if not (failure.misrouted and bases[1:]):
@@ -182,7 +169,7 @@ class Model:
         # Only what worked is kept, so a wrong guess at a complaint leaves no mark.
         self._base = bases[0]
         self._quirks = quirks if adjustments else self._quirks
-        self._discovery_due = self._discovery_due or self._provisional
+        self._profile.answered()
         if draft.ending == "done" and draft.usage and draft.usage.output_tokens == allowance:
             draft.ending = "length"  # which llama.cpp and Ollama do not report in Responses
         answer = self._answer(request, draft)
@@ -209,7 +196,7 @@ class Model:
             blocks=blocks,
             origin=self.origin,
             stop="length" if draft.ending in ("length", "window") else "done",
-            usage=catalog.with_cost(draft.usage, self._address, self._name),
+            usage=catalog.with_cost(draft.usage, self._address, self._profile.name),
         )
 
     def _encode(self, request: Request, quirks: Quirks, allowance: int | None) -> bytes:
@@ -217,43 +204,20 @@ class Model:
         return self._encoder.encode(body)
 
     def _allowance(self, request: Request) -> int | None:
-        limits = self._limits()
+        limits = self._profile.limits
         wanted = request.max_output_tokens or self._endpoint.max_output_tokens
         if wanted is None and self._dialect is ANTHROPIC:
-            wanted = _least(DEFAULT_ALLOWANCE, limits.window and limits.window // 4)
-        return wanted and _least(wanted, limits.max_output_tokens)
-
-    def _learn(self, failure: Failure) -> None:
-        window = failure.limit if (failure.limit or 0) >= LEAST_WINDOW else None
-        cap = None if failure.cause == "quota" else failure.output_cap  # credit can be topped up
-        before = self._limits()
-        self._learnt = _tightest(self._learnt, Limits(window, cap))
-        if self._lessons is not None and self._limits() != before:
-            self._lessons.keep(self._subject, _tightest(self._recalled, self._learnt))
+            wanted = least(DEFAULT_ALLOWANCE, limits.window and limits.window // 4)
+        return wanted and least(wanted, limits.max_output_tokens)
 
     def _lowered(self, failure: Failure, allowance: int | None) -> int | None:
         """An allowance for the answer that may pass where this one did not, or else the same."""
         room = failure.output_cap
         if room and failure.cause != "quota":
-            return _least(allowance, room)
-        least = LEAST_ALLOWANCE
+            return least(allowance, room)
+        floor = LEAST_ALLOWANCE
         if failure.output_counted and failure.limit and allowance:
-            least = min(least, failure.limit // 8)
+            floor = min(floor, failure.limit // 8)
             # vLLM names only a lower bound for the input, from which no room can be worked out.
             room = failure.limit - failure.used if failure.used else allowance // 4
-        return _least(allowance, room) if room and room >= least else allowance
-
-    def _reason(self, failure: Failure) -> str:
-        return retries.reason(
-            failure, filter(None, (self._endpoint.api_key, *self._address.secrets))
-        )
-
-
-def _tightest(*limits: Limits) -> Limits:
-    return Limits(
-        _least(*(one.window for one in limits)), _least(*(one.max_output_tokens for one in limits))
-    )
-
-
-def _least(*numbers: int | None) -> int | None:
-    return min(filter(None, numbers), default=None)
+        return least(allowance, room) if room and room >= floor else allowance

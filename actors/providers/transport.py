@@ -11,7 +11,9 @@ from typing import Any
 import httpx
 import trio
 
+from reprise.actors.providers import keys
 from reprise.actors.providers.address import Address
+from reprise.actors.providers.dialects.headers import dialect_headers
 from reprise.actors.providers.failures import Failure, classify
 from reprise.actors.providers.loose import parse
 from reprise.actors.settings.endpoint import Endpoint
@@ -20,34 +22,51 @@ CONNECT_S = 6.0
 MAX_BODY_BYTES = 32 << 20
 MAX_ERROR_BYTES = 64 << 10
 
+_PLAIN_HEADERS = {
+    "accept": "*/*",
+    "content-type": "application/json",
+    "accept-encoding": "identity",  # a compressing proxy would hold the stream back
+    "user-agent": "reprise",
+}
+_BETAS = "anthropic-beta"  # a list, to which both the user and a request may add
+
 _parsed = lru_cache(8)(httpx.URL)
 
 
 class Transport:
+    """The only way to a model's server. Every request gets the endpoint's key and headers, and no
+    redirect is followed, so they reach that server alone."""
+
     def __init__(self, endpoint: Endpoint, environment: Mapping[str, str]) -> None:
         self.address = Address(endpoint.base_url)
         self.reached = False  # the server has answered at least once
+        self.api = endpoint.api
         self._endpoint = endpoint
+        command = endpoint.api_key_command
+        self._command = keys.key_command(command, environment) if command else None
         self._environment = environment
         self._proxy = proxy_for(self.address, environment)
         self._pool: httpx.AsyncHTTPTransport | None = None
 
+    @property
+    def secrets(self) -> list[str]:
+        """What must be blanked out of the server's messages, the longest first."""
+        found = {*self._endpoint.secrets, *self.address.secrets, *keys.issued()}
+        return sorted(found, key=len, reverse=True)
+
+    async def sign_in(self) -> None:
+        """Run the key's command if it is due, so that its time is not charged to the server.
+        Raises `Failure`."""
+        if self._command is not None:
+            await self._command.key()
+
     @asynccontextmanager
-    async def open(self, url: str, body: bytes | None = None) -> AsyncIterator[httpx.Response]:
+    async def open(
+        self, url: str, body: bytes | None = None, headers: Mapping[str, str] | None = None
+    ) -> AsyncIterator[httpx.Response]:
         """A successful response to a GET, or with `body` to a POST. Raises `Failure`."""
-        pool = self._pool = self._pool or self._connect()
         try:
-            request = httpx.Request(
-                "POST" if body else "GET",
-                _parsed(url),
-                headers=_headers(self._endpoint, self.address),
-                content=body,
-                extensions={"timeout": {"connect": CONNECT_S}},
-            )
-            async with aclosing(await pool.handle_async_request(request)) as response:
-                self.reached = True
-                if not response.is_success:
-                    raise await _complaint(response)
+            async with aclosing(await self._send(url, body, headers or {})) as response:
                 yield response
         except (httpx.HTTPError, httpx.InvalidURL, OSError, UnicodeError) as error:
             raise self._fault(error) from None
@@ -61,6 +80,41 @@ class Transport:
         pool, self._pool = self._pool, None
         if pool is not None:
             await pool.aclose()
+
+    async def _send(
+        self, url: str, body: bytes | None, headers: Mapping[str, str]
+    ) -> httpx.Response:
+        """A key from a command that is refused is renewed, once."""
+        pool = self._pool = self._pool or self._connect()
+        key = await self._command.key() if self._command else None
+        renewed = False
+        while True:
+            request = httpx.Request(
+                "POST" if body else "GET",
+                _parsed(url),
+                headers=self._headers(key.text if key else self._endpoint.api_key, headers),
+                content=body,
+                extensions={"timeout": {"connect": CONNECT_S}},
+            )
+            response = await pool.handle_async_request(request)
+            self.reached = True
+            if response.is_success:
+                return response
+            async with aclosing(response):
+                failure = await _complaint(response)
+            if failure.cause != "auth" or self._command is None or renewed:
+                raise failure
+            key, renewed = await self._command.key(refused=key), True
+
+    def _headers(self, key: str | None, extra: Mapping[str, str]) -> dict[str, str]:
+        """The user's own headers outrank ours."""
+        own = self._endpoint.headers
+        headers = {**_PLAIN_HEADERS, **dialect_headers(self._endpoint, key), **extra}
+        if login := self.address.login:
+            headers["authorization"] = f"Basic {base64.b64encode(login.encode()).decode()}"
+        if _BETAS in own and _BETAS in extra:
+            return headers | own | {_BETAS: f"{own[_BETAS]},{extra[_BETAS]}"}
+        return headers | own
 
     def _connect(self) -> httpx.AsyncHTTPTransport:
         """Not a client: its cookies, redirects and defaults are unwanted, and cost every step."""
@@ -134,24 +188,6 @@ def authorities(environment: Mapping[str, str]) -> ssl.SSLContext:
 
         context.load_verify_locations(certifi.where())
     return context
-
-
-def _headers(endpoint: Endpoint, address: Address) -> dict[str, str]:
-    headers = {
-        "accept": "*/*",
-        "content-type": "application/json",
-        "accept-encoding": "identity",  # a compressing proxy would hold the stream back
-        "user-agent": "reprise",
-    }
-    if endpoint.api == "anthropic":
-        headers["anthropic-version"] = "2023-06-01"
-        if endpoint.api_key:
-            headers["x-api-key"] = endpoint.api_key
-    if endpoint.api_key and (endpoint.api != "anthropic" or address.host != "api.anthropic.com"):
-        headers["authorization"] = f"Bearer {endpoint.api_key}"
-    if address.login:
-        headers["authorization"] = f"Basic {base64.b64encode(address.login.encode()).decode()}"
-    return headers
 
 
 async def _complaint(response: httpx.Response) -> Failure:

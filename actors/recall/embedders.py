@@ -12,13 +12,14 @@ import trio
 
 from reprise.actors.providers.failures import Failure
 from reprise.actors.providers.hub import Hub
+from reprise.actors.providers.retries import reason
 from reprise.actors.providers.transport import Transport
 from reprise.actors.recall.locks import exclusively
 from reprise.actors.recall.vectors import unit
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.endpoint import resolve
 from reprise.actors.settings.retrieval import DEFAULT_MODEL, SessionRecall
-from reprise.actors.settings.schema import Settings
+from reprise.actors.settings.schema import KEY_SOURCES, Settings
 from reprise.actors.text.cleaning import one_line
 
 _WEIGHTS = ("model_quantized.onnx", "model.onnx")  # the first that there is
@@ -92,8 +93,8 @@ class Remote:
     def __init__(self, settings: SessionRecall, environment: Mapping[str, str]) -> None:
         if not settings.model:
             raise Refused("usage", "retrieval.session_recall has a base_url, but no model")
-        named = Settings(base_url=settings.base_url, api_key_env=settings.api_key_env, api="chat")
-        endpoint = resolve(named, environment)
+        server = settings.model_dump(include={"base_url", "headers", *KEY_SOURCES})
+        endpoint = resolve(Settings(api="chat", **server), environment)
         assert endpoint is not None
         self._model = settings.model
         self._transport = Transport(endpoint, environment)
@@ -108,7 +109,8 @@ class Remote:
             rows = sorted(reply["data"], key=lambda row: row.get("index", 0))
             return [_checked(row["embedding"]) for row, _ in zip(rows, texts, strict=True)]
         except Failure as failure:
-            raise Refused("missing", f"{address.name}: {one_line(failure.message, 200)}") from None
+            said = reason(failure, self._transport.secrets)
+            raise Refused("missing", f"{address.name}: {said}") from None
         except trio.TooSlowError:
             raise Refused("missing", f"{address.name} does not answer") from None
         except (KeyError, TypeError, ValueError, AttributeError, OverflowError):

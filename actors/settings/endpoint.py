@@ -1,56 +1,43 @@
-"""Which server a conversation talks to. A key goes only to the server that it was given for."""
+"""Which server a conversation talks to, and how it signs in there.
+
+A key, a token or a header goes only to the server that it was given for.
+"""
 
 from collections.abc import Mapping
-from typing import Any
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 from pydantic import Field
 
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Value
+from reprise.actors.settings import azure, headers
+from reprise.actors.settings.retrieval import SessionRecall
 from reprise.actors.settings.schema import Api, Connection, Settings
-from reprise.actors.text.cleaning import clean
+from reprise.actors.settings.vendors import AZURE, VENDORS, Vendor, value_of
 
-# Prefix of the vendor's variables -> its address, dialect and default model.
-VENDORS: dict[str, tuple[str, Api, str]] = {
-    "OPENAI": ("https://api.openai.com/v1", "responses", "gpt-5"),
-    "ANTHROPIC": ("https://api.anthropic.com", "anthropic", "claude-sonnet-4-5"),
-}
-_KEY_VARIABLES = ("REPRISE_API_KEY", "OPENAI_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
+_ALL_VENDORS = (*VENDORS.values(), AZURE)
+# A header may name one of these as a label, and commands cannot do without them.
+_PUBLIC_VARIABLES = {"USER", "LOGNAME", "HOME", "HOSTNAME", "PWD", "PATH", "LANG", "CI"}
 
 
 class Endpoint(Value):
+    """A server, a model there, and all that a request needs to be let in. It is never saved."""
+
     base_url: str
     api: Api = "chat"
     api_key: str | None = Field(default=None, repr=False)
-    model: str = ""  # empty: the one model that the server offers
+    api_key_command: str | None = Field(default=None, repr=False)
+    bearer_token: str | None = Field(default=None, repr=False)
+    headers: dict[str, str] = Field(default_factory=dict, repr=False)  # names in lower case
+    azure: bool = False  # its key has a header of its own, and its models are deployments
+    model: str = ""  # empty: chosen from the server's list
     context_window: int | None = None
     max_output_tokens: int | None = None
 
-
-def vendor_layer(
-    chosen: Mapping[str, Any], variables: Mapping[str, Any], environment: Mapping[str, str]
-) -> dict[str, Any]:
-    """What `OPENAI_*` and `ANTHROPIC_*` say. An address in them outranks the settings files, as
-    the environment does; a bare key only counts when nothing else names a server."""
-    if "base_url" in variables:
-        return {}
-    wants_claude = chosen.get("api") == "anthropic" or chosen.get("model", "").startswith("claude")
-    order = ["ANTHROPIC", "OPENAI"] if wants_claude else ["OPENAI", "ANTHROPIC"]
-    if not wants_claude:
-        order.sort(key=lambda prefix: not environment.get(f"{prefix}_BASE_URL"))
-    for prefix in order:
-        default_url, api, _ = VENDORS[prefix]
-        url, key, model = (
-            clean(environment.get(f"{prefix}_{name}", "")).strip()
-            for name in ("BASE_URL", "API_KEY", "MODEL")
-        )
-        if url or (key and not chosen.get("base_url") and not chosen.get("local")):
-            layer = {"base_url": url or default_url, "api_key": key, "model": model}
-            if api == "anthropic":
-                layer["api"] = api
-            return {name: value for name, value in layer.items() if value}
-    return {}
+    @property
+    def secrets(self) -> set[str]:
+        return {*filter(None, (self.api_key, self.bearer_token)), *headers.secrets_in(self.headers)}
 
 
 def resolve(settings: Settings, environment: Mapping[str, str]) -> Endpoint | None:
@@ -66,34 +53,91 @@ def resolve(settings: Settings, environment: Mapping[str, str]) -> Endpoint | No
             raise Refused("usage", f"providers.{name} has no base_url")
     if not connection.base_url:
         return None
-    base_url, host = _checked_url(connection.base_url)
-    api: Api = "chat"
-    key = connection.api_key or environment.get(connection.api_key_env or "")
-    for prefix, (vendor_url, vendor_api, vendor_model) in VENDORS.items():
-        if host == urlsplit(vendor_url).hostname:
-            api, model = vendor_api, model or vendor_model
-            key = key or environment.get(f"{prefix}_API_KEY")
-    key = (key or "").strip()
-    if not (key.isascii() and key.isprintable()):
-        raise Refused("usage", "the API key holds characters that no key has; paste it again")
+    url = _checked_url(connection.base_url)
+    api = next((vendor.api for vendor in VENDORS.values() if vendor.owns(url)), "chat")
+    is_azure = azure.is_azure(url) or AZURE.is_meant(url, environment)
+    if is_azure:
+        url = azure.api_address(url)
+        api, model = azure.dialect(url), model or azure.deployment(url)
+    meant = [vendor for vendor in _ALL_VENDORS if vendor.is_meant(url, environment)]
+    key, token = _credentials(connection, url, meant, environment)
+    added: dict[str, str] = {}
+    for vendor in meant:
+        added |= headers.from_variable(vendor.headers_variable, environment)
     return Endpoint(
-        base_url=base_url,
+        base_url=url,
         api=connection.api or api,
-        api_key=key or None,
+        api_key=_checked_key(key),
+        api_key_command=None if key else connection.api_key_command,
+        bearer_token=_checked_key(token),
+        headers=added | headers.from_settings(connection.headers or {}, environment),
+        azure=is_azure,
         model=model or "",
         context_window=connection.context_window,
         max_output_tokens=connection.max_output_tokens,
     )
 
 
+def _credentials(
+    connection: Connection, url: str, meant: list[Vendor], environment: Mapping[str, str]
+) -> tuple[str, str]:
+    """The key and the bearer token. Either may be empty."""
+    key = (connection.api_key or environment.get(connection.api_key_env or "", "")).strip()
+    if not key and connection.api_key_command:
+        return "", ""
+    tokens = (value_of(vendor.token_variable, environment) for vendor in meant)
+    token = next(filter(None, tokens), "").removeprefix("Bearer ")
+    if AZURE in meant:  # here a token outranks the variable's key, as in Azure's own client
+        if not (key or token):
+            key = value_of(AZURE.key_variable, environment)
+        return key, "" if key else token
+    for vendor in VENDORS.values():
+        if vendor.owns(url):  # a vendor takes one credential, where a gateway may want both
+            key = key or value_of(vendor.key_variable, environment)
+            return key, "" if key else token
+    return key, token
+
+
 def without_keys(environment: Mapping[str, str], settings: Settings) -> dict[str, str]:
-    """The environment for commands: they do not inherit the model's key."""
-    named = {one.api_key_env for one in (settings, *settings.providers.values())}
-    hidden = {*_KEY_VARIABLES, *named}
+    """The environment for commands: they inherit no key, token or header of a model's server."""
+    hidden = _secret_variables(settings) | {vendor.headers_variable for vendor in _ALL_VENDORS}
     return {name: value for name, value in environment.items() if name not in hidden}
 
 
-def _checked_url(url: str) -> tuple[str, str]:
+def secrets_of(settings: Settings, environment: Mapping[str, str]) -> set[str]:
+    """The keys, tokens and secret header values of every server, whether or not it is in use."""
+    found = {environment.get(name, "").strip() for name in _secret_variables(settings)}
+    for server in _servers(settings):
+        found.add(server.api_key or "")
+        with suppress(Refused):
+            found |= headers.secrets_in(headers.from_settings(server.headers or {}, environment))
+    for vendor in _ALL_VENDORS:
+        with suppress(Refused):
+            found |= headers.secrets_in(headers.from_variable(vendor.headers_variable, environment))
+    return found - {""}
+
+
+def _servers(settings: Settings) -> list[Connection | SessionRecall]:
+    return [settings, *settings.providers.values(), settings.retrieval.session_recall]
+
+
+def _secret_variables(settings: Settings) -> set[str]:
+    names = {"REPRISE_API_KEY"}
+    for vendor in _ALL_VENDORS:
+        names |= {vendor.key_variable, vendor.token_variable}
+    for server in _servers(settings):
+        names.add(server.api_key_env or "")
+        names |= headers.variables_in(server.headers or {}) - _PUBLIC_VARIABLES
+    return names - {""}
+
+
+def _checked_key(key: str) -> str | None:
+    if not (key.isascii() and key.isprintable()):
+        raise Refused("usage", "the API key holds characters that no key has; paste it again")
+    return key or None
+
+
+def _checked_url(url: str) -> str:
     try:
         parts = urlsplit(url.strip())
         valid = parts.scheme in ("http", "https") and parts.port != 0
@@ -101,4 +145,4 @@ def _checked_url(url: str) -> tuple[str, str]:
         valid = False
     if not valid or not parts.hostname or len(url.split()) != 1:
         raise Refused("usage", f"base_url {url!r} is not an http:// or https:// address")
-    return url.strip().rstrip("/"), parts.hostname
+    return url.strip().rstrip("/")

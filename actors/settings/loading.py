@@ -12,15 +12,16 @@ from pydantic import BaseModel, ValidationError
 
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings import files, trust
-from reprise.actors.settings.endpoint import vendor_layer
 from reprise.actors.settings.paths import Home, repository_root
 from reprise.actors.settings.plugins import Hook, McpServer
-from reprise.actors.settings.schema import HARMLESS, VARIABLES, Connection, Settings
+from reprise.actors.settings.schema import HARMLESS, KEY_SOURCES, VARIABLES, Connection, Settings
+from reprise.actors.settings.vendors import is_same_server, vendor_layer
 from reprise.actors.text.cleaning import clean, clean_json
 
 Layer = dict[str, Any]
 
 _PROJECT_FILE = ".reprise/config.toml"
+_CREDENTIALS = (*KEY_SOURCES, "headers")
 _ADDING_UP = ("allow", "hooks", "extensions", "disabled_extensions")
 _TABLES: dict[str, type[BaseModel]] = {
     "providers": Connection,
@@ -53,7 +54,18 @@ def load(
             merged["local"] = False
         else:
             merged["local_model"] = given["model"]
+    _share_credentials(merged)
     return Loaded(Settings.model_validate(merged), warnings)
+
+
+def _share_credentials(merged: Layer) -> None:
+    """Embeddings from a server that also serves a model get that server's key and headers."""
+    recall = merged.get("retrieval", {}).get("session_recall", {})
+    for server in (merged, *merged.get("providers", {}).values()):
+        if "base_url" in server and is_same_server(recall.get("base_url", ""), server["base_url"]):
+            shared = ("headers",) if any(map(recall.get, KEY_SOURCES)) else _CREDENTIALS
+            recall |= {key: server[key] for key in shared if key in server and key not in recall}
+            return
 
 
 def _file_layer(path: Path) -> Layer:
@@ -142,9 +154,11 @@ def _merge(lower: Layer, upper: Layer) -> Layer:
     if upper.get("base_url") and upper["base_url"] != lower.get("base_url"):
         # Another server: the key, dialect and choice of the one below do not carry over to it.
         if lower.get("base_url"):
-            for key in ("api_key", "api_key_env", "api"):
+            for key in (*_CREDENTIALS, "api"):
                 merged.pop(key, None)
         merged.pop("local", None)
+    if upper.get("api_key_command"):  # a key from below would outrank it
+        merged = {key: value for key, value in merged.items() if key not in KEY_SOURCES}
     for key, value in upper.items():
         if key == "mcp_servers":  # whole, so that one server's token never goes to another's URL
             merged[key] = merged.get(key, {}) | value

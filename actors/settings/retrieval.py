@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from reprise.actors.settings.headers import Headers
 from reprise.actors.settings.section import Section
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
@@ -20,7 +21,10 @@ class SessionRecall(Section):
     # With `base_url`, the endpoint's name for it. Without, a hub repository or a folder.
     model: str | None = None
     base_url: str | None = None
+    api_key: str | None = Field(default=None, repr=False)
     api_key_env: str | None = None
+    api_key_command: str | None = Field(default=None, repr=False)
+    headers: Headers | None = Field(default=None, repr=False)
 
     @property
     def model_key(self) -> str:

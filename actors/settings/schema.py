@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from reprise.actors.settings.context import CONTEXT_VARIABLES, Context
+from reprise.actors.settings.headers import Headers
 from reprise.actors.settings.memory import Memory
 from reprise.actors.settings.plugins import Plugins
 from reprise.actors.settings.retention import Retention
@@ -17,6 +18,7 @@ Api = Literal["chat", "responses", "anthropic"]
 Mode = Literal["manual", "accept-edits", "read-only", "auto"]
 ThinkingLevel = Literal["off", "minimal", "low", "medium", "high"]
 Window = Annotated[int, Field(ge=1024)]
+KEY_SOURCES = ("api_key", "api_key_env", "api_key_command")  # the first that gives a key counts
 
 
 class Connection(Section):
@@ -26,6 +28,8 @@ class Connection(Section):
     api: Api | None = None
     api_key: str | None = Field(default=None, repr=False)
     api_key_env: str | None = None
+    api_key_command: str | None = Field(default=None, repr=False)
+    headers: Headers | None = Field(default=None, repr=False)
     model: str | None = None
     context_window: Window | None = None
     max_output_tokens: Annotated[int, Field(ge=16)] | None = None

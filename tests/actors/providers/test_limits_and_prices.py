@@ -26,6 +26,8 @@ SERVERS = {
     "openai": (listing(owned_by="openai"), None, None),
     "anthropic": (listing(max_input_tokens=8192, max_tokens=2048), 8192, 2048),
     "anthropic nulls": (listing(max_input_tokens=None, max_tokens=None), None, None),
+    "mistral": ({"/v1/models": {"data": [{"id": "m-2604", "aliases": ["m"], "max_context_length": 8192}]}}, 8192, None),
+    "anthropic alias": ({"/v1/models": {"data": [{"id": "m-20251001", "max_input_tokens": 8192}]}}, 8192, None),
     "vllm": (listing(max_model_len=8192), 8192, None),
     "deepseek": (listing(context_window=8192, max_output_tokens=2048), 8192, 2048),
     "openrouter": (listing(context_length=99_999, top_provider={"context_length": 8192, "max_completion_tokens": 2048}), 8192, 2048),
@@ -124,7 +126,7 @@ async def test_a_limit_from_an_error_outlasts_its_conversation(model, tmp_path):
 async def test_a_silent_server_does_not_hold_things_up(model, monkeypatch):
     monkeypatch.setattr(discovery, "ASK_S", 0.05)
     model.pages["/v1/models"] = lambda: model.closing.wait() and None
-    assert (await Chat(model.url, model="claude-sonnet-4-5").model.limits()).window == 200_000
+    assert (await Chat(model.url, model="claude-haiku-4-5").model.limits()).window == 200_000
 
 
 async def test_with_no_model_named_the_only_one_is_used(model):
@@ -150,4 +152,28 @@ def test_prices_come_from_the_list_unless_the_server_states_one():
     assert catalog.with_cost(usage, anthropic, "unheard-of") == usage
     for url in ("http://127.0.0.1:1/v1", "https://example.test/v1"):
         assert catalog.with_cost(usage, Address(url), "claude-sonnet-4-5") == usage
-    assert catalog.known_limits(anthropic, "claude-sonnet-4-5") == Limits(200_000, 64_000)
+
+
+@pytest.mark.parametrize("url", ["https://gateway.example.test/v1", "http://127.0.0.1:4000"])
+def test_a_hosted_model_is_known_under_the_names_that_gateways_use(url):
+    cases = {
+        Limits(922_000, 128_000): "gpt-6.2-sol openai/gpt-6.2-sol azure/gpt-6.1-sol-2026-10-01 openai.gpt-6-sol gpt-7.1-sol gpt-5.4",
+        Limits(272_000, 128_000): "gpt-5.2 gpt-5.4-mini databricks-gpt-5.1",
+        Limits(1_000_000, 128_000): "us.anthropic.claude-sonnet-5-6-v1:0 global.anthropic.claude-opus-4-6-v1 anthropic/claude-opus-5.5 vertex_ai/claude-sonnet-5-6@default claude-sonnet-7 claude-opus-10-1 databricks-claude-haiku-5-5 claude-sonnet-5-5[1m] arn:aws:bedrock:us-east-1:1:inference-profile/us.anthropic.claude-fable-5-2",
+        Limits(200_000, 64_000): "claude-haiku-4-5-20251001 eu.anthropic.claude-opus-4-5-20251101-v1:0 claude-opus-4-5@20251101",
+        Limits(262_144, None): "mistral-medium-latest mistral/mistral-small-latest devstral-medium-latest",
+        Limits(1_048_576, None): "mistral-large-latest",
+        Limits(None, None): "qwen3-coder mistral-small:latest my.own-model",
+    }  # fmt: skip
+    for limits, names in cases.items():
+        for name in names.split():
+            assert catalog.completed(Limits(None, None), Address(url), name) == limits, name
+    listed = Limits(50_000, 4000)
+    assert catalog.completed(listed, Address(url), "gpt-6.2-sol") == listed
+
+
+def test_an_open_model_has_its_makers_window_only_where_it_is_hosted():
+    def window(url):
+        return catalog.completed(Limits(None, None), Address(url), "openai/gpt-oss-120b").window
+
+    assert (window("https://example.test"), window("http://localhost:11434")) == (131_072, None)

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.settings.endpoint import VENDORS
 from reprise.actors.settings.schema import Api
+from reprise.actors.settings.vendors import VENDORS
 from reprise.actors.text.figures import short_path
 from reprise.ui.common.probe import Offer, probe
 from reprise.ui.terminal.setup.choices import LOCAL, Changes, Server, checked_address, checked_key
@@ -68,13 +68,13 @@ class Interview:
         return await self._shell.overlays.show(build, rows=form.natural_height)
 
     async def _vendor(self, way: Item) -> Server | None:
-        base_url, _, usual = VENDORS[way.key]
-        secret, name = LineEdit("Key: ", masked=True), LineEdit("Model: ", usual)
+        secret = LineEdit("Key: ", masked=True)
+        name = LineEdit("Model: ", placeholder="the current one")
         about = f"Paste your {way.label} API key. {self._saved_in}"
         while key := await self._ask(way.label, about, secret, _required(checked_key, "a key")):
-            question = "Which model? /model changes it later."
-            if model := await self._ask(way.label, question, name, _required(str, "its name")):
-                return Server(base_url, api_key=key, model=model)
+            question = f"Leave it empty to follow {way.label}'s current coding model, or name one."
+            if (model := await self._ask(way.label, question, name, str.strip)) is not None:
+                return Server(VENDORS[way.key].url, api_key=key, model=model)
         return None
 
     async def _server(self) -> Server | None:

@@ -1,0 +1,103 @@
+"""Which model of a server's list to use, and what to say of one that is gone.
+
+No model is named here, only the vendors' lines of models, so a later version wins as soon as a
+server lists it.
+"""
+
+import difflib
+import re
+from collections.abc import Sequence
+
+from reprise.actors.providers.catalog import plain_name
+from reprise.actors.providers.failures import Failure
+from reprise.actors.providers.listing import Listed
+from reprise.actors.settings.schema import Api
+
+_NAMES_SHOWN = 12
+_VERSION = r"(?P<major>\d{1,2})(?:[-.](?P<minor>\d{1,2}))?"
+_CLAUDE = re.compile(rf"claude-(?P<line>[a-z]+)-{_VERSION}")
+_GPT = re.compile(rf"gpt-{_VERSION}(?:-(?P<line>[a-z]+))?")
+# The lines for everyday coding, then the dearer or lesser ones, then the small ones.
+_TIERS = (
+    ("sonnet", "opus", "sol", "codex", ""),
+    ("fable", "terra", "astra"),
+    ("haiku", "luna", "mini"),
+)
+_PLACES = {
+    line: (tier, place) for tier, lines in enumerate(_TIERS) for place, line in enumerate(lines)
+}
+
+
+def usable(models: Sequence[Listed]) -> list[Listed]:
+    return [one for one in models if one.stage != "retired" and "embed" not in one.name.lower()]
+
+
+def preferred(models: Sequence[Listed], api: Api) -> str | None:
+    """The only model, or else the best of those whose line is known."""
+    models = usable(models)
+    if len(models) == 1:
+        return models[0].name
+    ranked = [(rank, one.name) for one in models if (rank := _rank(one, api))]
+    return min(ranked)[1] if ranked else None
+
+
+def choose(models: Sequence[Listed], api: Api) -> str:
+    """Raises `Failure` if the user must choose."""
+    if name := preferred(models, api):
+        return name
+    raise Failure("model", f"name a model with --model or REPRISE_MODEL: {_names(models)}")
+
+
+def find(models: Sequence[Listed], name: str) -> Listed | None:
+    """The entry for a name, under any of its usual spellings."""
+    for spelling in (name, f"{name}:latest", f"models/{name}"):
+        if found := next((one for one in models if one.name == spelling), None):
+            return found
+    dated = re.compile(rf"{re.escape(name)}-\d{{8}}")  # Anthropic does not list its aliases
+    return next((one for one in models if dated.fullmatch(one.name)), None)
+
+
+def advice(models: Sequence[Listed], name: str, api: Api) -> str:
+    """What to use in place of `name`. Empty if the list has nothing against it."""
+    entry = find(models, name)
+    if not models or (entry is not None and entry.stage == "active"):
+        return ""
+    others = [one for one in usable(models) if one is not entry]
+    if entry is None:
+        state = f"the server does not list {name}"
+    elif entry.stage == "retired":
+        state = f"{name} is retired"
+    else:
+        state = f"{name} is to be retired" + (f" on {entry.ends}" if entry.ends else "")
+    if best := preferred(others, api):
+        # A slip of the hand is very close to its name, but so is a retired version to a newer one.
+        is_slip = entry is None and _rank(Listed(name), api) is None
+        near = difflib.get_close_matches(name, [one.name for one in others], 1, 0.85)
+        best = near[0] if near and is_slip else best
+        return f"{state}; use {best} (--model, /model, or `model` in the settings)"
+    if near := difflib.get_close_matches(name, [one.name for one in others], 1):
+        return f"{state}; did you mean {near[0]}?"
+    return f"{state}; it has {_names(others)}" if others else state
+
+
+def _rank(model: Listed, api: Api) -> tuple[int, ...] | None:
+    """Lower is better. None for a model of no known line."""
+    name = plain_name(model.name)
+    found = _CLAUDE.fullmatch(name) or _GPT.fullmatch(name)
+    if found is None or (found["line"] or "") not in _PLACES:
+        return None
+    is_claude = found.re is _CLAUDE
+    tier, place = _PLACES[found["line"] or ""]
+    major, minor = int(found["major"]), int(found["minor"] or 0)
+    if major > 30:  # Azure writes 3.5 as 35
+        return None
+    # Claude's lines are released apart, so within a generation the line counts before the version.
+    order = (place, -minor) if is_claude else (-minor, place)
+    is_foreign = is_claude != (api == "anthropic")
+    return model.stage != "active", is_foreign, tier, -major, *order, len(model.name)
+
+
+def _names(models: Sequence[Listed]) -> str:
+    names = [one.name for one in usable(models)]
+    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
+    return (", ".join(names[:_NAMES_SHOWN]) or "it lists none") + more
