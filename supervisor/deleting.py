@@ -28,16 +28,13 @@ from reprise.actors.text.figures import counted
 from reprise.supervisor import runs
 from reprise.supervisor.rooms import Rooms
 from reprise.supervisor.services import Services
+from reprise.supervisor.sweeping import make_room
 
 _AFTER_OPEN_S = 1.0  # the first prompt is saved first
 _TIDY_EVERY_S = 3600.0
 _SCRUB_WITHIN_S = 600.0
 _BATCH_SESSIONS = 20  # in one transaction, for which other terminals wait
 _SHARERS_NAMED = 5
-_LOG_HELD = (
-    "another program is reading the database, so deleted words stay in its log for now; "
-    "the next start of Reprise clears them"
-)
 
 
 class Deleter:
@@ -52,6 +49,7 @@ class Deleter:
 
     async def delete(self, session: str) -> None:
         services, room = self._services, self._rooms.open_now.get(session)
+        make_room(services.home)
         if room is not None and room.lease is not None:
             await self._rooms.close(session, "it was to be deleted")
         async with self._turn:
@@ -116,7 +114,7 @@ class Deleter:
                     await self._erase(found)
 
     async def _erase(self, found: Found) -> None:
-        erase = EraseSession(session=found.info.id, lease=found.lease, purge=False)
+        erase = EraseSession(session=found.info.id, lease=found.lease, purge=self._in_memory)
         await self._services.store(erase)
         self._erased[found.info.id] = found.info.folder
 
@@ -176,12 +174,13 @@ class Deleter:
                     home.baseline(folder).unlink(missing_ok=True)
                 except OSError as error:
                     left.append(f"{error.filename} stays: {error.strerror}")
-        if (await services.store(Scrub(), _SCRUB_WITHIN_S)).complete:
+        obstacle = (await services.store(Scrub(), _SCRUB_WITHIN_S)).obstacle
+        if obstacle is None:
             for session in sessions:
                 with suppress(OSError):  # the next start looks again
                     (self._marks / session).unlink()
         else:
-            services.warn(_LOG_HELD)
+            services.warn(f"{obstacle}; the next start of Reprise clears it away")
         for text in left + await trio.to_thread.run_sync(_backups_of, home, sessions):
             services.warn(text)
 

@@ -13,7 +13,7 @@ from reprise.actors.protocol.command import Command
 from reprise.actors.protocol.events import Warned
 from reprise.actors.protocol.importing import EndImport, Import
 from reprise.actors.protocol.retention import PruneSessions
-from reprise.actors.protocol.store import BootStore, Query
+from reprise.actors.protocol.store import BootStore, Query, StoreMoved
 from reprise.actors.protocol.supervisor import (
     Dismiss,
     GiveUp,
@@ -124,6 +124,7 @@ class Supervisor:
         return {
             Publish: self._rooms.publish,
             GiveUp: self._handovers.give_up,
+            StoreMoved: self._store_moved,
             Spawn: self._spawn,
             SpawnSubagent: self._opener.spawn_subagent,
             MendRecord: self._opener.mend_record,
@@ -132,13 +133,19 @@ class Supervisor:
 
     def _start_store(self) -> None:
         database = None if self._options.in_memory else str(self._services.home.database)
-        boot = BootStore(database=database)
+        boot = BootStore(database=database, run=self._services.run.id)
 
         async def reboot() -> Message:
             return boot
 
         store = Child("store", addresses.STORE, boot, reboot=reboot, on_lost=self._ending.cancel)
         self._services.tree.start(store)
+
+    def _store_moved(self, moved: StoreMoved) -> None:
+        services = self._services
+        services.run.restore(services.token)
+        saved = f"; saved there again: {', '.join(moved.sessions)}" if moved.sessions else ""
+        self._warn(f"{services.home.database} was removed, moved or replaced{saved}")
 
     async def _open(self, client: Connection, request: api.Open) -> Snapshot:
         view = await self._opener.open(client, request)
@@ -179,6 +186,7 @@ class Supervisor:
 
     async def _beat(self) -> None:
         while True:
+            self._services.run.restore(self._services.token)
             self._services.run.beat()
             if self._was_stalled():
                 self._services.nursery.start_soon(self._wake_up)

@@ -8,6 +8,7 @@ import fcntl
 import json
 import os
 import secrets
+import shutil
 import socket
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -45,24 +46,50 @@ class Run:
         self.folder = home.runs / self.id
         self.terminal: str | None = None
         self._beat = 0
+        self._home = home
+        self.descriptor = self._make_folder()
+
+    def restore(self, secret: str) -> None:
+        """If the data folder was taken away, show others again that this supervisor lives, and
+        leave them the `secret` that reaches it."""
+        with suppress(OSError):
+            if os.path.samestat(os.fstat(self.descriptor), os.stat(self.folder / "pulse")):
+                return
+        with suppress(OSError, Refused):  # the store reports a folder that cannot be written
+            self._home.create()
+            token(self._home, bytes.fromhex(secret))
+            old, self.descriptor = self.descriptor, self._make_folder()
+            os.close(old)
+
+    def _make_folder(self) -> int:
         # Locked under another name first, so that nobody ever sees it unlocked and sweeps it.
-        staging = home.runs / f".{self.id}"
-        staging.mkdir(0o700)
-        self.descriptor = os.open(staging / "pulse", os.O_RDWR | os.O_CREAT, 0o600)
-        fcntl.flock(self.descriptor, fcntl.LOCK_EX)
-        self._write()
-        staging.rename(self.folder)
+        staging = self._home.runs / f".{self.id}"
+        staging.mkdir(0o700, exist_ok=True)
+        descriptor = os.open(staging / "pulse", os.O_RDWR | os.O_CREAT, 0o600)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            self._write(descriptor)
+            if self.folder.is_dir():  # it came back with a copy of the data folder
+                (staging / "pulse").replace(self.folder / "pulse")
+            else:
+                staging.rename(self.folder)
+        except OSError:
+            os.close(descriptor)
+            raise
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+        return descriptor
 
     def beat(self) -> None:
         self._beat += 1
         with suppress(OSError):  # it overwrites its own bytes, so a full disk rarely stops it
-            self._write()
+            self._write(self.descriptor)
 
-    def _write(self) -> None:
+    def _write(self, descriptor: int) -> None:
         me = processes.current()
         host = socket.gethostname()
         pulse = Pulse(me.pid, me.started, self.socket, host, self.terminal, self._beat)
-        os.pwrite(self.descriptor, json.dumps(asdict(pulse)).ljust(_PULSE_BYTES).encode(), 0)
+        os.pwrite(descriptor, json.dumps(asdict(pulse)).ljust(_PULSE_BYTES).encode(), 0)
 
 
 def sight(home: Home, run: str) -> Sighting:
@@ -97,12 +124,12 @@ def refuse_second_host(home: Home) -> None:
             )
 
 
-def token(home: Home) -> str:
+def token(home: Home, proposed: bytes = b"") -> str:
     """The gateway's secret. Commands are never given it."""
     if not home.token.exists():
         fresh = home.token.with_name(f".token.{os.getpid()}")
-        with open(fresh, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            file.write(secrets.token_hex(32))
+        with open(fresh, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(proposed or secrets.token_hex(32).encode())
         with suppress(FileExistsError):  # another terminal was first
             os.link(fresh, home.token)
         fresh.unlink()

@@ -9,9 +9,11 @@ from reprise.actors.runtime import offspring, processes
 from reprise.actors.runtime.processes import Process
 from reprise.actors.settings import session_files
 from reprise.actors.settings.paths import Home
+from reprise.actors.store import reserve
 from reprise.supervisor import runs
 
 _KEEP_JOB_LOGS_S = 24 * 3600
+_ROOM_TO_DELETE_BYTES = 400_000
 _KEEP_NOTHING = "keep-nothing"
 
 
@@ -58,6 +60,17 @@ def remove_old_job_logs(home: Home, folder: str) -> None:
             touched = max(path.stat().st_mtime for path in (logs, *logs.iterdir()))
             if time.time() - touched > _KEEP_JOB_LOGS_S and not runs.sight(home, logs.name).alive:
                 shutil.rmtree(logs)
+
+
+def make_room(home: Home) -> None:
+    """Free what a deletion needs in order to begin on a full disk: the store's reserve, and if
+    that is not enough, the logs of jobs whose supervisors have ended."""
+    reserve.release(home.database)
+    for logs in home.root.glob("projects/*/background_jobs/*/"):
+        if reserve.free_bytes(home.database) >= _ROOM_TO_DELETE_BYTES:
+            return
+        if not runs.sight(home, logs.name).alive:
+            shutil.rmtree(logs, ignore_errors=True)
 
 
 async def _sweep(folder: Path, pulse: runs.Pulse | None) -> None:

@@ -70,11 +70,12 @@ class FindSharers(Query, Returns[Sharers]):
 
 
 class Scrubbed(Message):
-    complete: bool  # False: a reader holds the log, where the words still are
+    obstacle: str | None = None  # why some of it is still there
 
 
 class Scrub(Write, Returns[Scrubbed]):
-    """Rid the search index, the blobs and the log of what has been erased."""
+    """Rid the file, its indexes and its log of what has been erased, and give the space back. It
+    takes many transactions."""
 
 
 class Relist(Write, Returns[Done]):

@@ -15,6 +15,13 @@ from reprise.actors.text.cleaning import one_line
 
 class BootStore(Message):
     database: str | None  # None: in memory
+    run: str  # its supervisor, which leases name as their owner
+
+
+class StoreMoved(Message):
+    """To the supervisor: the database was taken away, and these sessions were saved again."""
+
+    sessions: tuple[str, ...]
 
 
 class Query(Message):
@@ -159,7 +166,7 @@ class ForkSession(Write, Returns[Found]):
 class EraseSession(Write, Returns[Done]):
     session: str
     lease: Lease
-    purge: bool = True  # rid the index of the words at once; of several, only the last need
+    purge: bool = True  # remove all its contents at once; otherwise a `Scrub` must follow
 
 
 class CatchUpIndex(Write, Returns[Done]):

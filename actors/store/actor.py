@@ -6,26 +6,35 @@ thread of their own, so a long one holds up no write.
 
 import signal
 import sqlite3
-from contextlib import suppress
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 import trio
 
-from reprise.actors.protocol.retention import Scrub, Scrubbed
+from reprise.actors.protocol.retention import EraseUnowned, Scrub, Scrubbed
 from reprise.actors.protocol.store import (
     BootStore,
     CatchUpIndex,
     Commit,
+    EraseSession,
     Query,
+    StoreMoved,
     Write,
 )
+from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Handler, Mailbox
 from reprise.actors.runtime.message import Message
 from reprise.actors.runtime.stillness import Stillness
-from reprise.actors.store import importing, indexing, queries, writes
-from reprise.actors.store.database import Database, explained
+from reprise.actors.store import importing, indexing, queries, reserve, scrubber, writes
+from reprise.actors.store.connections import Connections
+from reprise.actors.store.database import Database
+
+T = TypeVar("T")
 
 QUERIES = queries.QUERIES | importing.QUERIES
 WRITES = writes.WRITES | importing.WRITES
@@ -33,6 +42,9 @@ FROZEN_WRITER_S = 10.0
 _WATCH_EVERY_S = 0.5
 _QUICK_S = 0.02
 _INDEXING_PAUSE_S = 0.02
+_SCRUBBING_PAUSE_S = 0.002  # for a writer that the kernel has woken to take the lock
+_SETTLE_S = 0.25  # for whatever is removing or replacing the files to finish
+_LOG_HELD = "another program is reading the database, so deleted words stay in its log for now"
 
 
 @dataclass(eq=False)
@@ -43,26 +55,23 @@ class _Waiting:
 
 
 class Store:
-    def __init__(self, path: Path | None) -> None:
-        self._path = path
-        self._writer: Database | None = None
-        self._reader: Database | None = None
-        self._opening = trio.Lock()
+    """Answers queries and writes from the database that is at its path at that moment."""
+
+    def __init__(self, boot: BootStore, on_moved: Callable[[StoreMoved], Awaitable[None]]) -> None:
+        path = Path(boot.database) if boot.database else None
+        self._connections = Connections(path, boot.run)
+        self._on_moved = on_moved
         self._opened = trio.Event()
-        self._write_turn = trio.CapacityLimiter(1)
+        self._write_turn = trio.Lock()
         # A database in memory has one connection, so reads queue with writes.
-        self._read_turn = trio.CapacityLimiter(1) if path else self._write_turn
+        self._read_turn = trio.Lock() if path else self._write_turn
+        self._is_abandoned = False  # a thread may still be using a connection
+        self._has_written = False
         self._waiting: list[_Waiting] = []
         self._has_work = trio.Event()
 
     async def read(self, query: Query) -> Message:
-        _, reader = await self._connections()
-
-        def answer() -> Message:
-            with reader.reading() as sql:
-                return QUERIES[type(query)](sql, query)
-
-        return await trio.to_thread.run_sync(answer, limiter=self._read_turn)
+        return await self._reading(lambda sql: QUERIES[type(query)](sql, query))
 
     async def write(self, write: Write) -> Message:
         waiting = _Waiting(write)
@@ -85,21 +94,39 @@ class Store:
             self._has_work = trio.Event()
             batch, self._waiting = self._waiting, []
             try:
-                writer, _ = await self._connections()
-                began = trio.current_time()
-                if was_quick and self._may_write_here(writer, batch):
-                    _apply(writer, batch)
-                else:
-                    await trio.to_thread.run_sync(
-                        _apply, writer, batch, limiter=self._write_turn, abandon_on_cancel=True
-                    )
-                was_quick = trio.current_time() - began < _QUICK_S
+                await self._open()
+                async with self._write_turn:
+                    writer, began = _opened(self._connections.writer), trio.current_time()
+                    if was_quick and self._may_write_here(writer, batch):
+                        _apply(writer, batch)
+                    else:
+                        await self._in_thread(_apply, writer, batch)
+                was_quick, self._has_written = trio.current_time() - began < _QUICK_S, True
             except Refused as refusal:
                 was_quick = False
                 for waiting in batch:
                     waiting.outcome = refusal
             for waiting in batch:
                 waiting.done.set()
+
+    async def scrub(self, _: Scrub) -> Scrubbed:
+        await self._open()
+        writer = _opened(self._connections.writer)
+        steps, is_done = scrubber.steps(writer), False
+        while True:
+            async with self._write_turn:
+                if writer is not self._connections.writer:
+                    raise Refused("busy", "the database was opened again")
+                if is_done:
+                    is_emptied = await trio.to_thread.run_sync(writer.empty_log)
+                    return Scrubbed(obstacle=None if is_emptied else _LOG_HELD)
+                try:
+                    is_done = bool(await trio.to_thread.run_sync(next, steps, True))
+                except Refused as refusal:
+                    if refusal.code != "unwritable":
+                        raise
+                    return Scrubbed(obstacle=f"some of what was deleted stays: {refusal.text}")
+            await trio.sleep(_SCRUBBING_PAUSE_S)
 
     def _may_write_here(self, writer: Database, batch: list[_Waiting]) -> bool:
         """A step's commit takes less time than handing it to a thread and back. It must have
@@ -112,14 +139,8 @@ class Store:
         """After an upgrade, in steps so small that no other write waits long. If it is refused,
         the next start goes on with it."""
         await self._opened.wait()
-        _, reader = await self._connections()
-
-        def is_behind() -> bool:
-            with reader.reading() as sql:
-                return indexing.backlog(sql) > 0
-
         with suppress(Refused):
-            while await trio.to_thread.run_sync(is_behind, limiter=self._read_turn):
+            while await self._reading(indexing.backlog):
                 await self.write(CatchUpIndex())
                 await trio.sleep(_INDEXING_PAUSE_S)
 
@@ -129,37 +150,79 @@ class Store:
         stillness = Stillness()
         while True:
             await trio.sleep(_WATCH_EVERY_S)
-            lock = self._writer.lock if self._writer else None
+            lock = writer.lock if (writer := self._connections.writer) else None
             holder = lock.holder() if lock and lock.waiting else None
             if stillness.observe(holder, trio.current_time()) >= FROZEN_WRITER_S and holder:
                 holder[0].signal(signal.SIGKILL)
 
-    def close(self) -> None:
-        """The last connection to close folds the log back into the one file."""
-        if not self._write_turn.borrowed_tokens and not self._read_turn.borrowed_tokens:
-            for database in {self._reader, self._writer}:
-                if database is not None:
-                    database.close()
+    async def watch_files(self) -> None:
+        """An idle session must not wait for its next message to be saved again."""
+        await self._opened.wait()
+        while self._connections.path is not None:
+            await trio.sleep(_WATCH_EVERY_S)
+            if not self._connections.is_current():
+                await trio.sleep(_SETTLE_S)
+                with suppress(Refused):  # the next write reports it
+                    await self._open()
+            elif self._has_written:
+                await trio.to_thread.run_sync(self._keep_reserve)
 
-    async def _connections(self) -> tuple[Database, Database]:
-        if self._writer and self._reader:
-            return self._writer, self._reader
-        async with self._opening:
-            self._writer = writer = self._writer or Database(self._path)
-            if self._reader is None:
-                await trio.to_thread.run_sync(
-                    writer.prepare, limiter=self._write_turn, abandon_on_cancel=True
-                )
-                self._reader = Database(self._path) if self._path else writer
-                self._opened.set()
-            return writer, self._reader
+    def close(self) -> None:
+        if not self._is_abandoned:
+            self._connections.close()
+        if self._has_written:
+            self._keep_reserve()
+
+    def _keep_reserve(self) -> None:
+        self._has_written = False
+        if self._connections.path is not None:
+            reserve.keep(self._connections.path)
+
+    async def _reading(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        def answer() -> T:
+            with _opened(self._connections.reader).reading() as sql:
+                return work(sql)
+
+        try:
+            await self._open()
+        except Refused:  # a file that was taken away can be read until it has a successor
+            if self._connections.reader is None:
+                raise
+        async with self._read_turn:
+            return await trio.to_thread.run_sync(answer)
+
+    async def _open(self) -> None:
+        if self._connections.is_current():
+            return
+        async with AsyncExitStack() as turns:
+            for turn in dict.fromkeys((self._write_turn, self._read_turn)):
+                await turns.enter_async_context(turn)
+            saved_again = await trio.to_thread.run_sync(self._connections.open)
+        self._opened.set()
+        if saved_again is not None:
+            with trio.move_on_after(1, shield=True):
+                await self._on_moved(StoreMoved(sessions=tuple(saved_again)))
+
+    async def _in_thread(self, work: Callable[..., None], *arguments: object) -> None:
+        """It is cancelled only when the actor ends, which must not wait for another's lock."""
+        try:
+            await trio.to_thread.run_sync(work, *arguments, abandon_on_cancel=True)
+        except trio.Cancelled:
+            self._is_abandoned = True
+            raise
+
+
+def _opened(database: Database | None) -> Database:
+    if database is None:
+        raise Refused("busy", "the database is being opened again")
+    return database
 
 
 def _apply(database: Database, batch: list[_Waiting]) -> None:
     writes = [waiting.write for waiting in batch]
-    sync = any(write.sync if isinstance(write, Commit) else False for write in writes)
-    scrubs = [waiting for waiting in batch if isinstance(waiting.write, Scrub)]
-    with database.writing(sync=sync or bool(scrubs)) as sql:
+    sync = any(isinstance(write, Commit) and write.sync for write in writes)
+    erases = not sync and any(isinstance(write, EraseSession | EraseUnowned) for write in writes)
+    with database.erasing() if erases else database.writing(sync=sync) as sql:
         for waiting in batch:
             sql.execute("SAVEPOINT one")
             try:
@@ -171,23 +234,19 @@ def _apply(database: Database, batch: list[_Waiting]) -> None:
                 sql.execute("ROLLBACK TO one")
                 waiting.outcome = Refused("invalid", f"the database refused the change: {error}")
             sql.execute("RELEASE one")
-    if scrubs:  # what was deleted lingers in the log until then
-        with suppress(Refused), explained(database.path), database.queued():
-            busy = database.sql.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
-            for waiting in scrubs:
-                waiting.outcome = Scrubbed(complete=not busy)
 
 
 async def main(mailbox: Mailbox, boot: BootStore) -> None:
-    store = Store(Path(boot.database) if boot.database else None)
-    handlers: dict[type[Message], Handler] = {}
+    store = Store(boot, partial(mailbox.cast, addresses.SUPERVISOR))
+    handlers: dict[type[Message], Handler] = {Scrub: store.scrub}
     handlers.update(dict.fromkeys(QUERIES, store.read))
     handlers.update(dict.fromkeys(WRITES, store.write))
-    async with trio.open_nursery() as nursery:
-        nursery.start_soon(store.write_batches)
-        nursery.start_soon(store.end_frozen_writers)
-        nursery.start_soon(store.catch_up_index)
-        try:
+    try:
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(store.write_batches)
+            nursery.start_soon(store.end_frozen_writers)
+            nursery.start_soon(store.watch_files)
+            nursery.start_soon(store.catch_up_index)
             await mailbox.serve(handlers)
-        finally:
-            store.close()
+    finally:
+        store.close()

@@ -15,7 +15,7 @@ from reprise.actors.protocol.entries import Entry, Reminder
 from reprise.actors.protocol.importing import DiscardDrafts, Discarded, Row
 from reprise.actors.protocol.sessions import new_id
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.store import branches, writes
+from reprise.actors.store import branches, erasure, writes
 from reprise.actors.text.cleaning import one_line
 
 PREFIX = "importing "
@@ -106,10 +106,10 @@ def discard(sql: sqlite3.Connection, write: DiscardDrafts) -> Discarded:
             " (SELECT entry FROM reach WHERE session = :draft ORDER BY entry DESC LIMIT :room)",
             {"part": part, "draft": draft, "room": room},
         ).rowcount
-        writes.erase(sql, part)
+        erasure.erase(sql, part)
         if not room:
             break
-        writes.erase(sql, draft)
+        erasure.erase(sql, draft)
     return Discarded(more=bool(drafts))
 
 

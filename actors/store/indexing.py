@@ -77,6 +77,19 @@ def purge(sql: sqlite3.Connection) -> None:
         sql.execute(f"INSERT INTO {table} ({table}) VALUES ('optimize')")
 
 
+def begin_merge(sql: sqlite3.Connection, pages: int, table: str) -> bool:
+    """`purge` in steps. This is the only step of its kind, and `merge` takes the others."""
+    merge(sql, -pages, table)  # a negative count makes FTS5 merge every segment into one
+    return False
+
+
+def merge(sql: sqlite3.Connection, pages: int, table: str) -> bool:
+    """Write about this many pages of the merged index, and return whether there were any."""
+    before = sql.total_changes
+    sql.execute(f"INSERT INTO {table} ({table}, rank) VALUES ('merge', ?)", (pages,))
+    return sql.total_changes - before > 1
+
+
 def quoted(sql: sqlite3.Connection, entries: Sequence[int]) -> list[str]:
     """The ids of those that some excerpt is of."""
     query = (

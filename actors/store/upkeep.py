@@ -11,15 +11,13 @@ from reprise.actors.protocol.retention import (
     FindSharers,
     FindTyped,
     Relist,
-    Scrub,
-    Scrubbed,
     Sharers,
     Typed,
 )
 from reprise.actors.runtime.message import Done
 from reprise.actors.settings import typed
 from reprise.actors.settings.paths import Home
-from reprise.actors.store import expiry, indexing
+from reprise.actors.store import expiry
 
 
 def find_expired(sql: sqlite3.Connection, query: FindExpired) -> Expired:
@@ -50,17 +48,6 @@ def find_typed(sql: sqlite3.Connection, query: FindTyped) -> Typed:
         for session in query.sessions
     }
     return Typed(by_session=found)
-
-
-def scrub(sql: sqlite3.Connection, _: Scrub) -> Scrubbed:
-    """The log can be emptied only after the commit, so the actor completes this."""
-    indexing.purge(sql)
-    # The images of a message that was still queued, or was taken back, never had an entry.
-    sql.execute(
-        "DELETE FROM blobs WHERE key IN (SELECT key FROM blobs EXCEPT SELECT blob FROM blob_uses)"
-        " AND NOT EXISTS (SELECT 1 FROM slots WHERE instr(value, blobs.key))"
-    )
-    return Scrubbed(complete=False)
 
 
 def relist(sql: sqlite3.Connection, write: Relist) -> Done:

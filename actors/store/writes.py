@@ -8,7 +8,7 @@ from typing import Any
 
 from reprise.actors.protocol.content import AssistantMessage, ToolResult, UserMessage
 from reprise.actors.protocol.entries import Entry, Halt, blobs_of
-from reprise.actors.protocol.retention import Erased, EraseUnowned, Relist, Scrub
+from reprise.actors.protocol.retention import Erased, EraseUnowned, Relist
 from reprise.actors.protocol.sessions import Lease, SessionInfo, Totals
 from reprise.actors.protocol.store import (
     CatchUpIndex,
@@ -22,7 +22,16 @@ from reprise.actors.protocol.store import (
 )
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Done, Message
-from reprise.actors.store import branches, folders, indexing, listing, projects, recall, upkeep
+from reprise.actors.store import (
+    branches,
+    erasure,
+    folders,
+    indexing,
+    listing,
+    projects,
+    recall,
+    upkeep,
+)
 from reprise.actors.text.cleaning import one_line
 
 GIST_CHARS = 160
@@ -103,9 +112,12 @@ def fork_session(sql: sqlite3.Connection, write: ForkSession) -> Found:
 def erase_session(sql: sqlite3.Connection, write: EraseSession) -> Done:
     if listing.lease_of(sql, write.session).epoch:  # else this very erasure, sent again
         _check_lease(sql, write.session, write.lease)
-        erase(sql, write.session)
         if write.purge:
+            erasure.erase(sql, write.session)
             indexing.purge(sql)
+        else:
+            erasure.begin(sql, write.session)
+            erasure.remove_entries(sql, erasure.FIRST_ROWS)
     return Done()
 
 
@@ -116,7 +128,7 @@ def erase_unowned(sql: sqlite3.Connection, write: EraseUnowned) -> Erased:
         if not lease.epoch or not due.holds_for(info := listing.get(sql, due.session)):
             continue
         if lease.owner is None:
-            erase(sql, due.session)
+            erasure.begin(sql, due.session)
             erased[due.session] = info.folder
         else:
             leased.append(due)
@@ -134,7 +146,6 @@ WRITES: dict[type[Write], Callable[[sqlite3.Connection, Any], Message]] = {
     ForkSession: fork_session,
     EraseSession: erase_session,
     EraseUnowned: erase_unowned,
-    Scrub: upkeep.scrub,
     Relist: upkeep.relist,
     CatchUpIndex: catch_up_index,
     **recall.WRITES,
@@ -214,35 +225,3 @@ def _append(sql: sqlite3.Connection, session: str, entry: Entry) -> None:
     if isinstance(body, UserMessage | AssistantMessage):
         names["start"] = one_line(body.text, GIST_CHARS)
     sql.execute(f"UPDATE sessions SET {change} WHERE id = :session", names)
-
-
-def erase(sql: sqlite3.Connection, session: str) -> None:
-    """Remove a session, and the entries, blobs and subagent records that no other one reaches."""
-
-    def column(query: str, *values: object) -> list[tuple[Any]]:
-        return [(row[0],) for row in sql.execute(query, values)]
-
-    records = column("SELECT record FROM records WHERE session = ?", session)
-    entries = column(
-        "SELECT entry FROM reach AS mine WHERE session = ? AND NOT EXISTS"
-        " (SELECT 1 FROM reach WHERE entry = mine.entry AND session != mine.session)",
-        session,
-    )
-    blobs = column(
-        "SELECT DISTINCT blob FROM reach JOIN blob_uses USING (entry) WHERE session = ?", session
-    )
-    # The draft of an import that failed is no conversation that the user has deleted.
-    is_whole = column("SELECT 1 FROM sessions WHERE id = ? AND parent IS NULL", session)
-    quoted = indexing.quoted(sql, [seq for (seq,) in entries]) if is_whole else []
-    sql.execute("DELETE FROM sessions WHERE id = ?", (session,))
-    indexing.remove(sql, [seq for (seq,) in entries])
-    sql.executemany("DELETE FROM entries WHERE seq = ?", entries)
-    for source in (session, *quoted):
-        indexing.unquote(sql, source)
-    sql.executemany(
-        "DELETE FROM blobs WHERE key = ? AND NOT EXISTS (SELECT 1 FROM blob_uses WHERE blob = key)",
-        blobs,
-    )
-    for (record,) in records:
-        if not column("SELECT 1 FROM records WHERE record = ?", record):
-            erase(sql, record)

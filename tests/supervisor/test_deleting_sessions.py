@@ -12,13 +12,13 @@ import pytest
 from reprise.actors.protocol.conversation import Amend
 from reprise.actors.protocol.events import Warned
 from reprise.actors.protocol.gateway import DeleteSession
-from reprise.actors.protocol.retention import Due, EraseUnowned, PruneSessions, Scrub
+from reprise.actors.protocol.retention import Due, EraseUnowned, PruneSessions
 from reprise.actors.protocol.store import Amendment
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings import loading
 from reprise.actors.settings.paths import Home
 from reprise.actors.settings.retention import Retention
-from reprise.actors.store import backups, expiry, upkeep, writes
+from reprise.actors.store import backups, erasure, expiry, writes
 from reprise.actors.store.expiry import Candidate
 from reprise.actors.transcripts import shares
 from tests.support import histories
@@ -99,7 +99,7 @@ def test_a_scrub_takes_the_blobs_that_no_entry_and_no_queue_needs():
         sql.executemany("INSERT INTO blobs VALUES (?, x'00')", [("used",), ("queued",), ("left",)])
         sql.execute("INSERT INTO blob_uses SELECT min(seq), 'used' FROM entries")
         sql.execute("INSERT INTO slots VALUES ('reprise-a', 'inbox', ?)", ('{"blob":"queued"}',))
-        upkeep.scrub(sql, Scrub())
+        erasure.remove_blobs(sql, 100)
         assert {key for (key,) in sql.execute("SELECT key FROM blobs")} == {"used", "queued"}
 
 

@@ -16,7 +16,8 @@ from reprise.actors.settings.mounts import network_filesystem
 from reprise.actors.settings.paths import Home
 from reprise.actors.settings.sandbox import Sandbox
 from reprise.actors.store import salvage
-from reprise.actors.store.database import damaged, read_only
+from reprise.actors.store.database import damaged
+from reprise.actors.store.snapshots import read_only
 from reprise.actors.text.cleaning import one_line
 from reprise.supervisor import runs
 from reprise.supervisor.surveying import survey

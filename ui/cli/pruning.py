@@ -13,7 +13,8 @@ from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
 from reprise.actors.store import folders, listing
-from reprise.actors.store.database import read_only
+from reprise.actors.store.snapshots import read_only
+from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.figures import ago, counted
 from reprise.ui.cli.finding import find
 from reprise.ui.cli.meter import Meter
@@ -28,7 +29,7 @@ _STEP_SESSIONS = 40
 
 def add_commands(command: Callable[..., Any]) -> None:
     add = command("delete", _delete, "delete a session for good; the workspace is left as it is")
-    add("-y", "--yes", action="store_true", help="do not ask (a script is never asked)")
+    add("-y", "--yes", action="store_true", help="do not ask; a script needs it or the whole id")
     text = "list old sessions that are not named, tagged or open, and offer to delete them"
     add = command("prune", _prune, text, takes_id=False)
     add("--days", type=_days, metavar="N", help="those with no message for N days")
@@ -41,11 +42,17 @@ def add_commands(command: Callable[..., Any]) -> None:
 def _delete(home: Home, given: argparse.Namespace) -> None:
     info = find(home, given.id)
     question = f"delete {info.id} ({info.title}, {counted(info.messages, 'message')}) for good?"
-    if sys.stdin.isatty() and not given.yes and not agrees(question):
+    if not given.yes and sys.stdin.isatty() and not agrees(question):
         raise Refused("invalid", "nothing was deleted")
+    if not given.yes and not sys.stdin.isatty() and given.id != info.id:
+        meant = f"{given.id!r} stands for {info.id} ({one_line(info.title, 60)})"
+        way = "there is no terminal to ask, so give the whole id or add --yes"
+        raise Refused("invalid", f"nothing was deleted: {meant}, and {way}")
     from reprise.actors.protocol.gateway import DeleteSession
+    from reprise.supervisor.sweeping import make_room
     from reprise.ui.cli.errand import run_errand
 
+    make_room(home)
     run_errand(home, DeleteSession(session=info.id))
     say(f"deleted {info.id}")
 
@@ -60,8 +67,10 @@ def _prune(home: Home, given: argparse.Namespace) -> None:
     if not due:
         say("no session is due")
     elif given.yes or (asks and agrees(f"delete {_sessions(len(due))} for good?")):
+        from reprise.supervisor.sweeping import make_room
         from reprise.ui.cli.errand import with_supervisor
 
+        make_room(home)
         deleted = with_supervisor(home, lambda client: _erase(client, due))
         spared = len(due) - len(deleted)
         since = f"; {spared} had been opened, changed or deleted meanwhile" if spared else ""

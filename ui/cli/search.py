@@ -2,23 +2,20 @@
 
 import argparse
 import json
-import time
 from collections.abc import Callable
-from contextlib import closing, suppress
 from typing import Any
 
 from reprise.actors.protocol.hits import Match, Matches
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
 from reprise.actors.store import indexing, search, words
-from reprise.actors.store.database import Database, read_only
+from reprise.actors.store.snapshots import read_only
 from reprise.actors.text.cleaning import clean
 from reprise.actors.text.figures import ago, counted, utc_stamp
 from reprise.ui.cli.tables import table
 from reprise.ui.common.output import say, show, workspace
 
 _QUOTES = 3
-_CATCH_UP_S = 0.5
 
 
 def add_commands(command: Callable[..., Any]) -> None:
@@ -36,8 +33,8 @@ def _search(home: Home, given: argparse.Namespace) -> None:
         raise Refused("usage", "--limit must be at least 1")
     if not words.terms(text):
         say("only letters and digits can be searched for")
-    behind = _catch_up(home)
     with read_only(home.database) as sql:
+        behind = indexing.backlog(sql)
         found = search.search(sql, text, folder, limit=given.limit, quotes=_QUOTES)
         elsewhere = 0 if found.total or given.all else search.search(sql, text, None, limit=0).total
     if given.json:
@@ -52,22 +49,6 @@ def _search(home: Home, given: argparse.Namespace) -> None:
         say(f"only the newest {search.NEWEST_MATCHES:,} matches were looked at; add a word")
     if behind:
         say("the tool calls of older sessions are still being indexed, whenever Reprise runs")
-
-
-def _catch_up(home: Home) -> bool:
-    """After an upgrade, a small store is indexed at once. Returns whether any is left."""
-    with read_only(home.database) as sql:
-        if not indexing.backlog(sql):
-            return False
-    deadline = time.monotonic() + _CATCH_UP_S
-    with suppress(Refused), closing(Database(home.database)) as database:
-        database.prepare()
-        while time.monotonic() < deadline:
-            with database.writing(sync=False) as sql:
-                indexing.catch_up(sql)
-                if not indexing.backlog(sql):
-                    return False
-    return True
 
 
 def _listing(found: Matches, here: str | None) -> str:

@@ -10,7 +10,7 @@ from reprise.actors.protocol.gateway import CloseSession, Overview, Owned, Surve
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
 from reprise.actors.store import listing
-from reprise.actors.store.database import read_only
+from reprise.actors.store.snapshots import read_only
 from reprise.supervisor import launch, runs, sweeping
 from reprise.supervisor.client import connect
 from reprise.supervisor.surveying import Running, survey

@@ -14,7 +14,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message
 from reprise.actors.settings.paths import Home
 from reprise.actors.store import listing
-from reprise.actors.store.database import read_only
+from reprise.actors.store.snapshots import read_only
 from reprise.ui.cli import converse, options
 from reprise.ui.common.options import Options
 from reprise.ui.common.output import DONE, Parser, say, show

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
-from reprise.actors.store.database import read_only
+from reprise.actors.store.snapshots import read_only
 from reprise.actors.text.figures import counted
 from reprise.actors.transcripts import markdown
 from reprise.actors.transcripts.document import Document

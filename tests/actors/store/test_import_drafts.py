@@ -3,7 +3,7 @@
 import pytest
 
 from reprise.actors.protocol.importing import DiscardDrafts
-from reprise.actors.store import drafts, listing, writes
+from reprise.actors.store import drafts, erasure, listing, writes
 from reprise.ui.common import importing
 from tests.support.importing import Library
 from tests.support.other_agents import BEGAN, Turn, as_file, branch_of
@@ -86,7 +86,7 @@ def test_growth_never_moves_a_session_that_was_used_here_or_is_open(tmp_path):
     assert library.take(as_file("pi", path, TURNS))[0].outcome == "grown"
     assert (library.info(session).tip, library.info(session).title) == (first, "Mine")
     assert library.prompts(session) == [turn.prompt for turn in TURNS]
-    writes.erase(library.sql, session)
+    erasure.erase(library.sql, session)
     assert library.take(path)[0].outcome == "new"
 
 

@@ -22,7 +22,7 @@ from reprise.actors.protocol.entries import Entry, Reminder, ShellRun
 from reprise.actors.protocol.files import FileChange, FileChanges, FileState
 from reprise.actors.protocol.sessions import Lease, SessionInfo, Totals
 from reprise.actors.protocol.store import Amendment, Commit
-from reprise.actors.store import branches, writes
+from reprise.actors.store import branches, erasure, writes
 from reprise.ui.common import importing
 from tests.support import histories
 from tests.support.importing import Library, records_of, resealed
@@ -160,10 +160,10 @@ def test_a_copy_beside_its_source_shares_with_it_and_outlives_it(home, as_file):
         before["entries"],
         before["blobs"],
     ]
-    writes.erase(home.sql, "main")
+    erasure.erase(home.sql, "main")
     assert but_for_its_id(home.bundle(session)) == but_for_its_id(bundle)
     for last in (session, "victim"):
-        writes.erase(home.sql, last)
+        erasure.erase(home.sql, last)
     assert not any(home.counts().values())
 
 
