@@ -110,7 +110,9 @@ class Room:
             self.commands_in_hand -= 1
 
     def confined(self, offered: Setup) -> Setup:
-        return sandboxing.narrowed(self.id, self.setup.settings.sandbox, offered, busy=self.busy)
+        kept = self.state.sandbox if self.lease is not None else None  # perhaps from its last run
+        current = kept or self.setup.settings.sandbox
+        return sandboxing.narrowed(self.id, current, offered, busy=self.busy)
 
     async def reconfigure(self, offered: Setup) -> Setup:
         """Take new settings, and return them as they will hold."""

@@ -11,11 +11,11 @@ from reprise.actors.providers.errors import ModelError
 from reprise.actors.providers.lessons import Lessons
 from reprise.actors.providers.model import Model
 from reprise.actors.providers.request import Listener, Request
+from reprise.actors.providers.servers import LOCAL_ORIGIN
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.endpoint import Endpoint, resolve
 from reprise.actors.settings.schema import Retry
 
-_LOCAL_URL = "http://127.0.0.1"  # in origins, without the port, which is new in every run
 _LOOK_AGAIN_S = 0.5
 
 
@@ -44,7 +44,7 @@ class _Served(_Shared):
 
     @property
     def origin(self) -> Origin:
-        return super().origin.model_copy(update={"base_url": _LOCAL_URL})
+        return super().origin.model_copy(update={"base_url": LOCAL_ORIGIN})
 
     async def complete(
         self, request: Request, listener: Listener | None = None
@@ -79,9 +79,10 @@ class Connection:
     def announce(self) -> None:
         """Publish the name of the model that the next request will go to."""
         core, name = self._core, ""
-        if core.setup.connected and core.settings.local:
+        is_usable = core.setup.connected and not core.unroutable
+        if is_usable and core.settings.local:
             name = core.settings.local_model or "local"
-        elif core.setup.connected:
+        elif is_usable:
             with suppress(Refused):  # the next request says what is wrong
                 name = self._configured().model
         core.publisher.update(model=name)
@@ -90,6 +91,8 @@ class Connection:
         """Where the next request goes. Raises `Refused` if there is no such place."""
         if not self._core.setup.connected:
             raise Refused("usage", "you are signed out: connect a model to go on")
+        if self._core.unroutable:
+            raise Refused("usage", self._core.unroutable)
         return await self._local.endpoint() if self._core.settings.local else self._configured()
 
     async def model(self) -> Model:

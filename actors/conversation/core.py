@@ -41,6 +41,7 @@ class Core:
     on_tip_moved: Callable[[], None] = lambda: None  # call after `journal.move_to`
     skill_folders: tuple[Path, ...] = ()  # their files are read without asking
     _secret_search: SecretSearch = field(default_factory=SecretSearch)
+    unroutable: str | None = None  # why nothing may be sent: its provider is no longer set up
     _warned: set[str] = field(default_factory=set)
 
     @property

@@ -33,6 +33,8 @@ class Prompts:
             raise Refused("invalid", "the message is empty")
         if max(len(prompt.text), len(expansion or "")) > MAX_PROMPT_CHARS:
             raise Refused("invalid", f"a message may be at most {MAX_PROMPT_CHARS:,} characters")
+        if core.unroutable and not core.setup.shows_cards:  # else its turn asks first
+            raise Refused("usage", core.unroutable)
         async with self._in_order:
             if await self.is_saved(prompt.id):
                 return

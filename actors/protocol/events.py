@@ -60,6 +60,8 @@ class State(Value):
     """All that is live about a conversation. It is small, so each change sends it whole."""
 
     model: str = ""
+    server: str = ""  # where the session is held: an address or "local"; empty if nowhere yet
+    provider: str | None = None  # the `[providers.NAME]` table of that server
     mode: Mode = "manual"
     rules: tuple[str, ...] = ()
     sandbox: Sandbox | None = None  # set while the model's commands are confined

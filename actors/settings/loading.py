@@ -15,7 +15,7 @@ from reprise.actors.settings import files, trust
 from reprise.actors.settings.paths import Home, repository_root
 from reprise.actors.settings.plugins import Hook, McpServer
 from reprise.actors.settings.schema import HARMLESS, KEY_SOURCES, VARIABLES, Connection, Settings
-from reprise.actors.settings.vendors import is_same_server, vendor_layer
+from reprise.actors.settings.vendors import VENDORS, is_same_server, vendor_layer
 from reprise.actors.text.cleaning import clean, clean_json
 
 Layer = dict[str, Any]
@@ -42,12 +42,21 @@ def load(
     """Raises `Refused` with the place and key of the first wrong value."""
     user = _anchor_extensions(_file_layer(home.config), home.root)
     project, warnings = _project_layer(home, folder, user)
-    from_files = _merge(user, project)
     variables = _environment_layer(environment)
     given = {key: clean_json(value) for key, value in flags.items() if value is not None}
     _check(given, lambda key: "--" + str(key[0]).replace("_", "-"))
-    vendor = vendor_layer(_merge(_merge(from_files, variables), given), variables, environment)
-    merged = _merge(_merge(_merge(from_files, vendor), variables), given)
+
+    def joined(project: Layer) -> Layer:
+        from_files = _merge(user, project)
+        vendor = vendor_layer(_merge(_merge(from_files, variables), given), variables, environment)
+        return _merge(_merge(_merge(from_files, vendor), variables), given)
+
+    merged, root = joined(project), repository_root(folder)
+    if "model" in project and not trust.covering(user.get("trusted_folders", ()), root):
+        without = joined({key: one for key, one in project.items() if key != "model"})
+        if _server(without) != _server(merged):
+            merged = without
+            warnings += (_ignoring(root, "model, which would choose the server"),)
     if merged.get("local") and "model" in given:
         # Only the flag names a local model: a `model` in a file must not start a download.
         if given["model"].partition("/")[0] in merged.get("providers", {}) and "local" not in given:
@@ -68,6 +77,24 @@ def _share_credentials(merged: Layer) -> None:
             return
 
 
+def outranked(home: Home, folder: Path, environment: Mapping[str, str]) -> list[Connection]:
+    """The servers that each file and each vendor's variables set up. A new session goes only to
+    the one that ranks highest, but a saved one may belong to another."""
+    user = _file_layer(home.config)
+    layers = [_merge(user, _project_layer(home, folder, user)[0]), user]
+    for prefix in (*VENDORS, "AZURE"):
+        own = {name: value for name, value in environment.items() if name.startswith(prefix)}
+        layers.append(vendor_layer({}, {}, own))
+    fields = Connection.model_fields.keys()
+    return [Connection(**{key: layer[key] for key in layer.keys() & fields}) for layer in layers]
+
+
+def _server(layer: Layer) -> tuple[str | None, str | None]:
+    """What decides where requests go: a provider's table, or else the address."""
+    table = layer.get("model", "").partition("/")[0]
+    return (table, None) if table in layer.get("providers", {}) else (None, layer.get("base_url"))
+
+
 def _file_layer(path: Path) -> Layer:
     values, text = files.read(path)
     _check(values, lambda key: f"{path}:{files.line_of(text, key)}: {_dotted(key)}")
@@ -76,7 +103,19 @@ def _file_layer(path: Path) -> Layer:
 
 def needing_trust(home: Home, root: Path) -> Layer:
     """The settings of the project at `root` that count only if it is trusted."""
-    return {key: one for key, one in _project_values(home, root).items() if key not in HARMLESS}
+    values = _project_values(home, root)
+    needing = values.keys() - HARMLESS
+    if "model" in values and _is_server_chosen(home, values["model"]):
+        needing.add("model")
+    return {key: one for key, one in values.items() if key in needing}
+
+
+def _is_server_chosen(home: Home, model: str) -> bool:
+    """Whether a project's `model` would send a new session elsewhere than the user's settings."""
+    user = _file_layer(home.config)
+    layers = (user, user | {"model": model})
+    servers = {_server(_merge(one, vendor_layer(one, {}, os.environ))) for one in layers}
+    return len(servers) > 1
 
 
 def hooks_by_file(home: Home, root: Path) -> dict[Path, list[Hook]]:
@@ -110,11 +149,15 @@ def _project_layer(home: Home, folder: Path, user: Layer) -> tuple[Layer, tuple[
     withheld = sorted(values.keys() - HARMLESS)
     if not withheld or trust.covering(user.get("trusted_folders", ()), root):
         return values, ()
-    warning = (
-        f"{_project_file(root)}: ignoring {', '.join(withheld)}, because the folder is not "
+    warning = _ignoring(root, ", ".join(withheld))
+    return {key: values[key] for key in values.keys() & HARMLESS}, (warning,)
+
+
+def _ignoring(root: Path, what: str) -> str:
+    return (
+        f"{_project_file(root)}: ignoring {what}, because the folder is not "
         "trusted; `reprise trust add`, or /trust in the full screen, shows what they do and asks"
     )
-    return {key: values[key] for key in values.keys() & HARMLESS}, (warning,)
 
 
 def _anchor_extensions(layer: Layer, folder: Path) -> Layer:

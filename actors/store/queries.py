@@ -6,6 +6,7 @@ from typing import Any
 
 from reprise.actors.protocol import rewind
 from reprise.actors.protocol.retention import FindExpired, FindSharers, FindTyped
+from reprise.actors.protocol.routes import ReadKept
 from reprise.actors.protocol.store import (
     Blob,
     Branch,
@@ -22,7 +23,7 @@ from reprise.actors.protocol.store import (
 )
 from reprise.actors.protocol.titles import BrowseSessions, ReadOpening
 from reprise.actors.runtime.message import Message
-from reprise.actors.store import branches, listing, recall, titles, tree, upkeep
+from reprise.actors.store import branches, listing, recall, routes, titles, tree, upkeep
 
 
 def find_session(sql: sqlite3.Connection, query: FindSession) -> Found:
@@ -66,6 +67,7 @@ QUERIES: dict[type[Query], Callable[[sqlite3.Connection, Any], Message]] = {
     FindSharers: upkeep.find_sharers,
     FindTyped: upkeep.find_typed,
     LoadBranch: load_branch,
+    ReadKept: routes.read_kept,
     ReadOpening: titles.read_opening,
     BrowseSessions: titles.browse_sessions,
     rewind.ReadTree: tree.read_tree,

@@ -1,6 +1,7 @@
 """`reprise sessions compact`: summarise a saved session without opening it on screen."""
 
 from functools import partial
+from typing import Any
 
 from reprise.actors.settings.paths import Home
 from reprise.actors.text.cleaning import clean
@@ -12,8 +13,8 @@ from reprise.ui.headless.follower import Follower
 from reprise.ui.headless.start import run_work
 
 
-def compact(home: Home, reference: str, hint: str) -> int:
-    options = Options(folder=workspace(), front="line", how="existing", reference=reference)
+def compact(home: Home, reference: str, hint: str, flags: dict[str, Any]) -> int:
+    options = Options(workspace(), front="line", how="existing", reference=reference, flags=flags)
     startup = Startup(home, in_own_folder(home, options))
     return run_work(startup, partial(_compact, clean(hint)))
 

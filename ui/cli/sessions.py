@@ -60,6 +60,8 @@ def _parser() -> Parser:
     )
     add = command("compact", _compact, "replace a session's older messages with a summary")
     add("hint", nargs="*", metavar="HINT", help="what the summary should keep")
+    add("-m", "--model", help="move the session to this model first")
+    add("--local", action="store_true", default=None, help="move it to the local model first")
     for module in (search, exporting, importing, rewind, pruning):
         module.add_commands(command)
     return parser
@@ -103,7 +105,8 @@ def _show(home: Home, given: argparse.Namespace) -> None:
 def _compact(home: Home, given: argparse.Namespace) -> int:
     from reprise.ui.cli.compact import compact
 
-    return compact(home, given.id, " ".join(given.hint))
+    flags = {"model": given.model, "local": given.local}
+    return compact(home, given.id, " ".join(given.hint), flags)
 
 
 def _rename(home: Home, given: argparse.Namespace) -> None:

@@ -33,6 +33,11 @@ class Startup:
         return self.settings.local or self.endpoint is not None
 
     @property
+    def names_model(self) -> bool:
+        """Whether a flag does. It moves the session that the command line opens, and no other."""
+        return bool(self.flags.get("model") or self.flags.get("local"))
+
+    @property
     def supervisor_options(self) -> launch.Options:
         wait_s = self.settings.database_wait_s
         return launch.Options(in_memory=self.options.in_memory, database_wait_s=wait_s)
@@ -42,7 +47,7 @@ class Startup:
         life: launch.Life = "turn" if self.options.front == "print" else "long"
         return launch.launch(self.home, self.supervisor_options, life)
 
-    def setup(self, front: Literal["screen", "print", "line"]) -> Setup:
+    def setup(self, front: Literal["screen", "print", "line"], *, moves: bool = False) -> Setup:
         return Setup(
             folder=self.options.folder,
             settings=self.settings,

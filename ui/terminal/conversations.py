@@ -36,6 +36,8 @@ class Conversations:
         self.on_switch: Callable[[Conversation, Conversation], None] = lambda _old, _new: None
         self.on_attention: Callable[[Activity], None] = lambda _: None
         self._startup = startup
+        # Whether the next saved session is the one that a model on the command line was meant for.
+        self._flag_moves = startup.names_model and startup.options.how != "new"
         self._means = means
         self._link = means.link
 
@@ -53,7 +55,7 @@ class Conversations:
                 how = "chosen"  # it has no message, so the store has never heard of it
             choices = dict((known or old).choices)
             startup = self.startup_of(known.view.info if known else info)
-            setup = self._setup(startup, known, choices)
+            setup = self._setup(startup, known, choices, self._flag_moves and how != "new")
             request = Open(
                 how=how,
                 reference=reference,
@@ -64,6 +66,7 @@ class Conversations:
             )
             new = self.known[(await self._link.call(request)).info.id]
             new.choices = choices
+            self._flag_moves &= how == "new"
             if startup is not self._startup and known is None:
                 for warning in startup.warnings:
                     new.notice(warning, "warning")
@@ -88,22 +91,29 @@ class Conversations:
             return own
         return Startup(own.home, replace(own.options, folder=folder, flags=own.flags))
 
-    def setup(self, conversation: Conversation | None, choices: dict[str, object]) -> Setup:
+    def setup(
+        self, conversation: Conversation | None, choices: dict[str, object], *, moves: bool = False
+    ) -> Setup:
         startup = self.startup_of(conversation.view.info if conversation else None)
-        return self._setup(startup, conversation, choices)
+        return self._setup(startup, conversation, choices, moves)
 
     def _setup(
-        self, startup: Startup, conversation: Conversation | None, choices: dict[str, object]
+        self,
+        startup: Startup,
+        conversation: Conversation | None,
+        choices: dict[str, object],
+        moves: bool,
     ) -> Setup:
         """The permission mode is never saved, so it is brought along each time."""
-        setup, update = startup.setup("screen"), dict(choices)
+        setup, update = startup.setup("screen", moves=moves), dict(choices)
         if conversation is not None and conversation.mode is not None:
             update["permissions"] = conversation.mode
         settings = setup.settings.model_copy(update=update)
         return setup.model_copy(update={"settings": settings, "connected": self.connected})
 
     async def reconfigure(self, connected: bool = True, keep_choices: bool = False) -> None:
-        """Give every conversation the settings as they are now."""
+        """Give every conversation the settings as they are now. A new connection, which ends
+        their choices, moves only the one on screen: the others keep their providers."""
         self.connected = connected
         for conversation in list(self.known.values()):
             if conversation.view.info.parent is not None:
@@ -111,8 +121,9 @@ class Conversations:
             if not keep_choices:
                 conversation.choices = {}
             with suppress(Refused):  # one that is not running here gets them when it is opened
-                request = Reconfigure(setup=self.setup(conversation, conversation.choices))
-                await self._link.call(request, conversation.id)
+                moves = connected and not keep_choices and conversation is self.current
+                setup = self.setup(conversation, conversation.choices, moves=moves)
+                await self._link.call(Reconfigure(setup=setup), conversation.id)
 
     def unsaved(self) -> list[SessionInfo]:
         views = (conversation.view for conversation in self.known.values())

@@ -32,7 +32,8 @@ class Host:
         folder = os.path.realpath(folder)
         if own is None and folder != self.folder and os.path.isdir(folder):
             startup = Startup(startup.home, replace(startup.options, folder=folder))
-        setup = own or startup.setup("screen")
+        moves = startup.names_model and session == self.first_session()
+        setup = own or startup.setup("screen", moves=moves)
         warnings = () if startup is self.startup else startup.warnings
         if (mode := self.modes.get(session)) is None:
             return setup, warnings

@@ -11,10 +11,11 @@ from contextlib import aclosing, suppress
 
 import trio
 
+from reprise.actors.conversation import route
 from reprise.actors.conversation.connection import Connection
 from reprise.actors.conversation.core import Core
 from reprise.actors.conversation.titles import asking, rules
-from reprise.actors.protocol import recall, titles
+from reprise.actors.protocol import recall, routes, titles
 from reprise.actors.protocol.content import AssistantMessage, UserMessage
 from reprise.actors.protocol.store import Amendment
 from reprise.actors.providers.model import Model
@@ -22,6 +23,7 @@ from reprise.actors.providers.request import Request
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.insist import insist
 from reprise.actors.runtime.mailbox import Handlers
+from reprise.actors.settings.endpoint import Endpoint, resolve
 
 PATIENCE_S = 60.0
 
@@ -77,6 +79,8 @@ class Namer:
                 return
             await core.journal.saved()
             with suppress(Refused):  # the journal is the one to report a failing store
+                if core.unroutable or await self._route_of(core.session) is None:
+                    return  # the user has not sent it to any provider that is set up
                 opening = await insist(core.mailbox, titles.ReadOpening(session=core.session))
                 if opening.replied or (
                     after_turn and opening.unfinished and not core.settings.local
@@ -87,7 +91,7 @@ class Namer:
                         self._retitle(title)
 
     async def _suggest(self, command: titles.SuggestTitle) -> titles.Suggestion:
-        if not self._asks_unprompted:
+        if not self._asks_unprompted or not (endpoint := await self._endpoint_of(command.session)):
             return titles.Suggestion(title=None)
         opening = await insist(self._core.mailbox, titles.ReadOpening(session=command.session))
         info = opening.info
@@ -96,10 +100,21 @@ class Namer:
         )
         if (await insist(self._core.mailbox, recall.CheckSensitive(scope=scope))).mark:
             return titles.Suggestion(title=None)  # nobody asked for its words to be sent
-        title = await self._better_title(opening) if opening.replied else None
+        title = await self._better_title(opening, endpoint) if opening.replied else None
         return titles.Suggestion(title=None if title == info.title else title)
 
-    async def _better_title(self, opening: titles.Opening) -> str | None:
+    async def _route_of(self, session: str) -> routes.Route | None:
+        return (await insist(self._core.mailbox, routes.ReadKept(session=session))).route
+
+    async def _endpoint_of(self, session: str) -> Endpoint | None:
+        """Another session is titled by its own provider and model, or not at all."""
+        core, kept = self._core, await self._route_of(session)
+        settings = route.settings_for(core, core.settings, kept) if kept else None
+        return resolve(settings, core.environment) if settings and not settings.local else None
+
+    async def _better_title(
+        self, opening: titles.Opening, endpoint: Endpoint | None = None
+    ) -> str | None:
         info, prompts = opening.info, opening.prompts
         if info.named or not prompts:
             return None
@@ -112,7 +127,7 @@ class Namer:
             if self._core.environment.get("REPRISE_DEBUG"):
                 print(f"{info.id}: too short to title", file=sys.stderr, flush=True)
             return fallback
-        verdict = await self._ask(message, opening.unfinished)
+        verdict = await self._ask(message, opening.unfinished, endpoint)
         if isinstance(verdict, str):
             return verdict
         if self._core.floor.closing is None:
@@ -120,7 +135,9 @@ class Namer:
             self._core.publisher.warn(f"title failed: {verdict.reason}{whose}")
         return fallback
 
-    async def _ask(self, message: str, unfinished: bool) -> str | rules.Rejected:
+    async def _ask(
+        self, message: str, unfinished: bool, endpoint: Endpoint | None
+    ) -> str | rules.Rejected:
         core = self._core
 
         async def complete(request: Request) -> AssistantMessage:
@@ -131,7 +148,7 @@ class Namer:
 
         with trio.move_on_after(PATIENCE_S):
             try:
-                endpoint = await self._connection.endpoint()
+                endpoint = endpoint or await self._connection.endpoint()
             except Refused as refusal:
                 return rules.Rejected(refusal.text)
             # A client of its own, since a title is not worth the conversation's many retries.

@@ -90,6 +90,8 @@ class Agent:
 
     async def _new(self, request: params.NewSession) -> Json:
         config, warnings = self._configure(_folder(request.cwd), request.mcp_servers or ())
+        if not config.startup.has_model:  # a saved session may have a provider of its own
+            raise Fault(jsonrpc.AUTH_REQUIRED, f"{NO_MODEL}; or run `reprise` to connect one")
         view = await self._bridge.call(Open(how="new", setup=config.setup()))
         session = Session(self._bridge, self._editor, view, config)
         return {"sessionId": session.id, **await self._admit(session, warnings)}
@@ -138,8 +140,6 @@ class Agent:
         self, folder: str, given: Sequence[params.McpServer]
     ) -> tuple[SessionConfig, list[str]]:
         config = SessionConfig(self._home, self._options, folder)
-        if not config.startup.has_model:
-            raise Fault(jsonrpc.AUTH_REQUIRED, f"{NO_MODEL}; or run `reprise` to connect one")
         return config, [*config.startup.warnings, *add_servers(config, given)]
 
     async def _admit(self, session: Session, warnings: list[str]) -> Json:

@@ -75,7 +75,7 @@ class Sessions:
             reference=reference,
             fork_tip=tip,
             name=name,
-            setup=config.setup(),
+            setup=config.setup(moves=not self.current and self.startup.names_model),
             view_if_locked=True,
         )
         session = self.current = (await self.bridge.call(request)).info.id

@@ -12,7 +12,7 @@ from reprise.ui.headless.start import NO_MODEL
 def run_rpc(startup: Startup) -> int:
     if startup.options.how == "pick":
         raise Refused("usage", "the list needs a terminal: give an id from `reprise sessions`")
-    if not startup.has_model:
+    if not startup.has_model and startup.options.how == "new":  # a saved one may have its own
         raise Refused("usage", NO_MODEL)
     launched = startup.launch()
     # After the fork: the supervisor starts on another core meanwhile, and does not carry these.

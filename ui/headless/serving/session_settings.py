@@ -35,10 +35,11 @@ class SessionConfig:
     def settings(self) -> Settings:
         return self.startup.settings.model_copy(update=self.choices)
 
-    def setup(self) -> Setup:
+    def setup(self, *, moves: bool = False) -> Setup:
         # A program that answers cards is owed all that the full screen gets: titles, summaries
         # written ahead, cards that outlast a restart, and a view of what was taken over.
-        return self.startup.setup("screen").model_copy(update={"settings": self.settings})
+        setup = self.startup.setup("screen", moves=moves)
+        return setup.model_copy(update={"settings": self.settings})
 
     async def prepare(self, bridge: Bridge, session: str) -> None:
         """The full screen does this when the user starts to type, which a program never does."""
@@ -50,7 +51,7 @@ class SessionConfig:
             raise Refused("locked", locked_text(session, view.holder))
         before, self.choices = self.choices, {**self.choices, **choices}
         try:
-            await bridge.call(Reconfigure(setup=self.setup()), session)
+            await bridge.call(Reconfigure(setup=self.setup(moves="model" in choices)), session)
         except Refused:
             self.choices = before
             raise

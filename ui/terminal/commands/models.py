@@ -21,7 +21,8 @@ _LEVELS = ("default", *get_args(ThinkingLevel))
 async def _choose(shell: Shell, **settings: Any) -> None:
     conversation = shell.conversations.current
     choices = {**conversation.choices, **settings}
-    await shell.call(Reconfigure(setup=shell.conversations.setup(conversation, choices)))
+    setup = shell.conversations.setup(conversation, choices, moves="model" in settings)
+    await shell.call(Reconfigure(setup=setup))
     conversation.choices = choices
 
 
@@ -57,7 +58,7 @@ async def model(shell: Shell, name: str) -> None:
     settings = shell.startup.settings
     typed = bool(name)
     if not typed:
-        now = shell.conversations.current.choices.get("model") or shell.view.state.model
+        now = shell.view.state.provider or shell.view.state.model
         empty = "The server lists no models; name one with /model NAME"
         item = await shell.overlays.choose(
             "Model", await _offered(shell), selected=now, empty=empty

@@ -1,0 +1,185 @@
+"""A session stays with its provider, its model and its sandbox until the user moves it."""
+
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import suppress
+
+from reprise.actors.conversation.core import Core
+from reprise.actors.protocol.actions import Question
+from reprise.actors.protocol.content import AssistantMessage
+from reprise.actors.protocol.conversation import Ruling, Setup
+from reprise.actors.protocol.routes import (
+    LOCAL,
+    ROUTE_SLOT,
+    SANDBOX_SLOT,
+    Confined,
+    ReadKept,
+    Route,
+)
+from reprise.actors.providers import servers
+from reprise.actors.providers.address import Address
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.insist import insist
+from reprise.actors.settings import loading
+from reprise.actors.settings.endpoint import resolve
+from reprise.actors.settings.schema import Connection, Settings
+
+_OWN_TABLE = "this session"  # for a server that has no table; no user's name has a space
+_STAY, _MOVE = "No, send nothing", "Yes, send it there"
+
+
+class Routing:
+    """Adjusts each setup that a front end brings to what the session has kept, so that every
+    other part reads the right settings. If the session's provider is not among them, it sets
+    `core.unroutable`, and nothing is sent until the user moves the session."""
+
+    def __init__(self, core: Core) -> None:
+        self._core = core
+        self._offered = core.setup
+        self._route: Route | None = None  # None until its first turn
+        self._sandboxed = False
+
+    async def open(self) -> None:
+        core = self._core
+        if core.journal.exists and core.delegation is None:
+            kept = await insist(core.mailbox, ReadKept(session=core.session))
+            self._route, self._sandboxed = kept.route, kept.sandboxed
+        if self._sandboxed and core.setup.leaves_sandbox:
+            self._sandboxed = False
+            core.journal.put(SANDBOX_SLOT, Confined(enabled=False))
+        elif self._sandboxed and not core.settings.sandbox.enabled:
+            core.publisher.warn("this session keeps its sandbox; --no-sandbox lets it out")
+        self.take(core.setup)
+
+    def take(self, offered: Setup) -> None:
+        """Make `offered` the conversation's setup, less what the session has kept."""
+        core, settings = self._core, offered.settings
+        self._offered = core.setup = offered
+        default = route_of(core, settings)
+        if offered.moves_session and self._route is not None and default is not None:
+            if self._route.server != default.server:
+                old, new = servers.describe(self._route.server), servers.describe(default.server)
+                core.publisher.warn(f"this session moves from {old} to {new}")
+            self._save(default)
+        core.unroutable = None
+        if self._route is not None:
+            route = self._with_model(self._route, default)
+            if (kept := settings_for(core, settings, route)) is None:
+                core.unroutable = _unroutable(route, default)
+            elif kept is not settings and offered.connected:
+                core.warn_once(_keeps(route, kept))
+            settings = kept or settings
+        if self._sandboxed or settings.sandbox.enabled:
+            self._sandboxed = True
+            core.journal.put(SANDBOX_SLOT, Confined(enabled=True))
+            sandbox = settings.sandbox.model_copy(update={"enabled": True})
+            settings = settings.model_copy(update={"sandbox": sandbox})
+        core.setup = offered.model_copy(update={"settings": settings})
+        now = self._route if core.unroutable else route_of(core, settings)
+        core.publisher.update(server=now.server if now else "", provider=now and now.provider)
+
+    def turn_started(self) -> None:
+        """The first turn ties the session to its provider."""
+        core = self._core
+        if core.setup.connected and (route := self._route or route_of(core, core.settings)):
+            self._save(route)
+
+    async def ask_to_move(self, ask: Callable[[tuple[Question, ...]], Awaitable[Ruling]]) -> bool:
+        """Whether the user agreed to move a session whose provider is no longer set up."""
+        core, old = self._core, self._route
+        new = route_of(core, core.settings) if core.unroutable else None
+        if old is None or new is None or not (core.setup.shows_cards and core.setup.connected):
+            return False
+        text = (
+            f"This session was held with {_describe(old)}, which is no longer set up. "
+            f"Send all of it to {_describe(new)}?"
+        )
+        ruling = await ask((Question(question=text, options=(_STAY, _MOVE)),))
+        if ruling.answers != (_MOVE,) or self._route != old:
+            return False
+        self._save(new)
+        self.take(self._offered)
+        return True
+
+    def _save(self, route: Route) -> None:
+        self._route = route
+        self._core.journal.put(ROUTE_SLOT, route)
+
+    def _with_model(self, route: Route, default: Route | None) -> Route:
+        """A model that was left to the server is the one that last answered. A server of the
+        user's own goes on choosing, since it has only what they have loaded."""
+        if route.model or route.server == LOCAL:
+            return route
+        if route == default and Address(route.server).is_self_hosted:
+            return route
+        for entry in reversed(self._core.journal.entries):
+            if isinstance(entry.body, AssistantMessage) and (origin := entry.body.origin):
+                if origin.base_url and servers.of_origin(origin.base_url) == route.server:
+                    return route.model_copy(update={"model": origin.model})
+                break
+        return route
+
+
+def route_of(core: Core, settings: Settings) -> Route | None:
+    """Where these settings would send a new session."""
+    if settings.local:
+        return Route(server=LOCAL, model=settings.local_model or "")
+    with suppress(Refused):  # the first request says what is wrong
+        if endpoint := resolve(settings, core.environment):
+            name = (settings.model or "").partition("/")[0]
+            provider = name if name in settings.providers and name != _OWN_TABLE else None
+            server = servers.identity(endpoint.base_url)
+            return Route(server=server, model=endpoint.model, provider=provider)
+    return None
+
+
+def settings_for(core: Core, settings: Settings, route: Route) -> Settings | None:
+    """`settings` changed to follow `route`, or None if its server is not set up."""
+    default = route_of(core, settings)
+    is_default = default and (route.server, route.model) == (default.server, default.model)
+    if default and is_default and route.provider in (None, default.provider):
+        return settings
+    if route.server == LOCAL:
+        local_model = route.model or settings.local_model
+        if settings.local and local_model == settings.local_model:
+            return settings
+        return settings.model_copy(update={"local": True, "local_model": local_model})
+    for name, connection in _connections(core, settings, route):
+        table = connection.model_copy(update={"model": route.model or None})
+        model = f"{name}/{route.model}" if route.model else name
+        changes = {"local": False, "model": model, "providers": {**settings.providers, name: table}}
+        candidate = settings.model_copy(update=changes)
+        if (found := route_of(core, candidate)) and found.server == route.server:
+            return candidate
+    return None
+
+
+def _connections(core: Core, settings: Settings, route: Route) -> Iterator[tuple[str, Connection]]:
+    """Every server that is set up, with its table's name, the likeliest first."""
+    if route.provider in settings.providers:
+        yield route.provider, settings.providers[route.provider]
+    yield _OWN_TABLE, Connection(**{key: getattr(settings, key) for key in Connection.model_fields})
+    yield from settings.providers.items()
+    with suppress(Refused):  # a file that has been spoilt since the start sets nothing up
+        for connection in loading.outranked(core.home, core.folder, core.environment):
+            yield _OWN_TABLE, connection
+
+
+def _describe(route: Route) -> str:
+    where = servers.describe(route.server)
+    return f"{route.model} at {where}" if route.model and route.server != LOCAL else where
+
+
+def _keeps(route: Route, settings: Settings) -> str:
+    table = (settings.model or "").partition("/")[0]
+    name = f"{table}/MODEL" if table != _OWN_TABLE and not settings.local else "MODEL"
+    return f"this session stays with {_describe(route)}; -m {name} or /model {name} moves it"
+
+
+def _unroutable(route: Route, default: Route | None) -> str:
+    text = f"this session was held with {_describe(route)}, which is no longer set up"
+    if default is None:
+        return f"{text}; set it up again, or name another provider with -m"
+    name = "/".join(filter(None, (default.provider, default.model))) or "MODEL"
+    flag = "--local" if default.server == LOCAL else f"-m {name}"
+    where = servers.describe(default.server)
+    return f"{text}; set it up again, or pass {flag} to send the session to {where}"

@@ -1,0 +1,31 @@
+"""What a session keeps from one opening to the next: its provider, its model and its sandbox."""
+
+from reprise.actors.protocol.store import Query
+from reprise.actors.runtime.message import Message, Returns, Value
+
+ROUTE_SLOT = "route"
+SANDBOX_SLOT = "sandbox"
+LOCAL = "local"  # the server of the model that Reprise itself serves
+
+
+class Route(Value):
+    """Where a session's text goes. It holds no key: those come from the settings of the day."""
+
+    server: str  # see `servers.identity`
+    model: str = ""  # empty: it was left to the server
+    provider: str | None = None  # its `[providers.NAME]` table, since two may share a server
+
+
+class Confined(Value):
+    """Whether the session ran in the sandbox when it was last open."""
+
+    enabled: bool
+
+
+class Kept(Message):
+    route: Route | None = None  # None: nothing of it has been sent anywhere from here
+    sandboxed: bool = False
+
+
+class ReadKept(Query, Returns[Kept]):
+    session: str
