@@ -99,7 +99,7 @@ class Summariser:
             answer = await self._model.complete(request, self)
         except ModelError as error:
             self._failed(task, error, crowded)
-            await self._tell(trouble=error.text)
+            await self._tell(answer=error.discarded, trouble=error.text)
             return False
         cut_to = _cut_to(answer, estimate(prompts.SYSTEM + prompt))
         summary = prompts.unwrapped(answer.text)

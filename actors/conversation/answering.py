@@ -1,6 +1,7 @@
 """Asking the model once, and keeping its answer safe while it is written."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Literal
 
 import trio
@@ -30,13 +31,14 @@ class Answering:
     async def ask(self, request: Request) -> AssistantMessage:
         """Appends the answer. If cancelled, it leaves what there is of it in its slot."""
         outcome: AssistantMessage | ModelError
+        request = replace(request, is_step=True)
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._save_drafts)
             try:
                 outcome = self._normalised(await self._model.complete(request, self))
             except ModelError as error:
                 outcome = error
-                self._keep_cut()
+                self._keep_cut(error.discarded)
             except BaseException:  # a cancellation, bare or in a group
                 self._core.journal.put(unfinished.ANSWER, self._draft("interrupted"))
                 raise
@@ -62,9 +64,12 @@ class Answering:
     def warned(self, text: str) -> None:
         self._core.publisher.warn(text)
 
-    def _keep_cut(self) -> None:
+    def _keep_cut(self, discarded: AssistantMessage | None = None) -> None:
+        """What was streamed stays readable, but is never sent to the model."""
         if draft := self._draft("cut"):
-            self._finish(draft)
+            self._finish(draft.model_copy(update={"usage": discarded and discarded.usage}))
+        elif discarded is not None:
+            self._core.journal.pay_for(discarded)
 
     def _finish(self, answer: AssistantMessage) -> None:
         journal = self._core.journal

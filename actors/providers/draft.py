@@ -15,8 +15,8 @@ MAX_PARTS = 2000
 MAX_DEPTH = 64  # deeper JSON could be saved, but not read back
 
 Kind = Literal["text", "thinking", "call"]
-# window: the context filled up during the answer. filtered: the provider stopped it.
-Ending = Literal["done", "length", "window", "filtered"]
+# window: the context filled up during the answer.
+Ending = Literal["done", "length", "window"]
 
 
 @dataclass(eq=False)
@@ -28,6 +28,7 @@ class Part:
     half: str = ""  # of a surrogate pair, whose other half may open the next piece
     name: str = ""
     id: str = ""
+    problem: str | None = None  # why a call cannot run, whatever its arguments are
     opaque: Json = field(default_factory=dict)
 
     @property
@@ -43,9 +44,16 @@ class Draft:
         self.ending: Ending | None = None  # None until the server says that the answer is whole
         self.closed = False  # nothing more will come, not even usage
         self.usage: Usage | None = None
+        self.refusal: str | None = None  # why the model or its provider declined, if one did
+        self.pings = 0  # signs that the server is still at work on a part that it does not show
         self._sole: dict[Kind, Part] = {}
         self._fresh: list[tuple[Literal["text", "thinking"], str]] = []
-        self._thought: Part | None = None
+        self._latest: Part | None = None
+
+    @property
+    def writing(self) -> Kind | None:
+        """The kind of the part that was last begun or added to."""
+        return self._latest.kind if self._latest else None
 
     def begin(self, kind: Kind) -> Part:
         if len(self.parts) >= MAX_PARTS:
@@ -78,6 +86,11 @@ class Draft:
         if self.size > MAX_CHARS:
             raise Failure("other", f"its answer passed {MAX_CHARS >> 20} million characters")
 
+    def refuse(self, words: str = "") -> None:
+        """Mark the answer as declined, and add `words` to the reason."""
+        self.grew(len(words))
+        self.refusal = (self.refusal or "") + words
+
     def take_fresh(self) -> list[tuple[Literal["text", "thinking"], str]]:
         """What there is to show since the last look."""
         fresh, self._fresh = self._fresh, []
@@ -86,13 +99,13 @@ class Draft:
     def count(self, report: Any, read: int, written: int, cached: int, stored: int) -> None:
         """No request is free of input, so a zero there means that the server does not count."""
         if read:
-            cost = at(report, "cost")
+            read += cached if cached > read else 0  # this server counts the two apart
             self.usage = Usage(
                 input_tokens=read,
                 output_tokens=written,
                 cached_tokens=min(cached, read),
                 cache_write_tokens=min(stored, max(0, read - cached)),
-                cost_usd=cost if type(cost) in (int, float) and 0 <= cost < 1e6 else None,
+                cost_usd=_cost_usd(report),
             )
 
     def blocks(self) -> tuple[Block, ...]:
@@ -111,9 +124,18 @@ class Draft:
 
     def _touch(self, part: Part) -> None:
         """A thought lasts until something else begins, even if little of it is shown."""
-        if self._thought is not None:
-            self._thought.ended = self.now
-        self._thought = part if part.kind == "thinking" else None
+        if self._latest is not None and self._latest.kind == "thinking":
+            self._latest.ended = self.now
+        self._latest = part
+
+
+def _cost_usd(report: Any) -> float | None:
+    """With the user's own key, OpenRouter's `cost` is only its fee, and the provider bills too."""
+    costs = [at(report, "cost")]
+    if at(report, "is_byok") is True:
+        costs = [costs[0] or 0, at(report, "cost_details", "upstream_inference_cost")]
+    is_stated = all(type(cost) in (int, float) and 0 <= cost < 1e6 for cost in costs)
+    return sum(costs) if is_stated else None
 
 
 def arguments_text(arguments: Any) -> str:
@@ -125,7 +147,9 @@ def arguments_text(arguments: Any) -> str:
 
 def _call(part: Part, opaque: Json | None, *, cut: bool) -> ToolCall:
     arguments, problem = _arguments(part.text.strip() or ("" if cut else "{}"))
-    if problem and cut:
+    if part.problem:
+        arguments, problem = {}, part.problem
+    elif problem and cut:
         problem = (
             "The call was cut off at the output limit, so it was not run. "
             "Send it again in smaller parts."

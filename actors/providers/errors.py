@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from reprise.actors.protocol.content import AssistantMessage
+
 Cause = Literal[
     "overflow",  # too many tokens or bytes; a smaller request may pass
     "empty",  # twice a reply with nothing in it, which is how some servers report overflow
@@ -17,13 +19,21 @@ Cause = Literal[
 
 class ModelError(Exception):
     """`text` is one line for the user. After an overflow, `limit` and `used` are the tokens that
-    the server allows and counted, where it said."""
+    the server allows and counted, where it said. `discarded` stands for an answer that was paid
+    for and cannot be used: it has the usage, and no blocks."""
 
     def __init__(
-        self, cause: Cause, text: str, *, limit: int | None = None, used: int | None = None
+        self,
+        cause: Cause,
+        text: str,
+        *,
+        limit: int | None = None,
+        used: int | None = None,
+        discarded: AssistantMessage | None = None,
     ) -> None:
         super().__init__(text)
         self.cause = cause
         self.text = text
         self.limit = limit
         self.used = used
+        self.discarded = discarded

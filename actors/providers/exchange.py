@@ -1,5 +1,6 @@
 """One attempt: send a request, and read what comes back into a draft."""
 
+from collections.abc import Mapping
 from typing import Literal
 
 import trio
@@ -15,6 +16,7 @@ from reprise.actors.runtime.stillness import Stillness
 
 # A self-hosted server may be loading the model, or reading the prompt on a CPU.
 SLOW_START_FACTOR = 4
+LONGEST_SILENT_WORK_S = 3600.0  # with nothing but pings
 AFTER_ENDING_S = 5.0  # for the usage that follows a finished answer
 AFTER_CLOSING_S = 0.1  # for the end of the body, without which the connection cannot be reused
 
@@ -37,6 +39,8 @@ class Body:
             if len(self._held) > MAX_BODY_BYTES:
                 raise Failure("other", f"its reply is over {MAX_BODY_BYTES >> 20} MB")
         if self._form == "events":
+            # Thinking may be hidden, and a gateway may pass its pings on as comments.
+            self._reader.draft.pings += self._reader.draft.writing == "thinking"
             for event in self._stream.feed(data):
                 self._events += 1
                 if not self._reader.draft.closed:
@@ -80,13 +84,13 @@ class Exchange:
         self._stall_s = stall_s
         self._failure: Failure | None = None
 
-    async def run(self, url: str, data: bytes) -> Draft:
+    async def run(self, url: str, data: bytes, headers: Mapping[str, str]) -> Draft:
         """A draft that the server declared whole. Raises `Failure`."""
         draft = self._reader.draft
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._watch, nursery.cancel_scope)
             try:
-                await self._read(url, data, nursery.cancel_scope)
+                await self._read(url, data, headers, nursery.cancel_scope)
             except Failure as failure:
                 if draft.ending is None:  # otherwise only the usage is lost
                     self._failure = self._failure or failure
@@ -99,9 +103,11 @@ class Exchange:
             raise Failure("unavailable", "the stream ended in the middle of the answer")
         return draft
 
-    async def _read(self, url: str, data: bytes, scope: trio.CancelScope) -> None:
+    async def _read(
+        self, url: str, data: bytes, headers: Mapping[str, str], scope: trio.CancelScope
+    ) -> None:
         body, draft = Body(self._reader), self._reader.draft
-        async with self._transport.open(url, data) as response:
+        async with self._transport.open(url, data, headers) as response:
             async for chunk in response.aiter_bytes():
                 draft.now = trio.current_time()
                 try:
@@ -124,14 +130,21 @@ class Exchange:
     async def _watch(self, scope: trio.CancelScope) -> None:
         """Counts only time for which this process was awake, so that an answer which waited in
         the socket through a ctrl+z is not thrown away."""
-        draft, stillness = self._reader.draft, Stillness()
+        draft, silence, idleness = self._reader.draft, Stillness(), Stillness()
+        pings = 0
         while True:
             patience_s = self._stall_s
             if draft.ending is not None:
                 patience_s = min(patience_s, AFTER_ENDING_S)
             elif not draft.size and self._transport.address.is_self_hosted:
                 patience_s *= SLOW_START_FACTOR
-            if stillness.observe(draft.size, trio.current_time()) >= patience_s:
+            now = trio.current_time()
+            if draft.ending is None:
+                pings = draft.pings
+            if silence.observe(draft.size + pings, now) >= patience_s:
+                break
+            if idleness.observe(draft.size, now) >= max(patience_s, LONGEST_SILENT_WORK_S):
+                patience_s = max(patience_s, LONGEST_SILENT_WORK_S)
                 break
             await trio.sleep(min(1.0, self._stall_s / 4))
         if draft.ending is None and self._failure is None:

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
+from reprise.actors.protocol.content import AssistantMessage
 from reprise.actors.providers.errors import Cause
 from reprise.actors.providers.loose import Json, at, count_at, objects_at, parse, text_at
 
@@ -34,6 +35,8 @@ class Failure(Exception):
     output_cap: int | None = None
     refused: bool = False  # nothing listens at the address
     misrouted: bool = False  # something answers at this path, but not the API
+    code: str = ""  # the server's own name for the error
+    discarded: AssistantMessage | None = None  # see `ModelError`
 
 
 def _any_of(*patterns: str) -> re.Pattern[str]:
@@ -41,11 +44,19 @@ def _any_of(*patterns: str) -> re.Pattern[str]:
 
 
 _QUOTA_KINDS = {"insufficient_quota", "billing_error", "credit_balance_exhausted"}
-_OVERFLOW_KINDS = {"context_length_exceeded", "exceed_context_size_error", "request_too_large"}
+_OVERFLOW_KINDS = {
+    "context_length_exceeded",
+    "exceed_context_size_error",
+    "request_too_large",
+    "model_max_prompt_tokens_exceeded",
+}
+_REFUSAL_KINDS = {"refusal", "content_filter"}
+_POLICY_KIND = re.compile(r"(?!image_)\w+_policy(_violation)?")
 # For errors inside a stream, which have no status of their own.
 _STATUS_OF_KIND = {
     "invalid_request_error": 400,
     "invalid_prompt": 400,
+    "data_residency_mismatch": 403,
     "authentication_error": 401,
     "permission_error": 403,
     "not_found_error": 404,
@@ -74,6 +85,13 @@ _OVERFLOW = _any_of(
     "input tokens? (?:count.{0,20})?exceed",
     "context (?:the )?overflow",
     "cannot truncate prompt",
+    "reduce the length of the messages",
+    "longer than the model's context length",
+    "exceeded model token limit",
+    "range of input length should be",
+    "prompt exceeds max length",
+    "exceeds the maximum allowed input length",
+    r"(?:prompt|input|token count).{0,40}exceeds the limit of \d",
 )
 _LIMIT = _any_of(
     r"maximum (?:context|prompt) length is (\d+)",
@@ -84,6 +102,11 @@ _LIMIT = _any_of(
     r"n_ctx:? \(?(\d+)",
     r"context length of (?:only )?(\d+)",
     r"\blimit:? (\d+), requested",
+    r"context length \((\d+)",
+    r"model token limit:? (\d+)",
+    r"input length should be \[\d+, ?(\d+)",
+    r"allowed input length (?:of |\()(\d+)",
+    r"exceeds the limit of (\d+)",
 )
 _USED = _any_of(
     r"resulted in (\d+)",
@@ -94,7 +117,9 @@ _USED = _any_of(
     r"token count \((\d+)",
     r"n_keep:? \(?(\d+)",
     r"keep the first (\d+)",
-    r", requested:? (\d+)",
+    r"(?:, |\()requested:? (\d+)",
+    r"input (?:length )?\(?(\d+)",
+    r"token count of (\d+)",
 )
 _ASKED_IN_ALL = _any_of(r"requested about (\d+)")
 _ASKED_FOR_OUTPUT = _any_of(
@@ -122,7 +147,7 @@ def classify(status: int, body: Any, headers: Mapping[str, str] | None = None) -
     if status == 200:
         status = _status_within(error, kinds)
     failure = Failure(_cause(status, error, kinds, message), message, status)
-    failure.param = text_at(error, "param")
+    failure.param, failure.code = text_at(error, "param"), text_at(error, "code")
     failure.output_cap = _number(_OUTPUT_CAP, message)
     if failure.cause == "overflow":
         _measure(failure, error)
@@ -142,6 +167,9 @@ def _cause(status: int, error: Json, kinds: set[str], message: str) -> Cause:
     )
     if kinds & _QUOTA_KINDS or daily or status == 402 or _QUOTA.search(message):
         return "quota"
+    flagged = "invalid_prompt" in kinds and re.search("policy|flagged|safety", message)
+    if kinds & _REFUSAL_KINDS or flagged or any(map(_POLICY_KIND.fullmatch, kinds)):
+        return "refusal"
     if kinds & _OVERFLOW_KINDS or status == 413:
         return "overflow"
     if status == 429:
@@ -165,6 +193,8 @@ def _unwrap(body: Any, depth: int = 0) -> tuple[Json, str]:
         return {}, _words_of_page(body if isinstance(body, str) else "")
     error = body["error"] if isinstance(body.get("error"), dict) else body
     said = text_at(error, "message") or text_at(body, "error") or text_at(body, "detail")
+    if why := text_at(error, "misalignment", "detailed_explanation"):
+        said = f"{said} {why}"
     message = (said or str(error))[:MAX_MESSAGE_CHARS]
     raw = text_at(error, "metadata", "raw")[:MAX_MESSAGE_CHARS]
     carrier = raw or said[:MAX_MESSAGE_CHARS]
@@ -187,6 +217,8 @@ def _status_within(error: Json, kinds: set[str]) -> int:
     code = str(error.get("code"))
     if re.fullmatch("[45][0-9][0-9]", code):
         return int(code)
+    if "image" in code:  # Responses has a dozen such codes, and waiting cures none
+        return 400
     return next((status for kind, status in _STATUS_OF_KIND.items() if kind in kinds), 200)
 
 

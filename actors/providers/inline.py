@@ -1,14 +1,9 @@
-"""Thinking and tool calls that a model wrote as tagged text, and its server did not pick out."""
+"""Thinking that a model wrote as tagged text, and its server did not pick out."""
 
-import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from typing import Literal
 
-from reprise.actors.providers.draft import Draft, arguments_text
-from reprise.actors.providers.loose import at, parse, text_at
-
 _OPEN, _CLOSE = "<think>", "</think>"
-_CALL_OPEN, _CALL_CLOSE = "<tool_call>", "</tool_call>"
 _Piece = tuple[Literal["text", "thinking"], str]
 
 
@@ -45,27 +40,3 @@ class ThinkTags:
     def end(self) -> Iterator[_Piece]:
         if self._held:
             yield "thinking" if self._state == "thinking" else "text", self._held
-
-
-def lift_calls(draft: Draft, tools: Collection[str]) -> None:
-    """Turn `<tool_call>` sections into calls. They must start a line, end the answer, and name
-    tools on offer, so that an answer which only talks about the format stays text."""
-    if not draft.parts or draft.parts[-1].kind != "text":
-        return
-    part = draft.parts[-1]
-    text = part.text
-    start = re.search(f"^ ?{_CALL_OPEN}", text, re.MULTILINE)
-    if not start or any(one.kind == "call" for one in draft.parts):
-        return
-    before = text[: start.start()]
-    calls = []
-    for section in text[start.end() :].split(_CALL_OPEN):
-        found = parse(section.strip().removesuffix(_CALL_CLOSE))
-        calls += found if isinstance(found, list) else [found]
-    if before.count("```") % 2 or not calls or any(text_at(c, "name") not in tools for c in calls):
-        return
-    part.pieces, part.half = [before.rstrip()], ""
-    for call in calls:
-        lifted = draft.begin("call")
-        lifted.name = call["name"]
-        draft.write(lifted, arguments_text(at(call, "arguments")))

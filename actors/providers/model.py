@@ -1,33 +1,33 @@
 """One model at one server, and all that has been learnt about it."""
 
+import itertools
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from functools import partial
 
 import trio
 
-from reprise.actors.protocol.content import AssistantMessage, Origin, Thinking
+from reprise.actors.protocol.content import AssistantMessage, Origin
 from reprise.actors.protocol.events import Retrying
-from reprise.actors.providers import catalog, retries
-from reprise.actors.providers.dialects.anthropic import ANTHROPIC, DEFAULT_ALLOWANCE
-from reprise.actors.providers.dialects.chat import CHAT
-from reprise.actors.providers.dialects.responses import RESPONSES
+from reprise.actors.providers import catalog, retries, truncation
+from reprise.actors.providers.answers import answer_of
+from reprise.actors.providers.channel import Channel, Encoded
+from reprise.actors.providers.dialects.anthropic import DEFAULT_ALLOWANCE
 from reprise.actors.providers.draft import Draft
-from reprise.actors.providers.encoding import Encoder
 from reprise.actors.providers.exchange import Exchange
 from reprise.actors.providers.failures import Failure
-from reprise.actors.providers.inline import lift_calls
 from reprise.actors.providers.lessons import Lessons
-from reprise.actors.providers.outgoing import Preparer
 from reprise.actors.providers.profile import Profile, least
-from reprise.actors.providers.quirks import Quirks, remedies
+from reprise.actors.providers.quirks import remedies
 from reprise.actors.providers.request import Limits, Listener, Request
+from reprise.actors.providers.thinking import choose
 from reprise.actors.providers.transport import Transport
 from reprise.actors.settings.endpoint import Endpoint
-from reprise.actors.settings.schema import Api, Retry
+from reprise.actors.settings.schema import Retry, ThinkingLevel
 
 MAX_ADJUSTMENTS = 16  # of one request, to suit the server
 LEAST_ALLOWANCE = 1024  # with less room than this for an answer, the input must shrink instead
-_DIALECTS = {"chat": CHAT, "responses": RESPONSES, "anthropic": ANTHROPIC}
+ROOM_TO_THINK = 2048  # tokens added for a side request, where thinking cannot be off
 _FOR_RESPONSES = re.compile(
     r"(use|in|via|with|through) (the )?\W?(/?v1)?/responses|responses (api|endpoint)"
     r"|chat.?completions? (operation does not work|endpoint.{0,20}not supported)"
@@ -52,26 +52,28 @@ class Model:
     ) -> None:
         self._endpoint = endpoint
         self._retry = retry
-        self._dialect = _DIALECTS[endpoint.api]
         self._transport = Transport(endpoint, environment)
         self._address = self._transport.address
         self._profile = Profile(endpoint, self._transport, lessons)
         self._base: str | None = None  # the path that turned out to lead to the API
-        self._may_move = endpoint.api == "chat"  # to Responses, if the model needs it
-        self._quirks = Quirks()
-        self._preparer = Preparer()
-        self._encoder = Encoder()
+        self._steps = Channel(endpoint.api)
+        self._side = Channel(endpoint.api)
+        self._told_of: set[tuple[str, str | None]] = set()  # levels, and what stood in for them
 
     @property
     def origin(self) -> Origin:
         """If the settings name no model, `model` is empty until the server has been asked."""
-        name = self._profile.name
-        return Origin(api=self._endpoint.api, base_url=self._address.plain, model=name)
+        return self._origin(self._steps)
 
     @property
     def endpoint(self) -> Endpoint:
         """With the model that was chosen, and the dialect that it turned out to need."""
-        return self._endpoint.model_copy(update={"model": self._profile.name})
+        found = {"model": self._profile.name, "api": self._steps.api}
+        return self._endpoint.model_copy(update=found)
+
+    def thinking_in_force(self, wanted: ThinkingLevel | None) -> ThinkingLevel | None:
+        """The level that the conversation's steps are sent with, when the user chose `wanted`."""
+        return choose(wanted, self.origin, self._profile.traits, self._steps.quirks).level
 
     async def limits(self) -> Limits:
         """Never fails, and waits for the server only while it has something to tell."""
@@ -117,48 +119,56 @@ class Model:
     ) -> AssistantMessage:
         """Moves from chat completions to Responses when the server says that the model needs it,
         and back for good if the server then turns out not to serve Responses."""
+        channel = self._steps if request.is_step else self._side
+        if not request.is_step:
+            channel.follow(self._steps)
         try:
-            return await self._ask(request, listener)
+            return await self._ask(request, listener, channel)
         except _NeedsResponses:
-            self._speak("responses")
+            channel.api = "responses"
         try:
-            return await self._ask(request, listener)
+            return await self._ask(request, listener, channel)
         except Failure as failure:
-            if failure.cause not in ("other", "model"):
+            if failure.cause not in ("other", "model") or failure.discarded:
                 raise
-        self._may_move = False
-        self._speak("chat")
-        return await self._ask(request, listener)
+        channel.api, channel.may_move = "chat", False
+        return await self._ask(request, listener, channel)
 
-    def _speak(self, api: Api) -> None:
-        self._endpoint = self._endpoint.model_copy(update={"api": api})
-        self._dialect = _DIALECTS[api]
+    def _origin(self, channel: Channel) -> Origin:
+        return Origin(api=channel.api, base_url=self._address.plain, model=self._profile.name)
 
-    async def _ask(self, request: Request, listener: Listener | None) -> AssistantMessage:
-        """One attempt. A refusal that a change to the request can cure does not count as one."""
-        quirks, allowance = self._quirks, self._allowance(request)
+    async def _ask(
+        self, request: Request, listener: Listener | None, channel: Channel
+    ) -> AssistantMessage:
+        """One attempt. A complaint that a change to the request can cure does not count as one."""
+        origin, quirks = self._origin(channel), channel.quirks
+        encode = partial(channel.encode, request, origin, self._profile.traits)
+        ceiling: int | None = None  # of the allowance
         bases = [self._base] if self._base is not None else list(self._address.bases)
         notices: list[str] = []
-        adjustments = 0
-        while True:
-            dialect = self._dialect  # which another request may change meanwhile
-            data, reader = self._encode(request, quirks, allowance), dialect.reader()
+        for adjustments in itertools.count():
+            level = choose(request.thinking, origin, self._profile.traits, quirks).level
+            allowance = least(self._allowance(request, level), ceiling)
+            sent = encode(quirks, allowance)
+            reader, headers = sent.dialect.reader(), sent.dialect.headers(sent.body)
             exchange = Exchange(self._transport, reader, listener, self._retry.stall_s)
             try:
-                draft = await exchange.run(self._address.url(bases[0] + dialect.path), data)
+                url = self._address.url(bases[0] + sent.dialect.path)
+                draft = await exchange.run(url, sent.data, headers)
                 break
             except Failure as failure:
-                adjustments += 1
-                self._profile.learn(failure)
-                if self._may_move and dialect is CHAT and _FOR_RESPONSES.search(failure.message):
+                if request.is_step:
+                    self._profile.learn(failure)
+                may_move = channel.may_move and origin.api == "chat"
+                if may_move and _FOR_RESPONSES.search(failure.message):
                     raise _NeedsResponses from None
-                if reader.draft.parts or adjustments > MAX_ADJUSTMENTS:
+                if reader.draft.parts or adjustments >= MAX_ADJUSTMENTS:
                     raise
                 if (lowered := self._lowered(failure, allowance)) != allowance:
-                    allowance = lowered
+                    ceiling = lowered
                     continue
-                for changed, notice in remedies(failure, quirks, request):
-                    if self._encode(request, changed, allowance) != data:
+                for changed, notice in remedies(failure, quirks, request, sent.body):
+                    if encode(changed, allowance).data != sent.data:
                         quirks = changed
                         notices += [f"{notice}: {self._profile.reason(failure)}"] if notice else []
                         break
@@ -168,46 +178,59 @@ class Model:
                     del bases[0]
         # Only what worked is kept, so a wrong guess at a complaint leaves no mark.
         self._base = bases[0]
-        self._quirks = quirks if adjustments else self._quirks
+        channel.quirks |= quirks
         self._profile.answered()
-        if draft.ending == "done" and draft.usage and draft.usage.output_tokens == allowance:
-            draft.ending = "length"  # which llama.cpp and Ollama do not report in Responses
-        answer = self._answer(request, draft)
-        if draft.ending == "filtered":
-            notices.append("the provider's content filter cut the answer short")
-        for notice in notices:
-            if listener is not None:
+        if listener is not None:
+            for notice in (*notices, *self._about_level(request, level)):
                 listener.warned(notice)
-        return answer
+        return self._answer(request, listener, channel, sent, draft)
 
-    def _answer(self, request: Request, draft: Draft) -> AssistantMessage:
-        if self._address.is_self_hosted and draft.ending == "done":
-            lift_calls(draft, [tool.name for tool in request.tools])
-        blocks = draft.blocks()
-        if all(isinstance(block, Thinking) for block in blocks):
-            if draft.ending == "filtered":
-                raise Failure("other", "the model or its content filter declined the request")
-            if draft.ending == "window":
-                raise Failure("overflow", "the context window filled up before the answer began")
-            spent = draft.ending == "length" and draft.usage and draft.usage.output_tokens > 1
-            if not blocks and not spent:
-                raise Failure("empty", "the reply was empty")
-        return AssistantMessage(
-            blocks=blocks,
-            origin=self.origin,
-            stop="length" if draft.ending in ("length", "window") else "done",
-            usage=catalog.with_cost(draft.usage, self._address, self._profile.name),
-        )
+    def _about_level(self, request: Request, level: ThinkingLevel | None) -> Iterator[str]:
+        """Says once that the user's level is not the one in force."""
+        wanted = request.thinking
+        if not request.is_step or not wanted or wanted == level or (wanted, level) == ("off", None):
+            return
+        if (wanted, level) not in self._told_of:
+            self._told_of.add((wanted, level))
+            instead = f"{level} is used" if level else "none is sent"
+            yield f"{self._profile.name} does not take the thinking level {wanted}, so {instead}"
 
-    def _encode(self, request: Request, quirks: Quirks, allowance: int | None) -> bytes:
-        body = self._dialect.encode(self._preparer.prepare(request, self.origin, quirks, allowance))
-        return self._encoder.encode(body)
+    def _answer(
+        self,
+        request: Request,
+        listener: Listener | None,
+        channel: Channel,
+        sent: Encoded,
+        draft: Draft,
+    ) -> AssistantMessage:
+        outgoing, counted = sent.outgoing, draft.usage
+        usage = catalog.with_cost(counted, self._address, self._profile.name)
+        receipt = AssistantMessage(blocks=(), origin=outgoing.origin, stop="cut", usage=usage)
+        self_hosted = self._address.is_self_hosted
+        if window := channel.truncation.window(outgoing, counted, self_hosted=self_hosted):
+            why = f"it read only part of the request, and takes about {window:,} tokens"
+            failure = Failure("overflow", why, limit=window, discarded=receipt)
+            if request.is_step:
+                self._profile.learn(failure)
+            if listener is not None:
+                listener.warned(truncation.WARNING.format(window=window))
+            raise failure
+        if draft.ending == "done" and counted and counted.output_tokens == outgoing.allowance:
+            draft.ending = "length"  # which llama.cpp and Ollama do not report in Responses
+        return answer_of(draft, request, receipt)
 
-    def _allowance(self, request: Request) -> int | None:
+    def _allowance(self, request: Request, level: ThinkingLevel | None) -> int | None:
         limits = self._profile.limits
         wanted = request.max_output_tokens or self._endpoint.max_output_tokens
-        if wanted is None and self._dialect is ANTHROPIC:
+        if wanted is None and self._endpoint.api == "anthropic":
             wanted = least(DEFAULT_ALLOWANCE, limits.window and limits.window // 4)
+        if (
+            wanted
+            and not request.is_step
+            and request.thinking == "off"
+            and level not in ("off", None)
+        ):
+            wanted += ROOM_TO_THINK
         return wanted and least(wanted, limits.max_output_tokens)
 
     def _lowered(self, failure: Failure, allowance: int | None) -> int | None:

@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from operator import is_
+from urllib.parse import urlsplit
 
 from reprise.actors.protocol.content import (
     AssistantMessage,
@@ -29,7 +30,8 @@ from reprise.actors.protocol.content import (
 from reprise.actors.providers.loose import Json
 from reprise.actors.providers.quirks import Quirks, fingerprint, kind_of
 from reprise.actors.providers.request import Request
-from reprise.actors.settings.schema import ThinkingLevel
+from reprise.actors.providers.thinking import Thought, choose
+from reprise.actors.providers.traits import Traits
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,7 @@ class Outgoing:
     turns: Sequence[Said | Answered]
     tools: Sequence[ToolSpec]
     allowance: int | None  # of output tokens
-    thinking: ThinkingLevel | None
+    thinking: Thought
     cache_key: str | None
 
     def allows(self, parameter: str) -> bool:
@@ -90,7 +92,16 @@ class Outgoing:
 
     @property
     def effort(self) -> str | None:
-        return "none" if self.thinking == "off" else self.thinking
+        return "none" if self.thinking.level == "off" else self.thinking.level
+
+    def goes_to(self, domain: str) -> bool:
+        return f".{urlsplit(self.origin.base_url).hostname}".endswith(f".{domain}")
+
+    @property
+    def session_id(self) -> str | None:
+        """OpenRouter keeps the requests that share one at one provider, and so on one cache."""
+        is_taken = self.goes_to("openrouter.ai") and self.allows("session_id")
+        return self.cache_key if is_taken else None
 
 
 class Preparer:
@@ -103,7 +114,12 @@ class Preparer:
         self._ids = _Ids()
 
     def prepare(
-        self, request: Request, origin: Origin, quirks: Quirks, allowance: int | None
+        self,
+        request: Request,
+        origin: Origin,
+        traits: Traits,
+        quirks: Quirks,
+        allowance: int | None,
     ) -> Outgoing:
         terms, known = (origin, quirks, set(request.media)), len(self._messages)
         extends = known <= len(request.messages) and all(map(is_, self._messages, request.messages))
@@ -115,26 +131,16 @@ class Preparer:
                 self._turns.append(_said(message, request, quirks, self._ids))
             elif blocks := _blocks(message, message.origin == origin, quirks, self._ids):
                 self._turns.append(Answered(blocks))
-        turns, level = tuple(self._turns), _level(request.thinking, quirks)
         return Outgoing(
             origin,
             quirks,
             request.system,
-            turns,
+            tuple(self._turns),
             request.tools,
             allowance,
-            level,
+            choose(request.thinking, origin, traits, quirks),
             request.cache_key,
         )
-
-
-def _level(wanted: ThinkingLevel | None, quirks: Quirks) -> ThinkingLevel | None:
-    level = None if "thinking" in quirks.dropped else wanted
-    if level == "off" and level in quirks.levels:
-        level = "minimal"
-    if level == "minimal" and level in quirks.levels:
-        level = "low"
-    return level
 
 
 class _Ids:

@@ -20,6 +20,9 @@ class Request:
     max_output_tokens: int | None = None
     thinking: ThinkingLevel | None = None
     cache_key: str | None = None  # the same for requests that share a prefix
+    # A step of the conversation itself. What any other request learns about the server, such as a
+    # title's or a summary's, is kept apart and never changes these.
+    is_step: bool = False
 
 
 @dataclass(frozen=True)

@@ -85,4 +85,10 @@ def explain(failure: Failure, said: str, server: str, *, attempts: int, keyed: b
             lead = f"{server} refused the request"
         case "empty" | "model" | "other":
             lead = f"no answer from {server}"
-    return ModelError(cause, f"{lead}: {said}", limit=failure.limit, used=failure.used)
+    return ModelError(
+        cause,
+        f"{lead}: {said}",
+        limit=failure.limit,
+        used=failure.used,
+        discarded=failure.discarded,
+    )

@@ -16,7 +16,7 @@ from reprise.actors.settings.section import Seconds, Section
 
 Api = Literal["chat", "responses", "anthropic"]
 Mode = Literal["manual", "accept-edits", "read-only", "auto"]
-ThinkingLevel = Literal["off", "minimal", "low", "medium", "high"]
+ThinkingLevel = Literal["off", "minimal", "low", "medium", "high", "xhigh", "max"]
 Window = Annotated[int, Field(ge=1024)]
 KEY_SOURCES = ("api_key", "api_key_env", "api_key_command")  # the first that gives a key counts
 

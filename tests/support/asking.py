@@ -1,14 +1,21 @@
 """A `Model` in this process, pointed at the scripted server."""
 
 from reprise.actors.protocol.content import (
+    AssistantMessage,
     Media,
+    Text,
+    Thinking,
+    ToolCall,
     ToolResult,
     ToolSpec,
     UserMessage,
     blob_key,
 )
 from reprise.actors.providers.model import Model
+from reprise.actors.providers.outgoing import Preparer
+from reprise.actors.providers.quirks import Quirks
 from reprise.actors.providers.request import Request
+from reprise.actors.providers.traits import Traits
 from reprise.actors.settings.endpoint import Endpoint
 from reprise.actors.settings.schema import Retry
 from tests.support.script import Raw
@@ -37,7 +44,7 @@ class Chat:
     async def ask(self, text="hello", media=(), **fields):
         if text is not None:
             self.messages.append(UserMessage(text=text, media=media))
-        fields = {"tools": TOOLS, "media": self.media, **fields}
+        fields = {"tools": TOOLS, "media": self.media, "is_step": True, **fields}
         answer = await self.model.complete(Request("Be brief.", self.messages, **fields), self)
         # As it would come back from the store.
         self.messages.append(type(answer).model_validate_json(answer.model_dump_json()))
@@ -59,6 +66,31 @@ class Chat:
 
     def warned(self, text):
         self.warnings.append(text)
+
+
+def outgoing(origin, allowance=8000, **fields):
+    """A request as a dialect gets it, for a server that has not complained yet."""
+    request = Request(**{"system": "", "messages": [UserMessage(text="hi")], **fields})
+    return Preparer().prepare(request, origin, Traits(), Quirks(), allowance)
+
+
+def rich_conversation(origin, opaque):
+    """The fields of a request that holds every kind of content."""
+    mimes = {"a.png": "image/png", "b.pdf": "application/pdf"}
+    files = tuple(Media(blob=name, mime=mime, name=name, size=1) for name, mime in mimes.items())
+    made = [ToolCall(name="read", arguments={"n": n}) for n in range(3)]
+    thought = Thinking(text="why", opaque=opaque)
+    messages = [
+        UserMessage(text="look", media=files),
+        AssistantMessage(blocks=(thought, Text(text="Looking."), *made), origin=origin),
+        ToolResult(call=made[0].id, name="read", text="no", status="error", media=files),
+        ToolResult(call=made[1].id, name="read", text="yes", media=files),
+        ToolResult(call=made[2].id, name="read", text="plain"),
+        AssistantMessage(blocks=(Text(text="Done."),), origin=origin),
+        UserMessage(text="thanks"),
+    ]
+    media = dict.fromkeys(mimes, b"x")
+    return {"system": "Be brief.", "messages": messages, "tools": TOOLS, "media": media}
 
 
 def complaint(message, status=400, **fields):

@@ -110,6 +110,8 @@ class _Ear:
                 case {"type": kind, "text": text} if kind == text_type:
                     require(text.strip(), "a blank text block")
                     texts.append(text)
+                case {"type": "thinking", "thinking": [*_]} if self.seen.api == "chat":
+                    pass  # as Mistral takes it
                 case {"type": "image" | "document", "source": {"media_type": mime, "data": data}}:
                     self.seen.media.append((mime, base64.b64decode(data, validate=True)))
                 case (
@@ -192,8 +194,13 @@ class _Ear:
             case "tool_use":
                 self.called(block["id"], block["name"], block["input"])
             case "tool_result":
+                parts = () if isinstance(block["content"], str) else block["content"]
+                is_text = all(part["type"] == "text" for part in parts)
+                why = "all content must be type `text` if `is_error` is true"
+                require(is_text or not block.get("is_error"), why)
                 self.answered(block["tool_use_id"], self.flat(block["content"], "text"))
             case "thinking" | "redacted_thinking":
                 self.seen.signatures.append(block.get("data") or block["signature"])
             case _:
+                self.settled()  # results must open their message
                 self.flat([block], "text")

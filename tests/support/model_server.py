@@ -9,7 +9,7 @@ import time
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from tests.support import speaking
+from tests.support import speaking, vendor_rules
 from tests.support.hearing import Malformed, Seen, hear, require
 from tests.support.script import Raw, Reply
 
@@ -40,6 +40,7 @@ class ModelServer:
         self.key = None  # if set, it is required
         self.usage = True  # False omits it; or a function from true to reported input tokens
         self.cached_tokens = 0
+        self.knows_betas = True  # False is a gateway that drops the `anthropic-beta` header
         self.pages = {}  # path -> what a GET answers: JSON, a `Raw`, or a function that gives one
         self.fetched = []  # the path of each GET
 
@@ -74,6 +75,9 @@ class ModelServer:
         try:
             seen = hear(api, data, headers)
             self._check_origins(seen)
+            vendor_rules.check(seen, knows_betas=self.knows_betas)
+        except vendor_rules.Declined as error:
+            return self._decline(api, 400, str(error))
         except Malformed as error:
             self.refused.append(str(error))
             return speaking.error(api, 400, str(error))
@@ -94,7 +98,8 @@ class ModelServer:
 
     def _check_origins(self, seen):
         for signature in seen.signatures:
-            ours = signature in (self._signature(seen), "skip_thought_signature_validator")
+            signer = signature.partition("@")[0]
+            ours = signer in (self._signature(seen), "skip_thought_signature_validator")
             require(ours, "Invalid `signature` in `thinking` block")
         for id, _, _ in seen.calls:
             legal = re.fullmatch(r"[\w-]{1,40}", id, re.ASCII) or id in self._issued
@@ -128,12 +133,13 @@ class ModelServer:
         asked = seen.api != "chat" or seen.body.get("stream_options", {}).get("include_usage")
         usage = None
         if isinstance(reply.usage, tuple):
-            usage = (*reply.usage, 0)
+            usage = (*reply.usage, 0)[:3]
         elif asked and reply.usage and self.usage:
             read = self.usage(seen.tokens) if callable(self.usage) else seen.tokens
             written = 1 + len(reply.text + reply.thinking + str(reply.calls)) // 4
             usage = (read, written if read else 0, min(read, self.cached_tokens))
-        return speaking.Speech(reply, ids, self._signature(seen), usage)
+        signature = self._signature(seen) + vendor_rules.binding(seen)
+        return speaking.Speech(reply, ids, signature, usage, vendor_rules.hides_thinking(seen))
 
 
 def _longest_side_px(data):
@@ -196,6 +202,10 @@ class _Handler(BaseHTTPRequestHandler):
             if event is speaking.PIECE:
                 if reply.pause_s:
                     time.sleep(reply.pause_s)
+            elif event is speaking.SILENCE:
+                ends = time.monotonic() + reply.silent_s
+                while time.monotonic() < ends and not closing.wait(0.03):
+                    self.wfile.write(speaking.PINGS[api].encode())
             elif event is speaking.TEXT_ENDED:
                 while reply.hold and not reply.hold.wait(0.2) and not closing.is_set():
                     pass

@@ -19,7 +19,9 @@ class Reply:
     calls: list[Call] = field(default_factory=list)
     thinking: str = ""
     finish: str | None = None  # "length"; by default whatever fits
-    usage: bool | tuple = True  # False omits it; (input, output) reports those counts instead
+    refusal: str | None = None  # the answer ends in a refusal, for this reason
+    silent_s: float = 0.0  # after the thinking, send only pings for this long
+    usage: bool | tuple = True  # False omits it; or the counts (input, output[, cached])
     piece_chars: int = 16
     pause_s: float = 0.0  # between pieces
     hold: threading.Event | None = None  # after the text, wait for this before going on

@@ -7,6 +7,12 @@ from tests.support.script import Raw, Reply
 
 PIECE = object()  # a piece of text or thinking has gone out
 TEXT_ENDED = object()
+SILENCE = object()  # the thinking goes on unseen
+PINGS = {
+    "chat": ": PROCESSING\n\n",
+    "responses": 'data: {"type": "keepalive"}\n\n',
+    "anthropic": 'event: ping\ndata: {"type": "ping"}\n\n',
+}
 
 
 @dataclass
@@ -15,6 +21,7 @@ class Speech:
     ids: list
     signature: str
     usage: tuple | None  # input, output and cached tokens
+    hides_thinking: bool = False
 
     def pieces(self, text):
         size = self.reply.piece_chars
@@ -36,6 +43,8 @@ def chat(speech):
     for field, text in (("reasoning_content", reply.thinking), ("content", reply.text)):
         for piece in speech.pieces(text):
             yield from (chunk(**{field: piece}), PIECE)
+        if field != "content":
+            yield SILENCE
     yield TEXT_ENDED
     for index, (id, name, halves) in enumerate(speech.calls()):
         call = {"index": index, "id": id, "type": "function", "function": {"name": name}}
@@ -44,6 +53,8 @@ def chat(speech):
         yield chunk(tool_calls=[call])
         for half in halves:
             yield chunk(tool_calls=[{"index": index, "function": {"arguments": half}}])
+    if reply.refusal:
+        yield chunk(refusal=reply.refusal)
     yield chunk(reply.finish or ("tool_calls" if reply.calls else "stop"))
     if speech.usage:
         read, written, cached = speech.usage
@@ -63,6 +74,8 @@ def responses(speech):
         yield event("output_item.added", item=begun)
         for piece in pieces:
             yield from (event(f"{kind}.delta", item_id=begun["id"], delta=piece), PIECE)
+        if begun["type"] == "reasoning":
+            yield SILENCE
         yield event("output_item.done", item=begun | done)
         output.append(begun | done)
 
@@ -86,6 +99,9 @@ def responses(speech):
     for id, name, halves in speech.calls():
         begun = {"type": "function_call", "call_id": id, "name": name, "arguments": ""}
         yield from item(begun, "function_call_arguments", halves, arguments="".join(halves))
+    if reply.refusal:
+        content = [{"type": "refusal", "refusal": reply.refusal}]
+        yield from item({"type": "message"}, "refusal", [reply.refusal], content=content)
     response = {"id": "resp_0", "status": "completed", "output": output}
     if reply.finish == "length":
         response |= {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}
@@ -104,6 +120,8 @@ def anthropic(speech):
         yield {"type": "content_block_start", "index": index, "content_block": begun}
         for delta in filter(None, [*({"type": kind, field: piece} for piece in pieces), last]):
             yield from ({"type": "content_block_delta", "index": index, "delta": delta}, PIECE)
+        if begun["type"] == "thinking":
+            yield SILENCE
         yield {"type": "content_block_stop", "index": index}
 
     message, ending = {"role": "assistant", "content": []}, {}
@@ -115,7 +133,8 @@ def anthropic(speech):
     if reply.thinking:
         signed = {"type": "signature_delta", "signature": speech.signature}
         begun = {"type": "thinking", "thinking": "", "signature": ""}
-        yield from block(begun, "thinking_delta", "thinking", speech.pieces(reply.thinking), signed)
+        shown = [] if speech.hides_thinking else speech.pieces(reply.thinking)
+        yield from block(begun, "thinking_delta", "thinking", shown, signed)
     if reply.text:
         yield from block(
             {"type": "text", "text": ""}, "text_delta", "text", speech.pieces(reply.text)
@@ -125,7 +144,11 @@ def anthropic(speech):
         begun = {"type": "tool_use", "id": id, "name": name, "input": {}}
         yield from block(begun, "input_json_delta", "partial_json", halves)
     reason = "max_tokens" if reply.finish == "length" else "tool_use" if reply.calls else "end_turn"
-    yield {"type": "message_delta", "delta": {"stop_reason": reason}, **ending}
+    delta = {"stop_reason": reason}
+    if reply.refusal:
+        details = {"type": "refusal", "category": "cyber", "explanation": reply.refusal}
+        delta = {"stop_reason": "refusal", "stop_details": details}
+    yield {"type": "message_delta", "delta": delta, **ending}
     yield {"type": "message_stop"}
 
 

@@ -1,5 +1,7 @@
 """What the user may ask about the context without changing it."""
 
+from dataclasses import replace
+
 from reprise.actors.conversation.briefing import Briefing
 from reprise.actors.conversation.context import forms
 from reprise.actors.conversation.context.asides import aside_request
@@ -7,7 +9,7 @@ from reprise.actors.conversation.context.compactor import Compactor
 from reprise.actors.conversation.context.projection import Projection
 from reprise.actors.conversation.context.situation import Situation
 from reprise.actors.conversation.core import Core
-from reprise.actors.protocol.content import ToolResult
+from reprise.actors.protocol.content import AssistantMessage, ToolResult
 from reprise.actors.protocol.context import AsideAnswer, AskAside, MeasureWindow, WindowReport
 from reprise.actors.providers.errors import ModelError
 from reprise.actors.runtime.errors import Refused
@@ -28,16 +30,26 @@ class Inquiries:
         return {MeasureWindow: self._measure, AskAside: self._aside}
 
     async def _aside(self, asked: AskAside) -> AsideAnswer:
-        model = await self._situation.connect()
-        request = aside_request(self._situation.view(), self._situation.wary_budget, asked)
         try:
-            answer = await model.complete(request)
+            answer = await self._ask_aside(asked)
         except ModelError as error:
             raise Refused("invalid", error.text) from None
         self._core.journal.pay_for(answer)
         if not answer.text.strip():
             raise Refused("invalid", "the model gave no answer")
         return AsideAnswer(text=answer.text.strip() + ("" if answer.stop == "done" else " …"))
+
+    async def _ask_aside(self, asked: AskAside) -> AssistantMessage:
+        """A smaller window that comes to light here serves this question alone."""
+        model = await self._situation.connect()
+        view, budget = self._situation.view(), self._situation.wary_budget
+        try:
+            return await model.complete(aside_request(view, budget, asked))
+        except ModelError as error:
+            if error.cause != "overflow" or not error.limit or error.limit >= budget.window:
+                raise
+            budget = replace(budget, window=error.limit)
+        return await model.complete(aside_request(view, budget, asked))
 
     async def _measure(self, _: MeasureWindow) -> WindowReport:
         core, situation = self._core, self._situation

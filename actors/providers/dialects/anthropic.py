@@ -1,37 +1,33 @@
 """Anthropic Messages."""
 
 import itertools
-import re
 from typing import Any
 
 from reprise.actors.protocol.content import Block, Text, Thinking, ToolCall
 from reprise.actors.providers.dialects.base import Dialect, Reader
 from reprise.actors.providers.draft import Ending, Part, arguments_text
+from reprise.actors.providers.failures import Failure
 from reprise.actors.providers.loose import Json, at, count_at, objects_at, present, text_at
-from reprise.actors.providers.outgoing import Answered, Outgoing, Said
+from reprise.actors.providers.outgoing import Answered, File, Outgoing, Said
+from reprise.actors.providers.thinking import claude_version
 
 DEFAULT_ALLOWANCE = 16_000  # this dialect cannot leave it to the server
-_BUDGETS = {"minimal": 1024, "low": 4096, "medium": 10_000, "high": 24_000}
-# Claude takes an effort, not a budget, from 4.6 on.
-_ADAPTIVE = re.compile(r"claude-[a-z]+-(4[-.][6-9]\b|[5-9]\b)")
-_ENDINGS: dict[str, Ending] = {
-    "max_tokens": "length",
-    "model_context_window_exceeded": "window",
-    "refusal": "filtered",
+_BINDING_BETA = "thinking-binding-controls-2026-08-01"
+_BUDGETS = {
+    "minimal": 1024,
+    "low": 4096,
+    "medium": 10_000,
+    "high": 24_000,
+    "xhigh": 32_000,
+    "max": 48_000,
 }
+_ENDINGS: dict[str, Ending] = {"max_tokens": "length", "model_context_window_exceeded": "window"}
 
 
 def encode(out: Outgoing) -> Json:
     allowance = out.allowance or DEFAULT_ALLOWANCE
     system: list[Json] = [{"type": "text", "text": out.system}] if out.system.strip() else []
-    messages: list[Json] = []
-    for turn in out.turns:
-        role = "user" if isinstance(turn, Said) else "assistant"
-        if not messages or messages[-1]["role"] != role:
-            messages.append({"role": role, "content": []})
-        messages[-1]["content"] += (
-            _said(turn) if isinstance(turn, Said) else map(_block, turn.blocks)
-        )
+    messages = _messages(out)
     if out.cache_key and out.allows("cache_control"):
         # The server looks only 20 blocks back from a mark, so the last request's end is marked too.
         ends = [message["content"][-1] for message in messages if message["role"] == "user"]
@@ -46,29 +42,37 @@ def encode(out: Outgoing) -> Json:
         stream=True,
         max_tokens=allowance,
         **_thinking(out, allowance),
+        session_id=out.session_id,
         tools=tools or None,
         system=system or None,
         messages=messages,
     )
 
 
+def headers(body: Json) -> dict[str, str]:
+    return {"anthropic-beta": _BINDING_BETA} if at(body, "thinking", "block_binding") else {}
+
+
 def _thinking(out: Outgoing, allowance: int) -> Json:
-    level = out.thinking
-    if level is None:
-        return {}
-    if bool(_ADAPTIVE.search(out.origin.model)) != out.quirks.other_thinking_style:
-        if level == "off":
-            return {"thinking": {"type": "disabled"}}
-        display = "summarized" if out.allows("display") else None
-        effort = {"effort": "low" if level == "minimal" else level}
+    level, style = out.thinking.level, out.thinking.style
+    if style in (None, "disabled", "between_tools"):
+        return {"thinking": {"type": style}} if style else {}
+    # A signed block is bound to all that came before it. When that has changed, as it does when
+    # old results are cleared, the server is to drop the block and not to refuse the request.
+    is_bound = style == "adaptive" or claude_version(out.origin.model) is None
+    binding = {"prefix_mismatch_behavior": "drop_block"}
+    thinking = present(
+        type=style, block_binding=binding if is_bound and out.allows("block_binding") else None
+    )
+    if style == "adaptive":
         return present(
-            thinking=present(type="adaptive", display=display),
-            output_config=effort if out.allows("output_config") else None,
+            thinking=thinking | present(display="summarized" if out.allows("display") else None),
+            output_config={"effort": level} if level else None,
         )
-    budget = min(_BUDGETS.get(level, 0), allowance * 3 // 4)
+    budget = min(_BUDGETS.get(level or "", 0), allowance * 3 // 4)
     if budget < _BUDGETS["minimal"] or _began_unsigned(out):
         return {}
-    return {"thinking": {"type": "enabled", "budget_tokens": budget}}
+    return {"thinking": thinking | {"budget_tokens": budget}}
 
 
 def _began_unsigned(out: Outgoing) -> bool:
@@ -78,20 +82,41 @@ def _began_unsigned(out: Outgoing) -> bool:
     return bool(run) and not any(isinstance(answer.blocks[0], Thinking) for answer in run)
 
 
+def _messages(out: Outgoing) -> list[Json]:
+    messages: list[Json] = []
+    for is_user, turns in itertools.groupby(out.turns, lambda turn: isinstance(turn, Said)):
+        content: list[Json] = []
+        for turn in turns:
+            content += _said(turn) if isinstance(turn, Said) else map(_block, turn.blocks)
+        if is_user:  # results must open their message
+            content.sort(key=lambda block: block["type"] != "tool_result")
+        messages.append({"role": "user" if is_user else "assistant", "content": content})
+    return messages
+
+
 def _said(said: Said) -> list[Json]:
+    if said.call is None:
+        return _content(said.text, said.files)
+    result = {"type": "tool_result", "tool_use_id": said.call}
+    if not said.failed:
+        return [result | {"content": _content(said.text, said.files) if said.files else said.text}]
+    failure = result | {"content": said.text, "is_error": True}
+    if not said.files:
+        return [failure]
+    # A failed result may hold only text, so its files follow it.
+    names = ", ".join(file.name for file in said.files)
+    return [failure, *_content(f"From the failed call {said.call}: {names}", said.files)]
+
+
+def _content(text: str, files: tuple[File, ...]) -> list[Json]:
     blocks: list[Json] = [
         {
             "type": "image" if file.is_image else "document",
             "source": {"type": "base64", "media_type": file.mime, "data": file.base64},
         }
-        for file in said.files
+        for file in files
     ]
-    blocks.append({"type": "text", "text": said.text})
-    if said.call is None:
-        return blocks
-    content = blocks if said.files else said.text
-    failed = said.failed or None
-    return [present(type="tool_result", tool_use_id=said.call, content=content, is_error=failed)]
+    return [*blocks, {"type": "text", "text": text}]
 
 
 def _block(block: Block) -> Json:
@@ -122,7 +147,7 @@ class AnthropicReader(Reader):
                 self._delta(index, event.get("delta"))
             case "message_delta":
                 self._count(event.get("usage"))
-                self._stop(text_at(event, "delta", "stop_reason"))
+                self._stop(event.get("delta"))
             case "message_stop":
                 self.close()
 
@@ -130,7 +155,7 @@ class AnthropicReader(Reader):
         for index, block in enumerate(objects_at(body, "content")):
             self._start(index, block)
         self._count(body.get("usage"))
-        self._stop(text_at(body, "stop_reason"))
+        self._stop(body)
         return "content" in body
 
     def _start(self, index: int, block: Any) -> None:
@@ -156,7 +181,14 @@ class AnthropicReader(Reader):
             self.draft.grew(len(signature))
             part.opaque["signature"] = part.opaque.get("signature", "") + signature
 
-    def _stop(self, reason: str) -> None:
+    def _stop(self, message: Any) -> None:
+        reason = text_at(message, "stop_reason")
+        if reason == "schema_enforcement_failed":
+            raise Failure("unavailable", "the answer did not match the schema of its tool")
+        if reason == "refusal":
+            why = text_at(message, "stop_details", "explanation")
+            category = text_at(message, "stop_details", "category")
+            self.draft.refuse(f"{why} ({category})" if why and category else why or category)
         if reason:
             self.draft.ending = _ENDINGS.get(reason, "done")
 
@@ -171,4 +203,4 @@ class AnthropicReader(Reader):
         self.draft.count(usage, read, count_at(usage, "output_tokens"), cached, stored)
 
 
-ANTHROPIC = Dialect("/messages", encode, AnthropicReader)
+ANTHROPIC = Dialect("/messages", encode, AnthropicReader, headers)

@@ -22,6 +22,8 @@ class Reader(ABC):
             self.close()
         elif event.get("error") or "error" in (event.get("type"), event.get("object")):
             raise classify(200, event.get("body", event))
+        elif event.get("type") in ("ping", "keepalive"):
+            self.draft.pings += self.draft.writing == "call"  # long arguments may be held back
         else:
             self.event(event)
 
@@ -45,3 +47,4 @@ class Dialect:
     path: str
     encode: Callable[[Outgoing], Json]
     reader: Callable[[], Reader]
+    headers: Callable[[Json], dict[str, str]] = lambda _: {}  # those that a body needs

@@ -1,7 +1,6 @@
 """OpenAI chat completions, and the many servers that imitate it, each a little differently."""
 
 from typing import Any
-from urllib.parse import urlsplit
 
 from reprise.actors.protocol.content import Text, Thinking, ToolCall
 from reprise.actors.providers.dialects.base import Dialect, Reader
@@ -17,26 +16,26 @@ _ENDINGS: dict[str, Ending] = {
     "length": "length",
     "max_tokens": "length",
     "model_length": "window",
-    "content_filter": "filtered",
+    "model_context_window_exceeded": "window",
 }
+_REFUSALS = ("refusal", "content_filter", "safety", "prohibited_content", "sensitive")
 
 
 def encode(out: Outgoing) -> Json:
-    host = urlsplit(out.origin.base_url).hostname
-    openai = host == "api.openai.com"
+    openai, mistral = out.goes_to("api.openai.com"), out.goes_to("mistral.ai")
     tools = [{"type": "function", "function": vars(tool)} for tool in out.tools]
     body = present(model=out.origin.model, stream=True, reasoning_effort=out.effort)
-    if out.allows("stream_options"):
+    if out.allows("stream_options") and not mistral:  # which sends its usage unasked
         body["stream_options"] = {"include_usage": True}
     if out.allowance and out.allows("max_tokens"):
         renamed = openai != out.quirks.other_cap_name
         body["max_completion_tokens" if renamed else "max_tokens"] = out.allowance
-    if out.cache_key and openai and out.allows("prompt_cache_key"):
+    if out.cache_key and (openai or mistral) and out.allows("prompt_cache_key"):
         body["prompt_cache_key"] = out.cache_key
-    routed_claude = host == "openrouter.ai" and "claude" in out.origin.model
+    routed_claude = out.goes_to("openrouter.ai") and "claude" in out.origin.model
     if out.cache_key and routed_claude and out.allows("cache_control"):
         body["cache_control"] = {"type": "ephemeral"}
-    return body | present(tools=tools or None, messages=_messages(out))
+    return body | present(session_id=out.session_id, tools=tools or None, messages=_messages(out))
 
 
 def _messages(out: Outgoing) -> list[Json]:
@@ -49,10 +48,10 @@ def _messages(out: Outgoing) -> list[Json]:
             continue
         if files:
             names = ", ".join(file.name for file in files)
-            messages.append(_user(Said(f"From the tool results above: {names}", tuple(files))))
+            messages.append(_user(Said(f"From the tool results above: {names}", tuple(files)), out))
             files = []
         if isinstance(turn, Said):
-            messages.append(_user(turn))
+            messages.append(_user(turn, out))
         elif turn is not None:
             if not turn.spelt:
                 turn.spelt.update(_assistant(turn, out))
@@ -60,16 +59,19 @@ def _messages(out: Outgoing) -> list[Json]:
     return _alternating(messages) if out.quirks.needs_alternation else messages
 
 
-def _user(said: Said) -> Json:
+def _user(said: Said, out: Outgoing) -> Json:
     if not said.files:
         return {"role": "user", "content": said.text}
-    parts = [
-        {"type": "image_url", "image_url": {"url": file.url}}
-        if file.is_image
-        else {"type": "file", "file": {"filename": file.name, "file_data": file.url}}
-        for file in said.files
-    ]
-    return {"role": "user", "content": [{"type": "text", "text": said.text}, *parts]}
+    files = (_file(file, out) for file in said.files)
+    return {"role": "user", "content": [{"type": "text", "text": said.text}, *files]}
+
+
+def _file(file: File, out: Outgoing) -> Json:
+    if file.is_image:
+        return {"type": "image_url", "image_url": {"url": file.url}}
+    if out.goes_to("mistral.ai"):
+        return {"type": "document_url", "document_url": file.url, "document_name": file.name}
+    return {"type": "file", "file": {"filename": file.name, "file_data": file.url}}
 
 
 def _assistant(answer: Answered, out: Outgoing) -> Json:
@@ -79,6 +81,10 @@ def _assistant(answer: Answered, out: Outgoing) -> Json:
         if isinstance(block, Thinking) and block.opaque and out.allows("reasoning_content"):
             if details := block.opaque.get("reasoning_details"):
                 message["reasoning_details"] = details
+            elif block.opaque.get("field") == "content":  # Mistral
+                signature = block.opaque.get("signature")
+                part = present(type="thinking", thinking=_parts(block.text), signature=signature)
+                message["content"] = [part, *(_parts(text) if text else ())]
             elif field := block.opaque.get("field"):
                 message[field] = block.text
         elif isinstance(block, Text) and block.opaque:
@@ -132,6 +138,9 @@ class ChatReader(Reader):
             reason = text_at(choice, "finish_reason").lower()
             if reason in ("error", "abort", "insufficient_system_resource"):
                 raise Failure("unavailable", f"it gave up on the answer ({reason})")
+            native = text_at(choice, "native_finish_reason").lower()
+            if (reason.startswith(_REFUSALS) or native in _REFUSALS) and not self.draft.refusal:
+                self.draft.refuse(native or reason)
             if reason:
                 self.draft.ending = _ENDINGS.get(reason, "done")
         usage = event.get("usage") or at(event, "x_groq", "usage")
@@ -162,11 +171,13 @@ class ChatReader(Reader):
                 break
         for detail in objects_at(delta, "reasoning_details"):
             self._detail(detail)
-        said = text_at(delta, "content") or text_at(delta, "refusal")
+        if refusal := text_at(delta, "refusal"):
+            draft.refuse(refusal)
+        said = text_at(delta, "content")
         for chunk in objects_at(delta, "content"):
             said += text_at(chunk, "text")
-            for inner in objects_at(chunk, "thinking"):
-                draft.write(draft.part("thinking"), text_at(inner, "text"))
+            if chunk.get("type") == "thinking":
+                self._thinking_part(chunk)
         for kind, text in self._tags.feed(said):
             draft.write(draft.part(kind), text)
         for call in objects_at(delta, "tool_calls"):
@@ -174,6 +185,13 @@ class ChatReader(Reader):
         if extra := at(delta, "extra_content"):
             signed = self._calls[0][1] if self._calls else draft.part("text")
             signed.opaque.setdefault("extra_content", extra)
+
+    def _thinking_part(self, chunk: Json) -> None:
+        """Mistral sends thinking as a part of the content, and wants it back as one."""
+        part = self.draft.part("thinking")
+        part.opaque |= present(field="content", signature=text_at(chunk, "signature") or None)
+        for inner in objects_at(chunk, "thinking"):
+            self.draft.write(part, text_at(inner, "text"))
 
     def _detail(self, detail: Json) -> None:
         """OpenRouter streams a signed block in pieces, and wants it back whole."""

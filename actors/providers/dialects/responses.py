@@ -1,7 +1,6 @@
 """OpenAI Responses, used without state: the server stores nothing, and reasoning travels in the
 conversation, encrypted."""
 
-import re
 from typing import Any
 
 from reprise.actors.protocol.content import Block, Text, ToolCall
@@ -11,11 +10,9 @@ from reprise.actors.providers.failures import classify
 from reprise.actors.providers.loose import Json, at, count_at, objects_at, present, text_at
 from reprise.actors.providers.outgoing import Answered, Outgoing, Said
 
-_ALWAYS_REASONS = re.compile(r"gpt-[5-9]|o\d")
 _ITEMS: dict[str, Kind] = {"message": "text", "reasoning": "thinking", "function_call": "call"}
 _DELTAS: dict[str, Kind] = {
     "response.output_text.delta": "text",
-    "response.refusal.delta": "text",
     "response.reasoning_summary_text.delta": "thinking",
     "response.reasoning_text.delta": "thinking",
     "response.function_call_arguments.delta": "call",
@@ -23,8 +20,7 @@ _DELTAS: dict[str, Kind] = {
 
 
 def encode(out: Outgoing) -> Json:
-    reasons = out.thinking != "off" and (out.thinking or _ALWAYS_REASONS.match(out.origin.model))
-    shown = reasons and out.allows("summary") and out.allows("thinking")
+    shown = out.thinking.is_expected and out.allows("summary")
     optional = present(
         store=False, include=["reasoning.encrypted_content"], prompt_cache_key=out.cache_key
     )
@@ -42,6 +38,7 @@ def encode(out: Outgoing) -> Json:
         **{name: value for name, value in optional.items() if out.allows(name)},
         max_output_tokens=out.allowance if out.allows("max_tokens") else None,
         reasoning=present(effort=out.effort, summary="auto" if shown else None) or None,
+        session_id=out.session_id,
         tools=tools or None,
         instructions=out.system or None,
         input=items,
@@ -72,8 +69,8 @@ def _item(block: Block, answer: Answered) -> Json:
             "arguments": answer.arguments[block.id],
         }
     if isinstance(block, Text):
-        content = [{"type": "output_text", "text": block.text}]
-        return {"type": "message", "role": "assistant", "content": content, **(block.opaque or {})}
+        message = {"type": "message", "role": "assistant", "content": block.text}
+        return message | (block.opaque or {})
     return {"type": "reasoning", "summary": [], **(block.opaque or {})}
 
 
@@ -87,6 +84,8 @@ class ResponsesReader(Reader):
         name = text_at(event, "type")
         if kind := _DELTAS.get(name):
             self.draft.write(self._part(kind, event), text_at(event, "delta"))
+        elif name == "response.refusal.delta":
+            self.draft.refuse(text_at(event, "delta"))
         elif name == "response.reasoning_summary_part.added" and count_at(event, "summary_index"):
             self.draft.write(self._part("thinking", event), "\n\n")
         elif name in ("response.output_item.added", "response.output_item.done"):
@@ -122,13 +121,15 @@ class ResponsesReader(Reader):
         part.name = text_at(item, "name") or part.name
         if not done:
             return
+        for piece in objects_at(item, "content"):
+            if piece.get("type") == "refusal" and not self.draft.refusal:
+                self.draft.refuse(text_at(piece, "refusal"))
         if kind == "call" and (arguments := arguments_text(item.get("arguments"))):
             part.pieces, part.half = [], ""
             self.draft.write(part, arguments)
         elif not part.pieces:
             pieces = objects_at(item, "summary") or objects_at(item, "content")
-            texts = (text_at(piece, "text") or text_at(piece, "refusal") for piece in pieces)
-            self.draft.write(part, "\n\n".join(texts))
+            self.draft.write(part, "\n\n".join(text_at(piece, "text") for piece in pieces))
         if sealed := text_at(item, "encrypted_content"):
             self.draft.grew(len(sealed))
             part.opaque = {
@@ -145,8 +146,11 @@ class ResponsesReader(Reader):
             for index, item in enumerate(objects_at(response, "output")):
                 for done in (False, True):
                     self._item({"output_index": index, "item": item}, done=done)
-        if reason := text_at(response, "incomplete_details", "reason"):
-            draft.ending = "filtered" if reason == "content_filter" else "length"
+        reason = text_at(response, "incomplete_details", "reason")
+        if reason == "content_filter":
+            draft.refuse("" if draft.refusal else reason)
+        elif reason:
+            draft.ending = "length"
         usage = at(response, "usage")
         details = at(usage, "input_tokens_details")
         draft.count(

@@ -37,7 +37,7 @@ from reprise.actors.transcripts.html.tags import Html, joined, tag
 
 _STOPS = {
     "length": "The answer reached the output limit.",
-    "cut": "The connection broke during this answer.",
+    "cut": "This answer was broken off or discarded. The model does not see it.",
     "interrupted": "The answer was cut off here.",
 }
 _JOB_STATUS = {"running": "running", "done": "ok", "failed": "error", "stopped": "not_run"}

@@ -108,7 +108,7 @@ async def test_a_limit_from_an_error_outlasts_its_conversation(model, tmp_path):
 
     model.window = 1000
     with pytest.raises(ModelError):
-        await later().complete(Request("", [UserMessage(text="word " * 2000)]))
+        await later().complete(Request("", [UserMessage(text="word " * 2000)], is_step=True))
     others = later(model="other"), later(context_window=9000)
     assert await windows(later(), *others) == [1000, None, 9000]
     model.advertise(16_000)

@@ -2,13 +2,8 @@
 
 import pytest
 
-from reprise.actors.protocol.content import Origin, UserMessage
-from reprise.actors.providers.dialects import anthropic
-from reprise.actors.providers.dialects import chat as chat_dialect
+from reprise.actors.protocol.content import UserMessage
 from reprise.actors.providers.errors import ModelError
-from reprise.actors.providers.outgoing import Preparer
-from reprise.actors.providers.quirks import Quirks
-from reprise.actors.providers.request import Request
 from tests.support.asking import Chat, complaint
 from tests.support.pictures import png
 from tests.support.script import Call, Reply, call, sse
@@ -173,29 +168,3 @@ async def test_cache_marks_are_set_only_for_a_prefix_that_will_return(model):
     assert marked == [False, False, True, False, True]
     assert "cache_control" in body["system"][0]
     assert "cache_control" not in str(model.requests[0].body)
-
-
-def outgoing(url, name, allowance=8000, **fields):
-    origin = Origin(api="chat", base_url=url, model=name)
-    request = Request("", [UserMessage(text="hi")], **fields)
-    return Preparer().prepare(request, origin, Quirks(), allowance)
-
-
-def test_hosts_get_their_own_parameters():
-    def keys(url, name):
-        body = chat_dialect.encode(outgoing(url, name, cache_key="k"))
-        return set(body) - {"model", "stream", "stream_options", "messages"}
-
-    assert keys("https://api.openai.com/v1", "a") == {"max_completion_tokens", "prompt_cache_key"}
-    assert keys("https://openrouter.ai/api/v1", "x/claude-5") == {"max_tokens", "cache_control"}
-    assert keys("https://example.test/v1", "a") == {"max_tokens"}
-
-
-def test_thinking_suits_the_generation_of_claude():
-    def thinking(name, allowance=8000):
-        return anthropic.encode(outgoing("", name, allowance, thinking="high")).get("thinking")
-
-    for name in ("claude-sonnet-4-5", "claude-opus-4-20250514", "claude-3-7-sonnet"):
-        assert thinking(name) == {"type": "enabled", "budget_tokens": 6000}
-    assert thinking("claude-opus-4-6")["type"] == thinking("claude-sonnet-5")["type"] == "adaptive"
-    assert thinking("claude-sonnet-4-5", allowance=500) is None

@@ -14,7 +14,6 @@ from reprise.actors.providers.dialects.chat import ChatReader
 from reprise.actors.providers.dialects.responses import ResponsesReader
 from reprise.actors.providers.exchange import Body
 from reprise.actors.providers.failures import Failure
-from reprise.actors.providers.inline import lift_calls
 from tests.support.script import Call, Reply, sse
 from tests.support.speaking import SPEAKERS, Speech
 
@@ -68,7 +67,7 @@ def test_framing_does_not_depend_on_line_ends_or_packets(newline, size):
         ([delta("", content="a")], None),
         ([delta("stop", content="a")], "done"),
         ([delta("length", content="a"), DONE], "length"),
-        ([delta("content_filter"), DONE], "filtered"),
+        ([delta("model_length"), DONE], "window"),
     ],
 )
 def test_the_end_of_a_stream(events, ending):
@@ -187,28 +186,6 @@ def test_think_tags_that_open_an_answer_are_thinking(size):
     assert split("\n<think>a < b</think>\n\nSo.") == [("thinking", "a < b"), ("text", "So.")]
     for plain in ("Use <think>a</think>", "<thin", "<table>"):
         assert split(plain) == [("text", plain)]
-
-
-ONE = '{"name": "read", "arguments": {"n": 1}}'
-
-
-@pytest.mark.parametrize(
-    ("text", "left", "count"),
-    [
-        (f"<tool_call>[{ONE}, {ONE}]</tool_call>", "", 2),
-        (f"Sure.\n<tool_call>\n{ONE}\n</tool_call>\n<tool_call>{ONE}", "Sure.", 2),
-        (f"It looks like <tool_call>{ONE}</tool_call>", None, 0),
-        (f"<tool_call>{ONE}</tool_call> is the format.", None, 0),
-        (f"```\n<tool_call>{ONE}</tool_call>", None, 0),
-        (f"<tool_call>{ONE.replace('read', 'other')}</tool_call>", None, 0),
-        (f"<tool_call>{ONE[:-3]}", None, 0),
-    ],
-)
-def test_calls_written_as_text(text, left, count):
-    draft = read(delta(content=text), DONE)
-    lift_calls(draft, ["read"])
-    assert answer(draft).text == (text if left is None else left)
-    assert [one.arguments for one in answer(draft).calls] == [{"n": 1}] * count
 
 
 def variants(value):

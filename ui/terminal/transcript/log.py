@@ -16,7 +16,7 @@ from reprise.ui.terminal.transcript.look import Renderers
 
 _STOPS = {
     "length": "The answer reached the output limit.",
-    "cut": "The connection broke during this answer.",
+    "cut": "This answer was broken off or discarded. The model does not see it.",
 }
 
 

@@ -260,11 +260,26 @@ async def test_receipts_that_are_missing_or_wrong_do_not_keep_it_from_compacting
             assert talk.state.context.estimated
             assert (len(await talk.bodies(Compaction)), model.overflows) == (1, [])
 
-        model.usage, model.window = lambda true: min(true, 2048), None
-        talk = await first.terminal.open(context_window=128_000)
-        await chat(talk, model, 8)
+
+@pytest.mark.parametrize("how", ["cuts tokens", "drops messages"])
+async def test_a_server_that_silently_reads_only_part_of_the_prompt(reprise, model, how):
+    def reply(seen):
+        if seen.tokens > 16_384:
+            return Reply("GUESSED", usage=(16_384 if how == "cuts tokens" else 14_100, 2))
+        return Reply(prose(1000), piece_chars=10_000)
+
+    model.otherwise = reply
+    async with talking(reprise, 128_000) as talk:
+        while not model.requests or model.requests[-1].tokens < 14_000:
+            await talk.ask("go on")
+        for tokens in (4000, 500, 500):
+            ended = await talk.ask(prose(tokens))
+            assert (ended.outcome, "GUESSED" in ended.text) == ("done", False)
         (warning,) = talk.events(Warned)
-        assert "counted 2,048 tokens" in warning.text and "OLLAMA_CONTEXT_LENGTH" in warning.text
+        assert "its answer is discarded" in warning.text
+        assert 14_000 <= talk.state.context.window <= 16_384
+    assert sum(seen.tokens > 16_384 for seen in model.requests) == 1
+    assert not any("GUESSED" in seen.text for seen in model.requests)
 
 
 async def test_the_allowance_gives_way_before_the_conversation_does(reprise, model):

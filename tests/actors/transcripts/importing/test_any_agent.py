@@ -15,6 +15,7 @@ from reprise.actors.protocol.content import Origin
 from reprise.actors.providers import outgoing
 from reprise.actors.providers.quirks import Quirks
 from reprise.actors.providers.request import Request
+from reprise.actors.providers.traits import Traits
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.store import branches, listing
 from reprise.actors.transcripts.importing import ledger, source
@@ -56,7 +57,7 @@ def assert_sendable(library, session):
     request = Request(system="", messages=Projector().project(entries).messages)
     origin = Origin(api="chat", base_url="http://127.0.0.1", model="ours")
     waiting, seen = [], []
-    for turn in outgoing.Preparer().prepare(request, origin, Quirks(), None).turns:
+    for turn in outgoing.Preparer().prepare(request, origin, Traits(), Quirks(), None).turns:
         if isinstance(turn, outgoing.Said) and turn.call:
             assert turn.call == waiting.pop(0)
         else:

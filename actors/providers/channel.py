@@ -1,0 +1,61 @@
+"""A series of requests to one model, and how they have been adapted to its server."""
+
+from dataclasses import dataclass
+
+from reprise.actors.protocol.content import Origin
+from reprise.actors.providers.dialects.anthropic import ANTHROPIC
+from reprise.actors.providers.dialects.base import Dialect
+from reprise.actors.providers.dialects.chat import CHAT
+from reprise.actors.providers.dialects.responses import RESPONSES
+from reprise.actors.providers.encoding import Encoder
+from reprise.actors.providers.loose import Json
+from reprise.actors.providers.outgoing import Outgoing, Preparer
+from reprise.actors.providers.quirks import Quirks
+from reprise.actors.providers.request import Request
+from reprise.actors.providers.traits import Traits
+from reprise.actors.providers.truncation import TruncationCheck
+from reprise.actors.settings.schema import Api
+
+_DIALECTS = {"chat": CHAT, "responses": RESPONSES, "anthropic": ANTHROPIC}
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """One request at each stage of its way to the wire."""
+
+    dialect: Dialect
+    outgoing: Outgoing
+    body: Json
+    data: bytes
+
+
+class Channel:
+    """All that a series of requests learns about a server. A conversation's steps have one
+    channel, and its side requests another, so that neither can spoil the other's."""
+
+    def __init__(self, api: Api) -> None:
+        self.api = api
+        self.may_move = api == "chat"  # to Responses, if the model needs it
+        self.quirks = Quirks()
+        self.truncation = TruncationCheck()
+        self._preparer = Preparer()
+        self._encoder = Encoder()
+
+    def follow(self, other: "Channel") -> None:
+        """Take up what `other` has learnt."""
+        self.quirks |= other.quirks
+        if other.api == "responses":
+            self.api = other.api
+
+    def encode(
+        self,
+        request: Request,
+        origin: Origin,
+        traits: Traits,
+        quirks: Quirks,
+        allowance: int | None,
+    ) -> Encoded:
+        dialect = _DIALECTS[origin.api]
+        outgoing = self._preparer.prepare(request, origin, traits, quirks, allowance)
+        body = dialect.encode(outgoing)
+        return Encoded(dialect, outgoing, body, self._encoder.encode(body))
