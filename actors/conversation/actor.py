@@ -21,6 +21,7 @@ from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Mailbox, dispatch
 from reprise.actors.runtime.message import Message
+from reprise.actors.secrets.log import mask_log
 from reprise.actors.secrets.mask import Mask
 from reprise.actors.secrets.sources import configured_secrets
 from reprise.actors.settings.paths import Home
@@ -28,6 +29,7 @@ from reprise.actors.settings.paths import Home
 
 async def main(mailbox: Mailbox, boot: BootConversation) -> None:
     mask = Mask(configured_secrets(unpack_environment(boot.setup.environment), boot.setup.settings))
+    mask_log(mask)
     publisher = Publisher(mailbox, boot.info.id, mask)
     journal = Journal(mailbox, publisher, boot.info, boot.lease, mask)
     inbox = Inbox(journal, publisher)

@@ -11,14 +11,17 @@ import trio
 
 from reprise.actors.conversation import confinement, unfinished
 from reprise.actors.conversation.approvals import Approvals, Asker
+from reprise.actors.conversation.approved_reads import credential_files, values_in
 from reprise.actors.conversation.briefing import Briefing
 from reprise.actors.conversation.checkpoints import Checkpoints
 from reprise.actors.conversation.context.manager import ContextManager
 from reprise.actors.conversation.core import Core
+from reprise.actors.conversation.masked_arguments import refuse_masks, with_values
 from reprise.actors.conversation.mounts import Mounts, spilled_path
 from reprise.actors.conversation.plugins.hooks import Hooks
 from reprise.actors.protocol.actions import Action
 from reprise.actors.protocol.content import AssistantMessage, Status, ToolCall, ToolResult, blob_key
+from reprise.actors.protocol.conversation import Ruling
 from reprise.actors.runtime.errors import Refused, first_cause
 from reprise.actors.text.cleaning import clean, head_and_tail
 from reprise.actors.tools.base import Output, Plan, Tool, ToolError, Workspace
@@ -99,33 +102,46 @@ class Calls:
         began, ran = trio.current_time(), None
         try:
             plan = await self._prepare(call)  # which only looks, so the call is saved meanwhile
-            is_allowed = self._approvals.lets_read(plan.action)
+            refuse_masks(call.arguments, plan.action)
+            files = credential_files(plan.action, self._core.folder, self._core.home)
+            is_allowed = not files and self._approvals.lets_read(plan.action)
             if not is_saved:
                 await self._core.journal.saved()
-            if (refusal := await self._refusal(call, plan.action, is_allowed)) is not None:
-                self._finish(call, "denied", Output(refusal), 0.0)
+            ruling = await self._ruling(call, plan.action, is_allowed)
+            if ruling.refusal is not None:
+                self._finish(call, "denied", Output(ruling.refusal), 0.0)
                 return
+            if files:
+                await self._core.current_mask(also=files)
+                if (
+                    plan.action.kind != "write"
+                    and self._core.delegation is None
+                    and self._core.publisher.state.mode != "auto"
+                ):
+                    self._core.shown_secrets[call.id] = values_in(files)
             began, ran = trio.current_time(), plan.action
             output = await self._carry_out(call, plan)
         except Exception as error:
             output = Output(_explain(first_cause(error)), failed=True)
         status: Status = "error" if output.failed else "ok"
-        result = self._finish(call, status, output, trio.current_time() - began)
+        seconds = trio.current_time() - began
+        await self._core.current_mask()
+        result = self._finish(call, status, output, seconds)
         if ran is not None:
             await self._hooks.after_tool(call, ran, result)
 
-    async def _refusal(self, call: ToolCall, action: Action, is_allowed: bool) -> str | None:
+    async def _ruling(self, call: ToolCall, action: Action, is_allowed: bool) -> Ruling:
         """Hooks go first, so that the user is never asked about a call that would be blocked."""
         if (blocked := await self._hooks.before_tool(call, action)) is not None or is_allowed:
-            return blocked
-        return (await self._approvals.authorize(action, Asker(call=call.id))).refusal
+            return Ruling(refusal=blocked)
+        return await self._approvals.authorize(action, Asker(call=call.id))
 
     async def _prepare(self, call: ToolCall) -> Plan:
         if call.problem is not None:
             raise ToolError(f"Not run: {call.problem}")
         tool = self._tool(call.name)
-        arguments = tool.parse(call.arguments)
         core = self._core
+        arguments = tool.parse(with_values(call.name, call.arguments, core.mask))
         workspace = Workspace(
             call=call.id,
             folder=core.folder,
@@ -158,7 +174,8 @@ class Calls:
             publisher.update(calls=tuple(one for one in publisher.state.calls if one != call.id))
 
     def _finish(self, call: ToolCall, status: Status, output: Output, seconds: float) -> ToolResult:
-        text, blobs, spilled = clean(output.text), dict(output.blobs), None
+        masked = partial(self._core.mask.text, shown=self._core.shown_secrets.pop(call.id, ()))
+        text, blobs, spilled = masked(clean(output.text)), dict(output.blobs), None
         if len(text) > self._context.max_result_chars:
             spilled = blob_key(text.encode())
             blobs[spilled] = text.encode()
@@ -171,7 +188,7 @@ class Calls:
             text=text,
             media=output.media,
             spilled=spilled,
-            diff=output.diff and clean(output.diff),
+            diff=output.diff and masked(clean(output.diff)),
             record=output.record,
             seconds=round(seconds, 3),
         )

@@ -40,6 +40,8 @@ class Core:
     mask: Mask  # of the secrets found so far; `current_mask` looks for new ones first
     on_tip_moved: Callable[[], None] = lambda: None  # call after `journal.move_to`
     skill_folders: tuple[Path, ...] = ()  # their files are read without asking
+    # By call: the secret values that it may show, since the user approved its read of them.
+    shown_secrets: dict[str, frozenset[str]] = field(default_factory=dict)
     _secret_search: SecretSearch = field(default_factory=SecretSearch)
     unroutable: str | None = None  # why nothing may be sent: its provider is no longer set up
     _warned: set[str] = field(default_factory=set)

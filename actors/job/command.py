@@ -16,6 +16,9 @@ from reprise.actors.protocol.job import Exit, Printed, RunCommand, unpack_enviro
 from reprise.actors.runtime import offspring, processes
 from reprise.actors.runtime.mailbox import Mailbox
 from reprise.actors.runtime.processes import Process
+from reprise.actors.secrets.mask import Mask
+from reprise.actors.secrets.stream import MaskedStream
+from reprise.actors.secrets.values import Secret
 from reprise.actors.settings.paths import Home
 
 Cause = Literal["timeout", "limit", "unwritable", "stopped"]
@@ -47,6 +50,10 @@ class Command:
         self._mailbox = mailbox
         self._request = request
         self._log = Log(request.log_file, request.limit_bytes)
+        self._stream: MaskedStream | None = None
+        if request.masks is not None:
+            mask = Mask(map(Secret._make, request.masks.secrets))
+            self._stream = MaskedStream(mask, request.masks.shown)
         self._cause: Cause | None = None
         self._code: int | None = None
         self._exited, self._all_ended, self._printed = trio.Event(), trio.Event(), trio.Event()
@@ -148,6 +155,9 @@ class Command:
 
     def _settle(self) -> None:
         self._drain()
+        if self._stream is not None:
+            with suppress(OSError):
+                self._log.write(self._stream.feed(b"", final=True))
         for path in self._clear_detours():
             with suppress(OSError):
                 self._log.write(os.fsencode(f"[the sandbox removed {path}]\n"))
@@ -165,7 +175,8 @@ class Command:
             return None
         cause: Cause | None
         try:
-            cause = None if self._log.write(data) else "limit"
+            masked = self._stream.feed(data, final=not data) if self._stream else data
+            cause = None if self._log.write(masked) else "limit"
         except OSError:
             cause = "unwritable"
         if cause is not None:

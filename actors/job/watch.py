@@ -8,6 +8,8 @@ import trio
 
 from reprise.actors.job.log import Log
 from reprise.actors.protocol.job import Exit, RunWatch
+from reprise.actors.secrets.mask import Mask
+from reprise.actors.secrets.values import Secret
 
 _MAX_RESULT_BYTES = 1 << 20
 
@@ -16,6 +18,7 @@ class Watcher:
     def __init__(self, request: RunWatch) -> None:
         self._watch = request.watch
         self._log = Log(request.log_file, _MAX_RESULT_BYTES)
+        self._mask = Mask(map(Secret._make, request.masks.secrets))
         self._scope = trio.CancelScope()
         self._over = trio.Event()
         self._exit = Exit(reason="stopped")
@@ -47,7 +50,7 @@ class Watcher:
         except (Exception, SystemExit) as error:  # someone else's code may raise anything
             text, code = f"{type(error).__name__}: {error}", 1
         with suppress(OSError):
-            self._log.write(text.encode(errors="replace") + b"\n")
+            self._log.write(self._mask.text(text).encode(errors="replace") + b"\n")
         return code
 
     def _check(self) -> object:

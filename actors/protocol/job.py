@@ -44,13 +44,21 @@ class Exit(Message):
     survivors: bool = False  # the shell has ended, but not all that it started
 
 
+class Masks(Value):
+    """What a job masks in its log."""
+
+    secrets: tuple[tuple[str, str], ...] = Field(default=(), repr=False)  # names and values
+    shown: tuple[str, ...] = Field(default=(), repr=False)  # values whose read was approved
+
+
 class RunCommand(Message, Returns[Done]):
     owner: str
     session: str
     command: str
     folder: str  # where it starts
     workspace: str  # what a sandbox lets it write, wherever it starts
-    environment: bytes
+    environment: bytes = Field(repr=False)
+    masks: Masks | None = None  # None for the user's `!!`, which only they see
     log_file: str
     limit_bytes: int
     timeout_s: float | None = None
@@ -70,6 +78,7 @@ class Watch(Value):
 class RunWatch(Message, Returns[Done]):
     watch: Watch
     log_file: str
+    masks: Masks = Masks()
 
 
 class Surroundings(Value):

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 from urllib.parse import quote
@@ -40,6 +41,7 @@ class Mask:
         self._after_name: dict[Secret, re.Pattern[str]] = {}
         self._masks: dict[str, str] = {}  # by value
         self._values: dict[str, str] = {}  # by mask
+        self._uses = Counter[str]()  # of each name
         self.add(secrets)
 
     @property
@@ -135,9 +137,9 @@ class Mask:
         """No two values share a mask, so that `unmask` cannot take one for another."""
         if secret.value not in self._masks:
             name = re.sub(r"[^\w.@-]", "_", secret.name, flags=re.ASCII)[:60] or "value"
-            mask = f"[redacted secret: {name}]"
-            if mask in self._values:
-                mask = f"[redacted secret: {name} {len(self._values) + 1}]"
+            self._uses[name] += 1
+            number = f" {self._uses[name]}" if self._uses[name] > 1 else ""
+            mask = f"[redacted secret: {name}{number}]"
             self._masks[secret.value], self._values[mask] = mask, secret.value
         return self._masks[secret.value]
 

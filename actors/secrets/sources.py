@@ -14,6 +14,7 @@ from reprise.actors.secrets.values import (
     secrets_in,
 )
 from reprise.actors.settings.schema import Settings
+from reprise.actors.text.cleaning import clean
 
 _QUOTED = r""" "(?P<double>(?:\\.|[^"\\\n])*+)" | '(?P<single>[^'\n]*+)' """
 # One pattern serves .env, INI, TOML, YAML, JSON and .npmrc, and also the loose lines of a diff.
@@ -46,8 +47,8 @@ def from_settings(settings: Settings, environment: Mapping[str, str]) -> Iterato
 
 def from_file(path: str, text: str) -> Iterator[Secret]:
     """`text` is all of a credential file, or some of its lines."""
-    name = path.rpartition("/")[2]
-    text = _PUBLIC_BLOCK.sub("", text.replace("\r\n", "\n"))
+    name = clean(path.rpartition("/")[2])
+    text = _PUBLIC_BLOCK.sub("", clean(text).replace("\r\n", "\n"))
     yield from (secret for _, _, secret in address_secrets(text))
     if name.endswith(("pgpass", "netrc")):
         for before, password in (_NETRC if name.endswith("netrc") else _PGPASS).findall(text):

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from collections.abc import Collection
 
 from reprise.actors.secrets.diffs import DiffReader
 from reprise.actors.secrets.mask import Mask
@@ -18,7 +19,8 @@ class MaskedStream:
     progress bar shows at once. Bytes that are not text pass unchanged.
     """
 
-    def __init__(self, mask: Mask) -> None:
+    def __init__(self, mask: Mask, shown: Collection[str] = ()) -> None:
+        self._shown = shown
         self._mask = mask
         self._decoder = codecs.getincrementaldecoder("utf-8")("surrogateescape")
         self._diffs = DiffReader()
@@ -30,7 +32,7 @@ class MaskedStream:
         text = self._passed + self._held + self._decoder.decode(data, final)
         line_start = text.rfind("\n") + 1
         self._mask.add(self._diffs.read(text if final else text[:line_start]))
-        spans = self._mask.spans(text)
+        spans = self._mask.spans(text, self._shown)
         end = len(text) if final else self._certain_until(text, line_start)
         for span in reversed(spans):
             if span.start < end < span.end:

@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from reprise.actors.text.cleaning import clean
+
 # Keys whose issuers give them a form that nothing else has.
 KEY_SHAPES = re.compile(
     r"""(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))(?:
@@ -103,7 +105,7 @@ def looks_random(value: str) -> bool:
 def secrets_in(name: str, value: str, *, among_secrets: bool = False) -> Iterator[Secret]:
     """The secrets that a named value is or holds. `among_secrets` says that it comes from a
     credential file, where a random value is a secret under almost any name."""
-    value = value.strip()
+    name, value = clean(name), clean(value).strip()
     for _, _, found in address_secrets(value):
         yield found
         yield Secret(found.name, unquote(found.value))

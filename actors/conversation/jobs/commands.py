@@ -25,6 +25,7 @@ from reprise.actors.protocol.job import (
     AwaitSurvivors,
     EndCommand,
     Exit,
+    Masks,
     Printed,
     RunCommand,
     RunWatch,
@@ -80,6 +81,7 @@ class Commands:
         try:
             order.note(self._underway(running))
             await core.journal.saved(sync=True)
+            await core.current_mask()
             await trio.lowlevel.checkpoint_if_cancelled()
             await core.mailbox.call(running.address, self._request(running, order))
             if order.background:
@@ -98,7 +100,8 @@ class Commands:
         self._table.check_room("watch")
         running = await self._spawn(None)
         try:
-            request = RunWatch(watch=command.watch, log_file=running.log.file)
+            await self._core.current_mask()
+            request = RunWatch(watch=command.watch, log_file=running.log.file, masks=self._masks())
             await self._core.mailbox.call(running.address, request)
         except BaseException:
             self._core.nursery.start_soon(self._dismiss, running)
@@ -117,10 +120,13 @@ class Commands:
         running = self._running.get(message.job)
         if running is None or running.order is None:
             return
+        tail = as_printed(message.tail).rstrip()
+        if running.order.shared:  # again, since colours may have stood within a value
+            shown = self._core.shown_secrets.get(running.order.call or "", ())
+            tail = self._core.mask.text(tail, shown)
         if running.job is not None:
-            self._table.update(running.job, last_line=logs.last_line(message.tail))
+            self._table.update(running.job, last_line=logs.last_line(tail))
         elif not running.to_background.is_set():
-            tail = as_printed(message.tail).rstrip()
             running.order.note(self._underway(running).model_copy(update={"tail": tail}))
             self._core.publisher.emit(OutputGrew(call=running.order.call, tail=tail))
 
@@ -139,11 +145,16 @@ class Commands:
             folder=order.folder or str(core.folder),
             workspace=str(core.folder),
             environment=pack_environment(without_keys(core.environment, core.settings)),
+            masks=self._masks(order.call) if order.shared else None,
             log_file=running.log.file,
             limit_bytes=int(core.settings.jobs.output_limit_mb * 1024 * 1024),
             timeout_s=order.timeout_s,
             sandbox=self._sandbox(order),
         )
+
+    def _masks(self, call: str | None = None) -> Masks:
+        shown = self._core.shown_secrets.get(call or "", ())
+        return Masks(secrets=tuple(self._core.mask.secrets), shown=tuple(shown))
 
     def _label(self, order: Order) -> str:
         folder = order.folder and short_path(order.folder, str(self._core.folder))
@@ -170,6 +181,7 @@ class Commands:
                 exit_ = await self._exit_of(running, AwaitExit())
                 nursery.cancel_scope.cancel()
         running.to_background.set()  # nobody waits for its output any more
+        await self._core.current_mask()  # it may have written a credential file
         if exit_ is not None:
             return self._result(running, order, exit_)
         if order.until is not None and order.until.is_set():
@@ -221,6 +233,7 @@ class Commands:
         order = running.order
         left = job.info.kind == "left_running"
         exit_ = await self._exit_of(running, AwaitSurvivors() if left else AwaitExit())
+        await self._core.current_mask()
         tail = logs.last_lines(running.log.file)
         if order is None:
             tail = logs.read_output(running.log.file, 8000, f"see {running.log.name}")
