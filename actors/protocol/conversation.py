@@ -68,6 +68,7 @@ class Prompt(Command, Returns[Done]):
     uploads: tuple[Upload, ...] = ()
     steer: bool = True
     id: str | None = Field(default=None, max_length=200)  # sending the same one again is harmless
+    is_command: bool = False  # it was typed as one, and is one again if it is handed back
 
 
 class Withdrawn(Message):

@@ -11,6 +11,17 @@ from reprise.actors.runtime.message import Message, Returns
 
 _LINE = re.compile(r"/(\w[\w:-]*)(?:\s+(.*))?", re.DOTALL)  # "/usr/bin is missing" is a message
 
+# The full screen's own. No file may take one, so a name means the same in every front end.
+RESERVED = frozenset(
+    """
+    approvals aside checkpoints clear clone compact compaction condense context continue copy cost
+    detach diff exit export extensions find fork help history import jobs login logout mcp
+    model name new open permissions pin plan quit recall redo reload rename restore resume rewind
+    sandbox session sessions share summarize summary tag takeover tasks thinking tree trust undo
+    unshare usage web window
+    """.split()  # noqa: SIM905
+)
+
 
 def split_command(line: str) -> tuple[str, str] | None:
     """The name in lower case and the words after it, if the line has the form of a command."""
@@ -57,8 +68,8 @@ class SlashCommandRan(Message):
 
 
 class RunSlashCommand(Command, Returns[SlashCommandRan]):
-    """Refused as `missing` if the line names no command, and the front end may then send it as a
-    `Prompt`, whose text is never taken for one. The last four fields are as there."""
+    """Refused as `missing` if the line names no command. The last four fields are as in a
+    `Prompt`, whose text is never taken for one."""
 
     line: str  # as the user typed it: "/review src/"
     piped: str = ""  # text that goes before the message, and is never expanded

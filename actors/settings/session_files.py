@@ -15,6 +15,11 @@ def scratch(run_folder: Path, session: str) -> Path:
     return run_folder / "sessions" / session
 
 
+def drafts_folder(home: Home) -> Path:
+    """What was typed and not yet sent. Each file's name is its session, an owner and a suffix."""
+    return home.root / "drafts"
+
+
 def claim_log(log: Path, session: str) -> None:
     """A log's name does not say whose it is, so a list beside it does."""
     with suppress(OSError):  # writing the log says why
@@ -26,6 +31,9 @@ def claim_log(log: Path, session: str) -> None:
 def remove(home: Home, sessions: Collection[str]) -> None:
     for session in sessions:
         _remove(home.plan(session))
+    for draft in drafts_folder(home).glob("*"):
+        if draft.stem.rpartition(".")[0] in sessions:
+            _remove(draft)
     for run_folder in home.runs.glob("*/"):
         for session in sessions:
             _remove(scratch(run_folder, session))

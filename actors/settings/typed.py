@@ -1,8 +1,10 @@
-"""The input box's history: one JSON string a line, in a file that all terminals share."""
+"""The input box's history: one JSON string a line, in a file that all terminals share.
+
+Entries are marked text, so what was pasted is still no command when it is recalled.
+"""
 
 import fcntl
 import hashlib
-import json
 import os
 import stat
 import time
@@ -12,7 +14,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from reprise.actors.runtime.files import replace_whole
-from reprise.actors.text.cleaning import clean
+from reprise.actors.text.pasted import from_json, to_json, unmarked
 
 MAX_ENTRIES = 1000
 LOCK_WAIT_S = 0.5
@@ -27,7 +29,7 @@ def _text(line: bytes) -> str:
     text = line.decode("utf-8", "replace")
     if text.startswith('"'):
         with suppress(ValueError):
-            return clean(json.loads(text))
+            return from_json(text)
     return text
 
 
@@ -55,7 +57,7 @@ def _locked(path: Path) -> Iterator[BinaryIO]:
 
 def append(path: Path, entries: list[str]) -> None:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    added = [json.dumps(entry, ensure_ascii=False).encode() + b"\n" for entry in entries]
+    added = [to_json(entry).encode() + b"\n" for entry in entries]
     with _locked(path) as file:
         if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
             return
@@ -81,7 +83,7 @@ def read(path: Path) -> list[str]:
 
 def digest(text: str) -> str:
     """The same for a line and for the message or the command that it became."""
-    bare = text.strip().lstrip("!").strip()
+    bare = unmarked(text).strip().lstrip("!").strip()
     return hashlib.sha256(bare.encode(errors="replace")).hexdigest()[:16]
 
 

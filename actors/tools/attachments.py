@@ -1,6 +1,7 @@
 """Files that come with a prompt."""
 
 import io
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,9 +10,11 @@ from typing import BinaryIO
 from reprise.actors.protocol.content import Attachment, Media
 from reprise.actors.protocol.uploads import Upload
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.settings.links import risky_link
 from reprise.actors.text.cleaning import clean
 from reprise.actors.text.decoding import decode
 from reprise.actors.text.figures import sized
+from reprise.actors.text.line_ranges import LineRange, split_range
 from reprise.actors.text.lines import open_regular
 from reprise.actors.tools.base import ToolError
 from reprise.actors.tools.listing import folder_listing
@@ -41,7 +44,7 @@ def attach(folder: Path, names: Sequence[str], uploads: Sequence[Upload] = ()) -
         name = source if isinstance(source, str) else source.name
         try:
             if isinstance(source, str):
-                found = _read(Place(resolve(name, folder).path, clean(spelt(name))))
+                found = _read(name, folder)
             else:
                 found = _recognise(io.BytesIO(source.data), clean(spelt(name)))
         except OSError as error:
@@ -61,7 +64,16 @@ def attach(folder: Path, names: Sequence[str], uploads: Sequence[Upload] = ()) -
     return Attached(tuple(texts), tuple(media), blobs)
 
 
-def _read(place: Place) -> Attachment | tuple[Media, bytes]:
+def _read(name: str, folder: Path) -> Attachment | tuple[Media, bytes]:
+    path, lines = resolve(name, folder).path, None
+    if not os.path.lexists(path):
+        name, lines = split_range(name)
+        path = resolve(name, folder).path
+    if link := risky_link(name, folder):
+        raise ToolError(f"{link.warning}. To send that file, name it by its real path.")
+    place = Place(path, clean(spelt(name)))
+    if lines is not None:
+        return _excerpt(place, lines)
     if place.path.is_dir():
         listing = folder_listing(place, _LISTING_CHARS)
         return Attachment(name=place.name.rstrip("/") + "/", text=listing)
@@ -71,16 +83,38 @@ def _read(place: Place) -> Attachment | tuple[Media, bytes]:
         return _recognise(file, place.name)
 
 
-def _recognise(file: BinaryIO, name: str) -> Attachment | tuple[Media, bytes]:
+def _excerpt(place: Place, lines: LineRange) -> Attachment:
+    """Its name says which lines it holds. They may come from a file too large to attach whole."""
+    if not place.path.exists():
+        raise missing(place)
+    if not 1 <= lines.first <= lines.last:
+        raise ToolError(f"{place.name}{lines} is not a range; lines count up from 1.")
+    with open_regular(place.path) as file:
+        whole = _recognise(file, place.name, MAX_TOTAL_BYTES)
+    if not isinstance(whole, Attachment):
+        raise ToolError(f"{place.name} is not text, so it has no lines.")
+    rows = whole.text.removesuffix("\n").split("\n")
+    if lines.first > len(rows):
+        raise ToolError(f"{place.name} ends at line {len(rows)}, before line {lines.first}.")
+    held = LineRange(lines.first, min(lines.last, len(rows)))
+    text = "\n".join(rows[held.first - 1 : held.last])
+    if len(text) > MAX_TEXT_BYTES:
+        raise ToolError(f"{place.name}{held} is over {sized(MAX_TEXT_BYTES)}; name fewer lines.")
+    return Attachment(name=f"{place.name}{held}", text=text)
+
+
+def _recognise(
+    file: BinaryIO, name: str, max_bytes: int = MAX_TEXT_BYTES
+) -> Attachment | tuple[Media, bytes]:
     if found := read_media(file, name):
         return found[:2]
-    data = file.read(MAX_TEXT_BYTES + 1)
+    data = file.read(max_bytes + 1)
     decoded = decode(data)
     if decoded is None:
         raise ToolError(f"{name} is not text, an image or a PDF.")
-    if len(data) > MAX_TEXT_BYTES:
+    if len(data) > max_bytes:
         raise ToolError(
-            f"{name} is over {sized(MAX_TEXT_BYTES)}; name it without @, and the model "
+            f"{name} is over {sized(max_bytes)}; name it without @, and the model "
             "will read it in parts."
         )
     text = clean(decoded.text).replace("\r\n", "\n")

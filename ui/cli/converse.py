@@ -18,6 +18,10 @@ if TYPE_CHECKING:
 def run(options: Options) -> int:
     home = Home.find()
     options = in_own_folder(home, options)
+    if "@" in options.message or "/" in options.message:
+        from reprise.ui.common.message_argument import with_mentions
+
+        options = with_mentions(options)
     if options.worktree:
         from reprise.ui.cli import worktree
 

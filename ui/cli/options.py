@@ -3,9 +3,11 @@
 import argparse
 import os
 import re
+from pathlib import Path
 from typing import Any, Literal
 
 from reprise.actors.text.cleaning import clean
+from reprise.actors.text.line_ranges import split_range
 from reprise.ui.common.options import Options
 from reprise.ui.common.output import Parser, workspace
 
@@ -24,7 +26,7 @@ other commands (each takes --help):
   reprise completions print a completion script for bash, zsh or fish
   reprise --export    write a session as a web page, Markdown or a bundle
 
-exit status: 0 done, 1 failed, 2 usage or settings, 130 interrupted"""
+exit status: 0 done, 1 failed, 2 usage or settings, 3 work left undone, 130 interrupted"""
 
 
 class _Version(argparse.Action):
@@ -116,17 +118,14 @@ def parse(words: list[str]) -> Options:
         front = "rpc"
     elif given.print or (given.mode and not given.line):
         front = "print"
-    if given.detach and given.no_session:
-        flags.error("--detach cannot be used with --no-session")
+    _check_combinations(flags, given)
     rest, folder = list(given.words), "."
     if rest and _names_folder(rest, more=bool(words[at + 1 :]), headless=front == "print"):
         folder = rest.pop(0)
     elif len(rest + words[at + 1 :]) > 1 and rest and _is_mistyped_path(rest[0]):
         flags.error(f"there is no folder {rest[0]}; quote the message if this is part of it")
-    if given.name is not None and not given.name.strip():
-        flags.error("the title is empty")
     files = []
-    while rest and rest[0].startswith("@") and (" " not in rest[0] or os.path.exists(rest[0][1:])):
+    while rest and _names_file(rest[0]):
         files.append(clean(os.path.abspath(os.path.expanduser(rest.pop(0)[1:]))))
     how, reference = _session_choice(given)
     if given.summarized and how == "new":
@@ -148,6 +147,31 @@ def parse(words: list[str]) -> Options:
         summarized=given.summarized,
         flags=settings_of(given),
     )
+
+
+def _check_combinations(flags: Parser, given: argparse.Namespace) -> None:
+    """Refuse a flag that the others would leave with nothing to do."""
+    if given.detach and (given.no_session or given.line or given.mode == "json"):
+        flags.error("--detach cannot be used with --no-session, --line or --mode json")
+    if given.name is not None and not given.name.strip():
+        flags.error("the title is empty")
+    if given.resume == "" and given.name is not None:
+        flags.error("--name needs to know its session: give --resume an id")
+    for flag in ("session", "session_id", "fork", "model"):
+        if (value := getattr(given, flag)) is not None and not value.strip():
+            flags.error(f"--{flag.replace('_', '-')} is empty")
+
+
+def _names_file(word: str) -> bool:
+    """Whether the word is one `@file`, rather than a message that begins with a mention."""
+    if not word.startswith("@"):
+        return False
+    name = os.path.expanduser(word[1:])
+    if os.path.exists(name) or os.path.exists(split_range(name)[0]):
+        return True
+    from reprise.ui.common.mentions import find_mentions
+
+    return not re.search(r"\s", word) and not find_mentions(word, Path()).files
 
 
 def _names_folder(words: list[str], *, more: bool, headless: bool) -> bool:

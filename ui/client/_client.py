@@ -106,6 +106,7 @@ class Client:
         text: str,
         *,
         files: Sequence[str] = (),
+        verbatim: bool = False,
         on_event: Callable[[Event], object] | None = None,
         on_card: Callable[[Card], bool | Sequence[str]] | None = None,
         timeout_s: float | None = None,
@@ -118,7 +119,9 @@ class Client:
         """
         session, deadline = self.session, _deadline(timeout_s)
         _, earlier = self._call(commands.Look(session=session), deadline)
-        prompt = commands.Prompt(session=session, text=text, files=list(files), steer=False)
+        prompt = commands.Prompt(
+            session=session, text=text, files=list(files), steer=False, verbatim=verbatim
+        )
         self._call(prompt, deadline)
         view, known = self._call(commands.Look(session=session), deadline)
         state, ended = view.state, None

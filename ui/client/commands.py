@@ -60,6 +60,9 @@ class Prompt(_Message, Returns[Done]):
     """Send a message. It is answered once that is saved. During a turn, it steers."""
 
     text: str
+    verbatim: bool = Field(
+        default=False, description="Send the text even if it begins with a slash command's name"
+    )
 
 
 class Withdraw(OnSession, Returns[results.Withdrawn]):

@@ -38,7 +38,9 @@ async def _approval(card: Card, action: Action) -> AnswerCard:
     who = f"{card.asker}: " if card.asker else ""
     what = action.diff or action.subject
     always = f", [a]lways {' '.join(card.rules)}" if card.rules else ""
-    typed = await _read(f"{who}{action.tool} asks ({card.reason})\n{what}\n[y]es{always}, [n]o: ")
+    typed = await read_answer(
+        f"{who}{action.tool} asks ({card.reason})\n{what}\n[y]es{always}, [n]o: "
+    )
     word, _, reason = typed.partition(" ")
     if typed.lower() in ("y", "yes"):
         return AnswerCard(card=card.id)
@@ -52,15 +54,17 @@ async def _approval(card: Card, action: Action) -> AnswerCard:
 async def _question(question: Question) -> str:
     numbered = {str(number): text for number, text in enumerate(question.options, 1)}
     options = "".join(f"\n{number}. {text}" for number, text in numbered.items())
-    typed = await _read(f"{question.question}{options}\nanswer: ")
+    typed = await read_answer(f"{question.question}{options}\nanswer: ")
     picks = typed.replace(",", " ").split()
     if picks and all(pick in numbered for pick in picks):
         return ", ".join(numbered[pick] for pick in picks)
     return typed
 
 
-async def _read(prompt: str) -> str:
+async def read_answer(prompt: str, at_end: str = "") -> str:
+    """`at_end` is the answer if the terminal's input ends instead."""
     termios.tcflush(0, termios.TCIFLUSH)  # what was typed before the question is no answer to it
     print(visible(prompt), end="", file=sys.stderr, flush=True)
     await trio.lowlevel.wait_readable(0)
-    return os.read(0, _MAX_LINE_BYTES).decode(errors="replace").strip()
+    typed = os.read(0, _MAX_LINE_BYTES)
+    return typed.decode(errors="replace").strip() if typed else at_end

@@ -23,7 +23,7 @@ from reprise.actors.protocol.events import (
     Warned,
     cut_off,
 )
-from reprise.actors.protocol.gateway import Closed, Open
+from reprise.actors.protocol.gateway import Closed, Detach, Open
 from reprise.actors.protocol.store import ReadHistory
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused
@@ -31,7 +31,7 @@ from reprise.actors.runtime.message import Message
 from reprise.actors.text.cleaning import inert
 from reprise.actors.transcripts.compactions import NOTHING_TO_COMPACT, describe_record
 from reprise.supervisor.client import Client
-from reprise.ui.common.output import DONE, FAILED, INCOMPLETE
+from reprise.ui.common.output import DONE, FAILED, INCOMPLETE, say
 from reprise.ui.headless.reporters import Reporter
 
 T = TypeVar("T")
@@ -43,6 +43,7 @@ class Follower:
         self.session = ""
         self.state = State()
         self.ended: list[TurnEnded] = []
+        self.is_detached = False
         self.catches_up = True  # a tip that has moved means entries were missed, as after a crash
         self._reporter = reporter
         self._database_wait_s = database_wait_s
@@ -99,6 +100,11 @@ class Follower:
             undone = (*self._undone, *cut_off(body))
             self._turn_ended(TurnEnded(id=new_key(), outcome="done", text=body.text, undone=undone))
         return self.ended[before]
+
+    async def detach(self) -> None:
+        await self.client.call(Detach())
+        self.is_detached = True
+        say(f"working in the background; return with: reprise attach {self.session}")
 
     async def compact(self, hint: str) -> str:
         """Returns a line that says what it did."""

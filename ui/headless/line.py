@@ -1,20 +1,18 @@
 """Line mode: each line of input is a message, and each answer is printed when it is complete."""
 
-import re
 import sys
 from functools import partial
 from pathlib import Path
 
-import trio
-
 from reprise.actors.protocol.conversation import Prompt, RunShell
 from reprise.actors.protocol.knowledge import ListSlashCommands, SaveNotes
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.settings.links import risky_link
 from reprise.actors.text.cleaning import inert
-from reprise.ui.common.mentions import attachments
+from reprise.ui.common.mentions import find_mentions
 from reprise.ui.common.output import say
 from reprise.ui.headless import piped, slashes
-from reprise.ui.headless.cards import ask
+from reprise.ui.headless.cards import ask, read_answer
 from reprise.ui.headless.follower import Follower
 
 _OWN = (
@@ -23,61 +21,96 @@ _OWN = (
     ("/compact [hint]", "Replace the history with a summary"),
     ("/exit", "Leave"),
 )
+_EXITS = ("/exit", "/quit")
 
 
 async def run_lines(
-    message: str, files: tuple[str, ...], follower: Follower, may_take_notes: bool = True
+    message: str, files: tuple[str, ...], follower: Follower, is_saved: bool = True
 ) -> int:
     lines, typed = piped.lines(), sys.stdin.isatty()
-    line: str | None = message
-    while line is not None and line.strip() not in ("/exit", "/quit"):
-        if line.strip():
-            # What is piped in may be anyone's text, so it never runs a command or attaches a file.
-            await (_obey if typed else _send)(follower, line, files)
-            await follower.until(lambda: not follower.state.running)
-            files = ()
+    if message.strip() in _EXITS:
+        return follower.exit_status()
+    if message.strip():
+        await _run_or_send(follower, message, files)
+        files = ()
+    while True:
+        await follower.until(lambda: not follower.state.running)
         if typed:
             print("> ", end="", file=sys.stderr, flush=True)
-        line = await follower.meanwhile(lambda: anext(lines, None))
-    if typed and follower.ended and may_take_notes:
+        line = await follower.meanwhile(partial(anext, lines, None))
+        if line is None or line.strip() in _EXITS:
+            if not typed or await _may_leave(follower, is_saved):
+                break
+            lines = piped.lines()
+        elif line.strip():
+            await (_obey if typed else _send_piped)(follower, line, files)
+            files = ()
+    if typed and follower.ended and is_saved and not follower.is_detached:
         await _save_notes(follower)
     return follower.exit_status(may_interrupt=typed)
 
 
-async def _send(follower: Follower, line: str, files: tuple[str, ...]) -> None:
-    await follower.run_turn(Prompt(text=line, files=files), partial(ask, follower))
+async def _may_leave(follower: Follower, may_detach: bool) -> bool:
+    running = [job.id for job in follower.state.jobs if job.state == "running"]
+    if not running:
+        return True
+    choices = f"[s]top{', [d]etach' if may_detach else ''}, or enter to stay"
+    question = f"Still running: {', '.join(running)}. {choices}: "
+    answer = await follower.meanwhile(partial(read_answer, question, at_end="stop"))
+    if may_detach and answer.lower() in ("d", "detach"):
+        await follower.detach()
+    return follower.is_detached or answer.lower() in ("s", "stop")
+
+
+async def _send_piped(follower: Follower, line: str, files: tuple[str, ...]) -> None:
+    """What is piped in may be anyone's text, so it never runs a command or attaches a file."""
+    await slashes.refuse_if_command(follower, line)
+    await follower.run_turn(Prompt(text=line, files=files))
 
 
 async def _obey(follower: Follower, line: str, files: tuple[str, ...]) -> None:
-    word, _, rest = line.strip().partition(" ")
     try:
         if line.startswith("!"):
             shell = RunShell(command=line.lstrip("!"), shared=not line.startswith("!!"))
             await follower.meanwhile(partial(follower.client.call, shell, follower.session))
-        elif word == "/compact":
-            say(await follower.compact(rest))
-        elif word == "/help":
+        elif line.strip() == "/help":
             print(await _help(follower), file=sys.stderr)
         else:
-            folder = Path(follower.client.views[follower.session].info.folder)
-            await _run_or_send(follower, line, (*files, *attachments(line, folder)))
+            found = find_mentions(line, _folder(follower))
+            if found.missing:
+                raise Refused("invalid", f"{found.problem}; to send that as text, leave out the @")
+            await _run_or_send(follower, line, (*files, *found.files))
     except Refused as refusal:
-        if refusal.code not in ("invalid", "unwritable", "busy"):
+        if refusal.code not in ("invalid", "usage", "unwritable", "busy"):
             raise
         say(refusal.text)
 
 
 async def _run_or_send(follower: Follower, line: str, files: tuple[str, ...]) -> None:
-    word, before = line.split()[0], len(follower.ended)
-    if ran := await slashes.attempt(follower, slashes.as_command(line.strip(), "", files)):
-        if ran.prompted:
-            await follower.finish_turn(before, partial(ask, follower))
-        else:
-            print(inert(slashes.plainly(ran.text)), file=sys.stderr)
-    elif re.fullmatch(r"/[a-z]+", word) and not await trio.Path(word).exists():
-        say(f"{word} needs the full screen; /help lists what there is here")
+    if sys.stdin.isatty():
+        files = tuple([await _agreed(follower, file) for file in files])
+    before = len(follower.ended)
+    ran = await slashes.attempt(follower, slashes.as_command(line, "", files))
+    if ran is None:
+        await follower.run_turn(Prompt(text=line, files=files), partial(ask, follower))
+    elif ran.prompted:
+        await follower.finish_turn(before, partial(ask, follower))
     else:
-        await _send(follower, line, files)
+        print(inert(slashes.plainly(ran.text)), file=sys.stderr)
+
+
+async def _agreed(follower: Follower, file: str) -> str:
+    """The name to attach, once the user has seen where a risky link leads."""
+    if (link := risky_link(file, _folder(follower))) is None:
+        return file
+    answer = await follower.meanwhile(partial(read_answer, f"{link.warning}. Send it? [y/N] "))
+    if answer.lower() not in ("y", "yes"):
+        raise Refused("invalid", "the message was not sent")
+    return link.target
+
+
+def _folder(follower: Follower) -> Path:
+    return Path(follower.client.views[follower.session].info.folder)
 
 
 async def _help(follower: Follower) -> str:

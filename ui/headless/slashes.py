@@ -1,9 +1,17 @@
-"""A conversation's slash commands, for the modes that have no screen."""
+"""Slash commands in the modes that have no screen: each is run or refused, never sent as text."""
 
 import re
 
-from reprise.actors.protocol.knowledge import RunSlashCommand, SlashCommandRan, split_command
+from reprise.actors.protocol.arguments import checked_arguments
+from reprise.actors.protocol.knowledge import (
+    RESERVED,
+    ListSlashCommands,
+    RunSlashCommand,
+    SlashCommandRan,
+    split_command,
+)
 from reprise.actors.runtime.errors import Refused
+from reprise.ui.common.slashes import COMPACT, begins_with_path, not_available
 from reprise.ui.headless.follower import Follower
 
 
@@ -13,16 +21,41 @@ def as_command(typed: str, piped: str, files: tuple[str, ...]) -> RunSlashComman
 
 
 async def attempt(follower: Follower, command: RunSlashCommand | None) -> SlashCommandRan | None:
-    """None if the conversation has no such command."""
+    """None if the line is a message after all, because its first word is a path."""
     if command is None:
         return None
+    name, words = split_command(command.line) or ("", "")
+    if name in COMPACT:
+        if command.piped:
+            raise Refused("usage", f"/{name} takes no piped input")
+        hint = checked_arguments(name, "[hint]", words)
+        return SlashCommandRan(text=await follower.compact(hint))
     try:
         return await follower.meanwhile(lambda: follower.client.call(command, follower.session))
     except Refused as refusal:
         if refusal.code != "missing":
             raise
+    if begins_with_path(command.line):
         return None
+    session = follower.session if follower.is_saved else None
+    raise Refused("usage", not_available(name, session, await _offered(follower)))
+
+
+async def refuse_if_command(follower: Follower, piped_line: str) -> None:
+    """Piped text may not run a command, and to send one would pretend that it had run."""
+    name, _ = split_command(piped_line) or ("", "")
+    if name in RESERVED:
+        session = follower.session if follower.is_saved else None
+        raise Refused("usage", not_available(name, session))
+    if name and name in await _offered(follower):
+        raise Refused("usage", f"a piped line cannot run /{name}; use `reprise -p /{name}`")
 
 
 def plainly(markdown: str) -> str:
     return re.sub(r"\\([!-/:-@\[-`{-~])|\*\*", r"\1", markdown)
+
+
+async def _offered(follower: Follower) -> list[str]:
+    request = ListSlashCommands()
+    listed = await follower.meanwhile(lambda: follower.client.call(request, follower.session))
+    return [one.name for one in listed.commands]

@@ -9,7 +9,7 @@ from functools import partial
 import trio
 
 from reprise.actors.protocol.conversation import Interrupt, Prompt
-from reprise.actors.protocol.gateway import Detach, Open
+from reprise.actors.protocol.gateway import Open
 from reprise.actors.protocol.knowledge import RunSlashCommand
 from reprise.actors.runtime.errors import Refused
 from reprise.supervisor.client import connect
@@ -50,9 +50,7 @@ def run_headless(startup: Startup) -> int:
         )
         work = partial(_detach, prompt, command) if options.detach else once
     else:
-        work = partial(
-            run_lines, options.message, options.files, may_take_notes=not options.in_memory
-        )
+        work = partial(run_lines, options.message, options.files, is_saved=not options.in_memory)
     return run_work(startup, work)
 
 
@@ -92,7 +90,7 @@ async def _attend(startup: Startup, launched: Launched, work: Work) -> int:
                     if startup.options.summarized:
                         say(await follower.compact(""))
                     status = await work(follower)
-                    leaves_it_working = startup.options.detach
+                    leaves_it_working = follower.is_detached
                     running = [job.id for job in follower.state.jobs if job.state == "running"]
                     if running and not leaves_it_working:
                         say(f"stopping what still runs: {', '.join(running)}")
@@ -127,7 +125,6 @@ async def _detach(prompt: Prompt, command: RunSlashCommand | None, follower: Fol
     elif not ran.prompted:
         say(slashes.plainly(ran.text))
         raise Refused("usage", "that command starts no work to detach")
-    await follower.client.call(Detach())
+    await follower.detach()
     show(follower.session)
-    say(f"working in the background; return with: reprise attach {follower.session}")
     return DONE

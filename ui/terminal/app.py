@@ -21,6 +21,8 @@ from reprise.ui.common.output import DONE, INTERRUPTED, say, show
 from reprise.ui.common.startup import Startup
 from reprise.ui.terminal import table
 from reprise.ui.terminal.conversation import Conversation
+from reprise.ui.terminal.drafts import Drafts
+from reprise.ui.terminal.editor.box import Submission
 from reprise.ui.terminal.keyboard import Keyboard
 from reprise.ui.terminal.layout import Layout
 from reprise.ui.terminal.link import Link
@@ -87,6 +89,10 @@ class App:
         self._link.on_lost = self._lost
         self._link.on_replaced = lambda: shell.spawn(self._reopen)
         layout = Layout(shell)
+        if not self._startup.options.in_memory:
+            drafts = Drafts(shell)
+            layout.on_draw = drafts.review
+            nursery.start_soon(drafts.run)
         nursery.start_soon(self._show, layout)
         nursery.start_soon(Keyboard(shell, layout).run)
         nursery.start_soon(self._begin)
@@ -138,7 +144,9 @@ class App:
         for hook in shell.table.on_start:
             await shell.guarded(hook, shell)
         if options.message or options.files:
-            await shell.guarded(shell.send, options.message, options.files)
+            is_text = options.message.startswith("!")  # the user's own shell runs commands
+            first = Submission(options.message, options.files, literal=is_text)
+            await shell.guarded(shell.outbox.submit, first)
 
     def _heard(self, session: str | None, event: Message) -> None:
         self._shell.conversations.heard(session, event)

@@ -1,6 +1,6 @@
 """One frame: the transcript gets whatever the parts below it leave."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import trio
@@ -23,6 +23,7 @@ class Layout:
         self.strip = Strip()
         self.size: Size = (80, 24)
         self.overlay_top = 0
+        self.on_draw: Callable[[], None] = lambda: None
         self._shell = shell
 
     def canvas(self, size: Size) -> urwid.Canvas:
@@ -30,6 +31,7 @@ class Layout:
         shell, now = self._shell, trio.current_time()
         conversation, overlay = shell.conversations.current, shell.overlays.top
         self._name_window()
+        self.on_draw()
         if overlay is not None and overlay.fills_screen:
             self.overlay_top = 0
             return overlay.widget.render(self.size_of(overlay), True)

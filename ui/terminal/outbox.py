@@ -1,8 +1,8 @@
 """What becomes of a submitted draft. Whatever cannot be delivered goes back into the box."""
 
-import re
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import trio
@@ -17,7 +17,9 @@ from reprise.actors.protocol.knowledge import (
     split_command,
 )
 from reprise.actors.runtime.errors import Refused
-from reprise.ui.common.mentions import mention
+from reprise.actors.settings.links import risky_link
+from reprise.ui.common.mentions import as_draft
+from reprise.ui.common.slashes import begins_with_path
 from reprise.ui.terminal.conversation import Conversation
 from reprise.ui.terminal.editor.box import Submission
 from reprise.ui.terminal.transcript.blocks import Prose
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
 
 _FIND_WITHIN_S = 10.0
 _FIND_AGAIN_S = 0.1
+_SEND_IT = "Send that file to the model?"
 
 
 class _NoSuchCommand(Exception):
@@ -41,12 +44,14 @@ class Outbox:
 
     async def submit(self, submission: Submission) -> None:
         shell, text = self._shell, submission.text
-        if named := split_command(text):
+        if submission.literal:
+            await self.send(text, submission.files, steer=not submission.queued)
+        elif named := split_command(text):
             await self._obey(*named, submission)
         elif text.startswith("!"):
             command = text[2:] if text.startswith("!!") else text[1:]
             run = RunShell(command=command.strip(), shared=not text.startswith("!!"))
-            await self._deliver(run, Prompt(text=text))
+            await self._deliver(run, Prompt(text=text, is_command=True))
         elif text.strip() or submission.files:
             await self.send(text, submission.files, steer=not submission.queued)
         elif shell.ready.is_set():
@@ -60,15 +65,24 @@ class Outbox:
         shell, line, files = self._shell, submission.text, submission.files
         if shell.table.find(name) is None:
             asks_model = any(one.name == name and one.asks_model for one in shell.table.offered)
-            typed = Prompt(text=line, files=files, id=self._id_for(line))
+            typed = Prompt(text=line, files=files, id=self._id_for(line), is_command=True)
             run = RunSlashCommand(line=line, files=files, steer=not submission.queued, id=typed.id)
             with suppress(_NoSuchCommand):
                 await self._deliver(run, typed, asks_model=asks_model)
                 return
+            if words and begins_with_path(line):
+                await self.send(line, files, steer=not submission.queued)
+                return
             if words:
                 self.hand_back([typed])
             await shell.review_commands()  # to suggest from
-        await shell.run(line)
+        elif words and name != "login":
+            try:
+                shell.table.check(name, words, files)
+            except Refused:
+                self.hand_back([Prompt(text=line, files=files, is_command=True)])
+                raise
+        await shell.run(line, files)
 
     def _id_for(self, text: str) -> str:
         """A message that was handed back in doubt keeps its id, so it cannot arrive twice."""
@@ -81,8 +95,11 @@ class Outbox:
         if to is not None and to is not shell.conversations.current:
             to.returned += prompts
         elif prompts:
-            texts = [_as_typed(prompt) for prompt in prompts]
-            shell.box.text = "\n\n".join(filter(str.strip, (*texts, shell.box.text)))
+            folder = shell.box.folder
+            texts = [
+                as_draft(one.text, one.files, folder, is_command=one.is_command) for one in prompts
+            ]
+            shell.box.marked = "\n\n".join(filter(str.strip, (*texts, shell.box.marked)))
             self.review_hold()
 
     async def make_writable(self) -> None:
@@ -131,6 +148,9 @@ class Outbox:
                     if not await hook(shell):
                         self.hand_back([typed], conversation)
                         return
+                if not isinstance(command, RunShell) and command.files:
+                    files = await self._agreed(command.files, Path(conversation.view.info.folder))
+                    command = command.model_copy(update={"files": files})
                 conversation.viewport.top = None
                 await self._call(command, typed, conversation)
         except _NoSuchCommand:
@@ -138,6 +158,16 @@ class Outbox:
         except Exception:
             self.hand_back([typed], conversation)
             raise
+
+    async def _agreed(self, files: Sequence[str], folder: Path) -> tuple[str, ...]:
+        """The names to attach, once the user has seen where each risky link leads."""
+        agreed, confirm = [], self._shell.overlays.confirm
+        for file in files:
+            link = risky_link(file, folder)
+            if link and not await confirm(f"{link.warning}.", _SEND_IT, "send", by_enter=False):
+                raise Refused("invalid", "The message was not sent.")
+            agreed.append(link.target if link else file)
+        return tuple(agreed)
 
     async def _call(
         self,
@@ -167,13 +197,3 @@ class Outbox:
                 await trio.sleep(_FIND_AGAIN_S)
         self._in_doubt = typed
         return False
-
-
-def _as_typed(prompt: Prompt) -> str:
-    """With a mention of each file that the text does not name already."""
-    mentions = [
-        mention(file)
-        for file in prompt.files
-        if not re.search(rf"@.*{re.escape(file.rpartition('/')[2])}", prompt.text)
-    ]
-    return " ".join(filter(None, (prompt.text, *mentions)))

@@ -20,6 +20,7 @@ from reprise.actors.settings.typed import history_path
 from reprise.actors.text.cleaning import inert
 from reprise.actors.text.figures import counted
 from reprise.ui.common.history import whole_branch
+from reprise.ui.common.mentions import as_draft
 from reprise.ui.common.startup import Startup
 from reprise.ui.terminal.conversation import Means
 from reprise.ui.terminal.conversations import Conversations
@@ -90,7 +91,7 @@ class Shell:
     async def send(self, text: str, files: Sequence[str] = (), steer: bool = True) -> None:
         await self.outbox.send(text, tuple(files), steer)
 
-    async def run(self, line: str) -> None:
+    async def run(self, line: str, files: Sequence[str] = ()) -> None:
         """Run a slash command."""
         name, *words = line.removeprefix("/").split(maxsplit=1) or [""]
         command = self.table.find(name.lower())
@@ -98,8 +99,11 @@ class Shell:
             near = difflib.get_close_matches(name, dict(self.table.completions()), n=1, cutoff=0.75)
             advice = f"did you mean /{near[0]}?" if near else "/help lists them"
             raise Refused("missing", f"There is no command /{name}: {advice}")
+        given = self.table.check(name.lower(), "".join(words).strip(), files)
         await self.ready.wait()
-        await command.handler(self, "".join(words).strip())
+        if command.attaches:
+            given = as_draft(given, files, self.box.folder)
+        await command.handler(self, given)
 
     async def review_commands(self) -> None:
         """Ask the conversation which commands it has now. One that is held elsewhere cannot say."""

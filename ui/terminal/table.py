@@ -9,7 +9,9 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from reprise.actors.protocol.arguments import checked_arguments
 from reprise.actors.protocol.knowledge import BUILT_IN, CommandInfo
+from reprise.actors.runtime.errors import Refused
 from reprise.ui.terminal import commands
 from reprise.ui.terminal.transcript.look import Renderers
 
@@ -23,7 +25,8 @@ class SlashCommand:
     help: str
     handler: Callable[["Shell", str], Awaitable[None]]  # is given the words after the name
     aliases: tuple[str, ...] = ()
-    usage: str = ""
+    usage: str = ""  # it names every flag, and is empty if the command takes no words
+    attaches: bool = False  # its words become a message, so they are given as marked text
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,14 @@ class Table:
 
     def find(self, name: str) -> SlashCommand | None:
         return next((one for one in self.commands if name in (one.name, *one.aliases)), None)
+
+    def check(self, name: str, words: str, files: Sequence[str]) -> str:
+        """The words for the handler of a command. Raises `Refused` for what it would ignore."""
+        command = self.find(name)
+        assert command is not None
+        if files and not command.attaches:
+            raise Refused("invalid", f"/{name} takes no attachments; leave out the @")
+        return checked_arguments(name, command.usage, words)
 
     def completions(self) -> list[tuple[str, str]]:
         aliases = [

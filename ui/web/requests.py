@@ -84,6 +84,8 @@ class File(_Strict):
 class Send(Act):
     do: Literal["send"]
     text: str = Field(max_length=1_000_000)
+    pasted: tuple[Annotated[int, Field(ge=0)], ...] = ()  # where its pasted `!`, `/` and `@` are
+    links: tuple[str, ...] = ()  # the real paths of risky links that the user has agreed to send
     steer: bool = True
     files: tuple[File, ...] = Field(default=(), max_length=8)
 

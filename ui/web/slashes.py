@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from reprise.actors.protocol.arguments import checked_arguments
 from reprise.actors.protocol.knowledge import (
     CommandInfo,
     ListSlashCommands,
@@ -13,9 +14,7 @@ from reprise.actors.text.cleaning import one_line
 from reprise.actors.transcripts.html.prose import prose
 from reprise.actors.transcripts.html.tags import Html, tag
 from reprise.supervisor.client import Client
-from reprise.ui.web.requests import Send
 
-COMPACT = ("compact", "condense", "summarize")
 _IN_THE_SCRIPT = ("new", "clear", "jobs", "tasks")  # they come this far only with words after them
 _OWN = (
     CommandInfo("compact", "Replace older messages with a summary, to make room", "[hint]"),
@@ -35,17 +34,17 @@ _KEYS = (
 )
 
 
-async def run(client: Client, session: str, request: Send, prompt_id: str) -> Html | None:
+async def run(client: Client, session: str, command: RunSlashCommand) -> Html | None:
     """What it has to tell the user, which is no part of the conversation."""
-    line = request.text.strip()
-    name, _ = split_command(line) or ("", "")
+    line = command.line
+    name, words = split_command(line) or ("", "")
     if name in _IN_THE_SCRIPT:
         raise Refused("invalid", f"on this page, /{name} takes no words")
     if name == "help":
+        checked_arguments(name, "", words)
         commands = (await client.call(ListSlashCommands(), session)).commands
         return _notice(line, tag("dl.help", *_help(commands)))
     try:
-        command = RunSlashCommand(line=line, steer=request.steer, id=prompt_id)
         ran = await client.call(command, session)
     except Refused as refusal:
         if refusal.code != "missing":

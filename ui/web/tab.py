@@ -3,24 +3,30 @@
 import os
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import trio
 
 from reprise.actors.protocol import conversation
+from reprise.actors.protocol.arguments import checked_arguments
 from reprise.actors.protocol.context import Compact
 from reprise.actors.protocol.gateway import Follow, Leave, Open, TakeOver
-from reprise.actors.protocol.knowledge import split_command
+from reprise.actors.protocol.knowledge import RunSlashCommand, split_command
 from reprise.actors.protocol.sessions import SessionInfo, new_id
 from reprise.actors.protocol.store import FindSession, ReadBlob
 from reprise.actors.protocol.uploads import Upload
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.settings.links import risky_link
 from reprise.actors.text.figures import short_path
+from reprise.actors.text.pasted import marked_at, places_of_marks, unmarked
 from reprise.actors.transcripts.compactions import NOTHING_TO_COMPACT
 from reprise.actors.transcripts.html.page import data_address
 from reprise.supervisor.client import Client
 from reprise.ui.common.jobs import read_tail
+from reprise.ui.common.mentions import Mentions, as_draft, find_mentions
+from reprise.ui.common.slashes import COMPACT
 from reprise.ui.web import panels, requests, slashes
 from reprise.ui.web.host import Host
 from reprise.ui.web.painter import older_rows
@@ -110,9 +116,9 @@ class Tab:
                 if any(j.id == request.job and j.state == "running" for j in scene.view.state.jobs):
                     await call(conversation.StopJob(job=request.job), scene.id)
             case requests.Press(do="stop"):
-                return _handed_back((await call(conversation.Interrupt(), scene.id)).prompts)
+                return _handed_back(scene, (await call(conversation.Interrupt(), scene.id)).prompts)
             case requests.Press(do="withdraw"):
-                return _handed_back((await call(conversation.Withdraw(), scene.id)).prompts)
+                return _handed_back(scene, (await call(conversation.Withdraw(), scene.id)).prompts)
             case requests.Press(do="background"):
                 await call(conversation.MoveToBackground(), scene.id)
             case requests.Press(do="take_over"):
@@ -171,29 +177,44 @@ class Tab:
         return scene
 
     async def _send(self, scene: Scene, request: requests.Send) -> Reply:
-        text, call = request.text, self.client.call
-        command = split_command(text.strip())
-        if request.files and (command or text.startswith("!")):
+        text, call, folder = request.text, self.client.call, Path(scene.view.info.folder)
+        marked = marked_at(text, request.pasted).lstrip("\n")
+        command = split_command(text.strip()) if marked.startswith("/") else None
+        is_shell = marked.startswith("!")
+        if request.files and (command or is_shell):
             raise Refused("invalid", "files can go with a message, but not with a command")
-        if command and command[0] in slashes.COMPACT:
-            record = (await call(Compact(hint=command[1]), scene.id)).record
+        if command and command[0] in COMPACT:
+            hint = checked_arguments(command[0], "[hint]", command[1])
+            record = (await call(Compact(hint=hint), scene.id)).record
             return {} if record else {"note": NOTHING_TO_COMPACT}
-        name = f"web.{self.name}.{request.id}"
+        found = Mentions() if is_shell else find_mentions(marked, folder)
+        if found.missing:
+            raise Refused("invalid", f"{found.problem}; to send that as text, leave out the @")
+        links = {file: link for file in found.files if (link := risky_link(file, folder))}
+        if link := next((one for one in links.values() if one.target not in request.links), None):
+            return {"link": {"target": link.target, "warning": link.warning}}
+        files = tuple(links[file].target if file in links else file for file in found.files)
+        name, steer = f"web.{self.name}.{request.id}", request.steer
         async with self._sending:
             if command:
-                if said := await slashes.run(self.client, scene.id, request, name):
+                run = RunSlashCommand(line=text.strip(), files=files, steer=steer, id=name)
+                if said := await slashes.run(self.client, scene.id, run):
                     scene.notice(said)
                     self.touch()
-            elif text.startswith("!"):
-                shared = not text.startswith("!!")
-                line = text[1 if shared else 2 :].strip()
+            elif is_shell:
+                shared = not marked.startswith("!!")
+                line = text.strip()[1 if shared else 2 :].strip()
                 await call(conversation.RunShell(command=line, shared=shared), scene.id)
             else:
-                files = tuple(Upload(name=one.name, data=one.data) for one in request.files)
-                prompt = conversation.Prompt(text=text, uploads=files, steer=request.steer, id=name)
+                uploads = tuple(Upload(name=one.name, data=one.data) for one in request.files)
+                prompt = conversation.Prompt(
+                    text=text, files=files, uploads=uploads, steer=steer, id=name
+                )
                 await call(prompt, scene.id)
         return {}
 
 
-def _handed_back(prompts: Sequence[conversation.Prompt]) -> Reply:
-    return {"returned": [prompt.text for prompt in prompts]}
+def _handed_back(scene: Scene, prompts: Sequence[conversation.Prompt]) -> Reply:
+    folder = Path(scene.view.info.folder)
+    drafts = (as_draft(one.text, one.files, folder, is_command=one.is_command) for one in prompts)
+    return {"returned": [{"text": unmarked(one), "pasted": places_of_marks(one)} for one in drafts]}

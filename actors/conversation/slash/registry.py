@@ -8,8 +8,10 @@ from reprise.actors.conversation.parking import make_way
 from reprise.actors.conversation.part import Part
 from reprise.actors.conversation.prompts import Prompts
 from reprise.actors.conversation.slash.command import Slash
+from reprise.actors.protocol.arguments import checked_arguments
 from reprise.actors.protocol.conversation import Prompt
 from reprise.actors.protocol.knowledge import (
+    RESERVED,
     ListSlashCommands,
     RunSlashCommand,
     SlashCommandRan,
@@ -19,17 +21,6 @@ from reprise.actors.protocol.knowledge import (
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Handlers
 from reprise.actors.text.cleaning import clean, one_line
-
-# The full screen's own. No file may take one, so a name means the same in every front end.
-RESERVED = frozenset(
-    """
-    approvals aside checkpoints clear clone compact compaction condense context continue copy cost
-    detach diff exit export extensions find fork help history import jobs login logout mcp
-    model name new open permissions pin plan quit recall redo reload rename restore resume rewind
-    sandbox session sessions share summarize summary tag takeover tasks thinking tree trust undo
-    unshare usage web window
-    """.split()  # noqa: SIM905
-)
 
 
 def sort_out(offered: Sequence[Slash]) -> tuple[dict[str, Slash], list[str]]:
@@ -83,6 +74,10 @@ class Slashes:
         slash = (await self._gather(name)).get(name)
         if slash is None:
             raise Refused("missing", f"there is no command /{one_line(name, 80)}")
+        if not slash.info.source:
+            words = checked_arguments(name, slash.info.usage, words)
+        if not slash.info.asks_model and (command.piped or command.uploads):
+            raise Refused("invalid", f"/{name} takes no files and no piped input")
         try:
             outcome = await slash.run(words)
         except Refused as refusal:  # `missing` would have the line sent as a message
@@ -100,6 +95,7 @@ class Slashes:
             uploads=command.uploads,
             steer=steer,
             id=command.id,
+            is_command=True,
         )
         expansion = "\n\n".join(filter(str.strip, (command.piped, outcome.text)))
         make_way(self._core, prompt)

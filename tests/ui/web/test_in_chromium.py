@@ -301,3 +301,47 @@ def test_drafts_quick_keys_wide_text_and_the_sandbox(reprise, page, expect):
     (reprise.folder / ".reprise").unlink()
     page.click("text=Try again")
     expect(page.locator("#composer")).to_be_visible()
+
+
+def test_only_what_is_typed_into_the_page_is_syntax(reprise, model, page, expect):
+    def paste(text):
+        page.evaluate("(text) => navigator.clipboard.writeText(text)", text)
+        page.keyboard.press("Control+V")
+        expect(page.locator("#text")).to_have_value(re.compile(re.escape(text) + "$"))
+
+    def sent(count):
+        page.keyboard.press("Enter")
+        wait_for(lambda: len(reprise.entries("assistant")) == count)
+        return reprise.entries("user")[-1]
+
+    (reprise.folder / "a.py").write_text("one\ntwo\n")
+    (reprise.folder / "NOTES.md").symlink_to(reprise.folder / ".env")
+    (reprise.folder / ".env").write_text("PLAIN=1")
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    page.goto(Served(reprise).address)
+    page.wait_for_selector("#title:not(:empty)")
+    page.fill("#text", "!typed")
+    page.keyboard.press("Control+A")
+    paste("!touch ran")
+    assert sent(1)["text"] == "!touch ran"
+    paste("/new")
+    assert sent(2)["text"] == "/new"
+    paste("😀 @NOTES.md @")
+    page.keyboard.type(" @a.py#L2")
+    assert [one["text"] for one in sent(3)["attachments"]] == ["two"]
+
+    for text, why in (("see @b.py", "no file @b.py"), ("/compact --all", "no option --all")):
+        send(page, text)
+        expect(page.locator("body")).to_contain_text(why)
+        expect(page.locator("#text")).to_have_value(text)
+    asked = []
+    page.on("dialog", lambda box: (asked.append(box.message), box.accept()))
+    page.fill("#text", "see @NOTES.md")
+    page.keyboard.press("Enter")
+    expect(page.locator("body")).to_contain_text(f"{reprise.folder}/.env")
+    assert "may hold credentials" in asked[0]
+    page.keyboard.type("!")
+    paste("touch typed")
+    page.keyboard.press("Enter")
+    wait_for((reprise.folder / "typed").exists)
+    assert not (reprise.folder / "ran").exists()

@@ -4,12 +4,14 @@ from contextlib import suppress
 
 import trio
 
+from reprise.actors.protocol.arguments import checked_arguments
 from reprise.actors.protocol.conversation import Interrupt, Prompt
 from reprise.actors.protocol.entries import Cause
 from reprise.actors.protocol.events import TurnEnded
 from reprise.actors.protocol.gateway import CheckLock, Open
 from reprise.actors.protocol.knowledge import RunSlashCommand, split_command
 from reprise.actors.runtime.errors import Refused
+from reprise.ui.common.slashes import begins_with_path, not_available
 from reprise.ui.headless.acp import slash
 from reprise.ui.headless.acp.jsonrpc import INTERNAL_ERROR, Fault, Json
 from reprise.ui.headless.acp.session import Session, held_text
@@ -47,8 +49,10 @@ class Turns:
 
     async def _run(self, prompt: Prompt) -> Json:
         session, relay = self._session, self._session.bridge.relay
-        name, words = split_command(prompt.text.strip()) or ("", "")
+        name, words = split_command(prompt.text) or ("", "")
         builtin, earlier = slash.BUILTINS.get(name), session.last_turn
+        if builtin:
+            words = checked_arguments(name, builtin.hint, words)
         session.narrator.prompted()
         async with self._sending:
             await self._reopen()
@@ -82,6 +86,10 @@ class Turns:
             except Refused as refusal:
                 if refusal.code != "missing":
                     raise
+            if not begins_with_path(prompt.text):
+                name, _ = split_command(prompt.text) or ("", "")
+                offered = (one["name"] for one in self._session.commands)
+                raise Refused("invalid", not_available(name, self._session.id, offered))
         await self._session.call(prompt)
         return None
 

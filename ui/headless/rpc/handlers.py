@@ -11,6 +11,7 @@ from reprise.actors.protocol import (
     context,
     conversation,
     gateway,
+    knowledge,
     plugins,
     recall,
     rewind,
@@ -22,6 +23,7 @@ from reprise.ui.client import commands, results
 from reprise.ui.client.commands import Command, OnSession
 from reprise.ui.client.values import Value, View
 from reprise.ui.common.jobs import read_end
+from reprise.ui.common.slashes import not_available
 from reprise.ui.headless.rpc import passed_on
 from reprise.ui.headless.rpc.outgoing import entry_of, points_of, public, view_of
 from reprise.ui.headless.rpc.sessions import Sessions
@@ -42,6 +44,33 @@ HANDLERS: dict[type[Command], Handler] = dict.fromkeys(passed_on.REQUESTS, _pass
 def _handler(function: H) -> H:
     HANDLERS[get_type_hints(function)["command"]] = function
     return function
+
+
+@_handler
+async def _prompt(sessions: Sessions, command: commands.Prompt) -> Value:
+    """To send a command's line as text would pretend that the command had run."""
+    if not command.verbatim and (named := knowledge.split_command(command.text)):
+        escape = 'to send it as text, set "verbatim"'
+        if named[0] in knowledge.RESERVED:
+            raise Refused("invalid", f"{_not_here(sessions, command, named[0])}; {escape}")
+        listed = await sessions.send(command, knowledge.ListSlashCommands())
+        if any(one.name == named[0] for one in listed.commands):
+            raise Refused("invalid", f"/{named[0]} is a command: use `run_command`, or {escape}")
+    return await _pass_on(sessions, command)
+
+
+@_handler
+async def _run_command(sessions: Sessions, command: commands.RunCommand) -> Value:
+    name, _ = knowledge.split_command(command.line) or ("", "")
+    if name in knowledge.RESERVED:
+        raise Refused("missing", _not_here(sessions, command, name))
+    return await _pass_on(sessions, command)
+
+
+def _not_here(sessions: Sessions, command: OnSession, name: str) -> str:
+    if name in commands.BY_TYPE:
+        return f'/{name} is not a message here: send a command of the type "{name}"'
+    return not_available(name, sessions.view(command).info.id)
 
 
 @_handler

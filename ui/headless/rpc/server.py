@@ -7,14 +7,15 @@ import trio
 from pydantic import ValidationError
 
 from reprise.actors.protocol.context import Compact
-from reprise.actors.protocol.conversation import Prompt
+from reprise.actors.protocol.knowledge import split_command
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message
 from reprise.ui.client import VERSION, commands, events
-from reprise.ui.client.results import Error, Reply
+from reprise.ui.client.results import Error, Ran, Reply
 from reprise.ui.client.values import Value
 from reprise.ui.common.output import say
+from reprise.ui.common.slashes import begins_with_path
 from reprise.ui.common.startup import Startup
 from reprise.ui.headless.rpc.handlers import HANDLERS
 from reprise.ui.headless.rpc.incoming import command_of
@@ -73,7 +74,12 @@ class Server:
         if options.summarized:
             await self._bridge.call(Compact(), view.info.id)
         if options.message or options.files:
-            await self._bridge.call(Prompt(text=options.message, files=options.files), view.info.id)
+            first: commands.Command = commands.Prompt(text=options.message, files=[*options.files])
+            if split_command(options.message) and not begins_with_path(options.message):
+                first = commands.RunCommand(line=options.message, files=[*options.files])
+            result = await HANDLERS[type(first)](sessions, first)
+            if isinstance(result, Ran) and result.text:
+                say(result.text)
 
     async def _take_turn(self, value: Any, earlier: trio.Event, passed: trio.Event) -> None:
         request = id_of(value)

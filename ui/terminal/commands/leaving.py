@@ -3,11 +3,40 @@
 from reprise.actors.protocol.conversation import Interrupt
 from reprise.actors.protocol.knowledge import SaveNotes
 from reprise.actors.runtime.errors import Refused
-from reprise.ui.terminal.shell import Shell
+from reprise.actors.text.figures import counted
+from reprise.ui.terminal.shell import Leaving, Shell
 from reprise.ui.terminal.table import Key, SlashCommand
+from reprise.ui.terminal.widgets.search_list import Item
 
 
 async def leave(shell: Shell, _words: str = "") -> None:
+    how = "quit" if shell.parting else await _how_to_leave(shell)
+    if how == "detach":
+        shell.leave("detach")
+    elif how == "quit":
+        await _quit(shell)
+
+
+async def _how_to_leave(shell: Shell) -> Leaving | None:
+    """The turn on screen is in plain sight. Any other work is stopped only if the user says so."""
+    others = [one for one in shell.conversations.others() if one.busy or one.waiting]
+    jobs = [job for job in shell.view.state.jobs if job.state == "running"]
+    counts = {"other conversation": len(others), "job": 0 if shell.view.holder else len(jobs)}
+    running = " and ".join(counted(count, noun) for noun, count in counts.items() if count)
+    if not running:
+        return "quit"
+    items = [
+        Item(None, "Stay"),
+        Item("detach", "Detach", "Leave, and let the work go on"),
+        Item("quit", "Stop", "End the work, and leave"),
+    ]
+    if shell.startup.options.in_memory:
+        del items[1]
+    chosen = await shell.overlays.choose(f"Still running: {running}", items)
+    return chosen.key if chosen else None
+
+
+async def _quit(shell: Shell) -> None:
     try:
         if not shell.parting and _may_have_notes(shell):
             shell.parting = True

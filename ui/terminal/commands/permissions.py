@@ -9,6 +9,8 @@ import urwid
 from reprise.actors.protocol.conversation import RevokeRule, SetMode
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.schema import Mode
+from reprise.actors.text.pasted import unmarked
+from reprise.ui.common.mentions import find_mentions
 from reprise.ui.terminal.shell import Shell
 from reprise.ui.terminal.table import Key, SlashCommand
 from reprise.ui.terminal.widgets.search_list import Item, SearchList, list_height
@@ -56,7 +58,7 @@ async def plan(shell: Shell, request: str) -> None:
         elif not request:
             await _set(shell, conversation.mode_before_plan)
     if request:
-        await shell.send(request)
+        await shell.send(unmarked(request), find_mentions(request, shell.box.folder).files)
 
 
 async def approvals(shell: Shell, words: str) -> None:
@@ -103,7 +105,11 @@ async def approvals(shell: Shell, words: str) -> None:
 
 COMMANDS = [
     SlashCommand(
-        "plan", "Enter or leave plan mode, which changes nothing", plan, usage="[request]"
+        "plan",
+        "Enter or leave plan mode, which changes nothing",
+        plan,
+        usage="[request]",
+        attaches=True,
     ),
     SlashCommand(
         "approvals",

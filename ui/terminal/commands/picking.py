@@ -54,7 +54,7 @@ COMMANDS = [
         "Open a session: from a list, or by its place, id or name",
         resume,
         aliases=("sessions", "history", "open"),
-        usage="[n | id | name | --tag NAME]",
+        usage="[--summarized] [n | id | name | --tag NAME]",
     )
 ]
 KEYS = [Key("meta s", "Open the list of sessions", show_picker)]

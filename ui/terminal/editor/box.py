@@ -1,6 +1,5 @@
 """The input box: a buffer with its history, completion menu and attachments."""
 
-import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -12,8 +11,9 @@ import urwid
 
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import clean, one_line
-from reprise.ui.common.mentions import attachments, dropped_images, existing_file
-from reprise.ui.terminal.editor import external
+from reprise.actors.text.pasted import as_pasted, unmarked, with_marks_of
+from reprise.ui.common.mentions import as_pasted_with_images, dropped_images, existing_file
+from reprise.ui.terminal.editor import external, hints
 from reprise.ui.terminal.editor.buffer import Buffer, is_character
 from reprise.ui.terminal.editor.completion import Commands, Menu
 from reprise.ui.terminal.editor.folds import Folds
@@ -35,11 +35,12 @@ class Submission:
     text: str
     files: tuple[str, ...] = ()
     queued: bool = False
+    literal: bool = False  # it begins like a command, but that was pasted
 
 
 @dataclass
 class Draft:
-    """What belongs to one conversation. Its attachments are in its text."""
+    """What belongs to one conversation. Its text is marked, and names its attachments."""
 
     buffer: Buffer = field(default_factory=Buffer)
     trail: list[str] = field(default_factory=list)
@@ -78,7 +79,8 @@ class InputBox(urwid.Widget):
         self._menu = Menu(commands, nursery, self._refresh)
         self._draft = Draft()
         self._search: Search | None = None
-        self._attached: tuple[str, tuple[str, ...]] = ("", ())
+        self._hints: tuple[str, list[Row]] = ("", [])
+        self._warned_of: str | None = None  # a draft that was held back once
         self._goal_column: int | None = None
 
     @property
@@ -87,13 +89,20 @@ class InputBox(urwid.Widget):
 
     @property
     def text(self) -> str:
-        return self._folds.expand(self._buffer.text)
+        return unmarked(self.marked)
 
-    @text.setter
-    def text(self, text: str) -> None:
-        self._buffer.set(self._folds.text(clean(text), RECALLED_FOLD_SCALE))
+    @property
+    def marked(self) -> str:
+        return self.marked_text(self._draft)
+
+    @marked.setter
+    def marked(self, text: str) -> None:
+        self._buffer.set(self._folds.text(text, RECALLED_FOLD_SCALE))
         self._draft.trail = []
         self._settle()
+
+    def marked_text(self, draft: Draft) -> str:
+        return self._folds.expand(draft.buffer.text)
 
     @property
     def placeholder(self) -> str:
@@ -109,13 +118,17 @@ class InputBox(urwid.Widget):
         return not self._buffer.text and self._search is None
 
     def clear(self) -> None:
-        self.text = ""
+        self.marked = ""
 
-    def paste(self, text: str) -> None:
-        text = Paste(clean(text)).text
-        images = [] if self._buffer.text.startswith(("!", "/")) else dropped_images(text)
+    def paste(self, text: str, lead: str = "") -> None:
+        buffer, text = self._buffer, Paste(clean(text)).text
+        if lead and buffer.text.endswith(lead, 0, buffer.cursor):
+            buffer.replace(buffer.cursor - len(lead), buffer.cursor, "")
+            text = lead + text
+        images = [] if buffer.text.startswith(("!", "/")) else dropped_images(text)
         tokens = "".join(self._folds.image(path) + " " for path in images)
-        self._buffer.insert(tokens or self._folds.text(text))
+        folded = tokens or self._folds.text(marked := as_pasted(text))
+        buffer.insert(as_pasted_with_images(text) if not tokens and folded == marked else folded)
         self._settle()
 
     def save(self) -> Draft:
@@ -154,7 +167,7 @@ class InputBox(urwid.Widget):
     def _command_key(self, key: str) -> bool:
         buffer = self._buffer
         if isinstance(key, Paste):
-            self.paste(key.text)
+            self.paste(key.text, key.lead)
         elif key == "enter" and buffer.text.endswith("\\", 0, buffer.cursor):
             buffer.replace(buffer.cursor - 1, buffer.cursor, "\n")
             self._menu.close()
@@ -193,7 +206,7 @@ class InputBox(urwid.Widget):
             menu.step(_STEPS[key])
         elif key == "esc":
             menu.close()
-        elif key == "enter" and query and not menu.index and existing_file(self.folder, query):
+        elif key == "enter" and query and not menu.index and self._is_whole_name(query):
             return False
         elif key in ("tab", "enter"):
             typed, chosen = buffer.text[: buffer.cursor], menu.offers[menu.index].insertion
@@ -207,6 +220,11 @@ class InputBox(urwid.Widget):
         else:
             return False
         return True
+
+    def _is_whole_name(self, query: str) -> bool:
+        """A folder that the menu has just filled in is only a step on the way to a file."""
+        is_folder = query.endswith("/") and self._buffer.was_typed
+        return is_folder or existing_file(self.folder, query) is not None
 
     def _search_key(self, search: Search, key: str) -> bool:
         if isinstance(key, Paste):
@@ -222,14 +240,14 @@ class InputBox(urwid.Widget):
         else:
             self._search = None
             if search.match is not None:
-                self.text = search.match
+                self.marked = search.match
             return key in ("enter", "tab")
         return True
 
     def _step(self, by: int, width: int) -> bool:
         """Up or down a row, and from the first or last row through history."""
         buffer, draft = self._buffer, self._draft
-        lines = self._layout.lines(buffer.text, width)
+        lines = self._layout.lines(unmarked(buffer.text), width)
         row = line_of(lines, buffer.cursor)
         recalled = draft.trail and draft.place and draft.trail[draft.place] == buffer.text
         if 0 <= row + by < len(lines) and not (recalled and buffer.cursor == len(buffer.text)):
@@ -251,43 +269,51 @@ class InputBox(urwid.Widget):
     def _submit(self, *, queued: bool) -> None:
         # Only typed space is trimmed: a folded paste goes exactly as it came.
         typed = self._buffer.text.rstrip().lstrip("\n")
-        text = self._folds.expand(typed)
-        files = attachments(self._folds.without_pastes(typed), self.folder)
+        marked, reading = (
+            self._folds.expand(typed),
+            hints.read(self._folds.spaced(typed), self.folder),
+        )
+        if reading.mentions.missing and typed != self._warned_of:
+            self._warned_of = typed
+            self._notify("Not sent: a mention finds no file. Enter again sends it as text")
+            return
+        self._warned_of = None
         self.restore(None)
-        if problem := self._history.add(text):
+        if problem := self._history.add(marked):
             self._notify(problem)
-        self._on_submit(Submission(text, files, queued))
+        self._on_submit(
+            Submission(unmarked(marked), reading.mentions.files, queued, reading.literal)
+        )
 
     async def _edit_outside(self) -> None:
-        draft = self._draft
+        draft, before = self._draft, self.marked
         try:
             text = await external.edit(self.text, self._suspend)
         except Refused as error:
             self._notify(f"{error}; the draft is unchanged")
         else:
-            draft.buffer.set(self._folds.text(text, RECALLED_FOLD_SCALE))
+            draft.buffer.set(self._folds.text(with_marks_of(before, text), RECALLED_FOLD_SCALE))
         self._settle()
         self._redraw()
 
     # Drawing
 
-    def _attachment_rows(self) -> list[Row]:
-        text = self._buffer.text
-        if self._attached[0] != text:
-            self._attached = (text, attachments(self._folds.without_pastes(text), self.folder))
-        names = ", ".join(one_line(os.path.basename(path), 40) for path in self._attached[1])
-        return [[("input.hint", "  attached: "), ("input.token", names)]] if names else []
+    def _hint_rows(self) -> list[Row]:
+        text, folds = self._buffer.text, self._folds
+        if self._hints[0] != text:  # a folded paste is too long to read at every key
+            self._hints = (text, hints.rows(folds.spaced(text, with_pastes=False), self.folder))
+        return self._hints[1]
 
     def _picture(self, width: int) -> tuple[list[Row], tuple[int, int]]:
-        text, cursor = self._buffer.text, self._buffer.cursor
+        text, cursor = unmarked(self._buffer.text), self._buffer.cursor
         if (search := self._search) is None:
-            below = self._menu.rows(width) or self._attachment_rows()
+            below = self._menu.rows(width) or self._hint_rows()
         else:
             state = "no match" if search.query and search.match is None else "ctrl+r older"
             query = one_line(search.query, 200)
             below = [[("input.hint", "  history: "), ("", query), ("input.hint", f"  ({state})")]]
             if search.match is not None:
-                text = search.match[:5000]
+                text = unmarked(search.match[:5000])
                 cursor = max(text.lower().find(search.query.lower()), 0)
         rows, place = self._layout.picture(text, cursor, width)
         if not text:

@@ -10,7 +10,7 @@ UNDO_STEPS = 200
 KILLS = 30
 
 # A folded paste, which is one surrogate, counts as a word.
-_WORD = re.compile(r"[^\w\ud800-\udfff]*(?:\w+|.|\Z)", re.DOTALL)
+_WORD = re.compile(r"[^\w\ud800-\udffc]*(?:\w+|.|\Z)", re.DOTALL)
 _ARGUMENT = re.compile(r"\s*\S*")
 # No character is longer than this, however many code points it joins.
 _LONGEST_GRAPHEME = 64
@@ -30,6 +30,11 @@ class Buffer:
         self.kills: deque[str] = deque(maxlen=KILLS)
         self._last = ""
         """The kind of the last edit: runs of typing are undone, and of kills yanked, as one."""
+
+    @property
+    def was_typed(self) -> bool:
+        """Whether the last thing done was to type a character."""
+        return self._last == "typing"
 
     def replace(self, start: int, end: int, text: str, kind: str = "") -> None:
         if start == end and not text:

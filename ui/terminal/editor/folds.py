@@ -14,8 +14,8 @@ from reprise.ui.common.mentions import mention
 FOLD_LINES = 10
 FOLD_CHARS = 1000
 
-_FIRST, _COUNT = 0xD800, 0x800
-_STAND_IN = re.compile("[\ud800-\udfff]")
+_FIRST, _COUNT = 0xD800, 0x7FD  # the last three are the marks of `text.pasted`
+_STAND_IN = re.compile("[\ud800-\udffc]")
 
 
 @dataclass(frozen=True)
@@ -56,11 +56,11 @@ class Folds:
     def expand(self, text: str) -> str:
         return _STAND_IN.sub(lambda found: self._folds[found[0]].text, text)
 
-    def without_pastes(self, text: str) -> str:
-        """For finding attachments: an `@name` deep in a pasted log is not one."""
+    def spaced(self, text: str, *, with_pastes: bool = True) -> str:
+        """For finding attachments: an image is a word of its own, whatever it touches."""
 
         def unfold(found: re.Match[str]) -> str:
             fold = self._folds[found[0]]
-            return f" {fold.text} " if fold.is_file else " "
+            return f" {fold.text} " if fold.is_file else fold.text if with_pastes else " "
 
         return _STAND_IN.sub(unfold, text)

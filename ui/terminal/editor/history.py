@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from reprise.actors.settings import typed
+from reprise.actors.text.pasted import unmarked
 
 MAX_SAVED_CHARS = 100_000
 
@@ -18,7 +19,7 @@ class History:
 
     def add(self, text: str) -> str | None:
         """Says why, the first time that the file cannot be written."""
-        if text.startswith("/login "):  # what follows is likely to be a key
+        if unmarked(text[:7]).lower() == "/login ":  # what follows is likely to be a key
             text = "/login"
         if not text.strip() or self._own[-1:] == [text]:
             return None
@@ -54,7 +55,7 @@ class Search:
     def ask(self, query: str) -> None:
         wanted = query.casefold()
         self.query, self._index = query, 0
-        self._matches = [text for text in self._entries if wanted in text.casefold()]
+        self._matches = [text for text in self._entries if wanted in unmarked(text).casefold()]
 
     def step(self, by: int) -> None:
         if not self.query and not self._matches:

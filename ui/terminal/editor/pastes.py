@@ -26,9 +26,11 @@ class Paste(str):
     """The key "paste", with what was pasted in `text`."""
 
     text: str
+    lead: str  # its first characters, if they came slowly and have been given out as keys
 
-    def __new__(cls, text: str) -> Self:
+    def __new__(cls, text: str, lead: str = "") -> Self:
         key = super().__new__(cls, "paste")
+        key.lead = lead
         key.text = text.replace("\r\n", "\n").replace("\r", "\n")
         return key
 
@@ -45,8 +47,8 @@ def _keys(data: bytes) -> list[Piece]:
     return [piece for piece in pieces[1:] if piece]
 
 
-def _paste(data: bytes | bytearray) -> Paste:
-    return Paste(data.decode("utf-8", "replace"))
+def _paste(data: bytes, lead: bytes = b"") -> Paste:
+    return Paste(data.decode("utf-8", "replace"), lead.decode("utf-8", "replace"))
 
 
 class PasteDetector:
@@ -58,6 +60,7 @@ class PasteDetector:
         self._certain = False
         self._half_marker = b""
         self._text_at_s = float("-inf")
+        self._lead = b""  # the keys that have come with no pause, just before what is held
 
     @property
     def wait_s(self) -> float | None:
@@ -98,9 +101,12 @@ class PasteDetector:
         if _CONTROL.search(data) and not (has_lines and len(data) >= LONG_BURST_BYTES):
             return [*self.flush(), *_keys(data)]
         hurried = len(data) > 1 or now_s - self._text_at_s < SUSPECTED_S / 3
+        if not self._held and now_s - self._text_at_s >= SUSPECTED_S:
+            self._lead = b""
         self._text_at_s = now_s
         ends_a_line = b"\r" in data or b"\n" in data
         if not (self._held or len(data) >= BURST_BYTES or (hurried and ends_a_line)):
+            self._lead = self._lead[-LONG_BURST_BYTES:] + data
             return _keys(data)
         self._held += data
         self._certain |= has_lines
@@ -111,15 +117,15 @@ class PasteDetector:
         rest = _keys(self._half_marker)
         self._held.clear()
         self._marked = self._certain = False
-        self._half_marker = b""
+        lead, self._lead, self._half_marker = self._lead, b"", b""
         if marked:
             return [_paste(held)]
         if not certain and len(held) < LONG_BURST_BYTES:
             return _keys(held) + rest
         # A return at the end is the enter key, unless the text's own lines end in returns.
         if held.find(b"\r") == len(held) - 1:
-            return [_paste(held[:-1]), b"\r", *rest]
-        return [_paste(held), *rest]
+            return [_paste(held[:-1], lead), b"\r", *rest]
+        return [_paste(held, lead), *rest]
 
 
 class PasteScreen(raw.Screen):

@@ -65,8 +65,8 @@ async def hand_back(shell: Shell, point: Point) -> None:
     message = (await shell.call(ReadHistory(tip=point.id, limit=1))).entries[0].body
     assert isinstance(message, UserMessage)
     names = [one.name for one in message.attachments] + [one.name for one in message.media]
-    unmentioned = tuple(name for name in names if name not in message.text)
-    shell.outbox.hand_back([Prompt(text=message.text, files=unmentioned)])
+    is_command = message.expansion is not None
+    shell.outbox.hand_back([Prompt(text=message.text, files=tuple(names), is_command=is_command)])
 
 
 class PointList(SearchList):

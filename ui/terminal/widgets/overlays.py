@@ -92,18 +92,26 @@ class Overlays:
         return await self.show(build, rows=list_height(len(items)))
 
     async def confirm(
-        self, question: str, detail: str | Callable[[int], list[Row]] = "", yes: str = "Yes"
+        self,
+        question: str,
+        detail: str | Callable[[int], list[Row]] = "",
+        yes: str = "Yes",
+        *,
+        by_enter: bool = True,
     ) -> bool:
+        """Without `by_enter`, an enter that was pressed twice cannot agree."""
+
         def body(width: int) -> list[Row]:
             rows = wrap([("bold", inert(question))], width)
             if callable(detail):
                 return [*rows, [], *detail(width)]
             return [*rows, *(wrap([("", inert(detail))], width) if detail else [])]
 
-        page = Page([], body, hint=f"y or enter: {yes} · n or esc: cancel", ink="warning")
+        keys = ("y", "enter") if by_enter else ("y",)
+        page = Page([], body, hint=f"{' or '.join(keys)}: {yes} · n or esc: cancel", ink="warning")
 
         def build(done: Callable[[bool | None], None]) -> urwid.Widget:
-            page.actions.update(dict.fromkeys(("y", "Y", "enter"), lambda: done(True)))
+            page.actions.update(dict.fromkeys(("Y", *keys), lambda: done(True)))
             page.actions.update(dict.fromkeys(("n", "N"), lambda: done(False)))
             return page
 

@@ -1,6 +1,7 @@
 // Joins the parts of the page, and keeps track of which session is on show.
 import { Cards } from "./cards.js";
 import { Composer } from "./composer.js";
+import { fromMessage } from "./pasted.js";
 import { $, flash, rest, update } from "./dom.js";
 import { Link, Lost } from "./link.js";
 import { Jobs, Sessions } from "./lists.js";
@@ -116,18 +117,22 @@ function tick() {
 }
 
 async function send(request) {
-  if (/^\/(new|clear)$/i.test(request.text.trim())) return startAnew();
-  if (/^\/(jobs|tasks)$/i.test(request.text.trim())) return jobs.open();
+  const typed = request.pasted.length ? "" : request.text.trim();
+  if (/^\/(new|clear)$/i.test(typed)) return startAnew();
+  if (/^\/(jobs|tasks)$/i.test(typed)) return jobs.open();
   transcript.follow();
-  const { note } = await ask(request);
+  const { note, link: risky } = await ask(request);
   if (note) flash(note, "note");
+  if (!risky) return;
+  if (!confirm(`${risky.warning}. Send that file?`)) throw new Error("The message was not sent");
+  return send({ ...request, links: [...(request.links ?? []), risky.target] });
 }
 
 async function act(request) {
   const { session } = shown;
   try {
     const { returned } = await ask(request);
-    if (returned) composer.handBack(session, returned);
+    if (returned) composer.handBack(session, returned.map(fromMessage));
   } catch (error) {
     flash(error.message);
     composer.follow(shown.facts);

@@ -1,11 +1,13 @@
 // The input box. Whatever cannot be delivered comes back into it, and each session has its draft.
 import { $, byTouch, flash, make } from "./dom.js";
+import { MarkedBox, toMessage } from "./pasted.js";
 
 const MAX_FILES = 8;
 const MAX_FILE_BYTES = 12_000_000;
 
 export class Composer {
   #deliver;
+  #box = new MarkedBox($("text"));
   #session = null;
   #drafts = new Map();
   #files = [];
@@ -36,8 +38,8 @@ export class Composer {
   turnTo(session, { fromNew, toNew }) {
     if (this.#session !== null) {
       const [from, to] = [fromNew ? "new" : this.#session, toNew ? "new" : session];
-      this.#drafts.set(from, { text: $("text").value, files: this.#files });
-      ({ text: $("text").value, files: this.#files } = this.#draftOf(to));
+      this.#drafts.set(from, { text: this.#box.marked, files: this.#files });
+      ({ text: this.#box.marked, files: this.#files } = this.#draftOf(to));
       this.#drafts.delete(to);
     }
     this.#session = session;
@@ -54,10 +56,10 @@ export class Composer {
 
   handBack(session, texts, files = []) {
     const here = session === this.#session;
-    const draft = here ? { text: $("text").value, files: this.#files } : this.#draftOf(session);
+    const draft = here ? { text: this.#box.marked, files: this.#files } : this.#draftOf(session);
     const text = [...texts, draft.text].filter((one) => one.trim()).join("\n\n");
     if (!here) return this.#drafts.set(session, { text, files: [...files, ...draft.files] });
-    $("text").value = text;
+    this.#box.marked = text;
     this.#files.unshift(...files);
     this.#showFiles();
   }
@@ -68,13 +70,13 @@ export class Composer {
 
   async #submit(event, steer) {
     event.preventDefault();
-    const [session, text, files] = [this.#session, $("text").value, this.#files];
+    const [session, text, files] = [this.#session, this.#box.marked, this.#files];
     if (!text.trim() && !files.length) return;
-    [$("text").value, this.#files] = ["", []];
+    [this.#box.marked, this.#files] = ["", []];
     this.#showFiles();
     flash("");
     try {
-      await this.#deliver({ do: "send", text, steer, files });
+      await this.#deliver({ do: "send", ...toMessage(text), steer, files });
     } catch (error) {
       flash(error.message);
       this.handBack(session, [text], files);

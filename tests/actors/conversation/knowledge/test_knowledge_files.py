@@ -17,11 +17,11 @@ from reprise.actors.conversation.knowledge import (
 from reprise.actors.conversation.knowledge.documents import Unusable, literal
 from reprise.actors.conversation.knowledge.instruction_commands import with_line
 from reprise.actors.conversation.slash.command import Slash
-from reprise.actors.conversation.slash.registry import RESERVED, sort_out
+from reprise.actors.conversation.slash.registry import sort_out
 from reprise.actors.permissions.policy import Scope, judge
 from reprise.actors.protocol.actions import Action
 from reprise.actors.protocol.content import ToolResult, UserMessage
-from reprise.actors.protocol.knowledge import BUILT_IN, CommandInfo, split_command
+from reprise.actors.protocol.knowledge import BUILT_IN, RESERVED, CommandInfo, split_command
 from reprise.actors.runtime.errors import Refused
 from reprise.ui.headless.slashes import plainly
 from reprise.ui.terminal import table

@@ -1,6 +1,7 @@
 import pytest
 
-from reprise.ui.common.mentions import attachments, mention
+from reprise.actors.text.pasted import unmarked
+from reprise.ui.common.mentions import as_draft, find_mentions, mention
 from reprise.ui.terminal.editor import files
 from reprise.ui.terminal.editor.files import FileFinder, walk
 
@@ -14,12 +15,19 @@ def make(folder, *names):
 @pytest.mark.parametrize(
     ("text", "names"),
     [
-        ("see @a.py, (@a.py) and @a.py:12", ["a.py"]),
+        ("see @a.py, (@a.py) and @a.py's", ["a.py"]),
+        ("@a.py#L1-2, @a.py:760-766: @a.py#L3-L4", ["a.py:1-2", "a.py:760-766", "a.py:3-4"]),
+        ('@a.py:12:5 and @"my shot.png"#L7.', ["a.py:12", "my shot.png:7"]),
+        ("看@a.py的代码和@说明.md的内容", ["a.py", "说明.md"]),
+        ("@a.py:1-2を見て、@app/を", ["a.py:1-2", "app"]),
+        ("is @app/ or @app, or @notes:1 new?", ["app", "notes:1"]),
+        ("is it ({0}/my shot.png)? No:{0}/b.png.", ["my shot.png", "b.png"]),
+        ("这张{}/b.png是什么", ["b.png"]),
+        ("https://example.com{0}/b.png {0}/b.png.bak", []),
         ('@"my shot.png" or @my\\ shot.png', ["my shot.png"]),
         ("看@a.py。", ["a.py"]),
         (mention('say "hi"'), ['say "hi"']),
         ("@property me@a.py @a.py.bak @. @\0", []),
-        ("!cat @a.py", []),
         ("what is '{}/my shot.png' here", ["my shot.png"]),
         ("{}/my\\ shot.png", ["my shot.png"]),
         ("file://{}/my%20shot.png", ["my shot.png"]),
@@ -28,9 +36,28 @@ def make(folder, *names):
     ids=lambda value: str(value)[:20],
 )
 def test_attachments(tmp_path, text, names):
-    make(tmp_path, "a.py", "my shot.png", 'say "hi"')
-    found = attachments(text.format(tmp_path), tmp_path)
+    make(tmp_path, "a.py", "my shot.png", 'say "hi"', "说明.md", "app/m.py", "b.png", "notes:1")
+    text = text.format(tmp_path)
+    found = find_mentions(text, tmp_path).files
     assert found == tuple(str(tmp_path / name) for name in names)
+    handed_back = as_draft(text, found, tmp_path)
+    assert (unmarked(handed_back), find_mentions(handed_back, tmp_path).files) == (text, found)
+
+
+@pytest.mark.parametrize(
+    ("text", "missing"),
+    [
+        ("fix @nope.py, and @app/gone.", ("nope.py", "app/gone")),
+        ("看@nope.ts:3-4的代码 @app/新.py", ("nope.ts", "app/新.py")),
+        ("@./build @docs/", ("./build", "docs/")),
+        ('@property @pytest.mark.slow @app.route("/x.html") @types/node @alice', ()),
+        ("me@example.com 张三@example.com git@host:a/b.py react@18.2 @ @@ -1,2 +1,2 @@", ()),
+    ],
+)
+def test_only_a_name_that_looks_like_a_path_is_reported_missing(tmp_path, text, missing):
+    make(tmp_path, "app/m.py")
+    found = find_mentions(text, tmp_path)
+    assert (found.files, found.missing) == ((), missing)
 
 
 def test_ignore_files_are_honoured_from_the_repository_down(tmp_path):

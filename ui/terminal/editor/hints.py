@@ -1,0 +1,53 @@
+"""What a draft will do when it is sent, and the rows under the input box that say so."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from reprise.actors.protocol.knowledge import split_command
+from reprise.actors.text.cleaning import one_line
+from reprise.actors.text.pasted import STAND_INS, unmarked
+from reprise.ui.common.mentions import Mentions, find_mentions
+from reprise.ui.terminal.rows import Row
+
+# Without bracketed paste one line cannot be told from typing, but this is never a command.
+_MARKDOWN_IMAGE = re.compile(r"!\[[^\]\n]*\][(\[]")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The meaning of a draft, in which only what was typed is syntax."""
+
+    mentions: Mentions
+    literal: bool = False  # it begins like a command, but is a message
+
+
+def read(marked: str, folder: Path) -> Reading:
+    if marked.startswith("!") and not _MARKDOWN_IMAGE.match(marked):
+        return Reading(Mentions())
+    is_command = split_command(unmarked(marked)) is not None
+    literal = marked.startswith(("!", STAND_INS["!"])) or (is_command and marked[0] != "/")
+    return Reading(find_mentions(marked, folder), literal)
+
+
+def rows(shown: str, folder: Path) -> list[Row]:
+    reading = read(shown, folder)
+    found: list[Row] = []
+    mentions = reading.mentions
+    if mentions.files:
+        names = ", ".join(one_line(os.path.basename(path), 40) for path in mentions.files)
+        found.append([("input.hint", "  attached: "), ("input.token", names)])
+    if mentions.missing:
+        found.append([("warning", f"  {mentions.problem}")])
+    if reading.literal and shown[:1] in STAND_INS.values():
+        found.append(_retype(unmarked(shown[0]), "run it"))
+    elif STAND_INS["@"] in shown:
+        if_typed = read(shown.replace(STAND_INS["@"], "@"), folder).mentions
+        if set(if_typed.files) - set(mentions.files):
+            found.append(_retype("@", "attach the file"))
+    return found
+
+
+def _retype(sign: str, purpose: str) -> Row:
+    return [("input.hint", f"  a pasted {sign} is text; type the {sign} yourself to {purpose}")]
