@@ -338,8 +338,8 @@ def test_only_what_is_typed_into_the_page_is_syntax(reprise, model, page, expect
     page.on("dialog", lambda box: (asked.append(box.message), box.accept()))
     page.fill("#text", "see @NOTES.md")
     page.keyboard.press("Enter")
-    expect(page.locator("body")).to_contain_text(f"{reprise.folder}/.env")
-    assert "may hold credentials" in asked[0]
+    expect(page.get_by_role("region", name="Conversation")).to_contain_text(".env")
+    assert f"{reprise.folder}/.env, which may hold credentials" in asked[0]
     page.keyboard.type("!")
     paste("touch typed")
     page.keyboard.press("Enter")
