@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
+from reprise.actors.permissions.git_credentials import may_quote
 from reprise.actors.permissions.heredocs import parse_around_documents
 from reprise.actors.permissions.shell import Line, NotPlain, Word, parse
 
@@ -118,7 +119,18 @@ def _git(arguments: Sequence[str]) -> bool:
     risky = has_option(
         arguments, "", "output", "ext-diff", "textconv", "filters", "no-index", "help"
     )
-    return not risky and _GIT[arguments[0]](arguments[1:])
+    return not (risky or _escapes_guard(arguments)) and _GIT[arguments[0]](arguments[1:])
+
+
+def _escapes_guard(arguments: Sequence[str]) -> bool:
+    """These quote even the files that git was told are binary, or enter any repository."""
+    if arguments[0] == "cat-file":
+        return any(one.startswith("--batch") and one != "--batch-check" for one in arguments)
+    as_text = may_quote(arguments) and (
+        has_option(arguments, "", "text", "binary")
+        or any(re.fullmatch(r"-[a-zEFHIPRW]*a[a-zA-Z]*\d*", one) for one in arguments)
+    )
+    return as_text or "--submodule=diff" in arguments
 
 
 _GREP = _without("R", "dereference-recursive")

@@ -10,6 +10,7 @@ from fnmatch import fnmatchcase
 from itertools import islice
 from pathlib import Path
 
+from reprise.actors.permissions import git_credentials
 from reprise.actors.permissions.commands import TEXT_ONLY, git_subcommand, has_option, only_reads
 from reprise.actors.permissions.shell import Line, NotPlain, Word
 from reprise.actors.settings.credentials import is_credential
@@ -51,14 +52,21 @@ class Reach:
                 raise NotPlain("a cd to a folder that it does not name")
             yield from self._enter(_at_home(words[1]))
             return
-        if name == "git":
-            for given in git_subcommand([_at_home(word) for word in words[1:]])[0]:
-                yield from self._enter(given)
         writes = not only_reads(words)
+        if name == "git":
+            folders, subcommand = git_subcommand([_at_home(word) for word in words[1:]])
+            for given in folders:
+                yield from self._enter(given)
+            for secret in () if writes else git_credentials.named(subcommand):
+                path = secret.rpartition(":")[2]
+                yield from (Touch(_real(folder / path), False) for folder in self._folders)
+        # The program is run, not changed, also where assignments come before it.
+        program = next((n for n, word in enumerate(words) if not re.match(r"\w+=", word.text)), 0)
+        operands = [*words[:program], *words[program + 1 :]]
         for folder in list(self._folders):
             if name == "git" and any((one / "HEAD").is_file() for one in (folder, *folder.parents)):
                 raise NotPlain("git inside a bare repository, whose settings can run commands")
-            arguments = list(self._expanded(words[1:], folder))
+            arguments = list(self._expanded(operands, folder))
             paths = [path for one in arguments for path in self._named(one, folder, writes)]
             yield from (Touch(path, writes) for path in paths)
             yield from (Touch(path, False) for path in self._within(name, arguments, paths, folder))

@@ -17,6 +17,7 @@ from reprise.actors.conversation.core import Core
 from reprise.actors.conversation.jobs import logs
 from reprise.actors.conversation.jobs.table import Job, JobTable, Kind, Log
 from reprise.actors.conversation.mounts import SPILLED
+from reprise.actors.permissions import git_credentials, git_guard
 from reprise.actors.protocol.actions import in_folder
 from reprise.actors.protocol.conversation import JobStarted, StartWatch
 from reprise.actors.protocol.events import OutputGrew
@@ -35,7 +36,9 @@ from reprise.actors.protocol.supervisor import Dismiss
 from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.piped import how_it_ended
+from reprise.actors.settings import trust
 from reprise.actors.settings.endpoint import without_keys
+from reprise.actors.settings.paths import repository_root
 from reprise.actors.settings.sandbox import Sandbox
 from reprise.actors.text.cleaning import as_printed
 from reprise.actors.text.figures import short_path
@@ -138,13 +141,18 @@ class Commands:
 
     def _request(self, running: _Running, order: Order) -> RunCommand:
         core = self._core
+        command, environment = order.command, without_keys(core.environment, core.settings)
+        if order.call is not None:
+            root = repository_root(core.folder)
+            trusted = root if trust.covering(core.settings.trusted_folders, root) else None
+            command, environment = git_guard.guard(command, environment, trusted)
         return RunCommand(
             owner=core.mailbox.address,
             session=core.top_session,
-            command=order.command,
+            command=command,
             folder=order.folder or str(core.folder),
             workspace=str(core.folder),
-            environment=pack_environment(without_keys(core.environment, core.settings)),
+            environment=pack_environment(environment),
             masks=self._masks(order.call) if order.shared else None,
             log_file=running.log.file,
             limit_bytes=int(core.settings.jobs.output_limit_mb * 1024 * 1024),
@@ -205,6 +213,8 @@ class Commands:
             lines.append(f"[{self._describe(exit_, order)}]")
             if self._sandbox(order).enabled and (hint := confinement.hint(lines[0])):
                 lines.append(hint)
+        if order.call and (withheld := git_credentials.hint(lines[0])):
+            lines.append(withheld)
         if order.call and (mount := _missed_mount(order.command, lines[0])):
             lines.append(f"[commands cannot see {mount}: use the read_file or grep tool]")
         if exit_.survivors:

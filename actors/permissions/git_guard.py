@@ -1,0 +1,84 @@
+"""What stands between the model's shell line and a git command that only reads.
+
+Such a command runs with no card, so it must not start a program that an untrusted repository
+names, nor quote a credential file. The line gets a shell function called `git`, which runs `main`.
+It decides as each command starts, in the folder that the shell is really in. Every other git
+command is passed on untouched, and scripts do not see the function."""
+
+import os
+import re
+import shlex
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from reprise.actors.permissions import git_credentials
+from reprise.actors.permissions.commands import git_subcommand, only_reads
+from reprise.actors.permissions.shell import Word
+from reprise.actors.runtime import git
+from reprise.actors.runtime.errors import Refused
+
+_VARIABLE = "REPRISE_GIT_GUARD"
+_APPLIES_PATCH = re.compile(r"\|\s*(git\s+(-C\s+\S+\s+)?(apply|am)|patch)\b")
+_NEVER_QUOTE = ("branch", "config", "ls-files", "merge-base", "remote", "rev-parse", "tag")
+_GIT_FAILED = 128
+
+
+def guard(
+    command: str, environment: Mapping[str, str], trusted: Path | None
+) -> tuple[str, dict[str, str]]:
+    """The line and its environment, with the guard in place. Repositories within `trusted` keep
+    their programs."""
+    if "git" not in re.sub(r"""['"\\\n]""", "", command):
+        return command, dict(environment)
+    # Isolated, so that neither the folder nor PYTHONPATH can supply a module.
+    packages = str(Path(__file__).parents[3])
+    code = f"import sys; sys.path.append({packages!r}); import {__name__} as it; it.main()"
+    output = "patch" if _APPLIES_PATCH.search(command) else "text"
+    start = shlex.join([sys.executable, "-I", "-c", code, str(trusted or ""), output])
+    function = f'unset {_VARIABLE}; git() {{ {start} "$@"; }}'
+    return f'eval "${_VARIABLE}"; {command}', {**environment, _VARIABLE: function}
+
+
+def main() -> None:
+    trusted, output, *given = sys.argv[1:]
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    folders, arguments = git_subcommand(given)
+    try:
+        if arguments == ["--version"] or not only_reads([Word(one) for one in ("git", *given)]):
+            os.execvp("git", ["git", *given])
+        folder = Path(os.path.realpath(os.path.join(".", *folders)))
+        is_trusted = bool(trusted) and folder.is_relative_to(trusted)
+        # A patch that is saved or applied must be whole, and doing either needed approval.
+        is_shown = output == "text" and not os.path.isfile("/dev/fd/1")
+        status = _run(folder, arguments, is_trusted=is_trusted, is_shown=is_shown)
+    except (Refused, OSError) as error:
+        print(f"git was not run: {error}", file=sys.stderr)
+        status = _GIT_FAILED
+    sys.exit(status if status >= 0 else 128 - status)
+
+
+def _run(folder: Path, arguments: Sequence[str], *, is_trusted: bool, is_shown: bool) -> int:
+    environment = dict(os.environ)
+    if not is_trusted:
+        safe = git.prepare(folder, arguments, environment)
+        arguments, environment = safe.arguments, safe.environment
+        if safe.skipped and arguments[0] in ("status", "diff", "show", "blame"):
+            skipped = ", ".join(safe.skipped)
+            print(f"[git ran without {skipped}: the folder is not trusted]", file=sys.stderr)
+    if not is_shown or arguments[0] in _NEVER_QUOTE:
+        return subprocess.call(["git", *arguments], cwd=folder, env=environment)
+    git_credentials.check_blobs(folder, arguments, environment)
+    with tempfile.NamedTemporaryFile(prefix="reprise-attributes-") as attributes:
+        attributes.write(git_credentials.attributes(folder, arguments, environment))
+        attributes.flush()
+        environment = git.with_settings(environment, {"core.attributesFile": attributes.name})
+        left_out = git_credentials.exclusions(folder, arguments, environment)
+        if left_out:
+            names = ", ".join(one.partition(")")[2] for one in left_out)
+            print(f"[git left out what may hold credentials: {names}]", file=sys.stderr)
+        return subprocess.call(["git", *arguments, *left_out], cwd=folder, env=environment)
