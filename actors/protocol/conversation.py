@@ -25,6 +25,9 @@ class Setup(Value):
     front: Literal["screen", "print", "line"]
     asks_on_lines: bool = False  # line mode on a terminal
     connected: bool = True  # False after signing out
+    # A saved session keeps its provider, model and sandbox unless the user said otherwise.
+    moves_session: bool = False  # they chose this model for this session
+    leaves_sandbox: bool = False  # they passed --no-sandbox
 
     @property
     def shows_cards(self) -> bool:

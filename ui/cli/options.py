@@ -97,12 +97,14 @@ def add_settings(parser: Parser) -> None:
     add("--permissions", choices=modes, help="what runs without asking (default: manual)")
     add("--yolo", dest="permissions", action="store_const", const="auto", help="never ask")
     group.add_argument("--allow", action="append", metavar="RULE", help="e.g. 'execute(npm test)'")
-    group.add_argument("--sandbox", action="store_true", help="confine commands to the workspace")
+    add = group.add_mutually_exclusive_group().add_argument
+    add("--sandbox", action="store_true", help="confine commands to the workspace")
+    add("--no-sandbox", action="store_true", help="do not, even in a session that was confined")
 
 
 def settings_of(given: argparse.Namespace) -> dict[str, Any]:
     names = ("model", "thinking", "local", "max_iterations", "permissions", "allow")
-    sandbox = {"enabled": True} if given.sandbox else None
+    sandbox = {"enabled": given.sandbox} if given.sandbox or given.no_sandbox else None
     return {name: getattr(given, name) for name in names} | {"sandbox": sandbox}
 
 

@@ -53,6 +53,8 @@ class Startup:
             settings=self.settings,
             environment=pack_environment(os.environ),
             front=front,
+            moves_session=moves,
+            leaves_sandbox=self.flags.get("sandbox") == {"enabled": False},
         )
 
     def attendance(self) -> Attend:
