@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from reprise.actors.settings.section import Seconds, Section
+from reprise.actors.settings.tool_names import check_filter
 from reprise.actors.text.cleaning import one_line
 
 HookEvent = Literal[
@@ -76,7 +77,7 @@ class Hook(Section):
     event: HookEvent
     command: Words
     name: Words | None = None
-    tools: tuple[str, ...] = ("*",)
+    tools: tuple[Annotated[str, AfterValidator(check_filter)], ...] = ("*",)
     cwd: Words | None = None
     timeout_s: Seconds = 30.0
 
@@ -84,6 +85,8 @@ class Hook(Section):
     def _filters_a_tool_event(self) -> Self:
         if self.tools != ("*",) and not self.event.startswith("tool."):
             raise ValueError("tools goes only with tool.before and tool.after")
+        if not self.tools:
+            raise ValueError("tools is empty, so the hook would never run; leave it out for all")
         return self
 
     @property

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
+from reprise.actors.text.globs import Glob
+
 READING = ("read", "read_file", "ls", "glob", "grep")
 WRITING = ("edit", "write_file", "edit_file", "apply_patch", "delete")
 _NAMES = ("execute", "webfetch", "mcp", "extension", *WRITING, *READING)
@@ -52,6 +54,11 @@ def _problem(name: str, target: str) -> str | None:
         return "holds a NUL character"
     if name == "webfetch" and not _HOST.fullmatch(target):
         return "must name a host alone, as in webfetch(example.com)"
+    if name in (*READING, *WRITING):
+        try:
+            Glob(target)
+        except ValueError as error:
+            return f"has a pattern that cannot be used: {error}"
     if name == "execute":
         try:
             shlex.split(target)

@@ -11,6 +11,8 @@ from reprise.actors.settings.section import Section
 def _absolute(path: str) -> str:
     if "\0" in path or not os.path.isabs(expanded := os.path.expanduser(path)):
         raise ValueError(f"{path!r} must be an absolute path, or begin with ~")
+    if any(mark in path for mark in "*$") and not os.path.lexists(expanded):
+        raise ValueError(f"{path!r} must be a file or a folder, not a pattern or a variable")
     return os.path.normpath(expanded)
 
 

@@ -14,6 +14,7 @@ from reprise.actors.conversation.part import Part
 from reprise.actors.conversation.plugins.keeper import Keeper
 from reprise.actors.conversation.plugins.sources import sources, title
 from reprise.actors.conversation.plugins.tools import Around, PluginTools, StartsWatch
+from reprise.actors.conversation.plugins.unmatched import unmatched
 from reprise.actors.conversation.slash.command import Expansion, Slash
 from reprise.actors.conversation.system_prompt import LEAN_BELOW_TOKENS
 from reprise.actors.protocol import plugins
@@ -120,6 +121,9 @@ class PluginDesk(Part):
                 await keeper.while_in("starting")
             finally:
                 core.publisher.update(progress=None)
+        if core.delegation is None:
+            for problem in unmatched(core.settings, self._offers):
+                core.warn_once(problem)
 
     def turn_ended(self) -> None:
         use = self._core.publisher.state.context

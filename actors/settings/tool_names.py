@@ -1,0 +1,61 @@
+"""The names of the built-in tools, for checking the settings that name them."""
+
+import difflib
+import re
+
+from reprise.actors.settings.rules import is_named
+
+_EDITING = ("write_file", "edit_file", "apply_patch")
+# Other agents' names, in lower case and without underscores, and the tools that do the same here.
+_OTHER_NAMES = {
+    ("execute",): "bash shell shellcommand execcommand runshellcommand",
+    ("read_file",): "read view readmanyfiles",
+    _EDITING: "edit write multiedit notebookedit replace patch",
+    ("ls",): "list listdirectory",
+    ("glob",): "find",
+    ("grep",): "grepsearch searchfilecontent",
+    ("task",): "agent spawnagent",
+    ("write_todos",): "todowrite updateplan",
+    ("question",): "askuserquestion askuser",
+    ("stop_job",): "taskstop killshell",
+}
+BUILT_IN = (
+    *("read_file", *_EDITING, "delete", "ls", "glob", "grep", "webfetch"),
+    *("execute", "task", "list_jobs", "stop_job", "send_to_job", "wait_jobs"),
+    *("write_todos", "question", "session_recall", "skill", "remember"),
+)
+_PLUGIN_PREFIXES = ("mcp__", "ext__")
+
+
+def meant_by(name: str) -> tuple[str, ...]:
+    """The built-in tools that another agent's name, or a misspelt one, probably stands for."""
+    plain = name.lower().replace("_", "")
+    for ours, others in _OTHER_NAMES.items():
+        if plain in others.split():
+            return ours
+    return tuple(difflib.get_close_matches(name.lower()[:100], BUILT_IN, n=1))
+
+
+def check_filter(pattern: str) -> str:
+    """A validator for settings: returns `pattern`, or raises `ValueError` if no tool can fit it.
+
+    Another agent's name is refused, and not translated. A guard that was written for that agent
+    reads other fields of its input, so it would run and let every call through.
+    """
+    if any(is_named(name, [pattern]) for name in BUILT_IN) or _may_fit_a_plugin(pattern):
+        return pattern
+    meant = dict.fromkeys(name for part in re.findall(r"\w+", pattern) for name in meant_by(part))
+    names = ", ".join(f'"{name}"' for name in meant)
+    advice = f"write {names}" if meant else f"the built-in tools are {', '.join(BUILT_IN)}"
+    if pattern.startswith(_PLUGIN_PREFIXES) or pattern == ".*":
+        advice = 'only * is special, as in "mcp__SERVER__*"'
+    raise ValueError(f"{pattern!r} fits no tool, so the hook would never run for it; {advice}")
+
+
+def _may_fit_a_plugin(pattern: str) -> bool:
+    start, star, _ = pattern.partition("*")
+    if not re.fullmatch(r"[A-Za-z0-9_*-]+", pattern):
+        return False
+    if not star:
+        return re.fullmatch(r"(mcp|ext)__.+__.+", pattern) is not None
+    return any(one.startswith(start) or start.startswith(one) for one in _PLUGIN_PREFIXES)
