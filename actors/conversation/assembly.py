@@ -18,6 +18,7 @@ from reprise.actors.conversation.dialogue import current_todos, dialogue_tools
 from reprise.actors.conversation.jobs.delegate import Delegate
 from reprise.actors.conversation.jobs.desk import JobDesk
 from reprise.actors.conversation.knowledge.desk import Knowledge
+from reprise.actors.conversation.knowledge.nested_instructions import NestedInstructions
 from reprise.actors.conversation.knowledge.parting_notes import PartingNotes
 from reprise.actors.conversation.part import Part
 from reprise.actors.conversation.plugins.desk import PluginDesk
@@ -29,6 +30,7 @@ from reprise.actors.conversation.slash.registry import Slashes
 from reprise.actors.conversation.steps import Steps
 from reprise.actors.conversation.titles.namer import Namer
 from reprise.actors.conversation.turns import Turns
+from reprise.actors.conversation.whereabouts import Whereabouts
 from reprise.actors.protocol.content import AssistantMessage
 from reprise.actors.protocol.conversation import (
     Amend,
@@ -60,8 +62,15 @@ class Conversation:
         self._hooks = Hooks(core, self._checkpoints.around)
         self._context = ContextManager(core, self._briefing, self._connection, self._hooks)
         self._namer = Namer(core, self._connection)
+        nested = NestedInstructions(core, self._briefing, lambda: self._context.max_result_chars)
         calls = Calls(
-            core, self._briefing, self._approvals, self._checkpoints, self._context, self._hooks
+            core,
+            self._briefing,
+            self._approvals,
+            self._checkpoints,
+            self._context,
+            self._hooks,
+            nested,
         )
         steps = Steps(core, self._connection, self._context, calls)
         self._turns = Turns(core, steps, self)
@@ -71,11 +80,14 @@ class Conversation:
         if self._delegate:
             steps.on_answer = self._delegate.report_step
         core.on_tip_moved = self._take_stock
+        core.on_compacted = self._compacted
         self._plugins = PluginDesk(
             core, self._checkpoints.around, self._jobs.start_watch, self._offer_tools
         )
         self._parts: tuple[Part, ...] = (
+            Whereabouts(core, self._briefing),
             Knowledge(core, self._briefing),
+            nested,
             Quotations(core),
             Recalling(core),
             Confinement(core),
@@ -150,6 +162,10 @@ class Conversation:
         self._namer.turn_ended()
         for part in self._parts:
             part.turn_ended()
+
+    def _compacted(self) -> None:
+        for part in self._parts:
+            part.compacted()
 
     def _bring_back_card(self) -> None:
         if self._core.setup.front == "screen" and parking.is_parked(self._core):

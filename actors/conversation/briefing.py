@@ -31,6 +31,7 @@ class Briefing:
         self.tools: dict[str, Tool[Any]] = {}
         self.instructions = instructions.Instructions((), ())
         self._core = core
+        self._first_folder: str | None = None
         self._passages: dict[str, Passage] = {}
         self._preambles: dict[bool, Preamble] = {}
 
@@ -38,6 +39,12 @@ class Briefing:
         """In place of what was told of this topic before."""
         if self._passages.get(topic) != passage:
             self._passages[topic] = passage
+            self._preambles.clear()
+
+    def began_in(self, folder: str) -> None:
+        """The system prompt goes on naming this folder after a move, so that it stays cached."""
+        if folder != self._first_folder:
+            self._first_folder = folder
             self._preambles.clear()
 
     def offer(self, tools: Sequence[Tool[Any]]) -> None:
@@ -48,6 +55,8 @@ class Briefing:
     def reload(self) -> None:
         self.instructions = instructions.load(self._core.home.root, self._core.folder)
         self._preambles.clear()
+        loaded = tuple(path for path, _ in self.instructions.files)
+        self._core.publisher.update(instructions=loaded)
         for problem in self.instructions.problems:
             self._core.publisher.warn(problem)
 
@@ -56,7 +65,11 @@ class Briefing:
         if lean not in self._preambles:
             info = self._core.journal.info
             system = system_prompt(
-                info, self.instructions, lean=lean, delegation=self._core.delegation
+                info,
+                self._first_folder or info.folder,
+                self.instructions,
+                lean=lean,
+                delegation=self._core.delegation,
             )
             told = (one.lean if lean else one.full for one in self._passages.values())
             passages = tuple(filter(None, told))

@@ -16,6 +16,7 @@ from reprise.actors.conversation.briefing import Briefing
 from reprise.actors.conversation.checkpoints import Checkpoints
 from reprise.actors.conversation.context.manager import ContextManager
 from reprise.actors.conversation.core import Core
+from reprise.actors.conversation.knowledge.nested_instructions import NestedInstructions
 from reprise.actors.conversation.masked_arguments import refuse_masks, with_values
 from reprise.actors.conversation.mounts import Mounts, spilled_path
 from reprise.actors.conversation.plugins.hooks import Hooks
@@ -38,6 +39,7 @@ class Calls:
         checkpoints: Checkpoints,
         context: ContextManager,
         hooks: Hooks,
+        nested: NestedInstructions,
     ) -> None:
         self.only_read = False  # the last run did nothing else
         self._core = core
@@ -46,6 +48,7 @@ class Calls:
         self._checkpoints = checkpoints
         self._context = context
         self._hooks = hooks
+        self._nested = nested
         self._mounts = Mounts(core, context)
         self._places = trio.Semaphore(_AT_ONCE)
 
@@ -74,6 +77,7 @@ class Calls:
             else:
                 for call in group:
                     await self._run_one(call)
+        self._nested.pass_on()
         self._hooks.pass_on()
 
     async def resume(self, calls: Sequence[ToolCall]) -> bool:
@@ -128,6 +132,7 @@ class Calls:
         await self._core.current_mask()
         result = self._finish(call, status, output, seconds)
         if ran is not None:
+            self._nested.touched(ran)
             await self._hooks.after_tool(call, ran, result)
 
     async def _ruling(self, call: ToolCall, action: Action, is_allowed: bool) -> Ruling:

@@ -43,6 +43,12 @@ class Confinement(Part):
         self._core.publisher.update(sandbox=sandbox if sandbox.enabled else None)
 
     async def before_turn(self) -> None:
+        self._remind()
+
+    def compacted(self) -> None:
+        self._remind()
+
+    def _remind(self) -> None:
         journal, text = self._core.journal, self._description()
         if told := reminders.if_changed(journal.entries, "sandbox", text, assumed=_OFF):
             journal.append(told)

@@ -39,6 +39,7 @@ class Core:
     floor: Floor
     mask: Mask  # of the secrets found so far; `current_mask` looks for new ones first
     on_tip_moved: Callable[[], None] = lambda: None  # call after `journal.move_to`
+    on_compacted: Callable[[], None] = lambda: None  # call before the turn's next request
     skill_folders: tuple[Path, ...] = ()  # their files are read without asking
     # By call: the secret values that it may show, since the user approved its read of them.
     shown_secrets: dict[str, frozenset[str]] = field(default_factory=dict)

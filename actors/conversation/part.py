@@ -28,5 +28,8 @@ class Part:
     async def before_turn(self) -> None:
         """What began the turn is saved, and the model is not yet asked. It may be cancelled."""
 
+    def compacted(self) -> None:
+        """Within a turn, a summary has replaced entries, and perhaps this part's reminders."""
+
     def turn_ended(self) -> None:
         """Its last entries are appended, and may not be saved yet."""

@@ -1,7 +1,7 @@
 """When Reprise has a word for the model. No I/O."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from reprise.actors.conversation.jobs.logs import JOB_LOGS
@@ -56,9 +56,14 @@ def about_mode(entries: Sequence[Entry], mode: Mode, plan: Path) -> Reminder | N
 def if_changed(entries: Sequence[Entry], topic: str, text: str, *, assumed: str) -> Reminder | None:
     """Said in the conversation, not the system prompt, so that a change keeps the cached prefix.
     `assumed` holds until anything is said on the topic."""
+    told = newest(entries, lambda one: one == topic)
+    return None if text == (told.text if told else assumed) else Reminder(topic=topic, text=text)
+
+
+def newest(entries: Sequence[Entry], is_wanted: Callable[[str], bool]) -> Reminder | None:
+    """The last reminder whose topic is wanted."""
     bodies = (entry.body for entry in reversed(entries))
-    told = next((b.text for b in bodies if b.type == "reminder" and b.topic == topic), assumed)
-    return None if text == told else Reminder(topic=topic, text=text)
+    return next((one for one in bodies if one.type == "reminder" and is_wanted(one.topic)), None)
 
 
 def _recent_calls(entries: Sequence[Entry]) -> list[ToolCall]:

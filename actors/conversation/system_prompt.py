@@ -1,11 +1,14 @@
 """The system prompt. Nothing in it changes from one request to the next, so that it is cached."""
 
+import os
 import platform
 import time
+from pathlib import Path
 
 from reprise.actors.conversation.knowledge.instructions import Instructions
 from reprise.actors.protocol.conversation import Delegation
 from reprise.actors.protocol.sessions import SessionInfo
+from reprise.actors.settings.paths import repository_root
 
 LEAN_BELOW_TOKENS = 12_000
 
@@ -31,8 +34,8 @@ the sensible reading and say which you chose.
 - Make independent calls together in one reply; reads run in parallel.
 - Use read_file, grep, glob and ls rather than their shell equivalents. Change existing files \
 with edit_file or apply_patch; write_file is for new files and complete rewrites.
-- Each command starts in the workspace in a fresh shell with no terminal and no input, so pass \
-flags that avoid prompts and editors.
+- Each command starts in the workspace, or in its workdir, in a fresh shell with no terminal and \
+no input, so pass flags that avoid prompts and editors.
 - Run servers, watchers and long builds with background: true. You are told when a job ends, so \
 never poll or sleep for one.
 - A call may need the user's approval. If one is refused, do not try to reach the same end \
@@ -62,6 +65,7 @@ AGENTS = {
 
 def system_prompt(
     info: SessionInfo,
+    first_folder: str,
     instructions: Instructions,
     *,
     lean: bool,
@@ -73,10 +77,19 @@ def system_prompt(
     if not lean:
         began = time.strftime("%Y-%m-%d", time.gmtime(info.created))
         parts.append(
-            f"# Setting\nWorkspace: {info.folder}\nSystem: {platform.system()}\n"
+            f"# Setting\nWorkspace: {first_folder}\nSystem: {platform.system()}\n"
             f"This conversation began on {began}."
         )
     if instructions.files:
         parts.append("# The user's instructions\nFollow them. Where they differ, the later wins.")
-        parts += (f'<file name="{path}">\n{text}\n</file>' for path, text in instructions.files)
+        for path, text in instructions.files:
+            name = _as_first_named(path, info.folder, first_folder)
+            parts.append(f'<file name="{name}">\n{text}\n</file>')
     return "\n\n".join(parts)
+
+
+def _as_first_named(path: str, folder: str, first_folder: str) -> str:
+    """A project's file keeps the name that it had before the workspace moved."""
+    if folder == first_folder or not Path(path).is_relative_to(repository_root(Path(folder))):
+        return path
+    return os.path.normpath(os.path.join(first_folder, os.path.relpath(path, folder)))

@@ -71,6 +71,7 @@ class State(Value):
     cards: tuple[Card, ...] = ()  # in the order to show them
     queue: tuple[Queued, ...] = ()
     todos: tuple[Todo, ...] = ()
+    instructions: tuple[str, ...] = ()  # the paths of the instruction files that were loaded
     jobs: tuple[JobInfo, ...] = ()
     notice_due: bool = False  # a job has ended, and a turn will start for it
     progress: Progress | None = None

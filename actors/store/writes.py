@@ -93,7 +93,10 @@ def fork_session(sql: sqlite3.Connection, write: ForkSession) -> Found:
     sql.execute("INSERT INTO records SELECT :new, record FROM records WHERE session=:source", names)
     sql.executemany(
         "INSERT INTO slots SELECT :new, key, value FROM slots WHERE session=:source AND key=:key",
-        [{**names, "key": key} for key in ("labels", *(_TURN_SLOTS if tip == source.tip else ()))],
+        [
+            {**names, "key": key}
+            for key in ("labels", "whereabouts", *(_TURN_SLOTS if tip == source.tip else ()))
+        ],
     )
     messages, calls, replies = sql.execute(
         "SELECT total(kind IN ('user', 'assistant')), total(kind = 'tool_result'),"

@@ -23,6 +23,7 @@ from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message
 from reprise.actors.settings.schema import Mode
+from reprise.actors.text.figures import short_path
 from reprise.ui.terminal.cards import CardForm
 from reprise.ui.terminal.editor.box import Draft
 from reprise.ui.terminal.link import Link
@@ -66,6 +67,7 @@ class Conversation:
         self.notices_held: bool | None = None  # None: not known, so it is said again
         self.greeting: Notice | None = None
         self._means = means
+        self._announced: set[str] | None = None  # instruction files; None until it is on screen
         self._reading = trio.Lock()
         self._after_history: list[Block] = []
         self._tending = False
@@ -103,6 +105,13 @@ class Conversation:
         self.add(notice)
         return notice
 
+    def announce_instructions(self) -> None:
+        """Name the instruction files that have been loaded since the last time."""
+        named, loaded = self._announced or set(), self.view.state.instructions
+        self._announced = named.union(loaded)
+        if new := [short_path(one, self.view.info.folder) for one in loaded if one not in named]:
+            self.notice(f"Instructions: {', '.join(new)}")
+
     def apply(self, event: Message) -> None:
         before, self.view = self.view, self.view.after(event)
         if isinstance(event, Streamed | EntryAdded | TurnEnded | Snapshot):
@@ -131,6 +140,8 @@ class Conversation:
             self.mode = self.view.state.mode
         if self.greeting and before.info.title != self.view.info.title:
             self.greeting.rewrite(self.resumed_line)
+        if self._announced is not None:
+            self.announce_instructions()
         self._mirror_state()
 
     def lose_touch(self) -> None:

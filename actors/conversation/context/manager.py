@@ -196,6 +196,7 @@ class ContextManager:
                         )
                         raise Refused("invalid", f"{why}: {record.reason}. {ways}")
                     break
+                core.on_compacted()
                 await self._hooks.after_compaction(record)
                 if move.at == 0:  # the summary has been written again: once is enough
                     break

@@ -34,11 +34,17 @@ class Place:
             return
         if not real.is_relative_to(self.project):
             raise Unusable("it is a link to a file outside the repository")
-        inside = real.relative_to(self.project)
-        data = self.data
-        in_data = data and data.is_relative_to(self.project) and real.is_relative_to(data)
-        if in_data or is_credential(inside) or ".git" in map(str.lower, inside.parts):
+        if self.may_hold_credentials(real):
             raise Unusable("it is a link to a file that may hold credentials")
+
+    def may_hold_credentials(self, real: Path) -> bool:
+        """`real` is inside the project, with its links resolved."""
+        assert self.project is not None
+        inside, data = real.relative_to(self.project), self.data
+        in_data = data and data.is_relative_to(self.project) and real.is_relative_to(data)
+        parts = [part.lower() for part in inside.parts]
+        is_settings = ".git" in parts or parts[-2:] == [".reprise", "config.toml"]
+        return bool(in_data) or is_settings or is_credential(inside)
 
     def read(self, path: Path) -> str:
         self.check(path)

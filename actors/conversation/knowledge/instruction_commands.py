@@ -14,6 +14,7 @@ from reprise.actors.conversation.knowledge.documents import (
     literal,
     read_bytes,
 )
+from reprise.actors.conversation.knowledge.nested_instructions import TOPIC
 from reprise.actors.conversation.knowledge.notebook import as_note, replace_file, writing
 from reprise.actors.conversation.slash.command import Expansion
 from reprise.actors.protocol.entries import Note
@@ -77,11 +78,16 @@ class InstructionCommands:
         ]
         parts = ["In the prompt, where the later wins:", "\n".join(rows)] if rows else []
         if not parts:
-            own = literal(core.home.root / instructions.NAMES[0])
+            own = literal(core.home.root / instructions.USUAL_NAME)
             parts.append(
                 f"No instructions are loaded. /bootstrap drafts {literal(self._project_file())}, "
                 f"and {own} would apply to every project."
             )
+        bodies = (entry.body for entry in core.journal.entries)
+        topics = (body.topic for body in bodies if body.type == "reminder")
+        if nested := sorted({one.removeprefix(TOPIC) for one in topics if one.startswith(TOPIC)}):
+            parts += ["Given when their folders were touched:"]
+            parts += ["\n".join(f"- {literal(path)}" for path in nested)]
         known = dict(loaded.files)
         parts += (
             f"{literal(path)} is new, and not loaded yet." for path in now if path not in known
@@ -99,9 +105,10 @@ class InstructionCommands:
         if not words:
             raise Refused("invalid", "say what to remember: /remember run the tests with tox")
         core, path = self._core, self._project_file()
+        root = repository_root(core.folder)
         line = f"- {as_note(words, MAX_LINE_CHARS)}"
-        async with writing(path, core.home.project(str(path.parent)) / "instructions.lock"):
-            Place(path.parent, path.parent, core.home.root).check(path)
+        async with writing(path, core.home.project(str(root)) / "instructions.lock"):
+            Place(root, root, core.home.root).check(path)
             before = read_bytes(path) if path.exists() else b""
             if (after := with_line(before, line)) == before:
                 return f"{literal(path)} already says so."
@@ -115,4 +122,4 @@ class InstructionCommands:
 
     def _project_file(self) -> Path:
         root = repository_root(self._core.folder)
-        return next(iter(instructions.files_in(root)), root / instructions.NAMES[0])
+        return next(iter(instructions.files_in(root)), root / instructions.USUAL_NAME)

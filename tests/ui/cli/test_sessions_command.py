@@ -54,7 +54,7 @@ def test_a_session_follows_its_folder_when_that_moves(reprise, model):
     first.unlink()
     first.mkdir()  # a stranger now has the old name
     reprise.run("-p", "-c", "three", cwd=second)
-    assert f"Workspace: {second}" in model.requests[-1].system
+    assert f"The workspace is now {second}" in str(model.requests[-1].body["messages"][-1])
     assert reprise.sessions(cwd=first) == []
 
     shutil.copytree(second, third)

@@ -1,0 +1,99 @@
+"""The instruction files of folders other than the workspace and those above it."""
+
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from reprise.actors.conversation import confinement, reminders
+from reprise.actors.conversation.briefing import Briefing
+from reprise.actors.conversation.core import Core
+from reprise.actors.conversation.history import opening_prompt
+from reprise.actors.conversation.knowledge import instructions
+from reprise.actors.conversation.knowledge.documents import Place, enclosed
+from reprise.actors.conversation.part import Part
+from reprise.actors.protocol.actions import Action
+from reprise.actors.protocol.entries import Reminder
+from reprise.actors.settings.paths import repository_root
+from reprise.actors.text.cleaning import clean
+
+TOPIC = "instructions "  # followed by the file's path
+
+_MAX_COMMAND_WORDS = 100
+_WORD = re.compile(r"""'([^']*)'|"([^"]*)"|([^\s'"`;&|<>()=]+)""")
+# What installed packages say is not the project's word.
+_FOREIGN = frozenset((".git", "node_modules", "site-packages", "vendor", "third_party"))
+
+
+class NestedInstructions(Part):
+    """Tells the model a folder's instructions when a call or an attachment first touches it.
+
+    The history is the only record of what was told. So a file is told once however many processes
+    go on with the session, and again if it has changed or its reminder has left the history.
+    """
+
+    def __init__(self, core: Core, briefing: Briefing, max_chars: Callable[[], int]) -> None:
+        self._core = core
+        self._briefing = briefing
+        self._max_chars = max_chars
+        self._touched: dict[str, None] = {}
+
+    async def before_turn(self) -> None:
+        if prompt := opening_prompt(self._core.journal.entries):
+            names = [one.name for one in prompt.attachments] + [one.name for one in prompt.media]
+            self._touched = dict.fromkeys(os.path.join(self._core.folder, one) for one in names)
+            self.pass_on()
+
+    def touched(self, action: Action) -> None:
+        """A call has run. A command is taken to touch its folder and the paths that it names."""
+        start = action.folder or str(self._core.folder)
+        words = _WORD.findall(action.command or "")[:_MAX_COMMAND_WORDS]
+        named = filter(os.path.exists, (os.path.join(start, "".join(word)) for word in words))
+        self._touched |= dict.fromkeys((*action.paths, start, *named))
+
+    def pass_on(self) -> None:
+        """Call between requests, when every call has its result."""
+        core, room = self._core, self._max_chars()
+        known = [path for path, _ in self._briefing.instructions.files]
+        for place in self._take_places():
+            found = instructions.load_from([place], known)
+            for problem in found.problems:
+                core.warn_once(problem)
+            for path, text in found.files:
+                if not confinement.refusal(core, Action(tool="", kind="read", paths=(path,))):
+                    room -= self._tell(place.folder, path, text, room)
+                    known.append(path)
+
+    def _take_places(self) -> list[Place]:
+        """Outer folders first, since the later file wins."""
+        core, touched, self._touched = self._core, self._touched, {}
+        root, data = repository_root(core.folder), core.home.root
+        folders = {
+            folder
+            for path in (Path(os.path.realpath(one)) for one in touched if "\0" not in one)
+            for folder in (path, *path.parents)
+            if folder.is_relative_to(root) and not core.folder.is_relative_to(folder)
+        }
+        places = (Place(folder, root, data) for folder in sorted(folders))
+        return [
+            place
+            for place in places
+            if _FOREIGN.isdisjoint(place.folder.relative_to(root).parts)
+            and not place.may_hold_credentials(place.folder)
+        ]
+
+    def _tell(self, folder: Path, path: str, text: str, room: int) -> int:
+        """Returns how many characters it added."""
+        core, topic = self._core, TOPIC + path
+        intro = f"The project has instructions for the files under {clean(str(folder))}."
+        whole = f'{intro} There they win over the earlier ones.\n<file name="{path}">\n'
+        whole = enclosed(f"{whole}{text}\n</file>")
+        pointer = enclosed(f"{intro} They are too long to give here: read {path}.")
+        told = reminders.newest(core.journal.entries, lambda one: one == topic)
+        if told is not None and told.text in (whole, pointer):
+            return 0
+        said = whole if len(whole) <= room else pointer
+        core.journal.append(Reminder(topic=topic, text=said))
+        shown = core.publisher.state.instructions
+        core.publisher.update(instructions=tuple(dict.fromkeys((*shown, path))))
+        return len(said)
