@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from reprise.actors.protocol.actions import Action
-from reprise.actors.secrets.mask import MASK, Mask
+from reprise.actors.secrets.mask import Mask
+from reprise.actors.secrets.values import MASK
 from reprise.actors.tools.base import ToolError
 
 _ADVICE = {

@@ -1,16 +1,21 @@
 """The user's messages: taking them in, and handing them back."""
 
+import re
+from dataclasses import replace
+
 import trio
 
 from reprise.actors.conversation.core import Core
 from reprise.actors.conversation.inbox import Letter
 from reprise.actors.conversation.titles.namer import Namer
 from reprise.actors.conversation.turns import Turns
-from reprise.actors.protocol.content import UserMessage
+from reprise.actors.protocol.content import Attachment, UserMessage
 from reprise.actors.protocol.conversation import Prompt, Withdraw, Withdrawn
 from reprise.actors.protocol.knowledge import FindPrompt, PromptFound
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Handlers
+from reprise.actors.secrets.mask import Mask
+from reprise.actors.settings.credentials import is_credential
 from reprise.actors.tools.attachments import Attached, attach
 
 MAX_PROMPT_CHARS = 8_000_000
@@ -43,6 +48,10 @@ class Prompts:
                 files = await trio.to_thread.run_sync(
                     attach, core.folder, prompt.files, prompt.uploads
                 )
+            if files.texts or expansion:
+                mask = await core.current_mask()
+                files = replace(files, texts=tuple(_masked(one, mask) for one in files.texts))
+                expansion = expansion and mask.text(expansion, _typed(prompt, mask))
             if core.floor.closing is not None:
                 raise Refused("gone", f"the session is closing: {core.floor.closing}")
             if len(core.publisher.state.queue) >= MAX_WAITING:
@@ -69,3 +78,15 @@ class Prompts:
 
     def _withdraw(self, _: Withdraw) -> Withdrawn:
         return Withdrawn(prompts=self._core.inbox.withdraw(everything=False))
+
+
+def _masked(attachment: Attachment, mask: Mask) -> Attachment:
+    """To attach a credential file by its name is to approve that read."""
+    if is_credential(re.sub(r"[:#][L\d-]+$", "", attachment.name)):
+        return attachment
+    return attachment.model_copy(update={"text": mask.text(attachment.text)})
+
+
+def _typed(prompt: Prompt, mask: Mask) -> set[str]:
+    """The secrets that the user wrote into the message, and so meant to send."""
+    return {span.secret.value for span in mask.spans(prompt.text)}

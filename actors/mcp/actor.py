@@ -17,6 +17,10 @@ from reprise.actors.protocol.supervisor import BootChild
 from reprise.actors.runtime import processes
 from reprise.actors.runtime.errors import Refused, first_cause
 from reprise.actors.runtime.mailbox import Mailbox
+from reprise.actors.secrets.log import mask_log
+from reprise.actors.secrets.mask import Mask
+from reprise.actors.secrets.sources import configured_secrets
+from reprise.actors.settings.schema import Settings
 from reprise.actors.text.cleaning import one_line
 
 if TYPE_CHECKING:
@@ -37,6 +41,8 @@ class Server:
     async def start(self, request: StartServer) -> Offer:
         os.environ.clear()  # proxies and certificates are the conversation's
         os.environ.update(unpack_environment(request.surroundings.environment))
+        servers = Settings(mcp_servers={"server": request.server})
+        mask_log(Mask(configured_secrets(os.environ, servers)))
         self._nursery.start_soon(self._live, request)
         return await self.next_offer()
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 LINUX = sys.platform == "linux"
+_PR_SET_DUMPABLE = 4
 _PR_SET_NAME = 15
 _PR_SET_CHILD_SUBREAPER = 36
 
@@ -91,6 +92,12 @@ def variable(pid: int, name: str) -> str | None:
 def become_subreaper() -> None:
     """Adopt orphaned descendants, so that neither `setsid` nor a double fork hides one."""
     _prctl(_PR_SET_CHILD_SUBREAPER, 1)
+
+
+def become_undumpable() -> None:
+    """Close this process's environment and memory, which hold keys, to the user's other processes.
+    Forks inherit this, and a program that is started does not."""
+    _prctl(_PR_SET_DUMPABLE, 0)
 
 
 def set_name(name: str) -> None:

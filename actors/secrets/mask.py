@@ -8,9 +8,13 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from reprise.actors.secrets.diffs import DiffReader
-from reprise.actors.secrets.values import Secret, address_secrets, is_distinctive, looks_random
-
-MASK = re.compile(r"\[redacted secret: [\w.@-]{1,60}(?: \d+)?\]", re.ASCII)
+from reprise.actors.secrets.values import (
+    MASK,
+    Secret,
+    address_secrets,
+    is_distinctive,
+    looks_random,
+)
 
 _ANCHOR = 8  # a value is looked for by this many characters of each end
 _SHORTEST_PIECE = 4
@@ -90,7 +94,8 @@ class Mask:
         edges = _Edges({start for start, _ in cuts}, {end for _, end in cuts})
         anchor = _SHORTEST_PIECE if cuts else _ANCHOR
         for spelling, secret in self._candidates(text, is_cut=bool(cuts)):
-            found += (Span(*at, secret) for at in _occurrences(text, spelling, anchor, edges))
+            if spelling[:anchor] in text or spelling[-anchor:] in text:
+                found += (Span(*at, secret) for at in _occurrences(text, spelling, anchor, edges))
         for secret, pattern in self._after_name.items():
             found += (Span(*one.span(1), secret) for one in pattern.finditer(text))
         if not found:

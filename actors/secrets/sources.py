@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from reprise.actors.secrets.values import (
+    MASK,
     Secret,
     address_secrets,
     is_ordinary,
@@ -48,7 +49,7 @@ def from_settings(settings: Settings, environment: Mapping[str, str]) -> Iterato
 def from_file(path: str, text: str) -> Iterator[Secret]:
     """`text` is all of a credential file, or some of its lines."""
     name = clean(path.rpartition("/")[2])
-    text = _PUBLIC_BLOCK.sub("", clean(text).replace("\r\n", "\n"))
+    text = _PUBLIC_BLOCK.sub("", MASK.sub("", clean(text)).replace("\r\n", "\n"))
     yield from (secret for _, _, secret in address_secrets(text))
     if name.endswith(("pgpass", "netrc")):
         for before, password in (_NETRC if name.endswith("netrc") else _PGPASS).findall(text):

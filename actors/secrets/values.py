@@ -12,6 +12,7 @@ from urllib.parse import unquote
 
 from reprise.actors.text.cleaning import clean
 
+MASK = re.compile(r"\[redacted secret: [\w.@-]{1,60}(?: \d+)?\]", re.ASCII)
 # Keys whose issuers give them a form that nothing else has.
 KEY_SHAPES = re.compile(
     r"""(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))(?:

@@ -19,6 +19,7 @@ from reprise.actors.runtime import message
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
 from reprise.supervisor import launch, template
+from tests.support.process_marks import mark_children
 
 _ROOM = {"ROOM": "x" * 32_000}  # for a test's environment
 
@@ -41,7 +42,8 @@ class Preloader:
     def _ask(self, request):
         with self._lock:
             self._process = self._process or subprocess.Popen(
-                [sys.executable, "-P", __file__],
+                [sys.executable, "-m", __name__],
+                cwd=Path(__file__).parents[2],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 env={"LANG": "C.UTF-8", **_ROOM},
@@ -53,6 +55,7 @@ class Preloader:
 
 def _take_on(environment):
     """Also where /proc shows it, which is how a test finds its own processes."""
+    mark_children(environment["REPRISE_HOME"])
     os.environ.clear()
     os.environ.update(environment)
     start, end = map(int, Path("/proc/self/stat").read_text().rpartition(")")[2].split()[47:49])

@@ -14,6 +14,8 @@ from pathlib import Path
 
 import psutil
 
+from tests.support.process_marks import belongs_to, mark_children
+
 COMMAND = str(Path(sys.executable).with_name("reprise"))
 PATIENCE_S = 60
 
@@ -54,6 +56,7 @@ class Product:
             "REPRISE_RECALL_AUTO": "0",  # or, with the extra installed, it would fetch its model
         }
         self._started = []
+        mark_children(self.home)
 
     def configure(self, text):
         self.home.mkdir(exist_ok=True)
@@ -79,6 +82,7 @@ class Product:
         """A variable that is None in `env` is removed."""
         environment = {**self.environment, **(env or {})}
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        mark_children(self.home)
         process = subprocess.Popen(
             [self.command, *arguments],
             cwd=cwd or self.folder,
@@ -144,7 +148,7 @@ class Product:
         found = []
         for process in psutil.process_iter():
             with suppress(psutil.Error):
-                if process.environ().get("REPRISE_HOME") == str(self.home) and (
+                if belongs_to(process, self.home) and (
                     kind is None or process.name() == f"reprise-{kind}"[:15]
                 ):
                     found.append(process)

@@ -195,7 +195,10 @@ class Watcher:
         if self._baseline is None:
             in_memory = (await insist(core.mailbox, rewind.LocateStore())).in_memory
             file = None if in_memory else core.home.baseline(str(core.folder))
-            self._baseline = Baseline(core.folder, core.home.root, file)
+            self._baseline = Baseline(
+                core.folder, core.home.root, file, holds_secret=core.mask.is_in
+            )
+        await core.current_mask()
         return self._baseline
 
 

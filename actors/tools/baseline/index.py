@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 from reprise.actors.protocol.content import blob_key
 from reprise.actors.protocol.files import FileChange, FileState, blobs_in
+from reprise.actors.tools.baseline.private import PrivateCopies
 from reprise.actors.tools.baseline.survey import (
     GENERATED,
     IGNORED,
@@ -40,6 +41,7 @@ PRAGMA auto_vacuum = FULL;
 PRAGMA synchronous = OFF;
 PRAGMA secure_delete = ON;
 CREATE TABLE IF NOT EXISTS contents (key TEXT PRIMARY KEY, data BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS withheld (key TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS paths (name BLOB PRIMARY KEY, stamp, kind, key, mode) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS paths_by_key ON paths (key);
 CREATE TABLE IF NOT EXISTS log (
@@ -71,12 +73,20 @@ class Findings:
 
 
 class Baseline:
-    def __init__(self, root: Path, data: Path, file: Path | None, caps: Caps | None = None) -> None:
+    def __init__(
+        self,
+        root: Path,
+        data: Path,
+        file: Path | None,
+        caps: Caps | None = None,
+        holds_secret: Callable[[bytes], bool] = lambda _: False,
+    ) -> None:
         """With no `file` it lives in one that has no name, and so ends with the process."""
         self.root = root
         self._data = data
         self._file = file
         self._caps = caps or Caps()
+        self._private = PrivateCopies(root, holds_secret)
         self._over_cap: tuple[str, float] | None = None
         self._nameless: sqlite3.Connection | None = None
 
@@ -107,9 +117,14 @@ class Baseline:
             for _, name, *sides in sql.execute("SELECT * FROM log WHERE seq > ?", row[:1]):
                 net[name] = (net[name][0] if name in net else _Seen(*sides[:3]), _Seen(*sides[3:]))
             findings = Findings(shared=bool(row[1]))
+            lost = self._private.lost(sql)
             for name, (old, new) in sorted(net.items()):
-                self._note(findings, name, old, new)
-            findings.blobs = _contents(sql, blobs_in(findings.changes))
+                if old != new and not lost.isdisjoint((old.key, new.key)):
+                    why = "it holds secrets, so its copy was only in memory"
+                    findings.gaps.append(f"{name.decode(errors='replace')} changed; {why}")
+                else:
+                    self._note(findings, name, old, new)
+            findings.blobs = _contents(sql, blobs_in(findings.changes), self._private.by_key)
             return findings
 
     def release(self, mark: str) -> None:
@@ -158,6 +173,7 @@ class Baseline:
                     news = logging and (name in known or not _is_below(name, hidden))
                     replaced.add(self._update(sql, name, found, news))
                 _collect(sql, replaced)
+        self._private.catch_up(sql)
 
     def _survey(
         self, known: dict[str, int], pulse: Callable[[], None]
@@ -211,7 +227,7 @@ class Baseline:
         except OSError:
             return stamp_of(status), _Seen("unreadable")
         state = snapshot.state
-        if state.blob:
+        if state.blob and not self._private.take(sql, name, state.blob, snapshot.data or b""):
             sql.execute("INSERT OR IGNORE INTO contents VALUES (?, ?)", (state.blob, snapshot.data))
         stamp = stamp_of(status) if settled or not state.blob else UNSETTLED
         return stamp, _Seen(state.kind, state.blob, state.mode)
@@ -260,10 +276,13 @@ def _is_hidden(name: str, found: dict[str, int]) -> bool:
     return False
 
 
-def _contents(sql: sqlite3.Connection, keys: list[str]) -> dict[str, bytes]:
+def _contents(
+    sql: sqlite3.Connection, keys: list[str], private: dict[str, bytes]
+) -> dict[str, bytes]:
     blobs, size = {}, 0
     for key in set(keys):
-        row = sql.execute("SELECT data FROM contents WHERE key = ?", (key,)).fetchone()
+        query = "SELECT data FROM contents WHERE key = ?"
+        row = (private[key],) if key in private else sql.execute(query, (key,)).fetchone()
         if row is None or blob_key(row[0]) != key:
             raise sqlite3.DatabaseError("it is damaged")
         blobs[key] = row[0]
@@ -277,11 +296,12 @@ def _collect(sql: sqlite3.Connection, keys: set[str | None]) -> None:
     """Remove those of these copies that nothing uses."""
     if keys := keys - {None}:
         logged = {key for row in sql.execute("SELECT old_key, key FROM log") for key in row}
-        sql.executemany(
-            "DELETE FROM contents WHERE key = :key"
-            " AND NOT EXISTS (SELECT 1 FROM paths WHERE key = :key)",
-            [{"key": key} for key in keys - logged],
-        )
+        for table in ("contents", "withheld"):
+            sql.executemany(
+                f"DELETE FROM {table} WHERE key = :key"
+                " AND NOT EXISTS (SELECT 1 FROM paths WHERE key = :key)",
+                [{"key": key} for key in keys - logged],
+            )
 
 
 @contextmanager
@@ -295,10 +315,21 @@ def _connect(file: str) -> sqlite3.Connection:
     sql = sqlite3.connect(file, timeout=_WAIT_S, isolation_level=None, check_same_thread=False)
     try:
         sql.executescript(_SCHEMA)
+        if not sql.execute("PRAGMA user_version").fetchone()[0]:
+            _empty(sql)
     except sqlite3.Error:
         sql.close()
         raise
     return sql
+
+
+def _empty(sql: sqlite3.Connection) -> None:
+    """A baseline without a version may hold copies of credential files."""
+    with _writing(sql):
+        if not sql.execute("PRAGMA user_version").fetchone()[0]:
+            for table in ("contents", "paths", "log", "marks"):
+                sql.execute(f"DELETE FROM {table}")
+            sql.execute("PRAGMA user_version = 1")
 
 
 def _create(file: Path) -> None:

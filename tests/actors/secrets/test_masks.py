@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from reprise.actors.secrets.known import KnownSecrets, mask_for
-from reprise.actors.secrets.mask import MASK, Mask
+from reprise.actors.secrets.mask import Mask
 from reprise.actors.secrets.sources import from_environment, from_file, from_settings
 from reprise.actors.secrets.stream import MaskedStream
-from reprise.actors.secrets.values import Secret
+from reprise.actors.secrets.values import MASK, Secret
 from reprise.actors.settings.paths import Home
 from reprise.actors.settings.schema import Connection, Settings
 from reprise.actors.text.cleaning import head_and_tail

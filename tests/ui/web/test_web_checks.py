@@ -218,7 +218,7 @@ async def test_secrets_stay_on_their_own_sides_and_a_repeated_request_runs_once(
     for secret in (model.key, "my-variable", gateway_token, gateway_token.encode().hex()):
         assert secret not in sent
     for process in reprise.processes():
-        assert served.token not in str((process.cmdline(), process.environ()))
+        assert served.token not in str(process.as_dict(["cmdline", "environ"]))
     served.process.terminate()
     assert served.token not in reprise.finish(served.process).stderr
     assert served.process.returncode == 0 and (reprise.folder / "ran").read_text() == "once\n"

@@ -186,3 +186,27 @@ async def test_an_interrupted_command_is_recorded(site):
                 scope.cancel()
                 await trio.sleep_forever()
         assert journaled(chat) == ["x"]
+
+
+async def test_files_with_secrets_are_not_copied_and_still_come_back(site):
+    site.sh("echo TOKEN=q8Zr2Lw9Xk4T > .env; echo 'k = q8Zr2Lw9Xk4T' > a.py; echo key > id_rsa")
+    site.sh("echo 0 > x")
+    before = picture(site.folder)
+    async with site.open("first") as chat:
+        await chat.turn("make || true")
+    async with site.open("second") as chat:  # which has to read them for itself
+        await chat.turn("sed -i s/=/==/ .env a.py; rm id_rsa")
+        assert copies(site) == [b"0\n"]
+        await chat.move()
+    assert picture(site.folder) == before
+
+
+def test_a_private_copy_that_a_crash_lost_is_named(site):
+    site.sh("echo TOKEN=old > .env")
+    site.home.root.mkdir(exist_ok=True)
+    places = (site.folder, site.home.root, site.home.baseline(str(site.folder)))
+    index.Baseline(*places).mark("m", lambda: None)
+    site.sh("echo TOKEN=newer > .env; echo 1 > x")
+    found = index.Baseline(*places).since("m", lambda: None)
+    assert found.gaps == [".env changed; it holds secrets, so its copy was only in memory"]
+    assert list(found.blobs.values()) == [b"1\n"]
