@@ -154,6 +154,8 @@ class Calls:
             max_chars=self._context.max_result_chars,
             journal=partial(self._checkpoints.record, call.id),
             mounted=self._mounts.locate,
+            entries=tuple(core.journal.entries),
+            blob=core.journal.blob,
         )
         return await tool.prepare(arguments, workspace)
 
@@ -194,6 +196,7 @@ class Calls:
             media=output.media,
             spilled=spilled,
             diff=output.diff and masked(clean(output.diff)),
+            views=output.views,
             record=output.record,
             seconds=round(seconds, 3),
         )

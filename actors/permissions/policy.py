@@ -47,9 +47,12 @@ def judge(action: Action, mode: Mode, rules: Sequence[str], scope: Scope) -> Ver
             if mode == "read-only" and paths != [territory.plan]:
                 return Verdict("deny", f"plan mode may write only the plan, {territory.plan}")
             accepted = mode == "accept-edits"
-            return _weigh(
+            verdict = _weigh(
                 territory.writing(path, action.tool, in_workspace=accepted) for path in paths
             )
+            if not action.irreversible:
+                return verdict
+            return Verdict("ask", "; ".join(filter(None, (action.irreversible, verdict.reason))))
         case "run":
             folder = Path(action.folder or territory.workspace)
             return _judge_command(action.command or "", folder, mode, held, territory)

@@ -19,6 +19,7 @@ class Action(Value):
     folder: str | None = None  # where the command starts, if not in the workspace; a real path
     url: str | None = None
     diff: str | None = None
+    irreversible: str = ""  # why undo could not take a write back, which makes it ask
     source: str | None = None  # a plugin's tool, spelt as its rule is: "mcp(server/tool)"
     arguments: str | None = None  # of a plugin's tool, as JSON
     read_only: bool = False  # the user's settings say so of a plugin's tool

@@ -123,6 +123,16 @@ class AssistantMessage(Value):
 Status = Literal["ok", "error", "denied", "not_run", "interrupted"]
 
 
+class FileView(Value):
+    """A version of a file that a call showed to the model, or made."""
+
+    path: str  # absolute, with links resolved
+    version: str | None = None  # the key of its bytes; None if it is too large for the journal
+    # After a change: the ranges of lines that the model knows, from 0 and without their end.
+    # None after a read, since the result's own text says which lines were shown.
+    lines: tuple[tuple[int, int], ...] | None = None
+
+
 class ToolResult(Value):
     type: Literal["tool_result"] = "tool_result"
     call: str
@@ -132,6 +142,7 @@ class ToolResult(Value):
     media: tuple[Media, ...] = ()
     spilled: str | None = None  # the blob with the whole text, when `text` is its head and tail
     diff: str | None = None  # for the screen only
+    views: tuple[FileView, ...] = ()
     record: str | None = None  # the session that holds a subagent's steps
     seconds: float = 0.0
 

@@ -1,31 +1,26 @@
-"""Reading text however it was saved."""
+"""Reading text however it was saved. UTF-8 proves itself, and chardet judges all else."""
 
 import codecs
-import re
-from contextlib import suppress
 from dataclasses import dataclass
 
 SAMPLE_BYTES = 4 * 1024 * 1024  # the encoding of a longer text is judged by its start
 HEAD_BYTES = 8192  # enough to tell text from binary
 
-_MARKS = (  # UTF-32 first: its little-endian mark begins with UTF-16's
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
+_CANDIDATES = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
+    *("utf-32", "utf-32-le", "utf-32-be"),
+    *("cp1252", "iso8859-1", "iso8859-15", "cp850", "mac-roman"),
+    *("cp1250", "iso8859-2", "cp1254", "cp1257", "cp1251", "koi8-r", "cp866"),
+    *("cp1253", "cp1255", "cp1256", "cp874", "cp932", "euc-jp", "gb18030", "big5", "cp949"),
 )
-_LATIN = ("cp1252", "cp1250", "cp1254", "cp1257")
-_CYRILLIC = ("cp1251", "koi8-r", "cp866")
-_EAST_ASIAN = ("cp932", "euc-jp", "gb18030", "big5", "cp949")
-_CODE_PAGES = (*_LATIN, *_CYRILLIC, *_EAST_ASIAN, "cp1253", "cp1255", "cp1256", "cp874")
-_TOO_FEW_TO_JUDGE = 24  # accented letters
-
-_CONTROL_BYTES = bytes(code for code in range(32) if code not in b"\a\b\t\n\v\f\r\x1a\x1b")
-_CONTROL = re.compile(f"[{_CONTROL_BYTES.decode()}]")
-_WESTERN = frozenset("€…‘’“”„•–—™œŒ\xa0¡¢£¥§©ª«®°±²³´µ·º»¼½¾¿") | set(map(chr, range(0xC0, 0x100)))
-# Three accented letters in a row, or a word of two, are another script seen through cp1252.
-_NOT_WESTERN = re.compile(r"[À-ÿ]{3}|[^\0-\x7f]{4}|(?<![A-Za-z])[À-ÿ]{2}(?![A-Za-z])")
+_NOISE = 0.02  # scores this close say nothing, as with a file that has only a few accents
+_COMMONEST = "cp1252"  # so it wins such a tie
+# The codecs that chardet names for a byte order mark, and those that read what follows it.
+_AFTER_MARK = {
+    "utf-8-sig": ("utf-8",),
+    "utf-16": ("utf-16-le", "utf-16-be"),
+    "utf-32": ("utf-32-le", "utf-32-be"),
+}
 
 
 @dataclass(frozen=True)
@@ -56,64 +51,44 @@ def decode(data: bytes) -> Decoded | None:
 
 def detect(data: bytes) -> Encoding | None:
     """How `data`, which may be only the start of a file, was saved. None if it is not text."""
-    for mark, name in _MARKS:
-        if data.startswith(mark):
-            return Encoding(name, mark)
-    head, sample = data[:HEAD_BYTES], data[:SAMPLE_BYTES]
-    if b"\0" in head:
-        # In UTF-16 every line ending brings a zero, so with fewer than that they are strays.
-        has_strays = head.count(0) < head.count(b"\n") - 1 and _is_utf8(sample)
-        if not has_strays and (wide := _unmarked_utf16(head)):
-            return wide
-        if _controls(head) > max(1, len(head) // 1000) or b"\n" not in head:
-            return None
+    sample = data[:SAMPLE_BYTES]
     if _is_utf8(sample):
-        return Encoding("utf-8")
-    if _controls(head) > max(1, len(head) // 50):
-        return None
-    return Encoding(_code_page(sample))
+        return Encoding("utf-8", codecs.BOM_UTF8 * sample.startswith(codecs.BOM_UTF8))
+    return next(iter(possible_encodings(sample)), None)
 
 
-def _controls(data: bytes) -> int:
-    return len(data) - len(data.translate(None, _CONTROL_BYTES))
-
-
-def _unmarked_utf16(head: bytes) -> Encoding | None:
-    """In any script, spaces and line endings put a zero in the high byte."""
-    name = "utf-16-le" if head[1::2].count(0) >= head[::2].count(0) else "utf-16-be"
-    try:
-        text = head.decode(name, "surrogatepass")
-    except UnicodeDecodeError:
-        return None
-    if _CONTROL.search(text):
-        return None
-    plain = len(text.encode("ascii", "ignore"))
-    strange = sum(not (one.isprintable() or one.isspace()) for one in text)
-    spaced = plain * 2 >= len(text) or "\n" in text
-    return Encoding(name) if spaced and strange * 8 <= len(text) else None
-
-
-def _is_utf8(sample: bytes) -> bool:
-    """Also if it is damaged: other encodings seldom form valid sequences by chance."""
-    with suppress(UnicodeDecodeError):
-        codecs.utf_8_decode(sample, "strict", len(sample) < SAMPLE_BYTES)
-        return True
-    text = sample.decode("utf-8", "ignore")
-    invalid = len(sample) - len(text.encode())
-    valid = len(text) - len(text.encode("ascii", "ignore"))
-    return valid >= invalid
-
-
-def _code_page(sample: bytes) -> str:
-    # Source code would drown the few lines that say anything about the encoding.
-    telling = b"\n".join(line for line in sample.split(b"\n") if not line.isascii())[:32_768]
-    western = telling.decode("cp1252", "replace")
-    accented = [one for one in western if not one.isascii()]
-    looks_western = _WESTERN.issuperset(accented) and not _NOT_WESTERN.search(western)
-    if looks_western and len(accented) < _TOO_FEW_TO_JUDGE:
-        return "cp1252"  # statistics on a few letters are worse than the commonest answer
+def possible_encodings(data: bytes) -> list[Encoding]:
+    """Those that the bytes do not rule out, the likeliest first. With several, that is a guess."""
+    if not data.isascii() and _is_utf8(data):
+        return [Encoding("utf-8")]
     import chardet
 
-    candidates = _LATIN if looks_western else _CODE_PAGES
-    guess = chardet.detect(telling, include_encodings=candidates, compat_names=False)["encoding"]
-    return codecs.lookup(guess or "cp1252").name
+    ranked = chardet.detect_all(
+        _evidence(data), ignore_threshold=True, include_encodings=_CANDIDATES, compat_names=False
+    )
+    least = 0.6 * ranked[0]["confidence"] - 2 * _NOISE
+    ranked.sort(key=lambda one: -one["confidence"] - _NOISE * (one["encoding"] == _COMMONEST))
+    names = (one["encoding"] for one in ranked if one["confidence"] >= least)
+    return [_with_mark(name, data) for name in names if name]
+
+
+def _is_utf8(data: bytes) -> bool:
+    """Also with a few invalid bytes. A NUL may mean UTF-16 or binary, which is for chardet."""
+    text = data.decode("utf-8", "ignore")
+    invalid_bytes = len(data) - len(text.encode())
+    return "\0" not in text and invalid_bytes <= len(text) - len(text.encode("ascii", "ignore"))
+
+
+def _evidence(data: bytes) -> bytes:
+    """The lines that bear on a code page. chardet would otherwise score the code around them."""
+    if b"\0" in data or data.isascii():
+        return data
+    lines = enumerate(data.splitlines(keepends=True))
+    return b"".join(one for at, one in lines if not one.isascii() or (at < 2 and b"coding" in one))
+
+
+def _with_mark(name: str, data: bytes) -> Encoding:
+    for codec in _AFTER_MARK.get(name, ()):
+        if data.startswith(mark := "\ufeff".encode(codec)):
+            return Encoding(codec, mark)
+    return Encoding("utf-8" if name == "ascii" else name)

@@ -1,6 +1,8 @@
-"""Path globs: `*` stays within a name, `**` crosses folders, and `{a,b}` is either."""
+"""Path globs: `*` stays within a name, `**` crosses folders, and `{a,b}` is either.
+Composed and decomposed accents match each other."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
@@ -11,10 +13,10 @@ _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 class Glob:
     def __init__(self, pattern: str) -> None:
         """Raises `ValueError` if its braces make too many patterns."""
-        self._patterns = [one.split("/") for one in _expand(pattern)]
+        self._patterns = [one.split("/") for one in _expand(unicodedata.normalize("NFC", pattern))]
 
     def matches(self, path: str) -> bool:
-        names = path.split("/")
+        names = unicodedata.normalize("NFC", path).split("/")
         return any(_matches(pattern, names) for pattern in self._patterns)
 
 

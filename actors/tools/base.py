@@ -10,7 +10,8 @@ from typing import Any, Generic, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from reprise.actors.protocol.actions import Action
-from reprise.actors.protocol.content import Media, ToolCall, ToolSpec
+from reprise.actors.protocol.content import FileView, Media, ToolCall, ToolSpec
+from reprise.actors.protocol.entries import Entry
 from reprise.actors.protocol.files import FileChange
 from reprise.actors.tools.schemas import Schema
 from reprise.actors.tools.spellings import SPELLINGS
@@ -37,6 +38,7 @@ class Output:
     media: tuple[Media, ...] = ()
     blobs: Mapping[str, bytes] = field(default_factory=dict)  # the bytes of `media`, by key
     record: str | None = None
+    views: tuple[FileView, ...] = ()  # of the files that it read or wrote
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,8 @@ class Workspace:
     journal: Callable[[Sequence[FileChange], Mapping[str, bytes]], Awaitable[None]]
     # The real, read-only file or folder behind a path such as /background_jobs/…, else None.
     mounted: Callable[[str], Awaitable[Path | None]]
+    entries: Sequence[Entry]  # the branch so far, which says what the model has seen
+    blob: Callable[[str], Awaitable[bytes]]  # saved bytes by their key; raises `Refused`
 
 
 A = TypeVar("A", bound=Arguments)

@@ -4,34 +4,30 @@ import os
 import stat
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import trio
 
 from reprise.actors.protocol.actions import Action
-from reprise.actors.protocol.files import FileChange, FileState
+from reprise.actors.protocol.content import FileView
+from reprise.actors.protocol.files import MAX_JOURNALED_BYTES, FileChange, FileState
+from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import clean
-from reprise.actors.text.figures import sized
-from reprise.actors.tools import diffs
+from reprise.actors.text.figures import counted, sized
+from reprise.actors.tools import diffs, losses
 from reprise.actors.tools.base import Output, Plan, ToolError, Workspace
-from reprise.actors.tools.places import Place, looking, missing, place_of
-from reprise.actors.tools.states import ABSENT, Snapshot, file_snapshot, put_state, read_state
+from reprise.actors.tools.commits import MAX_EDITED_BYTES, Change, commit, verify
+from reprise.actors.tools.places import Place, looking, missing, place_of, twin_hint, twin_of
+from reprise.actors.tools.seen import Seen
+from reprise.actors.tools.states import ABSENT, Snapshot, file_snapshot, read_state
 from reprise.actors.tools.textfile import TextFile
 
-MAX_EDITED_BYTES = 64 * 1024 * 1024
 _BATCH_BYTES = 24 * 1024 * 1024  # of blobs in one message to the store
 
 # It can be read only by setting it, which is not safe once there are threads.
 _UMASK = os.umask(0o077)
 os.umask(_UMASK)
-
-
-@dataclass(frozen=True)
-class Change:
-    place: Place
-    before: Snapshot
-    after: Snapshot
 
 
 class Draft:
@@ -42,6 +38,8 @@ class Draft:
         self.paths: list[Path] = []  # those to be approved
         self._folder = folder
         self._changes: dict[Path, Change] = {}
+        self._discarded: set[Path] = set()  # their old content goes as a whole, unquoted
+        self._sources: dict[Path, Path] = {}  # of the files that are moved, by where they go
 
     @property
     def changes(self) -> list[Change]:
@@ -77,6 +75,7 @@ class Draft:
         if now.kind == "folder":
             raise ToolError(f"{place.name} is a folder, not a file.")
         if now.kind != "file":
+            self._refuse_twin(place)
             self._make_parents(place)
         elif not now.mode & 0o222 or (place.path.exists() and not os.access(place.path, os.W_OK)):
             raise ToolError(f"{place.name} is read-only (mode {now.mode:03o}); it was not changed.")
@@ -84,6 +83,17 @@ class Draft:
             mode = now.mode if now.kind == "file" else 0o666 & ~_UMASK
         self.paths.append(place.path)
         self._put(place, file_snapshot(data, mode))
+
+    def replace(self, place: Place, data: bytes) -> None:
+        """Unlike an edit, which quotes what it removes, it needs the model to have seen that."""
+        self.write(place, data)
+        self._discarded.add(place.path)
+
+    def move(self, place: Place, target: Place, data: bytes) -> None:
+        mode = self.look(place).state.mode
+        self._put(place, ABSENT)
+        self.write(target, data, mode=mode)
+        self._sources[target.path] = self._sources.pop(place.path, place.path)
 
     def make_executable(self, place: Place, executable: bool) -> None:
         now = self.look(place)
@@ -95,9 +105,59 @@ class Draft:
         if self.look(place).state.kind == "absent":
             raise missing(place)
         self._put(place, ABSENT)
+        self._discarded.add(self._sources.pop(place.path, place.path))
+
+    def check_losses(self, seen: Seen) -> None:
+        """Raises `ToolError` if text would go that the model has not seen."""
+        for one in self._discarded_files():
+            if one.after.state.kind == "file":
+                losses.check_replacement(seen, one.place, one.before, one.after)
+            else:
+                losses.check_deletion(seen, one.place, one.before)
+
+    def views(self, seen: Seen) -> Iterator[FileView | None]:
+        """What the model will know of each file that it writes."""
+        for path, one in self._changes.items():
+            if one.after.state.kind != "file":
+                continue
+            source = self._changes[self._sources.get(path, path)]
+            if source.before.state.kind != "file" or source.place.path in self._discarded:
+                yield losses.view_of_own(one.place, one.after)
+            else:
+                yield losses.view_of_edited(seen, source.place, source.before, one.place, one.after)
+
+    def irreversible(self, seen: Seen) -> str:
+        """Why something would be lost for good, if it would."""
+        files = [one for one in self.changes if one.before.state.kind == "file"]
+        if large := [one for one in files if one.before.state.blob is None]:
+            return f"undo cannot restore {_named(large)}: over {sized(MAX_JOURNALED_BYTES)}"
+        # Undo leaves these alone. What the model has seen of them is still in the conversation.
+        root = self._folder.resolve()
+        if beyond := [
+            one
+            for one in self._discarded_files()
+            if not one.place.path.is_relative_to(root)
+            or ".git" in one.place.name.lower().split("/")
+            if one.after == ABSENT and not losses.is_known_whole(seen, one.place, one.before)
+        ]:
+            return f"undo cannot restore {_named(beyond)}: outside the workspace, or in .git"
+        return ""
+
+    def _discarded_files(self) -> list[Change]:
+        files = (one for one in self.changes if one.before.state.kind == "file")
+        return [one for one in files if one.place.path in self._discarded]
 
     def _put(self, place: Place, after: Snapshot) -> None:
         self._changes[place.path] = Change(place, self._changes.pop(place.path).before, after)
+
+    def _refuse_twin(self, place: Place) -> None:
+        """Unless this draft takes the other away, as in a move to the plain spelling."""
+        twin = twin_of(place)
+        change = self._changes.get(twin) if twin else None
+        if twin and (change is None or change.after != ABSENT):
+            raise ToolError(
+                f"{place.name} would be the twin of another name. {twin_hint(place, twin)}"
+            )
 
     def _make_parents(self, place: Place) -> None:
         parent = place_of(place.path.parent, self._folder)
@@ -111,13 +171,35 @@ class Draft:
             raise ToolError(f"{parent.name} is a {kind}, so nothing can be put inside it.")
 
 
+def _named(changes: Sequence[Change]) -> str:
+    more = f" and {counted(len(changes) - 1, 'more file')}" if changes[1:] else ""
+    return changes[0].place.name + more
+
+
+def _saved(workspace: Workspace, key: str) -> bytes | None:
+    with suppress(Refused):
+        return trio.from_thread.run(workspace.blob, key)
+    return None
+
+
 async def plan_changes(
     tool: str, workspace: Workspace, places: Sequence[Place], fill: Callable[[Draft], str]
 ) -> Plan:
     """`fill` drafts the changes to `places`, and returns what to tell the model afterwards."""
     draft = Draft(workspace.folder)
+    seen = Seen(workspace.entries, workspace.folder, partial(_saved, workspace))
+
+    def prepare() -> tuple[str, str, tuple[FileView, ...]]:
+        summary = fill(draft)
+        draft.check_losses(seen)
+        return summary, clean(draft.irreversible(seen)), tuple(filter(None, draft.views(seen)))
+
+    def named() -> tuple[str, ...]:
+        paths = (*(place.path for place in places), *draft.paths)
+        return tuple(dict.fromkeys(clean(str(path)) for path in paths))
+
     try:
-        summary = await looking(lambda: fill(draft))
+        summary, irreversible, views = await looking(prepare)
     except (ToolError, OSError) as error:
         # Why an edit fails tells of what is in the file, so saying it is judged as reading it.
         failure = error
@@ -125,21 +207,23 @@ async def plan_changes(
         async def fail() -> Output:
             raise failure
 
-        paths = tuple(clean(str(place.path)) for place in places)
-        return Plan(Action(tool=tool, kind="read", paths=paths), fail)
+        return Plan(Action(tool=tool, kind="read", paths=named()), fail)
     changes = draft.changes
     diff = await looking(lambda: diffs.bounded(draft.diff or "".join(map(diff_of, changes))))
 
     async def run() -> Output:
-        await looking(lambda: _verify(changes))
+        await looking(lambda: verify(changes))
         for batch in _batches(changes):
             await workspace.journal([_record(one) for one in batch], _blobs(batch))
         with trio.CancelScope(shield=True):  # a thread that writes cannot be given a deadline
-            await trio.to_thread.run_sync(_apply, changes)
-        return Output(summary, diff=diff or None)
+            await trio.to_thread.run_sync(commit, changes)
+        told = f"{summary}\nNote that {irreversible}." if irreversible else summary
+        return Output(told, diff=diff or None, views=views)
 
-    paths = tuple(dict.fromkeys(map(str, (*(place.path for place in places), *draft.paths))))
-    return Plan(Action(tool=tool, kind="write", paths=paths, diff=diff or None), run)
+    action = Action(
+        tool=tool, kind="write", paths=named(), diff=diff or None, irreversible=irreversible
+    )
+    return Plan(action, run)
 
 
 def diff_of(change: Change) -> str:
@@ -181,37 +265,3 @@ def _batches(changes: Sequence[Change]) -> Iterator[list[Change]]:
             batch, size = [], 0
     if batch:
         yield batch
-
-
-def _verify(changes: Sequence[Change]) -> None:
-    paths = {change.place.path for change in changes}
-    for change in changes:
-        path = change.place.path
-        now = read_state(path, MAX_EDITED_BYTES)
-        moved = os.path.realpath(path.parent) != str(path.parent)
-        filled = now.state.kind == "folder" and not paths.issuperset(path.iterdir())
-        if now != change.before or moved or filled:
-            raise ToolError(
-                f"{change.place.name} changed while this call waited, so nothing was written. "
-                "Read it again."
-            )
-
-
-def _apply(changes: Sequence[Change]) -> None:
-    """All of them, or none."""
-    _verify(changes)  # again, since the journal may have waited for the database
-    for done, change in enumerate(changes):
-        try:
-            put_state(change.place.path, change.after.state, change.after.data)
-        except OSError as error:
-            stuck = [one.place.name for one in reversed(changes[: done + 1]) if not _undo(one)]
-            left = f"Not put back: {', '.join(stuck[:20])}." if stuck else "Nothing was changed."
-            raise ToolError(f"{change.place.name}: {error.strerror}. {left}") from None
-
-
-def _undo(change: Change) -> bool:
-    with suppress(OSError):
-        if read_state(change.place.path, MAX_EDITED_BYTES) != change.before:
-            put_state(change.place.path, change.before.state, change.before.data)
-        return True
-    return False

@@ -18,8 +18,8 @@ MAX_ENTRIES = 10_000
 MAX_TOTAL_BYTES = 128 * 1024 * 1024
 
 _DELETE = (
-    "Delete a file, a link (not what it points to), or a folder with all that is in it. The user "
-    "can undo this."
+    "Delete a file, a link (not what it points to), or a folder with all that is in it. A file "
+    "that has changed since you read it must be read again first."
 )
 
 
@@ -76,10 +76,6 @@ async def _delete(arguments: Delete, workspace: Workspace) -> Plan:
         files = [one.before.state for one in draft.changes if one.before.state.kind != "folder"]
         summary = f"Deleted {place.name}"
         summary += f" and the {counted(len(files), 'file')} in it." if is_folder else "."
-        if lost := sum(state.blob is None for state in files):
-            note = f"{counted(lost, 'file')} over {sized(MAX_JOURNALED_BYTES)} cannot be restored."
-            draft.diff = f"\\ {note}\n{draft.diff}"
-            summary += f" {note}"
         return summary
 
     return await plan_changes("delete", workspace, [place], fill)

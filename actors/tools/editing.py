@@ -1,5 +1,7 @@
 """`write_file` and `edit_file`."""
 
+import unicodedata
+
 from pydantic import Field
 
 from reprise.actors.text.cleaning import clean
@@ -7,12 +9,14 @@ from reprise.actors.text.figures import counted
 from reprise.actors.tools.base import Arguments, Plan, Tool, ToolError, Workspace
 from reprise.actors.tools.changes import Draft, plan_changes
 from reprise.actors.tools.hints import why_not_found
+from reprise.actors.tools.hunks import indent_of
 from reprise.actors.tools.places import Place, to_write
 from reprise.actors.tools.textfile import Edit, TextFile, with_lf
 
 _WRITE = (
-    "Create a file, with any folders that it needs, or replace all of its content. An existing "
-    "file keeps its encoding, line endings and mode. For a change to part of one, use edit_file."
+    "Create a file, with any folders that it needs, or replace all of its content. Read an "
+    "existing file first; it keeps its encoding, line endings and mode. For a change to part of "
+    "one, use edit_file."
 )
 _EDIT = (
     "Replace exact text in a file. old_string must occur once, unless replace_all is true: include "
@@ -35,7 +39,7 @@ class EditFile(Arguments):
 def write_text(draft: Draft, place: Place, content: str) -> None:
     old = draft.look(place).data
     file = TextFile.of(place.name, old) if old else None
-    draft.write(place, file.rewritten(clean(content)) if file else clean(content).encode())
+    draft.replace(place, file.rewritten(clean(content)) if file else clean(content).encode())
 
 
 def replacements(name: str, text: str, arguments: EditFile) -> list[Edit]:
@@ -46,6 +50,9 @@ def replacements(name: str, text: str, arguments: EditFile) -> list[Edit]:
         if text:
             raise ToolError("old_string is empty. Give the text to replace, or use write_file.")
         return [Edit(0, 0, new)]
+    for form in ("NFC", "NFD"):  # a model cannot see how the file's accents are composed
+        if old not in text and unicodedata.normalize(form, old) in text:
+            old, new = unicodedata.normalize(form, old), unicodedata.normalize(form, new)
     starts, at = [], text.find(old)
     while at >= 0:
         starts.append(at)
@@ -58,7 +65,29 @@ def replacements(name: str, text: str, arguments: EditFile) -> list[Edit]:
             f"old_string is in {name} {len(starts):,} times (lines {lines}"
             f"{', …' if len(starts) > 10 else ''}). Add lines around it, or set replace_all."
         )
+    for start in starts:
+        _check_indentation(name, text, start, old, new)
     return [Edit(start, start + len(old), new) for start in starts]
+
+
+def _check_indentation(name: str, text: str, start: int, old: str, new: str) -> None:
+    """One line matches even with too little indentation. Lines that are added under it with as
+    little would leave its block."""
+    if "\n" in old.rstrip() or "\n" not in new.rstrip() or not old.strip():
+        return
+    skipped = text[text.rfind("\n", 0, start) + 1 : start]
+    if not skipped.isspace():
+        return
+    added = new.split("\n")[1:]
+    # Without any indentation in old_string, a blank line is taken to end the block on purpose.
+    second = next(line for line in added if line.strip()) if indent_of(old) else added[0]
+    if second.strip() and indent_of(second) < len(skipped) + indent_of(old):
+        number = text.count("\n", 0, start) + 1
+        line = skipped + old.partition("\n")[0]
+        raise ToolError(
+            f"old_string leaves out indentation that {name} has, so the added lines would be "
+            f"shifted. Give both strings with all of their indentation:\n{number}\t{line[:200]}"
+        )
 
 
 async def _write(arguments: WriteFile, workspace: Workspace) -> Plan:

@@ -3,6 +3,8 @@
 import re
 from difflib import get_close_matches
 
+from reprise.actors.tools.names import differences, folded
+
 _NUMBERED = re.compile(r"^ *\d+\t", re.MULTILINE)
 _MAX_LINES = 12
 _MAX_LINE_CHARS = 200
@@ -13,8 +15,13 @@ def why_not_found(text: str, wanted: str) -> str:
     if _NUMBERED.match(wanted) and _NUMBERED.sub("", wanted) in text:
         return "Leave out the line numbers: they are not part of the file."
     lines, sought = text.removesuffix("\n").split("\n"), wanted.strip("\n").split("\n")
+    if (at := (plain := folded(text)).find(folded(wanted).strip("\n"))) >= 0 and wanted.strip():
+        first = plain.count("\n", 0, at)
+        found = lines[first : first + len(sought)]
+        if told := differences(wanted, "\n".join(found)):
+            return _quoted(f"It is there with other characters. {told} It has", found, first)
     have, want = [_squeezed(line) for line in lines], [_squeezed(line) for line in sought]
-    start = _likeliest_start(have, want)
+    start = _likeliest_start(list(map(folded, have)), list(map(folded, want)))
     if start is None:
         return "Nothing in it is close. Read it again."
     if have[start : start + len(want)] == want:
@@ -23,8 +30,12 @@ def why_not_found(text: str, wanted: str) -> str:
         pairs = enumerate(zip(have[start:], want, strict=False))
         differs = next((n for n, (ours, theirs) in pairs if ours != theirs), 0)
         lead, first = "The closest text is", start + max(0, differs - _MAX_LINES // 2)
-    excerpt = lines[first : min(first + _MAX_LINES, start + len(want))]
-    numbered = (f"{first + n}\t{line[:_MAX_LINE_CHARS]}" for n, line in enumerate(excerpt, 1))
+    return _quoted(lead, lines[first : start + len(want)], first)
+
+
+def _quoted(lead: str, lines: list[str], first: int) -> str:
+    excerpt = enumerate(lines[:_MAX_LINES], first + 1)
+    numbered = (f"{number}\t{line[:_MAX_LINE_CHARS]}" for number, line in excerpt)
     return "\n".join((f"{lead}:", *numbered))
 
 

@@ -1,6 +1,6 @@
 """Parsing patches: the `*** Begin Patch` format, and unified diffs.
 
-Models miscount lines, so the numbers in a hunk's header only choose between equal matches."""
+Models miscount lines, so a hunk's line number only chooses an equal match that is just there."""
 
 import codecs
 import re

@@ -13,6 +13,7 @@ import trio
 from reprise.actors.protocol.actions import Action
 from reprise.actors.text.cleaning import clean
 from reprise.actors.tools.base import ToolError, Workspace
+from reprise.actors.tools.names import as_saved, differences, lookalike
 
 T = TypeVar("T")
 _UNPRINTABLE = re.compile("[\x00-\x1f\udc80-\udcff]")
@@ -53,6 +54,7 @@ def resolve(name: str, folder: Path, *, follow: bool = True) -> Place:
     if "\\x" in name and not os.path.lexists(given):
         raw = _ESCAPED.sub(lambda found: bytes([int(found[1], 16) or 1]), os.fsencode(given))
         given = Path(os.fsdecode(raw)) if os.path.lexists(raw) else given
+    given = as_saved(given)
     if follow or given.name == "..":
         path = Path(os.path.realpath(given))
         if os.path.islink(path):
@@ -80,9 +82,24 @@ async def looking(work: Callable[[], T]) -> T:
     return await trio.to_thread.run_sync(work, abandon_on_cancel=True)
 
 
+def twin_of(place: Place) -> Path | None:
+    """The entry that looks like this absent place, or like a folder on the way to it."""
+    path = place.path
+    while not os.path.lexists(path.parent):
+        path = path.parent
+    return lookalike(path)
+
+
+def twin_hint(place: Place, twin: Path) -> str:
+    given = place.path.parts[len(twin.parts) - 1]
+    return f"Did you mean {spelt(twin.name)}? {differences(given, twin.name)}"
+
+
 def missing(place: Place) -> ToolError:
     from difflib import get_close_matches
 
+    if twin := twin_of(place):
+        return ToolError(f"{place.name} does not exist. {twin_hint(place, twin)}")
     try:
         close = get_close_matches(place.path.name, os.listdir(place.path.parent)[:5000], 1, 0.75)
     except OSError:

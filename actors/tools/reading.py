@@ -4,11 +4,15 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
+from typing import BinaryIO
 
 import trio
 from pydantic import Field
 
 from reprise.actors.media import is_pdf
+from reprise.actors.protocol.content import FileView, blob_key
+from reprise.actors.protocol.files import MAX_JOURNALED_BYTES
+from reprise.actors.text.cleaning import clean
 from reprise.actors.text.figures import counted, sized
 from reprise.actors.text.lines import as_text, open_regular, read_lines
 from reprise.actors.tools.base import Arguments, Output, Plan, Tool, ToolError, Workspace
@@ -47,10 +51,13 @@ def _read(
     except OSError as error:
         raise ToolError(f"{place.name}: {error.strerror}.") from None
     with file:
+        size = os.fstat(file.fileno()).st_size
+        views = (FileView(path=clean(str(place.path)), version=_version(file, size)),)
         if found := read_media(file, place.name):
             media, data, about = found
-            return Output(f"{place.name} is {about}.", media=(media,), blobs={media.blob: data})
-        size = os.fstat(file.fileno()).st_size
+            return Output(
+                f"{place.name} is {about}.", media=(media,), blobs={media.blob: data}, views=views
+            )
         text = as_text(file)
         if text is None:
             raise ToolError(f"{place.name} is a binary file of {sized(size)}, not text.")
@@ -58,7 +65,21 @@ def _read(
             room = max(max_chars - _NOTE_CHARS, 200)
             width = room - 120 if limit == 1 else min(MAX_LINE_CHARS, room - 120)
             lines = read_lines(text, width, pulse)
-            return Output(_page(place.name, lines, first, limit, room, size < _COUNTED_BELOW_BYTES))
+            page = _page(place.name, lines, first, limit, room, size < _COUNTED_BELOW_BYTES)
+            if not text.encoding.startswith("utf-") and not page.isascii():
+                page += (
+                    f"\n[Not UTF-8. It was read as {text.encoding}, which may be a wrong guess.]"
+                )
+            return Output(page, views=views)
+
+
+def _version(file: BinaryIO, size: int) -> str | None:
+    """The key that the journal would give its bytes. A file too large for that has none."""
+    if size > MAX_JOURNALED_BYTES:
+        return None
+    digest = blob_key(file.read(size) or b"")
+    file.seek(0)
+    return digest
 
 
 def _page(

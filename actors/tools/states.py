@@ -5,6 +5,7 @@ import os
 import secrets
 import shutil
 import stat
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -50,10 +51,15 @@ def read_state(path: Path, max_bytes: int = MAX_JOURNALED_BYTES) -> Snapshot:
     return file_snapshot(path.read_bytes(), mode)
 
 
-def put_state(path: Path, state: FileState, data: bytes | None) -> None:
+def put_state(
+    path: Path, state: FileState, data: bytes | None, check: Callable[[], None] = lambda: None
+) -> None:
     """Make `path` so. Its parent must exist, and a folder that is in the way must be empty.
-    `data` is the blob of a file or link. Raises `OSError`."""
+    `data` is the blob of a file or link. `check` is called just before anything at `path` is
+    touched, after the slow work, and may raise. Raises `OSError`."""
     is_folder = path.is_dir() and not path.is_symlink()
+    if is_folder or state.kind != "file":
+        check()
     if state.kind == "folder":
         if not is_folder:
             path.unlink(missing_ok=True)
@@ -74,7 +80,7 @@ def put_state(path: Path, state: FileState, data: bytes | None) -> None:
             draft.symlink_to(os.fsdecode(data))
             draft.replace(path)
         else:
-            _write(path, draft, data, state.mode)
+            _write(path, draft, data, state.mode, (lambda: None) if is_folder else check)
     except OSError as error:  # it would name the draft, or nothing
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
@@ -82,17 +88,20 @@ def put_state(path: Path, state: FileState, data: bytes | None) -> None:
             draft.unlink()
 
 
-def _write(path: Path, draft: Path, data: bytes, mode: int) -> None:
+def _write(path: Path, draft: Path, data: bytes, mode: int, check: Callable[[], None]) -> None:
     """By a rename, so that a crash leaves the old or the new. Where that would part the file from
     its other names or its owner, or cannot be done, it is written in place."""
     old = path.lstat() if path.is_file() and not path.is_symlink() else None
     if old is None or old.st_nlink == 1:
         try:
-            _replace(path, draft, data, mode, old)
+            _write_draft(path, draft, data, mode, old)
+            check()
+            draft.replace(path)
             return
         except OSError as error:  # EBUSY: the file is mounted into a container
             if old is None or error.errno not in (errno.EPERM, errno.EACCES, errno.EBUSY):
                 raise
+    check()
     with path.open("r+b") as file:
         file.write(data)
         file.truncate()
@@ -102,7 +111,9 @@ def _write(path: Path, draft: Path, data: bytes, mode: int) -> None:
         path.chmod(mode)
 
 
-def _replace(path: Path, draft: Path, data: bytes, mode: int, old: os.stat_result | None) -> None:
+def _write_draft(
+    path: Path, draft: Path, data: bytes, mode: int, old: os.stat_result | None
+) -> None:
     with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
         if old is not None:
             made = os.fstat(file.fileno())
@@ -116,4 +127,3 @@ def _replace(path: Path, draft: Path, data: bytes, mode: int, old: os.stat_resul
         with suppress(PermissionError):  # some file systems have no modes
             os.fchmod(file.fileno(), mode)
         os.fsync(file.fileno())
-    draft.replace(path)

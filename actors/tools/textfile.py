@@ -11,11 +11,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
-from reprise.actors.text.decoding import Encoding, detect
+from reprise.actors.text.decoding import Encoding, detect, possible_encodings
 from reprise.actors.tools.base import ToolError
 from reprise.actors.tools.diffs import changed_spans, shared_ends, split_lines
 
 _INVALID = re.compile("[\ud800-\udfff]")
+_WORD = re.compile(r"(?:\w|[^\0-\x7f])+")
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,9 @@ def shown(text: str) -> str:
 
 
 class TextFile:
+    """A file's text, and the bytes that an edit of it gives. An edit that cannot be saved exactly
+    raises `ToolError`."""
+
     def __init__(self, name: str, data: bytes, encoding: Encoding) -> None:
         self._name, self._data, self._encoding = name, data, encoding
         body = data[len(encoding.bom) :]
@@ -63,14 +67,41 @@ class TextFile:
         raw, data = self._raw, self._data
         crlf = [found.start() - n for n, found in enumerate(re.finditer("\r\n", raw))]
         pieces, raw_at, byte_at = [self._encoding.bom], 0, len(self._encoding.bom)
-        for edit in (narrow for wide in edits for narrow in self._narrowed(wide)):
+        narrowed = [narrow for wide in edits for narrow in self._narrowed(wide)]
+        self._check_encoding(edits, narrowed)
+        for edit in narrowed:
             start, end = (at + bisect_left(crlf, at) for at in (edit.start, edit.end))
+            if "\ufffd" in edit.text and _INVALID.search(raw, start, end):
+                raise ToolError(
+                    f"In {self._name}, \ufffd stands for invalid bytes, which this change would "
+                    "replace. Edit the text on each side of it separately."
+                )
             kept = self._length(raw[raw_at:start], byte_at)
             new = edit.text.replace("\n", self._ending(start)) if "\n" in edit.text else edit.text
             pieces += data[byte_at : byte_at + kept], self._encode(new)
             byte_at += kept + self._length(raw[start:end], byte_at + kept)
             raw_at = end
         return b"".join((*pieces, data[byte_at:]))
+
+    def _check_encoding(self, edits: Sequence[Edit], narrowed: Sequence[Edit]) -> None:
+        """New letters need the same bytes in every encoding that the file may have. A word that
+        the file holds already is a copy of its bytes, which is right whatever they mean."""
+        added = {one for edit in narrowed for one in edit.text if not one.isascii()}
+        if not added or self._encoding.bom or self._encoding.errors == "surrogatepass":
+            return
+        names = [one.name for one in possible_encodings(self._data)]
+        names = list(dict.fromkeys([self._encoding.name, *names]))
+        doubtful = {one for one in added if len({one.encode(n, "replace") for n in names}) > 1}
+        if not doubtful:
+            return
+        words = {word for edit in edits for word in _WORD.findall(edit.text)}
+        if new := doubtful.intersection("".join(words.difference(_WORD.findall(self.text)))):
+            raise ToolError(
+                f"The encoding of {self._name} is only a guess ({', '.join(names[:4])}"
+                f"{', …' * (len(names) > 4)}), so {min(new)!r} might be saved as another letter. "
+                "Add only ASCII, such as an escape. Or find out the encoding, and use execute "
+                "(iconv) to add the text in it or to convert the file to UTF-8."
+            )
 
     def _narrowed(self, edit: Edit) -> Iterator[Edit]:
         old, new = split_lines(self.text[edit.start : edit.end]), split_lines(edit.text)

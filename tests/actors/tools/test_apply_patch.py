@@ -41,6 +41,7 @@ def sections(body):
 )
 async def test_a_patch_is_applied(bench, before, patch, after):
     path = bench.put("f", before)
+    await bench.run("read_file", path="f")
     await bench.run("apply_patch", patch=patch)
     assert path.read_bytes() == after.encode()
 

@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 
 from reprise.actors.text.decoding import Encoding
 from reprise.actors.tools import diffs
+from reprise.actors.tools.hunks import hunk_edits
 from reprise.actors.tools.patch_formats import parse_patch
-from reprise.actors.tools.patching import hunk_edits
 from reprise.actors.tools.textfile import Edit, TextFile
 
 # An encoding, and spellings of single characters in it, invalid and duplicate ones included.
@@ -70,7 +70,9 @@ async def test_a_file_stays_as_it_was_saved(bench, encoding, prose, ending):
         return text.replace("\n", ending).encode(encoding)
 
     path = bench.put("f", saved(f"one\ntwo\n{prose}\n"))
-    assert await bench.text("read_file", path="f") == f"1\tone\n2\ttwo\n3\t{prose}"
+    page, _, note = (await bench.text("read_file", path="f")).partition("\n[")
+    assert page == f"1\tone\n2\ttwo\n3\t{prose}"
+    assert ("may be a wrong guess" in note) != encoding.startswith("utf")
     await bench.run("edit_file", path="f", old_string="one\ntwo", new_string=f"1\n{prose}\n2")
     assert path.read_bytes() == saved(f"1\n{prose}\n2\n{prose}\n")
     await bench.run("apply_patch", patch="*** Update File: f\n-1\n+x\n+y")
@@ -81,6 +83,7 @@ async def test_a_file_stays_as_it_was_saved(bench, encoding, prose, ending):
 
 async def test_lines_that_are_only_quoted_keep_their_endings_and_damage(bench):
     path = bench.put("f", b"\xc3\xa9\r\nb\n\xff c\r\nd\n")
+    await bench.run("read_file", path="f")
     await bench.run(
         "edit_file", path="f", old_string="é\nb\n\ufffd c\n", new_string="é\nb\n\ufffd C\n"
     )

@@ -6,7 +6,7 @@ import pytest
 import trio
 
 from reprise.actors.protocol.files import MAX_JOURNALED_BYTES
-from reprise.actors.tools import changes, deleting
+from reprise.actors.tools import commits, deleting
 from reprise.actors.tools.base import ToolError
 from reprise.actors.tools.states import put_state
 
@@ -50,6 +50,7 @@ async def test_hard_links_and_the_owner_are_kept(bench):
     owner = (1234, 1234) if os.getuid() == 0 else (os.getuid(), owned.stat().st_gid)
     os.chown(owned, *owner)
     for name in "ac":
+        await bench.run("read_file", path=name)
         await bench.run("write_file", path=name, content="new")
     assert (bench.folder / "b").read_text() == "new"
     assert (owned.stat().st_uid, owned.stat().st_gid) == owner
@@ -57,6 +58,7 @@ async def test_hard_links_and_the_owner_are_kept(bench):
 
 async def test_a_file_that_changed_while_the_card_waited_is_left(bench):
     path = bench.put("f", "one")
+    await bench.run("read_file", path="f")
     plan = await bench.plan("write_file", path="f", content="two")
     path.write_text("own")
     with pytest.raises(ToolError, match="f changed while this call waited"):
@@ -82,12 +84,12 @@ async def test_a_write_that_was_journaled_outlasts_an_interrupt(bench):
 
 
 async def test_a_full_disk_takes_back_the_files_already_written(bench, monkeypatch):
-    def put(path, state, data):
+    def put(path, *arguments):
         if path.name == "last":
             raise OSError(errno.ENOSPC, "No space left on device")
-        put_state(path, state, data)
+        put_state(path, *arguments)
 
-    monkeypatch.setattr(changes, "put_state", put)
+    monkeypatch.setattr(commits, "put_state", put)
     bench.put("a", "1\n")
     before = bench.tree()
     patch = "*** Update File: a\n-1\n+2\n*** Add File: d/last\n+x"
@@ -160,7 +162,7 @@ async def test_a_deleted_folder_can_be_put_back_whole(bench):
     before = bench.tree()
     plan = await bench.plan("delete", path="d")
     assert plan.action.paths == (str(bench.folder / "d"), str(bench.folder / "d/.git"))
-    assert (await plan.run()).text == "Deleted d and the 3 files in it."
+    assert (await plan.run()).text.startswith("Deleted d and the 3 files in it.\n")
     assert sorted(bench.tree()) == [bench.folder / "keep", bench.folder / "keep/f"]
     undo(bench)
     assert bench.tree() == before
@@ -183,7 +185,7 @@ async def test_delete_takes_the_link_and_spares_the_rest(bench, monkeypatch):
 async def test_a_huge_file_is_journaled_without_its_bytes(bench):
     os.truncate(bench.put("big"), MAX_JOURNALED_BYTES + 1)
     plan = await bench.plan("delete", path="big")
-    assert "cannot be restored" in plan.action.diff
+    assert plan.action.irreversible == "undo cannot restore big: over 20.0 MB"
     await plan.run()
     (change,) = bench.changes
     assert (change.before.kind, change.before.blob, bench.blobs) == ("file", None, {})

@@ -23,7 +23,7 @@ async def test_text_is_found_however_it_was_saved(either):
     for encoding in encodings:
         either.put(encoding, "café\r\nother\r\n".encode(encoding))
     either.put("with-cr", "x\rcafé\r")
-    either.put("binary", "café\n".encode() + bytes(9))
+    either.put("binary", "café\n".encode() + b"\0\1\xff" * 3)
     expected = [*(f"{name}:1:café" for name in encodings), "with-cr:2:café"]
     assert (await either.text("grep", pattern="^café$")).split("\n") == expected
 

@@ -1,0 +1,85 @@
+"""Putting approved changes on the disk: all of them or none, and never over another's write."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from reprise.actors.tools.base import ToolError
+from reprise.actors.tools.locks import write_lock
+from reprise.actors.tools.places import Place
+from reprise.actors.tools.states import Snapshot, put_state, read_state
+
+MAX_EDITED_BYTES = 64 * 1024 * 1024
+
+
+@dataclass(frozen=True)
+class Change:
+    place: Place
+    before: Snapshot
+    after: Snapshot
+
+
+def verify(changes: Sequence[Change]) -> None:
+    """Raises `ToolError` if a path is no longer as it was when the changes were drafted."""
+    paths = {change.place.path for change in changes}
+    for change in changes:
+        path = change.place.path
+        is_filled = (
+            change.before.state.kind == "folder"
+            and path.is_dir()
+            and not paths.issuperset(path.iterdir())
+        )
+        if is_filled or not _is_as(path, change.before):
+            raise ToolError(
+                f"{change.place.name} changed while this call waited, so nothing was written. "
+                "Read it again."
+            )
+
+
+def commit(changes: Sequence[Change]) -> None:
+    """Blocks. Raises `ToolError` after taking back what it had written."""
+    verify(changes)  # again, since the journal may have waited for the database
+    begun: list[Change] = []
+    for change in changes:
+        try:
+            _put(change, begun)
+        except OSError as error:
+            stuck = [
+                one.place.name for one in reversed(begun) if not _take_back(one, one is change)
+            ]
+            left = f"Not put back: {', '.join(stuck[:20])}." if stuck else "Nothing was changed."
+            raise ToolError(f"{change.place.name}: {error.strerror}. {left}") from None
+
+
+def _is_as(path: Path, snapshot: Snapshot) -> bool:
+    is_moved = os.path.realpath(path.parent) != str(path.parent)
+    return not is_moved and read_state(path, MAX_EDITED_BYTES) == snapshot
+
+
+def _put(change: Change, begun: list[Change]) -> None:
+    """Adds the change to `begun` once it may have touched the disk."""
+    path = change.place.path
+
+    def check() -> None:
+        if not _is_as(path, change.before):
+            raise OSError(0, "it changed while this call waited; read it again")
+        if not begun or begun[-1] is not change:
+            begun.append(change)
+
+    with write_lock(path):
+        put_state(path, change.after.state, change.after.data, check)
+
+
+def _take_back(change: Change, has_failed: bool) -> bool:
+    """A write that failed may have left anything. One that succeeded is left alone if someone has
+    written to the file since."""
+    path = change.place.path
+    with suppress(OSError), write_lock(path):
+        if _is_as(path, change.before):
+            return True
+        if has_failed or _is_as(path, change.after):
+            put_state(path, change.before.state, change.before.data)
+            return True
+    return False
