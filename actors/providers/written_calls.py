@@ -4,6 +4,7 @@ Such a call is run if it can be read exactly and ends the answer. Otherwise it g
 model, to be made properly. Markup that is quoted, as code or in a block quote, is only text.
 """
 
+import itertools
 import json
 import re
 from collections.abc import Mapping, Sequence
@@ -19,9 +20,10 @@ SENT_BACK = (
     "and put it in a code block."
 )
 
+_MOST_CANDIDATES = 1000  # each may cost a pass over the text
 _NAME = r"[\w.:-]+"
 _VENDOR = r"(?:\w+:|｜+DSML｜+ ?)?"  # the prefix that some models give their tags
-_NAMED_JSON = r'\[?\s*\{\s*"(?:name|type|function|tool|id|arguments|parameters)"\s*:'
+_NAMED_JSON = r'(?:\[\s*)?\{\s*"(?:name|type|function|tool|id|arguments|parameters)"\s*:'
 # Tags that stand around calls, and say nothing themselves.
 _WRAPPER = (
     rf"</?{_VENDOR}(?:tool_calls?|function_calls?|tools)>"
@@ -106,7 +108,7 @@ def _first_start(text: str, schemas: _Schemas) -> int | None:
     """Where the first call begins that is not quoted."""
     if not _START.search(text):
         return None
-    for found in _START.finditer(_without_quotations(text)):
+    for found in itertools.islice(_START.finditer(_without_quotations(text)), _MOST_CANDIDATES):
         start = found.start()
         if re.match(rf" ?{_NAMED_JSON}", found[0]):
             if (read := _read_json(text, start, bare=True)) and read[0][0][0] in schemas:

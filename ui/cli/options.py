@@ -87,7 +87,8 @@ def add_settings(parser: Parser) -> None:
     """The flags that are settings."""
     add = parser.add_argument_group("model").add_argument
     add("-m", "--model", help="a model, or PROVIDER/MODEL for a provider of config.toml")
-    add("--thinking", choices=("off", "minimal", "low", "medium", "high"), help="how hard to think")
+    levels = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
+    add("--thinking", choices=levels, help="how hard to think")
     add("--local", action="store_true", default=None, help="download and serve a model here")
     add("--max-iterations", type=int, metavar="N", help="most requests to the model in one turn")
 

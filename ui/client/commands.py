@@ -142,7 +142,7 @@ class SetModel(OnSession, Returns[Done]):
 class SetThinking(OnSession, Returns[Done]):
     """Choose how hard the model thinks. Null leaves it to the model."""
 
-    level: Literal["off", "minimal", "low", "medium", "high"] | None
+    level: Literal["off", "minimal", "low", "medium", "high", "xhigh", "max"] | None
 
 
 class Reload(OnSession, Returns[Done]):

@@ -53,7 +53,6 @@ class ContextManager:
         self._refusals: list[tuple[_Sent, ModelError]] = []  # since the last answer
         self._sparing = False  # ask for no more output than is reserved
         self._compaction_failed = False  # in this turn
-        self._warned_of_cut = False
         self._between_turns = False
 
     def handlers(self) -> Handlers:
@@ -72,7 +71,7 @@ class ContextManager:
 
     def opened(self) -> None:
         """The session was loaded, its settings changed, or its tip moved."""
-        self._sparing = self._warned_of_cut = False
+        self._sparing = False
         self._compactor.opened()
         self._situation.opened()
 
@@ -144,14 +143,6 @@ class ContextManager:
         verdict = judge(counted, sent, situation.gauge.window)
         if verdict == "sound":
             situation.keep(situation.gauge.after(sent, counted))
-        elif verdict == "cut" and not self._warned_of_cut and not self._media:
-            self._warned_of_cut = True
-            self._core.publisher.warn(
-                f"the server counted {counted:,} tokens of a request of about {sent:,}, so it may "
-                "be dropping part of the conversation. Load the model with a larger context "
-                "(Ollama: OLLAMA_CONTEXT_LENGTH; llama-server: --ctx-size), or set context_window "
-                "to what it has"
-            )
         situation.show(counted if verdict == "sound" else None)
 
     def turn_ended(self) -> None:
