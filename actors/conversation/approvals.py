@@ -81,7 +81,7 @@ class Approvals:
         verdict = self._judge(action, asker)
         restored = asker.call is not None and asker.call == self.restored
         if verdict.decision == "deny" or (verdict.decision == "allow" and not restored):
-            return _ruling(verdict)
+            return self._ruling(action, verdict)
         if not self._core.setup.shows_cards:
             return self._nobody_to_ask(action, verdict)
         card = Card(id=new_key(), action=action, reason=verdict.reason, rules=verdict.rules)
@@ -95,12 +95,14 @@ class Approvals:
         return await self._show(Card(id=new_key(), questions=questions), asker)
 
     def _judge(self, action: Action, asker: Asker) -> Verdict:
+        mode = self._core.publisher.state.mode
+        verdict = self._verdict(action, "read-only" if asker.read_only else mode)
+        return Verdict("allow") if verdict.decision == "ask" and mode == "auto" else verdict
+
+    def _verdict(self, action: Action, mode: Mode) -> Verdict:
         core = self._core
-        state = core.publisher.state
-        mode: Mode = "read-only" if asker.read_only else state.mode
         scope = Scope(core.folder, core.home.root, core.home.plan(core.session), core.skill_folders)
-        verdict = judge(action, mode, (*core.settings.allow, *state.rules), scope)
-        return Verdict("allow") if verdict.decision == "ask" and state.mode == "auto" else verdict
+        return judge(action, mode, (*core.settings.allow, *core.publisher.state.rules), scope)
 
     async def _consult(
         self, action: Action | None = None, questions: tuple[Question, ...] = ()
@@ -208,8 +210,10 @@ class Approvals:
             if waiting.card.action is not None:
                 verdict = self._judge(waiting.card.action, waiting.asker)
                 if verdict.decision != "ask":
-                    self._settle(waiting, _ruling(verdict))
+                    self._settle(waiting, self._ruling(waiting.card.action, verdict))
 
-
-def _ruling(verdict: Verdict) -> Ruling:
-    return Ruling(refusal=f"Not run: {verdict.reason}." if verdict.decision == "deny" else None)
+    def _ruling(self, action: Action, verdict: Verdict) -> Ruling:
+        if verdict.decision == "deny":
+            return Ruling(refusal=f"Not run: {verdict.reason}.")
+        is_auto = self._core.publisher.state.mode == "auto"
+        return Ruling(unattended=is_auto and self._verdict(action, "manual").decision != "allow")

@@ -175,6 +175,7 @@ class JobsChanged(Message, Returns[Done]):
 class Ruling(Message):
     refusal: str | None = None
     answers: tuple[str, ...] = ()
+    unattended: bool = False  # only `auto` let it run: no card or rule of the user's did
 
 
 class Consult(Message, Returns[Ruling]):
