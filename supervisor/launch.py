@@ -15,7 +15,7 @@ from pathlib import Path
 import trio
 
 from reprise.actors.protocol import conversation, store, supervisor
-from reprise.actors.runtime import message, processes
+from reprise.actors.runtime import installation, message, processes
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.interpreter import python_command
 from reprise.actors.settings.mounts import network_filesystem
@@ -84,6 +84,8 @@ async def relaunch(
     """`launch` for a process that already runs trio, and so must not fork: a fresh interpreter
     does it."""
     command = python_command(__name__, str(home.root), json.dumps(asdict(options)))
+    if installation.is_replaced():  # a supervisor of another release may not understand this one
+        raise Refused("gone", installation.REPLACED)
     launcher = await trio.run_process(
         command,
         capture_stdout=True,

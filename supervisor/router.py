@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from reprise.actors.runtime.errors import Code
 from reprise.actors.runtime.link import Frame, Kind
 from reprise.actors.runtime.message import Failure
 
@@ -15,6 +16,9 @@ class Route:
     address: str
     send: Callable[[Frame], None]
     pongs: int = 0
+    has_replied: bool = False
+    has_failed_calls: bool = False  # it died with calls in hand
+    cause: str | None = None  # what it said that it died of
     made: dict[int, int] = field(default_factory=dict)  # its id for a call -> the router's
 
 
@@ -29,10 +33,12 @@ class Router:
     def __init__(self) -> None:
         self._routes: dict[str, Route] = {}
         self._calls: dict[int, _Call] = {}
+        self._broken: dict[str, str] = {}  # why each address was given up
         self._ids = itertools.count(1)
 
     def add(self, address: str, send: Callable[[Frame], None]) -> Route:
         assert address not in self._routes
+        self._broken.pop(address, None)
         route = self._routes[address] = Route(address, send)
         return route
 
@@ -41,22 +47,28 @@ class Router:
         del self._routes[route.address]
         for call_id, call in list(self._calls.items()):
             if call.target is route:
-                self._answer(call_id, _gone(route.address))
+                route.has_failed_calls = True
+                self._answer(call_id, _failure("gone", ended_text(route.address, route.cause)))
             elif call.caller is route:
                 del self._calls[call_id]
                 call.target.send(Frame(Kind.CANCEL, call_id))
+
+    def give_up(self, address: str, why: str) -> None:
+        """Calls to it fail for good, so that nobody waits for it to come back."""
+        self._broken[address] = why
 
     def route(self, sender: Route, frame: Frame) -> None:
         match frame.kind:
             case Kind.CALL:
                 target = self._routes.get(frame.address)
                 if target is None:
-                    sender.send(_gone(frame.address)._replace(id=frame.id))
+                    sender.send(self._absence(frame.address)._replace(id=frame.id))
                     return
                 call_id = sender.made[frame.id] = next(self._ids)
                 self._calls[call_id] = _Call(sender, frame.id, target)
                 target.send(frame._replace(id=call_id, address=sender.address))
             case Kind.REPLY:
+                sender.has_replied = True
                 if frame.id in self._calls:
                     self._answer(frame.id, frame)
             case Kind.CANCEL:
@@ -64,8 +76,15 @@ class Router:
                     self._calls[call_id].target.send(Frame(Kind.CANCEL, call_id))
             case Kind.PING:
                 sender.pongs += 1
+            case Kind.CRASH:
+                sender.cause = frame.body.decode(errors="replace")
             case Kind.BOOT:
                 raise AssertionError("only the supervisor boots an actor")
+
+    def _absence(self, address: str) -> Frame:
+        if address in self._broken:
+            return _failure("broken", self._broken[address])
+        return _failure("gone", ended_text(address, None))
 
     def _answer(self, call_id: int, reply: Frame) -> None:
         call = self._calls.pop(call_id)
@@ -73,6 +92,10 @@ class Router:
         call.caller.send(reply._replace(id=call.caller_id))
 
 
-def _gone(address: str) -> Frame:
-    failure = Failure(code="gone", text=f"the {address.partition(':')[0]} process has ended")
+def ended_text(address: str, cause: str | None) -> str:
+    return f"the {address.partition(':')[0]} process has ended" + (f": {cause}" if cause else "")
+
+
+def _failure(code: Code, text: str) -> Frame:
+    failure = Failure(code=code, text=text)
     return Frame(Kind.REPLY, 0, "", failure.tag, failure.encode())

@@ -72,7 +72,7 @@ class Template:
         """An event loop is running by now, so the new one is a fresh interpreter."""
         self.close()
         self._control, theirs = socket.socketpair()
-        with theirs:
+        with theirs, suppress(OSError):  # if Python itself is gone, the next fork fails
             self.pid = os.posix_spawn(
                 sys.executable,
                 python_command(__name__),
@@ -110,10 +110,11 @@ def _serve(control: socket.socket, life: Life = "long") -> None:
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel reaps; a closed mailbox tells
     gc.disable()
     with suppress(ConnectionError):
-        if life != "errand":
-            preload()
-        if life == "long":
-            _share_more()
+        with suppress(Exception):  # the actor that needs the code meets the error, and reports it
+            if life != "errand":
+                preload()
+            if life == "long":
+                _share_more()
         while _fork_next(control):
             pass
 
@@ -167,8 +168,16 @@ def _become(kind: str, descriptor: int, introduction: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     os.set_inheritable(descriptor, False)
     gc.enable()
-    main = importlib.import_module(f"reprise.actors.{kind}.actor").main
+    try:
+        main = importlib.import_module(f"reprise.actors.{kind}.actor").main
+    except Exception as error:
+        main = partial(_fail, error)
     trio.run(run_actor, socket.socket(fileno=descriptor), main, _EXIT_WITHIN_S.get(kind, 0.5))
+
+
+async def _fail(error: Exception, *_: object) -> None:
+    """Stands in for an actor whose code cannot be loaded, so that the supervisor hears why."""
+    raise error
 
 
 if __name__ == "__main__":

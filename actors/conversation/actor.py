@@ -12,10 +12,12 @@ from reprise.actors.conversation.floor import Floor
 from reprise.actors.conversation.inbox import Inbox
 from reprise.actors.conversation.journal import Journal
 from reprise.actors.conversation.publisher import Publisher
+from reprise.actors.conversation.rewind import previews
 from reprise.actors.protocol.conversation import (
     BootConversation,
 )
 from reprise.actors.protocol.job import unpack_environment
+from reprise.actors.protocol.previews import BootPreview
 from reprise.actors.protocol.supervisor import GiveUp
 from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
@@ -57,6 +59,8 @@ async def main(mailbox: Mailbox, boot: BootConversation) -> None:
         home = Home(Path(boot.home))
         parts = (publisher, journal, inbox, Floor(), mask)
         core = Core(mailbox, nursery, home, boot.run, boot.setup, boot.delegation, *parts)
+        if isinstance(boot, BootPreview):
+            await previews.serve(core)
         conversation = Conversation(core)
         nursery.start_soon(save)
         nursery.start_soon(publisher.run)
@@ -66,6 +70,7 @@ async def main(mailbox: Mailbox, boot: BootConversation) -> None:
             failure = refusal
         await mailbox.serve(handle)
     assert failure is not None
+    mailbox.refuse_unanswered(failure)
     with suppress(Refused):
         give_up = GiveUp(session=boot.info.id, fenced=failure.code == "fenced", reason=failure.text)
         await mailbox.call(addresses.SUPERVISOR, give_up)

@@ -120,7 +120,7 @@ class Conversation:
     async def open(self, move_here: bool) -> None:
         """Load the session and close whatever a crash left open. It never calls the model."""
         core, journal = self._core, self._core.journal
-        await journal.load()
+        await journal.load(core.settings.database_wait_s)
         self._find_folder(move_here)
         self._approvals.opened()
         self._connection.announce()

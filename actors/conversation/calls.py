@@ -23,6 +23,7 @@ from reprise.actors.conversation.plugins.hooks import Hooks
 from reprise.actors.protocol.actions import Action
 from reprise.actors.protocol.content import AssistantMessage, Status, ToolCall, ToolResult, blob_key
 from reprise.actors.protocol.conversation import Ruling
+from reprise.actors.runtime import installation
 from reprise.actors.runtime.errors import Refused, first_cause
 from reprise.actors.text.cleaning import clean, head_and_tail
 from reprise.actors.tools.base import Output, Plan, Tool, ToolError, Workspace
@@ -212,5 +213,7 @@ def _explain(error: BaseException) -> str:
         return f"{error.filename}: {error.strerror}" if error.filename else str(error)
     # A tool meets whatever a model and a disk can produce. Its bug goes to the log and fails the
     # call, since a crash would only be met again on the next try.
+    if installation.explains(error):
+        return f"The tool failed. Tell the user: {installation.REPLACED}."
     traceback.print_exception(error)
     return f"The tool failed: {type(error).__name__}: {error}"

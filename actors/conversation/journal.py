@@ -6,6 +6,7 @@ not happen unrecorded waits for `saved`.
 """
 
 import json
+import math
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -31,7 +32,7 @@ from reprise.actors.protocol.store import (
     spending_in,
 )
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.runtime.insist import insist
+from reprise.actors.runtime.insist import insist, insist_within
 from reprise.actors.runtime.mailbox import Mailbox
 from reprise.actors.secrets.mask import Mask
 
@@ -74,9 +75,11 @@ class Journal:
         self._on_disk = True
         self._has_work = trio.Event()
 
-    async def load(self) -> None:
+    async def load(self, wait_s: float = math.inf) -> None:
+        """Raises `Refused` if the database cannot be opened, or stays locked for `wait_s`."""
+        query, warn = LoadBranch(session=self.info.id), self._publisher.warn
         try:
-            branch = await insist(self._mailbox, LoadBranch(session=self.info.id))
+            branch = await insist_within(wait_s, self._mailbox, query, warn, waits_for_disk=False)
         except Refused as refusal:
             if refusal.code != "missing":
                 raise

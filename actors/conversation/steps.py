@@ -43,7 +43,7 @@ class Steps:
                 cause: Cause | None = "refusal" if error.cause == "refusal" else None
                 return Halt(outcome="failed", reason=error.text, cause=cause)
             except Refused as error:
-                return Halt(outcome="failed", reason=error.text)
+                return Halt(outcome="failed", reason=error.text, unsent=True)
             if core.floor.closing is not None and answer.calls:
                 break
             if answer.calls:

@@ -63,6 +63,7 @@ class Halt(Value):
     outcome: Literal["interrupted", "failed"]
     reason: str = ""
     cause: Cause | None = None
+    unsent: bool = False  # Reprise held the request back, so it was not the endpoint that refused
 
 
 Body = (

@@ -8,11 +8,15 @@ from typing import Any
 
 import trio
 
+from reprise.actors.runtime import installation
+from reprise.actors.runtime.errors import first_cause
 from reprise.actors.runtime.link import Frame, Kind, Link
 from reprise.actors.runtime.mailbox import Mailbox
 from reprise.actors.runtime.message import decode
 
 Main = Callable[[Mailbox, Any], Awaitable[None]]
+
+_CAUSE_CHARS = 300
 
 
 async def run_actor(sock: socket.socket, main: Main, exit_within_s: float) -> None:
@@ -23,7 +27,11 @@ async def run_actor(sock: socket.socket, main: Main, exit_within_s: float) -> No
     mailbox: Mailbox | None = None
 
     async def run_main(mailbox: Mailbox, boot: Frame) -> None:
-        await main(mailbox, decode(boot.tag, boot.body))
+        try:
+            await main(mailbox, decode(boot.tag, boot.body))
+        except Exception as error:
+            link.send(Frame(Kind.CRASH, body=_cause_of(error).encode(errors="replace")))
+            raise
         nursery.cancel_scope.cancel()
 
     def deliver(frame: Frame) -> None:
@@ -40,3 +48,10 @@ async def run_actor(sock: socket.socket, main: Main, exit_within_s: float) -> No
         # Shielded clean-up may be waiting for a reply, which can no longer come.
         signal.setitimer(signal.ITIMER_REAL, exit_within_s)
         nursery.cancel_scope.cancel()
+
+
+def _cause_of(error: Exception) -> str:
+    cause = first_cause(error)
+    if installation.explains(cause):
+        return installation.REPLACED
+    return " ".join(f"{type(cause).__name__}: {cause}".split())[:_CAUSE_CHARS]

@@ -7,6 +7,7 @@ Code = Literal[
     "busy",  # the database is locked; trying again may work
     "unwritable",  # the disk is full or read-only; trying again may work
     "damaged",
+    "broken",  # the receiver cannot be started, so trying again will not work
     "newer",  # the data was written by a later release
     "fenced",  # the writer no longer holds the lease
     "locked",  # another supervisor holds the lease

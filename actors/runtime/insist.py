@@ -18,7 +18,11 @@ _PAUSE_S = {"gone": 0.05, "busy": 0.05, "unwritable": 0.5}
 
 
 async def insist(
-    mailbox: Mailbox, request: Returns[R], report: Callable[[str], None] = lambda _: None
+    mailbox: Mailbox,
+    request: Returns[R],
+    report: Callable[[str], None] = lambda _: None,
+    *,
+    waits_for_disk: bool = True,
 ) -> R:
     """Send `request` to the store until it is answered, which is safe because every store request
     may be repeated. `report` hears why it is taking long. The caller sets the deadline."""
@@ -41,6 +45,8 @@ async def insist(
                 if refusal.code not in _PAUSE_S:
                     break
                 if refusal.code == "unwritable":
+                    if not waits_for_disk:
+                        break
                     reported = True
                     report(refusal.text)
                 await trio.sleep(_PAUSE_S[refusal.code])
@@ -48,3 +54,25 @@ async def insist(
     if isinstance(outcome, Refused):
         raise outcome
     return outcome
+
+
+async def insist_within(
+    wait_s: float,
+    mailbox: Mailbox,
+    request: Returns[R],
+    warn: Callable[[str], None],
+    *,
+    waits_for_disk: bool = True,
+) -> R:
+    """Ask the store, with a visible wait and then a clear refusal."""
+    trouble = "the store does not answer"
+
+    def report(why: str) -> None:
+        nonlocal trouble
+        if why != trouble:
+            warn(why)
+        trouble = why
+
+    with trio.move_on_after(wait_s):
+        return await insist(mailbox, request, report, waits_for_disk=waits_for_disk)
+    raise Refused("busy", f"gave up {trouble}" if trouble == WAITING else trouble)

@@ -19,6 +19,7 @@ class Kind(enum.IntEnum):
     REPLY = 2
     CANCEL = 3
     PING = 4  # echoed by the mailbox's reader, to show that the process is not frozen
+    CRASH = 5  # an actor's last frame, which says what it died of
 
 
 class Frame(NamedTuple):

@@ -80,6 +80,14 @@ class Mailbox:
             finally:
                 self._on_arrival = lambda: None
 
+    def refuse_unanswered(self, refusal: Refused) -> None:
+        """Answer the calls whose handlers were cut off when `serve` was cancelled."""
+        failure = Failure(code=refusal.code, text=refusal.text)
+        for call_id in self._serving:
+            self._send(Frame(Kind.REPLY, call_id, "", failure.tag, failure.encode()))
+        self._serving.clear()
+        self._arrivals.clear()
+
     def deliver(self, frame: Frame) -> None:
         match frame.kind:
             case Kind.CALL:
@@ -93,8 +101,8 @@ class Mailbox:
                     scope.cancel()
             case Kind.PING:
                 self._send(frame)
-            case Kind.BOOT:
-                raise AssertionError("an actor boots once")
+            case Kind.BOOT | Kind.CRASH:
+                raise AssertionError(f"a mailbox is never sent {frame.kind.name}")
 
     async def _post(self, to: str, message: Message, urgent: bool) -> tuple[int, _Outstanding]:
         body = message.encode()

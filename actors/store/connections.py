@@ -82,15 +82,17 @@ class Connections:
     def _move(self) -> list[str]:
         old = (self.reader, self.writer)
         assert self.reader is not None
-        self._make_folder()
-        writer = Database(self.path)
+        writer = None
         try:
+            self._make_folder()
+            writer = Database(self.path)
             writer.prepare()
             with self.reader.reading() as source, writer.writing(sync=True) as target:
                 saved = transfer.copy_owned(source, target, self._owner)
             self._adopt(writer)
         except Refused as refusal:
-            writer.close()
+            if writer is not None:
+                writer.close()
             # The user can put this right, and until then the old file has the only copy.
             raise Refused("unwritable", f"the database was taken away: {refusal.text}") from None
         for database in filter(None, old):

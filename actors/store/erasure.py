@@ -7,6 +7,7 @@ They and their blobs can then go in steps, so that no deletion needs much space 
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from typing import Any
 
 from reprise.actors.store import indexing
@@ -14,6 +15,7 @@ from reprise.actors.store import indexing
 FIRST_ROWS = 8  # with the session itself, so few that a full disk has room for them
 STEP_ROWS = 200
 _STEP_BYTES = 4 * 1024 * 1024
+_ENTRY, _WORDS = 0, 1  # the stages of the queue: what is to be removed next
 
 
 def erase(sql: sqlite3.Connection, session: str) -> None:
@@ -21,6 +23,7 @@ def erase(sql: sqlite3.Connection, session: str) -> None:
     entries = _detach(sql, session)
     query = "SELECT DISTINCT blob FROM json_each(?) CROSS JOIN blob_uses ON entry = value"
     blobs = _column(sql, query, json.dumps(entries))
+    indexing.remove(sql, entries)
     _delete_entries(sql, entries)
     sql.executemany(
         "DELETE FROM blobs WHERE key = ? AND NOT EXISTS (SELECT 1 FROM blob_uses WHERE blob = key)",
@@ -29,29 +32,32 @@ def erase(sql: sqlite3.Connection, session: str) -> None:
 
 
 def begin(sql: sqlite3.Connection, session: str) -> None:
-    """Remove a session, and leave its contents to `remove_entries` and `remove_blobs`."""
+    """Remove a session, and leave its contents to the three `remove_` functions."""
     # It is made here and not by a migration, so a release that does not know it can still open
     # the database. Such a release merely leaves the queue alone.
-    sql.execute("CREATE TABLE IF NOT EXISTS erased (entry INTEGER PRIMARY KEY)")
-    entries = sorted(_detach(sql, session))
-    sql.executemany("INSERT OR IGNORE INTO erased VALUES (?)", [(seq,) for seq in entries])
+    sql.execute(
+        "CREATE TABLE IF NOT EXISTS erased"
+        " (stage INTEGER, entry INTEGER, PRIMARY KEY (stage, entry)) WITHOUT ROWID"
+    )
+    _queue(sql, _ENTRY, sorted(_detach(sql, session)))
 
 
 def remove_entries(sql: sqlite3.Connection, most: int) -> bool:
     """Remove some of the queued entries, and return whether there were any."""
-    if not _column(sql, "SELECT 1 FROM sqlite_master WHERE name = 'erased'"):
-        return False
-    queued = sql.execute(
-        "SELECT entry, coalesce(length(CAST(body AS BLOB)), 0) FROM erased"
-        " LEFT JOIN entries ON seq = entry ORDER BY entry LIMIT ?",
-        (most,),
-    )
-    step = list(_one_step(queued))
-    queued.close()
-    sql.executemany("DELETE FROM erased WHERE entry = ?", [(seq,) for seq in step])
+    step = _take(sql, _ENTRY, most)
     # An import may have brought one back meanwhile, by sharing it.
-    query = "SELECT 1 FROM reach WHERE entry = ?"
-    _delete_entries(sql, [seq for seq in step if not _column(sql, query, seq)])
+    gone = [seq for seq in step if not _column(sql, "SELECT 1 FROM reach WHERE entry = ?", seq)]
+    _delete_entries(sql, gone)
+    if gone:
+        _queue(sql, _WORDS, gone)
+    return bool(step)
+
+
+def remove_words(sql: sqlite3.Connection, most: int) -> bool:
+    """Take some removed entries out of the indexes, and return whether there were any. This
+    comes last, because it makes an index larger until that is merged."""
+    step = _take(sql, _WORDS, most)
+    indexing.remove(sql, step)
     return bool(step)
 
 
@@ -89,8 +95,25 @@ def _detach(sql: sqlite3.Connection, session: str) -> list[int]:
     return entries
 
 
+def _queue(sql: sqlite3.Connection, stage: int, entries: list[int]) -> None:
+    sql.executemany("INSERT OR IGNORE INTO erased VALUES (?, ?)", [(stage, seq) for seq in entries])
+
+
+def _take(sql: sqlite3.Connection, stage: int, most: int) -> list[int]:
+    if not _column(sql, "SELECT 1 FROM sqlite_master WHERE name = 'erased'"):
+        return []
+    query = (
+        "SELECT entry, coalesce(length(CAST(body AS BLOB)), 0) FROM erased"
+        " LEFT JOIN entries ON seq = entry WHERE stage = ? ORDER BY entry LIMIT ?"
+    )
+    with closing(sql.execute(query, (stage, most))) as queued:
+        step = list(_one_step(queued))
+    if step:
+        sql.execute("DELETE FROM erased WHERE stage = ? AND entry <= ?", (stage, step[-1]))
+    return step
+
+
 def _delete_entries(sql: sqlite3.Connection, entries: list[int]) -> None:
-    indexing.remove(sql, entries)
     sql.executemany("DELETE FROM entries WHERE seq = ?", [(seq,) for seq in entries])
 
 

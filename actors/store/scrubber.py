@@ -22,8 +22,9 @@ def steps(database: Database) -> Iterator[None]:
     """Do the work, and yield wherever others may write."""
     yield from _repeat(database, erasure.remove_entries, erasure.STEP_ROWS)
     yield from _repeat(database, erasure.remove_blobs, erasure.STEP_ROWS)
-    # The space that is free by now may be what merging the indexes needs.
+    # The space that is free by now may be what the indexes need.
     yield from _shrink(database)
+    yield from _repeat(database, erasure.remove_words, erasure.STEP_ROWS)
     for table in indexing.TABLES:
         yield from _repeat(database, partial(indexing.begin_merge, table=table), _STEP_PAGES)
         yield from _repeat(database, partial(indexing.merge, table=table), _STEP_PAGES)

@@ -221,7 +221,7 @@ def _append(sql: sqlite3.Connection, session: str, entry: Entry) -> None:
             names["model"] = body.origin.model if body.origin else None
         case ToolResult():
             change = "tool_calls = tool_calls + 1"
-        case Halt(outcome="failed"):
+        case Halt(outcome="failed", unsent=False):
             change = "listed = listed AND replied"
         case _:
             return

@@ -7,6 +7,7 @@ import os
 import sys
 from contextlib import suppress
 
+from reprise.actors.runtime import installation
 from reprise.actors.runtime.errors import Refused, first_cause
 from reprise.ui.common.output import FAILED, INTERRUPTED, USAGE, say
 
@@ -49,13 +50,16 @@ def _run_and_report() -> int:
         status = _run(sys.argv[1:])
         sys.stdout.flush()
         return status
-    except (Refused, KeyboardInterrupt, OSError, BaseExceptionGroup) as error:
+    except (Exception, KeyboardInterrupt, BaseExceptionGroup) as error:
         cause = first_cause(error)
         if isinstance(cause, Refused):
             say(cause.text)
             return USAGE if cause.code == "usage" else FAILED
         if isinstance(cause, KeyboardInterrupt):
             return INTERRUPTED
+        if not isinstance(cause, OSError) and installation.explains(cause):
+            say(installation.REPLACED)
+            return FAILED
         if not isinstance(cause, OSError):
             raise
         # Or Python would complain again, on exit, of what it could not write.

@@ -12,8 +12,10 @@ from reprise.actors.protocol.conversation import Interrupt, Prompt
 from reprise.actors.protocol.gateway import Open
 from reprise.actors.protocol.knowledge import RunSlashCommand
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.settings.paths import Home
 from reprise.supervisor.client import connect
 from reprise.supervisor.launch import Launched
+from reprise.ui.common import resumption
 from reprise.ui.common.output import DONE, FAILED, INTERRUPTED, say, show
 from reprise.ui.common.startup import Startup
 from reprise.ui.headless import piped, slashes
@@ -99,8 +101,21 @@ async def _attend(startup: Startup, launched: Launched, work: Work) -> int:
                 if not leaves_it_working:
                     await client.quit()
                     follower.report_rest()
-    if status == INTERRUPTED and follower.is_saved and not startup.options.in_memory:
-        say(f"to go on with this session: reprise --session {follower.session}")
+    if follower.is_saved and not startup.options.in_memory:
+        return _say_way_back(startup.home, follower.session, status)
+    return status
+
+
+def _say_way_back(home: Home, session: str, status: int) -> int:
+    """Returns the exit status, which is a failure if the session is not there to go back to."""
+    standing = resumption.standing(home, session)
+    if standing == "missing":
+        say(resumption.not_saved_text(home, session))
+        return status if status == INTERRUPTED else FAILED
+    if status == INTERRUPTED:
+        say(f"to go on with this session: reprise --session {session}")
+    elif status == FAILED and standing == "unlisted":
+        say(f"the message is kept, but not listed; to go on with it: reprise --session {session}")
     return status
 
 

@@ -17,7 +17,8 @@ from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message
 from reprise.supervisor.launch import Launched
-from reprise.ui.common.output import DONE, INTERRUPTED, say, show
+from reprise.ui.common import resumption
+from reprise.ui.common.output import DONE, FAILED, INTERRUPTED, say, show
 from reprise.ui.common.startup import Startup
 from reprise.ui.terminal import table
 from reprise.ui.terminal.conversation import Conversation
@@ -226,8 +227,19 @@ class App:
             session = view.info.id if view.info.id in busy else busy[0]
             show(f"Still working. To return: reprise attach {session}")
         elif view.info.messages and not self._startup.options.in_memory:
+            self._say_how_to_resume(view)
+
+    def _say_how_to_resume(self, view: Snapshot) -> None:
+        home, session = self._startup.home, view.info.id
+        if view.state.not_saved:
+            say(f"the end of {session} was not saved: {view.state.not_saved}")
+            self._status = self._status or FAILED
+        if resumption.standing(home, session) != "missing":
             folder = _folder_word(view.info.folder)
-            show(f"To resume this session: reprise{folder} --session {view.info.id}")
+            show(f"To resume this session: reprise{folder} --session {session}")
+        elif not view.state.not_saved:
+            say(resumption.not_saved_text(home, session))
+            self._status = self._status or FAILED
 
 
 def _folder_word(folder: str) -> str:

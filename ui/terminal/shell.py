@@ -14,6 +14,7 @@ from reprise.actors.protocol.command import Command
 from reprise.actors.protocol.entries import Entry
 from reprise.actors.protocol.knowledge import BUILT_IN, CommandInfo, ListSlashCommands
 from reprise.actors.protocol.view import Snapshot
+from reprise.actors.runtime import installation
 from reprise.actors.runtime.errors import Refused, first_cause
 from reprise.actors.runtime.message import Message, Returns
 from reprise.actors.settings.typed import history_path
@@ -131,6 +132,8 @@ class Shell:
         cause = first_cause(error)
         if isinstance(cause, Refused):
             self.notice(_as_sentence(cause.text), "error")
+        elif installation.explains(cause):
+            self.notice(f"{installation.REPLACED}. Your sessions are saved.", "error")
         else:
             log.error("a command or key failed", exc_info=error)
             self.notice(f"A bug in Reprise: {cause!r}. See {self.startup.home.log}", "error")

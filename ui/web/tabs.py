@@ -9,6 +9,7 @@ from typing import Protocol
 
 import trio
 
+from reprise.actors.runtime import installation
 from reprise.actors.runtime.errors import Refused, first_cause
 from reprise.supervisor.client import connect
 from reprise.ui.web import requests
@@ -195,4 +196,6 @@ async def _answered(work: Callable[[], Awaitable[Reply]]) -> Reply:
         if isinstance(cause := first_cause(error), Refused):
             return {"error": cause.text}
         log.error("a request from the page failed", exc_info=error)
+        if installation.explains(cause):
+            return {"error": installation.REPLACED}
         return {"error": f"a bug in Reprise: {type(cause).__name__}; see reprise.log"}
