@@ -33,10 +33,11 @@ os.umask(_UMASK)
 class Draft:
     """Changes that are not yet made, in the order in which they will be. Its methods block."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, seen: Seen) -> None:
         self.diff: str | None = None  # if not the diff of every change
         self.paths: list[Path] = []  # those to be approved
         self._folder = folder
+        self._seen = seen
         self._changes: dict[Path, Change] = {}
         self._discarded: set[Path] = set()  # their old content goes as a whole, unquoted
         self._sources: dict[Path, Path] = {}  # of the files that are moved, by where they go
@@ -69,6 +70,10 @@ class Draft:
         if file is None:
             raise ToolError(f"{place.name} is a binary file, and cannot be edited as text.")
         return file
+
+    def is_outdated(self, place: Place) -> bool:
+        """Whether the model last saw another version, so that its line numbers may be wrong."""
+        return losses.is_outdated(self._seen, place, self._changes[place.path].before)
 
     def write(self, place: Place, data: bytes, *, mode: int | None = None) -> None:
         now = self.look(place).state
@@ -107,15 +112,15 @@ class Draft:
         self._put(place, ABSENT)
         self._discarded.add(self._sources.pop(place.path, place.path))
 
-    def check_losses(self, seen: Seen) -> None:
+    def check_losses(self) -> None:
         """Raises `ToolError` if text would go that the model has not seen."""
         for one in self._discarded_files():
             if one.after.state.kind == "file":
-                losses.check_replacement(seen, one.place, one.before, one.after)
+                losses.check_replacement(self._seen, one.place, one.before, one.after)
             else:
-                losses.check_deletion(seen, one.place, one.before)
+                losses.check_deletion(self._seen, one.place, one.before)
 
-    def views(self, seen: Seen) -> Iterator[FileView | None]:
+    def views(self) -> Iterator[FileView | None]:
         """What the model will know of each file that it writes."""
         for path, one in self._changes.items():
             if one.after.state.kind != "file":
@@ -124,12 +129,14 @@ class Draft:
             if source.before.state.kind != "file" or source.place.path in self._discarded:
                 yield losses.view_of_own(one.place, one.after)
             else:
-                yield losses.view_of_edited(seen, source.place, source.before, one.place, one.after)
+                yield losses.view_of_edited(
+                    self._seen, source.place, source.before, one.place, one.after
+                )
 
-    def irreversible(self, seen: Seen) -> str:
+    def irreversible(self) -> str:
         """Why something would be lost for good, if it would."""
         files = [one for one in self.changes if one.before.state.kind == "file"]
-        if large := [one for one in files if one.before.state.blob is None]:
+        if large := [one for one in files if _is_too_large(one.before) or _is_too_large(one.after)]:
             return f"undo cannot restore {_named(large)}: over {sized(MAX_JOURNALED_BYTES)}"
         # Undo leaves these alone. What the model has seen of them is still in the conversation.
         root = self._folder.resolve()
@@ -138,7 +145,7 @@ class Draft:
             for one in self._discarded_files()
             if not one.place.path.is_relative_to(root)
             or ".git" in one.place.name.lower().split("/")
-            if one.after == ABSENT and not losses.is_known_whole(seen, one.place, one.before)
+            if one.after == ABSENT and not losses.is_known_whole(self._seen, one.place, one.before)
         ]:
             return f"undo cannot restore {_named(beyond)}: outside the workspace, or in .git"
         return ""
@@ -171,6 +178,10 @@ class Draft:
             raise ToolError(f"{parent.name} is a {kind}, so nothing can be put inside it.")
 
 
+def _is_too_large(side: Snapshot) -> bool:
+    return side.state.kind == "file" and side.state.blob is None
+
+
 def _named(changes: Sequence[Change]) -> str:
     more = f" and {counted(len(changes) - 1, 'more file')}" if changes[1:] else ""
     return changes[0].place.name + more
@@ -186,13 +197,13 @@ async def plan_changes(
     tool: str, workspace: Workspace, places: Sequence[Place], fill: Callable[[Draft], str]
 ) -> Plan:
     """`fill` drafts the changes to `places`, and returns what to tell the model afterwards."""
-    draft = Draft(workspace.folder)
     seen = Seen(workspace.entries, workspace.folder, partial(_saved, workspace))
+    draft = Draft(workspace.folder, seen)
 
     def prepare() -> tuple[str, str, tuple[FileView, ...]]:
         summary = fill(draft)
-        draft.check_losses(seen)
-        return summary, clean(draft.irreversible(seen)), tuple(filter(None, draft.views(seen)))
+        draft.check_losses()
+        return summary, clean(draft.irreversible()), tuple(filter(None, draft.views()))
 
     def named() -> tuple[str, ...]:
         paths = (*(place.path for place in places), *draft.paths)

@@ -2,13 +2,13 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from itertools import takewhile
 
 import trio
 from pydantic import Field
 
-from reprise.actors.text.figures import sized
+from reprise.actors.text.figures import counted, sized
 from reprise.actors.text.globs import Glob, is_glob
 from reprise.actors.tools.base import Arguments, Output, Plan, Tool, ToolError, Workspace
 from reprise.actors.tools.places import Place, looking, missing, spelt, to_read
@@ -89,7 +89,8 @@ def _find(place: Place, wanted: Callable[[str], bool], workspace: Workspace) -> 
     if not place.path.is_dir():
         raise ToolError(f"{place.name} is not a folder.") if place.path.exists() else missing(place)
     deadline = time.monotonic() + MAX_SECONDS
-    files = walk(place.path, workspace.folder, trio.from_thread.check_cancelled)
+    unreadable: list[str] = []
+    files = walk(place.path, workspace.folder, trio.from_thread.check_cancelled, unreadable)
     in_time = takewhile(lambda _: time.monotonic() < deadline, files)
     names = (place.name_of(path) for path, _ in in_time if wanted(path))
     rows, more = _fitting(names, workspace.max_chars)
@@ -97,7 +98,13 @@ def _find(place: Place, wanted: Callable[[str], bool], workspace: Workspace) -> 
         rows.append("[There are more. Narrow the pattern or the path.]")
     elif time.monotonic() >= deadline:
         rows.append(f"[Stopped after {MAX_SECONDS} s. Narrow the path.]")
-    return "\n".join(rows) or "No file matches."
+    return "\n".join([*(rows or ["No file matches."]), *not_searched(place, unreadable)])
+
+
+def not_searched(place: Place, paths: Sequence[str], what: str = "unreadable path") -> list[str]:
+    """A note, if there are any, since a search that passed them over proves nothing of them."""
+    names = ", ".join(map(place.name_of, paths[:3])) + (", …" if paths[3:] else "")
+    return [f"[{counted(len(paths), what)} not searched: {names}]"] if paths else []
 
 
 async def _ls(arguments: Ls, workspace: Workspace) -> Plan:

@@ -54,12 +54,16 @@ def check_replacement(seen: Seen, place: Place, before: Snapshot, after: Snapsho
 
 def check_deletion(seen: Seen, place: Place, before: Snapshot) -> None:
     """A file can be deleted unread, but not on the strength of what it no longer holds."""
+    if (known := seen.of(place.path)) and is_outdated(seen, place, before):
+        raise _changed(place, _as_seen(seen, known), _lines(before.data) or [], "deleted")
+
+
+def is_outdated(seen: Seen, place: Place, now: Snapshot) -> bool:
     known = seen.of(place.path)
     if known is None:
-        return
-    old = _lines(before.data) or []
-    if known.is_outdated(before.state.blob, old) and not seen.was_printed("\n".join(old)):
-        raise _changed(place, _as_seen(seen, known), old, "deleted")
+        return False
+    lines = _lines(now.data) or []
+    return known.is_outdated(now.state.blob, lines) and not seen.was_printed("\n".join(lines))
 
 
 def is_known_whole(seen: Seen, place: Place, before: Snapshot) -> bool:
@@ -82,9 +86,11 @@ def view_of_edited(
 ) -> FileView | None:
     """The model knows what it knew of `source`, and what it made of those lines. None if the file
     had changed meanwhile: the model's last view then stays, and so does the change it missed."""
+    if after.state.blob is None:
+        return None
     known = seen.of(source.path, with_pending=True)
     old, new = _lines(before.data), _lines(after.data)
-    if old is None or new is None or after.state.blob is None:
+    if old is None or new is None:
         return None
     if seen.was_printed("\n".join(old)):
         return view_of_own(place, after)

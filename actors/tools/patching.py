@@ -1,10 +1,13 @@
 """`apply_patch`."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 from reprise.actors.text.cleaning import clean
 from reprise.actors.tools.base import Arguments, Plan, Tool, ToolError, Workspace
 from reprise.actors.tools.changes import Draft, plan_changes
 from reprise.actors.tools.hunks import hunk_edits
-from reprise.actors.tools.patch_formats import FilePatch, parse_patch
+from reprise.actors.tools.patch_formats import FilePatch, Hunk, parse_patch
 from reprise.actors.tools.places import Place, to_write
 from reprise.actors.tools.textfile import TextFile
 
@@ -28,16 +31,25 @@ class ApplyPatch(Arguments):
     patch: str
 
 
+def _patched(draft: Draft, place: Place, hunks: Sequence[Hunk]) -> bytes:
+    file = draft.text(place)
+    if any(hunk.near is not None for hunk in hunks) and draft.is_outdated(place):
+        if not all(hunk.old or hunk.near is None for hunk in hunks):
+            raise ToolError(
+                f"{place.name} has changed since you last saw it, so a line number alone cannot "
+                "place a hunk. Add lines of context, or read it again."
+            )
+        hunks = [replace(hunk, near=None) for hunk in hunks]
+    return file.edited(hunk_edits(place.name, file.text, hunks))
+
+
 def _draft(draft: Draft, patch: FilePatch, place: Place, target: Place) -> str:
     kind = draft.look(place).state.kind
     if patch.kind == "delete":
         if kind == "folder":
             raise ToolError(f"{place.name} is a folder. Use delete.")
         if patch.hunks and kind == "file":  # a unified diff says what it expects to delete
-            file = draft.text(place)
-            left = TextFile.of(
-                place.name, file.edited(hunk_edits(place.name, file.text, patch.hunks))
-            )
+            left = TextFile.of(place.name, _patched(draft, place, patch.hunks))
             if left is None or left.text.strip():
                 raise ToolError(f"{place.name} has more lines than the patch deletes. Read it.")
         draft.remove(place)
@@ -49,11 +61,9 @@ def _draft(draft: Draft, patch: FilePatch, place: Place, target: Place) -> str:
         unended = patch.hunks and patch.hunks[-1].final_newline is False
         draft.write(place, (added.removesuffix("\n") if unended else added).encode())
     else:
-        now = draft.look(place)
-        data = now.data
+        data = draft.look(place).data
         if patch.hunks or data is None or kind != "file":
-            file = draft.text(place)
-            data = file.edited(hunk_edits(place.name, file.text, patch.hunks))
+            data = _patched(draft, place, patch.hunks)
         if target != place:
             if draft.look(target).state.kind != "absent":
                 raise ToolError(f"{place.name} cannot move to {target.name}, which exists.")

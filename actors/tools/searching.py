@@ -1,5 +1,6 @@
 """`grep`."""
 
+import errno
 import os
 import re
 from collections.abc import Iterator
@@ -11,10 +12,9 @@ from pydantic import Field
 from reprise.actors.settings.credentials import is_credential
 from reprise.actors.settings.paths import Home
 from reprise.actors.text.cleaning import clean
-from reprise.actors.text.figures import counted
 from reprise.actors.tools.base import Arguments, Output, Plan, Tool, ToolError, Workspace
 from reprise.actors.tools.engines import Engine, Hit, Query
-from reprise.actors.tools.listing import file_filter
+from reprise.actors.tools.listing import file_filter, not_searched
 from reprise.actors.tools.places import Place, looking, missing, to_read
 from reprise.actors.tools.scanner import compile_pattern
 from reprise.actors.tools.walking import walk
@@ -65,11 +65,14 @@ class _Files:
 
     def __init__(self, place: Place, glob: str | None, workspace: Workspace) -> None:
         self.withheld: list[str] = []  # their content needs an approval of its own
+        self.unreadable: list[str] = []
         self.is_folder = place.path.is_dir()
         self.folder = place.path if self.is_folder else place.path.parent
         if not self.is_folder and not place.path.is_file():
             special = ToolError(f"{place.name} is a pipe, socket or device, not a file.")
             raise special if place.path.exists() else missing(place)
+        if not os.access(place.path, os.R_OK):
+            raise ToolError(f"{place.name}: {os.strerror(errno.EACCES)}.")
         self._paths = self._walk(glob, workspace) if self.is_folder else iter([place.path.name])
 
     def batch(self) -> list[str]:
@@ -86,7 +89,8 @@ class _Files:
         home = Home.find(workspace.environment).root
         private = None if self.folder.is_relative_to(home) else f"{home}/"
         here = Path(os.path.relpath(self.folder, workspace.folder.resolve()))
-        for path, entry in walk(self.folder, workspace.folder, trio.from_thread.check_cancelled):
+        pulse = trio.from_thread.check_cancelled
+        for path, entry in walk(self.folder, workspace.folder, pulse, self.unreadable):
             if not entry.is_file(follow_symlinks=False):
                 continue
             if glob and (matches(path) or matches(f"{here}/{path}")) == negated:
@@ -95,6 +99,8 @@ class _Files:
                 continue
             if is_credential(entry.path):
                 self.withheld.append(path)
+            elif not os.access(entry.path, os.R_OK):
+                self.unreadable.append(path)
             else:
                 yield path
 
@@ -153,9 +159,8 @@ async def _search(arguments: Grep, query: Query, place: Place, workspace: Worksp
         rows.append("[There are more. Narrow the pattern, the path or the glob.]")
     elif not rows:
         rows.append("No matches.")
-    if withheld := files.withheld:
-        names = ", ".join(map(place.name_of, withheld[:3])) + (", …" if withheld[3:] else "")
-        rows.append(f"[{counted(len(withheld), 'credential file')} not searched: {names}]")
+    rows += not_searched(place, files.withheld, "credential file")
+    rows += not_searched(place, files.unreadable)
     return "\n".join(rows)
 
 

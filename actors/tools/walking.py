@@ -76,10 +76,10 @@ def inherited_ignores(root: Path, workspace: Path) -> list[Ignores]:
 
 
 def walk(
-    root: Path, workspace: Path, pulse: Callable[[], None]
+    root: Path, workspace: Path, pulse: Callable[[], None], unreadable: list[str]
 ) -> Iterator[tuple[str, os.DirEntry[str]]]:
     """All but folders, by name, with their paths from `root`. Links are not followed. `pulse` is
-    called for each folder, and may raise."""
+    called for each folder, and may raise. Folders that cannot be opened join `unreadable`."""
     prefix = len(str(root).rstrip("/")) + 1
     pending = [open_folder(str(root), inherited_ignores(root, workspace.resolve()))]
     while pending:
@@ -94,8 +94,10 @@ def walk(
                 yield entry.path[prefix:], entry
         elif not is_ignored(entry.path + "/", ignores):
             pulse()
-            with suppress(OSError):
+            try:
                 pending.append(open_folder(entry.path, ignores))
+            except OSError:
+                unreadable.append(f"{entry.path[prefix:]}/")
 
 
 def open_folder(

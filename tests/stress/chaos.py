@@ -125,7 +125,9 @@ class Chaos:
             call("execute", command=f"{mark}; seq 1500"),
             call("execute", command=f"{mark}; setsid sleep 2 &"),
             call("execute", command=f"{mark}; sleep 1", background=True),
-            call("write_file", path=f"file{number % 5}", content=str(number)),
+            call("read_file", path=f"file{number % 5}"),
+            call("write_file", path=f"file{number % 5}", content=str(number)),  # often refused
+            call("write_file", path=f"new{number}", content=str(number)),
         ]
         if "task" in seen.tools:
             choices.append(call("task", description="help", background=chance.random() < 0.5))

@@ -160,3 +160,12 @@ async def test_a_name_that_only_looks_the_same_gets_no_twin(bench):
     assert bench.tree() == before
     await bench.run("apply_patch", patch="*** Update File: it’s\n*** Move to: it's")
     assert sorted(os.listdir(bench.folder)) == ["Bob’s", "it's"]
+
+
+@pytest.mark.parametrize("hunk", ["@@ -1,0 +2 @@\n+x", "@@ -3 +3 @@\n-a\n+x"])
+async def test_line_numbers_of_an_older_version_place_nothing(bench, hunk):
+    path = bench.put("f", "a\nb\na\n")
+    await bench.run("read_file", path="f")
+    path.write_text("1\n2\na\nb\na\n")
+    error = await bench.error("apply_patch", patch=f"--- f\n+++ f\n{hunk}")
+    assert "Add lines of context" in error and path.read_text() == "1\n2\na\nb\na\n"

@@ -122,3 +122,18 @@ async def test_glob(bench):
         assert await bench.text("glob", pattern=pattern) == expected
     assert (await bench.plan("glob", pattern="../*")).action.paths == (str(bench.root),)
     assert "more than 256 patterns" in await bench.error("glob", pattern="{a,b}" * 30)
+
+
+async def test_what_could_not_be_read_is_named(bench, monkeypatch):
+    """Root can read anything, so the refusals are staged."""
+    bench.put("closed/f", "word")
+    bench.put("locked", "word")
+    scandir = os.scandir
+    monkeypatch.setattr(os, "scandir", lambda path: scandir(path.replace("/closed", "/gone")))
+    monkeypatch.setattr(os, "access", lambda path, _: not str(path).endswith("locked"))
+    said = await bench.text("grep", pattern="word")
+    assert said == "No matches.\n[2 unreadable paths not searched: closed/, locked]"
+    said = await bench.text("glob", pattern="f")
+    assert said == "No file matches.\n[1 unreadable path not searched: closed/]"
+    assert await bench.error("grep", pattern="word", path="locked") == "locked: Permission denied."
+    monkeypatch.undo()

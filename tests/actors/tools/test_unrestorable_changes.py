@@ -61,3 +61,10 @@ def test_a_script_that_accepts_edits_keeps_a_huge_file(reprise, model):
     assert done.stderr.count("undo cannot restore d/big: over 20.0 MB") >= 2
     assert big.stat().st_size == 22_000_006 > MAX_JOURNALED_BYTES
     assert os.listdir(reprise.folder) == ["d"]
+
+
+async def test_an_edit_that_makes_a_file_too_large_for_undo_asks(bench, monkeypatch):
+    monkeypatch.setattr(states, "MAX_JOURNALED_BYTES", 10)
+    bench.put("f", "a\n")
+    plan = await bench.plan("edit_file", path="f", old_string="a", new_string="b" * 10)
+    assert verdict(bench, plan, "accept-edits").decision == "ask"
