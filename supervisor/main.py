@@ -12,6 +12,7 @@ from reprise.actors.protocol import gateway as api
 from reprise.actors.protocol.command import Command
 from reprise.actors.protocol.events import Warned
 from reprise.actors.protocol.importing import EndImport, Import
+from reprise.actors.protocol.probe import ReadOffer, TryModel
 from reprise.actors.protocol.retention import PruneSessions
 from reprise.actors.protocol.store import BootStore, Query, StoreMoved
 from reprise.actors.protocol.supervisor import (
@@ -116,6 +117,8 @@ class Supervisor:
             api.Detach: lambda _: self._attendance.detach(client),
             api.Quit: lambda request: self._quit(client, request),
             api.Survey: self._survey,
+            ReadOffer: self._spawner.probe,
+            TryModel: self._spawner.probe,
             Import: lambda request: importing.stage(self._services, request),
             EndImport: lambda request: importing.end(self._services, request),
         }

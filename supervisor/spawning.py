@@ -1,17 +1,22 @@
-"""Children that conversations ask for."""
+"""Children that conversations and front ends ask for."""
 
 import itertools
+from typing import TypeVar
 
 from reprise.actors.protocol.supervisor import BootChild, Spawn, Spawned
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.message import Message, Returns
 from reprise.supervisor.services import Services
 from reprise.supervisor.tree import Child
+
+R = TypeVar("R", bound=Message)
 
 _SHARED = {"local", "recall"}
 
 
 class Spawner:
     def __init__(self, services: Services) -> None:
+        self._services = services
         self._tree = services.tree
         self._boot = BootChild(home=str(services.home.root), run_folder=str(services.run.folder))
         self._numbers = itertools.count(1)
@@ -33,6 +38,14 @@ class Spawner:
             child = self._start(request.kind)
         child.owner = request.owner
         return Spawned(address=child.address)
+
+    async def probe(self, request: Returns[R]) -> R:
+        """Put a question about a model server to an actor that lives only to answer it."""
+        address = self._start("probe").address
+        try:
+            return await self._services.mailbox.call(address, request)
+        finally:
+            self._services.nursery.start_soon(self._tree.dismiss, address)
 
     def keep_spare(self) -> None:
         """A job actor that is already forked, so that a command need not wait for one."""

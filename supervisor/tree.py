@@ -31,6 +31,7 @@ SPECS = {
     "compaction": Spec(restarts=0, grace_s=1.0),
     "local": Spec(restarts=0, grace_s=5.0),
     "recall": Spec(restarts=0, grace_s=1.0),
+    "probe": Spec(restarts=0, grace_s=1.0),
     "mcp": Spec(restarts=0, grace_s=5.0),
     "extension": Spec(restarts=0, grace_s=2.0),
 }

@@ -72,7 +72,9 @@ _QUOTA = _any_of(
 )
 _BAD_KEY = _any_of("api key not valid", "(?:invalid|incorrect|valid) api[ _-]key")
 _NO_MODEL = _any_of(
-    r"\bmodel\b.{0,200}(?:not found|not exist)",
+    r"\b(?:model|deployment)\b.{0,200}(?:not found|not exist)",
+    r"\bmodel (?:\S+ )?(?:has been|is|was) (?:deprecated|decommissioned|retired|shut down)",
+    r"\bmodel (?:\S+ )?(?:is no longer available|has reached the end of its life)",
     "^model: ",
     "(?:invalid|unknown|not a valid) model",
 )
@@ -178,7 +180,7 @@ def _cause(status: int, error: Json, kinds: set[str], message: str) -> Cause:
         return "overflow"
     if status in (401, 403) or _BAD_KEY.search(message):
         return "auth"
-    if "model_not_found" in kinds or (status in (400, 404) and _NO_MODEL.search(message)):
+    if "model_not_found" in kinds or (status in (400, 404, 410) and _NO_MODEL.search(message)):
         return "model"
     if status in (200, 408, 409) or (status >= 500 and status != 501):
         return "unavailable"

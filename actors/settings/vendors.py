@@ -98,7 +98,7 @@ def vendor_layer(
             return layer if url else _NO_CREDENTIALS | layer
     if is_open and (url := value_of(AZURE.url_variable, environment)):
         try:
-            return {"base_url": azure.api_address(url)}
+            return _NO_CREDENTIALS | {"base_url": azure.api_address(url)}
         except ValueError:  # `resolve` says what is wrong with it
             return {"base_url": url}
     return {}

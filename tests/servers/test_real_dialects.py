@@ -37,3 +37,11 @@ def test_a_wrong_key_or_model_gets_one_line(reprise, server):
     wrong = server | {"REPRISE_API_KEY": "wrong", "REPRISE_MODEL": "absent"}
     (line,) = reprise.run("-p", "Hello", env=wrong, status=1).stderr.splitlines()
     assert "Invalid API Key" in line or "'absent' not found" in line
+
+
+@pytest.mark.parametrize("api", ["chat", "responses", "anthropic"])
+def test_the_live_check_blames_the_small_model_and_not_the_server(reprise, server, api):
+    shown = reprise.run("doctor", "--live", env=server | {"REPRISE_API": api}, status=1).stdout
+    assert f"small ({api}), with a window of 2,048 tokens" in shown
+    assert "FAIL  call     it called no tool" in shown
+    assert "5 requests" in shown, "every request was answered"

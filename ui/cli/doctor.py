@@ -21,6 +21,7 @@ from reprise.actors.store.snapshots import read_only
 from reprise.actors.text.cleaning import one_line
 from reprise.supervisor import runs
 from reprise.supervisor.surveying import survey
+from reprise.ui.cli.endpoint_check import check_list, check_live
 from reprise.ui.common.options import Options
 from reprise.ui.common.output import DONE, FAILED, Parser, show, workspace
 from reprise.ui.common.startup import Startup
@@ -35,9 +36,17 @@ def doctor(words: list[str]) -> int:
         action="store_true",
         help="copy what can be read of a damaged database into a new one, and keep the old one",
     )
+    parser.add_argument(
+        "--live",
+        action="store_true",
+        help="also send the model five small requests, and show what works and what they cost",
+    )
+    parser.add_argument("-m", "--model", help="check this model or provider, not the usual one")
+    given = parser.parse_args(words)
+    flags = {"model": given.model} if given.model else {}
     home = Home.find()
     gc.enable()  # it reads every entry
-    if parser.parse_args(words).salvage:
+    if given.salvage:
         return _salvage(home)
     checks: dict[str, Callable[[Home], Iterator[str]]] = {
         "settings": _settings,
@@ -45,7 +54,7 @@ def doctor(words: list[str]) -> int:
         "store": _store,
         "leases": _leases,
         "sandbox": _sandbox,
-        "endpoint": _endpoint,
+        "endpoint": lambda home: _endpoint(home, flags),
     }
     status = DONE
     for name, check in checks.items():
@@ -55,7 +64,7 @@ def doctor(words: list[str]) -> int:
         except Refused as refusal:
             show(f"FAIL  {name:9}{one_line(refusal.text, 1000)}")
             status = FAILED
-    return status
+    return FAILED if given.live and not _live(home, flags) else status
 
 
 def _settings(home: Home) -> Iterator[str]:
@@ -149,31 +158,34 @@ def _sandbox(home: Home) -> Iterator[str]:
     )
 
 
-def _endpoint(home: Home) -> Iterator[str]:
-    try:
-        startup = Startup(home, Options(folder=workspace()))
-    except Refused:
-        raise Refused("usage", "not checked, because the settings are wrong") from None
-    if startup.settings.local:
-        yield "the local model, which is started when it is first needed"
-    elif startup.endpoint is None:
-        raise Refused("usage", "no model is set; run `reprise` to choose one, or pass --local")
+def _endpoint(home: Home, flags: dict[str, str]) -> Iterator[str]:
+    if endpoint := _server(home, flags):
+        yield trio.run(check_list, endpoint)
     else:
-        yield _probe(startup.endpoint)
+        yield "the local model, which is started when it is first needed"
 
 
-def _probe(endpoint: Endpoint) -> str:
-    from reprise.ui.common.probe import probe
+def _live(home: Home, flags: dict[str, str]) -> bool:
+    try:
+        if endpoint := _server(home, flags):
+            return trio.run(check_live, endpoint)
+        problem = "--live checks a server; try the local model with `reprise --local -p hello`"
+    except Refused as refusal:
+        problem = refusal.text
+    show(f"FAIL  {'live':9}{one_line(problem, 1000)}")
+    return False
 
-    url, model = endpoint.base_url, endpoint.model
-    offer = trio.run(probe, url, endpoint.api_key, endpoint.api)
-    if offer.wants_key:
-        raise Refused("invalid", f"{url} refuses the key (HTTP {offer.status})")
-    if offer.status >= 500:
-        raise Refused("invalid", f"{url} answers with HTTP {offer.status}")
-    doubt = "" if offer.status < 300 else "; it lists no models, so the key is unchecked"
-    doubt += "; it does not list that model" if model and offer.lacks(model) else ""
-    return f"{url} answers ({endpoint.api}, {model or 'its only model'}){doubt}"
+
+def _server(home: Home, flags: dict[str, str]) -> Endpoint | None:
+    """None stands for the local model."""
+    try:
+        startup = Startup(home, Options(folder=workspace(), flags=flags))
+    except Refused as refusal:
+        why = refusal.text if flags else "the settings are wrong"
+        raise Refused("usage", f"not checked, because {why}") from None
+    if not startup.has_model:
+        raise Refused("usage", "no model is set; run `reprise` to choose one, or pass --local")
+    return None if startup.settings.local else startup.endpoint
 
 
 def _salvage(home: Home) -> int:

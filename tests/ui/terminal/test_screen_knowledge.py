@@ -10,8 +10,6 @@ from pathlib import Path
 
 import pytest
 
-from reprise.actors.runtime.errors import Refused
-from reprise.ui.common.probe import probe
 from tests.support.knowledge import put
 from tests.support.product import wait_for
 from tests.support.screen import Screen
@@ -40,7 +38,7 @@ def test_commands_from_files_and_notes_on_leaving(reprise, model):
         screen.submit("/notes add __init__.py is [generated](x)")
         screen.wait("Saved: __init__.py is [generated](x)")
         screen.submit("/model biger")
-        screen.wait("The server does not list biger: did you mean bigger?")
+        screen.wait("the server does not list biger; did you mean bigger?")
         screen.submit("/help")
         screen.wait("/deep-plan goal", "/review FILE")
         screen.press("esc")
@@ -141,12 +139,3 @@ def test_piped_lines_are_only_text(reprise, model):
     reprise.run("--line", input="/greet pipe\n/remember this\n")
     assert [seen.last for seen in model.requests] == ["/greet pipe", "/remember this"]
     assert not (reprise.folder / "AGENTS.md").exists()
-
-
-async def test_one_probe_serves_the_set_up_the_model_command_and_the_doctor(model):
-    model.pages["/v1/models"] = {"data": [{"id": "qwen:latest"}, {"id": "models/gemini"}]}
-    offer = await probe(model.url.removesuffix("/v1"), None, "anthropic")
-    assert [offer.lacks(name) for name in ("qwen", "gemini", "gpt")] == [False, False, True]
-    model.close()
-    with pytest.raises(Refused, match=f"cannot reach {model.url}"):
-        await probe(model.url.replace("//", "//user:secret@"), None)

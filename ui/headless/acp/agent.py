@@ -160,7 +160,7 @@ class Agent:
 
         bridge.relay.then(warn)
         bridge.nursery.start_soon(slash.offer, session)
-        bridge.nursery.start_soon(_offer_models, session)
+        bridge.nursery.start_soon(_offer_models, bridge, session)
         return _controls(session)
 
     async def _list(self, request: params.ListSessions) -> Json:
@@ -265,8 +265,8 @@ def _controls(session: Session) -> Json:
     return {"modes": controls.modes(session.view.state.mode), "configOptions": session.options()}
 
 
-async def _offer_models(session: Session) -> None:
-    session.models = await session.config.models()
+async def _offer_models(bridge: Bridge, session: Session) -> None:
+    session.models = await session.config.models(bridge)
     session.review_options()
 
 

@@ -75,7 +75,7 @@ def _not_here(sessions: Sessions, command: OnSession, name: str) -> str:
 
 @_handler
 async def _list_models(sessions: Sessions, command: commands.ListModels) -> results.Names:
-    return results.Names(names=await sessions.config(command)[0].models())
+    return results.Names(names=await sessions.config(command)[0].models(sessions.bridge))
 
 
 @_handler

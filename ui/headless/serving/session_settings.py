@@ -15,6 +15,7 @@ from reprise.actors.settings.schema import Mode, Settings
 from reprise.supervisor.leases import locked_text
 from reprise.ui.common.options import Options
 from reprise.ui.common.output import workspace
+from reprise.ui.common.probe import probe
 from reprise.ui.common.startup import Startup
 from reprise.ui.headless.serving.bridge import Bridge
 
@@ -64,7 +65,7 @@ class SessionConfig:
     async def choose_model(self, bridge: Bridge, session: str, name: str) -> None:
         if name.split() != [name]:
             raise Refused("invalid", "a model's name is one word")
-        if endpoint.resolve(self.settings.model_copy(update={"model": name}), {}) is None:
+        if endpoint.resolve(self.settings.model_copy(update={"model": name}), os.environ) is None:
             raise Refused("usage", "no server is set, so there is no other model to choose")
         await self.choose(bridge, session, {"model": name, "local": False})
 
@@ -72,10 +73,8 @@ class SessionConfig:
         names = (self.settings.model, self.startup.settings.model, *self.settings.providers)
         return [name for name in dict.fromkeys(names) if name]
 
-    async def models(self) -> list[str]:
+    async def models(self, bridge: Bridge) -> list[str]:
         """With those of the server, if it lists any."""
-        from reprise.ui.common.probe import probe  # which imports httpx
-
         listed: list[str] = []
         settings = self.settings
         with suppress(Refused):
@@ -83,6 +82,6 @@ class SessionConfig:
                 # Under a provider's table, a bare name would go to the top-level server instead.
                 table = (settings.model or "").partition("/")[0]
                 prefix = f"{table}/" if table in settings.providers else ""
-                offer = await probe(server.base_url, server.api_key, server.api)
+                offer = await probe(bridge, server)
                 listed = [prefix + name for name in offer.models]
         return list(dict.fromkeys((*self.known_models(), *listed)))

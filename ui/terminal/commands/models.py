@@ -1,6 +1,5 @@
 """The model of the conversation on screen, and the settings of all."""
 
-import difflib
 import os
 from contextlib import suppress
 from typing import Any, get_args
@@ -9,7 +8,7 @@ from reprise.actors.protocol.conversation import Reconfigure
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings import endpoint
 from reprise.actors.settings.schema import ThinkingLevel
-from reprise.ui.terminal.conversation import Conversation
+from reprise.ui.common.probe import probe
 from reprise.ui.terminal.setup.switch import switch_of
 from reprise.ui.terminal.shell import Shell
 from reprise.ui.terminal.table import SlashCommand
@@ -34,19 +33,23 @@ async def _offered(shell: Shell) -> list[Item]:
     ]
     names = [shell.conversations.current.choices.get("model"), settings.model]
     if (server := shell.startup.endpoint) is not None:
-        from reprise.ui.common.probe import probe
-
         names.append(server.model)
         shell.flash("Asking the server for its models")
         try:
-            offer = await probe(server.base_url, server.api_key, server.api)
+            offer = await probe(shell, server)
         except Refused as refusal:
             shell.notice(refusal.text, "warning")
         else:
+            if offer.problem:
+                shell.notice(offer.problem, "warning")
             # Under a provider's table, a bare name would go to the top-level server instead.
             table = (settings.model or "").partition("/")[0]
             prefix = f"{table}/" if table in settings.providers else ""
-            names[-1:] = [prefix + name for name in (server.model, *offer.models) if name]
+            if offer.is_gone:
+                names = [name for name in names if name not in (server.model, settings.model)]
+            else:
+                names[-1] = server.model and prefix + server.model
+            names += [prefix + name for name in (offer.preferred, *offer.models) if name]
         shell.flash("")
     known = {item.key for item in items}
     return [Item(name, name) for name in dict.fromkeys(names) if name and name not in known] + items
@@ -74,19 +77,15 @@ async def model(shell: Shell, name: str) -> None:
     await _choose(shell, model=name, local=False)
     shell.notice(f"This conversation uses {shell.view.state.model} from its next request on.")
     if typed and server.model:
-        await _check_listed(shell.conversations.current, server)
+        await _check_listed(shell, server)
 
 
-async def _check_listed(conversation: Conversation, server: endpoint.Endpoint) -> None:
+async def _check_listed(shell: Shell, server: endpoint.Endpoint) -> None:
     """Only a warning, since servers also answer to aliases that they do not list."""
-    from reprise.ui.common.probe import probe
-
+    conversation = shell.conversations.current
     with suppress(Refused):  # the next request says so, if the server is still away
-        offer = await probe(server.base_url, server.api_key, server.api)
-        if offer.lacks(server.model):
-            near = difflib.get_close_matches(server.model, offer.models, n=1)
-            advice = f"did you mean {near[0]}?" if near else "/model shows those that it does"
-            conversation.notice(f"The server does not list {server.model}: {advice}", "warning")
+        if advice := (await probe(shell, server)).advice:
+            conversation.notice(advice, "warning")
 
 
 async def thinking(shell: Shell, level: str) -> None:

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings import endpoint, files, loading
 from reprise.actors.settings.schema import Api, Connection, Settings
+from reprise.actors.settings.vendors import is_same_server
 from reprise.ui.common.startup import Startup
 
 Changes = dict[str, Any]
@@ -31,11 +32,24 @@ class Server:
 
 
 def save(config: Path, changes: Changes) -> None:
-    """Limits that the user wrote down still hold after a new key for the same model."""
+    """What the user wrote down still holds after a new key: limits for the same model, and
+    headers for the same server. So does that server's key command, unless a key replaces it."""
     saved = files.read(config)[0]
     same = all(changes[name] == saved.get(name) for name in ("base_url", "model", "local"))
-    kept = ("context_window", "max_output_tokens") if same else ()
+    kept = ["context_window", "max_output_tokens"] if same else []
+    if changes["base_url"] and is_same_server(changes["base_url"], saved.get("base_url", "")):
+        kept += ["headers"] if changes["api_key"] else ["headers", "api_key_command"]
     files.save(config, {name: value for name, value in changes.items() if name not in kept})
+
+
+def endpoint_at(address: str, key: str, settings: Settings) -> endpoint.Endpoint:
+    """How the server would be reached once this address and key were saved."""
+    given = Settings(base_url=address, api_key=key or None)
+    if is_same_server(address, settings.base_url or ""):
+        given = given.model_copy(update=settings.model_dump(include={"headers", "api_key_command"}))
+    found = endpoint.resolve(given, os.environ)
+    assert found is not None
+    return found
 
 
 def checked_key(key: str) -> str:
@@ -76,7 +90,9 @@ def identity(settings: Settings) -> Identity:
     if settings.local:
         return ("the local model",)
     found = endpoint.resolve(settings, os.environ)
-    return (found.base_url, found.api, found.api_key or "") if found else None
+    if found is None:
+        return None
+    return found.base_url, found.api, found.api_key or "", found.api_key_command or ""
 
 
 def saved_identity(startup: Startup) -> Identity:

@@ -3,12 +3,20 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from reprise.actors.protocol.probe import ModelOffer
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.schema import Api
 from reprise.actors.settings.vendors import VENDORS
 from reprise.actors.text.figures import short_path
-from reprise.ui.common.probe import Offer, probe
-from reprise.ui.terminal.setup.choices import LOCAL, Changes, Server, checked_address, checked_key
+from reprise.ui.common.probe import probe
+from reprise.ui.terminal.setup.choices import (
+    LOCAL,
+    Changes,
+    Server,
+    checked_address,
+    checked_key,
+    endpoint_at,
+)
 from reprise.ui.terminal.shell import Shell
 from reprise.ui.terminal.widgets.form import Form
 from reprise.ui.terminal.widgets.line_edit import LineEdit
@@ -105,7 +113,8 @@ class Interview:
         model: str | None = offer.models[0]
         if len(offer.models) > 1:
             items = [Item(name, name) for name in offer.models]
-            chosen = await self._shell.overlays.choose("Which model?", items)
+            usual = offer.preferred or None
+            chosen = await self._shell.overlays.choose("Which model?", items, selected=usual)
             model = chosen.key if chosen else None
         # Some gateways show their list to anyone, and want a key only for answers.
         if model and not key and offer.base_url.startswith("https:"):
@@ -128,18 +137,19 @@ class Interview:
         server = replace(server, model=model, api=api)
         return server if server.api_key else await self._with_optional_key(server)
 
-    async def _probe(self, address: str, key: str) -> Offer | None:
+    async def _probe(self, address: str, key: str) -> ModelOffer | None:
         """None if the user would not wait."""
-        finish: Callable[[Offer | Refused], None]
+        endpoint = endpoint_at(address, key, self._shell.startup.settings)
+        finish: Callable[[ModelOffer | Refused], None]
 
-        def build(done: Callable[[Offer | Refused | None], None]) -> Form:
+        def build(done: Callable[[ModelOffer | Refused | None], None]) -> Form:
             nonlocal finish
             finish = done
             return Form(_SERVER, f"Asking {address} for its models…", None, lambda _: None)
 
         async def ask(_: Form) -> None:
             try:
-                finish(await probe(address, key))
+                finish(await probe(self._shell, endpoint))
             except Refused as refusal:
                 finish(refusal)
 

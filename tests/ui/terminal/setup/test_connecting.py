@@ -4,7 +4,6 @@ import tomllib
 import pytest
 
 from reprise.actors.runtime.errors import Refused
-from reprise.ui.common.probe import probe
 from reprise.ui.terminal.setup import choices
 from tests.support.model_server import ModelServer
 from tests.support.screen import Screen
@@ -36,16 +35,11 @@ def test_nothing_of_one_connection_is_left_for_the_next(tmp_path):
     config.write_text('theme = "dark"\nbase_url = "http://a"\nmodel = "m"\ncontext_window = 4096\n')
     choices.save(config, choices.Server("http://a", api_key="new", model="m").changes())
     assert tomllib.loads(config.read_text())["context_window"] == 4096
+    config.write_text(config.read_text() + '[headers]\nx-team = "a"\n')
+    choices.save(config, choices.Server("http://a/v1", api_key="newer", model="n").changes())
+    assert tomllib.loads(config.read_text())["headers"] == {"x-team": "a"}
     choices.save(config, choices.LOCAL)
     assert tomllib.loads(config.read_text()) == {"theme": "dark", "local": True}
-
-
-@pytest.mark.parametrize("page", [Raw(200, "<html>"), {"data": [1]}, Raw(500, "")])
-async def test_a_server_need_not_list_its_models(model, page):
-    model.pages["/v1/models"] = page
-    offer = await probe(model.url.removesuffix("/v1"), "")
-    assert (offer.base_url, offer.models, offer.wants_key) == (model.url, (), False)
-    assert not offer.lacks("anything")
 
 
 def config_of(reprise):
@@ -85,6 +79,21 @@ def test_the_first_run_and_signing_out(reprise, model):
         screen.wait("› are you there")
         assert (config_of(reprise), len(model.requests)) == ({}, 1)
         assert model.key.encode() not in screen.raw + (reprise.home / "history").read_bytes()
+
+
+@pytest.mark.thorough
+def test_a_vendors_key_is_saved_with_no_model_that_could_go_stale(reprise, model):
+    proxy = {"HTTPS_PROXY": model.url.removesuffix("/v1"), "NO_PROXY": None, "no_proxy": None}
+    proxy["https_proxy"] = proxy["HTTPS_PROXY"]  # it refuses, so nothing leaves this machine
+    with Screen(reprise, env=UNSET | proxy, ready=False) as screen:
+        screen.wait("Connect a model")
+        screen.submit("Anthropic")
+        screen.wait("Paste your Anthropic API key")
+        screen.submit("sk-made-up")
+        screen.wait("Leave it empty to follow Anthropic's current coding model")
+        screen.press("enter")
+        screen.wait("Connected to api.anthropic.com")
+    assert config_of(reprise) == {"base_url": "https://api.anthropic.com", "api_key": "sk-made-up"}
 
 
 def test_a_new_connection_waits_for_work_here_and_is_noticed_elsewhere(reprise, model, request):

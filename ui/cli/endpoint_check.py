@@ -1,0 +1,75 @@
+"""The part of `reprise doctor` that asks the model's server."""
+
+import os
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from reprise.actors.protocol.gateway import Attend
+from reprise.actors.protocol.job import pack_environment
+from reprise.actors.protocol.probe import Trial, TryModel
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.settings.endpoint import Endpoint
+from reprise.actors.settings.paths import Home
+from reprise.actors.text.cleaning import one_line
+from reprise.supervisor.client import Client, connect
+from reprise.supervisor.launch import Options, relaunch
+from reprise.ui.common.figures import cost
+from reprise.ui.common.output import show
+from reprise.ui.common.probe import probe
+
+_MARKS = {"works": "ok", "lacking": "note", "fails": "FAIL"}
+
+
+async def check_list(endpoint: Endpoint) -> str:
+    """What the server's list says of the key and the model. Raises `Refused` if that is bad."""
+    async with _supervisor() as client:
+        offer = await probe(client, endpoint)
+    if offer.problem or offer.is_gone:
+        raise Refused("invalid", offer.problem or offer.advice)
+    if not (model := endpoint.model or offer.preferred):
+        if endpoint.azure:
+            raise Refused("usage", "name your deployment with --model or REPRISE_MODEL")
+        listed = ", ".join(offer.models[:12]) or "it lists none"
+        raise Refused("usage", f"name a model with --model or REPRISE_MODEL: {listed}")
+    parts = urlsplit(endpoint.base_url)
+    url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+    chosen = "" if endpoint.model else ", chosen from its list"
+    is_listed = offer.models or endpoint.azure
+    unlisted = "" if is_listed else "it lists no models, so the key is unchecked"
+    found = f"{url} answers ({endpoint.api}, {model}{chosen})"
+    return "; ".join(filter(None, (found, unlisted, offer.advice)))
+
+
+async def check_live(endpoint: Endpoint) -> bool:
+    """Send real requests and show the outcome. False if a check failed."""
+    async with _supervisor() as client:
+        request = TryModel(endpoint=endpoint, environment=pack_environment(os.environ))
+        trial = await client.call(request)
+    for check in trial.checks:
+        show(f"{_MARKS[check.outcome]:6}{check.name:9}{one_line(check.text, 1000)}")
+    show(f"{'':6}{'cost':9}{_spending(trial)}")
+    return all(check.outcome != "fails" for check in trial.checks)
+
+
+def _spending(trial: Trial) -> str:
+    spent = trial.spent
+    if not spent.requests:
+        return "no request was answered"
+    tokens = f"{spent.input_tokens:,} tokens in and {spent.output_tokens:,} out"
+    return f"{spent.requests} requests, {tokens}: {cost(spent) or 'unpriced'}"
+
+
+@asynccontextmanager
+async def _supervisor() -> AsyncIterator[Client]:
+    """One with a data folder of its own, so that the user's may be missing, full or damaged."""
+    with tempfile.TemporaryDirectory(prefix="reprise-tmp-", ignore_cleanup_errors=True) as folder:
+        launched = await relaunch(Home(Path(folder)), Options(in_memory=True))
+        async with connect(launched.socket, launched.token) as client:
+            await client.call(Attend())
+            try:
+                yield client
+            finally:
+                await client.quit()
