@@ -53,12 +53,13 @@ class Briefing:
         self._preambles.clear()
 
     def reload(self) -> None:
-        self.instructions = instructions.load(self._core.home.root, self._core.folder)
+        core = self._core
+        self.instructions = instructions.load(core.home.root, core.folder, core.settings.sandbox)
         self._preambles.clear()
         loaded = tuple(path for path, _ in self.instructions.files)
-        self._core.publisher.update(instructions=loaded)
+        core.publisher.update(instructions=loaded)
         for problem in self.instructions.problems:
-            self._core.publisher.warn(problem)
+            core.publisher.warn(problem)
 
     def preamble(self, window: int | None) -> Preamble:
         lean = window is not None and window < LEAN_BELOW_TOKENS

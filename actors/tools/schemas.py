@@ -74,7 +74,7 @@ class Schema:
         return result
 
     def unknown(self, arguments: dict[str, Any]) -> list[str]:
-        """A sentence for each object that has names which the schema has no place for."""
+        """Sentences on each object that has names for which the schema has no place."""
         return list(dict.fromkeys(self._unknown(arguments, self._root, "", 0)))[:_MAX_NAMED]
 
     def _unpack(self, value: Any, schema: Any, depth: int) -> Any:
@@ -121,6 +121,8 @@ class Schema:
             known = dict.fromkeys(name for shape in shapes for name in shape.properties or ())
             names, taken = ", ".join(strange[:_MAX_NAMED]), ", ".join(known) or "nothing"
             yield f"{where or 'This tool'} has no {names}. It takes {taken}."
+            needed = frozenset.intersection(*(shape.required for shape in shapes)) - value.keys()
+            yield from (f"{name}: Field required." for name in sorted(needed))
 
     def _shapes(self, schema: Any) -> list[_Shape]:
         self._steps = 0

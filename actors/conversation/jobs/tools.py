@@ -35,9 +35,9 @@ _EXECUTE = (
 )
 _TASK = (
     "Give a task to a subagent with a context of its own, and get its report. It sees nothing of "
-    "this conversation, so say all that it needs. `explore` only reads; `general-purpose` has your "
-    "tools. Several calls in one reply run side by side. With background: true you go on at once, "
-    "and the report comes as a notice."
+    "this conversation, so say all that it needs in prompt. `explore` only reads; "
+    "`general-purpose` has your tools. Several calls in one reply run side by side. With "
+    "background: true you go on at once, and the report comes as a notice."
 )
 _SEND = "Tell a running background subagent one thing, which it reads before its next step."
 _WAIT = "Wait until one of your jobs ends."

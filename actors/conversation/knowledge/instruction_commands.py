@@ -69,7 +69,7 @@ class InstructionCommands:
 
     async def show(self, _: str) -> str:
         core, loaded = self._core, self._briefing.instructions
-        now = dict(instructions.load(core.home.root, core.folder).files)
+        now = dict(instructions.load(core.home.root, core.folder, core.settings.sandbox).files)
         rows = [
             f"- {literal(path)}: {counted(text.count(chr(10)) + 1, 'line')}, "
             f"about {counted(estimate(text), 'token')}"

@@ -15,6 +15,7 @@ from reprise.actors.conversation.knowledge.documents import (
     reported,
 )
 from reprise.actors.settings.credentials import is_credential
+from reprise.actors.settings.sandbox import Sandbox
 from reprise.actors.text.cleaning import clean, visible
 
 USUAL_NAME = "AGENTS.md"
@@ -41,15 +42,17 @@ def files_in(folder: Path) -> list[Path]:
     return sorted(found, key=lambda path: not os.path.getsize(path))
 
 
-def load(home: Path, folder: Path) -> Instructions:
+def load(home: Path, folder: Path, sandbox: Sandbox | None = None) -> Instructions:
     """The user's own, then each from the repository's root down to the workspace."""
     theirs = (place for place in project_places(home, folder, "") if place.folder != home)
-    return load_from((Place(home), *theirs))
+    return load_from((Place(home), *theirs), sandbox)
 
 
-def load_from(places: Iterable[Place], known: Iterable[str] = ()) -> Instructions:
+def load_from(
+    places: Iterable[Place], sandbox: Sandbox | None, known: Iterable[str] = ()
+) -> Instructions:
     """Each file comes after those that it imports, so that it wins. `known` ones are left out."""
-    loader = _Loader(known)
+    loader = _Loader(known, sandbox.hidden if sandbox and sandbox.enabled else ())
     passed_over: dict[Path, str] = {}
     for place in places:
         found = files_in(place.folder)
@@ -67,10 +70,11 @@ def load_from(places: Iterable[Place], known: Iterable[str] = ()) -> Instruction
 class _Loader:
     """Reads each real file at most once, which also ends any cycle of imports."""
 
-    def __init__(self, known: Iterable[str]) -> None:
+    def __init__(self, known: Iterable[str], hidden: Iterable[str]) -> None:
         self.files: list[tuple[str, str]] = []
         self.problems: list[str] = []
         self.seen = {os.path.realpath(path) for path in known}
+        self._hidden = [os.path.realpath(path) for path in hidden]
         self._imports = 0
         self._imported_chars = 0
 
@@ -79,6 +83,8 @@ class _Loader:
             return
         self.seen.add(real)
         with reported(path, self.problems):
+            if place.project and any(map(Path(real).is_relative_to, self._hidden)):
+                raise Unusable("the sandbox hides it")
             text = self._imported(Path(real), place, depth) if depth else place.read(path)
             for name in _mentions(text):
                 self._follow(name, path, place, depth + 1)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from reprise.actors.conversation import confinement, reminders
+from reprise.actors.conversation import reminders
 from reprise.actors.conversation.briefing import Briefing
 from reprise.actors.conversation.core import Core
 from reprise.actors.conversation.history import opening_prompt
@@ -56,13 +56,12 @@ class NestedInstructions(Part):
         core, room = self._core, self._max_chars()
         known = [path for path, _ in self._briefing.instructions.files]
         for place in self._take_places():
-            found = instructions.load_from([place], known)
+            found = instructions.load_from([place], core.settings.sandbox, known)
             for problem in found.problems:
                 core.warn_once(problem)
             for path, text in found.files:
-                if not confinement.refusal(core, Action(tool="", kind="read", paths=(path,))):
-                    room -= self._tell(place.folder, path, text, room)
-                    known.append(path)
+                room -= self._tell(place.folder, path, text, room)
+                known.append(path)
 
     def _take_places(self) -> list[Place]:
         """Outer folders first, since the later file wins."""

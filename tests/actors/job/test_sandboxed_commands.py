@@ -217,6 +217,18 @@ def test_a_whole_run_is_confined_with_its_tools_and_subagents(reprise, model):
     assert "--sandbox works" in reprise.finish(reprise.start("doctor")).stdout
 
 
+def test_a_workdir_moves_a_command_and_not_its_bounds(reprise, model):
+    for folder in (reprise.folder / "web", reprise.root / "outside"):
+        folder.mkdir()
+    orders = [("touch a ../b", "web"), ("pwd; touch c", "../outside"), ("ls", str(reprise.home))]
+    model.say(calls(*(("execute", {"command": one, "workdir": at}) for one, at in orders)), "Done.")
+    reprise.run("-p", "--sandbox", "--yolo", "go")
+    _, outside, hidden = model.requests[-1].results
+    assert (reprise.folder / "web/a").exists() and (reprise.folder / "b").exists()
+    assert outside.startswith(f"{reprise.root}/outside") and "Read-only file system" in outside
+    assert hidden == f"Not run: the sandbox hides {reprise.home}."
+
+
 async def test_a_session_that_is_open_is_confined_or_refused_and_stays_so(reprise, model):
     outside = reprise.root / "outside"
     model.script = [

@@ -5,6 +5,7 @@ import os
 import pytest
 
 from reprise.actors.conversation.knowledge import instructions
+from reprise.actors.settings.sandbox import Sandbox
 from tests.support.knowledge import put
 
 
@@ -52,6 +53,13 @@ def test_no_import_brings_a_private_file_in(project, target):
         put(project / "AGENTS.md", f"@{name}")
         names, (problem,) = load(project)
         assert names == ["AGENTS.md"] and "was not loaded: it is imported" in problem
+
+
+def test_nor_one_that_the_sandbox_hides(project):
+    put(project / "AGENTS.md", "@private/notes.md")
+    sandbox = Sandbox(enabled=True, hidden=[str(put(project / "private/notes.md", "x").parent)])
+    loaded = instructions.load(project / "data", project, sandbox)
+    assert len(loaded.files) == 1 and loaded.problems[0].endswith("the sandbox hides it")
 
 
 def test_the_users_own_file_imports_only_markdown_beside_it(project):
