@@ -68,6 +68,8 @@ def fit_image(data: bytes, name: str) -> tuple[bytes, str, str]:
             if width * height > MAX_SOURCE_PX:
                 raise Unfit(too_many)
             about = f"an image of {width}×{height} pixels"
+            if getattr(image, "is_animated", False) and image.format != "MPO":
+                about += ", with more frames or pages than this first one"
             if _is_acceptable(image, len(data)):
                 image.load()  # finds a file that was cut short
                 return data, Image.MIME[image.format or ""], about

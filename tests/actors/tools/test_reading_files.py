@@ -150,3 +150,10 @@ def test_what_cannot_be_attached_says_why(bench, make, message):
     bench.put("f", make())
     with pytest.raises(Refused, match=f"cannot attach: f .*{message}"):
         attach(bench.folder, ["f"])
+
+
+@pytest.mark.parametrize("kind", ["GIF", "TIFF"])
+async def test_a_first_frame_is_not_passed_off_as_the_whole(bench, kind):
+    first, second = (Image.new("RGB", (4, 4), colour) for colour in ("red", "blue"))
+    first.save(bench.folder / "f", kind, save_all=True, append_images=[second])
+    assert "more frames or pages than this first one" in await bench.text("read_file", path="f")
