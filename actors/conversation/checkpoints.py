@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
+from contextlib import asynccontextmanager, nullcontext, suppress
+from pathlib import Path
 
 import trio
 
@@ -55,8 +56,20 @@ class Checkpoints:
         if self._core.delegation is None:
             self._watcher.prepare()
 
-    def around_command(self, call: str, command: str) -> AbstractAsyncContextManager[None]:
-        return nullcontext() if is_read_only(command) else self.around(call)
+    @asynccontextmanager
+    async def around_command(
+        self, call: str, command: str, folder: str | None
+    ) -> AsyncIterator[None]:
+        """Only the workspace is watched, so undo is made to say that a command ran elsewhere."""
+        workspace, only_reads = self._core.folder, is_read_only(command)
+        if folder and not only_reads and not Path(folder).is_relative_to(workspace):
+            gap = f"a command ran in {folder}, and what it changed there was not recorded"
+            body = FileChanges(
+                workspace=str(workspace), call=call, changes=(), by="command", gaps=(gap,)
+            )
+            await self._tell(RecordChanges(changes=body, blobs={}))
+        async with nullcontext() if only_reads else self.around(call):
+            yield
 
     @asynccontextmanager
     async def around(self, call: str) -> AsyncIterator[None]:

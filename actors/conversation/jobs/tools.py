@@ -134,7 +134,7 @@ class JobTools:
                 background=bool(arguments.background),
                 until=self._next_end() if is_bare_sleep(command) else None,
             )
-            async with self._checkpoints.around_command(workspace.call, command):
+            async with self._checkpoints.around_command(workspace.call, command, folder):
                 return await self._commands.run(order)
 
         return Plan(Action(tool="execute", kind="run", command=command, folder=folder), run)

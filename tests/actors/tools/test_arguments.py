@@ -226,3 +226,8 @@ def test_a_command_is_judged_run_and_undone_in_its_workdir(reprise, model):
     assert notice["job"]["label"] == "in web: pwd" and f"{reprise.folder}/web" in notice["text"]
     reprise.run("sessions", "undo", reprise.sessions()[0]["id"], "--yes")
     assert (reprise.folder / "web/dist/b").read_text() == "text"
+
+    model.script[:] = [call("execute", command="rm c", workdir="link"), "Done."]
+    reprise.run("-p", "--yolo", "--session-id", "elsewhere", "go")
+    undone = reprise.run("sessions", "undo", "elsewhere", "--yes")
+    assert f"a command ran in {reprise.root}/out" in undone.stdout + undone.stderr
