@@ -169,6 +169,7 @@ class App:
             new.greeting = new.notice(new.resumed_line)
         elif new.view.tip is not None:
             shell.flash(new.resumed_line)
+        new.announce_instructions()
         if new.form is not None:
             new.form.appear(trio.current_time())
         shell.outbox.review_hold()
