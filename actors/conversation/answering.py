@@ -32,6 +32,7 @@ class Answering:
         """Appends the answer. If cancelled, it leaves what there is of it in its slot."""
         outcome: AssistantMessage | ModelError
         request = replace(request, is_step=True)
+        self._show_level()
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._save_drafts)
             try:
@@ -45,6 +46,7 @@ class Answering:
             else:
                 self._finish(outcome)
             nursery.cancel_scope.cancel()
+        self._show_level()  # which the server may just have refused
         if isinstance(outcome, ModelError):
             raise outcome
         return outcome
@@ -63,6 +65,10 @@ class Answering:
 
     def warned(self, text: str) -> None:
         self._core.publisher.warn(text)
+
+    def _show_level(self) -> None:
+        level = self._model.thinking_in_force(self._core.settings.thinking)
+        self._core.publisher.update(thinking=level)
 
     def _keep_cut(self, discarded: AssistantMessage | None = None) -> None:
         """What was streamed stays readable, but is never sent to the model."""

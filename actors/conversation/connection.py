@@ -7,14 +7,17 @@ import trio
 from reprise.actors.conversation.core import Core
 from reprise.actors.conversation.local_model import LocalModel
 from reprise.actors.protocol.content import AssistantMessage, Origin
+from reprise.actors.providers import thinking
 from reprise.actors.providers.errors import ModelError
 from reprise.actors.providers.lessons import Lessons
 from reprise.actors.providers.model import Model
+from reprise.actors.providers.quirks import Quirks
 from reprise.actors.providers.request import Listener, Request
 from reprise.actors.providers.servers import LOCAL_ORIGIN
+from reprise.actors.providers.traits import Traits
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.endpoint import Endpoint, resolve
-from reprise.actors.settings.schema import Retry
+from reprise.actors.settings.schema import Retry, ThinkingLevel
 
 _LOOK_AGAIN_S = 0.5
 
@@ -77,15 +80,16 @@ class Connection:
         self._current: tuple[tuple[Endpoint, Retry], _Shared] | None = None
 
     def announce(self) -> None:
-        """Publish the name of the model that the next request will go to."""
-        core, name = self._core, ""
+        """Publish the name of the model that the next request will go to, and how it will think."""
+        core, name, level = self._core, "", self._core.settings.thinking
         is_usable = core.setup.connected and not core.unroutable
         if is_usable and core.settings.local:
             name = core.settings.local_model or "local"
         elif is_usable:
             with suppress(Refused):  # the next request says what is wrong
-                name = self._configured().model
-        core.publisher.update(model=name)
+                endpoint = self._configured()
+                name, level = endpoint.model, self._thinking_at(endpoint)
+        core.publisher.update(model=name, thinking=level)
 
     async def endpoint(self) -> Endpoint:
         """Where the next request goes. Raises `Refused` if there is no such place."""
@@ -114,6 +118,14 @@ class Connection:
         if endpoint is None:
             raise Refused("usage", "no model is connected")
         return endpoint
+
+    def _thinking_at(self, endpoint: Endpoint) -> ThinkingLevel | None:
+        """Before a model's first request, only its name tells which levels it has."""
+        wanted = self._core.settings.thinking
+        if self._current is not None and self._current[0][0] == endpoint:
+            return self._current[1].thinking_in_force(wanted)
+        origin = Origin(api=endpoint.api, base_url=endpoint.base_url, model=endpoint.model)
+        return thinking.choose(wanted, origin, Traits(), Quirks()).level
 
     async def _retire(self, model: _Shared) -> None:
         """Whoever has the floor may keep a model from one request to the next."""

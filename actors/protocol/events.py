@@ -12,7 +12,7 @@ from reprise.actors.protocol.job import JobInfo
 from reprise.actors.protocol.sessions import SessionInfo, Totals
 from reprise.actors.runtime.message import Message, Value
 from reprise.actors.settings.sandbox import Sandbox
-from reprise.actors.settings.schema import Mode
+from reprise.actors.settings.schema import Mode, ThinkingLevel
 
 
 class Queued(Value):
@@ -60,6 +60,7 @@ class State(Value):
     """All that is live about a conversation. It is small, so each change sends it whole."""
 
     model: str = ""
+    thinking: ThinkingLevel | None = None  # in force, which may not be the level that was chosen
     server: str = ""  # where the session is held: an address or "local"; empty if nowhere yet
     provider: str | None = None  # the `[providers.NAME]` table of that server
     mode: Mode = "manual"

@@ -147,7 +147,12 @@ class Conversation:
     def lose_touch(self) -> None:
         """Nothing is known to be live any longer."""
         state = self.view.state
-        still = State(model=state.model, mode=self.mode or "manual", context=state.context)
+        still = State(
+            model=state.model,
+            thinking=state.thinking,
+            mode=self.mode or "manual",
+            context=state.context,
+        )
         self.view = self.view.model_copy(update={"state": still, "holder": None})
         self.retry = None
         self._mirror_state()

@@ -26,7 +26,6 @@ class Footer:
     def rows(
         self,
         view: Snapshot,
-        thinking: str | None,
         others: Sequence[Activity],
         width: int,
         now: float,
@@ -36,7 +35,7 @@ class Footer:
         who: list[Span] = [(_MODE_INKS[state.mode], mode), ("dim", one_line(state.model, 60))]
         if state.sandbox is not None:
             who.insert(1, ("ok", "sandbox" + "+network" * state.sandbox.network))
-        who.append(("dim", f"thinking {thinking}" if thinking else ""))
+        who.append(("dim", f"thinking {state.thinking}" if state.thinking else ""))
         left = _joined(who if view.info.id else [])
         right = _joined([*_elsewhere(others), *_spending(view)])
         room = width - 4

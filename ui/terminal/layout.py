@@ -91,10 +91,7 @@ class Layout:
         shell = self._shell
         if now < shell.footer.flash_ends:
             shell.terminal.redraw(shell.footer.flash_ends - now)
-        thinking = shell.conversations.current.choices.get(
-            "thinking", shell.startup.settings.thinking
-        )
-        return shell.footer.rows(shell.view, thinking, shell.conversations.others(), width, now)
+        return shell.footer.rows(shell.view, shell.conversations.others(), width, now)
 
     def _placeholder(self) -> str:
         view = self._shell.view
