@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import trio
 
 from reprise.actors.conversation import parking, unfinished
-from reprise.actors.conversation.approvals import Approvals
+from reprise.actors.conversation.approvals import Approvals, Asker
 from reprise.actors.conversation.briefing import Briefing
 from reprise.actors.conversation.calls import Calls
 from reprise.actors.conversation.checkpoints import Checkpoints
@@ -26,6 +26,7 @@ from reprise.actors.conversation.plugins.hooks import Hooks
 from reprise.actors.conversation.prompts import Prompts
 from reprise.actors.conversation.recall.automatic import Recalling
 from reprise.actors.conversation.recall.quotations import Quotations
+from reprise.actors.conversation.route import Routing
 from reprise.actors.conversation.slash.registry import Slashes
 from reprise.actors.conversation.steps import Steps
 from reprise.actors.conversation.titles.namer import Namer
@@ -55,6 +56,7 @@ _CRASHED = "the turn was cut off by a crash"
 class Conversation:
     def __init__(self, core: Core) -> None:
         self._core = core
+        self._routing = Routing(core)
         self._connection = Connection(core)
         self._briefing = Briefing(core)
         self._approvals = Approvals(core)
@@ -122,6 +124,7 @@ class Conversation:
         core, journal = self._core, self._core.journal
         await journal.load(core.settings.database_wait_s)
         self._find_folder(move_here)
+        await self._routing.open()
         self._approvals.opened()
         self._connection.announce()
         self._brief()
@@ -145,10 +148,14 @@ class Conversation:
             await journal.saved()
 
     def turn_started(self) -> None:
+        self._routing.turn_started()
         self._checkpoints.turn_started()
 
     async def before_turn(self, resumed: bool) -> None:
         """A turn that resumes at a card has had its start, but may need a plugin's tool."""
+        if await self._routing.ask_to_move(lambda asked: self._approvals.ask(asked, Asker())):
+            self._connection.announce()
+            self._context.opened()
         for part in (self._plugins,) if resumed else self._parts:
             await part.before_turn()
 
@@ -202,7 +209,7 @@ class Conversation:
             core.journal.relink(folder)
 
     def _reconfigure(self, command: Reconfigure) -> None:
-        self._core.setup = command.setup
+        self._routing.take(command.setup)
         self._connection.announce()
         self._brief()
         self._context.opened()

@@ -100,6 +100,8 @@ def _using(source: str, rules: Sequence[Rule]) -> Objection | None:
         allowed = rule.target or "*"
         if rule.name == kind and is_named(target, (allowed, f"{allowed}/*")):
             return None
+    if kind == "session_recall":
+        return Objection("it sends text from other projects and providers to this model", kind)
     # A plugin names its own tools, and one called `*` must not be offered as a rule for them all.
     is_plain = re.fullmatch(r"[^*]*[\w.-]", target)
     whose = "an MCP server's" if kind == "mcp" else "an extension's"
@@ -154,7 +156,7 @@ def _touching(line: Line, folder: Path, territory: Territory) -> Iterator[Object
     try:
         for touch in _touches(line, folder, territory):
             if touch.writes:
-                objections.add(found := territory.writing(touch.path, "execute", in_workspace=True))
+                objections.add(found := _may_change(touch.path, territory))
             else:
                 objections.add(found := territory.reading(touch.path, "execute"))
             yield found
@@ -165,6 +167,12 @@ def _touching(line: Line, folder: Path, territory: Territory) -> Iterator[Object
         yield Objection(f"it has {what}")
 
 
+def _may_change(path: Path, territory: Territory) -> Objection | None:
+    """It offers no rule: one for editing would let the file tools write what a command named."""
+    objection = territory.writing(path, "execute", in_workspace=True)
+    return objection and Objection(objection.reason)
+
+
 def _gravely(
     command: str, folder: Path, line: Line, territory: Territory
 ) -> Iterator[Objection | None]:
@@ -172,7 +180,7 @@ def _gravely(
     try:
         for touch in _touches(line, folder, territory):
             if touch.writes and (territory.guarded(touch.path) or territory.is_secret(touch.path)):
-                yield territory.writing(touch.path, "execute", in_workspace=True)
+                yield _may_change(touch.path, territory)
             elif territory.is_secret(touch.path):
                 yield territory.reading(touch.path, "execute")
     except NotPlain:

@@ -14,6 +14,16 @@ class SearchResults(Message):
     matches: Matches
 
 
+class Scope(Value):
+    """Whose recall it is. The store judges from this what may be embedded and recalled."""
+
+    home: str
+    session: str
+    folder: str
+    everywhere: bool
+    server: str | None = None  # only the sessions that are held with it; None is all
+
+
 class SearchSessions(Query, Returns[SearchResults]):
     words: str
     folder: str | None = None  # its whole project; None is every project
@@ -21,6 +31,7 @@ class SearchSessions(Query, Returns[SearchResults]):
     loosely: bool = False  # most of the words will do
     in_context: str | None = None  # leave out this entry, and its session's later ones
     asker: str | None = None  # that session
+    scope: Scope | None = None  # of a model's search; the user's own sees everything
 
 
 class Hits(Message):
@@ -32,6 +43,7 @@ class ReadHits(Query, Returns[Hits]):
     hits: tuple[int, ...]
     words: str
     chars: int = 400
+    redacted: bool = False
 
 
 class ReadUnquoted(Query, Returns[History]):
@@ -42,15 +54,6 @@ class ReadUnquoted(Query, Returns[History]):
 
 class PrepareRecall(Command, Returns[Done]):
     """A prompt may be coming, so this is the time to load the model. It is answered at once."""
-
-
-class Scope(Value):
-    """Whose recall it is. The store judges from this what may be embedded and recalled."""
-
-    home: str
-    session: str
-    folder: str
-    everywhere: bool
 
 
 # For the recall actor.

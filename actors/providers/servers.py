@@ -21,5 +21,10 @@ def of_origin(base_url: str) -> str:
     return LOCAL if base_url == LOCAL_ORIGIN else identity(base_url)
 
 
+def is_same_site(one: str, other: str) -> bool:
+    """Whether two servers differ at most in their paths."""
+    return one.split("/")[:3] == other.split("/")[:3]
+
+
 def describe(server: str) -> str:
     return "the local model" if server == LOCAL else server

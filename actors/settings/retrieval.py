@@ -23,6 +23,7 @@ class SessionRecall(Section):
     base_url: str | None = None
     api_key: str | None = Field(default=None, repr=False)
     api_key_env: str | None = None
+    any_provider: bool = False  # `base_url` may be sent sessions that are held elsewhere
     api_key_command: str | None = Field(default=None, repr=False)
     headers: Headers | None = Field(default=None, repr=False)
 

@@ -10,7 +10,7 @@ from reprise.actors.text.globs import Glob
 
 READING = ("read", "read_file", "ls", "glob", "grep")
 WRITING = ("edit", "write_file", "edit_file", "apply_patch", "delete")
-_NAMES = ("execute", "webfetch", "mcp", "extension", *WRITING, *READING)
+_NAMES = ("execute", "webfetch", "mcp", "extension", "session_recall", *WRITING, *READING)
 _SHAPE = re.compile(r"(\w+)\s*(?:\((.*)\))?", re.DOTALL)
 _HOST = re.compile(r"(?:(?:\*\.)?[\w.-]+|\[[0-9a-f:.]+\])(?::\d+)?", re.IGNORECASE)
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:[^"\\]|\\.)*\"""")
@@ -52,6 +52,8 @@ def check_rule(text: str) -> str:
 def _problem(name: str, target: str) -> str | None:
     if "\0" in target:
         return "holds a NUL character"
+    if name == "session_recall":
+        return "takes nothing in brackets"
     if name == "webfetch" and not _HOST.fullmatch(target):
         return "must name a host alone, as in webfetch(example.com)"
     if name in (*READING, *WRITING):

@@ -2,13 +2,15 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from typing import NamedTuple
 
 from reprise.actors.protocol.hits import Hit, Said, Speaker, Standing
 from reprise.actors.store import indexing, words
 from reprise.actors.text.cleaning import one_line
+
+Redact = Callable[[str], str]  # applied to a whole text, since a cut can part a name from its value
 
 _TURN_ENTRIES = 2000
 # Only links are read on the way, since a body may be large.
@@ -43,24 +45,34 @@ def read(sql: sqlite3.Connection, seq: int) -> tuple[str, float, indexing.Body]:
         raise sqlite3.DatabaseError(f"entry {entry} cannot be read") from None
 
 
-def quoted(sql: sqlite3.Connection, seq: int, search: str, chars: int) -> Said:
+def quoted(
+    sql: sqlite3.Connection, seq: int, search: str, chars: int, redact: Redact = str
+) -> Said:
     entry, at, body = read(sql, seq)
     choices = [(text, who) for text, who in _texts(body) if text] or [("", _speaker(body))]
     text, speaker = choices[0]
     if len(choices) > 1 and not words.places(text, search):
         text, speaker = choices[1]
+    text = redact(text)
     shown = one_line(text, chars) if len(text) <= chars else words.quote(text, search, chars)
     return Said(entry, speaker, at, shown)
 
 
-def spoken(sql: sqlite3.Connection, seq: int, chars: int, start: int = 0) -> Said:
+def spoken(
+    sql: sqlite3.Connection, seq: int, chars: int, start: int = 0, redact: Redact = str
+) -> Said:
     entry, at, body = read(sql, seq)
-    text = "…" * (start > 0) + one_line(indexing.said(body)[start:], chars)
+    text = "…" * (start > 0) + one_line(redact(indexing.said(body))[start:], chars)
     return Said(entry, _speaker(body), at, text)
 
 
 def hits(
-    sql: sqlite3.Connection, session: str, entries: Sequence[int], search: str, chars: int
+    sql: sqlite3.Connection,
+    session: str,
+    entries: Sequence[int],
+    search: str,
+    chars: int,
+    redact: Redact = str,
 ) -> Iterator[Hit]:
     """Those that are still there, in the order given."""
     present = "SELECT 1 FROM reach WHERE session = ? AND entry = ?"
@@ -68,8 +80,10 @@ def hits(
     standing = standings(sql, session, entries)
     for seq in entries:
         turn = turn_of(sql, session, seq)
-        before, after = (near and spoken(sql, near, chars) for near in (turn.before, turn.after))
-        said = quoted(sql, seq, search, chars)
+        before, after = (
+            near and spoken(sql, near, chars, 0, redact) for near in (turn.before, turn.after)
+        )
+        said = quoted(sql, seq, search, chars, redact)
         yield Hit(said, before or None, after or None, standing[seq], turn.end)
 
 

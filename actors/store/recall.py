@@ -9,12 +9,13 @@ import sqlite3
 import struct
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
 from reprise.actors.protocol import excerpts, recall
 from reprise.actors.protocol.store import History, Query, Write
 from reprise.actors.runtime.message import Done, Message
-from reprise.actors.store import branches, indexing, listing, neighbours, projects, search
+from reprise.actors.store import branches, indexing, listing, neighbours, projects, routes, search
 from reprise.actors.store.sensitivity import Gate
 from reprise.actors.text import stretches
 
@@ -32,13 +33,20 @@ def search_sessions(sql: sqlite3.Connection, query: recall.SearchSessions) -> re
     live = sql.execute("SELECT seq FROM entries WHERE id = ?", (query.in_context,)).fetchone()
     skipped = (query.asker, live[0]) if query.asker and live else None
     matches = search.search(
-        sql, query.words, query.folder, limit=query.limit, loosely=query.loosely, skipped=skipped
+        sql,
+        query.words,
+        query.folder,
+        limit=query.limit,
+        loosely=query.loosely,
+        skipped=skipped,
+        admits=query.scope and _admitted(sql, query.scope),
     )
     return recall.SearchResults(matches=matches)
 
 
 def read_hits(sql: sqlite3.Connection, query: recall.ReadHits) -> recall.Hits:
-    hits = neighbours.hits(sql, query.session, query.hits, query.words, query.chars)
+    redact = _redacted if query.redacted else str
+    hits = neighbours.hits(sql, query.session, query.hits, query.words, query.chars, redact)
     return recall.Hits(hits=tuple(hits))
 
 
@@ -65,7 +73,9 @@ def find_unembedded(sql: sqlite3.Connection, query: recall.FindUnembedded) -> re
         " < (SELECT max(entry) FROM reach WHERE session = sessions.id) ORDER BY recency DESC",
         {**values, "model": query.model},
     )
-    return recall.Backlog(sessions=tuple(id for (id,) in rows if not gate.on_session(id)))
+    return recall.Backlog(
+        sessions=tuple(filter(_admitted(sql, query.scope), (id for (id,) in rows)))
+    )
 
 
 def read_unembedded(sql: sqlite3.Connection, query: recall.ReadUnembedded) -> recall.Unembedded:
@@ -143,16 +153,17 @@ def read_exchanges(sql: sqlite3.Connection, query: recall.ReadExchanges) -> reca
         return recall.Exchanges(exchanges=())
     scope, values = _condition(sql, query.scope)
     found: list[recall.Exchange] = []
-    known = set(query.known)
+    known, admits = set(query.known), _admitted(sql, query.scope)
     for stretch in query.stretches:
         if len(found) >= query.limit:
             break
-        row = sql.execute(
+        rows = sql.execute(
             "SELECT id FROM reach CROSS JOIN sessions ON id = session"
-            f" WHERE entry = :entry AND id != :asker AND {scope} ORDER BY sessions.rowid LIMIT 1",
+            f" WHERE entry = :entry AND id != :asker AND {scope} ORDER BY sessions.rowid",
             {**values, "entry": stretch.entry, "asker": query.scope.session},
-        ).fetchone()
-        exchange = row and _exchange(sql, gate, row[0], stretch)
+        ).fetchall()
+        session = next((id for (id,) in rows if admits(id)), None)
+        exchange = _exchange(sql, gate, session, stretch) if session else None
         if exchange and exchange.said[0].entry not in known:
             known.add(exchange.said[0].entry)
             found.append(exchange)
@@ -179,6 +190,27 @@ def _mark_on(gate: Gate, scope: recall.Scope) -> str | None:
     return gate.on_folder(scope.folder) or gate.on_session(scope.session)
 
 
+def _admitted(sql: sqlite3.Connection, scope: recall.Scope) -> Callable[[str], bool]:
+    """Whether a session's text may go to the asker: it is held with the same provider, and is not
+    of a sensitive project other than the asker's own."""
+    gate = Gate(sql, scope.home)
+    open_marks = (None, gate.on_folder(scope.folder))
+
+    def admits(session: str) -> bool:
+        if session == scope.session:
+            return True
+        is_here = scope.server is None or routes.is_held_with(sql, session, scope.server)
+        return is_here and gate.on_session(session) in open_marks
+
+    return admits
+
+
+def _redacted(text: str) -> str:
+    from reprise.actors.transcripts.redaction import Redactor  # which few stores ever need
+
+    return Redactor().text(text)
+
+
 def _condition(sql: sqlite3.Connection, scope: recall.Scope) -> tuple[str, dict[str, str]]:
     return projects.condition(sql, None if scope.everywhere else scope.folder)
 
@@ -201,18 +233,20 @@ def _stretches_of(sql: sqlite3.Connection, entry: int, model: str) -> Iterator[r
 def _exchange(
     sql: sqlite3.Connection, gate: Gate, session: str, stretch: recall.Stretch
 ) -> recall.Exchange | None:
-    hit = neighbours.spoken(sql, stretch.entry, _EXCERPT_CHARS, stretch.start)
+    hit = neighbours.spoken(sql, stretch.entry, _EXCERPT_CHARS, stretch.start, _redacted)
     turn = neighbours.turn_of(sql, session, stretch.entry)
     other = turn.after if hit.speaker == "user" else turn.before
     if any(gate.closes_entry(entry) for entry in (stretch.entry, other) if entry):
         return None
     said = [hit]
-    if other and (near := neighbours.spoken(sql, other, _EXCERPT_CHARS)).speaker != hit.speaker:
+    near = neighbours.spoken(sql, other, _EXCERPT_CHARS, 0, _redacted) if other else None
+    if near and near.speaker != hit.speaker:
         said.insert(int(hit.speaker == "user"), near)
     elif hit.speaker == "user":
         return None  # a question that was never answered has nothing to tell
     standing = neighbours.standings(sql, session, [stretch.entry], _BRANCH_STEPS)[stretch.entry]
     info = listing.get(sql, session)
+    info = replace(info, title=_redacted(info.title), gist=_redacted(info.gist))
     return recall.Exchange(
         hit=stretch.entry, info=info, said=tuple(said), abandoned=standing == "abandoned"
     )

@@ -9,7 +9,7 @@ import json
 import math
 import sqlite3
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice, pairwise
 from typing import Any
@@ -144,8 +144,9 @@ def search(
     quotes: int = 1,
     loosely: bool = False,
     skipped: Row | None = None,
+    admits: Callable[[str], bool] | None = None,
 ) -> Matches:
-    """`skipped` leaves out a session's entries from that one on."""
+    """`skipped` leaves out a session's entries from that one on, and `admits` whole sessions."""
     if not (terms := words.terms(text)):
         return Matches()
     index = _Index(sql, folder, skipped)
@@ -158,7 +159,7 @@ def search(
     )
     best = sorted(tallies, key=lambda one: (tallies[one].score, recency[one]), reverse=True)
     found = []
-    for session in best[:limit]:
+    for session in islice(filter(admits, best), limit):
         hits = tuple(islice(tallies[session].hits, _MAX_HITS))
         quoted = tuple(neighbours.quoted(sql, hit, text, 160) for hit in hits[:quotes])
         found.append(Match(listing.get(sql, session), len(tallies[session].hits), hits, quoted))

@@ -30,6 +30,7 @@ from reprise.actors.store import (
     listing,
     projects,
     recall,
+    routes,
     upkeep,
 )
 from reprise.actors.text.cleaning import one_line
@@ -98,6 +99,7 @@ def fork_session(sql: sqlite3.Connection, write: ForkSession) -> Found:
             for key in ("labels", "whereabouts", *(_TURN_SLOTS if tip == source.tip else ()))
         ],
     )
+    routes.copy(sql, source.id, write.session)
     messages, calls, replies = sql.execute(
         "SELECT total(kind IN ('user', 'assistant')), total(kind = 'tool_result'),"
         " total(kind = 'assistant') FROM reach JOIN entries ON seq = entry WHERE session = :new",

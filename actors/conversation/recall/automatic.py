@@ -18,6 +18,8 @@ from reprise.actors.conversation.recall.tool import recall_tool
 from reprise.actors.protocol import excerpts, recall
 from reprise.actors.protocol.entries import Entry, Reminder
 from reprise.actors.protocol.hits import SENSITIVE_FILE
+from reprise.actors.providers import servers
+from reprise.actors.providers.address import Address
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.insist import insist
 from reprise.actors.runtime.mailbox import Handlers
@@ -73,8 +75,34 @@ class Recalling(Part):
         settings = self._settings
         if not settings.auto or not settings.top_k or self._core.delegation is not None:
             return False
-        has_model = bool(settings.base_url) or _has_runtime()
-        return has_model and trio.current_time() >= self._resting_until
+        has_model = self._may_send_to(settings.base_url) if settings.base_url else _has_runtime()
+        return (
+            has_model and not self._core.unroutable and trio.current_time() >= self._resting_until
+        )
+
+    def _may_send_to(self, base_url: str) -> bool:
+        """Embedding is sending. An endpoint gets the sessions that are held with it anyway, and all
+        if it is on this machine and is no other provider's, whose port may be a tunnel."""
+        core, server = self._core, self._core.publisher.state.server
+        try:
+            embedder = servers.identity(base_url)
+            connections = (core.settings, *core.settings.providers.values())
+            others = [servers.identity(one.base_url) for one in connections if one.base_url]
+        except ValueError:
+            return False
+        if self._settings.any_provider or servers.is_same_site(embedder, server):
+            return True
+        if Address(base_url).is_loopback and not any(
+            servers.is_same_site(embedder, other) for other in others
+        ):
+            return True
+        if server:
+            core.warn_once(
+                f"automatic recall is off: this session is held with {servers.describe(server)}, "
+                f"and embedding would send it to {embedder}; any_provider = true under "
+                "[retrieval.session_recall] allows that"
+            )
+        return False
 
     def _asker(self) -> recall.Asker:
         core, settings = self._core, self._settings
@@ -83,6 +111,7 @@ class Recalling(Part):
             session=core.session,
             folder=str(core.folder),
             everywhere=settings.scope != "project",
+            server=core.publisher.state.server,
         )
         return recall.Asker(scope=scope, settings=settings, environment=core.setup.environment)
 

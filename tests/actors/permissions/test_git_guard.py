@@ -131,6 +131,20 @@ def test_git_and_the_file_tools_agree_on_what_a_credential_is(project):
     assert [state.endswith("unset") for state in states] == list(map(is_credential, names))
 
 
+def test_a_commands_card_grants_no_edits(project, tmp_path):
+    (tmp_path / "python/bin").mkdir(parents=True)
+    (tmp_path / "python/bin/python").touch()
+    (project / ".venv/bin").mkdir(parents=True)
+    (project / ".venv/bin/python").symlink_to(tmp_path / "python/bin/python")
+
+    command = "CI=1 .venv/bin/python -m pytest"
+    assert verdict(project, command).rules == ("execute(CI=1 .venv/bin/python -m pytest)",)
+    assert verdict(project, command, verdict(project, command).rules).decision == "allow"
+    for command in ("uv pip list --python .venv/bin/python", "make -C ../python", "cp .env x"):
+        asked = verdict(project, command)
+        assert (asked.decision, asked.rules) == ("ask", ())
+
+
 @pytest.mark.thorough
 def test_plan_mode_runs_git_without_the_folders_program(reprise, model):
     folder = repository(reprise.folder, {".env": "A=former-value\n"})

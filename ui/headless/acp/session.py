@@ -82,8 +82,9 @@ class Session:
 
     def options(self) -> list[Json]:
         state, settings = self.view.state, self.config.settings
-        is_named = not settings.local and self.view.holder is None
-        model = (settings.model if is_named else None) or state.model
+        model = "/".join(filter(None, (state.provider, state.model)))
+        if state.provider and settings.model == state.provider:
+            model = state.provider
         return controls.options(state.mode, model, self.models, settings.thinking)
 
     def review_options(self) -> None:

@@ -16,7 +16,7 @@ async def logout(shell: Shell, _: str) -> None:
 
 
 async def on_start(shell: Shell) -> None:
-    has_model = shell.startup.has_model or shell.view.state.model  # attached work brings its own
+    has_model = shell.startup.has_model or shell.view.state.server  # a session may have its own
     if not has_model and not await switch_of(shell).sign_in():
         shell.notice("No model is connected. /login connects one.", "warning")
 
