@@ -50,11 +50,13 @@ class TruncationCheck:
         now = self._last = _Counted(request, earlier + _estimate(_texts(added)), usage)
         if usage is None:
             return None
-        self._highest = max(self._highest, usage.input_tokens)
+        if usage.input_tokens < 2 * now.estimated:
+            self._highest = max(self._highest, usage.input_tokens)
         # A hosted model may be served by several providers, which do not count alike.
         if self._is_cut(now, usage, last if self_hosted else None):
-            self._last = None
-            return self._highest
+            # If the window has shrunk since the highest count, the next alarm corrects it.
+            window, self._highest, self._last = self._highest, 0, None
+            return window
         return None
 
     def _is_cut(self, now: _Counted, usage: Usage, last: _Counted | None) -> bool:

@@ -88,6 +88,8 @@ def _messages(out: Outgoing) -> list[Json]:
         content: list[Json] = []
         for turn in turns:
             content += _said(turn) if isinstance(turn, Said) else map(_block, turn.blocks)
+        if out.thinking.style == "disabled":  # which has no way to say that stale blocks may go
+            content = [block for block in content if not block["type"].endswith("thinking")]
         if is_user:  # results must open their message
             content.sort(key=lambda block: block["type"] != "tool_result")
         messages.append({"role": "user" if is_user else "assistant", "content": content})

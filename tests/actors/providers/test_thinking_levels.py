@@ -173,3 +173,10 @@ async def test_an_alias_that_turns_out_to_bind_its_thinking(model):
     await chat.ask(None)
     assert len(model.requests[-1].signatures) == 1
     assert "block_binding" in model.requests[-1].body["thinking"]
+
+
+async def test_stale_thinking_is_not_refused_once_thinking_is_off(model):
+    chat = Chat(model.url, "anthropic", model="claude-haiku-5-5")
+    await three_steps_then_a_cleared_result(chat, model)
+    await chat.ask(None, thinking="off")
+    assert (model.requests[-1].body["thinking"], model.declined) == ({"type": "disabled"}, [])

@@ -80,3 +80,11 @@ async def test_thinking_that_the_server_drops_between_turns_raises_no_alarm(mode
         model.say(Reply("ok", thinking="long", usage=(count, 1)))
         await chat.ask(prose(3000 if count < 6000 else 1500))
     assert chat.warnings == []
+
+
+async def test_a_window_that_shrank_is_found_by_the_second_alarm(model):
+    chat = Chat(model.url)
+    await chat.ask(prose(9000))
+    model.usage = lambda true: min(true, 4096)
+    windows = [await window_learnt(chat, "go on") for _ in range(2)]
+    assert windows == [model.requests[0].tokens, 4096]
