@@ -22,6 +22,9 @@ def render():
 `/help` shows the same lists. [The full screen](screen.md) explains them, and
 has [the editing keys](screen.md#editing).
 
+A command refuses a flag that it does not have, and words if it takes none. To give it text that
+looks like a flag, put `--` first, as in `/find -- --force`.
+
 ## Commands
 
 {_table("Command", command_pairs(tables))}

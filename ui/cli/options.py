@@ -158,6 +158,10 @@ def _check_combinations(flags: Parser, given: argparse.Namespace) -> None:
         flags.error("--detach cannot be used with --no-session, --line or --mode json")
     if given.name is not None and not given.name.strip():
         flags.error("the title is empty")
+    if given.permissions == "read-only" and given.print:
+        for rule in given.allow or ():
+            if rule.partition("(")[0].strip() in ("execute", "edit"):
+                flags.error(f"--permissions read-only changes nothing, even with --allow {rule}")
     if given.resume == "" and given.name is not None:
         flags.error("--name needs to know its session: give --resume an id")
     for flag in ("session", "session_id", "fork", "model"):

@@ -27,7 +27,7 @@ _EXITS = ("/exit", "/quit")
 async def run_lines(
     message: str, files: tuple[str, ...], follower: Follower, is_saved: bool = True
 ) -> int:
-    lines, typed = piped.lines(), sys.stdin.isatty()
+    lines, typed, in_paste = piped.lines(), sys.stdin.isatty(), False
     if message.strip() in _EXITS:
         return follower.exit_status()
     if message.strip():
@@ -38,12 +38,16 @@ async def run_lines(
         if typed:
             print("> ", end="", file=sys.stderr, flush=True)
         line = await follower.meanwhile(partial(anext, lines, None))
+        more_follows = typed and await follower.meanwhile(piped.more_follows)
+        is_pasted, in_paste = in_paste or more_follows, more_follows
         if line is None or line.strip() in _EXITS:
             if not typed or await _may_leave(follower, is_saved):
                 break
             lines = piped.lines()
         elif line.strip():
-            await (_obey if typed else _send_piped)(follower, line, files)
+            await (_send_pasted if is_pasted else _obey if typed else _send_piped)(
+                follower, line, files
+            )
             files = ()
     if typed and follower.ended and is_saved and not follower.is_detached:
         await _save_notes(follower)
@@ -66,6 +70,12 @@ async def _send_piped(follower: Follower, line: str, files: tuple[str, ...]) -> 
     """What is piped in may be anyone's text, so it never runs a command or attaches a file."""
     await slashes.refuse_if_command(follower, line)
     await follower.run_turn(Prompt(text=line, files=files))
+
+
+async def _send_pasted(follower: Follower, line: str, files: tuple[str, ...]) -> None:
+    if line.startswith(("!", "/")):
+        say("this line came together with others, like a paste, so it is sent as text")
+    await follower.run_turn(Prompt(text=line, files=files), partial(ask, follower))
 
 
 async def _obey(follower: Follower, line: str, files: tuple[str, ...]) -> None:

@@ -1,9 +1,11 @@
-"""Standard input, when it is not a terminal."""
+"""Standard input as text: all of a pipe, or a line at a time."""
 
+import fcntl
 import os
 import select
 import stat
 import sys
+import termios
 from collections.abc import AsyncIterator
 
 import trio
@@ -15,6 +17,7 @@ from reprise.ui.common.output import say
 
 MAX_BYTES = 8_000_000
 _QUIET_S = 3.0
+_PASTE_GAP_S = 0.03
 _TOO_LONG = f"standard input is longer than {MAX_BYTES:,} bytes; name a file for the model to read"
 
 
@@ -40,6 +43,15 @@ async def lines() -> AsyncIterator[str]:
         if len(pending) > MAX_BYTES:
             raise Refused("invalid", _TOO_LONG)
     yield _text(pending)
+
+
+async def more_follows() -> bool:
+    """Whether the terminal has another line at once, which is how a paste shows in line mode."""
+    await trio.sleep(_PASTE_GAP_S)
+    try:
+        return any(fcntl.ioctl(0, termios.FIONREAD, bytes(4)))
+    except OSError:  # the terminal is gone, as the next read will find
+        return False
 
 
 def _text(data: bytes) -> str:

@@ -37,7 +37,8 @@ class Inquiries:
         self._core.journal.pay_for(answer)
         if not answer.text.strip():
             raise Refused("invalid", "the model gave no answer")
-        return AsideAnswer(text=answer.text.strip() + ("" if answer.stop == "done" else " …"))
+        mark = "" if answer.stop == "done" else " … (cut off at the output limit)"
+        return AsideAnswer(text=answer.text.strip() + mark)
 
     async def _ask_aside(self, asked: AskAside) -> AssistantMessage:
         """A smaller window that comes to light here serves this question alone."""

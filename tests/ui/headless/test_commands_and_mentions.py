@@ -15,6 +15,7 @@ from tests.support.screen import Screen
         "--detach --line x",
         "--detach --mode json x",
         "-n title -r",
+        "-p --permissions read-only --allow execute(pytest) x",
         "--session= x",
         "--fork= x",
         "--model= x",
@@ -103,3 +104,15 @@ def test_a_link_to_a_key_is_refused_in_a_script_and_asks_on_a_terminal(reprise, 
         screen.type("\r")
         screen.wait("the message was not sent")
     assert model.requests == []
+
+
+@pytest.mark.thorough
+def test_lines_pasted_into_line_mode_run_nothing(reprise, model):
+    with Screen(reprise, "--line", ready=False) as screen:
+        screen.wait(">")
+        screen.type("!touch first\r!touch last\r")
+        screen.until(lambda: len(reprise.entries("assistant")) == 2)
+        screen.type("!touch typed\r")
+        screen.until((reprise.folder / "typed").exists)
+    assert [one.last for one in model.requests] == ["!touch first", "!touch last"]
+    assert [path.name for path in reprise.folder.iterdir()] == ["typed"]

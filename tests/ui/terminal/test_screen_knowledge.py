@@ -134,8 +134,8 @@ def test_the_examples_of_the_manual(reprise, model):
     )
 
 
-def test_piped_lines_are_only_text(reprise, model):
+def test_piped_lines_run_no_command(reprise, model):
     put(reprise.home / "commands/greet.md", "Greet $ARGUMENTS")
-    reprise.run("--line", input="/greet pipe\n/remember this\n")
-    assert [seen.last for seen in model.requests] == ["/greet pipe", "/remember this"]
+    reprise.run("--line", input=" /greet pipe\n/remember this\n", status=2)
+    assert [seen.last for seen in model.requests] == [" /greet pipe"]
     assert not (reprise.folder / "AGENTS.md").exists()

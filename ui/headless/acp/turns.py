@@ -51,6 +51,8 @@ class Turns:
         session, relay = self._session, self._session.bridge.relay
         name, words = split_command(prompt.text) or ("", "")
         builtin, earlier = slash.BUILTINS.get(name), session.last_turn
+        if builtin and prompt.uploads:
+            raise Refused("invalid", f"/{name} takes no attachments")
         if builtin:
             words = checked_arguments(name, builtin.hint, words)
         session.narrator.prompted()

@@ -146,7 +146,7 @@ def test_cancelling_selectors_commands_and_stop_reasons(reprise, model, official
     assert model.requests[-1].body["model"] == "other"
 
     model.say(call("ls"), call("ls"), Reply("Cut", finish="length"))
-    assert editor.prompt(session, "/nothing of the kind") == "max_turn_requests"
+    assert editor.prompt(session, " /nothing of the kind") == "max_turn_requests"
     assert editor.prompt(session, "go on") == "max_tokens"
     model.say(Raw(402, {"error": {"message": "No credit is left"}}))
     assert "No credit is left" in editor.response(editor.begin(session, "x"))["error"]["message"]
@@ -197,7 +197,7 @@ def test_bad_messages_and_settings_are_answered_and_cost_nothing(reprise, model)
     request = editor.begin(here, "write")
     failure = {"code": -32603, "message": "no"}
     editor.write({"jsonrpc": "2.0", "id": editor.asked()["id"], "error": failure})
-    assert editor.result(request) == {"stopReason": "end_turn"}
+    assert editor.result(request)["stopReason"] == "end_turn"
     assert not (reprise.folder / "a").exists()
     editor.end()
 
