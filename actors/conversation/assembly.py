@@ -143,6 +143,8 @@ class Conversation:
         self._take_stock()
         self._namer.opened()
         self._bring_back_card()
+        if core.setup.front == "print":  # its first record names the model
+            await self._connection.until_named()
         core.publisher.emit(StateChanged(state=core.publisher.state))
         with trio.move_on_after(2):  # if saving is held up, the state says so
             await journal.saved()

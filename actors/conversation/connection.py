@@ -20,6 +20,7 @@ from reprise.actors.settings.endpoint import Endpoint, resolve
 from reprise.actors.settings.schema import Retry, ThinkingLevel
 
 _LOOK_AGAIN_S = 0.5
+_NAMED_WITHIN_S = 3.0
 
 
 class _Shared(Model):
@@ -78,9 +79,11 @@ class Connection:
         self._core = core
         self._local = LocalModel(core)
         self._current: tuple[tuple[Endpoint, Retry], _Shared] | None = None
+        self._naming: trio.Event | None = None
 
     def announce(self) -> None:
-        """Publish the name of the model that the next request will go to, and how it will think."""
+        """Publish the name of the model that the next request will go to, and how it will think.
+        One that is still to be chosen from the server's list is published once it has been."""
         core, name, level = self._core, "", self._core.settings.thinking
         is_usable = core.setup.connected and not core.unroutable
         if is_usable and core.settings.local:
@@ -88,21 +91,26 @@ class Connection:
         elif is_usable:
             with suppress(Refused):  # the next request says what is wrong
                 endpoint = self._configured()
-                name, level = endpoint.model, self._thinking_at(endpoint)
+                name, level = self._as_found(endpoint).model, self._thinking_at(endpoint)
+                if not name:
+                    self._naming = trio.Event()
+                    core.nursery.start_soon(self._name_model, self._naming)
         core.publisher.update(model=name, thinking=level)
+
+    async def until_named(self) -> None:
+        """Wait, but not for long, until the choice of a model has been published."""
+        if self._naming is not None:
+            with trio.move_on_after(_NAMED_WITHIN_S):
+                await self._naming.wait()
 
     async def endpoint(self) -> Endpoint:
         """Where the next request goes. Raises `Refused` if there is no such place."""
-        if not self._core.setup.connected:
-            raise Refused("usage", "you are signed out: connect a model to go on")
-        if self._core.unroutable:
-            raise Refused("usage", self._core.unroutable)
-        return await self._local.endpoint() if self._core.settings.local else self._configured()
+        return self._as_found(await self._wanted())
 
     async def model(self) -> Model:
         """Raises `Refused` if there is none. A request under way keeps the one that it has."""
         core, settings = self._core, self._core.settings
-        wanted = (await self.endpoint(), settings.retry)
+        wanted = (await self._wanted(), settings.retry)
         if self._current is None or self._current[0] != wanted:
             if self._current is not None:
                 core.nursery.start_soon(self._retire, self._current[1])
@@ -112,6 +120,28 @@ class Connection:
                 lessons = Lessons(core.home.root / "limits")
                 self._current = (wanted, _Shared(*wanted, core.environment, lessons))
         return self._current[1]
+
+    async def _wanted(self) -> Endpoint:
+        if not self._core.setup.connected:
+            raise Refused("usage", "you are signed out: connect a model to go on")
+        if self._core.unroutable:
+            raise Refused("usage", self._core.unroutable)
+        return await self._local.endpoint() if self._core.settings.local else self._configured()
+
+    def _as_found(self, endpoint: Endpoint) -> Endpoint:
+        """With the model and dialect that the conversation uses, so that others use them too."""
+        if self._current is not None and self._current[0][0] == endpoint:
+            return self._current[1].endpoint
+        return endpoint
+
+    async def _name_model(self, done: trio.Event) -> None:
+        with suppress(Refused):
+            if not self._core.settings.local:
+                model = await self.model()
+                await model.limits()
+                if model.origin.model:
+                    self.announce()
+        done.set()
 
     def _configured(self) -> Endpoint:
         endpoint = resolve(self._core.settings, self._core.environment)
