@@ -14,10 +14,12 @@ from reprise.actors.conversation.secrets import SecretSearch
 from reprise.actors.protocol.conversation import Delegation, Setup
 from reprise.actors.protocol.job import unpack_environment
 from reprise.actors.protocol.supervisor import ChildKind, Dismiss, Spawn
+from reprise.actors.providers import keys
 from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Mailbox
 from reprise.actors.secrets.mask import Mask
+from reprise.actors.secrets.values import Secret
 from reprise.actors.settings import session_files
 from reprise.actors.settings.paths import Home
 from reprise.actors.settings.schema import Settings
@@ -76,6 +78,7 @@ class Core:
     async def current_mask(self, also: Iterable[str] = ()) -> Mask:
         """`also` names credential files that may be outside the workspace and the home folder."""
         await self._secret_search.refresh(self.mask, self.home, self.folder, self.setup, also)
+        self.mask.add(Secret("api_key_command", key) for key in keys.issued())
         return self.mask
 
     def warn_once(self, text: str) -> None:

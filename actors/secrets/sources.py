@@ -14,6 +14,7 @@ from reprise.actors.secrets.values import (
     looks_random,
     secrets_in,
 )
+from reprise.actors.settings.endpoint import header_secrets
 from reprise.actors.settings.schema import Settings
 from reprise.actors.text.cleaning import clean
 
@@ -44,6 +45,8 @@ def from_environment(environment: Mapping[str, str]) -> Iterator[Secret]:
 def from_settings(settings: Settings, environment: Mapping[str, str]) -> Iterator[Secret]:
     """Keys, tokens and headers, with those in the variables that a `*_env` setting names."""
     yield from _from_setting("", settings.model_dump(), environment, is_header=False)
+    for value in header_secrets(settings, environment):
+        yield from secrets_in("token", value)
 
 
 def from_file(path: str, text: str) -> Iterator[Secret]:

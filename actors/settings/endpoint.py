@@ -104,17 +104,16 @@ def without_keys(environment: Mapping[str, str], settings: Settings) -> dict[str
     return {name: value for name, value in environment.items() if name not in hidden}
 
 
-def secrets_of(settings: Settings, environment: Mapping[str, str]) -> set[str]:
-    """The keys, tokens and secret header values of every server, whether or not it is in use."""
-    found = {environment.get(name, "").strip() for name in _secret_variables(settings)}
+def header_secrets(settings: Settings, environment: Mapping[str, str]) -> set[str]:
+    """The secret values of every server's headers as they are sent, whether or not it is in use."""
+    found: set[str] = set()
     for server in _servers(settings):
-        found.add(server.api_key or "")
         with suppress(Refused):
             found |= headers.secrets_in(headers.from_settings(server.headers or {}, environment))
     for vendor in _ALL_VENDORS:
         with suppress(Refused):
             found |= headers.secrets_in(headers.from_variable(vendor.headers_variable, environment))
-    return found - {""}
+    return found
 
 
 def _servers(settings: Settings) -> list[Connection | SessionRecall]:

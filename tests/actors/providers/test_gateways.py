@@ -186,6 +186,7 @@ async def test_a_gateway_without_responses_is_tried_there_only_once(gateway, con
 @pytest.mark.thorough
 def test_every_route_signs_in_and_nothing_keeps_a_secret(reprise, gateway):
     (reprise.root / "token").write_text("printed-secret-1234")
+    (reprise.root / "pass").write_text("header-secret-5678")
     reprise.configure(
         f'base_url = "{gateway.url}"\napi_key_command = "cat token"\n'
         '[headers]\nX-Gateway-Key = "${GATEWAY_PASS}"\n'
@@ -195,10 +196,11 @@ def test_every_route_signs_in_and_nothing_keeps_a_secret(reprise, gateway):
     env = {"REPRISE_BASE_URL": None, "GATEWAY_PASS": "header-secret-5678"}
     gateway.listed = [{"id": "scripted"}]
     gateway.aside = "A summary"
-    gateway.say(call("execute", command="env"), "word " * 3000)
+    gateway.say(call("execute", command="env; cat ~/token ~/pass"), "word " * 3000)
     reprise.run("-p", "--yolo", "show the environment", env=env)
     assert "REPRISE_HOME" in gateway.requests[1].last
-    assert "GATEWAY_PASS" not in gateway.requests[1].last
+    assert "GATEWAY_PASS=" not in gateway.requests[1].last
+    assert gateway.requests[1].last.count("[redacted secret") >= 2
     reprise.run("-p", "-c", "more " * 3000, env=env)
     asides = len(gateway.asides)
     reprise.run("sessions", "compact", reprise.sessions()[0]["id"], env=env)

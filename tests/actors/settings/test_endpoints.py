@@ -83,8 +83,7 @@ def test_secrets_are_known_and_kept_from_commands(load):
     settings = load(table, environment)
     kept = endpoint.without_keys(environment, settings)
     assert set(kept) == {"ANTHROPIC_BASE_URL", "AZURE_OPENAI_ENDPOINT", "USER"}
-    secrets = endpoint.secrets_of(settings, environment)
-    assert secrets == {"token", "secret", "key", "pass", "Bearer pass"}
+    assert endpoint.header_secrets(settings, environment) == {"secret", "pass", "Bearer pass"}
 
 
 def test_embeddings_share_the_credentials_of_the_same_server_only(load):
