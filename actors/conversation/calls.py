@@ -25,6 +25,7 @@ from reprise.actors.protocol.content import AssistantMessage, Status, ToolCall, 
 from reprise.actors.protocol.conversation import Ruling
 from reprise.actors.runtime import installation
 from reprise.actors.runtime.errors import Refused, first_cause
+from reprise.actors.settings.tool_names import meant_by
 from reprise.actors.text.cleaning import clean, head_and_tail
 from reprise.actors.tools.base import Output, Plan, Tool, ToolError, Workspace
 
@@ -163,8 +164,9 @@ class Calls:
     def _tool(self, name: str) -> Tool[Any]:
         tools = self._briefing.tools
         if name not in tools:
-            close = difflib.get_close_matches(name, tools, n=1)
-            hint = f"Did you mean {close[0]}?" if close else f"There are: {', '.join(tools)}."
+            close = [one for one in meant_by(name) if one in tools and "__" not in name]
+            close = close or difflib.get_close_matches(name, tools, n=1)
+            hint = f"Did you mean {' or '.join(close)}?" if close else f"There are: {', '.join(tools)}."
             raise ToolError(f"There is no tool called {name!r}. {hint}")
         return tools[name]
 

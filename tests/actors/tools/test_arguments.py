@@ -188,12 +188,14 @@ def test_hooks_see_the_meaning_and_the_model_what_it_wrote(reprise, model):
             ("grep", {"pattern": "KEPT", "-i": True, "output_mode": "content"}),
             ("write_todos", {"todos": json.dumps([TODO])}),
             ("task", {"description": "A label", "prompt": "The whole task"}),
+            ("Bash", {"command": "ls"}),
         ),
         "A report.",
         "Done.",
     )
     reprise.run("-p", "--yolo", "go")
-    refused, found, saved, _ = model.requests[-1].results
+    refused, found, saved, _, unknown = model.requests[-1].results
+    assert unknown.endswith("Did you mean execute?")
     assert "no 'append'" in refused and (reprise.folder / "log").read_text() == "kept\n"
     assert (found, saved) == ("log:1:kept", "The list is saved: 0 of 1 completed.")
     assert model.requests[1].body["messages"][-1]["content"] == "The whole task"
