@@ -166,7 +166,8 @@ class Calls:
         if name not in tools:
             close = [one for one in meant_by(name) if one in tools and "__" not in name]
             close = close or difflib.get_close_matches(name, tools, n=1)
-            hint = f"Did you mean {' or '.join(close)}?" if close else f"There are: {', '.join(tools)}."
+            meant = " or ".join(close)
+            hint = f"Did you mean {meant}?" if meant else f"There are: {', '.join(tools)}."
             raise ToolError(f"There is no tool called {name!r}. {hint}")
         return tools[name]
 

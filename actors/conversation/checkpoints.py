@@ -58,7 +58,7 @@ class Checkpoints:
 
     @asynccontextmanager
     async def around_command(
-        self, call: str, command: str, folder: str | None
+        self, call: str, command: str, folder: str | None = None
     ) -> AsyncIterator[None]:
         """Only the workspace is watched, so undo is made to say that a command ran elsewhere."""
         workspace, only_reads = self._core.folder, is_read_only(command)
