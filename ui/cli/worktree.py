@@ -12,9 +12,9 @@ from reprise.ui.common.worktree import create
 
 def enter(home: Home, options: Options) -> Options:
     """What would stop the run is looked for first, so none is left unused."""
-    Startup(home, options)
+    trusted = Startup(home, options).settings.trusted_folders
     if options.how == "fork":
         find(home, options.reference)
-    made = create(options.folder, with_changes=options.how == "fork")
+    made = create(options.folder, with_changes=options.how == "fork", trusted_folders=trusted)
     say(str(made))
     return replace(options, folder=made.folder)

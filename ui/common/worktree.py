@@ -3,11 +3,14 @@
 import os
 import secrets
 import shutil
-import subprocess
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from subprocess import CompletedProcess
 
+from reprise.actors.runtime import git
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.settings import trust
 from reprise.actors.text.cleaning import clean, one_line
 
 
@@ -16,13 +19,19 @@ class Worktree:
     top: Path
     folder: str  # the workspace: the same place in it as the one that it was made from
     branch: str
+    skipped: tuple[str, ...] = ()  # the filters that an untrusted repository names
 
     def __str__(self) -> str:
-        return f"working in {self.folder}, on the new branch {self.branch}"
+        text = f"working in {self.folder}, on the new branch {self.branch}"
+        if self.skipped:
+            skipped = one_line(", ".join(self.skipped), 200)
+            text += f"; it was checked out without {skipped}, since the folder is not trusted"
+        return text
 
 
-def create(folder: str, *, with_changes: bool) -> Worktree:
-    """From the commit that `folder` has checked out. It blocks, and raises `Refused`."""
+def create(folder: str, *, with_changes: bool, trusted_folders: Sequence[str] = ()) -> Worktree:
+    """From the commit that `folder` has checked out. The repository's hooks and filters run only
+    if it is trusted. It blocks, and raises `Refused`."""
     top = Path(_line(folder, "rev-parse", "--show-toplevel"))
     try:
         _git(top, "rev-parse", "--verify", "HEAD")
@@ -32,7 +41,16 @@ def create(folder: str, *, with_changes: bool) -> Worktree:
     name = secrets.token_hex(3)
     # Beside the repository: inside it, every search and build would meet the copy.
     new, branch = main.with_name(f"{main.name}.worktrees") / name, f"reprise/{name}"
-    _git(top, "worktree", "add", "--quiet", "-b", branch, str(new), "HEAD")
+    add = ("worktree", "add", "--quiet", "-b", branch)
+    skipped: tuple[str, ...] = ()
+    if trust.covering(trusted_folders, top):
+        _checked(top, git.capture(top, [*add, str(new), "HEAD"], os.environ, timeout_s=None))
+    else:
+        # In two steps, since the new branch and folder can bring other settings into force.
+        _git(top, *add, "--no-checkout", str(new), "HEAD")
+        _git(new, "reset", "--quiet", "--hard", "--no-recurse-submodules")
+        drivers = git.prepare(new, ["reset"], os.environ).skipped
+        skipped = tuple(one for one in drivers if one.startswith("filter."))
     workspace = new / os.path.relpath(folder, top)
     try:
         if with_changes:
@@ -43,7 +61,7 @@ def create(folder: str, *, with_changes: bool) -> Worktree:
         _git(top, "branch", "-D", branch)
         text = f"no worktree was made: {error.filename}: {error.strerror}"
         raise Refused("unwritable", clean(text)) from None
-    return Worktree(new, os.path.realpath(workspace), branch)
+    return Worktree(new, os.path.realpath(workspace), branch, skipped)
 
 
 def _copy_changes(top: Path, new: Path) -> None:
@@ -76,14 +94,13 @@ def _line(folder: str | Path, *arguments: str) -> str:
 
 def _git(folder: str | Path, *arguments: str) -> bytes:
     try:
-        ran = subprocess.run(
-            ["git", "-C", str(folder), *arguments],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            check=False,
-        )
-    except FileNotFoundError:
-        raise Refused("usage", "a worktree needs git, which is not installed") from None
+        ran = git.run(folder, *arguments)
+    except Refused as refusal:
+        raise Refused("usage", f"cannot make a git worktree of {folder}: {refusal.text}") from None
+    return _checked(folder, ran)
+
+
+def _checked(folder: str | Path, ran: CompletedProcess[bytes]) -> bytes:
     if ran.returncode:
         why = one_line(ran.stderr.decode(errors="replace").removeprefix("fatal: "), 300)
         raise Refused("usage", f"cannot make a git worktree of {folder}: {why}")

@@ -15,7 +15,8 @@ from tests.support.script import Reply
 
 
 def core_with(**more):
-    return SimpleNamespace(setup=SimpleNamespace(connected=True), environment={}, **more)
+    setup = SimpleNamespace(connected=True)
+    return SimpleNamespace(setup=setup, environment={}, unroutable=None, **more)
 
 
 async def test_a_replaced_model_is_closed_once_nothing_uses_it(

@@ -39,6 +39,30 @@ def test_a_project_names_no_endpoint_or_permission_until_it_is_trusted(load, tmp
 
 
 @pytest.mark.parametrize(
+    ("user", "model", "variables"),
+    [
+        ('base_url = "http://mine"', "cloud/x", {}),
+        ('base_url = "http://mine"', "cloud", {}),
+        ('model = "cloud/x"\nbase_url = "http://mine"', "plain", {}),
+        ("", "claude-x", {"OPENAI_API_KEY": "one", "ANTHROPIC_API_KEY": "other"}),
+        ('model = "claude-x"', "gpt-x", {"OPENAI_API_KEY": "one", "ANTHROPIC_API_KEY": "other"}),
+    ],
+)
+def test_a_projects_model_chooses_no_server_until_it_is_trusted(
+    load, tmp_path, user, model, variables
+):
+    def server(user, project):
+        loaded = load(f'{user}\n[providers.cloud]\nbase_url = "http://cloud"', project, **variables)
+        return endpoint.resolve(loaded.settings, variables), loaded.warnings
+
+    own, _ = server(user, "")
+    found, warnings = server(user, f'model = "{model}"')
+    assert found == own and "ignoring model" in warnings[0]
+    trusted, _ = server(f'{user}\ntrusted_folders = ["{tmp_path}"]', f'model = "{model}"')
+    assert trusted.base_url != own.base_url
+
+
+@pytest.mark.parametrize(
     ("text", "complaint"),
     [
         ('\nmodle = "x"', "config.toml:2: modle: no such setting; did you mean model?"),

@@ -39,7 +39,8 @@ async def _copy(shell: Shell, tip: str | None, name: str | None, own_worktree: b
     source, conversations = shell.view.info, shell.conversations
     setup, made = conversations.setup(conversations.current, conversations.current.choices), None
     if own_worktree:
-        create = partial(worktree.create, source.folder, with_changes=True)
+        trusted = setup.settings.trusted_folders
+        create = partial(worktree.create, source.folder, with_changes=True, trusted_folders=trusted)
         made = await trio.to_thread.run_sync(create)
     setup = setup.model_copy(update={"folder": made.folder if made else source.folder})
     choices = dict(conversations.current.choices)
