@@ -2,13 +2,16 @@
 
 import sqlite3
 from dataclasses import replace
+from functools import partial
 from typing import BinaryIO
 
 from reprise.actors.protocol.content import AssistantMessage, new_key
 from reprise.actors.protocol.entries import Entry, Halt
 from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.store import branches, listing
-from reprise.actors.transcripts.bundle import Writer
+from reprise.actors.transcripts.bundle import Sink, Writer
+from reprise.actors.transcripts.bundle_redaction import RedactedWriter, Survey
+from reprise.actors.transcripts.redaction import Redactor
 
 _ENTRIES = """
 SELECT id, parent, at, body, (SELECT group_concat(blob) FROM blob_uses WHERE blob_uses.entry = seq)
@@ -20,9 +23,21 @@ _RECORDS = (
 )
 
 
-def write_bundle(sql: sqlite3.Connection, session: str, file: BinaryIO) -> None:
+def write_bundle(
+    sql: sqlite3.Connection, session: str, file: BinaryIO, redactor: Redactor | None = None
+) -> None:
     """Blocks. Inside one read transaction, it is the session as it was at one instant."""
     writer = Writer(file)
+    if redactor is None:
+        _read_out(sql, session, writer)
+    else:
+        survey = Survey(redactor)
+        _read_out(sql, session, survey)
+        _read_out(sql, session, RedactedWriter(writer, survey, partial(branches.blob, sql)))
+    writer.end()
+
+
+def _read_out(sql: sqlite3.Connection, session: str, writer: Sink) -> None:
     sessions, written = [session], set[str]()
     for one in sessions:  # which grows as subagents' records are found
         info, slots = listing.get(sql, one), branches.slots(sql, one)
@@ -40,7 +55,6 @@ def write_bundle(sql: sqlite3.Connection, session: str, file: BinaryIO) -> None:
                     writer.blob(key, data)
         for last in closing:
             writer.entry(last.id, last.parent, last.at, last.body.model_dump_json())
-    writer.end()
 
 
 def _closing(sql: sqlite3.Connection, info: SessionInfo) -> list[Entry]:

@@ -5,7 +5,7 @@ import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import asdict
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Protocol
 
 from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.runtime.errors import Refused
@@ -15,6 +15,18 @@ VERSION = 1
 MAX_LINE_BYTES = 100 * 1024 * 1024
 # What a bundle holds of a session's slots. The others would start work, or allow it.
 STATE = ("labels", "redo", "gauge", "jobs")
+
+
+class Sink(Protocol):
+    """What takes the sessions, entries and blobs of a bundle, in its order."""
+
+    def session(
+        self, info: SessionInfo, slots: Mapping[str, str], records: list[str], folders: list[str]
+    ) -> None: ...
+
+    def entry(self, entry: str, parent: str | None, at: float, body_json: str) -> None: ...
+
+    def blob(self, key: str, data: bytes) -> None: ...
 
 
 class Writer:

@@ -8,6 +8,7 @@ from reprise.actors.protocol.content import ToolResult, UserMessage
 from reprise.actors.protocol.entries import Body, Entry, JobNotice, ShellRun
 from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.transcripts.credential_contents import CredentialContents
 from reprise.actors.transcripts.redaction import Redactor
 
 # What every browser shows and none runs. SVG is left out, since it can hold scripts.
@@ -24,8 +25,13 @@ class Document:
 
     def redacted(self, redactor: Redactor) -> "Document":
         """What the user kept from the model is kept from the reader too."""
-        public = [entry for entry in self.entries if not _is_private(entry.body)]
-        parts = (self.info, public, [list(one) for one in self.records.values()])
+        contents = CredentialContents(redactor)
+
+        def public(entries: Sequence[Entry]) -> list[Entry]:
+            shared = (entry for entry in entries if not is_private(entry.body))
+            return [one.model_copy(update={"body": contents.without(one.body)}) for one in shared]
+
+        parts = (self.info, public(self.entries), [public(one) for one in self.records.values()])
         info, entries, records = redactor.everywhere(parts)
         by_session = dict(zip(self.records, records, strict=True))
         return replace(self, info=info, entries=entries, records=by_session)
@@ -62,7 +68,7 @@ def record_of(body: Body) -> str | None:
     return body.record if isinstance(body, ToolResult) else None
 
 
-def _is_private(body: Body) -> bool:
+def is_private(body: Body) -> bool:
     return isinstance(body, ShellRun | JobNotice) and not body.shared
 
 

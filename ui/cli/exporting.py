@@ -20,6 +20,7 @@ from reprise.ui.common.output import DONE, Parser, say
 if TYPE_CHECKING:
     from reprise.actors.protocol.entries import Entry
     from reprise.actors.transcripts.document import Document
+    from reprise.actors.transcripts.redaction import Redactor
     from reprise.ui.common.exports import Format
 
 
@@ -46,8 +47,8 @@ def _add_arguments(add: Callable[..., Any]) -> None:
     add("--html", action="store_true", help="a web page, whatever the name")
     add("--out", metavar="FILE", help="the same as FILE")
     add("--force", action="store_true", help="overwrite the file if it exists")
-    text = "take out secrets; a web page does by default"
-    add("--redact", action=argparse.BooleanOptionalAction, help=text)
+    text = "take out secrets, which is the default; --no-redact writes a full copy"
+    add("--redact", action=argparse.BooleanOptionalAction, default=True, help=text)
 
 
 def read(home: Home, reference: str) -> tuple[SessionInfo, list["Entry"]]:
@@ -72,17 +73,16 @@ def _export(home: Home, given: argparse.Namespace, default: "Format" = "md") -> 
     kind = exports.format_of(name, "html" if given.html else default)
     if given.html and kind != "html":
         raise Refused("usage", f"--html does not fit the name {name}")
-    if kind == "jsonl" and given.redact:
-        raise Refused("usage", "a bundle is an exact copy, so it cannot be redacted")
     path = Path(os.path.expanduser(name))
     exports.check_target(home, path)
+    info = find(home, given.id)
+    redactor = _redactor(home, info) if given.redact else None
     if kind == "jsonl":
-        exports.write_bundle(home, find(home, given.id).id, path, given.force)
-        say(f"wrote {name}")
+        remark = exports.write_bundle(home, info.id, path, given.force, redactor)
+        say(f"wrote {name}{remark}")
         return
     document = _document(home, given.id, whole=kind == "html")
-    redact = kind == "html" if given.redact is None else given.redact
-    data, remark = exports.render(document, kind, _secrets(home, document.info) if redact else None)
+    data, remark = exports.render(document, kind, redactor)
     if name == "-":
         sys.stdout.buffer.write(data)
         return
@@ -113,13 +113,13 @@ def _document(home: Home, reference: str, whole: bool) -> "Document":
         )
 
 
-def _secrets(home: Home, info: SessionInfo) -> set[str]:
+def _redactor(home: Home, info: SessionInfo) -> "Redactor":
     from reprise.actors.settings import loading
-    from reprise.actors.transcripts.redaction import known_secrets
+    from reprise.ui.common import exports
 
     settings = None
     with suppress(Refused):  # a conversation can be taken away even while the settings are broken
         settings = loading.load(home, Path(info.folder), os.environ, {}).settings
     if settings is None:
         say("the settings cannot be read, so keys in them are recognised only by their shape")
-    return known_secrets(os.environ, settings)
+    return exports.redactor_for(home, info.folder, settings)

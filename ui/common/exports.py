@@ -1,11 +1,13 @@
 """What the command line and the full screen share when they export a session."""
 
-from collections.abc import Iterable
+import os
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.secrets.known import mask_for
 from reprise.actors.settings.paths import Home
+from reprise.actors.settings.schema import Settings
 from reprise.actors.store.snapshots import read_only
 from reprise.actors.text.figures import counted
 from reprise.actors.transcripts import markdown
@@ -39,24 +41,40 @@ def check_target(home: Home, path: Path) -> None:
         raise Refused("invalid", f"{path} is one of Reprise's own files; choose another name")
 
 
-def render(document: Document, kind: Format, secrets: Iterable[str] | None) -> Rendered:
-    """It is redacted unless `secrets`, the values that are known to be secret, is None."""
-    remark = ""
-    if secrets is not None:
-        redactor = Redactor(secrets)
+def redactor_for(home: Home, folder: str, settings: Settings | None) -> Redactor:
+    """Blocks. It knows the secrets of this process and of the session's folder."""
+    return Redactor(mask_for(home, Path(folder), os.environ, settings).values)
+
+
+def render(document: Document, kind: Format, redactor: Redactor | None) -> Rendered:
+    """Without a redactor, it is a full copy."""
+    if redactor is not None:
         document = document.redacted(redactor)
-        count = len(redactor.found)
-        remark = f" ({counted(count, 'secret')} redacted" if count else " (no secret recognised"
-        remark += "; images are not checked)" if document.images else ")"
+    remark = _remark(redactor, "; images are not checked" if document.images else "")
     if kind == "md":
         return Rendered(markdown.render(document.info, document.entries).encode(), remark)
     from reprise.actors.transcripts.html import page
 
-    return Rendered(page.render(document, redacted=secrets is not None).encode(), remark)
+    return Rendered(page.render(document, redacted=redactor is not None).encode(), remark)
 
 
-def write_bundle(home: Home, session: str, path: Path, overwrite: bool) -> None:
+def write_bundle(
+    home: Home, session: str, path: Path, overwrite: bool, redactor: Redactor | None
+) -> str:
+    """Returns the remark on what was redacted."""
     from reprise.actors.store import bundling
 
     with read_only(home.database) as sql, writing(path, overwrite=overwrite, private=True) as file:
-        bundling.write_bundle(sql, session, file)
+        bundling.write_bundle(sql, session, file, redactor)
+    return _remark(redactor, "; --no-redact makes a full copy")
+
+
+def _remark(redactor: Redactor | None, more: str) -> str:
+    if redactor is None:
+        return " (not redacted)"
+    count = len(redactor.found)
+    return (
+        f" ({counted(count, 'secret')} redacted{more})"
+        if count
+        else f" (no secret recognised{more})"
+    )

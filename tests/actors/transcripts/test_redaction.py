@@ -3,10 +3,12 @@ from bs4 import BeautifulSoup
 
 from reprise.actors.protocol.content import ToolCall, ToolResult, UserMessage
 from reprise.actors.protocol.entries import ShellRun
+from reprise.actors.secrets.mask import Mask
+from reprise.actors.secrets.sources import configured_secrets
 from reprise.actors.settings.schema import Connection, Settings
 from reprise.actors.transcripts import markdown
 from reprise.actors.transcripts.html import page
-from reprise.actors.transcripts.redaction import Redactor, known_secrets
+from reprise.actors.transcripts.redaction import Redactor
 from tests.support.exhibits import document_of, everywhere, said
 
 # Keys are put together here, so that no scanner takes this file for a leak.
@@ -45,6 +47,27 @@ def test_keys_are_known_by_their_shape(prefix):
         "redis://:§@cache",
         "https://host/a?token=§&page=2",
         "machine host login me password §",
+        "- **Password:** §",
+        "**API key**: `§` (staging)",
+        "`DB_PASSWORD` = §",
+        "The admin password is '§'.",
+        "| DB_PASSWORD | § |",
+        "| Name | Value | Note |\n|---|---|---|\n| `API_TOKEN` | `§` | for the tests |",
+        "| User | Password |\n| :-- | --- |\n| margaret | § |",
+        "mysql -u root -p§ shop",
+        "mysqldump -h db -p'§' shop",
+        "sshpass -p § ssh host",
+        "docker login -u me -p §",
+        "redis-cli -h cache -a § ping",
+        "ENV SECRET_KEY §",
+        "set -gx GH_TOKEN §",
+        "aws configure set aws_secret_access_key §",
+        "CREATE USER a IDENTIFIED BY '§';",
+        "ALTER ROLE a WITH PASSWORD '§';",
+        "- name: DB_PASSWORD\n  value: §",
+        "define('DB_PASSWORD', '§');",
+        '<add key="SmtpPassword" value="§" />',
+        "1\tdb.internal:5432:shop:app:§",
     ],
 )
 @pytest.mark.parametrize("secret", ["hunter2", "wJalr+K7MDENG.bPxRfi=", "swordfish"])
@@ -63,6 +86,12 @@ def test_values_are_known_by_what_stands_before_them(line, secret):
         "max_tokens=4096, tokenizer='bert', sort_key = 'name', author: 'Ann', PWD=/work",
         "def get(auth: AuthTypes, token: TokenKind | None, password = (a, b)):",
         "if token == 'if': pass",
+        "mysql -u root -p shop; mysql -P3306; mkdir -p a/b; ENV PORT 8000",
+        "The password is wrong, and the token is expired. **Token:** the lexer makes one",
+        "| Token | Meaning |\n|---|---|\n| `if` | starts a branch |",
+        "| `API_KEY` | string | required | The key of the server |",
+        "TOKEN=[redacted secret: GH_TOKEN] https://me:[redacted secret: password@host 2]@host",
+        "\x1b[31mred\x1b[m at 12:30:45:10:5",
         "Invalid token: the server refused it",
         "commit 9fceb02d0ae598e95dc970b74767f19372d61af8 task-runner-with-a-long-name",
         "git@host:a/b.git ssh://git@host/a http://host:8080/a@b",
@@ -94,8 +123,9 @@ def test_a_variable_that_any_setting_names_as_a_key_is_known():
         mcp_servers={"tracker": {"url": "http://127.0.0.1/mcp", "token_env": "TRACKER"}},
         retrieval={"session_recall": {"api_key_env": "EMBEDDER"}},
     )
-    environment = {"TRACKER": "of-a-server", "EMBEDDER": "of-an-endpoint", "OTHER": "of-nothing"}
-    assert known_secrets(environment, settings) == {"of-a-server", "of-an-endpoint"}
+    environment = {"TRACKER": "of-a-server-1", "EMBEDDER": "of-an-endpoint", "OTHER": "of-nothing"}
+    known = Mask(configured_secrets(environment, settings)).values
+    assert known == {"of-a-server-1", "of-an-endpoint"}
 
 
 def test_secret_variables_and_settings_are_known_bare_and_cut_short():
@@ -108,7 +138,7 @@ def test_secret_variables_and_settings_are_known_bare_and_cut_short():
         "EDITOR": "emacsclient",
     }
     providers = {"a": Connection(api_key="in-a-provider", api_key_env="MINE")}
-    known = known_secrets(environment, Settings(providers=providers))
+    known = Mask(configured_secrets(environment, Settings(providers=providers))).values
     assert known == {"from-a-variable", "named-by-settings", "inside-a-url", "in-a-provider"}
     assert Redactor(known).text("a in-a-provider b from-a-var…") == "a [redacted] b [redacted]…"
 
@@ -141,3 +171,28 @@ def test_what_was_kept_from_the_model_is_kept_from_the_reader():
     runs = (ShellRun(command=f"cat {one}", output=one, shared=one == "a") for one in "ab")
     document = document_of(*runs).redacted(Redactor())
     assert [entry.body.command for entry in document.entries] == ["cat a"]
+
+
+def test_what_was_read_from_or_written_to_a_credential_file_is_left_out():
+    calls = [
+        ToolCall(name="read_file", arguments={"path": "/home/a/.pgpass"}),
+        ToolCall(name="execute", arguments={"command": "cd web && head -3 .env.local"}),
+        ToolCall(name="write_file", arguments={"path": ".env", "content": "HOST=inside"}),
+        ToolCall(name="execute", arguments={"command": "cat > .env <<'A'\nHOST=inside\nA\nls"}),
+        ToolCall(name="execute", arguments={"command": "source .env && make"}),
+    ]
+    texts = ["1\tinside:5432:a:b:c0rrect-h0rse", "HOST=inside", "Wrote .env.", "", "Built."]
+    results = [
+        ToolResult(
+            call=call.id, name=call.name, text=text, diff="+inside" if "Wrote" in text else None
+        )
+        for call, text in zip(calls, texts, strict=True)
+    ]
+    attached = UserMessage(
+        text="c0rrect-h0rse?", attachments=[{"name": ".netrc", "text": "inside"}]
+    )
+    run = ShellRun(command="cat ~/.aws/config", output="inside", shared=True)
+    document = document_of(attached, said(*calls), *results, run).redacted(Redactor())
+    written = markdown.render(document.info, document.entries)
+    assert "inside" not in written and "h0rse" not in written
+    assert all(kept in written for kept in ("Wrote .env.", "Built.", "\\nA\\nls"))

@@ -31,12 +31,14 @@ def run(line):
         ("3f9a --html --out a", "a", "<!doctype", True),
         ("3f9a --html", None, "<!doctype", True),
         ("3f9a a.html --no-redact", "a.html", "<!doctype", False),
-        ("3f9a a.txt", "a.txt", "# A title", False),
+        ("3f9a a.txt", "a.txt", "# A title", True),
+        ("3f9a --no-redact", None, "# A title", False),
         ("3f9a --redact", None, "# A title", True),
-        ("3f9a a.jsonl", "a.jsonl", "{", False),
+        ("3f9a a.jsonl", "a.jsonl", "{", True),
+        ("3f9a a.jsonl --no-redact", "a.jsonl", "{", False),
         ("--export 3f9a", "reprise-3f9a1c2e.html", "<!doctype", True),
         ("--export=3f9a page", "page", "<!doctype", True),
-        ("--export 3f9a a.md", "a.md", "# A title", False),
+        ("--export 3f9a a.md", "a.md", "# A title", True),
     ],
 )
 def test_the_name_and_flags_pick_the_format(saved, capfd, line, name, start, redacted):
@@ -50,7 +52,6 @@ def test_the_name_and_flags_pick_the_format(saved, capfd, line, name, start, red
     ("line", "why"),
     [
         ("3f9a a.md --html", "does not fit"),
-        ("3f9a a.jsonl --redact", "cannot be redacted"),
         ("3f9a data/reprise.sqlite --force", "own files"),
         ("3f9a absent/a.jsonl", "cannot write absent/a.jsonl"),
         ("3f9a data", "Is a directory"),
@@ -67,7 +68,7 @@ def test_what_cannot_be_done_is_named_and_writes_nothing(saved, line, why):
 def test_sharing_and_exporting_from_the_full_screen(reprise, model):
     model.say(call("task", description="Look"), "It was hidden-in-a-variable.", "Done.")
     with Screen(
-        reprise, columns=120, rows=50, env={"DEPLOY_TOKEN": "hidden-in-a-variable"}
+        reprise, columns=160, rows=50, env={"DEPLOY_TOKEN": "hidden-in-a-variable"}
     ) as screen:
         screen.submit("/share")
         screen.wait("nothing to share")
@@ -78,11 +79,15 @@ def test_sharing_and_exporting_from_the_full_screen(reprise, model):
         screen.wait("1 secret redacted")
         screen.submit("/share notes.md")
         screen.wait("shares/notes.md")
-        screen.submit("/export jsonl")
-        screen.wait(".jsonl")
+        screen.submit("/export jsonl --no-redact")
+        screen.wait(".jsonl (not redacted)")
+        screen.submit("/export safe.jsonl")
+        screen.wait("safe.jsonl (1 secret redacted")
+        assert "hidden-in" not in (reprise.folder / "safe.jsonl").read_text()
         (page,), (bundle,) = reprise.home.glob("shares/*.html"), reprise.home.glob("exports/*")
         notes = reprise.home / "shares" / "notes.md"
-        assert page.read_text().count("It was [redacted].") == 2  # the report, and the record
+        assert "It was [redacted secret: DEPLOY_TOKEN]." in page.read_text()  # the report
+        assert "It was [redacted]." in page.read_text()  # the record
         assert notes.read_text().startswith("# ") and "hidden-in" not in notes.read_text()
         assert "hidden-in" in bundle.read_text() and bundle.stat().st_mode & 0o777 == 0o600
         screen.leave()

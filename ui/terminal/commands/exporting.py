@@ -1,6 +1,7 @@
-"""Writing the conversation to a file: for keeping, or redacted for passing on."""
+"""Writing the conversation to a file, redacted unless a full copy is asked for."""
 
 import os
+import re
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -18,6 +19,7 @@ from reprise.ui.terminal.shell import Shell
 from reprise.ui.terminal.table import SlashCommand
 
 if TYPE_CHECKING:
+    from reprise.actors.transcripts.redaction import Redactor
     from reprise.ui.common.exports import Format, Rendered
 
 
@@ -28,19 +30,24 @@ async def export(shell: Shell, name: str) -> None:
     home, view = shell.startup.home, shell.view
     if view.tip is None:
         raise Refused("missing", "There is nothing to export yet.")
+    name, is_full = re.subn(r"^--no-redact(?:\s+|$)|\s+--no-redact$", "", name)
     only_format = name.lower() in ("md", "markdown", "html", "jsonl")
     kind = exports.format_of(f"x.{name}" if only_format else _unquoted(name), "md")
     path = _export_path(shell, "" if only_format else _unquoted(name), kind)
-    shown, remark = short_path(str(path), view.info.folder), ""
+    shown = short_path(str(path), view.info.folder)
     exports.check_target(home, path)
     if kind == "jsonl":
         _check_at_rest(shell)
     if os.path.lexists(path) and not await shell.overlays.confirm(f"Overwrite {shown}?"):
         return
     if kind == "jsonl":
-        await trio.to_thread.run_sync(exports.write_bundle, home, view.info.id, path, True)
+        remark = await trio.to_thread.run_sync(
+            lambda: exports.write_bundle(
+                home, view.info.id, path, True, _redactor(shell, not is_full)
+            )
+        )
     else:
-        data, remark = await _render(shell, kind, redact=kind == "html")
+        data, remark = await _render(shell, kind, redact=not is_full)
 
         def write() -> None:
             with writing(path, overwrite=True) as file:
@@ -61,7 +68,7 @@ async def share(shell: Shell, name: str) -> None:
         name = f"{info.id}.{name.lower() or 'html'}"
     name = os.path.expanduser(_unquoted(name))
     if (kind := exports.format_of(name, "html")) == "jsonl":
-        raise Refused("invalid", "A bundle cannot be redacted; /export jsonl writes one as it is.")
+        raise Refused("invalid", "/share writes a page or Markdown; /export jsonl writes a bundle.")
     path = Path(info.folder if "/" in name else shares.folder(home), name)
     if os.path.isdir(path):
         path /= f"{info.id}.html"
@@ -96,7 +103,6 @@ async def unshare(shell: Shell, _: str) -> None:
 async def _render(shell: Shell, kind: "Format", redact: bool) -> "Rendered":
     """Through the supervisor, whose store may be in memory."""
     from reprise.actors.transcripts.document import Document, gather
-    from reprise.actors.transcripts.redaction import known_secrets
     from reprise.ui.common import exports
 
     async def read_record(session: str) -> list[Entry]:
@@ -112,12 +118,18 @@ async def _render(shell: Shell, kind: "Format", redact: bool) -> "Rendered":
                 lambda session: trio.from_thread.run(read_record, session),
                 lambda key: trio.from_thread.run(shell.call, ReadBlob(key=key)).data,
             )
-        secrets = known_secrets(os.environ, shell.startup.settings) if redact else None
-        return exports.render(document, kind, secrets)
+        return exports.render(document, kind, _redactor(shell, redact))
 
     info = shell.view.info
     entries = await shell.branch()
     return await trio.to_thread.run_sync(work, abandon_on_cancel=True)
+
+
+def _redactor(shell: Shell, redact: bool) -> "Redactor | None":
+    from reprise.ui.common import exports
+
+    home, settings = shell.startup.home, shell.startup.settings
+    return exports.redactor_for(home, shell.view.info.folder, settings) if redact else None
 
 
 def _check_at_rest(shell: Shell) -> None:
@@ -152,7 +164,7 @@ COMMANDS = [
         "export",
         "Write the conversation as Markdown, a web page or a bundle",
         export,
-        usage="[path|html|jsonl]",
+        usage="[path|html|jsonl] [--no-redact]",
     ),
     SlashCommand("share", "Write a web page with secrets redacted", share, usage="[name]"),
     SlashCommand("unshare", "Delete what /share wrote", unshare),

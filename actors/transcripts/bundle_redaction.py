@@ -1,0 +1,162 @@
+"""A redacted bundle, made in two passes so that no session has to fit in memory."""
+
+import json
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from pydantic import ValidationError
+
+from reprise.actors.protocol.content import ToolResult, blob_key, new_key
+from reprise.actors.protocol.entries import Body, Entry, JobNotice, ShellRun, blobs_of
+from reprise.actors.protocol.files import FileChanges, Restore, blobs_in
+from reprise.actors.protocol.sessions import SessionInfo
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.secrets.sources import from_file
+from reprise.actors.settings.credentials import is_credential
+from reprise.actors.text.decoding import decode
+from reprise.actors.transcripts.bundle import STATE, Sink
+from reprise.actors.transcripts.credential_contents import CredentialContents
+from reprise.actors.transcripts.redaction import MARK, Redactor
+
+
+class Survey:
+    """The first pass. It teaches the redactor every secret in the session, and notes the ids."""
+
+    def __init__(self, redactor: Redactor) -> None:
+        self.redactor = redactor
+        self.ids: list[str] = []  # of the entries and the subagents' records
+        self.credential_files: dict[str, str] = {}  # by the blob of a saved copy
+        self.is_changed = False
+        self._contents = CredentialContents(redactor)
+        self._spilled: set[str | None] = set()
+
+    def session(
+        self, info: SessionInfo, slots: Mapping[str, str], records: list[str], folders: list[str]
+    ) -> None:
+        self.ids += records
+        self.redactor.within((info.title, info.tags))
+
+    def entry(self, entry: str, parent: str | None, at: float, body_json: str) -> None:
+        body = _parsed(body_json)
+        self.ids.append(entry)
+        self.is_changed |= self.redacted(body) != body
+        if isinstance(body, ToolResult):
+            self._spilled.add(body.spilled)
+        for change in body.changes if isinstance(body, FileChanges | Restore) else ():
+            if is_credential(change.path):
+                self.credential_files |= dict.fromkeys(blobs_in([change]), change.path)
+
+    def blob(self, key: str, data: bytes) -> None:
+        if key in self.credential_files:
+            secrets = from_file(self.credential_files[key], _text(data))
+            self.redactor.know(secret.value for secret in secrets)
+        elif key in self._spilled:
+            self.redactor.text(_text(data))
+
+    def redacted(self, body: Body) -> Body:
+        """An entry that the user kept from the model stays, emptied, since others hang from it."""
+        if isinstance(body, ShellRun) and not body.shared:
+            return body.model_copy(update={"command": MARK, "output": ""})
+        if isinstance(body, JobNotice) and not body.shared:
+            job = body.job.model_copy(update={"label": MARK, "last_line": ""})
+            return body.model_copy(update={"job": job, "text": MARK})
+        return self.redactor.within(self._contents.without(body))
+
+
+class RedactedWriter:
+    """The second pass, which hands the redacted session to `writer`.
+
+    A saved copy of a file is passed on whole or left out, so an undo never writes a mark into a
+    file. An id names one body for good, so if anything is redacted, every entry gets a new one.
+    """
+
+    def __init__(self, writer: Sink, survey: Survey, read_blob: Callable[[str], bytes]) -> None:
+        survey.redactor.learn()
+        self._writer = writer
+        self._survey = survey
+        self._redactor = survey.redactor
+        self._read_blob = read_blob
+        is_changed = survey.is_changed or survey.redactor.found or survey.credential_files
+        self._ids = {old: new_key() for old in survey.ids} if is_changed else {}
+        self._copies: set[str] = set()  # the blobs that are saved copies of files
+        self._media: set[str] = set()
+        self._written: set[str] = set()
+
+    def session(
+        self, info: SessionInfo, slots: Mapping[str, str], records: list[str], folders: list[str]
+    ) -> None:
+        title, tags = self._redactor.within((info.title, info.tags))
+        session, tip = self._renamed([info.id, info.tip])
+        state = {key: json.loads(slots[key]) for key in STATE if key in slots}
+        if "labels" in state:
+            state["labels"] = self._redactor.within(state["labels"])
+        if self._ids:  # what it measured has changed, and its address may hold a password
+            state.pop("gauge", None)
+        self._writer.session(
+            replace(info, id=session, tip=tip, title=title, tags=tags),
+            {key: json.dumps(self._renamed(value)) for key, value in state.items()},
+            self._renamed(records),
+            folders,
+        )
+
+    def entry(self, entry: str, parent: str | None, at: float, body_json: str) -> None:
+        body, spilled = self._survey.redacted(_parsed(body_json)), None
+        if isinstance(body, ToolResult) and body.spilled:
+            with suppress(Refused):
+                spilled = self._redactor.text(_text(self._read_blob(body.spilled))).encode()
+                key = blob_key(spilled)
+                text = body.text.replace(body.spilled, key)
+                body = body.model_copy(update={"spilled": key, "text": text})
+        if self._ids:
+            renamed = self._renamed(body.model_dump(mode="json"))
+            body_json = json.dumps(renamed, ensure_ascii=False, separators=(",", ":"))
+        entry, parent = self._renamed([entry, parent])
+        self._writer.entry(entry, parent, at, body_json)
+        if spilled is not None:
+            self._write_blob(blob_key(spilled), spilled)
+        if isinstance(body, FileChanges | Restore):
+            self._copies.update(blobs_of(body))
+        else:
+            self._media.update(one.blob for one in getattr(body, "media", ()))
+
+    def blob(self, key: str, data: bytes) -> None:
+        if key in self._survey.credential_files:
+            return
+        if key in self._media or (key in self._copies and not self._holds_secret(data)):
+            self._write_blob(key, data)
+
+    def _holds_secret(self, data: bytes) -> bool:
+        text = _text(data)
+        return self._redactor.text(text) != text
+
+    def _write_blob(self, key: str, data: bytes) -> None:
+        if key not in self._written:
+            self._written.add(key)
+            self._writer.blob(key, data)
+
+    def _renamed(self, value: Any) -> Any:
+        """With the new id wherever an old one is a whole string."""
+        if isinstance(value, str):
+            return self._ids.get(value, value)
+        if isinstance(value, list):
+            return [self._renamed(item) for item in value]
+        if isinstance(value, dict):
+            return {self._renamed(key): self._renamed(item) for key, item in value.items()}
+        return value
+
+
+def _parsed(body_json: str) -> Body:
+    entry_json = f'{{"id":"","parent":null,"at":0,"body":{body_json}}}'
+    try:
+        return Entry.model_validate_json(entry_json).body
+    except ValidationError:
+        why = "an entry is damaged, so it cannot be redacted; --no-redact copies it as it is"
+        raise Refused("invalid", why) from None
+
+
+def _text(data: bytes) -> str:
+    """A binary file can hold a secret in plain letters too."""
+    decoded = decode(data)
+    return decoded.text if decoded else data.decode(errors="replace")
