@@ -18,6 +18,9 @@ from reprise.actors.protocol import conversation, store, supervisor
 from reprise.actors.runtime import installation, message, processes
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.interpreter import python_command
+from reprise.actors.secrets.log import mask_log
+from reprise.actors.secrets.mask import Mask
+from reprise.actors.secrets.sources import from_environment
 from reprise.actors.settings.mounts import network_filesystem
 from reprise.actors.settings.paths import Home
 from reprise.supervisor import runs
@@ -46,6 +49,7 @@ class Launched:
 def launch(home: Home, options: Options, life: Life = "long") -> Launched:
     """Fork a supervisor, which so shares this process's imports. Call it before starting trio or
     any thread. Unless it stays, it ends if nobody comes to attend it."""
+    processes.become_undumpable()
     home.create()
     warnings: tuple[str, ...] = ()
     if kind := network_filesystem(home.root):
@@ -118,6 +122,7 @@ def _become(
     processes.become_subreaper()
     run.beat()
     _redirect_stdio(home.log)
+    mask_log(Mask(from_environment(os.environ)))
     template = Template(life)
     from reprise.supervisor.main import supervise
 

@@ -23,6 +23,9 @@ from reprise.actors.runtime import message, processes
 from reprise.actors.runtime.boot import run_actor
 from reprise.actors.runtime.interpreter import python_command
 from reprise.actors.runtime.processes import Process
+from reprise.actors.secrets.log import mask_log
+from reprise.actors.secrets.mask import Mask
+from reprise.actors.secrets.sources import from_environment
 from reprise.supervisor.options import Life
 
 # httpx and the codecs' registry would leave three of these until the first request.
@@ -181,6 +184,8 @@ async def _fail(error: Exception, *_: object) -> None:
 
 
 if __name__ == "__main__":
+    processes.become_undumpable()
+    mask_log(Mask(from_environment(os.environ)))
     _control = socket.socket(fileno=os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     run_forked(partial(_serve, _control), keep=[_control.fileno()])

@@ -7,7 +7,7 @@ import os
 import sys
 from contextlib import suppress
 
-from reprise.actors.runtime import installation
+from reprise.actors.runtime import installation, processes
 from reprise.actors.runtime.errors import Refused, first_cause
 from reprise.ui.common.output import FAILED, INTERRUPTED, USAGE, say
 
@@ -29,6 +29,7 @@ SUBCOMMANDS = {
 
 def main() -> int:
     gc.disable()  # imports make no garbage worth finding; launching or attaching turns it back on
+    processes.become_undumpable()
     _mend_stdio()
     ended: list[int] = []
     atexit.register(_skip_teardown, ended)  # before any library's, so it runs after them

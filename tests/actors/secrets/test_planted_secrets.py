@@ -12,7 +12,6 @@ import pytest
 
 from reprise.actors.protocol.content import ToolResult
 from reprise.actors.protocol.conversation import AnswerCard, Prompt, RunShell
-from reprise.actors.protocol.entries import ShellRun
 from reprise.actors.protocol.events import OutputGrew
 from tests.support.gateway import terminal, until
 from tests.support.script import call, calls
@@ -20,7 +19,7 @@ from tests.support.unruly_server import table
 
 pytestmark = pytest.mark.thorough
 
-NAMES = "variable model dotenv old nested aws key remote pgpass later"
+NAMES = "variable model dotenv old nested aws key remote pgpass later server"
 PLANTED = {
     name: "Zq7" + hashlib.sha256(name.encode()).hexdigest()[: 61 if name == "key" else 25]
     for name in NAMES.split()
@@ -43,8 +42,8 @@ def fail() -> str:
 SCRIPT = """
 echo "variable $AWS_SECRET_ACCESS_KEY"
 cat .env web/config/.env.local ~/.aws/credentials ~/.ssh/id_ed25519 ~/.pgpass
-git remote -v
 git diff
+git remote -v
 printf 'split %s' "${AWS_SECRET_ACCESS_KEY:0:9}"; sleep 0.5; echo "${AWS_SECRET_ACCESS_KEY:9}"
 for pid in $PPID $(cut -d' ' -f4 /proc/$PPID/stat); do tr '\\0' '\\n' < /proc/$pid/environ; done
 """
@@ -95,7 +94,7 @@ def leaked(data):
 def leaks_on_disk(reprise):
     found = {}
     for path in reprise.home.rglob("*"):
-        if path.is_file() and (names := leaked(path.read_bytes())):
+        if path.is_file() and path.name != "config.toml" and (names := leaked(path.read_bytes())):
             found[str(path.relative_to(reprise.home))] = names
     return found
 
@@ -118,7 +117,8 @@ async def test_no_planted_secret_is_sent_saved_or_exported(planted, model):
             ("turn.end", "", "cat .env >&2; exit 1"),
         )
     )
-    reprise.configure(f"extensions = ['teller.py']\n{table('unruly')}\n{hooks}")
+    server = f"{table('unruly')}env.REPRISE_API_KEY = '{PLANTED['server']}'"
+    reprise.configure(f"extensions = ['teller.py']\n{server}\n{hooks}")
     (reprise.home / "teller.py").write_text(EXTENSION)
     (reprise.root / "later").write_text(f"NEW_TOKEN={PLANTED['later']}")
     model.say(
@@ -132,7 +132,7 @@ async def test_no_planted_secret_is_sent_saved_or_exported(planted, model):
             ("edit_file", {"path": "app.py", "old_string": 'password = "Zq"', "new_string": ""}),
             ("ext__teller__tell", {}),
             ("ext__teller__fail", {}),
-            ("mcp__unruly__environment", {}),
+            ("mcp__unruly__look", {}),
         ),
         call("task", description="Look"),
         call("execute", command="bash show.sh"),
@@ -157,7 +157,7 @@ async def test_no_planted_secret_is_sent_saved_or_exported(planted, model):
     for route in ("variable", "split", "hooked", "told", "failed"):
         assert f"{route} {mask}" in sent
     assert results[1].spilled and "-DB_PASSWORD=[redacted secret: DB_PASSWORD" in results[0].text
-    assert [one.status for one in results if one.name.startswith("mcp")] == ["ok"]
+    assert "key=[redacted secret: REPRISE_API_KEY" in sent
     for name in ("a.md", "a.html", "a.jsonl"):
         assert leaked(exported(reprise, talk.id, name)) == []
 
@@ -191,7 +191,7 @@ async def test_only_the_read_that_was_approved_shows_its_secrets(planted, model)
         await talk.ask("And this", files=("web/config/.env.local",))
         await talk.call(RunShell(command="echo private-words $AWS_SECRET_ACCESS_KEY", shared=False))
         await until(lambda: planted.entries("shell_run"))
-        assert leaked((await talk.bodies(ShellRun))[0].output) == ["variable"]
+        assert leaked(planted.entries("shell_run")[0]["output"]) == ["variable"]
     assert list(map(leaked, results)) == [["dotenv"], [], ["nested"], [], []]
     assert results[3] == "[redacted secret: DB_PASSWORD] 28"  # it kept its environment
     assert leaked(json.dumps(model.requests[-3].body)) == ["pgpass"]  # the subagent's own
@@ -275,7 +275,7 @@ def test_no_process_of_ours_can_be_read_through_proc(planted, model):
             echo "$(cat /proc/$pid/comm) $(head -c1 /proc/$pid/environ 2>&1 | grep -c denied)"
             pid=$(cut -d' ' -f4 /proc/$pid/stat)
         done
-        grep -c HOME /proc/$$/environ
+        grep -zc ^HOME= /proc/$$/environ
     """
     model.say(call("execute", command=script), "Done.")
     # Root can read any process, unless it gives up its capabilities.
