@@ -109,7 +109,7 @@ def test_any_front_matter_is_read_or_refused(source):
 
 def test_a_bad_skill_is_named_and_the_rest_load(world):
     bad = {
-        "binary": (b"\x89PNG\0\0\0\1\2\3", "it is not a text file"),
+        "binary": (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "it is not a text file"),
         "huge": (skill_text("huge", "x" * 300_000), "it is larger than 256 KiB"),
         "mute": ("# Only a heading", "its front matter has no description"),
         "nested": ("---\n" + "[" * 3000 + "\n---", "its front matter has more than 200"),
@@ -278,12 +278,15 @@ def test_what_is_no_command(line):
     assert split_command(line) is None
 
 
+CLEARLY_FRENCH = "- Les élèves étaient déjà présents à la réunion de février.\n".encode("cp1252")
+
+
 @pytest.mark.parametrize(
     ("before", "after"),
     [
         (b"", "- café\n".encode()),
         (b"# Rules\r\nBe kind.", "# Rules\r\nBe kind.\r\n\r\n- café\r\n".encode()),
-        ("- thé\n".encode("cp1252"), "- thé\n- café\n".encode("cp1252")),
+        (CLEARLY_FRENCH, CLEARLY_FRENCH + "- café\n".encode("cp1252")),
         ("- a\n".encode("utf-16"), "- a\n- café\n".encode("utf-16")),
         ("- café\r\nmore".encode(), "- café\r\nmore".encode()),
     ],
@@ -295,6 +298,8 @@ def test_a_line_is_added_as_the_file_was_saved(before, after):
 def test_a_line_that_the_encoding_cannot_hold_changes_nothing():
     with pytest.raises(Unusable, match="saved as cp1252, which cannot hold"):
         with_line("- thé\n".encode("cp1252"), "- 茶")
+    with pytest.raises(Unusable, match="only a guess"):
+        with_line("- thé\n".encode("cp1252"), "- café")
 
 
 def test_a_plan_is_named_for_its_goal_and_never_replaces_or_escapes(world):
