@@ -119,11 +119,7 @@ class Calls:
                 return
             if files:
                 await self._core.current_mask(also=files)
-                if (
-                    plan.action.kind != "write"
-                    and self._core.delegation is None
-                    and self._core.publisher.state.mode != "auto"
-                ):
+                if plan.action.kind != "write" and not ruling.unattended:
                     self._core.shown_secrets[call.id] = values_in(files)
             began, ran = trio.current_time(), plan.action
             output = await self._carry_out(call, plan)
