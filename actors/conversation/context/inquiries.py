@@ -33,6 +33,8 @@ class Inquiries:
         try:
             answer = await self._ask_aside(asked)
         except ModelError as error:
+            if error.discarded is not None:
+                self._core.journal.pay_for(error.discarded)
             raise Refused("invalid", error.text) from None
         self._core.journal.pay_for(answer)
         if not answer.text.strip():

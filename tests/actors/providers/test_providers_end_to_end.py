@@ -36,7 +36,7 @@ def test_a_wrong_key_gets_one_line_and_is_kept_nowhere(reprise, model):
     model.key = "sk-right-0123"
     done = reprise.run("-p", "hello", env={"REPRISE_API_KEY": "sk-wrong-0123"}, status=1)
     assert done.stdout == ""
-    assert "refused the API key: Incorrect API key provided" in done.stderr.splitlines()[-1]
+    assert "refused the API key: Incorrect API key provided" in done.stderr.splitlines()[0]
     assert "sk-wrong" not in done.stderr + reprise.log() + str(reprise.entries())
     assert reprise.entries("user")[0]["text"] == "hello"
 

@@ -74,6 +74,8 @@ class Turns:
             raise Refused("locked", held_text(holder))
         if ended is not None and ended.outcome == "interrupted" and ended.reason:
             session.notice(f"The turn was stopped: {ended.reason}", "warning")
+        if ended is not None and ended.cause == "refusal":  # a stop reason carries no words
+            session.notice(ended.reason, "warning")
         session.bridge.nursery.start_soon(slash.offer, session)  # a turn may have written one
         return _response(ended)
 

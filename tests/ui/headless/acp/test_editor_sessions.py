@@ -148,6 +148,11 @@ def test_cancelling_selectors_commands_and_stop_reasons(reprise, model, official
     model.say(call("ls"), call("ls"), Reply("Cut", finish="length"))
     assert editor.prompt(session, " /nothing of the kind") == "max_turn_requests"
     assert editor.prompt(session, "go on") == "max_tokens"
+    editor.call("session/set_config_option", **choose | {"configId": "thinking", "value": "xhigh"})
+    model.say(Reply(calls=call("write_file", path="b", content="").calls, refusal="It is harmful."))
+    assert editor.prompt(session, "do harm") == "refusal"
+    assert "It is harmful." in str(editor.lines) and not (reprise.folder / "b").exists()
+    assert model.requests[-1].body["reasoning_effort"] == "xhigh"
     model.say(Raw(402, {"error": {"message": "No credit is left"}}))
     assert "No credit is left" in editor.response(editor.begin(session, "x"))["error"]["message"]
 

@@ -50,7 +50,7 @@ def test_a_conversation_with_cards_steering_and_settings(reprise, model):
     rpc.call("set_mode", mode="auto")
     assert rpc.call("list_models") == {"names": ["scripted"]}
     rpc.call("set_model", model="other")
-    rpc.call("set_thinking", level="high")
+    rpc.call("set_thinking", level="max")
     rpc.call("reload")
     state = rpc.call("look")["state"]
     assert (state["model"], state["mode"], state["rules"]) == ("other", "auto", [])
@@ -62,7 +62,7 @@ def test_a_conversation_with_cards_steering_and_settings(reprise, model):
     assert rpc.call("interrupt")["prompts"][0]["text"] == "later"
     assert rpc.turn(2)["outcome"] == "interrupted"
     body = model.requests[-1].body
-    assert (body["model"], body["reasoning_effort"]) == ("other", "high")
+    assert (body["model"], body["reasoning_effort"]) == ("other", "max")
 
     heard = [one["entry"] for one in rpc.events("entry_added")]
     newest = rpc.call("history", limit=3)["entries"]
