@@ -22,7 +22,7 @@ other commands (each takes --help):
   reprise acp         serve an editor over the Agent Client Protocol
   reprise trust       let a project's settings, hooks and servers take effect
   reprise sensitive   keep a project out of automatic recall
-  reprise doctor      check the store, the leases and the endpoint
+  reprise doctor      check the store and the server; --live also tries the model
   reprise completions print a completion script for bash, zsh or fish
   reprise --export    write a session as a web page, Markdown or a bundle
 
