@@ -69,6 +69,11 @@ class Handovers:
 
     async def _view_or_forget(self, room: Room) -> None:
         why = f"{room.id} was taken over by another Reprise"
+        try:
+            await self._services.store(FindSession(reference=room.id, exact=True))
+        except Refused as refusal:
+            if refusal.code == "missing":
+                why = f"{room.id} is no longer in {self._services.home.database}: not saved"
         if room.users and room.setup.front == "screen" and room.delegation is None:
             with suppress(Refused):
                 for follower in room.followers - room.users:

@@ -12,6 +12,7 @@ from reprise.actors.protocol import gateway as api
 from reprise.actors.protocol.command import Command
 from reprise.actors.protocol.events import Warned
 from reprise.actors.protocol.importing import EndImport, Import
+from reprise.actors.protocol.previews import PreviewSaved
 from reprise.actors.protocol.probe import ReadOffer, TryModel
 from reprise.actors.protocol.retention import PruneSessions
 from reprise.actors.protocol.store import BootStore, Query, StoreMoved
@@ -25,11 +26,11 @@ from reprise.actors.protocol.supervisor import (
     SpawnSubagent,
 )
 from reprise.actors.protocol.view import Snapshot
-from reprise.actors.runtime import addresses
+from reprise.actors.runtime import addresses, installation
 from reprise.actors.runtime.mailbox import Handlers, Mailbox, dispatch
 from reprise.actors.runtime.message import Message, Returns
 from reprise.actors.settings.paths import Home
-from reprise.supervisor import gateway, importing, runs, sweeping
+from reprise.supervisor import gateway, importing, previews, runs, sweeping
 from reprise.supervisor.attendance import Attendance
 from reprise.supervisor.deleting import Deleter
 from reprise.supervisor.gateway import Connection
@@ -38,7 +39,7 @@ from reprise.supervisor.leases import FROZEN_OWNER_S
 from reprise.supervisor.opening import Opener
 from reprise.supervisor.options import Options
 from reprise.supervisor.rooms import Rooms
-from reprise.supervisor.router import Router
+from reprise.supervisor.router import Router, ended_text
 from reprise.supervisor.services import Services
 from reprise.supervisor.spawning import Spawner
 from reprise.supervisor.template import Template
@@ -59,6 +60,7 @@ class Supervisor:
         self._spawner = Spawner(services)
         self._clients: set[Connection] = set()
         self._ending = trio.CancelScope()
+        self._why_ending = "Reprise was closed"
         self._beaten_at = time.monotonic()
         services.warn = self._warn
 
@@ -73,13 +75,14 @@ class Supervisor:
         nursery.start_soon(gateway.serve, listener, services.token, self)
         nursery.start_soon(services.tree.end_adopted)
         nursery.start_soon(self._beat)
+        nursery.start_soon(self._watch_installation)
         nursery.start_soon(self._heed_signals)
         nursery.start_soon(self._expect_terminal)
         async with trio.open_nursery() as sweep:
             sweep.start_soon(sweeping.sweep_dead_runs, services.home)
             with self._ending:
                 await self._attendance.until_needless(self._rooms.open_now)
-            await self._rooms.close_all("Reprise was closed")
+            await self._rooms.close_all(self._why_ending)
         await services.tree.shut_down()
         sweeping.remove_run(services.run.folder, services.run.socket)
         with trio.move_on_after(1):
@@ -117,6 +120,7 @@ class Supervisor:
             api.Detach: lambda _: self._attendance.detach(client),
             api.Quit: lambda request: self._quit(client, request),
             api.Survey: self._survey,
+            PreviewSaved: lambda request: previews.preview(self._services, request),
             ReadOffer: self._spawner.probe,
             TryModel: self._spawner.probe,
             Import: lambda request: importing.stage(self._services, request),
@@ -141,7 +145,11 @@ class Supervisor:
         async def reboot() -> Message:
             return boot
 
-        store = Child("store", addresses.STORE, boot, reboot=reboot, on_lost=self._ending.cancel)
+        def end() -> None:
+            self._why_ending = ended_text(store.address, store.cause)
+            self._ending.cancel()
+
+        store = Child("store", addresses.STORE, boot, reboot=reboot, on_lost=end)
         self._services.tree.start(store)
 
     def _store_moved(self, moved: StoreMoved) -> None:
@@ -197,6 +205,11 @@ class Supervisor:
                 self._beaten_at = time.monotonic()
             self._services.tree.check_pulses()
             await trio.sleep(runs.BEAT_EVERY_S)
+
+    async def _watch_installation(self) -> None:
+        while not (installation.is_replaced() and self._attendance.terminals):  # noqa: ASYNC110
+            await trio.sleep(runs.BEAT_EVERY_S)
+        self._warn(f"{installation.REPLACED} soon. Saving goes on until then.")
 
     async def _wake_up(self) -> None:
         await self._handovers.verify_leases()

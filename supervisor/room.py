@@ -64,6 +64,7 @@ class Room:
         self._on_lost = on_lost
         self._viewing: trio.CancelScope | None = None
         self._claim = Claim(services, info.id)
+        self._child: Child | None = None
 
     @property
     def state(self) -> State:
@@ -79,16 +80,15 @@ class Room:
         self.lease = lease
         self.feed.publish(Snapshot(info=info, tip=info.tip))
         parent = addresses.conversation(self.delegation.parent) if self.delegation else None
-        self._services.tree.start(
-            Child(
-                "conversation",
-                self.address,
-                self._boot(),
-                owner=parent,
-                reboot=None if parent else self._reboot,
-                on_lost=lambda: self._on_lost(self, self._crash_text()),
-            )
+        self._child = Child(
+            "conversation",
+            self.address,
+            self._boot(),
+            owner=parent,
+            reboot=None if parent else self._reboot,
+            on_lost=lambda: self._on_lost(self, self._crash_text()),
         )
+        self._services.tree.start(self._child)
         await self._await_ready()
 
     async def send(self, command: Command) -> Message:
@@ -267,8 +267,13 @@ class Room:
         if self.state.model:  # it had loaded, so the mode is the one last chosen
             settings = self.setup.settings.model_copy(update={"permissions": self.state.mode})
             self.setup = self.setup.model_copy(update={"settings": settings})
-        self.feed.publish(Warned(text="the conversation's process died and was started again"))
+        if self.state.model:  # one that never started is reported once, when it is given up
+            text = f"the conversation's process died and was started again{self._cause()}"
+            self.feed.publish(Warned(text=text))
         return self._boot()
 
     def _crash_text(self) -> str:
-        return f"the conversation's process has ended; see {self._services.home.log}"
+        return f"the conversation's process has ended{self._cause()}; see {self._services.home.log}"
+
+    def _cause(self) -> str:
+        return f" ({self._child.cause})" if self._child and self._child.cause else ""

@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 
 import trio
 
-from reprise.actors.runtime import offspring, processes
+from reprise.actors.runtime import installation, offspring, processes
 from reprise.actors.runtime.link import Frame, Kind, Link
 from reprise.actors.runtime.message import Message
 from reprise.actors.runtime.processes import Process
 from reprise.actors.runtime.stillness import Stillness
-from reprise.supervisor.router import Route, Router
+from reprise.supervisor.router import Route, Router, ended_text
 from reprise.supervisor.template import Template
 
 
@@ -37,6 +37,7 @@ SPECS = {
 }
 RESTART_PERIOD_S = 10.0
 FROZEN_ACTOR_S = 20.0
+_FAILED_STARTS = 5  # in a row, however slowly they come
 
 
 @dataclass(eq=False)
@@ -54,6 +55,7 @@ class Child:
     route: Route | None = None
     silence: Stillness = field(default_factory=Stillness)
     dismissed: bool = False
+    cause: str | None = None  # of its last death, if that is known
     gone: trio.Event = field(default_factory=trio.Event)
 
 
@@ -142,13 +144,21 @@ class Tree:
 
     async def _supervise(self, child: Child, sockets: tuple[socket.socket, socket.socket]) -> None:
         deaths: list[float] = []
+        failed_starts = 0
         while True:
+            route = child.route
+            assert route is not None
             await self._live(child, *sockets)
+            has_failed = not route.has_replied and (route.has_failed_calls or child.cause)
+            failed_starts = failed_starts + 1 if has_failed else 0
             owned = [one.address for one in self.children.values() if one.owner == child.address]
             await self._dismiss_all(owned)
             now = trio.current_time()
             deaths = [*(then for then in deaths if now - then < RESTART_PERIOD_S), now]
-            if child.dismissed or child.reboot is None or len(deaths) > SPECS[child.kind].restarts:
+            if child.dismissed or child.reboot is None:
+                break
+            if len(deaths) > SPECS[child.kind].restarts or failed_starts >= _FAILED_STARTS:
+                self._router.give_up(child.address, ended_text(child.address, child.cause))
                 break
             boot = await child.reboot()
             if boot is None or child.dismissed:
@@ -169,6 +179,11 @@ class Tree:
             if child.process is not None:
                 await link.run(lambda frame: self._router.route(route, frame))
                 child.process.signal(signal.SIGKILL)
+            elif installation.is_replaced():
+                route.cause = installation.REPLACED
+            else:
+                route.cause = "no process could be started for it"
+            child.cause = route.cause
             child.link = child.route = None
             self._router.remove(route)
         self._adopted.set()

@@ -15,7 +15,6 @@ from reprise.actors.store import listing
 from reprise.actors.store.snapshots import read_only
 from reprise.actors.text.cleaning import one_line, visible
 from reprise.actors.text.figures import ago, counted
-from reprise.ui.cli.finding import find
 from reprise.ui.cli.tables import table
 from reprise.ui.common.output import DONE, agrees, say, show, workspace
 
@@ -102,36 +101,41 @@ def _target(tree: "Tree", word: str) -> dict[str, str]:
 
 
 def _move(home: Home, given: argparse.Namespace, **wanted: Any) -> int:
-    info = find(home, given.id)
-    from reprise.actors.protocol.rewind import Move
+    """Opening a session can write to it, so it is opened only once the move is agreed."""
+    from reprise.actors.protocol.previews import UNSETTLED, PreviewSaved
+    from reprise.actors.protocol.rewind import Move, PreviewMove
+    from reprise.actors.store import branches
+    from reprise.ui.cli.errand import run_errand
     from reprise.ui.common.options import Options
     from reprise.ui.common.startup import Startup
     from reprise.ui.headless.start import run_work
 
+    with read_only(home.database) as sql:
+        info = listing.find(sql, given.id)
+        is_settled = not UNSETTLED & branches.slots(sql, info.id).keys()
     folder = workspace(info.folder if os.path.isdir(info.folder) else ".")
     startup = Startup(home, Options(folder=folder, front="line", how="existing", reference=info.id))
+    move, agreed = Move(**wanted), None
+    if given.dry_run or is_settled:
+        command = PreviewMove(move=move, diffs=given.dry_run)
+        request = PreviewSaved(session=info.id, setup=startup.setup("line"), command=command)
+        agreed = run_errand(home, request)
+        if not os.path.isdir(info.folder):
+            say(f"{info.folder} is gone, so the files are compared with those in {folder}")
+        _show(agreed)
+        if given.dry_run:
+            return DONE
+        _confirm(agreed, given)
 
     async def work(follower: "Follower") -> int:
         follower.catches_up = False  # or the whole branch that it lands on would be printed
-        await follower.meanwhile(
-            partial(_ask_and_move, follower.client, info, Move(**wanted), given)
-        )
+        await follower.meanwhile(partial(_make, follower.client, info, move, agreed, given))
         return DONE
 
     return run_work(startup, work, needs_model=False)
 
 
-async def _ask_and_move(
-    client: "Client", info: SessionInfo, move: "Move", given: argparse.Namespace
-) -> None:
-    import trio
-
-    from reprise.actors.protocol.rewind import MakeMove, PreviewMove
-
-    preview = await client.call(PreviewMove(move=move, diffs=given.dry_run), info.id)
-    _show(preview)
-    if given.dry_run:
-        return
+def _confirm(preview: "Preview", given: argparse.Namespace) -> None:
     if preview.troubles and not given.force:
         first, more = preview.troubles[0], len(preview.troubles) - 1
         trouble = f"{first.name} {first.why}" + (f" (and {more} more)" if more else "")
@@ -141,8 +145,25 @@ async def _ask_and_move(
     if preview.touched and not given.yes:
         if not sys.stdin.isatty():
             raise Refused("invalid", "nothing rewound: there is no terminal to ask, so add --yes")
-        if not await trio.to_thread.run_sync(agrees, "change these files?", abandon_on_cancel=True):
+        if not agrees("change these files?"):
             raise Refused("invalid", "nothing rewound")
+
+
+async def _make(
+    client: "Client",
+    info: SessionInfo,
+    move: "Move",
+    preview: "Preview | None",
+    given: argparse.Namespace,
+) -> None:
+    import trio
+
+    from reprise.actors.protocol.rewind import MakeMove, PreviewMove
+
+    if preview is None:  # it depends on the work that opening the session has just finished
+        preview = await client.call(PreviewMove(move=move), info.id)
+        _show(preview)
+        await trio.to_thread.run_sync(_confirm, preview, given, abandon_on_cancel=True)
     await client.call(MakeMove(move=move, force=given.force, agreed=preview.digest), info.id)
     if move.to == "redo":
         say("redone")

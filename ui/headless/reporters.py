@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Callable
 from typing import Any, Protocol
 
 from reprise.actors.protocol.content import AssistantMessage
@@ -35,16 +36,21 @@ class Reporter(Protocol):
 
 
 class TextReporter:
-    def __init__(self) -> None:
+    def __init__(self, way_back: Callable[[str], str]) -> None:
+        """`way_back` is given the session's id, and returns what to add to a turn's failure."""
         self._progress = ProgressLine()
+        self._way_back = way_back
+        self._session = ""
 
     def opened(self, view: Snapshot) -> None:
-        pass
+        self._session = view.info.id
 
     def report(self, event: Message) -> None:
         match event:
             case TurnEnded(outcome="done"):
                 self._answer(event.text)
+            case TurnEnded(outcome="failed"):
+                self._say(event.reason + self._way_back(self._session))
             case TurnEnded():
                 self._say(event.reason or "interrupted")
             case Warned():
@@ -87,6 +93,7 @@ class JsonReporter(TextReporter):
     """Standard error is as in text mode."""
 
     def opened(self, view: Snapshot) -> None:
+        super().opened(view)
         info = view.info
         fields = {"id": info.id, "folder": info.folder, "model": view.state.model}
         _write({"type": "session", "version": JSON_VERSION, **fields})

@@ -81,7 +81,8 @@ async def _attend(startup: Startup, launched: Launched, work: Work) -> int:
         nursery.cancel_scope.cancel()
 
     async with connect(launched.socket, launched.token) as client:
-        reporter = JsonReporter() if startup.options.json else TextReporter()
+        way_back = partial(_way_back_if_unlisted, startup)
+        reporter = JsonReporter(way_back) if startup.options.json else TextReporter(way_back)
         follower = Follower(client, reporter, startup.settings.database_wait_s)
         with trio.open_signal_receiver(*heeded_signals()) as signals:
             try:
@@ -114,9 +115,13 @@ def _say_way_back(home: Home, session: str, status: int) -> int:
         return status if status == INTERRUPTED else FAILED
     if status == INTERRUPTED:
         say(f"to go on with this session: reprise --session {session}")
-    elif status == FAILED and standing == "unlisted":
-        say(f"the message is kept, but not listed; to go on with it: reprise --session {session}")
     return status
+
+
+def _way_back_if_unlisted(startup: Startup, session: str) -> str:
+    if startup.options.in_memory or resumption.standing(startup.home, session) != "unlisted":
+        return ""
+    return f" · the message is kept but not listed; to go on with it: reprise --session {session}"
 
 
 def heeded_signals() -> list[signal.Signals]:

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import trio
 
+from reprise.actors.protocol.events import StateChanged
 from reprise.actors.protocol.gateway import Activity, Detach
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused
@@ -59,6 +60,7 @@ class App:
         self._warnings = (*startup.warnings, *launched.warnings)
         self._link = Link(startup, launched)
         self._status = DONE
+        self._not_saved: dict[str, str | None] = {}  # by session, as it last said
         self._failure: Refused | None = None
         self._stopped: str | None = None  # why the supervisor ended in good order, unasked
 
@@ -151,6 +153,8 @@ class App:
 
     def _heard(self, session: str | None, event: Message) -> None:
         self._shell.conversations.heard(session, event)
+        if session is not None and isinstance(event, StateChanged):
+            self._not_saved[session] = event.state.not_saved
         if isinstance(event, Snapshot):  # the conversation may be in a new process
             self._shell.outbox.review_hold()
 
@@ -223,6 +227,10 @@ class App:
             show(line)
         if self._stopped is not None:
             say(f"stopped from outside: {self._stopped}")
+        for unsaved, why in self._not_saved.items():
+            if why is not None and shell.leaving != "detach":
+                say(f"the end of {unsaved} was not saved: {why}")
+                self._status = self._status or FAILED
         if shell.leaving == "detach" and any(a.busy for a in shell.conversations.activity.values()):
             busy = [one.session for one in shell.conversations.activity.values() if one.busy]
             session = view.info.id if view.info.id in busy else busy[0]
@@ -232,15 +240,12 @@ class App:
 
     def _say_how_to_resume(self, view: Snapshot) -> None:
         home, session = self._startup.home, view.info.id
-        if view.state.not_saved:
-            say(f"the end of {session} was not saved: {view.state.not_saved}")
-            self._status = self._status or FAILED
-        if resumption.standing(home, session) != "missing":
-            folder = _folder_word(view.info.folder)
-            show(f"To resume this session: reprise{folder} --session {session}")
-        elif not view.state.not_saved:
+        if resumption.standing(home, session) == "missing":
             say(resumption.not_saved_text(home, session))
             self._status = self._status or FAILED
+        else:
+            folder = _folder_word(view.info.folder)
+            show(f"To resume this session: reprise{folder} --session {session}")
 
 
 def _folder_word(folder: str) -> str:

@@ -292,7 +292,7 @@ class Commands:
                 limit_mb = self._core.settings.jobs.output_limit_mb
                 return f"was ended for writing more than {limit_mb:g} MiB of output"
             case "unwritable":
-                return "was ended because its output could not be saved (is the disk full?)"
+                return "was ended because its output could not be saved: the disk is too full"
             case "stopped":
                 return "was stopped"
             case "lost":

@@ -9,6 +9,7 @@ from reprise.actors.conversation.rewind.restoring import Restorer
 from reprise.actors.conversation.rewind.watching import Watcher
 from reprise.actors.protocol.previews import UNSETTLED
 from reprise.actors.protocol.rewind import Preview, PreviewMove
+from reprise.actors.runtime.errors import Refused
 
 _MAY_DIFFER = (
     "the session has work that is under way or was cut off, so the move itself may differ from this"
@@ -23,7 +24,12 @@ async def serve(core: Core) -> None:
         await journal.load(core.settings.database_wait_s)
         journal.info = replace(journal.info, folder=core.setup.folder)
         unsettled = [journal.slots.pop(key) for key in UNSETTLED & journal.slots.keys()]
-        found = await Moves(core, Connection(core), Watcher(core), Restorer(core)).preview(command)
+        moves = Moves(core, Connection(core), Watcher(core), Restorer(core))
+        try:
+            found = await moves.preview(command)
+        except Refused as refusal:
+            why = f"{refusal.text}, but {_MAY_DIFFER}" if unsettled else refusal.text
+            raise Refused(refusal.code, why) from None
         caveats = (*found.caveats, _MAY_DIFFER) if unsettled else found.caveats
         return found.model_copy(update={"caveats": caveats})
 

@@ -66,7 +66,10 @@ def test_a_command_and_then_its_undo_are_each_killed_half_way(reprise, model):
     reprise.start("sessions", "undo", "s", "--yes")
     wait_for(lambda: (reprise.folder / "000").read_text() == "old 000")
     reprise.kill_all()
-    reprise.run("sessions", "redo", "s", "--dry-run")
+    half_way = picture(reprise.folder)
+    reprise.finish(reprise.start("sessions", "redo", "s", "--dry-run"))
+    assert picture(reprise.folder) == half_way
+    assert "add --yes" in reprise.run("sessions", "redo", "s", status=1).stderr
     assert picture(reprise.folder) == start
 
 

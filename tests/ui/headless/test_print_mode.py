@@ -117,8 +117,8 @@ def test_the_loop_reminder_and_the_iteration_limit(reprise, model):
 def test_a_session_whose_only_turn_was_refused_is_kept_but_not_listed(reprise, model):
     model.say(Raw(401, {"error": {"message": "Incorrect API key provided"}}))
     done = reprise.run("-p", "--session-id", "mine", "a long prompt", status=1)
-    why, way_back = done.stderr.splitlines()
-    assert done.stdout == "" and "HTTP 401" in why and way_back.endswith("reprise --session mine")
+    assert done.stdout == "" and done.stderr.count("\n") == 1
+    assert done.stderr.endswith("reprise --session mine\n")
     assert "Incorrect API key" in done.stderr
     assert reprise.sessions() == []
     assert "no session to continue" in reprise.run("-p", "-c", "x", status=1).stderr
