@@ -30,6 +30,11 @@ def unmarked(text: str) -> str:
     return text.translate(_UNMARK)
 
 
+def is_shell_command(marked: str) -> bool:
+    """Without bracketed paste one line cannot be told from typing, but a Markdown image is text."""
+    return marked.startswith("!") and not re.match(r"!\[[^\]\n]*\][(\[]", marked)
+
+
 def with_marks_of(before: str, edited: str) -> str:
     """Mark what an outside editor returned. Words that were pasted still are, and since nothing
     shows what was pasted in the editor, it cannot turn a message into a command."""

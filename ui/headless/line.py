@@ -5,10 +5,11 @@ from functools import partial
 from pathlib import Path
 
 from reprise.actors.protocol.conversation import Prompt, RunShell
-from reprise.actors.protocol.knowledge import ListSlashCommands, SaveNotes
+from reprise.actors.protocol.knowledge import ListSlashCommands, SaveNotes, split_command
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.links import risky_link
 from reprise.actors.text.cleaning import inert
+from reprise.actors.text.pasted import is_shell_command
 from reprise.ui.common.mentions import find_mentions
 from reprise.ui.common.output import say
 from reprise.ui.headless import piped, slashes
@@ -24,10 +25,30 @@ _OWN = (
 _EXITS = ("/exit", "/quit")
 
 
+class _Pastes:
+    """Tells pasted lines from typed ones on a terminal that does not mark them.
+
+    Lines that arrive together are a paste, unless the first is a command: then they are a list of
+    commands, typed ahead or sent by a program.
+    """
+
+    def __init__(self) -> None:
+        self._is_paste = False
+        self._more_follows = False
+
+    async def includes(self, line: str) -> bool:
+        """Call it once for each line, as soon as that is read."""
+        is_first, self._more_follows = not self._more_follows, await piped.more_follows()
+        if is_first:
+            is_command = is_shell_command(line) or split_command(line) is not None
+            self._is_paste = self._more_follows and not is_command
+        return self._is_paste
+
+
 async def run_lines(
     message: str, files: tuple[str, ...], follower: Follower, is_saved: bool = True
 ) -> int:
-    lines, typed, in_paste = piped.lines(), sys.stdin.isatty(), False
+    lines, typed, pastes = piped.lines(), sys.stdin.isatty(), _Pastes()
     if message.strip() in _EXITS:
         return follower.exit_status()
     if message.strip():
@@ -38,8 +59,7 @@ async def run_lines(
         if typed:
             print("> ", end="", file=sys.stderr, flush=True)
         line = await follower.meanwhile(partial(anext, lines, None))
-        more_follows = typed and await follower.meanwhile(piped.more_follows)
-        is_pasted, in_paste = in_paste or more_follows, more_follows
+        is_pasted = typed and await follower.meanwhile(partial(pastes.includes, line or ""))
         if line is None or line.strip() in _EXITS:
             if not typed or await _may_leave(follower, is_saved):
                 break
@@ -80,7 +100,7 @@ async def _send_pasted(follower: Follower, line: str, files: tuple[str, ...]) ->
 
 async def _obey(follower: Follower, line: str, files: tuple[str, ...]) -> None:
     try:
-        if line.startswith("!"):
+        if is_shell_command(line):
             shell = RunShell(command=line.lstrip("!"), shared=not line.startswith("!!"))
             await follower.meanwhile(partial(follower.client.call, shell, follower.session))
         elif line.strip() == "/help":

@@ -110,9 +110,9 @@ def test_a_link_to_a_key_is_refused_in_a_script_and_asks_on_a_terminal(reprise, 
 def test_lines_pasted_into_line_mode_run_nothing(reprise, model):
     with Screen(reprise, "--line", ready=False) as screen:
         screen.wait(">")
-        screen.type("!touch first\r!touch last\r")
+        screen.type("![a](b.png)\r!touch last\r")
         screen.until(lambda: len(reprise.entries("assistant")) == 2)
         screen.type("!touch typed\r")
         screen.until((reprise.folder / "typed").exists)
-    assert [one.last for one in model.requests] == ["!touch first", "!touch last"]
+    assert [one.last for one in model.requests] == ["![a](b.png)", "!touch last"]
     assert [path.name for path in reprise.folder.iterdir()] == ["typed"]

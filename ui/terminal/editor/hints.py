@@ -1,18 +1,14 @@
 """What a draft will do when it is sent, and the rows under the input box that say so."""
 
 import os
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from reprise.actors.protocol.knowledge import split_command
 from reprise.actors.text.cleaning import one_line
-from reprise.actors.text.pasted import STAND_INS, unmarked
+from reprise.actors.text.pasted import STAND_INS, is_shell_command, unmarked
 from reprise.ui.common.mentions import Mentions, find_mentions
 from reprise.ui.terminal.rows import Row
-
-# Without bracketed paste one line cannot be told from typing, but this is never a command.
-_MARKDOWN_IMAGE = re.compile(r"!\[[^\]\n]*\][(\[]")
 
 
 @dataclass(frozen=True)
@@ -24,7 +20,7 @@ class Reading:
 
 
 def read(marked: str, folder: Path) -> Reading:
-    if marked.startswith("!") and not _MARKDOWN_IMAGE.match(marked):
+    if is_shell_command(marked):
         return Reading(Mentions())
     is_command = split_command(unmarked(marked)) is not None
     literal = marked.startswith(("!", STAND_INS["!"])) or (is_command and marked[0] != "/")
