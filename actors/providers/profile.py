@@ -98,6 +98,8 @@ class Profile:
         said, server = self.reason(failure), self._address.plain
         if isinstance(failure, NoKey):
             return ModelError("auth", f"there is no key for {server}: {said}")
+        if failure.cause == "model" and not self.name:
+            return ModelError("model", f"cannot choose a model at {server}; {said}")
         if failure.cause == "model" and (advice := await self._advice()):
             return ModelError("model", f"{advice}. {server} said: {said}")
         keyed = bool(self._endpoint.secrets or self._endpoint.api_key_command)
@@ -105,12 +107,11 @@ class Profile:
 
     async def _advice(self) -> str:
         """What to use instead, once the server has refused the model. It may be empty."""
-        if self.name and self._endpoint.azure:
+        if self._endpoint.azure:
             return "at Azure, the model is the name of one of your deployments"
         with suppress(Failure):
-            if self.name:
-                models = (await listing.find_listing(self._transport)).models
-                return choice.advice(models, self.name, self._endpoint.api)
+            models = (await listing.find_listing(self._transport)).models
+            return choice.advice(models, self.name, self._endpoint.api)
         return ""
 
     async def _choose(self) -> None:
@@ -118,7 +119,13 @@ class Profile:
             return
         if self._endpoint.azure:  # its list holds what could be deployed, not what is
             raise Failure("model", "name your deployment with --model or REPRISE_MODEL")
-        self._listing = await listing.find_listing(self._transport)
+        try:
+            self._listing = await listing.find_listing(self._transport)
+        except Failure as failure:
+            if failure.status != 403:  # a key may be allowed to use models, but not to list them
+                raise
+            why = f"its list was refused ({failure.message})"
+            raise Failure("model", f"name a model with --model or REPRISE_MODEL: {why}") from None
         models = self._listing.models
         self.name = choice.choose(models, self._endpoint.api)
         if len(models) > 1:

@@ -54,7 +54,7 @@ def resolve(settings: Settings, environment: Mapping[str, str]) -> Endpoint | No
     if not connection.base_url:
         return None
     url = _checked_url(connection.base_url)
-    api = next((vendor.api for vendor in VENDORS.values() if vendor.owns(url)), "chat")
+    api: Api = next((vendor.api for vendor in VENDORS.values() if vendor.owns(url)), "chat")
     is_azure = azure.is_azure(url) or AZURE.is_meant(url, environment)
     if is_azure:
         url = azure.api_address(url)

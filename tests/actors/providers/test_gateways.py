@@ -11,7 +11,9 @@ import trio
 from reprise.actors.providers import keys
 from reprise.actors.providers.errors import ModelError
 from reprise.actors.providers.transport import Transport
+from reprise.actors.recall.embedders import Remote
 from reprise.actors.settings.endpoint import resolve
+from reprise.actors.settings.retrieval import SessionRecall
 from reprise.actors.settings.schema import Settings
 from tests.support.asking import APIS, Chat, complaint
 from tests.support.product import is_running, wait_for
@@ -59,6 +61,22 @@ async def test_headers_go_with_every_request_and_are_blanked_from_errors(gateway
     gateway.door = lambda _: complaint("open-sesame is not for search", 401)
     with pytest.raises(ModelError, match=r"refused the API key: \[key\] is not for search"):
         await chat.ask()
+
+
+async def test_embeddings_sign_in_the_same_way(gateway, tmp_path):
+    gateway.door = lambda _: Raw(200, {"data": [{"embedding": [3, 4]}]})
+    settings = SessionRecall(
+        base_url=gateway.url,
+        model="m",
+        api_key_command="echo key-for-vectors",
+        headers={"X-Team": "a"},
+    )
+    assert await Remote(settings, {"HOME": str(tmp_path)}).embed(["text"]) == [[0.6, 0.8]]
+    (sent,) = gateway.arrivals
+    assert (sent.headers["authorization"], sent.headers["x-team"]) == (
+        "Bearer key-for-vectors",
+        "a",
+    )
 
 
 async def test_a_users_betas_are_joined_with_a_requests_own(gateway):

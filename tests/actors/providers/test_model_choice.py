@@ -10,6 +10,7 @@ from reprise.actors.providers.listing import Listing
 from reprise.actors.providers.request import Limits
 from reprise.actors.providers.traits import Traits, traits_of
 from tests.support.asking import Chat, complaint
+from tests.support.screen import Screen
 from tests.support.vendors import Gateway, claude
 
 PAST, FUTURE = "2020-01-01", "2999-01-01"
@@ -120,6 +121,12 @@ async def test_a_model_that_is_gone_is_explained(gateway, refusal):
     assert len(gateway.posted) == 1
 
 
+async def test_a_key_that_may_not_read_the_list_is_told_to_name_a_model(model):
+    model.pages["/v1/models"] = complaint("Missing scopes: api.model.read", 403)
+    with pytest.raises(ModelError, match=r"name a model .*refused \(Missing scopes"):
+        await Chat(model.url, model="").ask()
+
+
 async def test_a_coming_retirement_is_announced_once(gateway):
     gateway.listed = [{"id": "gpt-5.1", "shutdown_date": FUTURE}, {"id": "gpt-6-sol"}]
     chat = Chat(gateway.url, model="gpt-5.1")
@@ -142,3 +149,23 @@ def test_a_token_alone_gives_a_first_turn_and_a_second_process_continues(reprise
     reprise.run("-p", "-c", "again", env=env)
     assert {seen.body["model"] for seen in gateway.requests + gateway.asides} == {"claude-sonnet-7"}
     assert {one.headers.get("authorization") for one in gateway.arrivals} == {"Bearer a-token"}
+
+
+@pytest.mark.thorough
+def test_the_screen_names_the_chosen_model_and_offers_no_retired_one(reprise, gateway):
+    gateway.listed = [
+        {"id": "gpt-6-luna"},
+        {"id": "gpt-7-sol"},
+        {"id": "gpt-4-gone", "shutdown_date": PAST},
+    ]
+    gateway.door = lambda one: None if one.headers.get("x-team") == "a" else complaint("no", 401)
+    env = {"REPRISE_BASE_URL": None, "REPRISE_MODEL": None, "OPENAI_BASE_URL": gateway.url}
+    with Screen(reprise, env=env | {"OPENAI_CUSTOM_HEADERS": "X-Team: a"}) as screen:
+        screen.wait("gpt-7-sol")
+        screen.submit("/model")
+        screen.wait("gpt-6-luna")
+        screen.wait_gone("gpt-4-gone")
+        screen.press("down", "enter")
+        screen.wait("This conversation uses gpt-6-luna")
+        screen.submit("/model gpt-4-gone")
+        screen.wait("gpt-4-gone is retired; use gpt-7-sol")

@@ -75,7 +75,8 @@ async def model(shell: Shell, name: str) -> None:
     if server is None:
         raise Refused("usage", "No server is connected; /login connects one.")
     await _choose(shell, model=name, local=False)
-    shell.notice(f"This conversation uses {shell.view.state.model} from its next request on.")
+    used = shell.view.state.model or name  # a provider's model may still have to be chosen
+    shell.notice(f"This conversation uses {used} from its next request on.")
     if typed and server.model:
         await _check_listed(shell, server)
 
