@@ -8,6 +8,7 @@ from reprise.actors.conversation.core import Core
 from reprise.actors.conversation.local_model import LocalModel
 from reprise.actors.protocol.content import AssistantMessage, Origin
 from reprise.actors.providers import thinking
+from reprise.actors.providers.channel import Channel
 from reprise.actors.providers.errors import ModelError
 from reprise.actors.providers.lessons import Lessons
 from reprise.actors.providers.model import Model
@@ -46,9 +47,8 @@ class _Served(_Shared):
         self._served_at = endpoint
         self._local = local
 
-    @property
-    def origin(self) -> Origin:
-        return super().origin.model_copy(update={"base_url": LOCAL_ORIGIN})
+    def _origin(self, channel: Channel) -> Origin:
+        return super()._origin(channel).model_copy(update={"base_url": LOCAL_ORIGIN})
 
     async def complete(
         self, request: Request, listener: Listener | None = None

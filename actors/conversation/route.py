@@ -53,12 +53,13 @@ class Routing:
     def take(self, offered: Setup) -> None:
         """Make `offered` the conversation's setup, less what the session has kept."""
         core, settings = self._core, offered.settings
+        before = route_of(core, self._offered.settings)
         self._offered = core.setup = offered
         default = route_of(core, settings)
-        if offered.moves_session and self._route is not None and default is not None:
-            if self._route.server != default.server:
-                old, new = servers.describe(self._route.server), servers.describe(default.server)
-                core.publisher.warn(f"this session moves from {old} to {new}")
+        if (old := self._route) and default and self._follows(old, before, default):
+            if old.server != default.server:
+                here, there = servers.describe(old.server), servers.describe(default.server)
+                core.publisher.warn(f"this session moves from {here} to {there}")
             self._save(default)
         core.unroutable = None
         if self._route is not None:
@@ -99,6 +100,13 @@ class Routing:
         self._save(new)
         self.take(self._offered)
         return True
+
+    def _follows(self, route: Route, before: Route | None, default: Route) -> bool:
+        """Whether the session takes the model that the settings now name. On its own server it also
+        follows a reload, and the correction of a model that has never answered."""
+        is_same_server = (route.server, route.provider) == (default.server, default.provider)
+        is_unproven = not self._core.journal.info.model
+        return self._offered.moves_session or (is_same_server and (route == before or is_unproven))
 
     def _save(self, route: Route) -> None:
         self._route = route

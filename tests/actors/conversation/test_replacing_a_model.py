@@ -53,4 +53,4 @@ def test_settings_that_are_wrong_are_announced_as_no_model():
     core = core_with(publisher=SimpleNamespace(update=state.update))
     core.settings = Settings(base_url="not an address", model="first")
     Connection(core).announce()
-    assert state == {"model": ""}
+    assert state == {"model": "", "thinking": None}

@@ -13,7 +13,7 @@ from tests.support.driving import Editor, Rpc
 from tests.support.gateway import terminal
 from tests.support.model_server import ModelServer
 from tests.support.screen import Screen
-from tests.support.script import call
+from tests.support.script import Raw, call
 
 SECRET_PLAN = "the merger closes on Friday next week"
 thorough = pytest.mark.thorough
@@ -85,6 +85,15 @@ def test_a_flag_moves_it_for_good_and_a_variable_does_not(reprise, model, privat
     reprise.run("-p", "a new one", env={"REPRISE_MODEL": "second"})
 
     assert models_asked(model) == ["first", "first", "second"]
+
+
+@thorough
+def test_a_model_that_never_answered_is_not_kept(reprise, model):
+    model.say(Raw(404, '{"error": {"message": "no such model"}}'))
+    reprise.run("-p", "--session-id", "s", "hello", env={"REPRISE_MODEL": "typo"}, status=1)
+    reprise.run("-p", "--session-id", "s", "again")
+
+    assert models_asked(model)[-1] == "scripted"
 
 
 @thorough

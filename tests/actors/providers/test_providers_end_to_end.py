@@ -22,11 +22,12 @@ def test_switching_provider_and_back_across_restarts(reprise, model):
     with closing(ModelServer()) as other:
         other.say(Reply(calls=[Call("ls", {}, "b.0")], thinking="Mine."), "Still empty.")
         elsewhere = {"REPRISE_BASE_URL": other.url, "REPRISE_API": "responses"}
-        assert reprise.run("-p", "-c", "again", env=elsewhere).stdout == "Still empty.\n"
+        moved = reprise.run("-p", "-c", "-m", "scripted", "again", env=elsewhere)
+        assert moved.stdout == "Still empty.\n"
     assert not other.refused
     assert [len(seen.signatures) for seen in other.requests] == [0, 1]
 
-    reprise.run("-p", "-c", "and back", env=claude)
+    reprise.run("-p", "-c", "-m", "scripted", "and back", env=claude)
     seen = model.requests[-1]
     assert (seen.api, len(seen.signatures), len(seen.results)) == ("anthropic", 2, 2)
     assert seen.calls[0][0] == "functions.ls:0"
