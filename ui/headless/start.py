@@ -58,11 +58,20 @@ def run_headless(startup: Startup) -> int:
 
 def run_work(startup: Startup, work: Work, *, needs_model: bool = True) -> int:
     if needs_model and not startup.has_model:
-        raise Refused("usage", NO_MODEL)
+        if startup.options.how == "new":
+            raise Refused("usage", NO_MODEL)
+        work = partial(_with_own_model, work)
     launched = startup.launch()
     for warning in (*startup.warnings, *launched.warnings):
         say(warning)
     return trio.run(_attend, startup, launched, work)
+
+
+async def _with_own_model(work: Work, follower: Follower) -> int:
+    """No model is set for new sessions, but a saved one may have a provider of its own."""
+    if not follower.state.server:
+        raise Refused("usage", NO_MODEL)
+    return await work(follower)
 
 
 async def _attend(startup: Startup, launched: Launched, work: Work) -> int:
@@ -133,7 +142,8 @@ def _request(startup: Startup) -> Open:
     options = startup.options
     assert options.how != "pick" and options.front != "rpc"
     # A detached conversation keeps its cards for whoever attaches.
-    setup = startup.setup("screen" if options.detach else options.front or "line")
+    front = "screen" if options.detach else options.front or "line"
+    setup = startup.setup(front, moves=startup.names_model)
     if setup.front == "line" and sys.stdin.isatty():
         setup = setup.model_copy(update={"asks_on_lines": True})
     return Open(how=options.how, reference=options.reference, name=options.name, setup=setup)
