@@ -15,6 +15,7 @@ from reprise.actors.store.database import Database, explained
 
 _STEP_PAGES = 512
 _QUICK_REWRITE_BYTES = 100 * 1024 * 1024  # other terminals wait while this much is copied twice
+_MOST_REWRITE_BYTES = 500 * 1024 * 1024  # a terminal that starts meanwhile has to wait too
 _INCREMENTAL = 2
 
 
@@ -76,8 +77,9 @@ def _convert(database: Database) -> None:
     is_quick = used_bytes <= _QUICK_REWRITE_BYTES
     with database.reading() as sql:
         is_in_use = sql.execute("SELECT 1 FROM leases WHERE owner NOT NULL").fetchone()
+    most_bytes = _QUICK_REWRITE_BYTES if is_in_use else _MOST_REWRITE_BYTES
     # It is copied to the log, and from there into the file, whose holes it may fill.
-    if (is_in_use and not is_quick) or reserve.free_bytes(database.path) < 2.2 * used_bytes:
+    if used_bytes > most_bytes or reserve.free_bytes(database.path) < 2.2 * used_bytes:
         return
     with suppress(Refused), explained(database.path), database.queued():
         database.sql.execute(f"PRAGMA temp_store = {'MEMORY' if is_quick else 'FILE'}")
