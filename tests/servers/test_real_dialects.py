@@ -2,7 +2,10 @@
 
 import pytest
 
+from reprise.actors.providers.errors import ModelError
 from tests.servers import programs
+from tests.support.asking import Chat
+from tests.support.branches import prose
 from tests.support.script import call
 
 pytestmark = [pytest.mark.servers, pytest.mark.timeout(600)]
@@ -22,7 +25,9 @@ def test_a_conversation_with_calls_in_it_goes_on(reprise, model, server, api):
     reprise.run("-p", "--yolo", "Write a.txt", env=scripted)
 
     real = server | {"REPRISE_API": api}
-    answer = reprise.run("-p", "-c", "What is the capital of France?", env=real).stdout
+    answer = reprise.run(
+        "-p", "-c", "-m", "small", "What is the capital of France?", env=real
+    ).stdout
     assert "Paris" in answer
     assert reprise.run("-p", "-c", "And of Italy?", env=real).stdout.strip()
 
@@ -45,3 +50,13 @@ def test_the_live_check_blames_the_small_model_and_not_the_server(reprise, serve
     assert f"small ({api}), with a window of 2,048 tokens" in shown
     assert "FAIL  call     it called no tool" in shown
     assert "5 requests" in shown, "every request was answered"
+
+
+async def test_a_prompt_beyond_a_window_that_was_set_too_high_is_never_answered(server):
+    """llama.cpp refuses it. Ollama cuts it, and answers as if it had not."""
+    fields = {"model": programs.NAME, "api_key": programs.KEY, "context_window": 100_000}
+    chat = Chat(server["REPRISE_BASE_URL"], stall_s=300, **fields)
+    with pytest.raises(ModelError) as caught:
+        await chat.ask(prose(8000), max_output_tokens=4)
+    assert caught.value.cause == "overflow", caught.value.text
+    assert programs.WINDOW // 2 <= (await chat.model.limits()).window <= programs.WINDOW
