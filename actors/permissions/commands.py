@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from reprise.actors.permissions.git_credentials import may_quote
 from reprise.actors.permissions.heredocs import parse_around_documents
 from reprise.actors.permissions.shell import Line, NotPlain, Word, parse
 
@@ -126,9 +125,11 @@ def _escapes_guard(arguments: Sequence[str]) -> bool:
     """These quote even the files that git was told are binary, or enter any repository."""
     if arguments[0] == "cat-file":
         return any(one.startswith("--batch") and one != "--batch-check" for one in arguments)
-    as_text = may_quote(arguments) and (
+    # In a diff's options, the rest of a cluster after -S, -G or -L is their value.
+    cluster = "-[^-]*a.*" if arguments[0] == "grep" else "-[^-SGL]*a.*"
+    as_text = arguments[0] in ("diff", "diff-tree", "grep", "log", "reflog", "show", "stash") and (
         has_option(arguments, "", "text", "binary")
-        or any(re.fullmatch(r"-[a-zEFHIPRW]*a[a-zA-Z]*\d*", one) for one in arguments)
+        or any(re.fullmatch(cluster, one, re.DOTALL) for one in arguments)
     )
     return as_text or "--submodule=diff" in arguments
 

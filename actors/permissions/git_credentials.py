@@ -36,7 +36,7 @@ _STORES = """
 """
 _ALWAYS_QUOTE = ("diff", "show", "grep", "blame", "cat-file")
 _PATCH_OPTION = re.compile(
-    r"-[a-z]*[puc][a-z]*|-[ULW].*|--(patch|cc|dd|unified|word-diff|color-words|binary"
+    r"-[^-SG]*[pucULW].*|--(patch|cc|dd|unified|word-diff|color-words|binary"
     r"|function-context|remerge-diff|diff-merges).*"
 )
 _WITHHELD = re.compile(r"^Binary files? (.+) (?:differ|matches)$", re.MULTILINE)

@@ -16,13 +16,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from reprise.actors.permissions import git_credentials
-from reprise.actors.permissions.commands import git_subcommand, only_reads
-from reprise.actors.permissions.shell import Word
+from reprise.actors.permissions.commands import git_subcommand, only_reads, understand
+from reprise.actors.permissions.shell import NotPlain, Word
 from reprise.actors.runtime import git
 from reprise.actors.runtime.errors import Refused
 
 _VARIABLE = "REPRISE_GIT_GUARD"
-_APPLIES_PATCH = re.compile(r"\|\s*(git\s+(-C\s+\S+\s+)?(apply|am)|patch)\b")
+_APPLIES_PATCH = r"(git\s+(-C\s+\S+\s+)?(apply|am)|patch)(\s|$)"
 _NEVER_QUOTE = ("branch", "config", "ls-files", "merge-base", "remote", "rev-parse", "tag")
 _GIT_FAILED = 128
 
@@ -37,10 +37,18 @@ def guard(
     # Isolated, so that neither the folder nor PYTHONPATH can supply a module.
     packages = str(Path(__file__).parents[3])
     code = f"import sys; sys.path.append({packages!r}); import {__name__} as it; it.main()"
-    output = "patch" if _APPLIES_PATCH.search(command) else "text"
+    output = "patch" if _applies_patch(command) else "text"
     start = shlex.join([sys.executable, "-I", "-c", code, str(trusted or ""), output])
     function = f'unset {_VARIABLE}; git() {{ {start} "$@"; }}'
     return f'eval "${_VARIABLE}"; {command}', {**environment, _VARIABLE: function}
+
+
+def _applies_patch(command: str) -> bool:
+    try:
+        commands = understand(command).commands
+    except NotPlain:  # such a line never runs unasked
+        return re.search(rf"\|\s*{_APPLIES_PATCH}", command) is not None
+    return any(re.match(_APPLIES_PATCH, " ".join(one.text for one in words)) for words in commands)
 
 
 def main() -> None:

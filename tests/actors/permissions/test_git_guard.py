@@ -62,6 +62,7 @@ def test_a_command_that_needed_approval_keeps_its_hooks(tmp_path):
 def test_credential_files_are_not_quoted(project, attributes):
     (project / ".gitattributes").write_text(attributes)
     line = "git diff | cat; git log -p; git show; git grep -h A=; git status -vv; cd sub; git diff"
+    line += " # | git apply"
     assert verdict(project, line).decision == "allow"
 
     said = shell(project, line)
@@ -87,6 +88,8 @@ def test_nor_is_one_by_its_id(project):
         ("git diff --text .env", "newest-value"),
         ("git grep -na A= .env", "newest-value"),
         ("git cat-file --batch-all-objects --batch | grep -a gone", "gone-value"),
+        ("git log -Rpa -- .env", "former-value"),
+        ("git diff | git apply -R && git diff --quiet && echo undone", "undone"),
         ("git diff > whole.patch; cat whole.patch", "+A=newest-value"),
     ],
 )
@@ -145,16 +148,24 @@ def test_a_commands_card_grants_no_edits(project, tmp_path):
         assert (asked.decision, asked.rules) == ("ask", ())
 
 
-@pytest.mark.thorough
-def test_plan_mode_runs_git_without_the_folders_program(reprise, model):
+@pytest.mark.parametrize(
+    "flags",
+    [
+        pytest.param([], marks=pytest.mark.thorough),
+        pytest.param(["--sandbox"], marks=pytest.mark.programs),
+    ],
+)
+def test_plan_mode_runs_git_without_the_folders_program(reprise, model, flags):
     folder = repository(reprise.folder, {".env": "A=former-value\n"})
     (folder / ".env").write_text("A=newest-value\n")
     script, mark = program(reprise.root)
     git(folder, "config", "core.fsmonitor", str(script))
-    model.say(call("execute", command="git status --short && git diff"), "done")
+    git(folder, "remote", "add", "origin", "https://me:a-token-8f3a91c2d7@example.com/x.git")
+    model.say(call("execute", command="git status --short && git diff; git remote -v"), "done")
 
-    reprise.run("-p", "--permissions", "read-only", "look")
+    reprise.run("-p", "--permissions", "read-only", *flags, "look")
 
     (result,) = model.requests[-1].results
     assert " M a.txt" in result and "+new" in result and "shows credential files as" in result
+    assert "example.com" in result and "8f3a91c2d7" not in result
     assert "-value" not in result and not mark.exists()
