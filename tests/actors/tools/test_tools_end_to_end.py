@@ -26,7 +26,7 @@ def test_an_allowed_prefix_approves_nothing_joined_to_it(reprise, model):
         call("execute", command="mkdir made && ls"),
         "Done.",
     )
-    done = reprise.run("-p", "--allow", "execute(ls)", "--allow", "execute(mkdir)", "go")
+    done = reprise.run("-p", "--allow", "execute(ls)", "--allow", "execute(mkdir)", "go", status=3)
     assert sorted(os.listdir(reprise.folder)) == [".env", "made"]
     *refused, listed = model.requests[-1].results
     assert [text.startswith("Not run") for text in refused] == [True] * 11
@@ -46,7 +46,7 @@ def test_old_bytes_are_saved_and_odd_files_survive_a_turn(reprise, model):
         call("write_file", path=".git/config", content=""),
         "Done.",
     )
-    reprise.run("-p", "--permissions", "accept-edits", "go")
+    reprise.run("-p", "--permissions", "accept-edits", "go", status=3)
     listed, found, edited, refused = model.requests[-1].results
     assert (listed, found) == ("notes (11 bytes)\n\\xff (5 bytes)", "notes:2:café\n\\xff:1:café")
     assert (edited, path.read_bytes()) == ("Edited notes.", b"1\r\n2\r\ncaf\xe9\r\n")
