@@ -39,7 +39,7 @@ def search_sessions(sql: sqlite3.Connection, query: recall.SearchSessions) -> re
         limit=query.limit,
         loosely=query.loosely,
         skipped=skipped,
-        admits=query.scope and _admitted(sql, query.scope),
+        admits=_admitted(sql, query.scope) if query.scope else None,
     )
     return recall.SearchResults(matches=matches)
 

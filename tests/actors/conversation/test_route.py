@@ -67,9 +67,9 @@ def test_scripts_resume_with_the_sessions_provider(reprise, model, private, is_r
     for way in (["--fork", session], ["--session", session], ["-c"]):
         if is_released:
             as_released(reprise)
-        said = reprise.run("-p", *way, "go on").stderr
+        said = reprise.run("-p", *way, "go on " * 3000).stderr
         assert "stays with large" in said and "-m private/MODEL" in said
-    reprise.run("sessions", "compact", session)
+    reprise.run("sessions", "compact", reprise.sessions()[0]["id"])
     reprise.run("-pc", "with no default", env={"REPRISE_BASE_URL": None, "REPRISE_MODEL": None})
 
     assert set(models_asked(private)) == {"large"} and len(private.requests) == 5

@@ -37,7 +37,7 @@ def test_the_command_fetches_and_serves_a_model_and_goes_on_offline(reprise, mod
     assert not is_running(relay.starts[0]["pid"])
 
     hub.close()
-    assert reprise.run("-p", "--local", "-c", "Again").stdout == "Two.\n"
+    assert reprise.run("-p", "-c", "Again").stdout == "Two.\n"  # it stays with the local model
     assert model.requests[-1].messages[0] == ("user", "Hello")
     one, two = (answer["origin"] for answer in reprise.entries("assistant"))
     assert one == two and one["model"] == FALLBACK.name
