@@ -16,7 +16,7 @@ import trio
 from pydantic import BaseModel
 
 from reprise.actors.conversation.publisher import Publisher
-from reprise.actors.protocol.content import AssistantMessage, new_key, totals_of
+from reprise.actors.protocol.content import AssistantMessage, ToolResult, new_key, totals_of
 from reprise.actors.protocol.entries import Body, Entry, Halt, JobNotice, Note, Reminder, ShellRun
 from reprise.actors.protocol.events import EntryAdded, SessionChanged, TipMoved
 from reprise.actors.protocol.sessions import Lease, SessionInfo, Totals
@@ -101,11 +101,11 @@ class Journal:
         return entry
 
     def masked(self, body: B) -> B:
-        """With the secrets masked in what a command, a hook or a server may have written. A tool's
-        result is masked by whoever makes it, since the user may have approved its read."""
+        """With the secrets masked in what a command, a hook or a server may have written. A
+        finished call's result is masked by its maker, since its read may have been approved."""
         fields: tuple[str, ...] = ()
         match body:
-            case Reminder() | Note() | JobNotice(shared=True):
+            case Reminder() | Note() | JobNotice(shared=True) | ToolResult(status="interrupted"):
                 fields = ("text",)
             case ShellRun(shared=True):
                 fields = ("output",)

@@ -9,8 +9,10 @@ import trio
 
 from reprise.actors.protocol.conversation import Setup
 from reprise.actors.protocol.job import unpack_environment
+from reprise.actors.providers import keys
 from reprise.actors.secrets.known import KnownSecrets
 from reprise.actors.secrets.mask import Mask
+from reprise.actors.secrets.values import Secret
 from reprise.actors.settings.paths import Home
 
 _TRIFLING_S = 0.002  # a search this short is not worth a thread, or worth putting off
@@ -46,6 +48,7 @@ class SecretSearch:
                 find = partial(self._known.find, thorough=thorough, also=also)
                 in_thread = thorough and not is_trifling
                 mask.add(await trio.to_thread.run_sync(find) if in_thread else find())
+                mask.add(Secret("api_key_command", key) for key in keys.issued())
                 if thorough:
                     self._took_s = time.monotonic() - began
                     self._due = began + self._took_s * _PAUSE_FACTOR

@@ -18,6 +18,9 @@ from reprise.actors.settings.endpoint import header_secrets
 from reprise.actors.settings.schema import Settings
 from reprise.actors.text.cleaning import clean
 
+# In a longer file, such as Terraform's state, most random values are ids, so only names count.
+_MOST_UNNAMED = 500
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
 _QUOTED = r""" "(?P<double>(?:\\.|[^"\\\n])*+)" | '(?P<single>[^'\n]*+)' """
 # One pattern serves .env, INI, TOML, YAML, JSON and .npmrc, and also the loose lines of a diff.
 _ASSIGNMENT = re.compile(
@@ -63,9 +66,11 @@ def from_file(path: str, text: str) -> Iterator[Secret]:
     words = _LONE_WORD.findall(text)
     is_single = text.split() == words[:1] and name.endswith(("token", ".key"))
     yield from (Secret(name, word) for word in words if is_single or looks_random(word))
-    for found in _ASSIGNMENT.finditer(text):
+    assignments = list(_ASSIGNMENT.finditer(text))
+    is_short = len(assignments) <= _MOST_UNNAMED
+    for found in assignments:
         for value in _readings(found):
-            yield from secrets_in(found["name"], value, among_secrets=True)
+            yield from secrets_in(found["name"], value, among_secrets=is_short)
             if found["name"] in ("auth", "_auth"):  # Docker and npm keep user:password so
                 with suppress(ValueError):
                     pair = base64.b64decode(value, validate=True).decode()
@@ -99,4 +104,5 @@ def _from_setting(
         named = secrets_in("token", environment.get(value, ""))
         yield from (Secret(value, secret.value) for secret in named)
     elif isinstance(value, str):
-        yield from secrets_in(name, value, among_secrets=is_header)
+        filled = _VARIABLE.sub(lambda found: environment.get(found[1], found[0]), value)
+        yield from secrets_in(name, filled, among_secrets=is_header)

@@ -47,10 +47,10 @@ _SECRET_WORD = re.compile(
 _PUBLIC_NAME = re.compile(
     r"(?:^|_)(?:public|publishable|git_config_key)(?:_|$)|(?:^|_)(?:ids?|name|user|username|file"
     r"|path|dir|sock|type|method|mode|header|prefix|env|arn|host|domain|region|version|algorithm"
-    r"|model|sha|commit|hash|digest|fingerprint|serial|lineage|url|uri|endpoint)$"
+    r"|model|sha|commit|hash|digest|fingerprint|serial|lineage|url|uri|endpoint|command)$"
 )
 _PLACEHOLDER = re.compile(
-    r"""\$\{.* | \$\(.* | \$(?-i:[A-Z_][A-Z0-9_]*|[a-z_]+) | \{.*\} | \#\{.* | <.*> | \[.*\]
+    r"""\$\{.* | \$\(.* | \$(?-i:[A-Z_][A-Z0-9_]*|[a-z_]+) | \{[^"]*\} | \#\{.* | <.*> | \[.*\]
     | %(?:\(\w+\))?[sv] | %\w+% | [*.…x-]* | \d{1,5} | [\d.]+\.\d+(?::\d+)?
     | true | false | none | null | undefined | yes | off | (?:en|dis)abled | required | optional
     | (?:my|db|the|test)?[_-]?(?:pass(?:word|wd)?|pwd?|secret|token|(?:api[_-]?)?key)
@@ -70,6 +70,9 @@ _USER_INFO = re.compile(
     r"|(?P<token>[\w.~%-]{16,500}+))@(?P<host>[\w.-]{0,100})"
 )
 _QUERY = re.compile(r"://[^\s?'\"`<>]{1,500}+\?(?P<query>[^\s'\"`<>#]{1,8000}+)")
+_FIELD = re.compile(
+    r"""(?<![\w.-])([\w.-]{1,100}+)["']?(?:=|: ?)["']?((?:Bearer |Basic )?[^\s;,"']{1,2000}+)"""
+)
 _PARAMETER = re.compile(r"(?P<name>[\w.-]{1,100}+)=(?P<value>[^&;,)]++)")
 
 
@@ -115,6 +118,7 @@ def secrets_in(name: str, value: str, *, among_secrets: bool = False) -> Iterato
     is_named = bool(_SECRET_NAME.search(words)) and not words.endswith(("auth", "dsn"))
     is_named |= bool(has_scheme) and "auth" in words
     if "\n" in value:  # masks are found within a line
+        yield from _in_fields(value)
         if is_named or "PRIVATE KEY" in value:
             lines = (line.strip() for line in value.splitlines())
             yield from (Secret(name, line) for line in lines if looks_random(line))
@@ -127,6 +131,7 @@ def secrets_in(name: str, value: str, *, among_secrets: bool = False) -> Iterato
         yield Secret(name, value)
     else:
         yield from (Secret(name, key) for key in KEY_SHAPES.findall(value))
+        yield from _in_fields(value)
 
 
 def address_secrets(text: str) -> Iterator[tuple[int, int, Secret]]:
@@ -152,6 +157,13 @@ def address_secrets(text: str) -> Iterator[tuple[int, int, Secret]]:
                 continue
             if _SECRET_NAME.search(words) or (_SECRET_WORD.search(words) and looks_random(value)):
                 yield *found.span("value"), Secret(name, value)
+
+
+def _in_fields(value: str) -> Iterator[Secret]:
+    """A connection string, a list of headers or a piece of JSON has names of its own."""
+    for name, inner in _FIELD.findall(value):
+        if NAME_HINT.search(name):
+            yield from secrets_in(name, inner)
 
 
 def _is_likely(words: str, value: str, among_secrets: bool) -> bool:

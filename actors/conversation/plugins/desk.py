@@ -77,7 +77,7 @@ class PluginDesk(Part):
             for one in self._offers
             if one.offer.instructions and one.offer.tools
         )
-        return Passage("\n\n".join(told))
+        return Passage(self._core.mask.text("\n\n".join(told)))
 
     def agents(self) -> list[plugins.OfferedAgent]:
         """Of two with one name, the first holds."""

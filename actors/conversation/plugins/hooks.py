@@ -171,11 +171,17 @@ class Hooks(Part):
         actor = ""
         try:
             actor = await core.spawn("job")
-            return await core.mailbox.call(actor, request)
+            ended = await core.mailbox.call(actor, request)
         except Refused:
             return HookEnded(code=None, how="was lost with the process that watched it")
         finally:
             core.dismiss_soon(actor)
+        if not (ended.output or ended.errors):
+            return ended
+        masked = (await core.current_mask()).text
+        return ended.model_copy(
+            update={"output": masked(ended.output), "errors": masked(ended.errors)}
+        )
 
     def _warn(self, hook: Hook, ended: HookEnded, outcome: str) -> None:
         said = one_line((ended.errors.strip() or ended.output.strip())[-300:], 300)

@@ -144,7 +144,7 @@ class Keeper:
         self._become("ready")
 
     def _report(self, ending: Refused, *, again: bool) -> None:
-        self._trouble = _what_it_did(ending)
+        self._trouble = self._core.mask.text(_what_it_did(ending))
         outcome = "starting it again" if again else "going on without it"
         self._core.publisher.warn(f"{self.title} {self._trouble} ({outcome})")
 

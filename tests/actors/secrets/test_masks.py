@@ -42,6 +42,14 @@ def test_a_secret_variable_is_masked_however_it_is_spelt(name, value):
     assert hidden(mask, f"{json.dumps(value)} {quote(value, safe='')}") == '"§" §'
 
 
+@pytest.mark.parametrize(
+    "value",
+    ["Server=db;User Id=sa;Password=§;", "x-team: a\nAuthorization: Bearer §", '{"api_key": "§"}'],
+)
+def test_a_secret_within_a_variable_is_known_by_its_own_name(value):
+    assert Mask(from_environment({"SETTINGS": value.replace("§", VALUE)})).values == {VALUE}
+
+
 def test_ordinary_values_leave_source_code_as_it_is():
     dotenv = """
         DEBUG=true
@@ -95,11 +103,12 @@ def test_each_kind_of_credential_file_is_understood(name, text):
 def test_keys_headers_and_named_variables_of_the_settings_are_known():
     servers = {
         "a": {"url": "http://127.0.0.1/mcp", "token_env": "MINE", "headers": {"X-Team": OTHER}},
-        "b": {"url": "http://127.0.0.1/mcp", "headers": {"Authorization": "Bearer in-header-1"}},
+        "b": {"url": "http://127.0.0.1/mcp", "headers": {"Authorization": "Bearer ${TEAM}"}},
         "c": {"command": "serve", "args": ["--token", "in-argument-1", "--root", "some-folder-1"]},
     }
     chosen = Settings(providers={"p": Connection(api_key=VALUE)}, mcp_servers=servers)
-    found = Mask(from_settings(chosen, {"MINE": "in-variable-1", "NOT": "in-no-setting-1"}))
+    variables = {"MINE": "in-variable-1", "TEAM": "in-header-1", "NOT": "in-no-setting-1"}
+    found = Mask(from_settings(chosen, variables))
     assert found.values == {VALUE, OTHER, "in-header-1", "in-argument-1", "in-variable-1"}
 
 

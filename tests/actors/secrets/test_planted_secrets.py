@@ -112,7 +112,7 @@ async def test_no_planted_secret_is_sent_saved_or_exported(planted, model):
     hooks = "".join(
         f"[[hooks]]\nevent = '{event}'\n{tools}\ncommand = '{command}'\n"
         for event, tools, command in (
-            ("turn.start", "", "echo hooked $AWS_SECRET_ACCESS_KEY"),
+            ("turn.start", "", "echo hooked $AWS_SECRET_ACCESS_KEY; cat .env"),
             ("tool.before", "tools = ['glob']", "cat .env >&2; exit 2"),
             ("turn.end", "", "cat .env >&2; exit 1"),
         )

@@ -1,3 +1,6 @@
+import os
+from unittest.mock import patch
+
 import pytest
 
 from reprise.actors.runtime.errors import Refused
@@ -14,9 +17,11 @@ def saved(tmp_path, monkeypatch):
     add_session(database.sql, "3f9a1c2e", tmp_path, "A title", reply="It is **from-the-settings**")
     database.sql.close()
     (tmp_path / "data" / "config.toml").write_text('api_key = "from-the-settings"')
-    monkeypatch.setenv("REPRISE_HOME", str(tmp_path / "data"))
     monkeypatch.chdir(tmp_path)
-    return tmp_path
+    # An export looks for secrets in the environment and the home folder.
+    scratch = {"REPRISE_HOME": str(tmp_path / "data"), "HOME": str(tmp_path)}
+    with patch.dict(os.environ, scratch, clear=True):
+        yield tmp_path
 
 
 def run(line):
