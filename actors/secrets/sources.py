@@ -65,7 +65,8 @@ def from_file(path: str, text: str) -> Iterator[Secret]:
     # A private key is a row of such lines, and a token's file is a single one.
     words = _LONE_WORD.findall(text)
     is_single = text.split() == words[:1] and name.endswith(("token", ".key"))
-    yield from (Secret(name, word) for word in words if is_single or looks_random(word))
+    are_all = is_single or ("PRIVATE KEY" in text and not name.endswith((".yml", ".yaml")))
+    yield from (Secret(name, word) for word in words if are_all or looks_random(word))
     assignments = list(_ASSIGNMENT.finditer(text))
     is_short = len(assignments) <= _MOST_UNNAMED
     for found in assignments:

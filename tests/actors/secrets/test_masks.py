@@ -1,5 +1,8 @@
+import io
 import json
 import os
+import sys
+import traceback
 from urllib.parse import quote
 
 import pytest
@@ -7,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from reprise.actors.secrets.known import KnownSecrets, mask_for
+from reprise.actors.secrets.log import mask_log
 from reprise.actors.secrets.mask import Mask
 from reprise.actors.secrets.sources import from_environment, from_file, from_settings
 from reprise.actors.secrets.stream import MaskedStream
@@ -196,3 +200,16 @@ def test_files_of_the_workspace_and_the_home_folder_are_kept_current(tmp_path):
         mask.add(known.find(thorough=False))
     assert mask.values == {"in-the-home-1", OTHER, "written-later-1", "written-later-2"}
     assert "written-later-1" not in mask_for(Home(tmp_path), work, {}, None).values
+
+
+def test_the_short_last_line_of_a_private_key_is_known():
+    key = f"{EDGE.format('BEGIN')}\n{VALUE}\nk3/Zx+9a\n{EDGE.format('END')}\n"
+    assert Mask(from_file("id_rsa", key)).values == {VALUE, "k3/Zx+9a"}
+
+
+def test_a_traceback_in_the_log_is_masked(monkeypatch):
+    monkeypatch.setattr(sys, "stderr", log := io.StringIO())
+    mask_log(Mask([Secret("A", VALUE)]))
+    print(VALUE[:5], VALUE[5:], sep="", file=sys.stderr)
+    traceback.print_exception(ValueError(VALUE))
+    assert log.getvalue() == "[redacted secret: A]\nValueError: [redacted secret: A]\n"
