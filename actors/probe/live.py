@@ -1,6 +1,7 @@
 """A short real conversation that shows which features of a model and its server work."""
 
 import io
+import re
 import secrets
 from collections.abc import Mapping
 from dataclasses import replace
@@ -110,7 +111,7 @@ class _Conversation:
         made = ToolCall(name=_TOOL.name, arguments={"locker": "A"})
         self._history[-1] = AssistantMessage(blocks=(made,))
         if answer.calls:
-            return "fails", f"its call was not usable: {answer.calls[0].problem or 'it was wrong'}"
+            return "fails", "it tried to call the tool, but the call was malformed"
         return "fails", f"it called no tool, so it cannot do a coding task; {_quoted(answer)}"
 
     async def _result(self) -> Outcome:
@@ -131,17 +132,19 @@ class _Conversation:
     async def _image(self) -> Outcome:
         from PIL import Image
 
-        png = io.BytesIO()
-        Image.new("RGB", (64, 64), (0, 160, 0)).save(png, "PNG")
+        # Two colours that a model which sees nothing is unlikely to guess.
+        png, picture = io.BytesIO(), Image.new("RGB", (64, 64), "purple")
+        picture.paste("yellow", (32, 0, 64, 64))
+        picture.save(png, "PNG")
         data = png.getvalue()
         image = Media(blob=blob_key(data), mime="image/png", name="square.png", size=len(data))
         self._base = replace(self._base, media={image.blob: data})
-        answer = await self._say("Which colour fills this image?", media=(image,))
-        if "green" in answer.text.lower():
-            return "works", "it named the image's colour"
-        if self._warnings:
+        answer = await self._say("Name this image's two colours, left first.", media=(image,))
+        if self._warnings:  # the server refused it
             return "lacking", self._warnings[-1]
-        return "lacking", f"the image was accepted, but its colour not named; {_quoted(answer)}"
+        if re.search(r"(purple|violet|magenta).{0,60}yellow", answer.text, re.I | re.S):
+            return "works", "it named the image's colours"
+        return "lacking", f"the image was accepted, but its colours not named; {_quoted(answer)}"
 
     async def _resume(self) -> Outcome:
         """As a second process would: a new connection, and the history as the store returns it."""

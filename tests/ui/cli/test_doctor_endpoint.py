@@ -21,7 +21,7 @@ def able(seen):
         asked = seen.body.keys() & {"thinking", "reasoning", "reasoning_effort"}
         return Reply("Five.", thinking="Counting." if asked else "")
     if "colour" in seen.last:
-        return "Green." if seen.media else "I see none."
+        return "Purple and yellow." if seen.media else "I see none."
     return seen.results[0]
 
 
@@ -62,7 +62,8 @@ async def test_an_able_model_passes_every_check(model, api):
 
 
 async def test_each_check_can_fail(model):
-    model.otherwise = lambda seen: complaint("images are not supported") if seen.media else "Hello"
+    guess = "Purple and yellow, I suppose."
+    model.otherwise = lambda seen: complaint("images are not supported") if seen.media else guess
     found, trial = await outcomes(model)
     assert found == {
         **dict.fromkeys(("model", "thinking", "image"), "lacking"),
