@@ -69,6 +69,7 @@ def _copy_entries(old: sqlite3.Connection, new: sqlite3.Connection, session: str
         else:
             query = "INSERT INTO entries (id, parent, kind, at, body) VALUES (?, ?, ?, ?, ?)"
             seq = new.execute(query, row).lastrowid
+            assert seq is not None
             indexing.add(new, seq, kind=row[2], saved=row[4])
         new.execute("INSERT OR IGNORE INTO reach VALUES (?, ?)", (session, seq))
         for (key,) in old.execute("SELECT blob FROM blob_uses WHERE entry = ?", (old_seq,)):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -111,7 +112,8 @@ class PluginDesk(Part):
         core = self._core
         if core.delegation is not None:
             parent = addresses.conversation(core.delegation.parent)
-            self._of_parent = (await core.mailbox.call(parent, plugins.ShareOffers())).offers
+            with suppress(Refused):  # the parent has died, and this subagent is about to be ended
+                self._of_parent = (await core.mailbox.call(parent, plugins.ShareOffers())).offers
             if self._of_parent:
                 self._on_offer()
         for keeper in self._start(list(self._keepers.values())):

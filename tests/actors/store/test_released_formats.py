@@ -24,7 +24,7 @@ def test_a_stored_session_is_listed_continued_and_undone(reprise, model, version
     shown = reprise.run("sessions", "show", "kept").stdout
     assert "the report" in shown and "Left behind" not in shown
 
-    reprise.run("-p", "-c", "go on")
+    reprise.run("-p", "-c", "-m", "scripted", "go on")  # its own server is long gone
     sent = model.requests[0].text
     assert all(
         text in sent for text in ("The summary.", "last question", "Half an", "j1 sleep 600")
