@@ -43,6 +43,12 @@ class Routing:
         if core.journal.exists and core.delegation is None:
             kept = await insist(core.mailbox, ReadKept(session=core.session))
             self._route, self._sandboxed = kept.route, kept.sandboxed
+            # The answers of a server at this bare address look like the local model's.
+            default = route_of(core, core.settings)
+            is_bare = default is not None and default.server == servers.LOCAL_ORIGIN
+            is_guess = kept.route == Route(server=LOCAL) and ROUTE_SLOT not in core.journal.slots
+            if is_bare and is_guess:
+                self._route = default
         if self._sandboxed and core.setup.leaves_sandbox:
             self._sandboxed = False
             core.journal.put(SANDBOX_SLOT, Confined(enabled=False))

@@ -10,7 +10,6 @@ from reprise.actors.protocol.store import Amendment, Commit
 from reprise.actors.store import writes
 from reprise.actors.store.database import Database
 
-_ORIGIN = Origin(api="chat", base_url="http://127.0.0.1", model="scripted")
 _PARAGRAPH = (
     "## Step {0}\n\nThe **cache** keeps `entry_{0}` until its lease ends, and then reads it again."
     "\n\n```python\ndef step_{0}(entries):\n    return [e for e in entries if e.fresh]\n```\n\n"
@@ -26,10 +25,13 @@ def store_at(path):
     return database
 
 
-def add_session(sql, id, folder, title, prompt="hi", reply="hello", age_s=0, **amendment):
+def add_session(
+    sql, id, folder, title, prompt="hi", reply="hello", age_s=0, server="", **amendment
+):
     at = time.time() - age_s
     asked = Entry(id=new_key(), parent=None, at=at, body=UserMessage(text=prompt))
-    answer = AssistantMessage(blocks=(Text(text=reply),), origin=_ORIGIN)
+    origin = Origin(api="chat", base_url=server, model="scripted")  # "": it has no provider yet
+    answer = AssistantMessage(blocks=(Text(text=reply),), origin=origin)
     answered = Entry(id=new_key(), parent=asked.id, at=at, body=answer)
     commit = Commit(
         id=new_key(),

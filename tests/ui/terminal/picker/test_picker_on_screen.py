@@ -10,7 +10,7 @@ def saved(reprise, *sessions):
     database = store_at(reprise.home / "reprise.sqlite")
     with database.writing(sync=False) as sql:
         for session in sessions:
-            add_session(sql, *session)
+            add_session(sql, *session, server=reprise.model.url)
     database.close()
 
 
