@@ -28,6 +28,7 @@ from reprise.actors.protocol.probe import Check, Trial, TryModel
 from reprise.actors.protocol.sessions import Totals
 from reprise.actors.providers.errors import ModelError
 from reprise.actors.providers.model import Model
+from reprise.actors.providers.profile import least
 from reprise.actors.providers.request import Request
 from reprise.actors.settings.endpoint import Endpoint
 from reprise.actors.settings.schema import Retry, ThinkingLevel
@@ -35,6 +36,7 @@ from reprise.actors.text.cleaning import one_line
 
 ANSWER_S = 180.0
 ANSWER_TOKENS = 2048  # the least that leaves room for a thinking budget, and a bound on the cost
+PLAIN_ANSWER_TOKENS = 128
 _RETRY = Retry(attempts=2)
 _SYSTEM = "You are helping to test a connection. Answer in a few words."
 _TOOL = ToolSpec(
@@ -127,6 +129,10 @@ class _Conversation:
             return "works", "it thought, and its thinking can be shown"
         if thoughts:
             return "works", "it thought, but the server does not show how"
+        if answer.usage and answer.usage.output_tokens <= len(answer.text):
+            # Nor does it think unseen, so it needs no room for that, and a small model may ramble.
+            allowance = least(self._base.max_output_tokens, PLAIN_ANSWER_TOKENS)
+            self._base = replace(self._base, max_output_tokens=allowance)
         return "lacking", self._warnings[-1] if self._warnings else "it sent no thinking"
 
     async def _image(self) -> Outcome:

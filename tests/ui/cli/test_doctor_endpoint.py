@@ -70,6 +70,7 @@ async def test_each_check_can_fail(model):
         **dict.fromkeys(("call", "result", "resume"), "fails"),
     }
     assert "images are not supported" in trial.checks[4].text
+    assert model.requests[-1].max_tokens == 128, "a model that does not think gets little room"
 
 
 async def test_nothing_more_is_sent_once_the_first_request_is_refused(model):
