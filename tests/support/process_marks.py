@@ -24,7 +24,8 @@ def belongs_to(process, home):
         try:
             return process.environ().get("REPRISE_HOME") == str(home)
         except psutil.AccessDenied:
-            return sys.platform == "linux" and process.rlimit(psutil.RLIMIT_LOCKS)[0] == _mark(home)
+            has_limits = sys.platform == "linux" and process.status() != psutil.STATUS_ZOMBIE
+            return has_limits and process.rlimit(psutil.RLIMIT_LOCKS)[0] == _mark(home)
     return False
 
 
