@@ -72,7 +72,7 @@ class Routing:
             route = self._with_model(self._route, default)
             if (kept := settings_for(core, settings, route)) is None:
                 core.unroutable = _unroutable(route, default)
-            elif kept is not settings and offered.connected:
+            elif kept is not settings and self._route != default and offered.connected:
                 core.warn_once(_keeps(route, kept))
             settings = kept or settings
         if self._sandboxed or settings.sandbox.enabled:
