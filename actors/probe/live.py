@@ -13,6 +13,7 @@ from reprise.actors.protocol.content import (
     AssistantMessage,
     Media,
     ModelMessage,
+    Text,
     Thinking,
     ToolCall,
     ToolResult,
@@ -28,7 +29,6 @@ from reprise.actors.protocol.probe import Check, Trial, TryModel
 from reprise.actors.protocol.sessions import Totals
 from reprise.actors.providers.errors import ModelError
 from reprise.actors.providers.model import Model
-from reprise.actors.providers.profile import least
 from reprise.actors.providers.request import Request
 from reprise.actors.settings.endpoint import Endpoint
 from reprise.actors.settings.schema import Retry, ThinkingLevel
@@ -36,7 +36,9 @@ from reprise.actors.text.cleaning import one_line
 
 ANSWER_S = 180.0
 ANSWER_TOKENS = 2048  # the least that leaves room for a thinking budget, and a bound on the cost
-PLAIN_ANSWER_TOKENS = 128
+# A small model on a CPU can ramble for minutes. Past both of these, enough has been heard.
+ENOUGH_S = 20.0
+ENOUGH_CHARS = 400
 _RETRY = Retry(attempts=2)
 _SYSTEM = "You are helping to test a connection. Answer in a few words."
 _TOOL = ToolSpec(
@@ -76,6 +78,9 @@ class _Conversation:
         self._code = str(1000 + secrets.randbelow(9000))  # which no model can guess
         self._warnings: list[str] = []
         self._spent = Totals()
+        self._heard = {"text": "", "thinking": ""}
+        self._listening = trio.CancelScope()
+        self._enough_at = 0.0
 
     async def run(self) -> Trial:
         steps = {
@@ -129,10 +134,6 @@ class _Conversation:
             return "works", "it thought, and its thinking can be shown"
         if thoughts:
             return "works", "it thought, but the server does not show how"
-        if answer.usage and answer.usage.output_tokens <= len(answer.text):
-            # Nor does it think unseen, so it needs no room for that, and a small model may ramble.
-            allowance = least(self._base.max_output_tokens, PLAIN_ANSWER_TOKENS)
-            self._base = replace(self._base, max_output_tokens=allowance)
         return "lacking", self._warnings[-1] if self._warnings else "it sent no thinking"
 
     async def _image(self) -> Outcome:
@@ -179,20 +180,27 @@ class _Conversation:
     async def _ask(
         self, added: list[ModelMessage], thinking: ThinkingLevel | None = None
     ) -> AssistantMessage:
-        self._warnings = []
+        self._warnings, self._heard = [], {"text": "", "thinking": ""}
+        self._enough_at = trio.current_time() + ENOUGH_S
         request = replace(self._base, messages=[*self._history, *added], thinking=thinking)
         with trio.move_on_after(ANSWER_S):
-            answer = await self._model.complete(request, self)
+            with trio.CancelScope() as self._listening:
+                answer = await self._model.complete(request, self)
+            if self._listening.cancelled_caught:
+                thoughts = [Thinking(text=self._heard["thinking"])] * bool(self._heard["thinking"])
+                answer = AssistantMessage(blocks=(*thoughts, Text(text=self._heard["text"])))
             self._spent += totals_of(answer.usage)
             self._history += [*added, answer]
             return answer
         raise ModelError("unavailable", f"no whole answer came in {ANSWER_S:g} s")
 
     def streamed(self, kind: Literal["text", "thinking"], text: str) -> None:
-        pass
+        self._heard[kind] += text
+        if len(self._heard["text"]) > ENOUGH_CHARS and trio.current_time() >= self._enough_at:
+            self._listening.cancel()
 
     def retrying(self, retry: Retrying) -> None:
-        pass
+        self._heard = {"text": "", "thinking": ""}
 
     def warned(self, text: str) -> None:
         self._warnings.append(text)

@@ -3,6 +3,7 @@ from contextlib import closing
 
 import pytest
 
+from reprise.actors.probe import live
 from reprise.actors.probe.actor import read_offer
 from reprise.actors.probe.live import try_model
 from reprise.actors.protocol.probe import ModelOffer, ReadOffer, TryModel
@@ -70,7 +71,17 @@ async def test_each_check_can_fail(model):
         **dict.fromkeys(("call", "result", "resume"), "fails"),
     }
     assert "images are not supported" in trial.checks[4].text
-    assert model.requests[-1].max_tokens == 128, "a model that does not think gets little room"
+
+
+async def test_a_model_that_rambles_is_judged_by_what_it_has_said(model, monkeypatch):
+    def rambling(seen):
+        endless = Reply("and so on " * 50, thinking="Counting.", hold=model.closing)
+        return endless if "primes" in seen.last else able(seen)
+
+    monkeypatch.setattr(live, "ENOUGH_S", 0)
+    model.otherwise = rambling
+    found, trial = await outcomes(model)
+    assert (found["thinking"], found["resume"], trial.spent.unreported) == ("works", "works", 1)
 
 
 async def test_nothing_more_is_sent_once_the_first_request_is_refused(model):
