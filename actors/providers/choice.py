@@ -45,7 +45,8 @@ def choose(models: Sequence[Listed], api: Api) -> str:
     """Raises `Failure` if the user must choose."""
     if name := preferred(models, api):
         return name
-    raise Failure("model", f"name a model with --model or REPRISE_MODEL: {_names(models)}")
+    listed = f": {_names(models)}" if usable(models) else ", since it lists none to use"
+    raise Failure("model", f"name a model with --model or REPRISE_MODEL{listed}")
 
 
 def find(models: Sequence[Listed], name: str) -> Listed | None:
@@ -69,7 +70,7 @@ def advice(models: Sequence[Listed], name: str, api: Api) -> str:
         state = f"{name} is retired"
     else:
         state = f"{name} is to be retired" + (f" on {entry.ends}" if entry.ends else "")
-    if best := preferred(others, api):
+    if best := preferred(_same_line(others, name, api), api) or preferred(others, api):
         # A slip of the hand is very close to its name, but so is a retired version to a newer one.
         is_slip = entry is None and _rank(Listed(name), api) is None
         near = difflib.get_close_matches(name, [one.name for one in others], 1, 0.85)
@@ -78,6 +79,13 @@ def advice(models: Sequence[Listed], name: str, api: Api) -> str:
     if near := difflib.get_close_matches(name, [one.name for one in others], 1):
         return f"{state}; did you mean {near[0]}?"
     return f"{state}; it has {_names(others)}" if others else state
+
+
+def _same_line(models: Sequence[Listed], name: str, api: Api) -> list[Listed]:
+    """Whoever asked for an Opus or a Haiku chose its price, so another of its line comes first."""
+    lines = set(re.findall("[a-z]+", name.lower())) & _PLACES.keys()
+    active = (one for one in models if one.stage == "active" and _rank(one, api))
+    return [one for one in active if lines & set(re.findall("[a-z]+", one.name.lower()))]
 
 
 def _rank(model: Listed, api: Api) -> tuple[int, ...] | None:
@@ -100,4 +108,4 @@ def _rank(model: Listed, api: Api) -> tuple[int, ...] | None:
 def _names(models: Sequence[Listed]) -> str:
     names = [one.name for one in usable(models)]
     more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
-    return (", ".join(names[:_NAMES_SHOWN]) or "it lists none") + more
+    return ", ".join(names[:_NAMES_SHOWN]) + more

@@ -69,9 +69,11 @@ def test_advice_names_what_to_use():
         claude("opus-4-5", "deprecated", retires_at=f"{FUTURE}T00:00:00Z"),
     )
     cases = {
-        "claude-opus-4": "claude-opus-4 is retired; use claude-sonnet-5-6",
-        "claude-opus-4-5": f"claude-opus-4-5 is to be retired on {FUTURE}; use claude-sonnet-5-6",
+        "claude-opus-4": "claude-opus-4 is retired; use claude-opus-5-6",
+        "claude-opus-4-5": f"claude-opus-4-5 is to be retired on {FUTURE}; use claude-opus-5-6",
         "claude-opsu-5-6": "the server does not list claude-opsu-5-6; use claude-opus-5-6",
+        "opus": "the server does not list opus; use claude-opus-5-6",
+        "claude-3-opus": "the server does not list claude-3-opus; use claude-opus-5-6",
         "other": "the server does not list other; use claude-sonnet-5-6",
         "claude-haiku-4-5": "",
     }
