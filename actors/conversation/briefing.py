@@ -53,13 +53,14 @@ class Briefing:
         self._preambles.clear()
 
     def reload(self) -> None:
-        core = self._core
+        core, told = self._core, self.instructions.problems
         self.instructions = instructions.load(core.home.root, core.folder, core.settings.sandbox)
         self._preambles.clear()
         loaded = tuple(path for path, _ in self.instructions.files)
         core.publisher.update(instructions=loaded)
         for problem in self.instructions.problems:
-            core.publisher.warn(problem)
+            if problem not in told:
+                core.publisher.warn(problem)
 
     def preamble(self, window: int | None) -> Preamble:
         lean = window is not None and window < LEAN_BELOW_TOKENS

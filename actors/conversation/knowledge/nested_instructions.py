@@ -23,6 +23,10 @@ _MAX_COMMAND_WORDS = 100
 _WORD = re.compile(r"""'([^']*)'|"([^"]*)"|([^\s'"`;&|<>()=]+)""")
 # What installed packages say is not the project's word.
 _FOREIGN = frozenset((".git", "node_modules", "site-packages", "vendor", "third_party"))
+_AFTER_WRITING = (
+    "\nYou have just changed files there without these instructions. Check your changes against "
+    "them, and correct what does not follow them before you go on."
+)
 
 
 class NestedInstructions(Part):
@@ -37,6 +41,7 @@ class NestedInstructions(Part):
         self._briefing = briefing
         self._max_chars = max_chars
         self._touched: dict[str, None] = {}
+        self._written: set[Path] = set()
 
     async def before_turn(self) -> None:
         if prompt := opening_prompt(self._core.journal.entries):
@@ -50,6 +55,8 @@ class NestedInstructions(Part):
         words = _WORD.findall(action.command or "")[:_MAX_COMMAND_WORDS]
         named = filter(os.path.exists, (os.path.join(start, "".join(word)) for word in words))
         self._touched |= dict.fromkeys((*action.paths, start, *named))
+        if action.kind == "write":
+            self._written.update(map(Path, action.paths))
 
     def pass_on(self) -> None:
         """Call between requests, when every call has its result."""
@@ -62,6 +69,7 @@ class NestedInstructions(Part):
             for path, text in found.files:
                 room -= self._tell(place.folder, path, text, room)
                 known.append(path)
+        self._written.clear()
 
     def _take_places(self) -> list[Place]:
         """Outer folders first, since the later file wins."""
@@ -89,9 +97,12 @@ class NestedInstructions(Part):
         whole = enclosed(f"{whole}{text}\n</file>")
         pointer = enclosed(f"{intro} They are too long to give here: read {path}.")
         told = reminders.newest(core.journal.entries, lambda one: one == topic)
-        if told is not None and told.text in (whole, pointer):
+        if told is not None and told.text.removesuffix(_AFTER_WRITING) in (whole, pointer):
             return 0
         said = whole if len(whole) <= room else pointer
+        changed = any(one.is_relative_to(folder) for one in self._written)
+        if changed and Path(path) not in self._written:  # it knows what it wrote itself
+            said += _AFTER_WRITING
         core.journal.append(Reminder(topic=topic, text=said))
         shown = core.publisher.state.instructions
         core.publisher.update(instructions=tuple(dict.fromkeys((*shown, path))))

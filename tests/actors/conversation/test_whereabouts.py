@@ -120,14 +120,33 @@ def test_a_folders_instructions_are_told_when_it_is_first_touched(reprise, model
 
 
 @pytest.mark.thorough
+def test_a_change_made_before_its_instructions_is_to_be_checked_against_them(reprise, model):
+    put(reprise.folder / "web/AGENTS.md", "Use semicolons.")
+    put(reprise.folder / "api/AGENTS.md", "Use types.")
+    names = ("web/a.js", "new/AGENTS.md", "new/a.py")
+    writes = (("write_file", {"path": name, "content": "text"}) for name in names)
+    again = call("write_file", path="web/b.js", content="text")
+    model.say(calls(*writes, ("ls", {"path": "api"})), again, "Done.")
+    reprise.run("-p", "--yolo", "go")
+    last = model.requests[-1]
+    assert told(last, "Use semicolons.") == told(last, "Use types.") == 1
+    said = str(last.messages)
+    assert said.count("Check your changes") == 1
+    assert said.index("Check your changes") > said.index("Use semicolons.")
+
+
+@pytest.mark.thorough
 def test_the_screen_names_the_instructions_that_are_loaded(reprise, model):
-    put(reprise.folder / "CLAUDE.md", "See @docs/style.md.")
+    put(reprise.folder / "CLAUDE.md", "See @docs/style.md and @gone.md")
     put(reprise.folder / "docs/style.md", "Be plain.")
     put(reprise.folder / "web/AGENTS.md", "Use semicolons.")
     model.say(call("ls", path="web"), "Listed.")
     with Screen(reprise, columns=160) as screen:
-        screen.wait("/help lists", "Instructions: docs/style.md, CLAUDE.md")
+        screen.wait("imports gone.md", "Instructions: docs/style.md, CLAUDE.md")
+        screen.submit("/thinking high")
+        screen.wait("thinking high")
         screen.submit("go")
         screen.wait("Listed.", "Instructions: web/AGENTS.md")
+        assert screen.text.count("imports gone.md") == 1
         screen.submit("/instructions")
         screen.wait("Given when their folders were touched")
