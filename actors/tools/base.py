@@ -22,7 +22,10 @@ class ToolError(Exception):
 
 
 def wrong_arguments(error: ValidationError) -> str:
-    problems = (f"{'.'.join(map(str, one['loc']))}: {one['msg']}" for one in error.errors())
+    problems = (
+        f"{'.'.join(map(str, one['loc']))}: {one['msg'].removeprefix('Value error, ')}"
+        for one in error.errors()
+    )
     return f"Not run: wrong arguments. {'; '.join(problems)}"
 
 

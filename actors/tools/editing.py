@@ -11,6 +11,7 @@ from reprise.actors.tools.changes import Draft, plan_changes
 from reprise.actors.tools.hints import why_not_found
 from reprise.actors.tools.hunks import indent_of
 from reprise.actors.tools.places import Place, to_write
+from reprise.actors.tools.states import ABSENT
 from reprise.actors.tools.textfile import Edit, TextFile, with_lf
 
 _WRITE = (
@@ -27,6 +28,7 @@ _EDIT = (
 class WriteFile(Arguments):
     path: str
     content: str
+    append: bool | None = Field(default=None, description="Add to its end, which needs no read")
 
 
 class EditFile(Arguments):
@@ -40,6 +42,18 @@ def write_text(draft: Draft, place: Place, content: str) -> None:
     old = draft.look(place).data
     file = TextFile.of(place.name, old) if old else None
     draft.replace(place, file.rewritten(clean(content)) if file else clean(content).encode())
+
+
+def _append(draft: Draft, place: Place, content: str) -> str:
+    """Adds to a file that is not empty, and returns what to tell the model."""
+    file, content = draft.text(place), clean(content)
+    end, added = len(file.text), with_lf(content) if "\n" in file.text else content
+    draft.write(place, file.edited([Edit(end, end, added)]))
+    if not draft.changes:
+        return f"Nothing was added to {place.name}, since content is empty."
+    if file.text.endswith("\n") or with_lf(content).startswith("\n"):
+        return f"Added to {place.name}."
+    return f"Added to {place.name}. Its last line had no line ending, so your text continues it."
 
 
 def replacements(name: str, text: str, arguments: EditFile) -> list[Edit]:
@@ -96,6 +110,8 @@ async def _write(arguments: WriteFile, workspace: Workspace) -> Plan:
     place = await to_write(arguments.path, workspace)
 
     def fill(draft: Draft) -> str:
+        if arguments.append and (now := draft.look(place)) != ABSENT and now.data != b"":
+            return _append(draft, place, arguments.content)
         write_text(draft, place, arguments.content)
         return (
             f"Wrote {place.name}." if draft.changes else f"{place.name} has that content already."

@@ -12,6 +12,8 @@ from typing import Any
 
 Given = dict[str, Any]
 
+MAX_TIMEOUT_S = 24 * 3600
+
 
 @dataclass(frozen=True)
 class Spelling:
@@ -71,9 +73,28 @@ def _search_options(given: Given) -> None:
         _replace(given, "type", "glob", glob)
 
 
+def _write_mode(given: Given) -> None:
+    if given.get("mode") in ("a", "append"):
+        _replace(given, "mode", "append", True)
+
+
+def may_be_milliseconds(timeout: float) -> bool:
+    """Whether a timeout is over a day as seconds, or is round thousands but not whole hours."""
+    return timeout > MAX_TIMEOUT_S or (timeout % 1000 == 0 and timeout % 3600 != 0)
+
+
 def _milliseconds(given: Given) -> None:
+    """Other agents' `timeout` is in milliseconds. Under 10,000 it could well be either."""
+    timeout = _whole_number(given.get("timeout")) or 0
+    if timeout >= 10_000 and timeout % 1000 == 0 and may_be_milliseconds(timeout):
+        given["timeout"] = _seconds(timeout)
     if milliseconds := _whole_number(given.get("timeout_ms")):
-        _replace(given, "timeout_ms", "timeout", milliseconds / 1000)
+        _replace(given, "timeout_ms", "timeout", _seconds(milliseconds))
+
+
+def _seconds(milliseconds: int) -> float:
+    """A millisecond longer where the result could be taken for milliseconds in its turn."""
+    return (milliseconds + may_be_milliseconds(milliseconds / 1000)) / 1000
 
 
 def _command(given: Given) -> None:
@@ -131,7 +152,7 @@ _QUESTION = Spelling(
 SPELLINGS = {
     "read_file": Spelling(_FILE | {"offset": ("start_line",)}, _WHY, convert=_line_range),
     "write_file": Spelling(
-        _FILE | {"content": ("contents", "file_text")}, _WHY, {"append": False, "mode": "w"}
+        _FILE | {"content": ("contents", "file_text")}, _WHY, {"mode": "w"}, _write_mode
     ),
     "edit_file": Spelling({**_FILE, **_EDIT.names}, (*_WHY, "instruction"), convert=_only_edit),
     "apply_patch": Spelling({"patch": ("input", "patchText", "diff")}, _WHY),
@@ -168,7 +189,8 @@ SPELLINGS = {
     # The whole page is returned, so the model can answer its own `prompt`.
     "webfetch": Spelling({}, (*_WHY, "prompt"), {"format": "markdown", "offset": 0}),
     "execute": Spelling(
-        _BACKGROUND | {"command": ("cmd",), "workdir": ("cwd", "working_directory", "dir_path")},
+        _BACKGROUND
+        | {"command": ("cmd",), "workdir": ("cwd", "working_directory", *_FOLDER["path"])},
         _WHY,
         {
             "login": False,

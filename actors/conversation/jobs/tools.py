@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, Literal
 
 import trio
-from pydantic import Field, create_model, field_validator
+from pydantic import Field, ValidationError, create_model, field_validator
 
 from reprise.actors.conversation import unfinished
 from reprise.actors.conversation.checkpoints import Checkpoints
@@ -23,8 +23,8 @@ from reprise.actors.protocol.actions import Action
 from reprise.actors.text.cleaning import clean
 from reprise.actors.tools.base import A, Arguments, Output, Plan, Tool, ToolError, Workspace
 from reprise.actors.tools.places import looking, missing, resolve
+from reprise.actors.tools.spellings import MAX_TIMEOUT_S, may_be_milliseconds
 
-MAX_TIMEOUT_S = 24 * 3600
 MAX_MESSAGE_CHARS = 4000
 _MAX_COMMAND_BYTES = 120_000  # the kernel takes 128 KiB in one argument
 
@@ -54,6 +54,11 @@ class Execute(Arguments):
     def _is_in_seconds(cls, timeout: float | None) -> float | None:
         if timeout is not None and timeout > MAX_TIMEOUT_S:
             raise ValueError(f"it is in seconds, not milliseconds, and at most {MAX_TIMEOUT_S}")
+        if timeout is not None and may_be_milliseconds(timeout):
+            raise ValueError(
+                f"it is in seconds, not milliseconds. Give {timeout / 1000:g}, or {timeout + 1:g} "
+                f"if you do mean {timeout / 60:.0f} minutes."
+            )
         return timeout
 
 
@@ -62,6 +67,15 @@ class Task(Arguments):
     prompt: str | None = Field(default=None, description="The whole task")
     subagent_type: Literal["general-purpose", "explore"] | None = None
     background: bool | None = None
+
+    @field_validator("subagent_type", mode="wrap")
+    @classmethod
+    def _in_either_case(cls, name: object, check: Callable[[object], object]) -> object:
+        """Claude writes `Explore`. An extension's type of exactly that name comes first."""
+        try:
+            return check(name)
+        except ValidationError:
+            return check(str(name).lower())
 
 
 class OneJob(Arguments):

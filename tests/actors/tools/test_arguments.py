@@ -45,8 +45,8 @@ EDIT = {"path": "a", "old_string": "x", "new_string": ""}
         ),
         (
             "write_file",
-            {"path": "a", "content": "[1]", "append": False},
-            {"path": "a", "content": "[1]"},
+            {"path": "a", "content": "[1]", "mode": "a"},
+            {"path": "a", "content": "[1]", "append": True},
         ),
         ("edit_file", {"filePath": "a", "oldString": "x", "newString": ""}, EDIT),
         ("edit_file", {"path": "a", "edits": [{"oldText": "x", "newText": ""}]}, EDIT),
@@ -72,6 +72,7 @@ EDIT = {"path": "a", "old_string": "x", "new_string": ""}
             {"command": "a | b", "background": False},
         ),
         ("execute", {"command": ["rm", "a b;c"]}, {"command": "rm 'a b;c'"}),
+        ("execute", {"command": "ls", "directory": "web"}, {"command": "ls", "workdir": "web"}),
         ("task", {"prompt": "Look"}, {"description": "Look"}),
         ("stop_job", {"task_id": "j1"}, {"id": "j1"}),
         ("write_todos", {"todos": json.dumps([TODO | {"activeForm": "A"}])}, {"todos": [TODO]}),
@@ -91,15 +92,17 @@ def test_a_habit_with_one_meaning_is_honoured(tool, sent, meant):
 @pytest.mark.parametrize(
     ("tool", "sent", "said"),
     [
-        ("write_file", {"path": "a", "content": "", "append": True}, "no 'append'. It takes path,"),
-        ("write_file", {"path": "a", "content": "", "mode": "a"}, "no 'mode'"),
+        ("write_file", {"path": "a", "content": "", "mode": "x"}, "no 'mode'. It takes path,"),
+        ("write_file", {"path": "a", "content": "", "mode": "a", "append": False}, "no 'mode'"),
         ("delete", {"path": "a", "file_path": "b"}, "no 'file_path'"),
         ("delete", {"path": "a", "dry_run": True, "recursive": False}, "'dry_run', 'recursive'"),
         ("edit_file", {"path": "a", "edits": [{"oldText": "x"}, {"oldText": "y"}]}, "no 'edits'"),
         ("grep", {"pattern": "x", "output_mode": "count"}, "no 'output_mode'"),
         ("grep", {"pattern": "x", "type": "py", "glob": "a*"}, "no 'type'"),
         ("execute", {"command": "ls", "env": {"A": "1"}}, "no 'env'"),
-        ("execute", {"command": "ls", "timeout": 120_000}, "seconds, not milliseconds"),
+        ("execute", {"command": "ls", "timeout": 5000}, "timeout: it is in seconds, not millis"),
+        ("execute", {"command": "ls", "timeout": 10**9}, "at most 86400"),
+        ("task", {"description": "x", "subagent_type": "Plan"}, "subagent_type: Input should be"),
         ("task", {"description": "x", "isolation": "worktree"}, "no 'isolation'"),
         ("write_todos", {"todos": [TODO | {"due": 1}]}, "todos[] has no 'due'. It takes content,"),
         ("write_todos", {"todos": "[{"}, "todos: "),
@@ -109,6 +112,51 @@ def test_the_rest_is_refused_by_name(tool, sent, said):
     with pytest.raises(ToolError) as refusal:
         meaning(tool, sent)
     assert said in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("sent", "seconds"),
+    [
+        *(({"timeout": one}, one) for one in (0.5, 600, 1800, 5001, 7200, 36_000, 86_400)),
+        *(({"timeout": one}, int(one) / 1000) for one in (10_000, "30000", 6e4, 120_000, 180_000)),
+        *(({"timeout_ms": one}, one / 1000) for one in (5000, 1_000_000, 30_000_000)),
+        ({"timeout": 1_000_000}, 1000),
+    ],
+)
+def test_a_timeout_is_taken_in_the_unit_that_was_meant(sent, seconds):
+    meant = meaning("execute", {"command": "ls", **sent})
+    assert meant["timeout"] == pytest.approx(seconds, abs=0.002)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (None, "é\n".encode()),
+        (b"", "é\n".encode()),
+        (b"a\r\n", "a\r\né\r\n".encode()),
+        (b"a", "aé\n".encode()),
+        ("a\n".encode("utf-16"), "a\né\n".encode("utf-16")),
+    ],
+)
+async def test_append_adds_to_an_unread_file_in_its_own_form(bench, before, after):
+    if before is not None:
+        bench.put("a", before)
+    said = await bench.text("write_file", path="a", content="é\n", append=True)
+    assert (bench.folder / "a").read_bytes() == after
+    assert ("continues it" in said) == (before == b"a")
+
+
+async def test_append_neither_counts_as_a_read_nor_changes_a_binary_file(bench):
+    log, binary = bench.put("log", "kept\n"), bench.put("binary", bytes(range(9)) * 9)
+    await bench.run("write_file", path="log", content="more\n", append=True)
+    await bench.error("write_file", path="log", content="more\n")
+    assert "binary file" in await bench.error("write_file", path="binary", content="x", append=True)
+    assert (log.read_text(), binary.stat().st_size) == ("kept\nmore\n", 81)
+
+
+def test_a_subagents_type_may_have_capitals():
+    task = TOOLS["task"].parse({"description": "Look", "subagent_type": "Explore"})
+    assert task.subagent_type == "explore"
 
 
 def holding(schema, **more):
@@ -194,12 +242,12 @@ def test_hooks_see_the_meaning_and_the_model_what_it_wrote(reprise, model):
         "Done.",
     )
     reprise.run("-p", "--yolo", "go")
-    refused, found, saved, _, unknown = model.requests[-1].results
+    added, found, saved, _, unknown = model.requests[-1].results
     assert unknown.endswith("Did you mean execute?")
-    assert "no 'append'" in refused and (reprise.folder / "log").read_text() == "kept\n"
+    assert added == "Added to log." and (reprise.folder / "log").read_text() == "kept\nmore"
     assert (found, saved) == ("log:1:kept", "The list is saved: 0 of 1 completed.")
     assert model.requests[1].body["messages"][-1]["content"] == "The whole task"
-    seen = json.loads((reprise.root / "seen").read_text().splitlines()[0])
+    seen = json.loads((reprise.root / "seen").read_text().splitlines()[1])
     assert seen["arguments"] == {"pattern": "KEPT", "ignore_case": True, "files_only": False}
     assert "output_mode" in json.dumps(model.requests[-1].body["messages"])
 
