@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from reprise.actors.secrets.sources import from_file
-from reprise.actors.secrets.values import Secret
+from reprise.actors.secrets.values import KEY_SHAPES, Secret, looks_random
 from reprise.actors.settings.credentials import is_credential
 from reprise.actors.text.cleaning import inert
 
@@ -15,15 +15,21 @@ _END = re.compile(
     r"^(?![ +<>@\\\[{#\n-]|index |(?:new|old|deleted) (?:file )?mode |\w+=|\Z)", re.MULTILINE
 )
 _SEARCH_HIT = re.compile(r"(\.env(?:\.[\w.]+)?):(?:\d+:)?(\w+=.*)")
+# As `gh auth token`, `gh auth status -t` and `git credential fill` print what a keychain holds.
+_LONE_KEY = re.compile(r"^(?:password=|[ -]*+Token: )?([\w.-]{20,}+)\r?$", re.MULTILINE)
 
 
 class DiffReader:
-    """Reads output, whole lines at a time, for diffs of credential files and hits in `.env`."""
+    """Reads output, whole lines at a time, for diffs of credential files, hits in `.env`, and keys
+    of a well-known shape that stand alone. One within a line of code may be a test's sample."""
 
     def __init__(self) -> None:
         self.file: str | None = None  # the credential file whose diff has not ended yet
 
     def read(self, lines: str) -> Iterator[Secret]:
+        for word in _LONE_KEY.findall(lines):
+            if KEY_SHAPES.fullmatch(word) and looks_random(word):
+                yield Secret("token", word)
         if not (self.file or "+++ " in lines or "diff --" in lines or ".env" in lines):
             return
         lines = inert(lines) if "\x1b" in lines else lines

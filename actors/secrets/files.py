@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from reprise.actors.secrets.sources import from_file
-from reprise.actors.secrets.values import Secret, address_secrets, looks_secret
+from reprise.actors.secrets.sources import from_file, from_mixed_file
+from reprise.actors.secrets.values import Secret, looks_secret
 from reprise.actors.settings.credentials import is_credential
 from reprise.actors.settings.paths import repository_root
 from reprise.actors.text.decoding import decode
@@ -19,6 +19,9 @@ _HOME_FILES = (
     *(".cargo/credentials.toml", ".gem/credentials", ".terraform.d/credentials.tfrc.json"),
     *(".cache/huggingface/token", ".claude/.credentials.json", ".codex/auth.json"),
 )
+# These hold much else that looks random, so only a secret's name or shape counts in them.
+_PROFILES = (".bashrc", ".bash_profile", ".profile", ".zshrc", ".zshenv", ".zprofile")
+_MIXED_FILES = ("/.git/config", *(f"/{name}" for name in _PROFILES))
 # They are large, and what looks like a credential in them is someone else's sample.
 _SKIPPED = frozenset(
     {".git", ".hg", ".svn", ".jj", "node_modules", "site-packages", "__pycache__", ".venv"}
@@ -55,7 +58,7 @@ class CredentialFiles:
             self._add_folder(home, descend=False)
             for name in _HOME_FOLDERS:
                 self._add_folder(f"{home}/{name}", descend=True)
-            for name in _HOME_FILES:
+            for name in (*_HOME_FILES, *_PROFILES):
                 self.watch(f"{home}/{name}")
         for name, value in environment.items():
             names_one = looks_secret(name.removesuffix("FILE").rstrip("_")) or name == "KUBECONFIG"
@@ -101,8 +104,8 @@ def secrets_of(path: str) -> list[Secret]:
         return []
     if decoded is None:
         return []
-    if path.endswith("/.git/config"):  # it names branches, which may be called anything
-        return [secret for _, _, secret in address_secrets(decoded.text)]
+    if path.endswith(_MIXED_FILES):
+        return list(from_mixed_file(decoded.text))
     return list(from_file(path, decoded.text))
 
 

@@ -13,6 +13,7 @@ from reprise.actors.secrets.values import (
     Secret,
     address_secrets,
     is_distinctive,
+    is_sample,
     looks_random,
 )
 
@@ -35,7 +36,7 @@ class Mask:
     """A growing set of secrets, and the masking of text that holds them.
 
     A value is masked whole, as JSON and addresses escape it, and where only one end of it is left.
-    So is the password of any address. Masking a text twice changes nothing more.
+    So is the password of any address but a sample. Masking a text twice changes nothing more.
     """
 
     def __init__(self, secrets: Iterable[Secret] = ()) -> None:
@@ -90,6 +91,9 @@ class Mask:
     def spans(self, text: str, shown: Collection[str] = ()) -> list[Span]:
         """Where the secrets are, in order. They may overlap."""
         found = [Span(*one) for one in address_secrets(text)]
+        found = [
+            one for one in found if one.secret.value in self._masks or not is_sample(one.secret)
+        ]
         cuts = [cut.span() for cut in _CUT.finditer(text)] if "…" in text else []
         edges = _Edges({start for start, _ in cuts}, {end for _, end in cuts})
         anchor = _SHORTEST_PIECE if cuts else _ANCHOR
@@ -174,7 +178,8 @@ def _occurrences(text: str, value: str, anchor: int, edges: _Edges) -> Iterator[
 
 def _is_telling(piece: str, neighbour: str) -> bool:
     """A piece of words, or one that goes on differently, is more likely some other name."""
-    return (len(piece) >= _LONG_PIECE or neighbour in "\n") and looks_random(piece)
+    joined = piece.replace("/", "").replace("+", "")  # in base64 they are letters like any other
+    return (len(piece) >= _LONG_PIECE or neighbour in "\n") and looks_random(joined)
 
 
 def _common_length(value: str, text: str) -> int:

@@ -78,6 +78,16 @@ def from_file(path: str, text: str) -> Iterator[Secret]:
                     yield from secrets_in("password", pair.partition(":")[2])
 
 
+def from_mixed_file(text: str) -> Iterator[Secret]:
+    """`text` is a shell's profile or git's settings, where few of the values are secrets."""
+    text = clean(text)
+    yield from (secret for _, _, secret in address_secrets(text))
+    for found in _ASSIGNMENT.finditer(text):
+        for value in _readings(found):
+            if "$" not in value and "`" not in value:  # the shell works such a value out
+                yield from secrets_in(found["name"], value)
+
+
 def _readings(found: re.Match[str]) -> list[str]:
     """The value as the file spells it, and as a program would read it."""
     if found["bare"] is not None:

@@ -41,13 +41,15 @@ _SECRET_NAME = re.compile(
 )
 _SECRET_WORD = re.compile(
     r"(?:^|_)(?:passwords?|passwd|secrets?|tokens?|credentials?|creds|keys?|apikey|auth|salt"
-    r"|authorization|cookie|sig|signature)(?:_|$)"
+    r"|authorization|cookie|sig|signature)(?:_|$)|^(?:bw|op)_session"
 )
 # A name that says that its value is about a secret, or is meant to be seen.
 _PUBLIC_NAME = re.compile(
     r"(?:^|_)(?:public|publishable|git_config_key)(?:_|$)|(?:^|_)(?:ids?|name|user|username|file"
     r"|path|dir|sock|type|method|mode|header|prefix|env|arn|host|domain|region|version|algorithm"
-    r"|model|sha|commit|hash|digest|fingerprint|serial|lineage|url|uri|endpoint|command)$"
+    r"|model|sha|commit|hash|digest|fingerprint|serial|lineage|url|uri|endpoint|command"
+    r"|backends?|class(?:es)?|providers?|hashers?|validators?|template|policy|strategy|driver"
+    r"|engine|store|field|issuer|audience|scopes?|claim|format|pattern|expiry|expiration)$"
 )
 _PLACEHOLDER = re.compile(
     r"""\$\{.* | \$\(.* | \$(?-i:[A-Z_][A-Z0-9_]*|[a-z_]+) | \{[^"]*\} | \#\{.* | <.*> | \[.*\]
@@ -66,12 +68,14 @@ _WORDS = re.compile(r"[A-Z]?[a-z_. -]+|[A-Z_. -]+")
 _RUN = re.compile(r"[A-Za-z0-9]{12,}")
 _PIECE = re.compile(r"[0-9]+|[A-Z]?[a-z]+|[A-Z]+")
 _USER_INFO = re.compile(
-    r"://(?:(?P<user>[^\s:/'\"`]{0,200}+):(?P<password>[^\s/'\"`]{1,500})"
+    r"://(?:(?P<user>[^\s:/'\"`]{0,200}+):(?!\d{2,5}[?#]\w+=)(?P<password>[^\s/'\"`]{1,500})"
     r"|(?P<token>[\w.~%-]{16,500}+))@(?P<host>[\w.-]{0,100})"
 )
+_SAMPLE_HOST = re.compile(r"localhost|127\.0\.0\.1|(?:www\.)?example\.(?:com|org|net)")
+_SAMPLE_PASSWORD = re.compile(r"(?i)(?:test|my)?[_-]?(?:pass(?:word)?|secret|test)[_-]?1?2?3?4?")
 _QUERY = re.compile(r"://[^\s?'\"`<>]{1,500}+\?(?P<query>[^\s'\"`<>#]{1,8000}+)")
 _FIELD = re.compile(
-    r"""(?<![\w.-])([\w.-]{1,100}+)["']?(?:=|: ?)["']?((?:Bearer |Basic )?[^\s;,"']{1,2000}+)"""
+    r"""(?<![\w.-])([\w.-]{1,100}+)["']?(?:=|: ?)["']?((?i:bearer |basic )?[^\s;,"']{1,2000}+)"""
 )
 _PARAMETER = re.compile(r"(?P<name>[\w.-]{1,100}+)=(?P<value>[^&;,)]++)")
 
@@ -152,11 +156,20 @@ def address_secrets(text: str) -> Iterator[tuple[int, int, Secret]]:
             name, value = found["name"], found["value"]
             if not is_distinctive(value) or is_ordinary(value) or "{" in value:
                 continue
+            if value.lower() == name.lower():  # as in a manual's ?access_token=ACCESS_TOKEN
+                continue
             words = _snake_case(name)
             if words.endswith(("page_token", "next_token", "continuation_token")):
                 continue
             if _SECRET_NAME.search(words) or (_SECRET_WORD.search(words) and looks_random(value)):
                 yield *found.span("value"), Secret(name, value)
+
+
+def is_sample(secret: Secret) -> bool:
+    """Whether the password of an address is like those in tests and manuals, which the model must
+    be able to read and copy: a short word, for this machine or for a host that is no one's."""
+    is_weak = not is_distinctive(secret.value) or _SAMPLE_PASSWORD.fullmatch(secret.value)
+    return bool(is_weak and _SAMPLE_HOST.fullmatch(secret.name.partition("@")[2]))
 
 
 def _in_fields(value: str) -> Iterator[Secret]:

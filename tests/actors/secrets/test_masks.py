@@ -213,3 +213,48 @@ def test_a_traceback_in_the_log_is_masked(monkeypatch):
     print(VALUE[:5], VALUE[5:], sep="", file=sys.stderr)
     traceback.print_exception(ValueError(VALUE))
     assert log.getvalue() == "[redacted secret: A]\nValueError: [redacted secret: A]\n"
+
+
+def test_sample_addresses_and_settings_about_secrets_leave_source_code_as_it_is():
+    dotenv = """
+        PASSWORD_HASHER=werkzeug.security.generate_password_hash
+        AUTH_BACKEND=django.contrib.auth.backends.ModelBackend
+        PASSWORD_RESET_TEMPLATE=emails/reset_password.html
+        TOKEN_CLASS=AccessTokenSerializer
+        DB_PASSWORD=window
+    """
+    code = " ".join(line.partition("=")[2] for line in dotenv.splitlines()[:-2])
+    code += " postgresql://scott:tiger@localhost/test https://user:pass123@example.com/x"
+    code += " http://localhost:5000?email=a@b.com https://host/?access_token=ACCESS_TOKEN"
+    mask = Mask(from_file(".env", dotenv))
+    assert mask.text(code) == code
+    for password, host in (("window", "localhost"), (VALUE, "localhost"), ("tiger", "db.corp")):
+        assert hidden(mask, f"pg://app:{password}@{host}") == f"pg://app:§@{host}"
+
+
+def test_a_key_with_slashes_is_masked_where_a_command_cut_it():
+    key = "u8Kd/2mXq+Lp0Zr5Tn7Vb/Wc9Yf1Hg4Js6Ae8Ui0"
+    assert hidden(Mask([Secret("A", key)]), f"key = {key[:21]}\n") == "key = §\n"
+
+
+def test_shell_profiles_git_settings_and_vault_sessions_are_known(tmp_path):
+    (tmp_path / ".git").mkdir()
+    (tmp_path / ".git/config").write_text(
+        f'[branch "fix"]\n\tmerge = refs/heads/a8Kd2mXq7Lp0Zr5\n'
+        f"[http]\n\textraheader = AUTHORIZATION: basic {VALUE}\n"
+    )
+    (tmp_path / ".zshrc").write_text(
+        f"export STRIPE_API_KEY={OTHER}\nexport BUILD=b8Kd2mXq7Lp0Zr5\n"
+        'export GH_TOKEN="`gh auth token`"\n'
+    )
+    environment = {"HOME": str(tmp_path), "BW_SESSION": "Qm9vb3Rz1Vzc2lvbjEy"}
+    mask = mask_for(Home(tmp_path / "data"), tmp_path, environment, None)
+    assert mask.values == {VALUE, OTHER, environment["BW_SESSION"]}
+
+
+@pytest.mark.parametrize("output", ["§\n", "§", "  - Token: §\n", "username=me\npassword=§\r\n"])
+def test_a_key_that_a_command_takes_from_a_keychain_is_masked_from_then_on(output):
+    mask, key = Mask(), f"gho_{VALUE}"
+    assert mask.text(f'SAMPLE = "{key}"') == f'SAMPLE = "{key}"'
+    assert hidden(mask, output.replace("§", key)) == output
+    assert hidden(mask, f"> Authorization: token {key}") == "> Authorization: token §"
