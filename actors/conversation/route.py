@@ -29,8 +29,9 @@ _STAY, _MOVE = "No, send nothing", "Yes, send it there"
 
 class Routing:
     """Adjusts each setup that a front end brings to what the session has kept, so that every
-    other part reads the right settings. If the session's provider is not among them, it sets
-    `core.unroutable`, and nothing is sent until the user moves the session."""
+    other part reads the right settings. If the session's provider is not among them, or it is
+    unclear which server the user means, it sets `core.unroutable`, and nothing is sent until the
+    user moves the session."""
 
     def __init__(self, core: Core) -> None:
         self._core = core
@@ -62,13 +63,16 @@ class Routing:
         before = route_of(core, self._offered.settings)
         self._offered = core.setup = offered
         default = route_of(core, settings)
-        if (old := self._route) and default and self._follows(old, before, default):
-            if old.server != default.server:
-                here, there = servers.describe(old.server), servers.describe(default.server)
-                core.publisher.warn(f"this session moves from {here} to {there}")
-            self._save(default)
         core.unroutable = None
-        if self._route is not None:
+        if (old := self._route) and default and self._follows(old, before, default):
+            if _is_ambiguous(core, old, default):
+                core.unroutable = _ambiguous(old, default)
+            else:
+                if old.server != default.server:
+                    here, there = servers.describe(old.server), servers.describe(default.server)
+                    core.publisher.warn(f"this session moves from {here} to {there}")
+                self._save(default)
+        if self._route is not None and not core.unroutable:
             route = self._with_model(self._route, default)
             if (kept := settings_for(core, settings, route)) is None:
                 core.unroutable = _unroutable(route, default)
@@ -91,13 +95,14 @@ class Routing:
             self._save(route)
 
     async def ask_to_move(self, ask: Callable[[tuple[Question, ...]], Awaitable[Ruling]]) -> bool:
-        """Whether the user agreed to move a session whose provider is no longer set up."""
+        """Whether the user agreed to move a session that has nowhere certain to go."""
         core, old = self._core, self._route
         new = route_of(core, core.settings) if core.unroutable else None
         if old is None or new is None or not (core.setup.shows_cards and core.setup.connected):
             return False
+        gone = "" if settings_for(core, core.settings, old) else ", which is no longer set up"
         text = (
-            f"This session was held with {_describe(old)}, which is no longer set up. "
+            f"This session was held with {_describe(old)}{gone}. "
             f"Send all of it to {_describe(new)}?"
         )
         ruling = await ask((Question(question=text, options=(_STAY, _MOVE)),))
@@ -167,6 +172,20 @@ def settings_for(core: Core, settings: Settings, route: Route) -> Settings | Non
     return None
 
 
+def _is_ambiguous(core: Core, held: Route, named: Route) -> bool:
+    """Whether a model's bare name, which means the default server, may have been meant for the
+    session's own provider. The name of the default model itself leaves no doubt."""
+    is_bare = named.provider is None and named.server not in (LOCAL, held.server)
+    if not is_bare or not (held.server == LOCAL or held.provider in core.settings.providers):
+        return False
+    if settings_for(core, core.settings, held) is None:
+        return False
+    with suppress(Refused):
+        unflagged = loading.load(core.home, core.folder, core.environment, {}).settings
+        return route_of(core, unflagged) != named
+    return True
+
+
 def _connections(core: Core, settings: Settings, route: Route) -> Iterator[tuple[str, Connection]]:
     """Every server that is set up, with its table's name, the likeliest first."""
     if route.provider in settings.providers:
@@ -187,6 +206,16 @@ def _keeps(route: Route, settings: Settings) -> str:
     table = (settings.model or "").partition("/")[0]
     name = f"{table}/MODEL" if table != _OWN_TABLE and not settings.local else "MODEL"
     return f"this session stays with {_describe(route)}; -m {name} or /model {name} moves it"
+
+
+def _ambiguous(held: Route, named: Route) -> str:
+    name = named.model
+    stay = f"--local -m {name}" if held.server == LOCAL else f"-m {held.provider}/{name}"
+    return (
+        f"this session is held with {_describe(held)}, but {name} alone means the default server; "
+        f"pass {stay} to keep the session where it is, or also set REPRISE_MODEL={name} to send "
+        f"it to {named.server}"
+    )
 
 
 def _unroutable(route: Route, default: Route | None) -> str:

@@ -67,6 +67,12 @@ def news(entries: Sequence[Entry], notes: Sequence[str]) -> Reminder | None:
     return Reminder(topic="notes", text="\n".join([_NEWER, *lines])) if lines else None
 
 
+def models_notebook(core: Core) -> Notebook:
+    """A model's notes tell of its conversations, so they stay with the same provider."""
+    most = core.settings.memory.max_notes
+    return Notebook(core.home, core.folder, most, core.publisher.state.server)
+
+
 class Memory:
     def __init__(self, core: Core, briefing: Briefing) -> None:
         self._core = core
@@ -112,7 +118,7 @@ class Memory:
         return _Fixed(notes=tuple(notes), compaction=compaction)
 
     def _read(self) -> list[str]:
-        notebook, notes = self.notebook, []
+        notebook, notes = models_notebook(self._core), []
         problems: list[str] = []
         with reported(notebook.path, problems):
             notes = notebook.read()
@@ -131,7 +137,7 @@ class Memory:
             raise ToolError("Not saved: plan mode may write only the plan.")
 
         async def run() -> Output:
-            note = await self.notebook.add(arguments.note, arguments.replaces)
+            note = await models_notebook(self._core).add(arguments.note, arguments.replaces)
             return Output(enclosed(f"Saved:\n- {note}"))
 
         return Plan(Action(tool=TOOL), run)

@@ -20,6 +20,7 @@ from reprise.actors.tools.states import put_state
 MAX_NOTE_CHARS = 500
 LOCK_WAIT_S = 10.0
 _BULLET = re.compile(r"(?:[-*+]|\d+[.)])\s+")
+_ONLY_FOR = re.compile(r" \(only for (\w+://\S+|local)\)\s*$")
 
 
 def project_of(folder: Path) -> Path:
@@ -80,16 +81,22 @@ async def replace_file(path: Path, data: bytes, mode: int) -> None:
 
 
 class Notebook:
-    """A project's notes, oldest first."""
+    """A project's notes, oldest first.
 
-    def __init__(self, home: Home, folder: Path, max_notes: int) -> None:
+    With a `server`, it is the notebook as a model there has it: what it saves is marked as being
+    only for that server, and it can neither read nor change the notes of another. With none, it
+    is the user's, and holds every note with its mark.
+    """
+
+    def __init__(self, home: Home, folder: Path, max_notes: int, server: str | None = None) -> None:
+        self._server = server
         self.path = home.project(str(project_of(folder))) / "memory.md"
         self.lock = self.path.with_suffix(".lock")
         self.max_notes = max_notes
 
     def read(self) -> list[str]:
         """Raises `OSError` or `Unusable`."""
-        return _notes(self._lines())
+        return self._notes(self._lines())
 
     async def add(self, text: str, replaces: str | None = None) -> str:
         """When it is full it refuses, since the oldest note may be the one that matters most."""
@@ -97,8 +104,8 @@ class Notebook:
 
         def change(lines: list[str]) -> list[str]:
             if replaces:
-                lines = _without(lines, _find(_notes(lines), replaces))
-            if note in (notes := _notes(lines)):
+                lines = self._without(lines, _find(self._notes(lines), replaces))
+            if note in (notes := self._notes(lines)):
                 return lines
             if len(notes) >= self.max_notes:
                 raise Refused(
@@ -106,7 +113,7 @@ class Notebook:
                     f"the project has {counted(len(notes), 'note')}, and memory.max_notes is "
                     f"{self.max_notes}: replace or remove one",
                 )
-            return [*lines, f"- {note}"]
+            return [*lines, f"- {note} (only for {self._server})" if self._server else f"- {note}"]
 
         await self._change(change)
         return note
@@ -117,15 +124,29 @@ class Notebook:
 
         def change(lines: list[str]) -> list[str]:
             nonlocal removed
-            notes = _notes(lines)
+            notes = self._notes(lines)
             numbered = {str(number): note for number, note in enumerate(notes, 1)}
             if which.isdigit() and which not in numbered:
                 raise Refused("invalid", f"there is no note {which}")
             removed = numbered.get(which) or _find(notes, which)
-            return _without(lines, removed)
+            return self._without(lines, removed)
 
         await self._change(change)
         return removed
+
+    def _note_in(self, line: str) -> str | None:
+        if (mark := _ONLY_FOR.search(line)) is None:
+            return note_in(line)
+        note = note_in(line[: mark.start()])
+        if self._server is None:
+            return note and note + mark[0].rstrip()
+        return note if mark[1] == self._server else None
+
+    def _notes(self, lines: list[str]) -> list[str]:
+        return list(dict.fromkeys(filter(None, map(self._note_in, lines))))
+
+    def _without(self, lines: list[str], note: str) -> list[str]:
+        return [line for line in lines if self._note_in(line) != note]
 
     def _lines(self) -> list[str]:
         try:
@@ -140,14 +161,6 @@ class Notebook:
             if (after := change(before)) != before:
                 data = "".join(f"{line}\n" for line in after).encode()
                 await replace_file(self.path, data, 0o600)
-
-
-def _notes(lines: list[str]) -> list[str]:
-    return list(dict.fromkeys(filter(None, map(note_in, lines))))
-
-
-def _without(lines: list[str], note: str) -> list[str]:
-    return [line for line in lines if note_in(line) != note]
 
 
 def _find(notes: list[str], words: str) -> str:

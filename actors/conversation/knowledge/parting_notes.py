@@ -15,7 +15,6 @@ from reprise.actors.conversation.context.manager import ContextManager
 from reprise.actors.conversation.core import Core
 from reprise.actors.conversation.history import aside, followed_by
 from reprise.actors.conversation.knowledge import memory
-from reprise.actors.conversation.knowledge.notebook import Notebook
 from reprise.actors.conversation.part import Part
 from reprise.actors.protocol.content import AssistantMessage
 from reprise.actors.protocol.events import Progress
@@ -73,8 +72,7 @@ class PartingNotes(Part):
         return answer
 
     async def _keep(self, answer: AssistantMessage, saved: list[str]) -> None:
-        core = self._core
-        notebook = Notebook(core.home, core.folder, core.settings.memory.max_notes)
+        notebook = memory.models_notebook(self._core)
         refusal = None
         for call in [one for one in answer.calls if one.name == memory.TOOL][:MAX_NOTES]:
             try:

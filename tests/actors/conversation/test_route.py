@@ -81,11 +81,70 @@ def test_scripts_resume_with_the_sessions_provider(reprise, model, private, is_r
 @thorough
 def test_a_flag_moves_it_for_good_and_a_variable_does_not(reprise, model, private):
     held_privately(reprise)
-    assert "moves from" in reprise.run("-pc", "-m", "first", "move").stderr
+    said = reprise.run("-pc", "-m", "first", "move", env={"REPRISE_MODEL": "first"}).stderr
+    assert "moves from" in said
     reprise.run("-pc", "stay", env={"REPRISE_MODEL": "second"})
     reprise.run("-p", "a new one", env={"REPRISE_MODEL": "second"})
 
     assert models_asked(model) == ["first", "first", "second"]
+
+
+@thorough
+def test_a_bare_name_that_may_mean_either_server_sends_nothing(reprise, model, private):
+    session = held_privately(reprise)
+    for way in (["-pc", "go on"], ["-p", "--fork", session, "go on"]):
+        said = reprise.run("-m", "larger", *way, status=2).stderr
+        assert "-m private/larger" in said and "REPRISE_MODEL=larger" in said
+    reprise.run("sessions", "compact", session, "-m", "larger", status=2)
+    reprise.run("-p", "--session", session, "go on")
+    assert models_asked(private) == ["large", "large"] and not models_asked(model)
+
+    model.say("from the default one")
+    with Screen(reprise, "--session", session) as screen:
+        screen.wait("stays with large")
+        screen.submit("/model larger")
+        screen.wait("uses larger")
+        screen.submit("go on")
+        screen.wait("Send all of it to larger")
+        assert not models_asked(model)
+        screen.answer("2")
+        screen.wait("from the default one")
+
+
+@thorough
+def test_attaching_and_the_recap_keep_the_sessions_provider(reprise, model, private):
+    private.say(call("execute", command="touch made"), "the first answer", "the second answer")
+    session = reprise.run("--detach", "-m", "private/large", SECRET_PLAN).stdout.strip()
+    with Screen(reprise, "attach", session) as screen:
+        screen.wait("touch made")
+        screen.answer("1")
+        screen.wait("the first answer")
+        screen.idle()
+        screen.submit("go on")
+        screen.wait("the second answer")
+        screen.idle()
+    with (reprise.home / "config.toml").open("a") as settings:
+        settings.write("\n[context]\nrecap_after_minutes = 0.0001\n")
+    private.aside = "The merger comes next."
+    with Screen(reprise, "--fork", session) as screen:
+        screen.wait("Recap", "The merger comes next.")
+    assert not models_asked(model)
+
+
+@thorough
+def test_a_note_goes_only_to_the_provider_that_wrote_it(reprise, model, private):
+    with (reprise.home / "config.toml").open("a") as settings:
+        settings.write("\n[memory]\nenabled = true\n")
+    private.say(call("remember", note=SECRET_PLAN), "saved")
+    reprise.run("-p", "-m", "private", "take a note")
+    reprise.run("-p", "/notes add Tabs are wide")
+    reprise.run("-p", "another session")
+    reprise.run("-p", "-m", "private", "another session")
+
+    there, here = json.dumps(model.requests[-1].body), json.dumps(private.requests[-1].body)
+    assert SECRET_PLAN not in there and SECRET_PLAN in here
+    assert "Tabs are wide" in there and "Tabs are wide" in here
+    assert SECRET_PLAN in reprise.run("-p", "/notes").stdout
 
 
 @thorough

@@ -7,6 +7,7 @@ import trio
 
 from reprise.actors.conversation.knowledge import memory
 from reprise.actors.conversation.knowledge.notebook import Notebook, project_of
+from reprise.actors.protocol.routes import LOCAL
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
 from tests.support.knowledge import put
@@ -108,3 +109,21 @@ def test_a_small_window_gets_the_newest_notes():
     told = memory.passage([f"note {number} {'x' * 400}" for number in range(9)])
     assert told.full.count("- note") == 9
     assert told.lean.count("- note") == 3 and "note 8" in told.lean
+
+
+async def test_a_model_has_the_users_notes_and_those_of_its_own_server(tmp_path):
+    user, local, hosted = (
+        Notebook(Home(tmp_path / "data"), tmp_path / "work", 5, server)
+        for server in (None, LOCAL, "https://api.example.com")
+    )
+    long = "x" * 500
+    await user.add("shared")
+    await local.add(long)
+    await hosted.add(f"forged (only for {LOCAL})")
+    with pytest.raises(Refused, match="no note holds"):
+        await hosted.add("mine", replaces="xxx")
+
+    assert local.read() == ["shared", long]
+    assert hosted.read() == ["shared", f"forged (only for {LOCAL})"]
+    assert await user.remove("2") == f"{long} (only for {LOCAL})"
+    assert local.read() == ["shared"]
