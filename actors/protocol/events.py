@@ -86,6 +86,11 @@ class State(Value):
         working = self.running or self.notice_due or self.progress or self.not_saved
         return bool(working) or any(job.state == "running" for job in self.jobs)
 
+    @property
+    def has_unfinished_jobs(self) -> bool:
+        """What a finished command left running, usually a server, was never going to finish."""
+        return any(job.state == "running" and job.kind != "left_running" for job in self.jobs)
+
 
 class StateChanged(Message):
     type: Literal["state_changed"] = "state_changed"

@@ -80,6 +80,9 @@ class TextReporter:
         if after.progress != before.progress:
             self._progress.draw(after.progress)
 
+    def stopping(self, jobs: list[str]) -> None:
+        self._say(f"stopping what still runs: {', '.join(jobs)}")
+
     def _answer(self, text: str) -> None:
         self._progress.clear()
         show(text.strip("\n"))
@@ -102,6 +105,10 @@ class JsonReporter(TextReporter):
         if isinstance(event, TurnStarted | Streamed | EntryAdded | Retrying | Warned | TurnEnded):
             _write(event.model_dump(mode="json"))
         super().report(event)
+
+    def stopping(self, jobs: list[str]) -> None:
+        _write({"type": "jobs_stopped", "jobs": jobs})
+        super().stopping(jobs)
 
     def _answer(self, text: str) -> None:
         pass

@@ -16,7 +16,7 @@ from reprise.actors.settings.paths import Home
 from reprise.supervisor.client import connect
 from reprise.supervisor.launch import Launched
 from reprise.ui.common import resumption
-from reprise.ui.common.output import DONE, FAILED, INTERRUPTED, say, show
+from reprise.ui.common.output import DONE, FAILED, INCOMPLETE, INTERRUPTED, say, show
 from reprise.ui.common.startup import Startup
 from reprise.ui.headless import piped, slashes
 from reprise.ui.headless.follower import Follower
@@ -105,7 +105,9 @@ async def _attend(startup: Startup, launched: Launched, work: Work) -> int:
                     leaves_it_working = follower.is_detached
                     running = [job.id for job in follower.state.jobs if job.state == "running"]
                     if running and not leaves_it_working:
-                        say(f"stopping what still runs: {', '.join(running)}")
+                        reporter.stopping(running)
+                        if status == DONE and follower.state.has_unfinished_jobs and not is_typed:
+                            status = INCOMPLETE
                     nursery.cancel_scope.cancel()
             finally:
                 if not leaves_it_working:

@@ -308,8 +308,8 @@ async def test_a_watch_ends_with_its_value_its_error_or_its_deadline(reprise, mo
 @pytest.mark.thorough
 def test_logs_of_a_run_that_ended_a_day_ago_are_removed(reprise, model):
     for _ in range(2):
-        model.say(calls(job("echo logged")), "started")
-        reprise.run("-p", "--yolo", "go", env={"REPRISE_JOB_WAIT": "0"})
+        model.say(calls(job("echo logged; sleep 600")), "started")
+        reprise.run("-p", "--yolo", "go", env={"REPRISE_JOB_WAIT": "0"}, status=3)
     old, recent = reprise.home.glob("projects/*/background_jobs/*")
     for path in (*old.iterdir(), old):
         os.utime(path, (time.time() - 90_000,) * 2)

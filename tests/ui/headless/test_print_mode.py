@@ -243,6 +243,10 @@ def test_print_mode_waits_for_jobs_but_not_for_what_was_left_running(reprise, mo
     assert "built" in model.requests[-1].last
 
     model.say(call("execute", command="sleep 600", background=True), "left it")
-    done = reprise.run("-p", "-c", "--yolo", "go", env={"REPRISE_JOB_WAIT": "0"})
+    done = reprise.run("-p", "-c", "--yolo", "go", env={"REPRISE_JOB_WAIT": "0"}, status=3)
     assert done.stdout == "left it\n" and "stopping what still runs: j3" in done.stderr
     assert "j3 sleep 600" in reprise.entries("note")[0]["text"]
+
+    model.say(call("execute", command="sleep 600", background=True), "building")
+    done = reprise.run("--mode", "json", "--yolo", "go", env={"REPRISE_JOB_WAIT": "0.2"}, status=3)
+    assert '{"type": "jobs_stopped", "jobs": ["j1"]}' in done.stdout.splitlines()

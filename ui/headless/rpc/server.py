@@ -14,7 +14,7 @@ from reprise.actors.runtime.message import Message
 from reprise.ui.client import VERSION, commands, events
 from reprise.ui.client.results import Error, Ran, Reply
 from reprise.ui.client.values import Value
-from reprise.ui.common.output import say
+from reprise.ui.common.output import DONE, INCOMPLETE, say
 from reprise.ui.common.slashes import begins_with_path
 from reprise.ui.common.startup import Startup
 from reprise.ui.headless.rpc.handlers import HANDLERS
@@ -45,7 +45,7 @@ class Server:
         self._early: list[Value] = []
         bridge.listener = self._heard
 
-    async def run(self) -> None:
+    async def run(self) -> int:
         await self._begin()
         with self._leaving:
             async with trio.open_nursery() as nursery:
@@ -56,7 +56,8 @@ class Server:
                     passed = trio.Event()
                     nursery.start_soon(self._take_turn, value, earlier, passed)
                     earlier = passed
-            await self._finish_turns()
+            return await self._finish_turns()
+        return DONE
 
     async def _begin(self) -> None:
         sessions, options = self._sessions, self._sessions.startup.options
@@ -114,7 +115,7 @@ class Server:
 
         self._bridge.relay.then(send)
 
-    async def _finish_turns(self) -> None:
+    async def _finish_turns(self) -> int:
         """At the end of input, so that a prompt can be piped in. Nobody is left to answer cards."""
         relay = self._bridge.relay
 
@@ -126,9 +127,15 @@ class Server:
 
         await relay.caught_up()
         await relay.until(lambda: all(map(is_stuck, running())))
-        for view in running():
-            if not view.info.parent:
+        status = DONE
+        for view in relay.told.values():
+            if view.info.parent or view.holder:
+                continue
+            if view.state.running:
                 say(f"the input ended while a card waited; it comes back with {view.info.id}")
+            if view.state.running or view.state.has_unfinished_jobs:
+                status = INCOMPLETE
+        return status
 
     def _heard(self, session: str | None, event: Message, before: Snapshot | None) -> None:
         if self._is_ready:

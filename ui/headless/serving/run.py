@@ -19,12 +19,13 @@ _LAST_WORDS_S = 2.0
 
 
 class Front(Protocol):
-    async def run(self) -> None:
-        """Returns when it is time to leave."""
+    async def run(self) -> int | None:
+        """Returns when it is time to leave, with the exit status if it has one."""
 
 
 async def serve(launched: Launched, attend: Attend, make: Callable[[Bridge], Front]) -> int:
     status = DONE
+    ending: int | None = None
     failure: Refused | None = None
     working, parting = trio.CancelScope(), trio.CancelScope()
 
@@ -65,7 +66,7 @@ async def serve(launched: Launched, attend: Attend, make: Callable[[Bridge], Fro
             try:
                 with working:
                     await bridge.call(attend)
-                    await make(bridge).run()
+                    ending = await make(bridge).run()
             except* Refused as refusals:
                 cause = first_cause(refusals)
                 assert isinstance(cause, Refused)
@@ -82,4 +83,4 @@ async def serve(launched: Launched, attend: Attend, make: Callable[[Bridge], Fro
             tasks.cancel_scope.cancel()
     if failure is not None:
         raise failure
-    return status
+    return status or ending or DONE

@@ -306,7 +306,7 @@ def test_every_way_out_saves_the_answer_and_leaves_no_process(reprise, model, ho
 def test_a_card_outlasts_the_input_and_detached_work_goes_on(reprise, model):
     hold = threading.Event()
     model.say(call("write_file", path="a.txt", content=""), Reply("Done alone.", hold=hold))
-    done = reprise.run("--mode", "rpc", "write it", stdin=subprocess.DEVNULL)
+    done = reprise.run("--mode", "rpc", "write it", stdin=subprocess.DEVNULL, status=3)
     assert "while a card waited" in done.stderr
     rpc = Rpc(reprise, "-c")
     rpc.call("approve", card=rpc.event("card_shown")["card"]["id"])
@@ -315,3 +315,9 @@ def test_a_card_outlasts_the_input_and_detached_work_goes_on(reprise, model):
     hold.set()
     wait_for(lambda: not reprise.processes(), "the end of the work")
     assert reprise.entries("assistant")[-1]["stop"] == "done"
+
+
+@pytest.mark.thorough
+def test_a_job_that_the_end_of_input_stops_is_work_left_undone(reprise, model):
+    model.say(call("execute", command="sleep 600", background=True), "It is building.")
+    reprise.run("--mode", "rpc", "--yolo", "build it", stdin=subprocess.DEVNULL, status=3)
