@@ -45,6 +45,7 @@ class Carried(Value):
     pins: tuple[Pin, ...] = ()
     changed: tuple[str, ...] = ()  # paths, the latest last
     read: tuple[str, ...] = ()
+    versions: dict[str, str] = Field(default_factory=dict)  # of each file as last seen; never sent
     todos: tuple[str, ...] = ()
     jobs: tuple[str, ...] = ()
     plan: str = ""

@@ -136,7 +136,7 @@ def _keeps_their_changes(was: list[str], old: list[str], new: list[str]) -> bool
 
 def _changed(place: Place, was: list[str], old: list[str], verb: str) -> ToolError:
     texts = ("".join(f"{line}\n" for line in lines) for lines in (was, old))
-    rows = lines_of(diffs.unified(place.name, *texts))[2:]
+    rows = lines_of(diffs.unified(place.name, *texts))[2:] if was else []
     shown = [row[:_SHOWN_LINE_CHARS] for row in rows[:_SHOWN_LINES]]
     if rows[_SHOWN_LINES:]:
         shown.append(f"[{len(rows) - _SHOWN_LINES:,} more lines of the diff are not shown.]")

@@ -19,7 +19,7 @@ from reprise.actors.protocol.content import (
     ToolResult,
     UserMessage,
 )
-from reprise.actors.protocol.context import Clearing
+from reprise.actors.protocol.context import Clearing, Compaction
 from reprise.actors.protocol.entries import Entry
 from reprise.actors.tools.base import ToolError
 from reprise.actors.tools.places import resolve
@@ -110,6 +110,10 @@ class Seen:
     @cached_property
     def _events(self) -> dict[str, list[_Event]]:
         events: dict[str, list[_Event]] = defaultdict(list)
+        for entry in self._entries:
+            if isinstance(entry.body, Compaction):  # the lines are forgotten, but not the version
+                for path, version in entry.body.carried.versions.items():
+                    events[path] = [_Event(FileView(path=path, version=version))]
         calls: dict[str, ToolCall] = {}
         for body, is_sent, is_pending in self._bodies():
             if isinstance(body, AssistantMessage):

@@ -76,6 +76,7 @@ def carry(view: Projection, cut: int, budget: Budget, live: Live) -> Carried:
         pins=pins,
         changed=changed,
         read=_newest(read, min(500, free // 50)),
+        versions=before.versions | dict(_versions(covered)),
         todos=_todos(live.todos, free // 10),
         jobs=tuple(f"{job.id} {one_line(job.label, 80)} (log: {job.log})" for job in running),
         plan=f"{live.plan_path}\n{plan}" if plan else "",
@@ -169,6 +170,12 @@ def _read(items: Iterable[Item]) -> Iterator[str]:
             path = item.call.arguments.get("path")
             if result.name == "read_file" and isinstance(path, str):
                 yield path
+
+
+def _versions(items: Iterable[Item]) -> Iterator[tuple[str, str]]:
+    for item in items:
+        if isinstance(result := item.entry.body, ToolResult) and result.status == "ok":
+            yield from ((view.path, view.version) for view in result.views if view.version)
 
 
 def _newest(lines: Sequence[str], room: int) -> tuple[str, ...]:

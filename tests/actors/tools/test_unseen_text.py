@@ -223,3 +223,24 @@ def test_what_was_seen_follows_the_branch_across_restarts(reprise, model):
     )
     assert "+subagent" in results[-1] and "not read it" in model.requests[-3].results[0]
     assert files["e"].read_text() == "one\nsubagent\ne\n"
+
+
+@pytest.mark.thorough
+def test_a_summary_does_not_hide_that_a_file_changed_since_it_was_read(reprise, model):
+    for name in "ab":
+        (reprise.folder / name).write_text("scratch\n" * 300)
+    model.say(calls(*[("read_file", {"path": name}) for name in "ab"]), "Both can go.")
+    reprise.run("-p", "look")
+    for _ in range(2):
+        model.say("Yes. " * 3000)
+        reprise.run("-p", "-c", "sure?")
+        reprise.run("-p", "-c", "/compact")
+    (reprise.folder / "a").write_text("my only copy\n")
+    model.say(calls(*[("delete", {"path": name}) for name in "ab"]), "Done.")
+    reprise.run("-p", "-c", "--yolo", "delete them")
+    assert len(reprise.entries("compaction")) == 2
+    assert model.requests[-1].results == [
+        "a has changed since you last saw it, so it was not deleted. Read it again.",
+        "Deleted b.",
+    ]
+    assert (reprise.folder / "a").read_text() == "my only copy\n"
