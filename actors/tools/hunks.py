@@ -1,5 +1,6 @@
 """Where the hunks of a patch go in a text. A hunk fits in exactly one place, or is refused."""
 
+import unicodedata
 from collections.abc import Sequence
 from itertools import accumulate, groupby
 
@@ -105,8 +106,8 @@ def _block(lines: list[str], head: int) -> range:
 
 
 def _fits(lines: list[str], old: list[str], start: int, problem: str) -> list[int]:
-    """Trailing white space may differ. Indentation may not, since it is part of the meaning."""
-    for have, want in ((lines, old), (list(map(str.rstrip, lines)), list(map(str.rstrip, old)))):
+    """What cannot be seen may differ. Indentation may not, since it is part of the meaning."""
+    for have, want in ((lines, old), (_visible(lines), _visible(old))):
         places = range(start, len(have) - len(want) + 1)
         if fits := [
             at for at in places if have[at] == want[0] and have[at : at + len(want)] == want
@@ -116,3 +117,8 @@ def _fits(lines: list[str], old: list[str], start: int, problem: str) -> list[in
     if f"\n{wanted}\n" in f"\n{text}\n":
         raise ToolError(f"{problem}: its lines come earlier. Give hunks in the file's order.")
     raise ToolError(f"{problem}. {why_not_found(text, wanted)}")
+
+
+def _visible(lines: list[str]) -> list[str]:
+    """Without trailing white space, and with accents composed in one way."""
+    return [unicodedata.normalize("NFC", line.rstrip()) for line in lines]

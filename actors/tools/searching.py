@@ -3,6 +3,7 @@
 import errno
 import os
 import re
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -24,6 +25,10 @@ MAX_LINE_CHARS = 300
 MAX_SECONDS = 30
 MAX_CONTEXT_LINES = 200
 _BATCH_BYTES = 100_000  # of file names on one command line
+# A letter cannot become a group within an escape, a set, a look-behind or a group's name.
+_LETTER_OR_SYNTAX = re.compile(
+    r"\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]])*\]|\(\?[<P].*|(?P<letter>[^\0-\x7f])"
+)
 
 _GREP = (
     "Search the content of files for a regular expression, line by line. Results are "
@@ -117,9 +122,17 @@ def _query(arguments: Grep) -> Query:
         raise ToolError(
             f"The pattern is not a regular expression: {error}. For plain text, set literal."
         ) from None
+    pattern = _LETTER_OR_SYNTAX.sub(_in_either_form, pattern)
     context = max(arguments.lines_around)
     most = 1 if arguments.files_only else MAX_ROWS + 1
     return Query(pattern, bool(arguments.ignore_case), context, most, MAX_SECONDS + 5)
+
+
+def _in_either_form(found: re.Match[str]) -> str:
+    """An accented letter looks the same whether it is saved composed or decomposed."""
+    if (letter := found["letter"]) and (apart := unicodedata.normalize("NFD", letter)) != letter:
+        return f"(?:{letter}|{apart})"
+    return found[0]
 
 
 def _row(name: str, hit: Hit) -> str:

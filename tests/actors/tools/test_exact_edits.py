@@ -169,3 +169,12 @@ async def test_line_numbers_of_an_older_version_place_nothing(bench, hunk):
     path.write_text("1\n2\na\nb\na\n")
     error = await bench.error("apply_patch", patch=f"--- f\n+++ f\n{hunk}")
     assert "Add lines of context" in error and path.read_text() == "1\n2\na\nb\na\n"
+
+
+async def test_accents_that_are_saved_apart_are_found_and_patched(bench):
+    path = bench.put("f", "cafe\u0301\nnai\u0308ve\ncafe\nné\n")
+    for pattern, lines in (("café", "1"), ("ï+ve|né", "24"), ("[é]$", "4"), ("(?<=ï|é)$", "4")):
+        rows = (await bench.text("grep", pattern=pattern)).splitlines()
+        assert "".join(row.split(":")[1] for row in rows) == lines
+    await bench.run("apply_patch", patch="*** Update File: f\n café\n-naïve\n+wise")
+    assert path.read_text() == "cafe\u0301\nwise\ncafe\nné\n"
