@@ -13,8 +13,7 @@ _CANDIDATES = (
     *("cp1250", "iso8859-2", "cp1254", "cp1257", "cp1251", "koi8-r", "cp866"),
     *("cp1253", "cp1255", "cp1256", "cp874", "cp932", "euc-jp", "gb18030", "big5", "cp949"),
 )
-_NOISE = 0.02  # scores this close say nothing, as with a file that has only a few accents
-_COMMONEST = "cp1252"  # so it wins such a tie
+_NOISE = 0.04  # scores this close say nothing, as with a file that has only a few accents
 # The codecs that chardet names for a byte order mark, and those that read what follows it.
 _AFTER_MARK = {
     "utf-8-sig": ("utf-8",),
@@ -54,37 +53,38 @@ def detect(data: bytes) -> Encoding | None:
     sample = data[:SAMPLE_BYTES]
     if _is_utf8(sample):
         return Encoding("utf-8", codecs.BOM_UTF8 * sample.startswith(codecs.BOM_UTF8))
-    return next(iter(possible_encodings(sample)), None)
+    found = next(iter(possible_encodings(sample)), None)
+    if found and found.name.startswith("utf-16") and not found.bom:
+        # The tables of small numbers in compiled files pass for UTF-16, but full of NULs.
+        return None if "\0" in sample.decode(found.name, "ignore") else found
+    return found
 
 
 def possible_encodings(data: bytes) -> list[Encoding]:
-    """Those that the bytes do not rule out, the likeliest first. With several, that is a guess."""
+    """chardet's choice, and then those that come close to it. With several, it is a guess."""
     if not data.isascii() and _is_utf8(data):
         return [Encoding("utf-8")]
     import chardet
 
     ranked = chardet.detect_all(
-        _evidence(data), ignore_threshold=True, include_encodings=_CANDIDATES, compat_names=False
+        data,
+        ignore_threshold=True,
+        max_bytes=len(data) + 1,
+        include_encodings=_CANDIDATES,
+        prefer_superset=False,
+        compat_names=False,
     )
-    least = 0.6 * ranked[0]["confidence"] - 2 * _NOISE
-    ranked.sort(key=lambda one: -one["confidence"] - _NOISE * (one["encoding"] == _COMMONEST))
+    least = 0.6 * ranked[0]["confidence"] - _NOISE
     names = (one["encoding"] for one in ranked if one["confidence"] >= least)
     return [_with_mark(name, data) for name in names if name]
 
 
 def _is_utf8(data: bytes) -> bool:
-    """Also with a few invalid bytes. A NUL may mean UTF-16 or binary, which is for chardet."""
+    """Also with a few invalid bytes. chardet takes such text for a code page, and takes a coloured
+    log, or a note that begins `%PDF-`, for binary. A NUL may mean UTF-16, so that is left to it."""
     text = data.decode("utf-8", "ignore")
     invalid_bytes = len(data) - len(text.encode())
     return "\0" not in text and invalid_bytes <= len(text) - len(text.encode("ascii", "ignore"))
-
-
-def _evidence(data: bytes) -> bytes:
-    """The lines that bear on a code page. chardet would otherwise score the code around them."""
-    if b"\0" in data or data.isascii():
-        return data
-    lines = enumerate(data.splitlines(keepends=True))
-    return b"".join(one for at, one in lines if not one.isascii() or (at < 2 and b"coding" in one))
 
 
 def _with_mark(name: str, data: bytes) -> Encoding:

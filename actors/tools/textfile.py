@@ -90,6 +90,10 @@ class TextFile:
         if not added or self._encoding.bom or self._encoding.errors == "surrogatepass":
             return
         names = [one.name for one in possible_encodings(self._data)]
+        if (
+            self._data.isascii() and len(names) > 1
+        ):  # it declares no encoding, so it may become UTF-8
+            return
         names = list(dict.fromkeys([self._encoding.name, *names]))
         doubtful = {one for one in added if len({one.encode(n, "replace") for n in names}) > 1}
         if not doubtful:

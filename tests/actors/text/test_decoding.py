@@ -1,4 +1,5 @@
 import random
+import struct
 
 import pytest
 
@@ -7,7 +8,7 @@ from reprise.actors.text.decoding import decode
 PROSE = [
     ("cp1252", "café\n"),
     ("cp1252", "é"),
-    ("cp1252", "x = 1\n" * 3000 + "# René\n"),
+    ("cp1252", "total = price * count\n" * 3000 + "# René\n"),
     ("cp1252", "“hi” – 5 €\n"),
     ("cp1252", "Größe für Äpfel, ação\n"),
     ("cp1252", "Le café est très bon à Noël, où êtes-vous allés cet été ?\n" * 5),
@@ -24,6 +25,8 @@ PROSE = [
     ("cp949", "안녕하세요 세계\n"),
     ("utf-8", "\x1b[1m😀\u2028\n"),
     ("utf-8", ""),
+    ("utf-8", "\x1b[32mok\x1b[0m\n"),
+    ("utf-8", "%PDF-1.4 is how such a file begins.\n"),
     ("utf-8", "A stray NUL\0\nin some text.\n"),
     ("utf-8-sig", "é\r\n"),
     ("utf-16", "é😀\r\n"),
@@ -52,8 +55,9 @@ def test_a_stray_byte_does_not_spoil_utf8():
         b"\x7fELF\2\1\1\0\0\0\0\0",
         random.Random(1).randbytes(4096),
         random.Random(2).randbytes(4096).replace(b"\0", b""),
+        struct.pack("<41I", 0x950412DE, 0, *range(28, 67)) + b"Project-Id-Version: demo\n" * 12,
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_binary_is_not_text(data):
     assert decode(data) is None

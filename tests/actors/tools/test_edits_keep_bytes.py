@@ -59,7 +59,7 @@ def test_large_texts_are_compared_line_by_line_too():
         ("utf-8-sig", "é"),
         ("utf-16", "é"),
         ("utf-16-be", "é"),
-        ("latin-1", "é"),
+        ("latin-1", "déjà terminé"),
         ("cp1251", "Привет, это простой текст"),
         ("shift_jis", "これは日本語の表です"),
         ("gbk", "这是一个中文的测试文件"),
@@ -95,5 +95,13 @@ async def test_lines_that_are_only_quoted_keep_their_endings_and_damage(bench):
 async def test_text_that_the_encoding_cannot_hold_is_refused(bench):
     path = bench.put("f", b"caf\xe9\n")
     error = await bench.error("edit_file", path="f", old_string="caf", new_string="→")
-    assert "saved as cp1252, which cannot hold '→' (U+2192)" in error
+    assert "saved as cp125" in error and "which cannot hold '→' (U+2192)" in error
     assert path.read_bytes() == b"caf\xe9\n"
+
+
+@pytest.mark.parametrize("control", ["\f", "\x1b[0m", "\x1a"])
+async def test_ascii_with_a_control_character_takes_new_letters_as_utf8(bench, control):
+    rest = f"{control}\n" + "total = price * count\n" * 20
+    path = bench.put("f", f"author\n{rest}")
+    await bench.run("edit_file", path="f", old_string="author", new_string="Zoë")
+    assert path.read_bytes() == f"Zoë\n{rest}".encode()

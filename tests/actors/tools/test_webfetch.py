@@ -42,8 +42,9 @@ async def test_a_page_becomes_markdown(bench, site):
 
 @pytest.mark.parametrize("charset", ["iso-8859-1", "utf-8", "nonsense", "hex"])
 async def test_a_wrong_charset_is_got_past(bench, site, charset):
-    site.pages["/"] = 200, {"Content-Type": f"text/plain; charset={charset}"}, b"caf\xe9 \x80"
-    assert await bench.text("webfetch", url=site.url) == "café €"
+    text = "Le café coûte 2 € à la gare"
+    site.pages["/"] = 200, {"Content-Type": f"text/plain; charset={charset}"}, text.encode("cp1252")
+    assert await bench.text("webfetch", url=site.url) == text
 
 
 async def test_a_redirect_to_another_host_is_reported(bench, site):

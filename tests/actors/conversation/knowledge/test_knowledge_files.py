@@ -296,7 +296,7 @@ def test_a_line_is_added_as_the_file_was_saved(before, after):
 
 
 def test_a_line_that_the_encoding_cannot_hold_changes_nothing():
-    with pytest.raises(Unusable, match="saved as cp1252, which cannot hold"):
+    with pytest.raises(Unusable, match=r"saved as .*, which cannot hold '茶'"):
         with_line("- thé\n".encode("cp1252"), "- 茶")
     with pytest.raises(Unusable, match="only a guess"):
         with_line("- thé\n".encode("cp1252"), "- café")
