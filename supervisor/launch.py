@@ -23,9 +23,9 @@ from reprise.actors.secrets.mask import Mask
 from reprise.actors.secrets.sources import from_environment
 from reprise.actors.settings.mounts import network_filesystem
 from reprise.actors.settings.paths import Home
-from reprise.supervisor import runs
+from reprise.supervisor.leases import runs
 from reprise.supervisor.options import Life, Options
-from reprise.supervisor.template import Template, run_forked
+from reprise.supervisor.processes.fork_server import ForkServer, run_forked
 
 __all__ = ["Launched", "Life", "Options", "launch", "relaunch"]
 
@@ -70,7 +70,7 @@ def launch(home: Home, options: Options, life: Life = "long") -> Launched:
     if life == "long":
         message.load_all()
         # Both ends need its WebSocket library.
-        importlib.import_module("reprise.supervisor.gateway")
+        importlib.import_module("reprise.supervisor.gateway.server")
     message.build(*_EVERYDAY)
     gc.freeze()
     gc.enable()  # the command line turns it off while it imports
@@ -123,7 +123,7 @@ def _become(
     run.beat()
     _redirect_stdio(home.log)
     mask_log(Mask(from_environment(os.environ)))
-    template = Template(life)
+    template = ForkServer(life)
     from reprise.supervisor.main import supervise
 
     trio.run(supervise, home, run, template, listener, options)

@@ -30,30 +30,32 @@ from reprise.actors.runtime import addresses, installation
 from reprise.actors.runtime.mailbox import Handlers, Mailbox, dispatch
 from reprise.actors.runtime.message import Message, Returns
 from reprise.actors.settings.paths import Home
-from reprise.supervisor import gateway, importing, previews, runs, sweeping
-from reprise.supervisor.attendance import Attendance
-from reprise.supervisor.deleting import Deleter
-from reprise.supervisor.gateway import Connection
-from reprise.supervisor.handover import Handovers
-from reprise.supervisor.leases import FROZEN_OWNER_S
-from reprise.supervisor.opening import Opener
+from reprise.supervisor.gateway import server
+from reprise.supervisor.gateway.server import Connection
+from reprise.supervisor.leases import cleanup, runs
+from reprise.supervisor.leases.rules import FROZEN_OWNER_S
 from reprise.supervisor.options import Options
-from reprise.supervisor.rooms import Rooms
-from reprise.supervisor.router import Router, ended_text
-from reprise.supervisor.services import Services
-from reprise.supervisor.spawning import Spawner
-from reprise.supervisor.template import Template
-from reprise.supervisor.tree import Child, Tree
+from reprise.supervisor.processes.fork_server import ForkServer
+from reprise.supervisor.processes.router import Router, ended_text
+from reprise.supervisor.processes.spawner import Spawner
+from reprise.supervisor.processes.tree import Child, Tree
+from reprise.supervisor.services import SupervisorServices
+from reprise.supervisor.sessions import imports, previews
+from reprise.supervisor.sessions.deletion import Deleter
+from reprise.supervisor.sessions.handover import Handovers
+from reprise.supervisor.sessions.opener import Opener
+from reprise.supervisor.sessions.registry import SessionRegistry
+from reprise.supervisor.terminals import AttachedTerminals
 
 _ATTENDED_WITHIN_S = 20.0
 
 
 class Supervisor:
-    def __init__(self, services: Services, options: Options) -> None:
+    def __init__(self, services: SupervisorServices, options: Options) -> None:
         self._services = services
         self._options = options
-        self._attendance = Attendance(services.run, stays=options.stays)
-        self._rooms = Rooms(services, self._attendance)
+        self._attendance = AttachedTerminals(services.run, stays=options.stays)
+        self._rooms = SessionRegistry(services, self._attendance)
         self._opener = Opener(services, self._rooms)
         self._handovers = Handovers(services, self._rooms)
         self._deleter = Deleter(services, self._rooms, in_memory=options.in_memory)
@@ -67,24 +69,24 @@ class Supervisor:
     async def run(self, listener: socket.socket) -> None:
         services, nursery = self._services, self._services.nursery
         if self._options.in_memory:
-            sweeping.keep_nothing(services.run.folder)
+            cleanup.keep_nothing(services.run.folder)
         else:
-            nursery.start_soon(importing.clear_abandoned, services)
+            nursery.start_soon(imports.clear_abandoned, services)
         self._start_store()
         nursery.start_soon(services.mailbox.serve, self._from_actors())
-        nursery.start_soon(gateway.serve, listener, services.token, self)
+        nursery.start_soon(server.serve, listener, services.token, self)
         nursery.start_soon(services.tree.end_adopted)
         nursery.start_soon(self._beat)
         nursery.start_soon(self._watch_installation)
         nursery.start_soon(self._heed_signals)
         nursery.start_soon(self._expect_terminal)
         async with trio.open_nursery() as sweep:
-            sweep.start_soon(sweeping.sweep_dead_runs, services.home)
+            sweep.start_soon(cleanup.sweep_dead_runs, services.home)
             with self._ending:
                 await self._attendance.until_needless(self._rooms.open_now)
             await self._rooms.close_all(self._why_ending)
         await services.tree.shut_down()
-        sweeping.remove_run(services.run.folder, services.run.socket)
+        cleanup.remove_run(services.run.folder, services.run.socket)
         with trio.move_on_after(1):
             for client in list(self._clients):
                 await client.flushed()
@@ -123,8 +125,8 @@ class Supervisor:
             PreviewSaved: lambda request: previews.preview(self._services, request),
             ReadOffer: self._spawner.probe,
             TryModel: self._spawner.probe,
-            Import: lambda request: importing.stage(self._services, request),
-            EndImport: lambda request: importing.end(self._services, request),
+            Import: lambda request: imports.stage(self._services, request),
+            EndImport: lambda request: imports.end(self._services, request),
         }
 
     def _from_actors(self) -> Handlers:
@@ -229,7 +231,7 @@ class Supervisor:
 async def supervise(
     home: Home,
     run: runs.Run,
-    template: Template,
+    template: ForkServer,
     listener: socket.socket,
     options: Options,
 ) -> None:
@@ -239,6 +241,8 @@ async def supervise(
     async with trio.open_nursery() as nursery:
         tree = Tree(nursery, router, template)
         token = runs.token(home)
-        services = Services(home, run, token, nursery, mailbox, tree, options.database_wait_s)
+        services = SupervisorServices(
+            home, run, token, nursery, mailbox, tree, options.database_wait_s
+        )
         await Supervisor(services, options).run(listener)
         nursery.cancel_scope.cancel()

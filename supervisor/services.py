@@ -6,18 +6,18 @@ from typing import TypeVar
 
 import trio
 
-from reprise.actors.runtime.insist import insist_within
 from reprise.actors.runtime.mailbox import Mailbox
 from reprise.actors.runtime.message import Message, Returns
+from reprise.actors.runtime.store_calls import insist_within
 from reprise.actors.settings.paths import Home
-from reprise.supervisor.runs import Run
-from reprise.supervisor.tree import Tree
+from reprise.supervisor.leases.runs import Run
+from reprise.supervisor.processes.tree import Tree
 
 R = TypeVar("R", bound=Message)
 
 
 @dataclass
-class Services:
+class SupervisorServices:
     home: Home
     run: Run
     token: str

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import trio
 
-from reprise.actors.conversation import parking
-from reprise.actors.conversation.assembly import Conversation
-from reprise.actors.conversation.core import Core
-from reprise.actors.conversation.floor import Floor
+from reprise.actors.conversation.conversation import Conversation
+from reprise.actors.conversation.features.rewind import previews
 from reprise.actors.conversation.inbox import Inbox
 from reprise.actors.conversation.journal import Journal
 from reprise.actors.conversation.publisher import Publisher
-from reprise.actors.conversation.rewind import previews
+from reprise.actors.conversation.services import Services
+from reprise.actors.conversation.turn import pending_approval
+from reprise.actors.conversation.turn_lock import TurnLock
 from reprise.actors.protocol.conversation import (
     BootConversation,
 )
@@ -50,18 +50,18 @@ async def main(mailbox: Mailbox, boot: BootConversation) -> None:
         if failure is not None:
             raise failure
         handler = conversation.handler_for(message)
-        parking.make_way(core, message)
+        pending_approval.make_way(services, message)
         reply = await dispatch(handler, message)
         await publisher.flush()
         return reply
 
     async with trio.open_nursery() as nursery:
         home = Home(Path(boot.home))
-        parts = (publisher, journal, inbox, Floor(), mask)
-        core = Core(mailbox, nursery, home, boot.run, boot.setup, boot.delegation, *parts)
+        parts = (publisher, journal, inbox, TurnLock(), mask)
+        services = Services(mailbox, nursery, home, boot.run, boot.setup, boot.delegation, *parts)
         if isinstance(boot, BootPreview):
-            await previews.serve(core)
-        conversation = Conversation(core)
+            await previews.serve(services)
+        conversation = Conversation(services)
         nursery.start_soon(save)
         nursery.start_soon(publisher.run)
         try:

@@ -17,7 +17,7 @@ IDS_SLOT = "prompt_ids"
 MAX_IDS = 128  # more than can be waiting
 
 
-class Letter(Value):
+class InboxItem(Value):
     id: str = Field(default_factory=new_key)
     body: Annotated[UserMessage | JobNotice | ShellRun | Note, Field(discriminator="type")]
     prompt: Prompt | None = None  # as it was typed, to hand back
@@ -28,8 +28,8 @@ class Letter(Value):
         return self.prompt is not None and not self.prompt.steer
 
 
-class Letters(Value):
-    letters: tuple[Letter, ...]
+class SavedInbox(Value):
+    letters: tuple[InboxItem, ...]
 
 
 class _Ids(Value):
@@ -40,7 +40,7 @@ class _Ids(Value):
 
 class Inbox:
     def __init__(self, journal: Journal, publisher: Publisher) -> None:
-        self.letters: list[Letter] = []
+        self.letters: list[InboxItem] = []
         self._journal = journal
         self._publisher = publisher
 
@@ -53,7 +53,7 @@ class Inbox:
         return any(letter.prompt and letter.prompt.steer for letter in self.letters)
 
     def restore(self) -> None:
-        saved = self._journal.get(SLOT, Letters)
+        saved = self._journal.get(SLOT, SavedInbox)
         self._keep(list(saved.letters) if saved else [])
 
     @property
@@ -61,13 +61,13 @@ class Inbox:
         saved = self._journal.get(IDS_SLOT, _Ids)
         return saved.ids if saved else ()
 
-    def add(self, letter: Letter) -> None:
+    def add(self, letter: InboxItem) -> None:
         if letter.prompt and letter.prompt.id is not None:
             self._keep_ids([*self.ids, letter.prompt.id])
         masked = letter.model_copy(update={"body": self._journal.masked(letter.body)})
         self._keep([*self.letters, masked])
 
-    def deliver_notices(self) -> list[Letter]:
+    def deliver_notices(self) -> list[InboxItem]:
         return self._deliver([letter for letter in self.letters if letter.prompt is None])
 
     def deliver_within_turn(self) -> None:
@@ -94,7 +94,7 @@ class Inbox:
     def _keep_ids(self, ids: list[str]) -> None:
         self._journal.put(IDS_SLOT, _Ids(ids=tuple(ids[-MAX_IDS:])) if ids else None)
 
-    def _deliver(self, letters: list[Letter], *, steering: bool = False) -> list[Letter]:
+    def _deliver(self, letters: list[InboxItem], *, steering: bool = False) -> list[InboxItem]:
         for letter in letters:
             body = letter.body
             if steering and isinstance(body, UserMessage):
@@ -104,9 +104,9 @@ class Inbox:
             self._keep([letter for letter in self.letters if letter not in letters])
         return letters
 
-    def _keep(self, letters: list[Letter]) -> None:
+    def _keep(self, letters: list[InboxItem]) -> None:
         self.letters = letters
-        self._journal.put(SLOT, Letters(letters=tuple(letters)) if letters else None)
+        self._journal.put(SLOT, SavedInbox(letters=tuple(letters)) if letters else None)
         queue = tuple(
             Queued(id=letter.id, text=letter.prompt.text, steering=letter.prompt.steer)
             for letter in letters

@@ -32,8 +32,8 @@ from reprise.actors.protocol.store import (
     spending_in,
 )
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.runtime.insist import insist, insist_within
 from reprise.actors.runtime.mailbox import Mailbox
+from reprise.actors.runtime.store_calls import call_store, insist_within
 from reprise.actors.secrets.mask import Mask
 
 B = TypeVar("B", bound=Body)
@@ -116,7 +116,7 @@ class Journal:
 
     async def branch_at(self, tip: str) -> Branch:
         await self.saved()
-        return await insist(self._mailbox, LoadBranch(session=self.info.id, tip=tip))
+        return await call_store(self._mailbox, LoadBranch(session=self.info.id, tip=tip))
 
     def move_to(self, branch: Branch | None) -> None:
         """Make another branch the current one; None is the point before the first entry."""
@@ -142,7 +142,7 @@ class Journal:
 
     async def blob(self, key: str) -> bytes:
         await self.saved()
-        return (await insist(self._mailbox, ReadBlob(key=key))).data
+        return (await call_store(self._mailbox, ReadBlob(key=key))).data
 
     def amend(self, amendment: Amendment) -> None:
         self._batch().amendments.append(amendment)
@@ -215,7 +215,7 @@ class Journal:
             sync=batch.sync,
         )
         self._on_disk = batch.sync
-        found = await insist(
+        found = await call_store(
             self._mailbox, commit, lambda why: self._publisher.update(not_saved=why)
         )
         self.exists, self._saved_tip = True, commit.tip

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import trio
 
-from reprise.actors.conversation.core import Core
+from reprise.actors.conversation.services import Services
 from reprise.actors.protocol import local
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.endpoint import Endpoint
@@ -16,8 +16,8 @@ _GONE = "the process that runs it ended"
 
 
 class LocalModel:
-    def __init__(self, core: Core) -> None:
-        self._core = core
+    def __init__(self, services: Services) -> None:
+        self._services = services
         self._address: str | None = None
         self._asking = trio.Lock()  # or two callers would each restore the other's progress
 
@@ -32,34 +32,34 @@ class LocalModel:
                 self._address = None  # it is never restarted unasked
                 served = await self._serve()
         self._warn(served.warnings)
-        most = self._core.settings.max_output_tokens or served.endpoint.max_output_tokens
+        most = self._services.settings.max_output_tokens or served.endpoint.max_output_tokens
         return served.endpoint.model_copy(update={"max_output_tokens": most})
 
     async def until_stopped(self, endpoint: Endpoint) -> str:
         """Returns why the server at `endpoint` is no more."""
         with suppress(Refused):
             question = local.AwaitServerEnd(base_url=endpoint.base_url)
-            return (await self._core.mailbox.call(await self._actor(), question)).reason
+            return (await self._services.mailbox.call(await self._actor(), question)).reason
         return _GONE
 
     async def _actor(self) -> str:
         if self._address is None:
-            self._address = await self._core.spawn("local")
+            self._address = await self._services.spawn("local")
         return self._address
 
     async def _serve(self) -> local.ModelServed:
-        core, address = self._core, await self._actor()
+        services, address = self._services, await self._actor()
         request = local.ServeModel(
-            model=core.settings.local_model,
-            folders=tuple(filter(None, (core.environment.get("PWD"), str(core.folder)))),
-            window=core.settings.context_window,
-            environment=core.setup.environment,
+            model=services.settings.local_model,
+            folders=tuple(filter(None, (services.environment.get("PWD"), str(services.folder)))),
+            window=services.settings.context_window,
+            environment=services.setup.environment,
         )
         outcome: local.ModelServed | Refused
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._show_progress, address)
             try:
-                outcome = await core.mailbox.call(address, request)
+                outcome = await services.mailbox.call(address, request)
             except Refused as refusal:
                 outcome = refusal
             nursery.cancel_scope.cancel()
@@ -70,13 +70,15 @@ class LocalModel:
         raise outcome
 
     async def _show_progress(self, address: str) -> None:
-        publisher = self._core.publisher
+        publisher = self._services.publisher
         await trio.sleep(_LOOK_EVERY_S)  # a model that is running answers sooner
         before = publisher.state.progress  # a compaction may be what needs the model
         try:
             with suppress(Refused):
                 while True:
-                    preparation = await self._core.mailbox.call(address, local.ReadPreparation())
+                    preparation = await self._services.mailbox.call(
+                        address, local.ReadPreparation()
+                    )
                     self._warn(preparation.warnings)
                     publisher.update(progress=preparation.progress)
                     await trio.sleep(_LOOK_EVERY_S)
@@ -85,4 +87,4 @@ class LocalModel:
 
     def _warn(self, warnings: tuple[str, ...]) -> None:
         for warning in warnings:
-            self._core.warn_once(warning)
+            self._services.warn_once(warning)

@@ -23,7 +23,7 @@ from reprise.actors.protocol.plugins import (
     UseTool,
 )
 from reprise.actors.protocol.supervisor import BootChild
-from reprise.actors.runtime import offspring, processes
+from reprise.actors.runtime import child_processes, processes
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Mailbox
 from reprise.actors.runtime.piped import descendants
@@ -134,4 +134,4 @@ async def main(mailbox: Mailbox, boot: BootChild) -> None:
                     }
                 )
             finally:
-                await offspring.end(partial(descendants, os.getpid()), grace_s=0.2)
+                await child_processes.end(partial(descendants, os.getpid()), grace_s=0.2)

@@ -13,7 +13,7 @@ from typing import Any
 from reprise.actors.extension.api import Extension, Failed
 from reprise.actors.protocol.job import Surroundings, unpack_environment
 from reprise.actors.protocol.plugins import LoadExtension
-from reprise.actors.runtime.offspring import MARKER, note_leader
+from reprise.actors.runtime.child_processes import MARKER, note_leader
 
 _OURS = str(Path(__file__).parent)
 

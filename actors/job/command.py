@@ -13,7 +13,7 @@ import trio
 
 from reprise.actors.job.log import Log
 from reprise.actors.protocol.job import Exit, Printed, RunCommand, unpack_environment
-from reprise.actors.runtime import offspring, processes
+from reprise.actors.runtime import child_processes, processes
 from reprise.actors.runtime.mailbox import Mailbox
 from reprise.actors.runtime.processes import Process
 from reprise.actors.secrets.mask import Mask
@@ -69,7 +69,7 @@ class Command:
         self._pipe, write_end = os.pipe()
         os.set_blocking(self._pipe, False)
         try:
-            self._shell, self._record = offspring.start(
+            self._shell, self._record = child_processes.start(
                 arguments,
                 folder=request.folder,
                 environment=environment,
@@ -113,7 +113,7 @@ class Command:
     async def end(self, cause: Cause) -> None:
         if not self._all_ended.is_set():
             self._cause = self._cause or cause
-            await offspring.end(self._members)
+            await child_processes.end(self._members)
             self._settle()
             self._record.unlink(missing_ok=True)
 

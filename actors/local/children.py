@@ -12,7 +12,7 @@ from pathlib import Path
 
 import trio
 
-from reprise.actors.runtime import offspring, processes
+from reprise.actors.runtime import child_processes, processes
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import one_line
 
@@ -65,7 +65,7 @@ class Child:
         reading, writing = os.pipe()
         with closing(trio.lowlevel.FdStream(reading)) as output:
             try:
-                popen, record = offspring.start(
+                popen, record = child_processes.start(
                     command,
                     folder="/",
                     environment=environment,
@@ -85,7 +85,7 @@ class Child:
                     await trio.to_thread.run_sync(popen.wait, abandon_on_cancel=True)
             finally:
                 # Neither has anything to save, and a server that is loading ignores SIGTERM.
-                await offspring.end(lambda: _family(self._process), grace_s=0)
+                await child_processes.end(lambda: _family(self._process), grace_s=0)
                 self.status = popen.wait()
                 record.unlink(missing_ok=True)
                 self.ended.set()

@@ -15,7 +15,7 @@ from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Done, Message, Returns, Value, decode
 
-VERSION = 1
+VERSION = 2
 VERSION_HEADER = b"reprise-protocol"
 TOKEN_HEADER = b"reprise-token"
 MAX_MESSAGE_BYTES = 128 * 1024 * 1024

@@ -8,7 +8,7 @@ from reprise.actors.providers.dialects.base import Dialect
 from reprise.actors.providers.dialects.chat import CHAT
 from reprise.actors.providers.dialects.responses import RESPONSES
 from reprise.actors.providers.encoding import Encoder
-from reprise.actors.providers.loose import Json
+from reprise.actors.providers.lenient_json import Json
 from reprise.actors.providers.outgoing import Outgoing, Preparer
 from reprise.actors.providers.quirks import Quirks
 from reprise.actors.providers.request import Request

@@ -9,8 +9,8 @@ from urllib.parse import urlencode
 import trio
 
 from reprise.actors.providers.failures import Failure
+from reprise.actors.providers.lenient_json import Json, at, count_at, objects_at
 from reprise.actors.providers.listing import Listed, Listing, read_pages
-from reprise.actors.providers.loose import Json, at, count_at, objects_at
 from reprise.actors.providers.request import Limits
 from reprise.actors.providers.traits import Traits, traits_of
 from reprise.actors.providers.transport import Transport

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from reprise.actors.protocol.content import Block, Text, Thinking, ToolCall, Usage
 from reprise.actors.providers.failures import Failure
-from reprise.actors.providers.loose import Json, at
+from reprise.actors.providers.lenient_json import Json, at
 from reprise.actors.text.cleaning import clean, clean_json
 
 MAX_CHARS = 16 << 20

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic_core import PydanticSerializationError, to_json
 
-from reprise.actors.providers.loose import Json
+from reprise.actors.providers.lenient_json import Json
 from reprise.actors.text.cleaning import clean
 
 

@@ -8,11 +8,11 @@ import trio
 from reprise.actors.providers.dialects.base import Reader
 from reprise.actors.providers.draft import Draft
 from reprise.actors.providers.failures import Failure, classify
-from reprise.actors.providers.loose import parse
+from reprise.actors.providers.lenient_json import parse
 from reprise.actors.providers.request import Listener
 from reprise.actors.providers.sse import EventStream
 from reprise.actors.providers.transport import MAX_BODY_BYTES, Transport
-from reprise.actors.runtime.stillness import Stillness
+from reprise.actors.runtime.stall_timer import StallTimer
 
 # A self-hosted server may be loading the model, or reading the prompt on a CPU.
 SLOW_START_FACTOR = 4
@@ -130,7 +130,7 @@ class Exchange:
     async def _watch(self, scope: trio.CancelScope) -> None:
         """Counts only time for which this process was awake, so that an answer which waited in
         the socket through a ctrl+z is not thrown away."""
-        draft, silence, idleness = self._reader.draft, Stillness(), Stillness()
+        draft, silence, idleness = self._reader.draft, StallTimer(), StallTimer()
         pings = 0
         while True:
             patience_s = self._stall_s

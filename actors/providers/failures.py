@@ -15,7 +15,7 @@ from typing import Any
 
 from reprise.actors.protocol.content import AssistantMessage
 from reprise.actors.providers.errors import Cause
-from reprise.actors.providers.loose import Json, at, count_at, objects_at, parse, text_at
+from reprise.actors.providers.lenient_json import Json, at, count_at, objects_at, parse, text_at
 
 MAX_MESSAGE_CHARS = 4000
 

@@ -14,7 +14,7 @@ import trio
 
 from reprise.actors.providers.dialects.headers import JWT
 from reprise.actors.providers.failures import Failure
-from reprise.actors.providers.loose import count_at, parse
+from reprise.actors.providers.lenient_json import count_at, parse
 from reprise.actors.text.cleaning import one_line
 
 RUN_S = 60.0

@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 import trio
 
 from reprise.actors.providers.failures import Failure
-from reprise.actors.providers.loose import Json, at, objects_at, text_at
+from reprise.actors.providers.lenient_json import Json, at, objects_at, text_at
 from reprise.actors.providers.transport import Transport
 from reprise.actors.text.cleaning import one_line
 

@@ -16,7 +16,7 @@ from reprise.actors.providers.dialects.anthropic import DEFAULT_ALLOWANCE
 from reprise.actors.providers.draft import Draft
 from reprise.actors.providers.exchange import Exchange
 from reprise.actors.providers.failures import Failure
-from reprise.actors.providers.lessons import Lessons
+from reprise.actors.providers.limit_cache import LimitCache
 from reprise.actors.providers.profile import Profile, least
 from reprise.actors.providers.quirks import remedies
 from reprise.actors.providers.request import Limits, Listener, Request
@@ -48,7 +48,7 @@ class Model:
         endpoint: Endpoint,
         retry: Retry,
         environment: Mapping[str, str],
-        lessons: Lessons | None = None,
+        lessons: LimitCache | None = None,
     ) -> None:
         self._endpoint = endpoint
         self._retry = retry

@@ -27,7 +27,7 @@ from reprise.actors.protocol.content import (
     ToolSpec,
     UserMessage,
 )
-from reprise.actors.providers.loose import Json
+from reprise.actors.providers.lenient_json import Json
 from reprise.actors.providers.quirks import Quirks, fingerprint, kind_of
 from reprise.actors.providers.request import Request
 from reprise.actors.providers.thinking import Thought, choose

@@ -8,7 +8,7 @@ from reprise.actors.providers import catalog, choice, discovery, listing, retrie
 from reprise.actors.providers.errors import ModelError
 from reprise.actors.providers.failures import Failure
 from reprise.actors.providers.keys import NoKey
-from reprise.actors.providers.lessons import Lessons
+from reprise.actors.providers.limit_cache import LimitCache
 from reprise.actors.providers.request import Limits
 from reprise.actors.providers.traits import Traits
 from reprise.actors.providers.transport import Transport
@@ -23,7 +23,9 @@ class Profile:
     """Facts about a model from the settings, the server's list, the price table and the server's
     errors. The server is asked only while it has something to tell, and by one task at a time."""
 
-    def __init__(self, endpoint: Endpoint, transport: Transport, lessons: Lessons | None) -> None:
+    def __init__(
+        self, endpoint: Endpoint, transport: Transport, lessons: LimitCache | None
+    ) -> None:
         self.name = endpoint.model  # if the settings name none, empty until one is chosen
         self.traits = Traits()
         self._endpoint = endpoint

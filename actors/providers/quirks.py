@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from reprise.actors.protocol.content import AssistantMessage, Block, Media
 from reprise.actors.providers.failures import Failure
-from reprise.actors.providers.loose import Json, at, objects_at, text_at
+from reprise.actors.providers.lenient_json import Json, at, objects_at, text_at
 from reprise.actors.providers.request import Request
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from reprise.actors.providers.failures import Failure
-from reprise.actors.providers.loose import Json, parse
+from reprise.actors.providers.lenient_json import Json, parse
 
 MAX_EVENT_BYTES = 32 << 20
 DONE: Json = {"type": "[DONE]"}

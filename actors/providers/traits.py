@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from reprise.actors.providers.loose import Json, at
+from reprise.actors.providers.lenient_json import Json, at
 
 
 @dataclass(frozen=True)

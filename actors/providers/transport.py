@@ -15,7 +15,7 @@ from reprise.actors.providers import keys
 from reprise.actors.providers.address import Address
 from reprise.actors.providers.dialects.headers import dialect_headers
 from reprise.actors.providers.failures import Failure, classify
-from reprise.actors.providers.loose import parse
+from reprise.actors.providers.lenient_json import parse
 from reprise.actors.settings.endpoint import Endpoint
 
 CONNECT_S = 6.0

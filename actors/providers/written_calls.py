@@ -12,7 +12,7 @@ from typing import Any
 
 from reprise.actors.protocol.content import ToolSpec
 from reprise.actors.providers.draft import Draft, arguments_text
-from reprise.actors.providers.loose import Json, at, objects_at, parse, text_at
+from reprise.actors.providers.lenient_json import Json, at, objects_at, parse, text_at
 
 SENT_BACK = (
     "The call was not run: it was written as text, in a form that could not be read. Make it "

@@ -13,8 +13,8 @@ from reprise.actors.protocol.recall import Asker, Backfill, Recall, Recollection
 from reprise.actors.protocol.supervisor import BootChild
 from reprise.actors.recall import embedders, floors
 from reprise.actors.recall.finder import Finder, Store
-from reprise.actors.runtime.insist import insist
 from reprise.actors.runtime.mailbox import Handlers, Mailbox
+from reprise.actors.runtime.store_calls import call_store
 from reprise.actors.settings.retrieval import DEFAULT_MODEL
 
 IDLE_S = 180.0
@@ -80,7 +80,7 @@ def _key(asker: Asker) -> tuple[str, str | None]:
 
 
 async def main(mailbox: Mailbox, _: BootChild) -> None:
-    recaller = Recaller(partial(insist, mailbox))
+    recaller = Recaller(partial(call_store, mailbox))
     async with trio.open_nursery() as nursery:
         nursery.start_soon(mailbox.serve, recaller.handlers())
         await recaller.until_idle()

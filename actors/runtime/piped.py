@@ -10,7 +10,7 @@ from pathlib import Path
 import trio
 from trio.lowlevel import FdStream
 
-from reprise.actors.runtime import offspring, processes
+from reprise.actors.runtime import child_processes, processes
 from reprise.actors.runtime.processes import Process
 
 _TAIL_BYTES = 2048
@@ -31,7 +31,7 @@ class Piped:
         (source, feed), (out, output), (err, errors) = os.pipe(), os.pipe(), os.pipe()
         self.stdin, self.stdout, self.stderr = FdStream(feed), FdStream(out), FdStream(err)
         try:
-            self._child, self._record = offspring.start(
+            self._child, self._record = child_processes.start(
                 arguments,
                 folder=folder,
                 environment={**environment, "PWD": folder},
@@ -58,7 +58,7 @@ class Piped:
 
     async def end(self) -> None:
         """With all that it started. It cannot be cancelled."""
-        await offspring.end(partial(descendants, self._child.pid))
+        await child_processes.end(partial(descendants, self._child.pid))
         self._record.unlink(missing_ok=True)
 
 

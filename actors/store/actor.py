@@ -29,7 +29,7 @@ from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Handler, Mailbox
 from reprise.actors.runtime.message import Message
-from reprise.actors.runtime.stillness import Stillness
+from reprise.actors.runtime.stall_timer import StallTimer
 from reprise.actors.store import importing, indexing, queries, reserve, scrubber, writes
 from reprise.actors.store.connections import Connections
 from reprise.actors.store.database import Database
@@ -147,7 +147,7 @@ class Store:
     async def end_frozen_writers(self) -> None:
         """A store actor frozen inside a transaction would block every terminal. Its supervisor
         starts another, which sends the writes again."""
-        stillness = Stillness()
+        stillness = StallTimer()
         while True:
             await trio.sleep(_WATCH_EVERY_S)
             lock = writer.lock if (writer := self._connections.writer) else None

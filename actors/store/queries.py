@@ -23,7 +23,7 @@ from reprise.actors.protocol.store import (
 )
 from reprise.actors.protocol.titles import BrowseSessions, ReadOpening
 from reprise.actors.runtime.message import Message
-from reprise.actors.store import branches, listing, recall, routes, titles, tree, upkeep
+from reprise.actors.store import branches, listing, recall, retention, routes, titles, tree
 
 
 def find_session(sql: sqlite3.Connection, query: FindSession) -> Found:
@@ -63,9 +63,9 @@ QUERIES: dict[type[Query], Callable[[sqlite3.Connection, Any], Message]] = {
     ListSessions: list_sessions,
     ReadHistory: read_history,
     ReadBlob: read_blob,
-    FindExpired: upkeep.find_expired,
-    FindSharers: upkeep.find_sharers,
-    FindTyped: upkeep.find_typed,
+    FindExpired: retention.find_expired,
+    FindSharers: retention.find_sharers,
+    FindTyped: retention.find_typed,
     LoadBranch: load_branch,
     ReadKept: routes.read_kept,
     ReadOpening: titles.read_opening,

@@ -15,7 +15,7 @@ from reprise.actors.protocol.content import AssistantMessage, UserMessage, blob_
 from reprise.actors.protocol.entries import Note, blobs_of
 from reprise.actors.protocol.sessions import new_id
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.store import branches, carving, indexing, listing
+from reprise.actors.store import branches, indexing, listing, page_recovery
 from reprise.actors.store.database import Database, explained
 
 # Indexes and vectors are made anew.
@@ -95,7 +95,7 @@ def _copy_rows(source: Path, sql: sqlite3.Connection) -> None:
         for table in _COPIED:
             for row in _readable(old, table):
                 insert(table, row)
-    for rowid, fields in carving.rows(source):
+    for rowid, fields in page_recovery.rows(source):
         insert("entries", [rowid, *fields[1:]])
         insert("sessions", fields)
         insert("blobs", fields)

@@ -30,8 +30,8 @@ from reprise.actors.store import (
     listing,
     projects,
     recall,
+    retention,
     routes,
-    upkeep,
 )
 from reprise.actors.text.cleaning import one_line
 
@@ -151,7 +151,7 @@ WRITES: dict[type[Write], Callable[[sqlite3.Connection, Any], Message]] = {
     ForkSession: fork_session,
     EraseSession: erase_session,
     EraseUnowned: erase_unowned,
-    Relist: upkeep.relist,
+    Relist: retention.relist,
     CatchUpIndex: catch_up_index,
     **recall.WRITES,
 }

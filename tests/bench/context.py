@@ -15,10 +15,10 @@ from collections import Counter
 
 import trio
 
-from reprise.actors.conversation.context import ladder
+from reprise.actors.conversation.context import planner
 from reprise.actors.conversation.context.budget import Budget
-from reprise.actors.conversation.context.gauge import SLOT, Gauge
 from reprise.actors.conversation.context.projection import Projector
+from reprise.actors.conversation.context.token_calibration import SLOT, TokenCalibration
 from reprise.actors.protocol.context import Compaction, MeasureWindow
 from reprise.actors.settings.context import Context
 from reprise.actors.store import branches
@@ -81,7 +81,7 @@ def planning_ms(entries, budget):
     for entry in entries:
         if entry.body.type == "assistant":
             began = time.process_time()
-            ladder.next_move(projector.project(live), budget, settings)
+            planner.next_move(projector.project(live), budget, settings)
             times.append((time.process_time() - began) * 1000)
         live.append(entry)
         if isinstance(entry.body, Compaction):
@@ -106,7 +106,7 @@ def main(window=32_768):
         finally:
             product.close()
             server.close()
-    scale = Gauge.model_validate_json(gauge).scale
+    scale = TokenCalibration.model_validate_json(gauge).scale
     times = planning_ms(entries, Budget(window, fixed=int(fixed / scale), scale=scale))
     quarters = [times[len(times) * n // 4 : len(times) * (n + 1) // 4] for n in range(4)]
     kinds = Counter(entry.body.type for entry in entries)

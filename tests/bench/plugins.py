@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import trio
 
-from reprise.actors.conversation.plugins.sources import entry_points
+from reprise.actors.conversation.features.plugins.sources import entry_points
 from tests.bench.jobs import spread
 from tests.support.gateway import terminal
 from tests.support.scale import scaled

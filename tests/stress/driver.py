@@ -13,7 +13,7 @@ from reprise.actors.protocol.conversation import Prompt
 from reprise.actors.protocol.gateway import Leave, Open, TakeOver
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
-from reprise.supervisor.client import connect
+from reprise.supervisor.gateway.client import connect
 from reprise.ui.common.options import Options
 from reprise.ui.common.startup import Startup
 

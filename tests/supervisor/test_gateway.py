@@ -10,14 +10,14 @@ from reprise.actors.protocol.gateway import Follow
 from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused
-from reprise.supervisor.client import connect
-from reprise.supervisor.feed import HELD_EVENTS, Feed
+from reprise.supervisor.gateway.client import connect
+from reprise.supervisor.gateway.feed import HELD_EVENTS, Feed
 from tests.support.gateway import terminal
 from tests.support.script import Reply
 
 
 async def raw_socket(nursery, launched):
-    headers = [(gateway.TOKEN_HEADER, launched.token.encode()), (gateway.VERSION_HEADER, b"1")]
+    headers = [(gateway.TOKEN_HEADER, launched.token.encode()), (gateway.VERSION_HEADER, b"2")]
     stream = await trio.open_unix_socket(launched.socket)
     return await wrap_client_stream(nursery, stream, "reprise", "/", extra_headers=headers)
 

@@ -13,8 +13,8 @@ from reprise.actors.protocol.store import Commit, SwapLease
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.store import branches, listing, writes
 from reprise.actors.store.database import Database
-from reprise.supervisor.leases import FROZEN_OWNER_S, LeaseWatch, Verdict
-from reprise.supervisor.runs import Pulse, Sighting
+from reprise.supervisor.leases.rules import FROZEN_OWNER_S, LeaseWatch, Verdict
+from reprise.supervisor.leases.runs import Pulse, Sighting
 
 who = st.sampled_from("abc")
 

@@ -10,7 +10,7 @@ from reprise.actors.protocol.conversation import Prompt
 from reprise.actors.protocol.gateway import Attend, CloseSession, Survey
 from reprise.actors.protocol.rewind import Move, PreviewMove
 from reprise.actors.settings.paths import Home
-from reprise.supervisor import ownership
+from reprise.supervisor.leases import claim
 from tests.support.gateway import terminal, until
 from tests.support.product import wait_for
 from tests.support.script import Raw, call
@@ -64,7 +64,7 @@ async def test_a_viewer_leaves_a_screen_time_to_replace_its_supervisor(reprise, 
             await talk.ask("go")
             watching = await viewer.open("existing", talk.id)
             os.kill((await first.client.call(Survey())).pid, signal.SIGKILL)
-        await trio.sleep(3 * ownership.LOOK_EVERY_S)  # for the viewer to see the death
+        await trio.sleep(3 * claim.LOOK_EVERY_S)  # for the viewer to see the death
         async with terminal(reprise) as second:
             assert (await second.open("chosen", talk.id)).view.holder is None
         await until(lambda: watching.view.holder is None, "the viewer's turn")

@@ -15,7 +15,7 @@ from reprise.actors.protocol.store import ReadHistory
 from reprise.actors.settings import loading
 from reprise.actors.settings.paths import Home
 from reprise.supervisor import launch
-from reprise.supervisor.client import connect
+from reprise.supervisor.gateway.client import connect
 from tests.support.product import PATIENCE_S
 
 

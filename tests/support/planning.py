@@ -1,7 +1,7 @@
 """The planner with no actors round it: a tree of entries, and a summariser that says nothing."""
 
 from reprise.actors.compaction.plan import Plan
-from reprise.actors.conversation.context import ladder, source
+from reprise.actors.conversation.context import planner, source
 from reprise.actors.conversation.context.budget import Budget
 from reprise.actors.conversation.context.carrying import Live
 from reprise.actors.conversation.context.projection import Projector
@@ -57,7 +57,7 @@ class Planning:
         return self._projector.project(self.entries)
 
     def next_move(self):
-        return ladder.next_move(self.view(), self.budget, self.settings)
+        return planner.next_move(self.view(), self.budget, self.settings)
 
     def request(self):
         """The projection to send, or the `TooLarge` that stopped it."""
@@ -65,17 +65,17 @@ class Planning:
             if (move := self.next_move()) is None:
                 return self.view()
             self.moves.append(move)
-            if isinstance(move, ladder.TooLarge):
+            if isinstance(move, planner.TooLarge):
                 self.add(move.clearing)
                 return move
             self.add(move) if isinstance(move, Clearing) else self.compact(move.at)
-            if move == ladder.Cut(0, required=True):
+            if move == planner.Cut(0, required=True):
                 return self.view()
         raise AssertionError(f"the ladder loops: {self.moves[-8:]}")
 
     def compact(self, cut, trigger="auto"):
         view, budget = self.view(), self.budget
-        target = ladder.summary_tokens(view, cut, budget)
+        target = planner.summary_tokens(view, cut, budget)
         plan = Plan(order(source.passages(view, cut, {}), budget.window, target))
         while tasks := plan.tasks():
             for task in tasks:
@@ -87,7 +87,7 @@ class Planning:
             trigger=trigger,
             spans=plan.whole.spans,
         )
-        record = ladder.replacement(view, cut, draft, budget, self.live_state)
+        record = planner.replacement(view, cut, draft, budget, self.live_state)
         self.add(record)
         del self.entries[:cut]
         return record

@@ -18,7 +18,8 @@ import trio
 from reprise.actors.runtime import message
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
-from reprise.supervisor import launch, template
+from reprise.supervisor import launch
+from reprise.supervisor.processes import fork_server
 from tests.support.process_marks import mark_children
 
 _ROOM = {"ROOM": "x" * 32_000}  # for a test's environment
@@ -79,7 +80,7 @@ def _answer(home, environment):
 if __name__ == "__main__":
     import reprise.supervisor.main  # noqa: F401
 
-    template.preload()
+    fork_server.preload()
     message.load_all()
     message.build(*message._DEFINED)
     for line in sys.stdin:

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import trio
 
-from reprise.actors.conversation.checkpoints import Checkpoints
-from reprise.actors.conversation.core import Core
-from reprise.actors.conversation.floor import Floor
+from reprise.actors.conversation.features.rewind.feature import RewindFeature
 from reprise.actors.conversation.inbox import Inbox
 from reprise.actors.conversation.journal import Journal
 from reprise.actors.conversation.publisher import Publisher
+from reprise.actors.conversation.services import Services
+from reprise.actors.conversation.turn_lock import TurnLock
 from reprise.actors.protocol.content import AssistantMessage, Text, UserMessage, new_key
 from reprise.actors.protocol.conversation import Setup
 from reprise.actors.protocol.events import Warned
@@ -86,10 +86,10 @@ class Site:
         journal = Journal(self, publisher, SessionInfo(session, folder, 0, 0), LEASE, mask)
         environment = pack_environment({"HOME": str(self.root)})
         setup = Setup(folder=folder, settings=Settings(), environment=environment, front="screen")
-        parts = (publisher, journal, Inbox(journal, publisher), Floor())
+        parts = (publisher, journal, Inbox(journal, publisher), TurnLock())
         async with trio.open_nursery() as nursery:
             nursery.start_soon(journal.run)
-            chat = Chat(self, Core(self, nursery, self.home, "test", setup, None, *parts, mask))
+            chat = Chat(self, Services(self, nursery, self.home, "test", setup, None, *parts, mask))
             await journal.load()
             await chat.checkpoints.opened()
             yield chat
@@ -99,11 +99,11 @@ class Site:
 
 
 class Chat:
-    def __init__(self, site, core):
+    def __init__(self, site, services):
         self.site = site
-        self.core = core
-        self.journal = core.journal
-        self.checkpoints = Checkpoints(core, connection=None)
+        self.services = services
+        self.journal = services.journal
+        self.checkpoints = RewindFeature(services, connection=None)
 
     def prompt(self, text="go"):
         entry = self.journal.append(UserMessage(text=text))
@@ -122,7 +122,7 @@ class Chat:
 
     async def write(self, name, data, made=True):
         """As a file tool does: journal, then write."""
-        path = self.core.folder / name
+        path = self.services.folder / name
         old = read_state(path)
         new = file_snapshot(data, old.state.mode or 0o644)
         change = FileChange(path=str(path), before=old.state, after=new.state)
@@ -140,7 +140,7 @@ class Chat:
         job = JobInfo(
             id="j1", kind="command", label="serve", state=state, started=0, log="", log_file=""
         )
-        self.core.publisher.update(jobs=(job,))
+        self.services.publisher.update(jobs=(job,))
 
     async def send(self, command):
         return await dispatch(self.checkpoints.handlers(), command)
@@ -153,4 +153,4 @@ class Chat:
 
     async def tree(self):
         await self.journal.saved()
-        return await self.site.call("store", ReadTree(session=self.core.session))
+        return await self.site.call("store", ReadTree(session=self.services.session))

@@ -30,9 +30,9 @@ def run(options: Options) -> int:
     # One that cannot move its cursor is served by line mode.
     can_draw = has_terminal and os.environ.get("TERM") != "dumb"
     if can_draw and options.front is None and not options.detach:
-        from reprise.ui.terminal import foyer
+        from reprise.ui.terminal import early_input
 
-        with nullcontext() if options.how == "pick" else foyer.opened():
+        with nullcontext() if options.how == "pick" else early_input.opened():
             startup = _startup(home, options)
             from reprise.ui.terminal.start import run_screen
 

@@ -19,8 +19,8 @@ from reprise.actors.store import salvage
 from reprise.actors.store.database import damaged
 from reprise.actors.store.snapshots import read_only
 from reprise.actors.text.cleaning import one_line
-from reprise.supervisor import runs
-from reprise.supervisor.surveying import survey
+from reprise.supervisor.gateway.survey import survey
+from reprise.supervisor.leases import runs
 from reprise.ui.cli.endpoint_check import check_list, check_live
 from reprise.ui.common.options import Options
 from reprise.ui.common.output import DONE, FAILED, Parser, show, workspace

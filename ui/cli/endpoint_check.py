@@ -14,7 +14,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.endpoint import Endpoint
 from reprise.actors.settings.paths import Home
 from reprise.actors.text.cleaning import one_line
-from reprise.supervisor.client import Client, connect
+from reprise.supervisor.gateway.client import Client, connect
 from reprise.supervisor.launch import Options, relaunch
 from reprise.ui.common.figures import cost
 from reprise.ui.common.output import show

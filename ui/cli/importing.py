@@ -12,7 +12,7 @@ from reprise.ui.common.other_agents import TOOLS, tool_named
 from reprise.ui.common.output import DONE, FAILED, say, workspace
 
 if TYPE_CHECKING:
-    from reprise.supervisor.client import Client
+    from reprise.supervisor.gateway.client import Client
     from reprise.ui.common.importing import Outcome, Tally
 
 
@@ -33,7 +33,7 @@ def add_commands(command: Callable[..., Any]) -> None:
 def _import(home: Home, given: argparse.Namespace) -> int:
     if bool(given.files) == bool(given.tool):
         raise Refused("usage", "name files to import, or a whole history with --from TOOL")
-    from reprise.ui.cli.errand import with_supervisor
+    from reprise.ui.cli.one_shot import with_supervisor
 
     here = workspace()
     report = _Report(here, whole_history=bool(given.tool))

@@ -22,7 +22,7 @@ from reprise.ui.cli.tables import table
 from reprise.ui.common.output import agrees, say, show, workspace
 
 if TYPE_CHECKING:
-    from reprise.supervisor.client import Client
+    from reprise.supervisor.gateway.client import Client
 
 _STEP_SESSIONS = 40
 
@@ -49,8 +49,8 @@ def _delete(home: Home, given: argparse.Namespace) -> None:
         way = "there is no terminal to ask, so give the whole id or add --yes"
         raise Refused("invalid", f"nothing was deleted: {meant}, and {way}")
     from reprise.actors.protocol.gateway import DeleteSession
-    from reprise.supervisor.sweeping import make_room
-    from reprise.ui.cli.errand import run_errand
+    from reprise.supervisor.leases.cleanup import make_room
+    from reprise.ui.cli.one_shot import run_errand
 
     make_room(home)
     run_errand(home, DeleteSession(session=info.id))
@@ -67,8 +67,8 @@ def _prune(home: Home, given: argparse.Namespace) -> None:
     if not due:
         say("no session is due")
     elif given.yes or (asks and agrees(f"delete {_sessions(len(due))} for good?")):
-        from reprise.supervisor.sweeping import make_room
-        from reprise.ui.cli.errand import with_supervisor
+        from reprise.supervisor.leases.cleanup import make_room
+        from reprise.ui.cli.one_shot import with_supervisor
 
         make_room(home)
         deleted = with_supervisor(home, lambda client: _erase(client, due))
@@ -107,7 +107,7 @@ def _due(home: Home, given: argparse.Namespace) -> list[SessionInfo]:
     from reprise.actors.settings import loading
     from reprise.actors.settings.retention import Retention
     from reprise.actors.store import expiry
-    from reprise.supervisor import runs
+    from reprise.supervisor.leases import runs
 
     here = workspace()
     flagged = Retention(days=given.days or 0, max_sessions=given.max_sessions or 0)

@@ -20,7 +20,7 @@ from reprise.ui.common.output import DONE, agrees, say, show, workspace
 
 if TYPE_CHECKING:
     from reprise.actors.protocol.rewind import Move, Preview, Tree
-    from reprise.supervisor.client import Client
+    from reprise.supervisor.gateway.client import Client
     from reprise.ui.headless.follower import Follower
 
 
@@ -105,7 +105,7 @@ def _move(home: Home, given: argparse.Namespace, **wanted: Any) -> int:
     from reprise.actors.protocol.previews import UNSETTLED, PreviewSaved
     from reprise.actors.protocol.rewind import Move, PreviewMove
     from reprise.actors.store import branches
-    from reprise.ui.cli.errand import run_errand
+    from reprise.ui.cli.one_shot import run_errand
     from reprise.ui.common.options import Options
     from reprise.ui.common.startup import Startup
     from reprise.ui.headless.start import run_work

@@ -129,6 +129,6 @@ def _amend(home: Home, reference: str, **changes: Any) -> None:
     info = find(home, reference)
     from reprise.actors.protocol.conversation import Amend
     from reprise.actors.protocol.store import Amendment
-    from reprise.ui.cli.errand import run_errand
+    from reprise.ui.cli.one_shot import run_errand
 
     run_errand(home, Amend(amendment=Amendment(**changes)), info.id)

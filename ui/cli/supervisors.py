@@ -11,9 +11,10 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
 from reprise.actors.store import listing
 from reprise.actors.store.snapshots import read_only
-from reprise.supervisor import launch, runs, sweeping
-from reprise.supervisor.client import connect
-from reprise.supervisor.surveying import Running, survey
+from reprise.supervisor import launch
+from reprise.supervisor.gateway.client import connect
+from reprise.supervisor.gateway.survey import Running, survey
+from reprise.supervisor.leases import cleanup, runs
 from reprise.ui.cli import converse
 from reprise.ui.cli.options import parse
 from reprise.ui.cli.tables import table
@@ -99,7 +100,7 @@ async def _stop(home: Home, chosen: Running, session: str | None) -> None:
     if session is not None:
         text = f"its supervisor does not answer; `reprise stop {chosen.id}` ends that"
         raise Refused("busy", text)
-    await sweeping.end_run(home, chosen.id, chosen.pulse)
+    await cleanup.end_run(home, chosen.id, chosen.pulse)
 
 
 def _choose(

@@ -4,7 +4,7 @@ import difflib
 import os
 from collections.abc import Iterable
 
-from reprise.actors.protocol.knowledge import RESERVED, split_command
+from reprise.actors.protocol.slash_commands import RESERVED, split_command
 from reprise.actors.text.cleaning import one_line
 
 COMPACT = ("compact", "condense", "summarize")

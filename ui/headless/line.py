@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from reprise.actors.protocol.conversation import Prompt, RunShell
-from reprise.actors.protocol.knowledge import ListSlashCommands, SaveNotes, split_command
+from reprise.actors.protocol.slash_commands import ListSlashCommands, SaveNotes, split_command
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.links import risky_link
 from reprise.actors.text.cleaning import inert

@@ -3,7 +3,7 @@
 import re
 
 from reprise.actors.protocol.arguments import checked_arguments
-from reprise.actors.protocol.knowledge import (
+from reprise.actors.protocol.slash_commands import (
     RESERVED,
     ListSlashCommands,
     RunSlashCommand,

@@ -10,10 +10,10 @@ import trio
 
 from reprise.actors.protocol.conversation import Interrupt, Prompt
 from reprise.actors.protocol.gateway import Open
-from reprise.actors.protocol.knowledge import RunSlashCommand
+from reprise.actors.protocol.slash_commands import RunSlashCommand
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
-from reprise.supervisor.client import connect
+from reprise.supervisor.gateway.client import connect
 from reprise.supervisor.launch import Launched
 from reprise.ui.common import resumption
 from reprise.ui.common.output import DONE, FAILED, INCOMPLETE, INTERRUPTED, say, show
@@ -21,7 +21,7 @@ from reprise.ui.common.startup import Startup
 from reprise.ui.headless import piped, slashes
 from reprise.ui.headless.follower import Follower
 from reprise.ui.headless.line import run_lines
-from reprise.ui.headless.one_shot import run_once
+from reprise.ui.headless.print_mode import run_once
 from reprise.ui.headless.reporters import JsonReporter, TextReporter
 
 NO_MODEL = (

@@ -28,7 +28,7 @@ from reprise.ui.terminal.editor.box import Submission
 from reprise.ui.terminal.keyboard import Keyboard
 from reprise.ui.terminal.layout import Layout
 from reprise.ui.terminal.link import Link
-from reprise.ui.terminal.shell import Shell
+from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.terminal import HungUp, Terminal
 from reprise.ui.terminal.transcript.blocks import Drawn
 from reprise.ui.terminal.welcome import welcome
@@ -53,7 +53,7 @@ def run(startup: Startup, launched: Launched) -> int:
 
 
 class App:
-    _shell: Shell
+    _shell: Screen
 
     def __init__(self, startup: Startup, launched: Launched) -> None:
         self._startup = startup
@@ -85,7 +85,7 @@ class App:
 
     def _assemble(self, nursery: trio.Nursery) -> None:
         terminal = Terminal(lambda: self._startup.settings.theme)
-        self._shell = shell = Shell(self._startup, self._link, terminal, table.load(), nursery)
+        self._shell = shell = Screen(self._startup, self._link, terminal, table.load(), nursery)
         shell.conversations.on_switch = self._switched
         shell.conversations.on_attention = self._attention
         self._link.on_event = self._heard

@@ -37,7 +37,7 @@ _READ_AGAIN_S = 2.0
 
 
 @dataclass(frozen=True)
-class Means:
+class ScreenServices:
     """What a conversation needs of the screen around it."""
 
     link: Link
@@ -47,7 +47,7 @@ class Means:
 
 
 class Conversation:
-    def __init__(self, view: Snapshot, means: Means) -> None:
+    def __init__(self, view: Snapshot, means: ScreenServices) -> None:
         self.view = view
         self.viewport = Viewport(Log(means.renderers), view.info.folder)
         self.draft: Draft | None = None  # kept here while another conversation is on screen

@@ -17,13 +17,13 @@ from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message
 from reprise.ui.common.startup import Startup
-from reprise.ui.terminal.conversation import Conversation, Means
+from reprise.ui.terminal.conversation import Conversation, ScreenServices
 
 How = Literal["new", "latest", "existing", "chosen", "fork"]
 
 
 class Conversations:
-    def __init__(self, startup: Startup, means: Means) -> None:
+    def __init__(self, startup: Startup, means: ScreenServices) -> None:
         # Stands in until the first session is open, so that there is always one to draw.
         self.current = Conversation(
             Snapshot(info=SessionInfo("", startup.options.folder, 0, 0)), means

@@ -9,7 +9,7 @@ from reprise.actors.settings.session_files import drafts_folder
 from reprise.actors.text.pasted import unmarked
 from reprise.ui.terminal.conversation import Conversation
 from reprise.ui.terminal.editor.drafts import DraftFiles, SavedDraft
-from reprise.ui.terminal.shell import Shell
+from reprise.ui.terminal.screen import Screen
 
 _PAUSE_S = 0.2  # between writes, and so the most typing that a kill can lose
 
@@ -17,7 +17,7 @@ _PAUSE_S = 0.2  # between writes, and so the most typing that a kill can lose
 class Drafts:
     """Keeps the files in step with the input box, off the path of the keys."""
 
-    def __init__(self, shell: Shell) -> None:
+    def __init__(self, shell: Screen) -> None:
         self._shell = shell
         self._files = DraftFiles(drafts_folder(shell.startup.home))
         self._saved: dict[str, SavedDraft] = {}

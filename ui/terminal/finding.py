@@ -8,7 +8,7 @@ import trio
 from reprise.ui.terminal.conversation import Conversation
 from reprise.ui.terminal.painting import paint, rule
 from reprise.ui.terminal.rows import plain
-from reprise.ui.terminal.shell import Shell
+from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.transcript.viewport import Place, Viewport
 from reprise.ui.terminal.widgets.line_edit import LineEdit
 from reprise.ui.terminal.widgets.page import Sheet, scroll_of
@@ -68,7 +68,7 @@ async def search(conversation: Conversation, words: str, start: Place, step: int
 class _FindBar(Sheet):
     no_cache: ClassVar[list[str]] = ["render"]
 
-    def __init__(self, shell: Shell, words: str) -> None:
+    def __init__(self, shell: Screen, words: str) -> None:
         super().__init__()
         self.searching = trio.CancelScope()
         self._shell = shell
@@ -121,7 +121,7 @@ class _FindBar(Sheet):
                 conversation.viewport.reveal(hit)
 
 
-async def show_find(shell: Shell, words: str = "") -> None:
+async def show_find(shell: Screen, words: str = "") -> None:
     bar = _FindBar(shell, words)
     try:
         await shell.overlays.show(lambda _: bar, rows=3)

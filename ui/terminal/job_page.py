@@ -9,7 +9,7 @@ from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.figures import short_path
 from reprise.ui.common.jobs import read_tail, state_of
 from reprise.ui.terminal.rows import fold
-from reprise.ui.terminal.shell import Shell
+from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.transcript.entries import JOB_INKS
 from reprise.ui.terminal.widgets.page import Page
 
@@ -19,11 +19,11 @@ _BROWSED_BYTES = 256 * 1024
 _REFRESH_S = 0.25
 
 
-def find_job(shell: Shell, job_id: str) -> JobInfo | None:
+def find_job(shell: Screen, job_id: str) -> JobInfo | None:
     return next((job for job in shell.view.state.jobs if job.id == job_id), None)
 
 
-async def stop_or_remove(shell: Shell, job_id: str) -> None:
+async def stop_or_remove(shell: Screen, job_id: str) -> None:
     if (job := find_job(shell, job_id)) is None:
         return
     question = f"Stop {job.id}, {one_line(job.label, 200)}?"
@@ -35,7 +35,7 @@ async def stop_or_remove(shell: Shell, job_id: str) -> None:
     await shell.call(StopJob(job=job_id))
 
 
-async def show_job(shell: Shell, job_id: str) -> None:
+async def show_job(shell: Screen, job_id: str) -> None:
     if (first := find_job(shell, job_id)) is None:
         raise Refused("missing", f"This conversation has no job {job_id}.")
     job, text = first, ""

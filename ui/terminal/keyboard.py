@@ -7,7 +7,7 @@ from reprise.ui.terminal.cards import CardForm, Outcome
 from reprise.ui.terminal.job_page import show_job
 from reprise.ui.terminal.layout import Layout
 from reprise.ui.terminal.records import show_record
-from reprise.ui.terminal.shell import Shell
+from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.strip import workers
 from reprise.ui.terminal.table import Key
 from reprise.ui.terminal.transcript.pane import Selected
@@ -17,7 +17,7 @@ _SWITCH_WAIT_S = 2.0
 
 
 class Keyboard:
-    def __init__(self, shell: Shell, layout: Layout) -> None:
+    def __init__(self, shell: Screen, layout: Layout) -> None:
         self._shell = shell
         self._layout = layout
 

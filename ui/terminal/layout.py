@@ -10,7 +10,7 @@ from reprise.actors.text.cleaning import one_line
 from reprise.ui.terminal import status
 from reprise.ui.terminal.painting import hints, paint, rule
 from reprise.ui.terminal.rows import Row, clip
-from reprise.ui.terminal.shell import Shell
+from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.strip import Strip, workers
 from reprise.ui.terminal.terminal import Size
 from reprise.ui.terminal.widgets.overlays import Overlay
@@ -19,7 +19,7 @@ _LEAST_TRANSCRIPT_ROWS = 3
 
 
 class Layout:
-    def __init__(self, shell: Shell) -> None:
+    def __init__(self, shell: Screen) -> None:
         self.strip = Strip()
         self.size: Size = (80, 24)
         self.overlay_top = 0

@@ -8,7 +8,7 @@ import trio
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message, Returns
 from reprise.supervisor import launch
-from reprise.supervisor.client import Client, connect
+from reprise.supervisor.gateway.client import Client, connect
 from reprise.ui.common.startup import Startup
 
 R = TypeVar("R", bound=Message)

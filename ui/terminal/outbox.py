@@ -10,7 +10,7 @@ import trio
 from reprise.actors.protocol.content import new_key
 from reprise.actors.protocol.conversation import HoldNotices, Prompt, RunShell
 from reprise.actors.protocol.gateway import CheckLock
-from reprise.actors.protocol.knowledge import (
+from reprise.actors.protocol.slash_commands import (
     FindPrompt,
     RunSlashCommand,
     SlashCommandRan,
@@ -25,7 +25,7 @@ from reprise.ui.terminal.editor.box import Submission
 from reprise.ui.terminal.transcript.blocks import Prose
 
 if TYPE_CHECKING:
-    from reprise.ui.terminal.shell import Shell
+    from reprise.ui.terminal.screen import Screen
 
 _FIND_WITHIN_S = 10.0
 _FIND_AGAIN_S = 0.1
@@ -37,7 +37,7 @@ class _NoSuchCommand(Exception):
 
 
 class Outbox:
-    def __init__(self, shell: "Shell") -> None:
+    def __init__(self, shell: "Screen") -> None:
         self._shell = shell
         self._in_order = trio.StrictFIFOLock()
         self._in_doubt: Prompt | None = None

@@ -12,13 +12,13 @@ from reprise.actors.text.cleaning import one_line
 from reprise.ui.terminal.conversation import Conversation
 from reprise.ui.terminal.painting import hints, rule
 from reprise.ui.terminal.rows import Row
-from reprise.ui.terminal.shell import Shell
+from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.strip import workers
 from reprise.ui.terminal.transcript.pane import Pane, Selected
 from reprise.ui.terminal.widgets.page import Sheet, scroll_of
 
 
-async def show_record(shell: Shell, record: str) -> None:
+async def show_record(shell: Screen, record: str) -> None:
     parent = shell.conversations.current
     while True:
         live = [one.record for one in workers(parent) if one.record]
@@ -29,7 +29,7 @@ async def show_record(shell: Shell, record: str) -> None:
         record = records[(records.index(record) + step) % len(records)]
 
 
-async def _show(shell: Shell, record: str, place: str) -> int | None:
+async def _show(shell: Screen, record: str, place: str) -> int | None:
     try:
         conversation = await _read(shell, record)
         await conversation.catch_up()
@@ -41,13 +41,13 @@ async def _show(shell: Shell, record: str, place: str) -> int | None:
             shell.spawn(_leave, shell, record)
 
 
-async def _leave(shell: Shell, record: str) -> None:
+async def _leave(shell: Screen, record: str) -> None:
     if record not in shell.conversations.known:
         with suppress(Refused):
             await shell.call(Leave(session=record))
 
 
-async def _read(shell: Shell, record: str) -> Conversation:
+async def _read(shell: Screen, record: str) -> Conversation:
     with suppress(Refused, KeyError):  # it is not running here
         await shell.call(Follow(session=record))
         return shell.conversations.known[record]
@@ -59,7 +59,7 @@ class _RecordPage(Sheet):
     no_cache: ClassVar[list[str]] = ["render"]
 
     def __init__(
-        self, shell: Shell, record: Conversation, place: str, done: Callable[[int | None], None]
+        self, shell: Screen, record: Conversation, place: str, done: Callable[[int | None], None]
     ) -> None:
         super().__init__()
         self._shell = shell

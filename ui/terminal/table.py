@@ -10,20 +10,20 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from reprise.actors.protocol.arguments import checked_arguments
-from reprise.actors.protocol.knowledge import BUILT_IN, CommandInfo
+from reprise.actors.protocol.slash_commands import BUILT_IN, CommandInfo
 from reprise.actors.runtime.errors import Refused
 from reprise.ui.terminal import commands
 from reprise.ui.terminal.transcript.look import Renderers
 
 if TYPE_CHECKING:
-    from reprise.ui.terminal.shell import Shell
+    from reprise.ui.terminal.screen import Screen
 
 
 @dataclass(frozen=True)
 class SlashCommand:
     name: str
     help: str
-    handler: Callable[["Shell", str], Awaitable[None]]  # is given the words after the name
+    handler: Callable[["Screen", str], Awaitable[None]]  # is given the words after the name
     aliases: tuple[str, ...] = ()
     usage: str = ""  # it names every flag, and is empty if the command takes no words
     attaches: bool = False  # its words become a message, so they are given as marked text
@@ -33,9 +33,9 @@ class SlashCommand:
 class Key:
     key: str  # as urwid names it
     help: str
-    handler: Callable[["Shell"], Awaitable[None]]
+    handler: Callable[["Screen"], Awaitable[None]]
     # Without this, the key acts if the input box has no use for it. With it, whenever it holds.
-    when: Callable[["Shell"], bool] | None = None
+    when: Callable[["Screen"], bool] | None = None
     everywhere: bool = False  # also under a list or a page
 
 
@@ -47,12 +47,12 @@ class Table:
     keys: dict[str, Key] = field(default_factory=dict)
     rows: Renderers = field(default_factory=dict)
     # Once, when the first session is open.
-    on_start: list[Callable[["Shell"], Awaitable[None]]] = field(default_factory=list)
+    on_start: list[Callable[["Screen"], Awaitable[None]]] = field(default_factory=list)
     # In a task of its own, whenever a session has come on screen.
-    on_show: list[Callable[["Shell"], Awaitable[None]]] = field(default_factory=list)
-    on_key: list[Callable[["Shell"], None]] = field(default_factory=list)
+    on_show: list[Callable[["Screen"], Awaitable[None]]] = field(default_factory=list)
+    on_key: list[Callable[["Screen"], None]] = field(default_factory=list)
     # False keeps the message in the draft.
-    before_prompt: list[Callable[["Shell"], Awaitable[bool]]] = field(default_factory=list)
+    before_prompt: list[Callable[["Screen"], Awaitable[bool]]] = field(default_factory=list)
 
     def find(self, name: str) -> SlashCommand | None:
         return next((one for one in self.commands if name in (one.name, *one.aliases)), None)

@@ -18,7 +18,7 @@ import trio
 import urwid
 
 from reprise.actors.text.cleaning import one_line
-from reprise.ui.terminal import foyer, theme
+from reprise.ui.terminal import early_input, theme
 from reprise.ui.terminal.editor.pastes import PasteScreen
 from reprise.ui.terminal.painting import paint
 
@@ -188,7 +188,7 @@ class Terminal:
 
     def _take(self) -> None:
         descriptor = sys.stdin.fileno()
-        typed_ahead = foyer.hand_over()
+        typed_ahead = early_input.hand_over()
         self._cooked = termios.tcgetattr(descriptor)
         typed_ahead += _waiting_input(descriptor)
         self._screen.start()

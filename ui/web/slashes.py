@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from reprise.actors.protocol.arguments import checked_arguments
-from reprise.actors.protocol.knowledge import (
+from reprise.actors.protocol.slash_commands import (
     CommandInfo,
     ListSlashCommands,
     RunSlashCommand,
@@ -13,7 +13,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import one_line
 from reprise.actors.transcripts.html.prose import prose
 from reprise.actors.transcripts.html.tags import Html, tag
-from reprise.supervisor.client import Client
+from reprise.supervisor.gateway.client import Client
 
 _IN_THE_SCRIPT = ("new", "clear", "jobs", "tasks")  # they come this far only with words after them
 _OWN = (

@@ -12,8 +12,8 @@ from reprise.actors.protocol import conversation
 from reprise.actors.protocol.arguments import checked_arguments
 from reprise.actors.protocol.context import Compact
 from reprise.actors.protocol.gateway import Follow, Leave, Open, TakeOver
-from reprise.actors.protocol.knowledge import RunSlashCommand, split_command
 from reprise.actors.protocol.sessions import SessionInfo, new_id
+from reprise.actors.protocol.slash_commands import RunSlashCommand, split_command
 from reprise.actors.protocol.store import FindSession, ReadBlob
 from reprise.actors.protocol.uploads import Upload
 from reprise.actors.protocol.view import Snapshot
@@ -23,7 +23,7 @@ from reprise.actors.text.figures import short_path
 from reprise.actors.text.pasted import marked_at, places_of_marks, unmarked
 from reprise.actors.transcripts.compactions import NOTHING_TO_COMPACT
 from reprise.actors.transcripts.html.page import data_address
-from reprise.supervisor.client import Client
+from reprise.supervisor.gateway.client import Client
 from reprise.ui.common.jobs import read_tail
 from reprise.ui.common.mentions import Mentions, as_draft, find_mentions
 from reprise.ui.common.slashes import COMPACT

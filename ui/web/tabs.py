@@ -11,7 +11,7 @@ import trio
 
 from reprise.actors.runtime import installation
 from reprise.actors.runtime.errors import Refused, first_cause
-from reprise.supervisor.client import connect
+from reprise.supervisor.gateway.client import connect
 from reprise.ui.web import requests
 from reprise.ui.web.host import Host
 from reprise.ui.web.listing import Lister

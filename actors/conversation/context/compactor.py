@@ -7,15 +7,15 @@ from typing import Literal
 
 import trio
 
-from reprise.actors.conversation import reminders
-from reprise.actors.conversation.connection import Connection
-from reprise.actors.conversation.context import ladder, source
+from reprise.actors.conversation.context import planner, source
 from reprise.actors.conversation.context.carrying import Live
 from reprise.actors.conversation.context.projection import Projection
 from reprise.actors.conversation.context.situation import Situation
-from reprise.actors.conversation.core import Core
-from reprise.actors.conversation.dialogue import current_todos
-from reprise.actors.conversation.plugins.hooks import Hooks
+from reprise.actors.conversation.features.dialogue import current_todos
+from reprise.actors.conversation.features.hooks.feature import Hooks
+from reprise.actors.conversation.model_connection import ModelConnection
+from reprise.actors.conversation.prompt import reminders
+from reprise.actors.conversation.services import Services
 from reprise.actors.protocol.compaction import MAX_RECOVERIES, Part, Summarise, SummaryAdvanced
 from reprise.actors.protocol.content import new_key
 from reprise.actors.protocol.context import Compaction, CompactionHalt, Trigger
@@ -49,9 +49,9 @@ class _Operation:
 
 class Compactor:
     def __init__(
-        self, core: Core, connection: Connection, situation: Situation, hooks: Hooks
+        self, services: Services, connection: ModelConnection, situation: Situation, hooks: Hooks
     ) -> None:
-        self._core = core
+        self._services = services
         self._connection = connection
         self._situation = situation
         self._hooks = hooks
@@ -61,7 +61,7 @@ class Compactor:
 
     @property
     def _work(self) -> Work:
-        return self._core.journal.get(SLOT, Work) or Work()
+        return self._services.journal.get(SLOT, Work) or Work()
 
     def opened(self) -> None:
         if not self._awaited:
@@ -77,7 +77,7 @@ class Compactor:
     def start_ahead(self, cut: int) -> None:
         if self._ahead is None:
             self._ahead = (trio.CancelScope(), trio.Event())
-            self._core.nursery.start_soon(
+            self._services.nursery.start_soon(
                 self._run_ahead, self._situation.view(), cut, *self._ahead
             )
 
@@ -87,7 +87,7 @@ class Compactor:
 
     def forget(self) -> None:
         self.stop_ahead()
-        self._core.journal.put(SLOT, None)
+        self._services.journal.put(SLOT, None)
 
     async def compact(
         self, cut: int, trigger: Trigger, hint: str = "", written: str = ""
@@ -116,14 +116,14 @@ class Compactor:
             return self._halt("failed", refusal.text)
         except trio.Cancelled:
             self.stop_ahead()
-            self._halt("interrupted", self._core.floor.closing or "")
+            self._halt("interrupted", self._services.turn_lock.closing or "")
             raise
         finally:
             self._awaited = False
-            self._core.publisher.update(progress=None)
+            self._services.publisher.update(progress=None)
 
     async def advanced(self, told: SummaryAdvanced) -> None:
-        journal, operation = self._core.journal, self._operation
+        journal, operation = self._services.journal, self._operation
         journal.spend(told.spent, told.model)
         if operation is not None and operation.id == told.operation:
             parts = self._work.parts
@@ -150,22 +150,22 @@ class Compactor:
     async def _summarise(
         self, view: Projection, cut: int, trigger: Trigger, hint: str
     ) -> Compaction:
-        core, budget = self._core, self._situation.wary_budget
+        services, budget = self._services, self._situation.wary_budget
         spilled, omissions = await self._read_spilled(view, cut)
         operation = _Operation()
         order = Summarise(
-            owner=core.mailbox.address,
+            owner=services.mailbox.address,
             operation=operation.id,
             endpoint=await self._connection.endpoint(),
-            retry=core.settings.retry,
-            environment=core.setup.environment,
+            retry=services.settings.retry,
+            environment=services.setup.environment,
             source=tuple(source.passages(view, cut, spilled)),
             hint=hint,
             window=budget.window,
             max_output_tokens=budget.max_output,
             scale=budget.scale,
-            target_tokens=ladder.summary_tokens(view, cut, budget),
-            at_once=1 if core.settings.local else core.settings.context.parts_at_once,
+            target_tokens=planner.summary_tokens(view, cut, budget),
+            at_once=1 if services.settings.local else services.settings.context.parts_at_once,
         )
         if not order.source:
             raise Refused("invalid", "there is nothing in it to summarise")
@@ -174,15 +174,15 @@ class Compactor:
             whole = await self._insist(order, operation)
         finally:
             self._operation = None
-        model = core.publisher.state.model
+        model = services.publisher.state.model
         making = {"hint": hint, "model": model, "spans": whole.spans, "omissions": omissions}
         return _draft(view, cut, whole.summary, trigger).model_copy(update=making)
 
     async def _insist(self, order: Summarise, operation: _Operation) -> Part:
         """An actor that dies is replaced, and the next goes on from the parts that are saved."""
-        mailbox, actor, restarts = self._core.mailbox, "", 0
+        mailbox, actor, restarts = self._services.mailbox, "", 0
         while True:
-            actor = await self._core.spawn("compaction")
+            actor = await self._services.spawn("compaction")
             state = {"finished": self._work.parts, "recoveries": operation.recoveries}
             try:
                 return (await mailbox.call(actor, order.model_copy(update=state))).whole
@@ -194,7 +194,7 @@ class Compactor:
                 restarts += 1
                 operation.recoveries += 1
             finally:
-                self._core.dismiss_soon(actor)
+                self._services.dismiss_soon(actor)
 
     async def _read_spilled(
         self, view: Projection, cut: int
@@ -204,7 +204,7 @@ class Compactor:
             assert result.spilled is not None
             whole = None
             with suppress(Refused):
-                whole = (await self._core.journal.blob(result.spilled)).decode(errors="replace")
+                whole = (await self._services.journal.blob(result.spilled)).decode(errors="replace")
             spilled[result.spilled] = source.within_reason(result, whole or result.text)
             abridged += spilled[result.spilled] != whole
         outputs = f"{abridged} very long output{'s' * (abridged > 1)}"
@@ -213,17 +213,17 @@ class Compactor:
 
     def _apply(self, draft: Compaction) -> Compaction:
         """With no `await` in it, so that what it checks holds when it commits."""
-        core, journal = self._core, self._core.journal
+        services, journal = self._services, self._services.journal
         view = self._situation.view()
         is_rewrite = view.compaction is not None and draft.covers == view.compaction.covers
         cut = 0 if is_rewrite else view.after(draft.covers)
         if cut is None or draft.previous != view.base:
             raise Refused("invalid", "the conversation is no longer the one that was summarised")
-        plan, todos = core.home.plan(core.session), current_todos(journal.entries)
-        live = Live(todos, core.publisher.state.jobs, str(plan), _read_plan(plan))
+        plan, todos = services.home.plan(services.session), current_todos(journal.entries)
+        live = Live(todos, services.publisher.state.jobs, str(plan), _read_plan(plan))
         draft = draft.model_copy(update={"spent": self._work.spent})
         try:
-            record = ladder.replacement(view, cut, draft, self._situation.budget, live)
+            record = planner.replacement(view, cut, draft, self._situation.budget, live)
         except Refused:
             self._update(parts=(), ready=None)  # or the next attempt would end the same way
             raise
@@ -232,7 +232,7 @@ class Compactor:
         del journal.entries[:cut]
         if todos != current_todos(journal.entries):
             journal.append(TodoList(todos=todos))
-        if told := reminders.about_mode(journal.entries, core.publisher.state.mode, plan):
+        if told := reminders.about_mode(journal.entries, services.publisher.state.mode, plan):
             journal.append(told)
         self._situation.show()
         return record
@@ -243,16 +243,16 @@ class Compactor:
             outcome=outcome, reason=reason, parts_kept=len(work.parts), spent=work.spent
         )
         self._update(awaited=False, spent=Totals())
-        self._core.journal.append(halt)
+        self._services.journal.append(halt)
         return halt
 
     def _update(self, **changes: object) -> None:
         work = self._work.model_copy(update=changes)
-        self._core.journal.put(SLOT, None if work == Work() else work)
+        self._services.journal.put(SLOT, None if work == Work() else work)
 
     def _show_progress(self) -> None:
         if self._awaited:
-            self._core.publisher.update(progress=(self._operation or _Operation()).progress)
+            self._services.publisher.update(progress=(self._operation or _Operation()).progress)
 
 
 def _draft(view: Projection, cut: int, summary: str, trigger: Trigger) -> Compaction:

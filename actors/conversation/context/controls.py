@@ -2,15 +2,15 @@
 
 import trio
 
-from reprise.actors.conversation.context import ladder
+from reprise.actors.conversation.context import planner
 from reprise.actors.conversation.context.compactor import Compactor
 from reprise.actors.conversation.context.forms import weigh
 from reprise.actors.conversation.context.originals import pages_back, read_entry
 from reprise.actors.conversation.context.projection import Projector
 from reprise.actors.conversation.context.situation import Situation
-from reprise.actors.conversation.core import Core
-from reprise.actors.conversation.history import message_of
-from reprise.actors.conversation.plugins.hooks import Hooks
+from reprise.actors.conversation.features.hooks.feature import Hooks
+from reprise.actors.conversation.prompt.history import message_of
+from reprise.actors.conversation.services import Services
 from reprise.actors.protocol.content import AssistantMessage, UserMessage
 from reprise.actors.protocol.context import (
     Compact,
@@ -38,9 +38,9 @@ _MOST_HINT_CHARS = 2000
 
 class Controls:
     def __init__(
-        self, core: Core, situation: Situation, compactor: Compactor, hooks: Hooks
+        self, services: Services, situation: Situation, compactor: Compactor, hooks: Hooks
     ) -> None:
-        self._core = core
+        self._services = services
         self._situation = situation
         self._compactor = compactor
         self._hooks = hooks
@@ -57,11 +57,11 @@ class Controls:
 
     async def _compact(self, command: Compact) -> Compacted:
         """In a task of its own, so that it goes on if the terminal that asked detaches."""
-        core, situation = self._core, self._situation
+        services, situation = self._services, self._situation
         if len(command.hint) > _MOST_HINT_CHARS:
             raise Refused("usage", f"a hint may be at most {_MOST_HINT_CHARS:,} characters")
         outcome: Compacted | Refused = Compacted(record=CompactionHalt(outcome="interrupted"))
-        scope, ended = core.floor.take("a compaction"), trio.Event()
+        scope, ended = services.turn_lock.take("a compaction"), trio.Event()
 
         async def run() -> None:
             nonlocal outcome
@@ -74,19 +74,19 @@ class Controls:
                     outcome = Compacted(record=await self._compact_now(command))
                     if isinstance(outcome.record, Compaction):
                         await self._hooks.after_compaction(outcome.record)
-            core.floor.release()
+            services.turn_lock.release()
             ended.set()
 
-        core.nursery.start_soon(run)
+        services.nursery.start_soon(run)
         await ended.wait()
         if isinstance(outcome, Refused):
             raise outcome
-        await core.journal.saved(sync=True)
+        await services.journal.saved(sync=True)
         return outcome
 
     async def _compact_now(self, command: Compact) -> Compaction | CompactionHalt | None:
         view, budget = self._situation.view(), self._situation.wary_budget
-        cut = ladder.cut_on_request(view, budget, self._core.settings.context)
+        cut = planner.cut_on_request(view, budget, self._services.settings.context)
         hint, written = command.hint.strip(), command.summary.strip()
         return None if cut is None else await self._compactor.compact(cut, "manual", hint, written)
 
@@ -94,10 +94,10 @@ class Controls:
         view = self._situation.view()
         found, entry_id = [], view.base
         while entry_id is not None:
-            entry = await read_entry(self._core, entry_id)
+            entry = await read_entry(self._services, entry_id)
             record = entry.body
             assert isinstance(record, Compaction)
-            first = await read_entry(self._core, record.edits) if record.edits else entry
+            first = await read_entry(self._services, record.edits) if record.edits else entry
             assert first.parent is not None
             found.append(
                 SavedCompaction(entry=entry.id, before=first.parent, at=first.at, record=record)
@@ -107,8 +107,8 @@ class Controls:
         return Compactions(newest_first=tuple(found), sent=sent, pins=view.pins)
 
     async def _edit(self, command: EditSummary) -> None:
-        journal, budget = self._core.journal, self._situation.budget
-        with self._core.floor.held("editing the summary"):
+        journal, budget = self._services.journal, self._situation.budget
+        with self._services.turn_lock.held("editing the summary"):
             view = self._situation.view()
             if view.compaction is None or view.base != command.compaction:
                 raise Refused("invalid", "that summary is no longer the one in force")
@@ -122,7 +122,7 @@ class Controls:
             }
             record = view.compaction.model_copy(update=changes)
             before = budget.fixed + view.tokens
-            tried = Projector().project([*journal.entries, ladder.as_entry(record)])
+            tried = Projector().project([*journal.entries, planner.as_entry(record)])
             after = budget.fixed + tried.tokens
             if after > max(before, budget.input):
                 room = budget.counted(after - max(before, budget.input))
@@ -134,18 +134,18 @@ class Controls:
         await journal.saved(sync=True)
 
     async def _undo(self, _: UndoCompaction) -> None:
-        core, journal = self._core, self._core.journal
-        with core.floor.held("taking back a compaction"):
+        services, journal = self._services, self._services.journal
+        with services.turn_lock.held("taking back a compaction"):
             record = self._situation.view().compaction
             if record is None:
                 raise Refused("invalid", "nothing has been compacted on this branch")
             covers = None
             if record.previous is not None:
-                previous = (await read_entry(core, record.previous)).body
+                previous = (await read_entry(services, record.previous)).body
                 assert isinstance(previous, Compaction)
                 covers = previous.covers
             older: list[Entry] = []
-            async for page in pages_back(core, record.covers, covers):
+            async for page in pages_back(services, record.covers, covers):
                 older[:0] = page
             self._compactor.forget()
             journal.entries[:0] = older
@@ -153,28 +153,32 @@ class Controls:
             self._situation.show()
             budget = self._situation.budget
             if budget.fixed + self._situation.view().tokens > budget.input:
-                core.publisher.warn("this does not fit the window, so the next message compacts it")
+                services.publisher.warn(
+                    "this does not fit the window, so the next message compacts it"
+                )
         await journal.saved(sync=True)
 
     async def _open_before(self, command: OpenBeforeCompaction) -> None:
-        core = self._core
-        with core.floor.held("opening earlier history"):
+        services = self._services
+        with services.turn_lock.held("opening earlier history"):
             saved = {one.entry: one for one in (await self._list()).newest_first}
             if command.compaction not in saved:
                 raise Refused("missing", "that compaction is not on this branch")
-            core.journal.move_to(await core.journal.branch_at(saved[command.compaction].before))
-            core.on_tip_moved()
-        await core.journal.saved(sync=True)
+            services.journal.move_to(
+                await services.journal.branch_at(saved[command.compaction].before)
+            )
+            services.on_tip_moved()
+        await services.journal.saved(sync=True)
 
     async def _set_pin(self, command: SetPin) -> None:
-        journal = self._core.journal
+        journal = self._services.journal
         change = await self._pin_of(command.entry) if command.pinned else Unpin(entry=command.entry)
         view, budget = self._situation.view(), self._situation.budget
         if command.pinned == any(pin.entry == command.entry for pin in view.pins):
             return
         if isinstance(change, Pin):
             tokens = weigh(UserMessage(text=change.text, media=change.media))
-            room = max(0, budget.free // 3 - ladder.pinned_tokens(view))
+            room = max(0, budget.free // 3 - planner.pinned_tokens(view))
             if tokens > room:
                 raise Refused(
                     "invalid",
@@ -185,7 +189,7 @@ class Controls:
         await journal.saved(sync=True)
 
     async def _pin_of(self, entry_id: str) -> Pin:
-        async for page in pages_back(self._core, self._core.journal.tip):
+        async for page in pages_back(self._services, self._services.journal.tip):
             for entry in page:
                 if entry.id != entry_id:
                     continue

@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from reprise.actors.conversation.briefing import Briefing
 from reprise.actors.conversation.context import forms
 from reprise.actors.conversation.context.asides import aside_request
 from reprise.actors.conversation.context.compactor import Compactor
 from reprise.actors.conversation.context.projection import Projection
 from reprise.actors.conversation.context.situation import Situation
-from reprise.actors.conversation.core import Core
+from reprise.actors.conversation.prompt.builder import PromptBuilder
+from reprise.actors.conversation.services import Services
 from reprise.actors.protocol.content import AssistantMessage, ToolResult
 from reprise.actors.protocol.context import AsideAnswer, AskAside, MeasureWindow, WindowReport
 from reprise.actors.providers.errors import ModelError
@@ -19,10 +19,14 @@ from reprise.actors.text.tokens import estimate
 
 class Inquiries:
     def __init__(
-        self, core: Core, briefing: Briefing, situation: Situation, compactor: Compactor
+        self,
+        services: Services,
+        prompt_builder: PromptBuilder,
+        situation: Situation,
+        compactor: Compactor,
     ) -> None:
-        self._core = core
-        self._briefing = briefing
+        self._services = services
+        self._prompt_builder = prompt_builder
         self._situation = situation
         self._compactor = compactor
 
@@ -34,9 +38,9 @@ class Inquiries:
             answer = await self._ask_aside(asked)
         except ModelError as error:
             if error.discarded is not None:
-                self._core.journal.pay_for(error.discarded)
+                self._services.journal.pay_for(error.discarded)
             raise Refused("invalid", error.text) from None
-        self._core.journal.pay_for(answer)
+        self._services.journal.pay_for(answer)
         if not answer.text.strip():
             raise Refused("invalid", "the model gave no answer")
         mark = "" if answer.stop == "done" else " … (cut off at the output limit)"
@@ -55,13 +59,13 @@ class Inquiries:
         return await model.complete(aside_request(view, budget, asked))
 
     async def _measure(self, _: MeasureWindow) -> WindowReport:
-        core, situation = self._core, self._situation
+        services, situation = self._services, self._situation
         await situation.look_up()
-        view, budget, settings = situation.view(), situation.budget, core.settings.context
+        view, budget, settings = situation.view(), situation.budget, services.settings.context
         compact_at = budget.counted(int(situation.wary_budget.input * settings.compact_at))
         results = (item for item in view.items if item.entry.body.type == "tool_result")
         return WindowReport(
-            model=core.publisher.state.model,
+            model=services.publisher.state.model,
             window=situation.gauge.window,
             budgeted=budget.window,
             reserved=budget.window - budget.counted(budget.input),
@@ -73,7 +77,7 @@ class Inquiries:
         )
 
     def _shares(self, view: Projection) -> dict[str, int]:
-        told = sum(estimate(text) for _, text in self._briefing.instructions.files)
+        told = sum(estimate(text) for _, text in self._prompt_builder.instructions.files)
         known = sum(map(estimate, self._situation.preamble.passages))
         tools = forms.weigh_tools(self._situation.preamble.tools)
         media = forms.weigh_media(view.media)

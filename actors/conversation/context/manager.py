@@ -3,17 +3,17 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from reprise.actors.conversation.briefing import Briefing
-from reprise.actors.conversation.connection import Connection
-from reprise.actors.conversation.context import ladder
+from reprise.actors.conversation.context import planner
 from reprise.actors.conversation.context.compactor import Compactor
 from reprise.actors.conversation.context.controls import Controls
 from reprise.actors.conversation.context.inquiries import Inquiries
 from reprise.actors.conversation.context.originals import Originals
 from reprise.actors.conversation.context.projection import Projection
 from reprise.actors.conversation.context.situation import Situation
-from reprise.actors.conversation.core import Core
-from reprise.actors.conversation.plugins.hooks import Hooks
+from reprise.actors.conversation.features.hooks.feature import Hooks
+from reprise.actors.conversation.model_connection import ModelConnection
+from reprise.actors.conversation.prompt.builder import PromptBuilder
+from reprise.actors.conversation.services import Services
 from reprise.actors.protocol.compaction import SummaryAdvanced
 from reprise.actors.protocol.content import AssistantMessage, blob_key
 from reprise.actors.protocol.context import (
@@ -39,15 +39,19 @@ class _Sent:
 
 class ContextManager:
     def __init__(
-        self, core: Core, briefing: Briefing, connection: Connection, hooks: Hooks
+        self,
+        services: Services,
+        prompt_builder: PromptBuilder,
+        connection: ModelConnection,
+        hooks: Hooks,
     ) -> None:
-        self._core = core
+        self._services = services
         self._hooks = hooks
-        self._situation = Situation(core, briefing, connection)
-        self._compactor = Compactor(core, connection, self._situation, hooks)
-        self._controls = Controls(core, self._situation, self._compactor, hooks)
-        self._inquiries = Inquiries(core, briefing, self._situation, self._compactor)
-        self._originals = Originals(core)
+        self._situation = Situation(services, prompt_builder, connection)
+        self._compactor = Compactor(services, connection, self._situation, hooks)
+        self._controls = Controls(services, self._situation, self._compactor, hooks)
+        self._inquiries = Inquiries(services, prompt_builder, self._situation, self._compactor)
+        self._originals = Originals(services)
         self._media: dict[str, bytes] = {}
         self._sent = _Sent(0, None)
         self._refusals: list[tuple[_Sent, ModelError]] = []  # since the last answer
@@ -64,7 +68,7 @@ class ContextManager:
 
     @property
     def max_result_chars(self) -> int:
-        return min(self._core.settings.context.spill_chars, self._situation.budget.window // 2)
+        return min(self._services.settings.context.spill_chars, self._situation.budget.window // 2)
 
     async def mounted(self, path: str) -> Path | None:
         return await self._originals.locate(path)
@@ -77,19 +81,19 @@ class ContextManager:
 
     async def request(self, model: Model) -> Request:
         """Raises `Refused` or `ModelError` to fail the turn."""
-        core, situation = self._core, self._situation
+        services, situation = self._services, self._situation
         if self._between_turns:
             self._between_turns = False
             model.look_again()
         await situation.ask(model)
         view = await self._make_room()
-        if core.settings.local or core.settings.context.parts_at_once == 1:
+        if services.settings.local or services.settings.context.parts_at_once == 1:
             self._compactor.stop_ahead()  # the server has one seat, and the user comes first
         budget, preamble = situation.budget, situation.preamble
         size = budget.fixed + view.tokens
         if size > budget.most:
-            advice = "" if core.settings.context.auto_compact else "; /compact makes room"
-            raise Refused("invalid", ladder.does_not_fit(view, size, budget) + advice + self._hint)
+            advice = "" if services.settings.context.auto_compact else "; /compact makes room"
+            raise Refused("invalid", planner.does_not_fit(view, size, budget) + advice + self._hint)
         self._sent = _Sent(size, self._allowance(model, size))
         for refused, error in self._refusals:
             if self._sent.tokens >= refused.tokens and self._sent.allowance == refused.allowance:
@@ -97,7 +101,7 @@ class ContextManager:
         held, self._media = self._media, {}
         for one in view.media:
             try:
-                self._media[one.blob] = held.get(one.blob) or await core.journal.blob(one.blob)
+                self._media[one.blob] = held.get(one.blob) or await services.journal.blob(one.blob)
             except Refused as refusal:
                 if refusal.code != "missing":  # as after a salvage; the request then names it
                     raise
@@ -107,9 +111,9 @@ class ContextManager:
             tools=preamble.tools,
             media=self._media,
             max_output_tokens=self._sent.allowance,
-            thinking=core.settings.thinking,
+            thinking=services.settings.thinking,
             # A fork or an import keeps the time of its source, and so shares its cache.
-            cache_key=blob_key(repr(core.journal.info.created).encode())[:32],
+            cache_key=blob_key(repr(services.journal.info.created).encode())[:32],
         )
 
     async def recover(self, model: Model, error: ModelError) -> bool:
@@ -147,36 +151,40 @@ class ContextManager:
 
     def turn_ended(self) -> None:
         """The floor is about to be free."""
-        core, situation = self._core, self._situation
+        services, situation = self._services, self._situation
         if self._refusals:  # the lower ceiling did not help
             situation.ceiling = None
         failed, self._compaction_failed = self._compaction_failed, False
         self._refusals.clear()
         self._between_turns = True
-        is_watched = core.setup.front == "screen" and core.delegation is None
-        answered = core.journal.entries and core.journal.entries[-1].body.type == "assistant"
-        if is_watched and answered and not failed and core.floor.closing is None:
-            view, settings = situation.view(), core.settings.context
+        is_watched = services.setup.front == "screen" and services.delegation is None
+        answered = (
+            services.journal.entries and services.journal.entries[-1].body.type == "assistant"
+        )
+        if is_watched and answered and not failed and services.turn_lock.closing is None:
+            view, settings = situation.view(), services.settings.context
             ready = self._compactor.ready_cut(view)
-            if cut := ladder.cut_ahead(view, situation.wary_budget, settings, ready):
+            if cut := planner.cut_ahead(view, situation.wary_budget, settings, ready):
                 self._compactor.start_ahead(cut)
 
     async def _make_room(self) -> Projection:
-        core, situation = self._core, self._situation
-        plan = str(core.home.plan(core.session))
+        services, situation = self._services, self._situation
+        plan = str(services.home.plan(services.session))
         for _ in range(_MOST_MOVES):
             view = situation.view()
             ready = self._compactor.ready_cut(view)
-            move = ladder.next_move(view, situation.wary_budget, core.settings.context, plan, ready)
+            move = planner.next_move(
+                view, situation.wary_budget, services.settings.context, plan, ready
+            )
             size, budget = situation.budget.fixed + view.tokens, situation.budget
-            if isinstance(move, ladder.TooLarge) and size > budget.most:
-                core.journal.append(move.clearing)
+            if isinstance(move, planner.TooLarge) and size > budget.most:
+                services.journal.append(move.clearing)
                 situation.show()
                 raise Refused("invalid", self._too_large(move))
             if isinstance(move, Clearing):
-                core.journal.append(move)
+                services.journal.append(move)
                 situation.show()
-            elif isinstance(move, ladder.Cut) and (move.required or not self._compaction_failed):
+            elif isinstance(move, planner.Cut) and (move.required or not self._compaction_failed):
                 record = await self._compactor.compact(move.at, "auto")
                 if isinstance(record, CompactionHalt):
                     self._compaction_failed = True
@@ -187,7 +195,7 @@ class ContextManager:
                         )
                         raise Refused("invalid", f"{why}: {record.reason}. {ways}")
                     break
-                core.on_compacted()
+                services.on_compacted()
                 await self._hooks.after_compaction(record)
                 if move.at == 0:  # the summary has been written again: once is enough
                     break
@@ -210,7 +218,7 @@ class ContextManager:
         unknown = self._situation.gauge.window is None
         return ". The window is a guess: set context_window if it is larger" if unknown else ""
 
-    def _too_large(self, move: ladder.TooLarge) -> str:
+    def _too_large(self, move: planner.TooLarge) -> str:
         budget = self._situation.budget
         return (
             f"this message is about {budget.counted(move.tokens):,} tokens, and a window of "

@@ -14,44 +14,46 @@ import trio
 
 from reprise.actors.conversation.context import source
 from reprise.actors.conversation.context.forms import HISTORY
-from reprise.actors.conversation.core import Core
+from reprise.actors.conversation.services import Services
 from reprise.actors.protocol.content import ToolResult
 from reprise.actors.protocol.entries import Entry
 from reprise.actors.protocol.store import ReadHistory
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.runtime.insist import insist
+from reprise.actors.runtime.store_calls import call_store
 from reprise.actors.tools.base import ToolError
 
 _PAGE_ENTRIES = 200
 _PART_BYTES = 256 * 1024
 
 
-async def read_entry(core: Core, entry: str) -> Entry:
-    await core.journal.saved()
-    return (await insist(core.mailbox, ReadHistory(tip=entry, limit=1))).entries[0]
+async def read_entry(services: Services, entry: str) -> Entry:
+    await services.journal.saved()
+    return (await call_store(services.mailbox, ReadHistory(tip=entry, limit=1))).entries[0]
 
 
 async def pages_back(
-    core: Core, tip: str | None, stop: str | None = None
+    services: Services, tip: str | None, stop: str | None = None
 ) -> AsyncIterator[list[Entry]]:
     """The branch from `tip` back to just after `stop`: newest page first, each oldest first."""
-    await core.journal.saved()
+    await services.journal.saved()
     while tip is not None and tip != stop:
-        page = (await insist(core.mailbox, ReadHistory(tip=tip, limit=_PAGE_ENTRIES))).entries
+        page = (
+            await call_store(services.mailbox, ReadHistory(tip=tip, limit=_PAGE_ENTRIES))
+        ).entries
         first = next((at for at, entry in enumerate(page) if entry.parent == stop), 0)
         tip = page[first].parent
         yield list(page[first:])
 
 
 class Originals:
-    def __init__(self, core: Core) -> None:
-        self._core = core
+    def __init__(self, services: Services) -> None:
+        self._services = services
         self._copied_to: str | None = None
         self._copying = trio.Lock()
 
     @property
     def _scratch(self) -> Path:
-        return self._core.scratch / "history" / self._core.session
+        return self._services.scratch / "history" / self._services.session
 
     async def locate(self, name: str) -> Path | None:
         path = PurePosixPath(name)
@@ -65,7 +67,7 @@ class Originals:
         return self._scratch / "parts" / inside
 
     async def _copy_one(self, path: PurePosixPath) -> Path:
-        async for page in pages_back(self._core, self._core.journal.tip):
+        async for page in pages_back(self._services, self._services.journal.tip):
             if entry := next((one for one in page if one.id == path.stem), None):
                 self._scratch.mkdir(parents=True, exist_ok=True)
                 (self._scratch / path.name).write_bytes(await self._text(entry))
@@ -75,12 +77,12 @@ class Originals:
     async def _catch_up(self) -> None:
         """Pages arrive newest first, so they wait on disk, not in memory, to be put in order."""
         parts, pages = self._scratch / "parts", self._scratch / "pages"
-        tip, stop = self._core.journal.tip, self._copied_to
+        tip, stop = self._services.journal.tip, self._copied_to
         self._copied_to = None  # if this is cancelled, the next time starts afresh
         shutil.rmtree(pages, ignore_errors=True)
         pages.mkdir(parents=True)
         waiting, follows_on = [], tip == stop
-        async for page in pages_back(self._core, tip, stop):
+        async for page in pages_back(self._services, tip, stop):
             waiting.append(pages / page[0].id)
             waiting[-1].write_bytes(b"".join([await self._text(entry) for entry in page]))
             follows_on = page[0].parent == stop
@@ -99,5 +101,7 @@ class Originals:
         whole = None
         if isinstance(entry.body, ToolResult) and entry.body.spilled:
             with suppress(Refused):
-                whole = (await self._core.journal.blob(entry.body.spilled)).decode(errors="replace")
+                whole = (await self._services.journal.blob(entry.body.spilled)).decode(
+                    errors="replace"
+                )
         return source.original(entry, whole).encode()

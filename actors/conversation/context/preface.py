@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 
 from reprise.actors.conversation.context.forms import HISTORY
-from reprise.actors.conversation.history import aside
-from reprise.actors.conversation.knowledge.documents import enclosed
+from reprise.actors.conversation.prompt.documents import enclosed
+from reprise.actors.conversation.prompt.history import aside
 from reprise.actors.protocol.content import UserMessage
 from reprise.actors.protocol.context import Compaction, Pin
 

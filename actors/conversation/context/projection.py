@@ -9,7 +9,7 @@ from operator import is_
 
 from reprise.actors.conversation.context import forms
 from reprise.actors.conversation.context.preface import preface
-from reprise.actors.conversation.history import message_of, well_formed
+from reprise.actors.conversation.prompt.history import message_of, well_formed
 from reprise.actors.protocol.content import (
     AssistantMessage,
     Media,

@@ -3,13 +3,13 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from reprise.actors.conversation.briefing import Briefing, Preamble
-from reprise.actors.conversation.connection import Connection
-from reprise.actors.conversation.context import forms, gauge
+from reprise.actors.conversation.context import forms, token_calibration
 from reprise.actors.conversation.context.budget import ASSUMED_WINDOW, Budget
-from reprise.actors.conversation.context.gauge import Gauge
 from reprise.actors.conversation.context.projection import Projection, Projector, changes_context
-from reprise.actors.conversation.core import Core
+from reprise.actors.conversation.context.token_calibration import TokenCalibration
+from reprise.actors.conversation.model_connection import ModelConnection
+from reprise.actors.conversation.prompt.builder import Preamble, PromptBuilder
+from reprise.actors.conversation.services import Services
 from reprise.actors.protocol.content import AssistantMessage, blob_key
 from reprise.actors.protocol.context import ContextUse
 from reprise.actors.providers.model import Model
@@ -19,21 +19,23 @@ from reprise.actors.text.tokens import estimate, judge
 
 
 class Situation:
-    def __init__(self, core: Core, briefing: Briefing, connection: Connection) -> None:
-        self.gauge = Gauge()
+    def __init__(
+        self, services: Services, prompt_builder: PromptBuilder, connection: ModelConnection
+    ) -> None:
+        self.gauge = TokenCalibration()
         self.ceiling: int | None = None  # a window to plan for, after a refusal that named none
-        self._core = core
-        self._briefing = briefing
+        self._services = services
+        self._prompt_builder = prompt_builder
         self._connection = connection
         self._projector = Projector()
         self._weighed: tuple[Preamble, int] | None = None
 
     def view(self) -> Projection:
-        return self._projector.project(self._core.journal.entries)
+        return self._projector.project(self._services.journal.entries)
 
     @property
     def preamble(self) -> Preamble:
-        return self._briefing.preamble(self.gauge.window)
+        return self._prompt_builder.preamble(self.gauge.window)
 
     @property
     def budget(self) -> Budget:
@@ -56,17 +58,17 @@ class Situation:
     def opened(self) -> None:
         """Take up what is known of the model that the settings name, without asking it."""
         key, window = self._configured()
-        known = self._core.journal.get(gauge.SLOT, Gauge)
-        known = known if known and known.key == key else Gauge(key=key)
+        known = self._services.journal.get(token_calibration.SLOT, TokenCalibration)
+        known = known if known and known.key == key else TokenCalibration(key=key)
         self.gauge = known.model_copy(update={"window": known.window or window})
         self.ceiling = None
         self._show_last()
-        if self._core.setup.front == "screen" and self._core.journal.entries:
-            self._core.nursery.start_soon(self.look_up)
+        if self._services.setup.front == "screen" and self._services.journal.entries:
+            self._services.nursery.start_soon(self.look_up)
 
     async def look_up(self) -> None:
         """Find the window of a model that has not been used yet, unless that would start it."""
-        if self.gauge.origin is None and not self._core.settings.local:
+        if self.gauge.origin is None and not self._services.settings.local:
             with suppress(Refused):
                 await self.connect()
                 self._show_last()
@@ -80,25 +82,25 @@ class Situation:
         """Bring the limits up to date."""
         limits, known = await model.limits(), self.gauge
         if known.origin != model.origin:
-            known = Gauge(key=known.key, origin=model.origin)
+            known = TokenCalibration(key=known.key, origin=model.origin)
         found = {"window": limits.window, "max_output": limits.max_output_tokens}
         self.keep(known.model_copy(update=found))
 
-    def keep(self, known: Gauge) -> None:
+    def keep(self, known: TokenCalibration) -> None:
         self.gauge = known
-        self._core.journal.put(gauge.SLOT, known)
+        self._services.journal.put(token_calibration.SLOT, known)
 
     def show(self, receipt: int | None = None) -> None:
         """Without a receipt, the footer gets an estimate."""
         budget = self.budget
         tokens = receipt or budget.counted(budget.fixed + self.view().tokens)
         use = ContextUse(tokens=tokens, window=self.gauge.window, estimated=receipt is None)
-        self._core.publisher.update(context=use if self._core.journal.entries else None)
+        self._services.publisher.update(context=use if self._services.journal.entries else None)
 
     def _show_last(self) -> None:
         """The newest receipt applies until the context or the model changes."""
         counted = 0
-        for entry in reversed(self._core.journal.entries):
+        for entry in reversed(self._services.journal.entries):
             if changes_context(entry):
                 break
             if isinstance(answer := entry.body, AssistantMessage):
@@ -110,9 +112,9 @@ class Situation:
 
     def _configured(self) -> tuple[str, int | None]:
         """A digest of the choice of model, since an address may hold a password; and its window."""
-        settings = self._core.settings
+        settings = self._services.settings
         choice, window = f"local {settings.local_model}", settings.context_window
         with suppress(Refused):
-            if not settings.local and (endpoint := resolve(settings, self._core.environment)):
+            if not settings.local and (endpoint := resolve(settings, self._services.environment)):
                 choice, window = f"{endpoint.base_url} {endpoint.model}", endpoint.context_window
         return blob_key(f"{choice} {window}".encode())[:16], window

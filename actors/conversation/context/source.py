@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from reprise.actors.conversation.context.cutting import balanced_cuts
 from reprise.actors.conversation.context.projection import Item, Projection
-from reprise.actors.conversation.history import message_of
+from reprise.actors.conversation.prompt.history import message_of
 from reprise.actors.protocol import excerpts
 from reprise.actors.protocol.compaction import Passage, Seam
 from reprise.actors.protocol.content import AssistantMessage, ModelMessage, ToolResult, UserMessage

@@ -7,7 +7,7 @@ from reprise.actors.protocol.content import Block, Text, Thinking, ToolCall
 from reprise.actors.providers.dialects.base import Dialect, Reader
 from reprise.actors.providers.draft import Ending, Part, arguments_text
 from reprise.actors.providers.failures import Failure
-from reprise.actors.providers.loose import Json, at, count_at, objects_at, present, text_at
+from reprise.actors.providers.lenient_json import Json, at, count_at, objects_at, present, text_at
 from reprise.actors.providers.outgoing import Answered, File, Outgoing, Said
 from reprise.actors.providers.thinking import claude_version
 

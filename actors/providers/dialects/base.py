@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from reprise.actors.providers.draft import Draft
 from reprise.actors.providers.failures import classify
-from reprise.actors.providers.loose import Json
+from reprise.actors.providers.lenient_json import Json
 from reprise.actors.providers.outgoing import Outgoing
 from reprise.actors.providers.sse import DONE
 

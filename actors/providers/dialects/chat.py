@@ -7,7 +7,15 @@ from reprise.actors.providers.dialects.base import Dialect, Reader
 from reprise.actors.providers.draft import Ending, Part, arguments_text
 from reprise.actors.providers.failures import Failure, classify
 from reprise.actors.providers.inline import ThinkTags
-from reprise.actors.providers.loose import Json, at, count_at, objects_at, parse, present, text_at
+from reprise.actors.providers.lenient_json import (
+    Json,
+    at,
+    count_at,
+    objects_at,
+    parse,
+    present,
+    text_at,
+)
 from reprise.actors.providers.outgoing import Answered, File, Outgoing, Said
 
 # What Gemini asks for in place of a signature, on a call that it did not make.

@@ -7,7 +7,7 @@ from reprise.actors.protocol.content import Block, Text, ToolCall
 from reprise.actors.providers.dialects.base import Dialect, Reader
 from reprise.actors.providers.draft import Kind, Part, arguments_text
 from reprise.actors.providers.failures import classify
-from reprise.actors.providers.loose import Json, at, count_at, objects_at, present, text_at
+from reprise.actors.providers.lenient_json import Json, at, count_at, objects_at, present, text_at
 from reprise.actors.providers.outgoing import Answered, Outgoing, Said
 
 _ITEMS: dict[str, Kind] = {"message": "text", "reasoning": "thinking", "function_call": "call"}

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 import trio
 
-from reprise.actors.conversation.core import Core
+from reprise.actors.conversation.services import Services
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Mailbox
 
@@ -11,5 +11,5 @@ from reprise.actors.runtime.mailbox import Mailbox
 async def test_a_spawn_outlasts_its_callers_cancellation_but_not_for_ever(autojump_clock):
     unheard = SimpleNamespace(mailbox=Mailbox("conversation:a", lambda frame: None))
     with trio.move_on_after(1), pytest.raises(Refused, match="did not start a job process"):
-        await Core.spawn(unheard, "job")
+        await Services.spawn(unheard, "job")
     assert trio.current_time() == 30

@@ -1,7 +1,12 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reprise.actors.conversation.history import INTERRUPTED, NO_OUTPUT, message_of, well_formed
+from reprise.actors.conversation.prompt.history import (
+    INTERRUPTED,
+    NO_OUTPUT,
+    message_of,
+    well_formed,
+)
 from reprise.actors.protocol.content import (
     AssistantMessage,
     Attachment,

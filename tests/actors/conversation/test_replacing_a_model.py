@@ -3,8 +3,8 @@ from types import SimpleNamespace
 
 import trio.testing
 
-from reprise.actors.conversation.connection import Connection
-from reprise.actors.conversation.floor import Floor
+from reprise.actors.conversation.model_connection import ModelConnection
+from reprise.actors.conversation.turn_lock import TurnLock
 from reprise.actors.protocol.content import UserMessage
 from reprise.actors.providers.model import Model
 from reprise.actors.providers.request import Request
@@ -30,17 +30,17 @@ async def test_a_replaced_model_is_closed_once_nothing_uses_it(
         await close(self)
 
     monkeypatch.setattr(Model, "aclose", record)
-    core = core_with(nursery=nursery, floor=Floor(), home=Home(tmp_path))
-    connection = Connection(core)
-    core.settings = Settings(base_url=model.url, model="first")
+    services = core_with(nursery=nursery, turn_lock=TurnLock(), home=Home(tmp_path))
+    connection = ModelConnection(services)
+    services.settings = Settings(base_url=model.url, model="first")
     first = await connection.model()
     assert await connection.model() is first
 
     model.aside = Reply("Slow", hold=threading.Event())
     nursery.start_soon(first.complete, Request("Be brief.", [UserMessage(text="Hello")]))
     await until(lambda: model.asides)
-    with core.floor.held("a turn"):
-        core.settings = Settings(base_url=model.url, model="second")
+    with services.turn_lock.held("a turn"):
+        services.settings = Settings(base_url=model.url, model="second")
         assert (await connection.model()).origin.model == "second"
     await trio.testing.wait_all_tasks_blocked()
     assert not closed
@@ -50,7 +50,7 @@ async def test_a_replaced_model_is_closed_once_nothing_uses_it(
 
 def test_settings_that_are_wrong_are_announced_as_no_model():
     state = {}
-    core = core_with(publisher=SimpleNamespace(update=state.update))
-    core.settings = Settings(base_url="not an address", model="first")
-    Connection(core).announce()
+    services = core_with(publisher=SimpleNamespace(update=state.update))
+    services.settings = Settings(base_url="not an address", model="first")
+    ModelConnection(services).announce()
     assert state == {"model": "", "thinking": None}

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from reprise.actors.conversation import git_state
+from reprise.actors.conversation.features import git_state
 from tests.support.knowledge import put
 from tests.support.repositories import ENVIRONMENT, commit, git, program, repository
 from tests.support.screen import Screen

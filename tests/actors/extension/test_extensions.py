@@ -3,12 +3,12 @@ import tomllib
 
 import pytest
 
-from reprise.actors.conversation.plugins.sources import sources
+from reprise.actors.conversation.features.plugins.sources import sources
 from reprise.actors.extension import api
 from reprise.actors.protocol.conversation import Interrupt, Prompt
 from reprise.actors.protocol.events import Warned
-from reprise.actors.protocol.knowledge import RunSlashCommand
 from reprise.actors.protocol.plugins import ListPlugins
+from reprise.actors.protocol.slash_commands import RunSlashCommand
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.plugins import Plugins
 from tests.support.gateway import terminal, until

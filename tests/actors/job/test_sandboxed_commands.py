@@ -18,7 +18,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.sandbox import bounds, enclosure, lockdown
 from reprise.actors.settings.paths import Home
 from reprise.actors.settings.sandbox import Sandbox
-from reprise.supervisor.client import connect
+from reprise.supervisor.gateway.client import connect
 from tests.support.gateway import terminal, until
 from tests.support.product import is_running, wait_for
 from tests.support.screen import Screen

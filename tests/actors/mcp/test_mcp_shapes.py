@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from mcp import types
 from PIL import Image
 
-from reprise.actors.conversation.plugins.names import tool_name
+from reprise.actors.conversation.features.plugins.names import tool_name
 from reprise.actors.mcp import offers, results
 from reprise.actors.permissions.policy import Scope, judge
 from reprise.actors.protocol.actions import Action

@@ -8,7 +8,7 @@ from reprise.actors.protocol.content import Usage, UserMessage
 from reprise.actors.providers import catalog, discovery
 from reprise.actors.providers.address import Address
 from reprise.actors.providers.errors import ModelError
-from reprise.actors.providers.lessons import KEPT_S, Lessons
+from reprise.actors.providers.limit_cache import KEPT_S, LimitCache
 from reprise.actors.providers.model import Model
 from reprise.actors.providers.request import Limits, Request
 from reprise.actors.settings.endpoint import Endpoint
@@ -101,7 +101,7 @@ async def test_a_second_look_keeps_the_old_window_unless_another_is_told(model, 
 async def test_a_limit_from_an_error_outlasts_its_conversation(model, tmp_path):
     def later(**fields):
         endpoint = Endpoint(base_url=model.url, **{"model": "scripted", **fields})
-        return Model(endpoint, Retry(), {}, Lessons(tmp_path))
+        return Model(endpoint, Retry(), {}, LimitCache(tmp_path))
 
     async def windows(*models):
         return [(await one.limits()).window for one in models]

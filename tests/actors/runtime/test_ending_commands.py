@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from reprise.actors.runtime import offspring
+from reprise.actors.runtime import child_processes
 from tests.support.product import PATIENCE_S, wait_for
 
 
@@ -12,7 +12,7 @@ async def test_a_trap_may_print_and_start_programs(tmp_path, waiting, is_read):
     script = f"sleep 600 & trap 'echo bye; sleep 0.1 && touch cleared; exit' TERM; {waiting}"
     (run := tmp_path / f"run-{os.getpid()}").mkdir()  # its name marks the processes
     reader, writer = os.pipe()
-    shell, _ = offspring.start(
+    shell, _ = child_processes.start(
         ["bash", "-c", script],
         folder=str(tmp_path),
         environment={"PATH": os.environ["PATH"]},
@@ -25,6 +25,8 @@ async def test_a_trap_may_print_and_start_programs(tmp_path, waiting, is_read):
         if not is_read:
             output.close()
         wait_for((tmp_path / "up").exists)
-        assert await offspring.end(lambda: offspring.left_by(run), grace_s=PATIENCE_S / 2)
+        assert await child_processes.end(
+            lambda: child_processes.left_by(run), grace_s=PATIENCE_S / 2
+        )
     shell.wait()
     assert (tmp_path / "cleared").exists()

@@ -9,7 +9,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.link import Link
 from reprise.actors.runtime.mailbox import CREDIT, Mailbox
 from reprise.actors.runtime.message import Message, Returns
-from reprise.supervisor.router import Router
+from reprise.supervisor.processes.router import Router
 
 
 class Echoed(Message):

@@ -15,7 +15,7 @@ from reprise.actors.settings.paths import Home
 from reprise.actors.store import branches, indexing, listing, titles, tree, writes
 from reprise.actors.store.database import Database
 from reprise.actors.store.schema import MIGRATIONS
-from reprise.supervisor import runs
+from reprise.supervisor.leases import runs
 
 LEASE = Lease("me", 1)
 NEXT = (*MIGRATIONS, "ALTER TABLE sessions ADD COLUMN extra TEXT")

@@ -6,7 +6,7 @@ import pytest
 
 from reprise.actors.protocol.conversation import AnswerCard, Prompt
 from reprise.actors.protocol.gateway import Attend
-from reprise.supervisor.client import connect
+from reprise.supervisor.gateway.client import connect
 from tests.support.gateway import Terminal, terminal, until
 from tests.support.product import is_running, wait_for
 from tests.support.script import Reply, call

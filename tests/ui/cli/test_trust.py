@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from reprise.actors.conversation.plugins import hook_list
+from reprise.actors.conversation.features.hooks import hook_list
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings import loading
 from reprise.actors.settings.paths import Home

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from reprise.actors.conversation.history import well_formed
+from reprise.actors.conversation.prompt.history import well_formed
 from reprise.actors.protocol.content import AssistantMessage, Text, UserMessage
 from reprise.ui.client import Client
 from tests.support.driving import Editor

@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from reprise.ui.terminal.foyer import shown
+from reprise.ui.terminal.early_input import shown
 from tests.support.screen import Screen
 
 # Holds the launch in the middle of its imports, until the file `go` exists. Like a finalizer or a

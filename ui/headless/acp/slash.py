@@ -9,9 +9,9 @@ from reprise.actors.protocol.content import new_key
 from reprise.actors.protocol.context import Compact, Compaction
 from reprise.actors.protocol.conversation import Amend, StopJob
 from reprise.actors.protocol.gateway import TakeOver
-from reprise.actors.protocol.knowledge import ListSlashCommands
 from reprise.actors.protocol.plugins import ListPlugins, PluginInfo, PluginKind, RestartPlugin
 from reprise.actors.protocol.rewind import MakeMove, Move, Preview, PreviewMove
+from reprise.actors.protocol.slash_commands import ListSlashCommands
 from reprise.actors.protocol.store import Amendment
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import one_line

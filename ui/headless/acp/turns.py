@@ -9,7 +9,7 @@ from reprise.actors.protocol.conversation import Interrupt, Prompt
 from reprise.actors.protocol.entries import Cause
 from reprise.actors.protocol.events import TurnEnded
 from reprise.actors.protocol.gateway import CheckLock, Open
-from reprise.actors.protocol.knowledge import RunSlashCommand, split_command
+from reprise.actors.protocol.slash_commands import RunSlashCommand, split_command
 from reprise.actors.runtime.errors import Refused
 from reprise.ui.common.slashes import begins_with_path, not_available
 from reprise.ui.headless.acp import slash

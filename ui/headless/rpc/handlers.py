@@ -11,10 +11,10 @@ from reprise.actors.protocol import (
     context,
     conversation,
     gateway,
-    knowledge,
     plugins,
     recall,
     rewind,
+    slash_commands,
     store,
 )
 from reprise.actors.runtime.errors import Refused
@@ -49,11 +49,11 @@ def _handler(function: H) -> H:
 @_handler
 async def _prompt(sessions: Sessions, command: commands.Prompt) -> Value:
     """To send a command's line as text would pretend that the command had run."""
-    if not command.verbatim and (named := knowledge.split_command(command.text)):
+    if not command.verbatim and (named := slash_commands.split_command(command.text)):
         escape = 'to send it as text, set "verbatim"'
-        if named[0] in knowledge.RESERVED:
+        if named[0] in slash_commands.RESERVED:
             raise Refused("invalid", f"{_not_here(sessions, command, named[0])}; {escape}")
-        listed = await sessions.send(command, knowledge.ListSlashCommands())
+        listed = await sessions.send(command, slash_commands.ListSlashCommands())
         if any(one.name == named[0] for one in listed.commands):
             raise Refused("invalid", f"/{named[0]} is a command: use `run_command`, or {escape}")
     return await _pass_on(sessions, command)
@@ -61,8 +61,8 @@ async def _prompt(sessions: Sessions, command: commands.Prompt) -> Value:
 
 @_handler
 async def _run_command(sessions: Sessions, command: commands.RunCommand) -> Value:
-    name, _ = knowledge.split_command(command.line) or ("", "")
-    if name in knowledge.RESERVED:
+    name, _ = slash_commands.split_command(command.line) or ("", "")
+    if name in slash_commands.RESERVED:
         raise Refused("missing", _not_here(sessions, command, name))
     return await _pass_on(sessions, command)
 

@@ -4,13 +4,7 @@ import base64
 from collections.abc import Callable
 from typing import Any
 
-from reprise.actors.protocol import (
-    context,
-    conversation,
-    knowledge,
-    plugins,
-    rewind,
-)
+from reprise.actors.protocol import context, conversation, plugins, rewind, slash_commands
 from reprise.actors.protocol.uploads import Upload
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message, Returns
@@ -29,8 +23,8 @@ REQUESTS: dict[type[OnSession], Callable[[Any], Returns[Message]]] = {
     ),
     commands.Answer: lambda it: conversation.AnswerCard(card=it.card, answers=it.answers),
     commands.Aside: lambda it: context.AskAside(kind=it.kind, text=it.text),
-    commands.ListCommands: lambda _: knowledge.ListSlashCommands(),
-    commands.RunCommand: lambda it: knowledge.RunSlashCommand(line=it.line, **_enclosures(it)),
+    commands.ListCommands: lambda _: slash_commands.ListSlashCommands(),
+    commands.RunCommand: lambda it: slash_commands.RunSlashCommand(line=it.line, **_enclosures(it)),
     commands.Revoke: lambda it: conversation.RevokeRule(rule=it.rule),
     commands.RestartPlugin: lambda it: plugins.RestartPlugin(kind=it.kind, name=it.name),
     commands.Shell: lambda it: conversation.RunShell(command=it.command, shared=it.shared),

@@ -7,7 +7,7 @@ import trio
 from pydantic import ValidationError
 
 from reprise.actors.protocol.context import Compact
-from reprise.actors.protocol.knowledge import split_command
+from reprise.actors.protocol.slash_commands import split_command
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message

@@ -6,7 +6,7 @@ import trio
 
 from reprise.actors.protocol.gateway import Detach
 from reprise.actors.runtime.message import Message, Returns
-from reprise.supervisor.client import Client
+from reprise.supervisor.gateway.client import Client
 from reprise.ui.headless.serving.relay import Listener, Relay
 from reprise.ui.headless.serving.wire import Output
 

@@ -31,7 +31,7 @@ from reprise.actors.protocol.store import ReadHistory
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message
-from reprise.supervisor.client import Client
+from reprise.supervisor.gateway.client import Client
 
 BACKLOG = 256
 _MAX_MISSED_ENTRIES = 20_000  # past this, the reader is told to read the history itself

@@ -8,7 +8,7 @@ import trio
 
 from reprise.actors.protocol.gateway import Attend
 from reprise.actors.runtime.errors import Refused, first_cause
-from reprise.supervisor.client import connect
+from reprise.supervisor.gateway.client import connect
 from reprise.supervisor.launch import Launched
 from reprise.ui.common.output import DONE, FAILED, INTERRUPTED
 from reprise.ui.headless.serving.bridge import Bridge

@@ -12,7 +12,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings import endpoint
 from reprise.actors.settings.paths import Home
 from reprise.actors.settings.schema import Mode, Settings
-from reprise.supervisor.leases import locked_text
+from reprise.supervisor.leases.rules import locked_text
 from reprise.ui.common.options import Options
 from reprise.ui.common.output import workspace
 from reprise.ui.common.probe import probe

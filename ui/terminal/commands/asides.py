@@ -11,7 +11,7 @@ from reprise.actors.protocol.context import AskAside
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import inert
 from reprise.ui.terminal.rows import Row, indented
-from reprise.ui.terminal.shell import Shell
+from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.table import SlashCommand
 from reprise.ui.terminal.transcript.blocks import Drawn
 from reprise.ui.terminal.transcript.look import Look, marked
@@ -24,10 +24,10 @@ class _Presence:
     recapped: set[str] = field(default_factory=set)  # tips
 
 
-_PRESENCE: WeakKeyDictionary[Shell, _Presence] = WeakKeyDictionary()
+_PRESENCE: WeakKeyDictionary[Screen, _Presence] = WeakKeyDictionary()
 
 
-async def ask(kind: Literal["question", "summary"], shell: Shell, words: str) -> None:
+async def ask(kind: Literal["question", "summary"], shell: Screen, words: str) -> None:
     if kind == "question" and not words:
         raise Refused("usage", "/aside takes a question: /aside what does this error mean?")
     conversation = shell.conversations.current
@@ -41,26 +41,26 @@ async def ask(kind: Literal["question", "summary"], shell: Shell, words: str) ->
     conversation.add(Drawn(answer.text, partial(_rows, "Not kept in the conversation")))
 
 
-async def on_show(shell: Shell) -> None:
+async def on_show(shell: Screen) -> None:
     is_first = shell.conversations.previous is None
     has_orders = is_first and bool(shell.startup.options.message or shell.startup.options.files)
     if not has_orders and _is_a_break(shell, since=shell.view.info.updated):
         await _recap(shell)
 
 
-def on_key(shell: Shell) -> None:
+def on_key(shell: Screen) -> None:
     presence = _PRESENCE.setdefault(shell, _Presence())
     since, presence.last_key = presence.last_key, time.time()
     if _is_a_break(shell, since):
         shell.spawn(_recap, shell)
 
 
-def _is_a_break(shell: Shell, since: float) -> bool:
+def _is_a_break(shell: Screen, since: float) -> bool:
     settings = shell.startup.settings.context
     return settings.recap and time.time() - since >= settings.recap_after_minutes * 60
 
 
-async def _recap(shell: Shell) -> None:
+async def _recap(shell: Screen) -> None:
     conversation, presence = shell.conversations.current, _PRESENCE.setdefault(shell, _Presence())
     view = conversation.view
     is_at_rest = view.holder is None and not view.state.running and view.info.messages > 1

@@ -7,7 +7,7 @@ import trio
 
 from reprise.actors.protocol.conversation import Setup
 from reprise.actors.runtime.errors import Refused
-from reprise.ui.terminal.shell import Shell
+from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.table import SlashCommand
 
 if TYPE_CHECKING:
@@ -19,10 +19,10 @@ class _Serving(NamedTuple):
     scope: trio.CancelScope
 
 
-_SERVING: WeakKeyDictionary[Shell, _Serving] = WeakKeyDictionary()
+_SERVING: WeakKeyDictionary[Screen, _Serving] = WeakKeyDictionary()
 
 
-async def web(shell: Shell, word: str) -> None:
+async def web(shell: Screen, word: str) -> None:
     is_port = word.isascii() and word.isdigit() and len(word) < 6 and int(word) <= 65535
     if word not in ("", "copy", "stop") and not is_port:
         raise Refused("invalid", "Use /web, /web PORT, /web copy or /web stop.")
@@ -45,7 +45,7 @@ async def web(shell: Shell, word: str) -> None:
     )
 
 
-def _start(shell: Shell, port: int) -> "Server":
+def _start(shell: Screen, port: int) -> "Server":
     from reprise.ui.web.host import Host
     from reprise.ui.web.server import Server
 

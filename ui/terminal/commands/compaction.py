@@ -23,8 +23,8 @@ from reprise.actors.text.cleaning import inert
 from reprise.actors.transcripts.compactions import NOTHING_TO_COMPACT, describe_record
 from reprise.ui.terminal.editor import external
 from reprise.ui.terminal.rows import Row, indented, wrap
+from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.setup.switch import switch_of
-from reprise.ui.terminal.shell import Shell
 from reprise.ui.terminal.table import SlashCommand
 from reprise.ui.terminal.transcript.look import Look, marked
 from reprise.ui.terminal.transcript.markdown import render_markdown
@@ -34,20 +34,20 @@ from reprise.ui.terminal.widgets.search_list import Item, SearchList, list_heigh
 _FORM = "Task:\n\nDone:\n\nFacts:\n\nNext:"
 
 
-async def compact(shell: Shell, hint: str) -> None:
+async def compact(shell: Screen, hint: str) -> None:
     if not await switch_of(shell).ensure():
         return
     if (await shell.call(Compact(hint=hint))).record is None:
         shell.flash(NOTHING_TO_COMPACT)
 
 
-async def on_start(shell: Shell) -> None:
+async def on_start(shell: Screen) -> None:
     options = shell.startup.options  # the list of sessions sees to its own choice
     if options.summarized and options.how != "pick" and shell.view.tip is not None:
         shell.spawn(compact, shell, "")
 
 
-async def compaction(shell: Shell, words: str) -> None:
+async def compaction(shell: Screen, words: str) -> None:
     if words not in _ACTIONS:
         raise Refused("usage", "/compaction takes edit, undo, history or write, or nothing")
     found = await shell.call(ListCompactions())
@@ -56,7 +56,7 @@ async def compaction(shell: Shell, words: str) -> None:
     await _ACTIONS[words](shell, found)
 
 
-async def _show(shell: Shell, found: Compactions) -> None:
+async def _show(shell: Screen, found: Compactions) -> None:
     def rows(width: int) -> list[Row]:
         lines = inert(found.sent).expandtabs(4).split("\n")
         inked = (("dim" if line.startswith("<") else "", line) for line in lines)
@@ -72,7 +72,7 @@ async def _show(shell: Shell, found: Compactions) -> None:
         await _ACTIONS[chosen](shell, found)
 
 
-async def _edit(shell: Shell, found: Compactions) -> None:
+async def _edit(shell: Screen, found: Compactions) -> None:
     saved = found.newest_first[0]
 
     async def save(text: str) -> None:
@@ -81,7 +81,7 @@ async def _edit(shell: Shell, found: Compactions) -> None:
     await _in_editor(shell, saved.record.summary, save)
 
 
-async def _write(shell: Shell, found: Compactions) -> None:
+async def _write(shell: Screen, found: Compactions) -> None:
     async def save(text: str) -> None:
         if not text.strip():
             raise Refused("invalid", "a summary cannot be empty")
@@ -93,7 +93,7 @@ async def _write(shell: Shell, found: Compactions) -> None:
     await _in_editor(shell, so_far, save)
 
 
-async def _in_editor(shell: Shell, start: str, save: Callable[[str], Awaitable[None]]) -> None:
+async def _in_editor(shell: Screen, start: str, save: Callable[[str], Awaitable[None]]) -> None:
     """If the text is refused, the user may go back to it, so that their work is not lost."""
     if shell.view.state.running:
         raise Refused("invalid", "The summary cannot be changed while a turn is running")
@@ -111,11 +111,11 @@ async def _in_editor(shell: Shell, start: str, save: Callable[[str], Awaitable[N
                 return
 
 
-async def _undo(shell: Shell, _: Compactions) -> None:
+async def _undo(shell: Screen, _: Compactions) -> None:
     await shell.call(UndoCompaction())
 
 
-async def _history(shell: Shell, found: Compactions) -> None:
+async def _history(shell: Screen, found: Compactions) -> None:
     items = [
         Item(one, time.strftime("%b %d %H:%M", time.localtime(one.at)), one.record.summary)
         for one in found.newest_first
@@ -140,7 +140,7 @@ async def _history(shell: Shell, found: Compactions) -> None:
             await shell.conversations.open("fork", shell.view.info.id, fork_tip=saved.before)
 
 
-_ACTIONS: dict[str, Callable[[Shell, Compactions], Awaitable[None]]] = {
+_ACTIONS: dict[str, Callable[[Screen, Compactions], Awaitable[None]]] = {
     "": _show,
     "edit": _edit,
     "undo": _undo,

@@ -15,7 +15,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import inert
 from reprise.actors.text.figures import short_path
 from reprise.ui.common.history import whole_branch
-from reprise.ui.terminal.shell import Shell
+from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.table import SlashCommand
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from reprise.ui.common.exports import Format, Rendered
 
 
-async def export(shell: Shell, name: str) -> None:
+async def export(shell: Screen, name: str) -> None:
     from reprise.actors.transcripts.files import writing
     from reprise.ui.common import exports
 
@@ -57,7 +57,7 @@ async def export(shell: Shell, name: str) -> None:
     shell.notice(f"Exported to {shown}{remark}")
 
 
-async def share(shell: Shell, name: str) -> None:
+async def share(shell: Screen, name: str) -> None:
     from reprise.actors.transcripts import shares
     from reprise.ui.common import exports
 
@@ -86,7 +86,7 @@ async def share(shell: Shell, name: str) -> None:
     shell.flash("Its path is copied; /unshare deletes it")
 
 
-async def unshare(shell: Shell, _: str) -> None:
+async def unshare(shell: Screen, _: str) -> None:
     from reprise.actors.transcripts import shares
 
     info = shell.view.info
@@ -100,7 +100,7 @@ async def unshare(shell: Shell, _: str) -> None:
         shell.notice(text, "warning")
 
 
-async def _render(shell: Shell, kind: "Format", redact: bool) -> "Rendered":
+async def _render(shell: Screen, kind: "Format", redact: bool) -> "Rendered":
     """Through the supervisor, whose store may be in memory."""
     from reprise.actors.transcripts.document import Document, gather
     from reprise.ui.common import exports
@@ -125,14 +125,14 @@ async def _render(shell: Shell, kind: "Format", redact: bool) -> "Rendered":
     return await trio.to_thread.run_sync(work, abandon_on_cancel=True)
 
 
-def _redactor(shell: Shell, redact: bool) -> "Redactor | None":
+def _redactor(shell: Screen, redact: bool) -> "Redactor | None":
     from reprise.ui.common import exports
 
     home, settings = shell.startup.home, shell.startup.settings
     return exports.redactor_for(home, shell.view.info.folder, settings) if redact else None
 
 
-def _check_at_rest(shell: Shell) -> None:
+def _check_at_rest(shell: Screen) -> None:
     state = shell.view.state
     if shell.startup.options.in_memory:
         raise Refused(
@@ -146,7 +146,7 @@ def _unquoted(name: str) -> str:
     return name[1:-1] if len(name) > 2 and name[0] == name[-1] in "\"'" else name
 
 
-def _export_path(shell: Shell, name: str, kind: str) -> Path:
+def _export_path(shell: Screen, name: str, kind: str) -> Path:
     info = shell.view.info
     folder = shell.startup.home.root / "exports"
     if name:

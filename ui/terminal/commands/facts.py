@@ -11,11 +11,11 @@ from reprise.actors.text.figures import counted
 from reprise.ui.common import figures
 from reprise.ui.terminal.painting import Pairs, pair_rows
 from reprise.ui.terminal.rows import indented
-from reprise.ui.terminal.shell import Shell
+from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.table import SlashCommand
 
 
-def _print(shell: Shell, title: str, pairs: Pairs) -> None:
+def _print(shell: Screen, title: str, pairs: Pairs) -> None:
     shell.rows(lambda look: indented([[("bold", title)], *pair_rows(pairs, look.width - 3)]))
 
 
@@ -33,7 +33,7 @@ def spent(totals: Totals) -> str:
     return " · ".join(parts)
 
 
-async def session(shell: Shell, _words: str) -> None:
+async def session(shell: Screen, _words: str) -> None:
     info, startup = shell.view.info, shell.startup
     kept = str(startup.home.database) + ("" if shell.view.tip else ", from the first message on")
     holds = (
@@ -67,7 +67,7 @@ def attributed(spending: dict[str, Totals], rest: Totals, branch: Sequence[Entry
     return rest
 
 
-async def usage(shell: Shell, _words: str) -> None:
+async def usage(shell: Screen, _words: str) -> None:
     view, spending, totals = shell.view, {}, shell.view.info.totals
     if totals.requests:
         saved = await shell.call(LoadBranch(session=view.info.id))

@@ -3,7 +3,7 @@
 from reprise.actors.text.cleaning import inert
 from reprise.ui.terminal.painting import Pairs, key_label, pair_rows
 from reprise.ui.terminal.rows import Row
-from reprise.ui.terminal.shell import Shell
+from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.table import SlashCommand, Table
 
 # These belong to the input box and the mouse, which the table of keys does not reach.
@@ -36,7 +36,7 @@ def key_pairs(table: Table) -> Pairs:
     return [*TYPING, *sorted((key_label(key.key), key.help) for key in table.keys.values())]
 
 
-async def help_page(shell: Shell, _words: str) -> None:
+async def help_page(shell: Screen, _words: str) -> None:
     def rows(width: int) -> list[Row]:
         commands = pair_rows(command_pairs(shell.table), width, "accent")
         keys = pair_rows(key_pairs(shell.table), width, "accent")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from reprise.actors.runtime.errors import Refused
 from reprise.ui.common.other_agents import TOOLS, tool_named
-from reprise.ui.terminal.shell import Shell
+from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.table import SlashCommand
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ _REFUSALS_SHOWN = 5
 
 
 class _Report:
-    def __init__(self, shell: Shell) -> None:
+    def __init__(self, shell: Screen) -> None:
         self.session = ""  # of the file that was named
         self.refusals: list[str] = []
         self._shell = shell
@@ -34,7 +34,7 @@ class _Report:
         self._shell.flash(f"Importing: {tally.progress()}")
 
 
-async def import_(shell: Shell, words: str) -> None:
+async def import_(shell: Screen, words: str) -> None:
     from reprise.ui.common import importing
 
     here, began_in = shell.view.info.folder, shell.view.info.id

@@ -6,19 +6,19 @@ import trio
 
 from reprise.ui.common.jobs import state_of
 from reprise.ui.terminal.job_page import show_job, stop_or_remove
-from reprise.ui.terminal.shell import Shell
+from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.table import SlashCommand
 from reprise.ui.terminal.widgets.search_list import Item, SearchList, list_height
 
 _REFRESH_S = 0.5
 
 
-def _items(shell: Shell) -> list[Item]:
+def _items(shell: Screen) -> list[Item]:
     jobs = sorted(shell.view.state.jobs, key=lambda job: (job.state != "running", -job.started))
     return [Item(job.id, f"{job.id} {job.label}", job.last_line, state_of(job)) for job in jobs]
 
 
-async def jobs(shell: Shell, job_id: str) -> None:
+async def jobs(shell: Screen, job_id: str) -> None:
     if job_id:
         await show_job(shell, job_id)
         return

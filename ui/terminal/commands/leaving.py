@@ -1,15 +1,15 @@
 """Leaving the screen: for good, with the work going on, or for a moment."""
 
 from reprise.actors.protocol.conversation import Interrupt
-from reprise.actors.protocol.knowledge import SaveNotes
+from reprise.actors.protocol.slash_commands import SaveNotes
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.figures import counted
-from reprise.ui.terminal.shell import Leaving, Shell
+from reprise.ui.terminal.screen import Leaving, Screen
 from reprise.ui.terminal.table import Key, SlashCommand
 from reprise.ui.terminal.widgets.search_list import Item
 
 
-async def leave(shell: Shell, _words: str = "") -> None:
+async def leave(shell: Screen, _words: str = "") -> None:
     how = "quit" if shell.parting else await _how_to_leave(shell)
     if how == "detach":
         shell.leave("detach")
@@ -17,7 +17,7 @@ async def leave(shell: Shell, _words: str = "") -> None:
         await _quit(shell)
 
 
-async def _how_to_leave(shell: Shell) -> Leaving | None:
+async def _how_to_leave(shell: Screen) -> Leaving | None:
     """The turn on screen is in plain sight. Any other work is stopped only if the user says so."""
     others = [one for one in shell.conversations.others() if one.busy or one.waiting]
     jobs = [job for job in shell.view.state.jobs if job.state == "running"]
@@ -36,7 +36,7 @@ async def _how_to_leave(shell: Shell) -> Leaving | None:
     return chosen.key if chosen else None
 
 
-async def _quit(shell: Shell) -> None:
+async def _quit(shell: Screen) -> None:
     try:
         if not shell.parting and _may_have_notes(shell):
             shell.parting = True
@@ -45,7 +45,7 @@ async def _quit(shell: Shell) -> None:
         shell.leave()
 
 
-def _may_have_notes(shell: Shell) -> bool:
+def _may_have_notes(shell: Screen) -> bool:
     """Not over a card or a waiting message, which leaving keeps and an interrupt would not."""
     current, startup = shell.conversations.current, shell.startup
     view = current.view
@@ -55,7 +55,7 @@ def _may_have_notes(shell: Shell) -> bool:
     return startup.settings.memory.enabled and has_talked and is_ours and not waits
 
 
-async def _save_notes(shell: Shell) -> None:
+async def _save_notes(shell: Screen) -> None:
     try:
         if shell.conversations.current.is_working:
             await shell.call(Interrupt())
@@ -66,13 +66,13 @@ async def _save_notes(shell: Shell) -> None:
         shell.last_words.append(f"No notes were saved: {refusal.text}")
 
 
-async def detach(shell: Shell, _words: str) -> None:
+async def detach(shell: Screen, _words: str) -> None:
     if shell.startup.options.in_memory:
         raise Refused("invalid", "With --no-session nothing is saved, so nothing can be detached.")
     shell.leave("detach")
 
 
-async def suspend(shell: Shell) -> None:
+async def suspend(shell: Screen) -> None:
     shell.terminal.stop_process()
 
 

@@ -9,15 +9,15 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings import endpoint
 from reprise.actors.settings.schema import ThinkingLevel
 from reprise.ui.common.probe import probe
+from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.setup.switch import switch_of
-from reprise.ui.terminal.shell import Shell
 from reprise.ui.terminal.table import SlashCommand
 from reprise.ui.terminal.widgets.search_list import Item
 
 _LEVELS = ("default", *get_args(ThinkingLevel))
 
 
-async def _choose(shell: Shell, **settings: Any) -> None:
+async def _choose(shell: Screen, **settings: Any) -> None:
     conversation = shell.conversations.current
     choices = {**conversation.choices, **settings}
     setup = shell.conversations.setup(conversation, choices, moves="model" in settings)
@@ -25,7 +25,7 @@ async def _choose(shell: Shell, **settings: Any) -> None:
     conversation.choices = choices
 
 
-async def _offered(shell: Shell) -> list[Item]:
+async def _offered(shell: Screen) -> list[Item]:
     settings = shell.startup.settings
     items = [
         Item(name, name, " · ".join(filter(None, (provider.model, provider.base_url))))
@@ -55,7 +55,7 @@ async def _offered(shell: Shell) -> list[Item]:
     return [Item(name, name) for name in dict.fromkeys(names) if name and name not in known] + items
 
 
-async def model(shell: Shell, name: str) -> None:
+async def model(shell: Screen, name: str) -> None:
     if not await switch_of(shell).ensure():
         return
     settings = shell.startup.settings
@@ -81,7 +81,7 @@ async def model(shell: Shell, name: str) -> None:
         await _check_listed(shell, server)
 
 
-async def _check_listed(shell: Shell, server: endpoint.Endpoint) -> None:
+async def _check_listed(shell: Screen, server: endpoint.Endpoint) -> None:
     """Only a warning, since servers also answer to aliases that they do not list."""
     conversation = shell.conversations.current
     with suppress(Refused):  # the next request says so, if the server is still away
@@ -89,7 +89,7 @@ async def _check_listed(shell: Shell, server: endpoint.Endpoint) -> None:
             conversation.notice(advice, "warning")
 
 
-async def thinking(shell: Shell, level: str) -> None:
+async def thinking(shell: Screen, level: str) -> None:
     if not level:
         now = shell.conversations.current.choices.get("thinking", shell.startup.settings.thinking)
         items = [Item(one, one, "left to the model" * (one == "default")) for one in _LEVELS]
@@ -103,7 +103,7 @@ async def thinking(shell: Shell, level: str) -> None:
     shell.flash(f"Thinking: {level}")
 
 
-async def reload(shell: Shell, _words: str) -> None:
+async def reload(shell: Screen, _words: str) -> None:
     shell.startup.reload()
     warnings = shell.conversations.startup_of(shell.view.info).warnings
     await shell.conversations.reconfigure(shell.conversations.connected, keep_choices=True)

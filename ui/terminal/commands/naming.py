@@ -6,13 +6,13 @@ from reprise.actors.protocol.conversation import Amend
 from reprise.actors.protocol.store import Amendment, ListSessions
 from reprise.actors.protocol.titles import SuggestTitle
 from reprise.actors.runtime.errors import Refused
-from reprise.ui.terminal.shell import Shell
+from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.table import SlashCommand
 
 RECENT_ROWS = 3
 
 
-async def name(shell: Shell, title: str) -> None:
+async def name(shell: Screen, title: str) -> None:
     if title:
         await shell.call(Amend(amendment=Amendment(title=title, named=True)))
         shell.notice(f"This session is now called “{shell.view.info.title}”")
@@ -22,7 +22,7 @@ async def name(shell: Shell, title: str) -> None:
         shell.notice(f"This session {state}. /name TITLE names it.")
 
 
-async def tag(shell: Shell, words: str) -> None:
+async def tag(shell: Screen, words: str) -> None:
     given = [(word.startswith("-"), word.lstrip("-#")) for word in words.split()]
     if any(not word for _, word in given):
         raise Refused("usage", "/tag NAME adds a tag, and /tag -NAME removes one")
@@ -34,12 +34,12 @@ async def tag(shell: Shell, words: str) -> None:
     shell.notice(f"Tags: {tags}" if tags else "This session has no tags. /tag NAME adds one.")
 
 
-async def on_start(shell: Shell) -> None:
+async def on_start(shell: Screen) -> None:
     if shell.startup.has_model and shell.startup.settings.auto_title:
         shell.spawn(_title_recent_sessions, shell)
 
 
-async def _title_recent_sessions(shell: Shell) -> None:
+async def _title_recent_sessions(shell: Screen) -> None:
     """They are not opened, so another terminal can have any of them meanwhile."""
     listing = await shell.call(ListSessions(folder=shell.view.info.folder, limit=RECENT_ROWS))
     for info in (listed.info for listed in listing.sessions):

@@ -11,7 +11,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.schema import Mode
 from reprise.actors.text.pasted import unmarked
 from reprise.ui.common.mentions import find_mentions
-from reprise.ui.terminal.shell import Shell
+from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.table import Key, SlashCommand
 from reprise.ui.terminal.widgets.search_list import Item, SearchList, list_height
 
@@ -25,13 +25,13 @@ _REST_S = 1.2
 _in_turn = trio.StrictFIFOLock()  # each change starts from where the one before it arrived
 
 
-async def _set(shell: Shell, mode: Mode) -> None:
+async def _set(shell: Screen, mode: Mode) -> None:
     shell.conversations.current.mode_in_passing = None
     await shell.call(SetMode(mode=mode))
     shell.flash(f"{mode}: {MEANINGS[mode]}")
 
 
-async def cycle(shell: Shell) -> None:
+async def cycle(shell: Screen) -> None:
     async with _in_turn:
         await shell.ready.wait()
         conversation, modes = shell.conversations.current, list(MEANINGS)
@@ -49,7 +49,7 @@ async def cycle(shell: Shell) -> None:
         await shell.call(SetMode(mode=mode), conversation.id)
 
 
-async def plan(shell: Shell, request: str) -> None:
+async def plan(shell: Screen, request: str) -> None:
     async with _in_turn:
         conversation, mode = shell.conversations.current, shell.view.state.mode
         if mode != "read-only":
@@ -61,7 +61,7 @@ async def plan(shell: Shell, request: str) -> None:
         await shell.send(unmarked(request), find_mentions(request, shell.box.folder).files)
 
 
-async def approvals(shell: Shell, words: str) -> None:
+async def approvals(shell: Screen, words: str) -> None:
     if words:
         if (mode := next((one for one in MEANINGS if one == words), None)) is None:
             raise Refused("invalid", f"{words} is not a mode: use {', '.join(get_args(Mode))}")

@@ -4,17 +4,17 @@ import re
 
 from reprise.actors.protocol.store import ListSessions
 from reprise.actors.runtime.errors import Refused
-from reprise.ui.terminal.shell import Shell
+from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.table import Key, SlashCommand
 
 
-async def show_picker(shell: Shell, search: str = "", summarized: bool = False) -> None:
+async def show_picker(shell: Screen, search: str = "", summarized: bool = False) -> None:
     from reprise.ui.terminal.picker.host import pick
 
     await pick(shell, search, summarized=summarized)
 
 
-async def resume(shell: Shell, words: str) -> None:
+async def resume(shell: Screen, words: str) -> None:
     words, summarized = re.subn(r"(?:^|\s)--summarized(?!\S)", "", words)
     words = words.strip()
     if tagged := re.fullmatch(r"--tag(?:[\s=]+#?(\S+))?", words):
@@ -29,7 +29,7 @@ async def resume(shell: Shell, words: str) -> None:
             await shell.run("/compact")
 
 
-async def _reference(shell: Shell, words: str) -> str:
+async def _reference(shell: Screen, words: str) -> str:
     """A small number is a place in the list, though it may be the end of an id too."""
     if not re.fullmatch(r"[1-9][0-9]{0,4}", words):
         return words
@@ -42,7 +42,7 @@ async def _reference(shell: Shell, words: str) -> str:
     return words
 
 
-async def on_start(shell: Shell) -> None:
+async def on_start(shell: Screen) -> None:
     options = shell.startup.options
     if options.how == "pick":
         await show_picker(shell, "", options.summarized)

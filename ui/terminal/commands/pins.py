@@ -6,13 +6,13 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import one_line
 from reprise.actors.transcripts.compactions import describe_record
 from reprise.ui.terminal.rows import Row
-from reprise.ui.terminal.shell import Shell
+from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.table import SlashCommand
 from reprise.ui.terminal.transcript.look import Look, marked
 from reprise.ui.terminal.widgets.search_list import Item
 
 
-async def pin(shell: Shell, words: str) -> None:
+async def pin(shell: Screen, words: str) -> None:
     pinned = {one.entry for one in (await shell.call(ListCompactions())).pins}
     items = [
         Item(

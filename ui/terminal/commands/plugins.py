@@ -12,7 +12,7 @@ from reprise.actors.settings.paths import repository_root
 from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.figures import counted
 from reprise.ui.terminal.rows import Row, fold, indented, wrap
-from reprise.ui.terminal.shell import Shell
+from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.table import SlashCommand
 
 _INKS = {"ready": "ok", "failed": "error", "restarting": "warning"}
@@ -22,7 +22,7 @@ _NONE = {
 }
 
 
-async def plugins(kind: PluginKind, shell: Shell, words: str) -> None:
+async def plugins(kind: PluginKind, shell: Screen, words: str) -> None:
     verb, _, name = words.partition(" ")
     if verb == "restart" and name.strip():
         shell.flash(f"Restarting {name.strip()}")
@@ -54,7 +54,7 @@ def _rows(plugin: PluginInfo, width: int) -> list[Row]:
     ]
 
 
-async def trust_folder(shell: Shell, _: str) -> None:
+async def trust_folder(shell: Screen, _: str) -> None:
     home, root = shell.startup.home, repository_root(Path(shell.view.info.folder))
     lines = trust.describe(loading.needing_trust(home, root))
     if trust.covering(trust.listed(home), root):

@@ -5,22 +5,22 @@ from collections.abc import Awaitable, Callable
 
 from reprise.actors.runtime.errors import Refused
 from reprise.ui.terminal.finding import show_find
-from reprise.ui.terminal.shell import Shell
+from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.table import Key, SlashCommand
 from reprise.ui.terminal.transcript.viewport import Place
 
 _FENCED = re.compile(r"^( *)(`{3,}|~{3,})[^\n]*\n(.*?)\n *\2[`~]* *$", re.MULTILINE | re.DOTALL)
 
 
-def _leaf(direction: int) -> Callable[[Shell], Awaitable[None]]:
-    async def scroll(shell: Shell) -> None:
+def _leaf(direction: int) -> Callable[[Screen], Awaitable[None]]:
+    async def scroll(shell: Screen) -> None:
         viewport = shell.conversations.current.viewport
         viewport.scroll(direction * max(1, viewport.height - 2))
 
     return scroll
 
 
-async def to_start(shell: Shell) -> None:
+async def to_start(shell: Screen) -> None:
     conversation, asked_at = shell.conversations.current, shell.keys_pressed
     while conversation.log.older is not None and shell.keys_pressed == asked_at:
         shell.flash("Reading back to the start; any key stops")
@@ -28,21 +28,21 @@ async def to_start(shell: Shell) -> None:
     conversation.viewport.top = Place(conversation.log.first, 0)
 
 
-async def to_end(shell: Shell) -> None:
+async def to_end(shell: Screen) -> None:
     shell.conversations.current.viewport.top = None
 
 
-async def unfold(shell: Shell) -> None:
+async def unfold(shell: Screen) -> None:
     shell.pane.unfolded = not shell.pane.unfolded
     shell.flash(f"Calls are {'unfolded' if shell.pane.unfolded else 'folded'}")
 
 
-async def show_thinking(shell: Shell) -> None:
+async def show_thinking(shell: Screen) -> None:
     shell.pane.thinking = not shell.pane.thinking
     shell.flash(f"Thinking is {'shown' if shell.pane.thinking else 'folded'}")
 
 
-async def repaint(shell: Shell) -> None:
+async def repaint(shell: Screen) -> None:
     shell.terminal.repaint()
 
 
@@ -53,7 +53,7 @@ def last_code_block(markdown: str) -> str | None:
     return "\n".join(line.removeprefix(margin) for line in code.split("\n"))
 
 
-async def copy(shell: Shell, what: str) -> None:
+async def copy(shell: Screen, what: str) -> None:
     if what not in ("", "code"):
         raise Refused("invalid", "Use /copy for the last answer, or /copy code for its last block.")
     answer = shell.conversations.current.log.last_answer

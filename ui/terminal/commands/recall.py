@@ -6,14 +6,14 @@ from contextlib import suppress
 from weakref import WeakKeyDictionary
 
 from reprise.actors.runtime.errors import Refused
-from reprise.ui.terminal.shell import Shell
+from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.table import SlashCommand
 
 _PREPARE_EVERY_S = 60.0
-_PREPARED: WeakKeyDictionary[Shell, float] = WeakKeyDictionary()
+_PREPARED: WeakKeyDictionary[Screen, float] = WeakKeyDictionary()
 
 
-async def recall(shell: Shell, words: str) -> None:
+async def recall(shell: Screen, words: str) -> None:
     if not words:
         raise Refused("usage", "Say what to look for: /recall authentication")
     if shell.startup.options.in_memory:
@@ -23,11 +23,11 @@ async def recall(shell: Shell, words: str) -> None:
     await show_matches(shell, words)
 
 
-async def on_show(shell: Shell) -> None:
+async def on_show(shell: Screen) -> None:
     _PREPARED.pop(shell, None)
 
 
-def on_key(shell: Shell) -> None:
+def on_key(shell: Screen) -> None:
     """The model loads while a prompt is typed, so that an idle terminal need not hold it."""
     if shell.box.is_empty or shell.box.text.startswith(("/", "!")):
         return
@@ -37,7 +37,7 @@ def on_key(shell: Shell) -> None:
         shell.spawn(_prepare, shell)
 
 
-async def _prepare(shell: Shell) -> None:
+async def _prepare(shell: Screen) -> None:
     from reprise.actors.protocol.recall import PrepareRecall
 
     with suppress(Refused):  # a session that is only viewed here has no turns here

@@ -3,14 +3,14 @@
 from collections.abc import Awaitable, Callable
 from importlib import import_module
 
-from reprise.ui.terminal.shell import Shell
+from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.table import SlashCommand
 
 
-def _later(module: str, name: str) -> Callable[[Shell, str], Awaitable[None]]:
+def _later(module: str, name: str) -> Callable[[Screen, str], Awaitable[None]]:
     """The handlers are imported when one is first used, which keeps them out of the start."""
 
-    async def handle(shell: Shell, words: str) -> None:
+    async def handle(shell: Screen, words: str) -> None:
         await getattr(import_module(f"reprise.ui.terminal.rewind.{module}"), name)(shell, words)
 
     return handle

@@ -2,15 +2,15 @@
 
 from reprise.actors.protocol.gateway import TakeOver
 from reprise.actors.runtime.errors import Refused
-from reprise.ui.terminal.shell import Shell
+from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.table import SlashCommand
 
 
-async def new(shell: Shell, title: str) -> None:
+async def new(shell: Screen, title: str) -> None:
     await shell.conversations.open("new", name=title or None)
 
 
-async def go_back(shell: Shell, _words: str) -> None:
+async def go_back(shell: Screen, _words: str) -> None:
     if (previous := shell.conversations.previous) is not None:
         await shell.conversations.open("existing", previous)
     elif shell.view.tip is None:
@@ -19,7 +19,7 @@ async def go_back(shell: Shell, _words: str) -> None:
         raise Refused("missing", "No other session was open here; /resume lists the saved ones.")
 
 
-async def take_over(shell: Shell, _words: str) -> None:
+async def take_over(shell: Screen, _words: str) -> None:
     if shell.view.holder is None:
         shell.flash("This terminal holds the session already")
         return

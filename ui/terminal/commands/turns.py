@@ -6,7 +6,7 @@ import trio
 
 from reprise.actors.protocol.conversation import Interrupt, MoveToBackground, Withdraw
 from reprise.ui.terminal.footer import FLASH_S
-from reprise.ui.terminal.shell import Shell
+from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.table import Key
 
 _DOUBLE_ESCAPE_S = 0.6
@@ -19,7 +19,7 @@ class _Twice:
         self._within_s = within_s
         self._first: tuple[float, int] = (-math.inf, 0)
 
-    def pressed(self, shell: Shell) -> bool:
+    def pressed(self, shell: Screen) -> bool:
         (at, count), now = self._first, trio.current_time()
         second = now - at < self._within_s and shell.keys_pressed == count + 1
         self._first = (-math.inf if second else now, shell.keys_pressed)
@@ -29,12 +29,12 @@ class _Twice:
 _escape, _control_c = _Twice(_DOUBLE_ESCAPE_S), _Twice(FLASH_S)
 
 
-async def _interrupt(shell: Shell) -> None:
+async def _interrupt(shell: Screen) -> None:
     conversation = shell.conversations.current
     shell.outbox.hand_back((await shell.call(Interrupt(), conversation.id)).prompts, conversation)
 
 
-async def escape(shell: Shell) -> None:
+async def escape(shell: Screen) -> None:
     viewport = shell.conversations.current.viewport
     if shell.parting:
         shell.leave()
@@ -48,7 +48,7 @@ async def escape(shell: Shell) -> None:
             await shell.run(name)
 
 
-async def control_c(shell: Shell) -> None:
+async def control_c(shell: Screen) -> None:
     if _control_c.pressed(shell) or shell.parting:
         shell.leave()
         return
@@ -59,20 +59,20 @@ async def control_c(shell: Shell) -> None:
         shell.box.clear()
 
 
-async def take_back(shell: Shell) -> None:
+async def take_back(shell: Screen) -> None:
     conversation = shell.conversations.current
     if conversation.view.state.queue:
         withdrawn = await shell.call(Withdraw(), conversation.id)
         shell.outbox.hand_back(withdrawn.prompts, conversation)
 
 
-def _waits_for_command(shell: Shell) -> bool:
+def _waits_for_command(shell: Screen) -> bool:
     calls = shell.conversations.current.log.running_calls()
     waited_for = any(one.call.name in ("execute", "task") for one in calls)
     return shell.view.state.shell is not None or waited_for
 
 
-async def background(shell: Shell) -> None:
+async def background(shell: Screen) -> None:
     await shell.call(MoveToBackground())
 
 

@@ -8,7 +8,7 @@ from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.figures import counted
 from reprise.actors.text.tokens import rounded
 from reprise.ui.terminal.rows import Row, Span, indented, wrap
-from reprise.ui.terminal.shell import Shell
+from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.table import SlashCommand
 from reprise.ui.terminal.transcript.look import Look
 
@@ -28,7 +28,7 @@ _INKS: dict[str, Span] = {
 }
 
 
-async def window(shell: Shell, _: str) -> None:
+async def window(shell: Screen, _: str) -> None:
     shell.rows(partial(rows, await shell.call(MeasureWindow())))
 
 

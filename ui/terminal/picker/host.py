@@ -11,14 +11,14 @@ from reprise.actors.protocol.titles import BrowseSessions, SessionPage
 from reprise.actors.text.figures import short_path
 from reprise.ui.terminal.picker.session_rows import title_of
 from reprise.ui.terminal.picker.sessions import Picked, SessionPicker
-from reprise.ui.terminal.shell import Shell
+from reprise.ui.terminal.screen import Screen
 
 _ROWS = 22
 _SUCCESSORS = 10
 
 
 class Host:
-    def __init__(self, shell: Shell) -> None:
+    def __init__(self, shell: Screen) -> None:
         self._shell = shell
 
     @property
@@ -67,7 +67,7 @@ class Host:
         self._shell.redraw()
 
 
-async def pick(shell: Shell, search: str = "", *, summarized: bool = False) -> None:
+async def pick(shell: Screen, search: str = "", *, summarized: bool = False) -> None:
     info = shell.view.info
 
     def build(done: Callable[[Picked | None], None]) -> SessionPicker:
@@ -80,7 +80,7 @@ async def pick(shell: Shell, search: str = "", *, summarized: bool = False) -> N
         await shell.run("/compact")
 
 
-async def open_picked(shell: Shell, info: SessionInfo) -> bool:
+async def open_picked(shell: Screen, info: SessionInfo) -> bool:
     conversations, here = shell.conversations, shell.view.info.folder
     there = short_path(info.folder)
     if info.id in conversations.known or os.path.realpath(info.folder) == here:

@@ -3,12 +3,12 @@
 from reprise.actors.protocol.recall import ReadHits, SearchSessions
 from reprise.ui.terminal.picker.host import open_picked
 from reprise.ui.terminal.picker.matches import Chosen, MatchList
-from reprise.ui.terminal.shell import Shell
+from reprise.ui.terminal.screen import Screen
 
 _ROWS = 22
 
 
-async def show_matches(shell: Shell, words: str) -> None:
+async def show_matches(shell: Screen, words: str) -> None:
     matches = (await shell.call(SearchSessions(words=words))).matches
     if not matches.total:
         shell.flash("No conversation has all of those words in one message")

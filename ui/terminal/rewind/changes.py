@@ -11,10 +11,10 @@ from reprise.actors.text.figures import counted
 from reprise.ui.terminal.rewind.drawing import quoted
 from reprise.ui.terminal.rewind.lists import read_tree
 from reprise.ui.terminal.rewind.preview import show_diffs
-from reprise.ui.terminal.shell import Shell
+from reprise.ui.terminal.screen import Screen
 
 
-async def diff(shell: Shell, words: str) -> None:
+async def diff(shell: Screen, words: str) -> None:
     if not words:
         await _diff(shell, "What this session changed", "", shell.view.tip or "")
         return
@@ -27,7 +27,7 @@ async def diff(shell: Shell, words: str) -> None:
     await diff_of_turn(shell, turns[-int(back)])
 
 
-async def diff_of_turn(shell: Shell, point: Point) -> None:
+async def diff_of_turn(shell: Screen, point: Point) -> None:
     if point.kind == "restore":
         move = Move(to="overwritten", entry=point.id)
         await show_diffs(
@@ -40,7 +40,7 @@ async def diff_of_turn(shell: Shell, point: Point) -> None:
     await _diff(shell, f"What {quoted(point.text)} changed", point.id, end)
 
 
-async def _diff(shell: Shell, title: str, start: str, end: str) -> None:
+async def _diff(shell: Screen, title: str, start: str, end: str) -> None:
     changes = await shell.call(ShowChanges(start=start, end=end))
     if changes.files or changes.caveats:
         await show_diffs(shell, title, changes, past=True)

@@ -9,12 +9,12 @@ from reprise.actors.runtime.errors import Refused
 from reprise.ui.common import worktree
 from reprise.ui.terminal.rewind.drawing import turn_items
 from reprise.ui.terminal.rewind.lists import hand_back, pick
-from reprise.ui.terminal.shell import Shell
+from reprise.ui.terminal.screen import Screen
 
 _WORKTREE = "--worktree"
 
 
-async def fork(shell: Shell, words: str) -> None:
+async def fork(shell: Screen, words: str) -> None:
     words, own_worktree = _without_flag(words)
     point = await pick(
         shell,
@@ -28,14 +28,14 @@ async def fork(shell: Shell, words: str) -> None:
         await hand_back(shell, point)
 
 
-async def clone(shell: Shell, words: str) -> None:
+async def clone(shell: Screen, words: str) -> None:
     title, own_worktree = _without_flag(words)
     if shell.view.tip is None:
         raise Refused("invalid", "There is nothing to clone yet")
     await _copy(shell, None, title or None, own_worktree)
 
 
-async def _copy(shell: Shell, tip: str | None, name: str | None, own_worktree: bool) -> None:
+async def _copy(shell: Screen, tip: str | None, name: str | None, own_worktree: bool) -> None:
     source, conversations = shell.view.info, shell.conversations
     setup, made = conversations.setup(conversations.current, conversations.current.choices), None
     if own_worktree:

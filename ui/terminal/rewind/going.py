@@ -23,19 +23,19 @@ from reprise.ui.terminal.rewind.lists import (
     pick,
 )
 from reprise.ui.terminal.rewind.preview import Question
-from reprise.ui.terminal.shell import Shell
+from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.widgets.search_list import Item
 
 
-async def undo(shell: Shell, _: str) -> None:
+async def undo(shell: Screen, _: str) -> None:
     await _go(shell, Move(to="undo"), "")
 
 
-async def redo(shell: Shell, _: str) -> None:
+async def redo(shell: Screen, _: str) -> None:
     await _go(shell, Move(to="redo"), "")
 
 
-async def rewind(shell: Shell, words: str) -> None:
+async def rewind(shell: Screen, words: str) -> None:
     def actions(close: Close) -> Actions:
         return {
             "enter": ("go back to before it", lambda item: shell.spawn(_go_to, shell, item, close)),
@@ -45,7 +45,7 @@ async def rewind(shell: Shell, words: str) -> None:
     await pick(shell, "Rewind", partial(turn_items, with_restores=True), words, actions)
 
 
-async def show_tree(shell: Shell, words: str) -> None:
+async def show_tree(shell: Screen, words: str) -> None:
     only_own = False
 
     def switch() -> None:
@@ -61,7 +61,7 @@ async def show_tree(shell: Shell, words: str) -> None:
     await pick(shell, "Tree", lambda tree: tree_items(tree, only_own), words, actions, switch)
 
 
-async def _go_to(shell: Shell, item: Item, close: Close, summarise: bool = False) -> None:
+async def _go_to(shell: Screen, item: Item, close: Close, summarise: bool = False) -> None:
     """The list stays open under the question, so that esc returns to it."""
     point: Point = item.key
     move, title = Move(to="tip", entry=point.tip), f"Go to {quoted(point.text)}"
@@ -75,7 +75,7 @@ async def _go_to(shell: Shell, item: Item, close: Close, summarise: bool = False
 
 
 async def _go(
-    shell: Shell,
+    shell: Screen,
     move: Move,
     title: str,
     decided: Callable[[], None] = lambda: None,
@@ -117,7 +117,7 @@ async def _go(
     return command.move
 
 
-async def _end_of_step(shell: Shell, session: str, point: Point) -> str:
+async def _end_of_step(shell: Screen, session: str, point: Point) -> str:
     """A call that was waiting or running when the list was read has its result by now."""
     if point.kind not in ("answer", "tools"):
         return point.tip

@@ -10,7 +10,7 @@ from reprise.actors.protocol.conversation import Prompt
 from reprise.actors.protocol.rewind import Point, ReadTree, SearchTree, SetLabel, Tree
 from reprise.actors.protocol.store import ReadHistory
 from reprise.actors.runtime.errors import Refused
-from reprise.ui.terminal.shell import Shell
+from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.widgets.form import Form
 from reprise.ui.terminal.widgets.line_edit import LineEdit
 from reprise.ui.terminal.widgets.search_list import Item, SearchList, list_height
@@ -23,12 +23,12 @@ Close = Callable[[Point | None], None]
 Actions = Mapping[str, tuple[str, Callable[[Item], None]]]
 
 
-async def read_tree(shell: Shell, last: int | None = None) -> Tree:
+async def read_tree(shell: Screen, last: int | None = None) -> Tree:
     return await shell.call(ReadTree(session=shell.view.info.id, last=last))
 
 
 async def pick(
-    shell: Shell,
+    shell: Screen,
     title: str,
     items_of: Callable[[Tree], list[Item]],
     words: str,
@@ -61,7 +61,7 @@ async def pick(
     )
 
 
-async def hand_back(shell: Shell, point: Point) -> None:
+async def hand_back(shell: Screen, point: Point) -> None:
     message = (await shell.call(ReadHistory(tip=point.id, limit=1))).entries[0].body
     assert isinstance(message, UserMessage)
     names = [one.name for one in message.attachments] + [one.name for one in message.media]
@@ -74,7 +74,7 @@ class PointList(SearchList):
 
     def __init__(
         self,
-        shell: Shell,
+        shell: Screen,
         title: str,
         tree: Tree,
         items_of: Callable[[Tree], list[Item]],

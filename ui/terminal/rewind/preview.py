@@ -9,7 +9,7 @@ from reprise.actors.protocol.rewind import FileLine, MakeMove, Move, Preview, Pr
 from reprise.actors.text.cleaning import inert, one_line, visible
 from reprise.actors.text.figures import counted
 from reprise.ui.terminal.rows import Row, indented, wrap
-from reprise.ui.terminal.shell import Shell
+from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.transcript.look import marked
 from reprise.ui.terminal.transcript.markdown_code import render_diff
 from reprise.ui.terminal.widgets.page import Page
@@ -65,7 +65,7 @@ def _line_rows(line: FileLine, verb: str, width: int) -> list[Row]:
     return marked(_MARKS[line.action], said, width)
 
 
-async def show_diffs(shell: Shell, title: str, preview: Preview, *, past: bool = False) -> None:
+async def show_diffs(shell: Screen, title: str, preview: Preview, *, past: bool = False) -> None:
     await shell.overlays.page(title, lambda width: diff_rows(preview, width, past=past))
 
 
@@ -73,7 +73,7 @@ async def show_diffs(shell: Shell, title: str, preview: Preview, *, past: bool =
 class Question:
     """The files of a move, the three choices, and the switches that change them."""
 
-    shell: Shell
+    shell: Screen
     title: str
     move: Move
     preview: Preview

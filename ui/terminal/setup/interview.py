@@ -9,6 +9,7 @@ from reprise.actors.settings.schema import Api
 from reprise.actors.settings.vendors import VENDORS
 from reprise.actors.text.figures import short_path
 from reprise.ui.common.probe import probe
+from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.setup.choices import (
     LOCAL,
     Changes,
@@ -17,7 +18,6 @@ from reprise.ui.terminal.setup.choices import (
     checked_key,
     endpoint_at,
 )
-from reprise.ui.terminal.shell import Shell
 from reprise.ui.terminal.widgets.form import Form
 from reprise.ui.terminal.widgets.line_edit import LineEdit
 from reprise.ui.terminal.widgets.search_list import Item
@@ -46,7 +46,7 @@ def _required(check: Callable[[str], str], what: str) -> Callable[[str], str]:
 
 
 class Interview:
-    def __init__(self, shell: Shell) -> None:
+    def __init__(self, shell: Screen) -> None:
         self._shell = shell
         self._saved_in = f"It is saved in {short_path(str(shell.startup.home.config))}"
         self._saved_in += ", which only you can read."

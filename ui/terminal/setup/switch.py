@@ -7,15 +7,15 @@ import trio
 
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.schema import Settings
+from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.setup import choices
 from reprise.ui.terminal.setup.choices import SIGNED_OUT, Changes
-from reprise.ui.terminal.shell import Shell
 
 _LOOK_AGAIN_S = 0.2
 
 
 class Switch:
-    def __init__(self, shell: Shell) -> None:
+    def __init__(self, shell: Screen) -> None:
         self._shell = shell
         self._waiting = trio.CancelScope()
 
@@ -116,5 +116,5 @@ def _given(changes: Changes) -> Changes:
 
 
 @cache
-def switch_of(shell: Shell) -> Switch:
+def switch_of(shell: Screen) -> Switch:
     return Switch(shell)

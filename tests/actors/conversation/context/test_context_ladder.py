@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from reprise.actors.conversation.context import ladder, source
+from reprise.actors.conversation.context import planner, source
 from reprise.actors.conversation.context.budget import Budget
 from reprise.actors.conversation.context.carrying import Live
 from reprise.actors.protocol.content import AssistantMessage, Text, Thinking, ToolResult, Usage
@@ -77,7 +77,7 @@ def test_what_is_spared_from_clearing():
     planning.add(*(body for pair in spared for body in pair), answer("It is src/parse_args.py."))
     for _ in range(20):
         planning.add(*tool_round(prose(3000)))
-    planning.add(ladder.next_move(planning.view(), planning.budget, planning.settings, "/plan.md"))
+    planning.add(planner.next_move(planning.view(), planning.budget, planning.settings, "/plan.md"))
     old_plan, *texts = results(planning.view())
     assert texts[:7] == [result.text for _, result in spared]
     assert ["cleared" in text for text in (old_plan, *texts[7:])] == [True] * 15 + [False] * 6
@@ -101,7 +101,7 @@ def test_with_clearing_off_only_summaries_make_room():
     planning = Planning(32_768, clear=False)
     planning.add(user("go"))
     work(planning, 30)
-    assert [type(move) for move in planning.moves] == [ladder.Cut]
+    assert [type(move) for move in planning.moves] == [planner.Cut]
 
 
 @pytest.mark.parametrize(
@@ -117,12 +117,12 @@ def test_when_a_summary_is_written(share, ahead, before_prompt, in_turn):
     planning = Planning(32_768)
     talk(planning, share)
     assert (
-        bool(ladder.cut_ahead(planning.view(), planning.budget, planning.settings, None)) == ahead
+        bool(planner.cut_ahead(planning.view(), planning.budget, planning.settings, None)) == ahead
     )
     planning.add(user("next"))
-    assert isinstance(planning.next_move(), ladder.Cut) == before_prompt
+    assert isinstance(planning.next_move(), planner.Cut) == before_prompt
     planning.add(*tool_round("ok"))
-    assert isinstance(planning.next_move(), ladder.Cut) == in_turn
+    assert isinstance(planning.next_move(), planner.Cut) == in_turn
 
 
 def test_a_summary_that_was_taken_back_returns_only_when_nothing_else_fits():
@@ -230,7 +230,7 @@ def test_in_a_far_smaller_window_the_last_resort_is_announced():
 def test_a_message_larger_than_the_window_blocks_only_itself():
     planning = Planning(4096)
     huge = planning.add(user(prose(5000)))
-    assert isinstance(planning.request(), ladder.TooLarge)
+    assert isinstance(planning.request(), planner.TooLarge)
     planning.add(user("never mind"))
     assert f"/conversation_history/{huge}.txt" in sent(planning.request())
     assert len(planning.moves) == 1
@@ -242,15 +242,15 @@ def test_a_summary_that_makes_no_room_is_refused(tokens, why):
     talk(planning, 2)
     draft = Compaction(summary=prose(tokens), covers=planning.tip)
     with pytest.raises(Refused, match=why):
-        ladder.replacement(planning.view(), len(planning.entries), draft, planning.budget, Live())
+        planner.replacement(planning.view(), len(planning.entries), draft, planning.budget, Live())
 
 
 def test_there_is_nothing_to_compact_while_all_fits_in_the_part_that_is_kept():
     planning = Planning(32_768)
     planning.add(user("a"), answer(prose(1600)), user("b"), answer(prose(1500)))
-    assert ladder.cut_on_request(planning.view(), planning.budget, planning.settings) is None
+    assert planner.cut_on_request(planning.view(), planning.budget, planning.settings) is None
     smaller = replace(planning.budget, window=20_000)
-    assert ladder.cut_on_request(planning.view(), smaller, planning.settings) == 2
+    assert planner.cut_on_request(planning.view(), smaller, planning.settings) == 2
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reprise.actors.conversation.context import ladder, source
+from reprise.actors.conversation.context import planner, source
 from reprise.actors.conversation.context.budget import Budget
 from reprise.actors.conversation.context.cutting import choose_cut
 from reprise.actors.conversation.context.forms import weigh
@@ -58,7 +58,7 @@ def test_every_request_fits_is_well_formed_and_follows_from_its_tip(budget, acti
             id: one.model_dump_json() for id, one in planning.tree.items() if id not in stored
         }
         view = planning.request()
-        if isinstance(view, ladder.TooLarge):
+        if isinstance(view, planner.TooLarge):
             assert view.tokens > planning.budget.free // 2
             view = planning.request()
         budget = planning.budget

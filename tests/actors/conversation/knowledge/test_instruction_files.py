@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from reprise.actors.conversation.knowledge import instructions
+from reprise.actors.conversation.prompt import instructions
 from reprise.actors.settings.sandbox import Sandbox
 from tests.support.knowledge import put
 

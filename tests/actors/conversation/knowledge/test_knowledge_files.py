@@ -7,21 +7,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reprise.actors.conversation.knowledge import (
-    front_matter,
-    instructions,
-    planning,
-    skills,
-    templates,
-)
-from reprise.actors.conversation.knowledge.documents import Unusable, literal
-from reprise.actors.conversation.knowledge.instruction_commands import with_line
-from reprise.actors.conversation.slash.command import Slash
-from reprise.actors.conversation.slash.registry import sort_out
+from reprise.actors.conversation.features.commands.command import Slash
+from reprise.actors.conversation.features.commands.registry import sort_out
+from reprise.actors.conversation.features.knowledge import front_matter, planning, skills, templates
+from reprise.actors.conversation.features.knowledge.instruction_commands import with_line
+from reprise.actors.conversation.prompt import instructions
+from reprise.actors.conversation.prompt.documents import Unusable, literal
 from reprise.actors.permissions.policy import Scope, judge
 from reprise.actors.protocol.actions import Action
 from reprise.actors.protocol.content import ToolResult, UserMessage
-from reprise.actors.protocol.knowledge import BUILT_IN, RESERVED, CommandInfo, split_command
+from reprise.actors.protocol.slash_commands import BUILT_IN, RESERVED, CommandInfo, split_command
 from reprise.actors.runtime.errors import Refused
 from reprise.ui.headless.slashes import plainly
 from reprise.ui.terminal import table

@@ -16,7 +16,7 @@ from reprise.actors.protocol.conversation import (
 )
 from reprise.actors.protocol.events import Warned
 from reprise.actors.protocol.gateway import CloseSession
-from reprise.actors.protocol.knowledge import (
+from reprise.actors.protocol.slash_commands import (
     FindPrompt,
     ListSlashCommands,
     RunSlashCommand,

@@ -5,8 +5,8 @@ import sys
 import pytest
 import trio
 
-from reprise.actors.conversation.knowledge import memory
-from reprise.actors.conversation.knowledge.notebook import Notebook, project_of
+from reprise.actors.conversation.features.knowledge import memory
+from reprise.actors.conversation.features.knowledge.notebook import Notebook, project_of
 from reprise.actors.protocol.routes import LOCAL
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
@@ -68,7 +68,7 @@ async def test_writers_at_once_lose_no_note(notebook):
 
 WRITER = """
 import sys, pathlib, trio
-from reprise.actors.conversation.knowledge.notebook import Notebook
+from reprise.actors.conversation.features.knowledge.notebook import Notebook
 from reprise.actors.settings.paths import Home
 root = pathlib.Path(sys.argv[1])
 notebook = Notebook(Home(root / "data"), root / "work", 1000)

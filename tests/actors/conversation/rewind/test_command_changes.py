@@ -13,7 +13,9 @@ from tests.support.rewinding import Site, picture
 
 def journaled(chat):
     bodies = (entry.body for entry in chat.journal.entries if isinstance(entry.body, FileChanges))
-    return [os.path.relpath(one.path, chat.core.folder) for body in bodies for one in body.changes]
+    return [
+        os.path.relpath(one.path, chat.services.folder) for body in bodies for one in body.changes
+    ]
 
 
 def copies(site):
@@ -35,7 +37,7 @@ async def test_the_first_copy_is_taken_while_the_model_replies(site):
 
     site.sh("echo 0 > x")
     async with site.open() as chat:
-        with chat.core.floor.held("a turn"):
+        with chat.services.turn_lock.held("a turn"):
             chat.prompt()
             await until(is_taken)
 

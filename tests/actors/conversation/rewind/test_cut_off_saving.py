@@ -1,4 +1,4 @@
-from reprise.actors.conversation.rewind import restoring
+from reprise.actors.conversation.features.rewind import restoring
 from reprise.actors.protocol.store import Commit
 
 

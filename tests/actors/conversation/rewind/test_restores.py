@@ -7,7 +7,7 @@ import tempfile
 import pytest
 import trio
 
-from reprise.actors.conversation.rewind import disk
+from reprise.actors.conversation.features.rewind import disk
 from reprise.actors.protocol.entries import Note
 from reprise.actors.protocol.files import MAX_JOURNALED_BYTES
 from reprise.actors.protocol.rewind import ShowChanges
@@ -176,9 +176,9 @@ async def test_a_fork_in_another_folder_touches_neither_but_a_moved_folder_is_fo
 async def test_files_only_tells_the_model_and_read_only_mode_refuses_it(site):
     async with site.open() as chat:
         await chat.turn("touch x")
-        chat.core.publisher.update(mode="read-only")
+        chat.services.publisher.update(mode="read-only")
         await refused(chat, "read-only", scope="files")
-        chat.core.publisher.update(mode="manual")
+        chat.services.publisher.update(mode="manual")
         await chat.move(scope="files")
         bodies = [entry.body for entry in chat.journal.entries]
     assert site.files() == {}

@@ -1,7 +1,7 @@
 import pytest
 
-from reprise.actors.conversation.titles import asking, rules
-from reprise.actors.conversation.titles.rules import COPY, Rejected
+from reprise.actors.conversation.features.titles import asking, rules
+from reprise.actors.conversation.features.titles.rules import COPY, Rejected
 from reprise.actors.protocol.content import AssistantMessage, Text, Thinking
 from reprise.actors.providers.errors import ModelError
 

@@ -8,7 +8,7 @@ from reprise.actors.protocol.events import EntryAdded, OutputGrew, Streamed, Tip
 from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.protocol.store import History
 from reprise.actors.protocol.view import Snapshot
-from reprise.supervisor.client import Client, Received
+from reprise.supervisor.gateway.client import Client, Received
 from reprise.ui.headless.serving.relay import BACKLOG, Relay
 
 EMPTY = Snapshot(info=SessionInfo("s", "/", 0, 0))

@@ -15,7 +15,7 @@ from reprise.actors.protocol.events import Streamed
 from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.protocol.store import History
 from reprise.actors.protocol.view import Snapshot
-from reprise.ui.terminal.conversation import Conversation, Means
+from reprise.ui.terminal.conversation import Conversation, ScreenServices
 from reprise.ui.terminal.finding import search
 from reprise.ui.terminal.rows import plain
 from reprise.ui.terminal.transcript.blocks import Notice
@@ -148,7 +148,7 @@ def at(tip):
 
 async def test_a_search_pages_back_and_unfolds_its_hit(nursery):
     store = Store()
-    conversation = Conversation(at("999"), Means(store, nursery, {}, lambda: None))
+    conversation = Conversation(at("999"), ScreenServices(store, nursery, {}, lambda: None))
     await conversation.catch_up()
     assert store.read < 200
     viewport, end = conversation.viewport, Place(conversation.log.end, 0)
@@ -160,7 +160,7 @@ async def test_a_search_pages_back_and_unfolds_its_hit(nursery):
 
 
 async def test_missed_entries_are_added_in_place_and_another_branch_starts_afresh(nursery):
-    conversation = Conversation(at("49"), Means(Store(), nursery, {}, lambda: None))
+    conversation = Conversation(at("49"), ScreenServices(Store(), nursery, {}, lambda: None))
     await conversation.catch_up()
     lines(conversation.viewport, 5)
     conversation.viewport.scroll(-12)

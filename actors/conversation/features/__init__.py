@@ -1,0 +1,1 @@
+"""The features that join a conversation, each through the `Feature` interface."""

@@ -1,0 +1,105 @@
+"""Listing and running the slash commands that the parts of a conversation contribute."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from reprise.actors.conversation.feature import Feature
+from reprise.actors.conversation.features.commands.command import Slash
+from reprise.actors.conversation.services import Services
+from reprise.actors.conversation.turn.pending_approval import make_way
+from reprise.actors.conversation.turn.user_messages import UserMessages
+from reprise.actors.protocol.arguments import checked_arguments
+from reprise.actors.protocol.conversation import Prompt
+from reprise.actors.protocol.slash_commands import (
+    RESERVED,
+    ListSlashCommands,
+    RunSlashCommand,
+    SlashCommandRan,
+    SlashCommands,
+    split_command,
+)
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.mailbox import Handlers
+from reprise.actors.text.cleaning import clean, one_line
+
+
+def sort_out(offered: Sequence[Slash]) -> tuple[dict[str, Slash], list[str]]:
+    """The commands by name, and why the others are left out. Reprise's own have no source."""
+    taken: dict[str, Slash] = {}
+    problems = []
+    for slash in sorted(offered, key=lambda slash: bool(slash.info.source)):
+        name, source = slash.info.name.lower(), slash.info.source
+        if split_command(f"/{name}") != (name, ""):
+            why = "that is no name for a command"
+        elif name in RESERVED or (name in taken and not taken[name].info.source):
+            why = "that command is built in"
+        elif name in taken:
+            why = f"{taken[name].info.source} does"
+        else:
+            info = replace(slash.info, name=name, description=one_line(slash.info.description, 200))
+            taken[name] = replace(slash, info=info)
+            continue
+        problems.append(f"{source} does not define /{one_line(name, 80)}: {why}")
+    return dict(sorted(taken.items())), problems
+
+
+class Slashes:
+    def __init__(
+        self, services: Services, prompts: UserMessages, parts: Callable[[], Sequence[Feature]]
+    ) -> None:
+        self._services = services
+        self._prompts = prompts
+        self._parts = parts
+
+    def handlers(self) -> Handlers:
+        return {ListSlashCommands: self._list, RunSlashCommand: self._run}
+
+    async def _gather(self, wanted: str | None = None) -> dict[str, Slash]:
+        """Once `wanted` is found, later parts are not asked: one may still be starting up."""
+        offered: list[Slash] = []
+        for part in self._parts():
+            offered += await part.commands()
+            if any(slash.info.name == wanted for slash in offered):
+                break
+        commands, problems = sort_out(offered)
+        for problem in problems:
+            self._services.warn_once(problem)
+        return commands
+
+    async def _list(self, _: ListSlashCommands) -> SlashCommands:
+        return SlashCommands(commands=tuple(one.info for one in (await self._gather()).values()))
+
+    async def _run(self, command: RunSlashCommand) -> SlashCommandRan:
+        if await self._prompts.is_saved(command.id):
+            return SlashCommandRan(prompted=True)
+        name, words = split_command(command.line) or ("", "")
+        slash = (await self._gather(name)).get(name)
+        if slash is None:
+            raise Refused("missing", f"there is no command /{one_line(name, 80)}")
+        if not slash.info.source:
+            words = checked_arguments(name, slash.info.usage, words)
+        if not slash.info.asks_model and (command.piped or command.uploads):
+            raise Refused("invalid", f"/{name} takes no files and no piped input")
+        try:
+            outcome = await slash.run(words)
+        except Refused as refusal:  # `missing` would have the line sent as a message
+            raise Refused(
+                "invalid" if refusal.code == "missing" else refusal.code, refusal.text
+            ) from None
+        if isinstance(outcome, str):
+            return SlashCommandRan(text=clean(outcome))
+        if not outcome.text.strip():
+            raise Refused("invalid", f"/{name} has nothing to say without arguments")
+        steer = command.steer and not outcome.own_turn
+        prompt = Prompt(
+            text=command.line,
+            files=command.files,
+            uploads=command.uploads,
+            steer=steer,
+            id=command.id,
+            is_command=True,
+        )
+        expansion = "\n\n".join(filter(str.strip, (command.piped, outcome.text)))
+        make_way(self._services, prompt)
+        await self._prompts.accept(prompt, clean(expansion))
+        return SlashCommandRan(prompted=True)

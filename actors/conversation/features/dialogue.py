@@ -1,0 +1,60 @@
+"""Tools that act on the conversation itself: the to-do list, and questions for the user."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic import Field
+
+from reprise.actors.conversation.services import Services
+from reprise.actors.conversation.turn.approvals import Approvals, Asker
+from reprise.actors.protocol.actions import Action, Question
+from reprise.actors.protocol.entries import Entry, Todo, TodoList
+from reprise.actors.tools.base import Arguments, Output, Plan, Tool, Workspace
+
+_TODOS = (
+    "Replace your to-do list, which the user sees. Use it for work of three steps or more. Keep "
+    "one item in_progress, and mark each completed as soon as it is."
+)
+_QUESTION = (
+    "Ask the user up to four questions and wait for the answers. Give options where you can; "
+    "they may always answer in their own words."
+)
+
+
+class TodoArguments(Arguments):
+    todos: tuple[Todo, ...] = Field(max_length=100, description="The whole list, in order")
+
+
+class QuestionArguments(Arguments):
+    questions: tuple[Question, ...] = Field(min_length=1, max_length=4)
+
+
+def current_todos(entries: Sequence[Entry]) -> tuple[Todo, ...]:
+    bodies = (entry.body for entry in reversed(entries))
+    return next((body.todos for body in bodies if isinstance(body, TodoList)), ())
+
+
+def dialogue_tools(services: Services, approvals: Approvals) -> list[Tool[Any]]:
+    async def write_todos(arguments: TodoArguments, _: Workspace) -> Plan:
+        async def run() -> Output:
+            services.journal.append(TodoList(todos=arguments.todos))
+            services.publisher.update(todos=arguments.todos)
+            done = sum(todo.status == "completed" for todo in arguments.todos)
+            return Output(f"The list is saved: {done} of {len(arguments.todos)} completed.")
+
+        return Plan(Action(tool="write_todos"), run)
+
+    async def question(arguments: QuestionArguments, workspace: Workspace) -> Plan:
+        async def run() -> Output:
+            ruling = await approvals.ask(arguments.questions, Asker(call=workspace.call))
+            if ruling.refusal is not None:
+                return Output(ruling.refusal, failed=True)
+            pairs = zip(arguments.questions, ruling.answers, strict=True)
+            return Output("\n".join(f"{one.question}\n→ {answer}" for one, answer in pairs))
+
+        return Plan(Action(tool="question"), run)
+
+    return [
+        Tool("write_todos", _TODOS, TodoArguments, write_todos),
+        Tool("question", _QUESTION, QuestionArguments, question),
+    ]

@@ -1,0 +1,223 @@
+"""Hooks: the user's commands, run at events with JSON on their input. See docs/hooks.md."""
+
+import json
+from collections.abc import Sequence
+from contextlib import nullcontext
+from typing import Any
+
+import trio
+
+from reprise.actors.conversation.feature import Feature
+from reprise.actors.conversation.features.plugins.sources import surroundings
+from reprise.actors.conversation.features.plugins.tools import Around
+from reprise.actors.conversation.prompt.history import opening_prompt
+from reprise.actors.conversation.services import Services
+from reprise.actors.protocol.actions import Action
+from reprise.actors.protocol.content import (
+    AssistantMessage,
+    ToolCall,
+    ToolResult,
+    new_key,
+)
+from reprise.actors.protocol.context import Compaction, Trigger
+from reprise.actors.protocol.entries import Halt, Reminder
+from reprise.actors.protocol.job import HookEnded, RunHook
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.settings.plugins import Hook, HookEvent
+from reprise.actors.settings.rules import is_named
+from reprise.actors.text.cleaning import as_printed, head_and_tail, one_line
+
+OBJECTS = 2  # the exit code with which a hook says no
+CLOSE_WITHIN_S = 3.0
+_MAX_CHARS = 10_000
+_HEARD = ("session.start", "turn.start", "tool.after")  # the model reads what these print
+
+Facts = dict[str, Any]
+
+
+class Hooks(Feature):
+    def __init__(self, services: Services, around: Around) -> None:
+        self._services = services
+        self._around = around
+        self._begun = False
+        self._notes: list[str] = []
+        self._last_aside: trio.Event | None = None
+
+    def opened(self) -> None:
+        if self._services.setup.front == "screen":
+            self._begin_session()
+
+    async def before_turn(self) -> None:
+        if not self._services.settings.hooks:
+            return
+        self._begin_session()
+        await self._catch_up()
+        await self._tell(self._of("turn.start"), {"prompt": self._prompt()})
+        self.pass_on()
+
+    async def after_turn(self, ending: AssistantMessage | Halt) -> None:
+        if hooks := self._of("turn.end"):
+            async with self._around(new_key()):
+                await self._tell(hooks, _ending(ending))
+
+    def turn_interrupted(self, halt: Halt) -> None:
+        """Whoever stopped the turn does not wait."""
+        self._aside(self._of("turn.end"), _ending(halt))
+
+    async def before_tool(self, call: ToolCall, action: Action) -> str | None:
+        """Why the call must not run. A guard that is broken blocks: a call cannot be taken back."""
+        for hook in self._of("tool.before", call.name):
+            ended = await self._run(hook, _call(call, action))
+            if ended.code == OBJECTS:
+                return f"Not run: {_objection(hook, ended)}"
+            if ended.code != 0:
+                self._warn(hook, ended, f"{call.name} was not run")
+                return f"Not run: {_title(hook)}, which guards it, {ended.how}. Tell the user."
+        return None
+
+    async def after_tool(self, call: ToolCall, action: Action, result: ToolResult) -> None:
+        if hooks := self._of("tool.after", call.name):
+            facts = _call(call, action) | {"status": result.status, "output": result.text}
+            changes = action.kind in ("write", "run", "use")  # and so a formatter may run
+            async with self._around(f"{call.id}.after") if changes else nullcontext():
+                await self._tell(hooks, facts)
+
+    async def before_compaction(self, trigger: Trigger, hint: str) -> None:
+        """Raises `Refused` if it is blocked. A guard that is broken does not block: a compaction
+        can be undone, and without one the conversation could not go on."""
+        for hook in self._of("compact.before"):
+            ended = await self._run(hook, {"trigger": _trigger(trigger), "hint": hint})
+            if ended.code == OBJECTS:
+                raise Refused("invalid", one_line(_objection(hook, ended), 400))
+            if ended.code != 0:
+                self._warn(hook, ended, "the compaction goes ahead")
+
+    async def after_compaction(self, record: Compaction) -> None:
+        facts = record.model_dump(include={"summary", "tokens_before", "tokens_after"})
+        await self._tell(self._of("compact.after"), {"trigger": _trigger(record.trigger), **facts})
+
+    async def close(self, why: str) -> None:
+        if self._begun:
+            self._begun = False
+            self._aside(self._of("session.end"), {"reason": why})
+        with trio.move_on_after(CLOSE_WITHIN_S) as limit:
+            await self._catch_up()
+        if limit.cancelled_caught:
+            self._services.publisher.warn(
+                "hooks that were still running were ended with the session"
+            )
+
+    def pass_on(self) -> None:
+        """Give the model what hooks have printed for it."""
+        while self._notes:
+            self._services.journal.append(Reminder(topic="hook", text=self._notes.pop(0)))
+
+    def _of(self, event: HookEvent, tool: str = "") -> list[Hook]:
+        services = self._services
+        if services.delegation is not None and event.startswith(("session.", "turn.")):
+            return []
+        return [h for h in services.settings.hooks if h.event == event and is_named(tool, h.tools)]
+
+    def _begin_session(self) -> None:
+        if (
+            self._services.settings.hooks
+            and not self._begun
+            and self._services.turn_lock.closing is None
+        ):
+            self._begun = True
+            resumed = any(one.body.type == "assistant" for one in self._services.journal.entries)
+            self._aside(self._of("session.start"), {"resumed": resumed})
+
+    def _aside(self, hooks: Sequence[Hook], facts: Facts) -> None:
+        """Run them while the user goes on, but after those that were set aside before."""
+
+        async def run(earlier: trio.Event | None, done: trio.Event) -> None:
+            if earlier is not None:
+                await earlier.wait()
+            await self._tell(hooks, facts)
+            done.set()
+
+        if hooks:
+            earlier, self._last_aside = self._last_aside, trio.Event()
+            self._services.nursery.start_soon(run, earlier, self._last_aside)
+
+    async def _catch_up(self) -> None:
+        if self._last_aside is not None:
+            await self._last_aside.wait()
+
+    def _prompt(self) -> str | None:
+        message = opening_prompt(self._services.journal.entries)
+        return None if message is None else message.expansion or message.text
+
+    async def _tell(self, hooks: Sequence[Hook], facts: Facts) -> None:
+        for hook in hooks:
+            ended = await self._run(hook, facts)
+            after = f" after {facts['tool']}" if "tool" in facts else ""
+            if ended.code == OBJECTS and hook.event == "tool.after":
+                said = _shown(f"{ended.output}\n{ended.errors}")
+                self._notes.append(f"The user's hook {hook.label} found fault{after}:\n{said}")
+            elif ended.code != 0:
+                self._warn(hook, ended, "going on")
+            elif hook.event in _HEARD and (said := _shown(ended.output)):
+                self._notes.append(f"The user's hook {hook.label} printed{after}:\n{said}")
+
+    async def _run(self, hook: Hook, facts: Facts) -> HookEnded:
+        services = self._services
+        where = surroundings(services, hook.cwd)
+        common = {
+            "event": hook.event,
+            "session": where.session,
+            "subagent": services.session if services.delegation else None,
+            "folder": str(services.folder),
+        }
+        given = json.dumps(common | facts, ensure_ascii=False).encode() + b"\n"
+        request = RunHook(
+            command=hook.command, surroundings=where, input=given, timeout_s=hook.timeout_s
+        )
+        actor = ""
+        try:
+            actor = await services.spawn("job")
+            ended = await services.mailbox.call(actor, request)
+        except Refused:
+            return HookEnded(code=None, how="was lost with the process that watched it")
+        finally:
+            services.dismiss_soon(actor)
+        if not (ended.output or ended.errors):
+            return ended
+        masked = (await services.current_mask()).text
+        return ended.model_copy(
+            update={"output": masked(ended.output), "errors": masked(ended.errors)}
+        )
+
+    def _warn(self, hook: Hook, ended: HookEnded, outcome: str) -> None:
+        said = one_line((ended.errors.strip() or ended.output.strip())[-300:], 300)
+        self._services.publisher.warn(
+            f"{_title(hook)} {ended.how}{said and ': '}{said} ({outcome})"
+        )
+
+
+def _title(hook: Hook) -> str:
+    return f"the {hook.event} hook {hook.label}"
+
+
+def _objection(hook: Hook, ended: HookEnded) -> str:
+    said = _shown(ended.errors) or _shown(ended.output)
+    return f"the hook {hook.label} blocked it{said and ': '}{said}"
+
+
+def _shown(output: str) -> str:
+    return as_printed(head_and_tail(output.strip(), _MAX_CHARS, "the hook printed too much"))
+
+
+def _call(call: ToolCall, action: Action) -> Facts:
+    return {"call": call.id, "tool": call.name, "arguments": call.arguments, "paths": action.paths}
+
+
+def _ending(ending: AssistantMessage | Halt) -> Facts:
+    if isinstance(ending, Halt):
+        return {"outcome": ending.outcome, "text": "", "reason": ending.reason}
+    return {"outcome": "done", "text": ending.text, "reason": ""}
+
+
+def _trigger(trigger: Trigger) -> str:
+    return "manual" if trigger == "manual" else "auto"

@@ -1,0 +1,74 @@
+"""A subagent's own side: one task, its steps told to the parent, and a report."""
+
+from contextlib import suppress
+
+import trio
+
+from reprise.actors.conversation.inbox import InboxItem
+from reprise.actors.conversation.services import Services
+from reprise.actors.conversation.turn.scheduler import TurnScheduler
+from reprise.actors.protocol.content import AssistantMessage, UserMessage
+from reprise.actors.protocol.conversation import Delegation, Prompt, Report, RunTask, Stepped, Tell
+from reprise.actors.protocol.entries import Note
+from reprise.actors.protocol.store import Amendment, spending_in
+from reprise.actors.runtime import addresses
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.mailbox import Handlers
+from reprise.actors.transcripts.calls import describe_call
+
+MAX_WAITING_MESSAGES = 8
+_CUT_OFF = "[This report is incomplete: it was cut off at the subagent's output limit.]"
+
+
+class Delegate:
+    def __init__(self, services: Services, delegation: Delegation, turns: TurnScheduler) -> None:
+        self._services = services
+        self._parent = addresses.conversation(delegation.parent)
+        self._turns = turns
+        self._reported = services.journal.spent
+        self._begun = trio.Event()
+
+    def handlers(self) -> Handlers:
+        return {RunTask: self._run, Tell: self._tell}
+
+    async def report_step(self, answer: AssistantMessage | None = None) -> None:
+        journal = self._services.journal
+        lines = [answer.text.strip(), *map(describe_call, answer.calls)] if answer else []
+        spent, self._reported = journal.spent - self._reported, journal.spent
+        line = "\n".join(filter(None, lines)) if answer and answer.calls else ""
+        model = next(iter(spending_in(journal.slots)), "")  # a subagent has only one
+        with suppress(Refused):
+            stepped = Stepped(session=journal.info.id, line=line, spent=spent, model=model)
+            await self._services.mailbox.cast(self._parent, stepped)
+
+    def note_undelivered(self) -> None:
+        for prompt in self._services.inbox.withdraw(everything=True):
+            self._services.journal.append(Note(text=f"Sent, but never delivered: {prompt.text}"))
+
+    async def _run(self, task: RunTask) -> Report:
+        services = self._services
+        self._begun.set()
+        if services.turn_lock.closing is None:
+            services.journal.amend(Amendment(title=task.description))
+            services.journal.append(UserMessage(text=task.description))
+            self._turns.begin()
+            await services.turn_lock.until_free()
+        ended = services.publisher.state.last_turn
+        if ended is None:
+            return Report(outcome="interrupted", text="The subagent was stopped before it began.")
+        text = ended.text or f"The subagent did not finish: {ended.reason or ended.outcome}"
+        if any(undone.kind == "cut_off" for undone in ended.undone):
+            text = f"{_CUT_OFF}\n\n{text}\n[cut off]"  # a folded report shows only its start
+        return Report(outcome=ended.outcome, text=text)
+
+    async def _tell(self, tell: Tell) -> None:
+        services = self._services
+        await self._begun.wait()
+        if services.turn_lock.holder is None or services.turn_lock.closing is not None:
+            raise Refused("invalid", "the subagent has finished")
+        if len(services.publisher.state.queue) >= MAX_WAITING_MESSAGES:
+            raise Refused("invalid", f"{MAX_WAITING_MESSAGES} messages already wait for it")
+        services.inbox.add(
+            InboxItem(body=UserMessage(text=tell.text), prompt=Prompt(text=tell.text))
+        )
+        await services.journal.saved()

@@ -1,0 +1,80 @@
+"""Everything about jobs that the rest of the conversation and its clients use."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from reprise.actors.conversation.features.jobs.commands import Commands
+from reprise.actors.conversation.features.jobs.shell import Shell
+from reprise.actors.conversation.features.jobs.subagents import Subagents
+from reprise.actors.conversation.features.jobs.table import JobTable
+from reprise.actors.conversation.features.jobs.tools import JobTools
+from reprise.actors.conversation.features.rewind.feature import RewindFeature
+from reprise.actors.conversation.services import Services
+from reprise.actors.conversation.turn.approvals import Approvals
+from reprise.actors.protocol import plugins
+from reprise.actors.protocol.conversation import MoveToBackground, RunShell, StartWatch, StopJob
+from reprise.actors.protocol.job import Printed
+from reprise.actors.runtime import addresses
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.mailbox import Handlers
+from reprise.actors.tools.base import Tool
+
+
+class JobsFeature:
+    def __init__(
+        self,
+        services: Services,
+        approvals: Approvals,
+        checkpoints: RewindFeature,
+        on_notice: Callable[[], None],
+    ) -> None:
+        self._services = services
+        self._table = JobTable(services, on_notice)
+        self._commands = Commands(services, self._table)
+        self._subagents = Subagents(services, self._table, approvals)
+        self.start_watch = self._commands.start_watch
+        self._shell = Shell(services, self._commands)
+        self._tools = JobTools(services, self._table, self._commands, self._subagents, checkpoints)
+
+    def handlers(self) -> Handlers:
+        return {
+            RunShell: self._shell.start,
+            StartWatch: self._commands.start_watch,
+            MoveToBackground: self._move_to_background,
+            StopJob: self._stop,
+            Printed: self._commands.printed,
+            **self._subagents.handlers(),
+        }
+
+    def tools(self, agents: Sequence[plugins.OfferedAgent]) -> list[Tool[Any]]:
+        return self._tools.tools(agents)
+
+    async def opened(self) -> None:
+        self._table.note_stopped("of a crash")
+        await self._subagents.opened()
+
+    async def close(self, why: str) -> None:
+        """The supervisor ends the job actors along with their owner."""
+        await self._subagents.wind_all()
+        self._table.note_stopped(why)
+
+    async def _move_to_background(self, _: MoveToBackground) -> None:
+        if (
+            not self._commands.move_to_background()
+            and not await self._subagents.move_to_background()
+        ):
+            raise Refused("invalid", "no command is being waited for")
+
+    async def _stop(self, command: StopJob) -> None:
+        for info in self._services.publisher.state.jobs:
+            if info.id == command.job and info.owner is not None:
+                theirs = StopJob(job=info.id.partition("/")[2])
+                await self._services.mailbox.call(addresses.conversation(info.owner), theirs)
+                return
+        job = self._table.get(command.job)
+        if job.info.state == "running":
+            await self._table.stop(job, "the user")
+        else:
+            self._table.forget(job)

@@ -1,0 +1,50 @@
+"""The user's own commands: `!` and `!!`."""
+
+from functools import partial
+
+import trio
+
+from reprise.actors.conversation.features.jobs.commands import Commands, Order
+from reprise.actors.conversation.inbox import InboxItem
+from reprise.actors.conversation.services import Services
+from reprise.actors.conversation.turn import recovery
+from reprise.actors.protocol.conversation import RunShell
+from reprise.actors.protocol.entries import ShellRun
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.text.cleaning import head_and_tail
+
+_MAX_OUTPUT_CHARS = 30_000
+
+
+class Shell:
+    def __init__(self, services: Services, commands: Commands) -> None:
+        self._services = services
+        self._commands = commands
+
+    def start(self, request: RunShell) -> None:
+        services = self._services
+        if not request.command.strip():
+            raise Refused("invalid", "there is no command after the !")
+        scope = services.turn_lock.take("your command")
+        services.publisher.update(running=True, shell=request.command)
+        services.nursery.start_soon(self._run, scope, request)
+
+    async def _run(self, scope: trio.CancelScope, request: RunShell) -> None:
+        services = self._services
+        note = partial(services.journal.put, recovery.SHELL)
+        with scope:
+            try:
+                order = Order(request.command, note, shared=request.shared)
+                text = (await self._commands.run(order)).text
+            except Refused as refusal:
+                text = refusal.text
+            output = head_and_tail(text, _MAX_OUTPUT_CHARS, "run it again to see them")
+            ran = ShellRun(command=request.command, output=output, shared=request.shared)
+            services.inbox.add(InboxItem(body=ran))
+            note(None)
+        recovery.close_shell(services.journal)
+        services.inbox.deliver_notices()
+        with trio.move_on_after(1.0):
+            await services.journal.saved(sync=True)
+        services.publisher.update(shell=None)
+        services.turn_lock.release()

@@ -1,0 +1,186 @@
+"""A conversation's jobs: their numbers, their limits, and the notices when they end."""
+
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any, Literal
+
+import trio
+
+from reprise.actors.conversation.features.jobs.logs import JOB_LOGS
+from reprise.actors.conversation.inbox import InboxItem
+from reprise.actors.conversation.services import Services
+from reprise.actors.protocol.conversation import JobsChanged
+from reprise.actors.protocol.entries import JobNotice, Note
+from reprise.actors.protocol.job import JobInfo
+from reprise.actors.runtime import addresses
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.message import Value
+from reprise.actors.settings import session_files
+from reprise.actors.text.cleaning import one_line
+
+MAX_COMMANDS = 16
+MAX_SUBAGENTS = 4
+_MAX_ENDED_LISTED = 30
+_SLOT = "jobs"
+
+Kind = Literal["command", "left_running", "watch", "subagent"]
+
+
+class _Saved(Value):
+    """So that numbers are never reused, and so that a crash can name what it stopped."""
+
+    count: int = 0
+    running: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Log:
+    name: str  # as the model knows it
+    file: str
+
+
+@dataclass(eq=False)
+class Job:
+    info: JobInfo
+    halt: Callable[[], Awaitable[None]]
+    wakes: bool = True
+    stopped_by: Literal["the user", "you"] | None = None
+    ended: trio.Event = field(default_factory=trio.Event)
+
+
+class JobTable:
+    def __init__(self, services: Services, on_notice: Callable[[], None]) -> None:
+        self.jobs: dict[str, Job] = {}
+        self.any_ended = trio.Event()  # replaced each time it is set
+        self._on_notice = on_notice
+        self._services = services
+        self._count = 0
+        self._of_subagents: dict[str, tuple[JobInfo, ...]] = {}
+        self._told_parent: tuple[JobInfo, ...] = ()
+
+    @property
+    def running(self) -> list[Job]:
+        return [job for job in self.jobs.values() if job.info.state == "running"]
+
+    def log(self, stem: str) -> Log:
+        services = self._services
+        file = services.home.job_logs(str(services.folder)) / services.run / f"{stem}.log"
+        session_files.claim_log(file, services.top_session)
+        return Log(f"{JOB_LOGS}/{services.run}/{file.name}", str(file))
+
+    def get(self, job_id: str) -> Job:
+        if job_id not in self.jobs:
+            known = ", ".join(self.jobs) or "none"
+            raise Refused("missing", f"there is no job {job_id!r} here (there are: {known})")
+        return self.jobs[job_id]
+
+    def check_room(self, kind: Kind) -> None:
+        kinds = [job.info.kind for job in self.running]
+        if kind == "subagent" and kinds.count("subagent") >= MAX_SUBAGENTS:
+            text = f"{MAX_SUBAGENTS} background subagents are running"
+        elif kind != "subagent" and kinds.count("command") + kinds.count("watch") >= MAX_COMMANDS:
+            text = f"{MAX_COMMANDS} commands and watches are running"
+        else:
+            return
+        raise Refused("invalid", f"{text}, which is the limit; stop one or wait for one to end")
+
+    def add(
+        self, kind: Kind, label: str, log: Log, halt: Callable[[], Awaitable[None]], **more: Any
+    ) -> Job:
+        self._count += 1
+        fields: dict[str, Any] = {
+            "started": time.time(),
+            "log": log.name,
+            "log_file": log.file,
+        } | more
+        info = JobInfo(id=f"j{self._count}", kind=kind, label=one_line(label, 200), **fields)
+        job = self.jobs[info.id] = Job(info, halt)
+        self._publish()
+        return job
+
+    def update(self, job: Job, **changes: Any) -> None:
+        job.info = job.info.model_copy(update=changes)
+        self._publish()
+
+    def finish(
+        self,
+        job: Job,
+        *,
+        ok: bool,
+        how: str,
+        output: str,
+        code: int | None = None,
+        shared: bool = True,
+    ) -> None:
+        if self._services.turn_lock.closing is not None:
+            return  # the closing note names it
+        state = "stopped" if job.stopped_by else "done" if ok else "failed"
+        how = f"was stopped by {job.stopped_by}" if job.stopped_by else how
+        seconds = round(max(0.0, time.time() - job.info.started), 1)
+        self.update(job, state=state, seconds=seconds, exit_code=code, waiting=False)
+        info = job.info
+        text = f"Job {info.id} ({info.label}) {how}. It ran {seconds:g}s; its log is {info.log}"
+        notice = JobNotice(job=info, text=f"{text}\n{output}".rstrip(), shared=shared)
+        self._services.inbox.add(InboxItem(body=notice, wakes=job.wakes and not job.stopped_by))
+        job.ended.set()
+        self.any_ended.set()
+        self.any_ended = trio.Event()
+        self._on_notice()
+
+    async def stop(self, job: Job, by: Literal["the user", "you"]) -> None:
+        if job.info.state == "running":
+            job.stopped_by = by
+            await job.halt()
+            await job.ended.wait()
+
+    def forget(self, job: Job) -> None:
+        del self.jobs[job.info.id]
+        self._publish()
+
+    def show_subagents(self, session: str, running: tuple[JobInfo, ...]) -> None:
+        """A subagent's jobs are its own, but the user sees and stops them here, as `1c2e/j1`."""
+        self._of_subagents[session] = tuple(
+            job.model_copy(update={"id": f"{session[-4:]}/{job.id}", "owner": session})
+            for job in running
+        )
+        if not running:
+            del self._of_subagents[session]
+        self._publish()
+
+    def note_stopped(self, why: str) -> None:
+        """At closing, and at opening in case there was a crash instead."""
+        journal = self._services.journal
+        saved = journal.get(_SLOT, _Saved) or _Saved()
+        self._count = saved.count
+        if saved.running:
+            names = "".join(f"\n- {name}" for name in saved.running)
+            journal.append(Note(text=f"These jobs were stopped, because {why}:{names}"))
+        self.jobs.clear()
+        self._publish()
+
+    def _publish(self) -> None:
+        ended = [job for job in self.jobs.values() if job.info.state != "running"]
+        for job in ended[:-_MAX_ENDED_LISTED]:
+            del self.jobs[job.info.id]
+        own = (job.info for job in self.jobs.values())
+        self._services.publisher.update(jobs=tuple(chain(own, *self._of_subagents.values())))
+        self._tell_parent()
+        if self._count:
+            names = tuple(f"{job.info.id} {job.info.label}" for job in self.running)
+            self._services.journal.put(_SLOT, _Saved(count=self._count, running=names))
+
+    def _tell_parent(self) -> None:
+        services = self._services
+
+        async def tell(parent: str) -> None:
+            running = tuple(job.info for job in self.running)
+            if running != self._told_parent:
+                self._told_parent = running
+                await services.mailbox.cast(
+                    parent, JobsChanged(session=services.session, running=running)
+                )
+
+        if services.delegation is not None:
+            services.nursery.start_soon(tell, addresses.conversation(services.delegation.parent))

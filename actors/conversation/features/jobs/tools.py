@@ -1,0 +1,234 @@
+"""The tools that start, list, stop and wait for jobs."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from typing import Any, Literal
+
+import trio
+from pydantic import Field, ValidationError, create_model, field_validator
+
+from reprise.actors.conversation.features.jobs.commands import Commands, Order
+from reprise.actors.conversation.features.jobs.subagents import Subagents
+from reprise.actors.conversation.features.jobs.table import Job, JobTable
+from reprise.actors.conversation.features.rewind.feature import RewindFeature
+from reprise.actors.conversation.prompt.reminders import is_bare_sleep
+from reprise.actors.conversation.services import Services
+from reprise.actors.conversation.turn import recovery
+from reprise.actors.protocol import plugins
+from reprise.actors.protocol.actions import Action
+from reprise.actors.text.cleaning import clean
+from reprise.actors.tools.base import A, Arguments, Output, Plan, Tool, ToolError, Workspace
+from reprise.actors.tools.places import looking, missing, resolve
+from reprise.actors.tools.spellings import MAX_TIMEOUT_S, may_be_milliseconds
+
+MAX_MESSAGE_CHARS = 4000
+_MAX_COMMAND_BYTES = 120_000  # the kernel takes 128 KiB in one argument
+
+_EXECUTE = (
+    "Run a bash command in the workspace and return its output, stdout and stderr together. It has "
+    "no terminal and no input. A command still running after {:g} s goes on as a job, unless "
+    "you gave it a timeout. With background: true it is a job from the start."
+)
+_TASK = (
+    "Give a task to a subagent with a context of its own, and get its report. It sees nothing of "
+    "this conversation, so say all that it needs in prompt. `explore` only reads; "
+    "`general-purpose` has your tools. Several calls in one reply run side by side. With "
+    "background: true you go on at once, and the report comes as a notice."
+)
+_SEND = "Tell a running background subagent one thing, which it reads before its next step."
+_WAIT = "Wait until one of your jobs ends."
+
+
+class Execute(Arguments):
+    command: str = Field(min_length=1)
+    workdir: str | None = Field(default=None, description="By default, the workspace")
+    timeout: float | None = Field(default=None, gt=0, description="Seconds after which it is ended")
+    background: bool | None = None
+
+    @field_validator("timeout")
+    @classmethod
+    def _is_in_seconds(cls, timeout: float | None) -> float | None:
+        if timeout is not None and timeout > MAX_TIMEOUT_S:
+            raise ValueError(f"it is in seconds, not milliseconds, and at most {MAX_TIMEOUT_S}")
+        if timeout is not None and may_be_milliseconds(timeout):
+            raise ValueError(
+                f"it is in seconds, not milliseconds. Give {timeout / 1000:g}, or {timeout + 1:g} "
+                f"if you do mean {timeout / 60:.0f} minutes."
+            )
+        return timeout
+
+
+class Task(Arguments):
+    description: str = Field(min_length=1, description="A label of a few words")
+    prompt: str | None = Field(default=None, description="The whole task")
+    subagent_type: Literal["general-purpose", "explore"] | None = None
+    background: bool | None = None
+
+    @field_validator("subagent_type", mode="wrap")
+    @classmethod
+    def _in_either_case(cls, name: object, check: Callable[[object], object]) -> object:
+        """Claude writes `Explore`. An extension's type of exactly that name comes first."""
+        try:
+            return check(name)
+        except ValidationError:
+            return check(str(name).lower())
+
+
+class OneJob(Arguments):
+    id: str = Field(description="Such as j1")
+
+
+class Send(OneJob):
+    message: str = Field(description=f"One line, at most {MAX_MESSAGE_CHARS} characters")
+
+
+class Wait(Arguments):
+    timeout: float | None = Field(default=None, gt=0, le=MAX_TIMEOUT_S, description="Seconds")
+
+
+class JobTools:
+    def __init__(
+        self,
+        services: Services,
+        table: JobTable,
+        commands: Commands,
+        subagents: Subagents,
+        checkpoints: RewindFeature,
+    ) -> None:
+        self._services = services
+        self._table = table
+        self._commands = commands
+        self._subagents = subagents
+        self._checkpoints = checkpoints
+
+    def tools(self, agents: Sequence[plugins.OfferedAgent]) -> list[Tool[Any]]:
+        execute = _EXECUTE.format(self._services.settings.jobs.foreground_s)
+        shared: list[Tool[Any]] = [
+            Tool("execute", execute, Execute, self._execute, brief="Run a shell command."),
+            _unasked("list_jobs", "List your jobs, running and ended.", Arguments, self._list),
+            _unasked("stop_job", "Stop a job and all that it started.", OneJob, self._stop),
+        ]
+        if self._services.delegation is not None:  # no notice can wake it, and it starts no other
+            return [*shared, _unasked("wait_jobs", _WAIT, Wait, self._wait)]
+        return [
+            *shared,
+            self._task_tool({one.name: one for one in agents}),
+            _unasked("send_to_job", _SEND, Send, self._send),
+        ]
+
+    def _task_tool(self, added: dict[str, plugins.OfferedAgent]) -> Tool[Any]:
+        arguments = Task
+        if added:
+            names: Any = Literal[("general-purpose", "explore", *added)]
+            arguments = create_model("Task", __base__=Task, subagent_type=(names | None, None))
+        about = (f"\n`{one.name}`: {one.description}" for one in added.values())
+        run = partial(self._task, added)
+        return _unasked("task", _TASK + "".join(about), arguments, run, parallel=True)
+
+    async def _execute(self, arguments: Execute, workspace: Workspace) -> Plan:
+        command = arguments.command
+        if "\0" in command or len(command.encode()) > _MAX_COMMAND_BYTES:
+            raise ToolError(
+                f"A command may hold no NUL and at most {_MAX_COMMAND_BYTES:,} bytes. "
+                "Write it to a script, and run that."
+            )
+        folder = await looking(partial(_other_folder, arguments.workdir, workspace))
+
+        async def run() -> Output:
+            order = Order(
+                command,
+                partial(recovery.note_begun, self._services.journal, workspace.call),
+                call=workspace.call,
+                folder=folder,
+                timeout_s=arguments.timeout,
+                background=bool(arguments.background),
+                until=self._next_end() if is_bare_sleep(command) else None,
+            )
+            async with self._checkpoints.around_command(workspace.call, command, folder):
+                return await self._commands.run(order)
+
+        return Plan(Action(tool="execute", kind="run", command=command, folder=folder), run)
+
+    def _next_end(self) -> trio.Event:
+        """Set when a job ends, or already if the model has not yet read that one did."""
+        if any(letter.wakes for letter in self._services.inbox.letters):
+            ended = trio.Event()
+            ended.set()
+            return ended
+        return self._table.any_ended
+
+    async def _task(
+        self, added: dict[str, plugins.OfferedAgent], arguments: Task, workspace: Workspace
+    ) -> Output:
+        name, background = arguments.subagent_type or "general-purpose", bool(arguments.background)
+        agent = added.get(name) or plugins.OfferedAgent(name=name, read_only=name == "explore")
+        label, task = arguments.description, (arguments.prompt or "").strip()
+        return await self._subagents.run(workspace.call, label, task or label, agent, background)
+
+    async def _list(self, _: Arguments, __: Workspace) -> Output:
+        jobs = sorted(self._table.jobs.values(), key=lambda job: job.info.state != "running")
+        return Output("\n".join(map(_row, jobs)) or "There are no jobs.")
+
+    async def _stop(self, arguments: OneJob, _: Workspace) -> Output:
+        job = self._table.get(arguments.id)
+        if job.info.state != "running":
+            return Output(f"{job.info.id} had already ended: {job.info.state}.")
+        await self._table.stop(job, "you")
+        return Output(f"Stopped {job.info.id}.")
+
+    async def _send(self, arguments: Send, _: Workspace) -> Output:
+        message = arguments.message.strip()
+        if not message:
+            raise ToolError("The message is empty.")
+        if len(message) > MAX_MESSAGE_CHARS:
+            raise ToolError(f"The message is longer than {MAX_MESSAGE_CHARS} characters.")
+        if "\n" in message or "\r" in message:
+            raise ToolError("The message must be on one line.")
+        await self._subagents.tell(self._table.get(arguments.id), message)
+        return Output(f"It waits for {arguments.id}, which reads it before its next step.")
+
+    async def _wait(self, arguments: Wait, _: Workspace) -> Output:
+        ended = self._next_end()
+        if not self._table.running and not ended.is_set():
+            return Output("No job is running.")
+        with trio.move_on_after(arguments.timeout or 600):
+            await ended.wait()
+            return Output("A job has ended; its notice follows.")
+        return Output("\n".join(["None has ended yet.", *map(_row, self._table.running)]))
+
+
+def _other_folder(workdir: str | None, workspace: Workspace) -> str | None:
+    """The real folder that is approved and used, or None if that is the workspace."""
+    if not workdir:
+        return None
+    place = resolve(workdir, workspace.folder)
+    if not os.path.isdir(place.path):
+        why = f"{place.name} is not a folder." if os.path.exists(place.path) else missing(place)
+        raise ToolError(f"Not run: its workdir {why}")
+    if clean(str(place.path)) != str(place.path):
+        raise ToolError(f"Not run: the name {place.name} is not valid text. Use cd instead.")
+    return None if place.name == "." else str(place.path)
+
+
+def _unasked(
+    name: str,
+    description: str,
+    arguments: type[A],
+    run: Callable[[A, Workspace], Awaitable[Output]],
+    parallel: bool = False,
+) -> Tool[A]:
+    async def prepare(given: A, workspace: Workspace) -> Plan:
+        return Plan(Action(tool=name), partial(run, given, workspace))
+
+    return Tool(name, description, arguments, prepare, parallel=parallel)
+
+
+def _row(job: Job) -> str:
+    info = job.info
+    seconds = time.time() - info.started if info.state == "running" else info.seconds
+    kind = info.kind.replace("_", " ")
+    return f"{info.id} {info.state} ({kind}, {seconds:.0f}s): {info.label} — log: {info.log}"

@@ -1,0 +1,158 @@
+"""`/deep-plan`: a turn in plan mode, whose answer Reprise itself writes to a dated file."""
+
+import itertools
+import os
+import re
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from reprise.actors.conversation.features.commands.command import Expansion
+from reprise.actors.conversation.prompt.documents import Unusable, read_text, why
+from reprise.actors.conversation.services import Services
+from reprise.actors.conversation.turn import recovery
+from reprise.actors.protocol.content import AssistantMessage, UserMessage
+from reprise.actors.protocol.entries import Entry, Halt, Note
+from reprise.actors.protocol.slash_commands import split_command
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.settings.schema import Mode
+from reprise.actors.text.cleaning import clean
+
+PLANS = Path(".reprise", "plans")
+_SLUG_CHARS = 50
+
+_ASKED = """\
+Plan the work below. Do not carry it out, and start nothing in the background.
+
+Research first, until you no longer have to guess: read the code that would change, its callers \
+and its tests, and see how the project already does similar things. Separate questions can go to \
+explore subagents side by side. Ask me only what would change the plan.
+
+Then reply with the plan and nothing else, as your reply is saved as the plan's file. Write it in \
+Markdown, for someone who has not seen this conversation: a title; the goal; what you found, with \
+path:line; the approach, and what you set aside and why; numbered steps that name their files; \
+how to check the result; risks and open questions.
+
+The work: """
+
+
+@dataclass(frozen=True)
+class _Underway:
+    goal: str
+    mode_before: Mode
+    jobs_before: frozenset[str]
+    draft_before: str
+
+
+def slug(goal: str) -> str:
+    whole = "-".join(re.findall(r"[^\W_]+", goal[:1000].lower()))
+    if len(whole) > _SLUG_CHARS:
+        whole = whole[: _SLUG_CHARS + 1].rpartition("-")[0] or whole[:_SLUG_CHARS]
+    return whole or "plan"
+
+
+def goal_of(entries: Sequence[Entry]) -> str | None:
+    """If the turn that has not ended yet was opened by the command."""
+    for body in (entry.body for entry in reversed(entries)):
+        if isinstance(body, UserMessage) and not body.steering:
+            name, goal = split_command(body.text) or ("", "")
+            return goal if name == "deep-plan" and body.expansion is not None else None
+        if isinstance(body, Halt) or (isinstance(body, AssistantMessage) and not body.calls):
+            break
+    return None
+
+
+def write(folder: Path, goal: str, plan: str) -> Path:
+    """Never over another plan. Raises `OSError` or `Unusable`."""
+    plans = _plans(folder)
+    plans.mkdir(parents=True, exist_ok=True)
+    stem = f"{time.strftime('%Y-%m-%d')}-{slug(goal)}"
+    for number in itertools.count(1):
+        path = plans / (f"{stem}.md" if number == 1 else f"{stem}-{number}.md")
+        with suppress(FileExistsError), path.open("x", encoding="utf-8") as file:
+            file.write(f"{clean(plan).strip()}\n")
+            break
+    return path
+
+
+def _plans(folder: Path) -> Path:
+    if Path(os.path.realpath(folder / PLANS)) != folder / PLANS:
+        raise Unusable("it is a link to another place")
+    return folder / PLANS
+
+
+class Planning:
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._underway: _Underway | None = None
+
+    async def command(self, goal: str) -> Expansion:
+        if not goal:
+            raise Refused("invalid", "say what to plan: /deep-plan move the cache to SQLite")
+        try:
+            _plans(self._services.folder)
+        except Unusable as error:
+            raise Refused("invalid", f"no plan can be saved in {PLANS}: {error}") from None
+        return Expansion(_ASKED + goal, own_turn=True)
+
+    def opened(self) -> None:
+        """A turn that was waiting on a card goes on as it began."""
+        services = self._services
+        idle = services.turn_lock.holder is None and services.setup.front == "screen"
+        if idle and recovery.waiting_calls(services.journal):
+            self.before_turn()
+
+    def before_turn(self) -> None:
+        publisher = self._services.publisher
+        if self._underway is None and (goal := goal_of(self._services.journal.entries)) is not None:
+            self._underway = _Underway(goal, publisher.state.mode, self._jobs(), self._draft())
+            publisher.update(mode="read-only")
+
+    def turn_ended(self) -> None:
+        services = self._services
+        underway, self._underway = self._underway, None
+        if underway is None:
+            return
+        if plan := self._plan(underway):
+            self._save(underway.goal, plan)
+        if services.publisher.state.mode != "read-only" or underway.mode_before == "read-only":
+            return
+        if self._jobs() - underway.jobs_before:
+            services.publisher.warn(
+                "plan mode stays on, since a job of the research is still running"
+            )
+        else:
+            services.publisher.update(mode=underway.mode_before)
+
+    def _plan(self, underway: _Underway) -> str:
+        bodies = (entry.body for entry in reversed(self._services.journal.entries))
+        last = next((one for one in bodies if isinstance(one, AssistantMessage | Halt)), None)
+        if not isinstance(last, AssistantMessage) or last.calls:
+            return ""
+        # Some models put the plan in plan mode's own file, and only point to it in their reply.
+        draft = self._draft()
+        return max(last.text, "" if draft == underway.draft_before else draft, key=len)
+
+    def _save(self, goal: str, plan: str) -> None:
+        services = self._services
+        try:
+            path = write(services.folder, goal, plan)
+            said = f"The plan is saved in {path.relative_to(services.folder)}"
+        except (OSError, Unusable) as error:
+            services.publisher.warn(f"the plan was not saved in {PLANS}: {why(error)}")
+            return
+        services.journal.append(Note(text=said))
+        if services.setup.front != "screen":  # which shows no notes
+            services.publisher.warn(said)
+
+    def _jobs(self) -> frozenset[str]:
+        return frozenset(
+            one.id for one in self._services.publisher.state.jobs if one.state == "running"
+        )
+
+    def _draft(self) -> str:
+        with suppress(OSError, Unusable):
+            return read_text(self._services.home.plan(self._services.session))
+        return ""

@@ -1,0 +1,236 @@
+"""Bringing earlier conversations into this one."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
+from importlib.util import find_spec
+from typing import Any
+
+import trio
+
+from reprise.actors.conversation.feature import Feature
+from reprise.actors.conversation.features.recall.tool import recall_tool
+from reprise.actors.conversation.prompt.history import opening_prompt
+from reprise.actors.conversation.services import Services
+from reprise.actors.protocol import excerpts, recall
+from reprise.actors.protocol.entries import Entry, Reminder
+from reprise.actors.protocol.hits import SENSITIVE_FILE
+from reprise.actors.providers import servers
+from reprise.actors.providers.address import Address
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.mailbox import Handlers
+from reprise.actors.runtime.store_calls import call_store
+from reprise.actors.settings.retrieval import SessionRecall
+from reprise.actors.text import stretches
+from reprise.actors.tools.base import Tool
+
+ANSWER_WITHIN_S = 2.0
+REST_AFTER_FAILURE_S = 120.0
+
+
+class RecallFeature(Feature):
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._address: str | None = None  # of the recall actor, while it is warm
+        self._warming: trio.Event | None = None
+        self._backfilling = False
+        self._due = False  # there may be more to embed than the running backfill knows of
+        self._resting_until = 0.0
+        self._turns = 0
+
+    def tools(self) -> Sequence[Tool[Any]]:
+        return [recall_tool(self._services)]
+
+    def handlers(self) -> Handlers:
+        return {recall.PrepareRecall: lambda _: self._prepare()}
+
+    def opened(self) -> None:
+        self._resting_until = 0.0
+        self._services.nursery.start_soon(self._look_around)
+
+    async def before_turn(self) -> None:
+        services, prompt = self._services, opening_prompt(self._services.journal.entries)
+        self._turns += 1
+        if not self._is_on() or prompt is None or not stretches.says_enough(prompt.text):
+            return
+        if self._address is None:
+            self._prepare_unless_brief()
+        if self._warming is not None and self._settings.load_wait_s:
+            with trio.move_on_after(self._settings.load_wait_s):
+                await self._warming.wait()
+        if text := await self._ask(prompt.text):
+            services.journal.append(Reminder(topic=excerpts.TOPIC, text=text))
+
+    def turn_ended(self) -> None:
+        self._prepare_unless_brief()
+
+    @property
+    def _settings(self) -> SessionRecall:
+        return self._services.settings.retrieval.session_recall
+
+    def _is_on(self) -> bool:
+        settings = self._settings
+        if not settings.auto or not settings.top_k or self._services.delegation is not None:
+            return False
+        has_model = self._may_send_to(settings.base_url) if settings.base_url else _has_runtime()
+        return (
+            has_model
+            and not self._services.unroutable
+            and trio.current_time() >= self._resting_until
+        )
+
+    def _may_send_to(self, base_url: str) -> bool:
+        """Embedding is sending. An endpoint gets the sessions that are held with it anyway, and all
+        if it is on this machine and is no other provider's, whose port may be a tunnel."""
+        services, server = self._services, self._services.publisher.state.server
+        try:
+            embedder = servers.identity(base_url)
+            connections = (services.settings, *services.settings.providers.values())
+            others = [servers.identity(one.base_url) for one in connections if one.base_url]
+        except ValueError:
+            return False
+        if self._settings.any_provider or servers.is_same_site(embedder, server):
+            return True
+        if Address(base_url).is_loopback and not any(
+            servers.is_same_site(embedder, other) for other in others
+        ):
+            return True
+        if server:
+            services.warn_once(
+                f"automatic recall is off: this session is held with {servers.describe(server)}, "
+                f"and embedding would send it to {embedder}; any_provider = true under "
+                "[retrieval.session_recall] allows that"
+            )
+        return False
+
+    def _asker(self) -> recall.Asker:
+        services, settings = self._services, self._settings
+        scope = recall.Scope(
+            home=str(services.home.root),
+            session=services.session,
+            folder=str(services.folder),
+            everywhere=settings.scope != "project",
+            server=services.publisher.state.server,
+        )
+        return recall.Asker(scope=scope, settings=settings, environment=services.setup.environment)
+
+    async def _look_around(self) -> None:
+        """Opening a session loads the model only if there is something to embed."""
+        services, settings = self._services, self._settings
+        if services.delegation is not None:
+            return
+        try:
+            if mark := await self._mark():
+                services.warn_once(
+                    f"{mark} is sensitive: automatic recall is closed in both directions"
+                )
+            elif self._is_on() and not self._is_brief():
+                query = recall.FindUnembedded(scope=self._asker().scope, model=settings.model_key)
+                if (
+                    services.setup.front != "screen"
+                    or (await call_store(services.mailbox, query)).sessions
+                ):
+                    self._prepare()
+        except Refused as refusal:
+            self._fail(refusal.text)
+        if settings.auto and settings.model and not settings.base_url and not _has_runtime():
+            self._fail("a local model needs Reprise's `recall` extra")
+
+    async def _mark(self) -> str | None:
+        services = self._services
+        if not os.path.lexists(services.home.root / SENSITIVE_FILE):
+            return None
+        return (
+            await call_store(services.mailbox, recall.CheckSensitive(scope=self._asker().scope))
+        ).mark
+
+    def _is_brief(self) -> bool:
+        """A script with one prompt would be over before the model had loaded."""
+        is_script = self._services.setup.front == "print"
+        return is_script and self._turns < 2 and not self._settings.load_wait_s
+
+    def _prepare_unless_brief(self) -> None:
+        if not self._is_brief():
+            self._prepare()
+
+    def _prepare(self) -> None:
+        self._due = True
+        if self._is_on() and self._warming is None:
+            self._warming = trio.Event()
+            self._services.nursery.start_soon(self._warm, self._warming)
+
+    async def _warm(self, done: trio.Event) -> None:
+        services, asker = self._services, self._asker()
+        try:
+            try:
+                await services.journal.saved()
+                if await self._mark():
+                    return
+                address = await services.spawn("recall")
+                await services.mailbox.call(address, recall.Warm(asker=asker))
+                self._address = address
+                if asker.settings.load_wait_s:  # whoever chose to wait wants all of it
+                    await self._backfill(address)
+            finally:
+                self._warming = None
+                done.set()
+            await self._backfill(address)
+        except Refused as refusal:
+            self._address = None
+            # Being offline before the first download is no fault of the user's settings.
+            chosen = asker.settings.model or asker.settings.base_url or asker.settings.debug
+            if refusal.code != "gone":  # the next prompt or turn starts another
+                self._fail(refusal.text, quietly=refusal.code == "missing" and not chosen)
+
+    async def _backfill(self, address: str) -> None:
+        if self._backfilling:
+            return
+        self._backfilling = True
+        try:
+            while self._due and self._is_on():
+                self._due = False
+                await self._services.mailbox.call(address, recall.Backfill(asker=self._asker()))
+        finally:
+            self._backfilling = False
+
+    async def _ask(self, prompt: str) -> str:
+        services = self._services
+        if self._address is None:
+            return ""
+        known = frozenset(_quoted(services.journal.entries))
+        request = recall.Recall(asker=self._asker(), prompt=stretches.gist(prompt), known=known)
+        within_s = max(ANSWER_WITHIN_S, self._settings.load_wait_s)
+        with trio.move_on_after(within_s) as waiting:
+            try:
+                reply = await services.mailbox.call(self._address, request)
+                if not reply.cold:
+                    return reply.text
+            except Refused as refusal:
+                if refusal.code != "gone":
+                    self._fail(refusal.text)
+        if waiting.cancelled_caught:
+            self._fail(f"it had no answer within {within_s:g} s")
+        self._address = None
+        self._prepare()
+        return ""
+
+    def _fail(self, why: str, *, quietly: bool = False) -> None:
+        self._resting_until = trio.current_time() + REST_AFTER_FAILURE_S
+        if not quietly:
+            self._services.warn_once(f"automatic recall is off for now: {why}")
+
+
+@cache
+def _has_runtime() -> bool:
+    with suppress(ImportError, ValueError):
+        return all(map(find_spec, ("onnxruntime", "tokenizers", "numpy")))
+    return False
+
+
+def _quoted(entries: Sequence[Entry]) -> set[str]:
+    bodies = (entry.body for entry in entries)
+    texts = (b.text for b in bodies if isinstance(b, Reminder) and b.topic == excerpts.TOPIC)
+    return {entry for text in texts for _, entry, _ in excerpts.sources(text)}

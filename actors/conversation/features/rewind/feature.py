@@ -1,0 +1,120 @@
+"""Recording changes to files, and going back over them: what the rest of the conversation uses."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager, nullcontext, suppress
+from pathlib import Path
+
+import trio
+
+from reprise.actors.conversation.features.rewind import moves
+from reprise.actors.conversation.features.rewind.restoring import Restorer
+from reprise.actors.conversation.features.rewind.watching import Watcher, jobs_run
+from reprise.actors.conversation.model_connection import ModelConnection
+from reprise.actors.conversation.services import Services
+from reprise.actors.permissions.commands import is_read_only
+from reprise.actors.protocol import rewind
+from reprise.actors.protocol.conversation import RecordChanges
+from reprise.actors.protocol.files import FileChange, FileChanges
+from reprise.actors.runtime import addresses
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.mailbox import Handlers, dispatch
+from reprise.actors.runtime.store_calls import call_store
+from reprise.actors.text.cleaning import one_line
+
+_LAST_SWEEP_S = 30.0  # past this the watch stays open, and the next open records it
+
+
+class RewindFeature:
+    def __init__(self, services: Services, connection: ModelConnection) -> None:
+        self._services = services
+        self._watcher = Watcher(services)
+        self._restorer = Restorer(services)
+        self._connection = connection
+
+    def handlers(self) -> Handlers:
+        mover = moves.Moves(self._services, self._connection, self._watcher, self._restorer)
+        return {
+            RecordChanges: self._save,
+            rewind.CommandBegins: lambda told: self._watcher.begin(told.call, told.jobs_run),
+            rewind.CommandEnded: lambda told: self._watcher.end(told.call, told.jobs_run),
+            rewind.PreviewMove: mover.preview,
+            rewind.MakeMove: mover.make,
+            rewind.ShowChanges: mover.show_changes,
+            rewind.SetLabel: self._set_label,
+        }
+
+    async def opened(self) -> None:
+        """The session is loaded, and its last turn closed."""
+        await self._restorer.recover()
+        await self._watcher.recover()
+
+    def turn_started(self) -> None:
+        """The model is about to be asked."""
+        self._restorer.forget()
+        if self._services.delegation is None:
+            self._watcher.prepare()
+
+    @asynccontextmanager
+    async def around_command(
+        self, call: str, command: str, folder: str | None = None
+    ) -> AsyncIterator[None]:
+        """Only the workspace is watched, so undo is made to say that a command ran elsewhere."""
+        workspace, only_reads = self._services.folder, is_read_only(command)
+        if folder and not only_reads and not Path(folder).is_relative_to(workspace):
+            gap = f"a command ran in {folder}, and what it changed there was not recorded"
+            body = FileChanges(
+                workspace=str(workspace), call=call, changes=(), by="command", gaps=(gap,)
+            )
+            await self._tell(RecordChanges(changes=body, blobs={}))
+        async with nullcontext() if only_reads else self.around(call):
+            yield
+
+    @asynccontextmanager
+    async def around(self, call: str) -> AsyncIterator[None]:
+        """Record what changes in the workspace meanwhile."""
+        try:
+            await self._tell(rewind.CommandBegins(call=call, jobs_run=jobs_run(self._services)))
+            yield
+        finally:  # what a command did before it was interrupted is the turn's too
+            with trio.move_on_after(_LAST_SWEEP_S, shield=True), suppress(Refused):
+                await self._tell(rewind.CommandEnded(call=call, jobs_run=jobs_run(self._services)))
+
+    async def record(
+        self, call: str, changes: Sequence[FileChange], blobs: Mapping[str, bytes]
+    ) -> None:
+        services = self._services
+        plan = services.home.plan(
+            services.session
+        )  # it is not the workspace's, so it is never restored
+        if kept := tuple(one for one in changes if not plan.is_relative_to(one.path)):
+            body = FileChanges(workspace=str(services.folder), call=call, changes=kept)
+            await self._tell(RecordChanges(changes=body, blobs=dict(blobs)))
+
+    async def _tell(
+        self, request: RecordChanges | rewind.CommandBegins | rewind.CommandEnded
+    ) -> None:
+        """A subagent's work belongs to the conversation that the user can rewind."""
+        services = self._services
+        if services.delegation is None:
+            await dispatch(self.handlers(), request)
+        else:
+            await services.mailbox.call(addresses.conversation(services.delegation.parent), request)
+
+    async def _save(self, request: RecordChanges) -> None:
+        self._services.journal.append(request.changes, request.blobs)
+        await self._services.journal.saved(sync=True)
+
+    async def _set_label(self, command: rewind.SetLabel) -> None:
+        services, entry = self._services, command.entry
+        await services.journal.saved()
+        await call_store(
+            services.mailbox, rewind.ReadRoute(session=services.session, start=entry, end=entry)
+        )
+        saved = services.journal.get(rewind.LABELS, rewind.Labels)
+        labels = dict(saved.by_entry) if saved else {}
+        labels[entry] = one_line(command.label, rewind.MAX_LABEL_CHARS)
+        kept = {key: label for key, label in labels.items() if label}
+        services.journal.put(rewind.LABELS, rewind.Labels(by_entry=kept) if kept else None)
+        await services.journal.saved()

@@ -1,0 +1,178 @@
+"""Undo, redo and every other move: where it leads, what it would do, and whether it may."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import trio
+
+from reprise.actors.conversation.features.rewind import disk, plan, showing
+from reprise.actors.conversation.features.rewind.restoring import (
+    Departure,
+    Passage,
+    Restorer,
+    read_blobs,
+)
+from reprise.actors.conversation.features.rewind.summary import summarise
+from reprise.actors.conversation.features.rewind.watching import Watcher
+from reprise.actors.conversation.model_connection import ModelConnection
+from reprise.actors.conversation.services import Services
+from reprise.actors.protocol import rewind
+from reprise.actors.protocol.content import UserMessage, blob_key
+from reprise.actors.protocol.files import FileChange, FileChanges, Restore, blobs_in
+from reprise.actors.protocol.rewind import FileLine, Move, Preview, Route
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.store_calls import call_store
+from reprise.actors.text.cleaning import one_line
+
+
+@dataclass(frozen=True)
+class _Way:
+    tip: str | None  # None: the conversation stays
+    route: Route
+    prompt: str = ""
+
+
+@dataclass(frozen=True)
+class _Prepared:
+    preview: Preview
+    record: Restore
+    blobs: dict[str, bytes]
+
+
+class Moves:
+    def __init__(
+        self, services: Services, connection: ModelConnection, watcher: Watcher, restorer: Restorer
+    ) -> None:
+        self._services = services
+        self._connection = connection
+        self._watcher = watcher
+        self._restorer = restorer
+
+    async def preview(self, command: rewind.PreviewMove) -> Preview:
+        way = await self._way(command.move)
+        return (await self._prepare(command.move, way, diffs=command.diffs)).preview
+
+    async def make(self, command: rewind.MakeMove) -> Preview:
+        services, move = self._services, command.move
+        await services.turn_lock.interrupt()
+        with services.turn_lock.held("a rewind"):
+            way = await self._way(move)
+            origin, summary = services.journal.tip or "", ""
+            prepared = await self._allowed(command, way)
+            if command.summarise and way.tip is not None and way.route.leaves_messages:
+                summary = await summarise(
+                    services, self._connection, origin, way.route.entries_left
+                )
+                prepared = await self._allowed(command, way)  # that took a while
+            if prepared.record.changes or move.to == "redo" or way.tip not in (None, origin):
+                passage = Passage(
+                    departure=Departure(origin=origin),
+                    tip=way.tip,
+                    is_redo=move.to == "redo",
+                    summary=summary,
+                )
+                # Stopping half-way is worse than finishing, and a thread has no deadline.
+                with trio.CancelScope(shield=True):
+                    await self._restorer.carry_out(passage, prepared.record, prepared.blobs)
+            return prepared.preview
+        raise Refused("invalid", "interrupted · nothing rewound")
+
+    async def show_changes(self, command: rewind.ShowChanges) -> Preview:
+        services, root = self._services, str(self._services.folder)
+        route = await self._route(command.start, command.end)
+        place = disk.placer(root)
+        trip = plan.itinerary(
+            route.back,
+            route.forth,
+            lambda folder, path: place(folder, path) or path,
+            uncertain=True,
+        )
+        changes, lines = [], {}
+        for path, journey in sorted(trip.journeys.items()):
+            change = FileChange(path=path, before=journey.steps[0][0], after=journey.wanted)
+            if change.before != change.after:
+                changes.append(change)
+                lines[path] = plan.line_of(root, change, plan.doubted(journey.doubt))
+        blobs = await read_blobs(services, blobs_in(changes))
+        lines = await trio.to_thread.run_sync(showing.with_diffs, lines, changes, blobs)
+        return Preview(files=tuple(lines.values()), caveats=tuple(trip.caveats))
+
+    async def _route(self, start: str, end: str) -> Route:
+        await self._services.journal.saved()
+        query = rewind.ReadRoute(session=self._services.session, start=start, end=end)
+        return await call_store(self._services.mailbox, query)
+
+    async def _way(self, move: Move) -> _Way:
+        services = self._services
+        await self._watcher.catch_up()
+        here, tip, prompt = services.journal.tip or "", move.entry, ""
+        await services.journal.saved()
+        record = move.entry if move.to == "overwritten" else None
+        if move.to == "undo":
+            found = (await call_store(services.mailbox, rewind.FindLastTurn(tip=here))).entries
+            if not found:
+                raise Refused("invalid", "there is nothing to undo")
+            assert isinstance(found[0].body, UserMessage)
+            tip, prompt = found[0].parent or "", one_line(found[0].body.text, 200)
+        elif move.to == "redo":
+            if not self._restorer.departures:
+                raise Refused("invalid", "there is nothing to redo")
+            tip, record = self._restorer.departures[-1].origin, self._restorer.departures[-1].record
+        route = await self._route(here, tip)
+        if move.to in ("redo", "overwritten"):
+            # Not what the branches did, but exactly what that move did, overwritten work included.
+            back = []
+            if record is not None:
+                done = await self._restorer.record_of(record)
+                back.append(FileChanges(workspace=done.workspace, call="", changes=done.changes))
+            route = Route(back=tuple(back), forth=(), entries_left=0, leaves_messages=False)
+        if move.scope == "conversation":
+            route = route.model_copy(update={"back": (), "forth": ()})
+        stays = move.to == "overwritten" or (move.scope == "files" and move.to != "redo")
+        return _Way(None if stays else tip, route, prompt)
+
+    async def _prepare(self, move: Move, way: _Way, *, diffs: bool = False) -> _Prepared:
+        services, root = self._services, str(self._services.folder)
+        route = way.route
+        trip = plan.itinerary(route.back, route.forth, disk.placer(root), uncertain=move.uncertain)
+        wanted = (journey.wanted.blob for journey in trip.journeys.values())
+        blobs = await read_blobs(services, filter(None, wanted))
+        standing, present = await trio.to_thread.run_sync(disk.look, root, trip.journeys)
+        blobs |= present
+        planned = await trio.to_thread.run_sync(plan.plan, root, trip, standing, blobs)
+        lines = planned.lines
+        conflicts = (line.name for line in lines.values() if line.trouble == "conflict")
+        record = Restore(
+            workspace=root, changes=tuple(planned.changes), overwritten=tuple(conflicts)
+        )
+        if diffs:
+            lines = await trio.to_thread.run_sync(showing.with_diffs, lines, record.changes, blobs)
+        running = [job.id for job in services.publisher.state.jobs if job.state == "running"]
+        if running and record.changes:
+            trip.caveats.append(f"still running, and free to change files: {showing.some(running)}")
+        preview = Preview(
+            prompt=way.prompt,
+            files=tuple(sorted(lines.values(), key=lambda line: (not line.trouble, line.name))),
+            caveats=tuple(trip.caveats),
+            uncertain=len(trip.uncertain),
+            leaves_messages=route.leaves_messages,
+            digest=blob_key(record.model_dump_json().encode()),
+        )
+        return _Prepared(preview, record, blobs)
+
+    async def _allowed(self, command: rewind.MakeMove, way: _Way) -> _Prepared:
+        prepared = await self._prepare(command.move, way)
+        preview = prepared.preview
+        if prepared.record.changes and self._services.publisher.state.mode == "read-only":
+            raise Refused(
+                "invalid", "files are not rewound in read-only mode: leave the plan first"
+            )
+        if preview.troubles and not command.force:
+            raise Refused("invalid", f"{_reasons(preview.troubles)} · nothing rewound")
+        if command.agreed not in (None, preview.digest):
+            raise Refused("invalid", "the files changed after the preview · nothing rewound")
+        return prepared
+
+
+def _reasons(troubles: Iterable[FileLine]) -> str:
+    return showing.some(f"{line.name} {line.why}" for line in troubles)

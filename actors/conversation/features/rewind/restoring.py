@@ -1,0 +1,187 @@
+"""A move as a transaction: recorded, then made, then marked as finished.
+
+The record holds both sides of every change, so whoever opens the session after a crash can finish
+the move, and if that fails, take it back.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import trio
+
+from reprise.actors.conversation.features.rewind import disk, plan, showing
+from reprise.actors.conversation.services import Services
+from reprise.actors.protocol import rewind
+from reprise.actors.protocol.content import blob_key
+from reprise.actors.protocol.entries import Note
+from reprise.actors.protocol.files import FileChange, FileChanges, Restore, blobs_in
+from reprise.actors.protocol.store import Branch, ReadHistory
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.message import Value
+from reprise.actors.runtime.store_calls import call_store
+from reprise.actors.text.cleaning import clean
+
+_UNDERWAY = "restoring"
+_REDO = "redo"
+_COMMIT_BYTES = 16 * 1024 * 1024
+
+
+class Departure(Value):
+    """A move that can be taken back."""
+
+    origin: str
+    record: str | None = None  # its `Restore`, if it changed files
+
+
+class Departures(Value):
+    stack: tuple[Departure, ...]
+
+
+class Passage(Value):
+    """A move that is under way."""
+
+    departure: Departure
+    tip: str | None  # None: the conversation stays where it is
+    is_redo: bool = False
+    summary: str = ""
+
+
+async def read_blobs(services: Services, keys: Iterable[str]) -> dict[str, bytes]:
+    """Those that are there, and intact."""
+    wanted, blobs = sorted(set(keys)), {}
+    while wanted:
+        page = await call_store(services.mailbox, rewind.ReadBlobs(keys=tuple(wanted[:2000])))
+        blobs.update({key: data for key, data in page.found.items() if blob_key(data) == key})
+        wanted = wanted[page.looked_at :]
+    return blobs
+
+
+class Restorer:
+    def __init__(self, services: Services) -> None:
+        self._services = services
+
+    @property
+    def departures(self) -> tuple[Departure, ...]:
+        saved = self._services.journal.get(_REDO, Departures)
+        return saved.stack if saved else ()
+
+    def forget(self) -> None:
+        """The conversation goes on from here, so no move is taken back or finished later."""
+        self._keep_departures(())
+        self._services.journal.put(_UNDERWAY, None)
+
+    def _keep_departures(self, stack: tuple[Departure, ...]) -> None:
+        self._services.journal.put(_REDO, Departures(stack=stack) if stack else None)
+
+    async def record_of(self, entry: str) -> Restore:
+        body = (
+            (await call_store(self._services.mailbox, ReadHistory(tip=entry, limit=1)))
+            .entries[0]
+            .body
+        )
+        if not isinstance(body, Restore):
+            raise Refused("invalid", f"entry {entry} is not a restore")
+        return body
+
+    async def carry_out(
+        self, passage: Passage, record: Restore, blobs: Mapping[str, bytes]
+    ) -> None:
+        journal = self._services.journal
+        branch = await self._destination(passage)  # if it cannot be read, no file is touched
+        if record.changes:
+            # The record comes first, so that however far this gets, no blob is without an owner.
+            departure = Departure(origin=passage.departure.origin, record=journal.append(record).id)
+            await self._save(blobs_in(record.changes), blobs)
+            passage = passage.model_copy(update={"departure": departure})
+            journal.put(_UNDERWAY, passage)
+            await journal.saved(sync=True)
+            try:
+                if strangers := await trio.to_thread.run_sync(disk.apply, record.changes, blobs):
+                    raise OSError(0, "it changed just now", strangers[0])
+            except OSError as error:
+                raise Refused(
+                    "unwritable", await self._roll_back(record.changes, blobs, error)
+                ) from None
+        await self._arrive(passage, branch, record.changes)
+
+    async def recover(self) -> None:
+        passage = self._services.journal.get(_UNDERWAY, Passage)
+        if passage is not None and passage.departure.record is not None:
+            try:
+                await self._finish(passage, await self.record_of(passage.departure.record))
+            except Refused as refusal:  # the session must open all the same
+                self._services.publisher.warn(
+                    f"a rewind was cut off, and cannot be finished: {refusal}"
+                )
+
+    async def _destination(self, passage: Passage) -> Branch | None:
+        return await self._services.journal.branch_at(passage.tip) if passage.tip else None
+
+    async def _finish(self, passage: Passage, record: Restore) -> None:
+        services, branch = self._services, await self._destination(passage)
+        place = disk.placer(str(services.folder))
+        changes = [
+            change.model_copy(update={"path": path})
+            for change in record.changes
+            if (path := place(record.workspace, change.path))
+        ]
+        blobs = await read_blobs(services, blobs_in(changes))
+        await trio.to_thread.run_sync(disk.remove_drafts, changes)
+        try:
+            strangers = await trio.to_thread.run_sync(disk.apply, changes, blobs)
+        except OSError as error:
+            services.publisher.warn(
+                f"a rewind was cut off: {await self._roll_back(changes, blobs, error)}"
+            )
+            return
+        await self._arrive(passage, branch, [one for one in changes if one.path not in strangers])
+        left = f", but for what has changed since: {self._names(strangers)}" if strangers else ""
+        services.publisher.warn(f"a rewind that was cut off is now finished{left}")
+
+    async def _save(self, keys: Iterable[str], blobs: Mapping[str, bytes]) -> None:
+        journal, size = self._services.journal, 0
+        for key in set(keys):
+            if size > _COMMIT_BYTES:
+                await journal.saved()
+                size = 0
+            journal.keep_blobs({key: blobs[key]})
+            size += len(blobs[key])
+
+    async def _roll_back(
+        self, changes: Sequence[FileChange], blobs: Mapping[str, bytes], error: OSError
+    ) -> str:
+        outcome = "nothing rewound"
+        try:
+            await trio.to_thread.run_sync(disk.apply, [one.inverted() for one in changes], blobs)
+        except OSError as second:  # the move stays under way, so the next open tries again
+            stuck = self._names([str(second.filename)])
+            outcome = f"{stuck} could not be put back either; mend that and open the session again"
+        else:
+            self._services.journal.put(_UNDERWAY, None)
+            await self._services.journal.saved(sync=True)
+        return clean(f"{self._names([str(error.filename)])}: {error.strerror} · {outcome}")
+
+    async def _arrive(
+        self, passage: Passage, branch: Branch | None, changes: Sequence[FileChange]
+    ) -> None:
+        services, journal = self._services, self._services.journal
+        if passage.tip is not None:
+            journal.move_to(branch)
+        elif changes:
+            folder = str(services.folder)
+            journal.append(
+                FileChanges(workspace=folder, call="", changes=tuple(changes), by="restore")
+            )
+            names = self._names([change.path for change in changes], 40)
+            journal.append(Note(text=f"The user rewound these files to an earlier state: {names}"))
+        if passage.summary:
+            journal.append(Note(text=f"From a branch that was left:\n{passage.summary}"))
+        stack = self.departures
+        self._keep_departures(stack[:-1] if passage.is_redo else (*stack, passage.departure))
+        journal.put(_UNDERWAY, None)
+        services.on_tip_moved()
+        await journal.saved(sync=True)
+
+    def _names(self, paths: Iterable[str], most: int = 8) -> str:
+        return showing.some(
+            (plan.name_of(str(self._services.folder), path) for path in paths), most
+        )

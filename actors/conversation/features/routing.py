@@ -1,0 +1,240 @@
+"""A session stays with its provider, its model and its sandbox until the user moves it."""
+
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import suppress
+
+from reprise.actors.conversation.services import Services
+from reprise.actors.protocol.actions import Question
+from reprise.actors.protocol.content import AssistantMessage
+from reprise.actors.protocol.conversation import Ruling, Setup
+from reprise.actors.protocol.routes import (
+    LOCAL,
+    ROUTE_SLOT,
+    SANDBOX_SLOT,
+    Confined,
+    ReadKept,
+    Route,
+)
+from reprise.actors.providers import servers
+from reprise.actors.providers.address import Address
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.store_calls import call_store
+from reprise.actors.settings import loading
+from reprise.actors.settings.endpoint import resolve
+from reprise.actors.settings.schema import Connection, Settings
+
+_OWN_TABLE = "this session"  # for a server that has no table; no user's name has a space
+_STAY, _MOVE = "No, send nothing", "Yes, send it there"
+
+
+class Routing:
+    """Adjusts each setup that a front end brings to what the session has kept, so that every
+    other part reads the right settings. If the session's provider is not among them, or it is
+    unclear which server the user means, it sets `core.unroutable`, and nothing is sent until the
+    user moves the session."""
+
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._offered = services.setup
+        self._route: Route | None = None  # None until its first turn
+        self._sandboxed = False
+
+    async def open(self) -> None:
+        services = self._services
+        if services.journal.exists and services.delegation is None:
+            kept = await call_store(services.mailbox, ReadKept(session=services.session))
+            self._route, self._sandboxed = kept.route, kept.sandboxed
+            # The answers of a server at this bare address look like the local model's.
+            default = route_of(services, services.settings)
+            is_bare = default is not None and default.server == servers.LOCAL_ORIGIN
+            is_guess = (
+                kept.route == Route(server=LOCAL) and ROUTE_SLOT not in services.journal.slots
+            )
+            if is_bare and is_guess:
+                self._route = default
+        if self._sandboxed and services.setup.leaves_sandbox:
+            self._sandboxed = False
+            services.journal.put(SANDBOX_SLOT, Confined(enabled=False))
+        elif self._sandboxed and not services.settings.sandbox.enabled:
+            services.publisher.warn("this session keeps its sandbox; --no-sandbox lets it out")
+        self.take(services.setup)
+
+    def take(self, offered: Setup) -> None:
+        """Make `offered` the conversation's setup, less what the session has kept."""
+        services, settings = self._services, offered.settings
+        before = route_of(services, self._offered.settings)
+        self._offered = services.setup = offered
+        default = route_of(services, settings)
+        services.unroutable = None
+        if (old := self._route) and default and self._follows(old, before, default):
+            if _is_ambiguous(services, old, default):
+                services.unroutable = _ambiguous(old, default)
+            else:
+                if old.server != default.server:
+                    here, there = servers.describe(old.server), servers.describe(default.server)
+                    services.publisher.warn(f"this session moves from {here} to {there}")
+                self._save(default)
+        if self._route is not None and not services.unroutable:
+            route = self._with_model(self._route, default)
+            if (kept := settings_for(services, settings, route)) is None:
+                services.unroutable = _unroutable(route, default)
+            elif kept is not settings and self._route != default and offered.connected:
+                services.warn_once(_keeps(route, kept))
+            settings = kept or settings
+        if self._sandboxed or settings.sandbox.enabled:
+            self._sandboxed = True
+            services.journal.put(SANDBOX_SLOT, Confined(enabled=True))
+            sandbox = settings.sandbox.model_copy(update={"enabled": True})
+            settings = settings.model_copy(update={"sandbox": sandbox})
+        services.setup = offered.model_copy(update={"settings": settings})
+        now = self._route if services.unroutable else route_of(services, settings)
+        services.publisher.update(server=now.server if now else "", provider=now and now.provider)
+
+    def turn_started(self) -> None:
+        """The first turn ties the session to its provider."""
+        services = self._services
+        if services.setup.connected and (
+            route := self._route or route_of(services, services.settings)
+        ):
+            self._save(route)
+
+    async def ask_to_move(self, ask: Callable[[tuple[Question, ...]], Awaitable[Ruling]]) -> bool:
+        """Whether the user agreed to move a session that has nowhere certain to go."""
+        services, old = self._services, self._route
+        new = route_of(services, services.settings) if services.unroutable else None
+        if (
+            old is None
+            or new is None
+            or not (services.setup.shows_cards and services.setup.connected)
+        ):
+            return False
+        gone = (
+            "" if settings_for(services, services.settings, old) else ", which is no longer set up"
+        )
+        text = (
+            f"This session was held with {_describe(old)}{gone}. "
+            f"Send all of it to {_describe(new)}?"
+        )
+        ruling = await ask((Question(question=text, options=(_STAY, _MOVE)),))
+        if ruling.answers != (_MOVE,) or self._route != old:
+            return False
+        self._save(new)
+        self.take(self._offered)
+        return True
+
+    def _follows(self, route: Route, before: Route | None, default: Route) -> bool:
+        """Whether the session takes the model that the settings now name. On its own server it also
+        follows a reload, and the correction of a model that has never answered."""
+        is_same_server = (route.server, route.provider) == (default.server, default.provider)
+        is_unproven = not self._services.journal.info.model
+        return self._offered.moves_session or (is_same_server and (route == before or is_unproven))
+
+    def _save(self, route: Route) -> None:
+        self._route = route
+        self._services.journal.put(ROUTE_SLOT, route)
+
+    def _with_model(self, route: Route, default: Route | None) -> Route:
+        """A model that was left to the server is the one that last answered. A server of the
+        user's own goes on choosing, since it has only what they have loaded."""
+        if route.model or route.server == LOCAL:
+            return route
+        if route == default and Address(route.server).is_self_hosted:
+            return route
+        for entry in reversed(self._services.journal.entries):
+            if isinstance(entry.body, AssistantMessage) and (origin := entry.body.origin):
+                if origin.base_url and servers.of_origin(origin.base_url) == route.server:
+                    return route.model_copy(update={"model": origin.model})
+                break
+        return route
+
+
+def route_of(services: Services, settings: Settings) -> Route | None:
+    """Where these settings would send a new session."""
+    if settings.local:
+        return Route(server=LOCAL, model=settings.local_model or "")
+    with suppress(Refused):  # the first request says what is wrong
+        if endpoint := resolve(settings, services.environment):
+            name = (settings.model or "").partition("/")[0]
+            provider = name if name in settings.providers and name != _OWN_TABLE else None
+            server = servers.identity(endpoint.base_url)
+            return Route(server=server, model=endpoint.model, provider=provider)
+    return None
+
+
+def settings_for(services: Services, settings: Settings, route: Route) -> Settings | None:
+    """`settings` changed to follow `route`, or None if its server is not set up."""
+    default = route_of(services, settings)
+    is_default = default and (route.server, route.model) == (default.server, default.model)
+    if default and is_default and route.provider in (None, default.provider):
+        return settings
+    if route.server == LOCAL:
+        local_model = route.model or settings.local_model
+        if settings.local and local_model == settings.local_model:
+            return settings
+        return settings.model_copy(update={"local": True, "local_model": local_model})
+    for name, connection in _connections(services, settings, route):
+        table = connection.model_copy(update={"model": route.model or None})
+        model = f"{name}/{route.model}" if route.model else name
+        changes = {"local": False, "model": model, "providers": {**settings.providers, name: table}}
+        candidate = settings.model_copy(update=changes)
+        if (found := route_of(services, candidate)) and found.server == route.server:
+            return candidate
+    return None
+
+
+def _is_ambiguous(services: Services, held: Route, named: Route) -> bool:
+    """Whether a model's bare name, which means the default server, may have been meant for the
+    session's own provider. The name of the default model itself leaves no doubt."""
+    is_bare = named.provider is None and named.server not in (LOCAL, held.server)
+    if not is_bare or not (held.server == LOCAL or held.provider in services.settings.providers):
+        return False
+    if settings_for(services, services.settings, held) is None:
+        return False
+    with suppress(Refused):
+        unflagged = loading.load(services.home, services.folder, services.environment, {}).settings
+        return route_of(services, unflagged) != named
+    return True
+
+
+def _connections(
+    services: Services, settings: Settings, route: Route
+) -> Iterator[tuple[str, Connection]]:
+    """Every server that is set up, with its table's name, the likeliest first."""
+    if route.provider in settings.providers:
+        yield route.provider, settings.providers[route.provider]
+    yield _OWN_TABLE, Connection(**{key: getattr(settings, key) for key in Connection.model_fields})
+    yield from settings.providers.items()
+    with suppress(Refused):  # a file that has been spoilt since the start sets nothing up
+        for connection in loading.outranked(services.home, services.folder, services.environment):
+            yield _OWN_TABLE, connection
+
+
+def _describe(route: Route) -> str:
+    where = servers.describe(route.server)
+    return f"{route.model} at {where}" if route.model and route.server != LOCAL else where
+
+
+def _keeps(route: Route, settings: Settings) -> str:
+    table = (settings.model or "").partition("/")[0]
+    name = f"{table}/MODEL" if table != _OWN_TABLE and not settings.local else "MODEL"
+    return f"this session stays with {_describe(route)}; -m {name} or /model {name} moves it"
+
+
+def _ambiguous(held: Route, named: Route) -> str:
+    name = named.model
+    stay = f"--local -m {name}" if held.server == LOCAL else f"-m {held.provider}/{name}"
+    return (
+        f"this session is held with {_describe(held)}, but {name} alone means the default server; "
+        f"pass {stay} to keep the session where it is, or also set REPRISE_MODEL={name} to send "
+        f"it to {named.server}"
+    )
+
+
+def _unroutable(route: Route, default: Route | None) -> str:
+    text = f"this session was held with {_describe(route)}, which is no longer set up"
+    if default is None:
+        return f"{text}; set it up again, or name another provider with -m"
+    name = "/".join(filter(None, (default.provider, default.model))) or "MODEL"
+    flag = "--local" if default.server == LOCAL else f"-m {name}"
+    where = servers.describe(default.server)
+    return f"{text}; set it up again, or pass {flag} to send the session to {where}"

@@ -1,0 +1,165 @@
+"""Gives a session its title: a short one at once, and a model's when the first turn is over.
+
+The request waits for the turn so that it never queues ahead of it on a server with one slot, and
+so that the title can allow for work that was rejected. Nothing waits for the request.
+"""
+
+from __future__ import annotations
+
+import sys
+from contextlib import aclosing, suppress
+
+import trio
+
+from reprise.actors.conversation.features import routing
+from reprise.actors.conversation.features.titles import asking, rules
+from reprise.actors.conversation.model_connection import ModelConnection
+from reprise.actors.conversation.services import Services
+from reprise.actors.protocol import recall, routes, titles
+from reprise.actors.protocol.content import AssistantMessage, UserMessage
+from reprise.actors.protocol.store import Amendment
+from reprise.actors.providers.model import Model
+from reprise.actors.providers.request import Request
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.mailbox import Handlers
+from reprise.actors.runtime.store_calls import call_store
+from reprise.actors.settings.endpoint import Endpoint, resolve
+
+PATIENCE_S = 60.0
+
+
+class Namer:
+    def __init__(self, services: Services, connection: ModelConnection) -> None:
+        self._services = services
+        self._connection = connection
+        self._settled = False  # the model was asked, or need not be
+        self._reviewing = trio.Lock()
+
+    def handlers(self) -> Handlers:
+        return {titles.SuggestTitle: self._suggest}
+
+    def opened(self) -> None:
+        """The session was loaded."""
+        journal = self._services.journal
+        if journal.exists and not journal.info.named and rules.is_debris(journal.info.title):
+            self._retitle(rules.short_title(journal.info.gist))
+        if journal.exists and self._asks_unprompted:
+            self._services.nursery.start_soon(self._review, False)
+
+    def prompted(self, message: UserMessage) -> None:
+        """Called with no `await` between it and the message's entry, so they are saved together."""
+        if not self._services.journal.info.title:
+            names = [file.name for file in message.attachments] + [m.name for m in message.media]
+            self._retitle(rules.short_title(message.text) or rules.short_title(" ".join(names)))
+
+    def turn_ended(self) -> None:
+        """However it ended."""
+        if self._asks and not self._settled:
+            self._services.nursery.start_soon(self._review, True)
+
+    @property
+    def _asks(self) -> bool:
+        services = self._services
+        wanted = services.settings.auto_title and services.setup.front == "screen"
+        return wanted and services.delegation is None and services.turn_lock.closing is None
+
+    @property
+    def _asks_unprompted(self) -> bool:
+        """Merely opening a session must not download or load a local model."""
+        return self._asks and self._services.setup.connected and not self._services.settings.local
+
+    def _retitle(self, title: str | None) -> None:
+        if title and title != self._services.journal.info.title:
+            self._services.journal.amend(Amendment(title=title))
+
+    async def _review(self, after_turn: bool) -> None:
+        services = self._services
+        async with self._reviewing:
+            if self._settled or services.journal.info.named:
+                return
+            await services.journal.saved()
+            with suppress(Refused):  # the journal is the one to report a failing store
+                if services.unroutable or await self._route_of(services.session) is None:
+                    return  # the user has not sent it to any provider that is set up
+                opening = await call_store(
+                    services.mailbox, titles.ReadOpening(session=services.session)
+                )
+                if opening.replied or (
+                    after_turn and opening.unfinished and not services.settings.local
+                ):
+                    self._settled = any(map(rules.deserves_title, opening.prompts))
+                    title = await self._better_title(opening)
+                    if services.turn_lock.closing is None:
+                        self._retitle(title)
+
+    async def _suggest(self, command: titles.SuggestTitle) -> titles.Suggestion:
+        if not self._asks_unprompted or not (endpoint := await self._endpoint_of(command.session)):
+            return titles.Suggestion(title=None)
+        opening = await call_store(
+            self._services.mailbox, titles.ReadOpening(session=command.session)
+        )
+        info = opening.info
+        scope = recall.Scope(
+            home=str(self._services.home.root),
+            session=info.id,
+            folder=info.folder,
+            everywhere=False,
+        )
+        if (await call_store(self._services.mailbox, recall.CheckSensitive(scope=scope))).mark:
+            return titles.Suggestion(title=None)  # nobody asked for its words to be sent
+        title = await self._better_title(opening, endpoint) if opening.replied else None
+        return titles.Suggestion(title=None if title == info.title else title)
+
+    async def _route_of(self, session: str) -> routes.Route | None:
+        return (await call_store(self._services.mailbox, routes.ReadKept(session=session))).route
+
+    async def _endpoint_of(self, session: str) -> Endpoint | None:
+        """Another session is titled by its own provider and model, or not at all."""
+        services, kept = self._services, await self._route_of(session)
+        settings = routing.settings_for(services, services.settings, kept) if kept else None
+        return resolve(settings, services.environment) if settings and not settings.local else None
+
+    async def _better_title(
+        self, opening: titles.Opening, endpoint: Endpoint | None = None
+    ) -> str | None:
+        info, prompts = opening.info, opening.prompts
+        if info.named or not prompts:
+            return None
+        broken = rules.is_debris(info.title) or rules.is_glued(info.title, prompts)
+        if not broken and not rules.is_provisional(info.title, prompts):
+            return None
+        fallback = rules.short_title(prompts[0]) if broken else None
+        message = next(filter(rules.deserves_title, prompts), None)
+        if message is None:
+            if self._services.environment.get("REPRISE_DEBUG"):
+                print(f"{info.id}: too short to title", file=sys.stderr, flush=True)
+            return fallback
+        verdict = await self._ask(message, opening.unfinished, endpoint)
+        if isinstance(verdict, str):
+            return verdict
+        if self._services.turn_lock.closing is None:
+            whose = "" if info.id == self._services.session else f" ({info.id})"
+            self._services.publisher.warn(f"title failed: {verdict.reason}{whose}")
+        return fallback
+
+    async def _ask(
+        self, message: str, unfinished: bool, endpoint: Endpoint | None
+    ) -> str | rules.Rejected:
+        services = self._services
+
+        async def complete(request: Request) -> AssistantMessage:
+            answer = await model.complete(request)
+            if services.turn_lock.closing is None:
+                services.journal.pay_for(answer)
+            return answer
+
+        with trio.move_on_after(PATIENCE_S):
+            try:
+                endpoint = endpoint or await self._connection.endpoint()
+            except Refused as refusal:
+                return rules.Rejected(refusal.text)
+            # A client of its own, since a title is not worth the conversation's many retries.
+            once = services.settings.retry.model_copy(update={"attempts": 1})
+            async with aclosing(Model(endpoint, once, services.environment)) as model:
+                return await asking.ask(complete, message, unfinished=unfinished)
+        return rules.Rejected(f"no reply within {PATIENCE_S:.0f} s")

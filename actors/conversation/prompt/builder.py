@@ -1,0 +1,87 @@
+"""The unchanging start of every request: the system prompt and the tools."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from reprise.actors.conversation.prompt import instructions
+from reprise.actors.conversation.prompt.system_prompt import LEAN_BELOW_TOKENS, system_prompt
+from reprise.actors.conversation.services import Services
+from reprise.actors.protocol.content import ToolSpec
+from reprise.actors.tools.base import Tool
+
+
+@dataclass(frozen=True)
+class Preamble:
+    system: str
+    tools: tuple[ToolSpec, ...]
+    passages: tuple[str, ...] = ()  # those that are in `system`
+
+
+@dataclass(frozen=True)
+class PromptSection:
+    """What a feature adds to the system prompt."""
+
+    full: str = ""
+    lean: str = ""  # in a small window
+
+
+class PromptBuilder:
+    def __init__(self, services: Services) -> None:
+        self.tools: dict[str, Tool[Any]] = {}
+        self.instructions = instructions.Instructions((), ())
+        self._services = services
+        self._first_folder: str | None = None
+        self._passages: dict[str, PromptSection] = {}
+        self._preambles: dict[bool, Preamble] = {}
+
+    def tell(self, topic: str, passage: PromptSection) -> None:
+        """In place of what was told of this topic before."""
+        if self._passages.get(topic) != passage:
+            self._passages[topic] = passage
+            self._preambles.clear()
+
+    def began_in(self, folder: str) -> None:
+        """The system prompt goes on naming this folder after a move, so that it stays cached."""
+        if folder != self._first_folder:
+            self._first_folder = folder
+            self._preambles.clear()
+
+    def offer(self, tools: Sequence[Tool[Any]]) -> None:
+        explores = self._agent == "explore"
+        self.tools = {tool.name: tool for tool in tools if not (explores and tool.writes)}
+        self._preambles.clear()
+
+    def reload(self) -> None:
+        services, told = self._services, self.instructions.problems
+        self.instructions = instructions.load(
+            services.home.root, services.folder, services.settings.sandbox
+        )
+        self._preambles.clear()
+        loaded = tuple(path for path, _ in self.instructions.files)
+        services.publisher.update(instructions=loaded)
+        for problem in self.instructions.problems:
+            if problem not in told:
+                services.publisher.warn(problem)
+
+    def preamble(self, window: int | None) -> Preamble:
+        lean = window is not None and window < LEAN_BELOW_TOKENS
+        if lean not in self._preambles:
+            info = self._services.journal.info
+            system = system_prompt(
+                info,
+                self._first_folder or info.folder,
+                self.instructions,
+                lean=lean,
+                delegation=self._services.delegation,
+            )
+            told = (one.lean if lean else one.full for one in self._passages.values())
+            passages = tuple(filter(None, told))
+            tools = (tool for tool in self.tools.values() if tool.brief or not lean)
+            specs = tuple(tool.spec(lean=lean) for tool in tools)
+            self._preambles[lean] = Preamble("\n\n".join([system, *passages]), specs, passages)
+        return self._preambles[lean]
+
+    @property
+    def _agent(self) -> str | None:
+        return self._services.delegation.agent if self._services.delegation else None

@@ -1,0 +1,146 @@
+"""Instruction files, such as AGENTS.md, and the files that they import."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from reprise.actors.conversation.prompt.documents import (
+    MAX_BYTES,
+    Place,
+    Unusable,
+    project_places,
+    read_text,
+    reported,
+)
+from reprise.actors.settings.credentials import is_credential
+from reprise.actors.settings.sandbox import Sandbox
+from reprise.actors.text.cleaning import clean, visible
+
+USUAL_NAME = "AGENTS.md"
+NAMES = ("AGENTS.override.md", USUAL_NAME, "REPRISE.md", "CLAUDE.md", ".claude/CLAUDE.md")
+MAX_IMPORT_DEPTH = 5
+MAX_IMPORTS = 50
+
+_MAX_MENTIONS = 1000  # in one file
+_FENCE = re.compile(r"\s*(`{3,}(?!.*`)|~{3,})")
+_CODE_SPAN = re.compile(r"``[^\n]{1,500}?``|`[^`\n]*`")
+_MENTION = re.compile(r"(?<![A-Za-z0-9_.@/\\-])@((?:\\ |[^\s\0，。、；：）]){1,1000})")
+
+
+@dataclass(frozen=True)
+class Instructions:
+    files: tuple[tuple[str, str], ...]  # path and text
+    problems: tuple[str, ...]
+    passed_over: tuple[str, ...] = ()  # not worth a warning, but an answer to "why not this one?"
+
+
+def files_in(folder: Path) -> list[Path]:
+    """The first is the one that counts. An empty file hides no other."""
+    found = [folder / name for name in NAMES if os.path.isfile(folder / name)]
+    return sorted(found, key=lambda path: not os.path.getsize(path))
+
+
+def load(home: Path, folder: Path, sandbox: Sandbox | None = None) -> Instructions:
+    """The user's own, then each from the repository's root down to the workspace."""
+    theirs = (place for place in project_places(home, folder, "") if place.folder != home)
+    return load_from((Place(home), *theirs), sandbox)
+
+
+def load_from(
+    places: Iterable[Place], sandbox: Sandbox | None, known: Iterable[str] = ()
+) -> Instructions:
+    """Each file comes after those that it imports, so that it wins. `known` ones are left out."""
+    loader = _Loader(known, sandbox.hidden if sandbox and sandbox.enabled else ())
+    passed_over: dict[Path, str] = {}
+    for place in places:
+        found = files_in(place.folder)
+        passed_over |= dict.fromkeys(found[1:], found[0].name if found else "")
+        for path in found[:1]:
+            loader.add(path, place)
+    why_not = (
+        f"{path} is not read, since {first} is beside it."
+        for path, first in passed_over.items()
+        if os.path.realpath(path) not in loader.seen
+    )
+    return Instructions(tuple(loader.files), tuple(loader.problems), tuple(why_not))
+
+
+class _Loader:
+    """Reads each real file at most once, which also ends any cycle of imports."""
+
+    def __init__(self, known: Iterable[str], hidden: Iterable[str]) -> None:
+        self.files: list[tuple[str, str]] = []
+        self.problems: list[str] = []
+        self.seen = {os.path.realpath(path) for path in known}
+        self._hidden = [os.path.realpath(path) for path in hidden]
+        self._imports = 0
+        self._imported_chars = 0
+
+    def add(self, path: Path, place: Place, depth: int = 0) -> None:
+        if (real := os.path.realpath(path)) in self.seen:
+            return
+        self.seen.add(real)
+        with reported(path, self.problems):
+            if place.project and any(map(Path(real).is_relative_to, self._hidden)):
+                raise Unusable("the sandbox hides it")
+            text = self._imported(Path(real), place, depth) if depth else place.read(path)
+            for name in _mentions(text):
+                self._follow(name, path, place, depth + 1)
+            if text:
+                self.files.append((clean(str(path)), text))
+
+    def _follow(self, name: str, importer: Path, place: Place, depth: int) -> None:
+        """A word that names no file is taken for prose, such as a package or a person."""
+        bare = name.rstrip(".,;:!?)]}>*_\"'")
+        start = Path(os.path.realpath(importer)).parent
+        for one in (name, bare):
+            path = start / (os.path.expanduser(one) if one.startswith("~/") else one)
+            if os.path.isfile(path):
+                self.add(Path(os.path.realpath(path)), place, depth)
+                return
+        if bare.lower().endswith(".md"):
+            self.problems.append(visible(f"{importer} imports {bare}, which does not exist"))
+
+    def _imported(self, real: Path, place: Place, depth: int) -> str:
+        _check_import(real, place)
+        self._imports += 1
+        if depth > MAX_IMPORT_DEPTH or self._imports > MAX_IMPORTS:
+            raise Unusable(f"there may be {MAX_IMPORTS} imports, {MAX_IMPORT_DEPTH} deep")
+        text = read_text(real)
+        if self._imported_chars + len(text) > MAX_BYTES:
+            raise Unusable(f"imports may have {MAX_BYTES:,} characters in all")
+        self._imported_chars += len(text)
+        return text
+
+
+def _check_import(real: Path, place: Place) -> None:
+    """Whoever wrote the project must not be able to have a private file sent to the model."""
+    root = Path(os.path.realpath(place.project or place.folder))
+    if place.project is None:  # the data folder also holds keys and conversations
+        own = Path(os.path.realpath(files_in(place.folder)[0])).parent
+        if real.suffix != ".md" or not (real.is_relative_to(root) or real.is_relative_to(own)):
+            raise Unusable("your own instructions may import only Markdown from their folder")
+    elif not real.is_relative_to(root):
+        raise Unusable("it is imported from outside the repository")
+    if place.may_hold_credentials(real) if place.project else is_credential(real):
+        raise Unusable("it is imported, and may hold credentials")
+
+
+def _mentions(text: str) -> list[str]:
+    prose = _CODE_SPAN.sub("", "\n".join(_outside_fences(text)))
+    names = (found.replace("\\ ", " ") for found in _MENTION.findall(prose))
+    return list(dict.fromkeys(names))[:_MAX_MENTIONS]
+
+
+def _outside_fences(text: str) -> Iterator[str]:
+    opened = ""
+    for line in text.split("\n"):
+        fence = _FENCE.match(line)
+        if opened:
+            opened = "" if fence and fence[1].startswith(opened) else opened
+        elif fence:
+            opened = fence[1]
+        else:
+            yield line

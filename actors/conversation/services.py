@@ -1,0 +1,99 @@
+"""What the parts of a conversation share."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import trio
+
+from reprise.actors.conversation.inbox import Inbox
+from reprise.actors.conversation.journal import Journal
+from reprise.actors.conversation.publisher import Publisher
+from reprise.actors.conversation.secret_search import SecretSearch
+from reprise.actors.conversation.turn_lock import TurnLock
+from reprise.actors.protocol.conversation import Delegation, Setup
+from reprise.actors.protocol.job import unpack_environment
+from reprise.actors.protocol.supervisor import ChildKind, Dismiss, Spawn
+from reprise.actors.providers import keys
+from reprise.actors.runtime import addresses
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.mailbox import Mailbox
+from reprise.actors.secrets.mask import Mask
+from reprise.actors.secrets.values import Secret
+from reprise.actors.settings import session_files
+from reprise.actors.settings.paths import Home
+from reprise.actors.settings.schema import Settings
+
+_SPAWN_WITHIN_S = 30.0
+
+
+@dataclass
+class Services:
+    mailbox: Mailbox
+    nursery: trio.Nursery
+    home: Home
+    run: str
+    setup: Setup
+    delegation: Delegation | None  # set in a subagent
+    publisher: Publisher
+    journal: Journal
+    inbox: Inbox
+    turn_lock: TurnLock
+    mask: Mask  # of the secrets found so far; `current_mask` looks for new ones first
+    on_tip_moved: Callable[[], None] = lambda: None  # call after `journal.move_to`
+    on_compacted: Callable[[], None] = lambda: None  # call before the turn's next request
+    skill_folders: tuple[Path, ...] = ()  # their files are read without asking
+    # By call: the secret values that it may show, since the user approved its read of them.
+    shown_secrets: dict[str, frozenset[str]] = field(default_factory=dict)
+    _secret_search: SecretSearch = field(default_factory=SecretSearch)
+    unroutable: str | None = None  # why nothing may be sent: its provider is no longer set up
+    _warned: set[str] = field(default_factory=set)
+
+    @property
+    def session(self) -> str:
+        return self.journal.info.id
+
+    @property
+    def top_session(self) -> str:
+        """The one that the user knows: a subagent's files and processes are its parent's."""
+        return self.delegation.parent if self.delegation else self.session
+
+    @property
+    def scratch(self) -> Path:
+        """For files that go when the session is deleted."""
+        return session_files.scratch(self.home.runs / self.run, self.top_session)
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.journal.info.folder)
+
+    @property
+    def settings(self) -> Settings:
+        return self.setup.settings
+
+    @property
+    def environment(self) -> dict[str, str]:
+        return unpack_environment(self.setup.environment)
+
+    async def current_mask(self, also: Iterable[str] = ()) -> Mask:
+        """`also` names credential files that may be outside the workspace and the home folder."""
+        await self._secret_search.refresh(self.mask, self.home, self.folder, self.setup, also)
+        self.mask.add(Secret("api_key_command", key) for key in keys.issued())
+        return self.mask
+
+    def warn_once(self, text: str) -> None:
+        if text not in self._warned:
+            self._warned.add(text)
+            self.publisher.warn(text)
+
+    async def spawn(self, kind: ChildKind) -> str:
+        """The address of an actor that is started for this conversation. A caller that is
+        cancelled meanwhile still gets it, or the actor could not be dismissed."""
+        request = Spawn(kind=kind, owner=self.mailbox.address)
+        with trio.move_on_after(_SPAWN_WITHIN_S, shield=True):
+            return (await self.mailbox.call(addresses.SUPERVISOR, request)).address
+        raise Refused("gone", f"the supervisor did not start a {kind} process in time")
+
+    def dismiss_soon(self, address: str) -> None:
+        """It does not wait, so a task that is cancelled can call it."""
+        self.nursery.start_soon(self.mailbox.cast, addresses.SUPERVISOR, Dismiss(address=address))

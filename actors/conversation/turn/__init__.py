@@ -1,0 +1,1 @@
+"""One turn of a conversation: its state, the agent loop, model calls and tool calls."""

@@ -1,0 +1,113 @@
+"""The agent loop: ask the model, run its calls, and go round until it has answered."""
+
+import itertools
+from collections.abc import Awaitable, Callable, Sequence
+
+from reprise.actors.conversation.context.manager import ContextManager
+from reprise.actors.conversation.model_connection import ModelConnection
+from reprise.actors.conversation.prompt import reminders
+from reprise.actors.conversation.services import Services
+from reprise.actors.conversation.turn.model_call import ModelCall
+from reprise.actors.conversation.turn.tool_runner import ToolRunner
+from reprise.actors.protocol.content import AssistantMessage, ToolCall
+from reprise.actors.protocol.entries import Cause, Entry, Halt
+from reprise.actors.providers.errors import ModelError
+from reprise.actors.runtime.errors import Refused
+
+
+class AgentLoop:
+    def __init__(
+        self,
+        services: Services,
+        connection: ModelConnection,
+        context: ContextManager,
+        calls: ToolRunner,
+    ) -> None:
+        self.on_answer: Callable[[AssistantMessage], Awaitable[None]] | None = None
+        self._services = services
+        self._connection = connection
+        self._context = context
+        self._calls = calls
+
+    async def run(self, resumed: Sequence[ToolCall] = ()) -> AssistantMessage | Halt:
+        """The final answer, or why there is none."""
+        services = self._services
+        if resumed and not await self._calls.resume(resumed):
+            return Halt(outcome="interrupted", reason="the call that was waiting no longer applies")
+        for step in itertools.count():
+            limit = services.settings.max_iterations
+            if limit is not None and step >= limit:
+                reason = f"stopped at the limit of {limit} iterations"
+                return Halt(outcome="failed", reason=reason, cause="iteration_limit")
+            if services.turn_lock.closing is not None:
+                break
+            try:
+                answer = await self._ask()
+            except ModelError as error:
+                cause: Cause | None = "refusal" if error.cause == "refusal" else None
+                return Halt(outcome="failed", reason=error.text, cause=cause)
+            except Refused as error:
+                return Halt(outcome="failed", reason=error.text, unsent=True)
+            if services.turn_lock.closing is not None and answer.calls:
+                break
+            if answer.calls:
+                await self._calls.run(answer.calls)
+                self._remind()
+            elif not services.inbox.has_steering:
+                return self._conclude(answer)
+        return Halt(outcome="interrupted", reason=services.turn_lock.closing or "")
+
+    async def _ask(self) -> AssistantMessage:
+        services = self._services
+        if services.inbox.has_steering:
+            services.inbox.deliver_within_turn()
+        services.inbox.deliver_notices()
+        while True:
+            plan = services.home.plan(services.session)
+            if told := reminders.about_mode(
+                services.journal.entries, services.publisher.state.mode, plan
+            ):
+                services.journal.append(told)
+            # What was only read can be read again, so it is saved while the request is on its way.
+            if not (self._calls.only_read and _ends_with_results(services.journal.entries)):
+                await services.journal.saved()
+            model = await self._connection.model()
+            request = await self._context.request(model)
+            services.publisher.update(model=model.origin.model)
+            try:
+                answer = await ModelCall(services, model, self._calls.normalised).ask(request)
+            except ModelError as error:
+                if await self._context.recover(model, error):
+                    continue
+                raise
+            self._context.answered(answer)
+            if self.on_answer is not None:
+                await self.on_answer(answer)
+            return answer
+
+    def _remind(self) -> None:
+        services = self._services
+        running = any(
+            job.state == "running" and not job.owner for job in services.publisher.state.jobs
+        )
+        subagent = services.delegation is not None
+        if said := reminders.after_calls(
+            services.journal.entries, jobs_running=running, subagent=subagent
+        ):
+            services.journal.append(said)
+
+    def _conclude(self, answer: AssistantMessage) -> AssistantMessage | Halt:
+        if not answer.text.strip() and answer.stop == "length":
+            reason = "the model reached its output limit before it gave an answer"
+            return Halt(outcome="failed", reason=reason, cause="output_limit")
+        if not answer.text.strip():
+            return Halt(outcome="failed", reason="the model stopped before it gave an answer")
+        if answer.stop == "length":
+            self._services.publisher.warn("the answer was cut off at the model's output limit")
+        return answer
+
+
+def _ends_with_results(entries: Sequence[Entry]) -> bool:
+    """Nothing but results has been added since the last answer."""
+    kinds = (entry.body.type for entry in reversed(entries))
+    return next((kind for kind in kinds if kind != "tool_result"), None) == "assistant"

@@ -1,0 +1,227 @@
+"""The permission mode, the session's rules, and the cards that wait for the user."""
+
+import shlex
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import trio
+
+from reprise.actors.conversation.features import sandbox
+from reprise.actors.conversation.services import Services
+from reprise.actors.conversation.turn import recovery
+from reprise.actors.permissions.policy import Scope, Verdict, judge
+from reprise.actors.protocol.actions import Action, Card, Question
+from reprise.actors.protocol.content import new_key
+from reprise.actors.protocol.conversation import AnswerCard, Consult, RevokeRule, Ruling, SetMode
+from reprise.actors.protocol.events import Undone
+from reprise.actors.runtime import addresses
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.mailbox import Handlers
+from reprise.actors.runtime.message import Value
+from reprise.actors.settings.schema import Mode
+from reprise.actors.text.cleaning import one_line
+
+_SLOT = "rules"
+_MAX_UNDONE = 100
+_NOBODY = "Nobody is there to answer. Choose the sensible reading, and say which you chose."
+
+
+class _Rules(Value):
+    rules: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Asker:
+    """Who a card is for: one of this conversation's calls, or a subagent."""
+
+    call: str | None = None
+    name: str | None = None
+    background: bool = False
+    read_only: bool = False
+    waiting: Callable[[int], None] = lambda _: None  # hears +1 and -1 as its cards come and go
+
+
+@dataclass
+class _Waiting:
+    card: Card
+    asker: Asker
+    settled: trio.Event = field(default_factory=trio.Event)
+    ruling: Ruling | None = None
+
+
+class Approvals:
+    def __init__(self, services: Services) -> None:
+        self.restored: str | None = None  # a call that asks again, whatever the mode is now
+        self._services = services
+        self._waiting: dict[str, _Waiting] = {}
+
+    def handlers(self) -> Handlers:
+        return {AnswerCard: self._answer, SetMode: self._set_mode, RevokeRule: self._revoke}
+
+    def opened(self) -> None:
+        saved = self._services.journal.get(_SLOT, _Rules)
+        mode = self._services.settings.permissions
+        self._services.publisher.update(mode=mode, rules=saved.rules if saved else ())
+
+    def lets_read(self, action: Action) -> bool:
+        """Whether it is a read that `authorize` would allow without a word to anyone."""
+        services = self._services
+        if action.kind != "read" or services.delegation is not None or self.restored is not None:
+            return False
+        verdict = self._judge(action, Asker())
+        return verdict.decision == "allow" and not sandbox.refusal(services, action)
+
+    async def authorize(self, action: Action, asker: Asker) -> Ruling:
+        if action.kind == "none":
+            return Ruling()
+        if refusal := sandbox.refusal(self._services, action):
+            return Ruling(refusal=refusal)
+        if self._services.delegation is not None:
+            return await self._consult(action=action)
+        verdict = self._judge(action, asker)
+        restored = asker.call is not None and asker.call == self.restored
+        if verdict.decision == "deny" or (verdict.decision == "allow" and not restored):
+            return self._ruling(action, verdict)
+        if not self._services.setup.shows_cards:
+            return self._nobody_to_ask(action, verdict)
+        card = Card(id=new_key(), action=action, reason=verdict.reason, rules=verdict.rules)
+        return await self._show(card, asker)
+
+    async def ask(self, questions: tuple[Question, ...], asker: Asker) -> Ruling:
+        if self._services.delegation is not None:
+            return await self._consult(questions=questions)
+        if not self._services.setup.shows_cards:
+            return Ruling(refusal=_NOBODY)
+        return await self._show(Card(id=new_key(), questions=questions), asker)
+
+    def _judge(self, action: Action, asker: Asker) -> Verdict:
+        mode = self._services.publisher.state.mode
+        verdict = self._verdict(action, "read-only" if asker.read_only else mode)
+        return Verdict("allow") if verdict.decision == "ask" and mode == "auto" else verdict
+
+    def _verdict(self, action: Action, mode: Mode) -> Verdict:
+        services = self._services
+        scope = Scope(
+            services.folder,
+            services.home.root,
+            services.home.plan(services.session),
+            services.skill_folders,
+        )
+        return judge(
+            action, mode, (*services.settings.allow, *services.publisher.state.rules), scope
+        )
+
+    async def _consult(
+        self, action: Action | None = None, questions: tuple[Question, ...] = ()
+    ) -> Ruling:
+        delegation = self._services.delegation
+        assert delegation is not None
+        consult = Consult(session=self._services.session, action=action, questions=questions)
+        return await self._services.mailbox.call(addresses.conversation(delegation.parent), consult)
+
+    def _note_unapproved(self, action: Action) -> None:
+        """In read-only mode a refused call is what the user asked for, so no work is left out."""
+        state = self._services.publisher.state
+        undone = Undone(kind="unapproved", tool=action.tool, about=one_line(action.subject, 200))
+        is_new = undone not in state.undone and len(state.undone) < _MAX_UNDONE
+        if is_new and state.mode != "read-only":
+            self._services.publisher.update(undone=(*state.undone, undone))
+
+    def _nobody_to_ask(self, action: Action, verdict: Verdict) -> Ruling:
+        self._note_unapproved(action)
+        flags = (
+            " ".join(f"--allow {shlex.quote(rule)}" for rule in verdict.rules)
+            or "--permissions auto"
+        )
+        self._services.publisher.warn(
+            f"not run, for want of approval: {action.tool} {one_line(action.subject, 100)} "
+            f"({verdict.reason}; {flags} would allow it)"
+        )
+        return Ruling(
+            refusal=f"Not run: it needs approval ({verdict.reason}), and there is no terminal to "
+            "ask on. Go on without it, and tell the user what is left to do."
+        )
+
+    async def _show(self, card: Card, asker: Asker) -> Ruling:
+        restored = asker.call is not None and asker.call == self.restored
+        if restored:
+            self.restored = None
+        marks = {"asker": asker.name, "background": asker.background, "restored": restored}
+        waiting = _Waiting(card.model_copy(update={"call": asker.call, **marks}), asker)
+        with self._shown(waiting):
+            await waiting.settled.wait()
+        assert waiting.ruling is not None
+        return waiting.ruling
+
+    @contextmanager
+    def _shown(self, waiting: _Waiting) -> Iterator[None]:
+        self._waiting[waiting.card.id] = waiting
+        self._publish()
+        waiting.asker.waiting(+1)
+        try:
+            yield
+        finally:
+            waiting.asker.waiting(-1)
+            self._waiting.pop(waiting.card.id, None)
+            self._publish()
+
+    def _publish(self) -> None:
+        services = self._services
+        waiting = sorted(self._waiting.values(), key=lambda one: one.card.background)
+        services.publisher.update(cards=tuple(one.card for one in waiting))
+        # A card that is withdrawn because the session closes stays on record, to come back.
+        if recovery.TURN in services.journal.slots and services.turn_lock.closing is None:
+            asking = next((one.asker.call for one in waiting if one.asker.call), None)
+            services.journal.put(recovery.TURN, recovery.Turn(asking=asking))
+
+    def _settle(self, waiting: _Waiting, ruling: Ruling) -> None:
+        waiting.ruling = ruling
+        waiting.settled.set()
+        del self._waiting[waiting.card.id]
+        self._publish()
+
+    def _answer(self, answer: AnswerCard) -> None:
+        waiting = self._waiting.get(answer.card)
+        if waiting is None or self._services.turn_lock.closing is not None:
+            raise Refused("missing", "that card is no longer waiting")
+        if answer.choice == "reject":
+            if answer.unattended and waiting.card.action is not None:
+                self._note_unapproved(waiting.card.action)
+            why = f" They said: {answer.reason}" if answer.reason.strip() else ""
+            self._settle(waiting, Ruling(refusal=f"The user rejected this call.{why}"))
+            return
+        if len(answer.answers) != len(waiting.card.questions):
+            raise Refused("invalid", f"the card needs {len(waiting.card.questions)} answers")
+        self._settle(waiting, Ruling(answers=answer.answers))
+        if answer.choice == "session":
+            self._keep_rules([*self._services.publisher.state.rules, *waiting.card.rules])
+
+    def _set_mode(self, command: SetMode) -> None:
+        self._services.publisher.update(mode=command.mode)
+        self._judge_again()
+
+    def _revoke(self, command: RevokeRule) -> None:
+        rules = self._services.publisher.state.rules
+        if command.rule not in rules:
+            raise Refused("missing", f"this session has no rule {command.rule}")
+        self._keep_rules([rule for rule in rules if rule != command.rule])
+
+    def _keep_rules(self, rules: list[str]) -> None:
+        kept = _Rules(rules=tuple(dict.fromkeys(rules)))
+        self._services.journal.put(_SLOT, kept)
+        self._services.publisher.update(rules=kept.rules)
+        self._judge_again()
+
+    def _judge_again(self) -> None:
+        for waiting in list(self._waiting.values()):
+            if waiting.card.action is not None:
+                verdict = self._judge(waiting.card.action, waiting.asker)
+                if verdict.decision != "ask":
+                    self._settle(waiting, self._ruling(waiting.card.action, verdict))
+
+    def _ruling(self, action: Action, verdict: Verdict) -> Ruling:
+        if verdict.decision == "deny":
+            return Ruling(refusal=f"Not run: {verdict.reason}.")
+        is_auto = self._services.publisher.state.mode == "auto"
+        return Ruling(unattended=is_auto and self._verdict(action, "manual").decision != "allow")

@@ -1,0 +1,107 @@
+"""Asking the model once, and keeping its answer safe while it is written."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Literal
+
+import trio
+
+from reprise.actors.conversation.services import Services
+from reprise.actors.conversation.turn import recovery
+from reprise.actors.protocol.content import AssistantMessage, Text, Thinking
+from reprise.actors.protocol.events import Retrying, Streamed
+from reprise.actors.providers.errors import ModelError
+from reprise.actors.providers.model import Model
+from reprise.actors.providers.request import Request
+
+SAVE_EVERY_S = 0.4
+
+
+class ModelCall:
+    def __init__(
+        self,
+        services: Services,
+        model: Model,
+        normalised: Callable[[AssistantMessage], AssistantMessage],
+    ) -> None:
+        self._services = services
+        self._model = model
+        self._normalised = normalised
+        self._runs: list[tuple[str, list[str], float]] = []  # kind, pieces, when it began
+        self._last_heard = 0.0
+        self._grew = trio.Event()
+
+    async def ask(self, request: Request) -> AssistantMessage:
+        """Appends the answer. If cancelled, it leaves what there is of it in its slot."""
+        outcome: AssistantMessage | ModelError
+        request = replace(request, is_step=True)
+        self._show_level()
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(self._save_drafts)
+            try:
+                outcome = self._normalised(await self._model.complete(request, self))
+            except ModelError as error:
+                outcome = error
+                self._keep_cut(error.discarded)
+            except BaseException:  # a cancellation, bare or in a group
+                self._services.journal.put(recovery.ANSWER, self._draft("interrupted"))
+                raise
+            else:
+                self._finish(outcome)
+            nursery.cancel_scope.cancel()
+        self._show_level()  # which the server may just have refused
+        if isinstance(outcome, ModelError):
+            raise outcome
+        return outcome
+
+    def streamed(self, kind: Literal["text", "thinking"], text: str) -> None:
+        self._last_heard = trio.current_time()
+        if not self._runs or self._runs[-1][0] != kind:
+            self._runs.append((kind, [], self._last_heard))
+        self._runs[-1][1].append(text)
+        self._grew.set()
+        self._services.publisher.emit(Streamed(kind=kind, text=text))
+
+    def retrying(self, retry: Retrying) -> None:
+        self._keep_cut()
+        self._services.publisher.emit(retry)
+
+    def warned(self, text: str) -> None:
+        self._services.publisher.warn(text)
+
+    def _show_level(self) -> None:
+        level = self._model.thinking_in_force(self._services.settings.thinking)
+        self._services.publisher.update(thinking=level)
+
+    def _keep_cut(self, discarded: AssistantMessage | None = None) -> None:
+        """What was streamed stays readable, but is never sent to the model."""
+        if draft := self._draft("cut"):
+            self._finish(draft.model_copy(update={"usage": discarded and discarded.usage}))
+        elif discarded is not None:
+            self._services.journal.pay_for(discarded)
+
+    def _finish(self, answer: AssistantMessage) -> None:
+        journal = self._services.journal
+        self._runs = []
+        journal.put(recovery.ANSWER, None)
+        journal.append(answer)
+        journal.pay_for(answer)
+
+    def _draft(self, stop: Literal["cut", "interrupted"]) -> AssistantMessage | None:
+        if not self._runs:
+            return None
+        ends = [began for _, _, began in self._runs[1:]] + [self._last_heard]
+        blocks = tuple(
+            Text(text="".join(pieces))
+            if kind == "text"
+            else Thinking(text="".join(pieces), seconds=end - began)
+            for (kind, pieces, began), end in zip(self._runs, ends, strict=True)
+        )
+        return AssistantMessage(blocks=blocks, origin=self._model.origin, stop=stop)
+
+    async def _save_drafts(self) -> None:
+        while True:
+            await self._grew.wait()
+            await trio.sleep(SAVE_EVERY_S)
+            self._grew = trio.Event()
+            self._services.journal.put(recovery.ANSWER, self._draft("interrupted"))

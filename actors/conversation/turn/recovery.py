@@ -1,0 +1,122 @@
+"""What a turn has in hand, kept in slots, and how it is closed when the turn stops short.
+
+An interrupt and a crash end the same way: only the time at which this runs differs.
+"""
+
+from collections.abc import Sequence
+
+from reprise.actors.conversation.features.jobs.logs import read_output
+from reprise.actors.conversation.journal import Journal
+from reprise.actors.conversation.prompt.history import INTERRUPTED
+from reprise.actors.protocol.content import (
+    AssistantMessage,
+    ToolCall,
+    ToolResult,
+    UserMessage,
+)
+from reprise.actors.protocol.entries import Entry, Halt, Note, ShellRun
+from reprise.actors.runtime.message import Value
+
+TURN = "turn"
+ANSWER = "answer"
+BEGUN = "begun"
+SHELL = "shell"
+
+NOT_RUN = "Not run: the turn ended first."
+_ELSEWHERE = (
+    "This conversation is a copy of {source}, made while that one was working. The call is left to "
+    "it, so its result is not known here, and it may still be changing things."
+)
+_OUTPUT_CHARS = 8000
+
+
+class Turn(Value):
+    asking: str | None = None  # the call whose card is waiting
+    goes_on_in: str | None = None  # in a fork: the session that was running this turn
+
+
+class Underway(Value):
+    command: str = ""
+    shared: bool = True
+    log_file: str | None = None
+    tail: str = ""  # in case the log has been cleared away
+    record: str | None = None
+
+    def output(self) -> str:
+        logged = read_output(self.log_file, _OUTPUT_CHARS, "cut off") if self.log_file else ""
+        return logged or self.tail
+
+
+class Begun(Value):
+    """The calls that may have had effects, saved before they run."""
+
+    calls: dict[str, Underway]
+
+
+def note_begun(journal: Journal, call: str, underway: Underway | None) -> None:
+    begun = journal.get(BEGUN, Begun)
+    calls = {key: one for key, one in (begun.calls if begun else {}).items() if key != call}
+    if underway is not None:
+        calls[call] = underway
+    journal.put(BEGUN, Begun(calls=calls) if calls else None)
+
+
+def unanswered(entries: Sequence[Entry]) -> list[ToolCall]:
+    """The calls of the last answer that have no result, unless the conversation has gone on."""
+    answered = set()
+    for entry in reversed(entries):
+        match entry.body:
+            case ToolResult(call=call):
+                answered.add(call)
+            case AssistantMessage() as answer:
+                return [call for call in answer.calls if call.id not in answered]
+            case UserMessage():
+                break
+    return []
+
+
+def waiting_calls(journal: Journal) -> list[ToolCall]:
+    """If the turn stopped at a card with nothing else under way, the calls to take up again."""
+    turn, begun = journal.get(TURN, Turn), journal.get(BEGUN, Begun)
+    calls = unanswered(journal.entries)
+    if turn is None or (begun and begun.calls.keys() - {turn.asking}):
+        return []
+    asked = [call for call in calls if call.id == turn.asking]
+    return asked + [call for call in calls if call not in asked] if asked else []
+
+
+def close_turn(journal: Journal, halt: Halt) -> None:
+    if draft := journal.get(ANSWER, AssistantMessage):
+        journal.append(draft)
+        journal.pay_for(draft)
+    turn, begun = journal.get(TURN, Turn), journal.get(BEGUN, Begun)
+    source = turn.goes_on_in if turn else None
+    for call in unanswered(journal.entries):
+        underway = begun.calls.get(call.id) if begun else None
+        # With no record of the turn, as on a branch that ends inside one, it may have run.
+        journal.append(_closing_result(call, underway or (None if turn else Underway()), source))
+    journal.append(Note(text=f"The turn above goes on in {source}, not here.") if source else halt)
+    for key in (TURN, ANSWER, BEGUN):
+        journal.put(key, None)
+
+
+def close_shell(journal: Journal) -> None:
+    if shell := journal.get(SHELL, Underway):
+        output = f"{shell.output()}\n[interrupted]".lstrip("\n")
+        journal.append(ShellRun(command=shell.command, output=output, shared=shell.shared))
+        journal.put(SHELL, None)
+
+
+def _closing_result(call: ToolCall, underway: Underway | None, source: str | None) -> ToolResult:
+    if underway is None and source is None:
+        return ToolResult(call=call.id, name=call.name, status="not_run", text=NOT_RUN)
+    underway = underway or Underway()
+    output = underway.output()
+    text = _ELSEWHERE.format(source=source) if source else INTERRUPTED
+    return ToolResult(
+        call=call.id,
+        name=call.name,
+        status="not_run" if source else "interrupted",
+        text=text + (f"\nIts output so far:\n{output}" if output else ""),
+        record=underway.record,
+    )

@@ -1,0 +1,221 @@
+"""Running the tool calls of one answer. Each gets exactly one result."""
+
+import difflib
+import traceback
+from collections.abc import Sequence
+from functools import partial
+from itertools import groupby
+from typing import Any
+
+import trio
+
+from reprise.actors.conversation.context.manager import ContextManager
+from reprise.actors.conversation.features import sandbox
+from reprise.actors.conversation.features.hooks.feature import Hooks
+from reprise.actors.conversation.features.knowledge.nested_instructions import NestedInstructions
+from reprise.actors.conversation.features.rewind.feature import RewindFeature
+from reprise.actors.conversation.prompt.builder import PromptBuilder
+from reprise.actors.conversation.services import Services
+from reprise.actors.conversation.turn import recovery
+from reprise.actors.conversation.turn.approvals import Approvals, Asker
+from reprise.actors.conversation.turn.approved_reads import credential_files, values_in
+from reprise.actors.conversation.turn.masked_arguments import refuse_masks, with_values
+from reprise.actors.conversation.turn.mounts import Mounts, spilled_path
+from reprise.actors.protocol.actions import Action
+from reprise.actors.protocol.content import AssistantMessage, Status, ToolCall, ToolResult, blob_key
+from reprise.actors.protocol.conversation import Ruling
+from reprise.actors.runtime import installation
+from reprise.actors.runtime.errors import Refused, first_cause
+from reprise.actors.settings.tool_names import meant_by
+from reprise.actors.text.cleaning import clean, head_and_tail
+from reprise.actors.tools.base import Output, Plan, Tool, ToolError, Workspace
+
+_AT_ONCE = 8
+
+
+class ToolRunner:
+    def __init__(
+        self,
+        services: Services,
+        prompt_builder: PromptBuilder,
+        approvals: Approvals,
+        checkpoints: RewindFeature,
+        context: ContextManager,
+        hooks: Hooks,
+        nested: NestedInstructions,
+    ) -> None:
+        self.only_read = False  # the last run did nothing else
+        self._services = services
+        self._prompt_builder = prompt_builder
+        self._approvals = approvals
+        self._checkpoints = checkpoints
+        self._context = context
+        self._hooks = hooks
+        self._nested = nested
+        self._mounts = Mounts(services, context)
+        self._places = trio.Semaphore(_AT_ONCE)
+
+    def normalised(self, answer: AssistantMessage) -> AssistantMessage:
+        """Done before an answer is saved, so that all who read its calls see what they mean."""
+        tools = self._prompt_builder.tools
+        blocks = tuple(
+            tools[one.name].normalised(one)
+            if isinstance(one, ToolCall) and one.name in tools
+            else one
+            for one in answer.blocks
+        )
+        return answer.model_copy(update={"blocks": blocks})
+
+    async def run(self, calls: Sequence[ToolCall]) -> None:
+        """In order, but neighbours that only read run side by side."""
+        self.only_read = True
+        for parallel, neighbours in groupby(calls, self._is_parallel):
+            group = list(neighbours)
+            if parallel and len(group) > 1:
+                await self._services.journal.saved()
+                async with trio.open_nursery() as nursery:
+                    for call in group:
+                        await self._places.acquire()
+                        await nursery.start(self._run_beside_others, call)
+            else:
+                for call in group:
+                    await self._run_one(call)
+        self._nested.pass_on()
+        self._hooks.pass_on()
+
+    async def resume(self, calls: Sequence[ToolCall]) -> bool:
+        """Take up calls whose first was waiting on a card. Returns False, having run nothing, if
+        that one can no longer be asked about."""
+        self._approvals.restored = calls[0].id
+        await self._run_one(calls[0])
+        asked, self._approvals.restored = self._approvals.restored is None, None
+        if asked:
+            await self.run(calls[1:])
+        self.only_read = False
+        return asked
+
+    def _is_parallel(self, call: ToolCall) -> bool:
+        tool = self._prompt_builder.tools.get(call.name)
+        return tool is not None and tool.parallel
+
+    async def _run_beside_others(self, call: ToolCall, task_status: trio.TaskStatus[None]) -> None:
+        task_status.started()  # they begin in order, so that jobs are numbered in order
+        try:
+            await self._run_one(call, is_saved=True)
+        finally:
+            self._places.release()
+
+    async def _run_one(self, call: ToolCall, *, is_saved: bool = False) -> None:
+        began, ran = trio.current_time(), None
+        try:
+            plan = await self._prepare(call)  # which only looks, so the call is saved meanwhile
+            refuse_masks(call.arguments, plan.action)
+            files = credential_files(plan.action, self._services.folder, self._services.home)
+            is_allowed = not files and self._approvals.lets_read(plan.action)
+            if not is_saved:
+                await self._services.journal.saved()
+            ruling = await self._ruling(call, plan.action, is_allowed)
+            if ruling.refusal is not None:
+                self._finish(call, "denied", Output(ruling.refusal), 0.0)
+                return
+            if files:
+                await self._services.current_mask(also=files)
+                if plan.action.kind != "write" and not ruling.unattended:
+                    self._services.shown_secrets[call.id] = values_in(files)
+            began, ran = trio.current_time(), plan.action
+            output = await self._carry_out(call, plan)
+        except Exception as error:
+            output = Output(_explain(first_cause(error)), failed=True)
+        status: Status = "error" if output.failed else "ok"
+        seconds = trio.current_time() - began
+        await self._services.current_mask()
+        result = self._finish(call, status, output, seconds)
+        if ran is not None:
+            self._nested.touched(ran)
+            await self._hooks.after_tool(call, ran, result)
+
+    async def _ruling(self, call: ToolCall, action: Action, is_allowed: bool) -> Ruling:
+        """Hooks go first, so that the user is never asked about a call that would be blocked."""
+        if (blocked := await self._hooks.before_tool(call, action)) is not None or is_allowed:
+            return Ruling(refusal=blocked)
+        return await self._approvals.authorize(action, Asker(call=call.id))
+
+    async def _prepare(self, call: ToolCall) -> Plan:
+        if call.problem is not None:
+            raise ToolError(f"Not run: {call.problem}")
+        tool = self._tool(call.name)
+        services = self._services
+        arguments = tool.parse(with_values(call.name, call.arguments, services.mask))
+        workspace = Workspace(
+            call=call.id,
+            folder=services.folder,
+            environment=sandbox.tools_environment(services),
+            max_chars=self._context.max_result_chars,
+            journal=partial(self._checkpoints.record, call.id),
+            mounted=self._mounts.locate,
+            entries=tuple(services.journal.entries),
+            blob=services.journal.blob,
+        )
+        return await tool.prepare(arguments, workspace)
+
+    def _tool(self, name: str) -> Tool[Any]:
+        tools = self._prompt_builder.tools
+        if name not in tools:
+            close = [one for one in meant_by(name) if one in tools and "__" not in name]
+            close = close or difflib.get_close_matches(name, tools, n=1)
+            meant = " or ".join(close)
+            hint = f"Did you mean {meant}?" if meant else f"There are: {', '.join(tools)}."
+            raise ToolError(f"There is no tool called {name!r}. {hint}")
+        return tools[name]
+
+    async def _carry_out(self, call: ToolCall, plan: Plan) -> Output:
+        journal, publisher = self._services.journal, self._services.publisher
+        self.only_read &= plan.action.kind == "read"
+        if plan.action.kind in ("write", "run", "fetch", "use"):
+            recovery.note_begun(journal, call.id, recovery.Underway())
+        if plan.action.kind == "fetch":  # the others have more to save, and then wait for it
+            await journal.saved()
+        publisher.update(calls=(*publisher.state.calls, call.id))
+        try:
+            return await plan.run()
+        finally:
+            publisher.update(calls=tuple(one for one in publisher.state.calls if one != call.id))
+
+    def _finish(self, call: ToolCall, status: Status, output: Output, seconds: float) -> ToolResult:
+        masked = partial(
+            self._services.mask.text, shown=self._services.shown_secrets.pop(call.id, ())
+        )
+        text, blobs, spilled = masked(clean(output.text)), dict(output.blobs), None
+        if len(text) > self._context.max_result_chars:
+            spilled = blob_key(text.encode())
+            blobs[spilled] = text.encode()
+            where = f"read_file or grep {spilled_path(spilled)} for all of it"
+            text = head_and_tail(text, self._context.max_result_chars // 2, where)
+        result = ToolResult(
+            call=call.id,
+            name=call.name,
+            status=status,
+            text=text,
+            media=output.media,
+            spilled=spilled,
+            diff=output.diff and masked(clean(output.diff)),
+            views=output.views,
+            record=output.record,
+            seconds=round(seconds, 3),
+        )
+        self._services.journal.append(result, blobs)
+        recovery.note_begun(self._services.journal, call.id, None)
+        return result
+
+
+def _explain(error: BaseException) -> str:
+    if isinstance(error, ToolError | Refused):
+        return str(error)
+    if isinstance(error, OSError):
+        return f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    # A tool meets whatever a model and a disk can produce. Its bug goes to the log and fails the
+    # call, since a crash would only be met again on the next try.
+    if installation.explains(error):
+        return f"The tool failed. Tell the user: {installation.REPLACED}."
+    traceback.print_exception(error)
+    return f"The tool failed: {type(error).__name__}: {error}"

@@ -1,0 +1,94 @@
+"""The user's messages: taking them in, and handing them back."""
+
+import re
+from dataclasses import replace
+
+import trio
+
+from reprise.actors.conversation.features.titles.namer import Namer
+from reprise.actors.conversation.inbox import InboxItem
+from reprise.actors.conversation.services import Services
+from reprise.actors.conversation.turn.scheduler import TurnScheduler
+from reprise.actors.protocol.content import Attachment, UserMessage
+from reprise.actors.protocol.conversation import Prompt, Withdraw, Withdrawn
+from reprise.actors.protocol.slash_commands import FindPrompt, PromptFound
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.mailbox import Handlers
+from reprise.actors.secrets.mask import Mask
+from reprise.actors.settings.credentials import is_credential
+from reprise.actors.tools.attachments import Attached, attach
+
+MAX_PROMPT_CHARS = 8_000_000
+MAX_WAITING = 100
+
+
+class UserMessages:
+    def __init__(self, services: Services, turns: TurnScheduler, namer: Namer) -> None:
+        self._services = services
+        self._turns = turns
+        self._namer = namer
+        self._in_order = trio.StrictFIFOLock()
+
+    def handlers(self) -> Handlers:
+        return {Prompt: self.accept, Withdraw: self._withdraw, FindPrompt: self._find}
+
+    async def accept(self, prompt: Prompt, expansion: str | None = None) -> None:
+        services = self._services
+        if not prompt.text.strip() and not prompt.files and not prompt.uploads:
+            raise Refused("invalid", "the message is empty")
+        if max(len(prompt.text), len(expansion or "")) > MAX_PROMPT_CHARS:
+            raise Refused("invalid", f"a message may be at most {MAX_PROMPT_CHARS:,} characters")
+        if services.unroutable and not services.setup.shows_cards:  # else its turn asks first
+            raise Refused("usage", services.unroutable)
+        async with self._in_order:
+            if await self.is_saved(prompt.id):
+                return
+            files = Attached((), (), {})
+            if prompt.files or prompt.uploads:
+                files = await trio.to_thread.run_sync(
+                    attach, services.folder, prompt.files, prompt.uploads
+                )
+            if files.texts or expansion:
+                mask = await services.current_mask()
+                files = replace(files, texts=tuple(_masked(one, mask) for one in files.texts))
+                expansion = expansion and mask.text(expansion, _typed(prompt, mask))
+            if services.turn_lock.closing is not None:
+                raise Refused("gone", f"the session is closing: {services.turn_lock.closing}")
+            if len(services.publisher.state.queue) >= MAX_WAITING:
+                raise Refused("invalid", f"{MAX_WAITING} messages are waiting already")
+            message = UserMessage(
+                text=prompt.text, attachments=files.texts, media=files.media, expansion=expansion
+            )
+            services.journal.keep_blobs(files.blobs)
+            services.inbox.add(
+                InboxItem(body=message, prompt=prompt.model_copy(update={"uploads": ()}))
+            )
+            services.turn_lock.paused = False
+            self._namer.prompted(message)
+            self._turns.review()
+        await services.journal.saved(sync=True)
+
+    async def is_saved(self, prompt_id: str | None) -> bool:
+        if prompt_id is None or prompt_id not in self._services.inbox.ids:
+            return False
+        await self._services.journal.saved(sync=True)
+        return True
+
+    async def _find(self, asked: FindPrompt) -> PromptFound:
+        async with self._in_order:  # it may still be on its way in
+            return PromptFound(saved=await self.is_saved(asked.id))
+
+    def _withdraw(self, _: Withdraw) -> Withdrawn:
+        return Withdrawn(prompts=self._services.inbox.withdraw(everything=False))
+
+
+def _masked(attachment: Attachment, mask: Mask) -> Attachment:
+    """To attach a credential file by its name is to approve that read."""
+    if is_credential(re.sub(r"[:#][L\d-]+$", "", attachment.name)):
+        return attachment
+    return attachment.model_copy(update={"text": mask.text(attachment.text)})
+
+
+def _typed(prompt: Prompt, mask: Mask) -> set[str]:
+    """The secrets that the user wrote into the message, and so meant to send."""
+    return {span.secret.value for span in mask.spans(prompt.text)}

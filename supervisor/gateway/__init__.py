@@ -1,0 +1,1 @@
+"""The WebSocket connection between front ends and a supervisor."""

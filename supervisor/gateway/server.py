@@ -1,0 +1,170 @@
+"""The WebSocket gateway: who may connect, and the order in which each client hears things."""
+
+import hmac
+import socket
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Protocol
+
+import trio
+from pydantic import ValidationError
+from trio_websocket import ConnectionClosed, WebSocketConnection, wrap_server_stream
+
+from reprise.actors.protocol import gateway
+from reprise.actors.protocol.gateway import Activity, Closed, Header
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.message import Failure, Message, decode
+from reprise.supervisor.gateway.client import RECEIVE_BYTES
+from reprise.supervisor.gateway.feed import Feed
+
+_HANDSHAKE_S = 10.0
+_MAX_UNANSWERED = 256
+
+
+class Connection:
+    """One client. A slow one falls behind in the feeds that it follows; nothing queues for it."""
+
+    def __init__(self, websocket: WebSocketConnection) -> None:
+        self._websocket = websocket
+        self._places: dict[str, tuple[Feed, int | None]] = {}
+        self._notices: list[tuple[Header, Message]] = []
+        self._activity: dict[str, Activity] = {}
+        self._replies: list[tuple[Header, Message]] = []
+        self._unanswered = trio.Semaphore(_MAX_UNANSWERED)
+        self._woken = trio.Event()
+        self._flushed = trio.Event()
+
+    def follow(self, session: str, feed: Feed, after: int | None = None) -> None:
+        self.unfollow(session)
+        self._places[session] = (feed, after)
+        feed.readers.add(self._wake)
+        self._wake()
+
+    def unfollow(self, session: str, reason: str | None = None) -> None:
+        """With a `reason`, the client is sent what it has missed and then `Closed`."""
+        if session in self._places:
+            if reason is not None:
+                self._notices += self._unread(session)
+                self._notices.append((Header(session=session), Closed(reason=reason)))
+                self._wake()
+            self._places.pop(session)[0].readers.discard(self._wake)
+
+    def announce(self, activity: Activity) -> None:
+        self._activity[activity.session] = activity
+        self._wake()
+
+    def warn(self, warning: Message) -> None:
+        if len(self._notices) < _MAX_UNANSWERED:
+            self._notices.append((Header(), warning))
+            self._wake()
+
+    async def flushed(self) -> None:
+        self._wake()
+        await self._flushed.wait()
+
+    async def run(self, handle: "Handle") -> None:
+        try:
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(self._write)
+                with suppress(ConnectionClosed):
+                    while True:
+                        await self._unanswered.acquire()
+                        packet = await self._websocket.get_message()
+                        await nursery.start(self._answer, handle, packet)
+                nursery.cancel_scope.cancel()
+        finally:
+            for session in list(self._places):
+                self.unfollow(session)
+            self._flushed.set()
+
+    async def _answer(
+        self, handle: "Handle", packet: str | bytes, *, task_status: trio.TaskStatus[None]
+    ) -> None:
+        task_status.started()
+        header = Header()
+        reply: Message
+        try:
+            header, tag, body = gateway.unpack_header(packet)
+            reply = await handle(self, header.session, decode(tag, body))
+        except ValidationError as error:
+            problem = error.errors()[0]
+            place = ".".join(map(str, problem["loc"]))
+            reply = Failure(code="invalid", text=f"{place}: {problem['msg']}")
+        except Refused as refusal:
+            reply = Failure(code=refusal.code, text=refusal.text)
+        except OSError as error:  # one request's trouble with the disk must not end every session
+            reply = Failure(code="unwritable", text=f"{error.filename}: {error.strerror}")
+        self._replies.append((Header(id=header.id), reply))
+        self._wake()
+
+    async def _write(self) -> None:
+        with suppress(ConnectionClosed):
+            while True:
+                await self._woken.wait()
+                self._woken = trio.Event()
+                flushed, self._flushed = self._flushed, trio.Event()
+                events, self._notices = self._notices, []
+                for session in self._places:
+                    events += self._unread(session)
+                events += [(Header(), activity) for activity in self._activity.values()]
+                replies, self._replies, self._activity = self._replies, [], {}
+                for header, message in events + replies:
+                    await self._websocket.send_message(gateway.pack(header, message))
+                for _ in replies:
+                    self._unanswered.release()
+                flushed.set()
+
+    def _unread(self, session: str) -> list[tuple[Header, Message]]:
+        feed, after = self._places[session]
+        self._places[session] = (feed, feed.number)
+        return [(Header(None, session, number), event) for number, event in feed.since(after)]
+
+    def _wake(self) -> None:
+        self._woken.set()
+
+
+Handle = Callable[[Connection, str | None, Message], Awaitable[Message]]
+
+
+class Host(Protocol):
+    async def handle(
+        self, client: Connection, session: str | None, request: Message
+    ) -> Message: ...
+
+    def disconnected(self, client: Connection) -> None: ...
+
+
+async def serve(listener: socket.socket, token: str, host: Host) -> None:
+    async def welcome(stream: trio.SocketStream) -> None:
+        async with stream, trio.open_nursery() as nursery:
+            if websocket := await _admit(nursery, stream, token):
+                client = Connection(websocket)
+                try:
+                    await client.run(host.handle)
+                finally:
+                    host.disconnected(client)
+            nursery.cancel_scope.cancel()
+
+    await trio.serve_listeners(
+        welcome, [trio.SocketListener(trio.socket.from_stdlib_socket(listener))]
+    )
+
+
+async def _admit(
+    nursery: trio.Nursery, stream: trio.SocketStream, token: str
+) -> WebSocketConnection | None:
+    with trio.move_on_after(_HANDSHAKE_S), suppress(ConnectionClosed):
+        request = await wrap_server_stream(
+            nursery,
+            stream,
+            max_message_size=gateway.MAX_MESSAGE_BYTES,
+            receive_buffer_size=RECEIVE_BYTES,
+        )
+        headers = dict(request.headers)
+        if not hmac.compare_digest(headers.get(gateway.TOKEN_HEADER, b""), token.encode()):
+            await request.reject(403, body=b"wrong token")
+        elif headers.get(gateway.VERSION_HEADER) != str(gateway.VERSION).encode():
+            await request.reject(400, body=f"it speaks protocol {gateway.VERSION}".encode())
+        else:
+            return await request.accept()
+    return None

@@ -1,0 +1,1 @@
+"""Which supervisor owns a session, and how the others know that it is alive."""

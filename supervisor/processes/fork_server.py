@@ -1,0 +1,198 @@
+"""The template: a process with the usual actors' code loaded, which forks one on request.
+
+It has no thread, event loop or database connection, so forking it is safe. A fork answers in
+milliseconds and shares most of its memory, where a fresh interpreter would import it all again.
+"""
+
+import gc
+import importlib
+import os
+import signal
+import socket
+import struct
+import sys
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import NoReturn
+
+import trio
+
+from reprise.actors.runtime import message, processes
+from reprise.actors.runtime.boot import run_actor
+from reprise.actors.runtime.interpreter import python_command
+from reprise.actors.runtime.processes import Process
+from reprise.actors.secrets.log import mask_log
+from reprise.actors.secrets.mask import Mask
+from reprise.actors.secrets.sources import from_environment
+from reprise.supervisor.options import Life
+
+# httpx and the codecs' registry would leave three of these until the first request.
+_PRELOADED = (
+    "httpcore",
+    "encodings.idna",
+    "encodings.utf_8_sig",
+    "reprise.actors.conversation.actor",
+    "reprise.actors.job.actor",
+    "reprise.actors.store.actor",
+)
+# These have things to end or close.
+_EXIT_WITHIN_S = {"job": 5.0, "local": 5.0, "mcp": 5.0, "store": 3.0}
+_REQUEST_BYTES = 16
+_REPLY = struct.Struct("!qq")
+_REPLY_WITHIN_S = 30.0
+
+
+class ForkServer:
+    """The supervisor's end."""
+
+    def __init__(self, life: Life) -> None:
+        """Call this before any thread or event loop exists."""
+        self._control, theirs = socket.socketpair()
+        self.pid = os.fork()
+        if self.pid == 0:
+            run_forked(partial(_serve, theirs, life), keep=[theirs.fileno()])
+        theirs.close()
+        self._control.setblocking(False)
+
+    async def fork(self, kind: str, mailbox: socket.socket) -> Process | None:
+        """None means that no child has touched `mailbox`, nor will: each first names itself on a
+        socket that is closed here when this returns. The template could die between forking and
+        saying so."""
+        reply = b""
+        ours, theirs = socket.socketpair()
+        with ours, theirs, suppress(OSError), trio.move_on_after(_REPLY_WITHIN_S):
+            request = kind.ljust(_REQUEST_BYTES).encode()
+            socket.send_fds(self._control, [request], [mailbox.fileno(), theirs.fileno()])
+            theirs.close()
+            await trio.lowlevel.wait_readable(ours)
+            reply = ours.recv(_REPLY.size)
+            ours.send(b"!")
+        return Process(*_REPLY.unpack(reply)) if reply else None
+
+    def replace(self) -> None:
+        """An event loop is running by now, so the new one is a fresh interpreter."""
+        self.close()
+        self._control, theirs = socket.socketpair()
+        with theirs, suppress(OSError):  # if Python itself is gone, the next fork fails
+            self.pid = os.posix_spawn(
+                sys.executable,
+                python_command(__name__),
+                os.environ,
+                file_actions=[(os.POSIX_SPAWN_DUP2, theirs.fileno(), 0)],
+            )
+        self._control.setblocking(False)
+
+    def close(self) -> None:
+        self._control.close()
+        with suppress(ChildProcessError):
+            # Only an unreaped child is signalled, so the pid is still the template's.
+            if os.waitpid(self.pid, os.WNOHANG) == (0, 0):
+                os.kill(self.pid, signal.SIGKILL)
+                os.waitpid(self.pid, 0)
+
+
+def run_forked(main: Callable[[], object], keep: list[int]) -> NoReturn:
+    """The rest of a forked process's life. It must never return into its parent's code."""
+    status = 1
+    try:
+        processes.close_descriptors(keep)
+        main()
+        status = 0
+    except BaseException:
+        print(f"{processes.name_of(os.getpid())} (pid {os.getpid()}) crashed:", file=sys.stderr)
+        traceback.print_exc()
+        sys.stderr.flush()
+    finally:
+        os._exit(status)
+
+
+def _serve(control: socket.socket, life: Life = "long") -> None:
+    processes.set_name("reprise-fork")
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel reaps; a closed mailbox tells
+    gc.disable()
+    with suppress(ConnectionError):
+        with suppress(Exception):  # the actor that needs the code meets the error, and reports it
+            if life != "errand":
+                preload()
+            if life == "long":
+                _share_more()
+        while _fork_next(control):
+            pass
+
+
+def preload() -> None:
+    for module in _PRELOADED:
+        importlib.import_module(module)
+    importlib.import_module("reprise.actors.tools.base").describe_all()
+
+
+def _share_more() -> None:
+    """What each of a terminal's conversations would otherwise load or build for itself."""
+    from reprise.actors.protocol import (
+        content,
+        conversation,
+        recall,
+        rewind,
+        slash_commands,
+        titles,
+    )
+
+    importlib.import_module("pathspec")
+    message.build(
+        *(content.ToolSpec, conversation.HoldNotices),
+        *(slash_commands.ListSlashCommands, slash_commands.SlashCommands),
+        *(recall.CheckSensitive, recall.Closure, rewind.LocateStore, rewind.StoreLocation),
+        *(titles.ReadOpening, titles.Opening, titles.SuggestTitle, titles.Suggestion),
+        *message.defined_in("reprise.actors.conversation"),
+    )
+
+
+def _fork_next(control: socket.socket) -> bool:
+    request, descriptors, *_ = socket.recv_fds(control, _REQUEST_BYTES, 2)
+    if not request:
+        return False
+    kind = request.decode().strip()
+    gc.freeze()  # or each child's collector would touch, and so copy, every shared page
+    if os.fork() == 0:
+        run_forked(partial(_become, kind, *descriptors), keep=descriptors)
+    for descriptor in descriptors:
+        os.close(descriptor)
+    return True
+
+
+def _is_wanted(introduction: int) -> bool:
+    me = processes.current()
+    with socket.socket(fileno=introduction) as supervisor, suppress(OSError):
+        supervisor.sendall(_REPLY.pack(me.pid, me.started))
+        return bool(supervisor.recv(1))
+    return False
+
+
+def _become(kind: str, descriptor: int, introduction: int) -> None:
+    if not _is_wanted(introduction):
+        return
+    processes.set_name(f"reprise-{kind}")
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    os.set_inheritable(descriptor, False)
+    gc.enable()
+    try:
+        main = importlib.import_module(f"reprise.actors.{kind}.actor").main
+    except Exception as error:
+        main = partial(_fail, error)
+    trio.run(run_actor, socket.socket(fileno=descriptor), main, _EXIT_WITHIN_S.get(kind, 0.5))
+
+
+async def _fail(error: Exception, *_: object) -> None:
+    """Stands in for an actor whose code cannot be loaded, so that the supervisor hears why."""
+    raise error
+
+
+if __name__ == "__main__":
+    processes.become_undumpable()
+    mask_log(Mask(from_environment(os.environ)))
+    _control = socket.socket(fileno=os.dup(0))
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    run_forked(partial(_serve, _control), keep=[_control.fileno()])

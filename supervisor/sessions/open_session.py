@@ -1,0 +1,280 @@
+"""One session that is open in this supervisor: owned and run here, or viewed from afar."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, cast
+
+import trio
+
+from reprise.actors.protocol.command import Command
+from reprise.actors.protocol.conversation import (
+    AwaitReady,
+    BootConversation,
+    Delegation,
+    HoldNotices,
+    Interrupt,
+    Reconfigure,
+    Setup,
+    Wind,
+)
+from reprise.actors.protocol.events import State, Warned
+from reprise.actors.protocol.gateway import Closed, Follow
+from reprise.actors.protocol.job import pack_environment, unpack_environment
+from reprise.actors.protocol.sessions import Lease, SessionInfo
+from reprise.actors.protocol.store import SwapLease
+from reprise.actors.protocol.view import Holder, Snapshot
+from reprise.actors.runtime import addresses
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.message import Message, Returns
+from reprise.actors.runtime.store_calls import call_store
+from reprise.supervisor.gateway import client
+from reprise.supervisor.gateway.feed import Feed
+from reprise.supervisor.gateway.server import Connection
+from reprise.supervisor.leases.claim import LOOK_EVERY_S, Claim
+from reprise.supervisor.leases.rules import locked_text
+from reprise.supervisor.processes.tree import Child
+from reprise.supervisor.services import SupervisorServices
+from reprise.supervisor.sessions import sandbox
+
+_WIND_WITHIN_S = 6.0
+_RELEASE_WITHIN_S = 2.0
+_RESTART_WITHIN_S = 10.0
+
+
+class OpenSession:
+    def __init__(
+        self,
+        services: SupervisorServices,
+        info: SessionInfo,
+        setup: Setup,
+        on_lost: Callable[["OpenSession", str], None],
+        delegation: Delegation | None = None,
+    ) -> None:
+        self.id = info.id
+        self.address = addresses.conversation(info.id)
+        self.feed = Feed(Snapshot(info=info, tip=info.tip))
+        self.setup = setup
+        self.delegation = delegation
+        self.lease: Lease | None = None  # set while it is owned here
+        self.users: set[Connection] = set()  # those who opened it
+        self.followers: set[Connection] = set()
+        self.commands_in_hand = 0
+        self.move_here = False
+        self.changing = trio.Lock()  # held while it changes hands
+        self._services = services
+        self._on_lost = on_lost
+        self._viewing: trio.CancelScope | None = None
+        self._claim = Claim(services, info.id)
+        self._child: Child | None = None
+
+    @property
+    def state(self) -> State:
+        return self.feed.view.state
+
+    @property
+    def busy(self) -> bool:
+        return self.lease is not None and (self.state.busy or self.commands_in_hand > 0)
+
+    async def host(self, info: SessionInfo, lease: Lease) -> None:
+        """Run the session here."""
+        self.stop_viewing()
+        self.lease = lease
+        self.feed.publish(Snapshot(info=info, tip=info.tip))
+        parent = addresses.conversation(self.delegation.parent) if self.delegation else None
+        self._child = Child(
+            "conversation",
+            self.address,
+            self._boot(),
+            owner=parent,
+            reboot=None if parent else self._reboot,
+            on_lost=lambda: self._on_lost(self, self._crash_text()),
+        )
+        self._services.tree.start(self._child)
+        await self._await_ready()
+
+    async def send(self, command: Command) -> Message:
+        self.commands_in_hand += 1
+        try:
+            if self.changing.locked():
+                async with self.changing:
+                    pass
+            if self.lease is None:
+                holder = self.feed.view.holder
+                raise Refused("locked", locked_text(self.id, holder) if holder else "it is closed")
+            if not self._is_routed():
+                await self._await_ready()
+            request = cast(Returns[Any], command)
+            urgent = isinstance(command, Interrupt)
+            reply: Message = await self._services.mailbox.call(self.address, request, urgent=urgent)
+            return reply
+        finally:
+            self.commands_in_hand -= 1
+
+    def confined(self, offered: Setup) -> Setup:
+        kept = self.state.sandbox if self.lease is not None else None  # perhaps from its last run
+        current = kept or self.setup.settings.sandbox
+        return sandbox.narrowed(self.id, current, offered, busy=self.busy)
+
+    async def reconfigure(self, offered: Setup) -> Setup:
+        """Take new settings, and return them as they will hold."""
+        try:
+            if not self.setup.settings.sandbox.enabled:
+                await sandbox.check(self._services, offered, self.feed.view.info.folder)
+            self.setup = self.confined(offered)
+        except Refused as refusal:  # nobody may be left thinking that it is confined
+            self.feed.publish(Warned(text=refusal.text))
+            raise
+        return self.setup
+
+    async def rejoin(self, offered: Setup) -> None:
+        """Work that is under way keeps its model and settings, whoever comes to look at it. It
+        does take their environment, where an agent's socket may be newer, and their sandbox."""
+        environment = unpack_environment(self.setup.environment)
+        environment |= unpack_environment(offered.environment)
+        changes = {"front": offered.front, "environment": pack_environment(environment)}
+        setup = sandbox.with_sandbox(self.setup, offered.settings.sandbox)
+        if (setup := setup.model_copy(update=changes)) != self.setup:
+            self.setup = setup
+            if not self._is_routed():
+                await self._await_ready()
+            await self._services.mailbox.call(self.address, Reconfigure(setup=setup))
+
+    async def lift_hold(self) -> None:
+        """Its last user has left, perhaps in the middle of typing."""
+        await self._services.mailbox.cast(self.address, HoldNotices(held=False))
+
+    async def wind(self, why: str, finish_step_s: float = 0.0) -> Lease | None:
+        """Stop its work and its actor. Returns the lease, for the caller to pass on or release."""
+        services = self._services
+        if child := services.tree.children.get(self.address):
+            child.dismissed = True
+            with suppress(Refused), trio.move_on_after(_WIND_WITHIN_S + finish_step_s):
+                wind = Wind(why=why, finish_step_s=finish_step_s)
+                await services.mailbox.call(self.address, wind, urgent=True)
+        return await self.abandon()
+
+    async def abandon(self) -> Lease | None:
+        """End its actor, and with it all its jobs, without a last write."""
+        self.stop_viewing()
+        await self._services.tree.dismiss(self.address)
+        lease, self.lease = self.lease, None
+        return lease
+
+    async def release(self, lease: Lease, to: str | None = None, socket: str | None = None) -> None:
+        """It goes on trying in the background. Exiting frees the lease as well."""
+        done = trio.Event()
+
+        async def swap() -> None:
+            request = SwapLease(session=self.id, seen_epoch=lease.epoch, owner=to, socket=socket)
+            with suppress(Refused):
+                await call_store(self._services.mailbox, request)
+            done.set()
+
+        self._services.nursery.start_soon(swap)
+        with trio.move_on_after(_RELEASE_WITHIN_S):
+            await done.wait()
+
+    async def acquire(
+        self, *, forced: bool = False, patient: bool = False, tactful: bool = False
+    ) -> Holder | None:
+        """Host it if it can be had; otherwise view it, and return who holds it."""
+        found, holder = await (
+            self._claim.settle(forced=forced) if patient else self._claim.try_once(tactful=tactful)
+        )
+        if holder is None:
+            await self.host(found.info, found.lease)
+        elif holder != self.feed.view.holder or self._viewing is None:
+            self.stop_viewing()
+            self.feed.publish(Snapshot(info=found.info, tip=found.info.tip, holder=holder))
+            self._viewing = trio.CancelScope()
+            self._services.nursery.start_soon(self._view, self._viewing, found.lease, holder)
+        return holder
+
+    def stop_viewing(self) -> None:
+        if self._viewing is not None:
+            self._viewing.cancel()
+            self._viewing = None
+
+    async def _view(self, scope: trio.CancelScope, lease: Lease, holder: Holder) -> None:
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(self._mirror, scope, lease.socket or "", holder)
+            while not scope.cancel_called:
+                await trio.sleep(LOOK_EVERY_S)
+                async with self.changing:
+                    try:
+                        if not scope.cancel_called:
+                            await self.acquire(tactful=True)
+                    except Refused as refusal:
+                        if refusal.code != "busy":
+                            self._on_lost(self, refusal.text)
+                            scope.cancel()
+
+    async def _mirror(self, scope: trio.CancelScope, socket: str, holder: Holder) -> None:
+        """Show the owner's events as this session's own."""
+        with scope:
+            while True:
+                with suppress(Refused):
+                    async with client.connect(socket, self._services.token) as owner:
+                        await owner.call(Follow(session=self.id))
+                        async for _, _, event in owner.events:
+                            if isinstance(event, Closed) or scope.cancel_called:
+                                break
+                            if isinstance(event, Snapshot):
+                                event = event.model_copy(update={"holder": holder})
+                            self.feed.publish(event)
+                await trio.sleep(LOOK_EVERY_S)
+
+    def _is_routed(self) -> bool:
+        child = self._services.tree.children.get(self.address)
+        return child is not None and child.route is not None
+
+    async def _await_ready(self) -> None:
+        while self.address in self._services.tree.children:
+            try:
+                await self._services.mailbox.call(self.address, AwaitReady())
+                return
+            except Refused as refusal:
+                if refusal.code != "gone":
+                    raise
+            await trio.sleep(0.02)
+        raise Refused("gone", self._crash_text())
+
+    def _boot(self) -> BootConversation:
+        assert self.lease is not None
+        return BootConversation(
+            home=str(self._services.home.root),
+            run=self._services.run.id,
+            info=self.feed.view.info,
+            lease=self.lease,
+            setup=self.setup,
+            move_here=self.move_here,
+            delegation=self.delegation,
+        )
+
+    async def _reboot(self) -> Message | None:
+        """A new epoch, so that a commit that the dead actor had sent cannot land after the new
+        one has loaded."""
+        if self.lease is None:
+            return None
+        run = self._services.run
+        swap = SwapLease(
+            session=self.id, seen_epoch=self.lease.epoch, owner=run.id, socket=run.socket
+        )
+        try:
+            self.lease = (await self._services.store(swap, _RESTART_WITHIN_S)).lease
+        except Refused as refusal:
+            if refusal.code != "missing":  # which only means that it has no message yet
+                return None
+        if self.state.model:  # it had loaded, so the mode is the one last chosen
+            settings = self.setup.settings.model_copy(update={"permissions": self.state.mode})
+            self.setup = self.setup.model_copy(update={"settings": settings})
+        if self.state.model:  # one that never started is reported once, when it is given up
+            text = f"the conversation's process died and was started again{self._cause()}"
+            self.feed.publish(Warned(text=text))
+        return self._boot()
+
+    def _crash_text(self) -> str:
+        return f"the conversation's process has ended{self._cause()}; see {self._services.home.log}"
+
+    def _cause(self) -> str:
+        return f" ({self._child.cause})" if self._child and self._child.cause else ""

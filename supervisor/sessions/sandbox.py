@@ -1,0 +1,35 @@
+"""A session that asks for the sandbox gets it or is refused, and keeps it while it is open."""
+
+from pathlib import Path
+
+from reprise.actors.protocol.conversation import Setup
+from reprise.actors.protocol.job import unpack_environment
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.settings.sandbox import Sandbox
+from reprise.supervisor.services import SupervisorServices
+
+
+async def check(services: SupervisorServices, setup: Setup, folder: str) -> None:
+    """Every front end opens its sessions here, so none can miss this."""
+    if setup.settings.sandbox.enabled:
+        from reprise.actors.sandbox import enclosure
+
+        workspace = Path(folder if Path(folder).is_dir() else setup.folder)
+        environment = unpack_environment(setup.environment)
+        await enclosure.try_out(setup.settings.sandbox, services.home, workspace, environment)
+
+
+def narrowed(session: str, current: Sandbox, offered: Setup, *, busy: bool) -> Setup:
+    """`offered`, with a sandbox that allows no more than either. What runs already cannot be
+    confined, so work that is under way stands in the way."""
+    sandbox = current.narrowed(offered.settings.sandbox)
+    if busy and sandbox.enabled and sandbox != current:
+        how = "in a wider sandbox" if current.enabled else "outside the sandbox"
+        text = f"{session} is at work {how}; wait for it, or end that: reprise stop {session}"
+        raise Refused("locked", text)
+    return with_sandbox(offered, sandbox)
+
+
+def with_sandbox(setup: Setup, sandbox: Sandbox) -> Setup:
+    settings = setup.settings.model_copy(update={"sandbox": sandbox})
+    return setup.model_copy(update={"settings": settings})

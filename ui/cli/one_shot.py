@@ -1,0 +1,45 @@
+"""A one-shot command that writes: it goes through a supervisor, and so under a lease."""
+
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+import trio
+
+from reprise.actors.protocol.events import Warned
+from reprise.actors.protocol.gateway import Attend
+from reprise.actors.runtime.message import Message, Returns
+from reprise.actors.settings.paths import Home
+from reprise.supervisor.gateway.client import Client, connect
+from reprise.supervisor.launch import Options, launch
+from reprise.ui.common.output import say
+
+R = TypeVar("R", bound=Message)
+T = TypeVar("T")
+
+
+def run_errand(home: Home, request: Returns[R], session: str | None = None) -> R:
+    return with_supervisor(home, lambda client: client.call(request, session))
+
+
+def with_supervisor(home: Home, work: Callable[[Client], Awaitable[T]]) -> T:
+    launched = launch(home, Options(), "errand")
+
+    async def run() -> T:
+        async with connect(launched.socket, launched.token) as client:
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(_say_warnings, client)
+                await client.call(Attend())
+                try:
+                    result = await work(client)
+                finally:
+                    await client.quit()
+                nursery.cancel_scope.cancel()
+            return result
+
+    return trio.run(run)
+
+
+async def _say_warnings(client: Client) -> None:
+    async for received in client.events:
+        if isinstance(received.event, Warned):
+            say(received.event.text)

@@ -1,0 +1,179 @@
+"""What a slash command or a key can reach."""
+
+import difflib
+import logging
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+import trio
+
+from reprise.actors.protocol.command import Command
+from reprise.actors.protocol.entries import Entry
+from reprise.actors.protocol.slash_commands import BUILT_IN, CommandInfo, ListSlashCommands
+from reprise.actors.protocol.view import Snapshot
+from reprise.actors.runtime import installation
+from reprise.actors.runtime.errors import Refused, first_cause
+from reprise.actors.runtime.message import Message, Returns
+from reprise.actors.settings.typed import history_path
+from reprise.actors.text.cleaning import inert
+from reprise.actors.text.figures import counted
+from reprise.ui.common.history import whole_branch
+from reprise.ui.common.mentions import as_draft
+from reprise.ui.common.startup import Startup
+from reprise.ui.terminal.conversation import ScreenServices
+from reprise.ui.terminal.conversations import Conversations
+from reprise.ui.terminal.editor.box import InputBox
+from reprise.ui.terminal.editor.history import History
+from reprise.ui.terminal.footer import Footer
+from reprise.ui.terminal.link import Link
+from reprise.ui.terminal.outbox import Outbox
+from reprise.ui.terminal.rows import Row
+from reprise.ui.terminal.table import Table
+from reprise.ui.terminal.terminal import Terminal
+from reprise.ui.terminal.transcript.blocks import Block, Drawn, Kind, Notice
+from reprise.ui.terminal.transcript.look import Look
+from reprise.ui.terminal.transcript.pane import Pane
+from reprise.ui.terminal.widgets.overlays import Overlays
+
+R = TypeVar("R", bound=Message)
+Leaving = Literal["quit", "detach"]
+
+log = logging.getLogger(__name__)
+
+
+class Screen:
+    def __init__(
+        self, startup: Startup, link: Link, terminal: Terminal, table: Table, nursery: trio.Nursery
+    ) -> None:
+        self.startup = startup
+        self.link = link
+        self.terminal = terminal
+        self.table = table
+        self.nursery = nursery
+        self.means = ScreenServices(link, nursery, table.rows, terminal.redraw)
+        self.conversations = Conversations(startup, self.means)
+        self.outbox = Outbox(self)
+        self.overlays = Overlays(self._overlays_changed)
+        self.footer = Footer()
+        self.pane = Pane()
+        self.ready = trio.Event()  # the first session is open
+        self.leaving: Leaving | None = None
+        self.parting = False  # the model is saving notes, and then the screen leaves
+        self.last_words: list[str] = []  # printed when the screen is gone
+        self.keys_pressed = 0
+        self.box = InputBox(
+            folder=Path(startup.options.folder),
+            history=History(None if startup.options.in_memory else history_path(startup.home.root)),
+            nursery=nursery,
+            commands=table.completions,
+            on_submit=lambda submission: self.spawn(self.outbox.submit, submission),
+            redraw=terminal.redraw,
+            suspend=terminal.suspended,
+            notify=self.flash,
+        )
+
+    @property
+    def view(self) -> Snapshot:
+        return self.conversations.current.view
+
+    async def call(self, request: Returns[R], session: str | None = None) -> R:
+        """A `Command` goes to the conversation on screen, unless `session` names another."""
+        if session is None and isinstance(request, Command):
+            await self.ready.wait()
+            session = self.conversations.current.id
+        return await self.link.call(request, session)
+
+    async def branch(self) -> list[Entry]:
+        return await whole_branch(self, self.view.tip)
+
+    async def send(self, text: str, files: Sequence[str] = (), steer: bool = True) -> None:
+        await self.outbox.send(text, tuple(files), steer)
+
+    async def run(self, line: str, files: Sequence[str] = ()) -> None:
+        """Run a slash command."""
+        name, *words = line.removeprefix("/").split(maxsplit=1) or [""]
+        command = self.table.find(name.lower())
+        if command is None:
+            near = difflib.get_close_matches(name, dict(self.table.completions()), n=1, cutoff=0.75)
+            advice = f"did you mean /{near[0]}?" if near else "/help lists them"
+            raise Refused("missing", f"There is no command /{name}: {advice}")
+        given = self.table.check(name.lower(), "".join(words).strip(), files)
+        await self.ready.wait()
+        if command.attaches:
+            given = as_draft(given, files, self.box.folder)
+        await command.handler(self, given)
+
+    async def review_commands(self) -> None:
+        """Ask the conversation which commands it has now. One that is held elsewhere cannot say."""
+        await self.ready.wait()
+        session = self.conversations.current.id
+        offered: Sequence[CommandInfo] = BUILT_IN
+        with suppress(Refused):
+            offered = (await self.call(ListSlashCommands(), session)).commands
+        if session == self.conversations.current.id:
+            self.table.offered = offered
+
+    def spawn(self, work: Callable[..., Awaitable[object]], *arguments: Any) -> None:
+        """Whatever goes wrong in `work` is shown, and ends nothing else."""
+        if self.leaving is None:
+            self.nursery.start_soon(self.guarded, work, *arguments)
+
+    async def guarded(self, work: Callable[..., Awaitable[object]], *arguments: Any) -> None:
+        try:
+            await work(*arguments)
+        except Exception as error:
+            self.report(error)
+        self.redraw()
+
+    def report(self, error: Exception) -> None:
+        cause = first_cause(error)
+        if isinstance(cause, Refused):
+            self.notice(_as_sentence(cause.text), "error")
+        elif installation.explains(cause):
+            self.notice(f"{installation.REPLACED}. Your sessions are saved.", "error")
+        else:
+            log.error("a command or key failed", exc_info=error)
+            self.notice(f"A bug in Reprise: {cause!r}. See {self.startup.home.log}", "error")
+
+    def notice(self, text: str, kind: Kind = "info") -> Notice:
+        notice = Notice(text, kind)
+        self._add(notice)
+        return notice
+
+    def rows(self, draw: Callable[[Look], list[Row]]) -> None:
+        self._add(Drawn(None, lambda _, look: draw(look)))
+
+    def flash(self, text: str) -> None:
+        self.footer.flash(text, trio.current_time())
+        self.redraw()
+
+    async def copy(self, text: str) -> None:
+        await self.terminal.copy(inert(text))
+        self.flash(f"Copied {counted(len(text), 'character')}")
+
+    def redraw(self) -> None:
+        self.terminal.redraw()
+
+    def leave(self, how: Leaving = "quit") -> None:
+        self.leaving = self.leaving or how
+        self.nursery.cancel_scope.cancel()
+
+    def _add(self, block: Block) -> None:
+        conversation = self.conversations.current
+        conversation.add(block)
+        conversation.viewport.top = None
+
+    def _overlays_changed(self) -> None:
+        if form := self.conversations.current.form:
+            form.appear(trio.current_time())
+        self.outbox.review_hold()
+        self.redraw()
+
+
+def _as_sentence(text: str) -> str:
+    """Refusals are worded to follow "reprise: ". One that begins with a name keeps its case."""
+    is_prose = re.match(r"(an?|cannot|could|no|nothing|that|the|there|this|your?) ", text)
+    return text[0].upper() + text[1:] if is_prose else text
