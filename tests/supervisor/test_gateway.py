@@ -42,7 +42,7 @@ async def test_the_handshake_and_every_message_are_checked(reprise, nursery, mon
             async with connect(launched.socket, "guess"):
                 pass
         monkeypatch.setattr(gateway, "VERSION", 99)
-        with pytest.raises(Refused, match="speaks protocol 1"):
+        with pytest.raises(Refused, match="speaks protocol 2"):
             async with connect(launched.socket, launched.token):
                 pass
         assert (await (await screen.open()).ask("still there?")).text == "ok"
