@@ -10,18 +10,18 @@ from reprise.actors.conversation.feature import Feature
 from reprise.actors.conversation.features.commands.registry import Slashes
 from reprise.actors.conversation.features.dialogue import current_todos, dialogue_tools
 from reprise.actors.conversation.features.hooks.feature import Hooks
+from reprise.actors.conversation.features.instructions.nested import NestedInstructions
 from reprise.actors.conversation.features.jobs.delegate import Delegate
 from reprise.actors.conversation.features.jobs.feature import JobsFeature
-from reprise.actors.conversation.features.knowledge.feature import Knowledge
-from reprise.actors.conversation.features.knowledge.nested_instructions import NestedInstructions
-from reprise.actors.conversation.features.knowledge.parting_notes import PartingNotes
 from reprise.actors.conversation.features.location import LocationFeature
+from reprise.actors.conversation.features.notes.on_exit import PartingNotes
 from reprise.actors.conversation.features.plugins.feature import PluginsFeature
 from reprise.actors.conversation.features.recall.automatic import RecallFeature
 from reprise.actors.conversation.features.recall.quotations import Quotations
 from reprise.actors.conversation.features.rewind.feature import RewindFeature
 from reprise.actors.conversation.features.routing import Routing
 from reprise.actors.conversation.features.sandbox import SandboxFeature
+from reprise.actors.conversation.features.skills.feature import Knowledge
 from reprise.actors.conversation.features.titles.namer import Namer
 from reprise.actors.conversation.model_connection import ModelConnection
 from reprise.actors.conversation.prompt.builder import PromptBuilder

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from reprise.actors.conversation.context.budget import Budget
 from reprise.actors.conversation.context.forms import HISTORY, weigh, without_media
 from reprise.actors.conversation.context.projection import Item, Projection, pins_after
-from reprise.actors.conversation.features.knowledge.skills import loaded_in
+from reprise.actors.conversation.features.skills.files import loaded_in
 from reprise.actors.protocol.content import AssistantMessage, ToolResult, UserMessage
 from reprise.actors.protocol.context import Carried, Pin, Unpin
 from reprise.actors.protocol.entries import Halt, Todo

@@ -12,7 +12,7 @@ import trio
 from reprise.actors.conversation.context.manager import ContextManager
 from reprise.actors.conversation.features import sandbox
 from reprise.actors.conversation.features.hooks.feature import Hooks
-from reprise.actors.conversation.features.knowledge.nested_instructions import NestedInstructions
+from reprise.actors.conversation.features.instructions.nested import NestedInstructions
 from reprise.actors.conversation.features.rewind.feature import RewindFeature
 from reprise.actors.conversation.prompt.builder import PromptBuilder
 from reprise.actors.conversation.services import Services

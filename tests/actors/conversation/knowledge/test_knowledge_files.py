@@ -7,11 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from reprise.actors.conversation.features.commands import deep_plan, markdown
 from reprise.actors.conversation.features.commands.command import Slash
 from reprise.actors.conversation.features.commands.registry import sort_out
-from reprise.actors.conversation.features.knowledge import front_matter, planning, skills, templates
-from reprise.actors.conversation.features.knowledge.instruction_commands import with_line
-from reprise.actors.conversation.prompt import instructions
+from reprise.actors.conversation.features.instructions.commands import with_line
+from reprise.actors.conversation.features.skills import files
+from reprise.actors.conversation.prompt import front_matter, instructions
 from reprise.actors.conversation.prompt.documents import Unusable, literal
 from reprise.actors.permissions.policy import Scope, judge
 from reprise.actors.protocol.actions import Action
@@ -45,10 +46,10 @@ def world(tmp_path):
         (project / ".git").mkdir(parents=True)
 
         def skills(self, folder=project):
-            return skills.find(skills.places(self.data, folder, str(self.root)))
+            return files.find(files.places(self.data, folder, str(self.root)))
 
         def commands(self):
-            found, problems = templates.find(templates.places(self.data, self.project))
+            found, problems = markdown.find(markdown.places(self.data, self.project))
             return {one.info.name: one for one in found}, problems
 
     return World()
@@ -63,14 +64,14 @@ def test_files_work_however_they_were_saved(world, save):
     assert problems == more == []
     assert found["menu"].description == commands["serve"].info.description == "The café's menu"
     assert commands["serve"].body == "Serve $1.\nThen clear."
-    assert "\nServe $1.\nThen clear.\n" in skills.load(found["menu"])
+    assert "\nServe $1.\nThen clear.\n" in files.load(found["menu"])
 
 
 def test_a_skill_does_not_draw_the_projects_paths_into_its_folder(world):
     folder = world.project / ".reprise/skills/release"
     put(folder / "SKILL.md", "---\ndescription: Release\n---\nRead steps.md, and write VERSION.\n")
     put(folder / "steps.md", "Tag it.")
-    text = skills.load(world.skills()[0]["release"])
+    text = files.load(world.skills()[0]["release"])
     assert f"files are in {folder}. Any other relative path starts at the workspace." in text
     assert text.endswith(":\nsteps.md\n</skill>")
 
@@ -169,7 +170,7 @@ def test_nor_does_a_linked_folder_or_a_link_made_later(world):
     path.unlink()
     path.symlink_to(outside / "commands/a.md")
     with pytest.raises(Unusable, match="outside the repository"):
-        skills.load(found["b"])
+        files.load(found["b"])
 
 
 def test_a_skill_opens_its_own_files_for_reading_and_nothing_else(world):
@@ -201,7 +202,7 @@ def test_a_long_list_of_skills_is_shortened_before_any_is_left_out(world):
         )
     found, problems = world.skills()
     assert len(found) == 200 and "more than 200 skills" in problems[0]
-    full, lean = (skills.catalog([*found.values()], room) for room in (24_000, 1500))
+    full, lean = (files.catalog([*found.values()], room) for room in (24_000, 1500))
     assert "- s199: w w" in full and len(full) < 24_200
     assert len(lean) < 1700 and lean.endswith(f"(and {200 - lean.count('- s')} more)")
 
@@ -237,19 +238,19 @@ def test_loaded_skills_cross_compactions_whole_or_by_name():
     ],
 )
 def test_arguments(body, words, expanded):
-    assert templates.expand(body, words) == expanded
+    assert markdown.expand(body, words) == expanded
 
 
 def test_an_expansion_that_would_be_huge_is_refused_before_it_is_made():
     with pytest.raises(Refused, match="8,000,000"):
-        templates.expand("$ARGUMENTS " * 20_000, "x" * 1_000_000)
+        markdown.expand("$ARGUMENTS " * 20_000, "x" * 1_000_000)
 
 
 def test_names_and_who_gets_them(world):
     put(world.data / "commands/mine.md", "# From me\nmore")
     for name in ("mine", "git/commit", "undo", "skills", "two words", ".hidden"):
         put(world.project / f".reprise/commands/{name}.md", "text")
-    found, problems = templates.find(templates.places(world.data, world.project))
+    found, problems = markdown.find(markdown.places(world.data, world.project))
     assert len(problems) == 1 and "two words.md was not loaded" in problems[0]
     offered = [*(one.info for one in found), CommandInfo("a/b", "", source="server"), *BUILT_IN]
     taken, lost = sort_out([Slash(info, None) for info in offered])
@@ -298,10 +299,10 @@ def test_a_line_that_the_encoding_cannot_hold_changes_nothing():
 
 
 def test_a_plan_is_named_for_its_goal_and_never_replaces_or_escapes(world):
-    first, second = (planning.write(world.project, "../Fix it!", text) for text in "ab")
+    first, second = (deep_plan.write(world.project, "../Fix it!", text) for text in "ab")
     assert first.name.endswith("-fix-it.md") and second.name.endswith("-fix-it-2.md")
     assert first.read_text() == "a\n"
-    assert [planning.slug(goal) for goal in ("?!", "迁移 缓存", "x" * 99)] == [
+    assert [deep_plan.slug(goal) for goal in ("?!", "迁移 缓存", "x" * 99)] == [
         "plan",
         "迁移-缓存",
         "x" * 50,
@@ -309,7 +310,7 @@ def test_a_plan_is_named_for_its_goal_and_never_replaces_or_escapes(world):
     (world.root / "other").mkdir()
     (world.root / "other/.reprise").symlink_to(world.project / ".reprise")
     with pytest.raises(Unusable, match="link"):
-        planning.write(world.root / "other", "goal", "plan")
+        deep_plan.write(world.root / "other", "goal", "plan")
 
 
 @given(st.text(st.characters(min_codepoint=32, max_codepoint=126)))

@@ -5,8 +5,8 @@ import sys
 import pytest
 import trio
 
-from reprise.actors.conversation.features.knowledge import memory
-from reprise.actors.conversation.features.knowledge.notebook import Notebook, project_of
+from reprise.actors.conversation.features.notes import feature
+from reprise.actors.conversation.features.notes.notebook import Notebook, project_of
 from reprise.actors.protocol.routes import LOCAL
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
@@ -68,7 +68,7 @@ async def test_writers_at_once_lose_no_note(notebook):
 
 WRITER = """
 import sys, pathlib, trio
-from reprise.actors.conversation.features.knowledge.notebook import Notebook
+from reprise.actors.conversation.features.notes.notebook import Notebook
 from reprise.actors.settings.paths import Home
 root = pathlib.Path(sys.argv[1])
 notebook = Notebook(Home(root / "data"), root / "work", 1000)
@@ -106,7 +106,7 @@ def test_subfolders_and_worktrees_are_one_project(tmp_path):
 
 
 def test_a_small_window_gets_the_newest_notes():
-    told = memory.passage([f"note {number} {'x' * 400}" for number in range(9)])
+    told = feature.passage([f"note {number} {'x' * 400}" for number in range(9)])
     assert told.full.count("- note") == 9
     assert told.lean.count("- note") == 3 and "note 8" in told.lean
 

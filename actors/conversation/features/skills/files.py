@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
-from reprise.actors.conversation.features.knowledge import front_matter
+from reprise.actors.conversation.prompt import front_matter
 from reprise.actors.conversation.prompt.documents import (
     Place,
     Unusable,

@@ -9,13 +9,14 @@ from typing import Any
 import trio
 
 from reprise.actors.conversation.feature import Feature
+from reprise.actors.conversation.features.commands import markdown
 from reprise.actors.conversation.features.commands.command import Expansion, Slash
+from reprise.actors.conversation.features.commands.deep_plan import Planning
 from reprise.actors.conversation.features.hooks.hook_list import list_hooks
-from reprise.actors.conversation.features.knowledge import skills, templates
-from reprise.actors.conversation.features.knowledge.instruction_commands import InstructionCommands
-from reprise.actors.conversation.features.knowledge.memory import Memory
-from reprise.actors.conversation.features.knowledge.planning import Planning
-from reprise.actors.conversation.features.knowledge.skills import Skill
+from reprise.actors.conversation.features.instructions.commands import InstructionCommands
+from reprise.actors.conversation.features.notes.feature import Memory
+from reprise.actors.conversation.features.skills import files
+from reprise.actors.conversation.features.skills.files import Skill
 from reprise.actors.conversation.prompt.builder import PromptBuilder, PromptSection
 from reprise.actors.conversation.prompt.documents import Unusable, literal, why
 from reprise.actors.conversation.services import Services
@@ -49,9 +50,9 @@ class Knowledge(Feature):
             filter(None, (one.readable for one in self._skills.values()))
         )
         offered = [skill for skill in self._skills.values() if skill.for_model]
-        rooms = (skills.CATALOG_CHARS, skills.LEAN_CATALOG_CHARS)
+        rooms = (files.CATALOG_CHARS, files.LEAN_CATALOG_CHARS)
         self._prompt_builder.tell(
-            "skills", PromptSection(*(skills.catalog(offered, room) for room in rooms))
+            "skills", PromptSection(*(files.catalog(offered, room) for room in rooms))
         )
         self._memory.opened()
         self._planning.opened()
@@ -80,10 +81,10 @@ class Knowledge(Feature):
             "remember": self._instructions.remember,
             "skills": self._list_skills,
         }
-        places = templates.places(self._services.home.root, self._services.folder)
-        found: list[templates.Template] = []
+        places = markdown.places(self._services.home.root, self._services.folder)
+        found: list[markdown.Template] = []
         if any(os.path.isdir(place.folder) for place in places):  # or it is not worth a thread
-            found, problems = await trio.to_thread.run_sync(templates.find, places)
+            found, problems = await trio.to_thread.run_sync(markdown.find, places)
             self._report(problems)
         return [
             *(Slash(info, own[info.name]) for info in BUILT_IN),
@@ -93,8 +94,8 @@ class Knowledge(Feature):
 
     def _find_skills(self) -> tuple[dict[str, Skill], list[str]]:
         services = self._services
-        return skills.find(
-            skills.places(services.home.root, services.folder, services.environment.get("HOME"))
+        return files.find(
+            files.places(services.home.root, services.folder, services.environment.get("HOME"))
         )
 
     def _report(self, problems: Sequence[str]) -> None:
@@ -104,7 +105,7 @@ class Knowledge(Feature):
 
     async def _prepare(self, arguments: _LoadSkill, _: Workspace) -> Plan:
         names = [name for name, skill in self._skills.items() if skill.for_model]
-        name = skills.normal_name(arguments.name)
+        name = files.normal_name(arguments.name)
         if name not in names:
             close = difflib.get_close_matches(name[:100], names, n=1)
             hint = f"Did you mean {close[0]}?" if close else f"There are: {', '.join(names)}."
@@ -122,7 +123,7 @@ class Knowledge(Feature):
         if not parts:
             own = literal(self._services.home.root / "skills")
             parts.append(
-                f"No skills are loaded. A skill is a folder with a {skills.FILE}, in {own} or "
+                f"No skills are loaded. A skill is a folder with a {files.FILE}, in {own} or "
                 "in the project's .reprise/skills or .agents/skills."
             )
         parts += ["The skills have changed since: /reload reads them."] * (now != self._skills)
@@ -145,11 +146,11 @@ def _as_command(skill: Skill) -> Slash:
 
 
 async def _expand(body: str, words: str) -> Expansion:
-    return Expansion(templates.expand(body, words))
+    return Expansion(markdown.expand(body, words))
 
 
 async def _load(skill: Skill) -> str:
     try:
-        return await trio.to_thread.run_sync(skills.load, skill, abandon_on_cancel=True)
+        return await trio.to_thread.run_sync(files.load, skill, abandon_on_cancel=True)
     except (OSError, Unusable) as error:
         raise Refused("invalid", clean(f"{skill.path} was not loaded: {why(error)}")) from None

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from reprise.actors.conversation.context.manager import ContextManager
 from reprise.actors.conversation.feature import Feature
-from reprise.actors.conversation.features.knowledge import memory
+from reprise.actors.conversation.features.notes import feature
 from reprise.actors.conversation.model_connection import ModelConnection
 from reprise.actors.conversation.prompt.history import aside, followed_by
 from reprise.actors.conversation.services import Services
@@ -29,7 +29,7 @@ PATIENCE_S = 30.0
 
 _ASKED = (
     "The user is leaving. If this conversation taught you something lasting that the project's "
-    f"notes and instructions lack, save it now with {memory.TOOL}: at most {MAX_NOTES} calls, all "
+    f"notes and instructions lack, save it now with {feature.TOOL}: at most {MAX_NOTES} calls, all "
     "in this one reply. No other tool will run. Usually there is nothing: then reply 'Nothing.'"
 )
 
@@ -76,13 +76,13 @@ class PartingNotes(Feature):
         return answer
 
     async def _keep(self, answer: AssistantMessage, saved: list[str]) -> None:
-        notebook = memory.models_notebook(self._services)
+        notebook = feature.models_notebook(self._services)
         refusal = None
-        for call in [one for one in answer.calls if one.name == memory.TOOL][:MAX_NOTES]:
+        for call in [one for one in answer.calls if one.name == feature.TOOL][:MAX_NOTES]:
             try:
                 with suppress(ValidationError):
-                    given = SPELLINGS[memory.TOOL].translated(call.arguments)
-                    asked = memory.Remember.model_validate(given)
+                    given = SPELLINGS[feature.TOOL].translated(call.arguments)
+                    asked = feature.Remember.model_validate(given)
                     saved.append(await notebook.add(asked.note, asked.replaces))
             except Refused as error:
                 refusal = error

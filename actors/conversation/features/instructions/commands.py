@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 
 from reprise.actors.conversation.features.commands.command import Expansion
-from reprise.actors.conversation.features.knowledge.nested_instructions import TOPIC
-from reprise.actors.conversation.features.knowledge.notebook import as_note, replace_file, writing
+from reprise.actors.conversation.features.instructions.nested import TOPIC
+from reprise.actors.conversation.features.notes.notebook import as_note, replace_file, writing
 from reprise.actors.conversation.inbox import InboxItem
 from reprise.actors.conversation.prompt import instructions
 from reprise.actors.conversation.prompt.builder import PromptBuilder

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from reprise.actors.conversation.features.knowledge import front_matter
-from reprise.actors.conversation.features.knowledge.skills import normal_name
+from reprise.actors.conversation.features.skills.files import normal_name
+from reprise.actors.conversation.prompt import front_matter
 from reprise.actors.conversation.prompt.documents import (
     Place,
     Unusable,

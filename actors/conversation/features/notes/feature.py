@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import Field
 
-from reprise.actors.conversation.features.knowledge.notebook import MAX_NOTE_CHARS, Notebook
+from reprise.actors.conversation.features.notes.notebook import MAX_NOTE_CHARS, Notebook
 from reprise.actors.conversation.prompt.builder import PromptBuilder, PromptSection
 from reprise.actors.conversation.prompt.documents import enclosed, literal, reported
 from reprise.actors.conversation.services import Services

@@ -1,0 +1,1 @@
+"""Instruction files such as AGENTS.md: their commands, and the files of other folders."""

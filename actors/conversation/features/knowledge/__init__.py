@@ -1,1 +1,0 @@
-"""What the model is told besides the conversation: instructions, notes, skills and commands."""

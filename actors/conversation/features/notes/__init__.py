@@ -1,0 +1,1 @@
+"""Project notes: one-line facts that the model saves for later sessions."""

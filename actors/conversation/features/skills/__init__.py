@@ -1,0 +1,1 @@
+"""Skills in the Agent Skills format, which the model or the user loads on demand."""
