@@ -14,8 +14,8 @@ from reprise.actors.protocol.gateway import Leave, Open, TakeOver
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
 from reprise.supervisor.gateway.client import connect
-from reprise.ui.common.options import Options
-from reprise.ui.common.startup import Startup
+from reprise.ui.session.options import Options
+from reprise.ui.session.startup import Startup
 
 
 async def act(startup, launched, name, chance, sessions):

@@ -11,7 +11,7 @@ from reprise.actors.protocol.importing import DiscardDrafts, EndImport, Import, 
 from reprise.actors.runtime.message import decode
 from reprise.actors.store import branches, importing, listing
 from reprise.actors.store.bundling import write_bundle
-from reprise.ui.common.importing import Wanted, run
+from reprise.ui.session.importing import Wanted, run
 from tests.support.sessions import store_at
 
 TABLES = ("sessions", "entries", "reach", "blobs", "records", "words", "tool_words", "imports")

@@ -10,9 +10,9 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
 from reprise.supervisor import launch
 from reprise.ui.cli import options
-from reprise.ui.common.options import Options
-from reprise.ui.common.output import Parser, say
-from reprise.ui.common.startup import Startup
+from reprise.ui.output import Parser, say
+from reprise.ui.session.options import Options
+from reprise.ui.session.startup import Startup
 
 
 def parser() -> Parser:

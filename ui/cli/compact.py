@@ -6,11 +6,11 @@ from typing import Any
 from reprise.actors.settings.paths import Home
 from reprise.actors.text.cleaning import clean
 from reprise.ui.cli.converse import in_own_folder
-from reprise.ui.common.options import Options
-from reprise.ui.common.output import DONE, show, workspace
-from reprise.ui.common.startup import Startup
 from reprise.ui.headless.follower import Follower
 from reprise.ui.headless.start import run_work
+from reprise.ui.output import DONE, show, workspace
+from reprise.ui.session.options import Options
+from reprise.ui.session.startup import Startup
 
 
 def compact(home: Home, reference: str, hint: str, flags: dict[str, Any]) -> int:

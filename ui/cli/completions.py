@@ -5,7 +5,7 @@ A script holds no flag or command of its own, so one that was saved long ago sta
 
 import argparse
 
-from reprise.ui.common.output import DONE, Parser
+from reprise.ui.output import DONE, Parser
 
 _ASK = "--complete"
 

@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING
 
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
-from reprise.ui.common.options import Options
-from reprise.ui.common.output import say
+from reprise.ui.output import say
+from reprise.ui.session.options import Options
 
 if TYPE_CHECKING:
-    from reprise.ui.common.startup import Startup
+    from reprise.ui.session.startup import Startup
 
 
 def run(options: Options) -> int:
     home = Home.find()
     options = in_own_folder(home, options)
     if "@" in options.message or "/" in options.message:
-        from reprise.ui.common.message_argument import with_mentions
+        from reprise.ui.cli.message_argument import with_mentions
 
         options = with_mentions(options)
     if options.worktree:
@@ -48,7 +48,7 @@ def run(options: Options) -> int:
 
 
 def _startup(home: Home, options: Options) -> "Startup":
-    from reprise.ui.common.startup import Startup
+    from reprise.ui.session.startup import Startup
 
     return Startup(home, options)
 

@@ -22,9 +22,9 @@ from reprise.actors.text.cleaning import one_line
 from reprise.supervisor.gateway.survey import survey
 from reprise.supervisor.leases import runs
 from reprise.ui.cli.endpoint_check import check_list, check_live
-from reprise.ui.common.options import Options
-from reprise.ui.common.output import DONE, FAILED, Parser, show, workspace
-from reprise.ui.common.startup import Startup
+from reprise.ui.output import DONE, FAILED, Parser, show, workspace
+from reprise.ui.session.options import Options
+from reprise.ui.session.startup import Startup
 
 _LOW_DISK_BYTES = 100_000_000
 

@@ -16,9 +16,9 @@ from reprise.actors.settings.paths import Home
 from reprise.actors.text.cleaning import one_line
 from reprise.supervisor.gateway.client import Client, connect
 from reprise.supervisor.launch import Options, relaunch
-from reprise.ui.common.figures import cost
-from reprise.ui.common.output import show
-from reprise.ui.common.probe import probe
+from reprise.ui.output import show
+from reprise.ui.session.figures import cost
+from reprise.ui.session.probe import probe
 
 _MARKS = {"works": "ok", "lacking": "note", "fails": "FAIL"}
 

@@ -15,13 +15,13 @@ from reprise.actors.settings.paths import Home
 from reprise.actors.store import listing
 from reprise.actors.store.snapshots import read_only
 from reprise.ui.cli.finding import find
-from reprise.ui.common.output import DONE, Parser, say
+from reprise.ui.output import DONE, Parser, say
 
 if TYPE_CHECKING:
     from reprise.actors.protocol.entries import Entry
     from reprise.actors.transcripts.document import Document
     from reprise.actors.transcripts.redaction import Redactor
-    from reprise.ui.common.exports import Format
+    from reprise.ui.session.exports import Format
 
 
 def add_commands(command: Callable[..., Any]) -> None:
@@ -65,7 +65,7 @@ def as_markdown(home: Home, reference: str) -> str:
 
 def _export(home: Home, given: argparse.Namespace, default: "Format" = "md") -> None:
     from reprise.actors.transcripts.files import writing
-    from reprise.ui.common import exports
+    from reprise.ui.session import exports
 
     if given.file and given.out:
         raise Refused("usage", "name the file once: as FILE or with --out")
@@ -115,7 +115,7 @@ def _document(home: Home, reference: str, whole: bool) -> "Document":
 
 def _redactor(home: Home, info: SessionInfo) -> "Redactor":
     from reprise.actors.settings import loading
-    from reprise.ui.common import exports
+    from reprise.ui.session import exports
 
     settings = None
     with suppress(Refused):  # a conversation can be taken away even while the settings are broken

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
 from reprise.ui.cli.meter import Meter
-from reprise.ui.common.other_agents import TOOLS, tool_named
-from reprise.ui.common.output import DONE, FAILED, say, workspace
+from reprise.ui.output import DONE, FAILED, say, workspace
+from reprise.ui.session.other_agents import TOOLS, tool_named
 
 if TYPE_CHECKING:
     from reprise.supervisor.gateway.client import Client
-    from reprise.ui.common.importing import Outcome, Tally
+    from reprise.ui.session.importing import Outcome, Tally
 
 
 def add_commands(command: Callable[..., Any]) -> None:
@@ -39,7 +39,7 @@ def _import(home: Home, given: argparse.Namespace) -> int:
     report = _Report(here, whole_history=bool(given.tool))
 
     async def work(client: "Client") -> "Tally":
-        from reprise.ui.common import importing
+        from reprise.ui.session import importing
 
         files = {name: Path(name) for name in given.files}
         tally = await importing.run(client.call, importing.Wanted(here, files, given.tool), report)

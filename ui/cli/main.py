@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from reprise.actors.runtime import installation, processes
 from reprise.actors.runtime.errors import Refused, first_cause
-from reprise.ui.common.output import FAILED, INTERRUPTED, USAGE, say
+from reprise.ui.output import FAILED, INTERRUPTED, USAGE, say
 
 # First word -> the module here whose function of that name takes the other words.
 SUBCOMMANDS = {

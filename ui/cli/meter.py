@@ -4,7 +4,7 @@ import sys
 import time
 from contextlib import suppress
 
-from reprise.ui.common.output import say
+from reprise.ui.output import say
 
 _LOG_EVERY_S = 2.0
 

@@ -11,7 +11,7 @@ from reprise.actors.runtime.message import Message, Returns
 from reprise.actors.settings.paths import Home
 from reprise.supervisor.gateway.client import Client, connect
 from reprise.supervisor.launch import Options, launch
-from reprise.ui.common.output import say
+from reprise.ui.output import say
 
 R = TypeVar("R", bound=Message)
 T = TypeVar("T")

@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 from reprise.actors.text.cleaning import clean
 from reprise.actors.text.line_ranges import split_range
-from reprise.ui.common.options import Options
-from reprise.ui.common.output import Parser, workspace
+from reprise.ui.output import Parser, workspace
+from reprise.ui.session.options import Options
 
 _EPILOG = """\
 other commands (each takes --help):
@@ -176,7 +176,7 @@ def _names_file(word: str) -> bool:
     name = os.path.expanduser(word[1:])
     if os.path.exists(name) or os.path.exists(split_range(name)[0]):
         return True
-    from reprise.ui.common.mentions import find_mentions
+    from reprise.ui.session.mentions import find_mentions
 
     return not re.search(r"\s", word) and not find_mentions(word, Path()).files
 

@@ -19,7 +19,7 @@ from reprise.actors.text.figures import ago, counted
 from reprise.ui.cli.finding import find
 from reprise.ui.cli.meter import Meter
 from reprise.ui.cli.tables import table
-from reprise.ui.common.output import agrees, say, show, workspace
+from reprise.ui.output import agrees, say, show, workspace
 
 if TYPE_CHECKING:
     from reprise.supervisor.gateway.client import Client

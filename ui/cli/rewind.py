@@ -16,7 +16,7 @@ from reprise.actors.store.snapshots import read_only
 from reprise.actors.text.cleaning import one_line, visible
 from reprise.actors.text.figures import ago, counted
 from reprise.ui.cli.tables import table
-from reprise.ui.common.output import DONE, agrees, say, show, workspace
+from reprise.ui.output import DONE, agrees, say, show, workspace
 
 if TYPE_CHECKING:
     from reprise.actors.protocol.rewind import Move, Preview, Tree
@@ -106,9 +106,9 @@ def _move(home: Home, given: argparse.Namespace, **wanted: Any) -> int:
     from reprise.actors.protocol.rewind import Move, PreviewMove
     from reprise.actors.store import branches
     from reprise.ui.cli.one_shot import run_errand
-    from reprise.ui.common.options import Options
-    from reprise.ui.common.startup import Startup
     from reprise.ui.headless.start import run_work
+    from reprise.ui.session.options import Options
+    from reprise.ui.session.startup import Startup
 
     with read_only(home.database) as sql:
         info = listing.find(sql, given.id)

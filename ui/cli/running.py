@@ -3,7 +3,7 @@
 They are apart from `supervisors`, so that help and completion need not wait for its imports.
 """
 
-from reprise.ui.common.output import Parser
+from reprise.ui.output import Parser
 
 _ID_HELP = "a session (its id, the start or end of it, or its name), or a supervisor's id or pid"
 

@@ -13,7 +13,7 @@ from reprise.actors.store.snapshots import read_only
 from reprise.actors.text.cleaning import clean
 from reprise.actors.text.figures import ago, counted, utc_stamp
 from reprise.ui.cli.tables import table
-from reprise.ui.common.output import say, show, workspace
+from reprise.ui.output import say, show, workspace
 
 _QUOTES = 3
 

@@ -5,7 +5,7 @@ import os
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
 from reprise.actors.store import folders, projects, sensitivity
-from reprise.ui.common.output import DONE, Parser, say, show, workspace
+from reprise.ui.output import DONE, Parser, say, show, workspace
 
 
 def sensitive(words: list[str]) -> int:

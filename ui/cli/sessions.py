@@ -17,7 +17,7 @@ from reprise.actors.text.figures import ago, counted, utc_stamp
 from reprise.ui.cli import exporting, importing, pruning, rewind, search
 from reprise.ui.cli.finding import find
 from reprise.ui.cli.tables import table
-from reprise.ui.common.output import DONE, Parser, say, show, workspace
+from reprise.ui.output import DONE, Parser, say, show, workspace
 
 
 def sessions(words: list[str]) -> int:

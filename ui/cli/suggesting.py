@@ -121,7 +121,7 @@ def _saved(word: str, *, tags: bool) -> Words:
     from reprise.actors.settings.paths import Home
     from reprise.actors.store.snapshots import read_only
     from reprise.actors.text.figures import ago
-    from reprise.ui.common.output import workspace
+    from reprise.ui.output import workspace
 
     with read_only(Home.find().database) as sql:
         if tags:

@@ -18,9 +18,9 @@ from reprise.supervisor.leases import cleanup, runs
 from reprise.ui.cli import converse
 from reprise.ui.cli.options import parse
 from reprise.ui.cli.tables import table
-from reprise.ui.common.options import Options
-from reprise.ui.common.output import DONE, say, show, workspace
-from reprise.ui.common.startup import Startup
+from reprise.ui.output import DONE, say, show, workspace
+from reprise.ui.session.options import Options
+from reprise.ui.session.startup import Startup
 
 _STOP_WITHIN_S = 30.0
 

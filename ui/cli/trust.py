@@ -8,7 +8,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings import loading
 from reprise.actors.settings import trust as folders
 from reprise.actors.settings.paths import Home, repository_root
-from reprise.ui.common.output import DONE, Parser, agrees, say, show, workspace
+from reprise.ui.output import DONE, Parser, agrees, say, show, workspace
 
 
 def trust(words: list[str]) -> int:

@@ -16,9 +16,9 @@ from reprise.actors.settings.paths import Home
 from reprise.actors.store import listing
 from reprise.actors.store.snapshots import read_only
 from reprise.ui.cli import converse, options
-from reprise.ui.common.options import Options
-from reprise.ui.common.output import DONE, Parser, say, show
-from reprise.ui.common.startup import Startup
+from reprise.ui.output import DONE, Parser, say, show
+from reprise.ui.session.options import Options
+from reprise.ui.session.startup import Startup
 from reprise.ui.terminal.link import Link
 
 if TYPE_CHECKING:

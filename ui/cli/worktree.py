@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from reprise.actors.settings.paths import Home
 from reprise.ui.cli.finding import find
-from reprise.ui.common.options import Options
-from reprise.ui.common.output import say
-from reprise.ui.common.startup import Startup
-from reprise.ui.common.worktree import create
+from reprise.ui.output import say
+from reprise.ui.session.options import Options
+from reprise.ui.session.startup import Startup
+from reprise.ui.session.worktree import create
 
 
 def enter(home: Home, options: Options) -> Options:

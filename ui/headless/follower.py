@@ -31,8 +31,8 @@ from reprise.actors.runtime.message import Message
 from reprise.actors.text.cleaning import inert
 from reprise.actors.transcripts.compactions import NOTHING_TO_COMPACT, describe_record
 from reprise.supervisor.gateway.client import Client
-from reprise.ui.common.output import DONE, FAILED, INCOMPLETE, say
 from reprise.ui.headless.reporters import Reporter
+from reprise.ui.output import DONE, FAILED, INCOMPLETE, say
 
 T = TypeVar("T")
 

@@ -10,11 +10,11 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.links import risky_link
 from reprise.actors.text.cleaning import inert
 from reprise.actors.text.pasted import is_shell_command
-from reprise.ui.common.mentions import find_mentions
-from reprise.ui.common.output import say
 from reprise.ui.headless import piped, slashes
 from reprise.ui.headless.cards import ask, read_answer
 from reprise.ui.headless.follower import Follower
+from reprise.ui.output import say
+from reprise.ui.session.mentions import find_mentions
 
 _OWN = (
     ("@file", "Attach a file"),

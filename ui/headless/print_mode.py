@@ -8,9 +8,9 @@ import trio
 from reprise.actors.protocol.conversation import Prompt, StopJob
 from reprise.actors.protocol.slash_commands import RunSlashCommand
 from reprise.actors.runtime.errors import Refused
-from reprise.ui.common.output import DONE, show
 from reprise.ui.headless import slashes
 from reprise.ui.headless.follower import Follower
+from reprise.ui.output import DONE, show
 
 _MAX_TURNS = 11  # the first, and the ten that notices may start
 

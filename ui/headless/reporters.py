@@ -21,8 +21,8 @@ from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.message import Message
 from reprise.actors.transcripts.calls import describe_call
 from reprise.actors.transcripts.compactions import describe_record
-from reprise.ui.common.output import say, show
 from reprise.ui.headless.progress import ProgressLine
+from reprise.ui.output import say, show
 
 JSON_VERSION = 1
 

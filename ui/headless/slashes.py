@@ -11,8 +11,8 @@ from reprise.actors.protocol.slash_commands import (
     split_command,
 )
 from reprise.actors.runtime.errors import Refused
-from reprise.ui.common.slashes import COMPACT, begins_with_path, not_available
 from reprise.ui.headless.follower import Follower
+from reprise.ui.session.slashes import COMPACT, begins_with_path, not_available
 
 
 def as_command(typed: str, piped: str, files: tuple[str, ...]) -> RunSlashCommand | None:

@@ -15,14 +15,14 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
 from reprise.supervisor.gateway.client import connect
 from reprise.supervisor.launch import Launched
-from reprise.ui.common import resumption
-from reprise.ui.common.output import DONE, FAILED, INCOMPLETE, INTERRUPTED, say, show
-from reprise.ui.common.startup import Startup
 from reprise.ui.headless import piped, slashes
 from reprise.ui.headless.follower import Follower
 from reprise.ui.headless.line import run_lines
 from reprise.ui.headless.print_mode import run_once
 from reprise.ui.headless.reporters import JsonReporter, TextReporter
+from reprise.ui.output import DONE, FAILED, INCOMPLETE, INTERRUPTED, say, show
+from reprise.ui.session import resumption
+from reprise.ui.session.startup import Startup
 
 NO_MODEL = (
     "no model is set: set ANTHROPIC_API_KEY or OPENAI_API_KEY, or REPRISE_BASE_URL and "

@@ -18,9 +18,9 @@ from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message
 from reprise.supervisor.launch import Launched
-from reprise.ui.common import resumption
-from reprise.ui.common.output import DONE, FAILED, INTERRUPTED, say, show
-from reprise.ui.common.startup import Startup
+from reprise.ui.output import DONE, FAILED, INTERRUPTED, say, show
+from reprise.ui.session import resumption
+from reprise.ui.session.startup import Startup
 from reprise.ui.terminal import table
 from reprise.ui.terminal.conversation import Conversation
 from reprise.ui.terminal.drafts import Drafts

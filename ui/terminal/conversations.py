@@ -16,7 +16,7 @@ from reprise.actors.protocol.store import FindSession
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message
-from reprise.ui.common.startup import Startup
+from reprise.ui.session.startup import Startup
 from reprise.ui.terminal.conversation import Conversation, ScreenServices
 
 How = Literal["new", "latest", "existing", "chosen", "fork"]

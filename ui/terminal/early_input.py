@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from reprise.ui.common.output import INTERRUPTED
+from reprise.ui.output import INTERRUPTED
 
 _LOOK_EVERY_S = 0.01
 _ENTER, _LEAVE = "\x1b[?1049h\x1b[?2004h\x1b[2J", "\x1b[?2004l\x1b[?1049l"

@@ -6,7 +6,7 @@ from reprise.actors.protocol.gateway import Activity
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.figures import short_path
-from reprise.ui.common import figures
+from reprise.ui.session import figures
 from reprise.ui.terminal.painting import spread
 from reprise.ui.terminal.rows import Row, Span, clip_row, width_of
 

@@ -7,7 +7,7 @@ from reprise.actors.protocol.job import JobInfo
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.figures import short_path
-from reprise.ui.common.jobs import read_tail, state_of
+from reprise.ui.session.jobs import read_tail, state_of
 from reprise.ui.terminal.rows import fold
 from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.transcript.entries import JOB_INKS

@@ -9,7 +9,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message, Returns
 from reprise.supervisor import launch
 from reprise.supervisor.gateway.client import Client, connect
-from reprise.ui.common.startup import Startup
+from reprise.ui.session.startup import Startup
 
 R = TypeVar("R", bound=Message)
 

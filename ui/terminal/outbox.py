@@ -18,8 +18,8 @@ from reprise.actors.protocol.slash_commands import (
 )
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.links import risky_link
-from reprise.ui.common.mentions import as_draft
-from reprise.ui.common.slashes import begins_with_path
+from reprise.ui.session.mentions import as_draft
+from reprise.ui.session.slashes import begins_with_path
 from reprise.ui.terminal.conversation import Conversation
 from reprise.ui.terminal.editor.box import Submission
 from reprise.ui.terminal.transcript.blocks import Prose

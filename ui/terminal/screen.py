@@ -20,9 +20,9 @@ from reprise.actors.runtime.message import Message, Returns
 from reprise.actors.settings.typed import history_path
 from reprise.actors.text.cleaning import inert
 from reprise.actors.text.figures import counted
-from reprise.ui.common.history import whole_branch
-from reprise.ui.common.mentions import as_draft
-from reprise.ui.common.startup import Startup
+from reprise.ui.session.history import whole_branch
+from reprise.ui.session.mentions import as_draft
+from reprise.ui.session.startup import Startup
 from reprise.ui.terminal.conversation import ScreenServices
 from reprise.ui.terminal.conversations import Conversations
 from reprise.ui.terminal.editor.box import InputBox

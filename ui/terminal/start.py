@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from reprise.supervisor.launch import Launched
-from reprise.ui.common.startup import Startup
+from reprise.ui.session.startup import Startup
 
 
 def run_screen(startup: Startup) -> int:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from reprise.actors.protocol.conversation import Setup
 from reprise.actors.settings.schema import Mode
 from reprise.supervisor.launch import Launched
-from reprise.ui.common.startup import Startup
+from reprise.ui.session.startup import Startup
 
 _STRICTEST_FIRST: tuple[Mode, ...] = ("read-only", "manual", "accept-edits", "auto")
 

@@ -15,7 +15,7 @@ from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.figures import ago, counted, short_path
 from reprise.actors.transcripts.html.tags import Html, joined, tag
 from reprise.supervisor.gateway.survey import survey
-from reprise.ui.common.history import Caller
+from reprise.ui.session.history import Caller
 from reprise.ui.web.host import Host
 from reprise.ui.web.requests import ListSessions
 

@@ -16,7 +16,7 @@ from reprise.actors.protocol.store import ReadHistory
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.transcripts.html.calls import open_call
 from reprise.actors.transcripts.html.rows import Row, Rows
-from reprise.ui.common.history import Caller
+from reprise.ui.session.history import Caller
 from reprise.ui.web import panels
 from reprise.ui.web.scene import Scene
 

@@ -14,8 +14,8 @@ from reprise.actors.transcripts.html.calls import folded
 from reprise.actors.transcripts.html.code import output_block
 from reprise.actors.transcripts.html.rows import answer
 from reprise.actors.transcripts.html.tags import Html, joined, tag
-from reprise.ui.common.figures import context_use, cost
-from reprise.ui.common.jobs import state_of
+from reprise.ui.session.figures import context_use, cost
+from reprise.ui.session.jobs import state_of
 from reprise.ui.web.cards import cards
 from reprise.ui.web.scene import Scene
 

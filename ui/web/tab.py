@@ -24,9 +24,9 @@ from reprise.actors.text.pasted import marked_at, places_of_marks, unmarked
 from reprise.actors.transcripts.compactions import NOTHING_TO_COMPACT
 from reprise.actors.transcripts.html.page import data_address
 from reprise.supervisor.gateway.client import Client
-from reprise.ui.common.jobs import read_tail
-from reprise.ui.common.mentions import Mentions, as_draft, find_mentions
-from reprise.ui.common.slashes import COMPACT
+from reprise.ui.session.jobs import read_tail
+from reprise.ui.session.mentions import Mentions, as_draft, find_mentions
+from reprise.ui.session.slashes import COMPACT
 from reprise.ui.web import panels, requests, slashes
 from reprise.ui.web.host import Host
 from reprise.ui.web.painter import older_rows

@@ -4,7 +4,7 @@ import pytest
 
 from reprise.actors.protocol.importing import DiscardDrafts
 from reprise.actors.store import drafts, erasure, listing, writes
-from reprise.ui.common import importing
+from reprise.ui.session import importing
 from tests.support.importing import Library
 from tests.support.other_agents import BEGAN, Turn, as_file, branch_of
 from tests.support.sessions import add_session

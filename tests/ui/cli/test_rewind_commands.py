@@ -7,7 +7,7 @@ import pytest
 
 from reprise.actors.protocol.entries import ShellRun
 from reprise.actors.runtime.errors import Refused
-from reprise.ui.common import worktree
+from reprise.ui.session import worktree
 from tests.support.histories import save
 from tests.support.product import wait_for
 from tests.support.repositories import program, repository

@@ -7,7 +7,7 @@ import pytest
 
 from reprise.ui.cli import options, suggesting
 from reprise.ui.cli.main import SUBCOMMANDS
-from reprise.ui.common.output import Parser
+from reprise.ui.output import Parser
 from tests.support.product import COMMAND
 from tests.support.screen import Screen
 from tests.support.sessions import add_session, store_at

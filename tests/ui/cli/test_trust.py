@@ -10,8 +10,8 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings import loading
 from reprise.actors.settings.paths import Home
 from reprise.ui.cli.trust import trust
-from reprise.ui.common import worktree
 from reprise.ui.headless.slashes import plainly
+from reprise.ui.session import worktree
 from tests.support.screen import Screen
 from tests.support.script import call
 from tests.support.unruly_server import table

@@ -3,8 +3,8 @@
 import pytest
 
 from reprise.actors.runtime.errors import Refused
+from reprise.ui.cli.message_argument import with_mentions
 from reprise.ui.cli.options import parse
-from reprise.ui.common.message_argument import with_mentions
 from tests.support.driving import Editor, Rpc
 from tests.support.screen import Screen
 

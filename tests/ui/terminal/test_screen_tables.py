@@ -2,8 +2,8 @@ import pytest
 
 from reprise.actors.protocol.context import ContextUse
 from reprise.actors.protocol.sessions import Totals
-from reprise.ui.common import figures
-from reprise.ui.common.jobs import read_tail
+from reprise.ui.session import figures
+from reprise.ui.session.jobs import read_tail
 from reprise.ui.terminal import table, theme
 from reprise.ui.terminal.commands.reading import last_code_block
 from reprise.ui.terminal.painting import paint

@@ -17,8 +17,6 @@ from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message
 from reprise.actors.settings.paths import Home
-from reprise.ui.common.options import Options
-from reprise.ui.common.output import say, workspace
 from reprise.ui.headless.acp import controls, jsonrpc, params, slash
 from reprise.ui.headless.acp.jsonrpc import Fault, Json, Method, Peer
 from reprise.ui.headless.acp.narrator import Narrator, timestamp
@@ -31,6 +29,8 @@ from reprise.ui.headless.serving.bridge import Bridge
 from reprise.ui.headless.serving.session_settings import SessionConfig, existing_folder
 from reprise.ui.headless.serving.wire import first_problem, read_values
 from reprise.ui.headless.start import NO_MODEL
+from reprise.ui.output import say, workspace
+from reprise.ui.session.options import Options
 
 P = TypeVar("P", bound=params.Params)
 

@@ -11,10 +11,10 @@ from reprise.actors.protocol.events import TurnEnded
 from reprise.actors.protocol.gateway import CheckLock, Open
 from reprise.actors.protocol.slash_commands import RunSlashCommand, split_command
 from reprise.actors.runtime.errors import Refused
-from reprise.ui.common.slashes import begins_with_path, not_available
 from reprise.ui.headless.acp import slash
 from reprise.ui.headless.acp.jsonrpc import INTERNAL_ERROR, Fault, Json
 from reprise.ui.headless.acp.session import Session, held_text
+from reprise.ui.session.slashes import begins_with_path, not_available
 
 _STOP_REASONS: dict[Cause | None, str] = {
     "iteration_limit": "max_turn_requests",

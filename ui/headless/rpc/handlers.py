@@ -22,11 +22,11 @@ from reprise.actors.transcripts.compactions import describe_record
 from reprise.ui.client import commands, results
 from reprise.ui.client.commands import Command, OnSession
 from reprise.ui.client.values import Value, View
-from reprise.ui.common.jobs import read_end
-from reprise.ui.common.slashes import not_available
 from reprise.ui.headless.rpc import passed_on
 from reprise.ui.headless.rpc.outgoing import entry_of, points_of, public, view_of
 from reprise.ui.headless.rpc.sessions import Sessions
+from reprise.ui.session.jobs import read_end
+from reprise.ui.session.slashes import not_available
 
 Handler = Callable[[Sessions, Any], Awaitable[Value | None]]
 H = TypeVar("H", bound=Handler)

@@ -14,15 +14,15 @@ from reprise.actors.runtime.message import Message
 from reprise.ui.client import VERSION, commands, events
 from reprise.ui.client.results import Error, Ran, Reply
 from reprise.ui.client.values import Value
-from reprise.ui.common.output import DONE, INCOMPLETE, say
-from reprise.ui.common.slashes import begins_with_path
-from reprise.ui.common.startup import Startup
 from reprise.ui.headless.rpc.handlers import HANDLERS
 from reprise.ui.headless.rpc.incoming import command_of
 from reprise.ui.headless.rpc.outgoing import events_of, view_of
 from reprise.ui.headless.rpc.sessions import Sessions
 from reprise.ui.headless.serving.bridge import Bridge
 from reprise.ui.headless.serving.wire import first_problem, id_of, read_values
+from reprise.ui.output import DONE, INCOMPLETE, say
+from reprise.ui.session.slashes import begins_with_path
+from reprise.ui.session.startup import Startup
 
 _MAX_UNANSWERED = 256
 _URGENT_AFTER_S = 5.0

@@ -13,10 +13,10 @@ from reprise.actors.runtime.message import Message, Returns
 from reprise.ui.client import events
 from reprise.ui.client.commands import OnSession
 from reprise.ui.client.values import Value
-from reprise.ui.common.startup import Startup
 from reprise.ui.headless.rpc.outgoing import changes_of
 from reprise.ui.headless.serving.bridge import Bridge
 from reprise.ui.headless.serving.session_settings import SessionConfig, existing_folder
+from reprise.ui.session.startup import Startup
 
 R = TypeVar("R", bound=Message)
 

@@ -5,8 +5,8 @@ from functools import partial
 import trio
 
 from reprise.actors.runtime.errors import Refused
-from reprise.ui.common.startup import Startup
 from reprise.ui.headless.start import NO_MODEL
+from reprise.ui.session.startup import Startup
 
 
 def run_rpc(startup: Startup) -> int:

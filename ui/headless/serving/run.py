@@ -10,10 +10,10 @@ from reprise.actors.protocol.gateway import Attend
 from reprise.actors.runtime.errors import Refused, first_cause
 from reprise.supervisor.gateway.client import connect
 from reprise.supervisor.launch import Launched
-from reprise.ui.common.output import DONE, FAILED, INTERRUPTED
 from reprise.ui.headless.serving.bridge import Bridge
 from reprise.ui.headless.serving.wire import reader_gone
 from reprise.ui.headless.start import heeded_signals
+from reprise.ui.output import DONE, FAILED, INTERRUPTED
 
 _LAST_WORDS_S = 2.0
 

@@ -13,11 +13,11 @@ from reprise.actors.settings import endpoint
 from reprise.actors.settings.paths import Home
 from reprise.actors.settings.schema import Mode, Settings
 from reprise.supervisor.leases.rules import locked_text
-from reprise.ui.common.options import Options
-from reprise.ui.common.output import workspace
-from reprise.ui.common.probe import probe
-from reprise.ui.common.startup import Startup
 from reprise.ui.headless.serving.bridge import Bridge
+from reprise.ui.output import workspace
+from reprise.ui.session.options import Options
+from reprise.ui.session.probe import probe
+from reprise.ui.session.startup import Startup
 
 
 def existing_folder(path: str) -> str:

@@ -14,18 +14,18 @@ from reprise.actors.protocol.store import FindSession, ReadBlob
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import inert
 from reprise.actors.text.figures import short_path
-from reprise.ui.common.history import whole_branch
+from reprise.ui.session.history import whole_branch
 from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.table import SlashCommand
 
 if TYPE_CHECKING:
     from reprise.actors.transcripts.redaction import Redactor
-    from reprise.ui.common.exports import Format, Rendered
+    from reprise.ui.session.exports import Format, Rendered
 
 
 async def export(shell: Screen, name: str) -> None:
     from reprise.actors.transcripts.files import writing
-    from reprise.ui.common import exports
+    from reprise.ui.session import exports
 
     home, view = shell.startup.home, shell.view
     if view.tip is None:
@@ -59,7 +59,7 @@ async def export(shell: Screen, name: str) -> None:
 
 async def share(shell: Screen, name: str) -> None:
     from reprise.actors.transcripts import shares
-    from reprise.ui.common import exports
+    from reprise.ui.session import exports
 
     home, info = shell.startup.home, shell.view.info
     if shell.view.tip is None:
@@ -103,7 +103,7 @@ async def unshare(shell: Screen, _: str) -> None:
 async def _render(shell: Screen, kind: "Format", redact: bool) -> "Rendered":
     """Through the supervisor, whose store may be in memory."""
     from reprise.actors.transcripts.document import Document, gather
-    from reprise.ui.common import exports
+    from reprise.ui.session import exports
 
     async def read_record(session: str) -> list[Entry]:
         found = await shell.call(FindSession(reference=session, exact=True))
@@ -126,7 +126,7 @@ async def _render(shell: Screen, kind: "Format", redact: bool) -> "Rendered":
 
 
 def _redactor(shell: Screen, redact: bool) -> "Redactor | None":
-    from reprise.ui.common import exports
+    from reprise.ui.session import exports
 
     home, settings = shell.startup.home, shell.startup.settings
     return exports.redactor_for(home, shell.view.info.folder, settings) if redact else None

@@ -8,7 +8,7 @@ from reprise.actors.protocol.sessions import Totals
 from reprise.actors.protocol.store import LoadBranch, spending_in
 from reprise.actors.text.cleaning import inert
 from reprise.actors.text.figures import counted
-from reprise.ui.common import figures
+from reprise.ui.session import figures
 from reprise.ui.terminal.painting import Pairs, pair_rows
 from reprise.ui.terminal.rows import indented
 from reprise.ui.terminal.screen import Screen

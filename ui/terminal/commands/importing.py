@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from reprise.actors.runtime.errors import Refused
-from reprise.ui.common.other_agents import TOOLS, tool_named
+from reprise.ui.session.other_agents import TOOLS, tool_named
 from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.table import SlashCommand
 
 if TYPE_CHECKING:
-    from reprise.ui.common.importing import Outcome, Tally
+    from reprise.ui.session.importing import Outcome, Tally
 
 _REFUSALS_SHOWN = 5
 
@@ -35,7 +35,7 @@ class _Report:
 
 
 async def import_(shell: Screen, words: str) -> None:
-    from reprise.ui.common import importing
+    from reprise.ui.session import importing
 
     here, began_in = shell.view.info.folder, shell.view.info.id
     option = re.fullmatch(r"--from(?:[\s=]+(.*))?", words)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import trio
 
-from reprise.ui.common.jobs import state_of
+from reprise.ui.session.jobs import state_of
 from reprise.ui.terminal.job_page import show_job, stop_or_remove
 from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.table import SlashCommand

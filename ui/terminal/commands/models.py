@@ -8,7 +8,7 @@ from reprise.actors.protocol.conversation import Reconfigure
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings import endpoint
 from reprise.actors.settings.schema import ThinkingLevel
-from reprise.ui.common.probe import probe
+from reprise.ui.session.probe import probe
 from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.setup.switch import switch_of
 from reprise.ui.terminal.table import SlashCommand

@@ -10,7 +10,7 @@ from reprise.actors.protocol.conversation import RevokeRule, SetMode
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.schema import Mode
 from reprise.actors.text.pasted import unmarked
-from reprise.ui.common.mentions import find_mentions
+from reprise.ui.session.mentions import find_mentions
 from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.table import Key, SlashCommand
 from reprise.ui.terminal.widgets.search_list import Item, SearchList, list_height

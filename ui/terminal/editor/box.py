@@ -12,7 +12,7 @@ import urwid
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import clean, one_line
 from reprise.actors.text.pasted import as_pasted, unmarked, with_marks_of
-from reprise.ui.common.mentions import as_pasted_with_images, dropped_images, existing_file
+from reprise.ui.session.mentions import as_pasted_with_images, dropped_images, existing_file
 from reprise.ui.terminal.editor import external, hints
 from reprise.ui.terminal.editor.buffer import Buffer, is_character
 from reprise.ui.terminal.editor.completion import Commands, Menu

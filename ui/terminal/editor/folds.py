@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from reprise.actors.text.cleaning import one_line
-from reprise.ui.common.mentions import mention
+from reprise.ui.session.mentions import mention
 
 FOLD_LINES = 10
 FOLD_CHARS = 1000

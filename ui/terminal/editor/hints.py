@@ -7,7 +7,7 @@ from pathlib import Path
 from reprise.actors.protocol.slash_commands import split_command
 from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.pasted import STAND_INS, is_shell_command, unmarked
-from reprise.ui.common.mentions import Mentions, find_mentions
+from reprise.ui.session.mentions import Mentions, find_mentions
 from reprise.ui.terminal.rows import Row
 
 

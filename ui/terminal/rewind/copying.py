@@ -6,7 +6,7 @@ import trio
 
 from reprise.actors.protocol.gateway import Open
 from reprise.actors.runtime.errors import Refused
-from reprise.ui.common import worktree
+from reprise.ui.session import worktree
 from reprise.ui.terminal.rewind.drawing import turn_items
 from reprise.ui.terminal.rewind.lists import hand_back, pick
 from reprise.ui.terminal.screen import Screen

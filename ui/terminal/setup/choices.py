@@ -10,7 +10,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings import endpoint, files, loading
 from reprise.actors.settings.schema import Api, Connection, Settings
 from reprise.actors.settings.vendors import is_same_server
-from reprise.ui.common.startup import Startup
+from reprise.ui.session.startup import Startup
 
 Changes = dict[str, Any]
 Identity = tuple[str, ...] | None

@@ -8,7 +8,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.schema import Api
 from reprise.actors.settings.vendors import VENDORS
 from reprise.actors.text.figures import short_path
-from reprise.ui.common.probe import probe
+from reprise.ui.session.probe import probe
 from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.setup.choices import (
     LOCAL,

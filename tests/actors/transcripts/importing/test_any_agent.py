@@ -19,7 +19,7 @@ from reprise.actors.providers.traits import Traits
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.store import branches, listing
 from reprise.actors.transcripts.importing import ledger, source
-from reprise.ui.common import importing
+from reprise.ui.session import importing
 from tests.support import other_agents
 from tests.support.importing import Library
 from tests.support.other_agents import BEGAN, TOOLS, Turn, Use, as_file, branch_of, in_home

@@ -23,7 +23,7 @@ from reprise.actors.protocol.files import FileChange, FileChanges, FileState
 from reprise.actors.protocol.sessions import Lease, SessionInfo, Totals
 from reprise.actors.protocol.store import Amendment, Commit
 from reprise.actors.store import branches, erasure, writes
-from reprise.ui.common import importing
+from reprise.ui.session import importing
 from tests.support import histories
 from tests.support.importing import Library, records_of, resealed
 

@@ -1,7 +1,7 @@
 import pytest
 
 from reprise.actors.text.pasted import unmarked
-from reprise.ui.common.mentions import as_draft, find_mentions, mention
+from reprise.ui.session.mentions import as_draft, find_mentions, mention
 from reprise.ui.terminal.editor import files
 from reprise.ui.terminal.editor.files import FileFinder, walk
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reprise.actors.text.pasted import STAND_INS, from_json, to_json, unmarked, with_marks_of
-from reprise.ui.common.mentions import as_draft
+from reprise.ui.session.mentions import as_draft
 from reprise.ui.terminal.editor.box import Submission
 from reprise.ui.terminal.editor.history import History
 from reprise.ui.terminal.editor.pastes import Paste, PasteDetector

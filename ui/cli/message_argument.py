@@ -6,9 +6,9 @@ from pathlib import Path
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.credentials import is_credential
 from reprise.actors.text.line_ranges import split_range
-from reprise.ui.common.mentions import IMAGE_SUFFIXES, find_mentions
-from reprise.ui.common.options import Options
-from reprise.ui.common.output import say
+from reprise.ui.output import say
+from reprise.ui.session.mentions import IMAGE_SUFFIXES, find_mentions
+from reprise.ui.session.options import Options
 
 
 def with_mentions(options: Options) -> Options:

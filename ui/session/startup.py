@@ -12,7 +12,7 @@ from reprise.actors.protocol.job import pack_environment
 from reprise.actors.settings import endpoint, loading
 from reprise.actors.settings.paths import Home
 from reprise.supervisor import launch
-from reprise.ui.common.options import Options
+from reprise.ui.session.options import Options
 
 
 class Startup:
