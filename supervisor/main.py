@@ -15,7 +15,7 @@ from reprise.actors.protocol.importing import EndImport, Import
 from reprise.actors.protocol.previews import PreviewSaved
 from reprise.actors.protocol.probe import ReadOffer, TryModel
 from reprise.actors.protocol.retention import PruneSessions
-from reprise.actors.protocol.store import BootStore, Query, StoreMoved
+from reprise.actors.protocol.store import BootStore, StoreMoved, StoreQuery
 from reprise.actors.protocol.supervisor import (
     Dismiss,
     GiveUp,
@@ -31,14 +31,14 @@ from reprise.actors.runtime.mailbox import Handlers, Mailbox, dispatch
 from reprise.actors.runtime.message import Message, Returns
 from reprise.actors.settings.paths import Home
 from reprise.supervisor.gateway import server
-from reprise.supervisor.gateway.server import Connection
+from reprise.supervisor.gateway.server import ClientConnection
 from reprise.supervisor.leases import cleanup, runs
 from reprise.supervisor.leases.rules import FROZEN_OWNER_S
 from reprise.supervisor.options import Options
 from reprise.supervisor.processes.fork_server import ForkServer
 from reprise.supervisor.processes.router import Router, ended_text
 from reprise.supervisor.processes.spawner import Spawner
-from reprise.supervisor.processes.tree import Child, Tree
+from reprise.supervisor.processes.tree import ChildActor, SupervisionTree
 from reprise.supervisor.services import SupervisorServices
 from reprise.supervisor.sessions import imports, previews
 from reprise.supervisor.sessions.deletion import Deleter
@@ -60,7 +60,7 @@ class Supervisor:
         self._handovers = Handovers(services, self._rooms)
         self._deleter = Deleter(services, self._rooms, in_memory=options.in_memory)
         self._spawner = Spawner(services)
-        self._clients: set[Connection] = set()
+        self._clients: set[ClientConnection] = set()
         self._ending = trio.CancelScope()
         self._why_ending = "Reprise was closed"
         self._beaten_at = time.monotonic()
@@ -91,22 +91,24 @@ class Supervisor:
             for client in list(self._clients):
                 await client.flushed()
 
-    async def handle(self, client: Connection, session: str | None, request: Message) -> Message:
+    async def handle(
+        self, client: ClientConnection, session: str | None, request: Message
+    ) -> Message:
         self._clients.add(client)
         if isinstance(request, Command):
             return await self._rooms.command(session, request)
-        if isinstance(request, Query):
+        if isinstance(request, StoreQuery):
             reply: Message = await self._services.store(cast(Returns[Any], request))
             return reply
         return await dispatch(self._from_client(client), request)
 
-    def disconnected(self, client: Connection) -> None:
+    def disconnected(self, client: ClientConnection) -> None:
         self._clients.discard(client)
         for session in list(self._rooms.open_now):
             self._rooms.leave(client, session)
         self._attendance.disconnected(client)
 
-    def _from_client(self, client: Connection) -> Handlers:
+    def _from_client(self, client: ClientConnection) -> Handlers:
         rooms, handovers = self._rooms, self._handovers
         return {
             api.Open: lambda request: self._open(client, request),
@@ -121,7 +123,7 @@ class Supervisor:
             api.Attend: lambda request: self._attendance.attend(client, request),
             api.Detach: lambda _: self._attendance.detach(client),
             api.Quit: lambda request: self._quit(client, request),
-            api.Survey: self._survey,
+            api.ReadOverview: self._survey,
             PreviewSaved: lambda request: previews.preview(self._services, request),
             ReadOffer: self._spawner.probe,
             TryModel: self._spawner.probe,
@@ -151,7 +153,7 @@ class Supervisor:
             self._why_ending = ended_text(store.address, store.cause)
             self._ending.cancel()
 
-        store = Child("store", addresses.STORE, boot, reboot=reboot, on_lost=end)
+        store = ChildActor("store", addresses.STORE, boot, reboot=reboot, on_lost=end)
         self._services.tree.start(store)
 
     def _store_moved(self, moved: StoreMoved) -> None:
@@ -160,7 +162,7 @@ class Supervisor:
         saved = f"; saved there again: {', '.join(moved.sessions)}" if moved.sessions else ""
         self._warn(f"{services.home.database} was removed, moved or replaced{saved}")
 
-    async def _open(self, client: Connection, request: api.Open) -> Snapshot:
+    async def _open(self, client: ClientConnection, request: api.Open) -> Snapshot:
         view = await self._opener.open(client, request)
         self._deleter.opened(request.setup.settings.retention)
         return view
@@ -170,19 +172,19 @@ class Supervisor:
             await self._handovers.verify_leases()
         return self._spawner.spawn(request)
 
-    async def _quit(self, client: Connection, request: api.Quit) -> None:
+    async def _quit(self, client: ClientConnection, request: api.Quit) -> None:
         others = self._attendance.terminals.keys() - {client}
         if request.everyone or not (others or self._options.stays):
             self._ending.cancel()
             await trio.sleep_forever()
 
-    def _survey(self, _: api.Survey) -> api.Overview:
+    def _survey(self, _: api.ReadOverview) -> api.Overview:
         rooms = self._rooms.open_now.values()
         return api.Overview(
             supervisor=self._services.run.id,
             pid=os.getpid(),
             terminal=self._services.run.terminal,
-            attended=bool(self._attendance.terminals),
+            attached=bool(self._attendance.terminals),
             sessions=tuple(
                 api.Owned(info=room.feed.view.info, state=room.state)
                 for room in rooms
@@ -239,7 +241,7 @@ async def supervise(
     mailbox = Mailbox(addresses.SUPERVISOR, lambda frame: router.route(route, frame))
     route = router.add(addresses.SUPERVISOR, mailbox.deliver)
     async with trio.open_nursery() as nursery:
-        tree = Tree(nursery, router, template)
+        tree = SupervisionTree(nursery, router, template)
         token = runs.token(home)
         services = SupervisorServices(
             home, run, token, nursery, mailbox, tree, options.database_wait_s

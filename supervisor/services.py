@@ -8,10 +8,10 @@ import trio
 
 from reprise.actors.runtime.mailbox import Mailbox
 from reprise.actors.runtime.message import Message, Returns
-from reprise.actors.runtime.store_calls import insist_within
+from reprise.actors.runtime.store_calls import call_store_within
 from reprise.actors.settings.paths import Home
 from reprise.supervisor.leases.runs import Run
-from reprise.supervisor.processes.tree import Tree
+from reprise.supervisor.processes.tree import SupervisionTree
 
 R = TypeVar("R", bound=Message)
 
@@ -23,11 +23,11 @@ class SupervisorServices:
     token: str
     nursery: trio.Nursery
     mailbox: Mailbox
-    tree: Tree
+    tree: SupervisionTree
     database_wait_s: float
     warn: Callable[[str], None] = lambda _: None
 
     async def store(self, request: Returns[R], within_s: float | None = None) -> R:
         """Ask the store, with a visible wait and then a clear refusal."""
         wait_s = within_s or self.database_wait_s
-        return await insist_within(wait_s, self.mailbox, request, self.warn)
+        return await call_store_within(wait_s, self.mailbox, request, self.warn)

@@ -3,7 +3,7 @@
 import trio
 
 from reprise.actors.protocol.gateway import Activity, Attend
-from reprise.supervisor.gateway.server import Connection
+from reprise.supervisor.gateway.server import ClientConnection
 from reprise.supervisor.leases import terminal_pids
 from reprise.supervisor.leases.runs import Run
 from reprise.supervisor.sessions.open_session import OpenSession
@@ -11,7 +11,7 @@ from reprise.supervisor.sessions.open_session import OpenSession
 
 class AttachedTerminals:
     def __init__(self, run: Run, *, stays: bool) -> None:
-        self.terminals: dict[Connection, Attend] = {}
+        self.terminals: dict[ClientConnection, Attend] = {}
         self.stays = stays
         self.detached = False
         self.expected = True  # whoever started it is about to connect
@@ -19,19 +19,19 @@ class AttachedTerminals:
         self._activity: dict[str, Activity] = {}
         self._changed = trio.Event()
 
-    def attend(self, client: Connection, request: Attend) -> None:
+    def attend(self, client: ClientConnection, request: Attend) -> None:
         self.terminals[client] = request
         self.expected = self.detached = False
         self._name_terminal()
         for activity in self._activity.values():
             client.announce(activity)
 
-    def detach(self, client: Connection) -> None:
+    def detach(self, client: ClientConnection) -> None:
         self.detached = True
         self.terminals.pop(client, None)
         self._name_terminal()
 
-    def disconnected(self, client: Connection) -> None:
+    def disconnected(self, client: ClientConnection) -> None:
         if client in self.terminals:
             if self.terminals.pop(client).on_hangup == "detach":
                 self.detached = True

@@ -33,7 +33,7 @@ from reprise.actors.protocol.store import (
 )
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Mailbox
-from reprise.actors.runtime.store_calls import call_store, insist_within
+from reprise.actors.runtime.store_calls import call_store, call_store_within
 from reprise.actors.secrets.mask import Mask
 
 B = TypeVar("B", bound=Body)
@@ -79,7 +79,9 @@ class Journal:
         """Raises `Refused` if the database cannot be opened, or stays locked for `wait_s`."""
         query, warn = LoadBranch(session=self.info.id), self._publisher.warn
         try:
-            branch = await insist_within(wait_s, self._mailbox, query, warn, waits_for_disk=False)
+            branch = await call_store_within(
+                wait_s, self._mailbox, query, warn, waits_for_disk=False
+            )
         except Refused as refusal:
             if refusal.code != "missing":
                 raise

@@ -83,13 +83,13 @@ class Command:
     def _confine(
         self, arguments: list[str], environment: dict[str, str], home: Home, run_folder: Path
     ) -> tuple[list[str], dict[str, str]]:
-        from reprise.actors.sandbox import bounds, enclosure
+        from reprise.actors.sandbox import bounds, bubblewrap
 
         request = self._request
         temporary = bounds.temporary_folder(run_folder, request.session)
         within = bounds.survey(request.sandbox, home, Path(request.workspace), temporary)
-        self._clear_detours = partial(enclosure.clear_detours, within)
-        return enclosure.enclose(within, arguments, environment, request.folder)
+        self._clear_detours = partial(bubblewrap.clear_detours, within)
+        return bubblewrap.enclose(within, arguments, environment, request.folder)
 
     async def run(self) -> None:
         async with trio.open_nursery() as nursery:

@@ -8,7 +8,7 @@ import trio
 from trio.lowlevel import FdStream
 
 from reprise.actors.protocol.job import HookEnded, RunHook, unpack_environment
-from reprise.actors.runtime.piped import Piped, how_it_ended
+from reprise.actors.runtime.piped import PipedProcess, how_it_ended
 
 MAX_OUTPUT_BYTES = 1 << 20
 _DRAIN_S = 0.5  # the pipes close once all has ended, unless something got away
@@ -19,7 +19,7 @@ async def run_hook(run_folder: Path, request: RunHook) -> HookEnded:
     environment = unpack_environment(where.environment)
     shell = shutil.which("bash", path=environment.get("PATH")) or "/bin/sh"
     try:
-        process = Piped(
+        process = PipedProcess(
             [shell, "-c", request.command],
             folder=where.folder,
             environment=environment,

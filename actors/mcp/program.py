@@ -9,7 +9,7 @@ import trio
 
 from reprise.actors.mcp.limits import MAX_MESSAGE_BYTES, TOO_LARGE, Broken, Pace
 from reprise.actors.protocol.plugins import StartServer
-from reprise.actors.runtime.piped import Piped, Tail, how_it_ended
+from reprise.actors.runtime.piped import PipedProcess, StreamTail, how_it_ended
 from reprise.actors.text.cleaning import one_line
 
 _LEAVE_WITHIN_S = 0.5  # once its input is closed
@@ -20,12 +20,12 @@ class Program:
     def __init__(self, request: StartServer, run_folder: Path, pace: Pace) -> None:
         server, where = request.server, request.surroundings
         self._pace = pace
-        self._errors = Tail()
+        self._errors = StreamTail()
         self._unread = bytearray()
         self._searched = 0  # so much of `_unread` holds no line's end
         assert server.command is not None
         try:
-            self._process = Piped(
+            self._process = PipedProcess(
                 [os.path.expanduser(server.command), *server.args],
                 folder=os.path.join(where.folder, os.path.expanduser(server.cwd or "")),
                 environment={**os.environ, **server.env},

@@ -51,11 +51,11 @@ def unpack(packet: str | bytes) -> tuple[Header, Message]:
     return header, decode(tag, body)
 
 
-class Request(Message):
+class SupervisorRequest(Message):
     """Handled by the supervisor itself."""
 
 
-class Open(Request, Returns[Snapshot]):
+class Open(SupervisorRequest, Returns[Snapshot]):
     """Own a session if possible, and follow its events."""
 
     # new: `reference` is unused. latest: the newest of the folder. existing: any reference.
@@ -68,7 +68,7 @@ class Open(Request, Returns[Snapshot]):
     view_if_locked: bool = False
 
 
-class Follow(Request, Returns[Done]):
+class Follow(SupervisorRequest, Returns[Done]):
     """Follow a session that is open here, without a say in it: a subagent's record, or on behalf
     of another supervisor's viewer. With `after`, only later events are sent if they are still
     held; otherwise a `Snapshot` comes first."""
@@ -77,23 +77,23 @@ class Follow(Request, Returns[Done]):
     after: int | None = None
 
 
-class Leave(Request, Returns[Done]):
+class Leave(SupervisorRequest, Returns[Done]):
     """Stop following. When nobody has a session open and its work is done, it is released."""
 
     session: str
 
 
-class CheckLock(Request, Returns[Snapshot]):
+class CheckLock(SupervisorRequest, Returns[Snapshot]):
     """Of a view-only session: look at once whether it has become free."""
 
     session: str
 
 
-class TakeOver(Request, Returns[Snapshot]):
+class TakeOver(SupervisorRequest, Returns[Snapshot]):
     session: str
 
 
-class HandOver(Request, Returns[Done]):
+class HandOver(SupervisorRequest, Returns[Done]):
     """From another supervisor. Unless `forced`, only what no terminal uses is given up."""
 
     session: str
@@ -102,19 +102,19 @@ class HandOver(Request, Returns[Done]):
     forced: bool
 
 
-class DeleteSession(Request, Returns[Done]):
+class DeleteSession(SupervisorRequest, Returns[Done]):
     """Stops its work first."""
 
     session: str
 
 
-class CloseSession(Request, Returns[Done]):
+class CloseSession(SupervisorRequest, Returns[Done]):
     """Stop its work and release it."""
 
     session: str
 
 
-class Attend(Request, Returns[Done]):
+class Attend(SupervisorRequest, Returns[Done]):
     """Be this supervisor's terminal: it lives while one is connected, and sends it `Activity`."""
 
     on_hangup: Literal["stop", "detach"] = "stop"
@@ -122,11 +122,11 @@ class Attend(Request, Returns[Done]):
     pid: int | None = None  # while it lives, viewers leave it time to replace a dead supervisor
 
 
-class Detach(Request, Returns[Done]):
+class Detach(SupervisorRequest, Returns[Done]):
     """Go on working after this terminal has left."""
 
 
-class Quit(Request, Returns[Done]):
+class Quit(SupervisorRequest, Returns[Done]):
     """Stop all work and exit: the connection closes when all is saved and released. A supervisor
     that serves, or has another terminal, replies and stays, unless `everyone` is set."""
 
@@ -158,9 +158,9 @@ class Overview(Message):
     supervisor: str
     pid: int
     terminal: str | None
-    attended: bool
+    attached: bool
     sessions: tuple[Owned, ...]
 
 
-class Survey(Request, Returns[Overview]):
+class ReadOverview(SupervisorRequest, Returns[Overview]):
     pass

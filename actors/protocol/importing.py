@@ -4,9 +4,9 @@ from typing import Literal, NamedTuple
 
 from pydantic import Field
 
-from reprise.actors.protocol.gateway import Request
+from reprise.actors.protocol.gateway import SupervisorRequest
 from reprise.actors.protocol.sessions import SessionInfo
-from reprise.actors.protocol.store import Query, Write
+from reprise.actors.protocol.store import StoreQuery, StoreWrite
 from reprise.actors.runtime.message import Done, Message, Returns, Value
 
 MAIN = ""  # stands for the session itself, among the ids of its subagents' records
@@ -59,12 +59,12 @@ class Receipts(Message):
     by_draft: dict[str, Receipt]  # for those that were sealed or refused
 
 
-class Import(Request, Returns[Receipts]):
+class Import(SupervisorRequest, Returns[Receipts]):
     job: str = Field(pattern=r"^[0-9a-f]{16}$")
     deliveries: tuple[Delivery, ...]
 
 
-class EndImport(Request, Returns[Done]):
+class EndImport(SupervisorRequest, Returns[Done]):
     """Remove the job's drafts that were never sealed."""
 
     job: str = Field(pattern=r"^[0-9a-f]{16}$")
@@ -74,14 +74,14 @@ class Stamps(Message):
     sessions: dict[str, str]  # by stamp
 
 
-class ReadStamps(Query, Returns[Stamps]):
+class ReadStamps(StoreQuery, Returns[Stamps]):
     """Of the sources that have been imported, so that an unchanged one need not be read."""
 
 
 # From the supervisor to the store. `owner` names a supervisor and one of its jobs.
 
 
-class StageImport(Write, Returns[Receipts]):
+class StageImport(StoreWrite, Returns[Receipts]):
     owner: str
     deliveries: tuple[Delivery, ...]
 
@@ -90,7 +90,7 @@ class Discarded(Message):
     more: bool
 
 
-class DiscardDrafts(Write, Returns[Discarded]):
+class DiscardDrafts(StoreWrite, Returns[Discarded]):
     """As much of them as fits in a short transaction."""
 
     owner: str

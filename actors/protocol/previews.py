@@ -1,7 +1,7 @@
 """Messages for previewing an undo or a rewind without opening the session, which would write."""
 
 from reprise.actors.protocol.conversation import BootConversation, Setup
-from reprise.actors.protocol.gateway import Request
+from reprise.actors.protocol.gateway import SupervisorRequest
 from reprise.actors.protocol.rewind import Preview, PreviewMove
 from reprise.actors.runtime.message import Returns
 
@@ -9,7 +9,7 @@ from reprise.actors.runtime.message import Returns
 UNSETTLED = frozenset({"restoring", "watches", "inbox"})
 
 
-class PreviewSaved(Request, Returns[Preview]):
+class PreviewSaved(SupervisorRequest, Returns[Preview]):
     """Preview a move of the session as it is saved, against the files of `setup.folder`."""
 
     session: str

@@ -5,7 +5,7 @@ from pydantic import Field
 from reprise.actors.protocol.command import Command
 from reprise.actors.protocol.hits import Hit, Matches, Said
 from reprise.actors.protocol.sessions import SessionInfo
-from reprise.actors.protocol.store import History, Query, Write
+from reprise.actors.protocol.store import History, StoreQuery, StoreWrite
 from reprise.actors.runtime.message import Done, Message, Returns, Value
 from reprise.actors.settings.retrieval import SessionRecall
 
@@ -24,7 +24,7 @@ class Scope(Value):
     server: str | None = None  # only the sessions that are held with it; None is all
 
 
-class SearchSessions(Query, Returns[SearchResults]):
+class SearchSessions(StoreQuery, Returns[SearchResults]):
     words: str
     folder: str | None = None  # its whole project; None is every project
     limit: int = Field(default=50, ge=1, le=1000)
@@ -38,7 +38,7 @@ class Hits(Message):
     hits: tuple[Hit, ...]
 
 
-class ReadHits(Query, Returns[Hits]):
+class ReadHits(StoreQuery, Returns[Hits]):
     session: str
     hits: tuple[int, ...]
     words: str
@@ -46,7 +46,7 @@ class ReadHits(Query, Returns[Hits]):
     redacted: bool = False
 
 
-class ReadUnquoted(Query, Returns[History]):
+class ReadUnquoted(StoreQuery, Returns[History]):
     """Those of `entries` that have lost an excerpt to a deletion, as they are now."""
 
     entries: tuple[str, ...]
@@ -95,7 +95,7 @@ class Closure(Message):
     mark: str | None
 
 
-class CheckSensitive(Query, Returns[Closure]):
+class CheckSensitive(StoreQuery, Returns[Closure]):
     scope: Scope
 
 
@@ -103,7 +103,7 @@ class Backlog(Message):
     sessions: tuple[str, ...]  # the newest first
 
 
-class FindUnembedded(Query, Returns[Backlog]):
+class FindUnembedded(StoreQuery, Returns[Backlog]):
     scope: Scope
     model: str
 
@@ -123,13 +123,13 @@ class Unembedded(Message):
     up_to: int = 0  # equal to `after` when there is no more
 
 
-class ReadUnembedded(Query, Returns[Unembedded]):
+class ReadUnembedded(StoreQuery, Returns[Unembedded]):
     home: str
     session: str
     model: str
 
 
-class SaveVectors(Write, Returns[Done]):
+class SaveVectors(StoreWrite, Returns[Done]):
     session: str
     model: str
     batch: Unembedded
@@ -143,7 +143,7 @@ class Sketches(Message):
     more: bool
 
 
-class ReadSketches(Query, Returns[Sketches]):
+class ReadSketches(StoreQuery, Returns[Sketches]):
     scope: Scope
     model: str
     after: int
@@ -153,7 +153,7 @@ class Vectors(Message):
     stretches: tuple[Stretch, ...]
 
 
-class ReadVectors(Query, Returns[Vectors]):
+class ReadVectors(StoreQuery, Returns[Vectors]):
     """Of the first `limit` of the entries that are not the asker's own."""
 
     session: str
@@ -175,7 +175,7 @@ class Exchanges(Message):
     exchanges: tuple[Exchange, ...]
 
 
-class ReadExchanges(Query, Returns[Exchanges]):
+class ReadExchanges(StoreQuery, Returns[Exchanges]):
     """Those around the first `limit` of the stretches that may be recalled, each once."""
 
     scope: Scope

@@ -1,8 +1,8 @@
 """Messages for deleting many sessions, and for leaving no trace of them."""
 
-from reprise.actors.protocol.gateway import Request
+from reprise.actors.protocol.gateway import SupervisorRequest
 from reprise.actors.protocol.sessions import SessionInfo
-from reprise.actors.protocol.store import Query, Write
+from reprise.actors.protocol.store import StoreQuery, StoreWrite
 from reprise.actors.runtime.message import Done, Message, Returns, Value
 
 
@@ -20,7 +20,7 @@ class Expired(Message):
     sessions: tuple[Due, ...]
 
 
-class FindExpired(Query, Returns[Expired]):
+class FindExpired(StoreQuery, Returns[Expired]):
     """By the settings of each session's own folder."""
 
     home: str
@@ -30,7 +30,7 @@ class Pruned(Message):
     deleted: tuple[str, ...]
 
 
-class PruneSessions(Request, Returns[Pruned]):
+class PruneSessions(SupervisorRequest, Returns[Pruned]):
     """Unlike `DeleteSession`, it spares those that are named, tagged or open."""
 
     sessions: tuple[Due, ...]
@@ -42,7 +42,7 @@ class Erased(Message):
     leased: tuple[Due, ...]  # due, but they have an owner, who may be dead
 
 
-class EraseUnowned(Write, Returns[Erased]):
+class EraseUnowned(StoreWrite, Returns[Erased]):
     """Those that are still due and have no owner. One transaction needs no lease to be sure."""
 
     sessions: tuple[Due, ...]
@@ -52,7 +52,7 @@ class Typed(Message):
     by_session: dict[str, frozenset[str]]
 
 
-class FindTyped(Query, Returns[Typed]):
+class FindTyped(StoreQuery, Returns[Typed]):
     """Which lines of the input box's history, by their digests, were typed in these sessions."""
 
     sessions: tuple[str, ...]
@@ -63,7 +63,7 @@ class Sharers(Message):
     sessions: tuple[str, ...]
 
 
-class FindSharers(Query, Returns[Sharers]):
+class FindSharers(StoreQuery, Returns[Sharers]):
     """The other sessions that hold some of this one's entries, as a fork does."""
 
     session: str
@@ -73,12 +73,12 @@ class Scrubbed(Message):
     obstacle: str | None = None  # why some of it is still there
 
 
-class Scrub(Write, Returns[Scrubbed]):
+class Scrub(StoreWrite, Returns[Scrubbed]):
     """Rid the file, its indexes and its log of what has been erased, and give the space back. It
     takes many transactions."""
 
 
-class Relist(Write, Returns[Done]):
+class Relist(StoreWrite, Returns[Done]):
     """List a session although its only turn failed, because nobody saw that happen."""
 
     session: str

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from reprise.actors.protocol.command import Command
 from reprise.actors.protocol.files import FileChange, FileChanges
-from reprise.actors.protocol.store import History, Query
+from reprise.actors.protocol.store import History, StoreQuery
 from reprise.actors.runtime.message import Done, Message, Returns, Value
 
 LABELS = "labels"  # the slot
@@ -129,7 +129,7 @@ class Tree(Message):
         return [point for at in self.branch() if (point := self.points[at]).kind == "prompt"]
 
 
-class ReadTree(Query, Returns[Tree]):
+class ReadTree(StoreQuery, Returns[Tree]):
     session: str
     last: int | None = None  # only so many entries, from the end of the current branch
 
@@ -138,7 +138,7 @@ class TreeMatches(Message):
     entries: frozenset[str]
 
 
-class SearchTree(Query, Returns[TreeMatches]):
+class SearchTree(StoreQuery, Returns[TreeMatches]):
     """The messages, on any branch, whose whole text holds all of the words."""
 
     session: str
@@ -152,13 +152,13 @@ class Route(Message):
     leaves_messages: bool
 
 
-class ReadRoute(Query, Returns[Route]):
+class ReadRoute(StoreQuery, Returns[Route]):
     session: str
     start: str
     end: str
 
 
-class FindLastTurn(Query, Returns[History]):
+class FindLastTurn(StoreQuery, Returns[History]):
     """The message that opened it, if there is one."""
 
     tip: str
@@ -168,7 +168,7 @@ class RecentChanges(Message):
     changes: tuple[FileChange, ...]  # oldest first
 
 
-class ReadRecentChanges(Query, Returns[RecentChanges]):
+class ReadRecentChanges(StoreQuery, Returns[RecentChanges]):
     """What any conversation has journaled since then."""
 
     since: float
@@ -179,7 +179,7 @@ class Blobs(Message):
     looked_at: int  # ask again for the rest
 
 
-class ReadBlobs(Query, Returns[Blobs]):
+class ReadBlobs(StoreQuery, Returns[Blobs]):
     keys: tuple[str, ...]
 
 
@@ -187,5 +187,5 @@ class StoreLocation(Message):
     in_memory: bool
 
 
-class LocateStore(Query, Returns[StoreLocation]):
+class LocateStore(StoreQuery, Returns[StoreLocation]):
     pass

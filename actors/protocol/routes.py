@@ -1,6 +1,6 @@
 """What a session keeps from one opening to the next: its provider, its model and its sandbox."""
 
-from reprise.actors.protocol.store import Query
+from reprise.actors.protocol.store import StoreQuery
 from reprise.actors.runtime.message import Message, Returns, Value
 
 ROUTE_SLOT = "route"
@@ -22,10 +22,10 @@ class Confined(Value):
     enabled: bool
 
 
-class Kept(Message):
+class SavedChoices(Message):
     route: Route | None = None  # None: nothing of it has been sent anywhere from here
     sandboxed: bool = False
 
 
-class ReadKept(Query, Returns[Kept]):
+class ReadKept(StoreQuery, Returns[SavedChoices]):
     session: str

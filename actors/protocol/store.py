@@ -24,11 +24,11 @@ class StoreMoved(Message):
     sessions: tuple[str, ...]
 
 
-class Query(Message):
+class StoreQuery(Message):
     """Only reads, so the gateway passes it on from any client."""
 
 
-class Write(Message):
+class StoreWrite(Message):
     """Runs inside the store's next transaction."""
 
 
@@ -37,24 +37,24 @@ class Found(Message):
     lease: Lease
 
 
-class FindSession(Query, Returns[Found]):
+class FindSession(StoreQuery, Returns[Found]):
     """By id; unless `exact`, also by name, or a unique start or end of an id."""
 
     reference: str
     exact: bool = False
 
 
-class Listed(Value):
+class ListedSession(Value):
     info: SessionInfo
     quote: str | None = None  # the text that matched, when the title did not
 
 
-class Listing(Message):
-    sessions: tuple[Listed, ...]
+class SessionList(Message):
+    sessions: tuple[ListedSession, ...]
     total: int
 
 
-class ListSessions(Query, Returns[Listing]):
+class ListSessions(StoreQuery, Returns[SessionList]):
     """Newest first."""
 
     folder: str | None = None  # None: every folder
@@ -68,7 +68,7 @@ class History(Message):
     entries: tuple[Entry, ...]  # oldest first; there are more if the first has a parent
 
 
-class ReadHistory(Query, Returns[History]):
+class ReadHistory(StoreQuery, Returns[History]):
     """A page of the branch that ends at `tip`."""
 
     tip: str
@@ -79,7 +79,7 @@ class Blob(Message):
     data: bytes
 
 
-class ReadBlob(Query, Returns[Blob]):
+class ReadBlob(StoreQuery, Returns[Blob]):
     key: str
 
 
@@ -89,7 +89,7 @@ class Branch(Message):
     slots: dict[str, str]
 
 
-class LoadBranch(Query, Returns[Branch]):
+class LoadBranch(StoreQuery, Returns[Branch]):
     """The entries from the last compaction to `tip` (by default the session's), and the slots."""
 
     session: str
@@ -125,7 +125,7 @@ def spending_in(slots: Mapping[str, str]) -> dict[str, Totals]:
     return {model: Totals(**one) for model, one in json.loads(slots.get(SPENDING, "{}")).items()}
 
 
-class Commit(Write, Returns[Found]):
+class Commit(StoreWrite, Returns[Found]):
     """All of it or none, and only for the holder of `lease` who knows the current tip."""
 
     id: str
@@ -144,7 +144,7 @@ class Commit(Write, Returns[Found]):
     sync: bool = False  # reach the disk before replying
 
 
-class SwapLease(Write, Returns[Found]):
+class SwapLease(StoreWrite, Returns[Found]):
     """Give the lease to `owner` (None releases it) if its epoch is still `seen_epoch`."""
 
     session: str
@@ -153,7 +153,7 @@ class SwapLease(Write, Returns[Found]):
     socket: str | None = None
 
 
-class ForkSession(Write, Returns[Found]):
+class ForkSession(StoreWrite, Returns[Found]):
     """Make `session`, which shares the branch of `source` that ends at `tip`."""
 
     source: str
@@ -163,11 +163,11 @@ class ForkSession(Write, Returns[Found]):
     lease: Lease
 
 
-class EraseSession(Write, Returns[Done]):
+class EraseSession(StoreWrite, Returns[Done]):
     session: str
     lease: Lease
     purge: bool = True  # remove all its contents at once; otherwise a `Scrub` must follow
 
 
-class CatchUpIndex(Write, Returns[Done]):
+class CatchUpIndex(StoreWrite, Returns[Done]):
     """Index a few more of the entries that an earlier release wrote."""

@@ -4,7 +4,7 @@ from pydantic import Field
 
 from reprise.actors.protocol.command import Command
 from reprise.actors.protocol.sessions import SessionInfo
-from reprise.actors.protocol.store import Query
+from reprise.actors.protocol.store import StoreQuery
 from reprise.actors.runtime.message import Message, Returns, Value
 
 
@@ -17,7 +17,7 @@ class Opening(Message):
     unfinished: bool  # an action was rejected, or a turn stopped
 
 
-class ReadOpening(Query, Returns[Opening]):
+class ReadOpening(StoreQuery, Returns[Opening]):
     session: str
 
 
@@ -43,7 +43,7 @@ class SessionPage(Message):
     total: int
 
 
-class BrowseSessions(Query, Returns[SessionPage]):
+class BrowseSessions(StoreQuery, Returns[SessionPage]):
     """`ListSessions` for the picker."""
 
     folder: str | None = None

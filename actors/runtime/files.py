@@ -15,7 +15,7 @@ def try_lock(file: IO[Any] | int) -> bool:
     return True
 
 
-def replace_whole(path: Path, data: bytes, *, private: bool = False, sync: bool = False) -> None:
+def write_atomically(path: Path, data: bytes, *, private: bool = False, sync: bool = False) -> None:
     """A reader finds the old bytes or the new. Writers must take turns, as they share a draft."""
     draft, mode = path.with_name(f"{path.name}.new"), 0o600 if private else 0o666
     with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, mode)) as file:

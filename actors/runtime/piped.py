@@ -17,7 +17,7 @@ _TAIL_BYTES = 2048
 _REST_S = 0.01
 
 
-class Piped:
+class PipedProcess:
     def __init__(
         self,
         arguments: Sequence[str],
@@ -77,7 +77,7 @@ def how_it_ended(code: int) -> str:
     return f"ended with exit code {code}"
 
 
-class Tail:
+class StreamTail:
     """The end of what a stream has carried. A flood is slowed down, and costs no memory."""
 
     def __init__(self) -> None:

@@ -56,7 +56,7 @@ async def call_store(
     return outcome
 
 
-async def insist_within(
+async def call_store_within(
     wait_s: float,
     mailbox: Mailbox,
     request: Returns[R],

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.runtime.files import replace_whole
+from reprise.actors.runtime.files import write_atomically
 from reprise.actors.text.decoding import decode
 
 _MAX_BYTES = 1 << 20
@@ -77,7 +77,7 @@ def save(path: Path, changes: Mapping[str, Any]) -> None:
                     table.pop(name, None)
                 else:
                     table[name] = value
-            replace_whole(path, tomlkit.dumps(document).encode(), private=True, sync=True)
+            write_atomically(path, tomlkit.dumps(document).encode(), private=True, sync=True)
     except OSError as error:
         raise Refused("unwritable", f"cannot save {path}: {error.strerror}") from None
 

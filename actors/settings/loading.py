@@ -31,14 +31,14 @@ _TABLES: dict[str, type[BaseModel]] = {
 
 
 @dataclass(frozen=True)
-class Loaded:
+class LoadedSettings:
     settings: Settings
     warnings: tuple[str, ...]
 
 
 def load(
     home: Home, folder: Path, environment: Mapping[str, str], flags: Mapping[str, Any]
-) -> Loaded:
+) -> LoadedSettings:
     """Raises `Refused` with the place and key of the first wrong value."""
     user = _anchor_extensions(_file_layer(home.config), home.root)
     project, warnings = _project_layer(home, folder, user)
@@ -64,7 +64,7 @@ def load(
         else:
             merged["local_model"] = given["model"]
     _share_credentials(merged)
-    return Loaded(Settings.model_validate(merged), warnings)
+    return LoadedSettings(Settings.model_validate(merged), warnings)
 
 
 def _share_credentials(merged: Layer) -> None:

@@ -6,7 +6,7 @@ from pydantic import AfterValidator, Field
 
 from reprise.actors.settings.context import CONTEXT_VARIABLES, Context
 from reprise.actors.settings.headers import Headers
-from reprise.actors.settings.memory import Memory
+from reprise.actors.settings.memory import MemorySettings
 from reprise.actors.settings.plugins import Plugins
 from reprise.actors.settings.retention import Retention
 from reprise.actors.settings.retrieval import RETRIEVAL_VARIABLES, Retrieval
@@ -65,7 +65,7 @@ class Settings(Connection, Plugins):
     jobs: Jobs = Jobs()
     context: Context = Context()
     retrieval: Retrieval = Retrieval()
-    memory: Memory = Memory()
+    memory: MemorySettings = MemorySettings()
     retention: Retention = Retention()
     sandbox: Sandbox = Sandbox()
 

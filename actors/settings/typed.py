@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from reprise.actors.runtime.files import replace_whole
+from reprise.actors.runtime.files import write_atomically
 from reprise.actors.text.pasted import from_json, to_json, unmarked
 
 MAX_ENTRIES = 1000
@@ -70,7 +70,7 @@ def append(path: Path, entries: list[str]) -> None:
             file.writelines(added)
             return
         kept = b"".join(lines + added).splitlines(keepends=True)[-MAX_ENTRIES:]
-        replace_whole(path, b"".join(kept), private=True)
+        write_atomically(path, b"".join(kept), private=True)
 
 
 def read(path: Path) -> list[str]:
@@ -91,4 +91,4 @@ def forget(path: Path, digests: Collection[str]) -> None:
     with _locked(path := path.resolve()) as file:
         file.seek(0)
         kept = (line for line in file if digest(_text(line)) not in digests)
-        replace_whole(path, b"".join(kept), private=True)
+        write_atomically(path, b"".join(kept), private=True)

@@ -21,23 +21,23 @@ from reprise.actors.protocol.store import (
     CatchUpIndex,
     Commit,
     EraseSession,
-    Query,
     StoreMoved,
-    Write,
+    StoreQuery,
+    StoreWrite,
 )
 from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Handler, Mailbox
 from reprise.actors.runtime.message import Message
 from reprise.actors.runtime.stall_timer import StallTimer
-from reprise.actors.store import importing, indexing, queries, reserve, scrubber, writes
+from reprise.actors.store import imports, queries, reserve, scrubber, text_index, writes
 from reprise.actors.store.connections import Connections
 from reprise.actors.store.database import Database
 
 T = TypeVar("T")
 
-QUERIES = queries.QUERIES | importing.QUERIES
-WRITES = writes.WRITES | importing.WRITES
+QUERIES = queries.QUERIES | imports.QUERIES
+WRITES = writes.WRITES | imports.WRITES
 FROZEN_WRITER_S = 10.0
 _WATCH_EVERY_S = 0.5
 _QUICK_S = 0.02
@@ -49,7 +49,7 @@ _LOG_HELD = "another program is reading the database, so deleted words stay in i
 
 @dataclass(eq=False)
 class _Waiting:
-    write: Write
+    write: StoreWrite
     done: trio.Event = field(default_factory=trio.Event)
     outcome: Message | Refused | None = None
 
@@ -70,10 +70,10 @@ class Store:
         self._waiting: list[_Waiting] = []
         self._has_work = trio.Event()
 
-    async def read(self, query: Query) -> Message:
+    async def read(self, query: StoreQuery) -> Message:
         return await self._reading(lambda sql: QUERIES[type(query)](sql, query))
 
-    async def write(self, write: Write) -> Message:
+    async def write(self, write: StoreWrite) -> Message:
         waiting = _Waiting(write)
         self._waiting.append(waiting)
         self._has_work.set()
@@ -140,7 +140,7 @@ class Store:
         the next start goes on with it."""
         await self._opened.wait()
         with suppress(Refused):
-            while await self._reading(indexing.backlog):
+            while await self._reading(text_index.backlog):
                 await self.write(CatchUpIndex())
                 await trio.sleep(_INDEXING_PAUSE_S)
 

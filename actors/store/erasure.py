@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from typing import Any
 
-from reprise.actors.store import indexing
+from reprise.actors.store import text_index
 
 FIRST_ROWS = 8  # with the session itself, so few that a full disk has room for them
 STEP_ROWS = 200
@@ -23,7 +23,7 @@ def erase(sql: sqlite3.Connection, session: str) -> None:
     entries = _detach(sql, session)
     query = "SELECT DISTINCT blob FROM json_each(?) CROSS JOIN blob_uses ON entry = value"
     blobs = _column(sql, query, json.dumps(entries))
-    indexing.remove(sql, entries)
+    text_index.remove(sql, entries)
     _delete_entries(sql, entries)
     sql.executemany(
         "DELETE FROM blobs WHERE key = ? AND NOT EXISTS (SELECT 1 FROM blob_uses WHERE blob = key)",
@@ -57,7 +57,7 @@ def remove_words(sql: sqlite3.Connection, most: int) -> bool:
     """Take some removed entries out of the indexes, and return whether there were any. This
     comes last, because it makes an index larger until that is merged."""
     step = _take(sql, _WORDS, most)
-    indexing.remove(sql, step)
+    text_index.remove(sql, step)
     return bool(step)
 
 
@@ -85,10 +85,10 @@ def _detach(sql: sqlite3.Connection, session: str) -> list[int]:
     )
     # The draft of an import that failed is no conversation that the user has deleted.
     is_whole = _column(sql, "SELECT 1 FROM sessions WHERE id = ? AND parent IS NULL", session)
-    quoted = indexing.quoted(sql, entries) if is_whole else []
+    quoted = text_index.quoted(sql, entries) if is_whole else []
     sql.execute("DELETE FROM sessions WHERE id = ?", (session,))
     for source in (session, *quoted):
-        indexing.unquote(sql, source)
+        text_index.unquote(sql, source)
     for record in records:
         if not _column(sql, "SELECT 1 FROM records WHERE record = ?", record):
             entries += _detach(sql, record)

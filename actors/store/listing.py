@@ -7,7 +7,7 @@ from typing import Any
 
 from reprise.actors.protocol.sessions import ID_PREFIX, Lease, SessionInfo, Totals
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.store import folders, indexing, neighbours, words
+from reprise.actors.store import folders, neighbours, text_index, words
 from reprise.actors.text.cleaning import clean, one_line
 
 _NEWEST_MATCHES = 20_000
@@ -155,7 +155,7 @@ def _hits(
 
 
 def _quote(sql: sqlite3.Connection, entry: int, search: str) -> str:
-    return words.quote(indexing.said(neighbours.read(sql, entry)[2]), search)
+    return words.quote(text_index.said(neighbours.read(sql, entry)[2]), search)
 
 
 def _ambiguous(reference: str, rows: list[sqlite3.Row]) -> Refused:

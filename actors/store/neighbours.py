@@ -7,7 +7,7 @@ from contextlib import closing
 from typing import NamedTuple
 
 from reprise.actors.protocol.hits import Hit, Said, Speaker, Standing
-from reprise.actors.store import indexing, words
+from reprise.actors.store import text_index, words
 from reprise.actors.text.cleaning import one_line
 
 Redact = Callable[[str], str]  # applied to a whole text, since a cut can part a name from its value
@@ -35,7 +35,7 @@ class Turn(NamedTuple):
     end: str
 
 
-def read(sql: sqlite3.Connection, seq: int) -> tuple[str, float, indexing.Body]:
+def read(sql: sqlite3.Connection, seq: int) -> tuple[str, float, text_index.Body]:
     entry, at, saved = sql.execute(
         "SELECT id, at, body FROM entries WHERE seq = ?", (seq,)
     ).fetchone()
@@ -62,7 +62,7 @@ def spoken(
     sql: sqlite3.Connection, seq: int, chars: int, start: int = 0, redact: Redact = str
 ) -> Said:
     entry, at, body = read(sql, seq)
-    text = "…" * (start > 0) + one_line(redact(indexing.said(body))[start:], chars)
+    text = "…" * (start > 0) + one_line(redact(text_index.said(body))[start:], chars)
     return Said(entry, _speaker(body), at, text)
 
 
@@ -135,12 +135,12 @@ def standings(
 
 def _first_with_text(sql: sqlite3.Connection, links: Iterable[Link], kind: str) -> int | None:
     chosen = (link.seq for link in links if link.kind == kind)
-    return next((seq for seq in chosen if indexing.said(read(sql, seq)[2]).strip()), None)
+    return next((seq for seq in chosen if text_index.said(read(sql, seq)[2]).strip()), None)
 
 
-def _speaker(body: indexing.Body) -> Speaker:
+def _speaker(body: text_index.Body) -> Speaker:
     return "user" if body["type"] == "user" else "assistant"
 
 
-def _texts(body: indexing.Body) -> tuple[tuple[str, Speaker], ...]:
-    return (indexing.said(body), _speaker(body)), (indexing.done(body), "tool")
+def _texts(body: text_index.Body) -> tuple[tuple[str, Speaker], ...]:
+    return (text_index.said(body), _speaker(body)), (text_index.done(body), "tool")

@@ -13,13 +13,13 @@ from reprise.actors.protocol.store import (
     FindSession,
     Found,
     History,
-    Listed,
-    Listing,
+    ListedSession,
     ListSessions,
     LoadBranch,
-    Query,
     ReadBlob,
     ReadHistory,
+    SessionList,
+    StoreQuery,
 )
 from reprise.actors.protocol.titles import BrowseSessions, ReadOpening
 from reprise.actors.runtime.message import Message
@@ -31,7 +31,7 @@ def find_session(sql: sqlite3.Connection, query: FindSession) -> Found:
     return Found(info=info, lease=listing.lease_of(sql, info.id))
 
 
-def list_sessions(sql: sqlite3.Connection, query: ListSessions) -> Listing:
+def list_sessions(sql: sqlite3.Connection, query: ListSessions) -> SessionList:
     page, total = listing.newest(
         sql,
         query.folder,
@@ -40,8 +40,8 @@ def list_sessions(sql: sqlite3.Connection, query: ListSessions) -> Listing:
         offset=query.offset,
         limit=query.limit,
     )
-    sessions = tuple(Listed(info=info, quote=quote) for info, quote in page)
-    return Listing(sessions=sessions, total=total)
+    sessions = tuple(ListedSession(info=info, quote=quote) for info, quote in page)
+    return SessionList(sessions=sessions, total=total)
 
 
 def read_history(sql: sqlite3.Connection, query: ReadHistory) -> History:
@@ -58,7 +58,7 @@ def load_branch(sql: sqlite3.Connection, query: LoadBranch) -> Branch:
     return Branch(info=info, entries=tuple(entries), slots=branches.slots(sql, info.id))
 
 
-QUERIES: dict[type[Query], Callable[[sqlite3.Connection, Any], Message]] = {
+QUERIES: dict[type[StoreQuery], Callable[[sqlite3.Connection, Any], Message]] = {
     FindSession: find_session,
     ListSessions: list_sessions,
     ReadHistory: read_history,

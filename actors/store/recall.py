@@ -13,9 +13,9 @@ from dataclasses import replace
 from typing import Any
 
 from reprise.actors.protocol import excerpts, recall
-from reprise.actors.protocol.store import History, Query, Write
+from reprise.actors.protocol.store import History, StoreQuery, StoreWrite
 from reprise.actors.runtime.message import Done, Message
-from reprise.actors.store import branches, indexing, listing, neighbours, projects, routes, search
+from reprise.actors.store import branches, listing, neighbours, projects, routes, search, text_index
 from reprise.actors.store.sensitivity import Gate
 from reprise.actors.text import stretches
 
@@ -170,7 +170,7 @@ def read_exchanges(sql: sqlite3.Connection, query: recall.ReadExchanges) -> reca
     return recall.Exchanges(exchanges=tuple(found))
 
 
-QUERIES: dict[type[Query], Callable[[sqlite3.Connection, Any], Message]] = {
+QUERIES: dict[type[StoreQuery], Callable[[sqlite3.Connection, Any], Message]] = {
     recall.SearchSessions: search_sessions,
     recall.ReadHits: read_hits,
     recall.ReadUnquoted: read_unquoted,
@@ -181,7 +181,7 @@ QUERIES: dict[type[Query], Callable[[sqlite3.Connection, Any], Message]] = {
     recall.ReadVectors: read_vectors,
     recall.ReadExchanges: read_exchanges,
 }
-WRITES: dict[type[Write], Callable[[sqlite3.Connection, Any], Message]] = {
+WRITES: dict[type[StoreWrite], Callable[[sqlite3.Connection, Any], Message]] = {
     recall.SaveVectors: save_vectors
 }
 
@@ -226,7 +226,7 @@ def _stretches_of(sql: sqlite3.Connection, entry: int, model: str) -> Iterator[r
     if not any(block["type"] == "tool_call" for block in body.get("blocks", ())):
         query = "SELECT start, data FROM vectors WHERE entry = ? AND model = ?"
         saved = dict(sql.execute(query, (entry, model)).fetchall())
-        for start, text in stretches.split(indexing.said(body)):
+        for start, text in stretches.split(text_index.said(body)):
             yield recall.Stretch(entry=entry, start=start, text=text, vector=saved.get(start))
 
 

@@ -13,9 +13,9 @@ from reprise.actors.protocol.routes import (
     ROUTE_SLOT,
     SANDBOX_SLOT,
     Confined,
-    Kept,
     ReadKept,
     Route,
+    SavedChoices,
 )
 from reprise.actors.providers import servers
 
@@ -31,8 +31,10 @@ SELECT body FROM (
 """
 
 
-def read_kept(sql: sqlite3.Connection, query: ReadKept) -> Kept:
-    return Kept(route=route_of(sql, query.session), sandboxed=_is_sandboxed(sql, query.session))
+def read_kept(sql: sqlite3.Connection, query: ReadKept) -> SavedChoices:
+    return SavedChoices(
+        route=route_of(sql, query.session), sandboxed=_is_sandboxed(sql, query.session)
+    )
 
 
 def route_of(sql: sqlite3.Connection, session: str) -> Route | None:

@@ -15,7 +15,7 @@ from reprise.actors.protocol.content import AssistantMessage, UserMessage, blob_
 from reprise.actors.protocol.entries import Note, blobs_of
 from reprise.actors.protocol.sessions import new_id
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.store import branches, indexing, listing, page_recovery
+from reprise.actors.store import branches, listing, page_recovery, text_index
 from reprise.actors.store.database import Database, explained
 
 # Indexes and vectors are made anew.
@@ -147,7 +147,7 @@ def _mend(sql: sqlite3.Connection) -> int:
         body = branches.parse(*row).body
         uses = [(seq, key) for key in blobs_of(body)]
         sql.executemany("INSERT OR IGNORE INTO blob_uses VALUES (?, ?)", uses)
-        indexing.add(sql, seq, body.type, row[-1])
+        text_index.add(sql, seq, body.type, row[-1])
     return gaps
 
 

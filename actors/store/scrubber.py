@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import partial
 
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.store import erasure, holes, indexing, reserve
+from reprise.actors.store import erasure, holes, reserve, text_index
 from reprise.actors.store.database import Database, explained
 
 _STEP_PAGES = 512
@@ -26,9 +26,9 @@ def steps(database: Database) -> Iterator[None]:
     # The space that is free by now may be what the indexes need.
     yield from _shrink(database)
     yield from _repeat(database, erasure.remove_words, erasure.STEP_ROWS)
-    for table in indexing.TABLES:
-        yield from _repeat(database, partial(indexing.begin_merge, table=table), _STEP_PAGES)
-        yield from _repeat(database, partial(indexing.merge, table=table), _STEP_PAGES)
+    for table in text_index.TABLES:
+        yield from _repeat(database, partial(text_index.begin_merge, table=table), _STEP_PAGES)
+        yield from _repeat(database, partial(text_index.merge, table=table), _STEP_PAGES)
     yield from _shrink(database)
     _convert(database)
 

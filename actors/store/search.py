@@ -15,7 +15,7 @@ from itertools import islice, pairwise
 from typing import Any
 
 from reprise.actors.protocol.hits import Match, Matches
-from reprise.actors.store import indexing, listing, neighbours, projects, words
+from reprise.actors.store import listing, neighbours, projects, text_index, words
 
 NEWEST_MATCHES = 1000  # in each index
 _COMMON_FROM = 5000  # entries
@@ -169,7 +169,7 @@ def search(
 def _all_words(index: _Index, terms: list[str]) -> dict[str, _Tally]:
     """Each doubling of a session's hits counts the same, so mere length wins little."""
     tallies: dict[str, _Tally] = defaultdict(_Tally)
-    for table in indexing.TABLES:
+    for table in text_index.TABLES:
         rows = index.matches(table, terms)
         for session, entry in rows:
             tallies[session].hits[entry] = None
@@ -185,10 +185,10 @@ def _most_words(index: _Index, terms: list[str]) -> dict[str, _Tally]:
     scores: dict[Row, float] = defaultdict(float)
     counts: Counter[Row] = Counter()
     for term in terms:
-        rows = {row for table in indexing.TABLES for row in index.matches(table, [term])}
+        rows = {row for table in text_index.TABLES for row in index.matches(table, [term])}
         counts.update(rows)
         for row in rows:
-            scores[row] += math.log(2 + len(indexing.TABLES) * NEWEST_MATCHES / len(rows))
+            scores[row] += math.log(2 + len(text_index.TABLES) * NEWEST_MATCHES / len(rows))
     needed = min(2, max(counts.values(), default=0))
     tallies: dict[str, _Tally] = defaultdict(_Tally)
     for row in sorted(scores, key=lambda row: (scores[row], row[1]), reverse=True):

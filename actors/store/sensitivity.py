@@ -14,7 +14,7 @@ from pathlib import Path
 
 from reprise.actors.protocol.hits import SENSITIVE_FILE
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.runtime.files import replace_whole
+from reprise.actors.runtime.files import write_atomically
 from reprise.actors.store import folders, projects
 
 Marks = dict[str, str | None]
@@ -41,7 +41,7 @@ def editing(home: Path) -> Iterator[Marks]:
         fcntl.flock(lock, fcntl.LOCK_EX)
         marks = read(home)
         yield marks
-        replace_whole(
+        write_atomically(
             home / SENSITIVE_FILE, json.dumps(marks, indent=2).encode() + b"\n", sync=True
         )
 

@@ -3,7 +3,7 @@
 import re
 import sqlite3
 
-from reprise.actors.store import indexing, listing, writes
+from reprise.actors.store import listing, text_index, writes
 
 _BLOB_KEY = re.compile(r"[0-9a-f]{64}")
 _OWNED = """
@@ -70,7 +70,7 @@ def _copy_entries(old: sqlite3.Connection, new: sqlite3.Connection, session: str
             query = "INSERT INTO entries (id, parent, kind, at, body) VALUES (?, ?, ?, ?, ?)"
             seq = new.execute(query, row).lastrowid
             assert seq is not None
-            indexing.add(new, seq, kind=row[2], saved=row[4])
+            text_index.add(new, seq, kind=row[2], saved=row[4])
         new.execute("INSERT OR IGNORE INTO reach VALUES (?, ?)", (session, seq))
         for (key,) in old.execute("SELECT blob FROM blob_uses WHERE entry = ?", (old_seq,)):
             new.execute("INSERT OR IGNORE INTO blob_uses VALUES (?, ?)", (seq, key))

@@ -16,8 +16,8 @@ from reprise.actors.protocol.store import (
     EraseSession,
     ForkSession,
     Found,
+    StoreWrite,
     SwapLease,
-    Write,
     amended,
 )
 from reprise.actors.runtime.errors import Refused
@@ -26,12 +26,12 @@ from reprise.actors.store import (
     branches,
     erasure,
     folders,
-    indexing,
     listing,
     projects,
     recall,
     retention,
     routes,
+    text_index,
 )
 from reprise.actors.text.cleaning import one_line
 
@@ -119,7 +119,7 @@ def erase_session(sql: sqlite3.Connection, write: EraseSession) -> Done:
         _check_lease(sql, write.session, write.lease)
         if write.purge:
             erasure.erase(sql, write.session)
-            indexing.purge(sql)
+            text_index.purge(sql)
         else:
             erasure.begin(sql, write.session)
             erasure.remove_entries(sql, erasure.FIRST_ROWS)
@@ -141,11 +141,11 @@ def erase_unowned(sql: sqlite3.Connection, write: EraseUnowned) -> Erased:
 
 
 def catch_up_index(sql: sqlite3.Connection, _: CatchUpIndex) -> Done:
-    indexing.catch_up(sql)
+    text_index.catch_up(sql)
     return Done()
 
 
-WRITES: dict[type[Write], Callable[[sqlite3.Connection, Any], Message]] = {
+WRITES: dict[type[StoreWrite], Callable[[sqlite3.Connection, Any], Message]] = {
     Commit: commit,
     SwapLease: swap_lease,
     ForkSession: fork_session,
@@ -202,7 +202,7 @@ def insert(sql: sqlite3.Connection, session: str, entry: Entry) -> int:
         (entry.id, entry.parent, body.type, entry.at, saved),
     ).lastrowid
     assert seq is not None
-    indexing.add(sql, seq, body.type, saved)
+    text_index.add(sql, seq, body.type, saved)
     sql.execute("INSERT INTO reach VALUES (?, ?)", (session, seq))
     uses = [(seq, key) for key in blobs_of(body)]
     sql.executemany("INSERT OR IGNORE INTO blob_uses VALUES (?, ?)", uses)

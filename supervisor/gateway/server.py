@@ -21,7 +21,7 @@ _HANDSHAKE_S = 10.0
 _MAX_UNANSWERED = 256
 
 
-class Connection:
+class ClientConnection:
     """One client. A slow one falls behind in the feeds that it follows; nothing queues for it."""
 
     def __init__(self, websocket: WebSocketConnection) -> None:
@@ -123,22 +123,22 @@ class Connection:
         self._woken.set()
 
 
-Handle = Callable[[Connection, str | None, Message], Awaitable[Message]]
+Handle = Callable[[ClientConnection, str | None, Message], Awaitable[Message]]
 
 
 class Host(Protocol):
     async def handle(
-        self, client: Connection, session: str | None, request: Message
+        self, client: ClientConnection, session: str | None, request: Message
     ) -> Message: ...
 
-    def disconnected(self, client: Connection) -> None: ...
+    def disconnected(self, client: ClientConnection) -> None: ...
 
 
 async def serve(listener: socket.socket, token: str, host: Host) -> None:
     async def welcome(stream: trio.SocketStream) -> None:
         async with stream, trio.open_nursery() as nursery:
             if websocket := await _admit(nursery, stream, token):
-                client = Connection(websocket)
+                client = ClientConnection(websocket)
                 try:
                     await client.run(host.handle)
                 finally:

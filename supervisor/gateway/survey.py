@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import trio
 
-from reprise.actors.protocol.gateway import Overview, Owned, Survey
+from reprise.actors.protocol.gateway import Overview, Owned, ReadOverview
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
 from reprise.supervisor.gateway.client import connect
@@ -15,9 +15,9 @@ _ANSWER_WITHIN_S = 3.0
 
 
 @dataclass(frozen=True)
-class Running:
+class RunningSupervisor:
     id: str
-    pulse: runs.Pulse
+    heartbeat: runs.Heartbeat
     overview: Overview | None  # None: it does not answer
 
     @property
@@ -28,24 +28,24 @@ class Running:
     def state(self) -> str:
         if self.overview is None:
             return "not answering"
-        return "attached" if self.overview.attended else "detached"
+        return "attached" if self.overview.attached else "detached"
 
 
-async def survey(home: Home) -> list[Running]:
+async def survey(home: Home) -> list[RunningSupervisor]:
     """It also clears up after supervisors that died."""
-    found: list[Running] = []
+    found: list[RunningSupervisor] = []
 
-    async def ask(run: str, pulse: runs.Pulse) -> None:
+    async def ask(run: str, heartbeat: runs.Heartbeat) -> None:
         overview = None
         with suppress(Refused), trio.move_on_after(_ANSWER_WITHIN_S):
-            async with connect(pulse.socket, runs.token(home)) as client:
-                overview = await client.call(Survey())
-        if overview is not None or runs.sight(home, run).alive:
-            found.append(Running(run, pulse, overview))
+            async with connect(heartbeat.socket, runs.token(home)) as client:
+                overview = await client.call(ReadOverview())
+        if overview is not None or runs.status(home, run).alive:
+            found.append(RunningSupervisor(run, heartbeat, overview))
 
     async with trio.open_nursery() as nursery:
         nursery.start_soon(cleanup.sweep_dead_runs, home)
-        for run, seen in runs.survey(home).items():
-            if seen.alive and seen.pulse is not None:
-                nursery.start_soon(ask, run, seen.pulse)
-    return sorted(found, key=lambda one: one.pulse.started)
+        for run, seen in runs.statuses(home).items():
+            if seen.alive and seen.heartbeat is not None:
+                nursery.start_soon(ask, run, seen.heartbeat)
+    return sorted(found, key=lambda one: one.heartbeat.started)

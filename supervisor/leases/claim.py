@@ -11,7 +11,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.processes import Process
 from reprise.supervisor.gateway import client
 from reprise.supervisor.leases import cleanup, runs, terminal_pids
-from reprise.supervisor.leases.rules import LeaseWatch, Verdict, holder_of
+from reprise.supervisor.leases.rules import LeaseState, LeaseWatch, holder_of
 from reprise.supervisor.services import SupervisorServices
 
 LOOK_EVERY_S = 0.25
@@ -38,14 +38,14 @@ class Claim:
         while True:
             found = await services.store(FindSession(reference=self._session, exact=True))
             owner = found.lease.owner
-            seen = runs.sight(services.home, owner) if owner else None
+            seen = runs.status(services.home, owner) if owner else None
             verdict = self._watch.judge(found.lease, seen, trio.current_time())
-            if verdict is Verdict.HELD:
+            if verdict is LeaseState.HELD:
                 assert owner is not None and seen is not None
                 self._last, self._wait_until = holder_of(owner, seen), None
                 self._terminals = terminal_pids.of(services.home.runs / owner)
                 return found, self._last
-            if tactful and verdict is Verdict.DEAD and self._is_coming_back(owner):
+            if tactful and verdict is LeaseState.DEAD and self._is_coming_back(owner):
                 return found, self._last
             try:
                 # Even a lease that is ours gets a new epoch, which fences whatever held it here.
@@ -54,7 +54,7 @@ class Claim:
                 if refusal.code != "fenced":
                     raise
                 continue
-            if owner is not None and verdict is not Verdict.MINE:
+            if owner is not None and verdict is not LeaseState.MINE:
                 await cleanup.end_commands(services.home, owner, self._session)
             return found, None
 

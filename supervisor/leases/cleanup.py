@@ -18,16 +18,16 @@ _KEEP_NOTHING = "keep-nothing"
 
 
 async def sweep_dead_runs(home: Home) -> None:
-    for run, seen in runs.survey(home).items():
+    for run, seen in runs.statuses(home).items():
         if not seen.alive:
-            await _sweep(home.runs / run, seen.pulse)
+            await _sweep(home.runs / run, seen.heartbeat)
 
 
-async def end_run(home: Home, run: str, pulse: runs.Pulse) -> None:
+async def end_run(home: Home, run: str, heartbeat: runs.Heartbeat) -> None:
     """A supervisor that does not answer, and all that it started."""
-    supervisor = Process(pulse.pid, pulse.started)
+    supervisor = Process(heartbeat.pid, heartbeat.started)
     await child_processes.end(lambda: [supervisor] if supervisor.is_alive() else [], grace_s=3.0)
-    await _sweep(home.runs / run, pulse)
+    await _sweep(home.runs / run, heartbeat)
 
 
 async def end_commands(home: Home, run: str, session: str) -> None:
@@ -60,7 +60,7 @@ def remove_old_job_logs(home: Home, folder: str) -> None:
     for logs in home.job_logs(folder).glob("*/"):
         with suppress(OSError):
             touched = max(path.stat().st_mtime for path in (logs, *logs.iterdir()))
-            if time.time() - touched > _KEEP_JOB_LOGS_S and not runs.sight(home, logs.name).alive:
+            if time.time() - touched > _KEEP_JOB_LOGS_S and not runs.status(home, logs.name).alive:
                 shutil.rmtree(logs)
 
 
@@ -71,29 +71,29 @@ def make_room(home: Home) -> None:
     for logs in home.root.glob("projects/*/background_jobs/*/"):
         if reserve.free_bytes(home.database) >= _ROOM_TO_DELETE_BYTES:
             return
-        if not runs.sight(home, logs.name).alive:
+        if not runs.status(home, logs.name).alive:
             shutil.rmtree(logs, ignore_errors=True)
 
 
-async def _sweep(folder: Path, pulse: runs.Pulse | None) -> None:
+async def _sweep(folder: Path, heartbeat: runs.Heartbeat | None) -> None:
     def remains() -> list[Process]:
-        return child_processes.left_by(folder) + (_actors_of(pulse) if pulse else [])
+        return child_processes.left_by(folder) + (_actors_of(heartbeat) if heartbeat else [])
 
     if await child_processes.end(remains):
-        remove_run(folder, pulse.socket if pulse else None)
+        remove_run(folder, heartbeat.socket if heartbeat else None)
 
 
-def _actors_of(pulse: runs.Pulse) -> list[Process]:
+def _actors_of(heartbeat: runs.Heartbeat) -> list[Process]:
     """Actors exit when their supervisor does, unless they are stopped. They are in its POSIX
     session, whose number is not given to another while one of them lives."""
-    if processes.inspect(pulse.pid) is not None:
+    if processes.inspect(heartbeat.pid) is not None:
         return []
     everyone = processes.everyone()
     actors = [
         one
         for one in everyone
-        if one.session == pulse.pid
-        and one.started >= pulse.started
+        if one.session == heartbeat.pid
+        and one.started >= heartbeat.started
         and processes.name_of(one.pid).startswith("reprise-")
     ]
     return processes.with_descendants(actors, everyone)

@@ -5,13 +5,13 @@ import enum
 from reprise.actors.protocol.sessions import Lease
 from reprise.actors.protocol.view import Holder
 from reprise.actors.runtime.stall_timer import StallTimer
-from reprise.supervisor.leases.runs import Sighting
+from reprise.supervisor.leases.runs import RunStatus
 
 FROZEN_OWNER_S = 15.0
 _NO_TERMINAL = "with no terminal"
 
 
-class Verdict(enum.Enum):
+class LeaseState(enum.Enum):
     MINE = enum.auto()
     FREE = enum.auto()
     DEAD = enum.auto()
@@ -26,24 +26,26 @@ class LeaseWatch:
         self._me = me
         self._stillness = StallTimer()
 
-    def judge(self, lease: Lease, seen: Sighting | None, now: float) -> Verdict:
+    def judge(self, lease: Lease, seen: RunStatus | None, now: float) -> LeaseState:
         """`seen` is a look at the owner's pulse, and `now` is on the watcher's monotonic clock."""
         if lease.owner is None or seen is None:
-            return Verdict.FREE
+            return LeaseState.FREE
         if lease.owner == self._me:
-            return Verdict.MINE
+            return LeaseState.MINE
         if not seen.alive:
-            return Verdict.DEAD
-        still_s = self._stillness.observe((lease.owner, seen.pulse and seen.pulse.beat), now)
-        return Verdict.FROZEN if still_s >= FROZEN_OWNER_S else Verdict.HELD
+            return LeaseState.DEAD
+        still_s = self._stillness.observe(
+            (lease.owner, seen.heartbeat and seen.heartbeat.beat), now
+        )
+        return LeaseState.FROZEN if still_s >= FROZEN_OWNER_S else LeaseState.HELD
 
 
-def holder_of(owner: str, seen: Sighting) -> Holder:
-    if seen.pulse is None:
+def holder_of(owner: str, seen: RunStatus) -> Holder:
+    if seen.heartbeat is None:
         return Holder(supervisor=owner, pid=0, description="another Reprise")
-    place = f"on {seen.pulse.terminal}" if seen.pulse.terminal else _NO_TERMINAL
-    description = f"another Reprise (pid {seen.pulse.pid}, {place})"
-    return Holder(supervisor=owner, pid=seen.pulse.pid, description=description)
+    place = f"on {seen.heartbeat.terminal}" if seen.heartbeat.terminal else _NO_TERMINAL
+    description = f"another Reprise (pid {seen.heartbeat.pid}, {place})"
+    return Holder(supervisor=owner, pid=seen.heartbeat.pid, description=description)
 
 
 def locked_text(session: str, holder: Holder, *, forkable: bool = True) -> str:

@@ -22,7 +22,7 @@ _PULSE_BYTES = 1024
 
 
 @dataclass(frozen=True)
-class Pulse:
+class Heartbeat:
     pid: int
     started: int
     socket: str
@@ -32,9 +32,9 @@ class Pulse:
 
 
 @dataclass(frozen=True)
-class Sighting:
+class RunStatus:
     alive: bool  # its lock is held; it may still be frozen
-    pulse: Pulse | None
+    heartbeat: Heartbeat | None
 
 
 class Run:
@@ -88,15 +88,15 @@ class Run:
     def _write(self, descriptor: int) -> None:
         me = processes.current()
         host = socket.gethostname()
-        pulse = Pulse(me.pid, me.started, self.socket, host, self.terminal, self._beat)
-        os.pwrite(descriptor, json.dumps(asdict(pulse)).ljust(_PULSE_BYTES).encode(), 0)
+        heartbeat = Heartbeat(me.pid, me.started, self.socket, host, self.terminal, self._beat)
+        os.pwrite(descriptor, json.dumps(asdict(heartbeat)).ljust(_PULSE_BYTES).encode(), 0)
 
 
-def sight(home: Home, run: str) -> Sighting:
+def status(home: Home, run: str) -> RunStatus:
     try:
         file = open(home.runs / run / "pulse", "rb")  # noqa: SIM115 - closed just below
     except FileNotFoundError:
-        return Sighting(alive=False, pulse=None)
+        return RunStatus(alive=False, heartbeat=None)
     with file:
         try:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
@@ -104,22 +104,22 @@ def sight(home: Home, run: str) -> Sighting:
         except BlockingIOError:
             alive = True
         try:
-            return Sighting(alive, Pulse(**json.loads(file.read(_PULSE_BYTES))))
+            return RunStatus(alive, Heartbeat(**json.loads(file.read(_PULSE_BYTES))))
         except (ValueError, TypeError):
-            return Sighting(alive, None)
+            return RunStatus(alive, None)
 
 
-def survey(home: Home) -> dict[str, Sighting]:
+def statuses(home: Home) -> dict[str, RunStatus]:
     runs = sorted(home.runs.glob("[!.]*/"))
-    return {run.name: sight(home, run.name) for run in runs}
+    return {run.name: status(home, run.name) for run in runs}
 
 
 def refuse_second_host(home: Home) -> None:
-    for seen in survey(home).values():
-        if seen.alive and seen.pulse and seen.pulse.host != socket.gethostname():
+    for seen in statuses(home).values():
+        if seen.alive and seen.heartbeat and seen.heartbeat.host != socket.gethostname():
             raise Refused(
                 "locked",
-                f"{home.root} is on a network mount and in use from {seen.pulse.host}; a data "
+                f"{home.root} is on a network mount and in use from {seen.heartbeat.host}; a data "
                 "folder serves one host at a time, so set REPRISE_HOME to another",
             )
 

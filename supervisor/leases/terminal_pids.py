@@ -6,14 +6,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from reprise.actors.runtime import processes
-from reprise.actors.runtime.files import replace_whole
+from reprise.actors.runtime.files import write_atomically
 from reprise.actors.runtime.processes import Process
 
 
 def note(run_folder: Path, pids: Iterable[int]) -> None:
     with suppress(OSError):
         running = [one for pid in pids if (one := processes.inspect(pid))]
-        replace_whole(run_folder / "fronts", json.dumps(running).encode())
+        write_atomically(run_folder / "fronts", json.dumps(running).encode())
 
 
 def of(run_folder: Path) -> list[Process]:

@@ -114,7 +114,7 @@ def _serve(control: socket.socket, life: Life = "long") -> None:
     gc.disable()
     with suppress(ConnectionError):
         with suppress(Exception):  # the actor that needs the code meets the error, and reports it
-            if life != "errand":
+            if life != "one_shot":
                 preload()
             if life == "long":
                 _share_more()

@@ -6,7 +6,7 @@ from typing import TypeVar
 from reprise.actors.protocol.supervisor import BootChild, Spawn, Spawned
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message, Returns
-from reprise.supervisor.processes.tree import Child
+from reprise.supervisor.processes.tree import ChildActor
 from reprise.supervisor.services import SupervisorServices
 
 R = TypeVar("R", bound=Message)
@@ -20,7 +20,7 @@ class Spawner:
         self._tree = services.tree
         self._boot = BootChild(home=str(services.home.root), run_folder=str(services.run.folder))
         self._numbers = itertools.count(1)
-        self._spare: Child | None = None
+        self._spare: ChildActor | None = None
 
     def spawn(self, request: Spawn) -> Spawned:
         owner = self._tree.children.get(request.owner)
@@ -28,7 +28,7 @@ class Spawner:
             raise Refused("gone", "its owner has ended")
         if request.kind in _SHARED:
             if request.kind not in self._tree.children:
-                self._tree.start(Child(request.kind, request.kind, self._boot))
+                self._tree.start(ChildActor(request.kind, request.kind, self._boot))
             return Spawned(address=request.kind)
         if request.kind == "job":
             self.keep_spare()
@@ -52,7 +52,7 @@ class Spawner:
         if self._spare is None or self._spare.route is None:
             self._spare = self._start("job")
 
-    def _start(self, kind: str) -> Child:
-        child = Child(kind, f"{kind}:{next(self._numbers)}", self._boot)
+    def _start(self, kind: str) -> ChildActor:
+        child = ChildActor(kind, f"{kind}:{next(self._numbers)}", self._boot)
         self._tree.start(child)
         return child

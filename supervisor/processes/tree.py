@@ -41,7 +41,7 @@ _FAILED_STARTS = 5  # in a row, however slowly they come
 
 
 @dataclass(eq=False)
-class Child:
+class ChildActor:
     kind: str
     address: str
     boot: Message
@@ -59,16 +59,16 @@ class Child:
     gone: trio.Event = field(default_factory=trio.Event)
 
 
-class Tree:
+class SupervisionTree:
     def __init__(self, nursery: trio.Nursery, router: Router, template: ForkServer) -> None:
-        self.children: dict[str, Child] = {}
+        self.children: dict[str, ChildActor] = {}
         self._nursery = nursery
         self._router = router
         self._template = template
         self._forking = trio.Lock()
         self._adopted = trio.Event()
 
-    def start(self, child: Child) -> None:
+    def start(self, child: ChildActor) -> None:
         """Its address works at once: messages wait in the socket until it has been forked."""
         assert child.address not in self.children
         self.children[child.address] = child
@@ -135,14 +135,16 @@ class Tree:
         ]
         return processes.with_descendants(adopted, everyone)
 
-    def _connect(self, child: Child) -> tuple[socket.socket, socket.socket]:
+    def _connect(self, child: ChildActor) -> tuple[socket.socket, socket.socket]:
         ours, theirs = socket.socketpair()
         child.link, child.process, child.silence = Link(ours), None, StallTimer()
         child.link.send(Frame(Kind.BOOT, 0, child.address, child.boot.tag, child.boot.encode()))
         child.route = self._router.add(child.address, child.link.send)
         return ours, theirs
 
-    async def _supervise(self, child: Child, sockets: tuple[socket.socket, socket.socket]) -> None:
+    async def _supervise(
+        self, child: ChildActor, sockets: tuple[socket.socket, socket.socket]
+    ) -> None:
         deaths: list[float] = []
         failed_starts = 0
         while True:
@@ -170,7 +172,7 @@ class Tree:
         if child.on_lost is not None and (child.owner is not None or not child.dismissed):
             child.on_lost()
 
-    async def _live(self, child: Child, ours: socket.socket, theirs: socket.socket) -> None:
+    async def _live(self, child: ChildActor, ours: socket.socket, theirs: socket.socket) -> None:
         link, route = child.link, child.route
         assert link is not None and route is not None
         with ours:

@@ -29,10 +29,10 @@ from reprise.actors.runtime.message import Message, Returns
 from reprise.actors.runtime.store_calls import call_store
 from reprise.supervisor.gateway import client
 from reprise.supervisor.gateway.feed import Feed
-from reprise.supervisor.gateway.server import Connection
+from reprise.supervisor.gateway.server import ClientConnection
 from reprise.supervisor.leases.claim import LOOK_EVERY_S, Claim
 from reprise.supervisor.leases.rules import locked_text
-from reprise.supervisor.processes.tree import Child
+from reprise.supervisor.processes.tree import ChildActor
 from reprise.supervisor.services import SupervisorServices
 from reprise.supervisor.sessions import sandbox
 
@@ -56,8 +56,8 @@ class OpenSession:
         self.setup = setup
         self.delegation = delegation
         self.lease: Lease | None = None  # set while it is owned here
-        self.users: set[Connection] = set()  # those who opened it
-        self.followers: set[Connection] = set()
+        self.users: set[ClientConnection] = set()  # those who opened it
+        self.followers: set[ClientConnection] = set()
         self.commands_in_hand = 0
         self.move_here = False
         self.changing = trio.Lock()  # held while it changes hands
@@ -65,7 +65,7 @@ class OpenSession:
         self._on_lost = on_lost
         self._viewing: trio.CancelScope | None = None
         self._claim = Claim(services, info.id)
-        self._child: Child | None = None
+        self._child: ChildActor | None = None
 
     @property
     def state(self) -> State:
@@ -81,7 +81,7 @@ class OpenSession:
         self.lease = lease
         self.feed.publish(Snapshot(info=info, tip=info.tip))
         parent = addresses.conversation(self.delegation.parent) if self.delegation else None
-        self._child = Child(
+        self._child = ChildActor(
             "conversation",
             self.address,
             self._boot(),

@@ -25,7 +25,7 @@ from reprise.actors.protocol.store import (
 from reprise.actors.protocol.supervisor import MendRecord, Spawned, SpawnSubagent
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused
-from reprise.supervisor.gateway.server import Connection
+from reprise.supervisor.gateway.server import ClientConnection
 from reprise.supervisor.leases import cleanup, runs
 from reprise.supervisor.leases.rules import locked_text
 from reprise.supervisor.services import SupervisorServices
@@ -40,7 +40,7 @@ class Opener:
         self._rooms = rooms
         self._tidied: set[str] = set()
 
-    async def open(self, client: Connection, request: Open) -> Snapshot:
+    async def open(self, client: ClientConnection, request: Open) -> Snapshot:
         info, lease = await locate(self._services, request)
         await sandbox.check(self._services, request.setup, info.folder)
         async with self._entered(client, info, request) as room:
@@ -100,7 +100,7 @@ class Opener:
 
     @asynccontextmanager
     async def _entered(
-        self, client: Connection, info: SessionInfo, request: Open
+        self, client: ClientConnection, info: SessionInfo, request: Open
     ) -> AsyncIterator[OpenSession]:
         """The session's room, made if need be, while nothing else changes it."""
         while True:
@@ -159,7 +159,7 @@ async def locate(services: SupervisorServices, request: Open) -> tuple[SessionIn
                 lease=first_lease,
             )
             info = (await services.store(fork)).info
-            if source.lease.owner and runs.sight(services.home, source.lease.owner).alive:
+            if source.lease.owner and runs.status(services.home, source.lease.owner).alive:
                 await _note_live_source(services, info, first_lease)
             _copy_plan(services, source.info.id, info.id)
             return info, first_lease

@@ -5,7 +5,7 @@ from reprise.actors.protocol.previews import BootPreview, PreviewSaved
 from reprise.actors.protocol.rewind import Preview
 from reprise.actors.protocol.sessions import Lease
 from reprise.actors.protocol.store import FindSession
-from reprise.supervisor.processes.tree import Child
+from reprise.supervisor.processes.tree import ChildActor
 from reprise.supervisor.services import SupervisorServices
 
 
@@ -19,7 +19,7 @@ async def preview(services: SupervisorServices, request: PreviewSaved) -> Previe
         setup=request.setup,
     )
     address = f"preview:{new_key()}"
-    services.tree.start(Child("conversation", address, boot))
+    services.tree.start(ChildActor("conversation", address, boot))
     try:
         return await services.mailbox.call(address, request.command)
     finally:

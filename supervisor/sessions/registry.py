@@ -20,7 +20,7 @@ from reprise.actors.protocol.store import (
 from reprise.actors.protocol.supervisor import Publish
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Done, Message
-from reprise.supervisor.gateway.server import Connection
+from reprise.supervisor.gateway.server import ClientConnection
 from reprise.supervisor.leases.claim import Claim
 from reprise.supervisor.leases.rules import locked_text
 from reprise.supervisor.services import SupervisorServices
@@ -61,14 +61,14 @@ class SessionRegistry:
         finally:
             self.review(room)
 
-    def follow(self, client: Connection, request: Follow) -> None:
+    def follow(self, client: ClientConnection, request: Follow) -> None:
         room = self.get(request.session)
         if room.lease is None:
             raise Refused("missing", f"{room.id} is not running here")
         room.followers.add(client)
         client.follow(room.id, room.feed, request.after)
 
-    def leave(self, client: Connection, session: str) -> None:
+    def leave(self, client: ClientConnection, session: str) -> None:
         client.unfollow(session)
         if room := self.open_now.get(session):
             if room.users == {client} and room.busy:

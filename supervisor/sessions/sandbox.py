@@ -12,11 +12,11 @@ from reprise.supervisor.services import SupervisorServices
 async def check(services: SupervisorServices, setup: Setup, folder: str) -> None:
     """Every front end opens its sessions here, so none can miss this."""
     if setup.settings.sandbox.enabled:
-        from reprise.actors.sandbox import enclosure
+        from reprise.actors.sandbox import bubblewrap
 
         workspace = Path(folder if Path(folder).is_dir() else setup.folder)
         environment = unpack_environment(setup.environment)
-        await enclosure.try_out(setup.settings.sandbox, services.home, workspace, environment)
+        await bubblewrap.try_out(setup.settings.sandbox, services.home, workspace, environment)
 
 
 def narrowed(session: str, current: Sandbox, offered: Setup, *, busy: bool) -> Setup:

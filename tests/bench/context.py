@@ -22,7 +22,7 @@ from reprise.actors.conversation.context.token_calibration import SLOT, TokenCal
 from reprise.actors.protocol.context import Compaction, MeasureWindow
 from reprise.actors.settings.context import Context
 from reprise.actors.store import branches
-from reprise.actors.store.snapshots import read_only
+from reprise.actors.store.read_only import read_only
 from tests.support.gateway import terminal
 from tests.support.model_server import ModelServer
 from tests.support.product import Product

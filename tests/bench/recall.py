@@ -26,7 +26,7 @@ import trio
 from reprise.actors.protocol.entries import Reminder
 from reprise.actors.protocol.recall import PrepareRecall, ReadHits, SearchSessions
 from reprise.actors.settings.retrieval import SessionRecall
-from reprise.actors.store import indexing
+from reprise.actors.store import text_index
 from tests.support.gateway import terminal, until
 from tests.support.recalling import hub_variables
 from tests.support.scale import scaled
@@ -101,9 +101,9 @@ def add(sql, session, folder, rows, noise, model):
         saved, parent = json.dumps(body), f"e{seq - 1}" if seq > first else None
         values = (seq, f"e{seq}", parent, body["type"], now, saved)
         sql.execute("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?)", values)
-        indexing.add(sql, seq, body["type"], saved)
+        text_index.add(sql, seq, body["type"], saved)
     sql.executemany("INSERT INTO reach VALUES (?, ?)", [(session, seq) for seq, _ in rows])
-    said = [seq for seq, body in rows if indexing.said(body)]
+    said = [seq for seq, body in rows if text_index.said(body)]
     steps = noise.integers(-127, 128, (len(said), 384), "int8")
     scale = struct.pack("<f", 1 / 1440)
     saved = [(seq, model, scale + one.tobytes()) for seq, one in zip(said, steps, strict=True)]

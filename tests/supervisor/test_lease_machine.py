@@ -13,8 +13,8 @@ from reprise.actors.protocol.store import Commit, SwapLease
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.store import branches, listing, writes
 from reprise.actors.store.database import Database
-from reprise.supervisor.leases.rules import FROZEN_OWNER_S, LeaseWatch, Verdict
-from reprise.supervisor.leases.runs import Pulse, Sighting
+from reprise.supervisor.leases.rules import FROZEN_OWNER_S, LeaseState, LeaseWatch
+from reprise.supervisor.leases.runs import Heartbeat, RunStatus
 
 who = st.sampled_from("abc")
 
@@ -84,13 +84,13 @@ class Leases(RuleBasedStateMachine):
         if peer := self.acting(name):
             lease = listing.lease_of(self.sql, "s")
             owner = self.everyone.get(lease.owner)
-            seen = owner and Sighting(owner.alive, Pulse(1, 1, "", "", None, owner.beat))
+            seen = owner and RunStatus(owner.alive, Heartbeat(1, 1, "", "", None, owner.beat))
             verdict = peer.watch.judge(lease, seen, self.now)
-            if verdict is Verdict.FROZEN:
+            if verdict is LeaseState.FROZEN:
                 assert owner.still_s >= FROZEN_OWNER_S, "it would steal from a live owner"
             if owner and not owner.alive:
-                assert verdict is Verdict.DEAD
-            if verdict not in (Verdict.HELD, Verdict.MINE) and lease.epoch not in peer.plans:
+                assert verdict is LeaseState.DEAD
+            if verdict not in (LeaseState.HELD, LeaseState.MINE) and lease.epoch not in peer.plans:
                 peer.plans.append(lease.epoch)
 
     @rule(name=who)

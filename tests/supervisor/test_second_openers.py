@@ -7,7 +7,7 @@ import pytest
 import trio
 
 from reprise.actors.protocol.conversation import Prompt
-from reprise.actors.protocol.gateway import Attend, CloseSession, Survey
+from reprise.actors.protocol.gateway import Attend, CloseSession, ReadOverview
 from reprise.actors.protocol.rewind import Move, PreviewMove
 from reprise.actors.settings.paths import Home
 from reprise.supervisor.leases import claim
@@ -63,7 +63,7 @@ async def test_a_viewer_leaves_a_screen_time_to_replace_its_supervisor(reprise, 
             talk = await first.open(auto_title=False)
             await talk.ask("go")
             watching = await viewer.open("existing", talk.id)
-            os.kill((await first.client.call(Survey())).pid, signal.SIGKILL)
+            os.kill((await first.client.call(ReadOverview())).pid, signal.SIGKILL)
         await trio.sleep(3 * claim.LOOK_EVERY_S)  # for the viewer to see the death
         async with terminal(reprise) as second:
             assert (await second.open("chosen", talk.id)).view.holder is None

@@ -7,7 +7,7 @@ import trio
 
 from reprise.actors.protocol.content import UserMessage
 from reprise.actors.protocol.conversation import Prompt
-from reprise.actors.protocol.gateway import Activity, DeleteSession, Leave, Survey, TakeOver
+from reprise.actors.protocol.gateway import Activity, DeleteSession, Leave, ReadOverview, TakeOver
 from reprise.actors.runtime.errors import Refused
 from tests.support.gateway import terminal, until
 from tests.support.product import is_running
@@ -48,7 +48,7 @@ async def test_a_takeover_stops_the_step_and_makes_the_owner_the_viewer(reprise,
         await first.call(Prompt(text="one"))
         pid = int(await until(lambda: "".join(p.read_text() for p in reprise.folder.glob("pid"))))
         second, onlooker = await b.open("latest"), await c.open("latest")
-        pid_of_b = (await b.client.call(Survey())).pid
+        pid_of_b = (await b.client.call(ReadOverview())).pid
 
         assert (await b.client.call(TakeOver(session=first.id))).holder is None
         assert not is_running(pid)
@@ -78,7 +78,7 @@ async def test_switching_away_keeps_the_lock_until_the_turn_and_its_queue_end(re
         assert viewer.view.holder is not None
         holds[1].set()
         await until(lambda: viewer.view.holder is None)
-        assert (await a.client.call(Survey())).sessions == ()
+        assert (await a.client.call(ReadOverview())).sessions == ()
         await until(lambda: len(reprise.processes("conversation")) == 1)
         marks = [event.running for _, _, event in a.seen if isinstance(event, Activity)]
         assert True in marks and marks[-1] is False

@@ -9,7 +9,7 @@ import trio
 
 from reprise.actors.protocol.importing import DiscardDrafts, EndImport, Import, StageImport
 from reprise.actors.runtime.message import decode
-from reprise.actors.store import branches, importing, listing
+from reprise.actors.store import branches, imports, listing
 from reprise.actors.store.bundling import write_bundle
 from reprise.ui.session.importing import Wanted, run
 from tests.support.sessions import store_at
@@ -91,7 +91,7 @@ class Library:
 
     def write(self, write):
         with self.database.writing(sync=False) as sql:
-            return importing.WRITES[type(write)](sql, decode(write.tag, write.encode()))
+            return imports.WRITES[type(write)](sql, decode(write.tag, write.encode()))
 
     def finished(self, outcome):
         self.outcomes.append(outcome)
@@ -106,7 +106,7 @@ class Library:
         while isinstance(request, EndImport):
             if not self.write(DiscardDrafts(owner="test")).more:
                 return None
-        return importing.read_stamps(self.sql, request)
+        return imports.read_stamps(self.sql, request)
 
 
 def records_of(bundle):

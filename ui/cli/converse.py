@@ -58,7 +58,7 @@ def in_own_folder(home: Home, options: Options) -> Options:
     if options.how not in ("existing", "chosen"):
         return options
     from reprise.actors.store import listing
-    from reprise.actors.store.snapshots import read_only
+    from reprise.actors.store.read_only import read_only
 
     try:
         with read_only(home.database) as sql:

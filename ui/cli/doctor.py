@@ -10,14 +10,14 @@ from pathlib import Path
 import trio
 
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.sandbox import enclosure, lockdown
+from reprise.actors.sandbox import bubblewrap, lockdown
 from reprise.actors.settings.endpoint import Endpoint
 from reprise.actors.settings.mounts import network_filesystem
 from reprise.actors.settings.paths import Home
 from reprise.actors.settings.sandbox import Sandbox
 from reprise.actors.store import salvage
 from reprise.actors.store.database import damaged
-from reprise.actors.store.snapshots import read_only
+from reprise.actors.store.read_only import read_only
 from reprise.actors.text.cleaning import one_line
 from reprise.supervisor.gateway.survey import survey
 from reprise.supervisor.leases import runs
@@ -121,8 +121,8 @@ def _leases(home: Home) -> Iterator[str]:
         if one.overview is None:
             raise Refused(
                 "busy",
-                f"supervisor {one.id} (pid {one.pulse.pid}) does not answer; its sessions can be "
-                f"taken after 15 s, and `reprise stop {one.id}` ends it",
+                f"supervisor {one.id} (pid {one.heartbeat.pid}) does not answer; its "
+                f"sessions can be taken after 15 s, and `reprise stop {one.id}` ends it",
             )
     with read_only(home.database) as sql:
         owners = [
@@ -144,7 +144,7 @@ def _sandbox(home: Home) -> Iterator[str]:
     with tempfile.TemporaryDirectory(prefix="reprise-tmp-") as spare:
         place = Path(folder if wanted.enabled else spare)
         try:
-            trio.run(enclosure.try_out, wanted, home, place, os.environ)
+            trio.run(bubblewrap.try_out, wanted, home, place, os.environ)
         except Refused as refusal:
             if wanted.enabled:
                 raise

@@ -13,7 +13,7 @@ from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
 from reprise.actors.store import listing
-from reprise.actors.store.snapshots import read_only
+from reprise.actors.store.read_only import read_only
 from reprise.ui.cli.finding import find
 from reprise.ui.output import DONE, Parser, say
 

@@ -3,7 +3,7 @@
 from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.settings.paths import Home
 from reprise.actors.store import listing
-from reprise.actors.store.snapshots import read_only
+from reprise.actors.store.read_only import read_only
 
 
 def find(home: Home, reference: str) -> SessionInfo:

@@ -22,7 +22,7 @@ def run_errand(home: Home, request: Returns[R], session: str | None = None) -> R
 
 
 def with_supervisor(home: Home, work: Callable[[Client], Awaitable[T]]) -> T:
-    launched = launch(home, Options(), "errand")
+    launched = launch(home, Options(), "one_shot")
 
     async def run() -> T:
         async with connect(launched.socket, launched.token) as client:

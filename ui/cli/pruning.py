@@ -13,7 +13,7 @@ from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
 from reprise.actors.store import folders, listing
-from reprise.actors.store.snapshots import read_only
+from reprise.actors.store.read_only import read_only
 from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.figures import ago, counted
 from reprise.ui.cli.finding import find
@@ -126,7 +126,7 @@ def _due(home: Home, given: argparse.Namespace) -> list[SessionInfo]:
                 return Retention()
             return flagged if flagged.is_set else expiry.configured(home, folder)
 
-        running = {run for run, seen in runs.survey(home).items() if seen.alive}
+        running = {run for run, seen in runs.statuses(home).items() if seen.alive}
         return [
             listing.get(sql, one.id)
             for one in expiry.expired(sql, retention_of)

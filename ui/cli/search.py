@@ -8,8 +8,8 @@ from typing import Any
 from reprise.actors.protocol.hits import Match, Matches
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
-from reprise.actors.store import indexing, search, words
-from reprise.actors.store.snapshots import read_only
+from reprise.actors.store import search, text_index, words
+from reprise.actors.store.read_only import read_only
 from reprise.actors.text.cleaning import clean
 from reprise.actors.text.figures import ago, counted, utc_stamp
 from reprise.ui.cli.tables import table
@@ -34,7 +34,7 @@ def _search(home: Home, given: argparse.Namespace) -> None:
     if not words.terms(text):
         say("only letters and digits can be searched for")
     with read_only(home.database) as sql:
-        behind = indexing.backlog(sql)
+        behind = text_index.backlog(sql)
         found = search.search(sql, text, folder, limit=given.limit, quotes=_QUOTES)
         elsewhere = 0 if found.total or given.all else search.search(sql, text, None, limit=0).total
     if given.json:

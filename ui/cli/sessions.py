@@ -11,7 +11,7 @@ from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
 from reprise.actors.store import listing
-from reprise.actors.store.snapshots import read_only
+from reprise.actors.store.read_only import read_only
 from reprise.actors.text.cleaning import clean
 from reprise.actors.text.figures import ago, counted, utc_stamp
 from reprise.ui.cli import exporting, importing, pruning, rewind, search

@@ -119,7 +119,7 @@ def _saved(word: str, *, tags: bool) -> Words:
     """This folder's sessions, newest first; those of every folder if none of them fits."""
     from reprise.actors.protocol.sessions import ID_PREFIX
     from reprise.actors.settings.paths import Home
-    from reprise.actors.store.snapshots import read_only
+    from reprise.actors.store.read_only import read_only
     from reprise.actors.text.figures import ago
     from reprise.ui.output import workspace
 

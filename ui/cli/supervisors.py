@@ -6,14 +6,14 @@ from typing import Any, NoReturn
 
 import trio
 
-from reprise.actors.protocol.gateway import CloseSession, Overview, Owned, Survey
+from reprise.actors.protocol.gateway import CloseSession, Overview, Owned, ReadOverview
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
 from reprise.actors.store import listing
-from reprise.actors.store.snapshots import read_only
+from reprise.actors.store.read_only import read_only
 from reprise.supervisor import launch
 from reprise.supervisor.gateway.client import connect
-from reprise.supervisor.gateway.survey import Running, survey
+from reprise.supervisor.gateway.survey import RunningSupervisor, survey
 from reprise.supervisor.leases import cleanup, runs
 from reprise.ui.cli import converse
 from reprise.ui.cli.options import parse
@@ -58,7 +58,7 @@ def attach(reference: str | None) -> int:
     from reprise.ui.terminal.start import attach_screen
 
     return attach_screen(
-        startup, chosen.pulse.socket, runs.token(home), owned.info.id if owned else None
+        startup, chosen.heartbeat.socket, runs.token(home), owned.info.id if owned else None
     )
 
 
@@ -79,7 +79,7 @@ def serve() -> int:
 
     async def ask() -> Overview:
         async with connect(launched.socket, launched.token) as client:
-            return await client.call(Survey())
+            return await client.call(ReadOverview())
 
     name = trio.run(ask).supervisor
     show(name)
@@ -88,10 +88,10 @@ def serve() -> int:
     return DONE
 
 
-async def _stop(home: Home, chosen: Running, session: str | None) -> None:
+async def _stop(home: Home, chosen: RunningSupervisor, session: str | None) -> None:
     if chosen.overview is not None:
         with trio.move_on_after(_STOP_WITHIN_S):
-            async with connect(chosen.pulse.socket, runs.token(home)) as client:
+            async with connect(chosen.heartbeat.socket, runs.token(home)) as client:
                 if session is None:
                     await client.quit(everyone=True)
                 else:
@@ -100,14 +100,14 @@ async def _stop(home: Home, chosen: Running, session: str | None) -> None:
     if session is not None:
         text = f"its supervisor does not answer; `reprise stop {chosen.id}` ends that"
         raise Refused("busy", text)
-    await cleanup.end_run(home, chosen.id, chosen.pulse)
+    await cleanup.end_run(home, chosen.id, chosen.heartbeat)
 
 
 def _choose(
-    home: Home, running: list[Running], reference: str
-) -> tuple[Running | None, str | None]:
+    home: Home, running: list[RunningSupervisor], reference: str
+) -> tuple[RunningSupervisor | None, str | None]:
     for one in running:
-        if reference in (one.id, str(one.pulse.pid)):
+        if reference in (one.id, str(one.heartbeat.pid)):
             return one, None
         if any(reference == owned.info.id for owned in one.sessions):
             return one, reference
@@ -127,7 +127,7 @@ def _over(session: str | None) -> NoReturn:
     raise Refused("missing", f"{session} is not running; `reprise --session {session}` opens it")
 
 
-def _only_detached(running: list[Running]) -> tuple[Running, None]:
+def _only_detached(running: list[RunningSupervisor]) -> tuple[RunningSupervisor, None]:
     detached = [one for one in running if one.state == "detached"]
     if not detached:
         raise Refused("missing", "nothing is detached; `reprise -c` opens the last session")
@@ -137,12 +137,12 @@ def _only_detached(running: list[Running]) -> tuple[Running, None]:
     return detached[0], None
 
 
-def _record(one: Running) -> dict[str, Any]:
+def _record(one: RunningSupervisor) -> dict[str, Any]:
     return {
         "id": one.id,
-        "pid": one.pulse.pid,
+        "pid": one.heartbeat.pid,
         "state": one.state,
-        "terminal": one.pulse.terminal,
+        "terminal": one.heartbeat.terminal,
         "sessions": [_session_record(owned) for owned in one.sessions],
     }
 

@@ -14,7 +14,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message
 from reprise.actors.settings.paths import Home
 from reprise.actors.store import listing
-from reprise.actors.store.snapshots import read_only
+from reprise.actors.store.read_only import read_only
 from reprise.ui.cli import converse, options
 from reprise.ui.output import DONE, Parser, say, show
 from reprise.ui.session.options import Options
@@ -102,9 +102,9 @@ def _first_session(home: Home, chosen: Options) -> str | None:
 async def _try_sandbox(startup: Startup) -> None:
     """Each session is checked when it opens, but by then the user has left this terminal."""
     if (sandbox := startup.settings.sandbox).enabled:
-        from reprise.actors.sandbox import enclosure
+        from reprise.actors.sandbox import bubblewrap
 
-        await enclosure.try_out(sandbox, startup.home, Path(startup.options.folder), os.environ)
+        await bubblewrap.try_out(sandbox, startup.home, Path(startup.options.folder), os.environ)
 
 
 def _say_warning(_: str | None, event: Message) -> None:

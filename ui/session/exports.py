@@ -8,7 +8,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.secrets.known import mask_for
 from reprise.actors.settings.paths import Home
 from reprise.actors.settings.schema import Settings
-from reprise.actors.store.snapshots import read_only
+from reprise.actors.store.read_only import read_only
 from reprise.actors.text.figures import counted
 from reprise.actors.transcripts import markdown
 from reprise.actors.transcripts.document import Document

@@ -4,7 +4,7 @@ from typing import Literal
 
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
-from reprise.actors.store.snapshots import read_only
+from reprise.actors.store.read_only import read_only
 
 Standing = Literal["listed", "unlisted", "missing"]
 

@@ -6,7 +6,7 @@ from reprise.actors.conversation.context.manager import ContextManager
 from reprise.actors.conversation.features.jobs.logs import JOB_LOGS
 from reprise.actors.conversation.services import Services
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.runtime.files import replace_whole
+from reprise.actors.runtime.files import write_atomically
 from reprise.actors.tools.base import ToolError
 
 SPILLED = "/tool_results"
@@ -41,7 +41,7 @@ class Mounts:
         if not copy.exists():
             copy.parent.mkdir(parents=True, exist_ok=True)
             try:
-                replace_whole(copy, await self._services.journal.blob(path.stem))
+                write_atomically(copy, await self._services.journal.blob(path.stem))
             except Refused:
                 raise ToolError(f"{path} does not exist") from None
         return copy

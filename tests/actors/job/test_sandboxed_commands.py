@@ -15,7 +15,7 @@ from reprise.actors.protocol.content import ToolResult
 from reprise.actors.protocol.conversation import Reconfigure, RunShell, StopJob
 from reprise.actors.protocol.gateway import Open
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.sandbox import bounds, enclosure, lockdown
+from reprise.actors.sandbox import bounds, bubblewrap, lockdown
 from reprise.actors.settings.paths import Home
 from reprise.actors.settings.sandbox import Sandbox
 from reprise.supervisor.gateway.client import connect
@@ -49,7 +49,9 @@ class Box:
     def inside(self, command, **settings):
         sandbox = Sandbox(enabled=True, **settings)
         within = bounds.survey(sandbox, self.home, self.work, self.root / "temporary")
-        return self._run(*enclosure.enclose(within, ["/bin/bash", "-c", command], self.environment))
+        return self._run(
+            *bubblewrap.enclose(within, ["/bin/bash", "-c", command], self.environment)
+        )
 
     def _run(self, arguments, environment):
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE}

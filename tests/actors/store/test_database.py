@@ -12,7 +12,7 @@ from reprise.actors.protocol.titles import ReadOpening
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings import mounts
 from reprise.actors.settings.paths import Home
-from reprise.actors.store import branches, indexing, listing, titles, tree, writes
+from reprise.actors.store import branches, listing, text_index, titles, tree, writes
 from reprise.actors.store.database import Database
 from reprise.actors.store.schema import MIGRATIONS
 from reprise.supervisor.leases import runs
@@ -106,7 +106,7 @@ def test_a_reference_is_an_id_or_its_start_or_end(sql):
         lambda sql: tree.search_tree(sql, SearchTree(session="s", words="needle")),
         lambda sql: titles.read_opening(sql, ReadOpening(session="s")),
         lambda sql: listing.newest(sql, None, search="needle"),
-        lambda sql: indexing.unquote(sql, "quoted"),
+        lambda sql: text_index.unquote(sql, "quoted"),
     ],
     ids=["branch", "tree", "tree search", "title", "picker", "unquoting"],
 )

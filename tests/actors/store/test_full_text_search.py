@@ -11,7 +11,7 @@ from reprise.actors.protocol import excerpts
 from reprise.actors.protocol.content import Attachment, ToolResult, UserMessage
 from reprise.actors.protocol.context import Compaction
 from reprise.actors.protocol.entries import Reminder, ShellRun
-from reprise.actors.store import indexing, listing, neighbours, search, words
+from reprise.actors.store import listing, neighbours, search, text_index, words
 from reprise.actors.store.schema import MIGRATIONS
 from tests.support.histories import answer, fork, save
 from tests.support.sessions import store_at
@@ -146,15 +146,15 @@ def test_a_hit_knows_its_neighbours_and_its_standing(sql):
 
 
 def test_an_upgraded_store_is_searchable_at_once_and_catches_up_in_steps(tmp_path, monkeypatch):
-    monkeypatch.setattr(indexing, "_CATCH_UP_ENTRIES", 4)
+    monkeypatch.setattr(text_index, "_CATCH_UP_ENTRIES", 4)
     dump = Path(__file__).with_name("format_1.sql").read_text(encoding="utf-8")
     with closing(sqlite3.connect(tmp_path / "db")) as old:
         old.executescript(dump.replace("{workspace}", "/old"))
     with closing(store_at(tmp_path / "db")) as database:
         sql = database.sql
         assert (found(sql, "first question"), found(sql, "sleep 600")) == (["kept"], [])
-        while indexing.backlog(sql):
-            indexing.catch_up(sql)
+        while text_index.backlog(sql):
+            text_index.catch_up(sql)
         assert found(sql, "first question") == found(sql, "sleep 600", "/old") == ["kept"]
         assert {row[0] for row in sql.execute("SELECT folder FROM provenance")} == {"/old"}
 

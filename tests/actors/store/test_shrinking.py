@@ -12,7 +12,7 @@ import pytest
 from reprise.actors.protocol.store import EraseSession
 from reprise.actors.store import branches, listing, reserve, scrubber, search, writes
 from reprise.actors.store.database import Database
-from reprise.actors.store.snapshots import read_only
+from reprise.actors.store.read_only import read_only
 from tests.support.histories import LEASE, fork, save
 
 MB = 1024 * 1024

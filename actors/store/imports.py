@@ -24,10 +24,10 @@ from reprise.actors.protocol.importing import (
 )
 from reprise.actors.protocol.rewind import LABELS, Labels
 from reprise.actors.protocol.sessions import SessionInfo
-from reprise.actors.protocol.store import Query, Write
+from reprise.actors.protocol.store import StoreQuery, StoreWrite
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message
-from reprise.actors.store import branches, drafts, indexing, listing, projects, writes
+from reprise.actors.store import branches, drafts, listing, projects, text_index, writes
 
 _LATEST_TIME = 2**35  # later than any session
 _ONLY_IN_DRAFT = (
@@ -51,7 +51,7 @@ def stage(sql: sqlite3.Connection, write: StageImport) -> Receipts:
             receipts[delivery.draft] = Receipt(outcome="refused", why=refusal.text)
         sql.execute("RELEASE delivery")
     for seq, row in inserted:  # last, since FTS5 writes a segment at every savepoint
-        indexing.add(sql, seq, row.kind, row.body)
+        text_index.add(sql, seq, row.kind, row.body)
     return Receipts(by_draft=receipts)
 
 
@@ -61,11 +61,13 @@ def read_stamps(sql: sqlite3.Connection, _: ReadStamps) -> Stamps:
     )
 
 
-WRITES: dict[type[Write], Callable[[sqlite3.Connection, Any], Message]] = {
+WRITES: dict[type[StoreWrite], Callable[[sqlite3.Connection, Any], Message]] = {
     StageImport: stage,
     DiscardDrafts: drafts.discard,
 }
-QUERIES: dict[type[Query], Callable[[sqlite3.Connection, Any], Message]] = {ReadStamps: read_stamps}
+QUERIES: dict[type[StoreQuery], Callable[[sqlite3.Connection, Any], Message]] = {
+    ReadStamps: read_stamps
+}
 
 
 def _take(

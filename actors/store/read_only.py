@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.store import indexing
+from reprise.actors.store import text_index
 from reprise.actors.store.database import Database, check_format, connect, explained
 from reprise.actors.store.schema import MIGRATIONS
 
@@ -83,6 +83,6 @@ def _upgraded_copy(
     copy.prepare()
     with copy.writing(sync=False) as sql:
         for _ in range(_INDEXING_STEPS):
-            if indexing.backlog(sql):
-                indexing.catch_up(sql)
+            if text_index.backlog(sql):
+                text_index.catch_up(sql)
     return copy.sql
