@@ -23,7 +23,7 @@ from reprise.actors.protocol.sessions import Totals
 from reprise.actors.protocol.supervisor import BootChild
 from reprise.actors.providers.errors import ModelError
 from reprise.actors.providers.model import Model
-from reprise.actors.providers.request import Request
+from reprise.actors.providers.request import ModelRequest
 from reprise.actors.runtime.errors import Refused, first_cause
 from reprise.actors.runtime.mailbox import Mailbox
 from reprise.actors.text.tokens import estimate, judge
@@ -89,7 +89,7 @@ class Summariser:
         plan = self._plan
         prompt, allowance = plan.prompt(task), plan.allowance(task)
         crowded = plan.at_once > 1 and self._total - self._done > 1
-        request = Request(
+        request = ModelRequest(
             system=prompts.SYSTEM,
             messages=[UserMessage(text=prompt)],
             max_output_tokens=allowance,

@@ -13,7 +13,7 @@ from reprise.actors.providers.errors import ModelError
 from reprise.actors.providers.limit_cache import LimitCache
 from reprise.actors.providers.model import Model
 from reprise.actors.providers.quirks import Quirks
-from reprise.actors.providers.request import Listener, Request
+from reprise.actors.providers.request import Listener, ModelRequest
 from reprise.actors.providers.servers import LOCAL_ORIGIN
 from reprise.actors.providers.traits import Traits
 from reprise.actors.runtime.errors import Refused
@@ -30,7 +30,7 @@ class _Shared(Model):
     under_way = 0
 
     async def complete(
-        self, request: Request, listener: Listener | None = None
+        self, request: ModelRequest, listener: Listener | None = None
     ) -> AssistantMessage:
         self.under_way += 1
         try:
@@ -51,7 +51,7 @@ class _Served(_Shared):
         return super()._origin(channel).model_copy(update={"base_url": LOCAL_ORIGIN})
 
     async def complete(
-        self, request: Request, listener: Listener | None = None
+        self, request: ModelRequest, listener: Listener | None = None
     ) -> AssistantMessage:
         outcome: AssistantMessage | ModelError
 

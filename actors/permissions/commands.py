@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from reprise.actors.permissions.heredocs import parse_around_documents
-from reprise.actors.permissions.shell import Line, NotPlain, Word, parse
+from reprise.actors.permissions.shell import NotPlain, ShellLine, Word, parse
 
 Check = Callable[[Sequence[str]], bool]  # whether these arguments are harmless
 
@@ -172,7 +172,7 @@ def only_reads(words: Sequence[Word]) -> bool:
     return name in _CHECKED and _CHECKED[name](arguments)
 
 
-def understand(command: str) -> Line:
+def understand(command: str) -> ShellLine:
     """Raises `NotPlain`. A here-document is data only if no command in the line could run it."""
     try:
         return parse(command)

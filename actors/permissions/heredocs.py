@@ -6,18 +6,18 @@ by bash's own rule, and the rest is parsed as any other line."""
 import re
 import secrets
 
-from reprise.actors.permissions.shell import MAX_CHARS, Line, NotPlain, Word, parse
+from reprise.actors.permissions.shell import MAX_CHARS, NotPlain, ShellLine, Word, parse
 
 _OPENING = re.compile(
     r"""(?<= )<<(?P<tabs>-)? ?(?P<quote>['"]?)(?P<tag>\w+)(?P=quote)(?= |$)""", re.A
 )
 
 
-def parse_around_documents(command: str) -> Line:
+def parse_around_documents(command: str) -> ShellLine:
     """The commands of `command`, without their here-documents. Raises `NotPlain`."""
     if len(command) > MAX_CHARS:
         raise NotPlain("too much text to check")
-    whole, rows = Line(), iter(command.split("\n"))
+    whole, rows = ShellLine(), iter(command.split("\n"))
     for row in rows:
         # Each row must stand alone, or its end might not be where a document begins.
         if row.endswith("\\"):
@@ -41,7 +41,7 @@ def parse_around_documents(command: str) -> Line:
     return whole
 
 
-def _without_opening(row: str, opening: re.Match[str]) -> Line:
+def _without_opening(row: str, opening: re.Match[str]) -> ShellLine:
     """Whether it is an operator, and not in quotes or a comment, is found by putting a redirection
     in its place. Its target is random, so that no other word can pass for it."""
     marker = Word(f"x{secrets.token_hex(8)}")

@@ -15,7 +15,7 @@ _GUARDED = {".git": "git's own data", ".reprise": "Reprise's settings"}
 
 
 @dataclass(frozen=True)
-class Scope:
+class PathScope:
     workspace: Path
     home: Path  # the data folder
     plan: Path  # the one file that `read-only` may write
@@ -35,7 +35,7 @@ def _real(path: str | Path) -> Path:
 class Territory:
     """A scope with its links resolved, and the rules that hold in it."""
 
-    def __init__(self, scope: Scope, rules: Sequence[Rule]) -> None:
+    def __init__(self, scope: PathScope, rules: Sequence[Rule]) -> None:
         self.workspace, self.home = _real(scope.workspace), _real(scope.home)
         self._plan = scope.plan
         self._skills = scope.skills

@@ -12,31 +12,31 @@ from typing import Literal
 from urllib.parse import urlsplit
 
 from reprise.actors.permissions.commands import only_reads, understand
-from reprise.actors.permissions.paths import Objection, Scope, Territory
+from reprise.actors.permissions.paths import Objection, PathScope, Territory
 from reprise.actors.permissions.prefixes import suggest
 from reprise.actors.permissions.reach import Reach, Touch
-from reprise.actors.permissions.shell import Line, NotPlain, Word
+from reprise.actors.permissions.shell import NotPlain, ShellLine, Word
 from reprise.actors.protocol.actions import Action
 from reprise.actors.settings.credentials import is_credential
 from reprise.actors.settings.rules import Rule, is_named, parse_rule
 from reprise.actors.settings.schema import Mode
 from reprise.actors.text.cleaning import clean, one_line
 
-__all__ = ["Scope", "Verdict", "judge"]
+__all__ = ["PathScope", "PolicyDecision", "judge"]
 
 _MAX_OFFERED_RULES = 5
 
 
 @dataclass(frozen=True)
-class Verdict:
+class PolicyDecision:
     decision: Literal["allow", "ask", "deny"]
     reason: str = ""
     rules: tuple[str, ...] = ()  # what would allow its like for the rest of the session
 
 
-def judge(action: Action, mode: Mode, rules: Sequence[str], scope: Scope) -> Verdict:
+def judge(action: Action, mode: Mode, rules: Sequence[str], scope: PathScope) -> PolicyDecision:
     if mode == "auto" or action.kind == "none":
-        return Verdict("allow")
+        return PolicyDecision("allow")
     held = _parsed(rules)
     territory = Territory(scope, held)
     paths = [Path(path) for path in action.paths]
@@ -45,14 +45,18 @@ def judge(action: Action, mode: Mode, rules: Sequence[str], scope: Scope) -> Ver
             return _weigh(territory.reading(path, action.tool) for path in paths)
         case "write":
             if mode == "read-only" and paths != [territory.plan]:
-                return Verdict("deny", f"plan mode may write only the plan, {territory.plan}")
+                return PolicyDecision(
+                    "deny", f"plan mode may write only the plan, {territory.plan}"
+                )
             accepted = mode == "accept-edits"
             verdict = _weigh(
                 territory.writing(path, action.tool, in_workspace=accepted) for path in paths
             )
             if not action.irreversible:
                 return verdict
-            return Verdict("ask", "; ".join(filter(None, (action.irreversible, verdict.reason))))
+            return PolicyDecision(
+                "ask", "; ".join(filter(None, (action.irreversible, verdict.reason)))
+            )
         case "run":
             folder = Path(action.folder or territory.workspace)
             return _judge_command(action.command or "", folder, mode, held, territory)
@@ -60,7 +64,7 @@ def judge(action: Action, mode: Mode, rules: Sequence[str], scope: Scope) -> Ver
             return _weigh([_fetching(action.url or "", held)])
         case "use":
             if mode == "read-only" and not action.read_only:
-                return Verdict("deny", "plan mode runs no tool that may change things")
+                return PolicyDecision("deny", "plan mode runs no tool that may change things")
             return _weigh([_using(action.source or "", held)])
 
 
@@ -72,16 +76,16 @@ def _parsed(texts: Sequence[str]) -> list[Rule]:
     return rules
 
 
-def _weigh(found: Iterable[Objection | None]) -> Verdict:
+def _weigh(found: Iterable[Objection | None]) -> PolicyDecision:
     """Rules are offered only if together they would let the whole action run."""
     objections = [one for one in found if one is not None]
     if not objections:
-        return Verdict("allow")
+        return PolicyDecision("allow")
     # The gravest comes first: one that no rule lifts, then any but the everyday ones.
     gravest = min(objections, key=lambda one: (one.rule is not None, one.rule == "edit"))
     rules = tuple(dict.fromkeys(clean(one.rule or "") for one in objections))
     offered = len(rules) <= _MAX_OFFERED_RULES and len(_parsed(rules)) == len(rules)
-    return Verdict("ask", clean(gravest.reason), rules if offered else ())
+    return PolicyDecision("ask", clean(gravest.reason), rules if offered else ())
 
 
 def _fetching(url: str, rules: Sequence[Rule]) -> Objection | None:
@@ -110,15 +114,15 @@ def _using(source: str, rules: Sequence[Rule]) -> Objection | None:
 
 def _judge_command(
     command: str, folder: Path, mode: Mode, rules: list[Rule], territory: Territory
-) -> Verdict:
+) -> PolicyDecision:
     anything = Rule("execute") in rules and mode != "read-only"
-    refusal = Verdict("deny", "plan mode runs only commands that plainly just read")
+    refusal = PolicyDecision("deny", "plan mode runs only commands that plainly just read")
     try:
         line = understand(command)
     except NotPlain as what:
         if anything:
             return _weigh([_mentions(command, folder, territory)])
-        return refusal if mode == "read-only" else Verdict("ask", f"it has {what}")
+        return refusal if mode == "read-only" else PolicyDecision("ask", f"it has {what}")
     if mode == "read-only" and (line.writes or not all(map(only_reads, line.commands))):
         return refusal
     if anything:
@@ -126,7 +130,7 @@ def _judge_command(
     return _weigh((*_touching(line, folder, territory), *_running(line, rules)))
 
 
-def _running(line: Line, rules: Sequence[Rule]) -> Iterator[Objection]:
+def _running(line: ShellLine, rules: Sequence[Rule]) -> Iterator[Objection]:
     prefixes = [shlex.split(one.target) for one in rules if one.name == "execute" and one.target]
     for words in line.commands:
         if not only_reads(words) and not any(_begins(words, prefix) for prefix in prefixes):
@@ -143,14 +147,14 @@ def _begins(words: Sequence[Word], prefix: Sequence[str]) -> bool:
     return [None if word.glob else word.text for word in words[: len(prefix)]] == prefix
 
 
-def _touches(line: Line, folder: Path, territory: Territory) -> Iterator[Touch]:
+def _touches(line: ShellLine, folder: Path, territory: Territory) -> Iterator[Touch]:
     """To start in another folder counts as a `cd` to it does."""
     if folder != territory.workspace:
         yield Touch(folder, writes=False)
     yield from Reach(folder, territory.home).of(line)
 
 
-def _touching(line: Line, folder: Path, territory: Territory) -> Iterator[Objection | None]:
+def _touching(line: ShellLine, folder: Path, territory: Territory) -> Iterator[Objection | None]:
     """Stops early, since a folder can hold any number of secrets."""
     objections = set()
     try:
@@ -174,7 +178,7 @@ def _may_change(path: Path, territory: Territory) -> Objection | None:
 
 
 def _gravely(
-    command: str, folder: Path, line: Line, territory: Territory
+    command: str, folder: Path, line: ShellLine, territory: Territory
 ) -> Iterator[Objection | None]:
     """What still asks when every command is allowed: guarded places, and secrets."""
     try:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from reprise.actors.permissions import git_credentials
 from reprise.actors.permissions.commands import TEXT_ONLY, git_subcommand, has_option, only_reads
-from reprise.actors.permissions.shell import Line, NotPlain, Word
+from reprise.actors.permissions.shell import NotPlain, ShellLine, Word
 from reprise.actors.settings.credentials import is_credential
 
 # This runs inside the conversation's loop, so its work is bounded. Past a bound, the user is asked.
@@ -34,7 +34,7 @@ class Reach:
         self._folders = {start}
         self._steps = 0
 
-    def of(self, line: Line) -> Iterator[Touch]:
+    def of(self, line: ShellLine) -> Iterator[Touch]:
         """Raises `NotPlain` where it cannot tell."""
         for words in line.commands:
             yield from self._of_command(words)

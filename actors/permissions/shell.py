@@ -72,7 +72,7 @@ class Word:
 
 
 @dataclass
-class Line:
+class ShellLine:
     commands: list[list[Word]] = field(default_factory=list)  # leading assignments included
     reads: list[Word] = field(default_factory=list)  # by redirection
     writes: list[Word] = field(default_factory=list)
@@ -86,7 +86,7 @@ def _bash() -> "Language":
     return Language(tree_sitter_bash.language())
 
 
-def parse(command: str) -> Line:
+def parse(command: str) -> ShellLine:
     """Raises `NotPlain`."""
     from tree_sitter import Parser
 
@@ -98,7 +98,7 @@ def parse(command: str) -> Line:
     root = Parser(_bash()).parse(source).root_node
     if root.has_error:
         raise NotPlain("syntax that could not be parsed")
-    line, at, separated = Line(), 0, True
+    line, at, separated = ShellLine(), 0, True
     for node in _parts(root):
         gap = source[at : node.start_byte]
         if not _GAP.fullmatch(gap) or (node.type == "comment" and at and not gap):
@@ -136,7 +136,7 @@ def _unknown(node: "Node") -> NotPlain:
     return NotPlain(_CALLED.get(node.type, "syntax that cannot be checked"))
 
 
-def _command(node: "Node", source: bytes, line: Line) -> list[Word]:
+def _command(node: "Node", source: bytes, line: ShellLine) -> list[Word]:
     for left, right in pairwise(node.children):
         if not _SPACE.fullmatch(source[left.end_byte : right.start_byte]):
             raise NotPlain("unusual spacing")
@@ -151,7 +151,7 @@ def _command(node: "Node", source: bytes, line: Line) -> list[Word]:
     return words
 
 
-def _redirect(node: "Node", source: bytes, line: Line) -> None:
+def _redirect(node: "Node", source: bytes, line: ShellLine) -> None:
     parts = [child for child in node.children if child.type != "file_descriptor"]
     # The parser takes any words after the target for more targets; to bash they are arguments.
     if len(parts) != 2 or source[parts[0].end_byte : parts[1].start_byte].strip(b" \t"):

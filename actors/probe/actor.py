@@ -7,9 +7,9 @@ from reprise.actors.protocol.job import unpack_environment
 from reprise.actors.protocol.probe import ModelOffer, ReadOffer, TryModel
 from reprise.actors.protocol.supervisor import BootChild
 from reprise.actors.providers import choice
-from reprise.actors.providers.failures import Failure
+from reprise.actors.providers.failures import AttemptError
 from reprise.actors.providers.keys import NoKey
-from reprise.actors.providers.listing import find_listing
+from reprise.actors.providers.model_list import find_listing
 from reprise.actors.providers.profile import Profile
 from reprise.actors.providers.transport import Transport
 from reprise.actors.runtime.errors import Refused
@@ -23,7 +23,7 @@ async def read_offer(request: ReadOffer) -> ModelOffer:
         address = transport.address
         try:
             listing = await find_listing(transport)
-        except Failure as failure:
+        except AttemptError as failure:
             error = await Profile(endpoint, transport, None).explain(failure, attempts=1)
             if isinstance(failure, NoKey) or not transport.reached:
                 raise Refused("gone", error.text) from None

@@ -29,7 +29,7 @@ from reprise.actors.protocol.probe import Check, Trial, TryModel
 from reprise.actors.protocol.sessions import Totals
 from reprise.actors.providers.errors import ModelError
 from reprise.actors.providers.model import Model
-from reprise.actors.providers.request import Request
+from reprise.actors.providers.request import ModelRequest
 from reprise.actors.settings.endpoint import Endpoint
 from reprise.actors.settings.schema import Retry, ThinkingLevel
 from reprise.actors.text.cleaning import one_line
@@ -66,7 +66,7 @@ class _Conversation:
     def __init__(self, endpoint: Endpoint, environment: Mapping[str, str]) -> None:
         self._environment = environment
         self._model = Model(endpoint, _RETRY, environment)
-        self._base = Request(
+        self._base = ModelRequest(
             system=_SYSTEM,
             messages=(),
             tools=(_TOOL,),

@@ -11,7 +11,7 @@ from reprise.actors.providers.encoding import Encoder
 from reprise.actors.providers.lenient_json import Json
 from reprise.actors.providers.outgoing import Outgoing, Preparer
 from reprise.actors.providers.quirks import Quirks
-from reprise.actors.providers.request import Request
+from reprise.actors.providers.request import ModelRequest
 from reprise.actors.providers.traits import Traits
 from reprise.actors.providers.truncation import TruncationCheck
 from reprise.actors.settings.schema import Api
@@ -49,7 +49,7 @@ class Channel:
 
     def encode(
         self,
-        request: Request,
+        request: ModelRequest,
         origin: Origin,
         traits: Traits,
         quirks: Quirks,

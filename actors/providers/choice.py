@@ -9,8 +9,8 @@ import re
 from collections.abc import Sequence
 
 from reprise.actors.providers.catalog import plain_name
-from reprise.actors.providers.failures import Failure
-from reprise.actors.providers.listing import Listed
+from reprise.actors.providers.failures import AttemptError
+from reprise.actors.providers.model_list import ListedModel
 from reprise.actors.settings.schema import Api
 
 _NAMES_SHOWN = 12
@@ -28,11 +28,11 @@ _PLACES = {
 }
 
 
-def usable(models: Sequence[Listed]) -> list[Listed]:
+def usable(models: Sequence[ListedModel]) -> list[ListedModel]:
     return [one for one in models if one.stage != "retired" and "embed" not in one.name.lower()]
 
 
-def preferred(models: Sequence[Listed], api: Api) -> str | None:
+def preferred(models: Sequence[ListedModel], api: Api) -> str | None:
     """The only model, or else the best of those whose line is known."""
     models = usable(models)
     if len(models) == 1:
@@ -41,15 +41,15 @@ def preferred(models: Sequence[Listed], api: Api) -> str | None:
     return min(ranked)[1] if ranked else None
 
 
-def choose(models: Sequence[Listed], api: Api) -> str:
-    """Raises `Failure` if the user must choose."""
+def choose(models: Sequence[ListedModel], api: Api) -> str:
+    """Raises `AttemptError` if the user must choose."""
     if name := preferred(models, api):
         return name
     listed = f": {_names(models)}" if usable(models) else ", since it lists none to use"
-    raise Failure("model", f"name a model with --model or REPRISE_MODEL{listed}")
+    raise AttemptError("model", f"name a model with --model or REPRISE_MODEL{listed}")
 
 
-def find(models: Sequence[Listed], name: str) -> Listed | None:
+def find(models: Sequence[ListedModel], name: str) -> ListedModel | None:
     """The entry for a name, under any of its usual spellings."""
     for spelling in (name, f"{name}:latest", f"models/{name}"):
         if found := next((one for one in models if one.name == spelling), None):
@@ -58,7 +58,7 @@ def find(models: Sequence[Listed], name: str) -> Listed | None:
     return next((one for one in models if dated.fullmatch(one.name)), None)
 
 
-def advice(models: Sequence[Listed], name: str, api: Api) -> str:
+def advice(models: Sequence[ListedModel], name: str, api: Api) -> str:
     """What to use in place of `name`. Empty if the list has nothing against it."""
     entry = find(models, name)
     if not models or (entry is not None and entry.stage == "active"):
@@ -72,7 +72,7 @@ def advice(models: Sequence[Listed], name: str, api: Api) -> str:
         state = f"{name} is to be retired" + (f" on {entry.ends}" if entry.ends else "")
     if best := preferred(_same_line(others, name, api), api) or preferred(others, api):
         # A slip of the hand is very close to its name, but so is a retired version to a newer one.
-        is_slip = entry is None and _rank(Listed(name), api) is None
+        is_slip = entry is None and _rank(ListedModel(name), api) is None
         near = difflib.get_close_matches(name, [one.name for one in others], 1, 0.85)
         best = near[0] if near and is_slip else best
         return f"{state}; use {best} (--model, /model, or `model` in the settings)"
@@ -81,14 +81,14 @@ def advice(models: Sequence[Listed], name: str, api: Api) -> str:
     return f"{state}; it has {_names(others)}" if others else state
 
 
-def _same_line(models: Sequence[Listed], name: str, api: Api) -> list[Listed]:
+def _same_line(models: Sequence[ListedModel], name: str, api: Api) -> list[ListedModel]:
     """Whoever asked for an Opus or a Haiku chose its price, so another of its line comes first."""
     lines = set(re.findall("[a-z]+", name.lower())) & _PLACES.keys()
     active = (one for one in models if one.stage == "active" and _rank(one, api))
     return [one for one in active if lines & set(re.findall("[a-z]+", one.name.lower()))]
 
 
-def _rank(model: Listed, api: Api) -> tuple[int, ...] | None:
+def _rank(model: ListedModel, api: Api) -> tuple[int, ...] | None:
     """Lower is better. None for a model of no known line."""
     name = plain_name(model.name)
     found = _CLAUDE.fullmatch(name) or _GPT.fullmatch(name)
@@ -105,7 +105,7 @@ def _rank(model: Listed, api: Api) -> tuple[int, ...] | None:
     return model.stage != "active", is_foreign, tier, -major, *order, len(model.name)
 
 
-def _names(models: Sequence[Listed]) -> str:
+def _names(models: Sequence[ListedModel]) -> str:
     names = [one.name for one in usable(models)]
     more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
     return ", ".join(names[:_NAMES_SHOWN]) + more

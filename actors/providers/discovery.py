@@ -8,9 +8,9 @@ from urllib.parse import urlencode
 
 import trio
 
-from reprise.actors.providers.failures import Failure
+from reprise.actors.providers.failures import AttemptError
 from reprise.actors.providers.lenient_json import Json, at, count_at, objects_at
-from reprise.actors.providers.listing import Listed, Listing, read_pages
+from reprise.actors.providers.model_list import ListedModel, ModelList, read_pages
 from reprise.actors.providers.request import Limits
 from reprise.actors.providers.traits import Traits, traits_of
 from reprise.actors.providers.transport import Transport
@@ -37,17 +37,19 @@ _OUTPUT_FIELDS = (
 
 
 @dataclass(frozen=True)
-class Findings:
+class ModelFacts:
     limits: Limits
     traits: Traits
-    models: list[Listed]
+    models: list[ListedModel]
     ollama: bool
     # Worth asking again after an answer: the server was silent, or loads its models on demand.
     provisional: bool
     silent: bool = False  # it was waited for to the end
 
 
-async def discover(transport: Transport, model: str, listing: Listing | None = None) -> Findings:
+async def discover(
+    transport: Transport, model: str, listing: ModelList | None = None
+) -> ModelFacts:
     """Never fails: what a server does not tell quickly stays unknown. A `listing` that has just
     been read is not asked for again."""
     address = transport.address
@@ -64,7 +66,7 @@ async def discover(transport: Transport, model: str, listing: Listing | None = N
                 pages[name] = await read_pages(transport, address.bases[0])
             else:
                 pages[name] = await transport.fetch(urls[name])
-        except Failure as failure:
+        except AttemptError as failure:
             if failure.cause not in ("unavailable", "unreachable"):
                 pages[name] = None
 
@@ -76,14 +78,14 @@ async def discover(transport: Transport, model: str, listing: Listing | None = N
     if findings.ollama and findings.limits.window is None:
         # Ollama tells the window only of a loaded model, and cuts a longer prompt in silence.
         # The first request would have to wait for the same loading.
-        with trio.move_on_after(LOAD_S), suppress(Failure):
+        with trio.move_on_after(LOAD_S), suppress(AttemptError):
             url = address.url(f"{address.root}/api/generate")
             await transport.fetch(url, json.dumps({"model": model}).encode())
             await get("/api/ps")
     return replace(read(pages, model), silent=asking.cancelled_caught)
 
 
-def read(pages: Json, model: str) -> Findings:
+def read(pages: Json, model: str) -> ModelFacts:
     """`pages` holds what was answered: JSON, or None for a page that is not there."""
     listed = objects_at(pages, "list")
     entry = _entry(listed, model)
@@ -106,8 +108,8 @@ def read(pages: Json, model: str) -> Findings:
     output = next(filter(None, (count_at(entry, *path) for path in _OUTPUT_FIELDS)), None)
     on_demand = ollama or bool(studio or older_studio or pages.get("props"))
     provisional = window is None and (on_demand or "list" not in pages)
-    models = Listing("", listed).models
-    return Findings(Limits(window, output), traits_of(entry), models, ollama, provisional)
+    models = ModelList("", listed).models
+    return ModelFacts(Limits(window, output), traits_of(entry), models, ollama, provisional)
 
 
 def _entry(entries: list[Json], model: str) -> Json | None:

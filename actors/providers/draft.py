@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from reprise.actors.protocol.content import Block, Text, Thinking, ToolCall, Usage
-from reprise.actors.providers.failures import Failure
+from reprise.actors.providers.failures import AttemptError
 from reprise.actors.providers.lenient_json import Json, at
 from reprise.actors.text.cleaning import clean, clean_json
 
@@ -20,7 +20,7 @@ Ending = Literal["done", "length", "window"]
 
 
 @dataclass(eq=False)
-class Part:
+class DraftBlock:
     kind: Kind
     began: float
     ended: float
@@ -36,40 +36,40 @@ class Part:
         return clean("".join(self.pieces) + self.half)
 
 
-class Draft:
+class AnswerDraft:
     def __init__(self) -> None:
         self.now = 0.0  # set by whoever feeds it
-        self.parts: list[Part] = []
+        self.parts: list[DraftBlock] = []
         self.size = 0  # grows with every sign of progress, and with nothing else
         self.ending: Ending | None = None  # None until the server says that the answer is whole
         self.closed = False  # nothing more will come, not even usage
         self.usage: Usage | None = None
         self.refusal: str | None = None  # why the model or its provider declined, if one did
         self.pings = 0  # signs that the server is still at work on a part that it does not show
-        self._sole: dict[Kind, Part] = {}
+        self._sole: dict[Kind, DraftBlock] = {}
         self._fresh: list[tuple[Literal["text", "thinking"], str]] = []
-        self._latest: Part | None = None
+        self._latest: DraftBlock | None = None
 
     @property
     def writing(self) -> Kind | None:
         """The kind of the part that was last begun or added to."""
         return self._latest.kind if self._latest else None
 
-    def begin(self, kind: Kind) -> Part:
+    def begin(self, kind: Kind) -> DraftBlock:
         if len(self.parts) >= MAX_PARTS:
-            raise Failure("other", f"its answer has over {MAX_PARTS} parts")
-        self.parts.append(Part(kind, self.now, self.now))
+            raise AttemptError("other", f"its answer has over {MAX_PARTS} parts")
+        self.parts.append(DraftBlock(kind, self.now, self.now))
         self._touch(self.parts[-1])
         self.grew(1)
         return self.parts[-1]
 
-    def part(self, kind: Kind) -> Part:
+    def part(self, kind: Kind) -> DraftBlock:
         """The one of its kind, for a dialect that does not divide its text or its thinking."""
         if kind not in self._sole:
             self._sole[kind] = self.begin(kind)
         return self._sole[kind]
 
-    def write(self, part: Part, text: str) -> None:
+    def write(self, part: DraftBlock, text: str) -> None:
         if not text:
             return
         self.grew(len(text))
@@ -84,7 +84,7 @@ class Draft:
     def grew(self, chars: int) -> None:
         self.size += chars
         if self.size > MAX_CHARS:
-            raise Failure("other", f"its answer passed {MAX_CHARS >> 20} million characters")
+            raise AttemptError("other", f"its answer passed {MAX_CHARS >> 20} million characters")
 
     def refuse(self, words: str = "") -> None:
         """Mark the answer as declined, and add `words` to the reason."""
@@ -122,7 +122,7 @@ class Draft:
                 blocks.append(Text(text=part.text, opaque=opaque))
         return tuple(blocks)
 
-    def _touch(self, part: Part) -> None:
+    def _touch(self, part: DraftBlock) -> None:
         """A thought lasts until something else begins, even if little of it is shown."""
         if self._latest is not None and self._latest.kind == "thinking":
             self._latest.ended = self.now
@@ -145,7 +145,7 @@ def arguments_text(arguments: Any) -> str:
     return json.dumps(arguments)
 
 
-def _call(part: Part, opaque: Json | None, *, cut: bool) -> ToolCall:
+def _call(part: DraftBlock, opaque: Json | None, *, cut: bool) -> ToolCall:
     arguments, problem = _arguments(part.text.strip() or ("" if cut else "{}"))
     if part.problem:
         arguments, problem = {}, part.problem

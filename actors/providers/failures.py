@@ -21,7 +21,7 @@ MAX_MESSAGE_CHARS = 4000
 
 
 @dataclass(eq=False)
-class Failure(Exception):
+class AttemptError(Exception):
     """One failed attempt. Only `unavailable` and `unreachable` may pass by waiting."""
 
     cause: Cause
@@ -141,14 +141,14 @@ _WAIT = re.compile(r"(?:try again|retry) (?:in|after) ((?:[\d.]+ ?(?:ms|[hms]))+
 _SECONDS_IN = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 
 
-def classify(status: int, body: Any, headers: Mapping[str, str] | None = None) -> Failure:
+def classify(status: int, body: Any, headers: Mapping[str, str] | None = None) -> AttemptError:
     """`body` is parsed JSON, or text. A status of 200 stands for an error inside a stream."""
     headers = headers or {}
     error, message = _unwrap(body)
     kinds = {text_at(error, "type"), text_at(error, "code")}
     if status == 200:
         status = _status_within(error, kinds)
-    failure = Failure(_cause(status, error, kinds, message), message, status)
+    failure = AttemptError(_cause(status, error, kinds, message), message, status)
     failure.param, failure.code = text_at(error, "param"), text_at(error, "code")
     failure.output_cap = _number(_OUTPUT_CAP, message)
     if failure.cause == "overflow":
@@ -224,7 +224,7 @@ def _status_within(error: Json, kinds: set[str]) -> int:
     return next((status for kind, status in _STATUS_OF_KIND.items() if kind in kinds), 200)
 
 
-def _measure(failure: Failure, error: Json) -> None:
+def _measure(failure: AttemptError, error: Json) -> None:
     message = re.sub(r"(?<=\d),(?=\d{3})", "", failure.message)
     output = _number(_ASKED_FOR_OUTPUT, message)
     failure.output_counted = output is not None

@@ -14,7 +14,7 @@ from urllib.parse import quote
 import httpx
 import trio
 
-from reprise.actors.providers.failures import Failure
+from reprise.actors.providers.failures import AttemptError
 from reprise.actors.providers.transport import authorities
 from reprise.actors.runtime.errors import Refused
 
@@ -58,7 +58,7 @@ class Hub:
                 follow_redirects=True,
                 verify=authorities(environment),
             )
-        except Failure as failure:
+        except AttemptError as failure:
             raise Refused("usage", failure.message) from None
         except (ValueError, ImportError, OSError, httpx.InvalidURL) as error:
             text = f"check HF_ENDPOINT, HF_TOKEN, the proxy and the certificates: {error}"

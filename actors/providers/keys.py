@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import trio
 
 from reprise.actors.providers.dialects.headers import JWT
-from reprise.actors.providers.failures import Failure
+from reprise.actors.providers.failures import AttemptError
 from reprise.actors.providers.lenient_json import count_at, parse
 from reprise.actors.text.cleaning import one_line
 
@@ -24,12 +24,12 @@ MAX_OUTPUT_BYTES = 64 << 10
 _DRAIN_S = 0.5  # an agent that the command started may hold its pipes open for good
 
 
-class NoKey(Failure):
+class NoKey(AttemptError):
     """The command gave no key, so nothing was sent."""
 
 
 @dataclass(eq=False)
-class Key:
+class ApiKey:
     """What one run of a command gave: a key, or the reason why there is none."""
 
     text: str = ""
@@ -44,10 +44,10 @@ class KeyCommand:
     def __init__(self, command: str, environment: Mapping[str, str]) -> None:
         self._command = command
         self._environment = dict(environment)
-        self._key: Key | None = None
+        self._key: ApiKey | None = None
         self._running = trio.Lock()
 
-    async def key(self, refused: Key | None = None) -> Key:
+    async def key(self, refused: ApiKey | None = None) -> ApiKey:
         """A key that has not expired, and is not the `refused` one. Raises `NoKey`."""
         async with self._running:
             if self._key is None or self._key is refused or time.time() >= self._key.good_until:
@@ -56,7 +56,7 @@ class KeyCommand:
             raise NoKey("auth", f"api_key_command {self._key.problem}")
         return self._key
 
-    async def _obtain(self) -> Key:
+    async def _obtain(self) -> ApiKey:
         output, errors = bytearray(), bytearray()
         try:
             status = await self._run(output, errors)
@@ -77,7 +77,7 @@ class KeyCommand:
         if not (text.isascii() and text.isprintable()) or " " in text or text[0] in '{["':
             return _failed("must print the key alone, on one line and with no quotes")
         _issued.add(text)
-        return Key(text, good_until=_expiry(text) - RENEW_EARLY_S)
+        return ApiKey(text, good_until=_expiry(text) - RENEW_EARLY_S)
 
     async def _run(self, output: bytearray, errors: bytearray) -> int | None:
         """The exit status, or None if it had to be stopped."""
@@ -132,8 +132,8 @@ def issued() -> frozenset[str]:
     return frozenset(_issued)
 
 
-def _failed(problem: str) -> Key:
-    return Key(problem=problem, good_until=time.time() + FAILURE_KEPT_S)
+def _failed(problem: str) -> ApiKey:
+    return ApiKey(problem=problem, good_until=time.time() + FAILURE_KEPT_S)
 
 
 def _expiry(key: str) -> float:

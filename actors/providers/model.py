@@ -11,15 +11,15 @@ from reprise.actors.protocol.content import AssistantMessage, Origin
 from reprise.actors.protocol.events import Retrying
 from reprise.actors.providers import catalog, retries, truncation
 from reprise.actors.providers.answers import answer_of
+from reprise.actors.providers.attempt import Attempt
 from reprise.actors.providers.channel import Channel, Encoded
 from reprise.actors.providers.dialects.anthropic import DEFAULT_ALLOWANCE
-from reprise.actors.providers.draft import Draft
-from reprise.actors.providers.exchange import Exchange
-from reprise.actors.providers.failures import Failure
+from reprise.actors.providers.draft import AnswerDraft
+from reprise.actors.providers.failures import AttemptError
 from reprise.actors.providers.limit_cache import LimitCache
 from reprise.actors.providers.profile import Profile, least
 from reprise.actors.providers.quirks import remedies
-from reprise.actors.providers.request import Limits, Listener, Request
+from reprise.actors.providers.request import Limits, Listener, ModelRequest
 from reprise.actors.providers.thinking import choose
 from reprise.actors.providers.transport import Transport
 from reprise.actors.settings.endpoint import Endpoint
@@ -86,10 +86,10 @@ class Model:
         self._profile.look_again()
 
     async def complete(
-        self, request: Request, listener: Listener | None = None
+        self, request: ModelRequest, listener: Listener | None = None
     ) -> AssistantMessage:
         """Raises `ModelError`."""
-        attempts = retries.Attempts(self._retry)
+        attempts = retries.RetryPolicy(self._retry)
         while True:
             began = trio.current_time()
             try:
@@ -98,7 +98,7 @@ class Model:
                     for notice in self._profile.take_notices():
                         listener.warned(notice)
                 return await self._ask_where_served(request, listener)
-            except Failure as failure:
+            except AttemptError as failure:
                 now = trio.current_time()
                 delay_s = attempts.delay_s(failure, began, now, reached=self._transport.reached)
                 said = self._profile.reason(failure)
@@ -115,7 +115,7 @@ class Model:
         await self._transport.aclose()
 
     async def _ask_where_served(
-        self, request: Request, listener: Listener | None
+        self, request: ModelRequest, listener: Listener | None
     ) -> AssistantMessage:
         """Moves from chat completions to Responses when the server says that the model needs it,
         and back for good if the server then turns out not to serve Responses."""
@@ -128,7 +128,7 @@ class Model:
             channel.api = "responses"
         try:
             return await self._ask(request, listener, channel)
-        except Failure as failure:
+        except AttemptError as failure:
             if failure.cause not in ("other", "model") or failure.discarded:
                 raise
         channel.api, channel.may_move = "chat", False
@@ -138,7 +138,7 @@ class Model:
         return Origin(api=channel.api, base_url=self._address.plain, model=self._profile.name)
 
     async def _ask(
-        self, request: Request, listener: Listener | None, channel: Channel
+        self, request: ModelRequest, listener: Listener | None, channel: Channel
     ) -> AssistantMessage:
         """One attempt. A complaint that a change to the request can cure does not count as one."""
         origin, quirks = self._origin(channel), channel.quirks
@@ -151,12 +151,12 @@ class Model:
             allowance = least(self._allowance(request, level), ceiling)
             sent = encode(quirks, allowance)
             reader, headers = sent.dialect.reader(), sent.dialect.headers(sent.body)
-            exchange = Exchange(self._transport, reader, listener, self._retry.stall_s)
+            exchange = Attempt(self._transport, reader, listener, self._retry.stall_s)
             try:
                 url = self._address.url(bases[0] + sent.dialect.path)
                 draft = await exchange.run(url, sent.data, headers)
                 break
-            except Failure as failure:
+            except AttemptError as failure:
                 if request.is_step:
                     self._profile.learn(failure)
                 may_move = channel.may_move and origin.api == "chat"
@@ -185,7 +185,7 @@ class Model:
                 listener.warned(notice)
         return self._answer(request, listener, channel, sent, draft)
 
-    def _about_level(self, request: Request, level: ThinkingLevel | None) -> Iterator[str]:
+    def _about_level(self, request: ModelRequest, level: ThinkingLevel | None) -> Iterator[str]:
         """Says once that the user's level is not the one in force."""
         wanted = request.thinking
         if not request.is_step or not wanted or wanted == level or (wanted, level) == ("off", None):
@@ -197,11 +197,11 @@ class Model:
 
     def _answer(
         self,
-        request: Request,
+        request: ModelRequest,
         listener: Listener | None,
         channel: Channel,
         sent: Encoded,
-        draft: Draft,
+        draft: AnswerDraft,
     ) -> AssistantMessage:
         outgoing, counted = sent.outgoing, draft.usage
         usage = catalog.with_cost(counted, self._address, self._profile.name)
@@ -209,7 +209,7 @@ class Model:
         self_hosted = self._address.is_self_hosted
         if window := channel.truncation.window(outgoing, counted, self_hosted=self_hosted):
             why = f"it read only part of the request, and takes about {window:,} tokens"
-            failure = Failure("overflow", why, limit=window, discarded=receipt)
+            failure = AttemptError("overflow", why, limit=window, discarded=receipt)
             if request.is_step:
                 self._profile.learn(failure)
             if listener is not None:
@@ -219,7 +219,7 @@ class Model:
             draft.ending = "length"  # which llama.cpp and Ollama do not report in Responses
         return answer_of(draft, request, receipt)
 
-    def _allowance(self, request: Request, level: ThinkingLevel | None) -> int | None:
+    def _allowance(self, request: ModelRequest, level: ThinkingLevel | None) -> int | None:
         limits = self._profile.limits
         wanted = request.max_output_tokens or self._endpoint.max_output_tokens
         if wanted is None and self._endpoint.api == "anthropic":
@@ -233,7 +233,7 @@ class Model:
             wanted += ROOM_TO_THINK
         return wanted and least(wanted, limits.max_output_tokens)
 
-    def _lowered(self, failure: Failure, allowance: int | None) -> int | None:
+    def _lowered(self, failure: AttemptError, allowance: int | None) -> int | None:
         """An allowance for the answer that may pass where this one did not, or else the same."""
         room = failure.output_cap
         if room and failure.cause != "quota":

@@ -29,13 +29,13 @@ from reprise.actors.protocol.content import (
 )
 from reprise.actors.providers.lenient_json import Json
 from reprise.actors.providers.quirks import Quirks, fingerprint, kind_of
-from reprise.actors.providers.request import Request
-from reprise.actors.providers.thinking import Thought, choose
+from reprise.actors.providers.request import ModelRequest
+from reprise.actors.providers.thinking import ThinkingChoice, choose
 from reprise.actors.providers.traits import Traits
 
 
 @dataclass(frozen=True)
-class File:
+class OutgoingFile:
     name: str
     mime: str
     base64: str
@@ -50,17 +50,17 @@ class File:
 
 
 @dataclass(frozen=True)
-class Said:
+class UserTurn:
     """The user's message, or with `call` a tool's result. The text is never blank."""
 
     text: str
-    files: tuple[File, ...] = ()
+    files: tuple[OutgoingFile, ...] = ()
     call: str | None = None
     failed: bool = False
 
 
 @dataclass(frozen=True)
-class Answered:
+class AssistantTurn:
     """Each call's `id` is the one to send. Thinking is here only if it goes back to its author."""
 
     blocks: tuple[Block, ...]
@@ -81,10 +81,10 @@ class Outgoing:
     origin: Origin
     quirks: Quirks
     system: str
-    turns: Sequence[Said | Answered]
+    turns: Sequence[UserTurn | AssistantTurn]
     tools: Sequence[ToolSpec]
     allowance: int | None  # of output tokens
-    thinking: Thought
+    thinking: ThinkingChoice
     cache_key: str | None
 
     def allows(self, parameter: str) -> bool:
@@ -110,12 +110,12 @@ class Preparer:
     def __init__(self) -> None:
         self._terms: tuple[Origin, Quirks, set[str]] | None = None
         self._messages: Sequence[ModelMessage] = ()
-        self._turns: list[Said | Answered] = []
-        self._ids = _Ids()
+        self._turns: list[UserTurn | AssistantTurn] = []
+        self._ids = _CallIds()
 
     def prepare(
         self,
-        request: Request,
+        request: ModelRequest,
         origin: Origin,
         traits: Traits,
         quirks: Quirks,
@@ -124,13 +124,13 @@ class Preparer:
         terms, known = (origin, quirks, set(request.media)), len(self._messages)
         extends = known <= len(request.messages) and all(map(is_, self._messages, request.messages))
         if terms != self._terms or not extends:
-            known, self._turns, self._ids = 0, [], _Ids()
+            known, self._turns, self._ids = 0, [], _CallIds()
         self._terms, self._messages = terms, tuple(request.messages)
         for message in request.messages[known:]:
             if not isinstance(message, AssistantMessage):
                 self._turns.append(_said(message, request, quirks, self._ids))
             elif blocks := _blocks(message, message.origin == origin, quirks, self._ids):
-                self._turns.append(Answered(blocks))
+                self._turns.append(AssistantTurn(blocks))
         return Outgoing(
             origin,
             quirks,
@@ -143,7 +143,7 @@ class Preparer:
         )
 
 
-class _Ids:
+class _CallIds:
     """A call keeps its provider's id at that provider, whose model may read meaning into it.
     Elsewhere, or if the id is taken, it gets nine letters and digits, which every server allows."""
 
@@ -162,7 +162,7 @@ class _Ids:
 
 
 def _blocks(
-    message: AssistantMessage, at_home: bool, quirks: Quirks, ids: _Ids
+    message: AssistantMessage, at_home: bool, quirks: Quirks, ids: _CallIds
 ) -> tuple[Block, ...]:
     blocks: list[Block] = []
     for block in message.blocks:
@@ -179,7 +179,9 @@ def _blocks(
     return tuple(blocks)
 
 
-def _said(message: UserMessage | ToolResult, request: Request, quirks: Quirks, ids: _Ids) -> Said:
+def _said(
+    message: UserMessage | ToolResult, request: ModelRequest, quirks: Quirks, ids: _CallIds
+) -> UserTurn:
     texts = [message.text] if message.text.strip() else []
     files = []
     for media in message.media:
@@ -189,9 +191,9 @@ def _said(message: UserMessage | ToolResult, request: Request, quirks: Quirks, i
         elif {media.blob, kind_of(media)} & quirks.media:
             texts.append(f"[{media.name} is left out, because the model server refused it.]")
         else:
-            files.append(File(media.name, media.mime, base64.b64encode(data).decode()))
+            files.append(OutgoingFile(media.name, media.mime, base64.b64encode(data).decode()))
     text = "\n\n".join(texts) or ", ".join(f"[{file.name}]" for file in files) or "(nothing)"
     if isinstance(message, UserMessage):
-        return Said(text, tuple(files))
+        return UserTurn(text, tuple(files))
     call = ids.sent.get(message.call, message.call)
-    return Said(text, tuple(files), call, failed=message.status != "ok")
+    return UserTurn(text, tuple(files), call, failed=message.status != "ok")

@@ -4,9 +4,9 @@ from contextlib import suppress
 
 import trio
 
-from reprise.actors.providers import catalog, choice, discovery, listing, retries
+from reprise.actors.providers import catalog, choice, discovery, model_list, retries
 from reprise.actors.providers.errors import ModelError
-from reprise.actors.providers.failures import Failure
+from reprise.actors.providers.failures import AttemptError
 from reprise.actors.providers.keys import NoKey
 from reprise.actors.providers.limit_cache import LimitCache
 from reprise.actors.providers.request import Limits
@@ -31,7 +31,7 @@ class Profile:
         self._endpoint = endpoint
         self._transport = transport
         self._address = transport.address
-        self._listing: listing.Listing | None = None  # read for the choice, and used once more
+        self._listing: model_list.ModelList | None = None  # read for the choice, and used once more
         self._notices: list[str] = []
         self._found = _UNKNOWN
         self._learnt = _UNKNOWN
@@ -52,7 +52,7 @@ class Profile:
     async def update(self) -> None:
         """Never fails: what the server does not tell quickly stays unknown."""
         async with self._asking:
-            with suppress(Failure):
+            with suppress(AttemptError):
                 if not self.name or self._discovery_due:
                     await self._transport.sign_in()
                 with trio.move_on_after(discovery.ASK_S):
@@ -64,7 +64,7 @@ class Profile:
             self._recalled = self._lessons.recall(self._subject)
 
     async def prepare(self) -> None:
-        """Find out what a request cannot be written without. Raises `Failure`."""
+        """Find out what a request cannot be written without. Raises `AttemptError`."""
         if not self.name:
             async with self._asking:
                 await self._choose()
@@ -79,7 +79,7 @@ class Profile:
         """A server that loads its models on demand can now tell more."""
         self._discovery_due = self._discovery_due or self._provisional
 
-    def learn(self, failure: Failure) -> None:
+    def learn(self, failure: AttemptError) -> None:
         window = failure.limit if (failure.limit or 0) >= LEAST_WINDOW else None
         cap = None if failure.cause == "quota" else failure.output_cap  # credit can be topped up
         before = self.limits
@@ -92,10 +92,10 @@ class Profile:
         notices, self._notices = self._notices, []
         return notices
 
-    def reason(self, failure: Failure) -> str:
+    def reason(self, failure: AttemptError) -> str:
         return retries.reason(failure, self._transport.secrets)
 
-    async def explain(self, failure: Failure, attempts: int) -> ModelError:
+    async def explain(self, failure: AttemptError, attempts: int) -> ModelError:
         """The error for the user, once there will be no further attempt."""
         said, server = self.reason(failure), self._address.plain
         if isinstance(failure, NoKey):
@@ -111,8 +111,8 @@ class Profile:
         """What to use instead, once the server has refused the model. It may be empty."""
         if self._endpoint.azure:
             return "at Azure, the model is the name of one of your deployments"
-        with suppress(Failure):
-            models = (await listing.find_listing(self._transport)).models
+        with suppress(AttemptError):
+            models = (await model_list.find_listing(self._transport)).models
             return choice.advice(models, self.name, self._endpoint.api)
         return ""
 
@@ -120,14 +120,16 @@ class Profile:
         if self.name:
             return
         if self._endpoint.azure:  # its list holds what could be deployed, not what is
-            raise Failure("model", "name your deployment with --model or REPRISE_MODEL")
+            raise AttemptError("model", "name your deployment with --model or REPRISE_MODEL")
         try:
-            self._listing = await listing.find_listing(self._transport)
-        except Failure as failure:
+            self._listing = await model_list.find_listing(self._transport)
+        except AttemptError as failure:
             if failure.status != 403:  # a key may be allowed to use models, but not to list them
                 raise
             why = f"its list was refused ({failure.message})"
-            raise Failure("model", f"name a model with --model or REPRISE_MODEL: {why}") from None
+            raise AttemptError(
+                "model", f"name a model with --model or REPRISE_MODEL: {why}"
+            ) from None
         models = self._listing.models
         self.name = choice.choose(models, self._endpoint.api)
         if len(models) > 1:

@@ -7,9 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from reprise.actors.protocol.content import AssistantMessage, Block, Media
-from reprise.actors.providers.failures import Failure
+from reprise.actors.providers.failures import AttemptError
 from reprise.actors.providers.lenient_json import Json, at, objects_at, text_at
-from reprise.actors.providers.request import Request
+from reprise.actors.providers.request import ModelRequest
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def kind_of(media: Media) -> str:
 
 
 def remedies(
-    failure: Failure, quirks: Quirks, request: Request, body: Json
+    failure: AttemptError, quirks: Quirks, request: ModelRequest, body: Json
 ) -> Iterator[tuple[Quirks, str]]:
     """Changes that the complaint about `body` suggests, likeliest first, each with what the user
     should be told, if anything. The caller takes the first that alters the request."""
@@ -92,7 +92,9 @@ def _dropping(quirks: Quirks, parameter: str) -> Quirks:
     return replace(quirks, dropped=quirks.dropped | {parameter})
 
 
-def _for_history(complaint: str, quirks: Quirks, request: Request, body: Json) -> Iterator[Quirks]:
+def _for_history(
+    complaint: str, quirks: Quirks, request: ModelRequest, body: Json
+) -> Iterator[Quirks]:
     if re.search(r"missing.{0,10}thought_signature", complaint):
         yield replace(quirks, needs_signatures=True)
     elif re.search(r"reasoning_content.{0,40}(passed back|missing)|missing .reasoning_", complaint):
@@ -121,7 +123,7 @@ def _signature(fields: Json | None) -> str:
     return text_at(fields, "signature") or text_at(fields, "data")
 
 
-def _without_opaque(quirks: Quirks, request: Request, kept: Collection[str] = ()) -> Quirks:
+def _without_opaque(quirks: Quirks, request: ModelRequest, kept: Collection[str] = ()) -> Quirks:
     answers = (one for one in request.messages if isinstance(one, AssistantMessage))
     blocks = (block for one in answers for block in one.blocks if block.opaque)
     sent = {fingerprint(block) for block in blocks if _signature(block.opaque) not in kept}
@@ -165,7 +167,7 @@ def _levels_refused(complaint: str, sent: str) -> set[str]:
     return {sent} if listed or sent in words else set()
 
 
-def _media_sent(quirks: Quirks, request: Request) -> list[Media]:
+def _media_sent(quirks: Quirks, request: ModelRequest) -> list[Media]:
     return [
         media
         for message in request.messages
@@ -181,7 +183,9 @@ def _without_media(quirks: Quirks, files: list[Media], banned: set[str]) -> tupl
     return replace(quirks, media=quirks.media | banned), notice
 
 
-def _for_media(complaint: str, quirks: Quirks, request: Request) -> Iterator[tuple[Quirks, str]]:
+def _for_media(
+    complaint: str, quirks: Quirks, request: ModelRequest
+) -> Iterator[tuple[Quirks, str]]:
     sent = _media_sent(quirks, request)
     for kind, words in (("pdf", _ABOUT_PDF), ("image", _ABOUT_IMAGE)):
         suspects = [media for media in sent if kind_of(media) == kind]
@@ -194,7 +198,7 @@ def _for_media(complaint: str, quirks: Quirks, request: Request) -> Iterator[tup
         yield _without_media(quirks, suspects, banned)
 
 
-def _worst(suspects: list[Media], complaint: str, request: Request) -> list[Media]:
+def _worst(suspects: list[Media], complaint: str, request: ModelRequest) -> list[Media]:
     """Servers seldom say which file they mean. If it is a matter of size, the small ones stay."""
     if re.search("dimension|pixel", complaint):
         sizes = [_longest_side_px(request.media[media.blob]) for media in suspects]

@@ -10,7 +10,7 @@ from reprise.actors.settings.schema import ThinkingLevel
 
 
 @dataclass(frozen=True)
-class Request:
+class ModelRequest:
     system: str
     # Well-formed: each call is followed by its result, and the last is not the assistant's.
     # Attachments are already part of the text. User messages may follow each other.

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 
 from reprise.actors.providers.errors import ModelError
-from reprise.actors.providers.failures import Failure
+from reprise.actors.providers.failures import AttemptError
 from reprise.actors.settings.schema import Retry
 from reprise.actors.text.cleaning import one_line
 
@@ -14,7 +14,7 @@ LONGEST_WAIT_S = 600.0  # a server that asks for more is reported, not waited fo
 DEAD_AFTER_S = 4.0  # no attempt at a dead address begins later than this
 
 
-class Attempts:
+class RetryPolicy:
     """The failures of one request."""
 
     def __init__(self, retry: Retry) -> None:
@@ -23,7 +23,9 @@ class Attempts:
         self._empties = 0
         self._dead_since: float | None = None
 
-    def delay_s(self, failure: Failure, began: float, now: float, *, reached: bool) -> float | None:
+    def delay_s(
+        self, failure: AttemptError, began: float, now: float, *, reached: bool
+    ) -> float | None:
         """How long to wait after the attempt from `began` to `now`, or None to give up. A server
         that was `reached` before gets every attempt, in case it is the network that is down."""
         self.failed += 1
@@ -46,7 +48,7 @@ class Attempts:
         return delay_s if now + delay_s - self._dead_since <= DEAD_AFTER_S else None
 
 
-def reason(failure: Failure, secrets: Iterable[str]) -> str:
+def reason(failure: AttemptError, secrets: Iterable[str]) -> str:
     """The server's own words, on one line, without any key that it echoed."""
     message = failure.message
     for secret in secrets:
@@ -59,7 +61,9 @@ def reason(failure: Failure, secrets: Iterable[str]) -> str:
     return said if failure.status in (None, 200) else f"{said} (HTTP {failure.status})"
 
 
-def explain(failure: Failure, said: str, server: str, *, attempts: int, keyed: bool) -> ModelError:
+def explain(
+    failure: AttemptError, said: str, server: str, *, attempts: int, keyed: bool
+) -> ModelError:
     cause = failure.cause
     match cause:
         case "unavailable" if (failure.delay_s or 0) > LONGEST_WAIT_S:

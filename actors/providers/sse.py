@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from reprise.actors.providers.failures import Failure
+from reprise.actors.providers.failures import AttemptError
 from reprise.actors.providers.lenient_json import Json, parse
 
 MAX_EVENT_BYTES = 32 << 20
@@ -17,14 +17,14 @@ class EventStream:
         self._data = bytearray()
 
     def feed(self, data: bytes) -> Iterator[Json]:
-        """The events that `data` completes. Raises `Failure`."""
+        """The events that `data` completes. Raises `AttemptError`."""
         if self._after_cr:
             data = data.removeprefix(b"\n")
         self._after_cr = data.endswith(b"\r")
         for piece in data.splitlines(keepends=True):
             self._line += piece
             if len(self._line) + len(self._data) > MAX_EVENT_BYTES:
-                raise Failure("other", f"it sent an event of over {MAX_EVENT_BYTES >> 20} MB")
+                raise AttemptError("other", f"it sent an event of over {MAX_EVENT_BYTES >> 20} MB")
             if piece.endswith((b"\n", b"\r")):
                 line, self._line = bytes(self._line), bytearray()
                 yield from self._take(line.rstrip(b"\r\n"))
@@ -61,4 +61,4 @@ class EventStream:
         elif isinstance(event, dict):
             yield event
         elif data.startswith(b"{"):  # to skip it would leave a silent hole in the answer
-            raise Failure("unavailable", "the stream was garbled")
+            raise AttemptError("unavailable", "the stream was garbled")

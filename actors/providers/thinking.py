@@ -18,7 +18,7 @@ _GPT = re.compile(r"(?:^|[/.])(?:gpt-([5-9])|o\d)")
 
 
 @dataclass(frozen=True)
-class Thought:
+class ThinkingChoice:
     """The thinking that one request asks for."""
 
     level: ThinkingLevel | None = None  # None leaves the choice to the model
@@ -27,10 +27,12 @@ class Thought:
     is_expected: bool = False  # the model is likely to think, so a summary is worth asking for
 
 
-def choose(wanted: ThinkingLevel | None, origin: Origin, traits: Traits, quirks: Quirks) -> Thought:
+def choose(
+    wanted: ThinkingLevel | None, origin: Origin, traits: Traits, quirks: Quirks
+) -> ThinkingChoice:
     """The nearest to `wanted` that the model is not known to refuse."""
     if "thinking" in quirks.dropped:
-        return Thought()
+        return ThinkingChoice()
     if wanted == "off" and "off" in quirks.dropped:
         wanted = None
     if origin.api == "anthropic":
@@ -40,7 +42,7 @@ def choose(wanted: ThinkingLevel | None, origin: Origin, traits: Traits, quirks:
     if gpt and int(gpt[1] or 0) >= 6 and "-sol" in origin.model:
         lacking |= {"off", "minimal"}
     level = _nearest(wanted, lacking)
-    return Thought(level, is_expected=level != "off" and bool(level or gpt))
+    return ThinkingChoice(level, is_expected=level != "off" and bool(level or gpt))
 
 
 def claude_version(model: str) -> tuple[int, int] | None:
@@ -50,26 +52,28 @@ def claude_version(model: str) -> tuple[int, int] | None:
 
 def _for_anthropic(
     wanted: ThinkingLevel | None, model: str, traits: Traits, quirks: Quirks
-) -> Thought:
+) -> ThinkingChoice:
     styles = _styles_by_name(model) if traits.thinking is None else traits.thinking
     is_adaptive = ("adaptive" in styles) != quirks.other_thinking_style
     if wanted == "off" and "off" not in quirks.levels:
         if "disabled" in styles:
-            return Thought("off", "disabled" if is_adaptive or quirks.binds_thinking else None)
+            return ThinkingChoice(
+                "off", "disabled" if is_adaptive or quirks.binds_thinking else None
+            )
         if "between_tools" in styles:
-            return Thought("off", "between_tools")
+            return ThinkingChoice("off", "between_tools")
     if not styles & {"adaptive", "enabled"}:
-        return Thought()
+        return ThinkingChoice()
     if wanted is None:
         # These think unasked, and send only pings meanwhile unless a summary is asked for.
         thinks_unasked = (claude_version(model) or (0, 0)) >= (5, 0) or "disabled" not in styles
         if quirks.binds_thinking or (is_adaptive and thinks_unasked):
-            return Thought(None, "adaptive", is_expected=True)
-        return Thought()
+            return ThinkingChoice(None, "adaptive", is_expected=True)
+        return ThinkingChoice()
     if not is_adaptive:
-        return Thought(_nearest(wanted, {"off"}), "enabled", is_expected=True)
+        return ThinkingChoice(_nearest(wanted, {"off"}), "enabled", is_expected=True)
     level = _nearest(wanted, _lacking(traits, quirks) | {"off", "minimal"})
-    return Thought(None if "output_config" in quirks.dropped else level, "adaptive", True)
+    return ThinkingChoice(None if "output_config" in quirks.dropped else level, "adaptive", True)
 
 
 def _styles_by_name(model: str) -> frozenset[str]:

@@ -1,4 +1,4 @@
-"""HTTP to one server: keys, proxies and certificates, and network faults as `Failure`s."""
+"""HTTP to one server: keys, proxies and certificates, and network faults as `AttemptError`s."""
 
 import base64
 import socket
@@ -14,7 +14,7 @@ import trio
 from reprise.actors.providers import keys
 from reprise.actors.providers.address import Address
 from reprise.actors.providers.dialects.headers import dialect_headers
-from reprise.actors.providers.failures import Failure, classify
+from reprise.actors.providers.failures import AttemptError, classify
 from reprise.actors.providers.lenient_json import parse
 from reprise.actors.settings.endpoint import Endpoint
 
@@ -56,7 +56,7 @@ class Transport:
 
     async def sign_in(self) -> None:
         """Run the key's command if it is due, so that its time is not charged to the server.
-        Raises `Failure`."""
+        Raises `AttemptError`."""
         if self._command is not None:
             await self._command.key()
 
@@ -64,7 +64,7 @@ class Transport:
     async def open(
         self, url: str, body: bytes | None = None, headers: Mapping[str, str] | None = None
     ) -> AsyncIterator[httpx.Response]:
-        """A successful response to a GET, or with `body` to a POST. Raises `Failure`."""
+        """A successful response to a GET, or with `body` to a POST. Raises `AttemptError`."""
         try:
             async with aclosing(await self._send(url, body, headers or {})) as response:
                 yield response
@@ -72,7 +72,7 @@ class Transport:
             raise self._fault(error) from None
 
     async def fetch(self, url: str, body: bytes | None = None) -> Any:
-        """The reply's JSON, or None if it is something else. Raises `Failure`."""
+        """The reply's JSON, or None if it is something else. Raises `AttemptError`."""
         async with self.open(url, body) as response:
             return parse(await _read(response, MAX_BODY_BYTES))
 
@@ -135,31 +135,33 @@ class Transport:
                 trust_env=False,
             )
         except ImportError:
-            raise Failure("other", "a SOCKS proxy needs the socksio package") from None
+            raise AttemptError("other", "a SOCKS proxy needs the socksio package") from None
         except (ValueError, httpx.InvalidURL):
-            raise Failure("other", "the proxy variable does not hold a usable address") from None
+            raise AttemptError(
+                "other", "the proxy variable does not hold a usable address"
+            ) from None
 
-    def _fault(self, error: BaseException) -> Failure:
+    def _fault(self, error: BaseException) -> AttemptError:
         chain = list(_causes(error))
         by_proxy = " (through the proxy)" if self._proxy else ""
         detail = next((str(one) for one in reversed(chain) if str(one)), type(error).__name__)
         for cause in chain:
             if isinstance(cause, ssl.SSLCertVerificationError):
                 why = f"its certificate is not trusted ({cause.verify_message})"
-                return Failure("other", f"{why}; SSL_CERT_FILE names the authorities to trust")
+                return AttemptError("other", f"{why}; SSL_CERT_FILE names the authorities to trust")
             if isinstance(cause, ssl.SSLError) and "WRONG_VERSION" in str(cause):
-                return Failure("other", "it does not speak TLS; try http:// in its address")
+                return AttemptError("other", "it does not speak TLS; try http:// in its address")
             if isinstance(cause, ConnectionRefusedError):
-                return Failure("unreachable", f"connection refused{by_proxy}", refused=True)
+                return AttemptError("unreachable", f"connection refused{by_proxy}", refused=True)
             if isinstance(cause, socket.gaierror):
-                return Failure("unreachable", f"the name could not be looked up{by_proxy}")
+                return AttemptError("unreachable", f"the name could not be looked up{by_proxy}")
         if isinstance(error, httpx.InvalidURL | UnicodeError):
-            return Failure("other", f"its address is not valid ({detail})")
+            return AttemptError("other", f"its address is not valid ({detail})")
         if isinstance(error, httpx.ConnectTimeout):
-            return Failure("unreachable", f"no connection in {CONNECT_S:g} s{by_proxy}")
+            return AttemptError("unreachable", f"no connection in {CONNECT_S:g} s{by_proxy}")
         if isinstance(error, httpx.ConnectError | httpx.ProxyError):
-            return Failure("unreachable", detail + by_proxy)
-        return Failure("unavailable", f"the connection broke ({detail})")
+            return AttemptError("unreachable", detail + by_proxy)
+        return AttemptError("unavailable", f"the connection broke ({detail})")
 
 
 def proxy_for(address: Address, environment: Mapping[str, str]) -> str | None:
@@ -182,7 +184,7 @@ def authorities(environment: Mapping[str, str]) -> ssl.SSLContext:
     try:
         context = ssl.create_default_context(cafile=file, capath=folder)
     except OSError as error:
-        raise Failure("other", f"{name} ({file}) cannot be used: {error.strerror}") from None
+        raise AttemptError("other", f"{name} ({file}) cannot be used: {error.strerror}") from None
     if not (file or folder):  # beside the system's, which some Pythons cannot find
         import certifi
 
@@ -190,12 +192,12 @@ def authorities(environment: Mapping[str, str]) -> ssl.SSLContext:
     return context
 
 
-async def _complaint(response: httpx.Response) -> Failure:
+async def _complaint(response: httpx.Response) -> AttemptError:
     status = response.status_code
     if 300 <= status < 400:  # to follow it could hand the key and the conversation to a stranger
         place = response.headers.get("location", "").partition("?")[0]
         why = f"it redirects to {place}; if that is the server, use it as the address"
-        return Failure("other", why, status, misrouted=True)
+        return AttemptError("other", why, status, misrouted=True)
     data = await _read(response, MAX_ERROR_BYTES)
     body = parse(data) or data.decode(errors="replace").strip() or response.reason_phrase
     return classify(status, body, response.headers)

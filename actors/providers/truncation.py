@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from operator import is_
 
 from reprise.actors.protocol.content import Text, Thinking, Usage
-from reprise.actors.providers.outgoing import Answered, Outgoing, Said
+from reprise.actors.providers.outgoing import AssistantTurn, Outgoing, UserTurn
 from reprise.actors.text.tokens import estimate, judge
 
 WARNING = (
@@ -24,7 +24,7 @@ _CLEAR_GROWTH_TOKENS = 400
 # A tokenizer never joins two words, and seldom has a token longer than these.
 _PIECE = re.compile(r"[\u2e80-\ud7ff]{1,3}|\d{1,3}|[^\W\d]{1,10}|[^\w\s]{1,64}")
 
-_Turn = Said | Answered
+_Turn = UserTurn | AssistantTurn
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ def _is_round(counted: int) -> bool:
 def _is_only_the_news(now: _Counted, counted: int) -> bool:
     """Whether `counted` is about the size of what came after the last request's prompt."""
     turns = now.request.turns
-    answers = (at for at in reversed(range(len(turns))) if isinstance(turns[at], Answered))
+    answers = (at for at in reversed(range(len(turns))) if isinstance(turns[at], AssistantTurn))
     if (start := next(answers, None)) is None:
         return False
     said, news = _estimate(_texts(turns[start + 1 :])), _estimate(_texts(turns[start:]))
@@ -110,8 +110,8 @@ def _has_stalled(now: _Counted, last: _Counted | None, *, share: float, least_ad
     if growth >= expected * (now.estimated - last.estimated):
         return False
     # When the user speaks, servers drop the thinking of earlier turns, and rightly count less.
-    user_spoke = any(isinstance(turn, Said) and turn.call is None for turn in added)
-    answers = (turn for turn in last.request.turns if isinstance(turn, Answered))
+    user_spoke = any(isinstance(turn, UserTurn) and turn.call is None for turn in added)
+    answers = (turn for turn in last.request.turns if isinstance(turn, AssistantTurn))
     if user_spoke and any(isinstance(block, Thinking) for one in answers for block in one.blocks):
         return False
     fewest = _fewest(_texts(added))
@@ -133,7 +133,7 @@ def _preamble(request: Outgoing) -> list[str]:
 def _texts(turns: Sequence[_Turn]) -> Iterator[str]:
     """What every server counts. Thinking and files are left out, since some do not."""
     for turn in turns:
-        if isinstance(turn, Said):
+        if isinstance(turn, UserTurn):
             yield turn.text
         else:
             yield from (block.text for block in turn.blocks if isinstance(block, Text))

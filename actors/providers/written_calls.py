@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from reprise.actors.protocol.content import ToolSpec
-from reprise.actors.providers.draft import Draft, arguments_text
+from reprise.actors.providers.draft import AnswerDraft, arguments_text
 from reprise.actors.providers.lenient_json import Json, at, objects_at, parse, text_at
 
 SENT_BACK = (
@@ -70,7 +70,7 @@ _Call = tuple[str, str]  # a tool's name, and its arguments as JSON
 _Schemas = Mapping[str, Json]
 
 
-def lift_calls(draft: Draft, tools: Sequence[ToolSpec]) -> None:
+def lift_calls(draft: AnswerDraft, tools: Sequence[ToolSpec]) -> None:
     """Turn the calls that are written in an answer's text into calls of the draft."""
     parts = [part for part in draft.parts if part.kind == "call" or part.text.strip()]
     if not tools or not parts or any(part.kind == "call" for part in parts):
@@ -99,7 +99,7 @@ def lift_calls(draft: Draft, tools: Sequence[ToolSpec]) -> None:
         draft.write(lifted, arguments)
 
 
-def _send_back(draft: Draft, name: str) -> None:
+def _send_back(draft: AnswerDraft, name: str) -> None:
     call = draft.begin("call")
     call.name, call.problem = name, SENT_BACK
 

@@ -10,7 +10,7 @@ from typing import Any, Protocol
 
 import trio
 
-from reprise.actors.providers.failures import Failure
+from reprise.actors.providers.failures import AttemptError
 from reprise.actors.providers.hub import Hub
 from reprise.actors.providers.retries import reason
 from reprise.actors.providers.transport import Transport
@@ -108,7 +108,7 @@ class Remote:
                 reply = await self._transport.fetch(url, body)
             rows = sorted(reply["data"], key=lambda row: row.get("index", 0))
             return [_checked(row["embedding"]) for row, _ in zip(rows, texts, strict=True)]
-        except Failure as failure:
+        except AttemptError as failure:
             said = reason(failure, self._transport.secrets)
             raise Refused("missing", f"{address.name}: {said}") from None
         except trio.TooSlowError:

@@ -26,7 +26,7 @@ _KEY_RUN = re.compile(r"[A-Za-z0-9+/=]{16,}")
 _FEW_KEY_LINES = 20
 
 
-class Span(NamedTuple):
+class SecretSpan(NamedTuple):
     start: int
     end: int
     secret: Secret
@@ -88,9 +88,9 @@ class Mask:
             spellings += self._key_lines
         return any(one.encode(errors="replace") in data for one in spellings)
 
-    def spans(self, text: str, shown: Collection[str] = ()) -> list[Span]:
+    def spans(self, text: str, shown: Collection[str] = ()) -> list[SecretSpan]:
         """Where the secrets are, in order. They may overlap."""
-        found = [Span(*one) for one in address_secrets(text)]
+        found = [SecretSpan(*one) for one in address_secrets(text)]
         found = [
             one for one in found if one.secret.value in self._masks or not is_sample(one.secret)
         ]
@@ -99,9 +99,11 @@ class Mask:
         anchor = _SHORTEST_PIECE if cuts else _ANCHOR
         for spelling, secret in self._candidates(text, is_cut=bool(cuts)):
             if spelling[:anchor] in text or spelling[-anchor:] in text:
-                found += (Span(*at, secret) for at in _occurrences(text, spelling, anchor, edges))
+                found += (
+                    SecretSpan(*at, secret) for at in _occurrences(text, spelling, anchor, edges)
+                )
         for secret, pattern in self._after_name.items():
-            found += (Span(*one.span(1), secret) for one in pattern.finditer(text))
+            found += (SecretSpan(*one.span(1), secret) for one in pattern.finditer(text))
         if not found:
             return []
         spared = bytearray(len(text))
@@ -111,7 +113,7 @@ class Mask:
         kept = (one for one in found if 0 in spared[one.start : one.end])
         return sorted(kept, key=lambda one: (one.start, -one.end))
 
-    def replace(self, text: str, spans: Iterable[Span], start: int = 0) -> str:
+    def replace(self, text: str, spans: Iterable[SecretSpan], start: int = 0) -> str:
         """The text from `start` on, with a mask in place of each span."""
         pieces = []
         for span in spans:

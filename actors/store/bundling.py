@@ -9,8 +9,8 @@ from reprise.actors.protocol.content import AssistantMessage, new_key
 from reprise.actors.protocol.entries import Entry, Halt
 from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.store import branches, listing
-from reprise.actors.transcripts.bundle import Sink, Writer
-from reprise.actors.transcripts.bundle_redaction import RedactedWriter, Survey
+from reprise.actors.transcripts.bundle import BundleSink, Writer
+from reprise.actors.transcripts.bundle_redaction import RedactedWriter, SecretSurvey
 from reprise.actors.transcripts.redaction import Redactor
 
 _ENTRIES = """
@@ -31,13 +31,13 @@ def write_bundle(
     if redactor is None:
         _read_out(sql, session, writer)
     else:
-        survey = Survey(redactor)
+        survey = SecretSurvey(redactor)
         _read_out(sql, session, survey)
         _read_out(sql, session, RedactedWriter(writer, survey, partial(branches.blob, sql)))
     writer.end()
 
 
-def _read_out(sql: sqlite3.Connection, session: str, writer: Sink) -> None:
+def _read_out(sql: sqlite3.Connection, session: str, writer: BundleSink) -> None:
     sessions, written = [session], set[str]()
     for one in sessions:  # which grows as subagents' records are found
         info, slots = listing.get(sql, one), branches.slots(sql, one)

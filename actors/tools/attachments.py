@@ -17,9 +17,9 @@ from reprise.actors.text.figures import sized
 from reprise.actors.text.line_ranges import LineRange, split_range
 from reprise.actors.text.lines import open_regular
 from reprise.actors.tools.base import ToolError
-from reprise.actors.tools.listing import folder_listing
+from reprise.actors.tools.ls_and_glob import folder_listing
 from reprise.actors.tools.media import read_media
-from reprise.actors.tools.places import Place, missing, resolve, spelt
+from reprise.actors.tools.paths import ResolvedPath, missing, resolve, spelt
 
 MAX_FILES = 50
 MAX_TEXT_BYTES = 2 * 1024 * 1024
@@ -71,7 +71,7 @@ def _read(name: str, folder: Path) -> Attachment | tuple[Media, bytes]:
         path = resolve(name, folder).path
     if link := risky_link(name, folder):
         raise ToolError(f"{link.warning}. To send that file, name it by its real path.")
-    place = Place(path, clean(spelt(name)))
+    place = ResolvedPath(path, clean(spelt(name)))
     if lines is not None:
         return _excerpt(place, lines)
     if place.path.is_dir():
@@ -83,7 +83,7 @@ def _read(name: str, folder: Path) -> Attachment | tuple[Media, bytes]:
         return _recognise(file, place.name)
 
 
-def _excerpt(place: Place, lines: LineRange) -> Attachment:
+def _excerpt(place: ResolvedPath, lines: LineRange) -> Attachment:
     """Its name says which lines it holds. They may come from a file too large to attach whole."""
     if not place.path.exists():
         raise missing(place)

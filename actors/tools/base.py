@@ -34,7 +34,7 @@ class Arguments(BaseModel):
 
 
 @dataclass(frozen=True)
-class Output:
+class ToolOutput:
     text: str
     failed: bool = False
     diff: str | None = None
@@ -45,13 +45,13 @@ class Output:
 
 
 @dataclass(frozen=True)
-class Plan:
+class PreparedCall:
     action: Action
-    run: Callable[[], Awaitable[Output]]
+    run: Callable[[], Awaitable[ToolOutput]]
 
 
 @dataclass(frozen=True)
-class Workspace:
+class CallContext:
     """What one call may use."""
 
     call: str
@@ -74,7 +74,7 @@ class Tool(Generic[A]):
     name: str
     description: str
     arguments: type[A]
-    prepare: Callable[[A, Workspace], Awaitable[Plan]]
+    prepare: Callable[[A, CallContext], Awaitable[PreparedCall]]
     brief: str | None = None  # its description in a small window; without one it is left out there
     parallel: bool = False  # it may run beside its neighbours
     writes: bool = False  # so an `explore` subagent does not get it

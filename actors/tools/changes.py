@@ -16,11 +16,11 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import clean
 from reprise.actors.text.figures import counted, sized
 from reprise.actors.tools import diffs, losses
-from reprise.actors.tools.base import Output, Plan, ToolError, Workspace
+from reprise.actors.tools.base import CallContext, PreparedCall, ToolError, ToolOutput
 from reprise.actors.tools.commits import MAX_EDITED_BYTES, Change, commit, verify
-from reprise.actors.tools.places import Place, looking, missing, place_of, twin_hint, twin_of
+from reprise.actors.tools.paths import ResolvedPath, looking, missing, place_of, twin_hint, twin_of
 from reprise.actors.tools.seen import Seen
-from reprise.actors.tools.states import ABSENT, Snapshot, file_snapshot, read_state
+from reprise.actors.tools.states import ABSENT, PathContents, file_snapshot, read_state
 from reprise.actors.tools.textfile import TextFile
 
 _BATCH_BYTES = 24 * 1024 * 1024  # of blobs in one message to the store
@@ -30,7 +30,7 @@ _UMASK = os.umask(0o077)
 os.umask(_UMASK)
 
 
-class Draft:
+class FileDraft:
     """Changes that are not yet made, in the order in which they will be. Its methods block."""
 
     def __init__(self, folder: Path, seen: Seen) -> None:
@@ -46,7 +46,7 @@ class Draft:
     def changes(self) -> list[Change]:
         return [one for one in self._changes.values() if one.before != one.after]
 
-    def look(self, place: Place) -> Snapshot:
+    def look(self, place: ResolvedPath) -> PathContents:
         """As it will be after the changes so far."""
         if place.path not in self._changes:
             if clean(str(place.path)) != str(place.path):
@@ -58,7 +58,7 @@ class Draft:
             self._changes[place.path] = Change(place, now, now)
         return self._changes[place.path].after
 
-    def text(self, place: Place) -> TextFile:
+    def text(self, place: ResolvedPath) -> TextFile:
         now = self.look(place)
         if now.state.kind == "absent":
             raise missing(place)
@@ -71,11 +71,11 @@ class Draft:
             raise ToolError(f"{place.name} is a binary file, and cannot be edited as text.")
         return file
 
-    def is_outdated(self, place: Place) -> bool:
+    def is_outdated(self, place: ResolvedPath) -> bool:
         """Whether the model last saw another version, so that its line numbers may be wrong."""
         return losses.is_outdated(self._seen, place, self._changes[place.path].before)
 
-    def write(self, place: Place, data: bytes, *, mode: int | None = None) -> None:
+    def write(self, place: ResolvedPath, data: bytes, *, mode: int | None = None) -> None:
         now = self.look(place).state
         if now.kind == "folder":
             raise ToolError(f"{place.name} is a folder, not a file.")
@@ -89,24 +89,24 @@ class Draft:
         self.paths.append(place.path)
         self._put(place, file_snapshot(data, mode))
 
-    def replace(self, place: Place, data: bytes) -> None:
+    def replace(self, place: ResolvedPath, data: bytes) -> None:
         """Unlike an edit, which quotes what it removes, it needs the model to have seen that."""
         self.write(place, data)
         self._discarded.add(place.path)
 
-    def move(self, place: Place, target: Place, data: bytes) -> None:
+    def move(self, place: ResolvedPath, target: ResolvedPath, data: bytes) -> None:
         mode = self.look(place).state.mode
         self._put(place, ABSENT)
         self.write(target, data, mode=mode)
         self._sources[target.path] = self._sources.pop(place.path, place.path)
 
-    def make_executable(self, place: Place, executable: bool) -> None:
+    def make_executable(self, place: ResolvedPath, executable: bool) -> None:
         now = self.look(place)
         assert now.data is not None
         mode = now.state.mode & ~0o111 | ((now.state.mode & 0o444) >> 2 if executable else 0)
         self.write(place, now.data, mode=mode)
 
-    def remove(self, place: Place) -> None:
+    def remove(self, place: ResolvedPath) -> None:
         if self.look(place).state.kind == "absent":
             raise missing(place)
         self._put(place, ABSENT)
@@ -154,10 +154,10 @@ class Draft:
         files = (one for one in self.changes if one.before.state.kind == "file")
         return [one for one in files if one.place.path in self._discarded]
 
-    def _put(self, place: Place, after: Snapshot) -> None:
+    def _put(self, place: ResolvedPath, after: PathContents) -> None:
         self._changes[place.path] = Change(place, self._changes.pop(place.path).before, after)
 
-    def _refuse_twin(self, place: Place) -> None:
+    def _refuse_twin(self, place: ResolvedPath) -> None:
         """Unless this draft takes the other away, as in a move to the plain spelling."""
         twin = twin_of(place)
         change = self._changes.get(twin) if twin else None
@@ -166,19 +166,19 @@ class Draft:
                 f"{place.name} would be the twin of another name. {twin_hint(place, twin)}"
             )
 
-    def _make_parents(self, place: Place) -> None:
+    def _make_parents(self, place: ResolvedPath) -> None:
         parent = place_of(place.path.parent, self._folder)
         kind = self.look(parent).state.kind
         if kind == "absent":
             self._make_parents(parent)
             above = self.look(place_of(parent.path.parent, self._folder)).state.mode
             mode = 0o777 & ~_UMASK | above & stat.S_ISGID
-            self._put(parent, Snapshot(FileState(kind="folder", mode=mode)))
+            self._put(parent, PathContents(FileState(kind="folder", mode=mode)))
         elif kind != "folder":
             raise ToolError(f"{parent.name} is a {kind}, so nothing can be put inside it.")
 
 
-def _is_too_large(side: Snapshot) -> bool:
+def _is_too_large(side: PathContents) -> bool:
     return side.state.kind == "file" and side.state.blob is None
 
 
@@ -187,18 +187,21 @@ def _named(changes: Sequence[Change]) -> str:
     return changes[0].place.name + more
 
 
-def _saved(workspace: Workspace, key: str) -> bytes | None:
+def _saved(workspace: CallContext, key: str) -> bytes | None:
     with suppress(Refused):
         return trio.from_thread.run(workspace.blob, key)
     return None
 
 
 async def plan_changes(
-    tool: str, workspace: Workspace, places: Sequence[Place], fill: Callable[[Draft], str]
-) -> Plan:
+    tool: str,
+    workspace: CallContext,
+    places: Sequence[ResolvedPath],
+    fill: Callable[[FileDraft], str],
+) -> PreparedCall:
     """`fill` drafts the changes to `places`, and returns what to tell the model afterwards."""
     seen = Seen(workspace.entries, workspace.folder, partial(_saved, workspace))
-    draft = Draft(workspace.folder, seen)
+    draft = FileDraft(workspace.folder, seen)
 
     def prepare() -> tuple[str, str, tuple[FileView, ...]]:
         summary = fill(draft)
@@ -215,26 +218,26 @@ async def plan_changes(
         # Why an edit fails tells of what is in the file, so saying it is judged as reading it.
         failure = error
 
-        async def fail() -> Output:
+        async def fail() -> ToolOutput:
             raise failure
 
-        return Plan(Action(tool=tool, kind="read", paths=named()), fail)
+        return PreparedCall(Action(tool=tool, kind="read", paths=named()), fail)
     changes = draft.changes
     diff = await looking(lambda: diffs.bounded(draft.diff or "".join(map(diff_of, changes))))
 
-    async def run() -> Output:
+    async def run() -> ToolOutput:
         await looking(lambda: verify(changes))
         for batch in _batches(changes):
             await workspace.journal([_record(one) for one in batch], _blobs(batch))
         with trio.CancelScope(shield=True):  # a thread that writes cannot be given a deadline
             await trio.to_thread.run_sync(commit, changes)
         told = f"{summary}\nNote that {irreversible}." if irreversible else summary
-        return Output(told, diff=diff or None, views=views)
+        return ToolOutput(told, diff=diff or None, views=views)
 
     action = Action(
         tool=tool, kind="write", paths=named(), diff=diff or None, irreversible=irreversible
     )
-    return Plan(action, run)
+    return PreparedCall(action, run)
 
 
 def diff_of(change: Change) -> str:

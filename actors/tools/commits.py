@@ -8,17 +8,17 @@ from pathlib import Path
 
 from reprise.actors.tools.base import ToolError
 from reprise.actors.tools.locks import write_lock
-from reprise.actors.tools.places import Place
-from reprise.actors.tools.states import Snapshot, put_state, read_state
+from reprise.actors.tools.paths import ResolvedPath
+from reprise.actors.tools.states import PathContents, put_state, read_state
 
 MAX_EDITED_BYTES = 64 * 1024 * 1024
 
 
 @dataclass(frozen=True)
 class Change:
-    place: Place
-    before: Snapshot
-    after: Snapshot
+    place: ResolvedPath
+    before: PathContents
+    after: PathContents
 
 
 def verify(changes: Sequence[Change]) -> None:
@@ -53,7 +53,7 @@ def commit(changes: Sequence[Change]) -> None:
             raise ToolError(f"{change.place.name}: {error.strerror}. {left}") from None
 
 
-def _is_as(path: Path, snapshot: Snapshot) -> bool:
+def _is_as(path: Path, snapshot: PathContents) -> bool:
     is_moved = os.path.realpath(path.parent) != str(path.parent)
     return not is_moved and read_state(path, MAX_EDITED_BYTES) == snapshot
 

@@ -17,7 +17,7 @@ from reprise.actors.text.decoding import HEAD_BYTES, detect
 from reprise.actors.text.lines import open_regular
 from reprise.actors.tools import scanner
 from reprise.actors.tools.base import ToolError
-from reprise.actors.tools.places import looking
+from reprise.actors.tools.paths import looking
 
 _ROW = re.compile(rb"([^\0]+)\0(\d+)([:-])([^\n]*)\n")
 _RG_COMMON = ("--no-config", "--no-messages", "--null", "--text", "--color=never")
@@ -28,7 +28,7 @@ _RG_OUTPUT = ("--no-context-separator", "--max-columns=2000", "--max-columns-pre
 
 
 @dataclass(frozen=True)
-class Query:
+class GrepQuery:
     pattern: str
     ignore_case: bool
     context: int
@@ -37,7 +37,7 @@ class Query:
 
 
 @dataclass(frozen=True)
-class Hit:
+class GrepHit:
     path: str
     number: int
     is_match: bool  # else it is context
@@ -45,14 +45,14 @@ class Hit:
 
 
 class Engine:
-    def __init__(self, query: Query, folder: Path, environment: Mapping[str, str]) -> None:
+    def __init__(self, query: GrepQuery, folder: Path, environment: Mapping[str, str]) -> None:
         self._query, self._folder, self._environment = query, folder, environment
         self._rg = shutil.which("rg", path=environment.get("PATH", ""))
 
-    async def search(self, paths: Sequence[str], max_hits: int) -> list[Hit]:
+    async def search(self, paths: Sequence[str], max_hits: int) -> list[GrepHit]:
         """The first hits, in the order of `paths`, which are relative to the folder."""
         order = {f"./{path}": n for n, path in enumerate(paths)}  # so none is taken for an option
-        hits: list[Hit] = []
+        hits: list[GrepHit] = []
         left = list(order)
         if self._rg is not None:
             listing = await self._collect([self._rg, *_RG_COMMON, *_RG_ODD_FILES, "--", *left])
@@ -97,9 +97,9 @@ class Engine:
 
     async def _stream(
         self, program: Sequence[str], paths: Sequence[str], max_hits: int
-    ) -> tuple[list[Hit], int]:
+    ) -> tuple[list[GrepHit], int]:
         """The hits and the exit status. The program is ended as soon as there are enough."""
-        hits: list[Hit] = []
+        hits: list[GrepHit] = []
         if not paths:
             return hits, 0
         process = await trio.lowlevel.open_process(
@@ -117,7 +117,7 @@ class Engine:
                 pending, at = pending + data, 0
                 while row := _ROW.match(pending, at):
                     line = row[4].removesuffix(b"\r").decode(errors="replace")
-                    hits.append(Hit(os.fsdecode(row[1]), int(row[2]), row[3] == b":", line))
+                    hits.append(GrepHit(os.fsdecode(row[1]), int(row[2]), row[3] == b":", line))
                     at = row.end()
                 pending = pending[at:]
                 if len(hits) >= max_hits:

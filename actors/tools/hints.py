@@ -3,7 +3,7 @@
 import re
 from difflib import get_close_matches
 
-from reprise.actors.tools.names import differences, folded
+from reprise.actors.tools.lookalikes import differences, folded
 
 _NUMBERED = re.compile(r"^ *\d+\t", re.MULTILINE)
 _MAX_LINES = 12

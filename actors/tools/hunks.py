@@ -7,7 +7,7 @@ from itertools import accumulate, groupby
 from reprise.actors.tools.base import ToolError
 from reprise.actors.tools.diffs import split_lines
 from reprise.actors.tools.hints import why_not_found
-from reprise.actors.tools.patch_formats import Hunk
+from reprise.actors.tools.patch_formats import PatchHunk
 from reprise.actors.tools.textfile import Edit
 
 _MAX_ANCHORS = 200  # lines that one @@ may match
@@ -17,7 +17,7 @@ def indent_of(line: str) -> int:
     return len(line) - len(line.lstrip(" \t"))
 
 
-def hunk_edits(name: str, text: str, hunks: Sequence[Hunk]) -> list[Edit]:
+def hunk_edits(name: str, text: str, hunks: Sequence[PatchHunk]) -> list[Edit]:
     lines = [line.removesuffix("\n") for line in split_lines(text)]
     starts = list(accumulate((len(line) + 1 for line in lines), initial=0))
     edits: list[Edit] = []
@@ -53,7 +53,7 @@ def _at_the_end(text: str, edit: Edit, final_newline: bool | None) -> Edit:
     return Edit(start, len(text), new.removesuffix("\n"))
 
 
-def _find(lines: list[str], hunk: Hunk, start: int, drift: int, problem: str) -> int:
+def _find(lines: list[str], hunk: PatchHunk, start: int, drift: int, problem: str) -> int:
     near = None if hunk.near is None else hunk.near + drift
     anchors = _anchors(lines, hunk, start, problem)
     if hunk.old:
@@ -79,7 +79,7 @@ def _find(lines: list[str], hunk: Hunk, start: int, drift: int, problem: str) ->
     return fits[0]
 
 
-def _anchors(lines: list[str], hunk: Hunk, start: int, problem: str) -> list[int]:
+def _anchors(lines: list[str], hunk: PatchHunk, start: int, problem: str) -> list[int]:
     """Every line that the hunk's last @@ may mean. Each @@ is looked for under the one before."""
     found: list[int] = []
     for anchor in hunk.anchors:

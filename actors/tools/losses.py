@@ -7,9 +7,9 @@ from itertools import groupby, islice
 from reprise.actors.protocol.content import FileView
 from reprise.actors.tools import diffs
 from reprise.actors.tools.base import ToolError
-from reprise.actors.tools.places import Place
+from reprise.actors.tools.paths import ResolvedPath
 from reprise.actors.tools.seen import Known, Seen, lines_of
-from reprise.actors.tools.states import Snapshot
+from reprise.actors.tools.states import PathContents
 from reprise.actors.tools.textfile import TextFile
 
 _SHOWN_LINES = 60
@@ -17,7 +17,9 @@ _SHOWN_LINE_CHARS = 300
 _MAX_RANGES = 200
 
 
-def check_replacement(seen: Seen, place: Place, before: Snapshot, after: Snapshot) -> None:
+def check_replacement(
+    seen: Seen, place: ResolvedPath, before: PathContents, after: PathContents
+) -> None:
     """Raises `ToolError` unless the model has seen, as it is now, each line that would go."""
     known, old = seen.of(place.path), _lines(before.data)
     if old is None:
@@ -52,13 +54,13 @@ def check_replacement(seen: Seen, place: Place, before: Snapshot, after: Snapsho
     )
 
 
-def check_deletion(seen: Seen, place: Place, before: Snapshot) -> None:
+def check_deletion(seen: Seen, place: ResolvedPath, before: PathContents) -> None:
     """A file can be deleted unread, but not on the strength of what it no longer holds."""
     if (known := seen.of(place.path)) and is_outdated(seen, place, before):
         raise _changed(place, _as_seen(seen, known), _lines(before.data) or [], "deleted")
 
 
-def is_outdated(seen: Seen, place: Place, now: Snapshot) -> bool:
+def is_outdated(seen: Seen, place: ResolvedPath, now: PathContents) -> bool:
     known = seen.of(place.path)
     if known is None:
         return False
@@ -66,14 +68,14 @@ def is_outdated(seen: Seen, place: Place, now: Snapshot) -> bool:
     return known.is_outdated(now.state.blob, lines) and not seen.was_printed("\n".join(lines))
 
 
-def is_known_whole(seen: Seen, place: Place, before: Snapshot) -> bool:
+def is_known_whole(seen: Seen, place: ResolvedPath, before: PathContents) -> bool:
     known, old = seen.of(place.path), _lines(before.data)
     if known is None or old is None:
         return False
     return not known.is_outdated(before.state.blob, old) and all(known.has(old))
 
 
-def view_of_own(place: Place, after: Snapshot) -> FileView | None:
+def view_of_own(place: ResolvedPath, after: PathContents) -> FileView | None:
     """Of a file whose whole text the model gave."""
     new = _lines(after.data)
     if new is None or after.state.blob is None:
@@ -82,7 +84,7 @@ def view_of_own(place: Place, after: Snapshot) -> FileView | None:
 
 
 def view_of_edited(
-    seen: Seen, source: Place, before: Snapshot, place: Place, after: Snapshot
+    seen: Seen, source: ResolvedPath, before: PathContents, place: ResolvedPath, after: PathContents
 ) -> FileView | None:
     """The model knows what it knew of `source`, and what it made of those lines. None if the file
     had changed meanwhile: the model's last view then stays, and so does the change it missed."""
@@ -134,7 +136,7 @@ def _keeps_their_changes(was: list[str], old: list[str], new: list[str]) -> bool
     return added.isdisjoint(removed) and not any(old[at] in fewer for at in added)
 
 
-def _changed(place: Place, was: list[str], old: list[str], verb: str) -> ToolError:
+def _changed(place: ResolvedPath, was: list[str], old: list[str], verb: str) -> ToolError:
     texts = ("".join(f"{line}\n" for line in lines) for lines in (was, old))
     rows = lines_of(diffs.unified(place.name, *texts))[2:] if was else []
     shown = [row[:_SHOWN_LINE_CHARS] for row in rows[:_SHOWN_LINES]]

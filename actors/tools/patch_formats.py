@@ -21,7 +21,7 @@ _KINDS: dict[str, Literal["add", "update", "delete"]] = {
 
 
 @dataclass
-class Hunk:
+class PatchHunk:
     lines: list[tuple[str, str]] = field(default_factory=list)  # a sign of " +-", and the text
     anchors: list[str] = field(default_factory=list)  # lines that come before it
     near: int | None = None  # the index of its first line, as the patch has it
@@ -39,7 +39,7 @@ class FilePatch:
     path: str
     move_to: str | None = None
     executable: bool | None = None
-    hunks: list[Hunk] = field(default_factory=list)
+    hunks: list[PatchHunk] = field(default_factory=list)
 
 
 def parse_patch(patch: str) -> list[FilePatch]:
@@ -77,7 +77,7 @@ def _parse_sections(lines: list[str]) -> list[FilePatch]:
     files = []
     for start, head in heads.items():
         end = min(at for at in (*heads, *ends, len(lines)) if at > start)
-        file = FilePatch(_KINDS[head[1]], head[2].strip(), hunks=[Hunk()])
+        file = FilePatch(_KINDS[head[1]], head[2].strip(), hunks=[PatchHunk()])
         for at in _body(lines, start + 1, end):
             _take(file, at, lines[at])
         files.append(file)
@@ -96,7 +96,7 @@ def _take(file: FilePatch, at: int, line: str) -> None:
         file.move_to = line.removeprefix("*** Move to:").strip()
     elif line.startswith("@@"):
         if hunk.lines:
-            file.hunks.append(hunk := Hunk())
+            file.hunks.append(hunk := PatchHunk())
         if _HUNK.match(line):
             hunk.near = _near(line)
         elif anchor := line.strip("@ \t"):
@@ -178,7 +178,7 @@ def _take_hunk(file: FilePatch, lines: list[str], start: int) -> int:
     end = start + 1
     while end < len(lines) and not _ends_hunk(lines, end):
         end += 1
-    hunk = Hunk(near=_near(lines[start]))
+    hunk = PatchHunk(near=_near(lines[start]))
     for at in _body(lines, start + 1, end):
         line = lines[at]
         if line.startswith("\\") and hunk.lines:  # "No newline at end of file"

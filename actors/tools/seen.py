@@ -22,7 +22,7 @@ from reprise.actors.protocol.content import (
 from reprise.actors.protocol.context import Clearing, Compaction
 from reprise.actors.protocol.entries import Entry
 from reprise.actors.tools.base import ToolError
-from reprise.actors.tools.places import resolve
+from reprise.actors.tools.paths import resolve
 
 _ROW = re.compile(r"^(\d{1,12})\t(.*)$", re.MULTILINE)
 

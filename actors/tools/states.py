@@ -15,7 +15,7 @@ from reprise.actors.protocol.files import MAX_JOURNALED_BYTES, FileState
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class PathContents:
     """A state with its bytes. Two are equal if the path did not change between them."""
 
     state: FileState
@@ -23,15 +23,15 @@ class Snapshot:
     stamp: tuple[int, ...] = ()  # stands in for bytes that were not read
 
 
-ABSENT = Snapshot(FileState(kind="absent"))
+ABSENT = PathContents(FileState(kind="absent"))
 
 
-def file_snapshot(data: bytes, mode: int) -> Snapshot:
+def file_snapshot(data: bytes, mode: int) -> PathContents:
     blob = blob_key(data) if len(data) <= MAX_JOURNALED_BYTES else None
-    return Snapshot(FileState(kind="file", blob=blob, mode=mode), data)
+    return PathContents(FileState(kind="file", blob=blob, mode=mode), data)
 
 
-def read_state(path: Path, max_bytes: int = MAX_JOURNALED_BYTES) -> Snapshot:
+def read_state(path: Path, max_bytes: int = MAX_JOURNALED_BYTES) -> PathContents:
     """Raises `OSError`, also for a pipe, socket or device, which no state can describe."""
     try:
         status = path.lstat()
@@ -39,15 +39,15 @@ def read_state(path: Path, max_bytes: int = MAX_JOURNALED_BYTES) -> Snapshot:
         return ABSENT
     mode = stat.S_IMODE(status.st_mode)
     if stat.S_ISDIR(status.st_mode):
-        return Snapshot(FileState(kind="folder", mode=mode))
+        return PathContents(FileState(kind="folder", mode=mode))
     if stat.S_ISLNK(status.st_mode):
         target = os.fsencode(os.readlink(path))
-        return Snapshot(FileState(kind="link", blob=blob_key(target)), target)
+        return PathContents(FileState(kind="link", blob=blob_key(target)), target)
     if not stat.S_ISREG(status.st_mode):
         raise OSError(errno.EINVAL, "it is a pipe, socket or device, not a file", str(path))
     if status.st_size > max_bytes:
         stamp = (status.st_ino, status.st_size, status.st_mtime_ns)
-        return Snapshot(FileState(kind="file", mode=mode), stamp=stamp)
+        return PathContents(FileState(kind="file", mode=mode), stamp=stamp)
     return file_snapshot(path.read_bytes(), mode)
 
 

@@ -17,7 +17,7 @@ MAX_LINE_BYTES = 100 * 1024 * 1024
 STATE = ("labels", "redo", "gauge", "jobs")
 
 
-class Sink(Protocol):
+class BundleSink(Protocol):
     """What takes the sessions, entries and blobs of a bundle, in its order."""
 
     def session(

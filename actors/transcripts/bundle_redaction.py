@@ -16,12 +16,12 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.secrets.sources import from_file
 from reprise.actors.settings.credentials import is_credential
 from reprise.actors.text.decoding import decode
-from reprise.actors.transcripts.bundle import STATE, Sink
+from reprise.actors.transcripts.bundle import STATE, BundleSink
 from reprise.actors.transcripts.credential_contents import CredentialContents
 from reprise.actors.transcripts.redaction import MARK, Redactor
 
 
-class Survey:
+class SecretSurvey:
     """The first pass. It teaches the redactor every secret in the session, and notes the ids."""
 
     def __init__(self, redactor: Redactor) -> None:
@@ -72,7 +72,9 @@ class RedactedWriter:
     file. An id names one body for good, so if anything is redacted, every entry gets a new one.
     """
 
-    def __init__(self, writer: Sink, survey: Survey, read_blob: Callable[[str], bytes]) -> None:
+    def __init__(
+        self, writer: BundleSink, survey: SecretSurvey, read_blob: Callable[[str], bytes]
+    ) -> None:
         survey.redactor.learn()
         self._writer = writer
         self._survey = survey

@@ -14,7 +14,7 @@ from reprise.actors.protocol.content import (
 from reprise.actors.providers.model import Model
 from reprise.actors.providers.outgoing import Preparer
 from reprise.actors.providers.quirks import Quirks
-from reprise.actors.providers.request import Request
+from reprise.actors.providers.request import ModelRequest
 from reprise.actors.providers.traits import Traits
 from reprise.actors.settings.endpoint import Endpoint
 from reprise.actors.settings.schema import Retry
@@ -45,7 +45,7 @@ class Chat:
         if text is not None:
             self.messages.append(UserMessage(text=text, media=media))
         fields = {"tools": TOOLS, "media": self.media, "is_step": True, **fields}
-        answer = await self.model.complete(Request("Be brief.", self.messages, **fields), self)
+        answer = await self.model.complete(ModelRequest("Be brief.", self.messages, **fields), self)
         # As it would come back from the store.
         self.messages.append(type(answer).model_validate_json(answer.model_dump_json()))
         self.messages += (ToolResult(call=c.id, name=c.name, text="done") for c in answer.calls)
@@ -70,7 +70,7 @@ class Chat:
 
 def outgoing(origin, allowance=8000, **fields):
     """A request as a dialect gets it, for a server that has not complained yet."""
-    request = Request(**{"system": "", "messages": [UserMessage(text="hi")], **fields})
+    request = ModelRequest(**{"system": "", "messages": [UserMessage(text="hi")], **fields})
     return Preparer().prepare(request, origin, Traits(), Quirks(), allowance)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from reprise.actors.protocol.content import AssistantMessage, ToolCall, ToolResult, new_key
 from reprise.actors.protocol.entries import Entry
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.tools.base import ToolError, Workspace
+from reprise.actors.tools.base import CallContext, ToolError
 from reprise.actors.tools.catalog import WORKSPACE_TOOLS
 from reprise.actors.tools.states import read_state
 
@@ -56,7 +56,7 @@ class Workbench:
         return replace(plan, run=run)
 
     def workspace(self):
-        return Workspace(
+        return CallContext(
             call="call",
             folder=self.folder,
             environment=self.environment,

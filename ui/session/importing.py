@@ -32,7 +32,7 @@ from reprise.actors.runtime.message import Returns
 from reprise.actors.settings.paths import Home
 from reprise.actors.text.cleaning import clean, one_line
 from reprise.actors.text.figures import counted
-from reprise.actors.transcripts.importing.catalog import Catalog, Item
+from reprise.actors.transcripts.importers.catalog import Catalog, Importable
 
 BATCH_ROWS = 1000
 BATCH_BYTES = 2 * 1024 * 1024
@@ -98,7 +98,7 @@ class Wanted:
 class _Batch:
     deliveries: list[Delivery] = field(default_factory=list)
     # The items that end in it, by draft. Those that the store has no say in come with a receipt.
-    ended: dict[str, tuple[Item, str, Receipt | None]] = field(default_factory=dict)
+    ended: dict[str, tuple[Importable, str, Receipt | None]] = field(default_factory=dict)
 
 
 async def run(call: Call, wanted: Wanted, watcher: Watcher) -> Tally:
@@ -198,7 +198,7 @@ class _Packer:
         self._make_room(1, len(data))
         self._blobs[key] = data
 
-    def _items(self) -> Iterable[Item]:
+    def _items(self) -> Iterable[Importable]:
         catalog = Catalog(self.skipped)
         if self._wanted.tool:
             try:
@@ -209,9 +209,9 @@ class _Packer:
             try:
                 yield from catalog.file(path, name)
             except (Refused, OSError) as error:
-                yield Item(name, "", partial(_fail, error), asked_for=True)
+                yield Importable(name, "", partial(_fail, error), asked_for=True)
 
-    def _read(self, item: Item) -> None:
+    def _read(self, item: Importable) -> None:
         try:
             seal = item.read(self)
             if seal is None and item.asked_for:
@@ -227,7 +227,7 @@ class _Packer:
         self._pack(seal)
         self._end(item, seal.sheets[0].info.folder)
 
-    def _end(self, item: Item, folder: str = "", receipt: Receipt | None = None) -> None:
+    def _end(self, item: Importable, folder: str = "", receipt: Receipt | None = None) -> None:
         self._rows, self._blobs = {}, {}
         self._batch.ended[self._draft] = (item, folder, receipt)
 

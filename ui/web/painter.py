@@ -15,7 +15,7 @@ from reprise.actors.protocol.entries import Entry
 from reprise.actors.protocol.store import ReadHistory
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.transcripts.html.calls import open_call
-from reprise.actors.transcripts.html.rows import Row, Rows
+from reprise.actors.transcripts.html.rows import HtmlRow, Rows
 from reprise.ui.session.history import Caller
 from reprise.ui.web import panels
 from reprise.ui.web.scene import Scene
@@ -60,13 +60,13 @@ class Painter:
         always = {"session": scene.id, "tip": view.tip, "now": time.time()}
         return {**frame, **always, "rows": list(drawn.items())}
 
-    def _live_rows(self, rows: Rows, view: Snapshot) -> list[Row]:
+    def _live_rows(self, rows: Rows, view: Snapshot) -> list[HtmlRow]:
         live = []
         for call in rows.open_calls.values():
             output = self.scene.outputs.get(call.id)
             tail, record = (output.tail, output.record) if output else ("", None)
             html = open_call(call, self.scene, call.id in view.state.calls, tail, record)
-            live.append(Row(rows.key_of(call), html))
+            live.append(HtmlRow(rows.key_of(call), html))
         return [*live, *self.scene.notices]
 
 
@@ -106,5 +106,7 @@ def _older(page: Sequence[Entry]) -> str | None:
     return page[0].parent if page else None
 
 
-def _draw(rows: Rows, entries: Sequence[Entry], view: Snapshot) -> tuple[list[Row], dict[str, Any]]:
+def _draw(
+    rows: Rows, entries: Sequence[Entry], view: Snapshot
+) -> tuple[list[HtmlRow], dict[str, Any]]:
     return rows.draw(entries), {"draft": panels.draft(view.draft)}

@@ -25,7 +25,7 @@ from reprise.actors.runtime.message import Message
 from reprise.actors.transcripts.document import IMAGE_TYPES
 from reprise.actors.transcripts.html.calls import folded
 from reprise.actors.transcripts.html.page import named_only
-from reprise.actors.transcripts.html.rows import Row
+from reprise.actors.transcripts.html.rows import HtmlRow
 from reprise.actors.transcripts.html.tags import Html, tag
 
 _HELD_ENTRIES = 64
@@ -49,7 +49,7 @@ class Scene:
         self.began: float | None = None  # when the turn did, if that was seen
         self.retry: tuple[Retrying, float] | None = None  # and when the wait ends
         self.outputs: dict[str | None, OutputGrew] = {}
-        self.notices: deque[Row] = deque(maxlen=_HELD_NOTICES)  # they are not saved
+        self.notices: deque[HtmlRow] = deque(maxlen=_HELD_NOTICES)  # they are not saved
         self.images: dict[str, str] = {}  # the blobs that the page may ask for, and their types
         self._arrived: deque[Entry] = deque(maxlen=_HELD_ENTRIES)
 
@@ -90,7 +90,7 @@ class Scene:
             self.outputs.pop(None, None)
 
     def notice(self, html: Html) -> None:
-        self.notices.append(Row(f"notice.{new_key()}", html))
+        self.notices.append(HtmlRow(f"notice.{new_key()}", html))
 
     def warn(self, text: str) -> None:
         self.notice(tag("p.aside.warning", text))

@@ -5,7 +5,7 @@ from reprise.actors.conversation.context.budget import Budget
 from reprise.actors.conversation.context.projection import Projection
 from reprise.actors.protocol.content import UserMessage
 from reprise.actors.protocol.context import AskAside
-from reprise.actors.providers.request import Request
+from reprise.actors.providers.request import ModelRequest
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.tokens import clipped, estimate
 
@@ -22,7 +22,7 @@ _ASKED = {
 _RECAP_READS_TOKENS = 8000  # nobody asked for it, so it should be cheap
 
 
-def aside_request(view: Projection, budget: Budget, asked: AskAside) -> Request:
+def aside_request(view: Projection, budget: Budget, asked: AskAside) -> ModelRequest:
     question = " ".join(filter(None, (_ASKED.get(asked.kind), asked.text.strip())))
     if not question:
         raise Refused("usage", "there is no question: /aside what does this error mean?")
@@ -36,7 +36,7 @@ def aside_request(view: Projection, budget: Budget, asked: AskAside) -> Request:
         raise Refused("invalid", "nothing has been said yet")
     record = clipped(record, room, "there is no room for them")
     text = f"<conversation>\n{record}</conversation>\n\n{question}"
-    return Request(
+    return ModelRequest(
         system=_SYSTEM,
         messages=[UserMessage(text=text)],
         max_output_tokens=min(budget.reserve, 4096),

@@ -22,7 +22,7 @@ from reprise.actors.protocol.context import (
 )
 from reprise.actors.providers.errors import ModelError
 from reprise.actors.providers.model import Model
-from reprise.actors.providers.request import Request
+from reprise.actors.providers.request import ModelRequest
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Handlers
 from reprise.actors.text.tokens import judge
@@ -79,7 +79,7 @@ class ContextManager:
         self._compactor.opened()
         self._situation.opened()
 
-    async def request(self, model: Model) -> Request:
+    async def request(self, model: Model) -> ModelRequest:
         """Raises `Refused` or `ModelError` to fail the turn."""
         services, situation = self._services, self._situation
         if self._between_turns:
@@ -105,7 +105,7 @@ class ContextManager:
             except Refused as refusal:
                 if refusal.code != "missing":  # as after a salvage; the request then names it
                     raise
-        return Request(
+        return ModelRequest(
             system=preamble.system,
             messages=view.messages,
             tools=preamble.tools,

@@ -9,7 +9,7 @@ from reprise.actors.conversation.services import Services
 from reprise.actors.conversation.turn.approvals import Approvals, Asker
 from reprise.actors.protocol.actions import Action, Question
 from reprise.actors.protocol.entries import Entry, Todo, TodoList
-from reprise.actors.tools.base import Arguments, Output, Plan, Tool, Workspace
+from reprise.actors.tools.base import Arguments, CallContext, PreparedCall, Tool, ToolOutput
 
 _TODOS = (
     "Replace your to-do list, which the user sees. Use it for work of three steps or more. Keep "
@@ -35,24 +35,24 @@ def current_todos(entries: Sequence[Entry]) -> tuple[Todo, ...]:
 
 
 def dialogue_tools(services: Services, approvals: Approvals) -> list[Tool[Any]]:
-    async def write_todos(arguments: TodoArguments, _: Workspace) -> Plan:
-        async def run() -> Output:
+    async def write_todos(arguments: TodoArguments, _: CallContext) -> PreparedCall:
+        async def run() -> ToolOutput:
             services.journal.append(TodoList(todos=arguments.todos))
             services.publisher.update(todos=arguments.todos)
             done = sum(todo.status == "completed" for todo in arguments.todos)
-            return Output(f"The list is saved: {done} of {len(arguments.todos)} completed.")
+            return ToolOutput(f"The list is saved: {done} of {len(arguments.todos)} completed.")
 
-        return Plan(Action(tool="write_todos"), run)
+        return PreparedCall(Action(tool="write_todos"), run)
 
-    async def question(arguments: QuestionArguments, workspace: Workspace) -> Plan:
-        async def run() -> Output:
+    async def question(arguments: QuestionArguments, workspace: CallContext) -> PreparedCall:
+        async def run() -> ToolOutput:
             ruling = await approvals.ask(arguments.questions, Asker(call=workspace.call))
             if ruling.refusal is not None:
-                return Output(ruling.refusal, failed=True)
+                return ToolOutput(ruling.refusal, failed=True)
             pairs = zip(arguments.questions, ruling.answers, strict=True)
-            return Output("\n".join(f"{one.question}\n→ {answer}" for one, answer in pairs))
+            return ToolOutput("\n".join(f"{one.question}\n→ {answer}" for one, answer in pairs))
 
-        return Plan(Action(tool="question"), run)
+        return PreparedCall(Action(tool="question"), run)
 
     return [
         Tool("write_todos", _TODOS, TodoArguments, write_todos),

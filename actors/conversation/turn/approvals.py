@@ -10,7 +10,7 @@ import trio
 from reprise.actors.conversation.features import sandbox
 from reprise.actors.conversation.services import Services
 from reprise.actors.conversation.turn import recovery
-from reprise.actors.permissions.policy import Scope, Verdict, judge
+from reprise.actors.permissions.policy import PolicyDecision, Scope, judge
 from reprise.actors.protocol.actions import Action, Card, Question
 from reprise.actors.protocol.content import new_key
 from reprise.actors.protocol.conversation import AnswerCard, Consult, RevokeRule, Ruling, SetMode
@@ -95,12 +95,12 @@ class Approvals:
             return Ruling(refusal=_NOBODY)
         return await self._show(Card(id=new_key(), questions=questions), asker)
 
-    def _judge(self, action: Action, asker: Asker) -> Verdict:
+    def _judge(self, action: Action, asker: Asker) -> PolicyDecision:
         mode = self._services.publisher.state.mode
         verdict = self._verdict(action, "read-only" if asker.read_only else mode)
-        return Verdict("allow") if verdict.decision == "ask" and mode == "auto" else verdict
+        return PolicyDecision("allow") if verdict.decision == "ask" and mode == "auto" else verdict
 
-    def _verdict(self, action: Action, mode: Mode) -> Verdict:
+    def _verdict(self, action: Action, mode: Mode) -> PolicyDecision:
         services = self._services
         scope = Scope(
             services.folder,
@@ -128,7 +128,7 @@ class Approvals:
         if is_new and state.mode != "read-only":
             self._services.publisher.update(undone=(*state.undone, undone))
 
-    def _nobody_to_ask(self, action: Action, verdict: Verdict) -> Ruling:
+    def _nobody_to_ask(self, action: Action, verdict: PolicyDecision) -> Ruling:
         self._note_unapproved(action)
         flags = (
             " ".join(f"--allow {shlex.quote(rule)}" for rule in verdict.rules)
@@ -220,7 +220,7 @@ class Approvals:
                 if verdict.decision != "ask":
                     self._settle(waiting, self._ruling(waiting.card.action, verdict))
 
-    def _ruling(self, action: Action, verdict: Verdict) -> Ruling:
+    def _ruling(self, action: Action, verdict: PolicyDecision) -> Ruling:
         if verdict.decision == "deny":
             return Ruling(refusal=f"Not run: {verdict.reason}.")
         is_auto = self._services.publisher.state.mode == "auto"

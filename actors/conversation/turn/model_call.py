@@ -12,7 +12,7 @@ from reprise.actors.protocol.content import AssistantMessage, Text, Thinking
 from reprise.actors.protocol.events import Retrying, Streamed
 from reprise.actors.providers.errors import ModelError
 from reprise.actors.providers.model import Model
-from reprise.actors.providers.request import Request
+from reprise.actors.providers.request import ModelRequest
 
 SAVE_EVERY_S = 0.4
 
@@ -31,7 +31,7 @@ class ModelCall:
         self._last_heard = 0.0
         self._grew = trio.Event()
 
-    async def ask(self, request: Request) -> AssistantMessage:
+    async def ask(self, request: ModelRequest) -> AssistantMessage:
         """Appends the answer. If cancelled, it leaves what there is of it in its slot."""
         outcome: AssistantMessage | ModelError
         request = replace(request, is_step=True)

@@ -28,7 +28,7 @@ from reprise.actors.runtime import installation
 from reprise.actors.runtime.errors import Refused, first_cause
 from reprise.actors.settings.tool_names import meant_by
 from reprise.actors.text.cleaning import clean, head_and_tail
-from reprise.actors.tools.base import Output, Plan, Tool, ToolError, Workspace
+from reprise.actors.tools.base import CallContext, PreparedCall, Tool, ToolError, ToolOutput
 
 _AT_ONCE = 8
 
@@ -116,7 +116,7 @@ class ToolRunner:
                 await self._services.journal.saved()
             ruling = await self._ruling(call, plan.action, is_allowed)
             if ruling.refusal is not None:
-                self._finish(call, "denied", Output(ruling.refusal), 0.0)
+                self._finish(call, "denied", ToolOutput(ruling.refusal), 0.0)
                 return
             if files:
                 await self._services.current_mask(also=files)
@@ -125,7 +125,7 @@ class ToolRunner:
             began, ran = trio.current_time(), plan.action
             output = await self._carry_out(call, plan)
         except Exception as error:
-            output = Output(_explain(first_cause(error)), failed=True)
+            output = ToolOutput(_explain(first_cause(error)), failed=True)
         status: Status = "error" if output.failed else "ok"
         seconds = trio.current_time() - began
         await self._services.current_mask()
@@ -140,13 +140,13 @@ class ToolRunner:
             return Ruling(refusal=blocked)
         return await self._approvals.authorize(action, Asker(call=call.id))
 
-    async def _prepare(self, call: ToolCall) -> Plan:
+    async def _prepare(self, call: ToolCall) -> PreparedCall:
         if call.problem is not None:
             raise ToolError(f"Not run: {call.problem}")
         tool = self._tool(call.name)
         services = self._services
         arguments = tool.parse(with_values(call.name, call.arguments, services.mask))
-        workspace = Workspace(
+        workspace = CallContext(
             call=call.id,
             folder=services.folder,
             environment=sandbox.tools_environment(services),
@@ -168,7 +168,7 @@ class ToolRunner:
             raise ToolError(f"There is no tool called {name!r}. {hint}")
         return tools[name]
 
-    async def _carry_out(self, call: ToolCall, plan: Plan) -> Output:
+    async def _carry_out(self, call: ToolCall, plan: PreparedCall) -> ToolOutput:
         journal, publisher = self._services.journal, self._services.publisher
         self.only_read &= plan.action.kind == "read"
         if plan.action.kind in ("write", "run", "fetch", "use"):
@@ -181,7 +181,9 @@ class ToolRunner:
         finally:
             publisher.update(calls=tuple(one for one in publisher.state.calls if one != call.id))
 
-    def _finish(self, call: ToolCall, status: Status, output: Output, seconds: float) -> ToolResult:
+    def _finish(
+        self, call: ToolCall, status: Status, output: ToolOutput, seconds: float
+    ) -> ToolResult:
         masked = partial(
             self._services.mask.text, shown=self._services.shown_secrets.pop(call.id, ())
         )

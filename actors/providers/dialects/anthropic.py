@@ -5,10 +5,10 @@ from typing import Any
 
 from reprise.actors.protocol.content import Block, Text, Thinking, ToolCall
 from reprise.actors.providers.dialects.base import Dialect, Reader
-from reprise.actors.providers.draft import Ending, Part, arguments_text
-from reprise.actors.providers.failures import Failure
+from reprise.actors.providers.draft import DraftBlock, Ending, arguments_text
+from reprise.actors.providers.failures import AttemptError
 from reprise.actors.providers.lenient_json import Json, at, count_at, objects_at, present, text_at
-from reprise.actors.providers.outgoing import Answered, File, Outgoing, Said
+from reprise.actors.providers.outgoing import AssistantTurn, Outgoing, OutgoingFile, UserTurn
 from reprise.actors.providers.thinking import claude_version
 
 DEFAULT_ALLOWANCE = 16_000  # this dialect cannot leave it to the server
@@ -77,17 +77,17 @@ def _thinking(out: Outgoing, allowance: int) -> Json:
 
 def _began_unsigned(out: Outgoing) -> bool:
     """Thinking cannot be switched on in the middle of a run of tool calls that began without."""
-    answers = (turn for turn in reversed(out.turns) if isinstance(turn, Answered))
+    answers = (turn for turn in reversed(out.turns) if isinstance(turn, AssistantTurn))
     run = list(itertools.takewhile(lambda answer: answer.calls, answers))
     return bool(run) and not any(isinstance(answer.blocks[0], Thinking) for answer in run)
 
 
 def _messages(out: Outgoing) -> list[Json]:
     messages: list[Json] = []
-    for is_user, turns in itertools.groupby(out.turns, lambda turn: isinstance(turn, Said)):
+    for is_user, turns in itertools.groupby(out.turns, lambda turn: isinstance(turn, UserTurn)):
         content: list[Json] = []
         for turn in turns:
-            content += _said(turn) if isinstance(turn, Said) else map(_block, turn.blocks)
+            content += _said(turn) if isinstance(turn, UserTurn) else map(_block, turn.blocks)
         if out.thinking.style == "disabled":  # which has no way to say that stale blocks may go
             content = [block for block in content if not block["type"].endswith("thinking")]
         if is_user:  # results must open their message
@@ -96,7 +96,7 @@ def _messages(out: Outgoing) -> list[Json]:
     return messages
 
 
-def _said(said: Said) -> list[Json]:
+def _said(said: UserTurn) -> list[Json]:
     if said.call is None:
         return _content(said.text, said.files)
     result = {"type": "tool_result", "tool_use_id": said.call}
@@ -110,7 +110,7 @@ def _said(said: Said) -> list[Json]:
     return [failure, *_content(f"From the failed call {said.call}: {names}", said.files)]
 
 
-def _content(text: str, files: tuple[File, ...]) -> list[Json]:
+def _content(text: str, files: tuple[OutgoingFile, ...]) -> list[Json]:
     blocks: list[Json] = [
         {
             "type": "image" if file.is_image else "document",
@@ -135,7 +135,7 @@ def _block(block: Block) -> Json:
 class AnthropicReader(Reader):
     def __init__(self) -> None:
         super().__init__()
-        self._open: dict[int, Part] = {}
+        self._open: dict[int, DraftBlock] = {}
         self._usage: Json = {}
 
     def event(self, event: Json) -> None:
@@ -186,7 +186,7 @@ class AnthropicReader(Reader):
     def _stop(self, message: Any) -> None:
         reason = text_at(message, "stop_reason")
         if reason == "schema_enforcement_failed":
-            raise Failure("unavailable", "the answer did not match the schema of its tool")
+            raise AttemptError("unavailable", "the answer did not match the schema of its tool")
         if reason == "refusal":
             why = text_at(message, "stop_details", "explanation")
             category = text_at(message, "stop_details", "category")

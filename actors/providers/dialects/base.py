@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from reprise.actors.providers.draft import Draft
+from reprise.actors.providers.draft import AnswerDraft
 from reprise.actors.providers.failures import classify
 from reprise.actors.providers.lenient_json import Json
 from reprise.actors.providers.outgoing import Outgoing
@@ -15,7 +15,7 @@ class Reader(ABC):
     """Builds `draft` from one response. Its methods raise `Failure`."""
 
     def __init__(self) -> None:
-        self.draft = Draft()
+        self.draft = AnswerDraft()
 
     def take(self, event: Json) -> None:
         if event is DONE:

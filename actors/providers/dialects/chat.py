@@ -4,8 +4,8 @@ from typing import Any
 
 from reprise.actors.protocol.content import Text, Thinking, ToolCall
 from reprise.actors.providers.dialects.base import Dialect, Reader
-from reprise.actors.providers.draft import Ending, Part, arguments_text
-from reprise.actors.providers.failures import Failure, classify
+from reprise.actors.providers.draft import DraftBlock, Ending, arguments_text
+from reprise.actors.providers.failures import AttemptError, classify
 from reprise.actors.providers.inline import ThinkTags
 from reprise.actors.providers.lenient_json import (
     Json,
@@ -16,7 +16,7 @@ from reprise.actors.providers.lenient_json import (
     present,
     text_at,
 )
-from reprise.actors.providers.outgoing import Answered, File, Outgoing, Said
+from reprise.actors.providers.outgoing import AssistantTurn, Outgoing, OutgoingFile, UserTurn
 
 # What Gemini asks for in place of a signature, on a call that it did not make.
 _UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
@@ -48,17 +48,19 @@ def encode(out: Outgoing) -> Json:
 
 def _messages(out: Outgoing) -> list[Json]:
     messages: list[Json] = [{"role": "system", "content": out.system}] if out.system else []
-    files: list[File] = []  # a result holds only text, so its files follow the last result
+    files: list[OutgoingFile] = []  # a result holds only text, so its files follow the last result
     for turn in [*out.turns, None]:
-        if isinstance(turn, Said) and turn.call:
+        if isinstance(turn, UserTurn) and turn.call:
             messages.append({"role": "tool", "tool_call_id": turn.call, "content": turn.text})
             files += turn.files
             continue
         if files:
             names = ", ".join(file.name for file in files)
-            messages.append(_user(Said(f"From the tool results above: {names}", tuple(files)), out))
+            messages.append(
+                _user(UserTurn(f"From the tool results above: {names}", tuple(files)), out)
+            )
             files = []
-        if isinstance(turn, Said):
+        if isinstance(turn, UserTurn):
             messages.append(_user(turn, out))
         elif turn is not None:
             if not turn.spelt:
@@ -67,14 +69,14 @@ def _messages(out: Outgoing) -> list[Json]:
     return _alternating(messages) if out.quirks.needs_alternation else messages
 
 
-def _user(said: Said, out: Outgoing) -> Json:
+def _user(said: UserTurn, out: Outgoing) -> Json:
     if not said.files:
         return {"role": "user", "content": said.text}
     files = (_file(file, out) for file in said.files)
     return {"role": "user", "content": [{"type": "text", "text": said.text}, *files]}
 
 
-def _file(file: File, out: Outgoing) -> Json:
+def _file(file: OutgoingFile, out: Outgoing) -> Json:
     if file.is_image:
         return {"type": "image_url", "image_url": {"url": file.url}}
     if out.goes_to("mistral.ai"):
@@ -82,7 +84,7 @@ def _file(file: File, out: Outgoing) -> Json:
     return {"type": "file", "file": {"filename": file.name, "file_data": file.url}}
 
 
-def _assistant(answer: Answered, out: Outgoing) -> Json:
+def _assistant(answer: AssistantTurn, out: Outgoing) -> Json:
     text = "".join(block.text for block in answer.blocks if isinstance(block, Text))
     message: Json = {"role": "assistant", "content": text or None}
     for block in answer.blocks:
@@ -136,7 +138,7 @@ class ChatReader(Reader):
     def __init__(self) -> None:
         super().__init__()
         self._tags = ThinkTags()
-        self._calls: list[tuple[Any, Part]] = []  # each with the index that it came under
+        self._calls: list[tuple[Any, DraftBlock]] = []  # each with the index that it came under
 
     def event(self, event: Json) -> None:
         for choice in objects_at(event, "choices")[:1]:
@@ -145,7 +147,7 @@ class ChatReader(Reader):
             self._delta(choice.get("delta") or choice.get("message"))
             reason = text_at(choice, "finish_reason").lower()
             if reason in ("error", "abort", "insufficient_system_resource"):
-                raise Failure("unavailable", f"it gave up on the answer ({reason})")
+                raise AttemptError("unavailable", f"it gave up on the answer ({reason})")
             native = text_at(choice, "native_finish_reason").lower()
             if (reason.startswith(_REFUSALS) or native in _REFUSALS) and not self.draft.refusal:
                 self.draft.refuse(native or reason)
@@ -228,7 +230,7 @@ class ChatReader(Reader):
         if extra := delta.get("extra_content"):
             part.opaque["extra_content"] = extra
 
-    def _continued(self, index: Any, id: str, name: str, arguments: str) -> Part | None:
+    def _continued(self, index: Any, id: str, name: str, arguments: str) -> DraftBlock | None:
         """The call that a delta adds to. Gemini sends no index and often no id, Ollama puts every
         call at index 0, and others repeat the name, or make up an id, in every delta."""
         near = [part for under, part in self._calls if index is None or under == index]

@@ -5,10 +5,10 @@ from typing import Any
 
 from reprise.actors.protocol.content import Block, Text, ToolCall
 from reprise.actors.providers.dialects.base import Dialect, Reader
-from reprise.actors.providers.draft import Kind, Part, arguments_text
+from reprise.actors.providers.draft import DraftBlock, Kind, arguments_text
 from reprise.actors.providers.failures import classify
 from reprise.actors.providers.lenient_json import Json, at, count_at, objects_at, present, text_at
-from reprise.actors.providers.outgoing import Answered, Outgoing, Said
+from reprise.actors.providers.outgoing import AssistantTurn, Outgoing, UserTurn
 
 _ITEMS: dict[str, Kind] = {"message": "text", "reasoning": "thinking", "function_call": "call"}
 _DELTAS: dict[str, Kind] = {
@@ -28,7 +28,7 @@ def encode(out: Outgoing) -> Json:
     tools = [{"type": "function", **vars(tool), "strict": False} for tool in out.tools]
     items: list[Json] = []
     for turn in out.turns:
-        if isinstance(turn, Said):
+        if isinstance(turn, UserTurn):
             items.append(_said(turn))
         else:
             items += (_item(block, turn) for block in turn.blocks)
@@ -45,7 +45,7 @@ def encode(out: Outgoing) -> Json:
     )
 
 
-def _said(said: Said) -> Json:
+def _said(said: UserTurn) -> Json:
     parts = [{"type": "input_text", "text": said.text}]
     parts += (
         {"type": "input_image", "image_url": file.url, "detail": "auto"}
@@ -59,7 +59,7 @@ def _said(said: Said) -> Json:
     return {"type": "function_call_output", "call_id": said.call, "output": output}
 
 
-def _item(block: Block, answer: Answered) -> Json:
+def _item(block: Block, answer: AssistantTurn) -> Json:
     """Items go back without their ids, which would name things that the server did not store."""
     if isinstance(block, ToolCall):
         return {
@@ -77,8 +77,8 @@ def _item(block: Block, answer: Answered) -> Json:
 class ResponsesReader(Reader):
     def __init__(self) -> None:
         super().__init__()
-        self._named: dict[tuple[Kind, str | int], Part] = {}
-        self._latest: dict[Kind, Part] = {}
+        self._named: dict[tuple[Kind, str | int], DraftBlock] = {}
+        self._latest: dict[Kind, DraftBlock] = {}
 
     def event(self, event: Json) -> None:
         name = text_at(event, "type")
@@ -99,7 +99,7 @@ class ResponsesReader(Reader):
         self._conclude(body)
         return "output" in body
 
-    def _part(self, kind: Kind, event: Json, *, opening: bool = False) -> Part:
+    def _part(self, kind: Kind, event: Json, *, opening: bool = False) -> DraftBlock:
         """Some servers name an item only by its index, and others only by its id."""
         id = text_at(event, "item_id") or text_at(event, "item", "id")
         names = [id, text_at(event, "item", "call_id"), event.get("output_index")]

@@ -65,7 +65,7 @@ _ABSENT = _Seen("absent")
 
 
 @dataclass
-class Findings:
+class BaselineChanges:
     changes: list[FileChange] = field(default_factory=list)
     blobs: dict[str, bytes] = field(default_factory=dict)
     gaps: list[str] = field(default_factory=list)
@@ -107,7 +107,7 @@ class Baseline:
                     (mark, time.time(), command, shared),
                 )
 
-    def since(self, mark: str, pulse: Callable[[], None]) -> Findings:
+    def since(self, mark: str, pulse: Callable[[], None]) -> BaselineChanges:
         with self._opened() as sql:
             row = sql.execute("SELECT seq, shared FROM marks WHERE id = ?", (mark,)).fetchone()
             if row is None:
@@ -116,7 +116,7 @@ class Baseline:
             net: dict[bytes, tuple[_Seen, _Seen]] = {}
             for _, name, *sides in sql.execute("SELECT * FROM log WHERE seq > ?", row[:1]):
                 net[name] = (net[name][0] if name in net else _Seen(*sides[:3]), _Seen(*sides[3:]))
-            findings = Findings(shared=bool(row[1]))
+            findings = BaselineChanges(shared=bool(row[1]))
             lost = self._private.lost(sql)
             for name, (old, new) in sorted(net.items()):
                 if old != new and not lost.isdisjoint((old.key, new.key)):
@@ -137,7 +137,7 @@ class Baseline:
             sql.execute(f"DELETE {needless}")
             _collect(sql, keys)
 
-    def _note(self, findings: Findings, name: bytes, old: _Seen, new: _Seen) -> None:
+    def _note(self, findings: BaselineChanges, name: bytes, old: _Seen, new: _Seen) -> None:
         shown = name.decode(errors="replace")
         if "ignored" in (old.kind, new.kind):
             if new == _ABSENT and os.path.basename(shown) not in GENERATED:

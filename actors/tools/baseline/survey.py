@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from reprise.actors.protocol.files import MAX_JOURNALED_BYTES
-from reprise.actors.tools.walking import (
+from reprise.actors.tools.file_tree import (
     IGNORE_FILES,
     VERSION_CONTROL,
     inherited_ignores,

@@ -19,7 +19,7 @@ _LIVE_LINES = 6
 _SHORT_ARGUMENT = 60  # a longer one may be cut off in the heading
 
 
-class Surroundings(Protocol):
+class PageContext(Protocol):
     """Where the exported page and the live one differ."""
 
     folder: str
@@ -36,7 +36,7 @@ def folded(kind: str, heading: list[str | None], *body: str | None, **attributes
     return tag(f"details.fold.{kind}", tag("summary", *heading), tag("div", *body), **attributes)
 
 
-def finished_call(call: ToolCall, result: ToolResult, around: Surroundings) -> Html:
+def finished_call(call: ToolCall, result: ToolResult, around: PageContext) -> Html:
     if call.name == "write_todos" and result.status == "ok":
         return Html()  # the list itself is shown
     if call.name == "question" and result.status == "ok":
@@ -55,7 +55,7 @@ def finished_call(call: ToolCall, result: ToolResult, around: Surroundings) -> H
 
 def open_call(
     call: ToolCall,
-    around: Surroundings,
+    around: PageContext,
     running: bool = False,
     tail: str = "",
     record: str | None = None,

@@ -30,7 +30,7 @@ from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.figures import counted, duration, short_path
 from reprise.actors.transcripts.calls import todo_tally
 from reprise.actors.transcripts.compactions import describe_record
-from reprise.actors.transcripts.html.calls import Surroundings, finished_call, folded, open_call
+from reprise.actors.transcripts.html.calls import PageContext, finished_call, folded, open_call
 from reprise.actors.transcripts.html.code import code_block, output_block
 from reprise.actors.transcripts.html.prose import prose
 from reprise.actors.transcripts.html.tags import Html, joined, tag
@@ -43,7 +43,7 @@ _STOPS = {
 _JOB_STATUS = {"running": "running", "done": "ok", "failed": "error", "stopped": "not_run"}
 
 
-class Row(NamedTuple):
+class HtmlRow(NamedTuple):
     key: str
     html: Html
 
@@ -51,12 +51,12 @@ class Row(NamedTuple):
 class Rows:
     """Draws the entries of a branch, in their order."""
 
-    def __init__(self, around: Surroundings) -> None:
+    def __init__(self, around: PageContext) -> None:
         self.open_calls: dict[str, ToolCall] = {}
         self._around = around
 
-    def draw(self, entries: Iterable[Entry]) -> list[Row]:
-        return [Row(*row) for row in dict(self._rows(entries)).items()]
+    def draw(self, entries: Iterable[Entry]) -> list[HtmlRow]:
+        return [HtmlRow(*row) for row in dict(self._rows(entries)).items()]
 
     def skip(self, entries: Iterable[Entry]) -> None:
         """They are drawn already, but the results of their calls may be yet to come."""
@@ -91,7 +91,7 @@ class Rows:
         return f"call.{call.id}"
 
 
-def transcript(entries: Sequence[Entry], around: Surroundings) -> Html:
+def transcript(entries: Sequence[Entry], around: PageContext) -> Html:
     return joined(tag("div.row", row.html) for row in Rows(around).draw(entries) if row.html)
 
 
@@ -115,7 +115,7 @@ def stamp(at: float) -> str:
         return ""
 
 
-def _other(body: Body, at: float, around: Surroundings) -> Html | None:
+def _other(body: Body, at: float, around: PageContext) -> Html | None:
     match body:
         case UserMessage():
             return _user(body, at, around)
@@ -154,7 +154,7 @@ def _other(body: Body, at: float, around: Surroundings) -> Html | None:
             return None
 
 
-def _user(message: UserMessage, at: float, around: Surroundings) -> Html:
+def _user(message: UserMessage, at: float, around: PageContext) -> Html:
     attached = (
         folded("attachment", [short_path(one.name, around.folder)], tag("pre.output", one.text))
         for one in message.attachments

@@ -7,7 +7,7 @@ from reprise.actors.conversation.model_connection import ModelConnection
 from reprise.actors.conversation.turn_lock import TurnLock
 from reprise.actors.protocol.content import UserMessage
 from reprise.actors.providers.model import Model
-from reprise.actors.providers.request import Request
+from reprise.actors.providers.request import ModelRequest
 from reprise.actors.settings.paths import Home
 from reprise.actors.settings.schema import Settings
 from tests.support.gateway import until
@@ -37,7 +37,7 @@ async def test_a_replaced_model_is_closed_once_nothing_uses_it(
     assert await connection.model() is first
 
     model.aside = Reply("Slow", hold=threading.Event())
-    nursery.start_soon(first.complete, Request("Be brief.", [UserMessage(text="Hello")]))
+    nursery.start_soon(first.complete, ModelRequest("Be brief.", [UserMessage(text="Hello")]))
     await until(lambda: model.asides)
     with services.turn_lock.held("a turn"):
         services.settings = Settings(base_url=model.url, model="second")

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from reprise.actors.permissions.policy import Scope, Verdict, judge
+from reprise.actors.permissions.policy import PolicyDecision, Scope, judge
 from reprise.actors.protocol.actions import Action
 from reprise.actors.settings.rules import check_rule
 
@@ -85,7 +85,7 @@ def test_a_reading_command_that_reaches_too_far_asks(scope, command):
     ],
 )
 def test_one_that_does_not_runs(scope, command):
-    assert verdict(scope, f"run {command}") == Verdict("allow")
+    assert verdict(scope, f"run {command}") == PolicyDecision("allow")
 
 
 @pytest.mark.parametrize(

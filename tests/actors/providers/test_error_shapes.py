@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reprise.actors.providers.failures import Failure, classify
-from reprise.actors.providers.retries import Attempts, explain, reason
+from reprise.actors.providers.failures import AttemptError, classify
+from reprise.actors.providers.retries import RetryPolicy, explain, reason
 from reprise.actors.settings.schema import Retry
 
 BAD = "invalid_request_error"
@@ -158,12 +158,13 @@ def test_any_body_gives_one_printable_line(status, body):
 
 def test_a_placeholder_key_does_not_blot_out_words():
     assert (
-        reason(Failure("auth", "max exceeded: bad key x"), ["x"]) == "max exceeded: bad key [key]"
+        reason(AttemptError("auth", "max exceeded: bad key x"), ["x"])
+        == "max exceeded: bad key [key]"
     )
 
 
 def waits(failure, *, reached=True, takes_s=0.0):
-    attempts, now, found = Attempts(Retry()), 0.0, []
+    attempts, now, found = RetryPolicy(Retry()), 0.0, []
     while (delay_s := attempts.delay_s(failure, now, now + takes_s, reached=reached)) is not None:
         found.append(delay_s)
         now += takes_s + delay_s
@@ -171,20 +172,20 @@ def waits(failure, *, reached=True, takes_s=0.0):
 
 
 def test_waits_double_with_jitter():
-    first, second = (waits(Failure("unavailable", "")) for _ in range(2))
+    first, second = (waits(AttemptError("unavailable", "")) for _ in range(2))
     assert first == pytest.approx([1, 2, 4, 8, 16], rel=0.25)
     assert first != second
 
 
 def test_a_stated_wait_is_kept_unless_it_is_hopeless():
-    assert all(53 <= one <= 54 for one in waits(Failure("unavailable", "", delay_s=53)))
-    hopeless = Failure("unavailable", "", delay_s=7200)
+    assert all(53 <= one <= 54 for one in waits(AttemptError("unavailable", "", delay_s=53)))
+    hopeless = AttemptError("unavailable", "", delay_s=7200)
     assert waits(hopeless) == []
     told = explain(hopeless, "Later", "there", attempts=1, keyed=True)
     assert (told.cause, told.text) == ("quota", "there asks for a wait of 120 minutes: Later")
 
 
 def test_a_dead_address_is_given_up_soon_but_a_lost_network_is_waited_for():
-    assert 0 < sum(waits(Failure("unreachable", "", refused=True))) <= 4
-    assert waits(Failure("unreachable", ""), reached=False, takes_s=6) == []
-    assert len(waits(Failure("unreachable", ""))) == 5
+    assert 0 < sum(waits(AttemptError("unreachable", "", refused=True))) <= 4
+    assert waits(AttemptError("unreachable", ""), reached=False, takes_s=6) == []
+    assert len(waits(AttemptError("unreachable", ""))) == 5

@@ -10,7 +10,7 @@ from reprise.actors.providers.address import Address
 from reprise.actors.providers.errors import ModelError
 from reprise.actors.providers.limit_cache import KEPT_S, LimitCache
 from reprise.actors.providers.model import Model
-from reprise.actors.providers.request import Limits, Request
+from reprise.actors.providers.request import Limits, ModelRequest
 from reprise.actors.settings.endpoint import Endpoint
 from reprise.actors.settings.schema import Retry
 from tests.support.asking import Chat
@@ -108,7 +108,7 @@ async def test_a_limit_from_an_error_outlasts_its_conversation(model, tmp_path):
 
     model.window = 1000
     with pytest.raises(ModelError):
-        await later().complete(Request("", [UserMessage(text="word " * 2000)], is_step=True))
+        await later().complete(ModelRequest("", [UserMessage(text="word " * 2000)], is_step=True))
     others = later(model="other"), later(context_window=9000)
     assert await windows(later(), *others) == [1000, None, 9000]
     model.advertise(16_000)

@@ -6,7 +6,7 @@ import pytest
 
 from reprise.actors.providers import choice, discovery
 from reprise.actors.providers.errors import ModelError
-from reprise.actors.providers.listing import Listing
+from reprise.actors.providers.model_list import ModelList
 from reprise.actors.providers.request import Limits
 from reprise.actors.providers.traits import Traits, traits_of
 from tests.support.asking import Chat, complaint
@@ -24,7 +24,7 @@ def gateway(monkeypatch):
 
 
 def models(*entries):
-    return Listing("", [{"id": one} if isinstance(one, str) else one for one in entries]).models
+    return ModelList("", [{"id": one} if isinstance(one, str) else one for one in entries]).models
 
 
 @pytest.mark.parametrize(

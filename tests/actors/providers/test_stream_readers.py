@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from reprise.actors.protocol.content import AssistantMessage, Usage
 from reprise.actors.providers import draft as drafts
 from reprise.actors.providers import sse as framing
+from reprise.actors.providers.attempt import Body
 from reprise.actors.providers.dialects.anthropic import AnthropicReader
 from reprise.actors.providers.dialects.chat import ChatReader
 from reprise.actors.providers.dialects.responses import ResponsesReader
-from reprise.actors.providers.exchange import Body
-from reprise.actors.providers.failures import Failure
+from reprise.actors.providers.failures import AttemptError
 from tests.support.script import Call, Reply, sse
 from tests.support.speaking import SPEAKERS, Speech
 
@@ -131,22 +131,22 @@ def test_a_signature_in_a_delta_of_its_own_joins_its_call():
     ],
 )  # fmt: skip
 def test_an_error_inside_a_stream(api, event, cause):
-    with pytest.raises(Failure) as caught:
+    with pytest.raises(AttemptError) as caught:
         read(delta(content="Some"), event, DONE, api=api)
     assert (caught.value.cause, caught.value.message) == (cause, "Why")
 
 
 def test_a_garbled_event_is_not_skipped():
-    with pytest.raises(Failure, match="garbled"):
+    with pytest.raises(AttemptError, match="garbled"):
         read(delta(content="a"), 'data: {"choices": [{"del', delta("stop"))
 
 
 def test_sizes_are_bounded(monkeypatch):
     monkeypatch.setattr(framing, "MAX_EVENT_BYTES", 1000)
     monkeypatch.setattr(drafts, "MAX_CHARS", 1000)
-    with pytest.raises(Failure, match="an event of over"):
+    with pytest.raises(AttemptError, match="an event of over"):
         feed([b"data: ", *[b"x" * 100] * 20])
-    with pytest.raises(Failure, match="its answer passed"):
+    with pytest.raises(AttemptError, match="its answer passed"):
         read(*[delta(content="x" * 100)] * 20)
 
 

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from reprise.actors.protocol.content import Origin
-from reprise.actors.providers import exchange
+from reprise.actors.providers import attempt
 from reprise.actors.providers.dialects.anthropic import ANTHROPIC
 from reprise.actors.providers.errors import ModelError
 from reprise.actors.providers.quirks import Quirks
@@ -133,7 +133,7 @@ async def test_pings_keep_nothing_alive_for_ever(model, monkeypatch, block, wait
             yield 'data: {"type": "ping"}\n\n'
             time.sleep(0.02)
 
-    monkeypatch.setattr(exchange, "LONGEST_SILENT_WORK_S", 0.5)
+    monkeypatch.setattr(attempt, "LONGEST_SILENT_WORK_S", 0.5)
     model.say(Raw(200, stream()))
     with pytest.raises(ModelError, match=f"nothing came for {waited_s} s"):
         await Chat(model.url, "anthropic", stall_s=0.2, attempts=1).ask()

@@ -4,7 +4,7 @@
 import pytest
 
 from reprise.actors.protocol.content import ToolSpec
-from reprise.actors.providers.draft import Draft
+from reprise.actors.providers.draft import AnswerDraft
 from reprise.actors.providers.errors import ModelError
 from reprise.actors.providers.written_calls import SENT_BACK, lift_calls
 from tests.support.asking import APIS, Chat
@@ -22,7 +22,7 @@ INVOKE = '<invoke name="read">\n<parameter name="n">1</parameter>\n</invoke>'
 
 
 def lifted(text, ending="done", kind="text", tools=TOOLS):
-    draft = Draft()
+    draft = AnswerDraft()
     draft.write(draft.begin(kind), text)
     draft.ending = ending
     lift_calls(draft, tools)

@@ -6,7 +6,7 @@ import pytest
 import trio
 
 from reprise.actors.protocol.files import MAX_JOURNALED_BYTES
-from reprise.actors.tools import commits, deleting
+from reprise.actors.tools import commits, delete
 from reprise.actors.tools.base import ToolError
 from reprise.actors.tools.states import put_state
 
@@ -177,7 +177,7 @@ async def test_delete_takes_the_link_and_spares_the_rest(bench, monkeypatch):
     bench.put("d/new")
     with pytest.raises(ToolError, match="d changed while"):
         await plan.run()
-    monkeypatch.setattr(deleting, "MAX_ENTRIES", 1)
+    monkeypatch.setattr(delete, "MAX_ENTRIES", 1)
     assert "too much to save" in await bench.error("delete", path="d")
     assert sorted(os.listdir(bench.folder / "d")) == ["f", "new"]
 

@@ -15,7 +15,7 @@ import sys
 from pathlib import Path
 from reprise.actors.tools.base import ToolError
 from reprise.actors.tools.commits import Change, commit
-from reprise.actors.tools.places import Place
+from reprise.actors.tools.paths import Place
 from reprise.actors.tools.states import file_snapshot, read_state
 
 path, written = Path(sys.argv[1]), 0

@@ -6,7 +6,7 @@ import subprocess
 import psutil
 import pytest
 
-from reprise.actors.tools import searching
+from reprise.actors.tools import grep
 
 
 @pytest.fixture(params=["rg", "scanner"])
@@ -68,7 +68,7 @@ async def test_a_folder_search_gives_no_secrets_away(bench):
 
 
 async def test_a_pattern_that_never_ends_is_stopped(bench, monkeypatch):
-    monkeypatch.setattr(searching, "MAX_SECONDS", 1)
+    monkeypatch.setattr(grep, "MAX_SECONDS", 1)
     bench.environment["PATH"] = ""
     bench.put("f", "a" * 100 + "!")
     before = set(psutil.Process().children())

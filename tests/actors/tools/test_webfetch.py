@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import pytest
 
-from reprise.actors.tools import fetching
+from reprise.actors.tools import webfetch
 from tests.support.stand_ins import QuietHandler, serving
 
 
@@ -55,11 +55,11 @@ async def test_a_redirect_to_another_host_is_reported(bench, site):
 
 
 async def test_size_and_time_are_bounded(bench, site, monkeypatch):
-    monkeypatch.setattr(fetching, "MAX_BYTES", 2048)
+    monkeypatch.setattr(webfetch, "MAX_BYTES", 2048)
     site.pages["/bomb"] = 200, {"Content-Encoding": "gzip"}, gzip.compress(b"x" * 1_000_000)
     text = await bench.text("webfetch", url=f"{site.url}/bomb")
     assert text == "x" * 2048 + "\n[Only the first 2 KB were fetched.]"
-    monkeypatch.setattr(fetching, "MAX_SECONDS", 0.2)
+    monkeypatch.setattr(webfetch, "MAX_SECONDS", 0.2)
     site.pages["/stall"] = 200, {}, None
     assert "within 0.2 s" in await bench.error("webfetch", url=f"{site.url}/stall")
 

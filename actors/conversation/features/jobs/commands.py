@@ -43,7 +43,7 @@ from reprise.actors.settings.paths import repository_root
 from reprise.actors.settings.sandbox import Sandbox
 from reprise.actors.text.cleaning import as_printed
 from reprise.actors.text.figures import short_path
-from reprise.actors.tools.base import Output
+from reprise.actors.tools.base import ToolOutput
 
 _MAX_RESULT_BYTES = 4 * 1024 * 1024  # a longer output stays in its log, and is not saved
 _END_WITHIN_S = 5.0
@@ -77,7 +77,7 @@ class Commands:
         self._table = table
         self._running: dict[str, _Running] = {}
 
-    async def run(self, order: Order) -> Output:
+    async def run(self, order: Order) -> ToolOutput:
         services = self._services
         if order.background:
             self._table.check_room("command")
@@ -90,7 +90,7 @@ class Commands:
             await services.mailbox.call(running.address, self._request(running, order))
             if order.background:
                 job = self._keep(running, "command", self._label(order))
-                return Output(f"Started job {job.info.id}. {_will_tell(running.log)}")
+                return ToolOutput(f"Started job {job.info.id}. {_will_tell(running.log)}")
             return await self._wait(running, order)
         except BaseException:  # ended first, so that all of its output is there to be saved
             with trio.move_on_after(_END_WITHIN_S, shield=True):
@@ -179,7 +179,7 @@ class Commands:
         command = "" if order.call else order.command
         return recovery.Underway(command=command, shared=order.shared, log_file=running.log.file)
 
-    async def _wait(self, running: _Running, order: Order) -> Output:
+    async def _wait(self, running: _Running, order: Order) -> ToolOutput:
         patience_s = math.inf if order.timeout_s else self._services.settings.jobs.foreground_s
         exit_: Exit | None = None
         with trio.move_on_after(patience_s):
@@ -195,19 +195,19 @@ class Commands:
             return self._result(running, order, exit_)
         if order.until is not None and order.until.is_set():
             await self._end(running)
-            return Output("The sleep ended early, because a job has ended.")
+            return ToolOutput("The sleep ended early, because a job has ended.")
         try:
             self._table.check_room("command")
         except Refused as refusal:
             await self._end(running)
             note = f"[ended after {patience_s:g}s, and not kept as a job: {refusal.text}]"
-            return Output(f"{self._output(running)}\n{note}".lstrip("\n"), failed=True)
+            return ToolOutput(f"{self._output(running)}\n{note}".lstrip("\n"), failed=True)
         job = self._keep(running, "command", self._label(order))
         told = f". {_will_tell(running.log)}" if order.call else ""
         note = f"[still running, as job {job.info.id}{told}]"
-        return Output(f"{logs.last_lines(running.log.file)}\n{note}".lstrip("\n"))
+        return ToolOutput(f"{logs.last_lines(running.log.file)}\n{note}".lstrip("\n"))
 
-    def _result(self, running: _Running, order: Order, exit_: Exit) -> Output:
+    def _result(self, running: _Running, order: Order, exit_: Exit) -> ToolOutput:
         lines = [self._output(running)]
         failed = exit_.reason != "exited" or exit_.code != 0
         if failed:
@@ -225,7 +225,7 @@ class Commands:
             with suppress(OSError):
                 if os.path.getsize(running.log.file) <= _MAX_RESULT_BYTES:
                     os.unlink(running.log.file)
-        return Output("\n".join(lines).lstrip("\n"), failed=failed)
+        return ToolOutput("\n".join(lines).lstrip("\n"), failed=failed)
 
     def _output(self, running: _Running) -> str:
         return logs.read_output(running.log.file, _MAX_RESULT_BYTES, f"see {running.log.name}")

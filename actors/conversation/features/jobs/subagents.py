@@ -34,7 +34,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Handlers
 from reprise.actors.runtime.message import Value
 from reprise.actors.text.cleaning import head_and_tail, one_line
-from reprise.actors.tools.base import Output
+from reprise.actors.tools.base import ToolOutput
 
 _WIND_WITHIN_S = 4.0
 _MAX_REPORT_CHARS = 20_000
@@ -80,7 +80,7 @@ class Subagents:
 
     async def run(
         self, call: str, label: str, description: str, agent: plugins.OfferedAgent, background: bool
-    ) -> Output:
+    ) -> ToolOutput:
         services = self._services
         if background:
             self._table.check_room("subagent")
@@ -97,11 +97,11 @@ class Subagents:
             self._log(subagent, f"Task: {description}")
             services.nursery.start_soon(self._see_out, subagent, job, description)
             text = f"Started job {job.info.id}. Its steps go to {subagent.log.name}; its report"
-            return Output(f"{text} will come as a notice.", record=session)
+            return ToolOutput(f"{text} will come as a notice.", record=session)
         recovery.note_begun(services.journal, call, recovery.Underway(record=session))
         services.publisher.emit(OutputGrew(call=call, tail="starting", record=session))
         report = await self._work(subagent, description)
-        return Output(report.text, failed=report.outcome != "done", record=session)
+        return ToolOutput(report.text, failed=report.outcome != "done", record=session)
 
     async def tell(self, job: Job, text: str) -> None:
         subagent = self._running.get(job.info.record or "")

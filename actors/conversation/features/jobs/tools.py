@@ -21,8 +21,16 @@ from reprise.actors.conversation.turn import recovery
 from reprise.actors.protocol import plugins
 from reprise.actors.protocol.actions import Action
 from reprise.actors.text.cleaning import clean
-from reprise.actors.tools.base import A, Arguments, Output, Plan, Tool, ToolError, Workspace
-from reprise.actors.tools.places import looking, missing, resolve
+from reprise.actors.tools.base import (
+    A,
+    Arguments,
+    CallContext,
+    PreparedCall,
+    Tool,
+    ToolError,
+    ToolOutput,
+)
+from reprise.actors.tools.paths import looking, missing, resolve
 from reprise.actors.tools.spellings import MAX_TIMEOUT_S, may_be_milliseconds
 
 MAX_MESSAGE_CHARS = 4000
@@ -129,7 +137,7 @@ class JobTools:
         run = partial(self._task, added)
         return _unasked("task", _TASK + "".join(about), arguments, run, parallel=True)
 
-    async def _execute(self, arguments: Execute, workspace: Workspace) -> Plan:
+    async def _execute(self, arguments: Execute, workspace: CallContext) -> PreparedCall:
         command = arguments.command
         if "\0" in command or len(command.encode()) > _MAX_COMMAND_BYTES:
             raise ToolError(
@@ -138,7 +146,7 @@ class JobTools:
             )
         folder = await looking(partial(_other_folder, arguments.workdir, workspace))
 
-        async def run() -> Output:
+        async def run() -> ToolOutput:
             order = Order(
                 command,
                 partial(recovery.note_begun, self._services.journal, workspace.call),
@@ -151,7 +159,7 @@ class JobTools:
             async with self._checkpoints.around_command(workspace.call, command, folder):
                 return await self._commands.run(order)
 
-        return Plan(Action(tool="execute", kind="run", command=command, folder=folder), run)
+        return PreparedCall(Action(tool="execute", kind="run", command=command, folder=folder), run)
 
     def _next_end(self) -> trio.Event:
         """Set when a job ends, or already if the model has not yet read that one did."""
@@ -162,25 +170,25 @@ class JobTools:
         return self._table.any_ended
 
     async def _task(
-        self, added: dict[str, plugins.OfferedAgent], arguments: Task, workspace: Workspace
-    ) -> Output:
+        self, added: dict[str, plugins.OfferedAgent], arguments: Task, workspace: CallContext
+    ) -> ToolOutput:
         name, background = arguments.subagent_type or "general-purpose", bool(arguments.background)
         agent = added.get(name) or plugins.OfferedAgent(name=name, read_only=name == "explore")
         label, task = arguments.description, (arguments.prompt or "").strip()
         return await self._subagents.run(workspace.call, label, task or label, agent, background)
 
-    async def _list(self, _: Arguments, __: Workspace) -> Output:
+    async def _list(self, _: Arguments, __: CallContext) -> ToolOutput:
         jobs = sorted(self._table.jobs.values(), key=lambda job: job.info.state != "running")
-        return Output("\n".join(map(_row, jobs)) or "There are no jobs.")
+        return ToolOutput("\n".join(map(_row, jobs)) or "There are no jobs.")
 
-    async def _stop(self, arguments: OneJob, _: Workspace) -> Output:
+    async def _stop(self, arguments: OneJob, _: CallContext) -> ToolOutput:
         job = self._table.get(arguments.id)
         if job.info.state != "running":
-            return Output(f"{job.info.id} had already ended: {job.info.state}.")
+            return ToolOutput(f"{job.info.id} had already ended: {job.info.state}.")
         await self._table.stop(job, "you")
-        return Output(f"Stopped {job.info.id}.")
+        return ToolOutput(f"Stopped {job.info.id}.")
 
-    async def _send(self, arguments: Send, _: Workspace) -> Output:
+    async def _send(self, arguments: Send, _: CallContext) -> ToolOutput:
         message = arguments.message.strip()
         if not message:
             raise ToolError("The message is empty.")
@@ -189,19 +197,19 @@ class JobTools:
         if "\n" in message or "\r" in message:
             raise ToolError("The message must be on one line.")
         await self._subagents.tell(self._table.get(arguments.id), message)
-        return Output(f"It waits for {arguments.id}, which reads it before its next step.")
+        return ToolOutput(f"It waits for {arguments.id}, which reads it before its next step.")
 
-    async def _wait(self, arguments: Wait, _: Workspace) -> Output:
+    async def _wait(self, arguments: Wait, _: CallContext) -> ToolOutput:
         ended = self._next_end()
         if not self._table.running and not ended.is_set():
-            return Output("No job is running.")
+            return ToolOutput("No job is running.")
         with trio.move_on_after(arguments.timeout or 600):
             await ended.wait()
-            return Output("A job has ended; its notice follows.")
-        return Output("\n".join(["None has ended yet.", *map(_row, self._table.running)]))
+            return ToolOutput("A job has ended; its notice follows.")
+        return ToolOutput("\n".join(["None has ended yet.", *map(_row, self._table.running)]))
 
 
-def _other_folder(workdir: str | None, workspace: Workspace) -> str | None:
+def _other_folder(workdir: str | None, workspace: CallContext) -> str | None:
     """The real folder that is approved and used, or None if that is the workspace."""
     if not workdir:
         return None
@@ -218,11 +226,11 @@ def _unasked(
     name: str,
     description: str,
     arguments: type[A],
-    run: Callable[[A, Workspace], Awaitable[Output]],
+    run: Callable[[A, CallContext], Awaitable[ToolOutput]],
     parallel: bool = False,
 ) -> Tool[A]:
-    async def prepare(given: A, workspace: Workspace) -> Plan:
-        return Plan(Action(tool=name), partial(run, given, workspace))
+    async def prepare(given: A, workspace: CallContext) -> PreparedCall:
+        return PreparedCall(Action(tool=name), partial(run, given, workspace))
 
     return Tool(name, description, arguments, prepare, parallel=parallel)
 

@@ -19,7 +19,14 @@ from reprise.actors.protocol.context import Compaction
 from reprise.actors.protocol.entries import Entry, Reminder
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Value
-from reprise.actors.tools.base import Arguments, Output, Plan, Tool, ToolError, Workspace
+from reprise.actors.tools.base import (
+    Arguments,
+    CallContext,
+    PreparedCall,
+    Tool,
+    ToolError,
+    ToolOutput,
+)
 
 SLOT = "notes"
 TOOL = "remember"
@@ -132,15 +139,15 @@ class Memory:
         self._problems = problems
         return notes[-notebook.max_notes :]
 
-    async def _prepare(self, arguments: Remember, _: Workspace) -> Plan:
+    async def _prepare(self, arguments: Remember, _: CallContext) -> PreparedCall:
         if self._services.publisher.state.mode == "read-only":
             raise ToolError("Not saved: plan mode may write only the plan.")
 
-        async def run() -> Output:
+        async def run() -> ToolOutput:
             note = await models_notebook(self._services).add(arguments.note, arguments.replaces)
-            return Output(enclosed(f"Saved:\n- {note}"))
+            return ToolOutput(enclosed(f"Saved:\n- {note}"))
 
-        return Plan(Action(tool=TOOL), run)
+        return PreparedCall(Action(tool=TOOL), run)
 
     async def command(self, words: str) -> str:
         verb, rest = [*words.split(maxsplit=1), "", ""][:2]

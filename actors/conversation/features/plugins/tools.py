@@ -16,7 +16,7 @@ from reprise.actors.conversation.services import Services
 from reprise.actors.protocol import plugins
 from reprise.actors.protocol.actions import Action
 from reprise.actors.protocol.conversation import JobStarted, StartWatch
-from reprise.actors.tools.base import Arguments, Output, Plan, Tool, Workspace
+from reprise.actors.tools.base import Arguments, CallContext, PreparedCall, Tool, ToolOutput
 
 Around = Callable[[str], AbstractAsyncContextManager[None]]  # journals what a call changes
 StartsWatch = Callable[[StartWatch], Awaitable[JobStarted]]
@@ -78,20 +78,20 @@ class PluginTools:
         plugin: plugins.NamedOffer,
         offered: plugins.OfferedTool,
         given: Anything,
-        where: Workspace,
-    ) -> Plan:
+        where: CallContext,
+    ) -> PreparedCall:
         arguments = given.model_extra or {}
         use = plugins.UseTool(name=offered.name, arguments=arguments)
         relay = plugins.RelayUse(kind=plugin.kind, name=plugin.name, use=use)
 
-        async def run() -> Output:
+        async def run() -> ToolOutput:
             async with nullcontext() if offered.read_only else self._around(where.call):
                 await self._services.journal.saved(sync=not offered.read_only)
                 used = await self._use(relay)
             if used.watch is not None:
                 job = (await self._start_watch(StartWatch(watch=used.watch))).job
-                return Output(f"Started job {job.id}: {job.label}. You will get a notice.")
-            return Output(used.text, failed=used.failed, media=used.media, blobs=used.blobs)
+                return ToolOutput(f"Started job {job.id}: {job.label}. You will get a notice.")
+            return ToolOutput(used.text, failed=used.failed, media=used.media, blobs=used.blobs)
 
         # An extension is the user's own code, and its word counts.
         action = Action(
@@ -101,4 +101,4 @@ class PluginTools:
             arguments=json.dumps(arguments, ensure_ascii=False),
             read_only=offered.read_only,
         )
-        return Plan(action, run)
+        return PreparedCall(action, run)

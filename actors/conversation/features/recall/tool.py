@@ -17,7 +17,14 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.store_calls import call_store
 from reprise.actors.secrets.known import mask_for
 from reprise.actors.text.cleaning import one_line
-from reprise.actors.tools.base import Arguments, Output, Plan, Tool, ToolError, Workspace
+from reprise.actors.tools.base import (
+    Arguments,
+    CallContext,
+    PreparedCall,
+    Tool,
+    ToolError,
+    ToolOutput,
+)
 
 _DESCRIPTION = (
     "Search this project's earlier conversations, and what was compacted out of this one: "
@@ -41,22 +48,22 @@ class RecallArguments(Arguments):
 
 
 def recall_tool(services: Services) -> Tool[Any]:
-    async def prepare(arguments: RecallArguments, workspace: Workspace) -> Plan:
+    async def prepare(arguments: RecallArguments, workspace: CallContext) -> PreparedCall:
         words = one_line(arguments.query, _MAX_QUERY_CHARS)
         if not words:
             raise ToolError("The query is empty. Give a few words to look for.")
 
-        async def run() -> Output:
+        async def run() -> ToolOutput:
             try:
-                return Output(
+                return ToolOutput(
                     await _report(services, words, arguments.everywhere, workspace.max_chars)
                 )
             except Refused as refusal:
-                return Output(f"The search failed: {refusal.text}", failed=True)
+                return ToolOutput(f"The search failed: {refusal.text}", failed=True)
 
         name = excerpts.TOOL
         further = Action(tool=name, kind="use", source=name, arguments=words, read_only=True)
-        return Plan(further if arguments.everywhere else Action(tool=name), run)
+        return PreparedCall(further if arguments.everywhere else Action(tool=name), run)
 
     return Tool(excerpts.TOOL, _DESCRIPTION, RecallArguments, prepare, parallel=True)
 

@@ -10,7 +10,7 @@ from reprise.actors.protocol.content import UserMessage
 from reprise.actors.protocol.events import Progress
 from reprise.actors.protocol.store import ReadHistory
 from reprise.actors.providers.errors import ModelError
-from reprise.actors.providers.request import Request
+from reprise.actors.providers.request import ModelRequest
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.store_calls import call_store
 from reprise.actors.text.cleaning import head_and_tail
@@ -37,7 +37,7 @@ async def summarise(services: Services, connection: ModelConnection, tip: str, c
         whole = "".join(head_and_tail(text, _ENTRY_CHARS, "too long") for text in texts)
         return clipped(whole, window // 2, "there is no room for them")
 
-    request = Request(
+    request = ModelRequest(
         system=_SYSTEM,
         messages=[UserMessage(text=f"<branch>\n{await trio.to_thread.run_sync(record)}</branch>")],
         max_output_tokens=min(window // 4, 2048),

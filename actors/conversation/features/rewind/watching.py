@@ -17,7 +17,7 @@ from reprise.actors.protocol.files import FileChange, FileChanges, blobs_in
 from reprise.actors.runtime.message import Value
 from reprise.actors.runtime.store_calls import call_store
 from reprise.actors.text.cleaning import clean
-from reprise.actors.tools.baseline.index import Baseline, Damaged, Findings
+from reprise.actors.tools.baseline.index import Baseline, BaselineChanges, Damaged
 from reprise.actors.tools.baseline.survey import Uncovered, check_root
 
 _WATCHES = "watches"
@@ -166,7 +166,7 @@ class Watcher:
             await self._run(lambda baseline: baseline.release(self._mark(call)))
 
     async def _record(
-        self, call: str, by: Literal["command", "unknown"], doubt: str, findings: Findings
+        self, call: str, by: Literal["command", "unknown"], doubt: str, findings: BaselineChanges
     ) -> None:
         services, gaps = self._services, findings.gaps[:_MOST_GAPS]
         if len(findings.gaps) > _MOST_GAPS:
@@ -204,11 +204,11 @@ class Watcher:
         return self._baseline
 
 
-def _unrecorded(why: str) -> Findings:
-    return Findings(gaps=[f"what a command changed was not recorded: {why}"])
+def _unrecorded(why: str) -> BaselineChanges:
+    return BaselineChanges(gaps=[f"what a command changed was not recorded: {why}"])
 
 
-def _batches(findings: Findings) -> Iterator[list[FileChange]]:
+def _batches(findings: BaselineChanges) -> Iterator[list[FileChange]]:
     batch: list[FileChange] = []
     size = 0
     for change in findings.changes:

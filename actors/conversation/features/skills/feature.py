@@ -24,7 +24,14 @@ from reprise.actors.protocol.actions import Action
 from reprise.actors.protocol.slash_commands import BUILT_IN, CommandInfo
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import clean, one_line
-from reprise.actors.tools.base import Arguments, Output, Plan, Tool, ToolError, Workspace
+from reprise.actors.tools.base import (
+    Arguments,
+    CallContext,
+    PreparedCall,
+    Tool,
+    ToolError,
+    ToolOutput,
+)
 
 _DESCRIPTION = "Load the instructions of one of the skills that are listed under Skills."
 
@@ -103,7 +110,7 @@ class Knowledge(Feature):
             for problem in problems:
                 self._services.warn_once(problem)
 
-    async def _prepare(self, arguments: _LoadSkill, _: Workspace) -> Plan:
+    async def _prepare(self, arguments: _LoadSkill, _: CallContext) -> PreparedCall:
         names = [name for name, skill in self._skills.items() if skill.for_model]
         name = files.normal_name(arguments.name)
         if name not in names:
@@ -112,10 +119,10 @@ class Knowledge(Feature):
             raise ToolError(f"There is no skill called {one_line(name, 80)!r}. {hint}")
         skill = self._skills[name]
 
-        async def run() -> Output:
-            return Output(await _load(skill))
+        async def run() -> ToolOutput:
+            return ToolOutput(await _load(skill))
 
-        return Plan(Action(tool="skill"), run)
+        return PreparedCall(Action(tool="skill"), run)
 
     async def _list_skills(self, _: str) -> str:
         now, problems = await trio.to_thread.run_sync(self._find_skills)

@@ -6,9 +6,9 @@ from collections.abc import Awaitable, Callable
 from reprise.actors.conversation.features.titles.rules import COPY, Rejected, judge
 from reprise.actors.protocol.content import AssistantMessage, UserMessage
 from reprise.actors.providers.errors import ModelError
-from reprise.actors.providers.request import Request
+from reprise.actors.providers.request import ModelRequest
 
-Complete = Callable[[Request], Awaitable[AssistantMessage]]
+Complete = Callable[[ModelRequest], Awaitable[AssistantMessage]]
 
 MESSAGE_CHARS = 2000
 # Far more than a title takes, for the models whose thinking cannot be turned off.
@@ -29,10 +29,10 @@ _UNFINISHED = (
 _AGAIN = ' Do not repeat the message: name its topic with a noun phrase, like "TCP overview".'
 
 
-def title_request(message: str, *, unfinished: bool, again: bool) -> Request:
+def title_request(message: str, *, unfinished: bool, again: bool) -> ModelRequest:
     quoted = re.sub(r"<(/?conversation)", r"‹\1", message[:MESSAGE_CHARS], flags=re.IGNORECASE)
     task = (_UNFINISHED if unfinished else _PLAIN) + _AGAIN * again
-    return Request(
+    return ModelRequest(
         system=_SYSTEM,
         messages=[UserMessage(text=f"<conversation>\n{quoted}\n</conversation>\n\n{task}")],
         thinking="off",
@@ -53,7 +53,7 @@ async def ask(complete: Complete, message: str, *, unfinished: bool) -> str | Re
     return verdict
 
 
-async def _twice(complete: Complete, request: Request) -> AssistantMessage:
+async def _twice(complete: Complete, request: ModelRequest) -> AssistantMessage:
     try:
         return await complete(request)
     except ModelError as error:

@@ -19,7 +19,7 @@ from reprise.actors.protocol import recall, routes, titles
 from reprise.actors.protocol.content import AssistantMessage, UserMessage
 from reprise.actors.protocol.store import Amendment
 from reprise.actors.providers.model import Model
-from reprise.actors.providers.request import Request
+from reprise.actors.providers.request import ModelRequest
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Handlers
 from reprise.actors.runtime.store_calls import call_store
@@ -147,7 +147,7 @@ class Namer:
     ) -> str | rules.Rejected:
         services = self._services
 
-        async def complete(request: Request) -> AssistantMessage:
+        async def complete(request: ModelRequest) -> AssistantMessage:
             answer = await model.complete(request)
             if services.turn_lock.closing is None:
                 services.journal.pay_for(answer)

@@ -14,10 +14,17 @@ from reprise.actors.protocol.actions import Action
 from reprise.actors.runtime.errors import first_cause
 from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.figures import sized
-from reprise.actors.tools.base import Arguments, Output, Plan, Tool, ToolError, Workspace
+from reprise.actors.tools.base import (
+    Arguments,
+    CallContext,
+    PreparedCall,
+    Tool,
+    ToolError,
+    ToolOutput,
+)
 from reprise.actors.tools.media import read_media
 from reprise.actors.tools.pages import page_text
-from reprise.actors.tools.places import looking
+from reprise.actors.tools.paths import looking
 
 MAX_BYTES = 5 * 1024 * 1024
 MAX_SECONDS = 30
@@ -101,12 +108,12 @@ async def _body(response: httpx.Response) -> bytes:
     return bytes(body)
 
 
-def _present(response: httpx.Response, body: bytes) -> Output:
+def _present(response: httpx.Response, body: bytes) -> ToolOutput:
     url, is_cut = str(response.url), len(body) > MAX_BYTES
     mime = response.headers.get("content-type", "").partition(";")[0].strip().lower()
     if response.is_success and not is_cut and (found := read_media(io.BytesIO(body), url)):
         media, data, about = found
-        return Output(f"{url} is {about}.", media=(media,), blobs={media.blob: data})
+        return ToolOutput(f"{url} is {about}.", media=(media,), blobs={media.blob: data})
     text = page_text(body[:MAX_BYTES], mime, response.charset_encoding, url)
     if not response.is_success:
         status = f"{response.status_code} {response.reason_phrase}".strip()
@@ -115,10 +122,10 @@ def _present(response: httpx.Response, body: bytes) -> Output:
         size = f"over {sized(MAX_BYTES)}" if is_cut else sized(len(body))
         raise ToolError(f"{url} is not text: {mime or 'no type given'}, {size}.")
     note = f"\n[Only the first {sized(MAX_BYTES)} were fetched.]" if is_cut else ""
-    return Output((text or "The response is empty.") + note)
+    return ToolOutput((text or "The response is empty.") + note)
 
 
-async def _fetch(url: httpx.URL, environment: Mapping[str, str]) -> Output:
+async def _fetch(url: httpx.URL, environment: Mapping[str, str]) -> ToolOutput:
     async with await looking(lambda: _client(url, environment)) as client:
         for _ in range(MAX_REDIRECTS + 1):
             async with client.stream("GET", url) as response:
@@ -127,16 +134,16 @@ async def _fetch(url: httpx.URL, environment: Mapping[str, str]) -> Output:
                     break
             url, previous = response.next_request.url, url
             if not _is_same_site(previous, url):
-                return Output(f"{previous} redirects to {url}. Fetch that if you want it.")
+                return ToolOutput(f"{previous} redirects to {url}. Fetch that if you want it.")
         else:
             raise ToolError(f"{url} redirects more than {MAX_REDIRECTS} times.")
     return await looking(lambda: _present(response, body))
 
 
-async def _prepare(arguments: WebFetch, workspace: Workspace) -> Plan:
+async def _prepare(arguments: WebFetch, workspace: CallContext) -> PreparedCall:
     url = _parse(arguments.url)
 
-    async def run() -> Output:
+    async def run() -> ToolOutput:
         with trio.move_on_after(MAX_SECONDS):
             try:
                 return await _fetch(url, workspace.environment)
@@ -145,7 +152,7 @@ async def _prepare(arguments: WebFetch, workspace: Workspace) -> Plan:
                 raise ToolError(f"{url} could not be fetched: {reason}") from None
         raise ToolError(f"{url} was not fetched within {MAX_SECONDS} s.")
 
-    return Plan(Action(tool="webfetch", kind="fetch", url=str(url)), run)
+    return PreparedCall(Action(tool="webfetch", kind="fetch", url=str(url)), run)
 
 
 WEBFETCH = Tool("webfetch", _FETCH, WebFetch, _prepare, parallel=True)

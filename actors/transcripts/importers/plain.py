@@ -8,16 +8,16 @@ from reprise.actors.protocol.importing import Seal
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import clean, one_line
 from reprise.actors.text.tokens import estimate
-from reprise.actors.transcripts.importing.content import Content
-from reprise.actors.transcripts.importing.source import Source
-from reprise.actors.transcripts.importing.transcript import Sink, Transcript
+from reprise.actors.transcripts.importers.content import Content
+from reprise.actors.transcripts.importers.source import SourceFile
+from reprise.actors.transcripts.importers.transcript import EntrySink, Transcript
 
 MAX_BYTES = 32 * 1024 * 1024
 SENT_CHARS = 8000
 _MESSAGE_CHARS = 50_000  # the screen draws, and the index takes, a message at a time
 
 
-def read(source: Source, sink: Sink) -> Seal | None:
+def read(source: SourceFile, sink: EntrySink) -> Seal | None:
     if source.size > MAX_BYTES:
         raise Refused("invalid", f"a text file may be at most {MAX_BYTES >> 20} MiB")
     whole = source.read(source.size).decode(errors="replace").replace("\r\n", "\n")

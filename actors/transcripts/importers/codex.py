@@ -8,16 +8,16 @@ from pathlib import Path
 from reprise.actors.protocol.content import Block, Text, Thinking, ToolCall, Usage
 from reprise.actors.protocol.entries import Halt, ShellRun
 from reprise.actors.protocol.importing import Seal
-from reprise.actors.transcripts.importing import fields
-from reprise.actors.transcripts.importing.codex_folder import SHELVES, Folder, home_of, spawner_of
-from reprise.actors.transcripts.importing.content import Content
-from reprise.actors.transcripts.importing.fields import count, mapping, text
-from reprise.actors.transcripts.importing.places import Place
-from reprise.actors.transcripts.importing.source import Record, Source, opened, parse
-from reprise.actors.transcripts.importing.transcript import (
+from reprise.actors.transcripts.importers import fields
+from reprise.actors.transcripts.importers.codex_folder import SHELVES, Folder, home_of, spawner_of
+from reprise.actors.transcripts.importers.content import Content
+from reprise.actors.transcripts.importers.fields import count, mapping, text
+from reprise.actors.transcripts.importers.positions import TreePosition
+from reprise.actors.transcripts.importers.source import Record, SourceFile, opened, parse
+from reprise.actors.transcripts.importers.transcript import (
     MAX_SUBAGENT_DEPTH,
-    Call,
-    Sink,
+    EntrySink,
+    ImportedCall,
     Transcript,
 )
 
@@ -49,7 +49,9 @@ def recognises(record: Record) -> bool:
     return is_early or (record.get("type") in kinds and "payload" in record)
 
 
-def read(source: Source, sink: Sink, folders: dict[Path, Folder], *, alone: bool) -> Seal | None:
+def read(
+    source: SourceFile, sink: EntrySink, folders: dict[Path, Folder], *, alone: bool
+) -> Seal | None:
     """`folders` keeps what is learnt for the next file. Unless it is asked for `alone`, a
     subagent's thread is left for its parent to bring."""
     home = home_of(source.path)
@@ -59,44 +61,44 @@ def read(source: Source, sink: Sink, folders: dict[Path, Folder], *, alone: bool
     if not alone and (spawner := spawner_of(meta)) and folder.page(spawner):
         return None
     transcript, thread = Transcript(sink, "responses"), text(meta.get("id"))
-    _Reader(transcript, folder, thread).read(source)
+    _CodexReader(transcript, folder, thread).read(source)
     transcript.folder = text(meta.get("cwd")) or transcript.folder
     transcript.title, transcript.named = folder.titles.get(thread, (transcript.title, False))
     return transcript.seal(NAME, thread)
 
 
-def _meta(source: Source) -> Record:
+def _meta(source: SourceFile) -> Record:
     first = next(source.records(Counter()), {})
     if "type" not in first:
         return first
     return mapping(first, "payload") if first["type"] == "session_meta" else {}
 
 
-class _Reader:
+class _CodexReader:
     def __init__(self, transcript: Transcript, folder: Folder, thread: str) -> None:
         self._transcript = transcript
         self._folder = folder
         self._thread = thread
         self._model = ""
-        self._turns: list[Place] = []  # where each began
+        self._turns: list[TreePosition] = []  # where each began
         self._blocks: list[Block] = []  # of the answer in hand
         self._stamp: object = None
-        self._results: list[tuple[object, Call, Record]] = []
-        self._calls: dict[str, list[Call]] = {}  # that have no result yet
+        self._results: list[tuple[object, ImportedCall, Record]] = []
+        self._calls: dict[str, list[ImportedCall]] = {}  # that have no result yet
         self._usage: Usage | None = None
         self._is_complete = False  # its usage has come after it
         self._total: object = None
 
-    def read(self, source: Source) -> None:
+    def read(self, source: SourceFile) -> None:
         for record in self._history(source, None, _MOST_PAGES):
             self._take(record)
         self._flush()
         if self._transcript.depth < MAX_SUBAGENT_DEPTH:
             for thread, path in self._folder.children(self._thread):
                 with opened(path) as page:
-                    _Reader(self._transcript.child(thread), self._folder, thread).read(page)
+                    _CodexReader(self._transcript.child(thread), self._folder, thread).read(page)
 
-    def _history(self, source: Source, end: object, pages: int) -> Iterator[Record]:
+    def _history(self, source: SourceFile, end: object, pages: int) -> Iterator[Record]:
         """A file may go on from a point in another, after a fork or a step back."""
         skipped = self._transcript.sink.skipped
         if base := mapping(_meta(source), "history_base"):
@@ -159,7 +161,7 @@ class _Reader:
         call = self._transcript.call(self._transcript.tip, len(self._blocks), id, name, given)
         if not any(isinstance(one, ToolCall) and one.provider_id == id for one in self._blocks):
             self._calls.pop(id, None)  # an earlier call of that id will get no result now
-        self._calls.setdefault(id, []).append(Call(call.id, call.name))
+        self._calls.setdefault(id, []).append(ImportedCall(call.id, call.name))
         return call
 
     def _prompt(self, content: Content, stamp: object) -> None:

@@ -28,7 +28,7 @@ _BUFFER_BYTES = 1 << 16
 Record = dict[str, Any]
 
 
-class Source:
+class SourceFile:
     """`head` is its first bytes. Several readings of it may be under way at once."""
 
     def __init__(self, path: Path, file: IO[bytes], start: int) -> None:
@@ -64,7 +64,7 @@ class Source:
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[Source]:
+def opened(path: Path) -> Iterator[SourceFile]:
     """Raises `OSError`. What is not UTF-8 in a regular file is first copied to one."""
     with ExitStack() as stack:
         file: IO[bytes] = stack.enter_context(open(path, "rb", _BUFFER_BYTES))
@@ -82,7 +82,7 @@ def opened(path: Path) -> Iterator[Source]:
             text = io.TextIOWrapper(file, name, "replace")
             chunks = iter(lambda: text.read(_CHUNK_BYTES).encode(), b"")
             file, start = _spooled(stack, chunks), 0
-        yield Source(path, file, start)
+        yield SourceFile(path, file, start)
 
 
 def stamp_of(path: Path) -> str:

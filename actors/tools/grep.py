@@ -13,12 +13,19 @@ from pydantic import Field
 from reprise.actors.settings.credentials import is_credential
 from reprise.actors.settings.paths import Home
 from reprise.actors.text.cleaning import clean
-from reprise.actors.tools.base import Arguments, Output, Plan, Tool, ToolError, Workspace
-from reprise.actors.tools.engines import Engine, Hit, Query
-from reprise.actors.tools.listing import file_filter, not_searched
-from reprise.actors.tools.places import Place, looking, missing, to_read
+from reprise.actors.tools.base import (
+    Arguments,
+    CallContext,
+    PreparedCall,
+    Tool,
+    ToolError,
+    ToolOutput,
+)
+from reprise.actors.tools.engines import Engine, GrepHit, GrepQuery
+from reprise.actors.tools.file_tree import walk
+from reprise.actors.tools.ls_and_glob import file_filter, not_searched
+from reprise.actors.tools.paths import ResolvedPath, looking, missing, to_read
 from reprise.actors.tools.scanner import compile_pattern
-from reprise.actors.tools.walking import walk
 
 MAX_ROWS = 300
 MAX_LINE_CHARS = 300
@@ -68,7 +75,7 @@ class Grep(Arguments):
 class _Files:
     """Those to search, a batch at a time, so that a search with many results stops early."""
 
-    def __init__(self, place: Place, glob: str | None, workspace: Workspace) -> None:
+    def __init__(self, place: ResolvedPath, glob: str | None, workspace: CallContext) -> None:
         self.withheld: list[str] = []  # their content needs an approval of its own
         self.unreadable: list[str] = []
         self.is_folder = place.path.is_dir()
@@ -88,7 +95,7 @@ class _Files:
                 break
         return paths
 
-    def _walk(self, glob: str | None, workspace: Workspace) -> Iterator[str]:
+    def _walk(self, glob: str | None, workspace: CallContext) -> Iterator[str]:
         matches = file_filter((glob or "*").removeprefix("!"))
         negated = (glob or "").startswith("!")
         home = Home.find(workspace.environment).root
@@ -110,7 +117,7 @@ class _Files:
                 yield path
 
 
-def _query(arguments: Grep) -> Query:
+def _query(arguments: Grep) -> GrepQuery:
     pattern = clean(arguments.pattern)
     if "\0" in pattern or "\n" in pattern:
         raise ToolError("A pattern is matched within one line, so it can hold no newline or NUL.")
@@ -125,7 +132,7 @@ def _query(arguments: Grep) -> Query:
     pattern = _LETTER_OR_SYNTAX.sub(_in_either_form, pattern)
     context = max(arguments.lines_around)
     most = 1 if arguments.files_only else MAX_ROWS + 1
-    return Query(pattern, bool(arguments.ignore_case), context, most, MAX_SECONDS + 5)
+    return GrepQuery(pattern, bool(arguments.ignore_case), context, most, MAX_SECONDS + 5)
 
 
 def _in_either_form(found: re.Match[str]) -> str:
@@ -135,13 +142,13 @@ def _in_either_form(found: re.Match[str]) -> str:
     return found[0]
 
 
-def _row(name: str, hit: Hit) -> str:
+def _row(name: str, hit: GrepHit) -> str:
     sign = ":" if hit.is_match else "-"
     cut = " […]" if len(hit.line) > MAX_LINE_CHARS else ""
     return f"{name}{sign}{hit.number}{sign}{hit.line[:MAX_LINE_CHARS]}{cut}"
 
 
-def _asked_for(hits: list[Hit], arguments: Grep) -> list[Hit]:
+def _asked_for(hits: list[GrepHit], arguments: Grep) -> list[GrepHit]:
     """The engines give equal context on both sides, and know no limit but the page's."""
     before, after = arguments.lines_around
     matches = [hit for hit in hits if hit.is_match][: arguments.limit]
@@ -149,10 +156,12 @@ def _asked_for(hits: list[Hit], arguments: Grep) -> list[Hit]:
     return [hit for hit in hits if (hit.path, hit.number) in near]
 
 
-async def _search(arguments: Grep, query: Query, place: Place, workspace: Workspace) -> str:
+async def _search(
+    arguments: Grep, query: GrepQuery, place: ResolvedPath, workspace: CallContext
+) -> str:
     files = await looking(lambda: _Files(place, arguments.glob, workspace))
     engine = Engine(query, files.folder, workspace.environment)
-    found: list[Hit] = []
+    found: list[GrepHit] = []
     most = 2 * MAX_ROWS if max(arguments.lines_around) else MAX_ROWS  # half may be left out
     with trio.move_on_after(MAX_SECONDS) as limit:
         while len(found) <= most and (paths := await looking(files.batch)):
@@ -177,14 +186,14 @@ async def _search(arguments: Grep, query: Query, place: Place, workspace: Worksp
     return "\n".join(rows)
 
 
-async def _grep(arguments: Grep, workspace: Workspace) -> Plan:
+async def _grep(arguments: Grep, workspace: CallContext) -> PreparedCall:
     query = _query(arguments)
     place = await to_read(arguments.path or ".", workspace)
 
-    async def run() -> Output:
-        return Output(await _search(arguments, query, place, workspace))
+    async def run() -> ToolOutput:
+        return ToolOutput(await _search(arguments, query, place, workspace))
 
-    return Plan(place.reading("grep"), run)
+    return PreparedCall(place.reading("grep"), run)
 
 
 GREP = Tool("grep", _GREP, Grep, _grep, parallel=True)

@@ -8,12 +8,16 @@ from functools import lru_cache
 from pathlib import Path
 
 from reprise.actors.protocol.importing import Seal
-from reprise.actors.transcripts.importing.claude_chain import Chain, parent_of
-from reprise.actors.transcripts.importing.fields import text
-from reprise.actors.transcripts.importing.ledger import Ledger
-from reprise.actors.transcripts.importing.places import Places
-from reprise.actors.transcripts.importing.source import Record, Source, opened
-from reprise.actors.transcripts.importing.transcript import MAX_SUBAGENT_DEPTH, Sink, Transcript
+from reprise.actors.transcripts.importers.claude_chain import Chain, parent_of
+from reprise.actors.transcripts.importers.fields import text
+from reprise.actors.transcripts.importers.ledger import Ledger
+from reprise.actors.transcripts.importers.positions import TreePositions
+from reprise.actors.transcripts.importers.source import Record, SourceFile, opened
+from reprise.actors.transcripts.importers.transcript import (
+    MAX_SUBAGENT_DEPTH,
+    EntrySink,
+    Transcript,
+)
 
 NAME = "Claude Code"
 _MOST_WAITING = 20_000
@@ -42,16 +46,16 @@ def recognises(record: Record) -> bool:
     return bool(kind) and any(mark in record for mark in marks)
 
 
-def read(source: Source, sink: Sink) -> Seal | None:
+def read(source: SourceFile, sink: EntrySink) -> Seal | None:
     transcript = Transcript(sink, "anthropic")
-    reader = _Reader(transcript, _agent_files(source.path))
+    reader = _ClaudeReader(transcript, _agent_files(source.path))
     reader.read(source)
     for agent in list(reader.agents):  # those whose task never ended have no result to name them
         reader.subagent(agent)
     return transcript.seal(NAME, reader.session)
 
 
-class _Reader:
+class _ClaudeReader:
     def __init__(self, transcript: Transcript, agents: dict[str, Path]) -> None:
         self.session = ""
         self.agents = agents  # the files that nobody has read yet
@@ -60,9 +64,9 @@ class _Reader:
         self._titles: dict[str, str] = {}
         self._leaf = ""
 
-    def read(self, source: Source) -> None:
+    def read(self, source: SourceFile) -> None:
         transcript = self._transcript
-        with closing(Places()) as places:
+        with closing(TreePositions()) as places:
             main = Chain(transcript, places, self.subagent)
             sides: dict[str, Chain] = {}  # early versions kept subagents in the session's file
             is_side = None
@@ -94,7 +98,7 @@ class _Reader:
         if self._transcript.depth < MAX_SUBAGENT_DEPTH and (path := self.agents.pop(agent, None)):
             child = self._transcript.child(self.session, agent)
             with opened(path) as source:
-                _Reader(child, self.agents).read(source)
+                _ClaudeReader(child, self.agents).read(source)
             if child.messages:
                 self._records[agent] = child.record
         return self._records.get(agent) if agent else None
@@ -105,7 +109,7 @@ class _Reader:
             self.session = f"{session} {text(record.get('agentId'))}" if is_side else session
         self._transcript.folder = self._transcript.folder or text(record.get("cwd"))
 
-    def _chained(self, source: Source, places: Places, main: Chain) -> Iterator[Record]:
+    def _chained(self, source: SourceFile, places: TreePositions, main: Chain) -> Iterator[Record]:
         """The records that have a place in the tree. The others are dealt with here."""
         summaries: dict[str, str] = {}
         leaf_was_known = False
@@ -129,7 +133,7 @@ class _Reader:
                 self._titles["summary"] = summary
 
 
-def _parents_first(source: Source, records: Iterable[Record]) -> Iterator[Record]:
+def _parents_first(source: SourceFile, records: Iterable[Record]) -> Iterator[Record]:
     """Without repeats. One whose parent is nowhere, or in a cycle with it, keeps its place."""
     waiting: defaultdict[str, list[Record]] = defaultdict(list)
     with closing(Ledger()) as seen, closing(Ledger()) as in_file:

@@ -19,9 +19,9 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Value
 from reprise.actors.text.cleaning import one_line
 from reprise.actors.transcripts.bundle import FORMAT, VERSION
-from reprise.actors.transcripts.importing.fields import LATEST_TIME
-from reprise.actors.transcripts.importing.source import Record, Source, parse
-from reprise.actors.transcripts.importing.transcript import Sink
+from reprise.actors.transcripts.importers.fields import LATEST_TIME
+from reprise.actors.transcripts.importers.source import Record, SourceFile, parse
+from reprise.actors.transcripts.importers.transcript import EntrySink
 
 MAX_DEPTH = 200  # as deep as any message between actors can be
 MAX_RECORDS = 10_000
@@ -46,7 +46,7 @@ class _Redo(Value):
     stack: tuple[_Departure, ...]
 
 
-class _Gauge(Value):
+class _Calibration(Value):
     key: str = ""
     origin: Origin | None = None
     window: _Size | None = None
@@ -63,7 +63,7 @@ class _State(Value):
 
     labels: Labels | None = None
     redo: _Redo | None = None
-    gauge: _Gauge | None = None
+    gauge: _Calibration | None = None
     jobs: _Jobs | None = None
 
 
@@ -83,14 +83,14 @@ class _Session(Value):
     earlier_folders: tuple[str, ...] = ()
 
 
-def is_bundle(source: Source) -> bool:
+def is_bundle(source: SourceFile) -> bool:
     """Also one that has lost or changed its first line."""
     return _START.match(source.head) is not None
 
 
-def read(source: Source, sink: Sink) -> Seal:
+def read(source: SourceFile, sink: EntrySink) -> Seal:
     _verify(source)
-    reader = _Reader(sink)
+    reader = _BundleReader(sink)
     for number, line in source.lines():
         try:
             reader.take(parse(line, f"line {number}", MAX_DEPTH) or {})
@@ -105,7 +105,7 @@ def read(source: Source, sink: Sink) -> Seal:
     return Seal(sheets=tuple(reader.sheets), recorded_folders=tuple(reader.folders))
 
 
-def _verify(source: Source) -> None:
+def _verify(source: SourceFile) -> None:
     digest, first, last, count = hashlib.sha256(), b"", b"", -1
     for _, line in source.lines():
         if not first:
@@ -134,8 +134,8 @@ def _invalid(number: int, why: str) -> Refused:
     return Refused("invalid", f"line {number} of the bundle is not valid: {one_line(why, 200)}")
 
 
-class _Reader:
-    def __init__(self, sink: Sink) -> None:
+class _BundleReader:
+    def __init__(self, sink: EntrySink) -> None:
         self.sheets: list[Sheet] = []
         self.expected: set[str] = set()  # records that were named and have yet to come
         self.folders: set[str] = set()

@@ -14,11 +14,11 @@ from reprise.actors.conversation.context.projection import Projector
 from reprise.actors.protocol.content import Origin
 from reprise.actors.providers import outgoing
 from reprise.actors.providers.quirks import Quirks
-from reprise.actors.providers.request import Request
+from reprise.actors.providers.request import ModelRequest
 from reprise.actors.providers.traits import Traits
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.store import branches, listing
-from reprise.actors.transcripts.importing import ledger, source
+from reprise.actors.transcripts.importers import ledger, source
 from reprise.ui.session import importing
 from tests.support import other_agents
 from tests.support.importing import Library
@@ -54,11 +54,11 @@ junk = st.sampled_from([None, True, -1, 1e308, 10**30, "", "\ud800", "s1-1", [],
 def assert_sendable(library, session):
     """Each call is followed by its own result, under an id that no other has."""
     entries = branches.live(library.sql, library.info(session).tip)
-    request = Request(system="", messages=Projector().project(entries).messages)
+    request = ModelRequest(system="", messages=Projector().project(entries).messages)
     origin = Origin(api="chat", base_url="http://127.0.0.1", model="ours")
     waiting, seen = [], []
     for turn in outgoing.Preparer().prepare(request, origin, Traits(), Quirks(), None).turns:
-        if isinstance(turn, outgoing.Said) and turn.call:
+        if isinstance(turn, outgoing.UserTurn) and turn.call:
             assert turn.call == waiting.pop(0)
         else:
             assert not waiting

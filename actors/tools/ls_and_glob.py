@@ -10,9 +10,16 @@ from pydantic import Field
 
 from reprise.actors.text.figures import counted, sized
 from reprise.actors.text.globs import Glob, is_glob
-from reprise.actors.tools.base import Arguments, Output, Plan, Tool, ToolError, Workspace
-from reprise.actors.tools.places import Place, looking, missing, spelt, to_read
-from reprise.actors.tools.walking import walk
+from reprise.actors.tools.base import (
+    Arguments,
+    CallContext,
+    PreparedCall,
+    Tool,
+    ToolError,
+    ToolOutput,
+)
+from reprise.actors.tools.file_tree import walk
+from reprise.actors.tools.paths import ResolvedPath, looking, missing, spelt, to_read
 
 MAX_ROWS = 1000
 MAX_SECONDS = 30
@@ -56,7 +63,7 @@ def _fitting(rows: Iterable[str], max_chars: int) -> tuple[list[str], bool]:
     return kept, False
 
 
-def folder_listing(place: Place, max_chars: int) -> str:
+def folder_listing(place: ResolvedPath, max_chars: int) -> str:
     with os.scandir(place.path) as scan:
         entries = sorted(scan, key=lambda one: (not one.is_dir(follow_symlinks=False), one.name))
     rows, more = _fitting(map(_row, entries), max_chars)
@@ -77,7 +84,7 @@ def _row(entry: os.DirEntry[str]) -> str:
         return name
 
 
-def _list(place: Place, max_chars: int) -> str:
+def _list(place: ResolvedPath, max_chars: int) -> str:
     if not place.path.exists():
         raise missing(place)
     if not place.path.is_dir():
@@ -85,7 +92,7 @@ def _list(place: Place, max_chars: int) -> str:
     return folder_listing(place, max_chars)
 
 
-def _find(place: Place, wanted: Callable[[str], bool], workspace: Workspace) -> str:
+def _find(place: ResolvedPath, wanted: Callable[[str], bool], workspace: CallContext) -> str:
     if not place.path.is_dir():
         raise ToolError(f"{place.name} is not a folder.") if place.path.exists() else missing(place)
     deadline = time.monotonic() + MAX_SECONDS
@@ -101,22 +108,24 @@ def _find(place: Place, wanted: Callable[[str], bool], workspace: Workspace) -> 
     return "\n".join([*(rows or ["No file matches."]), *not_searched(place, unreadable)])
 
 
-def not_searched(place: Place, paths: Sequence[str], what: str = "unreadable path") -> list[str]:
+def not_searched(
+    place: ResolvedPath, paths: Sequence[str], what: str = "unreadable path"
+) -> list[str]:
     """A note, if there are any, since a search that passed them over proves nothing of them."""
     names = ", ".join(map(place.name_of, paths[:3])) + (", …" if paths[3:] else "")
     return [f"[{counted(len(paths), what)} not searched: {names}]"] if paths else []
 
 
-async def _ls(arguments: Ls, workspace: Workspace) -> Plan:
+async def _ls(arguments: Ls, workspace: CallContext) -> PreparedCall:
     place = await to_read(arguments.path or ".", workspace)
 
-    async def run() -> Output:
-        return Output(await looking(lambda: _list(place, workspace.max_chars)))
+    async def run() -> ToolOutput:
+        return ToolOutput(await looking(lambda: _list(place, workspace.max_chars)))
 
-    return Plan(place.reading("ls"), run)
+    return PreparedCall(place.reading("ls"), run)
 
 
-async def _glob(arguments: GlobFiles, workspace: Workspace) -> Plan:
+async def _glob(arguments: GlobFiles, workspace: CallContext) -> PreparedCall:
     # The pattern's leading folders join the path, so that what is approved is what is walked.
     parts = arguments.pattern.split("/")
     folders = list(takewhile(lambda part: not is_glob(part), parts[:-1]))
@@ -125,10 +134,10 @@ async def _glob(arguments: GlobFiles, workspace: Workspace) -> Plan:
     place = await to_read(start or ".", workspace)
     wanted = file_filter(arguments.pattern.removeprefix(lead) or "**", anchored=bool(lead))
 
-    async def run() -> Output:
-        return Output(await looking(lambda: _find(place, wanted, workspace)))
+    async def run() -> ToolOutput:
+        return ToolOutput(await looking(lambda: _find(place, wanted, workspace)))
 
-    return Plan(place.reading("glob"), run)
+    return PreparedCall(place.reading("glob"), run)
 
 
 LS = Tool("ls", _LS, Ls, _ls, parallel=True)

@@ -10,7 +10,7 @@ from reprise.actors.protocol.content import (
     blob_key,
 )
 from reprise.actors.text.cleaning import one_line
-from reprise.actors.transcripts.importing import fields
+from reprise.actors.transcripts.importers import fields
 
 
 @dataclass

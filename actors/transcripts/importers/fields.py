@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 from reprise.actors.protocol.content import Usage
-from reprise.actors.transcripts.importing.source import Record
+from reprise.actors.transcripts.importers.source import Record
 
 LATEST_TIME = 32_503_680_000  # the year 3000
 _FIRST_MILLISECONDS = 100_000_000_000  # 1973 in milliseconds, and far off in seconds

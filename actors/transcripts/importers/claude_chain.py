@@ -10,12 +10,12 @@ from dataclasses import dataclass, field
 
 from reprise.actors.protocol.content import Block, Status, Text, Thinking, Usage
 from reprise.actors.protocol.entries import Halt, Note, ShellRun
-from reprise.actors.transcripts.importing import fields
-from reprise.actors.transcripts.importing.content import Content
-from reprise.actors.transcripts.importing.fields import mapping, text
-from reprise.actors.transcripts.importing.places import ROOT, Place, Places
-from reprise.actors.transcripts.importing.source import Record
-from reprise.actors.transcripts.importing.transcript import Call, Transcript
+from reprise.actors.transcripts.importers import fields
+from reprise.actors.transcripts.importers.content import Content
+from reprise.actors.transcripts.importers.fields import mapping, text
+from reprise.actors.transcripts.importers.positions import ROOT, TreePosition, TreePositions
+from reprise.actors.transcripts.importers.source import Record
+from reprise.actors.transcripts.importers.transcript import ImportedCall, Transcript
 
 _KNOWN = frozenset({"user", "assistant", "system", "attachment", "progress"})
 _INJECTED = re.compile(
@@ -32,21 +32,21 @@ def parent_of(record: Record) -> str:
 @dataclass
 class _Step:
     id: str
-    place: Place
+    place: TreePosition
     stamp: object
     model: object
     blocks: list[Block] = field(default_factory=list)
     usage: Usage | None = None
-    calls: dict[str, list[Call]] = field(default_factory=dict)  # that have no result yet
+    calls: dict[str, list[ImportedCall]] = field(default_factory=dict)  # that have no result yet
     tasks: dict[str, str] = field(default_factory=dict)  # a call's prompt for a subagent
-    results: list[tuple[object, Call, Record, str]] = field(default_factory=list)
+    results: list[tuple[object, ImportedCall, Record, str]] = field(default_factory=list)
     later: list[Record] = field(default_factory=list)  # what was said while its calls ran
     members: set[str] = field(default_factory=set)
 
 
 class Chain:
     def __init__(
-        self, transcript: Transcript, places: Places, subagent: Callable[[str], str | None]
+        self, transcript: Transcript, places: TreePositions, subagent: Callable[[str], str | None]
     ) -> None:
         self.transcript = transcript
         self.opening = ""  # its first prompt
@@ -102,7 +102,7 @@ class Chain:
     def _in_step(self, uuid: str) -> bool:
         return self._step is not None and uuid in self._step.members
 
-    def _place_of(self, record: Record) -> Place:
+    def _place_of(self, record: Record) -> TreePosition:
         parent = parent_of(record)
         if found := self._places.after(parent):
             return found
@@ -148,7 +148,9 @@ class Chain:
                     given = (block.get("id"), block.get("name"), block.get("input"))
                     call = self.transcript.call(step.place, len(step.blocks), *given)
                     step.blocks.append(call)
-                    step.calls.setdefault(text(given[0]), []).append(Call(call.id, call.name))
+                    step.calls.setdefault(text(given[0]), []).append(
+                        ImportedCall(call.id, call.name)
+                    )
                     step.tasks[call.id] = text(call.arguments.get("prompt"))
         if used := mapping(message, "usage"):
             usage = fields.usage(
@@ -160,7 +162,7 @@ class Chain:
             if step.usage is None or usage.output_tokens >= step.usage.output_tokens:
                 step.usage = usage
 
-    def _add(self, place: Place, record: Record, kind: str) -> Place:
+    def _add(self, place: TreePosition, record: Record, kind: str) -> TreePosition:
         transcript = self.transcript
         if not _is_said(record, kind):
             return place
@@ -177,10 +179,10 @@ class Chain:
         for block in _results(record):  # it came after its step had been left
             wanted = text(block.get("tool_use_id"))
             id, _, name = (self._places.get(f"call {wanted}") or wanted).partition(" ")
-            place = self._result(place, Call(id, name or "unnamed"), block, agent, "")
+            place = self._result(place, ImportedCall(id, name or "unnamed"), block, agent, "")
         return self._words(place, record, steering=kind == "attachment")
 
-    def _compaction(self, place: Place, record: Record) -> Place:
+    def _compaction(self, place: TreePosition, record: Record) -> TreePosition:
         facts, self._boundary = self._boundary, {}
         first = text(mapping(facts, "preservedSegment").get("headUuid"))
         kept = self._places.before(first)
@@ -190,7 +192,9 @@ class Chain:
             place, summary, covers, facts.get("preTokens"), manual=manual
         )
 
-    def _result(self, place: Place, call: Call, block: Record, agent: str, task: str) -> Place:
+    def _result(
+        self, place: TreePosition, call: ImportedCall, block: Record, agent: str, task: str
+    ) -> TreePosition:
         content = _content(block.get("content"))
         status: Status = "ok"
         if block.get("is_error"):
@@ -198,7 +202,7 @@ class Chain:
         record = self._subagent(agent) or self._subagent(task)
         return self.transcript.result(place, call, content, status, record)
 
-    def _words(self, place: Place, record: Record, *, steering: bool) -> Place:
+    def _words(self, place: TreePosition, record: Record, *, steering: bool) -> TreePosition:
         """What a user's record holds besides results. Much of it was never typed."""
         transcript, queued = self.transcript, _queued(record)
         content = _content(mapping(record, "message").get("content") if queued is None else queued)

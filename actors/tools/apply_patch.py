@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from reprise.actors.text.cleaning import clean
-from reprise.actors.tools.base import Arguments, Plan, Tool, ToolError, Workspace
-from reprise.actors.tools.changes import Draft, plan_changes
+from reprise.actors.tools.base import Arguments, CallContext, PreparedCall, Tool, ToolError
+from reprise.actors.tools.changes import FileDraft, plan_changes
 from reprise.actors.tools.hunks import hunk_edits
-from reprise.actors.tools.patch_formats import FilePatch, Hunk, parse_patch
-from reprise.actors.tools.places import Place, to_write
+from reprise.actors.tools.patch_formats import FilePatch, PatchHunk, parse_patch
+from reprise.actors.tools.paths import ResolvedPath, to_write
 from reprise.actors.tools.textfile import TextFile
 
 _PATCH = """\
@@ -31,7 +31,7 @@ class ApplyPatch(Arguments):
     patch: str
 
 
-def _patched(draft: Draft, place: Place, hunks: Sequence[Hunk]) -> bytes:
+def _patched(draft: FileDraft, place: ResolvedPath, hunks: Sequence[PatchHunk]) -> bytes:
     file = draft.text(place)
     if any(hunk.near is not None for hunk in hunks) and draft.is_outdated(place):
         if not all(hunk.old or hunk.near is None for hunk in hunks):
@@ -43,7 +43,7 @@ def _patched(draft: Draft, place: Place, hunks: Sequence[Hunk]) -> bytes:
     return file.edited(hunk_edits(place.name, file.text, hunks))
 
 
-def _draft(draft: Draft, patch: FilePatch, place: Place, target: Place) -> str:
+def _draft(draft: FileDraft, patch: FilePatch, place: ResolvedPath, target: ResolvedPath) -> str:
     kind = draft.look(place).state.kind
     if patch.kind == "delete":
         if kind == "folder":
@@ -77,7 +77,7 @@ def _draft(draft: Draft, patch: FilePatch, place: Place, target: Place) -> str:
     return f"{'Added' if patch.kind == 'add' else 'Updated'} {place.name}"
 
 
-async def _patch(arguments: ApplyPatch, workspace: Workspace) -> Plan:
+async def _patch(arguments: ApplyPatch, workspace: CallContext) -> PreparedCall:
     steps = []
     for patch in parse_patch(clean(arguments.patch)):
         follow = patch.kind != "delete" and patch.move_to is None
@@ -85,7 +85,7 @@ async def _patch(arguments: ApplyPatch, workspace: Workspace) -> Plan:
         target = await to_write(patch.move_to, workspace) if patch.move_to else place
         steps.append((patch, place, target))
 
-    def fill(draft: Draft) -> str:
+    def fill(draft: FileDraft) -> str:
         try:
             return "\n".join([_draft(draft, *step) for step in steps])
         except ToolError as error:

@@ -7,8 +7,8 @@ from functools import cached_property
 from pathlib import Path
 
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.transcripts.importing.fields import mapping, text
-from reprise.actors.transcripts.importing.source import Record, opened, parse
+from reprise.actors.transcripts.importers.fields import mapping, text
+from reprise.actors.transcripts.importers.source import Record, opened, parse
 
 SHELVES = ("sessions", "archived_sessions")
 _UUID_CHARS = 36

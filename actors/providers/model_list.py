@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 
 import trio
 
-from reprise.actors.providers.failures import Failure
+from reprise.actors.providers.failures import AttemptError
 from reprise.actors.providers.lenient_json import Json, at, objects_at, text_at
 from reprise.actors.providers.transport import Transport
 from reprise.actors.text.cleaning import one_line
@@ -22,7 +22,7 @@ Stage = Literal["active", "deprecated", "retired"]
 
 
 @dataclass(frozen=True)
-class Listed:
+class ListedModel:
     """One model of a list."""
 
     name: str
@@ -31,37 +31,37 @@ class Listed:
 
 
 @dataclass(frozen=True)
-class Listing:
+class ModelList:
     """All pages of a server's list. It is empty if the server has none."""
 
     base: str  # the path under which it was found
     entries: list[Json]
 
     @property
-    def models(self) -> list[Listed]:
+    def models(self) -> list[ListedModel]:
         today = datetime.now(UTC).date()
         listed = (_listed(entry, today) for entry in self.entries)
         return list({one.name: one for one in listed if one.name}.values())
 
 
-async def find_listing(transport: Transport) -> Listing:
-    """Looks under each path at which the API may be. Raises `Failure`."""
+async def find_listing(transport: Transport) -> ModelList:
+    """Looks under each path at which the API may be. Raises `AttemptError`."""
     await transport.sign_in()
     bases = transport.address.bases
     with trio.move_on_after(LIST_S):
         for base in bases:
             try:
                 if entries := await read_pages(transport, base):
-                    return Listing(base, entries)
-            except Failure as failure:
+                    return ModelList(base, entries)
+            except AttemptError as failure:
                 if not (failure.misrouted or failure.status in (404, 501)):
                     raise
-        return Listing(bases[0], [])
-    raise Failure("unreachable", f"no list of its models came in {LIST_S:g} s")
+        return ModelList(bases[0], [])
+    raise AttemptError("unreachable", f"no list of its models came in {LIST_S:g} s")
 
 
 async def read_pages(transport: Transport, base: str) -> list[Json]:
-    """Raises `Failure`."""
+    """Raises `AttemptError`."""
     query: dict[str, object] = {"limit": _PAGE_SIZE} if transport.api == "anthropic" else {}
     entries: list[Json] = []
     for _ in range(MAX_PAGES):
@@ -75,7 +75,7 @@ async def read_pages(transport: Transport, base: str) -> list[Json]:
     return entries
 
 
-def _listed(entry: Json, today: date) -> Listed:
+def _listed(entry: Json, today: date) -> ListedModel:
     ends = None
     for field in _END_FIELDS:
         with suppress(ValueError):
@@ -85,4 +85,4 @@ def _listed(entry: Json, today: date) -> Listed:
     stage: Stage = "deprecated" if ends or said == "deprecated" else "active"
     if said == "retired" or (not said and ends is not None and ends <= today):
         stage = "retired"
-    return Listed(one_line(text_at(entry, "id"), 300), stage, ends)
+    return ListedModel(one_line(text_at(entry, "id"), 300), stage, ends)

@@ -15,10 +15,17 @@ from reprise.actors.protocol.files import MAX_JOURNALED_BYTES
 from reprise.actors.text.cleaning import clean
 from reprise.actors.text.figures import counted, sized
 from reprise.actors.text.lines import as_text, open_regular, read_lines
-from reprise.actors.tools.base import Arguments, Output, Plan, Tool, ToolError, Workspace
-from reprise.actors.tools.listing import folder_listing
+from reprise.actors.tools.base import (
+    Arguments,
+    CallContext,
+    PreparedCall,
+    Tool,
+    ToolError,
+    ToolOutput,
+)
+from reprise.actors.tools.ls_and_glob import folder_listing
 from reprise.actors.tools.media import read_media
-from reprise.actors.tools.places import Place, looking, missing, to_read
+from reprise.actors.tools.paths import ResolvedPath, looking, missing, to_read
 from reprise.actors.tools.textfile import shown
 
 DEFAULT_LINES = 2000
@@ -40,10 +47,10 @@ class ReadFile(Arguments):
 
 
 def _read(
-    place: Place, first: int, limit: int, max_chars: int, pulse: Callable[[], None]
-) -> Output:
+    place: ResolvedPath, first: int, limit: int, max_chars: int, pulse: Callable[[], None]
+) -> ToolOutput:
     if place.path.is_dir():
-        return Output(f"{place.name} is a folder:\n{folder_listing(place, max_chars)}")
+        return ToolOutput(f"{place.name} is a folder:\n{folder_listing(place, max_chars)}")
     try:
         file = open_regular(place.path)
     except FileNotFoundError:
@@ -55,7 +62,7 @@ def _read(
         views = (FileView(path=clean(str(place.path)), version=_version(file, size)),)
         if found := read_media(file, place.name):
             media, data, about = found
-            return Output(
+            return ToolOutput(
                 f"{place.name} is {about}.", media=(media,), blobs={media.blob: data}, views=views
             )
         text = as_text(file)
@@ -70,7 +77,7 @@ def _read(
                 page += (
                     f"\n[Not UTF-8. It was read as {text.encoding}, which may be a wrong guess.]"
                 )
-            return Output(page, views=views)
+            return ToolOutput(page, views=views)
 
 
 def _version(file: BinaryIO, size: int) -> str | None:
@@ -106,7 +113,7 @@ def _page(
     return "\n".join(rows)
 
 
-def _is_trifling(place: Place) -> bool:
+def _is_trifling(place: ResolvedPath) -> bool:
     """Short, plain text is read in less time than a thread takes to answer."""
     with suppress(OSError), open_regular(place.path) as file:
         start = file.read(_TRIFLING_BYTES) or b""
@@ -114,17 +121,17 @@ def _is_trifling(place: Place) -> bool:
     return False
 
 
-async def _prepare(arguments: ReadFile, workspace: Workspace) -> Plan:
+async def _prepare(arguments: ReadFile, workspace: CallContext) -> PreparedCall:
     place = await to_read(arguments.path, workspace)
     first, limit = arguments.offset or 1, arguments.limit or DEFAULT_LINES
 
-    async def run() -> Output:
+    async def run() -> ToolOutput:
         read = partial(_read, place, first, limit, workspace.max_chars)
         if _is_trifling(place):
             return read(lambda: None)
         return await looking(lambda: read(trio.from_thread.check_cancelled))
 
-    return Plan(place.reading("read_file"), run)
+    return PreparedCall(place.reading("read_file"), run)
 
 
 READ_FILE = Tool("read_file", _READ, ReadFile, _prepare, brief="Read a file.", parallel=True)

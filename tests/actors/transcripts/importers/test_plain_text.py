@@ -2,7 +2,7 @@ import pytest
 
 from reprise.actors.conversation.context.projection import Projector
 from reprise.actors.store import branches, listing
-from reprise.actors.transcripts.importing import plain
+from reprise.actors.transcripts.importers import plain
 from tests.support.importing import Library
 
 

@@ -6,8 +6,8 @@ from typing import Literal
 import trio
 
 from reprise.actors.providers.dialects.base import Reader
-from reprise.actors.providers.draft import Draft
-from reprise.actors.providers.failures import Failure, classify
+from reprise.actors.providers.draft import AnswerDraft
+from reprise.actors.providers.failures import AttemptError, classify
 from reprise.actors.providers.lenient_json import parse
 from reprise.actors.providers.request import Listener
 from reprise.actors.providers.sse import EventStream
@@ -37,7 +37,7 @@ class Body:
         if self._form == "document" or (self._form and not self._events and len(self._held) < 4096):
             self._held += data
             if len(self._held) > MAX_BODY_BYTES:
-                raise Failure("other", f"its reply is over {MAX_BODY_BYTES >> 20} MB")
+                raise AttemptError("other", f"its reply is over {MAX_BODY_BYTES >> 20} MB")
         if self._form == "events":
             # Thinking may be hidden, and a gateway may pass its pings on as comments.
             self._reader.draft.pings += self._reader.draft.writing == "thinking"
@@ -63,18 +63,18 @@ class Body:
     def _document(self, text: str) -> None:
         body = parse(text)
         if body is None and text.startswith("{"):
-            raise Failure("unavailable", "the reply was cut off or garbled")
+            raise AttemptError("unavailable", "the reply was cut off or garbled")
         if isinstance(body, dict) and not body.get("error") and self._reader.whole(body):
             return
         failure = classify(200, text if body is None else body)
         if not isinstance(body, dict | list) or "Unexpected endpoint" in failure.message:
             what = "a web page" if text.startswith("<") else "something else"
             why = f"it sent {what} where a model's answer should be: {failure.message}"
-            failure = Failure("other", why, misrouted=True)
+            failure = AttemptError("other", why, misrouted=True)
         raise failure
 
 
-class Exchange:
+class Attempt:
     def __init__(
         self, transport: Transport, reader: Reader, listener: Listener | None, stall_s: float
     ) -> None:
@@ -82,16 +82,16 @@ class Exchange:
         self._reader = reader
         self._listener = listener
         self._stall_s = stall_s
-        self._failure: Failure | None = None
+        self._failure: AttemptError | None = None
 
-    async def run(self, url: str, data: bytes, headers: Mapping[str, str]) -> Draft:
-        """A draft that the server declared whole. Raises `Failure`."""
+    async def run(self, url: str, data: bytes, headers: Mapping[str, str]) -> AnswerDraft:
+        """A draft that the server declared whole. Raises `AttemptError`."""
         draft = self._reader.draft
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._watch, nursery.cancel_scope)
             try:
                 await self._read(url, data, headers, nursery.cancel_scope)
-            except Failure as failure:
+            except AttemptError as failure:
                 if draft.ending is None:  # otherwise only the usage is lost
                     self._failure = self._failure or failure
             nursery.cancel_scope.cancel()
@@ -100,7 +100,7 @@ class Exchange:
         if self._failure is not None:
             raise self._failure
         if draft.ending is None:
-            raise Failure("unavailable", "the stream ended in the middle of the answer")
+            raise AttemptError("unavailable", "the stream ended in the middle of the answer")
         return draft
 
     async def _read(
@@ -113,7 +113,7 @@ class Exchange:
                 try:
                     if self._failure is None:
                         body.feed(chunk)
-                except Failure as failure:
+                except AttemptError as failure:
                     self._failure = failure
                     scope.cancel()  # to raise would leave httpx's generators unclosed
                 self._show()
@@ -148,5 +148,5 @@ class Exchange:
                 break
             await trio.sleep(min(1.0, self._stall_s / 4))
         if draft.ending is None and self._failure is None:
-            self._failure = Failure("unavailable", f"nothing came for {patience_s:g} s")
+            self._failure = AttemptError("unavailable", f"nothing came for {patience_s:g} s")
         scope.cancel()

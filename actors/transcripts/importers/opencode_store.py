@@ -9,9 +9,9 @@ from pathlib import Path
 
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.transcripts.bundle import MAX_LINE_BYTES
-from reprise.actors.transcripts.importing.fields import mapping, moment, text
-from reprise.actors.transcripts.importing.opencode import Message
-from reprise.actors.transcripts.importing.source import Record, digest, opened, parse
+from reprise.actors.transcripts.importers.fields import mapping, moment, text
+from reprise.actors.transcripts.importers.opencode import Message
+from reprise.actors.transcripts.importers.source import Record, digest, opened, parse
 
 SQLITE_MARK = b"SQLite format 3\0"
 _TOP = "parent_id IS NULL OR parent_id NOT IN (SELECT id FROM session)"
@@ -30,7 +30,7 @@ def homes(environment: Mapping[str, str], user: Path) -> list[Path]:
     return [folder / "storage" if (folder / "storage").is_dir() else folder / "opencode.db"]
 
 
-class Database:
+class OpencodeDatabase:
     """opencode may be running: this only reads, and sees each session as it was at one instant."""
 
     def __init__(self, path: Path, skipped: Counter[str]) -> None:

@@ -12,8 +12,8 @@ import trio
 
 from reprise.actors.protocol.actions import Action
 from reprise.actors.text.cleaning import clean
-from reprise.actors.tools.base import ToolError, Workspace
-from reprise.actors.tools.names import as_saved, differences, lookalike
+from reprise.actors.tools.base import CallContext, ToolError
+from reprise.actors.tools.lookalikes import as_saved, differences, lookalike
 
 T = TypeVar("T")
 _UNPRINTABLE = re.compile("[\x00-\x1f\udc80-\udcff]")
@@ -21,7 +21,7 @@ _ESCAPED = re.compile(rb"\\x([01][0-9a-f]|[89a-f][0-9a-f])")
 
 
 @dataclass(frozen=True)
-class Place:
+class ResolvedPath:
     path: Path  # absolute, with links resolved
     name: str  # as the model should be told of it
     mounted: bool = False
@@ -41,12 +41,14 @@ def spelt(name: str) -> str:
     return _UNPRINTABLE.sub(lambda found: f"\\x{ord(found[0]) & 0xFF:02x}", name)
 
 
-def place_of(path: Path, folder: Path) -> Place:
+def place_of(path: Path, folder: Path) -> ResolvedPath:
     root = Path(os.path.realpath(folder))
-    return Place(path, spelt(str(path.relative_to(root) if path.is_relative_to(root) else path)))
+    return ResolvedPath(
+        path, spelt(str(path.relative_to(root) if path.is_relative_to(root) else path))
+    )
 
 
-def resolve(name: str, folder: Path, *, follow: bool = True) -> Place:
+def resolve(name: str, folder: Path, *, follow: bool = True) -> ResolvedPath:
     """Without `follow`, a final link is itself the place."""
     if not name.strip() or "\0" in name:
         raise ToolError("The path is empty." if "\0" not in name else "A path cannot hold NUL.")
@@ -64,13 +66,13 @@ def resolve(name: str, folder: Path, *, follow: bool = True) -> Place:
     return place_of(path, folder)
 
 
-async def to_read(name: str, workspace: Workspace) -> Place:
+async def to_read(name: str, workspace: CallContext) -> ResolvedPath:
     if (mounted := await workspace.mounted(name)) is not None:
-        return Place(mounted, name, mounted=True)
+        return ResolvedPath(mounted, name, mounted=True)
     return await looking(lambda: resolve(clean(name), workspace.folder))
 
 
-async def to_write(name: str, workspace: Workspace, *, follow: bool = True) -> Place:
+async def to_write(name: str, workspace: CallContext, *, follow: bool = True) -> ResolvedPath:
     if await workspace.mounted(name) is not None:
         raise ToolError(f"{name} is kept by Reprise, and can only be read.")
     return await looking(lambda: resolve(clean(name), workspace.folder, follow=follow))
@@ -82,7 +84,7 @@ async def looking(work: Callable[[], T]) -> T:
     return await trio.to_thread.run_sync(work, abandon_on_cancel=True)
 
 
-def twin_of(place: Place) -> Path | None:
+def twin_of(place: ResolvedPath) -> Path | None:
     """The entry that looks like this absent place, or like a folder on the way to it."""
     path = place.path
     while not os.path.lexists(path.parent):
@@ -90,12 +92,12 @@ def twin_of(place: Place) -> Path | None:
     return lookalike(path)
 
 
-def twin_hint(place: Place, twin: Path) -> str:
+def twin_hint(place: ResolvedPath, twin: Path) -> str:
     given = place.path.parts[len(twin.parts) - 1]
     return f"Did you mean {spelt(twin.name)}? {differences(given, twin.name)}"
 
 
-def missing(place: Place) -> ToolError:
+def missing(place: ResolvedPath) -> ToolError:
     from difflib import get_close_matches
 
     if twin := twin_of(place):

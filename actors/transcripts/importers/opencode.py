@@ -11,15 +11,15 @@ from reprise.actors.protocol.entries import Halt
 from reprise.actors.protocol.importing import Seal
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.decoding import decode
-from reprise.actors.transcripts.importing import fields
-from reprise.actors.transcripts.importing.content import Content
-from reprise.actors.transcripts.importing.fields import count, mapping, mappings, text
-from reprise.actors.transcripts.importing.places import Place, Places
-from reprise.actors.transcripts.importing.source import Record, Source, parse
-from reprise.actors.transcripts.importing.transcript import (
+from reprise.actors.transcripts.importers import fields
+from reprise.actors.transcripts.importers.content import Content
+from reprise.actors.transcripts.importers.fields import count, mapping, mappings, text
+from reprise.actors.transcripts.importers.positions import TreePosition, TreePositions
+from reprise.actors.transcripts.importers.source import Record, SourceFile, parse
+from reprise.actors.transcripts.importers.transcript import (
     MAX_SUBAGENT_DEPTH,
-    Call,
-    Sink,
+    EntrySink,
+    ImportedCall,
     Transcript,
 )
 
@@ -33,17 +33,17 @@ _BOOKKEEPING = frozenset({"step-start", "step-finish", "snapshot", "patch", "age
 Message = tuple[Record, list[Record]]
 
 
-class Sessions(Protocol):
+class OpencodeSessions(Protocol):
     def messages(self, session: str) -> Iterator[Message]: ...
 
     def children(self, session: str) -> Iterable[Record]: ...
 
 
-def is_export(source: Source) -> bool:
+def is_export(source: SourceFile) -> bool:
     return bool(_EXPORT.match(source.head) and _MARK.search(source.head))
 
 
-def read_export(source: Source, sink: Sink) -> Seal | None:
+def read_export(source: SourceFile, sink: EntrySink) -> Seal | None:
     if source.size > MAX_EXPORT_BYTES:
         limit = f"an opencode export may be at most {MAX_EXPORT_BYTES >> 20} MiB"
         raise Refused("invalid", f"{limit}; `--from opencode` reads a session of any size")
@@ -53,9 +53,9 @@ def read_export(source: Source, sink: Sink) -> Seal | None:
     return read(_Export(export), mapping(export, "info"), sink)
 
 
-def read(sessions: Sessions, info: Record, sink: Sink) -> Seal | None:
+def read(sessions: OpencodeSessions, info: Record, sink: EntrySink) -> Seal | None:
     transcript = Transcript(sink, "chat")
-    _Reader(transcript, sessions).read(info)
+    _OpencodeReader(transcript, sessions).read(info)
     return transcript.seal(NAME, text(info.get("id")))
 
 
@@ -70,12 +70,12 @@ class _Export:
         return ()
 
 
-class _Reader:
-    def __init__(self, transcript: Transcript, sessions: Sessions) -> None:
+class _OpencodeReader:
+    def __init__(self, transcript: Transcript, sessions: OpencodeSessions) -> None:
         self._transcript = transcript
         self._sessions = sessions
         self._records: dict[str, str] = {}
-        self._places = Places()
+        self._places = TreePositions()
         self._compaction: Record = {}  # the request that the next summary answers
 
     def read(self, info: Record) -> None:
@@ -86,14 +86,14 @@ class _Reader:
         children = self._sessions.children(session) if transcript.depth < MAX_SUBAGENT_DEPTH else ()
         for one in children:
             child = transcript.child(text(one.get("id")))
-            _Reader(child, self._sessions).read(one)
+            _OpencodeReader(child, self._sessions).read(one)
             if child.messages:
                 self._records[text(one.get("id"))] = child.record
         with closing(self._places):
             self._messages(session)
             transcript.tip = self._start_of(mapping(info, "revert").get("messageID"))
 
-    def _start_of(self, message: object) -> Place:
+    def _start_of(self, message: object) -> TreePosition:
         return self._places.before(text(message)) or self._transcript.tip
 
     def _messages(self, session: str) -> None:
@@ -141,7 +141,11 @@ class _Reader:
 
     def _answer(self, message: Record, parts: list[Record]) -> None:
         """Early versions kept all the steps of a turn in one message."""
-        transcript, blocks, states = self._transcript, list[Block](), list[tuple[Call, Record]]()
+        transcript, blocks, states = (
+            self._transcript,
+            list[Block](),
+            list[tuple[ImportedCall, Record]](),
+        )
         for part in parts:
             match kind := text(part.get("type")):
                 case "step-start" if states:
@@ -156,7 +160,7 @@ class _Reader:
                     state = mapping(part.get("state"))
                     given = (part.get("callID"), part.get("tool"), state.get("input"))
                     blocks.append(call := transcript.call(transcript.tip, len(blocks), *given))
-                    states.append((Call(call.id, call.name), state))
+                    states.append((ImportedCall(call.id, call.name), state))
                 case _ if kind not in _BOOKKEEPING:
                     transcript.sink.skipped[kind] += 1
         halt = None
@@ -167,7 +171,7 @@ class _Reader:
         transcript.answer(transcript.tip, blocks, message.get("modelID"), _usage(message), halt)
         self._results(states)
 
-    def _results(self, states: list[tuple[Call, Record]]) -> None:
+    def _results(self, states: list[tuple[ImportedCall, Record]]) -> None:
         for call, state in states:
             if state.get("status") not in ("completed", "error"):
                 continue

@@ -10,9 +10,9 @@ from reprise.actors.protocol.files import MAX_JOURNALED_BYTES
 from reprise.actors.settings.credentials import is_credential
 from reprise.actors.text.figures import counted, sized
 from reprise.actors.tools import diffs
-from reprise.actors.tools.base import Arguments, Plan, Tool, ToolError, Workspace
-from reprise.actors.tools.changes import Draft, diff_of, plan_changes
-from reprise.actors.tools.places import Place, place_of, to_write
+from reprise.actors.tools.base import Arguments, CallContext, PreparedCall, Tool, ToolError
+from reprise.actors.tools.changes import FileDraft, diff_of, plan_changes
+from reprise.actors.tools.paths import ResolvedPath, place_of, to_write
 
 MAX_ENTRIES = 10_000
 MAX_TOTAL_BYTES = 128 * 1024 * 1024
@@ -23,7 +23,7 @@ _DELETE = (
 )
 
 
-class Delete(Arguments):
+class DeleteArguments(Arguments):
     path: str
 
 
@@ -37,7 +37,7 @@ def _contents(folder: Path) -> Iterator[Path]:
         yield path
 
 
-def _empty(draft: Draft, place: Place, workspace: Path) -> None:
+def _empty(draft: FileDraft, place: ResolvedPath, workspace: Path) -> None:
     paths, total = [], 0
     for path in _contents(place.path):
         paths.append(path)
@@ -54,7 +54,7 @@ def _empty(draft: Draft, place: Place, workspace: Path) -> None:
             draft.paths.append(path)  # these ask, even where the folder would not
 
 
-def _diff(draft: Draft) -> str:
+def _diff(draft: FileDraft) -> str:
     """Names first: in a large folder they matter more than the first files' content."""
     files = [one for one in draft.changes if one.before.state.kind != "folder"]
     if len(files) > 20:
@@ -62,10 +62,10 @@ def _diff(draft: Draft) -> str:
     return "".join(map(diff_of, files))
 
 
-async def _delete(arguments: Delete, workspace: Workspace) -> Plan:
+async def _delete(arguments: DeleteArguments, workspace: CallContext) -> PreparedCall:
     place = await to_write(arguments.path, workspace, follow=False)
 
-    def fill(draft: Draft) -> str:
+    def fill(draft: FileDraft) -> str:
         if workspace.folder.resolve().is_relative_to(place.path):
             raise ToolError("The workspace, and the folders above it, cannot be deleted.")
         is_folder = draft.look(place).state.kind == "folder"
@@ -81,4 +81,4 @@ async def _delete(arguments: Delete, workspace: Workspace) -> Plan:
     return await plan_changes("delete", workspace, [place], fill)
 
 
-DELETE = Tool("delete", _DELETE, Delete, _delete, writes=True)
+DELETE = Tool("delete", _DELETE, DeleteArguments, _delete, writes=True)

@@ -6,11 +6,11 @@ from pydantic import Field
 
 from reprise.actors.text.cleaning import clean
 from reprise.actors.text.figures import counted
-from reprise.actors.tools.base import Arguments, Plan, Tool, ToolError, Workspace
-from reprise.actors.tools.changes import Draft, plan_changes
+from reprise.actors.tools.base import Arguments, CallContext, PreparedCall, Tool, ToolError
+from reprise.actors.tools.changes import FileDraft, plan_changes
 from reprise.actors.tools.hints import why_not_found
 from reprise.actors.tools.hunks import indent_of
-from reprise.actors.tools.places import Place, to_write
+from reprise.actors.tools.paths import ResolvedPath, to_write
 from reprise.actors.tools.states import ABSENT
 from reprise.actors.tools.textfile import Edit, TextFile, with_lf
 
@@ -38,13 +38,13 @@ class EditFile(Arguments):
     replace_all: bool | None = Field(default=None, description="Replace every occurrence")
 
 
-def write_text(draft: Draft, place: Place, content: str) -> None:
+def write_text(draft: FileDraft, place: ResolvedPath, content: str) -> None:
     old = draft.look(place).data
     file = TextFile.of(place.name, old) if old else None
     draft.replace(place, file.rewritten(clean(content)) if file else clean(content).encode())
 
 
-def _append(draft: Draft, place: Place, content: str) -> str:
+def _append(draft: FileDraft, place: ResolvedPath, content: str) -> str:
     """Adds to a file that is not empty, and returns what to tell the model."""
     file, content = draft.text(place), clean(content)
     end, added = len(file.text), with_lf(content) if "\n" in file.text else content
@@ -104,12 +104,12 @@ def _check_indentation(name: str, text: str, start: int, old: str, new: str) -> 
         )
 
 
-async def _write(arguments: WriteFile, workspace: Workspace) -> Plan:
+async def _write(arguments: WriteFile, workspace: CallContext) -> PreparedCall:
     if arguments.path.endswith("/"):
         raise ToolError(f"{arguments.path} names a folder. Give the path of a file inside it.")
     place = await to_write(arguments.path, workspace)
 
-    def fill(draft: Draft) -> str:
+    def fill(draft: FileDraft) -> str:
         if arguments.append and (now := draft.look(place)) != ABSENT and now.data != b"":
             return _append(draft, place, arguments.content)
         write_text(draft, place, arguments.content)
@@ -120,10 +120,10 @@ async def _write(arguments: WriteFile, workspace: Workspace) -> Plan:
     return await plan_changes("write_file", workspace, [place], fill)
 
 
-async def _edit(arguments: EditFile, workspace: Workspace) -> Plan:
+async def _edit(arguments: EditFile, workspace: CallContext) -> PreparedCall:
     place = await to_write(arguments.path, workspace)
 
-    def fill(draft: Draft) -> str:
+    def fill(draft: FileDraft) -> str:
         file = draft.text(place)
         edits = replacements(place.name, file.text, arguments)
         draft.write(place, file.edited(edits))

@@ -7,12 +7,12 @@ from pathlib import Path
 from reprise.actors.protocol.content import Block, Text, Thinking, Usage
 from reprise.actors.protocol.entries import Halt, Note, ShellRun
 from reprise.actors.protocol.importing import Seal
-from reprise.actors.transcripts.importing import fields
-from reprise.actors.transcripts.importing.content import Content
-from reprise.actors.transcripts.importing.fields import mapping, text
-from reprise.actors.transcripts.importing.places import ROOT, Place, Places
-from reprise.actors.transcripts.importing.source import Record, Source
-from reprise.actors.transcripts.importing.transcript import Call, Sink, Transcript
+from reprise.actors.transcripts.importers import fields
+from reprise.actors.transcripts.importers.content import Content
+from reprise.actors.transcripts.importers.fields import mapping, text
+from reprise.actors.transcripts.importers.positions import ROOT, TreePosition, TreePositions
+from reprise.actors.transcripts.importers.source import Record, SourceFile
+from reprise.actors.transcripts.importers.transcript import EntrySink, ImportedCall, Transcript
 
 NAME = "pi"
 _BOOKKEEPING = frozenset({"model_change", "thinking_level_change", "custom", "session"})
@@ -33,10 +33,10 @@ def recognises(record: Record) -> bool:
     return record.get("type") == "message" and "parentId" in record and "message" in record
 
 
-def read(source: Source, sink: Sink) -> Seal | None:
+def read(source: SourceFile, sink: EntrySink) -> Seal | None:
     transcript, session = Transcript(sink, "chat"), ""
-    with closing(Places()) as places:
-        reader = _Reader(transcript, places)
+    with closing(TreePositions()) as places:
+        reader = _PiReader(transcript, places)
         for index, record in enumerate(source.records(sink.skipped)):
             if record.get("type") == "session" and not session:
                 session, transcript.folder = text(record.get("id")), text(record.get("cwd"))
@@ -46,11 +46,13 @@ def read(source: Source, sink: Sink) -> Seal | None:
     return transcript.seal(NAME, session)
 
 
-class _Reader:
-    def __init__(self, transcript: Transcript, places: Places) -> None:
+class _PiReader:
+    def __init__(self, transcript: Transcript, places: TreePositions) -> None:
         self._transcript = transcript
         self._places = places
-        self._calls: list[tuple[str, Call]] = []  # of the last answer, that have no result yet
+        self._calls: list[
+            tuple[str, ImportedCall]
+        ] = []  # of the last answer, that have no result yet
 
     def take(self, index: int, record: Record) -> None:
         transcript = self._transcript
@@ -65,7 +67,7 @@ class _Reader:
         transcript.tip = self._add(before, record)
         self._places.mark(key, before, transcript.tip)
 
-    def _add(self, place: Place, record: Record) -> Place:
+    def _add(self, place: TreePosition, record: Record) -> TreePosition:
         transcript = self._transcript
         match kind := text(record.get("type")):
             case "message":
@@ -89,7 +91,7 @@ class _Reader:
                 transcript.sink.skipped[kind] += 1
         return place
 
-    def _message(self, place: Place, message: Record) -> Place:
+    def _message(self, place: TreePosition, message: Record) -> TreePosition:
         transcript = self._transcript
         match role := text(message.get("role")):
             case "user":
@@ -115,7 +117,7 @@ class _Reader:
         transcript.sink.skipped[role] += 1
         return place
 
-    def _answer(self, place: Place, message: Record) -> Place:
+    def _answer(self, place: TreePosition, message: Record) -> TreePosition:
         blocks: list[Block] = []
         self._calls = []
         for block in fields.blocks(message.get("content")):
@@ -127,7 +129,7 @@ class _Reader:
                 case "toolCall":
                     given = (block.get("id"), block.get("name"), block.get("arguments"))
                     blocks.append(call := self._transcript.call(place, len(blocks), *given))
-                    self._calls.append((call.provider_id or "", Call(call.id, call.name)))
+                    self._calls.append((call.provider_id or "", ImportedCall(call.id, call.name)))
                     self._places.put(f"call {call.provider_id}", call.id)
         halt = None
         if (stop := message.get("stopReason")) in ("aborted", "error"):
@@ -136,10 +138,12 @@ class _Reader:
         usage = _usage(mapping(message.get("usage")))
         return self._transcript.answer(place, blocks, message.get("model"), usage, halt)
 
-    def _earlier_call(self, wanted: str, message: Record) -> Call:
-        return Call(self._places.get(f"call {wanted}") or wanted, text(message.get("toolName")))
+    def _earlier_call(self, wanted: str, message: Record) -> ImportedCall:
+        return ImportedCall(
+            self._places.get(f"call {wanted}") or wanted, text(message.get("toolName"))
+        )
 
-    def _note(self, place: Place, words: str) -> Place:
+    def _note(self, place: TreePosition, words: str) -> TreePosition:
         return self._transcript.add(place, Note(text=words)) if words.strip() else place
 
 

@@ -28,10 +28,10 @@ from reprise.actors.protocol.sessions import ID_PREFIX, SessionInfo, Totals
 from reprise.actors.settings.schema import Api
 from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.tokens import estimate
-from reprise.actors.transcripts.importing import fields
-from reprise.actors.transcripts.importing.content import Content
-from reprise.actors.transcripts.importing.places import ROOT, Place
-from reprise.actors.transcripts.importing.source import Record, digest, parse
+from reprise.actors.transcripts.importers import fields
+from reprise.actors.transcripts.importers.content import Content
+from reprise.actors.transcripts.importers.positions import ROOT, TreePosition
+from reprise.actors.transcripts.importers.source import Record, digest, parse
 
 MAX_SUBAGENT_DEPTH = 8
 _TITLE_CHARS = 60
@@ -41,7 +41,7 @@ _HANDOVER = (
 )
 
 
-class Sink(Protocol):
+class EntrySink(Protocol):
     skipped: Counter[str]  # records, by why or by their type
 
     def entry(self, record: str, row: Row) -> None: ...
@@ -49,7 +49,7 @@ class Sink(Protocol):
     def blob(self, key: str, data: bytes) -> None: ...
 
 
-class Call(NamedTuple):
+class ImportedCall(NamedTuple):
     id: str
     name: str
 
@@ -57,7 +57,7 @@ class Call(NamedTuple):
 class Transcript:
     """One session, or one subagent's record."""
 
-    def __init__(self, sink: Sink, api: Api, record: str = MAIN, depth: int = 0) -> None:
+    def __init__(self, sink: EntrySink, api: Api, record: str = MAIN, depth: int = 0) -> None:
         self.sink = sink
         self.record = record
         self.depth = depth
@@ -88,7 +88,9 @@ class Transcript:
             self.children[record] = Transcript(self.sink, self._api, record, self.depth + 1)
         return self.children[record]
 
-    def add(self, place: Place, body: Body, blobs: Iterable[tuple[str, bytes]] = ()) -> Place:
+    def add(
+        self, place: TreePosition, body: Body, blobs: Iterable[tuple[str, bytes]] = ()
+    ) -> TreePosition:
         text = body.model_dump_json()
         # The time comes first because the store's index takes neighbouring ids much faster.
         entry = f"{int(self._at):08x}{digest(place.entry, self._at, text)}"
@@ -99,10 +101,12 @@ class Transcript:
         self._first = self._first or entry
         self._created = min(self._created or self._at, self._at or self._created)
         self._updated = max(self._updated, self._at)
-        self.tip = Place(entry, entry if isinstance(body, Compaction) else place.compaction)
+        self.tip = TreePosition(entry, entry if isinstance(body, Compaction) else place.compaction)
         return self.tip
 
-    def prompt(self, place: Place, content: Content, *, steering: bool = False) -> Place:
+    def prompt(
+        self, place: TreePosition, content: Content, *, steering: bool = False
+    ) -> TreePosition:
         if not content:
             return place
         self.messages += 1
@@ -115,7 +119,9 @@ class Transcript:
         )
         return self.add(place, message, content.blobs.items())
 
-    def call(self, place: Place, number: int, id: object, name: object, given: object) -> ToolCall:
+    def call(
+        self, place: TreePosition, number: int, id: object, name: object, given: object
+    ) -> ToolCall:
         """The call that is block `number` of the answer that will follow `place`."""
         arguments: Record | None = given if isinstance(given, dict) else None
         if isinstance(given, str) and given.lstrip().startswith("{"):
@@ -131,12 +137,12 @@ class Transcript:
 
     def answer(
         self,
-        place: Place,
+        place: TreePosition,
         blocks: Sequence[Block],
         model: object,
         usage: Usage | None,
         halt: Halt | None = None,
-    ) -> Place:
+    ) -> TreePosition:
         """Signatures and encrypted reasoning are left behind: only their author could use them."""
         blocks = [one for one in blocks if isinstance(one, ToolCall) or one.text]
         has_calls = any(isinstance(one, ToolCall) for one in blocks)
@@ -157,8 +163,13 @@ class Transcript:
         return self.add(place, halt) if halt and not has_calls else place
 
     def result(
-        self, place: Place, call: Call, content: Content, status: Status, record: str | None = None
-    ) -> Place:
+        self,
+        place: TreePosition,
+        call: ImportedCall,
+        content: Content,
+        status: Status,
+        record: str | None = None,
+    ) -> TreePosition:
         body = ToolResult(
             call=call.id,
             name=call.name,
@@ -171,7 +182,7 @@ class Transcript:
 
     def compact(
         self,
-        place: Place,
+        place: TreePosition,
         summary: str,
         covers: str,
         tokens_before: object = 0,
@@ -179,7 +190,7 @@ class Transcript:
         manual: bool = False,
         words: Sequence[str] = (),
         usage: Usage | None = None,
-    ) -> Place:
+    ) -> TreePosition:
         if not summary.strip():  # the messages that it stood for are sent instead
             self.sink.skipped["compaction without a summary"] += 1
             return place

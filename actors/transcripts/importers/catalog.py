@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from reprise.actors.protocol.importing import Seal
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.transcripts.importing import (
+from reprise.actors.transcripts.importers import (
     claude,
     codex,
     opencode,
@@ -19,20 +19,20 @@ from reprise.actors.transcripts.importing import (
     pi,
     plain,
 )
-from reprise.actors.transcripts.importing.codex_folder import Folder
-from reprise.actors.transcripts.importing.source import Record, Source, opened, parse, stamp_of
-from reprise.actors.transcripts.importing.transcript import Sink
+from reprise.actors.transcripts.importers.codex_folder import Folder
+from reprise.actors.transcripts.importers.source import Record, SourceFile, opened, parse, stamp_of
+from reprise.actors.transcripts.importers.transcript import EntrySink
 
 _FIRST_LINES = 50
 _FILES = {"claude": claude, "codex": codex, "pi": pi}
 
 
-class Item(NamedTuple):
+class Importable(NamedTuple):
     """One session, if anything was said in it. Reading it may raise `Refused` or `OSError`."""
 
     name: str
     stamp: str
-    read: Callable[[Sink], Seal | None]
+    read: Callable[[EntrySink], Seal | None]
     asked_for: bool = False  # by its own name, so that it is a failure if it holds nothing
 
 
@@ -41,16 +41,16 @@ class Catalog:
         self._skipped = skipped
         self._codex_folders: dict[Path, Folder] = {}
 
-    def file(self, path: Path, name: str) -> list[Item]:
+    def file(self, path: Path, name: str) -> list[Importable]:
         if path.is_dir():
             raise Refused("invalid", "it is a folder; name its files, or use --from")
         if stamp := stamp_of(path):
             with open(path, "rb") as file:
                 if file.read(len(opencode_store.SQLITE_MARK)) == opencode_store.SQLITE_MARK:
                     return self._opencode(path)
-        return [Item(name, stamp, partial(self._read, path, alone=True), asked_for=True)]
+        return [Importable(name, stamp, partial(self._read, path, alone=True), asked_for=True)]
 
-    def history(self, tool: str, environment: Mapping[str, str]) -> list[Item]:
+    def history(self, tool: str, environment: Mapping[str, str]) -> list[Importable]:
         """Oldest first, so that what a later file adds to a session comes after it."""
         user = Path(environment.get("HOME") or Path.home())
         places = _FILES.get(tool, opencode_store).homes(environment, user)
@@ -65,11 +65,11 @@ class Catalog:
                 if stamp := stamp_of(path):
                     found.append((path.stat().st_mtime, str(path), stamp))
         return [
-            Item(name, stamp, partial(self._read, Path(name), alone=False))
+            Importable(name, stamp, partial(self._read, Path(name), alone=False))
             for _, name, stamp in sorted(found)
         ]
 
-    def _read(self, path: Path, sink: Sink, *, alone: bool) -> Seal | None:
+    def _read(self, path: Path, sink: EntrySink, *, alone: bool) -> Seal | None:
         with opened(path) as source:
             if own.is_bundle(source):
                 return own.read(source, sink)
@@ -90,22 +90,22 @@ class Catalog:
                 raise Refused("invalid", f"it is not {kinds}; named .txt, it is imported as text")
             return plain.read(source, sink)
 
-    def _opencode(self, path: Path) -> list[Item]:
-        kind = opencode_store.Storage if path.is_dir() else opencode_store.Database
+    def _opencode(self, path: Path) -> list[Importable]:
+        kind = opencode_store.Storage if path.is_dir() else opencode_store.OpencodeDatabase
         store = kind(path, self._skipped)
 
-        def read(info: Record, sink: Sink) -> Seal | None:
+        def read(info: Record, sink: EntrySink) -> Seal | None:
             with store.reading():
                 return opencode.read(store, info, sink)
 
         with store.reading():
             return [
-                Item(f"{info['id']} in {path}", store.stamp(info), partial(read, info))
+                Importable(f"{info['id']} in {path}", store.stamp(info), partial(read, info))
                 for info in store.tops()
             ]
 
 
-def _first_records(source: Source) -> Iterable[Record]:
+def _first_records(source: SourceFile) -> Iterable[Record]:
     """Notes that merely quote a record are text, so a file must begin like a log."""
     if source.head.lstrip().startswith(b"{") or source.path.suffix.lower() == ".jsonl":
         for number, line in islice(source.lines(), _FIRST_LINES):
