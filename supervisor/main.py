@@ -11,7 +11,7 @@ import trio
 from reprise.actors.protocol import gateway as api
 from reprise.actors.protocol.command import Command
 from reprise.actors.protocol.events import Warned
-from reprise.actors.protocol.importing import EndImport, Import
+from reprise.actors.protocol.imports import EndImport, Import
 from reprise.actors.protocol.previews import PreviewSaved
 from reprise.actors.protocol.probe import ReadOffer, TryModel
 from reprise.actors.protocol.retention import PruneSessions

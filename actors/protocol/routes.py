@@ -8,7 +8,7 @@ SANDBOX_SLOT = "sandbox"
 LOCAL = "local"  # the server of the model that Reprise itself serves
 
 
-class Route(Value):
+class ModelRoute(Value):
     """Where a session's text goes. It holds no key: those come from the settings of the day."""
 
     server: str  # see `servers.identity`
@@ -23,9 +23,9 @@ class Confined(Value):
 
 
 class SavedChoices(Message):
-    route: Route | None = None  # None: nothing of it has been sent anywhere from here
+    route: ModelRoute | None = None  # None: nothing of it has been sent anywhere from here
     sandboxed: bool = False
 
 
-class ReadKept(StoreQuery, Returns[SavedChoices]):
+class ReadSavedChoices(StoreQuery, Returns[SavedChoices]):
     session: str

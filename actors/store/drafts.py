@@ -12,7 +12,7 @@ from typing import Any
 from reprise.actors.protocol import excerpts
 from reprise.actors.protocol.content import AssistantMessage, ToolResult, UserMessage
 from reprise.actors.protocol.entries import Entry, Reminder
-from reprise.actors.protocol.importing import DiscardDrafts, Discarded, Row
+from reprise.actors.protocol.imports import DiscardDrafts, Discarded, EntryRow
 from reprise.actors.protocol.sessions import new_id
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.store import branches, erasure, writes
@@ -43,7 +43,9 @@ def create(sql: sqlite3.Connection, parent: str, session: str | None = None) -> 
     return fresh
 
 
-def add(sql: sqlite3.Connection, session: str, rows: Sequence[Row]) -> list[tuple[int, Row]]:
+def add(
+    sql: sqlite3.Connection, session: str, rows: Sequence[EntryRow]
+) -> list[tuple[int, EntryRow]]:
     """Returns the new entries by sequence, for the caller to index.
 
     An entry that is saved already is shared, as between forks. So sending rows again is
@@ -54,7 +56,7 @@ def add(sql: sqlite3.Connection, session: str, rows: Sequence[Row]) -> list[tupl
             raise Refused("invalid", f"entry {row.id} does not come after its parent")
         held.add(row.id)
     known = _known(sql, rows)
-    fresh: dict[str, Row] = {}
+    fresh: dict[str, EntryRow] = {}
     for row in rows:
         if (other := known.get(row.id) or fresh.setdefault(row.id, row)) is not row:
             _check_same(other, row)
@@ -113,7 +115,7 @@ def discard(sql: sqlite3.Connection, write: DiscardDrafts) -> Discarded:
     return Discarded(more=bool(drafts))
 
 
-def _known(sql: sqlite3.Connection, rows: Sequence[Row]) -> dict[str, Sequence[Any]]:
+def _known(sql: sqlite3.Connection, rows: Sequence[EntryRow]) -> dict[str, Sequence[Any]]:
     found = sql.execute(
         "SELECT entries.id, entries.parent, at, body FROM json_each(?)"
         " CROSS JOIN entries ON entries.id = value",
@@ -122,7 +124,7 @@ def _known(sql: sqlite3.Connection, rows: Sequence[Row]) -> dict[str, Sequence[A
     return {one[0]: one for one in found}
 
 
-def _insert(sql: sqlite3.Connection, rows: Sequence[Row]) -> list[tuple[int, Row]]:
+def _insert(sql: sqlite3.Connection, rows: Sequence[EntryRow]) -> list[tuple[int, EntryRow]]:
     query = "INSERT INTO entries (id, parent, at, body, kind) VALUES (?, ?, ?, ?, ?)"
     sql.executemany(query, [row[:5] for row in rows])
     last = sql.execute("SELECT last_insert_rowid()").fetchone()[0]
@@ -132,13 +134,13 @@ def _insert(sql: sqlite3.Connection, rows: Sequence[Row]) -> list[tuple[int, Row
     return numbered
 
 
-def _start(rows: Sequence[Row], kind: str) -> str:
+def _start(rows: Sequence[EntryRow], kind: str) -> str:
     bodies = (branches.parse(*row[:4]).body for row in rows if row.kind == kind)
     texts = (one.text for one in bodies if isinstance(one, UserMessage | AssistantMessage))
     return one_line(next(filter(str.strip, texts), ""), writes.GIST_CHARS)
 
 
-def _check_same(saved: Sequence[Any], row: Row) -> None:
+def _check_same(saved: Sequence[Any], row: EntryRow) -> None:
     one, other = tuple(saved)[:4], row[:4]
     if one != other and _fixed_part(branches.parse(*one)) != _fixed_part(branches.parse(*other)):
         raise Refused("invalid", f"entry {row.id} differs from the saved entry that has its id")

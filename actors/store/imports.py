@@ -9,16 +9,16 @@ from typing import Any
 
 from reprise.actors.protocol.content import AssistantMessage, totals_of
 from reprise.actors.protocol.context import Compaction
-from reprise.actors.protocol.importing import (
+from reprise.actors.protocol.imports import (
     MAIN,
     Delivery,
     DiscardDrafts,
+    DraftSession,
+    EntryRow,
     ReadStamps,
     Receipt,
     Receipts,
-    Row,
     Seal,
-    Sheet,
     StageImport,
     Stamps,
 )
@@ -27,7 +27,7 @@ from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.protocol.store import StoreQuery, StoreWrite
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message
-from reprise.actors.store import branches, drafts, listing, projects, text_index, writes
+from reprise.actors.store import branches, catalog, drafts, projects, text_index, writes
 
 _LATEST_TIME = 2**35  # later than any session
 _ONLY_IN_DRAFT = (
@@ -38,7 +38,7 @@ _ONLY_IN_DRAFT = (
 
 def stage(sql: sqlite3.Connection, write: StageImport) -> Receipts:
     receipts: dict[str, Receipt] = {}
-    inserted: list[tuple[int, Row]] = []
+    inserted: list[tuple[int, EntryRow]] = []
     for delivery in write.deliveries:
         before = len(inserted)
         sql.execute("SAVEPOINT delivery")
@@ -71,7 +71,7 @@ QUERIES: dict[type[StoreQuery], Callable[[sqlite3.Connection, Any], Message]] = 
 
 
 def _take(
-    sql: sqlite3.Connection, owner: str, delivery: Delivery, inserted: list[tuple[int, Row]]
+    sql: sqlite3.Connection, owner: str, delivery: Delivery, inserted: list[tuple[int, EntryRow]]
 ) -> Receipt | None:
     sealed = sql.execute(
         "SELECT session, (SELECT count(*) FROM imports WHERE session = this.session)"
@@ -121,7 +121,7 @@ def _seal(sql: sqlite3.Connection, seal: Seal, draft_ids: dict[str, str]) -> Rec
 
 
 def _seal_record(
-    sql: sqlite3.Connection, draft: str, sheet: Sheet, parent: str, *, may_grow: bool
+    sql: sqlite3.Connection, draft: str, sheet: DraftSession, parent: str, *, may_grow: bool
 ) -> None:
     """Entries name a record by its id, so it cannot take a new one as a session does."""
     record = sheet.info.id
@@ -146,7 +146,9 @@ def _begin_alike(sql: sqlite3.Connection, one: str, other: str) -> bool:
     return bool(sql.execute(f"SELECT {first} IS {first}", (one, other)).fetchone()[0])
 
 
-def _describe(sql: sqlite3.Connection, session: str, sheet: Sheet, parent: str | None) -> None:
+def _describe(
+    sql: sqlite3.Connection, session: str, sheet: DraftSession, parent: str | None
+) -> None:
     info = sheet.info
     names = ("folder", "created", "updated", "title", "named", "model", "tip")
     changes: dict[str, Any] = {name: getattr(info, name) for name in names}
@@ -163,11 +165,11 @@ def _describe(sql: sqlite3.Connection, session: str, sheet: Sheet, parent: str |
     writes.remember_folder(sql, info.folder)
 
 
-def _extend(sql: sqlite3.Connection, session: str, draft: str, sheet: Sheet) -> bool:
+def _extend(sql: sqlite3.Connection, session: str, draft: str, sheet: DraftSession) -> bool:
     """Add what the source has gained. The session follows it to its new end unless it was moved or
     continued here; then the new messages are a branch."""
     names = {"draft": draft, "session": session}
-    info, new = listing.get(sql, session), sheet.info
+    info, new = catalog.get(sql, session), sheet.info
     query = "SELECT 1 FROM imports WHERE session = ? AND tip IS ?"
     untouched = info.parent or sql.execute(query, (session, info.tip)).fetchone()
     follows = bool(untouched) and new.updated >= info.updated
@@ -180,7 +182,7 @@ def _extend(sql: sqlite3.Connection, session: str, draft: str, sheet: Sheet) -> 
         changes |= {"title": new.title, "named": new.named}
     if not changes:
         return False
-    if listing.lease_of(sql, session).owner is not None:
+    if catalog.lease_of(sql, session).owner is not None:
         again = "close it (after a crash, open it first), and import again"
         raise Refused("locked", f"it has changed, but its session {session} is open: {again}")
     sql.execute(f"INSERT INTO reach SELECT :session, seq {_ONLY_IN_DRAFT}", names)
@@ -204,7 +206,7 @@ def _counted(sql: sqlite3.Connection, info: SessionInfo, names: dict[str, str]) 
     return {"messages": messages, "tool_calls": results, "totals": json.dumps(asdict(totals))}
 
 
-def _merge_labels(sql: sqlite3.Connection, session: str, sheet: Sheet) -> None:
+def _merge_labels(sql: sqlite3.Connection, session: str, sheet: DraftSession) -> None:
     merged: dict[str, str] = {}
     for saved in filter(None, (sheet.slots.get(LABELS), branches.slots(sql, session).get(LABELS))):
         merged |= Labels.model_validate_json(saved).by_entry

@@ -6,7 +6,7 @@ from typing import Any
 
 from reprise.actors.protocol import rewind
 from reprise.actors.protocol.retention import FindExpired, FindSharers, FindTyped
-from reprise.actors.protocol.routes import ReadKept
+from reprise.actors.protocol.routes import ReadSavedChoices
 from reprise.actors.protocol.store import (
     Blob,
     Branch,
@@ -23,16 +23,16 @@ from reprise.actors.protocol.store import (
 )
 from reprise.actors.protocol.titles import BrowseSessions, ReadOpening
 from reprise.actors.runtime.message import Message
-from reprise.actors.store import branches, listing, recall, retention, routes, titles, tree
+from reprise.actors.store import branches, catalog, recall, retention, routes, titles, tree
 
 
 def find_session(sql: sqlite3.Connection, query: FindSession) -> Found:
-    info = (listing.get if query.exact else listing.find)(sql, query.reference)
-    return Found(info=info, lease=listing.lease_of(sql, info.id))
+    info = (catalog.get if query.exact else catalog.find)(sql, query.reference)
+    return Found(info=info, lease=catalog.lease_of(sql, info.id))
 
 
 def list_sessions(sql: sqlite3.Connection, query: ListSessions) -> SessionList:
-    page, total = listing.newest(
+    page, total = catalog.newest(
         sql,
         query.folder,
         search=query.words,
@@ -53,7 +53,7 @@ def read_blob(sql: sqlite3.Connection, query: ReadBlob) -> Blob:
 
 
 def load_branch(sql: sqlite3.Connection, query: LoadBranch) -> Branch:
-    info = listing.get(sql, query.session)
+    info = catalog.get(sql, query.session)
     entries = branches.live(sql, query.tip or info.tip)
     return Branch(info=info, entries=tuple(entries), slots=branches.slots(sql, info.id))
 
@@ -67,7 +67,7 @@ QUERIES: dict[type[StoreQuery], Callable[[sqlite3.Connection, Any], Message]] = 
     FindSharers: retention.find_sharers,
     FindTyped: retention.find_typed,
     LoadBranch: load_branch,
-    ReadKept: routes.read_kept,
+    ReadSavedChoices: routes.read_kept,
     ReadOpening: titles.read_opening,
     BrowseSessions: titles.browse_sessions,
     rewind.ReadTree: tree.read_tree,

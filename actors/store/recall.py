@@ -15,7 +15,7 @@ from typing import Any
 from reprise.actors.protocol import excerpts, recall
 from reprise.actors.protocol.store import History, StoreQuery, StoreWrite
 from reprise.actors.runtime.message import Done, Message
-from reprise.actors.store import branches, listing, neighbours, projects, routes, search, text_index
+from reprise.actors.store import branches, catalog, neighbours, projects, routes, search, text_index
 from reprise.actors.store.sensitivity import Gate
 from reprise.actors.text import stretches
 
@@ -245,7 +245,7 @@ def _exchange(
     elif hit.speaker == "user":
         return None  # a question that was never answered has nothing to tell
     standing = neighbours.standings(sql, session, [stretch.entry], _BRANCH_STEPS)[stretch.entry]
-    info = listing.get(sql, session)
+    info = catalog.get(sql, session)
     info = replace(info, title=_redacted(info.title), gist=_redacted(info.gist))
     return recall.Exchange(
         hit=stretch.entry, info=info, said=tuple(said), abandoned=standing == "abandoned"

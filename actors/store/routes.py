@@ -13,8 +13,8 @@ from reprise.actors.protocol.routes import (
     ROUTE_SLOT,
     SANDBOX_SLOT,
     Confined,
-    ReadKept,
-    Route,
+    ModelRoute,
+    ReadSavedChoices,
     SavedChoices,
 )
 from reprise.actors.providers import servers
@@ -31,27 +31,29 @@ SELECT body FROM (
 """
 
 
-def read_kept(sql: sqlite3.Connection, query: ReadKept) -> SavedChoices:
+def read_kept(sql: sqlite3.Connection, query: ReadSavedChoices) -> SavedChoices:
     return SavedChoices(
         route=route_of(sql, query.session), sandboxed=_is_sandboxed(sql, query.session)
     )
 
 
-def route_of(sql: sqlite3.Connection, session: str) -> Route | None:
+def route_of(sql: sqlite3.Connection, session: str) -> ModelRoute | None:
     if saved := _slot(sql, session, ROUTE_SLOT):
-        return Route.model_validate_json(saved)
+        return ModelRoute.model_validate_json(saved)
     has_server = "json_extract(body, '$.origin.base_url') != ''"
     if answer := _newest(sql, session, "assistant", has_server):
         with suppress(ValueError):  # a bundle may have brought any text for an address
             server = servers.of_origin(answer["origin"]["base_url"])
             # The local model's answers have the name of its file, by which it cannot be fetched.
-            return Route(server=server, model="" if server == LOCAL else answer["origin"]["model"])
+            return ModelRoute(
+                server=server, model="" if server == LOCAL else answer["origin"]["model"]
+            )
     return None
 
 
 def copy(sql: sqlite3.Connection, source: str, fork: str) -> None:
     """A fork keeps what its source does, even if it lacks the entries that say so."""
-    kept = read_kept(sql, ReadKept(session=source))
+    kept = read_kept(sql, ReadSavedChoices(session=source))
     confined = Confined(enabled=kept.sandboxed)
     for key, value in ((ROUTE_SLOT, kept.route), (SANDBOX_SLOT, confined)):
         if value is not None:

@@ -15,7 +15,7 @@ from reprise.actors.protocol.content import AssistantMessage, UserMessage, blob_
 from reprise.actors.protocol.entries import Note, blobs_of
 from reprise.actors.protocol.sessions import new_id
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.store import branches, listing, page_recovery, text_index
+from reprise.actors.store import branches, catalog, page_recovery, text_index
 from reprise.actors.store.database import Database, explained
 
 # Indexes and vectors are made anew.
@@ -126,7 +126,7 @@ def _mend(sql: sqlite3.Connection) -> int:
     """Make the rows agree with each other again. Returns how many gaps were bridged."""
     for (session,) in sql.execute("SELECT id FROM sessions").fetchall():
         try:
-            listing.get(sql, session)
+            catalog.get(sql, session)
         except (sqlite3.DatabaseError, Refused):
             sql.execute("DELETE FROM sessions WHERE id = ?", (session,))
     gaps = sum(_bridge(sql, *row) for row in sql.execute(_DANGLING).fetchall())

@@ -15,7 +15,7 @@ from itertools import islice, pairwise
 from typing import Any
 
 from reprise.actors.protocol.hits import Match, Matches
-from reprise.actors.store import listing, neighbours, projects, text_index, words
+from reprise.actors.store import catalog, neighbours, projects, text_index, words
 
 NEWEST_MATCHES = 1000  # in each index
 _COMMON_FROM = 5000  # entries
@@ -162,7 +162,7 @@ def search(
     for session in islice(filter(admits, best), limit):
         hits = tuple(islice(tallies[session].hits, _MAX_HITS))
         quoted = tuple(neighbours.quoted(sql, hit, text, 160) for hit in hits[:quotes])
-        found.append(Match(listing.get(sql, session), len(tallies[session].hits), hits, quoted))
+        found.append(Match(catalog.get(sql, session), len(tallies[session].hits), hits, quoted))
     return Matches(tuple(found), len(best), index.partial)
 
 

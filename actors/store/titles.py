@@ -9,7 +9,7 @@ from reprise.actors.protocol.titles import (
     ReadOpening,
     SessionPage,
 )
-from reprise.actors.store import folders, listing
+from reprise.actors.store import catalog, folders
 
 _FIRST_ENTRIES = 200
 _FIRST_PROMPTS = 8
@@ -17,7 +17,7 @@ _PROMPT_CHARS = 4000
 
 
 def read_opening(sql: sqlite3.Connection, query: ReadOpening) -> Opening:
-    info = listing.get(sql, query.session)
+    info = catalog.get(sql, query.session)
     rows = sql.execute(
         f"SELECT kind, iif(kind = 'user', substr(json_extract(body, '$.text'), 1, {_PROMPT_CHARS}),"
         " coalesce(json_extract(body, '$.status'), json_extract(body, '$.outcome')))"
@@ -38,11 +38,11 @@ def browse_sessions(sql: sqlite3.Connection, query: BrowseSessions) -> SessionPa
     offset, tag = query.offset, query.with_tag
     folder = None if query.folder is None else folders.aliases(sql, query.folder)
     if query.around and not query.words:
-        place = listing.place(sql, query.around, folder, tag)
+        place = catalog.place(sql, query.around, folder, tag)
         offset = offset if place is None else place - place % query.limit
-    page, total = listing.newest(
+    page, total = catalog.newest(
         sql, folder, search=query.words, tag=tag, offset=offset, limit=query.limit
     )
-    twins = listing.twins(sql, [info for info, _ in page], folder)
+    twins = catalog.twins(sql, [info for info, _ in page], folder)
     sessions = (Browsed(info=info, quote=hit, twin=twins.get(info.id, "")) for info, hit in page)
     return SessionPage(sessions=tuple(sessions), offset=offset, total=total)

@@ -3,7 +3,7 @@
 import re
 import sqlite3
 
-from reprise.actors.store import listing, text_index, writes
+from reprise.actors.store import catalog, text_index, writes
 
 _BLOB_KEY = re.compile(r"[0-9a-f]{64}")
 _OWNED = """
@@ -52,7 +52,7 @@ def _has_gone_on(old: sqlite3.Connection, new: sqlite3.Connection, session: str)
     if row is None:
         return False
     is_known = old.execute("SELECT 1 FROM entries WHERE id = ?", (row["tip"],)).fetchone()
-    theirs, ours = listing.lease_of(new, session), listing.lease_of(old, session)
+    theirs, ours = catalog.lease_of(new, session), catalog.lease_of(old, session)
     is_taken = theirs.owner not in (None, ours.owner) and theirs.epoch >= ours.epoch
     return is_taken or (row["tip"] is not None and not is_known)
 

@@ -24,9 +24,9 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Done, Message
 from reprise.actors.store import (
     branches,
+    catalog,
     erasure,
     folders,
-    listing,
     projects,
     recall,
     retention,
@@ -61,7 +61,7 @@ def commit(sql: sqlite3.Connection, write: Commit) -> Found:
             sql.execute("REPLACE INTO slots VALUES (?, ?, ?)", (write.session, key, value))
     changes: dict[str, Any] = {"tip": write.tip, "last_commit": write.id}
     if write.amendments or write.spent != Totals():
-        info = amended(listing.get(sql, write.session), write.amendments)
+        info = amended(catalog.get(sql, write.session), write.amendments)
         changes |= {"title": info.title, "named": info.named, "tags": json.dumps(info.tags)}
         changes["totals"] = json.dumps(vars(info.totals + write.spent))
     if write.folder is not None:
@@ -82,9 +82,9 @@ def swap_lease(sql: sqlite3.Connection, write: SwapLease) -> Found:
 
 
 def fork_session(sql: sqlite3.Connection, write: ForkSession) -> Found:
-    if listing.lease_of(sql, write.session) == write.lease:
+    if catalog.lease_of(sql, write.session) == write.lease:
         return _found(sql, write.session)
-    source = listing.get(sql, write.source)
+    source = catalog.get(sql, write.source)
     tip = source.tip if write.tip is None else write.tip or None
     now = time.time()
     fresh = SessionInfo(write.session, write.folder, source.created, now, origin=source.id)
@@ -115,7 +115,7 @@ def fork_session(sql: sqlite3.Connection, write: ForkSession) -> Found:
 
 
 def erase_session(sql: sqlite3.Connection, write: EraseSession) -> Done:
-    if listing.lease_of(sql, write.session).epoch:  # else this very erasure, sent again
+    if catalog.lease_of(sql, write.session).epoch:  # else this very erasure, sent again
         _check_lease(sql, write.session, write.lease)
         if write.purge:
             erasure.erase(sql, write.session)
@@ -129,8 +129,8 @@ def erase_session(sql: sqlite3.Connection, write: EraseSession) -> Done:
 def erase_unowned(sql: sqlite3.Connection, write: EraseUnowned) -> Erased:
     erased, leased = {}, []
     for due in write.sessions:
-        lease = listing.lease_of(sql, due.session)
-        if not lease.epoch or not due.holds_for(info := listing.get(sql, due.session)):
+        lease = catalog.lease_of(sql, due.session)
+        if not lease.epoch or not due.holds_for(info := catalog.get(sql, due.session)):
             continue
         if lease.owner is None:
             erasure.begin(sql, due.session)
@@ -158,7 +158,7 @@ WRITES: dict[type[StoreWrite], Callable[[sqlite3.Connection, Any], Message]] = {
 
 
 def _check_lease(sql: sqlite3.Connection, session: str, lease: Lease) -> None:
-    if listing.lease_of(sql, session) != lease:
+    if catalog.lease_of(sql, session) != lease:
         raise Refused("fenced", f"{session} now belongs to another Reprise, or was deleted")
 
 
@@ -168,7 +168,7 @@ def _set_lease(sql: sqlite3.Connection, session: str, lease: Lease) -> None:
 
 
 def _found(sql: sqlite3.Connection, session: str) -> Found:
-    return Found(info=listing.get(sql, session), lease=listing.lease_of(sql, session))
+    return Found(info=catalog.get(sql, session), lease=catalog.lease_of(sql, session))
 
 
 def update(sql: sqlite3.Connection, session: str, changes: dict[str, Any]) -> None:

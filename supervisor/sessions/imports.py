@@ -7,7 +7,7 @@ asks the store nothing.
 from contextlib import suppress
 from pathlib import Path
 
-from reprise.actors.protocol.importing import (
+from reprise.actors.protocol.imports import (
     DiscardDrafts,
     EndImport,
     Import,

@@ -16,7 +16,7 @@ from types import SimpleNamespace
 
 import psutil
 
-from reprise.actors.store.bundling import write_bundle
+from reprise.actors.store.bundles import write_bundle
 from reprise.actors.store.read_only import read_only
 from reprise.actors.store.write_lock import WriteLock
 from tests.support import other_agents

@@ -11,7 +11,7 @@ from reprise.actors.protocol.entries import Entry
 from reprise.actors.protocol.sessions import Lease, SessionInfo
 from reprise.actors.protocol.store import Commit, SwapLease
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.store import branches, listing, writes
+from reprise.actors.store import branches, catalog, writes
 from reprise.actors.store.database import Database
 from reprise.supervisor.leases.rules import FROZEN_OWNER_S, LeaseState, LeaseWatch
 from reprise.supervisor.leases.runs import Heartbeat, RunStatus
@@ -82,7 +82,7 @@ class Leases(RuleBasedStateMachine):
 
     def look(self, name):
         if peer := self.acting(name):
-            lease = listing.lease_of(self.sql, "s")
+            lease = catalog.lease_of(self.sql, "s")
             owner = self.everyone.get(lease.owner)
             seen = owner and RunStatus(owner.alive, Heartbeat(1, 1, "", "", None, owner.beat))
             verdict = peer.watch.judge(lease, seen, self.now)
@@ -96,7 +96,7 @@ class Leases(RuleBasedStateMachine):
     @rule(name=who)
     def take(self, name):
         if (peer := self.acting(name)) and peer.plans:
-            seen, before = peer.plans.pop(0), listing.lease_of(self.sql, "s")
+            seen, before = peer.plans.pop(0), catalog.lease_of(self.sql, "s")
             try:
                 swap = SwapLease(session="s", seen_epoch=seen, owner=peer.name)
                 found = writes.swap_lease(self.sql, swap)
@@ -144,7 +144,7 @@ class Leases(RuleBasedStateMachine):
 
     @invariant()
     def the_branch_is_exactly_what_was_acknowledged(self):
-        tip = listing.get(self.sql, "s").tip
+        tip = catalog.get(self.sql, "s").tip
         assert [entry.id for entry in branches.page(self.sql, tip)] == self.acknowledged
 
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import trio
 
-from reprise.actors.protocol.importing import DiscardDrafts, EndImport, Import, StageImport
+from reprise.actors.protocol.imports import DiscardDrafts, EndImport, Import, StageImport
 from reprise.actors.runtime.message import decode
-from reprise.actors.store import branches, imports, listing
-from reprise.actors.store.bundling import write_bundle
+from reprise.actors.store import branches, catalog, imports
+from reprise.actors.store.bundles import write_bundle
 from reprise.ui.session.importing import Wanted, run
 from tests.support.sessions import store_at
 
@@ -51,10 +51,10 @@ class Library:
         }
 
     def info(self, session):
-        return listing.get(self.sql, session)
+        return catalog.get(self.sql, session)
 
     def listed(self):
-        return [info for info, _ in listing.newest(self.sql, None)[0]]
+        return [info for info, _ in catalog.newest(self.sql, None)[0]]
 
     def bodies(self, session, kind=None):
         """Of the current branch."""

@@ -57,12 +57,12 @@ def in_own_folder(home: Home, options: Options) -> Options:
     """A session goes on in the folder that it belongs to, and under that folder's settings."""
     if options.how not in ("existing", "chosen"):
         return options
-    from reprise.actors.store import listing
+    from reprise.actors.store import catalog
     from reprise.actors.store.read_only import read_only
 
     try:
         with read_only(home.database) as sql:
-            find = listing.find if options.how == "existing" else listing.get
+            find = catalog.find if options.how == "existing" else catalog.get
             info = find(sql, options.reference)
     except Refused as refusal:
         if refusal.code == "busy" or (refusal.code == "missing" and options.how == "chosen"):

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
-from reprise.actors.store import listing
+from reprise.actors.store import catalog
 from reprise.actors.store.read_only import read_only
 from reprise.ui.cli.finding import find
 from reprise.ui.output import DONE, Parser, say
@@ -53,7 +53,7 @@ def _add_arguments(add: Callable[..., Any]) -> None:
 
 def read(home: Home, reference: str) -> tuple[SessionInfo, list["Entry"]]:
     with read_only(home.database) as sql:
-        info = listing.find(sql, reference)
+        info = catalog.find(sql, reference)
         return info, _branch(sql, info)
 
 
@@ -102,13 +102,13 @@ def _document(home: Home, reference: str, whole: bool) -> "Document":
     from reprise.actors.transcripts.document import Document, gather
 
     with read_only(home.database) as sql:
-        info = listing.find(sql, reference)
+        info = catalog.find(sql, reference)
         if not whole:
             return Document(info, _branch(sql, info))
         return gather(
             info,
             _branch(sql, info),
-            lambda record: _branch(sql, listing.get(sql, record)),
+            lambda record: _branch(sql, catalog.get(sql, record)),
             lambda key: branches.blob(sql, key),
         )
 

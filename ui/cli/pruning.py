@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
-from reprise.actors.store import folders, listing
+from reprise.actors.store import catalog, folders
 from reprise.actors.store.read_only import read_only
 from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.figures import ago, counted
@@ -128,9 +128,9 @@ def _due(home: Home, given: argparse.Namespace) -> list[SessionInfo]:
 
         running = {run for run, seen in runs.statuses(home).items() if seen.alive}
         return [
-            listing.get(sql, one.id)
+            catalog.get(sql, one.id)
             for one in expiry.expired(sql, retention_of)
-            if listing.lease_of(sql, one.id).owner not in running
+            if catalog.lease_of(sql, one.id).owner not in running
         ]
 
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
-from reprise.actors.store import listing
+from reprise.actors.store import catalog
 from reprise.actors.store.read_only import read_only
 from reprise.actors.text.cleaning import one_line, visible
 from reprise.actors.text.figures import ago, counted
@@ -52,7 +52,7 @@ def _rewind(home: Home, given: argparse.Namespace) -> int:
     from reprise.actors.store.tree import read_tree
 
     with read_only(home.database) as sql:
-        tree = read_tree(sql, ReadTree(session=listing.find(sql, given.id).id))
+        tree = read_tree(sql, ReadTree(session=catalog.find(sql, given.id).id))
     if given.turn is None:
         _list_turns(tree, given.json)
         return DONE
@@ -111,7 +111,7 @@ def _move(home: Home, given: argparse.Namespace, **wanted: Any) -> int:
     from reprise.ui.session.startup import Startup
 
     with read_only(home.database) as sql:
-        info = listing.find(sql, given.id)
+        info = catalog.find(sql, given.id)
         is_settled = not UNSETTLED & branches.slots(sql, info.id).keys()
     folder = workspace(info.folder if os.path.isdir(info.folder) else ".")
     startup = Startup(home, Options(folder=folder, front="line", how="existing", reference=info.id))

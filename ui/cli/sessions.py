@@ -10,7 +10,7 @@ from typing import Any
 from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
-from reprise.actors.store import listing
+from reprise.actors.store import catalog
 from reprise.actors.store.read_only import read_only
 from reprise.actors.text.cleaning import clean
 from reprise.actors.text.figures import ago, counted, utc_stamp
@@ -69,8 +69,8 @@ def _parser() -> Parser:
 
 def _list(home: Home, given: argparse.Namespace) -> None:
     with read_only(home.database) as sql:
-        page, _ = listing.newest(sql, None if given.all else workspace(), tag=given.tag)
-        elsewhere = 0 if page or given.all else listing.newest(sql, None, tag=given.tag, limit=1)[1]
+        page, _ = catalog.newest(sql, None if given.all else workspace(), tag=given.tag)
+        elsewhere = 0 if page or given.all else catalog.newest(sql, None, tag=given.tag, limit=1)[1]
     if given.json:
         print(json.dumps([_record(info) for info, _ in page], indent=2))
     elif page:

@@ -9,7 +9,7 @@ import trio
 from reprise.actors.protocol.gateway import CloseSession, Overview, Owned, ReadOverview
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
-from reprise.actors.store import listing
+from reprise.actors.store import catalog
 from reprise.actors.store.read_only import read_only
 from reprise.supervisor import launch
 from reprise.supervisor.gateway.client import connect
@@ -113,8 +113,8 @@ def _choose(
             return one, reference
     try:
         with read_only(home.database) as sql:
-            session = listing.find(sql, reference).id
-            owner = listing.lease_of(sql, session).owner
+            session = catalog.find(sql, reference).id
+            owner = catalog.lease_of(sql, session).owner
     except Refused as refusal:
         by_prefix = [one for one in running if one.id.startswith(reference)]
         if refusal.code == "missing" and len(by_prefix) == 1:

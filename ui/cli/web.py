@@ -13,7 +13,7 @@ from reprise.actors.protocol.events import Warned
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message
 from reprise.actors.settings.paths import Home
-from reprise.actors.store import listing
+from reprise.actors.store import catalog
 from reprise.actors.store.read_only import read_only
 from reprise.ui.cli import converse, options
 from reprise.ui.output import DONE, Parser, say, show
@@ -93,8 +93,8 @@ def _first_session(home: Home, chosen: Options) -> str | None:
         return None
     with read_only(home.database) as sql:
         if chosen.how == "existing":
-            return listing.find(sql, chosen.reference).id
-        for info, _ in listing.newest(sql, chosen.folder, limit=1)[0]:
+            return catalog.find(sql, chosen.reference).id
+        for info, _ in catalog.newest(sql, chosen.folder, limit=1)[0]:
             return info.id
     raise Refused("missing", f"no session to continue in {chosen.folder}")
 

@@ -62,10 +62,10 @@ def write_bundle(
     home: Home, session: str, path: Path, overwrite: bool, redactor: Redactor | None
 ) -> str:
     """Returns the remark on what was redacted."""
-    from reprise.actors.store import bundling
+    from reprise.actors.store import bundles
 
     with read_only(home.database) as sql, writing(path, overwrite=overwrite, private=True) as file:
-        bundling.write_bundle(sql, session, file, redactor)
+        bundles.write_bundle(sql, session, file, redactor)
     return _remark(redactor, "; --no-redact makes a full copy")
 
 

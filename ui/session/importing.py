@@ -17,13 +17,13 @@ from typing import Any, Protocol
 import trio
 
 from reprise.actors.protocol.content import new_key
-from reprise.actors.protocol.importing import (
+from reprise.actors.protocol.imports import (
     Delivery,
     EndImport,
+    EntryRow,
     Import,
     ReadStamps,
     Receipt,
-    Row,
     Seal,
 )
 from reprise.actors.protocol.retention import FindExpired
@@ -174,7 +174,7 @@ class _Packer:
         self._tally = tally
         self._batch = _Batch()
         self._draft = ""
-        self._rows: dict[str, list[Row]] = {}
+        self._rows: dict[str, list[EntryRow]] = {}
         self._blobs: dict[str, bytes] = {}
         self._count = self._bytes = 0
 
@@ -190,7 +190,7 @@ class _Packer:
             self._make_room(_SEAL_ROWS, 0)
         self._flush()
 
-    def entry(self, record: str, row: Row) -> None:
+    def entry(self, record: str, row: EntryRow) -> None:
         self._make_room(1, len(row.body))
         self._rows.setdefault(record, []).append(row)
 

@@ -12,8 +12,8 @@ from reprise.actors.protocol.routes import (
     ROUTE_SLOT,
     SANDBOX_SLOT,
     Confined,
-    ReadKept,
-    Route,
+    ModelRoute,
+    ReadSavedChoices,
 )
 from reprise.actors.providers import servers
 from reprise.actors.providers.address import Address
@@ -36,19 +36,19 @@ class Routing:
     def __init__(self, services: Services) -> None:
         self._services = services
         self._offered = services.setup
-        self._route: Route | None = None  # None until its first turn
+        self._route: ModelRoute | None = None  # None until its first turn
         self._sandboxed = False
 
     async def open(self) -> None:
         services = self._services
         if services.journal.exists and services.delegation is None:
-            kept = await call_store(services.mailbox, ReadKept(session=services.session))
+            kept = await call_store(services.mailbox, ReadSavedChoices(session=services.session))
             self._route, self._sandboxed = kept.route, kept.sandboxed
             # The answers of a server at this bare address look like the local model's.
             default = route_of(services, services.settings)
             is_bare = default is not None and default.server == servers.LOCAL_ORIGIN
             is_guess = (
-                kept.route == Route(server=LOCAL) and ROUTE_SLOT not in services.journal.slots
+                kept.route == ModelRoute(server=LOCAL) and ROUTE_SLOT not in services.journal.slots
             )
             if is_bare and is_guess:
                 self._route = default
@@ -122,18 +122,18 @@ class Routing:
         self.take(self._offered)
         return True
 
-    def _follows(self, route: Route, before: Route | None, default: Route) -> bool:
+    def _follows(self, route: ModelRoute, before: ModelRoute | None, default: ModelRoute) -> bool:
         """Whether the session takes the model that the settings now name. On its own server it also
         follows a reload, and the correction of a model that has never answered."""
         is_same_server = (route.server, route.provider) == (default.server, default.provider)
         is_unproven = not self._services.journal.info.model
         return self._offered.moves_session or (is_same_server and (route == before or is_unproven))
 
-    def _save(self, route: Route) -> None:
+    def _save(self, route: ModelRoute) -> None:
         self._route = route
         self._services.journal.put(ROUTE_SLOT, route)
 
-    def _with_model(self, route: Route, default: Route | None) -> Route:
+    def _with_model(self, route: ModelRoute, default: ModelRoute | None) -> ModelRoute:
         """A model that was left to the server is the one that last answered. A server of the
         user's own goes on choosing, since it has only what they have loaded."""
         if route.model or route.server == LOCAL:
@@ -148,20 +148,20 @@ class Routing:
         return route
 
 
-def route_of(services: Services, settings: Settings) -> Route | None:
+def route_of(services: Services, settings: Settings) -> ModelRoute | None:
     """Where these settings would send a new session."""
     if settings.local:
-        return Route(server=LOCAL, model=settings.local_model or "")
+        return ModelRoute(server=LOCAL, model=settings.local_model or "")
     with suppress(Refused):  # the first request says what is wrong
         if endpoint := resolve(settings, services.environment):
             name = (settings.model or "").partition("/")[0]
             provider = name if name in settings.providers and name != _OWN_TABLE else None
             server = servers.identity(endpoint.base_url)
-            return Route(server=server, model=endpoint.model, provider=provider)
+            return ModelRoute(server=server, model=endpoint.model, provider=provider)
     return None
 
 
-def settings_for(services: Services, settings: Settings, route: Route) -> Settings | None:
+def settings_for(services: Services, settings: Settings, route: ModelRoute) -> Settings | None:
     """`settings` changed to follow `route`, or None if its server is not set up."""
     default = route_of(services, settings)
     is_default = default and (route.server, route.model) == (default.server, default.model)
@@ -182,7 +182,7 @@ def settings_for(services: Services, settings: Settings, route: Route) -> Settin
     return None
 
 
-def _is_ambiguous(services: Services, held: Route, named: Route) -> bool:
+def _is_ambiguous(services: Services, held: ModelRoute, named: ModelRoute) -> bool:
     """Whether a model's bare name, which means the default server, may have been meant for the
     session's own provider. The name of the default model itself leaves no doubt."""
     is_bare = named.provider is None and named.server not in (LOCAL, held.server)
@@ -197,7 +197,7 @@ def _is_ambiguous(services: Services, held: Route, named: Route) -> bool:
 
 
 def _connections(
-    services: Services, settings: Settings, route: Route
+    services: Services, settings: Settings, route: ModelRoute
 ) -> Iterator[tuple[str, Connection]]:
     """Every server that is set up, with its table's name, the likeliest first."""
     if route.provider in settings.providers:
@@ -209,18 +209,18 @@ def _connections(
             yield _OWN_TABLE, connection
 
 
-def _describe(route: Route) -> str:
+def _describe(route: ModelRoute) -> str:
     where = servers.describe(route.server)
     return f"{route.model} at {where}" if route.model and route.server != LOCAL else where
 
 
-def _keeps(route: Route, settings: Settings) -> str:
+def _keeps(route: ModelRoute, settings: Settings) -> str:
     table = (settings.model or "").partition("/")[0]
     name = f"{table}/MODEL" if table != _OWN_TABLE and not settings.local else "MODEL"
     return f"this session stays with {_describe(route)}; -m {name} or /model {name} moves it"
 
 
-def _ambiguous(held: Route, named: Route) -> str:
+def _ambiguous(held: ModelRoute, named: ModelRoute) -> str:
     name = named.model
     stay = f"--local -m {name}" if held.server == LOCAL else f"-m {held.provider}/{name}"
     return (
@@ -230,7 +230,7 @@ def _ambiguous(held: Route, named: Route) -> str:
     )
 
 
-def _unroutable(route: Route, default: Route | None) -> str:
+def _unroutable(route: ModelRoute, default: ModelRoute | None) -> str:
     text = f"this session was held with {_describe(route)}, which is no longer set up"
     if default is None:
         return f"{text}; set it up again, or name another provider with -m"

@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from reprise.actors.protocol.importing import Seal
+from reprise.actors.protocol.imports import Seal
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.transcripts.importers import (
     claude,

@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 from functools import lru_cache
 from pathlib import Path
 
-from reprise.actors.protocol.importing import Seal
+from reprise.actors.protocol.imports import Seal
 from reprise.actors.transcripts.importers.claude_chain import Chain, parent_of
 from reprise.actors.transcripts.importers.fields import text
 from reprise.actors.transcripts.importers.ledger import Ledger

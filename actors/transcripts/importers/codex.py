@@ -7,7 +7,7 @@ from pathlib import Path
 
 from reprise.actors.protocol.content import Block, Text, Thinking, ToolCall, Usage
 from reprise.actors.protocol.entries import Halt, ShellRun
-from reprise.actors.protocol.importing import Seal
+from reprise.actors.protocol.imports import Seal
 from reprise.actors.transcripts.importers import fields
 from reprise.actors.transcripts.importers.codex_folder import SHELVES, Folder, home_of, spawner_of
 from reprise.actors.transcripts.importers.content import Content

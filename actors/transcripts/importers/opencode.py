@@ -8,7 +8,7 @@ from typing import Protocol
 
 from reprise.actors.protocol.content import Attachment, Block, Status, Text, Thinking, Usage
 from reprise.actors.protocol.entries import Halt
-from reprise.actors.protocol.importing import Seal
+from reprise.actors.protocol.imports import Seal
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.decoding import decode
 from reprise.actors.transcripts.importers import fields

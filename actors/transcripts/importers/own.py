@@ -12,7 +12,7 @@ from pydantic import Field, ValidationError
 from reprise.actors.protocol.content import Origin, ToolResult, blob_key
 from reprise.actors.protocol.entries import Entry, JobNotice, blobs_of
 from reprise.actors.protocol.files import FileChanges, Restore
-from reprise.actors.protocol.importing import MAIN, Row, Seal, Sheet
+from reprise.actors.protocol.imports import MAIN, DraftSession, EntryRow, Seal
 from reprise.actors.protocol.rewind import Labels
 from reprise.actors.protocol.sessions import SessionInfo, Totals
 from reprise.actors.runtime.errors import Refused
@@ -136,7 +136,7 @@ def _invalid(number: int, why: str) -> Refused:
 
 class _BundleReader:
     def __init__(self, sink: EntrySink) -> None:
-        self.sheets: list[Sheet] = []
+        self.sheets: list[DraftSession] = []
         self.expected: set[str] = set()  # records that were named and have yet to come
         self.folders: set[str] = set()
         self._sink = sink
@@ -183,14 +183,14 @@ class _BundleReader:
         )
         state: Iterable[tuple[str, Any]] = session.state
         slots = {key: value.model_dump_json() for key, value in state if value is not None}
-        self.sheets.append(Sheet(info=info, slots=slots, records=session.records))
+        self.sheets.append(DraftSession(info=info, slots=slots, records=session.records))
 
 
 def _tags(tags: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted({word for tag in tags for word in one_line(tag, 200).split()}))
 
 
-def _row(entry: Entry) -> Row:
+def _row(entry: Entry) -> EntryRow:
     """Ids become the names of scratch files."""
     body, ids = entry.body, [entry.id, entry.parent]
     if isinstance(body, ToolResult | JobNotice):
@@ -206,4 +206,6 @@ def _row(entry: Entry) -> Row:
             raise ValueError(f"{change.path!r} in {body.workspace!r} cannot be a path")
         if not (0 <= change.before.mode <= 0o7777 and 0 <= change.after.mode <= 0o7777):
             raise ValueError("a file's mode is out of range")
-    return Row(entry.id, entry.parent, entry.at, body.model_dump_json(), body.type, blobs_of(body))
+    return EntryRow(
+        entry.id, entry.parent, entry.at, body.model_dump_json(), body.type, blobs_of(body)
+    )

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from reprise.actors.protocol.content import Block, Text, Thinking, Usage
 from reprise.actors.protocol.entries import Halt, Note, ShellRun
-from reprise.actors.protocol.importing import Seal
+from reprise.actors.protocol.imports import Seal
 from reprise.actors.transcripts.importers import fields
 from reprise.actors.transcripts.importers.content import Content
 from reprise.actors.transcripts.importers.fields import mapping, text

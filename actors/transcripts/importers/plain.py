@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 
 from reprise.actors.protocol.context import Compaction
-from reprise.actors.protocol.importing import Seal
+from reprise.actors.protocol.imports import Seal
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import clean, one_line
 from reprise.actors.text.tokens import estimate

@@ -22,7 +22,7 @@ from reprise.actors.protocol.content import (
 )
 from reprise.actors.protocol.context import Carried, Compaction
 from reprise.actors.protocol.entries import Body, Halt, Reminder, blobs_of
-from reprise.actors.protocol.importing import MAIN, Row, Seal, Sheet
+from reprise.actors.protocol.imports import MAIN, DraftSession, EntryRow, Seal
 from reprise.actors.protocol.rewind import LABELS, MAX_LABEL_CHARS, Labels
 from reprise.actors.protocol.sessions import ID_PREFIX, SessionInfo, Totals
 from reprise.actors.settings.schema import Api
@@ -44,7 +44,7 @@ _HANDOVER = (
 class EntrySink(Protocol):
     skipped: Counter[str]  # records, by why or by their type
 
-    def entry(self, record: str, row: Row) -> None: ...
+    def entry(self, record: str, row: EntryRow) -> None: ...
 
     def blob(self, key: str, data: bytes) -> None: ...
 
@@ -94,7 +94,7 @@ class Transcript:
         text = body.model_dump_json()
         # The time comes first because the store's index takes neighbouring ids much faster.
         entry = f"{int(self._at):08x}{digest(place.entry, self._at, text)}"
-        row = Row(entry, place.entry or None, self._at, text, body.type, blobs_of(body))
+        row = EntryRow(entry, place.entry or None, self._at, text, body.type, blobs_of(body))
         self.sink.entry(self.record, row)
         for key, data in blobs:
             self.sink.blob(key, data)
@@ -230,7 +230,7 @@ class Transcript:
         sheets = tuple(self._sheets({MAIN}))
         return Seal(sheets=sheets, source=f"{agent} {key or self._first}")
 
-    def _sheets(self, listed: set[str]) -> list[Sheet]:
+    def _sheets(self, listed: set[str]) -> list[DraftSession]:
         now = time.time()
         info = SessionInfo(
             self.record,
@@ -248,5 +248,5 @@ class Transcript:
         slots = {LABELS: Labels(by_entry=labels).model_dump_json()} if labels else {}
         mine = [one for one in self.children.values() if one.messages and one.record not in listed]
         listed.update(one.record for one in mine)
-        sheet = Sheet(info=info, slots=slots, records=tuple(one.record for one in mine))
+        sheet = DraftSession(info=info, slots=slots, records=tuple(one.record for one in mine))
         return [sheet, *(below for one in mine for below in one._sheets(listed))]

@@ -12,7 +12,7 @@ from reprise.actors.protocol.titles import ReadOpening
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings import mounts
 from reprise.actors.settings.paths import Home
-from reprise.actors.store import branches, listing, text_index, titles, tree, writes
+from reprise.actors.store import branches, catalog, text_index, titles, tree, writes
 from reprise.actors.store.database import Database
 from reprise.actors.store.schema import MIGRATIONS
 from reprise.supervisor.leases import runs
@@ -52,7 +52,7 @@ def say(sql, session, text, at=0.0, lease=LEASE, parent=...):
 
 
 def texts(sql, session):
-    return [entry.body.text for entry in branches.page(sql, listing.get(sql, session).tip)]
+    return [entry.body.text for entry in branches.page(sql, catalog.get(sql, session).tip)]
 
 
 def test_a_commit_checks_the_epoch_and_the_tip(sql):
@@ -70,7 +70,7 @@ def test_order_does_not_depend_on_the_clock(sql):
     say(sql, "b", "second", at=1400)
     say(sql, "b", "third", at=800)
     assert texts(sql, "b") == ["second", "third"]
-    assert [info.id for info, _ in listing.newest(sql, "/")[0]] == ["b", "a"]
+    assert [info.id for info, _ in catalog.newest(sql, "/")[0]] == ["b", "a"]
 
 
 def test_a_fork_shares_entries_and_outlives_its_source(sql):
@@ -83,29 +83,29 @@ def test_a_fork_shares_entries_and_outlives_its_source(sql):
     for _ in range(2):
         writes.erase_session(sql, EraseSession(session="source", lease=LEASE))
     assert texts(sql, "fork") == ["shared"]
-    assert [listing.newest(sql, None, search=word)[1] for word in ("shared", "there")] == [1, 0]
+    assert [catalog.newest(sql, None, search=word)[1] for word in ("shared", "there")] == [1, 0]
 
 
 def test_a_reference_is_an_id_or_its_start_or_end(sql):
     for session in ("reprise-3f9a1c2e", "reprise-3f00aa2e"):
         say(sql, session, "x")
     for reference in ("3f9", "reprise-3f9", "1c2e", "reprise-3f9a1c2e"):
-        assert listing.find(sql, reference).id == "reprise-3f9a1c2e"
+        assert catalog.find(sql, reference).id == "reprise-3f9a1c2e"
     with pytest.raises(Refused, match=r"fits 2 sessions: reprise-3f00aa2e.*reprise-3f9a1c2e"):
-        listing.find(sql, "2e")
+        catalog.find(sql, "2e")
     for reference in ("", "%", "_"):
         with pytest.raises(Refused, match="no session"):
-            listing.find(sql, reference)
+            catalog.find(sql, reference)
 
 
 @pytest.mark.parametrize(
     "work",
     [
-        lambda sql: branches.page(sql, listing.get(sql, "s").tip),
+        lambda sql: branches.page(sql, catalog.get(sql, "s").tip),
         lambda sql: tree.read_tree(sql, ReadTree(session="s")),
         lambda sql: tree.search_tree(sql, SearchTree(session="s", words="needle")),
         lambda sql: titles.read_opening(sql, ReadOpening(session="s")),
-        lambda sql: listing.newest(sql, None, search="needle"),
+        lambda sql: catalog.newest(sql, None, search="needle"),
         lambda sql: text_index.unquote(sql, "quoted"),
     ],
     ids=["branch", "tree", "tree search", "title", "picker", "unquoting"],

@@ -11,7 +11,7 @@ from reprise.actors.protocol import excerpts
 from reprise.actors.protocol.content import Attachment, ToolResult, UserMessage
 from reprise.actors.protocol.context import Compaction
 from reprise.actors.protocol.entries import Reminder, ShellRun
-from reprise.actors.store import listing, neighbours, search, text_index, words
+from reprise.actors.store import catalog, neighbours, search, text_index, words
 from reprise.actors.store.schema import MIGRATIONS
 from tests.support.histories import answer, fork, save
 from tests.support.sessions import store_at
@@ -60,7 +60,7 @@ def test_nothing_that_is_typed_is_syntax(typed):
         save(database.sql, "s", "plain words")
         for loosely in (False, True):
             search.search(database.sql, typed, "/", limit=5, loosely=loosely)
-        listing.newest(database.sql, None, search=typed.replace("\0", ""))
+        catalog.newest(database.sql, None, search=typed.replace("\0", ""))
         assert found(database.sql, "absent " + typed) == []
 
 
@@ -70,14 +70,14 @@ def test_calls_and_the_ends_of_output_are_found_but_not_by_the_picker(sql):
     save(sql, "s", "run them", call, result(output), "Done")
     for typed in ("test_cart.py", "firstline", "lastline"):
         assert found(sql, typed) == ["s"]
-        assert listing.newest(sql, None, search=typed)[1] == 0
+        assert catalog.newest(sql, None, search=typed)[1] == 0
     assert found(sql, "middleline") == []
     assert search.search(sql, "pytest", None, limit=1).sessions[0].quotes[0].speaker == "tool"
 
 
 def test_the_picker_quotes_the_name_of_a_file_that_matched(sql):
     save(sql, "s", UserMessage(text="see", attachments=(Attachment(name="ledger.csv", text=""),)))
-    [(_, quote)], _ = listing.newest(sql, None, search="ledger")
+    [(_, quote)], _ = catalog.newest(sql, None, search="ledger")
     assert quote == "see ledger.csv"
 
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from reprise.actors.protocol.importing import DiscardDrafts
-from reprise.actors.store import drafts, erasure, listing, writes
+from reprise.actors.protocol.imports import DiscardDrafts
+from reprise.actors.store import catalog, drafts, erasure, writes
 from reprise.ui.session import importing
 from tests.support.importing import Library
 from tests.support.other_agents import BEGAN, Turn, as_file, branch_of
@@ -22,7 +22,7 @@ def test_nothing_shows_before_the_end_and_any_batch_may_be_sent_twice(tmp_path):
     library, shown = Library(), []
 
     def again(write):
-        shown.append(listing.newest(library.sql, None, search="prompt")[1])
+        shown.append(catalog.newest(library.sql, None, search="prompt")[1])
         return library.write(write)
 
     library.after_batch = again

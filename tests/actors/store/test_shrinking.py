@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from reprise.actors.protocol.store import EraseSession
-from reprise.actors.store import branches, listing, reserve, scrubber, search, writes
+from reprise.actors.store import branches, catalog, reserve, scrubber, search, writes
 from reprise.actors.store.database import Database
 from reprise.actors.store.read_only import read_only
 from tests.support.histories import LEASE, fork, save
@@ -42,7 +42,7 @@ def with_erased_session(path):
 
 def assert_sound(sql):
     assert sql.execute("PRAGMA integrity_check").fetchone()[0] == "ok"
-    kept = branches.page(sql, listing.get(sql, "small").tip)
+    kept = branches.page(sql, catalog.get(sql, "small").tip)
     assert [entry.body.text for entry in kept] == ["shared", "reply", "later"]
     assert [search.search(sql, word, None, limit=0).total for word in ("later", "zebrafish")] == [
         1,

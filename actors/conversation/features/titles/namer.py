@@ -110,8 +110,10 @@ class Namer:
         title = await self._better_title(opening, endpoint) if opening.replied else None
         return titles.Suggestion(title=None if title == info.title else title)
 
-    async def _route_of(self, session: str) -> routes.Route | None:
-        return (await call_store(self._services.mailbox, routes.ReadKept(session=session))).route
+    async def _route_of(self, session: str) -> routes.ModelRoute | None:
+        return (
+            await call_store(self._services.mailbox, routes.ReadSavedChoices(session=session))
+        ).route
 
     async def _endpoint_of(self, session: str) -> Endpoint | None:
         """Another session is titled by its own provider and model, or not at all."""

@@ -17,7 +17,7 @@ from reprise.actors.providers.quirks import Quirks
 from reprise.actors.providers.request import ModelRequest
 from reprise.actors.providers.traits import Traits
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.store import branches, listing
+from reprise.actors.store import branches, catalog
 from reprise.actors.transcripts.importers import ledger, source
 from reprise.ui.session import importing
 from tests.support import other_agents
@@ -129,7 +129,7 @@ def test_it_is_listed_with_its_own_facts_and_can_be_searched(tool, tmp_path):
     assert totals.requests == 7
     assert (totals.input_tokens, totals.cached_tokens, totals.output_tokens) == (70, 21, 14)
     assert totals.cost_usd == (1.75 if tool in ("pi", "opencode") else 0)
-    assert listing.newest(library.sql, None, search="数据")[1] == 1
+    assert catalog.newest(library.sql, None, search="数据")[1] == 1
     assert branches.live(library.sql, info.tip)[0].body.type == "compaction"
     elsewhere = as_file(tool, tmp_path / "other", TURNS[:1], session="s2", folder="relative")
     assert library.info(library.one(elsewhere)).folder == "/here"

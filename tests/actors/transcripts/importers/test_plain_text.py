@@ -1,7 +1,7 @@
 import pytest
 
 from reprise.actors.conversation.context.projection import Projector
-from reprise.actors.store import branches, listing
+from reprise.actors.store import branches, catalog
 from reprise.actors.transcripts.importers import plain
 from tests.support.importing import Library
 
@@ -18,7 +18,7 @@ def test_all_of_it_is_kept_and_the_model_gets_its_start(tmp_path):
     session = library.one(path)
     assert "".join(library.prompts(session)) == text
     assert "é" * 7996 + "LAST\n</summary>" in sent(library, session)
-    assert [info.title for info, _ in listing.newest(library.sql, None, search="needle")[0]] == [
+    assert [info.title for info, _ in catalog.newest(library.sql, None, search="needle")[0]] == [
         "notes.md"
     ]
     assert library.one(path) != session

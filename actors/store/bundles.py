@@ -8,7 +8,7 @@ from typing import BinaryIO
 from reprise.actors.protocol.content import AssistantMessage, new_key
 from reprise.actors.protocol.entries import Entry, Halt
 from reprise.actors.protocol.sessions import SessionInfo
-from reprise.actors.store import branches, listing
+from reprise.actors.store import branches, catalog
 from reprise.actors.transcripts.bundle import BundleSink, Writer
 from reprise.actors.transcripts.bundle_redaction import RedactedWriter, SecretSurvey
 from reprise.actors.transcripts.redaction import Redactor
@@ -40,7 +40,7 @@ def write_bundle(
 def _read_out(sql: sqlite3.Connection, session: str, writer: BundleSink) -> None:
     sessions, written = [session], set[str]()
     for one in sessions:  # which grows as subagents' records are found
-        info, slots = listing.get(sql, one), branches.slots(sql, one)
+        info, slots = catalog.get(sql, one), branches.slots(sql, one)
         records = [row[0] for row in sql.execute(_RECORDS, (one,))]
         sessions += [record for record in records if record not in sessions]
         closing = _closing(sql, info) if "turn" in slots else []

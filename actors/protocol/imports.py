@@ -12,7 +12,7 @@ from reprise.actors.runtime.message import Done, Message, Returns, Value
 MAIN = ""  # stands for the session itself, among the ids of its subagents' records
 
 
-class Row(NamedTuple):
+class EntryRow(NamedTuple):
     """An entry as it is saved, so that no process on its way pays for building it again."""
 
     id: str
@@ -23,7 +23,7 @@ class Row(NamedTuple):
     blobs: list[str]
 
 
-class Sheet(Value):
+class DraftSession(Value):
     """What a session or a subagent's record has besides its entries."""
 
     info: SessionInfo  # the store counts the messages itself
@@ -32,7 +32,7 @@ class Sheet(Value):
 
 
 class Seal(Value):
-    sheets: tuple[Sheet, ...]  # the session, and then each record after the one that has it
+    sheets: tuple[DraftSession, ...]  # the session, and then each record after the one that has it
     # Another agent's name for it: one that came from there before is added to, not made again.
     source: str = ""
     is_text: bool = False
@@ -44,7 +44,7 @@ class Delivery(Value):
     """The next part of one draft."""
 
     draft: str
-    rows: dict[str, list[Row]]  # by record, parents first
+    rows: dict[str, list[EntryRow]]  # by record, parents first
     blobs: dict[str, bytes]  # each comes with or after an entry that needs it
     seal: Seal | None = None
 
