@@ -28,10 +28,18 @@ class Received(NamedTuple):
     event: Message
 
 
-class Client:
-    """Events that a request causes are in `events` and `views` before its reply is returned."""
+# Called with each event in order, by the task that reads the socket. It must not block, and an
+# exception from it ends the connection.
+EventHandler = Callable[[Received], None]
 
-    def __init__(self, websocket: "ws.WebSocketConnection") -> None:
+
+class Client:
+    """One connection to a supervisor. A single task reads events and replies in the order that they
+    were sent, so the events that a request causes are handled before its reply is returned."""
+
+    def __init__(self, websocket: "ws.WebSocketConnection", on_event: EventHandler | None) -> None:
+        self._on_event = on_event
+        self.closed = trio.Event()
         self._websocket = websocket
         self._ids = itertools.count(1)
         self._replies: dict[int, trio.MemorySendChannel[Message]] = {}
@@ -86,10 +94,12 @@ class Client:
                 header, message = gateway.unpack(await self._websocket.get_message())
                 if header.id is None:
                     self._note(header.session, message)
-                    self._arrive.send_nowait(Received(header.session, header.number, message))
+                    deliver = self._on_event or self._arrive.send_nowait
+                    deliver(Received(header.session, header.number, message))
                 elif header.id in self._replies:
                     self._replies[header.id].send_nowait(message)
         self.connected = False
+        self.closed.set()
         self._arrive.close()
         for channel in self._replies.values():
             channel.close()
@@ -106,7 +116,9 @@ class Client:
 
 
 @asynccontextmanager
-async def connect(socket_path: str, token: str, within_s: float = 30.0) -> AsyncIterator[Client]:
+async def connect(
+    socket_path: str, token: str, within_s: float = 30.0, *, on_event: EventHandler | None = None
+) -> AsyncIterator[Client]:
     """A `Refused` raised in the block comes out as itself, not in an exception group."""
     try:
         stream = await trio.open_unix_socket(socket_path)
@@ -114,7 +126,7 @@ async def connect(socket_path: str, token: str, within_s: float = 30.0) -> Async
         raise Refused("gone", _GONE) from None
     try:
         async with stream, trio.open_nursery() as nursery:
-            client = Client(await _handshake(nursery, stream, token, within_s))
+            client = Client(await _handshake(nursery, stream, token, within_s), on_event)
             nursery.start_soon(client.listen)
             yield client
             nursery.cancel_scope.cancel()

@@ -3,6 +3,7 @@
 import os
 import sys
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -16,17 +17,28 @@ from reprise.ui.session.options import Options
 
 
 class Startup:
+    """The command line, and the settings that it and one folder's files give."""
+
     def __init__(self, home: Home, options: Options) -> None:
         """Raises `Refused` if the settings are wrong."""
         self.home = home
         self.options = options
         self.flags: dict[str, Any] = dict(options.flags or {})
+        self.signed_out = False
         self.reload()
 
     def reload(self) -> None:
         loaded = loading.load(self.home, Path(self.options.folder), os.environ, self.flags)
         self.endpoint = endpoint.resolve(loaded.settings, os.environ)
         self.settings, self.warnings = loaded.settings, loaded.warnings
+
+    def in_folder(self, folder: str) -> "Startup":
+        """With that folder's guards and sandbox, and none of this project's rules or plugins. A
+        folder that is gone counts as this one. Raises `Refused`."""
+        folder = os.path.realpath(folder)
+        if folder == self.options.folder or not os.path.isdir(folder):
+            return self
+        return Startup(self.home, replace(self.options, folder=folder, flags=self.flags))
 
     @property
     def has_model(self) -> bool:

@@ -1,0 +1,126 @@
+"""One open session, as every front end and every command has it."""
+
+import os
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+from reprise.actors.protocol.command import Command
+from reprise.actors.protocol.conversation import Reconfigure, SetMode
+from reprise.actors.protocol.entries import Entry
+from reprise.actors.protocol.gateway import CheckLock, Leave
+from reprise.actors.protocol.store import FindSession
+from reprise.actors.protocol.view import Holder, Snapshot
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.message import Message, Returns
+from reprise.actors.settings import endpoint
+from reprise.actors.settings.schema import Mode
+from reprise.supervisor.leases.rules import locked_text
+from reprise.ui.session.history import whole_branch
+from reprise.ui.session.probe import probe
+from reprise.ui.session.settings import SessionSettings
+from reprise.ui.session.state import SessionState
+
+if TYPE_CHECKING:
+    from reprise.ui.session.client import SessionClient
+
+R = TypeVar("R", bound=Message)
+
+How = Literal["new", "latest", "existing", "chosen", "fork"]
+
+
+class Session:
+    """A session's state, its settings, and the way to its conversation. When a call returns, the
+    state holds all that the call caused. The same object serves again if the session is closed
+    and reopened. Each method that waits may raise `Refused`."""
+
+    def __init__(self, client: "SessionClient", view: Snapshot) -> None:
+        self.client = client
+        self.id = view.info.id
+        self.state = SessionState(view)
+        self.is_open = False  # whether its events arrive
+
+    @property
+    def view(self) -> Snapshot:
+        return self.state.view
+
+    @property
+    def settings(self) -> SessionSettings:
+        if self.id not in self.client.settings:
+            raise Refused("invalid", "a subagent keeps the settings that it started with")
+        return self.client.settings[self.id]
+
+    async def call(self, request: Returns[R]) -> R:
+        """A `Command` goes to this session's conversation, and all else to the supervisor."""
+        return await self.client.call(request, self.id if isinstance(request, Command) else None)
+
+    async def branch(self) -> list[Entry]:
+        return await whole_branch(self, self.view.tip)
+
+    async def open(
+        self,
+        how: How,
+        reference: str = "",
+        *,
+        fork_tip: str | None = None,
+        name: str | None = None,
+        folder: str | None = None,
+    ) -> "Session":
+        """Open another session with this one's choices, and leave this one open. A saved session
+        goes on in its own folder. Any other is in `folder`, by default the front end's."""
+        if how == "existing":
+            info = (await self.call(FindSession(reference=reference))).info
+            reference, folder = info.id, info.folder
+        settings = self.settings.for_another(folder)
+        return await self.client.open(settings, how, reference, fork_tip=fork_tip, name=name)
+
+    async def reopen(self) -> None:
+        await self.client.open(self.settings, "chosen", self.id)
+
+    async def leave(self) -> None:
+        """Stop following it. Its work goes on."""
+        await self.call(Leave(session=self.id))
+        self.is_open = False
+
+    async def held_by(self) -> Holder | None:
+        """Who else owns it. It becomes writable here first, if its owner has gone."""
+        if self.view.holder is not None:
+            await self.call(CheckLock(session=self.id))
+        return self.view.holder
+
+    async def choose(self, **choices: Any) -> None:
+        """Change settings for this session alone. With none, send the settings as they are now."""
+        if self.view.holder:
+            raise Refused("locked", locked_text(self.id, self.view.holder))
+        settings = self.settings
+        before, settings.choices = settings.choices, settings.choices | choices
+        try:
+            await self.call(Reconfigure(setup=settings.setup(moves="model" in choices)))
+        except Refused:
+            settings.choices = before
+            raise
+
+    async def choose_mode(self, mode: Mode) -> None:
+        """A mode is never saved, so it is also put in the setup that a new process would get."""
+        await self.call(SetMode(mode=mode))
+        self.settings.mode = mode
+        await self.choose()
+
+    async def choose_model(self, name: str) -> None:
+        if name.split() != [name]:
+            raise Refused("invalid", "a model's name is one word")
+        settings = self.settings.values.model_copy(update={"model": name})
+        if endpoint.resolve(settings, os.environ) is None:
+            raise Refused("usage", "no server is set, so there is no other model to choose")
+        await self.choose(model=name, local=False)
+
+    async def models(self) -> list[str]:
+        """Those that the settings name, and those of the server if it lists any."""
+        listed: list[str] = []
+        settings = self.settings.values
+        with suppress(Refused):
+            if not settings.local and (server := endpoint.resolve(settings, os.environ)):
+                # Under a provider's table, a bare name would go to the top-level server instead.
+                table = (settings.model or "").partition("/")[0]
+                prefix = f"{table}/" if table in settings.providers else ""
+                listed = [prefix + name for name in (await probe(self, server)).models]
+        return list(dict.fromkeys((*self.settings.known_models(), *listed)))
