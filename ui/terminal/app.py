@@ -26,7 +26,7 @@ from reprise.ui.terminal.conversation import Conversation
 from reprise.ui.terminal.drafts import Drafts
 from reprise.ui.terminal.editor.box import Submission
 from reprise.ui.terminal.keyboard import Keyboard
-from reprise.ui.terminal.layout import Layout
+from reprise.ui.terminal.layout import ScreenLayout
 from reprise.ui.terminal.link import Link
 from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.terminal import HungUp, Terminal
@@ -53,7 +53,7 @@ def run(startup: Startup, launched: Launched) -> int:
 
 
 class App:
-    _shell: Screen
+    _screen: Screen
 
     def __init__(self, startup: Startup, launched: Launched) -> None:
         self._startup = startup
@@ -85,26 +85,26 @@ class App:
 
     def _assemble(self, nursery: trio.Nursery) -> None:
         terminal = Terminal(lambda: self._startup.settings.theme)
-        self._shell = shell = Screen(self._startup, self._link, terminal, table.load(), nursery)
-        shell.conversations.on_switch = self._switched
-        shell.conversations.on_attention = self._attention
+        self._screen = screen = Screen(self._startup, self._link, terminal, table.load(), nursery)
+        screen.conversations.on_switch = self._switched
+        screen.conversations.on_attention = self._attention
         self._link.on_event = self._heard
         self._link.on_lost = self._lost
-        self._link.on_replaced = lambda: shell.spawn(self._reopen)
-        layout = Layout(shell)
+        self._link.on_replaced = lambda: screen.spawn(self._reopen)
+        layout = ScreenLayout(screen)
         if not self._startup.options.in_memory:
-            drafts = Drafts(shell)
+            drafts = Drafts(screen)
             layout.on_draw = drafts.review
             nursery.start_soon(drafts.run)
         nursery.start_soon(self._show, layout)
-        nursery.start_soon(Keyboard(shell, layout).run)
+        nursery.start_soon(Keyboard(screen, layout).run)
         nursery.start_soon(self._begin)
         gc.freeze()  # a full collection over the imports would be felt in the keys
         gc.enable()
 
-    async def _show(self, layout: Layout) -> None:
+    async def _show(self, layout: ScreenLayout) -> None:
         try:
-            await self._shell.terminal.run(layout.canvas)
+            await self._screen.terminal.run(layout.canvas)
         except* HungUp:
             self._hang_up()
 
@@ -113,10 +113,10 @@ class App:
             await self._link.run()
         except Refused as refusal:
             self._failure = self._failure or refusal
-        self._shell.leave()
+        self._screen.leave()
 
     async def _heed(self, signals: AsyncIterator[int]) -> None:
-        terminal = self._shell.terminal
+        terminal = self._screen.terminal
         async for number in signals:
             if number == signal.SIGWINCH:
                 terminal.resized()
@@ -126,113 +126,115 @@ class App:
                 self._hang_up()
             elif number == signal.SIGTERM or terminal.is_ours:  # else the editor was interrupted
                 self._status = INTERRUPTED
-                self._shell.leave()
+                self._screen.leave()
 
     def _hang_up(self) -> None:
         self._status = INTERRUPTED
-        self._shell.leave("detach" if self._startup.settings.on_hangup == "detach" else "quit")
+        self._screen.leave("detach" if self._startup.settings.on_hangup == "detach" else "quit")
 
     async def _begin(self) -> None:
-        shell, options = self._shell, self._startup.options
+        screen, options = self._screen, self._startup.options
         try:
             how = "new" if options.how == "pick" else options.how
-            await shell.conversations.open(how, options.reference, name=options.name)
+            await screen.conversations.open(how, options.reference, name=options.name)
         except Refused as refusal:
             self._failure = refusal
-            shell.leave()
+            screen.leave()
             return
         for warning in self._warnings:
-            shell.notice(warning, "warning")
-        shell.ready.set()
-        for hook in shell.table.on_start:
-            await shell.guarded(hook, shell)
+            screen.notice(warning, "warning")
+        screen.ready.set()
+        for hook in screen.table.on_start:
+            await screen.guarded(hook, screen)
         if options.message or options.files:
             is_text = options.message.startswith("!")  # the user's own shell runs commands
             first = Submission(options.message, options.files, literal=is_text)
-            await shell.guarded(shell.outbox.submit, first)
+            await screen.guarded(screen.outbox.submit, first)
 
     def _heard(self, session: str | None, event: Message) -> None:
-        self._shell.conversations.heard(session, event)
+        self._screen.conversations.heard(session, event)
         if session is not None and isinstance(event, StateChanged):
             self._not_saved[session] = event.state.not_saved
         if isinstance(event, Snapshot):  # the conversation may be in a new process
-            self._shell.outbox.review_hold()
+            self._screen.outbox.review_hold()
 
     def _switched(self, old: Conversation, new: Conversation) -> None:
-        shell = self._shell
+        screen = self._screen
         if old.id:  # what was typed before the first session opened is that session's
-            old.draft = shell.box.save()
-            shell.box.restore(new.draft)
-            shell.flash("")
-        shell.outbox.hand_back(new.returned)
+            old.draft = screen.box.save()
+            screen.box.restore(new.draft)
+            screen.flash("")
+        screen.outbox.hand_back(new.returned)
         new.returned = []
-        shell.box.folder = Path(new.view.info.folder)
+        screen.box.folder = Path(new.view.info.folder)
         if new.view.tip is None and not new.log.end:
             new.add(Drawn(new.view.info, welcome))
         elif new.view.tip is not None and new.draft is None:
             new.greeting = new.notice(new.resumed_line)
         elif new.view.tip is not None:
-            shell.flash(new.resumed_line)
+            screen.flash(new.resumed_line)
         new.announce_instructions()
         if new.form is not None:
             new.form.appear(trio.current_time())
-        shell.outbox.review_hold()
-        shell.redraw()
-        for hook in shell.table.on_show:
-            shell.spawn(hook, shell)
+        screen.outbox.review_hold()
+        screen.redraw()
+        for hook in screen.table.on_show:
+            screen.spawn(hook, screen)
 
     def _attention(self, activity: Activity) -> None:
-        shell = self._shell
-        known = shell.conversations.known.get(activity.session)
+        screen = self._screen
+        known = screen.conversations.known.get(activity.session)
         if known is not None and known.being_deleted:
             return
         what = "is waiting for you" if activity.waiting else "has finished"
         text = f"{activity.title or activity.session} {what}"
-        elsewhere = shell.conversations.current.id not in ("", activity.session)
+        elsewhere = screen.conversations.current.id not in ("", activity.session)
         if elsewhere:
-            shell.flash(f"{text} (alt+s)")
-        if elsewhere or not shell.terminal.is_watched:
-            shell.terminal.notify(text)
+            screen.flash(f"{text} (alt+s)")
+        if elsewhere or not screen.terminal.is_watched:
+            screen.terminal.notify(text)
 
     async def _reopen(self) -> None:
-        await self._shell.conversations.reopen()
+        await self._screen.conversations.reopen()
         if self._startup.options.in_memory:
             text = "The supervisor died, and with --no-session the conversation went with it."
-            self._shell.notice(text, "warning")
+            self._screen.notice(text, "warning")
 
     def _lost(self) -> bool:
         """A supervisor that is told to stop closes its sessions first. One that dies does not."""
-        shell = self._shell
-        current = shell.conversations.current
-        if shell.leaving is None and current.closed is not None:
+        screen = self._screen
+        current = screen.conversations.current
+        if screen.leaving is None and current.closed is not None:
             self._stopped = current.closed
-        if shell.leaving is not None or self._stopped is not None:
+        if screen.leaving is not None or self._stopped is not None:
             return False
-        for conversation in shell.conversations.known.values():
+        for conversation in screen.conversations.known.values():
             conversation.lose_touch()
         current.notice("The supervisor died. Another is taking its place.", "warning")
         return True
 
     async def _wind_up(self) -> None:
         with trio.move_on_after(_QUIT_WITHIN_S), suppress(Refused):
-            if self._shell.leaving == "detach":
+            if self._screen.leaving == "detach":
                 await self._link.call(Detach())
             else:
                 await self._link.quit()
 
     def _say_goodbye(self) -> None:
-        shell = self._shell
-        view = shell.view
-        for line in shell.last_words:
+        screen = self._screen
+        view = screen.view
+        for line in screen.last_words:
             show(line)
         if self._stopped is not None:
             say(f"stopped from outside: {self._stopped}")
         for unsaved, why in self._not_saved.items():
-            if why is not None and shell.leaving != "detach":
+            if why is not None and screen.leaving != "detach":
                 say(f"the end of {unsaved} was not saved: {why}")
                 self._status = self._status or FAILED
-        if shell.leaving == "detach" and any(a.busy for a in shell.conversations.activity.values()):
-            busy = [one.session for one in shell.conversations.activity.values() if one.busy]
+        if screen.leaving == "detach" and any(
+            a.busy for a in screen.conversations.activity.values()
+        ):
+            busy = [one.session for one in screen.conversations.activity.values() if one.busy]
             session = view.info.id if view.info.id in busy else busy[0]
             show(f"Still working. To return: reprise attach {session}")
         elif view.info.messages and not self._startup.options.in_memory:

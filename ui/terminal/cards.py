@@ -12,7 +12,7 @@ from reprise.actors.protocol.conversation import AnswerCard
 from reprise.actors.text.cleaning import inert, visible
 from reprise.actors.text.figures import counted, short_path
 from reprise.actors.transcripts.calls import in_words, verb_of
-from reprise.ui.terminal.painting import hints, restyled, rule
+from reprise.ui.terminal.canvas import hints, restyled, rule
 from reprise.ui.terminal.rows import Row, clip_row, fold, head, indented, plain, wrap
 from reprise.ui.terminal.transcript.calls import bare_diff
 from reprise.ui.terminal.widgets.line_edit import LineEdit
@@ -23,7 +23,7 @@ _TYPING_KEYS = ("enter", "backspace", "tab", "paste", "ctrl j", "ctrl w")
 Choice = Literal["once", "session", "reject", "explain"]
 
 
-class Outcome(Enum):
+class KeyOutcome(Enum):
     TAKEN = auto()
     PASSED = auto()  # the key is the draft's
     HELD = auto()  # an enter that was typed before the card could be seen
@@ -54,7 +54,7 @@ class CardForm:
         """How long until it takes a key."""
         return 0.0 if self._engaged else max(0.0, self._typed_at + PAUSE_S - now)
 
-    def press(self, key: str, now: float, drafting: bool) -> Outcome | AnswerCard:
+    def press(self, key: str, now: float, drafting: bool) -> KeyOutcome | AnswerCard:
         ready = not self.wait_s(now) and not self.sent
         self._seen |= ready
         if ready and (outcome := self._take(key, drafting)) is not None:
@@ -65,7 +65,7 @@ class CardForm:
             return outcome
         if len(key) == 1 or key in _TYPING_KEYS:
             self._typed_at, self._engaged = now, False
-        return Outcome.HELD if key == "enter" and not self._seen else Outcome.PASSED
+        return KeyOutcome.HELD if key == "enter" and not self._seen else KeyOutcome.PASSED
 
     def give_back(self) -> str:
         """The digits that it took, once the typing has gone on and shown them to be the draft's."""
@@ -142,7 +142,7 @@ class CardForm:
         options = self._question.options
         return [*map(visible, options), "Something else" if options else "Write an answer"]
 
-    def _take(self, key: str, drafting: bool) -> Outcome | AnswerCard | None:
+    def _take(self, key: str, drafting: bool) -> KeyOutcome | AnswerCard | None:
         if self._line is not None:
             return self._edit(self._line, key)
         count = len(self._labels())
@@ -164,27 +164,27 @@ class CardForm:
         elif key == "esc" and deliberate:
             return AnswerCard(card=self.card.id, choice="reject")
         else:
-            return Outcome.EXPAND if key == "ctrl o" else None
-        return Outcome.TAKEN
+            return KeyOutcome.EXPAND if key == "ctrl o" else None
+        return KeyOutcome.TAKEN
 
-    def _edit(self, line: LineEdit, key: str) -> Outcome | AnswerCard | None:
+    def _edit(self, line: LineEdit, key: str) -> KeyOutcome | AnswerCard | None:
         if key == "esc":
             self._line = None
         elif key == "enter" and self.card.action is not None:
             return AnswerCard(card=self.card.id, choice="reject", reason=line.text)
         elif key == "enter":
-            return self._answer(line.text) if line.text.strip() else Outcome.TAKEN
+            return self._answer(line.text) if line.text.strip() else KeyOutcome.TAKEN
         elif not line.press(key):
             return None
-        return Outcome.TAKEN
+        return KeyOutcome.TAKEN
 
-    def _tick(self) -> Outcome | AnswerCard:
+    def _tick(self) -> KeyOutcome | AnswerCard:
         if self._selected == len(self._question.options):
             return self._choose()
         self._ticked ^= {self._selected}
-        return Outcome.TAKEN
+        return KeyOutcome.TAKEN
 
-    def _choose(self) -> Outcome | AnswerCard:
+    def _choose(self) -> KeyOutcome | AnswerCard:
         if self.card.action is not None:
             choice = self._choices()[self._selected][0]
             if choice != "explain":
@@ -193,15 +193,15 @@ class CardForm:
             self._ticked = self._ticked or {self._selected}
             return self._answer()
         self._line = LineEdit("")
-        return Outcome.TAKEN
+        return KeyOutcome.TAKEN
 
-    def _answer(self, own_words: str = "") -> Outcome | AnswerCard:
+    def _answer(self, own_words: str = "") -> KeyOutcome | AnswerCard:
         picked = [self._question.options[index] for index in sorted(self._ticked)]
         answers = [*self._answers, ", ".join(filter(None, (*picked, own_words.strip())))]
         if len(answers) == len(self.card.questions):
             return AnswerCard(card=self.card.id, answers=tuple(answers))
         self._answers, self._selected, self._ticked, self._line = answers, 0, set(), None
-        return Outcome.TAKEN
+        return KeyOutcome.TAKEN
 
     def _action_rows(self, action: Action, width: int) -> list[Row]:
         rows: list[Row] = []
@@ -224,12 +224,12 @@ class CardForm:
         labels = self._labels()
         for index, label in enumerate(labels):
             chosen = index == self._selected and ready and (self._engaged or not drafting)
-            ink = "brand" if chosen else "" if ready else "dim"
+            style = "brand" if chosen else "" if ready else "dim"
             if self._multiple and index < len(labels) - 1:
                 label = f"[{'x' if index in self._ticked else ' '}] {label}"
-            first, *rest = wrap([(ink, label)], max(1, width - 8))
+            first, *rest = wrap([(style, label)], max(1, width - 8))
             rows += [
-                [(ink, f"  {'>' if chosen else ' '} {index + 1}. "), *first],
+                [(style, f"  {'>' if chosen else ' '} {index + 1}. "), *first],
                 *indented(rest, 7),
             ]
         if self._line is not None:

@@ -25,11 +25,11 @@ from reprise.actors.runtime.message import Message
 from reprise.actors.settings.schema import Mode
 from reprise.actors.text.figures import short_path
 from reprise.ui.terminal.cards import CardForm
-from reprise.ui.terminal.editor.box import Draft
+from reprise.ui.terminal.editor.box import EditorDraft
 from reprise.ui.terminal.link import Link
 from reprise.ui.terminal.transcript.blocks import Block, Kind, Notice
 from reprise.ui.terminal.transcript.log import Log
-from reprise.ui.terminal.transcript.look import Renderers
+from reprise.ui.terminal.transcript.render import Renderers
 from reprise.ui.terminal.transcript.viewport import Viewport
 
 _PAGE_ENTRIES = 150
@@ -50,7 +50,7 @@ class Conversation:
     def __init__(self, view: Snapshot, means: ScreenServices) -> None:
         self.view = view
         self.viewport = Viewport(Log(means.renderers), view.info.folder)
-        self.draft: Draft | None = None  # kept here while another conversation is on screen
+        self.draft: EditorDraft | None = None  # kept here while another conversation is on screen
         self.returned: list[Prompt] = []  # and so is what was handed back meanwhile
         self.sending = trio.StrictFIFOLock()
         self.form: CardForm | None = None

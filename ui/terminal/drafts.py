@@ -17,9 +17,9 @@ _PAUSE_S = 0.2  # between writes, and so the most typing that a kill can lose
 class Drafts:
     """Keeps the files in step with the input box, off the path of the keys."""
 
-    def __init__(self, shell: Screen) -> None:
-        self._shell = shell
-        self._files = DraftFiles(drafts_folder(shell.startup.home))
+    def __init__(self, screen: Screen) -> None:
+        self._screen = screen
+        self._files = DraftFiles(drafts_folder(screen.startup.home))
         self._saved: dict[str, SavedDraft] = {}
         self._looked_for: set[str] = set()  # sessions whose abandoned draft has been sought
         self._may_have_changed = trio.Event()
@@ -29,16 +29,16 @@ class Drafts:
         self._may_have_changed.set()
 
     async def run(self) -> None:
-        await self._shell.ready.wait()
+        await self._screen.ready.wait()
         try:
             while True:
                 self._may_have_changed = trio.Event()
                 try:
                     await self._save()
-                    await self._restore(self._shell.conversations.current)
+                    await self._restore(self._screen.conversations.current)
                 except OSError as error:
                     if not self._has_failed:
-                        self._shell.notice(f"Drafts cannot be saved: {error.strerror}", "warning")
+                        self._screen.notice(f"Drafts cannot be saved: {error.strerror}", "warning")
                     self._has_failed = True
                 await trio.sleep(_PAUSE_S)
                 await self._may_have_changed.wait()
@@ -48,7 +48,7 @@ class Drafts:
             self._files.close()
 
     def _drafts(self) -> dict[str, SavedDraft]:
-        box, conversations = self._shell.box, self._shell.conversations
+        box, conversations = self._screen.box, self._screen.conversations
         drafts = {}
         for session, one in conversations.known.items():
             draft = box.save() if one is conversations.current else one.draft
@@ -70,12 +70,12 @@ class Drafts:
 
     async def _restore(self, conversation: Conversation) -> None:
         """It waits for an empty box, so that an old draft is never sent with new typing."""
-        shell = self._shell
-        if conversation.id in self._looked_for or not shell.box.is_empty:
+        screen = self._screen
+        if conversation.id in self._looked_for or not screen.box.is_empty:
             return
         here, is_start = _draft_of(conversation, ""), not self._looked_for
         abandoned = await trio.to_thread.run_sync(self._files.abandoned)
-        if conversation is not shell.conversations.current or not shell.box.is_empty:
+        if conversation is not screen.conversations.current or not screen.box.is_empty:
             return
         self._looked_for.add(here.session)
         nearby = [one for one in abandoned if one.folder == here.folder]
@@ -87,13 +87,13 @@ class Drafts:
             if self._files.adopt(draft, joined):
                 texts.insert(0, draft.text)
                 self._saved[here.session] = joined
-                shell.box.marked = joined.text
+                screen.box.marked = joined.text
         if texts:
-            shell.flash("Your unsent draft is back")
-            shell.outbox.review_hold()
+            screen.flash("Your unsent draft is back")
+            screen.outbox.review_hold()
         elif is_start and nearby:
             way = "/new" if nearby[0].is_first else f"/resume {nearby[0].session}"
-            shell.notice(f"An unsent draft was kept: {way} brings it back.")
+            screen.notice(f"An unsent draft was kept: {way} brings it back.")
 
 
 def _draft_of(conversation: Conversation, text: str) -> SavedDraft:

@@ -22,7 +22,7 @@ _ENTER, _LEAVE = "\x1b[?1049h\x1b[?2004h\x1b[2J", "\x1b[?2004l\x1b[?1049l"
 _LEAST_COLUMNS, _LEAST_ROWS = 16, 4
 _SHOWN_BYTES = 4096
 
-_current: "_Foyer | None" = None
+_current: "_EarlyInput | None" = None
 
 
 @contextmanager
@@ -31,7 +31,7 @@ def opened() -> Iterator[None]:
     global _current
     try:
         with suppress(OSError, termios.error):
-            _current = _Foyer()
+            _current = _EarlyInput()
             _current.open()
         yield
     finally:
@@ -62,7 +62,7 @@ def shown(typed: bytes, columns: int) -> str:
     return text[-(columns if text.isascii() else columns // 2) :]
 
 
-class _Foyer:
+class _EarlyInput:
     def __init__(self) -> None:
         self._typed = b""
         self._cooked = termios.tcgetattr(0)

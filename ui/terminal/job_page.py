@@ -10,7 +10,7 @@ from reprise.actors.text.figures import short_path
 from reprise.ui.session.jobs import read_tail, state_of
 from reprise.ui.terminal.rows import fold
 from reprise.ui.terminal.screen import Screen
-from reprise.ui.terminal.transcript.entries import JOB_INKS
+from reprise.ui.terminal.transcript.entries import JOB_STYLES
 from reprise.ui.terminal.widgets.page import Page
 
 # Laying out more than this would be felt in the keys while a job floods its log.
@@ -19,24 +19,24 @@ _BROWSED_BYTES = 256 * 1024
 _REFRESH_S = 0.25
 
 
-def find_job(shell: Screen, job_id: str) -> JobInfo | None:
-    return next((job for job in shell.view.state.jobs if job.id == job_id), None)
+def find_job(screen: Screen, job_id: str) -> JobInfo | None:
+    return next((job for job in screen.view.state.jobs if job.id == job_id), None)
 
 
-async def stop_or_remove(shell: Screen, job_id: str) -> None:
-    if (job := find_job(shell, job_id)) is None:
+async def stop_or_remove(screen: Screen, job_id: str) -> None:
+    if (job := find_job(screen, job_id)) is None:
         return
     question = f"Stop {job.id}, {one_line(job.label, 200)}?"
     if job.state == "running":
-        if not await shell.overlays.confirm(question, yes="stop it"):
+        if not await screen.overlays.confirm(question, yes="stop it"):
             return
-        if (job := find_job(shell, job_id)) is None or job.state != "running":
+        if (job := find_job(screen, job_id)) is None or job.state != "running":
             return  # it ended meanwhile, and the same command would now remove it
-    await shell.call(StopJob(job=job_id))
+    await screen.call(StopJob(job=job_id))
 
 
-async def show_job(shell: Screen, job_id: str) -> None:
-    if (first := find_job(shell, job_id)) is None:
+async def show_job(screen: Screen, job_id: str) -> None:
+    if (first := find_job(screen, job_id)) is None:
         raise Refused("missing", f"This conversation has no job {job_id}.")
     job, text = first, ""
     page = Page(
@@ -50,13 +50,13 @@ async def show_job(shell: Screen, job_id: str) -> None:
         nonlocal job, text
         browsing = False
         while True:
-            job = find_job(shell, job_id) or job
-            ink = JOB_INKS[job.state]
-            page.title = [(ink, f"● {job.id} "), ("bold", one_line(job.label, 200))]
-            band = [[(ink, f"  {state_of(job)}")], [("dim", f"  {short_path(job.log_file)}")], []]
+            job = find_job(screen, job_id) or job
+            style = JOB_STYLES[job.state]
+            page.title = [(style, f"● {job.id} "), ("bold", one_line(job.label, 200))]
+            band = [[(style, f"  {state_of(job)}")], [("dim", f"  {short_path(job.log_file)}")], []]
             if band != page.band:
                 page.band = band
-                shell.redraw()
+                screen.redraw()
             if page.is_following or not browsing:  # the text stays still while it is being read
                 browsing = not page.is_following
                 limit = _BROWSED_BYTES if browsing else _FOLLOWED_BYTES
@@ -64,8 +64,8 @@ async def show_job(shell: Screen, job_id: str) -> None:
                 if latest != text:
                     text = latest
                     page.refresh()
-                    shell.redraw()
+                    screen.redraw()
             await trio.sleep(_REFRESH_S)
 
-    page.actions["ctrl k"] = lambda: shell.spawn(stop_or_remove, shell, job_id)
-    await shell.overlays.show(lambda _: page, None, refresh)
+    page.actions["ctrl k"] = lambda: screen.spawn(stop_or_remove, screen, job_id)
+    await screen.overlays.show(lambda _: page, None, refresh)

@@ -3,72 +3,72 @@
 import trio
 
 from reprise.actors.protocol.conversation import AnswerCard
-from reprise.ui.terminal.cards import CardForm, Outcome
+from reprise.ui.terminal.cards import CardForm, KeyOutcome
 from reprise.ui.terminal.job_page import show_job
-from reprise.ui.terminal.layout import Layout
-from reprise.ui.terminal.records import show_record
+from reprise.ui.terminal.layout import ScreenLayout
 from reprise.ui.terminal.screen import Screen
-from reprise.ui.terminal.strip import workers
+from reprise.ui.terminal.subagent_page import show_record
 from reprise.ui.terminal.table import Key
 from reprise.ui.terminal.transcript.pane import Selected
 from reprise.ui.terminal.widgets.overlays import Overlay
+from reprise.ui.terminal.workers import workers
 
 _SWITCH_WAIT_S = 2.0
 
 
 class Keyboard:
-    def __init__(self, shell: Screen, layout: Layout) -> None:
-        self._shell = shell
+    def __init__(self, screen: Screen, layout: ScreenLayout) -> None:
+        self._screen = screen
         self._layout = layout
 
     async def run(self) -> None:
-        shell = self._shell
-        async for heard in shell.terminal.inputs:
+        screen = self._screen
+        async for heard in screen.terminal.inputs:
             try:
                 if isinstance(heard, str):
                     self._press(heard)
                 else:
                     self._mouse(*heard)
             except Exception as error:
-                shell.report(error)
+                screen.report(error)
             if not (isinstance(heard, str) and len(heard) == 1):
                 await self._let_it_act()
-            shell.outbox.review_hold()
-            if not shell.terminal.inputs.statistics().current_buffer_used:
-                shell.terminal.redraw(0)
+            screen.outbox.review_hold()
+            if not screen.terminal.inputs.statistics().current_buffer_used:
+                screen.terminal.redraw(0)
 
     async def _let_it_act(self) -> None:
         """What is typed next belongs to the list or the session that this key may have opened."""
         await trio.lowlevel.checkpoint()
         await trio.lowlevel.checkpoint()
-        switching = self._shell.conversations.switching
-        if self._shell.ready.is_set() and switching.locked():
+        switching = self._screen.conversations.switching
+        if self._screen.ready.is_set() and switching.locked():
             with trio.move_on_after(_SWITCH_WAIT_S):
                 async with switching:
                     pass
 
     def _press(self, key: str) -> None:
-        shell = self._shell
-        shell.keys_pressed += 1
-        for hook in shell.table.on_key:
-            hook(shell)
-        binding = shell.table.keys.get(key)
-        form = shell.conversations.current.form
-        if (overlay := shell.overlays.top) and not (binding and binding.everywhere):
+        screen = self._screen
+        screen.keys_pressed += 1
+        for hook in screen.table.on_key:
+            hook(screen)
+        binding = screen.table.keys.get(key)
+        form = screen.conversations.current.form
+        if (overlay := screen.overlays.top) and not (binding and binding.everywhere):
             self._overlay_key(overlay, key)
-        elif binding and (binding.everywhere or (binding.when and binding.when(shell))):
-            shell.spawn(binding.handler, shell)
+        elif binding and (binding.everywhere or (binding.when and binding.when(screen))):
+            screen.spawn(binding.handler, screen)
         elif not (self._strip_key(key) or (form and self._card_key(form, key))):
             self._draft_key(key, binding)
 
     def _draft_key(self, key: str, binding: Key | None) -> None:
-        shell = self._shell
-        if shell.box.keypress((self._layout.size[0],), key) is None:
+        screen = self._screen
+        if screen.box.keypress((self._layout.size[0],), key) is None:
             return
-        if key == "down" and shell.box.is_empty:
-            self._layout.strip.step(workers(shell.conversations.current), 1)
+        if key == "down" and screen.box.is_empty:
+            self._layout.strip.step(workers(screen.conversations.current), 1)
         elif binding and not binding.when:
-            shell.spawn(binding.handler, shell)
+            screen.spawn(binding.handler, screen)
 
     def _overlay_key(self, overlay: Overlay, key: str) -> None:
         size = self._layout.size_of(overlay)
@@ -76,8 +76,8 @@ class Keyboard:
             overlay.close(None)
 
     def _strip_key(self, key: str) -> bool:
-        shell, strip = self._shell, self._layout.strip
-        running = workers(shell.conversations.current)
+        screen, strip = self._screen, self._layout.strip
+        running = workers(screen.conversations.current)
         if (worker := strip.current(running)) is None:
             return False
         if key in ("up", "down"):
@@ -85,44 +85,44 @@ class Keyboard:
             return True
         strip.selected = None
         if key == "enter" and worker.record:
-            shell.spawn(show_record, shell, worker.record)
+            screen.spawn(show_record, screen, worker.record)
         elif key == "enter":
-            shell.spawn(show_job, shell, worker.key)
+            screen.spawn(show_job, screen, worker.key)
         return key in ("enter", "esc")
 
     def _card_key(self, form: CardForm, key: str) -> bool:
-        shell = self._shell
-        if shell.view.holder is not None:
+        screen = self._screen
+        if screen.view.holder is not None:
             return False
-        outcome = form.press(key, trio.current_time(), drafting=not shell.box.is_empty)
+        outcome = form.press(key, trio.current_time(), drafting=not screen.box.is_empty)
         if isinstance(outcome, AnswerCard):
-            shell.spawn(self._answer, form, outcome, shell.conversations.current.id)
-        elif outcome is Outcome.EXPAND:
-            shell.spawn(shell.overlays.page, form.title, form.body)
-        elif outcome is Outcome.HELD and not shell.box.is_empty:
-            shell.flash("A card has appeared; your message is still in the box")
+            screen.spawn(self._answer, form, outcome, screen.conversations.current.id)
+        elif outcome is KeyOutcome.EXPAND:
+            screen.spawn(screen.overlays.page, form.title, form.body)
+        elif outcome is KeyOutcome.HELD and not screen.box.is_empty:
+            screen.flash("A card has appeared; your message is still in the box")
         elif digits := form.give_back():
-            shell.box.paste(digits)
-        return outcome is not Outcome.PASSED
+            screen.box.paste(digits)
+        return outcome is not KeyOutcome.PASSED
 
     async def _answer(self, form: CardForm, answer: AnswerCard, session: str) -> None:
         try:
-            await self._shell.call(answer, session)
+            await self._screen.call(answer, session)
         finally:
             form.sent = False
 
     def _mouse(self, event: str, button: int, column: int, row: int) -> None:
-        shell, layout = self._shell, self._layout
-        overlay = shell.overlays.top
-        if overlay is not None and (row >= layout.overlay_top or shell.overlays.backdrop):
+        screen, layout = self._screen, self._layout
+        overlay = screen.overlays.top
+        if overlay is not None and (row >= layout.overlay_top or screen.overlays.backdrop):
             at = (column, row - layout.overlay_top)
             overlay.widget.mouse_event(layout.size_of(overlay), event, button, *at, True)
             return
-        viewport = shell.conversations.current.viewport
-        target = shell.pane.mouse(viewport, event, button, column, row)
+        viewport = screen.conversations.current.viewport
+        target = screen.pane.mouse(viewport, event, button, column, row)
         if isinstance(target, Selected):
-            shell.spawn(shell.copy, target.text)
+            screen.spawn(screen.copy, target.text)
         elif target is not None and target.record:
-            shell.spawn(show_record, shell, target.record)
+            screen.spawn(show_record, screen, target.record)
         elif target is not None:
             viewport.flip(target)

@@ -8,28 +8,28 @@ import urwid
 
 from reprise.actors.text.cleaning import one_line
 from reprise.ui.terminal import status
-from reprise.ui.terminal.painting import hints, paint, rule
+from reprise.ui.terminal.canvas import hints, paint, rule
 from reprise.ui.terminal.rows import Row, clip
 from reprise.ui.terminal.screen import Screen
-from reprise.ui.terminal.strip import Strip, workers
 from reprise.ui.terminal.terminal import Size
 from reprise.ui.terminal.widgets.overlays import Overlay
+from reprise.ui.terminal.workers import WorkerStrip, workers
 
 _LEAST_TRANSCRIPT_ROWS = 3
 
 
-class Layout:
-    def __init__(self, shell: Screen) -> None:
-        self.strip = Strip()
+class ScreenLayout:
+    def __init__(self, screen: Screen) -> None:
+        self.strip = WorkerStrip()
         self.size: Size = (80, 24)
         self.overlay_top = 0
         self.on_draw: Callable[[], None] = lambda: None
-        self._shell = shell
+        self._screen = screen
 
     def canvas(self, size: Size) -> urwid.Canvas:
         self.size = width, height = size
-        shell, now = self._shell, trio.current_time()
-        conversation, overlay = shell.conversations.current, shell.overlays.top
+        screen, now = self._screen, trio.current_time()
+        conversation, overlay = screen.conversations.current, screen.overlays.top
         self._name_window()
         self.on_draw()
         if overlay is not None and overlay.fills_screen:
@@ -41,18 +41,18 @@ class Layout:
             panel = overlay.widget.render(self.size_of(overlay), True)
             self.overlay_top = height - len(footer) - panel.rows()
             parts = [panel, paint(footer, width)]
-            if (backdrop := shell.overlays.backdrop) and self.overlay_top > 0:
+            if (backdrop := screen.overlays.backdrop) and self.overlay_top > 0:
                 parts.insert(0, backdrop.widget.render((width, self.overlay_top), False))
             else:
                 parts.insert(0, paint(above, width))
         else:
             parts = self._input(above, footer, now)
         if (room := height - sum(part.rows() for part in parts)) > 0:
-            rows = shell.pane.rows(conversation.viewport, width, room)
+            rows = screen.pane.rows(conversation.viewport, width, room)
             parts.insert(0, paint(rows, width, room))
         conversation.tend()
         if status.moves(conversation.view.state):
-            shell.terminal.redraw(status.TICK_S - now % status.TICK_S)
+            screen.terminal.redraw(status.TICK_S - now % status.TICK_S)
         return _stacked(parts, height)
 
     def size_of(self, overlay: Overlay) -> Any:
@@ -60,27 +60,27 @@ class Layout:
         return overlay.size(width, height if overlay.height is None else height - 3)
 
     def _input(self, above: list[Row], footer: list[Row], now: float) -> list[urwid.Canvas]:
-        shell, (width, height) = self._shell, self.size
-        conversation = shell.conversations.current
+        screen, (width, height) = self._screen, self.size
+        conversation = screen.conversations.current
         running = workers(conversation)
         if running:
-            shell.terminal.redraw(1 - now % 1)
-        if (placeholder := hints(self._placeholder(), width - 2)) != shell.box.placeholder:
-            shell.box.placeholder = placeholder
+            screen.terminal.redraw(1 - now % 1)
+        if (placeholder := hints(self._placeholder(), width - 2)) != screen.box.placeholder:
+            screen.box.placeholder = placeholder
         form = conversation.form
-        drafting = not shell.box.is_empty
-        box = shell.box.render(
+        drafting = not screen.box.is_empty
+        box = screen.box.render(
             (width,), self.strip.current(running) is None and (drafting or not form)
         )
         below = [rule(width), *footer, *self.strip.rows(running, width)]
         if form is not None:
             room = height - len(above) - 1 - box.rows() - len(below) - _LEAST_TRANSCRIPT_ROWS
-            above = above + form.rows(width, room, now, drafting, shell.view.holder is None)
+            above = above + form.rows(width, room, now, drafting, screen.view.holder is None)
             if wait_s := form.wait_s(now):
-                shell.terminal.redraw(wait_s)
+                screen.terminal.redraw(wait_s)
         if conversation.viewport.top is not None:  # laying it out tells whether it is at the end
             room = height - len(above) - 1 - box.rows() - len(below)
-            shell.pane.rows(conversation.viewport, width, max(1, room))
+            screen.pane.rows(conversation.viewport, width, max(1, room))
         title = clip(one_line(conversation.view.info.title, 200), width // 2)
         scrolled = conversation.viewport.top is not None
         more: Row = [("accent", "↓ more below · page down")] if scrolled else []
@@ -88,13 +88,13 @@ class Layout:
         return [paint([*above, top], width), box, paint(below, width)]
 
     def _footer(self, width: int, now: float) -> list[Row]:
-        shell = self._shell
-        if now < shell.footer.flash_ends:
-            shell.terminal.redraw(shell.footer.flash_ends - now)
-        return shell.footer.rows(shell.view, shell.conversations.others(), width, now)
+        screen = self._screen
+        if now < screen.footer.flash_ends:
+            screen.terminal.redraw(screen.footer.flash_ends - now)
+        return screen.footer.rows(screen.view, screen.conversations.others(), width, now)
 
     def _placeholder(self) -> str:
-        view = self._shell.view
+        view = self._screen.view
         if view.holder is not None:
             return "Enter checks whether it is free"
         if view.state.cards:
@@ -104,9 +104,9 @@ class Layout:
         return "Ask anything · / commands · @ files · ! shell" if view.tip is None else ""
 
     def _name_window(self) -> None:
-        view = self._shell.view
+        view = self._screen.view
         mark = "? " if view.state.cards else "● " if view.state.running else ""
-        self._shell.terminal.set_title(
+        self._screen.terminal.set_title(
             mark + " · ".join(filter(None, (view.info.title, "Reprise")))
         )
 

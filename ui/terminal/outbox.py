@@ -37,13 +37,13 @@ class _NoSuchCommand(Exception):
 
 
 class Outbox:
-    def __init__(self, shell: "Screen") -> None:
-        self._shell = shell
+    def __init__(self, screen: "Screen") -> None:
+        self._screen = screen
         self._in_order = trio.StrictFIFOLock()
         self._in_doubt: Prompt | None = None
 
     async def submit(self, submission: Submission) -> None:
-        shell, text = self._shell, submission.text
+        screen, text = self._screen, submission.text
         if submission.literal:
             await self.send(text, submission.files, steer=not submission.queued)
         elif named := split_command(text):
@@ -54,7 +54,7 @@ class Outbox:
             await self._deliver(run, Prompt(text=text, is_command=True))
         elif text.strip() or submission.files:
             await self.send(text, submission.files, steer=not submission.queued)
-        elif shell.ready.is_set():
+        elif screen.ready.is_set():
             await self.make_writable()
 
     async def send(self, text: str, files: tuple[str, ...], steer: bool) -> None:
@@ -62,9 +62,9 @@ class Outbox:
         await self._deliver(prompt, prompt, asks_model=True)
 
     async def _obey(self, name: str, words: str, submission: Submission) -> None:
-        shell, line, files = self._shell, submission.text, submission.files
-        if shell.table.find(name) is None:
-            asks_model = any(one.name == name and one.asks_model for one in shell.table.offered)
+        screen, line, files = self._screen, submission.text, submission.files
+        if screen.table.find(name) is None:
+            asks_model = any(one.name == name and one.asks_model for one in screen.table.offered)
             typed = Prompt(text=line, files=files, id=self._id_for(line), is_command=True)
             run = RunSlashCommand(line=line, files=files, steer=not submission.queued, id=typed.id)
             with suppress(_NoSuchCommand):
@@ -75,14 +75,14 @@ class Outbox:
                 return
             if words:
                 self.hand_back([typed])
-            await shell.review_commands()  # to suggest from
+            await screen.review_commands()  # to suggest from
         elif words and name != "login":
             try:
-                shell.table.check(name, words, files)
+                screen.table.check(name, words, files)
             except Refused:
                 self.hand_back([Prompt(text=line, files=files, is_command=True)])
                 raise
-        await shell.run(line, files)
+        await screen.run(line, files)
 
     def _id_for(self, text: str) -> str:
         """A message that was handed back in doubt keeps its id, so it cannot arrive twice."""
@@ -91,61 +91,61 @@ class Outbox:
 
     def hand_back(self, prompts: Sequence[Prompt], to: Conversation | None = None) -> None:
         """Into the draft. That of a conversation that is not on screen gets them when it is."""
-        shell = self._shell
-        if to is not None and to is not shell.conversations.current:
+        screen = self._screen
+        if to is not None and to is not screen.conversations.current:
             to.returned += prompts
         elif prompts:
-            folder = shell.box.folder
+            folder = screen.box.folder
             texts = [
                 as_draft(one.text, one.files, folder, is_command=one.is_command) for one in prompts
             ]
-            shell.box.marked = "\n\n".join(filter(str.strip, (*texts, shell.box.marked)))
+            screen.box.marked = "\n\n".join(filter(str.strip, (*texts, screen.box.marked)))
             self.review_hold()
 
     async def make_writable(self) -> None:
         """Raises `Refused` if the session on screen cannot be written to from here."""
-        shell = self._shell
-        current = shell.conversations.current
+        screen = self._screen
+        current = screen.conversations.current
         if current.closed is not None:
-            await shell.conversations.open("chosen", current.id)
+            await screen.conversations.open("chosen", current.id)
         elif current.view.holder is not None:
-            await shell.call(CheckLock(session=current.id))
+            await screen.call(CheckLock(session=current.id))
         if holder := current.view.holder:
             raise Refused("locked", f"This session is still held by {holder.description}.")
 
     def review_hold(self) -> None:
         """A job's end starts no turn while the user types or has a list open."""
-        current = self._shell.conversations.current
+        current = self._screen.conversations.current
         if current.id and self._wants_hold() != current.notices_held:
-            self._shell.spawn(self._send_hold)
+            self._screen.spawn(self._send_hold)
 
     def _wants_hold(self) -> bool:
-        return not self._shell.box.is_empty or self._shell.overlays.top is not None
+        return not self._screen.box.is_empty or self._screen.overlays.top is not None
 
     async def _send_hold(self) -> None:
-        current = self._shell.conversations.current
+        current = self._screen.conversations.current
         async with current.sending:  # a message that was just sent is ahead of the notices
-            held = self._wants_hold() and current is self._shell.conversations.current
+            held = self._wants_hold() and current is self._screen.conversations.current
             if current.id and held != current.notices_held:
                 current.notices_held = held
                 with suppress(Refused):
-                    await self._shell.call(HoldNotices(held=held), current.id)
+                    await self._screen.call(HoldNotices(held=held), current.id)
 
     async def _deliver(
         self, command: Prompt | RunSlashCommand | RunShell, typed: Prompt, asks_model: bool = False
     ) -> None:
-        shell = self._shell
+        screen = self._screen
         async with self._in_order:
-            await shell.ready.wait()
-            async with shell.conversations.switching:
-                conversation = shell.conversations.current
+            await screen.ready.wait()
+            async with screen.conversations.switching:
+                conversation = screen.conversations.current
         try:
             if conversation.view.state.not_saved and conversation.sending.locked():
                 raise Refused("unwritable", "The message before this one is not saved yet.")
             async with conversation.sending:
                 await self.make_writable()
-                for hook in shell.table.before_prompt if asks_model else ():
-                    if not await hook(shell):
+                for hook in screen.table.before_prompt if asks_model else ():
+                    if not await hook(screen):
                         self.hand_back([typed], conversation)
                         return
                 if not isinstance(command, RunShell) and command.files:
@@ -161,7 +161,7 @@ class Outbox:
 
     async def _agreed(self, files: Sequence[str], folder: Path) -> tuple[str, ...]:
         """The names to attach, once the user has seen where each risky link leads."""
-        agreed, confirm = [], self._shell.overlays.confirm
+        agreed, confirm = [], self._screen.overlays.confirm
         for file in files:
             link = risky_link(file, folder)
             if link and not await confirm(f"{link.warning}.", _SEND_IT, "send", by_enter=False):
@@ -176,7 +176,7 @@ class Outbox:
         conversation: Conversation,
     ) -> None:
         try:
-            reply = await self._shell.call(command, conversation.id)
+            reply = await self._screen.call(command, conversation.id)
         except Refused as refusal:
             if refusal.code == "missing" and isinstance(command, RunSlashCommand):
                 raise _NoSuchCommand from None
@@ -193,7 +193,7 @@ class Outbox:
         with trio.move_on_after(_FIND_WITHIN_S):
             while conversation.closed is None:
                 with suppress(Refused):
-                    return (await self._shell.call(FindPrompt(id=typed.id), conversation.id)).saved
+                    return (await self._screen.call(FindPrompt(id=typed.id), conversation.id)).saved
                 await trio.sleep(_FIND_AGAIN_S)
         self._in_doubt = typed
         return False

@@ -26,7 +26,7 @@ from reprise.ui.session.startup import Startup
 from reprise.ui.terminal.conversation import ScreenServices
 from reprise.ui.terminal.conversations import Conversations
 from reprise.ui.terminal.editor.box import InputBox
-from reprise.ui.terminal.editor.history import History
+from reprise.ui.terminal.editor.history import PromptHistory
 from reprise.ui.terminal.footer import Footer
 from reprise.ui.terminal.link import Link
 from reprise.ui.terminal.outbox import Outbox
@@ -34,8 +34,8 @@ from reprise.ui.terminal.rows import Row
 from reprise.ui.terminal.table import Table
 from reprise.ui.terminal.terminal import Terminal
 from reprise.ui.terminal.transcript.blocks import Block, Drawn, Kind, Notice
-from reprise.ui.terminal.transcript.look import Look
 from reprise.ui.terminal.transcript.pane import Pane
+from reprise.ui.terminal.transcript.render import RenderOptions
 from reprise.ui.terminal.widgets.overlays import Overlays
 
 R = TypeVar("R", bound=Message)
@@ -66,7 +66,9 @@ class Screen:
         self.keys_pressed = 0
         self.box = InputBox(
             folder=Path(startup.options.folder),
-            history=History(None if startup.options.in_memory else history_path(startup.home.root)),
+            history=PromptHistory(
+                None if startup.options.in_memory else history_path(startup.home.root)
+            ),
             nursery=nursery,
             commands=table.completions,
             on_submit=lambda submission: self.spawn(self.outbox.submit, submission),
@@ -143,8 +145,8 @@ class Screen:
         self._add(notice)
         return notice
 
-    def rows(self, draw: Callable[[Look], list[Row]]) -> None:
-        self._add(Drawn(None, lambda _, look: draw(look)))
+    def rows(self, draw: Callable[[RenderOptions], list[Row]]) -> None:
+        self._add(Drawn(None, lambda _, options: draw(options)))
 
     def flash(self, text: str) -> None:
         self.footer.flash(text, trio.current_time())

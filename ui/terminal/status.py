@@ -9,7 +9,7 @@ from reprise.actors.transcripts.calls import todo_tally
 from reprise.ui.terminal.conversation import Conversation
 from reprise.ui.terminal.rows import Row, Span, clip_row, indented, plain
 from reprise.ui.terminal.transcript.entries import shell_heading, todo_row
-from reprise.ui.terminal.transcript.look import marked, output_rows
+from reprise.ui.terminal.transcript.render import marked, output_rows
 
 TICK_S = 0.125
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧"
@@ -30,7 +30,7 @@ def status_rows(conversation: Conversation, width: int, now: float) -> list[Row]
     if state.shell is not None:
         rows += shell_heading(one_line(state.shell, 200), True, width)
         tail = "\n".join(conversation.shell_tail.rstrip().split("\n")[-_SHELL_LINES:])
-        rows += output_rows(tail, width, _SHELL_LINES, ink="")
+        rows += output_rows(tail, width, _SHELL_LINES, style="")
     if state.progress is not None:
         rows.append([spinner, *_progress(state.progress, width, is_ours)])
     elif moves(state):

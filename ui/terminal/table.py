@@ -13,7 +13,7 @@ from reprise.actors.protocol.arguments import checked_arguments
 from reprise.actors.protocol.slash_commands import BUILT_IN, CommandInfo
 from reprise.actors.runtime.errors import Refused
 from reprise.ui.terminal import commands
-from reprise.ui.terminal.transcript.look import Renderers
+from reprise.ui.terminal.transcript.render import Renderers
 
 if TYPE_CHECKING:
     from reprise.ui.terminal.screen import Screen

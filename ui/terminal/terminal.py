@@ -19,8 +19,8 @@ import urwid
 
 from reprise.actors.text.cleaning import one_line
 from reprise.ui.terminal import early_input, theme
+from reprise.ui.terminal.canvas import paint
 from reprise.ui.terminal.editor.pastes import PasteScreen
-from reprise.ui.terminal.painting import paint
 
 Size = tuple[int, int]
 Input = str | tuple[str, int, int, int]

@@ -5,28 +5,28 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 
-class Ink(NamedTuple):
+class Colour(NamedTuple):
     basic: str = "default"  # of 16 colours
     dark: str = "default"  # of 256, on a dark background
     light: str = "default"
 
 
 class Style(NamedTuple):
-    ink: Ink = Ink()
+    style: Colour = Colour()
     effects: str = ""
     mono: str = ""  # what stands in for the colour when there is none
-    paper: Ink = Ink()
+    paper: Colour = Colour()
 
 
-_GREY = Ink("dark gray", "h245", "h242")
-_FAINT = Ink("dark gray", "h240", "h249")
-_TEAL = Ink("dark cyan", "h80", "h30")
-_BLUE = Ink("dark blue", "h111", "h25")
-_GREEN = Ink("dark green", "h114", "h28")
-_AMBER = Ink("brown", "h179", "h130")
-_RED = Ink("dark red", "h210", "h160")
-_VIOLET = Ink("dark magenta", "h176", "h90")
-_BAND = Ink("default", "h236", "h254")
+_GREY = Colour("dark gray", "h245", "h242")
+_FAINT = Colour("dark gray", "h240", "h249")
+_TEAL = Colour("dark cyan", "h80", "h30")
+_BLUE = Colour("dark blue", "h111", "h25")
+_GREEN = Colour("dark green", "h114", "h28")
+_AMBER = Colour("brown", "h179", "h130")
+_RED = Colour("dark red", "h210", "h160")
+_VIOLET = Colour("dark magenta", "h176", "h90")
+_BAND = Colour("default", "h236", "h254")
 
 _SELECTED = Style(_TEAL, "bold", "standout", _BAND)
 
@@ -88,13 +88,13 @@ def palette(light: bool) -> list[tuple[str, str, str, str, str, str]]:
     return [
         (
             name,
-            joined(ink.basic, effects),
+            joined(style.basic, effects),
             paper.basic,
             joined(effects, mono) or "default",
-            joined(ink.light if light else ink.dark, effects),
+            joined(style.light if light else style.dark, effects),
             paper.light if light else paper.dark,
         )
-        for name, (ink, effects, mono, paper) in STYLES.items()
+        for name, (style, effects, mono, paper) in STYLES.items()
     ]
 
 

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from reprise.actors.protocol.actions import Action, Card, Question
 from reprise.actors.protocol.conversation import AnswerCard
-from reprise.ui.terminal.cards import PAUSE_S, CardForm, Outcome
+from reprise.ui.terminal.cards import PAUSE_S, CardForm, KeyOutcome
 from reprise.ui.terminal.rows import plain, width_of
 
 LATER = PAUSE_S * 2
@@ -36,7 +36,7 @@ def test_no_typing_without_a_pause_answers_it_or_sends_the_draft(typing, draftin
     for key, gap_s in typing:
         now += gap_s
         assert form.press(key, now, drafting) is (
-            Outcome.HELD if key == "enter" else Outcome.PASSED
+            KeyOutcome.HELD if key == "enter" else KeyOutcome.PASSED
         )
 
 
@@ -57,9 +57,9 @@ def test_a_key_after_a_pause_answers(rules, keys, choice, reason):
 
 
 def test_in_a_draft_a_number_only_selects_and_enter_alone_sends_the_draft():
-    assert pressed(approval(), "enter", drafting=True) is Outcome.PASSED
-    assert pressed(approval(), "1", drafting=True) is Outcome.TAKEN
-    assert pressed(approval(), "1", "s", "enter", drafting=True) is Outcome.PASSED
+    assert pressed(approval(), "enter", drafting=True) is KeyOutcome.PASSED
+    assert pressed(approval(), "1", drafting=True) is KeyOutcome.TAKEN
+    assert pressed(approval(), "1", "s", "enter", drafting=True) is KeyOutcome.PASSED
     assert pressed(approval(), "2", "enter", drafting=True).choice == "reject"
     assert pressed(approval(), "down", "down", "enter", drafting=True).choice == "reject"
 
@@ -70,16 +70,16 @@ def test_in_a_draft_a_number_only_selects_and_enter_alone_sends_the_draft():
 )
 def test_digits_that_turn_out_to_be_part_of_the_draft_are_given_back(keys, returned):
     form = approval()
-    assert pressed(form, *keys, drafting=True) is Outcome.PASSED
+    assert pressed(form, *keys, drafting=True) is KeyOutcome.PASSED
     assert [form.give_back(), form.give_back()] == [returned, ""]
 
 
 def test_it_is_answered_once_and_guarded_again_when_it_comes_back_into_view():
-    assert pressed(approval(), "1", "1") is Outcome.PASSED
+    assert pressed(approval(), "1", "1") is KeyOutcome.PASSED
     form = approval()
     pressed(form, "down")
     form.appear(LATER)
-    assert pressed(form, "enter") is Outcome.HELD
+    assert pressed(form, "enter") is KeyOutcome.HELD
 
 
 def test_questions_are_answered_in_turn():

@@ -5,8 +5,8 @@ from reprise.actors.protocol.sessions import Totals
 from reprise.ui.session import figures
 from reprise.ui.session.jobs import read_tail
 from reprise.ui.terminal import table, theme
+from reprise.ui.terminal.canvas import paint
 from reprise.ui.terminal.commands.reading import last_code_block
-from reprise.ui.terminal.painting import paint
 from tests.support import command_page
 
 

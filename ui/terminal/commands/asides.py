@@ -14,8 +14,8 @@ from reprise.ui.terminal.rows import Row, indented
 from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.table import SlashCommand
 from reprise.ui.terminal.transcript.blocks import Drawn
-from reprise.ui.terminal.transcript.look import Look, marked
 from reprise.ui.terminal.transcript.markdown import render_markdown
+from reprise.ui.terminal.transcript.render import RenderOptions, marked
 
 
 @dataclass
@@ -27,55 +27,55 @@ class _Presence:
 _PRESENCE: WeakKeyDictionary[Screen, _Presence] = WeakKeyDictionary()
 
 
-async def ask(kind: Literal["question", "summary"], shell: Screen, words: str) -> None:
+async def ask(kind: Literal["question", "summary"], screen: Screen, words: str) -> None:
     if kind == "question" and not words:
         raise Refused("usage", "/aside takes a question: /aside what does this error mean?")
-    conversation = shell.conversations.current
+    conversation = screen.conversations.current
     title = f"Aside: {words}" if kind == "question" else "Summary"
-    notice = shell.notice(f"{title} …")
-    shell.redraw()
+    notice = screen.notice(f"{title} …")
+    screen.redraw()
     try:
-        answer = await shell.call(AskAside(kind=kind, text=words), conversation.id)
+        answer = await screen.call(AskAside(kind=kind, text=words), conversation.id)
     finally:
         notice.rewrite(title)
     conversation.add(Drawn(answer.text, partial(_rows, "Not kept in the conversation")))
 
 
-async def on_show(shell: Screen) -> None:
-    is_first = shell.conversations.previous is None
-    has_orders = is_first and bool(shell.startup.options.message or shell.startup.options.files)
-    if not has_orders and _is_a_break(shell, since=shell.view.info.updated):
-        await _recap(shell)
+async def on_show(screen: Screen) -> None:
+    is_first = screen.conversations.previous is None
+    has_orders = is_first and bool(screen.startup.options.message or screen.startup.options.files)
+    if not has_orders and _is_a_break(screen, since=screen.view.info.updated):
+        await _recap(screen)
 
 
-def on_key(shell: Screen) -> None:
-    presence = _PRESENCE.setdefault(shell, _Presence())
+def on_key(screen: Screen) -> None:
+    presence = _PRESENCE.setdefault(screen, _Presence())
     since, presence.last_key = presence.last_key, time.time()
-    if _is_a_break(shell, since):
-        shell.spawn(_recap, shell)
+    if _is_a_break(screen, since):
+        screen.spawn(_recap, screen)
 
 
-def _is_a_break(shell: Screen, since: float) -> bool:
-    settings = shell.startup.settings.context
+def _is_a_break(screen: Screen, since: float) -> bool:
+    settings = screen.startup.settings.context
     return settings.recap and time.time() - since >= settings.recap_after_minutes * 60
 
 
-async def _recap(shell: Screen) -> None:
-    conversation, presence = shell.conversations.current, _PRESENCE.setdefault(shell, _Presence())
+async def _recap(screen: Screen) -> None:
+    conversation, presence = screen.conversations.current, _PRESENCE.setdefault(screen, _Presence())
     view = conversation.view
     is_at_rest = view.holder is None and not view.state.running and view.info.messages > 1
     if view.tip is None or view.tip in presence.recapped or not is_at_rest:
         return
     presence.recapped.add(view.tip)
     with suppress(Refused):  # nobody asked for it, so its failure is no news
-        answer = await shell.call(AskAside(kind="recap"), conversation.id)
+        answer = await screen.call(AskAside(kind="recap"), conversation.id)
         if conversation.view.info.messages == view.info.messages:
             conversation.add(Drawn(answer.text, partial(_rows, "Recap")))
 
 
-def _rows(title: str, text: str, look: Look) -> list[Row]:
-    heading = marked(("accent", "※"), [("dim", inert(title))], look.width)
-    return [*heading, *indented(render_markdown(text, max(1, look.width - 2)))]
+def _rows(title: str, text: str, options: RenderOptions) -> list[Row]:
+    heading = marked(("accent", "※"), [("dim", inert(title))], options.width)
+    return [*heading, *indented(render_markdown(text, max(1, options.width - 2)))]
 
 
 COMMANDS = [

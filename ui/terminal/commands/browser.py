@@ -22,34 +22,34 @@ class _Serving(NamedTuple):
 _SERVING: WeakKeyDictionary[Screen, _Serving] = WeakKeyDictionary()
 
 
-async def web(shell: Screen, word: str) -> None:
+async def web(screen: Screen, word: str) -> None:
     is_port = word.isascii() and word.isdigit() and len(word) < 6 and int(word) <= 65535
     if word not in ("", "copy", "stop") and not is_port:
         raise Refused("invalid", "Use /web, /web PORT, /web copy or /web stop.")
     if word == "stop":
-        if shell not in _SERVING:
+        if screen not in _SERVING:
             raise Refused("missing", "No page is being served.")
-        _SERVING.pop(shell).scope.cancel()
-        shell.notice("The page is no longer served, and its address is void.")
+        _SERVING.pop(screen).scope.cancel()
+        screen.notice("The page is no longer served, and its address is void.")
         return
     port = int(word) if is_port else 0
-    server = _SERVING[shell].server if shell in _SERVING else _start(shell, port)
+    server = _SERVING[screen].server if screen in _SERVING else _start(screen, port)
     if port not in (0, server.port):
         raise Refused("invalid", f"The page is on port {server.port}; /web stop ends that.")
     if word == "copy":
-        await shell.copy(server.address)
+        await screen.copy(server.address)
         return
-    shell.notice(
+    screen.notice(
         f"{server.address}\n"
         "Whoever has it can run commands as you. /web copy copies it; /web stop ends it."
     )
 
 
-def _start(shell: Screen, port: int) -> "Server":
+def _start(screen: Screen, port: int) -> "Server":
     from reprise.ui.web.host import Host
     from reprise.ui.web.server import Server
 
-    conversations = shell.conversations
+    conversations = screen.conversations
 
     def own_setup(session: str) -> Setup | None:
         known = conversations.known.get(session)
@@ -62,14 +62,14 @@ def _start(shell: Screen, port: int) -> "Server":
             with serving.scope:
                 await serving.server.run()
         finally:
-            if _SERVING.get(shell) is serving:
-                del _SERVING[shell]
+            if _SERVING.get(screen) is serving:
+                del _SERVING[screen]
 
     host = Host(
-        shell.startup, lambda: shell.link.launched, lambda: conversations.current.id, own_setup
+        screen.startup, lambda: screen.link.launched, lambda: conversations.current.id, own_setup
     )
-    serving = _SERVING[shell] = _Serving(Server(host, port), trio.CancelScope())
-    shell.spawn(serve)
+    serving = _SERVING[screen] = _Serving(Server(host, port), trio.CancelScope())
+    screen.spawn(serve)
     return serving.server
 
 

@@ -26,37 +26,37 @@ from reprise.ui.terminal.rows import Row, indented, wrap
 from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.setup.switch import switch_of
 from reprise.ui.terminal.table import SlashCommand
-from reprise.ui.terminal.transcript.look import Look, marked
 from reprise.ui.terminal.transcript.markdown import render_markdown
+from reprise.ui.terminal.transcript.render import RenderOptions, marked
 from reprise.ui.terminal.widgets.page import Page
-from reprise.ui.terminal.widgets.search_list import Item, SearchList, list_height
+from reprise.ui.terminal.widgets.search_list import ListItem, SearchList, list_height
 
 _FORM = "Task:\n\nDone:\n\nFacts:\n\nNext:"
 
 
-async def compact(shell: Screen, hint: str) -> None:
-    if not await switch_of(shell).ensure():
+async def compact(screen: Screen, hint: str) -> None:
+    if not await switch_of(screen).ensure():
         return
-    if (await shell.call(Compact(hint=hint))).record is None:
-        shell.flash(NOTHING_TO_COMPACT)
+    if (await screen.call(Compact(hint=hint))).record is None:
+        screen.flash(NOTHING_TO_COMPACT)
 
 
-async def on_start(shell: Screen) -> None:
-    options = shell.startup.options  # the list of sessions sees to its own choice
-    if options.summarized and options.how != "pick" and shell.view.tip is not None:
-        shell.spawn(compact, shell, "")
+async def on_start(screen: Screen) -> None:
+    options = screen.startup.options  # the list of sessions sees to its own choice
+    if options.summarized and options.how != "pick" and screen.view.tip is not None:
+        screen.spawn(compact, screen, "")
 
 
-async def compaction(shell: Screen, words: str) -> None:
+async def compaction(screen: Screen, words: str) -> None:
     if words not in _ACTIONS:
         raise Refused("usage", "/compaction takes edit, undo, history or write, or nothing")
-    found = await shell.call(ListCompactions())
+    found = await screen.call(ListCompactions())
     if words != "write" and not found.newest_first:
         raise Refused("missing", "Nothing has been compacted on this branch; /compact does it now")
-    await _ACTIONS[words](shell, found)
+    await _ACTIONS[words](screen, found)
 
 
-async def _show(shell: Screen, found: Compactions) -> None:
+async def _show(screen: Screen, found: Compactions) -> None:
     def rows(width: int) -> list[Row]:
         lines = inert(found.sent).expandtabs(4).split("\n")
         inked = (("dim" if line.startswith("<") else "", line) for line in lines)
@@ -68,56 +68,56 @@ async def _show(shell: Screen, found: Compactions) -> None:
         page.actions.update({name[0]: partial(done, name) for name in ("edit", "undo", "history")})
         return page
 
-    if chosen := await shell.overlays.show(build, rows=None):
-        await _ACTIONS[chosen](shell, found)
+    if chosen := await screen.overlays.show(build, rows=None):
+        await _ACTIONS[chosen](screen, found)
 
 
-async def _edit(shell: Screen, found: Compactions) -> None:
+async def _edit(screen: Screen, found: Compactions) -> None:
     saved = found.newest_first[0]
 
     async def save(text: str) -> None:
-        await shell.call(EditSummary(compaction=saved.entry, summary=text))
+        await screen.call(EditSummary(compaction=saved.entry, summary=text))
 
-    await _in_editor(shell, saved.record.summary, save)
+    await _in_editor(screen, saved.record.summary, save)
 
 
-async def _write(shell: Screen, found: Compactions) -> None:
+async def _write(screen: Screen, found: Compactions) -> None:
     async def save(text: str) -> None:
         if not text.strip():
             raise Refused("invalid", "a summary cannot be empty")
-        record = (await shell.call(Compact(summary=text))).record
+        record = (await screen.call(Compact(summary=text))).record
         if not isinstance(record, Compaction):
             raise Refused("invalid", record.reason if record else NOTHING_TO_COMPACT)
 
     so_far = found.newest_first[0].record.summary if found.newest_first else _FORM
-    await _in_editor(shell, so_far, save)
+    await _in_editor(screen, so_far, save)
 
 
-async def _in_editor(shell: Screen, start: str, save: Callable[[str], Awaitable[None]]) -> None:
+async def _in_editor(screen: Screen, start: str, save: Callable[[str], Awaitable[None]]) -> None:
     """If the text is refused, the user may go back to it, so that their work is not lost."""
-    if shell.view.state.running:
+    if screen.view.state.running:
         raise Refused("invalid", "The summary cannot be changed while a turn is running")
     text = start
     while True:
-        text = await external.edit(text, shell.terminal.suspended)
+        text = await external.edit(text, screen.terminal.suspended)
         if text.strip() == start:
-            shell.flash("The summary is unchanged")
+            screen.flash("The summary is unchanged")
             return
         try:
             await save(text)
             return
         except Refused as refusal:
-            if not await shell.overlays.confirm("Not saved", refusal.text, yes="edit it again"):
+            if not await screen.overlays.confirm("Not saved", refusal.text, yes="edit it again"):
                 return
 
 
-async def _undo(shell: Screen, _: Compactions) -> None:
-    await shell.call(UndoCompaction())
+async def _undo(screen: Screen, _: Compactions) -> None:
+    await screen.call(UndoCompaction())
 
 
-async def _history(shell: Screen, found: Compactions) -> None:
+async def _history(screen: Screen, found: Compactions) -> None:
     items = [
-        Item(one, time.strftime("%b %d %H:%M", time.localtime(one.at)), one.record.summary)
+        ListItem(one, time.strftime("%b %d %H:%M", time.localtime(one.at)), one.record.summary)
         for one in found.newest_first
     ]
 
@@ -131,13 +131,13 @@ async def _history(shell: Screen, found: Compactions) -> None:
             choose_hint="as a new session",
         )
 
-    if chosen := await shell.overlays.show(build, rows=list_height(len(items))):
+    if chosen := await screen.overlays.show(build, rows=list_height(len(items))):
         saved, in_place = chosen
         if in_place:
-            await shell.call(OpenBeforeCompaction(compaction=saved.entry))
-            shell.notice("This is the history before that compaction. /tree leads back.")
+            await screen.call(OpenBeforeCompaction(compaction=saved.entry))
+            screen.notice("This is the history before that compaction. /tree leads back.")
         else:
-            await shell.conversations.open("fork", shell.view.info.id, fork_tip=saved.before)
+            await screen.conversations.open("fork", screen.view.info.id, fork_tip=saved.before)
 
 
 _ACTIONS: dict[str, Callable[[Screen, Compactions], Awaitable[None]]] = {
@@ -149,14 +149,16 @@ _ACTIONS: dict[str, Callable[[Screen, Compactions], Awaitable[None]]] = {
 }
 
 
-def _rows(record: Compaction | CompactionHalt | CompactionUndo, look: Look) -> list[Row]:
+def _rows(
+    record: Compaction | CompactionHalt | CompactionUndo, options: RenderOptions
+) -> list[Row]:
     failed = isinstance(record, CompactionHalt) and record.outcome == "failed"
-    ink, line = "error" if failed else "dim", inert(describe_record(record))
+    style, line = "error" if failed else "dim", inert(describe_record(record))
     if not isinstance(record, Compaction):
-        return marked((ink, "◇"), [(ink, line)], look.width)
-    rows = marked(("accent", "◆"), [(ink, f"{line} · /compaction shows it")], look.width)
-    if look.unfolded:
-        rows += indented(render_markdown(record.summary, max(1, look.width - 2)))
+        return marked((style, "◇"), [(style, line)], options.width)
+    rows = marked(("accent", "◆"), [(style, f"{line} · /compaction shows it")], options.width)
+    if options.unfolded:
+        rows += indented(render_markdown(record.summary, max(1, options.width - 2)))
     return rows
 
 

@@ -5,24 +5,24 @@ from reprise.ui.terminal.setup.switch import switch_of
 from reprise.ui.terminal.table import SlashCommand
 
 
-async def login(shell: Screen, _: str) -> None:
-    await switch_of(shell).sign_in()
+async def login(screen: Screen, _: str) -> None:
+    await switch_of(screen).sign_in()
 
 
-async def logout(shell: Screen, _: str) -> None:
+async def logout(screen: Screen, _: str) -> None:
     question = "Sign out, and remove the saved address, model and key?"
-    if await shell.overlays.confirm(question, "Your sessions stay.", "sign out"):
-        await switch_of(shell).sign_out()
+    if await screen.overlays.confirm(question, "Your sessions stay.", "sign out"):
+        await switch_of(screen).sign_out()
 
 
-async def on_start(shell: Screen) -> None:
-    has_model = shell.startup.has_model or shell.view.state.server  # a session may have its own
-    if not has_model and not await switch_of(shell).sign_in():
-        shell.notice("No model is connected. /login connects one.", "warning")
+async def on_start(screen: Screen) -> None:
+    has_model = screen.startup.has_model or screen.view.state.server  # a session may have its own
+    if not has_model and not await switch_of(screen).sign_in():
+        screen.notice("No model is connected. /login connects one.", "warning")
 
 
-async def before_prompt(shell: Screen) -> bool:
-    return await switch_of(shell).ensure()
+async def before_prompt(screen: Screen) -> bool:
+    return await switch_of(screen).ensure()
 
 
 COMMANDS = [

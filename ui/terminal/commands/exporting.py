@@ -23,46 +23,46 @@ if TYPE_CHECKING:
     from reprise.ui.session.exports import Format, Rendered
 
 
-async def export(shell: Screen, name: str) -> None:
+async def export(screen: Screen, name: str) -> None:
     from reprise.actors.transcripts.files import writing
     from reprise.ui.session import exports
 
-    home, view = shell.startup.home, shell.view
+    home, view = screen.startup.home, screen.view
     if view.tip is None:
         raise Refused("missing", "There is nothing to export yet.")
     name, is_full = re.subn(r"^--no-redact(?:\s+|$)|\s+--no-redact$", "", name)
     only_format = name.lower() in ("md", "markdown", "html", "jsonl")
     kind = exports.format_of(f"x.{name}" if only_format else _unquoted(name), "md")
-    path = _export_path(shell, "" if only_format else _unquoted(name), kind)
+    path = _export_path(screen, "" if only_format else _unquoted(name), kind)
     shown = short_path(str(path), view.info.folder)
     exports.check_target(home, path)
     if kind == "jsonl":
-        _check_at_rest(shell)
-    if os.path.lexists(path) and not await shell.overlays.confirm(f"Overwrite {shown}?"):
+        _check_at_rest(screen)
+    if os.path.lexists(path) and not await screen.overlays.confirm(f"Overwrite {shown}?"):
         return
     if kind == "jsonl":
         remark = await trio.to_thread.run_sync(
             lambda: exports.write_bundle(
-                home, view.info.id, path, True, _redactor(shell, not is_full)
+                home, view.info.id, path, True, _redactor(screen, not is_full)
             )
         )
     else:
-        data, remark = await _render(shell, kind, redact=not is_full)
+        data, remark = await _render(screen, kind, redact=not is_full)
 
         def write() -> None:
             with writing(path, overwrite=True) as file:
                 file.write(data)
 
         await trio.to_thread.run_sync(write)
-    shell.notice(f"Exported to {shown}{remark}")
+    screen.notice(f"Exported to {shown}{remark}")
 
 
-async def share(shell: Screen, name: str) -> None:
+async def share(screen: Screen, name: str) -> None:
     from reprise.actors.transcripts import shares
     from reprise.ui.session import exports
 
-    home, info = shell.startup.home, shell.view.info
-    if shell.view.tip is None:
+    home, info = screen.startup.home, screen.view.info
+    if screen.view.tip is None:
         raise Refused("missing", "There is nothing to share yet.")
     if name.lower() in ("", "md", "html", "jsonl"):
         name = f"{info.id}.{name.lower() or 'html'}"
@@ -77,37 +77,37 @@ async def share(shell: Screen, name: str) -> None:
     shown = short_path(str(path), info.folder)
     exports.check_target(home, path)
     taken = os.path.lexists(path) and not shares.is_own(home, info.id, path)
-    if taken and not await shell.overlays.confirm(f"Overwrite {shown}?"):
+    if taken and not await screen.overlays.confirm(f"Overwrite {shown}?"):
         return
-    data, remark = await _render(shell, kind, redact=True)
+    data, remark = await _render(screen, kind, redact=True)
     await trio.to_thread.run_sync(shares.write, home, info.id, path, data)
-    shell.notice(f"Wrote {shown}{remark}. Nothing was uploaded. Read it before you pass it on.")
-    await shell.terminal.copy(inert(str(path)))
-    shell.flash("Its path is copied; /unshare deletes it")
+    screen.notice(f"Wrote {shown}{remark}. Nothing was uploaded. Read it before you pass it on.")
+    await screen.terminal.copy(inert(str(path)))
+    screen.flash("Its path is copied; /unshare deletes it")
 
 
-async def unshare(shell: Screen, _: str) -> None:
+async def unshare(screen: Screen, _: str) -> None:
     from reprise.actors.transcripts import shares
 
-    info = shell.view.info
-    deleted, kept = await trio.to_thread.run_sync(shares.withdraw, shell.startup.home, info.id)
+    info = screen.view.info
+    deleted, kept = await trio.to_thread.run_sync(shares.withdraw, screen.startup.home, info.id)
     if not (deleted or kept):
         raise Refused("missing", "This session has no shared copy.")
     for path in deleted:
-        shell.notice(f"Deleted {short_path(str(path), info.folder)}")
+        screen.notice(f"Deleted {short_path(str(path), info.folder)}")
     for path in kept:
         text = f"Kept {short_path(str(path), info.folder)}: it has changed since it was shared."
-        shell.notice(text, "warning")
+        screen.notice(text, "warning")
 
 
-async def _render(shell: Screen, kind: "Format", redact: bool) -> "Rendered":
+async def _render(screen: Screen, kind: "Format", redact: bool) -> "Rendered":
     """Through the supervisor, whose store may be in memory."""
     from reprise.actors.transcripts.document import Document, gather
     from reprise.ui.session import exports
 
     async def read_record(session: str) -> list[Entry]:
-        found = await shell.call(FindSession(reference=session, exact=True))
-        return await whole_branch(shell, found.info.tip)
+        found = await screen.call(FindSession(reference=session, exact=True))
+        return await whole_branch(screen, found.info.tip)
 
     def work() -> "Rendered":
         document = Document(info, entries)
@@ -116,25 +116,25 @@ async def _render(shell: Screen, kind: "Format", redact: bool) -> "Rendered":
                 info,
                 entries,
                 lambda session: trio.from_thread.run(read_record, session),
-                lambda key: trio.from_thread.run(shell.call, ReadBlob(key=key)).data,
+                lambda key: trio.from_thread.run(screen.call, ReadBlob(key=key)).data,
             )
-        return exports.render(document, kind, _redactor(shell, redact))
+        return exports.render(document, kind, _redactor(screen, redact))
 
-    info = shell.view.info
-    entries = await shell.branch()
+    info = screen.view.info
+    entries = await screen.branch()
     return await trio.to_thread.run_sync(work, abandon_on_cancel=True)
 
 
-def _redactor(shell: Screen, redact: bool) -> "Redactor | None":
+def _redactor(screen: Screen, redact: bool) -> "Redactor | None":
     from reprise.ui.session import exports
 
-    home, settings = shell.startup.home, shell.startup.settings
-    return exports.redactor_for(home, shell.view.info.folder, settings) if redact else None
+    home, settings = screen.startup.home, screen.startup.settings
+    return exports.redactor_for(home, screen.view.info.folder, settings) if redact else None
 
 
-def _check_at_rest(shell: Screen) -> None:
-    state = shell.view.state
-    if shell.startup.options.in_memory:
+def _check_at_rest(screen: Screen) -> None:
+    state = screen.view.state
+    if screen.startup.options.in_memory:
         raise Refused(
             "invalid", "A bundle is made from a saved session, and this one is not saved."
         )
@@ -146,9 +146,9 @@ def _unquoted(name: str) -> str:
     return name[1:-1] if len(name) > 2 and name[0] == name[-1] in "\"'" else name
 
 
-def _export_path(shell: Screen, name: str, kind: str) -> Path:
-    info = shell.view.info
-    folder = shell.startup.home.root / "exports"
+def _export_path(screen: Screen, name: str, kind: str) -> Path:
+    info = screen.view.info
+    folder = screen.startup.home.root / "exports"
     if name:
         folder = Path(info.folder, os.path.expanduser(name))
         if not os.path.isdir(folder):

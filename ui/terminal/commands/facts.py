@@ -9,14 +9,14 @@ from reprise.actors.protocol.store import LoadBranch, spending_in
 from reprise.actors.text.cleaning import inert
 from reprise.actors.text.figures import counted
 from reprise.ui.session import figures
-from reprise.ui.terminal.painting import Pairs, pair_rows
+from reprise.ui.terminal.canvas import Pairs, pair_rows
 from reprise.ui.terminal.rows import indented
 from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.table import SlashCommand
 
 
-def _print(shell: Screen, title: str, pairs: Pairs) -> None:
-    shell.rows(lambda look: indented([[("bold", title)], *pair_rows(pairs, look.width - 3)]))
+def _print(screen: Screen, title: str, pairs: Pairs) -> None:
+    screen.rows(lambda options: indented([[("bold", title)], *pair_rows(pairs, options.width - 3)]))
 
 
 def spent(totals: Totals) -> str:
@@ -33,9 +33,9 @@ def spent(totals: Totals) -> str:
     return " · ".join(parts)
 
 
-async def session(shell: Screen, _words: str) -> None:
-    info, startup = shell.view.info, shell.startup
-    kept = str(startup.home.database) + ("" if shell.view.tip else ", from the first message on")
+async def session(screen: Screen, _words: str) -> None:
+    info, startup = screen.view.info, screen.startup
+    kept = str(startup.home.database) + ("" if screen.view.tip else ", from the first message on")
     holds = (
         counted(info.messages, "message"),
         counted(info.tool_calls, "tool call"),
@@ -45,13 +45,13 @@ async def session(shell: Screen, _words: str) -> None:
         ("Title", info.title),
         ("Tags", ", ".join(info.tags)),
         ("Folder", info.folder),
-        ("Model", shell.view.state.model or info.model),
+        ("Model", screen.view.state.model or info.model),
         ("Forked from", info.origin or ""),
         ("Kept in", "memory only" if startup.options.in_memory else kept),
         ("Holds", ", ".join(holds)),
-        ("This run", spent(info.totals - shell.conversations.current.totals_at_open)),
+        ("This run", spent(info.totals - screen.conversations.current.totals_at_open)),
     ]
-    _print(shell, "Session", [pair for pair in pairs if pair[1]])
+    _print(screen, "Session", [pair for pair in pairs if pair[1]])
 
 
 def attributed(spending: dict[str, Totals], rest: Totals, branch: Sequence[Entry]) -> Totals:
@@ -67,21 +67,21 @@ def attributed(spending: dict[str, Totals], rest: Totals, branch: Sequence[Entry
     return rest
 
 
-async def usage(shell: Screen, _words: str) -> None:
-    view, spending, totals = shell.view, {}, shell.view.info.totals
+async def usage(screen: Screen, _words: str) -> None:
+    view, spending, totals = screen.view, {}, screen.view.info.totals
     if totals.requests:
-        saved = await shell.call(LoadBranch(session=view.info.id))
+        saved = await screen.call(LoadBranch(session=view.info.id))
         spending, totals = spending_in(saved.slots), saved.info.totals
     rest = totals - sum(spending.values(), Totals())
     if rest.requests > 0:
-        rest = attributed(spending, rest, await shell.branch())
+        rest = attributed(spending, rest, await screen.branch())
     pairs = [(inert(name) or "model", spent(one)) for name, one in spending.items()]
     if rest.requests > 0:
         pairs.append(("Other", f"{spent(rest)} (their model was not recorded)"))
     pairs.append(("Session", spent(totals)))
     if view.state.context:
         pairs.append(("Context", figures.context_use(view.state.context).removeprefix("ctx ")))
-    _print(shell, "Usage", pairs)
+    _print(screen, "Usage", pairs)
 
 
 COMMANDS = [

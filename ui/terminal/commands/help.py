@@ -1,7 +1,7 @@
 """/help: what can be typed."""
 
 from reprise.actors.text.cleaning import inert
-from reprise.ui.terminal.painting import Pairs, key_label, pair_rows
+from reprise.ui.terminal.canvas import Pairs, key_label, pair_rows
 from reprise.ui.terminal.rows import Row
 from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.table import SlashCommand, Table
@@ -36,14 +36,14 @@ def key_pairs(table: Table) -> Pairs:
     return [*TYPING, *sorted((key_label(key.key), key.help) for key in table.keys.values())]
 
 
-async def help_page(shell: Screen, _words: str) -> None:
+async def help_page(screen: Screen, _words: str) -> None:
     def rows(width: int) -> list[Row]:
-        commands = pair_rows(command_pairs(shell.table), width, "accent")
-        keys = pair_rows(key_pairs(shell.table), width, "accent")
+        commands = pair_rows(command_pairs(screen.table), width, "accent")
+        keys = pair_rows(key_pairs(screen.table), width, "accent")
         return [[("bold", "Keys")], *keys, [], [("bold", "Commands")], *commands]
 
-    await shell.review_commands()
-    await shell.overlays.page("Help", rows)
+    await screen.review_commands()
+    await screen.overlays.page("Help", rows)
 
 
 COMMANDS = [SlashCommand("help", "List the keys and commands", help_page)]

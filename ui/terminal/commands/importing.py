@@ -19,10 +19,10 @@ _REFUSALS_SHOWN = 5
 
 
 class _Report:
-    def __init__(self, shell: Screen) -> None:
+    def __init__(self, screen: Screen) -> None:
         self.session = ""  # of the file that was named
         self.refusals: list[str] = []
-        self._shell = shell
+        self._screen = screen
 
     def finished(self, outcome: "Outcome") -> None:
         if outcome.receipt.outcome == "refused":
@@ -31,34 +31,34 @@ class _Report:
             self.session = outcome.receipt.session
 
     def progressed(self, tally: "Tally") -> None:
-        self._shell.flash(f"Importing: {tally.progress()}")
+        self._screen.flash(f"Importing: {tally.progress()}")
 
 
-async def import_(shell: Screen, words: str) -> None:
+async def import_(screen: Screen, words: str) -> None:
     from reprise.ui.session import importing
 
-    here, began_in = shell.view.info.folder, shell.view.info.id
+    here, began_in = screen.view.info.folder, screen.view.info.id
     option = re.fullmatch(r"--from(?:[\s=]+(.*))?", words)
     tool = tool_named(option[1] or "") if option else None
     if not words or tool not in (None, *TOOLS):
         raise Refused("usage", f"Say what to import: /import FILE, or --from {' | '.join(TOOLS)}")
-    report = _Report(shell)
+    report = _Report(screen)
     wanted = importing.Wanted(here, {} if tool else {words: _path(here, words)}, tool)
-    tally = await importing.run(shell.call, wanted, report)
-    shell.flash("")
+    tally = await importing.run(screen.call, wanted, report)
+    screen.flash("")
     if report.refusals and tally.total == 1:
         raise Refused("invalid", report.refusals[0])
-    if report.session and shell.view.info.id == began_in:
-        await shell.conversations.open("existing", report.session)
+    if report.session and screen.view.info.id == began_in:
+        await screen.conversations.open("existing", report.session)
     for refusal in report.refusals[:_REFUSALS_SHOWN]:
-        shell.notice(refusal, "error")
+        screen.notice(refusal, "error")
     summary = tally.summary()
-    where = "" if shell.view.info.id == report.session else ". /resume lists them."
-    shell.notice(summary[0].upper() + summary[1:] + where)
-    if shell.startup.options.in_memory:
-        shell.notice("With --no-session, what is imported is gone when you leave.", "warning")
-    elif warning := await importing.retention_warning(shell.call, shell.startup.home, tally):
-        shell.notice(warning[0].upper() + warning[1:], "warning")
+    where = "" if screen.view.info.id == report.session else ". /resume lists them."
+    screen.notice(summary[0].upper() + summary[1:] + where)
+    if screen.startup.options.in_memory:
+        screen.notice("With --no-session, what is imported is gone when you leave.", "warning")
+    elif warning := await importing.retention_warning(screen.call, screen.startup.home, tally):
+        screen.notice(warning[0].upper() + warning[1:], "warning")
 
 
 def _path(folder: str, words: str) -> Path:

@@ -6,48 +6,48 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.figures import counted
 from reprise.ui.terminal.screen import Leaving, Screen
 from reprise.ui.terminal.table import Key, SlashCommand
-from reprise.ui.terminal.widgets.search_list import Item
+from reprise.ui.terminal.widgets.search_list import ListItem
 
 
-async def leave(shell: Screen, _words: str = "") -> None:
-    how = "quit" if shell.parting else await _how_to_leave(shell)
+async def leave(screen: Screen, _words: str = "") -> None:
+    how = "quit" if screen.parting else await _how_to_leave(screen)
     if how == "detach":
-        shell.leave("detach")
+        screen.leave("detach")
     elif how == "quit":
-        await _quit(shell)
+        await _quit(screen)
 
 
-async def _how_to_leave(shell: Screen) -> Leaving | None:
+async def _how_to_leave(screen: Screen) -> Leaving | None:
     """The turn on screen is in plain sight. Any other work is stopped only if the user says so."""
-    others = [one for one in shell.conversations.others() if one.busy or one.waiting]
-    jobs = [job for job in shell.view.state.jobs if job.state == "running"]
-    counts = {"other conversation": len(others), "job": 0 if shell.view.holder else len(jobs)}
+    others = [one for one in screen.conversations.others() if one.busy or one.waiting]
+    jobs = [job for job in screen.view.state.jobs if job.state == "running"]
+    counts = {"other conversation": len(others), "job": 0 if screen.view.holder else len(jobs)}
     running = " and ".join(counted(count, noun) for noun, count in counts.items() if count)
     if not running:
         return "quit"
     items = [
-        Item(None, "Stay"),
-        Item("detach", "Detach", "Leave, and let the work go on"),
-        Item("quit", "Stop", "End the work, and leave"),
+        ListItem(None, "Stay"),
+        ListItem("detach", "Detach", "Leave, and let the work go on"),
+        ListItem("quit", "Stop", "End the work, and leave"),
     ]
-    if shell.startup.options.in_memory:
+    if screen.startup.options.in_memory:
         del items[1]
-    chosen = await shell.overlays.choose(f"Still running: {running}", items)
+    chosen = await screen.overlays.choose(f"Still running: {running}", items)
     return chosen.key if chosen else None
 
 
-async def _quit(shell: Screen) -> None:
+async def _quit(screen: Screen) -> None:
     try:
-        if not shell.parting and _may_have_notes(shell):
-            shell.parting = True
-            await _save_notes(shell)
+        if not screen.parting and _may_have_notes(screen):
+            screen.parting = True
+            await _save_notes(screen)
     finally:
-        shell.leave()
+        screen.leave()
 
 
-def _may_have_notes(shell: Screen) -> bool:
+def _may_have_notes(screen: Screen) -> bool:
     """Not over a card or a waiting message, which leaving keeps and an interrupt would not."""
-    current, startup = shell.conversations.current, shell.startup
+    current, startup = screen.conversations.current, screen.startup
     view = current.view
     has_talked = view.info.totals.requests > current.totals_at_open.requests
     waits = view.state.cards or view.state.queue or view.state.not_saved
@@ -55,25 +55,25 @@ def _may_have_notes(shell: Screen) -> bool:
     return startup.settings.memory.enabled and has_talked and is_ours and not waits
 
 
-async def _save_notes(shell: Screen) -> None:
+async def _save_notes(screen: Screen) -> None:
     try:
-        if shell.conversations.current.is_working:
-            await shell.call(Interrupt())
-        saved = await shell.call(SaveNotes())
+        if screen.conversations.current.is_working:
+            await screen.call(Interrupt())
+        saved = await screen.call(SaveNotes())
         for at, note in enumerate(saved.notes):
-            shell.last_words.append(f"{'' if at else 'Noted:':6} {note}")
+            screen.last_words.append(f"{'' if at else 'Noted:':6} {note}")
     except Refused as refusal:
-        shell.last_words.append(f"No notes were saved: {refusal.text}")
+        screen.last_words.append(f"No notes were saved: {refusal.text}")
 
 
-async def detach(shell: Screen, _words: str) -> None:
-    if shell.startup.options.in_memory:
+async def detach(screen: Screen, _words: str) -> None:
+    if screen.startup.options.in_memory:
         raise Refused("invalid", "With --no-session nothing is saved, so nothing can be detached.")
-    shell.leave("detach")
+    screen.leave("detach")
 
 
-async def suspend(shell: Screen) -> None:
-    shell.terminal.stop_process()
+async def suspend(screen: Screen) -> None:
+    screen.terminal.stop_process()
 
 
 COMMANDS = [

@@ -12,36 +12,36 @@ from reprise.ui.session.probe import probe
 from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.setup.switch import switch_of
 from reprise.ui.terminal.table import SlashCommand
-from reprise.ui.terminal.widgets.search_list import Item
+from reprise.ui.terminal.widgets.search_list import ListItem
 
 _LEVELS = ("default", *get_args(ThinkingLevel))
 
 
-async def _choose(shell: Screen, **settings: Any) -> None:
-    conversation = shell.conversations.current
+async def _choose(screen: Screen, **settings: Any) -> None:
+    conversation = screen.conversations.current
     choices = {**conversation.choices, **settings}
-    setup = shell.conversations.setup(conversation, choices, moves="model" in settings)
-    await shell.call(Reconfigure(setup=setup))
+    setup = screen.conversations.setup(conversation, choices, moves="model" in settings)
+    await screen.call(Reconfigure(setup=setup))
     conversation.choices = choices
 
 
-async def _offered(shell: Screen) -> list[Item]:
-    settings = shell.startup.settings
+async def _offered(screen: Screen) -> list[ListItem]:
+    settings = screen.startup.settings
     items = [
-        Item(name, name, " · ".join(filter(None, (provider.model, provider.base_url))))
+        ListItem(name, name, " · ".join(filter(None, (provider.model, provider.base_url))))
         for name, provider in settings.providers.items()
     ]
-    names = [shell.conversations.current.choices.get("model"), settings.model]
-    if (server := shell.startup.endpoint) is not None:
+    names = [screen.conversations.current.choices.get("model"), settings.model]
+    if (server := screen.startup.endpoint) is not None:
         names.append(server.model)
-        shell.flash("Asking the server for its models")
+        screen.flash("Asking the server for its models")
         try:
-            offer = await probe(shell, server)
+            offer = await probe(screen, server)
         except Refused as refusal:
-            shell.notice(refusal.text, "warning")
+            screen.notice(refusal.text, "warning")
         else:
             if offer.problem:
-                shell.notice(offer.problem, "warning")
+                screen.notice(offer.problem, "warning")
             # Under a provider's table, a bare name would go to the top-level server instead.
             table = (settings.model or "").partition("/")[0]
             prefix = f"{table}/" if table in settings.providers else ""
@@ -50,21 +50,23 @@ async def _offered(shell: Screen) -> list[Item]:
             else:
                 names[-1] = server.model and prefix + server.model
             names += [prefix + name for name in (offer.preferred, *offer.models) if name]
-        shell.flash("")
+        screen.flash("")
     known = {item.key for item in items}
-    return [Item(name, name) for name in dict.fromkeys(names) if name and name not in known] + items
+    return [
+        ListItem(name, name) for name in dict.fromkeys(names) if name and name not in known
+    ] + items
 
 
-async def model(shell: Screen, name: str) -> None:
-    if not await switch_of(shell).ensure():
+async def model(screen: Screen, name: str) -> None:
+    if not await switch_of(screen).ensure():
         return
-    settings = shell.startup.settings
+    settings = screen.startup.settings
     typed = bool(name)
     if not typed:
-        now = shell.view.state.provider or shell.view.state.model
+        now = screen.view.state.provider or screen.view.state.model
         empty = "The server lists no models; name one with /model NAME"
-        item = await shell.overlays.choose(
-            "Model", await _offered(shell), selected=now, empty=empty
+        item = await screen.overlays.choose(
+            "Model", await _offered(screen), selected=now, empty=empty
         )
         if item is None:
             return
@@ -74,44 +76,44 @@ async def model(shell: Screen, name: str) -> None:
     server = endpoint.resolve(settings.model_copy(update={"model": name}), os.environ)
     if server is None:
         raise Refused("usage", "No server is connected; /login connects one.")
-    await _choose(shell, model=name, local=False)
-    used = shell.view.state.model or name  # a provider's model may still have to be chosen
-    shell.notice(f"This conversation uses {used} from its next request on.")
+    await _choose(screen, model=name, local=False)
+    used = screen.view.state.model or name  # a provider's model may still have to be chosen
+    screen.notice(f"This conversation uses {used} from its next request on.")
     if typed and server.model:
-        await _check_listed(shell, server)
+        await _check_listed(screen, server)
 
 
-async def _check_listed(shell: Screen, server: endpoint.Endpoint) -> None:
+async def _check_listed(screen: Screen, server: endpoint.Endpoint) -> None:
     """Only a warning, since servers also answer to aliases that they do not list."""
-    conversation = shell.conversations.current
+    conversation = screen.conversations.current
     with suppress(Refused):  # the next request says so, if the server is still away
-        if advice := (await probe(shell, server)).advice:
+        if advice := (await probe(screen, server)).advice:
             conversation.notice(advice, "warning")
 
 
-async def thinking(shell: Screen, level: str) -> None:
+async def thinking(screen: Screen, level: str) -> None:
     if not level:
-        now = shell.conversations.current.choices.get("thinking", shell.startup.settings.thinking)
-        items = [Item(one, one, "left to the model" * (one == "default")) for one in _LEVELS]
-        item = await shell.overlays.choose("Thinking", items, selected=now or "default")
+        now = screen.conversations.current.choices.get("thinking", screen.startup.settings.thinking)
+        items = [ListItem(one, one, "left to the model" * (one == "default")) for one in _LEVELS]
+        item = await screen.overlays.choose("Thinking", items, selected=now or "default")
         if item is None:
             return
         level = item.key
     if level not in _LEVELS:
         raise Refused("invalid", f"{level} is not a level: use {', '.join(_LEVELS)}")
-    await _choose(shell, thinking=None if level == "default" else level)
-    shell.flash(f"Thinking: {level}")
+    await _choose(screen, thinking=None if level == "default" else level)
+    screen.flash(f"Thinking: {level}")
 
 
-async def reload(shell: Screen, _words: str) -> None:
-    shell.startup.reload()
-    warnings = shell.conversations.startup_of(shell.view.info).warnings
-    await shell.conversations.reconfigure(shell.conversations.connected, keep_choices=True)
-    await shell.call(shell.startup.attendance())
-    await shell.review_commands()
+async def reload(screen: Screen, _words: str) -> None:
+    screen.startup.reload()
+    warnings = screen.conversations.startup_of(screen.view.info).warnings
+    await screen.conversations.reconfigure(screen.conversations.connected, keep_choices=True)
+    await screen.call(screen.startup.attendance())
+    await screen.review_commands()
     for warning in warnings:
-        shell.notice(warning, "warning")
-    shell.notice("The settings and instructions were read again.")
+        screen.notice(warning, "warning")
+    screen.notice("The settings and instructions were read again.")
 
 
 COMMANDS = [

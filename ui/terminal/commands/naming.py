@@ -12,41 +12,41 @@ from reprise.ui.terminal.table import SlashCommand
 RECENT_ROWS = 3
 
 
-async def name(shell: Screen, title: str) -> None:
+async def name(screen: Screen, title: str) -> None:
     if title:
-        await shell.call(Amend(amendment=Amendment(title=title, named=True)))
-        shell.notice(f"This session is now called “{shell.view.info.title}”")
+        await screen.call(Amend(amendment=Amendment(title=title, named=True)))
+        screen.notice(f"This session is now called “{screen.view.info.title}”")
     else:
-        now = shell.view.info.title
+        now = screen.view.info.title
         state = f"is called “{now}”" if now else "has no title yet"
-        shell.notice(f"This session {state}. /name TITLE names it.")
+        screen.notice(f"This session {state}. /name TITLE names it.")
 
 
-async def tag(shell: Screen, words: str) -> None:
+async def tag(screen: Screen, words: str) -> None:
     given = [(word.startswith("-"), word.lstrip("-#")) for word in words.split()]
     if any(not word for _, word in given):
         raise Refused("usage", "/tag NAME adds a tag, and /tag -NAME removes one")
     if given:
         added = tuple(word for removes, word in given if not removes)
         removed = tuple(word for removes, word in given if removes)
-        await shell.call(Amend(amendment=Amendment(add_tags=added, remove_tags=removed)))
-    tags = " ".join(f"#{one}" for one in shell.view.info.tags)
-    shell.notice(f"Tags: {tags}" if tags else "This session has no tags. /tag NAME adds one.")
+        await screen.call(Amend(amendment=Amendment(add_tags=added, remove_tags=removed)))
+    tags = " ".join(f"#{one}" for one in screen.view.info.tags)
+    screen.notice(f"Tags: {tags}" if tags else "This session has no tags. /tag NAME adds one.")
 
 
-async def on_start(shell: Screen) -> None:
-    if shell.startup.has_model and shell.startup.settings.auto_title:
-        shell.spawn(_title_recent_sessions, shell)
+async def on_start(screen: Screen) -> None:
+    if screen.startup.has_model and screen.startup.settings.auto_title:
+        screen.spawn(_title_recent_sessions, screen)
 
 
-async def _title_recent_sessions(shell: Screen) -> None:
+async def _title_recent_sessions(screen: Screen) -> None:
     """They are not opened, so another terminal can have any of them meanwhile."""
-    listing = await shell.call(ListSessions(folder=shell.view.info.folder, limit=RECENT_ROWS))
+    listing = await screen.call(ListSessions(folder=screen.view.info.folder, limit=RECENT_ROWS))
     for info in (listed.info for listed in listing.sessions):
-        if not info.named and info.id not in shell.conversations.known:
+        if not info.named and info.id not in screen.conversations.known:
             with suppress(Refused):  # it is in use or gone; opening it will ask again
-                if title := (await shell.call(SuggestTitle(session=info.id))).title:
-                    await shell.call(Amend(amendment=Amendment(title=title)), info.id)
+                if title := (await screen.call(SuggestTitle(session=info.id))).title:
+                    await screen.call(Amend(amendment=Amendment(title=title)), info.id)
 
 
 COMMANDS = [

@@ -3,15 +3,15 @@
 from reprise.ui.terminal.screen import Screen
 
 
-async def on_show(shell: Screen) -> None:
-    await shell.review_commands()
+async def on_show(screen: Screen) -> None:
+    await screen.review_commands()
 
 
-def on_key(shell: Screen) -> None:
-    if shell.box.is_empty:
-        shell.spawn(_after_first_key, shell)
+def on_key(screen: Screen) -> None:
+    if screen.box.is_empty:
+        screen.spawn(_after_first_key, screen)
 
 
-async def _after_first_key(shell: Screen) -> None:
-    if shell.box.text.startswith("/"):
-        await shell.review_commands()
+async def _after_first_key(screen: Screen) -> None:
+    if screen.box.text.startswith("/"):
+        await screen.review_commands()

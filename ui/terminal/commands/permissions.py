@@ -13,7 +13,7 @@ from reprise.actors.text.pasted import unmarked
 from reprise.ui.session.mentions import find_mentions
 from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.table import Key, SlashCommand
-from reprise.ui.terminal.widgets.search_list import Item, SearchList, list_height
+from reprise.ui.terminal.widgets.search_list import ListItem, SearchList, list_height
 
 MEANINGS: dict[Mode, str] = {
     "manual": "edits and commands ask first",
@@ -25,64 +25,67 @@ _REST_S = 1.2
 _in_turn = trio.StrictFIFOLock()  # each change starts from where the one before it arrived
 
 
-async def _set(shell: Screen, mode: Mode) -> None:
-    shell.conversations.current.mode_in_passing = None
-    await shell.call(SetMode(mode=mode))
-    shell.flash(f"{mode}: {MEANINGS[mode]}")
+async def _set(screen: Screen, mode: Mode) -> None:
+    screen.conversations.current.mode_in_passing = None
+    await screen.call(SetMode(mode=mode))
+    screen.flash(f"{mode}: {MEANINGS[mode]}")
 
 
-async def cycle(shell: Screen) -> None:
+async def cycle(screen: Screen) -> None:
     async with _in_turn:
-        await shell.ready.wait()
-        conversation, modes = shell.conversations.current, list(MEANINGS)
+        await screen.ready.wait()
+        conversation, modes = screen.conversations.current, list(MEANINGS)
         passing = conversation.mode_in_passing
-        mode = modes[(modes.index(passing or shell.view.state.mode) + 1) % len(modes)]
-        if passing is None and not shell.view.state.busy:
-            await _set(shell, mode)
+        mode = modes[(modes.index(passing or screen.view.state.mode) + 1) % len(modes)]
+        if passing is None and not screen.view.state.busy:
+            await _set(screen, mode)
             return
         conversation.mode_in_passing = mode
     # With work under way, a mode that is only passed on the way to another must decide nothing.
-    shell.flash(f"{mode}: {MEANINGS[mode]}")
+    screen.flash(f"{mode}: {MEANINGS[mode]}")
     await trio.sleep(_REST_S)
     if conversation.mode_in_passing == mode:
         conversation.mode_in_passing = None
-        await shell.call(SetMode(mode=mode), conversation.id)
+        await screen.call(SetMode(mode=mode), conversation.id)
 
 
-async def plan(shell: Screen, request: str) -> None:
+async def plan(screen: Screen, request: str) -> None:
     async with _in_turn:
-        conversation, mode = shell.conversations.current, shell.view.state.mode
+        conversation, mode = screen.conversations.current, screen.view.state.mode
         if mode != "read-only":
             conversation.mode_before_plan = mode
-            await _set(shell, "read-only")
+            await _set(screen, "read-only")
         elif not request:
-            await _set(shell, conversation.mode_before_plan)
+            await _set(screen, conversation.mode_before_plan)
     if request:
-        await shell.send(unmarked(request), find_mentions(request, shell.box.folder).files)
+        await screen.send(unmarked(request), find_mentions(request, screen.box.folder).files)
 
 
-async def approvals(shell: Screen, words: str) -> None:
+async def approvals(screen: Screen, words: str) -> None:
     if words:
         if (mode := next((one for one in MEANINGS if one == words), None)) is None:
             raise Refused("invalid", f"{words} is not a mode: use {', '.join(get_args(Mode))}")
-        await _set(shell, mode)
+        await _set(screen, mode)
         return
 
-    allowed = shell.conversations.startup_of(shell.view.info).settings.allow
+    allowed = screen.conversations.startup_of(screen.view.info).settings.allow
 
-    def items() -> list[Item]:
-        state = shell.view.state
+    def items() -> list[ListItem]:
+        state = screen.view.state
         modes = [
-            Item(m, m.ljust(12), why, "current" * (m == state.mode)) for m, why in MEANINGS.items()
+            ListItem(m, m.ljust(12), why, "current" * (m == state.mode))
+            for m, why in MEANINGS.items()
         ]
-        rules = [Item((rule,), rule, "allowed for this session", "ctrl+k") for rule in state.rules]
-        fixed = [Item(None, rule, "allowed by the settings") for rule in allowed]
+        rules = [
+            ListItem((rule,), rule, "allowed for this session", "ctrl+k") for rule in state.rules
+        ]
+        fixed = [ListItem(None, rule, "allowed by the settings") for rule in allowed]
         return modes + rules + fixed
 
     def build(done: Callable[[Mode | None], None]) -> urwid.Widget:
-        async def revoke(item: Item) -> None:
+        async def revoke(item: ListItem) -> None:
             if isinstance(item.key, tuple):
-                await shell.call(RevokeRule(rule=item.key[0]))
+                await screen.call(RevokeRule(rule=item.key[0]))
                 listing.set_items(items())
                 listing.say(f"Revoked {item.label}")
             else:
@@ -93,14 +96,14 @@ async def approvals(shell: Screen, words: str) -> None:
             items(),
             on_choose=lambda item: done(item.key) if item.key in MEANINGS else None,
             on_close=lambda: done(None),
-            actions={"ctrl k": ("revoke", lambda item: shell.spawn(revoke, item))},
-            selected=shell.view.state.mode,
+            actions={"ctrl k": ("revoke", lambda item: screen.spawn(revoke, item))},
+            selected=screen.view.state.mode,
             choose_hint="set the mode",
         )
         return listing
 
-    if chosen := await shell.overlays.show(build, rows=list_height(len(items()))):
-        await _set(shell, chosen)
+    if chosen := await screen.overlays.show(build, rows=list_height(len(items()))):
+        await _set(screen, chosen)
 
 
 COMMANDS = [

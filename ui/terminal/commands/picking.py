@@ -8,33 +8,33 @@ from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.table import Key, SlashCommand
 
 
-async def show_picker(shell: Screen, search: str = "", summarized: bool = False) -> None:
-    from reprise.ui.terminal.picker.host import pick
+async def show_picker(screen: Screen, search: str = "", summarized: bool = False) -> None:
+    from reprise.ui.terminal.picker.dialogs import pick
 
-    await pick(shell, search, summarized=summarized)
+    await pick(screen, search, summarized=summarized)
 
 
-async def resume(shell: Screen, words: str) -> None:
+async def resume(screen: Screen, words: str) -> None:
     words, summarized = re.subn(r"(?:^|\s)--summarized(?!\S)", "", words)
     words = words.strip()
     if tagged := re.fullmatch(r"--tag(?:[\s=]+#?(\S+))?", words):
         if tagged[1] is None:
             raise Refused("usage", "Say which tag: /resume --tag NAME")
-        await show_picker(shell, f"tag:{tagged[1]}", bool(summarized))
+        await show_picker(screen, f"tag:{tagged[1]}", bool(summarized))
     elif not words:
-        await show_picker(shell, "", bool(summarized))
+        await show_picker(screen, "", bool(summarized))
     else:
-        await shell.conversations.open("existing", await _reference(shell, words))
+        await screen.conversations.open("existing", await _reference(screen, words))
         if summarized:
-            await shell.run("/compact")
+            await screen.run("/compact")
 
 
-async def _reference(shell: Screen, words: str) -> str:
+async def _reference(screen: Screen, words: str) -> str:
     """A small number is a place in the list, though it may be the end of an id too."""
     if not re.fullmatch(r"[1-9][0-9]{0,4}", words):
         return words
-    query = ListSessions(folder=shell.view.info.folder, offset=int(words) - 1, limit=1)
-    listing = await shell.call(query)
+    query = ListSessions(folder=screen.view.info.folder, offset=int(words) - 1, limit=1)
+    listing = await screen.call(query)
     if listing.sessions:
         return listing.sessions[0].info.id
     if len(words) < 4:
@@ -42,10 +42,10 @@ async def _reference(shell: Screen, words: str) -> str:
     return words
 
 
-async def on_start(shell: Screen) -> None:
-    options = shell.startup.options
+async def on_start(screen: Screen) -> None:
+    options = screen.startup.options
     if options.how == "pick":
-        await show_picker(shell, "", options.summarized)
+        await show_picker(screen, "", options.summarized)
 
 
 COMMANDS = [

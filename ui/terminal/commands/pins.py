@@ -8,19 +8,19 @@ from reprise.actors.transcripts.compactions import describe_record
 from reprise.ui.terminal.rows import Row
 from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.table import SlashCommand
-from reprise.ui.terminal.transcript.look import Look, marked
-from reprise.ui.terminal.widgets.search_list import Item
+from reprise.ui.terminal.transcript.render import RenderOptions, marked
+from reprise.ui.terminal.widgets.search_list import ListItem
 
 
-async def pin(shell: Screen, words: str) -> None:
-    pinned = {one.entry for one in (await shell.call(ListCompactions())).pins}
+async def pin(screen: Screen, words: str) -> None:
+    pinned = {one.entry for one in (await screen.call(ListCompactions())).pins}
     items = [
-        Item(
+        ListItem(
             entry.id,
             f"{'›' if isinstance(entry.body, UserMessage) else ' '} {text}",
             note="pinned" if entry.id in pinned else "",
         )
-        for entry in reversed(await shell.branch())
+        for entry in reversed(await screen.branch())
         if isinstance(entry.body, UserMessage | AssistantMessage)
         and (text := one_line(entry.body.text, 400))
     ]
@@ -28,13 +28,13 @@ async def pin(shell: Screen, words: str) -> None:
         raise Refused("missing", "There is no message to pin yet")
     items.sort(key=lambda item: item.key not in pinned)
     title = "Pin a message, so that it is always sent"
-    chosen = await shell.overlays.choose(title, items, query=words, choose_hint="pin or unpin")
+    chosen = await screen.overlays.choose(title, items, query=words, choose_hint="pin or unpin")
     if chosen is not None:
-        await shell.call(SetPin(entry=chosen.key, pinned=chosen.key not in pinned))
+        await screen.call(SetPin(entry=chosen.key, pinned=chosen.key not in pinned))
 
 
-def _rows(change: Pin | Unpin, look: Look) -> list[Row]:
-    return marked(("dim", "◇"), [("dim", describe_record(change))], look.width)
+def _rows(change: Pin | Unpin, options: RenderOptions) -> list[Row]:
+    return marked(("dim", "◇"), [("dim", describe_record(change))], options.width)
 
 
 ROWS = dict.fromkeys((Pin, Unpin), _rows)

@@ -15,30 +15,30 @@ from reprise.ui.terminal.rows import Row, fold, indented, wrap
 from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.table import SlashCommand
 
-_INKS = {"ready": "ok", "failed": "error", "restarting": "warning"}
+_STYLES = {"ready": "ok", "failed": "error", "restarting": "warning"}
 _NONE = {
     "mcp": "No MCP server is set up. Add an [mcp_servers.NAME] table to {}",
     "extension": "No extension is installed, or listed under `extensions` in {}",
 }
 
 
-async def plugins(kind: PluginKind, shell: Screen, words: str) -> None:
+async def plugins(kind: PluginKind, screen: Screen, words: str) -> None:
     verb, _, name = words.partition(" ")
     if verb == "restart" and name.strip():
-        shell.flash(f"Restarting {name.strip()}")
-        await shell.call(RestartPlugin(kind=kind, name=name.strip()))
+        screen.flash(f"Restarting {name.strip()}")
+        await screen.call(RestartPlugin(kind=kind, name=name.strip()))
     elif words:
         raise Refused("usage", "The only words that this command takes are: restart NAME")
-    listed = [one for one in (await shell.call(ListPlugins())).plugins if one.kind == kind]
+    listed = [one for one in (await screen.call(ListPlugins())).plugins if one.kind == kind]
     if listed:
-        shell.rows(lambda look: [row for one in listed for row in _rows(one, look.width)])
+        screen.rows(lambda options: [row for one in listed for row in _rows(one, options.width)])
     else:
-        shell.notice(_NONE[kind].format(shell.startup.home.config))
+        screen.notice(_NONE[kind].format(screen.startup.home.config))
 
 
 def _rows(plugin: PluginInfo, width: int) -> list[Row]:
-    ink = _INKS.get(plugin.state, "dim")
-    heading = [(ink, "● "), ("bold", one_line(plugin.name, 60)), (ink, f"  {plugin.state}")]
+    style = _STYLES.get(plugin.state, "dim")
+    heading = [(style, "● "), ("bold", one_line(plugin.name, 60)), (style, f"  {plugin.state}")]
     details = [("dim", one_line(plugin.origin, 200))]
     if plugin.trouble:
         when = "Earlier it" if plugin.state == "ready" else "It"
@@ -54,15 +54,15 @@ def _rows(plugin: PluginInfo, width: int) -> list[Row]:
     ]
 
 
-async def trust_folder(shell: Screen, _: str) -> None:
-    home, root = shell.startup.home, repository_root(Path(shell.view.info.folder))
+async def trust_folder(screen: Screen, _: str) -> None:
+    home, root = screen.startup.home, repository_root(Path(screen.view.info.folder))
     lines = trust.describe(loading.needing_trust(home, root))
     if trust.covering(trust.listed(home), root):
         told = f"{root} is trusted; `reprise trust remove` takes that back."
-        shell.notice("\n".join((told, *lines)))
+        screen.notice("\n".join((told, *lines)))
         return
     if not lines:
-        shell.notice(f"The settings of {root} ask for nothing that needs trust.")
+        screen.notice(f"The settings of {root} ask for nothing that needs trust.")
         return
     caution = "These run as you, outside the sandbox. Trust also covers later changes to them."
 
@@ -70,10 +70,10 @@ async def trust_folder(shell: Screen, _: str) -> None:
         rows = [row for line in lines for row in fold([("", f"• {line}")], width)]
         return [*rows, [], *wrap([("dim", caution)], width)]
 
-    if await shell.overlays.confirm(f"Trust {root}?", detail, "trust"):
+    if await screen.overlays.confirm(f"Trust {root}?", detail, "trust"):
         await trio.to_thread.run_sync(trust.grant, home, root)
-        shell.notice(f"{root} is now trusted.")
-        await shell.run("/reload")
+        screen.notice(f"{root} is now trusted.")
+        await screen.run("/reload")
 
 
 COMMANDS = [

@@ -4,7 +4,7 @@ import re
 from collections.abc import Awaitable, Callable
 
 from reprise.actors.runtime.errors import Refused
-from reprise.ui.terminal.finding import show_find
+from reprise.ui.terminal.find_bar import show_find
 from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.table import Key, SlashCommand
 from reprise.ui.terminal.transcript.viewport import Place
@@ -13,37 +13,37 @@ _FENCED = re.compile(r"^( *)(`{3,}|~{3,})[^\n]*\n(.*?)\n *\2[`~]* *$", re.MULTIL
 
 
 def _leaf(direction: int) -> Callable[[Screen], Awaitable[None]]:
-    async def scroll(shell: Screen) -> None:
-        viewport = shell.conversations.current.viewport
+    async def scroll(screen: Screen) -> None:
+        viewport = screen.conversations.current.viewport
         viewport.scroll(direction * max(1, viewport.height - 2))
 
     return scroll
 
 
-async def to_start(shell: Screen) -> None:
-    conversation, asked_at = shell.conversations.current, shell.keys_pressed
-    while conversation.log.older is not None and shell.keys_pressed == asked_at:
-        shell.flash("Reading back to the start; any key stops")
+async def to_start(screen: Screen) -> None:
+    conversation, asked_at = screen.conversations.current, screen.keys_pressed
+    while conversation.log.older is not None and screen.keys_pressed == asked_at:
+        screen.flash("Reading back to the start; any key stops")
         await conversation.read_older(1000)
     conversation.viewport.top = Place(conversation.log.first, 0)
 
 
-async def to_end(shell: Screen) -> None:
-    shell.conversations.current.viewport.top = None
+async def to_end(screen: Screen) -> None:
+    screen.conversations.current.viewport.top = None
 
 
-async def unfold(shell: Screen) -> None:
-    shell.pane.unfolded = not shell.pane.unfolded
-    shell.flash(f"Calls are {'unfolded' if shell.pane.unfolded else 'folded'}")
+async def unfold(screen: Screen) -> None:
+    screen.pane.unfolded = not screen.pane.unfolded
+    screen.flash(f"Calls are {'unfolded' if screen.pane.unfolded else 'folded'}")
 
 
-async def show_thinking(shell: Screen) -> None:
-    shell.pane.thinking = not shell.pane.thinking
-    shell.flash(f"Thinking is {'shown' if shell.pane.thinking else 'folded'}")
+async def show_thinking(screen: Screen) -> None:
+    screen.pane.thinking = not screen.pane.thinking
+    screen.flash(f"Thinking is {'shown' if screen.pane.thinking else 'folded'}")
 
 
-async def repaint(shell: Screen) -> None:
-    shell.terminal.repaint()
+async def repaint(screen: Screen) -> None:
+    screen.terminal.repaint()
 
 
 def last_code_block(markdown: str) -> str | None:
@@ -53,14 +53,14 @@ def last_code_block(markdown: str) -> str | None:
     return "\n".join(line.removeprefix(margin) for line in code.split("\n"))
 
 
-async def copy(shell: Screen, what: str) -> None:
+async def copy(screen: Screen, what: str) -> None:
     if what not in ("", "code"):
         raise Refused("invalid", "Use /copy for the last answer, or /copy code for its last block.")
-    answer = shell.conversations.current.log.last_answer
+    answer = screen.conversations.current.log.last_answer
     text = last_code_block(answer) if what else answer
     if not text:
         raise Refused("missing", "The last answer has no code." if answer else "No answer yet.")
-    await shell.copy(text)
+    await screen.copy(text)
 
 
 COMMANDS = [
@@ -71,8 +71,8 @@ COMMANDS = [
 KEYS = [
     Key("page up", "Scroll back", _leaf(-1)),
     Key("page down", "Scroll on", _leaf(1)),
-    Key("ctrl home", "Scroll to the start", to_start, lambda shell: shell.box.is_empty),
-    Key("ctrl end", "Scroll to the end", to_end, lambda shell: shell.box.is_empty),
+    Key("ctrl home", "Scroll to the start", to_start, lambda screen: screen.box.is_empty),
+    Key("ctrl end", "Scroll to the end", to_end, lambda screen: screen.box.is_empty),
     Key("ctrl o", "Unfold or fold calls and long messages", unfold),
     Key("ctrl t", "Show or fold the thinking", show_thinking),
     Key("ctrl s", "Search this conversation", show_find),

@@ -10,8 +10,8 @@ from reprise.ui.terminal.table import SlashCommand
 def _later(module: str, name: str) -> Callable[[Screen, str], Awaitable[None]]:
     """The handlers are imported when one is first used, which keeps them out of the start."""
 
-    async def handle(shell: Screen, words: str) -> None:
-        await getattr(import_module(f"reprise.ui.terminal.rewind.{module}"), name)(shell, words)
+    async def handle(screen: Screen, words: str) -> None:
+        await getattr(import_module(f"reprise.ui.terminal.rewind.{module}"), name)(screen, words)
 
     return handle
 

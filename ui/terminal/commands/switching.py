@@ -6,29 +6,29 @@ from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.table import SlashCommand
 
 
-async def new(shell: Screen, title: str) -> None:
-    await shell.conversations.open("new", name=title or None)
+async def new(screen: Screen, title: str) -> None:
+    await screen.conversations.open("new", name=title or None)
 
 
-async def go_back(shell: Screen, _words: str) -> None:
-    if (previous := shell.conversations.previous) is not None:
-        await shell.conversations.open("existing", previous)
-    elif shell.view.tip is None:
-        await shell.conversations.open("latest")
+async def go_back(screen: Screen, _words: str) -> None:
+    if (previous := screen.conversations.previous) is not None:
+        await screen.conversations.open("existing", previous)
+    elif screen.view.tip is None:
+        await screen.conversations.open("latest")
     else:
         raise Refused("missing", "No other session was open here; /resume lists the saved ones.")
 
 
-async def take_over(shell: Screen, _words: str) -> None:
-    if shell.view.holder is None:
-        shell.flash("This terminal holds the session already")
+async def take_over(screen: Screen, _words: str) -> None:
+    if screen.view.holder is None:
+        screen.flash("This terminal holds the session already")
         return
-    shell.flash("Asking the other terminal to hand it over")
+    screen.flash("Asking the other terminal to hand it over")
     try:
-        await shell.call(TakeOver(session=shell.view.info.id))
+        await screen.call(TakeOver(session=screen.view.info.id))
     finally:
-        shell.flash("")
-    await shell.outbox.make_writable()
+        screen.flash("")
+    await screen.outbox.make_writable()
 
 
 COMMANDS = [

@@ -19,61 +19,61 @@ class _Twice:
         self._within_s = within_s
         self._first: tuple[float, int] = (-math.inf, 0)
 
-    def pressed(self, shell: Screen) -> bool:
+    def pressed(self, screen: Screen) -> bool:
         (at, count), now = self._first, trio.current_time()
-        second = now - at < self._within_s and shell.keys_pressed == count + 1
-        self._first = (-math.inf if second else now, shell.keys_pressed)
+        second = now - at < self._within_s and screen.keys_pressed == count + 1
+        self._first = (-math.inf if second else now, screen.keys_pressed)
         return second
 
 
 _escape, _control_c = _Twice(_DOUBLE_ESCAPE_S), _Twice(FLASH_S)
 
 
-async def _interrupt(shell: Screen) -> None:
-    conversation = shell.conversations.current
-    shell.outbox.hand_back((await shell.call(Interrupt(), conversation.id)).prompts, conversation)
+async def _interrupt(screen: Screen) -> None:
+    conversation = screen.conversations.current
+    screen.outbox.hand_back((await screen.call(Interrupt(), conversation.id)).prompts, conversation)
 
 
-async def escape(shell: Screen) -> None:
-    viewport = shell.conversations.current.viewport
-    if shell.parting:
-        shell.leave()
-    elif shell.conversations.current.is_working:
-        await _interrupt(shell)
+async def escape(screen: Screen) -> None:
+    viewport = screen.conversations.current.viewport
+    if screen.parting:
+        screen.leave()
+    elif screen.conversations.current.is_working:
+        await _interrupt(screen)
     elif viewport.top is not None:
         viewport.top = None
-    elif _escape.pressed(shell) and shell.box.is_empty:
-        name = shell.startup.settings.double_escape
-        if shell.table.find(name):
-            await shell.run(name)
+    elif _escape.pressed(screen) and screen.box.is_empty:
+        name = screen.startup.settings.double_escape
+        if screen.table.find(name):
+            await screen.run(name)
 
 
-async def control_c(shell: Screen) -> None:
-    if _control_c.pressed(shell) or shell.parting:
-        shell.leave()
+async def control_c(screen: Screen) -> None:
+    if _control_c.pressed(screen) or screen.parting:
+        screen.leave()
         return
-    shell.flash("ctrl+c again leaves")
-    if shell.conversations.current.is_working:
-        await _interrupt(shell)
+    screen.flash("ctrl+c again leaves")
+    if screen.conversations.current.is_working:
+        await _interrupt(screen)
     else:
-        shell.box.clear()
+        screen.box.clear()
 
 
-async def take_back(shell: Screen) -> None:
-    conversation = shell.conversations.current
+async def take_back(screen: Screen) -> None:
+    conversation = screen.conversations.current
     if conversation.view.state.queue:
-        withdrawn = await shell.call(Withdraw(), conversation.id)
-        shell.outbox.hand_back(withdrawn.prompts, conversation)
+        withdrawn = await screen.call(Withdraw(), conversation.id)
+        screen.outbox.hand_back(withdrawn.prompts, conversation)
 
 
-def _waits_for_command(shell: Screen) -> bool:
-    calls = shell.conversations.current.log.running_calls()
+def _waits_for_command(screen: Screen) -> bool:
+    calls = screen.conversations.current.log.running_calls()
     waited_for = any(one.call.name in ("execute", "task") for one in calls)
-    return shell.view.state.shell is not None or waited_for
+    return screen.view.state.shell is not None or waited_for
 
 
-async def background(shell: Screen) -> None:
-    await shell.call(MoveToBackground())
+async def background(screen: Screen) -> None:
+    await screen.call(MoveToBackground())
 
 
 KEYS = [

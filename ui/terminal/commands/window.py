@@ -10,11 +10,11 @@ from reprise.actors.text.tokens import rounded
 from reprise.ui.terminal.rows import Row, Span, indented, wrap
 from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.table import SlashCommand
-from reprise.ui.terminal.transcript.look import Look
+from reprise.ui.terminal.transcript.render import RenderOptions
 
 _BAR_CELLS = 64
 # Neighbours differ in pattern as well as in colour, for terminals that have none.
-_INKS: dict[str, Span] = {
+_STYLES: dict[str, Span] = {
     "system prompt": ("code.keyword", "█"),
     "tool definitions": ("code.type", "▓"),
     "instructions": ("code.string", "▒"),
@@ -28,12 +28,12 @@ _INKS: dict[str, Span] = {
 }
 
 
-async def window(shell: Screen, _: str) -> None:
-    shell.rows(partial(rows, await shell.call(MeasureWindow())))
+async def window(screen: Screen, _: str) -> None:
+    screen.rows(partial(rows, await screen.call(MeasureWindow())))
 
 
-def rows(report: WindowReport, look: Look) -> list[Row]:
-    width, used = max(1, look.width - 2), sum(report.shares.values())
+def rows(report: WindowReport, options: RenderOptions) -> list[Row]:
+    width, used = max(1, options.width - 2), sum(report.shares.values())
     room = max(0, report.budgeted - used)
     shares = {name: tokens for name, tokens in report.shares.items() if tokens > 0}
     shares |= {"free": max(0, room - report.reserved), "reserved": min(room, report.reserved)}
@@ -47,7 +47,7 @@ def rows(report: WindowReport, look: Look) -> list[Row]:
     lines = [title, _bar(shares, min(_BAR_CELLS, width))]
     for name, tokens in shares.items():
         figures = f" {name:<17}{rounded(tokens):>7}{tokens / report.budgeted:>6.0%}"
-        lines.append([_INKS[name], ("", figures)])
+        lines.append([_STYLES[name], ("", figures)])
     lines.append([("dim", " · ".join(_notes(report)))])
     return indented([row for line in lines for row in wrap(line, width)])
 
@@ -56,7 +56,7 @@ def _bar(shares: dict[str, int], cells: int) -> Row:
     total = sum(shares.values())
     edges = (round(cells * tokens / total) for tokens in accumulate(shares.values(), initial=0))
     sized = zip(shares, pairwise(edges), strict=True)
-    return [(_INKS[name][0], _INKS[name][1] * (end - start)) for name, (start, end) in sized]
+    return [(_STYLES[name][0], _STYLES[name][1] * (end - start)) for name, (start, end) in sized]
 
 
 def _notes(report: WindowReport) -> list[str]:

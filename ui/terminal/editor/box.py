@@ -13,14 +13,14 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import clean, one_line
 from reprise.actors.text.pasted import as_pasted, unmarked, with_marks_of
 from reprise.ui.session.mentions import as_pasted_with_images, dropped_images, existing_file
+from reprise.ui.terminal.canvas import paint
 from reprise.ui.terminal.editor import external, hints
 from reprise.ui.terminal.editor.buffer import Buffer, is_character
-from reprise.ui.terminal.editor.completion import Commands, Menu
+from reprise.ui.terminal.editor.completion import Commands, CompletionMenu
 from reprise.ui.terminal.editor.folds import Folds
-from reprise.ui.terminal.editor.history import History, Search
-from reprise.ui.terminal.editor.layout import Layout, line_of
+from reprise.ui.terminal.editor.history import HistorySearch, PromptHistory
+from reprise.ui.terminal.editor.layout import TextLayout, line_of
 from reprise.ui.terminal.editor.pastes import Paste
-from reprise.ui.terminal.painting import paint
 from reprise.ui.terminal.rows import Row, clip_row
 
 # Text that comes back from history or an editor is there to be read, so it folds later.
@@ -39,7 +39,7 @@ class Submission:
 
 
 @dataclass
-class Draft:
+class EditorDraft:
     """What belongs to one conversation. Its text is marked, and names its attachments."""
 
     buffer: Buffer = field(default_factory=Buffer)
@@ -56,7 +56,7 @@ class InputBox(urwid.Widget):
         self,
         *,
         folder: Path,
-        history: History,
+        history: PromptHistory,
         nursery: trio.Nursery,
         commands: Commands,
         on_submit: Callable[[Submission], None],
@@ -75,10 +75,10 @@ class InputBox(urwid.Widget):
         self._notify = notify
         self._placeholder = placeholder
         self._folds = Folds()
-        self._layout = Layout(self._folds.label)
-        self._menu = Menu(commands, nursery, self._refresh)
-        self._draft = Draft()
-        self._search: Search | None = None
+        self._layout = TextLayout(self._folds.label)
+        self._menu = CompletionMenu(commands, nursery, self._refresh)
+        self._draft = EditorDraft()
+        self._search: HistorySearch | None = None
         self._hints: tuple[str, list[Row]] = ("", [])
         self._warned_of: str | None = None  # a draft that was held back once
         self._goal_column: int | None = None
@@ -101,7 +101,7 @@ class InputBox(urwid.Widget):
         self._draft.trail = []
         self._settle()
 
-    def marked_text(self, draft: Draft) -> str:
+    def marked_text(self, draft: EditorDraft) -> str:
         return self._folds.expand(draft.buffer.text)
 
     @property
@@ -131,12 +131,12 @@ class InputBox(urwid.Widget):
         buffer.insert(as_pasted_with_images(text) if not tokens and folded == marked else folded)
         self._settle()
 
-    def save(self) -> Draft:
+    def save(self) -> EditorDraft:
         return self._draft
 
-    def restore(self, draft: Draft | None) -> None:
+    def restore(self, draft: EditorDraft | None) -> None:
         kills = self._buffer.kills
-        self._draft = draft or Draft()
+        self._draft = draft or EditorDraft()
         self._buffer.kills = kills
         self._buffer.move(self._buffer.cursor)
         self._settle()
@@ -180,7 +180,7 @@ class InputBox(urwid.Widget):
                 self._submit(queued=True)
         elif key == "ctrl r":
             self._menu.close()
-            self._search = Search(self._history.entries())
+            self._search = HistorySearch(self._history.entries())
         elif key == "ctrl g":
             self._nursery.start_soon(self._edit_outside)
         else:
@@ -226,7 +226,7 @@ class InputBox(urwid.Widget):
         is_folder = query.endswith("/") and self._buffer.was_typed
         return is_folder or existing_file(self.folder, query) is not None
 
-    def _search_key(self, search: Search, key: str) -> bool:
+    def _search_key(self, search: HistorySearch, key: str) -> bool:
         if isinstance(key, Paste):
             search.ask(search.query + one_line(key.text, 200))
         elif is_character(key):

@@ -18,27 +18,27 @@ Commands = Callable[[], Sequence[tuple[str, str]]]
 
 
 @dataclass(frozen=True)
-class Offer:
+class Completion:
     label: str
     detail: str
     insertion: str
 
 
-def command_offers(commands: Sequence[tuple[str, str]], typed: str) -> list[Offer]:
+def command_offers(commands: Sequence[tuple[str, str]], typed: str) -> list[Completion]:
     found = [(name, detail) for name, detail in commands if typed in name]
     found.sort(key=lambda one: (one[0] != typed, not one[0].startswith(typed)))
     return [
-        Offer(one_line(f"/{name}", 60), one_line(detail, 200), f"/{name} ")
+        Completion(one_line(f"/{name}", 60), one_line(detail, 200), f"/{name} ")
         for name, detail in found
     ]
 
 
-def _file_offer(name: str) -> Offer:
+def _file_offer(name: str) -> Completion:
     is_folder = name.endswith("/")
-    return Offer(name, "", mention(name, finished=False) if is_folder else mention(name) + " ")
+    return Completion(name, "", mention(name, finished=False) if is_folder else mention(name) + " ")
 
 
-class Menu:
+class CompletionMenu:
     def __init__(self, commands: Commands, nursery: trio.Nursery, redraw: Callable[[], None]):
         self._commands = commands
         self._nursery = nursery
@@ -46,7 +46,7 @@ class Menu:
         self._finder = FileFinder()
         self._wanted: tuple[Path, str] | None = None
         self._finding = False
-        self.offers: list[Offer] = []
+        self.offers: list[Completion] = []
         self.index = 0
         self.start = 0
         """Where the word that an offer would replace begins."""

@@ -12,19 +12,19 @@ from reprise.ui.terminal.rows import Row
 
 
 @dataclass(frozen=True)
-class Reading:
+class ParsedDraft:
     """The meaning of a draft, in which only what was typed is syntax."""
 
     mentions: Mentions
     literal: bool = False  # it begins like a command, but is a message
 
 
-def read(marked: str, folder: Path) -> Reading:
+def read(marked: str, folder: Path) -> ParsedDraft:
     if is_shell_command(marked):
-        return Reading(Mentions())
+        return ParsedDraft(Mentions())
     is_command = split_command(unmarked(marked)) is not None
     literal = marked.startswith(("!", STAND_INS["!"])) or (is_command and marked[0] != "/")
-    return Reading(find_mentions(marked, folder), literal)
+    return ParsedDraft(find_mentions(marked, folder), literal)
 
 
 def rows(shown: str, folder: Path) -> list[Row]:

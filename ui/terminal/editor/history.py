@@ -9,7 +9,7 @@ from reprise.actors.text.pasted import unmarked
 MAX_SAVED_CHARS = 100_000
 
 
-class History:
+class PromptHistory:
     def __init__(self, path: Path | None) -> None:
         """Without a path, nothing is read or written."""
         self._path = path and Path(os.path.realpath(path))
@@ -43,7 +43,7 @@ class History:
         return [text for text in dict.fromkeys(reversed(saved + self._own)) if text.strip()]
 
 
-class Search:
+class HistorySearch:
     """ctrl+r: the entries that hold what has been typed, one at a time."""
 
     def __init__(self, entries: list[str]) -> None:

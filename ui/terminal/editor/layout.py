@@ -20,7 +20,7 @@ class Glyph:
 
 
 @dataclass
-class Line:
+class WrappedLine:
     """One row on the screen. The last row of a line of text ends in a glyph for the cursor."""
 
     start: int
@@ -40,7 +40,7 @@ class Line:
         return self.start + glyph.offset
 
 
-class Layout:
+class TextLayout:
     def __init__(self, label: Callable[[str], str | None]) -> None:
         self._label = label
         self._known: dict[tuple[str, int], list[list[Glyph]]] = {}
@@ -57,7 +57,7 @@ class Layout:
             rows[-1][0] = ("input.hint", "↓ ")
         return rows, (min(len(PROMPT) + lines[row].column_of(cursor), width - 1), row - top)
 
-    def lines(self, text: str, width: int) -> list[Line]:
+    def lines(self, text: str, width: int) -> list[WrappedLine]:
         """Only the lines of text that changed since the last call are measured again."""
         width = max(width - len(PROMPT), 1)
         known, self._known = self._known, {}
@@ -65,7 +65,7 @@ class Layout:
         for source in text.split("\n"):
             key = (source, width)
             rows = self._known[key] = known.get(key) or self._wrap(source, width)
-            lines += [Line(start, glyphs) for glyphs in rows]
+            lines += [WrappedLine(start, glyphs) for glyphs in rows]
             start += len(source) + 1
         return lines
 
@@ -96,6 +96,6 @@ class Layout:
         return rows
 
 
-def line_of(lines: list[Line], position: int) -> int:
+def line_of(lines: list[WrappedLine], position: int) -> int:
     starts = (line.start + line.glyphs[0].offset for line in lines)
     return sum(start <= position for start in starts) - 1

@@ -24,7 +24,7 @@ _STANDINGS = {
 
 
 @dataclass(frozen=True)
-class Chosen:
+class PickedMatch:
     info: SessionInfo
     summarized: bool
     tip: str | None = None  # go on in a copy that ends here
@@ -44,7 +44,7 @@ class MatchList(Panel):
         self._folder = folder
         self._matches = matches
         self._ask = ask
-        self._close: Callable[[Chosen | None], None] = lambda _: None
+        self._close: Callable[[PickedMatch | None], None] = lambda _: None
         self._asked: SearchSessions | ReadHits | None = None
         self._everywhere = True
         self._summarized = False
@@ -55,7 +55,7 @@ class MatchList(Panel):
         self._marked = self._scroll = 0
         self._starts: list[int] = []  # the row at which each hit begins, and then the end
 
-    def closing_with(self, close: Callable[[Chosen | None], None]) -> "MatchList":
+    def closing_with(self, close: Callable[[PickedMatch | None], None]) -> "MatchList":
         self._close = close
         return self
 
@@ -98,9 +98,9 @@ class MatchList(Panel):
         if key == "esc":
             self._previewed = None
         elif key == "enter":
-            self._close(Chosen(match.info, self._summarized))
+            self._close(PickedMatch(match.info, self._summarized))
         elif key == "b" and hits:
-            self._close(Chosen(match.info, self._summarized, hits[self._marked].turn_end))
+            self._close(PickedMatch(match.info, self._summarized, hits[self._marked].turn_end))
         elif key in steps and hits and starts:
             self._marked = (self._marked + steps[key]) % len(hits)
             self._scroll = starts[self._marked]
@@ -191,16 +191,16 @@ class MatchList(Panel):
         top = min(self._scroll, max(len(rows) - 1 - height, 0))
         return rows[top : top + height]
 
-    def _said(self, said: Said, ink: str, width: int) -> list[Row]:
-        lines = wrap(self._lit(ink, said.text), max(width - _LABEL_CELLS, 1))
+    def _said(self, said: Said, style: str, width: int) -> list[Row]:
+        lines = wrap(self._lit(style, said.text), max(width - _LABEL_CELLS, 1))
         labels = [f"  {_SPEAKERS[said.speaker]}", *[""] * len(lines)]
         pairs = zip(labels, lines, strict=False)
         return [[("list.dim", label.ljust(_LABEL_CELLS)), *line] for label, line in pairs]
 
-    def _lit(self, ink: str, text: str) -> Row:
+    def _lit(self, style: str, text: str) -> Row:
         row: Row = []
         done = 0
         for start, end in indexed.places(text, self._words):
-            row += [(ink, text[done:start]), ("list.match", text[start:end])]
+            row += [(style, text[done:start]), ("list.match", text[start:end])]
             done = end
-        return [*row, (ink, text[done:])]
+        return [*row, (style, text[done:])]

@@ -22,7 +22,7 @@ _ORDER = ("state", "folder", "model", "messages", "age")
 
 
 @dataclass(frozen=True)
-class Setting:
+class RowOptions:
     activity: Mapping[str, Activity]
     words: str = ""
     with_folders: bool = False
@@ -38,7 +38,7 @@ def _state(activity: Activity | None) -> Span:
     return ("list.running", "● running" if activity and activity.busy else "")
 
 
-def _columns(info: SessionInfo, setting: Setting) -> dict[str, Span]:
+def _columns(info: SessionInfo, setting: RowOptions) -> dict[str, Span]:
     folder = clip(one_line(os.path.basename(info.folder) or "/", 60), 18)
     return {
         "state": _state(setting.activity.get(info.id)),
@@ -79,7 +79,7 @@ def _name(session: Browsed, words: str, width: int) -> Row:
     return row
 
 
-def session_rows(sessions: Sequence[Browsed], setting: Setting, width: int) -> list[Row]:
+def session_rows(sessions: Sequence[Browsed], setting: RowOptions, width: int) -> list[Row]:
     table = [_columns(session.info, setting) for session in sessions]
     widths = {}
     for name, leaves in _LEAVES.items():

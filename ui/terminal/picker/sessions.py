@@ -16,7 +16,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import inert, one_line
 from reprise.actors.text.figures import short_path
 from reprise.ui.terminal.picker.session_pages import SessionPages, query_for
-from reprise.ui.terminal.picker.session_rows import Setting, session_rows, title_of
+from reprise.ui.terminal.picker.session_rows import RowOptions, session_rows, title_of
 from reprise.ui.terminal.rows import Row, window_top, wrap
 from reprise.ui.terminal.widgets.line_edit import LineEdit
 from reprise.ui.terminal.widgets.panel import Cursor, Panel, highlighted, hint_rows
@@ -26,7 +26,7 @@ from reprise.ui.terminal.widgets.search_list import moved
 REFRESH_S = 2.0
 
 
-class Sessions(Protocol):
+class SessionSource(Protocol):
     """What the picker needs of the terminal that shows it."""
 
     @property
@@ -44,7 +44,7 @@ class Sessions(Protocol):
 
 
 @dataclass(frozen=True)
-class Picked:
+class PickedSession:
     info: SessionInfo
     summarized: bool
 
@@ -62,15 +62,15 @@ class _Question:
 class SessionPicker(Panel):
     def __init__(
         self,
-        sessions: Sessions,
+        sessions: SessionSource,
         folder: str,
-        on_close: Callable[[Picked | None], None],
+        on_close: Callable[[PickedSession | None], None],
         *,
         current: str | None = None,
         search: str = "",
         summarized: bool = False,
     ) -> None:
-        super().__init__("Sessions")
+        super().__init__("SessionSource")
         self._sessions = sessions
         self._folder = folder
         self._on_close = on_close
@@ -185,7 +185,7 @@ class SessionPicker(Panel):
         self._sessions.redraw()
 
     def _open(self, info: SessionInfo) -> None:
-        self._on_close(Picked(info, self._summarized))
+        self._on_close(PickedSession(info, self._summarized))
 
     def _rename(self, info: SessionInfo) -> None:
         async def rename(title: str) -> None:
@@ -257,7 +257,7 @@ class SessionPicker(Panel):
             return [[("list.dim", f"  {self._nothing()}")]]
         read = [index for index in in_sight if index in pages.rows]
         activity, query = self._sessions.activity, pages.shown
-        setting = Setting(activity, query.words, query.folder is None)
+        setting = RowOptions(activity, query.words, query.folder is None)
         drawn = session_rows([pages.rows[index] for index in read], setting, width - 2)
         rows = dict(zip(read, drawn, strict=True))
         return [

@@ -14,35 +14,35 @@ from reprise.ui.terminal.rewind.preview import show_diffs
 from reprise.ui.terminal.screen import Screen
 
 
-async def diff(shell: Screen, words: str) -> None:
+async def diff(screen: Screen, words: str) -> None:
     if not words:
-        await _diff(shell, "What this session changed", "", shell.view.tip or "")
+        await _diff(screen, "What this session changed", "", screen.view.tip or "")
         return
-    turns, back = (await read_tree(shell)).turns(), "1" if words == "turn" else words
+    turns, back = (await read_tree(screen)).turns(), "1" if words == "turn" else words
     if not back.isdecimal() or len(back) > 9 or not 1 <= int(back) <= len(turns):
         have = counted(len(turns), "turn")
         raise Refused(
             "usage", f"Use /diff, /diff turn, or /diff N for N turns back; there are {have}"
         )
-    await diff_of_turn(shell, turns[-int(back)])
+    await diff_of_turn(screen, turns[-int(back)])
 
 
-async def diff_of_turn(shell: Screen, point: Point) -> None:
+async def diff_of_turn(screen: Screen, point: Point) -> None:
     if point.kind == "restore":
         move = Move(to="overwritten", entry=point.id)
         await show_diffs(
-            shell, "What would change", await shell.call(PreviewMove(move=move, diffs=True))
+            screen, "What would change", await screen.call(PreviewMove(move=move, diffs=True))
         )
         return
-    turns = (await read_tree(shell)).turns()
+    turns = (await read_tree(screen)).turns()
     later = turns[[turn.id for turn in turns].index(point.id) + 1 :]
-    end = later[0].tip if later else shell.view.tip or ""
-    await _diff(shell, f"What {quoted(point.text)} changed", point.id, end)
+    end = later[0].tip if later else screen.view.tip or ""
+    await _diff(screen, f"What {quoted(point.text)} changed", point.id, end)
 
 
-async def _diff(shell: Screen, title: str, start: str, end: str) -> None:
-    changes = await shell.call(ShowChanges(start=start, end=end))
+async def _diff(screen: Screen, title: str, start: str, end: str) -> None:
+    changes = await screen.call(ShowChanges(start=start, end=end))
     if changes.files or changes.caveats:
-        await show_diffs(shell, title, changes, past=True)
+        await show_diffs(screen, title, changes, past=True)
     else:
-        shell.flash("No file was changed")
+        screen.flash("No file was changed")

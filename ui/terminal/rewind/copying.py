@@ -14,29 +14,29 @@ from reprise.ui.terminal.screen import Screen
 _WORKTREE = "--worktree"
 
 
-async def fork(shell: Screen, words: str) -> None:
+async def fork(screen: Screen, words: str) -> None:
     words, own_worktree = _without_flag(words)
     point = await pick(
-        shell,
+        screen,
         "Fork from before a message",
         partial(turn_items, with_restores=False),
         words,
         lambda close: {"enter": ("fork", lambda item: close(item.key))},
     )
     if point is not None:
-        await _copy(shell, point.tip, None, own_worktree)
-        await hand_back(shell, point)
+        await _copy(screen, point.tip, None, own_worktree)
+        await hand_back(screen, point)
 
 
-async def clone(shell: Screen, words: str) -> None:
+async def clone(screen: Screen, words: str) -> None:
     title, own_worktree = _without_flag(words)
-    if shell.view.tip is None:
+    if screen.view.tip is None:
         raise Refused("invalid", "There is nothing to clone yet")
-    await _copy(shell, None, title or None, own_worktree)
+    await _copy(screen, None, title or None, own_worktree)
 
 
-async def _copy(shell: Screen, tip: str | None, name: str | None, own_worktree: bool) -> None:
-    source, conversations = shell.view.info, shell.conversations
+async def _copy(screen: Screen, tip: str | None, name: str | None, own_worktree: bool) -> None:
+    source, conversations = screen.view.info, screen.conversations
     setup, made = conversations.setup(conversations.current, conversations.current.choices), None
     if own_worktree:
         trusted = setup.settings.trusted_folders
@@ -44,12 +44,12 @@ async def _copy(shell: Screen, tip: str | None, name: str | None, own_worktree: 
         made = await trio.to_thread.run_sync(create)
     setup = setup.model_copy(update={"folder": made.folder if made else source.folder})
     choices = dict(conversations.current.choices)
-    new = await shell.call(
+    new = await screen.call(
         Open(how="fork", reference=source.id, fork_tip=tip, name=name, setup=setup)
     )
     conversations.known[new.info.id].choices = choices
     await conversations.open("existing", new.info.id)
-    shell.notice(f"A copy of {source.id}, which stays in /resume" + (f" · {made}" if made else ""))
+    screen.notice(f"A copy of {source.id}, which stays in /resume" + (f" · {made}" if made else ""))
 
 
 def _without_flag(words: str) -> tuple[str, bool]:

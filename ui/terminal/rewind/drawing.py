@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from reprise.actors.protocol.rewind import Point, Tree
 from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.figures import ago, counted
-from reprise.ui.terminal.widgets.search_list import Item
+from reprise.ui.terminal.widgets.search_list import ListItem
 
 OWN = frozenset({"prompt", "steering"})
 _MARKS = {
@@ -44,7 +44,7 @@ def drawn(tree: Tree, kinds: Collection[str] | None = None) -> Iterator[tuple[in
             pending += ((child, depth + 1, True) for child in reversed(below[:-1]))
 
 
-def tree_items(tree: Tree, only_own: bool) -> list[Item]:
+def tree_items(tree: Tree, only_own: bool) -> list[ListItem]:
     branch = tree.branch()
     shown = list(drawn(tree, OWN if only_own else None))
     on_branch = set(branch).intersection(index for index, _ in shown)
@@ -56,7 +56,7 @@ def tree_items(tree: Tree, only_own: bool) -> list[Item]:
     return items
 
 
-def turn_items(tree: Tree, *, with_restores: bool) -> list[Item]:
+def turn_items(tree: Tree, *, with_restores: bool) -> list[ListItem]:
     """Newest first."""
     restores = [point for point in tree.points if with_restores and point.kind == "restore"]
     order = {point.id: index for index, point in enumerate(tree.points)}
@@ -64,12 +64,12 @@ def turn_items(tree: Tree, *, with_restores: bool) -> list[Item]:
     return [item_of(tree, point, "", ago(point.at)) for point in points]
 
 
-def item_of(tree: Tree, point: Point, before: str, note: str) -> Item:
+def item_of(tree: Tree, point: Point, before: str, note: str) -> ListItem:
     label = f"[{tree.labels[point.id]}] " if point.id in tree.labels else ""
     if point.files:
         note = " · ".join(filter(None, (f"changed {counted(point.files, 'file')}", note)))
     text = point.text.strip() or "(no text)"
-    return Item(point, f"{before}{_MARKS[point.kind]}{label}{text}", note=note)
+    return ListItem(point, f"{before}{_MARKS[point.kind]}{label}{text}", note=note)
 
 
 def quoted(text: str) -> str:

@@ -13,37 +13,37 @@ from reprise.actors.runtime.errors import Refused
 from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.widgets.form import Form
 from reprise.ui.terminal.widgets.line_edit import LineEdit
-from reprise.ui.terminal.widgets.search_list import Item, SearchList, list_height
+from reprise.ui.terminal.widgets.search_list import ListItem, SearchList, list_height
 
 _TYPING_PAUSE_S = 0.2
 _LONG_MESSAGES = 1000
 NEWEST_ENTRIES = 200
 
 Close = Callable[[Point | None], None]
-Actions = Mapping[str, tuple[str, Callable[[Item], None]]]
+Actions = Mapping[str, tuple[str, Callable[[ListItem], None]]]
 
 
-async def read_tree(shell: Screen, last: int | None = None) -> Tree:
-    return await shell.call(ReadTree(session=shell.view.info.id, last=last))
+async def read_tree(screen: Screen, last: int | None = None) -> Tree:
+    return await screen.call(ReadTree(session=screen.view.info.id, last=last))
 
 
 async def pick(
-    shell: Screen,
+    screen: Screen,
     title: str,
-    items_of: Callable[[Tree], list[Item]],
+    items_of: Callable[[Tree], list[ListItem]],
     words: str,
     actions: Callable[[Close], Actions],
     on_filter: Callable[[], None] | None = None,
 ) -> Point | None:
     # A long session opens on its newest messages, and the rest follows.
-    is_long = shell.view.info.messages > _LONG_MESSAGES
-    tree = await read_tree(shell, NEWEST_ENTRIES if is_long else None)
+    is_long = screen.view.info.messages > _LONG_MESSAGES
+    tree = await read_tree(screen, NEWEST_ENTRIES if is_long else None)
     if not tree.points and not is_long:
         raise Refused("missing", "There is no message to go back to yet")
 
     def build(close: Close) -> PointList:
         points = PointList(
-            shell,
+            screen,
             title,
             tree,
             items_of,
@@ -53,20 +53,20 @@ async def pick(
             on_filter=on_filter,
         )
         if is_long:
-            shell.spawn(points.load_all)
+            screen.spawn(points.load_all)
         return points
 
-    return await shell.overlays.show(
+    return await screen.overlays.show(
         build, rows=22 if is_long else list_height(len(items_of(tree)), 22)
     )
 
 
-async def hand_back(shell: Screen, point: Point) -> None:
-    message = (await shell.call(ReadHistory(tip=point.id, limit=1))).entries[0].body
+async def hand_back(screen: Screen, point: Point) -> None:
+    message = (await screen.call(ReadHistory(tip=point.id, limit=1))).entries[0].body
     assert isinstance(message, UserMessage)
     names = [one.name for one in message.attachments] + [one.name for one in message.media]
     is_command = message.expansion is not None
-    shell.outbox.hand_back([Prompt(text=message.text, files=tuple(names), is_command=is_command)])
+    screen.outbox.hand_back([Prompt(text=message.text, files=tuple(names), is_command=is_command)])
 
 
 class PointList(SearchList):
@@ -74,23 +74,23 @@ class PointList(SearchList):
 
     def __init__(
         self,
-        shell: Screen,
+        screen: Screen,
         title: str,
         tree: Tree,
-        items_of: Callable[[Tree], list[Item]],
+        items_of: Callable[[Tree], list[ListItem]],
         *,
         words: str,
         actions: Actions,
         on_close: Callable[[], None],
         on_filter: Callable[[], None] | None = None,
     ) -> None:
-        self._shell = shell
+        self._screen = screen
         self._tree = tree
         self._items_of = items_of
         self._on_filter = on_filter
         self._points = items_of(tree)
         hint, choose = actions["enter"]
-        keys = {**actions, "L": ("label", lambda item: shell.spawn(self._label, item.key))}
+        keys = {**actions, "L": ("label", lambda item: screen.spawn(self._label, item.key))}
         if on_filter is not None:
             keys["ctrl u"] = ("only yours", lambda _: None)
         super().__init__(
@@ -103,7 +103,7 @@ class PointList(SearchList):
             query=words,
             choose_hint=hint,
         )
-        shell.spawn(self._search_deeper, self._search.text)
+        screen.spawn(self._search_deeper, self._search.text)
 
     def press(self, key: str) -> bool:
         words = self._search.text
@@ -114,12 +114,12 @@ class PointList(SearchList):
         taken = super().press(key)
         if self._search.text != words:
             self.set_items(self._points)
-            self._shell.spawn(self._search_deeper, self._search.text)
+            self._screen.spawn(self._search_deeper, self._search.text)
         return taken
 
     async def load_all(self) -> None:
         title, self.title = self.title, f"{self.title} · reading the rest"
-        self._tree = await self._shell.call(ReadTree(session=self._shell.view.info.id))
+        self._tree = await self._screen.call(ReadTree(session=self._screen.view.info.id))
         self.title = title
         self._draw_again()
 
@@ -128,13 +128,13 @@ class PointList(SearchList):
         self._items = self._points = self._items_of(self._tree)
         keys = (item.key for item in self._points if item.key.id == marked)
         self._narrow(next(keys, None), self._index)
-        self._shell.spawn(self._search_deeper, self._search.text)
+        self._screen.spawn(self._search_deeper, self._search.text)
 
     async def _search_deeper(self, words: str) -> None:
         await trio.sleep(_TYPING_PAUSE_S)
         if not words.strip() or words != self._search.text:
             return
-        found = await self._shell.call(SearchTree(session=self._shell.view.info.id, words=words))
+        found = await self._screen.call(SearchTree(session=self._screen.view.info.id, words=words))
         if words == self._search.text:
             wanted = words.casefold().split()
             self.set_items(
@@ -148,13 +148,13 @@ class PointList(SearchList):
             )
 
     async def _label(self, point: Point) -> None:
-        shell, old = self._shell, self._tree.labels.get(point.id, "")
+        screen, old = self._screen, self._tree.labels.get(point.id, "")
         line = LineEdit("Label: ", old, placeholder="empty removes it")
-        label: str | None = await shell.overlays.show(
+        label: str | None = await screen.overlays.show(
             lambda done: Form("Label this message", "", line, done, hints=("save", "cancel")), 7
         )
         if label is not None:
-            await shell.call(SetLabel(entry=point.id, label=label))
-            labels = (await shell.call(ReadTree(session=shell.view.info.id, last=0))).labels
+            await screen.call(SetLabel(entry=point.id, label=label))
+            labels = (await screen.call(ReadTree(session=screen.view.info.id, last=0))).labels
             self._tree = self._tree.model_copy(update={"labels": labels})
             self._draw_again()

@@ -10,8 +10,8 @@ from reprise.actors.text.cleaning import inert, one_line, visible
 from reprise.actors.text.figures import counted
 from reprise.ui.terminal.rows import Row, indented, wrap
 from reprise.ui.terminal.screen import Screen
-from reprise.ui.terminal.transcript.look import marked
 from reprise.ui.terminal.transcript.markdown_code import render_diff
+from reprise.ui.terminal.transcript.render import marked
 from reprise.ui.terminal.widgets.page import Page
 
 _MOST_FILES = 2000
@@ -65,24 +65,24 @@ def _line_rows(line: FileLine, verb: str, width: int) -> list[Row]:
     return marked(_MARKS[line.action], said, width)
 
 
-async def show_diffs(shell: Screen, title: str, preview: Preview, *, past: bool = False) -> None:
-    await shell.overlays.page(title, lambda width: diff_rows(preview, width, past=past))
+async def show_diffs(screen: Screen, title: str, preview: Preview, *, past: bool = False) -> None:
+    await screen.overlays.page(title, lambda width: diff_rows(preview, width, past=past))
 
 
 @dataclass
 class Question:
     """The files of a move, the three choices, and the switches that change them."""
 
-    shell: Screen
+    screen: Screen
     title: str
     move: Move
     preview: Preview
     force: bool = False
 
     async def ask(self) -> MakeMove | None:
-        self._page = Page([("bold", inert(self.title))], self._rows, ink="warning")
+        self._page = Page([("bold", inert(self.title))], self._rows, style="warning")
         self._dress()
-        scope: Scope | None = await self.shell.overlays.show(
+        scope: Scope | None = await self.screen.overlays.show(
             self._build, rows=lambda width: min(self._page.natural_height(width), 24)
         )
         if scope is None:
@@ -99,7 +99,7 @@ class Question:
 
     @property
     def _is_read_only(self) -> bool:
-        return self.shell.view.state.mode == "read-only" and bool(self.preview.files)
+        return self.screen.view.state.mode == "read-only" and bool(self.preview.files)
 
     def _build(self, done: Callable[[Scope | None], None]) -> Page:
         actions = self._page.actions
@@ -107,9 +107,9 @@ class Question:
             actions[str(number)] = partial(self._choose, scope, done)
         actions["enter"] = actions["y"] = actions["1"]
         actions["n"] = lambda: done(None)
-        actions["d"] = lambda: self.shell.spawn(self._show_diffs)
+        actions["d"] = lambda: self.screen.spawn(self._show_diffs)
         actions["f"] = self._switch_force
-        actions["u"] = lambda: self.shell.spawn(self._switch_uncertain)
+        actions["u"] = lambda: self.screen.spawn(self._switch_uncertain)
         return self._page
 
     def _choose(self, scope: Scope, done: Callable[[Scope | None], None]) -> None:
@@ -127,14 +127,14 @@ class Question:
 
     async def _switch_uncertain(self) -> None:
         move = self.move.model_copy(update={"uncertain": not self.move.uncertain})
-        self.move, self.preview = move, await self.shell.call(PreviewMove(move=move))
+        self.move, self.preview = move, await self.screen.call(PreviewMove(move=move))
         self.force = False
         self._page.refresh()
         self._dress()
 
     async def _show_diffs(self) -> None:
-        preview = await self.shell.call(PreviewMove(move=self.move, diffs=True))
-        await show_diffs(self.shell, "What would change", preview)
+        preview = await self.screen.call(PreviewMove(move=self.move, diffs=True))
+        await show_diffs(self.screen, "What would change", preview)
 
     def _dress(self, refusal: str = "") -> None:
         """The choices are in the band, where a long list of files cannot push them out of sight."""

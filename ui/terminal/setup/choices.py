@@ -21,7 +21,7 @@ LOCAL: Changes = {**SIGNED_OUT, "local": True}
 
 
 @dataclass(frozen=True)
-class Server:
+class ServerChoice:
     base_url: str
     api: Api | None = None
     api_key: str = ""

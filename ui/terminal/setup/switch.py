@@ -14,15 +14,15 @@ from reprise.ui.terminal.setup.choices import SIGNED_OUT, Changes
 _LOOK_AGAIN_S = 0.2
 
 
-class Switch:
-    def __init__(self, shell: Screen) -> None:
-        self._shell = shell
+class ConnectionSwitch:
+    def __init__(self, screen: Screen) -> None:
+        self._screen = screen
         self._waiting = trio.CancelScope()
 
     async def sign_in(self) -> bool:
-        from reprise.ui.terminal.setup.interview import Interview
+        from reprise.ui.terminal.setup.wizard import SetupWizard
 
-        changes = await Interview(self._shell).run()
+        changes = await SetupWizard(self._screen).run()
         return changes is not None and await self._change(changes)
 
     async def sign_out(self) -> None:
@@ -30,41 +30,41 @@ class Switch:
 
     async def ensure(self) -> bool:
         """Whether a request may be made now, after asking whatever that takes."""
-        shell = self._shell
-        if not shell.startup.has_model and shell.view.state.model:  # attached work brings its own
+        screen = self._screen
+        if not screen.startup.has_model and screen.view.state.model:  # attached work brings its own
             return True
-        if not (shell.startup.has_model and shell.conversations.connected):
+        if not (screen.startup.has_model and screen.conversations.connected):
             return await self._reconnect_or_sign_in()
-        if shell.view.state.running:  # work under way keeps the client that it has
+        if screen.view.state.running:  # work under way keeps the client that it has
             return True
         try:
-            saved = choices.saved_identity(shell.startup)
+            saved = choices.saved_identity(screen.startup)
         except Refused:  # a half-edited file is no reason to stop; /reload says what is wrong
             return True
-        if saved == choices.identity(shell.startup.settings):
+        if saved == choices.identity(screen.startup.settings):
             return True
         if saved is None:
-            shell.notice("You were signed out in another terminal.", "warning")
+            screen.notice("You were signed out in another terminal.", "warning")
             return await self.sign_in()
         return await self._offer_to_reconnect(saved[0])
 
     async def _reconnect_or_sign_in(self) -> bool:
         saved = None
         with suppress(Refused):
-            saved = choices.saved_identity(self._shell.startup)
+            saved = choices.saved_identity(self._screen.startup)
         if saved is not None:
             return await self._offer_to_reconnect(saved[0])
         return await self.sign_in()
 
     async def _offer_to_reconnect(self, where: str) -> bool:
-        changed = self._shell.conversations.connected
+        changed = self._screen.conversations.connected
         question = "The saved connection has changed." if changed else "You are signed out."
         detail = f"This conversation would go on with {where}."
-        agreed = await self._shell.overlays.confirm(f"{question} Reconnect?", detail, "reconnect")
+        agreed = await self._screen.overlays.confirm(f"{question} Reconnect?", detail, "reconnect")
         return agreed and await self._change({})
 
     def _working(self) -> int:
-        activity = self._shell.conversations.activity.values()
+        activity = self._screen.conversations.activity.values()
         return sum(one.busy or one.waiting for one in activity)
 
     async def _change(self, changes: Changes) -> bool:
@@ -76,9 +76,9 @@ class Switch:
             return True
         what = "Signing out" if changes == SIGNED_OUT else "The new connection"
         whose = "1 conversation has" if count == 1 else f"{count} conversations have"
-        self._shell.notice(f"{what} waits until {whose} finished, background jobs included.")
+        self._screen.notice(f"{what} waits until {whose} finished, background jobs included.")
         self._waiting = trio.CancelScope()
-        self._shell.spawn(self._apply_when_idle, changes, self._waiting)
+        self._screen.spawn(self._apply_when_idle, changes, self._waiting)
         return False
 
     async def _apply_when_idle(self, changes: Changes, waiting: trio.CancelScope) -> None:
@@ -89,26 +89,26 @@ class Switch:
             await self._apply(changes)
 
     async def _apply(self, changes: Changes) -> None:
-        shell, startup = self._shell, self._shell.startup
+        screen, startup = self._screen, self._screen.startup
         if changes:
             await trio.to_thread.run_sync(choices.save, startup.home.config, changes)
             for flag in ("model", "local"):
                 startup.flags.pop(flag, None)
         startup.reload()
         signed_out = changes == SIGNED_OUT
-        await shell.conversations.reconfigure(connected=not signed_out)
+        await screen.conversations.reconfigure(connected=not signed_out)
         now = choices.identity(startup.settings)
         elsewhere = "the environment or the project's settings"
         if signed_out:
-            shell.notice("Signed out. /login connects a model again.")
+            screen.notice("Signed out. /login connects a model again.")
             if now is not None:
-                shell.notice(f"The next start connects to {now[0]}, named by {elsewhere}.")
+                screen.notice(f"The next start connects to {now[0]}, named by {elsewhere}.")
             if any(provider.api_key for provider in startup.settings.providers.values()):
-                shell.notice(f"The keys under [providers] stay in {startup.home.config}.")
+                screen.notice(f"The keys under [providers] stay in {startup.home.config}.")
             return
-        shell.notice(f"Connected to {choices.describe(startup)}")
+        screen.notice(f"Connected to {choices.describe(startup)}")
         if changes and now != choices.identity(Settings(**_given(changes))):
-            shell.notice(f"Your choice is saved, but {elsewhere} outrank it.", "warning")
+            screen.notice(f"Your choice is saved, but {elsewhere} outrank it.", "warning")
 
 
 def _given(changes: Changes) -> Changes:
@@ -116,5 +116,5 @@ def _given(changes: Changes) -> Changes:
 
 
 @cache
-def switch_of(shell: Screen) -> Switch:
-    return Switch(shell)
+def switch_of(screen: Screen) -> ConnectionSwitch:
+    return ConnectionSwitch(screen)

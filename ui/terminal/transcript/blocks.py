@@ -7,8 +7,8 @@ from typing import Any, Literal
 from reprise.actors.text.cleaning import inert
 from reprise.actors.text.figures import duration
 from reprise.ui.terminal.rows import Row, indented, wrap
-from reprise.ui.terminal.transcript.look import Look, marked
 from reprise.ui.terminal.transcript.markdown import MarkdownStream
+from reprise.ui.terminal.transcript.render import RenderOptions, marked
 
 Kind = Literal["info", "warning", "error"]
 
@@ -21,17 +21,17 @@ class Block:
     def __init__(self) -> None:
         self.flipped = False  # by a click: it is folded unlike the others
         self.record: str | None = None  # the subagent's session that a click opens
-        self._built: tuple[Look, list[Row]] | None = None
+        self._built: tuple[RenderOptions, list[Row]] | None = None
 
-    def rows(self, look: Look) -> list[Row]:
+    def rows(self, options: RenderOptions) -> list[Row]:
         if self.flipped:
-            look = look._replace(unfolded=not look.unfolded, thinking=not look.thinking)
-        if self._built is None or self._built[0] != look:
+            options = options._replace(unfolded=not options.unfolded, thinking=not options.thinking)
+        if self._built is None or self._built[0] != options:
             try:
-                self._built = (look, self.build(look))
+                self._built = (options, self.build(options))
             except Exception:  # one entry must not cost the conversation its screen
                 log.exception("a block could not be drawn")
-                self._built = (look, [[("error", "✖ This could not be drawn; /export has it.")]])
+                self._built = (options, [[("error", "✖ This could not be drawn; /export has it.")]])
         return self._built[1]
 
     def changed(self) -> None:
@@ -41,7 +41,7 @@ class Block:
         """It is far out of view."""
         self._built = None
 
-    def build(self, look: Look) -> list[Row]:
+    def build(self, options: RenderOptions) -> list[Row]:
         raise NotImplementedError
 
     def source(self) -> str:
@@ -52,13 +52,13 @@ class Block:
 class Drawn(Block):
     """A value, and the function that draws it."""
 
-    def __init__(self, value: Any, draw: Callable[[Any, Look], list[Row]]) -> None:
+    def __init__(self, value: Any, draw: Callable[[Any, RenderOptions], list[Row]]) -> None:
         super().__init__()
         self._value = value
         self._draw = draw
 
-    def build(self, look: Look) -> list[Row]:
-        return self._draw(self._value, look)
+    def build(self, options: RenderOptions) -> list[Row]:
+        return self._draw(self._value, options)
 
     def source(self) -> str:
         fields = getattr(self._value, "__dict__", {}).values()
@@ -88,9 +88,9 @@ class Prose(Worded):
         super().__init__(text)
         self._stream: MarkdownStream | None = None
 
-    def build(self, look: Look) -> list[Row]:
+    def build(self, options: RenderOptions) -> list[Row]:
         self._stream = self._stream or MarkdownStream()
-        return indented(self._stream.rows(self.text, max(1, look.width - 3)))
+        return indented(self._stream.rows(self.text, max(1, options.width - 3)))
 
     def release(self) -> None:
         super().release()
@@ -104,7 +104,7 @@ class Thought(Worded):
         self.seconds = seconds
         self._paragraphs: dict[tuple[str, int], list[Row]] = {}
 
-    def build(self, look: Look) -> list[Row]:
+    def build(self, options: RenderOptions) -> list[Row]:
         if self.seconds is None:
             title = "Thinking"
         elif self.seconds < 0.05:
@@ -113,12 +113,12 @@ class Thought(Worded):
             took = f"{self.seconds:.1f}s" if self.seconds < 60 else duration(self.seconds)
             title = f"Thought {took}"
         rows: list[Row] = [[("dim", f"∴ {title}")]]
-        if look.thinking:
-            rows += self._wrapped(self.text, look.width)
+        if options.thinking:
+            rows += self._wrapped(self.text, options.width)
         elif self.seconds is None:
             line = self.text.rstrip().rpartition("\n")[2]
             # Cut at whole steps, so that the words do not shift with each new one.
-            rows += self._wrapped(line[(len(line) - 1) // 2000 * 2000 :], look.width)[-1:]
+            rows += self._wrapped(line[(len(line) - 1) // 2000 * 2000 :], options.width)[-1:]
         return rows
 
     def release(self) -> None:
@@ -144,7 +144,7 @@ class Notice(Worded):
         super().__init__(text)
         self.kind = kind
 
-    def build(self, look: Look) -> list[Row]:
-        ink = "dim" if self.kind == "info" else self.kind
+    def build(self, options: RenderOptions) -> list[Row]:
+        style = "dim" if self.kind == "info" else self.kind
         mark = {"info": "·", "warning": "!", "error": "✖"}[self.kind]
-        return marked((ink, mark), [(ink, inert(self.text))], look.width)
+        return marked((style, mark), [(style, inert(self.text))], options.width)

@@ -9,8 +9,8 @@ from reprise.actors.text.figures import counted, duration
 from reprise.actors.transcripts.calls import COUNTED_TOOLS, subject, verb_of
 from reprise.ui.terminal.rows import Row, clip_row, fold, indented, width_of, wrap
 from reprise.ui.terminal.transcript.blocks import Block
-from reprise.ui.terminal.transcript.look import Look, barred, output_rows, shortened
 from reprise.ui.terminal.transcript.markdown_code import render_diff
+from reprise.ui.terminal.transcript.render import RenderOptions, barred, output_rows, shortened
 
 _MARKS = {
     "ok": ("ok", "●"),
@@ -58,19 +58,19 @@ class Call(Block):
         self.record = result.record or self.record
         self.changed()
 
-    def build(self, look: Look) -> list[Row]:
-        result, width = self.result, look.width
+    def build(self, options: RenderOptions) -> list[Row]:
+        result, width = self.result, options.width
         if self.call.name == "write_todos" and (result is None or result.status == "ok"):
             return []  # the list itself is shown
-        rows = [self._heading(width, look.folder)]
-        if look.unfolded:
+        rows = [self._heading(width, options.folder)]
+        if options.unfolded:
             rows += self._arguments(width)
         if result is None:
             tail = "\n".join(self.tail.rstrip().split("\n")[-_LIVE_LINES:])
             return rows + output_rows(tail, width, _LIVE_LINES)
         if result.diff and result.status == "ok":
-            return rows + diff_rows(result.diff, width, None if look.unfolded else _DIFF_ROWS)
-        if look.unfolded or self.call.name == "question":
+            return rows + diff_rows(result.diff, width, None if options.unfolded else _DIFF_ROWS)
+        if options.unfolded or self.call.name == "question":
             return rows + output_rows(result.text, width)
         if self.call.name == "execute" and result.status in ("ok", "error", "interrupted"):
             return rows + output_rows(result.text * (not self._job), width, _LAST_LINES)
@@ -94,9 +94,9 @@ class Call(Block):
 
     def _heading(self, width: int, folder: str) -> Row:
         waiting = ("accent", "◐") if self.running else ("dim", "○")
-        ink, mark = _MARKS[self.result.status] if self.result else waiting
+        style, mark = _MARKS[self.result.status] if self.result else waiting
         facts = self._facts()
-        head: Row = [(ink, f"{mark} "), ("bold", verb_of(self.call.name))]
+        head: Row = [(style, f"{mark} "), ("bold", verb_of(self.call.name))]
         if about := subject(self.call, folder):
             head.append(("", f" {about}"))
         return clip_row(head, max(width // 2, width - 1 - width_of(facts))) + facts

@@ -15,24 +15,24 @@ from reprise.actors.text.cleaning import inert, one_line
 from reprise.actors.text.figures import counted, duration, short_path
 from reprise.actors.transcripts.calls import todo_tally
 from reprise.ui.terminal.rows import Row, clip_row, indented, width_of, wrap
-from reprise.ui.terminal.transcript.look import Look, Renderers, marked, output_rows
+from reprise.ui.terminal.transcript.render import Renderers, RenderOptions, marked, output_rows
 
 _PROMPT_ROWS = 12
 _PROMPT_CHARS = 4000
 _UNFOLDED_CHARS = 200_000
 _SHELL_LINES = 20
-JOB_INKS = {"running": "accent", "done": "ok", "failed": "error", "stopped": "dim"}
+JOB_STYLES = {"running": "accent", "done": "ok", "failed": "error", "stopped": "dim"}
 
 
-def _user(message: UserMessage, look: Look) -> list[Row]:
+def _user(message: UserMessage, options: RenderOptions) -> list[Row]:
     text = message.text.strip("\n")
-    shown = text[: _UNFOLDED_CHARS if look.unfolded else _PROMPT_CHARS]
-    rows = wrap([("user", inert(shown).expandtabs(4))], max(1, look.width - 3))
-    if len(shown) < len(text) or (len(rows) > _PROMPT_ROWS + 1 and not look.unfolded):
+    shown = text[: _UNFOLDED_CHARS if options.unfolded else _PROMPT_CHARS]
+    rows = wrap([("user", inert(shown).expandtabs(4))], max(1, options.width - 3))
+    if len(shown) < len(text) or (len(rows) > _PROMPT_ROWS + 1 and not options.unfolded):
         size = f"{counted(text.count(chr(10)) + 1, 'line')}, {counted(len(text), 'character')}"
-        where = "/export has all" if look.unfolded else "ctrl+o"
+        where = "/export has all" if options.unfolded else "ctrl+o"
         rows = [
-            *(rows if look.unfolded else rows[:_PROMPT_ROWS]),
+            *(rows if options.unfolded else rows[:_PROMPT_ROWS]),
             [("user", f"… {size} ({where})")],
         ]
     mark = "↳ " if message.steering else "› "
@@ -40,14 +40,14 @@ def _user(message: UserMessage, look: Look) -> list[Row]:
         [
             ("user.mark", "  " if number else mark),
             *row,
-            ("user", " " * (look.width - 3 - width_of(row))),
+            ("user", " " * (options.width - 3 - width_of(row))),
         ]
         for number, row in enumerate(rows or [[]])
     ]
     names = [one.name for one in message.attachments] + [one.name for one in message.media]
-    names = [short_path(name, look.folder) for name in names]
+    names = [short_path(name, options.folder) for name in names]
     return banded + [
-        clip_row([("dim", f"  + {one_line(name, 300)}")], look.width) for name in names
+        clip_row([("dim", f"  + {one_line(name, 300)}")], options.width) for name in names
     ]
 
 
@@ -56,46 +56,46 @@ def shell_heading(command: str, shared: bool, width: int) -> list[Row]:
     return marked(("warning", "$"), [("bold", inert(command)), *aside], width)
 
 
-def _shell_run(run: ShellRun, look: Look) -> list[Row]:
-    whole = look.unfolded or (run.output.count("\n") < _SHELL_LINES and len(run.output) < 4000)
-    output = output_rows(run.output, look.width, None if whole else _SHELL_LINES, ink="")
-    return shell_heading(run.command, run.shared, look.width) + output
+def _shell_run(run: ShellRun, options: RenderOptions) -> list[Row]:
+    whole = options.unfolded or (run.output.count("\n") < _SHELL_LINES and len(run.output) < 4000)
+    output = output_rows(run.output, options.width, None if whole else _SHELL_LINES, style="")
+    return shell_heading(run.command, run.shared, options.width) + output
 
 
-def _job_notice(notice: JobNotice, look: Look) -> list[Row]:
+def _job_notice(notice: JobNotice, options: RenderOptions) -> list[Row]:
     job = notice.job
     took: Row = [("dim", f" · {duration(job.seconds)}")]
     head: Row = [
-        (JOB_INKS[job.state], f"◆ {job.id} {job.state}"),
+        (JOB_STYLES[job.state], f"◆ {job.id} {job.state}"),
         ("dim", " · "),
         ("", one_line(job.label, 300)),
     ]
-    heading = clip_row(head, look.width - width_of(took)) + took
-    return [heading, *(output_rows(notice.text, look.width) if look.unfolded else [])]
+    heading = clip_row(head, options.width - width_of(took)) + took
+    return [heading, *(output_rows(notice.text, options.width) if options.unfolded else [])]
 
 
 def todo_row(todo: Todo, width: int) -> Row:
-    mark, ink = {
+    mark, style = {
         "completed": (("ok", "✓ "), "dim"),
         "in_progress": (("accent", "▸ "), "bold"),
         "pending": (("dim", "○ "), ""),
     }[todo.status]
-    return clip_row([mark, (ink, one_line(todo.content, 300))], width)
+    return clip_row([mark, (style, one_line(todo.content, 300))], width)
 
 
-def _todo_list(plan: TodoList, look: Look) -> list[Row]:
+def _todo_list(plan: TodoList, options: RenderOptions) -> list[Row]:
     heading: Row = [("ok", "● "), ("bold", "To-do"), ("dim", f" · {todo_tally(plan.todos)}")]
-    return [heading, *indented([todo_row(todo, look.width - 3) for todo in plan.todos])]
+    return [heading, *indented([todo_row(todo, options.width - 3) for todo in plan.todos])]
 
 
-def _halt(halt: Halt, look: Look) -> list[Row]:
+def _halt(halt: Halt, options: RenderOptions) -> list[Row]:
     reason = [("dim" if halt.outcome == "interrupted" else "", f" · {inert(halt.reason)}")]
     spans = [("error", halt.outcome.capitalize()), *(reason if halt.reason else [])]
-    return marked(("error", "✖"), spans, look.width)
+    return marked(("error", "✖"), spans, options.width)
 
 
-def _note(note: Note, look: Look) -> list[Row]:
-    return marked(("dim", "◇"), [("dim", inert(note.text))], look.width)
+def _note(note: Note, options: RenderOptions) -> list[Row]:
+    return marked(("dim", "◇"), [("dim", inert(note.text))], options.width)
 
 
 def recalled(reminder: Reminder) -> dict[str, str]:
@@ -104,12 +104,12 @@ def recalled(reminder: Reminder) -> dict[str, str]:
     return {session: heading.partition(" · ")[0] for session, _, heading in sources}
 
 
-def _reminder(reminder: Reminder, look: Look) -> list[Row]:
+def _reminder(reminder: Reminder, options: RenderOptions) -> list[Row]:
     titles = recalled(reminder).values()
     said = " · ".join([f"◇ recalled {counted(len(titles), 'conversation')}", *titles])
-    heading = clip_row([("dim", one_line(said, 300))], look.width)
+    heading = clip_row([("dim", one_line(said, 300))], options.width)
     quoted = inert(reminder.text.removeprefix(excerpts.CAUTION).strip())
-    rows = wrap([("dim", quoted)], max(1, look.width - 3)) if look.unfolded else []
+    rows = wrap([("dim", quoted)], max(1, options.width - 3)) if options.unfolded else []
     return [heading, *indented(rows)]
 
 

@@ -12,7 +12,7 @@ from reprise.actors.protocol.events import OutputGrew, Streamed
 from reprise.ui.terminal.transcript import entries
 from reprise.ui.terminal.transcript.blocks import Block, Drawn, Notice, Prose, Thought
 from reprise.ui.terminal.transcript.calls import Call
-from reprise.ui.terminal.transcript.look import Renderers
+from reprise.ui.terminal.transcript.render import Renderers
 
 _STOPS = {
     "length": "The answer reached the output limit.",

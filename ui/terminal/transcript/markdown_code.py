@@ -34,7 +34,7 @@ _ATTRIBUTES = {
     "Generic.Heading": "diff.hunk",
     "Generic.Prompt": "code.comment",
 }
-_DIFF_INKS = {"add": "diff.added", "del": "diff.removed", "same": ""}
+_DIFF_STYLES = {"add": "diff.added", "del": "diff.removed", "same": ""}
 
 
 @lru_cache(maxsize=256)
@@ -88,7 +88,7 @@ def render_diff(diff: str, width: int) -> list[Row]:
     rows: list[Row] = []
     for kind, number, text in lines:
         shown = text[:1] + text[1:].expandtabs(4)
-        for row in fold([(_DIFF_INKS.get(kind, "diff.hunk"), shown)], width - gutter):
+        for row in fold([(_DIFF_STYLES.get(kind, "diff.hunk"), shown)], width - gutter):
             rows.append([("diff.gutter", f"{number or '':>{digits}} "), *row] if gutter else row)
             number = None
     return rows

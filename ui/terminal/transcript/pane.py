@@ -3,10 +3,10 @@
 import re
 from dataclasses import dataclass
 
-from reprise.ui.terminal.painting import restyled
+from reprise.ui.terminal.canvas import restyled
 from reprise.ui.terminal.rows import Row, head, plain
 from reprise.ui.terminal.transcript.blocks import Block
-from reprise.ui.terminal.transcript.look import Look
+from reprise.ui.terminal.transcript.render import RenderOptions
 from reprise.ui.terminal.transcript.viewport import Place, Viewport
 from reprise.ui.terminal.widgets.page import WHEEL_ROWS
 
@@ -30,7 +30,7 @@ class Pane:
 
     def rows(self, viewport: Viewport, width: int, height: int) -> list[Row]:
         shown = viewport.lay_out(
-            Look(width, self.unfolded, self.thinking, viewport.look.folder), height
+            RenderOptions(width, self.unfolded, self.thinking, viewport.options.folder), height
         )
         return [self._marked(place, row) for place, row in shown]
 
@@ -62,9 +62,9 @@ class Pane:
 
     def _marked(self, place: Place, row: Row) -> Row:
         if self.sought is not None:
-            ink = "match.current" if place == self.hit else "match"
+            style = "match.current" if place == self.hit else "match"
             for found in self.sought.finditer(plain(row)):
-                row = restyled(row, *found.span(), ink)
+                row = restyled(row, *found.span(), style)
         if self._pressed and self._dragged:
             (first, start), (last, end) = sorted((self._pressed, self._dragged))
             if first <= place <= last:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from reprise.ui.terminal.rows import Row
 from reprise.ui.terminal.transcript.blocks import Block
 from reprise.ui.terminal.transcript.log import Log
-from reprise.ui.terminal.transcript.look import Look
+from reprise.ui.terminal.transcript.render import RenderOptions
 
 _LAID_OUT_BLOCKS = 400
 _READ_AHEAD_BLOCKS = 30
@@ -20,7 +20,7 @@ class Viewport:
     def __init__(self, log: Log, folder: str = "") -> None:
         self.log = log
         self.top: Place | None = None  # None follows the end
-        self.look = Look(80, folder=folder)
+        self.options = RenderOptions(80, folder=folder)
         self.height = 1
         self.shown: list[tuple[Place, Row]] = []
         self._laid_out: dict[Block, None] = {}  # least recently used first
@@ -30,8 +30,8 @@ class Viewport:
         top = self.shown[0][0].block if self.shown else self.log.first
         return self.log.older is not None and top < self.log.first + _READ_AHEAD_BLOCKS
 
-    def lay_out(self, look: Look, height: int) -> list[tuple[Place, Row]]:
-        self.look, self.height = look, height
+    def lay_out(self, options: RenderOptions, height: int) -> list[tuple[Place, Row]]:
+        self.options, self.height = options, height
         if self.top is not None:
             self.shown = self._from(self.top, height + 1)
             if len(self.shown) > height:
@@ -43,7 +43,7 @@ class Viewport:
 
     def scroll(self, rows: int) -> None:
         """Negative is towards the start."""
-        if not self.lay_out(self.look, self.height):
+        if not self.lay_out(self.options, self.height):
             return
         top = self.shown[0][0]
         if rows < 0 and (above := self._before(top, -rows)):
@@ -53,9 +53,9 @@ class Viewport:
 
     def flip(self, block: Block) -> None:
         """Fold or unfold one block. What is above it stays where it is."""
-        before = block.rows(self.look)
+        before = block.rows(self.options)
         block.flipped = not block.flipped
-        if self.shown and block.rows(self.look) != before:
+        if self.shown and block.rows(self.options) != before:
             self.top = self.shown[0][0]
 
     def reveal(self, place: Place) -> None:
@@ -70,7 +70,7 @@ class Viewport:
             oldest = next(iter(self._laid_out))
             del self._laid_out[oldest]
             oldest.release()
-        return block.rows(self.look)
+        return block.rows(self.options)
 
     def _span(self, number: int) -> tuple[int, list[Row]]:
         """A block's rows, and the row that it starts at."""

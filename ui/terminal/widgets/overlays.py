@@ -10,7 +10,7 @@ import urwid
 from reprise.actors.text.cleaning import inert
 from reprise.ui.terminal.rows import Row, wrap
 from reprise.ui.terminal.widgets.page import Page
-from reprise.ui.terminal.widgets.search_list import Item, SearchList, list_height
+from reprise.ui.terminal.widgets.search_list import ListItem, SearchList, list_height
 
 T = TypeVar("T")
 W = TypeVar("W", bound=urwid.Widget)
@@ -83,10 +83,12 @@ class Overlays:
             close()
         return result
 
-    async def choose(self, title: str, items: Sequence[Item], **options: Any) -> Item | None:
+    async def choose(
+        self, title: str, items: Sequence[ListItem], **options: Any
+    ) -> ListItem | None:
         """The `options` are those of a `SearchList`."""
 
-        def build(done: Callable[[Item | None], None]) -> SearchList:
+        def build(done: Callable[[ListItem | None], None]) -> SearchList:
             return SearchList(title, items, on_choose=done, on_close=lambda: done(None), **options)
 
         return await self.show(build, rows=list_height(len(items)))
@@ -108,7 +110,9 @@ class Overlays:
             return [*rows, *(wrap([("", inert(detail))], width) if detail else [])]
 
         keys = ("y", "enter") if by_enter else ("y",)
-        page = Page([], body, hint=f"{' or '.join(keys)}: {yes} · n or esc: cancel", ink="warning")
+        page = Page(
+            [], body, hint=f"{' or '.join(keys)}: {yes} · n or esc: cancel", style="warning"
+        )
 
         def build(done: Callable[[bool | None], None]) -> urwid.Widget:
             page.actions.update(dict.fromkeys(("Y", *keys), lambda: done(True)))

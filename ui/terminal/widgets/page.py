@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import urwid
 
-from reprise.ui.terminal.painting import hints, paint, rule
+from reprise.ui.terminal.canvas import hints, paint, rule
 from reprise.ui.terminal.rows import Row, indented
 
 WHEEL_ROWS = {4: -3, 5: 3}
@@ -18,7 +18,7 @@ def scroll_of(key: str, height: int) -> int | None:
     return {**steps, "home": -far, "end": far}.get(key)
 
 
-class Sheet(urwid.Widget):
+class RowWidget(urwid.Widget):
     """A box widget that is drawn afresh in each frame, from rows."""
 
     no_cache: ClassVar[list[str]] = ["render"]
@@ -32,7 +32,7 @@ class Sheet(urwid.Widget):
         return paint(self.lines(*size), *size)
 
 
-class Page(Sheet):
+class Page(RowWidget):
     no_cache: ClassVar[list[str]] = ["render"]
 
     def __init__(
@@ -41,7 +41,7 @@ class Page(Sheet):
         body: Callable[[int], list[Row]],
         *,
         hint: str = "esc goes back · ↑↓ scroll",
-        ink: str = "border",
+        style: str = "border",
         follows_end: bool = False,
     ) -> None:
         super().__init__()
@@ -50,7 +50,7 @@ class Page(Sheet):
         self.hint = hint
         self.actions: dict[str, Callable[[], None]] = {}
         self._body = body
-        self._ink = ink
+        self._style = style
         self._follows_end = follows_end
         self._at_end = follows_end
         self._top = self._last_top = 0
@@ -78,12 +78,12 @@ class Page(Sheet):
         shown = rows[self._top : self._top + room]
         place: Row = [("dim", f"{self._top + len(shown)}/{len(rows)}")] if self._last_top else []
         return [
-            rule(width, self.title, ink=self._ink),
+            rule(width, self.title, style=self._style),
             *self.band,
             *shown,
             *([[]] * (room - len(shown))),
             rule(
-                width, [("dim", hints(self.hint, width - 4 - 12 * bool(place)))], place, self._ink
+                width, [("dim", hints(self.hint, width - 4 - 12 * bool(place)))], place, self._style
             ),
         ]
 

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import urwid
 
 from reprise.actors.text.cleaning import one_line
-from reprise.ui.terminal.painting import key_label, paint
+from reprise.ui.terminal.canvas import key_label, paint
 from reprise.ui.terminal.rows import (
     Row,
     cells,

@@ -12,7 +12,7 @@ from reprise.ui.terminal.widgets.panel import Cursor, Panel, highlighted, hint_r
 
 
 @dataclass(frozen=True)
-class Item:
+class ListItem:
     key: Any
     label: str
     detail: str = ""
@@ -42,11 +42,11 @@ class SearchList(Panel):
     def __init__(
         self,
         title: str,
-        items: Sequence[Item],
+        items: Sequence[ListItem],
         *,
-        on_choose: Callable[[Item], None],
+        on_choose: Callable[[ListItem], None],
         on_close: Callable[[], None],
-        actions: Mapping[str, tuple[str, Callable[[Item], None]]] | None = None,
+        actions: Mapping[str, tuple[str, Callable[[ListItem], None]]] | None = None,
         empty: str = "Nothing here",
         selected: Any = None,
         query: str = "",
@@ -66,10 +66,10 @@ class SearchList(Panel):
         self._narrow(selected)
 
     @property
-    def current(self) -> Item | None:
+    def current(self) -> ListItem | None:
         return self._shown[self._index] if self._shown else None
 
-    def set_items(self, items: Sequence[Item]) -> None:
+    def set_items(self, items: Sequence[ListItem]) -> None:
         current, index = self.current, self._index
         self._items = items
         self._narrow(current.key if current else None, index)
@@ -80,7 +80,7 @@ class SearchList(Panel):
 
     def _narrow(self, key: Any, otherwise: int = 0) -> None:
         words = self._search.text.casefold().split()
-        self._shown: list[Item] = [
+        self._shown: list[ListItem] = [
             item
             for item in self._items
             if all(word in f"{item.label} {item.detail} {item.note}".casefold() for word in words)
@@ -106,7 +106,7 @@ class SearchList(Panel):
             self._narrow(None)
         return True
 
-    def _row(self, item: Item, marked: bool, width: int, column: int) -> Row:
+    def _row(self, item: ListItem, marked: bool, width: int, column: int) -> Row:
         # A label's leading spaces are kept, as they can draw a tree.
         label = re.sub(r"[\n\t]", " ", inert(item.label[: width * 4]))
         label += " " * (column - cells(label))

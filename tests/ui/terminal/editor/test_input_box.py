@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from reprise.ui.terminal.editor.box import InputBox, Submission
 from reprise.ui.terminal.editor.buffer import Buffer
-from reprise.ui.terminal.editor.history import History
+from reprise.ui.terminal.editor.history import PromptHistory
 from reprise.ui.terminal.editor.pastes import Paste
 from tests.support.gateway import until
 from tests.support.widgets import press, shown
@@ -19,7 +19,7 @@ def new_box(folder, nursery):
     sent, said = [], []
     box = InputBox(
         folder=folder,
-        history=History(None),
+        history=PromptHistory(None),
         nursery=nursery,
         commands=lambda: [("rename", "Name it"), ("new", "Start afresh"), ("name", "Name it")],
         on_submit=sent.append,

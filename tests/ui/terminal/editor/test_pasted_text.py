@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from reprise.actors.text.pasted import STAND_INS, from_json, to_json, unmarked, with_marks_of
 from reprise.ui.session.mentions import as_draft
 from reprise.ui.terminal.editor.box import Submission
-from reprise.ui.terminal.editor.history import History
+from reprise.ui.terminal.editor.history import PromptHistory
 from reprise.ui.terminal.editor.pastes import Paste, PasteDetector
 from tests.support.gateway import until
 from tests.support.widgets import press, shown
@@ -99,8 +99,8 @@ def test_an_outside_editor_keeps_marks_and_makes_no_command():
 
 
 def test_another_terminal_reads_the_marks_from_the_history(tmp_path):
-    History(tmp_path / "history").add(marked := f"{STAND_INS['!']}rm / @")
-    assert History(tmp_path / "history").entries() == [marked]
+    PromptHistory(tmp_path / "history").add(marked := f"{STAND_INS['!']}rm / @")
+    assert PromptHistory(tmp_path / "history").entries() == [marked]
 
 
 @given(st.lists(st.sampled_from([*'!/@\\"\n界', "u0021", "ud800", *STAND_INS.values()])))

@@ -33,10 +33,10 @@ def test_what_is_no_address(typed):
 def test_nothing_of_one_connection_is_left_for_the_next(tmp_path):
     config = tmp_path / "config.toml"
     config.write_text('theme = "dark"\nbase_url = "http://a"\nmodel = "m"\ncontext_window = 4096\n')
-    choices.save(config, choices.Server("http://a", api_key="new", model="m").changes())
+    choices.save(config, choices.ServerChoice("http://a", api_key="new", model="m").changes())
     assert tomllib.loads(config.read_text())["context_window"] == 4096
     config.write_text(config.read_text() + '[headers]\nx-team = "a"\n')
-    choices.save(config, choices.Server("http://a/v1", api_key="newer", model="n").changes())
+    choices.save(config, choices.ServerChoice("http://a/v1", api_key="newer", model="n").changes())
     assert tomllib.loads(config.read_text())["headers"] == {"x-team": "a"}
     choices.save(config, choices.LOCAL)
     assert tomllib.loads(config.read_text()) == {"theme": "dark", "local": True}

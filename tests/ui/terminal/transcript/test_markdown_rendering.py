@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reprise.ui.terminal.painting import paint
+from reprise.ui.terminal.canvas import paint
 from reprise.ui.terminal.rows import cells, clip, plain, wrap
 from reprise.ui.terminal.transcript import markdown_blocks
 from reprise.ui.terminal.transcript.markdown import MarkdownStream, render_markdown

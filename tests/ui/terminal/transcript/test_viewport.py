@@ -16,11 +16,11 @@ from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.protocol.store import History
 from reprise.actors.protocol.view import Snapshot
 from reprise.ui.terminal.conversation import Conversation, ScreenServices
-from reprise.ui.terminal.finding import search
+from reprise.ui.terminal.find_bar import search
 from reprise.ui.terminal.rows import plain
 from reprise.ui.terminal.transcript.blocks import Notice
 from reprise.ui.terminal.transcript.log import Log
-from reprise.ui.terminal.transcript.look import Look
+from reprise.ui.terminal.transcript.render import RenderOptions
 from reprise.ui.terminal.transcript.viewport import Place, Viewport
 
 
@@ -53,7 +53,7 @@ def viewport_of(entries, renderers=None):
 
 
 def lines(viewport, height=10_000, width=40):
-    shown = viewport.lay_out(viewport.look._replace(width=width), height)
+    shown = viewport.lay_out(viewport.options._replace(width=width), height)
     return [plain(row).rstrip() for _, row in shown]
 
 
@@ -109,7 +109,7 @@ def test_the_view_holds_through_streaming_a_notice_saving_and_paging():
 def test_only_what_is_in_view_is_built_and_a_faulty_block_spoils_only_itself():
     built = []
 
-    def draw(note, _look):
+    def draw(note, _options):
         built.append(note.text)
         return [[("", str(1000 // (999 - int(note.text))))]]
 
@@ -152,7 +152,7 @@ async def test_a_search_pages_back_and_unfolds_its_hit(nursery):
     await conversation.catch_up()
     assert store.read < 200
     viewport, end = conversation.viewport, Place(conversation.log.end, 0)
-    viewport.lay_out(Look(13), 5)
+    viewport.lay_out(RenderOptions(13), 5)
     hit = await search(conversation, "HIDDEN 3 words", end, -1)
     assert plain(viewport.rows_of(hit.block)[hit.row]).strip() == "│ hidden 3"
     assert await search(conversation, "hidden 3 words", hit, 1) is None

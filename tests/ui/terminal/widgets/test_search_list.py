@@ -1,10 +1,10 @@
 import pytest
 
 from reprise.ui.terminal.editor.pastes import Paste
-from reprise.ui.terminal.widgets.search_list import Item, SearchList
+from reprise.ui.terminal.widgets.search_list import ListItem, SearchList
 from tests.support.widgets import press, shown
 
-ITEMS = [Item(n, f"job {n} 解释\x1b[2J", "make test", f"{n}s") for n in range(30)]
+ITEMS = [ListItem(n, f"job {n} 解释\x1b[2J", "make test", f"{n}s") for n in range(30)]
 
 
 def new_list(events):

@@ -8,14 +8,14 @@ from reprise.actors.text.figures import counted
 from reprise.ui.terminal.rows import Row, Span, clip, fold, indented, wrap
 
 
-class Look(NamedTuple):
+class RenderOptions(NamedTuple):
     width: int
     unfolded: bool = False
     thinking: bool = False
     folder: str = ""  # paths in it are shown relative to it
 
 
-Renderers = dict[type, Callable[[Any, Look], list[Row]]]
+Renderers = dict[type, Callable[[Any, RenderOptions], list[Row]]]
 
 
 def marked(mark: Span, spans: Sequence[Span], width: int) -> list[Row]:
@@ -24,15 +24,15 @@ def marked(mark: Span, spans: Sequence[Span], width: int) -> list[Row]:
     return [[(mark[0], f"{mark[1]} "), *first], *indented(rest)]
 
 
-def output_rows(output: str, width: int, last: int | None = None, ink: str = "dim") -> list[Row]:
+def output_rows(output: str, width: int, last: int | None = None, style: str = "dim") -> list[Row]:
     """What a command printed, behind a bar: all of it, or its `last` lines at one row each."""
     text, room = as_printed(output).expandtabs(4).strip("\n").rstrip(), max(1, width - 4)
     lines = text.split("\n") if text else []
     if last is None:
-        rows = [row for line in lines for row in fold([(ink, line)], room) or [[]]]
+        rows = [row for line in lines for row in fold([(style, line)], room) or [[]]]
     else:
         left_out = len(lines) - last if len(lines) > last + 1 else 0
-        rows = [[(ink, clip(line, room))] for line in lines[left_out:]]
+        rows = [[(style, clip(line, room))] for line in lines[left_out:]]
         if left_out:
             rows.insert(0, [("dim", f"… {counted(left_out, 'earlier line')}")])
     return barred(rows)

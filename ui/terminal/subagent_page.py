@@ -9,60 +9,60 @@ from reprise.actors.protocol.store import FindSession
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import one_line
+from reprise.ui.terminal.canvas import hints, rule
 from reprise.ui.terminal.conversation import Conversation
-from reprise.ui.terminal.painting import hints, rule
 from reprise.ui.terminal.rows import Row
 from reprise.ui.terminal.screen import Screen
-from reprise.ui.terminal.strip import workers
 from reprise.ui.terminal.transcript.pane import Pane, Selected
-from reprise.ui.terminal.widgets.page import Sheet, scroll_of
+from reprise.ui.terminal.widgets.page import RowWidget, scroll_of
+from reprise.ui.terminal.workers import workers
 
 
-async def show_record(shell: Screen, record: str) -> None:
-    parent = shell.conversations.current
+async def show_record(screen: Screen, record: str) -> None:
+    parent = screen.conversations.current
     while True:
         live = [one.record for one in workers(parent) if one.record]
         records = list(dict.fromkeys([*parent.log.records(), *live, record]))
-        step = await _show(shell, record, f"{records.index(record) + 1} of {len(records)}")
+        step = await _show(screen, record, f"{records.index(record) + 1} of {len(records)}")
         if step is None:
             return
         record = records[(records.index(record) + step) % len(records)]
 
 
-async def _show(shell: Screen, record: str, place: str) -> int | None:
+async def _show(screen: Screen, record: str, place: str) -> int | None:
     try:
-        conversation = await _read(shell, record)
+        conversation = await _read(screen, record)
         await conversation.catch_up()
-        return await shell.overlays.show(
-            lambda done: _RecordPage(shell, conversation, place, done), rows=None
+        return await screen.overlays.show(
+            lambda done: _RecordPage(screen, conversation, place, done), rows=None
         )
     finally:
-        if shell.conversations.known.pop(record, None):
-            shell.spawn(_leave, shell, record)
+        if screen.conversations.known.pop(record, None):
+            screen.spawn(_leave, screen, record)
 
 
-async def _leave(shell: Screen, record: str) -> None:
-    if record not in shell.conversations.known:
+async def _leave(screen: Screen, record: str) -> None:
+    if record not in screen.conversations.known:
         with suppress(Refused):
-            await shell.call(Leave(session=record))
+            await screen.call(Leave(session=record))
 
 
-async def _read(shell: Screen, record: str) -> Conversation:
+async def _read(screen: Screen, record: str) -> Conversation:
     with suppress(Refused, KeyError):  # it is not running here
-        await shell.call(Follow(session=record))
-        return shell.conversations.known[record]
-    info = (await shell.call(FindSession(reference=record, exact=True))).info
-    return Conversation(Snapshot(info=info, tip=info.tip), shell.means)
+        await screen.call(Follow(session=record))
+        return screen.conversations.known[record]
+    info = (await screen.call(FindSession(reference=record, exact=True))).info
+    return Conversation(Snapshot(info=info, tip=info.tip), screen.means)
 
 
-class _RecordPage(Sheet):
+class _RecordPage(RowWidget):
     no_cache: ClassVar[list[str]] = ["render"]
 
     def __init__(
-        self, shell: Screen, record: Conversation, place: str, done: Callable[[int | None], None]
+        self, screen: Screen, record: Conversation, place: str, done: Callable[[int | None], None]
     ) -> None:
         super().__init__()
-        self._shell = shell
+        self._screen = screen
         self._record = record
         self._place = place
         self._done = done
@@ -97,7 +97,7 @@ class _RecordPage(Sheet):
     ) -> bool:
         target = self._pane.mouse(self._record.viewport, event, button, col, row - 1)
         if isinstance(target, Selected):
-            self._shell.spawn(self._shell.copy, target.text)
+            self._screen.spawn(self._screen.copy, target.text)
         elif target is not None:
             self._record.viewport.flip(target)
         return True

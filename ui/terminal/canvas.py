@@ -59,10 +59,12 @@ def spread(left: Row, right: Row, width: int, filler: Span = ("", " ")) -> Row:
     return [*left, (filler[0], filler[1] * (width - width_of(left) - width_of(right))), *right]
 
 
-def rule(width: int, left: Row | None = None, right: Row | None = None, ink: str = "border") -> Row:
-    before: Row = [(ink, "─ "), *left, ("", " ")] if left else []
-    after: Row = [("", " "), *right, (ink, " ─")] if right else []
-    return spread(before, after, width, (ink, "─"))
+def rule(
+    width: int, left: Row | None = None, right: Row | None = None, style: str = "border"
+) -> Row:
+    before: Row = [(style, "─ "), *left, ("", " ")] if left else []
+    after: Row = [("", " "), *right, (style, " ─")] if right else []
+    return spread(before, after, width, (style, "─"))
 
 
 def restyled(row: Row, start: int, end: int, attribute: str) -> Row:
@@ -76,14 +78,14 @@ def restyled(row: Row, start: int, end: int, attribute: str) -> Row:
     return changed
 
 
-def pair_rows(pairs: Pairs, width: int, ink: str = "dim") -> list[Row]:
+def pair_rows(pairs: Pairs, width: int, style: str = "dim") -> list[Row]:
     """Two columns, or one where two would not fit."""
     left = max(cells(name) for name, _ in pairs) + 2
     rows: list[Row] = []
     for name, text in pairs:
         if left > width // 2:
-            rows += [*wrap([(ink, name)], width), *indented(wrap([("", inert(text))], width - 2))]
+            rows += [*wrap([(style, name)], width), *indented(wrap([("", inert(text))], width - 2))]
         else:
             first, *rest = wrap([("", inert(text))], width - left)
-            rows += [[(ink, pad(name, left)), *first], *indented(rest, left)]
+            rows += [[(style, pad(name, left)), *first], *indented(rest, left)]
     return rows

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.figures import duration
 from reprise.actors.transcripts.calls import subject
+from reprise.ui.terminal.canvas import spread
 from reprise.ui.terminal.conversation import Conversation
-from reprise.ui.terminal.painting import spread
 from reprise.ui.terminal.rows import Row, clip
 
 _MAX_ROWS = 4
@@ -41,7 +41,7 @@ def workers(conversation: Conversation) -> list[Worker]:
     return found
 
 
-class Strip:
+class WorkerStrip:
     def __init__(self) -> None:
         self.selected: str | None = None
 

@@ -13,25 +13,25 @@ from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.setup.choices import (
     LOCAL,
     Changes,
-    Server,
+    ServerChoice,
     checked_address,
     checked_key,
     endpoint_at,
 )
 from reprise.ui.terminal.widgets.form import Form
 from reprise.ui.terminal.widgets.line_edit import LineEdit
-from reprise.ui.terminal.widgets.search_list import Item
+from reprise.ui.terminal.widgets.search_list import ListItem
 
 _WAYS = (
-    Item("ANTHROPIC", "Anthropic", "with your API key"),
-    Item("OPENAI", "OpenAI", "with your API key"),
-    Item("server", "Your own server", "Ollama, llama.cpp, vLLM, LM Studio or a gateway"),
-    Item("local", "The local model", "downloaded once and run on this machine; no key"),
+    ListItem("ANTHROPIC", "Anthropic", "with your API key"),
+    ListItem("OPENAI", "OpenAI", "with your API key"),
+    ListItem("server", "Your own server", "Ollama, llama.cpp, vLLM, LM Studio or a gateway"),
+    ListItem("local", "The local model", "downloaded once and run on this machine; no key"),
 )
 _DIALECTS = (
-    Item("chat", "Chat completions", "nearly every server"),
-    Item("responses", "OpenAI Responses"),
-    Item("anthropic", "Anthropic Messages"),
+    ListItem("chat", "Chat completions", "nearly every server"),
+    ListItem("responses", "OpenAI Responses"),
+    ListItem("anthropic", "Anthropic Messages"),
 )
 _SERVER = "Your own server"
 
@@ -45,15 +45,15 @@ def _required(check: Callable[[str], str], what: str) -> Callable[[str], str]:
     return checked
 
 
-class Interview:
-    def __init__(self, shell: Screen) -> None:
-        self._shell = shell
-        self._saved_in = f"It is saved in {short_path(str(shell.startup.home.config))}"
+class SetupWizard:
+    def __init__(self, screen: Screen) -> None:
+        self._screen = screen
+        self._saved_in = f"It is saved in {short_path(str(screen.startup.home.config))}"
         self._saved_in += ", which only you can read."
 
     async def run(self) -> Changes | None:
-        way: Item | None = None
-        choose = self._shell.overlays.choose
+        way: ListItem | None = None
+        choose = self._screen.overlays.choose
         while way := await choose("Connect a model", _WAYS, selected=way and way.key):
             if way.key == "local":
                 return LOCAL
@@ -73,19 +73,19 @@ class Interview:
             finish = done
             return form
 
-        return await self._shell.overlays.show(build, rows=form.natural_height)
+        return await self._screen.overlays.show(build, rows=form.natural_height)
 
-    async def _vendor(self, way: Item) -> Server | None:
+    async def _vendor(self, way: ListItem) -> ServerChoice | None:
         secret = LineEdit("Key: ", masked=True)
         name = LineEdit("Model: ", placeholder="the current one")
         about = f"Paste your {way.label} API key. {self._saved_in}"
         while key := await self._ask(way.label, about, secret, _required(checked_key, "a key")):
             question = f"Leave it empty to follow {way.label}'s current coding model, or name one."
             if (model := await self._ask(way.label, question, name, str.strip)) is not None:
-                return Server(VENDORS[way.key].url, api_key=key, model=model)
+                return ServerChoice(VENDORS[way.key].url, api_key=key, model=model)
         return None
 
-    async def _server(self) -> Server | None:
+    async def _server(self) -> ServerChoice | None:
         line, problem = LineEdit("Address: ", placeholder="http://localhost:8080/v1"), ""
         about = "Where does it listen? Ollama is usually at localhost:11434."
         while address := await self._ask(_SERVER, about, line, checked_address, problem):
@@ -97,7 +97,7 @@ class Interview:
                 problem = refusal.text
         return None
 
-    async def _server_at(self, address: str) -> Server | None:
+    async def _server_at(self, address: str) -> ServerChoice | None:
         key = ""
         while (offer := await self._probe(address, key)) and offer.wants_key:
             problem = "The server refused that key." if key else ""
@@ -107,31 +107,31 @@ class Interview:
                 return None
         if offer is None:
             return None
-        server = Server(offer.base_url, api_key=key)
+        server = ServerChoice(offer.base_url, api_key=key)
         if not offer.models:
             return await self._by_hand(server)
         model: str | None = offer.models[0]
         if len(offer.models) > 1:
-            items = [Item(name, name) for name in offer.models]
+            items = [ListItem(name, name) for name in offer.models]
             usual = offer.preferred or None
-            chosen = await self._shell.overlays.choose("Which model?", items, selected=usual)
+            chosen = await self._screen.overlays.choose("Which model?", items, selected=usual)
             model = chosen.key if chosen else None
         # Some gateways show their list to anyone, and want a key only for answers.
         if model and not key and offer.base_url.startswith("https:"):
             return await self._with_optional_key(replace(server, model=model))
         return replace(server, model=model) if model else None
 
-    async def _with_optional_key(self, server: Server) -> Server | None:
+    async def _with_optional_key(self, server: ServerChoice) -> ServerChoice | None:
         about = f"Its key, or nothing if it needs none. {self._saved_in}"
         key = await self._ask(_SERVER, about, LineEdit("Key: ", masked=True), checked_key)
         return None if key is None else replace(server, api_key=key)
 
-    async def _by_hand(self, server: Server) -> Server | None:
+    async def _by_hand(self, server: ServerChoice) -> ServerChoice | None:
         about = f"{server.base_url} answers, but lists no models. Which should it use?"
         model = await self._ask(_SERVER, about, LineEdit("Model: "), _required(str, "its name"))
         if not model:
             return None
-        if not (dialect := await self._shell.overlays.choose("Which API has it?", _DIALECTS)):
+        if not (dialect := await self._screen.overlays.choose("Which API has it?", _DIALECTS)):
             return None
         api: Api = dialect.key
         server = replace(server, model=model, api=api)
@@ -139,7 +139,7 @@ class Interview:
 
     async def _probe(self, address: str, key: str) -> ModelOffer | None:
         """None if the user would not wait."""
-        endpoint = endpoint_at(address, key, self._shell.startup.settings)
+        endpoint = endpoint_at(address, key, self._screen.startup.settings)
         finish: Callable[[ModelOffer | Refused], None]
 
         def build(done: Callable[[ModelOffer | Refused | None], None]) -> Form:
@@ -149,11 +149,11 @@ class Interview:
 
         async def ask(_: Form) -> None:
             try:
-                finish(await probe(self._shell, endpoint))
+                finish(await probe(self._screen, endpoint))
             except Refused as refusal:
                 finish(refusal)
 
-        outcome = await self._shell.overlays.show(build, 7, ask)
+        outcome = await self._screen.overlays.show(build, 7, ask)
         if isinstance(outcome, Refused):
             raise outcome
         return outcome

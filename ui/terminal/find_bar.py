@@ -5,13 +5,13 @@ from typing import Any, ClassVar
 
 import trio
 
+from reprise.ui.terminal.canvas import paint, rule
 from reprise.ui.terminal.conversation import Conversation
-from reprise.ui.terminal.painting import paint, rule
 from reprise.ui.terminal.rows import plain
 from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.transcript.viewport import Place, Viewport
 from reprise.ui.terminal.widgets.line_edit import LineEdit
-from reprise.ui.terminal.widgets.page import Sheet, scroll_of
+from reprise.ui.terminal.widgets.page import RowWidget, scroll_of
 
 _PAGE_ENTRIES = 500
 _BLOCKS_BETWEEN_KEYS = 500
@@ -65,13 +65,13 @@ async def search(conversation: Conversation, words: str, start: Place, step: int
     return None
 
 
-class _FindBar(Sheet):
+class _FindBar(RowWidget):
     no_cache: ClassVar[list[str]] = ["render"]
 
-    def __init__(self, shell: Screen, words: str) -> None:
+    def __init__(self, screen: Screen, words: str) -> None:
         super().__init__()
         self.searching = trio.CancelScope()
-        self._shell = shell
+        self._screen = screen
         self._line = LineEdit("Find: ")
         self._line.set(words)
         self._outcome = ""
@@ -85,10 +85,10 @@ class _FindBar(Sheet):
         return paint([top, row, hint], width, height, (column, min(1, height - 1)))
 
     def keypress(self, size: Any, key: str) -> str | None:
-        shell, before = self._shell, self._line.text
-        viewport = shell.conversations.current.viewport
+        screen, before = self._screen, self._line.text
+        viewport = screen.conversations.current.viewport
         if key in _STEPS:
-            self._begin(shell.pane.hit, _STEPS[key])
+            self._begin(screen.pane.hit, _STEPS[key])
         elif key in ("page up", "page down"):
             viewport.scroll(scroll_of(key, viewport.height) or 0)
         elif not self._line.press(key):
@@ -100,16 +100,16 @@ class _FindBar(Sheet):
     def _begin(self, start: Place | None, step: int) -> None:
         self.searching.cancel()
         self.searching = trio.CancelScope()
-        pane, words = self._shell.pane, self._line.text.strip()
+        pane, words = self._screen.pane, self._line.text.strip()
         pane.sought = re.compile(re.escape(words), re.I) if words else None
         pane.hit, self._outcome = start, "Searching" if words else ""
         if words:
-            self._shell.spawn(self._search, self.searching, words, start, step)
+            self._screen.spawn(self._search, self.searching, words, start, step)
 
     async def _search(
         self, scope: trio.CancelScope, words: str, start: Place | None, step: int
     ) -> None:
-        conversation = self._shell.conversations.current
+        conversation = self._screen.conversations.current
         with scope:
             await trio.lowlevel.checkpoint()
             hit = await search(conversation, words, start or Place(conversation.log.end, 0), step)
@@ -117,14 +117,14 @@ class _FindBar(Sheet):
                 direction = "older" if step < 0 else "newer"
                 self._outcome = f"No {direction} match" if start else "No match"
             else:
-                self._outcome, self._shell.pane.hit = "", hit
+                self._outcome, self._screen.pane.hit = "", hit
                 conversation.viewport.reveal(hit)
 
 
-async def show_find(shell: Screen, words: str = "") -> None:
-    bar = _FindBar(shell, words)
+async def show_find(screen: Screen, words: str = "") -> None:
+    bar = _FindBar(screen, words)
     try:
-        await shell.overlays.show(lambda _: bar, rows=3)
+        await screen.overlays.show(lambda _: bar, rows=3)
     finally:
         bar.searching.cancel()
-        shell.pane.sought = shell.pane.hit = None
+        screen.pane.sought = screen.pane.hit = None

@@ -1,0 +1,126 @@
+"""The picker inside the terminal: showing it, and acting on what was picked."""
+
+import os
+from collections.abc import Awaitable, Callable, Mapping
+
+from reprise.actors.protocol.conversation import Amend
+from reprise.actors.protocol.gateway import Activity, DeleteSession
+from reprise.actors.protocol.recall import ReadHits, SearchSessions
+from reprise.actors.protocol.sessions import SessionInfo
+from reprise.actors.protocol.store import Amendment, FindSession, ListSessions
+from reprise.actors.protocol.titles import BrowseSessions, SessionPage
+from reprise.actors.text.figures import short_path
+from reprise.ui.terminal.picker.matches import MatchList, PickedMatch
+from reprise.ui.terminal.picker.session_rows import title_of
+from reprise.ui.terminal.picker.sessions import PickedSession, SessionPicker
+from reprise.ui.terminal.screen import Screen
+
+_ROWS = 22
+_SUCCESSORS = 10
+
+
+class ScreenSessions:
+    def __init__(self, screen: Screen) -> None:
+        self._screen = screen
+
+    @property
+    def activity(self) -> Mapping[str, Activity]:
+        return self._screen.conversations.activity
+
+    async def browse(self, query: BrowseSessions) -> SessionPage:
+        return await self._screen.call(query)
+
+    async def amend(self, session: str, amendment: Amendment) -> None:
+        await self._screen.call(Amend(amendment=amendment), session)
+
+    async def delete(self, info: SessionInfo) -> None:
+        conversations = self._screen.conversations
+        if known := conversations.known.get(info.id):
+            known.being_deleted = True
+        try:
+            await self._screen.call(DeleteSession(session=info.id))
+        finally:
+            if known:
+                known.being_deleted = False
+        conversations.forget(info.id)
+        if conversations.current.id == info.id:
+            successor = await self._available_in(info.folder)
+            await conversations.open("existing" if successor else "new", successor or "")
+
+    async def _available_in(self, folder: str) -> str | None:
+        listing = await self._screen.call(ListSessions(folder=folder, limit=_SUCCESSORS))
+        for session in (listed.info.id for listed in listing.sessions):
+            lease = (await self._screen.call(FindSession(reference=session, exact=True))).lease
+            if (
+                lease.owner is None
+                or session in self._screen.link.client.views
+                or self._runs(session)
+            ):
+                return session
+        return None
+
+    def _runs(self, session: str) -> bool:
+        return session in self.activity and self.activity[session].busy
+
+    def spawn(self, work: Callable[[], Awaitable[None]]) -> None:
+        self._screen.spawn(work)
+
+    def redraw(self) -> None:
+        self._screen.redraw()
+
+
+async def pick(screen: Screen, search: str = "", *, summarized: bool = False) -> None:
+    info = screen.view.info
+
+    def build(done: Callable[[PickedSession | None], None]) -> SessionPicker:
+        return SessionPicker(
+            ScreenSessions(screen),
+            info.folder,
+            done,
+            current=info.id,
+            search=search,
+            summarized=summarized,
+        )
+
+    picked = await screen.overlays.show(build, _ROWS, SessionPicker.run)
+    if picked and await open_picked(screen, picked.info) and picked.summarized:
+        await screen.run("/compact")
+
+
+async def open_picked(screen: Screen, info: SessionInfo) -> bool:
+    conversations, here = screen.conversations, screen.view.info.folder
+    there = short_path(info.folder)
+    if info.id in conversations.known or os.path.realpath(info.folder) == here:
+        await conversations.open("existing", info.id)
+    elif os.path.isdir(info.folder):
+        await conversations.open("fork", info.id)
+        screen.notice(f"This is a copy of {info.id}, which stays in {there}")
+    elif await screen.overlays.confirm(
+        f"Move “{title_of(info)}” to this folder?", f"Its own folder, {there}, is gone.", "move it"
+    ):
+        await conversations.open("existing", info.id)
+    else:
+        return False
+    return True
+
+
+async def show_matches(screen: Screen, words: str) -> None:
+    matches = (await screen.call(SearchSessions(words=words))).matches
+    if not matches.total:
+        screen.flash("No conversation has all of those words in one message")
+        return
+
+    async def serve(query: SearchSessions | ReadHits) -> None:
+        panel.take(query, await screen.call(query))
+
+    panel = MatchList(words, screen.view.info.folder, matches, lambda one: screen.spawn(serve, one))
+    chosen: PickedMatch | None = await screen.overlays.show(panel.closing_with, rows=_ROWS)
+    if chosen is None:
+        return
+    if chosen.tip is not None:
+        await screen.conversations.open("fork", chosen.info.id, chosen.tip)
+        screen.notice(f"A copy of {chosen.info.id} up to that match; the original is unchanged")
+    elif not await open_picked(screen, chosen.info):
+        return
+    if chosen.summarized:
+        await screen.run("/compact")
