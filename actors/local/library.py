@@ -15,13 +15,12 @@ from reprise.actors.local.sources import DEFAULT, FALLBACK, Repository
 from reprise.actors.local.status import Status
 from reprise.actors.providers.hub import Hub, RemoteFile, Withheld, bytes_present
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.runtime.files import try_lock
+from reprise.actors.runtime.files import lock
 from reprise.actors.runtime.interpreter import python_command
 
 _READY = "ready"  # written last; it holds the name of the model's file
 _CONVERTED = "model-Q8_0.gguf"
 _CONVERTED_SHARE = 0.54  # of 16-bit weights
-_LOOK_AGAIN_S = 0.2
 
 
 class Library:
@@ -78,10 +77,9 @@ class Library:
     @asynccontextmanager
     async def _locked(self, folder: Path, repository: Repository) -> AsyncIterator[None]:
         folder.mkdir(parents=True, exist_ok=True)
-        with (folder / "lock").open("a") as lock:
-            while not try_lock(lock):
-                self._status.show(f"Waiting for another Reprise that is fetching {repository}")
-                await trio.sleep(_LOOK_AGAIN_S)
+        with (folder / "lock").open("a") as file:
+            text = f"Waiting for another Reprise that is fetching {repository}"
+            await lock(file, on_wait=lambda: self._status.show(text))
             yield
 
     async def _download(

@@ -1,7 +1,6 @@
 """Limits that a server named in an error, kept for the next conversation with the same model."""
 
 import json
-import os
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 from reprise.actors.protocol.content import blob_key
 from reprise.actors.providers.lenient_json import count_at
 from reprise.actors.providers.request import Limits
+from reprise.actors.runtime.files import atomic_file
 
 # A server may be given a larger window without a word, and no error would ever say so. Forgetting
 # costs one refused request.
@@ -31,12 +31,10 @@ class LimitCache:
         return Limits(None, None)
 
     def keep(self, about: str, limits: Limits) -> None:
-        path = self._path(about)
-        draft = path.with_suffix(f".{os.getpid()}")
         with suppress(OSError):
             self._folder.mkdir(exist_ok=True)
-            draft.write_text(json.dumps(vars(limits)))
-            draft.replace(path)
+            with atomic_file(self._path(about)) as file:
+                file.write(json.dumps(vars(limits)).encode())
             for other in self._folder.iterdir():
                 if not _is_fresh(other):
                     other.unlink()

@@ -3,17 +3,15 @@
 Entries are marked text, so what was pasted is still no command when it is recalled.
 """
 
-import fcntl
 import hashlib
 import os
 import stat
-import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from reprise.actors.runtime.files import write_atomically
+from reprise.actors.runtime.files import lock_blocking, write_atomically
 from reprise.actors.text.pasted import from_json, to_json, unmarked
 
 MAX_ENTRIES = 1000
@@ -39,16 +37,9 @@ def _private(path: str, flags: int) -> int:
 
 @contextmanager
 def _locked(path: Path) -> Iterator[BinaryIO]:
-    deadline = time.monotonic() + LOCK_WAIT_S
     while True:
         with open(path, "a+b", opener=_private) as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                if time.monotonic() > deadline:
-                    raise
-                time.sleep(0.002)
-                continue
+            lock_blocking(file, LOCK_WAIT_S)
             # Whoever held the lock may have put a trimmed file in this one's place.
             if os.path.samestat(os.fstat(file.fileno()), path.stat()):
                 yield file

@@ -2,16 +2,17 @@
 
 import errno
 import os
-import secrets
 import shutil
 import stat
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 from reprise.actors.protocol.content import blob_key
 from reprise.actors.protocol.files import MAX_JOURNALED_BYTES, FileState
+from reprise.actors.runtime.files import atomic_file, new_draft
 
 
 @dataclass(frozen=True)
@@ -74,29 +75,33 @@ def put_state(
         with suppress(FileNotFoundError, NotADirectoryError):
             path.unlink()
         return
-    draft = path.with_name(f".reprise-{secrets.token_hex(6)}.tmp")
     try:
         if state.kind == "link":
-            draft.symlink_to(os.fsdecode(data))
-            draft.replace(path)
+            _link(path, os.fsdecode(data))
         else:
-            _write(path, draft, data, state.mode, (lambda: None) if is_folder else check)
+            _write(path, data, state.mode, (lambda: None) if is_folder else check)
     except OSError as error:  # it would name the draft, or nothing
         raise OSError(error.errno, error.strerror, str(path)) from None
+
+
+def _link(path: Path, target: str) -> None:
+    draft = new_draft(path)
+    draft.symlink_to(target)
+    try:
+        draft.replace(path)
     finally:
-        with suppress(OSError):
-            draft.unlink()
+        draft.unlink(missing_ok=True)
 
 
-def _write(path: Path, draft: Path, data: bytes, mode: int, check: Callable[[], None]) -> None:
-    """By a rename, so that a crash leaves the old or the new. Where that would part the file from
-    its other names or its owner, or cannot be done, it is written in place."""
+def _write(path: Path, data: bytes, mode: int, check: Callable[[], None]) -> None:
+    """Replace the file atomically. Where that would separate it from its hard links or its owner,
+    or cannot be done, it is written in place."""
     old = path.lstat() if path.is_file() and not path.is_symlink() else None
     if old is None or old.st_nlink == 1:
         try:
-            _write_draft(path, draft, data, mode, old)
-            check()
-            draft.replace(path)
+            with atomic_file(path, private=True) as draft:
+                _fill_draft(path, draft, data, mode, old)
+                check()
             return
         except OSError as error:  # EBUSY: the file is mounted into a container
             if old is None or error.errno not in (errno.EPERM, errno.EACCES, errno.EBUSY):
@@ -111,19 +116,18 @@ def _write(path: Path, draft: Path, data: bytes, mode: int, check: Callable[[], 
         path.chmod(mode)
 
 
-def _write_draft(
-    path: Path, draft: Path, data: bytes, mode: int, old: os.stat_result | None
+def _fill_draft(
+    path: Path, draft: BinaryIO, data: bytes, mode: int, old: os.stat_result | None
 ) -> None:
-    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-        if old is not None:
-            made = os.fstat(file.fileno())
-            if (made.st_uid, made.st_gid) != (old.st_uid, old.st_gid):
-                os.fchown(file.fileno(), old.st_uid, old.st_gid)
-            with suppress(OSError):
-                shutil.copystat(path, draft)  # for extended attributes, and so access lists
-        file.write(data)
-        file.flush()
-        os.utime(file.fileno())
-        with suppress(PermissionError):  # some file systems have no modes
-            os.fchmod(file.fileno(), mode)
-        os.fsync(file.fileno())
+    if old is not None:
+        made = os.fstat(draft.fileno())
+        if (made.st_uid, made.st_gid) != (old.st_uid, old.st_gid):
+            os.fchown(draft.fileno(), old.st_uid, old.st_gid)
+        with suppress(OSError):
+            shutil.copystat(path, draft.name)  # for extended attributes, and so access lists
+    draft.write(data)
+    draft.flush()
+    os.utime(draft.fileno())
+    with suppress(PermissionError):  # some file systems have no modes
+        os.fchmod(draft.fileno(), mode)
+    os.fsync(draft.fileno())

@@ -1,14 +1,14 @@
 """Writing an export so that its file is whole or absent, never half there."""
 
 import os
-import secrets
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.files import atomic_file
 
 
 @contextmanager
@@ -22,30 +22,12 @@ def writing(path: Path, *, overwrite: bool, private: bool = False) -> Iterator[B
         if os.path.lexists(path) and not overwrite:
             raise FileExistsError
         target = Path(os.path.realpath(path))
-        draft = target.with_name(f".reprise-{secrets.token_hex(6)}")
-        mode = 0o600 if private else 0o666
-        try:
-            with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-                if target.exists():
-                    os.fchmod(file.fileno(), stat.S_IMODE(target.stat().st_mode) & mode)
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-            _publish(draft, target, overwrite)
-        finally:
-            with suppress(OSError):
-                draft.unlink()
+        with atomic_file(target, private=private, sync=True, overwrite=overwrite) as file:
+            if target.exists():
+                allowed = 0o600 if private else 0o666
+                os.fchmod(file.fileno(), stat.S_IMODE(target.stat().st_mode) & allowed)
+            yield file
     except FileExistsError:
         raise Refused("invalid", f"{path} exists; --force overwrites it") from None
     except OSError as error:
         raise Refused("unwritable", f"cannot write {path}: {error.strerror}") from None
-
-
-def _publish(draft: Path, target: Path, overwrite: bool) -> None:
-    if not overwrite:
-        try:
-            return os.link(draft, target)  # unlike a rename, it fails if someone was first
-        except OSError:
-            if os.path.lexists(target):  # or else the filesystem has no hard links
-                raise FileExistsError from None
-    return os.replace(draft, target)

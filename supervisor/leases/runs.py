@@ -15,6 +15,7 @@ from dataclasses import asdict, dataclass
 
 from reprise.actors.runtime import processes
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.files import atomic_file
 from reprise.actors.settings.paths import Home
 
 BEAT_EVERY_S = 2.0
@@ -127,10 +128,9 @@ def refuse_second_host(home: Home) -> None:
 def token(home: Home, proposed: bytes = b"") -> str:
     """The gateway's secret. Commands are never given it."""
     if not home.token.exists():
-        fresh = home.token.with_name(f".token.{os.getpid()}")
-        with open(fresh, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        with (
+            suppress(FileExistsError),  # another terminal was first
+            atomic_file(home.token, private=True, overwrite=False) as file,
+        ):
             file.write(proposed or secrets.token_hex(32).encode())
-        with suppress(FileExistsError):  # another terminal was first
-            os.link(fresh, home.token)
-        fresh.unlink()
     return home.token.read_bytes().hex()

@@ -7,12 +7,12 @@ holder dies, and only then can another terminal take the draft.
 import json
 import os
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from reprise.actors.protocol.content import new_key
-from reprise.actors.runtime.files import try_lock
+from reprise.actors.runtime.files import atomic_file, try_lock
 
 
 @dataclass(frozen=True)
@@ -34,18 +34,13 @@ class DraftFiles:
     def save(self, draft: SavedDraft) -> None:
         self._folder.mkdir(mode=0o700, exist_ok=True)
         path = self._path(draft.session)
-        partial = path.with_suffix(".new")
-        lock = os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
-        try:
-            try_lock(lock)
-            with open(lock, "w", encoding="ascii", closefd=False) as file:
-                json.dump(asdict(draft), file)
-            os.fsync(lock)
-            partial.replace(path)
-        except OSError:
-            os.close(lock)
-            partial.unlink(missing_ok=True)
-            raise
+        with ExitStack() as on_failure:
+            with atomic_file(path, private=True, sync=True, draft=path.with_suffix(".new")) as file:
+                lock = os.dup(file.fileno())  # it keeps the lock when the file is closed
+                on_failure.callback(os.close, lock)
+                try_lock(lock)
+                file.write(json.dumps(asdict(draft)).encode())
+            on_failure.pop_all()
         self._release(draft.session)
         self._locks[draft.session] = lock
 

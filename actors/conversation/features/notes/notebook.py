@@ -10,8 +10,8 @@ import trio
 
 from reprise.actors.conversation.prompt.documents import MAX_BYTES, Unusable, read_text, why
 from reprise.actors.protocol.files import FileState
+from reprise.actors.runtime import files
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.runtime.files import try_lock
 from reprise.actors.settings.paths import Home, repository_root
 from reprise.actors.text.cleaning import inert, one_line
 from reprise.actors.text.figures import counted
@@ -60,11 +60,9 @@ async def writing(path: Path, lock: Path) -> AsyncIterator[None]:
     try:
         lock.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with open(lock, "ab") as held:
-            with trio.fail_after(LOCK_WAIT_S):
-                while not try_lock(held):  # noqa: ASYNC110
-                    await trio.sleep(0.01)
+            await files.lock(held, LOCK_WAIT_S)
             yield
-    except trio.TooSlowError:
+    except BlockingIOError:
         raise Refused("busy", f"another Reprise is writing {path}, and has not finished") from None
     except (OSError, Unusable) as error:
         raise Refused("unwritable", f"{path} was not changed: {why(error)}") from None

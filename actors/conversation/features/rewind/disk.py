@@ -1,7 +1,6 @@
 """Looking at the workspace, and making it as planned. Everything blocks, and follows no link."""
 
 import os
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
@@ -9,10 +8,9 @@ from pathlib import Path
 
 from reprise.actors.conversation.features.rewind.plan import ABSENT, Standing, folders_above
 from reprise.actors.protocol.files import FileChange, FileState
+from reprise.actors.runtime.files import DRAFT_NAME
 from reprise.actors.settings.paths import repository_root
 from reprise.actors.tools.states import put_state, read_state
-
-_DRAFT = re.compile(r"\.reprise-[0-9a-f]{12}\.tmp")
 
 
 def placer(root: str) -> Callable[[str, str], str | None]:
@@ -106,7 +104,7 @@ def remove_drafts(changes: Sequence[FileChange]) -> None:
     """Those that a write left behind when its process was killed."""
     for folder in {os.path.dirname(change.path) for change in changes}:
         with suppress(OSError):
-            for name in filter(_DRAFT.fullmatch, os.listdir(folder)):
+            for name in filter(DRAFT_NAME.fullmatch, os.listdir(folder)):
                 if _is_direct(path := os.path.join(folder, name)):
                     os.unlink(path)
 
