@@ -24,10 +24,10 @@ from reprise.actors.secrets.sources import from_environment
 from reprise.actors.settings.mounts import network_filesystem
 from reprise.actors.settings.paths import Home
 from reprise.supervisor.leases import runs
-from reprise.supervisor.options import Life, Options
+from reprise.supervisor.options import Life, SupervisorOptions
 from reprise.supervisor.processes.fork_server import ForkServer, run_forked
 
-__all__ = ["Launched", "Life", "Options", "launch", "relaunch"]
+__all__ = ["Launched", "Life", "SupervisorOptions", "launch", "relaunch"]
 
 _MAX_LOG_BYTES = 1 << 20
 _MAX_SOCKET_FOLDER_CHARS = 70  # a socket's whole path must fit in about 100 bytes
@@ -46,7 +46,7 @@ class Launched:
     warnings: tuple[str, ...] = ()
 
 
-def launch(home: Home, options: Options, life: Life = "long") -> Launched:
+def launch(home: Home, options: SupervisorOptions, life: Life = "long") -> Launched:
     """Fork a supervisor, which so shares this process's imports. Call it before starting trio or
     any thread. Unless it stays, it ends if nobody comes to attend it."""
     processes.become_undumpable()
@@ -83,7 +83,7 @@ def launch(home: Home, options: Options, life: Life = "long") -> Launched:
 
 
 async def relaunch(
-    home: Home, options: Options, environment: Mapping[str, str] = os.environ
+    home: Home, options: SupervisorOptions, environment: Mapping[str, str] = os.environ
 ) -> Launched:
     """`launch` for a process that already runs trio, and so must not fork: a fresh interpreter
     does it."""
@@ -114,7 +114,7 @@ def _listen() -> socket.socket:
 
 
 def _become(
-    home: Home, run: runs.Run, listener: socket.socket, options: Options, life: Life
+    home: Home, run: runs.Run, listener: socket.socket, options: SupervisorOptions, life: Life
 ) -> None:
     os.setsid()
     os.chdir("/")
@@ -143,7 +143,7 @@ def _redirect_stdio(log: Path) -> None:
 
 if __name__ == "__main__":
     try:
-        _launched = launch(Home(Path(sys.argv[1])), Options(**json.loads(sys.argv[2])))
+        _launched = launch(Home(Path(sys.argv[1])), SupervisorOptions(**json.loads(sys.argv[2])))
         print(json.dumps(asdict(_launched)))
     except Refused as _refusal:
         print(json.dumps({"error": _refusal.text}))

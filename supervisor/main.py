@@ -34,7 +34,7 @@ from reprise.supervisor.gateway import server
 from reprise.supervisor.gateway.server import ClientConnection
 from reprise.supervisor.leases import cleanup, runs
 from reprise.supervisor.leases.rules import FROZEN_OWNER_S
-from reprise.supervisor.options import Options
+from reprise.supervisor.options import SupervisorOptions
 from reprise.supervisor.processes.fork_server import ForkServer
 from reprise.supervisor.processes.router import Router, ended_text
 from reprise.supervisor.processes.spawner import Spawner
@@ -51,7 +51,7 @@ _ATTENDED_WITHIN_S = 20.0
 
 
 class Supervisor:
-    def __init__(self, services: SupervisorServices, options: Options) -> None:
+    def __init__(self, services: SupervisorServices, options: SupervisorOptions) -> None:
         self._services = services
         self._options = options
         self._attendance = AttachedTerminals(services.run, stays=options.stays)
@@ -120,7 +120,7 @@ class Supervisor:
             api.DeleteSession: lambda request: self._deleter.delete(request.session),
             PruneSessions: lambda request: self._deleter.prune(request.sessions, request.more),
             api.CloseSession: lambda request: rooms.close(request.session, "it was stopped"),
-            api.Attend: lambda request: self._attendance.attend(client, request),
+            api.Attach: lambda request: self._attendance.attend(client, request),
             api.Detach: lambda _: self._attendance.detach(client),
             api.Quit: lambda request: self._quit(client, request),
             api.ReadOverview: self._survey,
@@ -235,7 +235,7 @@ async def supervise(
     run: runs.Run,
     template: ForkServer,
     listener: socket.socket,
-    options: Options,
+    options: SupervisorOptions,
 ) -> None:
     router = Router()
     mailbox = Mailbox(addresses.SUPERVISOR, lambda frame: router.route(route, frame))

@@ -10,7 +10,7 @@ Life = Literal["long", "turn", "one_shot"]
 
 
 @dataclass(frozen=True)
-class Options:
+class SupervisorOptions:
     in_memory: bool = False
     stays: bool = False  # it serves, and does not end when its terminals have left
     database_wait_s: float = 30.0

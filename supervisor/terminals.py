@@ -2,7 +2,7 @@
 
 import trio
 
-from reprise.actors.protocol.gateway import Activity, Attend
+from reprise.actors.protocol.gateway import Activity, Attach
 from reprise.supervisor.gateway.server import ClientConnection
 from reprise.supervisor.leases import terminal_pids
 from reprise.supervisor.leases.runs import Run
@@ -11,7 +11,7 @@ from reprise.supervisor.sessions.open_session import OpenSession
 
 class AttachedTerminals:
     def __init__(self, run: Run, *, stays: bool) -> None:
-        self.terminals: dict[ClientConnection, Attend] = {}
+        self.terminals: dict[ClientConnection, Attach] = {}
         self.stays = stays
         self.detached = False
         self.expected = True  # whoever started it is about to connect
@@ -19,7 +19,7 @@ class AttachedTerminals:
         self._activity: dict[str, Activity] = {}
         self._changed = trio.Event()
 
-    def attend(self, client: ClientConnection, request: Attend) -> None:
+    def attend(self, client: ClientConnection, request: Attach) -> None:
         self.terminals[client] = request
         self.expected = self.detached = False
         self._name_terminal()

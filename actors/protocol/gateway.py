@@ -114,7 +114,7 @@ class CloseSession(SupervisorRequest, Returns[Done]):
     session: str
 
 
-class Attend(SupervisorRequest, Returns[Done]):
+class Attach(SupervisorRequest, Returns[Done]):
     """Be this supervisor's terminal: it lives while one is connected, and sends it `Activity`."""
 
     on_hangup: Literal["stop", "detach"] = "stop"

@@ -13,7 +13,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Value
 from reprise.actors.settings import azure, headers
 from reprise.actors.settings.retrieval import SessionRecall
-from reprise.actors.settings.schema import Api, Connection, Settings
+from reprise.actors.settings.schema import Api, ConnectionSettings, Settings
 from reprise.actors.settings.vendors import AZURE, VENDORS, Vendor, value_of
 
 _ALL_VENDORS = (*VENDORS.values(), AZURE)
@@ -43,7 +43,7 @@ class Endpoint(Value):
 def resolve(settings: Settings, environment: Mapping[str, str]) -> Endpoint | None:
     """The endpoint that the settings name, or None if they name none. A model written `NAME` or
     `NAME/model` picks the table `[providers.NAME]`."""
-    connection: Connection = settings
+    connection: ConnectionSettings = settings
     model = settings.model
     name, _, rest = (model or "").partition("/")
     if name in settings.providers:
@@ -79,7 +79,7 @@ def resolve(settings: Settings, environment: Mapping[str, str]) -> Endpoint | No
 
 
 def _credentials(
-    connection: Connection, url: str, meant: list[Vendor], environment: Mapping[str, str]
+    connection: ConnectionSettings, url: str, meant: list[Vendor], environment: Mapping[str, str]
 ) -> tuple[str, str]:
     """The key and the bearer token. Either may be empty."""
     key = (connection.api_key or environment.get(connection.api_key_env or "", "")).strip()
@@ -116,7 +116,7 @@ def header_secrets(settings: Settings, environment: Mapping[str, str]) -> set[st
     return found
 
 
-def _servers(settings: Settings) -> list[Connection | SessionRecall]:
+def _servers(settings: Settings) -> list[ConnectionSettings | SessionRecall]:
     return [settings, *settings.providers.values(), settings.retrieval.session_recall]
 
 

@@ -21,7 +21,7 @@ Window = Annotated[int, Field(ge=1024)]
 KEY_SOURCES = ("api_key", "api_key_env", "api_key_command")  # the first that gives a key counts
 
 
-class Connection(Section):
+class ConnectionSettings(Section):
     """A model server: the top level of the file, or a `[providers.NAME]` table."""
 
     base_url: str | None = None
@@ -47,8 +47,8 @@ class Jobs(Section):
     wait_s: float = Field(default=1800, ge=0, allow_inf_nan=False)
 
 
-class Settings(Connection, Plugins):
-    providers: dict[str, Connection] = Field(default_factory=dict)
+class Settings(ConnectionSettings, Plugins):
+    providers: dict[str, ConnectionSettings] = Field(default_factory=dict)
     thinking: ThinkingLevel | None = None
     local: bool = False
     local_model: str | None = None

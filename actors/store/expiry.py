@@ -47,9 +47,9 @@ def due(newest_first: Iterable[Candidate], retention: Retention, now: float) -> 
 def configured(home: Home, folder: str) -> Retention:
     """Each folder answers to its own settings, so a project's file reaches no other's sessions,
     wherever Reprise was started. Where they cannot be read, all is kept."""
-    from reprise.actors.settings import loading
+    from reprise.actors.settings import loader
 
     try:
-        return loading.load(home, Path(folder), {}, {}).settings.retention
+        return loader.load(home, Path(folder), {}, {}).settings.retention
     except (Refused, OSError):
         return Retention()

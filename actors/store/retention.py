@@ -15,7 +15,7 @@ from reprise.actors.protocol.retention import (
     Typed,
 )
 from reprise.actors.runtime.message import Done
-from reprise.actors.settings import typed
+from reprise.actors.settings import input_history
 from reprise.actors.settings.paths import Home
 from reprise.actors.store import expiry
 
@@ -43,7 +43,7 @@ def find_typed(sql: sqlite3.Connection, query: FindTyped) -> Typed:
     )
     found = {
         session: query.digests.intersection(
-            typed.digest(text) for (text,) in sql.execute(texts, (session,))
+            input_history.digest(text) for (text,) in sql.execute(texts, (session,))
         )
         for session in query.sessions
     }

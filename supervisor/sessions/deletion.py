@@ -21,7 +21,7 @@ from reprise.actors.protocol.retention import (
 )
 from reprise.actors.protocol.store import EraseSession, FindSession, Found, ListSessions
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.settings import session_files, typed
+from reprise.actors.settings import input_history, session_files
 from reprise.actors.settings.paths import Home
 from reprise.actors.settings.retention import Retention
 from reprise.actors.text.figures import counted
@@ -124,19 +124,21 @@ class Deleter:
     async def _erasing(self, sessions: tuple[str, ...]) -> AsyncIterator[None]:
         """Any of these may go inside it. What was typed in them can be known only before."""
         services, typed_in = self._services, {}
-        history = typed.history_path(services.home.root)
+        history = input_history.history_path(services.home.root)
         if not self._in_memory:
             with suppress(OSError):  # deleting is how a full disk is mended
                 self._marks.mkdir(exist_ok=True)
                 for session in sessions:
                     (self._marks / session).write_text(services.run.id)
-            if lines := await trio.to_thread.run_sync(typed.read, history):
-                query = FindTyped(sessions=sessions, digests=frozenset(map(typed.digest, lines)))
+            if lines := await trio.to_thread.run_sync(input_history.read, history):
+                query = FindTyped(
+                    sessions=sessions, digests=frozenset(map(input_history.digest, lines))
+                )
                 typed_in = (await services.store(query)).by_session
         yield
         if digests := {one for id in typed_in if id in self._erased for one in typed_in[id]}:
             try:
-                await trio.to_thread.run_sync(typed.forget, history, digests)
+                await trio.to_thread.run_sync(input_history.forget, history, digests)
             except OSError as error:
                 services.warn(f"what you typed stays in {history}: {error.strerror}")
 

@@ -15,7 +15,7 @@ from reprise.actors.protocol.gateway import DeleteSession
 from reprise.actors.protocol.retention import Due, EraseUnowned, PruneSessions
 from reprise.actors.protocol.store import Amendment
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.settings import loading
+from reprise.actors.settings import loader
 from reprise.actors.settings.paths import Home
 from reprise.actors.settings.retention import Retention
 from reprise.actors.store import backups, erasure, expiry, writes
@@ -78,7 +78,7 @@ def test_each_folder_answers_to_its_own_settings(tmp_path):
 def test_a_limit_that_makes_no_sense_is_a_settings_error(tmp_path, line):
     (tmp_path / "config.toml").write_text(f"[retention]\n{line}\n")
     with pytest.raises(Refused, match=r"config.toml:2: retention\."):
-        loading.load(Home(tmp_path), tmp_path, {}, {})
+        loader.load(Home(tmp_path), tmp_path, {}, {})
 
 
 def test_only_the_backups_that_hold_a_session_are_named(tmp_path):

@@ -7,7 +7,7 @@ import pytest
 import trio
 
 from reprise.actors.protocol.conversation import Prompt
-from reprise.actors.protocol.gateway import Attend, CloseSession, ReadOverview
+from reprise.actors.protocol.gateway import Attach, CloseSession, ReadOverview
 from reprise.actors.protocol.rewind import Move, PreviewMove
 from reprise.actors.settings.paths import Home
 from reprise.supervisor.leases import claim
@@ -59,7 +59,7 @@ def test_detached_work_that_the_endpoint_refuses_is_listed(reprise, model):
 async def test_a_viewer_leaves_a_screen_time_to_replace_its_supervisor(reprise, model):
     async with terminal(reprise) as viewer:
         async with terminal(reprise, on_hangup="detach") as first:
-            await first.client.call(Attend(pid=os.getpid()))
+            await first.client.call(Attach(pid=os.getpid()))
             talk = await first.open(auto_title=False)
             await talk.ask("go")
             watching = await viewer.open("existing", talk.id)

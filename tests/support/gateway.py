@@ -9,10 +9,10 @@ import trio
 
 from reprise.actors.protocol.conversation import Prompt, Setup
 from reprise.actors.protocol.events import TurnEnded
-from reprise.actors.protocol.gateway import Attend, Open
+from reprise.actors.protocol.gateway import Attach, Open
 from reprise.actors.protocol.job import pack_environment
 from reprise.actors.protocol.store import ReadHistory
-from reprise.actors.settings import loading
+from reprise.actors.settings import loader
 from reprise.actors.settings.paths import Home
 from reprise.supervisor import launch
 from reprise.supervisor.gateway.client import connect
@@ -79,7 +79,7 @@ class Terminal:
     def setup(self, front="screen", folder=None, env=None, **flags):
         product = self.product
         folder, environment = Path(folder or product.folder), product.environment | (env or {})
-        settings = loading.load(Home(product.home), folder, environment, flags).settings
+        settings = loader.load(Home(product.home), folder, environment, flags).settings
         packed = pack_environment(environment)
         return Setup(folder=str(folder), settings=settings, environment=packed, front=front)
 
@@ -106,9 +106,9 @@ async def terminal(product, on_hangup="stop"):
     else:
         with patch.object(sys, "executable", product.python):
             home = Home(product.home)
-            launched = await launch.relaunch(home, launch.Options(), product.environment)
+            launched = await launch.relaunch(home, launch.SupervisorOptions(), product.environment)
     async with connect(launched.socket, launched.token) as client, trio.open_nursery() as nursery:
-        await client.call(Attend(on_hangup=on_hangup))
+        await client.call(Attach(on_hangup=on_hangup))
         opened = Terminal(product, client, launched)
         nursery.start_soon(opened.collect)
         yield opened

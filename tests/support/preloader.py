@@ -69,7 +69,7 @@ def _answer(home, environment):
     reply = {"error": "the launch failed"}
     try:
         _take_on(environment)
-        reply = asdict(launch.launch(Home(Path(home)), launch.Options()))
+        reply = asdict(launch.launch(Home(Path(home)), launch.SupervisorOptions()))
     except Refused as refusal:
         reply = {"error": refusal.text}
     finally:

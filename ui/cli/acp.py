@@ -5,7 +5,7 @@ from functools import partial
 
 import trio
 
-from reprise.actors.protocol.gateway import Attend
+from reprise.actors.protocol.gateway import Attach
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
 from reprise.supervisor import launch
@@ -36,7 +36,7 @@ def acp(words: list[str]) -> int:
         launching = Startup(home, chosen).supervisor_options
     except Refused as refusal:  # the editor can show it, when it asks for a session
         say(refusal.text)
-        launching = launch.Options(in_memory=chosen.in_memory)
+        launching = launch.SupervisorOptions(in_memory=chosen.in_memory)
     launched = launch.launch(home, launching)
     for warning in launched.warnings:
         say(warning)
@@ -45,5 +45,5 @@ def acp(words: list[str]) -> int:
     from reprise.ui.headless.serving.run import serve
 
     return trio.run(
-        serve, launched, Attend(terminal="ACP", pid=os.getpid()), partial(Agent, home, chosen)
+        serve, launched, Attach(terminal="ACP", pid=os.getpid()), partial(Agent, home, chosen)
     )

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from reprise.actors.protocol.gateway import Attend
+from reprise.actors.protocol.gateway import Attach
 from reprise.actors.protocol.job import pack_environment
 from reprise.actors.protocol.probe import Trial, TryModel
 from reprise.actors.runtime.errors import Refused
@@ -15,7 +15,7 @@ from reprise.actors.settings.endpoint import Endpoint
 from reprise.actors.settings.paths import Home
 from reprise.actors.text.cleaning import one_line
 from reprise.supervisor.gateway.client import Client, connect
-from reprise.supervisor.launch import Options, relaunch
+from reprise.supervisor.launch import SupervisorOptions, relaunch
 from reprise.ui.output import show
 from reprise.ui.session.figures import cost
 from reprise.ui.session.probe import probe
@@ -66,9 +66,9 @@ def _spending(trial: Trial) -> str:
 async def _supervisor() -> AsyncIterator[Client]:
     """One with a data folder of its own, so that the user's may be missing, full or damaged."""
     with tempfile.TemporaryDirectory(prefix="reprise-tmp-", ignore_cleanup_errors=True) as folder:
-        launched = await relaunch(Home(Path(folder)), Options(in_memory=True))
+        launched = await relaunch(Home(Path(folder)), SupervisorOptions(in_memory=True))
         async with connect(launched.socket, launched.token) as client:
-            await client.call(Attend())
+            await client.call(Attach())
             try:
                 yield client
             finally:

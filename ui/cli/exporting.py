@@ -114,12 +114,12 @@ def _document(home: Home, reference: str, whole: bool) -> "Document":
 
 
 def _redactor(home: Home, info: SessionInfo) -> "Redactor":
-    from reprise.actors.settings import loading
+    from reprise.actors.settings import loader
     from reprise.ui.session import exports
 
     settings = None
     with suppress(Refused):  # a conversation can be taken away even while the settings are broken
-        settings = loading.load(home, Path(info.folder), os.environ, {}).settings
+        settings = loader.load(home, Path(info.folder), os.environ, {}).settings
     if settings is None:
         say("the settings cannot be read, so keys in them are recognised only by their shape")
     return exports.redactor_for(home, info.folder, settings)

@@ -6,11 +6,11 @@ from typing import TypeVar
 import trio
 
 from reprise.actors.protocol.events import Warned
-from reprise.actors.protocol.gateway import Attend
+from reprise.actors.protocol.gateway import Attach
 from reprise.actors.runtime.message import Message, Returns
 from reprise.actors.settings.paths import Home
 from reprise.supervisor.gateway.client import Client, connect
-from reprise.supervisor.launch import Options, launch
+from reprise.supervisor.launch import SupervisorOptions, launch
 from reprise.ui.output import say
 
 R = TypeVar("R", bound=Message)
@@ -22,13 +22,13 @@ def run_errand(home: Home, request: Returns[R], session: str | None = None) -> R
 
 
 def with_supervisor(home: Home, work: Callable[[Client], Awaitable[T]]) -> T:
-    launched = launch(home, Options(), "one_shot")
+    launched = launch(home, SupervisorOptions(), "one_shot")
 
     async def run() -> T:
         async with connect(launched.socket, launched.token) as client:
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(_say_warnings, client)
-                await client.call(Attend())
+                await client.call(Attach())
                 try:
                     result = await work(client)
                 finally:

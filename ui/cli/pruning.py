@@ -104,7 +104,7 @@ async def _erase(client: "Client", due: list[SessionInfo]) -> list[str]:
 
 
 def _due(home: Home, given: argparse.Namespace) -> list[SessionInfo]:
-    from reprise.actors.settings import loading
+    from reprise.actors.settings import loader
     from reprise.actors.settings.retention import Retention
     from reprise.actors.store import expiry
     from reprise.supervisor.leases import runs
@@ -112,7 +112,7 @@ def _due(home: Home, given: argparse.Namespace) -> list[SessionInfo]:
     here = workspace()
     flagged = Retention(days=given.days or 0, max_sessions=given.max_sessions or 0)
     if not flagged.is_set:
-        loaded = loading.load(home, Path(here), {}, {})
+        loaded = loader.load(home, Path(here), {}, {})
         for warning in loaded.warnings:
             say(warning)
         if not (loaded.settings.retention.is_set or given.all):

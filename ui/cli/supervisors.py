@@ -75,7 +75,7 @@ def stop(reference: str) -> int:
 def serve() -> int:
     home = Home.find()
     wait_s = Startup(home, Options(folder=workspace())).settings.database_wait_s
-    launched = launch.launch(home, launch.Options(stays=True, database_wait_s=wait_s))
+    launched = launch.launch(home, launch.SupervisorOptions(stays=True, database_wait_s=wait_s))
 
     async def ask() -> Overview:
         async with connect(launched.socket, launched.token) as client:

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.settings import loading
+from reprise.actors.settings import loader
 from reprise.actors.settings import trust as folders
 from reprise.actors.settings.paths import Home, repository_root
 from reprise.ui.output import DONE, Parser, agrees, say, show, workspace
@@ -48,7 +48,7 @@ def trust(words: list[str]) -> int:
 
 def _show(home: Home, root: Path) -> bool:
     trusted = bool(folders.covering(folders.listed(home), root))
-    lines = folders.describe(loading.needing_trust(home, root))
+    lines = folders.describe(loader.needing_trust(home, root))
     asks = "Its settings ask for this:" if lines else "Its settings ask for nothing that needs it."
     show(f"{root} is {'trusted' if trusted else 'not trusted'}. {asks}")
     for line in lines:

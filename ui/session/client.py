@@ -7,7 +7,7 @@ from typing import TypeVar
 import trio
 
 from reprise.actors.protocol.events import State
-from reprise.actors.protocol.gateway import Attend, Closed, Detach, Follow, Open
+from reprise.actors.protocol.gateway import Attach, Closed, Detach, Follow, Open
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message, Returns
@@ -52,7 +52,7 @@ class SessionClient:
         self._connected = trio.Event()
 
     @asynccontextmanager
-    async def connect(self, attend: Attend | None = None) -> AsyncIterator[trio.Event]:
+    async def connect(self, attend: Attach | None = None) -> AsyncIterator[trio.Event]:
         """Yields an event that is set when the supervisor has gone."""
         socket, token = self.launched.socket, self.launched.token
         async with connect(socket, token, on_event=self.receive) as self._gateway:

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 from reprise.actors.protocol.conversation import Setup
-from reprise.actors.protocol.gateway import Attend
+from reprise.actors.protocol.gateway import Attach
 from reprise.actors.protocol.job import pack_environment
-from reprise.actors.settings import endpoint, loading
+from reprise.actors.settings import endpoint, loader
 from reprise.actors.settings.paths import Home
 from reprise.supervisor import launch
 from reprise.ui.session.options import Options
@@ -28,7 +28,7 @@ class Startup:
         self.reload()
 
     def reload(self) -> None:
-        loaded = loading.load(self.home, Path(self.options.folder), os.environ, self.flags)
+        loaded = loader.load(self.home, Path(self.options.folder), os.environ, self.flags)
         self.endpoint = endpoint.resolve(loaded.settings, os.environ)
         self.settings, self.warnings = loaded.settings, loaded.warnings
 
@@ -50,9 +50,9 @@ class Startup:
         return bool(self.flags.get("model") or self.flags.get("local"))
 
     @property
-    def supervisor_options(self) -> launch.Options:
+    def supervisor_options(self) -> launch.SupervisorOptions:
         wait_s = self.settings.database_wait_s
-        return launch.Options(in_memory=self.options.in_memory, database_wait_s=wait_s)
+        return launch.SupervisorOptions(in_memory=self.options.in_memory, database_wait_s=wait_s)
 
     def launch(self) -> launch.Launched:
         """Forks, so call it before trio or any thread starts."""
@@ -69,8 +69,8 @@ class Startup:
             leaves_sandbox=self.flags.get("sandbox") == {"enabled": False},
         )
 
-    def attendance(self) -> Attend:
-        return Attend(on_hangup=self.settings.on_hangup, terminal=_terminal_name(), pid=os.getpid())
+    def attendance(self) -> Attach:
+        return Attach(on_hangup=self.settings.on_hangup, terminal=_terminal_name(), pid=os.getpid())
 
 
 def _terminal_name() -> str | None:

@@ -17,7 +17,7 @@ from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime import installation
 from reprise.actors.runtime.errors import Refused, first_cause
 from reprise.actors.runtime.message import Message, Returns
-from reprise.actors.settings.typed import history_path
+from reprise.actors.settings.input_history import history_path
 from reprise.actors.text.cleaning import inert
 from reprise.actors.text.figures import counted
 from reprise.ui.session.history import whole_branch

@@ -19,9 +19,9 @@ from reprise.actors.providers import servers
 from reprise.actors.providers.address import Address
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.store_calls import call_store
-from reprise.actors.settings import loading
+from reprise.actors.settings import loader
 from reprise.actors.settings.endpoint import resolve
-from reprise.actors.settings.schema import Connection, Settings
+from reprise.actors.settings.schema import ConnectionSettings, Settings
 
 _OWN_TABLE = "this session"  # for a server that has no table; no user's name has a space
 _STAY, _MOVE = "No, send nothing", "Yes, send it there"
@@ -191,21 +191,26 @@ def _is_ambiguous(services: Services, held: ModelRoute, named: ModelRoute) -> bo
     if settings_for(services, services.settings, held) is None:
         return False
     with suppress(Refused):
-        unflagged = loading.load(services.home, services.folder, services.environment, {}).settings
+        unflagged = loader.load(services.home, services.folder, services.environment, {}).settings
         return route_of(services, unflagged) != named
     return True
 
 
 def _connections(
     services: Services, settings: Settings, route: ModelRoute
-) -> Iterator[tuple[str, Connection]]:
+) -> Iterator[tuple[str, ConnectionSettings]]:
     """Every server that is set up, with its table's name, the likeliest first."""
     if route.provider in settings.providers:
         yield route.provider, settings.providers[route.provider]
-    yield _OWN_TABLE, Connection(**{key: getattr(settings, key) for key in Connection.model_fields})
+    yield (
+        _OWN_TABLE,
+        ConnectionSettings(
+            **{key: getattr(settings, key) for key in ConnectionSettings.model_fields}
+        ),
+    )
     yield from settings.providers.items()
     with suppress(Refused):  # a file that has been spoilt since the start sets nothing up
-        for connection in loading.outranked(services.home, services.folder, services.environment):
+        for connection in loader.outranked(services.home, services.folder, services.environment):
             yield _OWN_TABLE, connection
 
 

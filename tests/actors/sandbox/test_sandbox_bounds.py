@@ -4,7 +4,7 @@ import pytest
 
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.sandbox.bounds import survey
-from reprise.actors.settings import loading
+from reprise.actors.settings import loader
 from reprise.actors.settings.paths import Home
 from reprise.actors.settings.sandbox import Sandbox
 
@@ -79,11 +79,11 @@ def test_an_untrusted_project_cannot_widen_the_sandbox(work):
     (work / ".reprise").mkdir()
     (work / ".reprise/config.toml").write_text("[sandbox]\nenabled = false\nnetwork = true\n")
     home = Home(work.parent / "data")
-    loaded = loading.load(home, work, {}, {"sandbox": {"enabled": True}})
+    loaded = loader.load(home, work, {}, {"sandbox": {"enabled": True}})
     assert loaded.settings.sandbox == Sandbox(enabled=True)
     (work / ".reprise/config.toml").write_text("[sandbox]\nwritable = ['cache']\n")
     with pytest.raises(Refused, match="must be an absolute path"):
-        loading.load(home, work, {}, {})
+        loader.load(home, work, {}, {})
 
 
 def test_without_bubblewrap_nothing_starts_and_a_planted_one_is_not_run(reprise, model):

@@ -16,7 +16,7 @@ from reprise.actors.secrets.sources import from_environment, from_file, from_set
 from reprise.actors.secrets.stream import MaskedStream
 from reprise.actors.secrets.values import MASK, Secret
 from reprise.actors.settings.paths import Home
-from reprise.actors.settings.schema import Connection, Settings
+from reprise.actors.settings.schema import ConnectionSettings, Settings
 from reprise.actors.text.cleaning import head_and_tail
 
 VALUE = "q8Zr2Lw9Xk4Tn7Vb3Mh6"
@@ -110,7 +110,7 @@ def test_keys_headers_and_named_variables_of_the_settings_are_known():
         "b": {"url": "http://127.0.0.1/mcp", "headers": {"Authorization": "Bearer ${TEAM}"}},
         "c": {"command": "serve", "args": ["--token", "in-argument-1", "--root", "some-folder-1"]},
     }
-    chosen = Settings(providers={"p": Connection(api_key=VALUE)}, mcp_servers=servers)
+    chosen = Settings(providers={"p": ConnectionSettings(api_key=VALUE)}, mcp_servers=servers)
     variables = {"MINE": "in-variable-1", "TEAM": "in-header-1", "NOT": "in-no-setting-1"}
     found = Mask(from_settings(chosen, variables))
     assert found.values == {VALUE, OTHER, "in-header-1", "in-argument-1", "in-variable-1"}

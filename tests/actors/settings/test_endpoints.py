@@ -3,7 +3,7 @@ import pytest
 
 from reprise.actors.providers.dialects.headers import dialect_headers
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.settings import endpoint, loading
+from reprise.actors.settings import endpoint, loader
 from reprise.actors.settings.paths import Home
 
 GATEWAY = "https://gateway.example.test/claude"
@@ -24,7 +24,7 @@ CREDENTIALS = 'api_key_command = "pass show"\n[headers]\nX-Key = "secret"\n'
 def load(tmp_path):
     def load(user, environment):
         (tmp_path / "config.toml").write_text(user)
-        return loading.load(Home(tmp_path), tmp_path, environment, {}).settings
+        return loader.load(Home(tmp_path), tmp_path, environment, {}).settings
 
     return load
 

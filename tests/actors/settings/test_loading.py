@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.settings import endpoint, files, loading
+from reprise.actors.settings import endpoint, files, loader
 from reprise.actors.settings.paths import Home
 
 
@@ -14,7 +14,7 @@ def load(tmp_path):
         for path, text in ((home.config, user), (folder / ".reprise/config.toml", project)):
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        return loading.load(home, folder, environment, flags or {})
+        return loader.load(home, folder, environment, flags or {})
 
     return load
 

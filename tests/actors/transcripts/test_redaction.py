@@ -5,7 +5,7 @@ from reprise.actors.protocol.content import ToolCall, ToolResult, UserMessage
 from reprise.actors.protocol.entries import ShellRun
 from reprise.actors.secrets.mask import Mask
 from reprise.actors.secrets.sources import configured_secrets
-from reprise.actors.settings.schema import Connection, Settings
+from reprise.actors.settings.schema import ConnectionSettings, Settings
 from reprise.actors.transcripts import markdown
 from reprise.actors.transcripts.html import page
 from reprise.actors.transcripts.redaction import Redactor
@@ -137,7 +137,7 @@ def test_secret_variables_and_settings_are_known_bare_and_cut_short():
         "USE_TOKEN": "true",
         "EDITOR": "emacsclient",
     }
-    providers = {"a": Connection(api_key="in-a-provider", api_key_env="MINE")}
+    providers = {"a": ConnectionSettings(api_key="in-a-provider", api_key_env="MINE")}
     known = Mask(configured_secrets(environment, Settings(providers=providers))).values
     assert known == {"from-a-variable", "named-by-settings", "inside-a-url", "in-a-provider"}
     assert Redactor(known).text("a in-a-provider b from-a-var…") == "a [redacted] b [redacted]…"

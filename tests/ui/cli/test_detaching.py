@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from reprise.actors.protocol.conversation import AnswerCard, Prompt
-from reprise.actors.protocol.gateway import Attend
+from reprise.actors.protocol.gateway import Attach
 from reprise.supervisor.gateway.client import connect
 from tests.support.gateway import Terminal, terminal, until
 from tests.support.product import is_running, wait_for
@@ -69,7 +69,7 @@ async def test_a_terminal_returns_to_a_card_that_was_left_waiting(reprise, model
         await talk.call(Prompt(text="go"))
         card = await talk.card()
     async with connect(first.launched.socket, first.launched.token) as client:
-        await client.call(Attend())
+        await client.call(Attach())
         elsewhere = {"REPRISE_BASE_URL": "", "REPRISE_MODEL": "other"}
         again = await Terminal(reprise, client, None).open("existing", talk.id, env=elsewhere)
         assert again.state.cards == (card,)
@@ -84,7 +84,7 @@ async def test_serve_stays_and_gives_up_what_is_idle(reprise, model):
     pulse = json.loads((reprise.home / "run" / name / "pulse").read_text())
     token = (reprise.home / "token").read_bytes().hex()
     async with connect(pulse["socket"], token) as client:
-        await client.call(Attend())
+        await client.call(Attach())
         await (await Terminal(reprise, client, None).open()).ask("hello")
         await client.quit()
     reprise.run("-p", "-c", "from a script")

@@ -7,7 +7,7 @@ import pytest
 
 from reprise.actors.conversation.features.hooks import hook_list
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.settings import loading
+from reprise.actors.settings import loader
 from reprise.actors.settings.paths import Home
 from reprise.ui.cli.trust import trust
 from reprise.ui.headless.slashes import plainly
@@ -44,7 +44,7 @@ def project(reprise, monkeypatch):
 
 
 def settings(reprise):
-    return loading.load(Home(reprise.home), reprise.folder / "deep", {}, {}).settings
+    return loader.load(Home(reprise.home), reprise.folder / "deep", {}, {}).settings
 
 
 def test_add_list_and_remove(reprise, project, capsys):
@@ -137,7 +137,7 @@ def test_a_worktree_keeps_its_repositorys_trust_and_guards(reprise, project):
     shutil.copy(made / ".git", forged)
 
     def hooks(folder):
-        return loading.load(Home(reprise.home), folder, {}, {}).settings.hooks
+        return loader.load(Home(reprise.home), folder, {}, {}).settings.hooks
 
     assert not hooks(made)
     trust(["add", "--yes"])

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import trio
 
-from reprise.actors.protocol.gateway import Attend
+from reprise.actors.protocol.gateway import Attach
 from reprise.actors.runtime.errors import Refused, first_cause
 from reprise.supervisor.gateway.client import connect
 from reprise.supervisor.launch import Launched
@@ -23,7 +23,7 @@ class Front(Protocol):
         """Returns when it is time to leave, with the exit status if it has one."""
 
 
-async def serve(launched: Launched, attend: Attend, make: Callable[[Bridge], Front]) -> int:
+async def serve(launched: Launched, attend: Attach, make: Callable[[Bridge], Front]) -> int:
     status = DONE
     ending: int | None = None
     failure: Refused | None = None

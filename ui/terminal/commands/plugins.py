@@ -7,7 +7,7 @@ import trio
 
 from reprise.actors.protocol.plugins import ListPlugins, PluginInfo, PluginKind, RestartPlugin
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.settings import loading, trust
+from reprise.actors.settings import loader, trust
 from reprise.actors.settings.paths import repository_root
 from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.figures import counted
@@ -56,7 +56,7 @@ def _rows(plugin: PluginInfo, width: int) -> list[Row]:
 
 async def trust_folder(screen: Screen, _: str) -> None:
     home, root = screen.startup.home, repository_root(Path(screen.view.info.folder))
-    lines = trust.describe(loading.needing_trust(home, root))
+    lines = trust.describe(loader.needing_trust(home, root))
     if trust.covering(trust.listed(home), root):
         told = f"{root} is trusted; `reprise trust remove` takes that back."
         screen.notice("\n".join((told, *lines)))

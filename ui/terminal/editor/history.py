@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from reprise.actors.settings import typed
+from reprise.actors.settings import input_history
 from reprise.actors.text.pasted import unmarked
 
 MAX_SAVED_CHARS = 100_000
@@ -23,12 +23,12 @@ class PromptHistory:
             text = "/login"
         if not text.strip() or self._own[-1:] == [text]:
             return None
-        self._own = [*self._own[1 - typed.MAX_ENTRIES :], text]
+        self._own = [*self._own[1 - input_history.MAX_ENTRIES :], text]
         if self._path is None or len(text) > MAX_SAVED_CHARS:
             return None
-        self._unsaved = [*self._unsaved[1 - typed.MAX_ENTRIES :], text]
+        self._unsaved = [*self._unsaved[1 - input_history.MAX_ENTRIES :], text]
         try:
-            typed.append(self._path, self._unsaved)
+            input_history.append(self._path, self._unsaved)
         except BlockingIOError:
             return None  # It goes with the next one.
         except OSError as error:
@@ -39,7 +39,7 @@ class PromptHistory:
 
     def entries(self) -> list[str]:
         """Newest first and each once, with this terminal's own before those of others."""
-        saved = typed.read(self._path) if self._path else []
+        saved = input_history.read(self._path) if self._path else []
         return [text for text in dict.fromkeys(reversed(saved + self._own)) if text.strip()]
 
 

@@ -7,8 +7,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.settings import endpoint, files, loading
-from reprise.actors.settings.schema import Api, Connection, Settings
+from reprise.actors.settings import endpoint, files, loader
+from reprise.actors.settings.schema import Api, ConnectionSettings, Settings
 from reprise.actors.settings.vendors import is_same_server
 from reprise.ui.session.startup import Startup
 
@@ -16,7 +16,7 @@ Changes = dict[str, Any]
 Identity = tuple[str, ...] | None
 
 # Nothing of one connection may be left over for the next: least of all its key.
-SIGNED_OUT: Changes = dict.fromkeys((*Connection.model_fields, "local"))
+SIGNED_OUT: Changes = dict.fromkeys((*ConnectionSettings.model_fields, "local"))
 LOCAL: Changes = {**SIGNED_OUT, "local": True}
 
 
@@ -98,7 +98,7 @@ def identity(settings: Settings) -> Identity:
 def saved_identity(startup: Startup) -> Identity:
     """What this terminal would connect to if it started now."""
     folder = Path(startup.options.folder)
-    return identity(loading.load(startup.home, folder, os.environ, startup.flags).settings)
+    return identity(loader.load(startup.home, folder, os.environ, startup.flags).settings)
 
 
 def describe(startup: Startup) -> str:

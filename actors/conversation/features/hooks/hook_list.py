@@ -20,12 +20,15 @@ async def list_hooks(services: Services, _words: str) -> str:
 
 def describe(in_force: Sequence[Hook], home: Home, folder: Path) -> str:
     """Settings do not keep where they came from, so the files are read again."""
-    from reprise.actors.settings import loading, trust  # a conversation needs them for no more
+    from reprise.actors.settings import (
+        loader,  # a conversation needs them for no more
+        trust,
+    )
 
     root = repository_root(folder)
     is_trusted = bool(trust.covering(trust.listed(home), root))
     unplaced, parts = list(in_force), []
-    for path, hooks in loading.hooks_by_file(home, root).items():
+    for path, hooks in loader.hooks_by_file(home, root).items():
         may_run = is_trusted or path == home.config
         why_not = (
             "it is new since the settings were read" if may_run else "the folder is not trusted"

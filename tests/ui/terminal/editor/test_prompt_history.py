@@ -1,7 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
-from reprise.actors.settings import typed
-from reprise.actors.settings.typed import history_path
+from reprise.actors.settings import input_history
+from reprise.actors.settings.input_history import history_path
 from reprise.ui.terminal.editor.history import PromptHistory
 
 
@@ -17,7 +17,7 @@ def test_the_last_thousand_are_kept_privately(tmp_path):
 
 
 def test_terminals_lose_none_of_each_others_entries_while_trimming(tmp_path, monkeypatch):
-    monkeypatch.setattr(typed, "LOCK_WAIT_S", 60)
+    monkeypatch.setattr(input_history, "LOCK_WAIT_S", 60)
     path = tmp_path / "history"
     path.write_text('"old"\n' * 990)
 

@@ -14,7 +14,13 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings import files, trust
 from reprise.actors.settings.paths import Home, repository_root
 from reprise.actors.settings.plugins import Hook, McpServer
-from reprise.actors.settings.schema import HARMLESS, KEY_SOURCES, VARIABLES, Connection, Settings
+from reprise.actors.settings.schema import (
+    HARMLESS,
+    KEY_SOURCES,
+    VARIABLES,
+    ConnectionSettings,
+    Settings,
+)
 from reprise.actors.settings.vendors import VENDORS, is_same_server, vendor_layer
 from reprise.actors.text.cleaning import clean, clean_json
 
@@ -24,7 +30,7 @@ _PROJECT_FILE = ".reprise/config.toml"
 _CREDENTIALS = (*KEY_SOURCES, "headers")
 _ADDING_UP = ("allow", "hooks", "extensions", "disabled_extensions")
 _TABLES: dict[str, type[BaseModel]] = {
-    "providers": Connection,
+    "providers": ConnectionSettings,
     "mcp_servers": McpServer,
     "hooks": Hook,
 }
@@ -77,7 +83,7 @@ def _share_credentials(merged: Layer) -> None:
             return
 
 
-def outranked(home: Home, folder: Path, environment: Mapping[str, str]) -> list[Connection]:
+def outranked(home: Home, folder: Path, environment: Mapping[str, str]) -> list[ConnectionSettings]:
     """The servers that each file and each vendor's variables set up. A new session goes only to
     the one that ranks highest, but a saved one may belong to another."""
     user = _file_layer(home.config)
@@ -85,8 +91,10 @@ def outranked(home: Home, folder: Path, environment: Mapping[str, str]) -> list[
     for prefix in (*VENDORS, "AZURE"):
         own = {name: value for name, value in environment.items() if name.startswith(prefix)}
         layers.append(vendor_layer({}, {}, own))
-    fields = Connection.model_fields.keys()
-    return [Connection(**{key: layer[key] for key in layer.keys() & fields}) for layer in layers]
+    fields = ConnectionSettings.model_fields.keys()
+    return [
+        ConnectionSettings(**{key: layer[key] for key in layer.keys() & fields}) for layer in layers
+    ]
 
 
 def _server(layer: Layer) -> tuple[str | None, str | None]:
