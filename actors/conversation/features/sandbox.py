@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from reprise.actors.conversation.feature import Feature
 from reprise.actors.conversation.prompt import reminders
 from reprise.actors.conversation.services import Services
-from reprise.actors.permissions.policy import Scope, judge
+from reprise.actors.permissions.policy import PathScope, judge
 from reprise.actors.protocol.actions import Action
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.endpoint import without_keys
@@ -80,7 +80,7 @@ def refusal(services: Services, action: Action) -> str | None:
         return None
     plan = services.home.plan(services.top_session)
     if action.kind == "fetch":
-        scope = Scope(services.folder, services.home.root, plan)
+        scope = PathScope(services.folder, services.home.root, plan)
         is_named = judge(action, "manual", services.settings.allow, scope).decision == "allow"
         if services.settings.sandbox.network or is_named:
             return None

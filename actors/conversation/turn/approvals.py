@@ -10,7 +10,7 @@ import trio
 from reprise.actors.conversation.features import sandbox
 from reprise.actors.conversation.services import Services
 from reprise.actors.conversation.turn import recovery
-from reprise.actors.permissions.policy import PolicyDecision, Scope, judge
+from reprise.actors.permissions.policy import PathScope, PolicyDecision, judge
 from reprise.actors.protocol.actions import Action, Card, Question
 from reprise.actors.protocol.content import new_key
 from reprise.actors.protocol.conversation import AnswerCard, Consult, RevokeRule, Ruling, SetMode
@@ -102,7 +102,7 @@ class Approvals:
 
     def _verdict(self, action: Action, mode: Mode) -> PolicyDecision:
         services = self._services
-        scope = Scope(
+        scope = PathScope(
             services.folder,
             services.home.root,
             services.home.plan(services.session),

@@ -13,11 +13,11 @@ from PIL import Image
 
 from reprise.actors.conversation.features.plugins.names import tool_name
 from reprise.actors.mcp import offers, results
-from reprise.actors.permissions.policy import Scope, judge
+from reprise.actors.permissions.policy import PathScope, judge
 from reprise.actors.protocol.actions import Action
 from reprise.actors.settings.plugins import McpServer
 
-SCOPE = Scope(Path("/w"), Path("/h"), Path("/h/p"))
+SCOPE = PathScope(Path("/w"), Path("/h"), Path("/h/p"))
 names = st.text("ab_-. /é", max_size=4) | st.text("aZ9_-.\n名", max_size=90)
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from reprise.actors.permissions import git_credentials
 from reprise.actors.permissions.git_guard import guard
-from reprise.actors.permissions.policy import Scope, judge
+from reprise.actors.permissions.policy import PathScope, judge
 from reprise.actors.protocol.actions import Action
 from reprise.actors.settings.credentials import is_credential
 from tests.support.repositories import ENVIRONMENT, commit, git, program, repository
@@ -22,7 +22,7 @@ def shell(folder, line, trusted=None):
 
 
 def verdict(folder, command, rules=()):
-    scope = Scope(folder, folder.parent / "data", folder.parent / "data/plan.md")
+    scope = PathScope(folder, folder.parent / "data", folder.parent / "data/plan.md")
     return judge(Action(tool="execute", kind="run", command=command), "manual", rules, scope)
 
 

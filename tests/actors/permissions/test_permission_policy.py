@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from reprise.actors.permissions.policy import PolicyDecision, Scope, judge
+from reprise.actors.permissions.policy import PathScope, PolicyDecision, judge
 from reprise.actors.protocol.actions import Action
 from reprise.actors.settings.rules import check_rule
 
@@ -22,7 +22,7 @@ def scope(tmp_path_factory):
         path.touch()
     for link, target in (("out", "../other"), ("innocent", ".env"), (".reprise", "shared")):
         (root / "work" / link).symlink_to(target)
-    return Scope(root / "work", root / "data", root / "data/plans/p.md")
+    return PathScope(root / "work", root / "data", root / "data/plans/p.md")
 
 
 def verdict(scope, call, mode="manual", rules=()):

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from reprise.actors.permissions.policy import Scope, judge
+from reprise.actors.permissions.policy import PathScope, judge
 from reprise.actors.protocol.files import MAX_JOURNALED_BYTES
 from reprise.actors.tools import states
 from tests.support.script import calls
@@ -10,7 +10,7 @@ from tests.support.script import calls
 
 def verdict(bench, plan, mode, rules=()):
     data = bench.root / "data"
-    return judge(plan.action, mode, rules, Scope(bench.folder, data, data / "plan.md", ()))
+    return judge(plan.action, mode, rules, PathScope(bench.folder, data, data / "plan.md", ()))
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from reprise.actors.conversation.features.instructions.commands import with_line
 from reprise.actors.conversation.features.skills import files
 from reprise.actors.conversation.prompt import front_matter, instructions
 from reprise.actors.conversation.prompt.documents import Unusable, literal
-from reprise.actors.permissions.policy import Scope, judge
+from reprise.actors.permissions.policy import PathScope, judge
 from reprise.actors.protocol.actions import Action
 from reprise.actors.protocol.content import ToolResult, UserMessage
 from reprise.actors.protocol.slash_commands import BUILT_IN, RESERVED, CommandInfo, split_command
@@ -181,7 +181,7 @@ def test_a_skill_opens_its_own_files_for_reading_and_nothing_else(world):
     found, _ = world.skills()
     assert found["wide"].readable is None
     folders = (*(found[name].readable for name in ("own", "near")), world.root)
-    scope = Scope(world.project / "sub", world.data, world.data / "plan.md", folders)
+    scope = PathScope(world.project / "sub", world.data, world.data / "plan.md", folders)
 
     def decision(kind, path):
         action = Action(tool="tool", kind=kind, paths=(str(path),))
