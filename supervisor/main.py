@@ -37,7 +37,6 @@ from reprise.supervisor.leases.rules import FROZEN_OWNER_S
 from reprise.supervisor.options import SupervisorOptions
 from reprise.supervisor.processes.fork_server import ForkServer
 from reprise.supervisor.processes.router import Router, ended_text
-from reprise.supervisor.processes.spawner import Spawner
 from reprise.supervisor.processes.tree import ChildActor, SupervisionTree
 from reprise.supervisor.services import SupervisorServices
 from reprise.supervisor.sessions import imports, previews
@@ -45,7 +44,8 @@ from reprise.supervisor.sessions.deletion import Deleter
 from reprise.supervisor.sessions.handover import Handovers
 from reprise.supervisor.sessions.opener import Opener
 from reprise.supervisor.sessions.registry import SessionRegistry
-from reprise.supervisor.terminals import AttachedTerminals
+from reprise.supervisor.sessions.terminals import AttachedTerminals
+from reprise.supervisor.spawner import Spawner
 
 _ATTENDED_WITHIN_S = 20.0
 

@@ -40,7 +40,7 @@ async def survey(home: Home) -> list[RunningSupervisor]:
         with suppress(Refused), trio.move_on_after(_ANSWER_WITHIN_S):
             async with connect(heartbeat.socket, runs.token(home)) as client:
                 overview = await client.call(ReadOverview())
-        if overview is not None or runs.status(home, run).alive:
+        if overview is not None or runs.status_of(home, run).alive:
             found.append(RunningSupervisor(run, heartbeat, overview))
 
     async with trio.open_nursery() as nursery:

@@ -60,7 +60,10 @@ def remove_old_job_logs(home: Home, folder: str) -> None:
     for logs in home.job_logs(folder).glob("*/"):
         with suppress(OSError):
             touched = max(path.stat().st_mtime for path in (logs, *logs.iterdir()))
-            if time.time() - touched > _KEEP_JOB_LOGS_S and not runs.status(home, logs.name).alive:
+            if (
+                time.time() - touched > _KEEP_JOB_LOGS_S
+                and not runs.status_of(home, logs.name).alive
+            ):
                 shutil.rmtree(logs)
 
 
@@ -71,7 +74,7 @@ def make_room(home: Home) -> None:
     for logs in home.root.glob("projects/*/background_jobs/*/"):
         if reserve.free_bytes(home.database) >= _ROOM_TO_DELETE_BYTES:
             return
-        if not runs.status(home, logs.name).alive:
+        if not runs.status_of(home, logs.name).alive:
             shutil.rmtree(logs, ignore_errors=True)
 
 

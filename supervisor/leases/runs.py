@@ -93,7 +93,7 @@ class Run:
         os.pwrite(descriptor, json.dumps(asdict(heartbeat)).ljust(_PULSE_BYTES).encode(), 0)
 
 
-def status(home: Home, run: str) -> RunStatus:
+def status_of(home: Home, run: str) -> RunStatus:
     try:
         file = open(home.runs / run / "pulse", "rb")  # noqa: SIM115 - closed just below
     except FileNotFoundError:
@@ -112,7 +112,7 @@ def status(home: Home, run: str) -> RunStatus:
 
 def statuses(home: Home) -> dict[str, RunStatus]:
     runs = sorted(home.runs.glob("[!.]*/"))
-    return {run.name: status(home, run.name) for run in runs}
+    return {run.name: status_of(home, run.name) for run in runs}
 
 
 def refuse_second_host(home: Home) -> None:

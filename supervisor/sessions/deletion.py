@@ -109,7 +109,7 @@ class Deleter:
     async def _erase_if_abandoned(self, due: Due) -> None:
         found = await self._services.store(FindSession(reference=due.session, exact=True))
         owner = found.lease.owner
-        if owner is None or not runs.status(self._services.home, owner).alive:
+        if owner is None or not runs.status_of(self._services.home, owner).alive:
             async with self._rooms.borrowed(due.session, patient=False) as found:
                 # Only under the lease is this certain.
                 if due.holds_for(found.info) and due.session not in self._rooms.open_now:
@@ -157,7 +157,7 @@ class Deleter:
         with suppress(OSError):
             marker = mark.read_text(errors="replace")
             is_theirs = marker.isalnum() and marker != services.run.id
-            if not (is_theirs and runs.status(services.home, marker).alive):
+            if not (is_theirs and runs.status_of(services.home, marker).alive):
                 mark.unlink()
         return False
 

@@ -38,7 +38,7 @@ async def end(services: SupervisorServices, request: EndImport) -> None:
 async def clear_abandoned(services: SupervisorServices) -> None:
     for mark in list(services.home.runs.glob(f"{_MARK}*")):
         owner = mark.name.removeprefix(_MARK)
-        if not runs.status(services.home, owner.partition("-")[0]).alive:
+        if not runs.status_of(services.home, owner.partition("-")[0]).alive:
             with suppress(Refused):  # the mark stays, for the next start
                 await _discard(services, owner)
 

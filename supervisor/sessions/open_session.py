@@ -30,11 +30,11 @@ from reprise.actors.runtime.store_calls import call_store
 from reprise.supervisor.gateway import client
 from reprise.supervisor.gateway.feed import Feed
 from reprise.supervisor.gateway.server import ClientConnection
-from reprise.supervisor.leases.claim import LOOK_EVERY_S, Claim
 from reprise.supervisor.leases.rules import locked_text
 from reprise.supervisor.processes.tree import ChildActor
 from reprise.supervisor.services import SupervisorServices
 from reprise.supervisor.sessions import sandbox
+from reprise.supervisor.sessions.claim import LOOK_EVERY_S, Claim
 
 _WIND_WITHIN_S = 6.0
 _RELEASE_WITHIN_S = 2.0

@@ -159,7 +159,7 @@ async def locate(services: SupervisorServices, request: Open) -> tuple[SessionIn
                 lease=first_lease,
             )
             info = (await services.store(fork)).info
-            if source.lease.owner and runs.status(services.home, source.lease.owner).alive:
+            if source.lease.owner and runs.status_of(services.home, source.lease.owner).alive:
                 await _note_live_source(services, info, first_lease)
             _copy_plan(services, source.info.id, info.id)
             return info, first_lease

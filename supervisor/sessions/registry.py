@@ -21,11 +21,11 @@ from reprise.actors.protocol.supervisor import Publish
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Done, Message
 from reprise.supervisor.gateway.server import ClientConnection
-from reprise.supervisor.leases.claim import Claim
 from reprise.supervisor.leases.rules import locked_text
 from reprise.supervisor.services import SupervisorServices
+from reprise.supervisor.sessions.claim import Claim
 from reprise.supervisor.sessions.open_session import OpenSession
-from reprise.supervisor.terminals import AttachedTerminals
+from reprise.supervisor.sessions.terminals import AttachedTerminals
 
 _RELIST_WITHIN_S = 2.0
 

@@ -10,7 +10,7 @@ from reprise.actors.protocol.conversation import Prompt
 from reprise.actors.protocol.gateway import Attach, CloseSession, ReadOverview
 from reprise.actors.protocol.rewind import Move, PreviewMove
 from reprise.actors.settings.paths import Home
-from reprise.supervisor.leases import claim
+from reprise.supervisor.sessions import claim
 from tests.support.gateway import terminal, until
 from tests.support.product import wait_for
 from tests.support.script import Raw, call

@@ -38,7 +38,7 @@ class Claim:
         while True:
             found = await services.store(FindSession(reference=self._session, exact=True))
             owner = found.lease.owner
-            seen = runs.status(services.home, owner) if owner else None
+            seen = runs.status_of(services.home, owner) if owner else None
             verdict = self._watch.judge(found.lease, seen, trio.current_time())
             if verdict is LeaseState.HELD:
                 assert owner is not None and seen is not None
