@@ -6,10 +6,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
+from reprise.actors.settings.tool_table import TOOLS
 from reprise.actors.text.globs import Glob
 
-READING = ("read", "read_file", "ls", "glob", "grep")
-WRITING = ("edit", "write_file", "edit_file", "apply_patch", "delete")
+READING = ("read", *(tool.name for tool in TOOLS.values() if tool.reads_files))
+WRITING = ("edit", *(tool.name for tool in TOOLS.values() if tool.edits_files))
 _NAMES = ("execute", "webfetch", "mcp", "extension", "session_recall", *WRITING, *READING)
 _SHAPE = re.compile(r"(\w+)\s*(?:\((.*)\))?", re.DOTALL)
 _HOST = re.compile(r"(?:(?:\*\.)?[\w.-]+|\[[0-9a-f:.]+\])(?::\d+)?", re.IGNORECASE)

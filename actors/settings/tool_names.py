@@ -1,39 +1,20 @@
-"""The names of the built-in tools, for checking the settings that name them."""
+"""Checking the tool names that a setting or a model gives, and suggesting the one that is meant."""
 
 import difflib
 import re
 
 from reprise.actors.settings.rules import is_named
+from reprise.actors.settings.tool_table import TOOLS
 
-_EDITING = ("write_file", "edit_file", "apply_patch")
-# Other agents' names, in lower case and without underscores, and the tools that do the same here.
-_OTHER_NAMES = {
-    ("execute",): "bash shell shellcommand execcommand runshellcommand",
-    ("read_file",): "read view readmanyfiles",
-    _EDITING: "edit write multiedit notebookedit replace patch",
-    ("ls",): "list listdirectory",
-    ("glob",): "find",
-    ("grep",): "grepsearch searchfilecontent",
-    ("task",): "agent spawnagent",
-    ("write_todos",): "todowrite updateplan",
-    ("question",): "askuserquestion askuser",
-    ("stop_job",): "taskstop killshell",
-}
-BUILT_IN = (
-    *("read_file", *_EDITING, "delete", "ls", "glob", "grep", "webfetch"),
-    *("execute", "task", "list_jobs", "stop_job", "send_to_job", "wait_jobs"),
-    *("write_todos", "question", "session_recall", "skill", "remember"),
-)
+BUILT_IN = tuple(TOOLS)
 _PLUGIN_PREFIXES = ("mcp__", "ext__")
 
 
 def meant_by(name: str) -> tuple[str, ...]:
     """The built-in tools that another agent's name, or a misspelt one, probably stands for."""
     plain = name.lower().replace("_", "")
-    for ours, others in _OTHER_NAMES.items():
-        if plain in others.split():
-            return ours
-    return tuple(difflib.get_close_matches(name.lower()[:100], BUILT_IN, n=1))
+    aliased = tuple(tool.name for tool in TOOLS.values() if plain in tool.aliases.split())
+    return aliased or tuple(difflib.get_close_matches(name.lower()[:100], BUILT_IN, n=1))
 
 
 def check_filter(pattern: str) -> str:

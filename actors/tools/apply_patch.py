@@ -9,6 +9,10 @@ from reprise.actors.tools.changes import FileDraft, plan_changes
 from reprise.actors.tools.hunks import hunk_edits
 from reprise.actors.tools.patch_formats import FilePatch, PatchHunk, parse_patch
 from reprise.actors.tools.paths import ResolvedPath, to_write
+from reprise.actors.tools.spellings import (
+    REMARKS,
+    Spelling,
+)
 from reprise.actors.tools.textfile import TextFile
 
 _PATCH = """\
@@ -29,6 +33,8 @@ unified diff, or:
 
 class ApplyPatch(Arguments):
     patch: str
+
+    spelling = Spelling({"patch": ("input", "patchText", "diff")}, REMARKS)
 
 
 def _patched(draft: FileDraft, place: ResolvedPath, hunks: Sequence[PatchHunk]) -> bytes:
@@ -77,12 +83,12 @@ def _draft(draft: FileDraft, patch: FilePatch, place: ResolvedPath, target: Reso
     return f"{'Added' if patch.kind == 'add' else 'Updated'} {place.name}"
 
 
-async def _patch(arguments: ApplyPatch, workspace: CallContext) -> PreparedCall:
+async def _patch(arguments: ApplyPatch, context: CallContext) -> PreparedCall:
     steps = []
     for patch in parse_patch(clean(arguments.patch)):
         follow = patch.kind != "delete" and patch.move_to is None
-        place = await to_write(patch.path, workspace, follow=follow)
-        target = await to_write(patch.move_to, workspace) if patch.move_to else place
+        place = await to_write(patch.path, context, follow=follow)
+        target = await to_write(patch.move_to, context) if patch.move_to else place
         steps.append((patch, place, target))
 
     def fill(draft: FileDraft) -> str:
@@ -92,7 +98,7 @@ async def _patch(arguments: ApplyPatch, workspace: CallContext) -> PreparedCall:
             raise ToolError(f"No file was changed. {error}") from None
 
     places = [place for _, *both in steps for place in both]
-    return await plan_changes("apply_patch", workspace, places, fill)
+    return await plan_changes("apply_patch", context, places, fill)
 
 
-APPLY_PATCH = Tool("apply_patch", _PATCH, ApplyPatch, _patch, writes=True)
+TOOL = Tool("apply_patch", _PATCH, ApplyPatch, _patch)

@@ -17,7 +17,7 @@ from reprise.actors.text.figures import sized
 from reprise.actors.text.line_ranges import LineRange, split_range
 from reprise.actors.text.lines import open_regular
 from reprise.actors.tools.base import ToolError
-from reprise.actors.tools.ls_and_glob import folder_listing
+from reprise.actors.tools.ls import folder_listing
 from reprise.actors.tools.media import read_media
 from reprise.actors.tools.paths import ResolvedPath, missing, resolve, spelt
 

@@ -1,11 +1,11 @@
 """What a tool is. A call has two phases, so that the user approves exactly what will be done:
-`prepare` looks and changes nothing, and the plan that it returns is run once it is allowed."""
+`prepare` looks and changes nothing, and the call that it returns is run once it is allowed."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -14,7 +14,7 @@ from reprise.actors.protocol.content import FileView, Media, ToolCall, ToolSpec
 from reprise.actors.protocol.entries import Entry
 from reprise.actors.protocol.files import FileChange
 from reprise.actors.tools.schemas import Schema
-from reprise.actors.tools.spellings import SPELLINGS
+from reprise.actors.tools.spellings import SPELLINGS, Spelling
 
 
 class ToolError(Exception):
@@ -30,29 +30,38 @@ def wrong_arguments(error: ValidationError) -> str:
 
 
 class Arguments(BaseModel):
+    """The base of each tool's arguments. The model is sent their fields as a JSON Schema."""
+
     model_config = ConfigDict(frozen=True, extra="forbid")
+    spelling: ClassVar[Spelling | None] = None  # other agents' names for these arguments
 
 
 @dataclass(frozen=True)
 class ToolOutput:
+    """What a call returns. The model reads `text` and `media`; the rest is for the record."""
+
     text: str
     failed: bool = False
     diff: str | None = None
     media: tuple[Media, ...] = ()
     blobs: Mapping[str, bytes] = field(default_factory=dict)  # the bytes of `media`, by key
-    record: str | None = None
+    record: str | None = None  # the session that holds a subagent's steps
+    job: str | None = None  # the id of the job that it started in the background
     views: tuple[FileView, ...] = ()  # of the files that it read or wrote
 
 
 @dataclass(frozen=True)
 class PreparedCall:
+    """A call that has changed nothing yet. `run` is awaited at most once, after `action` has been
+    allowed, and does no more than `action` says. It raises `ToolError` for an expected failure."""
+
     action: Action
     run: Callable[[], Awaitable[ToolOutput]]
 
 
 @dataclass(frozen=True)
 class CallContext:
-    """What one call may use."""
+    """All that one call may use of its conversation."""
 
     call: str
     folder: Path
@@ -71,6 +80,9 @@ A = TypeVar("A", bound=Arguments)
 
 @dataclass(frozen=True)
 class Tool(Generic[A]):
+    """A tool that the model can call. `prepare` is given only arguments that passed validation. It
+    may read but must change nothing, and raises `ToolError` if the call cannot be done."""
+
     name: str
     description: str
     arguments: type[A]
@@ -83,7 +95,9 @@ class Tool(Generic[A]):
 
     def normalised(self, call: ToolCall) -> ToolCall:
         """The call under this tool's own names and types. What cannot be put so stays as it is."""
-        if spelling := SPELLINGS.get(self.name):  # twice, for objects that were inside a string
+        if spelling := self.arguments.spelling or SPELLINGS.get(
+            self.name
+        ):  # twice, for objects that were inside a string
             unpacked = self._schema.unpacked(spelling.translated(call.arguments))
             arguments = spelling.translated(unpacked)
         else:
@@ -125,7 +139,7 @@ def _schema_of(arguments: type[Arguments]) -> dict[str, Any]:
 
 
 def describe_all() -> None:
-    """Before conversations are forked, so that they share the result."""
+    """Builds every schema before conversations are forked, so that they share the result."""
     for arguments in Arguments.__subclasses__():
         _schema_of(arguments)
 

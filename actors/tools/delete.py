@@ -13,6 +13,7 @@ from reprise.actors.tools import diffs
 from reprise.actors.tools.base import Arguments, CallContext, PreparedCall, Tool, ToolError
 from reprise.actors.tools.changes import FileDraft, diff_of, plan_changes
 from reprise.actors.tools.paths import ResolvedPath, place_of, to_write
+from reprise.actors.tools.spellings import FILE, REMARKS, Spelling
 
 MAX_ENTRIES = 10_000
 MAX_TOTAL_BYTES = 128 * 1024 * 1024
@@ -25,6 +26,8 @@ _DELETE = (
 
 class DeleteArguments(Arguments):
     path: str
+
+    spelling = Spelling(FILE, REMARKS, {"recursive": True})
 
 
 def _contents(folder: Path) -> Iterator[Path]:
@@ -81,4 +84,4 @@ async def _delete(arguments: DeleteArguments, workspace: CallContext) -> Prepare
     return await plan_changes("delete", workspace, [place], fill)
 
 
-DELETE = Tool("delete", _DELETE, DeleteArguments, _delete, writes=True)
+TOOL = Tool("delete", _DELETE, DeleteArguments, _delete)

@@ -1,4 +1,4 @@
-"""`write_file` and `edit_file`."""
+"""`edit_file`."""
 
 import unicodedata
 
@@ -10,25 +10,35 @@ from reprise.actors.tools.base import Arguments, CallContext, PreparedCall, Tool
 from reprise.actors.tools.changes import FileDraft, plan_changes
 from reprise.actors.tools.hints import why_not_found
 from reprise.actors.tools.hunks import indent_of
-from reprise.actors.tools.paths import ResolvedPath, to_write
-from reprise.actors.tools.states import ABSENT
-from reprise.actors.tools.textfile import Edit, TextFile, with_lf
-
-_WRITE = (
-    "Create a file, with any folders that it needs, or replace all of its content. Read an "
-    "existing file first; it keeps its encoding, line endings and mode. For a change to part of "
-    "one, use edit_file."
+from reprise.actors.tools.paths import to_write
+from reprise.actors.tools.spellings import (
+    FILE,
+    REMARKS,
+    Given,
+    Spelling,
 )
+from reprise.actors.tools.textfile import Edit, with_lf
+
 _EDIT = (
     "Replace exact text in a file. old_string must occur once, unless replace_all is true: include "
     "enough of the lines around it, with their indentation and without read_file's line numbers."
 )
 
 
-class WriteFile(Arguments):
-    path: str
-    content: str
-    append: bool | None = Field(default=None, description="Add to its end, which needs no read")
+_ONE_EDIT = Spelling(
+    {
+        "old_string": ("oldString", "oldText", "old_text", "old_str"),
+        "new_string": ("newString", "newText", "new_text", "new_str"),
+        "replace_all": ("replaceAll", "allow_multiple"),
+    }
+)
+
+
+def _only_edit(given: Given) -> None:
+    match given.get("edits"):
+        case [dict(edit)] if not given.keys() & (inner := _ONE_EDIT.translated(edit)).keys():
+            del given["edits"]
+            given.update(inner)
 
 
 class EditFile(Arguments):
@@ -37,23 +47,7 @@ class EditFile(Arguments):
     new_string: str
     replace_all: bool | None = Field(default=None, description="Replace every occurrence")
 
-
-def write_text(draft: FileDraft, place: ResolvedPath, content: str) -> None:
-    old = draft.look(place).data
-    file = TextFile.of(place.name, old) if old else None
-    draft.replace(place, file.rewritten(clean(content)) if file else clean(content).encode())
-
-
-def _append(draft: FileDraft, place: ResolvedPath, content: str) -> str:
-    """Adds to a file that is not empty, and returns what to tell the model."""
-    file, content = draft.text(place), clean(content)
-    end, added = len(file.text), with_lf(content) if "\n" in file.text else content
-    draft.write(place, file.edited([Edit(end, end, added)]))
-    if not draft.changes:
-        return f"Nothing was added to {place.name}, since content is empty."
-    if file.text.endswith("\n") or with_lf(content).startswith("\n"):
-        return f"Added to {place.name}."
-    return f"Added to {place.name}. Its last line had no line ending, so your text continues it."
+    spelling = Spelling({**FILE, **_ONE_EDIT.names}, (*REMARKS, "instruction"), convert=_only_edit)
 
 
 def replacements(name: str, text: str, arguments: EditFile) -> list[Edit]:
@@ -104,24 +98,8 @@ def _check_indentation(name: str, text: str, start: int, old: str, new: str) -> 
         )
 
 
-async def _write(arguments: WriteFile, workspace: CallContext) -> PreparedCall:
-    if arguments.path.endswith("/"):
-        raise ToolError(f"{arguments.path} names a folder. Give the path of a file inside it.")
-    place = await to_write(arguments.path, workspace)
-
-    def fill(draft: FileDraft) -> str:
-        if arguments.append and (now := draft.look(place)) != ABSENT and now.data != b"":
-            return _append(draft, place, arguments.content)
-        write_text(draft, place, arguments.content)
-        return (
-            f"Wrote {place.name}." if draft.changes else f"{place.name} has that content already."
-        )
-
-    return await plan_changes("write_file", workspace, [place], fill)
-
-
-async def _edit(arguments: EditFile, workspace: CallContext) -> PreparedCall:
-    place = await to_write(arguments.path, workspace)
+async def _edit(arguments: EditFile, context: CallContext) -> PreparedCall:
+    place = await to_write(arguments.path, context)
 
     def fill(draft: FileDraft) -> str:
         file = draft.text(place)
@@ -130,10 +108,7 @@ async def _edit(arguments: EditFile, workspace: CallContext) -> PreparedCall:
         where = f" in {counted(len(edits), 'place')}" if arguments.replace_all else ""
         return f"Edited {place.name}{where}."
 
-    return await plan_changes("edit_file", workspace, [place], fill)
+    return await plan_changes("edit_file", context, [place], fill)
 
 
-WRITE_FILE = Tool("write_file", _WRITE, WriteFile, _write, brief="Write a file.", writes=True)
-EDIT_FILE = Tool(
-    "edit_file", _EDIT, EditFile, _edit, brief="Replace some text in a file.", writes=True
-)
+TOOL = Tool("edit_file", _EDIT, EditFile, _edit, brief="Replace some text in a file.")

@@ -23,9 +23,10 @@ from reprise.actors.tools.base import (
 )
 from reprise.actors.tools.engines import Engine, GrepHit, GrepQuery
 from reprise.actors.tools.file_tree import walk
-from reprise.actors.tools.ls_and_glob import file_filter, not_searched
+from reprise.actors.tools.glob import file_filter, not_searched
 from reprise.actors.tools.paths import ResolvedPath, looking, missing, to_read
 from reprise.actors.tools.scanner import compile_pattern
+from reprise.actors.tools.spellings import FILE, FOLDER, REMARKS, Given, Spelling, translate
 
 MAX_ROWS = 300
 MAX_LINE_CHARS = 300
@@ -42,6 +43,26 @@ _GREP = (
     "path:line:text. Binary files are left out, and so is what .gitignore names, unless you give "
     "it as the path."
 )
+
+
+_FILE_TYPES = {
+    **{name: f"*.{name}" for name in ("go", "java", "json", "sql", "swift", "toml")},
+    **dict.fromkeys(("py", "python"), "*.{py,pyi}"),
+    **dict.fromkeys(("ts", "typescript"), "*.{ts,tsx,cts,mts}"),
+    **dict.fromkeys(("md", "markdown"), "*.{md,markdown,mdx}"),
+    "js": "*.{js,jsx,cjs,mjs,vue}",
+    "rust": "*.rs",
+    "yaml": "*.{yaml,yml}",
+}
+
+
+def _search_options(given: Given) -> None:
+    if given.get("output_mode") in ("content", "files_with_matches"):
+        translate(given, "output_mode", "files_only", given["output_mode"] != "content")
+    if isinstance(given.get("case_sensitive"), bool):
+        translate(given, "case_sensitive", "ignore_case", not given["case_sensitive"])
+    if glob := _FILE_TYPES.get(str(given.get("type"))):
+        translate(given, "type", "glob", glob)
 
 
 class Grep(Arguments):
@@ -62,6 +83,30 @@ class Grep(Arguments):
     after: int | None = Field(default=None, ge=0, le=MAX_CONTEXT_LINES)
     limit: int | None = Field(default=None, ge=1, description="At most this many matches")
     files_only: bool | None = Field(default=None, description="List only the files that match")
+
+    spelling = Spelling(
+        {
+            "path": (*FOLDER["path"], *FILE["path"]),
+            "glob": ("include", "include_pattern"),
+            "ignore_case": ("-i", "ignoreCase", "case_insensitive"),
+            "literal": ("-F", "fixed_strings"),
+            "context": ("-C",),
+            "before": ("-B",),
+            "after": ("-A",),
+            "files_only": ("-l", "names_only"),
+            "limit": ("head_limit", "total_max_matches", "max_results"),
+        },
+        REMARKS,
+        {
+            "-n": True,
+            "-o": False,
+            "multiline": False,
+            "no_ignore": False,
+            "offset": 0,
+            "head_limit": 0,
+        },
+        _search_options,
+    )
 
     @property
     def lines_around(self) -> tuple[int, int]:
@@ -196,4 +241,4 @@ async def _grep(arguments: Grep, workspace: CallContext) -> PreparedCall:
     return PreparedCall(place.reading("grep"), run)
 
 
-GREP = Tool("grep", _GREP, Grep, _grep, parallel=True)
+TOOL = Tool("grep", _GREP, Grep, _grep, parallel=True)

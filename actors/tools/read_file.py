@@ -23,9 +23,17 @@ from reprise.actors.tools.base import (
     ToolError,
     ToolOutput,
 )
-from reprise.actors.tools.ls_and_glob import folder_listing
+from reprise.actors.tools.ls import folder_listing
 from reprise.actors.tools.media import read_media
 from reprise.actors.tools.paths import ResolvedPath, looking, missing, to_read
+from reprise.actors.tools.spellings import (
+    FILE,
+    REMARKS,
+    Given,
+    Spelling,
+    translate,
+    whole_number,
+)
 from reprise.actors.tools.textfile import shown
 
 DEFAULT_LINES = 2000
@@ -40,10 +48,18 @@ _READ = (
 )
 
 
+def _line_range(given: Given) -> None:
+    first, last = whole_number(given.get("offset", 1)), whole_number(given.get("end_line"))
+    if first and last and first <= last:
+        translate(given, "end_line", "limit", last - first + 1)
+
+
 class ReadFile(Arguments):
     path: str
     offset: int | None = Field(default=None, ge=0, description="The first line, counting from 1")
     limit: int | None = Field(default=None, ge=1, description="How many lines")
+
+    spelling = Spelling(FILE | {"offset": ("start_line",)}, REMARKS, convert=_line_range)
 
 
 def _read(
@@ -121,12 +137,12 @@ def _is_trifling(place: ResolvedPath) -> bool:
     return False
 
 
-async def _prepare(arguments: ReadFile, workspace: CallContext) -> PreparedCall:
-    place = await to_read(arguments.path, workspace)
+async def _prepare(arguments: ReadFile, context: CallContext) -> PreparedCall:
+    place = await to_read(arguments.path, context)
     first, limit = arguments.offset or 1, arguments.limit or DEFAULT_LINES
 
     async def run() -> ToolOutput:
-        read = partial(_read, place, first, limit, workspace.max_chars)
+        read = partial(_read, place, first, limit, context.max_chars)
         if _is_trifling(place):
             return read(lambda: None)
         return await looking(lambda: read(trio.from_thread.check_cancelled))
@@ -134,4 +150,4 @@ async def _prepare(arguments: ReadFile, workspace: CallContext) -> PreparedCall:
     return PreparedCall(place.reading("read_file"), run)
 
 
-READ_FILE = Tool("read_file", _READ, ReadFile, _prepare, brief="Read a file.", parallel=True)
+TOOL = Tool("read_file", _READ, ReadFile, _prepare, brief="Read a file.", parallel=True)

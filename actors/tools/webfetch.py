@@ -25,6 +25,10 @@ from reprise.actors.tools.base import (
 from reprise.actors.tools.media import read_media
 from reprise.actors.tools.pages import page_text
 from reprise.actors.tools.paths import looking
+from reprise.actors.tools.spellings import (
+    REMARKS,
+    Spelling,
+)
 
 MAX_BYTES = 5 * 1024 * 1024
 MAX_SECONDS = 30
@@ -43,6 +47,9 @@ _HEADERS = {
 
 class WebFetch(Arguments):
     url: str
+
+    # The whole page is returned, so the model can answer its own `prompt`.
+    spelling = Spelling({}, (*REMARKS, "prompt"), {"format": "markdown", "offset": 0})
 
 
 def _parse(text: str) -> httpx.URL:
@@ -140,13 +147,13 @@ async def _fetch(url: httpx.URL, environment: Mapping[str, str]) -> ToolOutput:
     return await looking(lambda: _present(response, body))
 
 
-async def _prepare(arguments: WebFetch, workspace: CallContext) -> PreparedCall:
+async def _prepare(arguments: WebFetch, context: CallContext) -> PreparedCall:
     url = _parse(arguments.url)
 
     async def run() -> ToolOutput:
         with trio.move_on_after(MAX_SECONDS):
             try:
-                return await _fetch(url, workspace.environment)
+                return await _fetch(url, context.environment)
             except (httpx.HTTPError, httpx.InvalidURL, zlib.error) as error:
                 reason = str(first_cause(error)) or type(error).__name__
                 raise ToolError(f"{url} could not be fetched: {reason}") from None
@@ -155,4 +162,4 @@ async def _prepare(arguments: WebFetch, workspace: CallContext) -> PreparedCall:
     return PreparedCall(Action(tool="webfetch", kind="fetch", url=str(url)), run)
 
 
-WEBFETCH = Tool("webfetch", _FETCH, WebFetch, _prepare, parallel=True)
+TOOL = Tool("webfetch", _FETCH, WebFetch, _prepare, parallel=True)

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reprise.actors.conversation.features.dialogue import QuestionArguments, TodoArguments
-from reprise.actors.conversation.features.jobs.tools import Execute, OneJob, Task
+from reprise.actors.conversation.features.jobs.arguments import Execute, OneJob, Task
 from reprise.actors.protocol.content import ToolCall
 from reprise.actors.tools.base import Tool, ToolError
 from reprise.actors.tools.schemas import Schema

@@ -15,7 +15,7 @@ import sys
 from pathlib import Path
 from reprise.actors.tools.base import ToolError
 from reprise.actors.tools.commits import Change, commit
-from reprise.actors.tools.paths import Place
+from reprise.actors.tools.paths import ResolvedPath
 from reprise.actors.tools.states import file_snapshot, read_state
 
 path, written = Path(sys.argv[1]), 0
@@ -25,7 +25,7 @@ while written < 150:
     before = read_state(path)
     after = file_snapshot(before.data + f"{sys.argv[2]}{written}\\n".encode(), before.state.mode)
     try:
-        commit([Change(Place(path, "f"), before, after)])
+        commit([Change(ResolvedPath(path, "f"), before, after)])
         written += 1
     except ToolError:
         pass

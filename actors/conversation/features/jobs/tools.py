@@ -9,8 +9,16 @@ from functools import partial
 from typing import Any, Literal
 
 import trio
-from pydantic import Field, ValidationError, create_model, field_validator
+from pydantic import create_model
 
+from reprise.actors.conversation.features.jobs.arguments import (
+    MAX_MESSAGE_CHARS,
+    Execute,
+    OneJob,
+    Send,
+    Task,
+    Wait,
+)
 from reprise.actors.conversation.features.jobs.commands import Commands, Order
 from reprise.actors.conversation.features.jobs.subagents import Subagents
 from reprise.actors.conversation.features.jobs.table import Job, JobTable
@@ -31,9 +39,7 @@ from reprise.actors.tools.base import (
     ToolOutput,
 )
 from reprise.actors.tools.paths import looking, missing, resolve
-from reprise.actors.tools.spellings import MAX_TIMEOUT_S, may_be_milliseconds
 
-MAX_MESSAGE_CHARS = 4000
 _MAX_COMMAND_BYTES = 120_000  # the kernel takes 128 KiB in one argument
 
 _EXECUTE = (
@@ -49,53 +55,6 @@ _TASK = (
 )
 _SEND = "Tell a running background subagent one thing, which it reads before its next step."
 _WAIT = "Wait until one of your jobs ends."
-
-
-class Execute(Arguments):
-    command: str = Field(min_length=1)
-    workdir: str | None = Field(default=None, description="By default, the workspace")
-    timeout: float | None = Field(default=None, gt=0, description="Seconds after which it is ended")
-    background: bool | None = None
-
-    @field_validator("timeout")
-    @classmethod
-    def _is_in_seconds(cls, timeout: float | None) -> float | None:
-        if timeout is not None and timeout > MAX_TIMEOUT_S:
-            raise ValueError(f"it is in seconds, not milliseconds, and at most {MAX_TIMEOUT_S}")
-        if timeout is not None and may_be_milliseconds(timeout):
-            raise ValueError(
-                f"it is in seconds, not milliseconds. Give {timeout / 1000:g}, or {timeout + 1:g} "
-                f"if you do mean {timeout / 60:.0f} minutes."
-            )
-        return timeout
-
-
-class Task(Arguments):
-    description: str = Field(min_length=1, description="A label of a few words")
-    prompt: str | None = Field(default=None, description="The whole task")
-    subagent_type: Literal["general-purpose", "explore"] | None = None
-    background: bool | None = None
-
-    @field_validator("subagent_type", mode="wrap")
-    @classmethod
-    def _in_either_case(cls, name: object, check: Callable[[object], object]) -> object:
-        """Claude writes `Explore`. An extension's type of exactly that name comes first."""
-        try:
-            return check(name)
-        except ValidationError:
-            return check(str(name).lower())
-
-
-class OneJob(Arguments):
-    id: str = Field(description="Such as j1")
-
-
-class Send(OneJob):
-    message: str = Field(description=f"One line, at most {MAX_MESSAGE_CHARS} characters")
-
-
-class Wait(Arguments):
-    timeout: float | None = Field(default=None, gt=0, le=MAX_TIMEOUT_S, description="Seconds")
 
 
 class JobTools:

@@ -5,7 +5,7 @@ reminders, so adding a note never costs any conversation its cached prefix.
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import Field
 
@@ -26,6 +26,9 @@ from reprise.actors.tools.base import (
     Tool,
     ToolError,
     ToolOutput,
+)
+from reprise.actors.tools.spellings import (
+    Spelling,
 )
 
 SLOT = "notes"
@@ -49,6 +52,8 @@ _USAGE = "/notes takes nothing, `add NOTE`, or `remove` and a note's number or s
 class Remember(Arguments):
     note: str
     replaces: str | None = Field(default=None, description="An outdated note to remove, quoted")
+
+    spelling: ClassVar[Spelling] = Spelling({"note": ("fact",)})
 
 
 class _Fixed(Value):

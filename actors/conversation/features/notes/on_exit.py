@@ -22,7 +22,6 @@ from reprise.actors.protocol.slash_commands import NotesSaved, SaveNotes
 from reprise.actors.providers.errors import ModelError
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Handlers
-from reprise.actors.tools.spellings import SPELLINGS
 
 MAX_NOTES = 5
 PATIENCE_S = 30.0
@@ -81,7 +80,7 @@ class PartingNotes(Feature):
         for call in [one for one in answer.calls if one.name == feature.TOOL][:MAX_NOTES]:
             try:
                 with suppress(ValidationError):
-                    given = SPELLINGS[feature.TOOL].translated(call.arguments)
+                    given = feature.Remember.spelling.translated(call.arguments)
                     asked = feature.Remember.model_validate(given)
                     saved.append(await notebook.add(asked.note, asked.replaces))
             except Refused as error:

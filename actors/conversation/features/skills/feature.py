@@ -32,12 +32,15 @@ from reprise.actors.tools.base import (
     ToolError,
     ToolOutput,
 )
+from reprise.actors.tools.spellings import Spelling
 
 _DESCRIPTION = "Load the instructions of one of the skills that are listed under Skills."
 
 
 class _LoadSkill(Arguments):
     name: str
+
+    spelling = Spelling({"name": ("skill",)}, defaults={"args": ""})
 
 
 class Knowledge(Feature):
