@@ -90,7 +90,7 @@ class Journal:
         self.tip = self._saved_tip = branch.info.tip
         self.exists = True
         self._publisher.emit(SessionChanged(info=self.info))
-        self._publisher.emit(TipMoved(tip=self.tip))
+        self._publisher.emit(TipMoved(tip=self.tip, reloaded=True))
 
     def append(self, body: Body, blobs: Mapping[str, bytes] | None = None) -> Entry:
         entry = Entry(id=new_key(), parent=self.tip, at=time.time(), body=self.masked(body))

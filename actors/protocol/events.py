@@ -122,6 +122,7 @@ class TipMoved(Message):
 
     type: Literal["tip_moved"] = "tip_moved"
     tip: str | None
+    reloaded: bool = False  # a new process read it from the store, so entries may have been missed
 
 
 class OutputGrew(Message):

@@ -20,8 +20,8 @@ from reprise.ui.output import DONE, agrees, say, show, workspace
 
 if TYPE_CHECKING:
     from reprise.actors.protocol.rewind import Move, Preview, Tree
-    from reprise.supervisor.gateway.client import Client
     from reprise.ui.headless.follower import Follower
+    from reprise.ui.session.client import SessionClient
 
 
 def add_commands(command: Callable[..., Any]) -> None:
@@ -128,8 +128,7 @@ def _move(home: Home, given: argparse.Namespace, **wanted: Any) -> int:
         _confirm(agreed, given)
 
     async def work(follower: "Follower") -> int:
-        follower.catches_up = False  # or the whole branch that it lands on would be printed
-        await follower.meanwhile(partial(_make, follower.client, info, move, agreed, given))
+        await follower.meanwhile(partial(_make, follower.session.client, info, move, agreed, given))
         return DONE
 
     return run_work(startup, work, needs_model=False)
@@ -150,7 +149,7 @@ def _confirm(preview: "Preview", given: argparse.Namespace) -> None:
 
 
 async def _make(
-    client: "Client",
+    client: "SessionClient",
     info: SessionInfo,
     move: "Move",
     preview: "Preview | None",

@@ -26,7 +26,7 @@ async def ask(follower: Follower, card: Card) -> None:
             answers = [await _question(question) for question in card.questions]
             given = AnswerCard(card=card.id, answers=tuple(answers))
         with suppress(Refused):
-            await follower.client.call(given, follower.session)
+            await follower.session.call(given)
 
     async with trio.open_nursery() as nursery:
         nursery.start_soon(answer)

@@ -1,9 +1,8 @@
-"""Following one session from a script's point of view: no entry and no turn's end is missed."""
+"""Running turns one after another, for print mode and line mode."""
 
 import math
 import sys
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from typing import TypeVar
 
 import trio
@@ -12,50 +11,47 @@ from reprise.actors.protocol.actions import Card
 from reprise.actors.protocol.content import AssistantMessage, new_key
 from reprise.actors.protocol.context import Compact, CompactionHalt
 from reprise.actors.protocol.conversation import Prompt
-from reprise.actors.protocol.entries import Entry
+from reprise.actors.protocol.entries import Body
 from reprise.actors.protocol.events import (
     EntryAdded,
     State,
     StateChanged,
-    TipMoved,
     TurnEnded,
     Undone,
-    Warned,
     cut_off,
 )
-from reprise.actors.protocol.gateway import Closed, Detach, Open
-from reprise.actors.protocol.store import ReadHistory
+from reprise.actors.protocol.gateway import Closed
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.runtime.message import Message
+from reprise.actors.runtime.message import Message, Returns
 from reprise.actors.text.cleaning import inert
 from reprise.actors.transcripts.compactions import NOTHING_TO_COMPACT, describe_record
-from reprise.supervisor.gateway.client import Client
-from reprise.ui.headless.reporters import Reporter
+from reprise.ui.headless.reporters import TextReporter
 from reprise.ui.output import DONE, FAILED, INCOMPLETE, say
+from reprise.ui.session.event_queue import EventQueue
+from reprise.ui.session.session import Session
 
+R = TypeVar("R", bound=Message)
 T = TypeVar("T")
 
 
 class Follower:
-    def __init__(self, client: Client, reporter: Reporter, database_wait_s: float) -> None:
-        self.client = client
-        self.session = ""
-        self.state = State()
+    """Has one session's events reported, and lets a script wait for its turns. Each wait raises
+    `Refused` if the session closes, the supervisor dies, or saving is held up for too long."""
+
+    session: Session  # once `follow` has been called
+
+    def __init__(self, reporter: TextReporter, database_wait_s: float) -> None:
+        self.events = EventQueue(self._report)
+        self.state = State()  # as far as it has been reported
         self.ended: list[TurnEnded] = []
-        self.is_detached = False
-        self.catches_up = True  # a tip that has moved means entries were missed, as after a crash
+        self.has_messages = False
         self._reporter = reporter
         self._database_wait_s = database_wait_s
-        self._unsaved_since: float | None = None
-        self._tip: str | None = None
-        self._last_entry: Entry | None = None
-        self._known_turns: set[str] = set()
+        self._gives_up_at = math.inf
+        self._failure: Refused | None = None
+        self._last_body: Body | None = None
         self._undone: tuple[Undone, ...] = ()  # of this turn, in case its process dies
-
-    @property
-    def is_saved(self) -> bool:
-        return self._tip is not None
 
     def exit_status(self, *, may_interrupt: bool = False) -> int:
         """Of all the turns of this run, and of what subagents have left out since the last."""
@@ -64,21 +60,32 @@ class Follower:
             return FAILED
         return INCOMPLETE if self.state.undone or any(turn.undone for turn in self.ended) else DONE
 
-    async def open(self, request: Open) -> None:
-        view = await self.meanwhile(lambda: self.client.call(request))
-        self.session, self.state, self._tip = view.info.id, view.state, view.tip
-        if view.state.last_turn is not None:
-            self._known_turns.add(view.state.last_turn.id)
-        self._reporter.opened(view)
+    async def follow(self, session: Session) -> None:
+        """Report this session from now on, in place of any other."""
+        for other in list(self.events.delivered):
+            self.events.unfollow(other)
+        self.session, view = session, session.view
 
-    async def send(self, prompt: Prompt) -> None:
-        await self.meanwhile(lambda: self.client.call(prompt, self.session))
+        def begin() -> None:
+            self.state, self.has_messages = view.state, view.tip is not None
+            self._reporter.opened(view)
+
+        self.events.then(begin)
+        self.events.follow(session)
+        await self.events.caught_up()
+
+    def fail(self, reason: str) -> None:
+        """End every wait, once all that has arrived is reported."""
+        self.events.then(lambda: self._report(None, Closed(reason=reason), None))
+
+    async def call(self, request: Returns[R]) -> R:
+        return await self.meanwhile(lambda: self.session.call(request))
 
     async def run_turn(
         self, prompt: Prompt, answer: Callable[[Card], Awaitable[None]] | None = None
     ) -> TurnEnded:
         before = len(self.ended)
-        await self.send(prompt)
+        await self.call(prompt)
         return await self.finish_turn(before, answer)
 
     async def finish_turn(
@@ -94,123 +101,70 @@ class Follower:
             if answer and self.state.cards:
                 await answer(self.state.cards[0])
         if len(self.ended) == before:  # its process died between saving the end and telling it
-            body = self._last_entry.body if self._last_entry else None
-            if not isinstance(body, AssistantMessage):
+            if not isinstance(body := self._last_body, AssistantMessage):
                 raise Refused("gone", "the conversation's process died during the turn")
             undone = (*self._undone, *cut_off(body))
-            self._turn_ended(TurnEnded(id=new_key(), outcome="done", text=body.text, undone=undone))
+            ended = TurnEnded(id=new_key(), outcome="done", text=body.text, undone=undone)
+            self._report(self.session.id, ended, None)
         return self.ended[before]
 
     async def detach(self) -> None:
-        await self.client.call(Detach())
-        self.is_detached = True
-        say(f"working in the background; return with: reprise attach {self.session}")
+        await self.session.client.detach()
+        say(f"working in the background; return with: reprise attach {self.session.id}")
 
     async def compact(self, hint: str) -> str:
         """Returns a line that says what it did."""
-        compacted = await self.meanwhile(lambda: self.client.call(Compact(hint=hint), self.session))
+        compacted = await self.call(Compact(hint=hint))
         if isinstance(compacted.record, CompactionHalt):
             raise Refused("invalid", describe_record(compacted.record))
         return describe_record(compacted.record) if compacted.record else NOTHING_TO_COMPACT
 
     async def until(self, condition: Callable[[], bool]) -> None:
         while not condition():
-            await self._take(await self._next())
+            if self._failure is not None:
+                raise self._failure
+            if trio.current_time() >= self._gives_up_at:
+                raise self._not_saved()
+            with trio.move_on_at(self._gives_up_at):
+                await self.events.advance()
 
     async def meanwhile(self, wait: Callable[[], Awaitable[T]]) -> T:
-        """Go on reporting events while waiting for something else."""
+        """Wait for something else. All that it caused is reported before this returns."""
         outcome: list[T | Refused] = []
-        listening = trio.CancelScope()
 
         async def run() -> None:
             try:
-                outcome.append(await wait())
+                result: T | Refused = await wait()
             except Refused as refusal:
-                outcome.append(refusal)
-            listening.cancel()
+                result = refusal
+            self.events.then(lambda: outcome.append(result))
 
         async with trio.open_nursery() as nursery:
             nursery.start_soon(run)
-            while not outcome or self.client.events.statistics().current_buffer_used:
-                listening = trio.CancelScope()
-                event = None
-                with listening:
-                    event = await self._next()
-                if event is not None:
-                    await self._take(event)
+            await self.until(lambda: bool(outcome))
         if isinstance(outcome[0], Refused):
             raise outcome[0]
         return outcome[0]
 
-    def report_rest(self) -> None:
-        """What arrived while the supervisor was closing."""
-        with suppress(trio.WouldBlock, trio.EndOfChannel):
-            while self.session:
-                self._reporter.report(self.client.events.receive_nowait().event)
-
-    async def _next(self) -> Message:
-        since = math.inf if self._unsaved_since is None else self._unsaved_since
-        with trio.move_on_at(since + self._database_wait_s):
-            try:
-                return (await self.client.events.receive()).event
-            except trio.EndOfChannel:
-                raise Refused("gone", "the supervisor died; all that was saved is kept") from None
-        draft = self.client.views[self.session].draft
+    def _not_saved(self) -> Refused:
+        draft = self.session.view.draft
         if unsaved := "".join(part.text for part in draft if part.kind == "text"):
             print(f"This answer could not be saved:\n{inert(unsaved)}", file=sys.stderr)
-        raise Refused("busy", f"gave up after {self._database_wait_s:g}s: {self.state.not_saved}")
+        return Refused("busy", f"gave up after {self._database_wait_s:g}s: {self.state.not_saved}")
 
-    async def _take(self, event: Message) -> None:
-        if not self.session:  # all else that comes while opening is about earlier turns
-            if isinstance(event, Warned):
-                self._reporter.report(event)
-            return
+    def _report(self, _session: str | None, event: Message, _before: Snapshot | None) -> None:
         match event:
             case Closed():
-                raise Refused("gone", event.reason)
-            case Snapshot():
-                await self._catch_up(event.tip)
-                self._state_changed(event.state)
-            case TipMoved():
-                await self._catch_up(event.tip)
-            case StateChanged():
-                self._state_changed(event.state)
-            case EntryAdded():
-                self._entry_added(event.entry)
+                self._failure = self._failure or Refused("gone", event.reason)
+            case StateChanged(state=state):
+                deadline = min(self._gives_up_at, trio.current_time() + self._database_wait_s)
+                self._gives_up_at = math.inf if state.not_saved is None else deadline
+                if state.running:
+                    self._undone = state.undone
+                self._reporter.state_changed(self.state, state)
+                self.state = state
+            case EntryAdded(entry=entry):
+                self._last_body, self.has_messages = entry.body, True
             case TurnEnded():
-                self._turn_ended(event)
-            case _:
-                self._reporter.report(event)
-
-    def _state_changed(self, state: State) -> None:
-        if state.not_saved is None:
-            self._unsaved_since = None
-        elif self._unsaved_since is None:
-            self._unsaved_since = trio.current_time()
-        if state.last_turn is not None:
-            self._turn_ended(state.last_turn)
-        if state.running:
-            self._undone = state.undone
-        self._reporter.state_changed(self.state, state)
-        self.state = state
-
-    def _entry_added(self, entry: Entry) -> None:
-        self._tip, self._last_entry = entry.id, entry
-        self._reporter.report(EntryAdded(entry=entry))
-
-    def _turn_ended(self, ended: TurnEnded) -> None:
-        if ended.id not in self._known_turns:
-            self._known_turns.add(ended.id)
-            self.ended.append(ended)
-            self._reporter.report(ended)
-
-    async def _catch_up(self, tip: str | None) -> None:
-        missed: list[Entry] = []
-        while self.catches_up and tip is not None and tip != self._tip:
-            for entry in reversed((await self.client.call(ReadHistory(tip=tip))).entries):
-                if entry.id == self._tip:
-                    break
-                missed.append(entry)
-                tip = entry.parent
-        for entry in reversed(missed):
-            self._entry_added(entry)
+                self.ended.append(event)
+        self._reporter.report(event)

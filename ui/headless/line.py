@@ -5,16 +5,15 @@ from functools import partial
 from pathlib import Path
 
 from reprise.actors.protocol.conversation import Prompt, RunShell
-from reprise.actors.protocol.slash_commands import ListSlashCommands, SaveNotes, split_command
+from reprise.actors.protocol.slash_commands import ListSlashCommands, SaveNotes
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.links import risky_link
 from reprise.actors.text.cleaning import inert
-from reprise.actors.text.pasted import is_shell_command
 from reprise.ui.headless import piped, slashes
 from reprise.ui.headless.cards import ask, read_answer
 from reprise.ui.headless.follower import Follower
 from reprise.ui.output import say
-from reprise.ui.session.mentions import find_mentions
+from reprise.ui.session.input import MessageInput, ShellInput, mentioned_files, parse_input
 
 _OWN = (
     ("@file", "Attach a file"),
@@ -40,7 +39,7 @@ class _Pastes:
         """Call it once for each line, as soon as that is read."""
         is_first, self._more_follows = not self._more_follows, await piped.more_follows()
         if is_first:
-            is_command = is_shell_command(line) or split_command(line) is not None
+            is_command = not isinstance(parse_input(line), MessageInput)
             self._is_paste = self._more_follows and not is_command
         return self._is_paste
 
@@ -69,7 +68,7 @@ async def run_lines(
                 follower, line, files
             )
             files = ()
-    if typed and follower.ended and is_saved and not follower.is_detached:
+    if typed and follower.ended and is_saved and not follower.session.client.is_detached:
         await _save_notes(follower)
     return follower.exit_status(may_interrupt=typed)
 
@@ -83,7 +82,7 @@ async def _may_leave(follower: Follower, may_detach: bool) -> bool:
     answer = await follower.meanwhile(partial(read_answer, question, at_end="stop"))
     if may_detach and answer.lower() in ("d", "detach"):
         await follower.detach()
-    return follower.is_detached or answer.lower() in ("s", "stop")
+    return follower.session.client.is_detached or answer.lower() in ("s", "stop")
 
 
 async def _send_piped(follower: Follower, line: str, files: tuple[str, ...]) -> None:
@@ -100,16 +99,13 @@ async def _send_pasted(follower: Follower, line: str, files: tuple[str, ...]) ->
 
 async def _obey(follower: Follower, line: str, files: tuple[str, ...]) -> None:
     try:
-        if is_shell_command(line):
-            shell = RunShell(command=line.lstrip("!"), shared=not line.startswith("!!"))
-            await follower.meanwhile(partial(follower.client.call, shell, follower.session))
+        typed = parse_input(line, _folder(follower))
+        if isinstance(typed, ShellInput):
+            await follower.call(RunShell(command=typed.command, shared=typed.shared))
         elif line.strip() == "/help":
             print(await _help(follower), file=sys.stderr)
         else:
-            found = find_mentions(line, _folder(follower))
-            if found.missing:
-                raise Refused("invalid", f"{found.problem}; to send that as text, leave out the @")
-            await _run_or_send(follower, line, (*files, *found.files))
+            await _run_or_send(follower, line, (*files, *mentioned_files(typed.mentions)))
     except Refused as refusal:
         if refusal.code not in ("invalid", "usage", "unwritable", "busy"):
             raise
@@ -140,22 +136,18 @@ async def _agreed(follower: Follower, file: str) -> str:
 
 
 def _folder(follower: Follower) -> Path:
-    return Path(follower.client.views[follower.session].info.folder)
+    return Path(follower.session.view.info.folder)
 
 
 async def _help(follower: Follower) -> str:
-    listed = await follower.meanwhile(
-        partial(follower.client.call, ListSlashCommands(), follower.session)
-    )
+    listed = await follower.call(ListSlashCommands())
     rows = [*_OWN, *((f"/{one.name} {one.usage}", one.description) for one in listed.commands)]
     return inert("\n".join(f"{typed:<24} {about}" for typed, about in rows))
 
 
 async def _save_notes(follower: Follower) -> None:
     try:
-        saved = await follower.meanwhile(
-            partial(follower.client.call, SaveNotes(), follower.session)
-        )
+        saved = await follower.call(SaveNotes())
     except Refused as refusal:
         say(f"no notes were saved: {refusal.text}")
     else:

@@ -55,8 +55,8 @@ async def _next_turn(follower: Follower, deadline: float) -> bool:
         while not started() and follower.state.busy:
             for job in left_running():  # usually servers, which would never end
                 with suppress(Refused):
-                    await follower.client.call(StopJob(job=job), follower.session)
-            await follower.meanwhile(trio.lowlevel.checkpoint)
+                    await follower.session.call(StopJob(job=job))
+            await follower.events.caught_up()
             await follower.until(
                 lambda: started() or not follower.state.busy or bool(left_running())
             )

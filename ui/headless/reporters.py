@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any
 
 from reprise.actors.protocol.content import AssistantMessage
 from reprise.actors.protocol.context import Compaction
@@ -25,14 +25,6 @@ from reprise.ui.headless.progress import ProgressLine
 from reprise.ui.output import say, show
 
 JSON_VERSION = 1
-
-
-class Reporter(Protocol):
-    def opened(self, view: Snapshot) -> None: ...
-
-    def report(self, event: Message) -> None: ...
-
-    def state_changed(self, before: State, after: State) -> None: ...
 
 
 class TextReporter:

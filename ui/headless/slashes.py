@@ -31,13 +31,13 @@ async def attempt(follower: Follower, command: RunSlashCommand | None) -> SlashC
         hint = checked_arguments(name, "[hint]", words)
         return SlashCommandRan(text=await follower.compact(hint))
     try:
-        return await follower.meanwhile(lambda: follower.client.call(command, follower.session))
+        return await follower.call(command)
     except Refused as refusal:
         if refusal.code != "missing":
             raise
     if begins_with_path(command.line):
         return None
-    session = follower.session if follower.is_saved else None
+    session = follower.session.id if follower.session.view.tip else None
     raise Refused("usage", not_available(name, session, await _offered(follower)))
 
 
@@ -45,7 +45,7 @@ async def refuse_if_command(follower: Follower, piped_line: str) -> None:
     """Piped text may not run a command, and to send one would pretend that it had run."""
     name, _ = split_command(piped_line) or ("", "")
     if name in RESERVED:
-        session = follower.session if follower.is_saved else None
+        session = follower.session.id if follower.session.view.tip else None
         raise Refused("usage", not_available(name, session))
     if name and name in await _offered(follower):
         raise Refused("usage", f"a piped line cannot run /{name}; use `reprise -p /{name}`")
@@ -56,6 +56,5 @@ def plainly(markdown: str) -> str:
 
 
 async def _offered(follower: Follower) -> list[str]:
-    request = ListSlashCommands()
-    listed = await follower.meanwhile(lambda: follower.client.call(request, follower.session))
+    listed = await follower.call(ListSlashCommands())
     return [one.name for one in listed.commands]

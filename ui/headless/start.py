@@ -1,7 +1,6 @@
 """What print mode, line mode and `--detach` share: opening the session, signals, and leaving."""
 
 import signal
-import sys
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
@@ -9,11 +8,9 @@ from functools import partial
 import trio
 
 from reprise.actors.protocol.conversation import Interrupt, Prompt
-from reprise.actors.protocol.gateway import Open
 from reprise.actors.protocol.slash_commands import RunSlashCommand
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
-from reprise.supervisor.gateway.client import connect
 from reprise.supervisor.launch import Launched
 from reprise.ui.headless import piped, slashes
 from reprise.ui.headless.follower import Follower
@@ -22,6 +19,8 @@ from reprise.ui.headless.print_mode import run_once
 from reprise.ui.headless.reporters import JsonReporter, TextReporter
 from reprise.ui.output import DONE, FAILED, INCOMPLETE, INTERRUPTED, say, show
 from reprise.ui.session import resumption
+from reprise.ui.session.client import SUPERVISOR_DIED, SessionClient
+from reprise.ui.session.settings import SessionSettings
 from reprise.ui.session.startup import Startup
 
 NO_MODEL = (
@@ -75,46 +74,69 @@ async def _with_own_model(work: Work, follower: Follower) -> int:
 
 
 async def _attend(startup: Startup, launched: Launched, work: Work) -> int:
-    status, leaves_it_working = FAILED, False
-    is_typed = _request(startup).setup.asks_on_lines  # so the first ctrl+c only stops the turn
+    options, settings = startup.options, _settings(startup)
+    is_typed = settings.setup().asks_on_lines  # so the first ctrl+c only stops the turn
+    way_back = partial(_way_back_if_unlisted, startup)
+    reporter = JsonReporter(way_back) if options.json else TextReporter(way_back)
+    follower = Follower(reporter, startup.settings.database_wait_s)
+    client = SessionClient(launched, follower.events.put)
+    status = FAILED
 
     async def heed_signals() -> None:
-        nonlocal status, leaves_it_working
+        nonlocal status
         number = await anext(signals)
         while number == signal.SIGINT and is_typed and follower.state.running:
             with suppress(Refused), trio.move_on_after(_INTERRUPT_WITHIN_S) as patience:
-                await client.call(Interrupt(), follower.session)
+                await follower.session.call(Interrupt())
             number = signal.SIGTERM if patience.cancelled_caught else await anext(signals)
         status = INTERRUPTED
-        leaves_it_working = number == signal.SIGHUP and startup.settings.on_hangup == "detach"
-        nursery.cancel_scope.cancel()
+        client.is_detached = number == signal.SIGHUP and startup.settings.on_hangup == "detach"
+        working.cancel_scope.cancel()
 
-    async with connect(launched.socket, launched.token) as client:
-        way_back = partial(_way_back_if_unlisted, startup)
-        reporter = JsonReporter(way_back) if startup.options.json else TextReporter(way_back)
-        follower = Follower(client, reporter, startup.settings.database_wait_s)
+    async def watch_supervisor() -> None:
+        await gone.wait()
+        follower.fail(SUPERVISOR_DIED)
+
+    async def run() -> int:
+        assert options.how != "pick"
+        await client.call(startup.attendance())
+        await follower.follow(
+            await client.open(
+                settings,
+                options.how,
+                options.reference,
+                name=options.name,
+                moves=startup.names_model,
+                view_if_locked=False,
+            )
+        )
+        if options.summarized:
+            say(await follower.compact(""))
+        result = await work(follower)
+        running = [job.id for job in follower.state.jobs if job.state == "running"]
+        if running and not client.is_detached:
+            reporter.stopping(running)
+            if result == DONE and follower.state.has_unfinished_jobs and not is_typed:
+                return INCOMPLETE
+        return result
+
+    async with client.connect() as gone, trio.open_nursery() as reporting:
         with trio.open_signal_receiver(*heeded_signals()) as signals:
+            reporting.start_soon(follower.events.run)
             try:
-                async with trio.open_nursery() as nursery:
-                    nursery.start_soon(heed_signals)
-                    await client.call(startup.attendance())
-                    await follower.open(_request(startup))
-                    if startup.options.summarized:
-                        say(await follower.compact(""))
-                    status = await work(follower)
-                    leaves_it_working = follower.is_detached
-                    running = [job.id for job in follower.state.jobs if job.state == "running"]
-                    if running and not leaves_it_working:
-                        reporter.stopping(running)
-                        if status == DONE and follower.state.has_unfinished_jobs and not is_typed:
-                            status = INCOMPLETE
-                    nursery.cancel_scope.cancel()
+                async with trio.open_nursery() as working:
+                    working.start_soon(heed_signals)
+                    working.start_soon(watch_supervisor)
+                    status = await run()
+                    working.cancel_scope.cancel()
             finally:
-                if not leaves_it_working:
+                # Shielded, so that the work is also stopped when standard output has failed.
+                with trio.CancelScope(shield=True):
                     await client.quit()
-                    follower.report_rest()
-    if follower.is_saved and not startup.options.in_memory:
-        return _say_way_back(startup.home, follower.session, status)
+                await follower.events.caught_up()
+        reporting.cancel_scope.cancel()
+    if follower.has_messages and not options.in_memory:
+        return _say_way_back(startup.home, follower.session.id, status)
     return status
 
 
@@ -140,23 +162,19 @@ def heeded_signals() -> list[signal.Signals]:
     return [signal.SIGINT, signal.SIGTERM, *([] if under_nohup else [signal.SIGHUP])]
 
 
-def _request(startup: Startup) -> Open:
+def _settings(startup: Startup) -> SessionSettings:
     options = startup.options
-    assert options.how != "pick" and options.front != "rpc"
+    assert options.front != "rpc"
     # A detached conversation keeps its cards for whoever attaches.
-    front = "screen" if options.detach else options.front or "line"
-    setup = startup.setup(front, moves=startup.names_model)
-    if setup.front == "line" and sys.stdin.isatty():
-        setup = setup.model_copy(update={"asks_on_lines": True})
-    return Open(how=options.how, reference=options.reference, name=options.name, setup=setup)
+    return SessionSettings(startup, front="screen" if options.detach else options.front or "line")
 
 
 async def _detach(prompt: Prompt, command: RunSlashCommand | None, follower: Follower) -> int:
     if (ran := await slashes.attempt(follower, command)) is None:
-        await follower.send(prompt)
+        await follower.call(prompt)
     elif not ran.prompted:
         say(slashes.plainly(ran.text))
         raise Refused("usage", "that command starts no work to detach")
     await follower.detach()
-    show(follower.session)
+    show(follower.session.id)
     return DONE

@@ -38,6 +38,8 @@ class Session:
         self.id = view.info.id
         self.state = SessionState(view)
         self.is_open = False  # whether its events arrive
+        self.totals_at_open = view.info.totals
+        self.mode_before_plan: Mode = "manual"
 
     @property
     def view(self) -> Snapshot:
@@ -98,6 +100,12 @@ class Session:
         except Refused:
             settings.choices = before
             raise
+
+    async def reload(self) -> tuple[str, ...]:
+        """Read the settings files again. Returns their warnings."""
+        self.settings.reload()
+        await self.choose()
+        return self.settings.startup.warnings
 
     async def choose_mode(self, mode: Mode) -> None:
         """A mode is never saved, so it is also put in the setup that a new process would get."""

@@ -1,5 +1,6 @@
 """The settings of one session: its own folder's, the flags, and what was chosen for it alone."""
 
+import sys
 from typing import Any, Literal
 
 from reprise.actors.protocol.conversation import Setup
@@ -53,6 +54,7 @@ class SessionSettings:
         """With `moves`, a saved session gives up its own provider and model for these."""
         setup = self.startup.setup(self._front, moves=moves)
         update = {"settings": self.values, "connected": not self.base.signed_out}
+        update["asks_on_lines"] = self._front == "line" and sys.stdin.isatty()
         return setup.model_copy(update=update)
 
     def known_models(self) -> list[str]:
