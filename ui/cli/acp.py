@@ -41,9 +41,9 @@ def acp(words: list[str]) -> int:
     for warning in launched.warnings:
         say(warning)
     # After the fork: the supervisor starts on another core meanwhile, and does not carry these.
-    from reprise.ui.headless.acp.agent import Agent
-    from reprise.ui.headless.serving.run import serve
+    from reprise.ui.headless.acp.agent import AcpAgent
+    from reprise.ui.headless.serving.front_end import serve
 
     return trio.run(
-        serve, launched, Attach(terminal="ACP", pid=os.getpid()), partial(Agent, home, chosen)
+        serve, Attach(terminal="ACP", pid=os.getpid()), partial(AcpAgent, home, chosen, launched)
     )

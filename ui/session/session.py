@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from reprise.actors.protocol.command import Command
@@ -81,7 +82,7 @@ class Session:
     async def leave(self) -> None:
         """Stop following it. Its work goes on."""
         await self.call(Leave(session=self.id))
-        self.is_open = False
+        self.is_open, self.state = False, replace(self.state, recent=())
 
     async def held_by(self) -> Holder | None:
         """Who else owns it. It becomes writable here first, if its owner has gone."""

@@ -62,7 +62,7 @@ class SessionState:
         live = self.view.state
         idle = State(model=live.model, thinking=live.thinking, mode=live.mode, context=live.context)
         view = Snapshot(info=self.view.info, tip=self.view.tip, state=idle)
-        return SessionState(view, self.closed, recent=self.recent)
+        return SessionState(view, self.closed)
 
     def _without_output(self, call: str | None) -> "SessionState":
         return replace(self, outputs={key: one for key, one in self.outputs.items() if key != call})

@@ -11,26 +11,28 @@ import trio
 from pydantic import ValidationError
 
 from reprise.actors.protocol.events import State, Warned
-from reprise.actors.protocol.gateway import CloseSession, DeleteSession, Leave, Open
+from reprise.actors.protocol.gateway import CloseSession, DeleteSession
 from reprise.actors.protocol.store import FindSession, ListSessions
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message
 from reprise.actors.settings.paths import Home
+from reprise.supervisor.launch import Launched
 from reprise.ui.headless.acp import controls, jsonrpc, params, slash
-from reprise.ui.headless.acp.jsonrpc import Fault, Json, Method, Peer
-from reprise.ui.headless.acp.narrator import Narrator, timestamp
+from reprise.ui.headless.acp.jsonrpc import Json, JsonRpcError, Method, Peer
 from reprise.ui.headless.acp.prompts import prompt_of
 from reprise.ui.headless.acp.replay import replay
 from reprise.ui.headless.acp.servers import add_servers
-from reprise.ui.headless.acp.session import Editor, Session
-from reprise.ui.headless.acp.turns import Turns
-from reprise.ui.headless.serving.bridge import Bridge
-from reprise.ui.headless.serving.session_settings import SessionConfig, existing_folder
+from reprise.ui.headless.acp.session import Editor, EditorSession
+from reprise.ui.headless.acp.turns import PromptRunner
+from reprise.ui.headless.acp.updates import UpdateBuilder, timestamp
+from reprise.ui.headless.serving.front_end import StdioFrontEnd, existing_folder, prepare_recall
 from reprise.ui.headless.serving.wire import first_problem, read_values
 from reprise.ui.headless.start import NO_MODEL
 from reprise.ui.output import say, workspace
 from reprise.ui.session.options import Options
+from reprise.ui.session.settings import SessionSettings
+from reprise.ui.session.startup import Startup
 
 P = TypeVar("P", bound=params.Params)
 
@@ -46,20 +48,21 @@ _CAPABILITIES = {
 
 
 class _Open(NamedTuple):
-    session: Session
-    turns: Turns
+    opened: EditorSession
+    turns: PromptRunner
 
 
-class Agent:
-    def __init__(self, home: Home, options: Options, bridge: Bridge) -> None:
+class AcpAgent(StdioFrontEnd):
+    def __init__(
+        self, home: Home, options: Options, launched: Launched, nursery: trio.Nursery
+    ) -> None:
+        super().__init__(launched, nursery)
         self._home = home
         self._options = options
-        self._bridge = bridge
-        self._editor = Editor(Peer(bridge.output))
+        self._editor = Editor(Peer(self.output))
         self._open: dict[str, _Open] = {}
         self._opening = trio.StrictFIFOLock()
         self._warnings: defaultdict[str, list[str]] = defaultdict(list)  # heard while opening
-        bridge.listener = self._heard
 
     async def run(self) -> None:
         methods = {
@@ -89,84 +92,81 @@ class Agent:
         }
 
     async def _new(self, request: params.NewSession) -> Json:
-        config, warnings = self._configure(_folder(request.cwd), request.mcp_servers or ())
-        if not config.startup.has_model:  # a saved session may have a provider of its own
-            raise Fault(jsonrpc.AUTH_REQUIRED, f"{NO_MODEL}; or run `reprise` to connect one")
-        view = await self._bridge.call(Open(how="new", setup=config.setup()))
-        session = Session(self._bridge, self._editor, view, config)
-        return {"sessionId": session.id, **await self._admit(session, warnings)}
+        settings, warnings = self._configure(_folder(request.cwd), request.mcp_servers or ())
+        if not settings.startup.has_model:  # a saved session may have a provider of its own
+            raise JsonRpcError(
+                jsonrpc.AUTH_REQUIRED, f"{NO_MODEL}; or run `reprise` to connect one"
+            )
+        opened = EditorSession(self, self._editor, await self.client.open(settings, "new"))
+        return {"sessionId": opened.id, **await self._admit(opened, warnings)}
 
     async def _resume(self, request: params.OpenSession, replays: bool = False) -> Json:
-        cwd, bridge = _folder(request.cwd), self._bridge
+        cwd, reference = _folder(request.cwd), request.session_id
         async with self._opening:
-            if request.session_id in self._open and bridge.relay.view(request.session_id):
+            if reference in self._open and self.events.following(reference):
                 return await self._resume_again(request, replays)
-            info = (await bridge.call(FindSession(reference=request.session_id, exact=True))).info
+            info = (await self.client.call(FindSession(reference=reference, exact=True))).info
             folder = workspace(info.folder) if await trio.Path(info.folder).is_dir() else cwd
-            config, warnings = self._configure(folder, request.mcp_servers or ())
+            settings, warnings = self._configure(folder, request.mcp_servers or ())
             if folder != cwd:
                 warnings.append(f"This conversation belongs to {folder}, and goes on there.")
-            setup = config.setup()
-            view = await bridge.call(
-                Open(how="existing", reference=info.id, setup=setup, view_if_locked=True)
-            )
-            session = Session(bridge, self._editor, view, config)
+            self.client.settings.pop(info.id, None)  # the editor brings its servers each time
+            session = await self.client.open(settings, "existing", info.id)
+            opened = EditorSession(self, self._editor, session)
             try:
                 if replays:
-                    await replay(session, view.tip)
+                    await replay(opened, opened.view.tip)
             except Refused:
-                await bridge.call(Leave(session=info.id))
+                await session.leave()
                 raise
-            return await self._admit(session, warnings)
+            return await self._admit(opened, warnings)
 
     async def _resume_again(self, request: params.OpenSession, replays: bool) -> Json:
-        session = self._open[request.session_id].session
-        if session.view.holder is None:
-            session.config.startup.reload()
-            for warning in add_servers(session.config, request.mcp_servers or ()):
-                session.notice(warning, "warning")
-            await session.config.choose(self._bridge, session.id, {})
-        await self._bridge.relay.caught_up()
+        opened = self._open[request.session_id].opened
+        if opened.view.holder is None:
+            opened.session.settings.reload()
+            for warning in add_servers(opened.session.settings, request.mcp_servers or ()):
+                opened.notice(warning, "warning")
+            await opened.session.choose()
+        await self.events.caught_up()
         if replays:
-            session.narrator = Narrator(
-                session.narrator.folder, has_notices=self._editor.has_notices
-            )
-            await replay(session, session.view.tip)
-        session.commands = []
-        self._bridge.nursery.start_soon(slash.offer, session)
-        return _controls(session)
+            has_notices = self._editor.has_notices
+            opened.updates = UpdateBuilder(opened.updates.folder, has_notices=has_notices)
+            await replay(opened, opened.view.tip)
+        opened.commands = []
+        self.nursery.start_soon(slash.offer, opened)
+        return _controls(opened)
 
     def _configure(
         self, folder: str, given: Sequence[params.McpServer]
-    ) -> tuple[SessionConfig, list[str]]:
-        config = SessionConfig(self._home, self._options, folder)
-        return config, [*config.startup.warnings, *add_servers(config, given)]
+    ) -> tuple[SessionSettings, list[str]]:
+        settings = SessionSettings(Startup(self._home, replace(self._options, folder=folder)))
+        return settings, [*settings.startup.warnings, *add_servers(settings, given)]
 
-    async def _admit(self, session: Session, warnings: list[str]) -> Json:
+    async def _admit(self, opened: EditorSession, warnings: list[str]) -> Json:
         """What it starts runs after the response, before which the editor knows no such session."""
-        bridge, view = self._bridge, session.view
-        await session.hold_notices()
-        await session.config.prepare(bridge, session.id)
+        view = opened.view
+        await opened.hold_notices()
+        await prepare_recall(opened.session)
         # All that the response leaves out then comes as a change: cards, the plan, the holder.
         state = State(model=view.state.model, mode=view.state.mode)
-        info = replace(view.info, title="")
-        since = Snapshot(info=info, tip=view.tip, state=state)
-        bridge.relay.follow(session.id, since)
-        self._open[session.id] = _Open(session, Turns(session))
+        since = Snapshot(info=replace(view.info, title=""), tip=view.tip, state=state)
+        self.events.follow(opened.session, since)
+        self._open[opened.id] = _Open(opened, PromptRunner(opened))
 
         def warn() -> None:
-            for warning in (*warnings, *self._warnings.pop(session.id, ())):
-                session.notice(warning, "warning")
+            for warning in (*warnings, *self._warnings.pop(opened.id, ())):
+                opened.notice(warning, "warning")
 
-        bridge.relay.then(warn)
-        bridge.nursery.start_soon(slash.offer, session)
-        bridge.nursery.start_soon(_offer_models, bridge, session)
-        return _controls(session)
+        self.events.then(warn)
+        self.nursery.start_soon(slash.offer, opened)
+        self.nursery.start_soon(_offer_models, opened)
+        return _controls(opened)
 
     async def _list(self, request: params.ListSessions) -> Json:
         folder = None if request.cwd is None else workspace(_absolute(request.cwd))
         offset = int(request.cursor or 0)
-        page = await self._bridge.call(
+        page = await self.client.call(
             ListSessions(folder=folder, offset=offset, limit=_PAGE_SESSIONS)
         )
         sessions = [
@@ -182,28 +182,28 @@ class Agent:
         return {"sessions": sessions} | ({"nextCursor": str(seen)} if seen < page.total else {})
 
     async def _close(self, request: params.OfSession) -> Json:
-        session, turns = self._get(request)
+        opened, turns = self._get(request)
         await turns.cancel()
-        await self._bridge.relay.caught_up()
-        self._open.pop(session.id, None)
-        session.withdraw_questions()
-        await self._bridge.call(CloseSession(session=session.id))
+        await self.events.caught_up()
+        self._open.pop(opened.id, None)
+        opened.withdraw_questions()
+        await self.client.call(CloseSession(session=opened.id))
         return {}
 
     async def _delete(self, request: params.OfSession) -> Json:
-        opened = self._open.get(request.session_id)
-        if opened and opened.session.view.holder is None:
+        found = self._open.get(request.session_id)
+        if found and found.opened.view.holder is None:
             await self._close(request)
         try:
-            await self._bridge.call(DeleteSession(session=request.session_id))
+            await self.client.call(DeleteSession(session=request.session_id))
         except Refused as refusal:
             if refusal.code != "missing":
                 raise
         return {}
 
     async def _prompt(self, request: params.Prompt) -> Json:
-        session, turns = self._get(request)
-        prompt = prompt_of(request.prompt, session.narrator.folder)
+        opened, turns = self._get(request)
+        prompt = prompt_of(request.prompt, opened.updates.folder)
         return await turns.prompt(prompt)
 
     async def _cancel(self, request: params.OfSession) -> Json:
@@ -211,37 +211,36 @@ class Agent:
         return {}
 
     async def _set_mode(self, request: params.SetMode) -> Json:
-        await self._choose(self._get(request).session, "mode", request.mode_id)
+        await self._choose(self._get(request).opened, "mode", request.mode_id)
         return {}
 
     async def _set_option(self, request: params.SetOption) -> Json:
-        session = self._get(request).session
-        await self._choose(session, request.config_id, request.value)
-        return {"configOptions": session.options()}
+        opened = self._get(request).opened
+        await self._choose(opened, request.config_id, request.value)
+        return {"configOptions": opened.options()}
 
-    async def _choose(self, session: Session, option: str, value: str) -> None:
-        bridge, config = self._bridge, session.config
+    async def _choose(self, opened: EditorSession, option: str, value: str) -> None:
         if option == "mode" and (mode := next((m for m in controls.MODES if m == value), None)):
-            await config.choose_mode(bridge, session.id, mode)
+            await opened.session.choose_mode(mode)
         elif option == "thinking" and value in controls.LEVELS:
             level = None if value == "default" else value
-            await config.choose(bridge, session.id, {"thinking": level})
+            await opened.session.choose(thinking=level)
         elif option == "model":
-            await config.choose_model(bridge, session.id, value)
+            await opened.session.choose_model(value)
         else:
             raise Refused("invalid", f"{option[:100]} cannot be {value[:100]!r}")
-        await bridge.relay.caught_up()
-        session.review_options()
+        await self.events.caught_up()
+        opened.review_options()
 
     def _get(self, request: params.OfSession) -> _Open:
         if request.session_id not in self._open:
             raise Refused("missing", f"{request.session_id[:200]} is not open; load or resume it")
         return self._open[request.session_id]
 
-    def _heard(self, session: str | None, event: Message, before: Snapshot | None) -> None:
+    def on_event(self, session: str | None, event: Message, before: Snapshot | None) -> None:
         if session is not None and before is not None:
             if session in self._open:
-                self._open[session].session.heard(event, before)
+                self._open[session].opened.on_event(event, before)
         elif isinstance(event, Warned) and session is not None:
             self._warnings[session].append(event.text)
         elif isinstance(event, Warned):
@@ -253,21 +252,21 @@ def _method(kind: type[P], run: Callable[[P], Awaitable[Json]]) -> Method:
         try:
             return await run(kind.model_validate(given))
         except ValidationError as error:
-            raise Fault(jsonrpc.INVALID_PARAMS, first_problem(error)) from None
+            raise JsonRpcError(jsonrpc.INVALID_PARAMS, first_problem(error)) from None
         except Refused as refusal:
             code = _CODES.get(refusal.code, jsonrpc.INTERNAL_ERROR)
-            raise Fault(code, refusal.text, {"reason": refusal.code}) from None
+            raise JsonRpcError(code, refusal.text, {"reason": refusal.code}) from None
 
     return method
 
 
-def _controls(session: Session) -> Json:
-    return {"modes": controls.modes(session.view.state.mode), "configOptions": session.options()}
+def _controls(opened: EditorSession) -> Json:
+    return {"modes": controls.modes(opened.view.state.mode), "configOptions": opened.options()}
 
 
-async def _offer_models(bridge: Bridge, session: Session) -> None:
-    session.models = await session.config.models(bridge)
-    session.review_options()
+async def _offer_models(opened: EditorSession) -> None:
+    opened.models = await opened.session.models()
+    opened.review_options()
 
 
 def _absolute(cwd: str) -> str:

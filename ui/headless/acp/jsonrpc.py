@@ -23,7 +23,7 @@ _MAX_IN_HAND = 256
 _FINISH_WITHIN_S = 20.0
 
 
-class Fault(Exception):
+class JsonRpcError(Exception):
     """An error response, from either side."""
 
     def __init__(self, code: int, message: str, data: Json | None = None) -> None:
@@ -42,7 +42,7 @@ class Peer:
         self._send({"method": method, "params": params})
 
     async def request(self, method: str, params: Json) -> Any:
-        """Raises `Fault`. If it is cancelled, the other side is told."""
+        """Raises `JsonRpcError`. If it is cancelled, the other side is told."""
         request = next(self._ids)
         self._awaited[request], responses = trio.open_memory_channel[Json](1)
         self._send({"id": request, "method": method, "params": params})
@@ -52,7 +52,7 @@ class Peer:
             if self._awaited.pop(request, None) is not None:
                 self.notify("$/cancel_request", {"requestId": request})
         if "result" not in response:
-            raise Fault(INTERNAL_ERROR, f"the editor answered {method} with an error")
+            raise JsonRpcError(INTERNAL_ERROR, f"the editor answered {method} with an error")
         return response["result"]
 
     async def serve(
@@ -67,7 +67,7 @@ class Peer:
                     if method := self._sort(value, methods):
                         nursery = lasting if value["method"] in endless else brief
                         await nursery.start(self._run, method, value)
-                except Fault as fault:
+                except JsonRpcError as fault:
                     self._send({"id": id_of(value), "error": fault.error})
                     await self._output.room()
             lasting.cancel_scope.cancel()
@@ -75,19 +75,23 @@ class Peer:
 
     def _sort(self, value: Any, methods: Mapping[str, Method]) -> Method | None:
         if isinstance(value, Unreadable):
-            raise Fault(PARSE_ERROR, value.why)
+            raise JsonRpcError(PARSE_ERROR, value.why)
         if not isinstance(value, dict) or value.get("jsonrpc") != "2.0":
-            raise Fault(INVALID_REQUEST, 'a message is one JSON object with "jsonrpc": "2.0"')
+            raise JsonRpcError(
+                INVALID_REQUEST, 'a message is one JSON object with "jsonrpc": "2.0"'
+            )
         if "method" not in value and ("result" in value or "error" in value):
             if type(value.get("id")) is int and (waiter := self._awaited.pop(value["id"], None)):
                 waiter.send_nowait(value)
             return None
         if not isinstance(name := value.get("method"), str) or id_of(value) != value.get("id"):
-            raise Fault(INVALID_REQUEST, "a request has a method, and a string or integer id")
+            raise JsonRpcError(
+                INVALID_REQUEST, "a request has a method, and a string or integer id"
+            )
         if "id" in value and name not in methods:
-            raise Fault(METHOD_NOT_FOUND, f"there is no method {name[:100]}")
+            raise JsonRpcError(METHOD_NOT_FOUND, f"there is no method {name[:100]}")
         if "id" in value and self._in_hand >= _MAX_IN_HAND:
-            raise Fault(INTERNAL_ERROR, f"{_MAX_IN_HAND} requests are unanswered already")
+            raise JsonRpcError(INTERNAL_ERROR, f"{_MAX_IN_HAND} requests are unanswered already")
         return methods.get(name)
 
     async def _run(self, method: Method, message: Json, task_status: trio.TaskStatus[None]) -> None:
@@ -96,7 +100,7 @@ class Peer:
         params = message.get("params")
         try:
             outcome = {"result": await method({} if params is None else params)}
-        except Fault as fault:
+        except JsonRpcError as fault:
             outcome = {"error": fault.error}
         if "id" in message:
             self._send({"id": message["id"], **outcome})

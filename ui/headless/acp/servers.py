@@ -7,19 +7,19 @@ from pydantic import ValidationError
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.plugins import McpServer
 from reprise.ui.headless.acp import params
-from reprise.ui.headless.serving.session_settings import SessionConfig
 from reprise.ui.headless.serving.wire import first_problem
+from reprise.ui.session.settings import SessionSettings
 
 
-def add_servers(config: SessionConfig, given: Sequence[params.McpServer]) -> list[str]:
+def add_servers(settings: SessionSettings, given: Sequence[params.McpServer]) -> list[str]:
     """Returns a warning for each that cannot be used, which costs the conversation nothing else."""
-    servers, warnings = dict(config.startup.settings.mcp_servers), []
+    servers, warnings = dict(settings.startup.settings.mcp_servers), []
     for one in given:
         try:
             servers[one.name] = _server(one)
         except Refused as refusal:
             warnings.append(f"The editor's MCP server {one.name} is left out: {refusal.text}")
-    config.choices["mcp_servers"] = servers
+    settings.choices["mcp_servers"] = servers
     return warnings
 
 

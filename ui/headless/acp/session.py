@@ -26,11 +26,11 @@ from reprise.actors.protocol.gateway import Closed
 from reprise.actors.protocol.view import Holder, Snapshot
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message, Returns
-from reprise.ui.headless.acp import asking, controls
-from reprise.ui.headless.acp.jsonrpc import Fault, Json, Peer
-from reprise.ui.headless.acp.narrator import Narrator, Severity
-from reprise.ui.headless.serving.bridge import Bridge
-from reprise.ui.headless.serving.session_settings import SessionConfig
+from reprise.ui.headless.acp import controls, dialogs
+from reprise.ui.headless.acp.jsonrpc import Json, JsonRpcError, Peer
+from reprise.ui.headless.acp.updates import Severity, UpdateBuilder
+from reprise.ui.headless.serving.front_end import StdioFrontEnd
+from reprise.ui.session.session import Session
 
 R = TypeVar("R", bound=Message)
 
@@ -51,37 +51,37 @@ def held_text(holder: Holder) -> str:
     )
 
 
-class Session:
-    def __init__(
-        self, bridge: Bridge, editor: Editor, view: Snapshot, config: SessionConfig
-    ) -> None:
-        self.id = view.info.id
-        self.view = view  # as the editor knows it
-        self.bridge = bridge
+class EditorSession:
+    """Turns a session's events into updates, and its cards into the editor's dialogs."""
+
+    def __init__(self, front_end: StdioFrontEnd, editor: Editor, session: Session) -> None:
+        self.id = session.id
+        self.session = session
+        self.view = view = session.view  # as far as the editor has been told
+        self.front_end = front_end
         self.editor = editor
-        self.config = config
-        self.narrator = Narrator(view.info.folder, has_notices=editor.has_notices)
-        self.models = config.known_models()
+        self.updates = UpdateBuilder(view.info.folder, has_notices=editor.has_notices)
+        self.models = session.settings.known_models()
         self.commands: list[Json] = []
         self.last_turn: TurnEnded | None = None
         self._options = self.options()
         self._asked: dict[str, trio.CancelScope] = {}
 
     async def call(self, request: Returns[R]) -> R:
-        return await self.bridge.call(request, self.id)
+        return await self.session.call(request)
 
     def update(self, updates: Iterable[Json]) -> None:
         for update in updates:
             self.editor.peer.notify("session/update", {"sessionId": self.id, "update": update})
 
     def say(self, text: str) -> None:
-        self.update(self.narrator.say(text))
+        self.update(self.updates.say(text))
 
     def notice(self, text: str, severity: Severity = "info") -> None:
-        self.update(self.narrator.notice(text, severity))
+        self.update(self.updates.notice(text, severity))
 
     def options(self) -> list[Json]:
-        state, settings = self.view.state, self.config.settings
+        state, settings = self.view.state, self.session.settings.values
         model = "/".join(filter(None, (state.provider, state.model)))
         if state.provider and settings.model == state.provider:
             model = state.provider
@@ -100,28 +100,28 @@ class Session:
 
     async def ask_permission(self, subject: Json, options: list[Json]) -> str | None:
         """The option that was chosen, or None if the turn was cancelled."""
-        if subject["toolCallId"] not in self.narrator.open_calls:
-            self.update([self.narrator.announce(subject)])
+        if subject["toolCallId"] not in self.updates.open_calls:
+            self.update([self.updates.announce(subject)])
         request = {"sessionId": self.id, "toolCall": subject, "options": options}
         try:
             response = await self.editor.peer.request("session/request_permission", request)
-        except Fault:
+        except JsonRpcError:
             return _UNATTENDED
-        return asking.chosen(response)
+        return dialogs.chosen(response)
 
-    def heard(self, event: Message, before: Snapshot) -> None:
-        self.view, narrator = before.after(event), self.narrator
+    def on_event(self, event: Message, before: Snapshot) -> None:
+        self.view, updates = before.after(event), self.updates
         match event:
             case Streamed():
-                self.update(narrator.streamed(event))
+                self.update(updates.streamed(event))
             case EntryAdded():
                 self._entry_added(event.entry.body, before)
             case OutputGrew():
-                self.update(narrator.output_grew(event))
+                self.update(updates.output_grew(event))
             case SessionChanged():
-                self.update(narrator.session_changed(before.info, event.info))
+                self.update(updates.session_changed(before.info, event.info))
             case StateChanged(state=state):
-                self.update(narrator.state_changed(before.state, state))
+                self.update(updates.state_changed(before.state, state))
                 if state.mode != before.state.mode:
                     mode = {"currentModeId": state.mode}
                     self.update([{"sessionUpdate": "current_mode_update", **mode}])
@@ -148,16 +148,16 @@ class Session:
 
     def _entry_added(self, body: Body, before: Snapshot) -> None:
         if before.holder is None and isinstance(body, UserMessage):
-            self.narrator.prompted()
+            self.updates.prompted()
         elif before.holder is not None or not isinstance(body, Halt):  # a response tells of ours
-            self.update(self.narrator.entry(body, before.draft))
+            self.update(self.updates.entry(body, before.draft))
 
     def _holder_changed(self, holder: Holder | None) -> None:
         if holder is not None:
             self.notice(held_text(holder), "warning")
         else:
             self.notice("This conversation is writable here again.")
-            self.bridge.nursery.start_soon(self.hold_notices)
+            self.front_end.nursery.start_soon(self.hold_notices)
         self.review_options()
         self._review_cards()
 
@@ -168,16 +168,16 @@ class Session:
             self._asked.pop(gone).cancel()
         if cards and cards[0].id not in self._asked:
             scope = self._asked[cards[0].id] = trio.CancelScope()
-            self.bridge.nursery.start_soon(self._settle, cards[0], scope)
+            self.front_end.nursery.start_soon(self._settle, cards[0], scope)
 
     async def _settle(self, card: Card, scope: trio.CancelScope) -> None:
         answer: AnswerCard | None = AnswerCard(card=card.id, choice="reject")
         with scope:
             answer = await (self._approval(card) if card.action else self._answers(card))
-        if card.id in self.narrator.open_calls:  # a subagent's, whose result never comes here
+        if card.id in self.updates.open_calls:  # a subagent's, whose result never comes here
             allowed = answer is not None and answer.choice != "reject"
             outcome = {"toolCallId": card.id, "status": "completed" if allowed else "failed"}
-            self.update([self.narrator.finish(outcome)])
+            self.update([self.updates.finish(outcome)])
         if not scope.cancel_called:
             with suppress(Refused):
                 if answer is None and not card.background:
@@ -187,19 +187,19 @@ class Session:
 
     async def _approval(self, card: Card) -> AnswerCard | None:
         assert card.action is not None
-        subject = asking.subject(card, card.action, self.narrator.folder)
-        if known := self.narrator.open_calls.get(subject["toolCallId"]):
+        subject = dialogs.subject(card, card.action, self.updates.folder)
+        if known := self.updates.open_calls.get(subject["toolCallId"]):
             subject |= {"rawInput": known.get("rawInput")}
-        option = await self.ask_permission(subject, asking.options(card.rules))
+        option = await self.ask_permission(subject, dialogs.options(card.rules))
         if option == _UNATTENDED:
             return AnswerCard(card=card.id, choice="reject", unattended=True)
-        return None if option is None else asking.ruling(card, option)
+        return None if option is None else dialogs.ruling(card, option)
 
     async def _answers(self, card: Card) -> AnswerCard:
         # Not as a permission request: a client that approves all would answer for the user.
         if self.editor.has_forms:
-            request = {"sessionId": self.id, **asking.form(card)}
-            with suppress(Fault):
+            request = {"sessionId": self.id, **dialogs.form(card)}
+            with suppress(JsonRpcError):
                 response = await self.editor.peer.request("elicitation/create", request)
-                return asking.filled(card, response)
-        return AnswerCard(card=card.id, answers=(asking.NO_FORMS,) * len(card.questions))
+                return dialogs.filled(card, response)
+        return AnswerCard(card=card.id, answers=(dialogs.NO_FORMS,) * len(card.questions))

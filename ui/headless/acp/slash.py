@@ -17,25 +17,25 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import one_line
 from reprise.actors.transcripts.compactions import NOTHING_TO_COMPACT, describe_record
 from reprise.actors.transcripts.markdown import fenced
-from reprise.ui.headless.acp import asking, calls
+from reprise.ui.headless.acp import calls, dialogs
 from reprise.ui.headless.acp.jsonrpc import Json
-from reprise.ui.headless.acp.session import Session
+from reprise.ui.headless.acp.session import EditorSession
 
 
 class Builtin(NamedTuple):
     description: str
-    run: Callable[[Session, str], Awaitable[str]]  # returns what to tell the user
+    run: Callable[[EditorSession, str], Awaitable[str]]  # returns what to tell the user
     hint: str = ""
 
 
-async def _compact(session: Session, hint: str) -> str:
+async def _compact(session: EditorSession, hint: str) -> str:
     record = (await session.call(Compact(hint=hint))).record
     if isinstance(record, Compaction):
         return ""  # its entry has said so
     return describe_record(record) if record else NOTHING_TO_COMPACT
 
 
-async def _move(to: Literal["undo", "redo"], session: Session, _words: str) -> str:
+async def _move(to: Literal["undo", "redo"], session: EditorSession, _words: str) -> str:
     move = Move(to=to)
     preview = await session.call(PreviewMove(move=move, diffs=True))
     if preview.troubles:
@@ -52,26 +52,26 @@ async def _move(to: Literal["undo", "redo"], session: Session, _words: str) -> s
     return f"{gone} It is still shown above, but the model no longer has it.\n{files}".rstrip()
 
 
-async def _agrees(session: Session, to: str, preview: Preview) -> bool:
+async def _agrees(session: EditorSession, to: str, preview: Preview) -> bool:
     diff = "".join(line.diff for line in preview.touched)
-    shown = calls.changes(diff, session.narrator.folder, ())
+    shown = calls.changes(diff, session.updates.folder, ())
     lines = [*(f"{line.action} {line.name}" for line in preview.touched), *preview.caveats]
     content = [calls.verbatim("\n".join(lines)), *shown.get("content", ())]
     subject = {"toolCallId": new_key(), "title": f"/{to}", "kind": "edit", "content": content}
-    agrees = await session.ask_permission(subject, asking.options()) == "once"
+    agrees = await session.ask_permission(subject, dialogs.options()) == "once"
     outcome = {"toolCallId": subject["toolCallId"], "status": "completed" if agrees else "failed"}
-    session.update([session.narrator.finish(outcome)])
+    session.update([session.updates.finish(outcome)])
     return agrees
 
 
-async def _name(session: Session, title: str) -> str:
+async def _name(session: EditorSession, title: str) -> str:
     if not title:
         return f"This conversation is {session.id}. `/name TITLE` names it."
     await session.call(Amend(amendment=Amendment(title=title, named=True)))
     return f"Named “{one_line(title, 200)}”."
 
 
-async def _jobs(session: Session, words: str) -> str:
+async def _jobs(session: EditorSession, words: str) -> str:
     match words.split():
         case []:
             jobs = session.view.state.jobs
@@ -83,7 +83,7 @@ async def _jobs(session: Session, words: str) -> str:
     raise Refused("invalid", "/jobs lists the jobs, and /jobs stop ID stops one")
 
 
-async def _plugins(kind: PluginKind, session: Session, words: str) -> str:
+async def _plugins(kind: PluginKind, session: EditorSession, words: str) -> str:
     verb, _, name = words.partition(" ")
     if verb == "restart" and name.strip():
         await session.call(RestartPlugin(kind=kind, name=name.strip()))
@@ -103,11 +103,11 @@ def _plugin_lines(plugin: PluginInfo) -> str:
     return "\n".join((f"{one_line(plugin.name, 60)}: {plugin.state}", *lines))
 
 
-async def _take_over(session: Session, _words: str) -> str:
+async def _take_over(session: EditorSession, _words: str) -> str:
     if session.view.holder is None:
         return "This editor holds the conversation already."
-    await session.bridge.call(TakeOver(session=session.id))
-    await session.bridge.relay.caught_up()
+    await session.call(TakeOver(session=session.id))
+    await session.front_end.events.caught_up()
     if holder := session.view.holder:
         raise Refused("locked", f"This conversation is still held by {holder.description}.")
     await offer(session)
@@ -128,7 +128,7 @@ BUILTINS = {
 }
 
 
-async def offer(session: Session) -> None:
+async def offer(session: EditorSession) -> None:
     """Tell the editor which commands there are, unless it knows."""
     found = {name: (one.description, one.hint) for name, one in BUILTINS.items()}
     with suppress(Refused):  # it is view-only

@@ -24,16 +24,16 @@ from reprise.ui.client.commands import Command, OnSession
 from reprise.ui.client.values import Value, View
 from reprise.ui.headless.rpc import passed_on
 from reprise.ui.headless.rpc.outgoing import entry_of, points_of, public, view_of
-from reprise.ui.headless.rpc.sessions import Sessions
+from reprise.ui.headless.rpc.sessions import RpcSessions
 from reprise.ui.session.jobs import read_end
 from reprise.ui.session.slashes import not_available
 
-Handler = Callable[[Sessions, Any], Awaitable[Value | None]]
+Handler = Callable[[RpcSessions, Any], Awaitable[Value | None]]
 H = TypeVar("H", bound=Handler)
 
 
-async def _pass_on(sessions: Sessions, command: OnSession) -> Value:
-    reply = await sessions.send(command, passed_on.REQUESTS[type(command)](command))
+async def _pass_on(sessions: RpcSessions, command: OnSession) -> Value:
+    reply = await sessions.get(command).call(passed_on.REQUESTS[type(command)](command))
     result: Value = public(command.result, reply)
     return result
 
@@ -47,74 +47,69 @@ def _handler(function: H) -> H:
 
 
 @_handler
-async def _prompt(sessions: Sessions, command: commands.Prompt) -> Value:
+async def _prompt(sessions: RpcSessions, command: commands.Prompt) -> Value:
     """To send a command's line as text would pretend that the command had run."""
     if not command.verbatim and (named := slash_commands.split_command(command.text)):
         escape = 'to send it as text, set "verbatim"'
         if named[0] in slash_commands.RESERVED:
             raise Refused("invalid", f"{_not_here(sessions, command, named[0])}; {escape}")
-        listed = await sessions.send(command, slash_commands.ListSlashCommands())
+        listed = await sessions.get(command).call(slash_commands.ListSlashCommands())
         if any(one.name == named[0] for one in listed.commands):
             raise Refused("invalid", f"/{named[0]} is a command: use `run_command`, or {escape}")
     return await _pass_on(sessions, command)
 
 
 @_handler
-async def _run_command(sessions: Sessions, command: commands.RunCommand) -> Value:
+async def _run_command(sessions: RpcSessions, command: commands.RunCommand) -> Value:
     name, _ = slash_commands.split_command(command.line) or ("", "")
     if name in slash_commands.RESERVED:
         raise Refused("missing", _not_here(sessions, command, name))
     return await _pass_on(sessions, command)
 
 
-def _not_here(sessions: Sessions, command: OnSession, name: str) -> str:
+def _not_here(sessions: RpcSessions, command: OnSession, name: str) -> str:
     if name in commands.BY_TYPE:
         return f'/{name} is not a message here: send a command of the type "{name}"'
-    return not_available(name, sessions.view(command).info.id)
+    return not_available(name, sessions.get(command).id)
 
 
 @_handler
-async def _list_models(sessions: Sessions, command: commands.ListModels) -> results.Names:
-    return results.Names(names=await sessions.config(command)[0].models(sessions.bridge))
+async def _list_models(sessions: RpcSessions, command: commands.ListModels) -> results.Names:
+    return results.Names(names=await sessions.get(command).models())
 
 
 @_handler
-async def _set_mode(sessions: Sessions, command: commands.SetMode) -> None:
-    config, session = sessions.config(command)
-    await config.choose_mode(sessions.bridge, session, command.mode)
+async def _set_mode(sessions: RpcSessions, command: commands.SetMode) -> None:
+    await sessions.get(command).choose_mode(command.mode)
 
 
 @_handler
-async def _set_model(sessions: Sessions, command: commands.SetModel) -> None:
-    config, session = sessions.config(command)
-    await config.choose_model(sessions.bridge, session, command.model)
+async def _set_model(sessions: RpcSessions, command: commands.SetModel) -> None:
+    await sessions.get(command).choose_model(command.model)
 
 
 @_handler
-async def _set_thinking(sessions: Sessions, command: commands.SetThinking) -> None:
-    config, session = sessions.config(command)
-    await config.choose(sessions.bridge, session, {"thinking": command.level})
+async def _set_thinking(sessions: RpcSessions, command: commands.SetThinking) -> None:
+    await sessions.get(command).choose(thinking=command.level)
 
 
 @_handler
-async def _reload(sessions: Sessions, command: commands.Reload) -> None:
-    config, session = sessions.config(command)
-    config.startup.reload()
-    await config.choose(sessions.bridge, session, {})
-    sessions.warn(session, config.startup.warnings)
+async def _reload(sessions: RpcSessions, command: commands.Reload) -> None:
+    session = sessions.get(command)
+    sessions.warn(session.id, await session.reload())
 
 
 @_handler
-async def _list_plugins(sessions: Sessions, command: commands.ListPlugins) -> results.Plugins:
-    found = (await sessions.send(command, plugins.ListPlugins())).plugins
+async def _list_plugins(sessions: RpcSessions, command: commands.ListPlugins) -> results.Plugins:
+    found = (await sessions.get(command).call(plugins.ListPlugins())).plugins
     return results.Plugins(
         plugins=[public(results.Plugin, it, subagents=it.agents) for it in found]
     )
 
 
 @_handler
-async def _job_log(sessions: Sessions, command: commands.JobLog) -> results.Words:
-    jobs = sessions.view(command).state.jobs
+async def _job_log(sessions: RpcSessions, command: commands.JobLog) -> results.Words:
+    jobs = sessions.get(command).view.state.jobs
     if (job := next((one for one in jobs if one.id == command.job), None)) is None:
         raise Refused("missing", f"this session has no job {command.job[:100]}")
     text, _ = await trio.to_thread.run_sync(read_end, job.log_file, command.limit_bytes)
@@ -122,19 +117,19 @@ async def _job_log(sessions: Sessions, command: commands.JobLog) -> results.Word
 
 
 @_handler
-async def _new(sessions: Sessions, command: commands.New) -> View:
+async def _new(sessions: RpcSessions, command: commands.New) -> View:
     return view_of(await sessions.open("new", sessions.folder(command.folder), name=command.name))
 
 
 @_handler
-async def _resume(sessions: Sessions, command: commands.Resume) -> View:
+async def _resume(sessions: RpcSessions, command: commands.Resume) -> View:
     if command.session is None:
         return view_of(await sessions.open("latest", sessions.folder(None)))
     return view_of(await sessions.resume((await sessions.find(command.session)).info))
 
 
 @_handler
-async def _fork(sessions: Sessions, command: commands.Fork) -> View:
+async def _fork(sessions: RpcSessions, command: commands.Fork) -> View:
     source = (await sessions.find(command.session)).info
     folder = source.folder if os.path.isdir(source.folder) else sessions.folder(None)
     view = await sessions.open("fork", folder, source.id, tip=command.tip, name=command.name)
@@ -142,46 +137,46 @@ async def _fork(sessions: Sessions, command: commands.Fork) -> View:
 
 
 @_handler
-async def _follow(sessions: Sessions, command: commands.Follow) -> View:
+async def _follow(sessions: RpcSessions, command: commands.Follow) -> View:
     return view_of(await sessions.watch(command.session))
 
 
 @_handler
-async def _look(sessions: Sessions, command: commands.Look) -> View:
-    return view_of(sessions.view(command))
+async def _look(sessions: RpcSessions, command: commands.Look) -> View:
+    return view_of(sessions.get(command).view)
 
 
 @_handler
-async def _take_over(sessions: Sessions, command: commands.TakeOver) -> View:
-    await sessions.bridge.call(gateway.TakeOver(session=sessions.view(command).info.id))
-    if holder := sessions.view(command).holder:
+async def _take_over(sessions: RpcSessions, command: commands.TakeOver) -> View:
+    await sessions.client.call(gateway.TakeOver(session=sessions.get(command).id))
+    if holder := sessions.get(command).view.holder:
         raise Refused("locked", f"it is still held by {holder.description}")
-    return view_of(sessions.view(command))
+    return view_of(sessions.get(command).view)
 
 
 @_handler
-async def _leave(sessions: Sessions, command: commands.Leave) -> None:
-    await sessions.leave(sessions.view(command))
+async def _leave(sessions: RpcSessions, command: commands.Leave) -> None:
+    await sessions.leave(sessions.get(command))
 
 
 @_handler
-async def _close(sessions: Sessions, command: commands.Close) -> None:
+async def _close(sessions: RpcSessions, command: commands.Close) -> None:
     view = await sessions.find(command.session)
-    await sessions.bridge.call(gateway.CloseSession(session=view.info.id))
+    await sessions.client.call(gateway.CloseSession(session=view.info.id))
 
 
-async def _amend(sessions: Sessions, command: OnSession, amendment: store.Amendment) -> None:
+async def _amend(sessions: RpcSessions, command: OnSession, amendment: store.Amendment) -> None:
     session = (await sessions.find(command.session)).info.id
-    await sessions.bridge.call(conversation.Amend(amendment=amendment), session)
+    await sessions.client.call(conversation.Amend(amendment=amendment), session)
 
 
 @_handler
-async def _rename(sessions: Sessions, command: commands.Rename) -> None:
+async def _rename(sessions: RpcSessions, command: commands.Rename) -> None:
     await _amend(sessions, command, store.Amendment(title=command.title, named=True))
 
 
 @_handler
-async def _tag(sessions: Sessions, command: commands.Tag) -> None:
+async def _tag(sessions: RpcSessions, command: commands.Tag) -> None:
     if any(tag.split() != [tag] or not tag.isprintable() for tag in command.add):
         raise Refused("invalid", "a tag is one word")
     change = store.Amendment(add_tags=tuple(command.add), remove_tags=tuple(command.remove))
@@ -189,13 +184,13 @@ async def _tag(sessions: Sessions, command: commands.Tag) -> None:
 
 
 @_handler
-async def _delete(sessions: Sessions, command: commands.Delete) -> None:
+async def _delete(sessions: RpcSessions, command: commands.Delete) -> None:
     session = (await sessions.find(command.session)).info.id
-    await sessions.bridge.call(gateway.DeleteSession(session=session))
+    await sessions.client.call(gateway.DeleteSession(session=session))
 
 
 @_handler
-async def _list_sessions(sessions: Sessions, command: commands.ListSessions) -> results.Sessions:
+async def _list_sessions(sessions: RpcSessions, command: commands.ListSessions) -> results.Sessions:
     query = store.ListSessions(
         folder=None if command.all else sessions.folder(command.folder),
         words=command.words,
@@ -203,35 +198,35 @@ async def _list_sessions(sessions: Sessions, command: commands.ListSessions) -> 
         offset=command.offset,
         limit=command.limit,
     )
-    listing = await sessions.bridge.call(query)
+    listing = await sessions.client.call(query)
     return public(results.Sessions, listing, sessions=[one.info for one in listing.sessions])
 
 
 @_handler
-async def _search(sessions: Sessions, command: commands.Search) -> results.Matches:
+async def _search(sessions: RpcSessions, command: commands.Search) -> results.Matches:
     folder = None if command.all else sessions.folder(command.folder)
     query = recall.SearchSessions(words=command.words, folder=folder, limit=command.limit)
-    return public(results.Matches, (await sessions.bridge.call(query)).matches)
+    return public(results.Matches, (await sessions.client.call(query)).matches)
 
 
 @_handler
-async def _history(sessions: Sessions, command: commands.History) -> results.Entries:
+async def _history(sessions: RpcSessions, command: commands.History) -> results.Entries:
     tip = (await sessions.find(command.session)).tip if command.tip is None else command.tip
     if not tip:
         return results.Entries(entries=[])
-    page = await sessions.bridge.call(store.ReadHistory(tip=tip, limit=command.limit))
+    page = await sessions.client.call(store.ReadHistory(tip=tip, limit=command.limit))
     return results.Entries(entries=[entry_of(entry) for entry in page.entries])
 
 
 @_handler
-async def _blob(sessions: Sessions, command: commands.Blob) -> results.Bytes:
-    blob = await sessions.bridge.call(store.ReadBlob(key=command.blob))
+async def _blob(sessions: RpcSessions, command: commands.Blob) -> results.Bytes:
+    blob = await sessions.client.call(store.ReadBlob(key=command.blob))
     return results.Bytes(base64=base64.b64encode(blob.data).decode())
 
 
 @_handler
-async def _tree(sessions: Sessions, command: commands.Tree) -> results.Points:
-    view, call = await sessions.find(command.session), sessions.bridge.call
+async def _tree(sessions: RpcSessions, command: commands.Tree) -> results.Points:
+    view, call = await sessions.find(command.session), sessions.client.call
     if view.tip is None and not view.info.messages:  # the store may never have heard of it
         try:
             await call(store.FindSession(reference=view.info.id, exact=True))
@@ -246,16 +241,16 @@ async def _tree(sessions: Sessions, command: commands.Tree) -> results.Points:
 
 
 @_handler
-async def _changes(sessions: Sessions, command: commands.Changes) -> results.Effects:
-    end = sessions.view(command).tip if command.end is None else command.end
+async def _changes(sessions: RpcSessions, command: commands.Changes) -> results.Effects:
+    end = sessions.get(command).view.tip if command.end is None else command.end
     request = rewind.ShowChanges(start=command.start, end=end or "")
-    return public(results.Effects, await sessions.send(command, request))
+    return public(results.Effects, await sessions.get(command).call(request))
 
 
 @_handler
-async def _compact(sessions: Sessions, command: commands.Compact) -> results.Compacted:
+async def _compact(sessions: RpcSessions, command: commands.Compact) -> results.Compacted:
     request = context.Compact(hint=command.hint, summary=command.summary)
-    record = (await sessions.send(command, request)).record
+    record = (await sessions.get(command).call(request)).record
     if isinstance(record, context.CompactionHalt):
         raise Refused("invalid", describe_record(record))
     return public(results.Compacted, compaction=record)
@@ -263,21 +258,21 @@ async def _compact(sessions: Sessions, command: commands.Compact) -> results.Com
 
 @_handler
 async def _compactions(
-    sessions: Sessions, command: commands.ListCompactions
+    sessions: RpcSessions, command: commands.ListCompactions
 ) -> results.Compactions:
-    found = await sessions.send(command, context.ListCompactions())
+    found = await sessions.get(command).call(context.ListCompactions())
     pinned = [pin.entry for pin in found.pins]
     saved = [public(results.SavedCompaction, it, compaction=it.record) for it in found.newest_first]
     return results.Compactions(compactions=saved, pinned=pinned)
 
 
 @_handler
-async def _quit(sessions: Sessions, command: commands.Quit) -> None:
+async def _quit(sessions: RpcSessions, command: commands.Quit) -> None:
     """The server leaves after it."""
 
 
 @_handler
-async def _detach(sessions: Sessions, command: commands.Detach) -> None:
+async def _detach(sessions: RpcSessions, command: commands.Detach) -> None:
     if sessions.startup.options.in_memory:
         raise Refused("invalid", "with --no-session nothing is saved, so nothing can be detached")
-    await sessions.bridge.detach()
+    await sessions.client.detach()

@@ -11,14 +11,15 @@ from reprise.actors.protocol.slash_commands import split_command
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message
+from reprise.supervisor.launch import Launched
 from reprise.ui.client import VERSION, commands, events
 from reprise.ui.client.results import Error, Ran, Reply
 from reprise.ui.client.values import Value
 from reprise.ui.headless.rpc.handlers import HANDLERS
 from reprise.ui.headless.rpc.incoming import command_of
 from reprise.ui.headless.rpc.outgoing import events_of, view_of
-from reprise.ui.headless.rpc.sessions import Sessions
-from reprise.ui.headless.serving.bridge import Bridge
+from reprise.ui.headless.rpc.sessions import RpcSessions
+from reprise.ui.headless.serving.front_end import StdioFrontEnd
 from reprise.ui.headless.serving.wire import first_problem, id_of, read_values
 from reprise.ui.output import DONE, INCOMPLETE, say
 from reprise.ui.session.slashes import begins_with_path
@@ -34,16 +35,17 @@ _URGENT = (commands.Interrupt, commands.Quit)
 _LAST = (commands.Quit, commands.Detach)
 
 
-class Server:
-    def __init__(self, startup: Startup, warnings: tuple[str, ...], bridge: Bridge) -> None:
-        self._bridge = bridge
-        self._sessions = Sessions(bridge, startup)
-        self._sessions.warn(None, warnings)
+class RpcServer(StdioFrontEnd):
+    """Answers each command once, after all the events that it caused."""
+
+    def __init__(self, startup: Startup, launched: Launched, nursery: trio.Nursery) -> None:
+        super().__init__(launched, nursery)
+        self._sessions = RpcSessions(self, startup)
+        self._sessions.warn(None, launched.warnings)
         self._unanswered = trio.Semaphore(_MAX_UNANSWERED)
         self._leaving = trio.CancelScope()
         self._is_ready = False
         self._early: list[Value] = []
-        bridge.listener = self._heard
 
     async def run(self) -> int:
         await self._begin()
@@ -71,9 +73,9 @@ class Server:
             self._is_ready = True
             self._send(events.Ready(version=VERSION, view=view_of(view)), *due, *self._early)
 
-        self._bridge.relay.then(greet)
+        self.events.then(greet)
         if options.summarized:
-            await self._bridge.call(Compact(), view.info.id)
+            await self.client.call(Compact(), view.info.id)
         if options.message or options.files:
             first: commands.Command = commands.Prompt(text=options.message, files=[*options.files])
             if split_command(options.message) and not begins_with_path(options.message):
@@ -113,22 +115,22 @@ class Server:
             self._send(answer, *due)
             self._unanswered.release()
 
-        self._bridge.relay.then(send)
+        self.events.then(send)
 
     async def _finish_turns(self) -> int:
         """At the end of input, so that a prompt can be piped in. Nobody is left to answer cards."""
-        relay = self._bridge.relay
+        queue = self.events
 
         def running() -> list[Snapshot]:
-            return [one for one in relay.told.values() if one.state.running and not one.holder]
+            return [one for one in queue.delivered.values() if one.state.running and not one.holder]
 
         def is_stuck(view: Snapshot) -> bool:
             return bool(view.info.parent) or any(not card.background for card in view.state.cards)
 
-        await relay.caught_up()
-        await relay.until(lambda: all(map(is_stuck, running())))
+        await queue.caught_up()
+        await queue.until(lambda: all(map(is_stuck, running())))
         status = DONE
-        for view in relay.told.values():
+        for view in queue.delivered.values():
             if view.info.parent or view.holder:
                 continue
             if view.state.running:
@@ -137,7 +139,7 @@ class Server:
                 status = INCOMPLETE
         return status
 
-    def _heard(self, session: str | None, event: Message, before: Snapshot | None) -> None:
+    def on_event(self, session: str | None, event: Message, before: Snapshot | None) -> None:
         if self._is_ready:
             self._send(*events_of(session, event, before))
         else:
@@ -146,4 +148,4 @@ class Server:
     def _send(self, *lines: Value) -> None:
         for line in lines:
             record = line.model_dump(mode="json")
-            self._bridge.output.send({"type": record["type"], **record})
+            self.output.send({"type": record["type"], **record})

@@ -16,8 +16,8 @@ def run_rpc(startup: Startup) -> int:
         raise Refused("usage", NO_MODEL)
     launched = startup.launch()
     # After the fork: the supervisor starts on another core meanwhile, and does not carry these.
-    from reprise.ui.headless.rpc.server import Server
-    from reprise.ui.headless.serving.run import serve
+    from reprise.ui.headless.rpc.server import RpcServer
+    from reprise.ui.headless.serving.front_end import serve
 
     attend = startup.attendance().model_copy(update={"terminal": "RPC"})
-    return trio.run(serve, launched, attend, partial(Server, startup, launched.warnings))
+    return trio.run(serve, attend, partial(RpcServer, startup, launched))

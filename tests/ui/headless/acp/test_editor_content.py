@@ -10,11 +10,11 @@ from reprise.actors.protocol.entries import Entry, Note
 from reprise.actors.protocol.events import Streamed
 from reprise.actors.protocol.store import History
 from reprise.actors.tools.diffs import split_lines, unified
-from reprise.ui.headless.acp import asking, calls, params
+from reprise.ui.headless.acp import calls, dialogs, params
 from reprise.ui.headless.acp.diffs import Hunk, hunks
-from reprise.ui.headless.acp.narrator import Narrator
 from reprise.ui.headless.acp.prompts import prompt_of
 from reprise.ui.headless.acp.replay import pages
+from reprise.ui.headless.acp.updates import UpdateBuilder
 
 LINES = st.sampled_from(
     ["a\n", "b\n", "\n", "-- a/x\n", "++ b/x\n", "@@ -1,1 +1,1 @@\n", "\\ c\r\n"]
@@ -55,15 +55,15 @@ def test_output_cannot_leave_its_fence():
 
 def test_an_approval_shows_all_of_a_command_with_its_controls_spelt_out():
     action = Action(tool="execute", kind="run", command="x" * 300 + "\x1b[2K\rrm -rf .")
-    shown = asking.subject(Card(id="c", action=action), action, "/w")["content"][0]
+    shown = dialogs.subject(Card(id="c", action=action), action, "/w")["content"][0]
     assert "x" * 300 + "\\x1b[2K\\rrm -rf ." in shown["content"]["text"]
 
 
 def test_only_an_option_that_was_offered_approves():
     card = Card(id="c", action=Action(tool="execute"))
     for response in (None, {}, {"outcome": "once"}, {"outcome": {"outcome": "selected"}}):
-        assert asking.ruling(card, asking.chosen(response)).choice == "reject"
-    assert asking.ruling(card, "session").choice == "reject"
+        assert dialogs.ruling(card, dialogs.chosen(response)).choice == "reject"
+    assert dialogs.ruling(card, "session").choice == "reject"
 
 
 def test_mentions_join_the_text_around_them():
@@ -79,7 +79,7 @@ def test_mentions_join_the_text_around_them():
 
 
 def test_an_answer_is_told_once_and_apart_from_the_next():
-    narrator, begun = Narrator("/w", has_notices=False), Streamed(kind="text", text="An an")
+    narrator, begun = UpdateBuilder("/w", has_notices=False), Streamed(kind="text", text="An an")
     answer = AssistantMessage(blocks=(Text(text="An answer."),))
     told = [*narrator.streamed(begun), *narrator.entry(answer, [begun]), *narrator.entry(answer)]
     assert [one["content"]["text"] for one in told] == ["An an", "swer.", "\n\nAn answer."]

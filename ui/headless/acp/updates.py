@@ -33,7 +33,9 @@ def timestamp(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
 
 
-class Narrator:
+class UpdateBuilder:
+    """Makes the updates of one session. Each call that it announces is finished once."""
+
     def __init__(self, folder: str, *, has_notices: bool) -> None:
         self.folder = folder
         self.open_calls: dict[str, Json] = {}  # those announced, and not yet finished
