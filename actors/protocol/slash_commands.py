@@ -61,6 +61,8 @@ class SlashCommands(Message):
 class ListSlashCommands(Command, Returns[SlashCommands]):
     """As they are now: files are looked at again each time."""
 
+    reserved: tuple[str, ...] = ()  # the built-in names, which no file or plugin may take
+
 
 class SlashCommandRan(Message):
     prompted: bool = False  # it became a message to the model, which is saved as a `Prompt` is

@@ -1,0 +1,86 @@
+"""/model, /thinking and /reload."""
+
+import os
+from contextlib import suppress
+from typing import get_args
+
+import trio
+
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.settings import endpoint
+from reprise.actors.settings.schema import ThinkingLevel
+from reprise.ui.session.commands.results import Choice, ChoiceList, Result, TextResult
+from reprise.ui.session.probe import probe
+from reprise.ui.session.session import Session
+
+_LEVELS = ("default", *get_args(ThinkingLevel))
+_CHECK_WITHIN_S = 3.0
+
+
+async def model(session: Session, name: str) -> Result:
+    if not name:
+        return await _model_list(session)
+    await session.choose_model(name)
+    used = session.view.state.model or name  # a provider's model may still have to be chosen
+    server, advice = endpoint.resolve(session.settings.values, os.environ), ""
+    if server is not None and server.model:
+        # Only a warning, since servers also answer to aliases that they do not list.
+        with suppress(Refused), trio.move_on_after(_CHECK_WITHIN_S):
+            advice = (await probe(session, server)).advice
+    text = f"This conversation uses {used} from its next request on."
+    return TextResult(text, [advice] if advice else [])
+
+
+async def _model_list(session: Session) -> ChoiceList:
+    startup, state = session.settings.startup, session.view.state
+    settings, warnings = startup.settings, []
+    names = [session.settings.values.model, settings.model]
+    if (server := startup.endpoint) is not None:
+        names.append(server.model)
+        try:
+            offer = await probe(session, server)
+        except Refused as refusal:
+            warnings.append(refusal.text)
+        else:
+            warnings += [offer.problem] if offer.problem else []
+            # Under a provider's table, a bare name would go to the top-level server instead.
+            table = (settings.model or "").partition("/")[0]
+            prefix = f"{table}/" if table in settings.providers else ""
+            if offer.is_gone:
+                names = [name for name in names if name not in (server.model, settings.model)]
+            else:
+                names[-1] = server.model and prefix + server.model
+            names += [prefix + name for name in (offer.preferred, *offer.models) if name]
+    details = {name: "" for name in names if name and name not in settings.providers}
+    for name, provider in settings.providers.items():
+        details[name] = " · ".join(filter(None, (provider.model, provider.base_url)))
+    choices = [
+        Choice(f"/model {name}", name, detail, is_current=name == (state.provider or state.model))
+        for name, detail in details.items()
+    ]
+    empty = "The server lists no models; name one with /model NAME"
+    return ChoiceList("Model", choices, empty=empty, warnings=warnings)
+
+
+async def thinking(session: Session, level: str) -> Result:
+    if not level:
+        now, details = (
+            session.settings.values.thinking or "default",
+            {"default": "left to the model"},
+        )
+        choices = [
+            Choice(f"/thinking {one}", one, details.get(one, ""), is_current=one == now)
+            for one in _LEVELS
+        ]
+        return ChoiceList("Thinking", choices)
+    if level not in _LEVELS:
+        raise Refused("invalid", f"{level} is not a level: use {', '.join(_LEVELS)}")
+    await session.choose(thinking=None if level == "default" else level)
+    return TextResult(f"Thinking: {level}", brief=True)
+
+
+async def reload(session: Session, _words: str) -> Result:
+    session.settings.reload()
+    await session.choose()
+    warnings = session.settings.startup.warnings
+    return TextResult("The settings and instructions were read again.", warnings)

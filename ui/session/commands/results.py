@@ -1,0 +1,144 @@
+"""What a command returns. A front end draws each kind in its own way, or shows `as_text`."""
+
+import hashlib
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from reprise.actors.protocol.conversation import Prompt
+from reprise.actors.protocol.rewind import Preview
+from reprise.actors.text.cleaning import one_line, visible
+
+if TYPE_CHECKING:
+    from reprise.ui.session.session import Session
+
+Pairs = Sequence[tuple[str, str]]
+
+_MOST_CHOICES = 200
+
+
+@dataclass(frozen=True)
+class TextResult:
+    """Plain text that says what was done."""
+
+    text: str
+    warnings: Sequence[str] = ()
+    brief: bool = False  # it is not worth keeping in a transcript
+    recorded: bool = False  # an entry of the conversation says the same
+    failed: bool = False
+    opened: "Session | None" = None  # the session to go on in
+    draft: Prompt | None = None  # a message that was taken back, for the input box
+
+
+@dataclass(frozen=True)
+class MarkdownResult:
+    text: str
+
+
+@dataclass(frozen=True)
+class TableResult:
+    title: str
+    pairs: Pairs
+
+
+@dataclass(frozen=True)
+class DiffResult:
+    title: str
+    changes: Preview
+    past: bool = True  # False if it is what a rewind would do
+
+
+@dataclass(frozen=True)
+class Choice:
+    line: str  # the command that picks it, such as "/rewind 2"
+    label: str
+    detail: str = ""
+    note: str = ""
+    is_current: bool = False
+
+
+@dataclass(frozen=True)
+class ChoiceList:
+    """A list to pick from. Nothing has changed yet."""
+
+    title: str
+    choices: Sequence[Choice]
+    query: str = ""  # words that narrow the list
+    empty: str = "Nothing here"
+    warnings: Sequence[str] = ()
+
+    def narrowed(self) -> list[Choice]:
+        """For a front end that cannot search a list: the first choices that have all the words."""
+        words = self.query.casefold().split()
+        found = (one for one in self.choices if all(w in one.label.casefold() for w in words))
+        return list(found)[:_MOST_CHOICES]
+
+
+@dataclass(frozen=True)
+class Confirmation:
+    """A question to agree to. Nothing changes until `accept` is called, at most once."""
+
+    question: str
+    accept: Callable[[], Awaitable["Result"]]
+    changes: Preview = Preview()  # noqa: RUF009
+    obstacle: str = ""  # why agreeing is not enough, if it is not
+
+    @property
+    def detail(self) -> str:
+        return "\n".join((*file_lines(self.changes), *self.changes.caveats))
+
+    @property
+    def digest(self) -> str:
+        """Identifies what was shown, for a front end that agrees by running the command again."""
+        shown = "\n".join((self.question, self.detail, self.changes.digest))
+        return hashlib.sha256(shown.encode(errors="replace")).hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class MessageResult:
+    """A message to send to the model, with the files that came with the command."""
+
+    text: str
+
+
+Output = TextResult | MarkdownResult | TableResult | DiffResult | ChoiceList
+Result = Output | Confirmation | MessageResult
+
+
+def file_lines(preview: Preview) -> list[str]:
+    return [
+        f"{line.action:<8}{one_line(visible(line.name), 4096)}" + f"  ({line.why})" * bool(line.why)
+        for line in preview.files
+    ]
+
+
+def as_text(result: Output | Confirmation) -> str:
+    """The whole result as plain text, which may still hold control characters."""
+    match result:
+        case TextResult():
+            return "\n".join((result.text, *result.warnings))
+        case MarkdownResult():
+            return re.sub(r"\\([!-/:-@\[-`{-~])|\*\*", r"\1", result.text)
+        case TableResult():
+            return _columns(result.title, result.pairs)
+        case DiffResult(changes=changes):
+            bodies = (one.diff.removesuffix("\n") or f"{one.name} differs" for one in changes.files)
+            return "\n".join((result.title, *changes.caveats, *bodies))
+        case ChoiceList():
+            pairs = [(one.line, describe_choice(one)) for one in result.narrowed()]
+            listed = _columns(result.title, pairs) if pairs else result.empty
+            return "\n".join((listed, *result.warnings))
+        case Confirmation():
+            return "\n".join(filter(None, (result.question, result.detail)))
+
+
+def describe_choice(choice: Choice) -> str:
+    label = "" if choice.line.endswith(f" {choice.label}") else choice.label
+    parts = (label, choice.detail, choice.note, "current" * choice.is_current)
+    return " · ".join(one_line(part, 200) for part in parts if part)
+
+
+def _columns(title: str, pairs: Pairs) -> str:
+    width = min(32, max(len(name) for name, _ in pairs))
+    return "\n".join((title, *(f"{name:<{width}}  {text}".rstrip() for name, text in pairs)))

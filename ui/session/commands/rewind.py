@@ -1,0 +1,198 @@
+"""/undo, /redo, /rewind, /tree and /diff."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import partial
+
+from reprise.actors.protocol.content import UserMessage
+from reprise.actors.protocol.conversation import Prompt
+from reprise.actors.protocol.rewind import (
+    MakeMove,
+    Move,
+    Point,
+    Preview,
+    PreviewMove,
+    ReadTree,
+    Scope,
+    ShowChanges,
+    Tree,
+)
+from reprise.actors.protocol.store import ReadHistory
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.text.figures import counted
+from reprise.ui.session.commands.points import OWN, find_point, quoted, tree_choices, turn_choices
+from reprise.ui.session.commands.results import (
+    ChoiceList,
+    Confirmation,
+    DiffResult,
+    Result,
+    TextResult,
+)
+from reprise.ui.session.commands.table import split_flags
+from reprise.ui.session.session import Session
+
+NEWEST_ENTRIES = 200
+
+
+@dataclass(frozen=True, kw_only=True)
+class MoveConfirmation(Confirmation):
+    """Whether to make a move. A front end may let the user change `command`, and `make` that."""
+
+    command: MakeMove
+    make: Callable[[MakeMove], Awaitable[TextResult]]
+
+
+async def undo(session: Session, words: str) -> Result:
+    return await propose(session, Move(to="undo"), force=words == "--force")
+
+
+async def redo(session: Session, words: str) -> Result:
+    return await propose(session, Move(to="redo"), force=words == "--force")
+
+
+async def rewind(session: Session, words: str) -> Result:
+    words, flags = split_flags(words, "--files", "--conversation", "--force")
+    if {"--files", "--conversation"} <= flags:
+        raise Refused("invalid", "Give --files or --conversation, or neither for both")
+    scope: Scope = "files" if "--files" in flags else "both"
+    scope = "conversation" if "--conversation" in flags else scope
+    found = await read_points(session)
+    if (point := find_point(found, words)) is None:
+        choices = turn_choices(found, " ".join(("/rewind", *sorted(flags))), with_restores=True)
+        return ChoiceList("Rewind", list(choices.values()), words, "No message has those words")
+    return await go_to(session, point, scope, force="--force" in flags)
+
+
+async def tree(session: Session, words: str) -> Result:
+    found = await read_points(session)
+    if point := next((one for one in found.points if one.id == words), None):
+        return await go_to(session, point)
+    choices = list(tree_choices(found, only_own=False).values())
+    return ChoiceList("Tree", choices, words, "No message has those words")
+
+
+async def read_points(session: Session, last: int | None = None) -> Tree:
+    found = await session.call(ReadTree(session=session.id, last=last))
+    if not found.points and last is None:
+        raise Refused("missing", "There is no message to go back to yet")
+    return found
+
+
+def move_to(point: Point, scope: Scope = "both") -> Move:
+    if point.kind == "restore":
+        return Move(to="overwritten", entry=point.id, scope=scope)
+    return Move(to="tip", entry=point.tip, scope=scope)
+
+
+async def go_to(
+    session: Session,
+    point: Point,
+    scope: Scope = "both",
+    *,
+    force: bool = False,
+    summarise: bool = False,
+) -> MoveConfirmation | TextResult:
+    if point.kind in ("answer", "tools"):
+        # A call that was waiting or running when the list was read has its result by now.
+        await session.call(PreviewMove(move=move_to(point)))
+        newest = await read_points(session, NEWEST_ENTRIES)
+        point = next((one for one in newest.points if one.id == point.id), point)
+    return await propose(session, move_to(point, scope), point, force=force, summarise=summarise)
+
+
+async def propose(
+    session: Session,
+    move: Move,
+    point: Point | None = None,
+    *,
+    force: bool = False,
+    summarise: bool = False,
+) -> MoveConfirmation | TextResult:
+    """Makes the move at once if there is nothing to agree to."""
+    if session.view.state.running and move.to != "redo":
+        raise Refused("busy", "A turn is running; stop it first")
+    preview = await session.call(PreviewMove(move=move, diffs=True))
+    command = MakeMove(move=move, force=force, agreed=preview.digest, summarise=summarise)
+    make = partial(_make, session, point)
+    if not (preview.troubles if move.to == "redo" else preview.files or preview.caveats):
+        return await make(command)
+    return MoveConfirmation(
+        _title(move, point, preview),
+        partial(make, command),
+        preview,
+        "" if force else obstacle(preview),
+        command=command,
+        make=make,
+    )
+
+
+def obstacle(preview: Preview) -> str:
+    """Why the move cannot be made without force, or "" if it can."""
+    if not preview.troubles:
+        return ""
+    first, more = preview.troubles[0], len(preview.troubles) - 1
+    trouble = f"{first.name} {first.why}" + (f" (and {more} more)" if more else "")
+    overwrites = any(line.trouble == "conflict" for line in preview.troubles)
+    way_out = "saves it and overwrites" if overwrites else "goes on without it"
+    return f"{trouble} · nothing rewound; --force {way_out}"
+
+
+def _title(move: Move, point: Point | None, preview: Preview) -> str:
+    if point is None:
+        return f"Undo {quoted(preview.prompt)}" if move.to == "undo" else "Redo"
+    if point.kind == "restore":
+        return "Take back a forced rewind"
+    return f"{'Go back to before' if point.kind in OWN else 'Go to'} {quoted(point.text)}"
+
+
+async def _make(session: Session, point: Point | None, command: MakeMove) -> TextResult:
+    move, done = command.move, await session.call(command)
+    files = sum(not line.name.endswith("/") for line in done.touched)
+    said = [{"undo": "Undid the last turn", "redo": "Redone"}.get(move.to, "Went back")]
+    if move.scope == "files":
+        said = ["Rewound the files only"]
+    if move.scope == "conversation":
+        said.append("files left as they are")
+    said += [f"{counted(files, 'file')} changed"] if files else []
+    said += [] if move.to == "redo" else ["/redo takes that back"]
+    draft = None
+    if point is not None and point.kind in OWN and move.scope != "files":
+        draft = await draft_of(session, point)
+    return TextResult(" · ".join(said), draft=draft)
+
+
+async def draft_of(session: Session, point: Point) -> Prompt:
+    message = (await session.call(ReadHistory(tip=point.id, limit=1))).entries[0].body
+    assert isinstance(message, UserMessage)
+    names = [one.name for one in message.attachments] + [one.name for one in message.media]
+    return Prompt(text=message.text, files=tuple(names), is_command=message.expansion is not None)
+
+
+async def diff(session: Session, words: str) -> Result:
+    if not words:
+        return await _changes(session, "What this session changed", "", session.view.tip or "")
+    turns = (await session.call(ReadTree(session=session.id))).turns()
+    back = "1" if words == "turn" else words
+    if not back.isdecimal() or len(back) > 9 or not 1 <= int(back) <= len(turns):
+        have = counted(len(turns), "turn")
+        raise Refused(
+            "usage", f"Use /diff, /diff turn, or /diff N for N turns back; there are {have}"
+        )
+    return await diff_of_turn(session, turns[-int(back)])
+
+
+async def diff_of_turn(session: Session, point: Point) -> Result:
+    if point.kind == "restore":
+        preview = await session.call(PreviewMove(move=move_to(point), diffs=True))
+        return DiffResult("What would change", preview, past=False)
+    turns = (await read_points(session)).turns()
+    later = turns[[turn.id for turn in turns].index(point.id) + 1 :]
+    end = later[0].tip if later else session.view.tip or ""
+    return await _changes(session, f"What {quoted(point.text)} changed", point.id, end)
+
+
+async def _changes(session: Session, title: str, start: str, end: str) -> Result:
+    changes = await session.call(ShowChanges(start=start, end=end))
+    if changes.files or changes.caveats:
+        return DiffResult(title, changes)
+    return TextResult("No file was changed", brief=True)

@@ -1,0 +1,176 @@
+"""Finding the handler of a slash command, and running it."""
+
+import difflib
+import os
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from reprise.actors.protocol.conversation import Prompt
+from reprise.actors.protocol.slash_commands import (
+    CommandInfo,
+    ListSlashCommands,
+    RunSlashCommand,
+    split_command,
+)
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.text.cleaning import one_line
+from reprise.ui.session.commands.results import (
+    Confirmation,
+    MarkdownResult,
+    MessageResult,
+    Output,
+    Pairs,
+    Result,
+    TableResult,
+)
+from reprise.ui.session.commands.table import (
+    BY_NAME,
+    COMMANDS,
+    CONVERSATION,
+    FRONT_END,
+    CommandSpec,
+)
+
+if TYPE_CHECKING:
+    from reprise.ui.session.session import Session
+
+# It is given the checked words after the name, and raises `Refused` to say why it cannot run.
+Handler = Callable[["Session", str], Awaitable[Result]]
+
+
+class UnknownCommand(Refused):
+    """The line names no command that this front end has."""
+
+
+@dataclass(frozen=True)
+class CommandRunner:
+    """The slash commands of one front end, other than the full screen.
+
+    A line that has the form of a command is run or refused, and is sent as a message only if it
+    begins with a path. Give it only what the user typed, never piped or pasted text.
+    """
+
+    # They replace the table's handlers, or supply those that it leaves to the front end.
+    handlers: Mapping[str, Handler] = field(default_factory=dict)
+    without: Collection[str] = ()  # commands that make no sense here
+    keys: Pairs = ()  # what /help lists after the commands
+
+    def has(self, spec: CommandSpec) -> bool:
+        is_general = spec.handler != FRONT_END or spec.name == "help"
+        return spec.name in self.handlers or (is_general and spec.name not in self.without)
+
+    async def listed(self, session: "Session") -> list[CommandInfo]:
+        return with_built_in(await user_commands(session), [*filter(self.has, COMMANDS)])
+
+    async def run(
+        self, session: "Session", request: RunSlashCommand, agreed: str | bool = False
+    ) -> Output | Confirmation | None:
+        """Returns None if the line became a message to the model.
+
+        A confirmation is accepted at once if `agreed` is true, or is its digest.
+        """
+        name, _ = split_command(request.line) or ("", "")
+        if (spec := BY_NAME.get(name)) is None:
+            return await self._run_in_conversation(session, request)
+        if not self.has(spec):
+            advice = f"; from the shell, use `{spec.in_shell}`" if spec.in_shell else ""
+            raise UnknownCommand("usage", f"/{name} needs the full screen{advice}")
+        words = checked_words(spec, request)
+        if spec.handler == CONVERSATION:
+            checked = request.model_copy(update={"line": f"/{name} {words}".rstrip()})
+            return await self._run_in_conversation(session, checked)
+        handler = {"help": self._help, **self.handlers}.get(spec.name) or handler_of(spec)
+        result = await handler(session, words)
+        while isinstance(result, Confirmation):
+            if result.obstacle:
+                raise Refused("invalid", result.obstacle)
+            if agreed not in (True, result.digest):
+                return result
+            result = await result.accept()
+        if not isinstance(result, MessageResult):
+            return result
+        await session.call(as_prompt(request, result.text))
+        return None
+
+    async def _run_in_conversation(
+        self, session: "Session", request: RunSlashCommand
+    ) -> MarkdownResult | None:
+        try:
+            ran = await session.call(request)
+            return None if ran.prompted else MarkdownResult(ran.text)
+        except Refused as refusal:
+            if refusal.code != "missing":
+                raise
+        if begins_with_path(request.line):
+            await session.call(as_prompt(request, request.line))
+            return None
+        name, _ = split_command(request.line) or ("", "")
+        near = nearest(name, await user_commands(session))
+        advice = f": did you mean /{near}?" if near else "."
+        escape = "To send the line as a message, begin it with a space"
+        raise UnknownCommand("usage", f"there is no command /{one_line(name, 80)}{advice} {escape}")
+
+    async def _help(self, session: "Session", _words: str) -> Result:
+        return TableResult("Commands", [*help_pairs(await self.listed(session)), *self.keys])
+
+
+def handler_of(spec: CommandSpec) -> Handler:
+    module, _, function = spec.handler.partition(".")
+    handler: Handler = getattr(import_module(f"{__package__}.{module}"), function)
+    return handler
+
+
+def checked_words(spec: CommandSpec, request: RunSlashCommand) -> str:
+    """Raises `Refused` for anything in the request that the command would ignore."""
+    if not (spec.attaches or spec.handler == CONVERSATION):
+        if request.piped:
+            raise Refused("usage", f"/{spec.name} takes no piped input")
+        if request.files or request.uploads:
+            raise Refused("invalid", f"/{spec.name} takes no attachments; leave out the @")
+    _, words = split_command(request.line) or ("", "")
+    return spec.checked(words)
+
+
+def as_prompt(request: RunSlashCommand, text: str) -> Prompt:
+    text = "\n\n".join(filter(str.strip, (request.piped, text)))
+    return Prompt(
+        text=text, files=request.files, uploads=request.uploads, steer=request.steer, id=request.id
+    )
+
+
+def begins_with_path(line: str) -> bool:
+    """Whether a line such as "/tmp is full" is a message, given that no command has its name."""
+    name, _ = split_command(line) or ("", "")
+    return name not in BY_NAME and os.path.exists(line.split()[0])
+
+
+async def user_commands(session: "Session") -> Sequence[CommandInfo]:
+    """Those from Markdown files, skills and plugins, as they are now."""
+    with suppress(Refused):  # a session that is held elsewhere cannot say
+        listed = await session.call(ListSlashCommands(reserved=tuple(BY_NAME)))
+        return [one for one in listed.commands if one.source]
+    return ()
+
+
+def with_built_in(
+    others: Sequence[CommandInfo], specs: Sequence[CommandSpec] = COMMANDS
+) -> list[CommandInfo]:
+    built_in = (CommandInfo(one.name, one.description, one.usage) for one in specs)
+    return sorted([*built_in, *others], key=lambda one: one.name)
+
+
+def help_pairs(commands: Sequence[CommandInfo]) -> Pairs:
+    pairs = []
+    for one in commands:
+        aliases = BY_NAME[one.name].aliases.split() if one.name in BY_NAME else ()
+        also = f" (also /{', /'.join(aliases)})" if aliases else ""
+        pairs.append((one_line(f"/{one.name} {one.usage}", 200).rstrip(), one.description + also))
+    return pairs
+
+
+def nearest(name: str, others: Sequence[CommandInfo]) -> str | None:
+    names = [*BY_NAME, *(one.name for one in others)]
+    return next(iter(difflib.get_close_matches(name[:100], names, n=1, cutoff=0.75)), None)
