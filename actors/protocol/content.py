@@ -144,6 +144,7 @@ class ToolResult(Value):
     diff: str | None = None  # for the screen only
     views: tuple[FileView, ...] = ()
     record: str | None = None  # the session that holds a subagent's steps
+    job: str | None = None  # the id of the job that the call started in the background
     seconds: float = 0.0
 
 

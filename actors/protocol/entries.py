@@ -1,14 +1,22 @@
 """A conversation is a tree of these immutable entries, and a tip that moves."""
 
+import re
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
+from reprise.actors.protocol import excerpts
 from reprise.actors.protocol.content import AssistantMessage, ToolResult, UserMessage
 from reprise.actors.protocol.context import ContextBody
 from reprise.actors.protocol.files import FileChanges, Restore, blobs_in
 from reprise.actors.protocol.job import JobInfo
 from reprise.actors.runtime.message import Value
+
+# How the first release told the model of a command or a subagent started in the background.
+_STARTED_JOB = re.compile(
+    r"Started job (j\d+)\. Its (?:output goes to .*; you will get a notice when it ends"
+    r"|steps go to .*; its report will come as a notice)\."
+)
 
 
 class Reminder(Value):
@@ -17,6 +25,11 @@ class Reminder(Value):
     type: Literal["reminder"] = "reminder"
     topic: str
     text: str
+
+    @property
+    def recalled(self) -> list[excerpts.Excerpt]:
+        """What automatic recall quoted. Front ends show this much of a reminder."""
+        return excerpts.sources(self.text) if self.topic == excerpts.TOPIC else []
 
 
 class Note(Value):
@@ -87,6 +100,15 @@ class Entry(Value):
     parent: str | None
     at: float  # for showing only: order comes from the parent links
     body: Annotated[Body, Field(discriminator="type")]
+
+    @field_validator("body")
+    @classmethod
+    def _fill_in_job(cls, body: Body) -> Body:
+        """The first release saved a job's id only in the result's text."""
+        if body.type != "tool_result" or "job" in body.model_fields_set:
+            return body
+        found = _STARTED_JOB.match(body.text)
+        return body.model_copy(update={"job": found[1]}) if found else body
 
 
 def blobs_of(body: Body) -> list[str]:

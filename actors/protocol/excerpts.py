@@ -2,6 +2,7 @@
 screen can say what was recalled, and deleting the source can take its words back."""
 
 import re
+from typing import NamedTuple
 
 TOPIC = "recall"  # of the reminder that holds automatic recall's quotations
 TOOL = "session_recall"
@@ -11,8 +12,25 @@ CAUTION = (
 )
 GONE = "(A conversation was quoted here, and has since been deleted.)"
 
-_EXCERPT = re.compile(r'<excerpt session="([^"]*)" entry="([^"]*)">\n([^\n]*)\n.*?</excerpt>', re.S)
+_EXCERPT = re.compile(
+    r'<excerpt session="([^"]*)" entry="([^"]*)">\n([^\n]*)\n(.*?)\n?</excerpt>', re.S
+)
+_DATE = re.compile(r" · \d{4}-\d\d-\d\d.*")
 _OUR_TAG = re.compile(r"<(?=\s*/?\s*(?:excerpt|system-reminder))", re.I)
+
+
+class Excerpt(NamedTuple):
+    """One quotation. It is saved only inside its entry's text, so that deleting its source or
+    redacting the entry leaves no second copy."""
+
+    session: str
+    entry: str
+    heading: str  # the session's title, then a date
+    text: str
+
+    @property
+    def title(self) -> str:
+        return _DATE.sub("", self.heading)
 
 
 def wrapped(session: str, entry: str, heading: str, text: str) -> str:
@@ -21,9 +39,9 @@ def wrapped(session: str, entry: str, heading: str, text: str) -> str:
     return f'<excerpt session="{session}" entry="{entry}">\n{inside}\n</excerpt>'
 
 
-def sources(text: str) -> list[tuple[str, str, str]]:
-    """The session, entry and heading of each excerpt."""
-    return _EXCERPT.findall(text)
+def sources(text: str) -> list[Excerpt]:
+    """The excerpts that `wrapped` put into a text."""
+    return [Excerpt(*found) for found in _EXCERPT.findall(text)]
 
 
 def without(text: str, source: str) -> str:

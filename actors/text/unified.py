@@ -1,11 +1,18 @@
 """Reading a unified diff, in order to show it."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 _HUNK = re.compile(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@")
 _KINDS = {"+": "add", "-": "del"}
 _FILE_HEADERS = ("--- ", "+++ ", "diff ", "index ", "*** ")
+
+
+def count_changes(diff: str) -> tuple[int, int]:
+    """How many lines are added, and how many removed."""
+    kinds = Counter(kind for kind, _, _ in diff_lines(diff))
+    return kinds["add"], kinds["del"]
 
 
 def diff_lines(diff: str) -> Iterator[tuple[str, str | None, str]]:

@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from reprise.actors.protocol.actions import in_folder
-from reprise.actors.protocol.content import ToolCall
+from reprise.actors.protocol.content import ToolCall, ToolResult
 from reprise.actors.protocol.entries import Todo
 from reprise.actors.settings.rules import parse_rule
+from reprise.actors.settings.tool_table import tool_info
 from reprise.actors.text.cleaning import one_line
-from reprise.actors.text.figures import short_path
+from reprise.actors.text.figures import counted, duration, short_path
+from reprise.actors.text.unified import count_changes
 
-# Their results are shown as a count of lines.
-COUNTED_TOOLS = ("read_file", "ls", "glob", "grep", "webfetch")
 # Besides our own, these have the names that imported sessions bring from other agents.
 _PATH_ARGUMENTS = ("path", "file_path", "filePath", "notebook_path")
 _TELLING_ARGUMENTS = (
@@ -19,28 +20,6 @@ _TELLING_ARGUMENTS = (
     *("url", "description", "id", "query", "input"),
 )
 _PATCH_ARGUMENTS = ("patch", "patchText", "input")
-_VERBS = {
-    "read_file": "Read",
-    "write_file": "Write",
-    "edit_file": "Edit",
-    "apply_patch": "Patch",
-    "delete": "Delete",
-    "ls": "List",
-    "glob": "Glob",
-    "grep": "Grep",
-    "execute": "Run",
-    "webfetch": "Fetch",
-    "task": "Task",
-    "question": "Ask",
-    "skill": "Skill",
-    "write_todos": "Plan",
-    "list_jobs": "List jobs",
-    "stop_job": "Stop job",
-    "wait_jobs": "Wait for jobs",
-    "send_to_job": "Tell job",
-    "session_recall": "Recall",
-    "remember": "Remember",
-}
 _RULE_WORDS = {
     "execute": "“{} …”",
     "edit": "edits of {}",
@@ -49,7 +28,6 @@ _RULE_WORDS = {
     "mcp": "calls of {}",
     "extension": "calls of {}",
 }
-_PLUGIN_TOOL = re.compile(r"(?:mcp|ext)__(.+?)__(.+)")
 _PATCHED_FILE = re.compile(
     r"^(?:\*\*\* \w+ File: |\+\+\+ (?!/dev/null)(?:b/)?|--- (?:a/)?(?=.*\n\+\+\+ /dev/null))"
     r"([^\t\n]+)",
@@ -57,18 +35,55 @@ _PATCHED_FILE = re.compile(
 )
 
 
+@dataclass(frozen=True)
+class CallSummary:
+    """A call as every front end and export heads it. Each text is one line, without controls."""
+
+    label: str  # such as "Read"
+    subject: str  # what it acts on, such as a path or a command
+    status: str = ""  # in words, if it ended otherwise than well
+    changes: tuple[int, int] | None = None  # the lines that its diff adds and removes
+    notes: tuple[str, ...] = ()  # such as "12 lines" and "3s"
+
+    @property
+    def title(self) -> str:
+        return f"{self.label} {self.subject}".rstrip()
+
+
+def summarise_call(
+    call: ToolCall, result: ToolResult | None = None, folder: str | None = None, limit: int = 300
+) -> CallSummary:
+    """Given the `folder`, a path is shortened. `limit` is the subject's length."""
+    summary = CallSummary(verb_of(call.name), subject(call, folder, limit))
+    if result is None:
+        return summary
+    status, changes, notes = "", None, []
+    if result.status != "ok":
+        status = result.status.replace("_", " ")
+    elif result.job:
+        notes.append(f"in the background as {one_line(result.job, 20)}")
+    elif result.diff:
+        changes = count_changes(result.diff)
+    elif result.media:
+        notes.append(one_line(result.media[0].mime, 60))
+    elif tool_info(call.name).display == "count":
+        notes.append(counted(result.text.rstrip("\n").count("\n") + bool(result.text), "line"))
+    if result.seconds >= 1:
+        notes.append(duration(result.seconds))
+    return replace(summary, status=status, changes=changes, notes=tuple(notes))
+
+
 def describe_call(call: ToolCall) -> str:
+    """For a model, which knows a tool by its name and not by its label."""
     return f"{one_line(call.name, 40)} {subject(call, limit=120)}".rstrip()
 
 
 def verb_of(tool: str) -> str:
-    if of_plugin := _PLUGIN_TOOL.fullmatch(tool):
-        tool = f"{of_plugin[1]}/{of_plugin[2]}"
-    return _VERBS.get(tool) or one_line(tool, 60)
+    return one_line(tool_info(tool).label, 60)
 
 
 def subject(call: ToolCall, folder: str | None = None, limit: int = 300) -> str:
-    """What follows the verb in a call's heading. Given the `folder`, a path is shortened."""
+    """The argument that says most about a call, or else all of its arguments."""
     arguments = call.arguments
     for name in _PATCH_ARGUMENTS if "patch" in call.name else ():
         if files := _PATCHED_FILE.findall(str(arguments.get(name))):
@@ -85,7 +100,7 @@ def subject(call: ToolCall, folder: str | None = None, limit: int = 300) -> str:
 
 
 def as_words(argument: object) -> str:
-    """Nothing for one that is too nested to read in a line."""
+    """An argument as text. It is empty for one that is too nested to read in a line."""
     match argument:
         case [str(shell), "-c" | "-lc", str(script)] if shell.endswith("sh"):
             return script

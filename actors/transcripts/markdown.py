@@ -17,6 +17,7 @@ from reprise.actors.protocol.context import Compaction
 from reprise.actors.protocol.entries import Body, Entry, Halt, JobNotice, Note, ShellRun
 from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.text.cleaning import inert, one_line
+from reprise.actors.transcripts.calls import summarise_call
 
 
 def render(info: SessionInfo, entries: Sequence[Entry]) -> str:
@@ -71,7 +72,8 @@ def _block(block: Text | Thinking | ToolCall) -> str:
     if isinstance(block, Thinking):
         return _quoted(f"*Thinking*\n\n{block.text.strip()}") if block.text.strip() else ""
     arguments = json.dumps(block.arguments, indent=2, ensure_ascii=False)
-    return f"Call {_code(block.name)}:\n\n{fenced(arguments, 'json')}"
+    title = summarise_call(block, limit=120).title
+    return f"Call {_code(block.name)} ({_code(title)}):\n\n{fenced(arguments, 'json')}"
 
 
 def _ticks(text: str, least: int) -> str:

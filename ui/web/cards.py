@@ -1,13 +1,12 @@
 """Approval and question cards, as forms."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from reprise.actors.protocol.actions import Action, Card, Question
 from reprise.actors.text.cleaning import visible
 from reprise.actors.text.figures import counted, short_path
-from reprise.actors.text.unified import diff_lines
+from reprise.actors.text.unified import count_changes
 from reprise.actors.transcripts.calls import in_words, verb_of
 from reprise.actors.transcripts.html.code import diff_block
 from reprise.actors.transcripts.html.tags import Html, joined, tag
@@ -75,8 +74,8 @@ def _exactly(text: str) -> Html:
 
 def _size(action: Action) -> str:
     if action.diff and action.command is None:
-        kinds = Counter(kind for kind, _, _ in diff_lines(action.diff))
-        return f"{counted(kinds['add'], 'line')} added, {kinds['del']:,} removed"
+        added, removed = count_changes(action.diff)
+        return f"{counted(added, 'line')} added, {removed:,} removed"
     text = action.command or action.arguments or ""
     if text.count("\n") < _LINES_IN_SIGHT and len(text) <= _CHARS_IN_SIGHT:
         return ""

@@ -1,12 +1,11 @@
 """One session as a page knows it: what its events add up to, in bounded space."""
 
-import re
 import time
 from collections import deque
+from collections.abc import Sequence
 from pathlib import PurePath
 from typing import Literal, NamedTuple
 
-from reprise.actors.protocol import excerpts
 from reprise.actors.protocol.content import Media, ToolResult, new_key
 from reprise.actors.protocol.entries import Entry
 from reprise.actors.protocol.events import (
@@ -19,6 +18,7 @@ from reprise.actors.protocol.events import (
     TurnStarted,
     Warned,
 )
+from reprise.actors.protocol.excerpts import Excerpt
 from reprise.actors.protocol.gateway import Closed
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.message import Message
@@ -115,11 +115,9 @@ class Scene:
     def record(self, session: str) -> Html:
         return tag("p.aside", tag("a", "Open the subagent's record", href=f"#{session}"))
 
-    def recalled(self, label: str, quotations: str) -> Html:
+    def recalled(self, label: str, quoted: Sequence[Excerpt]) -> Html:
         quotes = []
-        for excerpt in re.split("(?<=</excerpt>)", quotations):
-            for session, _, heading in excerpts.sources(excerpt):
-                words = excerpt.partition(f">\n{heading}\n")[2].removesuffix("\n</excerpt>")
-                source = tag("a", heading, href=f"#{session}")
-                quotes += [tag("p.aside", source), tag("p.plain", words)]
+        for excerpt in quoted:
+            source = tag("a", excerpt.heading, href=f"#{excerpt.session}")
+            quotes += [tag("p.aside", source), tag("p.plain", excerpt.text)]
         return folded("recalled", [tag("span", label)], *quotes)

@@ -203,6 +203,7 @@ class ToolRunner:
             diff=output.diff and masked(clean(output.diff)),
             views=output.views,
             record=output.record,
+            job=output.job,
             seconds=round(seconds, 3),
         )
         self._services.journal.append(result, blobs)

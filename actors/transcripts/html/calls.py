@@ -1,16 +1,15 @@
 """A tool call with its result: one line, which unfolds."""
 
 import json
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 from typing import Protocol
 
 from reprise.actors.protocol.content import Media, ToolCall, ToolResult
+from reprise.actors.protocol.excerpts import Excerpt
+from reprise.actors.settings.tool_table import tool_info
 from reprise.actors.text.cleaning import inert
-from reprise.actors.text.figures import counted, duration
-from reprise.actors.text.unified import diff_lines
-from reprise.actors.transcripts.calls import COUNTED_TOOLS, as_words, subject, verb_of
+from reprise.actors.transcripts.calls import CallSummary, as_words, subject, summarise_call
 from reprise.actors.transcripts.html.code import code_block, diff_block, output_block
 from reprise.actors.transcripts.html.prose import prose
 from reprise.actors.transcripts.html.tags import Html, joined, tag
@@ -29,7 +28,7 @@ class PageContext(Protocol):
 
     def record(self, session: str) -> Html: ...
 
-    def recalled(self, label: str, quotations: str) -> Html: ...
+    def recalled(self, label: str, quoted: Sequence[Excerpt]) -> Html: ...
 
 
 def folded(kind: str, heading: list[str | None], *body: str | None, **attributes: str) -> Html:
@@ -37,19 +36,21 @@ def folded(kind: str, heading: list[str | None], *body: str | None, **attributes
 
 
 def finished_call(call: ToolCall, result: ToolResult, around: PageContext) -> Html:
-    if call.name == "write_todos" and result.status == "ok":
-        return Html()  # the list itself is shown
-    if call.name == "question" and result.status == "ok":
+    display = tool_info(call.name).display if result.status == "ok" else "heading"
+    if display == "hidden":
+        return Html()
+    if display == "answer":
         return tag("p.answered", result.text)
     if result.diff and result.status == "ok":
         body = [diff_block(result.diff, named="path" in call.arguments)]
-    elif call.name == "task" and result.status == "ok":
+    elif display == "report":
         body = [*_arguments(call), prose(result.text)]
     else:
         body = [*_arguments(call), output_block(result.text)]
     body += map(around.media, result.media)
     record = around.record(result.record) if result.record else None
-    heading = [*_heading(call, around.folder), tag("span.facts", *_facts(call, result))]
+    summary = summarise_call(call, result, around.folder)
+    heading = [*_heading(summary), tag("span.facts", *_facts(summary))]
     return folded(f"call.{result.status}", heading, *body, record)
 
 
@@ -60,35 +61,29 @@ def open_call(
     tail: str = "",
     record: str | None = None,
 ) -> Html:
-    """One that has no result yet."""
+    """A call that has no result yet."""
     kind = "call.running" if running else "call.waiting"
-    line = folded(kind, _heading(call, around.folder), *_arguments(call))
+    line = folded(kind, _heading(summarise_call(call, folder=around.folder)), *_arguments(call))
     last_lines = output_block("\n".join(tail.rstrip().split("\n")[-_LIVE_LINES:]))
     live = joined([last_lines, record and around.record(record)])
     return joined([line, live and tag("div.tail", live)])
 
 
-def _heading(call: ToolCall, folder: str) -> list[str | None]:
-    return [tag("b", verb_of(call.name)), " ", tag("span.subject", subject(call, folder)), " "]
+def _heading(summary: CallSummary) -> list[str | None]:
+    return [tag("b", summary.label), " ", tag("span.subject", summary.subject), " "]
 
 
-def _facts(call: ToolCall, result: ToolResult) -> Iterator[Html]:
-    if result.status != "ok":
-        yield tag("span.why", result.status.replace("_", " "))
-    elif result.diff:
-        kinds = Counter(kind for kind, _, _ in diff_lines(result.diff))
-        yield tag("span.add", f"+{kinds['add']}")
-        yield tag("span.del", f"−{kinds['del']}")
-    elif result.media:
-        yield tag("span", result.media[0].mime)
-    elif call.name in COUNTED_TOOLS:
-        yield tag("span", counted(result.text.rstrip("\n").count("\n") + 1, "line"))
-    if result.seconds >= 1:
-        yield tag("span", duration(result.seconds))
+def _facts(summary: CallSummary) -> Iterator[Html]:
+    if summary.status:
+        yield tag("span.why", summary.status)
+    if summary.changes:
+        yield tag("span.add", f"+{summary.changes[0]}")
+        yield tag("span.del", f"−{summary.changes[1]}")
+    yield from (tag("span", note) for note in summary.notes)
 
 
 def _arguments(call: ToolCall) -> Iterator[Html]:
-    """Those that the heading does not show whole."""
+    """The arguments that the heading does not show whole."""
     if call.problem:
         yield tag("p.aside", call.problem)
     for name, value in call.arguments.items():

@@ -2,10 +2,12 @@
 
 import base64
 import hashlib
+from collections.abc import Sequence
 from importlib import resources
 from pathlib import PurePath
 
 from reprise.actors.protocol.content import Media
+from reprise.actors.protocol.excerpts import Excerpt
 from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.figures import counted
 from reprise.actors.transcripts.document import IMAGE_TYPES, Document
@@ -54,7 +56,7 @@ class _Embedded:
         self.speaker, self._depth = speaker, self._depth - 1
         return folded("record", [tag("span", "The subagent's record")], steps)
 
-    def recalled(self, label: str, quotations: str) -> Html:
+    def recalled(self, label: str, quoted: Sequence[Excerpt]) -> Html:
         """Not their titles or words: whoever is given this page was not given those."""
         return tag("p.aside", label)
 

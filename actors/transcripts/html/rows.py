@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from reprise.actors.protocol import excerpts
 from reprise.actors.protocol.content import (
     AssistantMessage,
     Text,
@@ -142,10 +141,9 @@ def _other(body: Body, at: float, around: PageContext) -> Html | None:
             return tag(f"p.halt.{body.outcome}", tag("b", body.outcome.capitalize()), reason)
         case Note():
             return tag("p.aside", body.text)
-        case Reminder(topic=excerpts.TOPIC):
-            sources = {session for session, _, _ in excerpts.sources(body.text)}
-            said = f"Recalled {counted(len(sources), 'conversation')}"
-            return around.recalled(said, body.text) if sources else None
+        case Reminder() if quoted := body.recalled:
+            sessions = counted(len({one.session for one in quoted}), "conversation")
+            return around.recalled(f"Recalled {sessions}", quoted)
         case Compaction():
             return folded("compaction", [tag("span", describe_record(body))], prose(body.summary))
         case CompactionHalt() | CompactionUndo() | Pin() | Unpin():

@@ -4,9 +4,9 @@ import json
 import re
 
 from reprise.actors.protocol.content import ToolCall, ToolResult
+from reprise.actors.settings.tool_table import tool_info
 from reprise.actors.text.cleaning import inert
-from reprise.actors.text.figures import counted, duration
-from reprise.actors.transcripts.calls import COUNTED_TOOLS, subject, verb_of
+from reprise.actors.transcripts.calls import subject, summarise_call
 from reprise.ui.terminal.rows import Row, clip_row, fold, indented, width_of, wrap
 from reprise.ui.terminal.transcript.blocks import Block
 from reprise.ui.terminal.transcript.markdown_code import render_diff
@@ -20,7 +20,6 @@ _MARKS = {
     "interrupted": ("error", "✖"),
 }
 _DIFF_HEADER = re.compile(r"^--- .*\n\+\+\+ .*\n", re.MULTILINE)
-_STARTED_JOB = re.compile(r"Started job (j\d+)")
 _DIFF_ROWS = 14
 _LIVE_LINES = 5
 _LAST_LINES = 3
@@ -60,8 +59,9 @@ class Call(Block):
 
     def build(self, options: RenderOptions) -> list[Row]:
         result, width = self.result, options.width
-        if self.call.name == "write_todos" and (result is None or result.status == "ok"):
-            return []  # the list itself is shown
+        display = tool_info(self.call.name).display
+        if display == "hidden" and (result is None or result.status == "ok"):
+            return []
         rows = [self._heading(width, options.folder)]
         if options.unfolded:
             rows += self._arguments(width)
@@ -70,10 +70,10 @@ class Call(Block):
             return rows + output_rows(tail, width, _LIVE_LINES)
         if result.diff and result.status == "ok":
             return rows + diff_rows(result.diff, width, None if options.unfolded else _DIFF_ROWS)
-        if options.unfolded or self.call.name == "question":
+        if options.unfolded or display == "answer":
             return rows + output_rows(result.text, width)
-        if self.call.name == "execute" and result.status in ("ok", "error", "interrupted"):
-            return rows + output_rows(result.text * (not self._job), width, _LAST_LINES)
+        if display == "output" and result.status in ("ok", "error", "interrupted"):
+            return rows + output_rows(result.text * (not result.job), width, _LAST_LINES)
         if result.status in ("error", "denied"):
             why = wrap([("dim", inert(result.text[:2000]).strip())], max(1, width - 5))
             return rows + shortened(barred(why), _LAST_LINES)
@@ -85,46 +85,24 @@ class Call(Block):
             parts + ([self.result.text, self.result.diff or ""] if self.result else [])
         )
 
-    @property
-    def _job(self) -> str | None:
-        """The job that it was asked to start."""
-        started = self.result and self.call.arguments.get("background")
-        found = _STARTED_JOB.match(self.result.text) if self.result and started else None
-        return found[1] if found else None
-
     def _heading(self, width: int, folder: str) -> Row:
+        summary = summarise_call(self.call, self.result, folder)
         waiting = ("accent", "◐") if self.running else ("dim", "○")
         style, mark = _MARKS[self.result.status] if self.result else waiting
-        facts = self._facts()
-        head: Row = [(style, f"{mark} "), ("bold", verb_of(self.call.name))]
-        if about := subject(self.call, folder):
-            head.append(("", f" {about}"))
+        head: Row = [(style, f"{mark} "), ("bold", summary.label)]
+        if summary.subject:
+            head.append(("", f" {summary.subject}"))
+        facts: Row = []
+        if self.result and summary.status and self.result.status != "error":  # its mark says that
+            facts.append(("dim", f" · {summary.status}"))
+        if summary.changes:
+            added, removed = summary.changes
+            facts += [("diff.added", f" +{added}"), ("diff.removed", f" -{removed}")]
+        facts += [("dim", f" · {note}") for note in summary.notes]
         return clip_row(head, max(width // 2, width - 1 - width_of(facts))) + facts
 
-    def _facts(self) -> Row:
-        result = self.result
-        if result is None:
-            return []
-        facts: Row = []
-        if result.status not in ("ok", "error"):
-            facts.append(("dim", f" · {result.status.replace('_', ' ')}"))
-        elif self._job:
-            facts.append(("dim", f" · in the background as {self._job}"))
-        elif result.diff:
-            lines = result.diff[max(0, result.diff.find("\n@@")) :].split("\n")
-            added = sum(line[:1] == "+" and line[:4] != "+++ " for line in lines)
-            removed = sum(line[:1] == "-" and line[:4] != "--- " for line in lines)
-            facts += [("diff.added", f" +{added}"), ("diff.removed", f" -{removed}")]
-        elif result.media:
-            facts.append(("dim", f" · {result.media[0].mime}"))
-        elif result.status == "ok" and self.call.name in COUNTED_TOOLS:
-            facts.append(("dim", f" · {counted(len(result.text.splitlines()), 'line')}"))
-        if result.seconds >= 1:
-            facts.append(("dim", f" · {duration(result.seconds)}"))
-        return facts
-
     def _arguments(self, width: int) -> list[Row]:
-        """Those that neither the heading nor a diff shows whole."""
+        """The arguments that neither the heading nor a diff shows whole."""
         if self.result and self.result.diff:
             return []
         rows: list[Row] = []

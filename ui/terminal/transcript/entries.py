@@ -1,6 +1,5 @@
-"""How the entries that are not the model's own are drawn."""
+"""Drawing the entries that the model did not write."""
 
-from reprise.actors.protocol import excerpts
 from reprise.actors.protocol.content import UserMessage
 from reprise.actors.protocol.entries import (
     Halt,
@@ -100,15 +99,14 @@ def _note(note: Note, options: RenderOptions) -> list[Row]:
 
 def recalled(reminder: Reminder) -> dict[str, str]:
     """The titles of the sessions that it quotes, by their ids."""
-    sources = excerpts.sources(reminder.text) if reminder.topic == excerpts.TOPIC else []
-    return {session: heading.partition(" · ")[0] for session, _, heading in sources}
+    return {excerpt.session: excerpt.title for excerpt in reminder.recalled}
 
 
 def _reminder(reminder: Reminder, options: RenderOptions) -> list[Row]:
     titles = recalled(reminder).values()
     said = " · ".join([f"◇ recalled {counted(len(titles), 'conversation')}", *titles])
     heading = clip_row([("dim", one_line(said, 300))], options.width)
-    quoted = inert(reminder.text.removeprefix(excerpts.CAUTION).strip())
+    quoted = inert("\n\n".join(f"{one.heading}\n{one.text}" for one in reminder.recalled))
     rows = wrap([("dim", quoted)], max(1, options.width - 3)) if options.unfolded else []
     return [heading, *indented(rows)]
 

@@ -97,7 +97,7 @@ class Subagents:
             self._log(subagent, f"Task: {description}")
             services.nursery.start_soon(self._see_out, subagent, job, description)
             text = f"Started job {job.info.id}. Its steps go to {subagent.log.name}; its report"
-            return ToolOutput(f"{text} will come as a notice.", record=session)
+            return ToolOutput(f"{text} will come as a notice.", record=session, job=job.info.id)
         recovery.note_begun(services.journal, call, recovery.Underway(record=session))
         services.publisher.emit(OutputGrew(call=call, tail="starting", record=session))
         report = await self._work(subagent, description)

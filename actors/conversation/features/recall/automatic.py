@@ -232,5 +232,4 @@ def _has_runtime() -> bool:
 
 def _quoted(entries: Sequence[Entry]) -> set[str]:
     bodies = (entry.body for entry in entries)
-    texts = (b.text for b in bodies if isinstance(b, Reminder) and b.topic == excerpts.TOPIC)
-    return {entry for text in texts for _, entry, _ in excerpts.sources(text)}
+    return {one.entry for body in bodies if isinstance(body, Reminder) for one in body.recalled}
