@@ -9,9 +9,9 @@ from typing import Literal
 import trio
 
 from reprise.actors.compaction import prompts
-from reprise.actors.compaction.plan import Plan, Task
+from reprise.actors.compaction.plan import SummaryPlan, SummaryTask
 from reprise.actors.protocol.compaction import (
-    Part,
+    PartialSummary,
     Summarise,
     Summarised,
     SummaryAdvanced,
@@ -32,17 +32,22 @@ Report = Callable[[SummaryAdvanced], Awaitable[object]]
 
 
 class Summariser:
-    def __init__(self, order: Summarise, model: Model, report: Report) -> None:
-        self._order = order
+    """Sends the requests that a `SummaryPlan` asks for, several at once.
+
+    `report` is awaited after each request. It must have saved the message's part when it returns.
+    """
+
+    def __init__(self, command: Summarise, model: Model, report: Report) -> None:
+        self._command = command
         self._model = model
         self._report = report
-        self._plan = Plan(order)
-        self._waiting: deque[Task] = deque()
+        self._plan = SummaryPlan(command)
+        self._waiting: deque[SummaryTask] = deque()
         self._stage: Literal["compacting", "merging"] = "compacting"
         self._done = self._total = 0
         self._retry_at = 0.0
 
-    async def run(self) -> Part:
+    async def run(self) -> PartialSummary:
         """Raises `Refused` if there is no complete summary."""
         plan = self._plan
         try:
@@ -51,7 +56,7 @@ class Summariser:
                 self._done = 0 if tasks[0].merges else len(plan.parts)
                 self._total = self._done + len(tasks)
                 self._waiting = deque(tasks)
-                await self._tell()
+                await self._report_progress()
                 async with trio.open_nursery() as self._nursery:
                     for number in range(plan.at_once):
                         self._nursery.start_soon(self._work, number)
@@ -68,15 +73,15 @@ class Summariser:
         pass
 
     def retrying(self, retry: Retrying) -> None:
-        """The transport's attempts come out of the same allowance as ours."""
+        """The transport's retries count against the same limit as the plan's recoveries."""
         self._plan.recover(retry.reason)
         self._retry_at = trio.current_time() + retry.delay_s
         self._nursery.start_soon(self._count_down, self._retry_at, retry.reason)
 
     async def _count_down(self, until: float, reason: str) -> None:
-        """One row shows it, so the newest wait takes over from any other."""
+        """There is one progress row, so the newest wait replaces any other."""
         while until == self._retry_at and (left_s := math.ceil(until - trio.current_time())) > 0:
-            await self._tell(trouble=f"waiting {left_s}s after: {reason}")
+            await self._report_progress(problem=f"waiting {left_s}s after: {reason}")
             await trio.sleep_until(until - left_s + 1)
 
     async def _work(self, number: int) -> None:
@@ -85,10 +90,10 @@ class Summariser:
             if not await self._attempt(task):
                 self._waiting.clear()  # what is left is planned again, under the new limits
 
-    async def _attempt(self, task: Task) -> bool:
+    async def _attempt(self, task: SummaryTask) -> bool:
         plan = self._plan
         prompt, allowance = plan.prompt(task), plan.allowance(task)
-        crowded = plan.at_once > 1 and self._total - self._done > 1
+        concurrent = plan.at_once > 1 and self._total - self._done > 1
         request = ModelRequest(
             system=prompts.SYSTEM,
             messages=[UserMessage(text=prompt)],
@@ -98,16 +103,16 @@ class Summariser:
         try:
             answer = await self._model.complete(request, self)
         except ModelError as error:
-            self._failed(task, error, crowded)
-            await self._tell(answer=error.discarded, trouble=error.text)
+            self._failed(task, error, concurrent)
+            await self._report_progress(answer=error.discarded, problem=error.text)
             return False
         cut_to = _cut_to(answer, estimate(prompts.SYSTEM + prompt))
         summary = prompts.unwrapped(answer.text)
         if answer.stop == "done" and summary and cut_to is None:
             self._done += 1
-            await self._tell(plan.finished(task, summary), answer)
+            await self._report_progress(plan.finished(task, summary), answer)
             return True
-        await self._tell(answer=answer, trouble="the summary was not whole")
+        await self._report_progress(answer=answer, problem="the summary was not whole")
         if cut_to is not None:
             plan.overflowed(task, f"the server read only {cut_to:,} tokens of the request", cut_to)
         elif answer.stop != "done":
@@ -116,27 +121,30 @@ class Summariser:
             plan.was_blank(task)
         return False
 
-    def _failed(self, task: Task, error: ModelError, crowded: bool) -> None:
+    def _failed(self, task: SummaryTask, error: ModelError, concurrent: bool) -> None:
         plan = self._plan
         if error.cause == "overflow":
             plan.overflowed(task, error.text, error.limit)
         elif error.cause == "empty":
             plan.was_blank(task)
-        elif crowded and error.cause in ("unavailable", "other"):
+        elif concurrent and error.cause in ("unavailable", "other"):
             plan.recover(error.text)
         else:
             raise Refused("invalid", error.text)
 
-    async def _tell(
-        self, part: Part | None = None, answer: AssistantMessage | None = None, trouble: str = ""
+    async def _report_progress(
+        self,
+        part: PartialSummary | None = None,
+        answer: AssistantMessage | None = None,
+        problem: str = "",
     ) -> None:
         advanced = SummaryAdvanced(
-            operation=self._order.operation,
-            stage="recovery" if trouble else self._stage,
+            operation=self._command.operation,
+            stage="recovery" if problem else self._stage,
             done=self._done,
             total=self._total,
             recoveries=self._plan.recoveries,
-            trouble=trouble,
+            problem=problem,
             part=part,
             spent=totals_of(answer.usage) if answer else Totals(),
             model=answer.origin.model if answer and answer.origin else "",
@@ -150,9 +158,11 @@ def _cut_to(answer: AssistantMessage, sent: int) -> int | None:
 
 
 async def main(mailbox: Mailbox, _: BootChild) -> None:
-    async def summarise(order: Summarise) -> Summarised:
-        model = Model(order.endpoint, order.retry, unpack_environment(order.environment))
-        summariser = Summariser(order, model, lambda told: mailbox.call(order.owner, told))
+    async def summarise(command: Summarise) -> Summarised:
+        model = Model(command.endpoint, command.retry, unpack_environment(command.environment))
+        summariser = Summariser(
+            command, model, lambda progress: mailbox.call(command.owner, progress)
+        )
         return Summarised(whole=await summariser.run())
 
     await mailbox.serve({Summarise: summarise})

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from reprise.actors.compaction import prompts
-from reprise.actors.compaction.source import Source
-from reprise.actors.protocol.compaction import MAX_RECOVERIES, Part, Summarise
+from reprise.actors.compaction.source import SummarySource
+from reprise.actors.protocol.compaction import MAX_RECOVERIES, PartialSummary, Summarise
 from reprise.actors.protocol.context import Span
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.tokens import estimate
@@ -16,35 +16,41 @@ _FRAME_TOKENS = 40
 
 
 @dataclass(frozen=True)
-class Task:
+class SummaryTask:
     """One request."""
 
     spans: tuple[Span, ...]
-    merges: tuple[Part, ...]  # none if it reads the source
+    merges: tuple[PartialSummary, ...]  # none if it reads the source
     tokens: int  # of what it reads
 
 
-class Plan:
-    def __init__(self, order: Summarise) -> None:
-        self.source = Source(order.source, order.hint)
-        self.parts = self.source.reusable(order.finished)
-        self.recoveries = order.recoveries
-        self.at_once = order.at_once
-        self._order = order
-        self._window = order.window
-        self._ceiling = order.window * 4  # lowered by each failure that a size may have caused
+class SummaryPlan:
+    """Plans the requests for one summary, without I/O.
+
+    The source is read in pieces that fit the window, and their summaries are merged until one
+    covers it all. A method raises `Refused` when no further attempt could succeed.
+    """
+
+    def __init__(self, command: Summarise) -> None:
+        self.source = SummarySource(command.source, command.hint)
+        self.parts = self.source.reusable(command.finished)
+        self.recoveries = command.recoveries
+        self.at_once = command.at_once
+        self._command = command
+        self._window = command.window
+        self._ceiling = command.window * 4  # lowered by each failure that a size may have caused
         self._raised = False
         self._was_blank = False
         self._condensed = False
 
     @property
-    def whole(self) -> Part:
+    def whole(self) -> PartialSummary:
         (whole,) = self.parts
         assert self.source.is_covered_by(whole)
         return whole
 
-    def tasks(self) -> list[Task]:
-        """The next requests, which are independent of each other. None when it is complete."""
+    def tasks(self) -> list[SummaryTask]:
+        """The next requests, which are independent of each other. There are none at the end."""
         capacity = self._capacity
         # A part that this model cannot read is written again from its source.
         self.parts = [part for part in self.parts if _size(part) <= capacity or self._is_last(part)]
@@ -61,38 +67,38 @@ class Plan:
         self._condensed = True
         return [_merging(self.parts)]
 
-    def prompt(self, task: Task) -> str:
-        words, hint = max(30, self._target * 3 // 5), self._order.hint
+    def prompt(self, task: SummaryTask) -> str:
+        words, hint = max(30, self._target * 3 // 5), self._command.hint
         if task.merges:
             return prompts.merge([part.summary for part in task.merges], words=words, hint=hint)
         text = self.source.text[task.spans[0].start : task.spans[0].end]
         whole = len(text) == len(self.source.text)
         return prompts.summarise(text, whole=whole, words=words, hint=hint)
 
-    def allowance(self, task: Task) -> int:
+    def allowance(self, task: SummaryTask) -> int:
         return self._raised_allowance(task) if self._raised else self._allowance
 
-    def finished(self, task: Task, summary: str) -> Part:
+    def finished(self, task: SummaryTask, summary: str) -> PartialSummary:
         part = self.source.part(task.spans, summary)
         others = (one for one in self.parts if one not in task.merges)
         self.parts = sorted([*others, part], key=lambda one: one.start)
         return part
 
-    def overflowed(self, task: Task, why: str, limit: int | None = None) -> None:
+    def overflowed(self, task: SummaryTask, why: str, limit: int | None = None) -> None:
         self.recover(why)
         self._window = min(self._window, limit or self._window)
         if self._capacity > task.tokens * 3 // 4:
             self._halve(task, why)
 
-    def was_cut_off(self, task: Task, allowance: int) -> None:
+    def was_cut_off(self, task: SummaryTask, allowance: int) -> None:
         why = "the summary was cut off at the model's output limit"
         self.recover(why)
         self._raised = True
         if self._raised_allowance(task) <= allowance:
             self._halve(task, why)
 
-    def was_blank(self, task: Task) -> None:
-        """Some servers answer so to a request that is too long. Twice is taken at its word."""
+    def was_blank(self, task: SummaryTask) -> None:
+        """Some servers answer a request that is too long with nothing, so retry once with less."""
         why = "the model wrote an empty summary"
         if self._was_blank or task.tokens < self._capacity // 2:
             raise Refused("invalid", why)
@@ -105,20 +111,22 @@ class Plan:
         self.recoveries += 1
         self.at_once = 1  # some servers share one window, or one rate, between their requests
 
-    def _halve(self, task: Task, why: str) -> None:
+    def _halve(self, task: SummaryTask, why: str) -> None:
         if task.tokens // 2 < _LEAST_CAPACITY:
             raise Refused("invalid", why)
         self._ceiling = min(self._ceiling, task.tokens // 2)
 
-    def _is_last(self, part: Part) -> bool:
-        is_short = self._condensed or _size(part) <= self._order.target_tokens * 2 + 100
+    def _is_last(self, part: PartialSummary) -> bool:
+        is_short = self._condensed or _size(part) <= self._command.target_tokens * 2 + 100
         return is_short and self.source.is_covered_by(part)
 
-    def _reading(self, start: int, end: int) -> Task:
-        return Task((self.source.span(start, end),), (), estimate(self.source.text[start:end]))
+    def _reading(self, start: int, end: int) -> SummaryTask:
+        return SummaryTask(
+            (self.source.span(start, end),), (), estimate(self.source.text[start:end])
+        )
 
-    def _merges(self, capacity: int) -> list[Task]:
-        groups: list[list[Part]] = [[]]
+    def _merges(self, capacity: int) -> list[SummaryTask]:
+        groups: list[list[PartialSummary]] = [[]]
         for part in self.parts:
             if sum(map(_size, groups[-1])) + _size(part) > capacity:
                 groups.append([])
@@ -130,24 +138,25 @@ class Plan:
 
     @property
     def _target(self) -> int:
-        """Short enough that several parts fit in one merge."""
-        window = int(self._window / self._order.scale)
-        return min(self._order.target_tokens, window // 8, self._ceiling // 3)
+        """The length of summary to ask for: short enough that several parts fit in one merge."""
+        window = int(self._window / self._command.scale)
+        return min(self._command.target_tokens, window // 8, self._ceiling // 3)
 
     @property
     def _allowance(self) -> int:
-        wanted = max(256, int(self._order.target_tokens * self._order.scale * 2))
-        return min(wanted, self._window // 4, self._order.max_output_tokens or wanted)
+        wanted = max(256, int(self._command.target_tokens * self._command.scale * 2))
+        return min(wanted, self._window // 4, self._command.max_output_tokens or wanted)
 
-    def _raised_allowance(self, task: Task) -> int:
-        room = self._usable - int((task.tokens + self._overhead) * self._order.scale * 1.1)
-        most = self._order.max_output_tokens or room
+    def _raised_allowance(self, task: SummaryTask) -> int:
+        room = self._usable - int((task.tokens + self._overhead) * self._command.scale * 1.1)
+        most = self._command.max_output_tokens or room
         return max(self._allowance, min(self._allowance * 4, room, most))
 
     @property
     def _capacity(self) -> int:
-        """The source is not the mix of text that the scale was measured on: hence a tenth less."""
-        room = (self._usable - self._allowance) / self._order.scale * 0.9
+        """How much one request can read, less a tenth since the scale was measured on other
+        text."""
+        room = (self._usable - self._allowance) / self._command.scale * 0.9
         return min(self._ceiling, int(room) - self._overhead)
 
     @property
@@ -156,14 +165,14 @@ class Plan:
 
     @property
     def _overhead(self) -> int:
-        empty = prompts.merge(["", ""], words=1000, hint=self._order.hint)
+        empty = prompts.merge(["", ""], words=1000, hint=self._command.hint)
         return estimate(prompts.SYSTEM + empty) + _FRAME_TOKENS
 
 
-def _size(part: Part) -> int:
+def _size(part: PartialSummary) -> int:
     return estimate(part.summary) + _TAGS_TOKENS
 
 
-def _merging(parts: Sequence[Part]) -> Task:
+def _merging(parts: Sequence[PartialSummary]) -> SummaryTask:
     spans = tuple(span for part in parts for span in part.spans)
-    return Task(spans, tuple(parts), sum(map(_size, parts)))
+    return SummaryTask(spans, tuple(parts), sum(map(_size, parts)))

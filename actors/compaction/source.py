@@ -5,44 +5,44 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, pairwise
 
-from reprise.actors.protocol.compaction import Part, Passage, Seam
+from reprise.actors.protocol.compaction import Boundary, PartialSummary, SourceBlock
 from reprise.actors.protocol.context import Span
 from reprise.actors.text.tokens import estimate
 
 Range = tuple[int, int]  # of characters
 
 
-class Source:
-    def __init__(self, passages: Sequence[Passage], hint: str) -> None:
-        self.text = "".join(passage.text for passage in passages)
-        self._passages = passages
-        self._starts = [*accumulate((len(one.text) for one in passages), initial=0)][:-1]
+class SummarySource:
+    def __init__(self, blocks: Sequence[SourceBlock], hint: str) -> None:
+        self.text = "".join(block.text for block in blocks)
+        self._blocks = blocks
+        self._starts = [*accumulate((len(one.text) for one in blocks), initial=0)][:-1]
         self._hint = hint
 
     def span(self, start: int, end: int) -> Span:
         first, last = (bisect_right(self._starts, at) - 1 for at in (start, end - 1))
-        entries = self._passages[first].entry, self._passages[last].entry
+        entries = self._blocks[first].entry, self._blocks[last].entry
         return Span(start=start, end=end, first=entries[0], last=entries[1])
 
-    def part(self, spans: Sequence[Span], summary: str) -> Part:
+    def part(self, spans: Sequence[Span], summary: str) -> PartialSummary:
         digest = self._digest(spans[0].start, spans[-1].end)
-        return Part(spans=tuple(spans), digest=digest, summary=summary)
+        return PartialSummary(spans=tuple(spans), digest=digest, summary=summary)
 
-    def reusable(self, parts: Iterable[Part]) -> list[Part]:
-        """In order, those that were made from this very text and do not overlap."""
-        chosen: list[Part] = []
+    def reusable(self, parts: Iterable[PartialSummary]) -> list[PartialSummary]:
+        """The parts that were made from this very text and do not overlap, in order."""
+        chosen: list[PartialSummary] = []
         for part in sorted(parts, key=lambda part: (part.start, -part.end)):
             is_free = part.start >= (chosen[-1].end if chosen else 0) and part.end <= len(self.text)
             if is_free and part.digest == self._digest(part.start, part.end):
                 chosen.append(part)
         return chosen
 
-    def gaps(self, parts: Sequence[Part]) -> list[Range]:
+    def gaps(self, parts: Sequence[PartialSummary]) -> list[Range]:
         edges = [0, *(edge for part in parts for edge in (part.start, part.end)), len(self.text)]
         return [(a, b) for a, b in zip(edges[::2], edges[1::2], strict=True) if a < b]
 
-    def is_covered_by(self, whole: Part) -> bool:
-        """Every character was read exactly once."""
+    def is_covered_by(self, whole: PartialSummary) -> bool:
+        """Whether every character was read exactly once."""
         adjacent = all(one.end == other.start for one, other in pairwise(whole.spans))
         return adjacent and (whole.start, whole.end) == (0, len(self.text))
 
@@ -51,7 +51,7 @@ class Source:
         into rounds, a round into messages, a message into lines."""
         pieces: list[Range] = []
         room = 0
-        for (first, last), tokens in self._units(start, end, capacity, Seam.TURN):
+        for (first, last), tokens in self._units(start, end, capacity, Boundary.TURN):
             if pieces and tokens <= room:
                 pieces[-1] = (pieces[-1][0], last)
                 room -= tokens
@@ -60,17 +60,19 @@ class Source:
                 room = capacity - tokens
         return pieces
 
-    def _units(self, start: int, end: int, capacity: int, seam: int) -> Iterator[tuple[Range, int]]:
+    def _units(
+        self, start: int, end: int, capacity: int, boundary: int
+    ) -> Iterator[tuple[Range, int]]:
         tokens = estimate(self.text[start:end])
         if tokens <= capacity:
             yield (start, end), tokens
-        elif seam < Seam.MESSAGE:
+        elif boundary < Boundary.MESSAGE:
             yield from self._fragments(start, end, capacity)
         else:
             inside = range(bisect_right(self._starts, start), bisect_left(self._starts, end))
-            cuts = (self._starts[at] for at in inside if self._passages[at].seam >= seam)
+            cuts = (self._starts[at] for at in inside if self._blocks[at].boundary >= boundary)
             for first, last in pairwise([start, *cuts, end]):
-                yield from self._units(first, last, capacity, seam - 1)
+                yield from self._units(first, last, capacity, boundary - 1)
 
     def _fragments(self, start: int, end: int, capacity: int) -> Iterator[tuple[Range, int]]:
         while start < end:

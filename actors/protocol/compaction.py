@@ -14,21 +14,23 @@ from reprise.actors.settings.schema import Retry
 MAX_RECOVERIES = 8
 
 
-class Seam(IntEnum):
-    """What begins with a passage. The source is split at the strongest seams that will do."""
+class Boundary(IntEnum):
+    """What begins with a block. The source is split at the highest boundaries that will do."""
 
     MESSAGE = 0
     ROUND = 1
     TURN = 2
 
 
-class Passage(Value):
+class SourceBlock(Value):
+    """One entry as text for the summariser."""
+
     entry: str
-    seam: Seam
+    boundary: Boundary
     text: str
 
 
-class Part(Value):
+class PartialSummary(Value):
     """A finished summary of one stretch of the source."""
 
     spans: tuple[Span, ...]  # adjacent; more than one if it was merged
@@ -45,7 +47,7 @@ class Part(Value):
 
 
 class Summarised(Message):
-    whole: Part
+    whole: PartialSummary
 
 
 class Summarise(Message, Returns[Summarised]):
@@ -56,9 +58,9 @@ class Summarise(Message, Returns[Summarised]):
     endpoint: Endpoint
     retry: Retry
     environment: bytes = Field(default=b"", repr=False)  # for its proxy and certificates
-    source: tuple[Passage, ...]
+    source: tuple[SourceBlock, ...]
     hint: str = ""
-    finished: tuple[Part, ...] = ()  # by earlier attempts
+    finished: tuple[PartialSummary, ...] = ()  # by earlier attempts
     window: int
     max_output_tokens: int | None = None
     scale: float = 1.0  # the server's tokens for one of our estimate
@@ -68,14 +70,14 @@ class Summarise(Message, Returns[Summarised]):
 
 
 class SummaryAdvanced(Message, Returns[Done]):
-    """To the owner, which answers once `part` is saved."""
+    """Progress, sent to the owner, which answers once `part` is saved."""
 
     operation: str
     stage: Literal["compacting", "merging", "recovery"]
     done: int
     total: int
     recoveries: int
-    trouble: str = ""  # what is being recovered from
-    part: Part | None = None
+    problem: str = ""  # what is being recovered from
+    part: PartialSummary | None = None
     spent: Totals = Totals()
     model: str = ""  # on which it was spent

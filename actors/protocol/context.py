@@ -37,10 +37,10 @@ class Unpin(Value):
 
 
 class Carried(Value):
-    """What code brings across a compaction, since a summary may leave out anything."""
+    """What is copied across a compaction word for word, since a summary may omit anything."""
 
     request: tuple[UserMessage, ...] = ()  # the user's latest input, if the summary covers it
-    answered: bool = False  # so does it the end of that turn
+    answered: bool = False  # the summary also covers the end of that turn
     words: tuple[str, ...] = ()  # the user's earlier messages, oldest first
     pins: tuple[Pin, ...] = ()
     changed: tuple[str, ...] = ()  # paths, the latest last
@@ -102,8 +102,8 @@ ContextBody = Compaction | CompactionHalt | CompactionUndo | Clearing | Pin | Un
 
 
 def horizon_of(body: Value) -> str | None:
-    """The entry at which loading may stop, going back from the tip: "" for the root, None if
-    `body` has no say. The newest entry with a say decides."""
+    """The entry at which loading may stop, going back from the tip: "" for the root, or None if
+    `body` does not decide that. The newest entry that decides it wins."""
     return body.covers if isinstance(body, Compaction | CompactionUndo) else None
 
 
@@ -162,7 +162,7 @@ class SetPin(Command, Returns[Done]):
 
 
 class WindowReport(Message):
-    """In tokens, all estimated."""
+    """How the window is used. All figures are estimated tokens."""
 
     model: str
     window: int | None

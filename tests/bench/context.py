@@ -16,9 +16,8 @@ from collections import Counter
 import trio
 
 from reprise.actors.conversation.context import planner
-from reprise.actors.conversation.context.budget import Budget
+from reprise.actors.conversation.context.budget import CALIBRATION_SLOT, Budget, TokenCalibration
 from reprise.actors.conversation.context.projection import Projector
-from reprise.actors.conversation.context.token_calibration import SLOT, TokenCalibration
 from reprise.actors.protocol.context import Compaction, MeasureWindow
 from reprise.actors.settings.context import Context
 from reprise.actors.store import branches
@@ -102,7 +101,7 @@ def main(window=32_768):
             tip, fixed = trio.run(converse, product, steps, window)
             with read_only(product.home / "reprise.sqlite") as sql:
                 entries = branches.page(sql, tip)
-            ((gauge,),) = product.sql("SELECT value FROM slots WHERE key = ?", SLOT)
+            ((gauge,),) = product.sql("SELECT value FROM slots WHERE key = ?", CALIBRATION_SLOT)
         finally:
             product.close()
             server.close()

@@ -1,9 +1,9 @@
 """The planner with no actors round it: a tree of entries, and a summariser that says nothing."""
 
-from reprise.actors.compaction.plan import Plan
-from reprise.actors.conversation.context import planner, source
+from reprise.actors.compaction.plan import SummaryPlan
+from reprise.actors.conversation.context import planner, transcript
 from reprise.actors.conversation.context.budget import Budget
-from reprise.actors.conversation.context.carrying import Live
+from reprise.actors.conversation.context.carryover import CurrentState
 from reprise.actors.conversation.context.projection import Projector
 from reprise.actors.protocol.compaction import Summarise
 from reprise.actors.protocol.context import Clearing, Compaction, horizon_of
@@ -31,7 +31,7 @@ class Planning:
     def __init__(self, window, fixed=500, **settings):
         self.budget = Budget(window, fixed=fixed)
         self.settings = Context(**settings)
-        self.live_state = Live()
+        self.live_state = CurrentState()
         self.tree = {}
         self.entries = []
         self.tip = None
@@ -71,12 +71,12 @@ class Planning:
             self.add(move) if isinstance(move, Clearing) else self.compact(move.at)
             if move == planner.Cut(0, required=True):
                 return self.view()
-        raise AssertionError(f"the ladder loops: {self.moves[-8:]}")
+        raise AssertionError(f"the planner loops: {self.moves[-8:]}")
 
     def compact(self, cut, trigger="auto"):
         view, budget = self.view(), self.budget
         target = planner.summary_tokens(view, cut, budget)
-        plan = Plan(order(source.passages(view, cut, {}), budget.window, target))
+        plan = SummaryPlan(order(transcript.source_blocks(view, cut, {}), budget.window, target))
         while tasks := plan.tasks():
             for task in tasks:
                 plan.finished(task, prose(min(target, task.tokens // 4 + 2)))

@@ -1,1 +1,5 @@
-"""Keeping requests inside the model's window."""
+"""Keeps each request inside the model's context window.
+
+`budget`, `messages`, `projection`, `carryover`, `planner` and `transcript` do no I/O. `manager`
+carries out what the planner decides, with the help of the other modules.
+"""

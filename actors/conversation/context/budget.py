@@ -1,16 +1,39 @@
-"""How a model's window is shared out. Every reserve scales with it."""
+"""Token estimates, their calibration, and how a model's window is divided."""
 
+import json
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+
+from reprise.actors.protocol.content import (
+    AssistantMessage,
+    Block,
+    Media,
+    ModelMessage,
+    Origin,
+    Text,
+    Thinking,
+    ToolCall,
+    ToolSpec,
+)
+from reprise.actors.runtime.message import Value
+from reprise.actors.text.tokens import MOST_SCALE, estimate
 
 ASSUMED_WINDOW = 32_768
 _MOST_RESERVED = 32_000
+CALIBRATION_SLOT = "gauge"
+_FRAME_TOKENS = 8  # the markers that a chat template puts round a message or a call
+_IMAGE_TOKENS = 1500
+_PDF_BYTES_PER_TOKEN = 200
 
 
 @dataclass(frozen=True)
 class Budget:
-    """`window` and `max_output` are in the server's tokens. All else is in the tokens of our own
-    estimate, of which one is `scale` of the server's, so the planner never converts."""
+    """The division of a model's window. Every reserve scales with the window.
+
+    `window` and `max_output` are in the server's tokens. All else is in estimated tokens, each
+    worth `scale` of the server's, so the planner never converts.
+    """
 
     window: int
     max_output: int | None = None
@@ -24,7 +47,7 @@ class Budget:
 
     @property
     def most(self) -> int:
-        """What a request may take if the answer gives way."""
+        """What a request may take if the answer's reserve is cut to its minimum."""
         return self._ours(self._usable - min(self.reserve, max(256, self.window // 16), 4096))
 
     @property
@@ -44,7 +67,7 @@ class Budget:
         return self._ours(self.window * share)
 
     def counted(self, tokens: int) -> int:
-        """What the server will make of `tokens` of ours."""
+        """Convert estimated tokens to the server's."""
         return math.ceil(tokens * self.scale)
 
     def room_after(self, tokens: int) -> int:
@@ -57,3 +80,45 @@ class Budget:
 
     def _ours(self, tokens: float) -> int:
         return int(tokens / self.scale)
+
+
+class TokenCalibration(Value):
+    """A model's limits, and how its server counts tokens. It is saved, so that reopening a session
+    needs no request to the server."""
+
+    key: str = ""  # of the settings that chose it
+    origin: Origin | None = None
+    window: int | None = None
+    max_output: int | None = None
+    scale: float = 1.0
+
+    def after(self, sent: int, counted: int) -> "TokenCalibration":
+        """Guessing low is the costly mistake, so the scale never goes far below 1."""
+        scale = min(max(counted / sent, 0.6), MOST_SCALE)
+        return self.model_copy(update={"scale": round(scale + 0.005, 2)})
+
+
+def message_tokens(message: ModelMessage) -> int:
+    if isinstance(message, AssistantMessage):
+        return _FRAME_TOKENS + sum(map(_block_tokens, message.blocks))
+    return _FRAME_TOKENS + estimate(message.text) + media_tokens(message.media)
+
+
+def media_tokens(media: Sequence[Media]) -> int:
+    pages = (0 if one.mime.startswith("image/") else one.size for one in media)
+    return sum(max(_IMAGE_TOKENS, size // _PDF_BYTES_PER_TOKEN) for size in pages)
+
+
+def tool_tokens(tools: Sequence[ToolSpec]) -> int:
+    return sum(_FRAME_TOKENS + estimate(tool.model_dump_json()) for tool in tools)
+
+
+def _block_tokens(block: Block) -> int:
+    match block:
+        case Text():
+            return estimate(block.text)
+        case Thinking():  # without its provider's fields it is not sent back
+            return estimate(block.text) if block.opaque else 0
+        case ToolCall():
+            arguments = json.dumps(block.arguments, ensure_ascii=False)
+            return 2 * _FRAME_TOKENS + estimate(block.name + arguments)

@@ -1,4 +1,4 @@
-"""Having a compaction actor write a summary, and putting it in place of what it covers."""
+"""Runs a compaction actor, and puts its summary in place of the entries that it covers."""
 
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -7,16 +7,21 @@ from typing import Literal
 
 import trio
 
-from reprise.actors.conversation.context import planner, source
-from reprise.actors.conversation.context.carrying import Live
+from reprise.actors.conversation.context import planner, transcript
+from reprise.actors.conversation.context.carryover import CurrentState
 from reprise.actors.conversation.context.projection import Projection
-from reprise.actors.conversation.context.situation import Situation
+from reprise.actors.conversation.context.window import ContextWindow
 from reprise.actors.conversation.features.dialogue import current_todos
 from reprise.actors.conversation.features.hooks.feature import Hooks
 from reprise.actors.conversation.model_connection import ModelConnection
 from reprise.actors.conversation.prompt import reminders
 from reprise.actors.conversation.services import Services
-from reprise.actors.protocol.compaction import MAX_RECOVERIES, Part, Summarise, SummaryAdvanced
+from reprise.actors.protocol.compaction import (
+    MAX_RECOVERIES,
+    PartialSummary,
+    Summarise,
+    SummaryAdvanced,
+)
 from reprise.actors.protocol.content import new_key
 from reprise.actors.protocol.context import Compaction, CompactionHalt, Trigger
 from reprise.actors.protocol.entries import TodoList
@@ -31,12 +36,12 @@ _PLAN_BYTES = 256 * 1024
 _MOST_RESTARTS = 2
 
 
-class Work(Value):
-    """What there is of the next compaction."""
+class PendingCompaction(Value):
+    """The saved progress of the next compaction."""
 
-    parts: tuple[Part, ...] = ()
+    parts: tuple[PartialSummary, ...] = ()
     ready: Compaction | None = None  # written ahead; what it carries is added when it is applied
-    awaited: bool = False  # still set on opening, it was cut off by a crash
+    awaited: bool = False  # if this is set on opening, a crash cut the compaction off
     spent: Totals = Totals()
 
 
@@ -48,37 +53,43 @@ class _Operation:
 
 
 class Compactor:
+    """Makes a conversation's compactions, on demand or ahead of need.
+
+    Each finished part of a summary is saved at once, so a crash or a retry does not pay for it
+    again. History changes only when a complete summary is applied.
+    """
+
     def __init__(
-        self, services: Services, connection: ModelConnection, situation: Situation, hooks: Hooks
+        self, services: Services, connection: ModelConnection, window: ContextWindow, hooks: Hooks
     ) -> None:
         self._services = services
         self._connection = connection
-        self._situation = situation
+        self._window = window
         self._hooks = hooks
         self._operation: _Operation | None = None
         self._awaited = False
         self._ahead: tuple[trio.CancelScope, trio.Event] | None = None
 
     @property
-    def _work(self) -> Work:
-        return self._services.journal.get(SLOT, Work) or Work()
+    def _pending(self) -> PendingCompaction:
+        return self._services.journal.get(SLOT, PendingCompaction) or PendingCompaction()
 
     def opened(self) -> None:
         if not self._awaited:
             self.stop_ahead()
-            if self._work.awaited:
+            if self._pending.awaited:
                 self._halt("interrupted", "Reprise ended before it did")
 
     def ready_cut(self, view: Projection) -> int | None:
-        """A summary holds for as long as what it was made from is on the current branch."""
-        ready = self._work.ready
+        """The cut of the summary written ahead, if its source is still on the current branch."""
+        ready = self._pending.ready
         return view.after(ready.covers) if ready and ready.previous == view.base else None
 
     def start_ahead(self, cut: int) -> None:
         if self._ahead is None:
             self._ahead = (trio.CancelScope(), trio.Event())
             self._services.nursery.start_soon(
-                self._run_ahead, self._situation.view(), cut, *self._ahead
+                self._run_ahead, self._window.view(), cut, *self._ahead
             )
 
     def stop_ahead(self) -> None:
@@ -92,8 +103,8 @@ class Compactor:
     async def compact(
         self, cut: int, trigger: Trigger, hint: str = "", written: str = ""
     ) -> Compaction | CompactionHalt:
-        """The caller has the floor. However it ends, it leaves a record."""
-        view = self._situation.view()
+        """The caller holds the turn lock. A record is appended however this ends."""
+        view = self._window.view()
         self._awaited = True
         self._update(awaited=True)
         try:
@@ -107,7 +118,7 @@ class Compactor:
                     cut = self.ready_cut(view) or cut
             if written:
                 return self._apply(_draft(view, cut, written, trigger))
-            draft = self._work.ready
+            draft = self._pending.ready
             if draft is None or trigger == "manual" or self.ready_cut(view) != cut:
                 self._show_progress()
                 draft = await self._summarise(view, cut, trigger, hint)
@@ -122,17 +133,17 @@ class Compactor:
             self._awaited = False
             self._services.publisher.update(progress=None)
 
-    async def advanced(self, told: SummaryAdvanced) -> None:
+    async def advanced(self, advance: SummaryAdvanced) -> None:
         journal, operation = self._services.journal, self._operation
-        journal.spend(told.spent, told.model)
-        if operation is not None and operation.id == told.operation:
-            parts = self._work.parts
-            if (part := told.part) is not None:
+        journal.spend(advance.spent, advance.model)
+        if operation is not None and operation.id == advance.operation:
+            parts = self._pending.parts
+            if (part := advance.part) is not None:
                 apart = (one for one in parts if one.end <= part.start or one.start >= part.end)
                 parts = (*apart, part)
-            self._update(parts=parts, spent=self._work.spent + told.spent)
-            operation.recoveries = told.recoveries
-            operation.progress = _progress(told)
+            self._update(parts=parts, spent=self._pending.spent + advance.spent)
+            operation.recoveries = advance.recoveries
+            operation.progress = _progress(advance)
             self._show_progress()
         await journal.saved()
 
@@ -150,16 +161,16 @@ class Compactor:
     async def _summarise(
         self, view: Projection, cut: int, trigger: Trigger, hint: str
     ) -> Compaction:
-        services, budget = self._services, self._situation.wary_budget
+        services, budget = self._services, self._window.planning_budget
         spilled, omissions = await self._read_spilled(view, cut)
         operation = _Operation()
-        order = Summarise(
+        command = Summarise(
             owner=services.mailbox.address,
             operation=operation.id,
             endpoint=await self._connection.endpoint(),
             retry=services.settings.retry,
             environment=services.setup.environment,
-            source=tuple(source.passages(view, cut, spilled)),
+            source=tuple(transcript.source_blocks(view, cut, spilled)),
             hint=hint,
             window=budget.window,
             max_output_tokens=budget.max_output,
@@ -167,25 +178,25 @@ class Compactor:
             target_tokens=planner.summary_tokens(view, cut, budget),
             at_once=1 if services.settings.local else services.settings.context.parts_at_once,
         )
-        if not order.source:
+        if not command.source:
             raise Refused("invalid", "there is nothing in it to summarise")
         self._operation = operation
         try:
-            whole = await self._insist(order, operation)
+            whole = await self._call_summariser(command, operation)
         finally:
             self._operation = None
         model = services.publisher.state.model
-        making = {"hint": hint, "model": model, "spans": whole.spans, "omissions": omissions}
-        return _draft(view, cut, whole.summary, trigger).model_copy(update=making)
+        details = {"hint": hint, "model": model, "spans": whole.spans, "omissions": omissions}
+        return _draft(view, cut, whole.summary, trigger).model_copy(update=details)
 
-    async def _insist(self, order: Summarise, operation: _Operation) -> Part:
+    async def _call_summariser(self, command: Summarise, operation: _Operation) -> PartialSummary:
         """An actor that dies is replaced, and the next goes on from the parts that are saved."""
         mailbox, actor, restarts = self._services.mailbox, "", 0
         while True:
             actor = await self._services.spawn("compaction")
-            state = {"finished": self._work.parts, "recoveries": operation.recoveries}
+            state = {"finished": self._pending.parts, "recoveries": operation.recoveries}
             try:
-                return (await mailbox.call(actor, order.model_copy(update=state))).whole
+                return (await mailbox.call(actor, command.model_copy(update=state))).whole
             except Refused as refusal:
                 if refusal.code != "gone":
                     raise
@@ -200,30 +211,30 @@ class Compactor:
         self, view: Projection, cut: int
     ) -> tuple[dict[str, str], tuple[str, ...]]:
         spilled, abridged = {}, 0
-        for result in source.spills(view.items[:cut]):
+        for result in transcript.spilled_results(view.items[:cut]):
             assert result.spilled is not None
             whole = None
             with suppress(Refused):
                 whole = (await self._services.journal.blob(result.spilled)).decode(errors="replace")
-            spilled[result.spilled] = source.within_reason(result, whole or result.text)
+            spilled[result.spilled] = transcript.abridged(result, whole or result.text)
             abridged += spilled[result.spilled] != whole
         outputs = f"{abridged} very long output{'s' * (abridged > 1)}"
         omission = f"only the start and end of {outputs} were summarised"
         return spilled, (omission,) if abridged else ()
 
     def _apply(self, draft: Compaction) -> Compaction:
-        """With no `await` in it, so that what it checks holds when it commits."""
+        """This has no `await`, so what it checks still holds when it commits."""
         services, journal = self._services, self._services.journal
-        view = self._situation.view()
+        view = self._window.view()
         is_rewrite = view.compaction is not None and draft.covers == view.compaction.covers
         cut = 0 if is_rewrite else view.after(draft.covers)
         if cut is None or draft.previous != view.base:
             raise Refused("invalid", "the conversation is no longer the one that was summarised")
         plan, todos = services.home.plan(services.session), current_todos(journal.entries)
-        live = Live(todos, services.publisher.state.jobs, str(plan), _read_plan(plan))
-        draft = draft.model_copy(update={"spent": self._work.spent})
+        current = CurrentState(todos, services.publisher.state.jobs, str(plan), _read_plan(plan))
+        draft = draft.model_copy(update={"spent": self._pending.spent})
         try:
-            record = planner.replacement(view, cut, draft, self._situation.budget, live)
+            record = planner.replacement(view, cut, draft, self._window.budget, current)
         except Refused:
             self._update(parts=(), ready=None)  # or the next attempt would end the same way
             raise
@@ -232,23 +243,23 @@ class Compactor:
         del journal.entries[:cut]
         if todos != current_todos(journal.entries):
             journal.append(TodoList(todos=todos))
-        if told := reminders.about_mode(journal.entries, services.publisher.state.mode, plan):
-            journal.append(told)
-        self._situation.show()
+        if reminder := reminders.about_mode(journal.entries, services.publisher.state.mode, plan):
+            journal.append(reminder)
+        self._window.publish_use()
         return record
 
     def _halt(self, outcome: Literal["interrupted", "failed"], reason: str) -> CompactionHalt:
-        work = self._work
+        pending = self._pending
         halt = CompactionHalt(
-            outcome=outcome, reason=reason, parts_kept=len(work.parts), spent=work.spent
+            outcome=outcome, reason=reason, parts_kept=len(pending.parts), spent=pending.spent
         )
         self._update(awaited=False, spent=Totals())
         self._services.journal.append(halt)
         return halt
 
     def _update(self, **changes: object) -> None:
-        work = self._work.model_copy(update=changes)
-        self._services.journal.put(SLOT, None if work == Work() else work)
+        pending = self._pending.model_copy(update=changes)
+        self._services.journal.put(SLOT, None if pending == PendingCompaction() else pending)
 
     def _show_progress(self) -> None:
         if self._awaited:
@@ -264,12 +275,14 @@ def _draft(view: Projection, cut: int, summary: str, trigger: Trigger) -> Compac
     return Compaction(summary=summary, covers=covers, previous=view.base, trigger=trigger)
 
 
-def _progress(told: SummaryAdvanced) -> Progress:
-    if told.stage == "recovery":
-        return Progress(label=f"recovery · {told.trouble}")
-    if told.total == 1:
-        return Progress(label=told.stage)
-    return Progress(label=told.stage, done=min(told.done + 1, told.total), total=told.total)
+def _progress(advance: SummaryAdvanced) -> Progress:
+    if advance.stage == "recovery":
+        return Progress(label=f"recovery · {advance.problem}")
+    if advance.total == 1:
+        return Progress(label=advance.stage)
+    return Progress(
+        label=advance.stage, done=min(advance.done + 1, advance.total), total=advance.total
+    )
 
 
 def _read_plan(path: Path) -> str:

@@ -4,12 +4,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from reprise.actors.conversation.context import planner
+from reprise.actors.conversation.context.commands import ContextCommands
 from reprise.actors.conversation.context.compactor import Compactor
-from reprise.actors.conversation.context.controls import Controls
-from reprise.actors.conversation.context.inquiries import Inquiries
-from reprise.actors.conversation.context.originals import Originals
+from reprise.actors.conversation.context.history_files import HistoryFiles
 from reprise.actors.conversation.context.projection import Projection
-from reprise.actors.conversation.context.situation import Situation
+from reprise.actors.conversation.context.window import ContextWindow
 from reprise.actors.conversation.features.hooks.feature import Hooks
 from reprise.actors.conversation.model_connection import ModelConnection
 from reprise.actors.conversation.prompt.builder import PromptBuilder
@@ -28,7 +27,7 @@ from reprise.actors.runtime.mailbox import Handlers
 from reprise.actors.text.tokens import judge
 
 _MOST_MOVES = 8  # before one request
-_MOST_REFUSALS = 4  # of one request
+_MAX_REJECTIONS = 4  # of one request
 
 
 @dataclass(frozen=True)
@@ -38,6 +37,11 @@ class _Sent:
 
 
 class ContextManager:
+    """Builds each request of a conversation, and never one that is known not to fit.
+
+    When a server rejects a request as too long, the same request is not sent again.
+    """
+
     def __init__(
         self,
         services: Services,
@@ -47,55 +51,53 @@ class ContextManager:
     ) -> None:
         self._services = services
         self._hooks = hooks
-        self._situation = Situation(services, prompt_builder, connection)
-        self._compactor = Compactor(services, connection, self._situation, hooks)
-        self._controls = Controls(services, self._situation, self._compactor, hooks)
-        self._inquiries = Inquiries(services, prompt_builder, self._situation, self._compactor)
-        self._originals = Originals(services)
+        self._window = ContextWindow(services, prompt_builder, connection)
+        self._compactor = Compactor(services, connection, self._window, hooks)
+        self._commands = ContextCommands(services, self._window, self._compactor, hooks)
+        self._history_files = HistoryFiles(services)
         self._media: dict[str, bytes] = {}
         self._sent = _Sent(0, None)
-        self._refusals: list[tuple[_Sent, ModelError]] = []  # since the last answer
-        self._sparing = False  # ask for no more output than is reserved
+        self._rejections: list[tuple[_Sent, ModelError]] = []  # since the last answer
+        self._reserve_only = False  # ask for no more output than is reserved
         self._compaction_failed = False  # in this turn
         self._between_turns = False
 
     def handlers(self) -> Handlers:
         return {
             SummaryAdvanced: self._compactor.advanced,
-            **self._inquiries.handlers(),
-            **self._controls.handlers(),
+            **self._commands.handlers(),
         }
 
     @property
     def max_result_chars(self) -> int:
-        return min(self._services.settings.context.spill_chars, self._situation.budget.window // 2)
+        return min(self._services.settings.context.spill_chars, self._window.budget.window // 2)
 
     async def mounted(self, path: str) -> Path | None:
-        return await self._originals.locate(path)
+        return await self._history_files.locate(path)
 
     def opened(self) -> None:
         """The session was loaded, its settings changed, or its tip moved."""
-        self._sparing = False
+        self._reserve_only = False
         self._compactor.opened()
-        self._situation.opened()
+        self._window.opened()
 
     async def request(self, model: Model) -> ModelRequest:
         """Raises `Refused` or `ModelError` to fail the turn."""
-        services, situation = self._services, self._situation
+        services, window = self._services, self._window
         if self._between_turns:
             self._between_turns = False
             model.look_again()
-        await situation.ask(model)
+        await window.update_limits(model)
         view = await self._make_room()
         if services.settings.local or services.settings.context.parts_at_once == 1:
-            self._compactor.stop_ahead()  # the server has one seat, and the user comes first
-        budget, preamble = situation.budget, situation.preamble
+            self._compactor.stop_ahead()  # the server takes one request at a time
+        budget, preamble = window.budget, window.preamble
         size = budget.fixed + view.tokens
         if size > budget.most:
             advice = "" if services.settings.context.auto_compact else "; /compact makes room"
             raise Refused("invalid", planner.does_not_fit(view, size, budget) + advice + self._hint)
         self._sent = _Sent(size, self._allowance(model, size))
-        for refused, error in self._refusals:
+        for refused, error in self._rejections:
             if self._sent.tokens >= refused.tokens and self._sent.allowance == refused.allowance:
                 raise error
         held, self._media = self._media, {}
@@ -118,72 +120,72 @@ class ContextManager:
 
     async def recover(self, model: Model, error: ModelError) -> bool:
         """Whether the next request will differ in a way that may cure `error`."""
-        situation, sent = self._situation, self._sent
+        window, sent = self._window, self._sent
         if error.cause == "empty":
-            if self._refusals or sent.tokens < situation.budget.input // 2:
+            if self._rejections or sent.tokens < window.budget.input // 2:
                 return False
-        elif error.cause != "overflow" or len(self._refusals) == _MOST_REFUSALS:
+        elif error.cause != "overflow" or len(self._rejections) == _MAX_REJECTIONS:
             return False
-        self._refusals.append((sent, error))
-        await situation.ask(model)
+        self._rejections.append((sent, error))
+        await window.update_limits(model)
         if error.used and judge(error.used, sent.tokens, None) == "sound":
-            situation.keep(situation.gauge.after(sent.tokens, error.used))
-        budget = situation.budget
+            window.calibrate(window.calibration.after(sent.tokens, error.used))
+        budget = window.budget
         allowance = (sent.allowance or 0) if error.cause == "overflow" else 0
         if sent.tokens > budget.most or allowance > self._allowance_now(sent.tokens):
             return True  # what was just learnt accounts for it
         if allowance > budget.reserve:
-            self._sparing = True
+            self._reserve_only = True
         else:
-            situation.ceiling = budget.counted(sent.tokens) * 9 // 10
+            window.ceiling = budget.counted(sent.tokens) * 9 // 10
         return True
 
     def answered(self, answer: AssistantMessage) -> None:
-        situation, sent = self._situation, self._sent.tokens
-        self._refusals.clear()
+        window, sent = self._window, self._sent.tokens
+        self._rejections.clear()
         counted = answer.usage.input_tokens if answer.usage else 0
-        if answer.origin != situation.gauge.origin:  # another model was chosen meanwhile
+        if answer.origin != window.calibration.origin:  # another model was chosen meanwhile
             counted = 0
-        verdict = judge(counted, sent, situation.gauge.window)
+        verdict = judge(counted, sent, window.calibration.window)
         if verdict == "sound":
-            situation.keep(situation.gauge.after(sent, counted))
-        situation.show(counted if verdict == "sound" else None)
+            window.calibrate(window.calibration.after(sent, counted))
+        window.publish_use(counted if verdict == "sound" else None)
 
     def turn_ended(self) -> None:
-        """The floor is about to be free."""
-        services, situation = self._services, self._situation
-        if self._refusals:  # the lower ceiling did not help
-            situation.ceiling = None
+        """Start a summary ahead of need if one is due. The turn lock is still held."""
+        services, window = self._services, self._window
+        if self._rejections:  # the lower ceiling did not help
+            window.ceiling = None
         failed, self._compaction_failed = self._compaction_failed, False
-        self._refusals.clear()
+        self._rejections.clear()
         self._between_turns = True
         is_watched = services.setup.front == "screen" and services.delegation is None
         answered = (
             services.journal.entries and services.journal.entries[-1].body.type == "assistant"
         )
         if is_watched and answered and not failed and services.turn_lock.closing is None:
-            view, settings = situation.view(), services.settings.context
+            view, settings = window.view(), services.settings.context
             ready = self._compactor.ready_cut(view)
-            if cut := planner.cut_ahead(view, situation.wary_budget, settings, ready):
+            if cut := planner.cut_ahead(view, window.planning_budget, settings, ready):
                 self._compactor.start_ahead(cut)
 
     async def _make_room(self) -> Projection:
-        services, situation = self._services, self._situation
+        services, window = self._services, self._window
         plan = str(services.home.plan(services.session))
         for _ in range(_MOST_MOVES):
-            view = situation.view()
+            view = window.view()
             ready = self._compactor.ready_cut(view)
             move = planner.next_move(
-                view, situation.wary_budget, services.settings.context, plan, ready
+                view, window.planning_budget, services.settings.context, plan, ready
             )
-            size, budget = situation.budget.fixed + view.tokens, situation.budget
+            size, budget = window.budget.fixed + view.tokens, window.budget
             if isinstance(move, planner.TooLarge) and size > budget.most:
                 services.journal.append(move.clearing)
-                situation.show()
+                window.publish_use()
                 raise Refused("invalid", self._too_large(move))
             if isinstance(move, Clearing):
                 services.journal.append(move)
-                situation.show()
+                window.publish_use()
             elif isinstance(move, planner.Cut) and (move.required or not self._compaction_failed):
                 record = await self._compactor.compact(move.at, "auto")
                 if isinstance(record, CompactionHalt):
@@ -201,25 +203,25 @@ class ContextManager:
                     break
             else:
                 return view
-        return situation.view()
+        return window.view()
 
     def _allowance(self, model: Model, size: int) -> int | None:
         """With no known limit the choice is the server's, where its protocol leaves it one."""
-        is_open = self._situation.gauge.max_output is None and model.origin.api != "anthropic"
-        return None if is_open and not self._sparing else self._allowance_now(size)
+        is_open = self._window.calibration.max_output is None and model.origin.api != "anthropic"
+        return None if is_open and not self._reserve_only else self._allowance_now(size)
 
     def _allowance_now(self, size: int) -> int:
-        budget = self._situation.budget
-        wanted = budget.reserve if self._sparing else budget.max_output or budget.reserve
+        budget = self._window.budget
+        wanted = budget.reserve if self._reserve_only else budget.max_output or budget.reserve
         return min(wanted, budget.room_after(size))
 
     @property
     def _hint(self) -> str:
-        unknown = self._situation.gauge.window is None
+        unknown = self._window.calibration.window is None
         return ". The window is a guess: set context_window if it is larger" if unknown else ""
 
     def _too_large(self, move: planner.TooLarge) -> str:
-        budget = self._situation.budget
+        budget = self._window.budget
         return (
             f"this message is about {budget.counted(move.tokens):,} tokens, and a window of "
             f"{budget.window:,} has room for {budget.counted(move.room):,}, so it was not sent. "

@@ -1,21 +1,37 @@
-"""What to do before a request, cheapest first: nothing, clear, shorten, summarise. No I/O."""
+"""Decides how to make room before a request, without I/O.
 
+The cheapest way comes first: clear old tool results, then shorten them, then summarise. Clearing
+changes the middle of the request, which loses the prompt cache from there on, so it waits until one
+batch frees a good deal.
+"""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
-from reprise.actors.conversation.context import carrying, clearing, cutting
-from reprise.actors.conversation.context.budget import Budget
-from reprise.actors.conversation.context.carrying import Live
-from reprise.actors.conversation.context.forms import weigh
-from reprise.actors.conversation.context.preface import preface
-from reprise.actors.conversation.context.projection import Projection, Projector
-from reprise.actors.protocol.content import UserMessage
+from reprise.actors.conversation.context import carryover
+from reprise.actors.conversation.context.budget import Budget, message_tokens
+from reprise.actors.conversation.context.carryover import CurrentState
+from reprise.actors.conversation.context.messages import summary_messages
+from reprise.actors.conversation.context.projection import (
+    ContextItem,
+    Projection,
+    Projector,
+    balanced_cuts,
+    item_for,
+)
+from reprise.actors.protocol.content import AssistantMessage, ToolResult, UserMessage
 from reprise.actors.protocol.context import Clearing, Compaction
 from reprise.actors.protocol.entries import Entry
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.context import Context
 from reprise.actors.text.tokens import estimate
 
-_LEAST_PREFACE = 200  # its fixed words, and a summary of a few lines
+_LEAST_SUMMARY_TOKENS = 200  # its fixed words, and a summary of a few lines
+_SHORTENED_CHARS = 160
+_BATCH_TOKENS = 20_000
+_WORTH_CLEARING_TOKENS = 120  # a stub is about 40, and shortened output about 90
+_NEVER_CLEARED = ("question", "skill")
 
 
 @dataclass(frozen=True)
@@ -28,8 +44,8 @@ class Cut:
 
 @dataclass(frozen=True)
 class TooLarge:
-    """No summary could make room for the user's message. `clearing` keeps it from blocking the
-    messages after it."""
+    """No summary could make room for the user's message. `clearing` shortens it, so that it does
+    not block later messages."""
 
     tokens: int
     room: int
@@ -39,30 +55,35 @@ class TooLarge:
 def next_move(
     view: Projection, budget: Budget, settings: Context, plan: str = "", ready: int | None = None
 ) -> Clearing | Cut | TooLarge | None:
-    """`ready` is the cut of a summary that has been written ahead."""
+    """The next step, or None to send the request as it is. The plan file at `plan` is never
+    cleared. `ready` is the cut of a summary that has been written ahead."""
     size = budget.fixed + view.tokens
     full = size / budget.input
     if size > budget.most and (too_large := _too_large(view, budget)):
         return too_large
-    opening = view.fresh is not None and not getattr(view.fresh.message, "steering", False)
+    turn_start = view.unseen_message is not None and not getattr(
+        view.unseen_message.message, "steering", False
+    )
     if settings.clear:
         batch = None
         if full > settings.clear_at:
-            batch = clearing.clear_batch(view, budget, settings, plan)
-        if batch is None and (size > budget.most or (full > settings.shorten_at and not opening)):
-            batch = clearing.shorten_batch(view, budget, plan)
+            batch = _clear_batch(view, budget, settings, plan)
+        if batch is None and (
+            size > budget.most or (full > settings.shorten_at and not turn_start)
+        ):
+            batch = _shorten_batch(view, budget, plan)
         if batch is not None:
             return batch
-    threshold = min(settings.compact_at, settings.before_prompt_at if opening else 1.0)
+    threshold = min(settings.compact_at, settings.before_prompt_at if turn_start else 1.0)
     if not settings.auto_compact or full < (1.0 if view.undone else threshold):
         return None
     required = size > budget.most
-    if ready is not None and _pays(view, ready, budget):
+    if ready is not None and _frees_enough(view, ready, budget):
         return Cut(ready, required)
     cut = _usual_cut(view, budget, settings)
     if required:
         return Cut(cut, required) if cut or view.compaction else None
-    return Cut(cut) if _pays(view, cut, budget) else None
+    return Cut(cut) if _frees_enough(view, cut, budget) else None
 
 
 def cut_ahead(view: Projection, budget: Budget, settings: Context, ready: int | None) -> int | None:
@@ -74,16 +95,16 @@ def cut_ahead(view: Projection, budget: Budget, settings: Context, ready: int | 
     if ready is not None and sum(item.tokens for item in view.items[ready:]) < budget.free // 2:
         return None
     cut = _usual_cut(view, budget, settings)
-    return cut if cut != ready and _pays(view, cut, budget) else None
+    return cut if cut != ready and _frees_enough(view, cut, budget) else None
 
 
 def cut_on_request(view: Projection, budget: Budget, settings: Context) -> int | None:
-    """None if all still fits in the part that is kept."""
-    keep = cutting.kept_tokens(budget, settings.keep_recent)
+    """Where `/compact` cuts, or None if everything fits in the part that is kept."""
+    keep = _kept_tokens(budget, settings.keep_recent)
     live = sum(item.tokens for item in view.items)
     if live <= keep:
         return 0 if view.compaction and budget.fixed + view.tokens > budget.most else None
-    return cutting.choose_cut(view, budget, min(keep, live // 2)) or None
+    return choose_cut(view, budget, min(keep, live // 2)) or None
 
 
 def summary_tokens(view: Projection, cut: int, budget: Budget) -> int:
@@ -93,18 +114,18 @@ def summary_tokens(view: Projection, cut: int, budget: Budget) -> int:
 
 
 def replacement(
-    view: Projection, cut: int, draft: Compaction, budget: Budget, live: Live
+    view: Projection, cut: int, draft: Compaction, budget: Budget, current: CurrentState
 ) -> Compaction:
-    """`draft`, with all that it carries. Raises `Refused` unless the next request then fits."""
+    """Complete `draft` with its carry-over. Raises `Refused` unless the next request fits."""
     before = budget.fixed + view.tokens
     covered = sum(item.tokens for item in (*view.head, *view.items[:cut]))
     if estimate(draft.summary) >= covered:
         raise Refused("invalid", "the summary is no shorter than what it stands for")
     kept = [item.entry for item in view.items[cut:]]
     projector = Projector()
-    for load in carrying.loads(view, cut, budget, live):
-        omissions = (*draft.omissions, *load.omissions)
-        record = draft.model_copy(update={"carried": load.carried, "omissions": omissions})
+    for carried, omitted in carryover.candidates(view, cut, budget, current):
+        omissions = (*draft.omissions, *omitted)
+        record = draft.model_copy(update={"carried": carried, "omissions": omissions})
         after = budget.fixed + projector.project([*kept, as_entry(record)]).tokens
         if after <= budget.most and (after < before or draft.trigger == "manual"):
             sizes = {"tokens_before": budget.counted(before), "tokens_after": budget.counted(after)}
@@ -127,41 +148,139 @@ def does_not_fit(view: Projection, size: int, budget: Budget) -> str:
 
 
 def pinned_tokens(view: Projection) -> int:
-    return sum(weigh(UserMessage(text=pin.text, media=pin.media)) for pin in view.pins)
+    return sum(message_tokens(UserMessage(text=pin.text, media=pin.media)) for pin in view.pins)
 
 
 def as_entry(record: Compaction) -> Entry:
-    """For trying a record out before it is saved."""
+    """Wrap a record, so that it can be projected before it is saved."""
     return Entry(id="", parent=None, at=0, body=record)
 
 
 def _usual_cut(view: Projection, budget: Budget, settings: Context) -> int:
-    return cutting.choose_cut(view, budget, cutting.kept_tokens(budget, settings.keep_recent))
+    return choose_cut(view, budget, _kept_tokens(budget, settings.keep_recent))
 
 
-def _pays(view: Projection, cut: int, budget: Budget) -> bool:
+def _frees_enough(view: Projection, cut: int, budget: Budget) -> bool:
     """Without this, a large fixed part would bring a compaction at every step."""
     gain = view.tokens - _size_after(view, cut, budget) - budget.summary
     return cut > 0 and gain >= budget.input // 10
 
 
 def _size_after(view: Projection, cut: int, budget: Budget) -> int:
-    """Of the messages, but for the summary's own text."""
-    blank = Compaction(summary="", covers="", carried=carrying.carry(view, cut, budget, Live()))
+    """The tokens of the messages after a compaction, not counting the summary's own text."""
+    blank = Compaction(
+        summary="", covers="", carried=carryover.carry_over(view, cut, budget, CurrentState())
+    )
     kept = view.items[cut:]
     live = {item.entry.id for item in kept}
-    head = preface(blank, [pin for pin in view.pins if pin.entry not in live])
-    return sum(map(weigh, head)) + sum(item.tokens for item in kept)
+    head = summary_messages(blank, [pin for pin in view.pins if pin.entry not in live])
+    return sum(map(message_tokens, head)) + sum(item.tokens for item in kept)
 
 
 def _too_large(view: Projection, budget: Budget) -> TooLarge | None:
-    fresh = view.fresh
-    if fresh is None:
+    unseen_message = view.unseen_message
+    if unseen_message is None:
         return None
-    others = min(view.tokens - fresh.tokens, _LEAST_PREFACE + pinned_tokens(view))
+    others = min(view.tokens - unseen_message.tokens, _LEAST_SUMMARY_TOKENS + pinned_tokens(view))
     room = budget.most - budget.fixed - others
-    if fresh.tokens <= room or room < _LEAST_PREFACE:  # with so little, the message is not to blame
+    if (
+        unseen_message.tokens <= room or room < _LEAST_SUMMARY_TOKENS
+    ):  # with so little, the message is not to blame
         return None
     # A character is at most a token and a half, so this is well inside the room.
     kept_chars = min(room // 4, 8000)
-    return TooLarge(fresh.tokens, room, Clearing(kept_chars={fresh.entry.id: kept_chars}))
+    return TooLarge(
+        unseen_message.tokens, room, Clearing(kept_chars={unseen_message.entry.id: kept_chars})
+    )
+
+
+def _kept_tokens(budget: Budget, keep_recent: float) -> int:
+    return min(budget.of_window(keep_recent), budget.free * 2 // 5)
+
+
+def choose_cut(view: Projection, budget: Budget, keep: int) -> int:
+    """How many of the live entries to cover, so that about `keep` tokens stay."""
+    items = view.items
+    tail = [*accumulate((item.tokens for item in reversed(items)), initial=0)][::-1]
+    if tail[0] <= keep:
+        return 0
+    cuts = balanced_cuts(items)
+    cut = next((at for at in cuts if tail[at] <= keep), len(items))
+    if cuts and cuts[-1] < cut and _awaits_answer(items):
+        # What the model has yet to see is kept whole, unless it crowds out all else.
+        newest = items[cuts[-1] :]
+        bulk = sum(item.tokens for item in newest if not isinstance(item.entry.body, UserMessage))
+        if bulk <= budget.free // 2:
+            cut = cuts[-1]
+    return cut if any(item.message for item in items[:cut]) else 0
+
+
+def _awaits_answer(items: Sequence[ContextItem]) -> bool:
+    last = next((item.message for item in reversed(items) if item.message), None)
+    return not isinstance(last, AssistantMessage)
+
+
+def _clear_batch(view: Projection, budget: Budget, settings: Context, plan: str) -> Clearing | None:
+    """Clear the old results that no later answer refers to."""
+    protected = min(int(settings.protect_tokens / budget.scale), budget.of_window(0.25))
+    least = min(_BATCH_TOKENS, budget.input // 4)
+    old = list(_old_results(view, protected, settings.keep_results, budget.free // 2, plan))
+    if sum(item.tokens for item in old) < least:
+        return None
+    used = _used_later(view)
+    return _batch([item for item in old if item.entry.id not in used], 0, least)
+
+
+def _shorten_batch(view: Projection, budget: Budget, plan: str) -> Clearing | None:
+    """Shorten all results except the very newest and the exempt ones."""
+    old = list(_old_results(view, budget.of_window(0.1), 0, 0, plan))
+    return _batch(old, _SHORTENED_CHARS, budget.input // 5)
+
+
+def _batch(items: list[ContextItem], kept_chars: int, least_gain: int) -> Clearing | None:
+    if not items or sum(item.tokens for item in items) < least_gain:
+        return None
+    batch = {
+        item.entry.id: kept_chars
+        for item in reversed(items)
+        if item_for(item.entry, kept_chars, item.call).tokens < item.tokens
+    }
+    return Clearing(kept_chars=batch) if batch else None
+
+
+def _old_results(
+    view: Projection, protected: int, recent: int, recent_room: int, plan: str
+) -> Iterator[ContextItem]:
+    """The results that may be cleared, newest first. The model has seen each of them."""
+    tokens = count = 0
+    seen = plan_seen = False
+    for item in reversed(view.items):
+        result = item.entry.body
+        seen = seen or result.type == "assistant"
+        if result.type != "tool_result" or item.kept_chars is not None:
+            continue
+        tokens, count = tokens + item.tokens, count + 1
+        if not plan_seen and item.call and item.call.arguments.get("path") == plan:
+            plan_seen = True
+            continue
+        is_recent = tokens <= protected or (count <= recent and tokens <= recent_room)
+        if seen and not is_recent and not _is_exempt(item, result):
+            yield item
+
+
+def _is_exempt(item: ContextItem, result: ToolResult) -> bool:
+    small = item.tokens < _WORTH_CLEARING_TOKENS
+    return small or result.name in _NEVER_CLEARED or bool(result.media) or item.is_json
+
+
+def _used_later(view: Projection) -> set[str]:
+    """The results that brought up a path or an identifier which a later answer mentions."""
+    mentioned: set[str] = set()
+    used = set()
+    for item in reversed(view.items):
+        kind = item.entry.body.type
+        if kind == "assistant":
+            mentioned |= item.names
+        elif kind == "tool_result" and item.kept_chars is None and item.names & mentioned:
+            used.add(item.entry.id)
+    return used

@@ -1,4 +1,4 @@
-"""From the live entries to what the model is sent. The same entries always give the same."""
+"""Derives the messages for the model from the entries since the last compaction."""
 
 import json
 import re
@@ -7,8 +7,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from operator import is_
 
-from reprise.actors.conversation.context import forms
-from reprise.actors.conversation.context.preface import preface
+from reprise.actors.conversation.context.budget import message_tokens
+from reprise.actors.conversation.context.messages import (
+    cleared,
+    shortened,
+    summary_messages,
+    without_media,
+)
 from reprise.actors.conversation.prompt.history import message_of, well_formed
 from reprise.actors.protocol.content import (
     AssistantMessage,
@@ -37,7 +42,7 @@ _NOT_PROSE = re.compile(r"[_/.]|[a-z][A-Z]")
 
 
 @dataclass(frozen=True)
-class Item:
+class ContextItem:
     """One entry, in the form in which it is sent."""
 
     entry: Entry
@@ -66,18 +71,20 @@ class Item:
 
 @dataclass(frozen=True)
 class Projection:
+    """What the model is sent for one list of entries, and the entry behind each message."""
+
     base: str | None  # the entry of the compaction in force
     compaction: Compaction | None
     undone: bool  # the user took the newest compaction back
     pins: tuple[Pin, ...]
-    head: Sequence[Item]  # what stands for all that the compaction covers
-    items: Sequence[Item]  # one for each live entry
+    head: Sequence[ContextItem]  # the summary, in place of all that the compaction covers
+    items: Sequence[ContextItem]  # one for each entry that the compaction does not cover
     messages: Sequence[ModelMessage]
     tokens: int
     media: Sequence[Media]
 
     @cached_property
-    def fresh(self) -> Item | None:
+    def unseen_message(self) -> ContextItem | None:
         """The user's latest message, if the model has yet to see it."""
         for item in reversed(self.items):
             if isinstance(item.entry.body, UserMessage):
@@ -87,44 +94,47 @@ class Projection:
         return None
 
     def after(self, entry: str | None) -> int | None:
-        """The index that follows a live entry."""
+        """The index in `items` that follows `entry`, or None if it is not among them."""
         return next((at + 1 for at, one in enumerate(self.items) if one.entry.id == entry), None)
 
 
 class Projector:
-    """Entries are immutable, so it remembers their forms, and a step pays only for what is new."""
+    """Builds projections. The same entries always give the same result.
+
+    Entries are immutable, so their items are cached, and a step pays only for what is new.
+    """
 
     def __init__(self) -> None:
-        self._items: dict[str, Item] = {}
-        self._head: tuple[tuple[Compaction, list[Pin]], list[Item]] | None = None
+        self._items: dict[str, ContextItem] = {}
+        self._head: tuple[tuple[Compaction, list[Pin]], list[ContextItem]] | None = None
         self._entries: Sequence[Entry] = ()
-        self._sound: Projection | None = None  # of those entries, if they needed no repair
+        self._extendable: Projection | None = None  # of those entries, if they needed no repair
 
     def project(self, entries: Sequence[Entry]) -> Projection:
-        return self._extended(entries) or self._afresh(entries)
+        return self._extended(entries) or self._rebuilt(entries)
 
     def _extended(self, entries: Sequence[Entry]) -> Projection | None:
         """Most steps add an answer and its results, which change nothing before them."""
-        view, known = self._sound, len(self._entries)
+        view, known = self._extendable, len(self._entries)
         if view is None or len(entries) < known or not all(map(is_, self._entries, entries)):
             return None
         if any(isinstance(entry.body, ContextBody) for entry in entries[known:]):
             return None
-        items = [self._form(entries, at, None) for at in range(known, len(entries))]
-        said = [view.messages[0], *(item.message for item in items if item.message)]
-        if any(map(_media_of, said[1:])) or not _are_same(said, well_formed(said)):
+        items = [self._item(entries, at, None) for at in range(known, len(entries))]
+        raw = [view.messages[0], *(item.message for item in items if item.message)]
+        if any(map(_media_of, raw[1:])) or not _are_same(raw, well_formed(raw)):
             return None
         self._items |= {item.entry.id: item for item in items}
         self._entries = tuple(entries)
-        self._sound = replace(
+        self._extendable = replace(
             view,
             items=[*view.items, *items],
-            messages=[*view.messages, *said[1:]],
+            messages=[*view.messages, *raw[1:]],
             tokens=view.tokens + sum(item.tokens for item in items),
         )
-        return self._sound
+        return self._extendable
 
-    def _afresh(self, entries: Sequence[Entry]) -> Projection:
+    def _rebuilt(self, entries: Sequence[Entry]) -> Projection:
         kept_chars: dict[str, int] = {}
         base, undone = None, False
         pinning: list[Pin | Unpin] = []
@@ -139,44 +149,52 @@ class Projector:
             elif body.type == "pin" or body.type == "unpin":
                 pinning.append(body)
         self._items = {
-            entry.id: self._form(entries, at, kept_chars.get(entry.id))
+            entry.id: self._item(entries, at, kept_chars.get(entry.id))
             for at, entry in enumerate(entries)
         }
         in_force = self._items[base].entry if base in self._items else None
         compaction = in_force.body if in_force and isinstance(in_force.body, Compaction) else None
         pins = pins_after(compaction.carried.pins if compaction else (), pinning)
-        head = self._preface(in_force, compaction, pins) if in_force and compaction else []
+        head = self._summary_items(in_force, compaction, pins) if in_force and compaction else []
         sent = _within_media_limits([*head, *self._items.values()])
-        said = [item.message for item in sent if item.message]
-        messages = well_formed(said)
+        raw = [item.message for item in sent if item.message]
+        messages = well_formed(raw)
         known = {id(item.message): item.tokens for item in sent}
-        tokens = sum(known.get(id(message)) or forms.weigh(message) for message in messages)
+        tokens = sum(known.get(id(message)) or message_tokens(message) for message in messages)
         head, items = sent[: len(head)], sent[len(head) :]
         media = [one for message in messages for one in _media_of(message)]
         view = Projection(base, compaction, undone, pins, head, items, messages, tokens, media)
-        self._entries, self._sound = tuple(entries), view if _are_same(said, messages) else None
+        self._entries, self._extendable = (
+            tuple(entries),
+            view if _are_same(raw, messages) else None,
+        )
         return view
 
-    def _form(self, entries: Sequence[Entry], at: int, kept_chars: int | None) -> Item:
+    def _item(self, entries: Sequence[Entry], at: int, kept_chars: int | None) -> ContextItem:
         item = self._items.get(entries[at].id)
         if item is None or item.entry is not entries[at] or item.kept_chars != kept_chars:
-            return form_of(entries[at], kept_chars, _call_of(entries, at))
+            return item_for(entries[at], kept_chars, _call_of(entries, at))
         return item
 
-    def _preface(self, entry: Entry, compaction: Compaction, pins: Sequence[Pin]) -> list[Item]:
+    def _summary_items(
+        self, entry: Entry, compaction: Compaction, pins: Sequence[Pin]
+    ) -> list[ContextItem]:
         key = (compaction, [pin for pin in pins if pin.entry not in self._items])
         if self._head is None or self._head[0] != key:
-            self._head = (key, [Item(entry, one, forms.weigh(one)) for one in preface(*key)])
+            self._head = (
+                key,
+                [ContextItem(entry, one, message_tokens(one)) for one in summary_messages(*key)],
+            )
         return self._head[1]
 
 
-def form_of(entry: Entry, kept_chars: int | None, call: ToolCall | None = None) -> Item:
+def item_for(entry: Entry, kept_chars: int | None, call: ToolCall | None = None) -> ContextItem:
     message = message_of(entry.body)
     if kept_chars is not None and isinstance(message, ToolResult):
-        message = forms.cleared(message, call, entry.id, kept_chars)
+        message = cleared(message, call, entry.id, kept_chars)
     elif kept_chars is not None and isinstance(message, UserMessage):
-        message = forms.shortened(message, entry.id, kept_chars)
-    return Item(entry, message, forms.weigh(message) if message else 0, kept_chars, call)
+        message = shortened(message, entry.id, kept_chars)
+    return ContextItem(entry, message, message_tokens(message) if message else 0, kept_chars, call)
 
 
 def pins_after(pins: Iterable[Pin], changes: Iterable[Pin | Unpin]) -> tuple[Pin, ...]:
@@ -206,7 +224,7 @@ def _call_of(entries: Sequence[Entry], at: int) -> ToolCall | None:
     return None
 
 
-def _within_media_limits(items: list[Item]) -> list[Item]:
+def _within_media_limits(items: list[ContextItem]) -> list[ContextItem]:
     sizes = [one.size for item in items for one in _media_of(item.message)]
     if len(sizes) <= MAX_MEDIA and sum(sizes) <= MAX_MEDIA_BYTES:
         return items
@@ -217,8 +235,8 @@ def _within_media_limits(items: list[Item]) -> list[Item]:
     for at, item in enumerate(items):
         if count := min(surplus, len(_media_of(item.message))):
             assert isinstance(item.message, UserMessage | ToolResult)
-            message = forms.without_media(item.message, count)
-            items[at] = replace(item, message=message, tokens=forms.weigh(message))
+            message = without_media(item.message, count)
+            items[at] = replace(item, message=message, tokens=message_tokens(message))
             surplus -= count
     return items
 
@@ -230,3 +248,23 @@ def _media_of(message: ModelMessage | None) -> Sequence[Media]:
 def _names(*texts: object) -> frozenset[str]:
     plain = " ".join(map(str, texts)).replace("\\n", " ")
     return frozenset(word for word in set(_WORD.findall(plain)) if _NOT_PROSE.search(word))
+
+
+def balanced_cuts(items: Sequence[ContextItem]) -> list[int]:
+    """The indexes at which history can be cut without parting a call from its result."""
+    cuts = []
+    called = {call.id for item in items for call in _calls(item)}
+    owed: set[str] = set()
+    for at in range(len(items) - 1, -1, -1):
+        body = items[at].entry.body
+        if isinstance(body, ToolResult) and body.call in called:
+            owed.add(body.call)
+        elif isinstance(body, UserMessage | AssistantMessage):
+            owed -= {call.id for call in _calls(items[at])}
+            if not owed:
+                cuts.append(at)
+    return cuts[::-1]
+
+
+def _calls(item: ContextItem) -> list[ToolCall]:
+    return item.entry.body.calls if isinstance(item.entry.body, AssistantMessage) else []

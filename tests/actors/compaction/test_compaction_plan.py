@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reprise.actors.compaction import prompts
-from reprise.actors.compaction.plan import Plan
-from reprise.actors.compaction.source import Source
-from reprise.actors.protocol.compaction import MAX_RECOVERIES, Passage, Seam
+from reprise.actors.compaction.plan import SummaryPlan
+from reprise.actors.compaction.source import SummarySource
+from reprise.actors.protocol.compaction import MAX_RECOVERIES, Boundary, SourceBlock
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.tokens import estimate
 from tests.support.branches import prose, texts
@@ -15,7 +15,10 @@ from tests.support.planning import order
 
 sources = st.lists(
     st.builds(
-        Passage, entry=st.just("e"), seam=st.sampled_from(Seam), text=texts([20, 900, 20_000])
+        SourceBlock,
+        entry=st.just("e"),
+        boundary=st.sampled_from(Boundary),
+        text=texts([20, 900, 20_000]),
     ),
     min_size=1,
     max_size=15,
@@ -25,8 +28,8 @@ windows = st.sampled_from([2048, 4096, 16_384])
 
 def passages(*sized):
     return [
-        Passage(entry=f"e{number}", seam=seam, text=prose(tokens))
-        for number, (seam, tokens) in enumerate(sized)
+        SourceBlock(entry=f"e{number}", boundary=boundary, text=prose(tokens))
+        for number, (boundary, tokens) in enumerate(sized)
     ]
 
 
@@ -50,9 +53,9 @@ def finish(plan, window, outcomes=(), most=None):
 
 @given(sources, windows, windows, st.integers(0, 6))
 def test_parts_cover_the_source_exactly_once_across_a_change_of_model(source, first, second, most):
-    before = Plan(order(source, first))
+    before = SummaryPlan(order(source, first))
     read = finish(before, first, most=most)
-    after = Plan(order(source, second, finished=tuple(before.parts)))
+    after = SummaryPlan(order(source, second, finished=tuple(before.parts)))
     read += finish(after, second)
     text = "".join(passage.text for passage in source)
     assert "".join(read) == text
@@ -61,7 +64,7 @@ def test_parts_cover_the_source_exactly_once_across_a_change_of_model(source, fi
 
 @given(sources, windows, st.lists(st.sampled_from(["done", "wordy", "overflow", "length"])))
 def test_whatever_fails_it_ends_with_all_covered_or_with_a_reason(source, window, outcomes):
-    plan = Plan(order(source, window))
+    plan = SummaryPlan(order(source, window))
     with suppress(Refused):
         finish(plan, window, outcomes)
         assert plan.source.is_covered_by(plan.whole)
@@ -69,10 +72,10 @@ def test_whatever_fails_it_ends_with_all_covered_or_with_a_reason(source, window
 
 
 def test_only_what_cannot_fit_whole_is_broken_up():
-    turn, step, result = Seam.TURN, Seam.ROUND, Seam.MESSAGE
+    turn, step, result = Boundary.TURN, Boundary.ROUND, Boundary.MESSAGE
     small = [(turn, 100), (step, 100), (result, 400)]
     large = [(turn, 100), (step, 100), (result, 600), (step, 100), (result, 1400)]
-    source = Source(passages(*small, *small, *large), "")
+    source = SummarySource(passages(*small, *small, *large), "")
     spans = [source.span(*piece) for piece in source.split(0, len(source.text), 1000)]
     assert [(span.first, span.last) for span in spans] == [
         ("e0", "e2"),
@@ -84,28 +87,30 @@ def test_only_what_cannot_fit_whole_is_broken_up():
 
 
 def test_a_part_is_not_reused_for_other_text_or_another_hint():
-    source = passages((Seam.TURN, 2000), (Seam.TURN, 2000))
-    plan = Plan(order(source))
+    source = passages((Boundary.TURN, 2000), (Boundary.TURN, 2000))
+    plan = SummaryPlan(order(source))
     finish(plan, 4096, most=1)
     finished = tuple(plan.parts)
     other = [source[0].model_copy(update={"text": source[0].text.upper()}), source[1]]
-    assert Plan(order([*source, *source], finished=finished)).parts == plan.parts != []
-    assert Plan(order(other, finished=finished)).parts == []
-    assert Plan(order(source, finished=finished, hint="the API")).parts == []
+    assert SummaryPlan(order([*source, *source], finished=finished)).parts == plan.parts != []
+    assert SummaryPlan(order(other, finished=finished)).parts == []
+    assert SummaryPlan(order(source, finished=finished, hint="the API")).parts == []
 
 
 def test_a_larger_models_summary_is_shortened_if_it_can_be_read_and_else_written_again():
-    source = passages(*[(Seam.TURN, 2000)] * 4)
-    whole = Source(source, "")
+    source = passages(*[(Boundary.TURN, 2000)] * 4)
+    whole = SummarySource(source, "")
     for tokens, rereads in ((1500, False), (5000, True)):
         part = whole.part([whole.span(0, len(whole.text))], prose(tokens))
-        plan = Plan(order(source, finished=(part,)))
+        plan = SummaryPlan(order(source, finished=(part,)))
         assert len(finish(plan, 4096)) == (4 if rereads else 0)
         assert plan.whole.summary == prose(40)
 
 
 def test_an_output_limit_raises_the_allowance_once_and_then_reduces_the_input():
-    plan = Plan(order(passages(*[(Seam.TURN, 1000)] * 4), 32_768, max_output_tokens=1000))
+    plan = SummaryPlan(
+        order(passages(*[(Boundary.TURN, 1000)] * 4), 32_768, max_output_tokens=1000)
+    )
     asked = []
     for _ in range(3):
         task = plan.tasks()[0]
@@ -116,4 +121,4 @@ def test_an_output_limit_raises_the_allowance_once_and_then_reduces_the_input():
 
 def test_a_window_too_small_to_work_in_is_refused_at_once():
     with pytest.raises(Refused, match="too small"):
-        Plan(order(passages((Seam.TURN, 900)), 1024, hint="word " * 400)).tasks()
+        SummaryPlan(order(passages((Boundary.TURN, 900)), 1024, hint="word " * 400)).tasks()

@@ -6,7 +6,7 @@ import pytest
 import trio
 
 from reprise.actors.compaction.actor import Summariser
-from reprise.actors.protocol.compaction import Passage, Seam
+from reprise.actors.protocol.compaction import Boundary, SourceBlock
 from reprise.actors.protocol.content import AssistantMessage, Text
 from reprise.actors.protocol.events import Retrying
 from reprise.actors.providers.model import Model
@@ -20,7 +20,7 @@ from tests.support.script import Raw, Reply
 
 async def summarise(server, turns, told=None, **more):
     source = [
-        Passage(entry=str(number), seam=Seam.TURN, text=f"<{number}> {prose(2000)}")
+        SourceBlock(entry=str(number), boundary=Boundary.TURN, text=f"<{number}> {prose(2000)}")
         for number in range(turns)
     ]
     asked = order(source, endpoint=Endpoint(base_url=server.url, model="scripted"), **more)
@@ -104,7 +104,7 @@ async def test_no_summary_is_better_than_a_broken_one(model, reply, why, most):
         await summarise(model, 1, told, retry=Retry(attempts=50, first_delay_s=0.0001))
     assert 1 <= len(model.asides) <= most
     assert not any(one.part for one in told)
-    assert all(bool(one.trouble) == (one.stage == "recovery") for one in told)
+    assert all(bool(one.problem) == (one.stage == "recovery") for one in told)
 
 
 async def test_transport_retries_and_recoveries_share_one_allowance(model):
@@ -123,11 +123,11 @@ async def test_a_wait_before_a_retry_counts_down(autojump_clock):
             return AssistantMessage(blocks=(Text(text="the summary"),))
 
     async def report(advanced):
-        if advanced.trouble:
-            told.append((trio.current_time(), advanced.trouble))
+        if advanced.problem:
+            told.append((trio.current_time(), advanced.problem))
 
     told = []
-    asked = order([Passage(entry="0", seam=Seam.TURN, text=prose(2000))])
+    asked = order([SourceBlock(entry="0", boundary=Boundary.TURN, text=prose(2000))])
     await Summariser(asked, Busy(), report).run()
     assert told == [(at, f"waiting {n}s after: busy") for at, n in ((0, 3), (0.5, 2), (1.5, 1))]
     assert trio.current_time() == 2.5

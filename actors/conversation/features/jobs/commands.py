@@ -11,7 +11,7 @@ from functools import partial
 
 import trio
 
-from reprise.actors.conversation.context.forms import HISTORY
+from reprise.actors.conversation.context.messages import HISTORY_FOLDER
 from reprise.actors.conversation.features import sandbox
 from reprise.actors.conversation.features.jobs import logs
 from reprise.actors.conversation.features.jobs.table import Job, JobTable, Kind, Log
@@ -302,7 +302,7 @@ class Commands:
 
 def _missed_mount(command: str, output: str) -> str | None:
     """A path that only the file tools know, if the command seems to have complained of it."""
-    named = (mount for mount in (logs.JOB_LOGS, SPILLED, HISTORY) if f" {mount}" in command)
+    named = (mount for mount in (logs.JOB_LOGS, SPILLED, HISTORY_FOLDER) if f" {mount}" in command)
     return next((mount for mount in named if mount in output), None)
 
 

@@ -2,7 +2,7 @@
 
 import trio
 
-from reprise.actors.conversation.context import source
+from reprise.actors.conversation.context import transcript
 from reprise.actors.conversation.context.budget import ASSUMED_WINDOW
 from reprise.actors.conversation.model_connection import ModelConnection
 from reprise.actors.conversation.services import Services
@@ -33,7 +33,7 @@ async def summarise(services: Services, connection: ModelConnection, tip: str, c
     window = (use.window if use else None) or ASSUMED_WINDOW
 
     def record() -> str:
-        texts = (source.original(entry) for entry in page.entries)
+        texts = (transcript.history_text(entry) for entry in page.entries)
         whole = "".join(head_and_tail(text, _ENTRY_CHARS, "too long") for text in texts)
         return clipped(whole, window // 2, "there is no room for them")
 

@@ -4,10 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reprise.actors.conversation.context import planner, source
-from reprise.actors.conversation.context.budget import Budget
-from reprise.actors.conversation.context.cutting import choose_cut
-from reprise.actors.conversation.context.forms import weigh
+from reprise.actors.conversation.context import planner, transcript
+from reprise.actors.conversation.context.budget import Budget, message_tokens
+from reprise.actors.conversation.context.planner import choose_cut
 from reprise.actors.conversation.context.projection import MAX_MEDIA, Projector
 from reprise.actors.protocol.content import AssistantMessage, ToolResult, UserMessage
 from reprise.actors.protocol.context import CompactionUndo
@@ -62,7 +61,7 @@ def test_every_request_fits_is_well_formed_and_follows_from_its_tip(budget, acti
             assert view.tokens > planning.budget.free // 2
             view = planning.request()
         budget = planning.budget
-        size = budget.fixed + sum(map(weigh, view.messages))
+        size = budget.fixed + sum(map(message_tokens, view.messages))
         assert size == budget.fixed + view.tokens
         assert budget.counted(size) + budget.room_after(size) <= budget.window
         assert budget.room_after(size) >= 255
@@ -93,7 +92,7 @@ def test_a_cut_parts_no_call_from_its_result_and_the_source_holds_all_before_it(
     }
     sent = [item.entry.id for item in view.items[:cut] if item.message]
     reminders = {one.id for one in entries if one.body.type == "reminder"}
-    passages = source.passages(view, cut, {})
+    passages = transcript.source_blocks(view, cut, {})
     assert [passage.entry for passage in passages] == [id for id in sent if id not in reminders]
 
 

@@ -1,18 +1,25 @@
-"""The user's own hand on the context: making, editing and taking back summaries, and pins."""
+"""The user's commands on the context: summaries, pins, `/context` and `/aside`."""
+
+from dataclasses import replace
 
 import trio
 
 from reprise.actors.conversation.context import planner
+from reprise.actors.conversation.context.budget import (
+    message_tokens,
+)
 from reprise.actors.conversation.context.compactor import Compactor
-from reprise.actors.conversation.context.forms import weigh
-from reprise.actors.conversation.context.originals import pages_back, read_entry
+from reprise.actors.conversation.context.history_files import pages_back, read_entry
 from reprise.actors.conversation.context.projection import Projector
-from reprise.actors.conversation.context.situation import Situation
+from reprise.actors.conversation.context.transcript import aside_request
+from reprise.actors.conversation.context.window import ContextWindow
 from reprise.actors.conversation.features.hooks.feature import Hooks
 from reprise.actors.conversation.prompt.history import message_of
 from reprise.actors.conversation.services import Services
 from reprise.actors.protocol.content import AssistantMessage, UserMessage
 from reprise.actors.protocol.context import (
+    AsideAnswer,
+    AskAside,
     Compact,
     Compacted,
     Compaction,
@@ -21,27 +28,32 @@ from reprise.actors.protocol.context import (
     CompactionUndo,
     EditSummary,
     ListCompactions,
+    MeasureWindow,
     OpenBeforeCompaction,
     Pin,
     SavedCompaction,
     SetPin,
     UndoCompaction,
     Unpin,
+    WindowReport,
 )
 from reprise.actors.protocol.entries import Entry
 from reprise.actors.protocol.sessions import Totals
+from reprise.actors.providers.errors import ModelError
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Handlers
 
 _MOST_HINT_CHARS = 2000
 
 
-class Controls:
+class ContextCommands:
+    """Handles those commands. Each change is on disk before its command is answered."""
+
     def __init__(
-        self, services: Services, situation: Situation, compactor: Compactor, hooks: Hooks
+        self, services: Services, window: ContextWindow, compactor: Compactor, hooks: Hooks
     ) -> None:
         self._services = services
-        self._situation = situation
+        self._window = window
         self._compactor = compactor
         self._hooks = hooks
 
@@ -53,11 +65,13 @@ class Controls:
             UndoCompaction: self._undo,
             OpenBeforeCompaction: self._open_before,
             SetPin: self._set_pin,
+            MeasureWindow: self._measure,
+            AskAside: self._aside,
         }
 
     async def _compact(self, command: Compact) -> Compacted:
-        """In a task of its own, so that it goes on if the terminal that asked detaches."""
-        services, situation = self._services, self._situation
+        """It runs in its own task, so that it goes on if the terminal that asked detaches."""
+        services, window = self._services, self._window
         if len(command.hint) > _MOST_HINT_CHARS:
             raise Refused("usage", f"a hint may be at most {_MOST_HINT_CHARS:,} characters")
         outcome: Compacted | Refused = Compacted(record=CompactionHalt(outcome="interrupted"))
@@ -67,7 +81,7 @@ class Controls:
             nonlocal outcome
             with scope:
                 try:
-                    await situation.connect()
+                    await window.connect()
                 except Refused as refusal:
                     outcome = refusal
                 else:
@@ -85,13 +99,13 @@ class Controls:
         return outcome
 
     async def _compact_now(self, command: Compact) -> Compaction | CompactionHalt | None:
-        view, budget = self._situation.view(), self._situation.wary_budget
+        view, budget = self._window.view(), self._window.planning_budget
         cut = planner.cut_on_request(view, budget, self._services.settings.context)
         hint, written = command.hint.strip(), command.summary.strip()
         return None if cut is None else await self._compactor.compact(cut, "manual", hint, written)
 
     async def _list(self, _: ListCompactions | None = None) -> Compactions:
-        view = self._situation.view()
+        view = self._window.view()
         found, entry_id = [], view.base
         while entry_id is not None:
             entry = await read_entry(self._services, entry_id)
@@ -107,9 +121,9 @@ class Controls:
         return Compactions(newest_first=tuple(found), sent=sent, pins=view.pins)
 
     async def _edit(self, command: EditSummary) -> None:
-        journal, budget = self._services.journal, self._situation.budget
+        journal, budget = self._services.journal, self._window.budget
         with self._services.turn_lock.held("editing the summary"):
-            view = self._situation.view()
+            view = self._window.view()
             if view.compaction is None or view.base != command.compaction:
                 raise Refused("invalid", "that summary is no longer the one in force")
             if not command.summary.strip():
@@ -130,13 +144,13 @@ class Controls:
             sizes = {"tokens_before": budget.counted(before), "tokens_after": budget.counted(after)}
             self._compactor.forget()
             journal.append(record.model_copy(update=sizes))
-            self._situation.show()
+            self._window.publish_use()
         await journal.saved(sync=True)
 
     async def _undo(self, _: UndoCompaction) -> None:
         services, journal = self._services, self._services.journal
         with services.turn_lock.held("taking back a compaction"):
-            record = self._situation.view().compaction
+            record = self._window.view().compaction
             if record is None:
                 raise Refused("invalid", "nothing has been compacted on this branch")
             covers = None
@@ -150,9 +164,9 @@ class Controls:
             self._compactor.forget()
             journal.entries[:0] = older
             journal.append(CompactionUndo(restores=record.previous, covers=covers or ""))
-            self._situation.show()
-            budget = self._situation.budget
-            if budget.fixed + self._situation.view().tokens > budget.input:
+            self._window.publish_use()
+            budget = self._window.budget
+            if budget.fixed + self._window.view().tokens > budget.input:
                 services.publisher.warn(
                     "this does not fit the window, so the next message compacts it"
                 )
@@ -173,11 +187,11 @@ class Controls:
     async def _set_pin(self, command: SetPin) -> None:
         journal = self._services.journal
         change = await self._pin_of(command.entry) if command.pinned else Unpin(entry=command.entry)
-        view, budget = self._situation.view(), self._situation.budget
+        view, budget = self._window.view(), self._window.budget
         if command.pinned == any(pin.entry == command.entry for pin in view.pins):
             return
         if isinstance(change, Pin):
-            tokens = weigh(UserMessage(text=change.text, media=change.media))
+            tokens = message_tokens(UserMessage(text=change.text, media=change.media))
             room = max(0, budget.free // 3 - planner.pinned_tokens(view))
             if tokens > room:
                 raise Refused(
@@ -200,3 +214,46 @@ class Controls:
                         return Pin(entry=entry_id, speaker="assistant", text=text)
                 raise Refused("invalid", "only your messages and the model's answers can be pinned")
         raise Refused("missing", "that message is not on this branch")
+
+    async def _aside(self, asked: AskAside) -> AsideAnswer:
+        try:
+            answer = await self._ask_aside(asked)
+        except ModelError as error:
+            if error.discarded is not None:
+                self._services.journal.pay_for(error.discarded)
+            raise Refused("invalid", error.text) from None
+        self._services.journal.pay_for(answer)
+        if not answer.text.strip():
+            raise Refused("invalid", "the model gave no answer")
+        mark = "" if answer.stop == "done" else " … (cut off at the output limit)"
+        return AsideAnswer(text=answer.text.strip() + mark)
+
+    async def _ask_aside(self, asked: AskAside) -> AssistantMessage:
+        """If the server reports a smaller window, that applies to this question alone."""
+        model = await self._window.connect()
+        view, budget = self._window.view(), self._window.planning_budget
+        try:
+            return await model.complete(aside_request(view, budget, asked))
+        except ModelError as error:
+            if error.cause != "overflow" or not error.limit or error.limit >= budget.window:
+                raise
+            budget = replace(budget, window=error.limit)
+        return await model.complete(aside_request(view, budget, asked))
+
+    async def _measure(self, _: MeasureWindow) -> WindowReport:
+        services, window = self._services, self._window
+        await window.look_up_limits()
+        view, budget, settings = window.view(), window.budget, services.settings.context
+        compact_at = budget.counted(int(window.planning_budget.input * settings.compact_at))
+        results = (item for item in view.items if item.entry.body.type == "tool_result")
+        return WindowReport(
+            model=services.publisher.state.model,
+            window=window.calibration.window,
+            budgeted=budget.window,
+            reserved=budget.window - budget.counted(budget.input),
+            compact_at=compact_at if settings.auto_compact else None,
+            shares={name: budget.counted(size) for name, size in window.shares().items()},
+            cleared=sum(item.kept_chars is not None for item in results),
+            pins=len(view.pins),
+            summary_ready=self._compactor.ready_cut(view) is not None,
+        )

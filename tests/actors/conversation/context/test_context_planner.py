@@ -3,9 +3,9 @@ from dataclasses import replace
 
 import pytest
 
-from reprise.actors.conversation.context import planner, source
+from reprise.actors.conversation.context import planner, transcript
 from reprise.actors.conversation.context.budget import Budget
-from reprise.actors.conversation.context.carrying import Live
+from reprise.actors.conversation.context.carryover import CurrentState
 from reprise.actors.protocol.content import AssistantMessage, Text, Thinking, ToolResult, Usage
 from reprise.actors.protocol.context import Clearing, Compaction, CompactionUndo, Pin, Unpin
 from reprise.actors.protocol.entries import Todo
@@ -179,7 +179,7 @@ def test_code_carries_the_plan_todos_jobs_files_and_pins():
     planning = Planning(32_768)
     job = JobInfo(id="j1", kind="command", label="npm run dev", started=0, log="/j1", log_file="")
     jobs = [job, job.model_copy(update={"id": "j2", "state": "done"})]
-    planning.live_state = Live([Todo(content="add tests")], jobs, "/plan.md", "1. measure")
+    planning.live_state = CurrentState([Todo(content="add tests")], jobs, "/plan.md", "1. measure")
     absent = FileState(kind="absent")
     change = FileChange(path="/w/new.py", before=absent, after=absent)
     kept = planning.add(user("go"), answer("the schema"))
@@ -242,7 +242,9 @@ def test_a_summary_that_makes_no_room_is_refused(tokens, why):
     talk(planning, 2)
     draft = Compaction(summary=prose(tokens), covers=planning.tip)
     with pytest.raises(Refused, match=why):
-        planner.replacement(planning.view(), len(planning.entries), draft, planning.budget, Live())
+        planner.replacement(
+            planning.view(), len(planning.entries), draft, planning.budget, CurrentState()
+        )
 
 
 def test_there_is_nothing_to_compact_while_all_fits_in_the_part_that_is_kept():
@@ -276,7 +278,7 @@ def test_the_summariser_reads_whole_results_and_no_reasoning_or_usage():
     two = planning.add(AssistantMessage(blocks=blocks, usage=usage))
     three = planning.add(result.model_copy(update={"spilled": "key"}))
     planning.add(Clearing(kept_chars={three: 0}))
-    passages = source.passages(planning.view(), 4, {"key": "head middle tail"})
+    passages = transcript.source_blocks(planning.view(), 4, {"key": "head middle tail"})
     assert "".join(passage.text for passage in passages) == (
         f"[user #{one}]\nsee\n[attached, and not read here: 0.png (image/png)]\n\n"
         f'[assistant #{two}]\nLooking.\n→ execute {{"command": "make"}}\n\n'

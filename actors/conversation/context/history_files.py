@@ -12,8 +12,8 @@ from pathlib import Path, PurePosixPath
 
 import trio
 
-from reprise.actors.conversation.context import source
-from reprise.actors.conversation.context.forms import HISTORY
+from reprise.actors.conversation.context import transcript
+from reprise.actors.conversation.context.messages import HISTORY_FOLDER
 from reprise.actors.conversation.services import Services
 from reprise.actors.protocol.content import ToolResult
 from reprise.actors.protocol.entries import Entry
@@ -45,7 +45,9 @@ async def pages_back(
         yield list(page[first:])
 
 
-class Originals:
+class HistoryFiles:
+    """Maps paths under /conversation_history/ to files that match the current branch."""
+
     def __init__(self, services: Services) -> None:
         self._services = services
         self._copied_to: str | None = None
@@ -57,9 +59,9 @@ class Originals:
 
     async def locate(self, name: str) -> Path | None:
         path = PurePosixPath(name)
-        if not path.is_relative_to(HISTORY) or ".." in path.parts:
+        if not path.is_relative_to(HISTORY_FOLDER) or ".." in path.parts:
             return None
-        inside = path.relative_to(HISTORY)
+        inside = path.relative_to(HISTORY_FOLDER)
         async with self._copying:
             if re.fullmatch(r"(?!part-)[\w-]+\.txt", str(inside)):
                 return await self._copy_one(path)
@@ -72,7 +74,7 @@ class Originals:
                 self._scratch.mkdir(parents=True, exist_ok=True)
                 (self._scratch / path.name).write_bytes(await self._text(entry))
                 return self._scratch / path.name
-        raise ToolError(f"{path} does not exist; grep {HISTORY} for what you need")
+        raise ToolError(f"{path} does not exist; grep {HISTORY_FOLDER} for what you need")
 
     async def _catch_up(self) -> None:
         """Pages arrive newest first, so they wait on disk, not in memory, to be put in order."""
@@ -104,4 +106,4 @@ class Originals:
                 whole = (await self._services.journal.blob(entry.body.spilled)).decode(
                     errors="replace"
                 )
-        return source.original(entry, whole).encode()
+        return transcript.history_text(entry, whole).encode()

@@ -1,17 +1,26 @@
-"""The words that stand, at the start of a request, for all that a compaction covers."""
+"""The shorter messages that are sent in place of cleared, shortened or summarised entries."""
 
 import re
 from collections.abc import Sequence
+from typing import TypeVar, cast
 
-from reprise.actors.conversation.context.forms import HISTORY
 from reprise.actors.conversation.prompt.documents import enclosed
 from reprise.actors.conversation.prompt.history import aside
-from reprise.actors.protocol.content import UserMessage
+from reprise.actors.protocol.content import (
+    ToolCall,
+    ToolResult,
+    UserMessage,
+)
 from reprise.actors.protocol.context import Compaction, Pin
+from reprise.actors.text.cleaning import head_and_tail, one_line
+from reprise.actors.transcripts.calls import describe_call
 
+_WithMedia = TypeVar("_WithMedia", bound=UserMessage | ToolResult)
+
+HISTORY_FOLDER = "/conversation_history"
 _INTRODUCTION = (
     "The earlier part of this conversation was replaced by a summary. For exact details, grep or "
-    f"read_file the originals in {HISTORY}/."
+    f"read_file the originals in {HISTORY_FOLDER}/."
 )
 _WORDS = (
     "The user's earlier messages, oldest first. What they ask for is done unless the summary says "
@@ -21,8 +30,38 @@ _ANSWERED = "The turn for the message above has ended, as the summary tells."
 _UNDER_WAY = "The summary holds your work so far on the message above. Go on from there."
 
 
-def preface(compaction: Compaction, pins: Sequence[Pin]) -> list[UserMessage]:
-    """`pins` are those whose own entries are no longer sent."""
+def original_path(entry: str) -> str:
+    return f"{HISTORY_FOLDER}/{entry}.txt"
+
+
+def cleared(result: ToolResult, call: ToolCall | None, entry: str, kept_chars: int) -> ToolResult:
+    """The stub depends on nothing that can change, so it stays in the prompt cache."""
+    what = describe_call(call) if call else one_line(result.name, 40)
+    lines = result.text.rstrip("\n").count("\n") + 1
+    verb = "shortened" if kept_chars else "cleared"
+    note = f"[{what}: {lines:,}-line output {verb}; read_file {original_path(entry)}]"
+    text = f"{result.text[:kept_chars]}…\n{note}" if kept_chars else note
+    return result.model_copy(update={"text": text, "media": ()})
+
+
+def shortened(message: UserMessage, entry: str, kept_chars: int) -> UserMessage:
+    where = f"read_file or grep {original_path(entry)} for all of it"
+    short = message.model_copy(update={"text": head_and_tail(message.text, kept_chars, where)})
+    return without_media(short, len(message.media))
+
+
+def without_media(message: _WithMedia, count: int) -> _WithMedia:
+    """Replace the first `count` images and PDFs by their names."""
+    notes = (f"[{one.name} ({one.mime}) is left out to save room]" for one in message.media[:count])
+    text = "\n".join([message.text, *notes])
+    return cast(
+        _WithMedia, message.model_copy(update={"text": text, "media": message.media[count:]})
+    )
+
+
+def summary_messages(compaction: Compaction, pins: Sequence[Pin]) -> list[UserMessage]:
+    """The messages that open a request in place of all that `compaction` covers. `pins` are those
+    whose own entries are no longer sent."""
     carried, skills = compaction.carried, compaction.carried.skills
     words = (f"<message>\n{text}\n</message>" for text in carried.words)
     pinned = (f'<message from="{pin.speaker}">\n{pin.text}\n</message>' for pin in pins)
