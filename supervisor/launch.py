@@ -1,7 +1,6 @@
 """Starting a supervisor, in a POSIX session of its own so that it survives its terminal."""
 
 import gc
-import importlib
 import json
 import os
 import socket
@@ -17,6 +16,7 @@ import trio
 from reprise.actors.protocol import conversation, store, supervisor
 from reprise.actors.runtime import installation, message, processes
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.files import open_log
 from reprise.actors.runtime.interpreter import python_command
 from reprise.actors.secrets.log import mask_log
 from reprise.actors.secrets.mask import Mask
@@ -24,15 +24,15 @@ from reprise.actors.secrets.sources import from_environment
 from reprise.actors.settings.mounts import network_filesystem
 from reprise.actors.settings.paths import Home
 from reprise.supervisor.leases import runs
-from reprise.supervisor.options import Life, SupervisorOptions
+from reprise.supervisor.options import SupervisorOptions
 from reprise.supervisor.processes.fork_server import ForkServer, run_forked
 
-__all__ = ["Launched", "Life", "SupervisorOptions", "launch", "relaunch"]
+__all__ = ["Launched", "SupervisorOptions", "launch", "relaunch"]
 
 _MAX_LOG_BYTES = 1 << 20
 _MAX_SOCKET_FOLDER_CHARS = 70  # a socket's whole path must fit in about 100 bytes
-# What every turn sends between processes.
-_EVERYDAY = (
+# Every turn sends these. Building them before the fork saves about 3 MB in each conversation.
+_COMMON_MESSAGES = (
     *(message.Done, message.Failure, supervisor.Publish),
     *(conversation.BootConversation, conversation.AwaitReady, conversation.Prompt),
     *(store.LoadBranch, store.Commit, store.Found),
@@ -41,14 +41,17 @@ _EVERYDAY = (
 
 @dataclass(frozen=True)
 class Launched:
+    """How to reach a supervisor that was just started."""
+
     socket: str  # it accepts connections already
     token: str
     warnings: tuple[str, ...] = ()
 
 
-def launch(home: Home, options: SupervisorOptions, life: Life = "long") -> Launched:
-    """Fork a supervisor, which so shares this process's imports. Call it before starting trio or
-    any thread. Unless it stays, it ends if nobody comes to attend it."""
+def launch(home: Home, options: SupervisorOptions, preload: bool = True) -> Launched:
+    """Fork a supervisor, which shares this process's imports. Call it before starting trio or any
+    thread. Unless `options.stays`, the supervisor ends if no terminal attaches to it. A command
+    that may need no conversation starts sooner without `preload`."""
     processes.become_undumpable()
     home.create()
     warnings: tuple[str, ...] = ()
@@ -67,16 +70,12 @@ def launch(home: Home, options: SupervisorOptions, life: Life = "long") -> Launc
         raise Refused("unwritable", text) from None
     sys.stdout.flush()
     sys.stderr.flush()
-    if life == "long":
-        message.load_all()
-        # Both ends need its WebSocket library.
-        importlib.import_module("reprise.supervisor.gateway.server")
-    message.build(*_EVERYDAY)
+    message.build(*_COMMON_MESSAGES)
     gc.freeze()
     gc.enable()  # the command line turns it off while it imports
     if os.fork() == 0:
         keep = [listener.fileno(), run.descriptor]
-        run_forked(lambda: _become(home, run, listener, options, life), keep)
+        run_forked(lambda: _run_supervisor(home, run, listener, options, preload), keep)
     listener.close()
     os.close(run.descriptor)
     return Launched(run.socket, token, warnings)
@@ -113,8 +112,8 @@ def _listen() -> socket.socket:
     return listener
 
 
-def _become(
-    home: Home, run: runs.Run, listener: socket.socket, options: SupervisorOptions, life: Life
+def _run_supervisor(
+    home: Home, run: runs.Run, listener: socket.socket, options: SupervisorOptions, preload: bool
 ) -> None:
     os.setsid()
     os.chdir("/")
@@ -123,22 +122,20 @@ def _become(
     run.beat()
     _redirect_stdio(home.log)
     mask_log(Mask(from_environment(os.environ)))
-    template = ForkServer(life)
+    fork_server = ForkServer(preload=preload)
+    # The fork server loads the actors' code on another core meanwhile.
     from reprise.supervisor.main import supervise
 
-    trio.run(supervise, home, run, template, listener, options)
+    trio.run(supervise, home, run, fork_server, listener, options)
 
 
 def _redirect_stdio(log: Path) -> None:
-    null = target = os.open(os.devnull, os.O_RDWR)
-    with suppress(OSError):
-        if log.exists() and log.stat().st_size > _MAX_LOG_BYTES:
-            log.replace(log.with_suffix(".log.old"))
-        target = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
-    for source, descriptor in ((null, 0), (target, 1), (target, 2)):
-        os.dup2(source, descriptor)
-    for spare in {null, target}:
-        os.close(spare)
+    with open(os.devnull, "r+") as null:
+        for descriptor in (0, 1, 2):
+            os.dup2(null.fileno(), descriptor)
+    with suppress(OSError), open_log(log, _MAX_LOG_BYTES) as file:
+        for descriptor in (1, 2):
+            os.dup2(file.fileno(), descriptor)
 
 
 if __name__ == "__main__":

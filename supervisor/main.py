@@ -10,7 +10,6 @@ import trio
 
 from reprise.actors.protocol import gateway as api
 from reprise.actors.protocol.command import Command
-from reprise.actors.protocol.events import Warned
 from reprise.actors.protocol.imports import EndImport, Import
 from reprise.actors.protocol.previews import PreviewSaved
 from reprise.actors.protocol.probe import ReadOffer, TryModel
@@ -36,35 +35,45 @@ from reprise.supervisor.leases import cleanup, runs
 from reprise.supervisor.leases.rules import FROZEN_OWNER_S
 from reprise.supervisor.options import SupervisorOptions
 from reprise.supervisor.processes.fork_server import ForkServer
+from reprise.supervisor.processes.message_log import MessageLog
 from reprise.supervisor.processes.router import Router, ended_text
 from reprise.supervisor.processes.tree import ChildActor, SupervisionTree
 from reprise.supervisor.services import SupervisorServices
-from reprise.supervisor.sessions import imports, previews
-from reprise.supervisor.sessions.deletion import Deleter
+from reprise.supervisor.sessions import imports
+from reprise.supervisor.sessions.deletion import SessionDeleter
 from reprise.supervisor.sessions.handover import Handovers
-from reprise.supervisor.sessions.opener import Opener
+from reprise.supervisor.sessions.opener import SessionOpener
 from reprise.supervisor.sessions.registry import SessionRegistry
 from reprise.supervisor.sessions.terminals import AttachedTerminals
 from reprise.supervisor.spawner import Spawner
 
-_ATTENDED_WITHIN_S = 20.0
+_ATTACH_WITHIN_S = 20.0
 
 
 class Supervisor:
-    def __init__(self, services: SupervisorServices, options: SupervisorOptions) -> None:
+    """Serves the gateway and the actors' requests until no terminal or detached work needs it.
+    It then stops every session, and ends every process that it started."""
+
+    def __init__(
+        self,
+        services: SupervisorServices,
+        router: Router,
+        terminals: AttachedTerminals,
+        options: SupervisorOptions,
+    ) -> None:
         self._services = services
+        self._router = router
         self._options = options
-        self._attendance = AttachedTerminals(services.run, stays=options.stays)
-        self._rooms = SessionRegistry(services, self._attendance)
-        self._opener = Opener(services, self._rooms)
-        self._handovers = Handovers(services, self._rooms)
-        self._deleter = Deleter(services, self._rooms, in_memory=options.in_memory)
+        self._terminals = terminals
+        self._registry = SessionRegistry(services, self._terminals)
+        self._opener = SessionOpener(services, self._registry)
+        self._handovers = Handovers(services, self._registry)
+        self._deleter = SessionDeleter(services, self._registry, in_memory=options.in_memory)
         self._spawner = Spawner(services)
         self._clients: set[ClientConnection] = set()
         self._ending = trio.CancelScope()
         self._why_ending = "Reprise was closed"
         self._beaten_at = time.monotonic()
-        services.warn = self._warn
 
     async def run(self, listener: socket.socket) -> None:
         services, nursery = self._services, self._services.nursery
@@ -78,13 +87,13 @@ class Supervisor:
         nursery.start_soon(services.tree.end_adopted)
         nursery.start_soon(self._beat)
         nursery.start_soon(self._watch_installation)
-        nursery.start_soon(self._heed_signals)
+        nursery.start_soon(self._handle_signals)
         nursery.start_soon(self._expect_terminal)
         async with trio.open_nursery() as sweep:
             sweep.start_soon(cleanup.sweep_dead_runs, services.home)
             with self._ending:
-                await self._attendance.until_needless(self._rooms.open_now)
-            await self._rooms.close_all(self._why_ending)
+                await self._terminals.until_unneeded(self._registry.sessions)
+            await self._registry.close_all(self._why_ending)
         await services.tree.shut_down()
         cleanup.remove_run(services.run.folder, services.run.socket)
         with trio.move_on_after(1):
@@ -92,11 +101,11 @@ class Supervisor:
                 await client.flushed()
 
     async def handle(
-        self, client: ClientConnection, session: str | None, request: Message
+        self, client: ClientConnection, session_id: str | None, request: Message
     ) -> Message:
         self._clients.add(client)
         if isinstance(request, Command):
-            return await self._rooms.command(session, request)
+            return await self._registry.command(session_id, request)
         if isinstance(request, StoreQuery):
             reply: Message = await self._services.store(cast(Returns[Any], request))
             return reply
@@ -104,27 +113,27 @@ class Supervisor:
 
     def disconnected(self, client: ClientConnection) -> None:
         self._clients.discard(client)
-        for session in list(self._rooms.open_now):
-            self._rooms.leave(client, session)
-        self._attendance.disconnected(client)
+        for session_id in list(self._registry.sessions):
+            self._registry.leave(client, session_id)
+        self._terminals.disconnected(client)
 
     def _from_client(self, client: ClientConnection) -> Handlers:
-        rooms, handovers = self._rooms, self._handovers
+        registry, handovers = self._registry, self._handovers
         return {
             api.Open: lambda request: self._open(client, request),
-            api.Follow: lambda request: rooms.follow(client, request),
-            api.Leave: lambda request: rooms.leave(client, request.session),
+            api.Follow: lambda request: registry.follow(client, request),
+            api.Leave: lambda request: registry.leave(client, request.session),
             api.CheckLock: lambda request: handovers.acquire(request.session, forced=False),
             api.TakeOver: lambda request: handovers.acquire(request.session, forced=True),
             api.HandOver: handovers.hand_over,
             api.DeleteSession: lambda request: self._deleter.delete(request.session),
             PruneSessions: lambda request: self._deleter.prune(request.sessions, request.more),
-            api.CloseSession: lambda request: rooms.close(request.session, "it was stopped"),
-            api.Attach: lambda request: self._attendance.attend(client, request),
-            api.Detach: lambda _: self._attendance.detach(client),
+            api.CloseSession: lambda request: registry.close(request.session, "it was stopped"),
+            api.Attach: lambda request: self._terminals.attach(client, request),
+            api.Detach: lambda _: self._terminals.detach(client),
             api.Quit: lambda request: self._quit(client, request),
-            api.ReadOverview: self._survey,
-            PreviewSaved: lambda request: previews.preview(self._services, request),
+            api.ReadOverview: self._overview,
+            PreviewSaved: self._spawner.preview,
             ReadOffer: self._spawner.probe,
             TryModel: self._spawner.probe,
             Import: lambda request: imports.stage(self._services, request),
@@ -133,7 +142,7 @@ class Supervisor:
 
     def _from_actors(self) -> Handlers:
         return {
-            Publish: self._rooms.publish,
+            Publish: self._registry.publish,
             GiveUp: self._handovers.give_up,
             StoreMoved: self._store_moved,
             Spawn: self._spawn,
@@ -160,41 +169,38 @@ class Supervisor:
         services = self._services
         services.run.restore(services.token)
         saved = f"; saved there again: {', '.join(moved.sessions)}" if moved.sessions else ""
-        self._warn(f"{services.home.database} was removed, moved or replaced{saved}")
+        self._services.warn(f"{services.home.database} was removed, moved or replaced{saved}")
 
     async def _open(self, client: ClientConnection, request: api.Open) -> Snapshot:
+        if request.setup.settings.log_messages:
+            self._router.log = MessageLog(self._services.home.message_log, self._services.run.id)
         view = await self._opener.open(client, request)
         self._deleter.opened(request.setup.settings.retention)
         return view
 
     async def _spawn(self, request: Spawn) -> Spawned:
-        if self._was_stalled():  # a call saved before the stall may have been written off since
+        if self._was_stalled():  # another supervisor may have taken the session and its call
             await self._handovers.verify_leases()
         return self._spawner.spawn(request)
 
     async def _quit(self, client: ClientConnection, request: api.Quit) -> None:
-        others = self._attendance.terminals.keys() - {client}
+        others = self._terminals.attached.keys() - {client}
         if request.everyone or not (others or self._options.stays):
             self._ending.cancel()
             await trio.sleep_forever()
 
-    def _survey(self, _: api.ReadOverview) -> api.Overview:
-        rooms = self._rooms.open_now.values()
+    def _overview(self, _: api.ReadOverview) -> api.Overview:
         return api.Overview(
             supervisor=self._services.run.id,
             pid=os.getpid(),
             terminal=self._services.run.terminal,
-            attached=bool(self._attendance.terminals),
+            attached=bool(self._terminals.attached),
             sessions=tuple(
-                api.Owned(info=room.feed.view.info, state=room.state)
-                for room in rooms
-                if room.lease is not None and room.delegation is None
+                api.Owned(info=session.feed.view.info, state=session.state)
+                for session in self._registry.sessions.values()
+                if session.lease is not None and session.delegation is None
             ),
         )
-
-    def _warn(self, text: str) -> None:
-        for terminal in self._attendance.terminals:
-            terminal.warn(Warned(text=text))
 
     def _was_stalled(self) -> bool:
         return time.monotonic() - self._beaten_at > FROZEN_OWNER_S / 2
@@ -207,33 +213,32 @@ class Supervisor:
                 self._services.nursery.start_soon(self._wake_up)
             else:
                 self._beaten_at = time.monotonic()
-            self._services.tree.check_pulses()
+            self._services.tree.ping_children()
             await trio.sleep(runs.BEAT_EVERY_S)
 
     async def _watch_installation(self) -> None:
-        while not (installation.is_replaced() and self._attendance.terminals):  # noqa: ASYNC110
+        while not (installation.is_replaced() and self._terminals.attached):  # noqa: ASYNC110
             await trio.sleep(runs.BEAT_EVERY_S)
-        self._warn(f"{installation.REPLACED} soon. Saving goes on until then.")
+        self._services.warn(f"{installation.REPLACED} soon. Saving goes on until then.")
 
     async def _wake_up(self) -> None:
         await self._handovers.verify_leases()
         self._beaten_at = time.monotonic()
 
-    async def _heed_signals(self) -> None:
+    async def _handle_signals(self) -> None:
         with trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals:
             async for _ in signals:
                 self._ending.cancel()
 
     async def _expect_terminal(self) -> None:
-        await trio.sleep(_ATTENDED_WITHIN_S)
-        self._attendance.expected = False
-        self._attendance.poke()
+        await trio.sleep(_ATTACH_WITHIN_S)
+        self._terminals.stop_expecting()
 
 
 async def supervise(
     home: Home,
     run: runs.Run,
-    template: ForkServer,
+    fork_server: ForkServer,
     listener: socket.socket,
     options: SupervisorOptions,
 ) -> None:
@@ -241,10 +246,11 @@ async def supervise(
     mailbox = Mailbox(addresses.SUPERVISOR, lambda frame: router.route(route, frame))
     route = router.add(addresses.SUPERVISOR, mailbox.deliver)
     async with trio.open_nursery() as nursery:
-        tree = SupervisionTree(nursery, router, template)
+        tree = SupervisionTree(nursery, router, fork_server)
         token = runs.token(home)
+        terminals = AttachedTerminals(run, stays=options.stays)
         services = SupervisorServices(
-            home, run, token, nursery, mailbox, tree, options.database_wait_s
+            home, run, token, nursery, mailbox, tree, options.database_wait_s, terminals.warn
         )
-        await Supervisor(services, options).run(listener)
+        await Supervisor(services, router, terminals, options).run(listener)
         nursery.cancel_scope.cancel()

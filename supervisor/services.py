@@ -1,4 +1,4 @@
-"""What every part of the supervisor works with."""
+"""What the supervisor's components share."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,8 +16,10 @@ from reprise.supervisor.processes.tree import SupervisionTree
 R = TypeVar("R", bound=Message)
 
 
-@dataclass
+@dataclass(frozen=True)
 class SupervisorServices:
+    """The things that all of the supervisor shares. They last as long as it does."""
+
     home: Home
     run: Run
     token: str
@@ -25,7 +27,7 @@ class SupervisorServices:
     mailbox: Mailbox
     tree: SupervisionTree
     database_wait_s: float
-    warn: Callable[[str], None] = lambda _: None
+    warn: Callable[[str], None]  # tells every attached terminal; it neither waits nor raises
 
     async def store(self, request: Returns[R], within_s: float | None = None) -> R:
         """Ask the store, with a visible wait and then a clear refusal."""

@@ -1,8 +1,12 @@
-"""Children that conversations and front ends ask for."""
+"""Starting the actors that conversations and front ends ask for."""
 
 import itertools
 from typing import TypeVar
 
+from reprise.actors.protocol.previews import BootPreview, PreviewSaved
+from reprise.actors.protocol.rewind import Preview
+from reprise.actors.protocol.sessions import Lease
+from reprise.actors.protocol.store import FindSession
 from reprise.actors.protocol.supervisor import BootChild, Spawn, Spawned
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message, Returns
@@ -15,6 +19,8 @@ _SHARED = {"local", "recall"}
 
 
 class Spawner:
+    """Starts children for their owners, and keeps one job actor ready for the next command."""
+
     def __init__(self, services: SupervisorServices) -> None:
         self._services = services
         self._tree = services.tree
@@ -31,26 +37,36 @@ class Spawner:
                 self._tree.start(ChildActor(request.kind, request.kind, self._boot))
             return Spawned(address=request.kind)
         if request.kind == "job":
-            self.keep_spare()
-            child, self._spare = self._spare, self._start("job")
-            assert child is not None
+            child = self._spare if self._spare and self._spare.route else self._start("job")
+            self._spare = self._start("job")
         else:
             child = self._start(request.kind)
         child.owner = request.owner
         return Spawned(address=child.address)
 
     async def probe(self, request: Returns[R]) -> R:
-        """Put a question about a model server to an actor that lives only to answer it."""
-        address = self._start("probe").address
-        try:
-            return await self._services.mailbox.call(address, request)
-        finally:
-            self._services.nursery.start_soon(self._tree.dismiss, address)
+        """Ask a model server something, through an actor that ends when it has answered."""
+        return await self._ask_once(self._start("probe"), request)
 
-    def keep_spare(self) -> None:
-        """A job actor that is already forked, so that a command need not wait for one."""
-        if self._spare is None or self._spare.route is None:
-            self._spare = self._start("job")
+    async def preview(self, request: PreviewSaved) -> Preview:
+        """Preview a move of a saved session, in a conversation actor that holds no lease."""
+        found = await self._services.store(FindSession(reference=request.session, exact=True))
+        boot = BootPreview(
+            home=self._boot.home,
+            run=self._services.run.id,
+            info=found.info,
+            lease=Lease(None, 0),
+            setup=request.setup,
+        )
+        child = ChildActor("conversation", f"preview:{next(self._numbers)}", boot)
+        self._tree.start(child)
+        return await self._ask_once(child, request.command)
+
+    async def _ask_once(self, child: ChildActor, request: Returns[R]) -> R:
+        try:
+            return await self._services.mailbox.call(child.address, request)
+        finally:
+            self._services.nursery.start_soon(self._tree.dismiss, child.address)
 
     def _start(self, kind: str) -> ChildActor:
         child = ChildActor(kind, f"{kind}:{next(self._numbers)}", self._boot)

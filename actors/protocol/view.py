@@ -20,6 +20,7 @@ class Holder(Value):
     supervisor: str
     pid: int
     description: str  # "another Reprise (pid 4242, on /dev/pts/3)"
+    detached: bool = False  # it has no terminal
 
 
 class Snapshot(Message):

@@ -2,13 +2,13 @@
 
 import hashlib
 import json
-import os
 import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from reprise.actors.protocol.recall import Exchange, Recall
+from reprise.actors.runtime.files import open_log
 from reprise.actors.text.figures import utc_stamp
 
 CANDIDATES = 20
@@ -39,9 +39,5 @@ def note(
             for one, score in candidates
         ],
     }
-    path = Path(scope.home, "recall-debug.log")
-    with suppress(OSError):
-        if path.exists() and path.stat().st_size > _MAX_BYTES:
-            path.replace(f"{path}.old")
-        with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "a") as log:
-            log.write(json.dumps(record) + "\n")
+    with suppress(OSError), open_log(Path(scope.home, "recall-debug.log"), _MAX_BYTES) as log:
+        log.write(json.dumps(record) + "\n")

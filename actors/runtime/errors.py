@@ -9,6 +9,7 @@ Code = Literal[
     "damaged",
     "broken",  # the receiver cannot be started, so trying again will not work
     "newer",  # the data was written by a later release
+    "incompatible",  # the other end speaks another version of the gateway's protocol
     "fenced",  # the writer no longer holds the lease
     "locked",  # another supervisor holds the lease
     "missing",

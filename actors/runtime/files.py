@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any, BinaryIO
+from typing import IO, Any, BinaryIO, TextIO
 
 DRAFT_NAME = re.compile(r"\.reprise-[0-9a-f]{12}\.tmp")
 _SHORTEST_PAUSE_S, _LONGEST_PAUSE_S = 0.002, 0.25
@@ -60,6 +60,14 @@ def write_atomically(path: Path, data: bytes, *, private: bool = False, sync: bo
     draft = path.with_name(f"{path.name}.new")
     with atomic_file(path, private=private, sync=sync, draft=draft) as file:
         file.write(data)
+
+
+def open_log(path: Path, max_bytes: int) -> TextIO:
+    """Open a private file for appending. One that is too large is first renamed to `NAME.old`."""
+    with suppress(FileNotFoundError):
+        if path.stat().st_size > max_bytes:
+            path.replace(f"{path}.old")
+    return open(path, "a", opener=lambda name, flags: os.open(name, flags, 0o600))
 
 
 def try_lock(file: IO[Any] | int) -> bool:

@@ -2,7 +2,6 @@
 
 import importlib
 import re
-from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any, ClassVar, Generic, TypeVar, get_args
 
@@ -13,7 +12,6 @@ from reprise.actors.runtime.errors import Code, Refused
 R_co = TypeVar("R_co", bound="Message", covariant=True)
 
 _PROTOCOL = "reprise.actors.protocol"
-_DEFINED: list[type["Value"]] = []
 _BY_TAG: dict[str, type["Message"]] = {}
 
 
@@ -24,10 +22,6 @@ class Value(BaseModel):
     model_config = ConfigDict(
         frozen=True, ser_json_bytes="base64", val_json_bytes="base64", defer_build=True
     )
-
-    def __init_subclass__(cls, **kwargs: Any) -> None:
-        super().__init_subclass__(**kwargs)
-        _DEFINED.append(cls)
 
 
 class Message(Value):
@@ -43,7 +37,7 @@ class Message(Value):
         _BY_TAG[cls.tag] = cls
 
     def encode(self) -> bytes:
-        return self.__pydantic_serializer__.to_json(self)
+        return self.model_dump_json().encode()
 
 
 class Returns(Generic[R_co]):
@@ -78,22 +72,11 @@ def load_all() -> None:
         importlib.import_module(f"{_PROTOCOL}.{module.name}")
 
 
-def build(*kinds: type[Value]) -> None:
-    """Before a fork, so that their validators are shared and nobody waits for one. What they hold
-    is built first, and so is reused."""
-    wanted = set(_within(kinds))
-    for kind in _DEFINED:
-        if kind in wanted:
-            kind.model_rebuild()
-
-
-def defined_in(package: str) -> list[type[Value]]:
-    return [kind for kind in _DEFINED if kind.__module__.startswith(f"{package}.")]
-
-
-def _within(annotations: Iterable[Any]) -> Iterator[type[Value]]:
+def build(*annotations: Any) -> None:
+    """Build the validators of these values before a fork, so that all children share them. What a
+    value holds is built first, which lets its validator be reused."""
     for one in annotations:
+        build(*get_args(one))
         if isinstance(one, type) and issubclass(one, Value):
-            yield one
-            yield from _within(field.annotation for field in one.model_fields.values())
-        yield from _within(get_args(one))
+            build(*(field.annotation for field in one.model_fields.values()))
+            one.model_rebuild()

@@ -12,6 +12,8 @@ from reprise.actors.runtime.errors import Refused
 
 @dataclass(frozen=True)
 class Home:
+    """The data folder, and the path of each thing in it."""
+
     root: Path
 
     @classmethod
@@ -46,6 +48,10 @@ class Home:
     @property
     def log(self) -> Path:
         return self.root / "reprise.log"
+
+    @property
+    def message_log(self) -> Path:
+        return self.root / "messages.log"
 
     @property
     def runs(self) -> Path:

@@ -61,6 +61,7 @@ class Settings(ConnectionSettings, Plugins):
     theme: Literal["auto", "dark", "light"] = "auto"
     auto_title: bool = True
     database_wait_s: Seconds = 30.0
+    log_messages: bool = False
     retry: Retry = Retry()
     jobs: Jobs = Jobs()
     context: Context = Context()
@@ -78,6 +79,7 @@ VARIABLES = {
     "REPRISE_API": "api",
     "REPRISE_CONTEXT_WINDOW": "context_window",
     "REPRISE_LOCAL_MODEL": "local_model",
+    "REPRISE_LOG_MESSAGES": "log_messages",
     "REPRISE_JOB_WAIT": "jobs.wait_s",
     "REPRISE_JOB_OUTPUT_LIMIT_MB": "jobs.output_limit_mb",
     **CONTEXT_VARIABLES,

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
+from http import HTTPStatus
 from typing import NamedTuple, TypeVar, cast
 
 import trio
@@ -134,6 +135,9 @@ async def connect(
         cause = first_cause(group)
         if isinstance(cause, ws.ConnectionRejected):
             reason = (cause.body or b"").decode(errors="replace")
+            if cause.status_code == HTTPStatus.BAD_REQUEST:
+                text = f"the supervisor belongs to another version of Reprise: {reason}"
+                raise Refused("incompatible", f"{text}; `reprise stop` ends it") from None
             raise Refused("invalid", f"the supervisor refused the connection: {reason}") from None
         if isinstance(cause, Refused):
             raise cause from None

@@ -1,4 +1,4 @@
-"""A session's numbered events. Each reader keeps its own place, so none slows the writer."""
+"""A session's numbered events."""
 
 from collections import deque
 from collections.abc import Callable
@@ -11,11 +11,14 @@ from reprise.actors.runtime.message import Message
 HELD_EVENTS = 1024
 
 
-class Feed:
+class EventFeed:
+    """The newest events, and the snapshot that all events add up to. Each reader keeps its own
+    position, so none slows the writer."""
+
     def __init__(self, view: Snapshot) -> None:
         self.view = view
         self.number = 0
-        self.readers: set[Callable[[], None]] = set()  # each is called to wake one
+        self.readers: set[Callable[[], None]] = set()  # called after each event; none may wait
         self._held: deque[Message] = deque(maxlen=HELD_EVENTS)
 
     def publish(self, event: Message) -> None:

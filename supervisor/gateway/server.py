@@ -15,7 +15,7 @@ from reprise.actors.protocol.gateway import Activity, Closed, Header
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Failure, Message, decode
 from reprise.supervisor.gateway.client import RECEIVE_BYTES
-from reprise.supervisor.gateway.feed import Feed
+from reprise.supervisor.gateway.feed import EventFeed
 
 _HANDSHAKE_S = 10.0
 _MAX_UNANSWERED = 256
@@ -26,7 +26,7 @@ class ClientConnection:
 
     def __init__(self, websocket: WebSocketConnection) -> None:
         self._websocket = websocket
-        self._places: dict[str, tuple[Feed, int | None]] = {}
+        self._positions: dict[str, tuple[EventFeed, int | None]] = {}
         self._notices: list[tuple[Header, Message]] = []
         self._activity: dict[str, Activity] = {}
         self._replies: list[tuple[Header, Message]] = []
@@ -34,20 +34,20 @@ class ClientConnection:
         self._woken = trio.Event()
         self._flushed = trio.Event()
 
-    def follow(self, session: str, feed: Feed, after: int | None = None) -> None:
+    def follow(self, session: str, feed: EventFeed, after: int | None = None) -> None:
         self.unfollow(session)
-        self._places[session] = (feed, after)
+        self._positions[session] = (feed, after)
         feed.readers.add(self._wake)
         self._wake()
 
     def unfollow(self, session: str, reason: str | None = None) -> None:
         """With a `reason`, the client is sent what it has missed and then `Closed`."""
-        if session in self._places:
+        if session in self._positions:
             if reason is not None:
                 self._notices += self._unread(session)
                 self._notices.append((Header(session=session), Closed(reason=reason)))
                 self._wake()
-            self._places.pop(session)[0].readers.discard(self._wake)
+            self._positions.pop(session)[0].readers.discard(self._wake)
 
     def announce(self, activity: Activity) -> None:
         self._activity[activity.session] = activity
@@ -73,7 +73,7 @@ class ClientConnection:
                         await nursery.start(self._answer, handle, packet)
                 nursery.cancel_scope.cancel()
         finally:
-            for session in list(self._places):
+            for session in list(self._positions):
                 self.unfollow(session)
             self._flushed.set()
 
@@ -104,7 +104,7 @@ class ClientConnection:
                 self._woken = trio.Event()
                 flushed, self._flushed = self._flushed, trio.Event()
                 events, self._notices = self._notices, []
-                for session in self._places:
+                for session in self._positions:
                     events += self._unread(session)
                 events += [(Header(), activity) for activity in self._activity.values()]
                 replies, self._replies, self._activity = self._replies, [], {}
@@ -115,8 +115,8 @@ class ClientConnection:
                 flushed.set()
 
     def _unread(self, session: str) -> list[tuple[Header, Message]]:
-        feed, after = self._places[session]
-        self._places[session] = (feed, feed.number)
+        feed, after = self._positions[session]
+        self._positions[session] = (feed, feed.number)
         return [(Header(None, session, number), event) for number, event in feed.since(after)]
 
     def _wake(self) -> None:
@@ -126,7 +126,9 @@ class ClientConnection:
 Handle = Callable[[ClientConnection, str | None, Message], Awaitable[Message]]
 
 
-class Host(Protocol):
+class RequestHandler(Protocol):
+    """`handle` returns the reply or raises `Refused`. `disconnected` is called once, last."""
+
     async def handle(
         self, client: ClientConnection, session: str | None, request: Message
     ) -> Message: ...
@@ -134,23 +136,23 @@ class Host(Protocol):
     def disconnected(self, client: ClientConnection) -> None: ...
 
 
-async def serve(listener: socket.socket, token: str, host: Host) -> None:
-    async def welcome(stream: trio.SocketStream) -> None:
+async def serve(listener: socket.socket, token: str, handler: RequestHandler) -> None:
+    async def serve_one(stream: trio.SocketStream) -> None:
         async with stream, trio.open_nursery() as nursery:
-            if websocket := await _admit(nursery, stream, token):
+            if websocket := await _handshake(nursery, stream, token):
                 client = ClientConnection(websocket)
                 try:
-                    await client.run(host.handle)
+                    await client.run(handler.handle)
                 finally:
-                    host.disconnected(client)
+                    handler.disconnected(client)
             nursery.cancel_scope.cancel()
 
     await trio.serve_listeners(
-        welcome, [trio.SocketListener(trio.socket.from_stdlib_socket(listener))]
+        serve_one, [trio.SocketListener(trio.socket.from_stdlib_socket(listener))]
     )
 
 
-async def _admit(
+async def _handshake(
     nursery: trio.Nursery, stream: trio.SocketStream, token: str
 ) -> WebSocketConnection | None:
     with trio.move_on_after(_HANDSHAKE_S), suppress(ConnectionClosed):
@@ -161,10 +163,18 @@ async def _admit(
             receive_buffer_size=RECEIVE_BYTES,
         )
         headers = dict(request.headers)
+        version = headers.get(gateway.VERSION_HEADER)
         if not hmac.compare_digest(headers.get(gateway.TOKEN_HEADER, b""), token.encode()):
             await request.reject(403, body=b"wrong token")
-        elif headers.get(gateway.VERSION_HEADER) != str(gateway.VERSION).encode():
-            await request.reject(400, body=f"it speaks protocol {gateway.VERSION}".encode())
-        else:
+        elif version == str(gateway.VERSION).encode():
             return await request.accept()
+        elif version == b"1":
+            # That version takes a rejection for silence, and would wait for a session for ever.
+            await ClientConnection(await request.accept()).run(_refuse_version)
+        else:
+            await request.reject(400, body=f"it speaks protocol {gateway.VERSION}".encode())
     return None
+
+
+async def _refuse_version(*_: object) -> Message:
+    raise Refused("locked", "this session is open in a newer Reprise, so restart this one")

@@ -1,6 +1,5 @@
 """Asking each supervisor of a data folder what it holds."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 
 import trio
@@ -18,7 +17,8 @@ _ANSWER_WITHIN_S = 3.0
 class RunningSupervisor:
     id: str
     heartbeat: runs.Heartbeat
-    overview: Overview | None  # None: it does not answer
+    overview: Overview | None  # None: it does not answer, or is of another version
+    is_other_version: bool = False
 
     @property
     def sessions(self) -> tuple[Owned, ...]:
@@ -27,25 +27,28 @@ class RunningSupervisor:
     @property
     def state(self) -> str:
         if self.overview is None:
-            return "not answering"
+            return "another version" if self.is_other_version else "not answering"
         return "attached" if self.overview.attached else "detached"
 
 
 async def survey(home: Home) -> list[RunningSupervisor]:
-    """It also clears up after supervisors that died."""
+    """Return the live supervisors, oldest first, and clear up after those that died."""
     found: list[RunningSupervisor] = []
 
     async def ask(run: str, heartbeat: runs.Heartbeat) -> None:
-        overview = None
-        with suppress(Refused), trio.move_on_after(_ANSWER_WITHIN_S):
-            async with connect(heartbeat.socket, runs.token(home)) as client:
-                overview = await client.call(ReadOverview())
+        overview, is_other_version = None, False
+        with trio.move_on_after(_ANSWER_WITHIN_S):
+            try:
+                async with connect(heartbeat.socket, runs.token(home)) as client:
+                    overview = await client.call(ReadOverview())
+            except Refused as refusal:
+                is_other_version = refusal.code == "incompatible"
         if overview is not None or runs.status_of(home, run).alive:
-            found.append(RunningSupervisor(run, heartbeat, overview))
+            found.append(RunningSupervisor(run, heartbeat, overview, is_other_version))
 
     async with trio.open_nursery() as nursery:
         nursery.start_soon(cleanup.sweep_dead_runs, home)
-        for run, seen in runs.statuses(home).items():
-            if seen.alive and seen.heartbeat is not None:
-                nursery.start_soon(ask, run, seen.heartbeat)
+        for run, status in runs.statuses(home).items():
+            if status.alive and status.heartbeat is not None:
+                nursery.start_soon(ask, run, status.heartbeat)
     return sorted(found, key=lambda one: one.heartbeat.started)

@@ -13,25 +13,25 @@ from reprise.actors.store import reserve
 from reprise.supervisor.leases import runs
 
 _KEEP_JOB_LOGS_S = 24 * 3600
-_ROOM_TO_DELETE_BYTES = 400_000
+_SPACE_TO_DELETE_BYTES = 400_000
 _KEEP_NOTHING = "keep-nothing"
 
 
 async def sweep_dead_runs(home: Home) -> None:
-    for run, seen in runs.statuses(home).items():
-        if not seen.alive:
-            await _sweep(home.runs / run, seen.heartbeat)
+    for run, status in runs.statuses(home).items():
+        if not status.alive:
+            await _sweep(home.runs / run, status.heartbeat)
 
 
 async def end_run(home: Home, run: str, heartbeat: runs.Heartbeat) -> None:
-    """A supervisor that does not answer, and all that it started."""
+    """End a supervisor that does not answer, and all that it started."""
     supervisor = Process(heartbeat.pid, heartbeat.started)
     await child_processes.end(lambda: [supervisor] if supervisor.is_alive() else [], grace_s=3.0)
     await _sweep(home.runs / run, heartbeat)
 
 
 async def end_commands(home: Home, run: str, session: str) -> None:
-    """Of a session's last owner, dead or frozen, before the new one starts a turn."""
+    """End the commands of a session's dead or frozen owner, before the new one starts a turn."""
     await child_processes.end(
         lambda: child_processes.left_by(home.runs / run, session), grace_s=0.2
     )
@@ -72,7 +72,7 @@ def make_room(home: Home) -> None:
     that is not enough, the logs of jobs whose supervisors have ended."""
     reserve.release(home.database)
     for logs in home.root.glob("projects/*/background_jobs/*/"):
-        if reserve.free_bytes(home.database) >= _ROOM_TO_DELETE_BYTES:
+        if reserve.free_bytes(home.database) >= _SPACE_TO_DELETE_BYTES:
             return
         if not runs.status_of(home, logs.name).alive:
             shutil.rmtree(logs, ignore_errors=True)

@@ -10,20 +10,24 @@ import os
 import secrets
 import shutil
 import socket
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 
 from reprise.actors.runtime import processes
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.runtime.files import atomic_file
+from reprise.actors.runtime.files import atomic_file, write_atomically
+from reprise.actors.runtime.processes import Process
 from reprise.actors.settings.paths import Home
 
 BEAT_EVERY_S = 2.0
-_PULSE_BYTES = 1024
+_HEARTBEAT_BYTES = 1024
 
 
 @dataclass(frozen=True)
 class Heartbeat:
+    """What a `pulse` file holds. Other versions read it too, so its fields must not change."""
+
     pid: int
     started: int
     socket: str
@@ -39,7 +43,7 @@ class RunStatus:
 
 
 class Run:
-    """This supervisor's own folder."""
+    """This supervisor's own run folder, whose lock it holds for as long as it lives."""
 
     def __init__(self, home: Home, socket_path: str) -> None:
         self.id = secrets.token_hex(6)
@@ -86,11 +90,17 @@ class Run:
         with suppress(OSError):  # it overwrites its own bytes, so a full disk rarely stops it
             self._write(self.descriptor)
 
+    def note_terminals(self, pids: Iterable[int]) -> None:
+        """Record the terminals' processes, for `terminals_of` in other supervisors."""
+        with suppress(OSError):
+            running = [one for pid in pids if (one := processes.inspect(pid))]
+            write_atomically(self.folder / "fronts", json.dumps(running).encode())
+
     def _write(self, descriptor: int) -> None:
         me = processes.current()
         host = socket.gethostname()
         heartbeat = Heartbeat(me.pid, me.started, self.socket, host, self.terminal, self._beat)
-        os.pwrite(descriptor, json.dumps(asdict(heartbeat)).ljust(_PULSE_BYTES).encode(), 0)
+        os.pwrite(descriptor, json.dumps(asdict(heartbeat)).ljust(_HEARTBEAT_BYTES).encode(), 0)
 
 
 def status_of(home: Home, run: str) -> RunStatus:
@@ -105,7 +115,7 @@ def status_of(home: Home, run: str) -> RunStatus:
         except BlockingIOError:
             alive = True
         try:
-            return RunStatus(alive, Heartbeat(**json.loads(file.read(_PULSE_BYTES))))
+            return RunStatus(alive, Heartbeat(**json.loads(file.read(_HEARTBEAT_BYTES))))
         except (ValueError, TypeError):
             return RunStatus(alive, None)
 
@@ -115,18 +125,25 @@ def statuses(home: Home) -> dict[str, RunStatus]:
     return {run.name: status_of(home, run.name) for run in runs}
 
 
+def terminals_of(home: Home, run: str) -> list[Process]:
+    try:
+        return [Process(*one) for one in json.loads((home.runs / run / "fronts").read_bytes())]
+    except (OSError, ValueError):
+        return []
+
+
 def refuse_second_host(home: Home) -> None:
-    for seen in statuses(home).values():
-        if seen.alive and seen.heartbeat and seen.heartbeat.host != socket.gethostname():
+    for status in statuses(home).values():
+        if status.alive and status.heartbeat and status.heartbeat.host != socket.gethostname():
             raise Refused(
                 "locked",
-                f"{home.root} is on a network mount and in use from {seen.heartbeat.host}; a data "
-                "folder serves one host at a time, so set REPRISE_HOME to another",
+                f"{home.root} is on a network mount and in use from {status.heartbeat.host}; a "
+                "data folder serves one host at a time, so set REPRISE_HOME to another",
             )
 
 
 def token(home: Home, proposed: bytes = b"") -> str:
-    """The gateway's secret. Commands are never given it."""
+    """Return the gateway's secret, making it if need be. Commands are never given it."""
     if not home.token.exists():
         with (
             suppress(FileExistsError),  # another terminal was first

@@ -1,4 +1,4 @@
-"""The template: a process with the usual actors' code loaded, which forks one on request.
+"""The fork server: a process with the usual actors' code loaded, which forks one on request.
 
 It has no thread, event loop or database connection, so forking it is safe. A fork answers in
 milliseconds and shares most of its memory, where a fresh interpreter would import it all again.
@@ -19,16 +19,15 @@ from typing import NoReturn
 
 import trio
 
-from reprise.actors.runtime import message, processes
+from reprise.actors.runtime import processes
 from reprise.actors.runtime.boot import run_actor
 from reprise.actors.runtime.interpreter import python_command
 from reprise.actors.runtime.processes import Process
 from reprise.actors.secrets.log import mask_log
 from reprise.actors.secrets.mask import Mask
 from reprise.actors.secrets.sources import from_environment
-from reprise.supervisor.options import Life
 
-# httpx and the codecs' registry would leave three of these until the first request.
+# Each conversation would load the first three for itself at its first request, at a cost of 2 MB.
 _PRELOADED = (
     "httpcore",
     "encodings.idna",
@@ -37,7 +36,7 @@ _PRELOADED = (
     "reprise.actors.job.actor",
     "reprise.actors.store.actor",
 )
-# These have things to end or close.
+# These actors have processes to end or files to close when their mailbox closes.
 _EXIT_WITHIN_S = {"job": 5.0, "local": 5.0, "mcp": 5.0, "store": 3.0}
 _REQUEST_BYTES = 16
 _REPLY = struct.Struct("!qq")
@@ -45,21 +44,22 @@ _REPLY_WITHIN_S = 30.0
 
 
 class ForkServer:
-    """The supervisor's end."""
+    """The supervisor's handle on the fork server, which it replaces if that dies."""
 
-    def __init__(self, life: Life) -> None:
+    def __init__(self, *, preload: bool) -> None:
         """Call this before any thread or event loop exists."""
         self._control, theirs = socket.socketpair()
         self.pid = os.fork()
         if self.pid == 0:
-            run_forked(partial(_serve, theirs, life), keep=[theirs.fileno()])
+            run_forked(partial(_serve, theirs, preload), keep=[theirs.fileno()])
         theirs.close()
         self._control.setblocking(False)
 
     async def fork(self, kind: str, mailbox: socket.socket) -> Process | None:
-        """None means that no child has touched `mailbox`, nor will: each first names itself on a
-        socket that is closed here when this returns. The template could die between forking and
-        saying so."""
+        """Start an actor on `mailbox`. None means that no child has touched it, and none will.
+
+        The fork server could die between forking and saying so. So each child reports its own pid,
+        and goes on only if it is answered before this returns."""
         reply = b""
         ours, theirs = socket.socketpair()
         with ours, theirs, suppress(OSError), trio.move_on_after(_REPLY_WITHIN_S):
@@ -87,14 +87,14 @@ class ForkServer:
     def close(self) -> None:
         self._control.close()
         with suppress(ChildProcessError):
-            # Only an unreaped child is signalled, so the pid is still the template's.
+            # Only an unreaped child is signalled, so the pid is still the server's.
             if os.waitpid(self.pid, os.WNOHANG) == (0, 0):
                 os.kill(self.pid, signal.SIGKILL)
                 os.waitpid(self.pid, 0)
 
 
 def run_forked(main: Callable[[], object], keep: list[int]) -> NoReturn:
-    """The rest of a forked process's life. It must never return into its parent's code."""
+    """Run `main` in a forked process and exit, so as never to return into the parent's code."""
     status = 1
     try:
         processes.close_descriptors(keep)
@@ -108,45 +108,21 @@ def run_forked(main: Callable[[], object], keep: list[int]) -> NoReturn:
         os._exit(status)
 
 
-def _serve(control: socket.socket, life: Life = "long") -> None:
+def _serve(control: socket.socket, preload: bool = True) -> None:
     processes.set_name("reprise-fork")
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel reaps; a closed mailbox tells
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # a death shows as a closed mailbox
     gc.disable()
     with suppress(ConnectionError):
         with suppress(Exception):  # the actor that needs the code meets the error, and reports it
-            if life != "one_shot":
-                preload()
-            if life == "long":
-                _share_more()
+            if preload:
+                load_actors()
         while _fork_next(control):
             pass
 
 
-def preload() -> None:
+def load_actors() -> None:
     for module in _PRELOADED:
         importlib.import_module(module)
-    importlib.import_module("reprise.actors.tools.base").describe_all()
-
-
-def _share_more() -> None:
-    """What each of a terminal's conversations would otherwise load or build for itself."""
-    from reprise.actors.protocol import (
-        content,
-        conversation,
-        recall,
-        rewind,
-        slash_commands,
-        titles,
-    )
-
-    importlib.import_module("pathspec")
-    message.build(
-        *(content.ToolSpec, conversation.HoldNotices),
-        *(slash_commands.ListSlashCommands, slash_commands.SlashCommands),
-        *(recall.CheckSensitive, recall.Closure, rewind.LocateStore, rewind.StoreLocation),
-        *(titles.ReadOpening, titles.Opening, titles.SuggestTitle, titles.Suggestion),
-        *message.defined_in("reprise.actors.conversation"),
-    )
 
 
 def _fork_next(control: socket.socket) -> bool:
@@ -156,22 +132,23 @@ def _fork_next(control: socket.socket) -> bool:
     kind = request.decode().strip()
     gc.freeze()  # or each child's collector would touch, and so copy, every shared page
     if os.fork() == 0:
-        run_forked(partial(_become, kind, *descriptors), keep=descriptors)
+        run_forked(partial(_run_child, kind, *descriptors), keep=descriptors)
     for descriptor in descriptors:
         os.close(descriptor)
     return True
 
 
-def _is_wanted(introduction: int) -> bool:
+def _report_pid(report_to: int) -> bool:
+    """Return whether the supervisor still waits for this child."""
     me = processes.current()
-    with socket.socket(fileno=introduction) as supervisor, suppress(OSError):
+    with socket.socket(fileno=report_to) as supervisor, suppress(OSError):
         supervisor.sendall(_REPLY.pack(me.pid, me.started))
         return bool(supervisor.recv(1))
     return False
 
 
-def _become(kind: str, descriptor: int, introduction: int) -> None:
-    if not _is_wanted(introduction):
+def _run_child(kind: str, descriptor: int, report_to: int) -> None:
+    if not _report_pid(report_to):
         return
     processes.set_name(f"reprise-{kind}")
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)

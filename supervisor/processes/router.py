@@ -1,24 +1,26 @@
-"""Routing frames by their header. It never waits, and every call gets exactly one reply."""
+"""Routing frames between actors by their header."""
 
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Code
 from reprise.actors.runtime.link import Frame, Kind
 from reprise.actors.runtime.message import Failure
+from reprise.supervisor.processes.message_log import MessageLog
 
 
 @dataclass(eq=False)
 class Route:
-    """One life of an address. A restarted actor has a new route, and gets no stale replies."""
+    """The way to one process. A restarted actor has a new route, and gets no stale replies."""
 
     address: str
     send: Callable[[Frame], None]
     pongs: int = 0
     has_replied: bool = False
-    has_failed_calls: bool = False  # it died with calls in hand
-    cause: str | None = None  # what it said that it died of
+    has_failed_calls: bool = False  # it died with unanswered calls
+    cause: str | None = None  # the cause that it gave when it crashed
     made: dict[int, int] = field(default_factory=dict)  # its id for a call -> the router's
 
 
@@ -30,7 +32,11 @@ class _Call:
 
 
 class Router:
+    """Carries all messages between actors. It never waits, and every call gets exactly one reply:
+    the target's, or a failure if the target is gone."""
+
     def __init__(self) -> None:
+        self.log: MessageLog | None = None
         self._routes: dict[str, Route] = {}
         self._calls: dict[int, _Call] = {}
         self._broken: dict[str, str] = {}  # why each address was given up
@@ -51,7 +57,7 @@ class Router:
                 self._answer(call_id, _failure("gone", ended_text(route.address, route.cause)))
             elif call.caller is route:
                 del self._calls[call_id]
-                call.target.send(Frame(Kind.CANCEL, call_id))
+                self._cancel(call_id, call)
 
     def give_up(self, address: str, why: str) -> None:
         """Calls to it fail for good, so that nobody waits for it to come back."""
@@ -60,11 +66,14 @@ class Router:
     def route(self, sender: Route, frame: Frame) -> None:
         match frame.kind:
             case Kind.CALL:
-                target = self._routes.get(frame.address)
+                call_id, target = next(self._ids), self._routes.get(frame.address)
+                self._record(call_id, sender.address, frame.address, frame)
                 if target is None:
-                    sender.send(self._absence(frame.address)._replace(id=frame.id))
+                    reply = self._absence(frame.address)
+                    self._record(call_id, frame.address, sender.address, reply)
+                    sender.send(reply._replace(id=frame.id))
                     return
-                call_id = sender.made[frame.id] = next(self._ids)
+                sender.made[frame.id] = call_id
                 self._calls[call_id] = _Call(sender, frame.id, target)
                 target.send(frame._replace(id=call_id, address=sender.address))
             case Kind.REPLY:
@@ -73,10 +82,11 @@ class Router:
                     self._answer(frame.id, frame)
             case Kind.CANCEL:
                 if call_id := sender.made.get(frame.id, 0):
-                    self._calls[call_id].target.send(Frame(Kind.CANCEL, call_id))
+                    self._cancel(call_id, self._calls[call_id])
             case Kind.PING:
                 sender.pongs += 1
             case Kind.CRASH:
+                self._record(0, sender.address, addresses.SUPERVISOR, frame)
                 sender.cause = frame.body.decode(errors="replace")
             case Kind.BOOT:
                 raise AssertionError("only the supervisor boots an actor")
@@ -89,7 +99,17 @@ class Router:
     def _answer(self, call_id: int, reply: Frame) -> None:
         call = self._calls.pop(call_id)
         del call.caller.made[call.caller_id]
+        self._record(call_id, call.target.address, call.caller.address, reply)
         call.caller.send(reply._replace(id=call.caller_id))
+
+    def _cancel(self, call_id: int, call: _Call) -> None:
+        frame = Frame(Kind.CANCEL, call_id)
+        self._record(call_id, call.caller.address, call.target.address, frame)
+        call.target.send(frame)
+
+    def _record(self, call_id: int, sender: str, target: str, frame: Frame) -> None:
+        if self.log is not None:
+            self.log.record(call_id, sender, target, frame)
 
 
 def ended_text(address: str, cause: str | None) -> str:

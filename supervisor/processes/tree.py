@@ -19,21 +19,21 @@ from reprise.supervisor.processes.router import Route, Router, ended_text
 
 
 @dataclass(frozen=True)
-class Spec:
+class ChildSpec:
     restarts: int  # how many within `RESTART_PERIOD_S` before giving up; 0 is never
     grace_s: float  # from closing its mailbox to SIGKILL
 
 
 SPECS = {
-    "store": Spec(restarts=20, grace_s=3.0),
-    "conversation": Spec(restarts=5, grace_s=2.0),
-    "job": Spec(restarts=0, grace_s=5.0),
-    "compaction": Spec(restarts=0, grace_s=1.0),
-    "local": Spec(restarts=0, grace_s=5.0),
-    "recall": Spec(restarts=0, grace_s=1.0),
-    "probe": Spec(restarts=0, grace_s=1.0),
-    "mcp": Spec(restarts=0, grace_s=5.0),
-    "extension": Spec(restarts=0, grace_s=2.0),
+    "store": ChildSpec(restarts=20, grace_s=3.0),
+    "conversation": ChildSpec(restarts=5, grace_s=2.0),
+    "job": ChildSpec(restarts=0, grace_s=5.0),
+    "compaction": ChildSpec(restarts=0, grace_s=1.0),
+    "local": ChildSpec(restarts=0, grace_s=5.0),
+    "recall": ChildSpec(restarts=0, grace_s=1.0),
+    "probe": ChildSpec(restarts=0, grace_s=1.0),
+    "mcp": ChildSpec(restarts=0, grace_s=5.0),
+    "extension": ChildSpec(restarts=0, grace_s=2.0),
 }
 RESTART_PERIOD_S = 10.0
 FROZEN_ACTOR_S = 20.0
@@ -42,13 +42,17 @@ _FAILED_STARTS = 5  # in a row, however slowly they come
 
 @dataclass(eq=False)
 class ChildActor:
+    """An actor under supervision. Whoever starts it gives the first six fields, and the tree keeps
+    the others. Neither callback may raise."""
+
     kind: str
     address: str
     boot: Message
-    owner: str | None = None  # the address with which it ends
-    # Makes the boot message of its next life, or None to leave it dead.
+    owner: str | None = None  # the address of the actor whose end also ends this one
+    # Returns the boot message for a restart, or None to leave the actor dead.
     reboot: Callable[[], Awaitable[Message | None]] | None = None
-    on_lost: Callable[[], None] | None = None  # it has crashed for good, or ended under an owner
+    # Called once when it is gone for good, unless it has no owner and was dismissed.
+    on_lost: Callable[[], None] | None = None
 
     process: Process | None = None
     link: Link | None = None
@@ -60,11 +64,14 @@ class ChildActor:
 
 
 class SupervisionTree:
-    def __init__(self, nursery: trio.Nursery, router: Router, template: ForkServer) -> None:
+    """Starts actors, restarts them within their budgets, and kills those that stop answering.
+    No actor outlives its owner."""
+
+    def __init__(self, nursery: trio.Nursery, router: Router, fork_server: ForkServer) -> None:
         self.children: dict[str, ChildActor] = {}
         self._nursery = nursery
         self._router = router
-        self._template = template
+        self._fork_server = fork_server
         self._forking = trio.Lock()
         self._adopted = trio.Event()
 
@@ -97,11 +104,11 @@ class SupervisionTree:
         first, *others = list(self.children) or [""]
         await self._dismiss_all(others)
         await self.dismiss(first)
-        self._template.close()
-        await child_processes.end(self._strays, grace_s=0.2)
+        self._fork_server.close()
+        await child_processes.end(self._orphans, grace_s=0.2)
         _reap()
 
-    def check_pulses(self) -> None:
+    def ping_children(self) -> None:
         for child in self.children.values():
             if child.link is not None and child.route is not None:
                 if child.silence.observe(child.route.pongs, trio.current_time()) >= FROZEN_ACTOR_S:
@@ -112,20 +119,21 @@ class SupervisionTree:
         """As a subreaper, the supervisor inherits the commands of a job actor that was killed."""
         with trio.open_signal_receiver(signal.SIGCHLD) as deaths:
             async with trio.open_nursery() as nursery:
-                nursery.start_soon(self._end_strays)
+                nursery.start_soon(self._end_orphans)
                 async for _ in deaths:
                     _reap()
 
-    async def _end_strays(self) -> None:
+    async def _end_orphans(self) -> None:
         while True:
             await self._adopted.wait()
             self._adopted = trio.Event()
             await trio.sleep(0.05)  # a dying process closes its socket before it loses its children
-            await child_processes.end(self._strays, grace_s=0.2)
+            await child_processes.end(self._orphans, grace_s=0.2)
 
-    def _strays(self) -> list[Process]:
-        """No command shares the supervisor's POSIX session. Actors do, but for those that run an
-        extension's code, which are adopted too if the template dies."""
+    def _orphans(self) -> list[Process]:
+        """Return the adopted processes that are not actors. No command shares the supervisor's
+        POSIX session. All actors do except extensions, which are adopted too
+        if the fork server dies."""
         everyone, me = processes.everyone(), os.getpid()
         actors = {one.process.pid for one in self.children.values() if one.process and one.link}
         adopted = [
@@ -150,7 +158,7 @@ class SupervisionTree:
         while True:
             route = child.route
             assert route is not None
-            await self._live(child, *sockets)
+            await self._run_once(child, *sockets)
             has_failed = not route.has_replied and (route.has_failed_calls or child.cause)
             failed_starts = failed_starts + 1 if has_failed else 0
             owned = [one.address for one in self.children.values() if one.owner == child.address]
@@ -172,7 +180,9 @@ class SupervisionTree:
         if child.on_lost is not None and (child.owner is not None or not child.dismissed):
             child.on_lost()
 
-    async def _live(self, child: ChildActor, ours: socket.socket, theirs: socket.socket) -> None:
+    async def _run_once(
+        self, child: ChildActor, ours: socket.socket, theirs: socket.socket
+    ) -> None:
         link, route = child.link, child.route
         assert link is not None and route is not None
         with ours:
@@ -192,10 +202,10 @@ class SupervisionTree:
 
     async def _fork(self, kind: str, mailbox: socket.socket) -> Process | None:
         async with self._forking:
-            process = await self._template.fork(kind, mailbox)
+            process = await self._fork_server.fork(kind, mailbox)
             if process is None:
-                self._template.replace()
-                process = await self._template.fork(kind, mailbox)
+                self._fork_server.replace()
+                process = await self._fork_server.fork(kind, mailbox)
             return process
 
     async def _dismiss_all(self, addresses: list[str]) -> None:

@@ -37,30 +37,32 @@ _BATCH_SESSIONS = 20  # in one transaction, for which other terminals wait
 _SHARERS_NAMED = 5
 
 
-class Deleter:
+class SessionDeleter:
+    """Deletes sessions, one request at a time. It never erases one that another owner holds."""
+
     def __init__(
-        self, services: SupervisorServices, rooms: SessionRegistry, *, in_memory: bool
+        self, services: SupervisorServices, registry: SessionRegistry, *, in_memory: bool
     ) -> None:
         self._services = services
-        self._rooms = rooms
+        self._registry = registry
         self._marks = services.home.root / "deleting"
         self._tidy_at = math.inf if in_memory else 0.0
         self._in_memory = in_memory
-        self._turn = trio.Lock()
-        self._erased: dict[str, str | None] = {}  # and not yet cleared up after; to their folders
+        self._lock = trio.Lock()
+        self._erased: dict[str, str | None] = {}  # the folders of those whose files remain
 
     async def delete(self, session: str) -> None:
-        services, room = self._services, self._rooms.open_now.get(session)
+        services, opened = self._services, self._registry.sessions.get(session)
         make_room(services.home)
-        if room is not None and room.lease is not None:
-            await self._rooms.close(session, "it was to be deleted")
-        async with self._turn:
+        if opened is not None and opened.lease is not None:
+            await self._registry.close(session, "it was to be deleted")
+        async with self._lock:
             sharers = (await services.store(FindSharers(session=session))).sessions
             try:
-                async with self._rooms.borrowed(session) as found, self._erasing((session,)):
+                async with self._registry.borrowed(session) as found, self._erasing((session,)):
                     await self._erase(found)
             except Refused as refusal:
-                if refusal.code != "missing" or room is None:  # an open one may have no message yet
+                if refusal.code != "missing" or opened is None:  # an open one may be unsaved
                     raise
                 self._erased[session] = None
             await self._finish()
@@ -71,7 +73,7 @@ class Deleter:
 
     async def prune(self, sessions: Sequence[Due], more: bool = False) -> Pruned:
         deleted: list[str] = []
-        async with self._turn:
+        async with self._lock:
             for start in range(0, len(sessions), _BATCH_SESSIONS):
                 deleted += await self._erase_due(sessions[start : start + _BATCH_SESSIONS])
             if not more:
@@ -79,7 +81,7 @@ class Deleter:
         return Pruned(deleted=tuple(deleted))
 
     def opened(self, retention: Retention) -> None:
-        """A session has been opened, so somebody's start-up is over."""
+        """Apply retention soon, and at most once an hour. Start-up is over by now."""
         if trio.current_time() >= self._tidy_at and (retention.is_set or self._marked()):
             self._tidy_at = trio.current_time() + _TIDY_EVERY_S
             self._services.nursery.start_soon(self._tidy, retention)
@@ -94,7 +96,7 @@ class Deleter:
                 services.warn(f"retention deleted {counted(count, 'old session')}")
 
     async def _erase_due(self, sessions: Sequence[Due]) -> list[str]:
-        closed = tuple(due for due in sessions if due.session not in self._rooms.open_now)
+        closed = tuple(due for due in sessions if due.session not in self._registry.sessions)
         async with self._erasing(tuple(due.session for due in closed)):
             outcome = await self._services.store(EraseUnowned(sessions=closed))
             self._erased |= outcome.folders
@@ -110,9 +112,9 @@ class Deleter:
         found = await self._services.store(FindSession(reference=due.session, exact=True))
         owner = found.lease.owner
         if owner is None or not runs.status_of(self._services.home, owner).alive:
-            async with self._rooms.borrowed(due.session, patient=False) as found:
+            async with self._registry.borrowed(due.session, asks_owner=False) as found:
                 # Only under the lease is this certain.
-                if due.holds_for(found.info) and due.session not in self._rooms.open_now:
+                if due.holds_for(found.info) and due.session not in self._registry.sessions:
                     await self._erase(found)
 
     async def _erase(self, found: Found) -> None:
@@ -122,7 +124,8 @@ class Deleter:
 
     @asynccontextmanager
     async def _erasing(self, sessions: tuple[str, ...]) -> AsyncIterator[None]:
-        """Any of these may go inside it. What was typed in them can be known only before."""
+        """Mark sessions that the block may erase, and afterwards remove their lines from the input
+        history. Which lines those are can be known only before."""
         services, typed_in = self._services, {}
         history = input_history.history_path(services.home.root)
         if not self._in_memory:
@@ -146,14 +149,14 @@ class Deleter:
         return [mark.name for mark in self._marks.glob("*")]
 
     async def _is_gone(self, session: str) -> bool:
-        """Of a marked session. If it is here to stay, the mark is removed."""
+        """Whether a marked session was erased. If nobody is erasing it, its mark is removed."""
         services, mark = self._services, self._marks / session
         try:
             await services.store(FindSession(reference=session, exact=True))
         except Refused as refusal:
             if refusal.code != "missing":
                 raise
-            return session not in self._rooms.open_now  # else its id is in use again
+            return session not in self._registry.sessions  # else its id is in use again
         with suppress(OSError):
             marker = mark.read_text(errors="replace")
             is_theirs = marker.isalnum() and marker != services.run.id
@@ -162,7 +165,7 @@ class Deleter:
         return False
 
     async def _finish(self) -> None:
-        """All that was erased here, and whatever another supervisor did not see through."""
+        """Clear up after what was erased here, and after deletions that a crash cut off."""
         services, home = self._services, self._services.home
         erased, self._erased = self._erased, {}
         if self._in_memory:  # the data folder's files are other sessions', whatever their ids

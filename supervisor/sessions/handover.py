@@ -16,70 +16,73 @@ _FINISH_STEP_S = 3.0
 
 
 class Handovers:
-    def __init__(self, services: SupervisorServices, rooms: SessionRegistry) -> None:
-        self._services = services
-        self._rooms = rooms
+    """Moves leases between supervisors. A session's work is stopped and saved before its lease is
+    given away, and its users stay on as viewers if their front end can."""
 
-    async def acquire(self, session: str, *, forced: bool) -> Snapshot:
-        room = self._rooms.get(session)
-        async with room.changing:
-            if room.lease is None:
-                await room.acquire(forced=forced, patient=forced)
-        return room.feed.view
+    def __init__(self, services: SupervisorServices, registry: SessionRegistry) -> None:
+        self._services = services
+        self._registry = registry
+
+    async def acquire(self, session_id: str, *, forced: bool) -> Snapshot:
+        session = self._registry.get(session_id)
+        async with session.ownership_lock:
+            if session.lease is None:
+                await session.acquire(forced=forced, asks_owner=forced)
+        return session.feed.view
 
     async def hand_over(self, request: HandOver) -> None:
-        rooms = self._rooms
-        room = rooms.open_now.get(request.session)
-        if room is not None and (rooms.closing or not room.users):
-            async with room.changing:  # it may be on its way out already
-                room = rooms.open_now.get(request.session)
-        if room is None or room.lease is None:
-            await rooms.release_stale(request.session)
+        registry = self._registry
+        session = registry.sessions.get(request.session)
+        if session is not None and (registry.closing or not session.users):
+            async with session.ownership_lock:  # it may be on its way out already
+                session = registry.sessions.get(request.session)
+        if session is None or session.lease is None:
+            await registry.release_stale(request.session)
             return
-        if room.delegation or (not request.forced and (room.users or room.busy)):
-            raise Refused("locked", f"{room.id} is in use")
-        await rooms.apart(self._hand_over, room, request)
+        if session.delegation or (not request.forced and (session.users or session.busy)):
+            raise Refused("locked", f"{session.id} is in use")
+        await registry.run_to_completion(self._hand_over, session, request)
 
     async def verify_leases(self) -> None:
-        """After this process was stopped or asleep, when others may have taken its sessions."""
-        for room in list(self._rooms.open_now.values()):
+        """Let go of the sessions that others took while this process was stopped or asleep."""
+        for session in list(self._registry.sessions.values()):
             with suppress(Refused):
-                found = await self._services.store(FindSession(reference=room.id, exact=True))
-                if room.lease is not None and found.lease.owner != self._services.run.id:
-                    await self._rooms.apart(self._become_viewer, room)
+                found = await self._services.store(FindSession(reference=session.id, exact=True))
+                if session.lease is not None and found.lease.owner != self._services.run.id:
+                    await self._registry.run_to_completion(self._become_viewer, session)
 
     def give_up(self, message: GiveUp) -> None:
-        if room := self._rooms.open_now.get(message.session):
+        if session := self._registry.sessions.get(message.session):
             if message.fenced:
-                self._services.nursery.start_soon(self._become_viewer, room)
+                self._services.nursery.start_soon(self._become_viewer, session)
             else:
-                self._rooms.lost(room, message.reason)
+                self._registry.close_soon(session, message.reason)
 
-    async def _hand_over(self, room: OpenSession, request: HandOver) -> None:
-        async with room.changing:
-            if room.lease is not None:
-                if lease := await room.wind("another terminal took it over", _FINISH_STEP_S):
-                    await room.release(lease, request.to, request.socket)
-                await self._view_or_forget(room)
+    async def _hand_over(self, session: OpenSession, request: HandOver) -> None:
+        async with session.ownership_lock:
+            if session.lease is not None:
+                if lease := await session.stop("another terminal took it over", _FINISH_STEP_S):
+                    await session.release(lease, request.to, request.socket)
+                await self._view_or_forget(session)
 
-    async def _become_viewer(self, room: OpenSession) -> None:
-        async with room.changing:
-            if await room.abandon():
-                await self._view_or_forget(room)
+    async def _become_viewer(self, session: OpenSession) -> None:
+        async with session.ownership_lock:
+            if await session.abandon():
+                await self._view_or_forget(session)
 
-    async def _view_or_forget(self, room: OpenSession) -> None:
-        why = f"{room.id} was taken over by another Reprise"
+    async def _view_or_forget(self, session: OpenSession) -> None:
+        why = f"{session.id} was taken over by another Reprise"
         try:
-            await self._services.store(FindSession(reference=room.id, exact=True))
+            await self._services.store(FindSession(reference=session.id, exact=True))
         except Refused as refusal:
             if refusal.code == "missing":
-                why = f"{room.id} is no longer in {self._services.home.database}: not saved"
-        if room.users and room.setup.front == "screen" and room.delegation is None:
+                why = f"{session.id} is no longer in {self._services.home.database}: not saved"
+        if session.users and session.setup.front == "screen" and session.delegation is None:
             with suppress(Refused):
-                for follower in room.followers - room.users:
-                    follower.unfollow(room.id, why)
-                await room.acquire()
-                room.feed.publish(Warned(text=why))
-                self._rooms.review(room)
+                for follower in session.followers - session.users:
+                    follower.unfollow(session.id, why)
+                await session.acquire()
+                session.feed.publish(Warned(text=why))
+                self._registry.close_if_unused(session)
                 return
-        self._rooms.forget(room, why)
+        self._registry.forget(session, why)

@@ -1,4 +1,4 @@
-"""One session that is open in this supervisor: owned and run here, or viewed from afar."""
+"""One session that is open in this supervisor: run here, or viewed while another runs it."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -28,20 +28,28 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message, Returns
 from reprise.actors.runtime.store_calls import call_store
 from reprise.supervisor.gateway import client
-from reprise.supervisor.gateway.feed import Feed
+from reprise.supervisor.gateway.feed import EventFeed
 from reprise.supervisor.gateway.server import ClientConnection
-from reprise.supervisor.leases.rules import locked_text
+from reprise.supervisor.leases.rules import locked_text, other_version_text
 from reprise.supervisor.processes.tree import ChildActor
 from reprise.supervisor.services import SupervisorServices
 from reprise.supervisor.sessions import sandbox
-from reprise.supervisor.sessions.claim import LOOK_EVERY_S, Claim
+from reprise.supervisor.sessions.claim import POLL_EVERY_S, LeaseClaim
 
-_WIND_WITHIN_S = 6.0
+_STOP_WITHIN_S = 6.0
 _RELEASE_WITHIN_S = 2.0
 _RESTART_WITHIN_S = 10.0
 
 
 class OpenSession:
+    """A session that clients of this supervisor have open.
+
+    While `lease` is set, its conversation actor runs here. Otherwise it mirrors the owner's events,
+    and takes the lease when that becomes free. Clients follow the same `feed` either way.
+
+    `on_lost` is called with the reason when the session can go on no longer. It must not wait.
+    """
+
     def __init__(
         self,
         services: SupervisorServices,
@@ -52,19 +60,19 @@ class OpenSession:
     ) -> None:
         self.id = info.id
         self.address = addresses.conversation(info.id)
-        self.feed = Feed(Snapshot(info=info, tip=info.tip))
+        self.feed = EventFeed(Snapshot(info=info, tip=info.tip))
         self.setup = setup
         self.delegation = delegation
         self.lease: Lease | None = None  # set while it is owned here
         self.users: set[ClientConnection] = set()  # those who opened it
         self.followers: set[ClientConnection] = set()
-        self.commands_in_hand = 0
+        self.running_commands = 0
         self.move_here = False
-        self.changing = trio.Lock()  # held while it changes hands
+        self.ownership_lock = trio.Lock()  # held while it changes hands
         self._services = services
         self._on_lost = on_lost
         self._viewing: trio.CancelScope | None = None
-        self._claim = Claim(services, info.id)
+        self._claim = LeaseClaim(services, info.id)
         self._child: ChildActor | None = None
 
     @property
@@ -73,10 +81,9 @@ class OpenSession:
 
     @property
     def busy(self) -> bool:
-        return self.lease is not None and (self.state.busy or self.commands_in_hand > 0)
+        return self.lease is not None and (self.state.busy or self.running_commands > 0)
 
-    async def host(self, info: SessionInfo, lease: Lease) -> None:
-        """Run the session here."""
+    async def run_here(self, info: SessionInfo, lease: Lease) -> None:
         self.stop_viewing()
         self.lease = lease
         self.feed.publish(Snapshot(info=info, tip=info.tip))
@@ -93,10 +100,10 @@ class OpenSession:
         await self._await_ready()
 
     async def send(self, command: Command) -> Message:
-        self.commands_in_hand += 1
+        self.running_commands += 1
         try:
-            if self.changing.locked():
-                async with self.changing:
+            if self.ownership_lock.locked():
+                async with self.ownership_lock:
                     pass
             if self.lease is None:
                 holder = self.feed.view.holder
@@ -108,7 +115,7 @@ class OpenSession:
             reply: Message = await self._services.mailbox.call(self.address, request, urgent=urgent)
             return reply
         finally:
-            self.commands_in_hand -= 1
+            self.running_commands -= 1
 
     def confined(self, offered: Setup) -> Setup:
         kept = self.state.sandbox if self.lease is not None else None  # perhaps from its last run
@@ -139,18 +146,18 @@ class OpenSession:
                 await self._await_ready()
             await self._services.mailbox.call(self.address, Reconfigure(setup=setup))
 
-    async def lift_hold(self) -> None:
-        """Its last user has left, perhaps in the middle of typing."""
+    async def release_notices(self) -> None:
+        """Stop holding back job notices: the last user has left, perhaps while typing."""
         await self._services.mailbox.cast(self.address, HoldNotices(held=False))
 
-    async def wind(self, why: str, finish_step_s: float = 0.0) -> Lease | None:
+    async def stop(self, why: str, finish_step_s: float = 0.0) -> Lease | None:
         """Stop its work and its actor. Returns the lease, for the caller to pass on or release."""
         services = self._services
         if child := services.tree.children.get(self.address):
             child.dismissed = True
-            with suppress(Refused), trio.move_on_after(_WIND_WITHIN_S + finish_step_s):
-                wind = Wind(why=why, finish_step_s=finish_step_s)
-                await services.mailbox.call(self.address, wind, urgent=True)
+            with suppress(Refused), trio.move_on_after(_STOP_WITHIN_S + finish_step_s):
+                request = Wind(why=why, finish_step_s=finish_step_s)
+                await services.mailbox.call(self.address, request, urgent=True)
         return await self.abandon()
 
     async def abandon(self) -> Lease | None:
@@ -161,7 +168,8 @@ class OpenSession:
         return lease
 
     async def release(self, lease: Lease, to: str | None = None, socket: str | None = None) -> None:
-        """It goes on trying in the background. Exiting frees the lease as well."""
+        """Free the lease, or pass it `to` another. If the store is slow, this goes on in the
+        background."""
         done = trio.Event()
 
         async def swap() -> None:
@@ -175,14 +183,16 @@ class OpenSession:
             await done.wait()
 
     async def acquire(
-        self, *, forced: bool = False, patient: bool = False, tactful: bool = False
+        self, *, forced: bool = False, asks_owner: bool = False, as_viewer: bool = False
     ) -> Holder | None:
-        """Host it if it can be had; otherwise view it, and return who holds it."""
+        """Run it here if the lease can be had. Otherwise view it, and return who holds it."""
         found, holder = await (
-            self._claim.settle(forced=forced) if patient else self._claim.try_once(tactful=tactful)
+            self._claim.negotiate(forced=forced)
+            if asks_owner
+            else self._claim.try_once(as_viewer=as_viewer)
         )
         if holder is None:
-            await self.host(found.info, found.lease)
+            await self.run_here(found.info, found.lease)
         elif holder != self.feed.view.holder or self._viewing is None:
             self.stop_viewing()
             self.feed.publish(Snapshot(info=found.info, tip=found.info.tip, holder=holder))
@@ -199,11 +209,11 @@ class OpenSession:
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._mirror, scope, lease.socket or "", holder)
             while not scope.cancel_called:
-                await trio.sleep(LOOK_EVERY_S)
-                async with self.changing:
+                await trio.sleep(POLL_EVERY_S)
+                async with self.ownership_lock:
                     try:
                         if not scope.cancel_called:
-                            await self.acquire(tactful=True)
+                            await self.acquire(as_viewer=True)
                     except Refused as refusal:
                         if refusal.code != "busy":
                             self._on_lost(self, refusal.text)
@@ -213,7 +223,7 @@ class OpenSession:
         """Show the owner's events as this session's own."""
         with scope:
             while True:
-                with suppress(Refused):
+                try:
                     async with client.connect(socket, self._services.token) as owner:
                         await owner.call(Follow(session=self.id))
                         async for _, _, event in owner.events:
@@ -222,7 +232,11 @@ class OpenSession:
                             if isinstance(event, Snapshot):
                                 event = event.model_copy(update={"holder": holder})
                             self.feed.publish(event)
-                await trio.sleep(LOOK_EVERY_S)
+                except Refused as refusal:
+                    if refusal.code == "incompatible":
+                        self._services.warn(other_version_text(self.id, holder))
+                        return
+                await trio.sleep(POLL_EVERY_S)
 
     def _is_routed(self) -> bool:
         child = self._services.tree.children.get(self.address)
@@ -252,7 +266,7 @@ class OpenSession:
         )
 
     async def _reboot(self) -> Message | None:
-        """A new epoch, so that a commit that the dead actor had sent cannot land after the new
+        """Take a new epoch, so that a commit that the dead actor had sent cannot land after the new
         one has loaded."""
         if self.lease is None:
             return None
@@ -268,7 +282,7 @@ class OpenSession:
         if self.state.model:  # it had loaded, so the mode is the one last chosen
             settings = self.setup.settings.model_copy(update={"permissions": self.state.mode})
             self.setup = self.setup.model_copy(update={"settings": settings})
-        if self.state.model:  # one that never started is reported once, when it is given up
+            # One that never started is reported only once, when it is given up.
             text = f"the conversation's process died and was started again{self._cause()}"
             self.feed.publish(Warned(text=text))
         return self._boot()

@@ -1,4 +1,4 @@
-"""Opening a session: which one is meant, and giving it a room."""
+"""Opening a session: finding the one that is meant, and running or viewing it."""
 
 import json
 import shutil
@@ -34,97 +34,99 @@ from reprise.supervisor.sessions.open_session import OpenSession
 from reprise.supervisor.sessions.registry import SessionRegistry
 
 
-class Opener:
-    def __init__(self, services: SupervisorServices, rooms: SessionRegistry) -> None:
+class SessionOpener:
+    """Adds sessions and subagents' records to the registry. Two who open one session share it."""
+
+    def __init__(self, services: SupervisorServices, registry: SessionRegistry) -> None:
         self._services = services
-        self._rooms = rooms
+        self._registry = registry
         self._tidied: set[str] = set()
 
     async def open(self, client: ClientConnection, request: Open) -> Snapshot:
         info, lease = await locate(self._services, request)
         await sandbox.check(self._services, request.setup, info.folder)
-        async with self._entered(client, info, request) as room:
-            setup = room.confined(request.setup)
-            room.users.add(client)
-            room.followers.add(client)
-            client.follow(room.id, room.feed, room.feed.number)
-            room.move_here = request.how == "latest"
-            if room.lease is not None:
-                await room.rejoin(setup)
-                client.follow(room.id, room.feed)
+        async with self._locked(client, info, request) as session:
+            setup = session.confined(request.setup)
+            session.users.add(client)
+            session.followers.add(client)
+            client.follow(session.id, session.feed, session.feed.number)
+            session.move_here = request.how == "latest"
+            if session.lease is not None:
+                await session.rejoin(setup)
+                client.follow(session.id, session.feed)
             elif lease is not None:
-                await room.host(info, lease)
+                await session.run_here(info, lease)
             else:
-                room.setup = setup
-                viewed = room.feed.view.holder is not None
-                holder = await room.acquire(patient=not request.view_if_locked)
+                session.setup = setup
+                viewed = session.feed.view.holder is not None
+                holder = await session.acquire(asks_owner=not request.view_if_locked)
                 if holder is not None and not request.view_if_locked:
-                    raise Refused("locked", locked_text(room.id, holder))
+                    raise Refused("locked", locked_text(session.id, holder))
                 if viewed:
-                    client.follow(room.id, room.feed)
-        if (given := self._rooms.unsaved.pop(room.id, None)) and lease is not None:
-            await room.send(Amend(amendment=given))
-        if request.name is not None and room.lease is not None:
-            await room.send(Amend(amendment=Amendment(title=request.name, named=True)))
+                    client.follow(session.id, session.feed)
+        if (given := self._registry.unsaved.pop(session.id, None)) and lease is not None:
+            await session.send(Amend(amendment=given))
+        if request.name is not None and session.lease is not None:
+            await session.send(Amend(amendment=Amendment(title=request.name, named=True)))
         if info.folder not in self._tidied:
             self._tidied.add(info.folder)
             await trio.to_thread.run_sync(
                 cleanup.remove_old_job_logs, self._services.home, info.folder
             )
-        return room.feed.view
+        return session.feed.view
 
     async def spawn_subagent(self, request: SpawnSubagent) -> Spawned:
-        parent = self._rooms.get(request.delegation.parent)
+        parent = self._registry.get(request.delegation.parent)
         now, run = time.time(), self._services.run
         info = SessionInfo(request.session, parent.feed.view.info.folder, now, now)
         info = replace(info, parent=parent.id)
-        room = OpenSession(
-            self._services, info, request.setup, self._rooms.lost, request.delegation
+        session = OpenSession(
+            self._services, info, request.setup, self._registry.close_soon, request.delegation
         )
-        self._rooms.open_now[room.id] = room
-        await room.host(info, Lease(run.id, 1, run.socket))
-        return Spawned(address=room.address)
+        self._registry.sessions[session.id] = session
+        await session.run_here(info, Lease(run.id, 1, run.socket))
+        return Spawned(address=session.address)
 
     async def mend_record(self, request: MendRecord) -> None:
-        await self._rooms.close(request.session, "its process died")
+        await self._registry.close(request.session, "its process died")
         found = await self._services.store(FindSession(reference=request.session, exact=True))
-        room = OpenSession(
-            self._services, found.info, request.setup, self._rooms.lost, request.delegation
+        session = OpenSession(
+            self._services, found.info, request.setup, self._registry.close_soon, request.delegation
         )
-        self._rooms.open_now[room.id] = room
+        self._registry.sessions[session.id] = session
         try:
-            async with room.changing:
-                await room.acquire()
+            async with session.ownership_lock:
+                await session.acquire()
         finally:
-            self._rooms.lost(room, "its task ended")
+            self._registry.close_soon(session, "its task ended")
 
     @asynccontextmanager
-    async def _entered(
+    async def _locked(
         self, client: ClientConnection, info: SessionInfo, request: Open
     ) -> AsyncIterator[OpenSession]:
-        """The session's room, made if need be, while nothing else changes it."""
+        """Yield the open session, made if need be, with its ownership lock held."""
         while True:
-            if self._rooms.closing:
+            if self._registry.closing:
                 raise Refused("gone", "the supervisor is ending")
-            if info.id not in self._rooms.open_now:
-                self._rooms.open_now[info.id] = OpenSession(
-                    self._services, info, request.setup, self._rooms.lost
+            if info.id not in self._registry.sessions:
+                self._registry.sessions[info.id] = OpenSession(
+                    self._services, info, request.setup, self._registry.close_soon
                 )
-            room = self._rooms.open_now[info.id]
+            session = self._registry.sessions[info.id]
             try:
-                async with room.changing:
-                    if self._rooms.open_now.get(info.id) is room:
-                        yield room
+                async with session.ownership_lock:
+                    if self._registry.sessions.get(info.id) is session:
+                        yield session
                         return
             except Refused:
-                self._rooms.leave(client, room.id)
+                self._registry.leave(client, session.id)
                 raise
             finally:
-                self._rooms.review(room)
+                self._registry.close_if_unused(session)
 
 
 async def locate(services: SupervisorServices, request: Open) -> tuple[SessionInfo, Lease | None]:
-    """The session, and its lease if it is a new one, which nobody else can hold."""
+    """Return the session, and its lease if it is a new one, which nobody else can hold."""
     first_lease = Lease(services.run.id, 1, services.run.socket)
     now = time.time()
     match request.how:
@@ -142,13 +144,13 @@ async def locate(services: SupervisorServices, request: Open) -> tuple[SessionIn
         case "existing":
             return await _find(services, request.reference), None
         case "chosen":
-            session = sessions.checked_id(request.reference)
+            session_id = sessions.checked_id(request.reference)
             try:
-                return await _find(services, session, exact=True), None
+                return await _find(services, session_id, exact=True), None
             except Refused as refusal:
                 if refusal.code != "missing":
                     raise
-            return SessionInfo(session, request.setup.folder, now, now), first_lease
+            return SessionInfo(session_id, request.setup.folder, now, now), first_lease
         case "fork":
             source = await services.store(FindSession(reference=request.reference))
             fork = ForkSession(

@@ -23,7 +23,7 @@ from reprise.actors.runtime.message import Done, Message
 from reprise.supervisor.gateway.server import ClientConnection
 from reprise.supervisor.leases.rules import locked_text
 from reprise.supervisor.services import SupervisorServices
-from reprise.supervisor.sessions.claim import Claim
+from reprise.supervisor.sessions.claim import LeaseClaim
 from reprise.supervisor.sessions.open_session import OpenSession
 from reprise.supervisor.sessions.terminals import AttachedTerminals
 
@@ -31,92 +31,100 @@ _RELIST_WITHIN_S = 2.0
 
 
 class SessionRegistry:
-    def __init__(self, services: SupervisorServices, attendance: AttachedTerminals) -> None:
-        self.open_now: dict[str, OpenSession] = {}
+    """The open sessions by id. One that has no user and no work is stopped and released."""
+
+    def __init__(self, services: SupervisorServices, terminals: AttachedTerminals) -> None:
+        self.sessions: dict[str, OpenSession] = {}
         self.closing = False
         # The names and tags of sessions that were left before their first message saved them.
         self.unsaved: dict[str, Amendment] = {}
         self._services = services
-        self._attendance = attendance
+        self._terminals = terminals
 
-    def get(self, session: str | None) -> OpenSession:
-        if session not in self.open_now:
-            raise Refused("missing", f"{session or 'the session'} is not open here")
-        assert session is not None
-        return self.open_now[session]
+    def get(self, session_id: str | None) -> OpenSession:
+        if session_id not in self.sessions:
+            raise Refused("missing", f"{session_id or 'the session'} is not open here")
+        assert session_id is not None
+        return self.sessions[session_id]
 
-    async def command(self, session: str | None, command: Command) -> Message:
-        if isinstance(command, Amend) and (closing := self.open_now.get(session or "")):
-            async with closing.changing:  # one that was just left may be on its way out
+    async def command(self, session_id: str | None, command: Command) -> Message:
+        if isinstance(command, Amend) and (closing := self.sessions.get(session_id or "")):
+            async with closing.ownership_lock:  # one that was just left may be on its way out
                 pass
-        if isinstance(command, Amend) and session is not None and session not in self.open_now:
-            async with self.borrowed(session) as found:
+        if (
+            isinstance(command, Amend)
+            and session_id is not None
+            and session_id not in self.sessions
+        ):
+            async with self.borrowed(session_id) as found:
                 await self._services.store(_amending(found, command))
             return Done()
-        room = self.get(session)
+        session = self.get(session_id)
         if isinstance(command, Reconfigure):
-            command = Reconfigure(setup=await room.reconfigure(command.setup))
+            command = Reconfigure(setup=await session.reconfigure(command.setup))
         try:
-            return await room.send(command)
+            return await session.send(command)
         finally:
-            self.review(room)
+            self.close_if_unused(session)
 
     def follow(self, client: ClientConnection, request: Follow) -> None:
-        room = self.get(request.session)
-        if room.lease is None:
-            raise Refused("missing", f"{room.id} is not running here")
-        room.followers.add(client)
-        client.follow(room.id, room.feed, request.after)
+        session = self.get(request.session)
+        if session.lease is None:
+            raise Refused("missing", f"{session.id} is not running here")
+        session.followers.add(client)
+        client.follow(session.id, session.feed, request.after)
 
-    def leave(self, client: ClientConnection, session: str) -> None:
-        client.unfollow(session)
-        if room := self.open_now.get(session):
-            if room.users == {client} and room.busy:
-                self._services.nursery.start_soon(room.lift_hold)
-            room.users.discard(client)
-            room.followers.discard(client)
-            self.review(room)
+    def leave(self, client: ClientConnection, session_id: str) -> None:
+        client.unfollow(session_id)
+        if session := self.sessions.get(session_id):
+            if session.users == {client} and session.busy:
+                self._services.nursery.start_soon(session.release_notices)
+            session.users.discard(client)
+            session.followers.discard(client)
+            self.close_if_unused(session)
 
-    async def close(self, session: str, why: str) -> None:
-        if room := self.open_now.get(session):
-            await self.apart(self._close, room, why)
+    async def close(self, session_id: str, why: str) -> None:
+        if session := self.sessions.get(session_id):
+            await self.run_to_completion(self._close, session, why)
 
     async def close_all(self, why: str) -> None:
         self.closing = True
         async with trio.open_nursery() as nursery:
-            for room in self.open_now.values():
-                if room.delegation is None:
-                    nursery.start_soon(self._close, room, why)
+            for session in self.sessions.values():
+                if session.delegation is None:
+                    nursery.start_soon(self._close, session, why)
 
     def publish(self, message: Publish) -> None:
-        room = self.open_now.get(message.session)
-        if room is not None and room.lease is not None:
+        session = self.sessions.get(message.session)
+        if session is not None and session.lease is not None:
             for event in message.events:
-                room.feed.publish(event)
-            self.review(room)
+                session.feed.publish(event)
+            self.close_if_unused(session)
 
     @asynccontextmanager
-    async def borrowed(self, session: str, *, patient: bool = True) -> AsyncIterator[Found]:
-        """A lease for one write to a session that is not running here."""
-        claim = Claim(self._services, session)
-        found, holder = await (claim.settle(forced=False) if patient else claim.try_once())
+    async def borrowed(self, session_id: str, *, asks_owner: bool = True) -> AsyncIterator[Found]:
+        """Hold a lease for one write to a session that is not running here."""
+        claim = LeaseClaim(self._services, session_id)
+        found, holder = await (claim.negotiate(forced=False) if asks_owner else claim.try_once())
         if holder is not None:
-            raise Refused("locked", locked_text(session, holder, forkable=False))
+            raise Refused("locked", locked_text(session_id, holder, forkable=False))
         try:
             yield found
         finally:
             with trio.move_on_after(2, shield=True):
-                await self.release_stale(session)
+                await self.release_stale(session_id)
 
-    async def release_stale(self, session: str) -> None:
-        """Free a lease that names this supervisor though no room here holds it."""
+    async def release_stale(self, session_id: str) -> None:
+        """Free a lease that names this supervisor though the session is not open here."""
         with suppress(Refused):
-            found = await self._services.store(FindSession(reference=session, exact=True))
-            if found.lease.owner == self._services.run.id and session not in self.open_now:
-                swap = SwapLease(session=session, seen_epoch=found.lease.epoch, owner=None)
+            found = await self._services.store(FindSession(reference=session_id, exact=True))
+            if found.lease.owner == self._services.run.id and session_id not in self.sessions:
+                swap = SwapLease(session=session_id, seen_epoch=found.lease.epoch, owner=None)
                 await self._services.store(swap)
 
-    async def apart(self, change: Callable[..., Awaitable[None]], *arguments: object) -> None:
+    async def run_to_completion(
+        self, change: Callable[..., Awaitable[None]], *arguments: object
+    ) -> None:
         """Run a change of hands to its end, even if the client that asked for it goes away."""
         done = trio.Event()
 
@@ -127,49 +135,49 @@ class SessionRegistry:
         self._services.nursery.start_soon(run)
         await done.wait()
 
-    def review(self, room: OpenSession) -> None:
-        self._attendance.report(room)
-        if self._is_unwanted(room) and not room.changing.locked():
-            self._services.nursery.start_soon(self._close, room, "it is idle", True)
+    def close_if_unused(self, session: OpenSession) -> None:
+        self._terminals.report(session)
+        if self._is_unused(session) and not session.ownership_lock.locked():
+            self._services.nursery.start_soon(self._close, session, "it is idle", True)
 
-    def _is_unwanted(self, room: OpenSession) -> bool:
-        return not (room.users or room.busy or room.delegation)
+    def _is_unused(self, session: OpenSession) -> bool:
+        return not (session.users or session.busy or session.delegation)
 
-    def lost(self, room: OpenSession, why: str) -> None:
-        self._services.nursery.start_soon(self._close, room, why)
+    def close_soon(self, session: OpenSession, why: str) -> None:
+        self._services.nursery.start_soon(self._close, session, why)
 
-    async def _close(self, room: OpenSession, why: str, only_if_unwanted: bool = False) -> None:
-        async with room.changing:
-            if only_if_unwanted and not self._is_unwanted(room):
+    async def _close(self, session: OpenSession, why: str, only_if_unused: bool = False) -> None:
+        async with session.ownership_lock:
+            if only_if_unused and not self._is_unused(session):
                 return
-            if self.open_now.get(room.id) is room:
-                if lease := await room.wind(why):
-                    await self._list_unseen_failure(room)
-                    await room.release(lease)
-                info = room.feed.view.info
-                if only_if_unwanted and room.feed.view.tip is None and (info.named or info.tags):
+            if self.sessions.get(session.id) is session:
+                if lease := await session.stop(why):
+                    await self._list_unseen_failure(session)
+                    await session.release(lease)
+                info = session.feed.view.info
+                if only_if_unused and session.feed.view.tip is None and (info.named or info.tags):
                     title = info.title if info.named else None
-                    self.unsaved[room.id] = Amendment(
+                    self.unsaved[session.id] = Amendment(
                         title=title, named=info.named, add_tags=info.tags
                     )
-                self.forget(room, why)
+                self.forget(session, why)
                 if lease is None:  # its client may have left just as the lease was taken
-                    self._services.nursery.start_soon(self.release_stale, room.id)
+                    self._services.nursery.start_soon(self.release_stale, session.id)
 
-    async def _list_unseen_failure(self, room: OpenSession) -> None:
+    async def _list_unseen_failure(self, session: OpenSession) -> None:
         """A session whose only turn was refused is not listed, but detached work must be found."""
-        ended = room.state.last_turn
-        if self._attendance.detached and ended is not None and ended.outcome == "failed":
+        ended = session.state.last_turn
+        if self._terminals.detached and ended is not None and ended.outcome == "failed":
             with suppress(Refused):
-                await self._services.store(Relist(session=room.id), _RELIST_WITHIN_S)
+                await self._services.store(Relist(session=session.id), _RELIST_WITHIN_S)
 
-    def forget(self, room: OpenSession, why: str) -> None:
-        room.stop_viewing()
-        if self.open_now.get(room.id) is room:
-            del self.open_now[room.id]
-        for follower in room.followers:
-            follower.unfollow(room.id, why)
-        self._attendance.report(room)
+    def forget(self, session: OpenSession, why: str) -> None:
+        session.stop_viewing()
+        if self.sessions.get(session.id) is session:
+            del self.sessions[session.id]
+        for follower in session.followers:
+            follower.unfollow(session.id, why)
+        self._terminals.report(session)
 
 
 def _amending(found: Found, command: Amend) -> Commit:

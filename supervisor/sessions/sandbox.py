@@ -20,8 +20,8 @@ async def check(services: SupervisorServices, setup: Setup, folder: str) -> None
 
 
 def narrowed(session: str, current: Sandbox, offered: Setup, *, busy: bool) -> Setup:
-    """`offered`, with a sandbox that allows no more than either. What runs already cannot be
-    confined, so work that is under way stands in the way."""
+    """Return `offered`, with a sandbox that allows no more than either. This is refused while the
+    session is busy, because what already runs cannot be confined."""
     sandbox = current.narrowed(offered.settings.sandbox)
     if busy and sandbox.enabled and sandbox != current:
         how = "in a wider sandbox" if current.enabled else "outside the sandbox"

@@ -2,71 +2,77 @@
 
 import trio
 
+from reprise.actors.protocol.events import Warned
 from reprise.actors.protocol.gateway import Activity, Attach
 from reprise.supervisor.gateway.server import ClientConnection
-from reprise.supervisor.leases import terminal_pids
 from reprise.supervisor.leases.runs import Run
 from reprise.supervisor.sessions.open_session import OpenSession
 
 
 class AttachedTerminals:
+    """The clients that keep this supervisor alive. Each hears its warnings, and the activity of
+    every session that it owns."""
+
     def __init__(self, run: Run, *, stays: bool) -> None:
-        self.terminals: dict[ClientConnection, Attach] = {}
-        self.stays = stays
+        self.attached: dict[ClientConnection, Attach] = {}
+        self._stays = stays
         self.detached = False
-        self.expected = True  # whoever started it is about to connect
+        self._expected = True  # whoever started it is about to connect
         self._run = run
         self._activity: dict[str, Activity] = {}
         self._changed = trio.Event()
 
-    def attend(self, client: ClientConnection, request: Attach) -> None:
-        self.terminals[client] = request
-        self.expected = self.detached = False
-        self._name_terminal()
+    def attach(self, client: ClientConnection, request: Attach) -> None:
+        self.attached[client] = request
+        self._expected = self.detached = False
+        self._record_terminals()
         for activity in self._activity.values():
             client.announce(activity)
 
     def detach(self, client: ClientConnection) -> None:
         self.detached = True
-        self.terminals.pop(client, None)
-        self._name_terminal()
+        self.attached.pop(client, None)
+        self._record_terminals()
 
     def disconnected(self, client: ClientConnection) -> None:
-        if client in self.terminals:
-            if self.terminals.pop(client).on_hangup == "detach":
+        if client in self.attached:
+            if self.attached.pop(client).on_hangup == "detach":
                 self.detached = True
-            self._name_terminal()
-        self.poke()
-
-    def report(self, room: OpenSession) -> None:
-        owned = room.lease is not None
-        activity = Activity(
-            session=room.id,
-            title=room.feed.view.info.title,
-            running=owned and room.state.running,
-            busy=owned and room.state.busy,
-            waiting=owned and bool(room.state.cards),
-        )
-        if room.delegation is None and activity != self._activity.get(room.id):
-            self._activity[room.id] = activity
-            for terminal in self.terminals:
-                terminal.announce(activity)
-        if not owned:
-            self._activity.pop(room.id, None)
-        self.poke()
-
-    def poke(self) -> None:
+            self._record_terminals()
         self._changed.set()
 
-    async def until_needless(self, rooms: dict[str, OpenSession]) -> None:
-        while self.stays or self.expected or self.terminals or (self.detached and rooms):
+    def report(self, session: OpenSession) -> None:
+        owned = session.lease is not None
+        activity = Activity(
+            session=session.id,
+            title=session.feed.view.info.title,
+            running=owned and session.state.running,
+            busy=owned and session.state.busy,
+            waiting=owned and bool(session.state.cards),
+        )
+        if session.delegation is None and activity != self._activity.get(session.id):
+            self._activity[session.id] = activity
+            for terminal in self.attached:
+                terminal.announce(activity)
+        if not owned:
+            self._activity.pop(session.id, None)
+        self._changed.set()
+
+    def warn(self, text: str) -> None:
+        for terminal in self.attached:
+            terminal.warn(Warned(text=text))
+
+    def stop_expecting(self) -> None:
+        self._expected = False
+        self._changed.set()
+
+    async def until_unneeded(self, sessions: dict[str, OpenSession]) -> None:
+        while self._stays or self._expected or self.attached or (self.detached and sessions):
             await self._changed.wait()
             self._changed = trio.Event()
 
-    def _name_terminal(self) -> None:
-        names = [attend.terminal for attend in self.terminals.values() if attend.terminal]
+    def _record_terminals(self) -> None:
+        names = [attach.terminal for attach in self.attached.values() if attach.terminal]
         self._run.terminal = names[0][:200] if names else None
         self._run.beat()
-        terminal_pids.note(
-            self._run.folder, (one.pid for one in self.terminals.values() if one.pid)
-        )
+        self._run.note_terminals(one.pid for one in self.attached.values() if one.pid)

@@ -11,7 +11,7 @@ from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused
 from reprise.supervisor.gateway.client import connect
-from reprise.supervisor.gateway.feed import HELD_EVENTS, Feed
+from reprise.supervisor.gateway.feed import HELD_EVENTS, EventFeed
 from tests.support.gateway import terminal
 from tests.support.script import Reply
 
@@ -70,7 +70,7 @@ async def test_a_client_that_never_reads_holds_up_nobody_and_one_that_returns_mi
 
 
 def test_a_reader_that_is_behind_gets_merged_events_or_a_snapshot():
-    feed = Feed(Snapshot(info=SessionInfo("s", "/", 0, 0)))
+    feed = EventFeed(Snapshot(info=SessionInfo("s", "/", 0, 0)))
     for event in ("a", "b", Warned(text="w"), "c", "d"):
         feed.publish(Streamed(kind="text", text=event) if isinstance(event, str) else event)
     assert [(number, event.text) for number, event in feed.since(0)] == [

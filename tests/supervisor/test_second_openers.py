@@ -64,7 +64,7 @@ async def test_a_viewer_leaves_a_screen_time_to_replace_its_supervisor(reprise, 
             await talk.ask("go")
             watching = await viewer.open("existing", talk.id)
             os.kill((await first.client.call(ReadOverview())).pid, signal.SIGKILL)
-        await trio.sleep(3 * claim.LOOK_EVERY_S)  # for the viewer to see the death
+        await trio.sleep(3 * claim.POLL_EVERY_S)  # for the viewer to see the death
         async with terminal(reprise) as second:
             assert (await second.open("chosen", talk.id)).view.holder is None
         await until(lambda: watching.view.holder is None, "the viewer's turn")

@@ -80,9 +80,9 @@ def _answer(home, environment):
 if __name__ == "__main__":
     import reprise.supervisor.main  # noqa: F401
 
-    fork_server.preload()
+    fork_server.load_actors()
     message.load_all()
-    message.build(*message._DEFINED)
+    message.build(*message._BY_TAG.values())
     for line in sys.stdin:
         if os.fork() == 0:
             _answer(*json.loads(line))

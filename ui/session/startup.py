@@ -56,8 +56,7 @@ class Startup:
 
     def launch(self) -> launch.Launched:
         """Forks, so call it before trio or any thread starts."""
-        life: launch.Life = "turn" if self.options.front == "print" else "long"
-        return launch.launch(self.home, self.supervisor_options, life)
+        return launch.launch(self.home, self.supervisor_options)
 
     def setup(self, front: Literal["screen", "print", "line"], *, moves: bool = False) -> Setup:
         return Setup(
