@@ -12,9 +12,7 @@ import pytest
 from reprise.actors.settings.plugins import Hook, McpServer
 from reprise.actors.settings.schema import VARIABLES, Settings
 from reprise.actors.settings.section import Section
-from reprise.ui.cli import options
-from reprise.ui.cli.main import SUBCOMMANDS
-from reprise.ui.cli.suggesting import parser_of
+from reprise.ui.cli import parsers
 from tests.support.manual import examples
 from tests.support.script import call
 
@@ -69,9 +67,10 @@ def commands_of(name, parser):
 
 
 def all_commands():
-    yield "reprise", options.parser()
-    for word in SUBCOMMANDS:
-        yield from commands_of(word, parser_of(word))
+    yield "reprise", parsers.conversation_parser()
+    for name, parser in commands_of("", parsers.command_parser()):
+        if name:
+            yield name.strip(), parser
 
 
 def tables(page):
@@ -169,12 +168,11 @@ def test_every_example_of_a_command_line_parses():
     whole = [words for words in given if not any("[" in word for word in words)]  # no synopses
     assert len(whole) > 25
     for words in whole:
-        if words[:2] == ["sessions", "tag"]:  # whose -NAME never reaches the parser
-            continue
-        if words and words[0] in SUBCOMMANDS:
-            parser_of(words[0]).parse_args(words[1:])
+        expanded = parsers.expand_shorthands(words)
+        if expanded and expanded[0] in parsers.SUBCOMMANDS:
+            parsers.parse_command(words)
         else:
-            options.parser().parse_intermixed_args(words)
+            parsers.conversation_parser().parse_intermixed_args(expanded)
 
 
 def test_the_tools_have_the_arguments_that_are_listed(reprise, model):

@@ -1,15 +1,20 @@
-"""What every command shares: exit statuses, its two streams, and its folder. No heavy import."""
+"""What every command shares: exit statuses, its two streams, and its folder.
 
-import argparse
+Every command imports this module, so it imports nothing slow.
+"""
+
 import os
+import shutil
 import sys
+import time
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import NoReturn
 
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import clean, inert, one_line
 
 DONE, FAILED, USAGE, INCOMPLETE, INTERRUPTED = 0, 1, 2, 3, 130
+LOG_EVERY_S = 2.0
 
 
 def say(text: str) -> None:
@@ -22,7 +27,7 @@ def show(text: str) -> None:
 
 
 def agrees(question: str) -> bool:
-    """Blocks. Whoever calls it has seen that there is a terminal to ask."""
+    """Ask on the terminal, and block until the answer. The caller checks that there is one."""
     say(f"{question} [y/N]")
     return sys.stdin.readline().strip().lower() in ("y", "yes")
 
@@ -38,6 +43,48 @@ def workspace(path: str = ".") -> str:
     return folder
 
 
-class Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise Refused("usage", f"{message} (see `{self.prog} --help`)")
+def table(rows: Sequence[Sequence[str]]) -> str:
+    cells = [[one_line(cell, 200) for cell in row] for row in rows]
+    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+    padded = (zip(row, widths, strict=True) for row in cells)
+    lines = (
+        "  ".join(cell + " " * (width - _width(cell)) for cell, width in row) for row in padded
+    )
+    return "\n".join(line.rstrip() for line in lines)
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from wcwidth import wcswidth
+
+    return max(0, wcswidth(text))
+
+
+class ProgressLine:
+    """How far long work has got, on standard error. A terminal gets one line that is redrawn in
+    place, and a log gets a line now and then. Nothing is shown for the first `delay_s`."""
+
+    def __init__(self, delay_s: float = 0) -> None:
+        self._start = time.monotonic() + delay_s
+        self._is_drawn = False
+        self._logged_step: object = None
+
+    def show(self, text: str, step: object = None) -> None:
+        """A log gets a line whenever `step` changes, or every few seconds if there is none."""
+        if (elapsed_s := time.monotonic() - self._start) < 0:
+            return
+        if sys.stderr.isatty():
+            self._draw(f"reprise: {text}"[1 - shutil.get_terminal_size().columns :])
+        elif (step := step or elapsed_s // LOG_EVERY_S) != self._logged_step:
+            self._logged_step = step
+            say(text)
+
+    def clear(self) -> None:
+        if self._is_drawn:
+            self._draw("")
+
+    def _draw(self, line: str) -> None:
+        self._is_drawn = bool(line)
+        with suppress(OSError):
+            print(f"\r\x1b[K{line}", end="", file=sys.stderr, flush=True)

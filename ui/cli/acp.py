@@ -1,5 +1,6 @@
 """`reprise acp`: serve an editor over the Agent Client Protocol, on standard input and output."""
 
+import argparse
 import os
 from functools import partial
 
@@ -10,25 +11,12 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
 from reprise.supervisor import launch
 from reprise.ui.cli import options
-from reprise.ui.output import Parser, say
+from reprise.ui.output import say
 from reprise.ui.session.options import Options
 from reprise.ui.session.startup import Startup
 
 
-def parser() -> Parser:
-    flags = Parser(
-        prog="reprise acp",
-        description="Serve an editor over the Agent Client Protocol. The editor starts this "
-        "command, and each conversation takes the settings of the folder that it names.",
-        allow_abbrev=False,
-    )
-    flags.add_argument("--no-session", action="store_true", help="save nothing")
-    options.add_settings(flags)
-    return flags
-
-
-def acp(words: list[str]) -> int:
-    given = parser().parse_args(words)
+def run(given: argparse.Namespace) -> int:
     home = Home.find()
     # Editors start agents anywhere, so the current folder means nothing.
     chosen = Options("/", in_memory=given.no_session, flags=options.settings_of(given))

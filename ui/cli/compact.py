@@ -5,7 +5,7 @@ from typing import Any
 
 from reprise.actors.settings.paths import Home
 from reprise.actors.text.cleaning import clean
-from reprise.ui.cli.converse import in_own_folder
+from reprise.ui.cli.conversation import in_own_folder
 from reprise.ui.headless.follower import Follower
 from reprise.ui.headless.start import run_work
 from reprise.ui.output import DONE, show, workspace

@@ -1,15 +1,13 @@
 """`reprise completions`: scripts for the shells, which ask Reprise at each tab.
 
 A script holds no flag or command of its own, so one that was saved long ago stays right.
+`completer.print_completions` answers them.
 """
 
 import argparse
 
-from reprise.ui.output import DONE, Parser
+from reprise.ui.output import DONE
 
-_ASK = "--complete"
-
-# An answer is a line with "files", "folders" or "words", then lines of a word, a tab and a meaning.
 _BASH = r"""
 _reprise() {
     local kind line lines=()
@@ -74,25 +72,8 @@ complete -c reprise -f -k -a '(__reprise_complete)'
 """
 
 _SCRIPTS = {"bash": _BASH, "zsh": _ZSH, "fish": _FISH}
-_EPILOG = """\
-  bash   in ~/.bashrc:                  eval "$(reprise completions bash)"
-  zsh    in ~/.zshrc, after compinit:   eval "$(reprise completions zsh)"
-  fish   once:   reprise completions fish > ~/.config/fish/completions/reprise.fish"""
 
 
-def completions(words: list[str]) -> int:
-    if words[:1] == [_ASK]:
-        from reprise.ui.cli.suggesting import suggest
-
-        kind, found = suggest(words[1:-1], words[-1] if words[1:] else "")
-        print(kind, *(f"{word}\t{meaning}" for word, meaning in found.items()), sep="\n")
-        return DONE
-    parser = Parser(
-        prog="reprise completions",
-        description="Print a script that completes commands, flags and session ids.",
-        epilog=_EPILOG,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-    )
-    parser.add_argument("shell", choices=tuple(_SCRIPTS))
-    print(_SCRIPTS[parser.parse_args(words).shell].strip())
+def run(given: argparse.Namespace) -> int:
+    print(_SCRIPTS[given.shell].strip())
     return DONE

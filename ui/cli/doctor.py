@@ -1,5 +1,6 @@
 """`reprise doctor`: checks the settings, the store, the leases, the sandbox and the endpoint."""
 
+import argparse
 import gc
 import os
 import shutil
@@ -21,28 +22,15 @@ from reprise.actors.store.read_only import read_only
 from reprise.actors.text.cleaning import one_line
 from reprise.supervisor.gateway.survey import survey
 from reprise.supervisor.leases import runs
-from reprise.ui.cli.endpoint_check import check_list, check_live
-from reprise.ui.output import DONE, FAILED, Parser, show, workspace
+from reprise.ui.cli.doctor_endpoint import check_list, check_live
+from reprise.ui.output import DONE, FAILED, show, workspace
 from reprise.ui.session.options import Options
 from reprise.ui.session.startup import Startup
 
 _LOW_DISK_BYTES = 100_000_000
 
 
-def doctor(words: list[str]) -> int:
-    parser = Parser(prog="reprise doctor", description="Check that Reprise can do its work.")
-    parser.add_argument(
-        "--salvage",
-        action="store_true",
-        help="copy what can be read of a damaged database into a new one, and keep the old one",
-    )
-    parser.add_argument(
-        "--live",
-        action="store_true",
-        help="also send the model five small requests, and show what works and what they cost",
-    )
-    parser.add_argument("-m", "--model", help="check this model or provider, not the usual one")
-    given = parser.parse_args(words)
+def run(given: argparse.Namespace) -> int:
     flags = {"model": given.model} if given.model else {}
     home = Home.find()
     gc.enable()  # it reads every entry

@@ -2,35 +2,21 @@
 
 import atexit
 import gc
-import importlib
 import os
 import sys
+from argparse import Namespace
 from contextlib import suppress
 
 from reprise.actors.runtime import installation, processes
 from reprise.actors.runtime.errors import Refused, first_cause
+from reprise.ui.cli.parsers import SUBCOMMANDS, expand_shorthands, parse_command
 from reprise.ui.output import FAILED, INTERRUPTED, USAGE, say
-
-# First word -> the module here whose function of that name takes the other words.
-SUBCOMMANDS = {
-    "sessions": "sessions",
-    "ps": "running",
-    "attach": "running",
-    "stop": "running",
-    "serve": "running",
-    "doctor": "doctor",
-    "web": "web",
-    "acp": "acp",
-    "sensitive": "sensitive",
-    "trust": "trust",
-    "completions": "completions",
-}
 
 
 def main() -> int:
     gc.disable()  # imports make no garbage worth finding; launching or attaching turns it back on
     processes.become_undumpable()
-    _mend_stdio()
+    _open_closed_streams()
     ended: list[int] = []
     atexit.register(_skip_teardown, ended)  # before any library's, so it runs after them
     ended.append(_run_and_report())
@@ -38,7 +24,7 @@ def main() -> int:
 
 
 def _skip_teardown(ended: list[int]) -> None:
-    """Taking apart all that a conversation imported would only keep the shell waiting."""
+    """Exit without Python's teardown of the many modules that a conversation imports."""
     if ended and "trio" in sys.modules:
         for stream in (sys.stdout, sys.stderr):
             with suppress(OSError):
@@ -48,7 +34,7 @@ def _skip_teardown(ended: list[int]) -> None:
 
 def _run_and_report() -> int:
     try:
-        status = _run(sys.argv[1:])
+        status = run(sys.argv[1:])
         sys.stdout.flush()
         return status
     except (Exception, KeyboardInterrupt, BaseExceptionGroup) as error:
@@ -70,32 +56,65 @@ def _run_and_report() -> int:
         return FAILED
 
 
-def _mend_stdio() -> None:
-    """A stream that was closed would give its number to the next socket that is opened."""
+def _open_closed_streams() -> None:
+    """Otherwise the next socket to be opened would get a closed stream's descriptor."""
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:
             setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_RDWR), mode))
         getattr(sys, name).reconfigure(errors="replace")
 
 
-def _run(words: list[str]) -> int:
-    if words and words[0] in SUBCOMMANDS:
-        module = importlib.import_module(f"reprise.ui.cli.{SUBCOMMANDS[words[0]]}")
-        status: int = getattr(module, words[0])(words[1:])
-        return status
-    if words and words[0].partition("=")[0] == "--export":
-        from reprise.ui.cli import exporting
+def run(words: list[str]) -> int:
+    """Carry out a command line, and return its exit status."""
+    if words[:2] == ["completions", "--complete"]:  # what the shells' scripts call at each tab
+        from reprise.ui.cli.completer import print_completions
 
-        return exporting.shorthand(words)
+        return print_completions(words[2:])
+    expanded = expand_shorthands(words)
+    if expanded and expanded[0] in SUBCOMMANDS:
+        return _run_command(parse_command(words))
     if len(words) == 1 and not words[0].startswith("-") and not os.path.isdir(words[0]):
         import difflib
 
-        if meant := difflib.get_close_matches(words[0], [*SUBCOMMANDS, "--help"], 1, cutoff=0.8):
+        names = [*SUBCOMMANDS.keys() - {"--export"}, "--help"]
+        if meant := difflib.get_close_matches(words[0], names, 1, cutoff=0.8):
             text = f"did you mean `reprise {meant[0]}`? As a message: `reprise -- {words[0]}`"
             raise Refused("usage", text)
     from reprise.ui.cli import options
 
-    chosen = options.parse(words)
-    from reprise.ui.cli import converse
+    chosen = options.parse(expanded)
+    from reprise.ui.cli import conversation
 
-    return converse.run(chosen)
+    return conversation.run(chosen)
+
+
+def _run_command(given: Namespace) -> int:
+    """Only the chosen command's module is imported, which keeps those that only read quick."""
+    match given.command, given.action:
+        case "sessions", "search":
+            from reprise.ui.cli.search import run
+        case "sessions", "export":
+            from reprise.ui.cli.export import run
+        case "sessions", "import":
+            from reprise.ui.cli.import_sessions import run
+        case "sessions", "undo" | "redo" | "rewind":
+            from reprise.ui.cli.rewind import run
+        case "sessions", "delete" | "prune":
+            from reprise.ui.cli.delete import run
+        case "sessions", _:
+            from reprise.ui.cli.sessions import run
+        case "ps" | "attach" | "stop" | "serve", _:
+            from reprise.ui.cli.supervisors import run
+        case "web", _:
+            from reprise.ui.cli.web import run
+        case "acp", _:
+            from reprise.ui.cli.acp import run
+        case "trust", _:
+            from reprise.ui.cli.trust import run
+        case "sensitive", _:
+            from reprise.ui.cli.sensitive import run
+        case "doctor", _:
+            from reprise.ui.cli.doctor import run
+        case "completions", _:
+            from reprise.ui.cli.completions import run
+    return run(given)

@@ -1,4 +1,4 @@
-"""A one-shot command that writes: it goes through a supervisor, and so under a lease."""
+"""Running one request through a supervisor of its own, so that a write happens under a lease."""
 
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
@@ -17,12 +17,12 @@ R = TypeVar("R", bound=Message)
 T = TypeVar("T")
 
 
-def run_errand(home: Home, request: Returns[R], session: str | None = None) -> R:
+def call_supervisor(home: Home, request: Returns[R], session: str | None = None) -> R:
     return with_supervisor(home, lambda client: client.call(request, session))
 
 
 def with_supervisor(home: Home, work: Callable[[Client], Awaitable[T]]) -> T:
-    launched = launch(home, SupervisorOptions(), "one_shot")
+    launched = launch(home, SupervisorOptions(), preload=False)
 
     async def run() -> T:
         async with connect(launched.socket, launched.token) as client:

@@ -4,7 +4,6 @@ import argparse
 import json
 import os
 import sys
-from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -15,8 +14,7 @@ from reprise.actors.store import catalog
 from reprise.actors.store.read_only import read_only
 from reprise.actors.text.cleaning import one_line, visible
 from reprise.actors.text.figures import ago, counted
-from reprise.ui.cli.tables import table
-from reprise.ui.output import DONE, agrees, say, show, workspace
+from reprise.ui.output import DONE, agrees, say, show, table, workspace
 
 if TYPE_CHECKING:
     from reprise.actors.protocol.rewind import Move, Preview, Tree
@@ -24,19 +22,8 @@ if TYPE_CHECKING:
     from reprise.ui.session.client import SessionClient
 
 
-def add_commands(command: Callable[..., Any]) -> None:
-    undo = command("undo", _undo, "take back the last turn: its messages and its files")
-    redo = command("redo", _redo, "take back the last undo or rewind")
-    rewind = command("rewind", _rewind, "go back to before a turn; without TURN, list the turns")
-    rewind("turn", nargs="?", metavar="TURN", help="its number, a label, or an entry's id")
-    rewind("--json", action="store_true", help="list the turns as a JSON array")
-    for add in (undo, rewind):
-        add("--only", choices=("files", "conversation"), help="leave the other as it is")
-        add("--uncertain", action="store_true", help="also what changed beside a background job")
-    for add in (undo, redo, rewind):
-        add("-y", "--yes", action="store_true", help="do not ask")
-        add("--force", action="store_true", help="save and overwrite files that changed since")
-        add("--dry-run", action="store_true", help="print the files and their diffs, and stop")
+def run(given: argparse.Namespace) -> int:
+    return {"undo": _undo, "redo": _redo, "rewind": _rewind}[given.action](Home.find(), given)
 
 
 def _undo(home: Home, given: argparse.Namespace) -> int:
@@ -105,7 +92,7 @@ def _move(home: Home, given: argparse.Namespace, **wanted: Any) -> int:
     from reprise.actors.protocol.previews import UNSETTLED, PreviewSaved
     from reprise.actors.protocol.rewind import Move, PreviewMove
     from reprise.actors.store import branches
-    from reprise.ui.cli.one_shot import run_errand
+    from reprise.ui.cli.one_shot import call_supervisor
     from reprise.ui.headless.start import run_work
     from reprise.ui.session.options import Options
     from reprise.ui.session.startup import Startup
@@ -119,7 +106,7 @@ def _move(home: Home, given: argparse.Namespace, **wanted: Any) -> int:
     if given.dry_run or is_settled:
         command = PreviewMove(move=move, diffs=given.dry_run)
         request = PreviewSaved(session=info.id, setup=startup.setup("line"), command=command)
-        agreed = run_errand(home, request)
+        agreed = call_supervisor(home, request)
         if not os.path.isdir(info.folder):
             say(f"{info.folder} is gone, so the files are compared with those in {folder}")
         _show(agreed)

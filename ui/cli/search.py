@@ -2,7 +2,6 @@
 
 import argparse
 import json
-from collections.abc import Callable
 from typing import Any
 
 from reprise.actors.protocol.hits import Match, Matches
@@ -12,28 +11,18 @@ from reprise.actors.store import search, text_index, words
 from reprise.actors.store.read_only import read_only
 from reprise.actors.text.cleaning import clean
 from reprise.actors.text.figures import ago, counted, utc_stamp
-from reprise.ui.cli.tables import table
-from reprise.ui.output import say, show, workspace
+from reprise.ui.output import DONE, say, show, table, workspace
 
 _QUOTES = 3
 
 
-def add_commands(command: Callable[..., Any]) -> None:
-    text = "find this project's sessions that have all the words in one message, call or output"
-    add = command("search", _search, text, takes_id=False)
-    add("words", nargs="+", metavar="WORDS", help="taken as they are; put -- before one like -x")
-    add("--all", action="store_true", help="those of every project")
-    add("--limit", type=int, default=50, metavar="N", help="the best N sessions (50)")
-    add("--json", action="store_true", help="as a JSON array")
-
-
-def _search(home: Home, given: argparse.Namespace) -> None:
+def run(given: argparse.Namespace) -> int:
     text, folder = clean(" ".join(given.words)), None if given.all else workspace()
     if given.limit < 1:
         raise Refused("usage", "--limit must be at least 1")
     if not words.terms(text):
         say("only letters and digits can be searched for")
-    with read_only(home.database) as sql:
+    with read_only(Home.find().database) as sql:
         behind = text_index.backlog(sql)
         found = search.search(sql, text, folder, limit=given.limit, quotes=_QUOTES)
         elsewhere = 0 if found.total or given.all else search.search(sql, text, None, limit=0).total
@@ -49,6 +38,7 @@ def _search(home: Home, given: argparse.Namespace) -> None:
         say(f"only the newest {search.NEWEST_MATCHES:,} matches were looked at; add a word")
     if behind:
         say("the tool calls of older sessions are still being indexed, whenever Reprise runs")
+    return DONE
 
 
 def _listing(found: Matches, here: str | None) -> str:

@@ -1,34 +1,25 @@
 """`reprise sensitive`."""
 
+import argparse
 import os
 
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
 from reprise.actors.store import folders, projects, sensitivity
-from reprise.ui.output import DONE, Parser, say, show, workspace
+from reprise.ui.output import DONE, say, show, workspace
 
 
-def sensitive(words: list[str]) -> int:
-    parser = Parser(
-        prog="reprise sensitive",
-        description="Nothing is recalled automatically into a sensitive project, or out of it. "
-        "Searches that you or the model ask for still reach it.",
-    )
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    commands.add_parser("list", help="the folders that are marked").set_defaults(run=_list, path="")
-    for name, run, text in (
-        ("add", _add, "mark a repository, with its subfolders and worktrees"),
-        ("remove", _remove, "take a mark away"),
-    ):
-        one = commands.add_parser(name, help=text, description=text)
-        one.add_argument("path", nargs="?", default=".", metavar="FOLDER", help="by default, here")
-        one.set_defaults(run=run)
-    given = parser.parse_args(words or ["list"])
-    given.run(Home.find(), given.path)
+def run(given: argparse.Namespace) -> int:
+    if given.action == "add":
+        _add(Home.find(), given.folder)
+    elif given.action == "remove":
+        _remove(Home.find(), given.folder)
+    else:
+        _list(Home.find())
     return DONE
 
 
-def _list(home: Home, _: str) -> None:
+def _list(home: Home) -> None:
     marks = sensitivity.read(home.root)
     for mark in sorted(marks):
         show(mark)

@@ -1,11 +1,15 @@
-"""`reprise sessions`. What only reads goes straight to the database, and imports little."""
+"""`reprise sessions list`, `show`, `rename`, `tag` and `compact`.
+
+Commands that only read go straight to the database. Those that write go through a supervisor.
+"""
 
 import argparse
 import json
 import os
+import sqlite3
 import sys
 from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.runtime.errors import Refused
@@ -14,57 +18,29 @@ from reprise.actors.store import catalog
 from reprise.actors.store.read_only import read_only
 from reprise.actors.text.cleaning import clean
 from reprise.actors.text.figures import ago, counted, utc_stamp
-from reprise.ui.cli import exporting, importing, pruning, rewind, search
-from reprise.ui.cli.finding import find
-from reprise.ui.cli.tables import table
-from reprise.ui.output import DONE, Parser, say, show, workspace
+from reprise.ui.output import DONE, say, show, table, workspace
+
+if TYPE_CHECKING:
+    from reprise.actors.protocol.entries import Entry
 
 
-def sessions(words: list[str]) -> int:
-    if words[:1] == ["resume"]:
-        from reprise.ui.cli import converse, options
-
-        return converse.run(options.parse(["--resume", *words[1:]]))
-    if not words or (words[0].startswith("-") and words[0] not in ("-h", "--help")):
-        words = ["list", *words]
-    if words[0] == "tag" and not {"-h", "--help"} & set(words):
-        words = ["tag", "--", *words[1:]]  # or `-name` would be taken for a flag
-    given = _parser().parse_args(words)
-    status: int | None = given.run(Home.find(), given)
-    return status or DONE
+def run(given: argparse.Namespace) -> int:
+    home = Home.find()
+    if given.action == "compact":
+        return _compact(home, given)
+    {"list": _list, "show": _show, "rename": _rename, "tag": _tag}[given.action](home, given)
+    return DONE
 
 
-def _parser() -> Parser:
-    parser = Parser(
-        prog="reprise sessions", description="ID is an id, its start or end, or a name."
-    )
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+def find(home: Home, reference: str) -> SessionInfo:
+    with read_only(home.database) as sql:
+        return catalog.find(sql, reference)
 
-    def command(name: str, run: Any, text: str, *, takes_id: bool = True) -> Any:
-        one = commands.add_parser(name, help=text, description=text)
-        one.set_defaults(run=run)
-        if takes_id:
-            one.add_argument("id", metavar="ID")
-        return one.add_argument
 
-    add = command("list", _list, "this folder's sessions, newest first", takes_id=False)
-    add("--all", action="store_true", help="those of every folder")
-    add("--tag", metavar="T", help="only those with this tag")
-    add("--json", action="store_true", help="as a JSON array")
-    command("resume", None, "open a session; it takes the flags of `reprise`")
-    add = command("show", _show, "print a session's facts and its conversation")
-    add("--json", action="store_true", help="as a JSON object, with its entries")
-    command("rename", _rename, "give a session a title")("title", nargs="+", metavar="TITLE")
-    command("tag", _tag, "add tags, or remove those written -NAME")(
-        "tags", nargs="+", metavar="TAG"
-    )
-    add = command("compact", _compact, "replace a session's older messages with a summary")
-    add("hint", nargs="*", metavar="HINT", help="what the summary should keep")
-    add("-m", "--model", help="move the session to this model first")
-    add("--local", action="store_true", default=None, help="move it to the local model first")
-    for module in (search, exporting, importing, rewind, pruning):
-        module.add_commands(command)
-    return parser
+def branch_of(sql: sqlite3.Connection, info: SessionInfo) -> list["Entry"]:
+    from reprise.actors.store import branches
+
+    return branches.page(sql, info.tip) + branches.unfinished_answer(sql, info)
 
 
 def _list(home: Home, given: argparse.Namespace) -> None:
@@ -94,12 +70,16 @@ def _record(info: SessionInfo) -> dict[str, Any]:
 
 
 def _show(home: Home, given: argparse.Namespace) -> None:
+    from reprise.actors.transcripts import markdown
+
+    with read_only(home.database) as sql:
+        info = catalog.find(sql, given.id)
+        entries = branch_of(sql, info)
     if given.json:
-        info, entries = exporting.read(home, given.id)
         dumped = [entry.model_dump(mode="json") for entry in entries]
         print(json.dumps({**_record(info), "entries": dumped}, indent=2))
     else:
-        sys.stdout.write(exporting.as_markdown(home, given.id))
+        sys.stdout.write(markdown.render(info, entries))
 
 
 def _compact(home: Home, given: argparse.Namespace) -> int:
@@ -129,6 +109,6 @@ def _amend(home: Home, reference: str, **changes: Any) -> None:
     info = find(home, reference)
     from reprise.actors.protocol.conversation import Amend
     from reprise.actors.protocol.store import Amendment
-    from reprise.ui.cli.one_shot import run_errand
+    from reprise.ui.cli.one_shot import call_supervisor
 
-    run_errand(home, Amend(amendment=Amendment(**changes)), info.id)
+    call_supervisor(home, Amend(amendment=Amendment(**changes)), info.id)

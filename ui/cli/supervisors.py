@@ -1,5 +1,6 @@
 """`reprise ps`, `attach`, `stop` and `serve`: the supervisors of this data folder."""
 
+import argparse
 import json
 import sys
 from typing import Any, NoReturn
@@ -15,14 +16,24 @@ from reprise.supervisor import launch
 from reprise.supervisor.gateway.client import connect
 from reprise.supervisor.gateway.survey import RunningSupervisor, survey
 from reprise.supervisor.leases import cleanup, runs
-from reprise.ui.cli import converse
+from reprise.ui.cli import conversation
 from reprise.ui.cli.options import parse
-from reprise.ui.cli.tables import table
-from reprise.ui.output import DONE, say, show, workspace
+from reprise.ui.output import DONE, say, show, table, workspace
 from reprise.ui.session.options import Options
 from reprise.ui.session.startup import Startup
 
 _STOP_WITHIN_S = 30.0
+
+
+def run(given: argparse.Namespace) -> int:
+    match given.command:
+        case "ps":
+            return ps(as_json=given.json)
+        case "attach":
+            return attach(given.id)
+        case "stop":
+            return stop(given.id)
+    return serve()
 
 
 def ps(*, as_json: bool) -> int:
@@ -42,7 +53,9 @@ def attach(reference: str | None) -> int:
     chosen, session = _choose(home, running, reference) if reference else _only_detached(running)
     if chosen is None:  # its work is over
         assert session is not None
-        return converse.run(parse(["--session", session])) if sys.stdin.isatty() else _over(session)
+        if not sys.stdin.isatty():
+            _refuse_ended(session)
+        return conversation.run(parse(["--session", session]))
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise Refused(
             "usage", "attach needs a terminal; `reprise sessions show ID` prints a session"
@@ -50,7 +63,7 @@ def attach(reference: str | None) -> int:
     # What needs the user comes first.
     by_need = sorted(chosen.sessions, key=lambda one: (not one.state.cards, not one.state.running))
     owned = next((one for one in by_need if session in (None, one.info.id)), None)
-    # Or what this terminal opens next, or opens again after a crash, would not be confined.
+    # The sandbox also applies to what this terminal opens next, or opens again after a crash.
     sandbox = owned and owned.state.sandbox
     flags = {"sandbox": sandbox and sandbox.model_dump(mode="json")}
     folder = owned.info.folder if owned else workspace()
@@ -66,7 +79,7 @@ def stop(reference: str) -> int:
     home = Home.find()
     chosen, session = _choose(home, trio.run(survey, home), reference)
     if chosen is None:
-        return _over(session)
+        _refuse_ended(session)
     trio.run(_stop, home, chosen, session)
     say(f"stopped {session or 'supervisor ' + chosen.id}")
     return DONE
@@ -123,7 +136,7 @@ def _choose(
     return next((one for one in running if one.id == owner), None), session
 
 
-def _over(session: str | None) -> NoReturn:
+def _refuse_ended(session: str | None) -> NoReturn:
     raise Refused("missing", f"{session} is not running; `reprise --session {session}` opens it")
 
 

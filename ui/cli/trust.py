@@ -1,5 +1,6 @@
 """`reprise trust`: which projects' settings may run things."""
 
+import argparse
 import os
 import sys
 from pathlib import Path
@@ -8,38 +9,21 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings import loader
 from reprise.actors.settings import trust as folders
 from reprise.actors.settings.paths import Home, repository_root
-from reprise.ui.output import DONE, Parser, agrees, say, show, workspace
+from reprise.ui.output import DONE, agrees, say, show, workspace
 
 
-def trust(words: list[str]) -> int:
-    parser = Parser(
-        prog="reprise trust",
-        description="Let a project's .reprise/config.toml run hooks, extensions and MCP servers, "
-        "and set endpoints and permissions.",
-    )
-    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
-    for name, about in (
-        ("show", "say whether a project is trusted, and what it would run (the default)"),
-        ("add", "trust a project, or a folder of projects"),
-        ("remove", "stop trusting it"),
-    ):
-        command = commands.add_parser(name, help=about, description=about)
-        command.add_argument("folder", nargs="?", default=".", help="by default, this one")
-        if name == "add":
-            command.add_argument("-y", "--yes", action="store_true", help="do not ask")
-    commands.add_parser("list", help="print the trusted folders")
-    parser.set_defaults(folder=".")
-    given, home = parser.parse_args(words), Home.find()
-    if given.command == "list":
+def run(given: argparse.Namespace) -> int:
+    home = Home.find()
+    if given.action == "list":
         for one in folders.listed(home):
             show(one)
         return DONE
     folder = Path(workspace(given.folder))
-    if given.command == "remove":  # even one that is gone
+    if given.action == "remove":  # even one that is gone
         _remove(home, folder)
     elif not folder.is_dir():
         raise Refused("missing", f"{folder} is not a folder")
-    elif given.command == "add":
+    elif given.action == "add":
         _add(home, repository_root(folder), given.yes)
     else:
         _show(home, repository_root(folder))

@@ -1,9 +1,9 @@
 """`reprise web`: a supervisor whose only front end is the page."""
 
+import argparse
 import logging
 import os
 import signal
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,8 +15,9 @@ from reprise.actors.runtime.message import Message
 from reprise.actors.settings.paths import Home
 from reprise.actors.store import catalog
 from reprise.actors.store.read_only import read_only
-from reprise.ui.cli import converse, options
-from reprise.ui.output import DONE, Parser, say, show
+from reprise.actors.text.cleaning import clean
+from reprise.ui.cli import conversation, options
+from reprise.ui.output import DONE, say, show, workspace
 from reprise.ui.session.options import Options
 from reprise.ui.session.startup import Startup
 from reprise.ui.terminal.link import Link
@@ -25,10 +26,9 @@ if TYPE_CHECKING:
     from reprise.ui.web.server import Server
 
 
-def web(words: list[str]) -> int:
-    port, chosen = _parse(words)
+def run(given: argparse.Namespace) -> int:
     home = Home.find()
-    chosen = converse.in_own_folder(home, chosen)
+    chosen = conversation.in_own_folder(home, _options(given))
     first, startup = _first_session(home, chosen), Startup(home, chosen)
     launched = startup.launch()
     # After the fork, so that the supervisor carries neither the web server nor its token.
@@ -43,7 +43,7 @@ def web(words: list[str]) -> int:
     if not startup.has_model:
         say("no model is set up, so sessions can only be read; run `reprise` to choose one")
 
-    async def run() -> None:
+    async def serve() -> None:
         with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
             async with trio.open_nursery() as nursery:
                 link.on_lost, link.on_event = lambda: True, _say_warning
@@ -51,7 +51,7 @@ def web(words: list[str]) -> int:
                 await link.call(startup.attendance())
                 try:
                     await _try_sandbox(startup)
-                    server = Server(host, port)
+                    server = Server(host, given.port)
                     nursery.start_soon(server.run)
                     _announce(server)
                     await anext(signals)
@@ -60,32 +60,23 @@ def web(words: list[str]) -> int:
                     await link.quit()
                 nursery.cancel_scope.cancel()
 
-    trio.run(run)
+    trio.run(serve)
     return DONE
 
 
-def _parse(words: list[str]) -> tuple[int, Options]:
-    parser = Parser(
-        prog="reprise web",
-        usage="reprise web [--port N] [options] [folder]",
-        description="Serve the conversations to a browser on this machine, and print the address.",
-        epilog="It also takes -c, --session ID, --no-session, and the model and permission flags "
-        "of `reprise`.",
-        allow_abbrev=False,
-    )
-    parser.add_argument("--port", type=int, default=0, metavar="N", help="default: any free one")
-    given, rest = parser.parse_known_args(words)
+def _options(given: argparse.Namespace) -> Options:
     if not 0 <= given.port <= 65535:
-        parser.error("a port is a number up to 65535")
-    chosen = options.parse(rest)
-    if chosen.message:
-        parser.error(f"there is no folder {chosen.message}")
-    plain = Options(chosen.folder, in_memory=chosen.in_memory, flags=chosen.flags)
-    if chosen.how in ("latest", "existing"):
-        plain = replace(plain, how=chosen.how, reference=chosen.reference)
-    if chosen != plain:
-        parser.error("one of those flags has no use in a browser")
-    return given.port, chosen
+        given.parser.error("a port is a number up to 65535")
+    if not os.path.isdir(folder := workspace(given.folder)):
+        given.parser.error(f"there is no folder {given.folder}")
+    options.check_not_empty(given.parser, given, "session", "model")
+    return Options(
+        folder,
+        how="existing" if given.session else "latest" if given.latest else "new",
+        reference=clean(given.session or ""),
+        in_memory=given.no_session,
+        flags=options.settings_of(given),
+    )
 
 
 def _first_session(home: Home, chosen: Options) -> str | None:

@@ -10,6 +10,7 @@ from reprise.actors.protocol.context import Compaction
 from reprise.actors.protocol.entries import JobNotice, ShellRun
 from reprise.actors.protocol.events import (
     EntryAdded,
+    Progress,
     Retrying,
     State,
     Streamed,
@@ -19,12 +20,15 @@ from reprise.actors.protocol.events import (
 )
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.message import Message
+from reprise.actors.text.cleaning import one_line
+from reprise.actors.text.figures import megabytes_of
 from reprise.actors.transcripts.calls import describe_call
 from reprise.actors.transcripts.compactions import describe_record
-from reprise.ui.headless.progress import ProgressLine
-from reprise.ui.output import say, show
+from reprise.ui.output import ProgressLine, say, show
 
 JSON_VERSION = 1
+
+_BAR_CELLS = 20
 
 
 class TextReporter:
@@ -70,10 +74,25 @@ class TextReporter:
         elif before.not_saved and not after.not_saved:
             self._say("saving has caught up")
         if after.progress != before.progress:
-            self._progress.draw(after.progress)
+            self._show_progress(after.progress)
 
     def stopping(self, jobs: list[str]) -> None:
         self._say(f"stopping what still runs: {', '.join(jobs)}")
+
+    def _show_progress(self, progress: Progress | None) -> None:
+        """A log gets one line for each tenth of the work."""
+        if progress is None:
+            self._progress.clear()
+            self._progress = ProgressLine()
+            return
+        share = min(1.0, progress.done / progress.total) if progress.total else 0.0
+        line = one_line(progress.label, 100)
+        if progress.total and progress.unit == "bytes":
+            bar = ("#" * round(share * _BAR_CELLS)).ljust(_BAR_CELLS, "-")
+            line += f" [{bar}] {megabytes_of(progress.done, progress.total)}"
+        elif progress.total:
+            line += f" {progress.done}/{progress.total}"
+        self._progress.show(line, step=(progress.label, int(share * 10)))
 
     def _answer(self, text: str) -> None:
         self._progress.clear()
@@ -101,6 +120,21 @@ class JsonReporter(TextReporter):
     def stopping(self, jobs: list[str]) -> None:
         _write({"type": "jobs_stopped", "jobs": jobs})
         super().stopping(jobs)
+
+    def _show_progress(self, progress: Progress | None) -> None:
+        """A log gets one line for each tenth of the work."""
+        if progress is None:
+            self._progress.clear()
+            self._progress = ProgressLine()
+            return
+        share = min(1.0, progress.done / progress.total) if progress.total else 0.0
+        line = one_line(progress.label, 100)
+        if progress.total and progress.unit == "bytes":
+            bar = ("#" * round(share * _BAR_CELLS)).ljust(_BAR_CELLS, "-")
+            line += f" [{bar}] {megabytes_of(progress.done, progress.total)}"
+        elif progress.total:
+            line += f" {progress.done}/{progress.total}"
+        self._progress.show(line, step=(progress.label, int(share * 10)))
 
     def _answer(self, text: str) -> None:
         pass

@@ -12,7 +12,7 @@ from reprise.actors.protocol.entries import Reminder
 from reprise.actors.recall import actor, finder, floors, vectors
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.store import branches, projects
-from reprise.ui.cli.sensitive import sensitive
+from reprise.ui.cli import main
 from tests.support.histories import erase, fork, save
 from tests.support.recalling import Rig
 
@@ -126,7 +126,7 @@ async def test_nothing_leaves_a_sensitive_project(rig, tmp_path, embeddings, emb
         assert len(await rig.sessions(ASKED, **asking)) == 9
         embeddings.texts.clear()
 
-    sensitive(["add", str(tmp_path / "link/sub")])
+    main.run(["sensitive", "add", str(tmp_path / "link/sub")])
     assert await rig.sessions(ASKED, **asking) == ["open"]
     assert not set(TALK) & set(embeddings.texts)
 
@@ -138,7 +138,7 @@ async def test_nothing_leaves_a_sensitive_project(rig, tmp_path, embeddings, emb
         assert await rig.text(ASKED, **{**asking, "folder": renamed / "sub"}) == ""
     assert embeddings.texts == []
 
-    sensitive(["remove", str(secret)])
+    main.run(["sensitive", "remove", str(secret)])
     assert len(await rig.sessions(ASKED, **asking)) == 9
 
 

@@ -6,8 +6,7 @@ from contextlib import closing
 import pytest
 
 from reprise.actors.runtime.errors import Refused
-from reprise.ui.cli.sensitive import sensitive
-from reprise.ui.cli.sessions import sessions
+from reprise.ui.cli import main
 from tests.support.histories import save
 from tests.support.sessions import store_at
 
@@ -30,7 +29,7 @@ def search(project, tmp_path, capsys):
         save(database.sql, "far", "a cache far away -x", folder=tmp_path / "far")
 
     def run(*words):
-        assert sessions(["search", *words]) == 0
+        assert main.run(["sessions", "search", *words]) == 0
         return capsys.readouterr()
 
     return run
@@ -64,18 +63,18 @@ def test_searching_imports_nothing_heavy(search):
 def test_marking_listing_and_unmarking(project, capsys):
     def listed():
         capsys.readouterr()
-        sensitive(["list"])
+        main.run(["sensitive", "list"])
         return capsys.readouterr().out.splitlines()
 
     assert listed() == []
     for _ in range(2):
-        sensitive(["add"])
+        main.run(["sensitive", "add"])
     assert listed() == [str(project)]
     with pytest.raises(Refused, match="there is no folder"):
-        sensitive(["add", "typo"])
+        main.run(["sensitive", "add", "typo"])
     with pytest.raises(Refused, match=f"covered by the mark on {project}"):
-        sensitive(["remove", "typo"])
-    sensitive(["remove"])
+        main.run(["sensitive", "remove", "typo"])
+    main.run(["sensitive", "remove"])
     assert listed() == []
     with pytest.raises(Refused, match="has no mark"):
-        sensitive(["remove"])
+        main.run(["sensitive", "remove"])

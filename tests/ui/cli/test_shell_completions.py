@@ -1,13 +1,11 @@
-import argparse
 import os
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from reprise.ui.cli import options, suggesting
-from reprise.ui.cli.main import SUBCOMMANDS
-from reprise.ui.output import Parser
+from reprise.ui.cli import completer, parsers
+from reprise.ui.cli.parsers import SUBCOMMANDS
 from tests.support.product import COMMAND
 from tests.support.screen import Screen
 from tests.support.sessions import add_session, store_at
@@ -30,7 +28,7 @@ def offered(reprise, saved, monkeypatch):
 
     def offered(line):
         *before, word = line.split(" ")
-        kind, found = suggesting.suggest(before, word)
+        kind, found = completer.complete(before, word)
         assert all(meaning.isprintable() for meaning in found.values())
         return list(found) if kind == "words" else [kind, *found]
 
@@ -60,18 +58,32 @@ def test_each_place_on_the_line_gets_its_own_kind_of_word(offered):
         "sessions export a ": ["files"],
         "sessions nonsense ": [],
         "attach ": here,
+        "--resume ": here,
+        "--export ": here,
+        "--export a ": ["files"],
+        "--exp": ["--export"],
+        "sessions import --from c": ["claude", "codex"],
+        "sessions import a ": ["files"],
+        "sessions rewind a --only ": ["files", "conversation"],
+        "sessions tag a x": ["x$(touch${IFS}ran)"],
+        "sessions show it's": [],
+        "sessions export a --out=": ["files"],
+        "trust add ": ["folders"],
+        "web --session ": here,
+        "web --yo": ["--yolo"],
+        "hello --yo": ["--yolo"],
+        "--version --yo": ["--yolo"],
         "completions f": ["fish"],
     }
     assert {line: offered(line) for line in expected} == expected
 
 
 def test_every_command_and_flag_is_offered_without_being_listed_here(offered, capsys):
-    assert offered("") == ["folders", *SUBCOMMANDS]
-    assert set(offered("-")) >= set(options.parser()._option_string_actions)
+    assert offered("") == ["folders", *(one for one in SUBCOMMANDS if one != "--export")]
+    assert set(offered("-")) >= set(parsers.conversation_parser()._option_string_actions)
     for command in SUBCOMMANDS:
         assert "--help" in offered(f"{command} --"), command
     assert capsys.readouterr() == ("", "")
-    assert Parser().parse_args([]) == argparse.Namespace()  # parsers work again
 
 
 def test_a_damaged_database_offers_nothing(offered, reprise):

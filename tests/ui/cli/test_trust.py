@@ -9,7 +9,7 @@ from reprise.actors.conversation.features.hooks import hook_list
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings import loader
 from reprise.actors.settings.paths import Home
-from reprise.ui.cli.trust import trust
+from reprise.ui.cli import main
 from reprise.ui.headless.slashes import plainly
 from reprise.ui.session import worktree
 from tests.support.screen import Screen
@@ -53,7 +53,7 @@ def test_add_list_and_remove(reprise, project, capsys):
         'mcp_servers.unruly = {url = "http://127.0.0.1/mcp", token_env = "TOKEN"}\n'
     )
     with pytest.raises(Refused, match="--yes"):
-        trust(["add"])
+        main.run(["trust", "add"])
     shown = capsys.readouterr().out
     assert f"{project} is not trusted" in shown and "theme" not in shown
     for said in ("runs: 'MODE=a b' ", r"hooked # \x1b[2K\n# hidden", "mine.py", 'permissions = "'):
@@ -61,20 +61,20 @@ def test_add_list_and_remove(reprise, project, capsys):
     assert (len(settings(reprise).hooks), settings(reprise).extensions) == (1, ())
 
     for _ in range(2):
-        trust(["add", "--yes"])
+        main.run(["trust", "add", "--yes"])
     capsys.readouterr()
-    trust(["list"])
+    main.run(["trust", "list"])
     assert capsys.readouterr().out == f".\n{project}\n"
     trusted = settings(reprise)
     assert [one.cwd for one in trusted.hooks] == [None, str(project)]
     assert trusted.extensions == (str(project / ".reprise/mine.py"),)
     assert trusted.mcp_servers["unruly"].token_env is None
 
-    trust(["remove"])
+    main.run(["trust", "remove"])
     assert "# mine" in Home(reprise.home).config.read_text() and not settings(reprise).extensions
-    trust(["add", "--yes", str(reprise.root)])
+    main.run(["trust", "add", "--yes", str(reprise.root)])
     with pytest.raises(Refused, match=f"still trusted, as part of {reprise.root}$"):
-        trust(["remove"])
+        main.run(["trust", "remove"])
 
 
 @pytest.mark.parametrize(
@@ -140,7 +140,7 @@ def test_a_worktree_keeps_its_repositorys_trust_and_guards(reprise, project):
         return loader.load(Home(reprise.home), folder, {}, {}).settings.hooks
 
     assert not hooks(made)
-    trust(["add", "--yes"])
+    main.run(["trust", "add", "--yes"])
     assert [one.cwd for one in hooks(made)] == [str(made)] and not hooks(forged)
     (made / ".reprise").mkdir()
     (made / ".reprise/config.toml").write_text('hooks = [{event = "turn.end", command = "own"}]')
@@ -158,7 +158,7 @@ def test_hooks_are_listed_by_file_with_why_any_is_off(reprise, project):
     assert (mine, row) == (f"From {reprise.home}/config.toml:", "- tool.before (ls) n: a *b*")
     assert theirs == f"From {project}/.reprise/config.toml:" and "\x1b" not in off
     assert off.endswith("off: the folder is not trusted")
-    trust(["add", "--yes"])
+    main.run(["trust", "add", "--yes"])
     assert listed(before).endswith("off: it is new since the settings were read")
     assert "off" not in listed(settings(reprise).hooks).replace(str(reprise.root), "")
     reprise.configure("")

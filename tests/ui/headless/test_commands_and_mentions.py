@@ -3,7 +3,7 @@
 import pytest
 
 from reprise.actors.runtime.errors import Refused
-from reprise.ui.cli.message_argument import with_mentions
+from reprise.ui.cli.conversation import with_mentions
 from reprise.ui.cli.options import parse
 from tests.support.driving import Editor, Rpc
 from tests.support.screen import Screen

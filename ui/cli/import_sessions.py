@@ -1,49 +1,26 @@
 """`reprise sessions import`."""
 
 import argparse
-from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
-from reprise.ui.cli.meter import Meter
-from reprise.ui.output import DONE, FAILED, say, workspace
-from reprise.ui.session.other_agents import TOOLS, tool_named
-
-if TYPE_CHECKING:
-    from reprise.supervisor.gateway.client import Client
-    from reprise.ui.session.importing import Outcome, Tally
+from reprise.supervisor.gateway.client import Client
+from reprise.ui.cli.one_shot import with_supervisor
+from reprise.ui.output import DONE, FAILED, LOG_EVERY_S, ProgressLine, say, workspace
+from reprise.ui.session import importing
 
 
-def add_commands(command: Callable[..., Any]) -> None:
-    text = "make sessions from bundles, other agents' sessions or any text"
-    add = command("import", _import, text, takes_id=False)
-    add("files", nargs="*", metavar="FILE", help="its kind is told from its content")
-    add(
-        "--from",
-        dest="tool",
-        type=tool_named,
-        choices=TOOLS,
-        metavar="TOOL",
-        help=f"a whole history: {', '.join(TOOLS)}",
-    )
-
-
-def _import(home: Home, given: argparse.Namespace) -> int:
+def run(given: argparse.Namespace) -> int:
     if bool(given.files) == bool(given.tool):
         raise Refused("usage", "name files to import, or a whole history with --from TOOL")
-    from reprise.ui.cli.one_shot import with_supervisor
-
-    here = workspace()
+    home, here = Home.find(), workspace()
     report = _Report(here, whole_history=bool(given.tool))
 
-    async def work(client: "Client") -> "Tally":
-        from reprise.ui.session import importing
-
+    async def work(client: Client) -> importing.Tally:
         files = {name: Path(name) for name in given.files}
         tally = await importing.run(client.call, importing.Wanted(here, files, given.tool), report)
-        report.meter.clear()
+        report.progress.clear()
         if warning := await importing.retention_warning(client.call, home, tally):
             say(warning)
         return tally
@@ -51,21 +28,23 @@ def _import(home: Home, given: argparse.Namespace) -> int:
     try:
         tally = with_supervisor(home, work)
     finally:
-        report.meter.clear()
+        report.progress.clear()
     if tally.total > 1 or not tally.outcomes["refused"]:
         say(tally.summary())
     return FAILED if tally.outcomes["refused"] else DONE
 
 
 class _Report:
+    """Prints each new session's id on standard output, and all else on standard error."""
+
     def __init__(self, here: str, *, whole_history: bool) -> None:
         self._here = here
         self._shown: set[str] = set()
-        self.meter = Meter(at_once=whole_history)
+        self.progress = ProgressLine(delay_s=0 if whole_history else LOG_EVERY_S)
 
-    def finished(self, outcome: "Outcome") -> None:
+    def finished(self, outcome: importing.Outcome) -> None:
         receipt = outcome.receipt
-        self.meter.clear()
+        self.progress.clear()
         if receipt.outcome == "refused":
             say(f"{outcome.name} was not imported: {receipt.why}")
         elif (receipt.outcome == "new" or outcome.asked_for) and receipt.session not in self._shown:
@@ -74,5 +53,5 @@ class _Report:
         if receipt.outcome == "new" and outcome.asked_for and outcome.folder != self._here:
             say(f"{receipt.session} belongs to {outcome.folder}")
 
-    def progressed(self, tally: "Tally") -> None:
-        self.meter.show(tally.progress())
+    def progressed(self, tally: importing.Tally) -> None:
+        self.progress.show(tally.progress())

@@ -4,8 +4,7 @@ from unittest.mock import patch
 import pytest
 
 from reprise.actors.runtime.errors import Refused
-from reprise.ui.cli import exporting
-from reprise.ui.cli.sessions import sessions
+from reprise.ui.cli import main
 from tests.support.screen import Screen
 from tests.support.script import call
 from tests.support.sessions import add_session, store_at
@@ -26,7 +25,7 @@ def saved(tmp_path, monkeypatch):
 
 def run(line):
     words = line.split()
-    return exporting.shorthand(words) if line.startswith("--") else sessions(["export", *words])
+    return main.run(words if line.startswith("--") else ["sessions", "export", *words])
 
 
 @pytest.mark.parametrize(

@@ -2,12 +2,9 @@
 
 import argparse
 import json
-import math
 import sys
-from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.runtime.errors import Refused
@@ -16,10 +13,8 @@ from reprise.actors.store import catalog, folders
 from reprise.actors.store.read_only import read_only
 from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.figures import ago, counted
-from reprise.ui.cli.finding import find
-from reprise.ui.cli.meter import Meter
-from reprise.ui.cli.tables import table
-from reprise.ui.output import agrees, say, show, workspace
+from reprise.ui.cli.sessions import find
+from reprise.ui.output import DONE, LOG_EVERY_S, ProgressLine, agrees, say, show, table, workspace
 
 if TYPE_CHECKING:
     from reprise.supervisor.gateway.client import Client
@@ -27,16 +22,9 @@ if TYPE_CHECKING:
 _STEP_SESSIONS = 40
 
 
-def add_commands(command: Callable[..., Any]) -> None:
-    add = command("delete", _delete, "delete a session for good; the workspace is left as it is")
-    add("-y", "--yes", action="store_true", help="do not ask; a script needs it or the whole id")
-    text = "list old sessions that are not named, tagged or open, and offer to delete them"
-    add = command("prune", _prune, text, takes_id=False)
-    add("--days", type=_days, metavar="N", help="those with no message for N days")
-    add("--max-sessions", type=_count, metavar="N", help="all but the newest N of a folder")
-    add("--all", action="store_true", help="those of every folder")
-    add("--json", action="store_true", help="as a JSON array")
-    add("-y", "--yes", action="store_true", help="delete them without asking")
+def run(given: argparse.Namespace) -> int:
+    (_delete if given.action == "delete" else _prune)(Home.find(), given)
+    return DONE
 
 
 def _delete(home: Home, given: argparse.Namespace) -> None:
@@ -50,10 +38,10 @@ def _delete(home: Home, given: argparse.Namespace) -> None:
         raise Refused("invalid", f"nothing was deleted: {meant}, and {way}")
     from reprise.actors.protocol.gateway import DeleteSession
     from reprise.supervisor.leases.cleanup import make_room
-    from reprise.ui.cli.one_shot import run_errand
+    from reprise.ui.cli.one_shot import call_supervisor
 
     make_room(home)
-    run_errand(home, DeleteSession(session=info.id))
+    call_supervisor(home, DeleteSession(session=info.id))
     say(f"deleted {info.id}")
 
 
@@ -90,15 +78,15 @@ async def _erase(client: "Client", due: list[SessionInfo]) -> list[str]:
     from reprise.actors.protocol.retention import Due, PruneSessions
 
     deleted: list[str] = []
-    meter = Meter(at_once=sys.stderr.isatty())
+    progress = ProgressLine(delay_s=0 if sys.stderr.isatty() else LOG_EVERY_S)
     try:
         for start in range(0, len(due), _STEP_SESSIONS):
-            meter.show(f"deleted {len(deleted):,} of {_sessions(len(due))}")
+            progress.show(f"deleted {len(deleted):,} of {_sessions(len(due))}")
             step = due[start : start + _STEP_SESSIONS]
             chosen = tuple(Due(session=one.id, updated=one.updated) for one in step)
             deleted += (await client.call(PruneSessions(sessions=chosen, more=True))).deleted
     finally:
-        meter.clear()
+        progress.clear()
     await client.call(PruneSessions(sessions=()))
     return deleted
 
@@ -136,17 +124,3 @@ def _due(home: Home, given: argparse.Namespace) -> list[SessionInfo]:
 
 def _sessions(count: int) -> str:
     return counted(count, "session")
-
-
-def _days(text: str) -> float:
-    with suppress(ValueError):
-        if 0 < float(text) < math.inf:
-            return float(text)
-    raise argparse.ArgumentTypeError(f"{text!r} is not a number above 0")
-
-
-def _count(text: str) -> int:
-    with suppress(ValueError):
-        if int(text) > 0:
-            return int(text)
-    raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")

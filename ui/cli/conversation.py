@@ -4,10 +4,12 @@ import os
 import sys
 from contextlib import nullcontext
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
+from reprise.actors.text.line_ranges import split_range
 from reprise.ui.output import say
 from reprise.ui.session.options import Options
 
@@ -19,15 +21,11 @@ def run(options: Options) -> int:
     home = Home.find()
     options = in_own_folder(home, options)
     if "@" in options.message or "/" in options.message:
-        from reprise.ui.cli.message_argument import with_mentions
-
         options = with_mentions(options)
     if options.worktree:
-        from reprise.ui.cli import worktree
-
-        options = worktree.enter(home, options)
+        options = _in_new_worktree(home, options)
     has_terminal = sys.stdin.isatty() and sys.stdout.isatty()
-    # One that cannot move its cursor is served by line mode.
+    # A terminal that cannot move its cursor gets line mode.
     can_draw = has_terminal and os.environ.get("TERM") != "dumb"
     if can_draw and options.front is None and not options.detach:
         from reprise.ui.terminal import early_input
@@ -48,6 +46,7 @@ def run(options: Options) -> int:
 
 
 def _startup(home: Home, options: Options) -> "Startup":
+    """The settings are imported only now, when the early input box is already on screen."""
     from reprise.ui.session.startup import Startup
 
     return Startup(home, options)
@@ -73,3 +72,38 @@ def in_own_folder(home: Home, options: Options) -> Options:
         return options
     say(f"{info.id} belongs to {folder}, and goes on there")
     return replace(options, folder=folder)
+
+
+def with_mentions(options: Options) -> Options:
+    """A script may build its message from anyone's text, as in `-p "$(cat issue.md)"`. So a
+    mention in it attaches only images, and the files that the model could read without asking."""
+    from reprise.actors.settings.credentials import is_credential
+    from reprise.ui.session.mentions import IMAGE_SUFFIXES, find_mentions
+
+    folder = Path(options.folder)
+    found = find_mentions(options.message, folder)
+    if found.missing:
+        advice = "to send that as text, leave out the @ or pipe the message in"
+        raise Refused("invalid", f"{found.problem}; {advice}")
+    files = list(options.files)
+    for file in found.files:
+        path = Path(split_range(file)[0])
+        is_inside = path.is_relative_to(folder) and ".." not in path.parts
+        if (is_inside or path.suffix.lower() in IMAGE_SUFFIXES) and not is_credential(path):
+            files.append(file)
+        elif file not in files:
+            say(f"{file} is not attached; to attach it, put @{file} before the message")
+    return replace(options, files=tuple(dict.fromkeys(files)))
+
+
+def _in_new_worktree(home: Home, options: Options) -> Options:
+    """The settings and the session to fork are checked first, so no worktree is made in vain."""
+    from reprise.ui.cli.sessions import find
+    from reprise.ui.session.worktree import create
+
+    trusted = _startup(home, options).settings.trusted_folders
+    if options.how == "fork":
+        find(home, options.reference)
+    made = create(options.folder, with_changes=options.how == "fork", trusted_folders=trusted)
+    say(str(made))
+    return replace(options, folder=made.folder)
