@@ -1,5 +1,4 @@
-"""The extension actor: one life of one extension. Its code runs in threads, so that the mailbox is
-heard whatever it does."""
+"""The extension actor. It runs one extension, and its owner starts another actor to restart it."""
 
 import os
 import threading
@@ -11,8 +10,8 @@ from typing import TypeVar
 
 import trio
 
-from reprise.actors.extension import loading
-from reprise.actors.extension.calling import Loaded
+from reprise.actors.extension import loader
+from reprise.actors.extension.adapter import LoadedExtension
 from reprise.actors.protocol.plugins import (
     AwaitOffer,
     CommandAnswered,
@@ -36,27 +35,32 @@ _STOP_WITHIN_S = 0.5
 _MAX_ERROR_CHARS = 8000
 
 
-class _Raised(Exception):
+class _ExtensionError(Exception):
     """The extension's own code raised."""
 
 
-class Host:
+class ExtensionActor:
+    """Runs an extension's code in threads, so that the mailbox is read whatever that code does.
+
+    If a call passes its time limit or outlasts its cancellation, the actor asks to be ended.
+    """
+
     def __init__(self, run_folder: Path, nursery: trio.Nursery) -> None:
         self._run_folder = run_folder
         self._nursery = nursery
-        self._loaded: Loaded | None = None
+        self._loaded: LoadedExtension | None = None
         self._stuck = trio.Event()
 
     async def load(self, request: LoadExtension) -> Offer:
-        def load() -> Loaded:
-            loading.move_in(request.surroundings, self._run_folder)
-            return Loaded(request, self._run_folder)
+        def load() -> LoadedExtension:
+            loader.enter_process_context(request.surroundings, self._run_folder)
+            return LoadedExtension(request, self._run_folder)
 
         try:
             self._loaded = await self._in_thread(load, _LOAD_WITHIN_S)
-        except _Raised as error:
+        except _ExtensionError as error:
             raise Refused("invalid", f"could not be loaded: {one_line(str(error), 400)}") from None
-        return self._loaded.offer
+        return self._loaded.manifest
 
     async def await_end(self, _: AwaitOffer) -> Offer:
         await self._stuck.wait()
@@ -68,7 +72,7 @@ class Host:
             raise Refused("missing", f"no longer has the tool {request.name}")
         try:
             return await self._in_thread(partial(self._loaded.use, request), tool.timeout_s)
-        except _Raised as error:
+        except _ExtensionError as error:
             return Used(text=str(error), failed=True)
 
     async def command(self, request: UseCommand) -> CommandAnswered:
@@ -77,7 +81,7 @@ class Host:
             raise Refused("missing", f"no longer has the command {request.name}")
         try:
             return await self._in_thread(partial(self._loaded.command, request), command.timeout_s)
-        except _Raised as error:
+        except _ExtensionError as error:
             raise Refused("invalid", f"failed: {error}") from None
 
     async def _in_thread(self, work: Callable[[], T], limit_s: float) -> T:
@@ -87,7 +91,7 @@ class Host:
             try:
                 return work()
             except BaseException as error:  # SystemExit too
-                raise _Raised(clean(loading.explain(error)[:_MAX_ERROR_CHARS])) from None
+                raise _ExtensionError(clean(loader.explain(error)[:_MAX_ERROR_CHARS])) from None
             finally:
                 returned.set()
 
@@ -111,7 +115,7 @@ class Host:
 def _silenced() -> Iterator[None]:
     """What an extension prints must not fill the log, but a crash of this actor belongs there."""
     log = os.dup(2)
-    loading.silence()
+    loader.silence()
     try:
         yield
     except Exception:
@@ -123,14 +127,14 @@ async def main(mailbox: Mailbox, boot: BootChild) -> None:
     processes.become_subreaper()
     with _silenced():
         async with trio.open_nursery() as nursery:
-            host = Host(Path(boot.run_folder), nursery)
+            actor = ExtensionActor(Path(boot.run_folder), nursery)
             try:
                 await mailbox.serve(
                     {
-                        LoadExtension: host.load,
-                        AwaitOffer: host.await_end,
-                        UseTool: host.use,
-                        UseCommand: host.command,
+                        LoadExtension: actor.load,
+                        AwaitOffer: actor.await_end,
+                        UseTool: actor.use,
+                        UseCommand: actor.command,
                     }
                 )
             finally:

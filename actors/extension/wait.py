@@ -10,12 +10,12 @@ from reprise.actors.extension.api import Extension, Failed, Watch
 
 extension = Extension()
 
-Patience = Annotated[float, Field(gt=0, le=24 * 3600, description="Seconds until it gives up")]
+Timeout = Annotated[float, Field(gt=0, le=24 * 3600, description="Seconds until it gives up")]
 Status = Annotated[int, Field(ge=100, le=599)]
 
 
 @extension.tool()
-def for_url(url: HttpUrl, status: Status | None = None, timeout_s: Patience = 600) -> Watch:
+def for_url(url: HttpUrl, status: Status | None = None, timeout_s: Timeout = 600) -> Watch:
     """Wait in the background until a URL answers with this HTTP status, or else with any below
     400. You get a notice, so end your turn or go on with other work."""
     arguments = {"url": str(url), "status": status}
@@ -23,7 +23,7 @@ def for_url(url: HttpUrl, status: Status | None = None, timeout_s: Patience = 60
 
 
 @extension.tool(read_only=True)
-def for_file(path: str, timeout_s: Patience = 600) -> Watch:
+def for_file(path: str, timeout_s: Timeout = 600) -> Watch:
     """Wait in the background until a file or folder exists in the workspace. You get a notice, so
     end your turn or go on with other work."""
     if not Path(path).resolve().is_relative_to(Path.cwd()):  # this tool never asks

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import trio
 
-from reprise.actors.job.command import Command
+from reprise.actors.job.command import RunningCommand
 from reprise.actors.job.hook import run_hook
-from reprise.actors.job.watch import Watcher
+from reprise.actors.job.watch import RunningWatch
 from reprise.actors.protocol.job import (
     AwaitExit,
     AwaitSurvivors,
@@ -24,40 +24,42 @@ from reprise.actors.runtime.mailbox import Mailbox
 from reprise.actors.settings.paths import Home
 
 
-class Job:
+class JobActor:
+    """Runs one command or watch, and answers those who wait for it."""
+
     def __init__(self, mailbox: Mailbox, boot: BootChild, nursery: trio.Nursery) -> None:
         self._mailbox = mailbox
         self._home, self._run_folder = Home(Path(boot.home)), Path(boot.run_folder)
         self._nursery = nursery
-        self._work: Command | Watcher | None = None
+        self._job: RunningCommand | RunningWatch | None = None
 
     def begin(self, request: RunCommand | RunWatch) -> None:
-        assert self._work is None, "a job actor is used once"
+        assert self._job is None, "a job actor is used once"
         try:
             if isinstance(request, RunCommand):
-                self._work = Command(self._mailbox, request, self._home, self._run_folder)
+                self._job = RunningCommand(self._mailbox, request, self._home, self._run_folder)
             else:
-                self._work = Watcher(request)
+                self._job = RunningWatch(request)
         except OSError as error:
             place = f": {error.filename}" if error.filename else ""
             raise Refused("invalid", f"cannot start it: {error.strerror}{place}") from None
         except ValueError as error:
             raise Refused("invalid", f"cannot start it: {error}") from None
-        self._nursery.start_soon(self._work.run)
+        self._nursery.start_soon(self._job.run)
 
     async def wait(self, request: AwaitExit | AwaitSurvivors) -> Exit:
-        assert self._work is not None
-        return await self._work.outcome(of_all=isinstance(request, AwaitSurvivors))
+        assert self._job is not None
+        return await self._job.outcome(include_survivors=isinstance(request, AwaitSurvivors))
 
     async def end(self, _: EndCommand | None = None) -> None:
-        if self._work is not None:
-            await self._work.end("stopped")
+        if self._job is not None:
+            await self._job.end("stopped")
 
 
 async def main(mailbox: Mailbox, boot: BootChild) -> None:
     processes.become_subreaper()
     async with trio.open_nursery() as nursery:
-        job = Job(mailbox, boot, nursery)
+        job = JobActor(mailbox, boot, nursery)
         try:
             await mailbox.serve(
                 {

@@ -11,7 +11,7 @@ from typing import Literal
 
 import trio
 
-from reprise.actors.job.log import Log
+from reprise.actors.job.log import LogWriter
 from reprise.actors.protocol.job import Exit, Printed, RunCommand, unpack_environment
 from reprise.actors.runtime import child_processes, processes
 from reprise.actors.runtime.mailbox import Mailbox
@@ -21,7 +21,7 @@ from reprise.actors.secrets.stream import MaskedStream
 from reprise.actors.secrets.values import Secret
 from reprise.actors.settings.paths import Home
 
-Cause = Literal["timeout", "limit", "unwritable", "stopped"]
+EndCause = Literal["timeout", "limit", "unwritable", "stopped"]
 
 # Nobody is there to answer, so nothing may wait for a person.
 UNATTENDED = {
@@ -42,19 +42,24 @@ _READ_BYTES = 1 << 16
 _DRAIN_READS = 32  # more than a pipe holds, and yet an end if a survivor goes on writing
 _SETTLE_S = 0.1
 _REPORT_EVERY_S = 0.2
-_LOOK_EVERY_S = 0.25
+_POLL_S = 0.25
 
 
-class Command:
+class RunningCommand:
+    """A shell command and every process that it starts.
+
+    Their output is masked before it reaches the log. All of them are ended when a limit is passed.
+    """
+
     def __init__(self, mailbox: Mailbox, request: RunCommand, home: Home, run_folder: Path) -> None:
         self._mailbox = mailbox
         self._request = request
-        self._log = Log(request.log_file, request.limit_bytes)
+        self._log = LogWriter(request.log_file, request.limit_bytes)
         self._stream: MaskedStream | None = None
         if request.masks is not None:
             mask = Mask(map(Secret._make, request.masks.secrets))
             self._stream = MaskedStream(mask, request.masks.shown)
-        self._cause: Cause | None = None
+        self._cause: EndCause | None = None
         self._code: int | None = None
         self._exited, self._all_ended, self._printed = trio.Event(), trio.Event(), trio.Event()
         self._overflowed = trio.Event()
@@ -99,22 +104,22 @@ class Command:
             await self._reap()
             nursery.cancel_scope.cancel()
 
-    async def outcome(self, *, of_all: bool) -> Exit:
+    async def outcome(self, *, include_survivors: bool) -> Exit:
         await self._exited.wait()
         # What ends a moment after the shell, like the far side of `>(tee log)`, is no survivor.
-        with trio.move_on_after(float("inf") if of_all else _SETTLE_S):
+        with trio.move_on_after(float("inf") if include_survivors else _SETTLE_S):
             await self._all_ended.wait()
         if self._cause is not None:
             await self._all_ended.wait()
-        self._settle()
+        self._flush_log()
         survivors = not self._all_ended.is_set()
         return Exit(reason=self._cause or "exited", code=self._code, survivors=survivors)
 
-    async def end(self, cause: Cause) -> None:
+    async def end(self, cause: EndCause) -> None:
         if not self._all_ended.is_set():
             self._cause = self._cause or cause
             await child_processes.end(self._members)
-            self._settle()
+            self._flush_log()
             self._record.unlink(missing_ok=True)
 
     def _members(self) -> list[Process]:
@@ -129,8 +134,8 @@ class Command:
             while self._collect():
                 await anext(deaths)
         while not processes.LINUX and self._members():  # noqa: ASYNC110 - orphans send no signal
-            await trio.sleep(_LOOK_EVERY_S)
-        self._settle()
+            await trio.sleep(_POLL_S)
+        self._flush_log()
         self._record.unlink(missing_ok=True)
         self._all_ended.set()
 
@@ -153,7 +158,7 @@ class Command:
             if self._copy_once() == b"":
                 return
 
-    def _settle(self) -> None:
+    def _flush_log(self) -> None:
         self._drain()
         if self._stream is not None:
             with suppress(OSError):
@@ -168,12 +173,12 @@ class Command:
                 return
 
     def _copy_once(self) -> bytes | None:
-        """What was read: nothing at the end of the output, None if there is none yet."""
+        """Return what was read: empty at the end of the output, None if there is none yet."""
         try:
             data = os.read(self._pipe, _READ_BYTES)
         except BlockingIOError:
             return None
-        cause: Cause | None
+        cause: EndCause | None
         try:
             masked = self._stream.feed(data, final=not data) if self._stream else data
             cause = None if self._log.write(masked) else "limit"

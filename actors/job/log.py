@@ -9,7 +9,7 @@ _ALWAYS_BYTES = 16 * 1024
 _STORE_BYTES = 64 * 1024 * 1024  # or half of a smaller disk
 
 
-class Log:
+class LogWriter:
     def __init__(self, path: str, limit_bytes: int) -> None:
         Path(path).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
@@ -32,8 +32,8 @@ class Log:
         return len(kept) == len(data)
 
     def _share(self) -> int:
-        """How large the log may be. It is measured against the space that is free now, so however
-        many logs grow, each leaves most of it, and nearly all of the part kept for the store."""
+        """How large the log may be. This depends on the space that is free now, so any number of
+        logs together leave room for the store."""
         disk = os.fstatvfs(self._descriptor)
         free, total = disk.f_bavail * disk.f_frsize, disk.f_blocks * disk.f_frsize
         if not total:  # some file systems do not say

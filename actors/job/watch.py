@@ -6,7 +6,7 @@ from typing import Literal
 
 import trio
 
-from reprise.actors.job.log import Log
+from reprise.actors.job.log import LogWriter
 from reprise.actors.protocol.job import Exit, RunWatch
 from reprise.actors.secrets.mask import Mask
 from reprise.actors.secrets.values import Secret
@@ -14,13 +14,15 @@ from reprise.actors.secrets.values import Secret
 _MAX_RESULT_BYTES = 1 << 20
 
 
-class Watcher:
+class RunningWatch:
+    """Polls a check in a thread, and writes its masked result to the job's log."""
+
     def __init__(self, request: RunWatch) -> None:
         self._watch = request.watch
-        self._log = Log(request.log_file, _MAX_RESULT_BYTES)
+        self._log = LogWriter(request.log_file, _MAX_RESULT_BYTES)
         self._mask = Mask(map(Secret._make, request.masks.secrets))
         self._scope = trio.CancelScope()
-        self._over = trio.Event()
+        self._ended = trio.Event()
         self._exit = Exit(reason="stopped")
 
     async def run(self) -> None:
@@ -29,10 +31,10 @@ class Watcher:
                 self._exit = Exit(reason="exited", code=await self._poll())
             if deadline.cancelled_caught:
                 self._exit = Exit(reason="timeout")
-        self._over.set()
+        self._ended.set()
 
-    async def outcome(self, *, of_all: bool) -> Exit:
-        await self._over.wait()
+    async def outcome(self, *, include_survivors: bool) -> Exit:
+        await self._ended.wait()
         return self._exit
 
     async def end(self, cause: Literal["stopped"]) -> None:

@@ -6,9 +6,9 @@ from pathlib import Path
 import trio
 
 from reprise.actors.local import server, sources
-from reprise.actors.local.children import Children
-from reprise.actors.local.library import Library
-from reprise.actors.local.status import Status
+from reprise.actors.local.children import ProcessLauncher
+from reprise.actors.local.library import ModelLibrary
+from reprise.actors.local.status import PreparationStatus
 from reprise.actors.protocol.job import unpack_environment
 from reprise.actors.protocol.local import (
     AwaitServerEnd,
@@ -20,17 +20,20 @@ from reprise.actors.protocol.local import (
 from reprise.actors.protocol.supervisor import BootChild
 from reprise.actors.runtime.mailbox import Handlers, Mailbox
 
-Source = Path | sources.Repository | None
+ModelSource = Path | sources.Repository | None
 
 
-class Host:
+class LocalModelActor:
+    """Prepares and serves one model at a time. The old server runs on until the new model's file is
+    ready."""
+
     def __init__(self, nursery: trio.Nursery, boot: BootChild) -> None:
         self._nursery = nursery
         self._boot = boot
-        self._status = Status()
+        self._status = PreparationStatus()
         self._preparing = trio.Lock()
-        self._server: server.Server | None = None
-        self._serves: tuple[Source, int | None] | None = None
+        self._server: server.LlamaServer | None = None
+        self._serves: tuple[ModelSource, int | None] | None = None
 
     def handlers(self) -> Handlers:
         return {
@@ -44,7 +47,7 @@ class Host:
         wanted = (source, request.window)
         async with self._preparing:
             if self._server is None or not self._server.child.is_alive or self._serves != wanted:
-                self._status = Status()
+                self._status = PreparationStatus()
                 try:
                     self._server, self._serves = await self._prepare(source, request), wanted
                 finally:
@@ -56,14 +59,14 @@ class Host:
         if running is not None and running.endpoint.base_url == request.base_url:
             await running.child.ended.wait()
             if running is self._server:
-                return ServerEnded(reason=running.child.last_words)
+                return ServerEnded(reason=running.child.failure_reason)
         return ServerEnded(reason="another model took its place")
 
-    async def _prepare(self, source: Source, request: ServeModel) -> server.Server:
+    async def _prepare(self, source: ModelSource, request: ServeModel) -> server.LlamaServer:
         environment = unpack_environment(request.environment)
         server.find_program(environment)  # its absence should not come to light after a download
-        children = Children(self._nursery, Path(self._boot.run_folder), environment)
-        library = Library(Path(self._boot.home, "models"), children, self._status)
+        launcher = ProcessLauncher(self._nursery, Path(self._boot.run_folder), environment)
+        library = ModelLibrary(Path(self._boot.home, "models"), launcher, self._status)
         if source is None:
             source, path = await library.default()
         else:
@@ -72,9 +75,9 @@ class Host:
             replaced, self._server = self._server, None
             await replaced.child.stop()
         name = source.name if isinstance(source, Path) else str(source)
-        return await server.start(children, self._status, path, name, request.window)
+        return await server.start(launcher, self._status, path, name, request.window)
 
 
 async def main(mailbox: Mailbox, boot: BootChild) -> None:
     async with trio.open_nursery() as nursery:
-        await mailbox.serve(Host(nursery, boot).handlers())
+        await mailbox.serve(LocalModelActor(nursery, boot).handlers())

@@ -1,5 +1,7 @@
-"""What a safetensors model says of itself, and whether it is of the kind that can be converted.
-Anything else is refused: a wrong tokenizer or rotation would load, and then talk nonsense."""
+"""Reads the description of a safetensors model, and checks that it can be converted.
+
+Any other kind is refused, since a wrong tokenizer or rotation would load and then write nonsense.
+"""
 
 import json
 from dataclasses import dataclass

@@ -20,11 +20,16 @@ INSTALL_EXTRA = "install Reprise with its `local` extra, as in: pipx install --f
 _OWNER = "+local"  # no session can have this id
 _KEPT_LINES = 60
 _MAX_LINE_BYTES = 4096
-_COMPLAINT = re.compile(r"error|failed|exception", re.IGNORECASE)
+_ERROR_LINE = re.compile(r"error|failed|exception", re.IGNORECASE)
 _LOG_PREFIX = re.compile(r"^[\d.]+ [A-Z] +")
 
 
-class Child:
+class ChildProcess:
+    """A process, and the last lines of its output.
+
+    `on_line` is called with each line that it prints. It must not block or raise.
+    """
+
     def __init__(self, on_line: Callable[[str], None] | None) -> None:
         self.status: int | None = None
         self.ended = trio.Event()
@@ -38,14 +43,14 @@ class Child:
         return self._process is not None and self._process.is_alive()
 
     @property
-    def last_words(self) -> str:
-        """Why it ended. Of llama.cpp's complaints the first names the cause."""
+    def failure_reason(self) -> str:
+        """Why it ended. The first of llama.cpp's error lines names the cause."""
         if self.status is not None and self.status < 0:
             hint = ", perhaps for lack of memory" if self.status == -signal.SIGKILL else ""
             return f"it was ended by signal {-self.status}{hint}"
         last = self._lines[-1] if self._lines else f"exit status {self.status}"
-        complaints = (line for line in self._lines if _COMPLAINT.search(line))
-        return one_line(_LOG_PREFIX.sub("", next(complaints, last)), 300)
+        errors = (line for line in self._lines if _ERROR_LINE.search(line))
+        return one_line(_LOG_PREFIX.sub("", next(errors, last)), 300)
 
     def forget_output(self) -> None:
         self._lines.clear()
@@ -108,7 +113,7 @@ def _family(leader: processes.Process | None) -> list[processes.Process]:
 
 
 @dataclass(frozen=True)
-class Children:
+class ProcessLauncher:
     nursery: trio.Nursery
     run_folder: Path
     environment: Mapping[str, str]
@@ -118,8 +123,8 @@ class Children:
         command: Sequence[str],
         variables: Mapping[str, str] | None = None,
         on_line: Callable[[str], None] | None = None,
-    ) -> Child:
-        child, environment = Child(on_line), {**self.environment, **(variables or {})}
+    ) -> ChildProcess:
+        child, environment = ChildProcess(on_line), {**self.environment, **(variables or {})}
         with trio.CancelScope(shield=True):  # the caller must get hold of whatever was started
             await self.nursery.start(child.run, command, environment, self.run_folder)
         return child

@@ -13,7 +13,7 @@ _NUMBERS = dict(enumerate("BbHhIif?")) | {10: "Q", 11: "q", 12: "d"}
 
 
 @dataclass(frozen=True)
-class Header:
+class GgufHeader:
     trained_window: int | None
     chat_template: str
 
@@ -49,7 +49,7 @@ class _Cursor:
         return None
 
 
-def read_header(path: Path) -> Header:
+def read_header(path: Path) -> GgufHeader:
     try:
         with path.open("rb") as file:
             if file.read(4) != b"GGUF":
@@ -65,7 +65,9 @@ def read_header(path: Path) -> Header:
     window = fields.get(b"%b.context_length" % _bytes(fields.get(b"general.architecture")))
     template = _bytes(fields.get(b"tokenizer.chat_template.tool_use"))
     template = template or _bytes(fields.get(b"tokenizer.chat_template"))
-    return Header(window if isinstance(window, int) else None, template.decode(errors="replace"))
+    return GgufHeader(
+        window if isinstance(window, int) else None, template.decode(errors="replace")
+    )
 
 
 def _bytes(value: int | bytes | None) -> bytes:

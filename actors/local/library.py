@@ -10,9 +10,9 @@ from pathlib import Path
 import trio
 
 from reprise.actors.local import checkpoint, sources
-from reprise.actors.local.children import INSTALL_EXTRA, Children
+from reprise.actors.local.children import INSTALL_EXTRA, ProcessLauncher
 from reprise.actors.local.sources import DEFAULT, FALLBACK, Repository
-from reprise.actors.local.status import Status
+from reprise.actors.local.status import PreparationStatus
 from reprise.actors.providers.hub import Hub, RemoteFile, Withheld, bytes_present
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.files import lock
@@ -23,10 +23,12 @@ _CONVERTED = "model-Q8_0.gguf"
 _CONVERTED_SHARE = 0.54  # of 16-bit weights
 
 
-class Library:
-    def __init__(self, root: Path, children: Children, status: Status) -> None:
+class ModelLibrary:
+    """Downloads and converts models. A model counts as ready only once all of it is on disk."""
+
+    def __init__(self, root: Path, launcher: ProcessLauncher, status: PreparationStatus) -> None:
         self._root = root
-        self._children = children
+        self._launcher = launcher
         self._status = status
 
     async def default(self) -> tuple[Repository, Path]:
@@ -45,7 +47,7 @@ class Library:
             return path
         self._status.show(f"Looking up {repository}")
         folder = self._folder(repository)
-        async with aclosing(Hub(self._children.environment)) as hub:
+        async with aclosing(Hub(self._launcher.environment)) as hub:
             files = await hub.files(repository.name)
             shards = sources.gguf_files(repository, files)
             small, weights = ([], []) if shards else sources.checkpoint_files(repository, files)
@@ -134,13 +136,13 @@ class Library:
         module = "reprise.actors.local.convert"
         command = python_command(module, str(source), str(partial))
         try:
-            converter = await self._children.start(command, on_line=report)
+            converter = await self._launcher.start(command, on_line=report)
             try:
                 await converter.ended.wait()
             finally:
                 await converter.stop()
             if converter.status != 0:
-                raise Refused("invalid", f"cannot convert {repository}: {converter.last_words}")
+                raise Refused("invalid", f"cannot convert {repository}: {converter.failure_reason}")
             partial.replace(folder / _CONVERTED)
         finally:
             partial.unlink(missing_ok=True)

@@ -6,7 +6,7 @@ from reprise.actors.protocol.events import Progress
 from reprise.actors.protocol.local import Preparation
 
 
-class Status:
+class PreparationStatus:
     def __init__(self) -> None:
         self.progress: Progress | None = None
         self.warnings: tuple[str, ...] = ()

@@ -1,4 +1,4 @@
-"""The MCP actor: one life of one server. Its owner starts another when this one is over."""
+"""The MCP actor. It runs one server once, and its owner starts another actor to restart it."""
 
 import logging
 import os
@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING
 
 import trio
 
-from reprise.actors.mcp.limits import Broken, Pace
-from reprise.actors.mcp.program import Program
+from reprise.actors.mcp.server_process import MessageRateLimit, ServerFailed, ServerProcess
 from reprise.actors.protocol.job import unpack_environment
 from reprise.actors.protocol.plugins import AwaitOffer, Offer, StartServer, Used, UseTool
 from reprise.actors.protocol.supervisor import BootChild
@@ -24,49 +23,52 @@ from reprise.actors.settings.schema import Settings
 from reprise.actors.text.cleaning import one_line
 
 if TYPE_CHECKING:
-    from reprise.actors.mcp.session import Session
+    from reprise.actors.mcp.session import McpSession
 
 
-class Server:
+class McpActor:
+    """Serves one MCP server's tools. Once the server has ended, every request is refused with the
+    reason."""
+
     def __init__(self, run_folder: Path, nursery: trio.Nursery) -> None:
         self._run_folder = run_folder
         self._nursery = nursery
-        self._program: Program | None = None
-        self._session: Session | None = None
+        self._process: ServerProcess | None = None
+        self._session: McpSession | None = None
         self._unsent: Offer | None = None
-        self._news = trio.Event()
-        self._why_over = ""
-        self._over = trio.Event()
+        self._changed = trio.Event()
+        self._end_reason = ""
+        self._ended = trio.Event()
 
     async def start(self, request: StartServer) -> Offer:
         os.environ.clear()  # proxies and certificates are the conversation's
         os.environ.update(unpack_environment(request.surroundings.environment))
         servers = Settings(mcp_servers={"server": request.server})
         mask_log(Mask(configured_secrets(os.environ, servers)))
-        self._nursery.start_soon(self._live, request)
-        return await self.next_offer()
+        self._nursery.start_soon(self._run, request)
+        return await self.next_manifest()
 
-    async def next_offer(self, _: AwaitOffer | None = None) -> Offer:
+    async def next_manifest(self, _: AwaitOffer | None = None) -> Offer:
         while self._unsent is None:
-            if self._over.is_set():
-                raise Refused("invalid", self._why_over)
-            await self._news.wait()
-            self._news = trio.Event()
-        offer, self._unsent = self._unsent, None
-        return offer
+            if self._ended.is_set():
+                raise Refused("invalid", self._end_reason)
+            await self._changed.wait()
+            self._changed = trio.Event()
+        manifest, self._unsent = self._unsent, None
+        return manifest
 
     async def use(self, request: UseTool) -> Used:
         assert self._session is not None
-        if not self._over.is_set() and (used := await self._session.use(request)):
+        if not self._ended.is_set() and (used := await self._session.use(request)):
             return used
-        await self._over.wait()
-        raise Refused("invalid", self._why_over)
+        await self._ended.wait()
+        raise Refused("invalid", self._end_reason)
 
-    def _offer(self, offer: Offer) -> None:
-        self._unsent = offer
-        self._news.set()
+    def _manifest(self, manifest: Offer) -> None:
+        self._unsent = manifest
+        self._changed.set()
 
-    async def _live(self, request: StartServer) -> None:
+    async def _run(self, request: StartServer) -> None:
         try:
             await self._serve(request)
         except Exception as error:  # a server can make the SDK raise nearly anything
@@ -74,37 +76,37 @@ class Server:
             if isinstance(cause, AssertionError):
                 traceback.print_exception(cause)
             why = one_line(str(cause), 300)
-            if not isinstance(cause, Broken):
+            if not isinstance(cause, ServerFailed):
                 why = f"failed: {why or type(cause).__name__}"
-            said = self._program.last_words if self._program else ""
-            self._why_over = f"{why}. It last said: {said}" if said else why
-        self._over.set()
-        self._news.set()
+            stderr = self._process.stderr_tail if self._process else ""
+            self._end_reason = f"{why}. It last said: {stderr}" if stderr else why
+        self._ended.set()
+        self._changed.set()
 
     async def _serve(self, request: StartServer) -> None:
-        pace = Pace()
+        rate_limit = MessageRateLimit()
         async with trio.open_nursery() as nursery:
             if request.server.command is not None:
-                self._program = Program(request, self._run_folder, pace)
-                nursery.start_soon(self._program.run)
-            # The SDK takes a second to load. Meanwhile the server starts, and the mailbox is heard.
-            kind = await trio.to_thread.run_sync(_load_sdk, abandon_on_cancel=True)
-            self._session = kind(request, self._program, pace, self._offer)
+                self._process = ServerProcess(request, self._run_folder, rate_limit)
+                nursery.start_soon(self._process.run)
+            # The SDK takes a second to load. Meanwhile the server starts, and the mailbox is read.
+            session_class = await trio.to_thread.run_sync(_load_sdk, abandon_on_cancel=True)
+            self._session = session_class(request, self._process, rate_limit, self._manifest)
             await self._session.run()
 
 
-def _load_sdk() -> type["Session"]:
-    from reprise.actors.mcp.session import Session
+def _load_sdk() -> type["McpSession"]:
+    from reprise.actors.mcp.session import McpSession
 
     logging.disable()  # what a server provokes must not fill Reprise's log
     warnings.simplefilter("ignore")
-    return Session
+    return McpSession
 
 
 async def main(mailbox: Mailbox, boot: BootChild) -> None:
     processes.become_subreaper()
     async with trio.open_nursery() as nursery:
-        server = Server(Path(boot.run_folder), nursery)
+        server = McpActor(Path(boot.run_folder), nursery)
         await mailbox.serve(
-            {StartServer: server.start, AwaitOffer: server.next_offer, UseTool: server.use}
+            {StartServer: server.start, AwaitOffer: server.next_manifest, UseTool: server.use}
         )

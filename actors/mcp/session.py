@@ -1,4 +1,4 @@
-"""Speaking MCP with one server: the handshake, its list of tools, and calls."""
+"""The MCP session with one server: the handshake, its list of tools, and calls."""
 
 import math
 from collections.abc import Callable
@@ -12,9 +12,8 @@ from mcp import Client, types
 from mcp.client.subscriptions import ListenNotSupportedError, SubscriptionLost
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
-from reprise.actors.mcp import offers, results
-from reprise.actors.mcp.limits import Broken, Pace
-from reprise.actors.mcp.program import Program
+from reprise.actors.mcp import manifests, results
+from reprise.actors.mcp.server_process import MessageRateLimit, ServerFailed, ServerProcess
 from reprise.actors.mcp.transports import over_http, over_pipes
 from reprise.actors.protocol.plugins import Offer, StartServer, Used, UseTool
 from reprise.actors.runtime.errors import Refused
@@ -25,23 +24,29 @@ _BETWEEN_LISTS_S = 0.5
 _LISTEN_AGAIN_S = 5.0
 
 
-class Session:
+class McpSession:
+    """Keeps one server's list of tools up to date, and calls them within their time limit.
+
+    `on_manifest` is called each time the tools have been listed, changed or not. It must not block
+    or raise.
+    """
+
     def __init__(
         self,
         request: StartServer,
-        program: Program | None,
-        pace: Pace,
-        on_offer: Callable[[Offer], None],
+        process: ServerProcess | None,
+        rate_limit: MessageRateLimit,
+        on_manifest: Callable[[Offer], None],
     ) -> None:
         self._server = request.server
         self._folder = Path(request.surroundings.folder)
-        self._program = program
-        self._pace = pace
-        self._on_offer = on_offer
+        self._process = process
+        self._rate_limit = rate_limit
+        self._on_manifest = on_manifest
         self._client: Client | None = None
         self._stale = trio.Event()
         self._listing = trio.Lock()
-        self._why_broken = ""
+        self._failure = ""
         self._scope = trio.CancelScope()
 
     async def run(self) -> None:
@@ -51,10 +56,10 @@ class Session:
         with self._scope:
             # Some older programs exit on any request that comes before `initialize`, so only one
             # that refuses it is asked which protocol it speaks.
-            if self._program is not None:
-                await self._converse("legacy")
-            await self._converse("auto")
-        raise Broken(self._why_broken or f"did not start within {limit_s:g}s")
+            if self._process is not None:
+                await self._connect("legacy")
+            await self._connect("auto")
+        raise ServerFailed(self._failure or f"did not start within {limit_s:g}s")
 
     async def use(self, request: UseTool) -> Used | None:
         """None if the server is lost. Cancelling this tells the server to stop."""
@@ -65,7 +70,7 @@ class Session:
                 result = await self._client.call_tool(request.name, request.arguments)
         except (ConnectionClosedError, SessionNotFoundError) as error:
             # What closed the connection is on its way out of `run`, and says more.
-            self._why_broken = f"lost its connection: {one_line(str(error), 200)}"
+            self._failure = f"lost its connection: {one_line(str(error), 200)}"
             self._scope.relative_deadline = 1.0
             return None
         except Exception as error:  # an error reply, or one that is not what the protocol says
@@ -75,13 +80,13 @@ class Session:
         await self._list_if_stale()  # so that a tool which this call added is there for the next
         return await trio.to_thread.run_sync(results.convert, result)
 
-    async def _converse(self, mode: Literal["legacy", "auto"]) -> None:
+    async def _connect(self, mode: Literal["legacy", "auto"]) -> None:
         """Returns only if the server refused the older handshake."""
         client = Client(
-            over_pipes(self._program) if self._program else over_http(self._server),
+            over_pipes(self._process) if self._process else over_http(self._server),
             mode=mode,
             client_info=types.Implementation(name="reprise", version=version("reprise-agent")),
-            message_handler=self._heard,
+            message_handler=self._on_message,
             list_roots_callback=self._roots,
             validate_tool_results=False,  # the model can use a result that a schema would refuse
             cache=None,
@@ -100,14 +105,14 @@ class Session:
             if mode != "legacy" or self._client is not None:
                 raise
 
-    async def _heard(self, message: object) -> None:
+    async def _on_message(self, message: object) -> None:
         if isinstance(message, types.ToolListChangedNotification):
             self._stale.set()
-        if self._program is None:  # a program's lines are counted as they are read
+        if self._process is None:  # a program's lines are counted as they are read
             try:
-                self._pace.count()
-            except Broken as flood:
-                self._why_broken = str(flood)
+                self._rate_limit.count()
+            except ServerFailed as flood:
+                self._failure = str(flood)
                 self._scope.cancel()
 
     async def _listen(self, client: Client) -> None:
@@ -143,4 +148,4 @@ class Session:
             tools += page.tools
             if not (cursor := page.next_cursor):
                 break
-        self._on_offer(offers.make(tools, client.instructions or "", self._server))
+        self._on_manifest(manifests.make(tools, client.instructions or "", self._server))

@@ -13,34 +13,38 @@ from mcp import types
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.message import SessionMessage
 
-from reprise.actors.mcp.limits import MAX_MESSAGE_BYTES, TOO_LARGE, Broken
-from reprise.actors.mcp.program import Program
+from reprise.actors.mcp.server_process import (
+    MAX_MESSAGE_BYTES,
+    TOO_LARGE,
+    ServerFailed,
+    ServerProcess,
+)
 from reprise.actors.runtime.errors import first_cause
 from reprise.actors.settings.plugins import McpServer
 from reprise.actors.text.cleaning import clean_json
 
 
 @asynccontextmanager
-async def over_pipes(program: Program) -> AsyncIterator[tuple[Any, Any]]:
-    arrive, arrivals = anyio.create_memory_object_stream[SessionMessage | Exception](0)
-    depart, departures = anyio.create_memory_object_stream[SessionMessage](0)
+async def over_pipes(process: ServerProcess) -> AsyncIterator[tuple[Any, Any]]:
+    inbound_send, inbound_receive = anyio.create_memory_object_stream[SessionMessage | Exception](0)
+    outbound_send, outbound_receive = anyio.create_memory_object_stream[SessionMessage](0)
 
     async def read() -> None:
         with suppress(anyio.BrokenResourceError):
             while True:
-                if message := _parse(await program.receive()):
-                    await arrive.send(message)
+                if message := _parse(await process.receive()):
+                    await inbound_send.send(message)
 
     async def write() -> None:
-        async for one in departures:
+        async for one in outbound_receive:
             text = one.message.model_dump_json(by_alias=True, exclude_unset=True)
-            await program.send(text.encode())
+            await process.send(text.encode())
 
-    with arrive, arrivals, depart, departures:
+    with inbound_send, inbound_receive, outbound_send, outbound_receive:
         async with trio.open_nursery() as nursery:
             nursery.start_soon(read)
             nursery.start_soon(write)
-            yield arrivals, depart
+            yield inbound_receive, outbound_send
             nursery.cancel_scope.cancel()
 
 
@@ -59,10 +63,14 @@ async def over_http(server: McpServer) -> AsyncIterator[tuple[Any, Any]]:
     headers = {"accept-encoding": "identity", **server.headers}
     if server.token_env is not None:
         if not (token := os.environ.get(server.token_env, "").strip()):
-            raise Broken(f"has no token: {server.token_env} is not set, or is the model's key")
+            raise ServerFailed(
+                f"has no token: {server.token_env} is not set, or is the model's key"
+            )
         headers["authorization"] = f"Bearer {token}"
     if not all(text.isascii() and text.isprintable() for pair in headers.items() for text in pair):
-        raise Broken("has a header or token that is not one line of ASCII")  # and is not quoted
+        raise ServerFailed(
+            "has a header or token that is not one line of ASCII"
+        )  # and is not quoted
     timeout = httpx2.Timeout(server.start_timeout_s, read=None)  # each call has its own limit
     hooks = {"response": [_inspect]}
     try:
@@ -74,15 +82,15 @@ async def over_http(server: McpServer) -> AsyncIterator[tuple[Any, Any]]:
         ):
             yield streams
     except* httpx2.TransportError as group:
-        raise Broken(f"could not be reached: {first_cause(group)}") from None
+        raise ServerFailed(f"could not be reached: {first_cause(group)}") from None
 
 
 async def _inspect(response: httpx2.Response) -> None:
     if response.status_code == 401 and response.request.method == "POST":
-        raise Broken("refused the credentials (HTTP 401); set its token_env or headers")
+        raise ServerFailed("refused the credentials (HTTP 401); set its token_env or headers")
     is_of_session = "mcp-session-id" in response.request.headers
     if response.status_code == 400 and response.request.method == "POST" and is_of_session:
-        raise Broken("no longer knows its session")  # it should say 404, but many say this
+        raise ServerFailed("no longer knows its session")  # it should say 404, but many say this
     if "text/event-stream" not in response.headers.get("content-type", ""):
         assert isinstance(response.stream, httpx2.AsyncByteStream)
         response.stream = _Bounded(response.stream)
@@ -98,7 +106,7 @@ class _Bounded(httpx2.AsyncByteStream):
         size = 0
         async for data in self._stream:
             if (size := size + len(data)) > MAX_MESSAGE_BYTES:
-                raise Broken(TOO_LARGE)
+                raise ServerFailed(TOO_LARGE)
             yield data
 
     async def aclose(self) -> None:

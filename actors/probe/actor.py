@@ -2,7 +2,7 @@
 
 from contextlib import aclosing
 
-from reprise.actors.probe.live import try_model
+from reprise.actors.probe.checks import try_model
 from reprise.actors.protocol.job import unpack_environment
 from reprise.actors.protocol.probe import ModelOffer, ReadOffer, TryModel
 from reprise.actors.protocol.supervisor import BootChild

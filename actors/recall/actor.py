@@ -11,8 +11,8 @@ import trio
 from reprise.actors.protocol.job import unpack_environment
 from reprise.actors.protocol.recall import Asker, Backfill, Recall, Recollection, Warm
 from reprise.actors.protocol.supervisor import BootChild
-from reprise.actors.recall import embedders, floors
-from reprise.actors.recall.finder import Finder, Store
+from reprise.actors.recall import embedders, thresholds
+from reprise.actors.recall.retriever import Retriever, StoreCall
 from reprise.actors.runtime.mailbox import Handlers, Mailbox
 from reprise.actors.runtime.store_calls import call_store
 from reprise.actors.settings.retrieval import DEFAULT_MODEL
@@ -20,10 +20,12 @@ from reprise.actors.settings.retrieval import DEFAULT_MODEL
 IDLE_S = 180.0
 
 
-class Recaller:
-    def __init__(self, store: Store) -> None:
+class RecallActor:
+    """Keeps one `Retriever` for each embedding model. A recall never waits for a model to load."""
+
+    def __init__(self, store: StoreCall) -> None:
         self._store = store
-        self._finders: dict[tuple[str, str | None], Finder] = {}
+        self._retrievers: dict[tuple[str, str | None], Retriever] = {}
         self._loading = trio.Lock()
         self._working = 0
         self._last_used = trio.current_time()
@@ -32,41 +34,41 @@ class Recaller:
         return {Warm: self.warm, Backfill: self.backfill, Recall: self.recall}
 
     async def warm(self, request: Warm) -> None:
-        with self._at_work():
-            await (await self._finder(request.asker)).prepare(request.asker.scope)
+        with self._in_use():
+            await (await self._retriever(request.asker)).prepare(request.asker.scope)
 
     async def backfill(self, request: Backfill) -> None:
-        with self._at_work():
-            await (await self._finder(request.asker)).backfill(request.asker.scope)
+        with self._in_use():
+            await (await self._retriever(request.asker)).backfill(request.asker.scope)
 
     async def recall(self, request: Recall) -> Recollection:
-        finder = self._finders.get(_key(request.asker))
-        if finder is None or not finder.is_ready(request.asker.scope):
+        retriever = self._retrievers.get(_key(request.asker))
+        if retriever is None or not retriever.is_ready(request.asker.scope):
             return Recollection(cold=True)
-        with self._at_work():
-            return Recollection(text=await finder.find(request))
+        with self._in_use():
+            return Recollection(text=await retriever.find(request))
 
     async def until_idle(self) -> None:
         while self._working or trio.current_time() < self._last_used + IDLE_S:  # noqa: ASYNC110
             await trio.sleep(IDLE_S / 3)
 
-    async def _finder(self, asker: Asker) -> Finder:
+    async def _retriever(self, asker: Asker) -> Retriever:
         settings = asker.settings
         async with self._loading:
-            if _key(asker) not in self._finders:
+            if _key(asker) not in self._retrievers:
                 home, environment = Path(asker.scope.home), unpack_environment(asker.environment)
                 embedder = await embedders.load(settings, home, environment)
-                floor = floors.known(settings.model or DEFAULT_MODEL)
-                # Even where the floor is known, one request has a server load its model.
-                probes = await embedder.embed(floors.PROBES[: 1 if floor else None])
-                floor = floor or floors.estimated(probes)
-                self._finders[_key(asker)] = Finder(
-                    self._store, embedder, settings.model_key, floor
+                threshold = thresholds.known(settings.model or DEFAULT_MODEL)
+                # Even where the threshold is known, one request has a server load its model.
+                probes = await embedder.embed(thresholds.PROBES[: 1 if threshold else None])
+                threshold = threshold or thresholds.estimated(probes)
+                self._retrievers[_key(asker)] = Retriever(
+                    self._store, embedder, settings.model_key, threshold
                 )
-        return self._finders[_key(asker)]
+        return self._retrievers[_key(asker)]
 
     @contextmanager
-    def _at_work(self) -> Iterator[None]:
+    def _in_use(self) -> Iterator[None]:
         self._working += 1
         try:
             yield
@@ -80,7 +82,7 @@ def _key(asker: Asker) -> tuple[str, str | None]:
 
 
 async def main(mailbox: Mailbox, _: BootChild) -> None:
-    recaller = Recaller(partial(call_store, mailbox))
+    recaller = RecallActor(partial(call_store, mailbox))
     async with trio.open_nursery() as nursery:
         nursery.start_soon(mailbox.serve, recaller.handlers())
         await recaller.until_idle()

@@ -3,8 +3,8 @@
 import json
 import math
 import os
-from collections.abc import Mapping, Sequence
-from contextlib import aclosing
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import aclosing, asynccontextmanager
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -14,9 +14,9 @@ from reprise.actors.providers.failures import AttemptError
 from reprise.actors.providers.hub import Hub
 from reprise.actors.providers.retries import reason
 from reprise.actors.providers.transport import Transport
-from reprise.actors.recall.locks import exclusively
 from reprise.actors.recall.vectors import unit
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.files import lock
 from reprise.actors.settings.endpoint import resolve
 from reprise.actors.settings.retrieval import DEFAULT_MODEL, SessionRecall
 from reprise.actors.settings.schema import KEY_SOURCES, Settings
@@ -35,16 +35,16 @@ class Embedder(Protocol):
 
 async def load(settings: SessionRecall, home: Path, environment: Mapping[str, str]) -> Embedder:
     if settings.base_url:
-        return Remote(settings, environment)
+        return RemoteEmbedder(settings, environment)
     model = settings.model or DEFAULT_MODEL
     if model.startswith(("/", "~", ".")):
         folder = home / os.path.expanduser(model)
     else:
         folder = await _fetched(model, home / "models", environment)
-    return await trio.to_thread.run_sync(Onnx, folder, abandon_on_cancel=True)
+    return await trio.to_thread.run_sync(OnnxEmbedder, folder, abandon_on_cancel=True)
 
 
-class Onnx:
+class OnnxEmbedder:
     """A sentence transformer, pooled by the mean of its tokens."""
 
     def __init__(self, folder: Path) -> None:
@@ -78,16 +78,16 @@ class Onnx:
         import numpy
 
         ids = numpy.array([self._tokenizer.encode(text).ids], "int64")
-        offered = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
+        available = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
         try:
-            inputs = {one.name: offered[one.name] for one in self._session.get_inputs()}
+            inputs = {one.name: available[one.name] for one in self._session.get_inputs()}
             output = self._session.run(None, inputs)[0][0]
         except Exception as error:
             raise Refused("invalid", f"the model failed: {one_line(repr(error), 200)}") from None
         return _checked((output.mean(axis=0) if output.ndim == 2 else output).tolist())
 
 
-class Remote:
+class RemoteEmbedder:
     """`/v1/embeddings`, as OpenAI, Ollama, llama-server and most others serve it."""
 
     def __init__(self, settings: SessionRecall, environment: Mapping[str, str]) -> None:
@@ -130,7 +130,7 @@ def _weights_in(folder: Path) -> Path | None:
 
 
 async def _fetched(repository: str, models: Path, environment: Mapping[str, str]) -> Path:
-    """One that is here already costs no request."""
+    """Download a model, unless it is here already, and return its folder."""
     folder = models / f"{repository.replace('/', '--')}--onnx"
     if _weights_in(folder):
         return folder
@@ -148,3 +148,15 @@ async def _fetched(repository: str, models: Path, environment: Mapping[str, str]
         except OSError as error:
             raise Refused("unwritable", f"cannot save in {folder}: {error.strerror}") from None
     return folder
+
+
+@asynccontextmanager
+async def exclusively(path: Path) -> AsyncIterator[None]:
+    """Take turns with the recall actors of other terminals."""
+    try:
+        file = path.open("a")
+    except OSError as error:
+        raise Refused("unwritable", f"cannot write {path}: {error.strerror}") from None
+    with file:
+        await lock(file)
+        yield

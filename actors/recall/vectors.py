@@ -49,7 +49,7 @@ def signature(saved: bytes) -> bytes:
     return bits.to_bytes(_SIGN_BITS // 8, "little")
 
 
-class Shelf:
+class SignatureIndex:
     """Signatures, as columns of 64-bit words."""
 
     def __init__(self) -> None:

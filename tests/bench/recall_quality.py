@@ -13,17 +13,17 @@ from pathlib import Path
 
 import trio
 
-from reprise.actors.recall import embedders, finder, floors
+from reprise.actors.recall import embedders, retriever, thresholds
 from reprise.actors.settings.retrieval import DEFAULT_MODEL, SessionRecall
 from tests.support import recall_set
 from tests.support.recalling import Rig, hub_variables, judge
 
 
 async def main(home, model):
-    finder._GIVE_WAY_S = 0
+    retriever._GIVE_WAY_S = 0
     embedder = await embedders.load(SessionRecall(model=model), home, hub_variables())
-    estimated = floors.estimated(await embedder.embed(floors.PROBES))
-    print(f"{model}: its floor is {floors.known(model)}; from probes alone, {estimated:.2f}")
+    estimated = thresholds.estimated(await embedder.embed(thresholds.PROBES))
+    print(f"{model}: its floor is {thresholds.known(model)}; from probes alone, {estimated:.2f}")
     with closing(Rig(home, model=model)) as rig:
         for floor in (0.25, 0.3, 0.35, 0.4, 0.45, 0.5, 0.6):
             verdict = await judge(rig, recall_set.CALIBRATION, recall_set.CALIBRATION_NEW, floor)

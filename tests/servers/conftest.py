@@ -3,10 +3,10 @@ import os
 import pytest
 import trio
 
-from reprise.actors.local.children import Children
-from reprise.actors.local.library import Library
+from reprise.actors.local.children import ProcessLauncher
+from reprise.actors.local.library import ModelLibrary
 from reprise.actors.local.sources import Repository
-from reprise.actors.local.status import Status
+from reprise.actors.local.status import PreparationStatus
 
 HUB_VARIABLES = {
     name: value
@@ -25,8 +25,10 @@ def models(request):
 def obtain(models, tmp_path_factory):
     async def fetch(name):
         async with trio.open_nursery() as nursery:
-            children = Children(nursery, tmp_path_factory.mktemp("run"), HUB_VARIABLES)
-            return await Library(models, children, Status()).obtain(Repository(name))
+            children = ProcessLauncher(nursery, tmp_path_factory.mktemp("run"), HUB_VARIABLES)
+            return await ModelLibrary(models, children, PreparationStatus()).obtain(
+                Repository(name)
+            )
 
     return lambda name: trio.run(fetch, name)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from reprise.actors.protocol import excerpts, recall
 from reprise.actors.protocol.job import pack_environment
-from reprise.actors.recall.actor import Recaller
+from reprise.actors.recall.actor import RecallActor
 from reprise.actors.settings.retrieval import SessionRecall
 from reprise.actors.store.queries import QUERIES
 from reprise.actors.store.writes import WRITES
@@ -34,7 +34,7 @@ class Rig:
 
     @property
     def recaller(self):
-        self._recaller = self._recaller or Recaller(self.store)
+        self._recaller = self._recaller or RecallActor(self.store)
         return self._recaller
 
     def asker(self, folder="/", session="asker", **more):

@@ -7,11 +7,11 @@ import numpy
 import pytest
 import trio
 
-from reprise.actors.local.children import Children
-from reprise.actors.local.header import Header, read_header
-from reprise.actors.local.library import Library
+from reprise.actors.local.children import ProcessLauncher
+from reprise.actors.local.header import GgufHeader, read_header
+from reprise.actors.local.library import ModelLibrary
 from reprise.actors.local.sources import Repository
-from reprise.actors.local.status import Status
+from reprise.actors.local.status import PreparationStatus
 from reprise.actors.runtime.errors import Refused
 
 CONFIG = {
@@ -62,9 +62,11 @@ def checkpoint(config=CONFIG, tokenizer=TOKENIZER):
 async def obtain(hub, folder, files):
     hub.repositories["maker/model"] = files
     async with trio.open_nursery() as nursery:
-        children = Children(nursery, folder, {"HF_ENDPOINT": hub.url, "PATH": os.defpath})
+        children = ProcessLauncher(nursery, folder, {"HF_ENDPOINT": hub.url, "PATH": os.defpath})
         try:
-            return await Library(folder, children, Status()).obtain(Repository("maker/model"))
+            return await ModelLibrary(folder, children, PreparationStatus()).obtain(
+                Repository("maker/model")
+            )
         except Refused as refusal:
             return refusal.text
 
@@ -73,7 +75,7 @@ async def test_safetensors_become_a_gguf_and_are_not_kept(hub, tmp_path):
     path = await obtain(hub, tmp_path, checkpoint())
 
     assert {one.name for one in path.parent.iterdir()} == {"model-Q8_0.gguf", "lock", "ready"}
-    assert read_header(path) == Header(2048, "words")
+    assert read_header(path) == GgufHeader(2048, "words")
     reader = gguf.GGUFReader(path)
     tensors = {one.name: gguf.dequantize(one.data, one.tensor_type) for one in reader.tensors}
     assert tensors["blk.0.attn_k.weight"][:, 0].round().tolist() == [0, 2, 1, 3, 4, 6, 5, 7]

@@ -6,10 +6,10 @@ from types import SimpleNamespace
 import pytest
 import trio
 
-from reprise.actors.local.children import Children
-from reprise.actors.local.library import Library
+from reprise.actors.local.children import ProcessLauncher
+from reprise.actors.local.library import ModelLibrary
 from reprise.actors.local.sources import DEFAULT, FALLBACK, Repository
-from reprise.actors.local.status import Status
+from reprise.actors.local.status import PreparationStatus
 from reprise.actors.providers import hub as hub_module
 from reprise.actors.runtime.errors import Refused
 from tests.actors.local.stand_ins import gguf_bytes
@@ -26,8 +26,8 @@ def shelf(tmp_path, hub, monkeypatch):
     hub.repositories[MODEL.name] = {"a.md": b"a", "b.md": b"b", "m-Q4_K_M.gguf": DATA}
 
     def library(status=None, **variables):
-        children = Children(None, tmp_path, {"HF_ENDPOINT": hub.url, **variables})
-        return Library(tmp_path / "models", children, status or Status())
+        children = ProcessLauncher(None, tmp_path, {"HF_ENDPOINT": hub.url, **variables})
+        return ModelLibrary(tmp_path / "models", children, status or PreparationStatus())
 
     return library
 
@@ -52,14 +52,14 @@ async def test_a_model_is_fetched_once_and_then_needs_no_hub(shelf, hub):
 
 @pytest.mark.parametrize("serves_ranges", [True, False])
 async def test_an_interrupted_download_goes_on(shelf, hub, serves_ranges):
-    hub.serves_ranges, status = serves_ranges, Status()
+    hub.serves_ranges, status = serves_ranges, PreparationStatus()
     await interrupt_half_way(shelf(status), hub, status)
     assert (await shelf().obtain(MODEL)).read_bytes() == DATA
     assert [first for _, first in hub.downloads] == [0, len(DATA) // 2 if serves_ranges else 0]
 
 
 async def test_halves_of_two_uploads_are_not_joined(shelf, hub):
-    status = Status()
+    status = PreparationStatus()
     await interrupt_half_way(shelf(status), hub, status)
     hub.repositories[MODEL.name]["m-Q4_K_M.gguf"] = DATA[::-1]
     path = await shelf().obtain(MODEL)
@@ -76,7 +76,7 @@ async def test_dropped_connections_are_retried_while_they_bring_something(shelf,
 
 
 async def test_two_at_once_download_once(shelf, hub):
-    hub.hold, second = threading.Event(), Status()
+    hub.hold, second = threading.Event(), PreparationStatus()
     async with trio.open_nursery() as nursery:
         nursery.start_soon(shelf().obtain, MODEL)
         await until(lambda: hub.downloads)
@@ -104,7 +104,7 @@ async def test_a_disk_without_room_is_found_before_the_download(shelf, hub, monk
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
 async def test_a_disk_that_fills_is_named(shelf, hub, tmp_path):
-    status = Status()
+    status = PreparationStatus()
     await interrupt_half_way(shelf(status), hub, status)
     (partial,) = tmp_path.glob("models/*/*.part")
     partial.unlink()
@@ -133,7 +133,7 @@ async def test_a_repository_that_cannot_be_had_leaves_nothing(
 
 async def test_a_default_that_is_refused_gives_way_to_the_fallback(shelf, hub):
     hub.repositories = {DEFAULT.name: 403, FALLBACK.name: {"m.gguf": DATA}}
-    status = Status()
+    status = PreparationStatus()
     repository, path = await shelf(status).default()
     assert (repository, path.read_bytes()) == (FALLBACK, DATA)
     (warning,) = status.warnings
@@ -147,7 +147,7 @@ async def test_a_default_that_is_refused_gives_way_to_the_fallback(shelf, hub):
 
 async def test_no_network_is_no_reason_for_the_fallback(shelf, hub):
     hub.close()
-    status = Status()
+    status = PreparationStatus()
     with pytest.raises(Refused, match=f"cannot reach {hub.url} to download {DEFAULT}"):
         await shelf(status).default()
     assert not status.warnings

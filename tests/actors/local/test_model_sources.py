@@ -1,6 +1,6 @@
 import pytest
 
-from reprise.actors.local.header import Header, read_header
+from reprise.actors.local.header import GgufHeader, read_header
 from reprise.actors.local.sources import RemoteFile, Repository, gguf_files, interpret
 from reprise.actors.runtime.errors import Refused
 from tests.actors.local.stand_ins import gguf_bytes
@@ -74,7 +74,7 @@ def test_a_missing_quantisation_lists_the_others():
 def test_a_header_is_read_whole_or_refused(tmp_path):
     path, data = tmp_path / "m.gguf", gguf_bytes(window=2048, template="é")
     path.write_bytes(data)
-    assert read_header(path) == Header(2048, "é")
+    assert read_header(path) == GgufHeader(2048, "é")
     for length in range(len(data)):
         path.write_bytes(data[:length])
         with pytest.raises(Refused, match="not a GGUF file" if length < 4 else "cut short"):

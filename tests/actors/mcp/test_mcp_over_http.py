@@ -11,8 +11,8 @@ import trio
 import uvicorn
 from mcp.server.mcpserver import Context, MCPServer
 
-from reprise.actors.mcp import limits
-from reprise.actors.mcp.session import Session
+from reprise.actors.mcp import server_process
+from reprise.actors.mcp.session import McpSession
 from reprise.actors.protocol.job import Surroundings
 from reprise.actors.protocol.plugins import StartServer, UseTool
 from reprise.actors.runtime.errors import first_cause
@@ -31,14 +31,14 @@ def no_proxy(monkeypatch):
 def session(url, offers, **settings):
     where = Surroundings(session="s", folder="/", environment=b"")
     request = StartServer(server=McpServer(url=url, **settings), surroundings=where)
-    return Session(request, None, limits.Pace(), offers.append)
+    return McpSession(request, None, server_process.MessageRateLimit(), offers.append)
 
 
 async def why_it_ends(url, **settings):
-    with pytest.raises((limits.Broken, ExceptionGroup)) as raised:
+    with pytest.raises((server_process.ServerFailed, ExceptionGroup)) as raised:
         await session(url, [], **settings).run()
     cause = first_cause(raised.value)
-    assert isinstance(cause, limits.Broken)
+    assert isinstance(cause, server_process.ServerFailed)
     return str(cause)
 
 
@@ -57,7 +57,7 @@ class Unhelpful(QuietHandler):
 
 
 async def test_each_way_of_failing_is_put_in_words(monkeypatch):
-    monkeypatch.setattr(limits, "_MAX_MESSAGES", 50)
+    monkeypatch.setattr(server_process, "_MAX_MESSAGES", 50)
     monkeypatch.setenv("TOKEN", "t0")
     monkeypatch.setenv("SPLIT", "se\ncret")
     with serving(Unhelpful) as http, socket.socket() as deaf:

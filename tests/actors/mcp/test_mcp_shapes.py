@@ -12,7 +12,7 @@ from mcp import types
 from PIL import Image
 
 from reprise.actors.conversation.features.plugins.names import tool_name
-from reprise.actors.mcp import offers, results
+from reprise.actors.mcp import manifests, results
 from reprise.actors.permissions.policy import PathScope, judge
 from reprise.actors.protocol.actions import Action
 from reprise.actors.settings.plugins import McpServer
@@ -36,7 +36,7 @@ def test_plain_names_stay_plain_and_lookalikes_stay_apart():
 
 def offer(settings=(), **schemas):
     tools = [types.Tool(name=name, input_schema=schema) for name, schema in schemas.items()]
-    return offers.make(tools, "", McpServer(command="x", **dict(settings)))
+    return manifests.make(tools, "", McpServer(command="x", **dict(settings)))
 
 
 def test_old_spellings_are_brought_up_to_date_and_nothing_is_lost():
@@ -74,7 +74,7 @@ def test_a_bad_schema_costs_only_its_own_tool():
 
 
 def test_it_is_said_when_tools_are_left_out_for_their_number(monkeypatch):
-    monkeypatch.setattr(offers, "_MAX_TOOLS", 2)
+    monkeypatch.setattr(manifests, "_MAX_TOOLS", 2)
     made = offer({}, **{name: {"type": "object"} for name in "cab"})
     assert [one.name for one in made.tools] == ["a", "b"]
     assert made.problems == ("has 3 tools, and only 2 are offered",)

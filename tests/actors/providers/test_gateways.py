@@ -11,7 +11,7 @@ import trio
 from reprise.actors.providers import keys
 from reprise.actors.providers.errors import ModelError
 from reprise.actors.providers.transport import Transport
-from reprise.actors.recall.embedders import Remote
+from reprise.actors.recall.embedders import RemoteEmbedder
 from reprise.actors.settings.endpoint import resolve
 from reprise.actors.settings.retrieval import SessionRecall
 from reprise.actors.settings.schema import Settings
@@ -71,7 +71,7 @@ async def test_embeddings_sign_in_the_same_way(gateway, tmp_path):
         api_key_command="echo key-for-vectors",
         headers={"X-Team": "a"},
     )
-    assert await Remote(settings, {"HOME": str(tmp_path)}).embed(["text"]) == [[0.6, 0.8]]
+    assert await RemoteEmbedder(settings, {"HOME": str(tmp_path)}).embed(["text"]) == [[0.6, 0.8]]
     (sent,) = gateway.arrivals
     assert (sent.headers["authorization"], sent.headers["x-team"]) == (
         "Bearer key-for-vectors",

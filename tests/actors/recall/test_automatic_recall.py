@@ -9,7 +9,7 @@ import trio
 
 from reprise.actors.protocol import excerpts, recall
 from reprise.actors.protocol.entries import Reminder
-from reprise.actors.recall import actor, finder, floors, vectors
+from reprise.actors.recall import actor, retriever, thresholds, vectors
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.store import branches, projects
 from reprise.ui.cli import main
@@ -23,7 +23,7 @@ OTHER = ("render the invoice totals", "Rounding happens per line now.")
 
 @pytest.fixture
 def rig(tmp_path, embeddings, monkeypatch):
-    monkeypatch.setattr(finder, "_GIVE_WAY_S", 0)
+    monkeypatch.setattr(retriever, "_GIVE_WAY_S", 0)
     monkeypatch.setenv("REPRISE_HOME", str(tmp_path))
     rig = Rig(tmp_path, base_url=embeddings.url, model="bag", min_score=0.4)
     with closing(rig.database):
@@ -99,8 +99,8 @@ async def test_nothing_is_embedded_twice_or_outside_the_scope(rig, embeddings):
     request = recall.Backfill(asker=rig.asker("/mine"))
     async with trio.open_nursery() as terminals:
         for _ in range(2):
-            terminals.start_soon(actor.Recaller(rig.store).backfill, request)
-    assert [text for text in embeddings.texts if text not in floors.PROBES] == list(TALK)
+            terminals.start_soon(actor.RecallActor(rig.store).backfill, request)
+    assert [text for text in embeddings.texts if text not in thresholds.PROBES] == list(TALK)
     assert await rig.sessions(ASKED, folder="/mine", backfill=False) == ["s"]
     assert await rig.sessions(ASKED, folder="/mine", backfill=False, model="another") == []
 
@@ -205,8 +205,8 @@ async def test_a_folder_without_a_model_is_named(rig, tmp_path):
 
 
 async def test_the_actor_ends_when_idle_but_not_while_it_works(autojump_clock):
-    recaller = actor.Recaller(None)
-    with recaller._at_work(), trio.move_on_after(10 * actor.IDLE_S) as working:
+    recaller = actor.RecallActor(None)
+    with recaller._in_use(), trio.move_on_after(10 * actor.IDLE_S) as working:
         await recaller.until_idle()
     since = trio.current_time()
     await recaller.until_idle()
@@ -216,19 +216,19 @@ async def test_the_actor_ends_when_idle_but_not_while_it_works(autojump_clock):
 
 def test_the_floor_follows_the_models_scale():
     draw = random.Random(1)
-    noise = [[draw.gauss(0, 1) for _ in range(384)] for _ in floors.PROBES]
+    noise = [[draw.gauss(0, 1) for _ in range(384)] for _ in thresholds.PROBES]
     for shared, low, high in ((0, 0.1, 0.35), (2, 0.82, 0.92)):
         probes = [vectors.unit([value + shared for value in one]) for one in noise]
-        assert low < floors.estimated(probes) < high
-    assert floors.known("nomic-embed-text:latest") == 0.6
+        assert low < thresholds.estimated(probes) < high
+    assert thresholds.known("nomic-embed-text:latest") == 0.6
 
 
 def test_both_ways_of_making_a_shortlist_agree(monkeypatch):
-    draw, shelf = random.Random(1), vectors.Shelf()
+    draw, index = random.Random(1), vectors.SignatureIndex()
     signs = draw.randbytes(48 * 3000)
-    shelf.add(b"".join(n.to_bytes(8, "little") for n in range(3000)), signs)
+    index.add(b"".join(n.to_bytes(8, "little") for n in range(3000)), signs)
     wanted = signs[48 * 7 : 48 * 8]
-    plain = shelf.nearest(wanted, 50)
+    plain = index.nearest(wanted, 50)
     monkeypatch.setattr(vectors, "_NUMPY_FROM", 0)
-    monkeypatch.setattr(shelf, "_with_python", None)
-    assert plain[0] == 7 and shelf.nearest(wanted, 50) == plain
+    monkeypatch.setattr(index, "_with_python", None)
+    assert plain[0] == 7 and index.nearest(wanted, 50) == plain

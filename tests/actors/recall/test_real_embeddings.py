@@ -2,7 +2,7 @@ from contextlib import closing
 
 import pytest
 
-from reprise.actors.recall import finder
+from reprise.actors.recall import retriever
 from reprise.actors.runtime.errors import Refused
 from tests.support import recall_set
 from tests.support.histories import save
@@ -13,7 +13,7 @@ pytestmark = pytest.mark.programs
 
 
 async def test_the_default_model_from_the_hub_and_from_a_folder(reprise, model, monkeypatch):
-    monkeypatch.setattr(finder, "_GIVE_WAY_S", 0)
+    monkeypatch.setattr(retriever, "_GIVE_WAY_S", 0)
     del reprise.environment["REPRISE_RECALL_AUTO"]
     reprise.configure("[retrieval.session_recall]\nload_wait_s = 100")
     with closing(store_at(reprise.home / "reprise.sqlite")) as database:

@@ -3,9 +3,9 @@ from contextlib import closing
 
 import pytest
 
-from reprise.actors.probe import live
+from reprise.actors.probe import checks
 from reprise.actors.probe.actor import read_offer
-from reprise.actors.probe.live import try_model
+from reprise.actors.probe.checks import try_model
 from reprise.actors.protocol.probe import ModelOffer, ReadOffer, TryModel
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.endpoint import Endpoint
@@ -78,7 +78,7 @@ async def test_a_model_that_rambles_is_judged_by_what_it_has_said(model, monkeyp
         endless = Reply("and so on " * 50, thinking="Counting.", hold=model.closing)
         return endless if "primes" in seen.last else able(seen)
 
-    monkeypatch.setattr(live, "ENOUGH_S", 0)
+    monkeypatch.setattr(checks, "ENOUGH_S", 0)
     model.otherwise = rambling
     found, trial = await outcomes(model)
     assert (found["thinking"], found["resume"], trial.spent.unreported) == ("works", "works", 1)

@@ -1,5 +1,5 @@
-"""`llama-server` for machines that lack it: the same server, from the `xllamacpp` wheel, behind
-the few of its flags that Reprise passes."""
+"""`llama-server` for machines that lack it. This is the same server, from the `xllamacpp` wheel,
+with only the flags that Reprise passes."""
 
 import argparse
 import os

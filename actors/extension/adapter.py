@@ -1,4 +1,4 @@
-"""An extension's functions as the protocol sees them. All of this blocks, and runs its code."""
+"""Converts between an extension's functions and the plugin protocol."""
 
 import inspect
 import json
@@ -11,7 +11,7 @@ from typing import Any, get_type_hints
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 from pydantic_core import to_json
 
-from reprise.actors.extension import api, loading
+from reprise.actors.extension import api, loader
 from reprise.actors.protocol.job import Watch
 from reprise.actors.protocol.plugins import (
     MAX_RESULT_CHARS,
@@ -29,14 +29,16 @@ from reprise.actors.text.cleaning import clean, head_and_tail
 from reprise.actors.tools.base import wrong_arguments
 
 
-class Loaded:
+class LoadedExtension:
+    """An extension and its manifest. The constructor and every method block, and run its code."""
+
     def __init__(self, request: LoadExtension, run_folder: Path) -> None:
         self._request = request
         self._run_folder = run_folder
-        extension = loading.load(request.source)
+        extension = loader.load(request.source)
         self.tools, self.commands = extension._tools, extension._commands
         self._arguments = {name: _model_of(one.call) for name, one in self.tools.items()}
-        self.offer = Offer(
+        self.manifest = Offer(
             tools=tuple(
                 OfferedTool(
                     name=name,
@@ -54,7 +56,7 @@ class Loaded:
                 OfferedAgent(name=name, **vars(one)) for name, one in extension._subagents.items()
             ),
         )
-        self.offer.encode()  # text that cannot be sent is the extension's fault, found here
+        self.manifest.encode()  # text that cannot be sent is the extension's fault, found here
 
     def use(self, request: UseTool) -> Used:
         try:
@@ -63,7 +65,7 @@ class Loaded:
             raise api.Failed(wrong_arguments(error)) from None
         value = self.tools[request.name].call(**{name[1:]: one for name, one in given})
         if isinstance(value, api.Watch):
-            return Used(text="", watch=self._portable(value))
+            return Used(text="", watch=self._watch_spec(value))
         return Used(text=_as_text(value))
 
     def command(self, request: UseCommand) -> CommandAnswered:
@@ -72,7 +74,7 @@ class Loaded:
             return CommandAnswered(text=_as_text(value.text), to_model=True)
         return CommandAnswered(text=_as_text(value), to_model=False)
 
-    def _portable(self, watch: api.Watch) -> Watch:
+    def _watch_spec(self, watch: api.Watch) -> Watch:
         name, found = "", None
         with suppress(AttributeError, ValueError):
             name = f"{watch.check.__module__}:{watch.check.__qualname__}"
@@ -81,7 +83,7 @@ class Loaded:
             raise api.Failed("a watch's check must be a function at the top level of its module")
         return Watch(
             label=clean(watch.label),
-            check=f"{loading.__name__}:{loading.poll.__name__}",
+            check=f"{loader.__name__}:{loader.poll.__name__}",
             arguments={
                 "loaded_by": self._request.model_dump_json(),
                 "run_folder": str(self._run_folder),

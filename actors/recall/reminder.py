@@ -7,7 +7,7 @@ from reprise.actors.protocol import excerpts
 from reprise.actors.protocol.recall import Exchange
 from reprise.actors.text.cleaning import one_line
 
-_LEAST_BYTES = 120  # of an excerpt's text; fewer excerpts say more than stumps
+_LEAST_BYTES = 120  # of an excerpt's text; below this, drop an excerpt and keep the others longer
 
 
 def compose(exchanges: Sequence[Exchange], max_bytes: int) -> tuple[str, Sequence[Exchange]]:

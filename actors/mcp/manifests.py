@@ -28,7 +28,7 @@ _HOLD_SCHEMAS = (
 def make(tools: Sequence[types.Tool], instructions: str, server: McpServer) -> Offer:
     """Sorted by name, since a server may list them in any order, and requests are cached."""
     wanted = {tool.name: tool for tool in tools if is_named(tool.name, server.tools)}
-    offered, problems = [], []
+    declared, problems = [], []
     if len(wanted) > _MAX_TOOLS:
         problems.append(f"has {len(wanted):,} tools, and only {_MAX_TOOLS} are offered")
     for setting, patterns in (("tools", server.tools), ("read_only_tools", server.read_only_tools)):
@@ -40,18 +40,18 @@ def make(tools: Sequence[types.Tool], instructions: str, server: McpServer) -> O
         )
     for name in sorted(wanted)[:_MAX_TOOLS]:
         try:
-            offered.append(_offered(wanted[name], server))
+            declared.append(_declared(wanted[name], server))
         except (ValueError, SchemaError, RecursionError) as error:
             why = one_line(getattr(error, "message", str(error)), 120)
             problems.append(f"has a tool, {one_line(name, 60)}, whose schema cannot be used: {why}")
     return Offer(
-        tools=tuple(offered),
+        tools=tuple(declared),
         instructions=_shortened(instructions.strip()),
         problems=tuple(problems[:_MAX_PROBLEMS]),
     )
 
 
-def _offered(tool: types.Tool, server: McpServer) -> OfferedTool:
+def _declared(tool: types.Tool, server: McpServer) -> OfferedTool:
     if len(json.dumps(tool.input_schema, allow_nan=False)) > _MAX_SCHEMA_CHARS:
         raise ValueError(f"it is longer than {_MAX_SCHEMA_CHARS:,} characters")
     schema = _modern(tool.input_schema)
@@ -71,7 +71,7 @@ def _offered(tool: types.Tool, server: McpServer) -> OfferedTool:
 
 
 def _modern(schema: Any) -> Any:
-    """The same schema as draft 2020-12 spells it, and with the `items` that OpenAI insists on."""
+    """Convert a schema to draft 2020-12, and add the `items` that OpenAI requires."""
     if isinstance(schema, list):
         return [_modern(one) for one in schema]
     if not isinstance(schema, dict):

@@ -1,5 +1,8 @@
-"""A server that is a program. The SDK can start one too, but it sets no bound on a line, and loses
-what leaves the process group."""
+"""A server that is a local program, and the limits on what any server may send.
+
+The SDK can start a program too, but it does not bound a line, and it loses processes that leave the
+process group.
+"""
 
 import os
 from contextlib import suppress
@@ -7,22 +10,47 @@ from pathlib import Path
 
 import trio
 
-from reprise.actors.mcp.limits import MAX_MESSAGE_BYTES, TOO_LARGE, Broken, Pace
 from reprise.actors.protocol.plugins import StartServer
 from reprise.actors.runtime.piped import PipedProcess, StreamTail, how_it_ended
 from reprise.actors.text.cleaning import one_line
 
-_LEAVE_WITHIN_S = 0.5  # once its input is closed
+MAX_MESSAGE_BYTES = 32 << 20
+TOO_LARGE = "sent a message of more than 32 MiB"
+_MAX_MESSAGES = 5000
+_PERIOD_S = 10.0
+_EXIT_WITHIN_S = 0.5  # once its input is closed
 _LAST_OUTPUT_S = 0.2
 
 
-class Program:
-    def __init__(self, request: StartServer, run_folder: Path, pace: Pace) -> None:
+class ServerFailed(Exception):
+    """The server cannot be used. The text follows its name: "ended with exit code 1"."""
+
+
+class MessageRateLimit:
+    def __init__(self) -> None:
+        self._since = trio.current_time()
+        self._count = 0
+
+    def count(self) -> None:
+        """Count one message. Raises `ServerFailed` if too many have come too fast."""
+        if trio.current_time() - self._since > _PERIOD_S:
+            self._since, self._count = trio.current_time(), 0
+        self._count += 1
+        if self._count > _MAX_MESSAGES:
+            raise ServerFailed(f"sent more than {_MAX_MESSAGES:,} messages in {_PERIOD_S:g}s")
+
+
+class ServerProcess:
+    """A server's process and its pipes. Nothing that it started outlives `run`."""
+
+    def __init__(
+        self, request: StartServer, run_folder: Path, rate_limit: MessageRateLimit
+    ) -> None:
         server, where = request.server, request.surroundings
-        self._pace = pace
+        self._rate_limit = rate_limit
         self._errors = StreamTail()
         self._unread = bytearray()
-        self._searched = 0  # so much of `_unread` holds no line's end
+        self._searched = 0  # this much of `_unread` holds no newline
         assert server.command is not None
         try:
             self._process = PipedProcess(
@@ -33,14 +61,14 @@ class Program:
                 session=where.session,
             )
         except OSError as error:
-            raise Broken(f"could not start: {error.strerror}: {error.filename}") from None
+            raise ServerFailed(f"could not start: {error.strerror}: {error.filename}") from None
 
     @property
-    def last_words(self) -> str:
+    def stderr_tail(self) -> str:
         return one_line("\n".join(self._errors.text.strip().splitlines()[-6:])[-400:], 400)
 
     async def run(self) -> None:
-        """Raises `Broken` when the program ends, and ends it when cancelled."""
+        """Raises `ServerFailed` when the program ends, and ends it when cancelled."""
         process = self._process
         try:
             async with trio.open_nursery() as nursery:
@@ -48,10 +76,10 @@ class Program:
                 code = await process.exited()
                 nursery.cancel_scope.relative_deadline = _LAST_OUTPUT_S
             await trio.sleep(_LAST_OUTPUT_S)  # for an answer that it wrote just before
-            raise Broken(how_it_ended(code))
+            raise ServerFailed(how_it_ended(code))
         finally:
             process.stdin.close()
-            with trio.move_on_after(_LEAVE_WITHIN_S, shield=True):
+            with trio.move_on_after(_EXIT_WITHIN_S, shield=True):
                 await process.exited()
             await process.end()
 
@@ -63,12 +91,12 @@ class Program:
         while (end := self._unread.find(b"\n", self._searched)) < 0:
             self._searched = len(self._unread)
             if self._searched > MAX_MESSAGE_BYTES:
-                raise Broken(TOO_LARGE)
+                raise ServerFailed(TOO_LARGE)
             if not (data := await self._process.stdout.receive_some()):
                 await trio.sleep(5 * _LAST_OUTPUT_S)  # how it ended would say more
-                raise Broken("closed its standard output")
+                raise ServerFailed("closed its standard output")
             self._unread += data
         line, self._searched = bytes(self._unread[:end]), 0
         del self._unread[: end + 1]
-        self._pace.count()
+        self._rate_limit.count()
         return line

@@ -1,5 +1,5 @@
-"""How close is close enough. Each model has its own scale: the cosine of two unrelated texts is
-near 0 for some, and above 0.7 for others."""
+"""The least similarity that counts as a match. Each model has its own scale: the cosine of two
+unrelated texts is near 0 for some, and above 0.7 for others."""
 
 import statistics
 from collections.abc import Sequence

@@ -56,12 +56,15 @@ Outcome = tuple[Literal["works", "lacking", "fails"], str]
 
 
 async def try_model(request: TryModel) -> Trial:
-    return await _Conversation(request.endpoint, unpack_environment(request.environment)).run()
+    return await _CheckConversation(request.endpoint, unpack_environment(request.environment)).run()
 
 
-class _Conversation:
-    """Each check adds a turn, so later requests also carry the earlier calls and thinking. A check
-    that fails leaves the history as it was. It is the listener of its own requests."""
+class _CheckConversation:
+    """Runs the checks as the turns of one conversation, and listens to its own requests.
+
+    Later requests therefore carry the earlier calls and thinking. A check that fails leaves the
+    history as it was.
+    """
 
     def __init__(self, endpoint: Endpoint, environment: Mapping[str, str]) -> None:
         self._environment = environment
@@ -78,8 +81,8 @@ class _Conversation:
         self._code = str(1000 + secrets.randbelow(9000))  # which no model can guess
         self._warnings: list[str] = []
         self._spent = Totals()
-        self._heard = {"text": "", "thinking": ""}
-        self._listening = trio.CancelScope()
+        self._streamed_so_far = {"text": "", "thinking": ""}
+        self._request_scope = trio.CancelScope()
         self._enough_at = 0.0
 
     async def run(self) -> Trial:
@@ -154,7 +157,7 @@ class _Conversation:
         return "lacking", f"the image was accepted, but its colours not named; {_quoted(answer)}"
 
     async def _resume(self) -> Outcome:
-        """As a second process would: a new connection, and the history as the store returns it."""
+        """Go on as a second process would: with a new connection, and the history reloaded."""
         await self._model.aclose()
         self._model = Model(self._model.endpoint, _RETRY, self._environment)
         self._history = [
@@ -180,27 +183,34 @@ class _Conversation:
     async def _ask(
         self, added: list[ModelMessage], thinking: ThinkingLevel | None = None
     ) -> AssistantMessage:
-        self._warnings, self._heard = [], {"text": "", "thinking": ""}
+        self._warnings, self._streamed_so_far = [], {"text": "", "thinking": ""}
         self._enough_at = trio.current_time() + ENOUGH_S
         request = replace(self._base, messages=[*self._history, *added], thinking=thinking)
         with trio.move_on_after(ANSWER_S):
-            with trio.CancelScope() as self._listening:
+            with trio.CancelScope() as self._request_scope:
                 answer = await self._model.complete(request, self)
-            if self._listening.cancelled_caught:
-                thoughts = [Thinking(text=self._heard["thinking"])] * bool(self._heard["thinking"])
-                answer = AssistantMessage(blocks=(*thoughts, Text(text=self._heard["text"])))
+            if self._request_scope.cancelled_caught:
+                thoughts = [Thinking(text=self._streamed_so_far["thinking"])] * bool(
+                    self._streamed_so_far["thinking"]
+                )
+                answer = AssistantMessage(
+                    blocks=(*thoughts, Text(text=self._streamed_so_far["text"]))
+                )
             self._spent += totals_of(answer.usage)
             self._history += [*added, answer]
             return answer
         raise ModelError("unavailable", f"no whole answer came in {ANSWER_S:g} s")
 
     def streamed(self, kind: Literal["text", "thinking"], text: str) -> None:
-        self._heard[kind] += text
-        if len(self._heard["text"]) > ENOUGH_CHARS and trio.current_time() >= self._enough_at:
-            self._listening.cancel()
+        self._streamed_so_far[kind] += text
+        if (
+            len(self._streamed_so_far["text"]) > ENOUGH_CHARS
+            and trio.current_time() >= self._enough_at
+        ):
+            self._request_scope.cancel()
 
     def retrying(self, retry: Retrying) -> None:
-        self._heard = {"text": "", "thinking": ""}
+        self._streamed_so_far = {"text": "", "thinking": ""}
 
     def warned(self, text: str) -> None:
         self._warnings.append(text)

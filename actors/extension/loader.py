@@ -1,4 +1,4 @@
-"""Bringing an extension into this process, which is given over to it."""
+"""Imports an extension into this process, which then serves no other."""
 
 import importlib
 import importlib.util
@@ -18,9 +18,13 @@ from reprise.actors.runtime.child_processes import MARKER, note_leader
 _OURS = str(Path(__file__).parent)
 
 
-def move_in(where: Surroundings, run_folder: Path) -> None:
-    """With a POSIX session of its own, what it starts is ended even if this process is killed. It
-    is noted as a command is, since code that never yields would not see its mailbox close."""
+def enter_process_context(where: Surroundings, run_folder: Path) -> None:
+    """Take on the conversation's folder and environment.
+
+    The process gets its own POSIX session, so that what it starts can be ended even if it is
+    killed. It is recorded as a command is, since code that never yields would not see its mailbox
+    close.
+    """
     os.setsid()
     note_leader(os.getpid(), run_folder, where.session)
     os.chdir(where.folder)
@@ -78,6 +82,6 @@ def poll(loaded_by: str, run_folder: str, check: str, arguments: dict[str, Any])
 @cache
 def _prepare(loaded_by: str, run_folder: str) -> None:
     request = LoadExtension.model_validate_json(loaded_by)
-    move_in(request.surroundings, Path(run_folder))
+    enter_process_context(request.surroundings, Path(run_folder))
     silence()
     load(request.source)

@@ -1,4 +1,4 @@
-"""One model's view of the store: embedding what is new, and finding what is close."""
+"""Embeds new messages, and finds those that are close to a prompt."""
 
 import math
 from collections.abc import Awaitable, Callable
@@ -10,12 +10,11 @@ import trio
 
 from reprise.actors.protocol import recall
 from reprise.actors.protocol.recall import Exchange, Scope, Stretch
-from reprise.actors.recall import block, debug, vectors
-from reprise.actors.recall.embedders import Embedder
-from reprise.actors.recall.locks import exclusively
+from reprise.actors.recall import debug, reminder, vectors
+from reprise.actors.recall.embedders import Embedder, exclusively
 from reprise.actors.runtime.errors import first_cause
 
-Store = Callable[[Any], Awaitable[Any]]
+StoreCall = Callable[[Any], Awaitable[Any]]
 
 _SHORTLIST = 1000
 _RESCORED = 80
@@ -24,19 +23,25 @@ _FULL_SPEED_BATCHES = 20
 
 
 @dataclass
-class _Shelved:
-    shelf: vectors.Shelf = field(default_factory=vectors.Shelf)
+class _LoadedIndex:
+    index: vectors.SignatureIndex = field(default_factory=vectors.SignatureIndex)
     last: int = 0
     filling: trio.Lock = field(default_factory=trio.Lock)
 
 
-class Finder:
-    def __init__(self, store: Store, embedder: Embedder, model: str, floor: float) -> None:
+class Retriever:
+    """Searches the saved conversations with one embedding model.
+
+    `store` sends a request to the store and returns the reply, or raises `Refused`. The store
+    decides what may be embedded and recalled.
+    """
+
+    def __init__(self, store: StoreCall, embedder: Embedder, model: str, threshold: float) -> None:
         self._store = store
         self._embedder = embedder
         self._model = model
-        self._floor = floor
-        self._shelves: dict[str | None, _Shelved] = {}
+        self._threshold = threshold
+        self._indexes: dict[str | None, _LoadedIndex] = {}
         self._filled: set[str | None] = set()
         self._asked_at = -math.inf
 
@@ -44,9 +49,9 @@ class Finder:
         return _key(scope) in self._filled
 
     async def prepare(self, scope: Scope) -> None:
-        shelf = await self._shelf(scope)
-        if not self.is_ready(scope):  # the first search of a large shelf imports numpy
-            shelf.nearest(vectors.signature(vectors.packed([1.0])), _SHORTLIST)
+        index = await self._index(scope)
+        if not self.is_ready(scope):  # the first search of a large index imports numpy
+            index.nearest(vectors.signature(vectors.packed([1.0])), _SHORTLIST)
             self._filled.add(_key(scope))
 
     async def find(self, request: recall.Recall) -> str:
@@ -54,21 +59,21 @@ class Finder:
         scope, settings = request.asker.scope, request.asker.settings
         if (await self._store(recall.CheckSensitive(scope=scope))).mark:
             return ""  # before the prompt goes to any endpoint
-        floor = self._floor if settings.min_score is None else settings.min_score
+        threshold = self._threshold if settings.min_score is None else settings.min_score
         scored = await self._closest(scope, request.prompt)
-        close = [stretch for stretch, score in scored if score >= floor]
+        close = [stretch for stretch, score in scored if score >= threshold]
         found = await self._exchanges(request, close, settings.top_k)
-        text, injected = block.compose(found, settings.max_bytes)
+        text, injected = reminder.compose(found, settings.max_bytes)
         if settings.debug:
             every = [stretch for stretch, _ in scored]
             wider = await self._exchanges(request, every, settings.top_k + debug.CANDIDATES)
             scores = {stretch.entry: score for stretch, score in reversed(scored)}
-            debug.note(request, floor, [(one, scores[one.hit]) for one in wider], injected)
+            debug.note(request, threshold, [(one, scores[one.hit]) for one in wider], injected)
         return text
 
     async def backfill(self, scope: Scope) -> None:
-        """The newest sessions first. It stands back while a turn starts, and a long one works only
-        half of the time."""
+        """Embed the newest sessions first. This pauses while a turn starts, and a long backfill
+        works only half of the time."""
         backlog = await self._store(recall.FindUnembedded(scope=scope, model=self._model))
         batches = 0
         for session in backlog.sessions:
@@ -100,29 +105,29 @@ class Finder:
         )
         return True
 
-    async def _shelf(self, scope: Scope) -> vectors.Shelf:
-        """With all that any terminal has embedded so far."""
-        shelved = self._shelves.setdefault(_key(scope), _Shelved())
-        async with shelved.filling:
+    async def _index(self, scope: Scope) -> vectors.SignatureIndex:
+        """The scope's index, with all that any terminal has embedded so far."""
+        loaded = self._indexes.setdefault(_key(scope), _LoadedIndex())
+        async with loaded.filling:
             while True:
-                query = recall.ReadSketches(scope=scope, model=self._model, after=shelved.last)
+                query = recall.ReadSketches(scope=scope, model=self._model, after=loaded.last)
                 page = await self._store(query)
-                shelved.shelf.add(page.entries, page.signs)
-                shelved.last = page.last
+                loaded.index.add(page.entries, page.signs)
+                loaded.last = page.last
                 if not page.more:
-                    return shelved.shelf
+                    return loaded.index
 
     async def _closest(self, scope: Scope, prompt: str) -> list[tuple[Stretch, float]]:
-        shelf = self._shelves.setdefault(_key(scope), _Shelved()).shelf
-        if not shelf and not await self._shelf(scope):
+        index = self._indexes.setdefault(_key(scope), _LoadedIndex()).index
+        if not index and not await self._index(scope):
             return []
         try:
             async with trio.open_nursery() as nursery:
-                nursery.start_soon(self._shelf, scope)  # the store works while the model does
+                nursery.start_soon(self._index, scope)  # the store works while the model does
                 (query,) = await self._embedder.embed([prompt])
         except ExceptionGroup as group:
             raise first_cause(group) from None
-        near = tuple(shelf.nearest(vectors.signature(vectors.packed(query)), _SHORTLIST))
+        near = tuple(index.nearest(vectors.signature(vectors.packed(query)), _SHORTLIST))
         saved = await self._store(
             recall.ReadVectors(
                 session=scope.session, model=self._model, entries=near, limit=_RESCORED
