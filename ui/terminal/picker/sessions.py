@@ -70,7 +70,7 @@ class SessionPicker(Panel):
         search: str = "",
         summarized: bool = False,
     ) -> None:
-        super().__init__("SessionSource")
+        super().__init__("Sessions")
         self._sessions = sessions
         self._folder = folder
         self._on_close = on_close
