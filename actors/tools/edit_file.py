@@ -58,13 +58,17 @@ def replacements(name: str, text: str, arguments: EditFile) -> list[Edit]:
         if text:
             raise ToolError("old_string is empty. Give the text to replace, or use write_file.")
         return [Edit(0, 0, new)]
+    starts = _matches(text, old, overlapping=not arguments.replace_all)
     for form in ("NFC", "NFD"):  # a model cannot see how the file's accents are composed
-        if old not in text and unicodedata.normalize(form, old) in text:
-            old, new = unicodedata.normalize(form, old), unicodedata.normalize(form, new)
-    starts, at = [], text.find(old)
-    while at >= 0:
-        starts.append(at)
-        at = text.find(old, at + (len(old) if arguments.replace_all else 1))
+        other = unicodedata.normalize(form, old)
+        if not starts and (starts := _matches(text, other, overlapping=not arguments.replace_all)):
+            old, new = other, unicodedata.normalize(form, new)
+    if not starts and old in text:
+        line = text.count("\n", 0, text.find(old) + len(old)) + 1
+        raise ToolError(
+            f"old_string is not in {name}: in line {line} its last character has an accent or "
+            "another mark. Include that."
+        )
     if not starts:
         raise ToolError(f"old_string is not in {name}. {why_not_found(text, old)}")
     if len(starts) > 1 and not arguments.replace_all:
@@ -76,6 +80,26 @@ def replacements(name: str, text: str, arguments: EditFile) -> list[Edit]:
     for start in starts:
         _check_indentation(name, text, start, old, new)
     return [Edit(start, start + len(old), new) for start in starts]
+
+
+def _matches(text: str, old: str, *, overlapping: bool) -> list[int]:
+    """Where `old` starts. A match may not end inside a character, as `cafe` would in a `café`
+    whose accent is saved apart."""
+    starts, at = [], text.find(old)
+    while at >= 0:
+        is_whole = not _continues(old[-1], text[at + len(old) : at + len(old) + 1])
+        if is_whole:
+            starts.append(at)
+        at = text.find(old, at + (len(old) if is_whole and not overlapping else 1))
+    return starts
+
+
+def _continues(last: str, following: str) -> bool:
+    """Whether `following` is a mark on `last`, or the final letter of its Hangul syllable."""
+    if following.isascii() or last == "\n":
+        return False
+    is_final_jamo = "\u1161" <= last <= "\u1175" and "\u11a8" <= following <= "\u11c2"
+    return is_final_jamo or unicodedata.category(following).startswith("M")
 
 
 def _check_indentation(name: str, text: str, start: int, old: str, new: str) -> None:

@@ -178,3 +178,22 @@ async def test_accents_that_are_saved_apart_are_found_and_patched(bench):
         assert "".join(row.split(":")[1] for row in rows) == lines
     await bench.run("apply_patch", patch="*** Update File: f\n café\n-naïve\n+wise")
     assert path.read_text() == "cafe\u0301\nwise\ncafe\nné\n"
+
+
+@pytest.mark.parametrize(
+    ("old", "saved"),
+    [
+        ("cafe", decomposed("café")),
+        ("Viê", decomposed("Viế")),
+        ("하", decomposed("한")),
+        ("q", "q\u0303"),
+        ("\u26a0", "\u26a0\ufe0f"),
+    ],
+)
+async def test_an_edit_does_not_match_half_a_character(bench, old, saved):
+    path = bench.put("f", f"{saved}\n")
+    assert "is not in f" in await bench.error("edit_file", path="f", old_string=old, new_string="x")
+    for every in (False, True):
+        path.write_text(f"{saved} {decomposed(old)}\n")
+        await bench.run("edit_file", path="f", old_string=old, new_string="x", replace_all=every)
+        assert path.read_text() == f"{saved} x\n"
