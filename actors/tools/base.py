@@ -138,12 +138,6 @@ def _schema_of(arguments: type[Arguments]) -> dict[str, Any]:
     return arguments.model_json_schema()
 
 
-def describe_all() -> None:
-    """Builds every schema before conversations are forked, so that they share the result."""
-    for arguments in Arguments.__subclasses__():
-        _schema_of(arguments)
-
-
 def _plain(schema: dict[str, Any], definitions: dict[str, Any], lean: bool) -> dict[str, Any]:
     """The part of JSON Schema that every server takes: no references, unions or titles."""
     if "$ref" in schema:

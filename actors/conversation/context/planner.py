@@ -25,13 +25,13 @@ from reprise.actors.protocol.context import Clearing, Compaction
 from reprise.actors.protocol.entries import Entry
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.context import Context
+from reprise.actors.settings.tool_table import tool_info
 from reprise.actors.text.tokens import estimate
 
 _LEAST_SUMMARY_TOKENS = 200  # its fixed words, and a summary of a few lines
 _SHORTENED_CHARS = 160
 _BATCH_TOKENS = 20_000
 _WORTH_CLEARING_TOKENS = 120  # a stub is about 40, and shortened output about 90
-_NEVER_CLEARED = ("question", "skill")
 
 
 @dataclass(frozen=True)
@@ -270,7 +270,7 @@ def _old_results(
 
 def _is_exempt(item: ContextItem, result: ToolResult) -> bool:
     small = item.tokens < _WORTH_CLEARING_TOKENS
-    return small or result.name in _NEVER_CLEARED or bool(result.media) or item.is_json
+    return small or tool_info(result.name).never_cleared or bool(result.media) or item.is_json
 
 
 def _used_later(view: Projection) -> set[str]:

@@ -4,31 +4,12 @@ import os
 from collections.abc import Sequence
 
 from reprise.actors.protocol.content import ToolCall, ToolResult
+from reprise.actors.settings.tool_table import tool_info
 from reprise.actors.text.cleaning import as_printed
-from reprise.actors.transcripts.calls import describe_call
+from reprise.actors.transcripts.calls import summarise_call
 from reprise.actors.transcripts.markdown import fenced
 from reprise.ui.headless.acp.diffs import hunks
 from reprise.ui.headless.acp.jsonrpc import Json
-
-_KINDS = {
-    "read_file": "read",
-    "ls": "read",
-    "write_file": "edit",
-    "edit_file": "edit",
-    "apply_patch": "edit",
-    "delete": "delete",
-    "glob": "search",
-    "grep": "search",
-    "session_recall": "search",
-    "execute": "execute",
-    "webfetch": "fetch",
-    "write_todos": "think",
-    "task": "think",
-}
-
-
-def kind_of(tool: str) -> str:
-    return _KINDS.get(tool, "other")
 
 
 def text_block(text: str) -> Json:
@@ -41,17 +22,18 @@ def verbatim(text: str) -> Json:
 
 
 def announced(call: ToolCall, folder: str) -> Json:
+    kind = tool_info(call.name).kind
     fields: Json = {
         "toolCallId": call.id,
-        "title": describe_call(call),
-        "kind": kind_of(call.name),
+        "title": summarise_call(call, folder=folder, limit=120).title,
+        "kind": kind,
         "status": "pending",
         "rawInput": call.arguments,
     }
     path, line = call.arguments.get("path"), call.arguments.get("offset")
-    if call.name in _KINDS and isinstance(path, str) and "\0" not in path:
+    if kind != "other" and isinstance(path, str) and "\0" not in path:
         place: Json = {"path": os.path.normpath(os.path.join(folder, os.path.expanduser(path)))}
-        if call.name == "read_file" and type(line) is int and 0 < line < 1 << 32:
+        if kind == "read" and type(line) is int and 0 < line < 1 << 32:
             place["line"] = line
         fields["locations"] = [place]
     return fields

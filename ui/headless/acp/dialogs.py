@@ -5,6 +5,7 @@ from typing import Any
 
 from reprise.actors.protocol.actions import Action, Card, Question
 from reprise.actors.protocol.conversation import AnswerCard
+from reprise.actors.settings.tool_table import tool_info
 from reprise.actors.text.cleaning import one_line, visible
 from reprise.ui.headless.acp import calls
 from reprise.ui.headless.acp.jsonrpc import Json
@@ -26,7 +27,7 @@ def subject(card: Card, action: Action, folder: str) -> Json:
     return {
         "toolCallId": card.call or card.id,
         "title": " ".join(filter(None, marks)),
-        "kind": calls.kind_of(action.tool),
+        "kind": tool_info(action.tool).kind,
         "status": "pending",
         **fields,
     }

@@ -17,6 +17,7 @@ from reprise.actors.protocol.entries import Body, Halt, JobNotice, Note, ShellRu
 from reprise.actors.protocol.events import OutputGrew, State, Streamed
 from reprise.actors.protocol.files import FileChanges
 from reprise.actors.protocol.sessions import SessionInfo
+from reprise.actors.settings.tool_table import tool_info
 from reprise.actors.text.cleaning import as_printed, one_line
 from reprise.actors.transcripts.compactions import describe_record
 from reprise.actors.transcripts.markdown import fenced
@@ -78,7 +79,7 @@ class UpdateBuilder:
             case ToolResult():
                 fields = calls.finished(body, self.folder, self._changed.pop(body.call, ()))
                 if body.call not in self.open_calls:
-                    known = {"title": body.name, "kind": calls.kind_of(body.name)}
+                    known = {"title": body.name, "kind": tool_info(body.name).kind}
                     yield self.announce({"toolCallId": body.call, **known})
                 yield self.finish(fields)
             case TodoList():

@@ -90,7 +90,8 @@ class Commands:
             await services.mailbox.call(running.address, self._request(running, order))
             if order.background:
                 job = self._keep(running, "command", self._label(order))
-                return ToolOutput(f"Started job {job.info.id}. {_will_tell(running.log)}")
+                text = f"Started job {job.info.id}. {_will_tell(running.log)}"
+                return ToolOutput(text, job=job.info.id)
             return await self._wait(running, order)
         except BaseException:  # ended first, so that all of its output is there to be saved
             with trio.move_on_after(_END_WITHIN_S, shield=True):
