@@ -93,11 +93,22 @@ class Attachment(Value):
     text: str
 
 
+class FileView(Value):
+    """A version of a file that the model was shown, or made."""
+
+    path: str  # absolute, with links resolved
+    version: str | None = None  # the key of its bytes; None if it is too large for the journal
+    # After a change: the ranges of lines that the model knows, from 0 and without their end.
+    # None after a read, since the result's own text says which lines were shown.
+    lines: tuple[tuple[int, int], ...] | None = None
+
+
 class UserMessage(Value):
     type: Literal["user"] = "user"
     text: str
     attachments: tuple[Attachment, ...] = ()
     media: tuple[Media, ...] = ()
+    views: tuple[FileView, ...] = ()  # of the files that were attached by name
     steering: bool = False  # it arrived during a turn, so it does not open one
     expansion: str | None = None  # of a slash command: what the model reads in place of `text`
 
@@ -121,16 +132,6 @@ class AssistantMessage(Value):
 
 # denied: refused by the user or the mode. not_run: the turn ended first. interrupted: it began.
 Status = Literal["ok", "error", "denied", "not_run", "interrupted"]
-
-
-class FileView(Value):
-    """A version of a file that a call showed to the model, or made."""
-
-    path: str  # absolute, with links resolved
-    version: str | None = None  # the key of its bytes; None if it is too large for the journal
-    # After a change: the ranges of lines that the model knows, from 0 and without their end.
-    # None after a read, since the result's own text says which lines were shown.
-    lines: tuple[tuple[int, int], ...] | None = None
 
 
 class ToolResult(Value):

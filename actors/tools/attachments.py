@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from reprise.actors.protocol.content import Attachment, Media
+from reprise.actors.protocol.content import Attachment, FileView, Media
 from reprise.actors.protocol.uploads import Upload
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.links import risky_link
@@ -20,6 +20,7 @@ from reprise.actors.tools.base import ToolError
 from reprise.actors.tools.ls import folder_listing
 from reprise.actors.tools.media import read_media
 from reprise.actors.tools.paths import ResolvedPath, missing, resolve, spelt
+from reprise.actors.tools.seen import view_of
 
 MAX_FILES = 50
 MAX_TEXT_BYTES = 2 * 1024 * 1024
@@ -32,6 +33,7 @@ class Attached:
     texts: tuple[Attachment, ...]
     media: tuple[Media, ...]
     blobs: dict[str, bytes]
+    views: tuple[FileView, ...] = ()
 
 
 def attach(folder: Path, names: Sequence[str], uploads: Sequence[Upload] = ()) -> Attached:
@@ -39,12 +41,14 @@ def attach(folder: Path, names: Sequence[str], uploads: Sequence[Upload] = ()) -
     sources: list[str | Upload] = [*dict.fromkeys(names), *uploads]
     if len(sources) > MAX_FILES:
         raise Refused("invalid", f"a message may have at most {MAX_FILES} attachments")
-    texts, media, blobs, total = [], [], {}, 0
+    texts, media, blobs, views, total = [], [], {}, [], 0
     for source in sources:
         name = source if isinstance(source, str) else source.name
         try:
             if isinstance(source, str):
-                found = _read(name, folder)
+                place, lines = _locate(name, folder)
+                views.append(view_of(place.path))
+                found = _read(place, lines)
             else:
                 found = _recognise(io.BytesIO(source.data), clean(spelt(name)))
         except OSError as error:
@@ -61,17 +65,20 @@ def attach(folder: Path, names: Sequence[str], uploads: Sequence[Upload] = ()) -
         if total > MAX_TOTAL_BYTES:
             limit = sized(MAX_TOTAL_BYTES)
             raise Refused("invalid", f"cannot attach {spelt(name)}: a message may have {limit}")
-    return Attached(tuple(texts), tuple(media), blobs)
+    return Attached(tuple(texts), tuple(media), blobs, tuple(filter(None, views)))
 
 
-def _read(name: str, folder: Path) -> Attachment | tuple[Media, bytes]:
+def _locate(name: str, folder: Path) -> tuple[ResolvedPath, LineRange | None]:
     path, lines = resolve(name, folder).path, None
     if not os.path.lexists(path):
         name, lines = split_range(name)
         path = resolve(name, folder).path
     if link := risky_link(name, folder):
         raise ToolError(f"{link.warning}. To send that file, name it by its real path.")
-    place = ResolvedPath(path, clean(spelt(name)))
+    return ResolvedPath(path, clean(spelt(name))), lines
+
+
+def _read(place: ResolvedPath, lines: LineRange | None) -> Attachment | tuple[Media, bytes]:
     if lines is not None:
         return _excerpt(place, lines)
     if place.path.is_dir():

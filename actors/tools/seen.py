@@ -21,10 +21,20 @@ from reprise.actors.protocol.content import (
 )
 from reprise.actors.protocol.context import Clearing, Compaction
 from reprise.actors.protocol.entries import Entry
+from reprise.actors.text.cleaning import clean
 from reprise.actors.tools.base import ToolError
 from reprise.actors.tools.paths import resolve
+from reprise.actors.tools.states import read_state
 
 _ROW = re.compile(r"^(\d{1,12})\t(.*)$", re.MULTILINE)
+
+
+def view_of(path: Path) -> FileView | None:
+    """The version that a real path has now. None unless it is a file that the journal can hold."""
+    with suppress(OSError):
+        if (state := read_state(path).state).kind == "file" and state.blob:
+            return FileView(path=clean(str(path)), version=state.blob)
+    return None
 
 
 def lines_of(text: str) -> list[str]:
@@ -60,12 +70,13 @@ class _Event:
     view: FileView
     text: str = ""  # the result or the attachment, unless it is no longer sent
     is_attachment: bool = False
+    is_printed: bool = False  # by a command, which may have passed none of it on
     as_media: bool = False
     is_pending: bool = False  # it belongs to the answer whose calls are running
 
 
 class Seen:
-    """Answers for the call that is running, whose answer is the branch's last. Its methods block.
+    """What the model had seen of each file when it made the running call. Its methods block.
     `blob` gives saved bytes by their key, or None."""
 
     def __init__(
@@ -119,17 +130,27 @@ class Seen:
             if isinstance(body, AssistantMessage):
                 calls = {call.id: call for call in body.calls}
             elif isinstance(body, UserMessage):
-                for file in body.attachments if is_sent else ():
-                    for view in self._named(file.name):
-                        event = _Event(view, file.text, is_attachment=True, is_pending=is_pending)
-                        events[view.path].append(event)
+                views = {view.path: view for view in body.views}
+                texts = {
+                    view.path: file.text
+                    for file in (body.attachments if is_sent else ())
+                    for view in self._named(file.name)
+                }
+                for path in views | texts:
+                    view, text = views.get(path, FileView(path=path)), texts.get(path, "")
+                    event = _Event(view, text, is_attachment=path in texts, is_pending=is_pending)
+                    events[path].append(event)
+            elif body.name == "execute":
+                for view in body.views:
+                    events[view.path].append(_Event(view, is_printed=True, is_pending=is_pending))
             elif body.status == "ok":
-                views = body.views
-                if not views and body.name == "read_file" and body.call in calls:
-                    views = self._named(calls[body.call].arguments.get("path"))  # saved without
-                for view in views:
+                shown = body.views
+                if not shown and body.name == "read_file" and body.call in calls:
+                    shown = self._named(calls[body.call].arguments.get("path"))  # saved without
+                for view in shown:
                     text, as_media = body.text * is_sent, bool(body.media)
-                    events[view.path].append(_Event(view, text, False, as_media, is_pending))
+                    event = _Event(view, text, as_media=as_media, is_pending=is_pending)
+                    events[view.path].append(event)
         return events
 
     def _named(self, name: object) -> tuple[FileView, ...]:
@@ -145,7 +166,9 @@ def _after(known: Known | None, event: _Event) -> Known:
         return Known(view.version, written=view.lines)
     if event.is_attachment:
         lines = lines_of(event.text)
-        return Known(length=len(lines), rows=dict(enumerate(lines)))
+        return Known(view.version, len(lines), dict(enumerate(lines)))
+    if event.is_printed:
+        return known or Known(view.version)
     if known is None or known.version not in (None, view.version):
         known = Known()
     known.version, known.as_media = view.version, event.as_media

@@ -172,8 +172,8 @@ def _read(items: Iterable[ContextItem]) -> Iterator[str]:
 
 def _versions(items: Iterable[ContextItem]) -> Iterator[tuple[str, str]]:
     for item in items:
-        if isinstance(result := item.entry.body, ToolResult) and result.status == "ok":
-            yield from ((view.path, view.version) for view in result.views if view.version)
+        if isinstance(body := item.entry.body, ToolResult | UserMessage):
+            yield from ((view.path, view.version) for view in body.views if view.version)
 
 
 def _newest(lines: Sequence[str], room: int) -> tuple[str, ...]:

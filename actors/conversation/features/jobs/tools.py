@@ -5,7 +5,9 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any, Literal
 
 import trio
@@ -20,6 +22,7 @@ from reprise.actors.conversation.features.jobs.arguments import (
     Wait,
 )
 from reprise.actors.conversation.features.jobs.commands import Commands, Order
+from reprise.actors.conversation.features.jobs.printed_files import printed_files
 from reprise.actors.conversation.features.jobs.subagents import Subagents
 from reprise.actors.conversation.features.jobs.table import Job, JobTable
 from reprise.actors.conversation.features.rewind.feature import RewindFeature
@@ -41,6 +44,7 @@ from reprise.actors.tools.base import (
 from reprise.actors.tools.paths import looking, missing, resolve
 
 _MAX_COMMAND_BYTES = 120_000  # the kernel takes 128 KiB in one argument
+_VIEWS_WITHIN_S = 2.0
 
 _EXECUTE = (
     "Run a bash command in the workspace and return its output, stdout and stderr together. It has "
@@ -116,7 +120,12 @@ class JobTools:
                 until=self._next_end() if is_bare_sleep(command) else None,
             )
             async with self._checkpoints.around_command(workspace.call, command, folder):
-                return await self._commands.run(order)
+                output = await self._commands.run(order)
+            start, home = Path(folder or workspace.folder), self._services.home.root
+            with trio.move_on_after(_VIEWS_WITHIN_S, shield=True):  # its output must not be lost
+                views = await looking(partial(printed_files, command, start, home))
+                return replace(output, views=views)
+            return output
 
         return PreparedCall(Action(tool="execute", kind="run", command=command, folder=folder), run)
 
