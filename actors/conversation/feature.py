@@ -1,35 +1,130 @@
-"""How a feature joins a conversation."""
+"""The one interface through which anything joins a conversation."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from reprise.actors.conversation.features.commands.command import Slash
+from reprise.actors.conversation.slash_command import Slash
+from reprise.actors.protocol.actions import Action
+from reprise.actors.protocol.content import AssistantMessage, ToolCall, ToolResult, UserMessage
+from reprise.actors.protocol.context import Compaction, Trigger
+from reprise.actors.protocol.entries import Halt
+from reprise.actors.protocol.files import FileChange
+from reprise.actors.protocol.plugins import OfferedAgent
 from reprise.actors.runtime.mailbox import Handlers
 from reprise.actors.tools.base import Tool
 
 
 class Feature:
-    """Each method does nothing until it is overridden."""
+    """A component that follows a conversation's life cycle. Its methods are given here in the order
+    of that cycle, and each does nothing until it is overridden. Each is called on every feature,
+    one after another, in the order of the list in `features/catalog.py`.
+
+    Unless a method says otherwise:
+
+    - It may append to the journal, publish, and start tasks in `services.nursery`.
+    - It must not raise. An exception is a bug: it crashes the actor, which is restarted.
+    - During a turn, an interrupt may cancel it at any `await`, and the later features are then not
+      called. So what must always happen belongs in a plain method, such as `turn_ended`.
+    """
+
+    # What it contributes. These only answer, and change nothing in the conversation.
+
+    def handlers(self) -> Handlers:
+        """Asked once, before `load`. A handler that raises `Refused` fails only its request."""
+        return {}
 
     def tools(self) -> Sequence[Tool[Any]]:
-        """Asked again whenever the settings change."""
+        """Asked after `configure`, and whenever a feature calls `PromptBuilder.reload_tools`."""
+        return ()
+
+    def agents(self) -> Sequence[OfferedAgent]:
+        """The types of subagent that it adds. Asked along with `tools`."""
         return ()
 
     async def commands(self) -> Sequence[Slash]:
         """Asked whenever they are listed or one is run. Of two with one name, the first holds."""
         return ()
 
-    def handlers(self) -> Handlers:
-        return {}
+    # Opening. No message is handled until it is over, and `Refused` fails the open.
 
-    def opened(self) -> None:
-        """The session is loaded, or its settings have changed."""
+    async def load(self) -> None:
+        """Called once, when the journal is loaded, to read what the session has saved."""
+
+    def configure(self) -> None:
+        """Called after `load`, and again for each new `Setup`, which may come during a turn."""
+
+    async def recover(self) -> None:
+        """Called once, to close what a crash left open. It must not ask the model."""
+
+    def refresh(self) -> None:
+        """Work out again what depends on the branch or the model. Called at the end of opening,
+        and when the settings, the provider or the tip of the branch have changed."""
+
+    # A turn.
+
+    def prompt_accepted(self, message: UserMessage) -> None:
+        """The message is in the inbox. Changes made here are committed with it."""
+
+    def turn_started(self) -> None:
+        """Changes made here are on the disk before anything else happens in the turn."""
 
     async def before_turn(self) -> None:
-        """What began the turn is saved, and the model is not yet asked. It may be cancelled."""
+        """What began the turn is saved, and the model has not yet been asked."""
+
+    async def before_resume(self) -> None:
+        """Called in place of `before_turn` when a saved turn goes on from its card."""
+
+    async def before_compaction(self, trigger: Trigger, hint: str) -> None:
+        """Also called between turns. Raises `Refused` to block the compaction."""
 
     def compacted(self) -> None:
-        """Within a turn, a summary has replaced entries, and perhaps this part's reminders."""
+        """A summary has replaced entries, perhaps its reminders too, and a request follows."""
+
+    async def after_compaction(self, record: Compaction) -> None:
+        """Also called between turns, for each compaction that succeeded."""
+
+    async def answered(self, answer: AssistantMessage) -> None:
+        """The answer is appended, and none of its calls has run."""
+
+    def after_tools(self) -> None:
+        """Every call of the answer has its result, so reminders may be appended again."""
+
+    async def after_turn(self, ending: AssistantMessage | Halt) -> None:
+        """The agent loop has returned. A cancellation here does not change how the turn ended."""
+
+    def turn_interrupted(self, halt: Halt) -> None:
+        """Called in place of `after_turn` when the turn was cancelled. It appends nothing."""
 
     def turn_ended(self) -> None:
-        """Its last entries are appended, and may not be saved yet."""
+        """Always called, with the lock still held. The turn's last entries are appended."""
+
+    # One tool call. Calls that only read run side by side. Nothing that the model reads may be
+    # appended here. Until the call has run, an exception fails the call and not the actor.
+
+    def tool_environment(self, environment: dict[str, str]) -> dict[str, str]:
+        """The environment for the programs that tools run themselves, such as `rg`."""
+        return environment
+
+    async def before_tool(self, call: ToolCall, action: Action) -> str | None:
+        """Why the call must not run, if it must not. The call is saved, and not yet approved."""
+        return None
+
+    def refusal(self, action: Action) -> str | None:
+        """Why no mode, rule or card may allow this. Also asked about a subagent's actions."""
+        return None
+
+    async def before_write(
+        self, call: str, changes: Sequence[FileChange], blobs: Mapping[str, bytes]
+    ) -> None:
+        """A file tool makes these changes once every feature has returned."""
+
+    async def after_tool(self, call: ToolCall, action: Action, result: ToolResult) -> None:
+        """The call ran, well or badly, and its result is appended."""
+
+    # Closing. Neither is called after a crash, so `recover` must be able to do without them.
+
+    async def stop(self, why: str) -> None:
+        """Called once, when no turn runs or can start. What it appends is still saved."""
+
+    async def stopped(self, why: str) -> None:
+        """All is saved, and the process may be ended at any moment. It may be called again."""

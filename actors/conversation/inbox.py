@@ -52,6 +52,10 @@ class Inbox:
     def has_steering(self) -> bool:
         return any(letter.prompt and letter.prompt.steer for letter in self.letters)
 
+    @property
+    def has_waking_notice(self) -> bool:
+        return any(letter.wakes for letter in self.letters)
+
     def restore(self) -> None:
         saved = self._journal.get(SLOT, SavedInbox)
         self._keep(list(saved.letters) if saved else [])
@@ -67,8 +71,8 @@ class Inbox:
         masked = letter.model_copy(update={"body": self._journal.masked(letter.body)})
         self._keep([*self.letters, masked])
 
-    def deliver_notices(self) -> list[InboxItem]:
-        return self._deliver([letter for letter in self.letters if letter.prompt is None])
+    def deliver_notices(self) -> None:
+        self._deliver([letter for letter in self.letters if letter.prompt is None])
 
     def deliver_within_turn(self) -> None:
         self._deliver([one for one in self.letters if not one.wants_own_turn], steering=True)
@@ -94,7 +98,7 @@ class Inbox:
     def _keep_ids(self, ids: list[str]) -> None:
         self._journal.put(IDS_SLOT, _Ids(ids=tuple(ids[-MAX_IDS:])) if ids else None)
 
-    def _deliver(self, letters: list[InboxItem], *, steering: bool = False) -> list[InboxItem]:
+    def _deliver(self, letters: list[InboxItem], *, steering: bool = False) -> None:
         for letter in letters:
             body = letter.body
             if steering and isinstance(body, UserMessage):
@@ -102,7 +106,6 @@ class Inbox:
             self._journal.append(body)
         if letters:
             self._keep([letter for letter in self.letters if letter not in letters])
-        return letters
 
     def _keep(self, letters: list[InboxItem]) -> None:
         self.letters = letters

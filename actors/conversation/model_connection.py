@@ -4,6 +4,7 @@ from contextlib import suppress
 
 import trio
 
+from reprise.actors.conversation.feature import Feature
 from reprise.actors.conversation.local_model import LocalModel
 from reprise.actors.conversation.services import Services
 from reprise.actors.protocol.content import AssistantMessage, Origin
@@ -74,12 +75,18 @@ class _Served(_Shared):
         return outcome
 
 
-class ModelConnection:
+class ModelConnection(Feature):
+    """Keeps one client for the model that the settings name. A client that is replaced is closed
+    only when nothing uses it."""
+
     def __init__(self, services: Services) -> None:
         self._services = services
         self._local = LocalModel(services)
         self._current: tuple[tuple[Endpoint, Retry], _Shared] | None = None
         self._naming: trio.Event | None = None
+
+    def configure(self) -> None:
+        self.announce()
 
     def announce(self) -> None:
         """Publish the name of the model that the next request will go to, and how it will think.
@@ -158,7 +165,7 @@ class ModelConnection:
         return thinking.choose(wanted, origin, Traits(), Quirks()).level
 
     async def _retire(self, model: _Shared) -> None:
-        """Whoever has the floor may keep a model from one request to the next."""
+        """Whoever holds the turn lock may keep a model from one request to the next."""
         await self._services.turn_lock.until_free()
         while model.under_way:  # noqa: ASYNC110
             await trio.sleep(_LOOK_AGAIN_S)

@@ -1,17 +1,18 @@
-"""What the parts of a conversation share."""
+"""What the components of a conversation share."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import trio
 
+from reprise.actors.conversation.feature import Feature
 from reprise.actors.conversation.inbox import Inbox
 from reprise.actors.conversation.journal import Journal
 from reprise.actors.conversation.publisher import Publisher
 from reprise.actors.conversation.secret_search import SecretSearch
 from reprise.actors.conversation.turn_lock import TurnLock
-from reprise.actors.protocol.conversation import Delegation, Setup
+from reprise.actors.protocol.conversation import Capabilities, Delegation, Setup
 from reprise.actors.protocol.job import unpack_environment
 from reprise.actors.protocol.supervisor import ChildKind, Dismiss, Spawn
 from reprise.actors.providers import keys
@@ -21,6 +22,7 @@ from reprise.actors.runtime.mailbox import Mailbox
 from reprise.actors.secrets.mask import Mask
 from reprise.actors.secrets.values import Secret
 from reprise.actors.settings import session_files
+from reprise.actors.settings.endpoint import without_keys
 from reprise.actors.settings.paths import Home
 from reprise.actors.settings.schema import Settings
 
@@ -29,6 +31,9 @@ _SPAWN_WITHIN_S = 30.0
 
 @dataclass
 class Services:
+    """What every feature is given: the session, its settings, and the ways to save, publish and
+    start actors. Read `setup` and `settings` where they are needed, since they can change."""
+
     mailbox: Mailbox
     nursery: trio.Nursery
     home: Home
@@ -40,8 +45,7 @@ class Services:
     inbox: Inbox
     turn_lock: TurnLock
     mask: Mask  # of the secrets found so far; `current_mask` looks for new ones first
-    on_tip_moved: Callable[[], None] = lambda: None  # call after `journal.move_to`
-    on_compacted: Callable[[], None] = lambda: None  # call before the turn's next request
+    features: Sequence[Feature]  # complete before the first of their methods is called
     skill_folders: tuple[Path, ...] = ()  # their files are read without asking
     # By call: the secret values that it may show, since the user approved its read of them.
     shown_secrets: dict[str, frozenset[str]] = field(default_factory=dict)
@@ -72,8 +76,23 @@ class Services:
         return self.setup.settings
 
     @property
+    def capabilities(self) -> Capabilities:
+        return self.setup.capabilities
+
+    @property
     def environment(self) -> dict[str, str]:
         return unpack_environment(self.setup.environment)
+
+    def tool_environment(self) -> dict[str, str]:
+        environment = without_keys(self.environment, self.settings)
+        for feature in self.features:
+            environment = feature.tool_environment(environment)
+        return environment
+
+    def refresh(self) -> None:
+        """Call after moving the tip of the branch, or the session to another provider."""
+        for feature in self.features:
+            feature.refresh()
 
     async def current_mask(self, also: Iterable[str] = ()) -> Mask:
         """`also` names credential files that may be outside the workspace and the home folder."""

@@ -1,51 +1,47 @@
 """One thing at a time changes the course of a conversation: a turn, a compaction, a rewind."""
 
-from collections.abc import Callable, Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 import trio
 
-from reprise.actors.runtime.errors import Refused
 
+class TurnLock(ABC):
+    """The side of the turn scheduler that every component may use. Nobody waits for this lock: a
+    request is refused while it is held, and a turn that is due starts as it is released."""
 
-class TurnLock:
-    def __init__(self) -> None:
-        self.holder: str | None = None
-        self.paused = False  # the user stopped something, so nothing starts until they speak
-        self.closing: str | None = None  # why the process is about to end
-        self.on_free: Callable[[], None] = lambda: None
-        self._scope = trio.CancelScope()
-        self._freed = trio.Event()
+    @property
+    @abstractmethod
+    def holder(self) -> str | None:
+        """What is running, such as "a turn"."""
 
+    @property
+    @abstractmethod
+    def closing(self) -> str | None:
+        """Why the process is about to end. From then on the lock cannot be taken."""
+
+    @abstractmethod
     def take(self, what: str) -> trio.CancelScope:
-        """The work runs in the scope that is returned, and then calls `release`."""
-        if self.closing is not None:
-            raise Refused("gone", f"the session is closing: {self.closing}")
-        if self.holder is not None:
-            raise Refused("invalid", f"{what} cannot start while {self.holder} is running")
-        self.holder, self._scope, self._freed = what, trio.CancelScope(), trio.Event()
-        return self._scope
+        """Raises `Refused` unless the lock is free. The work runs in the scope that is returned,
+        which an interrupt cancels, and then calls `release`."""
 
-    def release(self) -> None:
-        self.holder = None
-        self._freed.set()
-        self.on_free()
+    @abstractmethod
+    def release(self) -> None: ...
+
+    @abstractmethod
+    async def until_free(self) -> None:
+        """Wait for the present holder. The next one may have started on return."""
+
+    @abstractmethod
+    async def interrupt(self) -> None:
+        """Cancel the holder and wait for it. No turn starts until the user sends a message."""
 
     @contextmanager
-    def held(self, what: str) -> Iterator[trio.CancelScope]:
+    def held(self, what: str) -> Iterator[None]:
         scope = self.take(what)
         try:
             with scope:
-                yield scope
+                yield
         finally:
             self.release()
-
-    async def until_free(self) -> None:
-        if self.holder is not None:
-            await self._freed.wait()
-
-    async def interrupt(self) -> None:
-        self.paused = True
-        while self.holder is not None:
-            self._scope.cancel()
-            await self._freed.wait()

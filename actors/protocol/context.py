@@ -140,6 +140,8 @@ class Compactions(Message):
 class ListCompactions(Command, Returns[Compactions]):
     """The compaction in force and those that it builds on, and the pins."""
 
+    read_only = True
+
 
 class EditSummary(Command, Returns[Done]):
     compaction: str  # the entry that the user was shown
@@ -176,7 +178,7 @@ class WindowReport(Message):
 
 
 class MeasureWindow(Command, Returns[WindowReport]):
-    pass
+    read_only = True
 
 
 class AsideAnswer(Message):

@@ -15,6 +15,35 @@ from reprise.actors.runtime.message import Done, Message, Returns, Value
 from reprise.actors.settings.schema import Mode, Settings
 
 
+class Capabilities(Value):
+    """What the front end that opened a conversation can do, and so what is done for it."""
+
+    shows_cards: bool = False  # someone can answer a card; otherwise the call is refused
+    resumes_cards: bool = False  # a turn that was left at a card goes on when the session opens
+    shows_notes: bool = False  # otherwise a note that the user needs is also sent as a warning
+    shows_progress: bool = False
+    notices_start_turns: bool = False  # otherwise a job's notice waits for the next message
+    works_ahead: bool = False  # it stays open, so plugins, titles and summaries are made ready
+    can_view: bool = False  # it goes on watching a session that another Reprise takes over
+    one_prompt: bool = (
+        False  # a script, which usually ends after one turn and names the model first
+    )
+
+
+INTERACTIVE = Capabilities(
+    shows_cards=True,
+    resumes_cards=True,
+    shows_notes=True,
+    shows_progress=True,
+    notices_start_turns=True,
+    works_ahead=True,
+    can_view=True,
+)
+ONE_PROMPT = Capabilities(notices_start_turns=True, one_prompt=True)
+TYPED_LINES = Capabilities(shows_cards=True)
+UNATTENDED = Capabilities()
+
+
 class Setup(Value):
     """What a front end brings with each open. None of it is saved."""
 
@@ -30,8 +59,9 @@ class Setup(Value):
     leaves_sandbox: bool = False  # they passed --no-sandbox
 
     @property
-    def shows_cards(self) -> bool:
-        return self.front == "screen" or self.asks_on_lines
+    def capabilities(self) -> Capabilities:
+        lines = TYPED_LINES if self.asks_on_lines else UNATTENDED
+        return {"screen": INTERACTIVE, "print": ONE_PROMPT, "line": lines}[self.front]
 
 
 class Delegation(Value):
@@ -60,7 +90,7 @@ class Wind(Message, Returns[Done]):
     """Stop the turn and the jobs and save: the process is about to be ended."""
 
     why: str
-    finish_step_s: float = 0.0  # how long the step in hand may go on
+    finish_step_s: float = 0.0  # how long the current step may go on
 
 
 class Prompt(Command, Returns[Done]):
@@ -95,10 +125,12 @@ class AnswerCard(Command, Returns[Done]):
 
 
 class SetMode(Command, Returns[Done]):
+    read_only = True
     mode: Mode
 
 
 class RevokeRule(Command, Returns[Done]):
+    read_only = True
     rule: str
 
 
@@ -106,12 +138,14 @@ class Reconfigure(Command, Returns[Done]):
     """New settings, such as another model, from the next request on. Instructions are read
     again. The permission mode stays."""
 
+    read_only = True
     setup: Setup
 
 
 class Amend(Command, Returns[Done]):
     """The one command that also works on a session that is not open."""
 
+    read_only = True
     amendment: Amendment
 
 
@@ -141,6 +175,7 @@ class StartWatch(Command, Returns[JobStarted]):
 class HoldNotices(Command, Returns[Done]):
     """While the user types or has a list open, a job's end starts no turn."""
 
+    read_only = True
     held: bool
 
 

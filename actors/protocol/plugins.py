@@ -134,6 +134,8 @@ class PluginList(Message):
 class ListPlugins(Command, Returns[PluginList]):
     """The conversation's MCP servers and extensions."""
 
+    read_only = True
+
 
 class RestartPlugin(Command, Returns[Done]):
     """Answered once it is ready again, and refused if it does not start."""

@@ -55,6 +55,8 @@ class ReadUnquoted(StoreQuery, Returns[History]):
 class PrepareRecall(Command, Returns[Done]):
     """A prompt may be coming, so this is the time to load the model. It is answered at once."""
 
+    read_only = True
+
 
 # For the recall actor.
 

@@ -21,6 +21,7 @@ class Labels(Value):
 
 
 class SetLabel(Command, Returns[Done]):
+    read_only = True
     entry: str
     label: str  # empty removes it
 
@@ -63,6 +64,7 @@ class Preview(Message):
 
 
 class PreviewMove(Command, Returns[Preview]):
+    read_only = True
     move: Move
     diffs: bool = False
 
@@ -79,6 +81,7 @@ class MakeMove(Command, Returns[Preview]):
 class ShowChanges(Command, Returns[Preview]):
     """What was done to files between two tips of one branch."""
 
+    read_only = True
     start: str
     end: str
 

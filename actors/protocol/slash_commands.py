@@ -61,6 +61,7 @@ class SlashCommands(Message):
 class ListSlashCommands(Command, Returns[SlashCommands]):
     """As they are now: files are looked at again each time."""
 
+    read_only = True
     reserved: tuple[str, ...] = ()  # the built-in names, which no file or plugin may take
 
 
@@ -73,6 +74,7 @@ class RunSlashCommand(Command, Returns[SlashCommandRan]):
     """Refused as `missing` if the line names no command. The last four fields are as in a
     `Prompt`, whose text is never taken for one."""
 
+    read_only = True
     line: str  # as the user typed it: "/review src/"
     piped: str = ""  # text that goes before the message, and is never expanded
     files: tuple[str, ...] = ()
@@ -88,6 +90,7 @@ class PromptFound(Message):
 class FindPrompt(Command, Returns[PromptFound]):
     """For a client that got no reply: whether the message with this id was saved after all."""
 
+    read_only = True
     id: str
 
 

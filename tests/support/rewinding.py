@@ -13,7 +13,7 @@ from reprise.actors.conversation.inbox import Inbox
 from reprise.actors.conversation.journal import Journal
 from reprise.actors.conversation.publisher import Publisher
 from reprise.actors.conversation.services import Services
-from reprise.actors.conversation.turn_lock import TurnLock
+from reprise.actors.conversation.turn.scheduler import TurnScheduler
 from reprise.actors.protocol.content import AssistantMessage, Text, UserMessage, new_key
 from reprise.actors.protocol.conversation import Setup
 from reprise.actors.protocol.events import Warned
@@ -86,12 +86,16 @@ class Site:
         journal = Journal(self, publisher, SessionInfo(session, folder, 0, 0), LEASE, mask)
         environment = pack_environment({"HOME": str(self.root)})
         setup = Setup(folder=folder, settings=Settings(), environment=environment, front="screen")
-        parts = (publisher, journal, Inbox(journal, publisher), TurnLock())
+        inbox = Inbox(journal, publisher)
         async with trio.open_nursery() as nursery:
             nursery.start_soon(journal.run)
-            chat = Chat(self, Services(self, nursery, self.home, "test", setup, None, *parts, mask))
+            lock = TurnScheduler(
+                nursery, publisher, journal, inbox, run_turn=None, notices_start_turns=lambda: False
+            )
+            parts = (publisher, journal, inbox, lock, mask, ())
+            chat = Chat(self, Services(self, nursery, self.home, "test", setup, None, *parts))
             await journal.load()
-            await chat.checkpoints.opened()
+            await chat.checkpoints.recover()
             yield chat
             await journal.saved()
             await publisher.flush()
@@ -127,7 +131,7 @@ class Chat:
         new = file_snapshot(data, old.state.mode or 0o644)
         change = FileChange(path=str(path), before=old.state, after=new.state)
         blobs = {one.state.blob: one.data for one in (old, new) if one.state.blob}
-        await self.checkpoints.record(new_key(), [change], blobs)
+        await self.checkpoints.before_write(new_key(), [change], blobs)
         if made:
             put_state(path, new.state, data)
 

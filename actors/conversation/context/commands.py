@@ -13,7 +13,6 @@ from reprise.actors.conversation.context.history_files import pages_back, read_e
 from reprise.actors.conversation.context.projection import Projector
 from reprise.actors.conversation.context.transcript import aside_request
 from reprise.actors.conversation.context.window import ContextWindow
-from reprise.actors.conversation.features.hooks.feature import Hooks
 from reprise.actors.conversation.prompt.history import message_of
 from reprise.actors.conversation.services import Services
 from reprise.actors.protocol.content import AssistantMessage, UserMessage
@@ -49,13 +48,10 @@ _MOST_HINT_CHARS = 2000
 class ContextCommands:
     """Handles those commands. Each change is on disk before its command is answered."""
 
-    def __init__(
-        self, services: Services, window: ContextWindow, compactor: Compactor, hooks: Hooks
-    ) -> None:
+    def __init__(self, services: Services, window: ContextWindow, compactor: Compactor) -> None:
         self._services = services
         self._window = window
         self._compactor = compactor
-        self._hooks = hooks
 
     def handlers(self) -> Handlers:
         return {
@@ -87,7 +83,8 @@ class ContextCommands:
                 else:
                     outcome = Compacted(record=await self._compact_now(command))
                     if isinstance(outcome.record, Compaction):
-                        await self._hooks.after_compaction(outcome.record)
+                        for feature in services.features:
+                            await feature.after_compaction(outcome.record)
             services.turn_lock.release()
             ended.set()
 
@@ -181,7 +178,7 @@ class ContextCommands:
             services.journal.move_to(
                 await services.journal.branch_at(saved[command.compaction].before)
             )
-            services.on_tip_moved()
+            services.refresh()
         await services.journal.saved(sync=True)
 
     async def _set_pin(self, command: SetPin) -> None:

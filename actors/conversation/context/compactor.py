@@ -12,7 +12,6 @@ from reprise.actors.conversation.context.carryover import CurrentState
 from reprise.actors.conversation.context.projection import Projection
 from reprise.actors.conversation.context.window import ContextWindow
 from reprise.actors.conversation.features.dialogue import current_todos
-from reprise.actors.conversation.features.hooks.feature import Hooks
 from reprise.actors.conversation.model_connection import ModelConnection
 from reprise.actors.conversation.prompt import reminders
 from reprise.actors.conversation.services import Services
@@ -60,12 +59,11 @@ class Compactor:
     """
 
     def __init__(
-        self, services: Services, connection: ModelConnection, window: ContextWindow, hooks: Hooks
+        self, services: Services, connection: ModelConnection, window: ContextWindow
     ) -> None:
         self._services = services
         self._connection = connection
         self._window = window
-        self._hooks = hooks
         self._operation: _Operation | None = None
         self._awaited = False
         self._ahead: tuple[trio.CancelScope, trio.Event] | None = None
@@ -108,7 +106,8 @@ class Compactor:
         self._awaited = True
         self._update(awaited=True)
         try:
-            await self._hooks.before_compaction(trigger, hint)
+            for feature in self._services.features:
+                await feature.before_compaction(trigger, hint)
             if trigger == "manual":
                 self.stop_ahead()
             if self._ahead is not None:

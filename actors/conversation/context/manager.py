@@ -9,7 +9,7 @@ from reprise.actors.conversation.context.compactor import Compactor
 from reprise.actors.conversation.context.history_files import HistoryFiles
 from reprise.actors.conversation.context.projection import Projection
 from reprise.actors.conversation.context.window import ContextWindow
-from reprise.actors.conversation.features.hooks.feature import Hooks
+from reprise.actors.conversation.feature import Feature
 from reprise.actors.conversation.model_connection import ModelConnection
 from reprise.actors.conversation.prompt.builder import PromptBuilder
 from reprise.actors.conversation.services import Services
@@ -36,7 +36,7 @@ class _Sent:
     allowance: int | None
 
 
-class ContextManager:
+class ContextManager(Feature):
     """Builds each request of a conversation, and never one that is known not to fit.
 
     When a server rejects a request as too long, the same request is not sent again.
@@ -47,13 +47,11 @@ class ContextManager:
         services: Services,
         prompt_builder: PromptBuilder,
         connection: ModelConnection,
-        hooks: Hooks,
     ) -> None:
         self._services = services
-        self._hooks = hooks
         self._window = ContextWindow(services, prompt_builder, connection)
-        self._compactor = Compactor(services, connection, self._window, hooks)
-        self._commands = ContextCommands(services, self._window, self._compactor, hooks)
+        self._compactor = Compactor(services, connection, self._window)
+        self._commands = ContextCommands(services, self._window, self._compactor)
         self._history_files = HistoryFiles(services)
         self._media: dict[str, bytes] = {}
         self._sent = _Sent(0, None)
@@ -75,8 +73,7 @@ class ContextManager:
     async def mounted(self, path: str) -> Path | None:
         return await self._history_files.locate(path)
 
-    def opened(self) -> None:
-        """The session was loaded, its settings changed, or its tip moved."""
+    def refresh(self) -> None:
         self._reserve_only = False
         self._compactor.opened()
         self._window.opened()
@@ -118,7 +115,7 @@ class ContextManager:
             cache_key=blob_key(repr(services.journal.info.created).encode())[:32],
         )
 
-    async def recover(self, model: Model, error: ModelError) -> bool:
+    async def can_retry(self, model: Model, error: ModelError) -> bool:
         """Whether the next request will differ in a way that may cure `error`."""
         window, sent = self._window, self._sent
         if error.cause == "empty":
@@ -140,7 +137,7 @@ class ContextManager:
             window.ceiling = budget.counted(sent.tokens) * 9 // 10
         return True
 
-    def answered(self, answer: AssistantMessage) -> None:
+    async def answered(self, answer: AssistantMessage) -> None:
         window, sent = self._window, self._sent.tokens
         self._rejections.clear()
         counted = answer.usage.input_tokens if answer.usage else 0
@@ -159,7 +156,7 @@ class ContextManager:
         failed, self._compaction_failed = self._compaction_failed, False
         self._rejections.clear()
         self._between_turns = True
-        is_watched = services.setup.front == "screen" and services.delegation is None
+        is_watched = services.capabilities.works_ahead and services.delegation is None
         answered = (
             services.journal.entries and services.journal.entries[-1].body.type == "assistant"
         )
@@ -197,8 +194,10 @@ class ContextManager:
                         )
                         raise Refused("invalid", f"{why}: {record.reason}. {ways}")
                     break
-                services.on_compacted()
-                await self._hooks.after_compaction(record)
+                for feature in services.features:
+                    feature.compacted()
+                for feature in services.features:
+                    await feature.after_compaction(record)
                 if move.at == 0:  # the summary has been written again: once is enough
                     break
             else:

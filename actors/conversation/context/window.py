@@ -103,7 +103,7 @@ class ContextWindow:
         self.calibration = known.model_copy(update={"window": known.window or window})
         self.ceiling = None
         self._publish_last_use()
-        if self._services.setup.front == "screen" and self._services.journal.entries:
+        if self._services.capabilities.works_ahead and self._services.journal.entries:
             self._services.nursery.start_soon(self.look_up_limits)
 
     async def look_up_limits(self) -> None:

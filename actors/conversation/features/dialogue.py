@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import Field
 
+from reprise.actors.conversation.feature import Feature
 from reprise.actors.conversation.services import Services
 from reprise.actors.conversation.turn.approvals import Approvals, Asker
 from reprise.actors.protocol.actions import Action, Question
@@ -34,27 +35,35 @@ def current_todos(entries: Sequence[Entry]) -> tuple[Todo, ...]:
     return next((body.todos for body in bodies if isinstance(body, TodoList)), ())
 
 
-def dialogue_tools(services: Services, approvals: Approvals) -> list[Tool[Any]]:
-    async def write_todos(arguments: TodoArguments, _: CallContext) -> PreparedCall:
+class DialogueFeature(Feature):
+    def __init__(self, services: Services, approvals: Approvals) -> None:
+        self._services = services
+        self._approvals = approvals
+
+    def tools(self) -> list[Tool[Any]]:
+        return [
+            Tool("write_todos", _TODOS, TodoArguments, self._write_todos),
+            Tool("question", _QUESTION, QuestionArguments, self._question),
+        ]
+
+    def refresh(self) -> None:
+        self._services.publisher.update(todos=current_todos(self._services.journal.entries))
+
+    async def _write_todos(self, arguments: TodoArguments, _: CallContext) -> PreparedCall:
         async def run() -> ToolOutput:
-            services.journal.append(TodoList(todos=arguments.todos))
-            services.publisher.update(todos=arguments.todos)
+            self._services.journal.append(TodoList(todos=arguments.todos))
+            self._services.publisher.update(todos=arguments.todos)
             done = sum(todo.status == "completed" for todo in arguments.todos)
             return ToolOutput(f"The list is saved: {done} of {len(arguments.todos)} completed.")
 
         return PreparedCall(Action(tool="write_todos"), run)
 
-    async def question(arguments: QuestionArguments, workspace: CallContext) -> PreparedCall:
+    async def _question(self, arguments: QuestionArguments, context: CallContext) -> PreparedCall:
         async def run() -> ToolOutput:
-            ruling = await approvals.ask(arguments.questions, Asker(call=workspace.call))
+            ruling = await self._approvals.ask(arguments.questions, Asker(call=context.call))
             if ruling.refusal is not None:
                 return ToolOutput(ruling.refusal, failed=True)
             pairs = zip(arguments.questions, ruling.answers, strict=True)
             return ToolOutput("\n".join(f"{one.question}\n→ {answer}" for one, answer in pairs))
 
         return PreparedCall(Action(tool="question"), run)
-
-    return [
-        Tool("write_todos", _TODOS, TodoArguments, write_todos),
-        Tool("question", _QUESTION, QuestionArguments, question),
-    ]

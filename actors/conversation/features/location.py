@@ -8,7 +8,7 @@ from pathlib import Path
 import trio
 
 from reprise.actors.conversation.feature import Feature
-from reprise.actors.conversation.features import git_state, sandbox
+from reprise.actors.conversation.features import git_state
 from reprise.actors.conversation.prompt import reminders
 from reprise.actors.conversation.prompt.builder import PromptBuilder, PromptSection
 from reprise.actors.conversation.prompt.documents import enclosed
@@ -46,7 +46,7 @@ class LocationFeature(Feature):
         self._prompt_builder = prompt_builder
         self._now: _Place | None = None
 
-    def opened(self) -> None:
+    def configure(self) -> None:
         self._prompt_builder.tell(
             SLOT, PromptSection()
         )  # so that its place among the passages is always this
@@ -106,7 +106,7 @@ class LocationFeature(Feature):
         """One question may take several runs of git, so they have a deadline together."""
         services = self._services
         with suppress(Refused, OSError), trio.move_on_after(git_state.WITHIN_S):
-            environment = sandbox.tools_environment(services)
+            environment = services.tool_environment()
             return await trio.to_thread.run_sync(
                 question, services.folder, environment, abandon_on_cancel=True
             )

@@ -1,12 +1,15 @@
 """A session stays with its provider, its model and its sandbox until the user moves it."""
 
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 
+from reprise.actors.conversation.feature import Feature
+from reprise.actors.conversation.model_connection import ModelConnection
 from reprise.actors.conversation.services import Services
+from reprise.actors.conversation.turn.approvals import Approvals, Asker
 from reprise.actors.protocol.actions import Question
 from reprise.actors.protocol.content import AssistantMessage
-from reprise.actors.protocol.conversation import Ruling, Setup
+from reprise.actors.protocol.conversation import Setup
 from reprise.actors.protocol.routes import (
     LOCAL,
     ROUTE_SLOT,
@@ -27,19 +30,23 @@ _OWN_TABLE = "this session"  # for a server that has no table; no user's name ha
 _STAY, _MOVE = "No, send nothing", "Yes, send it there"
 
 
-class Routing:
+class Routing(Feature):
     """Adjusts each setup that a front end brings to what the session has kept, so that every
-    other part reads the right settings. If the session's provider is not among them, or it is
-    unclear which server the user means, it sets `core.unroutable`, and nothing is sent until the
-    user moves the session."""
+    other feature reads the right settings. If the session's provider is not among them, or it is
+    unclear which server the user means, it sets `services.unroutable`, and nothing is sent until
+    the user moves the session."""
 
-    def __init__(self, services: Services) -> None:
+    def __init__(
+        self, services: Services, connection: ModelConnection, approvals: Approvals
+    ) -> None:
+        self._connection = connection
+        self._approvals = approvals
         self._services = services
         self._offered = services.setup
         self._route: ModelRoute | None = None  # None until its first turn
         self._sandboxed = False
 
-    async def open(self) -> None:
+    async def load(self) -> None:
         services = self._services
         if services.journal.exists and services.delegation is None:
             kept = await call_store(services.mailbox, ReadSavedChoices(session=services.session))
@@ -57,9 +64,11 @@ class Routing:
             services.journal.put(SANDBOX_SLOT, Confined(enabled=False))
         elif self._sandboxed and not services.settings.sandbox.enabled:
             services.publisher.warn("this session keeps its sandbox; --no-sandbox lets it out")
-        self.take(services.setup)
 
-    def take(self, offered: Setup) -> None:
+    def configure(self) -> None:
+        self._take(self._services.setup)
+
+    def _take(self, offered: Setup) -> None:
         """Make `offered` the conversation's setup, less what the session has kept."""
         services, settings = self._services, offered.settings
         before = route_of(services, self._offered.settings)
@@ -98,16 +107,19 @@ class Routing:
         ):
             self._save(route)
 
-    async def ask_to_move(self, ask: Callable[[tuple[Question, ...]], Awaitable[Ruling]]) -> bool:
-        """Whether the user agreed to move a session that has nowhere certain to go."""
+    async def before_resume(self) -> None:
+        await self.before_turn()
+
+    async def before_turn(self) -> None:
+        """Ask the user whether to move a session that has nowhere certain to go."""
         services, old = self._services, self._route
         new = route_of(services, services.settings) if services.unroutable else None
         if (
             old is None
             or new is None
-            or not (services.setup.shows_cards and services.setup.connected)
+            or not (services.capabilities.shows_cards and services.setup.connected)
         ):
-            return False
+            return
         gone = (
             "" if settings_for(services, services.settings, old) else ", which is no longer set up"
         )
@@ -115,12 +127,13 @@ class Routing:
             f"This session was held with {_describe(old)}{gone}. "
             f"Send all of it to {_describe(new)}?"
         )
-        ruling = await ask((Question(question=text, options=(_STAY, _MOVE)),))
-        if ruling.answers != (_MOVE,) or self._route != old:
-            return False
-        self._save(new)
-        self.take(self._offered)
-        return True
+        question = Question(question=text, options=(_STAY, _MOVE))
+        ruling = await self._approvals.ask((question,), Asker())
+        if ruling.answers == (_MOVE,) and self._route == old:
+            self._save(new)
+            self._take(self._offered)
+            self._connection.announce()
+            services.refresh()
 
     def _follows(self, route: ModelRoute, before: ModelRoute | None, default: ModelRoute) -> bool:
         """Whether the session takes the model that the settings now name. On its own server it also

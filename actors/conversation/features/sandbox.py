@@ -10,7 +10,6 @@ from reprise.actors.conversation.services import Services
 from reprise.actors.permissions.policy import PathScope, judge
 from reprise.actors.protocol.actions import Action
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.settings.endpoint import without_keys
 
 if TYPE_CHECKING:
     from reprise.actors.sandbox.bounds import Bounds
@@ -38,7 +37,7 @@ class SandboxFeature(Feature):
     def __init__(self, services: Services) -> None:
         self._services = services
 
-    def opened(self) -> None:
+    def configure(self) -> None:
         sandbox = self._services.settings.sandbox
         self._services.publisher.update(sandbox=sandbox if sandbox.enabled else None)
 
@@ -68,44 +67,38 @@ class SandboxFeature(Feature):
             network=_ONLINE if sandbox.network else _OFFLINE,
         )
 
-
-def refusal(services: Services, action: Action) -> str | None:
-    """File tools and `webfetch` run in this process, so they are held to the bounds here, before
-    any mode or rule is asked."""
-    if not services.settings.sandbox.enabled:
-        return None
-    if action.folder is not None and _bounds(services).hides(Path(action.folder)):
-        return f"Not run: the sandbox hides {action.folder}."
-    if action.kind not in ("read", "write", "fetch"):
-        return None
-    plan = services.home.plan(services.top_session)
-    if action.kind == "fetch":
-        scope = PathScope(services.folder, services.home.root, plan)
-        is_named = judge(action, "manual", services.settings.allow, scope).decision == "allow"
-        if services.settings.sandbox.network or is_named:
+    def refusal(self, action: Action) -> str | None:
+        """File tools and `webfetch` run in this process, so they are held to the bounds here,
+        before any mode or rule is asked."""
+        services = self._services
+        if not services.settings.sandbox.enabled:
             return None
-        return "Not run: the sandbox has no network, and no --allow rule names this host."
-    bounds = _bounds(services)
-    for path in map(Path, action.paths):
-        if path == plan:
-            continue
-        # Reprise's own entries in /proc hold its keys, and a search of / would reach them.
-        is_above = action.tool == "grep" and path == Path("/")
-        if bounds.hides(path) or path.is_relative_to("/proc") or is_above:
-            return f"Not run: the sandbox hides {'/proc' if is_above else path}."
-        if action.kind == "write" and not bounds.lets_write(path):
-            return f"Not run: {path} is read-only in the sandbox."
-    return None
+        if action.folder is not None and _bounds(services).hides(Path(action.folder)):
+            return f"Not run: the sandbox hides {action.folder}."
+        if action.kind not in ("read", "write", "fetch"):
+            return None
+        plan = services.home.plan(services.top_session)
+        if action.kind == "fetch":
+            scope = PathScope(services.folder, services.home.root, plan)
+            is_named = judge(action, "manual", services.settings.allow, scope).decision == "allow"
+            if services.settings.sandbox.network or is_named:
+                return None
+            return "Not run: the sandbox has no network, and no --allow rule names this host."
+        bounds = _bounds(services)
+        for path in map(Path, action.paths):
+            if path == plan:
+                continue
+            # Reprise's own entries in /proc hold its keys, and a search of / would reach them.
+            is_above = action.tool == "grep" and path == Path("/")
+            if bounds.hides(path) or path.is_relative_to("/proc") or is_above:
+                return f"Not run: the sandbox hides {'/proc' if is_above else path}."
+            if action.kind == "write" and not bounds.lets_write(path):
+                return f"Not run: {path} is read-only in the sandbox."
+        return None
 
-
-def tools_environment(services: Services) -> dict[str, str]:
-    """For the programs that tools run themselves, such as `rg`."""
-    environment = without_keys(services.environment, services.settings)
-    return (
-        _bounds(services).untainted(environment)
-        if services.settings.sandbox.enabled
-        else environment
-    )
+    def tool_environment(self, environment: dict[str, str]) -> dict[str, str]:
+        is_on = self._services.settings.sandbox.enabled
+        return _bounds(self._services).untainted(environment) if is_on else environment
 
 
 def hint(output: str) -> str | None:

@@ -1,14 +1,15 @@
 """The unchanging start of every request: the system prompt and the tools."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from reprise.actors.conversation.feature import Feature
 from reprise.actors.conversation.prompt import instructions
 from reprise.actors.conversation.prompt.system_prompt import LEAN_BELOW_TOKENS, system_prompt
 from reprise.actors.conversation.services import Services
 from reprise.actors.protocol.content import ToolSpec
 from reprise.actors.tools.base import Tool
+from reprise.actors.tools.catalog import WORKSPACE_TOOLS
 
 
 @dataclass(frozen=True)
@@ -26,14 +27,20 @@ class PromptSection:
     lean: str = ""  # in a small window
 
 
-class PromptBuilder:
+class PromptBuilder(Feature):
+    """Builds the system prompt and the list of tools. Both stay the same from one request to the
+    next unless a feature changes them, so that the server can cache them."""
+
     def __init__(self, services: Services) -> None:
-        self.tools: dict[str, Tool[Any]] = {}
+        self.tools_by_name: dict[str, Tool[Any]] = {}
         self.instructions = instructions.Instructions((), ())
         self._services = services
         self._first_folder: str | None = None
         self._passages: dict[str, PromptSection] = {}
         self._preambles: dict[bool, Preamble] = {}
+
+    def configure(self) -> None:
+        self.reload()
 
     def tell(self, topic: str, passage: PromptSection) -> None:
         """In place of what was told of this topic before."""
@@ -47,9 +54,11 @@ class PromptBuilder:
             self._first_folder = folder
             self._preambles.clear()
 
-    def offer(self, tools: Sequence[Tool[Any]]) -> None:
-        explores = self._agent == "explore"
-        self.tools = {tool.name: tool for tool in tools if not (explores and tool.writes)}
+    def reload_tools(self) -> None:
+        services = self._services
+        tools = [*WORKSPACE_TOOLS, *(tool for one in services.features for tool in one.tools())]
+        explores = services.delegation is not None and services.delegation.agent == "explore"
+        self.tools_by_name = {tool.name: tool for tool in tools if not (explores and tool.writes)}
         self._preambles.clear()
 
     def reload(self) -> None:
@@ -77,11 +86,7 @@ class PromptBuilder:
             )
             told = (one.lean if lean else one.full for one in self._passages.values())
             passages = tuple(filter(None, told))
-            tools = (tool for tool in self.tools.values() if tool.brief or not lean)
+            tools = (tool for tool in self.tools_by_name.values() if tool.brief or not lean)
             specs = tuple(tool.spec(lean=lean) for tool in tools)
             self._preambles[lean] = Preamble("\n\n".join([system, *passages]), specs, passages)
         return self._preambles[lean]
-
-    @property
-    def _agent(self) -> str | None:
-        return self._services.delegation.agent if self._services.delegation else None

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from reprise.actors.conversation.features.jobs.logs import JOB_LOGS
+from reprise.actors.conversation.job_logs import JOB_LOGS
 from reprise.actors.protocol.content import AssistantMessage, ToolCall, UserMessage
 from reprise.actors.protocol.entries import Entry, Reminder
 from reprise.actors.settings.schema import Mode

@@ -1,7 +1,7 @@
 """The agent loop: ask the model, run its calls, and go round until it has answered."""
 
 import itertools
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 
 from reprise.actors.conversation.context.manager import ContextManager
 from reprise.actors.conversation.model_connection import ModelConnection
@@ -16,6 +16,9 @@ from reprise.actors.runtime.errors import Refused
 
 
 class AgentLoop:
+    """Asks the model and runs its calls until it answers without one. What the model is sent is
+    saved first, apart from the results of calls that only read."""
+
     def __init__(
         self,
         services: Services,
@@ -23,7 +26,6 @@ class AgentLoop:
         context: ContextManager,
         calls: ToolRunner,
     ) -> None:
-        self.on_answer: Callable[[AssistantMessage], Awaitable[None]] | None = None
         self._services = services
         self._connection = connection
         self._context = context
@@ -77,12 +79,11 @@ class AgentLoop:
             try:
                 answer = await ModelCall(services, model, self._calls.normalised).ask(request)
             except ModelError as error:
-                if await self._context.recover(model, error):
+                if await self._context.can_retry(model, error):
                     continue
                 raise
-            self._context.answered(answer)
-            if self.on_answer is not None:
-                await self.on_answer(answer)
+            for feature in services.features:
+                await feature.answered(answer)
             return answer
 
     def _remind(self) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import trio
 
-from reprise.actors.conversation.features import sandbox
+from reprise.actors.conversation.feature import Feature
 from reprise.actors.conversation.services import Services
 from reprise.actors.conversation.turn import recovery
 from reprise.actors.permissions.policy import PathScope, PolicyDecision, judge
@@ -50,7 +50,10 @@ class _Waiting:
     ruling: Ruling | None = None
 
 
-class Approvals:
+class Approvals(Feature):
+    """Decides whether an action may run: by the features' refusals, then the mode and the rules,
+    then a card. A waiting card is judged again when the mode or the rules change."""
+
     def __init__(self, services: Services) -> None:
         self.restored: str | None = None  # a call that asks again, whatever the mode is now
         self._services = services
@@ -59,7 +62,7 @@ class Approvals:
     def handlers(self) -> Handlers:
         return {AnswerCard: self._answer, SetMode: self._set_mode, RevokeRule: self._revoke}
 
-    def opened(self) -> None:
+    async def load(self) -> None:
         saved = self._services.journal.get(_SLOT, _Rules)
         mode = self._services.settings.permissions
         self._services.publisher.update(mode=mode, rules=saved.rules if saved else ())
@@ -70,12 +73,12 @@ class Approvals:
         if action.kind != "read" or services.delegation is not None or self.restored is not None:
             return False
         verdict = self._judge(action, Asker())
-        return verdict.decision == "allow" and not sandbox.refusal(services, action)
+        return verdict.decision == "allow" and not self._refusal(action)
 
     async def authorize(self, action: Action, asker: Asker) -> Ruling:
         if action.kind == "none":
             return Ruling()
-        if refusal := sandbox.refusal(self._services, action):
+        if refusal := self._refusal(action):
             return Ruling(refusal=refusal)
         if self._services.delegation is not None:
             return await self._consult(action=action)
@@ -83,7 +86,7 @@ class Approvals:
         restored = asker.call is not None and asker.call == self.restored
         if verdict.decision == "deny" or (verdict.decision == "allow" and not restored):
             return self._ruling(action, verdict)
-        if not self._services.setup.shows_cards:
+        if not self._services.capabilities.shows_cards:
             return self._nobody_to_ask(action, verdict)
         card = Card(id=new_key(), action=action, reason=verdict.reason, rules=verdict.rules)
         return await self._show(card, asker)
@@ -91,9 +94,12 @@ class Approvals:
     async def ask(self, questions: tuple[Question, ...], asker: Asker) -> Ruling:
         if self._services.delegation is not None:
             return await self._consult(questions=questions)
-        if not self._services.setup.shows_cards:
+        if not self._services.capabilities.shows_cards:
             return Ruling(refusal=_NOBODY)
         return await self._show(Card(id=new_key(), questions=questions), asker)
+
+    def _refusal(self, action: Action) -> str | None:
+        return next(filter(None, (one.refusal(action) for one in self._services.features)), None)
 
     def _judge(self, action: Action, asker: Asker) -> PolicyDecision:
         mode = self._services.publisher.state.mode

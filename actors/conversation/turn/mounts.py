@@ -3,7 +3,7 @@
 from pathlib import Path, PurePosixPath
 
 from reprise.actors.conversation.context.manager import ContextManager
-from reprise.actors.conversation.features.jobs.logs import JOB_LOGS
+from reprise.actors.conversation.job_logs import JOB_LOGS
 from reprise.actors.conversation.services import Services
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.files import write_atomically

@@ -5,7 +5,7 @@ An interrupt and a crash end the same way: only the time at which this runs diff
 
 from collections.abc import Sequence
 
-from reprise.actors.conversation.features.jobs.logs import read_output
+from reprise.actors.conversation.job_logs import read_output
 from reprise.actors.conversation.journal import Journal
 from reprise.actors.conversation.prompt.history import INTERRUPTED
 from reprise.actors.protocol.content import (

@@ -1,143 +1,137 @@
-"""When turns begin, and how they end."""
+"""Driving the turn's state machine with trio."""
 
-import math
-from collections.abc import Sequence
-from typing import Protocol
+from collections.abc import Awaitable, Callable, Sequence
+from typing import assert_never
 
 import trio
 
-from reprise.actors.conversation.services import Services
-from reprise.actors.conversation.turn import recovery
-from reprise.actors.conversation.turn.agent_loop import AgentLoop
-from reprise.actors.protocol.content import AssistantMessage, ToolCall, new_key
-from reprise.actors.protocol.conversation import HoldNotices
+from reprise.actors.conversation.inbox import Inbox
+from reprise.actors.conversation.journal import Journal
+from reprise.actors.conversation.publisher import Publisher
+from reprise.actors.conversation.turn import recovery, state
+from reprise.actors.conversation.turn.state import Effect
+from reprise.actors.conversation.turn_lock import TurnLock
+from reprise.actors.protocol.content import ToolCall
 from reprise.actors.protocol.entries import Halt
-from reprise.actors.protocol.events import TurnEnded, TurnStarted, cut_off
-from reprise.actors.protocol.sessions import Totals
+from reprise.actors.protocol.events import TurnStarted
 
 GATHER_NOTICES_S = 1.0
-MAX_NOTICE_TURNS = 10
 _LOOK_AGAIN_S = 0.2
 
 
-class Stages(Protocol):
-    def turn_started(self) -> None: ...
+class TurnScheduler(TurnLock):
+    """Holds the one `TurnState`, and carries out each transition's effects before `send` returns.
+    So a prompt's entry and the record of the turn that it starts are committed together.
 
-    async def before_turn(self, resumed: bool) -> None: ...
+    `run_turn` runs a whole turn, in a task of its own. It is given the scope that an interrupt
+    cancels and the calls to resume, if any, and it must not raise. `notices_start_turns` is asked
+    at each check of the inbox, since the front end can change.
+    """
 
-    async def after_turn(self, ending: AssistantMessage | Halt) -> None: ...
+    def __init__(
+        self,
+        nursery: trio.Nursery,
+        publisher: Publisher,
+        journal: Journal,
+        inbox: Inbox,
+        *,
+        run_turn: Callable[[trio.CancelScope, Sequence[ToolCall]], Awaitable[None]],
+        notices_start_turns: Callable[[], bool],
+        single_turn: bool = False,
+    ) -> None:
+        self._nursery = nursery
+        self._publisher = publisher
+        self._journal = journal
+        self._inbox = inbox
+        self._run_turn = run_turn
+        self._notices_start_turns = notices_start_turns
+        self._state = state.TurnState(single_turn=single_turn)
+        self._scope = trio.CancelScope()  # of the holder
+        self._freed = trio.Event()
+        self._notice_timer = trio.CancelScope()
 
-    def turn_ended(self, interrupted: Halt | None) -> None: ...
+    @property
+    def holder(self) -> str | None:
+        return self._state.holder
 
+    @property
+    def closing(self) -> str | None:
+        return self._state.closing
 
-class TurnScheduler:
-    def __init__(self, services: Services, steps: AgentLoop, stages: Stages) -> None:
-        self._services = services
-        self._steps = steps
-        self._stages = stages
-        self._held = False
-        self._notice_turns = 0  # in a row, since the user last spoke
-        self._notice_wait: trio.CancelScope | None = None
-        services.turn_lock.on_free = self.review
+    def send(self, event: state.TurnEvent) -> None:
+        """Raises `Refused`, and changes nothing, if the event asks for what cannot start now."""
+        before = self._state
+        self._state, effects = state.advance(before, event)
+        if before.holder is None and self.holder is not None:
+            self._scope, self._freed = trio.CancelScope(), trio.Event()
+        if not self._state.notice_due:
+            self._notice_timer.cancel()
+        for effect in effects:
+            self._perform(effect)
 
-    def hold_notices(self, command: HoldNotices) -> None:
-        self._held = command.held
-
-    def review(self) -> None:
-        """Call after anything arrives in the inbox. It starts a turn if one is due."""
-        services = self._services
-        if services.turn_lock.holder is not None or services.turn_lock.closing is not None:
-            return
-        if services.inbox.has_prompt and not services.turn_lock.paused:
-            self._notice_turns = 0
-            services.inbox.deliver_opening()
-            self.begin()
-            return
-        wakes = any(letter.wakes for letter in services.inbox.deliver_notices())
-        if wakes and self._may_wake() and self._notice_wait is None:
-            self._notice_wait = trio.CancelScope()
-            services.nursery.start_soon(self._wake, self._notice_wait)
-        if not self._may_wake():
-            self._forget_notices()
-        services.publisher.update(running=False, notice_due=self._notice_wait is not None)
-
-    def begin(self, resumed: Sequence[ToolCall] = ()) -> None:
-        services = self._services
-        scope = services.turn_lock.take("a turn")
-        self._forget_notices()
-        services.journal.put(
-            recovery.TURN, recovery.Turn(asking=resumed[0].id if resumed else None)
+    def start_turn_if_due(self) -> None:
+        """Call after anything has arrived in the inbox."""
+        inbox = self._inbox
+        self.send(
+            state.InboxChecked(
+                inbox.has_prompt, inbox.has_waking_notice, self._notices_start_turns()
+            )
         )
-        services.publisher.update(running=True, notice_due=False)
-        services.publisher.emit(TurnStarted())
-        services.nursery.start_soon(self._run, scope, resumed)
 
-    def _may_wake(self) -> bool:
-        services = self._services
-        if services.setup.front == "line" or services.delegation is not None:
-            return False
-        return not services.turn_lock.paused and self._notice_turns < MAX_NOTICE_TURNS
+    def take(self, what: str) -> trio.CancelScope:
+        self.send(state.WorkRequested(what))
+        return self._scope
 
-    def _forget_notices(self) -> None:
-        """The model reads them with whatever comes next."""
-        if self._notice_wait is not None:
-            self._notice_wait.cancel()
-            self._notice_wait = None
+    def release(self) -> None:
+        self._freed.set()
+        self.send(state.WorkEnded())
 
-    async def _wake(self, scope: trio.CancelScope) -> None:
-        services = self._services
+    async def until_free(self) -> None:
+        if self.holder is not None:
+            await self._freed.wait()
+
+    async def interrupt(self) -> None:
+        self.send(state.InterruptRequested())
+        while self.holder is not None:
+            self._scope.cancel()
+            await self._freed.wait()
+
+    def _perform(self, effect: Effect) -> None:
+        match effect:
+            case Effect.CHECK_INBOX:
+                self.start_turn_if_due()
+            case Effect.DELIVER_PROMPT:
+                self._inbox.deliver_opening()
+            case Effect.DELIVER_NOTICES:
+                self._inbox.deliver_notices()
+            case Effect.START_NOTICE_TIMER:
+                self._notice_timer = trio.CancelScope()
+                self._nursery.start_soon(self._run_notice_timer, self._notice_timer)
+            case Effect.START_TURN:
+                self._start_turn(())
+            case Effect.RESUME_TURN:
+                self._start_turn(recovery.waiting_calls(self._journal))
+            case Effect.ABANDON_TURN:
+                recovery.close_turn(self._journal, Halt(outcome="interrupted"))
+                self._inbox.deliver_all()
+            case Effect.PUBLISH_IDLE:
+                self._publisher.update(running=False, notice_due=self._state.notice_due)
+            case _:
+                assert_never(effect)
+
+    def _start_turn(self, resumed: Sequence[ToolCall]) -> None:
+        async def run() -> None:
+            await self._run_turn(self._scope, resumed)
+            self.release()
+
+        self._journal.put(recovery.TURN, recovery.Turn(asking=resumed[0].id if resumed else None))
+        self._publisher.update(running=True, notice_due=False)
+        self._publisher.emit(TurnStarted())
+        self._nursery.start_soon(run)
+
+    async def _run_notice_timer(self, scope: trio.CancelScope) -> None:
         with scope:
             await trio.sleep(GATHER_NOTICES_S)
-            while self._held or services.publisher.state.cards or services.turn_lock.holder:  # noqa: ASYNC110
+            while not scope.cancel_called:
+                self.send(state.NoticeTimerEnded(card_waiting=bool(self._publisher.state.cards)))
                 await trio.sleep(_LOOK_AGAIN_S)
-            if not scope.cancel_called and services.turn_lock.closing is None:
-                self._notice_turns += 1
-                self.begin()
-
-    async def _run(self, scope: trio.CancelScope, resumed: Sequence[ToolCall]) -> None:
-        services = self._services
-        journal, before = services.journal, services.journal.spent
-        ending: AssistantMessage | Halt | None = None
-        with scope:
-            self._stages.turn_started()
-            await journal.saved(sync=True)
-            await self._stages.before_turn(bool(resumed))
-            ending = await self._steps.run(resumed)
-            await self._stages.after_turn(ending)
-        interrupted = None
-        if ending is None:
-            ending = interrupted = Halt(
-                outcome="interrupted", reason=services.turn_lock.closing or ""
-            )
-        if isinstance(ending, AssistantMessage):
-            journal.put(recovery.TURN, None)
-        elif services.turn_lock.closing is None or not recovery.waiting_calls(journal):
-            recovery.close_turn(journal, ending)
-        self._stages.turn_ended(interrupted)
-        # Whoever stopped the turn does not wait for a disk that may be full.
-        with trio.move_on_after(1.0 if scope.cancel_called else math.inf):
-            await journal.saved(sync=True)
-        self.announce_end(ending, journal.spent - before)
-        if services.delegation is not None:
-            services.turn_lock.paused = True  # a subagent has one turn
-        services.turn_lock.release()
-
-    def announce_end(self, ending: AssistantMessage | Halt, spent: Totals) -> None:
-        publisher = self._services.publisher
-        undone = publisher.state.undone
-        if isinstance(ending, Halt):
-            ended = TurnEnded(
-                id=new_key(),
-                outcome=ending.outcome,
-                reason=ending.reason,
-                cause=ending.cause,
-                undone=undone,
-                totals=spent,
-            )
-        else:
-            undone += cut_off(ending)
-            ended = TurnEnded(
-                id=new_key(), outcome="done", text=ending.text, undone=undone, totals=spent
-            )
-        publisher.emit(ended)
-        publisher.update(last_turn=ended, undone=())

@@ -2,7 +2,7 @@
 
 import difflib
 import traceback
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import groupby
 from typing import Any
@@ -10,10 +10,6 @@ from typing import Any
 import trio
 
 from reprise.actors.conversation.context.manager import ContextManager
-from reprise.actors.conversation.features import sandbox
-from reprise.actors.conversation.features.hooks.feature import Hooks
-from reprise.actors.conversation.features.instructions.nested import NestedInstructions
-from reprise.actors.conversation.features.rewind.feature import RewindFeature
 from reprise.actors.conversation.prompt.builder import PromptBuilder
 from reprise.actors.conversation.services import Services
 from reprise.actors.conversation.turn import recovery
@@ -24,6 +20,7 @@ from reprise.actors.conversation.turn.mounts import Mounts, spilled_path
 from reprise.actors.protocol.actions import Action
 from reprise.actors.protocol.content import AssistantMessage, Status, ToolCall, ToolResult, blob_key
 from reprise.actors.protocol.conversation import Ruling
+from reprise.actors.protocol.files import FileChange
 from reprise.actors.runtime import installation
 from reprise.actors.runtime.errors import Refused, first_cause
 from reprise.actors.settings.tool_names import meant_by
@@ -34,30 +31,27 @@ _AT_ONCE = 8
 
 
 class ToolRunner:
+    """Takes each call through the same steps: prepare it, save it, have it approved, run it, and
+    append its result. A call that fails gets an error as its result, and the turn goes on."""
+
     def __init__(
         self,
         services: Services,
         prompt_builder: PromptBuilder,
         approvals: Approvals,
-        checkpoints: RewindFeature,
         context: ContextManager,
-        hooks: Hooks,
-        nested: NestedInstructions,
     ) -> None:
         self.only_read = False  # the last run did nothing else
         self._services = services
         self._prompt_builder = prompt_builder
         self._approvals = approvals
-        self._checkpoints = checkpoints
         self._context = context
-        self._hooks = hooks
-        self._nested = nested
         self._mounts = Mounts(services, context)
         self._places = trio.Semaphore(_AT_ONCE)
 
     def normalised(self, answer: AssistantMessage) -> AssistantMessage:
         """Done before an answer is saved, so that all who read its calls see what they mean."""
-        tools = self._prompt_builder.tools
+        tools = self._prompt_builder.tools_by_name
         blocks = tuple(
             tools[one.name].normalised(one)
             if isinstance(one, ToolCall) and one.name in tools
@@ -80,8 +74,8 @@ class ToolRunner:
             else:
                 for call in group:
                     await self._run_one(call)
-        self._nested.pass_on()
-        self._hooks.pass_on()
+        for feature in self._services.features:
+            feature.after_tools()
 
     async def resume(self, calls: Sequence[ToolCall]) -> bool:
         """Take up calls whose first was waiting on a card. Returns False, having run nothing, if
@@ -95,7 +89,7 @@ class ToolRunner:
         return asked
 
     def _is_parallel(self, call: ToolCall) -> bool:
-        tool = self._prompt_builder.tools.get(call.name)
+        tool = self._prompt_builder.tools_by_name.get(call.name)
         return tool is not None and tool.parallel
 
     async def _run_beside_others(self, call: ToolCall, task_status: trio.TaskStatus[None]) -> None:
@@ -131,13 +125,16 @@ class ToolRunner:
         await self._services.current_mask()
         result = self._finish(call, status, output, seconds)
         if ran is not None:
-            self._nested.touched(ran)
-            await self._hooks.after_tool(call, ran, result)
+            for feature in self._services.features:
+                await feature.after_tool(call, ran, result)
 
     async def _ruling(self, call: ToolCall, action: Action, is_allowed: bool) -> Ruling:
-        """Hooks go first, so that the user is never asked about a call that would be blocked."""
-        if (blocked := await self._hooks.before_tool(call, action)) is not None or is_allowed:
-            return Ruling(refusal=blocked)
+        """Features go first, so that the user is never asked about a call that would be blocked."""
+        for feature in self._services.features:
+            if (blocked := await feature.before_tool(call, action)) is not None:
+                return Ruling(refusal=blocked)
+        if is_allowed:
+            return Ruling()
         return await self._approvals.authorize(action, Asker(call=call.id))
 
     async def _prepare(self, call: ToolCall) -> PreparedCall:
@@ -149,17 +146,23 @@ class ToolRunner:
         workspace = CallContext(
             call=call.id,
             folder=services.folder,
-            environment=sandbox.tools_environment(services),
+            environment=services.tool_environment(),
             max_chars=self._context.max_result_chars,
-            journal=partial(self._checkpoints.record, call.id),
+            journal=partial(self._before_write, call.id),
             mounted=self._mounts.locate,
             entries=tuple(services.journal.entries),
             blob=services.journal.blob,
         )
         return await tool.prepare(arguments, workspace)
 
+    async def _before_write(
+        self, call: str, changes: Sequence[FileChange], blobs: Mapping[str, bytes]
+    ) -> None:
+        for feature in self._services.features:
+            await feature.before_write(call, changes, blobs)
+
     def _tool(self, name: str) -> Tool[Any]:
-        tools = self._prompt_builder.tools
+        tools = self._prompt_builder.tools_by_name
         if name not in tools:
             close = [one for one in meant_by(name) if one in tools and "__" not in name]
             close = close or difflib.get_close_matches(name, tools, n=1)

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import trio
 
-from reprise.actors.conversation.features.titles.namer import Namer
+from reprise.actors.conversation.feature import Feature
 from reprise.actors.conversation.inbox import InboxItem
 from reprise.actors.conversation.services import Services
+from reprise.actors.conversation.turn import state
 from reprise.actors.conversation.turn.scheduler import TurnScheduler
 from reprise.actors.protocol.content import Attachment, UserMessage
 from reprise.actors.protocol.conversation import Prompt, Withdraw, Withdrawn
@@ -22,11 +23,13 @@ MAX_PROMPT_CHARS = 8_000_000
 MAX_WAITING = 100
 
 
-class UserMessages:
-    def __init__(self, services: Services, turns: TurnScheduler, namer: Namer) -> None:
+class UserMessages(Feature):
+    """Takes prompts into the inbox in the order in which they were sent. A prompt is on the disk
+    before it is acknowledged, and one that is sent twice with the same id is taken once."""
+
+    def __init__(self, services: Services, scheduler: TurnScheduler) -> None:
         self._services = services
-        self._turns = turns
-        self._namer = namer
+        self._scheduler = scheduler
         self._in_order = trio.StrictFIFOLock()
 
     def handlers(self) -> Handlers:
@@ -34,11 +37,12 @@ class UserMessages:
 
     async def accept(self, prompt: Prompt, expansion: str | None = None) -> None:
         services = self._services
+        self._scheduler.send(state.ChangeRequested())  # a slash command may have led here
         if not prompt.text.strip() and not prompt.files and not prompt.uploads:
             raise Refused("invalid", "the message is empty")
         if max(len(prompt.text), len(expansion or "")) > MAX_PROMPT_CHARS:
             raise Refused("invalid", f"a message may be at most {MAX_PROMPT_CHARS:,} characters")
-        if services.unroutable and not services.setup.shows_cards:  # else its turn asks first
+        if services.unroutable and not services.capabilities.shows_cards:  # else its turn asks
             raise Refused("usage", services.unroutable)
         async with self._in_order:
             if await self.is_saved(prompt.id):
@@ -63,9 +67,9 @@ class UserMessages:
             services.inbox.add(
                 InboxItem(body=message, prompt=prompt.model_copy(update={"uploads": ()}))
             )
-            services.turn_lock.paused = False
-            self._namer.prompted(message)
-            self._turns.review()
+            for feature in services.features:
+                feature.prompt_accepted(message)
+            self._scheduler.send(state.PromptQueued())
         await services.journal.saved(sync=True)
 
     async def is_saved(self, prompt_id: str | None) -> bool:

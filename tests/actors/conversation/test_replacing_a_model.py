@@ -1,10 +1,11 @@
 import threading
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import trio.testing
 
 from reprise.actors.conversation.model_connection import ModelConnection
-from reprise.actors.conversation.turn_lock import TurnLock
+from reprise.actors.conversation.turn.scheduler import TurnScheduler
 from reprise.actors.protocol.content import UserMessage
 from reprise.actors.providers.model import Model
 from reprise.actors.providers.request import ModelRequest
@@ -14,7 +15,7 @@ from tests.support.gateway import until
 from tests.support.script import Reply
 
 
-def core_with(**more):
+def services_with(**more):
     setup = SimpleNamespace(connected=True)
     return SimpleNamespace(setup=setup, environment={}, unroutable=None, **more)
 
@@ -30,7 +31,15 @@ async def test_a_replaced_model_is_closed_once_nothing_uses_it(
         await close(self)
 
     monkeypatch.setattr(Model, "aclose", record)
-    services = core_with(nursery=nursery, turn_lock=TurnLock(), home=Home(tmp_path))
+    lock = TurnScheduler(
+        nursery,
+        Mock(),
+        Mock(),
+        Mock(has_prompt=False),
+        run_turn=None,
+        notices_start_turns=lambda: False,
+    )
+    services = services_with(nursery=nursery, turn_lock=lock, home=Home(tmp_path))
     connection = ModelConnection(services)
     services.settings = Settings(base_url=model.url, model="first")
     first = await connection.model()
@@ -50,7 +59,7 @@ async def test_a_replaced_model_is_closed_once_nothing_uses_it(
 
 def test_settings_that_are_wrong_are_announced_as_no_model():
     state = {}
-    services = core_with(publisher=SimpleNamespace(update=state.update))
+    services = services_with(publisher=SimpleNamespace(update=state.update))
     services.settings = Settings(base_url="not an address", model="first")
     ModelConnection(services).announce()
     assert state == {"model": "", "thinking": None}

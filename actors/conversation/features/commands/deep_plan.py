@@ -9,9 +9,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from reprise.actors.conversation.features.commands.command import Expansion
 from reprise.actors.conversation.prompt.documents import Unusable, read_text, why
 from reprise.actors.conversation.services import Services
+from reprise.actors.conversation.slash_command import Expansion
 from reprise.actors.conversation.turn import recovery
 from reprise.actors.protocol.content import AssistantMessage, UserMessage
 from reprise.actors.protocol.entries import Entry, Halt, Note
@@ -97,10 +97,10 @@ class Planning:
             raise Refused("invalid", f"no plan can be saved in {PLANS}: {error}") from None
         return Expansion(_ASKED + goal, own_turn=True)
 
-    def opened(self) -> None:
+    def configure(self) -> None:
         """A turn that was waiting on a card goes on as it began."""
         services = self._services
-        idle = services.turn_lock.holder is None and services.setup.front == "screen"
+        idle = services.turn_lock.holder is None and services.capabilities.resumes_cards
         if idle and recovery.waiting_calls(services.journal):
             self.before_turn()
 
@@ -144,7 +144,7 @@ class Planning:
             services.publisher.warn(f"the plan was not saved in {PLANS}: {why(error)}")
             return
         services.journal.append(Note(text=said))
-        if services.setup.front != "screen":  # which shows no notes
+        if not services.capabilities.shows_notes:
             services.publisher.warn(said)
 
     def _jobs(self) -> frozenset[str]:

@@ -1,12 +1,11 @@
-"""Listing and running the slash commands that the parts of a conversation contribute."""
+"""Listing and running the slash commands that features contribute."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from reprise.actors.conversation.feature import Feature
-from reprise.actors.conversation.features.commands.command import Slash
 from reprise.actors.conversation.services import Services
-from reprise.actors.conversation.turn.pending_approval import make_way
+from reprise.actors.conversation.slash_command import Slash
 from reprise.actors.conversation.turn.user_messages import UserMessages
 from reprise.actors.protocol.arguments import checked_arguments
 from reprise.actors.protocol.conversation import Prompt
@@ -43,22 +42,19 @@ def sort_out(offered: Sequence[Slash]) -> tuple[dict[str, Slash], list[str]]:
     return dict(sorted(taken.items())), problems
 
 
-class Slashes:
-    def __init__(
-        self, services: Services, prompts: UserMessages, parts: Callable[[], Sequence[Feature]]
-    ) -> None:
+class Slashes(Feature):
+    def __init__(self, services: Services, prompts: UserMessages) -> None:
         self._services = services
         self._prompts = prompts
-        self._parts = parts
 
     def handlers(self) -> Handlers:
         return {ListSlashCommands: self._list, RunSlashCommand: self._run}
 
     async def _gather(self, wanted: str | None = None) -> dict[str, Slash]:
-        """Once `wanted` is found, later parts are not asked: one may still be starting up."""
+        """Once `wanted` is found, later features are not asked: one may still be starting up."""
         offered: list[Slash] = []
-        for part in self._parts():
-            offered += await part.commands()
+        for feature in self._services.features:
+            offered += await feature.commands()
             if any(slash.info.name == wanted for slash in offered):
                 break
         commands, problems = sort_out(offered)
@@ -100,6 +96,5 @@ class Slashes:
             is_command=True,
         )
         expansion = "\n\n".join(filter(str.strip, (command.piped, outcome.text)))
-        make_way(self._services, prompt)
         await self._prompts.accept(prompt, clean(expansion))
         return SlashCommandRan(prompted=True)

@@ -43,8 +43,8 @@ class Hooks(Feature):
         self._notes: list[str] = []
         self._last_aside: trio.Event | None = None
 
-    def opened(self) -> None:
-        if self._services.setup.front == "screen":
+    def configure(self) -> None:
+        if self._services.capabilities.works_ahead:
             self._begin_session()
 
     async def before_turn(self) -> None:
@@ -53,7 +53,7 @@ class Hooks(Feature):
         self._begin_session()
         await self._catch_up()
         await self._tell(self._of("turn.start"), {"prompt": self._prompt()})
-        self.pass_on()
+        self.after_tools()
 
     async def after_turn(self, ending: AssistantMessage | Halt) -> None:
         if hooks := self._of("turn.end"):
@@ -96,7 +96,7 @@ class Hooks(Feature):
         facts = record.model_dump(include={"summary", "tokens_before", "tokens_after"})
         await self._tell(self._of("compact.after"), {"trigger": _trigger(record.trigger), **facts})
 
-    async def close(self, why: str) -> None:
+    async def stopped(self, why: str) -> None:
         if self._begun:
             self._begun = False
             self._aside(self._of("session.end"), {"reason": why})
@@ -107,7 +107,7 @@ class Hooks(Feature):
                 "hooks that were still running were ended with the session"
             )
 
-    def pass_on(self) -> None:
+    def after_tools(self) -> None:
         """Give the model what hooks have printed for it."""
         while self._notes:
             self._services.journal.append(Reminder(topic="hook", text=self._notes.pop(0)))

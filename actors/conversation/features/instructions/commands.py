@@ -3,7 +3,6 @@
 import os
 from pathlib import Path
 
-from reprise.actors.conversation.features.commands.command import Expansion
 from reprise.actors.conversation.features.instructions.nested import TOPIC
 from reprise.actors.conversation.features.notes.notebook import as_note, replace_file, writing
 from reprise.actors.conversation.inbox import InboxItem
@@ -17,6 +16,7 @@ from reprise.actors.conversation.prompt.documents import (
     read_bytes,
 )
 from reprise.actors.conversation.services import Services
+from reprise.actors.conversation.slash_command import Expansion
 from reprise.actors.protocol.entries import Note
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import repository_root

@@ -12,6 +12,7 @@ from reprise.actors.conversation.prompt.documents import Place, enclosed
 from reprise.actors.conversation.prompt.history import opening_prompt
 from reprise.actors.conversation.services import Services
 from reprise.actors.protocol.actions import Action
+from reprise.actors.protocol.content import ToolCall, ToolResult
 from reprise.actors.protocol.entries import Reminder
 from reprise.actors.settings.paths import repository_root
 from reprise.actors.text.cleaning import clean
@@ -48,10 +49,10 @@ class NestedInstructions(Feature):
         if prompt := opening_prompt(self._services.journal.entries):
             names = [one.name for one in prompt.attachments] + [one.name for one in prompt.media]
             self._touched = dict.fromkeys(os.path.join(self._services.folder, one) for one in names)
-            self.pass_on()
+            self.after_tools()
 
-    def touched(self, action: Action) -> None:
-        """A call has run. A command is taken to touch its folder and the paths that it names."""
+    async def after_tool(self, call: ToolCall, action: Action, result: ToolResult) -> None:
+        """A command is taken to touch its folder and the paths that it names."""
         start = action.folder or str(self._services.folder)
         words = _WORD.findall(action.command or "")[:_MAX_COMMAND_WORDS]
         named = filter(os.path.exists, (os.path.join(start, "".join(word)) for word in words))
@@ -59,8 +60,7 @@ class NestedInstructions(Feature):
         if action.kind == "write":
             self._written.update(map(Path, action.paths))
 
-    def pass_on(self) -> None:
-        """Call between requests, when every call has its result."""
+    def after_tools(self) -> None:
         services, room = self._services, self._max_chars()
         known = [path for path, _ in self._prompt_builder.instructions.files]
         for place in self._take_places():

@@ -11,9 +11,9 @@ from functools import partial
 
 import trio
 
+from reprise.actors.conversation import job_logs
 from reprise.actors.conversation.context.messages import HISTORY_FOLDER
 from reprise.actors.conversation.features import sandbox
-from reprise.actors.conversation.features.jobs import logs
 from reprise.actors.conversation.features.jobs.table import Job, JobTable, Kind, Log
 from reprise.actors.conversation.services import Services
 from reprise.actors.conversation.turn import recovery
@@ -130,7 +130,7 @@ class Commands:
             shown = self._services.shown_secrets.get(running.order.call or "", ())
             tail = self._services.mask.text(tail, shown)
         if running.job is not None:
-            self._table.update(running.job, last_line=logs.last_line(tail))
+            self._table.update(running.job, last_line=job_logs.last_line(tail))
         elif not running.to_background.is_set():
             running.order.note(self._underway(running).model_copy(update={"tail": tail}))
             self._services.publisher.emit(OutputGrew(call=running.order.call, tail=tail))
@@ -206,7 +206,7 @@ class Commands:
         job = self._keep(running, "command", self._label(order))
         told = f". {_will_tell(running.log)}" if order.call else ""
         note = f"[still running, as job {job.info.id}{told}]"
-        return ToolOutput(f"{logs.last_lines(running.log.file)}\n{note}".lstrip("\n"))
+        return ToolOutput(f"{job_logs.last_lines(running.log.file)}\n{note}".lstrip("\n"))
 
     def _result(self, running: _Running, order: Order, exit_: Exit) -> ToolOutput:
         lines = [self._output(running)]
@@ -229,11 +229,11 @@ class Commands:
         return ToolOutput("\n".join(lines).lstrip("\n"), failed=failed)
 
     def _output(self, running: _Running) -> str:
-        return logs.read_output(running.log.file, _MAX_RESULT_BYTES, f"see {running.log.name}")
+        return job_logs.read_output(running.log.file, _MAX_RESULT_BYTES, f"see {running.log.name}")
 
     def _keep(self, running: _Running, kind: Kind, label: str) -> Job:
         halt = partial(self._end, running)
-        so_far = logs.last_line(logs.last_lines(running.log.file))
+        so_far = job_logs.last_line(job_logs.last_lines(running.log.file))
         job = running.job = self._table.add(
             kind, label, running.log, halt, started=running.started, last_line=so_far
         )
@@ -246,11 +246,11 @@ class Commands:
         left = job.info.kind == "left_running"
         exit_ = await self._exit_of(running, AwaitSurvivors() if left else AwaitExit())
         await self._services.current_mask()
-        tail = logs.last_lines(running.log.file)
+        tail = job_logs.last_lines(running.log.file)
         if order is None:
-            tail = logs.read_output(running.log.file, 8000, f"see {running.log.name}")
+            tail = job_logs.read_output(running.log.file, 8000, f"see {running.log.name}")
         if tail:
-            self._table.update(job, last_line=logs.last_line(tail))
+            self._table.update(job, last_line=job_logs.last_line(tail))
         survive = exit_.survivors and not left and self._services.turn_lock.closing is None
         if survive:
             survivors = self._keep(running, "left_running", job.info.label)
@@ -303,7 +303,9 @@ class Commands:
 
 def _missed_mount(command: str, output: str) -> str | None:
     """A path that only the file tools know, if the command seems to have complained of it."""
-    named = (mount for mount in (logs.JOB_LOGS, SPILLED, HISTORY_FOLDER) if f" {mount}" in command)
+    named = (
+        mount for mount in (job_logs.JOB_LOGS, SPILLED, HISTORY_FOLDER) if f" {mount}" in command
+    )
     return next((mount for mount in named if mount in output), None)
 
 

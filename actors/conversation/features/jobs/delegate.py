@@ -4,8 +4,10 @@ from contextlib import suppress
 
 import trio
 
+from reprise.actors.conversation.feature import Feature
 from reprise.actors.conversation.inbox import InboxItem
 from reprise.actors.conversation.services import Services
+from reprise.actors.conversation.turn import state
 from reprise.actors.conversation.turn.scheduler import TurnScheduler
 from reprise.actors.protocol.content import AssistantMessage, UserMessage
 from reprise.actors.protocol.conversation import Delegation, Prompt, Report, RunTask, Stepped, Tell
@@ -20,18 +22,28 @@ MAX_WAITING_MESSAGES = 8
 _CUT_OFF = "[This report is incomplete: it was cut off at the subagent's output limit.]"
 
 
-class Delegate:
-    def __init__(self, services: Services, delegation: Delegation, turns: TurnScheduler) -> None:
+class Delegate(Feature):
+    def __init__(
+        self, services: Services, delegation: Delegation, scheduler: TurnScheduler
+    ) -> None:
         self._services = services
         self._parent = addresses.conversation(delegation.parent)
-        self._turns = turns
+        self._scheduler = scheduler
         self._reported = services.journal.spent
         self._begun = trio.Event()
 
     def handlers(self) -> Handlers:
         return {RunTask: self._run, Tell: self._tell}
 
-    async def report_step(self, answer: AssistantMessage | None = None) -> None:
+    async def answered(self, answer: AssistantMessage) -> None:
+        await self._report_step(answer)
+
+    async def stop(self, why: str) -> None:
+        for prompt in self._services.inbox.withdraw(everything=True):
+            self._services.journal.append(Note(text=f"Sent, but never delivered: {prompt.text}"))
+        await self._report_step(None)
+
+    async def _report_step(self, answer: AssistantMessage | None) -> None:
         journal = self._services.journal
         lines = [answer.text.strip(), *map(describe_call, answer.calls)] if answer else []
         spent, self._reported = journal.spent - self._reported, journal.spent
@@ -41,17 +53,13 @@ class Delegate:
             stepped = Stepped(session=journal.info.id, line=line, spent=spent, model=model)
             await self._services.mailbox.cast(self._parent, stepped)
 
-    def note_undelivered(self) -> None:
-        for prompt in self._services.inbox.withdraw(everything=True):
-            self._services.journal.append(Note(text=f"Sent, but never delivered: {prompt.text}"))
-
     async def _run(self, task: RunTask) -> Report:
         services = self._services
         self._begun.set()
         if services.turn_lock.closing is None:
             services.journal.amend(Amendment(title=task.description))
             services.journal.append(UserMessage(text=task.description))
-            self._turns.begin()
+            self._scheduler.send(state.TaskReceived())
             await services.turn_lock.until_free()
         ended = services.publisher.state.last_turn
         if ended is None:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
+from reprise.actors.conversation.feature import Feature
 from reprise.actors.conversation.features.jobs.commands import Commands
 from reprise.actors.conversation.features.jobs.shell import Shell
 from reprise.actors.conversation.features.jobs.subagents import Subagents
@@ -12,8 +13,8 @@ from reprise.actors.conversation.features.jobs.table import JobTable
 from reprise.actors.conversation.features.jobs.tools import JobTools
 from reprise.actors.conversation.features.rewind.feature import RewindFeature
 from reprise.actors.conversation.services import Services
+from reprise.actors.conversation.turn import recovery
 from reprise.actors.conversation.turn.approvals import Approvals
-from reprise.actors.protocol import plugins
 from reprise.actors.protocol.conversation import MoveToBackground, RunShell, StartWatch, StopJob
 from reprise.actors.protocol.job import Printed
 from reprise.actors.runtime import addresses
@@ -22,7 +23,7 @@ from reprise.actors.runtime.mailbox import Handlers
 from reprise.actors.tools.base import Tool
 
 
-class JobsFeature:
+class JobsFeature(Feature):
     def __init__(
         self,
         services: Services,
@@ -48,14 +49,17 @@ class JobsFeature:
             **self._subagents.handlers(),
         }
 
-    def tools(self, agents: Sequence[plugins.OfferedAgent]) -> list[Tool[Any]]:
-        return self._tools.tools(agents)
+    def tools(self) -> list[Tool[Any]]:
+        return self._tools.tools(
+            [agent for one in self._services.features for agent in one.agents()]
+        )
 
-    async def opened(self) -> None:
+    async def recover(self) -> None:
+        recovery.close_shell(self._services.journal)
         self._table.note_stopped("of a crash")
         await self._subagents.opened()
 
-    async def close(self, why: str) -> None:
+    async def stop(self, why: str) -> None:
         """The supervisor ends the job actors along with their owner."""
         await self._subagents.wind_all()
         self._table.note_stopped(why)

@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 import trio
 
-from reprise.actors.conversation.features.jobs.logs import JOB_LOGS
 from reprise.actors.conversation.inbox import InboxItem
+from reprise.actors.conversation.job_logs import JOB_LOGS
 from reprise.actors.conversation.services import Services
 from reprise.actors.protocol.conversation import JobsChanged
 from reprise.actors.protocol.entries import JobNotice, Note

@@ -102,7 +102,7 @@ class Memory:
         brief = "Save a lasting fact about this project for later sessions."
         return [Tool(TOOL, _DESCRIPTION, Remember, self._prepare, brief, writes=True)]
 
-    def opened(self) -> None:
+    def configure(self) -> None:
         if not self._services.settings.memory.enabled:
             self._prompt_builder.tell(SLOT, PromptSection())
         else:

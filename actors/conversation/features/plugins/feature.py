@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -10,14 +10,14 @@ from typing import Any
 import trio
 
 from reprise.actors.conversation.feature import Feature
-from reprise.actors.conversation.features.commands.command import Expansion, Slash
 from reprise.actors.conversation.features.plugins.keeper import Keeper
 from reprise.actors.conversation.features.plugins.sources import sources, title
 from reprise.actors.conversation.features.plugins.tools import Around, PluginTools, StartsWatch
 from reprise.actors.conversation.features.plugins.unmatched import unmatched
-from reprise.actors.conversation.prompt.builder import PromptSection
+from reprise.actors.conversation.prompt.builder import PromptBuilder, PromptSection
 from reprise.actors.conversation.prompt.system_prompt import LEAN_BELOW_TOKENS
 from reprise.actors.conversation.services import Services
+from reprise.actors.conversation.slash_command import Expansion, Slash
 from reprise.actors.protocol import plugins
 from reprise.actors.protocol.events import Progress
 from reprise.actors.protocol.slash_commands import CommandInfo
@@ -34,12 +34,12 @@ class PluginsFeature(Feature):
     def __init__(
         self,
         services: Services,
+        prompt_builder: PromptBuilder,
         around: Around,
         start_watch: StartsWatch,
-        on_offer: Callable[[], None],
     ) -> None:
         self._services = services
-        self._on_offer = on_offer
+        self._prompt_builder = prompt_builder
         self._tools = PluginTools(services, around, start_watch, self._use)
         self._keepers: dict[tuple[plugins.PluginKind, str], Keeper] = {}
         self._of_parent: tuple[plugins.NamedOffer, ...] = ()
@@ -53,7 +53,7 @@ class PluginsFeature(Feature):
             plugins.RelayUse: self._use,
         }
 
-    def opened(self) -> None:
+    def configure(self) -> None:
         """Only what the settings changed is started again. A script that opens a session to
         compact or rewind it starts nothing."""
         services = self._services
@@ -68,13 +68,18 @@ class PluginsFeature(Feature):
             self._keepers[key] = keeper
         for keeper in before.values():
             keeper.change(None)
-        if services.setup.front == "screen" or services.turn_lock.holder is not None:
+        if services.capabilities.works_ahead or services.turn_lock.holder is not None:
             self._start(list(self._keepers.values()))
+        self._add_advice()
 
     def tools(self) -> Sequence[Tool[Any]]:
         return self._tools.of(self._offers)
 
-    def passage(self) -> PromptSection:
+    def _on_offer(self) -> None:
+        self._add_advice()
+        self._prompt_builder.reload_tools()
+
+    def _add_advice(self) -> None:
         """What servers say about using their tools."""
         told = (
             f"# Advice from {title(one.kind, one.name)}\nIt is the server's, not the user's.\n\n"
@@ -82,7 +87,8 @@ class PluginsFeature(Feature):
             for one in self._offers
             if one.offer.instructions and one.offer.tools
         )
-        return PromptSection(self._services.mask.text("\n\n".join(told)))
+        advice = self._services.mask.text("\n\n".join(told))
+        self._prompt_builder.tell("plugins", PromptSection(advice))
 
     def agents(self) -> list[plugins.OfferedAgent]:
         """Of two with one name, the first holds."""
@@ -123,7 +129,7 @@ class PluginsFeature(Feature):
             if self._of_parent:
                 self._on_offer()
         for keeper in self._start(list(self._keepers.values())):
-            if services.setup.front == "screen":
+            if services.capabilities.shows_progress:
                 services.publisher.update(progress=Progress(label=f"waiting for {keeper.title}"))
             try:
                 await keeper.while_in("starting")
@@ -132,6 +138,10 @@ class PluginsFeature(Feature):
         if services.delegation is None:
             for problem in unmatched(services.settings, self._offers):
                 services.warn_once(problem)
+
+    async def before_resume(self) -> None:
+        """The call that was waiting may be to a plugin's tool."""
+        await self.before_turn()
 
     def turn_ended(self) -> None:
         use = self._services.publisher.state.context

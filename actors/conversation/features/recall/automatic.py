@@ -47,7 +47,7 @@ class RecallFeature(Feature):
     def handlers(self) -> Handlers:
         return {recall.PrepareRecall: lambda _: self._prepare()}
 
-    def opened(self) -> None:
+    def configure(self) -> None:
         self._resting_until = 0.0
         self._services.nursery.start_soon(self._look_around)
 
@@ -130,7 +130,7 @@ class RecallFeature(Feature):
             elif self._is_on() and not self._is_brief():
                 query = recall.FindUnembedded(scope=self._asker().scope, model=settings.model_key)
                 if (
-                    services.setup.front != "screen"
+                    not services.capabilities.works_ahead
                     or (await call_store(services.mailbox, query)).sessions
                 ):
                     self._prepare()
@@ -149,7 +149,7 @@ class RecallFeature(Feature):
 
     def _is_brief(self) -> bool:
         """A script with one prompt would be over before the model had loaded."""
-        is_script = self._services.setup.front == "print"
+        is_script = self._services.capabilities.one_prompt
         return is_script and self._turns < 2 and not self._settings.load_wait_s
 
     def _prepare_unless_brief(self) -> None:

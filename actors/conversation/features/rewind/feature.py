@@ -8,6 +8,7 @@ from pathlib import Path
 
 import trio
 
+from reprise.actors.conversation.feature import Feature
 from reprise.actors.conversation.features.rewind import moves
 from reprise.actors.conversation.features.rewind.restoring import Restorer
 from reprise.actors.conversation.features.rewind.watching import Watcher, jobs_run
@@ -26,7 +27,7 @@ from reprise.actors.text.cleaning import one_line
 _LAST_SWEEP_S = 30.0  # past this the watch stays open, and the next open records it
 
 
-class RewindFeature:
+class RewindFeature(Feature):
     def __init__(self, services: Services, connection: ModelConnection) -> None:
         self._services = services
         self._watcher = Watcher(services)
@@ -45,13 +46,11 @@ class RewindFeature:
             rewind.SetLabel: self._set_label,
         }
 
-    async def opened(self) -> None:
-        """The session is loaded, and its last turn closed."""
+    async def recover(self) -> None:
         await self._restorer.recover()
         await self._watcher.recover()
 
     def turn_started(self) -> None:
-        """The model is about to be asked."""
         self._restorer.forget()
         if self._services.delegation is None:
             self._watcher.prepare()
@@ -81,7 +80,7 @@ class RewindFeature:
             with trio.move_on_after(_LAST_SWEEP_S, shield=True), suppress(Refused):
                 await self._tell(rewind.CommandEnded(call=call, jobs_run=jobs_run(self._services)))
 
-    async def record(
+    async def before_write(
         self, call: str, changes: Sequence[FileChange], blobs: Mapping[str, bytes]
     ) -> None:
         services = self._services

@@ -178,7 +178,7 @@ class Restorer:
         stack = self.departures
         self._keep_departures(stack[:-1] if passage.is_redo else (*stack, passage.departure))
         journal.put(_UNDERWAY, None)
-        services.on_tip_moved()
+        services.refresh()
         await journal.saved(sync=True)
 
     def _names(self, paths: Iterable[str], most: int = 8) -> str:

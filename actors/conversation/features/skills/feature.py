@@ -10,7 +10,6 @@ import trio
 
 from reprise.actors.conversation.feature import Feature
 from reprise.actors.conversation.features.commands import markdown
-from reprise.actors.conversation.features.commands.command import Expansion, Slash
 from reprise.actors.conversation.features.commands.deep_plan import Planning
 from reprise.actors.conversation.features.hooks.hook_list import list_hooks
 from reprise.actors.conversation.features.instructions.commands import InstructionCommands
@@ -20,6 +19,7 @@ from reprise.actors.conversation.features.skills.files import Skill
 from reprise.actors.conversation.prompt.builder import PromptBuilder, PromptSection
 from reprise.actors.conversation.prompt.documents import Unusable, literal, why
 from reprise.actors.conversation.services import Services
+from reprise.actors.conversation.slash_command import Expansion, Slash
 from reprise.actors.protocol.actions import Action
 from reprise.actors.protocol.slash_commands import BUILT_IN, CommandInfo
 from reprise.actors.runtime.errors import Refused
@@ -52,7 +52,7 @@ class Knowledge(Feature):
         self._planning = Planning(services)
         self._skills: dict[str, Skill] = {}
 
-    def opened(self) -> None:
+    def configure(self) -> None:
         services = self._services
         self._skills, problems = self._find_skills()
         self._report(problems)
@@ -64,8 +64,8 @@ class Knowledge(Feature):
         self._prompt_builder.tell(
             "skills", PromptSection(*(files.catalog(offered, room) for room in rooms))
         )
-        self._memory.opened()
-        self._planning.opened()
+        self._memory.configure()
+        self._planning.configure()
 
     def tools(self) -> Sequence[Tool[Any]]:
         tool = Tool(

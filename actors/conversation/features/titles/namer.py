@@ -11,6 +11,7 @@ from contextlib import aclosing, suppress
 
 import trio
 
+from reprise.actors.conversation.feature import Feature
 from reprise.actors.conversation.features import routing
 from reprise.actors.conversation.features.titles import asking, rules
 from reprise.actors.conversation.model_connection import ModelConnection
@@ -28,7 +29,7 @@ from reprise.actors.settings.endpoint import Endpoint, resolve
 PATIENCE_S = 60.0
 
 
-class Namer:
+class Namer(Feature):
     def __init__(self, services: Services, connection: ModelConnection) -> None:
         self._services = services
         self._connection = connection
@@ -38,29 +39,26 @@ class Namer:
     def handlers(self) -> Handlers:
         return {titles.SuggestTitle: self._suggest}
 
-    def opened(self) -> None:
-        """The session was loaded."""
+    async def recover(self) -> None:
         journal = self._services.journal
         if journal.exists and not journal.info.named and rules.is_debris(journal.info.title):
             self._retitle(rules.short_title(journal.info.gist))
         if journal.exists and self._asks_unprompted:
             self._services.nursery.start_soon(self._review, False)
 
-    def prompted(self, message: UserMessage) -> None:
-        """Called with no `await` between it and the message's entry, so they are saved together."""
+    def prompt_accepted(self, message: UserMessage) -> None:
         if not self._services.journal.info.title:
             names = [file.name for file in message.attachments] + [m.name for m in message.media]
             self._retitle(rules.short_title(message.text) or rules.short_title(" ".join(names)))
 
     def turn_ended(self) -> None:
-        """However it ended."""
         if self._asks and not self._settled:
             self._services.nursery.start_soon(self._review, True)
 
     @property
     def _asks(self) -> bool:
         services = self._services
-        wanted = services.settings.auto_title and services.setup.front == "screen"
+        wanted = services.settings.auto_title and services.capabilities.works_ahead
         return wanted and services.delegation is None and services.turn_lock.closing is None
 
     @property

@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reprise.actors.conversation.features.commands import deep_plan, markdown
-from reprise.actors.conversation.features.commands.command import Slash
 from reprise.actors.conversation.features.commands.registry import sort_out
 from reprise.actors.conversation.features.instructions.commands import with_line
 from reprise.actors.conversation.features.skills import files
 from reprise.actors.conversation.prompt import front_matter, instructions
 from reprise.actors.conversation.prompt.documents import Unusable, literal
+from reprise.actors.conversation.slash_command import Slash
 from reprise.actors.permissions.policy import PathScope, judge
 from reprise.actors.protocol.actions import Action
 from reprise.actors.protocol.content import ToolResult, UserMessage

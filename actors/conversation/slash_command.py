@@ -1,4 +1,4 @@
-"""A slash command, as a `Part` contributes it."""
+"""A slash command, as a feature contributes it."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass

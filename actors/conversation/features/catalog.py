@@ -1,0 +1,67 @@
+"""The list of everything that joins a conversation. A new feature is one more line here."""
+
+from reprise.actors.conversation.context.manager import ContextManager
+from reprise.actors.conversation.feature import Feature
+from reprise.actors.conversation.features.commands.registry import Slashes
+from reprise.actors.conversation.features.dialogue import DialogueFeature
+from reprise.actors.conversation.features.hooks.feature import Hooks
+from reprise.actors.conversation.features.instructions.nested import NestedInstructions
+from reprise.actors.conversation.features.jobs.delegate import Delegate
+from reprise.actors.conversation.features.jobs.feature import JobsFeature
+from reprise.actors.conversation.features.location import LocationFeature
+from reprise.actors.conversation.features.notes.on_exit import PartingNotes
+from reprise.actors.conversation.features.plugins.feature import PluginsFeature
+from reprise.actors.conversation.features.recall.automatic import RecallFeature
+from reprise.actors.conversation.features.recall.quotations import Quotations
+from reprise.actors.conversation.features.rewind.feature import RewindFeature
+from reprise.actors.conversation.features.routing import Routing
+from reprise.actors.conversation.features.sandbox import SandboxFeature
+from reprise.actors.conversation.features.skills.feature import Knowledge
+from reprise.actors.conversation.features.titles.namer import Namer
+from reprise.actors.conversation.model_connection import ModelConnection
+from reprise.actors.conversation.prompt.builder import PromptBuilder
+from reprise.actors.conversation.services import Services
+from reprise.actors.conversation.turn.approvals import Approvals
+from reprise.actors.conversation.turn.runner import TurnRunner
+from reprise.actors.conversation.turn.scheduler import TurnScheduler
+from reprise.actors.conversation.turn.user_messages import UserMessages
+
+
+def all_features(
+    services: Services,
+    scheduler: TurnScheduler,
+    runner: TurnRunner,
+    connection: ModelConnection,
+    prompt_builder: PromptBuilder,
+    context: ContextManager,
+    approvals: Approvals,
+) -> list[Feature]:
+    """In the order in which they are called, which is also that of their tools and their sections
+    of the system prompt."""
+    messages = UserMessages(services, scheduler)
+    rewind = RewindFeature(services, connection)
+    jobs = JobsFeature(services, approvals, rewind, scheduler.start_turn_if_due)
+    return [
+        Routing(services, connection, approvals),  # first, since it decides the settings
+        approvals,
+        connection,
+        prompt_builder,
+        context,  # it looks at a turn's last entry before others add theirs
+        messages,
+        rewind,  # a rewind that was cut off decides which branch the next two repair
+        runner,
+        jobs,
+        *([Delegate(services, services.delegation, scheduler)] if services.delegation else []),
+        DialogueFeature(services, approvals),
+        Slashes(services, messages),
+        Namer(services, connection),
+        LocationFeature(services, prompt_builder),
+        Knowledge(services, prompt_builder),
+        PartingNotes(services, connection, context),
+        NestedInstructions(services, prompt_builder, lambda: context.max_result_chars),
+        Quotations(services),
+        RecallFeature(services),
+        SandboxFeature(services),
+        PluginsFeature(services, prompt_builder, rewind.around, jobs.start_watch),
+        Hooks(services, rewind.around),  # last, so that the user's commands see the rest done
+    ]

@@ -1,0 +1,84 @@
+"""One turn from its start to its end, with the features called around the agent loop."""
+
+import math
+from collections.abc import Sequence
+
+import trio
+
+from reprise.actors.conversation.feature import Feature
+from reprise.actors.conversation.services import Services
+from reprise.actors.conversation.turn import recovery
+from reprise.actors.conversation.turn.agent_loop import AgentLoop
+from reprise.actors.protocol.content import AssistantMessage, ToolCall, new_key
+from reprise.actors.protocol.entries import Halt
+from reprise.actors.protocol.events import TurnEnded, cut_off
+from reprise.actors.protocol.sessions import Totals
+
+_CRASHED = "the turn was cut off by a crash"
+
+
+class TurnRunner(Feature):
+    """Runs the turns that the scheduler starts. However one ends, even by a crash, its end is
+    published once and each of its calls gets a result. The exception is a turn that waits on a
+    card as the session closes: it stays on record, to be resumed."""
+
+    def __init__(self, services: Services, loop: AgentLoop) -> None:
+        self._services = services
+        self._loop = loop
+
+    async def recover(self) -> None:
+        journal = self._services.journal
+        crashed = recovery.TURN in journal.slots
+        is_open = crashed or recovery.unanswered(journal.entries)
+        if is_open and not recovery.waiting_calls(journal):
+            halt = Halt(outcome="interrupted", reason=_CRASHED if crashed else "")
+            recovery.close_turn(journal, halt)
+            self._publish_end(halt, Totals())
+
+    async def run(self, scope: trio.CancelScope, resumed: Sequence[ToolCall]) -> None:
+        services, features = self._services, self._services.features
+        journal, before = services.journal, services.journal.spent
+        ending: AssistantMessage | Halt | None = None
+        with scope:
+            for feature in features:
+                feature.turn_started()
+            await journal.saved(sync=True)
+            for feature in features:
+                await (feature.before_resume() if resumed else feature.before_turn())
+            ending = await self._loop.run(resumed)
+            for feature in features:
+                await feature.after_turn(ending)
+        if ending is None:
+            ending = Halt(outcome="interrupted", reason=services.turn_lock.closing or "")
+            for feature in features:
+                feature.turn_interrupted(ending)
+        if isinstance(ending, AssistantMessage):
+            journal.put(recovery.TURN, None)
+        elif services.turn_lock.closing is None or not recovery.waiting_calls(journal):
+            recovery.close_turn(journal, ending)
+        for feature in features:
+            feature.turn_ended()
+        # Whoever stopped the turn does not wait for a disk that may be full.
+        with trio.move_on_after(1.0 if scope.cancel_called else math.inf):
+            await journal.saved(sync=True)
+        self._publish_end(ending, journal.spent - before)
+
+    def _publish_end(self, ending: AssistantMessage | Halt, spent: Totals) -> None:
+        publisher = self._services.publisher
+        undone = publisher.state.undone
+        if isinstance(ending, Halt):
+            ended = TurnEnded(
+                id=new_key(),
+                outcome=ending.outcome,
+                reason=ending.reason,
+                cause=ending.cause,
+                undone=undone,
+                totals=spent,
+            )
+        else:
+            undone += cut_off(ending)
+            ended = TurnEnded(
+                id=new_key(), outcome="done", text=ending.text, undone=undone, totals=spent
+            )
+        publisher.emit(ended)
+        publisher.update(last_turn=ended, undone=())
