@@ -15,7 +15,7 @@ def run(given: argparse.Namespace) -> int:
     if bool(given.files) == bool(given.tool):
         raise Refused("usage", "name files to import, or a whole history with --from TOOL")
     home, here = Home.find(), workspace()
-    report = _Report(here, whole_history=bool(given.tool))
+    report = _ConsoleReport(here, whole_history=bool(given.tool))
 
     async def work(client: Client) -> importing.Tally:
         files = {name: Path(name) for name in given.files}
@@ -34,7 +34,7 @@ def run(given: argparse.Namespace) -> int:
     return FAILED if tally.outcomes["refused"] else DONE
 
 
-class _Report:
+class _ConsoleReport:
     """Prints each new session's id on standard output, and all else on standard error."""
 
     def __init__(self, here: str, *, whole_history: bool) -> None:

@@ -1,4 +1,4 @@
-"""Rows of styled spans onto a canvas. Nothing here parses text, and nothing can overflow."""
+"""Drawing rows of styled spans on a canvas. Text is never parsed, and never overflows its row."""
 
 from collections.abc import Hashable, Sequence
 from functools import lru_cache
@@ -27,21 +27,21 @@ def paint(
 
 @lru_cache(maxsize=1024)
 def _encoded(row: tuple[Span, ...], width: int) -> tuple[bytes, tuple[tuple[Hashable, int], ...]]:
-    line, room = b"", width
+    line, space = b"", width
     runs: list[tuple[Hashable, int]] = []
-    for attribute, text in row:
+    for style, text in row:
         text = inert(text).replace("\n", " ").replace("\t", " ")
-        end, used = urwid.calc_text_pos(text, 0, len(text), room)
+        end, used = urwid.calc_text_pos(text, 0, len(text), space)
         if piece := text[:end].encode():
-            runs.append((attribute or None, len(piece)))
-            line, room = line + piece, room - used
+            runs.append((style or None, len(piece)))
+            line, space = line + piece, space - used
         if end < len(text):
             break
-    return line + b" " * room, tuple(runs)
+    return line + b" " * space, tuple(runs)
 
 
 def key_label(key: str) -> str:
-    """As people write it, from urwid's name for it."""
+    """A key's name as people write it, from urwid's name for it."""
     return key.replace("meta ", "alt+").replace("ctrl ", "ctrl+").replace("shift ", "shift+")
 
 
@@ -53,7 +53,7 @@ def hints(text: str, width: int) -> str:
 
 
 def spread(left: Row, right: Row, width: int, filler: Span = ("", " ")) -> Row:
-    """`right` against the right edge. It is `left` that gives way."""
+    """One row with `right` against the right edge. If both do not fit, `left` is clipped."""
     right = clip_row(right, width)
     left = clip_row(left, width - width_of(right) - bool(right))
     return [*left, (filler[0], filler[1] * (width - width_of(left) - width_of(right))), *right]
@@ -67,12 +67,12 @@ def rule(
     return spread(before, after, width, (style, "─"))
 
 
-def restyled(row: Row, start: int, end: int, attribute: str) -> Row:
-    """With the characters from `start` to `end` in another style."""
+def restyled(row: Row, start: int, end: int, style: str) -> Row:
+    """The row, with the characters from `start` to `end` in another style."""
     changed: Row = []
     for own, text in row:
         low, high = max(start, 0), max(end, 0)
-        parts = ((own, text[:low]), (attribute, text[low:high]), (own, text[high:]))
+        parts = ((own, text[:low]), (style, text[low:high]), (own, text[high:]))
         changed += [part for part in parts if part[1]]
         start, end = start - len(text), end - len(text)
     return changed

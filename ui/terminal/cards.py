@@ -31,6 +31,10 @@ class KeyOutcome(Enum):
 
 
 class CardForm:
+    """One card on screen, and the answer that is being given to it. It does no I/O: `press` returns
+    the `AnswerCard` to send, or says what became of the key.
+    """
+
     def __init__(self, card: Card, folder: str, now: float) -> None:
         self.card = card
         self.sent = False
@@ -38,7 +42,7 @@ class CardForm:
         self._typed_at = now
         self._seen = False  # the keyboard has paused since it appeared
         self._engaged = False  # the last key was the card's
-        self._digits = ""  # taken from a draft, as they may be an answer
+        self._digits = ""  # kept out of the draft, as they may be an answer
         self._selected = 0
         self._ticked: set[int] = set()
         self._answers: list[str] = []
@@ -46,7 +50,7 @@ class CardForm:
         self._body: tuple[int, list[Row]] | None = None
 
     def appear(self, now: float) -> None:
-        """It has come into view again."""
+        """Start the pause again, because the card has come back into view."""
         self._typed_at, self._seen, self._engaged = now, False, False
         self._digits = ""
 
@@ -68,7 +72,7 @@ class CardForm:
         return KeyOutcome.HELD if key == "enter" and not self._seen else KeyOutcome.PASSED
 
     def give_back(self) -> str:
-        """The digits that it took, once the typing has gone on and shown them to be the draft's."""
+        """The digits that it kept, once further typing shows that they belong to the draft."""
         if self._engaged:
             return ""
         digits, self._digits = self._digits, ""
@@ -108,10 +112,10 @@ class CardForm:
         ]
         waiting = "Pause typing to answer" if ours else "The other terminal can answer this"
         foot.append([("dim", f"  {hints(self._hint(drafting) if ready else waiting, width - 2)}")])
-        body, room = self.body(width), max(2, height - len(foot) - 1)
-        if len(body) > room:
-            more = f"  … {counted(len(body) - room + 1, 'more line')} · ctrl+o shows all"
-            body = [*body[: room - 1], [("warning", more)]]
+        body, space = self.body(width), max(2, height - len(foot) - 1)
+        if len(body) > space:
+            more = f"  … {counted(len(body) - space + 1, 'more line')} · ctrl+o shows all"
+            body = [*body[: space - 1], [("warning", more)]]
         return [clip_row(row, width) for row in (top, *body, *foot)]
 
     @property

@@ -1,6 +1,6 @@
 """An input box for the moment in which the rest of Reprise is still being imported.
 
-It shows what is typed, and keeps the very bytes for the full screen, which alone acts on them. A
+It shows what is typed, and keeps the exact bytes for the full screen, which alone acts on them. A
 timer's signal does the reading, since the supervisor is forked meanwhile and so no thread may
 exist. It imports nothing heavy.
 """
@@ -17,9 +17,9 @@ from typing import Any
 
 from reprise.ui.output import INTERRUPTED
 
-_LOOK_EVERY_S = 0.01
+_POLL_EVERY_S = 0.01
 _ENTER, _LEAVE = "\x1b[?1049h\x1b[?2004h\x1b[2J", "\x1b[?2004l\x1b[?1049l"
-_LEAST_COLUMNS, _LEAST_ROWS = 16, 4
+_MIN_COLUMNS, _MIN_ROWS = 16, 4
 _SHOWN_BYTES = 4096
 
 _current: "_EarlyInput | None" = None
@@ -27,7 +27,7 @@ _current: "_EarlyInput | None" = None
 
 @contextmanager
 def opened() -> Iterator[None]:
-    """Until `hand_over`, or else the end of the block. Nothing may be printed meanwhile."""
+    """Show the box until `hand_over` or the end of the block. Print nothing meanwhile."""
     global _current
     try:
         with suppress(OSError, termios.error):
@@ -44,8 +44,8 @@ def hand_over() -> bytes:
     """Put the terminal back as it was, and return what was typed. The output is not flushed, so
     that the shell's screen does not flash up before the full screen's."""
     global _current
-    foyer, _current = _current, None
-    return foyer.close() if foyer else b""
+    box, _current = _current, None
+    return box.close() if box else b""
 
 
 def shown(typed: bytes, columns: int) -> str:
@@ -71,7 +71,7 @@ class _EarlyInput:
 
     def open(self) -> None:
         columns, rows = os.get_terminal_size()
-        if columns < _LEAST_COLUMNS or rows < _LEAST_ROWS:
+        if columns < _MIN_COLUMNS or rows < _MIN_ROWS:
             return
         mode = termios.tcgetattr(0)
         mode[0] &= ~(termios.IXON | termios.ICRNL)
@@ -86,8 +86,8 @@ class _EarlyInput:
         os.register_at_fork(after_in_child=self._restore_signals)
         self._is_open = True
         termios.tcsetattr(0, termios.TCSANOW, mode)
-        os.write(1, (_ENTER + self._picture()).encode())
-        signal.setitimer(signal.ITIMER_REAL, _LOOK_EVERY_S)
+        os.write(1, (_ENTER + self._draw()).encode())
+        signal.setitimer(signal.ITIMER_REAL, _POLL_EVERY_S)
 
     def close(self) -> bytes:
         if self._is_open:
@@ -106,11 +106,11 @@ class _EarlyInput:
             with suppress(OSError):  # the terminal is gone, which the full screen will find too
                 if select.select([0], [], [], 0)[0] and (more := os.read(0, 1 << 16)):
                     self._typed += more
-                    os.write(1, self._picture().encode())
-                signal.setitimer(signal.ITIMER_REAL, _LOOK_EVERY_S)
+                    os.write(1, self._draw().encode())
+                signal.setitimer(signal.ITIMER_REAL, _POLL_EVERY_S)
 
     def _end(self) -> None:
-        """An exception would not do: one that lands in a finalizer during an import is dropped."""
+        """Exit directly, since Python drops an exception that is raised inside a finalizer."""
         with suppress(OSError, termios.error):
             termios.tcsetattr(0, termios.TCSANOW, self._cooked)
             os.write(1, _LEAVE.encode())
@@ -121,7 +121,7 @@ class _EarlyInput:
             if signal.getsignal(number) == self._signalled:  # else trio has taken it since
                 signal.signal(number, handler)
 
-    def _picture(self) -> str:
+    def _draw(self) -> str:
         columns, rows = os.get_terminal_size()
         rule, text = "─" * columns, shown(self._typed, max(columns - 3, 2))
         frame = f"\x1b[{rows - 3}H\x1b[J\x1b[2m{rule}\x1b[{rows - 1}H{rule}\x1b[{rows}H  starting…"

@@ -12,7 +12,7 @@ from reprise.ui.terminal.rows import Row, Span, clip_row, width_of
 
 FLASH_S = 3.0
 _MODE_STYLES = {"manual": "dim", "accept-edits": "ok", "read-only": "accent", "auto": "error"}
-_CROWDED = 0.75
+_NEARLY_FULL = 0.75
 
 
 class Footer:
@@ -37,16 +37,16 @@ class Footer:
             who.insert(1, ("ok", "sandbox" + "+network" * state.sandbox.network))
         who.append(("dim", f"thinking {state.thinking}" if state.thinking else ""))
         left = _joined(who if view.info.id else [])
-        right = _joined([*_elsewhere(others), *_spending(view)])
-        room = width - 4
-        two_rows = width_of(left) + width_of(right) + 2 > room
+        right = _joined([*_other_sessions(others), *_spending(view)])
+        space = width - 4
+        two_rows = width_of(left) + width_of(right) + 2 > space
         folder = _joined([*who, ("dim", short_path(view.info.folder))])
-        if view.info.id and width_of(folder) + width_of(right) + 2 <= room:
+        if view.info.id and width_of(folder) + width_of(right) + 2 <= space:
             left = folder
         if now < self.flash_ends:
             left = [("accent", self._flash)]
-            right = right if two_rows or width_of(left) + width_of(right) + 2 <= room else []
-        rows = [left, right] if two_rows else [spread(left, right, room)]
+            right = right if two_rows or width_of(left) + width_of(right) + 2 <= space else []
+        rows = [left, right] if two_rows else [spread(left, right, space)]
         return [clip_row([("", "  "), *row], width) for row in rows]
 
 
@@ -54,7 +54,7 @@ def _joined(spans: Sequence[Span]) -> Row:
     return [part for span in spans if span[1] for part in (("dim", " · "), span)][1:]
 
 
-def _elsewhere(others: Sequence[Activity]) -> list[Span]:
+def _other_sessions(others: Sequence[Activity]) -> list[Span]:
     if waiting := sum(one.waiting for one in others):
         return [("warning", f"{waiting} waiting (alt+s)")]
     running = sum(one.busy for one in others)
@@ -64,6 +64,6 @@ def _elsewhere(others: Sequence[Activity]) -> list[Span]:
 def _spending(view: Snapshot) -> list[Span]:
     spans: list[Span] = []
     if use := view.state.context:
-        crowded = use.window and use.tokens > _CROWDED * use.window
-        spans.append(("warning" if crowded else "dim", figures.context_use(use)))
+        nearly_full = use.window and use.tokens > _NEARLY_FULL * use.window
+        spans.append(("warning" if nearly_full else "dim", figures.context_use(use)))
     return [*spans, ("dim", figures.cost(view.info.totals))]

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import wcwidth
 
 Span = tuple[str, str]
-"""A palette attribute ("" for none) and its text."""
+"""A style of `theme.STYLES` ("" for none) and its text."""
 Row = list[Span]
 
 _WORD_OR_GAP = re.compile(r"\n| +|[^ \n]+")
@@ -56,9 +56,9 @@ def clip_row(row: Iterable[Span], width: int) -> Row:
     spans = list(row)
     left = clip(plain(spans), width)
     clipped = []
-    for attribute, text in spans:
+    for style, text in spans:
         if left and text:
-            clipped.append((attribute, left[: len(text)]))
+            clipped.append((style, left[: len(text)]))
             left = left[len(text) :]
     return clipped
 
@@ -76,44 +76,44 @@ def filled(row: Row, width: int) -> Row:
     return [*row, ("", " " * max(width - width_of(row), 0))]
 
 
-class _Rows:
+class _RowBuilder:
     def __init__(self, width: int) -> None:
         self.rows: list[Row] = [[]]
-        self.width = self.room = max(width, 1)
+        self.width = self.space = max(width, 1)
 
     def break_row(self) -> None:
         self.rows.append([])
-        self.room = self.width
+        self.space = self.width
 
-    def put(self, attribute: str, text: str, size: int) -> None:
+    def put(self, style: str, text: str, size: int) -> None:
         row = self.rows[-1]
-        if row and row[-1][0] == attribute:
-            row[-1] = (attribute, row[-1][1] + text)
+        if row and row[-1][0] == style:
+            row[-1] = (style, row[-1][1] + text)
         elif text:
-            row.append((attribute, text))
-        self.room -= size
+            row.append((style, text))
+        self.space -= size
 
-    def pour(self, attribute: str, text: str) -> None:
-        if (size := cells(text)) <= self.room:
-            self.put(attribute, text, size)
+    def put_folded(self, style: str, text: str) -> None:
+        if (size := cells(text)) <= self.space:
+            self.put(style, text, size)
             return
         for grapheme in graphemes(text):
             size = cells(grapheme)
             if size > self.width:
                 grapheme, size = "…", 1
-            if size > self.room:
+            if size > self.space:
                 self.break_row()
-            self.put(attribute, grapheme, size)
+            self.put(style, grapheme, size)
 
 
 def fold(spans: Iterable[Span], width: int) -> list[Row]:
     """Broken wherever a row is full, with every space kept: for code and output."""
-    out = _Rows(width)
-    for attribute, text in spans:
+    out = _RowBuilder(width)
+    for style, text in spans:
         for number, line in enumerate(text.expandtabs(4).split("\n")):
             if number:
                 out.break_row()
-            out.pour(attribute, line)
+            out.put_folded(style, line)
     return out.rows
 
 
@@ -121,22 +121,22 @@ def _words(spans: Iterable[Span]) -> list[Row]:
     """Words, gaps and newlines. A word can have several styles, as in "(**this**)"."""
     words: list[Row] = []
     joins = False
-    for attribute, text in spans:
+    for style, text in spans:
         for piece in _WORD_OR_GAP.findall(text.expandtabs(4)):
             is_word = piece[0] not in " \n"
             first, *rest = [piece] if piece.isascii() else _IDEOGRAPH.split(piece)
             if first and is_word and joins:
-                words[-1].append((attribute, first))
+                words[-1].append((style, first))
             elif first:
-                words.append([(attribute, first)])
-            words.extend([(attribute, part)] for part in rest)
+                words.append([(style, first)])
+            words.extend([(style, part)] for part in rest)
             joins = is_word
     return words
 
 
 def wrap(spans: Iterable[Span], width: int) -> list[Row]:
     """Broken between words where possible, and at each newline."""
-    out = _Rows(width)
+    out = _RowBuilder(width)
     gap: Row = []
     for word in _words(spans):
         text = plain(word)
@@ -147,14 +147,14 @@ def wrap(spans: Iterable[Span], width: int) -> list[Row]:
             gap += word
         else:
             size = cells(text)
-            if out.rows[-1] and size + len(plain(gap)) > out.room and size <= out.width:
+            if out.rows[-1] and size + len(plain(gap)) > out.space and size <= out.width:
                 out.break_row()
                 gap = []
-            for attribute, part in gap:
-                part = part[: out.room]
-                out.put(attribute, part, len(part))
-            for attribute, part in word:
-                out.pour(attribute, part)
+            for style, part in gap:
+                part = part[: out.space]
+                out.put(style, part, len(part))
+            for style, part in word:
+                out.put_folded(style, part)
             gap = []
     return out.rows
 

@@ -1,4 +1,4 @@
-"""The terminal itself: taking it, drawing on it, and the one path that gives it back."""
+"""The terminal itself: its modes, its input, and drawing on it."""
 
 import logging
 import math
@@ -46,20 +46,25 @@ class HungUp(Exception):
 
 
 class Terminal:
+    """Owns the terminal while `run` runs: raw input arrives on `inputs`, and frames are drawn on
+    request. However `run` ends, the terminal gets its modes back. `theme_setting` is called for
+    each frame, and returns the setting's current value.
+    """
+
     def __init__(self, theme_setting: Callable[[], str]) -> None:
         urwid.set_encoding("utf-8")
         self._focused = True
-        self._heard_at = trio.current_time()
-        self._wanted = False  # between the start of `run` and its end
-        self._screen: Any = PasteScreen(install_signal_handlers=False, focus_reporting=True)
-        self._screen.set_input_timeouts(complete_wait=_ESCAPE_S)
+        self._last_input_at = trio.current_time()
+        self._is_running = False
+        self._display: Any = PasteScreen(install_signal_handlers=False, focus_reporting=True)
+        self._display.set_input_timeouts(complete_wait=_ESCAPE_S)
         self._loop = urwid.TrioEventLoop()
-        self._arrive, self.inputs = trio.open_memory_channel[Input](math.inf)
+        self._send_input, self.inputs = trio.open_memory_channel[Input](math.inf)
         self._theme_setting = theme_setting
         self._light: bool | None = None
         self._title = ""
         self._cooked: list[Any] | None = None
-        self._rested_at = -math.inf
+        self._next_frame_at = -math.inf
         self._due = trio.CancelScope(deadline=-math.inf)  # its deadline is the next frame's time
         self._last_fault = ""
 
@@ -70,13 +75,13 @@ class Terminal:
     @property
     def is_watched(self) -> bool:
         """Not every terminal reports its focus, so a long silence counts as absence too."""
-        return self._focused and trio.current_time() - self._heard_at < _AWAY_S
+        return self._focused and trio.current_time() - self._last_input_at < _AWAY_S
 
     async def run(self, canvas: Callable[[Size], urwid.Canvas]) -> None:
         """Read keys and draw frames until cancelled. Raises `HungUp`."""
-        self._wanted = True
+        self._is_running = True
         try:
-            self._take()
+            self._set_up()
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(self._loop.run_async)
                 while True:
@@ -88,35 +93,35 @@ class Terminal:
         except* (OSError, termios.error, urwid.display.common.InputClosedError):
             raise HungUp from None
         finally:
-            self._wanted = False
-            self._give_back()
+            self._is_running = False
+            self._restore()
 
     def redraw(self, after_s: float | None = None) -> None:
         """Ask for a frame: at the frame rate, or else `after_s` from now. Nothing is drawn
         unasked, so whatever moves asks for its next frame as it is drawn."""
-        at = self._rested_at if after_s is None else trio.current_time() + after_s
+        at = self._next_frame_at if after_s is None else trio.current_time() + after_s
         self._due.deadline = min(self._due.deadline, at)
 
     def repaint(self) -> None:
-        self._screen.clear()
+        self._display.clear()
         self.redraw(0)
 
     def resized(self) -> None:
-        self._screen.notify_resize()
+        self._display.notify_resize()
 
     @contextmanager
     def suspended(self) -> Iterator[None]:
         """Lend the terminal to another program."""
-        self._give_back()
+        self._restore()
         try:
             yield
         finally:
-            if self._wanted:
+            if self._is_running:
                 with suppress(OSError, termios.error):  # it was closed meanwhile; SIGHUP follows
-                    self._take()
+                    self._set_up()
 
     def stop_process(self) -> None:
-        """What ctrl+z does. The supervisor is in a session of its own, and works on."""
+        """What ctrl+z does. The supervisor is in a session of its own, and keeps working."""
         with self.suspended():
             handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
             os.kill(0, signal.SIGTSTP)
@@ -125,18 +130,18 @@ class Terminal:
     def set_title(self, title: str) -> None:
         if title != self._title:
             self._title = title
-            self._screen.set_title(one_line(title, 100))
+            self._display.set_title(one_line(title, 100))
 
     def notify(self, text: str) -> None:
         if self.is_ours:
             with suppress(OSError):
-                self._screen.notify("Reprise", one_line(text, 200))
-                self._screen.bell()
+                self._display.notify("Reprise", one_line(text, 200))
+                self._display.bell()
 
     async def copy(self, text: str) -> None:
-        """Through the terminal, which also works over ssh, and through the desktop's own program,
-        since a terminal does not say whether it obeyed."""
-        self._screen.copy_to_clipboard(text)
+        """Copy through the terminal, which works over ssh, and also through the desktop's own
+        program, since a terminal does not say whether it obeyed."""
+        self._display.copy_to_clipboard(text)
         for variable, command in _CLIPBOARDS:
             if os.environ.get(variable) and shutil.which(command[0]):
                 with suppress(OSError), trio.move_on_after(2):
@@ -152,81 +157,81 @@ class Terminal:
     def _draw(self, canvas: Callable[[Size], urwid.Canvas]) -> None:
         began = trio.current_time()
         self._choose_palette()
-        columns, rows = self._screen.get_cols_rows()
+        columns, rows = self._display.get_cols_rows()
         size = (columns or 80, rows or 24)  # a serial line, for one, has no size
         try:
-            self._screen.draw_screen(size, canvas(size))
+            self._display.draw_screen(size, canvas(size))
         except OSError:
             raise
         except Exception as fault:  # a frame that cannot be drawn must not end the session
             if repr(fault) != self._last_fault:
                 self._last_fault = repr(fault)
                 log.exception("a frame could not be drawn")
-            excuse = [[("error", "This could not be drawn; see reprise.log in the data folder.")]]
+            notice = [[("error", "This could not be drawn; see reprise.log in the data folder.")]]
             with suppress(Exception):
-                self._screen.draw_screen(size, paint(excuse, *size))
+                self._display.draw_screen(size, paint(notice, *size))
         # Costly frames come less often, which leaves the time between them to the keys.
         now = trio.current_time()
-        self._rested_at = now + min(max(_FRAME_S, 3 * (now - began)), _SLOWEST_FRAME_S)
+        self._next_frame_at = now + min(max(_FRAME_S, 3 * (now - began)), _SLOWEST_FRAME_S)
 
     def _choose_palette(self) -> None:
-        background = self._screen.terminal_default_colors[1]
+        background = self._display.terminal_default_colors[1]
         light = theme.is_light(self._theme_setting(), background, os.environ)
         if light != self._light:
             self._light = light
-            self._screen.register_palette(theme.palette(light))
-            self._screen.clear()
+            self._display.register_palette(theme.palette(light))
+            self._display.clear()
 
-    def _heard(self, inputs: list[Any], _raw: list[int]) -> None:
+    def _on_input(self, inputs: list[Any], _raw: list[int]) -> None:
         for one in inputs:
             if one in ("focus in", "focus out"):
                 self._focused = one == "focus in"
             elif one != "window resize" and (isinstance(one, str) or len(one) == 4):
-                self._heard_at = trio.current_time()
-                self._arrive.send_nowait(one)
+                self._last_input_at = trio.current_time()
+                self._send_input.send_nowait(one)
         self.redraw()  # also for a resize, and for the terminal's answer about its colours
 
-    def _take(self) -> None:
+    def _set_up(self) -> None:
         descriptor = sys.stdin.fileno()
         typed_ahead = early_input.hand_over()
         self._cooked = termios.tcgetattr(descriptor)
         typed_ahead += _waiting_input(descriptor)
-        self._screen.start()
+        self._display.start()
         mode = termios.tcgetattr(descriptor)
         mode[0] &= ~(termios.IXON | termios.ICRNL)  # frees ctrl+q and ctrl+s; enter is not ctrl+j
         mode[3] &= ~termios.ISIG
         termios.tcsetattr(descriptor, termios.TCSANOW, mode)
-        self._screen.set_mouse_tracking(True)
-        self._screen.hook_event_loop(self._loop, self._heard)
+        self._display.set_mouse_tracking(True)
+        self._display.hook_event_loop(self._loop, self._on_input)
         if typed_ahead:
-            self._screen.parse_input(self._loop, self._heard, list(typed_ahead))
+            self._display.parse_input(self._loop, self._on_input, list(typed_ahead))
         self.repaint()
 
-    def _give_back(self) -> None:
-        """Mouse off, then drain what is on its way, and only then echo on."""
+    def _restore(self) -> None:
+        """Mouse reports are turned off and drained before echo is on, or they would be printed."""
         if self._cooked is None:
             return
         cooked, self._cooked = self._cooked, None
-        self._screen.unhook_event_loop(self._loop)
+        self._display.unhook_event_loop(self._loop)
         with suppress(OSError):
-            self._screen.set_mouse_tracking(False)
+            self._display.set_mouse_tracking(False)
             self._drain()
         with suppress(OSError, termios.error):
-            self._screen.stop()
+            self._display.stop()
         with suppress(termios.error):
             termios.tcsetattr(sys.stdin.fileno(), termios.TCSANOW, cooked)
 
     def _drain(self) -> None:
         """A terminal answers in order, so its status report comes after its last mouse report."""
-        self._screen.write("\x1b[5n")
-        self._screen.flush()
-        descriptor, heard = sys.stdin.fileno(), b""
+        self._display.write("\x1b[5n")
+        self._display.flush()
+        descriptor, received = sys.stdin.fileno(), b""
         deadline = time.monotonic() + _DRAIN_S
-        while b"\x1b[0n" not in heard and (left_s := deadline - time.monotonic()) > 0:
+        while b"\x1b[0n" not in received and (left_s := deadline - time.monotonic()) > 0:
             if select.select([descriptor], [], [], left_s)[0]:
                 if not (more := os.read(descriptor, 4096)):
                     return
-                heard = heard[-3:] + more
+                received = received[-3:] + more
 
 
 def _waiting_input(descriptor: int) -> bytes:

@@ -12,10 +12,10 @@ class Colour(NamedTuple):
 
 
 class Style(NamedTuple):
-    style: Colour = Colour()
+    foreground: Colour = Colour()
     effects: str = ""
     mono: str = ""  # what stands in for the colour when there is none
-    paper: Colour = Colour()
+    background: Colour = Colour()
 
 
 _GREY = Colour("dark gray", "h245", "h242")
@@ -39,8 +39,8 @@ STYLES: dict[str, Style] = {
     "warning": Style(_AMBER, mono="bold"),
     "error": Style(_RED, mono="bold"),
     "border": Style(_FAINT),
-    "user": Style(mono="bold", paper=_BAND),
-    "user.mark": Style(_TEAL, "bold", paper=_BAND),
+    "user": Style(mono="bold", background=_BAND),
+    "user.mark": Style(_TEAL, "bold", background=_BAND),
     "thinking": Style(_GREY, "italics"),
     "selection": Style(effects="standout"),
     "match": Style(_AMBER, "bold,underline"),
@@ -88,13 +88,13 @@ def palette(light: bool) -> list[tuple[str, str, str, str, str, str]]:
     return [
         (
             name,
-            joined(style.basic, effects),
-            paper.basic,
+            joined(foreground.basic, effects),
+            background.basic,
             joined(effects, mono) or "default",
-            joined(style.light if light else style.dark, effects),
-            paper.light if light else paper.dark,
+            joined(foreground.light if light else foreground.dark, effects),
+            background.light if light else background.dark,
         )
-        for name, (style, effects, mono, paper) in STYLES.items()
+        for name, (foreground, effects, mono, background) in STYLES.items()
     ]
 
 

@@ -23,7 +23,7 @@ from reprise.ui.terminal.editor.layout import TextLayout, line_of
 from reprise.ui.terminal.editor.pastes import Paste
 from reprise.ui.terminal.rows import Row, clip_row
 
-# Text that comes back from history or an editor is there to be read, so it folds later.
+# Text from history or an editor is meant to be read, so it may be this much longer before it folds.
 RECALLED_FOLD_SCALE = 20
 
 _NEWLINE_KEYS = ("ctrl j", "meta enter", "shift enter", "ctrl enter")
@@ -40,15 +40,23 @@ class Submission:
 
 @dataclass
 class EditorDraft:
-    """What belongs to one conversation. Its text is marked, and names its attachments."""
+    """One conversation's unsent text, in which pasted signs are marked."""
 
     buffer: Buffer = field(default_factory=Buffer)
     trail: list[str] = field(default_factory=list)
-    """While history is being walked: the draft, and then the entries, as they were left."""
-    place: int = 0
+    """While the user steps through history: the draft and then the entries, with any edits."""
+    place: int = 0  # the index in `trail` of the text that is shown
 
 
 class InputBox(urwid.Widget):
+    """The widget in which messages are written. It edits one `EditorDraft` at a time. Pasted text
+    is marked, so that only what was typed can be a command or a mention.
+
+    No callback may block or raise. `on_submit` is called after the box has been cleared, `redraw`
+    after a change that no key caused, and `notify` with a short message for the user. `suspend`
+    lends the terminal to an external editor for the length of its block.
+    """
+
     _sizing = frozenset([urwid.Sizing.FLOW])
     _selectable = True
 
@@ -63,7 +71,6 @@ class InputBox(urwid.Widget):
         redraw: Callable[[], None],
         suspend: Callable[[], AbstractContextManager[Any]],
         notify: Callable[[str], None],
-        placeholder: str = "",
     ) -> None:
         super().__init__()
         self.folder = folder
@@ -73,14 +80,14 @@ class InputBox(urwid.Widget):
         self._redraw = redraw
         self._suspend = suspend
         self._notify = notify
-        self._placeholder = placeholder
+        self._placeholder = ""
         self._folds = Folds()
         self._layout = TextLayout(self._folds.label)
         self._menu = CompletionMenu(commands, nursery, self._refresh)
         self._draft = EditorDraft()
         self._search: HistorySearch | None = None
         self._hints: tuple[str, list[Row]] = ("", [])
-        self._warned_of: str | None = None  # a draft that was held back once
+        self._warned_of: str | None = None  # a draft whose missing mention was reported
         self._goal_column: int | None = None
 
     @property
@@ -99,7 +106,7 @@ class InputBox(urwid.Widget):
     def marked(self, text: str) -> None:
         self._buffer.set(self._folds.text(text, RECALLED_FOLD_SCALE))
         self._draft.trail = []
-        self._settle()
+        self._close_popups()
 
     def marked_text(self, draft: EditorDraft) -> str:
         return self._folds.expand(draft.buffer.text)
@@ -129,7 +136,7 @@ class InputBox(urwid.Widget):
         tokens = "".join(self._folds.image(path) + " " for path in images)
         folded = tokens or self._folds.text(marked := as_pasted(text))
         buffer.insert(as_pasted_with_images(text) if not tokens and folded == marked else folded)
-        self._settle()
+        self._close_popups()
 
     def save(self) -> EditorDraft:
         return self._draft
@@ -139,9 +146,9 @@ class InputBox(urwid.Widget):
         self._draft = draft or EditorDraft()
         self._buffer.kills = kills
         self._buffer.move(self._buffer.cursor)
-        self._settle()
+        self._close_popups()
 
-    def _settle(self) -> None:
+    def _close_popups(self) -> None:
         self._search = None
         self._menu.close()
         self._invalidate()
@@ -158,7 +165,7 @@ class InputBox(urwid.Widget):
             self._goal_column = None
         if self._search is not None and self._search_key(self._search, key):
             return None
-        if self._menu.offers and self._menu_key(key):
+        if self._menu.items and self._menu_key(key):
             return None
         if key in _STEPS:
             return None if self._step(_STEPS[key], size[0]) else key
@@ -182,7 +189,7 @@ class InputBox(urwid.Widget):
             self._menu.close()
             self._search = HistorySearch(self._history.entries())
         elif key == "ctrl g":
-            self._nursery.start_soon(self._edit_outside)
+            self._nursery.start_soon(self._edit_externally)
         else:
             return False
         return True
@@ -209,7 +216,7 @@ class InputBox(urwid.Widget):
         elif key == "enter" and query and not menu.index and self._is_whole_name(query):
             return False
         elif key in ("tab", "enter"):
-            typed, chosen = buffer.text[: buffer.cursor], menu.offers[menu.index].insertion
+            typed, chosen = buffer.text[: buffer.cursor], menu.items[menu.index].insertion
             # A slip such as "/x" must not run "/exit" unseen.
             runs = key == "enter" and query is None and (menu.index or chosen.startswith(typed))
             buffer.replace(menu.start, buffer.cursor, chosen)
@@ -269,11 +276,9 @@ class InputBox(urwid.Widget):
     def _submit(self, *, queued: bool) -> None:
         # Only typed space is trimmed: a folded paste goes exactly as it came.
         typed = self._buffer.text.rstrip().lstrip("\n")
-        marked, reading = (
-            self._folds.expand(typed),
-            hints.read(self._folds.spaced(typed), self.folder),
-        )
-        if reading.mentions.missing and typed != self._warned_of:
+        marked = self._folds.expand(typed)
+        parsed = hints.parse_draft(self._folds.spaced(typed), self.folder)
+        if parsed.mentions.missing and typed != self._warned_of:
             self._warned_of = typed
             self._notify("Not sent: a mention finds no file. Enter again sends it as text")
             return
@@ -281,11 +286,9 @@ class InputBox(urwid.Widget):
         self.restore(None)
         if problem := self._history.add(marked):
             self._notify(problem)
-        self._on_submit(
-            Submission(unmarked(marked), reading.mentions.files, queued, reading.literal)
-        )
+        self._on_submit(Submission(unmarked(marked), parsed.mentions.files, queued, parsed.literal))
 
-    async def _edit_outside(self) -> None:
+    async def _edit_externally(self) -> None:
         draft, before = self._draft, self.marked
         try:
             text = await external.edit(self.text, self._suspend)
@@ -293,7 +296,7 @@ class InputBox(urwid.Widget):
             self._notify(f"{error}; the draft is unchanged")
         else:
             draft.buffer.set(self._folds.text(with_marks_of(before, text), RECALLED_FOLD_SCALE))
-        self._settle()
+        self._close_popups()
         self._redraw()
 
     # Drawing
@@ -304,7 +307,7 @@ class InputBox(urwid.Widget):
             self._hints = (text, hints.rows(folds.spaced(text, with_pastes=False), self.folder))
         return self._hints[1]
 
-    def _picture(self, width: int) -> tuple[list[Row], tuple[int, int]]:
+    def _draw(self, width: int) -> tuple[list[Row], tuple[int, int]]:
         text, cursor = unmarked(self._buffer.text), self._buffer.cursor
         if (search := self._search) is None:
             below = self._menu.rows(width) or self._hint_rows()
@@ -315,14 +318,14 @@ class InputBox(urwid.Widget):
             if search.match is not None:
                 text = unmarked(search.match[:5000])
                 cursor = max(text.lower().find(search.query.lower()), 0)
-        rows, place = self._layout.picture(text, cursor, width)
+        rows, place = self._layout.draw(text, cursor, width)
         if not text:
             rows[0] = clip_row([rows[0][0], ("input.placeholder", self._placeholder)], width)
         return rows + [clip_row(row, width) for row in below], place
 
     def rows(self, size: tuple[int], focus: bool = False) -> int:
-        return len(self._picture(size[0])[0])
+        return len(self._draw(size[0])[0])
 
     def render(self, size: Any, focus: bool = False) -> urwid.Canvas:
-        rows, cursor = self._picture(size[0])
+        rows, cursor = self._draw(size[0])
         return paint(rows, size[0], cursor=cursor if focus else None)

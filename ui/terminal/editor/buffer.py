@@ -1,4 +1,4 @@
-"""Text being edited with the keys of a shell."""
+"""The text that is being edited, and the editing keys."""
 
 import re
 from collections import deque
@@ -22,6 +22,10 @@ def is_character(key: str) -> bool:
 
 
 class Buffer:
+    """Text and a cursor, edited with readline's keys. It has undo, redo and a kill ring, and never
+    splits a grapheme.
+    """
+
     def __init__(self, text: str = "") -> None:
         self.text = text
         self.cursor = len(text)
@@ -29,7 +33,7 @@ class Buffer:
         self._redo: list[tuple[str, int]] = []
         self.kills: deque[str] = deque(maxlen=KILLS)
         self._last = ""
-        """The kind of the last edit: runs of typing are undone, and of kills yanked, as one."""
+        """The kind of the last edit. A run of edits of one kind is undone, or yanked, as one."""
 
     @property
     def was_typed(self) -> bool:
@@ -55,7 +59,7 @@ class Buffer:
         self.cursor, self._last = position, ""
 
     def press(self, key: str) -> bool:
-        """Whether the key was one for editing."""
+        """Apply an editing key. Returns False for any other key."""
         if is_character(key):
             if key == " ":
                 self._last = ""
@@ -123,13 +127,13 @@ class Buffer:
             self.kills.rotate()
             self.replace(start, self.cursor, self.kills[-1], "yanking")
 
-    def _take_back(self) -> None:
+    def _undo_edit(self) -> None:
         if self._undo:
             self._redo.append((self.text, self.cursor))
             self.text, self.cursor = self._undo.pop()
             self._last = ""
 
-    def _do_again(self) -> None:
+    def _redo_edit(self) -> None:
         if self._redo:
             self._undo.append((self.text, self.cursor))
             self.text, self.cursor = self._redo.pop()
@@ -167,7 +171,7 @@ _KILLS = _table(
 _OTHERS = {
     "ctrl y": Buffer._yank,
     "meta y": Buffer._yank_older,
-    "ctrl _": Buffer._take_back,
-    "ctrl /": Buffer._take_back,
-    "meta _": Buffer._do_again,
+    "ctrl _": Buffer._undo_edit,
+    "ctrl /": Buffer._undo_edit,
+    "meta _": Buffer._redo_edit,
 }

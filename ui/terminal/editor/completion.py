@@ -24,7 +24,7 @@ class Completion:
     insertion: str
 
 
-def command_offers(commands: Sequence[tuple[str, str]], typed: str) -> list[Completion]:
+def _command_completions(commands: Sequence[tuple[str, str]], typed: str) -> list[Completion]:
     found = [(name, detail) for name, detail in commands if typed in name]
     found.sort(key=lambda one: (one[0] != typed, not one[0].startswith(typed)))
     return [
@@ -33,12 +33,17 @@ def command_offers(commands: Sequence[tuple[str, str]], typed: str) -> list[Comp
     ]
 
 
-def _file_offer(name: str) -> Completion:
+def _file_completion(name: str) -> Completion:
     is_folder = name.endswith("/")
     return Completion(name, "", mention(name, finished=False) if is_folder else mention(name) + " ")
 
 
 class CompletionMenu:
+    """The completions of the word before the cursor. Files are searched for in a thread, so no key
+    waits for them, and `redraw` is called when they arrive. `commands` returns each command's name
+    and description.
+    """
+
     def __init__(self, commands: Commands, nursery: trio.Nursery, redraw: Callable[[], None]):
         self._commands = commands
         self._nursery = nursery
@@ -46,22 +51,22 @@ class CompletionMenu:
         self._finder = FileFinder()
         self._wanted: tuple[Path, str] | None = None
         self._finding = False
-        self.offers: list[Completion] = []
+        self.items: list[Completion] = []
         self.index = 0
         self.start = 0
-        """Where the word that an offer would replace begins."""
+        """Where the word that a completion would replace begins."""
 
     @property
     def file_query(self) -> str | None:
         return self._wanted[1] if self._wanted else None
 
     def close(self) -> None:
-        self.offers, self._wanted, self.index = [], None, 0
+        self.items, self._wanted, self.index = [], None, 0
 
     def follow(self, before_cursor: str, folder: Path) -> None:
         if re.fullmatch(r"/[^\s/]*", before_cursor):
             self.close()
-            self.start, self.offers = 0, command_offers(self._commands(), before_cursor[1:])
+            self.start, self.items = 0, _command_completions(self._commands(), before_cursor[1:])
         elif found := unfinished_mention(before_cursor):
             if self._wanted is None or found[0] != self.start:
                 self.close()
@@ -80,23 +85,23 @@ class CompletionMenu:
                     self._finder.find, *wanted, abandon_on_cancel=True
                 )
                 if wanted == self._wanted:
-                    self.offers, self.index = [_file_offer(name) for name in names], 0
+                    self.items, self.index = [_file_completion(name) for name in names], 0
                     self._redraw()
                     return
         finally:
             self._finding = False
 
     def step(self, by: int) -> None:
-        self.index = (self.index + by) % len(self.offers)
+        self.index = (self.index + by) % len(self.items)
 
     def rows(self, width: int) -> list[Row]:
-        top = max(min(self.index - MENU_ROWS // 2, len(self.offers) - MENU_ROWS), 0)
-        column = max((cells(offer.label) for offer in self.offers if offer.detail), default=0)
+        top = max(min(self.index - MENU_ROWS // 2, len(self.items) - MENU_ROWS), 0)
+        column = max((cells(one.label) for one in self.items if one.detail), default=0)
         rows = []
-        for index, offer in enumerate(self.offers[top : top + MENU_ROWS], top):
-            label = pad(offer.label, column + 2) if offer.detail else offer.label
-            row = clip_row([("", f"  {label}"), ("input.hint", offer.detail)], width)
+        for index, one in enumerate(self.items[top : top + MENU_ROWS], top):
+            label = pad(one.label, column + 2) if one.detail else one.label
+            row = clip_row([("", f"  {label}"), ("input.hint", one.detail)], width)
             rows.append([("menu.selected", ">" + plain(row)[1:])] if index == self.index else row)
-        if len(self.offers) > MENU_ROWS:
-            rows.append([("input.hint", f"  {self.index + 1} of {len(self.offers)}")])
+        if len(self.items) > MENU_ROWS:
+            rows.append([("input.hint", f"  {self.index + 1} of {len(self.items)}")])
         return rows

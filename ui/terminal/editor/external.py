@@ -17,7 +17,7 @@ from reprise.actors.text.decoding import decode
 
 
 async def edit(text: str, suspend: Callable[[], AbstractContextManager[object]]) -> str:
-    """`suspend` lends the editor the terminal. Raises `Refused` if the text should stay."""
+    """`suspend` lends the editor the terminal. Raises `Refused` if the edit failed."""
     command = _editor_command()
     with suspend():
         return await trio.to_thread.run_sync(_run, command, text, abandon_on_cancel=True)

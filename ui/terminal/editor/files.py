@@ -1,4 +1,4 @@
-"""Which files `@` offers. Everything here blocks, and is bounded."""
+"""The files that `@` completes. Everything here blocks, for a bounded time."""
 
 import heapq
 import os
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 MAX_ENTRIES = 50_000
 MAX_WALK_S = 1.5
 FRESH_S = 10.0
-MAX_OFFERS = 50
+MAX_MATCHES = 50
 
 _IGNORE_FILES = (".git/info/exclude", ".gitignore", ".ignore")
 _NEVER = {".git", ".hg", ".svn", "__pycache__", "node_modules", ".venv"}
@@ -97,25 +97,27 @@ def best(names: Iterable[str], query: str) -> list[str]:
             hidden = path.startswith(".") and not query.startswith(".")
             depth = path.rstrip("/").count("/")
             ranked.append((rank, hidden, depth, len(path) if query else 0, path, name))
-    return [entry[-1] for entry in heapq.nsmallest(MAX_OFFERS, ranked)]
+    return [entry[-1] for entry in heapq.nsmallest(MAX_MATCHES, ranked)]
 
 
 class FileFinder:
+    """Finds paths by some of their letters. It reuses one walk of the folder for `FRESH_S`."""
+
     def __init__(self) -> None:
         self._walked: tuple[Path, float, list[str]] | None = None
 
     def find(self, folder: Path, query: str) -> list[str]:
         parent, slash, rest = query.rpartition("/")
         parent += slash
-        offers = []
+        listed = []
         # A folder that is spelt out is listed itself: it may be outside, ignored, or too deep.
         if "\0" not in query and os.path.isdir(inside := folder / os.path.expanduser(parent)):
             names = best(walk(Path(os.path.abspath(inside)), deep=False), rest)
-            offers = [parent + name for name in names]
+            listed = [parent + name for name in names]
         if not rest or query.startswith(("/", "~/", "./", "../")):
-            return offers
+            return listed
         walked = self._walked
         if not walked or walked[0] != folder or time.monotonic() > walked[1]:
             names = walk(folder)
             walked = self._walked = (folder, time.monotonic() + FRESH_S, names)
-        return best({*offers, *walked[2]}, query)
+        return best({*listed, *walked[2]}, query)

@@ -26,6 +26,8 @@ class Fold:
 
 
 class Folds:
+    """Makes the stand-ins, and remembers the text and label of each."""
+
     def __init__(self) -> None:
         self._folds: dict[str, Fold] = {}
         self._made = 0

@@ -13,13 +13,13 @@ from reprise.ui.terminal.rows import Row
 
 @dataclass(frozen=True)
 class ParsedDraft:
-    """The meaning of a draft, in which only what was typed is syntax."""
+    """A draft's mentions. Only typed characters count as syntax; pasted ones are text."""
 
     mentions: Mentions
     literal: bool = False  # it begins like a command, but is a message
 
 
-def read(marked: str, folder: Path) -> ParsedDraft:
+def parse_draft(marked: str, folder: Path) -> ParsedDraft:
     if is_shell_command(marked):
         return ParsedDraft(Mentions())
     is_command = split_command(unmarked(marked)) is not None
@@ -28,18 +28,18 @@ def read(marked: str, folder: Path) -> ParsedDraft:
 
 
 def rows(shown: str, folder: Path) -> list[Row]:
-    reading = read(shown, folder)
+    parsed = parse_draft(shown, folder)
     found: list[Row] = []
-    mentions = reading.mentions
+    mentions = parsed.mentions
     if mentions.files:
         names = ", ".join(one_line(os.path.basename(path), 40) for path in mentions.files)
         found.append([("input.hint", "  attached: "), ("input.token", names)])
     if mentions.missing:
         found.append([("warning", f"  {mentions.problem}")])
-    if reading.literal and shown[:1] in STAND_INS.values():
+    if parsed.literal and shown[:1] in STAND_INS.values():
         found.append(_retype(unmarked(shown[0]), "run it"))
     elif STAND_INS["@"] in shown:
-        if_typed = read(shown.replace(STAND_INS["@"], "@"), folder).mentions
+        if_typed = parse_draft(shown.replace(STAND_INS["@"], "@"), folder).mentions
         if set(if_typed.files) - set(mentions.files):
             found.append(_retype("@", "attach the file"))
     return found

@@ -10,15 +10,18 @@ MAX_SAVED_CHARS = 100_000
 
 
 class PromptHistory:
+    """The prompts that up and ctrl+r bring back. Saving never waits for another terminal. Without a
+    path, nothing is read or written.
+    """
+
     def __init__(self, path: Path | None) -> None:
-        """Without a path, nothing is read or written."""
         self._path = path and Path(os.path.realpath(path))
         self._own: list[str] = []
         self._unsaved: list[str] = []
         self._failed = False
 
     def add(self, text: str) -> str | None:
-        """Says why, the first time that the file cannot be written."""
+        """Returns a warning the first time that the file cannot be written."""
         if unmarked(text[:7]).lower() == "/login ":  # what follows is likely to be a key
             text = "/login"
         if not text.strip() or self._own[-1:] == [text]:
@@ -30,7 +33,7 @@ class PromptHistory:
         try:
             input_history.append(self._path, self._unsaved)
         except BlockingIOError:
-            return None  # It goes with the next one.
+            return None  # Another terminal is writing, so it is saved with the next prompt.
         except OSError as error:
             said, self._failed = self._failed, True
             return None if said else f"cannot save history in {self._path}: {error.strerror}"

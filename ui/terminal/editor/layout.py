@@ -14,7 +14,7 @@ PROMPT = "› "
 class Glyph:
     offset: int
     """From the start of its line."""
-    attribute: str
+    style: str
     text: str
     width: int
 
@@ -27,7 +27,7 @@ class WrappedLine:
     glyphs: list[Glyph] = field(default_factory=list)
 
     def row(self) -> Row:
-        return [(glyph.attribute, glyph.text) for glyph in self.glyphs]
+        return [(glyph.style, glyph.text) for glyph in self.glyphs]
 
     def column_of(self, position: int) -> int:
         return sum(glyph.width for glyph in self.glyphs if self.start + glyph.offset < position)
@@ -41,12 +41,16 @@ class WrappedLine:
 
 
 class TextLayout:
+    """Wraps the input box's text into rows, and scrolls them. `label` returns the text that is
+    shown for a fold's stand-in, and None for any other character.
+    """
+
     def __init__(self, label: Callable[[str], str | None]) -> None:
         self._label = label
         self._known: dict[tuple[str, int], list[list[Glyph]]] = {}
         self._top = 0
 
-    def picture(self, text: str, cursor: int, width: int) -> tuple[list[Row], tuple[int, int]]:
+    def draw(self, text: str, cursor: int, width: int) -> tuple[list[Row], tuple[int, int]]:
         """The rows in sight, scrolled no more than it takes, and the cursor's place in them."""
         lines = self.lines(text, width)
         row = line_of(lines, cursor)
@@ -71,12 +75,12 @@ class TextLayout:
 
     def _glyph(self, offset: int, grapheme: str, width: int) -> Glyph:
         if label := self._label(grapheme[0]):
-            attribute, shown = "input.token", label
+            style, shown = "input.token", label
         else:
             shown = "    " if grapheme == "\t" else visible(grapheme)
-            attribute = "" if shown == grapheme else "input.hint"
+            style = "" if shown == grapheme else "input.hint"
         shown = clip(shown, width)
-        return Glyph(offset, attribute, shown, cells(shown))
+        return Glyph(offset, style, shown, cells(shown))
 
     def _wrap(self, source: str, width: int) -> list[list[Glyph]]:
         rows: list[list[Glyph]] = [[]]

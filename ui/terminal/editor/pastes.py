@@ -52,7 +52,9 @@ def _paste(data: bytes, lead: bytes = b"") -> Paste:
 
 
 class PasteDetector:
-    """Give it each read, and call `flush` once nothing more has come for `wait_s`."""
+    """Splits the terminal's bytes into keys and pastes, with or without bracketed paste. It does no
+    I/O: `feed` it each read, and call `flush` once nothing more has come for `wait_s`.
+    """
 
     def __init__(self) -> None:
         self._held = bytearray()
@@ -129,6 +131,8 @@ class PasteDetector:
 
 
 class PasteScreen(raw.Screen):
+    """urwid's display, with its input passed through a `PasteDetector`."""
+
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **{"bracketed_paste_mode": True, **options})
         self._pastes = PasteDetector()
@@ -142,7 +146,7 @@ class PasteScreen(raw.Screen):
 
         def after_silence() -> None:
             self._paste_alarm = None
-            # The silence may have been ours, while the loop was busy drawing.
+            # Input may have arrived unread while the loop was busy drawing.
             if waiting := self.get_available_raw_input():
                 self.parse_input(event_loop, callback, waiting)
             else:

@@ -31,6 +31,10 @@ class PickedMatch:
 
 
 class MatchList(Panel):
+    """The results of /recall. It does no I/O: it passes each query to `ask`, which must not block,
+    and is given the reply through `take`. A reply to any but the latest query is ignored.
+    """
+
     def __init__(
         self,
         words: str,
@@ -38,7 +42,6 @@ class MatchList(Panel):
         matches: Matches,
         ask: Callable[[SearchSessions | ReadHits], None],
     ) -> None:
-        """What is asked for comes back through `take`."""
         super().__init__(f"Recall: {words}")
         self._words = words
         self._folder = folder
@@ -117,13 +120,13 @@ class MatchList(Panel):
         self._asked = query
         self._ask(query)
 
-    def picture(self, width: int, height: int) -> tuple[list[Row], Cursor]:
+    def draw(self, width: int, height: int) -> tuple[list[Row], Cursor]:
         match = self._previewed
         foot = hint_rows(self._hints(), width)[: max(height - 5, 1)]
-        room = self._page = max(height - len(foot) - 1, 1)
-        rows = self._preview(width, room) if match else self._list(width, room)
+        space = self._page = max(height - len(foot) - 1, 1)
+        rows = self._preview(width, space) if match else self._list(width, space)
         head: Row = [("list.dim", self._heading())]
-        return [head, *rows, *[[]] * (room - len(rows)), *foot], None
+        return [head, *rows, *[[]] * (space - len(rows)), *foot], None
 
     def _hints(self) -> list[tuple[str, str]]:
         toggle = ("s", f"summarized: {'on' if self._summarized else 'off'}")
@@ -159,13 +162,13 @@ class MatchList(Panel):
             facts += [ago(info.updated)] * (width >= 36)
             right = "  " + " · ".join(facts)
             is_marked = index == self._index
-            title = [("", "> " if is_marked else "  "), *self._lit("", title_of(info))]
+            title = [("", "> " if is_marked else "  "), *self._with_matches("", title_of(info))]
             row = [*filled(title, max(width - cells(right), 1)), ("list.dim", right)]
             quote = match.quotes[0].text if match.quotes else info.gist
             if cells(quote) > width - 4:
                 quote = indexed.quote(quote, self._words, max(width - 5, 10))
             rows.append(highlighted(row, width) if is_marked else row)
-            rows.append([("", "    "), *self._lit("list.dim", one_line(quote, 200))])
+            rows.append([("", "    "), *self._with_matches("list.dim", one_line(quote, 200))])
         return rows[:height]
 
     def _preview(self, width: int, height: int) -> list[Row]:
@@ -185,19 +188,19 @@ class MatchList(Panel):
                 else [("list.title", f"  {text}")]
             )
             for said in filter(None, (hit.before, hit.said, hit.after)):
-                rows += self._said(said, "" if said is hit.said else "list.dim", width)
+                rows += self._message_rows(said, "" if said is hit.said else "list.dim", width)
             rows.append([])
         self._starts.append(len(rows) - 1)
         top = min(self._scroll, max(len(rows) - 1 - height, 0))
         return rows[top : top + height]
 
-    def _said(self, said: Said, style: str, width: int) -> list[Row]:
-        lines = wrap(self._lit(style, said.text), max(width - _LABEL_CELLS, 1))
+    def _message_rows(self, said: Said, style: str, width: int) -> list[Row]:
+        lines = wrap(self._with_matches(style, said.text), max(width - _LABEL_CELLS, 1))
         labels = [f"  {_SPEAKERS[said.speaker]}", *[""] * len(lines)]
         pairs = zip(labels, lines, strict=False)
         return [[("list.dim", label.ljust(_LABEL_CELLS)), *line] for label, line in pairs]
 
-    def _lit(self, style: str, text: str) -> Row:
+    def _with_matches(self, style: str, text: str) -> Row:
         row: Row = []
         done = 0
         for start, end in indexed.places(text, self._words):

@@ -24,13 +24,14 @@ def query_for(search: str, folder: str | None) -> BrowseSessions:
 
 
 class SessionPages:
-    """What was read last stays until its successor is here, so that the list never flickers."""
+    """The rows of one query, read through `fetch` a page at a time. The last query's rows stay
+    until the next one's arrive, so the list never flickers.
+    """
 
     def __init__(self, fetch: Fetch) -> None:
         self.rows: dict[int, Browsed] = {}
         self.total = 0
-        self.index = 0
-        """Of the marked row."""
+        self.index = 0  # of the marked row
         self.shown: BrowseSessions | None = None
         self._fetch = fetch
         self._asked: BrowseSessions | None = None

@@ -15,9 +15,9 @@ from reprise.ui.terminal.widgets.search_list import with_matches
 
 _GAP = 2
 _SHORT_ID_CELLS = 11
-# A column is shown if this much room is left for the title and gist after it. They are given
-# in the order in which they claim their room: so the model goes first, then the gist.
-_LEAVES = {"age": 8, "state": 12, "folder": 12, "messages": 16, "model": 64}
+# A column is shown only if it leaves this many cells for the title and gist. Earlier columns
+# claim their cells first, so in a narrow window the model is the first to be dropped.
+_MIN_CELLS_LEFT = {"age": 8, "state": 12, "folder": 12, "messages": 16, "model": 64}
 _ORDER = ("state", "folder", "model", "messages", "age")
 
 
@@ -38,11 +38,11 @@ def _state(activity: Activity | None) -> Span:
     return ("list.running", "● running" if activity and activity.busy else "")
 
 
-def _columns(info: SessionInfo, setting: RowOptions) -> dict[str, Span]:
+def _columns(info: SessionInfo, options: RowOptions) -> dict[str, Span]:
     folder = clip(one_line(os.path.basename(info.folder) or "/", 60), 18)
     return {
-        "state": _state(setting.activity.get(info.id)),
-        "folder": ("list.dim", folder if setting.with_folders else ""),
+        "state": _state(options.activity.get(info.id)),
+        "folder": ("list.dim", folder if options.with_folders else ""),
         "model": ("list.dim", clip(one_line(info.model.rpartition("/")[2], 60), 20)),
         "messages": ("list.dim", f"{info.messages:,} msg" + ("s" if info.messages != 1 else " ")),
         "age": ("list.dim", ago(info.updated)),
@@ -50,7 +50,7 @@ def _columns(info: SessionInfo, setting: RowOptions) -> dict[str, Span]:
 
 
 def _gist(info: SessionInfo) -> str:
-    """Unless the title is made of it."""
+    """The gist, or nothing if it only repeats the title."""
     title, gist = (re.sub(r"@\S+|\W", "", text.casefold()) for text in (info.title, info.gist))
     begins = re.match(f"(please|请问?)?{title}", gist)
     repeats = begins is not None and not info.named
@@ -60,10 +60,10 @@ def _gist(info: SessionInfo) -> str:
 def _name(session: Browsed, words: str, width: int) -> Row:
     """A long title leaves a little room for what tells it apart, and for why it was found."""
     info = session.info
-    room = max(width * 3 // 5, width - cells(session.quote) - 4) if session.quote else width
+    space = max(width * 3 // 5, width - cells(session.quote) - 4) if session.quote else width
     twin = f" · {one_line(session.twin, 40)}" if session.twin else ""
-    twin = clip(twin, max(room - cells(title_of(info)), min(_SHORT_ID_CELLS, room // 2)))
-    title = clip(title_of(info), max(room - cells(twin), 1))
+    twin = clip(twin, max(space - cells(title_of(info)), min(_SHORT_ID_CELLS, space // 2)))
+    title = clip(title_of(info), max(space - cells(twin), 1))
     row = [*with_matches("", title, words), ("list.dim", twin)]
     if session.quote:
         quote = one_line(session.quote, 160)
@@ -79,22 +79,22 @@ def _name(session: Browsed, words: str, width: int) -> Row:
     return row
 
 
-def session_rows(sessions: Sequence[Browsed], setting: RowOptions, width: int) -> list[Row]:
-    table = [_columns(session.info, setting) for session in sessions]
+def session_rows(sessions: Sequence[Browsed], options: RowOptions, width: int) -> list[Row]:
+    table = [_columns(session.info, options) for session in sessions]
     widths = {}
-    for name, leaves in _LEAVES.items():
+    for name, min_left in _MIN_CELLS_LEFT.items():
         size = max((cells(columns[name][1]) for columns in table), default=0)
-        if name == "state" and size and width - size - _GAP < leaves:
-            size, leaves = 1, 4
-        if size and width - size - _GAP >= leaves:
+        if name == "state" and size and width - size - _GAP < min_left:
+            size, min_left = 1, 4
+        if size and width - size - _GAP >= min_left:
             widths[name] = size
             width -= size + _GAP
     rows = []
     for session, columns in zip(sessions, table, strict=True):
-        row = filled(_name(session, setting.words, width), width)
+        row = filled(_name(session, options.words, width), width)
         for name in filter(widths.__contains__, _ORDER):
-            (attribute, text), size = columns[name], widths[name]
+            (style, text), size = columns[name], widths[name]
             text = text.rjust(size) if name in ("messages", "age") else text[:size]
-            row.append((attribute, " " * _GAP + pad(text, size)))
+            row.append((style, " " * _GAP + pad(text, size)))
         rows.append(row)
     return rows

@@ -51,7 +51,7 @@ class PickedSession:
 
 @dataclass(frozen=True)
 class _Question:
-    """About one session. Without a line to edit, it is answered yes or no."""
+    """A question about one session. Without a line to edit, it is answered yes or no."""
 
     text: str
     line: LineEdit | None
@@ -60,6 +60,11 @@ class _Question:
 
 
 class SessionPicker(Panel):
+    """A searchable list of saved sessions, in which they can also be renamed, tagged and deleted. A
+    key never acts on a stale list: it waits for the results of the keys before it. `on_close` is
+    called with the choice, or with None for esc.
+    """
+
     def __init__(
         self,
         sessions: SessionSource,
@@ -110,7 +115,7 @@ class SessionPicker(Panel):
 
     @property
     def _words(self) -> str:
-        """`s` alone is a switch. It stays in the line, where it may yet begin a word."""
+        """A lone `s` toggles "summarized". It stays in the line, as it may yet begin a word."""
         return self._search.text if self._search.text.strip("s") else ""
 
     @property
@@ -240,7 +245,7 @@ class SessionPicker(Panel):
         ]
         return hint_rows(hints, width, most=4)
 
-    def _nothing(self) -> str:
+    def _empty_text(self) -> str:
         shown = self.pages.shown
         if shown is None:
             return ""
@@ -254,11 +259,11 @@ class SessionPicker(Panel):
         in_sight = range(top, min(top + height, pages.total))
         pages.look_at(in_sight)
         if pages.shown is None or not pages.total:
-            return [[("list.dim", f"  {self._nothing()}")]]
+            return [[("list.dim", f"  {self._empty_text()}")]]
         read = [index for index in in_sight if index in pages.rows]
         activity, query = self._sessions.activity, pages.shown
-        setting = RowOptions(activity, query.words, query.folder is None)
-        drawn = session_rows([pages.rows[index] for index in read], setting, width - 2)
+        options = RowOptions(activity, query.words, query.folder is None)
+        drawn = session_rows([pages.rows[index] for index in read], options, width - 2)
         rows = dict(zip(read, drawn, strict=True))
         return [
             highlighted([("", "> "), *rows.get(index, [])], width)
@@ -276,7 +281,7 @@ class SessionPicker(Panel):
         facts += [short_path(info.folder)] * (info.folder != self._folder)
         return [("list.dim", "  " + " · ".join([*facts, one_line(info.gist, 160)]).rstrip(" ·"))]
 
-    def picture(self, width: int, height: int) -> tuple[list[Row], Cursor]:
+    def draw(self, width: int, height: int) -> tuple[list[Row], Cursor]:
         question = self._question
         line, column = (question.line if question and question.line else self._search).row(width)
         if question is None and self._search.text and not self._words:
@@ -285,11 +290,11 @@ class SessionPicker(Panel):
         scope = "Every folder" if self._everywhere else f"This folder: {short_path(self._folder)}"
         head: list[Row] = [[("list.dim", scope)], line] if height >= 9 else [line]
         foot = self._foot(width)[: max(height - 8, 1 if question is None else height - 4)]
-        room = self._page = max(height - len(head) - len(foot) - 2, 1)
-        rows = self._list(width, room)
+        space = self._page = max(height - len(head) - len(foot) - 2, 1)
+        rows = self._list(width, space)
         above: Row = [("list.dim", f"  ↑ {self._top:,} above" if self._top else "")]
         cursor = None if question and not question.line else (column, len(head) - 1)
-        return [*head, above, *rows, *[[]] * (room - len(rows)), self._details(), *foot], cursor
+        return [*head, above, *rows, *[[]] * (space - len(rows)), self._details(), *foot], cursor
 
 
 _ROW_KEYS = {

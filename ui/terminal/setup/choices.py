@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -15,7 +16,7 @@ from reprise.ui.session.startup import Startup
 Changes = dict[str, Any]
 Identity = tuple[str, ...] | None
 
-# Nothing of one connection may be left over for the next: least of all its key.
+# Every setting of a connection is cleared, so that no key is left over for the next one.
 SIGNED_OUT: Changes = dict.fromkeys((*ConnectionSettings.model_fields, "local"))
 LOCAL: Changes = {**SIGNED_OUT, "local": True}
 
@@ -32,8 +33,8 @@ class ServerChoice:
 
 
 def save(config: Path, changes: Changes) -> None:
-    """What the user wrote down still holds after a new key: limits for the same model, and
-    headers for the same server. So does that server's key command, unless a key replaces it."""
+    """Save a connection. The user's limits are kept for the same model, and their headers for the
+    same server. That server's key command is kept too, unless a key replaces it."""
     saved = files.read(config)[0]
     same = all(changes[name] == saved.get(name) for name in ("base_url", "model", "local"))
     kept = ["context_window", "max_output_tokens"] if same else []
@@ -60,7 +61,7 @@ def checked_key(key: str) -> str:
 
 
 def checked_address(typed: str) -> str:
-    """As people copy it: with or without its scheme, `/v1`, or the path of a request."""
+    """A base URL from an address with or without its scheme, `/v1`, or the path of a request."""
     address = typed.strip().rstrip("/")
     for ending in ("/chat/completions", "/responses", "/messages", "/models"):
         address = address.removesuffix(ending)
@@ -77,8 +78,6 @@ def checked_address(typed: str) -> str:
 
 
 def _is_private(host: str | None) -> bool:
-    from ipaddress import ip_address
-
     try:
         return ip_address(host or "").is_private
     except ValueError:

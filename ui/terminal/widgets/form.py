@@ -10,6 +10,10 @@ from reprise.ui.terminal.widgets.panel import Cursor, Panel, hint_rows
 
 
 class Form(Panel):
+    """A question and its `line`. Enter passes the text to `accept`, which may raise `Refused` to
+    show a problem and keep the form open. Without a line, the form only shows `about`.
+    """
+
     def __init__(
         self,
         title: str,
@@ -19,7 +23,6 @@ class Form(Panel):
         problem: str = "",
         hints: tuple[str, str] = ("go on", "back"),
     ) -> None:
-        """`accept` may raise `Refused`. Without a line, the form only says what is going on."""
         super().__init__(title)
         self._about = about
         self._line = line
@@ -39,7 +42,7 @@ class Form(Panel):
             self._problem = refusal.text
         return True
 
-    def picture(self, width: int, height: int) -> tuple[list[Row], Cursor]:
+    def draw(self, width: int, height: int) -> tuple[list[Row], Cursor]:
         about = wrap([("", inert(self._about))], width)
         if self._line is None:
             return [*about, [], *hint_rows(self._hints[1:], width)], None
@@ -50,4 +53,4 @@ class Form(Panel):
         return [*about, *rest], (column, len(about))
 
     def natural_height(self, width: int) -> int:
-        return max(len(self.picture(max(width - 4, 1), 100)[0]) + 2, 7)
+        return max(len(self.draw(max(width - 4, 1), 100)[0]) + 2, 7)

@@ -9,10 +9,11 @@ MAX_CHARS = 4000
 
 
 class LineEdit:
+    """An editable line. Text that is there from the start is selected, so typing replaces it."""
+
     def __init__(
         self, prompt: str, text: str = "", *, placeholder: str = "", masked: bool = False
     ) -> None:
-        """Text that is there from the start is selected, so that typing replaces it."""
         self.prompt = prompt
         self.placeholder = placeholder
         self._buffer = Buffer(inert(text))
@@ -28,7 +29,7 @@ class LineEdit:
         self._selected = False
 
     def press(self, key: str) -> bool:
-        """Whether the key was one for editing."""
+        """Apply an editing key. Returns False for any other key."""
         buffer = self._buffer
         adds = isinstance(key, Paste) or is_character(key)
         if self._selected and (adds or key in ("backspace", "delete")):
@@ -43,11 +44,11 @@ class LineEdit:
         return True
 
     def row(self, width: int) -> tuple[Row, int]:
-        """Scrolled to keep the cursor in sight, and the cursor's column."""
+        """The row, scrolled to keep the cursor in sight, and the cursor's column."""
         text = "•" * len(self.text) if self._masked else self.text
         before, after = text[: self._buffer.cursor], text[self._buffer.cursor :]
-        room = width - cells(self.prompt) - 1
-        before = head(before[::-1], room)[::-1]
+        space = width - cells(self.prompt) - 1
+        before = head(before[::-1], space)[::-1]
         shown = ("list.selected" if self._selected else "", before + after)
         row = [("list.title", self.prompt), shown if text else ("list.dim", self.placeholder)]
         return clip_row(row, width), cells(self.prompt + before)

@@ -27,14 +27,18 @@ class Overlay:
     def fills_screen(self) -> bool:
         return self.height is None and urwid.Sizing.BOX in self.widget.sizing()
 
-    def size(self, width: int, room: int) -> tuple[int] | tuple[int, int]:
+    def size(self, width: int, space: int) -> tuple[int] | tuple[int, int]:
         if urwid.Sizing.BOX not in self.widget.sizing():
             return (width,)
-        wanted = self.height(width) if callable(self.height) else self.height or room
-        return (width, max(1, min(wanted, room)))
+        wanted = self.height(width) if callable(self.height) else self.height or space
+        return (width, max(1, min(wanted, space)))
 
 
 class Overlays:
+    """The stack of open overlays, of which the top one gets the keys. An overlay is always removed
+    when its `show` ends, even by cancellation. `on_change` is called after each opens or closes.
+    """
+
     def __init__(self, on_change: Callable[[], None]) -> None:
         self._stack: list[Overlay] = []
         self._on_change = on_change

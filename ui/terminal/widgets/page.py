@@ -13,8 +13,8 @@ WHEEL_ROWS = {4: -3, 5: 3}
 
 def scroll_of(key: str, height: int) -> int | None:
     """By how many rows a key scrolls."""
-    leaf, far = max(1, height - 2), 100_000
-    steps = {"up": -1, "down": 1, "page up": -leaf, "page down": leaf, " ": leaf}
+    page_rows, far = max(1, height - 2), 100_000
+    steps = {"up": -1, "down": 1, "page up": -page_rows, "page down": page_rows, " ": page_rows}
     return {**steps, "home": -far, "end": far}.get(key)
 
 
@@ -33,6 +33,10 @@ class RowWidget(urwid.Widget):
 
 
 class Page(RowWidget):
+    """A title, rows that scroll, and a hint. `body` returns the rows for a width, and is called
+    again only after `refresh` or a resize. `actions` maps further keys to what they do.
+    """
+
     no_cache: ClassVar[list[str]] = ["render"]
 
     def __init__(
@@ -46,7 +50,7 @@ class Page(RowWidget):
     ) -> None:
         super().__init__()
         self.title = title
-        self.band: list[Row] = []  # stays under the title
+        self.band: list[Row] = []  # rows under the title that do not scroll
         self.hint = hint
         self.actions: dict[str, Callable[[], None]] = {}
         self._body = body
@@ -70,18 +74,18 @@ class Page(RowWidget):
         return len(self._rows(width)) + len(self.band) + 2
 
     def lines(self, width: int, height: int) -> list[Row]:
-        rows, room = self._rows(width), max(1, height - 2 - len(self.band))
-        self._last_top = max(0, len(rows) - room)
+        rows, space = self._rows(width), max(1, height - 2 - len(self.band))
+        self._last_top = max(0, len(rows) - space)
         if self._from_end is not None:
             self._top, self._from_end = max(0, self._last_top - self._from_end), None
         self._top = self._last_top if self._at_end else min(self._top, self._last_top)
-        shown = rows[self._top : self._top + room]
+        shown = rows[self._top : self._top + space]
         place: Row = [("dim", f"{self._top + len(shown)}/{len(rows)}")] if self._last_top else []
         return [
             rule(width, self.title, style=self._style),
             *self.band,
             *shown,
-            *([[]] * (room - len(shown))),
+            *([[]] * (space - len(shown))),
             rule(
                 width, [("dim", hints(self.hint, width - 4 - 12 * bool(place)))], place, self._style
             ),

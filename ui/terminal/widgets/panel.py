@@ -7,16 +7,9 @@ import urwid
 
 from reprise.actors.text.cleaning import one_line
 from reprise.ui.terminal.canvas import key_label, paint
-from reprise.ui.terminal.rows import (
-    Row,
-    cells,
-    clip,
-    filled,
-    plain,
-    width_of,
-)
+from reprise.ui.terminal.rows import Row, cells, clip, filled, plain, width_of
 
-# In less room than this, every cell goes to the content.
+# In fewer columns or rows than this, every cell goes to the content.
 FRAMED_FROM = (24, 7)
 
 Cursor = tuple[int, int] | None
@@ -39,7 +32,9 @@ def hint_rows(hints: Sequence[tuple[str, str]], width: int, most: int = 3) -> li
 
 
 class Panel(urwid.Widget):
-    """A box with a title. Subclasses give its rows and take its keys."""
+    """A framed box with a title. A subclass implements `draw`, and `press`, which returns whether
+    it used the key.
+    """
 
     _sizing = frozenset([urwid.Sizing.BOX])
     _selectable = True
@@ -49,7 +44,7 @@ class Panel(urwid.Widget):
         super().__init__()
         self.title = title
 
-    def picture(self, width: int, height: int) -> tuple[list[Row], Cursor]:
+    def draw(self, width: int, height: int) -> tuple[list[Row], Cursor]:
         raise NotImplementedError
 
     def press(self, key: str) -> bool:
@@ -70,7 +65,7 @@ class Panel(urwid.Widget):
             return urwid.SolidCanvas(" ", width, height)
         framed = width >= FRAMED_FROM[0] and height >= FRAMED_FROM[1]
         inner_width, inner_height = (width - 4, height - 2) if framed else size
-        rows, cursor = self.picture(inner_width, inner_height)
+        rows, cursor = self.draw(inner_width, inner_height)
         rows = [filled(row, inner_width) for row in [*rows, *[[]] * inner_height][:inner_height]]
         if not focus or (cursor and cursor[1] >= inner_height):
             cursor = None

@@ -31,14 +31,19 @@ def moved(key: str, index: int, count: int, page: int) -> int | None:
     return max(min(index + steps[key], count - 1), 0) if key in steps else None
 
 
-def with_matches(attribute: str, text: str, query: str) -> Row:
+def with_matches(style: str, text: str, query: str) -> Row:
     if not (words := query.split()):
-        return [(attribute, text)]
+        return [(style, text)]
     parts = re.split(f"({'|'.join(map(re.escape, words))})", text, flags=re.IGNORECASE)
-    return [("list.match" if index % 2 else attribute, part) for index, part in enumerate(parts)]
+    return [("list.match" if index % 2 else style, part) for index, part in enumerate(parts)]
 
 
 class SearchList(Panel):
+    """A list of items with a search line. Enter calls `on_choose` with the marked item, and esc
+    calls `on_close`; neither closes the list by itself. `actions` maps further keys to a hint and
+    to what each does with the marked item.
+    """
+
     def __init__(
         self,
         title: str,
@@ -52,7 +57,6 @@ class SearchList(Panel):
         query: str = "",
         choose_hint: str = "choose",
     ) -> None:
-        """`actions` maps a key to its hint and to what it does with the marked item."""
         super().__init__(title)
         self._actions = {"enter": (choose_hint, on_choose), **(actions or {})}
         self._on_close = on_close
@@ -75,7 +79,7 @@ class SearchList(Panel):
         self._narrow(current.key if current else None, index)
 
     def say(self, text: str) -> None:
-        """Shown until the next key."""
+        """Show a status line until the next key."""
         self._status = text
 
     def _narrow(self, key: Any, otherwise: int = 0) -> None:
@@ -122,30 +126,30 @@ class SearchList(Panel):
             row = [*filled(row, width - cells(note) - 2), ("list.dim", f"  {note}")]
         return highlighted(row, width) if marked else row
 
-    def picture(self, width: int, height: int) -> tuple[list[Row], Cursor]:
+    def draw(self, width: int, height: int) -> tuple[list[Row], Cursor]:
         search, column = self._search.row(width)
         hints = [(key, hint) for key, (hint, _) in self._actions.items()]
         hints.append(("esc", "clear" if self._search.text else "close"))
         foot = wrap([("", inert(self._status))], width) if self._status else hint_rows(hints, width)
         foot = foot[: max(height - 5, int(height == 5))]
         count = len(self._shown)
-        room = self._page = max(height - 3 - len(foot), 1)
-        top = self._top = window_top(self._top, self._index, count, room)
+        space = self._page = max(height - 3 - len(foot), 1)
+        top = self._top = window_top(self._top, self._index, count, space)
         # Details line up, unless that would push them out of sight.
         labels = (
-            cells(item.label[:width]) for item in self._shown[top : top + room] if item.detail
+            cells(item.label[:width]) for item in self._shown[top : top + space] if item.detail
         )
         label_width = max((size for size in labels if size <= width // 3), default=0)
         rows = [
             self._row(item, index == self._index, width, label_width)
-            for index, item in enumerate(self._shown[top : top + room], top)
+            for index, item in enumerate(self._shown[top : top + space], top)
         ] or [[("list.dim", "  No matches" if self._items else f"  {inert(self._empty)}")]]
-        below = count - top - room
+        below = count - top - space
         return [
             search,
             [("list.dim", f"  ↑ {top:,} above" if top else "")],
             *rows,
-            *[[]] * (room - len(rows)),
+            *[[]] * (space - len(rows)),
             [("list.dim", f"  ↓ {below:,} below" if below > 0 else "")],
             *foot,
         ], (column, 0)
