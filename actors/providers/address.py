@@ -2,7 +2,6 @@
 
 import ipaddress
 import re
-from contextlib import suppress
 from functools import cached_property
 from urllib.parse import unquote, urlsplit
 
@@ -50,15 +49,6 @@ class Address:
         """Probably the user's own server, which may be slow and may serve a small window."""
         private = ip.is_private if (ip := self._ip()) else self.host.endswith((".local", ".ts.net"))
         return self.scheme == "http" or self.is_loopback or private
-
-    def is_within(self, pattern: str) -> bool:
-        """`pattern` is an entry of `NO_PROXY`: a domain, a host and port, a network, or `*`."""
-        if ip := self._ip():
-            with suppress(ValueError):
-                return ip in ipaddress.ip_network(pattern, strict=False)
-        domain = "." + pattern.lstrip("*.")
-        names = (self.host, self.name.lower())
-        return pattern == "*" or any(f".{name}".endswith(domain) for name in names)
 
     def _ip(self) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
         try:

@@ -16,6 +16,7 @@ from reprise.actors.providers.address import Address
 from reprise.actors.providers.dialects.headers import dialect_headers
 from reprise.actors.providers.failures import AttemptError, classify
 from reprise.actors.providers.lenient_json import parse
+from reprise.actors.runtime.proxies import proxy_for_url
 from reprise.actors.settings.endpoint import Endpoint
 
 CONNECT_S = 6.0
@@ -165,16 +166,7 @@ class Transport:
 
 
 def proxy_for(address: Address, environment: Mapping[str, str]) -> str | None:
-    def variable(name: str) -> str:
-        return (environment.get(name) or environment.get(name.upper(), "")).strip()
-
-    if address.is_loopback:
-        return None
-    for entry in variable("no_proxy").lower().replace(",", " ").split():
-        if address.is_within(entry):
-            return None
-    proxy = variable(f"{address.scheme}_proxy") or variable("all_proxy")
-    return f"http://{proxy}" if proxy and "://" not in proxy else proxy or None
+    return None if address.is_loopback else proxy_for_url(address.plain, environment)
 
 
 def authorities(environment: Mapping[str, str]) -> ssl.SSLContext:

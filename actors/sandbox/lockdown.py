@@ -8,14 +8,13 @@ It is run as a script for every command, so it imports next to nothing:
 `python -I -S lockdown.py WRITABLE... -- PROGRAM ARGUMENT...`
 """
 
-import _signal  # type: ignore[import-not-found]  # `signal` would bring in `enum`
 import ctypes
 import errno
 import os
 import struct
 import sys
 
-LATER = "REPRISE_CONFINED_"  # before a variable's name: it is for the command, not for its jailers
+LATER = "REPRISE_CONFINED_"  # before a variable's name: it is passed on to the command only
 LEAST_ABI = 2  # Linux 5.19. Under the first, no file could be moved to another folder
 SOCKETS_ABI = 9  # from here on, Landlock tells a command's own Unix sockets from others'
 
@@ -37,6 +36,7 @@ MACHINES = {
 _LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
 _NUMBER_AT, _MACHINE_AT, _FIRST_AT, _SECOND_AT = 0, 4, 16, 24
 _ALLOW, _FAIL = 0x7FFF0000, 0x00050000
+_SIGPIPE, _SIGXFSZ = 13, 25  # importing `signal` would cost each command about 10 ms
 _PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS = 22, 38
 
 _Step = tuple[int, int, int, int]  # an operation, steps to skip if true and if false, an operand
@@ -121,8 +121,8 @@ if __name__ == "__main__":
     _split = sys.argv.index("--")
     try:
         lock(sys.argv[1:_split], landlock_abi())
-        for _ignored in (_signal.SIGPIPE, _signal.SIGXFSZ):  # by Python, which would pass that on
-            _signal.signal(_ignored, _signal.SIG_DFL)
+        for _ignored in (_SIGPIPE, _SIGXFSZ):  # Python ignores them, and the command must not
+            _libc.signal(_ignored, None)
         os.execve(sys.argv[_split + 1], sys.argv[_split + 1 :], _environment())
     except OSError as _error:
         sys.exit(f"the sandbox could not be set up, so nothing was run: {_error}")

@@ -5,13 +5,13 @@ import ssl
 import zlib
 from collections.abc import Mapping
 from contextlib import aclosing
-from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
 import httpx
 import trio
 
 from reprise.actors.protocol.actions import Action
 from reprise.actors.runtime.errors import first_cause
+from reprise.actors.runtime.proxies import proxy_for_url
 from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.figures import sized
 from reprise.actors.tools.base import (
@@ -71,16 +71,6 @@ def _is_same_site(old: httpx.URL, new: httpx.URL) -> bool:
     return same and new.scheme in (old.scheme, "https")
 
 
-def _proxy(url: httpx.URL, environment: Mapping[str, str]) -> str | None:
-    def variable(name: str) -> str:
-        return (environment.get(name) or environment.get(name.upper(), "")).strip()
-
-    if proxy_bypass_environment(url.netloc.decode(), {"no": variable("no_proxy")}):
-        return None
-    proxy = variable(f"{url.scheme}_proxy") or variable("all_proxy")
-    return f"http://{proxy}" if proxy and "://" not in proxy else proxy or None
-
-
 def _client(url: httpx.URL, environment: Mapping[str, str]) -> httpx.AsyncClient:
     """Proxies and certificates are the user's terminal's, which this process need not share."""
     file, folder = (environment.get(name) or None for name in ("SSL_CERT_FILE", "SSL_CERT_DIR"))
@@ -88,7 +78,7 @@ def _client(url: httpx.URL, environment: Mapping[str, str]) -> httpx.AsyncClient
         trusted = ssl.create_default_context(cafile=file, capath=folder) if file or folder else None
         return httpx.AsyncClient(
             headers=_HEADERS,
-            proxy=_proxy(url, environment),
+            proxy=proxy_for_url(str(url), environment),
             verify=trusted or True,
             trust_env=False,
             timeout=None,
