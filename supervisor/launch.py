@@ -48,7 +48,7 @@ class Launched:
     warnings: tuple[str, ...] = ()
 
 
-def launch(home: Home, options: SupervisorOptions, preload: bool = True) -> Launched:
+def launch(home: Home, options: SupervisorOptions, *, preload: bool = True) -> Launched:
     """Fork a supervisor, which shares this process's imports. Call it before starting trio or any
     thread. Unless `options.stays`, the supervisor ends if no terminal attaches to it. A command
     that may need no conversation starts sooner without `preload`."""

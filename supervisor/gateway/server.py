@@ -170,11 +170,15 @@ async def _handshake(
             return await request.accept()
         elif version == b"1":
             # That version takes a rejection for silence, and would wait for a session for ever.
-            await ClientConnection(await request.accept()).run(_refuse_version)
+            await _refuse_requests(await request.accept())
         else:
             await request.reject(400, body=f"it speaks protocol {gateway.VERSION}".encode())
     return None
 
 
-async def _refuse_version(*_: object) -> Message:
-    raise Refused("locked", "this session is open in a newer Reprise, so restart this one")
+async def _refuse_requests(websocket: WebSocketConnection) -> None:
+    failure = Failure(code="locked", text="this is held by a newer Reprise; restart with that one")
+    with suppress(Refused):
+        while True:
+            header = gateway.unpack_header(await websocket.get_message())[0]
+            await websocket.send_message(gateway.pack(Header(header.id), failure))

@@ -234,7 +234,7 @@ class OpenSession:
                             self.feed.publish(event)
                 except Refused as refusal:
                     if refusal.code == "incompatible":
-                        self._services.warn(other_version_text(self.id, holder))
+                        self.feed.publish(Warned(text=other_version_text(self.id, holder)))
                         return
                 await trio.sleep(POLL_EVERY_S)
 

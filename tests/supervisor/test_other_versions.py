@@ -3,9 +3,10 @@
 import pytest
 
 from reprise.actors.protocol import gateway
+from reprise.actors.protocol.events import Warned
 from reprise.actors.runtime.errors import Refused
 from reprise.supervisor.gateway.client import connect
-from tests.support.gateway import terminal
+from tests.support.gateway import terminal, until
 
 
 async def test_a_supervisor_of_the_first_version_is_told_that_the_session_is_held(
@@ -31,6 +32,13 @@ async def test_a_session_that_another_version_holds_is_refused_until_that_ends(r
         said = reprise.run("-p", "--session", talk.id, "more", status=1).stderr
         assert "another version" in said and "reprise stop" in said
         assert "another version" in reprise.run("ps").stdout
+        assert "another version" in reprise.run("stop", talk.id, status=1).stderr
+        async with terminal(reprise) as viewer:
+            viewed = await viewer.open("existing", talk.id)
+            warnings = await until(lambda: viewed.events(Warned), "the viewer's warning")
+            assert "another version" in warnings[0].text
+            with pytest.raises(Refused, match="another version"):
+                await viewer.client.call(gateway.TakeOver(session=talk.id))
         assert (await talk.ask("still mine?")).outcome == "done"
     reprise.run("-p", "--session", talk.id, "more")
     assert [one["text"] for one in reprise.entries("user")] == ["go", "still mine?", "more"]

@@ -106,6 +106,9 @@ def _store(home: Home) -> Iterator[str]:
 def _leases(home: Home) -> Iterator[str]:
     running = trio.run(survey, home)
     for one in running:
+        if one.is_other_version:
+            text = f"supervisor {one.id} (pid {one.heartbeat.pid}) is of another version of Reprise"
+            raise Refused("incompatible", f"{text}; `reprise stop {one.id}` ends it")
         if one.overview is None:
             raise Refused(
                 "busy",

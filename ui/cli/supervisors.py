@@ -111,8 +111,8 @@ async def _stop(home: Home, chosen: RunningSupervisor, session: str | None) -> N
                     await client.call(CloseSession(session=session))
                 return
     if session is not None:
-        text = f"its supervisor does not answer; `reprise stop {chosen.id}` ends that"
-        raise Refused("busy", text)
+        why = "is of another version" if chosen.is_other_version else "does not answer"
+        raise Refused("busy", f"its supervisor {why}; `reprise stop {chosen.id}` ends that")
     await cleanup.end_run(home, chosen.id, chosen.heartbeat)
 
 
