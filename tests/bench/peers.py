@@ -20,8 +20,8 @@ from pathlib import Path
 
 import psutil
 
-from tests.support.contenders import Codex, Pi, Reprise
 from tests.support.model_server import ModelServer
+from tests.support.peer_agents import Codex, Pi, Reprise
 from tests.support.product import wait_for
 from tests.support.screen import Screen
 from tests.support.script import Reply

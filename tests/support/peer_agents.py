@@ -13,7 +13,7 @@ from tests.support.sessions import add_long_session, exchange
 WINDOW = 1_000_000
 
 
-class Contender(Product):
+class PeerAgent(Product):
     """Its processes are found by the scratch `REPRISE_HOME` that they all inherit."""
 
     name = ""
@@ -33,7 +33,7 @@ class Contender(Product):
         path.write_text(content if isinstance(content, str) else json.dumps(content))
 
 
-class Reprise(Contender):
+class Reprise(PeerAgent):
     name = "Reprise"
 
     def set_up(self):
@@ -50,7 +50,7 @@ class Reprise(Contender):
         return ("--session", add_long_session(self, messages))
 
 
-class Pi(Contender):
+class Pi(PeerAgent):
     name = "pi"
 
     def set_up(self):
@@ -97,7 +97,7 @@ _CODEX_OFF = (
 )
 
 
-class Codex(Contender):
+class Codex(PeerAgent):
     name = "Codex"
 
     def set_up(self):
