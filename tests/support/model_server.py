@@ -10,7 +10,7 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from tests.support import speaking, vendor_rules
-from tests.support.hearing import Malformed, Seen, hear, require
+from tests.support.request_parsers import Malformed, Seen, parse_request, require
 from tests.support.script import Raw, Reply
 
 __all__ = ["ModelServer", "Seen"]
@@ -73,7 +73,7 @@ class ModelServer:
         if self.key and given != self.key:
             return self._decline(api, 401, f"Incorrect API key provided: {given}")
         try:
-            seen = hear(api, data, headers)
+            seen = parse_request(api, data, headers)
             self._check_origins(seen)
             vendor_rules.check(seen, knows_betas=self.knows_betas)
         except vendor_rules.Declined as error:

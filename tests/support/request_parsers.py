@@ -45,7 +45,7 @@ class Seen:
         return "\n".join(text for _, text in self.messages)
 
 
-def hear(api, data, headers):
+def parse_request(api, data, headers):
     """Raises `Malformed`."""
     try:
         body = json.loads(data.decode(), parse_constant=lambda name: require(False, name))
@@ -53,9 +53,9 @@ def hear(api, data, headers):
             json.dumps(body, ensure_ascii=False).encode()
         require(body["model"], "no model is named")
         seen = Seen(body, headers, api, size=len(data))
-        ear = _Ear(seen)
-        getattr(ear, api)(body)
-        ear.settled()
+        builder = _RequestBuilder(seen)
+        getattr(builder, api)(body)
+        builder.settled()
     except UnicodeError as error:
         raise Malformed(f"not valid Unicode: {error.reason}") from None
     except (LookupError, TypeError, ValueError, AttributeError) as error:
@@ -70,7 +70,7 @@ def hear(api, data, headers):
     return seen
 
 
-class _Ear:
+class _RequestBuilder:
     def __init__(self, seen):
         self.seen = seen
         self.owed = set()
