@@ -9,7 +9,7 @@ import time
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from tests.support import speaking, vendor_rules
+from tests.support import reply_writers, vendor_rules
 from tests.support.request_parsers import Malformed, Seen, parse_request, require
 from tests.support.script import Raw, Reply
 
@@ -80,7 +80,7 @@ class ModelServer:
             return self._decline(api, 400, str(error))
         except Malformed as error:
             self.refused.append(str(error))
-            return speaking.error(api, 400, str(error))
+            return reply_writers.error(api, 400, str(error))
         reply = self._check_sizes(seen) or self.reply_to(seen)
         return reply if isinstance(reply, Raw) else self._speech(seen, reply)
 
@@ -108,7 +108,7 @@ class ModelServer:
     def _check_sizes(self, seen):
         if seen.size > self.max_bytes:
             self.overflows.append(seen)
-            return speaking.error(seen.api, 413, "Request is too big", "request_too_large")
+            return reply_writers.error(seen.api, 413, "Request is too big", "request_too_large")
         for mime, data in seen.media:
             if mime.startswith("image/") and len(data) > self.max_image_bytes:
                 return self._decline(seen.api, 400, "image exceeds the maximum size")
@@ -116,12 +116,12 @@ class ModelServer:
                 return self._decline(seen.api, 400, "image dimensions exceed max allowed size")
         if self.window and seen.tokens + (seen.max_tokens or 0) > self.window:
             self.overflows.append(seen)
-            return speaking.overflow(seen.api, self.window, seen.tokens, seen.max_tokens)
+            return reply_writers.overflow(seen.api, self.window, seen.tokens, seen.max_tokens)
         return None
 
     def _decline(self, api, status, why):
         self.declined.append(why)
-        return speaking.error(api, status, why)
+        return reply_writers.error(api, status, why)
 
     def _speech(self, seen, reply):
         with self._lock:
@@ -139,7 +139,7 @@ class ModelServer:
             written = 1 + len(reply.text + reply.thinking + str(reply.calls)) // 4
             usage = (read, written if read else 0, min(read, self.cached_tokens))
         signature = self._signature(seen) + vendor_rules.binding(seen)
-        return speaking.Speech(reply, ids, signature, usage, vendor_rules.hides_thinking(seen))
+        return reply_writers.Answer(reply, ids, signature, usage, vendor_rules.hides_thinking(seen))
 
 
 def _longest_side_px(data):
@@ -195,18 +195,18 @@ class _Handler(BaseHTTPRequestHandler):
         for piece in [body] if isinstance(body, str | bytes) else body:
             self.wfile.write(piece.encode() if isinstance(piece, str) else piece)
 
-    def _stream(self, api, speech):
-        reply, closing = speech.reply, self.server.model.closing
+    def _stream(self, api, answer):
+        reply, closing = answer.reply, self.server.model.closing
         self._raw(Raw(200, b"", {"content-type": "text/event-stream"}))
-        for event in speaking.SPEAKERS[api](speech):
-            if event is speaking.PIECE:
+        for event in reply_writers.WRITERS[api](answer):
+            if event is reply_writers.PIECE:
                 if reply.pause_s:
                     time.sleep(reply.pause_s)
-            elif event is speaking.SILENCE:
+            elif event is reply_writers.SILENCE:
                 ends = time.monotonic() + reply.silent_s
                 while time.monotonic() < ends and not closing.wait(0.03):
-                    self.wfile.write(speaking.PINGS[api].encode())
-            elif event is speaking.TEXT_ENDED:
+                    self.wfile.write(reply_writers.PINGS[api].encode())
+            elif event is reply_writers.TEXT_ENDED:
                 while reply.hold and not reply.hold.wait(0.2) and not closing.is_set():
                     pass
                 if reply.cut:

@@ -14,8 +14,8 @@ from reprise.actors.providers.dialects.anthropic import AnthropicReader
 from reprise.actors.providers.dialects.chat import ChatReader
 from reprise.actors.providers.dialects.responses import ResponsesReader
 from reprise.actors.providers.failures import AttemptError
+from tests.support.reply_writers import WRITERS, Answer
 from tests.support.script import Call, Reply, sse
-from tests.support.speaking import SPEAKERS, Speech
 
 READERS = {"chat": ChatReader, "responses": ResponsesReader, "anthropic": AnthropicReader}
 DONE = "data: [DONE]"
@@ -202,8 +202,8 @@ def variants(value):
 
 @pytest.mark.parametrize("api", READERS)
 def test_no_field_of_the_wrong_type_crashes_a_reader(api):
-    speech = Speech(Reply("a", [Call("read", {})], "b"), ["id"], "signed", (3, 2, 1))
-    events = [event for event in SPEAKERS[api](speech) if isinstance(event, dict)]
+    answer = Answer(Reply("a", [Call("read", {})], "b"), ["id"], "signed", (3, 2, 1))
+    events = [event for event in WRITERS[api](answer) if isinstance(event, dict)]
     answers = 0
     for changed in variants(events):
         if all(isinstance(event, dict) for event in changed):

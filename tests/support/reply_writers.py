@@ -16,7 +16,7 @@ PINGS = {
 
 
 @dataclass
-class Speech:
+class Answer:
     reply: Reply
     ids: list
     signature: str
@@ -34,37 +34,37 @@ class Speech:
             yield id, call.name, (raw[: len(raw) // 2], raw[len(raw) // 2 :])
 
 
-def chat(speech):
+def chat(answer):
     def chunk(finish=None, **delta):
         return {"choices": [{"index": 0, "delta": delta, "finish_reason": finish}]}
 
-    reply = speech.reply
+    reply = answer.reply
     yield chunk(role="assistant", content="")
     for field, text in (("reasoning_content", reply.thinking), ("content", reply.text)):
-        for piece in speech.pieces(text):
+        for piece in answer.pieces(text):
             yield from (chunk(**{field: piece}), PIECE)
         if field != "content":
             yield SILENCE
     yield TEXT_ENDED
-    for index, (id, name, halves) in enumerate(speech.calls()):
+    for index, (id, name, halves) in enumerate(answer.calls()):
         call = {"index": index, "id": id, "type": "function", "function": {"name": name}}
         if reply.thinking and index == 0:
-            call["extra_content"] = {"google": {"thought_signature": speech.signature}}
+            call["extra_content"] = {"google": {"thought_signature": answer.signature}}
         yield chunk(tool_calls=[call])
         for half in halves:
             yield chunk(tool_calls=[{"index": index, "function": {"arguments": half}}])
     if reply.refusal:
         yield chunk(refusal=reply.refusal)
     yield chunk(reply.finish or ("tool_calls" if reply.calls else "stop"))
-    if speech.usage:
-        read, written, cached = speech.usage
+    if answer.usage:
+        read, written, cached = answer.usage
         usage = {"prompt_tokens": read, "completion_tokens": written}
         yield {"choices": [], "usage": usage | {"prompt_tokens_details": {"cached_tokens": cached}}}
     yield "[DONE]"
 
 
-def responses(speech):
-    reply, output = speech.reply, []
+def responses(answer):
+    reply, output = answer.reply, []
 
     def event(kind, **fields):
         return {"type": f"response.{kind}", "output_index": len(output), **fields}
@@ -84,19 +84,19 @@ def responses(speech):
         yield from item(
             {"type": "reasoning", "summary": []},
             "reasoning_summary_text",
-            speech.pieces(reply.thinking),
+            answer.pieces(reply.thinking),
             summary=[{"type": "summary_text", "text": reply.thinking}],
-            encrypted_content=speech.signature,
+            encrypted_content=answer.signature,
         )
     if reply.text:
         yield from item(
             {"type": "message", "role": "assistant", "content": []},
             "output_text",
-            speech.pieces(reply.text),
+            answer.pieces(reply.text),
             content=[{"type": "output_text", "text": reply.text}],
         )
     yield TEXT_ENDED
-    for id, name, halves in speech.calls():
+    for id, name, halves in answer.calls():
         begun = {"type": "function_call", "call_id": id, "name": name, "arguments": ""}
         yield from item(begun, "function_call_arguments", halves, arguments="".join(halves))
     if reply.refusal:
@@ -105,15 +105,15 @@ def responses(speech):
     response = {"id": "resp_0", "status": "completed", "output": output}
     if reply.finish == "length":
         response |= {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}
-    if speech.usage:
-        read, written, cached = speech.usage
+    if answer.usage:
+        read, written, cached = answer.usage
         usage = {"input_tokens": read, "output_tokens": written, "total_tokens": read + written}
         response["usage"] = usage | {"input_tokens_details": {"cached_tokens": cached}}
     yield {"type": f"response.{response['status']}", "response": response}
 
 
-def anthropic(speech):
-    reply, indexes = speech.reply, iter(range(1 << 30))
+def anthropic(answer):
+    reply, indexes = answer.reply, iter(range(1 << 30))
 
     def block(begun, kind, field, pieces, last=None):
         index = next(indexes)
@@ -125,22 +125,22 @@ def anthropic(speech):
         yield {"type": "content_block_stop", "index": index}
 
     message, ending = {"role": "assistant", "content": []}, {}
-    if speech.usage:
-        read, written, cached = speech.usage
+    if answer.usage:
+        read, written, cached = answer.usage
         message["usage"] = {"input_tokens": read - cached, "cache_read_input_tokens": cached}
         ending["usage"] = {"output_tokens": written}
     yield from ({"type": "message_start", "message": message}, {"type": "ping"})
     if reply.thinking:
-        signed = {"type": "signature_delta", "signature": speech.signature}
+        signed = {"type": "signature_delta", "signature": answer.signature}
         begun = {"type": "thinking", "thinking": "", "signature": ""}
-        shown = [] if speech.hides_thinking else speech.pieces(reply.thinking)
+        shown = [] if answer.hides_thinking else answer.pieces(reply.thinking)
         yield from block(begun, "thinking_delta", "thinking", shown, signed)
     if reply.text:
         yield from block(
-            {"type": "text", "text": ""}, "text_delta", "text", speech.pieces(reply.text)
+            {"type": "text", "text": ""}, "text_delta", "text", answer.pieces(reply.text)
         )
     yield TEXT_ENDED
-    for id, name, halves in speech.calls():
+    for id, name, halves in answer.calls():
         begun = {"type": "tool_use", "id": id, "name": name, "input": {}}
         yield from block(begun, "input_json_delta", "partial_json", halves)
     reason = "max_tokens" if reply.finish == "length" else "tool_use" if reply.calls else "end_turn"
@@ -152,7 +152,7 @@ def anthropic(speech):
     yield {"type": "message_stop"}
 
 
-SPEAKERS = {"chat": chat, "responses": responses, "anthropic": anthropic}
+WRITERS = {"chat": chat, "responses": responses, "anthropic": anthropic}
 
 
 def error(api, status, message, kind="invalid_request_error", **fields):
