@@ -15,7 +15,7 @@ import trio
 
 from tests.support.model_server import ModelServer
 from tests.support.product import Product
-from tests.support.rewinding import Site
+from tests.support.rewind_harness import RewindHarness
 from tests.support.scale import scaled
 from tests.support.screen import Screen
 
@@ -79,7 +79,7 @@ async def fill(site):
 def tree(root):
     model = ModelServer()
     product = Product(root, model)
-    site = Site(root)
+    site = RewindHarness(root)
     trio.run(fill, site)
     site.database.close()
     try:
@@ -106,7 +106,7 @@ def tree(root):
 
 def main():
     with tempfile.TemporaryDirectory() as root:
-        site = Site(root)
+        site = RewindHarness(root)
         make_repository(site.folder)
         trio.run(sweeps, site)
         size = sum(file.stat().st_size for file in (site.home.root / "baselines").iterdir())

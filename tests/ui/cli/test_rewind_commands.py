@@ -11,7 +11,7 @@ from reprise.ui.session import worktree
 from tests.support.histories import save
 from tests.support.product import wait_for
 from tests.support.repositories import program, repository
-from tests.support.rewinding import picture
+from tests.support.rewind_harness import picture
 from tests.support.script import Reply, call
 from tests.support.sessions import store_at
 

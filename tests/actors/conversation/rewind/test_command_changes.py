@@ -8,7 +8,7 @@ import trio
 from reprise.actors.protocol.files import FileChanges
 from reprise.actors.tools.baseline import index, survey
 from tests.support.gateway import until
-from tests.support.rewinding import Site, picture
+from tests.support.rewind_harness import RewindHarness, picture
 
 
 def journaled(chat):
@@ -52,7 +52,7 @@ async def test_only_what_changed_enters_the_store_and_stale_copies_leave_the_bas
 
 
 async def test_ignored_files_git_data_and_the_data_folder_are_never_copied(tmp_path):
-    site = Site(tmp_path)
+    site = RewindHarness(tmp_path)
     (site.folder / "data").mkdir()
     site.home = type(site.home)(site.folder / "data")
     site.sh("mkdir -p .git/info sub/.git out; printf 'out/\n*.log' > .gitignore")
@@ -136,7 +136,7 @@ async def test_a_damaged_baseline_is_made_again(site):
 
 
 async def test_nothing_is_left_on_disk_when_the_store_is_in_memory(tmp_path):
-    site = Site(tmp_path, in_memory=True)
+    site = RewindHarness(tmp_path, in_memory=True)
     before = picture(site.home.root)
     async with site.open() as chat:
         await chat.turn("touch x")

@@ -13,7 +13,7 @@ from reprise.actors.protocol.files import MAX_JOURNALED_BYTES
 from reprise.actors.protocol.rewind import ShowChanges
 from reprise.actors.protocol.store import EraseSession, ForkSession
 from reprise.actors.runtime.errors import Refused
-from tests.support.rewinding import LEASE, Site, picture
+from tests.support.rewind_harness import LEASE, RewindHarness, picture
 
 with tempfile.NamedTemporaryFile() as probe:
     os.chmod(probe.name, 0o400)
@@ -267,7 +267,7 @@ def _undo_until_killed(root, calls_allowed):
         return counted
 
     async def undo():
-        async with Site(root).open() as chat:
+        async with RewindHarness(root).open() as chat:
             for name in ("replace", "unlink", "rmdir", "mkdir", "chmod"):
                 setattr(os, name, fatal(getattr(os, name)))
             await chat.move()
@@ -282,7 +282,7 @@ def test_a_restore_killed_at_any_step_is_finished_by_the_next_open(tmp_path):
             async with site.open() as chat:
                 return await work(chat)
 
-        site = Site(tmp_path)
+        site = RewindHarness(tmp_path)
         try:
             return trio.run(run)
         finally:

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
 from reprise.actors.runtime.errors import Refused
-from tests.support.rewinding import Site
+from tests.support.rewind_harness import RewindHarness
 
 pytestmark = pytest.mark.thorough
 
@@ -33,7 +33,7 @@ ACTS = st.lists(st.one_of(SCRIPTS, st.tuples(st.sampled_from("ab"), BYTES)), min
 class Rewinding(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
-        self.site = Site(tempfile.mkdtemp())
+        self.site = RewindHarness(tempfile.mkdtemp())
         self.site.sh("echo old > a; chmod 600 a; mkdir d; echo deep > d/a")
         self.own = {}  # the user's files, which no turn touches
         self.tip = None

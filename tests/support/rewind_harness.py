@@ -48,7 +48,7 @@ def picture(folder):
     return found
 
 
-class Site:
+class RewindHarness:
     """A workspace and a data folder."""
 
     def __init__(self, root, in_memory=False):
