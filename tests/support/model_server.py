@@ -68,7 +68,7 @@ class ModelServer:
         self._http.server_close()
 
     def answer(self, api, data, headers):
-        """A `Raw` or a `Speech`."""
+        """A `Raw` or an `Answer`."""
         given = headers.get("x-api-key") or headers.get("authorization", "").removeprefix("Bearer ")
         if self.key and given != self.key:
             return self._decline(api, 401, f"Incorrect API key provided: {given}")

@@ -202,8 +202,8 @@ def variants(value):
 
 @pytest.mark.parametrize("api", READERS)
 def test_no_field_of_the_wrong_type_crashes_a_reader(api):
-    answer = Answer(Reply("a", [Call("read", {})], "b"), ["id"], "signed", (3, 2, 1))
-    events = [event for event in WRITERS[api](answer) if isinstance(event, dict)]
+    scripted = Answer(Reply("a", [Call("read", {})], "b"), ["id"], "signed", (3, 2, 1))
+    events = [event for event in WRITERS[api](scripted) if isinstance(event, dict)]
     answers = 0
     for changed in variants(events):
         if all(isinstance(event, dict) for event in changed):
