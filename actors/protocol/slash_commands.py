@@ -82,6 +82,14 @@ class RunSlashCommand(Command, Returns[SlashCommandRan]):
     steer: bool = True
     id: str | None = Field(default=None, max_length=200)
 
+    @property
+    def name(self) -> str:
+        return (split_command(self.line) or ("", ""))[0]
+
+    @property
+    def words(self) -> str:
+        return (split_command(self.line) or ("", ""))[1]
+
 
 class PromptFound(Message):
     saved: bool

@@ -6,6 +6,7 @@ from typing import Any
 from reprise.actors.settings.paths import Home
 from reprise.actors.text.cleaning import clean
 from reprise.ui.cli.conversation import in_own_folder
+from reprise.ui.headless import slash_commands
 from reprise.ui.headless.follower import Follower
 from reprise.ui.headless.start import run_work
 from reprise.ui.output import DONE, show, workspace
@@ -20,5 +21,5 @@ def compact(home: Home, reference: str, hint: str, flags: dict[str, Any]) -> int
 
 
 async def _compact(hint: str, follower: Follower) -> int:
-    show(await follower.compact(hint))
+    show(await slash_commands.compact(follower, hint))
     return DONE

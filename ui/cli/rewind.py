@@ -5,49 +5,49 @@ import json
 import os
 import sys
 from functools import partial
-from typing import TYPE_CHECKING, Any
 
-from reprise.actors.protocol.sessions import SessionInfo
+import trio
+
+from reprise.actors.protocol.previews import UNSETTLED, PreviewSaved
+from reprise.actors.protocol.rewind import MakeMove, Move, Preview, PreviewMove, ReadTree, Tree
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
-from reprise.actors.store import catalog
+from reprise.actors.store import branches, catalog
 from reprise.actors.store.read_only import read_only
-from reprise.actors.text.cleaning import one_line, visible
+from reprise.actors.store.tree import read_tree
+from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.figures import ago, counted
+from reprise.ui.cli.one_shot import call_supervisor
+from reprise.ui.headless.follower import Follower
+from reprise.ui.headless.start import run_work
 from reprise.ui.output import DONE, agrees, say, show, table, workspace
-
-if TYPE_CHECKING:
-    from reprise.actors.protocol.rewind import Move, Preview, Tree
-    from reprise.ui.headless.follower import Follower
-    from reprise.ui.session.client import SessionClient
+from reprise.ui.session.commands.points import find_point, move_to, obstacle
+from reprise.ui.session.commands.results import file_lines
+from reprise.ui.session.options import Options
+from reprise.ui.session.session import Session
+from reprise.ui.session.startup import Startup
 
 
 def run(given: argparse.Namespace) -> int:
-    return {"undo": _undo, "redo": _redo, "rewind": _rewind}[given.action](Home.find(), given)
+    home = Home.find()
+    if given.action == "redo":
+        return _move(home, given, Move(to="redo"))
+    move = Move(to="undo")
+    if given.action == "rewind":
+        with read_only(home.database) as sql:
+            tree = read_tree(sql, ReadTree(session=catalog.find(sql, given.id).id))
+        if given.turn is None:
+            _list_turns(tree, given.json)
+            return DONE
+        if (point := find_point(tree, given.turn)) is None:
+            have = f"there are {len(tree.turns())} turns"
+            raise Refused("missing", f"there is no turn, label or entry {given.turn}; {have}")
+        move = move_to(point)
+    choices = {"scope": given.only or "both", "uncertain": given.uncertain}
+    return _move(home, given, move.model_copy(update=choices))
 
 
-def _undo(home: Home, given: argparse.Namespace) -> int:
-    return _move(home, given, to="undo", scope=given.only or "both", uncertain=given.uncertain)
-
-
-def _redo(home: Home, given: argparse.Namespace) -> int:
-    return _move(home, given, to="redo")
-
-
-def _rewind(home: Home, given: argparse.Namespace) -> int:
-    from reprise.actors.protocol.rewind import ReadTree
-    from reprise.actors.store.tree import read_tree
-
-    with read_only(home.database) as sql:
-        tree = read_tree(sql, ReadTree(session=catalog.find(sql, given.id).id))
-    if given.turn is None:
-        _list_turns(tree, given.json)
-        return DONE
-    scope = given.only or "both"
-    return _move(home, given, **_target(tree, given.turn), scope=scope, uncertain=given.uncertain)
-
-
-def _list_turns(tree: "Tree", as_json: bool) -> None:
+def _list_turns(tree: Tree, as_json: bool) -> None:
     turns = list(enumerate(tree.turns(), 1))
     if as_json:
         records = [
@@ -71,38 +71,14 @@ def _list_turns(tree: "Tree", as_json: bool) -> None:
         say("there is no turn to go back to")
 
 
-def _target(tree: "Tree", word: str) -> dict[str, str]:
-    turns = tree.turns()
-    found = [one for one in tree.points if word in (one.id, tree.labels.get(one.id))]
-    if word.isdecimal() and len(word) < 10 and 1 <= int(word) <= len(turns):
-        found = [turns[int(word) - 1]]
-    if len(found) > 1:
-        raise Refused("invalid", f"{word} labels several: {', '.join(one.id for one in found)}")
-    if not found:
-        raise Refused(
-            "missing", f"there is no turn, label or entry {word}; there are {len(turns)} turns"
-        )
-    if found[0].kind == "restore":
-        return {"to": "overwritten", "entry": found[0].id}
-    return {"to": "tip", "entry": found[0].tip}
-
-
-def _move(home: Home, given: argparse.Namespace, **wanted: Any) -> int:
+def _move(home: Home, given: argparse.Namespace, move: Move) -> int:
     """Opening a session can write to it, so it is opened only once the move is agreed."""
-    from reprise.actors.protocol.previews import UNSETTLED, PreviewSaved
-    from reprise.actors.protocol.rewind import Move, PreviewMove
-    from reprise.actors.store import branches
-    from reprise.ui.cli.one_shot import call_supervisor
-    from reprise.ui.headless.start import run_work
-    from reprise.ui.session.options import Options
-    from reprise.ui.session.startup import Startup
-
     with read_only(home.database) as sql:
         info = catalog.find(sql, given.id)
         is_settled = not UNSETTLED & branches.slots(sql, info.id).keys()
     folder = workspace(info.folder if os.path.isdir(info.folder) else ".")
     startup = Startup(home, Options(folder=folder, front="line", how="existing", reference=info.id))
-    move, agreed = Move(**wanted), None
+    agreed = None
     if given.dry_run or is_settled:
         command = PreviewMove(move=move, diffs=given.dry_run)
         request = PreviewSaved(session=info.id, setup=startup.setup("line"), command=command)
@@ -114,20 +90,16 @@ def _move(home: Home, given: argparse.Namespace, **wanted: Any) -> int:
             return DONE
         _confirm(agreed, given)
 
-    async def work(follower: "Follower") -> int:
-        await follower.meanwhile(partial(_make, follower.session.client, info, move, agreed, given))
+    async def work(follower: Follower) -> int:
+        await follower.meanwhile(partial(_make, follower.session, move, agreed, given))
         return DONE
 
     return run_work(startup, work, needs_model=False)
 
 
-def _confirm(preview: "Preview", given: argparse.Namespace) -> None:
-    if preview.troubles and not given.force:
-        first, more = preview.troubles[0], len(preview.troubles) - 1
-        trouble = f"{first.name} {first.why}" + (f" (and {more} more)" if more else "")
-        overwrites = any(line.trouble == "conflict" for line in preview.troubles)
-        way_out = "saves it and overwrites" if overwrites else "goes on without it"
-        raise Refused("invalid", f"{trouble} · nothing rewound; --force {way_out}")
+def _confirm(preview: Preview, given: argparse.Namespace) -> None:
+    if not given.force and (why := obstacle(preview)):
+        raise Refused("invalid", why)
     if preview.touched and not given.yes:
         if not sys.stdin.isatty():
             raise Refused("invalid", "nothing rewound: there is no terminal to ask, so add --yes")
@@ -136,32 +108,23 @@ def _confirm(preview: "Preview", given: argparse.Namespace) -> None:
 
 
 async def _make(
-    client: "SessionClient",
-    info: SessionInfo,
-    move: "Move",
-    preview: "Preview | None",
-    given: argparse.Namespace,
+    session: Session, move: Move, preview: Preview | None, given: argparse.Namespace
 ) -> None:
-    import trio
-
-    from reprise.actors.protocol.rewind import MakeMove, PreviewMove
-
     if preview is None:  # it depends on the work that opening the session has just finished
-        preview = await client.call(PreviewMove(move=move), info.id)
+        preview = await session.call(PreviewMove(move=move))
         _show(preview)
         await trio.to_thread.run_sync(_confirm, preview, given, abandon_on_cancel=True)
-    await client.call(MakeMove(move=move, force=given.force, agreed=preview.digest), info.id)
+    await session.call(MakeMove(move=move, force=given.force, agreed=preview.digest))
     if move.to == "redo":
         say("redone")
     else:
         done = f"undid “{one_line(preview.prompt, 60)}”" if move.to == "undo" else "rewound"
-        say(f"{done}; `reprise sessions redo {info.id}` takes that back")
+        say(f"{done}; `reprise sessions redo {session.id}` takes that back")
 
 
-def _show(preview: "Preview") -> None:
-    for line in preview.files:
-        name = one_line(visible(line.name), 4096)
-        show(f"{line.action:<8}{name}" + (f"  ({line.why})" if line.why else ""))
+def _show(preview: Preview) -> None:
+    for text in file_lines(preview):
+        show(text)
     for line in preview.files:
         if line.diff:
             show(line.diff.removesuffix("\n"))

@@ -109,9 +109,10 @@ class ListCommands(OnSession, Returns[results.SlashCommands]):
 
 
 class RunCommand(_Message, Returns[results.Ran]):
-    """Run a slash command from a Markdown file, a skill or an extension."""
+    """Run a slash command."""
 
     line: str = Field(description="As it would be typed: /review src")
+    agreed: str | None = Field(default=None, description="The digest of the question that it asked")
 
 
 # Settings.

@@ -2,7 +2,9 @@
 
 from typing import Any, Literal
 
-from reprise.ui.client.values import Compaction, Entry, SessionInfo, Value
+from pydantic import Field
+
+from reprise.ui.client.values import Compaction, Entry, SessionInfo, Value, View
 
 
 class Done(Value):
@@ -78,11 +80,26 @@ class SlashCommands(Value):
     commands: list[SlashCommand]
 
 
+class CommandChoice(Value):
+    """An item of a list. To pick it, run its `line`, which is empty if it cannot be picked."""
+
+    line: str
+    label: str
+    detail: str
+    note: str
+    is_current: bool
+
+
 class Ran(Value):
-    """If `prompted`, it became a message to the model. Otherwise `text` is its whole result."""
+    """If `prompted`, it became a message to the model. Otherwise `text` is its whole result. With
+    a `digest`, the text is a question and nothing has changed: run the line again with that as
+    `agreed`. `opened` is a session that the command opened, which is now the current one."""
 
     prompted: bool
     text: str
+    choices: list[CommandChoice] = Field(default_factory=list)
+    digest: str | None = None
+    opened: View | None = None
 
 
 class Plugin(Value):

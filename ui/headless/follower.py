@@ -9,7 +9,6 @@ import trio
 
 from reprise.actors.protocol.actions import Card
 from reprise.actors.protocol.content import AssistantMessage, new_key
-from reprise.actors.protocol.context import Compact, CompactionHalt
 from reprise.actors.protocol.conversation import Prompt
 from reprise.actors.protocol.entries import Body
 from reprise.actors.protocol.events import (
@@ -25,7 +24,6 @@ from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message, Returns
 from reprise.actors.text.cleaning import inert
-from reprise.actors.transcripts.compactions import NOTHING_TO_COMPACT, describe_record
 from reprise.ui.headless.reporters import TextReporter
 from reprise.ui.output import DONE, FAILED, INCOMPLETE, say
 from reprise.ui.session.event_queue import EventQueue
@@ -111,13 +109,6 @@ class Follower:
     async def detach(self) -> None:
         await self.session.client.detach()
         say(f"working in the background; return with: reprise attach {self.session.id}")
-
-    async def compact(self, hint: str) -> str:
-        """Returns a line that says what it did."""
-        compacted = await self.call(Compact(hint=hint))
-        if isinstance(compacted.record, CompactionHalt):
-            raise Refused("invalid", describe_record(compacted.record))
-        return describe_record(compacted.record) if compacted.record else NOTHING_TO_COMPACT
 
     async def until(self, condition: Callable[[], bool]) -> None:
         while not condition():

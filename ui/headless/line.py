@@ -5,23 +5,18 @@ from functools import partial
 from pathlib import Path
 
 from reprise.actors.protocol.conversation import Prompt, RunShell
-from reprise.actors.protocol.slash_commands import ListSlashCommands, SaveNotes
+from reprise.actors.protocol.slash_commands import SaveNotes
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.links import risky_link
 from reprise.actors.text.cleaning import inert
-from reprise.ui.headless import piped, slashes
+from reprise.ui.headless import piped, slash_commands
 from reprise.ui.headless.cards import ask, read_answer
 from reprise.ui.headless.follower import Follower
 from reprise.ui.output import say
+from reprise.ui.session.commands.table import BY_NAME
 from reprise.ui.session.input import MessageInput, ShellInput, mentioned_files, parse_input
 
-_OWN = (
-    ("@file", "Attach a file"),
-    ("!command", "Run it; !! keeps its output from the model"),
-    ("/compact [hint]", "Replace the history with a summary"),
-    ("/exit", "Leave"),
-)
-_EXITS = ("/exit", "/quit")
+_EXITS = [f"/{name}" for name, spec in BY_NAME.items() if spec.name == "exit"]
 
 
 class _Pastes:
@@ -87,7 +82,7 @@ async def _may_leave(follower: Follower, may_detach: bool) -> bool:
 
 async def _send_piped(follower: Follower, line: str, files: tuple[str, ...]) -> None:
     """What is piped in may be anyone's text, so it never runs a command or attaches a file."""
-    await slashes.refuse_if_command(follower, line)
+    await slash_commands.refuse_if_command(follower, line)
     await follower.run_turn(Prompt(text=line, files=files))
 
 
@@ -102,12 +97,10 @@ async def _obey(follower: Follower, line: str, files: tuple[str, ...]) -> None:
         typed = parse_input(line, _folder(follower))
         if isinstance(typed, ShellInput):
             await follower.call(RunShell(command=typed.command, shared=typed.shared))
-        elif line.strip() == "/help":
-            print(await _help(follower), file=sys.stderr)
         else:
             await _run_or_send(follower, line, (*files, *mentioned_files(typed.mentions)))
     except Refused as refusal:
-        if refusal.code not in ("invalid", "usage", "unwritable", "busy"):
+        if refusal.code not in ("invalid", "usage", "missing", "unwritable", "busy"):
             raise
         say(refusal.text)
 
@@ -116,13 +109,12 @@ async def _run_or_send(follower: Follower, line: str, files: tuple[str, ...]) ->
     if sys.stdin.isatty():
         files = tuple([await _agreed(follower, file) for file in files])
     before = len(follower.ended)
-    ran = await slashes.attempt(follower, slashes.as_command(line, "", files))
-    if ran is None:
+    if (command := slash_commands.as_command(line, "", files)) is None:
         await follower.run_turn(Prompt(text=line, files=files), partial(ask, follower))
-    elif ran.prompted:
+    elif (said := await slash_commands.run(follower, command, in_line_mode=True)) is None:
         await follower.finish_turn(before, partial(ask, follower))
     else:
-        print(inert(slashes.plainly(ran.text)), file=sys.stderr)
+        print(inert(said), file=sys.stderr)
 
 
 async def _agreed(follower: Follower, file: str) -> str:
@@ -137,12 +129,6 @@ async def _agreed(follower: Follower, file: str) -> str:
 
 def _folder(follower: Follower) -> Path:
     return Path(follower.session.view.info.folder)
-
-
-async def _help(follower: Follower) -> str:
-    listed = await follower.call(ListSlashCommands())
-    rows = [*_OWN, *((f"/{one.name} {one.usage}", one.description) for one in listed.commands)]
-    return inert("\n".join(f"{typed:<24} {about}" for typed, about in rows))
 
 
 async def _save_notes(follower: Follower) -> None:

@@ -8,7 +8,7 @@ import trio
 from reprise.actors.protocol.conversation import Prompt, StopJob
 from reprise.actors.protocol.slash_commands import RunSlashCommand
 from reprise.actors.runtime.errors import Refused
-from reprise.ui.headless import slashes
+from reprise.ui.headless import slash_commands
 from reprise.ui.headless.follower import Follower
 from reprise.ui.output import DONE, show
 
@@ -23,12 +23,12 @@ async def run_once(
     tell: Callable[[str], None] = show,
 ) -> int:
     """`prompt` is sent unless `command` is one. `tell` shows the reply if it starts no turn."""
-    if (ran := await slashes.attempt(follower, command)) is None:
+    if command is None:
         await follower.run_turn(prompt)
-    elif ran.prompted:
+    elif (said := await slash_commands.run(follower, command, in_line_mode=False)) is None:
         await follower.finish_turn(0)
     else:
-        tell(slashes.plainly(ran.text))
+        tell(said)
         return DONE
     deadline = trio.current_time() + job_wait_s
     while job_wait_s and follower.ended[-1].outcome == "done" and len(follower.ended) < _MAX_TURNS:

@@ -12,7 +12,7 @@ from reprise.actors.protocol.slash_commands import RunSlashCommand
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
 from reprise.supervisor.launch import Launched
-from reprise.ui.headless import piped, slashes
+from reprise.ui.headless import piped, slash_commands
 from reprise.ui.headless.follower import Follower
 from reprise.ui.headless.line import run_lines
 from reprise.ui.headless.print_mode import run_once
@@ -20,6 +20,7 @@ from reprise.ui.headless.reporters import JsonReporter, TextReporter
 from reprise.ui.output import DONE, FAILED, INCOMPLETE, INTERRUPTED, say, show
 from reprise.ui.session import resumption
 from reprise.ui.session.client import SUPERVISOR_DIED, SessionClient
+from reprise.ui.session.commands.table import BY_NAME
 from reprise.ui.session.settings import SessionSettings
 from reprise.ui.session.startup import Startup
 
@@ -45,7 +46,7 @@ def run_headless(startup: Startup) -> int:
             raise Refused("usage", "there is no message: give one, or pipe it in")
         prompt = Prompt(text=text, files=options.files)
         wait_s = startup.settings.jobs.wait_s
-        command = slashes.as_command(options.message, pipe, options.files)
+        command = slash_commands.as_command(options.message, pipe, options.files)
         once = partial(
             run_once, prompt, wait_s, command=command, tell=say if options.json else show
         )
@@ -111,7 +112,7 @@ async def _attend(startup: Startup, launched: Launched, work: Work) -> int:
             )
         )
         if options.summarized:
-            say(await follower.compact(""))
+            say(await slash_commands.compact(follower, ""))
         result = await work(follower)
         running = [job.id for job in follower.state.jobs if job.state == "running"]
         if running and not client.is_detached:
@@ -170,10 +171,12 @@ def _settings(startup: Startup) -> SessionSettings:
 
 
 async def _detach(prompt: Prompt, command: RunSlashCommand | None, follower: Follower) -> int:
-    if (ran := await slashes.attempt(follower, command)) is None:
+    if command is None:
         await follower.call(prompt)
-    elif not ran.prompted:
-        say(slashes.plainly(ran.text))
+    elif (spec := BY_NAME.get(command.name)) and not spec.may_prompt:
+        raise Refused("usage", "that command starts no work to detach; use it with -p")
+    elif (said := await slash_commands.run(follower, command, in_line_mode=False)) is not None:
+        say(said)
         raise Refused("usage", "that command starts no work to detach")
     await follower.detach()
     show(follower.session.id)

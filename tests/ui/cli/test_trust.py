@@ -10,8 +10,8 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings import loader
 from reprise.actors.settings.paths import Home
 from reprise.ui.cli import main
-from reprise.ui.headless.slashes import plainly
 from reprise.ui.session import worktree
+from reprise.ui.session.commands.results import plainly
 from tests.support.screen import Screen
 from tests.support.script import call
 from tests.support.unruly_server import table

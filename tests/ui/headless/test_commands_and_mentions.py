@@ -59,11 +59,12 @@ def test_a_script_never_sends_a_command_as_text(reprise, model):
         "/health is down",
         " /undo",
     ]
-    undo = f"reprise sessions undo {reprise.sessions()[0]['id']}"
-    assert undo in reprise.run("-c", "-p", "/undo", status=2).stderr
-    assert undo in reprise.run("-c", "--line", input="/undo\nnext\n", status=2).stderr
+    assert "reprise sessions search" in reprise.run("-c", "-p", "/find x", status=2).stderr
+    assert "no piped input" in reprise.run("-c", "-p", "/undo", input="x", status=2).stderr
+    piped = reprise.run("-c", "--line", input="/undo\nnext\n", status=2)
+    assert "reprise -p /undo" in piped.stderr
     assert "reprise -p /skills" in reprise.run("--line", input="/skills\n", status=2).stderr
-    assert "reprise --model" in reprise.run("--detach", "/model x", status=2).stderr
+    assert "no work to detach" in reprise.run("--detach", "/model x", status=2).stderr
     assert "did you mean /compact?" in reprise.run("-p", "/compcat", status=2).stderr
     assert reprise.run("-p", "/compact").stdout.strip()
     assert [request.last for request in model.requests] == sent
@@ -72,15 +73,15 @@ def test_a_script_never_sends_a_command_as_text(reprise, model):
 @pytest.mark.thorough
 def test_programs_and_editors_are_told_what_to_use(reprise, model):
     rpc = Rpc(reprise)
-    assert 'of the type "undo"' in rpc.refused("prompt", text="/undo")
+    assert "run_command" in rpc.refused("prompt", text="/undo")
     assert "run_command" in rpc.refused("prompt", text="/skills")
-    assert "reprise sessions export" in rpc.refused("run_command", line="/export")
+    assert "reprise sessions import" in rpc.refused("run_command", line="/import x")
     rpc.ask("/undo", verbatim=True)
     rpc.end()
     editor = Editor(reprise, official=False)
     session = editor.new()
     for text, why in (
-        ("/export", "sessions export"),
+        ("/import x", "sessions import"),
         ("/undo 3", "no arguments"),
         ("/x", "no com"),
     ):

@@ -225,9 +225,9 @@ def test_line_mode_on_a_terminal_asks_and_ignores_what_was_typed_ahead(reprise, 
         screen.wait("touch never")
         screen.press("ctrl c")
         screen.wait("reprise: interrupted")
-        screen.type("/tree\n!echo $((6 * 7))\nread @../notes.txt, @nobody\n/exit\n")
+        screen.type("/copy\n!echo $((6 * 7))\nread @../notes.txt, @nobody\n/exit\n")
         assert screen.exit_status() == 0
-        screen.wait("/tree needs the full screen", "42")
+        screen.wait("/copy needs the full screen", "42")
     assert "the notes" in model.requests[-1].last and "42" in model.requests[-1].text
     assert sorted(path.name for path in reprise.folder.iterdir()) == ["a", "b"]
     results = model.requests[-1].results

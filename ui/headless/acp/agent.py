@@ -18,7 +18,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message
 from reprise.actors.settings.paths import Home
 from reprise.supervisor.launch import Launched
-from reprise.ui.headless.acp import controls, jsonrpc, params, slash
+from reprise.ui.headless.acp import controls, jsonrpc, params, slash_commands
 from reprise.ui.headless.acp.jsonrpc import Json, JsonRpcError, Method, Peer
 from reprise.ui.headless.acp.prompts import prompt_of
 from reprise.ui.headless.acp.replay import replay
@@ -134,7 +134,7 @@ class AcpAgent(StdioFrontEnd):
             opened.updates = UpdateBuilder(opened.updates.folder, has_notices=has_notices)
             await replay(opened, opened.view.tip)
         opened.commands = []
-        self.nursery.start_soon(slash.offer, opened)
+        self.nursery.start_soon(slash_commands.announce, opened)
         return _controls(opened)
 
     def _configure(
@@ -159,7 +159,7 @@ class AcpAgent(StdioFrontEnd):
                 opened.notice(warning, "warning")
 
         self.events.then(warn)
-        self.nursery.start_soon(slash.offer, opened)
+        self.nursery.start_soon(slash_commands.announce, opened)
         self.nursery.start_soon(_offer_models, opened)
         return _controls(opened)
 

@@ -4,17 +4,16 @@ from contextlib import suppress
 
 import trio
 
-from reprise.actors.protocol.arguments import checked_arguments
 from reprise.actors.protocol.conversation import Interrupt, Prompt
 from reprise.actors.protocol.entries import Cause
 from reprise.actors.protocol.events import TurnEnded
-from reprise.actors.protocol.slash_commands import RunSlashCommand, split_command
+from reprise.actors.protocol.slash_commands import RunSlashCommand
 from reprise.actors.runtime.errors import Refused
-from reprise.ui.headless.acp import slash
+from reprise.ui.headless.acp import slash_commands
 from reprise.ui.headless.acp.jsonrpc import INTERNAL_ERROR, Json, JsonRpcError
 from reprise.ui.headless.acp.session import EditorSession, held_text
+from reprise.ui.session.commands.table import BY_NAME
 from reprise.ui.session.session import How
-from reprise.ui.session.slashes import begins_with_path, not_available
 
 _STOP_REASONS: dict[Cause | None, str] = {
     "iteration_limit": "max_turn_requests",
@@ -49,26 +48,30 @@ class PromptRunner:
 
     async def _run(self, prompt: Prompt) -> Json:
         opened, events = self._opened, self._opened.front_end.events
-        name, words = split_command(prompt.text) or ("", "")
-        builtin, earlier = slash.BUILTINS.get(name), opened.last_turn
-        if builtin and prompt.uploads:
-            raise Refused("invalid", f"/{name} takes no attachments")
-        if builtin:
-            words = checked_arguments(name, builtin.hint, words)
+        request = RunSlashCommand(line=prompt.text.rstrip(), uploads=prompt.uploads)
+        spec, earlier, said = BY_NAME.get(request.name), opened.last_turn, None
+        may_prompt = spec is None or spec.may_prompt
         opened.updates.prompted()
         async with self._sending:
             await self._reopen()
-            if name != "takeover" and (holder := await opened.session.held_by()):
+            if request.name != "takeover" and (holder := await opened.session.held_by()):
                 raise Refused("locked", held_text(holder))
-            said = "" if builtin else await self._send(prompt, is_command=bool(name))
-        if builtin:
-            said = await builtin.run(opened, words)
+            await opened.hold_notices()  # again, in case its process has been restarted
+            if not request.name:
+                await opened.call(prompt)
+            elif may_prompt:
+                said = await slash_commands.run(opened, request)
+        if not may_prompt:  # it may be slow, and a cancellation has to reach it
+            said = await slash_commands.run(opened, request)
         await events.caught_up()
+        if said is None:
+            await events.until(self._is_over)
+        # A turn may have written a command's file, and a takeover makes the list readable.
+        opened.front_end.nursery.start_soon(slash_commands.announce, opened)
         if said is not None:
             if said:
                 opened.say(said)
             return {"stopReason": "end_turn"}
-        await events.until(self._is_over)
         ended = opened.last_turn if opened.last_turn is not earlier else None
         if ended is None and (holder := opened.view.holder):
             raise Refused("locked", held_text(holder))
@@ -76,26 +79,7 @@ class PromptRunner:
             opened.notice(f"The turn was stopped: {ended.reason}", "warning")
         if ended is not None and ended.cause == "refusal":  # a stop reason carries no words
             opened.notice(ended.reason, "warning")
-        opened.front_end.nursery.start_soon(slash.offer, opened)  # a turn may have written one
         return _response(ended)
-
-    async def _send(self, prompt: Prompt, *, is_command: bool) -> str | None:
-        """Returns a command's own answer, or None if a turn is to follow."""
-        await self._opened.hold_notices()  # again, in case its process has been restarted
-        if is_command:
-            try:
-                request = RunSlashCommand(line=prompt.text.strip(), uploads=prompt.uploads)
-                ran = await self._opened.call(request)
-                return None if ran.prompted else ran.text
-            except Refused as refusal:
-                if refusal.code != "missing":
-                    raise
-            if not begins_with_path(prompt.text):
-                name, _ = split_command(prompt.text) or ("", "")
-                offered = (one["name"] for one in self._opened.commands)
-                raise Refused("invalid", not_available(name, self._opened.id, offered))
-        await self._opened.call(prompt)
-        return None
 
     def _is_over(self) -> bool:
         view = self._opened.front_end.events.delivered.get(self._opened.id)

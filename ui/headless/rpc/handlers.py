@@ -25,11 +25,21 @@ from reprise.ui.client.values import Value, View
 from reprise.ui.headless.rpc import passed_on
 from reprise.ui.headless.rpc.outgoing import entry_of, points_of, public, view_of
 from reprise.ui.headless.rpc.sessions import RpcSessions
+from reprise.ui.session.commands.results import (
+    ChoiceList,
+    Confirmation,
+    MarkdownResult,
+    TextResult,
+    as_text,
+)
+from reprise.ui.session.commands.runner import CommandRunner, UnknownCommand, user_commands
+from reprise.ui.session.commands.table import BY_NAME
 from reprise.ui.session.jobs import read_end
-from reprise.ui.session.slashes import not_available
 
 Handler = Callable[[RpcSessions, Any], Awaitable[Value | None]]
 H = TypeVar("H", bound=Handler)
+
+_COMMANDS = CommandRunner(sends_paths=False)
 
 
 async def _pass_on(sessions: RpcSessions, command: OnSession) -> Value:
@@ -50,27 +60,37 @@ def _handler(function: H) -> H:
 async def _prompt(sessions: RpcSessions, command: commands.Prompt) -> Value:
     """To send a command's line as text would pretend that the command had run."""
     if not command.verbatim and (named := slash_commands.split_command(command.text)):
-        escape = 'to send it as text, set "verbatim"'
-        if named[0] in slash_commands.RESERVED:
-            raise Refused("invalid", f"{_not_here(sessions, command, named[0])}; {escape}")
-        listed = await sessions.get(command).call(slash_commands.ListSlashCommands())
-        if any(one.name == named[0] for one in listed.commands):
-            raise Refused("invalid", f"/{named[0]} is a command: use `run_command`, or {escape}")
+        name, session = named[0], sessions.get(command)
+        if name in BY_NAME or any(one.name == name for one in await user_commands(session)):
+            advice = 'use `run_command`, or to send it as text, set "verbatim"'
+            raise Refused("invalid", f"/{name} is a command: {advice}")
     return await _pass_on(sessions, command)
 
 
 @_handler
-async def _run_command(sessions: RpcSessions, command: commands.RunCommand) -> Value:
-    name, _ = slash_commands.split_command(command.line) or ("", "")
-    if name in slash_commands.RESERVED:
-        raise Refused("missing", _not_here(sessions, command, name))
-    return await _pass_on(sessions, command)
+async def _list_commands(sessions: RpcSessions, command: commands.ListCommands) -> Value:
+    listed = await _COMMANDS.listed(sessions.get(command))
+    return results.SlashCommands(commands=[public(results.SlashCommand, one) for one in listed])
 
 
-def _not_here(sessions: RpcSessions, command: OnSession, name: str) -> str:
-    if name in commands.BY_TYPE:
-        return f'/{name} is not a message here: send a command of the type "{name}"'
-    return not_available(name, sessions.get(command).id)
+@_handler
+async def _run_command(sessions: RpcSessions, command: commands.RunCommand) -> results.Ran:
+    request = slash_commands.RunSlashCommand(line=command.line, **passed_on.enclosures(command))
+    try:
+        result = await _COMMANDS.run(sessions.get(command), request, command.agreed or False)
+    except UnknownCommand as unknown:
+        raise Refused("missing", unknown.text) from None
+    if result is None:
+        return results.Ran(prompted=True, text="")
+    choices = result.narrowed() if isinstance(result, ChoiceList) else []
+    opened = result.opened if isinstance(result, TextResult) else None
+    return results.Ran(
+        prompted=False,
+        text=result.text if isinstance(result, MarkdownResult) else as_text(result),
+        choices=[public(results.CommandChoice, one) for one in choices],
+        digest=result.digest if isinstance(result, Confirmation) else None,
+        opened=view_of(await sessions.switch_to(opened)) if opened else None,
+    )
 
 
 @_handler

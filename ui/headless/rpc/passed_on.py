@@ -4,7 +4,7 @@ import base64
 from collections.abc import Callable
 from typing import Any
 
-from reprise.actors.protocol import context, conversation, plugins, rewind, slash_commands
+from reprise.actors.protocol import context, conversation, plugins, rewind
 from reprise.actors.protocol.uploads import Upload
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message, Returns
@@ -12,7 +12,7 @@ from reprise.ui.client import commands
 from reprise.ui.client.commands import OnSession
 
 REQUESTS: dict[type[OnSession], Callable[[Any], Returns[Message]]] = {
-    commands.Prompt: lambda it: conversation.Prompt(text=it.text, **_enclosures(it)),
+    commands.Prompt: lambda it: conversation.Prompt(text=it.text, **enclosures(it)),
     commands.Withdraw: lambda _: conversation.Withdraw(),
     commands.Interrupt: lambda _: conversation.Interrupt(),
     commands.Approve: lambda it: conversation.AnswerCard(
@@ -23,8 +23,6 @@ REQUESTS: dict[type[OnSession], Callable[[Any], Returns[Message]]] = {
     ),
     commands.Answer: lambda it: conversation.AnswerCard(card=it.card, answers=it.answers),
     commands.Aside: lambda it: context.AskAside(kind=it.kind, text=it.text),
-    commands.ListCommands: lambda _: slash_commands.ListSlashCommands(),
-    commands.RunCommand: lambda it: slash_commands.RunSlashCommand(line=it.line, **_enclosures(it)),
     commands.Revoke: lambda it: conversation.RevokeRule(rule=it.rule),
     commands.RestartPlugin: lambda it: plugins.RestartPlugin(kind=it.kind, name=it.name),
     commands.Shell: lambda it: conversation.RunShell(command=it.command, shared=it.shared),
@@ -44,7 +42,7 @@ REQUESTS: dict[type[OnSession], Callable[[Any], Returns[Message]]] = {
 }
 
 
-def _enclosures(command: commands.Prompt | commands.RunCommand) -> dict[str, Any]:
+def enclosures(command: commands.Prompt | commands.RunCommand) -> dict[str, Any]:
     uploads = []
     for upload in command.uploads:
         try:

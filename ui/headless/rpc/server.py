@@ -22,7 +22,7 @@ from reprise.ui.headless.rpc.sessions import RpcSessions
 from reprise.ui.headless.serving.front_end import StdioFrontEnd
 from reprise.ui.headless.serving.wire import first_problem, id_of, read_values
 from reprise.ui.output import DONE, INCOMPLETE, say
-from reprise.ui.session.slashes import begins_with_path
+from reprise.ui.session.commands.runner import begins_with_path
 from reprise.ui.session.startup import Startup
 
 _MAX_UNANSWERED = 256

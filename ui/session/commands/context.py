@@ -19,6 +19,7 @@ from reprise.ui.session.commands.results import (
     Choice,
     ChoiceList,
     MarkdownResult,
+    RecordedRefusal,
     Result,
     TextResult,
 )
@@ -31,8 +32,9 @@ async def compact(session: Session, hint: str) -> TextResult:
     record = (await session.call(Compact(hint=hint))).record
     if record is None:
         return TextResult(NOTHING_TO_COMPACT, brief=True)
-    failed = isinstance(record, CompactionHalt)
-    return TextResult(describe_record(record), recorded=True, failed=failed)
+    if isinstance(record, CompactionHalt):
+        raise RecordedRefusal("invalid", describe_record(record))
+    return TextResult(describe_record(record), recorded=True)
 
 
 async def compaction(session: Session, words: str) -> Result:

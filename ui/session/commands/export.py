@@ -48,7 +48,7 @@ async def export(session: Session, name: str, *, confined: bool = False) -> Resu
         with writing(path, overwrite=True) as file:
             file.write(data)
 
-    async def write() -> Result:
+    async def write() -> TextResult:
         if kind == "jsonl":
             remark = await trio.to_thread.run_sync(
                 lambda: exports.write_bundle(
@@ -82,7 +82,7 @@ async def share(session: Session, name: str, *, confined: bool = False) -> Resul
         _check_confined(path, folder)
     exports.check_target(home, path)
 
-    async def write() -> Result:
+    async def write() -> TextResult:
         data, remark = await _render(session, kind, redact=True)
         await trio.to_thread.run_sync(shares.write, home, info.id, path, data)
         wrote = f"Wrote {short_path(str(path), info.folder)}{remark}"
@@ -106,7 +106,7 @@ async def unshare(session: Session, _words: str) -> Result:
 
 
 def _ask_to_overwrite(
-    session: Session, path: Path, write: Callable[[], Awaitable[Result]]
+    session: Session, path: Path, write: Callable[[], Awaitable[TextResult]]
 ) -> Confirmation:
     return Confirmation(f"Overwrite {short_path(str(path), session.view.info.folder)}?", write)
 

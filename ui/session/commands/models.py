@@ -80,7 +80,4 @@ async def thinking(session: Session, level: str) -> Result:
 
 
 async def reload(session: Session, _words: str) -> Result:
-    session.settings.reload()
-    await session.choose()
-    warnings = session.settings.startup.warnings
-    return TextResult("The settings and instructions were read again.", warnings)
+    return TextResult("The settings and instructions were read again.", await session.reload())

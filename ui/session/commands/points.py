@@ -1,9 +1,9 @@
-"""The points that a session can go back to, as lists to pick from."""
+"""The points that a session can go back to, as lists to pick from, and the moves to them."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 
-from reprise.actors.protocol.rewind import Point, Tree
+from reprise.actors.protocol.rewind import Move, Point, Preview, Scope, Tree
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.figures import ago, counted
@@ -78,6 +78,23 @@ def find_point(tree: Tree, word: str) -> Point | None:
     if len(found) > 1:
         raise Refused("invalid", f"{word} labels several: {', '.join(one.id for one in found)}")
     return found[0] if found else None
+
+
+def move_to(point: Point, scope: Scope = "both") -> Move:
+    if point.kind == "restore":
+        return Move(to="overwritten", entry=point.id, scope=scope)
+    return Move(to="tip", entry=point.tip, scope=scope)
+
+
+def obstacle(preview: Preview) -> str:
+    """Why the move cannot be made without force, or "" if it can."""
+    if not preview.troubles:
+        return ""
+    first, more = preview.troubles[0], len(preview.troubles) - 1
+    trouble = f"{first.name} {first.why}" + (f" (and {more} more)" if more else "")
+    overwrites = any(line.trouble == "conflict" for line in preview.troubles)
+    way_out = "saves it and overwrites" if overwrites else "goes on without it"
+    return f"{trouble} · nothing rewound; --force {way_out}"
 
 
 def _described(tree: Tree, point: Point, note: str) -> tuple[str, str]:

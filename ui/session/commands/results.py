@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from reprise.actors.protocol.conversation import Prompt
 from reprise.actors.protocol.rewind import Preview
+from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import one_line, visible
 
 if TYPE_CHECKING:
@@ -18,6 +19,10 @@ Pairs = Sequence[tuple[str, str]]
 _MOST_CHOICES = 200
 
 
+class RecordedRefusal(Refused):
+    """A failure that an entry of the conversation tells of too."""
+
+
 @dataclass(frozen=True)
 class TextResult:
     """Plain text that says what was done."""
@@ -26,7 +31,6 @@ class TextResult:
     warnings: Sequence[str] = ()
     brief: bool = False  # it is not worth keeping in a transcript
     recorded: bool = False  # an entry of the conversation says the same
-    failed: bool = False
     opened: "Session | None" = None  # the session to go on in
     draft: Prompt | None = None  # a message that was taken back, for the input box
 
@@ -80,7 +84,7 @@ class Confirmation:
     """A question to agree to. Nothing changes until `accept` is called, at most once."""
 
     question: str
-    accept: Callable[[], Awaitable["Result"]]
+    accept: Callable[[], Awaitable[TextResult]]
     changes: Preview = Preview()  # noqa: RUF009
     obstacle: str = ""  # why agreeing is not enough, if it is not
 
@@ -119,7 +123,7 @@ def as_text(result: Output | Confirmation) -> str:
         case TextResult():
             return "\n".join((result.text, *result.warnings))
         case MarkdownResult():
-            return re.sub(r"\\([!-/:-@\[-`{-~])|\*\*", r"\1", result.text)
+            return plainly(result.text)
         case TableResult():
             return _columns(result.title, result.pairs)
         case DiffResult(changes=changes):
@@ -131,6 +135,10 @@ def as_text(result: Output | Confirmation) -> str:
             return "\n".join((listed, *result.warnings))
         case Confirmation():
             return "\n".join(filter(None, (result.question, result.detail)))
+
+
+def plainly(markdown: str) -> str:
+    return re.sub(r"\\([!-/:-@\[-`{-~])|\*\*", r"\1", markdown)
 
 
 def describe_choice(choice: Choice) -> str:

@@ -20,7 +20,15 @@ from reprise.actors.protocol.rewind import (
 from reprise.actors.protocol.store import ReadHistory
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.figures import counted
-from reprise.ui.session.commands.points import OWN, find_point, quoted, tree_choices, turn_choices
+from reprise.ui.session.commands.points import (
+    OWN,
+    find_point,
+    move_to,
+    obstacle,
+    quoted,
+    tree_choices,
+    turn_choices,
+)
 from reprise.ui.session.commands.results import (
     ChoiceList,
     Confirmation,
@@ -78,12 +86,6 @@ async def read_points(session: Session, last: int | None = None) -> Tree:
     return found
 
 
-def move_to(point: Point, scope: Scope = "both") -> Move:
-    if point.kind == "restore":
-        return Move(to="overwritten", entry=point.id, scope=scope)
-    return Move(to="tip", entry=point.tip, scope=scope)
-
-
 async def go_to(
     session: Session,
     point: Point,
@@ -124,17 +126,6 @@ async def propose(
         command=command,
         make=make,
     )
-
-
-def obstacle(preview: Preview) -> str:
-    """Why the move cannot be made without force, or "" if it can."""
-    if not preview.troubles:
-        return ""
-    first, more = preview.troubles[0], len(preview.troubles) - 1
-    trouble = f"{first.name} {first.why}" + (f" (and {more} more)" if more else "")
-    overwrites = any(line.trouble == "conflict" for line in preview.troubles)
-    way_out = "saves it and overwrites" if overwrites else "goes on without it"
-    return f"{trouble} · nothing rewound; --force {way_out}"
 
 
 def _title(move: Move, point: Point | None, preview: Preview) -> str:

@@ -49,14 +49,15 @@ class UnknownCommand(Refused):
 class CommandRunner:
     """The slash commands of one front end, other than the full screen.
 
-    A line that has the form of a command is run or refused, and is sent as a message only if it
-    begins with a path. Give it only what the user typed, never piped or pasted text.
+    A line that has the form of a command is run or refused, and never passed off as a message.
+    Give it only what the user typed, and no piped or pasted text.
     """
 
     # They replace the table's handlers, or supply those that it leaves to the front end.
     handlers: Mapping[str, Handler] = field(default_factory=dict)
     without: Collection[str] = ()  # commands that make no sense here
     keys: Pairs = ()  # what /help lists after the commands
+    sends_paths: bool = True  # whether a line such as "/tmp is full" is sent as a message
 
     def has(self, spec: CommandSpec) -> bool:
         is_general = spec.handler != FRONT_END or spec.name == "help"
@@ -72,24 +73,23 @@ class CommandRunner:
 
         A confirmation is accepted at once if `agreed` is true, or is its digest.
         """
-        name, _ = split_command(request.line) or ("", "")
+        name = request.name
         if (spec := BY_NAME.get(name)) is None:
             return await self._run_in_conversation(session, request)
         if not self.has(spec):
             advice = f"; from the shell, use `{spec.in_shell}`" if spec.in_shell else ""
-            raise UnknownCommand("usage", f"/{name} needs the full screen{advice}")
+            why = "does not work here" if spec.name in self.without else "needs the full screen"
+            raise UnknownCommand("usage", f"/{name} {why}{advice}")
         words = checked_words(spec, request)
         if spec.handler == CONVERSATION:
             checked = request.model_copy(update={"line": f"/{name} {words}".rstrip()})
             return await self._run_in_conversation(session, checked)
         handler = {"help": self._help, **self.handlers}.get(spec.name) or handler_of(spec)
         result = await handler(session, words)
-        while isinstance(result, Confirmation):
+        if isinstance(result, Confirmation):
             if result.obstacle:
                 raise Refused("invalid", result.obstacle)
-            if agreed not in (True, result.digest):
-                return result
-            result = await result.accept()
+            return await result.accept() if agreed in (True, result.digest) else result
         if not isinstance(result, MessageResult):
             return result
         await session.call(as_prompt(request, result.text))
@@ -104,10 +104,10 @@ class CommandRunner:
         except Refused as refusal:
             if refusal.code != "missing":
                 raise
-        if begins_with_path(request.line):
+        if self.sends_paths and begins_with_path(request.line):
             await session.call(as_prompt(request, request.line))
             return None
-        name, _ = split_command(request.line) or ("", "")
+        name = request.name
         near = nearest(name, await user_commands(session))
         advice = f": did you mean /{near}?" if near else "."
         escape = "To send the line as a message, begin it with a space"
@@ -125,13 +125,12 @@ def handler_of(spec: CommandSpec) -> Handler:
 
 def checked_words(spec: CommandSpec, request: RunSlashCommand) -> str:
     """Raises `Refused` for anything in the request that the command would ignore."""
-    if not (spec.attaches or spec.handler == CONVERSATION):
+    if not spec.may_prompt:
         if request.piped:
             raise Refused("usage", f"/{spec.name} takes no piped input")
         if request.files or request.uploads:
             raise Refused("invalid", f"/{spec.name} takes no attachments; leave out the @")
-    _, words = split_command(request.line) or ("", "")
-    return spec.checked(words)
+    return spec.checked(request.words)
 
 
 def as_prompt(request: RunSlashCommand, text: str) -> Prompt:

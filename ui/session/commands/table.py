@@ -43,6 +43,11 @@ class CommandSpec:
     def usage(self) -> str:
         return self.synopsis.partition(" ")[2]
 
+    @property
+    def may_prompt(self) -> bool:
+        """Whether it can become a message to the model."""
+        return self.attaches or self.handler == CONVERSATION
+
     def checked(self, words: str) -> str:
         """The words for the handler, without a leading `--`, which makes the rest plain text.
 

@@ -19,7 +19,7 @@ from reprise.actors.protocol.actions import Action
 from reprise.actors.protocol.content import ToolResult, UserMessage
 from reprise.actors.protocol.slash_commands import BUILT_IN, RESERVED, CommandInfo, split_command
 from reprise.actors.runtime.errors import Refused
-from reprise.ui.headless.slashes import plainly
+from reprise.ui.session.commands.results import plainly
 from reprise.ui.terminal import table
 from tests.support.branches import prose, tool_round
 from tests.support.knowledge import put, skill_text
