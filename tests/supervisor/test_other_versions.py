@@ -24,7 +24,9 @@ async def test_a_supervisor_of_the_first_version_is_told_that_the_session_is_hel
 
 
 @pytest.mark.thorough
-async def test_a_session_that_another_version_holds_is_refused_until_that_ends(reprise):
+async def test_a_session_that_another_version_holds_is_refused_until_that_ends(
+    reprise, monkeypatch
+):
     async with terminal(reprise) as holder:
         talk = await holder.open(auto_title=False)
         await talk.ask("go")
@@ -33,6 +35,7 @@ async def test_a_session_that_another_version_holds_is_refused_until_that_ends(r
         assert "another version" in said and "reprise stop" in said
         assert "another version" in reprise.run("ps").stdout
         assert "another version" in reprise.run("stop", talk.id, status=1).stderr
+        monkeypatch.setattr(gateway, "VERSION", 99)
         async with terminal(reprise) as viewer:
             viewed = await viewer.open("existing", talk.id)
             warnings = await until(lambda: viewed.events(Warned), "the viewer's warning")
