@@ -18,9 +18,9 @@ from reprise.actors.store.read_only import read_only
 from reprise.actors.text.cleaning import clean
 from reprise.ui.cli import conversation, options
 from reprise.ui.output import DONE, say, show, workspace
+from reprise.ui.session.client import SessionClient
 from reprise.ui.session.options import Options
 from reprise.ui.session.startup import Startup
-from reprise.ui.terminal.link import Link
 
 if TYPE_CHECKING:
     from reprise.ui.web.server import Server
@@ -36,8 +36,8 @@ def run(given: argparse.Namespace) -> int:
     from reprise.ui.web.server import Server
 
     logging.basicConfig(handlers=[logging.FileHandler(home.log, delay=True)])
-    link = Link(startup, launched)
-    host = Host(startup, lambda: link.launched, lambda: first)
+    client = SessionClient(launched, _say_warning)
+    host = Host(startup, client, lambda: first)
     for warning in (*startup.warnings, *launched.warnings):
         say(warning)
     if not startup.has_model:
@@ -46,9 +46,9 @@ def run(given: argparse.Namespace) -> int:
     async def serve() -> None:
         with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
             async with trio.open_nursery() as nursery:
-                link.on_lost, link.on_event = lambda: True, _say_warning
-                nursery.start_soon(link.run)
-                await link.call(startup.attendance())
+                is_serving = True
+                nursery.start_soon(client.stay_connected, startup, lambda: is_serving)
+                await client.call(startup.attendance())
                 try:
                     await _try_sandbox(startup)
                     server = Server(host, given.port)
@@ -56,8 +56,8 @@ def run(given: argparse.Namespace) -> int:
                     _announce(server)
                     await anext(signals)
                 finally:
-                    link.on_lost = lambda: False
-                    await link.quit()
+                    is_serving = False
+                    await client.quit()
                 nursery.cancel_scope.cancel()
 
     trio.run(serve)

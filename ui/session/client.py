@@ -82,10 +82,10 @@ class SessionClient:
                     raise
             if self._connected.is_set():
                 self._connected = trio.Event()
-            if not should_replace():
-                return
             for session in self.sessions.values():
                 session.state, session.is_open = session.state.disconnected(), False
+            if not should_replace():
+                return
             now = trio.current_time()
             restarts = [at for at in restarts if now - at < _RESTART_WINDOW_S] + [now]
             if len(restarts) > _MAX_RESTARTS:
@@ -136,6 +136,10 @@ class SessionClient:
     def get_open(self, session: str) -> Session | None:
         found = self.sessions.get(session)
         return found if found and found.is_open else None
+
+    def forget(self, session: str) -> None:
+        self.sessions.pop(session, None)
+        self.settings.pop(session, None)
 
     async def detach(self) -> None:
         """Let the supervisor go on working after this front end has left."""

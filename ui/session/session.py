@@ -81,8 +81,8 @@ class Session:
 
     async def leave(self) -> None:
         """Stop following it. Its work goes on."""
-        await self.call(Leave(session=self.id))
         self.is_open, self.state = False, replace(self.state, recent=())
+        await self.call(Leave(session=self.id))
 
     async def held_by(self) -> Holder | None:
         """Who else owns it. It becomes writable here first, if its owner has gone."""

@@ -64,5 +64,8 @@ class SessionState:
         view = Snapshot(info=self.view.info, tip=self.view.tip, state=idle)
         return SessionState(view, self.closed)
 
+    def output(self, call: str | None) -> str:
+        return self.outputs[call].tail if call in self.outputs else ""
+
     def _without_output(self, call: str | None) -> "SessionState":
         return replace(self, outputs={key: one for key, one in self.outputs.items() if key != call})

@@ -8,30 +8,25 @@ import signal
 import sys
 from collections.abc import AsyncIterator
 from contextlib import suppress
-from pathlib import Path
 
 import trio
 
 from reprise.actors.protocol.events import StateChanged
-from reprise.actors.protocol.gateway import Activity, Detach
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message
 from reprise.supervisor.launch import Launched
 from reprise.ui.output import DONE, FAILED, INTERRUPTED, say, show
 from reprise.ui.session import resumption
+from reprise.ui.session.client import SessionClient
 from reprise.ui.session.startup import Startup
 from reprise.ui.terminal import table
-from reprise.ui.terminal.conversation import Conversation
 from reprise.ui.terminal.drafts import Drafts
 from reprise.ui.terminal.editor.box import Submission
 from reprise.ui.terminal.keyboard import Keyboard
 from reprise.ui.terminal.layout import ScreenLayout
-from reprise.ui.terminal.link import Link
 from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.terminal import HungUp, Terminal
-from reprise.ui.terminal.transcript.blocks import Drawn
-from reprise.ui.terminal.welcome import welcome
 
 _SIGNALS = (
     signal.SIGINT,
@@ -58,21 +53,21 @@ class App:
     def __init__(self, startup: Startup, launched: Launched) -> None:
         self._startup = startup
         self._warnings = (*startup.warnings, *launched.warnings)
-        self._link = Link(startup, launched)
+        self._client = SessionClient(launched, self._on_event)
         self._status = DONE
         self._not_saved: dict[str, str | None] = {}  # by session, as it last said
         self._failure: Refused | None = None
         self._stopped: str | None = None  # why the supervisor ended in good order, unasked
 
     async def main(self) -> int:
-        """The link outlives the screen, so the terminal is back while the work is wound up."""
+        """The connection outlives the screen, so the terminal is back while the work is stopped."""
         with trio.open_signal_receiver(*_SIGNALS) as signals:
             async with trio.open_nursery() as outer:
                 async with trio.open_nursery() as nursery:
                     self._assemble(nursery)
-                    outer.start_soon(self._keep_link)
+                    outer.start_soon(self._stay_connected)
                     nursery.start_soon(self._heed, signals)
-                await self._wind_up()
+                await self._stop_or_detach()
                 outer.cancel_scope.cancel()
         if self._failure is not None:
             raise self._failure
@@ -85,12 +80,7 @@ class App:
 
     def _assemble(self, nursery: trio.Nursery) -> None:
         terminal = Terminal(lambda: self._startup.settings.theme)
-        self._screen = screen = Screen(self._startup, self._link, terminal, table.load(), nursery)
-        screen.conversations.on_switch = self._switched
-        screen.conversations.on_attention = self._attention
-        self._link.on_event = self._heard
-        self._link.on_lost = self._lost
-        self._link.on_replaced = lambda: screen.spawn(self._reopen)
+        self._screen = screen = Screen(self._startup, self._client, terminal, table.load(), nursery)
         layout = ScreenLayout(screen)
         if not self._startup.options.in_memory:
             drafts = Drafts(screen)
@@ -108,9 +98,11 @@ class App:
         except* HungUp:
             self._hang_up()
 
-    async def _keep_link(self) -> None:
+    async def _stay_connected(self) -> None:
         try:
-            await self._link.run()
+            await self._client.stay_connected(
+                self._startup, self._should_replace, lambda: self._screen.spawn(self._reopen)
+            )
         except Refused as refusal:
             self._failure = self._failure or refusal
         self._screen.leave()
@@ -151,48 +143,12 @@ class App:
             first = Submission(options.message, options.files, literal=is_text)
             await screen.guarded(screen.outbox.submit, first)
 
-    def _heard(self, session: str | None, event: Message) -> None:
-        self._screen.conversations.heard(session, event)
+    def _on_event(self, session: str | None, event: Message) -> None:
+        self._screen.conversations.on_event(session, event)
         if session is not None and isinstance(event, StateChanged):
             self._not_saved[session] = event.state.not_saved
         if isinstance(event, Snapshot):  # the conversation may be in a new process
             self._screen.outbox.review_hold()
-
-    def _switched(self, old: Conversation, new: Conversation) -> None:
-        screen = self._screen
-        if old.id:  # what was typed before the first session opened is that session's
-            old.draft = screen.box.save()
-            screen.box.restore(new.draft)
-            screen.flash("")
-        screen.outbox.hand_back(new.returned)
-        new.returned = []
-        screen.box.folder = Path(new.view.info.folder)
-        if new.view.tip is None and not new.log.end:
-            new.add(Drawn(new.view.info, welcome))
-        elif new.view.tip is not None and new.draft is None:
-            new.greeting = new.notice(new.resumed_line)
-        elif new.view.tip is not None:
-            screen.flash(new.resumed_line)
-        new.announce_instructions()
-        if new.form is not None:
-            new.form.appear(trio.current_time())
-        screen.outbox.review_hold()
-        screen.redraw()
-        for hook in screen.table.on_show:
-            screen.spawn(hook, screen)
-
-    def _attention(self, activity: Activity) -> None:
-        screen = self._screen
-        known = screen.conversations.known.get(activity.session)
-        if known is not None and known.being_deleted:
-            return
-        what = "is waiting for you" if activity.waiting else "has finished"
-        text = f"{activity.title or activity.session} {what}"
-        elsewhere = screen.conversations.current.id not in ("", activity.session)
-        if elsewhere:
-            screen.flash(f"{text} (alt+s)")
-        if elsewhere or not screen.terminal.is_watched:
-            screen.terminal.notify(text)
 
     async def _reopen(self) -> None:
         await self._screen.conversations.reopen()
@@ -200,25 +156,25 @@ class App:
             text = "The supervisor died, and with --no-session the conversation went with it."
             self._screen.notice(text, "warning")
 
-    def _lost(self) -> bool:
+    def _should_replace(self) -> bool:
         """A supervisor that is told to stop closes its sessions first. One that dies does not."""
         screen = self._screen
         current = screen.conversations.current
-        if screen.leaving is None and current.closed is not None:
-            self._stopped = current.closed
+        if screen.leaving is None and current.session.state.closed is not None:
+            self._stopped = current.session.state.closed
         if screen.leaving is not None or self._stopped is not None:
             return False
         for conversation in screen.conversations.known.values():
-            conversation.lose_touch()
+            conversation.show_state()
         current.notice("The supervisor died. Another is taking its place.", "warning")
         return True
 
-    async def _wind_up(self) -> None:
+    async def _stop_or_detach(self) -> None:
         with trio.move_on_after(_QUIT_WITHIN_S), suppress(Refused):
             if self._screen.leaving == "detach":
-                await self._link.call(Detach())
+                await self._client.detach()
             else:
-                await self._link.quit()
+                await self._client.quit()
 
     def _say_goodbye(self) -> None:
         screen = self._screen

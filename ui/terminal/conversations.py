@@ -1,129 +1,115 @@
 """The conversations of this terminal: which one is on screen, and what the others are doing."""
 
-import os
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
-from typing import Literal
 
 import trio
 
-from reprise.actors.protocol.conversation import Reconfigure, Setup
+from reprise.actors.protocol.conversation import Reconfigure
 from reprise.actors.protocol.events import Warned
-from reprise.actors.protocol.gateway import Activity, Leave, Open
+from reprise.actors.protocol.gateway import Activity
 from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.protocol.store import FindSession
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message
+from reprise.ui.session.client import SessionClient
+from reprise.ui.session.session import How, Session
+from reprise.ui.session.settings import SessionSettings
 from reprise.ui.session.startup import Startup
 from reprise.ui.terminal.conversation import Conversation, ScreenServices
 
-How = Literal["new", "latest", "existing", "chosen", "fork"]
-
 
 class Conversations:
-    def __init__(self, startup: Startup, means: ScreenServices) -> None:
-        # Stands in until the first session is open, so that there is always one to draw.
-        self.current = Conversation(
-            Snapshot(info=SessionInfo("", startup.options.folder, 0, 0)), means
-        )
+    """There is always a current one. Switches happen one at a time, and a conversation that
+    leaves the screen goes on working."""
+
+    def __init__(
+        self,
+        startup: Startup,
+        client: SessionClient,
+        services: ScreenServices,
+        on_switch: Callable[[Conversation, Conversation], None],
+        on_attention: Callable[[Activity], None],
+    ) -> None:
+        """`on_switch` gets the old and the new one, once the new one is current. `on_attention`
+        is called when a session begins to wait or ends a turn. Neither may block."""
+        nothing_yet = Snapshot(info=SessionInfo("", startup.options.folder, 0, 0))
+        self.current = Conversation(Session(client, nothing_yet), services)
         self.previous: str | None = None
         self.known: dict[str, Conversation] = {}  # subagents' records too, while they are read
         self.activity: dict[str, Activity] = {}
-        self.connected = True  # False after signing out
         self.switching = trio.StrictFIFOLock()
-        self.on_switch: Callable[[Conversation, Conversation], None] = lambda _old, _new: None
-        self.on_attention: Callable[[Activity], None] = lambda _: None
+        self._on_switch = on_switch
+        self._on_attention = on_attention
         self._startup = startup
         # Whether the next saved session is the one that a model on the command line was meant for.
         self._flag_moves = startup.names_model and startup.options.how != "new"
-        self._means = means
-        self._link = means.link
+        self._services = services
+        self._client = client
 
     async def open(
         self, how: How, reference: str = "", fork_tip: str | None = None, name: str | None = None
     ) -> Conversation:
-        """Put a session on screen. The one that was there goes on working."""
+        """Open a session with the current one's choices, and put it on screen."""
         async with self.switching:
-            old, info = self.current, None
+            folder = None
             if how == "existing" and reference not in self.known and self.known:
-                info = (await self._link.call(FindSession(reference=reference))).info
-                reference = info.id
-            known = self.known.get(reference) if how in ("existing", "chosen") else None
-            if known is not None and known.view.tip is None:
+                info = (await self._client.call(FindSession(reference=reference))).info
+                reference, folder = info.id, info.folder
+            if how == "existing" and reference in self.known and not self.known[reference].view.tip:
                 how = "chosen"  # it has no message, so the store has never heard of it
-            choices = dict((known or old).choices)
-            startup = self.startup_of(known.view.info if known else info)
-            setup = self._setup(startup, known, choices, self._flag_moves and how != "new")
-            request = Open(
-                how=how,
-                reference=reference,
+            settings = self._client.settings.get(self.current.id) or SessionSettings(self._startup)
+            session = await self._client.open(
+                settings.for_another(folder),
+                how,
+                reference,
                 fork_tip=fork_tip,
                 name=name,
-                setup=setup,
-                view_if_locked=True,
+                moves=self._flag_moves and how != "new",
             )
-            new = self.known[(await self._link.call(request)).info.id]
-            new.choices = choices
             self._flag_moves &= how == "new"
-            if startup is not self._startup and known is None:
-                for warning in startup.warnings:
-                    new.notice(warning, "warning")
-            with suppress(Refused):  # it is tried again, and reported, once it is on screen
-                await new.catch_up()
-            if new is not old:
-                self.current = new
-                if old.id in self.known:
-                    self.previous = old.id
-                self.on_switch(old, new)
-                if old.id:
-                    with suppress(Refused):
-                        await self._link.call(Leave(session=old.id))
-            return new
+            return await self._switch_to(session)
 
-    def startup_of(self, info: SessionInfo | None) -> Startup:
-        """A session has its own folder's settings: its guards and sandbox, and none of the rules
-        or plugins of the project that this terminal started in. Raises `Refused`."""
-        own = self._startup
-        folder = os.path.realpath(info.folder) if info else own.options.folder
-        if folder == own.options.folder or not os.path.isdir(folder):
-            return own
-        return Startup(own.home, replace(own.options, folder=folder, flags=own.flags))
+    async def show(self, session: Session) -> Conversation:
+        """Put a session that is already open on screen."""
+        async with self.switching:
+            return await self._switch_to(session)
 
-    def setup(
-        self, conversation: Conversation | None, choices: dict[str, object], *, moves: bool = False
-    ) -> Setup:
-        startup = self.startup_of(conversation.view.info if conversation else None)
-        return self._setup(startup, conversation, choices, moves)
+    def of(self, session: Session) -> Conversation:
+        if session.id not in self.known:
+            self.known[session.id] = Conversation(session, self._services)
+        return self.known[session.id]
 
-    def _setup(
-        self,
-        startup: Startup,
-        conversation: Conversation | None,
-        choices: dict[str, object],
-        moves: bool,
-    ) -> Setup:
-        """The permission mode is never saved, so it is brought along each time."""
-        setup, update = startup.setup("screen", moves=moves), dict(choices)
-        if conversation is not None and conversation.mode is not None:
-            update["permissions"] = conversation.mode
-        settings = setup.settings.model_copy(update=update)
-        return setup.model_copy(update={"settings": settings, "connected": self.connected})
+    async def _switch_to(self, session: Session) -> Conversation:
+        old, new = self.current, self.of(session)
+        for warning in () if new.was_shown else session.settings.folder_warnings:
+            new.notice(warning, "warning")
+        new.was_shown = True
+        with suppress(Refused):  # it is tried again, and reported, once it is on screen
+            await new.catch_up()
+        if new is not old:
+            self.current = new
+            if old.id in self.known:
+                self.previous = old.id
+            self._on_switch(old, new)
+            if old.id:
+                with suppress(Refused):
+                    await old.session.leave()
+        return new
 
-    async def reconfigure(self, connected: bool = True, keep_choices: bool = False) -> None:
+    async def reconfigure(self, keep_choices: bool = False) -> None:
         """Give every conversation the settings as they are now. A new connection, which ends
         their choices, moves only the one on screen: the others keep their providers."""
-        self.connected = connected
-        for conversation in list(self.known.values()):
-            if conversation.view.info.parent is not None:
-                continue  # a subagent keeps the model that it started with
+        for session, settings in list(self._client.settings.items()):
             if not keep_choices:
-                conversation.choices = {}
+                settings.choices = {}
             with suppress(Refused):  # one that is not running here gets them when it is opened
-                moves = connected and not keep_choices and conversation is self.current
-                setup = self.setup(conversation, conversation.choices, moves=moves)
-                await self._link.call(Reconfigure(setup=setup), conversation.id)
+                settings.read_folder()
+                moves = session == self.current.id and not (
+                    keep_choices or self._startup.signed_out
+                )
+                await self._client.call(Reconfigure(setup=settings.setup(moves=moves)), session)
 
     def unsaved(self) -> list[SessionInfo]:
         views = (conversation.view for conversation in self.known.values())
@@ -135,22 +121,20 @@ class Conversations:
     def forget(self, session: str) -> None:
         self.known.pop(session, None)
         self.activity.pop(session, None)
+        self._client.forget(session)
         if self.previous == session:
             self.previous = None
 
-    def heard(self, session: str | None, event: Message) -> None:
+    def on_event(self, session: str | None, event: Message) -> None:
         if isinstance(event, Activity):
             self._note(event)
         elif session is None and isinstance(event, Warned):
             self.current.notice(event.text, "warning")
-        elif session is not None:
-            if isinstance(event, Snapshot) and session not in self.known:
-                self.known[session] = Conversation(event, self._means)
-            if session in self.known:
-                self.known[session].apply(event)
+        elif session is not None and (session in self.known or isinstance(event, Snapshot)):
+            self.of(self._client.sessions[session]).on_event(event)
         known = self.known.get(session or "")
         if known is None or known is self.current or known.view.info.parent:
-            self._means.redraw()
+            self._services.redraw()
 
     async def reopen(self) -> None:
         """In a supervisor that has replaced a dead one. Opening repairs each, and brings back a
@@ -160,16 +144,17 @@ class Conversations:
         if self.current.id:
             await self.open("chosen", self.current.id)
         for session in working:
-            known = self.known.get(session)
             with suppress(Refused):
-                setup = self.setup(known, known.choices if known else {})
                 async with self.switching:
                     if session != self.current.id:
-                        await self._link.call(Open(how="existing", reference=session, setup=setup))
-                        await self._link.call(Leave(session=session))
+                        settings = SessionSettings(self._startup)
+                        opened = await self._client.open(
+                            settings, "existing", session, view_if_locked=False
+                        )
+                        await opened.leave()
 
     def _note(self, now: Activity) -> None:
         before, self.activity[now.session] = self.activity.get(now.session), now
         began_waiting = now.waiting and not (before and before.waiting)
         if began_waiting or (before and before.running and not now.running):
-            self.on_attention(now)
+            self._on_attention(now)

@@ -9,15 +9,14 @@ import trio
 
 from reprise.actors.protocol.content import new_key
 from reprise.actors.protocol.conversation import HoldNotices, Prompt, RunShell
-from reprise.actors.protocol.gateway import CheckLock
 from reprise.actors.protocol.slash_commands import (
     FindPrompt,
     RunSlashCommand,
     SlashCommandRan,
-    split_command,
 )
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.links import risky_link
+from reprise.ui.session.input import CommandInput, ShellInput, parse_input
 from reprise.ui.session.mentions import as_draft
 from reprise.ui.session.slashes import begins_with_path
 from reprise.ui.terminal.conversation import Conversation
@@ -37,25 +36,25 @@ class _NoSuchCommand(Exception):
 
 
 class Outbox:
+    """Sends what the user submits, in order, to the conversation that was then on screen."""
+
     def __init__(self, screen: "Screen") -> None:
         self._screen = screen
         self._in_order = trio.StrictFIFOLock()
         self._in_doubt: Prompt | None = None
 
     async def submit(self, submission: Submission) -> None:
-        screen, text = self._screen, submission.text
-        if submission.literal:
-            await self.send(text, submission.files, steer=not submission.queued)
-        elif named := split_command(text):
-            await self._obey(*named, submission)
-        elif text.startswith("!"):
-            command = text[2:] if text.startswith("!!") else text[1:]
-            run = RunShell(command=command.strip(), shared=not text.startswith("!!"))
-            await self._deliver(run, Prompt(text=text, is_command=True))
-        elif text.strip() or submission.files:
-            await self.send(text, submission.files, steer=not submission.queued)
-        elif screen.ready.is_set():
-            await self.make_writable()
+        text, steer = submission.text, not submission.queued
+        match None if submission.literal else parse_input(text):
+            case CommandInput(name, words):
+                await self._obey(name, words, submission)
+            case ShellInput(command, shared):
+                run = RunShell(command=command, shared=shared)
+                await self._deliver(run, Prompt(text=text, is_command=True))
+            case _ if text.strip() or submission.files:
+                await self.send(text, submission.files, steer)
+            case _ if self._screen.ready.is_set():
+                await self.make_writable()
 
     async def send(self, text: str, files: tuple[str, ...], steer: bool) -> None:
         prompt = Prompt(text=text, files=files, steer=steer, id=self._id_for(text))
@@ -106,11 +105,9 @@ class Outbox:
         """Raises `Refused` if the session on screen cannot be written to from here."""
         screen = self._screen
         current = screen.conversations.current
-        if current.closed is not None:
+        if current.session.state.closed is not None:
             await screen.conversations.open("chosen", current.id)
-        elif current.view.holder is not None:
-            await screen.call(CheckLock(session=current.id))
-        if holder := current.view.holder:
+        if holder := await current.session.held_by():
             raise Refused("locked", f"This session is still held by {holder.description}.")
 
     def review_hold(self) -> None:
@@ -191,7 +188,7 @@ class Outbox:
         if typed.id is None:
             return False
         with trio.move_on_after(_FIND_WITHIN_S):
-            while conversation.closed is None:
+            while conversation.session.state.closed is None:
                 with suppress(Refused):
                     return (await self._screen.call(FindPrompt(id=typed.id), conversation.id)).saved
                 await trio.sleep(_FIND_AGAIN_S)

@@ -12,6 +12,7 @@ import trio
 
 from reprise.actors.protocol.command import Command
 from reprise.actors.protocol.entries import Entry
+from reprise.actors.protocol.gateway import Activity
 from reprise.actors.protocol.slash_commands import BUILT_IN, CommandInfo, ListSlashCommands
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime import installation
@@ -20,15 +21,15 @@ from reprise.actors.runtime.message import Message, Returns
 from reprise.actors.settings.input_history import history_path
 from reprise.actors.text.cleaning import inert
 from reprise.actors.text.figures import counted
-from reprise.ui.session.history import whole_branch
+from reprise.ui.session.client import SessionClient
 from reprise.ui.session.mentions import as_draft
+from reprise.ui.session.session import Session
 from reprise.ui.session.startup import Startup
-from reprise.ui.terminal.conversation import ScreenServices
+from reprise.ui.terminal.conversation import Conversation, ScreenServices
 from reprise.ui.terminal.conversations import Conversations
 from reprise.ui.terminal.editor.box import InputBox
 from reprise.ui.terminal.editor.history import PromptHistory
 from reprise.ui.terminal.footer import Footer
-from reprise.ui.terminal.link import Link
 from reprise.ui.terminal.outbox import Outbox
 from reprise.ui.terminal.rows import Row
 from reprise.ui.terminal.table import Table
@@ -36,6 +37,7 @@ from reprise.ui.terminal.terminal import Terminal
 from reprise.ui.terminal.transcript.blocks import Block, Drawn, Kind, Notice
 from reprise.ui.terminal.transcript.pane import Pane
 from reprise.ui.terminal.transcript.render import RenderOptions
+from reprise.ui.terminal.welcome import welcome
 from reprise.ui.terminal.widgets.overlays import Overlays
 
 R = TypeVar("R", bound=Message)
@@ -45,16 +47,26 @@ log = logging.getLogger(__name__)
 
 
 class Screen:
+    """The full screen's parts, and the conversation that is on it. A failure in work that it spawns
+    becomes a notice, and ends nothing else."""
+
     def __init__(
-        self, startup: Startup, link: Link, terminal: Terminal, table: Table, nursery: trio.Nursery
+        self,
+        startup: Startup,
+        client: SessionClient,
+        terminal: Terminal,
+        table: Table,
+        nursery: trio.Nursery,
     ) -> None:
         self.startup = startup
-        self.link = link
+        self.client = client
         self.terminal = terminal
         self.table = table
         self.nursery = nursery
-        self.means = ScreenServices(link, nursery, table.rows, terminal.redraw)
-        self.conversations = Conversations(startup, self.means)
+        self.services = ScreenServices(nursery, table.rows, terminal.redraw)
+        self.conversations = Conversations(
+            startup, client, self.services, self._switched, self._attention
+        )
         self.outbox = Outbox(self)
         self.overlays = Overlays(self._overlays_changed)
         self.footer = Footer()
@@ -78,6 +90,10 @@ class Screen:
         )
 
     @property
+    def session(self) -> Session:
+        return self.conversations.current.session
+
+    @property
     def view(self) -> Snapshot:
         return self.conversations.current.view
 
@@ -86,10 +102,10 @@ class Screen:
         if session is None and isinstance(request, Command):
             await self.ready.wait()
             session = self.conversations.current.id
-        return await self.link.call(request, session)
+        return await self.client.call(request, session)
 
     async def branch(self) -> list[Entry]:
-        return await whole_branch(self, self.view.tip)
+        return await self.session.branch()
 
     async def send(self, text: str, files: Sequence[str] = (), steer: bool = True) -> None:
         await self.outbox.send(text, tuple(files), steer)
@@ -167,6 +183,40 @@ class Screen:
         conversation = self.conversations.current
         conversation.add(block)
         conversation.viewport.top = None
+
+    def _switched(self, old: Conversation, new: Conversation) -> None:
+        if old.id:  # what was typed before the first session opened is that session's
+            old.draft = self.box.save()
+            self.box.restore(new.draft)
+            self.flash("")
+        self.outbox.hand_back(new.returned)
+        new.returned = []
+        self.box.folder = Path(new.view.info.folder)
+        if new.view.tip is None and not new.log.end:
+            new.add(Drawn(new.view.info, welcome))
+        elif new.view.tip is not None and new.draft is None:
+            new.greeting = new.notice(new.resumed_line)
+        elif new.view.tip is not None:
+            self.flash(new.resumed_line)
+        new.announce_instructions()
+        if new.form is not None:
+            new.form.appear(trio.current_time())
+        self.outbox.review_hold()
+        self.redraw()
+        for hook in self.table.on_show:
+            self.spawn(hook, self)
+
+    def _attention(self, activity: Activity) -> None:
+        known = self.conversations.known.get(activity.session)
+        if known is not None and known.being_deleted:
+            return
+        what = "is waiting for you" if activity.waiting else "has finished"
+        text = f"{activity.title or activity.session} {what}"
+        elsewhere = self.conversations.current.id not in ("", activity.session)
+        if elsewhere:
+            self.flash(f"{text} (alt+s)")
+        if elsewhere or not self.terminal.is_watched:
+            self.terminal.notify(text)
 
     def _overlays_changed(self) -> None:
         if form := self.conversations.current.form:

@@ -29,7 +29,9 @@ def status_rows(conversation: Conversation, width: int, now: float) -> list[Row]
     spinner = ("accent", f"{_SPINNER[int(now / TICK_S) % len(_SPINNER)]} ")
     if state.shell is not None:
         rows += shell_heading(one_line(state.shell, 200), True, width)
-        tail = "\n".join(conversation.shell_tail.rstrip().split("\n")[-_SHELL_LINES:])
+        tail = "\n".join(
+            conversation.session.state.output(None).rstrip().split("\n")[-_SHELL_LINES:]
+        )
         rows += output_rows(tail, width, _SHELL_LINES, style="")
     if state.progress is not None:
         rows.append([spinner, *_progress(state.progress, width, is_ours)])
@@ -46,8 +48,8 @@ def _asks(state: State) -> bool:
 def _work(conversation: Conversation, spinner: Span, width: int, now: float) -> list[Row]:
     view = conversation.view
     hints = [] if view.holder else ["esc interrupts"]
-    if conversation.retry is not None:
-        retry, until = conversation.retry
+    if conversation.session.state.retry is not None:
+        retry, until = conversation.session.state.retry
         wait = f" in {duration(math.ceil(until - now))}" if until > now else ""
         facts = " · ".join([f"attempt {retry.attempt} of {retry.attempts}", *hints])
         heading = [spinner, ("warning", f"Retrying{wait}"), ("dim", f" · {facts}")]
@@ -60,7 +62,11 @@ def _work(conversation: Conversation, spinner: Span, width: int, now: float) -> 
         doing = "Thinking" if view.draft[-1].kind == "thinking" else "Writing"
     else:
         doing = "Working"
-    row = [spinner, ("", doing), ("dim", f" {duration(now - (conversation.began or now))}")]
+    row = [
+        spinner,
+        ("", doing),
+        ("dim", f" {duration(now - (conversation.session.state.began or now))}"),
+    ]
     if recalled := conversation.log.recalled:
         hints.insert(1, f"recalled {counted(recalled, 'conversation')}")
     for hint in hints:
@@ -105,8 +111,8 @@ def _warnings(conversation: Conversation, width: int) -> list[Row]:
     if view.state.not_saved:
         text = f"Not saved: {inert(view.state.not_saved)}. Saving goes on by itself once it can."
         rows += marked(("error", "✖"), [("error", text)], width)
-    if conversation.closed is not None:
-        text = f"This session was closed: {inert(conversation.closed)}. Enter opens it again."
+    if (closed := conversation.session.state.closed) is not None:
+        text = f"This session was closed: {inert(closed)}. Enter opens it again."
         rows += marked(("warning", "!"), [("warning", text)], width)
     elif view.holder is not None:
         who = f"View only: {inert(view.holder.description)} holds this session. "

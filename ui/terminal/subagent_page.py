@@ -4,11 +4,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, ClassVar
 
-from reprise.actors.protocol.gateway import Follow, Leave
 from reprise.actors.protocol.store import FindSession
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import one_line
+from reprise.ui.session.session import Session
 from reprise.ui.terminal.canvas import hints, rule
 from reprise.ui.terminal.conversation import Conversation
 from reprise.ui.terminal.rows import Row
@@ -37,22 +37,21 @@ async def _show(screen: Screen, record: str, place: str) -> int | None:
             lambda done: _RecordPage(screen, conversation, place, done), rows=None
         )
     finally:
-        if screen.conversations.known.pop(record, None):
-            screen.spawn(_leave, screen, record)
+        if shown := screen.conversations.known.pop(record, None):
+            screen.spawn(_leave, screen, shown.session)
 
 
-async def _leave(screen: Screen, record: str) -> None:
-    if record not in screen.conversations.known:
+async def _leave(screen: Screen, record: Session) -> None:
+    if record.id not in screen.conversations.known:
         with suppress(Refused):
-            await screen.call(Leave(session=record))
+            await record.leave()
 
 
 async def _read(screen: Screen, record: str) -> Conversation:
-    with suppress(Refused, KeyError):  # it is not running here
-        await screen.call(Follow(session=record))
-        return screen.conversations.known[record]
+    with suppress(Refused):  # it is not running here
+        return screen.conversations.of(await screen.client.follow(record))
     info = (await screen.call(FindSession(reference=record, exact=True))).info
-    return Conversation(Snapshot(info=info, tip=info.tip), screen.means)
+    return Conversation(Session(screen.client, Snapshot(info=info, tip=info.tip)), screen.services)
 
 
 class _RecordPage(RowWidget):

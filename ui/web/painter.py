@@ -1,6 +1,6 @@
 """What one connection's page lacks, as a frame.
 
-A frame is the difference between the scene and what was sent, and not a list of events. So a slow
+A frame is the difference between the session and what was sent, and not a list of events. So a slow
 page costs no queue, and one that reconnects needs only to name its last entry.
 """
 
@@ -16,7 +16,7 @@ from reprise.actors.protocol.store import ReadHistory
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.transcripts.html.calls import open_call
 from reprise.actors.transcripts.html.rows import HtmlRow, Rows
-from reprise.ui.session.history import Caller
+from reprise.ui.session.history import Caller, catch_up
 from reprise.ui.web import panels
 from reprise.ui.web.scene import Scene
 
@@ -25,10 +25,9 @@ _LONGEST_PAGE = 5000
 
 
 class Painter:
-    def __init__(self, gateway: Caller, scene: Scene, tip: str | None) -> None:
+    def __init__(self, scene: Scene, tip: str | None) -> None:
         """`tip` is the last entry that the page has."""
         self.scene = scene
-        self._gateway = gateway
         self._tip = tip
         self._rows: Rows | None = None
         self._live: dict[str, str] = {}  # as sent: the open calls' rows, and the notices
@@ -37,10 +36,13 @@ class Painter:
     async def frame(self) -> dict[str, Any] | None:
         scene, view = self.scene, self.scene.view
         frame: dict[str, Any] = {}
-        entries: Sequence[Entry] | None
-        entries = None if self._rows is None else scene.between(self._tip, view.tip)
+        entries: Sequence[Entry] | None = None
+        if self._rows is not None:
+            recent = scene.session.state.recent
+            missed = await catch_up(scene.session, self._tip, view.tip, PAGE_ENTRIES, recent)
+            entries = missed.entries if missed.follows else None
         if entries is None or self._rows is None:
-            page = await read_page(self._gateway, view.tip)
+            page = await read_page(scene.session, view.tip)
             ids = [entry.id for entry in page]
             shown = ids.index(self._tip) + 1 if self._tip in ids else 0
             self._rows, entries = Rows(scene), page[shown:]
@@ -63,23 +65,23 @@ class Painter:
     def _live_rows(self, rows: Rows, view: Snapshot) -> list[HtmlRow]:
         live = []
         for call in rows.open_calls.values():
-            output = self.scene.outputs.get(call.id)
+            output = self.scene.session.state.outputs.get(call.id)
             tail, record = (output.tail, output.record) if output else ("", None)
             html = open_call(call, self.scene, call.id in view.state.calls, tail, record)
             live.append(HtmlRow(rows.key_of(call), html))
         return [*live, *self.scene.notices]
 
 
-async def older_rows(gateway: Caller, scene: Scene, before: str) -> dict[str, Any]:
-    page = await read_page(gateway, before)
+async def older_rows(scene: Scene, before: str) -> dict[str, Any]:
+    page = await read_page(scene.session, before)
     return {"rows": await trio.to_thread.run_sync(Rows(scene).draw, page), "older": _older(page)}
 
 
-async def read_page(gateway: Caller, tip: str | None) -> Sequence[Entry]:
+async def read_page(store: Caller, tip: str | None) -> Sequence[Entry]:
     """The entries up to `tip`, from a place that parts no result from its call."""
     limit = PAGE_ENTRIES
     while tip is not None:
-        page = (await gateway.call(ReadHistory(tip=tip, limit=limit))).entries
+        page = (await store.call(ReadHistory(tip=tip, limit=limit))).entries
         if _older(page) is None:
             return page
         if whole := without_strays(page):

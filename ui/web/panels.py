@@ -101,14 +101,13 @@ def _banners(scene: Scene, view: Snapshot) -> Iterator[Html]:
 def _work(scene: Scene, view: Snapshot) -> Iterator[Html]:
     state = view.state
     if state.shell is not None:
-        tail = scene.outputs[None].tail if None in scene.outputs else ""
-        last_lines = tail.rstrip().split("\n")[-_SHELL_LINES:]
+        last_lines = scene.session.state.output(None).rstrip().split("\n")[-_SHELL_LINES:]
         yield output_block("\n".join([f"$ {one_line(state.shell, 200)}", *last_lines]))
     if state.progress is not None:
         stop = _button("Stop", "stop") if scene.writable else None
         yield tag("p.work.progress", *_progress(state.progress), stop)
-    elif scene.retry is not None:
-        retry, until = scene.retry
+    elif scene.session.state.retry is not None:
+        retry, until = scene.session.state.retry
         why = f"attempt {retry.attempt} of {retry.attempts} · {one_line(retry.reason, 300)}"
         wait = tag("time", data_until=f"{until:.1f}")
         yield tag("p.work", tag("b", "Retrying"), wait, tag("span", why))
@@ -123,7 +122,8 @@ def _doing(scene: Scene, view: Snapshot) -> Html:
     elif view.draft:
         doing = "Thinking" if view.draft[-1].kind == "thinking" else "Writing"
     todo = next((todo for todo in state.todos if todo.status == "in_progress"), None)
-    prints = any(one.record is None for one in scene.outputs.values()) or state.shell is not None
+    outputs = scene.session.state.outputs.values()
+    prints = any(one.record is None for one in outputs) or state.shell is not None
     return tag(
         "p.work",
         tag("b", doing),

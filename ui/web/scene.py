@@ -1,34 +1,20 @@
 """One session as a page knows it: what its events add up to, in bounded space."""
 
-import time
 from collections import deque
 from collections.abc import Sequence
 from pathlib import PurePath
 from typing import Literal, NamedTuple
 
-from reprise.actors.protocol.content import Media, ToolResult, new_key
-from reprise.actors.protocol.entries import Entry
-from reprise.actors.protocol.events import (
-    EntryAdded,
-    OutputGrew,
-    Retrying,
-    State,
-    Streamed,
-    TurnEnded,
-    TurnStarted,
-    Warned,
-)
+from reprise.actors.protocol.content import Media, new_key
 from reprise.actors.protocol.excerpts import Excerpt
-from reprise.actors.protocol.gateway import Closed
 from reprise.actors.protocol.view import Snapshot
-from reprise.actors.runtime.message import Message
 from reprise.actors.transcripts.document import IMAGE_TYPES
 from reprise.actors.transcripts.html.calls import folded
 from reprise.actors.transcripts.html.page import named_only
 from reprise.actors.transcripts.html.rows import HtmlRow
 from reprise.actors.transcripts.html.tags import Html, tag
+from reprise.ui.session.session import Session
 
-_HELD_ENTRIES = 64
 _HELD_NOTICES = 20
 
 
@@ -41,70 +27,44 @@ class Shut(NamedTuple):
 
 
 class Scene:
-    def __init__(self, view: Snapshot, closed: Shut | None = None) -> None:
-        self.view = view
-        self.folder = view.info.folder
-        self.speaker = "Task" if view.info.parent else "You"
-        self.closed = closed  # set while it has no events
-        self.began: float | None = None  # when the turn did, if that was seen
-        self.retry: tuple[Retrying, float] | None = None  # and when the wait ends
-        self.outputs: dict[str | None, OutputGrew] = {}
+    """What a page keeps for one session. It is also the `PageContext` of that session's rows."""
+
+    def __init__(self, session: Session, blocked: Shut | None = None) -> None:
+        """`blocked` says why the session was not opened."""
+        self.session = session
+        self.id = session.id
+        self.folder = session.view.info.folder
+        self.speaker = "Task" if session.view.info.parent else "You"
         self.notices: deque[HtmlRow] = deque(maxlen=_HELD_NOTICES)  # they are not saved
         self.images: dict[str, str] = {}  # the blobs that the page may ask for, and their types
-        self._arrived: deque[Entry] = deque(maxlen=_HELD_ENTRIES)
+        self._blocked = blocked
+        self._joined_at = session.state.began
 
     @property
-    def id(self) -> str:
-        return self.view.info.id
+    def view(self) -> Snapshot:
+        return self.session.view
+
+    @property
+    def closed(self) -> Shut | None:
+        if (reason := self.session.state.closed) is not None:
+            return Shut(f"This session was closed: {reason}.", "Open again")
+        return self._blocked
 
     @property
     def writable(self) -> bool:
         return self.view.holder is None and self.view.info.parent is None and self.closed is None
 
-    def hear(self, event: Message) -> None:
-        self.view = self.view.after(event)
-        if isinstance(event, Streamed | EntryAdded | TurnEnded | Snapshot):
-            self.retry = None
-        match event:
-            case Snapshot():
-                self.closed = None
-            case EntryAdded(entry=entry):
-                self._arrived.append(entry)
-                if isinstance(entry.body, ToolResult):
-                    self.outputs.pop(entry.body.call, None)
-            case OutputGrew():
-                self.outputs[event.call] = event
-            case Retrying():
-                self.retry = (event, time.time() + event.delay_s)
-            case Warned():
-                self.warn(event.text)
-            case TurnStarted():
-                self.began = time.time()
-            case TurnEnded():
-                self.began = None
-            case Closed():
-                self.closed = Shut(f"This session was closed: {event.reason}.", "Open again")
-                still = State(model=self.view.state.model, mode=self.view.state.mode)
-                self.view = Snapshot(info=self.view.info, tip=self.view.tip, state=still)
-        if self.view.state.shell is None:
-            self.outputs.pop(None, None)
+    @property
+    def began(self) -> float | None:
+        """When the running turn began, unless that was before the page opened it."""
+        began = self.session.state.began
+        return None if began == self._joined_at else began
 
     def notice(self, html: Html) -> None:
         self.notices.append(HtmlRow(f"notice.{new_key()}", html))
 
     def warn(self, text: str) -> None:
         self.notice(tag("p.aside.warning", text))
-
-    def between(self, after: str | None, tip: str | None) -> list[Entry] | None:
-        """The entries that lead from one to the other, if they are all still held."""
-        held = {entry.id: entry for entry in self._arrived}
-        found = []
-        while tip != after:
-            if tip is None or tip not in held:
-                return None
-            found.append(held[tip])
-            tip = held[tip].parent
-        return found[::-1]
 
     def media(self, media: Media) -> Html:
         if media.mime not in IMAGE_TYPES:

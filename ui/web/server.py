@@ -31,10 +31,10 @@ log = logging.getLogger(__name__)
 
 
 class Server:
-    def __init__(self, host: Host, port: int = 0) -> None:
+    def __init__(self, services: Host, port: int = 0) -> None:
         """Make it after the supervisor is forked: no process that runs commands may ever have
         held the token or the socket. Raises `Refused` if the port cannot be had."""
-        self._host = host
+        self._services = services
         self._token = secrets.token_urlsafe(16)
         self._files = _static_files()
         self._config = _config()
@@ -56,7 +56,7 @@ class Server:
         with self._listener:
             listener = trio.SocketListener(trio.socket.from_stdlib_socket(self._listener))
             async with trio.open_nursery() as nursery:
-                self._tabs = Tabs(self._host, nursery)
+                self._tabs = Tabs(self._services, nursery)
                 await trio.serve_listeners(self._attend, [listener])
 
     async def _attend(self, stream: trio.SocketStream) -> None:

@@ -13,7 +13,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import one_line
 from reprise.actors.transcripts.html.prose import prose
 from reprise.actors.transcripts.html.tags import Html, tag
-from reprise.supervisor.gateway.client import Client
+from reprise.ui.session.client import SessionClient
 
 _IN_THE_SCRIPT = ("new", "clear", "jobs", "tasks")  # they come this far only with words after them
 _OWN = (
@@ -34,7 +34,7 @@ _KEYS = (
 )
 
 
-async def run(client: Client, session: str, command: RunSlashCommand) -> Html | None:
+async def run(client: SessionClient, session: str, command: RunSlashCommand) -> Html | None:
     """What it has to tell the user, which is no part of the conversation."""
     line = command.line
     name, words = split_command(line) or ("", "")

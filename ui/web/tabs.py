@@ -11,7 +11,6 @@ import trio
 
 from reprise.actors.runtime import installation
 from reprise.actors.runtime.errors import Refused, first_cause
-from reprise.supervisor.gateway.client import connect
 from reprise.ui.web import requests
 from reprise.ui.web.host import Host
 from reprise.ui.web.listing import Lister
@@ -37,14 +36,16 @@ class Socket(Protocol):
 
 @dataclass
 class _Seat:
+    """A tab and its connection. It ends a while after nothing needs it any longer."""
+
     tab: Tab
     life: trio.CancelScope
     connection: trio.CancelScope | None = None
-    acts_in_hand: int = 0
+    pending_acts: int = 0
     linger_s: float = _LINGER_S
 
     def review(self) -> None:
-        needed = self.connection is not None or self.acts_in_hand
+        needed = self.connection is not None or self.pending_acts
         self.life.deadline = math.inf if needed else trio.current_time() + self.linger_s
 
 
@@ -93,30 +94,30 @@ class Tabs:
         async def act(outcome: _Outcome) -> None:
             outcome.reply = await _answered(lambda: seat.tab.act(request))
             outcome.done.set()
-            seat.acts_in_hand -= 1
+            seat.pending_acts -= 1
             seat.review()
 
         key = (seat.tab.name, request.id)
         if (outcome := self._outcomes.get(key)) is None:
-            if seat.acts_in_hand >= _MAX_UNANSWERED:
+            if seat.pending_acts >= _MAX_UNANSWERED:
                 raise Refused("busy", "too many requests are waiting")
             outcome = self._outcomes[key] = _Outcome()
             if len(self._outcomes) > _REMEMBERED_ACTS:
                 del self._outcomes[next(iter(self._outcomes))]
-            seat.acts_in_hand += 1
+            seat.pending_acts += 1
             self._nursery.start_soon(act, outcome)
         await outcome.done.wait()
         return outcome.reply
 
     async def _keep(self, name: str, task_status: trio.TaskStatus[None]) -> None:
-        launched = self._host.launched()
-        async with connect(launched.socket, launched.token) as client:
-            seat = self._seats[name] = _Seat(Tab(name, self._host, client), trio.CancelScope())
+        tab = Tab(name, self._host)
+        async with tab.client.connect() as gone:
+            seat = self._seats[name] = _Seat(tab, trio.CancelScope())
             seat.review()
             task_status.started()
             try:
                 with seat.life:
-                    await seat.tab.listen()
+                    await gone.wait()
             finally:
                 del self._seats[name]
                 if seat.connection is not None:
@@ -154,7 +155,7 @@ class _Connection:
         match request:
             case requests.Show():
                 scene = await self._tab.show(request)
-                self._painter = Painter(self._tab.client, scene, request.tip)
+                self._painter = Painter(scene, request.tip)
                 self._tab.touch()
                 return {"session": scene.id}
             case requests.ListSessions():

@@ -19,6 +19,7 @@ from reprise.actors.protocol.titles import Browsed, SessionPage
 from reprise.actors.protocol.view import Holder, Snapshot
 from reprise.actors.settings.paths import Home
 from reprise.actors.transcripts.html.rows import Rows
+from reprise.ui.session.session import Session
 from reprise.ui.web import panels
 from reprise.ui.web.listing import Lister
 from reprise.ui.web.painter import PAGE_ENTRIES, Painter, older_rows
@@ -40,11 +41,15 @@ class Store:
         self.entries = entries
         self.read = 0
 
-    async def call(self, request):
+    async def call(self, request, _session):
         end = [entry.id for entry in self.entries].index(request.tip) + 1
         page = self.entries[max(0, end - request.limit) : end]
         self.read += len(page)
         return History(entries=page)
+
+
+def hear(scene, event):
+    scene.session.state = scene.session.state.after(event, 0)
 
 
 class Page:
@@ -60,9 +65,9 @@ class Page:
             self.rows.update(frame["rows"])
             self.tip = frame["tip"]
 
-    async def read_all(self, store, scene):
+    async def read_all(self, scene):
         while self.older:
-            page = await older_rows(store, scene, self.older)
+            page = await older_rows(scene, self.older)
             self.rows, self.older = {**dict(page["rows"]), **self.rows}, page["older"]
         return list(self.rows.items())
 
@@ -74,38 +79,39 @@ class Page:
 )
 def test_no_row_is_lost_or_repeated(turns, moments):
     entries = chain(*(body for calls in turns for body in turn(calls)))
-    store, scene, page = Store(entries), Scene(Snapshot(info=INFO)), Page()
+    scene, page = Scene(Session(Store(entries), Snapshot(info=INFO))), Page()
 
     async def run():
-        painter, heard = Painter(store, scene, None), 0
+        painter, heard = Painter(scene, None), 0
         for count, drops in (*moments, (len(entries), False)):
             for entry in entries[heard : heard + count]:
-                scene.hear(EntryAdded(entry=entry))
+                hear(scene, EntryAdded(entry=entry))
             heard += count
             frame = await painter.frame()
             if drops:  # with the frame on its way
-                painter = Painter(store, scene, page.tip)
+                painter = Painter(scene, page.tip)
             else:
                 page.paint(frame)
         assert await painter.frame() is None
-        assert await page.read_all(store, scene) == Rows(scene).draw(entries)
+        assert await page.read_all(scene) == Rows(scene).draw(entries)
 
     trio.run(run)
 
 
 async def test_a_long_session_costs_one_page_and_a_rewind_draws_it_afresh():
     entries = chain(*(body for _ in range(300) for body in turn(1)))
-    store, scene, page = Store(entries), Scene(Snapshot(info=INFO, tip=entries[-1].id)), Page()
-    painter = Painter(store, scene, None)
+    store, page = Store(entries), Page()
+    scene = Scene(Session(store, Snapshot(info=INFO, tip=entries[-1].id)))
+    painter = Painter(scene, None)
     page.paint(await painter.frame())
     assert store.read == PAGE_ENTRIES and page.older
-    scene.hear(TipMoved(tip=entries[2].id))
+    hear(scene, TipMoved(tip=entries[2].id))
     page.paint(await painter.frame())
     assert (list(page.rows.items()), page.older) == (Rows(scene).draw(entries[:3]), None)
 
 
 def shown(state, **more):
-    scene = Scene(Snapshot(info=INFO, state=state, **more))
+    scene = Scene(Session(None, Snapshot(info=INFO, state=state, **more)))
     parts = panels.parts(scene, scene.view)
     return BeautifulSoup(parts["status"] + parts["cards"], "html.parser")
 
@@ -131,7 +137,7 @@ def test_a_card_keeps_the_order_of_a_command_and_says_how_long_a_diff_is():
 def test_the_live_page_shows_what_was_recalled_and_leads_to_it():
     quotes = [excerpts.wrapped(f"reprise-{n}", "e", f"Title {n}", f"{MARKUP}\n{n}") for n in "ab"]
     reminder = Reminder(topic=excerpts.TOPIC, text="\n".join([excerpts.CAUTION, *quotes]))
-    (row,) = Rows(Scene(Snapshot(info=INFO))).draw(chain(reminder))
+    (row,) = Rows(Scene(Session(None, Snapshot(info=INFO)))).draw(chain(reminder))
     page = BeautifulSoup(row.html, "html.parser")
     assert [one["href"] for one in page.select("a")] == ["#reprise-a", "#reprise-b"]
     assert [one.text for one in page.select(".plain")] == [f"{MARKUP}\na", f"{MARKUP}\nb"]

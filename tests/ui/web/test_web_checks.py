@@ -13,6 +13,7 @@ from trio_websocket import ConnectionClosed, ConnectionRejected, wrap_client_str
 
 from reprise.actors.runtime.errors import Refused
 from reprise.supervisor.launch import Launched
+from reprise.ui.session.client import SessionClient
 from reprise.ui.web import requests
 from reprise.ui.web.host import Host
 from reprise.ui.web.server import Server
@@ -26,7 +27,8 @@ FOREIGN_HOSTS = ["example.com", "127.0.0.1.example.com", "localhost@example.com"
 @pytest.fixture
 async def server(nursery, tmp_path):
     """With no supervisor behind it: one who is let in is told just that."""
-    served = Server(Host(None, lambda: Launched(str(tmp_path / "absent"), ""), lambda: None))
+    client = SessionClient(Launched(str(tmp_path / "absent"), ""), None)
+    served = Server(Host(None, client, lambda: None))
     nursery.start_soon(served.run)
     served.token = served.address.partition("=")[2]
     return served

@@ -5,7 +5,6 @@ from weakref import WeakKeyDictionary
 
 import trio
 
-from reprise.actors.protocol.conversation import Setup
 from reprise.actors.runtime.errors import Refused
 from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.table import SlashCommand
@@ -49,14 +48,6 @@ def _start(screen: Screen, port: int) -> "Server":
     from reprise.ui.web.host import Host
     from reprise.ui.web.server import Server
 
-    conversations = screen.conversations
-
-    def own_setup(session: str) -> Setup | None:
-        known = conversations.known.get(session)
-        if known is None or known.mode is None:
-            return None
-        return conversations.setup(known, known.choices)
-
     async def serve() -> None:
         try:
             with serving.scope:
@@ -65,9 +56,7 @@ def _start(screen: Screen, port: int) -> "Server":
             if _SERVING.get(screen) is serving:
                 del _SERVING[screen]
 
-    host = Host(
-        screen.startup, lambda: screen.link.launched, lambda: conversations.current.id, own_setup
-    )
+    host = Host(screen.startup, screen.client, lambda: screen.session.id)
     serving = _SERVING[screen] = _Serving(Server(host, port), trio.CancelScope())
     screen.spawn(serve)
     return serving.server

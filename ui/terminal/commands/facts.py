@@ -49,7 +49,7 @@ async def session(screen: Screen, _words: str) -> None:
         ("Forked from", info.origin or ""),
         ("Kept in", "memory only" if startup.options.in_memory else kept),
         ("Holds", ", ".join(holds)),
-        ("This run", spent(info.totals - screen.conversations.current.totals_at_open)),
+        ("This run", spent(info.totals - screen.session.totals_at_open)),
     ]
     _print(screen, "Session", [pair for pair in pairs if pair[1]])
 

@@ -49,9 +49,13 @@ def _may_have_notes(screen: Screen) -> bool:
     """Not over a card or a waiting message, which leaving keeps and an interrupt would not."""
     current, startup = screen.conversations.current, screen.startup
     view = current.view
-    has_talked = view.info.totals.requests > current.totals_at_open.requests
+    has_talked = view.info.totals.requests > current.session.totals_at_open.requests
     waits = view.state.cards or view.state.queue or view.state.not_saved
-    is_ours = view.holder is None and current.closed is None and not startup.options.in_memory
+    is_ours = (
+        view.holder is None
+        and current.session.state.closed is None
+        and not startup.options.in_memory
+    )
     return startup.settings.memory.enabled and has_talked and is_ours and not waits
 
 

@@ -2,9 +2,8 @@
 
 import os
 from contextlib import suppress
-from typing import Any, get_args
+from typing import get_args
 
-from reprise.actors.protocol.conversation import Reconfigure
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings import endpoint
 from reprise.actors.settings.schema import ThinkingLevel
@@ -17,21 +16,13 @@ from reprise.ui.terminal.widgets.search_list import ListItem
 _LEVELS = ("default", *get_args(ThinkingLevel))
 
 
-async def _choose(screen: Screen, **settings: Any) -> None:
-    conversation = screen.conversations.current
-    choices = {**conversation.choices, **settings}
-    setup = screen.conversations.setup(conversation, choices, moves="model" in settings)
-    await screen.call(Reconfigure(setup=setup))
-    conversation.choices = choices
-
-
 async def _offered(screen: Screen) -> list[ListItem]:
     settings = screen.startup.settings
     items = [
         ListItem(name, name, " · ".join(filter(None, (provider.model, provider.base_url))))
         for name, provider in settings.providers.items()
     ]
-    names = [screen.conversations.current.choices.get("model"), settings.model]
+    names = [screen.session.settings.values.model, settings.model]
     if (server := screen.startup.endpoint) is not None:
         names.append(server.model)
         screen.flash("Asking the server for its models")
@@ -76,7 +67,7 @@ async def model(screen: Screen, name: str) -> None:
     server = endpoint.resolve(settings.model_copy(update={"model": name}), os.environ)
     if server is None:
         raise Refused("usage", "No server is connected; /login connects one.")
-    await _choose(screen, model=name, local=False)
+    await screen.session.choose(model=name, local=False)
     used = screen.view.state.model or name  # a provider's model may still have to be chosen
     screen.notice(f"This conversation uses {used} from its next request on.")
     if typed and server.model:
@@ -93,7 +84,7 @@ async def _check_listed(screen: Screen, server: endpoint.Endpoint) -> None:
 
 async def thinking(screen: Screen, level: str) -> None:
     if not level:
-        now = screen.conversations.current.choices.get("thinking", screen.startup.settings.thinking)
+        now = screen.session.settings.values.thinking
         items = [ListItem(one, one, "left to the model" * (one == "default")) for one in _LEVELS]
         item = await screen.overlays.choose("Thinking", items, selected=now or "default")
         if item is None:
@@ -101,14 +92,14 @@ async def thinking(screen: Screen, level: str) -> None:
         level = item.key
     if level not in _LEVELS:
         raise Refused("invalid", f"{level} is not a level: use {', '.join(_LEVELS)}")
-    await _choose(screen, thinking=None if level == "default" else level)
+    await screen.session.choose(thinking=None if level == "default" else level)
     screen.flash(f"Thinking: {level}")
 
 
 async def reload(screen: Screen, _words: str) -> None:
-    screen.startup.reload()
-    warnings = screen.conversations.startup_of(screen.view.info).warnings
-    await screen.conversations.reconfigure(screen.conversations.connected, keep_choices=True)
+    screen.session.settings.reload()
+    warnings = screen.session.settings.startup.warnings
+    await screen.conversations.reconfigure(keep_choices=True)
     await screen.call(screen.startup.attendance())
     await screen.review_commands()
     for warning in warnings:

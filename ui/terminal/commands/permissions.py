@@ -53,10 +53,10 @@ async def plan(screen: Screen, request: str) -> None:
     async with _in_turn:
         conversation, mode = screen.conversations.current, screen.view.state.mode
         if mode != "read-only":
-            conversation.mode_before_plan = mode
+            conversation.session.mode_before_plan = mode
             await _set(screen, "read-only")
         elif not request:
-            await _set(screen, conversation.mode_before_plan)
+            await _set(screen, conversation.session.mode_before_plan)
     if request:
         await screen.send(unmarked(request), find_mentions(request, screen.box.folder).files)
 
@@ -68,7 +68,7 @@ async def approvals(screen: Screen, words: str) -> None:
         await _set(screen, mode)
         return
 
-    allowed = screen.conversations.startup_of(screen.view.info).settings.allow
+    allowed = screen.session.settings.values.allow
 
     def items() -> list[ListItem]:
         state = screen.view.state

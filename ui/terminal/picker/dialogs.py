@@ -53,7 +53,7 @@ class ScreenSessions:
             lease = (await self._screen.call(FindSession(reference=session, exact=True))).lease
             if (
                 lease.owner is None
-                or session in self._screen.link.client.views
+                or session in self._screen.conversations.known
                 or self._runs(session)
             ):
                 return session

@@ -4,7 +4,6 @@ from functools import partial
 
 import trio
 
-from reprise.actors.protocol.gateway import Open
 from reprise.actors.runtime.errors import Refused
 from reprise.ui.session import worktree
 from reprise.ui.terminal.rewind.drawing import turn_items
@@ -36,19 +35,14 @@ async def clone(screen: Screen, words: str) -> None:
 
 
 async def _copy(screen: Screen, tip: str | None, name: str | None, own_worktree: bool) -> None:
-    source, conversations = screen.view.info, screen.conversations
-    setup, made = conversations.setup(conversations.current, conversations.current.choices), None
+    source, made = screen.view.info, None
     if own_worktree:
-        trusted = setup.settings.trusted_folders
+        trusted = screen.session.settings.values.trusted_folders
         create = partial(worktree.create, source.folder, with_changes=True, trusted_folders=trusted)
         made = await trio.to_thread.run_sync(create)
-    setup = setup.model_copy(update={"folder": made.folder if made else source.folder})
-    choices = dict(conversations.current.choices)
-    new = await screen.call(
-        Open(how="fork", reference=source.id, fork_tip=tip, name=name, setup=setup)
-    )
-    conversations.known[new.info.id].choices = choices
-    await conversations.open("existing", new.info.id)
+    folder = made.folder if made else source.folder
+    copy = await screen.session.open("fork", source.id, fork_tip=tip, name=name, folder=folder)
+    await screen.conversations.show(copy)
     screen.notice(f"A copy of {source.id}, which stays in /resume" + (f" · {made}" if made else ""))
 
 

@@ -33,7 +33,7 @@ class ConnectionSwitch:
         screen = self._screen
         if not screen.startup.has_model and screen.view.state.model:  # attached work brings its own
             return True
-        if not (screen.startup.has_model and screen.conversations.connected):
+        if screen.startup.signed_out or not screen.startup.has_model:
             return await self._reconnect_or_sign_in()
         if screen.view.state.running:  # work under way keeps the client that it has
             return True
@@ -57,7 +57,7 @@ class ConnectionSwitch:
         return await self.sign_in()
 
     async def _offer_to_reconnect(self, where: str) -> bool:
-        changed = self._screen.conversations.connected
+        changed = not self._screen.startup.signed_out
         question = "The saved connection has changed." if changed else "You are signed out."
         detail = f"This conversation would go on with {where}."
         agreed = await self._screen.overlays.confirm(f"{question} Reconnect?", detail, "reconnect")
@@ -95,8 +95,8 @@ class ConnectionSwitch:
             for flag in ("model", "local"):
                 startup.flags.pop(flag, None)
         startup.reload()
-        signed_out = changes == SIGNED_OUT
-        await screen.conversations.reconfigure(connected=not signed_out)
+        startup.signed_out = signed_out = changes == SIGNED_OUT
+        await screen.conversations.reconfigure()
         now = choices.identity(startup.settings)
         elsewhere = "the environment or the project's settings"
         if signed_out:

@@ -15,6 +15,7 @@ from reprise.actors.protocol.events import Streamed
 from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.protocol.store import History
 from reprise.actors.protocol.view import Snapshot
+from reprise.ui.session.session import Session
 from reprise.ui.terminal.conversation import Conversation, ScreenServices
 from reprise.ui.terminal.find_bar import search
 from reprise.ui.terminal.rows import plain
@@ -136,7 +137,7 @@ class Store:
     def __init__(self):
         self.read = 0
 
-    async def call(self, request):
+    async def call(self, request, _session):
         page = TURNS[: int(request.tip) + 1][-request.limit :]
         self.read += len(page)
         return History(entries=tuple(page))
@@ -146,9 +147,16 @@ def at(tip):
     return Snapshot(info=SessionInfo("s", "/work", 0, 0), tip=tip)
 
 
+def jump(conversation, view):
+    conversation.session.state = conversation.session.state.after(view, 0)
+    conversation.on_event(view)
+
+
 async def test_a_search_pages_back_and_unfolds_its_hit(nursery):
     store = Store()
-    conversation = Conversation(at("999"), ScreenServices(store, nursery, {}, lambda: None))
+    conversation = Conversation(
+        Session(store, at("999")), ScreenServices(nursery, {}, lambda: None)
+    )
     await conversation.catch_up()
     assert store.read < 200
     viewport, end = conversation.viewport, Place(conversation.log.end, 0)
@@ -160,16 +168,18 @@ async def test_a_search_pages_back_and_unfolds_its_hit(nursery):
 
 
 async def test_missed_entries_are_added_in_place_and_another_branch_starts_afresh(nursery):
-    conversation = Conversation(at("49"), ScreenServices(Store(), nursery, {}, lambda: None))
+    conversation = Conversation(
+        Session(Store(), at("49")), ScreenServices(nursery, {}, lambda: None)
+    )
     await conversation.catch_up()
     lines(conversation.viewport, 5)
     conversation.viewport.scroll(-12)
     held = lines(conversation.viewport, 5)
-    conversation.apply(at("99"))
+    jump(conversation, at("99"))
     await conversation.catch_up()
     assert lines(conversation.viewport, 5) == held
 
-    conversation.apply(at("4"))
+    jump(conversation, at("4"))
     conversation.notice("Went back")
     await conversation.catch_up()
     assert lines(conversation.viewport, 5) == ["  answer 0", "", "  and more", "", "· Went back"]
