@@ -23,7 +23,7 @@ from reprise.ui.session.options import Options
 from reprise.ui.session.startup import Startup
 
 if TYPE_CHECKING:
-    from reprise.ui.web.server import Server
+    from reprise.ui.web.server import WebServer
 
 
 def run(given: argparse.Namespace) -> int:
@@ -32,12 +32,12 @@ def run(given: argparse.Namespace) -> int:
     first, startup = _first_session(home, chosen), Startup(home, chosen)
     launched = startup.launch()
     # After the fork, so that the supervisor carries neither the web server nor its token.
-    from reprise.ui.web.host import Host
-    from reprise.ui.web.server import Server
+    from reprise.ui.web.server import WebServer
+    from reprise.ui.web.services import WebServices
 
     logging.basicConfig(handlers=[logging.FileHandler(home.log, delay=True)])
     client = SessionClient(launched, _say_warning)
-    host = Host(startup, client, lambda: first)
+    services = WebServices(startup, client, lambda: first)
     for warning in (*startup.warnings, *launched.warnings):
         say(warning)
     if not startup.has_model:
@@ -51,7 +51,7 @@ def run(given: argparse.Namespace) -> int:
                 await client.call(startup.attendance())
                 try:
                     await _try_sandbox(startup)
-                    server = Server(host, given.port)
+                    server = WebServer(services, given.port)
                     nursery.start_soon(server.run)
                     _announce(server)
                     await anext(signals)
@@ -103,7 +103,7 @@ def _say_warning(_: str | None, event: Message) -> None:
         say(event.text)
 
 
-def _announce(server: "Server") -> None:
+def _announce(server: "WebServer") -> None:
     show(server.address)
     say("whoever has this address can run commands as you; ctrl+c stops the server and its work")
     if "SSH_CONNECTION" in os.environ:

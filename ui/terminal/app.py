@@ -141,14 +141,14 @@ class App:
         if options.message or options.files:
             is_text = options.message.startswith("!")  # the user's own shell runs commands
             first = Submission(options.message, options.files, literal=is_text)
-            await screen.guarded(screen.outbox.submit, first)
+            await screen.guarded(screen.sender.submit, first)
 
     def _on_event(self, session: str | None, event: Message) -> None:
         self._screen.conversations.on_event(session, event)
         if session is not None and isinstance(event, StateChanged):
             self._not_saved[session] = event.state.not_saved
         if isinstance(event, Snapshot):  # the conversation may be in a new process
-            self._screen.outbox.review_hold()
+            self._screen.sender.review_hold()
 
     async def _reopen(self) -> None:
         await self._screen.conversations.reopen()

@@ -39,7 +39,7 @@ class ScreenServices:
     redraw: Callable[[], None]  # asks for a frame soon, and returns at once
 
 
-class Conversation:
+class ScreenSession:
     """What the screen keeps for one session: its transcript, its draft and its card. Notices
     always come after all that was saved before them."""
 

@@ -17,10 +17,10 @@ from reprise.ui.session.client import SessionClient
 from reprise.ui.session.session import How, Session
 from reprise.ui.session.settings import SessionSettings
 from reprise.ui.session.startup import Startup
-from reprise.ui.terminal.conversation import Conversation, ScreenServices
+from reprise.ui.terminal.conversation import ScreenServices, ScreenSession
 
 
-class Conversations:
+class ScreenSessions:
     """There is always a current one. Switches happen one at a time, and a conversation that
     leaves the screen goes on working."""
 
@@ -29,15 +29,15 @@ class Conversations:
         startup: Startup,
         client: SessionClient,
         services: ScreenServices,
-        on_switch: Callable[[Conversation, Conversation], None],
+        on_switch: Callable[[ScreenSession, ScreenSession], None],
         on_attention: Callable[[Activity], None],
     ) -> None:
         """`on_switch` gets the old and the new one, once the new one is current. `on_attention`
         is called when a session begins to wait or ends a turn. Neither may block."""
         nothing_yet = Snapshot(info=SessionInfo("", startup.options.folder, 0, 0))
-        self.current = Conversation(Session(client, nothing_yet), services)
+        self.current = ScreenSession(Session(client, nothing_yet), services)
         self.previous: str | None = None
-        self.known: dict[str, Conversation] = {}  # subagents' records too, while they are read
+        self.known: dict[str, ScreenSession] = {}  # subagents' records too, while they are read
         self.activity: dict[str, Activity] = {}
         self.switching = trio.StrictFIFOLock()
         self._on_switch = on_switch
@@ -50,7 +50,7 @@ class Conversations:
 
     async def open(
         self, how: How, reference: str = "", fork_tip: str | None = None, name: str | None = None
-    ) -> Conversation:
+    ) -> ScreenSession:
         """Open a session with the current one's choices, and put it on screen."""
         async with self.switching:
             folder = None
@@ -71,17 +71,17 @@ class Conversations:
             self._flag_moves &= how == "new"
             return await self._switch_to(session)
 
-    async def show(self, session: Session) -> Conversation:
+    async def show(self, session: Session) -> ScreenSession:
         """Put a session that is already open on screen."""
         async with self.switching:
             return await self._switch_to(session)
 
-    def of(self, session: Session) -> Conversation:
+    def of(self, session: Session) -> ScreenSession:
         if session.id not in self.known:
-            self.known[session.id] = Conversation(session, self._services)
+            self.known[session.id] = ScreenSession(session, self._services)
         return self.known[session.id]
 
-    async def _switch_to(self, session: Session) -> Conversation:
+    async def _switch_to(self, session: Session) -> ScreenSession:
         old, new = self.current, self.of(session)
         for warning in () if new.was_shown else session.settings.folder_warnings:
             new.notice(warning, "warning")

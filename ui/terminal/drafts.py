@@ -7,7 +7,7 @@ import trio
 
 from reprise.actors.settings.session_files import drafts_folder
 from reprise.actors.text.pasted import unmarked
-from reprise.ui.terminal.conversation import Conversation
+from reprise.ui.terminal.conversation import ScreenSession
 from reprise.ui.terminal.editor.drafts import DraftFiles, SavedDraft
 from reprise.ui.terminal.screen import Screen
 
@@ -68,7 +68,7 @@ class Drafts:
                 await trio.to_thread.run_sync(self._files.save, draft)
                 self._saved[session] = draft
 
-    async def _restore(self, conversation: Conversation) -> None:
+    async def _restore(self, conversation: ScreenSession) -> None:
         """It waits for an empty box, so that an old draft is never sent with new typing."""
         screen = self._screen
         if conversation.id in self._looked_for or not screen.box.is_empty:
@@ -90,12 +90,12 @@ class Drafts:
                 screen.box.marked = joined.text
         if texts:
             screen.flash("Your unsent draft is back")
-            screen.outbox.review_hold()
+            screen.sender.review_hold()
         elif is_start and nearby:
             way = "/new" if nearby[0].is_first else f"/resume {nearby[0].session}"
             screen.notice(f"An unsent draft was kept: {way} brings it back.")
 
 
-def _draft_of(conversation: Conversation, text: str) -> SavedDraft:
+def _draft_of(conversation: ScreenSession, text: str) -> SavedDraft:
     view = conversation.view
     return SavedDraft(view.info.id, view.info.folder, not view.info.messages, text)

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import trio
 
 from reprise.ui.terminal.canvas import paint, rule
-from reprise.ui.terminal.conversation import Conversation
+from reprise.ui.terminal.conversation import ScreenSession
 from reprise.ui.terminal.rows import plain
 from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.transcript.viewport import Place, Viewport
@@ -45,7 +45,7 @@ def hits_in(viewport: Viewport, number: int, words: str) -> list[Place]:
     return [Place(number, row) for row in shown]
 
 
-async def search(conversation: Conversation, words: str, start: Place, step: int) -> Place | None:
+async def search(conversation: ScreenSession, words: str, start: Place, step: int) -> Place | None:
     """The nearest hit before `start` if `step` is -1, or after it if it is 1."""
     viewport = conversation.viewport
     log = viewport.log

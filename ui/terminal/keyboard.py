@@ -33,7 +33,7 @@ class Keyboard:
                 screen.report(error)
             if not (isinstance(heard, str) and len(heard) == 1):
                 await self._let_it_act()
-            screen.outbox.review_hold()
+            screen.sender.review_hold()
             if not screen.terminal.inputs.statistics().current_buffer_used:
                 screen.terminal.redraw(0)
 

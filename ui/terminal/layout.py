@@ -50,7 +50,7 @@ class ScreenLayout:
         if (room := height - sum(part.rows() for part in parts)) > 0:
             rows = screen.pane.rows(conversation.viewport, width, room)
             parts.insert(0, paint(rows, width, room))
-        conversation.tend()
+        conversation.load_missing()
         if status.moves(conversation.view.state):
             screen.terminal.redraw(status.TICK_S - now % status.TICK_S)
         return _stacked(parts, height)

@@ -25,13 +25,13 @@ from reprise.ui.session.client import SessionClient
 from reprise.ui.session.mentions import as_draft
 from reprise.ui.session.session import Session
 from reprise.ui.session.startup import Startup
-from reprise.ui.terminal.conversation import Conversation, ScreenServices
-from reprise.ui.terminal.conversations import Conversations
+from reprise.ui.terminal.conversation import ScreenServices, ScreenSession
+from reprise.ui.terminal.conversations import ScreenSessions
 from reprise.ui.terminal.editor.box import InputBox
 from reprise.ui.terminal.editor.history import PromptHistory
 from reprise.ui.terminal.footer import Footer
-from reprise.ui.terminal.outbox import Outbox
 from reprise.ui.terminal.rows import Row
+from reprise.ui.terminal.sender import InputSender
 from reprise.ui.terminal.table import Table
 from reprise.ui.terminal.terminal import Terminal
 from reprise.ui.terminal.transcript.blocks import Block, Drawn, Kind, Notice
@@ -64,10 +64,10 @@ class Screen:
         self.table = table
         self.nursery = nursery
         self.services = ScreenServices(nursery, table.rows, terminal.redraw)
-        self.conversations = Conversations(
+        self.conversations = ScreenSessions(
             startup, client, self.services, self._switched, self._attention
         )
-        self.outbox = Outbox(self)
+        self.sender = InputSender(self)
         self.overlays = Overlays(self._overlays_changed)
         self.footer = Footer()
         self.pane = Pane()
@@ -83,7 +83,7 @@ class Screen:
             ),
             nursery=nursery,
             commands=table.completions,
-            on_submit=lambda submission: self.spawn(self.outbox.submit, submission),
+            on_submit=lambda submission: self.spawn(self.sender.submit, submission),
             redraw=terminal.redraw,
             suspend=terminal.suspended,
             notify=self.flash,
@@ -108,7 +108,7 @@ class Screen:
         return await self.session.branch()
 
     async def send(self, text: str, files: Sequence[str] = (), steer: bool = True) -> None:
-        await self.outbox.send(text, tuple(files), steer)
+        await self.sender.send(text, tuple(files), steer)
 
     async def run(self, line: str, files: Sequence[str] = ()) -> None:
         """Run a slash command."""
@@ -184,12 +184,12 @@ class Screen:
         conversation.add(block)
         conversation.viewport.top = None
 
-    def _switched(self, old: Conversation, new: Conversation) -> None:
+    def _switched(self, old: ScreenSession, new: ScreenSession) -> None:
         if old.id:  # what was typed before the first session opened is that session's
             old.draft = self.box.save()
             self.box.restore(new.draft)
             self.flash("")
-        self.outbox.hand_back(new.returned)
+        self.sender.hand_back(new.returned)
         new.returned = []
         self.box.folder = Path(new.view.info.folder)
         if new.view.tip is None and not new.log.end:
@@ -201,7 +201,7 @@ class Screen:
         new.announce_instructions()
         if new.form is not None:
             new.form.appear(trio.current_time())
-        self.outbox.review_hold()
+        self.sender.review_hold()
         self.redraw()
         for hook in self.table.on_show:
             self.spawn(hook, self)
@@ -221,7 +221,7 @@ class Screen:
     def _overlays_changed(self) -> None:
         if form := self.conversations.current.form:
             form.appear(trio.current_time())
-        self.outbox.review_hold()
+        self.sender.review_hold()
         self.redraw()
 
 

@@ -6,7 +6,7 @@ from reprise.actors.protocol.events import Progress, State
 from reprise.actors.text.cleaning import inert, one_line
 from reprise.actors.text.figures import counted, duration, megabytes_of
 from reprise.actors.transcripts.calls import todo_tally
-from reprise.ui.terminal.conversation import Conversation
+from reprise.ui.terminal.conversation import ScreenSession
 from reprise.ui.terminal.rows import Row, Span, clip_row, indented, plain
 from reprise.ui.terminal.transcript.entries import shell_heading, todo_row
 from reprise.ui.terminal.transcript.render import marked, output_rows
@@ -23,7 +23,7 @@ def moves(state: State) -> bool:
     return bool((state.running and not _asks(state)) or state.progress)
 
 
-def status_rows(conversation: Conversation, width: int, now: float) -> list[Row]:
+def status_rows(conversation: ScreenSession, width: int, now: float) -> list[Row]:
     state, rows = conversation.view.state, []
     is_ours = conversation.view.holder is None  # else its keys do nothing here
     spinner = ("accent", f"{_SPINNER[int(now / TICK_S) % len(_SPINNER)]} ")
@@ -45,7 +45,7 @@ def _asks(state: State) -> bool:
     return any(not card.background for card in state.cards)
 
 
-def _work(conversation: Conversation, spinner: Span, width: int, now: float) -> list[Row]:
+def _work(conversation: ScreenSession, spinner: Span, width: int, now: float) -> list[Row]:
     view = conversation.view
     hints = [] if view.holder else ["esc interrupts"]
     if conversation.session.state.retry is not None:
@@ -106,7 +106,7 @@ def _queue(state: State, is_ours: bool) -> list[Row]:
     return rows
 
 
-def _warnings(conversation: Conversation, width: int) -> list[Row]:
+def _warnings(conversation: ScreenSession, width: int) -> list[Row]:
     view, rows = conversation.view, []
     if view.state.not_saved:
         text = f"Not saved: {inert(view.state.not_saved)}. Saving goes on by itself once it can."

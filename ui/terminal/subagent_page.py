@@ -10,7 +10,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import one_line
 from reprise.ui.session.session import Session
 from reprise.ui.terminal.canvas import hints, rule
-from reprise.ui.terminal.conversation import Conversation
+from reprise.ui.terminal.conversation import ScreenSession
 from reprise.ui.terminal.rows import Row
 from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.transcript.pane import Pane, Selected
@@ -47,18 +47,18 @@ async def _leave(screen: Screen, record: Session) -> None:
             await record.leave()
 
 
-async def _read(screen: Screen, record: str) -> Conversation:
+async def _read(screen: Screen, record: str) -> ScreenSession:
     with suppress(Refused):  # it is not running here
         return screen.conversations.of(await screen.client.follow(record))
     info = (await screen.call(FindSession(reference=record, exact=True))).info
-    return Conversation(Session(screen.client, Snapshot(info=info, tip=info.tip)), screen.services)
+    return ScreenSession(Session(screen.client, Snapshot(info=info, tip=info.tip)), screen.services)
 
 
 class _RecordPage(RowWidget):
     no_cache: ClassVar[list[str]] = ["render"]
 
     def __init__(
-        self, screen: Screen, record: Conversation, place: str, done: Callable[[int | None], None]
+        self, screen: Screen, record: ScreenSession, place: str, done: Callable[[int | None], None]
     ) -> None:
         super().__init__()
         self._screen = screen
@@ -70,7 +70,7 @@ class _RecordPage(RowWidget):
     def lines(self, width: int, height: int) -> list[Row]:
         view, room = self._record.view, max(1, height - 2)
         rows = self._pane.rows(self._record.viewport, width, room)
-        self._record.tend()
+        self._record.load_missing()
         title: Row = [("bold", f"Subagent {self._place}")]
         if about := one_line(view.info.gist, 200):
             title.append(("dim", f" · {about}"))

@@ -7,7 +7,7 @@ from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.figures import duration
 from reprise.actors.transcripts.calls import subject
 from reprise.ui.terminal.canvas import spread
-from reprise.ui.terminal.conversation import Conversation
+from reprise.ui.terminal.conversation import ScreenSession
 from reprise.ui.terminal.rows import Row, clip
 
 _MAX_ROWS = 4
@@ -23,7 +23,7 @@ class Worker(NamedTuple):
     waiting: bool = False
 
 
-def workers(conversation: Conversation) -> list[Worker]:
+def workers(conversation: ScreenSession) -> list[Worker]:
     found = [
         Worker(one.record, agent, subject(one.call), one.tail, one.record)
         for one in conversation.log.running_calls()

@@ -16,8 +16,8 @@ from reprise.actors.text.figures import ago, counted, short_path
 from reprise.actors.transcripts.html.tags import Html, joined, tag
 from reprise.supervisor.gateway.survey import survey
 from reprise.ui.session.history import Caller
-from reprise.ui.web.host import Host
 from reprise.ui.web.requests import ListSessions
+from reprise.ui.web.services import WebServices
 
 _FRESH_S = 1.0
 _WAIT_S = 0.3  # a frozen supervisor must not hold up a search
@@ -25,9 +25,9 @@ _WAIT_S = 0.3  # a frozen supervisor must not hold up a search
 log = logging.getLogger(__name__)
 
 
-class Lister:
-    def __init__(self, host: Host, nursery: trio.Nursery) -> None:
-        self._host = host
+class SessionList:
+    def __init__(self, services: WebServices, nursery: trio.Nursery) -> None:
+        self._services = services
         self._nursery = nursery
         self._active: dict[str, Owned] = {}
         self._surveyed_at = -math.inf
@@ -42,7 +42,7 @@ class Lister:
             self._nursery.start_soon(self._survey, self._surveying)
             with trio.move_on_after(_WAIT_S):
                 await self._surveying.wait()
-        folder = None if request.everywhere else self._host.folder
+        folder = None if request.everywhere else self._services.folder
         query = BrowseSessions(folder=folder, words=request.words, limit=request.limit)
         page = await gateway.call(query)
         listed = {one.info.id for one in page.sessions}
@@ -63,7 +63,7 @@ class Lister:
 
     async def _survey(self, done: trio.Event) -> None:
         try:
-            running = await survey(self._host.startup.home)
+            running = await survey(self._services.startup.home)
         except* OSError as error:  # the marks are not worth ending the full screen for
             log.warning("cannot tell which sessions are running: %r", error)
             running = []

@@ -17,16 +17,18 @@ from reprise.actors.transcripts.html.tags import Html, joined, tag
 from reprise.ui.session.figures import context_use, cost
 from reprise.ui.session.jobs import state_of
 from reprise.ui.web.cards import cards
-from reprise.ui.web.scene import Scene
+from reprise.ui.web.page_session import PageSession
 
 _SHELL_LINES = 6
 
 
-def parts(scene: Scene, view: Snapshot) -> dict[str, Any]:
+def parts(page_session: PageSession, view: Snapshot) -> dict[str, Any]:
     return {
-        "facts": _facts(scene, view),
-        "status": joined([*_banners(scene, view), *_work(scene, view), *_queue(scene, view)]),
-        "cards": cards(view.state.cards, scene.folder, scene.writable),
+        "facts": _facts(page_session, view),
+        "status": joined(
+            [*_banners(page_session, view), *_work(page_session, view), *_queue(page_session, view)]
+        ),
+        "cards": cards(view.state.cards, page_session.folder, page_session.writable),
     }
 
 
@@ -39,7 +41,7 @@ def draft(pieces: Sequence[Streamed]) -> Html:
     return joined(tag("div.row", drawn(piece)) for piece in pieces if piece.text.strip())
 
 
-def jobs(scene: Scene, chosen: JobInfo | None) -> Html:
+def jobs(page_session: PageSession, chosen: JobInfo | None) -> Html:
     def row(job: JobInfo) -> Html:
         name = tag(
             f"button.job.{job.state}",
@@ -51,16 +53,18 @@ def jobs(scene: Scene, chosen: JobInfo | None) -> Html:
         )
         record = job.record and tag("a", "Record", href=f"#{job.record}")
         stop = tag("button.small", "Stop", data_stop_job=job.id, aria_label=f"Stop {job.id}")
-        return tag("li", name, record, stop if job.state == "running" and scene.writable else None)
+        return tag(
+            "li", name, record, stop if job.state == "running" and page_session.writable else None
+        )
 
-    return joined(map(row, in_order(scene.view.state.jobs)))
+    return joined(map(row, in_order(page_session.view.state.jobs)))
 
 
 def in_order(all_jobs: Sequence[JobInfo]) -> list[JobInfo]:
     return sorted(all_jobs, key=lambda job: (job.state != "running", -job.started))
 
 
-def _facts(scene: Scene, view: Snapshot) -> dict[str, Any]:
+def _facts(page_session: PageSession, view: Snapshot) -> dict[str, Any]:
     info, state = view.info, view.state
     untitled = "Subagent" if info.parent else "New session"
     used = context_use(state.context).removesuffix("/N/A") if state.context else ""
@@ -71,7 +75,7 @@ def _facts(scene: Scene, view: Snapshot) -> dict[str, Any]:
         "figures": " · ".join(filter(None, (used, cost(info.totals)))),
         "mode": state.mode,
         "sandbox": "sandbox" + "+network" * state.sandbox.network if state.sandbox else "",
-        "writable": scene.writable,
+        "writable": page_session.writable,
         "running": state.running or state.progress is not None,
         "waiting": bool(state.cards),
         "jobs": len(state.jobs),
@@ -83,53 +87,53 @@ def _button(label: str, action: str) -> Html:
     return tag("button.small", label, data_do=action)
 
 
-def _banners(scene: Scene, view: Snapshot) -> Iterator[Html]:
+def _banners(page_session: PageSession, view: Snapshot) -> Iterator[Html]:
     if view.state.not_saved:
         text = f"Not saved: {view.state.not_saved}. Saving goes on by itself once it can."
         yield tag("p.banner.error", tag("span", text))
     if view.info.parent is not None:
         back = tag("a", "Back to its session", href=f"#{view.info.parent}")
         yield tag("p.banner", tag("span", "This is a subagent's record."), back)
-    elif scene.closed is not None:
-        why, label, action = scene.closed
+    elif page_session.closed is not None:
+        why, label, action = page_session.closed
         yield tag("p.banner", tag("span", why), _button(label, action))
     elif view.holder is not None:
         text = f"View only: {view.holder.description} holds this session."
         yield tag("p.banner", tag("span", text), _button("Take over", "take_over"))
 
 
-def _work(scene: Scene, view: Snapshot) -> Iterator[Html]:
+def _work(page_session: PageSession, view: Snapshot) -> Iterator[Html]:
     state = view.state
     if state.shell is not None:
-        last_lines = scene.session.state.output(None).rstrip().split("\n")[-_SHELL_LINES:]
+        last_lines = page_session.session.state.output(None).rstrip().split("\n")[-_SHELL_LINES:]
         yield output_block("\n".join([f"$ {one_line(state.shell, 200)}", *last_lines]))
     if state.progress is not None:
-        stop = _button("Stop", "stop") if scene.writable else None
+        stop = _button("Stop", "stop") if page_session.writable else None
         yield tag("p.work.progress", *_progress(state.progress), stop)
-    elif scene.session.state.retry is not None:
-        retry, until = scene.session.state.retry
+    elif page_session.session.state.retry is not None:
+        retry, until = page_session.session.state.retry
         why = f"attempt {retry.attempt} of {retry.attempts} · {one_line(retry.reason, 300)}"
         wait = tag("time", data_until=f"{until:.1f}")
         yield tag("p.work", tag("b", "Retrying"), wait, tag("span", why))
     elif state.running and all(card.background for card in state.cards):
-        yield _doing(scene, view)
+        yield _doing(page_session, view)
 
 
-def _doing(scene: Scene, view: Snapshot) -> Html:
+def _doing(page_session: PageSession, view: Snapshot) -> Html:
     state, doing = view.state, "Working"
     if state.calls or state.shell is not None:
         doing = "Running"
     elif view.draft:
         doing = "Thinking" if view.draft[-1].kind == "thinking" else "Writing"
     todo = next((todo for todo in state.todos if todo.status == "in_progress"), None)
-    outputs = scene.session.state.outputs.values()
+    outputs = page_session.session.state.outputs.values()
     prints = any(one.record is None for one in outputs) or state.shell is not None
     return tag(
         "p.work",
         tag("b", doing),
-        tag("time", data_since=f"{scene.began:.1f}") if scene.began else None,
+        tag("time", data_since=f"{page_session.began:.1f}") if page_session.began else None,
         tag("span", f"{one_line(todo.content, 200)} · {todo_tally(state.todos)}" if todo else ""),
-        _button("To the background", "background") if prints and scene.writable else None,
+        _button("To the background", "background") if prints and page_session.writable else None,
     )
 
 
@@ -144,9 +148,9 @@ def _progress(progress: Progress) -> Iterator[Html]:
     yield tag("span", count)
 
 
-def _queue(scene: Scene, view: Snapshot) -> Iterator[Html]:
+def _queue(page_session: PageSession, view: Snapshot) -> Iterator[Html]:
     for one in view.state.queue:
-        is_last = one is view.state.queue[-1] and scene.writable
+        is_last = one is view.state.queue[-1] and page_session.writable
         yield tag(
             "p.queued",
             tag("b", "Steering" if one.steering else "Queued"),

@@ -18,8 +18,8 @@ from hypercorn.trio.worker_context import WorkerContext
 from reprise.actors.runtime.errors import Refused, first_cause
 from reprise.actors.transcripts.html.page import stylesheet
 from reprise.ui.web import checks
-from reprise.ui.web.host import Host
 from reprise.ui.web.requests import MAX_MESSAGE_BYTES
+from reprise.ui.web.services import WebServices
 from reprise.ui.web.tabs import Tabs
 
 _TYPES = {"html": b"text/html", "css": b"text/css", "js": b"text/javascript"}
@@ -30,8 +30,8 @@ _REFUSED = 4000  # a close code, whose reason the page shows
 log = logging.getLogger(__name__)
 
 
-class Server:
-    def __init__(self, services: Host, port: int = 0) -> None:
+class WebServer:
+    def __init__(self, services: WebServices, port: int = 0) -> None:
         """Make it after the supervisor is forked: no process that runs commands may ever have
         held the token or the socket. Raises `Refused` if the port cannot be had."""
         self._services = services

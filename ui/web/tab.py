@@ -40,9 +40,9 @@ from reprise.ui.session.session import Session
 from reprise.ui.session.settings import SessionSettings
 from reprise.ui.session.slashes import COMPACT
 from reprise.ui.web import panels, requests, slashes
-from reprise.ui.web.host import Host
-from reprise.ui.web.painter import older_rows
-from reprise.ui.web.scene import Scene, Shut
+from reprise.ui.web.frames import older_rows
+from reprise.ui.web.page_session import PageSession, ReadOnlyBanner
+from reprise.ui.web.services import WebServices
 
 Reply = dict[str, Any]
 
@@ -52,15 +52,15 @@ _LOG_BYTES = 64 * 1024
 class Tab:
     """Shows one session at a time, and does what its page asks."""
 
-    def __init__(self, name: str, host: Host) -> None:
+    def __init__(self, name: str, services: WebServices) -> None:
         self.name = name
-        own = host.client
+        own = services.client
         self.client = SessionClient(
             own.launched, self._on_event, settings=own.settings, clock=time.time
         )
-        self.scene: Scene | None = None
+        self.page_session: PageSession | None = None
         self.changed = trio.Event()
-        self._host = host
+        self._services = services
         self._opening: dict[str, list[str]] = {}  # the session that is being opened, with warnings
         self._switching = trio.StrictFIFOLock()
         self._sending = trio.StrictFIFOLock()
@@ -69,57 +69,57 @@ class Tab:
         self.changed.set()
         self.changed = trio.Event()
 
-    async def show(self, request: requests.Show) -> Scene:
+    async def show(self, request: requests.Show) -> PageSession:
         async with self._switching:
-            old = self.scene
-            first = self._host.first_session()
+            old = self.page_session
+            first = self._services.first_session()
             session = request.session or first or "new"
             if old is not None and old.id == session and old.closed is None:
                 return old
             info = await self._find(session, request.unsaved or session == first)
             self._opening = {info.id: []}
             try:
-                self.scene = await self._open(info, request.move or session == first)
+                self.page_session = await self._open(info, request.move or session == first)
             except Refused as refusal:
                 if refusal.code == "gone":
                     raise
                 why = f"This session cannot be opened: {refusal.text.rstrip('.')}."
-                self.scene = self._unopened(info, Shut(why, "Try again"))
+                self.page_session = self._unopened(info, ReadOnlyBanner(why, "Try again"))
             finally:
                 self._opening = {}
             if old is not None and old.id != info.id:
                 await old.session.leave()
-            return self.scene
+            return self.page_session
 
     async def read(self, request: requests.InSession) -> Reply:
-        scene = await self._scene_of(request)
+        page_session = await self._session_of(request)
         match request:
             case requests.ReadOlder():
-                return await older_rows(scene, request.before)
-            case requests.ReadImage(blob=blob) if blob in scene.images:
+                return await older_rows(page_session, request.before)
+            case requests.ReadImage(blob=blob) if blob in page_session.images:
                 data = (await self.client.call(ReadBlob(key=blob))).data
-                return {"address": data_address(scene.images[blob], data)}
+                return {"address": data_address(page_session.images[blob], data)}
             case requests.ReadJobs():
-                jobs = panels.in_order(scene.view.state.jobs)
+                jobs = panels.in_order(page_session.view.state.jobs)
                 job = next(
                     (one for one in jobs if one.id == request.job), jobs[0] if jobs else None
                 )
                 log = ""
                 if job is not None:
                     log = await trio.to_thread.run_sync(read_tail, job.log_file, _LOG_BYTES)
-                return {"html": panels.jobs(scene, job), "job": job and job.id, "log": log}
+                return {"html": panels.jobs(page_session, job), "job": job and job.id, "log": log}
         raise Refused("missing", "that is not part of this session")
 
     async def act(self, request: requests.Act) -> Reply:
-        scene = await self._scene_of(request)
-        call = scene.session.call
-        if scene.view.info.parent is not None:
+        page_session = await self._session_of(request)
+        call = page_session.session.call
+        if page_session.view.info.parent is not None:
             raise Refused("invalid", "a subagent's record can only be read")
-        if scene.closed is not None:
-            raise Refused("invalid", scene.closed.why)
+        if page_session.closed is not None:
+            raise Refused("invalid", page_session.closed.why)
         match request:
             case requests.Send():
-                return await self._send(scene, request)
+                return await self._send(page_session, request)
             case requests.Answer():
                 answer = request.model_dump(include={"card", "choice", "reason", "answers"})
                 await call(conversation.AnswerCard(**answer))
@@ -127,55 +127,58 @@ class Tab:
                 await call(conversation.SetMode(mode=request.mode))
             case requests.EndJob():
                 # For a job that has ended meanwhile, the same command would drop its output.
-                if any(j.id == request.job and j.state == "running" for j in scene.view.state.jobs):
+                if any(
+                    j.id == request.job and j.state == "running"
+                    for j in page_session.view.state.jobs
+                ):
                     await call(conversation.StopJob(job=request.job))
             case requests.Press(do="stop"):
-                return _handed_back(scene, (await call(conversation.Interrupt())).prompts)
+                return _handed_back(page_session, (await call(conversation.Interrupt())).prompts)
             case requests.Press(do="withdraw"):
-                return _handed_back(scene, (await call(conversation.Withdraw())).prompts)
+                return _handed_back(page_session, (await call(conversation.Withdraw())).prompts)
             case requests.Press(do="background"):
                 await call(conversation.MoveToBackground())
             case requests.Press(do="take_over"):
-                await call(TakeOver(session=scene.id))
+                await call(TakeOver(session=page_session.id))
         return {}
 
     def _on_event(self, session: str | None, event: Message) -> None:
         if session is not None and isinstance(event, Warned):
             if session in self._opening:
                 self._opening[session].append(event.text)
-            elif self.scene is not None and self.scene.id == session:
-                self.scene.warn(event.text)
+            elif self.page_session is not None and self.page_session.id == session:
+                self.page_session.warn(event.text)
         self.touch()
 
-    async def _scene_of(self, request: requests.InSession) -> Scene:
+    async def _session_of(self, request: requests.InSession) -> PageSession:
         async with self._switching:  # a page that has just reconnected is still opening it
-            if self.scene is None or self.scene.id != request.session:
+            if self.page_session is None or self.page_session.id != request.session:
                 raise Refused("missing", "that session is no longer on show")
-            return self.scene
+            return self.page_session
 
     async def _find(self, session: str, may_be_unsaved: bool) -> SessionInfo:
         if session == "new":
-            return SessionInfo(new_id(), self._host.folder, 0, 0)
+            return SessionInfo(new_id(), self._services.folder, 0, 0)
         try:
             return (await self.client.call(FindSession(reference=session, exact=True))).info
         except Refused as refusal:
             if refusal.code == "missing" and may_be_unsaved:
-                return SessionInfo(session, self._host.folder, 0, 0)
+                return SessionInfo(session, self._services.folder, 0, 0)
             raise
 
-    async def _open(self, info: SessionInfo, may_move: bool) -> Scene:
+    async def _open(self, info: SessionInfo, may_move: bool) -> PageSession:
         if info.parent is not None:
             with suppress(Refused):  # it is not running here
-                return Scene(await self.client.follow(info.id))
+                return PageSession(await self.client.follow(info.id))
             return self._unopened(info, None)
         if info.created and not (may_move or os.path.isdir(info.folder)):
             # Opening it would move it for good, and the user may only want to read it.
             why = f"This session's folder, {short_path(info.folder)}, is gone."
-            move = f"Move it to {short_path(self._host.folder)}"
-            return self._unopened(info, Shut(why, move, "move"))
-        startup = self._host.startup
-        is_first = info.id == self._host.first_session() and info.id not in self.client.settings
-        scene = Scene(
+            move = f"Move it to {short_path(self._services.folder)}"
+            return self._unopened(info, ReadOnlyBanner(why, move, "move"))
+        startup = self._services.startup
+        is_first = info.id == self._services.first_session() and info.id not in self.client.settings
+        page_session = PageSession(
             await self.client.open(
                 SessionSettings(startup, info.folder),
                 "existing" if info.created else "chosen",
@@ -183,15 +186,19 @@ class Tab:
                 moves=is_first and startup.names_model,
             )
         )
-        for warning in (*self._opening[info.id], *scene.session.settings.folder_warnings):
-            scene.warn(warning)
-        return scene
+        for warning in (*self._opening[info.id], *page_session.session.settings.folder_warnings):
+            page_session.warn(warning)
+        return page_session
 
-    def _unopened(self, info: SessionInfo, blocked: Shut | None) -> Scene:
-        return Scene(Session(self.client, Snapshot(info=info, tip=info.tip)), blocked)
+    def _unopened(self, info: SessionInfo, blocked: ReadOnlyBanner | None) -> PageSession:
+        return PageSession(Session(self.client, Snapshot(info=info, tip=info.tip)), blocked)
 
-    async def _send(self, scene: Scene, request: requests.Send) -> Reply:
-        text, call, folder = request.text, scene.session.call, Path(scene.view.info.folder)
+    async def _send(self, page_session: PageSession, request: requests.Send) -> Reply:
+        text, call, folder = (
+            request.text,
+            page_session.session.call,
+            Path(page_session.view.info.folder),
+        )
         typed = parse_input(marked_at(text, request.pasted).lstrip("\n"), folder)
         if request.files and not isinstance(typed, MessageInput):
             raise Refused("invalid", "files can go with a message, but not with a command")
@@ -208,8 +215,8 @@ class Tab:
         async with self._sending:
             if isinstance(typed, CommandInput):
                 run = RunSlashCommand(line=typed.line, files=files, steer=steer, id=name)
-                if said := await slashes.run(self.client, scene.id, run):
-                    scene.notice(said)
+                if said := await slashes.run(self.client, page_session.id, run):
+                    page_session.notice(said)
                     self.touch()
             elif isinstance(typed, ShellInput):
                 await call(conversation.RunShell(command=typed.command, shared=typed.shared))
@@ -222,7 +229,7 @@ class Tab:
         return {}
 
 
-def _handed_back(scene: Scene, prompts: Sequence[conversation.Prompt]) -> Reply:
-    folder = Path(scene.view.info.folder)
+def _handed_back(page_session: PageSession, prompts: Sequence[conversation.Prompt]) -> Reply:
+    folder = Path(page_session.view.info.folder)
     drafts = (as_draft(one.text, one.files, folder, is_command=one.is_command) for one in prompts)
     return {"returned": [{"text": unmarked(one), "pasted": places_of_marks(one)} for one in drafts]}

@@ -12,9 +12,9 @@ import trio
 from reprise.actors.runtime import installation
 from reprise.actors.runtime.errors import Refused, first_cause
 from reprise.ui.web import requests
-from reprise.ui.web.host import Host
-from reprise.ui.web.listing import Lister
-from reprise.ui.web.painter import Painter
+from reprise.ui.web.frames import FrameBuilder
+from reprise.ui.web.listing import SessionList
+from reprise.ui.web.services import WebServices
 from reprise.ui.web.tab import Reply, Tab
 
 MAX_TABS = 32
@@ -35,7 +35,7 @@ class Socket(Protocol):
 
 
 @dataclass
-class _Seat:
+class _OpenTab:
     """A tab and its connection. It ends a while after nothing needs it any longer."""
 
     tab: Tab
@@ -56,87 +56,89 @@ class _Outcome:
 
 
 class Tabs:
-    def __init__(self, host: Host, nursery: trio.Nursery) -> None:
-        self._host = host
+    def __init__(self, services: WebServices, nursery: trio.Nursery) -> None:
+        self._services = services
         self._nursery = nursery
-        self._lister = Lister(host, nursery)
-        self._seats: dict[str, _Seat] = {}
-        self._seating = trio.Lock()
+        self._session_list = SessionList(services, nursery)
+        self._open_tabs: dict[str, _OpenTab] = {}
+        self._adding = trio.Lock()
         self._outcomes: dict[tuple[str, int], _Outcome] = {}
 
     async def serve(self, name: str, socket: Socket) -> None:
         """Returns when either end is gone. Raises `Refused` if the tab cannot be served."""
-        async with self._seating:
-            if name not in self._seats:
-                if len(self._seats) >= MAX_TABS:
+        async with self._adding:
+            if name not in self._open_tabs:
+                if len(self._open_tabs) >= MAX_TABS:
                     raise Refused("busy", f"at most {MAX_TABS} tabs can be open")
                 await self._nursery.start(self._keep, name)
-            seat = self._seats[name]
-        if seat.connection is not None:  # it has dropped, though this end has not heard so
-            seat.connection.cancel()
+            open_tab = self._open_tabs[name]
+        if open_tab.connection is not None:  # it has dropped, though this end has not heard so
+            open_tab.connection.cancel()
         with trio.CancelScope() as connection:
-            seat.connection = connection
-            seat.review()
+            open_tab.connection = connection
+            open_tab.review()
             try:
-                await _Connection(self, seat, socket).run()
+                await _Connection(self, open_tab, socket).run()
             finally:
-                if seat.connection is connection:
-                    seat.connection = None
-                    seat.review()
+                if open_tab.connection is connection:
+                    open_tab.connection = None
+                    open_tab.review()
 
     async def list_sessions(self, tab: Tab, request: requests.ListSessions) -> Reply:
-        shown = tab.scene.view if tab.scene and tab.scene.closed is None else None
-        return await self._lister.list(tab.client, request, shown)
+        shown = (
+            tab.page_session.view if tab.page_session and tab.page_session.closed is None else None
+        )
+        return await self._session_list.list(tab.client, request, shown)
 
-    async def act_once(self, seat: _Seat, request: requests.Act) -> Reply:
+    async def act_once(self, open_tab: _OpenTab, request: requests.Act) -> Reply:
         """Apart from the connection: a page that lost the reply asks again, and is given it."""
 
         async def act(outcome: _Outcome) -> None:
-            outcome.reply = await _answered(lambda: seat.tab.act(request))
+            outcome.reply = await _answered(lambda: open_tab.tab.act(request))
             outcome.done.set()
-            seat.pending_acts -= 1
-            seat.review()
+            open_tab.pending_acts -= 1
+            open_tab.review()
 
-        key = (seat.tab.name, request.id)
+        key = (open_tab.tab.name, request.id)
         if (outcome := self._outcomes.get(key)) is None:
-            if seat.pending_acts >= _MAX_UNANSWERED:
+            if open_tab.pending_acts >= _MAX_UNANSWERED:
                 raise Refused("busy", "too many requests are waiting")
             outcome = self._outcomes[key] = _Outcome()
             if len(self._outcomes) > _REMEMBERED_ACTS:
                 del self._outcomes[next(iter(self._outcomes))]
-            seat.pending_acts += 1
+            open_tab.pending_acts += 1
             self._nursery.start_soon(act, outcome)
         await outcome.done.wait()
         return outcome.reply
 
     async def _keep(self, name: str, task_status: trio.TaskStatus[None]) -> None:
-        tab = Tab(name, self._host)
+        tab = Tab(name, self._services)
         async with tab.client.connect() as gone:
-            seat = self._seats[name] = _Seat(tab, trio.CancelScope())
-            seat.review()
+            open_tab = self._open_tabs[name] = _OpenTab(tab, trio.CancelScope())
+            open_tab.review()
             task_status.started()
             try:
-                with seat.life:
+                with open_tab.life:
                     await gone.wait()
             finally:
-                del self._seats[name]
-                if seat.connection is not None:
-                    seat.connection.cancel()
+                del self._open_tabs[name]
+                if open_tab.connection is not None:
+                    open_tab.connection.cancel()
 
 
 class _Connection:
-    def __init__(self, tabs: Tabs, seat: _Seat, socket: Socket) -> None:
+    def __init__(self, tabs: Tabs, open_tab: _OpenTab, socket: Socket) -> None:
         self._tabs = tabs
-        self._seat = seat
-        self._tab = seat.tab
+        self._open_tab = open_tab
+        self._tab = open_tab.tab
         self._socket = socket
-        self._painter: Painter | None = None
+        self._frames: FrameBuilder | None = None
         self._unanswered = trio.Semaphore(_MAX_UNANSWERED)
         self._sending = trio.StrictFIFOLock()
 
     async def run(self) -> None:
         async with trio.open_nursery() as nursery:
-            nursery.start_soon(self._paint)
+            nursery.start_soon(self._send_frames)
             while (text := await self._socket.receive()) is not None:
                 text = requests.mended(text)
                 if (number := requests.number_of(text)) is None:
@@ -154,26 +156,26 @@ class _Connection:
     async def _handle(self, request: requests.Request) -> Reply:
         match request:
             case requests.Show():
-                scene = await self._tab.show(request)
-                self._painter = Painter(scene, request.tip)
+                page_session = await self._tab.show(request)
+                self._frames = FrameBuilder(page_session, request.tip)
                 self._tab.touch()
-                return {"session": scene.id}
+                return {"session": page_session.id}
             case requests.ListSessions():
                 return await self._tabs.list_sessions(self._tab, request)
             case requests.Bye():
-                self._seat.linger_s = 0
+                self._open_tab.linger_s = 0
                 return {}
             case requests.Act():
-                return await self._tabs.act_once(self._seat, request)
+                return await self._tabs.act_once(self._open_tab, request)
             case _:
                 return await self._tab.read(request)
 
-    async def _paint(self) -> None:
+    async def _send_frames(self) -> None:
         while True:
             changed, began = self._tab.changed, trio.current_time()
-            if (painter := self._painter) is not None:
+            if (frames := self._frames) is not None:
                 try:
-                    if (frame := await painter.frame()) and painter is self._painter:
+                    if (frame := await frames.frame()) and frames is self._frames:
                         await self._send(frame)
                 except Refused as refusal:
                     await self._send({"error": f"the history cannot be read: {refusal.text}"})

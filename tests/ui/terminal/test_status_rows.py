@@ -4,7 +4,7 @@ from reprise.actors.protocol.events import Progress, State
 from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.protocol.view import Snapshot
 from reprise.ui.session.session import Session
-from reprise.ui.terminal.conversation import Conversation, ScreenServices
+from reprise.ui.terminal.conversation import ScreenServices, ScreenSession
 from reprise.ui.terminal.rows import plain
 from reprise.ui.terminal.status import status_rows
 
@@ -22,5 +22,5 @@ from reprise.ui.terminal.status import status_rows
 )
 def test_long_work_shows_how_far_it_is(progress, text):
     view = Snapshot(info=SessionInfo("s", "/work", 0, 0), state=State(progress=progress))
-    conversation = Conversation(Session(None, view), ScreenServices(None, {}, lambda: None))
+    conversation = ScreenSession(Session(None, view), ScreenServices(None, {}, lambda: None))
     assert [plain(row) for row in status_rows(conversation, 80, now=0)] == [text]

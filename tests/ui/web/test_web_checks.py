@@ -15,8 +15,8 @@ from reprise.actors.runtime.errors import Refused
 from reprise.supervisor.launch import Launched
 from reprise.ui.session.client import SessionClient
 from reprise.ui.web import requests
-from reprise.ui.web.host import Host
-from reprise.ui.web.server import Server
+from reprise.ui.web.server import WebServer
+from reprise.ui.web.services import WebServices
 from tests.support.browsing import PATH, Served, page_of
 from tests.support.gateway import until
 from tests.support.script import call
@@ -28,7 +28,7 @@ FOREIGN_HOSTS = ["example.com", "127.0.0.1.example.com", "localhost@example.com"
 async def server(nursery, tmp_path):
     """With no supervisor behind it: one who is let in is told just that."""
     client = SessionClient(Launched(str(tmp_path / "absent"), ""), None)
-    served = Server(Host(None, client, lambda: None))
+    served = WebServer(WebServices(None, client, lambda: None))
     nursery.start_soon(served.run)
     served.token = served.address.partition("=")[2]
     return served
@@ -63,10 +63,10 @@ async def handshake(server, host, origin, protocols, path=PATH):
 
 
 async def test_it_listens_on_loopback_with_a_fresh_token_in_the_fragment(server):
-    other = Server(None)
+    other = WebServer(None)
     with other._listener, pytest.raises(Refused, match="in use"):
         assert other._listener.getsockname()[0] == "127.0.0.1"
-        Server(None, other.port)
+        WebServer(None, other.port)
     address = urlsplit(server.address)
     assert (address.path, address.query, len(server.token)) == ("/", "", 22)
     assert server.token not in other.address
@@ -143,7 +143,7 @@ async def echoing(server):
 
 async def test_it_ends_though_a_browser_has_stopped_reading(monkeypatch):
     monkeypatch.setattr("reprise.ui.web.server._STALLED_MS", 0)  # so nothing else ends the write
-    server, writing = Server(None), trio.Event()
+    server, writing = WebServer(None), trio.Event()
 
     async def flood(_, line):
         writing.set()

@@ -10,11 +10,11 @@ from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.table import SlashCommand
 
 if TYPE_CHECKING:
-    from reprise.ui.web.server import Server
+    from reprise.ui.web.server import WebServer
 
 
 class _Serving(NamedTuple):
-    server: "Server"
+    server: "WebServer"
     scope: trio.CancelScope
 
 
@@ -44,9 +44,9 @@ async def web(screen: Screen, word: str) -> None:
     )
 
 
-def _start(screen: Screen, port: int) -> "Server":
-    from reprise.ui.web.host import Host
-    from reprise.ui.web.server import Server
+def _start(screen: Screen, port: int) -> "WebServer":
+    from reprise.ui.web.server import WebServer
+    from reprise.ui.web.services import WebServices
 
     async def serve() -> None:
         try:
@@ -56,8 +56,8 @@ def _start(screen: Screen, port: int) -> "Server":
             if _SERVING.get(screen) is serving:
                 del _SERVING[screen]
 
-    host = Host(screen.startup, screen.client, lambda: screen.session.id)
-    serving = _SERVING[screen] = _Serving(Server(host, port), trio.CancelScope())
+    services = WebServices(screen.startup, screen.client, lambda: screen.session.id)
+    serving = _SERVING[screen] = _Serving(WebServer(services, port), trio.CancelScope())
     screen.spawn(serve)
     return serving.server
 

@@ -28,7 +28,7 @@ async def take_over(screen: Screen, _words: str) -> None:
         await screen.call(TakeOver(session=screen.view.info.id))
     finally:
         screen.flash("")
-    await screen.outbox.make_writable()
+    await screen.sender.make_writable()
 
 
 COMMANDS = [

@@ -31,7 +31,7 @@ _escape, _control_c = _Twice(_DOUBLE_ESCAPE_S), _Twice(FLASH_S)
 
 async def _interrupt(screen: Screen) -> None:
     conversation = screen.conversations.current
-    screen.outbox.hand_back((await screen.call(Interrupt(), conversation.id)).prompts, conversation)
+    screen.sender.hand_back((await screen.call(Interrupt(), conversation.id)).prompts, conversation)
 
 
 async def escape(screen: Screen) -> None:
@@ -63,7 +63,7 @@ async def take_back(screen: Screen) -> None:
     conversation = screen.conversations.current
     if conversation.view.state.queue:
         withdrawn = await screen.call(Withdraw(), conversation.id)
-        screen.outbox.hand_back(withdrawn.prompts, conversation)
+        screen.sender.hand_back(withdrawn.prompts, conversation)
 
 
 def _waits_for_command(screen: Screen) -> bool:

@@ -88,9 +88,9 @@ async def _go(
 ) -> Move | None:
     session = screen.view.info.id
     try:
-        await screen.outbox.make_writable()
+        await screen.sender.make_writable()
         if screen.view.state.running and move.to != "redo":
-            screen.outbox.hand_back((await screen.call(Interrupt(), session)).prompts)
+            screen.sender.hand_back((await screen.call(Interrupt(), session)).prompts)
         preview = await screen.call(PreviewMove(move=move), session)
         if point is not None and (tip := await _end_of_step(screen, session, point)) != point.tip:
             move = Move(to="tip", entry=tip)

@@ -66,7 +66,7 @@ async def hand_back(screen: Screen, point: Point) -> None:
     assert isinstance(message, UserMessage)
     names = [one.name for one in message.attachments] + [one.name for one in message.media]
     is_command = message.expansion is not None
-    screen.outbox.hand_back([Prompt(text=message.text, files=tuple(names), is_command=is_command)])
+    screen.sender.hand_back([Prompt(text=message.text, files=tuple(names), is_command=is_command)])
 
 
 class PointList(SearchList):

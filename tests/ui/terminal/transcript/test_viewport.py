@@ -16,7 +16,7 @@ from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.protocol.store import History
 from reprise.actors.protocol.view import Snapshot
 from reprise.ui.session.session import Session
-from reprise.ui.terminal.conversation import Conversation, ScreenServices
+from reprise.ui.terminal.conversation import ScreenServices, ScreenSession
 from reprise.ui.terminal.find_bar import search
 from reprise.ui.terminal.rows import plain
 from reprise.ui.terminal.transcript.blocks import Notice
@@ -154,7 +154,7 @@ def jump(conversation, view):
 
 async def test_a_search_pages_back_and_unfolds_its_hit(nursery):
     store = Store()
-    conversation = Conversation(
+    conversation = ScreenSession(
         Session(store, at("999")), ScreenServices(nursery, {}, lambda: None)
     )
     await conversation.catch_up()
@@ -168,7 +168,7 @@ async def test_a_search_pages_back_and_unfolds_its_hit(nursery):
 
 
 async def test_missed_entries_are_added_in_place_and_another_branch_starts_afresh(nursery):
-    conversation = Conversation(
+    conversation = ScreenSession(
         Session(Store(), at("49")), ScreenServices(nursery, {}, lambda: None)
     )
     await conversation.catch_up()

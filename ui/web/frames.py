@@ -18,34 +18,34 @@ from reprise.actors.transcripts.html.calls import open_call
 from reprise.actors.transcripts.html.rows import HtmlRow, Rows
 from reprise.ui.session.history import Caller, catch_up
 from reprise.ui.web import panels
-from reprise.ui.web.scene import Scene
+from reprise.ui.web.page_session import PageSession
 
 PAGE_ENTRIES = 80
 _LONGEST_PAGE = 5000
 
 
-class Painter:
-    def __init__(self, scene: Scene, tip: str | None) -> None:
+class FrameBuilder:
+    def __init__(self, page_session: PageSession, tip: str | None) -> None:
         """`tip` is the last entry that the page has."""
-        self.scene = scene
+        self.page_session = page_session
         self._tip = tip
         self._rows: Rows | None = None
         self._live: dict[str, str] = {}  # as sent: the open calls' rows, and the notices
         self._sent: dict[str, Any] = {}
 
     async def frame(self) -> dict[str, Any] | None:
-        scene, view = self.scene, self.scene.view
+        page_session, view = self.page_session, self.page_session.view
         frame: dict[str, Any] = {}
         entries: Sequence[Entry] | None = None
         if self._rows is not None:
-            recent = scene.session.state.recent
-            missed = await catch_up(scene.session, self._tip, view.tip, PAGE_ENTRIES, recent)
+            recent = page_session.session.state.recent
+            missed = await catch_up(page_session.session, self._tip, view.tip, PAGE_ENTRIES, recent)
             entries = missed.entries if missed.follows else None
         if entries is None or self._rows is None:
-            page = await read_page(scene.session, view.tip)
+            page = await read_page(page_session.session, view.tip)
             ids = [entry.id for entry in page]
             shown = ids.index(self._tip) + 1 if self._tip in ids else 0
-            self._rows, entries = Rows(scene), page[shown:]
+            self._rows, entries = Rows(page_session), page[shown:]
             self._rows.skip(page[:shown])
             if not shown:
                 frame, self._live = {"afresh": True, "older": _older(page)}, {}
@@ -54,27 +54,30 @@ class Painter:
         live = self._live_rows(self._rows, view)
         drawn = dict(rows)
         drawn |= {key: html for key, html in live if key in drawn or self._live.get(key) != html}
-        parts |= panels.parts(scene, view)
+        parts |= panels.parts(page_session, view)
         frame |= {name: part for name, part in parts.items() if self._sent.get(name) != part}
         if not (frame or drawn or view.tip != self._tip):
             return None
         self._tip, self._live, self._sent = view.tip, dict(live), parts
-        always = {"session": scene.id, "tip": view.tip, "now": time.time()}
+        always = {"session": page_session.id, "tip": view.tip, "now": time.time()}
         return {**frame, **always, "rows": list(drawn.items())}
 
     def _live_rows(self, rows: Rows, view: Snapshot) -> list[HtmlRow]:
         live = []
         for call in rows.open_calls.values():
-            output = self.scene.session.state.outputs.get(call.id)
+            output = self.page_session.session.state.outputs.get(call.id)
             tail, record = (output.tail, output.record) if output else ("", None)
-            html = open_call(call, self.scene, call.id in view.state.calls, tail, record)
+            html = open_call(call, self.page_session, call.id in view.state.calls, tail, record)
             live.append(HtmlRow(rows.key_of(call), html))
-        return [*live, *self.scene.notices]
+        return [*live, *self.page_session.notices]
 
 
-async def older_rows(scene: Scene, before: str) -> dict[str, Any]:
-    page = await read_page(scene.session, before)
-    return {"rows": await trio.to_thread.run_sync(Rows(scene).draw, page), "older": _older(page)}
+async def older_rows(page_session: PageSession, before: str) -> dict[str, Any]:
+    page = await read_page(page_session.session, before)
+    return {
+        "rows": await trio.to_thread.run_sync(Rows(page_session).draw, page),
+        "older": _older(page),
+    }
 
 
 async def read_page(store: Caller, tip: str | None) -> Sequence[Entry]:

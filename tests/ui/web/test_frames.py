@@ -21,10 +21,10 @@ from reprise.actors.settings.paths import Home
 from reprise.actors.transcripts.html.rows import Rows
 from reprise.ui.session.session import Session
 from reprise.ui.web import panels
-from reprise.ui.web.listing import Lister
-from reprise.ui.web.painter import PAGE_ENTRIES, Painter, older_rows
+from reprise.ui.web.frames import PAGE_ENTRIES, FrameBuilder, older_rows
+from reprise.ui.web.listing import SessionList
+from reprise.ui.web.page_session import PageSession
 from reprise.ui.web.requests import ListSessions
-from reprise.ui.web.scene import Scene
 from tests.support.exhibits import MARKUP, chain, said
 
 INFO = SessionInfo("reprise-0000", "/work", 0, 0)
@@ -48,8 +48,8 @@ class Store:
         return History(entries=page)
 
 
-def hear(scene, event):
-    scene.session.state = scene.session.state.after(event, 0)
+def hear(page_session, event):
+    page_session.session.state = page_session.session.state.after(event, 0)
 
 
 class Page:
@@ -65,9 +65,9 @@ class Page:
             self.rows.update(frame["rows"])
             self.tip = frame["tip"]
 
-    async def read_all(self, scene):
+    async def read_all(self, page_session):
         while self.older:
-            page = await older_rows(scene, self.older)
+            page = await older_rows(page_session, self.older)
             self.rows, self.older = {**dict(page["rows"]), **self.rows}, page["older"]
         return list(self.rows.items())
 
@@ -79,21 +79,21 @@ class Page:
 )
 def test_no_row_is_lost_or_repeated(turns, moments):
     entries = chain(*(body for calls in turns for body in turn(calls)))
-    scene, page = Scene(Session(Store(entries), Snapshot(info=INFO))), Page()
+    page_session, page = PageSession(Session(Store(entries), Snapshot(info=INFO))), Page()
 
     async def run():
-        painter, heard = Painter(scene, None), 0
+        frames, heard = FrameBuilder(page_session, None), 0
         for count, drops in (*moments, (len(entries), False)):
             for entry in entries[heard : heard + count]:
-                hear(scene, EntryAdded(entry=entry))
+                hear(page_session, EntryAdded(entry=entry))
             heard += count
-            frame = await painter.frame()
+            frame = await frames.frame()
             if drops:  # with the frame on its way
-                painter = Painter(scene, page.tip)
+                frames = FrameBuilder(page_session, page.tip)
             else:
                 page.paint(frame)
-        assert await painter.frame() is None
-        assert await page.read_all(scene) == Rows(scene).draw(entries)
+        assert await frames.frame() is None
+        assert await page.read_all(page_session) == Rows(page_session).draw(entries)
 
     trio.run(run)
 
@@ -101,18 +101,18 @@ def test_no_row_is_lost_or_repeated(turns, moments):
 async def test_a_long_session_costs_one_page_and_a_rewind_draws_it_afresh():
     entries = chain(*(body for _ in range(300) for body in turn(1)))
     store, page = Store(entries), Page()
-    scene = Scene(Session(store, Snapshot(info=INFO, tip=entries[-1].id)))
-    painter = Painter(scene, None)
-    page.paint(await painter.frame())
+    page_session = PageSession(Session(store, Snapshot(info=INFO, tip=entries[-1].id)))
+    frames = FrameBuilder(page_session, None)
+    page.paint(await frames.frame())
     assert store.read == PAGE_ENTRIES and page.older
-    hear(scene, TipMoved(tip=entries[2].id))
-    page.paint(await painter.frame())
-    assert (list(page.rows.items()), page.older) == (Rows(scene).draw(entries[:3]), None)
+    hear(page_session, TipMoved(tip=entries[2].id))
+    page.paint(await frames.frame())
+    assert (list(page.rows.items()), page.older) == (Rows(page_session).draw(entries[:3]), None)
 
 
 def shown(state, **more):
-    scene = Scene(Session(None, Snapshot(info=INFO, state=state, **more)))
-    parts = panels.parts(scene, scene.view)
+    page_session = PageSession(Session(None, Snapshot(info=INFO, state=state, **more)))
+    parts = panels.parts(page_session, page_session.view)
     return BeautifulSoup(parts["status"] + parts["cards"], "html.parser")
 
 
@@ -137,7 +137,7 @@ def test_a_card_keeps_the_order_of_a_command_and_says_how_long_a_diff_is():
 def test_the_live_page_shows_what_was_recalled_and_leads_to_it():
     quotes = [excerpts.wrapped(f"reprise-{n}", "e", f"Title {n}", f"{MARKUP}\n{n}") for n in "ab"]
     reminder = Reminder(topic=excerpts.TOPIC, text="\n".join([excerpts.CAUTION, *quotes]))
-    (row,) = Rows(Scene(Session(None, Snapshot(info=INFO)))).draw(chain(reminder))
+    (row,) = Rows(PageSession(Session(None, Snapshot(info=INFO)))).draw(chain(reminder))
     page = BeautifulSoup(row.html, "html.parser")
     assert [one["href"] for one in page.select("a")] == ["#reprise-a", "#reprise-b"]
     assert [one.text for one in page.select(".plain")] == [f"{MARKUP}\na", f"{MARKUP}\nb"]
@@ -152,7 +152,7 @@ async def test_the_list_shows_markup_as_text_and_marks_the_shown_session_at_once
     host = SimpleNamespace(startup=SimpleNamespace(home=Home(tmp_path)))
     request = ListSessions(id=1, do="sessions", everywhere=True)
     view = Snapshot(info=info, state=State(cards=[Card(id="c")]))
-    listed = await Lister(host, nursery).list(SimpleNamespace(call=browse), request, view)
+    listed = await SessionList(host, nursery).list(SimpleNamespace(call=browse), request, view)
     page = BeautifulSoup(listed["html"], "html.parser")
     assert page.select(".waiting") and not page.select("script, img, a a")
     assert page.text.count("<script>") == 4

@@ -18,7 +18,7 @@ from reprise.ui.session.session import Session
 _HELD_NOTICES = 20
 
 
-class Shut(NamedTuple):
+class ReadOnlyBanner(NamedTuple):
     """Why a session can only be read, and the button that may change that."""
 
     why: str
@@ -26,10 +26,10 @@ class Shut(NamedTuple):
     action: Literal["reopen", "move"] = "reopen"
 
 
-class Scene:
+class PageSession:
     """What a page keeps for one session. It is also the `PageContext` of that session's rows."""
 
-    def __init__(self, session: Session, blocked: Shut | None = None) -> None:
+    def __init__(self, session: Session, blocked: ReadOnlyBanner | None = None) -> None:
         """`blocked` says why the session was not opened."""
         self.session = session
         self.id = session.id
@@ -45,9 +45,9 @@ class Scene:
         return self.session.view
 
     @property
-    def closed(self) -> Shut | None:
+    def closed(self) -> ReadOnlyBanner | None:
         if (reason := self.session.state.closed) is not None:
-            return Shut(f"This session was closed: {reason}.", "Open again")
+            return ReadOnlyBanner(f"This session was closed: {reason}.", "Open again")
         return self._blocked
 
     @property

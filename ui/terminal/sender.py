@@ -19,7 +19,7 @@ from reprise.actors.settings.links import risky_link
 from reprise.ui.session.input import CommandInput, ShellInput, parse_input
 from reprise.ui.session.mentions import as_draft
 from reprise.ui.session.slashes import begins_with_path
-from reprise.ui.terminal.conversation import Conversation
+from reprise.ui.terminal.conversation import ScreenSession
 from reprise.ui.terminal.editor.box import Submission
 from reprise.ui.terminal.transcript.blocks import Prose
 
@@ -35,7 +35,7 @@ class _NoSuchCommand(Exception):
     pass
 
 
-class Outbox:
+class InputSender:
     """Sends what the user submits, in order, to the conversation that was then on screen."""
 
     def __init__(self, screen: "Screen") -> None:
@@ -88,7 +88,7 @@ class Outbox:
         doubted, self._in_doubt = self._in_doubt, None
         return doubted.id if doubted and doubted.id and doubted.text == text else new_key()
 
-    def hand_back(self, prompts: Sequence[Prompt], to: Conversation | None = None) -> None:
+    def hand_back(self, prompts: Sequence[Prompt], to: ScreenSession | None = None) -> None:
         """Into the draft. That of a conversation that is not on screen gets them when it is."""
         screen = self._screen
         if to is not None and to is not screen.conversations.current:
@@ -170,7 +170,7 @@ class Outbox:
         self,
         command: Prompt | RunSlashCommand | RunShell,
         typed: Prompt,
-        conversation: Conversation,
+        conversation: ScreenSession,
     ) -> None:
         try:
             reply = await self._screen.call(command, conversation.id)
@@ -183,7 +183,7 @@ class Outbox:
             if isinstance(reply, SlashCommandRan) and reply.text:
                 conversation.add(Prose(reply.text))
 
-    async def _was_saved(self, typed: Prompt, conversation: Conversation) -> bool:
+    async def _was_saved(self, typed: Prompt, conversation: ScreenSession) -> bool:
         """A process died before it replied. Its successor knows how far it had come."""
         if typed.id is None:
             return False

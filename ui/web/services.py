@@ -8,7 +8,7 @@ from reprise.ui.session.startup import Startup
 
 
 @dataclass(frozen=True)
-class Host:
+class WebServices:
     startup: Startup
     # The front end's own. Each tab connects to its supervisor, and shares its sessions' settings.
     client: SessionClient
