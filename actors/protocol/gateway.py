@@ -21,23 +21,23 @@ TOKEN_HEADER = b"reprise-token"
 MAX_MESSAGE_BYTES = 128 * 1024 * 1024
 
 
-class Header(NamedTuple):
+class PacketHeader(NamedTuple):
     id: int | None = None  # joins a reply to its request; None on an event
     session: str | None = None
     number: int | None = None  # an event's place among those of its session
 
 
-def pack(header: Header, message: Message) -> str:
+def pack(header: PacketHeader, message: Message) -> str:
     fields = {name: value for name, value in header._asdict().items() if value is not None}
     return json.dumps({"type": message.tag, **fields}) + "\n" + message.encode().decode()
 
 
-def unpack_header(packet: str | bytes) -> tuple[Header, str, str]:
+def unpack_header(packet: str | bytes) -> tuple[PacketHeader, str, str]:
     """The header, the message's tag and its body."""
     line, _, body = packet.partition("\n") if isinstance(packet, str) else ("", "", "")
     try:
         fields = json.loads(line)
-        header = Header(fields.get("id"), fields.get("session"), fields.get("number"))
+        header = PacketHeader(fields.get("id"), fields.get("session"), fields.get("number"))
         tag = fields["type"]
     except (ValueError, KeyError, AttributeError, RecursionError):
         tag = None
@@ -46,7 +46,7 @@ def unpack_header(packet: str | bytes) -> tuple[Header, str, str]:
     return header, tag, body or "{}"
 
 
-def unpack(packet: str | bytes) -> tuple[Header, Message]:
+def unpack(packet: str | bytes) -> tuple[PacketHeader, Message]:
     header, tag, body = unpack_header(packet)
     return header, decode(tag, body)
 

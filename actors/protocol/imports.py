@@ -23,7 +23,7 @@ class EntryRow(NamedTuple):
     blobs: list[str]
 
 
-class DraftSession(Value):
+class SessionMetadata(Value):
     """What a session or a subagent's record has besides its entries."""
 
     info: SessionInfo  # the store counts the messages itself
@@ -32,7 +32,9 @@ class DraftSession(Value):
 
 
 class Seal(Value):
-    sheets: tuple[DraftSession, ...]  # the session, and then each record after the one that has it
+    sessions: tuple[
+        SessionMetadata, ...
+    ]  # the session, and then each record after the one that has it
     # Another agent's name for it: one that came from there before is added to, not made again.
     source: str = ""
     is_text: bool = False
@@ -40,7 +42,7 @@ class Seal(Value):
     recorded_folders: tuple[str, ...] = ()  # where it was said: one of them may be sensitive
 
 
-class Delivery(Value):
+class ImportChunk(Value):
     """The next part of one draft."""
 
     draft: str
@@ -49,19 +51,19 @@ class Delivery(Value):
     seal: Seal | None = None
 
 
-class Receipt(Value):
+class ImportResult(Value):
     outcome: Literal["new", "grown", "known", "refused"]
     session: str = ""
     why: str = ""
 
 
-class Receipts(Message):
-    by_draft: dict[str, Receipt]  # for those that were sealed or refused
+class ImportResults(Message):
+    by_draft: dict[str, ImportResult]  # for those that were sealed or refused
 
 
-class Import(SupervisorRequest, Returns[Receipts]):
+class Import(SupervisorRequest, Returns[ImportResults]):
     job: str = Field(pattern=r"^[0-9a-f]{16}$")
-    deliveries: tuple[Delivery, ...]
+    chunks: tuple[ImportChunk, ...]
 
 
 class EndImport(SupervisorRequest, Returns[Done]):
@@ -81,9 +83,9 @@ class ReadStamps(StoreQuery, Returns[Stamps]):
 # From the supervisor to the store. `owner` names a supervisor and one of its jobs.
 
 
-class StageImport(StoreWrite, Returns[Receipts]):
+class StageImport(StoreWrite, Returns[ImportResults]):
     owner: str
-    deliveries: tuple[Delivery, ...]
+    chunks: tuple[ImportChunk, ...]
 
 
 class Discarded(Message):

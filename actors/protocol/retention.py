@@ -6,7 +6,7 @@ from reprise.actors.protocol.store import StoreQuery, StoreWrite
 from reprise.actors.runtime.message import Done, Message, Returns, Value
 
 
-class Due(Value):
+class DueSession(Value):
     """A session, as it was when it was found due. One that has gone on since is spared."""
 
     session: str
@@ -17,7 +17,7 @@ class Due(Value):
 
 
 class Expired(Message):
-    sessions: tuple[Due, ...]
+    sessions: tuple[DueSession, ...]
 
 
 class FindExpired(StoreQuery, Returns[Expired]):
@@ -33,26 +33,26 @@ class Pruned(Message):
 class PruneSessions(SupervisorRequest, Returns[Pruned]):
     """Unlike `DeleteSession`, it spares those that are named, tagged or open."""
 
-    sessions: tuple[Due, ...]
+    sessions: tuple[DueSession, ...]
     more: bool = False  # another follows, and the costly clearing up can wait for the last
 
 
 class Erased(Message):
     folders: dict[str, str]  # of those that went, by session
-    leased: tuple[Due, ...]  # due, but they have an owner, who may be dead
+    leased: tuple[DueSession, ...]  # due, but they have an owner, who may be dead
 
 
 class EraseUnowned(StoreWrite, Returns[Erased]):
     """Those that are still due and have no owner. One transaction needs no lease to be sure."""
 
-    sessions: tuple[Due, ...]
+    sessions: tuple[DueSession, ...]
 
 
-class Typed(Message):
+class HistoryLines(Message):
     by_session: dict[str, frozenset[str]]
 
 
-class FindTyped(StoreQuery, Returns[Typed]):
+class FindHistoryLines(StoreQuery, Returns[HistoryLines]):
     """Which lines of the input box's history, by their digests, were typed in these sessions."""
 
     sessions: tuple[str, ...]

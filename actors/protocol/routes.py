@@ -16,7 +16,7 @@ class ModelRoute(Value):
     provider: str | None = None  # its `[providers.NAME]` table, since two may share a server
 
 
-class Confined(Value):
+class SandboxChoice(Value):
     """Whether the session ran in the sandbox when it was last open."""
 
     enabled: bool

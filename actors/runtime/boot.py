@@ -10,7 +10,7 @@ import trio
 
 from reprise.actors.runtime import installation
 from reprise.actors.runtime.errors import first_cause
-from reprise.actors.runtime.link import Frame, Kind, Link
+from reprise.actors.runtime.link import Frame, FrameKind, FrameLink
 from reprise.actors.runtime.mailbox import Mailbox
 from reprise.actors.runtime.message import decode
 
@@ -23,14 +23,14 @@ async def run_actor(sock: socket.socket, main: Main, exit_within_s: float) -> No
     """Run `main(mailbox, boot_message)` until it returns or the mailbox closes."""
     # An extension may fork, and a copy of the mailbox would hide this process's death.
     os.register_at_fork(after_in_child=sock.close)
-    link = Link(sock)
+    link = FrameLink(sock)
     mailbox: Mailbox | None = None
 
     async def run_main(mailbox: Mailbox, boot: Frame) -> None:
         try:
             await main(mailbox, decode(boot.tag, boot.body))
         except Exception as error:
-            link.send(Frame(Kind.CRASH, body=_cause_of(error).encode(errors="replace")))
+            link.send(Frame(FrameKind.CRASH, body=_cause_of(error).encode(errors="replace")))
             raise
         nursery.cancel_scope.cancel()
 
@@ -39,7 +39,7 @@ async def run_actor(sock: socket.socket, main: Main, exit_within_s: float) -> No
         if mailbox is not None:
             mailbox.deliver(frame)
             return
-        assert frame.kind is Kind.BOOT
+        assert frame.kind is FrameKind.BOOT
         mailbox = Mailbox(frame.address, link.send)
         nursery.start_soon(run_main, mailbox, frame)
 

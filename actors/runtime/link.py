@@ -13,7 +13,7 @@ _HEADER = struct.Struct("!BQHHI")
 _READ_BYTES = 1 << 17
 
 
-class Kind(enum.IntEnum):
+class FrameKind(enum.IntEnum):
     BOOT = 0  # the first frame that an actor receives: its address and its arguments
     CALL = 1
     REPLY = 2
@@ -23,14 +23,14 @@ class Kind(enum.IntEnum):
 
 
 class Frame(NamedTuple):
-    kind: Kind
+    kind: FrameKind
     id: int = 0
     address: str = ""
     tag: str = ""
     body: bytes = b""
 
 
-class Link:
+class FrameLink:
     """One end of a mailbox's socket.
 
     `send` never waits, which is what keeps the router free of deadlock. The backlog is bounded
@@ -108,6 +108,6 @@ def _take_frame(buffer: bytearray) -> Frame | None:
     if len(buffer) < end:
         return None
     address, tag = buffer[_HEADER.size : tag_at].decode(), buffer[tag_at:body_at].decode()
-    frame = Frame(Kind(kind), frame_id, address, tag, bytes(buffer[body_at:end]))
+    frame = Frame(FrameKind(kind), frame_id, address, tag, bytes(buffer[body_at:end]))
     del buffer[:end]
     return frame

@@ -17,7 +17,7 @@ from typing import Any, TypeVar, cast
 import trio
 
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.runtime.link import Frame, Kind
+from reprise.actors.runtime.link import Frame, FrameKind
 from reprise.actors.runtime.message import Done, Failure, Message, Returns, decode
 
 CREDIT = 64
@@ -57,7 +57,7 @@ class Mailbox:
             await outstanding.answered.wait()
         finally:
             if outstanding.reply is None:
-                self._send(Frame(Kind.CANCEL, call_id))
+                self._send(Frame(FrameKind.CANCEL, call_id))
         assert outstanding.reply is not None
         reply = decode(outstanding.reply.tag, outstanding.reply.body)
         if isinstance(reply, Failure):
@@ -84,24 +84,24 @@ class Mailbox:
         """Answer the calls whose handlers were cut off when `serve` was cancelled."""
         failure = Failure(code=refusal.code, text=refusal.text)
         for call_id in self._serving:
-            self._send(Frame(Kind.REPLY, call_id, "", failure.tag, failure.encode()))
+            self._send(Frame(FrameKind.REPLY, call_id, "", failure.tag, failure.encode()))
         self._serving.clear()
         self._arrivals.clear()
 
     def deliver(self, frame: Frame) -> None:
         match frame.kind:
-            case Kind.CALL:
+            case FrameKind.CALL:
                 self._serving[frame.id] = trio.CancelScope()
                 self._arrivals.append(frame)
                 self._on_arrival()
-            case Kind.REPLY:
+            case FrameKind.REPLY:
                 self._settle(frame)
-            case Kind.CANCEL:
+            case FrameKind.CANCEL:
                 if scope := self._serving.get(frame.id):
                     scope.cancel()
-            case Kind.PING:
+            case FrameKind.PING:
                 self._send(frame)
-            case Kind.BOOT | Kind.CRASH:
+            case FrameKind.BOOT | FrameKind.CRASH:
                 raise AssertionError(f"a mailbox is never sent {frame.kind.name}")
 
     async def _post(self, to: str, message: Message, urgent: bool) -> tuple[int, _Outstanding]:
@@ -114,7 +114,7 @@ class Mailbox:
                 await credit.acquire()
         call_id = next(self._ids)
         outstanding = self._outstanding[call_id] = _Outstanding(None if urgent else to)
-        self._send(Frame(Kind.CALL, call_id, to, message.tag, body))
+        self._send(Frame(FrameKind.CALL, call_id, to, message.tag, body))
         return call_id, outstanding
 
     def _settle(self, reply: Frame) -> None:
@@ -136,7 +136,7 @@ class Mailbox:
             except Refused as refusal:
                 reply = Failure(code=refusal.code, text=refusal.text)
         del self._serving[frame.id]
-        self._send(Frame(Kind.REPLY, frame.id, "", reply.tag, reply.encode()))
+        self._send(Frame(FrameKind.REPLY, frame.id, "", reply.tag, reply.encode()))
 
 
 async def dispatch(handlers: Handlers | Handler, message: Message) -> Message:

@@ -48,7 +48,7 @@ _LOG_HELD = "another program is reading the database, so deleted words stay in i
 
 
 @dataclass(eq=False)
-class _Waiting:
+class _PendingWrite:
     write: StoreWrite
     done: trio.Event = field(default_factory=trio.Event)
     outcome: Message | Refused | None = None
@@ -62,19 +62,19 @@ class Store:
         self._connections = Connections(path, boot.run)
         self._on_moved = on_moved
         self._opened = trio.Event()
-        self._write_turn = trio.Lock()
+        self._write_lock = trio.Lock()
         # A database in memory has one connection, so reads queue with writes.
-        self._read_turn = trio.Lock() if path else self._write_turn
+        self._read_lock = trio.Lock() if path else self._write_lock
         self._is_abandoned = False  # a thread may still be using a connection
         self._has_written = False
-        self._waiting: list[_Waiting] = []
+        self._waiting: list[_PendingWrite] = []
         self._has_work = trio.Event()
 
     async def read(self, query: StoreQuery) -> Message:
         return await self._reading(lambda sql: QUERIES[type(query)](sql, query))
 
     async def write(self, write: StoreWrite) -> Message:
-        waiting = _Waiting(write)
+        waiting = _PendingWrite(write)
         self._waiting.append(waiting)
         self._has_work.set()
         try:
@@ -95,7 +95,7 @@ class Store:
             batch, self._waiting = self._waiting, []
             try:
                 await self._open()
-                async with self._write_turn:
+                async with self._write_lock:
                     writer, began = _opened(self._connections.writer), trio.current_time()
                     if was_quick and self._may_write_here(writer, batch):
                         _apply(writer, batch)
@@ -114,7 +114,7 @@ class Store:
         writer = _opened(self._connections.writer)
         steps, is_done = scrubber.steps(writer), False
         while True:
-            async with self._write_turn:
+            async with self._write_lock:
                 if writer is not self._connections.writer:
                     raise Refused("busy", "the database was opened again")
                 if is_done:
@@ -128,7 +128,7 @@ class Store:
                     return Scrubbed(obstacle=f"some of what was deleted stays: {refusal.text}")
             await trio.sleep(_SCRUBBING_PAUSE_S)
 
-    def _may_write_here(self, writer: Database, batch: list[_Waiting]) -> bool:
+    def _may_write_here(self, writer: Database, batch: list[_PendingWrite]) -> bool:
         """A step's commit takes less time than handing it to a thread and back. It must have
         nothing to wait for, neither the disk nor another writer."""
         write = batch[0].write if len(batch) == 1 else None
@@ -147,12 +147,12 @@ class Store:
     async def end_frozen_writers(self) -> None:
         """A store actor frozen inside a transaction would block every terminal. Its supervisor
         starts another, which sends the writes again."""
-        stillness = StallTimer()
+        stall_timer = StallTimer()
         while True:
             await trio.sleep(_WATCH_EVERY_S)
             lock = writer.lock if (writer := self._connections.writer) else None
             holder = lock.holder() if lock and lock.waiting else None
-            if stillness.observe(holder, trio.current_time()) >= FROZEN_WRITER_S and holder:
+            if stall_timer.observe(holder, trio.current_time()) >= FROZEN_WRITER_S and holder:
                 holder[0].signal(signal.SIGKILL)
 
     async def watch_files(self) -> None:
@@ -188,14 +188,14 @@ class Store:
         except Refused:  # a file that was taken away can be read until it has a successor
             if self._connections.reader is None:
                 raise
-        async with self._read_turn:
+        async with self._read_lock:
             return await trio.to_thread.run_sync(answer)
 
     async def _open(self) -> None:
         if self._connections.is_current():
             return
         async with AsyncExitStack() as turns:
-            for turn in dict.fromkeys((self._write_turn, self._read_turn)):
+            for turn in dict.fromkeys((self._write_lock, self._read_lock)):
                 await turns.enter_async_context(turn)
             saved_again = await trio.to_thread.run_sync(self._connections.open)
         self._opened.set()
@@ -218,7 +218,7 @@ def _opened(database: Database | None) -> Database:
     return database
 
 
-def _apply(database: Database, batch: list[_Waiting]) -> None:
+def _apply(database: Database, batch: list[_PendingWrite]) -> None:
     writes = [waiting.write for waiting in batch]
     sync = any(isinstance(write, Commit) and write.sync for write in writes)
     erases = not sync and any(isinstance(write, EraseSession | EraseUnowned) for write in writes)

@@ -99,17 +99,17 @@ def discard(sql: sqlite3.Connection, write: DiscardDrafts) -> Discarded:
         f"SELECT id FROM sessions WHERE parent >= ? AND parent < ? LIMIT {_DISCARD_DRAFTS}",
         (start, start + "\x7f"),
     ).fetchall()
-    room = _DISCARD_ROWS
+    rows_left = _DISCARD_ROWS
     for (draft,) in drafts:
         # Its newest entries become a session of their own, to be erased as any other is.
         part = create(sql, start)
-        room -= sql.execute(
+        rows_left -= sql.execute(
             "UPDATE reach SET session = :part WHERE session = :draft AND entry IN"
             " (SELECT entry FROM reach WHERE session = :draft ORDER BY entry DESC LIMIT :room)",
-            {"part": part, "draft": draft, "room": room},
+            {"part": part, "draft": draft, "room": rows_left},
         ).rowcount
         erasure.erase(sql, part)
-        if not room:
+        if not rows_left:
             break
         erasure.erase(sql, draft)
     return Discarded(more=bool(drafts))

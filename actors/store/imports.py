@@ -11,14 +11,14 @@ from reprise.actors.protocol.content import AssistantMessage, totals_of
 from reprise.actors.protocol.context import Compaction
 from reprise.actors.protocol.imports import (
     MAIN,
-    Delivery,
     DiscardDrafts,
-    DraftSession,
     EntryRow,
+    ImportChunk,
+    ImportResult,
+    ImportResults,
     ReadStamps,
-    Receipt,
-    Receipts,
     Seal,
+    SessionMetadata,
     StageImport,
     Stamps,
 )
@@ -36,23 +36,23 @@ _ONLY_IN_DRAFT = (
 )
 
 
-def stage(sql: sqlite3.Connection, write: StageImport) -> Receipts:
-    receipts: dict[str, Receipt] = {}
+def stage(sql: sqlite3.Connection, write: StageImport) -> ImportResults:
+    results: dict[str, ImportResult] = {}
     inserted: list[tuple[int, EntryRow]] = []
-    for delivery in write.deliveries:
+    for chunk in write.chunks:
         before = len(inserted)
         sql.execute("SAVEPOINT delivery")
         try:
-            if receipt := _take(sql, write.owner, delivery, inserted):
-                receipts[delivery.draft] = receipt
+            if result := _take(sql, write.owner, chunk, inserted):
+                results[chunk.draft] = result
         except Refused as refusal:
             sql.execute("ROLLBACK TO delivery")
             del inserted[before:]
-            receipts[delivery.draft] = Receipt(outcome="refused", why=refusal.text)
+            results[chunk.draft] = ImportResult(outcome="refused", why=refusal.text)
         sql.execute("RELEASE delivery")
     for seq, row in inserted:  # last, since FTS5 writes a segment at every savepoint
         text_index.add(sql, seq, row.kind, row.body)
-    return Receipts(by_draft=receipts)
+    return ImportResults(by_draft=results)
 
 
 def read_stamps(sql: sqlite3.Connection, _: ReadStamps) -> Stamps:
@@ -71,60 +71,60 @@ QUERIES: dict[type[StoreQuery], Callable[[sqlite3.Connection, Any], Message]] = 
 
 
 def _take(
-    sql: sqlite3.Connection, owner: str, delivery: Delivery, inserted: list[tuple[int, EntryRow]]
-) -> Receipt | None:
+    sql: sqlite3.Connection, owner: str, chunk: ImportChunk, inserted: list[tuple[int, EntryRow]]
+) -> ImportResult | None:
     sealed = sql.execute(
         "SELECT session, (SELECT count(*) FROM imports WHERE session = this.session)"
         " FROM imports AS this WHERE draft = ?",
-        (delivery.draft,),
+        (chunk.draft,),
     ).fetchone()
     if sealed:  # this very delivery, sent again
-        return Receipt(outcome="new" if sealed[1] == 1 else "grown", session=sealed[0])
+        return ImportResult(outcome="new" if sealed[1] == 1 else "grown", session=sealed[0])
 
     def draft_of(record: str) -> str:
-        return drafts.draft_of(sql, owner, delivery.draft, record)
+        return drafts.draft_of(sql, owner, chunk.draft, record)
 
-    for record, rows in delivery.rows.items():
+    for record, rows in chunk.rows.items():
         inserted += drafts.add(sql, draft_of(record), rows)
-    drafts.keep_blobs(sql, delivery.blobs)
-    if (seal := delivery.seal) is None:
+    drafts.keep_blobs(sql, chunk.blobs)
+    if (seal := chunk.seal) is None:
         return None
-    receipt = _seal(sql, seal, {one.info.id: draft_of(one.info.id) for one in seal.sheets})
-    values = (delivery.draft, receipt.session, seal.source, seal.stamp, seal.sheets[0].info.tip)
+    result = _seal(sql, seal, {one.info.id: draft_of(one.info.id) for one in seal.sessions})
+    values = (chunk.draft, result.session, seal.source, seal.stamp, seal.sessions[0].info.tip)
     sql.execute("INSERT INTO imports VALUES (?, ?, ?, ?, ?)", values)
-    return receipt
+    return result
 
 
-def _seal(sql: sqlite3.Connection, seal: Seal, draft_ids: dict[str, str]) -> Receipt:
-    for sheet in seal.sheets:
-        if not drafts.reaches(sql, draft_ids[sheet.info.id], sheet.info.tip):
-            raise Refused("invalid", f"it lacks the entry {sheet.info.tip}, at which it ends")
+def _seal(sql: sqlite3.Connection, seal: Seal, draft_ids: dict[str, str]) -> ImportResult:
+    for metadata in seal.sessions:
+        if not drafts.reaches(sql, draft_ids[metadata.info.id], metadata.info.tip):
+            raise Refused("invalid", f"it lacks the entry {metadata.info.tip}, at which it ends")
     query = "SELECT session FROM imports WHERE source = ? AND source != ''"
     if earlier := sql.execute(query, (seal.source,)).fetchone():
         session = earlier[0]
-        grew = _extend(sql, session, draft_ids[MAIN], seal.sheets[0])
-        receipt = Receipt(outcome="grown" if grew else "known", session=session)
+        grew = _extend(sql, session, draft_ids[MAIN], seal.sessions[0])
+        result = ImportResult(outcome="grown" if grew else "known", session=session)
     else:
         session = draft_ids[MAIN]
-        _describe(sql, session, seal.sheets[0], None)
-        receipt = Receipt(outcome="new", session=session)
+        _describe(sql, session, seal.sessions[0], None)
+        result = ImportResult(outcome="new", session=session)
     for folder in seal.recorded_folders:
         projects.note_origin(sql, session, folder)
     parents: dict[str, str] = {}
-    for sheet in seal.sheets:
-        own = sheet.info.id or session
+    for metadata in seal.sessions:
+        own = metadata.info.id or session
         if own != session:
-            _seal_record(sql, draft_ids[own], sheet, parents[own], may_grow=bool(seal.source))
-        for record in sheet.records:
+            _seal_record(sql, draft_ids[own], metadata, parents[own], may_grow=bool(seal.source))
+        for record in metadata.records:
             parents.setdefault(record, own)
-    return receipt
+    return result
 
 
 def _seal_record(
-    sql: sqlite3.Connection, draft: str, sheet: DraftSession, parent: str, *, may_grow: bool
+    sql: sqlite3.Connection, draft: str, metadata: SessionMetadata, parent: str, *, may_grow: bool
 ) -> None:
     """Entries name a record by its id, so it cannot take a new one as a session does."""
-    record = sheet.info.id
+    record = metadata.info.id
     known = sql.execute("SELECT parent FROM sessions WHERE id = ?", (record,)).fetchone()
     if known is None:
         drafts.create(sql, parent, record)
@@ -133,11 +133,11 @@ def _seal_record(
         copy = f"UPDATE sessions SET ({counted}) = (SELECT {counted} FROM sessions WHERE id = ?)"
         sql.execute(f"{copy} WHERE id = ?", (draft, record))
         sql.execute("DELETE FROM sessions WHERE id = ?", (draft,))
-        _describe(sql, record, sheet, parent)
+        _describe(sql, record, metadata, parent)
     elif known[0] is None or not (may_grow or _begin_alike(sql, draft, record)):
         raise Refused("invalid", f"its subagent's record {record} has the id of another session")
     elif may_grow:
-        _extend(sql, record, draft, sheet)
+        _extend(sql, record, draft, metadata)
     sql.execute("INSERT OR IGNORE INTO records VALUES (?, ?)", (parent, record))
 
 
@@ -147,9 +147,9 @@ def _begin_alike(sql: sqlite3.Connection, one: str, other: str) -> bool:
 
 
 def _describe(
-    sql: sqlite3.Connection, session: str, sheet: DraftSession, parent: str | None
+    sql: sqlite3.Connection, session: str, metadata: SessionMetadata, parent: str | None
 ) -> None:
-    info = sheet.info
+    info = metadata.info
     names = ("folder", "created", "updated", "title", "named", "model", "tip")
     changes: dict[str, Any] = {name: getattr(info, name) for name in names}
     changes |= {"tags": json.dumps(info.tags), "totals": json.dumps(asdict(info.totals))}
@@ -160,16 +160,16 @@ def _describe(
     sql.execute("DELETE FROM provenance WHERE session = ? AND folder = ''", (session,))
     sql.execute("INSERT INTO leases VALUES (?, NULL, 1, NULL)", (session,))
     sql.executemany(
-        "INSERT INTO slots VALUES (?, ?, ?)", [(session, *one) for one in sheet.slots.items()]
+        "INSERT INTO slots VALUES (?, ?, ?)", [(session, *one) for one in metadata.slots.items()]
     )
     writes.remember_folder(sql, info.folder)
 
 
-def _extend(sql: sqlite3.Connection, session: str, draft: str, sheet: DraftSession) -> bool:
+def _extend(sql: sqlite3.Connection, session: str, draft: str, metadata: SessionMetadata) -> bool:
     """Add what the source has gained. The session follows it to its new end unless it was moved or
     continued here; then the new messages are a branch."""
     names = {"draft": draft, "session": session}
-    info, new = catalog.get(sql, session), sheet.info
+    info, new = catalog.get(sql, session), metadata.info
     query = "SELECT 1 FROM imports WHERE session = ? AND tip IS ?"
     untouched = info.parent or sql.execute(query, (session, info.tip)).fetchone()
     follows = bool(untouched) and new.updated >= info.updated
@@ -189,7 +189,7 @@ def _extend(sql: sqlite3.Connection, session: str, draft: str, sheet: DraftSessi
     writes.update(sql, session, changes)
     # Whoever has just read the session, and is about to take it, must read it again.
     sql.execute("UPDATE leases SET epoch = epoch + 1 WHERE session = ?", (session,))
-    _merge_labels(sql, session, sheet)
+    _merge_labels(sql, session, metadata)
     return True
 
 
@@ -206,9 +206,11 @@ def _counted(sql: sqlite3.Connection, info: SessionInfo, names: dict[str, str]) 
     return {"messages": messages, "tool_calls": results, "totals": json.dumps(asdict(totals))}
 
 
-def _merge_labels(sql: sqlite3.Connection, session: str, sheet: DraftSession) -> None:
+def _merge_labels(sql: sqlite3.Connection, session: str, metadata: SessionMetadata) -> None:
     merged: dict[str, str] = {}
-    for saved in filter(None, (sheet.slots.get(LABELS), branches.slots(sql, session).get(LABELS))):
+    for saved in filter(
+        None, (metadata.slots.get(LABELS), branches.slots(sql, session).get(LABELS))
+    ):
         merged |= Labels.model_validate_json(saved).by_entry
     if merged:
         value = Labels(by_entry=merged).model_dump_json()

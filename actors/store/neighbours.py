@@ -23,13 +23,13 @@ WITH RECURSIVE line (seq, id, parent, kind) AS (
 """
 
 
-class Link(NamedTuple):
+class EntryLink(NamedTuple):
     seq: int
     id: str
     kind: str
 
 
-class Turn(NamedTuple):
+class TurnBounds(NamedTuple):
     before: int | None  # a prompt's is the answer before it; any other entry's is its prompt
     after: int | None  # the turn's last answer; or if that is the entry itself, the next prompt
     end: str
@@ -87,9 +87,9 @@ def hits(
         yield Hit(said, before or None, after or None, standing[seq], turn.end)
 
 
-def turn_of(sql: sqlite3.Connection, session: str, seq: int) -> Turn:
+def turn_of(sql: sqlite3.Connection, session: str, seq: int) -> TurnBounds:
     with closing(sql.execute(f"{_UP.format(start='seq = ?')} LIMIT {_TURN_ENTRIES}", (seq,))) as up:
-        links = (Link(*row) for row in up)
+        links = (EntryLink(*row) for row in up)
         here = next(links)
         before = _first_with_text(sql, links, "assistant" if here.kind == "user" else "user")
     rest, prompt = [here], None
@@ -104,9 +104,9 @@ def turn_of(sql: sqlite3.Connection, session: str, seq: int) -> Turn:
             if link[2] == "user" and not read(sql, link[0])[2].get("steering"):
                 prompt = link[0]
                 break
-            rest.append(Link(*link))
+            rest.append(EntryLink(*link))
     answer = _first_with_text(sql, reversed(rest[1:]), "assistant")
-    return Turn(before, answer or prompt, rest[-1].id)
+    return TurnBounds(before, answer or prompt, rest[-1].id)
 
 
 def standings(
@@ -133,7 +133,7 @@ def standings(
     return found | dict.fromkeys(waiting, now if steps == most_steps else "abandoned")
 
 
-def _first_with_text(sql: sqlite3.Connection, links: Iterable[Link], kind: str) -> int | None:
+def _first_with_text(sql: sqlite3.Connection, links: Iterable[EntryLink], kind: str) -> int | None:
     chosen = (link.seq for link in links if link.kind == kind)
     return next((seq for seq in chosen if text_index.said(read(sql, seq)[2]).strip()), None)
 
@@ -143,4 +143,4 @@ def _speaker(body: text_index.Body) -> Speaker:
 
 
 def _texts(body: text_index.Body) -> tuple[tuple[str, Speaker], ...]:
-    return (text_index.said(body), _speaker(body)), (text_index.done(body), "tool")
+    return (text_index.said(body), _speaker(body)), (text_index.tool_text(body), "tool")

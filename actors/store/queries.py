@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from reprise.actors.protocol import rewind
-from reprise.actors.protocol.retention import FindExpired, FindSharers, FindTyped
+from reprise.actors.protocol.retention import FindExpired, FindHistoryLines, FindSharers
 from reprise.actors.protocol.routes import ReadSavedChoices
 from reprise.actors.protocol.store import (
     Blob,
@@ -65,9 +65,9 @@ QUERIES: dict[type[StoreQuery], Callable[[sqlite3.Connection, Any], Message]] = 
     ReadBlob: read_blob,
     FindExpired: retention.find_expired,
     FindSharers: retention.find_sharers,
-    FindTyped: retention.find_typed,
+    FindHistoryLines: retention.find_history_lines,
     LoadBranch: load_branch,
-    ReadSavedChoices: routes.read_kept,
+    ReadSavedChoices: routes.read_saved_choices,
     ReadOpening: titles.read_opening,
     BrowseSessions: titles.browse_sessions,
     rewind.ReadTree: tree.read_tree,

@@ -5,14 +5,14 @@ from functools import partial
 from pathlib import Path
 
 from reprise.actors.protocol.retention import (
-    Due,
+    DueSession,
     Expired,
     FindExpired,
+    FindHistoryLines,
     FindSharers,
-    FindTyped,
+    HistoryLines,
     Relist,
     Sharers,
-    Typed,
 )
 from reprise.actors.runtime.message import Done
 from reprise.actors.settings import input_history
@@ -22,7 +22,7 @@ from reprise.actors.store import expiry
 
 def find_expired(sql: sqlite3.Connection, query: FindExpired) -> Expired:
     found = expiry.expired(sql, partial(expiry.configured, Home(Path(query.home))))
-    return Expired(sessions=tuple(Due(session=one.id, updated=one.updated) for one in found))
+    return Expired(sessions=tuple(DueSession(session=one.id, updated=one.updated) for one in found))
 
 
 def find_sharers(sql: sqlite3.Connection, query: FindSharers) -> Sharers:
@@ -35,7 +35,7 @@ def find_sharers(sql: sqlite3.Connection, query: FindSharers) -> Sharers:
     return Sharers(sessions=tuple(id for (id,) in rows))
 
 
-def find_typed(sql: sqlite3.Connection, query: FindTyped) -> Typed:
+def find_history_lines(sql: sqlite3.Connection, query: FindHistoryLines) -> HistoryLines:
     texts = (
         "SELECT coalesce(json_extract(body, '$.text'), json_extract(body, '$.command'), '')"
         " FROM reach CROSS JOIN entries ON seq = entry"
@@ -47,7 +47,7 @@ def find_typed(sql: sqlite3.Connection, query: FindTyped) -> Typed:
         )
         for session in query.sessions
     }
-    return Typed(by_session=found)
+    return HistoryLines(by_session=found)
 
 
 def relist(sql: sqlite3.Connection, write: Relist) -> Done:

@@ -12,9 +12,9 @@ from reprise.actors.protocol.routes import (
     LOCAL,
     ROUTE_SLOT,
     SANDBOX_SLOT,
-    Confined,
     ModelRoute,
     ReadSavedChoices,
+    SandboxChoice,
     SavedChoices,
 )
 from reprise.actors.providers import servers
@@ -31,7 +31,7 @@ SELECT body FROM (
 """
 
 
-def read_kept(sql: sqlite3.Connection, query: ReadSavedChoices) -> SavedChoices:
+def read_saved_choices(sql: sqlite3.Connection, query: ReadSavedChoices) -> SavedChoices:
     return SavedChoices(
         route=route_of(sql, query.session), sandboxed=_is_sandboxed(sql, query.session)
     )
@@ -53,8 +53,8 @@ def route_of(sql: sqlite3.Connection, session: str) -> ModelRoute | None:
 
 def copy(sql: sqlite3.Connection, source: str, fork: str) -> None:
     """A fork keeps what its source does, even if it lacks the entries that say so."""
-    kept = read_kept(sql, ReadSavedChoices(session=source))
-    confined = Confined(enabled=kept.sandboxed)
+    kept = read_saved_choices(sql, ReadSavedChoices(session=source))
+    confined = SandboxChoice(enabled=kept.sandboxed)
     for key, value in ((ROUTE_SLOT, kept.route), (SANDBOX_SLOT, confined)):
         if value is not None:
             sql.execute("REPLACE INTO slots VALUES (?, ?, ?)", (fork, key, value.model_dump_json()))
@@ -68,7 +68,7 @@ def is_held_with(sql: sqlite3.Connection, session: str, server: str) -> bool:
 
 def _is_sandboxed(sql: sqlite3.Connection, session: str) -> bool:
     if saved := _slot(sql, session, SANDBOX_SLOT):
-        return Confined.model_validate_json(saved).enabled
+        return SandboxChoice.model_validate_json(saved).enabled
     told = _newest(sql, session, "reminder", "json_extract(body, '$.topic') = 'sandbox'")
     return told is not None and told["text"].startswith("You work in a sandbox")
 

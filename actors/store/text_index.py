@@ -31,7 +31,7 @@ def said(body: Body) -> str:
     return ""
 
 
-def done(body: Body) -> str:
+def tool_text(body: Body) -> str:
     """Never what the user kept from the model, which can search too; nor what a search found."""
     match body["type"]:
         case "assistant":
@@ -56,7 +56,7 @@ def add(sql: sqlite3.Connection, seq: int, kind: str, saved: str) -> None:
     if kind not in _KINDS:
         return
     body = json.loads(saved)
-    for table, text in zip(TABLES, (said(body), done(body)), strict=True):
+    for table, text in zip(TABLES, (said(body), tool_text(body)), strict=True):
         if text:
             query = f"INSERT INTO {table} (rowid, text) VALUES (?, ?)"
             sql.execute(query, (seq, words.indexed(text)))

@@ -11,7 +11,7 @@ import trio
 import trio_websocket as ws
 
 from reprise.actors.protocol import gateway
-from reprise.actors.protocol.gateway import Closed, Header
+from reprise.actors.protocol.gateway import Closed, PacketHeader
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused, first_cause
 from reprise.actors.runtime.message import Failure, Message, Returns
@@ -59,7 +59,7 @@ class Client:
         call_id = next(self._ids)
         self._replies[call_id], replies = trio.open_memory_channel[Message](1)
         try:
-            packet = gateway.pack(Header(call_id, session), request)
+            packet = gateway.pack(PacketHeader(call_id, session), request)
             if len(packet) > gateway.MAX_MESSAGE_BYTES:
                 raise Refused("invalid", "a message may be at most 128 MiB")
             async with self._sending:

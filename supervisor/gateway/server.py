@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from trio_websocket import ConnectionClosed, WebSocketConnection, wrap_server_stream
 
 from reprise.actors.protocol import gateway
-from reprise.actors.protocol.gateway import Activity, Closed, Header
+from reprise.actors.protocol.gateway import Activity, Closed, PacketHeader
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Failure, Message, decode
 from reprise.supervisor.gateway.client import RECEIVE_BYTES
@@ -27,9 +27,9 @@ class ClientConnection:
     def __init__(self, websocket: WebSocketConnection) -> None:
         self._websocket = websocket
         self._positions: dict[str, tuple[EventFeed, int | None]] = {}
-        self._notices: list[tuple[Header, Message]] = []
+        self._notices: list[tuple[PacketHeader, Message]] = []
         self._activity: dict[str, Activity] = {}
-        self._replies: list[tuple[Header, Message]] = []
+        self._replies: list[tuple[PacketHeader, Message]] = []
         self._unanswered = trio.Semaphore(_MAX_UNANSWERED)
         self._woken = trio.Event()
         self._flushed = trio.Event()
@@ -45,7 +45,7 @@ class ClientConnection:
         if session in self._positions:
             if reason is not None:
                 self._notices += self._unread(session)
-                self._notices.append((Header(session=session), Closed(reason=reason)))
+                self._notices.append((PacketHeader(session=session), Closed(reason=reason)))
                 self._wake()
             self._positions.pop(session)[0].readers.discard(self._wake)
 
@@ -55,7 +55,7 @@ class ClientConnection:
 
     def warn(self, warning: Message) -> None:
         if len(self._notices) < _MAX_UNANSWERED:
-            self._notices.append((Header(), warning))
+            self._notices.append((PacketHeader(), warning))
             self._wake()
 
     async def flushed(self) -> None:
@@ -81,7 +81,7 @@ class ClientConnection:
         self, handle: "Handle", packet: str | bytes, *, task_status: trio.TaskStatus[None]
     ) -> None:
         task_status.started()
-        header = Header()
+        header = PacketHeader()
         reply: Message
         try:
             header, tag, body = gateway.unpack_header(packet)
@@ -94,7 +94,7 @@ class ClientConnection:
             reply = Failure(code=refusal.code, text=refusal.text)
         except OSError as error:  # one request's trouble with the disk must not end every session
             reply = Failure(code="unwritable", text=f"{error.filename}: {error.strerror}")
-        self._replies.append((Header(id=header.id), reply))
+        self._replies.append((PacketHeader(id=header.id), reply))
         self._wake()
 
     async def _write(self) -> None:
@@ -106,7 +106,7 @@ class ClientConnection:
                 events, self._notices = self._notices, []
                 for session in self._positions:
                     events += self._unread(session)
-                events += [(Header(), activity) for activity in self._activity.values()]
+                events += [(PacketHeader(), activity) for activity in self._activity.values()]
                 replies, self._replies, self._activity = self._replies, [], {}
                 for header, message in events + replies:
                     await self._websocket.send_message(gateway.pack(header, message))
@@ -114,10 +114,10 @@ class ClientConnection:
                     self._unanswered.release()
                 flushed.set()
 
-    def _unread(self, session: str) -> list[tuple[Header, Message]]:
+    def _unread(self, session: str) -> list[tuple[PacketHeader, Message]]:
         feed, after = self._positions[session]
         self._positions[session] = (feed, feed.number)
-        return [(Header(None, session, number), event) for number, event in feed.since(after)]
+        return [(PacketHeader(None, session, number), event) for number, event in feed.since(after)]
 
     def _wake(self) -> None:
         self._woken.set()
@@ -181,4 +181,4 @@ async def _refuse_requests(websocket: WebSocketConnection) -> None:
     with suppress(Refused):
         while True:
             header = gateway.unpack_header(await websocket.get_message())[0]
-            await websocket.send_message(gateway.pack(Header(header.id), failure))
+            await websocket.send_message(gateway.pack(PacketHeader(header.id), failure))

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from reprise.actors.runtime.files import open_log
-from reprise.actors.runtime.link import Frame, Kind
+from reprise.actors.runtime.link import Frame, FrameKind
 from reprise.actors.runtime.message import Failure
 
 MAX_BYTES = 8 << 20
@@ -30,6 +30,6 @@ class MessageLog:
 def _outcome(frame: Frame) -> str:
     if frame.tag == Failure.tag:
         return f"refused:{Failure.model_validate_json(frame.body).code}"
-    return {Kind.REPLY: "ok", Kind.CANCEL: "cancelled", Kind.CRASH: "crashed"}.get(
+    return {FrameKind.REPLY: "ok", FrameKind.CANCEL: "cancelled", FrameKind.CRASH: "crashed"}.get(
         frame.kind, "sent"
     )

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 
 from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Code
-from reprise.actors.runtime.link import Frame, Kind
+from reprise.actors.runtime.link import Frame, FrameKind
 from reprise.actors.runtime.message import Failure
 from reprise.supervisor.processes.message_log import MessageLog
 
 
 @dataclass(eq=False)
-class Route:
+class ActorRoute:
     """The way to one process. A restarted actor has a new route, and gets no stale replies."""
 
     address: str
@@ -26,9 +26,9 @@ class Route:
 
 @dataclass(frozen=True)
 class _Call:
-    caller: Route
+    caller: ActorRoute
     caller_id: int
-    target: Route
+    target: ActorRoute
 
 
 class Router:
@@ -37,18 +37,18 @@ class Router:
 
     def __init__(self) -> None:
         self.log: MessageLog | None = None
-        self._routes: dict[str, Route] = {}
+        self._routes: dict[str, ActorRoute] = {}
         self._calls: dict[int, _Call] = {}
         self._broken: dict[str, str] = {}  # why each address was given up
         self._ids = itertools.count(1)
 
-    def add(self, address: str, send: Callable[[Frame], None]) -> Route:
+    def add(self, address: str, send: Callable[[Frame], None]) -> ActorRoute:
         assert address not in self._routes
         self._broken.pop(address, None)
-        route = self._routes[address] = Route(address, send)
+        route = self._routes[address] = ActorRoute(address, send)
         return route
 
-    def remove(self, route: Route) -> None:
+    def remove(self, route: ActorRoute) -> None:
         """Calls to it fail, and the calls that it made are cancelled."""
         del self._routes[route.address]
         for call_id, call in list(self._calls.items()):
@@ -63,9 +63,9 @@ class Router:
         """Calls to it fail for good, so that nobody waits for it to come back."""
         self._broken[address] = why
 
-    def route(self, sender: Route, frame: Frame) -> None:
+    def route(self, sender: ActorRoute, frame: Frame) -> None:
         match frame.kind:
-            case Kind.CALL:
+            case FrameKind.CALL:
                 call_id, target = next(self._ids), self._routes.get(frame.address)
                 self._record(call_id, sender.address, frame.address, frame)
                 if target is None:
@@ -76,19 +76,19 @@ class Router:
                 sender.made[frame.id] = call_id
                 self._calls[call_id] = _Call(sender, frame.id, target)
                 target.send(frame._replace(id=call_id, address=sender.address))
-            case Kind.REPLY:
+            case FrameKind.REPLY:
                 sender.has_replied = True
                 if frame.id in self._calls:
                     self._answer(frame.id, frame)
-            case Kind.CANCEL:
+            case FrameKind.CANCEL:
                 if call_id := sender.made.get(frame.id, 0):
                     self._cancel(call_id, self._calls[call_id])
-            case Kind.PING:
+            case FrameKind.PING:
                 sender.pongs += 1
-            case Kind.CRASH:
+            case FrameKind.CRASH:
                 self._record(0, sender.address, addresses.SUPERVISOR, frame)
                 sender.cause = frame.body.decode(errors="replace")
-            case Kind.BOOT:
+            case FrameKind.BOOT:
                 raise AssertionError("only the supervisor boots an actor")
 
     def _absence(self, address: str) -> Frame:
@@ -103,7 +103,7 @@ class Router:
         call.caller.send(reply._replace(id=call.caller_id))
 
     def _cancel(self, call_id: int, call: _Call) -> None:
-        frame = Frame(Kind.CANCEL, call_id)
+        frame = Frame(FrameKind.CANCEL, call_id)
         self._record(call_id, call.caller.address, call.target.address, frame)
         call.target.send(frame)
 
@@ -118,4 +118,4 @@ def ended_text(address: str, cause: str | None) -> str:
 
 def _failure(code: Code, text: str) -> Frame:
     failure = Failure(code=code, text=text)
-    return Frame(Kind.REPLY, 0, "", failure.tag, failure.encode())
+    return Frame(FrameKind.REPLY, 0, "", failure.tag, failure.encode())

@@ -10,12 +10,12 @@ from dataclasses import dataclass, field
 import trio
 
 from reprise.actors.runtime import child_processes, installation, processes
-from reprise.actors.runtime.link import Frame, Kind, Link
+from reprise.actors.runtime.link import Frame, FrameKind, FrameLink
 from reprise.actors.runtime.message import Message
 from reprise.actors.runtime.processes import Process
 from reprise.actors.runtime.stall_timer import StallTimer
 from reprise.supervisor.processes.fork_server import ForkServer
-from reprise.supervisor.processes.router import Route, Router, ended_text
+from reprise.supervisor.processes.router import ActorRoute, Router, ended_text
 
 
 @dataclass(frozen=True)
@@ -55,8 +55,8 @@ class ChildActor:
     on_lost: Callable[[], None] | None = None
 
     process: Process | None = None
-    link: Link | None = None
-    route: Route | None = None
+    link: FrameLink | None = None
+    route: ActorRoute | None = None
     silence: StallTimer = field(default_factory=StallTimer)
     dismissed: bool = False
     cause: str | None = None  # of its last death, if that is known
@@ -113,7 +113,7 @@ class SupervisionTree:
             if child.link is not None and child.route is not None:
                 if child.silence.observe(child.route.pongs, trio.current_time()) >= FROZEN_ACTOR_S:
                     self.kill(child.address)
-                child.link.send(Frame(Kind.PING))
+                child.link.send(Frame(FrameKind.PING))
 
     async def end_adopted(self) -> None:
         """As a subreaper, the supervisor inherits the commands of a job actor that was killed."""
@@ -145,8 +145,10 @@ class SupervisionTree:
 
     def _connect(self, child: ChildActor) -> tuple[socket.socket, socket.socket]:
         ours, theirs = socket.socketpair()
-        child.link, child.process, child.silence = Link(ours), None, StallTimer()
-        child.link.send(Frame(Kind.BOOT, 0, child.address, child.boot.tag, child.boot.encode()))
+        child.link, child.process, child.silence = FrameLink(ours), None, StallTimer()
+        child.link.send(
+            Frame(FrameKind.BOOT, 0, child.address, child.boot.tag, child.boot.encode())
+        )
         child.route = self._router.add(child.address, child.link.send)
         return ours, theirs
 

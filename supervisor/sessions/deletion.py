@@ -11,11 +11,11 @@ from contextlib import asynccontextmanager, suppress
 import trio
 
 from reprise.actors.protocol.retention import (
-    Due,
+    DueSession,
     EraseUnowned,
     FindExpired,
+    FindHistoryLines,
     FindSharers,
-    FindTyped,
     Pruned,
     Scrub,
 )
@@ -71,7 +71,7 @@ class SessionDeleter:
             names = ", ".join(sharers[:_SHARERS_NAMED]) + f" and {more:,} more" * (more > 0)
             services.warn(f"the messages that {session} shared with {names} stay there")
 
-    async def prune(self, sessions: Sequence[Due], more: bool = False) -> Pruned:
+    async def prune(self, sessions: Sequence[DueSession], more: bool = False) -> Pruned:
         deleted: list[str] = []
         async with self._lock:
             for start in range(0, len(sessions), _BATCH_SESSIONS):
@@ -95,7 +95,7 @@ class SessionDeleter:
             if count := len((await self.prune(due)).deleted):
                 services.warn(f"retention deleted {counted(count, 'old session')}")
 
-    async def _erase_due(self, sessions: Sequence[Due]) -> list[str]:
+    async def _erase_due(self, sessions: Sequence[DueSession]) -> list[str]:
         closed = tuple(due for due in sessions if due.session not in self._registry.sessions)
         async with self._erasing(tuple(due.session for due in closed)):
             outcome = await self._services.store(EraseUnowned(sessions=closed))
@@ -108,7 +108,7 @@ class SessionDeleter:
                         raise
         return [due.session for due in closed if due.session in self._erased]
 
-    async def _erase_if_abandoned(self, due: Due) -> None:
+    async def _erase_if_abandoned(self, due: DueSession) -> None:
         found = await self._services.store(FindSession(reference=due.session, exact=True))
         owner = found.lease.owner
         if owner is None or not runs.status_of(self._services.home, owner).alive:
@@ -134,7 +134,7 @@ class SessionDeleter:
                 for session in sessions:
                     (self._marks / session).write_text(services.run.id)
             if lines := await trio.to_thread.run_sync(input_history.read, history):
-                query = FindTyped(
+                query = FindHistoryLines(
                     sessions=sessions, digests=frozenset(map(input_history.digest, lines))
                 )
                 typed_in = (await services.store(query)).by_session

@@ -11,7 +11,7 @@ from reprise.actors.protocol.imports import (
     DiscardDrafts,
     EndImport,
     Import,
-    Receipts,
+    ImportResults,
     StageImport,
 )
 from reprise.actors.runtime.errors import Refused
@@ -21,14 +21,14 @@ from reprise.supervisor.services import SupervisorServices
 _MARK = ".import-"
 
 
-async def stage(services: SupervisorServices, request: Import) -> Receipts:
+async def stage(services: SupervisorServices, request: Import) -> ImportResults:
     owner = f"{services.run.id}-{request.job}"
     try:
         _mark(services, owner).touch()
     except OSError as error:
         text = f"cannot write in {services.home.runs}: {error.strerror}"
         raise Refused("unwritable", text) from None
-    return await services.store(StageImport(owner=owner, deliveries=request.deliveries))
+    return await services.store(StageImport(owner=owner, chunks=request.chunks))
 
 
 async def end(services: SupervisorServices, request: EndImport) -> None:

@@ -12,7 +12,7 @@ import pytest
 from reprise.actors.protocol.conversation import Amend
 from reprise.actors.protocol.events import Warned
 from reprise.actors.protocol.gateway import DeleteSession
-from reprise.actors.protocol.retention import Due, EraseUnowned, PruneSessions
+from reprise.actors.protocol.retention import DueSession, EraseUnowned, PruneSessions
 from reprise.actors.protocol.store import Amendment
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings import loader
@@ -136,7 +136,7 @@ async def test_retention_runs_behind_an_open_and_spares_what_is_in_use(reprise):
         save(reprise.home / "reprise.sqlite", ("on", "/", 9, {}), ("tag", "/", 9, {}))
         seen = dict(reprise.sql("SELECT id, updated FROM sessions")) | {"reprise-on": 0, "no": 0}
         await screen.client.call(Amend(amendment=Amendment(add_tags=("a",))), "reprise-tag")
-        stale = tuple(Due(session=id, updated=updated) for id, updated in seen.items())
+        stale = tuple(DueSession(session=id, updated=updated) for id, updated in seen.items())
         assert (await screen.client.call(PruneSessions(sessions=stale))).deleted == ()
 
 
@@ -193,7 +193,7 @@ def test_one_write_erases_those_that_are_still_due_and_have_no_owner():
         sql.execute("UPDATE leases SET owner = 'someone' WHERE session = 'reprise-owned'")
         seen = dict(sql.execute("SELECT id, updated FROM sessions").fetchall())
         seen |= {"reprise-continued": 0, "gone": 0}
-        due = tuple(Due(session=id, updated=updated) for id, updated in seen.items())
+        due = tuple(DueSession(session=id, updated=updated) for id, updated in seen.items())
         erased = writes.erase_unowned(sql, EraseUnowned(sessions=due))
         assert erased.folders == {"reprise-due": "/here"}
         assert [one.session for one in erased.leased] == ["reprise-owned"]

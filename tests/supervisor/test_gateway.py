@@ -55,7 +55,7 @@ async def test_a_client_that_never_reads_holds_up_nobody_and_one_that_returns_mi
     async with terminal(reprise) as screen:
         talk = await screen.open()
         deaf = await raw_socket(nursery, screen.launched)
-        await deaf.send_message(gateway.pack(gateway.Header(1), Follow(session=talk.id)))
+        await deaf.send_message(gateway.pack(gateway.PacketHeader(1), Follow(session=talk.id)))
         assert len((await talk.ask("go")).text) == 1_000_000
 
         last = max(number for _, number, _ in screen.seen if number)

@@ -4,7 +4,7 @@ import pytest
 
 from reprise.actors.protocol.store import FindSession
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.runtime.link import Frame, Kind
+from reprise.actors.runtime.link import Frame, FrameKind
 from reprise.supervisor.processes import message_log
 from reprise.supervisor.processes.message_log import MessageLog
 from reprise.supervisor.processes.router import Router
@@ -40,10 +40,10 @@ def test_calls_that_fail_are_logged_under_their_number(tmp_path):
     router = Router()
     router.log = MessageLog(tmp_path / "log", "run")
     a, b = (router.add(name, lambda _: None) for name in "ab")
-    router.route(a, Frame(Kind.CALL, 7, "nobody", "echo", b"{}"))
-    router.route(a, Frame(Kind.CALL, 8, "b", "echo", b"{}"))
-    router.route(a, Frame(Kind.CANCEL, 8))
-    router.route(b, Frame(Kind.CRASH, body=b"hush"))
+    router.route(a, Frame(FrameKind.CALL, 7, "nobody", "echo", b"{}"))
+    router.route(a, Frame(FrameKind.CALL, 8, "b", "echo", b"{}"))
+    router.route(a, Frame(FrameKind.CANCEL, 8))
+    router.route(b, Frame(FrameKind.CRASH, body=b"hush"))
     router.remove(b)
     assert [" ".join((*line[:4], line[5])) for line in lines(tmp_path / "log")] == [
         "1 a nobody echo sent",
@@ -60,7 +60,7 @@ def test_the_log_is_bounded_and_trouble_with_it_stops_nothing(tmp_path, monkeypa
     monkeypatch.setattr(message_log, "MAX_BYTES", 1000)
     for path in (tmp_path / "log", tmp_path / "absent/log"):
         for number in range(100):
-            MessageLog(path, "run").record(number, "a", "b", Frame(Kind.CALL, tag="echo"))
+            MessageLog(path, "run").record(number, "a", "b", Frame(FrameKind.CALL, tag="echo"))
     assert {one.name for one in tmp_path.iterdir()} == {"log", "log.old"}
     assert all(one.stat().st_size < 1100 for one in tmp_path.iterdir())
     assert lines(tmp_path / "log")[-1][0] == "99"

@@ -101,7 +101,7 @@ class Library:
 
     async def _call(self, request):
         if isinstance(request, Import):
-            reply = self.write(write := StageImport(owner="test", deliveries=request.deliveries))
+            reply = self.write(write := StageImport(owner="test", chunks=request.chunks))
             return self.after_batch(write) or reply
         while isinstance(request, EndImport):
             if not self.write(DiscardDrafts(owner="test")).more:

@@ -75,7 +75,7 @@ def _prune(home: Home, given: argparse.Namespace) -> None:
 
 
 async def _erase(client: "Client", due: list[SessionInfo]) -> list[str]:
-    from reprise.actors.protocol.retention import Due, PruneSessions
+    from reprise.actors.protocol.retention import DueSession, PruneSessions
 
     deleted: list[str] = []
     progress = ProgressLine(delay_s=0 if sys.stderr.isatty() else LOG_EVERY_S)
@@ -83,7 +83,7 @@ async def _erase(client: "Client", due: list[SessionInfo]) -> list[str]:
         for start in range(0, len(due), _STEP_SESSIONS):
             progress.show(f"deleted {len(deleted):,} of {_sessions(len(due))}")
             step = due[start : start + _STEP_SESSIONS]
-            chosen = tuple(Due(session=one.id, updated=one.updated) for one in step)
+            chosen = tuple(DueSession(session=one.id, updated=one.updated) for one in step)
             deleted += (await client.call(PruneSessions(sessions=chosen, more=True))).deleted
     finally:
         progress.clear()

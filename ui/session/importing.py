@@ -18,12 +18,12 @@ import trio
 
 from reprise.actors.protocol.content import new_key
 from reprise.actors.protocol.imports import (
-    Delivery,
     EndImport,
     EntryRow,
     Import,
+    ImportChunk,
+    ImportResult,
     ReadStamps,
-    Receipt,
     Seal,
 )
 from reprise.actors.protocol.retention import FindExpired
@@ -53,7 +53,7 @@ class Watcher(Protocol):
 @dataclass(frozen=True)
 class Outcome:
     name: str
-    receipt: Receipt
+    receipt: ImportResult
     asked_for: bool = True
     folder: str = ""
 
@@ -96,9 +96,9 @@ class Wanted:
 
 @dataclass
 class _Batch:
-    deliveries: list[Delivery] = field(default_factory=list)
+    chunks: list[ImportChunk] = field(default_factory=list)
     # The items that end in it, by draft. Those that the store has no say in come with a receipt.
-    ended: dict[str, tuple[Importable, str, Receipt | None]] = field(default_factory=dict)
+    ended: dict[str, tuple[Importable, str, ImportResult | None]] = field(default_factory=dict)
 
 
 async def run(call: Call, wanted: Wanted, watcher: Watcher) -> Tally:
@@ -117,7 +117,7 @@ async def run(call: Call, wanted: Wanted, watcher: Watcher) -> Tally:
     try:
         async with trio.open_nursery() as nursery:
             nursery.start_soon(read)
-            refused: dict[str, Receipt] = {}
+            refused: dict[str, ImportResult] = {}
             async for batch in batches:
                 for outcome in await _deliver(call, job, batch, refused, tally):
                     watcher.finished(outcome)
@@ -147,12 +147,12 @@ async def retention_warning(call: Call, home: Home, tally: Tally) -> str | None:
 
 
 async def _deliver(
-    call: Call, job: str, batch: _Batch, refused: dict[str, Receipt], tally: Tally
+    call: Call, job: str, batch: _Batch, refused: dict[str, ImportResult], tally: Tally
 ) -> list[Outcome]:
-    deliveries = tuple(one for one in batch.deliveries if one.draft not in refused)
-    receipts = (await call(Import(job=job, deliveries=deliveries))).by_draft if deliveries else {}
+    chunks = tuple(one for one in batch.chunks if one.draft not in refused)
+    receipts = (await call(Import(job=job, chunks=chunks))).by_draft if chunks else {}
     refused.update((draft, one) for draft, one in receipts.items() if one.outcome == "refused")
-    tally.entries += sum(len(rows) for one in deliveries for rows in one.rows.values())
+    tally.entries += sum(len(rows) for one in chunks for rows in one.rows.values())
     outcomes = []
     for draft, (item, folder, own) in batch.ended.items():
         receipt = refused.pop(draft, None) or receipts.get(draft) or own
@@ -184,7 +184,7 @@ class _Packer:
         for item in items:
             self._draft = new_key()
             if known := stamps.get(item.stamp):
-                self._end(item, receipt=Receipt(outcome="known", session=known))
+                self._end(item, receipt=ImportResult(outcome="known", session=known))
             else:
                 self._read(item)
             self._make_room(_SEAL_ROWS, 0)
@@ -217,7 +217,7 @@ class _Packer:
             if seal is None and item.asked_for:
                 raise Refused("invalid", "it holds no messages")
         except (Refused, OSError) as error:
-            self._end(item, receipt=Receipt(outcome="refused", why=_why(error)))
+            self._end(item, receipt=ImportResult(outcome="refused", why=_why(error)))
             return
         if seal is None:
             self._end(item)
@@ -225,9 +225,9 @@ class _Packer:
         seal = _placed(seal, self._wanted.here, item.stamp)
         self._tally.texts += seal.is_text
         self._pack(seal)
-        self._end(item, seal.sheets[0].info.folder)
+        self._end(item, seal.sessions[0].info.folder)
 
-    def _end(self, item: Importable, folder: str = "", receipt: Receipt | None = None) -> None:
+    def _end(self, item: Importable, folder: str = "", receipt: ImportResult | None = None) -> None:
         self._rows, self._blobs = {}, {}
         self._batch.ended[self._draft] = (item, folder, receipt)
 
@@ -238,10 +238,10 @@ class _Packer:
         self._bytes += size
 
     def _pack(self, seal: Seal | None) -> None:
-        part = Delivery.model_construct(
+        part = ImportChunk.model_construct(
             draft=self._draft, rows=self._rows, blobs=self._blobs, seal=seal
         )
-        self._batch.deliveries.append(part)
+        self._batch.chunks.append(part)
         self._rows, self._blobs = {}, {}
 
     def _flush(self) -> None:
@@ -252,15 +252,15 @@ class _Packer:
 
 
 def _placed(seal: Seal, here: str, stamp: str) -> Seal:
-    recorded = seal.sheets[0].info.folder
+    recorded = seal.sessions[0].info.folder
     folder = (
         os.path.realpath(recorded) if os.path.isabs(recorded) and os.path.isdir(recorded) else here
     )
     folder = folder if clean(folder) == folder else here
-    sheets = [
-        one.model_copy(update={"info": replace(one.info, folder=folder)}) for one in seal.sheets
+    sessions = [
+        one.model_copy(update={"info": replace(one.info, folder=folder)}) for one in seal.sessions
     ]
-    facts = {"sheets": tuple(sheets), "recorded_folders": (recorded, *seal.recorded_folders)}
+    facts = {"sessions": tuple(sessions), "recorded_folders": (recorded, *seal.recorded_folders)}
     return seal.model_copy(update={**facts, "stamp": stamp if seal.source else ""})
 
 

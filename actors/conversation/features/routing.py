@@ -14,9 +14,9 @@ from reprise.actors.protocol.routes import (
     LOCAL,
     ROUTE_SLOT,
     SANDBOX_SLOT,
-    Confined,
     ModelRoute,
     ReadSavedChoices,
+    SandboxChoice,
 )
 from reprise.actors.providers import servers
 from reprise.actors.providers.address import Address
@@ -61,7 +61,7 @@ class Routing(Feature):
                 self._route = default
         if self._sandboxed and services.setup.leaves_sandbox:
             self._sandboxed = False
-            services.journal.put(SANDBOX_SLOT, Confined(enabled=False))
+            services.journal.put(SANDBOX_SLOT, SandboxChoice(enabled=False))
         elif self._sandboxed and not services.settings.sandbox.enabled:
             services.publisher.warn("this session keeps its sandbox; --no-sandbox lets it out")
 
@@ -92,7 +92,7 @@ class Routing(Feature):
             settings = kept or settings
         if self._sandboxed or settings.sandbox.enabled:
             self._sandboxed = True
-            services.journal.put(SANDBOX_SLOT, Confined(enabled=True))
+            services.journal.put(SANDBOX_SLOT, SandboxChoice(enabled=True))
             sandbox = settings.sandbox.model_copy(update={"enabled": True})
             settings = settings.model_copy(update={"sandbox": sandbox})
         services.setup = offered.model_copy(update={"settings": settings})

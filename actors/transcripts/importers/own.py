@@ -12,7 +12,7 @@ from pydantic import Field, ValidationError
 from reprise.actors.protocol.content import Origin, ToolResult, blob_key
 from reprise.actors.protocol.entries import Entry, JobNotice, blobs_of
 from reprise.actors.protocol.files import FileChanges, Restore
-from reprise.actors.protocol.imports import MAIN, DraftSession, EntryRow, Seal
+from reprise.actors.protocol.imports import MAIN, EntryRow, Seal, SessionMetadata
 from reprise.actors.protocol.rewind import Labels
 from reprise.actors.protocol.sessions import SessionInfo, Totals
 from reprise.actors.runtime.errors import Refused
@@ -100,9 +100,9 @@ def read(source: SourceFile, sink: EntrySink) -> Seal:
             raise _invalid(number, f"{place}: {problem['msg']}") from None
         except ValueError as error:
             raise _invalid(number, str(error)) from None
-    if not reader.sheets or reader.expected:
+    if not reader.sessions or reader.expected:
         raise Refused("invalid", "the bundle lacks a session that it should hold")
-    return Seal(sheets=tuple(reader.sheets), recorded_folders=tuple(reader.folders))
+    return Seal(sessions=tuple(reader.sessions), recorded_folders=tuple(reader.folders))
 
 
 def _verify(source: SourceFile) -> None:
@@ -136,7 +136,7 @@ def _invalid(number: int, why: str) -> Refused:
 
 class _BundleReader:
     def __init__(self, sink: EntrySink) -> None:
-        self.sheets: list[DraftSession] = []
+        self.sessions: list[SessionMetadata] = []
         self.expected: set[str] = set()  # records that were named and have yet to come
         self.folders: set[str] = set()
         self._sink = sink
@@ -146,9 +146,9 @@ class _BundleReader:
         kind = line.get("type")
         if kind == "session":
             self._session(_Session.model_validate(line))
-        elif kind == "entry" and self.sheets:
-            self._sink.entry(self.sheets[-1].info.id, _row(Entry.model_validate(line)))
-        elif kind == "blob" and self.sheets and isinstance(line.get("base64"), str):
+        elif kind == "entry" and self.sessions:
+            self._sink.entry(self.sessions[-1].info.id, _row(Entry.model_validate(line)))
+        elif kind == "blob" and self.sessions and isinstance(line.get("base64"), str):
             data = base64.b64decode(line["base64"], validate=True)
             if blob_key(data) == line.get("sha256"):
                 self._sink.blob(line["sha256"], data)
@@ -158,7 +158,7 @@ class _BundleReader:
             raise ValueError("it is not a session, an entry or a blob")
 
     def _session(self, session: _Session) -> None:
-        if self.sheets and session.id not in self.expected:
+        if self.sessions and session.id not in self.expected:
             raise ValueError(f"no session before it has the record {session.id}")
         self._seen.add(session.id)
         self.folders.update(session.earlier_folders)
@@ -170,7 +170,7 @@ class _BundleReader:
         if not all(0 <= one < 10**15 for one in vars(session.usage).values()):
             raise ValueError("its usage is out of range")
         info = SessionInfo(
-            session.id if self.sheets else MAIN,
+            session.id if self.sessions else MAIN,
             session.folder,
             session.created,
             session.updated,
@@ -183,7 +183,7 @@ class _BundleReader:
         )
         state: Iterable[tuple[str, Any]] = session.state
         slots = {key: value.model_dump_json() for key, value in state if value is not None}
-        self.sheets.append(DraftSession(info=info, slots=slots, records=session.records))
+        self.sessions.append(SessionMetadata(info=info, slots=slots, records=session.records))
 
 
 def _tags(tags: Iterable[str]) -> tuple[str, ...]:

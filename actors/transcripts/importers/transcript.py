@@ -22,7 +22,7 @@ from reprise.actors.protocol.content import (
 )
 from reprise.actors.protocol.context import Carried, Compaction
 from reprise.actors.protocol.entries import Body, Halt, Reminder, blobs_of
-from reprise.actors.protocol.imports import MAIN, DraftSession, EntryRow, Seal
+from reprise.actors.protocol.imports import MAIN, EntryRow, Seal, SessionMetadata
 from reprise.actors.protocol.rewind import LABELS, MAX_LABEL_CHARS, Labels
 from reprise.actors.protocol.sessions import ID_PREFIX, SessionInfo, Totals
 from reprise.actors.settings.schema import Api
@@ -227,10 +227,10 @@ class Transcript:
             return None
         if self._has_calls:
             self.add(self.tip, Reminder(topic="imported", text=_HANDOVER.format(agent=agent)))
-        sheets = tuple(self._sheets({MAIN}))
-        return Seal(sheets=sheets, source=f"{agent} {key or self._first}")
+        sessions = tuple(self._sessions({MAIN}))
+        return Seal(sessions=sessions, source=f"{agent} {key or self._first}")
 
-    def _sheets(self, listed: set[str]) -> list[DraftSession]:
+    def _sessions(self, listed: set[str]) -> list[SessionMetadata]:
         now = time.time()
         info = SessionInfo(
             self.record,
@@ -248,5 +248,7 @@ class Transcript:
         slots = {LABELS: Labels(by_entry=labels).model_dump_json()} if labels else {}
         mine = [one for one in self.children.values() if one.messages and one.record not in listed]
         listed.update(one.record for one in mine)
-        sheet = DraftSession(info=info, slots=slots, records=tuple(one.record for one in mine))
-        return [sheet, *(below for one in mine for below in one._sheets(listed))]
+        metadata = SessionMetadata(
+            info=info, slots=slots, records=tuple(one.record for one in mine)
+        )
+        return [metadata, *(below for one in mine for below in one._sessions(listed))]

@@ -6,7 +6,7 @@ from trio.testing import wait_all_tasks_blocked
 
 from reprise.actors.runtime import processes
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.runtime.link import Link
+from reprise.actors.runtime.link import FrameLink
 from reprise.actors.runtime.mailbox import CREDIT, Mailbox
 from reprise.actors.runtime.message import Message, Returns
 from reprise.supervisor.processes.router import Router
@@ -26,7 +26,7 @@ def join(nursery):
     router = Router()
 
     def join(address, handler=None):
-        near, far = map(Link, socket.socketpair())
+        near, far = map(FrameLink, socket.socketpair())
         mailbox, route = Mailbox(address, far.send), router.add(address, near.send)
         nursery.start_soon(far.run, mailbox.deliver)
         nursery.start_soon(near.run, lambda frame: router.route(route, frame))

@@ -37,8 +37,8 @@ def test_discarding_a_draft_spares_what_others_share_with_it(tmp_path):
     session = library.one(as_file("pi", tmp_path / "log", TURNS))
     counts = library.counts()
     for write in batches[:2]:
-        parts = tuple(one.model_copy(update={"draft": "left"}) for one in write.deliveries)
-        library.write(write.model_copy(update={"owner": "dead", "deliveries": parts}))
+        parts = tuple(one.model_copy(update={"draft": "left"}) for one in write.chunks)
+        library.write(write.model_copy(update={"owner": "dead", "chunks": parts}))
     assert not library.write(DiscardDrafts(owner="dea")).more
     steps = list(iter(lambda: library.write(DiscardDrafts(owner="dead")).more, False))
     assert (len(steps), library.counts()) == (4, counts)
