@@ -64,12 +64,11 @@ def complete(before: list[str], word: str) -> tuple[Kind, Words]:
         return "words", {}  # the second word is no subcommand
     found = finder.get_display_completions()
     if not before:
-        is_flag = word.startswith("-")
-        found |= {
-            name: text
-            for name, text in parsers.SUBCOMMANDS.items()
-            if name.startswith("-") == is_flag
-        }
+        found |= parsers.SUBCOMMANDS
+        if not word:
+            del found["--export"]  # flags are offered only after a dash
+    elif not (word or found or values.kind):  # no argument is left to give, but a flag may be
+        return complete(before, "-")
     return values.kind or "words", {
         one: one_line(text, _DESCRIPTION_CHARS)
         for one, text in found.items()

@@ -61,6 +61,7 @@ def test_each_place_on_the_line_gets_its_own_kind_of_word(offered):
         "--resume ": here,
         "--export ": here,
         "--export a ": ["files"],
+        "ps ": ["-h", "--help", "--json"],
         "--exp": ["--export"],
         "sessions import --from c": ["claude", "codex"],
         "sessions import a ": ["files"],
