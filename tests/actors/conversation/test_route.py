@@ -10,11 +10,11 @@ from reprise.actors.protocol.conversation import AnswerCard, Prompt
 from reprise.actors.protocol.titles import SuggestTitle
 from reprise.actors.providers import servers
 from tests.support.browsing import Served, page_of
-from tests.support.driving import Editor, Rpc
 from tests.support.gateway import terminal, until
 from tests.support.model_server import ModelServer
 from tests.support.screen import Screen
 from tests.support.script import Raw, call
+from tests.support.stdio_clients import Editor, Rpc
 
 SECRET_PLAN = "the merger closes on Friday next week"
 thorough = pytest.mark.thorough

@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.support.driving import Rpc
 from tests.support.product import wait_for
 from tests.support.script import call
+from tests.support.stdio_clients import Rpc
 
 pytestmark = pytest.mark.thorough
 

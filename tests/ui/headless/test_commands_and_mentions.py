@@ -5,8 +5,8 @@ import pytest
 from reprise.actors.runtime.errors import Refused
 from reprise.ui.cli.conversation import with_mentions
 from reprise.ui.cli.options import parse
-from tests.support.driving import Editor, Rpc
 from tests.support.screen import Screen
+from tests.support.stdio_clients import Editor, Rpc
 
 
 @pytest.mark.parametrize(

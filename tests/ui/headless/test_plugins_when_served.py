@@ -4,12 +4,12 @@ import base64
 
 import pytest
 
-from tests.support.driving import Editor, Rpc
 from tests.support.manual import examples
 from tests.support.product import wait_for
 from tests.support.screen import Screen
 from tests.support.script import call
 from tests.support.stand_ins import failing_bubblewrap
+from tests.support.stdio_clients import Editor, Rpc
 from tests.support.unruly_server import table
 
 pytestmark = pytest.mark.thorough

@@ -7,8 +7,8 @@ import pytest
 from reprise.actors.conversation.prompt.history import well_formed
 from reprise.actors.protocol.content import AssistantMessage, Text, UserMessage
 from reprise.ui.client import Client
-from tests.support.driving import Editor
 from tests.support.script import Raw, Reply, call
+from tests.support.stdio_clients import Editor
 
 WRITE = call("write_file", path="a.txt", content="x")
 CUT = {"kind": "cut_off", "tool": None, "about": None}

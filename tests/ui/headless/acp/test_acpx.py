@@ -7,9 +7,9 @@ import shlex
 import pytest
 from jsonschema import ValidationError
 
-from tests.support.driving import acpx, check_acp
 from tests.support.manual import page
 from tests.support.script import call
+from tests.support.stdio_clients import acpx, check_acp
 
 pytestmark = pytest.mark.programs
 

@@ -4,12 +4,12 @@ from contextlib import closing
 
 import pytest
 
-from tests.support.driving import Editor, twice
 from tests.support.pictures import png_in_base64
 from tests.support.product import wait_for
 from tests.support.screen import Screen
 from tests.support.script import Raw, Reply, call
 from tests.support.sessions import add_session, store_at
+from tests.support.stdio_clients import Editor, twice
 
 FULL = {"elicitation": {"form": {}}, "session": {"notices": {}}}
 SERVER = """

@@ -7,9 +7,9 @@ import threading
 import pytest
 
 from reprise.ui.headless.rpc.schema import schema
-from tests.support.driving import Rpc
 from tests.support.product import is_running, wait_for
 from tests.support.script import Reply, call
+from tests.support.stdio_clients import Rpc
 
 LEAVING = ("quit", "detach")
 

@@ -15,7 +15,7 @@ from reprise.ui.headless.rpc.schema import schema
 from tests.support.product import PATIENCE_S
 
 
-class Driven:
+class StdioClient:
     def __init__(self, product, *words, reading=True, **more):
         self.process = product.start(*words, stdin=subprocess.PIPE, **more)
         self.lines = []
@@ -75,7 +75,7 @@ def _rpc_definitions():
     return schema()["$defs"]
 
 
-class Rpc(Driven):
+class Rpc(StdioClient):
     """At its end, all that it was sent is checked against the schema."""
 
     def __init__(self, product, *flags, **more):
@@ -189,7 +189,7 @@ def twice(plain=()):
     )
 
 
-class Editor(Driven):
+class Editor(StdioClient):
     def __init__(self, product, *flags, official=True, capabilities=None, **more):
         super().__init__(product, "acp", *flags, **{"cwd": "/", **more})
         self._folder = str(product.folder)
