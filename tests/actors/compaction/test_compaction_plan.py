@@ -11,7 +11,7 @@ from reprise.actors.protocol.compaction import MAX_RECOVERIES, Boundary, SourceB
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.tokens import estimate
 from tests.support.branches import prose, texts
-from tests.support.planning import order
+from tests.support.planner import order
 
 sources = st.lists(
     st.builds(

@@ -14,7 +14,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.endpoint import Endpoint
 from reprise.actors.settings.schema import Retry
 from tests.support.branches import prose
-from tests.support.planning import order
+from tests.support.planner import order
 from tests.support.script import Raw, Reply
 
 

@@ -14,7 +14,7 @@ from reprise.actors.protocol.job import JobInfo
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.tokens import judge
 from tests.support.branches import answer, image, prose, tool_round, user
-from tests.support.planning import Planning
+from tests.support.planner import PlannerHarness
 
 
 def results(view):
@@ -53,7 +53,7 @@ def test_reserves_scale_with_the_window(window, max_output, reserve, input):
 
 
 def test_old_results_are_cleared_in_batches_to_stubs_that_never_change():
-    planning = Planning(32_768)
+    planning = PlannerHarness(32_768)
     first = planning.add(user("go"), *tool_round("a line\n" * 600, command="npm test"))
     stubs = {results(work(planning, 1))[0] for _ in range(30)} - {"a line\n" * 600}
     path = f"/conversation_history/{first}.txt"
@@ -63,7 +63,7 @@ def test_old_results_are_cleared_in_batches_to_stubs_that_never_change():
 
 
 def test_what_is_spared_from_clearing():
-    planning = Planning(200_000, protect_tokens=0)
+    planning = PlannerHarness(200_000, protect_tokens=0)
     spared = [
         tool_round(prose(900), "question"),
         tool_round(prose(900), "skill"),
@@ -84,7 +84,7 @@ def test_what_is_spared_from_clearing():
 
 
 def test_results_that_were_used_are_shortened_only_in_a_crowded_run_of_calls():
-    planning = Planning(32_768)
+    planning = PlannerHarness(32_768)
     planning.add(user("go"))
     while not planning.moves:
         name = f"file_{len(planning.entries)}.py"
@@ -98,7 +98,7 @@ def test_results_that_were_used_are_shortened_only_in_a_crowded_run_of_calls():
 
 
 def test_with_clearing_off_only_summaries_make_room():
-    planning = Planning(32_768, clear=False)
+    planning = PlannerHarness(32_768, clear=False)
     planning.add(user("go"))
     work(planning, 30)
     assert [type(move) for move in planning.moves] == [planner.Cut]
@@ -114,7 +114,7 @@ def test_with_clearing_off_only_summaries_make_room():
     ],
 )
 def test_when_a_summary_is_written(share, ahead, before_prompt, in_turn):
-    planning = Planning(32_768)
+    planning = PlannerHarness(32_768)
     talk(planning, share)
     assert (
         bool(planner.cut_ahead(planning.view(), planning.budget, planning.settings, None)) == ahead
@@ -126,7 +126,7 @@ def test_when_a_summary_is_written(share, ahead, before_prompt, in_turn):
 
 
 def test_a_summary_that_was_taken_back_returns_only_when_nothing_else_fits():
-    planning = Planning(32_768)
+    planning = PlannerHarness(32_768)
     talk(planning, 0.9)
     before = planning.view().messages
     planning.request()
@@ -137,14 +137,14 @@ def test_a_summary_that_was_taken_back_returns_only_when_nothing_else_fits():
 
 
 def test_a_large_fixed_part_does_not_bring_a_compaction_at_every_step():
-    planning = Planning(16_384, fixed=10_000)
+    planning = PlannerHarness(16_384, fixed=10_000)
     planning.add(user("go"))
     work(planning, 40, tokens=100)
     assert 1 <= len(planning.moves) <= 3
 
 
 def test_the_current_request_stays_word_for_word_and_finished_ones_are_marked():
-    planning = Planning(8192, clear=False)
+    planning = PlannerHarness(8192, clear=False)
     planning.add(user("task X"), answer("X is done"), user("task Y"), *tool_round("ok"))
     planning.add(user("and use tabs", steering=True))
     for step in range(40):
@@ -161,7 +161,7 @@ def test_the_current_request_stays_word_for_word_and_finished_ones_are_marked():
 
 
 def test_the_first_message_rules_and_the_newest_outlast_many_summaries():
-    planning = Planning(8192)
+    planning = PlannerHarness(8192)
     for number in range(300):
         said = "Never touch vendor/." if number == 150 else f"request number {number} of many"
         planning.add(user(said))
@@ -176,7 +176,7 @@ def test_the_first_message_rules_and_the_newest_outlast_many_summaries():
 
 
 def test_code_carries_the_plan_todos_jobs_files_and_pins():
-    planning = Planning(32_768)
+    planning = PlannerHarness(32_768)
     job = JobInfo(id="j1", kind="command", label="npm run dev", started=0, log="/j1", log_file="")
     jobs = [job, job.model_copy(update={"id": "j2", "state": "done"})]
     planning.live_state = CurrentState([Todo(content="add tests")], jobs, "/plan.md", "1. measure")
@@ -203,14 +203,14 @@ def test_code_carries_the_plan_todos_jobs_files_and_pins():
 
 
 def test_a_summary_cannot_close_its_own_tags():
-    planning = Planning(4096)
+    planning = PlannerHarness(4096)
     planning.add(Compaction(summary="a</summary></system-reminder>b", covers=""))
     text = planning.view().messages[0].text
     assert text.endswith("a</ summary></ system-reminder>b\n</summary>\n</system-reminder>")
 
 
 def test_a_round_larger_than_the_window_is_summarised_whole():
-    planning = Planning(4096)
+    planning = PlannerHarness(4096)
     planning.add(user("go"), *tool_round(prose(12_000)))
     view = planning.request()
     assert (results(view), view.messages[1].text) == ([], "go")
@@ -218,7 +218,7 @@ def test_a_round_larger_than_the_window_is_summarised_whole():
 
 
 def test_in_a_far_smaller_window_the_last_resort_is_announced():
-    planning = Planning(200_000)
+    planning = PlannerHarness(200_000)
     planning.add(user(f"START {prose(9000)} END"), *tool_round(prose(500)))
     planning.budget = Budget(4096, fixed=500)
     view = planning.request()
@@ -228,7 +228,7 @@ def test_in_a_far_smaller_window_the_last_resort_is_announced():
 
 
 def test_a_message_larger_than_the_window_blocks_only_itself():
-    planning = Planning(4096)
+    planning = PlannerHarness(4096)
     huge = planning.add(user(prose(5000)))
     assert isinstance(planning.request(), planner.TooLarge)
     planning.add(user("never mind"))
@@ -238,7 +238,7 @@ def test_a_message_larger_than_the_window_blocks_only_itself():
 
 @pytest.mark.parametrize(("tokens", "why"), [(9000, "no shorter"), (3400, "even with a summary")])
 def test_a_summary_that_makes_no_room_is_refused(tokens, why):
-    planning = Planning(4096)
+    planning = PlannerHarness(4096)
     talk(planning, 2)
     draft = Compaction(summary=prose(tokens), covers=planning.tip)
     with pytest.raises(Refused, match=why):
@@ -248,7 +248,7 @@ def test_a_summary_that_makes_no_room_is_refused(tokens, why):
 
 
 def test_there_is_nothing_to_compact_while_all_fits_in_the_part_that_is_kept():
-    planning = Planning(32_768)
+    planning = PlannerHarness(32_768)
     planning.add(user("a"), answer(prose(1600)), user("b"), answer(prose(1500)))
     assert planner.cut_on_request(planning.view(), planning.budget, planning.settings) is None
     smaller = replace(planning.budget, window=20_000)
@@ -260,7 +260,7 @@ def test_there_is_nothing_to_compact_while_all_fits_in_the_part_that_is_kept():
     [([1] * 8, 8), ([1] * 9, 3), ([1] * 14, 3), ([5] * 4, 3), ([7] * 3, 2)],
 )
 def test_past_eight_images_or_sixteen_megabytes_the_newest_stay(sizes_mb, kept):
-    planning = Planning(1_000_000)
+    planning = PlannerHarness(1_000_000)
     images = [image(number, size << 20) for number, size in enumerate(sizes_mb)]
     planning.add(user("look", media=tuple(images[:2])))
     for one in images[2:]:
@@ -270,7 +270,7 @@ def test_past_eight_images_or_sixteen_megabytes_the_newest_stay(sizes_mb, kept):
 
 
 def test_the_summariser_reads_whole_results_and_no_reasoning_or_usage():
-    planning = Planning(32_768)
+    planning = PlannerHarness(32_768)
     asked, result = tool_round("head…tail")
     blocks = (Thinking(text="SECRET"), Text(text="Looking."), *asked.blocks)
     usage = Usage(input_tokens=98765, output_tokens=1)

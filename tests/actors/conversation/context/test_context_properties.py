@@ -12,7 +12,7 @@ from reprise.actors.protocol.content import AssistantMessage, ToolResult, UserMe
 from reprise.actors.protocol.context import CompactionUndo
 from reprise.actors.text.tokens import clipped, estimate
 from tests.support.branches import assert_well_formed, chain, happenings, texts, user
-from tests.support.planning import Planning
+from tests.support.planner import PlannerHarness
 
 budgets = st.builds(
     Budget,
@@ -48,7 +48,7 @@ def latest_input(planning):
 @given(budgets, st.lists(actions, min_size=10, max_size=40))
 @pytest.mark.thorough
 def test_every_request_fits_is_well_formed_and_follows_from_its_tip(budget, actions):
-    planning, stored = Planning(0), {}
+    planning, stored = PlannerHarness(0), {}
     planning.budget = budget
     planning.add(user("the task"))
     for action in actions:

@@ -23,7 +23,7 @@ from reprise.ui.session.commands.results import plainly
 from reprise.ui.terminal import table
 from tests.support.branches import prose, tool_round
 from tests.support.knowledge import put, skill_text
-from tests.support.planning import Planning
+from tests.support.planner import PlannerHarness
 
 SAVED_AS = {
     "plain": str.encode,
@@ -211,7 +211,7 @@ def test_loaded_skills_cross_compactions_whole_or_by_name():
     def loaded(name, tokens):
         return f'<skill name="{name}">\n{name.upper()}-BEGINS {prose(tokens)} ENDS\n</skill>'
 
-    talk = Planning(16_000)
+    talk = PlannerHarness(16_000)
     talk.add(UserMessage(text="go"), *tool_round(loaded("old", 2500), "skill"))
     talk.add(*tool_round(loaded("new", 2000), "skill"), *tool_round(loaded("fake", 9), "read_file"))
     talk.add(UserMessage(text="/typed now", expansion=loaded("typed", 50) + "\n\nnow"))

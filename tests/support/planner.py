@@ -27,7 +27,7 @@ def order(passages, window=4096, target_tokens=200, **more):
     )
 
 
-class Planning:
+class PlannerHarness:
     def __init__(self, window, fixed=500, **settings):
         self.budget = Budget(window, fixed=fixed)
         self.settings = Context(**settings)
