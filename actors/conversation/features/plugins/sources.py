@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from importlib.metadata import distributions
 from pathlib import Path
 
 from reprise.actors.conversation.services import Services
@@ -64,21 +65,8 @@ def sources(settings: Plugins, warn: Callable[[str], None]) -> list[Source]:
 
 
 def entry_points(folders: Iterable[str]) -> Iterator[tuple[str, str]]:
-    """Importing and asking `importlib.metadata` takes ten times as long as this, so it is given
-    only the packages that name the group. A relative folder could be an untrusted project."""
-    for folder in reversed([one for one in folders if os.path.isabs(one)]):  # the first wins
-        for package in _naming_the_group(folder):
-            from importlib.metadata import PathDistribution
-
-            with suppress(OSError, ValueError, TypeError):
-                found = PathDistribution(Path(package)).entry_points.select(group=GROUP)
-                yield from ((one.name, one.value) for one in found)
-
-
-def _naming_the_group(folder: str) -> Iterator[str]:
-    with suppress(OSError):
-        for name in os.listdir(folder):
-            if name.endswith((".dist-info", ".egg-info")):
-                with suppress(OSError), open(f"{folder}/{name}/entry_points.txt", "rb", 0) as file:
-                    if GROUP.encode() in file.read():
-                        yield f"{folder}/{name}"
+    """Relative folders are skipped, since one could be an untrusted project."""
+    packages = distributions(path=[one for one in folders if os.path.isabs(one)])
+    for package in reversed(list(packages)):  # the first wins
+        with suppress(OSError, ValueError, TypeError):
+            yield from ((one.name, one.value) for one in package.entry_points.select(group=GROUP))
