@@ -5,7 +5,7 @@ from contextlib import suppress
 import trio
 
 from reprise.actors.conversation.conversation import Conversation
-from reprise.actors.conversation.features.rewind import previews
+from reprise.actors.conversation.features.rewind import preview_actor
 from reprise.actors.protocol.conversation import BootConversation
 from reprise.actors.protocol.job import unpack_environment
 from reprise.actors.protocol.previews import BootPreview
@@ -40,7 +40,7 @@ async def main(mailbox: Mailbox, boot: BootConversation) -> None:
     async with trio.open_nursery() as nursery:
         conversation = Conversation(mailbox, nursery, boot, mask)
         if isinstance(boot, BootPreview):
-            await previews.serve(conversation.services)
+            await preview_actor.serve(conversation.services)
         nursery.start_soon(save)
         nursery.start_soon(conversation.services.publisher.run)
         try:

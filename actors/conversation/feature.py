@@ -9,7 +9,7 @@ from reprise.actors.protocol.content import AssistantMessage, ToolCall, ToolResu
 from reprise.actors.protocol.context import Compaction, Trigger
 from reprise.actors.protocol.entries import Halt
 from reprise.actors.protocol.files import FileChange
-from reprise.actors.protocol.plugins import OfferedAgent
+from reprise.actors.protocol.plugins import AgentType
 from reprise.actors.runtime.mailbox import Handlers
 from reprise.actors.tools.base import Tool
 
@@ -37,7 +37,7 @@ class Feature:
         """Asked after `configure`, and whenever a feature calls `PromptBuilder.reload_tools`."""
         return ()
 
-    def agents(self) -> Sequence[OfferedAgent]:
+    def agents(self) -> Sequence[AgentType]:
         """The types of subagent that it adds. Asked along with `tools`."""
         return ()
 

@@ -13,13 +13,13 @@ import trio
 from reprise.actors.extension import loader
 from reprise.actors.extension.adapter import LoadedExtension
 from reprise.actors.protocol.plugins import (
-    AwaitOffer,
-    CommandAnswered,
+    AwaitManifest,
+    CallPluginCommand,
+    CallPluginTool,
     LoadExtension,
-    Offer,
-    UseCommand,
-    Used,
-    UseTool,
+    Manifest,
+    PluginCommandResult,
+    PluginToolResult,
 )
 from reprise.actors.protocol.supervisor import BootChild
 from reprise.actors.runtime import child_processes, processes
@@ -51,9 +51,9 @@ class ExtensionActor:
         self._loaded: LoadedExtension | None = None
         self._stuck = trio.Event()
 
-    async def load(self, request: LoadExtension) -> Offer:
+    async def load(self, request: LoadExtension) -> Manifest:
         def load() -> LoadedExtension:
-            loader.enter_process_context(request.surroundings, self._run_folder)
+            loader.enter_process_context(request.process_context, self._run_folder)
             return LoadedExtension(request, self._run_folder)
 
         try:
@@ -62,20 +62,20 @@ class ExtensionActor:
             raise Refused("invalid", f"could not be loaded: {one_line(str(error), 400)}") from None
         return self._loaded.manifest
 
-    async def await_end(self, _: AwaitOffer) -> Offer:
+    async def await_end(self, _: AwaitManifest) -> Manifest:
         await self._stuck.wait()
         raise Refused("busy", "was ended to stop a call")
 
-    async def use(self, request: UseTool) -> Used:
+    async def use(self, request: CallPluginTool) -> PluginToolResult:
         assert self._loaded is not None
         if (tool := self._loaded.tools.get(request.name)) is None:
             raise Refused("missing", f"no longer has the tool {request.name}")
         try:
             return await self._in_thread(partial(self._loaded.use, request), tool.timeout_s)
         except _ExtensionError as error:
-            return Used(text=str(error), failed=True)
+            return PluginToolResult(text=str(error), failed=True)
 
-    async def command(self, request: UseCommand) -> CommandAnswered:
+    async def command(self, request: CallPluginCommand) -> PluginCommandResult:
         assert self._loaded is not None
         if (command := self._loaded.commands.get(request.name)) is None:
             raise Refused("missing", f"no longer has the command {request.name}")
@@ -132,9 +132,9 @@ async def main(mailbox: Mailbox, boot: BootChild) -> None:
                 await mailbox.serve(
                     {
                         LoadExtension: actor.load,
-                        AwaitOffer: actor.await_end,
-                        UseTool: actor.use,
-                        UseCommand: actor.command,
+                        AwaitManifest: actor.await_end,
+                        CallPluginTool: actor.use,
+                        CallPluginCommand: actor.command,
                     }
                 )
             finally:

@@ -12,18 +12,18 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 from pydantic_core import to_json
 
 from reprise.actors.extension import api, loader
-from reprise.actors.protocol.job import Watch
+from reprise.actors.protocol.job import WatchSpec
 from reprise.actors.protocol.plugins import (
     MAX_RESULT_CHARS,
-    CommandAnswered,
+    AgentType,
+    CallPluginCommand,
+    CallPluginTool,
+    DeclaredCommand,
+    DeclaredTool,
     LoadExtension,
-    Offer,
-    OfferedAgent,
-    OfferedCommand,
-    OfferedTool,
-    UseCommand,
-    Used,
-    UseTool,
+    Manifest,
+    PluginCommandResult,
+    PluginToolResult,
 )
 from reprise.actors.text.cleaning import clean, head_and_tail
 from reprise.actors.tools.base import wrong_arguments
@@ -38,9 +38,9 @@ class LoadedExtension:
         extension = loader.load(request.source)
         self.tools, self.commands = extension._tools, extension._commands
         self._arguments = {name: _model_of(one.call) for name, one in self.tools.items()}
-        self.manifest = Offer(
+        self.manifest = Manifest(
             tools=tuple(
-                OfferedTool(
+                DeclaredTool(
                     name=name,
                     description=one.description,
                     parameters=self._arguments[name].model_json_schema(),
@@ -49,39 +49,39 @@ class LoadedExtension:
                 for name, one in self.tools.items()
             ),
             commands=tuple(
-                OfferedCommand(name=name, description=one.description, usage=one.usage)
+                DeclaredCommand(name=name, description=one.description, usage=one.usage)
                 for name, one in self.commands.items()
             ),
             agents=tuple(
-                OfferedAgent(name=name, **vars(one)) for name, one in extension._subagents.items()
+                AgentType(name=name, **vars(one)) for name, one in extension._subagents.items()
             ),
         )
         self.manifest.encode()  # text that cannot be sent is the extension's fault, found here
 
-    def use(self, request: UseTool) -> Used:
+    def use(self, request: CallPluginTool) -> PluginToolResult:
         try:
             given = self._arguments[request.name].model_validate(request.arguments)
         except ValidationError as error:
             raise api.Failed(wrong_arguments(error)) from None
         value = self.tools[request.name].call(**{name[1:]: one for name, one in given})
         if isinstance(value, api.Watch):
-            return Used(text="", watch=self._watch_spec(value))
-        return Used(text=_as_text(value))
+            return PluginToolResult(text="", watch=self._watch_spec(value))
+        return PluginToolResult(text=_as_text(value))
 
-    def command(self, request: UseCommand) -> CommandAnswered:
+    def command(self, request: CallPluginCommand) -> PluginCommandResult:
         value = self.commands[request.name].call(request.words)
         if isinstance(value, api.Prompt):
-            return CommandAnswered(text=_as_text(value.text), to_model=True)
-        return CommandAnswered(text=_as_text(value), to_model=False)
+            return PluginCommandResult(text=_as_text(value.text), to_model=True)
+        return PluginCommandResult(text=_as_text(value), to_model=False)
 
-    def _watch_spec(self, watch: api.Watch) -> Watch:
+    def _watch_spec(self, watch: api.Watch) -> WatchSpec:
         name, found = "", None
         with suppress(AttributeError, ValueError):
             name = f"{watch.check.__module__}:{watch.check.__qualname__}"
             found = pkgutil.resolve_name(name)
         if found is not watch.check:
             raise api.Failed("a watch's check must be a function at the top level of its module")
-        return Watch(
+        return WatchSpec(
             label=clean(watch.label),
             check=f"{loader.__name__}:{loader.poll.__name__}",
             arguments={

@@ -11,14 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from reprise.actors.extension.api import Extension, Failed
-from reprise.actors.protocol.job import Surroundings, unpack_environment
+from reprise.actors.protocol.job import ProcessContext, unpack_environment
 from reprise.actors.protocol.plugins import LoadExtension
 from reprise.actors.runtime.child_processes import MARKER, note_leader
 
 _OURS = str(Path(__file__).parent)
 
 
-def enter_process_context(where: Surroundings, run_folder: Path) -> None:
+def enter_process_context(where: ProcessContext, run_folder: Path) -> None:
     """Take on the conversation's folder and environment.
 
     The process gets its own POSIX session, so that what it starts can be ended even if it is
@@ -82,6 +82,6 @@ def poll(loaded_by: str, run_folder: str, check: str, arguments: dict[str, Any])
 @cache
 def _prepare(loaded_by: str, run_folder: str) -> None:
     request = LoadExtension.model_validate_json(loaded_by)
-    enter_process_context(request.surroundings, Path(run_folder))
+    enter_process_context(request.process_context, Path(run_folder))
     silence()
     load(request.source)

@@ -12,7 +12,7 @@ from reprise.actors.protocol.job import (
     AwaitExit,
     AwaitSurvivors,
     EndCommand,
-    Exit,
+    JobExit,
     RunCommand,
     RunHook,
     RunWatch,
@@ -47,7 +47,7 @@ class JobActor:
             raise Refused("invalid", f"cannot start it: {error}") from None
         self._nursery.start_soon(self._job.run)
 
-    async def wait(self, request: AwaitExit | AwaitSurvivors) -> Exit:
+    async def wait(self, request: AwaitExit | AwaitSurvivors) -> JobExit:
         assert self._job is not None
         return await self._job.outcome(include_survivors=isinstance(request, AwaitSurvivors))
 

@@ -12,7 +12,7 @@ from typing import Literal
 import trio
 
 from reprise.actors.job.log import LogWriter
-from reprise.actors.protocol.job import Exit, Printed, RunCommand, unpack_environment
+from reprise.actors.protocol.job import JobExit, JobOutput, RunCommand, unpack_environment
 from reprise.actors.runtime import child_processes, processes
 from reprise.actors.runtime.mailbox import Mailbox
 from reprise.actors.runtime.processes import Process
@@ -104,7 +104,7 @@ class RunningCommand:
             await self._reap()
             nursery.cancel_scope.cancel()
 
-    async def outcome(self, *, include_survivors: bool) -> Exit:
+    async def outcome(self, *, include_survivors: bool) -> JobExit:
         await self._exited.wait()
         # What ends a moment after the shell, like the far side of `>(tee log)`, is no survivor.
         with trio.move_on_after(float("inf") if include_survivors else _SETTLE_S):
@@ -113,7 +113,7 @@ class RunningCommand:
             await self._all_ended.wait()
         self._flush_log()
         survivors = not self._all_ended.is_set()
-        return Exit(reason=self._cause or "exited", code=self._code, survivors=survivors)
+        return JobExit(reason=self._cause or "exited", code=self._code, survivors=survivors)
 
     async def end(self, cause: EndCause) -> None:
         if not self._all_ended.is_set():
@@ -196,7 +196,7 @@ class RunningCommand:
             await self._printed.wait()
             await trio.sleep(_REPORT_EVERY_S)
             self._printed = trio.Event()
-            printed = Printed(
+            printed = JobOutput(
                 job=self._mailbox.address, tail=self._log.tail.decode(errors="replace")
             )
             await self._mailbox.cast(self._request.owner, printed)

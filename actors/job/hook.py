@@ -15,7 +15,7 @@ _DRAIN_S = 0.5  # the pipes close once all has ended, unless something got away
 
 
 async def run_hook(run_folder: Path, request: RunHook) -> HookEnded:
-    where = request.surroundings
+    where = request.process_context
     environment = unpack_environment(where.environment)
     shell = shutil.which("bash", path=environment.get("PATH")) or "/bin/sh"
     try:

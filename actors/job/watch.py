@@ -7,7 +7,7 @@ from typing import Literal
 import trio
 
 from reprise.actors.job.log import LogWriter
-from reprise.actors.protocol.job import Exit, RunWatch
+from reprise.actors.protocol.job import JobExit, RunWatch
 from reprise.actors.secrets.mask import Mask
 from reprise.actors.secrets.values import Secret
 
@@ -23,17 +23,17 @@ class RunningWatch:
         self._mask = Mask(map(Secret._make, request.masks.secrets))
         self._scope = trio.CancelScope()
         self._ended = trio.Event()
-        self._exit = Exit(reason="stopped")
+        self._exit = JobExit(reason="stopped")
 
     async def run(self) -> None:
         with self._scope:
             with trio.move_on_after(self._watch.deadline_s) as deadline:
-                self._exit = Exit(reason="exited", code=await self._poll())
+                self._exit = JobExit(reason="exited", code=await self._poll())
             if deadline.cancelled_caught:
-                self._exit = Exit(reason="timeout")
+                self._exit = JobExit(reason="timeout")
         self._ended.set()
 
-    async def outcome(self, *, include_survivors: bool) -> Exit:
+    async def outcome(self, *, include_survivors: bool) -> JobExit:
         await self._ended.wait()
         return self._exit
 

@@ -11,7 +11,13 @@ import trio
 
 from reprise.actors.mcp.server_process import MessageRateLimit, ServerFailed, ServerProcess
 from reprise.actors.protocol.job import unpack_environment
-from reprise.actors.protocol.plugins import AwaitOffer, Offer, StartServer, Used, UseTool
+from reprise.actors.protocol.plugins import (
+    AwaitManifest,
+    CallPluginTool,
+    Manifest,
+    PluginToolResult,
+    StartServer,
+)
 from reprise.actors.protocol.supervisor import BootChild
 from reprise.actors.runtime import processes
 from reprise.actors.runtime.errors import Refused, first_cause
@@ -35,20 +41,20 @@ class McpActor:
         self._nursery = nursery
         self._process: ServerProcess | None = None
         self._session: McpSession | None = None
-        self._unsent: Offer | None = None
+        self._unsent: Manifest | None = None
         self._changed = trio.Event()
         self._end_reason = ""
         self._ended = trio.Event()
 
-    async def start(self, request: StartServer) -> Offer:
+    async def start(self, request: StartServer) -> Manifest:
         os.environ.clear()  # proxies and certificates are the conversation's
-        os.environ.update(unpack_environment(request.surroundings.environment))
+        os.environ.update(unpack_environment(request.process_context.environment))
         servers = Settings(mcp_servers={"server": request.server})
         mask_log(Mask(configured_secrets(os.environ, servers)))
         self._nursery.start_soon(self._run, request)
         return await self.next_manifest()
 
-    async def next_manifest(self, _: AwaitOffer | None = None) -> Offer:
+    async def next_manifest(self, _: AwaitManifest | None = None) -> Manifest:
         while self._unsent is None:
             if self._ended.is_set():
                 raise Refused("invalid", self._end_reason)
@@ -57,14 +63,14 @@ class McpActor:
         manifest, self._unsent = self._unsent, None
         return manifest
 
-    async def use(self, request: UseTool) -> Used:
+    async def use(self, request: CallPluginTool) -> PluginToolResult:
         assert self._session is not None
         if not self._ended.is_set() and (used := await self._session.use(request)):
             return used
         await self._ended.wait()
         raise Refused("invalid", self._end_reason)
 
-    def _manifest(self, manifest: Offer) -> None:
+    def _manifest(self, manifest: Manifest) -> None:
         self._unsent = manifest
         self._changed.set()
 
@@ -108,5 +114,9 @@ async def main(mailbox: Mailbox, boot: BootChild) -> None:
     async with trio.open_nursery() as nursery:
         server = McpActor(Path(boot.run_folder), nursery)
         await mailbox.serve(
-            {StartServer: server.start, AwaitOffer: server.next_manifest, UseTool: server.use}
+            {
+                StartServer: server.start,
+                AwaitManifest: server.next_manifest,
+                CallPluginTool: server.use,
+            }
         )

@@ -7,7 +7,7 @@ from typing import Any
 from jsonschema import Draft202012Validator, SchemaError
 from mcp import types
 
-from reprise.actors.protocol.plugins import Offer, OfferedTool
+from reprise.actors.protocol.plugins import DeclaredTool, Manifest
 from reprise.actors.settings.plugins import McpServer
 from reprise.actors.settings.rules import is_named
 from reprise.actors.text.cleaning import head_and_tail, one_line
@@ -25,7 +25,7 @@ _HOLD_SCHEMAS = (
 )
 
 
-def make(tools: Sequence[types.Tool], instructions: str, server: McpServer) -> Offer:
+def make(tools: Sequence[types.Tool], instructions: str, server: McpServer) -> Manifest:
     """Sorted by name, since a server may list them in any order, and requests are cached."""
     wanted = {tool.name: tool for tool in tools if is_named(tool.name, server.tools)}
     declared, problems = [], []
@@ -44,14 +44,14 @@ def make(tools: Sequence[types.Tool], instructions: str, server: McpServer) -> O
         except (ValueError, SchemaError, RecursionError) as error:
             why = one_line(getattr(error, "message", str(error)), 120)
             problems.append(f"has a tool, {one_line(name, 60)}, whose schema cannot be used: {why}")
-    return Offer(
+    return Manifest(
         tools=tuple(declared),
         instructions=_shortened(instructions.strip()),
         problems=tuple(problems[:_MAX_PROBLEMS]),
     )
 
 
-def _declared(tool: types.Tool, server: McpServer) -> OfferedTool:
+def _declared(tool: types.Tool, server: McpServer) -> DeclaredTool:
     if len(json.dumps(tool.input_schema, allow_nan=False)) > _MAX_SCHEMA_CHARS:
         raise ValueError(f"it is longer than {_MAX_SCHEMA_CHARS:,} characters")
     schema = _modern(tool.input_schema)
@@ -61,7 +61,7 @@ def _declared(tool: types.Tool, server: McpServer) -> OfferedTool:
     if lifted := {key: schema.pop(key) for key in _NOT_ON_TOP if key in schema}:
         description += f"\n\nThe arguments must also satisfy this JSON Schema: {json.dumps(lifted)}"
     is_whole = "properties" in schema and not lifted
-    return OfferedTool(
+    return DeclaredTool(
         name=tool.name,
         description=description,
         parameters={"properties": {}, **schema, "type": "object"},

@@ -9,7 +9,7 @@ from typing import Any
 from mcp import types
 
 from reprise.actors.protocol.content import Media
-from reprise.actors.protocol.plugins import MAX_RESULT_CHARS, Used
+from reprise.actors.protocol.plugins import MAX_RESULT_CHARS, PluginToolResult
 from reprise.actors.text.cleaning import head_and_tail, one_line
 from reprise.actors.tools.base import ToolError
 from reprise.actors.tools.media import read_media
@@ -17,14 +17,14 @@ from reprise.actors.tools.media import read_media
 _MAX_MEDIA = 8
 
 
-def convert(result: types.CallToolResult) -> Used:
+def convert(result: types.CallToolResult) -> PluginToolResult:
     """Blocks, since an image may have to be shrunk."""
     found: list[tuple[Media, bytes]] = []
     lines = [_text_of(block, found) for block in result.content]
     data = result.structured_content
     if data is not None and not _is_repeated(data, lines):
         lines.append(json.dumps(data, ensure_ascii=False))
-    return Used(
+    return PluginToolResult(
         text=head_and_tail("\n".join(lines), MAX_RESULT_CHARS, "they were not kept"),
         failed=result.is_error,
         media=tuple(media for media, _ in found),

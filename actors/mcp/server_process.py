@@ -46,7 +46,7 @@ class ServerProcess:
     def __init__(
         self, request: StartServer, run_folder: Path, rate_limit: MessageRateLimit
     ) -> None:
-        server, where = request.server, request.surroundings
+        server, where = request.server, request.process_context
         self._rate_limit = rate_limit
         self._errors = StreamTail()
         self._unread = bytearray()

@@ -15,7 +15,7 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFou
 from reprise.actors.mcp import manifests, results
 from reprise.actors.mcp.server_process import MessageRateLimit, ServerFailed, ServerProcess
 from reprise.actors.mcp.transports import over_http, over_pipes
-from reprise.actors.protocol.plugins import Offer, StartServer, Used, UseTool
+from reprise.actors.protocol.plugins import CallPluginTool, Manifest, PluginToolResult, StartServer
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import one_line
 
@@ -36,10 +36,10 @@ class McpSession:
         request: StartServer,
         process: ServerProcess | None,
         rate_limit: MessageRateLimit,
-        on_manifest: Callable[[Offer], None],
+        on_manifest: Callable[[Manifest], None],
     ) -> None:
         self._server = request.server
-        self._folder = Path(request.surroundings.folder)
+        self._folder = Path(request.process_context.folder)
         self._process = process
         self._rate_limit = rate_limit
         self._on_manifest = on_manifest
@@ -61,7 +61,7 @@ class McpSession:
             await self._connect("auto")
         raise ServerFailed(self._failure or f"did not start within {limit_s:g}s")
 
-    async def use(self, request: UseTool) -> Used | None:
+    async def use(self, request: CallPluginTool) -> PluginToolResult | None:
         """None if the server is lost. Cancelling this tells the server to stop."""
         assert self._client is not None
         limit_s = self._server.call_timeout_s
@@ -74,7 +74,9 @@ class McpSession:
             self._scope.relative_deadline = 1.0
             return None
         except Exception as error:  # an error reply, or one that is not what the protocol says
-            return Used(text=f"The server failed: {one_line(str(error), 2000)}", failed=True)
+            return PluginToolResult(
+                text=f"The server failed: {one_line(str(error), 2000)}", failed=True
+            )
         if limit.cancelled_caught:
             raise Refused("busy", f"gave no answer within {limit_s:g}s, and was told to stop")
         await self._list_if_stale()  # so that a tool which this call added is there for the next

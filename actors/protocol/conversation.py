@@ -7,7 +7,7 @@ from pydantic import Field
 from reprise.actors.protocol.actions import Action, Question
 from reprise.actors.protocol.command import Command
 from reprise.actors.protocol.files import FileChanges
-from reprise.actors.protocol.job import JobInfo, Watch
+from reprise.actors.protocol.job import JobInfo, WatchSpec
 from reprise.actors.protocol.sessions import Lease, SessionInfo, Totals
 from reprise.actors.protocol.store import Amendment
 from reprise.actors.protocol.uploads import Upload
@@ -169,7 +169,7 @@ class JobStarted(Message):
 
 
 class StartWatch(Command, Returns[JobStarted]):
-    watch: Watch
+    watch: WatchSpec
 
 
 class HoldNotices(Command, Returns[Done]):

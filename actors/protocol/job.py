@@ -37,7 +37,7 @@ class JobInfo(Value):
     owner: str | None = None  # the session of the subagent that started it
 
 
-class Exit(Message):
+class JobExit(Message):
     # limit: it wrote too much. unwritable: its log could not be written.
     reason: Literal["exited", "timeout", "limit", "unwritable", "stopped", "lost"]
     code: int | None = None  # negative for a signal
@@ -65,7 +65,7 @@ class RunCommand(Message, Returns[Done]):
     sandbox: Sandbox = Sandbox()
 
 
-class Watch(Value):
+class WatchSpec(Value):
     """`check` ("module:function") is called with `arguments` until it returns other than None."""
 
     label: str
@@ -76,13 +76,13 @@ class Watch(Value):
 
 
 class RunWatch(Message, Returns[Done]):
-    watch: Watch
+    watch: WatchSpec
     log_file: str
     masks: Masks = Masks()
 
 
-class Surroundings(Value):
-    """Where outside code runs."""
+class ProcessContext(Value):
+    """The session, folder and environment in which a hook or a plugin runs."""
 
     session: str
     folder: str
@@ -98,16 +98,16 @@ class HookEnded(Message):
 
 class RunHook(Message, Returns[HookEnded]):
     command: str
-    surroundings: Surroundings
+    process_context: ProcessContext
     input: bytes
     timeout_s: float
 
 
-class AwaitExit(Message, Returns[Exit]):
+class AwaitExit(Message, Returns[JobExit]):
     """Answered when the shell has exited, or the watch is over."""
 
 
-class AwaitSurvivors(Message, Returns[Exit]):
+class AwaitSurvivors(Message, Returns[JobExit]):
     """Answered when everything that the command started has ended."""
 
 
@@ -115,7 +115,7 @@ class EndCommand(Message, Returns[Done]):
     """SIGTERM all of it, and a second later SIGKILL. Answered when it has all ended."""
 
 
-class Printed(Message):
+class JobOutput(Message):
     """To the owner, a few times a second at most."""
 
     job: str  # the sender's address

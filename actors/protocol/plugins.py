@@ -7,7 +7,7 @@ from pydantic import Field
 
 from reprise.actors.protocol.command import Command
 from reprise.actors.protocol.content import Media
-from reprise.actors.protocol.job import Surroundings, Watch
+from reprise.actors.protocol.job import ProcessContext, WatchSpec
 from reprise.actors.runtime.message import Done, Message, Returns, Value
 from reprise.actors.settings.plugins import McpServer
 
@@ -18,7 +18,7 @@ PluginState = Literal["waiting", "starting", "ready", "restarting", "failed", "d
 MAX_RESULT_CHARS = 4 << 20
 
 
-class OfferedTool(Value):
+class DeclaredTool(Value):
     name: str  # as its plugin knows it
     description: str
     parameters: dict[str, Any]
@@ -26,25 +26,25 @@ class OfferedTool(Value):
     read_only: bool = False  # by the word of the user or of an extension, never of a server
 
 
-class OfferedCommand(Value):
+class DeclaredCommand(Value):
     name: str
     description: str
     usage: str = ""
 
 
-class OfferedAgent(Value):
+class AgentType(Value):
     name: str
     description: str = ""
     instructions: str = ""
     read_only: bool = False
 
 
-class Offer(Message):
+class Manifest(Message):
     """All that a plugin adds to a conversation."""
 
-    tools: tuple[OfferedTool, ...] = ()
-    commands: tuple[OfferedCommand, ...] = ()
-    agents: tuple[OfferedAgent, ...] = ()
+    tools: tuple[DeclaredTool, ...] = ()
+    commands: tuple[DeclaredCommand, ...] = ()
+    agents: tuple[AgentType, ...] = ()
     instructions: str = ""  # a server's advice on its tools
     problems: tuple[str, ...] = ()  # what was left out, and why
 
@@ -52,40 +52,40 @@ class Offer(Message):
 # To a plugin's actor.
 
 
-class StartServer(Message, Returns[Offer]):
+class StartServer(Message, Returns[Manifest]):
     server: McpServer
-    surroundings: Surroundings
+    process_context: ProcessContext
 
 
-class LoadExtension(Message, Returns[Offer]):
+class LoadExtension(Message, Returns[Manifest]):
     source: str  # a file, a module, or an entry point's "module:attribute"
-    surroundings: Surroundings
+    process_context: ProcessContext
 
 
-class AwaitOffer(Message, Returns[Offer]):
-    """Answered when the offer has changed. Refused, with the reason, when the plugin is over: with
-    the code "busy" if it was ended to stop a call, and so did nothing wrong."""
+class AwaitManifest(Message, Returns[Manifest]):
+    """Answered when the manifest has changed. Refused with the reason when the plugin has ended.
+    The code is "busy" if it was ended to stop a call, and so did nothing wrong."""
 
 
-class Used(Message):
+class PluginToolResult(Message):
     text: str
     failed: bool = False
     media: tuple[Media, ...] = ()
     blobs: dict[str, bytes] = Field(default_factory=dict)
-    watch: Watch | None = None  # for the caller to start
+    watch: WatchSpec | None = None  # for the caller to start
 
 
-class UseTool(Message, Returns[Used]):
+class CallPluginTool(Message, Returns[PluginToolResult]):
     name: str
     arguments: dict[str, Any]
 
 
-class CommandAnswered(Message):
+class PluginCommandResult(Message):
     text: str
     to_model: bool
 
 
-class UseCommand(Message, Returns[CommandAnswered]):
+class CallPluginCommand(Message, Returns[PluginCommandResult]):
     name: str
     words: str
 
@@ -93,24 +93,24 @@ class UseCommand(Message, Returns[CommandAnswered]):
 # From a subagent to its parent, whose plugins it shares.
 
 
-class NamedOffer(Value):
+class NamedManifest(Value):
     kind: PluginKind
     name: str
-    offer: Offer
+    manifest: Manifest
 
 
-class SharedOffers(Message):
-    offers: tuple[NamedOffer, ...]
+class Manifests(Message):
+    manifests: tuple[NamedManifest, ...]
 
 
-class ShareOffers(Message, Returns[SharedOffers]):
+class ListManifests(Message, Returns[Manifests]):
     pass
 
 
-class RelayUse(Message, Returns[Used]):
+class RelayToolCall(Message, Returns[PluginToolResult]):
     kind: PluginKind
     name: str
-    use: UseTool
+    use: CallPluginTool
 
 
 # From a client.

@@ -14,7 +14,7 @@ class SearchResults(Message):
     matches: Matches
 
 
-class Scope(Value):
+class RecallScope(Value):
     """Whose recall it is. The store judges from this what may be embedded and recalled."""
 
     home: str
@@ -30,8 +30,8 @@ class SearchSessions(StoreQuery, Returns[SearchResults]):
     limit: int = Field(default=50, ge=1, le=1000)
     loosely: bool = False  # most of the words will do
     in_context: str | None = None  # leave out this entry, and its session's later ones
-    asker: str | None = None  # that session
-    scope: Scope | None = None  # of a model's search; the user's own sees everything
+    requester: str | None = None  # that session
+    scope: RecallScope | None = None  # of a model's search; the user's own sees everything
 
 
 class Hits(Message):
@@ -61,31 +61,31 @@ class PrepareRecall(Command, Returns[Done]):
 # For the recall actor.
 
 
-class Asker(Value):
-    scope: Scope
+class RecallRequester(Value):
+    scope: RecallScope
     settings: SessionRecall
     environment: bytes = Field(repr=False)  # see `pack_environment`
 
 
-class Warm(Message, Returns[Done]):
+class LoadRecall(Message, Returns[Done]):
     """Load all that `Recall` needs."""
 
-    asker: Asker
+    requester: RecallRequester
 
 
 class Backfill(Message, Returns[Done]):
     """Embed what the asker could recall, and has no vectors yet."""
 
-    asker: Asker
+    requester: RecallRequester
 
 
-class Recollection(Message):
+class RecallResult(Message):
     text: str = ""  # empty if nothing is close enough
-    cold: bool = False  # nothing was looked for: send `Warm`
+    cold: bool = False  # nothing was looked for: send `LoadRecall`
 
 
-class Recall(Message, Returns[Recollection]):
-    asker: Asker
+class Recall(Message, Returns[RecallResult]):
+    requester: RecallRequester
     prompt: str
     known: frozenset[str]  # entries that the context quotes already
 
@@ -93,12 +93,12 @@ class Recall(Message, Returns[Recollection]):
 # For the store.
 
 
-class Closure(Message):
+class SensitiveMark(Message):
     mark: str | None
 
 
-class CheckSensitive(StoreQuery, Returns[Closure]):
-    scope: Scope
+class CheckSensitive(StoreQuery, Returns[SensitiveMark]):
+    scope: RecallScope
 
 
 class Backlog(Message):
@@ -106,7 +106,7 @@ class Backlog(Message):
 
 
 class FindUnembedded(StoreQuery, Returns[Backlog]):
-    scope: Scope
+    scope: RecallScope
     model: str
 
 
@@ -138,15 +138,15 @@ class SaveVectors(StoreWrite, Returns[Done]):
     signs: bytes  # one signature for each stretch
 
 
-class Sketches(Message):
+class Signatures(Message):
     entries: bytes  # 64-bit sequence numbers, little-endian
     signs: bytes
     last: int
     more: bool
 
 
-class ReadSketches(StoreQuery, Returns[Sketches]):
-    scope: Scope
+class ReadSignatures(StoreQuery, Returns[Signatures]):
+    scope: RecallScope
     model: str
     after: int
 
@@ -180,7 +180,7 @@ class Exchanges(Message):
 class ReadExchanges(StoreQuery, Returns[Exchanges]):
     """Those around the first `limit` of the stretches that may be recalled, each once."""
 
-    scope: Scope
+    scope: RecallScope
     stretches: tuple[Stretch, ...]
     known: frozenset[str]
     limit: int

@@ -9,7 +9,13 @@ from pathlib import Path
 import trio
 
 from reprise.actors.protocol.job import unpack_environment
-from reprise.actors.protocol.recall import Asker, Backfill, Recall, Recollection, Warm
+from reprise.actors.protocol.recall import (
+    Backfill,
+    LoadRecall,
+    Recall,
+    RecallRequester,
+    RecallResult,
+)
 from reprise.actors.protocol.supervisor import BootChild
 from reprise.actors.recall import embedders, thresholds
 from reprise.actors.recall.retriever import Retriever, StoreCall
@@ -31,41 +37,44 @@ class RecallActor:
         self._last_used = trio.current_time()
 
     def handlers(self) -> Handlers:
-        return {Warm: self.warm, Backfill: self.backfill, Recall: self.recall}
+        return {LoadRecall: self.warm, Backfill: self.backfill, Recall: self.recall}
 
-    async def warm(self, request: Warm) -> None:
+    async def warm(self, request: LoadRecall) -> None:
         with self._in_use():
-            await (await self._retriever(request.asker)).prepare(request.asker.scope)
+            await (await self._retriever(request.requester)).prepare(request.requester.scope)
 
     async def backfill(self, request: Backfill) -> None:
         with self._in_use():
-            await (await self._retriever(request.asker)).backfill(request.asker.scope)
+            await (await self._retriever(request.requester)).backfill(request.requester.scope)
 
-    async def recall(self, request: Recall) -> Recollection:
-        retriever = self._retrievers.get(_key(request.asker))
-        if retriever is None or not retriever.is_ready(request.asker.scope):
-            return Recollection(cold=True)
+    async def recall(self, request: Recall) -> RecallResult:
+        retriever = self._retrievers.get(_key(request.requester))
+        if retriever is None or not retriever.is_ready(request.requester.scope):
+            return RecallResult(cold=True)
         with self._in_use():
-            return Recollection(text=await retriever.find(request))
+            return RecallResult(text=await retriever.find(request))
 
     async def until_idle(self) -> None:
         while self._working or trio.current_time() < self._last_used + IDLE_S:  # noqa: ASYNC110
             await trio.sleep(IDLE_S / 3)
 
-    async def _retriever(self, asker: Asker) -> Retriever:
-        settings = asker.settings
+    async def _retriever(self, requester: RecallRequester) -> Retriever:
+        settings = requester.settings
         async with self._loading:
-            if _key(asker) not in self._retrievers:
-                home, environment = Path(asker.scope.home), unpack_environment(asker.environment)
+            if _key(requester) not in self._retrievers:
+                home, environment = (
+                    Path(requester.scope.home),
+                    unpack_environment(requester.environment),
+                )
                 embedder = await embedders.load(settings, home, environment)
                 threshold = thresholds.known(settings.model or DEFAULT_MODEL)
                 # Even where the threshold is known, one request has a server load its model.
                 probes = await embedder.embed(thresholds.PROBES[: 1 if threshold else None])
                 threshold = threshold or thresholds.estimated(probes)
-                self._retrievers[_key(asker)] = Retriever(
+                self._retrievers[_key(requester)] = Retriever(
                     self._store, embedder, settings.model_key, threshold
                 )
-        return self._retrievers[_key(asker)]
+        return self._retrievers[_key(requester)]
 
     @contextmanager
     def _in_use(self) -> Iterator[None]:
@@ -77,8 +86,8 @@ class RecallActor:
             self._last_used = trio.current_time()
 
 
-def _key(asker: Asker) -> tuple[str, str | None]:
-    return asker.settings.model_key, asker.settings.base_url
+def _key(requester: RecallRequester) -> tuple[str, str | None]:
+    return requester.settings.model_key, requester.settings.base_url
 
 
 async def main(mailbox: Mailbox, _: BootChild) -> None:

@@ -22,12 +22,12 @@ def note(
     injected: Sequence[Exchange],
 ) -> None:
     """One line of JSON for a turn."""
-    scope, chosen = request.asker.scope, {one.hit for one in injected}
+    scope, chosen = request.requester.scope, {one.hit for one in injected}
     record = {
         "at": utc_stamp(time.time()),
         "session": scope.session,
         "query": hashlib.sha256(request.prompt.encode()).hexdigest()[:12],
-        "model": request.asker.settings.model_key,
+        "model": request.requester.settings.model_key,
         "min_score": round(floor, 3),
         "candidates": [
             {

@@ -9,7 +9,7 @@ from typing import Any
 import trio
 
 from reprise.actors.protocol import recall
-from reprise.actors.protocol.recall import Exchange, Scope, Stretch
+from reprise.actors.protocol.recall import Exchange, RecallScope, Stretch
 from reprise.actors.recall import debug, reminder, vectors
 from reprise.actors.recall.embedders import Embedder, exclusively
 from reprise.actors.runtime.errors import first_cause
@@ -45,10 +45,10 @@ class Retriever:
         self._filled: set[str | None] = set()
         self._asked_at = -math.inf
 
-    def is_ready(self, scope: Scope) -> bool:
+    def is_ready(self, scope: RecallScope) -> bool:
         return _key(scope) in self._filled
 
-    async def prepare(self, scope: Scope) -> None:
+    async def prepare(self, scope: RecallScope) -> None:
         index = await self._index(scope)
         if not self.is_ready(scope):  # the first search of a large index imports numpy
             index.nearest(vectors.signature(vectors.packed([1.0])), _SHORTLIST)
@@ -56,7 +56,7 @@ class Retriever:
 
     async def find(self, request: recall.Recall) -> str:
         self._asked_at = trio.current_time()
-        scope, settings = request.asker.scope, request.asker.settings
+        scope, settings = request.requester.scope, request.requester.settings
         if (await self._store(recall.CheckSensitive(scope=scope))).mark:
             return ""  # before the prompt goes to any endpoint
         threshold = self._threshold if settings.min_score is None else settings.min_score
@@ -71,7 +71,7 @@ class Retriever:
             debug.note(request, threshold, [(one, scores[one.hit]) for one in wider], injected)
         return text
 
-    async def backfill(self, scope: Scope) -> None:
+    async def backfill(self, scope: RecallScope) -> None:
         """Embed the newest sessions first. This pauses while a turn starts, and a long backfill
         works only half of the time."""
         backlog = await self._store(recall.FindUnembedded(scope=scope, model=self._model))
@@ -105,19 +105,19 @@ class Retriever:
         )
         return True
 
-    async def _index(self, scope: Scope) -> vectors.SignatureIndex:
+    async def _index(self, scope: RecallScope) -> vectors.SignatureIndex:
         """The scope's index, with all that any terminal has embedded so far."""
         loaded = self._indexes.setdefault(_key(scope), _LoadedIndex())
         async with loaded.filling:
             while True:
-                query = recall.ReadSketches(scope=scope, model=self._model, after=loaded.last)
+                query = recall.ReadSignatures(scope=scope, model=self._model, after=loaded.last)
                 page = await self._store(query)
                 loaded.index.add(page.entries, page.signs)
                 loaded.last = page.last
                 if not page.more:
                     return loaded.index
 
-    async def _closest(self, scope: Scope, prompt: str) -> list[tuple[Stretch, float]]:
+    async def _closest(self, scope: RecallScope, prompt: str) -> list[tuple[Stretch, float]]:
         index = self._indexes.setdefault(_key(scope), _LoadedIndex()).index
         if not index and not await self._index(scope):
             return []
@@ -145,11 +145,11 @@ class Retriever:
         if not found:
             return ()
         query = recall.ReadExchanges(
-            scope=request.asker.scope, stretches=tuple(found), known=request.known, limit=limit
+            scope=request.requester.scope, stretches=tuple(found), known=request.known, limit=limit
         )
         reply: recall.Exchanges = await self._store(query)
         return reply.exchanges
 
 
-def _key(scope: Scope) -> str | None:
+def _key(scope: RecallScope) -> str | None:
     return None if scope.everywhere else scope.folder

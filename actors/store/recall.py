@@ -31,7 +31,7 @@ _DONE_UP_TO = (
 
 def search_sessions(sql: sqlite3.Connection, query: recall.SearchSessions) -> recall.SearchResults:
     live = sql.execute("SELECT seq FROM entries WHERE id = ?", (query.in_context,)).fetchone()
-    skipped = (query.asker, live[0]) if query.asker and live else None
+    skipped = (query.requester, live[0]) if query.requester and live else None
     matches = search.search(
         sql,
         query.words,
@@ -59,8 +59,8 @@ def read_unquoted(sql: sqlite3.Connection, query: recall.ReadUnquoted) -> Histor
     return History(entries=tuple(branches.parse(*row) for row in rows))
 
 
-def check_sensitive(sql: sqlite3.Connection, query: recall.CheckSensitive) -> recall.Closure:
-    return recall.Closure(mark=_mark_on(Gate(sql, query.scope.home), query.scope))
+def check_sensitive(sql: sqlite3.Connection, query: recall.CheckSensitive) -> recall.SensitiveMark:
+    return recall.SensitiveMark(mark=_mark_on(Gate(sql, query.scope.home), query.scope))
 
 
 def find_unembedded(sql: sqlite3.Connection, query: recall.FindUnembedded) -> recall.Backlog:
@@ -111,7 +111,7 @@ def save_vectors(sql: sqlite3.Connection, write: recall.SaveVectors) -> Done:
     return Done()
 
 
-def read_sketches(sql: sqlite3.Connection, query: recall.ReadSketches) -> recall.Sketches:
+def read_sketches(sql: sqlite3.Connection, query: recall.ReadSignatures) -> recall.Signatures:
     last = sql.execute("SELECT coalesce(max(id), 0) FROM sketches").fetchone()[0]
     entries, signs, more = bytearray(), bytearray(), False
     if last > query.after:
@@ -130,7 +130,7 @@ def read_sketches(sql: sqlite3.Connection, query: recall.ReadSketches) -> recall
                     last, more = sketch, True
                     break
     last = max(last, query.after)
-    return recall.Sketches(entries=bytes(entries), signs=bytes(signs), last=last, more=more)
+    return recall.Signatures(entries=bytes(entries), signs=bytes(signs), last=last, more=more)
 
 
 def read_vectors(sql: sqlite3.Connection, query: recall.ReadVectors) -> recall.Vectors:
@@ -177,7 +177,7 @@ QUERIES: dict[type[StoreQuery], Callable[[sqlite3.Connection, Any], Message]] = 
     recall.CheckSensitive: check_sensitive,
     recall.FindUnembedded: find_unembedded,
     recall.ReadUnembedded: read_unembedded,
-    recall.ReadSketches: read_sketches,
+    recall.ReadSignatures: read_sketches,
     recall.ReadVectors: read_vectors,
     recall.ReadExchanges: read_exchanges,
 }
@@ -186,11 +186,11 @@ WRITES: dict[type[StoreWrite], Callable[[sqlite3.Connection, Any], Message]] = {
 }
 
 
-def _mark_on(gate: Gate, scope: recall.Scope) -> str | None:
+def _mark_on(gate: Gate, scope: recall.RecallScope) -> str | None:
     return gate.on_folder(scope.folder) or gate.on_session(scope.session)
 
 
-def _admitted(sql: sqlite3.Connection, scope: recall.Scope) -> Callable[[str], bool]:
+def _admitted(sql: sqlite3.Connection, scope: recall.RecallScope) -> Callable[[str], bool]:
     """Whether a session's text may go to the asker: it is held with the same provider, and is not
     of a sensitive project other than the asker's own."""
     gate = Gate(sql, scope.home)
@@ -211,7 +211,7 @@ def _redacted(text: str) -> str:
     return Redactor().text(text)
 
 
-def _condition(sql: sqlite3.Connection, scope: recall.Scope) -> tuple[str, dict[str, str]]:
+def _condition(sql: sqlite3.Connection, scope: recall.RecallScope) -> tuple[str, dict[str, str]]:
     return projects.condition(sql, None if scope.everywhere else scope.folder)
 
 

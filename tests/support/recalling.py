@@ -37,21 +37,21 @@ class Rig:
         self._recaller = self._recaller or RecallActor(self.store)
         return self._recaller
 
-    def asker(self, folder="/", session="asker", **more):
+    def requester(self, folder="/", session="asker", **more):
         settings = SessionRecall(**{**self.settings, **more})
         everywhere = settings.scope != "project"
-        scope = recall.Scope(
+        scope = recall.RecallScope(
             home=str(self.home), session=session, folder=str(folder), everywhere=everywhere
         )
         environment = pack_environment(self.environment)
-        return recall.Asker(scope=scope, settings=settings, environment=environment)
+        return recall.RecallRequester(scope=scope, settings=settings, environment=environment)
 
-    async def text(self, prompt, known=(), backfill=True, **asker):
-        asker = self.asker(**asker)
-        await self.recaller.warm(recall.Warm(asker=asker))
+    async def text(self, prompt, known=(), backfill=True, **requester):
+        requester = self.requester(**requester)
+        await self.recaller.warm(recall.LoadRecall(requester=requester))
         if backfill:
-            await self.recaller.backfill(recall.Backfill(asker=asker))
-        request = recall.Recall(asker=asker, prompt=prompt, known=frozenset(known))
+            await self.recaller.backfill(recall.Backfill(requester=requester))
+        request = recall.Recall(requester=requester, prompt=prompt, known=frozenset(known))
         return (await self.recaller.recall(request)).text
 
     async def sessions(self, prompt, **more):

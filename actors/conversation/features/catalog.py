@@ -4,20 +4,19 @@ from reprise.actors.conversation.context.manager import ContextManager
 from reprise.actors.conversation.feature import Feature
 from reprise.actors.conversation.features.commands.registry import Slashes
 from reprise.actors.conversation.features.dialogue import DialogueFeature
-from reprise.actors.conversation.features.hooks.feature import Hooks
+from reprise.actors.conversation.features.hooks.feature import HooksFeature
 from reprise.actors.conversation.features.instructions.nested import NestedInstructions
-from reprise.actors.conversation.features.jobs.delegate import Delegate
 from reprise.actors.conversation.features.jobs.feature import JobsFeature
+from reprise.actors.conversation.features.jobs.subagent_feature import SubagentFeature
 from reprise.actors.conversation.features.location import LocationFeature
-from reprise.actors.conversation.features.notes.on_exit import PartingNotes
+from reprise.actors.conversation.features.notes.on_exit import NotesOnExit
 from reprise.actors.conversation.features.plugins.feature import PluginsFeature
-from reprise.actors.conversation.features.recall.automatic import RecallFeature
-from reprise.actors.conversation.features.recall.quotations import Quotations
+from reprise.actors.conversation.features.recall.feature import DeletedExcerpts, RecallFeature
 from reprise.actors.conversation.features.rewind.feature import RewindFeature
 from reprise.actors.conversation.features.routing import Routing
 from reprise.actors.conversation.features.sandbox import SandboxFeature
-from reprise.actors.conversation.features.skills.feature import Knowledge
-from reprise.actors.conversation.features.titles.namer import Namer
+from reprise.actors.conversation.features.skills.feature import SkillsFeature
+from reprise.actors.conversation.features.titles.feature import TitlesFeature
 from reprise.actors.conversation.model_connection import ModelConnection
 from reprise.actors.conversation.prompt.builder import PromptBuilder
 from reprise.actors.conversation.services import Services
@@ -51,17 +50,23 @@ def all_features(
         rewind,  # a rewind that was cut off decides which branch the next two repair
         runner,
         jobs,
-        *([Delegate(services, services.delegation, scheduler)] if services.delegation else []),
+        *(
+            [SubagentFeature(services, services.delegation, scheduler)]
+            if services.delegation
+            else []
+        ),
         DialogueFeature(services, approvals),
         Slashes(services, messages),
-        Namer(services, connection),
+        TitlesFeature(services, connection),
         LocationFeature(services, prompt_builder),
-        Knowledge(services, prompt_builder),
-        PartingNotes(services, connection, context),
+        SkillsFeature(services, prompt_builder),
+        NotesOnExit(services, connection, context),
         NestedInstructions(services, prompt_builder, lambda: context.max_result_chars),
-        Quotations(services),
+        DeletedExcerpts(services),
         RecallFeature(services),
         SandboxFeature(services),
         PluginsFeature(services, prompt_builder, rewind.around, jobs.start_watch),
-        Hooks(services, rewind.around),  # last, so that the user's commands see the rest done
+        HooksFeature(
+            services, rewind.around
+        ),  # last, so that the user's commands see the rest done
     ]

@@ -176,7 +176,7 @@ def test_installed_extensions_are_found_and_can_be_switched_off(tmp_path, monkey
     monkeypatch.setattr(sys, "path", [*sys.path, "", ".", str(tmp_path / "site")])
     warnings = []
     settings = Plugins(extensions=("/a/x.py", "/b/x.py", "/a/x.py"), disabled_extensions=("off",))
-    assert [(one.name, one.of, one.enabled) for one in sources(settings, warnings.append)] == [
+    assert [(one.name, one.target, one.enabled) for one in sources(settings, warnings.append)] == [
         ("x", "/a/x.py", True),
         ("notes", "reprise_notes:extension", True),
         ("off", "off", False),

@@ -22,7 +22,7 @@ from reprise.actors.protocol.conversation import (
 from reprise.actors.protocol.entries import JobNotice, ShellRun
 from reprise.actors.protocol.events import OutputGrew, TurnStarted
 from reprise.actors.protocol.gateway import Leave
-from reprise.actors.protocol.job import Watch
+from reprise.actors.protocol.job import WatchSpec
 from reprise.actors.runtime.errors import Refused
 from tests.support.gateway import terminal, until
 from tests.support.product import is_running
@@ -296,7 +296,7 @@ async def test_a_watch_ends_with_its_value_its_error_or_its_deadline(reprise, mo
             ("file_text", path, 0.1),
         ):
             times = {"interval_s": 0.05, "deadline_s": deadline_s}
-            watch = Watch(label=check, check=f"checks:{check}", arguments=arguments, **times)
+            watch = WatchSpec(label=check, check=f"checks:{check}", arguments=arguments, **times)
             await talk.call(StartWatch(watch=watch))
         await until(lambda: states(talk) == ["running", "failed", "failed"])
         (reprise.folder / "ready").write_text("version 7")

@@ -13,8 +13,8 @@ from mcp.server.mcpserver import Context, MCPServer
 
 from reprise.actors.mcp import server_process
 from reprise.actors.mcp.session import McpSession
-from reprise.actors.protocol.job import Surroundings
-from reprise.actors.protocol.plugins import StartServer, UseTool
+from reprise.actors.protocol.job import ProcessContext
+from reprise.actors.protocol.plugins import CallPluginTool, StartServer
 from reprise.actors.runtime.errors import first_cause
 from reprise.actors.settings.plugins import McpServer
 from tests.support.gateway import until
@@ -29,8 +29,8 @@ def no_proxy(monkeypatch):
 
 
 def session(url, offers, **settings):
-    where = Surroundings(session="s", folder="/", environment=b"")
-    request = StartServer(server=McpServer(url=url, **settings), surroundings=where)
+    where = ProcessContext(session="s", folder="/", environment=b"")
+    request = StartServer(server=McpServer(url=url, **settings), process_context=where)
     return McpSession(request, None, server_process.MessageRateLimit(), offers.append)
 
 
@@ -100,6 +100,8 @@ async def test_a_server_of_the_newest_protocol_is_subscribed_to(modern):
     async with trio.open_nursery() as nursery:
         nursery.start_soon(speaking.run)
         await until(lambda: offers)
-        assert (await speaking.use(UseTool(name="grow", arguments={}))).text.startswith("2026")
+        assert (await speaking.use(CallPluginTool(name="grow", arguments={}))).text.startswith(
+            "2026"
+        )
         await until(lambda: [one.name for one in offers[-1].tools] == ["grow", "grown"])
         nursery.cancel_scope.cancel()

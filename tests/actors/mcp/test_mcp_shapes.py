@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from mcp import types
 from PIL import Image
 
-from reprise.actors.conversation.features.plugins.names import tool_name
+from reprise.actors.conversation.features.plugins.tools import tool_name
 from reprise.actors.mcp import manifests, results
 from reprise.actors.permissions.policy import PathScope, judge
 from reprise.actors.protocol.actions import Action

@@ -96,7 +96,7 @@ async def test_nothing_is_embedded_twice_or_outside_the_scope(rig, embeddings):
     save(rig.sql, "s", *TALK, folder="/mine")
     save(rig.sql, "far", *OTHER, folder="/theirs")
     fork(rig.sql, "s", "copy", "/mine")
-    request = recall.Backfill(asker=rig.asker("/mine"))
+    request = recall.Backfill(requester=rig.requester("/mine"))
     async with trio.open_nursery() as terminals:
         for _ in range(2):
             terminals.start_soon(actor.RecallActor(rig.store).backfill, request)

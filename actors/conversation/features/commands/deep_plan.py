@@ -23,7 +23,7 @@ from reprise.actors.text.cleaning import clean
 PLANS = Path(".reprise", "plans")
 _SLUG_CHARS = 50
 
-_ASKED = """\
+_PROMPT = """\
 Plan the work below. Do not carry it out, and start nothing in the background.
 
 Research first, until you no longer have to guess: read the code that would change, its callers \
@@ -39,7 +39,7 @@ The work: """
 
 
 @dataclass(frozen=True)
-class _Underway:
+class _PlanningTurn:
     goal: str
     mode_before: Mode
     jobs_before: frozenset[str]
@@ -83,10 +83,10 @@ def _plans(folder: Path) -> Path:
     return folder / PLANS
 
 
-class Planning:
+class DeepPlanFeature:
     def __init__(self, services: Services) -> None:
         self._services = services
-        self._underway: _Underway | None = None
+        self._underway: _PlanningTurn | None = None
 
     async def command(self, goal: str) -> Expansion:
         if not goal:
@@ -95,7 +95,7 @@ class Planning:
             _plans(self._services.folder)
         except Unusable as error:
             raise Refused("invalid", f"no plan can be saved in {PLANS}: {error}") from None
-        return Expansion(_ASKED + goal, own_turn=True)
+        return Expansion(_PROMPT + goal, own_turn=True)
 
     def configure(self) -> None:
         """A turn that was waiting on a card goes on as it began."""
@@ -107,7 +107,7 @@ class Planning:
     def before_turn(self) -> None:
         publisher = self._services.publisher
         if self._underway is None and (goal := goal_of(self._services.journal.entries)) is not None:
-            self._underway = _Underway(goal, publisher.state.mode, self._jobs(), self._draft())
+            self._underway = _PlanningTurn(goal, publisher.state.mode, self._jobs(), self._draft())
             publisher.update(mode="read-only")
 
     def turn_ended(self) -> None:
@@ -126,7 +126,7 @@ class Planning:
         else:
             services.publisher.update(mode=underway.mode_before)
 
-    def _plan(self, underway: _Underway) -> str:
+    def _plan(self, underway: _PlanningTurn) -> str:
         bodies = (entry.body for entry in reversed(self._services.journal.entries))
         last = next((one for one in bodies if isinstance(one, AssistantMessage | Halt)), None)
         if not isinstance(last, AssistantMessage) or last.calls:

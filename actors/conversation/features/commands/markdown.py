@@ -28,7 +28,7 @@ _PLACEHOLDER = re.compile(r"(\\?)\$(ARGUMENTS\b|[1-9](?![.,]?\d))")
 
 
 @dataclass(frozen=True)
-class Template:
+class MarkdownCommand:
     info: CommandInfo
     body: str
 
@@ -39,8 +39,8 @@ def places(data: Path, folder: Path) -> list[Place]:
     return [Place(data / "commands"), *(one for one in theirs if one.folder != data / "commands")]
 
 
-def find(where: Sequence[Place]) -> tuple[list[Template], list[str]]:
-    templates: list[Template] = []
+def find(where: Sequence[Place]) -> tuple[list[MarkdownCommand], list[str]]:
+    commands: list[MarkdownCommand] = []
     problems: list[str] = []
     for place in where:
         with reported(place.folder, problems):
@@ -48,8 +48,8 @@ def find(where: Sequence[Place]) -> tuple[list[Template], list[str]]:
                 if count == MAX_COMMANDS:
                     raise Unusable(f"it holds more than {count} commands, so the rest are left out")
                 with reported(path, problems):
-                    templates.append(_read(place, path))
-    return templates, problems
+                    commands.append(_read(place, path))
+    return commands, problems
 
 
 def _files(place: Place) -> Iterator[Path]:
@@ -64,7 +64,7 @@ def _files(place: Place) -> Iterator[Path]:
         yield from (Path(folder, name) for name in names if name.lower().endswith(".md"))
 
 
-def _read(place: Place, path: Path) -> Template:
+def _read(place: Place, path: Path) -> MarkdownCommand:
     name = normal_name(":".join(path.relative_to(place.folder).with_suffix("").parts))
     if split_command(f"/{name}") != (name, ""):
         raise Unusable("a command's name has only letters, digits, - and _")
@@ -73,7 +73,7 @@ def _read(place: Place, path: Path) -> Template:
         raise Unusable("it has no text")
     description = one_line(fields.get("description") or body.partition("\n")[0].lstrip("# "), 200)
     usage = one_line(fields.get("argument-hint", ""), 40)
-    return Template(CommandInfo(name, description, usage, clean(str(path))), body)
+    return MarkdownCommand(CommandInfo(name, description, usage, clean(str(path))), body)
 
 
 def expand(body: str, arguments: str) -> str:

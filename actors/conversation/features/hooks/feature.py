@@ -8,8 +8,8 @@ from typing import Any
 import trio
 
 from reprise.actors.conversation.feature import Feature
-from reprise.actors.conversation.features.plugins.sources import surroundings
-from reprise.actors.conversation.features.plugins.tools import Around
+from reprise.actors.conversation.features.plugins.sources import process_context
+from reprise.actors.conversation.features.plugins.tools import RecordChangesDuring
 from reprise.actors.conversation.prompt.history import opening_prompt
 from reprise.actors.conversation.services import Services
 from reprise.actors.protocol.actions import Action
@@ -27,21 +27,30 @@ from reprise.actors.settings.plugins import Hook, HookEvent
 from reprise.actors.settings.rules import is_named
 from reprise.actors.text.cleaning import as_printed, head_and_tail, one_line
 
-OBJECTS = 2  # the exit code with which a hook says no
+BLOCKING_EXIT_CODE = 2
 CLOSE_WITHIN_S = 3.0
 _MAX_CHARS = 10_000
-_HEARD = ("session.start", "turn.start", "tool.after")  # the model reads what these print
+_EVENTS_READ_BY_MODEL = (
+    "session.start",
+    "turn.start",
+    "tool.after",
+)
 
-Facts = dict[str, Any]
+HookInput = dict[str, Any]
 
 
-class Hooks(Feature):
-    def __init__(self, services: Services, around: Around) -> None:
+class HooksFeature(Feature):
+    """Runs the hooks of an event one after another, each in a job actor, and masks their output.
+
+    `record_changes` journals what hooks do to files, as it does for `PluginTools`.
+    """
+
+    def __init__(self, services: Services, record_changes: RecordChangesDuring) -> None:
         self._services = services
-        self._around = around
+        self._record_changes = record_changes
         self._begun = False
         self._notes: list[str] = []
-        self._last_aside: trio.Event | None = None
+        self._background_done: trio.Event | None = None
 
     def configure(self) -> None:
         if self._services.capabilities.works_ahead:
@@ -51,24 +60,24 @@ class Hooks(Feature):
         if not self._services.settings.hooks:
             return
         self._begin_session()
-        await self._catch_up()
-        await self._tell(self._of("turn.start"), {"prompt": self._prompt()})
+        await self._wait_for_background()
+        await self._run_all(self._hooks_for("turn.start"), {"prompt": self._prompt()})
         self.after_tools()
 
     async def after_turn(self, ending: AssistantMessage | Halt) -> None:
-        if hooks := self._of("turn.end"):
-            async with self._around(new_key()):
-                await self._tell(hooks, _ending(ending))
+        if hooks := self._hooks_for("turn.end"):
+            async with self._record_changes(new_key()):
+                await self._run_all(hooks, _ending(ending))
 
     def turn_interrupted(self, halt: Halt) -> None:
         """Whoever stopped the turn does not wait."""
-        self._aside(self._of("turn.end"), _ending(halt))
+        self._run_in_background(self._hooks_for("turn.end"), _ending(halt))
 
     async def before_tool(self, call: ToolCall, action: Action) -> str | None:
         """Why the call must not run. A guard that is broken blocks: a call cannot be taken back."""
-        for hook in self._of("tool.before", call.name):
+        for hook in self._hooks_for("tool.before", call.name):
             ended = await self._run(hook, _call(call, action))
-            if ended.code == OBJECTS:
+            if ended.code == BLOCKING_EXIT_CODE:
                 return f"Not run: {_objection(hook, ended)}"
             if ended.code != 0:
                 self._warn(hook, ended, f"{call.name} was not run")
@@ -76,32 +85,34 @@ class Hooks(Feature):
         return None
 
     async def after_tool(self, call: ToolCall, action: Action, result: ToolResult) -> None:
-        if hooks := self._of("tool.after", call.name):
-            facts = _call(call, action) | {"status": result.status, "output": result.text}
+        if hooks := self._hooks_for("tool.after", call.name):
+            payload = _call(call, action) | {"status": result.status, "output": result.text}
             changes = action.kind in ("write", "run", "use")  # and so a formatter may run
-            async with self._around(f"{call.id}.after") if changes else nullcontext():
-                await self._tell(hooks, facts)
+            async with self._record_changes(f"{call.id}.after") if changes else nullcontext():
+                await self._run_all(hooks, payload)
 
     async def before_compaction(self, trigger: Trigger, hint: str) -> None:
         """Raises `Refused` if it is blocked. A guard that is broken does not block: a compaction
         can be undone, and without one the conversation could not go on."""
-        for hook in self._of("compact.before"):
+        for hook in self._hooks_for("compact.before"):
             ended = await self._run(hook, {"trigger": _trigger(trigger), "hint": hint})
-            if ended.code == OBJECTS:
+            if ended.code == BLOCKING_EXIT_CODE:
                 raise Refused("invalid", one_line(_objection(hook, ended), 400))
             if ended.code != 0:
                 self._warn(hook, ended, "the compaction goes ahead")
 
     async def after_compaction(self, record: Compaction) -> None:
-        facts = record.model_dump(include={"summary", "tokens_before", "tokens_after"})
-        await self._tell(self._of("compact.after"), {"trigger": _trigger(record.trigger), **facts})
+        payload = record.model_dump(include={"summary", "tokens_before", "tokens_after"})
+        await self._run_all(
+            self._hooks_for("compact.after"), {"trigger": _trigger(record.trigger), **payload}
+        )
 
     async def stopped(self, why: str) -> None:
         if self._begun:
             self._begun = False
-            self._aside(self._of("session.end"), {"reason": why})
+            self._run_in_background(self._hooks_for("session.end"), {"reason": why})
         with trio.move_on_after(CLOSE_WITHIN_S) as limit:
-            await self._catch_up()
+            await self._wait_for_background()
         if limit.cancelled_caught:
             self._services.publisher.warn(
                 "hooks that were still running were ended with the session"
@@ -112,7 +123,7 @@ class Hooks(Feature):
         while self._notes:
             self._services.journal.append(Reminder(topic="hook", text=self._notes.pop(0)))
 
-    def _of(self, event: HookEvent, tool: str = "") -> list[Hook]:
+    def _hooks_for(self, event: HookEvent, tool: str = "") -> list[Hook]:
         services = self._services
         if services.delegation is not None and event.startswith(("session.", "turn.")):
             return []
@@ -126,53 +137,53 @@ class Hooks(Feature):
         ):
             self._begun = True
             resumed = any(one.body.type == "assistant" for one in self._services.journal.entries)
-            self._aside(self._of("session.start"), {"resumed": resumed})
+            self._run_in_background(self._hooks_for("session.start"), {"resumed": resumed})
 
-    def _aside(self, hooks: Sequence[Hook], facts: Facts) -> None:
-        """Run them while the user goes on, but after those that were set aside before."""
+    def _run_in_background(self, hooks: Sequence[Hook], payload: HookInput) -> None:
+        """Run hooks while the user goes on, but after any that were started this way before."""
 
         async def run(earlier: trio.Event | None, done: trio.Event) -> None:
             if earlier is not None:
                 await earlier.wait()
-            await self._tell(hooks, facts)
+            await self._run_all(hooks, payload)
             done.set()
 
         if hooks:
-            earlier, self._last_aside = self._last_aside, trio.Event()
-            self._services.nursery.start_soon(run, earlier, self._last_aside)
+            earlier, self._background_done = self._background_done, trio.Event()
+            self._services.nursery.start_soon(run, earlier, self._background_done)
 
-    async def _catch_up(self) -> None:
-        if self._last_aside is not None:
-            await self._last_aside.wait()
+    async def _wait_for_background(self) -> None:
+        if self._background_done is not None:
+            await self._background_done.wait()
 
     def _prompt(self) -> str | None:
         message = opening_prompt(self._services.journal.entries)
         return None if message is None else message.expansion or message.text
 
-    async def _tell(self, hooks: Sequence[Hook], facts: Facts) -> None:
+    async def _run_all(self, hooks: Sequence[Hook], payload: HookInput) -> None:
         for hook in hooks:
-            ended = await self._run(hook, facts)
-            after = f" after {facts['tool']}" if "tool" in facts else ""
-            if ended.code == OBJECTS and hook.event == "tool.after":
-                said = _shown(f"{ended.output}\n{ended.errors}")
-                self._notes.append(f"The user's hook {hook.label} found fault{after}:\n{said}")
+            ended = await self._run(hook, payload)
+            after = f" after {payload['tool']}" if "tool" in payload else ""
+            if ended.code == BLOCKING_EXIT_CODE and hook.event == "tool.after":
+                output = _shown(f"{ended.output}\n{ended.errors}")
+                self._notes.append(f"The user's hook {hook.label} found fault{after}:\n{output}")
             elif ended.code != 0:
                 self._warn(hook, ended, "going on")
-            elif hook.event in _HEARD and (said := _shown(ended.output)):
-                self._notes.append(f"The user's hook {hook.label} printed{after}:\n{said}")
+            elif hook.event in _EVENTS_READ_BY_MODEL and (output := _shown(ended.output)):
+                self._notes.append(f"The user's hook {hook.label} printed{after}:\n{output}")
 
-    async def _run(self, hook: Hook, facts: Facts) -> HookEnded:
+    async def _run(self, hook: Hook, payload: HookInput) -> HookEnded:
         services = self._services
-        where = surroundings(services, hook.cwd)
+        where = process_context(services, hook.cwd)
         common = {
             "event": hook.event,
             "session": where.session,
             "subagent": services.session if services.delegation else None,
             "folder": str(services.folder),
         }
-        given = json.dumps(common | facts, ensure_ascii=False).encode() + b"\n"
+        given = json.dumps(common | payload, ensure_ascii=False).encode() + b"\n"
         request = RunHook(
-            command=hook.command, surroundings=where, input=given, timeout_s=hook.timeout_s
+            command=hook.command, process_context=where, input=given, timeout_s=hook.timeout_s
         )
         actor = ""
         try:
@@ -190,9 +201,9 @@ class Hooks(Feature):
         )
 
     def _warn(self, hook: Hook, ended: HookEnded, outcome: str) -> None:
-        said = one_line((ended.errors.strip() or ended.output.strip())[-300:], 300)
+        output = one_line((ended.errors.strip() or ended.output.strip())[-300:], 300)
         self._services.publisher.warn(
-            f"{_title(hook)} {ended.how}{said and ': '}{said} ({outcome})"
+            f"{_title(hook)} {ended.how}{output and ': '}{output} ({outcome})"
         )
 
 
@@ -201,19 +212,19 @@ def _title(hook: Hook) -> str:
 
 
 def _objection(hook: Hook, ended: HookEnded) -> str:
-    said = _shown(ended.errors) or _shown(ended.output)
-    return f"the hook {hook.label} blocked it{said and ': '}{said}"
+    output = _shown(ended.errors) or _shown(ended.output)
+    return f"the hook {hook.label} blocked it{output and ': '}{output}"
 
 
 def _shown(output: str) -> str:
     return as_printed(head_and_tail(output.strip(), _MAX_CHARS, "the hook printed too much"))
 
 
-def _call(call: ToolCall, action: Action) -> Facts:
+def _call(call: ToolCall, action: Action) -> HookInput:
     return {"call": call.id, "tool": call.name, "arguments": call.arguments, "paths": action.paths}
 
 
-def _ending(ending: AssistantMessage | Halt) -> Facts:
+def _ending(ending: AssistantMessage | Halt) -> HookInput:
     if isinstance(ending, Halt):
         return {"outcome": ending.outcome, "text": "", "reason": ending.reason}
     return {"outcome": "done", "text": ending.text, "reason": ""}

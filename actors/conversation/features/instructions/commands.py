@@ -4,7 +4,11 @@ import os
 from pathlib import Path
 
 from reprise.actors.conversation.features.instructions.nested import TOPIC
-from reprise.actors.conversation.features.notes.notebook import as_note, replace_file, writing
+from reprise.actors.conversation.features.notes.notebook import (
+    as_note,
+    locked_for_writing,
+    replace_file,
+)
 from reprise.actors.conversation.inbox import InboxItem
 from reprise.actors.conversation.prompt import instructions
 from reprise.actors.conversation.prompt.builder import PromptBuilder
@@ -109,7 +113,7 @@ class InstructionCommands:
         services, path = self._services, self._project_file()
         root = repository_root(services.folder)
         line = f"- {as_note(words, MAX_LINE_CHARS)}"
-        async with writing(path, services.home.project(str(root)) / "instructions.lock"):
+        async with locked_for_writing(path, services.home.project(str(root)) / "instructions.lock"):
             Place(root, root, services.home.root).check(path)
             before = read_bytes(path) if path.exists() else b""
             if (after := with_line(before, line)) == before:

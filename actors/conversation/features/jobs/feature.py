@@ -1,4 +1,4 @@
-"""Everything about jobs that the rest of the conversation and its clients use."""
+"""Joins commands, watches and subagents to a conversation."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from reprise.actors.conversation.feature import Feature
-from reprise.actors.conversation.features.jobs.commands import Commands
-from reprise.actors.conversation.features.jobs.shell import Shell
+from reprise.actors.conversation.features.jobs.commands import ShellRunner
+from reprise.actors.conversation.features.jobs.shell import UserShell
 from reprise.actors.conversation.features.jobs.subagents import Subagents
 from reprise.actors.conversation.features.jobs.table import JobTable
 from reprise.actors.conversation.features.jobs.tools import JobTools
@@ -16,7 +16,7 @@ from reprise.actors.conversation.services import Services
 from reprise.actors.conversation.turn import recovery
 from reprise.actors.conversation.turn.approvals import Approvals
 from reprise.actors.protocol.conversation import MoveToBackground, RunShell, StartWatch, StopJob
-from reprise.actors.protocol.job import Printed
+from reprise.actors.protocol.job import JobOutput
 from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Handlers
@@ -24,20 +24,25 @@ from reprise.actors.tools.base import Tool
 
 
 class JobsFeature(Feature):
+    """Adds the job tools and the user's shell. No job outlives the conversation.
+
+    `on_notice` is as for `JobTable`.
+    """
+
     def __init__(
         self,
         services: Services,
         approvals: Approvals,
-        checkpoints: RewindFeature,
+        rewind: RewindFeature,
         on_notice: Callable[[], None],
     ) -> None:
         self._services = services
         self._table = JobTable(services, on_notice)
-        self._commands = Commands(services, self._table)
+        self._commands = ShellRunner(services, self._table)
         self._subagents = Subagents(services, self._table, approvals)
         self.start_watch = self._commands.start_watch
-        self._shell = Shell(services, self._commands)
-        self._tools = JobTools(services, self._table, self._commands, self._subagents, checkpoints)
+        self._shell = UserShell(services, self._commands)
+        self._tools = JobTools(services, self._table, self._commands, self._subagents, rewind)
 
     def handlers(self) -> Handlers:
         return {
@@ -45,7 +50,7 @@ class JobsFeature(Feature):
             StartWatch: self._commands.start_watch,
             MoveToBackground: self._move_to_background,
             StopJob: self._stop,
-            Printed: self._commands.printed,
+            JobOutput: self._commands.printed,
             **self._subagents.handlers(),
         }
 
@@ -61,7 +66,7 @@ class JobsFeature(Feature):
 
     async def stop(self, why: str) -> None:
         """The supervisor ends the job actors along with their owner."""
-        await self._subagents.wind_all()
+        await self._subagents.shut_down_all()
         self._table.note_stopped(why)
 
     async def _move_to_background(self, _: MoveToBackground) -> None:

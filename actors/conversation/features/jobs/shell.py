@@ -4,7 +4,7 @@ from functools import partial
 
 import trio
 
-from reprise.actors.conversation.features.jobs.commands import Commands, Order
+from reprise.actors.conversation.features.jobs.commands import ShellRequest, ShellRunner
 from reprise.actors.conversation.inbox import InboxItem
 from reprise.actors.conversation.services import Services
 from reprise.actors.conversation.turn import recovery
@@ -16,8 +16,8 @@ from reprise.actors.text.cleaning import head_and_tail
 _MAX_OUTPUT_CHARS = 30_000
 
 
-class Shell:
-    def __init__(self, services: Services, commands: Commands) -> None:
+class UserShell:
+    def __init__(self, services: Services, commands: ShellRunner) -> None:
         self._services = services
         self._commands = commands
 
@@ -31,17 +31,17 @@ class Shell:
 
     async def _run(self, scope: trio.CancelScope, request: RunShell) -> None:
         services = self._services
-        note = partial(services.journal.put, recovery.SHELL)
+        save_progress = partial(services.journal.put, recovery.SHELL)
         with scope:
             try:
-                order = Order(request.command, note, shared=request.shared)
-                text = (await self._commands.run(order)).text
+                shell = ShellRequest(request.command, save_progress, shared=request.shared)
+                text = (await self._commands.run(shell)).text
             except Refused as refusal:
                 text = refusal.text
             output = head_and_tail(text, _MAX_OUTPUT_CHARS, "run it again to see them")
             ran = ShellRun(command=request.command, output=output, shared=request.shared)
             services.inbox.add(InboxItem(body=ran))
-            note(None)
+            save_progress(None)
         recovery.close_shell(services.journal)
         services.inbox.deliver_notices()
         with trio.move_on_after(1.0):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import trio
 
-from reprise.actors.conversation.features.jobs.table import Job, JobTable, Log
+from reprise.actors.conversation.features.jobs.table import JobHandle, JobTable, LogPath
 from reprise.actors.conversation.services import Services
 from reprise.actors.conversation.turn import recovery
 from reprise.actors.conversation.turn.approvals import Approvals, Asker
@@ -36,24 +36,24 @@ from reprise.actors.runtime.message import Value
 from reprise.actors.text.cleaning import head_and_tail, one_line
 from reprise.actors.tools.base import ToolOutput
 
-_WIND_WITHIN_S = 4.0
+_SHUTDOWN_WITHIN_S = 4.0
 _MAX_REPORT_CHARS = 20_000
 _SLOT = "subagents"
 
 
-class _Records(Value):
-    """Of the subagents that are running, so that a crash leaves none half-written."""
+class _SavedSubagents(Value):
+    """The sessions of the running subagents, so that each can be repaired after a crash."""
 
     sessions: tuple[str, ...]
 
 
 @dataclass(eq=False)
-class _Subagent:
+class _RunningSubagent:
     session: str
-    agent: plugins.OfferedAgent
+    agent: plugins.AgentType
     call: str
-    log: Log
-    job: Job | None = None
+    log: LogPath
+    job: JobHandle | None = None
     cards: int = 0
     spawned: trio.Event = field(default_factory=trio.Event)
 
@@ -63,47 +63,49 @@ class _Subagent:
 
 
 class Subagents:
+    """Starts subagents and passes their approvals on. Each is shut down when its task ends."""
+
     def __init__(self, services: Services, table: JobTable, approvals: Approvals) -> None:
         self._services = services
         self._table = table
         self._approvals = approvals
-        self._running: dict[str, _Subagent] = {}
+        self._running: dict[str, _RunningSubagent] = {}
 
     def handlers(self) -> Handlers:
         return {Stepped: self._stepped, Consult: self._consult, JobsChanged: self._jobs_changed}
 
     async def opened(self) -> None:
-        saved = self._services.journal.get(_SLOT, _Records)
+        saved = self._services.journal.get(_SLOT, _SavedSubagents)
         for session in saved.sessions if saved else ():
-            await self._mend(session)
+            await self._repair(session)
         self._note_running()
 
     async def run(
-        self, call: str, label: str, description: str, agent: plugins.OfferedAgent, background: bool
+        self, call: str, label: str, description: str, agent: plugins.AgentType, background: bool
     ) -> ToolOutput:
         services = self._services
         if background:
-            self._table.check_room("subagent")
+            self._table.check_limit("subagent")
         session = sessions.new_id()
-        subagent = _Subagent(session, agent, call, self._table.log(f"agent-{session[-8:]}"))
+        subagent = _RunningSubagent(session, agent, call, self._table.log(f"agent-{session[-8:]}"))
         self._running[session] = subagent
         self._note_running()
         if background:
-            halt = partial(self._wind, subagent)
+            end = partial(self._shut_down, subagent)
             job = self._table.add(
-                "subagent", label, subagent.log, halt, record=session, agent=agent.name
+                "subagent", label, subagent.log, end, record=session, agent=agent.name
             )
             subagent.job = job
             self._log(subagent, f"Task: {description}")
-            services.nursery.start_soon(self._see_out, subagent, job, description)
+            services.nursery.start_soon(self._await_end, subagent, job, description)
             text = f"Started job {job.info.id}. Its steps go to {subagent.log.name}; its report"
             return ToolOutput(f"{text} will come as a notice.", record=session, job=job.info.id)
         recovery.note_begun(services.journal, call, recovery.Underway(record=session))
         services.publisher.emit(OutputGrew(call=call, tail="starting", record=session))
-        report = await self._work(subagent, description)
+        report = await self._run_task(subagent, description)
         return ToolOutput(report.text, failed=report.outcome != "done", record=session)
 
-    async def tell(self, job: Job, text: str) -> None:
+    async def tell(self, job: JobHandle, text: str) -> None:
         subagent = self._running.get(job.info.record or "")
         if job.info.kind != "subagent":
             raise Refused("invalid", f"{job.info.id} is not a subagent")
@@ -120,12 +122,12 @@ class Subagents:
                 moved = True
         return moved
 
-    async def wind_all(self) -> None:
+    async def shut_down_all(self) -> None:
         async with trio.open_nursery() as nursery:
             for subagent in self._running.values():
-                nursery.start_soon(self._wind, subagent)
+                nursery.start_soon(self._shut_down, subagent)
 
-    async def _work(self, subagent: _Subagent, description: str) -> Report:
+    async def _run_task(self, subagent: _RunningSubagent, description: str) -> Report:
         services = self._services
         base = "explore" if subagent.agent.read_only else "general-purpose"
         delegation = Delegation(
@@ -139,17 +141,17 @@ class Subagents:
             subagent.spawned.set()
             return await services.mailbox.call(subagent.address, RunTask(description=description))
         except Refused as refusal:
-            await self._mend(subagent.session)
+            await self._repair(subagent.session)
             return Report(outcome="failed", text=f"The subagent failed: {refusal.text}")
         finally:
             subagent.spawned.set()
-            await self._wind(subagent)
+            await self._shut_down(subagent)
             del self._running[subagent.session]
             self._table.show_subagents(subagent.session, ())
             self._note_running()
             services.dismiss_soon(subagent.address)
 
-    async def _mend(self, session: str) -> None:
+    async def _repair(self, session: str) -> None:
         services = self._services
         delegation = Delegation(parent=services.session, agent="explore")
         with suppress(Refused):  # it may have died before it wrote anything
@@ -157,18 +159,20 @@ class Subagents:
             await services.mailbox.call(addresses.SUPERVISOR, request)
 
     def _note_running(self) -> None:
-        running = _Records(sessions=tuple(self._running))
+        running = _SavedSubagents(sessions=tuple(self._running))
         self._services.journal.put(_SLOT, running if running.sessions else None)
 
-    async def _wind(self, subagent: _Subagent) -> None:
-        with suppress(Refused), trio.move_on_after(_WIND_WITHIN_S, shield=True):
+    async def _shut_down(self, subagent: _RunningSubagent) -> None:
+        with suppress(Refused), trio.move_on_after(_SHUTDOWN_WITHIN_S, shield=True):
             await subagent.spawned.wait()
             await self._services.mailbox.call(
                 subagent.address, Wind(why="its task ended"), urgent=True
             )
 
-    async def _see_out(self, subagent: _Subagent, job: Job, description: str) -> None:
-        report = await self._work(subagent, description)
+    async def _await_end(
+        self, subagent: _RunningSubagent, job: JobHandle, description: str
+    ) -> None:
+        report = await self._run_task(subagent, description)
         self._log(subagent, f"Report:\n{report.text}")
         done = report.outcome == "done"
         text = head_and_tail(report.text, _MAX_REPORT_CHARS, "its log has all of the report")
@@ -207,12 +211,12 @@ class Subagents:
             return await self._approvals.ask(consult.questions, asker)
         return await self._approvals.authorize(consult.action, asker)
 
-    def _count_card(self, subagent: _Subagent, change: int) -> None:
+    def _count_card(self, subagent: _RunningSubagent, change: int) -> None:
         subagent.cards += change
         if subagent.job is not None and subagent.job.info.state == "running":
             self._table.update(subagent.job, waiting=subagent.cards > 0)
 
-    def _log(self, subagent: _Subagent, line: str) -> None:
+    def _log(self, subagent: _RunningSubagent, line: str) -> None:
         path = Path(subagent.log.file)
         with suppress(OSError):  # the record in the database is the one that counts
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

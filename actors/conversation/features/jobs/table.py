@@ -25,10 +25,10 @@ MAX_SUBAGENTS = 4
 _MAX_ENDED_LISTED = 30
 _SLOT = "jobs"
 
-Kind = Literal["command", "left_running", "watch", "subagent"]
+JobKind = Literal["command", "left_running", "watch", "subagent"]
 
 
-class _Saved(Value):
+class _SavedJobs(Value):
     """So that numbers are never reused, and so that a crash can name what it stopped."""
 
     count: int = 0
@@ -36,47 +36,55 @@ class _Saved(Value):
 
 
 @dataclass(frozen=True)
-class Log:
+class LogPath:
     name: str  # as the model knows it
     file: str
 
 
 @dataclass(eq=False)
-class Job:
+class JobHandle:
+    """A job in the table. `end` asks it to stop, and its runner then calls `JobTable.finish`."""
+
     info: JobInfo
-    halt: Callable[[], Awaitable[None]]
+    end: Callable[[], Awaitable[None]]
     wakes: bool = True
     stopped_by: Literal["the user", "you"] | None = None
     ended: trio.Event = field(default_factory=trio.Event)
 
 
 class JobTable:
+    """Numbers a conversation's jobs, publishes them, and queues a notice when one ends.
+
+    `on_notice` is called once a notice is in the inbox. It may start a turn, and must not block or
+    raise.
+    """
+
     def __init__(self, services: Services, on_notice: Callable[[], None]) -> None:
-        self.jobs: dict[str, Job] = {}
+        self.jobs: dict[str, JobHandle] = {}
         self.any_ended = trio.Event()  # replaced each time it is set
         self._on_notice = on_notice
         self._services = services
         self._count = 0
         self._of_subagents: dict[str, tuple[JobInfo, ...]] = {}
-        self._told_parent: tuple[JobInfo, ...] = ()
+        self._sent_to_parent: tuple[JobInfo, ...] = ()
 
     @property
-    def running(self) -> list[Job]:
+    def running(self) -> list[JobHandle]:
         return [job for job in self.jobs.values() if job.info.state == "running"]
 
-    def log(self, stem: str) -> Log:
+    def log(self, stem: str) -> LogPath:
         services = self._services
         file = services.home.job_logs(str(services.folder)) / services.run / f"{stem}.log"
         session_files.claim_log(file, services.top_session)
-        return Log(f"{JOB_LOGS}/{services.run}/{file.name}", str(file))
+        return LogPath(f"{JOB_LOGS}/{services.run}/{file.name}", str(file))
 
-    def get(self, job_id: str) -> Job:
+    def get(self, job_id: str) -> JobHandle:
         if job_id not in self.jobs:
             known = ", ".join(self.jobs) or "none"
             raise Refused("missing", f"there is no job {job_id!r} here (there are: {known})")
         return self.jobs[job_id]
 
-    def check_room(self, kind: Kind) -> None:
+    def check_limit(self, kind: JobKind) -> None:
         kinds = [job.info.kind for job in self.running]
         if kind == "subagent" and kinds.count("subagent") >= MAX_SUBAGENTS:
             text = f"{MAX_SUBAGENTS} background subagents are running"
@@ -87,8 +95,13 @@ class JobTable:
         raise Refused("invalid", f"{text}, which is the limit; stop one or wait for one to end")
 
     def add(
-        self, kind: Kind, label: str, log: Log, halt: Callable[[], Awaitable[None]], **more: Any
-    ) -> Job:
+        self,
+        kind: JobKind,
+        label: str,
+        log: LogPath,
+        end: Callable[[], Awaitable[None]],
+        **more: Any,
+    ) -> JobHandle:
         self._count += 1
         fields: dict[str, Any] = {
             "started": time.time(),
@@ -96,17 +109,17 @@ class JobTable:
             "log_file": log.file,
         } | more
         info = JobInfo(id=f"j{self._count}", kind=kind, label=one_line(label, 200), **fields)
-        job = self.jobs[info.id] = Job(info, halt)
+        job = self.jobs[info.id] = JobHandle(info, end)
         self._publish()
         return job
 
-    def update(self, job: Job, **changes: Any) -> None:
+    def update(self, job: JobHandle, **changes: Any) -> None:
         job.info = job.info.model_copy(update=changes)
         self._publish()
 
     def finish(
         self,
-        job: Job,
+        job: JobHandle,
         *,
         ok: bool,
         how: str,
@@ -129,13 +142,13 @@ class JobTable:
         self.any_ended = trio.Event()
         self._on_notice()
 
-    async def stop(self, job: Job, by: Literal["the user", "you"]) -> None:
+    async def stop(self, job: JobHandle, by: Literal["the user", "you"]) -> None:
         if job.info.state == "running":
             job.stopped_by = by
-            await job.halt()
+            await job.end()
             await job.ended.wait()
 
-    def forget(self, job: Job) -> None:
+    def forget(self, job: JobHandle) -> None:
         del self.jobs[job.info.id]
         self._publish()
 
@@ -150,9 +163,10 @@ class JobTable:
         self._publish()
 
     def note_stopped(self, why: str) -> None:
-        """At closing, and at opening in case there was a crash instead."""
+        """Tell the model which jobs were stopped. Called on closing, and on opening after a
+        crash."""
         journal = self._services.journal
-        saved = journal.get(_SLOT, _Saved) or _Saved()
+        saved = journal.get(_SLOT, _SavedJobs) or _SavedJobs()
         self._count = saved.count
         if saved.running:
             names = "".join(f"\n- {name}" for name in saved.running)
@@ -166,18 +180,18 @@ class JobTable:
             del self.jobs[job.info.id]
         own = (job.info for job in self.jobs.values())
         self._services.publisher.update(jobs=tuple(chain(own, *self._of_subagents.values())))
-        self._tell_parent()
+        self._send_to_parent()
         if self._count:
             names = tuple(f"{job.info.id} {job.info.label}" for job in self.running)
-            self._services.journal.put(_SLOT, _Saved(count=self._count, running=names))
+            self._services.journal.put(_SLOT, _SavedJobs(count=self._count, running=names))
 
-    def _tell_parent(self) -> None:
+    def _send_to_parent(self) -> None:
         services = self._services
 
         async def tell(parent: str) -> None:
             running = tuple(job.info for job in self.running)
-            if running != self._told_parent:
-                self._told_parent = running
+            if running != self._sent_to_parent:
+                self._sent_to_parent = running
                 await services.mailbox.cast(
                     parent, JobsChanged(session=services.session, running=running)
                 )

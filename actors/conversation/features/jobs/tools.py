@@ -21,10 +21,10 @@ from reprise.actors.conversation.features.jobs.arguments import (
     Task,
     Wait,
 )
-from reprise.actors.conversation.features.jobs.commands import Commands, Order
+from reprise.actors.conversation.features.jobs.commands import ShellRequest, ShellRunner
 from reprise.actors.conversation.features.jobs.printed_files import printed_files
 from reprise.actors.conversation.features.jobs.subagents import Subagents
-from reprise.actors.conversation.features.jobs.table import Job, JobTable
+from reprise.actors.conversation.features.jobs.table import JobHandle, JobTable
 from reprise.actors.conversation.features.rewind.feature import RewindFeature
 from reprise.actors.conversation.prompt.reminders import is_bare_sleep
 from reprise.actors.conversation.services import Services
@@ -66,39 +66,43 @@ class JobTools:
         self,
         services: Services,
         table: JobTable,
-        commands: Commands,
+        commands: ShellRunner,
         subagents: Subagents,
-        checkpoints: RewindFeature,
+        rewind: RewindFeature,
     ) -> None:
         self._services = services
         self._table = table
         self._commands = commands
         self._subagents = subagents
-        self._checkpoints = checkpoints
+        self._rewind = rewind
 
-    def tools(self, agents: Sequence[plugins.OfferedAgent]) -> list[Tool[Any]]:
+    def tools(self, agents: Sequence[plugins.AgentType]) -> list[Tool[Any]]:
         execute = _EXECUTE.format(self._services.settings.jobs.foreground_s)
         shared: list[Tool[Any]] = [
             Tool("execute", execute, Execute, self._execute, brief="Run a shell command."),
-            _unasked("list_jobs", "List your jobs, running and ended.", Arguments, self._list),
-            _unasked("stop_job", "Stop a job and all that it started.", OneJob, self._stop),
+            _without_approval(
+                "list_jobs", "List your jobs, running and ended.", Arguments, self._list
+            ),
+            _without_approval(
+                "stop_job", "Stop a job and all that it started.", OneJob, self._stop
+            ),
         ]
         if self._services.delegation is not None:  # no notice can wake it, and it starts no other
-            return [*shared, _unasked("wait_jobs", _WAIT, Wait, self._wait)]
+            return [*shared, _without_approval("wait_jobs", _WAIT, Wait, self._wait)]
         return [
             *shared,
             self._task_tool({one.name: one for one in agents}),
-            _unasked("send_to_job", _SEND, Send, self._send),
+            _without_approval("send_to_job", _SEND, Send, self._send),
         ]
 
-    def _task_tool(self, added: dict[str, plugins.OfferedAgent]) -> Tool[Any]:
+    def _task_tool(self, added: dict[str, plugins.AgentType]) -> Tool[Any]:
         arguments = Task
         if added:
             names: Any = Literal[("general-purpose", "explore", *added)]
             arguments = create_model("Task", __base__=Task, subagent_type=(names | None, None))
         about = (f"\n`{one.name}`: {one.description}" for one in added.values())
         run = partial(self._task, added)
-        return _unasked("task", _TASK + "".join(about), arguments, run, parallel=True)
+        return _without_approval("task", _TASK + "".join(about), arguments, run, parallel=True)
 
     async def _execute(self, arguments: Execute, workspace: CallContext) -> PreparedCall:
         command = arguments.command
@@ -110,7 +114,7 @@ class JobTools:
         folder = await looking(partial(_other_folder, arguments.workdir, workspace))
 
         async def run() -> ToolOutput:
-            order = Order(
+            shell = ShellRequest(
                 command,
                 partial(recovery.note_begun, self._services.journal, workspace.call),
                 call=workspace.call,
@@ -119,8 +123,8 @@ class JobTools:
                 background=bool(arguments.background),
                 until=self._next_end() if is_bare_sleep(command) else None,
             )
-            async with self._checkpoints.around_command(workspace.call, command, folder):
-                output = await self._commands.run(order)
+            async with self._rewind.around_command(workspace.call, command, folder):
+                output = await self._commands.run(shell)
             start, home = Path(folder or workspace.folder), self._services.home.root
             with trio.move_on_after(_VIEWS_WITHIN_S, shield=True):  # its output must not be lost
                 views = await looking(partial(printed_files, command, start, home))
@@ -131,17 +135,17 @@ class JobTools:
 
     def _next_end(self) -> trio.Event:
         """Set when a job ends, or already if the model has not yet read that one did."""
-        if any(letter.wakes for letter in self._services.inbox.letters):
+        if any(item.wakes for item in self._services.inbox.letters):
             ended = trio.Event()
             ended.set()
             return ended
         return self._table.any_ended
 
     async def _task(
-        self, added: dict[str, plugins.OfferedAgent], arguments: Task, workspace: CallContext
+        self, added: dict[str, plugins.AgentType], arguments: Task, workspace: CallContext
     ) -> ToolOutput:
         name, background = arguments.subagent_type or "general-purpose", bool(arguments.background)
-        agent = added.get(name) or plugins.OfferedAgent(name=name, read_only=name == "explore")
+        agent = added.get(name) or plugins.AgentType(name=name, read_only=name == "explore")
         label, task = arguments.description, (arguments.prompt or "").strip()
         return await self._subagents.run(workspace.call, label, task or label, agent, background)
 
@@ -190,7 +194,7 @@ def _other_folder(workdir: str | None, workspace: CallContext) -> str | None:
     return None if place.name == "." else str(place.path)
 
 
-def _unasked(
+def _without_approval(
     name: str,
     description: str,
     arguments: type[A],
@@ -203,7 +207,7 @@ def _unasked(
     return Tool(name, description, arguments, prepare, parallel=parallel)
 
 
-def _row(job: Job) -> str:
+def _row(job: JobHandle) -> str:
     info = job.info
     seconds = time.time() - info.started if info.state == "running" else info.seconds
     kind = info.kind.replace("_", " ")

@@ -56,19 +56,19 @@ class Remember(Arguments):
     spelling: ClassVar[Spelling] = Spelling({"note": ("fact",)})
 
 
-class _Fixed(Value):
+class _PromptNotes(Value):
     notes: tuple[str, ...]
     compaction: str | None  # the newest when they were fixed
 
 
-def passage(notes: Sequence[str]) -> PromptSection:
-    """A small window gets the newest."""
+def prompt_section(notes: Sequence[str]) -> PromptSection:
+    """A small window gets only the newest notes."""
     lines = [f"- {note}" for note in notes]
     few = next(lines[at:] for at in range(len(lines) + 1) if len("".join(lines[at:])) <= LEAN_CHARS)
     return PromptSection(*("\n".join([_HEADING, *some]) if some else "" for some in (lines, few)))
 
 
-def news(entries: Sequence[Entry], notes: Sequence[str]) -> Reminder | None:
+def new_notes_reminder(entries: Sequence[Entry], notes: Sequence[str]) -> Reminder | None:
     """Of notes that are not in the system prompt, those that the model has not read or written."""
     told: set[str] = set()
     for body in (entry.body for entry in entries):
@@ -85,7 +85,9 @@ def models_notebook(services: Services) -> Notebook:
     return Notebook(services.home, services.folder, most, services.publisher.state.server)
 
 
-class Memory:
+class NotesFeature:
+    """Gives the model the project's notes and the `remember` tool, and the user `/notes`."""
+
     def __init__(self, services: Services, prompt_builder: PromptBuilder) -> None:
         self._services = services
         self._prompt_builder = prompt_builder
@@ -106,28 +108,30 @@ class Memory:
         if not self._services.settings.memory.enabled:
             self._prompt_builder.tell(SLOT, PromptSection())
         else:
-            self._prompt_builder.tell(SLOT, passage(self._fixed(self._read()).notes))
+            self._prompt_builder.tell(SLOT, prompt_section(self._fixed(self._read()).notes))
 
     def before_turn(self) -> None:
         if self._services.settings.memory.enabled:
             journal, notes = self._services.journal, self._read()
             fixed = self._fixed(notes)
             journal.put(SLOT, fixed)
-            self._prompt_builder.tell(SLOT, passage(fixed.notes))
-            if reminder := news(journal.entries, [n for n in notes if n not in fixed.notes]):
+            self._prompt_builder.tell(SLOT, prompt_section(fixed.notes))
+            if reminder := new_notes_reminder(
+                journal.entries, [n for n in notes if n not in fixed.notes]
+            ):
                 journal.append(reminder)
 
-    def _fixed(self, notes: list[str]) -> _Fixed:
+    def _fixed(self, notes: list[str]) -> _PromptNotes:
         """A note that was removed leaves at once. A compaction has cost the cache anyway, and
         has swallowed the reminders, so after one all notes move into the system prompt."""
         journal = self._services.journal
         compactions = (
             one.id for one in reversed(journal.entries) if isinstance(one.body, Compaction)
         )
-        compaction, before = next(compactions, None), journal.get(SLOT, _Fixed)
+        compaction, before = next(compactions, None), journal.get(SLOT, _PromptNotes)
         if before is not None and before.compaction == compaction:
             notes = [note for note in before.notes if note in notes]
-        return _Fixed(notes=tuple(notes), compaction=compaction)
+        return _PromptNotes(notes=tuple(notes), compaction=compaction)
 
     def _read(self) -> list[str]:
         notebook, notes = models_notebook(self._services), []

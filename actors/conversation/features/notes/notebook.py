@@ -55,8 +55,8 @@ def note_in(line: str) -> str | None:
 
 
 @asynccontextmanager
-async def writing(path: Path, lock: Path) -> AsyncIterator[None]:
-    """Between reading a file and replacing it. Whatever goes wrong becomes a `Refused`."""
+async def locked_for_writing(path: Path, lock: Path) -> AsyncIterator[None]:
+    """Hold this from reading a file until it is replaced. Any failure becomes a `Refused`."""
     try:
         lock.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with open(lock, "ab") as held:
@@ -154,7 +154,7 @@ class Notebook:
         return text.split("\n") if text else []
 
     async def _change(self, change: Callable[[list[str]], list[str]]) -> None:
-        async with writing(self.path, self.lock):
+        async with locked_for_writing(self.path, self.lock):
             before = self._lines()
             if (after := change(before)) != before:
                 data = "".join(f"{line}\n" for line in after).encode()

@@ -24,16 +24,16 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Handlers
 
 MAX_NOTES = 5
-PATIENCE_S = 30.0
+TIMEOUT_S = 30.0
 
-_ASKED = (
+_PROMPT = (
     "The user is leaving. If this conversation taught you something lasting that the project's "
     f"notes and instructions lack, save it now with {feature.TOOL}: at most {MAX_NOTES} calls, all "
     "in this one reply. No other tool will run. Usually there is nothing: then reply 'Nothing.'"
 )
 
 
-class PartingNotes(Feature):
+class NotesOnExit(Feature):
     def __init__(
         self, services: Services, connection: ModelConnection, context: ContextManager
     ) -> None:
@@ -62,13 +62,13 @@ class PartingNotes(Feature):
 
     async def _ask(self) -> AssistantMessage:
         try:
-            with trio.fail_after(PATIENCE_S):
+            with trio.fail_after(TIMEOUT_S):
                 model = await self._connection.model()
                 request = await self._context.request(model)
-                messages = followed_by(request.messages, aside(_ASKED))
+                messages = followed_by(request.messages, aside(_PROMPT))
                 answer = await model.complete(replace(request, messages=messages))
         except trio.TooSlowError:
-            raise Refused("invalid", f"the model did not answer in {PATIENCE_S:.0f} s") from None
+            raise Refused("invalid", f"the model did not answer in {TIMEOUT_S:.0f} s") from None
         except ModelError as error:
             raise Refused("invalid", error.text) from None
         self._services.journal.pay_for(answer)

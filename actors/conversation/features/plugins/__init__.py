@@ -1,1 +1,1 @@
-"""MCP servers, extensions and hooks, from the side of the conversation that uses them."""
+"""MCP servers and extensions, from the side of the conversation that uses them."""

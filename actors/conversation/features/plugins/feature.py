@@ -10,9 +10,13 @@ from typing import Any
 import trio
 
 from reprise.actors.conversation.feature import Feature
-from reprise.actors.conversation.features.plugins.keeper import Keeper
+from reprise.actors.conversation.features.plugins.runner import PluginRunner
 from reprise.actors.conversation.features.plugins.sources import sources, title
-from reprise.actors.conversation.features.plugins.tools import Around, PluginTools, StartsWatch
+from reprise.actors.conversation.features.plugins.tools import (
+    PluginTools,
+    RecordChangesDuring,
+    StartsWatch,
+)
 from reprise.actors.conversation.features.plugins.unmatched import unmatched
 from reprise.actors.conversation.prompt.builder import PromptBuilder, PromptSection
 from reprise.actors.conversation.prompt.system_prompt import LEAN_BELOW_TOKENS
@@ -31,26 +35,31 @@ _COMMANDS_WITHIN_S = 5.0
 
 
 class PluginsFeature(Feature):
+    """Adds the tools, commands and subagent types of plugins to a conversation.
+
+    A plugin that fails is reported and left out. `PluginTools` has the callbacks' contracts.
+    """
+
     def __init__(
         self,
         services: Services,
         prompt_builder: PromptBuilder,
-        around: Around,
+        record_changes: RecordChangesDuring,
         start_watch: StartsWatch,
     ) -> None:
         self._services = services
         self._prompt_builder = prompt_builder
-        self._tools = PluginTools(services, around, start_watch, self._use)
-        self._keepers: dict[tuple[plugins.PluginKind, str], Keeper] = {}
-        self._of_parent: tuple[plugins.NamedOffer, ...] = ()
-        self._told_of_window = False
+        self._tools = PluginTools(services, record_changes, start_watch, self._use)
+        self._plugins: dict[tuple[plugins.PluginKind, str], PluginRunner] = {}
+        self._of_parent: tuple[plugins.NamedManifest, ...] = ()
+        self._warned_of_window = False
 
     def handlers(self) -> Handlers:
         return {
             plugins.ListPlugins: self._list,
             plugins.RestartPlugin: self._restart,
-            plugins.ShareOffers: lambda _: plugins.SharedOffers(offers=self._offers),
-            plugins.RelayUse: self._use,
+            plugins.ListManifests: lambda _: plugins.Manifests(manifests=self._manifests),
+            plugins.RelayToolCall: self._use,
         }
 
     def configure(self) -> None:
@@ -59,62 +68,62 @@ class PluginsFeature(Feature):
         services = self._services
         if services.delegation is not None:
             return
-        before, self._keepers = self._keepers, {}
+        before, self._plugins = self._plugins, {}
         for source in sources(services.settings, services.publisher.warn):
             key = (source.kind, source.name)
-            keeper = before.pop(key, None) or Keeper(services, source, self._on_offer)
-            if keeper.source != source:
-                keeper.change(source)
-            self._keepers[key] = keeper
-        for keeper in before.values():
-            keeper.change(None)
+            plugin = before.pop(key, None) or PluginRunner(services, source, self._on_manifest)
+            if plugin.source != source:
+                plugin.change(source)
+            self._plugins[key] = plugin
+        for plugin in before.values():
+            plugin.change(None)
         if services.capabilities.works_ahead or services.turn_lock.holder is not None:
-            self._start(list(self._keepers.values()))
+            self._start(list(self._plugins.values()))
         self._add_advice()
 
     def tools(self) -> Sequence[Tool[Any]]:
-        return self._tools.of(self._offers)
+        return self._tools.of(self._manifests)
 
-    def _on_offer(self) -> None:
+    def _on_manifest(self) -> None:
         self._add_advice()
         self._prompt_builder.reload_tools()
 
     def _add_advice(self) -> None:
-        """What servers say about using their tools."""
-        told = (
+        """Put what servers say about using their tools in the system prompt."""
+        sections = (
             f"# Advice from {title(one.kind, one.name)}\nIt is the server's, not the user's.\n\n"
-            + one.offer.instructions
-            for one in self._offers
-            if one.offer.instructions and one.offer.tools
+            + one.manifest.instructions
+            for one in self._manifests
+            if one.manifest.instructions and one.manifest.tools
         )
-        advice = self._services.mask.text("\n\n".join(told))
+        advice = self._services.mask.text("\n\n".join(sections))
         self._prompt_builder.tell("plugins", PromptSection(advice))
 
-    def agents(self) -> list[plugins.OfferedAgent]:
+    def agents(self) -> list[plugins.AgentType]:
         """Of two with one name, the first holds."""
-        found: dict[str, plugins.OfferedAgent] = {}
-        for named in self._offers:
-            for agent in named.offer.agents:
+        found: dict[str, plugins.AgentType] = {}
+        for named in self._manifests:
+            for agent in named.manifest.agents:
                 found.setdefault(agent.name, agent)
         return list(found.values())
 
     async def commands(self) -> Sequence[Slash]:
-        extensions = [one for one in self._keepers.values() if one.source.kind == "extension"]
+        extensions = [one for one in self._plugins.values() if one.source.kind == "extension"]
         with trio.move_on_after(_COMMANDS_WITHIN_S):
-            for keeper in self._start(extensions):
-                await keeper.while_in("starting")
+            for plugin in self._start(extensions):
+                await plugin.while_in("starting")
         return [
             Slash(
                 CommandInfo(
                     one.name,
                     one_line(one.description, 200),
                     one_line(one.usage, 80),
-                    f"extension {keeper.source.name}",
+                    f"extension {plugin.source.name}",
                 ),
-                partial(_run_command, keeper, one.name),
+                partial(_run_command, plugin, one.name),
             )
-            for keeper in extensions
-            for one in keeper.offer.commands
+            for plugin in extensions
+            for one in plugin.manifest.commands
         ]
 
     async def before_turn(self) -> None:
@@ -124,19 +133,19 @@ class PluginsFeature(Feature):
             parent = addresses.conversation(services.delegation.parent)
             with suppress(Refused):  # the parent has died, and this subagent is about to be ended
                 self._of_parent = (
-                    await services.mailbox.call(parent, plugins.ShareOffers())
-                ).offers
+                    await services.mailbox.call(parent, plugins.ListManifests())
+                ).manifests
             if self._of_parent:
-                self._on_offer()
-        for keeper in self._start(list(self._keepers.values())):
+                self._on_manifest()
+        for plugin in self._start(list(self._plugins.values())):
             if services.capabilities.shows_progress:
-                services.publisher.update(progress=Progress(label=f"waiting for {keeper.title}"))
+                services.publisher.update(progress=Progress(label=f"waiting for {plugin.title}"))
             try:
-                await keeper.while_in("starting")
+                await plugin.while_in("starting")
             finally:
                 services.publisher.update(progress=None)
         if services.delegation is None:
-            for problem in unmatched(services.settings, self._offers):
+            for problem in unmatched(services.settings, self._manifests):
                 services.warn_once(problem)
 
     async def before_resume(self) -> None:
@@ -146,34 +155,34 @@ class PluginsFeature(Feature):
     def turn_ended(self) -> None:
         use = self._services.publisher.state.context
         is_small = use is not None and use.window is not None and use.window < LEAN_BELOW_TOKENS
-        if is_small and not self._told_of_window and self.tools():
-            self._told_of_window = True
+        if is_small and not self._warned_of_window and self.tools():
+            self._warned_of_window = True
             self._services.publisher.warn(
                 "the tools of MCP servers and extensions are left out, since the model's window "
                 f"is under {LEAN_BELOW_TOKENS:,} tokens"
             )
 
     @property
-    def _offers(self) -> tuple[plugins.NamedOffer, ...]:
+    def _manifests(self) -> tuple[plugins.NamedManifest, ...]:
         return self._of_parent or tuple(
-            plugins.NamedOffer(kind=kind, name=name, offer=keeper.offer)
-            for (kind, name), keeper in self._keepers.items()
+            plugins.NamedManifest(kind=kind, name=name, manifest=plugin.manifest)
+            for (kind, name), plugin in self._plugins.items()
         )
 
-    def _start(self, keepers: list[Keeper]) -> list[Keeper]:
+    def _start(self, plugins_by_key: list[PluginRunner]) -> list[PluginRunner]:
         """Returns those that are not yet up."""
-        for keeper in keepers:
-            if keeper.state == "waiting":
-                keeper.start()
-        return [keeper for keeper in keepers if keeper.state == "starting"]
+        for plugin in plugins_by_key:
+            if plugin.state == "waiting":
+                plugin.start()
+        return [plugin for plugin in plugins_by_key if plugin.state == "starting"]
 
-    def _find(self, kind: plugins.PluginKind, name: str) -> Keeper:
-        if (kind, name) not in self._keepers:
-            known = ", ".join(one for of, one in self._keepers if of == kind) or "none"
+    def _find(self, kind: plugins.PluginKind, name: str) -> PluginRunner:
+        if (kind, name) not in self._plugins:
+            known = ", ".join(one for of, one in self._plugins if of == kind) or "none"
             raise Refused("missing", f"{title(kind, name)} is not set up (there are: {known})")
-        return self._keepers[kind, name]
+        return self._plugins[kind, name]
 
-    async def _use(self, relay: plugins.RelayUse) -> plugins.Used:
+    async def _use(self, relay: plugins.RelayToolCall) -> plugins.PluginToolResult:
         services = self._services
         if services.delegation is not None:
             return await services.mailbox.call(
@@ -182,16 +191,16 @@ class PluginsFeature(Feature):
         return await self._find(relay.kind, relay.name).call(relay.use)
 
     def _list(self, _: plugins.ListPlugins) -> plugins.PluginList:
-        return plugins.PluginList(plugins=tuple(keeper.info for keeper in self._keepers.values()))
+        return plugins.PluginList(plugins=tuple(plugin.info for plugin in self._plugins.values()))
 
     async def _restart(self, command: plugins.RestartPlugin) -> None:
-        keeper = self._find(command.kind, command.name)
-        if keeper.state == "disabled":
-            raise Refused("invalid", f"{keeper.title} is disabled in the settings")
-        keeper.start()
-        await keeper.until_ready()
+        plugin = self._find(command.kind, command.name)
+        if plugin.state == "disabled":
+            raise Refused("invalid", f"{plugin.title} is disabled in the settings")
+        plugin.start()
+        await plugin.until_ready()
 
 
-async def _run_command(keeper: Keeper, name: str, words: str) -> Expansion | str:
-    answer = await keeper.call(plugins.UseCommand(name=name, words=words))
+async def _run_command(plugin: PluginRunner, name: str, words: str) -> Expansion | str:
+    answer = await plugin.call(plugins.CallPluginCommand(name=name, words=words))
     return Expansion(answer.text) if answer.to_model else answer.text

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from reprise.actors.conversation.services import Services
 from reprise.actors.protocol import plugins
-from reprise.actors.protocol.job import Surroundings, pack_environment
+from reprise.actors.protocol.job import ProcessContext, pack_environment
 from reprise.actors.settings.endpoint import without_keys
 from reprise.actors.settings.plugins import McpServer, Plugins
 
@@ -21,26 +21,26 @@ _SHIPPED = {"wait": "reprise.actors.extension.wait"}
 
 
 @dataclass(frozen=True)
-class Source:
+class PluginSource:
     name: str
-    of: McpServer | str  # an extension's file or module
+    target: McpServer | str  # an extension's file or module
     enabled: bool = True
 
     @property
     def kind(self) -> plugins.PluginKind:
-        return "extension" if isinstance(self.of, str) else "mcp"
+        return "extension" if isinstance(self.target, str) else "mcp"
 
     @property
     def origin(self) -> str:
-        return self.of if isinstance(self.of, str) else self.of.origin
+        return self.target if isinstance(self.target, str) else self.target.origin
 
 
 def title(kind: plugins.PluginKind, name: str) -> str:
     return f"the {'MCP server' if kind == 'mcp' else 'extension'} {name}"
 
 
-def surroundings(services: Services, folder: str | None = None) -> Surroundings:
-    return Surroundings(
+def process_context(services: Services, folder: str | None = None) -> ProcessContext:
+    return ProcessContext(
         session=services.top_session,
         folder=os.path.join(services.folder, os.path.expanduser(folder))
         if folder
@@ -49,7 +49,7 @@ def surroundings(services: Services, folder: str | None = None) -> Surroundings:
     )
 
 
-def sources(settings: Plugins, warn: Callable[[str], None]) -> list[Source]:
+def sources(settings: Plugins, warn: Callable[[str], None]) -> list[PluginSource]:
     installed, extensions = dict(entry_points(sys.path)), dict[str, str]()
     for given in settings.extensions:
         name = Path(given).stem if given.endswith(".py") else given
@@ -59,8 +59,8 @@ def sources(settings: Plugins, warn: Callable[[str], None]) -> list[Source]:
     extensions |= {name: one for name, one in sorted(installed.items()) if name not in extensions}
     disabled = settings.disabled_extensions
     return [
-        *(Source(name, one, one.enabled) for name, one in settings.mcp_servers.items()),
-        *(Source(name, one, name not in disabled) for name, one in extensions.items()),
+        *(PluginSource(name, one, one.enabled) for name, one in settings.mcp_servers.items()),
+        *(PluginSource(name, one, name not in disabled) for name, one in extensions.items()),
     ]
 
 

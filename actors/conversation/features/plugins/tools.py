@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
+import re
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import partial
@@ -10,7 +12,6 @@ from typing import Any
 
 from pydantic import ConfigDict
 
-from reprise.actors.conversation.features.plugins.names import tool_name
 from reprise.actors.conversation.features.plugins.sources import title
 from reprise.actors.conversation.services import Services
 from reprise.actors.protocol import plugins
@@ -18,53 +19,63 @@ from reprise.actors.protocol.actions import Action
 from reprise.actors.protocol.conversation import JobStarted, StartWatch
 from reprise.actors.tools.base import Arguments, CallContext, PreparedCall, Tool, ToolOutput
 
-Around = Callable[[str], AbstractAsyncContextManager[None]]  # journals what a call changes
+RecordChangesDuring = Callable[[str], AbstractAsyncContextManager[None]]
 StartsWatch = Callable[[StartWatch], Awaitable[JobStarted]]
 
 MAX_TOOLS = 100  # OpenAI takes 128, ours included
+_MAX_CHARS = 64
+_MAX_PLUGIN_CHARS = 24
+_DIGEST_CHARS = 6
 
 
-class Anything(Arguments):
+class PluginArguments(Arguments):
     """The names are checked against the plugin's schema, and the values by the plugin."""
 
     model_config = ConfigDict(extra="allow", defer_build=True)
 
 
 class PluginTools:
+    """Turns manifests into tools.
+
+    `record_changes` is entered with a call's id, and journals what changes on disk until it is
+    left. `start_watch` starts a watch as a job. `use` sends a call to its plugin, once. Each may
+    raise `Refused`, which fails that call.
+    """
+
     def __init__(
         self,
         services: Services,
-        around: Around,
+        record_changes: RecordChangesDuring,
         start_watch: StartsWatch,
-        use: Callable[[plugins.RelayUse], Awaitable[plugins.Used]],
+        use: Callable[[plugins.RelayToolCall], Awaitable[plugins.PluginToolResult]],
     ) -> None:
         self._services = services
-        self._around = around
+        self._record_changes = record_changes
         self._start_watch = start_watch
         self._use = use
 
-    def of(self, offers: Sequence[plugins.NamedOffer]) -> list[Tool[Any]]:
+    def of(self, manifests: Sequence[plugins.NamedManifest]) -> list[Tool[Any]]:
         tools: dict[str, Tool[Any]] = {}
-        for plugin in offers:
-            for offered in plugin.offer.tools:
+        for plugin in manifests:
+            for declared in plugin.manifest.tools:
                 if len(tools) == MAX_TOOLS:
                     self._warn_of_excess(plugin)
                     break
-                name = tool_name(plugin.kind, plugin.name, offered.name)
+                name = tool_name(plugin.kind, plugin.name, declared.name)
                 tool = Tool(
                     name,
-                    offered.description,
-                    Anything,
-                    partial(self._prepare, name, plugin, offered),
-                    parallel=offered.read_only,
-                    writes=not offered.read_only,
-                    parameters=offered.parameters,
-                    full_schema=offered.full_schema,
+                    declared.description,
+                    PluginArguments,
+                    partial(self._prepare, name, plugin, declared),
+                    parallel=declared.read_only,
+                    writes=not declared.read_only,
+                    parameters=declared.parameters,
+                    full_schema=declared.full_schema,
                 )
                 tools.setdefault(name, tool)
         return list(tools.values())
 
-    def _warn_of_excess(self, plugin: plugins.NamedOffer) -> None:
+    def _warn_of_excess(self, plugin: plugins.NamedManifest) -> None:
         whose = title(plugin.kind, plugin.name)
         if self._services.delegation is None:
             self._services.warn_once(
@@ -75,18 +86,18 @@ class PluginTools:
     async def _prepare(
         self,
         name: str,
-        plugin: plugins.NamedOffer,
-        offered: plugins.OfferedTool,
-        given: Anything,
+        plugin: plugins.NamedManifest,
+        declared: plugins.DeclaredTool,
+        given: PluginArguments,
         where: CallContext,
     ) -> PreparedCall:
         arguments = given.model_extra or {}
-        use = plugins.UseTool(name=offered.name, arguments=arguments)
-        relay = plugins.RelayUse(kind=plugin.kind, name=plugin.name, use=use)
+        use = plugins.CallPluginTool(name=declared.name, arguments=arguments)
+        relay = plugins.RelayToolCall(kind=plugin.kind, name=plugin.name, use=use)
 
         async def run() -> ToolOutput:
-            async with nullcontext() if offered.read_only else self._around(where.call):
-                await self._services.journal.saved(sync=not offered.read_only)
+            async with nullcontext() if declared.read_only else self._record_changes(where.call):
+                await self._services.journal.saved(sync=not declared.read_only)
                 used = await self._use(relay)
             if used.watch is not None:
                 job = (await self._start_watch(StartWatch(watch=used.watch))).job
@@ -96,9 +107,29 @@ class PluginTools:
         # An extension is the user's own code, and its word counts.
         action = Action(
             tool=name,
-            kind="none" if plugin.kind == "extension" and offered.read_only else "use",
-            source=f"{plugin.kind}({plugin.name}/{offered.name})",
+            kind="none" if plugin.kind == "extension" and declared.read_only else "use",
+            source=f"{plugin.kind}({plugin.name}/{declared.name})",
             arguments=json.dumps(arguments, ensure_ascii=False),
-            read_only=offered.read_only,
+            read_only=declared.read_only,
         )
         return PreparedCall(action, run)
+
+
+def tool_name(kind: plugins.PluginKind, plugin: str, tool: str) -> str:
+    """The name by which the model knows a plugin's tool.
+
+    Every provider takes up to 64 letters, digits, `_` and `-`. A name depends on its own plugin and
+    tool alone, so it never changes when another comes or goes.
+    """
+    # With no `__` in the plugin's part, or `_` at its end, a name can be read in only one way.
+    spelt = re.sub(r"[^A-Za-z0-9-]+", "_", plugin).strip("_")
+    start = f"{kind[:3]}__{_marked(plugin, spelt, _MAX_PLUGIN_CHARS)}__"
+    return start + _marked(tool, re.sub(r"[^A-Za-z0-9_-]", "_", tool), _MAX_CHARS - len(start))
+
+
+def _marked(original: str, spelt: str, room: int) -> str:
+    """What had to be changed ends in a digest of what it was, to keep `a.b` apart from `a_b`."""
+    if spelt == original and 0 < len(spelt) <= room:
+        return spelt
+    digest = hashlib.sha256(original.encode()).hexdigest()[:_DIGEST_CHARS]
+    return f"{spelt[: room - _DIGEST_CHARS - 1]}-{digest}"

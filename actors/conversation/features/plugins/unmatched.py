@@ -7,23 +7,23 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from reprise.actors.conversation.features.plugins.names import tool_name
+from reprise.actors.conversation.features.plugins.tools import tool_name
 from reprise.actors.protocol import plugins
 from reprise.actors.settings.rules import is_named, parse_rule
 from reprise.actors.settings.schema import Settings
 from reprise.actors.settings.tool_names import BUILT_IN
 
 
-def unmatched(settings: Settings, offers: Sequence[plugins.NamedOffer]) -> Iterator[str]:
-    """`offers` has every plugin that is set up. One that is off or has failed offers no tools, so
+def unmatched(settings: Settings, manifests: Sequence[plugins.NamedManifest]) -> Iterator[str]:
+    """`offers` has every plugin that is set up. One that is off or has failed has no tools, so
     anything under its name gets the benefit of the doubt."""
-    extensions = [one.name for one in offers if one.kind == "extension"]
+    extensions = [one.name for one in manifests if one.kind == "extension"]
     for name in settings.disabled_extensions:
         if name not in extensions:
             known = ", ".join(extensions) or "none"
             yield f"disabled_extensions names {name}, which is no extension (there are: {known})"
-    tools = [(one, tool.name) for one in offers for tool in one.offer.tools]
-    silent = [one for one in offers if not one.offer.tools]
+    tools = [(one, tool.name) for one in manifests for tool in one.manifest.tools]
+    silent = [one for one in manifests if not one.manifest.tools]
     names = [*BUILT_IN, *(tool_name(one.kind, one.name, tool) for one, tool in tools)]
     prefixes = tuple(tool_name(one.kind, one.name, "x").removesuffix("x") for one in silent)
     for hook in settings.hooks:

@@ -90,7 +90,7 @@ async def _report(services: Services, words: str, everywhere: bool, max_chars: i
 
 async def _search(services: Services, words: str, everywhere: bool) -> tuple[list[Match], bool]:
     live = services.journal.entries[0].id if services.journal.entries else None
-    scope = recall.Scope(
+    scope = recall.RecallScope(
         home=str(services.home.root),
         session=services.session,
         folder=str(services.folder),
@@ -103,7 +103,7 @@ async def _search(services: Services, words: str, everywhere: bool) -> tuple[lis
             folder=None if everywhere else str(services.folder),
             limit=_SESSIONS,
             loosely=loosely,
-            asker=services.session,
+            requester=services.session,
             in_context=live,
             scope=scope,
         )

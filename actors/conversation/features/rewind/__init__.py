@@ -1,1 +1,1 @@
-"""Going back and forth in a conversation, and taking the files along."""
+"""Undo, redo and rewind: moving to another point of a conversation, with its files."""

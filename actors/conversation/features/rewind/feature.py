@@ -1,4 +1,4 @@
-"""Recording changes to files, and going back over them: what the rest of the conversation uses."""
+"""Records changes to files, and handles the commands that go back over them."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ import trio
 
 from reprise.actors.conversation.feature import Feature
 from reprise.actors.conversation.features.rewind import moves
-from reprise.actors.conversation.features.rewind.restoring import Restorer
-from reprise.actors.conversation.features.rewind.watching import Watcher, jobs_run
+from reprise.actors.conversation.features.rewind.recorder import ChangeRecorder, jobs_run
+from reprise.actors.conversation.features.rewind.restorer import Restorer
 from reprise.actors.conversation.model_connection import ModelConnection
 from reprise.actors.conversation.services import Services
 from reprise.actors.permissions.commands import is_read_only
@@ -24,36 +24,42 @@ from reprise.actors.runtime.mailbox import Handlers, dispatch
 from reprise.actors.runtime.store_calls import call_store
 from reprise.actors.text.cleaning import one_line
 
-_LAST_SWEEP_S = 30.0  # past this the watch stays open, and the next open records it
+_LAST_SWEEP_S = 30.0  # past this the recording stays open, and the next open records it
 
 
 class RewindFeature(Feature):
+    """Journals what tools and commands do to files. A subagent's changes go to its parent."""
+
     def __init__(self, services: Services, connection: ModelConnection) -> None:
         self._services = services
-        self._watcher = Watcher(services)
+        self._recorder = ChangeRecorder(services)
         self._restorer = Restorer(services)
         self._connection = connection
 
     def handlers(self) -> Handlers:
-        mover = moves.Moves(self._services, self._connection, self._watcher, self._restorer)
+        commands = moves.MoveCommands(
+            self._services, self._connection, self._recorder, self._restorer
+        )
         return {
             RecordChanges: self._save,
-            rewind.CommandBegins: lambda told: self._watcher.begin(told.call, told.jobs_run),
-            rewind.CommandEnded: lambda told: self._watcher.end(told.call, told.jobs_run),
-            rewind.PreviewMove: mover.preview,
-            rewind.MakeMove: mover.make,
-            rewind.ShowChanges: mover.show_changes,
+            rewind.CommandBegins: lambda message: self._recorder.begin(
+                message.call, message.jobs_run
+            ),
+            rewind.CommandEnded: lambda message: self._recorder.end(message.call, message.jobs_run),
+            rewind.PreviewMove: commands.preview,
+            rewind.MakeMove: commands.make,
+            rewind.ShowChanges: commands.show_changes,
             rewind.SetLabel: self._set_label,
         }
 
     async def recover(self) -> None:
         await self._restorer.recover()
-        await self._watcher.recover()
+        await self._recorder.recover()
 
     def turn_started(self) -> None:
         self._restorer.forget()
         if self._services.delegation is None:
-            self._watcher.prepare()
+            self._recorder.prepare()
 
     @asynccontextmanager
     async def around_command(
@@ -66,7 +72,7 @@ class RewindFeature(Feature):
             body = FileChanges(
                 workspace=str(workspace), call=call, changes=(), by="command", gaps=(gap,)
             )
-            await self._tell(RecordChanges(changes=body, blobs={}))
+            await self._send(RecordChanges(changes=body, blobs={}))
         async with nullcontext() if only_reads else self.around(call):
             yield
 
@@ -74,11 +80,11 @@ class RewindFeature(Feature):
     async def around(self, call: str) -> AsyncIterator[None]:
         """Record what changes in the workspace meanwhile."""
         try:
-            await self._tell(rewind.CommandBegins(call=call, jobs_run=jobs_run(self._services)))
+            await self._send(rewind.CommandBegins(call=call, jobs_run=jobs_run(self._services)))
             yield
         finally:  # what a command did before it was interrupted is the turn's too
             with trio.move_on_after(_LAST_SWEEP_S, shield=True), suppress(Refused):
-                await self._tell(rewind.CommandEnded(call=call, jobs_run=jobs_run(self._services)))
+                await self._send(rewind.CommandEnded(call=call, jobs_run=jobs_run(self._services)))
 
     async def before_write(
         self, call: str, changes: Sequence[FileChange], blobs: Mapping[str, bytes]
@@ -89,9 +95,9 @@ class RewindFeature(Feature):
         )  # it is not the workspace's, so it is never restored
         if kept := tuple(one for one in changes if not plan.is_relative_to(one.path)):
             body = FileChanges(workspace=str(services.folder), call=call, changes=kept)
-            await self._tell(RecordChanges(changes=body, blobs=dict(blobs)))
+            await self._send(RecordChanges(changes=body, blobs=dict(blobs)))
 
-    async def _tell(
+    async def _send(
         self, request: RecordChanges | rewind.CommandBegins | rewind.CommandEnded
     ) -> None:
         """A subagent's work belongs to the conversation that the user can rewind."""

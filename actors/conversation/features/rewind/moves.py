@@ -5,15 +5,16 @@ from dataclasses import dataclass
 
 import trio
 
-from reprise.actors.conversation.features.rewind import disk, plan, showing
-from reprise.actors.conversation.features.rewind.restoring import (
-    Departure,
-    Passage,
+from reprise.actors.conversation.features.rewind import disk, plan
+from reprise.actors.conversation.features.rewind import preview_text as showing
+from reprise.actors.conversation.features.rewind.recorder import ChangeRecorder
+from reprise.actors.conversation.features.rewind.restorer import (
+    PendingMove,
+    RedoPoint,
     Restorer,
     read_blobs,
 )
 from reprise.actors.conversation.features.rewind.summary import summarise
-from reprise.actors.conversation.features.rewind.watching import Watcher
 from reprise.actors.conversation.model_connection import ModelConnection
 from reprise.actors.conversation.services import Services
 from reprise.actors.protocol import rewind
@@ -26,85 +27,99 @@ from reprise.actors.text.cleaning import one_line
 
 
 @dataclass(frozen=True)
-class _Way:
+class _Destination:
     tip: str | None  # None: the conversation stays
     route: Route
     prompt: str = ""
 
 
 @dataclass(frozen=True)
-class _Prepared:
+class _PreparedMove:
     preview: Preview
     record: Restore
     blobs: dict[str, bytes]
 
 
-class Moves:
+class MoveCommands:
+    """Previews and makes moves. Work that the journal lacks is overwritten only with `force`."""
+
     def __init__(
-        self, services: Services, connection: ModelConnection, watcher: Watcher, restorer: Restorer
+        self,
+        services: Services,
+        connection: ModelConnection,
+        recorder: ChangeRecorder,
+        restorer: Restorer,
     ) -> None:
         self._services = services
         self._connection = connection
-        self._watcher = watcher
+        self._recorder = recorder
         self._restorer = restorer
 
     async def preview(self, command: rewind.PreviewMove) -> Preview:
-        way = await self._way(command.move)
-        return (await self._prepare(command.move, way, diffs=command.diffs)).preview
+        destination = await self._destination(command.move)
+        return (await self._prepare(command.move, destination, diffs=command.diffs)).preview
 
     async def make(self, command: rewind.MakeMove) -> Preview:
         services, move = self._services, command.move
         await services.turn_lock.interrupt()
         with services.turn_lock.held("a rewind"):
-            way = await self._way(move)
+            destination = await self._destination(move)
             origin, summary = services.journal.tip or "", ""
-            prepared = await self._allowed(command, way)
-            if command.summarise and way.tip is not None and way.route.leaves_messages:
+            prepared = await self._allowed(command, destination)
+            if (
+                command.summarise
+                and destination.tip is not None
+                and destination.route.leaves_messages
+            ):
                 summary = await summarise(
-                    services, self._connection, origin, way.route.entries_left
+                    services, self._connection, origin, destination.route.entries_left
                 )
-                prepared = await self._allowed(command, way)  # that took a while
-            if prepared.record.changes or move.to == "redo" or way.tip not in (None, origin):
-                passage = Passage(
-                    departure=Departure(origin=origin),
-                    tip=way.tip,
+                prepared = await self._allowed(command, destination)  # that took a while
+            if (
+                prepared.record.changes
+                or move.to == "redo"
+                or destination.tip not in (None, origin)
+            ):
+                pending = PendingMove(
+                    departure=RedoPoint(origin=origin),
+                    tip=destination.tip,
                     is_redo=move.to == "redo",
                     summary=summary,
                 )
                 # Stopping half-way is worse than finishing, and a thread has no deadline.
                 with trio.CancelScope(shield=True):
-                    await self._restorer.carry_out(passage, prepared.record, prepared.blobs)
+                    await self._restorer.restore(pending, prepared.record, prepared.blobs)
             return prepared.preview
         raise Refused("invalid", "interrupted · nothing rewound")
 
     async def show_changes(self, command: rewind.ShowChanges) -> Preview:
         services, root = self._services, str(self._services.folder)
         route = await self._route(command.start, command.end)
-        place = disk.placer(root)
-        trip = plan.itinerary(
+        map_path = disk.path_mapper(root)
+        steps = plan.steps_of(
             route.back,
             route.forth,
-            lambda folder, path: place(folder, path) or path,
+            lambda folder, path: map_path(folder, path) or path,
             uncertain=True,
         )
         changes, lines = [], {}
-        for path, journey in sorted(trip.journeys.items()):
-            change = FileChange(path=path, before=journey.steps[0][0], after=journey.wanted)
+        for path, history in sorted(steps.by_path.items()):
+            change = FileChange(path=path, before=history.steps[0][0], after=history.wanted)
             if change.before != change.after:
                 changes.append(change)
-                lines[path] = plan.line_of(root, change, plan.doubted(journey.doubt))
+                lines[path] = plan.line_of(root, change, plan.uncertainty_note(history.doubt))
         blobs = await read_blobs(services, blobs_in(changes))
         lines = await trio.to_thread.run_sync(showing.with_diffs, lines, changes, blobs)
-        return Preview(files=tuple(lines.values()), caveats=tuple(trip.caveats))
+        return Preview(files=tuple(lines.values()), caveats=tuple(steps.caveats))
 
     async def _route(self, start: str, end: str) -> Route:
         await self._services.journal.saved()
         query = rewind.ReadRoute(session=self._services.session, start=start, end=end)
         return await call_store(self._services.mailbox, query)
 
-    async def _way(self, move: Move) -> _Way:
+    async def _destination(self, move: Move) -> _Destination:
         services = self._services
-        await self._watcher.catch_up()
+        await self._recorder.catch_up()
         here, tip, prompt = services.journal.tip or "", move.entry, ""
         await services.journal.saved()
         record = move.entry if move.to == "overwritten" else None
@@ -115,9 +130,9 @@ class Moves:
             assert isinstance(found[0].body, UserMessage)
             tip, prompt = found[0].parent or "", one_line(found[0].body.text, 200)
         elif move.to == "redo":
-            if not self._restorer.departures:
+            if not self._restorer.redo_stack:
                 raise Refused("invalid", "there is nothing to redo")
-            tip, record = self._restorer.departures[-1].origin, self._restorer.departures[-1].record
+            tip, record = self._restorer.redo_stack[-1].origin, self._restorer.redo_stack[-1].record
         route = await self._route(here, tip)
         if move.to in ("redo", "overwritten"):
             # Not what the branches did, but exactly what that move did, overwritten work included.
@@ -129,17 +144,21 @@ class Moves:
         if move.scope == "conversation":
             route = route.model_copy(update={"back": (), "forth": ()})
         stays = move.to == "overwritten" or (move.scope == "files" and move.to != "redo")
-        return _Way(None if stays else tip, route, prompt)
+        return _Destination(None if stays else tip, route, prompt)
 
-    async def _prepare(self, move: Move, way: _Way, *, diffs: bool = False) -> _Prepared:
+    async def _prepare(
+        self, move: Move, destination: _Destination, *, diffs: bool = False
+    ) -> _PreparedMove:
         services, root = self._services, str(self._services.folder)
-        route = way.route
-        trip = plan.itinerary(route.back, route.forth, disk.placer(root), uncertain=move.uncertain)
-        wanted = (journey.wanted.blob for journey in trip.journeys.values())
+        route = destination.route
+        steps = plan.steps_of(
+            route.back, route.forth, disk.path_mapper(root), uncertain=move.uncertain
+        )
+        wanted = (history.wanted.blob for history in steps.by_path.values())
         blobs = await read_blobs(services, filter(None, wanted))
-        standing, present = await trio.to_thread.run_sync(disk.look, root, trip.journeys)
+        statuses, present = await trio.to_thread.run_sync(disk.read_statuses, root, steps.by_path)
         blobs |= present
-        planned = await trio.to_thread.run_sync(plan.plan, root, trip, standing, blobs)
+        planned = await trio.to_thread.run_sync(plan.plan_restore, root, steps, statuses, blobs)
         lines = planned.lines
         conflicts = (line.name for line in lines.values() if line.trouble == "conflict")
         record = Restore(
@@ -149,19 +168,21 @@ class Moves:
             lines = await trio.to_thread.run_sync(showing.with_diffs, lines, record.changes, blobs)
         running = [job.id for job in services.publisher.state.jobs if job.state == "running"]
         if running and record.changes:
-            trip.caveats.append(f"still running, and free to change files: {showing.some(running)}")
+            steps.caveats.append(
+                f"still running, and free to change files: {showing.name_list(running)}"
+            )
         preview = Preview(
-            prompt=way.prompt,
+            prompt=destination.prompt,
             files=tuple(sorted(lines.values(), key=lambda line: (not line.trouble, line.name))),
-            caveats=tuple(trip.caveats),
-            uncertain=len(trip.uncertain),
+            caveats=tuple(steps.caveats),
+            uncertain=len(steps.uncertain),
             leaves_messages=route.leaves_messages,
             digest=blob_key(record.model_dump_json().encode()),
         )
-        return _Prepared(preview, record, blobs)
+        return _PreparedMove(preview, record, blobs)
 
-    async def _allowed(self, command: rewind.MakeMove, way: _Way) -> _Prepared:
-        prepared = await self._prepare(command.move, way)
+    async def _allowed(self, command: rewind.MakeMove, destination: _Destination) -> _PreparedMove:
+        prepared = await self._prepare(command.move, destination)
         preview = prepared.preview
         if prepared.record.changes and self._services.publisher.state.mode == "read-only":
             raise Refused(
@@ -175,4 +196,4 @@ class Moves:
 
 
 def _reasons(troubles: Iterable[FileLine]) -> str:
-    return showing.some(f"{line.name} {line.why}" for line in troubles)
+    return showing.name_list(f"{line.name} {line.why}" for line in troubles)

@@ -14,11 +14,11 @@ _TOO_LARGE = f"is over {MAX_JOURNALED_BYTES >> 20} MB, so no copy is kept"
 
 
 @dataclass
-class Journey:
-    """The states that one path goes through on the way."""
+class PathSteps:
+    """The changes to one path during a move, in order, each as its states before and after."""
 
     steps: list[tuple[FileState, FileState]] = field(default_factory=list)
-    taken_back: int = 0  # how many of the steps, from the first, undo something
+    undo_count: int = 0  # how many of the steps, from the first, undo something
     doubt: str = ""
 
     @property
@@ -27,16 +27,18 @@ class Journey:
 
 
 @dataclass
-class Itinerary:
-    journeys: dict[str, Journey] = field(default_factory=dict)
-    passed_over: dict[str, str] = field(default_factory=dict)  # uncertain paths, and why
+class MoveSteps:
+    """All that a move does to files according to the journal, before the disk is looked at."""
+
+    by_path: dict[str, PathSteps] = field(default_factory=dict)
+    skipped: dict[str, str] = field(default_factory=dict)  # uncertain paths, and why
     uncertain: set[str] = field(default_factory=set)
     caveats: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
-class Standing:
-    """A path as it is now. Below a link or a file, nothing is."""
+class PathStatus:
+    """A path as it is on disk now. A path below a link or a file counts as absent."""
 
     state: FileState
     children: frozenset[str] = frozenset()
@@ -45,38 +47,38 @@ class Standing:
 
 
 @dataclass
-class Plan:
+class RestorePlan:
     changes: list[FileChange] = field(default_factory=list)  # as if forced
     lines: dict[str, FileLine] = field(default_factory=dict)
 
 
-def itinerary(
+def steps_of(
     back: Sequence[FileChanges],
     forth: Sequence[FileChanges],
-    place: Callable[[str, str], str | None],
+    map_path: Callable[[str, str], str | None],
     *,
     uncertain: bool,
-) -> Itinerary:
-    """`place` turns a workspace and a path into a path of ours, or None if it is not ours."""
-    result, elsewhere = Itinerary(), set()
+) -> MoveSteps:
+    """`map_path` turns a journaled workspace and path into a path in this workspace, or None."""
+    result, elsewhere = MoveSteps(), set()
     for index, entry in enumerate((*back, *forth)):
         undoing = index < len(back)
         result.caveats += entry.gaps
         for change in reversed(entry.changes) if undoing else entry.changes:
-            path = place(entry.workspace, change.path)
+            path = map_path(entry.workspace, change.path)
             if path is None:
                 elsewhere.add(change.path)
                 continue
             if entry.by == "unknown":
                 result.uncertain.add(path)
                 if not uncertain:
-                    result.passed_over[path] = entry.doubt
+                    result.skipped[path] = entry.doubt
                     continue
-            journey = result.journeys.setdefault(path, Journey())
+            history = result.by_path.setdefault(path, PathSteps())
             step = (change.before, change.after)
-            journey.steps.append((step[1], step[0]) if undoing else step)
-            journey.taken_back += undoing
-            journey.doubt = journey.doubt or entry.doubt
+            history.steps.append((step[1], step[0]) if undoing else step)
+            history.undo_count += undoing
+            history.doubt = history.doubt or entry.doubt
     result.caveats += (
         f"{path} is not among this workspace's files, and is left as it is"
         for path in sorted(elsewhere)
@@ -85,53 +87,54 @@ def itinerary(
     return result
 
 
-def plan(
-    root: str, trip: Itinerary, standing: Mapping[str, Standing], kept: Collection[str]
-) -> Plan:
-    """`standing` has every path and the folders above it; `kept` the blobs that can be had."""
-    planner = _Planner(root, trip, standing, kept)
-    for path in sorted(trip.journeys):  # a folder before what it holds
+def plan_restore(
+    root: str, steps: MoveSteps, statuses: Mapping[str, PathStatus], kept: Collection[str]
+) -> RestorePlan:
+    """`statuses` has every path and the folders above it. `kept` has the blobs that are
+    available."""
+    planner = _Planner(root, steps, statuses, kept)
+    for path in sorted(steps.by_path):  # a folder before what it holds
         planner.consider(path)
     for path in sorted(planner.changes, reverse=True):
-        planner.spare_if_filled(path)
+        planner.keep_if_not_empty(path)
     lines = planner.lines
-    for path, doubt in trip.passed_over.items():
-        why = doubted(doubt)
+    for path, doubt in steps.skipped.items():
+        why = uncertainty_note(doubt)
         lines.setdefault(path, FileLine(name=name_of(root, path), action="leave", why=why))
-    return Plan([planner.changes[path] for path in sorted(planner.changes)], lines)
+    return RestorePlan([planner.changes[path] for path in sorted(planner.changes)], lines)
 
 
 class _Planner:
     def __init__(
-        self, root: str, trip: Itinerary, standing: Mapping[str, Standing], kept: Collection[str]
+        self, root: str, steps: MoveSteps, statuses: Mapping[str, PathStatus], kept: Collection[str]
     ) -> None:
         self.changes: dict[str, FileChange] = {}
         self.lines: dict[str, FileLine] = {}
         self._root = root
-        self._journeys = trip.journeys
-        self._standing = standing
+        self._by_path = steps.by_path
+        self._statuses = statuses
         self._kept = kept
 
     def consider(self, path: str) -> None:
-        journey, now = self._journeys[path], self._standing[path].state
-        is_round_trip = journey.wanted == journey.steps[0][0] and not _is_uncopied(journey.wanted)
-        if is_round_trip and not any(now in step for step in journey.steps):
+        history, now = self._by_path[path], self._statuses[path].state
+        is_round_trip = history.wanted == history.steps[0][0] and not _is_uncopied(history.wanted)
+        if is_round_trip and not any(now in step for step in history.steps):
             return  # the move leaves it as it was, so what happened to it since is no conflict
-        if obstacle := self._obstacle(path, now, journey.wanted):
+        if obstacle := self._obstacle(path, now, history.wanted):
             self._leave(path, obstacle, "blocked")
-        elif now != journey.wanted:
+        elif now != history.wanted:
             for folder in reversed(list(folders_above(self._root, path))):
-                if journey.wanted != ABSENT and self._final(folder) == ABSENT:
+                if history.wanted != ABSENT and self._final(folder) == ABSENT:
                     self._change(folder, _NEW_FOLDER)
-            conflict = _conflict(journey, now)
-            why = conflict or doubted(journey.doubt)
-            self._change(path, journey.wanted, why, "conflict" if conflict else None)
+            conflict = _conflict(history, now)
+            why = conflict or uncertainty_note(history.doubt)
+            self._change(path, history.wanted, why, "conflict" if conflict else None)
 
-    def spare_if_filled(self, path: str) -> None:
+    def keep_if_not_empty(self, path: str) -> None:
         change = self.changes[path]
         if change.before.kind != "folder" or change.after.kind == "folder":
             return
-        inside = (f"{path}/{child}" for child in self._standing[path].children)
+        inside = (f"{path}/{child}" for child in self._statuses[path].children)
         if any(one not in self.changes or self.changes[one].after != ABSENT for one in inside):
             del self.changes[path]
             if change.after == ABSENT and self.lines[path].trouble is None:
@@ -140,11 +143,11 @@ class _Planner:
                 self._leave(path, "is now a folder with files in it", "blocked")
 
     def _obstacle(self, path: str, now: FileState, wanted: FileState) -> str:
-        if unreadable := self._standing[path].unreadable:
+        if unreadable := self._statuses[path].unreadable:
             return f"cannot be read: {unreadable}"
         for folder in folders_above(self._root, path):
             kind = self._final(folder).kind
-            unplanned = kind == "link" and folder not in self._journeys
+            unplanned = kind == "link" and folder not in self._by_path
             if unplanned or (kind in ("file", "link") and wanted != ABSENT):
                 return f"is below {name_of(self._root, folder)}, which is now a {kind}"
         if _is_uncopied(now) or _is_uncopied(wanted):
@@ -154,12 +157,12 @@ class _Planner:
         if wanted.blob and wanted.blob not in self._kept:
             return "has a saved copy that is missing or damaged"
         parent = os.path.dirname(path)
-        if not self._standing[parent].writable and parent not in self.changes:
+        if not self._statuses[parent].writable and parent not in self.changes:
             return "is in a folder that cannot be written"
         return ""
 
     def _final(self, path: str) -> FileState:
-        return self.changes[path].after if path in self.changes else self._standing[path].state
+        return self.changes[path].after if path in self.changes else self._statuses[path].state
 
     def _change(
         self,
@@ -168,7 +171,7 @@ class _Planner:
         why: str = "",
         trouble: Literal["conflict"] | None = None,
     ) -> None:
-        change = FileChange(path=path, before=self._standing[path].state, after=wanted)
+        change = FileChange(path=path, before=self._statuses[path].state, after=wanted)
         self.changes[path] = change
         self.lines[path] = line_of(self._root, change, why, trouble)
 
@@ -181,17 +184,17 @@ def _is_uncopied(state: FileState) -> bool:
     return state.kind == "file" and state.blob is None
 
 
-def _conflict(journey: Journey, now: FileState) -> str:
+def _conflict(history: PathSteps, now: FileState) -> str:
     """Why going on would lose work that the journal does not account for."""
-    # It may stand part of the way along: a change is journaled before it is made.
-    start = next((at for at, step in enumerate(journey.steps) if now in step), None)
+    # The file may match a later step, since a change is journaled before it is made.
+    start = next((at for at, step in enumerate(history.steps) if now in step), None)
     if start is None:
-        return "changed since that turn" + _difference(journey.steps[0][0], now)
-    later = {journey.wanted}
-    for at in reversed(range(start, len(journey.steps))):
-        if at < journey.taken_back and journey.steps[at][1] not in later:
+        return "changed since that turn" + _difference(history.steps[0][0], now)
+    later = {history.wanted}
+    for at in reversed(range(start, len(history.steps))):
+        if at < history.undo_count and history.steps[at][1] not in later:
             return "changed between two of these steps, by someone else"
-        later.update(journey.steps[at])
+        later.update(history.steps[at])
     return ""
 
 
@@ -201,7 +204,7 @@ def _difference(expected: FileState, now: FileState) -> str:
     return f": its mode is now {now.mode:03o}" if now.blob == expected.blob else ""
 
 
-def doubted(doubt: str) -> str:
+def uncertainty_note(doubt: str) -> str:
     return f"uncertain: it changed while {doubt}" if doubt else ""
 
 
@@ -227,7 +230,7 @@ def folders_above(root: str, path: str) -> Iterable[str]:
 
 
 def unclaimed(found: Sequence[FileChange], claims: Sequence[FileChange]) -> list[FileChange]:
-    """What a sweep found, less what was journaled by others while it watched."""
+    """The changes that a scan found, less those that others journaled in the meantime."""
     by_path: dict[str, list[FileChange]] = {}
     for claim in claims:
         by_path.setdefault(claim.path, []).append(claim)

@@ -1,4 +1,4 @@
-"""What a branch found, for the branch that the user goes to."""
+"""The summary of a branch that the user leaves, for the branch that they go to."""
 
 import trio
 
@@ -27,7 +27,7 @@ _MOST_ENTRIES = 5000
 
 
 async def summarise(services: Services, connection: ModelConnection, tip: str, count: int) -> str:
-    """Of the `count` entries that end at `tip`."""
+    """Summarise the `count` entries that end at `tip`."""
     page = await call_store(services.mailbox, ReadHistory(tip=tip, limit=min(count, _MOST_ENTRIES)))
     use = services.publisher.state.context
     window = (use.window if use else None) or ASSUMED_WINDOW

@@ -10,10 +10,10 @@ import trio
 
 from reprise.actors.conversation.feature import Feature
 from reprise.actors.conversation.features.commands import markdown
-from reprise.actors.conversation.features.commands.deep_plan import Planning
+from reprise.actors.conversation.features.commands.deep_plan import DeepPlanFeature
 from reprise.actors.conversation.features.hooks.hook_list import list_hooks
 from reprise.actors.conversation.features.instructions.commands import InstructionCommands
-from reprise.actors.conversation.features.notes.feature import Memory
+from reprise.actors.conversation.features.notes.feature import NotesFeature
 from reprise.actors.conversation.features.skills import files
 from reprise.actors.conversation.features.skills.files import Skill
 from reprise.actors.conversation.prompt.builder import PromptBuilder, PromptSection
@@ -43,13 +43,13 @@ class _LoadSkill(Arguments):
     spelling = Spelling({"name": ("skill",)}, defaults={"args": ""})
 
 
-class Knowledge(Feature):
+class SkillsFeature(Feature):
     def __init__(self, services: Services, prompt_builder: PromptBuilder) -> None:
         self._services = services
         self._prompt_builder = prompt_builder
         self._instructions = InstructionCommands(services, prompt_builder)
-        self._memory = Memory(services, prompt_builder)
-        self._planning = Planning(services)
+        self._memory = NotesFeature(services, prompt_builder)
+        self._planning = DeepPlanFeature(services)
         self._skills: dict[str, Skill] = {}
 
     def configure(self) -> None:
@@ -92,7 +92,7 @@ class Knowledge(Feature):
             "skills": self._list_skills,
         }
         places = markdown.places(self._services.home.root, self._services.folder)
-        found: list[markdown.Template] = []
+        found: list[markdown.MarkdownCommand] = []
         if any(os.path.isdir(place.folder) for place in places):  # or it is not worth a thread
             found, problems = await trio.to_thread.run_sync(markdown.find, places)
             self._report(problems)

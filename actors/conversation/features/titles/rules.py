@@ -54,7 +54,7 @@ def _fold(text: str) -> str:
     return "".join(re.findall(r"[^\W_]", text.casefold()))
 
 
-def _said(message: str) -> str:
+def _own_words(message: str) -> str:
     """The message's own words, on one line."""
     text = " ".join(_MENTION.sub(" ", inert(message[:4000])).split())
     return _PLEASE.sub("", text) or text
@@ -71,7 +71,7 @@ def units(text: str) -> int:
 
 def short_title(message: str) -> str:
     """The title that needs no model."""
-    text = _said(message)
+    text = _own_words(message)
     if not text:
         names = (quoted or bare for quoted, bare in _MENTION.findall(inert(message[:4000])))
         text = " ".join(name.rpartition("/")[2] for name in names)
@@ -106,7 +106,7 @@ def judge(reply: str, message: str) -> str | Rejected:
     text = re.sub(
         r"^#+ |^(?:title|标题)\W{0,2}[:：]", "", text.strip(_WRAPPING), flags=re.IGNORECASE
     )
-    if _fold(text) and _fold(text) in (_fold(message), _fold(_said(message))):
+    if _fold(text) and _fold(text) in (_fold(message), _fold(_own_words(message))):
         return COPY
     text = re.sub(r"[()（）]", "", re.sub(r" *[(（][^()（）]*[)）]", "", text))
     title = text.replace("`", "").strip(_WRAPPING + "\n").rstrip(".。!！").strip(_WRAPPING)
@@ -144,7 +144,7 @@ def _cuts_a_number(title: str, message: str) -> bool:
     )
 
 
-def is_debris(title: str) -> bool:
+def is_unusable(title: str) -> bool:
     """Whether a stored title is so wrong that the short title is better."""
     return not title or bool(re.match(_REASONING, title)) or _fold(title).isdigit()
 
@@ -163,7 +163,9 @@ def is_provisional(title: str, prompts: Sequence[str]) -> bool:
     first, folded = prompts[0], _fold(_PLEASE.sub("", title))
     return (
         title == short_title(first)
-        or any(_fold(text).startswith(folded) for text in (_PLEASE.sub("", first), _said(first)))
+        or any(
+            _fold(text).startswith(folded) for text in (_PLEASE.sub("", first), _own_words(first))
+        )
         or is_glued(title, prompts)
         or bool(re.match(_READS_AS_DONE, title))
     )

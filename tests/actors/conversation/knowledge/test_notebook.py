@@ -106,7 +106,7 @@ def test_subfolders_and_worktrees_are_one_project(tmp_path):
 
 
 def test_a_small_window_gets_the_newest_notes():
-    told = feature.passage([f"note {number} {'x' * 400}" for number in range(9)])
+    told = feature.prompt_section([f"note {number} {'x' * 400}" for number in range(9)])
     assert told.full.count("- note") == 9
     assert told.lean.count("- note") == 3 and "note 8" in told.lean
 

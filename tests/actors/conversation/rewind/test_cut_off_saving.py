@@ -1,10 +1,10 @@
-from reprise.actors.conversation.features.rewind import restoring
+from reprise.actors.conversation.features.rewind import restorer
 from reprise.actors.protocol.store import Commit
 
 
 async def test_no_commit_of_a_large_restore_leaves_a_blob_without_an_owner(site, monkeypatch):
     """So a kill between any two of them leaves nothing that deleting the session would miss."""
-    monkeypatch.setattr(restoring, "_COMMIT_BYTES", 1)
+    monkeypatch.setattr(restorer, "_COMMIT_BYTES", 1)
     real, orphans = site.call, []
 
     async def counting(address, message):

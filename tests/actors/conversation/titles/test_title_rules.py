@@ -1,6 +1,7 @@
 import pytest
 
-from reprise.actors.conversation.features.titles import asking, rules
+from reprise.actors.conversation.features.titles import request as asking
+from reprise.actors.conversation.features.titles import rules
 from reprise.actors.conversation.features.titles.rules import COPY, Rejected
 from reprise.actors.protocol.content import AssistantMessage, Text, Thinking
 from reprise.actors.providers.errors import ModelError
@@ -100,7 +101,7 @@ def test_judging_a_reply(reply, verdict):
     ],
 )
 def test_stored_titles_that_are_replaced_at_once(title, debris):
-    assert rules.is_debris(title) == debris
+    assert rules.is_unusable(title) == debris
 
 
 @pytest.mark.parametrize(
@@ -146,7 +147,7 @@ async def test_how_often_the_model_is_asked(replies, verdict):
             raise reply
         return AssistantMessage(blocks=(Thinking(text="Musing"), Text(text=reply)))
 
-    assert await asking.ask(complete, "what is TCP", unfinished=False) == verdict
+    assert await asking.request_title(complete, "what is TCP", unfinished=False) == verdict
     assert not left
 
 

@@ -13,7 +13,8 @@ import trio
 
 from reprise.actors.conversation.feature import Feature
 from reprise.actors.conversation.features import routing
-from reprise.actors.conversation.features.titles import asking, rules
+from reprise.actors.conversation.features.titles import request as asking
+from reprise.actors.conversation.features.titles import rules
 from reprise.actors.conversation.model_connection import ModelConnection
 from reprise.actors.conversation.services import Services
 from reprise.actors.protocol import recall, routes, titles
@@ -26,10 +27,12 @@ from reprise.actors.runtime.mailbox import Handlers
 from reprise.actors.runtime.store_calls import call_store
 from reprise.actors.settings.endpoint import Endpoint, resolve
 
-PATIENCE_S = 60.0
+TIMEOUT_S = 60.0
 
 
-class Namer(Feature):
+class TitlesFeature(Feature):
+    """Titles a session. It never replaces a title that the user chose."""
+
     def __init__(self, services: Services, connection: ModelConnection) -> None:
         self._services = services
         self._connection = connection
@@ -41,7 +44,7 @@ class Namer(Feature):
 
     async def recover(self) -> None:
         journal = self._services.journal
-        if journal.exists and not journal.info.named and rules.is_debris(journal.info.title):
+        if journal.exists and not journal.info.named and rules.is_unusable(journal.info.title):
             self._retitle(rules.short_title(journal.info.gist))
         if journal.exists and self._asks_unprompted:
             self._services.nursery.start_soon(self._review, False)
@@ -97,7 +100,7 @@ class Namer(Feature):
             self._services.mailbox, titles.ReadOpening(session=command.session)
         )
         info = opening.info
-        scope = recall.Scope(
+        scope = recall.RecallScope(
             home=str(self._services.home.root),
             session=info.id,
             folder=info.folder,
@@ -125,7 +128,7 @@ class Namer(Feature):
         info, prompts = opening.info, opening.prompts
         if info.named or not prompts:
             return None
-        broken = rules.is_debris(info.title) or rules.is_glued(info.title, prompts)
+        broken = rules.is_unusable(info.title) or rules.is_glued(info.title, prompts)
         if not broken and not rules.is_provisional(info.title, prompts):
             return None
         fallback = rules.short_title(prompts[0]) if broken else None
@@ -153,7 +156,7 @@ class Namer(Feature):
                 services.journal.pay_for(answer)
             return answer
 
-        with trio.move_on_after(PATIENCE_S):
+        with trio.move_on_after(TIMEOUT_S):
             try:
                 endpoint = endpoint or await self._connection.endpoint()
             except Refused as refusal:
@@ -161,5 +164,5 @@ class Namer(Feature):
             # A client of its own, since a title is not worth the conversation's many retries.
             once = services.settings.retry.model_copy(update={"attempts": 1})
             async with aclosing(Model(endpoint, once, services.environment)) as model:
-                return await asking.ask(complete, message, unfinished=unfinished)
-        return rules.Rejected(f"no reply within {PATIENCE_S:.0f} s")
+                return await asking.request_title(complete, message, unfinished=unfinished)
+        return rules.Rejected(f"no reply within {TIMEOUT_S:.0f} s")

@@ -1,4 +1,4 @@
-"""Changes to files, put into words and diffs."""
+"""The diffs and lists of names that a preview shows."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -53,7 +53,7 @@ def _text(state: FileState, blobs: Mapping[str, bytes]) -> str | None:
     return decoded.text
 
 
-def some(names: Iterable[str], most: int = 8) -> str:
+def name_list(names: Iterable[str], most: int = 8) -> str:
     listed = list(names)
     more = f" and {len(listed) - most:,} more" if len(listed) > most else ""
     return ", ".join(listed[:most]) + more

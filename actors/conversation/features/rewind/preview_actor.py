@@ -1,10 +1,10 @@
-"""The life of a conversation actor that was started only to preview a move."""
+"""A conversation actor that was started only to preview a move."""
 
 from dataclasses import replace
 
-from reprise.actors.conversation.features.rewind.moves import Moves
-from reprise.actors.conversation.features.rewind.restoring import Restorer
-from reprise.actors.conversation.features.rewind.watching import Watcher
+from reprise.actors.conversation.features.rewind.moves import MoveCommands
+from reprise.actors.conversation.features.rewind.recorder import ChangeRecorder
+from reprise.actors.conversation.features.rewind.restorer import Restorer
 from reprise.actors.conversation.model_connection import ModelConnection
 from reprise.actors.conversation.services import Services
 from reprise.actors.protocol.previews import UNSETTLED
@@ -24,7 +24,9 @@ async def serve(services: Services) -> None:
         await journal.load(services.settings.database_wait_s)
         journal.info = replace(journal.info, folder=services.setup.folder)
         unsettled = [journal.slots.pop(key) for key in UNSETTLED & journal.slots.keys()]
-        moves = Moves(services, ModelConnection(services), Watcher(services), Restorer(services))
+        moves = MoveCommands(
+            services, ModelConnection(services), ChangeRecorder(services), Restorer(services)
+        )
         try:
             found = await moves.preview(command)
         except Refused as refusal:

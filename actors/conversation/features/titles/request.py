@@ -1,4 +1,4 @@
-"""Asking a model for a title."""
+"""The request to a model for a title."""
 
 import re
 from collections.abc import Awaitable, Callable
@@ -40,7 +40,8 @@ def title_request(message: str, *, unfinished: bool, again: bool) -> ModelReques
     )
 
 
-async def ask(complete: Complete, message: str, *, unfinished: bool) -> str | Rejected:
+async def request_title(complete: Complete, message: str, *, unfinished: bool) -> str | Rejected:
+    """`complete` sends one request, and raises `ModelError` if that fails."""
     for again in (False, True):
         request = title_request(message, unfinished=unfinished, again=again)
         try:

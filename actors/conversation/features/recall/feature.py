@@ -16,6 +16,7 @@ from reprise.actors.conversation.features.recall.tool import recall_tool
 from reprise.actors.conversation.prompt.history import opening_prompt
 from reprise.actors.conversation.services import Services
 from reprise.actors.protocol import excerpts, recall
+from reprise.actors.protocol.content import ToolResult
 from reprise.actors.protocol.entries import Entry, Reminder
 from reprise.actors.protocol.hits import SENSITIVE_FILE
 from reprise.actors.providers import servers
@@ -28,17 +29,22 @@ from reprise.actors.text import stretches
 from reprise.actors.tools.base import Tool
 
 ANSWER_WITHIN_S = 2.0
-REST_AFTER_FAILURE_S = 120.0
+PAUSE_AFTER_FAILURE_S = 120.0
 
 
 class RecallFeature(Feature):
+    """Adds the recall tool, and quotes related earlier conversations before a turn.
+
+    A turn waits only a bounded time for it. A failure pauses recall and never fails the turn.
+    """
+
     def __init__(self, services: Services) -> None:
         self._services = services
         self._address: str | None = None  # of the recall actor, while it is warm
         self._warming: trio.Event | None = None
         self._backfilling = False
         self._due = False  # there may be more to embed than the running backfill knows of
-        self._resting_until = 0.0
+        self._paused_until = 0.0
         self._turns = 0
 
     def tools(self) -> Sequence[Tool[Any]]:
@@ -48,8 +54,8 @@ class RecallFeature(Feature):
         return {recall.PrepareRecall: lambda _: self._prepare()}
 
     def configure(self) -> None:
-        self._resting_until = 0.0
-        self._services.nursery.start_soon(self._look_around)
+        self._paused_until = 0.0
+        self._services.nursery.start_soon(self._check_backlog)
 
     async def before_turn(self) -> None:
         services, prompt = self._services, opening_prompt(self._services.journal.entries)
@@ -79,7 +85,7 @@ class RecallFeature(Feature):
         return (
             has_model
             and not self._services.unroutable
-            and trio.current_time() >= self._resting_until
+            and trio.current_time() >= self._paused_until
         )
 
     def _may_send_to(self, base_url: str) -> bool:
@@ -106,29 +112,33 @@ class RecallFeature(Feature):
             )
         return False
 
-    def _asker(self) -> recall.Asker:
+    def _requester(self) -> recall.RecallRequester:
         services, settings = self._services, self._settings
-        scope = recall.Scope(
+        scope = recall.RecallScope(
             home=str(services.home.root),
             session=services.session,
             folder=str(services.folder),
             everywhere=settings.scope != "project",
             server=services.publisher.state.server,
         )
-        return recall.Asker(scope=scope, settings=settings, environment=services.setup.environment)
+        return recall.RecallRequester(
+            scope=scope, settings=settings, environment=services.setup.environment
+        )
 
-    async def _look_around(self) -> None:
+    async def _check_backlog(self) -> None:
         """Opening a session loads the model only if there is something to embed."""
         services, settings = self._services, self._settings
         if services.delegation is not None:
             return
         try:
-            if mark := await self._mark():
+            if mark := await self._sensitive_mark():
                 services.warn_once(
                     f"{mark} is sensitive: automatic recall is closed in both directions"
                 )
             elif self._is_on() and not self._is_brief():
-                query = recall.FindUnembedded(scope=self._asker().scope, model=settings.model_key)
+                query = recall.FindUnembedded(
+                    scope=self._requester().scope, model=settings.model_key
+                )
                 if (
                     not services.capabilities.works_ahead
                     or (await call_store(services.mailbox, query)).sessions
@@ -139,12 +149,12 @@ class RecallFeature(Feature):
         if settings.auto and settings.model and not settings.base_url and not _has_runtime():
             self._fail("a local model needs Reprise's `recall` extra")
 
-    async def _mark(self) -> str | None:
+    async def _sensitive_mark(self) -> str | None:
         services = self._services
         if not os.path.lexists(services.home.root / SENSITIVE_FILE):
             return None
         return (
-            await call_store(services.mailbox, recall.CheckSensitive(scope=self._asker().scope))
+            await call_store(services.mailbox, recall.CheckSensitive(scope=self._requester().scope))
         ).mark
 
     def _is_brief(self) -> bool:
@@ -163,16 +173,16 @@ class RecallFeature(Feature):
             self._services.nursery.start_soon(self._warm, self._warming)
 
     async def _warm(self, done: trio.Event) -> None:
-        services, asker = self._services, self._asker()
+        services, requester = self._services, self._requester()
         try:
             try:
                 await services.journal.saved()
-                if await self._mark():
+                if await self._sensitive_mark():
                     return
                 address = await services.spawn("recall")
-                await services.mailbox.call(address, recall.Warm(asker=asker))
+                await services.mailbox.call(address, recall.LoadRecall(requester=requester))
                 self._address = address
-                if asker.settings.load_wait_s:  # whoever chose to wait wants all of it
+                if requester.settings.load_wait_s:  # whoever chose to wait wants all of it
                     await self._backfill(address)
             finally:
                 self._warming = None
@@ -181,7 +191,9 @@ class RecallFeature(Feature):
         except Refused as refusal:
             self._address = None
             # Being offline before the first download is no fault of the user's settings.
-            chosen = asker.settings.model or asker.settings.base_url or asker.settings.debug
+            chosen = (
+                requester.settings.model or requester.settings.base_url or requester.settings.debug
+            )
             if refusal.code != "gone":  # the next prompt or turn starts another
                 self._fail(refusal.text, quietly=refusal.code == "missing" and not chosen)
 
@@ -192,7 +204,9 @@ class RecallFeature(Feature):
         try:
             while self._due and self._is_on():
                 self._due = False
-                await self._services.mailbox.call(address, recall.Backfill(asker=self._asker()))
+                await self._services.mailbox.call(
+                    address, recall.Backfill(requester=self._requester())
+                )
         finally:
             self._backfilling = False
 
@@ -201,7 +215,9 @@ class RecallFeature(Feature):
         if self._address is None:
             return ""
         known = frozenset(_quoted(services.journal.entries))
-        request = recall.Recall(asker=self._asker(), prompt=stretches.gist(prompt), known=known)
+        request = recall.Recall(
+            requester=self._requester(), prompt=stretches.gist(prompt), known=known
+        )
         within_s = max(ANSWER_WITHIN_S, self._settings.load_wait_s)
         with trio.move_on_after(within_s) as waiting:
             try:
@@ -218,7 +234,7 @@ class RecallFeature(Feature):
         return ""
 
     def _fail(self, why: str, *, quietly: bool = False) -> None:
-        self._resting_until = trio.current_time() + REST_AFTER_FAILURE_S
+        self._paused_until = trio.current_time() + PAUSE_AFTER_FAILURE_S
         if not quietly:
             self._services.warn_once(f"automatic recall is off for now: {why}")
 
@@ -233,3 +249,25 @@ def _has_runtime() -> bool:
 def _quoted(entries: Sequence[Entry]) -> set[str]:
     bodies = (entry.body for entry in entries)
     return {one.entry for body in bodies if isinstance(body, Reminder) for one in body.recalled}
+
+
+class DeletedExcerpts(Feature):
+    """Removes a deleted session's words from the open conversation, whichever terminal deleted it.
+    The store has already removed them from the saved entries."""
+
+    def __init__(self, services: Services) -> None:
+        self._services = services
+
+    async def before_turn(self) -> None:
+        journal = self._services.journal
+        if quoting := tuple(entry.id for entry in journal.entries if _quotes(entry)):
+            found = await call_store(self._services.mailbox, recall.ReadUnquoted(entries=quoting))
+            if saved := {entry.id: entry for entry in found.entries}:
+                journal.entries[:] = [saved.get(entry.id, entry) for entry in journal.entries]
+
+
+def _quotes(entry: Entry) -> bool:
+    match entry.body:
+        case Reminder(topic=excerpts.TOPIC, text=text) | ToolResult(name=excerpts.TOOL, text=text):
+            return bool(excerpts.sources(text))
+    return False

@@ -1,4 +1,4 @@
-"""A subagent's own side: one task, its steps told to the parent, and a report."""
+"""What a conversation does when it is a subagent."""
 
 from contextlib import suppress
 
@@ -22,7 +22,9 @@ MAX_WAITING_MESSAGES = 8
 _CUT_OFF = "[This report is incomplete: it was cut off at the subagent's output limit.]"
 
 
-class Delegate(Feature):
+class SubagentFeature(Feature):
+    """Runs one task, sends each step to the parent, and answers with a report."""
+
     def __init__(
         self, services: Services, delegation: Delegation, scheduler: TurnScheduler
     ) -> None:

@@ -1,4 +1,4 @@
-"""Keeping one plugin running: each life is an actor, and a crash earns another within a budget."""
+"""Keeps one MCP server or extension running."""
 
 from __future__ import annotations
 
@@ -7,7 +7,11 @@ from typing import TypeVar
 
 import trio
 
-from reprise.actors.conversation.features.plugins.sources import Source, surroundings, title
+from reprise.actors.conversation.features.plugins.sources import (
+    PluginSource,
+    process_context,
+    title,
+)
 from reprise.actors.conversation.services import Services
 from reprise.actors.protocol import plugins
 from reprise.actors.protocol.supervisor import Dismiss
@@ -18,21 +22,31 @@ from reprise.actors.runtime.message import Message, Returns
 R = TypeVar("R", bound=Message)
 
 RESTART_DELAYS_S = (0.1, 1.0, 4.0)
-STEADY_AFTER_S = 60.0  # a life this long fills the budget again
+STEADY_AFTER_S = 60.0  # after running this long, it gets all of its restarts back
 
 
-class Keeper:
-    def __init__(self, services: Services, source: Source, on_offer: Callable[[], None]) -> None:
+class PluginRunner:
+    """One plugin, whose actor is restarted a few times if it crashes.
+
+    `on_manifest` is called when a running plugin's manifest has changed. It must not block or
+    raise.
+    """
+
+    def __init__(
+        self, services: Services, source: PluginSource, on_manifest: Callable[[], None]
+    ) -> None:
         self.source = source
-        self.offer = plugins.Offer()  # it outlasts a crash, so the requests' tools stay the same
+        self.manifest = (
+            plugins.Manifest()
+        )  # it outlasts a crash, so the requests' tools stay the same
         self.state: plugins.PluginState = "waiting" if source.enabled else "disabled"
         self._services = services
-        self._on_offer = on_offer
+        self._on_manifest = on_manifest
         self._trouble = ""
         self._actor = ""
         self._changed = trio.Event()
-        self._wanted = trio.CancelScope()
-        self._one_life = trio.StrictFIFOLock()  # the last must have let go of its ports and files
+        self._scope = trio.CancelScope()
+        self._one_actor = trio.StrictFIFOLock()  # the last must have let go of its ports and files
 
     @property
     def title(self) -> str:
@@ -40,30 +54,30 @@ class Keeper:
 
     @property
     def info(self) -> plugins.PluginInfo:
-        source, offer = self.source, self.offer
+        source, manifest = self.source, self.manifest
         return plugins.PluginInfo(
             kind=source.kind,
             name=source.name,
             origin=source.origin,
             state=self.state,
             trouble=self._trouble,
-            tools=tuple(one.name for one in offer.tools),
-            commands=tuple(one.name for one in offer.commands),
-            agents=tuple(one.name for one in offer.agents),
+            tools=tuple(one.name for one in manifest.tools),
+            commands=tuple(one.name for one in manifest.commands),
+            agents=tuple(one.name for one in manifest.agents),
         )
 
     def start(self) -> None:
-        """Afresh, if it is running."""
-        self._wanted.cancel()
-        self._wanted, self._trouble = trio.CancelScope(), ""
-        self._become("starting")
-        self._services.nursery.start_soon(self._keep, self._wanted)
+        """Start it, or restart it if it is running."""
+        self._scope.cancel()
+        self._scope, self._trouble = trio.CancelScope(), ""
+        self._set_state("starting")
+        self._services.nursery.start_soon(self._run, self._scope)
 
-    def change(self, source: Source | None) -> None:
-        """End it. It may then be started as `source` has it."""
-        self._wanted.cancel()
-        self.source, self.offer, self._trouble = source or self.source, plugins.Offer(), ""
-        self._become("waiting" if source and source.enabled else "disabled")
+    def change(self, source: PluginSource | None) -> None:
+        """End it. The next start uses `source`, and None disables it."""
+        self._scope.cancel()
+        self.source, self.manifest, self._trouble = source or self.source, plugins.Manifest(), ""
+        self._set_state("waiting" if source and source.enabled else "disabled")
 
     async def while_in(self, *states: plugins.PluginState) -> None:
         while self.state in states:
@@ -82,24 +96,24 @@ class Keeper:
             return await self._services.mailbox.call(self._actor, request)
         except Refused as refusal:
             text = f"{self.title} {_what_it_did(refusal)}"
-            if refusal.code == "busy":  # a crash is reported by `_keep`
+            if refusal.code == "busy":  # a crash is reported by `_run`
                 self._services.publisher.warn(text)
             raise Refused("invalid", text) from None
 
-    async def _keep(self, wanted: trio.CancelScope) -> None:
-        async with self._one_life:
-            with wanted:
-                await self._lives()
+    async def _run(self, scope: trio.CancelScope) -> None:
+        async with self._one_actor:
+            with scope:
+                await self._run_with_restarts()
             await self._dismiss()
 
-    async def _lives(self) -> None:
+    async def _run_with_restarts(self) -> None:
         delays = iter(RESTART_DELAYS_S)
         while True:
             began = trio.current_time()
-            ending = await self._live()
+            ending = await self._run_once()
             await trio.lowlevel.checkpoint_if_cancelled()
             if self._services.turn_lock.closing is not None:
-                return self._become("failed")
+                return self._set_state("failed")
             was_ready = self.state == "ready"
             delay_s: float | None = 0.0
             if not (was_ready and ending.code == "busy"):
@@ -109,46 +123,50 @@ class Keeper:
                 delay_s = None if self.state == "starting" else next(delays, None)
                 self._report(ending, again=delay_s is not None)
             if delay_s is None:
-                return self._become("failed")
-            self._become("restarting")
+                return self._set_state("failed")
+            self._set_state("restarting")
             await self._dismiss()
             await trio.sleep(delay_s)
 
-    async def _live(self) -> Refused:
+    async def _run_once(self) -> Refused:
         services, source = self._services, self.source
         start: plugins.StartServer | plugins.LoadExtension
-        if isinstance(source.of, str):
-            start = plugins.LoadExtension(source=source.of, surroundings=surroundings(services))
+        if isinstance(source.target, str):
+            start = plugins.LoadExtension(
+                source=source.target, process_context=process_context(services)
+            )
         else:
-            start = plugins.StartServer(server=source.of, surroundings=surroundings(services))
+            start = plugins.StartServer(
+                server=source.target, process_context=process_context(services)
+            )
         try:
             self._actor = await services.spawn(source.kind)
-            offer = await services.mailbox.call(self._actor, start)
+            manifest = await services.mailbox.call(self._actor, start)
             while True:
                 await trio.lowlevel.checkpoint_if_cancelled()
-                self._take(offer)
-                offer = await services.mailbox.call(self._actor, plugins.AwaitOffer())
+                self._set_manifest(manifest)
+                manifest = await services.mailbox.call(self._actor, plugins.AwaitManifest())
         except Refused as refusal:
             return refusal
 
     async def _dismiss(self) -> None:
         await self._services.mailbox.call(addresses.SUPERVISOR, Dismiss(address=self._actor))
 
-    def _take(self, offer: plugins.Offer) -> None:
-        before, self.offer = self.offer, offer
-        for problem in offer.problems:
+    def _set_manifest(self, manifest: plugins.Manifest) -> None:
+        before, self.manifest = self.manifest, manifest
+        for problem in manifest.problems:
             if problem not in before.problems:
                 self._services.publisher.warn(f"{self.title} {problem}")
-        if offer != before:
-            self._on_offer()
-        self._become("ready")
+        if manifest != before:
+            self._on_manifest()
+        self._set_state("ready")
 
     def _report(self, ending: Refused, *, again: bool) -> None:
         self._trouble = self._services.mask.text(_what_it_did(ending))
         outcome = "starting it again" if again else "going on without it"
         self._services.publisher.warn(f"{self.title} {self._trouble} ({outcome})")
 
-    def _become(self, state: plugins.PluginState) -> None:
+    def _set_state(self, state: plugins.PluginState) -> None:
         self.state = state
         self._changed.set()
         self._changed = trio.Event()

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import trio
 
-from reprise.actors.conversation.features.rewind import disk, plan, showing
+from reprise.actors.conversation.features.rewind import disk, plan, preview_text
 from reprise.actors.conversation.services import Services
 from reprise.actors.protocol import rewind
 from reprise.actors.protocol.content import blob_key
@@ -20,33 +20,33 @@ from reprise.actors.runtime.message import Value
 from reprise.actors.runtime.store_calls import call_store
 from reprise.actors.text.cleaning import clean
 
-_UNDERWAY = "restoring"
-_REDO = "redo"
+_PENDING_SLOT = "restoring"
+_REDO_SLOT = "redo"
 _COMMIT_BYTES = 16 * 1024 * 1024
 
 
-class Departure(Value):
-    """A move that can be taken back."""
+class RedoPoint(Value):
+    """Where a move started, so that `/redo` can return there."""
 
     origin: str
     record: str | None = None  # its `Restore`, if it changed files
 
 
-class Departures(Value):
-    stack: tuple[Departure, ...]
+class RedoStack(Value):
+    stack: tuple[RedoPoint, ...]
 
 
-class Passage(Value):
+class PendingMove(Value):
     """A move that is under way."""
 
-    departure: Departure
+    departure: RedoPoint
     tip: str | None  # None: the conversation stays where it is
     is_redo: bool = False
     summary: str = ""
 
 
 async def read_blobs(services: Services, keys: Iterable[str]) -> dict[str, bytes]:
-    """Those that are there, and intact."""
+    """Read those of the blobs that exist and are intact."""
     wanted, blobs = sorted(set(keys)), {}
     while wanted:
         page = await call_store(services.mailbox, rewind.ReadBlobs(keys=tuple(wanted[:2000])))
@@ -56,21 +56,23 @@ async def read_blobs(services: Services, keys: Iterable[str]) -> dict[str, bytes
 
 
 class Restorer:
+    """Makes a move completely or not at all, and keeps the redo stack."""
+
     def __init__(self, services: Services) -> None:
         self._services = services
 
     @property
-    def departures(self) -> tuple[Departure, ...]:
-        saved = self._services.journal.get(_REDO, Departures)
+    def redo_stack(self) -> tuple[RedoPoint, ...]:
+        saved = self._services.journal.get(_REDO_SLOT, RedoStack)
         return saved.stack if saved else ()
 
     def forget(self) -> None:
         """The conversation goes on from here, so no move is taken back or finished later."""
-        self._keep_departures(())
-        self._services.journal.put(_UNDERWAY, None)
+        self._save_redo_stack(())
+        self._services.journal.put(_PENDING_SLOT, None)
 
-    def _keep_departures(self, stack: tuple[Departure, ...]) -> None:
-        self._services.journal.put(_REDO, Departures(stack=stack) if stack else None)
+    def _save_redo_stack(self, stack: tuple[RedoPoint, ...]) -> None:
+        self._services.journal.put(_REDO_SLOT, RedoStack(stack=stack) if stack else None)
 
     async def record_of(self, entry: str) -> Restore:
         body = (
@@ -82,59 +84,65 @@ class Restorer:
             raise Refused("invalid", f"entry {entry} is not a restore")
         return body
 
-    async def carry_out(
-        self, passage: Passage, record: Restore, blobs: Mapping[str, bytes]
-    ) -> None:
+    async def restore(self, move: PendingMove, record: Restore, blobs: Mapping[str, bytes]) -> None:
         journal = self._services.journal
-        branch = await self._destination(passage)  # if it cannot be read, no file is touched
+        branch = await self._branch_of(move)  # if it cannot be read, no file is touched
         if record.changes:
             # The record comes first, so that however far this gets, no blob is without an owner.
-            departure = Departure(origin=passage.departure.origin, record=journal.append(record).id)
+            departure = RedoPoint(origin=move.departure.origin, record=journal.append(record).id)
             await self._save(blobs_in(record.changes), blobs)
-            passage = passage.model_copy(update={"departure": departure})
-            journal.put(_UNDERWAY, passage)
+            move = move.model_copy(update={"departure": departure})
+            journal.put(_PENDING_SLOT, move)
             await journal.saved(sync=True)
             try:
-                if strangers := await trio.to_thread.run_sync(disk.apply, record.changes, blobs):
-                    raise OSError(0, "it changed just now", strangers[0])
+                if changed_by_others := await trio.to_thread.run_sync(
+                    disk.apply, record.changes, blobs
+                ):
+                    raise OSError(0, "it changed just now", changed_by_others[0])
             except OSError as error:
                 raise Refused(
                     "unwritable", await self._roll_back(record.changes, blobs, error)
                 ) from None
-        await self._arrive(passage, branch, record.changes)
+        await self._complete(move, branch, record.changes)
 
     async def recover(self) -> None:
-        passage = self._services.journal.get(_UNDERWAY, Passage)
-        if passage is not None and passage.departure.record is not None:
+        move = self._services.journal.get(_PENDING_SLOT, PendingMove)
+        if move is not None and move.departure.record is not None:
             try:
-                await self._finish(passage, await self.record_of(passage.departure.record))
+                await self._finish(move, await self.record_of(move.departure.record))
             except Refused as refusal:  # the session must open all the same
                 self._services.publisher.warn(
                     f"a rewind was cut off, and cannot be finished: {refusal}"
                 )
 
-    async def _destination(self, passage: Passage) -> Branch | None:
-        return await self._services.journal.branch_at(passage.tip) if passage.tip else None
+    async def _branch_of(self, move: PendingMove) -> Branch | None:
+        return await self._services.journal.branch_at(move.tip) if move.tip else None
 
-    async def _finish(self, passage: Passage, record: Restore) -> None:
-        services, branch = self._services, await self._destination(passage)
-        place = disk.placer(str(services.folder))
+    async def _finish(self, move: PendingMove, record: Restore) -> None:
+        services, branch = self._services, await self._branch_of(move)
+        map_path = disk.path_mapper(str(services.folder))
         changes = [
             change.model_copy(update={"path": path})
             for change in record.changes
-            if (path := place(record.workspace, change.path))
+            if (path := map_path(record.workspace, change.path))
         ]
         blobs = await read_blobs(services, blobs_in(changes))
         await trio.to_thread.run_sync(disk.remove_drafts, changes)
         try:
-            strangers = await trio.to_thread.run_sync(disk.apply, changes, blobs)
+            changed_by_others = await trio.to_thread.run_sync(disk.apply, changes, blobs)
         except OSError as error:
             services.publisher.warn(
                 f"a rewind was cut off: {await self._roll_back(changes, blobs, error)}"
             )
             return
-        await self._arrive(passage, branch, [one for one in changes if one.path not in strangers])
-        left = f", but for what has changed since: {self._names(strangers)}" if strangers else ""
+        await self._complete(
+            move, branch, [one for one in changes if one.path not in changed_by_others]
+        )
+        left = (
+            f", but for what has changed since: {self._names(changed_by_others)}"
+            if changed_by_others
+            else ""
+        )
         services.publisher.warn(f"a rewind that was cut off is now finished{left}")
 
     async def _save(self, keys: Iterable[str], blobs: Mapping[str, bytes]) -> None:
@@ -156,15 +164,15 @@ class Restorer:
             stuck = self._names([str(second.filename)])
             outcome = f"{stuck} could not be put back either; mend that and open the session again"
         else:
-            self._services.journal.put(_UNDERWAY, None)
+            self._services.journal.put(_PENDING_SLOT, None)
             await self._services.journal.saved(sync=True)
         return clean(f"{self._names([str(error.filename)])}: {error.strerror} · {outcome}")
 
-    async def _arrive(
-        self, passage: Passage, branch: Branch | None, changes: Sequence[FileChange]
+    async def _complete(
+        self, move: PendingMove, branch: Branch | None, changes: Sequence[FileChange]
     ) -> None:
         services, journal = self._services, self._services.journal
-        if passage.tip is not None:
+        if move.tip is not None:
             journal.move_to(branch)
         elif changes:
             folder = str(services.folder)
@@ -173,15 +181,15 @@ class Restorer:
             )
             names = self._names([change.path for change in changes], 40)
             journal.append(Note(text=f"The user rewound these files to an earlier state: {names}"))
-        if passage.summary:
-            journal.append(Note(text=f"From a branch that was left:\n{passage.summary}"))
-        stack = self.departures
-        self._keep_departures(stack[:-1] if passage.is_redo else (*stack, passage.departure))
-        journal.put(_UNDERWAY, None)
+        if move.summary:
+            journal.append(Note(text=f"From a branch that was left:\n{move.summary}"))
+        stack = self.redo_stack
+        self._save_redo_stack(stack[:-1] if move.is_redo else (*stack, move.departure))
+        journal.put(_PENDING_SLOT, None)
         services.refresh()
         await journal.saved(sync=True)
 
     def _names(self, paths: Iterable[str], most: int = 8) -> str:
-        return showing.some(
+        return preview_text.name_list(
             (plan.name_of(str(self._services.folder), path) for path in paths), most
         )

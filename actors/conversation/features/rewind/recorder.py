@@ -1,4 +1,4 @@
-"""Finding out what commands change, by sweeping the workspace before and after each."""
+"""Finds what commands change, by scanning the workspace before and after each."""
 
 import os
 import time
@@ -20,54 +20,62 @@ from reprise.actors.text.cleaning import clean
 from reprise.actors.tools.baseline.index import Baseline, BaselineChanges, Damaged
 from reprise.actors.tools.baseline.survey import Uncovered, check_root
 
-_WATCHES = "watches"
-_TOLD = "uncovered"
-_JOBS = "jobs"  # in place of a call: the watch that stays on between commands while a job runs
+_RECORDINGS_SLOT = "watches"
+_WARNED_SLOT = "uncovered"
+_JOBS = (
+    "jobs"  # in place of a call: the recording that stays open between commands while a job runs
+)
 _JOB_RAN = "a background job ran"
 _HEAD_START_S = 0.3  # the request goes first, and quick answers pay nothing
 _FRESH_CRASH_S = 600.0
 _ENTRY_BYTES = 16 * 1024 * 1024
 _MOST_GAPS = 20
 
-_pulse = trio.from_thread.check_cancelled
+_check_cancelled = trio.from_thread.check_cancelled
 
 
-class Watch(Value):
+class _Recording(Value):
     since: float
     jobs_run: bool = False
 
 
-class Watches(Value):
-    by_call: dict[str, Watch]
+class _Recordings(Value):
+    by_call: dict[str, _Recording]
 
 
-class Told(Value):
+class _Warned(Value):
     why: str
 
 
 def jobs_run(services: Services) -> bool:
-    """Subagents and watches do not count: the one journals its work, the other only looks."""
+    """Subagents do not count, since they journal their own work. Watches change nothing."""
     jobs = services.publisher.state.jobs
     return any(job.state == "running" and job.kind in ("command", "left_running") for job in jobs)
 
 
-class Watcher:
+class ChangeRecorder:
+    """Journals the changes that commands make to files.
+
+    Each open recording is saved, so its changes are found even after a crash. What cannot be
+    recorded is journaled as a gap.
+    """
+
     def __init__(self, services: Services) -> None:
         self._services = services
         self._baseline: Baseline | None = None
         self._prepared = False
         self._uncovered: dict[str, str] = {}  # by call
-        self._one_sweep = trio.StrictFIFOLock()
+        self._scan_lock = trio.StrictFIFOLock()
 
     async def recover(self) -> None:
         """Record what the commands that a crash cut off had done."""
-        async with self._one_sweep:
-            for call, watch in self._watches.items():
+        async with self._scan_lock:
+            for call, recording in self._recordings.items():
                 if call == _JOBS:  # it ended with the last process, however long ago that was
                     await self._release(call)
                 else:
                     # The longer ago, the likelier that the user has worked here since.
-                    fresh = time.time() - watch.since < _FRESH_CRASH_S
+                    fresh = time.time() - recording.since < _FRESH_CRASH_S
                     await self._close(call, "command" if fresh else "unknown", "Reprise was down")
 
     def prepare(self) -> None:
@@ -77,47 +85,49 @@ class Watcher:
             self._services.nursery.start_soon(self._prepare)
 
     async def begin(self, call: str, other_jobs: bool) -> None:
-        async with self._one_sweep:
+        async with self._scan_lock:
             await self._close(_JOBS, "unknown", _JOB_RAN)
             try:
                 await self._open(call, other_jobs or jobs_run(self._services))
             except Uncovered as why:
                 self._uncovered[call] = clean(str(why))
-                self._tell_once(self._uncovered[call])
+                self._warn_once(self._uncovered[call])
         await self._services.journal.saved()
 
     async def end(self, call: str, other_jobs: bool) -> None:
         if why := self._uncovered.pop(call, None):
             await self._record(call, "command", "", _unrecorded(why))
             return
-        if (watch := self._watches.get(call)) is None:  # it was interrupted before it began
+        if (recording := self._recordings.get(call)) is None:  # it was interrupted before it began
             return
-        async with self._one_sweep:
-            await self._close(call, "command", _JOB_RAN if watch.jobs_run else "")
-            if (other_jobs or jobs_run(self._services)) and _JOBS not in self._watches:
+        async with self._scan_lock:
+            await self._close(call, "command", _JOB_RAN if recording.jobs_run else "")
+            if (other_jobs or jobs_run(self._services)) and _JOBS not in self._recordings:
                 with suppress(Uncovered):
                     await self._open(_JOBS, True)
 
     async def catch_up(self) -> None:
         """Record what has changed beside a job, or under a subagent that died."""
-        if self._watches and not self._services.publisher.state.busy:
-            async with self._one_sweep:
-                for call in self._watches.keys() - {_JOBS}:
+        if self._recordings and not self._services.publisher.state.busy:
+            async with self._scan_lock:
+                for call in self._recordings.keys() - {_JOBS}:
                     await self._close(call, "unknown", "a command was not watched to its end")
-        if _JOBS in self._watches:
-            async with self._one_sweep:
+        if _JOBS in self._recordings:
+            async with self._scan_lock:
                 await self._close(_JOBS, "unknown", _JOB_RAN)
                 if jobs_run(self._services):
                     with suppress(Uncovered):
                         await self._open(_JOBS, True)
 
     @property
-    def _watches(self) -> dict[str, Watch]:
-        saved = self._services.journal.get(_WATCHES, Watches)
+    def _recordings(self) -> dict[str, _Recording]:
+        saved = self._services.journal.get(_RECORDINGS_SLOT, _Recordings)
         return dict(saved.by_call) if saved else {}
 
-    def _keep(self, watches: dict[str, Watch]) -> None:
-        self._services.journal.put(_WATCHES, Watches(by_call=watches) if watches else None)
+    def _keep(self, recordings: dict[str, _Recording]) -> None:
+        self._services.journal.put(
+            _RECORDINGS_SLOT, _Recordings(by_call=recordings) if recordings else None
+        )
 
     def _mark(self, call: str) -> str:
         return f"{self._services.session}/{call}"
@@ -128,39 +138,43 @@ class Watcher:
             tip = self._services.journal.tip
             await trio.sleep(_HEAD_START_S)
         if self._baseline is None and self._services.turn_lock.holder is not None:
-            async with self._one_sweep:
+            async with self._scan_lock:
                 with suppress(Uncovered):  # said when a command needs it
-                    await self._run(lambda baseline: baseline.prepare(_pulse))
+                    await self._run(lambda baseline: baseline.prepare(_check_cancelled))
         self._prepared = self._baseline is not None
 
     async def _open(self, call: str, with_jobs: bool) -> None:
-        watch = Watch(since=time.time(), jobs_run=with_jobs)
+        recording = _Recording(since=time.time(), jobs_run=with_jobs)
         mark, command = self._mark(call), call != _JOBS
         try:
-            await self._run(lambda baseline: baseline.mark(mark, _pulse, command=command))
+            await self._run(lambda baseline: baseline.mark(mark, _check_cancelled, command=command))
         except Damaged:  # it is gone now
-            await self._run(lambda baseline: baseline.mark(mark, _pulse, command=command))
-        self._keep({**self._watches, call: watch})
+            await self._run(lambda baseline: baseline.mark(mark, _check_cancelled, command=command))
+        self._keep({**self._recordings, call: recording})
 
     async def _close(self, call: str, by: Literal["command", "unknown"], doubt: str) -> None:
-        services, watch = self._services, self._watches.get(call)
-        if watch is None:
+        services, recording = self._services, self._recordings.get(call)
+        if recording is None:
             return
         try:
-            baseline = await self._found()
-            findings = await trio.to_thread.run_sync(baseline.since, self._mark(call), _pulse)
+            baseline = await self._get_baseline()
+            findings = await trio.to_thread.run_sync(
+                baseline.since, self._mark(call), _check_cancelled
+            )
         except Uncovered as why:
             findings = _unrecorded(clean(str(why)))
         if findings.changes:
             await services.journal.saved()
-            claims = await call_store(services.mailbox, rewind.ReadRecentChanges(since=watch.since))
+            claims = await call_store(
+                services.mailbox, rewind.ReadRecentChanges(since=recording.since)
+            )
             findings.changes = plan.unclaimed(findings.changes, claims.changes)
         doubt = doubt or ("another command ran" if findings.shared else "")
         await self._record(call, by, doubt, findings)
         await self._release(call)
 
     async def _release(self, call: str) -> None:
-        self._keep({key: watch for key, watch in self._watches.items() if key != call})
+        self._keep({key: recording for key, recording in self._recordings.items() if key != call})
         await self._services.journal.saved()
         with suppress(Uncovered):
             await self._run(lambda baseline: baseline.release(self._mark(call)))
@@ -180,17 +194,17 @@ class Watcher:
             services.journal.append(entry(changes=tuple(batch)), blobs)
             await services.journal.saved()
 
-    def _tell_once(self, why: str) -> None:
-        if self._services.journal.get(_TOLD, Told) is None:
-            self._services.journal.put(_TOLD, Told(why=why))
+    def _warn_once(self, why: str) -> None:
+        if self._services.journal.get(_WARNED_SLOT, _Warned) is None:
+            self._services.journal.put(_WARNED_SLOT, _Warned(why=why))
             self._services.publisher.warn(
                 f"undo covers only the file tools here, not commands: {why}"
             )
 
     async def _run(self, work: Callable[[Baseline], None]) -> None:
-        await trio.to_thread.run_sync(work, await self._found())
+        await trio.to_thread.run_sync(work, await self._get_baseline())
 
-    async def _found(self) -> Baseline:
+    async def _get_baseline(self) -> Baseline:
         services = self._services
         user_home = services.environment.get("HOME") or os.path.expanduser("~")
         check_root(services.folder, Path(os.path.realpath(user_home)))
