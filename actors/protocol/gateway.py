@@ -69,9 +69,9 @@ class Open(SupervisorRequest, Returns[Snapshot]):
 
 
 class Follow(SupervisorRequest, Returns[Done]):
-    """Follow a session that is open here, without a say in it: a subagent's record, or on behalf
-    of another supervisor's viewer. With `after`, only later events are sent if they are still
-    held; otherwise a `Snapshot` comes first."""
+    """Receive the events of a session that runs here, without opening it. This serves a subagent's
+    record and another supervisor's viewer. With `after`, only later events are sent if they are
+    still held; otherwise a `Snapshot` comes first."""
 
     session: str
     after: int | None = None
@@ -84,7 +84,7 @@ class Leave(SupervisorRequest, Returns[Done]):
 
 
 class CheckLock(SupervisorRequest, Returns[Snapshot]):
-    """Of a view-only session: look at once whether it has become free."""
+    """Check at once whether a view-only session has become free, and take it if so."""
 
     session: str
 
@@ -103,7 +103,7 @@ class HandOver(SupervisorRequest, Returns[Done]):
 
 
 class DeleteSession(SupervisorRequest, Returns[Done]):
-    """Stops its work first."""
+    """Stop a session's work, and delete it."""
 
     session: str
 
@@ -115,7 +115,7 @@ class CloseSession(SupervisorRequest, Returns[Done]):
 
 
 class Attach(SupervisorRequest, Returns[Done]):
-    """Be this supervisor's terminal: it lives while one is connected, and sends it `Activity`."""
+    """Become one of the supervisor's terminals, which keep it alive and are sent `Activity`."""
 
     on_hangup: Literal["stop", "detach"] = "stop"
     terminal: str | None = None
@@ -163,4 +163,4 @@ class Overview(Message):
 
 
 class ReadOverview(SupervisorRequest, Returns[Overview]):
-    pass
+    """Ask which sessions the supervisor owns, and whether it has a terminal."""

@@ -1,4 +1,4 @@
-"""Bringing sessions in. Each is built up out of sight as a draft, and appears when it is sealed."""
+"""Messages for importing. A session is built up as a hidden draft, and listed once it is sealed."""
 
 from typing import Literal, NamedTuple
 
@@ -32,6 +32,8 @@ class SessionMetadata(Value):
 
 
 class Seal(Value):
+    """Comes with a draft's last chunk, and turns the draft into a session."""
+
     sessions: tuple[
         SessionMetadata, ...
     ]  # the session, and then each record after the one that has it
@@ -43,7 +45,7 @@ class Seal(Value):
 
 
 class ImportChunk(Value):
-    """The next part of one draft."""
+    """The next entries and blobs of one draft."""
 
     draft: str
     rows: dict[str, list[EntryRow]]  # by record, parents first
@@ -77,7 +79,7 @@ class Stamps(Message):
 
 
 class ReadStamps(StoreQuery, Returns[Stamps]):
-    """Of the sources that have been imported, so that an unchanged one need not be read."""
+    """Read the stamps of imported sources, so that an unchanged source need not be read."""
 
 
 # From the supervisor to the store. `owner` names a supervisor and one of its jobs.
@@ -93,6 +95,6 @@ class Discarded(Message):
 
 
 class DiscardDrafts(StoreWrite, Returns[Discarded]):
-    """As much of them as fits in a short transaction."""
+    """Remove as much of an owner's drafts as fits in a short transaction."""
 
     owner: str

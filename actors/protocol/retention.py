@@ -21,7 +21,7 @@ class Expired(Message):
 
 
 class FindExpired(StoreQuery, Returns[Expired]):
-    """By the settings of each session's own folder."""
+    """Find the sessions that have expired under the settings of their own folders."""
 
     home: str
 
@@ -31,19 +31,19 @@ class Pruned(Message):
 
 
 class PruneSessions(SupervisorRequest, Returns[Pruned]):
-    """Unlike `DeleteSession`, it spares those that are named, tagged or open."""
+    """Delete sessions, but spare those that are named, tagged or open."""
 
     sessions: tuple[DueSession, ...]
     more: bool = False  # another follows, and the costly clearing up can wait for the last
 
 
 class Erased(Message):
-    folders: dict[str, str]  # of those that went, by session
+    folders: dict[str, str]  # the folder of each erased session
     leased: tuple[DueSession, ...]  # due, but they have an owner, who may be dead
 
 
 class EraseUnowned(StoreWrite, Returns[Erased]):
-    """Those that are still due and have no owner. One transaction needs no lease to be sure."""
+    """Erase those that are still due and have no owner. It is atomic, so it needs no lease."""
 
     sessions: tuple[DueSession, ...]
 

@@ -38,7 +38,7 @@ class Found(Message):
 
 
 class FindSession(StoreQuery, Returns[Found]):
-    """By id; unless `exact`, also by name, or a unique start or end of an id."""
+    """Find a session by its id or, unless `exact`, by its name or either end of its id."""
 
     reference: str
     exact: bool = False
@@ -55,7 +55,7 @@ class SessionList(Message):
 
 
 class ListSessions(StoreQuery, Returns[SessionList]):
-    """Newest first."""
+    """List sessions, newest first."""
 
     folder: str | None = None  # None: every folder
     words: str = ""
@@ -113,7 +113,7 @@ def amended(info: SessionInfo, amendments: Iterable[Amendment]) -> SessionInfo:
 
 
 def commit_id(lease: Lease) -> str:
-    """It names the epoch, so that the database shows under which one it was last written."""
+    """Return a new id that names the epoch, so that the database shows which one wrote last."""
     return f"{lease.epoch}:{new_key()}"
 
 
@@ -121,12 +121,12 @@ SPENDING = "spending"  # the slot that holds a session's totals by model
 
 
 def spending_in(slots: Mapping[str, str]) -> dict[str, Totals]:
-    """By model. What an import brought, or an older version counted, is not in it."""
+    """Return the totals by model, without what was imported or saved before this slot existed."""
     return {model: Totals(**one) for model, one in json.loads(slots.get(SPENDING, "{}")).items()}
 
 
 class Commit(StoreWrite, Returns[Found]):
-    """All of it or none, and only for the holder of `lease` who knows the current tip."""
+    """Save all of this or none. It is refused unless `lease` and `expected_tip` are current."""
 
     id: str
     session: str

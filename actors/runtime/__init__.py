@@ -1,1 +1,1 @@
-"""What every actor stands on: messages, mailboxes and process handling."""
+"""What every actor is built from: messages, mailboxes and process handling."""

@@ -1,4 +1,4 @@
-"""The life of an actor's process: boot, run, and exit when the mailbox closes."""
+"""Running an actor's process, from its boot message until its mailbox closes."""
 
 import os
 import signal

@@ -53,8 +53,8 @@ def note_leader(pid: int, run_folder: Path, session: str) -> Path:
 
 
 def left_by(run_folder: Path, session: str | None = None) -> list[Process]:
-    """What a supervisor's commands still run, for one session or all: the recorded commands
-    (if pid and start time both match), whatever carries the marker, and their descendants."""
+    """Return what a supervisor's commands still run, for one session or all: the recorded
+    commands (if pid and start time both match), whatever carries the marker, and descendants."""
     everyone = processes.everyone()
     leaders = set()
     for record in run_folder.glob("*.command"):
@@ -76,17 +76,17 @@ async def end(find: Callable[[], list[Process]], grace_s: float = TERM_GRACE_S) 
     kill_at = trio.current_time() + grace_s
     warned: set[int] = set()
     remaining: list[Process] = []
-    with trio.CancelScope(deadline=kill_at + _KILL_PATIENCE_S, shield=True), _Readers() as readers:
+    with trio.CancelScope(deadline=kill_at + _KILL_PATIENCE_S, shield=True), _PipeKeeper() as pipes:
         while remaining := _still_there(remaining, find()):
             # What a process starts once it is warned is its clearing up, and shares its grace.
-            heard = [one for one in remaining if one.pid in warned]
-            clearing_up = set(processes.with_descendants(heard, remaining))
+            signalled = [one for one in remaining if one.pid in warned]
+            clearing_up = set(processes.with_descendants(signalled, remaining))
             for process in remaining:
                 if trio.current_time() >= kill_at:
                     process.signal(signal.SIGKILL)
                 elif process not in clearing_up:
                     warned.add(process.pid)
-                    readers.join(process)
+                    pipes.keep_open(process)
                     process.signal(signal.SIGTERM)
                     process.signal(signal.SIGCONT)
             await trio.sleep(_POLL_S)
@@ -101,15 +101,15 @@ def _still_there(before: list[Process], found: list[Process]) -> list[Process]:
     return sorted(by_pid.values(), key=lambda one: (one.started, one.pid))
 
 
-class _Readers(ExitStack):
-    """After a crash nobody reads a command's output, so its first word while it clears up, even a
-    shell's own "Terminated", would end it with SIGPIPE. It is enough to hold the pipe open."""
+class _PipeKeeper(ExitStack):
+    """Holds commands' error pipes open. After a crash nobody reads them, so whatever a command
+    printed while clearing up, even a shell's "Terminated", would end it with SIGPIPE."""
 
     def __init__(self) -> None:
         super().__init__()
         self._pipes: set[str] = set()
 
-    def join(self, process: Process) -> None:
+    def keep_open(self, process: Process) -> None:
         errors = f"/proc/{process.pid}/fd/2"
         with suppress(OSError):
             pipe = os.readlink(errors)

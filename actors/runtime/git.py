@@ -73,17 +73,17 @@ def prepare(
     quiet = without_hooks(environment)
     probe = {name: value for name, value in quiet.items() if name != "GIT_CONFIG"}
     probe["GIT_ALLOW_PROTOCOL"] = ""
-    users, theirs = _settings(Path(folder), probe, timeout_s)
-    if "core.worktree" in dict(theirs):
+    users, local = _settings(Path(folder), probe, timeout_s)
+    if "core.worktree" in dict(local):
         _check_worktree(Path(folder), probe, timeout_s)
     if arguments[0] not in _SKIP_SUBMODULES:
         for submodule in _submodules(Path(folder), probe, timeout_s):
-            theirs += _settings(submodule, probe, timeout_s)[1]
-    overrides = _overrides(dict(users), theirs)
+            local += _settings(submodule, probe, timeout_s)[1]
+    overrides = _overrides(dict(users), local)
     skipped = tuple(key for key in overrides if re.match(r"(filter|diff)\.(?!.*\.required$)", key))
-    if ("diff.submodule", "diff") in (*users, *theirs):  # it would enter any submodule in history
+    if ("diff.submodule", "diff") in (*users, *local):  # it would enter any submodule in history
         overrides["diff.submodule"] = "log"
-    may_fetch = not any(_TRANSPORT.fullmatch(key) for key, _ in theirs)
+    may_fetch = not any(_TRANSPORT.fullmatch(key) for key, _ in local)
     protocols = environment.get("GIT_ALLOW_PROTOCOL", "https:ssh").split(":") if may_fetch else []
     quiet["GIT_ALLOW_PROTOCOL"] = ":".join(one for one in protocols if one in ("https", "ssh"))
     subcommand, *rest = arguments
@@ -132,7 +132,7 @@ def capture(
 def _settings(
     folder: Path, probe: Mapping[str, str], timeout_s: float
 ) -> tuple[list[Setting], list[Setting]]:
-    """The user's settings and the repository's, each with those of the files that it includes."""
+    """Return the user's settings and the repository's, with those of included files."""
     listed = capture(folder, ["config", "--list", "--show-scope", "-z"], probe, timeout_s)
     if listed.returncode == 128:
         raise Refused("invalid", listed.stderr.decode(errors="replace").strip())
@@ -141,18 +141,18 @@ def _settings(
     if "command" not in scopes:
         raise Refused("usage", "git 2.31 or later is needed in a folder that is not trusted")
     users: list[Setting] = []
-    theirs: list[Setting] = []
+    local: list[Setting] = []
     for scope, entry in zip(scopes, fields[1::2], strict=False):
         key, _, value = entry.partition("\n")
-        (theirs if scope in ("local", "worktree") else users).append((key, value))
-    return users, theirs
+        (local if scope in ("local", "worktree") else users).append((key, value))
+    return users, local
 
 
-def _overrides(users: Mapping[str, str], theirs: Sequence[Setting]) -> dict[str, str]:
+def _overrides(users: Mapping[str, str], local: Sequence[Setting]) -> dict[str, str]:
     overrides: dict[str, str] = {}
     # Git LFS is the user's program, but it reads the repository's settings for others to run.
-    is_lfs_plain = not any(_LFS_PROGRAM.fullmatch(key) for key, _ in theirs)
-    for key, value in theirs:
+    is_lfs_plain = not any(_LFS_PROGRAM.fullmatch(key) for key, _ in local)
+    for key, value in local:
         is_lfs = is_lfs_plain and key.startswith("filter.lfs.") and _LFS_COMMAND.fullmatch(value)
         for pattern, harmless in _HARMLESS.items():
             if re.fullmatch(pattern, key) and users.get(key) != value and not is_lfs:
@@ -181,7 +181,7 @@ def _submodules(folder: Path, probe: Mapping[str, str], timeout_s: float) -> Ite
 
 
 def _pathspecs(environment: Mapping[str, str]) -> dict[str, str]:
-    """Less the variables that would make `:/` an ordinary name."""
+    """Remove the variables that would make `:/` an ordinary name."""
     return {name: value for name, value in environment.items() if not name.endswith("_PATHSPECS")}
 
 

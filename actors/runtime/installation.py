@@ -26,7 +26,7 @@ _AT_START = _stamp()
 
 
 def is_replaced() -> bool:
-    """A quick look, which sees what any installer does."""
+    """Check this one file, which any installer replaces."""
     return _stamp() != _AT_START
 
 

@@ -28,18 +28,21 @@ Handlers = Mapping[type[Message], Handler]
 
 
 @dataclass
-class _Outstanding:
+class _PendingCall:
     credit_of: str | None
     answered: trio.Event = field(default_factory=trio.Event)
     reply: Frame | None = None
 
 
 class Mailbox:
+    """Sends an actor's calls and serves those of others. Every call that it serves gets exactly one
+    reply. `send` passes a frame to the router, and must neither wait nor raise."""
+
     def __init__(self, address: str, send: Callable[[Frame], None]) -> None:
         self.address = address
         self._send = send
         self._ids = itertools.count(1)
-        self._outstanding: dict[int, _Outstanding] = {}
+        self._outstanding: dict[int, _PendingCall] = {}
         self._credit: dict[str, trio.Semaphore] = {}
         self._serving: dict[int, trio.CancelScope] = {}
         self._arrivals: deque[Frame] = deque()
@@ -104,7 +107,7 @@ class Mailbox:
             case FrameKind.BOOT | FrameKind.CRASH:
                 raise AssertionError(f"a mailbox is never sent {frame.kind.name}")
 
-    async def _post(self, to: str, message: Message, urgent: bool) -> tuple[int, _Outstanding]:
+    async def _post(self, to: str, message: Message, urgent: bool) -> tuple[int, _PendingCall]:
         body = message.encode()
         if not urgent:
             credit = self._credit[to] = self._credit.get(to) or trio.Semaphore(CREDIT)
@@ -113,7 +116,7 @@ class Mailbox:
             except trio.WouldBlock:
                 await credit.acquire()
         call_id = next(self._ids)
-        outstanding = self._outstanding[call_id] = _Outstanding(None if urgent else to)
+        outstanding = self._outstanding[call_id] = _PendingCall(None if urgent else to)
         self._send(Frame(FrameKind.CALL, call_id, to, message.tag, body))
         return call_id, outstanding
 
@@ -140,7 +143,7 @@ class Mailbox:
 
 
 async def dispatch(handlers: Handlers | Handler, message: Message) -> Message:
-    """One handler in place of a table takes every message."""
+    """Call the handler for this type of message. A single handler takes every type."""
     handler = handlers if callable(handlers) else handlers.get(type(message))
     if handler is None:
         raise Refused("invalid", f"{message.tag} cannot be handled here")

@@ -65,7 +65,7 @@ def decode(tag: str, body: bytes | str) -> Message:
 
 @cache
 def load_all() -> None:
-    """A process knows only the messages that it has imported, until another one arrives."""
+    """Import every protocol module. A process does this when an unknown tag first arrives."""
     import pkgutil
 
     for module in pkgutil.iter_modules(importlib.import_module(_PROTOCOL).__path__):

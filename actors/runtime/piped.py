@@ -1,4 +1,4 @@
-"""Someone else's program on three pipes, for an actor that is a subreaper and runs only that."""
+"""Running a hook or an MCP server with its standard streams on pipes."""
 
 import os
 import signal
@@ -18,6 +18,9 @@ _REST_S = 0.01
 
 
 class PipedProcess:
+    """A program on three pipes. Its actor must be a subreaper that runs nothing else, since all of
+    the actor's descendants are ended with it."""
+
     def __init__(
         self,
         arguments: Sequence[str],
@@ -46,7 +49,7 @@ class PipedProcess:
                 os.close(descriptor)
 
     async def exited(self) -> int:
-        """Its exit code, negative for a signal. Orphans that end meanwhile are reaped too."""
+        """Return its exit code, negative for a signal. Orphans that end meanwhile are reaped."""
         with trio.open_signal_receiver(signal.SIGCHLD) as deaths:
             while self._child.returncode is None:
                 pid, status = os.waitpid(-1, os.WNOHANG)
@@ -57,13 +60,13 @@ class PipedProcess:
         return self._child.returncode
 
     async def end(self) -> None:
-        """With all that it started. It cannot be cancelled."""
+        """End it and all that it started. This cannot be cancelled."""
         await child_processes.end(partial(descendants, self._child.pid))
         self._record.unlink(missing_ok=True)
 
 
 def descendants(leader: int | None = None) -> list[Process]:
-    """Of this process. Where there is no subreaper, orphans are known by their session's leader."""
+    """Return this process's descendants. Without a subreaper, orphans are found by `leader`."""
     everyone, me = processes.everyone(), os.getpid()
     roots = [
         one for one in everyone if one.pid != me and (one.parent == me or one.session == leader)

@@ -1,12 +1,12 @@
-"""How long a value has stood still, as far as the one who watches it can tell."""
+"""Telling a frozen process from one that makes progress."""
 
 _LONGEST_GAP_S = 4.0
 _NOTHING = object()
 
 
 class StallTimer:
-    """A long gap between two looks does not count: the watcher was stopped or asleep
-    itself, and what it watches may have been too."""
+    """Measures how long a value has been unchanged. A long gap between two readings does not
+    count, because the watcher was stopped or asleep, and what it watches may have been too."""
 
     def __init__(self) -> None:
         self._value: object = _NOTHING

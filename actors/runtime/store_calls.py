@@ -64,7 +64,8 @@ async def call_store_within(
     *,
     waits_for_disk: bool = True,
 ) -> R:
-    """Ask the store, with a visible wait and then a clear refusal."""
+    """Call the store, and raise `Refused` after `wait_s`. `warn` hears each new reason for the
+    delay, and must not wait."""
     trouble = "the store does not answer"
 
     def report(why: str) -> None:

@@ -16,7 +16,7 @@ from reprise.actors.settings.sandbox import Sandbox
 # Variables that say where programs and libraries are looked for.
 SEARCH_PATHS = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH", "LD_PRELOAD", "LD_AUDIT")
 # Git takes its settings from where these say. It cannot bear empty ones, so none can be put there.
-_GIT_DETOURS = ("commondir", "config.worktree")
+_GIT_REDIRECTS = ("commondir", "config.worktree")
 _GIT_PATHS = re.compile(r'^\s*(hooksPath|path)\s*=\s*"?([^"#;\n]*[^"#;\s])', re.I | re.M)
 _MAX_GIT_CONFIG_CHARS = 1 << 20
 _MAX_LINKS = 40
@@ -24,7 +24,7 @@ _MAX_LINKS = 40
 
 @dataclass(frozen=True)
 class Bounds:
-    """All paths are absolute."""
+    """What a confined command may read and write. All paths are absolute."""
 
     workspace: Path
     temporary: Path
@@ -51,7 +51,8 @@ class Bounds:
         return _within(path, self.writable) and not is_held
 
     def untainted(self, environment: Mapping[str, str]) -> dict[str, str]:
-        """For what Reprise runs unconfined: it must find no program that a command wrote."""
+        """Return the environment for an unconfined program, with no search path that a confined
+        command can write to."""
 
         def is_safe(entry: str) -> bool:
             steps = (*_links_to(Path(entry)), _real(entry))
@@ -65,7 +66,7 @@ class Bounds:
 
 
 def survey(sandbox: Sandbox, home: Home, folder: Path, temporary: Path) -> Bounds:
-    """As the disk is now: a command may have made a repository. Raises `Refused`."""
+    """Work out the bounds afresh, since a command may have made a repository. Raises `Refused`."""
     workspace, data = _real(folder), _real(home.root)
     # The settings may be a link into a folder of dotfiles, and hold a key.
     secrets = {data, _real(home.config), *map(_real, sandbox.hidden)}
@@ -86,12 +87,14 @@ def survey(sandbox: Sandbox, home: Home, folder: Path, temporary: Path) -> Bound
     kept: set[Path] = set()
     absent: list[Path] = []
     # Mounting what is inside a hidden folder would bring it back into sight.
-    veils = [one for one in secrets if not any(one in root.parents for root in writable)]
+    outer_secrets = [one for one in secrets if not any(one in root.parents for root in writable)]
     for path in _guarded(workspace, sorted(wanted), absent):
-        if link := next((one for one in _links_to(path) if _is_loose(one, writable, kept)), None):
+        if link := next(
+            (one for one in _links_to(path) if _is_unprotected(one, writable, kept)), None
+        ):
             text = f"the sandbox cannot protect {link}: it is a link, which a command could replace"
             raise Refused("usage", text)
-        if _is_loose(target := _real(path), writable, [*kept, *veils]):
+        if _is_unprotected(target := _real(path), writable, [*kept, *outer_secrets]):
             kept.add(target)
     return Bounds(
         workspace=workspace,
@@ -106,7 +109,7 @@ def survey(sandbox: Sandbox, home: Home, folder: Path, temporary: Path) -> Bound
 
 
 def temporary_folder(run_folder: Path, session: str) -> Path:
-    """A session's own, made on first use. Its link in the run folder is how it is cleared away."""
+    """Return a session's temporary folder, made on first use. Clean-up finds it by its link."""
     link = run_folder / f"{session}.tmp"
     if not link.is_symlink():
         fresh = _real(tempfile.mkdtemp(prefix="reprise-tmp-"))
@@ -123,7 +126,7 @@ def temporary_folder(run_folder: Path, session: str) -> Path:
 
 
 def _guarded(workspace: Path, roots: Iterable[Path], absent: list[Path]) -> Iterator[Path]:
-    """Folders come before the links in them."""
+    """Yield the paths that must stay read-only, each folder before the links in it."""
     top = repository_root(workspace)
     # Reprise's own code, since its processes import some of it late.
     yield from map(_real, (sys.prefix, sys.base_prefix))
@@ -143,7 +146,7 @@ def _git_settings(git: Path, tree: Path, absent: list[Path]) -> Iterator[Path]:
     if not (git / "commondir").exists():  # else it is a worktree's, which has neither
         yield git / "config"
         yield from _with_links(git / "hooks")
-    for name in _GIT_DETOURS:
+    for name in _GIT_REDIRECTS:
         if os.path.lexists(git / name):
             yield git / name
         else:
@@ -188,7 +191,7 @@ def _encloses(outer: Path, inner: Path, secrets: Iterable[Path]) -> bool:
     return outer in inner.parents and not is_parted
 
 
-def _is_loose(path: Path, writable: Iterable[Path], kept: Iterable[Path]) -> bool:
+def _is_unprotected(path: Path, writable: Iterable[Path], kept: Iterable[Path]) -> bool:
     return _within(path, writable) and not _within(path, kept)
 
 

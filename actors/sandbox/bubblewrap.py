@@ -33,12 +33,12 @@ def enclose(
     environment: Mapping[str, str],
     folder: str | None = None,
 ) -> tuple[list[str], dict[str, str]]:
-    """What to run instead, and with which environment. Raises `Refused` or `OSError`."""
+    """Return the confined command and its environment. Raises `Refused` or `OSError`."""
     outer = bounds.untainted(environment)
     bubblewrap = _bubblewrap(outer.get("PATH", os.defpath))
     outer |= {lockdown.LATER + one: environment[one] for one in SEARCH_PATHS if one in environment}
     outer |= dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(bounds.temporary))
-    _hold_places(bounds)
+    _create_mount_points(bounds)
     options = [*_NAMESPACES, "--cap-drop", "ALL", *([] if bounds.network else ["--unshare-net"])]
     inner = [os.path.realpath(sys.executable), "-I", "-S", os.path.realpath(lockdown.__file__)]
     inner += [*map(str, bounds.writable), "/dev", "--", *arguments]
@@ -95,7 +95,7 @@ def _unavailable(why: str) -> Refused:
     return Refused("usage", f"there can be no sandbox here: {why}")
 
 
-def _hold_places(bounds: Bounds) -> None:
+def _create_mount_points(bounds: Bounds) -> None:
     """Only what exists can be mounted read-only. They stay afterwards, since removing one would
     lift the mount from any other command that still runs."""
     for path in bounds.kept:

@@ -29,7 +29,7 @@ Headers = Annotated[dict[str, str], AfterValidator(check_names)]
 
 
 def from_settings(headers: Mapping[str, str], environment: Mapping[str, str]) -> dict[str, str]:
-    """With each `${VARIABLE}` filled in. Raises `Refused`."""
+    """Return the headers with each `${VARIABLE}` filled in. Raises `Refused`."""
     for name, value in headers.items():
         for variable in _VARIABLE.findall(value):
             if not environment.get(variable):

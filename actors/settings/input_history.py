@@ -73,7 +73,7 @@ def read(path: Path) -> list[str]:
 
 
 def digest(text: str) -> str:
-    """The same for a line and for the message or the command that it became."""
+    """Return a hash that is the same for a line and for the message or command that it became."""
     bare = unmarked(text).strip().lstrip("!").strip()
     return hashlib.sha256(bare.encode(errors="replace")).hexdigest()[:16]
 

@@ -11,7 +11,7 @@ from reprise.actors.text.line_ranges import split_range
 
 @dataclass(frozen=True)
 class RiskyLink:
-    """A name that the user must not be taken to mean until they have seen where it leads."""
+    """A link that is attached only after the user has seen where it leads."""
 
     target: str  # the real path, with the name's range of lines
     warning: str

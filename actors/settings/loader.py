@@ -38,6 +38,8 @@ _TABLES: dict[str, type[BaseModel]] = {
 
 @dataclass(frozen=True)
 class LoadedSettings:
+    """Valid settings, and a warning for whatever an untrusted project was not allowed to set."""
+
     settings: Settings
     warnings: tuple[str, ...]
 
@@ -127,7 +129,7 @@ def _is_server_chosen(home: Home, model: str) -> bool:
 
 
 def hooks_by_file(home: Home, root: Path) -> dict[Path, list[Hook]]:
-    """The user's, and then the project's, trusted or not."""
+    """Return the user's hooks and then the project's, whether or not it is trusted."""
     layers = {
         _project_file(root): _project_values(home, root),
         home.config: _file_layer(home.config),
@@ -139,7 +141,7 @@ def hooks_by_file(home: Home, root: Path) -> dict[Path, list[Hook]]:
 
 
 def _project_file(root: Path) -> Path:
-    """A worktree lacks one that is not committed, and must not lose its guards by that."""
+    """A worktree lacks an uncommitted file, so it takes its repository's, and keeps the hooks."""
     main = None if os.path.lexists(root / _PROJECT_FILE) else trust.made_from(root)
     return (main or root) / _PROJECT_FILE
 

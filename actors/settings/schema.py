@@ -48,6 +48,8 @@ class Jobs(Section):
 
 
 class Settings(ConnectionSettings, Plugins):
+    """The settings of one session, with all layers merged. It is frozen, and is never saved."""
+
     providers: dict[str, ConnectionSettings] = Field(default_factory=dict)
     thinking: ThinkingLevel | None = None
     local: bool = False

@@ -11,4 +11,6 @@ Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
 class Section(Value):
+    """A table of settings, in which an unknown key is an error."""
+
     model_config = ConfigDict(extra="forbid")

@@ -21,7 +21,7 @@ def drafts_folder(home: Home) -> Path:
 
 
 def claim_log(log: Path, session: str) -> None:
-    """A log's name does not say whose it is, so a list beside it does."""
+    """Add a job's log to its session's list, so that it is deleted with the session."""
     with suppress(OSError):  # writing the log says why
         log.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with open(log.with_name(f".{session}.logs"), "a") as register:
@@ -46,7 +46,7 @@ def remove(home: Home, sessions: Collection[str]) -> None:
 
 
 def remove_temporary(link: Path) -> None:
-    """A sandbox's folder, by its link in a run folder."""
+    """Remove a sandbox's temporary folder, given its link in a run folder."""
     with suppress(OSError):
         folder = link.readlink()
         if not folder.is_symlink():

@@ -15,7 +15,7 @@ from reprise.actors.text.cleaning import visible
 
 
 def covering(folders: Iterable[str], root: Path) -> list[str]:
-    """Those of the trusted `folders` that hold `root`, or the repository that it is a copy of."""
+    """Return the trusted `folders` that hold `root`, or the repository that it was made from."""
     places = (root, made_from(root) or root)
     return [one for one in folders if any(it.is_relative_to(_resolved(one)) for it in places)]
 
@@ -78,7 +78,7 @@ def _lines(values: dict[str, Any]) -> Iterator[str]:
 
 
 def _resolved(folder: str) -> Path:
-    """One that is relative would trust wherever Reprise starts, so it names no real folder."""
+    """A relative path would trust wherever Reprise starts, so it resolves to no folder."""
     expanded = os.path.expanduser(folder)
     is_usable = os.path.isabs(expanded) and "\0" not in expanded
     return Path(os.path.realpath(expanded) if is_usable else os.devnull)

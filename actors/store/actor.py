@@ -1,4 +1,4 @@
-"""The store actor: a supervisor's only door to SQLite.
+"""The store actor: a supervisor's only connection to SQLite.
 
 Writes that arrive while one transaction is under way share the next. Reads use a connection and a
 thread of their own, so a long one holds up no write.
@@ -55,7 +55,11 @@ class _PendingWrite:
 
 
 class Store:
-    """Answers queries and writes from the database that is at its path at that moment."""
+    """Answers queries and writes from the database that is at its path at that moment.
+
+    A write is answered only once it is committed, and one that is refused changes nothing.
+    `on_moved` is awaited, for at most a second, after sessions were saved into a new file.
+    """
 
     def __init__(self, boot: BootStore, on_moved: Callable[[StoreMoved], Awaitable[None]]) -> None:
         path = Path(boot.database) if boot.database else None
@@ -97,7 +101,7 @@ class Store:
                 await self._open()
                 async with self._write_lock:
                     writer, began = _opened(self._connections.writer), trio.current_time()
-                    if was_quick and self._may_write_here(writer, batch):
+                    if was_quick and self._may_write_inline(writer, batch):
                         _apply(writer, batch)
                     else:
                         await self._in_thread(_apply, writer, batch)
@@ -128,16 +132,16 @@ class Store:
                     return Scrubbed(obstacle=f"some of what was deleted stays: {refusal.text}")
             await trio.sleep(_SCRUBBING_PAUSE_S)
 
-    def _may_write_here(self, writer: Database, batch: list[_PendingWrite]) -> bool:
-        """A step's commit takes less time than handing it to a thread and back. It must have
-        nothing to wait for, neither the disk nor another writer."""
+    def _may_write_inline(self, writer: Database, batch: list[_PendingWrite]) -> bool:
+        """Whether to write without a thread, which is quicker for a small commit. The commit must
+        have nothing to wait for, neither the disk nor another writer."""
         write = batch[0].write if len(batch) == 1 else None
         is_light = isinstance(write, Commit) and not (write.sync or write.blobs or write.folder)
         return is_light and writer.lock is not None and writer.lock.take_if_free()
 
     async def catch_up_index(self) -> None:
-        """After an upgrade, in steps so small that no other write waits long. If it is refused,
-        the next start goes on with it."""
+        """Index old entries again after an upgrade, in steps so small that no other write waits
+        long. If a step is refused, the next start goes on."""
         await self._opened.wait()
         with suppress(Refused):
             while await self._reading(text_index.backlog):
@@ -156,7 +160,7 @@ class Store:
                 holder[0].signal(signal.SIGKILL)
 
     async def watch_files(self) -> None:
-        """An idle session must not wait for its next message to be saved again."""
+        """Notice a database that was taken away, so that idle sessions too are saved again."""
         await self._opened.wait()
         while self._connections.path is not None:
             await trio.sleep(_WATCH_EVERY_S)
@@ -194,9 +198,9 @@ class Store:
     async def _open(self) -> None:
         if self._connections.is_current():
             return
-        async with AsyncExitStack() as turns:
-            for turn in dict.fromkeys((self._write_lock, self._read_lock)):
-                await turns.enter_async_context(turn)
+        async with AsyncExitStack() as locks:
+            for lock in dict.fromkeys((self._write_lock, self._read_lock)):
+                await locks.enter_async_context(lock)
             saved_again = await trio.to_thread.run_sync(self._connections.open)
         self._opened.set()
         if saved_again is not None:

@@ -29,15 +29,15 @@ def write_bundle(
     """Blocks. Inside one read transaction, it is the session as it was at one instant."""
     writer = Writer(file)
     if redactor is None:
-        _read_out(sql, session, writer)
+        _write_sessions(sql, session, writer)
     else:
         survey = SecretSurvey(redactor)
-        _read_out(sql, session, survey)
-        _read_out(sql, session, RedactedWriter(writer, survey, partial(branches.blob, sql)))
+        _write_sessions(sql, session, survey)
+        _write_sessions(sql, session, RedactedWriter(writer, survey, partial(branches.blob, sql)))
     writer.end()
 
 
-def _read_out(sql: sqlite3.Connection, session: str, writer: BundleSink) -> None:
+def _write_sessions(sql: sqlite3.Connection, session: str, writer: BundleSink) -> None:
     sessions, written = [session], set[str]()
     for one in sessions:  # which grows as subagents' records are found
         info, slots = catalog.get(sql, one), branches.slots(sql, one)
@@ -58,7 +58,7 @@ def _read_out(sql: sqlite3.Connection, session: str, writer: BundleSink) -> None
 
 
 def _closing(sql: sqlite3.Connection, info: SessionInfo) -> list[Entry]:
-    """A turn that is under way, or that a crash cut off, leaves as one that was interrupted."""
+    """Return the entries that close a turn that is under way, or was cut off, as interrupted."""
     entries = [
         one.model_copy(update={"id": new_key()}) for one in branches.unfinished_answer(sql, info)
     ]

@@ -32,7 +32,7 @@ def lease_of(sql: sqlite3.Connection, session: str) -> Lease:
 
 
 def find(sql: sqlite3.Connection, reference: str) -> SessionInfo:
-    """By id, else by name, else by the start or end of an id."""
+    """Find a session by id, else by name, else by the start or end of an id."""
     reference = clean(reference).strip()
     for condition in (
         "id = :it",
@@ -140,7 +140,7 @@ def _scope(sql: sqlite3.Connection, folder: Folder, tag: str | None) -> tuple[st
 def _hits(
     sql: sqlite3.Connection, search: str, condition: str, values: dict[str, Any]
 ) -> dict[str, int]:
-    """Session -> its newest entry with the words."""
+    """Return each matching session with its newest entry that has the words."""
     query = words.query(search)
     if query is None:
         return {}

@@ -31,7 +31,7 @@ class Connections:
 
     def is_current(self) -> bool:
         """Whether they are open, on the files that another process would find."""
-        return self.reader is not None and self._files == self._look()
+        return self.reader is not None and self._files == self._identities()
 
     def open(self) -> list[str] | None:
         """Make them current. If the file had been taken away, returns the sessions that were saved
@@ -40,7 +40,7 @@ class Connections:
             return None
         if self.reader is not None:
             self._leave_files()
-            if self._files[""] != self._look()[""]:
+            if self._files[""] != self._identities()[""]:
                 return self._move()
             self.close()  # only a file beside it has changed
         self._make_folder()
@@ -63,20 +63,22 @@ class Connections:
     def _adopt(self, writer: Database) -> None:
         reader = Database(self.path) if self.path else writer
         with writer.reading():  # which makes the files beside it
-            self.writer, self.reader, self._files = writer, reader, self._look()
+            self.writer, self.reader, self._files = writer, reader, self._identities()
 
     def _leave_files(self) -> None:
         """Make the old file whole, wherever it is now. If its log stayed at the path, SQLite would
         apply it to whatever file is there next."""
         assert self.writer is not None
-        is_same_file = self._files[""] == self._look()[""]
+        is_same_file = self._files[""] == self._identities()[""]
         if not self.writer.empty_log() and is_same_file:
             raise Refused("unwritable", f"the log of {self.path} cannot be saved into it yet")
-        if is_same_file and all(self._files[one] == self._look()[one] for one in ("-wal", "-shm")):
+        if is_same_file and all(
+            self._files[one] == self._identities()[one] for one in ("-wal", "-shm")
+        ):
             return
         with explained(self.path), self.writer.queued():
             for suffix in ("-wal", "-shm"):
-                if self._files[suffix] and self._files[suffix] == self._look()[suffix]:
+                if self._files[suffix] and self._files[suffix] == self._identities()[suffix]:
                     os.unlink(f"{self.path}{suffix}")
 
     def _move(self) -> list[str]:
@@ -103,7 +105,7 @@ class Connections:
         if self.path is not None and not os.path.isdir(self.path.parent):
             Home(self.path.parent).create()
 
-    def _look(self) -> dict[str, Identity]:
+    def _identities(self) -> dict[str, Identity]:
         return {one: _identity(f"{self.path}{one}") for one in _SUFFIXES} if self.path else {}
 
 

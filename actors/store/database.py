@@ -19,7 +19,8 @@ _STEPS_PER_STAMP = 200_000
 
 
 class Database:
-    """One connection. Opening it writes nothing unless the schema is behind."""
+    """One connection, whose writes queue with those of all other processes. Operating failures are
+    raised as `Refused`. Opening it writes nothing unless the schema is behind."""
 
     def __init__(
         self, path: Path | None, migrations: Sequence[str] = MIGRATIONS, *, spills: bool = False
@@ -111,7 +112,7 @@ class Database:
             yield
 
     def counts(self) -> tuple[int, ...]:
-        """Of sessions and of entries."""
+        """Count the sessions and the entries."""
         query = "SELECT (SELECT count(*) FROM sessions), (SELECT count(*) FROM entries)"
         return tuple(self.sql.execute(query).fetchone())
 

@@ -24,7 +24,7 @@ _DISCARD_DRAFTS = 50
 
 
 def draft_of(sql: sqlite3.Connection, owner: str, draft: str, record: str) -> str:
-    """Its id, which is the session's too once it is sealed."""
+    """Return the draft's id, making it if need be. The sealed session keeps that id."""
     mark = f"{PREFIX}{owner} {draft} {record}"
     row = sql.execute("SELECT id FROM sessions WHERE parent = ?", (mark,)).fetchone()
     return str(row[0]) if row else create(sql, mark)
@@ -80,7 +80,7 @@ def add(
 
 
 def keep_blobs(sql: sqlite3.Connection, blobs: Mapping[str, bytes]) -> None:
-    """One that no entry needs could never be deleted."""
+    """Save the blobs that some entry needs. Any other could never be deleted."""
     sql.executemany(
         "INSERT OR IGNORE INTO blobs SELECT :key, :data"
         " WHERE EXISTS (SELECT 1 FROM blob_uses WHERE blob = :key)",
@@ -102,13 +102,13 @@ def discard(sql: sqlite3.Connection, write: DiscardDrafts) -> Discarded:
     rows_left = _DISCARD_ROWS
     for (draft,) in drafts:
         # Its newest entries become a session of their own, to be erased as any other is.
-        part = create(sql, start)
+        newest = create(sql, start)
         rows_left -= sql.execute(
-            "UPDATE reach SET session = :part WHERE session = :draft AND entry IN"
-            " (SELECT entry FROM reach WHERE session = :draft ORDER BY entry DESC LIMIT :room)",
-            {"part": part, "draft": draft, "room": rows_left},
+            "UPDATE reach SET session = :newest WHERE session = :draft AND entry IN"
+            " (SELECT entry FROM reach WHERE session = :draft ORDER BY entry DESC LIMIT :limit)",
+            {"newest": newest, "draft": draft, "limit": rows_left},
         ).rowcount
-        erasure.erase(sql, part)
+        erasure.erase(sql, newest)
         if not rows_left:
             break
         erasure.erase(sql, draft)
@@ -142,11 +142,13 @@ def _start(rows: Sequence[EntryRow], kind: str) -> str:
 
 def _check_same(saved: Sequence[Any], row: EntryRow) -> None:
     one, other = tuple(saved)[:4], row[:4]
-    if one != other and _fixed_part(branches.parse(*one)) != _fixed_part(branches.parse(*other)):
+    if one != other and _without_excerpts(branches.parse(*one)) != _without_excerpts(
+        branches.parse(*other)
+    ):
         raise Refused("invalid", f"entry {row.id} differs from the saved entry that has its id")
 
 
-def _fixed_part(entry: Entry) -> Entry:
+def _without_excerpts(entry: Entry) -> Entry:
     """What was recalled from a session is taken out again when that session is deleted."""
     match entry.body:
         case Reminder(topic=excerpts.TOPIC) | ToolResult(name=excerpts.TOOL):

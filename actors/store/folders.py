@@ -1,5 +1,5 @@
-"""Which saved folders are this one. Paths are saved with links resolved, and compared the same
-way; a folder that was renamed is known again by its inode and time of birth."""
+"""Recognising a folder under its earlier paths. Paths are saved and compared with links resolved,
+and a folder that was renamed is known by its inode and time of birth."""
 
 import os
 import sqlite3
@@ -26,7 +26,7 @@ def aliases(sql: sqlite3.Connection, folder: str) -> list[str]:
 
 
 def identity(folder: str) -> str | None:
-    """None where birth times are not kept: an inode number alone is soon given to another."""
+    """Return None where birth times are not kept, because inode numbers are soon reused."""
     try:
         status = os.stat(folder)
     except OSError:

@@ -1,4 +1,4 @@
-"""An entry among those around it: its turn, and whether its session still leads through it."""
+"""Placing a search hit: its turn, and whether it is still on its session's current branch."""
 
 import json
 import sqlite3
@@ -74,7 +74,7 @@ def hits(
     chars: int,
     redact: Redact = str,
 ) -> Iterator[Hit]:
-    """Those that are still there, in the order given."""
+    """Describe those of the entries that still exist, in the order given."""
     present = "SELECT 1 FROM reach WHERE session = ? AND entry = ?"
     entries = [seq for seq in entries if sql.execute(present, (session, seq)).fetchone()]
     standing = standings(sql, session, entries)
@@ -112,7 +112,8 @@ def turn_of(sql: sqlite3.Connection, session: str, seq: int) -> TurnBounds:
 def standings(
     sql: sqlite3.Connection, session: str, entries: Sequence[int], most_steps: int = -1
 ) -> dict[int, Standing]:
-    """One that is more than `most_steps` from the tip is taken to be on the current branch."""
+    """Say of each entry whether it is current, compacted or abandoned. One that is more than
+    `most_steps` from the tip is taken to be on the current branch."""
     found: dict[int, Standing] = {}
     waiting = sorted(set(entries))
     now: Standing = "current"

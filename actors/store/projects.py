@@ -51,7 +51,7 @@ def saved_root(sql: sqlite3.Connection, folder: str) -> str | None:
 
 
 def folders_of(sql: sqlite3.Connection, folder: str) -> list[str]:
-    """Those that have sessions of the project that `folder` is in."""
+    """Return the folders that have sessions of the project that `folder` is in."""
     root = root_of(folder)
     roots = set(folders.aliases(sql, root))
     found = {*roots, *(folders.aliases(sql, folder) if folder != root else ())}

@@ -90,7 +90,7 @@ def _copy_rows(source: Path, sql: sqlite3.Connection) -> None:
                 marks = ", ".join("?" * len(row))
                 sql.execute(f"INSERT OR IGNORE INTO {table} VALUES ({marks})", row)
 
-    # Closing it also folds the write-ahead log into the copy, where carving will find it.
+    # Closing it also folds the write-ahead log into the copy, for page recovery to find.
     with closing(sqlite3.connect(source)) as old:
         for table in _COPIED:
             for row in _readable(old, table):

@@ -42,6 +42,8 @@ class _Tally:
 
 
 class _Index:
+    """The full-text indexes, narrowed to one project for the length of one search."""
+
     def __init__(self, sql: sqlite3.Connection, folder: str | None, skipped: Row | None) -> None:
         self.partial = False
         self._sql = sql
@@ -52,7 +54,7 @@ class _Index:
         self._spans: list[tuple[int, int]] | None = None
 
     def matches(self, table: str, terms: list[str]) -> list[Row]:
-        """The newest first."""
+        """Return the entries that hold every term, newest first."""
         phrases, all_common = [], True
         for term in terms:
             *others, end = words.tokens(term)[-_MAX_TOKENS:]  # only its end can start a longer word

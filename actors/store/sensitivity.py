@@ -61,7 +61,7 @@ def covering(marks: Marks, folder: str, repository: str | None) -> str | None:
 
 
 class Gate:
-    """What is closed, for the length of one query."""
+    """Finds the mark, if any, that closes a folder, session or entry. Make one for each query."""
 
     def __init__(self, sql: sqlite3.Connection, home: str) -> None:
         self._sql = sql

@@ -32,7 +32,8 @@ def said(body: Body) -> str:
 
 
 def tool_text(body: Body) -> str:
-    """Never what the user kept from the model, which can search too; nor what a search found."""
+    """Return the text of tool calls and results. It leaves out what the user kept from the model,
+    because the model can search too, and what a search found."""
     match body["type"]:
         case "assistant":
             calls = (block for block in body["blocks"] if block["type"] == "tool_call")
@@ -78,7 +79,7 @@ def purge(sql: sqlite3.Connection) -> None:
 
 
 def begin_merge(sql: sqlite3.Connection, pages: int, table: str) -> bool:
-    """`purge` in steps. This is the only step of its kind, and `merge` takes the others."""
+    """Begin to do what `purge` does, in steps. `merge` takes the remaining ones."""
     merge(sql, -pages, table)  # a negative count makes FTS5 merge every segment into one
     return False
 
@@ -91,7 +92,7 @@ def merge(sql: sqlite3.Connection, pages: int, table: str) -> bool:
 
 
 def quoted(sql: sqlite3.Connection, entries: Sequence[int]) -> list[str]:
-    """The ids of those that some excerpt is of."""
+    """Return the ids of those entries that recall has quoted somewhere."""
     query = (
         "SELECT entries.id FROM json_each(?) CROSS JOIN entries ON seq = value"
         " WHERE EXISTS (SELECT 1 FROM quotations WHERE session = entries.id)"
@@ -117,7 +118,7 @@ def backlog(sql: sqlite3.Connection) -> int:
 
 
 def catch_up(sql: sqlite3.Connection) -> None:
-    """One step, from the newest back."""
+    """Index the newest few entries of the backlog again."""
     rows = sql.execute(
         "SELECT seq, kind, body FROM entries WHERE seq <= ? ORDER BY seq DESC LIMIT ?",
         (backlog(sql), _CATCH_UP_ENTRIES),
@@ -142,6 +143,6 @@ def _strings(arguments: object) -> Iterator[str]:
 
 
 def _ends(text: str) -> str:
-    """The start says what it is, and the end how it went."""
+    """Keep both ends of a long text: the start says what it is, and the end how it went."""
     half = _TOOL_CHARS // 2
     return text if len(text) <= _TOOL_CHARS else f"{text[:half]}\n…\n{text[-half:]}"

@@ -19,6 +19,8 @@ _STAMP_BYTES = 64
 
 
 class WriteLock:
+    """One connection's place in the queue. The kernel frees the lock if its holder dies."""
+
     def __init__(self, database: Path) -> None:
         self._descriptor = os.open(f"{database}.lock", os.O_RDWR | os.O_CREAT, 0o600)
         self._me = processes.current()
@@ -40,7 +42,7 @@ class WriteLock:
             fcntl.flock(self._descriptor, fcntl.LOCK_UN)
 
     def take_if_free(self) -> bool:
-        """If it was, `held` must follow, and will not wait."""
+        """Take the lock if it is free. The caller must then enter `held`, which will not wait."""
         return try_lock(self._descriptor)
 
     def advance(self) -> None:

@@ -195,7 +195,7 @@ def remember_folder(sql: sqlite3.Connection, folder: str) -> None:
 
 
 def insert(sql: sqlite3.Connection, session: str, entry: Entry) -> int:
-    """The entry and all that is derived from it, but not the session's own row."""
+    """Save an entry and all that is derived from it, but leave the session's own row alone."""
     body, saved = entry.body, entry.body.model_dump_json()
     seq = sql.execute(
         "INSERT INTO entries (id, parent, kind, at, body) VALUES (?, ?, ?, ?, ?)",
