@@ -14,7 +14,7 @@ from reprise.actors.protocol.content import FileView, Media, ToolCall, ToolSpec
 from reprise.actors.protocol.entries import Entry
 from reprise.actors.protocol.files import FileChange
 from reprise.actors.tools.schemas import Schema
-from reprise.actors.tools.spellings import SPELLINGS, Spelling
+from reprise.actors.tools.spellings import Spelling
 
 
 class ToolError(Exception):
@@ -95,9 +95,7 @@ class Tool(Generic[A]):
 
     def normalised(self, call: ToolCall) -> ToolCall:
         """The call under this tool's own names and types. What cannot be put so stays as it is."""
-        if spelling := self.arguments.spelling or SPELLINGS.get(
-            self.name
-        ):  # twice, for objects that were inside a string
+        if spelling := self.arguments.spelling:  # twice, for objects that were inside a string
             unpacked = self._schema.unpacked(spelling.translated(call.arguments))
             arguments = spelling.translated(unpacked)
         else:

@@ -51,27 +51,3 @@ def translate(given: Given, other: str, ours: str, value: object) -> None:
 def whole_number(value: object) -> int | None:
     text = str(value).removesuffix(".0")
     return int(text) if text.isdecimal() and len(text) < 16 else None
-
-
-def _options(given: Given) -> None:
-    if isinstance(given.get("options"), list):
-        given["options"] = list(map(_option, given["options"]))
-
-
-def _option(option: object) -> object:
-    parts = ("label", "description", "preview")
-    if isinstance(option, dict) and option.get("label") and option.keys() <= set(parts):
-        return ": ".join(str(option[part]) for part in parts if option.get(part))
-    return option
-
-
-_TODO = Spelling({"content": ("description", "step")}, ("activeForm", "id", "priority"))
-_QUESTION = Spelling(
-    {"multiple": ("multiSelect", "multi_select")}, ("header", "id"), {"type": "choice"}, _options
-)
-SPELLINGS = {
-    "write_todos": Spelling(
-        {"todos": ("plan",)}, ("explanation",), {"merge": False}, lists={"todos": _TODO}
-    ),
-    "question": Spelling(lists={"questions": _QUESTION}),
-}

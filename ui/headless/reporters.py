@@ -22,7 +22,7 @@ from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.message import Message
 from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.figures import megabytes_of
-from reprise.actors.transcripts.calls import describe_call
+from reprise.actors.transcripts.calls import summarise_call
 from reprise.actors.transcripts.compactions import describe_record
 from reprise.ui.output import ProgressLine, say, show
 
@@ -66,7 +66,11 @@ class TextReporter:
                 if sys.stderr.isatty():  # a person is watching, and wants to see it move
                     for call in entry.body.calls:
                         self._progress.clear()
-                        print(f"• {describe_call(call)}", file=sys.stderr, flush=True)
+                        print(
+                            f"• {summarise_call(call, limit=120).title}",
+                            file=sys.stderr,
+                            flush=True,
+                        )
 
     def state_changed(self, before: State, after: State) -> None:
         if after.not_saved and after.not_saved != before.not_saved:

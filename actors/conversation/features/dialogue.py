@@ -11,6 +11,7 @@ from reprise.actors.conversation.turn.approvals import Approvals, Asker
 from reprise.actors.protocol.actions import Action, Question
 from reprise.actors.protocol.entries import Entry, Todo, TodoList
 from reprise.actors.tools.base import Arguments, CallContext, PreparedCall, Tool, ToolOutput
+from reprise.actors.tools.spellings import Given, Spelling
 
 _TODOS = (
     "Replace your to-do list, which the user sees. Use it for work of three steps or more. Keep "
@@ -22,12 +23,36 @@ _QUESTION = (
 )
 
 
+def _options(given: Given) -> None:
+    if isinstance(given.get("options"), list):
+        given["options"] = list(map(_option, given["options"]))
+
+
+def _option(option: object) -> object:
+    parts = ("label", "description", "preview")
+    if isinstance(option, dict) and option.get("label") and option.keys() <= set(parts):
+        return ": ".join(str(option[part]) for part in parts if option.get(part))
+    return option
+
+
+_TODO = Spelling({"content": ("description", "step")}, ("activeForm", "id", "priority"))
+_ONE_QUESTION = Spelling(
+    {"multiple": ("multiSelect", "multi_select")}, ("header", "id"), {"type": "choice"}, _options
+)
+
+
 class TodoArguments(Arguments):
     todos: tuple[Todo, ...] = Field(max_length=100, description="The whole list, in order")
+
+    spelling = Spelling(
+        {"todos": ("plan",)}, ("explanation",), {"merge": False}, lists={"todos": _TODO}
+    )
 
 
 class QuestionArguments(Arguments):
     questions: tuple[Question, ...] = Field(min_length=1, max_length=4)
+
+    spelling = Spelling(lists={"questions": _ONE_QUESTION})
 
 
 def current_todos(entries: Sequence[Entry]) -> tuple[Todo, ...]:
