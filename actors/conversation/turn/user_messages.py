@@ -61,7 +61,11 @@ class UserMessages(Feature):
             if len(services.publisher.state.queue) >= MAX_WAITING:
                 raise Refused("invalid", f"{MAX_WAITING} messages are waiting already")
             message = UserMessage(
-                text=prompt.text, attachments=files.texts, media=files.media, expansion=expansion
+                text=prompt.text,
+                attachments=files.texts,
+                media=files.media,
+                views=files.views,
+                expansion=expansion,
             )
             services.journal.keep_blobs(files.blobs)
             services.inbox.add(

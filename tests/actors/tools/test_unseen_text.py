@@ -244,3 +244,29 @@ def test_a_summary_does_not_hide_that_a_file_changed_since_it_was_read(reprise, 
         "Deleted b.",
     ]
     assert (reprise.folder / "a").read_text() == "my only copy\n"
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("summarised", [False, True])
+def test_a_file_that_changed_since_it_was_attached_or_printed_is_not_deleted(
+    reprise, model, summarised
+):
+    changed = ["attached", "range", "printed", "sub/one.txt", "sub/two.txt", "headed"]
+    kept = ["same", "same_printed"]
+    (reprise.folder / "sub").mkdir()
+    for name in changed + kept:
+        (reprise.folder / name).write_text(f"scratch\n{name}\n")
+    commands = ("cat printed same_printed", "cd sub && cat *.txt", "head -1 headed; false")
+    model.say(calls(*[("execute", {"command": one}) for one in commands]), "All can go.")
+    reprise.run("-p", "--yolo", "see @attached @range:1 @same")
+    if summarised:
+        model.say("Yes. " * 3000)
+        reprise.run("-p", "-c", "sure?")
+        reprise.run("-p", "-c", "/compact")
+        assert reprise.entries("compaction")
+    for name in changed:
+        (reprise.folder / name).write_text("my only copy\n")
+    model.say(calls(*[("delete", {"path": name}) for name in changed + kept]), "Done.")
+    reprise.run("-p", "-c", "--yolo", "delete them")
+    assert [name for name in changed + kept if (reprise.folder / name).exists()] == changed
+    assert all("has changed since" in one for one in model.requests[-1].results[-8:-2])
