@@ -8,8 +8,8 @@ from reprise.actors.conversation.feature import Feature
 from reprise.actors.conversation.local_model import LocalModel
 from reprise.actors.conversation.services import Services
 from reprise.actors.protocol.content import AssistantMessage, Origin
-from reprise.actors.providers import thinking
 from reprise.actors.providers.channel import Channel
+from reprise.actors.providers.dialects.catalog import DIALECTS
 from reprise.actors.providers.errors import ModelError
 from reprise.actors.providers.limit_cache import LimitCache
 from reprise.actors.providers.model import Model
@@ -161,8 +161,8 @@ class ModelConnection(Feature):
         wanted = self._services.settings.thinking
         if self._current is not None and self._current[0][0] == endpoint:
             return self._current[1].thinking_in_force(wanted)
-        origin = Origin(api=endpoint.api, base_url=endpoint.base_url, model=endpoint.model)
-        return thinking.choose(wanted, origin, Traits(), Quirks()).level
+        dialect = DIALECTS[endpoint.api]
+        return dialect.choose_thinking(wanted, endpoint.model, Traits(), Quirks()).level
 
     async def _retire(self, model: _Shared) -> None:
         """Whoever holds the turn lock may keep a model from one request to the next."""

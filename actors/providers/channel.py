@@ -3,10 +3,8 @@
 from dataclasses import dataclass
 
 from reprise.actors.protocol.content import Origin
-from reprise.actors.providers.dialects.anthropic import ANTHROPIC
 from reprise.actors.providers.dialects.base import Dialect
-from reprise.actors.providers.dialects.chat import CHAT
-from reprise.actors.providers.dialects.responses import RESPONSES
+from reprise.actors.providers.dialects.catalog import DIALECTS
 from reprise.actors.providers.encoding import Encoder
 from reprise.actors.providers.lenient_json import Json
 from reprise.actors.providers.outgoing import Outgoing, Preparer
@@ -15,8 +13,6 @@ from reprise.actors.providers.request import ModelRequest
 from reprise.actors.providers.traits import Traits
 from reprise.actors.providers.truncation import TruncationCheck
 from reprise.actors.settings.schema import Api
-
-_DIALECTS = {"chat": CHAT, "responses": RESPONSES, "anthropic": ANTHROPIC}
 
 
 @dataclass(frozen=True)
@@ -55,7 +51,8 @@ class Channel:
         quirks: Quirks,
         allowance: int | None,
     ) -> Encoded:
-        dialect = _DIALECTS[origin.api]
-        outgoing = self._preparer.prepare(request, origin, traits, quirks, allowance)
+        dialect = DIALECTS[origin.api]
+        thinking = dialect.choose_thinking(request.thinking, origin.model, traits, quirks)
+        outgoing = self._preparer.prepare(request, origin, thinking, quirks, allowance)
         body = dialect.encode(outgoing)
         return Encoded(dialect, outgoing, body, self._encoder.encode(body))

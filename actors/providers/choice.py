@@ -9,6 +9,7 @@ import re
 from collections.abc import Sequence
 
 from reprise.actors.providers.catalog import plain_name
+from reprise.actors.providers.dialects.catalog import DIALECTS
 from reprise.actors.providers.failures import AttemptError
 from reprise.actors.providers.model_list import ListedModel
 from reprise.actors.settings.schema import Api
@@ -101,7 +102,7 @@ def _rank(model: ListedModel, api: Api) -> tuple[int, ...] | None:
         return None
     # Claude's lines are released apart, so within a generation the line counts before the version.
     order = (place, -minor) if is_claude else (-minor, place)
-    is_foreign = is_claude != (api == "anthropic")
+    is_foreign = is_claude != (DIALECTS[api].family == "claude")
     return model.stage != "active", is_foreign, tier, -major, *order, len(model.name)
 
 

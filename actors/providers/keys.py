@@ -3,6 +3,7 @@
 import base64
 import math
 import os
+import re
 import signal
 import subprocess
 import time
@@ -12,11 +13,11 @@ from dataclasses import dataclass
 
 import trio
 
-from reprise.actors.providers.dialects.headers import JWT
 from reprise.actors.providers.failures import AttemptError
 from reprise.actors.providers.lenient_json import count_at, parse
 from reprise.actors.text.cleaning import one_line
 
+JWT = re.compile(r"eyJ[\w-]+\.([\w-]+)\.[\w-]*")
 RUN_S = 60.0
 FAILURE_KEPT_S = 5.0  # the several requests of one prompt do not each run a failing command
 RENEW_EARLY_S = 60.0

@@ -13,14 +13,13 @@ from reprise.actors.providers import catalog, retries, truncation
 from reprise.actors.providers.answers import answer_of
 from reprise.actors.providers.attempt import Attempt
 from reprise.actors.providers.channel import Channel, Encoded
-from reprise.actors.providers.dialects.anthropic import DEFAULT_ALLOWANCE
+from reprise.actors.providers.dialects.catalog import DIALECTS
 from reprise.actors.providers.draft import AnswerDraft
 from reprise.actors.providers.failures import AttemptError
 from reprise.actors.providers.limit_cache import LimitCache
 from reprise.actors.providers.profile import Profile, least
-from reprise.actors.providers.quirks import remedies
+from reprise.actors.providers.quirks import Quirks, remedies
 from reprise.actors.providers.request import Limits, Listener, ModelRequest
-from reprise.actors.providers.thinking import choose
 from reprise.actors.providers.transport import Transport
 from reprise.actors.settings.endpoint import Endpoint
 from reprise.actors.settings.schema import Retry, ThinkingLevel
@@ -41,7 +40,9 @@ class _NeedsResponses(Exception):
 
 
 class Model:
-    """Several requests may run at once. `environment` supplies proxy and certificate variables."""
+    """A client for one model. `complete` retries what may pass, adapts a request to what the server
+    accepts, and returns a whole answer or raises `ModelError`. Several requests may run at once.
+    `environment` supplies proxy and certificate variables."""
 
     def __init__(
         self,
@@ -71,9 +72,14 @@ class Model:
         found = {"model": self._profile.name, "api": self._steps.api}
         return self._endpoint.model_copy(update=found)
 
+    @property
+    def needs_allowance(self) -> bool:
+        """Whether each request must limit its answer, since the server will not."""
+        return self._transport.dialect.default_allowance is not None
+
     def thinking_in_force(self, wanted: ThinkingLevel | None) -> ThinkingLevel | None:
         """The level that the conversation's steps are sent with, when the user chose `wanted`."""
-        return choose(wanted, self.origin, self._profile.traits, self._steps.quirks).level
+        return self._level(wanted, self.origin, self._steps.quirks)
 
     async def limits(self) -> Limits:
         """Never fails, and waits for the server only while it has something to tell."""
@@ -147,14 +153,14 @@ class Model:
         bases = [self._base] if self._base is not None else list(self._address.bases)
         notices: list[str] = []
         for adjustments in itertools.count():
-            level = choose(request.thinking, origin, self._profile.traits, quirks).level
+            level = self._level(request.thinking, origin, quirks)
             allowance = least(self._allowance(request, level), ceiling)
             sent = encode(quirks, allowance)
-            reader, headers = sent.dialect.reader(), sent.dialect.headers(sent.body)
-            exchange = Attempt(self._transport, reader, listener, self._retry.stall_s)
+            reader, headers = sent.dialect.reader(), sent.dialect.body_headers(sent.body)
+            attempt = Attempt(self._transport, reader, listener, self._retry.stall_s)
             try:
                 url = self._address.url(bases[0] + sent.dialect.path)
-                draft = await exchange.run(url, sent.data, headers)
+                draft = await attempt.run(url, sent.data, headers)
                 break
             except AttemptError as failure:
                 if request.is_step:
@@ -184,6 +190,12 @@ class Model:
             for notice in (*notices, *self._about_level(request, level)):
                 listener.warned(notice)
         return self._answer(request, listener, channel, sent, draft)
+
+    def _level(
+        self, wanted: ThinkingLevel | None, origin: Origin, quirks: Quirks
+    ) -> ThinkingLevel | None:
+        dialect = DIALECTS[origin.api]
+        return dialect.choose_thinking(wanted, origin.model, self._profile.traits, quirks).level
 
     def _about_level(self, request: ModelRequest, level: ThinkingLevel | None) -> Iterator[str]:
         """Says once that the user's level is not the one in force."""
@@ -222,8 +234,8 @@ class Model:
     def _allowance(self, request: ModelRequest, level: ThinkingLevel | None) -> int | None:
         limits = self._profile.limits
         wanted = request.max_output_tokens or self._endpoint.max_output_tokens
-        if wanted is None and self._endpoint.api == "anthropic":
-            wanted = least(DEFAULT_ALLOWANCE, limits.window and limits.window // 4)
+        if wanted is None and (default := self._transport.dialect.default_allowance):
+            wanted = least(default, limits.window and limits.window // 4)
         if (
             wanted
             and not request.is_step

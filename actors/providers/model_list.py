@@ -15,7 +15,6 @@ from reprise.actors.text.cleaning import one_line
 
 LIST_S = 20.0
 MAX_PAGES = 50
-_PAGE_SIZE = 1000  # the most that Anthropic allows; its default is 20
 _END_FIELDS = ("retires_at", "shutdown_date", "expiration_date", "deprecation")
 
 Stage = Literal["active", "deprecated", "retired"]
@@ -62,7 +61,8 @@ async def find_listing(transport: Transport) -> ModelList:
 
 async def read_pages(transport: Transport, base: str) -> list[Json]:
     """Raises `AttemptError`."""
-    query: dict[str, object] = {"limit": _PAGE_SIZE} if transport.api == "anthropic" else {}
+    page_size = transport.dialect.page_size
+    query: dict[str, object] = {"limit": page_size} if page_size else {}
     entries: list[Json] = []
     for _ in range(MAX_PAGES):
         page = await transport.fetch(transport.address.url(f"{base}/models", urlencode(query)))

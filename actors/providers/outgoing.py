@@ -30,8 +30,7 @@ from reprise.actors.protocol.content import (
 from reprise.actors.providers.lenient_json import Json
 from reprise.actors.providers.quirks import Quirks, fingerprint, kind_of
 from reprise.actors.providers.request import ModelRequest
-from reprise.actors.providers.thinking import ThinkingChoice, choose
-from reprise.actors.providers.traits import Traits
+from reprise.actors.providers.thinking import ThinkingChoice
 
 
 @dataclass(frozen=True)
@@ -117,7 +116,7 @@ class Preparer:
         self,
         request: ModelRequest,
         origin: Origin,
-        traits: Traits,
+        thinking: ThinkingChoice,
         quirks: Quirks,
         allowance: int | None,
     ) -> Outgoing:
@@ -138,7 +137,7 @@ class Preparer:
             tuple(self._turns),
             request.tools,
             allowance,
-            choose(request.thinking, origin, traits, quirks),
+            thinking,
             request.cache_key,
         )
 

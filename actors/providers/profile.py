@@ -39,8 +39,7 @@ class Profile:
         self._recalled = _UNKNOWN  # learnt by other conversations
         self._recalled_for: tuple[str, Limits] | None = None
         self._discoveries = 0
-        # Only Anthropic's list tells more than the window.
-        self._discovery_due = endpoint.context_window is None or endpoint.api == "anthropic"
+        self._discovery_due = endpoint.context_window is None or transport.dialect.needs_model_list
         self._provisional = False
         self._reloadable = False  # the server is the user's own, and has told its window
         self._asking = trio.Lock()
@@ -68,7 +67,7 @@ class Profile:
         if not self.name:
             async with self._asking:
                 await self._choose()
-        if self._endpoint.api == "anthropic" and not self._discoveries:
+        if self._transport.dialect.needs_model_list and not self._discoveries:
             await self.update()
 
     def look_again(self) -> None:

@@ -13,7 +13,8 @@ import trio
 
 from reprise.actors.providers import keys
 from reprise.actors.providers.address import Address
-from reprise.actors.providers.dialects.headers import dialect_headers
+from reprise.actors.providers.dialects.base import bearer
+from reprise.actors.providers.dialects.catalog import DIALECTS
 from reprise.actors.providers.failures import AttemptError, classify
 from reprise.actors.providers.lenient_json import parse
 from reprise.actors.runtime.proxies import proxy_for_url
@@ -29,9 +30,18 @@ _PLAIN_HEADERS = {
     "accept-encoding": "identity",  # a compressing proxy would hold the stream back
     "user-agent": "reprise",
 }
-_BETAS = "anthropic-beta"  # a list, to which both the user and a request may add
 
 _parsed = lru_cache(8)(httpx.URL)
+
+
+def dialect_headers(endpoint: Endpoint, key: str | None) -> dict[str, str]:
+    """`key` is the endpoint's own, or what its command printed."""
+    dialect = DIALECTS[endpoint.api]
+    headers = dict(dialect.headers)
+    if key:
+        is_entra_token = endpoint.azure and keys.JWT.fullmatch(key)
+        headers |= bearer(key) if is_entra_token else dialect.key_headers(endpoint, key)
+    return headers | bearer(endpoint.bearer_token) if endpoint.bearer_token else headers
 
 
 class Transport:
@@ -41,7 +51,7 @@ class Transport:
     def __init__(self, endpoint: Endpoint, environment: Mapping[str, str]) -> None:
         self.address = Address(endpoint.base_url)
         self.reached = False  # the server has answered at least once
-        self.api = endpoint.api
+        self.dialect = DIALECTS[endpoint.api]
         self._endpoint = endpoint
         command = endpoint.api_key_command
         self._command = keys.key_command(command, environment) if command else None
@@ -108,14 +118,13 @@ class Transport:
             key, renewed = await self._command.key(refused=key), True
 
     def _headers(self, key: str | None, extra: Mapping[str, str]) -> dict[str, str]:
-        """The user's own headers outrank ours."""
+        """The user's own headers outrank ours, except that `extra` is added to them."""
         own = self._endpoint.headers
         headers = {**_PLAIN_HEADERS, **dialect_headers(self._endpoint, key), **extra}
         if login := self.address.login:
             headers["authorization"] = f"Basic {base64.b64encode(login.encode()).decode()}"
-        if _BETAS in own and _BETAS in extra:
-            return headers | own | {_BETAS: f"{own[_BETAS]},{extra[_BETAS]}"}
-        return headers | own
+        lists = {name: f"{own[name]},{extra[name]}" for name in own.keys() & extra.keys()}
+        return headers | own | lists
 
     def _connect(self) -> httpx.AsyncHTTPTransport:
         """Not a client: its cookies, redirects and defaults are unwanted, and cost every step."""

@@ -21,6 +21,7 @@ class Vendor:
     token_variable: str = ""
     headers_variable: str = ""
     model_variable: str = ""
+    implies_api: bool = False  # any server that its variables name speaks `api`
 
     def owns(self, url: str) -> bool:
         """Whether this is the vendor's own host, or a regional one such as eu.api.openai.com."""
@@ -57,6 +58,7 @@ VENDORS = {
         token_variable="ANTHROPIC_AUTH_TOKEN",
         headers_variable="ANTHROPIC_CUSTOM_HEADERS",
         model_variable="ANTHROPIC_MODEL",
+        implies_api=True,
     ),
 }
 # What a settings file gave for no particular server is not sent to one that a key alone implies.
@@ -76,7 +78,8 @@ def vendor_layer(
     if "base_url" in variables:
         return {}
     is_open = not chosen.get("base_url") and not chosen.get("local")
-    wants_claude = chosen.get("api") == "anthropic" or chosen.get("model", "").startswith("claude")
+    names_its_api = chosen.get("api") == VENDORS["ANTHROPIC"].api
+    wants_claude = names_its_api or chosen.get("model", "").startswith("claude")
     order = list(VENDORS.values())
     if wants_claude:
         order.reverse()
@@ -92,7 +95,7 @@ def vendor_layer(
         )
         if url or ((key or token) and is_open):
             given = {"base_url": url or vendor.url, "api_key": key, "model": model}
-            if vendor.api == "anthropic":
+            if vendor.implies_api:
                 given["api"] = vendor.api
             layer = {name: value for name, value in given.items() if value}
             return layer if url else _NO_CREDENTIALS | layer

@@ -11,8 +11,8 @@ from reprise.actors.protocol.content import (
     UserMessage,
     blob_key,
 )
+from reprise.actors.providers.channel import Channel
 from reprise.actors.providers.model import Model
-from reprise.actors.providers.outgoing import Preparer
 from reprise.actors.providers.quirks import Quirks
 from reprise.actors.providers.request import ModelRequest
 from reprise.actors.providers.traits import Traits
@@ -71,7 +71,7 @@ class Chat:
 def outgoing(origin, allowance=8000, **fields):
     """A request as a dialect gets it, for a server that has not complained yet."""
     request = ModelRequest(**{"system": "", "messages": [UserMessage(text="hi")], **fields})
-    return Preparer().prepare(request, origin, Traits(), Quirks(), allowance)
+    return Channel(origin.api).encode(request, origin, Traits(), Quirks(), allowance).outgoing
 
 
 def rich_conversation(origin, opaque):

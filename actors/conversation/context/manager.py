@@ -206,7 +206,7 @@ class ContextManager(Feature):
 
     def _allowance(self, model: Model, size: int) -> int | None:
         """With no known limit the choice is the server's, where its protocol leaves it one."""
-        is_open = self._window.calibration.max_output is None and model.origin.api != "anthropic"
+        is_open = self._window.calibration.max_output is None and not model.needs_allowance
         return None if is_open and not self._reserve_only else self._allowance_now(size)
 
     def _allowance_now(self, size: int) -> int:

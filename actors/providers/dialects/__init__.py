@@ -1,1 +1,1 @@
-"""The three wire formats. Each is an encoder and a reader, and does no I/O."""
+"""The wire formats. Each module holds one `DIALECT`, and does no I/O."""

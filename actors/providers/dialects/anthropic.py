@@ -1,18 +1,25 @@
 """Anthropic Messages."""
 
 import itertools
+import re
 from typing import Any
 
 from reprise.actors.protocol.content import Block, Text, Thinking, ToolCall
-from reprise.actors.providers.dialects.base import Dialect, Reader
+from reprise.actors.providers.dialects.base import Dialect, Reader, bearer
 from reprise.actors.providers.draft import DraftBlock, Ending, arguments_text
 from reprise.actors.providers.failures import AttemptError
 from reprise.actors.providers.lenient_json import Json, at, count_at, objects_at, present, text_at
 from reprise.actors.providers.outgoing import AssistantTurn, Outgoing, OutgoingFile, UserTurn
-from reprise.actors.providers.thinking import claude_version
+from reprise.actors.providers.quirks import Quirks
+from reprise.actors.providers.thinking import ThinkingChoice, lacking_levels, nearest_level
+from reprise.actors.providers.traits import Traits
+from reprise.actors.settings.endpoint import Endpoint
+from reprise.actors.settings.schema import ThinkingLevel
+from reprise.actors.settings.vendors import VENDORS
 
-DEFAULT_ALLOWANCE = 16_000  # this dialect cannot leave it to the server
+_DEFAULT_ALLOWANCE = 16_000  # this dialect cannot leave it to the server
 _BINDING_BETA = "thinking-binding-controls-2026-08-01"
+_CLAUDE = re.compile(r"claude-(?:([a-z]+)-)?(\d{1,2})(?:[-.](\d{1,2}))?\b")
 _BUDGETS = {
     "minimal": 1024,
     "low": 4096,
@@ -25,7 +32,7 @@ _ENDINGS: dict[str, Ending] = {"max_tokens": "length", "model_context_window_exc
 
 
 def encode(out: Outgoing) -> Json:
-    allowance = out.allowance or DEFAULT_ALLOWANCE
+    allowance = out.allowance or _DEFAULT_ALLOWANCE
     system: list[Json] = [{"type": "text", "text": out.system}] if out.system.strip() else []
     messages = _messages(out)
     if out.cache_key and out.allows("cache_control"):
@@ -49,8 +56,53 @@ def encode(out: Outgoing) -> Json:
     )
 
 
-def headers(body: Json) -> dict[str, str]:
+def _key_headers(endpoint: Endpoint, key: str) -> dict[str, str]:
+    if endpoint.azure or VENDORS["ANTHROPIC"].owns(endpoint.base_url):
+        return {"x-api-key": key}
+    return {"x-api-key": key} | bearer(key)  # other servers of this dialect read one or the other
+
+
+def _body_headers(body: Json) -> dict[str, str]:
     return {"anthropic-beta": _BINDING_BETA} if at(body, "thinking", "block_binding") else {}
+
+
+def _claude_version(model: str) -> tuple[int, int] | None:
+    found = _CLAUDE.search(model)
+    return (int(found[2]), int(found[3] or 0)) if found else None
+
+
+def _choose_thinking(
+    wanted: ThinkingLevel | None, model: str, traits: Traits, quirks: Quirks
+) -> ThinkingChoice:
+    styles = _styles_by_name(model) if traits.thinking is None else traits.thinking
+    is_adaptive = ("adaptive" in styles) != quirks.other_thinking_style
+    if wanted == "off" and "off" not in quirks.levels:
+        if "disabled" in styles:
+            return ThinkingChoice(
+                "off", "disabled" if is_adaptive or quirks.binds_thinking else None
+            )
+        if "between_tools" in styles:
+            return ThinkingChoice("off", "between_tools")
+    if not styles & {"adaptive", "enabled"}:
+        return ThinkingChoice()
+    if wanted is None:
+        # These think unasked, and send only pings meanwhile unless a summary is asked for.
+        thinks_unasked = (_claude_version(model) or (0, 0)) >= (5, 0) or "disabled" not in styles
+        if quirks.binds_thinking or (is_adaptive and thinks_unasked):
+            return ThinkingChoice(None, "adaptive", is_expected=True)
+        return ThinkingChoice()
+    if not is_adaptive:
+        return ThinkingChoice(nearest_level(wanted, {"off"}), "enabled", is_expected=True)
+    level = nearest_level(wanted, lacking_levels(traits, quirks) | {"off", "minimal"})
+    return ThinkingChoice(None if "output_config" in quirks.dropped else level, "adaptive", True)
+
+
+def _styles_by_name(model: str) -> frozenset[str]:
+    version = _claude_version(model) or (0, 0)
+    if version < (4, 6):
+        return frozenset({"enabled", "disabled"})
+    always_thinks = "fable" in model or (version >= (5, 5) and "haiku" not in model)
+    return frozenset({"adaptive"} if always_thinks else {"adaptive", "disabled"})
 
 
 def _thinking(out: Outgoing, allowance: int) -> Json:
@@ -59,7 +111,7 @@ def _thinking(out: Outgoing, allowance: int) -> Json:
         return {"thinking": {"type": style}} if style else {}
     # A signed block is bound to all that came before it. When that has changed, as it does when
     # old results are cleared, the server is to drop the block and not to refuse the request.
-    is_bound = style == "adaptive" or claude_version(out.origin.model) is None
+    is_bound = style == "adaptive" or _claude_version(out.origin.model) is None
     binding = {"prefix_mismatch_behavior": "drop_block"}
     thinking = present(
         type=style, block_binding=binding if is_bound and out.allows("block_binding") else None
@@ -205,4 +257,16 @@ class AnthropicReader(Reader):
         self.draft.count(usage, read, count_at(usage, "output_tokens"), cached, stored)
 
 
-ANTHROPIC = Dialect("/messages", encode, AnthropicReader, headers)
+DIALECT = Dialect(
+    "/messages",
+    encode,
+    AnthropicReader,
+    headers={"anthropic-version": "2023-06-01"},
+    key_headers=_key_headers,
+    body_headers=_body_headers,
+    thinking=_choose_thinking,
+    default_allowance=_DEFAULT_ALLOWANCE,
+    page_size=1000,  # the most that Anthropic allows; its default is 20
+    needs_model_list=True,
+    family="claude",
+)

@@ -245,4 +245,4 @@ class ChatReader(Reader):
         return None if opens_another and isinstance(parse(part.text), dict) else part
 
 
-CHAT = Dialect("/chat/completions", encode, ChatReader)
+DIALECT = Dialect("/chat/completions", encode, ChatReader)

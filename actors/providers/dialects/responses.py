@@ -163,4 +163,4 @@ class ResponsesReader(Reader):
         self.close()
 
 
-RESPONSES = Dialect("/responses", encode, ResponsesReader)
+DIALECT = Dialect("/responses", encode, ResponsesReader)

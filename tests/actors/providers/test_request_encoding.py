@@ -14,7 +14,7 @@ from reprise.actors.protocol.content import (
 from reprise.actors.providers.outgoing import Preparer
 from reprise.actors.providers.quirks import Quirks
 from reprise.actors.providers.request import ModelRequest
-from reprise.actors.providers.traits import Traits
+from reprise.actors.providers.thinking import ThinkingChoice
 from tests.support.asking import Chat
 
 HOME, ELSEWHERE = (Origin(api="chat", base_url=url, model="m") for url in ("a", "b"))
@@ -40,7 +40,7 @@ def test_what_is_kept_from_earlier_requests_changes_no_later_one(changes):
             quirks = Quirks(media=frozenset({"image"}))
         else:
             media = {} if media else {"key": b"x"}
-        terms = (ModelRequest("", messages, media=media), origin, Traits(), quirks, None)
+        terms = (ModelRequest("", messages, media=media), origin, ThinkingChoice(), quirks, None)
         assert preparer.prepare(*terms) == Preparer().prepare(*terms)
 
 

@@ -6,9 +6,7 @@ from importlib import import_module
 import pytest
 
 from reprise.actors.protocol.content import Origin
-from reprise.actors.providers.dialects.anthropic import ANTHROPIC
-from reprise.actors.providers.dialects.chat import CHAT
-from reprise.actors.providers.dialects.responses import RESPONSES
+from reprise.actors.providers.dialects.catalog import DIALECTS
 from reprise.actors.providers.failures import classify
 from reprise.actors.providers.thinking import LEVELS
 from tests.support.asking import outgoing, rich_conversation
@@ -24,7 +22,6 @@ TYPES = {
     "chat": "openai.types.chat.completion_create_params:CompletionCreateParamsStreaming",
     "mistral": "mistralai.client.models:ChatCompletionStreamRequestTypedDict",
 }
-DIALECTS = {"anthropic": ANTHROPIC, "responses": RESPONSES, "chat": CHAT}
 # The kind of SDK type, the dialect, the host, the model, and how that model's thinking is kept.
 TARGETS = [
     ("anthropic", "anthropic", "api.anthropic.com", "claude-opus-5-6", {"signature": "s"}),

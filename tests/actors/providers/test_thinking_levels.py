@@ -6,10 +6,9 @@ import pytest
 
 from reprise.actors.protocol.content import Origin
 from reprise.actors.providers import attempt
-from reprise.actors.providers.dialects.anthropic import ANTHROPIC
+from reprise.actors.providers.dialects.catalog import DIALECTS
 from reprise.actors.providers.errors import ModelError
 from reprise.actors.providers.quirks import Quirks
-from reprise.actors.providers.thinking import choose
 from reprise.actors.providers.traits import Traits
 from tests.support.asking import APIS, Chat, complaint, outgoing
 from tests.support.script import Call, Raw, Reply
@@ -41,14 +40,18 @@ def listed(thinking, efforts="low medium high max"):
     ],
 )
 def test_what_a_model_is_asked_for(name, traits, wanted, level, style):
-    thought = choose(wanted, Origin(api="anthropic", base_url="", model=name), traits, Quirks())
+    thought = DIALECTS["anthropic"].choose_thinking(wanted, name, traits, Quirks())
     assert (thought.level, thought.style) == (level, style)
 
 
 def test_a_budget_leaves_room_for_the_answer():
     def thinking(allowance):
         origin = Origin(api="anthropic", base_url="", model="claude-haiku-4-5")
-        return ANTHROPIC.encode(outgoing(origin, allowance, thinking="high")).get("thinking")
+        return (
+            DIALECTS["anthropic"]
+            .encode(outgoing(origin, allowance, thinking="high"))
+            .get("thinking")
+        )
 
     assert (thinking(8000), thinking(500)) == ({"type": "enabled", "budget_tokens": 6000}, None)
 

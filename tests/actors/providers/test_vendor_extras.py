@@ -3,9 +3,7 @@
 import pytest
 
 from reprise.actors.protocol.content import Origin
-from reprise.actors.providers.dialects.anthropic import ANTHROPIC
-from reprise.actors.providers.dialects.chat import CHAT
-from reprise.actors.providers.dialects.responses import RESPONSES
+from reprise.actors.providers.dialects.catalog import DIALECTS
 from tests.support.asking import APIS, Chat, outgoing
 from tests.support.pictures import png
 from tests.support.script import calls, sse
@@ -13,7 +11,7 @@ from tests.support.script import calls, sse
 ROUTER = "https://openrouter.ai/api/v1"
 
 
-def body_at(url, name="a", dialect=CHAT):
+def body_at(url, name="a", dialect=DIALECTS["chat"]):
     return dialect.encode(outgoing(Origin(api="chat", base_url=url, model=name), cache_key="k"))
 
 
@@ -27,7 +25,10 @@ def test_hosts_get_their_own_parameters():
     assert keys(ROUTER, "x/claude-5") == usual | {"cache_control", "session_id"}
     assert keys("https://api.mistral.ai/v1") == {"max_tokens", "prompt_cache_key"}
     assert keys("https://example.test/v1") == keys("https://notopenrouter.ai/v1") == usual
-    assert {body_at(ROUTER, "a", one)["session_id"] for one in (RESPONSES, ANTHROPIC)} == {"k"}
+    assert {
+        body_at(ROUTER, "a", one)["session_id"]
+        for one in (DIALECTS["responses"], DIALECTS["anthropic"])
+    } == {"k"}
 
 
 @pytest.mark.parametrize(

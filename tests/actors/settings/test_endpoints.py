@@ -1,7 +1,7 @@
 # ruff: noqa: E501  (one case to a line)
 import pytest
 
-from reprise.actors.providers.dialects.headers import dialect_headers
+from reprise.actors.providers.transport import dialect_headers
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings import endpoint, loader
 from reprise.actors.settings.paths import Home

@@ -15,7 +15,7 @@ from reprise.actors.protocol.content import Origin
 from reprise.actors.providers import outgoing
 from reprise.actors.providers.quirks import Quirks
 from reprise.actors.providers.request import ModelRequest
-from reprise.actors.providers.traits import Traits
+from reprise.actors.providers.thinking import ThinkingChoice
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.store import branches, catalog
 from reprise.actors.transcripts.importers import ledger, source
@@ -57,7 +57,9 @@ def assert_sendable(library, session):
     request = ModelRequest(system="", messages=Projector().project(entries).messages)
     origin = Origin(api="chat", base_url="http://127.0.0.1", model="ours")
     waiting, seen = [], []
-    for turn in outgoing.Preparer().prepare(request, origin, Traits(), Quirks(), None).turns:
+    for turn in (
+        outgoing.Preparer().prepare(request, origin, ThinkingChoice(), Quirks(), None).turns
+    ):
         if isinstance(turn, outgoing.UserTurn) and turn.call:
             assert turn.call == waiting.pop(0)
         else:
