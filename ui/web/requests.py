@@ -86,6 +86,7 @@ class Send(Act):
     text: str = Field(max_length=1_000_000)
     pasted: tuple[Annotated[int, Field(ge=0)], ...] = ()  # where its pasted `!`, `/` and `@` are
     links: tuple[str, ...] = ()  # the real paths of risky links that the user has agreed to send
+    agreed: Name = ""  # the digest of the question that this command asked, once the user agrees
     steer: bool = True
     files: tuple[File, ...] = Field(default=(), max_length=8)
 

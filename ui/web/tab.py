@@ -3,15 +3,13 @@
 import os
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 import trio
 
 from reprise.actors.protocol import conversation
-from reprise.actors.protocol.arguments import checked_arguments
-from reprise.actors.protocol.context import Compact
 from reprise.actors.protocol.events import Warned
 from reprise.actors.protocol.gateway import TakeOver
 from reprise.actors.protocol.sessions import SessionInfo, new_id
@@ -22,11 +20,13 @@ from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message
 from reprise.actors.settings.links import risky_link
+from reprise.actors.text.cleaning import visible
 from reprise.actors.text.figures import short_path
 from reprise.actors.text.pasted import marked_at, places_of_marks, unmarked
-from reprise.actors.transcripts.compactions import NOTHING_TO_COMPACT
 from reprise.actors.transcripts.html.page import data_address
 from reprise.ui.session.client import SessionClient
+from reprise.ui.session.commands.results import Confirmation, RecordedRefusal, TextResult, as_text
+from reprise.ui.session.commands.table import BY_NAME
 from reprise.ui.session.input import (
     CommandInput,
     MessageInput,
@@ -38,8 +38,7 @@ from reprise.ui.session.jobs import read_tail
 from reprise.ui.session.mentions import as_draft
 from reprise.ui.session.session import Session
 from reprise.ui.session.settings import SessionSettings
-from reprise.ui.session.slashes import COMPACT
-from reprise.ui.web import panels, requests, slashes
+from reprise.ui.web import panels, requests, slash_commands
 from reprise.ui.web.frames import older_rows
 from reprise.ui.web.page_session import PageSession, ReadOnlyBanner
 from reprise.ui.web.services import WebServices
@@ -202,23 +201,17 @@ class Tab:
         typed = parse_input(marked_at(text, request.pasted).lstrip("\n"), folder)
         if request.files and not isinstance(typed, MessageInput):
             raise Refused("invalid", "files can go with a message, but not with a command")
-        if isinstance(typed, CommandInput) and typed.name in COMPACT:
-            hint = checked_arguments(typed.name, "[hint]", typed.arguments)
-            record = (await call(Compact(hint=hint))).record
-            return {} if record else {"note": NOTHING_TO_COMPACT}
         mentioned = mentioned_files(typed.mentions)
         links = {file: link for file in mentioned if (link := risky_link(file, folder))}
         if link := next((one for one in links.values() if one.target not in request.links), None):
             return {"link": {"target": link.target, "warning": link.warning}}
         files = tuple(links[file].target if file in links else file for file in mentioned)
         name, steer = f"web.{self.name}.{request.id}", request.steer
+        if isinstance(typed, CommandInput):
+            run = RunSlashCommand(line=typed.line, files=files, steer=steer, id=name)
+            return await self._run_command(page_session, run, request.agreed)
         async with self._sending:
-            if isinstance(typed, CommandInput):
-                run = RunSlashCommand(line=typed.line, files=files, steer=steer, id=name)
-                if said := await slashes.run(self.client, page_session.id, run):
-                    page_session.notice(said)
-                    self.touch()
-            elif isinstance(typed, ShellInput):
+            if isinstance(typed, ShellInput):
                 await call(conversation.RunShell(command=typed.command, shared=typed.shared))
             else:
                 uploads = tuple(Upload(name=one.name, data=one.data) for one in request.files)
@@ -227,6 +220,35 @@ class Tab:
                 )
                 await call(prompt)
         return {}
+
+    async def _run_command(
+        self, shown: PageSession, request: RunSlashCommand, agreed: str
+    ) -> Reply:
+        spec = BY_NAME.get(request.name)
+        if spec is BY_NAME["jobs"] and not request.words:
+            return {"jobs": True}
+        try:
+            # Only what may be a message has to keep its place among messages. The rest may be slow.
+            async with self._sending if spec is None or spec.may_prompt else nullcontext():
+                result = await slash_commands.RUNNER.run(shown.session, request, agreed)
+        except RecordedRefusal:
+            return {}
+        if isinstance(result, Confirmation):
+            return {"question": {"text": visible(as_text(result)), "digest": result.digest}}
+        reply: Reply = {}
+        if isinstance(result, TextResult):
+            reply = _handed_back(shown, [result.draft] if result.draft else [])
+            if opened := result.opened:
+                async with self._switching:
+                    await (self.page_session or shown).session.leave()
+                    shown = self.page_session = PageSession(opened)
+                reply["opened"] = {"session": opened.id, "unsaved": opened.view.tip is None}
+            if result.brief or result.recorded:
+                return reply | {"note": "" if result.recorded else result.text}
+        if result is not None:
+            shown.notice(slash_commands.as_html(request.line, result))
+            self.touch()
+        return reply
 
 
 def _handed_back(page_session: PageSession, prompts: Sequence[conversation.Prompt]) -> Reply:

@@ -46,13 +46,17 @@ async def test_another_folders_session_has_that_folders_settings_and_commands(re
         session = "reprise-other"
         assert (await shown(page, 1, session))["facts"]["mode"] == "manual"
         assert "other/.reprise/config.toml" in (await row_with(page, "trust")).text
-        lines = ["/help", "/remember tabs", "/review a.py", "/undo", "/new name"]
+        lines = ["/help", "/remember tabs", "/review a.py", "/copy", "/new --x"]
+        outside = ["/export ../out.md", "/export .git/config", "/share ~/out.html"]
         replies = [
             await page.ask(number, do="send", session=session, text=line)
             for number, line in enumerate(lines, 10)
         ]
         assert ["error" in one for one in replies] == [False, False, False, True, True]
-        assert "no /undo" in replies[3]["error"] and "no words" in replies[4]["error"]
+        assert "needs the full screen" in replies[3]["error"] and "no option" in replies[4]["error"]
+        for number, line in enumerate(outside, 15):
+            refusal = await page.ask(number, do="send", session=session, text=line)
+            assert "this page cannot write to" in refusal["error"]
         listed = await row_with(page, "/deep-plan")
         assert "Look <script>hard</script>" in listed.text and not listed.script
         assert "tabs" in (reprise.root / "other/AGENTS.md").read_text()

@@ -117,11 +117,17 @@ function tick() {
 }
 
 async function send(request) {
-  const typed = request.pasted.length ? "" : request.text.trim();
-  if (/^\/(new|clear)$/i.test(typed)) return startAnew();
-  if (/^\/(jobs|tasks)$/i.test(typed)) return jobs.open();
+  const { session } = shown;
   transcript.follow();
-  const { note, link: risky } = await ask(request);
+  const reply = await ask(request);
+  const { note, question, opened, returned, link: risky } = reply;
+  if (question) return confirm(question.text) && send({ ...request, agreed: question.digest });
+  if (returned?.length) {
+    const to = opened?.unsaved ? "new" : (opened?.session ?? session);
+    composer.handBack(to, returned.map(fromMessage));
+  }
+  if (opened) location.hash = opened.session;
+  if (reply.jobs) jobs.open();
   if (note) flash(note, "note");
   if (!risky) return;
   if (!confirm(`${risky.warning}. Send that file?`)) throw new Error("The message was not sent");
@@ -146,6 +152,10 @@ function startAnew() {
 
 $("new").onclick = startAnew;
 $("mode").onchange = () => act({ do: "mode", mode: $("mode").value });
+$("sheet").addEventListener("click", ({ target }) => {
+  const text = target.closest(".notice button")?.dataset.line;
+  if (text) send({ do: "send", text }).catch((error) => flash(error.message));
+});
 $("dock").addEventListener("click", async ({ target }) => {
   const button = target.closest("[data-do]");
   if (!button) return;
