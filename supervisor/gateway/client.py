@@ -1,7 +1,6 @@
 """The client's end of the gateway, for front ends and for other supervisors."""
 
 import itertools
-import math
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from http import HTTPStatus
@@ -11,8 +10,7 @@ import trio
 import trio_websocket as ws
 
 from reprise.actors.protocol import gateway
-from reprise.actors.protocol.gateway import Closed, PacketHeader
-from reprise.actors.protocol.view import Snapshot
+from reprise.actors.protocol.gateway import PacketHeader
 from reprise.actors.runtime.errors import Refused, first_cause
 from reprise.actors.runtime.message import Failure, Message, Returns
 
@@ -34,27 +32,22 @@ class Received(NamedTuple):
 EventHandler = Callable[[Received], None]
 
 
-class Client:
+class GatewayClient:
     """One connection to a supervisor. A single task reads events and replies in the order that they
     were sent, so the events that a request causes are handled before its reply is returned."""
 
-    def __init__(self, websocket: "ws.WebSocketConnection", on_event: EventHandler | None) -> None:
+    def __init__(self, websocket: "ws.WebSocketConnection", on_event: EventHandler) -> None:
         self._on_event = on_event
         self.closed = trio.Event()
         self._websocket = websocket
         self._ids = itertools.count(1)
         self._replies: dict[int, trio.MemorySendChannel[Message]] = {}
         self._sending = trio.StrictFIFOLock()
-        # Unbounded, since a client may wait for a reply before it reads on. It ends when the
-        # connection does.
-        self._arrive, self.events = trio.open_memory_channel[Received](math.inf)
-        self.views: dict[str, Snapshot] = {}
-        self.connected = True
 
     async def call(self, request: Returns[R], session: str | None = None) -> R:
         """Raises `Refused`, with the code "gone" if the connection is lost."""
         assert isinstance(request, Message)
-        if not self.connected:
+        if self.closed.is_set():
             raise Refused("gone", _GONE)
         call_id = next(self._ids)
         self._replies[call_id], replies = trio.open_memory_channel[Message](1)
@@ -79,47 +72,23 @@ class Client:
         with suppress(Refused), trio.move_on_after(_QUIT_WITHIN_S):
             await self.call(gateway.Quit(everyone=everyone))
 
-    async def pass_events(self, hear: Callable[[str | None, Message], None]) -> None:
-        """Returns when the supervisor has gone. All that has arrived is passed on in one step, so
-        one checkpoint after a reply is enough for the events that came before it."""
-        async for session, _, event in self.events:
-            hear(session, event)
-            with suppress(trio.WouldBlock, trio.EndOfChannel):
-                while True:
-                    session, _, event = self.events.receive_nowait()
-                    hear(session, event)
-
     async def listen(self) -> None:
         with suppress(ws.ConnectionClosed):
             while True:
                 header, message = gateway.unpack(await self._websocket.get_message())
                 if header.id is None:
-                    self._note(header.session, message)
-                    deliver = self._on_event or self._arrive.send_nowait
-                    deliver(Received(header.session, header.number, message))
+                    self._on_event(Received(header.session, header.number, message))
                 elif header.id in self._replies:
                     self._replies[header.id].send_nowait(message)
-        self.connected = False
         self.closed.set()
-        self._arrive.close()
         for channel in self._replies.values():
             channel.close()
-
-    def _note(self, session: str | None, event: Message) -> None:
-        if session is None:
-            return
-        if isinstance(event, Closed):
-            self.views.pop(session, None)
-        elif isinstance(event, Snapshot):
-            self.views[session] = event
-        elif session in self.views:
-            self.views[session] = self.views[session].after(event)
 
 
 @asynccontextmanager
 async def connect(
-    socket_path: str, token: str, within_s: float = 30.0, *, on_event: EventHandler | None = None
-) -> AsyncIterator[Client]:
+    socket_path: str, token: str, within_s: float = 30.0, *, on_event: EventHandler = lambda _: None
+) -> AsyncIterator[GatewayClient]:
     """A `Refused` raised in the block comes out as itself, not in an exception group."""
     try:
         stream = await trio.open_unix_socket(socket_path)
@@ -127,7 +96,7 @@ async def connect(
         raise Refused("gone", _GONE) from None
     try:
         async with stream, trio.open_nursery() as nursery:
-            client = Client(await _handshake(nursery, stream, token, within_s), on_event)
+            client = GatewayClient(await _handshake(nursery, stream, token, within_s), on_event)
             nursery.start_soon(client.listen)
             yield client
             nursery.cancel_scope.cancel()

@@ -224,19 +224,31 @@ class OpenSession:
         with scope:
             while True:
                 try:
-                    async with client.connect(socket, self._services.token) as owner:
-                        await owner.call(Follow(session=self.id))
-                        async for _, _, event in owner.events:
-                            if isinstance(event, Closed) or scope.cancel_called:
-                                break
-                            if isinstance(event, Snapshot):
-                                event = event.model_copy(update={"holder": holder})
-                            self.feed.publish(event)
+                    await self._mirror_connection(scope, socket, holder)
                 except Refused as refusal:
                     if refusal.code == "incompatible":
                         self.feed.publish(Warned(text=other_version_text(self.id, holder)))
                         return
                 await trio.sleep(POLL_EVERY_S)
+
+    async def _mirror_connection(
+        self, scope: trio.CancelScope, socket: str, holder: Holder
+    ) -> None:
+        """Returns when the owner has closed the session or gone."""
+
+        def publish(received: client.Received) -> None:
+            event = received.event
+            if isinstance(event, Closed) or scope.cancel_called or connection.cancel_called:
+                connection.cancel()
+            elif isinstance(event, Snapshot):
+                self.feed.publish(event.model_copy(update={"holder": holder}))
+            else:
+                self.feed.publish(event)
+
+        with trio.CancelScope() as connection:
+            async with client.connect(socket, self._services.token, on_event=publish) as owner:
+                await owner.call(Follow(session=self.id))
+                await owner.closed.wait()
 
     def _is_routed(self) -> bool:
         child = self._services.tree.children.get(self.address)

@@ -10,42 +10,34 @@ from contextlib import suppress
 import trio
 
 from reprise.actors.protocol.conversation import Prompt
-from reprise.actors.protocol.gateway import Leave, Open, TakeOver
+from reprise.actors.protocol.gateway import TakeOver
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
-from reprise.supervisor.gateway.client import connect
+from reprise.ui.session.client import SessionClient
 from reprise.ui.session.options import Options
+from reprise.ui.session.settings import SessionSettings
 from reprise.ui.session.startup import Startup
 
 
 async def act(startup, launched, name, chance, sessions):
-    async def drain():
-        async for _ in client.events:
-            pass
-
-    numbers, session = itertools.count(1), None
-    async with connect(launched.socket, launched.token) as client, trio.open_nursery() as nursery:
-        nursery.start_soon(drain)
-        await client.call(startup.attendance())
-        while client.connected:
+    client, numbers, session = SessionClient(launched, lambda *_: None), itertools.count(1), None
+    async with client.connect(startup.attendance()) as gone:
+        while not gone.is_set():
             await trio.sleep(chance.uniform(0, 0.5))
             with suppress(Refused):
-                if session not in client.views or chance.random() < 0.15:
+                if not (session and session.is_open) or chance.random() < 0.15:
                     if session is not None:
-                        await client.call(Leave(session=session))
-                    session = chance.choice(sessions)
-                    setup = startup.setup("screen")
-                    await client.call(
-                        Open(how="chosen", reference=session, setup=setup, view_if_locked=True)
-                    )
-                elif client.views[session].holder:
+                        await session.leave()
+                    settings = SessionSettings(startup)
+                    session = await client.open(settings, "chosen", chance.choice(sessions))
+                elif session.view.holder:
                     if chance.random() < 0.4:
-                        await client.call(TakeOver(session=session))
+                        await session.call(TakeOver(session=session.id))
                         print("takeover", flush=True)
-                elif not client.views[session].state.running or chance.random() < 0.2:
+                elif not session.view.state.running or chance.random() < 0.2:
                     message = f"msg-{name}-{next(numbers)}"
-                    await client.call(Prompt(text=message), session)
-                    print(session, message, flush=True)
+                    await session.call(Prompt(text=message))
+                    print(session.id, message, flush=True)
 
 
 if __name__ == "__main__":

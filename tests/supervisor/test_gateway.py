@@ -5,6 +5,7 @@ import trio
 from trio_websocket import wrap_client_stream
 
 from reprise.actors.protocol import gateway
+from reprise.actors.protocol.conversation import SetMode
 from reprise.actors.protocol.events import Streamed, TurnEnded, TurnStarted, Warned
 from reprise.actors.protocol.gateway import Follow
 from reprise.actors.protocol.sessions import SessionInfo
@@ -12,7 +13,7 @@ from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused
 from reprise.supervisor.gateway.client import connect
 from reprise.supervisor.gateway.feed import HELD_EVENTS, EventFeed
-from tests.support.gateway import terminal
+from tests.support.gateway import terminal, until
 from tests.support.script import Reply
 
 
@@ -60,13 +61,22 @@ async def test_a_client_that_never_reads_holds_up_nobody_and_one_that_returns_mi
 
         last = max(number for _, number, _ in screen.seen if number)
         await talk.ask("more")
-        async with connect(screen.launched.socket, screen.launched.token) as returned:
+        launched, events = screen.launched, []
+        async with connect(
+            launched.socket, launched.token, on_event=lambda one: events.append(one.event)
+        ) as returned:
             await returned.call(Follow(session=talk.id, after=last))
-            events = []
-            while not events or not isinstance(events[-1], TurnEnded):
-                events.append((await returned.events.receive()).event)
+            await until(lambda: any(isinstance(event, TurnEnded) for event in events))
         assert not any(isinstance(event, Snapshot) for event in events)
         assert sum(isinstance(event, TurnStarted) for event in events) == 1
+
+
+async def test_the_events_of_a_request_are_handled_before_its_reply(reprise):
+    async with terminal(reprise) as screen:
+        talk = await screen.open()
+        for mode in ("auto", "read-only") * 20:
+            await talk.call(SetMode(mode=mode))
+            assert talk.state.mode == mode
 
 
 def test_a_reader_that_is_behind_gets_merged_events_or_a_snapshot():

@@ -112,7 +112,7 @@ async def test_deleting_a_running_session_stops_its_work_first(reprise, model):
         await talk.ask("go")
         pid = int(await until(lambda: "".join(p.read_text() for p in reprise.folder.glob("pid"))))
         await screen.client.call(DeleteSession(session=talk.id))
-        assert not is_running(pid) and talk.id not in screen.client.views
+        assert not is_running(pid) and talk.id not in screen.views
         assert reprise.entries() == []
         await screen.client.call(DeleteSession(session=(await screen.open()).id))
 

@@ -9,9 +9,10 @@ import trio
 
 from reprise.actors.protocol.conversation import Prompt, Setup
 from reprise.actors.protocol.events import TurnEnded
-from reprise.actors.protocol.gateway import Attach, Open
+from reprise.actors.protocol.gateway import Attach, Closed, Open
 from reprise.actors.protocol.job import pack_environment
 from reprise.actors.protocol.store import ReadHistory
+from reprise.actors.protocol.view import Snapshot
 from reprise.actors.settings import loader
 from reprise.actors.settings.paths import Home
 from reprise.supervisor import launch
@@ -36,7 +37,7 @@ class Talk:
 
     @property
     def view(self):
-        return self.terminal.client.views[self.id]
+        return self.terminal.views[self.id]
 
     @property
     def state(self):
@@ -70,11 +71,12 @@ class Talk:
 
 
 class Terminal:
-    def __init__(self, product, client, launched):
+    def __init__(self, product, launched):
         self.product = product
-        self.client = client
+        self.client = None
         self.launched = launched
         self.seen = []
+        self.views = {}
 
     def setup(self, front="screen", folder=None, env=None, **flags):
         product = self.product
@@ -93,9 +95,13 @@ class Terminal:
         )
         return Talk(self, (await self.client.call(request)).info.id)
 
-    async def collect(self):
-        async for received in self.client.events:
-            self.seen.append(received)
+    def receive(self, received):
+        self.seen.append(received)
+        session, _, event = received
+        if isinstance(event, Closed):
+            self.views.pop(session, None)
+        elif session in self.views or isinstance(event, Snapshot):
+            self.views[session] = self.views.get(session, event).after(event)
 
 
 @asynccontextmanager
@@ -107,11 +113,10 @@ async def terminal(product, on_hangup="stop"):
         with patch.object(sys, "executable", product.python):
             home = Home(product.home)
             launched = await launch.relaunch(home, launch.SupervisorOptions(), product.environment)
-    async with connect(launched.socket, launched.token) as client, trio.open_nursery() as nursery:
+    opened = Terminal(product, launched)
+    async with connect(launched.socket, launched.token, on_event=opened.receive) as client:
+        opened.client = client
         await client.call(Attach(on_hangup=on_hangup))
-        opened = Terminal(product, client, launched)
-        nursery.start_soon(opened.collect)
         yield opened
         if on_hangup == "stop":
             await client.quit()
-        nursery.cancel_scope.cancel()

@@ -17,7 +17,7 @@ from reprise.ui.cli.sessions import find
 from reprise.ui.output import DONE, LOG_EVERY_S, ProgressLine, agrees, say, show, table, workspace
 
 if TYPE_CHECKING:
-    from reprise.supervisor.gateway.client import Client
+    from reprise.supervisor.gateway.client import GatewayClient
 
 _STEP_SESSIONS = 40
 
@@ -74,7 +74,7 @@ def _prune(home: Home, given: argparse.Namespace) -> None:
         print(json.dumps(records, indent=2))
 
 
-async def _erase(client: "Client", due: list[SessionInfo]) -> list[str]:
+async def _erase(client: "GatewayClient", due: list[SessionInfo]) -> list[str]:
     from reprise.actors.protocol.retention import DueSession, PruneSessions
 
     deleted: list[str] = []

@@ -14,7 +14,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.endpoint import Endpoint
 from reprise.actors.settings.paths import Home
 from reprise.actors.text.cleaning import one_line
-from reprise.supervisor.gateway.client import Client, connect
+from reprise.supervisor.gateway.client import GatewayClient, connect
 from reprise.supervisor.launch import SupervisorOptions, relaunch
 from reprise.ui.output import show
 from reprise.ui.session.figures import cost
@@ -63,7 +63,7 @@ def _spending(trial: Trial) -> str:
 
 
 @asynccontextmanager
-async def _supervisor() -> AsyncIterator[Client]:
+async def _supervisor() -> AsyncIterator[GatewayClient]:
     """One with a data folder of its own, so that the user's may be missing, full or damaged."""
     with tempfile.TemporaryDirectory(prefix="reprise-tmp-", ignore_cleanup_errors=True) as folder:
         launched = await relaunch(Home(Path(folder)), SupervisorOptions(in_memory=True))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
-from reprise.supervisor.gateway.client import Client
+from reprise.supervisor.gateway.client import GatewayClient
 from reprise.ui.cli.one_shot import with_supervisor
 from reprise.ui.output import DONE, FAILED, LOG_EVERY_S, ProgressLine, say, workspace
 from reprise.ui.session import importing
@@ -17,7 +17,7 @@ def run(given: argparse.Namespace) -> int:
     home, here = Home.find(), workspace()
     report = _ConsoleReport(here, whole_history=bool(given.tool))
 
-    async def work(client: Client) -> importing.Tally:
+    async def work(client: GatewayClient) -> importing.Tally:
         files = {name: Path(name) for name in given.files}
         tally = await importing.run(client.call, importing.Wanted(here, files, given.tool), report)
         report.progress.clear()

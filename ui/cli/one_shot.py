@@ -9,7 +9,7 @@ from reprise.actors.protocol.events import Warned
 from reprise.actors.protocol.gateway import Attach
 from reprise.actors.runtime.message import Message, Returns
 from reprise.actors.settings.paths import Home
-from reprise.supervisor.gateway.client import Client, connect
+from reprise.supervisor.gateway.client import GatewayClient, Received, connect
 from reprise.supervisor.launch import SupervisorOptions, launch
 from reprise.ui.output import say
 
@@ -21,25 +21,20 @@ def call_supervisor(home: Home, request: Returns[R], session: str | None = None)
     return with_supervisor(home, lambda client: client.call(request, session))
 
 
-def with_supervisor(home: Home, work: Callable[[Client], Awaitable[T]]) -> T:
+def with_supervisor(home: Home, work: Callable[[GatewayClient], Awaitable[T]]) -> T:
     launched = launch(home, SupervisorOptions(), preload=False)
 
     async def run() -> T:
-        async with connect(launched.socket, launched.token) as client:
-            async with trio.open_nursery() as nursery:
-                nursery.start_soon(_say_warnings, client)
-                await client.call(Attach())
-                try:
-                    result = await work(client)
-                finally:
-                    await client.quit()
-                nursery.cancel_scope.cancel()
-            return result
+        async with connect(launched.socket, launched.token, on_event=_say_warning) as client:
+            await client.call(Attach())
+            try:
+                return await work(client)
+            finally:
+                await client.quit()
 
     return trio.run(run)
 
 
-async def _say_warnings(client: Client) -> None:
-    async for received in client.events:
-        if isinstance(received.event, Warned):
-            say(received.event.text)
+def _say_warning(received: Received) -> None:
+    if isinstance(received.event, Warned):
+        say(received.event.text)

@@ -12,7 +12,7 @@ from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message, Returns
 from reprise.supervisor import launch
-from reprise.supervisor.gateway.client import Client, Received, connect
+from reprise.supervisor.gateway.client import GatewayClient, Received, connect
 from reprise.ui.session.session import How, Session
 from reprise.ui.session.settings import SessionSettings
 from reprise.ui.session.startup import Startup
@@ -48,7 +48,7 @@ class SessionClient:
         self.is_detached = False
         self._listener = listener
         self._clock = clock
-        self._gateway: Client | None = None
+        self._gateway: GatewayClient | None = None
         self._connected = trio.Event()
 
     @asynccontextmanager

@@ -113,7 +113,7 @@ async def test_a_background_subagents_cards_rules_and_plan_mode(reprise, model):
         await until(lambda: len(cast.seen["helper"]) == 4)
         assert talk.state.rules == ("execute(mkdir)",)
         await screen.client.call(Follow(session=talk.state.jobs[0].record))
-        assert screen.client.views[talk.state.jobs[0].record].state.running
+        assert screen.views[talk.state.jobs[0].record].state.running
         await talk.call(SetMode(mode="read-only"))
         go_on.set()
         await until(lambda: talk.state.jobs[0].state == "done")

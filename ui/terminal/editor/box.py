@@ -12,6 +12,7 @@ import urwid
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import clean, one_line
 from reprise.actors.text.pasted import as_pasted, unmarked, with_marks_of
+from reprise.ui.session.input import parse_input
 from reprise.ui.session.mentions import as_pasted_with_images, dropped_images, existing_file
 from reprise.ui.terminal.canvas import paint
 from reprise.ui.terminal.editor import external, hints
@@ -277,7 +278,7 @@ class InputBox(urwid.Widget):
         # Only typed space is trimmed: a folded paste goes exactly as it came.
         typed = self._buffer.text.rstrip().lstrip("\n")
         marked = self._folds.expand(typed)
-        parsed = hints.parse_draft(self._folds.spaced(typed), self.folder)
+        parsed = parse_input(self._folds.spaced(typed), self.folder)
         if parsed.mentions.missing and typed != self._warned_of:
             self._warned_of = typed
             self._notify("Not sent: a mention finds no file. Enter again sends it as text")
@@ -286,7 +287,9 @@ class InputBox(urwid.Widget):
         self.restore(None)
         if problem := self._history.add(marked):
             self._notify(problem)
-        self._on_submit(Submission(unmarked(marked), parsed.mentions.files, queued, parsed.literal))
+        self._on_submit(
+            Submission(unmarked(marked), parsed.mentions.files, queued, hints.is_literal(parsed))
+        )
 
     async def _edit_externally(self) -> None:
         draft, before = self._draft, self.marked

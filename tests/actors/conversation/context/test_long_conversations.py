@@ -369,7 +369,7 @@ async def test_killed_at_each_stage_it_loses_only_the_request_in_hand(reprise, m
 
     async def compacts(talk):
         """Asks again for as long as its terminal lives."""
-        while talk.terminal.client.connected and len(model.asides) < 20:
+        while not talk.terminal.client.closed.is_set() and len(model.asides) < 20:
             assert not reprise.entries("compaction")
             with suppress(Refused):
                 if isinstance((await talk.call(Compact())).record, Compaction):
