@@ -1,4 +1,4 @@
-"""What has arrived for the model and is not yet in the conversation. It is saved while it waits."""
+"""What has arrived for the model and is not yet in the conversation."""
 
 from typing import Annotated
 
@@ -20,7 +20,7 @@ MAX_IDS = 128  # more than can be waiting
 class InboxItem(Value):
     id: str = Field(default_factory=new_key)
     body: Annotated[UserMessage | JobNotice | ShellRun | Note, Field(discriminator="type")]
-    prompt: Prompt | None = None  # as it was typed, to hand back
+    prompt: Prompt | None = None  # as it was typed, to return if it is withdrawn
     wakes: bool = False  # a notice that deserves a turn of its own
 
     @property
@@ -32,13 +32,16 @@ class SavedInbox(Value):
     letters: tuple[InboxItem, ...]
 
 
-class _Ids(Value):
-    """Of the latest prompts. Each is committed with its prompt, so neither is saved alone."""
+class _PromptIds(Value):
+    """The ids of the latest prompts. Each is committed together with its prompt."""
 
     ids: tuple[str, ...]
 
 
 class Inbox:
+    """Prompts and notices that wait for a point at which the model may read them. They are saved
+    while they wait, and each leaves in the same commit that makes it an entry."""
+
     def __init__(self, journal: Journal, publisher: Publisher) -> None:
         self.letters: list[InboxItem] = []
         self._journal = journal
@@ -46,15 +49,15 @@ class Inbox:
 
     @property
     def has_prompt(self) -> bool:
-        return any(letter.prompt for letter in self.letters)
+        return any(item.prompt for item in self.letters)
 
     @property
     def has_steering(self) -> bool:
-        return any(letter.prompt and letter.prompt.steer for letter in self.letters)
+        return any(item.prompt and item.prompt.steer for item in self.letters)
 
     @property
     def has_waking_notice(self) -> bool:
-        return any(letter.wakes for letter in self.letters)
+        return any(item.wakes for item in self.letters)
 
     def restore(self) -> None:
         saved = self._journal.get(SLOT, SavedInbox)
@@ -62,17 +65,17 @@ class Inbox:
 
     @property
     def ids(self) -> tuple[str, ...]:
-        saved = self._journal.get(IDS_SLOT, _Ids)
+        saved = self._journal.get(IDS_SLOT, _PromptIds)
         return saved.ids if saved else ()
 
-    def add(self, letter: InboxItem) -> None:
-        if letter.prompt and letter.prompt.id is not None:
-            self._keep_ids([*self.ids, letter.prompt.id])
-        masked = letter.model_copy(update={"body": self._journal.masked(letter.body)})
+    def add(self, item: InboxItem) -> None:
+        if item.prompt and item.prompt.id is not None:
+            self._keep_ids([*self.ids, item.prompt.id])
+        masked = item.model_copy(update={"body": self._journal.masked(item.body)})
         self._keep([*self.letters, masked])
 
     def deliver_notices(self) -> None:
-        self._deliver([letter for letter in self.letters if letter.prompt is None])
+        self._deliver([item for item in self.letters if item.prompt is None])
 
     def deliver_within_turn(self) -> None:
         self._deliver([one for one in self.letters if not one.wants_own_turn], steering=True)
@@ -80,39 +83,39 @@ class Inbox:
     def deliver_opening(self) -> None:
         """The notices, and the first prompt, steering ahead of those that are queued."""
         self.deliver_notices()
-        self._deliver(sorted(self.letters, key=lambda letter: letter.wants_own_turn)[:1])
+        self._deliver(sorted(self.letters, key=lambda item: item.wants_own_turn)[:1])
 
     def deliver_all(self) -> None:
-        """The conversation is closing, or did: what was typed stays, unanswered."""
+        """For a conversation that closes or has crashed: what was typed is kept, unanswered."""
         self._deliver(self.letters)
 
     def withdraw(self, *, everything: bool) -> tuple[Prompt, ...]:
-        typed = [letter for letter in self.letters if letter.prompt]
+        typed = [item for item in self.letters if item.prompt]
         taken = typed if everything else typed[-1:]
-        self._keep([letter for letter in self.letters if letter not in taken])
-        prompts = tuple(letter.prompt for letter in taken if letter.prompt)
+        self._keep([item for item in self.letters if item not in taken])
+        prompts = tuple(item.prompt for item in taken if item.prompt)
         withdrawn = {prompt.id for prompt in prompts}  # so that they can be sent again
         self._keep_ids([one for one in self.ids if one not in withdrawn])
         return prompts
 
     def _keep_ids(self, ids: list[str]) -> None:
-        self._journal.put(IDS_SLOT, _Ids(ids=tuple(ids[-MAX_IDS:])) if ids else None)
+        self._journal.put(IDS_SLOT, _PromptIds(ids=tuple(ids[-MAX_IDS:])) if ids else None)
 
     def _deliver(self, letters: list[InboxItem], *, steering: bool = False) -> None:
-        for letter in letters:
-            body = letter.body
+        for item in letters:
+            body = item.body
             if steering and isinstance(body, UserMessage):
                 body = body.model_copy(update={"steering": True})
             self._journal.append(body)
         if letters:
-            self._keep([letter for letter in self.letters if letter not in letters])
+            self._keep([item for item in self.letters if item not in letters])
 
     def _keep(self, letters: list[InboxItem]) -> None:
         self.letters = letters
         self._journal.put(SLOT, SavedInbox(letters=tuple(letters)) if letters else None)
         queue = tuple(
-            Queued(id=letter.id, text=letter.prompt.text, steering=letter.prompt.steer)
-            for letter in letters
-            if letter.prompt
+            Queued(id=item.id, text=item.prompt.text, steering=item.prompt.steer)
+            for item in letters
+            if item.prompt
         )
         self._publisher.update(queue=queue)

@@ -1,9 +1,4 @@
-"""The current branch in memory, and the one task that saves it.
-
-Changes take effect here at once and are written behind. Those made with no `await` between them
-are committed together. Entries are published only when they have been saved, and whatever must
-not happen unrecorded waits for `saved`.
-"""
+"""The current branch in memory, and the one task that saves it."""
 
 import json
 import math
@@ -56,6 +51,10 @@ class _Batch:
 
 
 class Journal:
+    """A session's entries and slots. Changes take effect here at once and are written behind. Those
+    made with no `await` between them are committed together. Entries are published only when they
+    have been saved, and whatever must not happen unrecorded waits for `saved`."""
+
     def __init__(
         self, mailbox: Mailbox, publisher: Publisher, info: SessionInfo, lease: Lease, mask: Mask
     ) -> None:

@@ -1,6 +1,4 @@
-"""A conversation's dealings with the actor that serves a model on this machine."""
-
-from __future__ import annotations
+"""A conversation's client of the actor that serves a model on this machine."""
 
 from contextlib import suppress
 
@@ -19,11 +17,11 @@ class LocalModel:
     def __init__(self, services: Services) -> None:
         self._services = services
         self._address: str | None = None
-        self._asking = trio.Lock()  # or two callers would each restore the other's progress
+        self._lock = trio.Lock()  # or two callers would each restore the other's progress
 
     async def endpoint(self) -> Endpoint:
         """Has the model fetched and started if need be, with its progress in the state."""
-        async with self._asking:
+        async with self._lock:
             try:
                 served = await self._serve()
             except Refused as refusal:
@@ -36,7 +34,7 @@ class LocalModel:
         return served.endpoint.model_copy(update={"max_output_tokens": most})
 
     async def until_stopped(self, endpoint: Endpoint) -> str:
-        """Returns why the server at `endpoint` is no more."""
+        """Wait until the server at `endpoint` has stopped, and return why."""
         with suppress(Refused):
             question = local.AwaitServerEnd(base_url=endpoint.base_url)
             return (await self._services.mailbox.call(await self._actor(), question)).reason

@@ -1,4 +1,4 @@
-"""Sending events to the supervisor, in order, merged while one batch is on its way."""
+"""Sending a conversation's events to the supervisor."""
 
 from typing import Any
 
@@ -19,10 +19,13 @@ from reprise.actors.runtime.mailbox import Mailbox
 from reprise.actors.secrets.mask import Mask
 from reprise.actors.text.cleaning import clean
 
-_REST_S = 0.03  # between batches: about a frame, so quick steps and small pieces travel together
+_PAUSE_S = 0.03  # between batches: about a frame, so that small changes travel together
 
 
 class Publisher:
+    """Owns the live `State`, and sends events in order. Emitting never waits: events that come
+    while a batch is on its way are merged where they can be, and go with the next."""
+
     def __init__(self, mailbox: Mailbox, session: str, mask: Mask) -> None:
         self.state = State()
         self._mask = mask
@@ -30,7 +33,7 @@ class Publisher:
         self._session = session
         self._unsent: list[Event] = []
         self._has_unsent = trio.Event()
-        self._resting = trio.CancelScope()
+        self._pause = trio.CancelScope()
         self._sending = trio.StrictFIFOLock()
 
     def emit(self, event: Event) -> None:
@@ -42,7 +45,7 @@ class Publisher:
             self._unsent.append(event)
         self._has_unsent.set()
         if isinstance(event, TurnEnded):
-            self._resting.cancel()
+            self._pause.cancel()
 
     def update(self, **changes: Any) -> None:
         if any(getattr(self.state, name) != value for name, value in changes.items()):
@@ -64,5 +67,5 @@ class Publisher:
             await self._has_unsent.wait()
             self._has_unsent = trio.Event()
             await self.flush()
-            with trio.CancelScope() as self._resting:
-                await trio.sleep(_REST_S)
+            with trio.CancelScope() as self._pause:
+                await trio.sleep(_PAUSE_S)

@@ -9,13 +9,11 @@ import trio
 
 from reprise.actors.protocol.conversation import Setup
 from reprise.actors.protocol.job import unpack_environment
-from reprise.actors.providers import keys
 from reprise.actors.secrets.known import KnownSecrets
 from reprise.actors.secrets.mask import Mask
-from reprise.actors.secrets.values import Secret
 from reprise.actors.settings.paths import Home
 
-_TRIFLING_S = 0.002  # a search this short is not worth a thread, or worth putting off
+_QUICK_S = 0.002  # a search this short is not worth a thread, or worth putting off
 _PAUSE_FACTOR = 20  # so that searching a large workspace takes a twentieth of the time at most
 
 
@@ -43,12 +41,11 @@ class SecretSearch:
                     environment = unpack_environment(setup.environment)
                     self._known = KnownSecrets(home, folder, environment, setup.settings)
                     self._made_for, self._took_s, self._due = (folder, setup), float("inf"), 0.0
-                began, is_trifling = time.monotonic(), self._took_s < _TRIFLING_S
-                thorough = is_trifling or began >= self._due
+                began, is_quick = time.monotonic(), self._took_s < _QUICK_S
+                thorough = is_quick or began >= self._due
                 find = partial(self._known.find, thorough=thorough, also=also)
-                in_thread = thorough and not is_trifling
+                in_thread = thorough and not is_quick
                 mask.add(await trio.to_thread.run_sync(find) if in_thread else find())
-                mask.add(Secret("api_key_command", key) for key in keys.issued())
                 if thorough:
                     self._took_s = time.monotonic() - began
                     self._due = began + self._took_s * _PAUSE_FACTOR

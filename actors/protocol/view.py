@@ -42,7 +42,7 @@ class Snapshot(Message):
             case SessionChanged():
                 return self.model_copy(update={"info": event.info})
             case Streamed():
-                return self.model_copy(update={"draft": extended(self.draft, event)})
+                return self.model_copy(update={"draft": _extended(self.draft, event)})
             case EntryAdded(entry=entry):
                 draft = () if isinstance(entry.body, AssistantMessage) else self.draft
                 return self.model_copy(update={"tip": entry.id, "draft": draft})
@@ -54,7 +54,7 @@ class Snapshot(Message):
                 return self
 
 
-def extended(draft: tuple[Streamed, ...], more: Streamed) -> tuple[Streamed, ...]:
+def _extended(draft: tuple[Streamed, ...], more: Streamed) -> tuple[Streamed, ...]:
     if draft and draft[-1].kind == more.kind:
         return (*draft[:-1], Streamed(kind=more.kind, text=draft[-1].text + more.text))
     return (*draft, more)

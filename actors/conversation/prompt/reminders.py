@@ -1,4 +1,4 @@
-"""When Reprise has a word for the model. No I/O."""
+"""Deciding when the model needs a reminder from Reprise. No I/O."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -56,8 +56,8 @@ def about_mode(entries: Sequence[Entry], mode: Mode, plan: Path) -> Reminder | N
 def if_changed(entries: Sequence[Entry], topic: str, text: str, *, assumed: str) -> Reminder | None:
     """Said in the conversation, not the system prompt, so that a change keeps the cached prefix.
     `assumed` holds until anything is said on the topic."""
-    told = newest(entries, lambda one: one == topic)
-    return None if text == (told.text if told else assumed) else Reminder(topic=topic, text=text)
+    last = newest(entries, lambda one: one == topic)
+    return None if text == (last.text if last else assumed) else Reminder(topic=topic, text=text)
 
 
 def newest(entries: Sequence[Entry], is_wanted: Callable[[str], bool]) -> Reminder | None:
@@ -67,7 +67,7 @@ def newest(entries: Sequence[Entry], is_wanted: Callable[[str], bool]) -> Remind
 
 
 def _recent_calls(entries: Sequence[Entry]) -> list[ToolCall]:
-    """Newest first, and only those of this turn since the user's last word or the last reminder."""
+    """Those of this turn since the last prompt or reminder, newest first."""
     calls: list[ToolCall] = []
     for entry in reversed(entries):
         body = entry.body

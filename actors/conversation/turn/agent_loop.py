@@ -24,17 +24,17 @@ class AgentLoop:
         services: Services,
         connection: ModelConnection,
         context: ContextManager,
-        calls: ToolRunner,
+        tools: ToolRunner,
     ) -> None:
         self._services = services
         self._connection = connection
         self._context = context
-        self._calls = calls
+        self._tools = tools
 
     async def run(self, resumed: Sequence[ToolCall] = ()) -> AssistantMessage | Halt:
         """The final answer, or why there is none."""
         services = self._services
-        if resumed and not await self._calls.resume(resumed):
+        if resumed and not await self._tools.resume(resumed):
             return Halt(outcome="interrupted", reason="the call that was waiting no longer applies")
         for step in itertools.count():
             limit = services.settings.max_iterations
@@ -53,7 +53,7 @@ class AgentLoop:
             if services.turn_lock.closing is not None and answer.calls:
                 break
             if answer.calls:
-                await self._calls.run(answer.calls)
+                await self._tools.run(answer.calls)
                 self._remind()
             elif not services.inbox.has_steering:
                 return self._conclude(answer)
@@ -66,18 +66,18 @@ class AgentLoop:
         services.inbox.deliver_notices()
         while True:
             plan = services.home.plan(services.session)
-            if told := reminders.about_mode(
+            if reminder := reminders.about_mode(
                 services.journal.entries, services.publisher.state.mode, plan
             ):
-                services.journal.append(told)
+                services.journal.append(reminder)
             # What was only read can be read again, so it is saved while the request is on its way.
-            if not (self._calls.only_read and _ends_with_results(services.journal.entries)):
+            if not (self._tools.only_read and _ends_with_results(services.journal.entries)):
                 await services.journal.saved()
             model = await self._connection.model()
             request = await self._context.request(model)
             services.publisher.update(model=model.origin.model)
             try:
-                answer = await ModelCall(services, model, self._calls.normalised).ask(request)
+                answer = await ModelCall(services, model, self._tools.normalised).ask(request)
             except ModelError as error:
                 if await self._context.can_retry(model, error):
                     continue
@@ -92,10 +92,10 @@ class AgentLoop:
             job.state == "running" and not job.owner for job in services.publisher.state.jobs
         )
         subagent = services.delegation is not None
-        if said := reminders.after_calls(
+        if reminder := reminders.after_calls(
             services.journal.entries, jobs_running=running, subagent=subagent
         ):
-            services.journal.append(said)
+            services.journal.append(reminder)
 
     def _conclude(self, answer: AssistantMessage) -> AssistantMessage | Halt:
         if not answer.text.strip() and answer.stop == "length":

@@ -33,17 +33,19 @@ class _Rules(Value):
 
 @dataclass(frozen=True)
 class Asker:
-    """Who a card is for: one of this conversation's calls, or a subagent."""
+    """Where a card comes from: one of this conversation's calls, or a subagent."""
 
     call: str | None = None
     name: str | None = None
     background: bool = False
     read_only: bool = False
-    waiting: Callable[[int], None] = lambda _: None  # hears +1 and -1 as its cards come and go
+    waiting: Callable[[int], None] = lambda _: (
+        None
+    )  # called with +1 and -1 as its cards come and go
 
 
 @dataclass
-class _Waiting:
+class _WaitingCard:
     card: Card
     asker: Asker
     settled: trio.Event = field(default_factory=trio.Event)
@@ -57,7 +59,7 @@ class Approvals(Feature):
     def __init__(self, services: Services) -> None:
         self.restored: str | None = None  # a call that asks again, whatever the mode is now
         self._services = services
-        self._waiting: dict[str, _Waiting] = {}
+        self._waiting: dict[str, _WaitingCard] = {}
 
     def handlers(self) -> Handlers:
         return {AnswerCard: self._answer, SetMode: self._set_mode, RevokeRule: self._revoke}
@@ -68,7 +70,7 @@ class Approvals(Feature):
         self._services.publisher.update(mode=mode, rules=saved.rules if saved else ())
 
     def lets_read(self, action: Action) -> bool:
-        """Whether it is a read that `authorize` would allow without a word to anyone."""
+        """Whether it is a read that `authorize` would allow without asking or warning anyone."""
         services = self._services
         if action.kind != "read" or services.delegation is not None or self.restored is not None:
             return False
@@ -154,14 +156,14 @@ class Approvals(Feature):
         if restored:
             self.restored = None
         marks = {"asker": asker.name, "background": asker.background, "restored": restored}
-        waiting = _Waiting(card.model_copy(update={"call": asker.call, **marks}), asker)
+        waiting = _WaitingCard(card.model_copy(update={"call": asker.call, **marks}), asker)
         with self._shown(waiting):
             await waiting.settled.wait()
         assert waiting.ruling is not None
         return waiting.ruling
 
     @contextmanager
-    def _shown(self, waiting: _Waiting) -> Iterator[None]:
+    def _shown(self, waiting: _WaitingCard) -> Iterator[None]:
         self._waiting[waiting.card.id] = waiting
         self._publish()
         waiting.asker.waiting(+1)
@@ -181,7 +183,7 @@ class Approvals(Feature):
             asking = next((one.asker.call for one in waiting if one.asker.call), None)
             services.journal.put(recovery.TURN, recovery.Turn(asking=asking))
 
-    def _settle(self, waiting: _Waiting, ruling: Ruling) -> None:
+    def _settle(self, waiting: _WaitingCard, ruling: Ruling) -> None:
         waiting.ruling = ruling
         waiting.settled.set()
         del self._waiting[waiting.card.id]

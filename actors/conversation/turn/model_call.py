@@ -18,6 +18,9 @@ SAVE_EVERY_S = 0.4
 
 
 class ModelCall:
+    """One request of the agent loop. It publishes the answer as it streams and saves a draft every
+    `SAVE_EVERY_S`, so that an interrupt or a crash keeps what the user has read."""
+
     def __init__(
         self,
         services: Services,

@@ -17,6 +17,8 @@ def spilled_path(blob: str) -> str:
 
 
 class Mounts:
+    """Finds the real file behind a job's log, a spilled result or the compacted history."""
+
     def __init__(self, services: Services, context: ContextManager) -> None:
         self._services = services
         self._context = context
@@ -26,9 +28,8 @@ class Mounts:
         if ".." in path.parts:
             return None
         if path.is_relative_to(JOB_LOGS):
-            return self._services.home.job_logs(str(self._services.folder)) / path.relative_to(
-                JOB_LOGS
-            )
+            logs = self._services.home.job_logs(str(self._services.folder))
+            return logs / path.relative_to(JOB_LOGS)
         if path.parent == PurePosixPath(SPILLED):
             return await self._copy_out(path)
         return await self._context.mounted(name)

@@ -1,4 +1,4 @@
-"""What a turn has in hand, kept in slots, and how it is closed when the turn stops short.
+"""The slots that record a turn's unfinished work, and closing that work when the turn is cut off.
 
 An interrupt and a crash end the same way: only the time at which this runs differs.
 """
@@ -22,7 +22,7 @@ ANSWER = "answer"
 BEGUN = "begun"
 SHELL = "shell"
 
-NOT_RUN = "Not run: the turn ended first."
+_NOT_RUN = "Not run: the turn ended first."
 _ELSEWHERE = (
     "This conversation is a copy of {source}, made while that one was working. The call is left to "
     "it, so its result is not known here, and it may still be changing things."
@@ -109,7 +109,7 @@ def close_shell(journal: Journal) -> None:
 
 def _closing_result(call: ToolCall, underway: Underway | None, source: str | None) -> ToolResult:
     if underway is None and source is None:
-        return ToolResult(call=call.id, name=call.name, status="not_run", text=NOT_RUN)
+        return ToolResult(call=call.id, name=call.name, status="not_run", text=_NOT_RUN)
     underway = underway or Underway()
     output = underway.output()
     text = _ELSEWHERE.format(source=source) if source else INTERRUPTED

@@ -41,13 +41,13 @@ class ToolRunner:
         approvals: Approvals,
         context: ContextManager,
     ) -> None:
-        self.only_read = False  # the last run did nothing else
+        self.only_read = False  # whether the last answer's calls did nothing but read
         self._services = services
         self._prompt_builder = prompt_builder
         self._approvals = approvals
         self._context = context
         self._mounts = Mounts(services, context)
-        self._places = trio.Semaphore(_AT_ONCE)
+        self._slots = trio.Semaphore(_AT_ONCE)
 
     def normalised(self, answer: AssistantMessage) -> AssistantMessage:
         """Done before an answer is saved, so that all who read its calls see what they mean."""
@@ -69,7 +69,7 @@ class ToolRunner:
                 await self._services.journal.saved()
                 async with trio.open_nursery() as nursery:
                     for call in group:
-                        await self._places.acquire()
+                        await self._slots.acquire()
                         await nursery.start(self._run_beside_others, call)
             else:
                 for call in group:
@@ -97,27 +97,27 @@ class ToolRunner:
         try:
             await self._run_one(call, is_saved=True)
         finally:
-            self._places.release()
+            self._slots.release()
 
     async def _run_one(self, call: ToolCall, *, is_saved: bool = False) -> None:
         began, ran = trio.current_time(), None
         try:
-            plan = await self._prepare(call)  # which only looks, so the call is saved meanwhile
-            refuse_masks(call.arguments, plan.action)
-            files = credential_files(plan.action, self._services.folder, self._services.home)
-            is_allowed = not files and self._approvals.lets_read(plan.action)
+            prepared = await self._prepare(call)  # it changes nothing, so saving goes on meanwhile
+            refuse_masks(call.arguments, prepared.action)
+            files = credential_files(prepared.action, self._services.folder, self._services.home)
+            is_allowed = not files and self._approvals.lets_read(prepared.action)
             if not is_saved:
                 await self._services.journal.saved()
-            ruling = await self._ruling(call, plan.action, is_allowed)
+            ruling = await self._ruling(call, prepared.action, is_allowed)
             if ruling.refusal is not None:
                 self._finish(call, "denied", ToolOutput(ruling.refusal), 0.0)
                 return
             if files:
                 await self._services.current_mask(also=files)
-                if plan.action.kind != "write" and not ruling.unattended:
+                if prepared.action.kind != "write" and not ruling.unattended:
                     self._services.shown_secrets[call.id] = values_in(files)
-            began, ran = trio.current_time(), plan.action
-            output = await self._carry_out(call, plan)
+            began, ran = trio.current_time(), prepared.action
+            output = await self._execute(call, prepared)
         except Exception as error:
             output = ToolOutput(_explain(first_cause(error)), failed=True)
         status: Status = "error" if output.failed else "ok"
@@ -143,7 +143,7 @@ class ToolRunner:
         tool = self._tool(call.name)
         services = self._services
         arguments = tool.parse(with_values(call.name, call.arguments, services.mask))
-        workspace = CallContext(
+        call_context = CallContext(
             call=call.id,
             folder=services.folder,
             environment=services.tool_environment(),
@@ -153,7 +153,7 @@ class ToolRunner:
             entries=tuple(services.journal.entries),
             blob=services.journal.blob,
         )
-        return await tool.prepare(arguments, workspace)
+        return await tool.prepare(arguments, call_context)
 
     async def _before_write(
         self, call: str, changes: Sequence[FileChange], blobs: Mapping[str, bytes]
@@ -171,16 +171,16 @@ class ToolRunner:
             raise ToolError(f"There is no tool called {name!r}. {hint}")
         return tools[name]
 
-    async def _carry_out(self, call: ToolCall, plan: PreparedCall) -> ToolOutput:
+    async def _execute(self, call: ToolCall, prepared: PreparedCall) -> ToolOutput:
         journal, publisher = self._services.journal, self._services.publisher
-        self.only_read &= plan.action.kind == "read"
-        if plan.action.kind in ("write", "run", "fetch", "use"):
+        self.only_read &= prepared.action.kind == "read"
+        if prepared.action.kind in ("write", "run", "fetch", "use"):
             recovery.note_begun(journal, call.id, recovery.Underway())
-        if plan.action.kind == "fetch":  # the others have more to save, and then wait for it
+        if prepared.action.kind == "fetch":  # the others have more to save, and then wait for it
             await journal.saved()
         publisher.update(calls=(*publisher.state.calls, call.id))
         try:
-            return await plan.run()
+            return await prepared.run()
         finally:
             publisher.update(calls=tuple(one for one in publisher.state.calls if one != call.id))
 
