@@ -27,6 +27,8 @@ class Feature:
       called. So what must always happen belongs in a plain method, such as `turn_ended`.
     """
 
+    commands_may_wait = False  # whether `commands` may have to wait for a program to start
+
     # What it contributes. These only answer, and change nothing in the conversation.
 
     def handlers(self) -> Handlers:

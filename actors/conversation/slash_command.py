@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from reprise.actors.protocol.slash_commands import CommandInfo
+from reprise.actors.protocol.slash_commands import BUILT_IN, CommandInfo
 
 
 @dataclass(frozen=True)
@@ -20,3 +20,8 @@ class Slash:
     # Is given the words after the name. A string is Markdown for the user, and starts no turn.
     # Raises `Refused` to say why it cannot run.
     run: Callable[[str], Awaitable[Expansion | str]]
+
+
+def built_in(name: str, run: Callable[[str], Awaitable[Expansion | str]]) -> Slash:
+    """The command that `BUILT_IN` describes under this name."""
+    return Slash(next(info for info in BUILT_IN if info.name == name), run)

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from reprise.actors.conversation.context.budget import Budget, message_tokens
 from reprise.actors.conversation.context.messages import HISTORY_FOLDER, without_media
 from reprise.actors.conversation.context.projection import ContextItem, Projection, pins_after
-from reprise.actors.conversation.features.skills.files import loaded_in
 from reprise.actors.protocol.content import AssistantMessage, ToolResult, UserMessage
 from reprise.actors.protocol.context import Carried, Pin, Unpin
 from reprise.actors.protocol.entries import Halt, Todo
@@ -19,6 +18,7 @@ from reprise.actors.text.tokens import clipped, estimate
 _MAX_EARLIER_MESSAGE_TOKENS = 8000
 _MAX_SKILL_TOKENS = 25_000
 _ELSEWHERE = f"see {HISTORY_FOLDER}/"
+_LOADED_SKILL = re.compile(r'<skill name="([\w-]+)">\n.*\n</skill>', re.DOTALL)
 _RULE = re.compile(
     r"\b(always|never|must|don['’]?t|do not|rule|remember|from now on|avoid)\b|不要|必须|总是|记住",
     re.IGNORECASE,
@@ -90,9 +90,9 @@ def _skills(before: dict[str, str], covered: Sequence[ContextItem], room: int) -
             case (
                 ToolResult(name="skill", status="ok", text=text) | UserMessage(expansion=str(text))
             ):
-                if loaded := loaded_in(text):
-                    skills.pop(loaded[0], None)
-                    skills[loaded[0]] = loaded[1]
+                if loaded := _LOADED_SKILL.match(text):
+                    skills.pop(loaded[1], None)
+                    skills[loaded[1]] = loaded[0]
     for name in reversed(skills):
         if (cost := estimate(skills[name])) > room:
             skills[name] = ""

@@ -11,9 +11,9 @@ from reprise.actors.conversation.context import planner, transcript
 from reprise.actors.conversation.context.carryover import CurrentState
 from reprise.actors.conversation.context.projection import Projection
 from reprise.actors.conversation.context.window import ContextWindow
-from reprise.actors.conversation.features.dialogue import current_todos
 from reprise.actors.conversation.model_connection import ModelConnection
 from reprise.actors.conversation.prompt import reminders
+from reprise.actors.conversation.prompt.history import current_todos
 from reprise.actors.conversation.services import Services
 from reprise.actors.protocol.compaction import (
     MAX_RECOVERIES,

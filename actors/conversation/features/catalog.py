@@ -2,13 +2,17 @@
 
 from reprise.actors.conversation.context.manager import ContextManager
 from reprise.actors.conversation.feature import Feature
+from reprise.actors.conversation.features.commands.deep_plan import DeepPlanFeature
+from reprise.actors.conversation.features.commands.markdown import MarkdownCommands
 from reprise.actors.conversation.features.commands.registry import Slashes
 from reprise.actors.conversation.features.dialogue import DialogueFeature
 from reprise.actors.conversation.features.hooks.feature import HooksFeature
+from reprise.actors.conversation.features.instructions.commands import InstructionCommands
 from reprise.actors.conversation.features.instructions.nested import NestedInstructions
 from reprise.actors.conversation.features.jobs.feature import JobsFeature
 from reprise.actors.conversation.features.jobs.subagent_feature import SubagentFeature
 from reprise.actors.conversation.features.location import LocationFeature
+from reprise.actors.conversation.features.notes.feature import NotesFeature
 from reprise.actors.conversation.features.notes.on_exit import NotesOnExit
 from reprise.actors.conversation.features.plugins.feature import PluginsFeature
 from reprise.actors.conversation.features.recall.feature import DeletedExcerpts, RecallFeature
@@ -59,14 +63,16 @@ def all_features(
         Slashes(services, messages),
         TitlesFeature(services, connection),
         LocationFeature(services, prompt_builder),
+        MarkdownCommands(services),  # one of these holds over a skill of the same name
         SkillsFeature(services, prompt_builder),
+        DeepPlanFeature(services),
+        NotesFeature(services, prompt_builder),
         NotesOnExit(services, connection, context),
+        InstructionCommands(services, prompt_builder),
         NestedInstructions(services, prompt_builder, lambda: context.max_result_chars),
         DeletedExcerpts(services),
         RecallFeature(services),
         SandboxFeature(services),
         PluginsFeature(services, prompt_builder, rewind.around, jobs.start_watch),
-        HooksFeature(
-            services, rewind.around
-        ),  # last, so that the user's commands see the rest done
+        HooksFeature(services, rewind.around),  # last, so that hooks see the rest done
     ]

@@ -1,15 +1,15 @@
 """Tools that act on the conversation itself: the to-do list, and questions for the user."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from pydantic import Field
 
 from reprise.actors.conversation.feature import Feature
+from reprise.actors.conversation.prompt.history import current_todos
 from reprise.actors.conversation.services import Services
 from reprise.actors.conversation.turn.approvals import Approvals, Asker
 from reprise.actors.protocol.actions import Action, Question
-from reprise.actors.protocol.entries import Entry, Todo, TodoList
+from reprise.actors.protocol.entries import Todo, TodoList
 from reprise.actors.tools.base import Arguments, CallContext, PreparedCall, Tool, ToolOutput
 from reprise.actors.tools.spellings import Given, Spelling
 
@@ -53,11 +53,6 @@ class QuestionArguments(Arguments):
     questions: tuple[Question, ...] = Field(min_length=1, max_length=4)
 
     spelling = Spelling(lists={"questions": _ONE_QUESTION})
-
-
-def current_todos(entries: Sequence[Entry]) -> tuple[Todo, ...]:
-    bodies = (entry.body for entry in reversed(entries))
-    return next((body.todos for body in bodies if isinstance(body, TodoList)), ())
 
 
 class DialogueFeature(Feature):

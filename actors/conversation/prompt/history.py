@@ -14,7 +14,17 @@ from reprise.actors.protocol.content import (
     ToolResult,
     UserMessage,
 )
-from reprise.actors.protocol.entries import Body, Entry, Halt, JobNotice, Note, Reminder, ShellRun
+from reprise.actors.protocol.entries import (
+    Body,
+    Entry,
+    Halt,
+    JobNotice,
+    Note,
+    Reminder,
+    ShellRun,
+    Todo,
+    TodoList,
+)
 
 INTERRUPTED = (
     "Interrupted before a tool result was saved; its effects are unknown. It was not run again."
@@ -116,3 +126,8 @@ def message_of(body: Body) -> ModelMessage | None:
             return aside("The turn above was interrupted before it finished.")
         case _:
             return None
+
+
+def current_todos(entries: Sequence[Entry]) -> tuple[Todo, ...]:
+    bodies = (entry.body for entry in reversed(entries))
+    return next((body.todos for body in bodies if isinstance(body, TodoList)), ())

@@ -9,9 +9,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from reprise.actors.conversation.feature import Feature
 from reprise.actors.conversation.prompt.documents import Unusable, read_text, why
 from reprise.actors.conversation.services import Services
-from reprise.actors.conversation.slash_command import Expansion
+from reprise.actors.conversation.slash_command import Expansion, Slash, built_in
 from reprise.actors.conversation.turn import recovery
 from reprise.actors.protocol.content import AssistantMessage, UserMessage
 from reprise.actors.protocol.entries import Entry, Halt, Note
@@ -54,7 +55,7 @@ def slug(goal: str) -> str:
 
 
 def goal_of(entries: Sequence[Entry]) -> str | None:
-    """If the turn that has not ended yet was opened by the command."""
+    """The goal of the unfinished turn, if `/deep-plan` opened it."""
     for body in (entry.body for entry in reversed(entries)):
         if isinstance(body, UserMessage) and not body.steering:
             name, goal = split_command(body.text) or ("", "")
@@ -65,7 +66,7 @@ def goal_of(entries: Sequence[Entry]) -> str | None:
 
 
 def write(folder: Path, goal: str, plan: str) -> Path:
-    """Never over another plan. Raises `OSError` or `Unusable`."""
+    """Save a plan under a new name. Raises `OSError` or `Unusable`."""
     plans = _plans(folder)
     plans.mkdir(parents=True, exist_ok=True)
     stem = f"{time.strftime('%Y-%m-%d')}-{slug(goal)}"
@@ -83,12 +84,17 @@ def _plans(folder: Path) -> Path:
     return folder / PLANS
 
 
-class DeepPlanFeature:
+class DeepPlanFeature(Feature):
+    """Keeps plan mode on for the command's turn, saves the plan, and then restores the mode."""
+
     def __init__(self, services: Services) -> None:
         self._services = services
-        self._underway: _PlanningTurn | None = None
+        self._turn: _PlanningTurn | None = None
 
-    async def command(self, goal: str) -> Expansion:
+    async def commands(self) -> Sequence[Slash]:
+        return [built_in("deep-plan", self._command)]
+
+    async def _command(self, goal: str) -> Expansion:
         if not goal:
             raise Refused("invalid", "say what to plan: /deep-plan move the cache to SQLite")
         try:
@@ -102,50 +108,53 @@ class DeepPlanFeature:
         services = self._services
         idle = services.turn_lock.holder is None and services.capabilities.resumes_cards
         if idle and recovery.waiting_calls(services.journal):
-            self.before_turn()
+            self._enter_plan_mode()
 
-    def before_turn(self) -> None:
+    async def before_turn(self) -> None:
+        self._enter_plan_mode()
+
+    def _enter_plan_mode(self) -> None:
         publisher = self._services.publisher
-        if self._underway is None and (goal := goal_of(self._services.journal.entries)) is not None:
-            self._underway = _PlanningTurn(goal, publisher.state.mode, self._jobs(), self._draft())
+        if self._turn is None and (goal := goal_of(self._services.journal.entries)) is not None:
+            self._turn = _PlanningTurn(goal, publisher.state.mode, self._jobs(), self._draft())
             publisher.update(mode="read-only")
 
     def turn_ended(self) -> None:
         services = self._services
-        underway, self._underway = self._underway, None
-        if underway is None:
+        turn, self._turn = self._turn, None
+        if turn is None:
             return
-        if plan := self._plan(underway):
-            self._save(underway.goal, plan)
-        if services.publisher.state.mode != "read-only" or underway.mode_before == "read-only":
+        if plan := self._plan(turn):
+            self._save(turn.goal, plan)
+        if services.publisher.state.mode != "read-only" or turn.mode_before == "read-only":
             return
-        if self._jobs() - underway.jobs_before:
+        if self._jobs() - turn.jobs_before:
             services.publisher.warn(
                 "plan mode stays on, since a job of the research is still running"
             )
         else:
-            services.publisher.update(mode=underway.mode_before)
+            services.publisher.update(mode=turn.mode_before)
 
-    def _plan(self, underway: _PlanningTurn) -> str:
+    def _plan(self, turn: _PlanningTurn) -> str:
         bodies = (entry.body for entry in reversed(self._services.journal.entries))
         last = next((one for one in bodies if isinstance(one, AssistantMessage | Halt)), None)
         if not isinstance(last, AssistantMessage) or last.calls:
             return ""
         # Some models put the plan in plan mode's own file, and only point to it in their reply.
         draft = self._draft()
-        return max(last.text, "" if draft == underway.draft_before else draft, key=len)
+        return max(last.text, "" if draft == turn.draft_before else draft, key=len)
 
     def _save(self, goal: str, plan: str) -> None:
         services = self._services
         try:
             path = write(services.folder, goal, plan)
-            said = f"The plan is saved in {path.relative_to(services.folder)}"
+            outcome = f"The plan is saved in {path.relative_to(services.folder)}"
         except (OSError, Unusable) as error:
             services.publisher.warn(f"the plan was not saved in {PLANS}: {why(error)}")
             return
-        services.journal.append(Note(text=said))
+        services.journal.append(Note(text=outcome))
         if not services.capabilities.shows_notes:
-            services.publisher.warn(said)
+            services.publisher.warn(outcome)
 
     def _jobs(self) -> frozenset[str]:
         return frozenset(

@@ -1,4 +1,4 @@
-"""Slash commands from Markdown files. A template is text: it runs nothing and reads no file."""
+"""Slash commands from Markdown files. Each is only text: it runs nothing and reads no file."""
 
 import os
 import re
@@ -7,6 +7,9 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+import trio
+
+from reprise.actors.conversation.feature import Feature
 from reprise.actors.conversation.features.skills.files import normal_name
 from reprise.actors.conversation.prompt import front_matter
 from reprise.actors.conversation.prompt.documents import (
@@ -15,6 +18,8 @@ from reprise.actors.conversation.prompt.documents import (
     project_places,
     reported,
 )
+from reprise.actors.conversation.services import Services
+from reprise.actors.conversation.slash_command import Expansion, Slash
 from reprise.actors.protocol.slash_commands import CommandInfo, split_command
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import clean, one_line
@@ -31,6 +36,25 @@ _PLACEHOLDER = re.compile(r"(\\?)\$(ARGUMENTS\b|[1-9](?![.,]?\d))")
 class MarkdownCommand:
     info: CommandInfo
     body: str
+
+    async def run(self, words: str) -> Expansion:
+        return Expansion(expand(self.body, words))
+
+
+class MarkdownCommands(Feature):
+    """Reads the files each time it is asked, so that an edit applies at once."""
+
+    def __init__(self, services: Services) -> None:
+        self._services = services
+
+    async def commands(self) -> Sequence[Slash]:
+        where = places(self._services.home.root, self._services.folder)
+        if not any(os.path.isdir(place.folder) for place in where):  # it is not worth a thread
+            return ()
+        found, problems = await trio.to_thread.run_sync(find, where)
+        for problem in problems if self._services.delegation is None else ():
+            self._services.warn_once(problem)
+        return [Slash(one.info, one.run) for one in found]
 
 
 def places(data: Path, folder: Path) -> list[Place]:

@@ -51,12 +51,11 @@ class Slashes(Feature):
         return {ListSlashCommands: self._list, RunSlashCommand: self._run}
 
     async def _gather(self, wanted: str | None = None) -> dict[str, Slash]:
-        """Once `wanted` is found, later features are not asked: one may still be starting up."""
+        """A feature that may wait is asked last, and only if `wanted` has not been found."""
         offered: list[Slash] = []
-        for feature in self._services.features:
-            offered += await feature.commands()
-            if any(slash.info.name == wanted for slash in offered):
-                break
+        for feature in sorted(self._services.features, key=lambda one: one.commands_may_wait):
+            if not (feature.commands_may_wait and any(one.info.name == wanted for one in offered)):
+                offered += await feature.commands()
         commands, problems = sort_out(offered)
         for problem in problems:
             self._services.warn_once(problem)

@@ -3,15 +3,18 @@
 import json
 from collections.abc import Sequence
 from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 import trio
 
 from reprise.actors.conversation.feature import Feature
+from reprise.actors.conversation.features.hooks.hook_list import list_hooks
 from reprise.actors.conversation.features.plugins.sources import process_context
 from reprise.actors.conversation.features.plugins.tools import RecordChangesDuring
 from reprise.actors.conversation.prompt.history import opening_prompt
 from reprise.actors.conversation.services import Services
+from reprise.actors.conversation.slash_command import Slash, built_in
 from reprise.actors.protocol.actions import Action
 from reprise.actors.protocol.content import (
     AssistantMessage,
@@ -51,6 +54,9 @@ class HooksFeature(Feature):
         self._begun = False
         self._notes: list[str] = []
         self._background_done: trio.Event | None = None
+
+    async def commands(self) -> Sequence[Slash]:
+        return [built_in("hooks", partial(list_hooks, self._services))]
 
     def configure(self) -> None:
         if self._services.capabilities.works_ahead:

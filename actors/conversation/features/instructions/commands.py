@@ -1,8 +1,10 @@
 """The commands that show and write the instruction files."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
+from reprise.actors.conversation.feature import Feature
 from reprise.actors.conversation.features.instructions.nested import TOPIC
 from reprise.actors.conversation.features.notes.notebook import (
     as_note,
@@ -20,7 +22,7 @@ from reprise.actors.conversation.prompt.documents import (
     read_bytes,
 )
 from reprise.actors.conversation.services import Services
-from reprise.actors.conversation.slash_command import Expansion
+from reprise.actors.conversation.slash_command import Expansion, Slash, built_in
 from reprise.actors.protocol.entries import Note
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import repository_root
@@ -66,12 +68,19 @@ def with_line(data: bytes, line: str) -> bytes:
         raise Unusable(str(error)) from None
 
 
-class InstructionCommands:
+class InstructionCommands(Feature):
     def __init__(self, services: Services, prompt_builder: PromptBuilder) -> None:
         self._services = services
         self._prompt_builder = prompt_builder
 
-    async def show(self, _: str) -> str:
+    async def commands(self) -> Sequence[Slash]:
+        return [
+            built_in("bootstrap", self._bootstrap),
+            built_in("instructions", self._show),
+            built_in("remember", self._remember),
+        ]
+
+    async def _show(self, _: str) -> str:
         services, loaded = self._services, self._prompt_builder.instructions
         now = dict(
             instructions.load(services.home.root, services.folder, services.settings.sandbox).files
@@ -102,12 +111,12 @@ class InstructionCommands:
         parts += map(literal, (*loaded.problems, *loaded.passed_over))
         return "\n\n".join(parts)
 
-    async def bootstrap(self, wishes: str) -> Expansion:
+    async def _bootstrap(self, wishes: str) -> Expansion:
         path = self._project_file()
         task = (_IMPROVE if os.path.lexists(path) else _DRAFT).format(path=clean(str(path)))
         return Expansion(f"{_BOOTSTRAP.format(task=task)}\n\n{wishes}".strip(), own_turn=True)
 
-    async def remember(self, words: str) -> str:
+    async def _remember(self, words: str) -> str:
         if not words:
             raise Refused("invalid", "say what to remember: /remember run the tests with tox")
         services, path = self._services, self._project_file()

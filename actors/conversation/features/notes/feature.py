@@ -9,10 +9,12 @@ from typing import Any, ClassVar
 
 from pydantic import Field
 
+from reprise.actors.conversation.feature import Feature
 from reprise.actors.conversation.features.notes.notebook import MAX_NOTE_CHARS, Notebook
 from reprise.actors.conversation.prompt.builder import PromptBuilder, PromptSection
 from reprise.actors.conversation.prompt.documents import enclosed, literal, reported
 from reprise.actors.conversation.services import Services
+from reprise.actors.conversation.slash_command import Slash, built_in
 from reprise.actors.protocol.actions import Action
 from reprise.actors.protocol.content import ToolResult
 from reprise.actors.protocol.context import Compaction
@@ -70,12 +72,12 @@ def prompt_section(notes: Sequence[str]) -> PromptSection:
 
 def new_notes_reminder(entries: Sequence[Entry], notes: Sequence[str]) -> Reminder | None:
     """Of notes that are not in the system prompt, those that the model has not read or written."""
-    told: set[str] = set()
+    known: set[str] = set()
     for body in (entry.body for entry in entries):
         is_own = isinstance(body, ToolResult) and body.name == TOOL and body.status == "ok"
         if isinstance(body, Reminder | ToolResult) and (is_own or body.text.startswith(_NEWER)):
-            told.update(body.text.split("\n"))
-    lines = [line for note in notes if (line := enclosed(f"- {note}")) not in told]
+            known.update(body.text.split("\n"))
+    lines = [line for note in notes if (line := enclosed(f"- {note}")) not in known]
     return Reminder(topic="notes", text="\n".join([_NEWER, *lines])) if lines else None
 
 
@@ -85,7 +87,7 @@ def models_notebook(services: Services) -> Notebook:
     return Notebook(services.home, services.folder, most, services.publisher.state.server)
 
 
-class NotesFeature:
+class NotesFeature(Feature):
     """Gives the model the project's notes and the `remember` tool, and the user `/notes`."""
 
     def __init__(self, services: Services, prompt_builder: PromptBuilder) -> None:
@@ -104,13 +106,16 @@ class NotesFeature:
         brief = "Save a lasting fact about this project for later sessions."
         return [Tool(TOOL, _DESCRIPTION, Remember, self._prepare, brief, writes=True)]
 
+    async def commands(self) -> Sequence[Slash]:
+        return [built_in("notes", self._command)]
+
     def configure(self) -> None:
         if not self._services.settings.memory.enabled:
             self._prompt_builder.tell(SLOT, PromptSection())
         else:
             self._prompt_builder.tell(SLOT, prompt_section(self._fixed(self._read()).notes))
 
-    def before_turn(self) -> None:
+    async def before_turn(self) -> None:
         if self._services.settings.memory.enabled:
             journal, notes = self._services.journal, self._read()
             fixed = self._fixed(notes)
@@ -158,10 +163,10 @@ class NotesFeature:
 
         return PreparedCall(Action(tool=TOOL), run)
 
-    async def command(self, words: str) -> str:
+    async def _command(self, words: str) -> str:
         verb, rest = [*words.split(maxsplit=1), "", ""][:2]
         if not words:
-            return self.listing()
+            return self._listing()
         if verb == "remove" and rest:
             return f"Removed: {literal(await self.notebook.remove(rest))}"
         if verb != "add":
@@ -170,7 +175,7 @@ class NotesFeature:
             raise Refused("invalid", self._off())
         return f"Saved: {literal(await self.notebook.add(rest))}"
 
-    def listing(self) -> str:
+    def _listing(self) -> str:
         notebook, notes = self.notebook, []
         parts: list[str] = []
         with reported(notebook.path, parts):

@@ -40,6 +40,8 @@ class PluginsFeature(Feature):
     A plugin that fails is reported and left out. `PluginTools` has the callbacks' contracts.
     """
 
+    commands_may_wait = True
+
     def __init__(
         self,
         services: Services,

@@ -26,7 +26,6 @@ _FILES_LISTED = 50
 _FOLDERS_WALKED = 200
 
 _NAME = re.compile(r"\w[\w-]{0,63}")
-_LOADED = re.compile(r'<skill name="([\w-]+)">\n.*\n</skill>', re.DOTALL)
 _HEADING = (
     "# Skills\nEach holds instructions for a kind of task. When your task fits one, load it with "
     "the skill tool before you begin, and follow it."
@@ -140,12 +139,6 @@ def load(skill: Skill) -> str:
         listed = [*files[:_FILES_LISTED], *["…"] * (len(files) > _FILES_LISTED)]
         about += " Read the skill's files only as you need them:\n" + "\n".join(listed)
     return clean(f'<skill name="{skill.name}">\n{body or skill.description}\n\n{about}\n</skill>')
-
-
-def loaded_in(text: str) -> tuple[str, str] | None:
-    """The name and the whole of the skill that a result or an expansion begins with."""
-    found = _LOADED.match(text)
-    return (found[1], found[0]) if found else None
 
 
 def _bundled(skill: Skill) -> Iterator[str]:
