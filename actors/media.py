@@ -24,7 +24,7 @@ _IMAGE_MARKS = (_PNG_MARK, b"\xff\xd8\xff", b"GIF87a", b"GIF89a", b"II*\0", b"MM
 _ORIENTATION = 0x0112  # the EXIF tag
 
 
-class Unfit(Exception):
+class UnusableMedia(Exception):
     """It cannot be sent to a model. The text names it, and says why."""
 
 
@@ -48,11 +48,11 @@ def fit_pdf(data: bytes, name: str) -> tuple[bytes, str, str]:
         reader = PdfReader(io.BytesIO(data))
         pages = None if reader.is_encrypted else len(reader.pages)
     except Exception as error:  # a damaged file can raise nearly anything
-        raise Unfit(f"{name} is a damaged PDF: {error}") from None
+        raise UnusableMedia(f"{name} is a damaged PDF: {error}") from None
     if pages is None:
-        raise Unfit(f"{name} is an encrypted PDF, which models cannot read.")
+        raise UnusableMedia(f"{name} is an encrypted PDF, which models cannot read.")
     if not 0 < pages <= MAX_PDF_PAGES:
-        raise Unfit(f"{name} has {pages:,} pages; a PDF may have 1 to {MAX_PDF_PAGES}.")
+        raise UnusableMedia(f"{name} has {pages:,} pages; a PDF may have 1 to {MAX_PDF_PAGES}.")
     return data, "application/pdf", f"a PDF of {pages} page{'s' * (pages > 1)}"
 
 
@@ -66,7 +66,7 @@ def fit_image(data: bytes, name: str) -> tuple[bytes, str, str]:
         with Image.open(io.BytesIO(data), formats=_FORMATS) as image:
             width, height = image.size
             if width * height > MAX_SOURCE_PX:
-                raise Unfit(too_many)
+                raise UnusableMedia(too_many)
             about = f"an image of {width}×{height} pixels"
             if getattr(image, "is_animated", False) and image.format != "MPO":
                 about += ", with more frames or pages than this first one"
@@ -77,13 +77,13 @@ def fit_image(data: bytes, name: str) -> tuple[bytes, str, str]:
             image.draft(None, (MAX_SIDE_PX, MAX_SIDE_PX))  # a JPEG can be decoded small
             small = _shrunk(image)
             data, mime, size = _encoded(ImageOps.exif_transpose(small), is_photo)
-    except Unfit:
+    except UnusableMedia:
         raise
     except Image.DecompressionBombError:
-        raise Unfit(too_many) from None
+        raise UnusableMedia(too_many) from None
     except Exception as error:  # as for a PDF
         reason = "" if isinstance(error, UnidentifiedImageError) else f": {error}"
-        raise Unfit(f"{name} is a damaged image{reason}.") from None
+        raise UnusableMedia(f"{name} is a damaged image{reason}.") from None
     return (
         data,
         mime,

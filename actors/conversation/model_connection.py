@@ -16,7 +16,7 @@ from reprise.actors.providers.model import Model
 from reprise.actors.providers.quirks import Quirks
 from reprise.actors.providers.request import Listener, ModelRequest
 from reprise.actors.providers.servers import LOCAL_ORIGIN
-from reprise.actors.providers.traits import Traits
+from reprise.actors.providers.thinking import Traits
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.endpoint import Endpoint, resolve
 from reprise.actors.settings.schema import Retry, ThinkingLevel

@@ -32,7 +32,7 @@ def _real(path: str | Path) -> Path:
     return Path(clean(os.path.realpath(path)))
 
 
-class Territory:
+class PathRules:
     """A scope with its links resolved, and the rules that hold in it."""
 
     def __init__(self, scope: PathScope, rules: Sequence[Rule]) -> None:

@@ -12,9 +12,9 @@ from typing import Literal
 from urllib.parse import urlsplit
 
 from reprise.actors.permissions.commands import only_reads, understand
-from reprise.actors.permissions.paths import Objection, PathScope, Territory
+from reprise.actors.permissions.paths import Objection, PathRules, PathScope
 from reprise.actors.permissions.prefixes import suggest
-from reprise.actors.permissions.reach import Reach, Touch
+from reprise.actors.permissions.reach import PathAccess, PathTracer
 from reprise.actors.permissions.shell import NotPlain, ShellLine, Word
 from reprise.actors.protocol.actions import Action
 from reprise.actors.settings.credentials import is_credential
@@ -38,19 +38,19 @@ def judge(action: Action, mode: Mode, rules: Sequence[str], scope: PathScope) ->
     if mode == "auto" or action.kind == "none":
         return PolicyDecision("allow")
     held = _parsed(rules)
-    territory = Territory(scope, held)
+    path_rules = PathRules(scope, held)
     paths = [Path(path) for path in action.paths]
     match action.kind:
         case "read":
-            return _weigh(territory.reading(path, action.tool) for path in paths)
+            return _weigh(path_rules.reading(path, action.tool) for path in paths)
         case "write":
-            if mode == "read-only" and paths != [territory.plan]:
+            if mode == "read-only" and paths != [path_rules.plan]:
                 return PolicyDecision(
-                    "deny", f"plan mode may write only the plan, {territory.plan}"
+                    "deny", f"plan mode may write only the plan, {path_rules.plan}"
                 )
             accepted = mode == "accept-edits"
             verdict = _weigh(
-                territory.writing(path, action.tool, in_workspace=accepted) for path in paths
+                path_rules.writing(path, action.tool, in_workspace=accepted) for path in paths
             )
             if not action.irreversible:
                 return verdict
@@ -58,8 +58,8 @@ def judge(action: Action, mode: Mode, rules: Sequence[str], scope: PathScope) ->
                 "ask", "; ".join(filter(None, (action.irreversible, verdict.reason)))
             )
         case "run":
-            folder = Path(action.folder or territory.workspace)
-            return _judge_command(action.command or "", folder, mode, held, territory)
+            folder = Path(action.folder or path_rules.workspace)
+            return _judge_command(action.command or "", folder, mode, held, path_rules)
         case "fetch":
             return _weigh([_fetching(action.url or "", held)])
         case "use":
@@ -113,7 +113,7 @@ def _using(source: str, rules: Sequence[Rule]) -> Objection | None:
 
 
 def _judge_command(
-    command: str, folder: Path, mode: Mode, rules: list[Rule], territory: Territory
+    command: str, folder: Path, mode: Mode, rules: list[Rule], path_rules: PathRules
 ) -> PolicyDecision:
     anything = Rule("execute") in rules and mode != "read-only"
     refusal = PolicyDecision("deny", "plan mode runs only commands that plainly just read")
@@ -121,13 +121,13 @@ def _judge_command(
         line = understand(command)
     except NotPlain as what:
         if anything:
-            return _weigh([_mentions(command, folder, territory)])
+            return _weigh([_mentions(command, folder, path_rules)])
         return refusal if mode == "read-only" else PolicyDecision("ask", f"it has {what}")
     if mode == "read-only" and (line.writes or not all(map(only_reads, line.commands))):
         return refusal
     if anything:
-        return _weigh(_gravely(command, folder, line, territory))
-    return _weigh((*_touching(line, folder, territory), *_running(line, rules)))
+        return _weigh(_gravely(command, folder, line, path_rules))
+    return _weigh((*_touching(line, folder, path_rules), *_running(line, rules)))
 
 
 def _running(line: ShellLine, rules: Sequence[Rule]) -> Iterator[Objection]:
@@ -147,22 +147,22 @@ def _begins(words: Sequence[Word], prefix: Sequence[str]) -> bool:
     return [None if word.glob else word.text for word in words[: len(prefix)]] == prefix
 
 
-def _touches(line: ShellLine, folder: Path, territory: Territory) -> Iterator[Touch]:
+def _touches(line: ShellLine, folder: Path, path_rules: PathRules) -> Iterator[PathAccess]:
     """To start in another folder counts as a `cd` to it does."""
-    if folder != territory.workspace:
-        yield Touch(folder, writes=False)
-    yield from Reach(folder, territory.home).of(line)
+    if folder != path_rules.workspace:
+        yield PathAccess(folder, writes=False)
+    yield from PathTracer(folder, path_rules.home).of(line)
 
 
-def _touching(line: ShellLine, folder: Path, territory: Territory) -> Iterator[Objection | None]:
+def _touching(line: ShellLine, folder: Path, path_rules: PathRules) -> Iterator[Objection | None]:
     """Stops early, since a folder can hold any number of secrets."""
     objections = set()
     try:
-        for touch in _touches(line, folder, territory):
+        for touch in _touches(line, folder, path_rules):
             if touch.writes:
-                objections.add(found := _may_change(touch.path, territory))
+                objections.add(found := _may_change(touch.path, path_rules))
             else:
-                objections.add(found := territory.reading(touch.path, "execute"))
+                objections.add(found := path_rules.reading(touch.path, "execute"))
             yield found
             if len(objections) > 2 * _MAX_OFFERED_RULES:
                 yield Objection("it names many paths that need approval")
@@ -171,36 +171,40 @@ def _touching(line: ShellLine, folder: Path, territory: Territory) -> Iterator[O
         yield Objection(f"it has {what}")
 
 
-def _may_change(path: Path, territory: Territory) -> Objection | None:
+def _may_change(path: Path, path_rules: PathRules) -> Objection | None:
     """It offers no rule: one for editing would let the file tools write what a command named."""
-    objection = territory.writing(path, "execute", in_workspace=True)
+    objection = path_rules.writing(path, "execute", in_workspace=True)
     return objection and Objection(objection.reason)
 
 
 def _gravely(
-    command: str, folder: Path, line: ShellLine, territory: Territory
+    command: str, folder: Path, line: ShellLine, path_rules: PathRules
 ) -> Iterator[Objection | None]:
     """What still asks when every command is allowed: guarded places, and secrets."""
     try:
-        for touch in _touches(line, folder, territory):
-            if touch.writes and (territory.guarded(touch.path) or territory.is_secret(touch.path)):
-                yield _may_change(touch.path, territory)
-            elif territory.is_secret(touch.path):
-                yield territory.reading(touch.path, "execute")
+        for touch in _touches(line, folder, path_rules):
+            if touch.writes and (
+                path_rules.guarded(touch.path) or path_rules.is_secret(touch.path)
+            ):
+                yield _may_change(touch.path, path_rules)
+            elif path_rules.is_secret(touch.path):
+                yield path_rules.reading(touch.path, "execute")
     except NotPlain:
-        yield _mentions(command, folder, territory)
+        yield _mentions(command, folder, path_rules)
 
 
-def _mentions(command: str, folder: Path, territory: Territory) -> Objection | None:
+def _mentions(command: str, folder: Path, path_rules: PathRules) -> Objection | None:
     """The same for a line that was not understood, going by its text alone."""
-    if folder != territory.workspace and (territory.guarded(folder) or territory.is_secret(folder)):
+    if folder != path_rules.workspace and (
+        path_rules.guarded(folder) or path_rules.is_secret(folder)
+    ):
         return Objection(f"it runs in {folder}, which no rule opens")
     for name in dict.fromkeys(re.findall(r"""[^\s'"`;&|<>()=,]+""", command)):
         parts = name.lower().split("/")
         if ".git" in parts or ".reprise" in parts or "REPRISE_HOME" in name:
             return Objection(f"it names {one_line(name, 80)}, which no rule opens")
         path = Path(os.path.expanduser(name.replace("$HOME", "~")))
-        if path.is_absolute() and territory.is_secret(path):
+        if path.is_absolute() and path_rules.is_secret(path):
             return Objection(f"{one_line(name, 80)} may hold credentials")
         if is_credential(name) and os.path.lexists(folder / name):
             return Objection(f"{one_line(name, 80)} may hold credentials")

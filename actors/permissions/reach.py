@@ -22,28 +22,28 @@ _MAX_FOLDERS = 16
 
 
 @dataclass(frozen=True)
-class Touch:
+class PathAccess:
     path: Path  # with links resolved
     writes: bool  # it may
 
 
-class Reach:
+class PathTracer:
     def __init__(self, start: Path, home: Path) -> None:
         self._home = home
         # Whether a `cd` ran, and in which shell, is not known, so each adds a possibility.
         self._folders = {start}
         self._steps = 0
 
-    def of(self, line: ShellLine) -> Iterator[Touch]:
+    def of(self, line: ShellLine) -> Iterator[PathAccess]:
         """Raises `NotPlain` where it cannot tell."""
         for words in line.commands:
             yield from self._of_command(words)
         for words, writes in ((line.reads, False), (line.writes, True)):
             for folder in self._folders:
                 for text in self._expanded(words, folder):
-                    yield Touch(_real(folder / text), writes)
+                    yield PathAccess(_real(folder / text), writes)
 
-    def _of_command(self, words: Sequence[Word]) -> Iterator[Touch]:
+    def _of_command(self, words: Sequence[Word]) -> Iterator[PathAccess]:
         name = words[0].text if words else "true"
         if name in TEXT_ONLY and not any(word.glob for word in words):
             return
@@ -59,7 +59,7 @@ class Reach:
                 yield from self._enter(given)
             for secret in () if writes else git_credentials.named(subcommand):
                 path = secret.rpartition(":")[2]
-                yield from (Touch(_real(folder / path), False) for folder in self._folders)
+                yield from (PathAccess(_real(folder / path), False) for folder in self._folders)
         # The program is run, not changed, also where assignments come before it.
         program = next((n for n, word in enumerate(words) if not re.match(r"\w+=", word.text)), 0)
         operands = [*words[:program], *words[program + 1 :]]
@@ -68,16 +68,18 @@ class Reach:
                 raise NotPlain("git inside a bare repository, whose settings can run commands")
             arguments = list(self._expanded(operands, folder))
             paths = [path for one in arguments for path in self._named(one, folder, writes)]
-            yield from (Touch(path, writes) for path in paths)
-            yield from (Touch(path, False) for path in self._within(name, arguments, paths, folder))
+            yield from (PathAccess(path, writes) for path in paths)
+            yield from (
+                PathAccess(path, False) for path in self._within(name, arguments, paths, folder)
+            )
 
-    def _enter(self, given: str) -> Iterator[Touch]:
+    def _enter(self, given: str) -> Iterator[PathAccess]:
         for folder in list(self._folders):
             # bash takes `..` by name, and git by what is on disk
             for path in {Path(os.path.normpath(folder / given)), _real(folder / given)}:
                 self._folders.add(path)
                 if os.path.lexists(path):
-                    yield Touch(_real(path), False)
+                    yield PathAccess(_real(path), False)
         if len(self._folders) > _MAX_FOLDERS:
             raise NotPlain("too many changes of folder")
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 import trio
 
-from reprise.actors.providers.dialects.base import Reader
+from reprise.actors.providers.dialects.base import ResponseReader
 from reprise.actors.providers.draft import AnswerDraft
 from reprise.actors.providers.failures import AttemptError, classify
 from reprise.actors.providers.lenient_json import parse
@@ -24,7 +24,7 @@ AFTER_CLOSING_S = 0.1  # for the end of the body, without which the connection c
 class Body:
     """A response's bytes, read as what they are: content types are often wrong."""
 
-    def __init__(self, reader: Reader) -> None:
+    def __init__(self, reader: ResponseReader) -> None:
         self._reader = reader
         self._form: Literal["events", "document"] | None = None
         self._held = bytearray()
@@ -76,7 +76,11 @@ class Body:
 
 class Attempt:
     def __init__(
-        self, transport: Transport, reader: Reader, listener: Listener | None, stall_s: float
+        self,
+        transport: Transport,
+        reader: ResponseReader,
+        listener: Listener | None,
+        stall_s: float,
     ) -> None:
         self._transport = transport
         self._reader = reader

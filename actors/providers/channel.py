@@ -1,18 +1,52 @@
 """A series of requests to one model, and how they have been adapted to its server."""
 
+import json
 from dataclasses import dataclass
+from typing import Any
+
+from pydantic_core import PydanticSerializationError, to_json
 
 from reprise.actors.protocol.content import Origin
 from reprise.actors.providers.dialects.base import Dialect
 from reprise.actors.providers.dialects.catalog import DIALECTS
-from reprise.actors.providers.encoding import Encoder
 from reprise.actors.providers.lenient_json import Json
-from reprise.actors.providers.outgoing import Outgoing, Preparer
+from reprise.actors.providers.prepared_request import PreparedRequest, Preparer
 from reprise.actors.providers.quirks import Quirks
 from reprise.actors.providers.request import ModelRequest
-from reprise.actors.providers.traits import Traits
+from reprise.actors.providers.thinking import Traits
 from reprise.actors.providers.truncation import TruncationCheck
 from reprise.actors.settings.schema import Api
+from reprise.actors.text.cleaning import clean
+
+
+class Encoder:
+    """It keeps what it is given, so nothing in a body may be changed afterwards."""
+
+    def __init__(self) -> None:
+        self._lists: dict[str, tuple[list[Any], list[bytes]]] = {}
+
+    def encode(self, body: Json) -> bytes:
+        fields = (b"%b:%b" % (_json(key), self._value(key, value)) for key, value in body.items())
+        return b"{%b}" % b",".join(fields)
+
+    def _value(self, key: str, value: Any) -> bytes:
+        if not isinstance(value, list):
+            return _json(value)
+        before, written = self._lists.get(key, ([], []))
+        same = len(before)
+        if before != value[:same]:
+            pairs = enumerate(zip(before, value, strict=False))
+            same = next((at for at, (old, new) in pairs if old != new), len(value))
+        written = [*written[:same], *map(_json, value[same:])]
+        self._lists[key] = (value, written)
+        return b"[%b]" % b",".join(written)
+
+
+def _json(value: Any) -> bytes:
+    try:
+        return to_json(value)  # several times faster than the json module
+    except PydanticSerializationError:  # a lone surrogate, or arguments nested very deep
+        return clean(json.dumps(value, ensure_ascii=False, separators=(",", ":"))).encode()
 
 
 @dataclass(frozen=True)
@@ -20,7 +54,7 @@ class Encoded:
     """One request at each stage of its way to the wire."""
 
     dialect: Dialect
-    outgoing: Outgoing
+    outgoing: PreparedRequest
     body: Json
     data: bytes
 

@@ -12,7 +12,7 @@ from reprise.actors.providers.failures import AttemptError
 from reprise.actors.providers.lenient_json import Json, at, count_at, objects_at
 from reprise.actors.providers.model_list import ListedModel, ModelList, read_pages
 from reprise.actors.providers.request import Limits
-from reprise.actors.providers.traits import Traits, traits_of
+from reprise.actors.providers.thinking import Traits, traits_of
 from reprise.actors.providers.transport import Transport
 
 ASK_S = 3.0

@@ -49,13 +49,13 @@ class Model:
         endpoint: Endpoint,
         retry: Retry,
         environment: Mapping[str, str],
-        lessons: LimitCache | None = None,
+        limit_cache: LimitCache | None = None,
     ) -> None:
         self._endpoint = endpoint
         self._retry = retry
         self._transport = Transport(endpoint, environment)
         self._address = self._transport.address
-        self._profile = Profile(endpoint, self._transport, lessons)
+        self._profile = Profile(endpoint, self._transport, limit_cache)
         self._base: str | None = None  # the path that turned out to lead to the API
         self._steps = Channel(endpoint.api)
         self._side = Channel(endpoint.api)

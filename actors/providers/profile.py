@@ -10,7 +10,7 @@ from reprise.actors.providers.failures import AttemptError
 from reprise.actors.providers.keys import NoKey
 from reprise.actors.providers.limit_cache import LimitCache
 from reprise.actors.providers.request import Limits
-from reprise.actors.providers.traits import Traits
+from reprise.actors.providers.thinking import Traits
 from reprise.actors.providers.transport import Transport
 from reprise.actors.settings.endpoint import Endpoint
 
@@ -24,7 +24,7 @@ class Profile:
     errors. The server is asked only while it has something to tell, and by one task at a time."""
 
     def __init__(
-        self, endpoint: Endpoint, transport: Transport, lessons: LimitCache | None
+        self, endpoint: Endpoint, transport: Transport, limit_cache: LimitCache | None
     ) -> None:
         self.name = endpoint.model  # if the settings name none, empty until one is chosen
         self.traits = Traits()
@@ -35,7 +35,7 @@ class Profile:
         self._notices: list[str] = []
         self._found = _UNKNOWN
         self._learnt = _UNKNOWN
-        self._lessons = lessons
+        self._limit_cache = limit_cache
         self._recalled = _UNKNOWN  # learnt by other conversations
         self._recalled_for: tuple[str, Limits] | None = None
         self._discoveries = 0
@@ -58,9 +58,9 @@ class Profile:
                     await self._choose()
                 if self.name and self._discovery_due:
                     await self._discover()
-        if self._lessons is not None and self._recalled_for != (self.name, self._found):
+        if self._limit_cache is not None and self._recalled_for != (self.name, self._found):
             self._recalled_for = (self.name, self._found)
-            self._recalled = self._lessons.recall(self._subject)
+            self._recalled = self._limit_cache.recall(self._subject)
 
     async def prepare(self) -> None:
         """Find out what a request cannot be written without. Raises `AttemptError`."""
@@ -83,8 +83,8 @@ class Profile:
         cap = None if failure.cause == "quota" else failure.output_cap  # credit can be topped up
         before = self.limits
         self._learnt = _tightest(self._learnt, Limits(window, cap))
-        if self._lessons is not None and self.limits != before:
-            self._lessons.keep(self._subject, _tightest(self._recalled, self._learnt))
+        if self._limit_cache is not None and self.limits != before:
+            self._limit_cache.keep(self._subject, _tightest(self._recalled, self._learnt))
 
     def take_notices(self) -> list[str]:
         """What the user has not yet been told about the model."""

@@ -7,12 +7,33 @@ import re
 from dataclasses import dataclass
 from typing import Literal, get_args
 
+from reprise.actors.providers.lenient_json import Json, at
 from reprise.actors.providers.quirks import Quirks
-from reprise.actors.providers.traits import Traits
 from reprise.actors.settings.schema import ThinkingLevel
 
 LEVELS: tuple[ThinkingLevel, ...] = get_args(ThinkingLevel)
 _GPT = re.compile(r"(?:^|[/.])(?:gpt-([5-9])|o\d)")
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What a model accepts. None means that the list did not say."""
+
+    thinking: frozenset[str] | None = None  # values of `thinking.type`, such as "adaptive"
+    efforts: frozenset[str] | None = None
+
+
+def traits_of(entry: Json | None) -> Traits:
+    return Traits(
+        thinking=_supported(at(entry, "capabilities", "thinking", "types")),
+        efforts=_supported(at(entry, "capabilities", "effort")),
+    )
+
+
+def _supported(table: object) -> frozenset[str] | None:
+    if not isinstance(table, dict) or not table:
+        return None
+    return frozenset(name for name, one in table.items() if at(one, "supported") is True)
 
 
 @dataclass(frozen=True)

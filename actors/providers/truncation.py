@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from operator import is_
 
 from reprise.actors.protocol.content import Text, Thinking, Usage
-from reprise.actors.providers.outgoing import AssistantTurn, Outgoing, UserTurn
+from reprise.actors.providers.prepared_request import AssistantTurn, PreparedRequest, UserTurn
 from reprise.actors.text.tokens import estimate, judge
 
 WARNING = (
@@ -29,7 +29,7 @@ _Turn = UserTurn | AssistantTurn
 
 @dataclass(frozen=True)
 class _Counted:
-    request: Outgoing
+    request: PreparedRequest
     estimated: int
     usage: Usage | None
 
@@ -42,7 +42,9 @@ class TruncationCheck:
         self._highest = 0  # the window is no smaller than a count that the server has given
         self._skips_cached = False  # the server counts only what was not in its cache
 
-    def window(self, request: Outgoing, usage: Usage | None, *, self_hosted: bool) -> int | None:
+    def window(
+        self, request: PreparedRequest, usage: Usage | None, *, self_hosted: bool
+    ) -> int | None:
         """The most that the server reads, if its count shows that it did not read all of this."""
         last = self._last if self._last and _extends(request, self._last.request) else None
         added = request.turns[len(last.request.turns) :] if last else request.turns
@@ -118,7 +120,7 @@ def _has_stalled(now: _Counted, last: _Counted | None, *, share: float, least_ad
     return fewest >= least_added and growth < expected * fewest
 
 
-def _extends(request: Outgoing, earlier: Outgoing) -> bool:
+def _extends(request: PreparedRequest, earlier: PreparedRequest) -> bool:
     return (
         len(earlier.turns) <= len(request.turns)
         and all(map(is_, earlier.turns, request.turns))
@@ -126,7 +128,7 @@ def _extends(request: Outgoing, earlier: Outgoing) -> bool:
     )
 
 
-def _preamble(request: Outgoing) -> list[str]:
+def _preamble(request: PreparedRequest) -> list[str]:
     return [request.system, *(f"{tool.description} {tool.parameters}" for tool in request.tools)]
 
 

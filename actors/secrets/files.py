@@ -10,7 +10,7 @@ from reprise.actors.secrets.sources import from_file, from_mixed_file
 from reprise.actors.secrets.values import Secret, looks_secret
 from reprise.actors.settings.credentials import is_credential
 from reprise.actors.settings.paths import repository_root
-from reprise.actors.text.decoding import decode
+from reprise.actors.text.encodings import decode
 from reprise.actors.text.lines import open_regular
 
 _HOME_FOLDERS = (".ssh", ".aws", ".kube", ".azure", ".config/gcloud")

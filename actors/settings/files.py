@@ -11,7 +11,7 @@ from typing import Any
 
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.files import write_atomically
-from reprise.actors.text.decoding import decode
+from reprise.actors.text.encodings import decode
 
 _MAX_BYTES = 1 << 20
 

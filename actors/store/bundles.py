@@ -9,7 +9,7 @@ from reprise.actors.protocol.content import AssistantMessage, new_key
 from reprise.actors.protocol.entries import Entry, Halt
 from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.store import branches, catalog
-from reprise.actors.transcripts.bundle import BundleSink, Writer
+from reprise.actors.transcripts.bundle import BundleSink, BundleWriter
 from reprise.actors.transcripts.bundle_redaction import RedactedWriter, SecretSurvey
 from reprise.actors.transcripts.redaction import Redactor
 
@@ -27,7 +27,7 @@ def write_bundle(
     sql: sqlite3.Connection, session: str, file: BinaryIO, redactor: Redactor | None = None
 ) -> None:
     """Blocks. Inside one read transaction, it is the session as it was at one instant."""
-    writer = Writer(file)
+    writer = BundleWriter(file)
     if redactor is None:
         _write_sessions(sql, session, writer)
     else:

@@ -7,7 +7,7 @@ import stat
 from collections.abc import Callable, Iterator
 from typing import BinaryIO
 
-from reprise.actors.text.decoding import HEAD_BYTES, SAMPLE_BYTES, detect
+from reprise.actors.text.encodings import HEAD_BYTES, SAMPLE_BYTES, detect
 
 _PIECE_CHARS = 1 << 20
 

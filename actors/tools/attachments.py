@@ -12,7 +12,7 @@ from reprise.actors.protocol.uploads import Upload
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.links import risky_link
 from reprise.actors.text.cleaning import clean
-from reprise.actors.text.decoding import decode
+from reprise.actors.text.encodings import decode
 from reprise.actors.text.figures import sized
 from reprise.actors.text.line_ranges import LineRange, split_range
 from reprise.actors.text.lines import open_regular

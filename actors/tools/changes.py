@@ -19,7 +19,7 @@ from reprise.actors.tools import diffs, losses
 from reprise.actors.tools.base import CallContext, PreparedCall, ToolError, ToolOutput
 from reprise.actors.tools.commits import MAX_EDITED_BYTES, Change, commit, verify
 from reprise.actors.tools.paths import ResolvedPath, looking, missing, place_of, twin_hint, twin_of
-from reprise.actors.tools.seen import Seen
+from reprise.actors.tools.seen import SeenFiles
 from reprise.actors.tools.states import ABSENT, PathContents, file_snapshot, read_state
 from reprise.actors.tools.textfile import TextFile
 
@@ -33,7 +33,7 @@ os.umask(_UMASK)
 class FileDraft:
     """Changes that are not yet made, in the order in which they will be. Its methods block."""
 
-    def __init__(self, folder: Path, seen: Seen) -> None:
+    def __init__(self, folder: Path, seen: SeenFiles) -> None:
         self.diff: str | None = None  # if not the diff of every change
         self.paths: list[Path] = []  # those to be approved
         self._folder = folder
@@ -200,7 +200,7 @@ async def plan_changes(
     fill: Callable[[FileDraft], str],
 ) -> PreparedCall:
     """`fill` drafts the changes to `places`, and returns what to tell the model afterwards."""
-    seen = Seen(workspace.entries, workspace.folder, partial(_saved, workspace))
+    seen = SeenFiles(workspace.entries, workspace.folder, partial(_saved, workspace))
     draft = FileDraft(workspace.folder, seen)
 
     def prepare() -> tuple[str, str, tuple[FileView, ...]]:

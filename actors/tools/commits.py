@@ -1,17 +1,37 @@
 """Putting approved changes on the disk: all of them or none, and never over another's write."""
 
 import os
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from reprise.actors.runtime.files import lock_blocking
 from reprise.actors.tools.base import ToolError
-from reprise.actors.tools.locks import write_lock
 from reprise.actors.tools.paths import ResolvedPath
 from reprise.actors.tools.states import PathContents, put_state, read_state
 
 MAX_EDITED_BYTES = 64 * 1024 * 1024
+WAIT_S = 10.0
+
+
+@contextmanager
+def write_lock(path: Path) -> Iterator[None]:
+    """Locks the folder, since a rename replaces the file, and leaves nothing on the disk. A file
+    with hard links has names in other folders, so it is locked too. Blocks. Raises `OSError` if
+    another holder does not let go."""
+    has_links = path.is_file() and not path.is_symlink() and path.stat().st_nlink > 1
+    with ExitStack() as held:
+        for target in (path.parent, path) if has_links else (path.parent,):
+            try:
+                descriptor = os.open(target, os.O_RDONLY | os.O_NONBLOCK)
+                held.callback(os.close, descriptor)
+                lock_blocking(descriptor, WAIT_S)
+            except BlockingIOError as error:
+                raise OSError(error.errno, error.strerror, str(path)) from None
+            except OSError:
+                pass  # a file system that cannot lock still has the check before the write
+        yield
 
 
 @dataclass(frozen=True)

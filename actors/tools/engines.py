@@ -13,7 +13,7 @@ from pathlib import Path
 import trio
 
 from reprise.actors.runtime.interpreter import python_command
-from reprise.actors.text.decoding import HEAD_BYTES, detect
+from reprise.actors.text.encodings import HEAD_BYTES, detect
 from reprise.actors.text.lines import open_regular
 from reprise.actors.tools import scanner
 from reprise.actors.tools.base import ToolError
@@ -44,7 +44,7 @@ class GrepHit:
     line: str
 
 
-class Engine:
+class GrepEngine:
     def __init__(self, query: GrepQuery, folder: Path, environment: Mapping[str, str]) -> None:
         self._query, self._folder, self._environment = query, folder, environment
         self._rg = shutil.which("rg", path=environment.get("PATH", ""))

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from reprise.actors.settings.paths import repository_root
-from reprise.actors.text.decoding import decode
+from reprise.actors.text.encodings import decode
 from reprise.actors.text.lines import open_regular
 
 IGNORE_FILES = (".gitignore", ".ignore", ".rgignore")  # later ones win

@@ -21,7 +21,7 @@ from reprise.actors.tools.base import (
     ToolError,
     ToolOutput,
 )
-from reprise.actors.tools.engines import Engine, GrepHit, GrepQuery
+from reprise.actors.tools.engines import GrepEngine, GrepHit, GrepQuery
 from reprise.actors.tools.file_tree import walk
 from reprise.actors.tools.glob import file_filter, not_searched
 from reprise.actors.tools.paths import ResolvedPath, looking, missing, to_read
@@ -205,7 +205,7 @@ async def _search(
     arguments: Grep, query: GrepQuery, place: ResolvedPath, workspace: CallContext
 ) -> str:
     files = await looking(lambda: _Files(place, arguments.glob, workspace))
-    engine = Engine(query, files.folder, workspace.environment)
+    engine = GrepEngine(query, files.folder, workspace.environment)
     found: list[GrepHit] = []
     most = 2 * MAX_ROWS if max(arguments.lines_around) else MAX_ROWS  # half may be left out
     with trio.move_on_after(MAX_SECONDS) as limit:

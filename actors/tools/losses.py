@@ -8,7 +8,7 @@ from reprise.actors.protocol.content import FileView
 from reprise.actors.tools import diffs
 from reprise.actors.tools.base import ToolError
 from reprise.actors.tools.paths import ResolvedPath
-from reprise.actors.tools.seen import Known, Seen, lines_of
+from reprise.actors.tools.seen import KnownFile, SeenFiles, lines_of
 from reprise.actors.tools.states import PathContents
 from reprise.actors.tools.textfile import TextFile
 
@@ -18,7 +18,7 @@ _MAX_RANGES = 200
 
 
 def check_replacement(
-    seen: Seen, place: ResolvedPath, before: PathContents, after: PathContents
+    seen: SeenFiles, place: ResolvedPath, before: PathContents, after: PathContents
 ) -> None:
     """Raises `ToolError` unless the model has seen, as it is now, each line that would go."""
     known, old = seen.of(place.path), _lines(before.data)
@@ -37,7 +37,7 @@ def check_replacement(
         if not _keeps_their_changes(was, old, new):
             raise _changed(place, was, old, "replaced")
         return
-    has = (known or Known()).has(old)
+    has = (known or KnownFile()).has(old)
     if all(all(has[a:b]) for a, b, _, _ in diffs.changed_spans(old, new)):
         return
     if seen.of(place.path, with_pending=True) != known:
@@ -54,13 +54,13 @@ def check_replacement(
     )
 
 
-def check_deletion(seen: Seen, place: ResolvedPath, before: PathContents) -> None:
+def check_deletion(seen: SeenFiles, place: ResolvedPath, before: PathContents) -> None:
     """A file can be deleted unread, but not on the strength of what it no longer holds."""
     if (known := seen.of(place.path)) and is_outdated(seen, place, before):
         raise _changed(place, _as_seen(seen, known), _lines(before.data) or [], "deleted")
 
 
-def is_outdated(seen: Seen, place: ResolvedPath, now: PathContents) -> bool:
+def is_outdated(seen: SeenFiles, place: ResolvedPath, now: PathContents) -> bool:
     known = seen.of(place.path)
     if known is None:
         return False
@@ -68,7 +68,7 @@ def is_outdated(seen: Seen, place: ResolvedPath, now: PathContents) -> bool:
     return known.is_outdated(now.state.blob, lines) and not seen.was_printed("\n".join(lines))
 
 
-def is_known_whole(seen: Seen, place: ResolvedPath, before: PathContents) -> bool:
+def is_known_whole(seen: SeenFiles, place: ResolvedPath, before: PathContents) -> bool:
     known, old = seen.of(place.path), _lines(before.data)
     if known is None or old is None:
         return False
@@ -84,7 +84,11 @@ def view_of_own(place: ResolvedPath, after: PathContents) -> FileView | None:
 
 
 def view_of_edited(
-    seen: Seen, source: ResolvedPath, before: PathContents, place: ResolvedPath, after: PathContents
+    seen: SeenFiles,
+    source: ResolvedPath,
+    before: PathContents,
+    place: ResolvedPath,
+    after: PathContents,
 ) -> FileView | None:
     """The model knows what it knew of `source`, and what it made of those lines. None if the file
     had changed meanwhile: the model's last view then stays, and so does the change it missed."""
@@ -118,7 +122,7 @@ def _ranges(flags: Sequence[bool]) -> Iterator[tuple[int, int]]:
             yield start, end
 
 
-def _as_seen(seen: Seen, known: Known) -> list[str]:
+def _as_seen(seen: SeenFiles, known: KnownFile) -> list[str]:
     """The lines that the model has, in order. What it wrote is in the journal."""
     saved = _lines(seen.blob(known.version)) if known.written and known.version else None
     rows = {at: line for a, b in known.written for at, line in enumerate((saved or [])[a:b], a)}

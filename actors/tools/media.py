@@ -24,6 +24,6 @@ def read_media(file: BinaryIO, name: str) -> tuple[Media, bytes, str] | None:
         raise ToolError(f"{name} is {sized(size)}; {what} may be at most {sized(limit)}.")
     try:
         data, mime, about = (media.fit_pdf if is_pdf else media.fit_image)(file.read(), name)
-    except media.Unfit as unfit:
+    except media.UnusableMedia as unfit:
         raise ToolError(str(unfit)) from None
     return Media(blob=blob_key(data), mime=mime, name=name, size=len(data)), data, about

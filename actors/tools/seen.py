@@ -42,7 +42,7 @@ def lines_of(text: str) -> list[str]:
 
 
 @dataclass
-class Known:
+class KnownFile:
     """What the model has of one version of one file. Lines are counted from 0."""
 
     version: str | None = None  # the key of its bytes, if that was recorded
@@ -75,7 +75,7 @@ class _Event:
     is_pending: bool = False  # it belongs to the answer whose calls are running
 
 
-class Seen:
+class SeenFiles:
     """What the model had seen of each file when it made the running call. Its methods block.
     `blob` gives saved bytes by their key, or None."""
 
@@ -86,7 +86,7 @@ class Seen:
         self._entries = entries
         self._folder = folder
 
-    def of(self, path: Path, *, with_pending: bool = False) -> Known | None:
+    def of(self, path: Path, *, with_pending: bool = False) -> KnownFile | None:
         """A read in the running answer has not reached the model yet, so it is left out, with all
         that builds on it. `with_pending` gives what the model will know once it has."""
         known = None
@@ -160,17 +160,17 @@ class Seen:
         return ()
 
 
-def _after(known: Known | None, event: _Event) -> Known:
+def _after(known: KnownFile | None, event: _Event) -> KnownFile:
     view = event.view
     if view.lines is not None:
-        return Known(view.version, written=view.lines)
+        return KnownFile(view.version, written=view.lines)
     if event.is_attachment:
         lines = lines_of(event.text)
-        return Known(view.version, len(lines), dict(enumerate(lines)))
+        return KnownFile(view.version, len(lines), dict(enumerate(lines)))
     if event.is_printed:
-        return known or Known(view.version)
+        return known or KnownFile(view.version)
     if known is None or known.version not in (None, view.version):
-        known = Known()
+        known = KnownFile()
     known.version, known.as_media = view.version, event.as_media
     known.rows |= {int(number) - 1: line for number, line in _ROW.findall(event.text)}
     return known

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
-from reprise.actors.text.decoding import Encoding, detect, possible_encodings
+from reprise.actors.text.encodings import Encoding, detect, possible_encodings
 from reprise.actors.tools.base import ToolError
 from reprise.actors.tools.diffs import changed_spans, shared_ends, split_lines
 

@@ -29,7 +29,7 @@ class BundleSink(Protocol):
     def blob(self, key: str, data: bytes) -> None: ...
 
 
-class Writer:
+class BundleWriter:
     """Each session is followed by its entries, parents first, and each entry by the blobs that it
     is the first to need."""
 

@@ -15,7 +15,7 @@ from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.secrets.sources import from_file
 from reprise.actors.settings.credentials import is_credential
-from reprise.actors.text.decoding import decode
+from reprise.actors.text.encodings import decode
 from reprise.actors.transcripts.bundle import STATE, BundleSink
 from reprise.actors.transcripts.credential_contents import CredentialContents
 from reprise.actors.transcripts.redaction import MARK, Redactor

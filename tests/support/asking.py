@@ -15,7 +15,7 @@ from reprise.actors.providers.channel import Channel
 from reprise.actors.providers.model import Model
 from reprise.actors.providers.quirks import Quirks
 from reprise.actors.providers.request import ModelRequest
-from reprise.actors.providers.traits import Traits
+from reprise.actors.providers.thinking import Traits
 from reprise.actors.settings.endpoint import Endpoint
 from reprise.actors.settings.schema import Retry
 from tests.support.script import Raw

@@ -12,7 +12,7 @@ import trio
 
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import clean
-from reprise.actors.text.decoding import decode
+from reprise.actors.text.encodings import decode
 from reprise.ui.output import say
 
 MAX_BYTES = 8_000_000

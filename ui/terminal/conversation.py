@@ -22,7 +22,7 @@ from reprise.ui.session.session import Session
 from reprise.ui.terminal.cards import CardForm
 from reprise.ui.terminal.editor.box import EditorDraft
 from reprise.ui.terminal.transcript.blocks import Block, Kind, Notice
-from reprise.ui.terminal.transcript.log import Log
+from reprise.ui.terminal.transcript.log import BlockLog
 from reprise.ui.terminal.transcript.render import Renderers
 from reprise.ui.terminal.transcript.viewport import Viewport
 
@@ -46,7 +46,7 @@ class ScreenSession:
     def __init__(self, session: Session, services: ScreenServices) -> None:
         self.session = session
         self.id = session.id
-        self.viewport = Viewport(Log(services.renderers), session.view.info.folder)
+        self.viewport = Viewport(BlockLog(services.renderers), session.view.info.folder)
         self.draft: EditorDraft | None = None  # kept here while another conversation is on screen
         self.returned: list[Prompt] = []  # and so is what was handed back meanwhile
         self.sending = trio.StrictFIFOLock()
@@ -69,7 +69,7 @@ class ScreenSession:
         return self.session.view
 
     @property
-    def log(self) -> Log:
+    def log(self) -> BlockLog:
         return self.viewport.log
 
     @property
@@ -141,7 +141,9 @@ class ScreenSession:
                     for entry in missed.entries:
                         self.log.append(entry)
                 else:
-                    self.viewport = Viewport(Log(self._services.renderers), self.view.info.folder)
+                    self.viewport = Viewport(
+                        BlockLog(self._services.renderers), self.view.info.folder
+                    )
                     self.log.prepend(missed.entries)
                     self.log.tip = tip
                 self.show_state()

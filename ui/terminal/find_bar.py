@@ -9,7 +9,7 @@ from reprise.ui.terminal.canvas import paint, rule
 from reprise.ui.terminal.conversation import ScreenSession
 from reprise.ui.terminal.rows import plain
 from reprise.ui.terminal.screen import Screen
-from reprise.ui.terminal.transcript.viewport import Place, Viewport
+from reprise.ui.terminal.transcript.viewport import RowPosition, Viewport
 from reprise.ui.terminal.widgets.line_edit import LineEdit
 from reprise.ui.terminal.widgets.page import RowWidget, scroll_of
 
@@ -18,7 +18,7 @@ _BLOCKS_BETWEEN_KEYS = 500
 _STEPS = {"enter": -1, "up": -1, "ctrl s": -1, "ctrl p": -1, "down": 1, "ctrl n": 1}
 
 
-def hits_in(viewport: Viewport, number: int, words: str) -> list[Place]:
+def hits_in(viewport: Viewport, number: int, words: str) -> list[RowPosition]:
     """The rows of a block where `words` begin. It is unfolded if that shows more of them."""
     block = viewport.log[number]
     source = block.source().casefold()
@@ -42,10 +42,12 @@ def hits_in(viewport: Viewport, number: int, words: str) -> list[Place]:
         shown = more
     else:
         block.flipped = not block.flipped
-    return [Place(number, row) for row in shown]
+    return [RowPosition(number, row) for row in shown]
 
 
-async def search(conversation: ScreenSession, words: str, start: Place, step: int) -> Place | None:
+async def search(
+    conversation: ScreenSession, words: str, start: RowPosition, step: int
+) -> RowPosition | None:
     """The nearest hit before `start` if `step` is -1, or after it if it is 1."""
     viewport = conversation.viewport
     log = viewport.log
@@ -97,7 +99,7 @@ class _FindBar(RowWidget):
             self._begin(None, -1)
         return None
 
-    def _begin(self, start: Place | None, step: int) -> None:
+    def _begin(self, start: RowPosition | None, step: int) -> None:
         self.searching.cancel()
         self.searching = trio.CancelScope()
         pane, words = self._screen.pane, self._line.text.strip()
@@ -107,12 +109,14 @@ class _FindBar(RowWidget):
             self._screen.spawn(self._search, self.searching, words, start, step)
 
     async def _search(
-        self, scope: trio.CancelScope, words: str, start: Place | None, step: int
+        self, scope: trio.CancelScope, words: str, start: RowPosition | None, step: int
     ) -> None:
         conversation = self._screen.conversations.current
         with scope:
             await trio.lowlevel.checkpoint()
-            hit = await search(conversation, words, start or Place(conversation.log.end, 0), step)
+            hit = await search(
+                conversation, words, start or RowPosition(conversation.log.end, 0), step
+            )
             if hit is None:
                 direction = "older" if step < 0 else "newer"
                 self._outcome = f"No {direction} match" if start else "No match"

@@ -10,7 +10,7 @@ from pathlib import Path
 from reprise.actors.settings.credentials import is_credential
 from reprise.actors.settings.paths import repository_root
 from reprise.actors.text.cleaning import clean, visible
-from reprise.actors.text.decoding import decode
+from reprise.actors.text.encodings import decode
 
 MAX_BYTES = 256 * 1024
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from reprise.actors.permissions.commands import is_read_only, understand
-from reprise.actors.permissions.reach import Reach
+from reprise.actors.permissions.reach import PathTracer
 from reprise.actors.permissions.shell import NotPlain
 from reprise.actors.protocol.actions import Action
 from reprise.actors.secrets.files import secrets_of
@@ -18,7 +18,7 @@ def credential_files(action: Action, workspace: Path, home: Home) -> list[str]:
     `source .env && ./deploy` is not to ask that the model see what `.env` holds."""
     paths = list(action.paths)
     if action.command is not None and is_read_only(action.command):
-        reach = Reach(Path(action.folder or workspace), home.root)
+        reach = PathTracer(Path(action.folder or workspace), home.root)
         with suppress(NotPlain):
             paths += (str(touch.path) for touch in reach.of(understand(action.command)))
     return [path for path in paths if is_credential(path) or path == str(home.config)]

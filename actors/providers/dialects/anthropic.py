@@ -5,14 +5,18 @@ import re
 from typing import Any
 
 from reprise.actors.protocol.content import Block, Text, Thinking, ToolCall
-from reprise.actors.providers.dialects.base import Dialect, Reader, bearer
+from reprise.actors.providers.dialects.base import Dialect, ResponseReader, bearer
 from reprise.actors.providers.draft import DraftBlock, Ending, arguments_text
 from reprise.actors.providers.failures import AttemptError
 from reprise.actors.providers.lenient_json import Json, at, count_at, objects_at, present, text_at
-from reprise.actors.providers.outgoing import AssistantTurn, Outgoing, OutgoingFile, UserTurn
+from reprise.actors.providers.prepared_request import (
+    AssistantTurn,
+    EncodedFile,
+    PreparedRequest,
+    UserTurn,
+)
 from reprise.actors.providers.quirks import Quirks
-from reprise.actors.providers.thinking import ThinkingChoice, lacking_levels, nearest_level
-from reprise.actors.providers.traits import Traits
+from reprise.actors.providers.thinking import ThinkingChoice, Traits, lacking_levels, nearest_level
 from reprise.actors.settings.endpoint import Endpoint
 from reprise.actors.settings.schema import ThinkingLevel
 from reprise.actors.settings.vendors import VENDORS
@@ -31,7 +35,7 @@ _BUDGETS = {
 _ENDINGS: dict[str, Ending] = {"max_tokens": "length", "model_context_window_exceeded": "window"}
 
 
-def encode(out: Outgoing) -> Json:
+def encode(out: PreparedRequest) -> Json:
     allowance = out.allowance or _DEFAULT_ALLOWANCE
     system: list[Json] = [{"type": "text", "text": out.system}] if out.system.strip() else []
     messages = _messages(out)
@@ -105,7 +109,7 @@ def _styles_by_name(model: str) -> frozenset[str]:
     return frozenset({"adaptive"} if always_thinks else {"adaptive", "disabled"})
 
 
-def _thinking(out: Outgoing, allowance: int) -> Json:
+def _thinking(out: PreparedRequest, allowance: int) -> Json:
     level, style = out.thinking.level, out.thinking.style
     if style in (None, "disabled", "between_tools"):
         return {"thinking": {"type": style}} if style else {}
@@ -127,14 +131,14 @@ def _thinking(out: Outgoing, allowance: int) -> Json:
     return {"thinking": thinking | {"budget_tokens": budget}}
 
 
-def _began_unsigned(out: Outgoing) -> bool:
+def _began_unsigned(out: PreparedRequest) -> bool:
     """Thinking cannot be switched on in the middle of a run of tool calls that began without."""
     answers = (turn for turn in reversed(out.turns) if isinstance(turn, AssistantTurn))
     run = list(itertools.takewhile(lambda answer: answer.calls, answers))
     return bool(run) and not any(isinstance(answer.blocks[0], Thinking) for answer in run)
 
 
-def _messages(out: Outgoing) -> list[Json]:
+def _messages(out: PreparedRequest) -> list[Json]:
     messages: list[Json] = []
     for is_user, turns in itertools.groupby(out.turns, lambda turn: isinstance(turn, UserTurn)):
         content: list[Json] = []
@@ -162,7 +166,7 @@ def _said(said: UserTurn) -> list[Json]:
     return [failure, *_content(f"From the failed call {said.call}: {names}", said.files)]
 
 
-def _content(text: str, files: tuple[OutgoingFile, ...]) -> list[Json]:
+def _content(text: str, files: tuple[EncodedFile, ...]) -> list[Json]:
     blocks: list[Json] = [
         {
             "type": "image" if file.is_image else "document",
@@ -184,7 +188,7 @@ def _block(block: Block) -> Json:
     return {"type": "thinking", "thinking": block.text, "signature": signature}
 
 
-class AnthropicReader(Reader):
+class AnthropicReader(ResponseReader):
     def __init__(self) -> None:
         super().__init__()
         self._open: dict[int, DraftBlock] = {}

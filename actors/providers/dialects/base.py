@@ -8,16 +8,15 @@ from typing import Literal
 from reprise.actors.providers.draft import AnswerDraft
 from reprise.actors.providers.failures import classify
 from reprise.actors.providers.lenient_json import Json
-from reprise.actors.providers.outgoing import Outgoing
+from reprise.actors.providers.prepared_request import PreparedRequest
 from reprise.actors.providers.quirks import Quirks
 from reprise.actors.providers.sse import DONE
-from reprise.actors.providers.thinking import ThinkingChoice, by_effort
-from reprise.actors.providers.traits import Traits
+from reprise.actors.providers.thinking import ThinkingChoice, Traits, by_effort
 from reprise.actors.settings.endpoint import Endpoint
 from reprise.actors.settings.schema import ThinkingLevel
 
 
-class Reader(ABC):
+class ResponseReader(ABC):
     """Builds `draft` from one response. Its methods raise `AttemptError`."""
 
     def __init__(self) -> None:
@@ -62,8 +61,8 @@ class Dialect:
     of its functions does I/O or keeps state between requests."""
 
     path: str  # of the request, under the server's address
-    encode: Callable[[Outgoing], Json]  # the request's body
-    reader: Callable[[], Reader]  # a new one for each response
+    encode: Callable[[PreparedRequest], Json]  # the request's body
+    reader: Callable[[], ResponseReader]  # a new one for each response
     headers: Mapping[str, str] = field(default_factory=dict)  # sent with every request
     key_headers: Callable[[Endpoint, str], dict[str, str]] = _openai_key_headers
     # The headers that a body needs. Each is a list, and is added to the user's of that name.

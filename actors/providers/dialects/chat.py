@@ -3,10 +3,9 @@
 from typing import Any
 
 from reprise.actors.protocol.content import Text, Thinking, ToolCall
-from reprise.actors.providers.dialects.base import Dialect, Reader
+from reprise.actors.providers.dialects.base import Dialect, ResponseReader
 from reprise.actors.providers.draft import DraftBlock, Ending, arguments_text
 from reprise.actors.providers.failures import AttemptError, classify
-from reprise.actors.providers.inline import ThinkTags
 from reprise.actors.providers.lenient_json import (
     Json,
     at,
@@ -16,7 +15,13 @@ from reprise.actors.providers.lenient_json import (
     present,
     text_at,
 )
-from reprise.actors.providers.outgoing import AssistantTurn, Outgoing, OutgoingFile, UserTurn
+from reprise.actors.providers.prepared_request import (
+    AssistantTurn,
+    EncodedFile,
+    PreparedRequest,
+    UserTurn,
+)
+from reprise.actors.providers.think_tags import ThinkTags
 
 # What Gemini asks for in place of a signature, on a call that it did not make.
 _UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
@@ -29,7 +34,7 @@ _ENDINGS: dict[str, Ending] = {
 _REFUSALS = ("refusal", "content_filter", "safety", "prohibited_content", "sensitive")
 
 
-def encode(out: Outgoing) -> Json:
+def encode(out: PreparedRequest) -> Json:
     openai, mistral = out.goes_to("api.openai.com"), out.goes_to("mistral.ai")
     tools = [{"type": "function", "function": vars(tool)} for tool in out.tools]
     body = present(model=out.origin.model, stream=True, reasoning_effort=out.effort)
@@ -46,9 +51,9 @@ def encode(out: Outgoing) -> Json:
     return body | present(session_id=out.session_id, tools=tools or None, messages=_messages(out))
 
 
-def _messages(out: Outgoing) -> list[Json]:
+def _messages(out: PreparedRequest) -> list[Json]:
     messages: list[Json] = [{"role": "system", "content": out.system}] if out.system else []
-    files: list[OutgoingFile] = []  # a result holds only text, so its files follow the last result
+    files: list[EncodedFile] = []  # a result holds only text, so its files follow the last result
     for turn in [*out.turns, None]:
         if isinstance(turn, UserTurn) and turn.call:
             messages.append({"role": "tool", "tool_call_id": turn.call, "content": turn.text})
@@ -69,14 +74,14 @@ def _messages(out: Outgoing) -> list[Json]:
     return _alternating(messages) if out.quirks.needs_alternation else messages
 
 
-def _user(said: UserTurn, out: Outgoing) -> Json:
+def _user(said: UserTurn, out: PreparedRequest) -> Json:
     if not said.files:
         return {"role": "user", "content": said.text}
     files = (_file(file, out) for file in said.files)
     return {"role": "user", "content": [{"type": "text", "text": said.text}, *files]}
 
 
-def _file(file: OutgoingFile, out: Outgoing) -> Json:
+def _file(file: EncodedFile, out: PreparedRequest) -> Json:
     if file.is_image:
         return {"type": "image_url", "image_url": {"url": file.url}}
     if out.goes_to("mistral.ai"):
@@ -84,7 +89,7 @@ def _file(file: OutgoingFile, out: Outgoing) -> Json:
     return {"type": "file", "file": {"filename": file.name, "file_data": file.url}}
 
 
-def _assistant(answer: AssistantTurn, out: Outgoing) -> Json:
+def _assistant(answer: AssistantTurn, out: PreparedRequest) -> Json:
     text = "".join(block.text for block in answer.blocks if isinstance(block, Text))
     message: Json = {"role": "assistant", "content": text or None}
     for block in answer.blocks:
@@ -134,7 +139,7 @@ def _parts(content: str | list[Json]) -> list[Json]:
     return [{"type": "text", "text": content}] if isinstance(content, str) else content
 
 
-class ChatReader(Reader):
+class ChatReader(ResponseReader):
     def __init__(self) -> None:
         super().__init__()
         self._tags = ThinkTags()

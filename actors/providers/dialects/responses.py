@@ -4,11 +4,11 @@ conversation, encrypted."""
 from typing import Any
 
 from reprise.actors.protocol.content import Block, Text, ToolCall
-from reprise.actors.providers.dialects.base import Dialect, Reader
+from reprise.actors.providers.dialects.base import Dialect, ResponseReader
 from reprise.actors.providers.draft import DraftBlock, Kind, arguments_text
 from reprise.actors.providers.failures import classify
 from reprise.actors.providers.lenient_json import Json, at, count_at, objects_at, present, text_at
-from reprise.actors.providers.outgoing import AssistantTurn, Outgoing, UserTurn
+from reprise.actors.providers.prepared_request import AssistantTurn, PreparedRequest, UserTurn
 
 _ITEMS: dict[str, Kind] = {"message": "text", "reasoning": "thinking", "function_call": "call"}
 _DELTAS: dict[str, Kind] = {
@@ -19,7 +19,7 @@ _DELTAS: dict[str, Kind] = {
 }
 
 
-def encode(out: Outgoing) -> Json:
+def encode(out: PreparedRequest) -> Json:
     shown = out.thinking.is_expected and out.allows("summary")
     optional = present(
         store=False, include=["reasoning.encrypted_content"], prompt_cache_key=out.cache_key
@@ -74,7 +74,7 @@ def _item(block: Block, answer: AssistantTurn) -> Json:
     return {"type": "reasoning", "summary": [], **(block.opaque or {})}
 
 
-class ResponsesReader(Reader):
+class ResponsesReader(ResponseReader):
     def __init__(self) -> None:
         super().__init__()
         self._named: dict[tuple[Kind, str | int], DraftBlock] = {}

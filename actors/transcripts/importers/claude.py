@@ -10,8 +10,7 @@ from pathlib import Path
 from reprise.actors.protocol.imports import Seal
 from reprise.actors.transcripts.importers.claude_chain import Chain, parent_of
 from reprise.actors.transcripts.importers.fields import text
-from reprise.actors.transcripts.importers.ledger import Ledger
-from reprise.actors.transcripts.importers.positions import TreePositions
+from reprise.actors.transcripts.importers.positions import SpillTable, TreePositions
 from reprise.actors.transcripts.importers.source import Record, SourceFile, opened
 from reprise.actors.transcripts.importers.transcript import (
     MAX_SUBAGENT_DEPTH,
@@ -136,7 +135,7 @@ class _ClaudeReader:
 def _parents_first(source: SourceFile, records: Iterable[Record]) -> Iterator[Record]:
     """Without repeats. One whose parent is nowhere, or in a cycle with it, keeps its place."""
     waiting: defaultdict[str, list[Record]] = defaultdict(list)
-    with closing(Ledger()) as seen, closing(Ledger()) as in_file:
+    with closing(SpillTable()) as seen, closing(SpillTable()) as in_file:
 
         def release(first: Record) -> Iterator[Record]:
             stack = [first]

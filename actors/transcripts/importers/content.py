@@ -36,7 +36,7 @@ class Content:
             if len(data) > (media.MAX_PDF_BYTES if is_pdf else media.MAX_SOURCE_BYTES):
                 raise ValueError
             data, mime, _ = (media.fit_pdf if is_pdf else media.fit_image)(data, name)
-        except (ValueError, media.Unfit):
+        except (ValueError, media.UnusableMedia):
             where = f" at {one_line(text, 500)}" if text.startswith(("http:", "https:")) else ""
             self.texts.append(f"[{name}{where} could not be imported]")
             return

@@ -10,7 +10,7 @@ from reprise.actors.protocol.content import Attachment, Block, Status, Text, Thi
 from reprise.actors.protocol.entries import Halt
 from reprise.actors.protocol.imports import Seal
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.text.decoding import decode
+from reprise.actors.text.encodings import decode
 from reprise.actors.transcripts.importers import fields
 from reprise.actors.transcripts.importers.content import Content
 from reprise.actors.transcripts.importers.fields import count, mapping, mappings, text

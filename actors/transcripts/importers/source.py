@@ -16,7 +16,7 @@ from typing import IO, Any
 from pydantic_core import from_json
 
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.text import decoding
+from reprise.actors.text import encodings
 from reprise.actors.text.cleaning import clean_json, is_deeper
 from reprise.actors.transcripts.bundle import MAX_LINE_BYTES
 
@@ -36,7 +36,7 @@ class SourceFile:
         self._file = file
         self._start = start
         self.size = file.seek(0, os.SEEK_END) - start
-        self.head = self.read(decoding.HEAD_BYTES)
+        self.head = self.read(encodings.HEAD_BYTES)
 
     def read(self, count: int) -> bytes:
         self._file.seek(self._start)
@@ -72,8 +72,8 @@ def opened(path: Path) -> Iterator[SourceFile]:
         _check_size(status.st_size)
         if not stat.S_ISREG(status.st_mode):
             file = _spooled(stack, _from_pipe(file))
-        sample = file.read(decoding.SAMPLE_BYTES)
-        encoding = decoding.detect(sample)
+        sample = file.read(encodings.SAMPLE_BYTES)
+        encoding = encodings.detect(sample)
         if encoding is None and not sample.startswith(b'{"'):
             raise Refused("invalid", "it is not text")
         name, start = (encoding.name, len(encoding.bom)) if encoding else ("utf-8", 0)
@@ -128,7 +128,7 @@ def _check_size(size: int) -> None:
 def _from_pipe(pipe: IO[bytes]) -> Iterator[bytes]:
     size = 0
     while chunk := pipe.read(_CHUNK_BYTES):
-        if not size and decoding.detect(chunk) is None:  # it may never end
+        if not size and encodings.detect(chunk) is None:  # it may never end
             raise Refused("invalid", "it is not text")
         _check_size(size := size + len(chunk))
         yield chunk

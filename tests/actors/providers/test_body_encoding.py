@@ -3,7 +3,7 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reprise.actors.providers.encoding import Encoder
+from reprise.actors.providers.channel import Encoder
 
 items = st.lists(st.fixed_dictionaries({"text": st.sampled_from(["a", "é\n", '"'])}), max_size=4)
 bodies = st.fixed_dictionaries(

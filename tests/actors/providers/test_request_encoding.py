@@ -11,7 +11,7 @@ from reprise.actors.protocol.content import (
     ToolResult,
     UserMessage,
 )
-from reprise.actors.providers.outgoing import Preparer
+from reprise.actors.providers.prepared_request import Preparer
 from reprise.actors.providers.quirks import Quirks
 from reprise.actors.providers.request import ModelRequest
 from reprise.actors.providers.thinking import ThinkingChoice

@@ -3,7 +3,7 @@ import struct
 
 import pytest
 
-from reprise.actors.text.decoding import decode
+from reprise.actors.text.encodings import decode
 
 PROSE = [
     ("cp1252", "café\n"),

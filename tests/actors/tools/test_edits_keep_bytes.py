@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reprise.actors.text.decoding import Encoding
+from reprise.actors.text.encodings import Encoding
 from reprise.actors.tools import diffs
 from reprise.actors.tools.hunks import hunk_edits
 from reprise.actors.tools.patch_formats import parse_patch

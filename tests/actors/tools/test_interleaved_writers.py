@@ -6,7 +6,7 @@ from itertools import count
 
 import pytest
 
-from reprise.actors.tools import commits, locks
+from reprise.actors.tools import commits
 from reprise.actors.tools.base import ToolError
 from tests.support.workbench import Workbench
 
@@ -120,8 +120,8 @@ def test_two_processes_that_race_lose_no_line(tmp_path, second):
 
 
 async def test_a_folder_that_stays_locked_fails_the_call(bench, monkeypatch):
-    monkeypatch.setattr(locks, "WAIT_S", 0.01)
-    with locks.write_lock(bench.folder / "other"):
+    monkeypatch.setattr(commits, "WAIT_S", 0.01)
+    with commits.write_lock(bench.folder / "other"):
         error = await bench.error("write_file", path="f", content="x")
     assert error == "f: another program keeps it locked. Nothing was changed."
 

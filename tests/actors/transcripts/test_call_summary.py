@@ -12,7 +12,7 @@ from reprise.actors.tools.diffs import unified
 from reprise.actors.transcripts.calls import summarise_call
 from reprise.actors.transcripts.html import page
 from reprise.ui.terminal.rows import plain
-from reprise.ui.terminal.transcript.calls import Call
+from reprise.ui.terminal.transcript.calls import CallBlock
 from reprise.ui.terminal.transcript.render import RenderOptions
 from tests.support.exhibits import document_of, said
 
@@ -27,7 +27,7 @@ DELEGATED = (
 
 def headings(call, **fields):
     result = ToolResult(call=call.id, name=call.name, **fields)
-    block = Call(call)
+    block = CallBlock(call)
     block.finish(result)
     html = BeautifulSoup(page.render(document_of(said(call), result)), "html.parser")
     on_screen = block.build(RenderOptions(width=80, folder="/work"))[0]

@@ -7,7 +7,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.ui.terminal.find_bar import show_find
 from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.table import Key, SlashCommand
-from reprise.ui.terminal.transcript.viewport import Place
+from reprise.ui.terminal.transcript.viewport import RowPosition
 
 _FENCED = re.compile(r"^( *)(`{3,}|~{3,})[^\n]*\n(.*?)\n *\2[`~]* *$", re.MULTILINE | re.DOTALL)
 
@@ -25,7 +25,7 @@ async def to_start(screen: Screen) -> None:
     while conversation.log.older is not None and screen.keys_pressed == asked_at:
         screen.flash("Reading back to the start; any key stops")
         await conversation.read_older(1000)
-    conversation.viewport.top = Place(conversation.log.first, 0)
+    conversation.viewport.top = RowPosition(conversation.log.first, 0)
 
 
 async def to_end(screen: Screen) -> None:

@@ -13,7 +13,7 @@ import trio
 
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import clean
-from reprise.actors.text.decoding import decode
+from reprise.actors.text.encodings import decode
 
 
 async def edit(text: str, suspend: Callable[[], AbstractContextManager[object]]) -> str:

@@ -65,7 +65,7 @@ class Drawn(Block):
         return "\n".join(field for field in fields if isinstance(field, str))
 
 
-class Worded(Block):
+class TextBlock(Block):
     """A block that is one text, which may change."""
 
     def __init__(self, text: str) -> None:
@@ -81,7 +81,7 @@ class Worded(Block):
         return self.text
 
 
-class Prose(Worded):
+class Prose(TextBlock):
     """Markdown, which may still be growing."""
 
     def __init__(self, text: str) -> None:
@@ -97,7 +97,7 @@ class Prose(Worded):
         self._stream = None
 
 
-class Thought(Worded):
+class ThinkingBlock(TextBlock):
     def __init__(self, text: str, seconds: float | None = None) -> None:
         """`seconds` is None while it streams."""
         super().__init__(text)
@@ -135,7 +135,7 @@ class Thought(Worded):
         return indented([row for key in keys for row in self._paragraphs[key]])
 
 
-class Notice(Worded):
+class Notice(TextBlock):
     """A word from the screen itself. It is not saved, and the model does not see it."""
 
     family = "notice"

@@ -42,7 +42,7 @@ def diff_rows(diff: str, width: int, limit: int | None) -> list[Row]:
     return rows if limit is None else shortened(rows, limit, len(lines) - len(head))
 
 
-class Call(Block):
+class CallBlock(Block):
     family = "call"
 
     def __init__(self, call: ToolCall) -> None:

@@ -10,8 +10,8 @@ from reprise.actors.protocol.content import AssistantMessage, Text, Thinking, To
 from reprise.actors.protocol.entries import Entry, Halt, JobNotice, Reminder
 from reprise.actors.protocol.events import OutputGrew, Streamed
 from reprise.ui.terminal.transcript import entries
-from reprise.ui.terminal.transcript.blocks import Block, Drawn, Notice, Prose, Thought
-from reprise.ui.terminal.transcript.calls import Call
+from reprise.ui.terminal.transcript.blocks import Block, Drawn, Notice, Prose, ThinkingBlock
+from reprise.ui.terminal.transcript.calls import CallBlock
 from reprise.ui.terminal.transcript.render import Renderers
 
 _STOPS = {
@@ -20,7 +20,7 @@ _STOPS = {
 }
 
 
-class Log:
+class BlockLog:
     def __init__(self, renderers: Renderers) -> None:
         self.tip: str | None = None
         self.older: str | None = None  # the newest entry that is not read yet
@@ -29,9 +29,9 @@ class Log:
         self.recalled = 0  # how many conversations the turn in hand was given
         self._renderers = {**entries.ROWS, **renderers}
         self._blocks: list[Block] = []
-        self._draft: list[Prose | Thought] = []
+        self._draft: list[Prose | ThinkingBlock] = []
         self._asides: list[Block] = []  # notices that came while an answer streamed
-        self._open_calls: dict[str, Call] = {}
+        self._open_calls: dict[str, CallBlock] = {}
         self._early_results: dict[str, ToolResult] = {}  # their calls are on an older page
 
     @property
@@ -75,7 +75,7 @@ class Log:
     def set_draft(self, draft: Sequence[Streamed]) -> None:
         kept, self._draft = self._draft, []
         for piece in (piece for piece in draft if piece.text.strip()):
-            kind = Prose if piece.kind == "text" else Thought
+            kind = Prose if piece.kind == "text" else ThinkingBlock
             block = kept.pop(0) if kept and isinstance(kept[0], kind) else kind(piece.text)
             block.rewrite(piece.text)
             self._draft.append(block)
@@ -89,7 +89,7 @@ class Log:
                 block.running = call_id in running
                 block.changed()
 
-    def running_calls(self) -> list[Call]:
+    def running_calls(self) -> list[CallBlock]:
         return [block for block in self._open_calls.values() if block.running]
 
     def records(self) -> list[str]:
@@ -124,9 +124,9 @@ class Log:
                 blocks += [Prose(part.text)] if part.text.strip() else []
             elif isinstance(part, Thinking):
                 thought = part.text.strip() or part.seconds >= 0.05
-                blocks += [Thought(part.text, part.seconds)] if thought else []
+                blocks += [ThinkingBlock(part.text, part.seconds)] if thought else []
             else:
-                blocks.append(call := Call(part))
+                blocks.append(call := CallBlock(part))
                 if result := self._early_results.pop(part.id, None):
                     call.finish(result)
                 else:

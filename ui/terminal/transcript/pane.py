@@ -7,10 +7,10 @@ from reprise.ui.terminal.canvas import restyled
 from reprise.ui.terminal.rows import Row, head, plain
 from reprise.ui.terminal.transcript.blocks import Block
 from reprise.ui.terminal.transcript.render import RenderOptions
-from reprise.ui.terminal.transcript.viewport import Place, Viewport
+from reprise.ui.terminal.transcript.viewport import RowPosition, Viewport
 from reprise.ui.terminal.widgets.page import WHEEL_ROWS
 
-Point = tuple[Place, int]  # a row, and a character in it
+Point = tuple[RowPosition, int]  # a row, and a character in it
 _MARGIN = re.compile(r"^(  │ |[›↳] |  )")
 
 
@@ -24,7 +24,7 @@ class Pane:
         self.unfolded = False
         self.thinking = False
         self.sought: re.Pattern[str] | None = None
-        self.hit: Place | None = None
+        self.hit: RowPosition | None = None
         self._pressed: Point | None = None
         self._dragged: Point | None = None
 
@@ -60,7 +60,7 @@ class Pane:
                 return viewport.log[place.block]
         return None
 
-    def _marked(self, place: Place, row: Row) -> Row:
+    def _marked(self, place: RowPosition, row: Row) -> Row:
         if self.sought is not None:
             style = "match.current" if place == self.hit else "match"
             for found in self.sought.finditer(plain(row)):
@@ -80,7 +80,7 @@ def _between(viewport: Viewport, first: Point, last: Point) -> str:
         if number >= viewport.log.end:
             break
         for index, row in enumerate([[], *viewport.rows_of(number)], -1):
-            if first[0] <= (place := Place(number, index)) <= last[0]:
+            if first[0] <= (place := RowPosition(number, index)) <= last[0]:
                 text = plain(row)
                 margin = len(text) - len(_MARGIN.sub("", text))
                 start = max(margin, first[1] if place == first[0] else 0)

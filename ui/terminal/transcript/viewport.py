@@ -4,25 +4,25 @@ from typing import NamedTuple
 
 from reprise.ui.terminal.rows import Row
 from reprise.ui.terminal.transcript.blocks import Block
-from reprise.ui.terminal.transcript.log import Log
+from reprise.ui.terminal.transcript.log import BlockLog
 from reprise.ui.terminal.transcript.render import RenderOptions
 
 _LAID_OUT_BLOCKS = 400
 _READ_AHEAD_BLOCKS = 30
 
 
-class Place(NamedTuple):
+class RowPosition(NamedTuple):
     block: int
     row: int  # -1 is the blank row above the block
 
 
 class Viewport:
-    def __init__(self, log: Log, folder: str = "") -> None:
+    def __init__(self, log: BlockLog, folder: str = "") -> None:
         self.log = log
-        self.top: Place | None = None  # None follows the end
+        self.top: RowPosition | None = None  # None follows the end
         self.options = RenderOptions(80, folder=folder)
         self.height = 1
-        self.shown: list[tuple[Place, Row]] = []
+        self.shown: list[tuple[RowPosition, Row]] = []
         self._laid_out: dict[Block, None] = {}  # least recently used first
 
     @property
@@ -30,7 +30,7 @@ class Viewport:
         top = self.shown[0][0].block if self.shown else self.log.first
         return self.log.older is not None and top < self.log.first + _READ_AHEAD_BLOCKS
 
-    def lay_out(self, options: RenderOptions, height: int) -> list[tuple[Place, Row]]:
+    def lay_out(self, options: RenderOptions, height: int) -> list[tuple[RowPosition, Row]]:
         self.options, self.height = options, height
         if self.top is not None:
             self.shown = self._from(self.top, height + 1)
@@ -38,7 +38,7 @@ class Viewport:
                 self.shown.pop()
                 return self.shown
             self.top = None
-        self.shown = self._before(Place(self.log.end, -1), height)
+        self.shown = self._before(RowPosition(self.log.end, -1), height)
         return self.shown
 
     def scroll(self, rows: int) -> None:
@@ -58,7 +58,7 @@ class Viewport:
         if self.shown and block.rows(self.options) != before:
             self.top = self.shown[0][0]
 
-    def reveal(self, place: Place) -> None:
+    def reveal(self, place: RowPosition) -> None:
         above = self._before(place, self.height // 2)
         self.top = above[0][0] if above else place
 
@@ -80,25 +80,25 @@ class Viewport:
         joined = family and family == self.log[number - 1].family
         return (0 if joined and len(self.rows_of(number - 1)) == 1 else -1), rows
 
-    def _from(self, place: Place, count: int) -> list[tuple[Place, Row]]:
-        found: list[tuple[Place, Row]] = []
+    def _from(self, place: RowPosition, count: int) -> list[tuple[RowPosition, Row]]:
+        found: list[tuple[RowPosition, Row]] = []
         for number in range(max(place.block, self.log.first), self.log.end):
             start, rows = self._span(number)
             if number == place.block:
                 start = max(start, min(place.row, len(rows) - 1))
             for row in range(start, min(len(rows), start + count - len(found))):
-                found.append((Place(number, row), rows[row] if row >= 0 else []))
+                found.append((RowPosition(number, row), rows[row] if row >= 0 else []))
             if len(found) >= count:
                 break
         return found
 
-    def _before(self, place: Place, count: int) -> list[tuple[Place, Row]]:
-        found: list[tuple[Place, Row]] = []
+    def _before(self, place: RowPosition, count: int) -> list[tuple[RowPosition, Row]]:
+        found: list[tuple[RowPosition, Row]] = []
         for number in range(min(place.block, self.log.end - 1), self.log.first - 1, -1):
             start, rows = self._span(number)
             end = min(place.row, len(rows)) if number == place.block else len(rows)
             for row in reversed(range(max(start, end - count + len(found)), end)):
-                found.append((Place(number, row), rows[row] if row >= 0 else []))
+                found.append((RowPosition(number, row), rows[row] if row >= 0 else []))
             if len(found) >= count:
                 break
         return found[::-1]

@@ -5,7 +5,7 @@ from itertools import islice
 from pathlib import Path, PurePath
 
 from reprise.actors.permissions.commands import understand
-from reprise.actors.permissions.reach import Reach
+from reprise.actors.permissions.reach import PathTracer
 from reprise.actors.permissions.shell import NotPlain, ShellLine
 from reprise.actors.protocol.content import FileView
 from reprise.actors.tools.seen import view_of
@@ -25,6 +25,8 @@ def printed_files(command: str, folder: Path, home: Path) -> tuple[FileView, ...
                 for words in line.commands
                 if words and PurePath(words[0].text).name in (*_PRINTERS, "cd")
             ]
-            for touch in islice(Reach(folder, home).of(ShellLine(kept, line.reads)), _MAX_FILES):
+            for touch in islice(
+                PathTracer(folder, home).of(ShellLine(kept, line.reads)), _MAX_FILES
+            ):
                 paths.append(touch.path)
     return tuple(view for path in dict.fromkeys(paths) if (view := view_of(path)))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from reprise.actors.protocol.files import FileChange, FileState
 from reprise.actors.protocol.rewind import FileLine
 from reprise.actors.text.cleaning import clean
-from reprise.actors.text.decoding import decode
+from reprise.actors.text.encodings import decode
 from reprise.actors.tools import diffs
 
 _MAX_COMPARED_BYTES = 2 * 1024 * 1024

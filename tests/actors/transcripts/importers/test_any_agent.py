@@ -12,13 +12,13 @@ from hypothesis import strategies as st
 
 from reprise.actors.conversation.context.projection import Projector
 from reprise.actors.protocol.content import Origin
-from reprise.actors.providers import outgoing
+from reprise.actors.providers import prepared_request
 from reprise.actors.providers.quirks import Quirks
 from reprise.actors.providers.request import ModelRequest
 from reprise.actors.providers.thinking import ThinkingChoice
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.store import branches, catalog
-from reprise.actors.transcripts.importers import ledger, source
+from reprise.actors.transcripts.importers import positions, source
 from reprise.ui.session import importing
 from tests.support import other_agents
 from tests.support.importing import Library
@@ -58,9 +58,9 @@ def assert_sendable(library, session):
     origin = Origin(api="chat", base_url="http://127.0.0.1", model="ours")
     waiting, seen = [], []
     for turn in (
-        outgoing.Preparer().prepare(request, origin, ThinkingChoice(), Quirks(), None).turns
+        prepared_request.Preparer().prepare(request, origin, ThinkingChoice(), Quirks(), None).turns
     ):
-        if isinstance(turn, outgoing.UserTurn) and turn.call:
+        if isinstance(turn, prepared_request.UserTurn) and turn.call:
             assert turn.call == waiting.pop(0)
         else:
             assert not waiting
@@ -183,7 +183,7 @@ def test_past_a_limit_nothing_is_imported(tool, tmp_path, monkeypatch):
 
 @each_log
 def test_a_session_larger_than_memory_finds_its_old_records(tool, tmp_path, monkeypatch):
-    monkeypatch.setattr(ledger, "_IN_MEMORY", 3)
+    monkeypatch.setattr(positions, "_IN_MEMORY", 3)
     monkeypatch.setattr(importing, "BATCH_ROWS", 2)
     library = Library()
     assert library.said(library.one(as_file(tool, tmp_path / "log", TURNS))) == branch_of(TURNS)

@@ -20,9 +20,9 @@ from reprise.ui.terminal.conversation import ScreenServices, ScreenSession
 from reprise.ui.terminal.find_bar import search
 from reprise.ui.terminal.rows import plain
 from reprise.ui.terminal.transcript.blocks import Notice
-from reprise.ui.terminal.transcript.log import Log
+from reprise.ui.terminal.transcript.log import BlockLog
 from reprise.ui.terminal.transcript.render import RenderOptions
-from reprise.ui.terminal.transcript.viewport import Place, Viewport
+from reprise.ui.terminal.transcript.viewport import RowPosition, Viewport
 
 
 def chain(bodies):
@@ -47,7 +47,7 @@ TURNS = chain([body for number in range(200) for body in turn(number)])
 
 
 def viewport_of(entries, renderers=None):
-    log = Log(renderers or {})
+    log = BlockLog(renderers or {})
     for entry in entries:
         log.append(entry)
     return Viewport(log, "/work")
@@ -159,7 +159,7 @@ async def test_a_search_pages_back_and_unfolds_its_hit(nursery):
     )
     await conversation.catch_up()
     assert store.read < 200
-    viewport, end = conversation.viewport, Place(conversation.log.end, 0)
+    viewport, end = conversation.viewport, RowPosition(conversation.log.end, 0)
     viewport.lay_out(RenderOptions(13), 5)
     hit = await search(conversation, "HIDDEN 3 words", end, -1)
     assert plain(viewport.rows_of(hit.block)[hit.row]).strip() == "│ hidden 3"

@@ -34,7 +34,7 @@ from reprise.actors.providers.thinking import ThinkingChoice
 
 
 @dataclass(frozen=True)
-class OutgoingFile:
+class EncodedFile:
     name: str
     mime: str
     base64: str
@@ -53,7 +53,7 @@ class UserTurn:
     """The user's message, or with `call` a tool's result. The text is never blank."""
 
     text: str
-    files: tuple[OutgoingFile, ...] = ()
+    files: tuple[EncodedFile, ...] = ()
     call: str | None = None
     failed: bool = False
 
@@ -76,7 +76,7 @@ class AssistantTurn:
 
 
 @dataclass(frozen=True)
-class Outgoing:
+class PreparedRequest:
     origin: Origin
     quirks: Quirks
     system: str
@@ -119,7 +119,7 @@ class Preparer:
         thinking: ThinkingChoice,
         quirks: Quirks,
         allowance: int | None,
-    ) -> Outgoing:
+    ) -> PreparedRequest:
         terms, known = (origin, quirks, set(request.media)), len(self._messages)
         extends = known <= len(request.messages) and all(map(is_, self._messages, request.messages))
         if terms != self._terms or not extends:
@@ -130,7 +130,7 @@ class Preparer:
                 self._turns.append(_said(message, request, quirks, self._ids))
             elif blocks := _blocks(message, message.origin == origin, quirks, self._ids):
                 self._turns.append(AssistantTurn(blocks))
-        return Outgoing(
+        return PreparedRequest(
             origin,
             quirks,
             request.system,
@@ -190,7 +190,7 @@ def _said(
         elif {media.blob, kind_of(media)} & quirks.media:
             texts.append(f"[{media.name} is left out, because the model server refused it.]")
         else:
-            files.append(OutgoingFile(media.name, media.mime, base64.b64encode(data).decode()))
+            files.append(EncodedFile(media.name, media.mime, base64.b64encode(data).decode()))
     text = "\n\n".join(texts) or ", ".join(f"[{file.name}]" for file in files) or "(nothing)"
     if isinstance(message, UserMessage):
         return UserTurn(text, tuple(files))
