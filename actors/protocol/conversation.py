@@ -50,18 +50,11 @@ class Setup(Value):
     folder: str  # a session whose own folder is gone is relinked to this one
     settings: Settings
     environment: bytes = Field(repr=False)  # see `pack_environment`
-    # screen: someone can answer cards. print: job notices start turns. line: they wait for a line.
-    front: Literal["screen", "print", "line"]
-    asks_on_lines: bool = False  # line mode on a terminal
+    capabilities: Capabilities
     connected: bool = True  # False after signing out
     # A saved session keeps its provider, model and sandbox unless the user said otherwise.
     moves_session: bool = False  # they chose this model for this session
     leaves_sandbox: bool = False  # they passed --no-sandbox
-
-    @property
-    def capabilities(self) -> Capabilities:
-        lines = TYPED_LINES if self.asks_on_lines else UNATTENDED
-        return {"screen": INTERACTIVE, "print": ONE_PROMPT, "line": lines}[self.front]
 
 
 class Delegation(Value):

@@ -77,7 +77,7 @@ class Handovers:
         except Refused as refusal:
             if refusal.code == "missing":
                 why = f"{session.id} is no longer in {self._services.home.database}: not saved"
-        if session.users and session.setup.front == "screen" and session.delegation is None:
+        if session.users and session.setup.capabilities.can_view and session.delegation is None:
             with suppress(Refused):
                 for follower in session.followers - session.users:
                     follower.unfollow(session.id, why)

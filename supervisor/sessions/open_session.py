@@ -138,7 +138,10 @@ class OpenSession:
         does take their environment, where an agent's socket may be newer, and their sandbox."""
         environment = unpack_environment(self.setup.environment)
         environment |= unpack_environment(offered.environment)
-        changes = {"front": offered.front, "environment": pack_environment(environment)}
+        changes = {
+            "capabilities": offered.capabilities,
+            "environment": pack_environment(environment),
+        }
         setup = sandbox.with_sandbox(self.setup, offered.settings.sandbox)
         if (setup := setup.model_copy(update=changes)) != self.setup:
             self.setup = setup

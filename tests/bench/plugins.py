@@ -7,6 +7,7 @@ from itertools import pairwise
 import trio
 
 from reprise.actors.conversation.features.plugins.sources import entry_points
+from reprise.actors.protocol.conversation import ONE_PROMPT
 from tests.bench.jobs import spread
 from tests.support.gateway import terminal
 from tests.support.scale import scaled
@@ -51,7 +52,7 @@ async def steps(product, name, settings, tool, actor):
 
     product.model.otherwise = reply
     async with terminal(product) as screen:
-        talk = await screen.open(permissions="auto", front="print")
+        talk = await screen.open(permissions="auto", capabilities=ONE_PROMPT)
         began = time.monotonic()
         await talk.ask("go")
         assert {one["status"] for one in product.entries("tool_result")} == {"ok"}

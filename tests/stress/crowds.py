@@ -5,7 +5,7 @@ import time
 
 import trio
 
-from reprise.actors.protocol.conversation import Prompt
+from reprise.actors.protocol.conversation import ONE_PROMPT, Prompt
 from reprise.actors.protocol.events import StateChanged, Warned
 from tests.stress import checker
 from tests.support.gateway import terminal, until
@@ -33,7 +33,7 @@ async def stream_at_once(product, conversations, supervisors):
     async def one_supervisor(number):
         async with terminal(product) as screen:
             count = conversations // supervisors
-            talks = [await screen.open(front="print") for _ in range(count)]
+            talks = [await screen.open(capabilities=ONE_PROMPT) for _ in range(count)]
             for index, talk in enumerate(talks):
                 await talk.call(Prompt(text=f"msg-s{number}c{index}-1"))
                 acknowledged.add((talk.id, f"msg-s{number}c{index}-1"))

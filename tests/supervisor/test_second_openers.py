@@ -6,7 +6,7 @@ import signal
 import pytest
 import trio
 
-from reprise.actors.protocol.conversation import Prompt
+from reprise.actors.protocol.conversation import UNATTENDED, Prompt
 from reprise.actors.protocol.gateway import Attach, CloseSession, ReadOverview
 from reprise.actors.protocol.rewind import Move, PreviewMove
 from reprise.actors.settings.paths import Home
@@ -37,7 +37,7 @@ async def test_a_card_outlasts_an_open_that_changes_nothing(reprise, model):
         await screen.client.call(CloseSession(session=talk.id))
         before = reprise.entries()
         for joined in (False, True):
-            script = await screen.open("existing", talk.id, front="line")
+            script = await screen.open("existing", talk.id, capabilities=UNATTENDED)
             await script.call(PreviewMove(move=Move(to="undo")))
             assert not script.state.cards
             if not joined:

@@ -7,7 +7,7 @@ from unittest.mock import patch
 
 import trio
 
-from reprise.actors.protocol.conversation import Prompt, Setup
+from reprise.actors.protocol.conversation import INTERACTIVE, Prompt, Setup
 from reprise.actors.protocol.events import TurnEnded
 from reprise.actors.protocol.gateway import Attach, Closed, Open
 from reprise.actors.protocol.job import pack_environment
@@ -78,12 +78,14 @@ class Terminal:
         self.seen = []
         self.views = {}
 
-    def setup(self, front="screen", folder=None, env=None, **flags):
+    def setup(self, capabilities=INTERACTIVE, folder=None, env=None, **flags):
         product = self.product
         folder, environment = Path(folder or product.folder), product.environment | (env or {})
         settings = loader.load(Home(product.home), folder, environment, flags).settings
         packed = pack_environment(environment)
-        return Setup(folder=str(folder), settings=settings, environment=packed, front=front)
+        return Setup(
+            folder=str(folder), settings=settings, environment=packed, capabilities=capabilities
+        )
 
     async def open(self, how="new", reference="", fork_tip=None, **setup):
         request = Open(

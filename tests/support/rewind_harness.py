@@ -15,7 +15,7 @@ from reprise.actors.conversation.publisher import Publisher
 from reprise.actors.conversation.services import Services
 from reprise.actors.conversation.turn.scheduler import TurnScheduler
 from reprise.actors.protocol.content import AssistantMessage, Text, UserMessage, new_key
-from reprise.actors.protocol.conversation import Setup
+from reprise.actors.protocol.conversation import INTERACTIVE, Setup
 from reprise.actors.protocol.events import Warned
 from reprise.actors.protocol.files import FileChange
 from reprise.actors.protocol.job import JobInfo, pack_environment
@@ -85,7 +85,9 @@ class RewindHarness:
         publisher = Publisher(self, session, mask := Mask())
         journal = Journal(self, publisher, SessionInfo(session, folder, 0, 0), LEASE, mask)
         environment = pack_environment({"HOME": str(self.root)})
-        setup = Setup(folder=folder, settings=Settings(), environment=environment, front="screen")
+        setup = Setup(
+            folder=folder, settings=Settings(), environment=environment, capabilities=INTERACTIVE
+        )
         inbox = Inbox(journal, publisher)
         async with trio.open_nursery() as nursery:
             nursery.start_soon(journal.run)

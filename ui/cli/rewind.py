@@ -8,6 +8,7 @@ from functools import partial
 
 import trio
 
+from reprise.actors.protocol.conversation import UNATTENDED
 from reprise.actors.protocol.previews import UNSETTLED, PreviewSaved
 from reprise.actors.protocol.rewind import MakeMove, Move, Preview, PreviewMove, ReadTree, Tree
 from reprise.actors.runtime.errors import Refused
@@ -81,7 +82,7 @@ def _move(home: Home, given: argparse.Namespace, move: Move) -> int:
     agreed = None
     if given.dry_run or is_settled:
         command = PreviewMove(move=move, diffs=given.dry_run)
-        request = PreviewSaved(session=info.id, setup=startup.setup("line"), command=command)
+        request = PreviewSaved(session=info.id, setup=startup.setup(UNATTENDED), command=command)
         agreed = call_supervisor(home, request)
         if not os.path.isdir(info.folder):
             say(f"{info.folder} is gone, so the files are compared with those in {folder}")

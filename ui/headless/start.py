@@ -1,13 +1,21 @@
 """What print mode, line mode and `--detach` share: opening the session, signals, and leaving."""
 
 import signal
+import sys
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 
 import trio
 
-from reprise.actors.protocol.conversation import Interrupt, Prompt
+from reprise.actors.protocol.conversation import (
+    INTERACTIVE,
+    ONE_PROMPT,
+    TYPED_LINES,
+    UNATTENDED,
+    Interrupt,
+    Prompt,
+)
 from reprise.actors.protocol.slash_commands import RunSlashCommand
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
@@ -76,7 +84,7 @@ async def _with_own_model(work: Work, follower: Follower) -> int:
 
 async def _attend(startup: Startup, launched: Launched, work: Work) -> int:
     options, settings = startup.options, _settings(startup)
-    is_typed = settings.setup().asks_on_lines  # so the first ctrl+c only stops the turn
+    is_typed = settings.capabilities == TYPED_LINES  # so the first ctrl+c only stops the turn
     way_back = partial(_way_back_if_unlisted, startup)
     reporter = JsonReporter(way_back) if options.json else TextReporter(way_back)
     follower = Follower(reporter, startup.settings.database_wait_s)
@@ -166,8 +174,11 @@ def heeded_signals() -> list[signal.Signals]:
 def _settings(startup: Startup) -> SessionSettings:
     options = startup.options
     assert options.front != "rpc"
-    # A detached conversation keeps its cards for whoever attaches.
-    return SessionSettings(startup, front="screen" if options.detach else options.front or "line")
+    if options.detach:  # it keeps its cards for whoever attaches
+        return SessionSettings(startup, capabilities=INTERACTIVE)
+    if options.front == "print":
+        return SessionSettings(startup, capabilities=ONE_PROMPT)
+    return SessionSettings(startup, capabilities=TYPED_LINES if sys.stdin.isatty() else UNATTENDED)
 
 
 async def _detach(prompt: Prompt, command: RunSlashCommand | None, follower: Follower) -> int:

@@ -1,9 +1,8 @@
 """The settings of one session: its own folder's, the flags, and what was chosen for it alone."""
 
-import sys
-from typing import Any, Literal
+from typing import Any
 
-from reprise.actors.protocol.conversation import Setup
+from reprise.actors.protocol.conversation import INTERACTIVE, Capabilities, Setup
 from reprise.actors.settings.schema import Mode, Settings
 from reprise.ui.session.startup import Startup
 
@@ -16,14 +15,14 @@ class SessionSettings:
         self,
         base: Startup,
         folder: str | None = None,
-        front: Literal["screen", "print", "line"] = "screen",
+        capabilities: Capabilities = INTERACTIVE,
     ) -> None:
         """`base` is what the front end started with. Raises `Refused` if the settings are wrong."""
         self.base = base
         self.folder = folder or base.options.folder
         self.choices: dict[str, Any] = {}
         self.mode: Mode | None = None  # the last that the session had while it was owned here
-        self._front = front
+        self.capabilities = capabilities
         self.read_folder()
 
     def read_folder(self) -> None:
@@ -36,7 +35,7 @@ class SessionSettings:
 
     def for_another(self, folder: str | None = None) -> "SessionSettings":
         """For a session that is opened from this one. It keeps the choices, but not the mode."""
-        other = SessionSettings(self.base, folder, self._front)
+        other = SessionSettings(self.base, folder, self.capabilities)
         other.choices = dict(self.choices)
         return other
 
@@ -52,9 +51,8 @@ class SessionSettings:
 
     def setup(self, *, moves: bool = False) -> Setup:
         """With `moves`, a saved session gives up its own provider and model for these."""
-        setup = self.startup.setup(self._front, moves=moves)
+        setup = self.startup.setup(self.capabilities, moves=moves)
         update = {"settings": self.values, "connected": not self.base.signed_out}
-        update["asks_on_lines"] = self._front == "line" and sys.stdin.isatty()
         return setup.model_copy(update=update)
 
     def known_models(self) -> list[str]:

@@ -5,9 +5,9 @@ import sys
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from reprise.actors.protocol.conversation import Setup
+from reprise.actors.protocol.conversation import Capabilities, Setup
 from reprise.actors.protocol.gateway import Attach
 from reprise.actors.protocol.job import pack_environment
 from reprise.actors.settings import endpoint, loader
@@ -58,12 +58,12 @@ class Startup:
         """Forks, so call it before trio or any thread starts."""
         return launch.launch(self.home, self.supervisor_options)
 
-    def setup(self, front: Literal["screen", "print", "line"], *, moves: bool = False) -> Setup:
+    def setup(self, capabilities: Capabilities, *, moves: bool = False) -> Setup:
         return Setup(
             folder=self.options.folder,
             settings=self.settings,
             environment=pack_environment(os.environ),
-            front=front,
+            capabilities=capabilities,
             moves_session=moves,
             leaves_sandbox=self.flags.get("sandbox") == {"enabled": False},
         )

@@ -3,6 +3,7 @@ from collections import Counter
 from reprise.actors.conversation.conversation import Conversation
 from reprise.actors.protocol.command import Command
 from reprise.actors.protocol.conversation import (
+    INTERACTIVE,
     Amend,
     BootConversation,
     Delegation,
@@ -21,7 +22,10 @@ from reprise.actors.settings.schema import Settings
 def test_each_command_has_one_handler_and_building_does_no_io(tmp_path):
     folder = str(tmp_path)
     setup = Setup(
-        folder=folder, settings=Settings(), environment=pack_environment({}), front="screen"
+        folder=folder,
+        settings=Settings(),
+        environment=pack_environment({}),
+        capabilities=INTERACTIVE,
     )
     boot = BootConversation(
         home=folder,

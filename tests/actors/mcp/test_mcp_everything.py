@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from reprise.actors.protocol.conversation import Interrupt, Prompt
+from reprise.actors.protocol.conversation import ONE_PROMPT, Interrupt, Prompt
 from reprise.actors.protocol.events import Warned
 from tests.support.gateway import terminal, until
 from tests.support.manual import examples
@@ -81,7 +81,7 @@ async def test_an_http_server_that_comes_back_is_found_again(reprise, model):
     async with terminal(reprise) as screen:
         with over_http(reprise) as port:
             reprise.configure(f"mcp_servers.far.url = 'http://127.0.0.1:{port}/mcp'")
-            talk = await screen.open(permissions="auto", front="print")
+            talk = await screen.open(permissions="auto", capabilities=ONE_PROMPT)
             model.say(call("mcp__far__trigger-long-running-operation", duration=600))
             await talk.call(Prompt(text="wait"))
             await until(lambda: talk.state.calls)

@@ -8,6 +8,7 @@ import pytest
 from reprise.actors.protocol.content import UserMessage
 from reprise.actors.protocol.context import Compact, MeasureWindow
 from reprise.actors.protocol.conversation import (
+    ONE_PROMPT,
     AnswerCard,
     Interrupt,
     Prompt,
@@ -190,7 +191,7 @@ async def test_a_deep_plan_changes_nothing_but_its_own_file(reprise, model):
 
         await talk.call(RunSlashCommand(line="/deep-plan resumed"))
         await talk.card()
-        talk = await reopened(screen, talk, front="print")
+        talk = await reopened(screen, talk, capabilities=ONE_PROMPT)
         assert "No skills" in await run(talk, "/skills")  # which leaves the card on record
         talk = await reopened(screen, talk)
         card = await talk.card()

@@ -4,7 +4,7 @@ from contextlib import closing
 
 import trustme
 
-from reprise.actors.protocol.conversation import Amend, Interrupt, Prompt
+from reprise.actors.protocol.conversation import ONE_PROMPT, Amend, Interrupt, Prompt
 from reprise.actors.protocol.events import Warned
 from reprise.actors.protocol.gateway import CloseSession
 from reprise.actors.protocol.store import Amendment
@@ -26,7 +26,7 @@ async def test_titles_come_after_the_first_turn(reprise, model):
 
         for message, setup in [
             ("hi there", {}),
-            ("asked from a script", {"front": "print"}),
+            ("asked from a script", {"capabilities": ONE_PROMPT}),
             ("titles are off", {"auto_title": False}),
         ]:
             talk = await here.open(**setup)
@@ -75,7 +75,7 @@ async def test_stored_titles_are_repaired_without_moving_the_session(reprise, mo
             ("explain tail recursion", "explain tail rec"),
             ("write 1500 words on Rome", "150"),
         ]:
-            talk = await here.open(front="print")
+            talk = await here.open(capabilities=ONE_PROMPT)
             await talk.ask(message)
             await talk.call(Amend(amendment=Amendment(title=stored)))
             await here.client.call(CloseSession(session=talk.id))
