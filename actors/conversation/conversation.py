@@ -28,7 +28,7 @@ from reprise.actors.protocol.conversation import (
     HoldNotices,
     Interrupt,
     Reconfigure,
-    Wind,
+    Shutdown,
     Withdrawn,
 )
 from reprise.actors.protocol.events import StateChanged
@@ -83,7 +83,7 @@ class Conversation:
         )
         self._handlers: dict[type[Message], Handler] = {
             AwaitReady: lambda _: None,
-            Wind: self._shut_down,
+            Shutdown: self._shut_down,
             Interrupt: self._interrupt,
             Reconfigure: self._reconfigure,
             Amend: self._amend,
@@ -157,7 +157,7 @@ class Conversation:
         self._scheduler.start_turn_if_due()
         return Withdrawn(prompts=prompts)
 
-    async def _shut_down(self, command: Wind) -> None:
+    async def _shut_down(self, command: Shutdown) -> None:
         services, scheduler = self.services, self._scheduler
         if scheduler.closing is None:
             scheduler.send(state.ShutdownRequested(command.why))

@@ -79,7 +79,7 @@ class AwaitReady(Message, Returns[Done]):
     """Answered once the session is loaded and repaired, and its events are published."""
 
 
-class Wind(Message, Returns[Done]):
+class Shutdown(Message, Returns[Done]):
     """Stop the turn and the jobs and save: the process is about to be ended."""
 
     why: str
@@ -175,20 +175,20 @@ class HoldNotices(Command, Returns[Done]):
 # Between a subagent and its parent.
 
 
-class Report(Message):
+class TaskReport(Message):
     outcome: Literal["done", "interrupted", "failed"]
     text: str
 
 
-class RunTask(Message, Returns[Report]):
+class RunTask(Message, Returns[TaskReport]):
     description: str
 
 
-class Tell(Message, Returns[Done]):
+class SteerSubagent(Message, Returns[Done]):
     text: str
 
 
-class Stepped(Message, Returns[Done]):
+class StepFinished(Message, Returns[Done]):
     session: str
     line: str = ""
     spent: Totals = Totals()
@@ -200,13 +200,13 @@ class JobsChanged(Message, Returns[Done]):
     running: tuple[JobInfo, ...]
 
 
-class Ruling(Message):
+class Decision(Message):
     refusal: str | None = None
     answers: tuple[str, ...] = ()
     unattended: bool = False  # only `auto` let it run: no card or rule of the user's did
 
 
-class Consult(Message, Returns[Ruling]):
+class RequestDecision(Message, Returns[Decision]):
     """The parent's mode, rules and user decide for a subagent."""
 
     session: str

@@ -15,7 +15,7 @@ from reprise.actors.protocol.conversation import (
     Interrupt,
     Reconfigure,
     Setup,
-    Wind,
+    Shutdown,
 )
 from reprise.actors.protocol.events import State, Warned
 from reprise.actors.protocol.gateway import Closed, Follow
@@ -159,7 +159,7 @@ class OpenSession:
         if child := services.tree.children.get(self.address):
             child.dismissed = True
             with suppress(Refused), trio.move_on_after(_STOP_WITHIN_S + finish_step_s):
-                request = Wind(why=why, finish_step_s=finish_step_s)
+                request = Shutdown(why=why, finish_step_s=finish_step_s)
                 await services.mailbox.call(self.address, request, urgent=True)
         return await self.abandon()
 

@@ -80,10 +80,10 @@ class DialogueFeature(Feature):
 
     async def _question(self, arguments: QuestionArguments, context: CallContext) -> PreparedCall:
         async def run() -> ToolOutput:
-            ruling = await self._approvals.ask(arguments.questions, Asker(call=context.call))
-            if ruling.refusal is not None:
-                return ToolOutput(ruling.refusal, failed=True)
-            pairs = zip(arguments.questions, ruling.answers, strict=True)
+            decision = await self._approvals.ask(arguments.questions, Asker(call=context.call))
+            if decision.refusal is not None:
+                return ToolOutput(decision.refusal, failed=True)
+            pairs = zip(arguments.questions, decision.answers, strict=True)
             return ToolOutput("\n".join(f"{one.question}\n→ {answer}" for one, answer in pairs))
 
         return PreparedCall(Action(tool="question"), run)

@@ -128,8 +128,8 @@ class Routing(Feature):
             f"Send all of it to {_describe(new)}?"
         )
         question = Question(question=text, options=(_STAY, _MOVE))
-        ruling = await self._approvals.ask((question,), Asker())
-        if ruling.answers == (_MOVE,) and self._route == old:
+        decision = await self._approvals.ask((question,), Asker())
+        if decision.answers == (_MOVE,) and self._route == old:
             self._save(new)
             self._take(self._offered)
             self._connection.announce()

@@ -13,7 +13,13 @@ from reprise.actors.conversation.turn import recovery
 from reprise.actors.permissions.policy import PathScope, PolicyDecision, judge
 from reprise.actors.protocol.actions import Action, Card, Question
 from reprise.actors.protocol.content import new_key
-from reprise.actors.protocol.conversation import AnswerCard, Consult, RevokeRule, Ruling, SetMode
+from reprise.actors.protocol.conversation import (
+    AnswerCard,
+    Decision,
+    RequestDecision,
+    RevokeRule,
+    SetMode,
+)
 from reprise.actors.protocol.events import Undone
 from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
@@ -49,7 +55,7 @@ class _WaitingCard:
     card: Card
     asker: Asker
     settled: trio.Event = field(default_factory=trio.Event)
-    ruling: Ruling | None = None
+    decision: Decision | None = None
 
 
 class Approvals(Feature):
@@ -77,27 +83,27 @@ class Approvals(Feature):
         verdict = self._judge(action, Asker())
         return verdict.decision == "allow" and not self._refusal(action)
 
-    async def authorize(self, action: Action, asker: Asker) -> Ruling:
+    async def authorize(self, action: Action, asker: Asker) -> Decision:
         if action.kind == "none":
-            return Ruling()
+            return Decision()
         if refusal := self._refusal(action):
-            return Ruling(refusal=refusal)
+            return Decision(refusal=refusal)
         if self._services.delegation is not None:
-            return await self._consult(action=action)
+            return await self._ask_parent(action=action)
         verdict = self._judge(action, asker)
         restored = asker.call is not None and asker.call == self.restored
         if verdict.decision == "deny" or (verdict.decision == "allow" and not restored):
-            return self._ruling(action, verdict)
+            return self._decision(action, verdict)
         if not self._services.capabilities.shows_cards:
             return self._nobody_to_ask(action, verdict)
         card = Card(id=new_key(), action=action, reason=verdict.reason, rules=verdict.rules)
         return await self._show(card, asker)
 
-    async def ask(self, questions: tuple[Question, ...], asker: Asker) -> Ruling:
+    async def ask(self, questions: tuple[Question, ...], asker: Asker) -> Decision:
         if self._services.delegation is not None:
-            return await self._consult(questions=questions)
+            return await self._ask_parent(questions=questions)
         if not self._services.capabilities.shows_cards:
-            return Ruling(refusal=_NOBODY)
+            return Decision(refusal=_NOBODY)
         return await self._show(Card(id=new_key(), questions=questions), asker)
 
     def _refusal(self, action: Action) -> str | None:
@@ -120,12 +126,14 @@ class Approvals(Feature):
             action, mode, (*services.settings.allow, *services.publisher.state.rules), scope
         )
 
-    async def _consult(
+    async def _ask_parent(
         self, action: Action | None = None, questions: tuple[Question, ...] = ()
-    ) -> Ruling:
+    ) -> Decision:
         delegation = self._services.delegation
         assert delegation is not None
-        consult = Consult(session=self._services.session, action=action, questions=questions)
+        consult = RequestDecision(
+            session=self._services.session, action=action, questions=questions
+        )
         return await self._services.mailbox.call(addresses.conversation(delegation.parent), consult)
 
     def _note_unapproved(self, action: Action) -> None:
@@ -136,7 +144,7 @@ class Approvals(Feature):
         if is_new and state.mode != "read-only":
             self._services.publisher.update(undone=(*state.undone, undone))
 
-    def _nobody_to_ask(self, action: Action, verdict: PolicyDecision) -> Ruling:
+    def _nobody_to_ask(self, action: Action, verdict: PolicyDecision) -> Decision:
         self._note_unapproved(action)
         flags = (
             " ".join(f"--allow {shlex.quote(rule)}" for rule in verdict.rules)
@@ -146,12 +154,12 @@ class Approvals(Feature):
             f"not run, for want of approval: {action.tool} {one_line(action.subject, 100)} "
             f"({verdict.reason}; {flags} would allow it)"
         )
-        return Ruling(
+        return Decision(
             refusal=f"Not run: it needs approval ({verdict.reason}), and there is no terminal to "
             "ask on. Go on without it, and tell the user what is left to do."
         )
 
-    async def _show(self, card: Card, asker: Asker) -> Ruling:
+    async def _show(self, card: Card, asker: Asker) -> Decision:
         restored = asker.call is not None and asker.call == self.restored
         if restored:
             self.restored = None
@@ -159,8 +167,8 @@ class Approvals(Feature):
         waiting = _WaitingCard(card.model_copy(update={"call": asker.call, **marks}), asker)
         with self._shown(waiting):
             await waiting.settled.wait()
-        assert waiting.ruling is not None
-        return waiting.ruling
+        assert waiting.decision is not None
+        return waiting.decision
 
     @contextmanager
     def _shown(self, waiting: _WaitingCard) -> Iterator[None]:
@@ -183,8 +191,8 @@ class Approvals(Feature):
             asking = next((one.asker.call for one in waiting if one.asker.call), None)
             services.journal.put(recovery.TURN, recovery.Turn(asking=asking))
 
-    def _settle(self, waiting: _WaitingCard, ruling: Ruling) -> None:
-        waiting.ruling = ruling
+    def _settle(self, waiting: _WaitingCard, decision: Decision) -> None:
+        waiting.decision = decision
         waiting.settled.set()
         del self._waiting[waiting.card.id]
         self._publish()
@@ -197,11 +205,11 @@ class Approvals(Feature):
             if answer.unattended and waiting.card.action is not None:
                 self._note_unapproved(waiting.card.action)
             why = f" They said: {answer.reason}" if answer.reason.strip() else ""
-            self._settle(waiting, Ruling(refusal=f"The user rejected this call.{why}"))
+            self._settle(waiting, Decision(refusal=f"The user rejected this call.{why}"))
             return
         if len(answer.answers) != len(waiting.card.questions):
             raise Refused("invalid", f"the card needs {len(waiting.card.questions)} answers")
-        self._settle(waiting, Ruling(answers=answer.answers))
+        self._settle(waiting, Decision(answers=answer.answers))
         if answer.choice == "session":
             self._keep_rules([*self._services.publisher.state.rules, *waiting.card.rules])
 
@@ -226,10 +234,10 @@ class Approvals(Feature):
             if waiting.card.action is not None:
                 verdict = self._judge(waiting.card.action, waiting.asker)
                 if verdict.decision != "ask":
-                    self._settle(waiting, self._ruling(waiting.card.action, verdict))
+                    self._settle(waiting, self._decision(waiting.card.action, verdict))
 
-    def _ruling(self, action: Action, verdict: PolicyDecision) -> Ruling:
+    def _decision(self, action: Action, verdict: PolicyDecision) -> Decision:
         if verdict.decision == "deny":
-            return Ruling(refusal=f"Not run: {verdict.reason}.")
+            return Decision(refusal=f"Not run: {verdict.reason}.")
         is_auto = self._services.publisher.state.mode == "auto"
-        return Ruling(unattended=is_auto and self._verdict(action, "manual").decision != "allow")
+        return Decision(unattended=is_auto and self._verdict(action, "manual").decision != "allow")

@@ -19,7 +19,7 @@ from reprise.actors.conversation.turn.masked_arguments import refuse_masks, with
 from reprise.actors.conversation.turn.mounts import Mounts, spilled_path
 from reprise.actors.protocol.actions import Action
 from reprise.actors.protocol.content import AssistantMessage, Status, ToolCall, ToolResult, blob_key
-from reprise.actors.protocol.conversation import Ruling
+from reprise.actors.protocol.conversation import Decision
 from reprise.actors.protocol.files import FileChange
 from reprise.actors.runtime import installation
 from reprise.actors.runtime.errors import Refused, first_cause
@@ -108,13 +108,13 @@ class ToolRunner:
             is_allowed = not files and self._approvals.lets_read(prepared.action)
             if not is_saved:
                 await self._services.journal.saved()
-            ruling = await self._ruling(call, prepared.action, is_allowed)
-            if ruling.refusal is not None:
-                self._finish(call, "denied", ToolOutput(ruling.refusal), 0.0)
+            decision = await self._decision(call, prepared.action, is_allowed)
+            if decision.refusal is not None:
+                self._finish(call, "denied", ToolOutput(decision.refusal), 0.0)
                 return
             if files:
                 await self._services.current_mask(also=files)
-                if prepared.action.kind != "write" and not ruling.unattended:
+                if prepared.action.kind != "write" and not decision.unattended:
                     self._services.shown_secrets[call.id] = values_in(files)
             began, ran = trio.current_time(), prepared.action
             output = await self._execute(call, prepared)
@@ -128,13 +128,13 @@ class ToolRunner:
             for feature in self._services.features:
                 await feature.after_tool(call, ran, result)
 
-    async def _ruling(self, call: ToolCall, action: Action, is_allowed: bool) -> Ruling:
+    async def _decision(self, call: ToolCall, action: Action, is_allowed: bool) -> Decision:
         """Features go first, so that the user is never asked about a call that would be blocked."""
         for feature in self._services.features:
             if (blocked := await feature.before_tool(call, action)) is not None:
-                return Ruling(refusal=blocked)
+                return Decision(refusal=blocked)
         if is_allowed:
-            return Ruling()
+            return Decision()
         return await self._approvals.authorize(action, Asker(call=call.id))
 
     async def _prepare(self, call: ToolCall) -> PreparedCall:

@@ -10,7 +10,14 @@ from reprise.actors.conversation.services import Services
 from reprise.actors.conversation.turn import state
 from reprise.actors.conversation.turn.scheduler import TurnScheduler
 from reprise.actors.protocol.content import AssistantMessage, UserMessage
-from reprise.actors.protocol.conversation import Delegation, Prompt, Report, RunTask, Stepped, Tell
+from reprise.actors.protocol.conversation import (
+    Delegation,
+    Prompt,
+    RunTask,
+    SteerSubagent,
+    StepFinished,
+    TaskReport,
+)
 from reprise.actors.protocol.entries import Note
 from reprise.actors.protocol.store import Amendment, spending_in
 from reprise.actors.runtime import addresses
@@ -35,7 +42,7 @@ class SubagentFeature(Feature):
         self._begun = trio.Event()
 
     def handlers(self) -> Handlers:
-        return {RunTask: self._run, Tell: self._tell}
+        return {RunTask: self._run, SteerSubagent: self._tell}
 
     async def answered(self, answer: AssistantMessage) -> None:
         await self._report_step(answer)
@@ -52,10 +59,10 @@ class SubagentFeature(Feature):
         line = "\n".join(filter(None, lines)) if answer and answer.calls else ""
         model = next(iter(spending_in(journal.slots)), "")  # a subagent has only one
         with suppress(Refused):
-            stepped = Stepped(session=journal.info.id, line=line, spent=spent, model=model)
+            stepped = StepFinished(session=journal.info.id, line=line, spent=spent, model=model)
             await self._services.mailbox.cast(self._parent, stepped)
 
-    async def _run(self, task: RunTask) -> Report:
+    async def _run(self, task: RunTask) -> TaskReport:
         services = self._services
         self._begun.set()
         if services.turn_lock.closing is None:
@@ -65,13 +72,15 @@ class SubagentFeature(Feature):
             await services.turn_lock.until_free()
         ended = services.publisher.state.last_turn
         if ended is None:
-            return Report(outcome="interrupted", text="The subagent was stopped before it began.")
+            return TaskReport(
+                outcome="interrupted", text="The subagent was stopped before it began."
+            )
         text = ended.text or f"The subagent did not finish: {ended.reason or ended.outcome}"
         if any(undone.kind == "cut_off" for undone in ended.undone):
             text = f"{_CUT_OFF}\n\n{text}\n[cut off]"  # a folded report shows only its start
-        return Report(outcome=ended.outcome, text=text)
+        return TaskReport(outcome=ended.outcome, text=text)
 
-    async def _tell(self, tell: Tell) -> None:
+    async def _tell(self, tell: SteerSubagent) -> None:
         services = self._services
         await self._begun.wait()
         if services.turn_lock.holder is None or services.turn_lock.closing is not None:

@@ -16,16 +16,16 @@ from reprise.actors.conversation.turn import recovery
 from reprise.actors.conversation.turn.approvals import Approvals, Asker
 from reprise.actors.protocol import plugins, sessions
 from reprise.actors.protocol.conversation import (
-    Consult,
+    Decision,
     Delegation,
     JobsChanged,
     MoveToBackground,
-    Report,
-    Ruling,
+    RequestDecision,
     RunTask,
-    Stepped,
-    Tell,
-    Wind,
+    Shutdown,
+    SteerSubagent,
+    StepFinished,
+    TaskReport,
 )
 from reprise.actors.protocol.events import OutputGrew
 from reprise.actors.protocol.supervisor import MendRecord, SpawnSubagent
@@ -72,7 +72,11 @@ class Subagents:
         self._running: dict[str, _RunningSubagent] = {}
 
     def handlers(self) -> Handlers:
-        return {Stepped: self._stepped, Consult: self._consult, JobsChanged: self._jobs_changed}
+        return {
+            StepFinished: self._stepped,
+            RequestDecision: self._consult,
+            JobsChanged: self._jobs_changed,
+        }
 
     async def opened(self) -> None:
         saved = self._services.journal.get(_SLOT, _SavedSubagents)
@@ -112,7 +116,7 @@ class Subagents:
         if subagent is None:
             raise Refused("invalid", f"{job.info.id} has ended")
         await subagent.spawned.wait()
-        await self._services.mailbox.call(subagent.address, Tell(text=text))
+        await self._services.mailbox.call(subagent.address, SteerSubagent(text=text))
 
     async def move_to_background(self) -> bool:
         moved = False
@@ -127,7 +131,7 @@ class Subagents:
             for subagent in self._running.values():
                 nursery.start_soon(self._shut_down, subagent)
 
-    async def _run_task(self, subagent: _RunningSubagent, description: str) -> Report:
+    async def _run_task(self, subagent: _RunningSubagent, description: str) -> TaskReport:
         services = self._services
         base = "explore" if subagent.agent.read_only else "general-purpose"
         delegation = Delegation(
@@ -142,7 +146,7 @@ class Subagents:
             return await services.mailbox.call(subagent.address, RunTask(description=description))
         except Refused as refusal:
             await self._repair(subagent.session)
-            return Report(outcome="failed", text=f"The subagent failed: {refusal.text}")
+            return TaskReport(outcome="failed", text=f"The subagent failed: {refusal.text}")
         finally:
             subagent.spawned.set()
             await self._shut_down(subagent)
@@ -166,7 +170,7 @@ class Subagents:
         with suppress(Refused), trio.move_on_after(_SHUTDOWN_WITHIN_S, shield=True):
             await subagent.spawned.wait()
             await self._services.mailbox.call(
-                subagent.address, Wind(why="its task ended"), urgent=True
+                subagent.address, Shutdown(why="its task ended"), urgent=True
             )
 
     async def _await_end(
@@ -178,7 +182,7 @@ class Subagents:
         text = head_and_tail(report.text, _MAX_REPORT_CHARS, "its log has all of the report")
         self._table.finish(job, ok=done, how="finished" if done else "failed", output=text)
 
-    def _stepped(self, step: Stepped) -> None:
+    def _stepped(self, step: StepFinished) -> None:
         if step.spent.requests:
             self._services.journal.spend(step.spent, step.model)
         subagent = self._running.get(step.session)
@@ -196,10 +200,10 @@ class Subagents:
         if change.session in self._running:
             self._table.show_subagents(change.session, change.running)
 
-    async def _consult(self, consult: Consult) -> Ruling:
+    async def _consult(self, consult: RequestDecision) -> Decision:
         subagent = self._running.get(consult.session)
         if subagent is None:
-            return Ruling(refusal="Not run: the task has ended.")
+            return Decision(refusal="Not run: the task has ended.")
         job = subagent.job
         asker = Asker(
             name=f"{job.info.id} {subagent.agent.name}" if job else subagent.agent.name,
