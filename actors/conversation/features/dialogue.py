@@ -7,7 +7,7 @@ from pydantic import Field
 from reprise.actors.conversation.feature import Feature
 from reprise.actors.conversation.prompt.history import current_todos
 from reprise.actors.conversation.services import Services
-from reprise.actors.conversation.turn.approvals import Approvals, Asker
+from reprise.actors.conversation.turn.approvals import Approvals, CardOrigin
 from reprise.actors.protocol.actions import Action, Question
 from reprise.actors.protocol.entries import Todo, TodoList
 from reprise.actors.tools.base import Arguments, CallContext, PreparedCall, Tool, ToolOutput
@@ -80,7 +80,7 @@ class DialogueFeature(Feature):
 
     async def _question(self, arguments: QuestionArguments, context: CallContext) -> PreparedCall:
         async def run() -> ToolOutput:
-            decision = await self._approvals.ask(arguments.questions, Asker(call=context.call))
+            decision = await self._approvals.ask(arguments.questions, CardOrigin(call=context.call))
             if decision.refusal is not None:
                 return ToolOutput(decision.refusal, failed=True)
             pairs = zip(arguments.questions, decision.answers, strict=True)

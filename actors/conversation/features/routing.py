@@ -6,7 +6,7 @@ from contextlib import suppress
 from reprise.actors.conversation.feature import Feature
 from reprise.actors.conversation.model_connection import ModelConnection
 from reprise.actors.conversation.services import Services
-from reprise.actors.conversation.turn.approvals import Approvals, Asker
+from reprise.actors.conversation.turn.approvals import Approvals, CardOrigin
 from reprise.actors.protocol.actions import Question
 from reprise.actors.protocol.content import AssistantMessage
 from reprise.actors.protocol.conversation import Setup
@@ -128,7 +128,7 @@ class Routing(Feature):
             f"Send all of it to {_describe(new)}?"
         )
         question = Question(question=text, options=(_STAY, _MOVE))
-        decision = await self._approvals.ask((question,), Asker())
+        decision = await self._approvals.ask((question,), CardOrigin())
         if decision.answers == (_MOVE,) and self._route == old:
             self._save(new)
             self._take(self._offered)

@@ -38,7 +38,7 @@ class _Rules(Value):
 
 
 @dataclass(frozen=True)
-class Asker:
+class CardOrigin:
     """Where a card comes from: one of this conversation's calls, or a subagent."""
 
     call: str | None = None
@@ -53,7 +53,7 @@ class Asker:
 @dataclass
 class _WaitingCard:
     card: Card
-    asker: Asker
+    origin: CardOrigin
     settled: trio.Event = field(default_factory=trio.Event)
     decision: Decision | None = None
 
@@ -80,38 +80,38 @@ class Approvals(Feature):
         services = self._services
         if action.kind != "read" or services.delegation is not None or self.restored is not None:
             return False
-        verdict = self._judge(action, Asker())
+        verdict = self._judge(action, CardOrigin())
         return verdict.decision == "allow" and not self._refusal(action)
 
-    async def authorize(self, action: Action, asker: Asker) -> Decision:
+    async def authorize(self, action: Action, origin: CardOrigin) -> Decision:
         if action.kind == "none":
             return Decision()
         if refusal := self._refusal(action):
             return Decision(refusal=refusal)
         if self._services.delegation is not None:
             return await self._ask_parent(action=action)
-        verdict = self._judge(action, asker)
-        restored = asker.call is not None and asker.call == self.restored
+        verdict = self._judge(action, origin)
+        restored = origin.call is not None and origin.call == self.restored
         if verdict.decision == "deny" or (verdict.decision == "allow" and not restored):
             return self._decision(action, verdict)
         if not self._services.capabilities.shows_cards:
             return self._nobody_to_ask(action, verdict)
         card = Card(id=new_key(), action=action, reason=verdict.reason, rules=verdict.rules)
-        return await self._show(card, asker)
+        return await self._show(card, origin)
 
-    async def ask(self, questions: tuple[Question, ...], asker: Asker) -> Decision:
+    async def ask(self, questions: tuple[Question, ...], origin: CardOrigin) -> Decision:
         if self._services.delegation is not None:
             return await self._ask_parent(questions=questions)
         if not self._services.capabilities.shows_cards:
             return Decision(refusal=_NOBODY)
-        return await self._show(Card(id=new_key(), questions=questions), asker)
+        return await self._show(Card(id=new_key(), questions=questions), origin)
 
     def _refusal(self, action: Action) -> str | None:
         return next(filter(None, (one.refusal(action) for one in self._services.features)), None)
 
-    def _judge(self, action: Action, asker: Asker) -> PolicyDecision:
+    def _judge(self, action: Action, origin: CardOrigin) -> PolicyDecision:
         mode = self._services.publisher.state.mode
-        verdict = self._verdict(action, "read-only" if asker.read_only else mode)
+        verdict = self._verdict(action, "read-only" if origin.read_only else mode)
         return PolicyDecision("allow") if verdict.decision == "ask" and mode == "auto" else verdict
 
     def _verdict(self, action: Action, mode: Mode) -> PolicyDecision:
@@ -159,12 +159,12 @@ class Approvals(Feature):
             "ask on. Go on without it, and tell the user what is left to do."
         )
 
-    async def _show(self, card: Card, asker: Asker) -> Decision:
-        restored = asker.call is not None and asker.call == self.restored
+    async def _show(self, card: Card, origin: CardOrigin) -> Decision:
+        restored = origin.call is not None and origin.call == self.restored
         if restored:
             self.restored = None
-        marks = {"asker": asker.name, "background": asker.background, "restored": restored}
-        waiting = _WaitingCard(card.model_copy(update={"call": asker.call, **marks}), asker)
+        marks = {"asker": origin.name, "background": origin.background, "restored": restored}
+        waiting = _WaitingCard(card.model_copy(update={"call": origin.call, **marks}), origin)
         with self._shown(waiting):
             await waiting.settled.wait()
         assert waiting.decision is not None
@@ -174,11 +174,11 @@ class Approvals(Feature):
     def _shown(self, waiting: _WaitingCard) -> Iterator[None]:
         self._waiting[waiting.card.id] = waiting
         self._publish()
-        waiting.asker.waiting(+1)
+        waiting.origin.waiting(+1)
         try:
             yield
         finally:
-            waiting.asker.waiting(-1)
+            waiting.origin.waiting(-1)
             self._waiting.pop(waiting.card.id, None)
             self._publish()
 
@@ -188,8 +188,8 @@ class Approvals(Feature):
         services.publisher.update(cards=tuple(one.card for one in waiting))
         # A card that is withdrawn because the session closes stays on record, to come back.
         if recovery.TURN in services.journal.slots and services.turn_lock.closing is None:
-            asking = next((one.asker.call for one in waiting if one.asker.call), None)
-            services.journal.put(recovery.TURN, recovery.Turn(asking=asking))
+            asking = next((one.origin.call for one in waiting if one.origin.call), None)
+            services.journal.put(recovery.TURN, recovery.SavedTurn(asking=asking))
 
     def _settle(self, waiting: _WaitingCard, decision: Decision) -> None:
         waiting.decision = decision
@@ -232,7 +232,7 @@ class Approvals(Feature):
     def _judge_again(self) -> None:
         for waiting in list(self._waiting.values()):
             if waiting.card.action is not None:
-                verdict = self._judge(waiting.card.action, waiting.asker)
+                verdict = self._judge(waiting.card.action, waiting.origin)
                 if verdict.decision != "ask":
                     self._settle(waiting, self._decision(waiting.card.action, verdict))
 

@@ -30,12 +30,12 @@ _ELSEWHERE = (
 _OUTPUT_CHARS = 8000
 
 
-class Turn(Value):
+class SavedTurn(Value):
     asking: str | None = None  # the call whose card is waiting
     goes_on_in: str | None = None  # in a fork: the session that was running this turn
 
 
-class Underway(Value):
+class RunningCall(Value):
     command: str = ""
     shared: bool = True
     log_file: str | None = None
@@ -47,18 +47,18 @@ class Underway(Value):
         return logged or self.tail
 
 
-class Begun(Value):
+class StartedCalls(Value):
     """The calls that may have had effects, saved before they run."""
 
-    calls: dict[str, Underway]
+    calls: dict[str, RunningCall]
 
 
-def note_begun(journal: Journal, call: str, underway: Underway | None) -> None:
-    begun = journal.get(BEGUN, Begun)
+def record_running(journal: Journal, call: str, underway: RunningCall | None) -> None:
+    begun = journal.get(BEGUN, StartedCalls)
     calls = {key: one for key, one in (begun.calls if begun else {}).items() if key != call}
     if underway is not None:
         calls[call] = underway
-    journal.put(BEGUN, Begun(calls=calls) if calls else None)
+    journal.put(BEGUN, StartedCalls(calls=calls) if calls else None)
 
 
 def unanswered(entries: Sequence[Entry]) -> list[ToolCall]:
@@ -77,7 +77,7 @@ def unanswered(entries: Sequence[Entry]) -> list[ToolCall]:
 
 def waiting_calls(journal: Journal) -> list[ToolCall]:
     """If the turn stopped at a card with nothing else under way, the calls to take up again."""
-    turn, begun = journal.get(TURN, Turn), journal.get(BEGUN, Begun)
+    turn, begun = journal.get(TURN, SavedTurn), journal.get(BEGUN, StartedCalls)
     calls = unanswered(journal.entries)
     if turn is None or (begun and begun.calls.keys() - {turn.asking}):
         return []
@@ -89,28 +89,28 @@ def close_turn(journal: Journal, halt: Halt) -> None:
     if draft := journal.get(ANSWER, AssistantMessage):
         journal.append(draft)
         journal.pay_for(draft)
-    turn, begun = journal.get(TURN, Turn), journal.get(BEGUN, Begun)
+    turn, begun = journal.get(TURN, SavedTurn), journal.get(BEGUN, StartedCalls)
     source = turn.goes_on_in if turn else None
     for call in unanswered(journal.entries):
         underway = begun.calls.get(call.id) if begun else None
         # With no record of the turn, as on a branch that ends inside one, it may have run.
-        journal.append(_closing_result(call, underway or (None if turn else Underway()), source))
+        journal.append(_closing_result(call, underway or (None if turn else RunningCall()), source))
     journal.append(Note(text=f"The turn above goes on in {source}, not here.") if source else halt)
     for key in (TURN, ANSWER, BEGUN):
         journal.put(key, None)
 
 
 def close_shell(journal: Journal) -> None:
-    if shell := journal.get(SHELL, Underway):
+    if shell := journal.get(SHELL, RunningCall):
         output = f"{shell.output()}\n[interrupted]".lstrip("\n")
         journal.append(ShellRun(command=shell.command, output=output, shared=shell.shared))
         journal.put(SHELL, None)
 
 
-def _closing_result(call: ToolCall, underway: Underway | None, source: str | None) -> ToolResult:
+def _closing_result(call: ToolCall, underway: RunningCall | None, source: str | None) -> ToolResult:
     if underway is None and source is None:
         return ToolResult(call=call.id, name=call.name, status="not_run", text=_NOT_RUN)
-    underway = underway or Underway()
+    underway = underway or RunningCall()
     output = underway.output()
     text = _ELSEWHERE.format(source=source) if source else INTERRUPTED
     return ToolResult(

@@ -124,7 +124,9 @@ class TurnScheduler(TurnLock):
             await self._run_turn(self._scope, resumed)
             self.release()
 
-        self._journal.put(recovery.TURN, recovery.Turn(asking=resumed[0].id if resumed else None))
+        self._journal.put(
+            recovery.TURN, recovery.SavedTurn(asking=resumed[0].id if resumed else None)
+        )
         self._publisher.update(running=True, notice_due=False)
         self._publisher.emit(TurnStarted())
         self._nursery.start_soon(run)

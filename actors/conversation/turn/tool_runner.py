@@ -13,7 +13,7 @@ from reprise.actors.conversation.context.manager import ContextManager
 from reprise.actors.conversation.prompt.builder import PromptBuilder
 from reprise.actors.conversation.services import Services
 from reprise.actors.conversation.turn import recovery
-from reprise.actors.conversation.turn.approvals import Approvals, Asker
+from reprise.actors.conversation.turn.approvals import Approvals, CardOrigin
 from reprise.actors.conversation.turn.approved_reads import credential_files, values_in
 from reprise.actors.conversation.turn.masked_arguments import refuse_masks, with_values
 from reprise.actors.conversation.turn.mounts import Mounts, spilled_path
@@ -135,7 +135,7 @@ class ToolRunner:
                 return Decision(refusal=blocked)
         if is_allowed:
             return Decision()
-        return await self._approvals.authorize(action, Asker(call=call.id))
+        return await self._approvals.authorize(action, CardOrigin(call=call.id))
 
     async def _prepare(self, call: ToolCall) -> PreparedCall:
         if call.problem is not None:
@@ -175,7 +175,7 @@ class ToolRunner:
         journal, publisher = self._services.journal, self._services.publisher
         self.only_read &= prepared.action.kind == "read"
         if prepared.action.kind in ("write", "run", "fetch", "use"):
-            recovery.note_begun(journal, call.id, recovery.Underway())
+            recovery.record_running(journal, call.id, recovery.RunningCall())
         if prepared.action.kind == "fetch":  # the others have more to save, and then wait for it
             await journal.saved()
         publisher.update(calls=(*publisher.state.calls, call.id))
@@ -210,7 +210,7 @@ class ToolRunner:
             seconds=round(seconds, 3),
         )
         self._services.journal.append(result, blobs)
-        recovery.note_begun(self._services.journal, call.id, None)
+        recovery.record_running(self._services.journal, call.id, None)
         return result
 
 

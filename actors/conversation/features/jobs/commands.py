@@ -58,7 +58,7 @@ class ShellRequest:
     """
 
     command: str
-    save_progress: Callable[[recovery.Underway], None]
+    save_progress: Callable[[recovery.RunningCall], None]
     call: str | None = None  # None: the user's own
     folder: str | None = None  # None: the workspace
     timeout_s: float | None = None
@@ -182,11 +182,11 @@ class ShellRunner:
         """The user's own commands are how they do what the sandbox forbids."""
         return Sandbox() if shell.call is None else self._services.settings.sandbox
 
-    def _underway(self, running: _ActiveCommand) -> recovery.Underway:
+    def _underway(self, running: _ActiveCommand) -> recovery.RunningCall:
         assert running.shell is not None
         shell = running.shell
         command = "" if shell.call else shell.command
-        return recovery.Underway(command=command, shared=shell.shared, log_file=running.log.file)
+        return recovery.RunningCall(command=command, shared=shell.shared, log_file=running.log.file)
 
     async def _wait(self, running: _ActiveCommand, shell: ShellRequest) -> ToolOutput:
         wait_s = math.inf if shell.timeout_s else self._services.settings.jobs.foreground_s

@@ -13,7 +13,7 @@ import trio
 from reprise.actors.conversation.features.jobs.table import JobHandle, JobTable, LogPath
 from reprise.actors.conversation.services import Services
 from reprise.actors.conversation.turn import recovery
-from reprise.actors.conversation.turn.approvals import Approvals, Asker
+from reprise.actors.conversation.turn.approvals import Approvals, CardOrigin
 from reprise.actors.protocol import plugins, sessions
 from reprise.actors.protocol.conversation import (
     Decision,
@@ -104,7 +104,7 @@ class Subagents:
             services.nursery.start_soon(self._await_end, subagent, job, description)
             text = f"Started job {job.info.id}. Its steps go to {subagent.log.name}; its report"
             return ToolOutput(f"{text} will come as a notice.", record=session, job=job.info.id)
-        recovery.note_begun(services.journal, call, recovery.Underway(record=session))
+        recovery.record_running(services.journal, call, recovery.RunningCall(record=session))
         services.publisher.emit(OutputGrew(call=call, tail="starting", record=session))
         report = await self._run_task(subagent, description)
         return ToolOutput(report.text, failed=report.outcome != "done", record=session)
@@ -205,7 +205,7 @@ class Subagents:
         if subagent is None:
             return Decision(refusal="Not run: the task has ended.")
         job = subagent.job
-        asker = Asker(
+        asker = CardOrigin(
             name=f"{job.info.id} {subagent.agent.name}" if job else subagent.agent.name,
             background=job is not None,
             read_only=subagent.agent.read_only,

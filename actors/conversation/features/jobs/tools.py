@@ -116,7 +116,7 @@ class JobTools:
         async def run() -> ToolOutput:
             shell = ShellRequest(
                 command,
-                partial(recovery.note_begun, self._services.journal, workspace.call),
+                partial(recovery.record_running, self._services.journal, workspace.call),
                 call=workspace.call,
                 folder=folder,
                 timeout_s=arguments.timeout,
