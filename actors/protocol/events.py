@@ -30,6 +30,7 @@ class Progress(Value):
     done: int = 0
     total: int = 0
     unit: Literal["steps", "bytes"] = "steps"
+    interruptible: bool = True  # an interrupt cancels it; if not, the label says what does
 
 
 class Undone(Value):

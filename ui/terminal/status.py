@@ -87,8 +87,7 @@ def _progress(progress: Progress, width: int, is_ours: bool) -> Row:
         row += [("accent", "━" * filled), ("border", "─" * (length - filled))]
     elif progress.total:
         row.append(("", f" {progress.done}/{progress.total}"))
-    names_its_key = "ctrl+c" in progress.label
-    return [*row, ("dim", " · esc cancels")] if is_ours and not names_its_key else row
+    return [*row, ("dim", " · esc cancels")] if is_ours and progress.interruptible else row
 
 
 def _queue(state: State, is_ours: bool) -> list[Row]:

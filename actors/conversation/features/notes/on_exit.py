@@ -53,7 +53,9 @@ class NotesOnExit(Feature):
         saved: list[str] = []
         if answered and may_write:
             with services.turn_lock.held("saving notes"):
-                services.publisher.update(progress=Progress(label="Saving notes (ctrl+c skips)"))
+                services.publisher.update(
+                    progress=Progress(label="Saving notes (ctrl+c skips)", interruptible=False)
+                )
                 try:
                     await self._keep(await self._ask(), saved)
                 finally:
