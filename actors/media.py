@@ -25,7 +25,7 @@ _ORIENTATION = 0x0112  # the EXIF tag
 
 
 class UnusableMedia(Exception):
-    """It cannot be sent to a model. The text names it, and says why."""
+    """A file cannot be sent to a model. The text names it, and says why."""
 
 
 def is_pdf(head: bytes) -> bool:

@@ -25,7 +25,7 @@ _VERSIONED = ("cargo", "clang", "gcc", "git", "make", "node", "npm", "python", "
 
 
 def has_option(arguments: Sequence[str], letters: str = "", *names: str) -> bool:
-    """Also within a cluster such as -ro, and abbreviated as in --out."""
+    """Whether an option is given, also within a cluster such as -ro, or abbreviated as in --out."""
     for one in arguments:
         if one.startswith("--"):
             given = one[2:].partition("=")[0]
@@ -80,7 +80,7 @@ def _git_lists(letters: str) -> Check:
 
 
 def _git_config(arguments: Sequence[str]) -> bool:
-    """Not the whole of it, which can hold tokens."""
+    """Listing all settings does not count as a plain read, since they can hold tokens."""
     return re.fullmatch(r"(--get |get )?(user|core|init)\.\w+", " ".join(arguments)) is not None
 
 
@@ -122,7 +122,8 @@ def _git(arguments: Sequence[str]) -> bool:
 
 
 def _escapes_guard(arguments: Sequence[str]) -> bool:
-    """These quote even the files that git was told are binary, or enter any repository."""
+    """Whether git would quote even the files that it was told are binary, or enter any
+    repository."""
     if arguments[0] == "cat-file":
         return any(one.startswith("--batch") and one != "--batch-check" for one in arguments)
     # In a diff's options, the rest of a cluster after -S, -G or -L is their value.
@@ -157,7 +158,7 @@ _TAKE_ANY_GLOB = ("grep", "egrep", "fgrep", "wc", "du")  # a stray option could 
 
 
 def only_reads(words: Sequence[Word]) -> bool:
-    """Of one simple command. One that begins with an assignment never does."""
+    """Whether one simple command only reads. One that begins with an assignment never does."""
     if not words or words[0].glob:
         return False
     name, arguments = words[0].text, [word.text for word in words[1:]]

@@ -16,6 +16,8 @@ _GUARDED = {".git": "git's own data", ".reprise": "Reprise's settings"}
 
 @dataclass(frozen=True)
 class PathScope:
+    """The folders by which a path is judged."""
+
     workspace: Path
     home: Path  # the data folder
     plan: Path  # the one file that `read-only` may write
@@ -24,6 +26,8 @@ class PathScope:
 
 @dataclass(frozen=True)
 class Objection:
+    """A reason to ask the user."""
+
     reason: str
     rule: str | None = None  # one that would lift it
 
@@ -33,7 +37,8 @@ def _real(path: str | Path) -> Path:
 
 
 class PathRules:
-    """A scope with its links resolved, and the rules that hold in it."""
+    """Judges single paths by a scope and the user's rules. `reading` and `writing` return None only
+    for what may be done without asking."""
 
     def __init__(self, scope: PathScope, rules: Sequence[Rule]) -> None:
         self.workspace, self.home = _real(scope.workspace), _real(scope.home)
@@ -77,7 +82,8 @@ class PathRules:
         return Objection("it changes files", "edit")
 
     def guarded(self, path: Path) -> str | None:
-        """What it belongs to, if no rule may let it be written."""
+        """What the path belongs to, such as a repository's settings, if no rule may let it be
+        written."""
         if self._is_in_home(path) or (self.home.is_relative_to(path) and path != self.workspace):
             return _GUARDED[".reprise"]
         inside = path.is_relative_to(self.workspace)

@@ -148,7 +148,7 @@ def _begins(words: Sequence[Word], prefix: Sequence[str]) -> bool:
 
 
 def _touches(line: ShellLine, folder: Path, path_rules: PathRules) -> Iterator[PathAccess]:
-    """To start in another folder counts as a `cd` to it does."""
+    """The paths that a line uses. Starting in another folder counts as a `cd` to it."""
     if folder != path_rules.workspace:
         yield PathAccess(folder, writes=False)
     yield from PathTracer(folder, path_rules.home).of(line)
@@ -194,7 +194,7 @@ def _gravely(
 
 
 def _mentions(command: str, folder: Path, path_rules: PathRules) -> Objection | None:
-    """The same for a line that was not understood, going by its text alone."""
+    """Looks for guarded places and secrets in the text of a line that was not understood."""
     if folder != path_rules.workspace and (
         path_rules.guarded(folder) or path_rules.is_secret(folder)
     ):

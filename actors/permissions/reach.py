@@ -28,6 +28,9 @@ class PathAccess:
 
 
 class PathTracer:
+    """Finds the paths that a shell line may read or write. It may name too many, and raises
+    `NotPlain` where it cannot tell."""
+
     def __init__(self, start: Path, home: Path) -> None:
         self._home = home
         # Whether a `cd` ran, and in which shell, is not known, so each adds a possibility.

@@ -61,7 +61,7 @@ _PIECE = re.compile(
 
 
 class NotPlain(Exception):
-    """Its text names what was not understood."""
+    """A shell line cannot be understood without running it. The text names the construct."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +73,8 @@ class Word:
 
 @dataclass
 class ShellLine:
+    """The simple commands of a line, and the files that it redirects."""
+
     commands: list[list[Word]] = field(default_factory=list)  # leading assignments included
     reads: list[Word] = field(default_factory=list)  # by redirection
     writes: list[Word] = field(default_factory=list)

@@ -12,6 +12,9 @@ _OUTSIDE_DEPLOYMENT = re.compile(r"(.*)/openai/deployments/[^/]+/(responses|mode
 
 
 class Address:
+    """A server's address, and the paths under which its API may be. `name` and `plain` hold no
+    password or query, so they are safe to show."""
+
     def __init__(self, base_url: str) -> None:
         parts = urlsplit(base_url)
         self.scheme = parts.scheme

@@ -75,6 +75,9 @@ class Body:
 
 
 class Attempt:
+    """One request and its response. It passes what streams in to `listener`, gives up on a server
+    that makes no progress for `stall_s`, and never retries."""
+
     def __init__(
         self,
         transport: Transport,

@@ -20,7 +20,8 @@ from reprise.actors.text.cleaning import clean
 
 
 class Encoder:
-    """It keeps what it is given, so nothing in a body may be changed afterwards."""
+    """Writes request bodies as JSON, reusing the bytes of list items that the last body had too. It
+    keeps what it is given, so nothing in a body may be changed afterwards."""
 
     def __init__(self) -> None:
         self._lists: dict[str, tuple[list[Any], list[bytes]]] = {}

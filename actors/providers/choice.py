@@ -83,7 +83,7 @@ def advice(models: Sequence[ListedModel], name: str, api: Api) -> str:
 
 
 def _same_line(models: Sequence[ListedModel], name: str, api: Api) -> list[ListedModel]:
-    """Whoever asked for an Opus or a Haiku chose its price, so another of its line comes first."""
+    """The models of the same line as `name`, since whoever asked for a Haiku chose its price."""
     lines = set(re.findall("[a-z]+", name.lower())) & _PLACES.keys()
     active = (one for one in models if one.stage == "active" and _rank(one, api))
     return [one for one in active if lines & set(re.findall("[a-z]+", one.name.lower()))]

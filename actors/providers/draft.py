@@ -37,6 +37,9 @@ class DraftBlock:
 
 
 class AnswerDraft:
+    """An answer so far. A dialect's reader adds to it, and it is whole only once `ending` is
+    set."""
+
     def __init__(self) -> None:
         self.now = 0.0  # set by whoever feeds it
         self.parts: list[DraftBlock] = []

@@ -18,9 +18,9 @@ Cause = Literal[
 
 
 class ModelError(Exception):
-    """`text` is one line for the user. After an overflow, `limit` and `used` are the tokens that
-    the server allows and counted, where it said. `discarded` stands for an answer that was paid
-    for and cannot be used: it has the usage, and no blocks."""
+    """A request that failed for good. `text` is one line for the user. After an overflow, `limit`
+    and `used` are the tokens that the server allows and counted, where it said. `discarded` stands
+    for an answer that was paid for and cannot be used: it has the usage, and no blocks."""
 
     def __init__(
         self,

@@ -45,6 +45,9 @@ class _Setback(Exception):
 
 
 class Hub:
+    """A client of the Hugging Face hub. A download resumes, and gets its name only once it is
+    checked."""
+
     def __init__(self, environment: Mapping[str, str]) -> None:
         self._url = (environment.get("HF_ENDPOINT") or "https://huggingface.co").rstrip("/")
         headers = {"Accept-Encoding": "identity"}  # so that a range counts the file's own bytes

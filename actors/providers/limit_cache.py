@@ -16,8 +16,8 @@ KEPT_S = 24 * 3600
 
 
 class LimitCache:
-    """A cache, so no trouble with its folder is an error. `about` is whatever must be the same
-    for a lesson to hold."""
+    """Limits that servers have named, saved in a folder. Trouble with that folder is never an
+    error. `about` is whatever must be the same for a saved limit to apply."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder

@@ -60,7 +60,8 @@ class UserTurn:
 
 @dataclass(frozen=True)
 class AssistantTurn:
-    """Each call's `id` is the one to send. Thinking is here only if it goes back to its author."""
+    """An earlier answer. Each call's `id` is the one to send, and thinking is here only if it goes
+    back to the model that wrote it."""
 
     blocks: tuple[Block, ...]
     spelt: Json = field(default_factory=dict, compare=False)  # where a dialect may keep its form
@@ -77,6 +78,8 @@ class AssistantTurn:
 
 @dataclass(frozen=True)
 class PreparedRequest:
+    """A request with all that its server refuses taken out, ready for a dialect to encode."""
+
     origin: Origin
     quirks: Quirks
     system: str
@@ -104,7 +107,8 @@ class PreparedRequest:
 
 
 class Preparer:
-    """A request mostly extends the one before it, and then only what is new is prepared."""
+    """Turns a series of requests into prepared ones. Where a request extends the one before it,
+    only its new messages are prepared."""
 
     def __init__(self) -> None:
         self._terms: tuple[Origin, Quirks, set[str]] | None = None

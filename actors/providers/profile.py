@@ -168,7 +168,8 @@ class Profile:
 
     @property
     def _subject(self) -> str:
-        """A lesson corrects what was stated, and is void once something else is."""
+        """What a saved limit applies to. It corrects a stated limit, and is void once that
+        changes."""
         return repr((self._address.plain, self.name, self._stated))
 
 

@@ -14,6 +14,9 @@ from reprise.actors.providers.request import ModelRequest
 
 @dataclass(frozen=True)
 class Quirks:
+    """The ways in which one server has been found to differ from its dialect. They only
+    accumulate."""
+
     dropped: frozenset[str] = frozenset()  # parameters, or "off" for any word of thinking being off
     levels: frozenset[str] = frozenset()  # of thinking, that it does not have
     media: frozenset[str] = frozenset()  # blob keys, or "image" or "pdf" for all of a kind

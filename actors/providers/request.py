@@ -32,6 +32,8 @@ class Limits:
 
 
 class Listener(Protocol):
+    """Is told of an answer while it streams. Its methods must neither block nor raise."""
+
     def streamed(self, kind: Literal["text", "thinking"], text: str) -> None: ...
 
     def retrying(self, retry: Retrying) -> None:

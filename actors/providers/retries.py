@@ -15,7 +15,7 @@ DEAD_AFTER_S = 4.0  # no attempt at a dead address begins later than this
 
 
 class RetryPolicy:
-    """The failures of one request."""
+    """Counts the failed attempts of one request, and decides whether and when to try again."""
 
     def __init__(self, retry: Retry) -> None:
         self.failed = 0

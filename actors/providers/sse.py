@@ -10,6 +10,8 @@ DONE: Json = {"type": "[DONE]"}
 
 
 class EventStream:
+    """A parser of server-sent events. Its result is the same however the bytes are divided."""
+
     def __init__(self) -> None:
         self._line = bytearray()
         self._after_cr = False

@@ -17,7 +17,8 @@ _GPT = re.compile(r"(?:^|[/.])(?:gpt-([5-9])|o\d)")
 
 @dataclass(frozen=True)
 class Traits:
-    """What a model accepts. None means that the list did not say."""
+    """The kinds of thinking that a server's list says a model accepts. None means that it did not
+    say."""
 
     thinking: frozenset[str] | None = None  # values of `thinking.type`, such as "adaptive"
     efforts: frozenset[str] | None = None

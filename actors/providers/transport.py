@@ -127,7 +127,8 @@ class Transport:
         return headers | own | lists
 
     def _connect(self) -> httpx.AsyncHTTPTransport:
-        """Not a client: its cookies, redirects and defaults are unwanted, and cost every step."""
+        """A bare transport, since a client's cookies, redirects and defaults are unwanted and
+        slow."""
         address = self.address
         # A new connection to this machine costs nothing, and llama-server drops reused ones.
         limits = httpx.Limits(

@@ -27,8 +27,8 @@ class KnownSecrets:
         self._unreported = configured_secrets(environment, settings)
 
     def find(self, *, thorough: bool = True, also: Iterable[str] = ()) -> list[Secret]:
-        """Blocks. Those that may be new since the last call. `also` names credential files that
-        are out of the usual reach."""
+        """Returns the secrets that may be new since the last call. `also` names credential files
+        that are out of the usual reach. Blocks."""
         for path in also:
             self._files.watch(path)
         found, self._unreported = self._unreported, []

@@ -31,5 +31,6 @@ class _MaskedLog(io.TextIOBase):
 
 
 def mask_log(mask: Mask) -> None:
-    """From now on, for this process and its forks. A traceback can quote any value."""
+    """Masks the log of this process and its forks from now on, since a traceback can quote any
+    value."""
     sys.stderr = _MaskedLog(sys.stderr, mask)

@@ -51,7 +51,7 @@ class Mask:
 
     @property
     def values(self) -> set[str]:
-        """Those that are masked wherever they stand."""
+        """The values that are masked wherever they stand."""
         return {secret.value for secret in self.secrets if is_distinctive(secret.value)}
 
     def add(self, secrets: Iterable[Secret]) -> None:
@@ -163,7 +163,7 @@ class _Edges(NamedTuple):
 
 
 def _occurrences(text: str, value: str, anchor: int, edges: _Edges) -> Iterator[tuple[int, int]]:
-    """Of the whole value, and of each end of it that is long or stands at a cut."""
+    """Where the whole value stands, and each end of it that is long or stands at a cut."""
     for start in _finds(text, value[:anchor]):
         piece = value[: _common_length(value, text[start : start + len(value)])]
         end = start + len(piece)

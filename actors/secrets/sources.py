@@ -35,7 +35,7 @@ _PGPASS = re.compile(r"^(?:(?:\\.|[^\\:\n])*+:){3}([^:\n]*+):(.+)", re.MULTILINE
 
 
 def configured_secrets(environment: Mapping[str, str], settings: Settings | None) -> list[Secret]:
-    """Those that can be known without reading a file."""
+    """The secrets that can be known without reading a file."""
     in_settings = from_settings(settings, environment) if settings else ()
     return [*from_environment(environment), *in_settings]
 

@@ -25,6 +25,7 @@ def split(text: str) -> list[tuple[int, str]]:
 
 
 def gist(prompt: str) -> str:
-    """Of a long one, both ends: the question comes before or after what was pasted."""
+    """A long message is cut to both its ends, since the question comes before or after what was
+    pasted."""
     text, half = prompt.strip(), CHARS // 4
     return text if len(text) <= 2 * half else f"{text[:half]}\n{text[-half:]}"

@@ -47,7 +47,7 @@ class FileDraft:
         return [one for one in self._changes.values() if one.before != one.after]
 
     def look(self, place: ResolvedPath) -> PathContents:
-        """As it will be after the changes so far."""
+        """What the path will hold after the changes so far."""
         if place.path not in self._changes:
             if clean(str(place.path)) != str(place.path):
                 raise ToolError(
@@ -90,7 +90,8 @@ class FileDraft:
         self._put(place, file_snapshot(data, mode))
 
     def replace(self, place: ResolvedPath, data: bytes) -> None:
-        """Unlike an edit, which quotes what it removes, it needs the model to have seen that."""
+        """Replaces a whole file. Unlike an edit it quotes nothing, so the model must have seen what
+        goes."""
         self.write(place, data)
         self._discarded.add(place.path)
 
@@ -158,7 +159,8 @@ class FileDraft:
         self._changes[place.path] = Change(place, self._changes.pop(place.path).before, after)
 
     def _refuse_twin(self, place: ResolvedPath) -> None:
-        """Unless this draft takes the other away, as in a move to the plain spelling."""
+        """Refuses a new name that only looks like an existing one, unless this draft removes that
+        one."""
         twin = twin_of(place)
         change = self._changes.get(twin) if twin else None
         if twin and (change is None or change.after != ABSENT):

@@ -45,6 +45,8 @@ class GrepHit:
 
 
 class GrepEngine:
+    """Runs one search in a child process, which is ended as soon as it has found enough."""
+
     def __init__(self, query: GrepQuery, folder: Path, environment: Mapping[str, str]) -> None:
         self._query, self._folder, self._environment = query, folder, environment
         self._rg = shutil.which("rg", path=environment.get("PATH", ""))

@@ -62,7 +62,8 @@ def is_ignored(path: str, ignores: Sequence[Ignores]) -> bool:
 
 
 def inherited_ignores(root: Path, workspace: Path) -> list[Ignores]:
-    """From the folders above. A folder that they ignore was asked for by name, so it is free."""
+    """The patterns of the folders above. They do not apply in a folder that they ignore, since that
+    was asked for by name."""
     top = repository_root(root)
     if not (top / ".git").exists() and root.is_relative_to(workspace):
         top = workspace

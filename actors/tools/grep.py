@@ -194,7 +194,8 @@ def _row(name: str, hit: GrepHit) -> str:
 
 
 def _asked_for(hits: list[GrepHit], arguments: Grep) -> list[GrepHit]:
-    """The engines give equal context on both sides, and know no limit but the page's."""
+    """Trims the hits to the request, since the engines give equal context on both sides and know no
+    limit but the page's."""
     before, after = arguments.lines_around
     matches = [hit for hit in hits if hit.is_match][: arguments.limit]
     near = {(hit.path, hit.number + by) for hit in matches for by in range(-before, after + 1)}

@@ -55,7 +55,7 @@ def check_replacement(
 
 
 def check_deletion(seen: SeenFiles, place: ResolvedPath, before: PathContents) -> None:
-    """A file can be deleted unread, but not on the strength of what it no longer holds."""
+    """Raises `ToolError` if the file has changed since the model saw it. An unread one may go."""
     if (known := seen.of(place.path)) and is_outdated(seen, place, before):
         raise _changed(place, _as_seen(seen, known), _lines(before.data) or [], "deleted")
 
@@ -76,7 +76,7 @@ def is_known_whole(seen: SeenFiles, place: ResolvedPath, before: PathContents) -
 
 
 def view_of_own(place: ResolvedPath, after: PathContents) -> FileView | None:
-    """Of a file whose whole text the model gave."""
+    """The view of a file whose whole text the model wrote."""
     new = _lines(after.data)
     if new is None or after.state.blob is None:
         return None

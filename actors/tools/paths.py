@@ -22,6 +22,8 @@ _ESCAPED = re.compile(rb"\\x([01][0-9a-f]|[89a-f][0-9a-f])")
 
 @dataclass(frozen=True)
 class ResolvedPath:
+    """A real path, and the name by which the model is told of it."""
+
     path: Path  # absolute, with links resolved
     name: str  # as the model should be told of it
     mounted: bool = False

@@ -116,7 +116,7 @@ class TextFile:
             yield Edit(starts[a] + head, starts[b] - tail, now[head : len(now) - tail])
 
     def _ending(self, at: int) -> str:
-        """That of the line at this place, or failing that of the line before."""
+        """The line ending at this place, or failing that the one before it."""
         if self._cr_only:
             return "\r"
         found = self._raw.find("\n", at)
@@ -124,7 +124,7 @@ class TextFile:
         return "\r\n" if found > 0 and self._raw[found - 1] == "\r" else "\n"
 
     def _length(self, text: str, at: int) -> int:
-        """Of the bytes at `at` that `text` was read from."""
+        """The number of bytes at `at` that `text` was read from."""
         name, errors = self._encoding.name, self._encoding.errors
         try:
             encoded = text.encode(name, errors)

@@ -52,7 +52,7 @@ CREATE TABLE IF NOT EXISTS marks (id TEXT PRIMARY KEY, seq, at, command, shared)
 
 
 class Damaged(Uncovered):
-    """It has been removed, so the next use starts afresh."""
+    """The baseline was unreadable and has been removed, so the next use starts afresh."""
 
 
 class _Seen(NamedTuple):
@@ -73,6 +73,9 @@ class BaselineChanges:
 
 
 class Baseline:
+    """A saved copy of a workspace, which tells what changed between a mark and now. Its methods
+    block. `holds_secret` says whether a file's bytes must stay off the disk, and must not raise."""
+
     def __init__(
         self,
         root: Path,

@@ -31,7 +31,7 @@ class Uncovered(Exception):
 
 
 class OverCap(Uncovered):
-    """Finding this out takes a long walk, and the answer seldom changes."""
+    """The workspace is too large. Finding that out takes a long walk, so the answer is kept."""
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,8 @@ class _Embedded:
         return tag("img", src=data_address(media.mime, data), alt=PurePath(media.name).name)
 
     def record(self, session: str) -> Html:
-        """Once, though both a call and its job's notice may name it."""
+        """A subagent's record is shown once, though both a call and its job's notice may name
+        it."""
         if session in self._shown:
             return Html()
         if session not in self._document.records or self._depth >= _MAX_RECORD_DEPTH:
@@ -57,7 +58,8 @@ class _Embedded:
         return folded("record", [tag("span", "The subagent's record")], steps)
 
     def recalled(self, label: str, quoted: Sequence[Excerpt]) -> Html:
-        """Not their titles or words: whoever is given this page was not given those."""
+        """Only the count is shown, since whoever is given this page was not given those
+        conversations."""
         return tag("p.aside", label)
 
 

@@ -37,6 +37,9 @@ class Importable(NamedTuple):
 
 
 class Catalog:
+    """Lists the sessions in a file or in an agent's history, each with the reader for its
+    format."""
+
     def __init__(self, skipped: Counter[str]) -> None:
         self._skipped = skipped
         self._codex_folders: dict[Path, Folder] = {}

@@ -45,6 +45,9 @@ class _Step:
 
 
 class Chain:
+    """Adds one chain of records to a transcript. `subagent` imports the subagent with a given id,
+    and returns the id of its record, or None if there is none."""
+
     def __init__(
         self, transcript: Transcript, places: TreePositions, subagent: Callable[[str], str | None]
     ) -> None:

@@ -254,7 +254,7 @@ def _content(given: object, *, typed: bool = False) -> Content:
 
 
 def _output(given: object) -> tuple[Content, bool]:
-    """And whether the call failed."""
+    """A call's output, and whether the call failed."""
     if isinstance(given, dict):
         return _content(given.get("content")), given.get("success") is False
     if isinstance(given, str) and given.startswith('{"output":'):

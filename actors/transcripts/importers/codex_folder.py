@@ -40,7 +40,7 @@ class Folder:
 
     @cached_property
     def titles(self) -> dict[str, tuple[str, bool]]:
-        """With whether the user chose it."""
+        """Each thread's title, and whether the user chose it."""
         titles: dict[str, tuple[str, bool]] = {}
         for path in sorted(self._root.glob("state_*.sqlite")):
             uri = f"{path.absolute().as_uri()}?mode=ro"

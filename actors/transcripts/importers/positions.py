@@ -9,8 +9,9 @@ _IN_MEMORY = 40_000
 
 
 class SpillTable:
-    """The newest are in a dictionary, since records mostly name those just before them. The rest
-    go to a temporary database, which has no name and vanishes when it is closed."""
+    """A table of strings that may outgrow memory. The newest are in a dictionary, since records
+    mostly name those just before them. The rest go to a temporary database, which vanishes when it
+    is closed."""
 
     def __init__(self) -> None:
         self._newest: dict[str, str] = {}
@@ -57,7 +58,7 @@ ROOT = TreePosition()
 
 
 class TreePositions(SpillTable):
-    """A record, known by its own id, may have made any number of entries."""
+    """Where each record began and ended in our tree, since one may make any number of entries."""
 
     def mark(self, record: str, before: TreePosition, after: TreePosition) -> None:
         self.put(record, " ".join((*before, *after)))

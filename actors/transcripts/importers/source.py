@@ -29,7 +29,8 @@ Record = dict[str, Any]
 
 
 class SourceFile:
-    """`head` is its first bytes. Several readings of it may be under way at once."""
+    """A file that is being imported. `head` is its first bytes. Several reads may be under way at
+    once."""
 
     def __init__(self, path: Path, file: IO[bytes], start: int) -> None:
         self.path = path
@@ -43,7 +44,8 @@ class SourceFile:
         return self._file.read(count)
 
     def lines(self) -> Iterator[tuple[int, bytes]]:
-        """Those that are not blank, by number. Only a line feed ends one: U+2028 does not."""
+        """The lines that are not blank, with their numbers. Only a line feed ends one: U+2028 does
+        not."""
         number, place = 0, self._start
         while True:
             self._file.seek(place)

@@ -42,6 +42,8 @@ _HANDOVER = (
 
 
 class EntrySink(Protocol):
+    """Takes the entries and blobs of an import as they are read."""
+
     skipped: Counter[str]  # records, by why or by their type
 
     def entry(self, record: str, row: EntryRow) -> None: ...

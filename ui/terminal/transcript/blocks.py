@@ -16,6 +16,9 @@ log = logging.getLogger(__name__)
 
 
 class Block:
+    """One piece of the transcript. Its rows are built when first needed and kept until it changes.
+    A fault in `build` spoils only this block."""
+
     family = ""  # neighbours of one family are not parted by a blank row
 
     def __init__(self) -> None:

@@ -21,6 +21,9 @@ _STOPS = {
 
 
 class BlockLog:
+    """The loaded entries of a branch as blocks. A block keeps its number when older ones are
+    loaded."""
+
     def __init__(self, renderers: Renderers) -> None:
         self.tip: str | None = None
         self.older: str | None = None  # the newest entry that is not read yet

@@ -17,6 +17,9 @@ class RowPosition(NamedTuple):
 
 
 class Viewport:
+    """The rows of a log that are in view. It lays out no other blocks, and follows the end until it
+    is scrolled."""
+
     def __init__(self, log: BlockLog, folder: str = "") -> None:
         self.log = log
         self.top: RowPosition | None = None  # None follows the end
