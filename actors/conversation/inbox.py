@@ -29,7 +29,7 @@ class InboxItem(Value):
 
 
 class SavedInbox(Value):
-    letters: tuple[InboxItem, ...]
+    letters: tuple[InboxItem, ...]  # saved sessions hold this name
 
 
 class _PromptIds(Value):
@@ -43,21 +43,21 @@ class Inbox:
     while they wait, and each leaves in the same commit that makes it an entry."""
 
     def __init__(self, journal: Journal, publisher: Publisher) -> None:
-        self.letters: list[InboxItem] = []
+        self._items: list[InboxItem] = []
         self._journal = journal
         self._publisher = publisher
 
     @property
     def has_prompt(self) -> bool:
-        return any(item.prompt for item in self.letters)
+        return any(item.prompt for item in self._items)
 
     @property
     def has_steering(self) -> bool:
-        return any(item.prompt and item.prompt.steer for item in self.letters)
+        return any(item.prompt and item.prompt.steer for item in self._items)
 
     @property
     def has_waking_notice(self) -> bool:
-        return any(item.wakes for item in self.letters)
+        return any(item.wakes for item in self._items)
 
     def restore(self) -> None:
         saved = self._journal.get(SLOT, SavedInbox)
@@ -72,27 +72,27 @@ class Inbox:
         if item.prompt and item.prompt.id is not None:
             self._keep_ids([*self.ids, item.prompt.id])
         masked = item.model_copy(update={"body": self._journal.masked(item.body)})
-        self._keep([*self.letters, masked])
+        self._keep([*self._items, masked])
 
     def deliver_notices(self) -> None:
-        self._deliver([item for item in self.letters if item.prompt is None])
+        self._deliver([item for item in self._items if item.prompt is None])
 
     def deliver_within_turn(self) -> None:
-        self._deliver([one for one in self.letters if not one.wants_own_turn], steering=True)
+        self._deliver([one for one in self._items if not one.wants_own_turn], steering=True)
 
     def deliver_opening(self) -> None:
         """The notices, and the first prompt, steering ahead of those that are queued."""
         self.deliver_notices()
-        self._deliver(sorted(self.letters, key=lambda item: item.wants_own_turn)[:1])
+        self._deliver(sorted(self._items, key=lambda item: item.wants_own_turn)[:1])
 
     def deliver_all(self) -> None:
         """For a conversation that closes or has crashed: what was typed is kept, unanswered."""
-        self._deliver(self.letters)
+        self._deliver(self._items)
 
     def withdraw(self, *, everything: bool) -> tuple[Prompt, ...]:
-        typed = [item for item in self.letters if item.prompt]
+        typed = [item for item in self._items if item.prompt]
         taken = typed if everything else typed[-1:]
-        self._keep([item for item in self.letters if item not in taken])
+        self._keep([item for item in self._items if item not in taken])
         prompts = tuple(item.prompt for item in taken if item.prompt)
         withdrawn = {prompt.id for prompt in prompts}  # so that they can be sent again
         self._keep_ids([one for one in self.ids if one not in withdrawn])
@@ -101,21 +101,21 @@ class Inbox:
     def _keep_ids(self, ids: list[str]) -> None:
         self._journal.put(IDS_SLOT, _PromptIds(ids=tuple(ids[-MAX_IDS:])) if ids else None)
 
-    def _deliver(self, letters: list[InboxItem], *, steering: bool = False) -> None:
-        for item in letters:
+    def _deliver(self, items: list[InboxItem], *, steering: bool = False) -> None:
+        for item in items:
             body = item.body
             if steering and isinstance(body, UserMessage):
                 body = body.model_copy(update={"steering": True})
             self._journal.append(body)
-        if letters:
-            self._keep([item for item in self.letters if item not in letters])
+        if items:
+            self._keep([item for item in self._items if item not in items])
 
-    def _keep(self, letters: list[InboxItem]) -> None:
-        self.letters = letters
-        self._journal.put(SLOT, SavedInbox(letters=tuple(letters)) if letters else None)
+    def _keep(self, items: list[InboxItem]) -> None:
+        self._items = items
+        self._journal.put(SLOT, SavedInbox(letters=tuple(items)) if items else None)
         queue = tuple(
             Queued(id=item.id, text=item.prompt.text, steering=item.prompt.steer)
-            for item in letters
+            for item in items
             if item.prompt
         )
         self._publisher.update(queue=queue)

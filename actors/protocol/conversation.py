@@ -94,7 +94,7 @@ class Prompt(Command, Returns[Done]):
     uploads: tuple[Upload, ...] = ()
     steer: bool = True
     id: str | None = Field(default=None, max_length=200)  # sending the same one again is harmless
-    is_command: bool = False  # it was typed as one, and is one again if it is handed back
+    is_command: bool = False  # it was typed as one, and is one again if it is withdrawn
 
 
 class Withdrawn(Message):
@@ -106,7 +106,7 @@ class Withdraw(Command, Returns[Withdrawn]):
 
 
 class Interrupt(Command, Returns[Withdrawn]):
-    """Stop what is running in the foreground, and hand back the messages that waited."""
+    """Stop what is running in the foreground, and return the messages that waited."""
 
 
 class AnswerCard(Command, Returns[Done]):
@@ -185,6 +185,8 @@ class RunTask(Message, Returns[TaskReport]):
 
 
 class SteerSubagent(Message, Returns[Done]):
+    """A message that the subagent reads before its next request."""
+
     text: str
 
 
@@ -192,7 +194,7 @@ class StepFinished(Message, Returns[Done]):
     session: str
     line: str = ""
     spent: Totals = Totals()
-    model: str = ""  # on which it was spent
+    model: str = ""  # the model that `spent` went to
 
 
 class JobsChanged(Message, Returns[Done]):
@@ -201,6 +203,8 @@ class JobsChanged(Message, Returns[Done]):
 
 
 class Decision(Message):
+    """Whether a call may run, or the answers to its questions."""
+
     refusal: str | None = None
     answers: tuple[str, ...] = ()
     unattended: bool = False  # only `auto` let it run: no card or rule of the user's did

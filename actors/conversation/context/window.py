@@ -75,7 +75,7 @@ class ContextWindow:
         """The estimated tokens of the next request, by what fills it."""
         view = self.view()
         instructions = sum(estimate(text) for _, text in self._prompt_builder.instructions.files)
-        sections = sum(map(estimate, self.preamble.passages))
+        sections = sum(map(estimate, self.preamble.sections))
         tools = tool_tokens(self.preamble.tools)
         media = media_tokens(view.media)
         summary = sum(estimate(item.message.text) for item in view.head if item.message)

@@ -47,7 +47,7 @@ class LocationFeature(Feature):
         self._now: _Place | None = None
 
     def configure(self) -> None:
-        self._prompt_builder.tell(
+        self._prompt_builder.set_section(
             SLOT, PromptSection()
         )  # so that its place among the passages is always this
         if first := self._services.journal.get(SLOT, _Place):
@@ -96,9 +96,9 @@ class LocationFeature(Feature):
         return first is not None and now.topic == (last or first).topic
 
     def _brief(self, first: _Place) -> None:
-        self._prompt_builder.began_in(first.folder)
+        self._prompt_builder.set_first_folder(first.folder)
         state = f"# Git, when this conversation began\n{first.position}\n{first.changes}"
-        self._prompt_builder.tell(SLOT, PromptSection(state.strip()))
+        self._prompt_builder.set_section(SLOT, PromptSection(state.strip()))
 
     async def _ask_git(
         self, question: Callable[[Path, Mapping[str, str]], str], otherwise: str

@@ -16,7 +16,7 @@ from reprise.actors.tools.catalog import WORKSPACE_TOOLS
 class Preamble:
     system: str
     tools: tuple[ToolSpec, ...]
-    passages: tuple[str, ...] = ()  # those that are in `system`
+    sections: tuple[str, ...] = ()  # those that are in `system`
 
 
 @dataclass(frozen=True)
@@ -36,19 +36,19 @@ class PromptBuilder(Feature):
         self.instructions = instructions.Instructions((), ())
         self._services = services
         self._first_folder: str | None = None
-        self._passages: dict[str, PromptSection] = {}
+        self._sections: dict[str, PromptSection] = {}
         self._preambles: dict[bool, Preamble] = {}
 
     def configure(self) -> None:
         self.reload()
 
-    def tell(self, topic: str, passage: PromptSection) -> None:
-        """In place of what was told of this topic before."""
-        if self._passages.get(topic) != passage:
-            self._passages[topic] = passage
+    def set_section(self, topic: str, section: PromptSection) -> None:
+        """Replaces the topic's earlier section, and keeps its position."""
+        if self._sections.get(topic) != section:
+            self._sections[topic] = section
             self._preambles.clear()
 
-    def began_in(self, folder: str) -> None:
+    def set_first_folder(self, folder: str) -> None:
         """The system prompt goes on naming this folder after a move, so that it stays cached."""
         if folder != self._first_folder:
             self._first_folder = folder
@@ -62,7 +62,7 @@ class PromptBuilder(Feature):
         self._preambles.clear()
 
     def reload(self) -> None:
-        services, told = self._services, self.instructions.problems
+        services, known = self._services, self.instructions.problems
         self.instructions = instructions.load(
             services.home.root, services.folder, services.settings.sandbox
         )
@@ -70,7 +70,7 @@ class PromptBuilder(Feature):
         loaded = tuple(path for path, _ in self.instructions.files)
         services.publisher.update(instructions=loaded)
         for problem in self.instructions.problems:
-            if problem not in told:
+            if problem not in known:
                 services.publisher.warn(problem)
 
     def preamble(self, window: int | None) -> Preamble:
@@ -84,9 +84,9 @@ class PromptBuilder(Feature):
                 lean=lean,
                 delegation=self._services.delegation,
             )
-            told = (one.lean if lean else one.full for one in self._passages.values())
-            passages = tuple(filter(None, told))
+            texts = (one.lean if lean else one.full for one in self._sections.values())
+            sections = tuple(filter(None, texts))
             tools = (tool for tool in self.tools_by_name.values() if tool.brief or not lean)
             specs = tuple(tool.spec(lean=lean) for tool in tools)
-            self._preambles[lean] = Preamble("\n\n".join([system, *passages]), specs, passages)
+            self._preambles[lean] = Preamble("\n\n".join([system, *sections]), specs, sections)
         return self._preambles[lean]

@@ -19,7 +19,7 @@ from reprise.actors.runtime.message import Value
 
 TURN = "turn"
 ANSWER = "answer"
-BEGUN = "begun"
+_STARTED = "begun"
 SHELL = "shell"
 
 _NOT_RUN = "Not run: the turn ended first."
@@ -31,11 +31,15 @@ _OUTPUT_CHARS = 8000
 
 
 class SavedTurn(Value):
+    """It is in its slot for as long as a turn runs, so one that is found there was cut off."""
+
     asking: str | None = None  # the call whose card is waiting
     goes_on_in: str | None = None  # in a fork: the session that was running this turn
 
 
 class RunningCall(Value):
+    """What is needed to report a call, or the user's own command, that is cut off."""
+
     command: str = ""
     shared: bool = True
     log_file: str | None = None
@@ -53,12 +57,12 @@ class StartedCalls(Value):
     calls: dict[str, RunningCall]
 
 
-def record_running(journal: Journal, call: str, underway: RunningCall | None) -> None:
-    begun = journal.get(BEGUN, StartedCalls)
-    calls = {key: one for key, one in (begun.calls if begun else {}).items() if key != call}
-    if underway is not None:
-        calls[call] = underway
-    journal.put(BEGUN, StartedCalls(calls=calls) if calls else None)
+def record_running(journal: Journal, call: str, running: RunningCall | None) -> None:
+    started = journal.get(_STARTED, StartedCalls)
+    calls = {key: one for key, one in (started.calls if started else {}).items() if key != call}
+    if running is not None:
+        calls[call] = running
+    journal.put(_STARTED, StartedCalls(calls=calls) if calls else None)
 
 
 def unanswered(entries: Sequence[Entry]) -> list[ToolCall]:
@@ -77,9 +81,9 @@ def unanswered(entries: Sequence[Entry]) -> list[ToolCall]:
 
 def waiting_calls(journal: Journal) -> list[ToolCall]:
     """If the turn stopped at a card with nothing else under way, the calls to take up again."""
-    turn, begun = journal.get(TURN, SavedTurn), journal.get(BEGUN, StartedCalls)
+    turn, started = journal.get(TURN, SavedTurn), journal.get(_STARTED, StartedCalls)
     calls = unanswered(journal.entries)
-    if turn is None or (begun and begun.calls.keys() - {turn.asking}):
+    if turn is None or (started and started.calls.keys() - {turn.asking}):
         return []
     asked = [call for call in calls if call.id == turn.asking]
     return asked + [call for call in calls if call not in asked] if asked else []
@@ -89,14 +93,14 @@ def close_turn(journal: Journal, halt: Halt) -> None:
     if draft := journal.get(ANSWER, AssistantMessage):
         journal.append(draft)
         journal.pay_for(draft)
-    turn, begun = journal.get(TURN, SavedTurn), journal.get(BEGUN, StartedCalls)
+    turn, started = journal.get(TURN, SavedTurn), journal.get(_STARTED, StartedCalls)
     source = turn.goes_on_in if turn else None
     for call in unanswered(journal.entries):
-        underway = begun.calls.get(call.id) if begun else None
+        running = started.calls.get(call.id) if started else None
         # With no record of the turn, as on a branch that ends inside one, it may have run.
-        journal.append(_closing_result(call, underway or (None if turn else RunningCall()), source))
+        journal.append(_closing_result(call, running or (None if turn else RunningCall()), source))
     journal.append(Note(text=f"The turn above goes on in {source}, not here.") if source else halt)
-    for key in (TURN, ANSWER, BEGUN):
+    for key in (TURN, ANSWER, _STARTED):
         journal.put(key, None)
 
 
@@ -107,16 +111,16 @@ def close_shell(journal: Journal) -> None:
         journal.put(SHELL, None)
 
 
-def _closing_result(call: ToolCall, underway: RunningCall | None, source: str | None) -> ToolResult:
-    if underway is None and source is None:
+def _closing_result(call: ToolCall, running: RunningCall | None, source: str | None) -> ToolResult:
+    if running is None and source is None:
         return ToolResult(call=call.id, name=call.name, status="not_run", text=_NOT_RUN)
-    underway = underway or RunningCall()
-    output = underway.output()
+    running = running or RunningCall()
+    output = running.output()
     text = _ELSEWHERE.format(source=source) if source else INTERRUPTED
     return ToolResult(
         call=call.id,
         name=call.name,
         status="not_run" if source else "interrupted",
         text=text + (f"\nIts output so far:\n{output}" if output else ""),
-        record=underway.record,
+        record=running.record,
     )

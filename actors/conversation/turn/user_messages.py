@@ -1,4 +1,4 @@
-"""The user's messages: taking them in, and handing them back."""
+"""The user's messages: accepting them, and returning those that are withdrawn."""
 
 import re
 from dataclasses import replace

@@ -135,7 +135,7 @@ class JobTools:
 
     def _next_end(self) -> trio.Event:
         """Set when a job ends, or already if the model has not yet read that one did."""
-        if any(item.wakes for item in self._services.inbox.letters):
+        if self._services.inbox.has_waking_notice:
             ended = trio.Event()
             ended.set()
             return ended

@@ -111,16 +111,16 @@ class NotesFeature(Feature):
 
     def configure(self) -> None:
         if not self._services.settings.memory.enabled:
-            self._prompt_builder.tell(SLOT, PromptSection())
+            self._prompt_builder.set_section(SLOT, PromptSection())
         else:
-            self._prompt_builder.tell(SLOT, prompt_section(self._fixed(self._read()).notes))
+            self._prompt_builder.set_section(SLOT, prompt_section(self._fixed(self._read()).notes))
 
     async def before_turn(self) -> None:
         if self._services.settings.memory.enabled:
             journal, notes = self._services.journal, self._read()
             fixed = self._fixed(notes)
             journal.put(SLOT, fixed)
-            self._prompt_builder.tell(SLOT, prompt_section(fixed.notes))
+            self._prompt_builder.set_section(SLOT, prompt_section(fixed.notes))
             if reminder := new_notes_reminder(
                 journal.entries, [n for n in notes if n not in fixed.notes]
             ):

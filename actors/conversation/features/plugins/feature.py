@@ -99,7 +99,7 @@ class PluginsFeature(Feature):
             if one.manifest.instructions and one.manifest.tools
         )
         advice = self._services.mask.text("\n\n".join(sections))
-        self._prompt_builder.tell("plugins", PromptSection(advice))
+        self._prompt_builder.set_section("plugins", PromptSection(advice))
 
     def agents(self) -> list[plugins.AgentType]:
         """Of two with one name, the first holds."""

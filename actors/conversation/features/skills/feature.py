@@ -55,7 +55,7 @@ class SkillsFeature(Feature):
         )
         offered = [skill for skill in self._skills.values() if skill.for_model]
         limits = (files.CATALOG_CHARS, files.LEAN_CATALOG_CHARS)
-        self._prompt_builder.tell(
+        self._prompt_builder.set_section(
             "skills", PromptSection(*(files.catalog(offered, limit) for limit in limits))
         )
 
