@@ -20,7 +20,7 @@ from reprise.ui.output import DONE, FAILED, INTERRUPTED, say, show
 from reprise.ui.session import resumption
 from reprise.ui.session.client import SessionClient
 from reprise.ui.session.startup import Startup
-from reprise.ui.terminal import table
+from reprise.ui.terminal import bindings
 from reprise.ui.terminal.drafts import Drafts
 from reprise.ui.terminal.editor.box import Submission
 from reprise.ui.terminal.keyboard import Keyboard
@@ -80,7 +80,9 @@ class App:
 
     def _assemble(self, nursery: trio.Nursery) -> None:
         terminal = Terminal(lambda: self._startup.settings.theme)
-        self._screen = screen = Screen(self._startup, self._client, terminal, table.load(), nursery)
+        self._screen = screen = Screen(
+            self._startup, self._client, terminal, bindings.load(), nursery
+        )
         layout = ScreenLayout(screen)
         if not self._startup.options.in_memory:
             drafts = Drafts(screen)
@@ -136,7 +138,7 @@ class App:
         for warning in self._warnings:
             screen.notice(warning, "warning")
         screen.ready.set()
-        for hook in screen.table.on_start:
+        for hook in screen.bindings.on_start:
             await screen.guarded(hook, screen)
         if options.message or options.files:
             is_text = options.message.startswith("!")  # the user's own shell runs commands

@@ -3,12 +3,12 @@
 import trio
 
 from reprise.actors.protocol.conversation import AnswerCard
+from reprise.ui.terminal.bindings import Key
 from reprise.ui.terminal.cards import CardForm, KeyOutcome
 from reprise.ui.terminal.job_page import show_job
 from reprise.ui.terminal.layout import ScreenLayout
 from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.subagent_page import show_record
-from reprise.ui.terminal.table import Key
 from reprise.ui.terminal.transcript.pane import Selected
 from reprise.ui.terminal.widgets.overlays import Overlay
 from reprise.ui.terminal.workers import workers
@@ -50,9 +50,9 @@ class Keyboard:
     def _press(self, key: str) -> None:
         screen = self._screen
         screen.keys_pressed += 1
-        for hook in screen.table.on_key:
+        for hook in screen.bindings.on_key:
             hook(screen)
-        binding = screen.table.keys.get(key)
+        binding = screen.bindings.keys.get(key)
         form = screen.conversations.current.form
         if (overlay := screen.overlays.top) and not (binding and binding.everywhere):
             self._overlay_key(overlay, key)

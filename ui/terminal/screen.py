@@ -1,6 +1,5 @@
 """What a slash command or a key can reach."""
 
-import difflib
 import logging
 import re
 from collections.abc import Awaitable, Callable, Sequence
@@ -11,9 +10,8 @@ from typing import Any, Literal, TypeVar
 import trio
 
 from reprise.actors.protocol.command import Command
-from reprise.actors.protocol.entries import Entry
 from reprise.actors.protocol.gateway import Activity
-from reprise.actors.protocol.slash_commands import BUILT_IN, CommandInfo, ListSlashCommands
+from reprise.actors.protocol.slash_commands import CommandInfo, RunSlashCommand
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime import installation
 from reprise.actors.runtime.errors import Refused, first_cause
@@ -22,9 +20,12 @@ from reprise.actors.settings.input_history import history_path
 from reprise.actors.text.cleaning import inert
 from reprise.actors.text.figures import counted
 from reprise.ui.session.client import SessionClient
-from reprise.ui.session.mentions import as_draft
+from reprise.ui.session.commands import runner
+from reprise.ui.session.commands.results import MessageResult, RecordedRefusal, Result
+from reprise.ui.session.commands.table import BY_NAME
 from reprise.ui.session.session import Session
 from reprise.ui.session.startup import Startup
+from reprise.ui.terminal.bindings import Bindings
 from reprise.ui.terminal.conversation import ScreenServices, ScreenSession
 from reprise.ui.terminal.conversations import ScreenSessions
 from reprise.ui.terminal.editor.box import InputBox
@@ -32,7 +33,6 @@ from reprise.ui.terminal.editor.history import PromptHistory
 from reprise.ui.terminal.footer import Footer
 from reprise.ui.terminal.rows import Row
 from reprise.ui.terminal.sender import InputSender
-from reprise.ui.terminal.table import Table
 from reprise.ui.terminal.terminal import Terminal
 from reprise.ui.terminal.transcript.blocks import Block, Drawn, Kind, Notice
 from reprise.ui.terminal.transcript.pane import Pane
@@ -55,15 +55,16 @@ class Screen:
         startup: Startup,
         client: SessionClient,
         terminal: Terminal,
-        table: Table,
+        bindings: Bindings,
         nursery: trio.Nursery,
     ) -> None:
         self.startup = startup
         self.client = client
         self.terminal = terminal
-        self.table = table
+        self.bindings = bindings
+        self.user_commands: Sequence[CommandInfo] = ()  # as the conversation last listed them
         self.nursery = nursery
-        self.services = ScreenServices(nursery, table.rows, terminal.redraw)
+        self.services = ScreenServices(nursery, bindings.rows, terminal.redraw)
         self.conversations = ScreenSessions(
             startup, client, self.services, self._switched, self._attention
         )
@@ -82,7 +83,7 @@ class Screen:
                 None if startup.options.in_memory else history_path(startup.home.root)
             ),
             nursery=nursery,
-            commands=table.completions,
+            commands=self._completions,
             on_submit=lambda submission: self.spawn(self.sender.submit, submission),
             redraw=terminal.redraw,
             suspend=terminal.suspended,
@@ -104,35 +105,50 @@ class Screen:
             session = self.conversations.current.id
         return await self.client.call(request, session)
 
-    async def branch(self) -> list[Entry]:
-        return await self.session.branch()
-
-    async def send(self, text: str, files: Sequence[str] = (), steer: bool = True) -> None:
-        await self.sender.send(text, tuple(files), steer)
-
-    async def run(self, line: str, files: Sequence[str] = ()) -> None:
-        """Run a slash command."""
-        name, *words = line.removeprefix("/").split(maxsplit=1) or [""]
-        command = self.table.find(name.lower())
-        if command is None:
-            near = difflib.get_close_matches(name, dict(self.table.completions()), n=1, cutoff=0.75)
-            advice = f"did you mean /{near[0]}?" if near else "/help lists them"
-            raise Refused("missing", f"There is no command /{name}: {advice}")
-        given = self.table.check(name.lower(), "".join(words).strip(), files)
+    async def run(self, line: str, files: tuple[str, ...] = ()) -> None:
+        """Run a command of the table, other than one that the conversation runs."""
+        request = RunSlashCommand(line=line, files=files)
+        spec = BY_NAME[request.name]
+        words = runner.checked_words(spec, request)
         await self.ready.wait()
-        if command.attaches:
-            given = as_draft(given, files, self.box.folder)
-        await command.handler(self, given)
+        if spec.needs_model and not await self.may_prompt():
+            return
+        conversation, own = self.conversations.current, self.bindings.handlers.get(spec.name)
+        with suppress(RecordedRefusal):
+            result = await (own(self, words) if own else self.run_shared(spec.name, words))
+            if isinstance(result, MessageResult):
+                await self.sender.send(result.text, files, steer=True)
+            elif result is not None:
+                from reprise.ui.terminal.command_results import show_result  # not needed to start
+
+                await show_result(self, conversation, result)
+
+    async def run_shared(self, name: str, words: str, progress: str = "") -> Result:
+        """Call the table's handler, with `progress` in the footer meanwhile."""
+        if progress:
+            self.flash(progress)
+        try:
+            return await runner.handler_of(BY_NAME[name])(self.session, words)
+        finally:
+            if progress:
+                self.flash("")
+
+    async def may_prompt(self) -> bool:
+        """Whether there is a model to ask, once the user has had the chance to connect one."""
+        return all([await hook(self) for hook in self.bindings.before_prompt])
 
     async def review_commands(self) -> None:
-        """Ask the conversation which commands it has now. One that is held elsewhere cannot say."""
+        """Ask the conversation which commands it has now."""
         await self.ready.wait()
-        session = self.conversations.current.id
-        offered: Sequence[CommandInfo] = BUILT_IN
-        with suppress(Refused):
-            offered = (await self.call(ListSlashCommands(), session)).commands
-        if session == self.conversations.current.id:
-            self.table.offered = offered
+        session = self.session
+        listed = await runner.user_commands(session)
+        if session is self.session:
+            self.user_commands = listed
+
+    def _completions(self) -> list[tuple[str, str]]:
+        listed = [(one.name, one.description) for one in runner.with_built_in(self.user_commands)]
+        aliases = ((name, one.name) for name, one in BY_NAME.items() if name != one.name)
+        return listed + [(alias, f"Same as /{name}") for alias, name in aliases]
 
     def spawn(self, work: Callable[..., Awaitable[object]], *arguments: Any) -> None:
         """Whatever goes wrong in `work` is shown, and ends nothing else."""
@@ -203,7 +219,7 @@ class Screen:
             new.form.appear(trio.current_time())
         self.sender.review_hold()
         self.redraw()
-        for hook in self.table.on_show:
+        for hook in self.bindings.on_show:
             self.spawn(hook, self)
 
     def _attention(self, activity: Activity) -> None:

@@ -16,9 +16,10 @@ from reprise.actors.protocol.slash_commands import (
 )
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.links import risky_link
+from reprise.ui.session.commands.runner import begins_with_path, checked_words, nearest
+from reprise.ui.session.commands.table import BY_NAME, CONVERSATION
 from reprise.ui.session.input import CommandInput, ShellInput, parse_input
 from reprise.ui.session.mentions import as_draft
-from reprise.ui.session.slashes import begins_with_path
 from reprise.ui.terminal.conversation import ScreenSession
 from reprise.ui.terminal.editor.box import Submission
 from reprise.ui.terminal.transcript.blocks import Prose
@@ -46,8 +47,10 @@ class InputSender:
     async def submit(self, submission: Submission) -> None:
         text, steer = submission.text, not submission.queued
         match None if submission.literal else parse_input(text):
-            case CommandInput(name, words):
-                await self._obey(name, words, submission)
+            case CommandInput(line=line):
+                await self._run_command(
+                    RunSlashCommand(line=line, files=submission.files, steer=steer)
+                )
             case ShellInput(command, shared):
                 run = RunShell(command=command, shared=shared)
                 await self._deliver(run, Prompt(text=text, is_command=True))
@@ -60,28 +63,34 @@ class InputSender:
         prompt = Prompt(text=text, files=files, steer=steer, id=self._id_for(text))
         await self._deliver(prompt, prompt, asks_model=True)
 
-    async def _obey(self, name: str, words: str, submission: Submission) -> None:
-        screen, line, files = self._screen, submission.text, submission.files
-        if screen.table.find(name) is None:
-            asks_model = any(one.name == name and one.asks_model for one in screen.table.offered)
-            typed = Prompt(text=line, files=files, id=self._id_for(line), is_command=True)
-            run = RunSlashCommand(line=line, files=files, steer=not submission.queued, id=typed.id)
-            with suppress(_NoSuchCommand):
-                await self._deliver(run, typed, asks_model=asks_model)
-                return
-            if words and begins_with_path(line):
-                await self.send(line, files, steer=not submission.queued)
-                return
-            if words:
-                self.hand_back([typed])
-            await screen.review_commands()  # to suggest from
-        elif words and name != "login":
+    async def _run_command(self, request: RunSlashCommand) -> None:
+        screen, name, line, files = self._screen, request.name, request.line, request.files
+        typed = Prompt(text=line, files=files, id=self._id_for(line), is_command=True)
+        if spec := BY_NAME.get(name):
             try:
-                screen.table.check(name, words, files)
+                words = checked_words(spec, request)
             except Refused:
-                self.hand_back([Prompt(text=line, files=files, is_command=True)])
+                if request.words and name != "login":  # whose words may be a key
+                    self.hand_back([typed])
                 raise
-        await screen.run(line, files)
+            if spec.handler != CONVERSATION:
+                await screen.run(line, files)
+                return
+            line = f"/{name} {words}".rstrip()
+        with suppress(_NoSuchCommand):
+            checked = request.model_copy(update={"line": line, "id": typed.id})
+            is_known = any(one.name == name for one in screen.user_commands)
+            await self._deliver(checked, typed, asks_model=spec.needs_model if spec else is_known)
+            return
+        if request.words and begins_with_path(line):
+            await self.send(line, files, request.steer)
+            return
+        if request.words:
+            self.hand_back([typed])
+        await screen.review_commands()
+        near = nearest(name, screen.user_commands)
+        advice = f"did you mean /{near}?" if near else "/help lists them"
+        raise Refused("missing", f"There is no command /{name}: {advice}")
 
     def _id_for(self, text: str) -> str:
         """A message that was handed back in doubt keeps its id, so it cannot arrive twice."""
@@ -141,10 +150,9 @@ class InputSender:
                 raise Refused("unwritable", "The message before this one is not saved yet.")
             async with conversation.sending:
                 await self.make_writable()
-                for hook in screen.table.before_prompt if asks_model else ():
-                    if not await hook(screen):
-                        self.hand_back([typed], conversation)
-                        return
+                if asks_model and not await screen.may_prompt():
+                    self.hand_back([typed], conversation)
+                    return
                 if not isinstance(command, RunShell) and command.files:
                     files = await self._agreed(command.files, Path(conversation.view.info.folder))
                     command = command.model_copy(update={"files": files})

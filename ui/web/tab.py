@@ -123,7 +123,7 @@ class Tab:
                 answer = request.model_dump(include={"card", "choice", "reason", "answers"})
                 await call(conversation.AnswerCard(**answer))
             case requests.ChooseMode():
-                await call(conversation.SetMode(mode=request.mode))
+                await page_session.session.choose_mode(request.mode)
             case requests.EndJob():
                 # For a job that has ended meanwhile, the same command would drop its output.
                 if any(

@@ -1,18 +1,16 @@
 import pytest
 
-from reprise.actors.protocol.arguments import checked_arguments
 from reprise.actors.runtime.errors import Refused
-from reprise.ui.terminal import table
+from reprise.ui.session.commands.table import BY_NAME, COMMANDS
 from tests.support.screen import Screen
-
-LISTED = table.load().listed()
-USAGE = {name: usage for name, usage, _, _ in LISTED}
 
 
 def test_every_command_refuses_a_flag_that_it_does_not_have():
-    for name, usage in USAGE.items():
-        with pytest.raises(Refused, match=f"/{name} (takes no arguments|has no option --nope)"):
-            checked_arguments(name, usage, "--nope")
+    for spec in COMMANDS:
+        with pytest.raises(
+            Refused, match=f"/{spec.name} (takes no arguments|has no option --nope)"
+        ):
+            spec.checked("--nope")
 
 
 @pytest.mark.parametrize(
@@ -21,7 +19,7 @@ def test_every_command_refuses_a_flag_that_it_does_not_have():
 )
 def test_words_that_would_be_ignored_or_misread_are_refused(name, words):
     with pytest.raises(Refused):
-        checked_arguments(name, USAGE[name], words)
+        BY_NAME[name].checked(words)
 
 
 @pytest.mark.parametrize(
@@ -36,7 +34,7 @@ def test_words_that_would_be_ignored_or_misread_are_refused(name, words):
     ],
 )
 def test_known_flags_and_plain_text_pass(name, words, given):
-    assert checked_arguments(name, USAGE[name], words) == (given or words)
+    assert BY_NAME[name].checked(words) == (given or words)
 
 
 @pytest.mark.thorough

@@ -1,7 +1,7 @@
 import json
 
 from reprise.actors.protocol.rewind import Point, Tree
-from reprise.ui.terminal.rewind.drawing import tree_items
+from reprise.ui.session.commands.points import tree_choices
 from tests.support.screen import Screen
 from tests.support.script import Reply, call
 
@@ -13,7 +13,7 @@ def test_a_tree_is_drawn_with_earlier_branches_to_the_side():
         for name, parent in parents.items()
     )
     tree = Tree(points=points, here=5, labels={"B": "idea"})
-    assert [item.label for item in tree_items(tree, only_own=False)] == [
+    assert [item.label for item in tree_choices(tree, only_own=False).values()] == [
         "• › a",
         "•   A",
         "• ├─› b",
@@ -23,7 +23,7 @@ def test_a_tree_is_drawn_with_earlier_branches_to_the_side():
         "  › e",
         "    E",
     ]
-    own = [item.label for item in tree_items(tree, only_own=True)]
+    own = [item.label for item in tree_choices(tree, only_own=True).values()]
     assert own == ["• › a", "• ├─› b", "  │ ├─› c", "● │ › d", "  › e"]
 
 

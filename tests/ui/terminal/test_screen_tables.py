@@ -3,8 +3,9 @@ import pytest
 from reprise.actors.protocol.context import ContextUse
 from reprise.actors.protocol.sessions import Totals
 from reprise.ui.session import figures
+from reprise.ui.session.commands import runner, table
 from reprise.ui.session.jobs import read_tail
-from reprise.ui.terminal import table, theme
+from reprise.ui.terminal import bindings, theme
 from reprise.ui.terminal.canvas import paint
 from reprise.ui.terminal.commands.reading import last_code_block
 from tests.support import command_page
@@ -15,8 +16,18 @@ def test_the_page_of_commands_is_that_of_the_tables():
 
 
 def test_no_two_commands_share_a_name():
-    names = [name for name, _ in table.load().completions()]
+    names = [name for one in table.COMMANDS for name in (one.name, *one.aliases.split())]
     assert len(names) == len(set(names))
+
+
+def test_every_command_has_a_handler_and_every_handler_a_command():
+    on_screen = bindings.load().handlers
+    assert on_screen.keys() <= {one.name for one in table.COMMANDS}
+    for one in table.COMMANDS:
+        if one.handler == table.FRONT_END:
+            assert one.name in on_screen
+        elif one.handler != table.CONVERSATION:
+            assert callable(runner.handler_of(one))
 
 
 @pytest.mark.parametrize(

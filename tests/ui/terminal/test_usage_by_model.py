@@ -3,7 +3,7 @@ import re
 from reprise.actors.protocol.content import AssistantMessage, Origin, Usage, totals_of
 from reprise.actors.protocol.entries import Entry
 from reprise.actors.protocol.sessions import Totals
-from reprise.ui.terminal.commands.facts import attributed
+from reprise.ui.session.commands.usage import attributed
 from tests.support.screen import Screen
 from tests.support.script import call
 

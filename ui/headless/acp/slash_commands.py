@@ -1,6 +1,7 @@
 """Slash commands in an editor."""
 
 from reprise.actors.protocol.content import new_key
+from reprise.actors.protocol.rewind import PreviewMove
 from reprise.actors.protocol.slash_commands import RunSlashCommand
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.transcripts.markdown import fenced
@@ -14,6 +15,7 @@ from reprise.ui.session.commands.results import (
     TextResult,
     as_text,
 )
+from reprise.ui.session.commands.rewind import MoveConfirmation
 from reprise.ui.session.commands.runner import CommandRunner, UnknownCommand
 
 _RUNNER = CommandRunner(without=("new",))  # only the editor can turn to another conversation
@@ -47,7 +49,10 @@ async def run(opened: EditorSession, request: RunSlashCommand) -> str | None:
 
 
 async def _agrees(opened: EditorSession, confirmation: Confirmation) -> bool:
-    diff = "".join(line.diff for line in confirmation.changes.touched)
+    diff = ""
+    if isinstance(confirmation, MoveConfirmation):
+        preview = await opened.session.call(PreviewMove(move=confirmation.command.move, diffs=True))
+        diff = "".join(line.diff for line in preview.touched)
     shown = calls.changes(diff, opened.updates.folder, ())
     content = [calls.verbatim(as_text(confirmation)), *shown.get("content", ())]
     call = {"toolCallId": new_key()}

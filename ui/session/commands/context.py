@@ -25,8 +25,6 @@ from reprise.ui.session.commands.results import (
 )
 from reprise.ui.session.session import Session
 
-HISTORY_TITLE = "Open the history from before a compaction"
-
 
 async def compact(session: Session, hint: str) -> TextResult:
     record = (await session.call(Compact(hint=hint))).record
@@ -47,21 +45,26 @@ async def compaction(session: Session, words: str) -> Result:
             await session.call(UndoCompaction())
             return TextResult("Compaction taken back", recorded=True)
         case ["history"]:
-            choices = [
-                Choice(
-                    f"/compaction history {number}",
-                    time.strftime("%b %d %H:%M", time.localtime(one.at)),
-                    one.record.summary,
-                )
-                for number, one in reversed(by_number.items())
-            ]
-            return ChoiceList(HISTORY_TITLE, choices)
+            return history_choices(found)
         case ["history", number] if number in by_number:
             opened = await session.open("fork", session.id, fork_tip=by_number[number].before)
             return TextResult("This is the history before that compaction", opened=opened)
         case ["history", _]:
             raise Refused("invalid", "There is no such compaction; /compaction history lists them")
     raise Refused("usage", f"/compaction {words} needs the full screen, which opens your editor")
+
+
+def history_choices(found: Compactions) -> ChoiceList:
+    """Newest first, as in `found`. The oldest has the number 1."""
+    choices = [
+        Choice(
+            f"/compaction history {len(found.newest_first) - index}",
+            time.strftime("%b %d %H:%M", time.localtime(one.at)),
+            one.record.summary,
+        )
+        for index, one in enumerate(found.newest_first)
+    ]
+    return ChoiceList("Open the history from before a compaction", choices)
 
 
 async def read_compactions(session: Session, words: str) -> Compactions:
@@ -94,7 +97,8 @@ async def pin(session: Session, words: str) -> Result:
         for number, (entry, label) in reversed(by_number.items())
     ]
     choices.sort(key=lambda choice: not choice.note)
-    return ChoiceList("Pin a message, so that it is always sent", choices, words)
+    title = "Pin a message, so that it is always sent"
+    return ChoiceList(title, choices, words, verb="pin or unpin")
 
 
 async def aside(session: Session, question: str) -> MarkdownResult:

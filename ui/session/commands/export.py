@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
@@ -19,14 +18,9 @@ from reprise.actors.transcripts.document import Document, gather
 from reprise.actors.transcripts.files import writing
 from reprise.actors.transcripts.redaction import Redactor
 from reprise.ui.session import exports
-from reprise.ui.session.commands.results import Confirmation, Result, TextResult
+from reprise.ui.session.commands.results import Confirmation, Result, ShareResult, TextResult
 from reprise.ui.session.history import whole_branch
 from reprise.ui.session.session import Session
-
-
-@dataclass(frozen=True, kw_only=True)
-class ShareResult(TextResult):
-    path: Path
 
 
 async def export(session: Session, name: str, *, confined: bool = False) -> Result:

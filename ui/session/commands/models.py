@@ -80,4 +80,10 @@ async def thinking(session: Session, level: str) -> Result:
 
 
 async def reload(session: Session, _words: str) -> Result:
-    return TextResult("The settings and instructions were read again.", await session.reload())
+    await session.reload()
+    return reloaded(session)
+
+
+def reloaded(session: Session) -> TextResult:
+    warnings = session.settings.startup.warnings
+    return TextResult("The settings and instructions were read again.", warnings)

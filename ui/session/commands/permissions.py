@@ -26,13 +26,17 @@ async def approvals(session: Session, words: str) -> Result:
     if not words:
         return modes_and_rules(session)
     if verb == "revoke":
-        if rule not in session.view.state.rules:
-            raise Refused("invalid", "Only a rule of this session can be revoked here")
-        await session.call(RevokeRule(rule=rule))
-        return TextResult(f"Revoked {rule}")
+        return await revoke_rule(session, rule)
     if (mode := next((one for one in MEANINGS if one == words), None)) is None:
         raise Refused("invalid", f"{words} is not a mode: use {', '.join(MEANINGS)}")
     return await set_mode(session, mode)
+
+
+async def revoke_rule(session: Session, rule: str) -> TextResult:
+    if rule not in session.view.state.rules:
+        raise Refused("invalid", "Only a rule of this session can be revoked here")
+    await session.call(RevokeRule(rule=rule))
+    return TextResult(f"Revoked {rule}")
 
 
 def modes_and_rules(session: Session) -> ChoiceList:

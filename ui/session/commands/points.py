@@ -58,7 +58,9 @@ def tree_choices(tree: Tree, only_own: bool) -> dict[Point, Choice]:
     return choices
 
 
-def turn_choices(tree: Tree, command: str, *, with_restores: bool) -> dict[Point, Choice]:
+def turn_choices(
+    tree: Tree, command: str = "/rewind", *, with_restores: bool
+) -> dict[Point, Choice]:
     """Newest first. Turns count from 1, and `command` with a turn's number picks it."""
     words = {point.id: str(number) for number, point in enumerate(tree.turns(), 1)}
     choices = {}

@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from reprise.actors.protocol.conversation import Prompt
@@ -33,6 +34,11 @@ class TextResult:
     recorded: bool = False  # an entry of the conversation says the same
     opened: "Session | None" = None  # the session to go on in
     draft: Prompt | None = None  # a message that was taken back, for the input box
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShareResult(TextResult):
+    path: Path
 
 
 @dataclass(frozen=True)
@@ -71,6 +77,7 @@ class ChoiceList:
     query: str = ""  # words that narrow the list
     empty: str = "Nothing here"
     warnings: Sequence[str] = ()
+    verb: str = "choose"  # what picking one does
 
     def narrowed(self) -> list[Choice]:
         """For a front end that cannot search a list: the first choices that have all the words."""

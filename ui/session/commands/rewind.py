@@ -40,6 +40,7 @@ from reprise.ui.session.commands.table import split_flags
 from reprise.ui.session.session import Session
 
 NEWEST_ENTRIES = 200
+NO_MATCH = "No message has those words"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,34 +50,49 @@ class MoveConfirmation(Confirmation):
     command: MakeMove
     make: Callable[[MakeMove], Awaitable[TextResult]]
 
+    @property
+    def is_needed(self) -> bool:
+        if self.command.move.to == "redo":
+            return bool(self.changes.troubles)
+        return bool(self.changes.files or self.changes.caveats)
+
+    async def settled(self) -> Result:
+        """The move is made at once if there is nothing to agree to."""
+        return self if self.is_needed else await self.accept()
+
 
 async def undo(session: Session, words: str) -> Result:
-    return await propose(session, Move(to="undo"), force=words == "--force")
+    return await (await propose(session, Move(to="undo"), force=bool(words))).settled()
 
 
 async def redo(session: Session, words: str) -> Result:
-    return await propose(session, Move(to="redo"), force=words == "--force")
+    return await (await propose(session, Move(to="redo"), force=bool(words))).settled()
 
 
-async def rewind(session: Session, words: str) -> Result:
-    words, flags = split_flags(words, "--files", "--conversation", "--force")
+async def rewind(session: Session, given: str) -> Result:
+    words, scope, force = split_rewind_flags(given)
+    found = await read_points(session)
+    if point := find_point(found, words):
+        return await (await propose_point(session, point, scope, force=force)).settled()
+    command = "/rewind" + f" --{scope}" * (scope != "both") + " --force" * force
+    choices = turn_choices(found, command, with_restores=True)
+    return ChoiceList("Rewind", list(choices.values()), words, NO_MATCH)
+
+
+def split_rewind_flags(given: str) -> tuple[str, Scope, bool]:
+    """The other words, what goes back, and whether to force it."""
+    words, flags = split_flags(given, "--files", "--conversation", "--force")
     if {"--files", "--conversation"} <= flags:
         raise Refused("invalid", "Give --files or --conversation, or neither for both")
-    scope: Scope = "files" if "--files" in flags else "both"
-    scope = "conversation" if "--conversation" in flags else scope
-    found = await read_points(session)
-    if (point := find_point(found, words)) is None:
-        choices = turn_choices(found, " ".join(("/rewind", *sorted(flags))), with_restores=True)
-        return ChoiceList("Rewind", list(choices.values()), words, "No message has those words")
-    return await go_to(session, point, scope, force="--force" in flags)
+    scope: Scope = "conversation" if "--conversation" in flags else "both"
+    return words, "files" if "--files" in flags else scope, "--force" in flags
 
 
 async def tree(session: Session, words: str) -> Result:
     found = await read_points(session)
     if point := next((one for one in found.points if one.id == words), None):
-        return await go_to(session, point)
-    choices = list(tree_choices(found, only_own=False).values())
-    return ChoiceList("Tree", choices, words, "No message has those words")
+        return await (await propose_point(session, point)).settled()
+    return ChoiceList("Tree", list(tree_choices(found, only_own=False).values()), words, NO_MATCH)
 
 
 async def read_points(session: Session, last: int | None = None) -> Tree:
@@ -86,14 +102,14 @@ async def read_points(session: Session, last: int | None = None) -> Tree:
     return found
 
 
-async def go_to(
+async def propose_point(
     session: Session,
     point: Point,
     scope: Scope = "both",
     *,
     force: bool = False,
     summarise: bool = False,
-) -> MoveConfirmation | TextResult:
+) -> MoveConfirmation:
     if point.kind in ("answer", "tools"):
         # A call that was waiting or running when the list was read has its result by now.
         await session.call(PreviewMove(move=move_to(point)))
@@ -109,20 +125,15 @@ async def propose(
     *,
     force: bool = False,
     summarise: bool = False,
-) -> MoveConfirmation | TextResult:
-    """Makes the move at once if there is nothing to agree to."""
-    if session.view.state.running and move.to != "redo":
-        raise Refused("busy", "A turn is running; stop it first")
-    preview = await session.call(PreviewMove(move=move, diffs=True))
+) -> MoveConfirmation:
+    preview = await session.call(PreviewMove(move=move))
     command = MakeMove(move=move, force=force, agreed=preview.digest, summarise=summarise)
     make = partial(_make, session, point)
-    if not (preview.troubles if move.to == "redo" else preview.files or preview.caveats):
-        return await make(command)
     return MoveConfirmation(
         _title(move, point, preview),
         partial(make, command),
         preview,
-        "" if force else obstacle(preview),
+        "" if force or move.scope == "conversation" else obstacle(preview),
         command=command,
         make=make,
     )
@@ -172,7 +183,7 @@ async def diff(session: Session, words: str) -> Result:
     return await diff_of_turn(session, turns[-int(back)])
 
 
-async def diff_of_turn(session: Session, point: Point) -> Result:
+async def diff_of_turn(session: Session, point: Point) -> DiffResult | TextResult:
     if point.kind == "restore":
         preview = await session.call(PreviewMove(move=move_to(point), diffs=True))
         return DiffResult("What would change", preview, past=False)
@@ -182,7 +193,7 @@ async def diff_of_turn(session: Session, point: Point) -> Result:
     return await _changes(session, f"What {quoted(point.text)} changed", point.id, end)
 
 
-async def _changes(session: Session, title: str, start: str, end: str) -> Result:
+async def _changes(session: Session, title: str, start: str, end: str) -> DiffResult | TextResult:
     changes = await session.call(ShowChanges(start=start, end=end))
     if changes.files or changes.caveats:
         return DiffResult(title, changes)

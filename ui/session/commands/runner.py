@@ -125,11 +125,11 @@ def handler_of(spec: CommandSpec) -> Handler:
 
 def checked_words(spec: CommandSpec, request: RunSlashCommand) -> str:
     """Raises `Refused` for anything in the request that the command would ignore."""
-    if not spec.may_prompt:
-        if request.piped:
-            raise Refused("usage", f"/{spec.name} takes no piped input")
-        if request.files or request.uploads:
-            raise Refused("invalid", f"/{spec.name} takes no attachments; leave out the @")
+    takes_files = spec.attaches or (spec.handler == CONVERSATION and spec.needs_model)
+    if request.piped and not takes_files:
+        raise Refused("usage", f"/{spec.name} takes no piped input")
+    if (request.uploads and not takes_files) or (request.files and not spec.may_prompt):
+        raise Refused("invalid", f"/{spec.name} takes no attachments; leave out the @")
     return spec.checked(request.words)
 
 

@@ -13,7 +13,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.ui.session import worktree
 from reprise.ui.session.commands.points import find_point, turn_choices
 from reprise.ui.session.commands.results import ChoiceList, Result, TextResult
-from reprise.ui.session.commands.rewind import draft_of, read_points
+from reprise.ui.session.commands.rewind import NO_MATCH, draft_of, read_points
 from reprise.ui.session.commands.table import split_flags
 from reprise.ui.session.session import Session
 
@@ -52,7 +52,7 @@ async def fork(session: Session, words: str) -> Result:
     point = find_point(tree, words)
     if point is None or point.kind != "prompt":
         choices = turn_choices(tree, " ".join(("/fork", *flags)), with_restores=False)
-        return ChoiceList(FORK_TITLE, list(choices.values()), words, "No message has those words")
+        return ChoiceList(FORK_TITLE, list(choices.values()), words, NO_MATCH)
     return await fork_before(session, point, bool(flags))
 
 

@@ -1,1 +1,1 @@
-"""Slash commands and keys. `table.load` picks up every module here."""
+"""The screen's own command handlers and keys. `bindings.load` picks up every module here."""

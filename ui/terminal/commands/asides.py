@@ -4,15 +4,14 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Literal
 from weakref import WeakKeyDictionary
 
 from reprise.actors.protocol.context import AskAside
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import inert
+from reprise.ui.session.commands.results import MarkdownResult
 from reprise.ui.terminal.rows import Row, indented
 from reprise.ui.terminal.screen import Screen
-from reprise.ui.terminal.table import SlashCommand
 from reprise.ui.terminal.transcript.blocks import Drawn
 from reprise.ui.terminal.transcript.markdown import render_markdown
 from reprise.ui.terminal.transcript.render import RenderOptions, marked
@@ -27,17 +26,15 @@ class _Presence:
 _PRESENCE: WeakKeyDictionary[Screen, _Presence] = WeakKeyDictionary()
 
 
-async def ask(kind: Literal["question", "summary"], screen: Screen, words: str) -> None:
-    if kind == "question" and not words:
-        raise Refused("usage", "/aside takes a question: /aside what does this error mean?")
+async def _ask(name: str, screen: Screen, words: str) -> None:
     conversation = screen.conversations.current
-    title = f"Aside: {words}" if kind == "question" else "Summary"
+    title = f"Aside: {words}" if name == "aside" else "Summary"
     notice = screen.notice(f"{title} …")
-    screen.redraw()
     try:
-        answer = await screen.call(AskAside(kind=kind, text=words), conversation.id)
+        answer = await screen.run_shared(name, words)
     finally:
         notice.rewrite(title)
+    assert isinstance(answer, MarkdownResult)
     conversation.add(Drawn(answer.text, partial(_rows, "Not kept in the conversation")))
 
 
@@ -78,17 +75,4 @@ def _rows(title: str, text: str, options: RenderOptions) -> list[Row]:
     return [*heading, *indented(render_markdown(text, max(1, options.width - 2)))]
 
 
-COMMANDS = [
-    SlashCommand(
-        "aside",
-        "Ask a side question, even during a turn; the conversation is unchanged",
-        partial(ask, "question"),
-        usage="question",
-    ),
-    SlashCommand(
-        "summary",
-        "Sum up the conversation for you; the conversation is unchanged",
-        partial(ask, "summary"),
-        usage="[focus]",
-    ),
-]
+HANDLERS = {"aside": partial(_ask, "aside"), "summary": partial(_ask, "summary")}

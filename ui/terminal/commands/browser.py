@@ -7,7 +7,6 @@ import trio
 
 from reprise.actors.runtime.errors import Refused
 from reprise.ui.terminal.screen import Screen
-from reprise.ui.terminal.table import SlashCommand
 
 if TYPE_CHECKING:
     from reprise.ui.web.server import WebServer
@@ -62,6 +61,4 @@ def _start(screen: Screen, port: int) -> "WebServer":
     return serving.server
 
 
-COMMANDS = [
-    SlashCommand("web", "Show these conversations in a browser too", web, usage="[port|copy|stop]")
-]
+HANDLERS = {"web": web}

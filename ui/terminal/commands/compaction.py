@@ -1,6 +1,5 @@
-"""/compact, and /compaction: reading, editing and taking back what it wrote."""
+"""/compaction with a page and an editor, and the rows of compactions and pins."""
 
-import time
 from collections.abc import Awaitable, Callable
 from functools import partial
 
@@ -13,19 +12,18 @@ from reprise.actors.protocol.context import (
     Compactions,
     CompactionUndo,
     EditSummary,
-    ListCompactions,
     OpenBeforeCompaction,
-    SavedCompaction,
-    UndoCompaction,
+    Pin,
+    Unpin,
 )
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import inert
 from reprise.actors.transcripts.compactions import NOTHING_TO_COMPACT, describe_record
+from reprise.ui.session.commands.context import history_choices, read_compactions
+from reprise.ui.session.commands.results import Result
 from reprise.ui.terminal.editor import external
 from reprise.ui.terminal.rows import Row, indented, wrap
 from reprise.ui.terminal.screen import Screen
-from reprise.ui.terminal.setup.switch import switch_of
-from reprise.ui.terminal.table import SlashCommand
 from reprise.ui.terminal.transcript.markdown import render_markdown
 from reprise.ui.terminal.transcript.render import RenderOptions, marked
 from reprise.ui.terminal.widgets.page import Page
@@ -34,26 +32,17 @@ from reprise.ui.terminal.widgets.search_list import ListItem, SearchList, list_h
 _FORM = "Task:\n\nDone:\n\nFacts:\n\nNext:"
 
 
-async def compact(screen: Screen, hint: str) -> None:
-    if not await switch_of(screen).ensure():
-        return
-    if (await screen.call(Compact(hint=hint))).record is None:
-        screen.flash(NOTHING_TO_COMPACT)
-
-
 async def on_start(screen: Screen) -> None:
     options = screen.startup.options  # the list of sessions sees to its own choice
     if options.summarized and options.how != "pick" and screen.view.tip is not None:
-        screen.spawn(compact, screen, "")
+        screen.spawn(screen.run, "/compact")
 
 
-async def compaction(screen: Screen, words: str) -> None:
+async def compaction(screen: Screen, words: str) -> Result | None:
     if words not in _ACTIONS:
-        raise Refused("usage", "/compaction takes edit, undo, history or write, or nothing")
-    found = await screen.call(ListCompactions())
-    if words != "write" and not found.newest_first:
-        raise Refused("missing", "Nothing has been compacted on this branch; /compact does it now")
-    await _ACTIONS[words](screen, found)
+        return await screen.run_shared("compaction", words)
+    await _ACTIONS[words](screen, await read_compactions(screen.session, words))
+    return None
 
 
 async def _show(screen: Screen, found: Compactions) -> None:
@@ -69,7 +58,7 @@ async def _show(screen: Screen, found: Compactions) -> None:
         return page
 
     if chosen := await screen.overlays.show(build, rows=None):
-        await _ACTIONS[chosen](screen, found)
+        await screen.run(f"/compaction {chosen}")
 
 
 async def _edit(screen: Screen, found: Compactions) -> None:
@@ -111,19 +100,13 @@ async def _in_editor(screen: Screen, start: str, save: Callable[[str], Awaitable
                 return
 
 
-async def _undo(screen: Screen, _: Compactions) -> None:
-    await screen.call(UndoCompaction())
-
-
 async def _history(screen: Screen, found: Compactions) -> None:
-    items = [
-        ListItem(one, time.strftime("%b %d %H:%M", time.localtime(one.at)), one.record.summary)
-        for one in found.newest_first
-    ]
+    listed = history_choices(found)
+    items = [ListItem(index, one.label, one.detail) for index, one in enumerate(listed.choices)]
 
-    def build(done: Callable[[tuple[SavedCompaction, bool] | None], None]) -> urwid.Widget:
+    def build(done: Callable[[tuple[int, bool] | None], None]) -> urwid.Widget:
         return SearchList(
-            "Open the history from before a compaction",
+            listed.title,
             items,
             on_choose=lambda item: done((item.key, False)),
             on_close=lambda: done(None),
@@ -132,25 +115,24 @@ async def _history(screen: Screen, found: Compactions) -> None:
         )
 
     if chosen := await screen.overlays.show(build, rows=list_height(len(items))):
-        saved, in_place = chosen
+        index, in_place = chosen
         if in_place:
-            await screen.call(OpenBeforeCompaction(compaction=saved.entry))
+            await screen.call(OpenBeforeCompaction(compaction=found.newest_first[index].entry))
             screen.notice("This is the history before that compaction. /tree leads back.")
         else:
-            await screen.conversations.open("fork", screen.view.info.id, fork_tip=saved.before)
+            await screen.run(listed.choices[index].line)
 
 
 _ACTIONS: dict[str, Callable[[Screen, Compactions], Awaitable[None]]] = {
     "": _show,
     "edit": _edit,
-    "undo": _undo,
     "history": _history,
     "write": _write,
 }
 
 
 def _rows(
-    record: Compaction | CompactionHalt | CompactionUndo, options: RenderOptions
+    record: Compaction | CompactionHalt | CompactionUndo | Pin | Unpin, options: RenderOptions
 ) -> list[Row]:
     failed = isinstance(record, CompactionHalt) and record.outcome == "failed"
     style, line = "error" if failed else "dim", inert(describe_record(record))
@@ -162,19 +144,5 @@ def _rows(
     return rows
 
 
-ROWS = dict.fromkeys((Compaction, CompactionHalt, CompactionUndo), _rows)
-COMMANDS = [
-    SlashCommand(
-        "compact",
-        "Replace older messages with a summary, to make room",
-        compact,
-        aliases=("condense", "summarize"),
-        usage="[hint]",
-    ),
-    SlashCommand(
-        "compaction",
-        "Read or edit that summary, take it back, or open the history before it",
-        compaction,
-        usage="[edit|undo|history|write]",
-    ),
-]
+ROWS = dict.fromkeys((Compaction, CompactionHalt, CompactionUndo, Pin, Unpin), _rows)
+HANDLERS = {"compaction": compaction}

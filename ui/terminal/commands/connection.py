@@ -2,7 +2,6 @@
 
 from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.setup.switch import switch_of
-from reprise.ui.terminal.table import SlashCommand
 
 
 async def login(screen: Screen, _: str) -> None:
@@ -25,7 +24,4 @@ async def before_prompt(screen: Screen) -> bool:
     return await switch_of(screen).ensure()
 
 
-COMMANDS = [
-    SlashCommand("login", "Connect a model: a key, your own server or the local one", login),
-    SlashCommand("logout", "Sign out, and remove the saved connection", logout),
-]
+HANDLERS = {"login": login, "logout": logout}

@@ -1,10 +1,10 @@
-"""/help: what can be typed."""
+"""/help, and keeping the list of the user's own commands fresh for it and for completion."""
 
-from reprise.actors.text.cleaning import inert
+from reprise.ui.session.commands.runner import help_pairs, with_built_in
+from reprise.ui.terminal.bindings import Bindings
 from reprise.ui.terminal.canvas import Pairs, key_label, pair_rows
 from reprise.ui.terminal.rows import Row
 from reprise.ui.terminal.screen import Screen
-from reprise.ui.terminal.table import SlashCommand, Table
 
 # These belong to the input box and the mouse, which the table of keys does not reach.
 TYPING: Pairs = (
@@ -22,28 +22,32 @@ TYPING: Pairs = (
 )
 
 
-def command_pairs(table: Table) -> Pairs:
-    return [
-        (
-            inert(f"/{name} {usage}".rstrip()),
-            about + (f" (also /{', /'.join(aliases)})" if aliases else ""),
-        )
-        for name, usage, about, aliases in table.listed()
-    ]
-
-
-def key_pairs(table: Table) -> Pairs:
-    return [*TYPING, *sorted((key_label(key.key), key.help) for key in table.keys.values())]
+def key_pairs(bindings: Bindings) -> Pairs:
+    return [*TYPING, *sorted((key_label(key.key), key.help) for key in bindings.keys.values())]
 
 
 async def help_page(screen: Screen, _words: str) -> None:
     def rows(width: int) -> list[Row]:
-        commands = pair_rows(command_pairs(screen.table), width, "accent")
-        keys = pair_rows(key_pairs(screen.table), width, "accent")
+        commands = pair_rows(help_pairs(with_built_in(screen.user_commands)), width, "accent")
+        keys = pair_rows(key_pairs(screen.bindings), width, "accent")
         return [[("bold", "Keys")], *keys, [], [("bold", "Commands")], *commands]
 
     await screen.review_commands()
     await screen.overlays.page("Help", rows)
 
 
-COMMANDS = [SlashCommand("help", "List the keys and commands", help_page)]
+async def on_show(screen: Screen) -> None:
+    await screen.review_commands()
+
+
+def on_key(screen: Screen) -> None:
+    if screen.box.is_empty:
+        screen.spawn(_after_first_key, screen)
+
+
+async def _after_first_key(screen: Screen) -> None:
+    if screen.box.text.startswith("/"):
+        await screen.review_commands()
+
+
+HANDLERS = {"help": help_page}

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 from reprise.actors.runtime.errors import Refused
 from reprise.ui.session.other_agents import TOOLS, tool_named
 from reprise.ui.terminal.screen import Screen
-from reprise.ui.terminal.table import SlashCommand
 
 if TYPE_CHECKING:
     from reprise.ui.session.importing import Outcome, Tally
@@ -70,11 +69,4 @@ def _path(folder: str, words: str) -> Path:
     return next((path for path in paths if os.path.lexists(path)), paths[0])
 
 
-COMMANDS = [
-    SlashCommand(
-        "import",
-        "Start a session from a bundle, another agent's session or any text",
-        import_,
-        usage="file | --from TOOL",
-    )
-]
+HANDLERS = {"import": import_}

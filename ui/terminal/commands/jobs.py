@@ -4,25 +4,28 @@ from collections.abc import Callable
 
 import trio
 
-from reprise.ui.session.jobs import state_of
+from reprise.ui.session.commands.processes import NO_JOBS, job_choices
+from reprise.ui.session.commands.results import Result
 from reprise.ui.terminal.job_page import show_job, stop_or_remove
 from reprise.ui.terminal.screen import Screen
-from reprise.ui.terminal.table import SlashCommand
 from reprise.ui.terminal.widgets.search_list import ListItem, SearchList, list_height
 
 _REFRESH_S = 0.5
 
 
 def _items(screen: Screen) -> list[ListItem]:
-    jobs = sorted(screen.view.state.jobs, key=lambda job: (job.state != "running", -job.started))
-    return [ListItem(job.id, f"{job.id} {job.label}", job.last_line, state_of(job)) for job in jobs]
+    choices = job_choices(screen.session).items()
+    return [ListItem(job, one.label, one.detail, one.note) for job, one in choices]
 
 
-async def jobs(screen: Screen, job_id: str) -> None:
-    if job_id:
-        await show_job(screen, job_id)
-        return
+async def jobs(screen: Screen, words: str) -> Result | None:
+    if len(words.split()) > 1:
+        return await screen.run_shared("jobs", words)
+    await (show_job(screen, words) if words else _show_list(screen))
+    return None
 
+
+async def _show_list(screen: Screen) -> None:
     async def refresh(listing: SearchList) -> None:
         shown = _items(screen)
         while True:
@@ -43,11 +46,11 @@ async def jobs(screen: Screen, job_id: str) -> None:
                     lambda one: screen.spawn(stop_or_remove, screen, one.key),
                 )
             },
-            empty="This conversation has no jobs",
+            empty=NO_JOBS,
             choose_hint="open",
         )
 
     await screen.overlays.show(build, list_height(len(screen.view.state.jobs)), refresh)
 
 
-COMMANDS = [SlashCommand("jobs", "List, read and stop background jobs", jobs, ("tasks",), "[id]")]
+HANDLERS = {"jobs": jobs}

@@ -4,8 +4,8 @@ from reprise.actors.protocol.conversation import Interrupt
 from reprise.actors.protocol.slash_commands import SaveNotes
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.figures import counted
+from reprise.ui.terminal.bindings import Key
 from reprise.ui.terminal.screen import Leaving, Screen
-from reprise.ui.terminal.table import Key, SlashCommand
 from reprise.ui.terminal.widgets.search_list import ListItem
 
 
@@ -80,10 +80,7 @@ async def suspend(screen: Screen) -> None:
     screen.terminal.stop_process()
 
 
-COMMANDS = [
-    SlashCommand("exit", "Stop this terminal's work and leave", leave, aliases=("quit",)),
-    SlashCommand("detach", "Leave, and let the work go on", detach),
-]
+HANDLERS = {"exit": leave, "detach": detach}
 
 KEYS = [
     Key("ctrl d", "Leave, if the draft is empty", leave),

@@ -1,34 +1,25 @@
 """The permission mode, and the rules of the session."""
 
 from collections.abc import Callable
-from typing import get_args
 
 import trio
 import urwid
 
-from reprise.actors.protocol.conversation import RevokeRule, SetMode
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.settings.schema import Mode
-from reprise.actors.text.pasted import unmarked
-from reprise.ui.session.mentions import find_mentions
+from reprise.ui.session.commands.permissions import (
+    MEANINGS,
+    REVOKE,
+    modes_and_rules,
+    revoke_rule,
+    set_mode,
+)
+from reprise.ui.session.commands.results import Result
+from reprise.ui.terminal.bindings import Key
 from reprise.ui.terminal.screen import Screen
-from reprise.ui.terminal.table import Key, SlashCommand
 from reprise.ui.terminal.widgets.search_list import ListItem, SearchList, list_height
 
-MEANINGS: dict[Mode, str] = {
-    "manual": "edits and commands ask first",
-    "accept-edits": "edits run, commands ask first",
-    "read-only": "only the plan may be written",
-    "auto": "nothing asks first",
-}
 _REST_S = 1.2
 _in_turn = trio.StrictFIFOLock()  # each change starts from where the one before it arrived
-
-
-async def _set(screen: Screen, mode: Mode) -> None:
-    screen.conversations.current.mode_in_passing = None
-    await screen.call(SetMode(mode=mode))
-    screen.flash(f"{mode}: {MEANINGS[mode]}")
 
 
 async def cycle(screen: Screen) -> None:
@@ -38,7 +29,7 @@ async def cycle(screen: Screen) -> None:
         passing = conversation.mode_in_passing
         mode = modes[(modes.index(passing or screen.view.state.mode) + 1) % len(modes)]
         if passing is None and not screen.view.state.busy:
-            await _set(screen, mode)
+            screen.flash((await set_mode(conversation.session, mode)).text)
             return
         conversation.mode_in_passing = mode
     # With work under way, a mode that is only passed on the way to another must decide nothing.
@@ -46,50 +37,41 @@ async def cycle(screen: Screen) -> None:
     await trio.sleep(_REST_S)
     if conversation.mode_in_passing == mode:
         conversation.mode_in_passing = None
-        await screen.call(SetMode(mode=mode), conversation.id)
+        await set_mode(conversation.session, mode)
 
 
-async def plan(screen: Screen, request: str) -> None:
+async def plan(screen: Screen, request: str) -> Result:
     async with _in_turn:
-        conversation, mode = screen.conversations.current, screen.view.state.mode
-        if mode != "read-only":
-            conversation.session.mode_before_plan = mode
-            await _set(screen, "read-only")
-        elif not request:
-            await _set(screen, conversation.session.mode_before_plan)
-    if request:
-        await screen.send(unmarked(request), find_mentions(request, screen.box.folder).files)
+        screen.conversations.current.mode_in_passing = None
+        return await screen.run_shared("plan", request)
 
 
-async def approvals(screen: Screen, words: str) -> None:
-    if words:
-        if (mode := next((one for one in MEANINGS if one == words), None)) is None:
-            raise Refused("invalid", f"{words} is not a mode: use {', '.join(get_args(Mode))}")
-        await _set(screen, mode)
-        return
+async def approvals(screen: Screen, words: str) -> Result | None:
+    if not (words := words or await _pick_mode(screen)):
+        return None
+    screen.conversations.current.mode_in_passing = None
+    return await screen.run_shared("approvals", words)
 
-    allowed = screen.session.settings.values.allow
+
+async def _pick_mode(screen: Screen) -> str:
+    """A rule can be revoked without closing the list."""
 
     def items() -> list[ListItem]:
-        state = screen.view.state
-        modes = [
-            ListItem(m, m.ljust(12), why, "current" * (m == state.mode))
-            for m, why in MEANINGS.items()
-        ]
-        rules = [
-            ListItem((rule,), rule, "allowed for this session", "ctrl+k") for rule in state.rules
-        ]
-        fixed = [ListItem(None, rule, "allowed by the settings") for rule in allowed]
-        return modes + rules + fixed
+        found = []
+        for one in modes_and_rules(screen.session).choices:
+            note = "ctrl+k" if one.line.startswith(REVOKE) else "current" * one.is_current
+            words = one.line.partition(" ")[2]
+            found.append(ListItem(words, one.label.ljust(12), one.detail, note))
+        return found
 
-    def build(done: Callable[[Mode | None], None]) -> urwid.Widget:
+    def build(done: Callable[[str | None], None]) -> urwid.Widget:
         async def revoke(item: ListItem) -> None:
-            if isinstance(item.key, tuple):
-                await screen.call(RevokeRule(rule=item.key[0]))
-                listing.set_items(items())
-                listing.say(f"Revoked {item.label}")
-            else:
-                listing.say("Only a rule of this session can be revoked here")
+            try:
+                said = (await revoke_rule(screen.session, item.key.removeprefix("revoke "))).text
+            except Refused as refusal:
+                said = refusal.text
+            listing.set_items(items())
+            listing.say(said)
 
         listing = SearchList(
             "Approvals",
@@ -102,25 +84,9 @@ async def approvals(screen: Screen, words: str) -> None:
         )
         return listing
 
-    if chosen := await screen.overlays.show(build, rows=list_height(len(items()))):
-        await _set(screen, chosen)
+    return await screen.overlays.show(build, rows=list_height(len(items()))) or ""
 
 
-COMMANDS = [
-    SlashCommand(
-        "plan",
-        "Enter or leave plan mode, which changes nothing",
-        plan,
-        usage="[request]",
-        attaches=True,
-    ),
-    SlashCommand(
-        "approvals",
-        "Choose the permission mode; list and revoke this session's rules",
-        approvals,
-        ("permissions",),
-        "[mode]",
-    ),
-]
+HANDLERS = {"plan": plan, "approvals": approvals}
 
 KEYS = [Key("shift tab", "The next permission mode", cycle)]

@@ -4,8 +4,8 @@ import re
 
 from reprise.actors.protocol.store import ListSessions
 from reprise.actors.runtime.errors import Refused
+from reprise.ui.terminal.bindings import Key
 from reprise.ui.terminal.screen import Screen
-from reprise.ui.terminal.table import Key, SlashCommand
 
 
 async def show_picker(screen: Screen, search: str = "", summarized: bool = False) -> None:
@@ -48,13 +48,5 @@ async def on_start(screen: Screen) -> None:
         await show_picker(screen, "", options.summarized)
 
 
-COMMANDS = [
-    SlashCommand(
-        "resume",
-        "Open a session: from a list, or by its place, id or name",
-        resume,
-        aliases=("sessions", "history", "open"),
-        usage="[--summarized] [n | id | name | --tag NAME]",
-    )
-]
+HANDLERS = {"resume": resume}
 KEYS = [Key("meta s", "Open the list of sessions", show_picker)]

@@ -4,9 +4,9 @@ import re
 from collections.abc import Awaitable, Callable
 
 from reprise.actors.runtime.errors import Refused
+from reprise.ui.terminal.bindings import Key
 from reprise.ui.terminal.find_bar import show_find
 from reprise.ui.terminal.screen import Screen
-from reprise.ui.terminal.table import Key, SlashCommand
 from reprise.ui.terminal.transcript.viewport import RowPosition
 
 _FENCED = re.compile(r"^( *)(`{3,}|~{3,})[^\n]*\n(.*?)\n *\2[`~]* *$", re.MULTILINE | re.DOTALL)
@@ -63,10 +63,7 @@ async def copy(screen: Screen, what: str) -> None:
     await screen.copy(text)
 
 
-COMMANDS = [
-    SlashCommand("find", "Search this conversation, newest first", show_find, usage="[words]"),
-    SlashCommand("copy", "Copy the last answer, or its last code block", copy, usage="[code]"),
-]
+HANDLERS = {"find": show_find, "copy": copy}
 
 KEYS = [
     Key("page up", "Scroll back", _leaf(-1)),

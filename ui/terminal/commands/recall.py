@@ -7,7 +7,6 @@ from weakref import WeakKeyDictionary
 
 from reprise.actors.runtime.errors import Refused
 from reprise.ui.terminal.screen import Screen
-from reprise.ui.terminal.table import SlashCommand
 
 _PREPARE_EVERY_S = 60.0
 _PREPARED: WeakKeyDictionary[Screen, float] = WeakKeyDictionary()
@@ -44,4 +43,4 @@ async def _prepare(screen: Screen) -> None:
         await screen.call(PrepareRecall())
 
 
-COMMANDS = [SlashCommand("recall", "Search every saved conversation", recall, usage="WORDS")]
+HANDLERS = {"recall": recall}

@@ -5,9 +5,9 @@ import math
 import trio
 
 from reprise.actors.protocol.conversation import Interrupt, MoveToBackground, Withdraw
+from reprise.ui.terminal.bindings import Key
 from reprise.ui.terminal.footer import FLASH_S
 from reprise.ui.terminal.screen import Screen
-from reprise.ui.terminal.table import Key
 
 _DOUBLE_ESCAPE_S = 0.6
 
@@ -44,8 +44,8 @@ async def escape(screen: Screen) -> None:
         viewport.top = None
     elif _escape.pressed(screen) and screen.box.is_empty:
         name = screen.startup.settings.double_escape
-        if screen.table.find(name):
-            await screen.run(name)
+        if name != "none":
+            await screen.run(f"/{name}")
 
 
 async def control_c(screen: Screen) -> None:

@@ -5,11 +5,9 @@ from dataclasses import replace
 
 import trio
 
-from reprise.actors.protocol.content import UserMessage
-from reprise.actors.protocol.conversation import Prompt
 from reprise.actors.protocol.rewind import Point, ReadTree, SearchTree, SetLabel, Tree
-from reprise.actors.protocol.store import ReadHistory
-from reprise.actors.runtime.errors import Refused
+from reprise.ui.session.commands.results import Choice
+from reprise.ui.session.commands.rewind import NEWEST_ENTRIES, read_points
 from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.widgets.form import Form
 from reprise.ui.terminal.widgets.line_edit import LineEdit
@@ -17,29 +15,27 @@ from reprise.ui.terminal.widgets.search_list import ListItem, SearchList, list_h
 
 _TYPING_PAUSE_S = 0.2
 _LONG_MESSAGES = 1000
-NEWEST_ENTRIES = 200
 
 Close = Callable[[Point | None], None]
 Actions = Mapping[str, tuple[str, Callable[[ListItem], None]]]
 
 
-async def read_tree(screen: Screen, last: int | None = None) -> Tree:
-    return await screen.call(ReadTree(session=screen.view.info.id, last=last))
-
-
 async def pick(
     screen: Screen,
     title: str,
-    items_of: Callable[[Tree], list[ListItem]],
+    choices_of: Callable[[Tree], dict[Point, Choice]],
     words: str,
     actions: Callable[[Close], Actions],
     on_filter: Callable[[], None] | None = None,
 ) -> Point | None:
     # A long session opens on its newest messages, and the rest follows.
     is_long = screen.view.info.messages > _LONG_MESSAGES
-    tree = await read_tree(screen, NEWEST_ENTRIES if is_long else None)
-    if not tree.points and not is_long:
-        raise Refused("missing", "There is no message to go back to yet")
+    tree = await read_points(screen.session, NEWEST_ENTRIES if is_long else None)
+
+    def items_of(tree: Tree) -> list[ListItem]:
+        return [
+            ListItem(point, one.label, note=one.note) for point, one in choices_of(tree).items()
+        ]
 
     def build(close: Close) -> PointList:
         points = PointList(
@@ -59,14 +55,6 @@ async def pick(
     return await screen.overlays.show(
         build, rows=22 if is_long else list_height(len(items_of(tree)), 22)
     )
-
-
-async def hand_back(screen: Screen, point: Point) -> None:
-    message = (await screen.call(ReadHistory(tip=point.id, limit=1))).entries[0].body
-    assert isinstance(message, UserMessage)
-    names = [one.name for one in message.attachments] + [one.name for one in message.media]
-    is_command = message.expansion is not None
-    screen.sender.hand_back([Prompt(text=message.text, files=tuple(names), is_command=is_command)])
 
 
 class PointList(SearchList):

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 
-from reprise.actors.protocol.rewind import FileLine, MakeMove, Move, Preview, PreviewMove, Scope
+from reprise.actors.protocol.rewind import FileLine, MakeMove, Preview, PreviewMove, Scope
 from reprise.actors.text.cleaning import inert, one_line, visible
 from reprise.actors.text.figures import counted
+from reprise.ui.session.commands.rewind import MoveConfirmation
 from reprise.ui.terminal.rows import Row, indented, wrap
 from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.transcript.markdown_code import render_diff
@@ -69,19 +69,16 @@ async def show_diffs(screen: Screen, title: str, preview: Preview, *, past: bool
     await screen.overlays.page(title, lambda width: diff_rows(preview, width, past=past))
 
 
-@dataclass
-class Question:
-    """The files of a move, the three choices, and the switches that change them."""
+class MoveDialog:
+    """The files of a move, the choice of what goes back, and the switches that change them."""
 
-    screen: Screen
-    title: str
-    move: Move
-    preview: Preview
-    force: bool = False
+    def __init__(self, screen: Screen, asked: MoveConfirmation) -> None:
+        self.screen, self.command, self.preview = screen, asked.command, asked.changes
+        self.move, self.force = asked.command.move, asked.command.force
+        self._page = Page([("bold", inert(asked.question))], self._rows, style="warning")
 
     async def ask(self) -> MakeMove | None:
-        self._page = Page([("bold", inert(self.title))], self._rows, style="warning")
-        self._dress()
+        self._draw_choices()
         scope: Scope | None = await self.screen.overlays.show(
             self._build, rows=lambda width: min(self._page.natural_height(width), 24)
         )
@@ -89,12 +86,14 @@ class Question:
             return None
         agreed = None if scope == "conversation" else self.preview.digest
         move = self.move.model_copy(update={"scope": scope})
-        return MakeMove(move=move, force=self.force, agreed=agreed)
+        return self.command.model_copy(update={"move": move, "force": self.force, "agreed": agreed})
 
     @property
     def _choices(self) -> tuple[tuple[Scope, str], ...]:
         if self.move.to == "overwritten":
             return (("files", "Bring these back"),)
+        if self.move.scope != "both":  # the command's words have chosen
+            return tuple(one for one in _CHOICES if one[0] == self.move.scope)
         return _CHOICES[:2] if self.move.to == "redo" else _CHOICES
 
     @property
@@ -114,29 +113,31 @@ class Question:
 
     def _choose(self, scope: Scope, done: Callable[[Scope | None], None]) -> None:
         if scope != "conversation" and self._is_read_only:
-            self._dress("nothing rewound")
+            self._draw_choices("nothing rewound")
         elif scope != "conversation" and self.preview.troubles and not self.force:
             first = self.preview.troubles[0]
-            self._dress(f"{one_line(_name(first), 30)} {first.why.split(':')[0]} · nothing rewound")
+            self._draw_choices(
+                f"{one_line(_name(first), 30)} {first.why.split(':')[0]} · nothing rewound"
+            )
         else:
             done(scope)
 
     def _switch_force(self) -> None:
         self.force = bool(self.preview.troubles) and not self.force
-        self._dress()
+        self._draw_choices()
 
     async def _switch_uncertain(self) -> None:
         move = self.move.model_copy(update={"uncertain": not self.move.uncertain})
         self.move, self.preview = move, await self.screen.call(PreviewMove(move=move))
         self.force = False
         self._page.refresh()
-        self._dress()
+        self._draw_choices()
 
     async def _show_diffs(self) -> None:
         preview = await self.screen.call(PreviewMove(move=self.move, diffs=True))
         await show_diffs(self.screen, "What would change", preview)
 
-    def _dress(self, refusal: str = "") -> None:
+    def _draw_choices(self, refusal: str = "") -> None:
         """The choices are in the band, where a long list of files cannot push them out of sight."""
         band: list[Row] = [
             [("accent", f"{number} "), ("", text)]
