@@ -4,8 +4,8 @@ import pytest
 
 from reprise.actors.providers.errors import ModelError
 from tests.servers import programs
-from tests.support.asking import Chat
 from tests.support.branches import prose
+from tests.support.model_client import Chat
 from tests.support.script import call
 
 pytestmark = [pytest.mark.servers, pytest.mark.timeout(600)]

@@ -10,7 +10,7 @@ import trio
 
 from reprise.actors.protocol.content import Text, Thinking, ToolCall, Usage
 from reprise.actors.providers.errors import ModelError
-from tests.support.asking import APIS, Chat, complaint
+from tests.support.model_client import APIS, Chat, complaint
 from tests.support.model_server import ModelServer
 from tests.support.pictures import png
 from tests.support.script import Call, Raw, Reply, call, calls, sse

@@ -13,7 +13,7 @@ from reprise.actors.providers.model import Model
 from reprise.actors.providers.request import Limits, ModelRequest
 from reprise.actors.settings.endpoint import Endpoint
 from reprise.actors.settings.schema import Retry
-from tests.support.asking import Chat
+from tests.support.model_client import Chat
 from tests.support.script import Raw
 
 

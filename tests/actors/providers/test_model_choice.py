@@ -9,7 +9,7 @@ from reprise.actors.providers.errors import ModelError
 from reprise.actors.providers.model_list import ModelList
 from reprise.actors.providers.request import Limits
 from reprise.actors.providers.thinking import Traits, traits_of
-from tests.support.asking import Chat, complaint
+from tests.support.model_client import Chat, complaint
 from tests.support.screen import Screen
 from tests.support.vendors import Gateway, claude
 

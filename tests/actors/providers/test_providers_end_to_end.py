@@ -5,8 +5,8 @@ from contextlib import closing
 
 import pytest
 
-from tests.support.asking import APIS
 from tests.support.branches import prose
+from tests.support.model_client import APIS
 from tests.support.model_server import ModelServer
 from tests.support.script import Call, Reply, call
 

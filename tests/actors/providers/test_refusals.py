@@ -4,7 +4,7 @@
 import pytest
 
 from reprise.actors.providers.errors import ModelError
-from tests.support.asking import APIS, Chat, complaint
+from tests.support.model_client import APIS, Chat, complaint
 from tests.support.pictures import png
 from tests.support.script import Call, Reply, sse
 

@@ -15,7 +15,7 @@ from reprise.actors.providers.prepared_request import Preparer
 from reprise.actors.providers.quirks import Quirks
 from reprise.actors.providers.request import ModelRequest
 from reprise.actors.providers.thinking import ThinkingChoice
-from tests.support.asking import Chat
+from tests.support.model_client import Chat
 
 HOME, ELSEWHERE = (Origin(api="chat", base_url=url, model="m") for url in ("a", "b"))
 PICTURE = Media(blob="key", mime="image/png", name="a.png", size=1)

@@ -9,7 +9,7 @@ from reprise.actors.protocol.content import Origin
 from reprise.actors.providers.dialects.catalog import DIALECTS
 from reprise.actors.providers.failures import classify
 from reprise.actors.providers.thinking import LEVELS
-from tests.support.asking import outgoing, rich_conversation
+from tests.support.model_client import outgoing, rich_conversation
 from tests.support.script import Call, Reply
 from tests.support.sdk_types import faults
 

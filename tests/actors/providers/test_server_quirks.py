@@ -4,7 +4,7 @@ import pytest
 
 from reprise.actors.protocol.content import UserMessage
 from reprise.actors.providers.errors import ModelError
-from tests.support.asking import Chat, complaint
+from tests.support.model_client import Chat, complaint
 from tests.support.pictures import png
 from tests.support.script import Call, Reply, call, sse
 

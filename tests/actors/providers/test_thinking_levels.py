@@ -10,7 +10,7 @@ from reprise.actors.providers.dialects.catalog import DIALECTS
 from reprise.actors.providers.errors import ModelError
 from reprise.actors.providers.quirks import Quirks
 from reprise.actors.providers.thinking import Traits
-from tests.support.asking import APIS, Chat, complaint, outgoing
+from tests.support.model_client import APIS, Chat, complaint, outgoing
 from tests.support.script import Call, Raw, Reply
 
 OPUS = "claude-opus-5-5"

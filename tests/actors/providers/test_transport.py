@@ -17,7 +17,7 @@ from reprise.actors.providers.hub import Hub, Withheld
 from reprise.actors.providers.transport import proxy_for
 from reprise.actors.runtime.errors import Refused
 from tests.support import model_server
-from tests.support.asking import Chat
+from tests.support.model_client import Chat
 from tests.support.script import Raw, Reply, sse
 
 HALF = sse({"choices": [{"delta": {"content": "Half"}}]}).body

@@ -3,8 +3,8 @@
 import pytest
 
 from reprise.actors.providers.errors import ModelError
-from tests.support.asking import APIS, Chat
 from tests.support.branches import prose
+from tests.support.model_client import APIS, Chat
 from tests.support.script import Reply
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from reprise.actors.protocol.content import Origin
 from reprise.actors.providers.dialects.catalog import DIALECTS
-from tests.support.asking import APIS, Chat, outgoing
+from tests.support.model_client import APIS, Chat, outgoing
 from tests.support.pictures import png
 from tests.support.script import calls, sse
 

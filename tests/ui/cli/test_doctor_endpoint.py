@@ -9,7 +9,7 @@ from reprise.actors.probe.checks import try_model
 from reprise.actors.protocol.probe import ModelOffer, ReadOffer, TryModel
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.endpoint import Endpoint
-from tests.support.asking import APIS, complaint
+from tests.support.model_client import APIS, complaint
 from tests.support.script import Call, Raw, Reply
 from tests.support.vendors import Gateway, claude
 
