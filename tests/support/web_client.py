@@ -18,7 +18,7 @@ _QUIET = (
 )
 
 
-class Served:
+class WebServer:
     """`reprise web`, once it has printed its address."""
 
     def __init__(self, product, *arguments, **more):
