@@ -3,7 +3,7 @@ from bs4 import BeautifulSoup
 
 from reprise.actors.protocol.content import ToolCall
 from reprise.actors.transcripts.html import page
-from tests.support.exhibits import document_of, said
+from tests.support.sample_conversations import document_of, said
 
 SECTIONS = "*** Begin Patch\n*** Update File: a.py\n-a\n*** Add File: b.py\n+b\n*** End Patch"
 UNIFIED = "--- a/old.py\n+++ /dev/null\n@@ -1 +0,0 @@\n-a\n--- /dev/null\n+++ b/new.py\t2026\n"

@@ -14,7 +14,7 @@ from reprise.actors.transcripts.html import page
 from reprise.ui.terminal.rows import plain
 from reprise.ui.terminal.transcript.calls import CallBlock
 from reprise.ui.terminal.transcript.render import RenderOptions
-from tests.support.exhibits import document_of, said
+from tests.support.sample_conversations import document_of, said
 
 STARTED = (
     "Started job j7. Its output goes to /background_jobs/j7.log; you will get a notice when it "

@@ -15,8 +15,8 @@ from reprise.actors.transcripts.document import gather
 from reprise.actors.transcripts.html import page
 from reprise.actors.transcripts.html.code import code_block
 from reprise.actors.transcripts.html.prose import prose
-from tests.support.exhibits import MARKUP, chain, document_of, everywhere, said
 from tests.support.pictures import png
+from tests.support.sample_conversations import MARKUP, chain, document_of, everywhere, said
 
 ATTRIBUTES = {"class", "title", "href", "rel", "target", "start", "data-line", "data-language"}
 PIECES = [*"<>&\"'`*_[]()!|\\\n #-:", "```", "script", "javascript:", "http://a/", "&#60;", "\x1b["]

@@ -9,7 +9,7 @@ from reprise.actors.settings.schema import ConnectionSettings, Settings
 from reprise.actors.transcripts import markdown
 from reprise.actors.transcripts.html import page
 from reprise.actors.transcripts.redaction import Redactor
-from tests.support.exhibits import document_of, everywhere, said
+from tests.support.sample_conversations import document_of, everywhere, said
 
 # Keys are put together here, so that no scanner takes this file for a leak.
 BODY = "Zq7" * 13

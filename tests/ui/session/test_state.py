@@ -14,7 +14,7 @@ from reprise.actors.protocol.gateway import Closed
 from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.protocol.view import Holder, Snapshot
 from reprise.ui.session.state import RECENT_ENTRIES, SessionState
-from tests.support.exhibits import chain
+from tests.support.sample_conversations import chain
 
 EMPTY = Snapshot(info=SessionInfo("s", "/", 0, 0))
 RUNNING = StateChanged(state=State(running=True))

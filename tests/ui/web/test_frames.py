@@ -25,7 +25,7 @@ from reprise.ui.web.frames import PAGE_ENTRIES, FrameBuilder, older_rows
 from reprise.ui.web.listing import SessionList
 from reprise.ui.web.page_session import PageSession
 from reprise.ui.web.requests import ListSessions
-from tests.support.exhibits import MARKUP, chain, said
+from tests.support.sample_conversations import MARKUP, chain, said
 
 INFO = SessionInfo("reprise-0000", "/work", 0, 0)
 

@@ -8,9 +8,9 @@ from reprise.actors.protocol.sessions import Lease, SessionInfo
 from reprise.actors.protocol.store import Commit
 from reprise.actors.store import writes
 from reprise.actors.transcripts.html import page as exported
-from tests.support.exhibits import MARKUP, chain, everywhere, said
 from tests.support.pictures import png
 from tests.support.product import PATIENCE_S, wait_for
+from tests.support.sample_conversations import MARKUP, chain, everywhere, said
 from tests.support.screen import Screen
 from tests.support.script import Reply, call
 from tests.support.sessions import add_session, store_at

@@ -5,8 +5,8 @@ import os
 import pytest
 from bs4 import BeautifulSoup
 
-from tests.support.exhibits import MARKUP
 from tests.support.gateway import until
+from tests.support.sample_conversations import MARKUP
 from tests.support.sessions import add_session, store_at
 from tests.support.web_client import WebServer, page_of
 
