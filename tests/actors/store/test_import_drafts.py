@@ -5,7 +5,7 @@ import pytest
 from reprise.actors.protocol.imports import DiscardDrafts
 from reprise.actors.store import catalog, drafts, erasure, writes
 from reprise.ui.session import importing
-from tests.support.importing import Library
+from tests.support.importer import Library
 from tests.support.other_agents import BEGAN, Turn, as_file, branch_of
 from tests.support.sessions import add_session
 

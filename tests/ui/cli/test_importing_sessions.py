@@ -12,7 +12,7 @@ import pytest
 from reprise.actors.protocol.content import blob_key
 from tests.support import other_agents
 from tests.support.gateway import terminal
-from tests.support.importing import records_of, resealed
+from tests.support.importer import records_of, resealed
 from tests.support.model_client import APIS
 from tests.support.other_agents import TOOLS, Turn, Use, as_file, in_home
 from tests.support.pictures import png

@@ -21,7 +21,7 @@ from reprise.actors.store import branches, catalog
 from reprise.actors.transcripts.importers import positions, source
 from reprise.ui.session import importing
 from tests.support import other_agents
-from tests.support.importing import Library
+from tests.support.importer import Library
 from tests.support.other_agents import BEGAN, TOOLS, Turn, Use, as_file, branch_of, in_home
 
 each_tool = pytest.mark.parametrize("tool", TOOLS)

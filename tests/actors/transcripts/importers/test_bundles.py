@@ -25,7 +25,7 @@ from reprise.actors.protocol.store import Amendment, Commit
 from reprise.actors.store import branches, erasure, writes
 from reprise.ui.session import importing
 from tests.support import histories
-from tests.support.importing import Library, records_of, resealed
+from tests.support.importer import Library, records_of, resealed
 
 BLOBS = {blob_key(data): data for data in (b"", b"\0\xff\r\n", b"old" * 500)}
 EMPTY, BINARY, LARGE = BLOBS

@@ -6,7 +6,7 @@ import random
 
 from reprise.actors.store import branches
 from tests.support import other_agents
-from tests.support.importing import Library
+from tests.support.importer import Library
 from tests.support.other_agents import Turn, Use, branch_of, write_lines
 from tests.support.pictures import png, png_in_base64
 

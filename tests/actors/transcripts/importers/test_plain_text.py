@@ -3,7 +3,7 @@ import pytest
 from reprise.actors.conversation.context.projection import Projector
 from reprise.actors.store import branches, catalog
 from reprise.actors.transcripts.importers import plain
-from tests.support.importing import Library
+from tests.support.importer import Library
 
 
 def sent(library, session):
