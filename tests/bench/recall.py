@@ -28,7 +28,7 @@ from reprise.actors.protocol.recall import PrepareRecall, ReadHits, SearchSessio
 from reprise.actors.settings.retrieval import SessionRecall
 from reprise.actors.store import text_index
 from tests.support.gateway import terminal, until
-from tests.support.recalling import hub_variables
+from tests.support.recall_harness import hub_variables
 from tests.support.scale import scaled
 from tests.support.scratch import scratch_product
 from tests.support.sessions import store_at

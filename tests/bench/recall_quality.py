@@ -16,7 +16,7 @@ import trio
 from reprise.actors.recall import embedders, retriever, thresholds
 from reprise.actors.settings.retrieval import DEFAULT_MODEL, SessionRecall
 from tests.support import recall_set
-from tests.support.recalling import Rig, hub_variables, judge
+from tests.support.recall_harness import RecallHarness, hub_variables, judge
 
 
 async def main(home, model):
@@ -24,11 +24,11 @@ async def main(home, model):
     embedder = await embedders.load(SessionRecall(model=model), home, hub_variables())
     estimated = thresholds.estimated(await embedder.embed(thresholds.PROBES))
     print(f"{model}: its floor is {thresholds.known(model)}; from probes alone, {estimated:.2f}")
-    with closing(Rig(home, model=model)) as rig:
+    with closing(RecallHarness(home, model=model)) as rig:
         for floor in (0.25, 0.3, 0.35, 0.4, 0.45, 0.5, 0.6):
             verdict = await judge(rig, recall_set.CALIBRATION, recall_set.CALIBRATION_NEW, floor)
             print(f"calibration at {floor:.2f}: {verdict}")
-    with closing(Rig(home, model=model)) as rig:
+    with closing(RecallHarness(home, model=model)) as rig:
         print(f"held out: {await judge(rig, recall_set.HELD_OUT, recall_set.HELD_OUT_NEW)}")
 
 

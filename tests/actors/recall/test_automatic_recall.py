@@ -14,7 +14,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.store import branches, projects
 from reprise.ui.cli import main
 from tests.support.histories import erase, fork, save
-from tests.support.recalling import Rig
+from tests.support.recall_harness import RecallHarness
 
 ASKED = "why does the websocket reconnect forever"
 TALK = ("websocket reconnect loops forever", "The backoff timer was never reset.")
@@ -25,7 +25,7 @@ OTHER = ("render the invoice totals", "Rounding happens per line now.")
 def rig(tmp_path, embeddings, monkeypatch):
     monkeypatch.setattr(retriever, "_GIVE_WAY_S", 0)
     monkeypatch.setenv("REPRISE_HOME", str(tmp_path))
-    rig = Rig(tmp_path, base_url=embeddings.url, model="bag", min_score=0.4)
+    rig = RecallHarness(tmp_path, base_url=embeddings.url, model="bag", min_score=0.4)
     with closing(rig.database):
         yield rig
 

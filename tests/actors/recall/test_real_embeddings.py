@@ -6,7 +6,7 @@ from reprise.actors.recall import retriever
 from reprise.actors.runtime.errors import Refused
 from tests.support import recall_set
 from tests.support.histories import save
-from tests.support.recalling import Rig, hub_variables, judge
+from tests.support.recall_harness import RecallHarness, hub_variables, judge
 from tests.support.sessions import store_at
 
 pytestmark = pytest.mark.programs
@@ -23,10 +23,13 @@ async def test_the_default_model_from_the_hub_and_from_a_folder(reprise, model, 
     assert "GIN index" in model.requests[0].text and "DKIM" not in model.requests[0].text
 
     (folder,) = (reprise.home / "models").iterdir()
-    with closing(Rig(reprise.home, model=str(folder), min_score=0.4)) as rig:
+    with closing(RecallHarness(reprise.home, model=str(folder), min_score=0.4)) as rig:
         verdict = await judge(rig, recall_set.HELD_OUT, recall_set.HELD_OUT_NEW, 0.4)
     assert verdict.precision >= 0.7 and verdict.recall >= 0.4, verdict
 
     (folder / "model_quantized.onnx").write_bytes(b"cut short")
-    with closing(Rig(reprise.home)) as rig, pytest.raises(Refused, match=f"cannot load {folder}"):
+    with (
+        closing(RecallHarness(reprise.home)) as rig,
+        pytest.raises(Refused, match=f"cannot load {folder}"),
+    ):
         await rig.text("any prompt at all will do")

@@ -20,7 +20,7 @@ def hub_variables():
     return {name: os.environ[name] for name in names if name in os.environ}
 
 
-class Rig:
+class RecallHarness:
     def __init__(self, home, environment=None, **settings):
         self.home = Path(home)
         self.database = store_at(None)
