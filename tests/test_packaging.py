@@ -11,7 +11,7 @@ import pytest
 
 from tests.support.product import PATIENCE_S
 from tests.support.script import call
-from tests.support.web_client import WebServer
+from tests.support.web_client import WebProcess
 
 pytestmark = [pytest.mark.packaging, pytest.mark.timeout(600), pytest.mark.xdist_group("packaging")]
 
@@ -78,7 +78,7 @@ def test_an_installed_command_runs_a_turn(kind, dist, venv, reprise, model):
     (session,) = reprise.sessions()
     if kind == "wheel":
         assert "--paper:" in reprise.run("sessions", "export", session["id"], "--html").stdout
-        assert_the_page_is_served(WebServer(reprise))
+        assert_the_page_is_served(WebProcess(reprise))
 
     bare = {"PATH": os.devnull, "HF_ENDPOINT": model.url}
     refused = reprise.run("-p", "--local", "Hello", env=bare, status=1)

@@ -18,7 +18,7 @@ _QUIET = (
 )
 
 
-class WebServer:
+class WebProcess:
     """`reprise web`, once it has printed its address."""
 
     def __init__(self, product, *arguments, **more):

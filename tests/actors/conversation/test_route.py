@@ -14,7 +14,7 @@ from tests.support.model_server import ModelServer
 from tests.support.screen import Screen
 from tests.support.script import Raw, call
 from tests.support.stdio_clients import Editor, Rpc
-from tests.support.web_client import WebServer, page_of
+from tests.support.web_client import WebProcess, page_of
 
 SECRET_PLAN = "the merger closes on Friday next week"
 thorough = pytest.mark.thorough
@@ -241,7 +241,7 @@ def test_programs_resume_with_the_sessions_provider(reprise, model, private):
 @thorough
 async def test_a_page_resumes_with_the_sessions_provider(reprise, model, private):
     session = held_privately(reprise)
-    async with page_of(WebServer(reprise)) as page:
+    async with page_of(WebProcess(reprise)) as page:
         assert "error" not in await page.ask(1, do="show", session=session)
         assert "error" not in await page.ask(2, do="send", session=session, text="go on")
         await until(lambda: len(private.requests) == 2)

@@ -14,7 +14,7 @@ from tests.support.sample_conversations import MARKUP, chain, everywhere, said
 from tests.support.screen import Screen
 from tests.support.script import Reply, call
 from tests.support.sessions import add_session, store_at
-from tests.support.web_client import Tunnel, WebServer, chromium
+from tests.support.web_client import Tunnel, WebProcess, chromium
 
 pytestmark = pytest.mark.programs
 
@@ -130,7 +130,7 @@ def test_a_connection_that_drops_half_way_loses_and_repeats_nothing(reprise, mod
     hold = threading.Event()
     first = Reply("First half.", calls=call("ls", path=".").calls, hold=hold)
     model.say(first, "Second half.", "Queued answer.", "After the crash.")
-    served = WebServer(reprise)
+    served = WebProcess(reprise)
     tunnel = Tunnel(served.port)
     try:
         page.goto(f"http://127.0.0.1:{tunnel.port}/#token={served.token}")
@@ -167,7 +167,7 @@ def test_a_terminals_session_is_live_and_view_only_until_taken_over(reprise, mod
     with Screen(reprise) as screen:
         screen.submit("Work")
         screen.wait("Still writing")
-        page.goto(WebServer(reprise).address)
+        page.goto(WebProcess(reprise).address)
         page.click("#sessions a:has(.running)")
         expect(page.locator("#draft")).to_have_text("Still writing")
         expect(page.locator("#status")).to_contain_text("View only")
@@ -194,7 +194,7 @@ def test_questions_jobs_records_and_compaction_on_a_phone(reprise, model, page, 
         "word " * 6000,
     )
     page.set_viewport_size(PHONE)
-    page.goto(WebServer(reprise, env={"REPRISE_CONTEXT_WINDOW": "40000"}).address)
+    page.goto(WebProcess(reprise, env={"REPRISE_CONTEXT_WINDOW": "40000"}).address)
     page.wait_for_selector("#title:not(:empty)")
     page.set_input_files("#picker", {"name": "a.png", "mimeType": "image/png", "buffer": png()})
     page.wait_for_selector("#files button")
@@ -239,7 +239,7 @@ def test_a_long_session_is_found_by_keyboard_and_pages_in(reprise, page, expect)
     start = {"id": new_key(), "session": info.id, "lease": Lease(None, 1), "expected_tip": None}
     writes.commit(database.sql, Commit(**start, create=info, tip=entries[-1].id, entries=entries))
     database.sql.close()
-    page.goto(WebServer(reprise).address)
+    page.goto(WebProcess(reprise).address)
     expect(page.locator("#sessions")).to_contain_text("<script>")
     expect(page.locator("#text")).to_be_focused()
     page.keyboard.press("Control+k")
@@ -266,7 +266,7 @@ def test_drafts_quick_keys_wide_text_and_the_sandbox(reprise, page, expect):
     add_session(database.sql, "00000001", reprise.folder, "Older", reply=reply, age_s=60)
     add_session(database.sql, "00000002", reprise.folder, "Newer")
     database.sql.close()
-    page.goto(WebServer(reprise, "--sandbox").address)
+    page.goto(WebProcess(reprise, "--sandbox").address)
     expect(page.locator("#sandbox")).to_have_text("sandbox")
     expect(page.locator("#sessions a")).to_have_count(2)
     send(page, "/help")
@@ -318,7 +318,7 @@ def test_only_what_is_typed_into_the_page_is_syntax(reprise, model, page, expect
     (reprise.folder / "NOTES.md").symlink_to(reprise.folder / ".env")
     (reprise.folder / ".env").write_text("PLAIN=1")
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])
-    page.goto(WebServer(reprise).address)
+    page.goto(WebProcess(reprise).address)
     page.wait_for_selector("#title:not(:empty)")
     page.fill("#text", "!typed")
     page.keyboard.press("Control+A")

@@ -8,7 +8,7 @@ from bs4 import BeautifulSoup
 from tests.support.gateway import until
 from tests.support.sample_conversations import MARKUP
 from tests.support.sessions import add_session, store_at
-from tests.support.web_client import WebServer, page_of
+from tests.support.web_client import WebProcess, page_of
 
 pytestmark = pytest.mark.thorough
 
@@ -42,7 +42,7 @@ async def test_another_folders_session_has_that_folders_settings_and_commands(re
     (reprise.home / "commands/review.md").write_text(
         "---\ndescription: Look <script>hard</script>\n---\nReview $1."
     )
-    async with page_of(WebServer(reprise)) as page:
+    async with page_of(WebProcess(reprise)) as page:
         session = "reprise-other"
         assert (await shown(page, 1, session))["facts"]["mode"] == "manual"
         assert "other/.reprise/config.toml" in (await row_with(page, "trust")).text
