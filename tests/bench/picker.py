@@ -14,6 +14,7 @@ from tests.support.screen import Screen
 from tests.support.sessions import add_session, store_at
 
 SESSIONS = scaled(10_000)
+SOUGHT = scaled(4321)
 ROUNDS = 15
 TARGET_MS = 100
 
@@ -49,7 +50,9 @@ def main():
                     time.sleep(0.3)
                     times["open"].append(timed_ms(screen, ["meta s"], f"job{SESSIONS - 1}x"))
                     times["last page"].append(timed_ms(screen, ["ctrl end"], "job0x"))
-                    times["search"].append(timed_ms(screen, "job4321x", "Topic 4321"))
+                    times["search"].append(
+                        timed_ms(screen, f"job{SOUGHT}x", f"Topic {SOUGHT % 7000}")
+                    )
                     screen.press("esc", "esc")
                     screen.wait_gone("Sessions")
         finally:

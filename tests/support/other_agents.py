@@ -28,7 +28,7 @@ class Turn(NamedTuple):
 
 
 def branch_of(turns):
-    """What `importing.said` should give for the branch that the conversation ends on."""
+    """What `importer.said` should give for the branch that the conversation ends on."""
     said = []
     for turn in (turn for turn in turns if not turn.abandoned):
         said.append(("user", turn.prompt))

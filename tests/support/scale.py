@@ -6,4 +6,4 @@ VARIABLE = "BENCH_SCALE"
 
 
 def scaled(size):
-    return round(size * float(os.environ.get(VARIABLE, 1)))
+    return max(1, round(size * float(os.environ.get(VARIABLE, 1))))

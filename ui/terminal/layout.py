@@ -15,10 +15,14 @@ from reprise.ui.terminal.terminal import Size
 from reprise.ui.terminal.widgets.overlays import Overlay
 from reprise.ui.terminal.workers import WorkerStrip, workers
 
-_LEAST_TRANSCRIPT_ROWS = 3
+_MIN_TRANSCRIPT_ROWS = 3
 
 
 class ScreenLayout:
+    """Composes each frame from the screen's state, and asks for the next if anything moves. It
+    remembers where it put things, so that the keyboard can place a click.
+    """
+
     def __init__(self, screen: Screen) -> None:
         self.strip = WorkerStrip()
         self.size: Size = (80, 24)
@@ -47,9 +51,9 @@ class ScreenLayout:
                 parts.insert(0, paint(above, width))
         else:
             parts = self._input(above, footer, now)
-        if (room := height - sum(part.rows() for part in parts)) > 0:
-            rows = screen.pane.rows(conversation.viewport, width, room)
-            parts.insert(0, paint(rows, width, room))
+        if (space := height - sum(part.rows() for part in parts)) > 0:
+            rows = screen.pane.rows(conversation.viewport, width, space)
+            parts.insert(0, paint(rows, width, space))
         conversation.load_missing()
         if status.moves(conversation.view.state):
             screen.terminal.redraw(status.TICK_S - now % status.TICK_S)
@@ -74,13 +78,13 @@ class ScreenLayout:
         )
         below = [rule(width), *footer, *self.strip.rows(running, width)]
         if form is not None:
-            room = height - len(above) - 1 - box.rows() - len(below) - _LEAST_TRANSCRIPT_ROWS
-            above = above + form.rows(width, room, now, drafting, screen.view.holder is None)
+            space = height - len(above) - 1 - box.rows() - len(below) - _MIN_TRANSCRIPT_ROWS
+            above = above + form.rows(width, space, now, drafting, screen.view.holder is None)
             if wait_s := form.wait_s(now):
                 screen.terminal.redraw(wait_s)
         if conversation.viewport.top is not None:  # laying it out tells whether it is at the end
-            room = height - len(above) - 1 - box.rows() - len(below)
-            screen.pane.rows(conversation.viewport, width, max(1, room))
+            space = height - len(above) - 1 - box.rows() - len(below)
+            screen.pane.rows(conversation.viewport, width, max(1, space))
         title = clip(one_line(conversation.view.info.title, 200), width // 2)
         scrolled = conversation.viewport.top is not None
         more: Row = [("accent", "↓ more below · page down")] if scrolled else []
@@ -112,7 +116,7 @@ class ScreenLayout:
 
 
 def _stacked(parts: Sequence[urwid.Canvas], height: int) -> urwid.Canvas:
-    """In a window too low for everything, the top is what goes."""
+    """In a window too low for everything, the top rows are cut off."""
     whole = urwid.CanvasCombine([(part, None, False) for part in parts])
     if (excess := whole.rows() - height) > 0:
         whole.trim(excess)

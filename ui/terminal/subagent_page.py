@@ -68,15 +68,15 @@ class _RecordPage(RowWidget):
         self._pane = Pane()
 
     def lines(self, width: int, height: int) -> list[Row]:
-        view, room = self._record.view, max(1, height - 2)
-        rows = self._pane.rows(self._record.viewport, width, room)
+        view, space = self._record.view, max(1, height - 2)
+        rows = self._pane.rows(self._record.viewport, width, space)
         self._record.load_missing()
         title: Row = [("bold", f"Subagent {self._place}")]
         if about := one_line(view.info.gist, 200):
             title.append(("dim", f" · {about}"))
         state: Row = [("accent", "running") if view.state.running else ("dim", "ended")]
         hint: Row = [("dim", hints("esc goes back · ← → others · ctrl+o unfolds", width - 4))]
-        return [rule(width, title, state), *rows, *([[]] * (room - len(rows))), rule(width, hint)]
+        return [rule(width, title, state), *rows, *([[]] * (space - len(rows))), rule(width, hint)]
 
     def keypress(self, size: Any, key: str) -> str | None:
         if key in ("left", "right"):

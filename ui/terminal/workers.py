@@ -42,6 +42,8 @@ def workers(conversation: ScreenSession) -> list[Worker]:
 
 
 class WorkerStrip:
+    """The rows that list the running workers, and which of them is selected."""
+
     def __init__(self) -> None:
         self.selected: str | None = None
 

@@ -17,9 +17,9 @@ from reprise.ui.session.client import SessionClient
 from reprise.ui.web import requests
 from reprise.ui.web.server import WebServer
 from reprise.ui.web.services import WebServices
-from tests.support.web_client import PATH, WebProcess, page_of
 from tests.support.gateway import until
 from tests.support.script import call
+from tests.support.web_client import PATH, WebProcess, page_of
 
 FOREIGN_HOSTS = ["example.com", "127.0.0.1.example.com", "localhost@example.com", "localhost:x"]
 
@@ -190,7 +190,9 @@ def test_only_the_listed_requests_are_understood(asked):
 async def test_secrets_stay_on_their_own_sides_and_a_repeated_request_runs_once(reprise, model):
     model.key = "the-models-key"
     model.say(call("execute", command="env > env.txt; echo kept > secret.txt"), "Finished.")
-    served = WebProcess(reprise, "--yolo", env={"REPRISE_API_KEY": model.key, "MINE": "my-variable"})
+    served = WebProcess(
+        reprise, "--yolo", env={"REPRISE_API_KEY": model.key, "MINE": "my-variable"}
+    )
     async with page_of(served) as first:
         session = (await first.ask(1, do="show"))["session"]
         await first.ask(2, do="send", session=session, text="Go \ud83d")

@@ -1,7 +1,8 @@
-"""The picker inside the terminal: showing it, and acting on what was picked."""
+"""Showing the session picker or the matches of /recall, and opening what was picked."""
 
 import os
 from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
 
 from reprise.actors.protocol.conversation import Amend
 from reprise.actors.protocol.gateway import Activity, DeleteSession
@@ -20,6 +21,8 @@ _SUCCESSORS = 10
 
 
 class ScreenSessions:
+    """The `SessionSource` of a real screen. Deleting the current session opens another."""
+
     def __init__(self, screen: Screen) -> None:
         self._screen = screen
 
@@ -110,11 +113,15 @@ async def show_matches(screen: Screen, words: str) -> None:
         screen.flash("No conversation has all of those words in one message")
         return
 
-    async def serve(query: SearchSessions | ReadHits) -> None:
-        panel.take(query, await screen.call(query))
+    def build(done: Callable[[PickedMatch | None], None]) -> MatchList:
+        async def serve(query: SearchSessions | ReadHits) -> None:
+            panel.take(query, await screen.call(query))
 
-    panel = MatchList(words, screen.view.info.folder, matches, lambda one: screen.spawn(serve, one))
-    chosen: PickedMatch | None = await screen.overlays.show(panel.closing_with, rows=_ROWS)
+        ask = partial(screen.spawn, serve)
+        panel = MatchList(words, screen.view.info.folder, matches, ask, done)
+        return panel
+
+    chosen = await screen.overlays.show(build, _ROWS)
     if chosen is None:
         return
     if chosen.tip is not None:

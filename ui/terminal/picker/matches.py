@@ -41,13 +41,14 @@ class MatchList(Panel):
         folder: str,
         matches: Matches,
         ask: Callable[[SearchSessions | ReadHits], None],
+        on_close: Callable[[PickedMatch | None], None],
     ) -> None:
         super().__init__(f"Recall: {words}")
         self._words = words
         self._folder = folder
         self._matches = matches
         self._ask = ask
-        self._close: Callable[[PickedMatch | None], None] = lambda _: None
+        self._on_close = on_close
         self._asked: SearchSessions | ReadHits | None = None
         self._everywhere = True
         self._summarized = False
@@ -57,10 +58,6 @@ class MatchList(Panel):
         self._hits: tuple[Hit, ...] | None = None
         self._marked = self._scroll = 0
         self._starts: list[int] = []  # the row at which each hit begins, and then the end
-
-    def closing_with(self, close: Callable[[PickedMatch | None], None]) -> "MatchList":
-        self._close = close
-        return self
 
     def take(self, query: SearchSessions | ReadHits, reply: object) -> None:
         if query is not self._asked:
@@ -93,7 +90,7 @@ class MatchList(Panel):
             folder = None if self._everywhere else self._folder
             self._request(SearchSessions(words=self._words, folder=folder))
         elif key == "esc":
-            self._close(None)
+            self._on_close(None)
 
     def _preview_key(self, match: Match, key: str) -> None:
         hits, starts = self._hits or (), self._starts
@@ -101,9 +98,9 @@ class MatchList(Panel):
         if key == "esc":
             self._previewed = None
         elif key == "enter":
-            self._close(PickedMatch(match.info, self._summarized))
+            self._on_close(PickedMatch(match.info, self._summarized))
         elif key == "b" and hits:
-            self._close(PickedMatch(match.info, self._summarized, hits[self._marked].turn_end))
+            self._on_close(PickedMatch(match.info, self._summarized, hits[self._marked].turn_end))
         elif key in steps and hits and starts:
             self._marked = (self._marked + steps[key]) % len(hits)
             self._scroll = starts[self._marked]

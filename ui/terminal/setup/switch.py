@@ -1,4 +1,4 @@
-"""Changing the connection of all of a terminal's conversations, once none of them is working."""
+"""Changing the connection of all of a terminal's conversations."""
 
 from contextlib import suppress
 from functools import cache
@@ -11,10 +11,14 @@ from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.setup import choices
 from reprise.ui.terminal.setup.choices import SIGNED_OUT, Changes
 
-_LOOK_AGAIN_S = 0.2
+_POLL_EVERY_S = 0.2
 
 
 class ConnectionSwitch:
+    """Signs in and out. A change is saved and applied only when no conversation is working, so no
+    turn or job changes its server halfway.
+    """
+
     def __init__(self, screen: Screen) -> None:
         self._screen = screen
         self._waiting = trio.CancelScope()
@@ -29,9 +33,9 @@ class ConnectionSwitch:
         await self._change(SIGNED_OUT)
 
     async def ensure(self) -> bool:
-        """Whether a request may be made now, after asking whatever that takes."""
+        """Whether a request may be made now. It may first ask the user to sign in or reconnect."""
         screen = self._screen
-        if not screen.startup.has_model and screen.view.state.model:  # attached work brings its own
+        if not screen.startup.has_model and screen.view.state.model:  # an attached session has one
             return True
         if screen.startup.signed_out or not screen.startup.has_model:
             return await self._reconnect_or_sign_in()
@@ -68,8 +72,8 @@ class ConnectionSwitch:
         return sum(one.busy or one.waiting for one in activity)
 
     async def _change(self, changes: Changes) -> bool:
-        """Whether it was made at once. If not, it waits in the background, where cards can still
-        be answered and jobs stopped; a later change takes its place."""
+        """Returns whether the change was made at once. If not, it waits in the background, so
+        cards can still be answered and jobs stopped. A later change replaces it."""
         self._waiting.cancel()
         if not (count := self._working()):
             await self._apply(changes)
@@ -84,7 +88,7 @@ class ConnectionSwitch:
     async def _apply_when_idle(self, changes: Changes, waiting: trio.CancelScope) -> None:
         with waiting:
             while self._working():  # noqa: ASYNC110
-                await trio.sleep(_LOOK_AGAIN_S)
+                await trio.sleep(_POLL_EVERY_S)
         if not waiting.cancel_called:
             await self._apply(changes)
 

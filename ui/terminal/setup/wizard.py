@@ -46,6 +46,8 @@ def _required(check: Callable[[str], str], what: str) -> Callable[[str], str]:
 
 
 class SetupWizard:
+    """Asks how to connect, and returns the settings to save. It saves nothing itself."""
+
     def __init__(self, screen: Screen) -> None:
         self._screen = screen
         self._saved_in = f"It is saved in {short_path(str(screen.startup.home.config))}"
@@ -99,25 +101,25 @@ class SetupWizard:
 
     async def _server_at(self, address: str) -> ServerChoice | None:
         key = ""
-        while (offer := await self._probe(address, key)) and offer.wants_key:
+        while (found := await self._probe(address, key)) and found.wants_key:
             problem = "The server refused that key." if key else ""
             about, line = f"It asks for a key. {self._saved_in}", LineEdit("Key: ", masked=True)
             check = _required(checked_key, "a key")
             if not (key := await self._ask(_SERVER, about, line, check, problem) or ""):
                 return None
-        if offer is None:
+        if found is None:
             return None
-        server = ServerChoice(offer.base_url, api_key=key)
-        if not offer.models:
+        server = ServerChoice(found.base_url, api_key=key)
+        if not found.models:
             return await self._by_hand(server)
-        model: str | None = offer.models[0]
-        if len(offer.models) > 1:
-            items = [ListItem(name, name) for name in offer.models]
-            usual = offer.preferred or None
+        model: str | None = found.models[0]
+        if len(found.models) > 1:
+            items = [ListItem(name, name) for name in found.models]
+            usual = found.preferred or None
             chosen = await self._screen.overlays.choose("Which model?", items, selected=usual)
             model = chosen.key if chosen else None
         # Some gateways show their list to anyone, and want a key only for answers.
-        if model and not key and offer.base_url.startswith("https:"):
+        if model and not key and found.base_url.startswith("https:"):
             return await self._with_optional_key(replace(server, model=model))
         return replace(server, model=model) if model else None
 
@@ -138,7 +140,7 @@ class SetupWizard:
         return server if server.api_key else await self._with_optional_key(server)
 
     async def _probe(self, address: str, key: str) -> ModelOffer | None:
-        """None if the user would not wait."""
+        """Ask the server for its models. Returns None if the user pressed esc meanwhile."""
         endpoint = endpoint_at(address, key, self._screen.startup.settings)
         finish: Callable[[ModelOffer | Refused], None]
 

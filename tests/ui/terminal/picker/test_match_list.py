@@ -24,7 +24,7 @@ def opened():
             panel.take(query, QUERIES[type(query)](sql, query))
 
         matches = QUERIES[SearchSessions](sql, SearchSessions(words="cache")).matches
-        panel = MatchList("cache", "/here", matches, ask).closing_with(closed.append)
+        panel = MatchList("cache", "/here", matches, ask, closed.append)
         yield panel, closed, entries
 
 
