@@ -6,7 +6,6 @@ from pydantic import AfterValidator, Field
 
 from reprise.actors.settings.context import CONTEXT_VARIABLES, Context
 from reprise.actors.settings.headers import Headers
-from reprise.actors.settings.memory import MemorySettings
 from reprise.actors.settings.plugins import Plugins
 from reprise.actors.settings.retention import Retention
 from reprise.actors.settings.retrieval import RETRIEVAL_VARIABLES, Retrieval
@@ -45,6 +44,11 @@ class Jobs(Section):
     foreground_s: Seconds = 120.0
     output_limit_mb: float = Field(default=1024, gt=0, allow_inf_nan=False)
     wait_s: float = Field(default=1800, ge=0, allow_inf_nan=False)
+
+
+class MemorySettings(Section):
+    enabled: bool = False
+    max_notes: int = Field(default=50, ge=1)
 
 
 class Settings(ConnectionSettings, Plugins):

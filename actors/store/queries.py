@@ -2,10 +2,20 @@
 
 import sqlite3
 from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from reprise.actors.protocol import rewind
-from reprise.actors.protocol.retention import FindExpired, FindHistoryLines, FindSharers
+from reprise.actors.protocol.retention import (
+    DueSession,
+    Expired,
+    FindExpired,
+    FindHistoryLines,
+    FindSharers,
+    HistoryLines,
+    Sharers,
+)
 from reprise.actors.protocol.routes import ReadSavedChoices
 from reprise.actors.protocol.store import (
     Blob,
@@ -21,9 +31,21 @@ from reprise.actors.protocol.store import (
     SessionList,
     StoreQuery,
 )
-from reprise.actors.protocol.titles import BrowseSessions, ReadOpening
+from reprise.actors.protocol.titles import (
+    Browsed,
+    BrowseSessions,
+    Opening,
+    ReadOpening,
+    SessionPage,
+)
 from reprise.actors.runtime.message import Message
-from reprise.actors.store import branches, catalog, recall, retention, routes, titles, tree
+from reprise.actors.settings import input_history
+from reprise.actors.settings.paths import Home
+from reprise.actors.store import branches, catalog, expiry, folders, recall, routes, tree
+
+_FIRST_ENTRIES = 200
+_FIRST_PROMPTS = 8
+_PROMPT_CHARS = 4000
 
 
 def find_session(sql: sqlite3.Connection, query: FindSession) -> Found:
@@ -58,18 +80,80 @@ def load_branch(sql: sqlite3.Connection, query: LoadBranch) -> Branch:
     return Branch(info=info, entries=tuple(entries), slots=branches.slots(sql, info.id))
 
 
+def read_opening(sql: sqlite3.Connection, query: ReadOpening) -> Opening:
+    info = catalog.get(sql, query.session)
+    rows = sql.execute(
+        f"SELECT kind, iif(kind = 'user', substr(json_extract(body, '$.text'), 1, {_PROMPT_CHARS}),"
+        " coalesce(json_extract(body, '$.status'), json_extract(body, '$.outcome')))"
+        " FROM reach CROSS JOIN entries ON seq = entry WHERE session = ?"
+        f" ORDER BY entry LIMIT {_FIRST_ENTRIES}",
+        (info.id,),
+    ).fetchall()
+    outcomes = {value for kind, value in rows if kind != "user"}
+    return Opening(
+        info=info,
+        prompts=tuple(text for kind, text in rows if kind == "user")[:_FIRST_PROMPTS],
+        replied=any(kind == "assistant" for kind, _ in rows),
+        unfinished=not outcomes.isdisjoint({"denied", "not_run", "interrupted"}),
+    )
+
+
+def browse_sessions(sql: sqlite3.Connection, query: BrowseSessions) -> SessionPage:
+    offset, tag = query.offset, query.with_tag
+    folder = None if query.folder is None else folders.aliases(sql, query.folder)
+    if query.around and not query.words:
+        place = catalog.place(sql, query.around, folder, tag)
+        offset = offset if place is None else place - place % query.limit
+    page, total = catalog.newest(
+        sql, folder, search=query.words, tag=tag, offset=offset, limit=query.limit
+    )
+    twins = catalog.twins(sql, [info for info, _ in page], folder)
+    sessions = (Browsed(info=info, quote=hit, twin=twins.get(info.id, "")) for info, hit in page)
+    return SessionPage(sessions=tuple(sessions), offset=offset, total=total)
+
+
+def find_expired(sql: sqlite3.Connection, query: FindExpired) -> Expired:
+    found = expiry.expired(sql, partial(expiry.configured, Home(Path(query.home))))
+    return Expired(sessions=tuple(DueSession(session=one.id, updated=one.updated) for one in found))
+
+
+def find_sharers(sql: sqlite3.Connection, query: FindSharers) -> Sharers:
+    rows = sql.execute(
+        "SELECT id FROM sessions WHERE parent IS NULL AND id != ?1 AND id IN (SELECT other.session"
+        " FROM reach AS mine CROSS JOIN reach AS other USING (entry) WHERE mine.session = ?1)"
+        " ORDER BY recency DESC",
+        (query.session,),
+    )
+    return Sharers(sessions=tuple(id for (id,) in rows))
+
+
+def find_history_lines(sql: sqlite3.Connection, query: FindHistoryLines) -> HistoryLines:
+    texts = (
+        "SELECT coalesce(json_extract(body, '$.text'), json_extract(body, '$.command'), '')"
+        " FROM reach CROSS JOIN entries ON seq = entry"
+        " WHERE session = ? AND kind IN ('user', 'shell_run') AND json_valid(body)"
+    )
+    found = {
+        session: query.digests.intersection(
+            input_history.digest(text) for (text,) in sql.execute(texts, (session,))
+        )
+        for session in query.sessions
+    }
+    return HistoryLines(by_session=found)
+
+
 QUERIES: dict[type[StoreQuery], Callable[[sqlite3.Connection, Any], Message]] = {
     FindSession: find_session,
     ListSessions: list_sessions,
     ReadHistory: read_history,
     ReadBlob: read_blob,
-    FindExpired: retention.find_expired,
-    FindSharers: retention.find_sharers,
-    FindHistoryLines: retention.find_history_lines,
+    FindExpired: find_expired,
+    FindSharers: find_sharers,
+    FindHistoryLines: find_history_lines,
     LoadBranch: load_branch,
     ReadSavedChoices: routes.read_saved_choices,
-    ReadOpening: titles.read_opening,
-    BrowseSessions: titles.browse_sessions,
+    ReadOpening: read_opening,
+    BrowseSessions: browse_sessions,
     rewind.ReadTree: tree.read_tree,
     rewind.SearchTree: tree.search_tree,
     rewind.ReadRoute: tree.read_route,

@@ -29,7 +29,6 @@ from reprise.actors.store import (
     folders,
     projects,
     recall,
-    retention,
     routes,
     text_index,
 )
@@ -140,6 +139,12 @@ def erase_unowned(sql: sqlite3.Connection, write: EraseUnowned) -> Erased:
     return Erased(folders=erased, leased=tuple(leased))
 
 
+def relist(sql: sqlite3.Connection, write: Relist) -> Done:
+    query = "UPDATE sessions SET listed = 1 WHERE id = ? AND parent IS NULL AND messages"
+    sql.execute(query, (write.session,))
+    return Done()
+
+
 def catch_up_index(sql: sqlite3.Connection, _: CatchUpIndex) -> Done:
     text_index.catch_up(sql)
     return Done()
@@ -151,7 +156,7 @@ WRITES: dict[type[StoreWrite], Callable[[sqlite3.Connection, Any], Message]] = {
     ForkSession: fork_session,
     EraseSession: erase_session,
     EraseUnowned: erase_unowned,
-    Relist: retention.relist,
+    Relist: relist,
     CatchUpIndex: catch_up_index,
     **recall.WRITES,
 }

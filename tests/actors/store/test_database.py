@@ -12,7 +12,7 @@ from reprise.actors.protocol.titles import ReadOpening
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings import mounts
 from reprise.actors.settings.paths import Home
-from reprise.actors.store import branches, catalog, text_index, titles, tree, writes
+from reprise.actors.store import branches, catalog, queries, text_index, tree, writes
 from reprise.actors.store.database import Database
 from reprise.actors.store.schema import MIGRATIONS
 from reprise.supervisor.leases import runs
@@ -104,7 +104,7 @@ def test_a_reference_is_an_id_or_its_start_or_end(sql):
         lambda sql: branches.page(sql, catalog.get(sql, "s").tip),
         lambda sql: tree.read_tree(sql, ReadTree(session="s")),
         lambda sql: tree.search_tree(sql, SearchTree(session="s", words="needle")),
-        lambda sql: titles.read_opening(sql, ReadOpening(session="s")),
+        lambda sql: queries.read_opening(sql, ReadOpening(session="s")),
         lambda sql: catalog.newest(sql, None, search="needle"),
         lambda sql: text_index.unquote(sql, "quoted"),
     ],
