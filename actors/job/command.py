@@ -92,7 +92,7 @@ class RunningCommand:
 
         request = self._request
         temporary = bounds.temporary_folder(run_folder, request.session)
-        within = bounds.survey(request.sandbox, home, Path(request.workspace), temporary)
+        within = bounds.find_bounds(request.sandbox, home, Path(request.workspace), temporary)
         self._clear_detours = partial(bubblewrap.clear_detours, within)
         return bubblewrap.enclose(within, arguments, environment, request.folder)
 

@@ -65,7 +65,7 @@ class Bounds:
         return safe
 
 
-def survey(sandbox: Sandbox, home: Home, folder: Path, temporary: Path) -> Bounds:
+def find_bounds(sandbox: Sandbox, home: Home, folder: Path, temporary: Path) -> Bounds:
     """Work out the bounds afresh, since a command may have made a repository. Raises `Refused`."""
     workspace, data = _real(folder), _real(home.root)
     # The settings may be a link into a folder of dotfiles, and hold a key.

@@ -17,7 +17,7 @@ import trio
 
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.sandbox import lockdown
-from reprise.actors.sandbox.bounds import SEARCH_PATHS, Bounds, survey
+from reprise.actors.sandbox.bounds import SEARCH_PATHS, Bounds, find_bounds
 from reprise.actors.settings.paths import Home
 from reprise.actors.settings.sandbox import Sandbox
 from reprise.actors.text.cleaning import one_line
@@ -62,7 +62,7 @@ async def try_out(
     with trio.move_on_after(_TRY_WITHIN_S), ExitStack() as stack:
         try:
             temporary = stack.enter_context(tempfile.TemporaryDirectory(prefix="reprise-tmp-"))
-            bounds = survey(sandbox, home, folder, Path(temporary).resolve())
+            bounds = find_bounds(sandbox, home, folder, Path(temporary).resolve())
             arguments, outer = enclose(bounds, ["/bin/sh", "-c", "echo confined"], environment)
             ran = await trio.run_process(
                 arguments,

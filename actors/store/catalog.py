@@ -155,7 +155,7 @@ def _hits(
 
 
 def _quote(sql: sqlite3.Connection, entry: int, search: str) -> str:
-    return words.quote(text_index.said(neighbours.read(sql, entry)[2]), search)
+    return words.quote(text_index.message_text(neighbours.read(sql, entry)[2]), search)
 
 
 def _ambiguous(reference: str, rows: list[sqlite3.Row]) -> Refused:

@@ -62,7 +62,7 @@ def spoken(
     sql: sqlite3.Connection, seq: int, chars: int, start: int = 0, redact: Redact = str
 ) -> Said:
     entry, at, body = read(sql, seq)
-    text = "…" * (start > 0) + one_line(redact(text_index.said(body))[start:], chars)
+    text = "…" * (start > 0) + one_line(redact(text_index.message_text(body))[start:], chars)
     return Said(entry, _speaker(body), at, text)
 
 
@@ -136,7 +136,7 @@ def standings(
 
 def _first_with_text(sql: sqlite3.Connection, links: Iterable[EntryLink], kind: str) -> int | None:
     chosen = (link.seq for link in links if link.kind == kind)
-    return next((seq for seq in chosen if text_index.said(read(sql, seq)[2]).strip()), None)
+    return next((seq for seq in chosen if text_index.message_text(read(sql, seq)[2]).strip()), None)
 
 
 def _speaker(body: text_index.Body) -> Speaker:
@@ -144,4 +144,4 @@ def _speaker(body: text_index.Body) -> Speaker:
 
 
 def _texts(body: text_index.Body) -> tuple[tuple[str, Speaker], ...]:
-    return (text_index.said(body), _speaker(body)), (text_index.tool_text(body), "tool")
+    return (text_index.message_text(body), _speaker(body)), (text_index.tool_text(body), "tool")

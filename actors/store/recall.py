@@ -16,7 +16,7 @@ from reprise.actors.protocol import excerpts, recall
 from reprise.actors.protocol.store import History, StoreQuery, StoreWrite
 from reprise.actors.runtime.message import Done, Message
 from reprise.actors.store import branches, catalog, neighbours, projects, routes, search, text_index
-from reprise.actors.store.sensitivity import Gate
+from reprise.actors.store.sensitivity import SensitivityCheck
 from reprise.actors.text import stretches
 
 _BATCH_STRETCHES = 32
@@ -60,12 +60,12 @@ def read_unquoted(sql: sqlite3.Connection, query: recall.ReadUnquoted) -> Histor
 
 
 def check_sensitive(sql: sqlite3.Connection, query: recall.CheckSensitive) -> recall.SensitiveMark:
-    return recall.SensitiveMark(mark=_mark_on(Gate(sql, query.scope.home), query.scope))
+    return recall.SensitiveMark(mark=_mark_on(SensitivityCheck(sql, query.scope.home), query.scope))
 
 
 def find_unembedded(sql: sqlite3.Connection, query: recall.FindUnembedded) -> recall.Backlog:
-    gate = Gate(sql, query.scope.home)
-    if _mark_on(gate, query.scope):
+    check = SensitivityCheck(sql, query.scope.home)
+    if _mark_on(check, query.scope):
         return recall.Backlog(sessions=())
     scope, values = _condition(sql, query.scope)
     rows = sql.execute(
@@ -79,8 +79,8 @@ def find_unembedded(sql: sqlite3.Connection, query: recall.FindUnembedded) -> re
 
 
 def read_unembedded(sql: sqlite3.Connection, query: recall.ReadUnembedded) -> recall.Unembedded:
-    gate = Gate(sql, query.home)
-    if gate.on_session(query.session):
+    check = SensitivityCheck(sql, query.home)
+    if check.on_session(query.session):
         return recall.Unembedded()
     after = up_to = _done_up_to(sql, query.session, query.model)
     found: list[recall.Stretch] = []
@@ -90,7 +90,7 @@ def read_unembedded(sql: sqlite3.Connection, query: recall.ReadUnembedded) -> re
     )
     with closing(sql.execute(later, (query.session, after))) as rows:
         for up_to, kind in rows:
-            if kind in ("user", "assistant") and not gate.closes_entry(up_to):
+            if kind in ("user", "assistant") and not check.closes_entry(up_to):
                 found += _stretches_of(sql, up_to, query.model)
             if len(found) >= _BATCH_STRETCHES:
                 break
@@ -148,8 +148,8 @@ def read_vectors(sql: sqlite3.Connection, query: recall.ReadVectors) -> recall.V
 
 
 def read_exchanges(sql: sqlite3.Connection, query: recall.ReadExchanges) -> recall.Exchanges:
-    gate = Gate(sql, query.scope.home)
-    if _mark_on(gate, query.scope):
+    check = SensitivityCheck(sql, query.scope.home)
+    if _mark_on(check, query.scope):
         return recall.Exchanges(exchanges=())
     scope, values = _condition(sql, query.scope)
     found: list[recall.Exchange] = []
@@ -163,7 +163,7 @@ def read_exchanges(sql: sqlite3.Connection, query: recall.ReadExchanges) -> reca
             {**values, "entry": stretch.entry, "asker": query.scope.session},
         ).fetchall()
         session = next((id for (id,) in rows if admits(id)), None)
-        exchange = _exchange(sql, gate, session, stretch) if session else None
+        exchange = _exchange(sql, check, session, stretch) if session else None
         if exchange and exchange.said[0].entry not in known:
             known.add(exchange.said[0].entry)
             found.append(exchange)
@@ -186,21 +186,21 @@ WRITES: dict[type[StoreWrite], Callable[[sqlite3.Connection, Any], Message]] = {
 }
 
 
-def _mark_on(gate: Gate, scope: recall.RecallScope) -> str | None:
-    return gate.on_folder(scope.folder) or gate.on_session(scope.session)
+def _mark_on(check: SensitivityCheck, scope: recall.RecallScope) -> str | None:
+    return check.on_folder(scope.folder) or check.on_session(scope.session)
 
 
 def _admitted(sql: sqlite3.Connection, scope: recall.RecallScope) -> Callable[[str], bool]:
     """Whether a session's text may go to the asker: it is held with the same provider, and is not
     of a sensitive project other than the asker's own."""
-    gate = Gate(sql, scope.home)
-    open_marks = (None, gate.on_folder(scope.folder))
+    check = SensitivityCheck(sql, scope.home)
+    open_marks = (None, check.on_folder(scope.folder))
 
     def admits(session: str) -> bool:
         if session == scope.session:
             return True
         is_here = scope.server is None or routes.is_held_with(sql, session, scope.server)
-        return is_here and gate.on_session(session) in open_marks
+        return is_here and check.on_session(session) in open_marks
 
     return admits
 
@@ -226,17 +226,17 @@ def _stretches_of(sql: sqlite3.Connection, entry: int, model: str) -> Iterator[r
     if not any(block["type"] == "tool_call" for block in body.get("blocks", ())):
         query = "SELECT start, data FROM vectors WHERE entry = ? AND model = ?"
         saved = dict(sql.execute(query, (entry, model)).fetchall())
-        for start, text in stretches.split(text_index.said(body)):
+        for start, text in stretches.split(text_index.message_text(body)):
             yield recall.Stretch(entry=entry, start=start, text=text, vector=saved.get(start))
 
 
 def _exchange(
-    sql: sqlite3.Connection, gate: Gate, session: str, stretch: recall.Stretch
+    sql: sqlite3.Connection, check: SensitivityCheck, session: str, stretch: recall.Stretch
 ) -> recall.Exchange | None:
     hit = neighbours.spoken(sql, stretch.entry, _EXCERPT_CHARS, stretch.start, _redacted)
     turn = neighbours.turn_of(sql, session, stretch.entry)
     other = turn.after if hit.speaker == "user" else turn.before
-    if any(gate.closes_entry(entry) for entry in (stretch.entry, other) if entry):
+    if any(check.closes_entry(entry) for entry in (stretch.entry, other) if entry):
         return None
     said = [hit]
     near = neighbours.spoken(sql, other, _EXCERPT_CHARS, 0, _redacted) if other else None

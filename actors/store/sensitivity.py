@@ -60,7 +60,7 @@ def covering(marks: Marks, folder: str, repository: str | None) -> str | None:
     return None
 
 
-class Gate:
+class SensitivityCheck:
     """Finds the mark, if any, that closes a folder, session or entry. Make one for each query."""
 
     def __init__(self, sql: sqlite3.Connection, home: str) -> None:

@@ -22,7 +22,7 @@ _CALLS_CHARS = 20_000
 _CATCH_UP_ENTRIES = 100
 
 
-def said(body: Body) -> str:
+def message_text(body: Body) -> str:
     if body["type"] == "assistant":
         return "".join(block["text"] for block in body["blocks"] if block["type"] == "text")
     if body["type"] == "user":
@@ -57,7 +57,7 @@ def add(sql: sqlite3.Connection, seq: int, kind: str, saved: str) -> None:
     if kind not in _KINDS:
         return
     body = json.loads(saved)
-    for table, text in zip(TABLES, (said(body), tool_text(body)), strict=True):
+    for table, text in zip(TABLES, (message_text(body), tool_text(body)), strict=True):
         if text:
             query = f"INSERT INTO {table} (rowid, text) VALUES (?, ?)"
             sql.execute(query, (seq, words.indexed(text)))

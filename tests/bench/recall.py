@@ -103,7 +103,7 @@ def add(sql, session, folder, rows, noise, model):
         sql.execute("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?)", values)
         text_index.add(sql, seq, body["type"], saved)
     sql.executemany("INSERT INTO reach VALUES (?, ?)", [(session, seq) for seq, _ in rows])
-    said = [seq for seq, body in rows if text_index.said(body)]
+    said = [seq for seq, body in rows if text_index.message_text(body)]
     steps = noise.integers(-127, 128, (len(said), 384), "int8")
     scale = struct.pack("<f", 1 / 1440)
     saved = [(seq, model, scale + one.tobytes()) for seq, one in zip(said, steps, strict=True)]

@@ -115,6 +115,8 @@ def _temporary(services: Services) -> Path:
 
 
 def _bounds(services: Services) -> "Bounds":
-    from reprise.actors.sandbox.bounds import survey
+    from reprise.actors.sandbox.bounds import find_bounds
 
-    return survey(services.settings.sandbox, services.home, services.folder, _temporary(services))
+    return find_bounds(
+        services.settings.sandbox, services.home, services.folder, _temporary(services)
+    )

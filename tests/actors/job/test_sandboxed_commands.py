@@ -48,7 +48,7 @@ class Box:
 
     def inside(self, command, **settings):
         sandbox = Sandbox(enabled=True, **settings)
-        within = bounds.survey(sandbox, self.home, self.work, self.root / "temporary")
+        within = bounds.find_bounds(sandbox, self.home, self.work, self.root / "temporary")
         return self._run(
             *bubblewrap.enclose(within, ["/bin/bash", "-c", command], self.environment)
         )

@@ -3,7 +3,7 @@
 import pytest
 
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.sandbox.bounds import survey
+from reprise.actors.sandbox.bounds import find_bounds
 from reprise.actors.settings import loader
 from reprise.actors.settings.paths import Home
 from reprise.actors.settings.sandbox import Sandbox
@@ -19,7 +19,7 @@ def work(tmp_path):
 
 def bounds_of(work, home="../data", **settings):
     sandbox = Sandbox(enabled=True, **settings)
-    return survey(sandbox, Home((work / home).resolve()), work, work.parent / "temporary")
+    return find_bounds(sandbox, Home((work / home).resolve()), work, work.parent / "temporary")
 
 
 def test_what_would_run_unconfined_later_cannot_be_written(work):
