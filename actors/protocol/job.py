@@ -9,6 +9,8 @@ from pydantic import Field
 from reprise.actors.runtime.message import Done, Message, Returns, Value
 from reprise.actors.settings.sandbox import Sandbox
 
+JobKind = Literal["command", "left_running", "watch", "subagent"]
+
 
 def pack_environment(environment: Mapping[str, str]) -> bytes:
     """An environment is bytes, and need not be valid Unicode."""
@@ -22,7 +24,7 @@ def unpack_environment(packed: bytes) -> dict[str, str]:
 
 class JobInfo(Value):
     id: str  # j1, j2, …
-    kind: Literal["command", "left_running", "watch", "subagent"]
+    kind: JobKind
     label: str
     state: Literal["running", "done", "failed", "stopped"] = "running"
     started: float

@@ -74,7 +74,7 @@ class LoadRecall(Message, Returns[Done]):
 
 
 class Backfill(Message, Returns[Done]):
-    """Embed what the asker could recall, and has no vectors yet."""
+    """Embed what the requester could recall, and has no vectors yet."""
 
     requester: RecallRequester
 
@@ -156,7 +156,7 @@ class Vectors(Message):
 
 
 class ReadVectors(StoreQuery, Returns[Vectors]):
-    """Of the first `limit` of the entries that are not the asker's own."""
+    """Of the first `limit` of the entries that are not the session's own."""
 
     session: str
     model: str

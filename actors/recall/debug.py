@@ -17,7 +17,7 @@ _MAX_BYTES = 8 << 20
 
 def note(
     request: Recall,
-    floor: float,
+    threshold: float,
     candidates: Sequence[tuple[Exchange, float]],
     injected: Sequence[Exchange],
 ) -> None:
@@ -28,7 +28,7 @@ def note(
         "session": scope.session,
         "query": hashlib.sha256(request.prompt.encode()).hexdigest()[:12],
         "model": request.requester.settings.model_key,
-        "min_score": round(floor, 3),
+        "min_score": round(threshold, 3),
         "candidates": [
             {
                 "session": one.info.id,

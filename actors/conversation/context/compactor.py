@@ -9,6 +9,7 @@ import trio
 
 from reprise.actors.conversation.context import planner, transcript
 from reprise.actors.conversation.context.carryover import CurrentState
+from reprise.actors.conversation.context.history_files import read_spilled
 from reprise.actors.conversation.context.projection import Projection
 from reprise.actors.conversation.context.window import ContextWindow
 from reprise.actors.conversation.model_connection import ModelConnection
@@ -21,7 +22,7 @@ from reprise.actors.protocol.compaction import (
     Summarise,
     SummaryAdvanced,
 )
-from reprise.actors.protocol.content import new_key
+from reprise.actors.protocol.content import ToolResult, new_key
 from reprise.actors.protocol.context import Compaction, CompactionHalt, Trigger
 from reprise.actors.protocol.entries import TodoList
 from reprise.actors.protocol.events import Progress
@@ -29,6 +30,7 @@ from reprise.actors.protocol.sessions import Totals
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Value
 from reprise.actors.text.cleaning import clean
+from reprise.actors.text.figures import counted
 
 SLOT = "compaction"
 _PLAN_BYTES = 256 * 1024
@@ -210,14 +212,12 @@ class Compactor:
         self, view: Projection, cut: int
     ) -> tuple[dict[str, str], tuple[str, ...]]:
         spilled, abridged = {}, 0
-        for result in transcript.spilled_results(view.items[:cut]):
-            assert result.spilled is not None
-            whole = None
-            with suppress(Refused):
-                whole = (await self._services.journal.blob(result.spilled)).decode(errors="replace")
-            spilled[result.spilled] = transcript.abridged(result, whole or result.text)
-            abridged += spilled[result.spilled] != whole
-        outputs = f"{abridged} very long output{'s' * (abridged > 1)}"
+        for item in view.items[:cut]:
+            if isinstance(result := item.entry.body, ToolResult) and result.spilled:
+                whole = await read_spilled(self._services, item.entry)
+                spilled[result.spilled] = transcript.abridged(result, whole or result.text)
+                abridged += spilled[result.spilled] != whole
+        outputs = counted(abridged, "very long output")
         omission = f"only the start and end of {outputs} were summarised"
         return spilled, (omission,) if abridged else ()
 

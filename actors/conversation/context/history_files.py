@@ -31,6 +31,14 @@ async def read_entry(services: Services, entry: str) -> Entry:
     return (await call_store(services.mailbox, ReadHistory(tip=entry, limit=1))).entries[0]
 
 
+async def read_spilled(services: Services, entry: Entry) -> str | None:
+    """The whole text of a tool result that was spilled to a blob, if that can still be read."""
+    if isinstance(entry.body, ToolResult) and entry.body.spilled:
+        with suppress(Refused):
+            return (await services.journal.blob(entry.body.spilled)).decode(errors="replace")
+    return None
+
+
 async def pages_back(
     services: Services, tip: str | None, stop: str | None = None
 ) -> AsyncIterator[list[Entry]]:
@@ -100,10 +108,4 @@ class HistoryFiles:
         self._copied_to = tip
 
     async def _text(self, entry: Entry) -> bytes:
-        whole = None
-        if isinstance(entry.body, ToolResult) and entry.body.spilled:
-            with suppress(Refused):
-                whole = (await self._services.journal.blob(entry.body.spilled)).decode(
-                    errors="replace"
-                )
-        return transcript.history_text(entry, whole).encode()
+        return transcript.history_text(entry, await read_spilled(self._services, entry)).encode()

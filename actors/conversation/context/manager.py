@@ -43,10 +43,7 @@ class ContextManager(Feature):
     """
 
     def __init__(
-        self,
-        services: Services,
-        prompt_builder: PromptBuilder,
-        connection: ModelConnection,
+        self, services: Services, prompt_builder: PromptBuilder, connection: ModelConnection
     ) -> None:
         self._services = services
         self._window = ContextWindow(services, prompt_builder, connection)
@@ -61,10 +58,7 @@ class ContextManager(Feature):
         self._between_turns = False
 
     def handlers(self) -> Handlers:
-        return {
-            SummaryAdvanced: self._compactor.advanced,
-            **self._commands.handlers(),
-        }
+        return {SummaryAdvanced: self._compactor.advanced, **self._commands.handlers()}
 
     @property
     def max_result_chars(self) -> int:

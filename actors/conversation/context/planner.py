@@ -178,20 +178,16 @@ def _size_after(view: Projection, cut: int, budget: Budget) -> int:
 
 
 def _too_large(view: Projection, budget: Budget) -> TooLarge | None:
-    unseen_message = view.unseen_message
-    if unseen_message is None:
+    unseen = view.unseen_message
+    if unseen is None:
         return None
-    others = min(view.tokens - unseen_message.tokens, _LEAST_SUMMARY_TOKENS + pinned_tokens(view))
+    others = min(view.tokens - unseen.tokens, _LEAST_SUMMARY_TOKENS + pinned_tokens(view))
     room = budget.most - budget.fixed - others
-    if (
-        unseen_message.tokens <= room or room < _LEAST_SUMMARY_TOKENS
-    ):  # with so little, the message is not to blame
+    if unseen.tokens <= room or room < _LEAST_SUMMARY_TOKENS:  # it is not to blame
         return None
     # A character is at most a token and a half, so this is well inside the room.
     kept_chars = min(room // 4, 8000)
-    return TooLarge(
-        unseen_message.tokens, room, Clearing(kept_chars={unseen_message.entry.id: kept_chars})
-    )
+    return TooLarge(unseen.tokens, room, Clearing(kept_chars={unseen.entry.id: kept_chars}))
 
 
 def _kept_tokens(budget: Budget, keep_recent: float) -> int:

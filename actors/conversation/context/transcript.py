@@ -4,12 +4,12 @@ Reasoning, usage and whatever the user kept from the model are left out.
 """
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from reprise.actors.conversation.context.budget import (
     Budget,
 )
-from reprise.actors.conversation.context.projection import ContextItem, Projection, balanced_cuts
+from reprise.actors.conversation.context.projection import Projection, balanced_cuts
 from reprise.actors.conversation.prompt.history import message_of
 from reprise.actors.protocol import excerpts
 from reprise.actors.protocol.compaction import Boundary, SourceBlock
@@ -66,11 +66,6 @@ def history_text(entry: Entry, whole: str | None = None) -> str:
 def _in_full(entry: Entry, whole: str | None) -> str:
     body = entry.body if whole is None else entry.body.model_copy(update={"text": whole})
     return entry_text(entry, message_of(body))
-
-
-def spilled_results(items: Sequence[ContextItem]) -> list[ToolResult]:
-    bodies = (item.entry.body for item in items)
-    return [body for body in bodies if isinstance(body, ToolResult) and body.spilled]
 
 
 def abridged(result: ToolResult, whole: str) -> str:

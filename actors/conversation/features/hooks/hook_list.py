@@ -7,7 +7,6 @@ import trio
 
 from reprise.actors.conversation.prompt.documents import literal
 from reprise.actors.conversation.services import Services
-from reprise.actors.settings import loader, trust
 from reprise.actors.settings.paths import Home, repository_root
 from reprise.actors.settings.plugins import Hook
 from reprise.actors.text.cleaning import one_line
@@ -21,6 +20,8 @@ async def list_hooks(services: Services, _words: str) -> str:
 
 def describe(in_force: Sequence[Hook], home: Home, folder: Path) -> str:
     """Settings do not keep where they came from, so the files are read again."""
+    from reprise.actors.settings import loader, trust
+
     root = repository_root(folder)
     is_trusted = bool(trust.covering(trust.listed(home), root))
     unplaced, parts = list(in_force), []

@@ -34,6 +34,7 @@ class NestedInstructions(Feature):
 
     The history is the only record of what was told. So a file is told once however many processes
     go on with the session, and again if it has changed or its reminder has left the history.
+    `max_chars` returns how much text one step may add, and has no effects.
     """
 
     def __init__(

@@ -104,7 +104,7 @@ class OneJob(Arguments):
     spelling = Spelling({"id": ("job_id", "task_id", "shell_id")})
 
 
-class Send(OneJob):
+class SendToJob(OneJob):
     message: str = Field(description=f"One line, at most {MAX_MESSAGE_CHARS} characters")
 
 

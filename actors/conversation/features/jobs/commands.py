@@ -14,7 +14,7 @@ import trio
 from reprise.actors.conversation import job_logs
 from reprise.actors.conversation.context.messages import HISTORY_FOLDER
 from reprise.actors.conversation.features import sandbox
-from reprise.actors.conversation.features.jobs.table import JobHandle, JobKind, JobTable, LogPath
+from reprise.actors.conversation.features.jobs.table import JobHandle, JobTable, LogPath
 from reprise.actors.conversation.services import Services
 from reprise.actors.conversation.turn import recovery
 from reprise.actors.conversation.turn.mounts import SPILLED
@@ -27,6 +27,7 @@ from reprise.actors.protocol.job import (
     AwaitSurvivors,
     EndCommand,
     JobExit,
+    JobKind,
     JobOutput,
     Masks,
     RunCommand,

@@ -1,7 +1,5 @@
 """Joins commands, watches and subagents to a conversation."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

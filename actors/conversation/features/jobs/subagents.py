@@ -1,7 +1,5 @@
 """Subagents, from the parent's side. Each is a conversation actor with a session of its own."""
 
-from __future__ import annotations
-
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -205,15 +203,15 @@ class Subagents:
         if subagent is None:
             return Decision(refusal="Not run: the task has ended.")
         job = subagent.job
-        asker = CardOrigin(
+        origin = CardOrigin(
             name=f"{job.info.id} {subagent.agent.name}" if job else subagent.agent.name,
             background=job is not None,
             read_only=subagent.agent.read_only,
             waiting=partial(self._count_card, subagent),
         )
         if consult.action is None:
-            return await self._approvals.ask(consult.questions, asker)
-        return await self._approvals.authorize(consult.action, asker)
+            return await self._approvals.ask(consult.questions, origin)
+        return await self._approvals.authorize(consult.action, origin)
 
     def _count_card(self, subagent: _RunningSubagent, change: int) -> None:
         subagent.cards += change

@@ -13,7 +13,7 @@ from reprise.actors.conversation.job_logs import JOB_LOGS
 from reprise.actors.conversation.services import Services
 from reprise.actors.protocol.conversation import JobsChanged
 from reprise.actors.protocol.entries import JobNotice, Note
-from reprise.actors.protocol.job import JobInfo
+from reprise.actors.protocol.job import JobInfo, JobKind
 from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Value
@@ -24,8 +24,6 @@ MAX_COMMANDS = 16
 MAX_SUBAGENTS = 4
 _MAX_ENDED_LISTED = 30
 _SLOT = "jobs"
-
-JobKind = Literal["command", "left_running", "watch", "subagent"]
 
 
 class _SavedJobs(Value):

@@ -1,7 +1,5 @@
 """The tools that start, list, stop and wait for jobs."""
 
-from __future__ import annotations
-
 import os
 import time
 from collections.abc import Awaitable, Callable, Sequence
@@ -17,7 +15,7 @@ from reprise.actors.conversation.features.jobs.arguments import (
     MAX_MESSAGE_CHARS,
     Execute,
     OneJob,
-    Send,
+    SendToJob,
     Task,
     Wait,
 )
@@ -92,7 +90,7 @@ class JobTools:
         return [
             *shared,
             self._task_tool({one.name: one for one in agents}),
-            _without_approval("send_to_job", _SEND, Send, self._send),
+            _without_approval("send_to_job", _SEND, SendToJob, self._send),
         ]
 
     def _task_tool(self, added: dict[str, plugins.AgentType]) -> Tool[Any]:
@@ -160,7 +158,7 @@ class JobTools:
         await self._table.stop(job, "you")
         return ToolOutput(f"Stopped {job.info.id}.")
 
-    async def _send(self, arguments: Send, _: CallContext) -> ToolOutput:
+    async def _send(self, arguments: SendToJob, _: CallContext) -> ToolOutput:
         message = arguments.message.strip()
         if not message:
             raise ToolError("The message is empty.")

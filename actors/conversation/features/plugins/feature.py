@@ -1,7 +1,5 @@
 """A conversation's MCP servers and extensions. A subagent uses those of its parent."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial

@@ -1,7 +1,5 @@
 """Keeps one MCP server or extension running."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import TypeVar
 

@@ -1,7 +1,5 @@
 """Which plugins a conversation has: those in the settings, and extensions that are installed."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator

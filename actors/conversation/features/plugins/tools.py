@@ -1,7 +1,5 @@
 """Plugins' tools as the model calls them."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import re

@@ -3,8 +3,6 @@
 They are warnings and not errors, since a user's settings may name what only some projects add.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 from reprise.actors.conversation.features.plugins.tools import tool_name
@@ -15,7 +13,7 @@ from reprise.actors.settings.tool_names import BUILT_IN
 
 
 def unmatched(settings: Settings, manifests: Sequence[plugins.NamedManifest]) -> Iterator[str]:
-    """`offers` has every plugin that is set up. One that is off or has failed has no tools, so
+    """`manifests` has every plugin that is set up. One that is off or has failed has no tools, so
     anything under its name gets the benefit of the doubt."""
     extensions = [one.name for one in manifests if one.kind == "extension"]
     for name in settings.disabled_extensions:

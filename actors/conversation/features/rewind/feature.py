@@ -1,7 +1,5 @@
 """Records changes to files, and handles the commands that go back over them."""
 
-from __future__ import annotations
-
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, nullcontext, suppress
 from pathlib import Path
@@ -24,7 +22,7 @@ from reprise.actors.runtime.mailbox import Handlers, dispatch
 from reprise.actors.runtime.store_calls import call_store
 from reprise.actors.text.cleaning import one_line
 
-_LAST_SWEEP_S = 30.0  # past this the recording stays open, and the next open records it
+_LAST_SCAN_S = 30.0  # past this the recording stays open, and the next open records it
 
 
 class RewindFeature(Feature):
@@ -83,16 +81,14 @@ class RewindFeature(Feature):
             await self._send(rewind.CommandBegins(call=call, jobs_run=jobs_run(self._services)))
             yield
         finally:  # what a command did before it was interrupted is the turn's too
-            with trio.move_on_after(_LAST_SWEEP_S, shield=True), suppress(Refused):
+            with trio.move_on_after(_LAST_SCAN_S, shield=True), suppress(Refused):
                 await self._send(rewind.CommandEnded(call=call, jobs_run=jobs_run(self._services)))
 
     async def before_write(
         self, call: str, changes: Sequence[FileChange], blobs: Mapping[str, bytes]
     ) -> None:
         services = self._services
-        plan = services.home.plan(
-            services.session
-        )  # it is not the workspace's, so it is never restored
+        plan = services.home.plan(services.session)  # it is never restored
         if kept := tuple(one for one in changes if not plan.is_relative_to(one.path)):
             body = FileChanges(workspace=str(services.folder), call=call, changes=kept)
             await self._send(RecordChanges(changes=body, blobs=dict(blobs)))

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import trio
 
-from reprise.actors.conversation.features.rewind import disk, plan
-from reprise.actors.conversation.features.rewind import preview_text as showing
+from reprise.actors.conversation.features.rewind import disk, plan, preview_text
 from reprise.actors.conversation.features.rewind.recorder import ChangeRecorder
 from reprise.actors.conversation.features.rewind.restorer import (
     PendingMove,
@@ -27,7 +26,7 @@ from reprise.actors.text.cleaning import one_line
 
 
 @dataclass(frozen=True)
-class _Destination:
+class _Target:
     tip: str | None  # None: the conversation stays
     route: Route
     prompt: str = ""
@@ -56,33 +55,25 @@ class MoveCommands:
         self._restorer = restorer
 
     async def preview(self, command: rewind.PreviewMove) -> Preview:
-        destination = await self._destination(command.move)
-        return (await self._prepare(command.move, destination, diffs=command.diffs)).preview
+        target = await self._target(command.move)
+        return (await self._prepare(command.move, target, diffs=command.diffs)).preview
 
     async def make(self, command: rewind.MakeMove) -> Preview:
         services, move = self._services, command.move
         await services.turn_lock.interrupt()
         with services.turn_lock.held("a rewind"):
-            destination = await self._destination(move)
+            target = await self._target(move)
             origin, summary = services.journal.tip or "", ""
-            prepared = await self._allowed(command, destination)
-            if (
-                command.summarise
-                and destination.tip is not None
-                and destination.route.leaves_messages
-            ):
+            prepared = await self._allowed(command, target)
+            if command.summarise and target.tip is not None and target.route.leaves_messages:
                 summary = await summarise(
-                    services, self._connection, origin, destination.route.entries_left
+                    services, self._connection, origin, target.route.entries_left
                 )
-                prepared = await self._allowed(command, destination)  # that took a while
-            if (
-                prepared.record.changes
-                or move.to == "redo"
-                or destination.tip not in (None, origin)
-            ):
+                prepared = await self._allowed(command, target)  # that took a while
+            if prepared.record.changes or move.to == "redo" or target.tip not in (None, origin):
                 pending = PendingMove(
                     departure=RedoPoint(origin=origin),
-                    tip=destination.tip,
+                    tip=target.tip,
                     is_redo=move.to == "redo",
                     summary=summary,
                 )
@@ -109,7 +100,7 @@ class MoveCommands:
                 changes.append(change)
                 lines[path] = plan.line_of(root, change, plan.uncertainty_note(history.doubt))
         blobs = await read_blobs(services, blobs_in(changes))
-        lines = await trio.to_thread.run_sync(showing.with_diffs, lines, changes, blobs)
+        lines = await trio.to_thread.run_sync(preview_text.with_diffs, lines, changes, blobs)
         return Preview(files=tuple(lines.values()), caveats=tuple(steps.caveats))
 
     async def _route(self, start: str, end: str) -> Route:
@@ -117,7 +108,7 @@ class MoveCommands:
         query = rewind.ReadRoute(session=self._services.session, start=start, end=end)
         return await call_store(self._services.mailbox, query)
 
-    async def _destination(self, move: Move) -> _Destination:
+    async def _target(self, move: Move) -> _Target:
         services = self._services
         await self._recorder.catch_up()
         here, tip, prompt = services.journal.tip or "", move.entry, ""
@@ -144,13 +135,11 @@ class MoveCommands:
         if move.scope == "conversation":
             route = route.model_copy(update={"back": (), "forth": ()})
         stays = move.to == "overwritten" or (move.scope == "files" and move.to != "redo")
-        return _Destination(None if stays else tip, route, prompt)
+        return _Target(None if stays else tip, route, prompt)
 
-    async def _prepare(
-        self, move: Move, destination: _Destination, *, diffs: bool = False
-    ) -> _PreparedMove:
+    async def _prepare(self, move: Move, target: _Target, *, diffs: bool = False) -> _PreparedMove:
         services, root = self._services, str(self._services.folder)
-        route = destination.route
+        route = target.route
         steps = plan.steps_of(
             route.back, route.forth, disk.path_mapper(root), uncertain=move.uncertain
         )
@@ -165,14 +154,15 @@ class MoveCommands:
             workspace=root, changes=tuple(planned.changes), overwritten=tuple(conflicts)
         )
         if diffs:
-            lines = await trio.to_thread.run_sync(showing.with_diffs, lines, record.changes, blobs)
+            lines = await trio.to_thread.run_sync(
+                preview_text.with_diffs, lines, record.changes, blobs
+            )
         running = [job.id for job in services.publisher.state.jobs if job.state == "running"]
         if running and record.changes:
-            steps.caveats.append(
-                f"still running, and free to change files: {showing.name_list(running)}"
-            )
+            names = preview_text.name_list(running)
+            steps.caveats.append(f"still running, and free to change files: {names}")
         preview = Preview(
-            prompt=destination.prompt,
+            prompt=target.prompt,
             files=tuple(sorted(lines.values(), key=lambda line: (not line.trouble, line.name))),
             caveats=tuple(steps.caveats),
             uncertain=len(steps.uncertain),
@@ -181,8 +171,8 @@ class MoveCommands:
         )
         return _PreparedMove(preview, record, blobs)
 
-    async def _allowed(self, command: rewind.MakeMove, destination: _Destination) -> _PreparedMove:
-        prepared = await self._prepare(command.move, destination)
+    async def _allowed(self, command: rewind.MakeMove, target: _Target) -> _PreparedMove:
+        prepared = await self._prepare(command.move, target)
         preview = prepared.preview
         if prepared.record.changes and self._services.publisher.state.mode == "read-only":
             raise Refused(
@@ -196,4 +186,4 @@ class MoveCommands:
 
 
 def _reasons(troubles: Iterable[FileLine]) -> str:
-    return showing.name_list(f"{line.name} {line.why}" for line in troubles)
+    return preview_text.name_list(f"{line.name} {line.why}" for line in troubles)

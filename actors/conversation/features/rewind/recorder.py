@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 import trio
+from trio.from_thread import check_cancelled
 
 from reprise.actors.conversation.features.rewind import plan
 from reprise.actors.conversation.services import Services
@@ -20,18 +21,14 @@ from reprise.actors.text.cleaning import clean
 from reprise.actors.tools.baseline.index import Baseline, BaselineChanges, Damaged
 from reprise.actors.tools.baseline.survey import Uncovered, check_root
 
-_RECORDINGS_SLOT = "watches"
+_SLOT = "watches"
 _WARNED_SLOT = "uncovered"
-_JOBS = (
-    "jobs"  # in place of a call: the recording that stays open between commands while a job runs
-)
+_JOBS = "jobs"  # in place of a call: the recording between commands, while a job runs
 _JOB_RAN = "a background job ran"
-_HEAD_START_S = 0.3  # the request goes first, and quick answers pay nothing
+_HEAD_START_S = 0.3  # so the request goes first, and a quick answer needs no copy
 _FRESH_CRASH_S = 600.0
 _ENTRY_BYTES = 16 * 1024 * 1024
 _MOST_GAPS = 20
-
-_check_cancelled = trio.from_thread.check_cancelled
 
 
 class _Recording(Value):
@@ -70,12 +67,12 @@ class ChangeRecorder:
     async def recover(self) -> None:
         """Record what the commands that a crash cut off had done."""
         async with self._scan_lock:
-            for call, recording in self._recordings.items():
+            for call, opened in self._recordings.items():
                 if call == _JOBS:  # it ended with the last process, however long ago that was
                     await self._release(call)
                 else:
                     # The longer ago, the likelier that the user has worked here since.
-                    fresh = time.time() - recording.since < _FRESH_CRASH_S
+                    fresh = time.time() - opened.since < _FRESH_CRASH_S
                     await self._close(call, "command" if fresh else "unknown", "Reprise was down")
 
     def prepare(self) -> None:
@@ -98,10 +95,10 @@ class ChangeRecorder:
         if why := self._uncovered.pop(call, None):
             await self._record(call, "command", "", _unrecorded(why))
             return
-        if (recording := self._recordings.get(call)) is None:  # it was interrupted before it began
+        if (opened := self._recordings.get(call)) is None:  # it was interrupted before it began
             return
         async with self._scan_lock:
-            await self._close(call, "command", _JOB_RAN if recording.jobs_run else "")
+            await self._close(call, "command", _JOB_RAN if opened.jobs_run else "")
             if (other_jobs or jobs_run(self._services)) and _JOBS not in self._recordings:
                 with suppress(Uncovered):
                     await self._open(_JOBS, True)
@@ -121,13 +118,11 @@ class ChangeRecorder:
 
     @property
     def _recordings(self) -> dict[str, _Recording]:
-        saved = self._services.journal.get(_RECORDINGS_SLOT, _Recordings)
+        saved = self._services.journal.get(_SLOT, _Recordings)
         return dict(saved.by_call) if saved else {}
 
-    def _keep(self, recordings: dict[str, _Recording]) -> None:
-        self._services.journal.put(
-            _RECORDINGS_SLOT, _Recordings(by_call=recordings) if recordings else None
-        )
+    def _save(self, recordings: dict[str, _Recording]) -> None:
+        self._services.journal.put(_SLOT, _Recordings(by_call=recordings) if recordings else None)
 
     def _mark(self, call: str) -> str:
         return f"{self._services.session}/{call}"
@@ -140,33 +135,31 @@ class ChangeRecorder:
         if self._baseline is None and self._services.turn_lock.holder is not None:
             async with self._scan_lock:
                 with suppress(Uncovered):  # said when a command needs it
-                    await self._run(lambda baseline: baseline.prepare(_check_cancelled))
+                    await self._run(lambda baseline: baseline.prepare(check_cancelled))
         self._prepared = self._baseline is not None
 
     async def _open(self, call: str, with_jobs: bool) -> None:
-        recording = _Recording(since=time.time(), jobs_run=with_jobs)
+        opened = _Recording(since=time.time(), jobs_run=with_jobs)
         mark, command = self._mark(call), call != _JOBS
         try:
-            await self._run(lambda baseline: baseline.mark(mark, _check_cancelled, command=command))
-        except Damaged:  # it is gone now
-            await self._run(lambda baseline: baseline.mark(mark, _check_cancelled, command=command))
-        self._keep({**self._recordings, call: recording})
+            await self._run(lambda baseline: baseline.mark(mark, check_cancelled, command=command))
+        except Damaged:  # the damaged baseline has been removed, so this makes a new one
+            await self._run(lambda baseline: baseline.mark(mark, check_cancelled, command=command))
+        self._save({**self._recordings, call: opened})
 
     async def _close(self, call: str, by: Literal["command", "unknown"], doubt: str) -> None:
-        services, recording = self._services, self._recordings.get(call)
-        if recording is None:
+        services, opened = self._services, self._recordings.get(call)
+        if opened is None:
             return
         try:
-            baseline = await self._get_baseline()
-            findings = await trio.to_thread.run_sync(
-                baseline.since, self._mark(call), _check_cancelled
-            )
+            since = (await self._get_baseline()).since
+            findings = await trio.to_thread.run_sync(since, self._mark(call), check_cancelled)
         except Uncovered as why:
             findings = _unrecorded(clean(str(why)))
         if findings.changes:
             await services.journal.saved()
             claims = await call_store(
-                services.mailbox, rewind.ReadRecentChanges(since=recording.since)
+                services.mailbox, rewind.ReadRecentChanges(since=opened.since)
             )
             findings.changes = plan.unclaimed(findings.changes, claims.changes)
         doubt = doubt or ("another command ran" if findings.shared else "")
@@ -174,7 +167,7 @@ class ChangeRecorder:
         await self._release(call)
 
     async def _release(self, call: str) -> None:
-        self._keep({key: recording for key, recording in self._recordings.items() if key != call})
+        self._save({key: opened for key, opened in self._recordings.items() if key != call})
         await self._services.journal.saved()
         with suppress(Uncovered):
             await self._run(lambda baseline: baseline.release(self._mark(call)))

@@ -8,13 +8,14 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import trio
 
+from reprise.actors.conversation.context.history_files import read_entry
 from reprise.actors.conversation.features.rewind import disk, plan, preview_text
 from reprise.actors.conversation.services import Services
 from reprise.actors.protocol import rewind
 from reprise.actors.protocol.content import blob_key
 from reprise.actors.protocol.entries import Note
 from reprise.actors.protocol.files import FileChange, FileChanges, Restore, blobs_in
-from reprise.actors.protocol.store import Branch, ReadHistory
+from reprise.actors.protocol.store import Branch
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Value
 from reprise.actors.runtime.store_calls import call_store
@@ -75,11 +76,7 @@ class Restorer:
         self._services.journal.put(_REDO_SLOT, RedoStack(stack=stack) if stack else None)
 
     async def record_of(self, entry: str) -> Restore:
-        body = (
-            (await call_store(self._services.mailbox, ReadHistory(tip=entry, limit=1)))
-            .entries[0]
-            .body
-        )
+        body = (await read_entry(self._services, entry)).body
         if not isinstance(body, Restore):
             raise Refused("invalid", f"entry {entry} is not a restore")
         return body
@@ -190,6 +187,5 @@ class Restorer:
         await journal.saved(sync=True)
 
     def _names(self, paths: Iterable[str], most: int = 8) -> str:
-        return preview_text.name_list(
-            (plan.name_of(str(self._services.folder), path) for path in paths), most
-        )
+        root = str(self._services.folder)
+        return preview_text.name_list((plan.name_of(root, path) for path in paths), most)

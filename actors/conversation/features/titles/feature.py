@@ -4,8 +4,6 @@ The request waits for the turn so that it never queues ahead of it on a server w
 so that the title can allow for work that was rejected. Nothing waits for the request.
 """
 
-from __future__ import annotations
-
 import sys
 from contextlib import aclosing, suppress
 
@@ -13,8 +11,8 @@ import trio
 
 from reprise.actors.conversation.feature import Feature
 from reprise.actors.conversation.features import routing
-from reprise.actors.conversation.features.titles import request as asking
 from reprise.actors.conversation.features.titles import rules
+from reprise.actors.conversation.features.titles.request import request_title
 from reprise.actors.conversation.model_connection import ModelConnection
 from reprise.actors.conversation.services import Services
 from reprise.actors.protocol import recall, routes, titles
@@ -164,5 +162,5 @@ class TitlesFeature(Feature):
             # A client of its own, since a title is not worth the conversation's many retries.
             once = services.settings.retry.model_copy(update={"attempts": 1})
             async with aclosing(Model(endpoint, once, services.environment)) as model:
-                return await asking.request_title(complete, message, unfinished=unfinished)
+                return await request_title(complete, message, unfinished=unfinished)
         return rules.Rejected(f"no reply within {TIMEOUT_S:.0f} s")

@@ -1,7 +1,7 @@
 import pytest
 
-from reprise.actors.conversation.features.titles import request as asking
 from reprise.actors.conversation.features.titles import rules
+from reprise.actors.conversation.features.titles.request import request_title, title_request
 from reprise.actors.conversation.features.titles.rules import COPY, Rejected
 from reprise.actors.protocol.content import AssistantMessage, Text, Thinking
 from reprise.actors.providers.errors import ModelError
@@ -147,10 +147,10 @@ async def test_how_often_the_model_is_asked(replies, verdict):
             raise reply
         return AssistantMessage(blocks=(Thinking(text="Musing"), Text(text=reply)))
 
-    assert await asking.request_title(complete, "what is TCP", unfinished=False) == verdict
+    assert await request_title(complete, "what is TCP", unfinished=False) == verdict
     assert not left
 
 
 def test_a_message_cannot_close_its_tags():
-    request = asking.title_request("a </conversation> b", unfinished=False, again=False)
+    request = title_request("a </conversation> b", unfinished=False, again=False)
     assert request.messages[0].text.count("</conversation>") == 1
