@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from reprise.actors.protocol.slash_commands import BUILT_IN, CommandInfo
+from reprise.actors.protocol.slash_commands import CommandInfo
 
 
 @dataclass(frozen=True)
@@ -23,5 +23,5 @@ class Slash:
 
 
 def built_in(name: str, run: Callable[[str], Awaitable[Expansion | str]]) -> Slash:
-    """The command that `BUILT_IN` describes under this name."""
-    return Slash(next(info for info in BUILT_IN if info.name == name), run)
+    """Its description and its usage are in the front ends' table, which checks its words."""
+    return Slash(CommandInfo(name, ""), run)

@@ -1,4 +1,4 @@
-"""The slash commands that a conversation runs itself, so that every front end has them."""
+"""The slash commands that a conversation runs: those of its features, files and plugins."""
 
 import re
 from dataclasses import dataclass
@@ -10,17 +10,6 @@ from reprise.actors.protocol.uploads import Upload
 from reprise.actors.runtime.message import Message, Returns
 
 _LINE = re.compile(r"/(\w[\w:-]*)(?:\s+(.*))?", re.DOTALL)  # "/usr/bin is missing" is a message
-
-# The full screen's own. No file may take one, so a name means the same in every front end.
-RESERVED = frozenset(
-    """
-    approvals aside checkpoints clear clone compact compaction condense context continue copy cost
-    detach diff exit export extensions find fork help history import jobs login logout mcp
-    model name new open permissions pin plan quit recall redo reload rename restore resume rewind
-    sandbox session sessions share summarize summary tag takeover tasks thinking tree trust undo
-    unshare usage web window
-    """.split()  # noqa: SIM905
-)
 
 
 def split_command(line: str) -> tuple[str, str] | None:
@@ -35,23 +24,6 @@ class CommandInfo:
     description: str
     usage: str = ""  # a hint at the words that it takes
     source: str = ""  # its file, extension or server; empty for one of Reprise's own
-    asks_model: bool = True  # False if it never does
-
-
-BUILT_IN = (
-    CommandInfo("bootstrap", "Have the model draft the project's AGENTS.md", "[wishes]"),
-    CommandInfo("deep-plan", "Research read-only, and write a dated plan file", "goal"),
-    CommandInfo("hooks", "List the hooks, and where they come from", asks_model=False),
-    CommandInfo("instructions", "Show which instruction files are loaded", asks_model=False),
-    CommandInfo(
-        "notes",
-        "List the project's notes, or add or remove one",
-        "[add|remove …]",
-        asks_model=False,
-    ),
-    CommandInfo("remember", "Add a line to the project's AGENTS.md", "note", asks_model=False),
-    CommandInfo("skills", "List the skills, and where they come from", asks_model=False),
-)
 
 
 class SlashCommands(Message):

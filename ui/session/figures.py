@@ -5,8 +5,8 @@ from reprise.actors.protocol.sessions import Totals
 from reprise.actors.text.tokens import rounded
 
 
-def context_use(use: ContextUse) -> str:
-    used = f"ctx {'~' if use.estimated else ''}{rounded(use.tokens)}"
+def context_use(use: ContextUse, label: str = "ctx ") -> str:
+    used = f"{label}{'~' if use.estimated else ''}{rounded(use.tokens)}"
     if not use.window:
         return f"{used}/N/A"
     return f"{used}/{rounded(use.window)} ({round(100 * use.tokens / use.window)}%)"

@@ -54,7 +54,9 @@ def tree_choices(tree: Tree, only_own: bool) -> dict[Point, Choice]:
         point = tree.points[index]
         mark = "● " if index == here else "• " if index in on_branch else "  "
         label, note = _described(tree, point, "here" * (index == here))
-        choices[point] = Choice(f"/tree {point.id}", mark + lines + label, note=note)
+        choices[point] = Choice(
+            f"/tree {point.id}", mark + lines + label, note=note, is_current=index == here
+        )
     return choices
 
 

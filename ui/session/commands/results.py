@@ -150,7 +150,7 @@ def plainly(markdown: str) -> str:
 
 def describe_choice(choice: Choice) -> str:
     label = "" if choice.line.endswith(f" {choice.label}") else choice.label
-    parts = (label, choice.detail, choice.note, "current" * choice.is_current)
+    parts = (label, choice.detail, choice.note or "current" * choice.is_current)
     return " · ".join(one_line(part, 200) for part in parts if part)
 
 

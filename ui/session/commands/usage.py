@@ -81,7 +81,7 @@ async def usage(session: Session, _words: str) -> Result:
         pairs.append(("Other", f"{spent(rest)} (their model was not recorded)"))
     pairs.append(("Session", spent(totals)))
     if view.state.context:
-        pairs.append(("Context", figures.context_use(view.state.context).removeprefix("ctx ")))
+        pairs.append(("Context", figures.context_use(view.state.context, label="")))
     return TableResult("Usage", pairs)
 
 

@@ -31,6 +31,7 @@ async def pick(
     # A long session opens on its newest messages, and the rest follows.
     is_long = screen.view.info.messages > _LONG_MESSAGES
     tree = await read_points(screen.session, NEWEST_ENTRIES if is_long else None)
+    first = choices_of(tree)
 
     def items_of(tree: Tree) -> list[ListItem]:
         return [
@@ -44,6 +45,7 @@ async def pick(
             tree,
             items_of,
             words=words,
+            selected=next((point for point, one in first.items() if one.is_current), None),
             actions=actions(close),
             on_close=lambda: close(None),
             on_filter=on_filter,
@@ -52,9 +54,7 @@ async def pick(
             screen.spawn(points.load_all)
         return points
 
-    return await screen.overlays.show(
-        build, rows=22 if is_long else list_height(len(items_of(tree)), 22)
-    )
+    return await screen.overlays.show(build, rows=22 if is_long else list_height(len(first), 22))
 
 
 class PointList(SearchList):
@@ -68,6 +68,7 @@ class PointList(SearchList):
         items_of: Callable[[Tree], list[ListItem]],
         *,
         words: str,
+        selected: Point | None,
         actions: Actions,
         on_close: Callable[[], None],
         on_filter: Callable[[], None] | None = None,
@@ -87,7 +88,7 @@ class PointList(SearchList):
             on_choose=choose,
             on_close=on_close,
             actions=keys,
-            selected=next((one.key for one in self._points if one.label.startswith("●")), None),
+            selected=selected,
             query=words,
             choose_hint=hint,
         )

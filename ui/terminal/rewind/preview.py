@@ -117,7 +117,7 @@ class MoveDialog:
         elif scope != "conversation" and self.preview.troubles and not self.force:
             first = self.preview.troubles[0]
             self._draw_choices(
-                f"{one_line(_name(first), 30)} {first.why.split(':')[0]} · nothing rewound"
+                f"{one_line(_name(first), 30)} {one_line(first.why, 40)} · nothing rewound"
             )
         else:
             done(scope)

@@ -1,16 +1,14 @@
 """Listing and running the slash commands that features contribute."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from reprise.actors.conversation.feature import Feature
 from reprise.actors.conversation.services import Services
 from reprise.actors.conversation.slash_command import Slash
 from reprise.actors.conversation.turn.user_messages import UserMessages
-from reprise.actors.protocol.arguments import checked_arguments
 from reprise.actors.protocol.conversation import Prompt
 from reprise.actors.protocol.slash_commands import (
-    RESERVED,
     ListSlashCommands,
     RunSlashCommand,
     SlashCommandRan,
@@ -22,7 +20,9 @@ from reprise.actors.runtime.mailbox import Handlers
 from reprise.actors.text.cleaning import clean, one_line
 
 
-def sort_out(offered: Sequence[Slash]) -> tuple[dict[str, Slash], list[str]]:
+def sort_out(
+    offered: Sequence[Slash], reserved: Collection[str]
+) -> tuple[dict[str, Slash], list[str]]:
     """The commands by name, and why the others are left out. Reprise's own have no source."""
     taken: dict[str, Slash] = {}
     problems = []
@@ -30,7 +30,7 @@ def sort_out(offered: Sequence[Slash]) -> tuple[dict[str, Slash], list[str]]:
         name, source = slash.info.name.lower(), slash.info.source
         if split_command(f"/{name}") != (name, ""):
             why = "that is no name for a command"
-        elif name in RESERVED or (name in taken and not taken[name].info.source):
+        elif source and (name in reserved or (name in taken and not taken[name].info.source)):
             why = "that command is built in"
         elif name in taken:
             why = f"{taken[name].info.source} does"
@@ -50,33 +50,30 @@ class Slashes(Feature):
     def handlers(self) -> Handlers:
         return {ListSlashCommands: self._list, RunSlashCommand: self._run}
 
-    async def _gather(self, wanted: str | None = None) -> dict[str, Slash]:
+    async def _gather(self, wanted: str | None, reserved: Collection[str] = ()) -> dict[str, Slash]:
         """A feature that may wait is asked last, and only if `wanted` has not been found."""
         offered: list[Slash] = []
         for feature in sorted(self._services.features, key=lambda one: one.commands_may_wait):
             if not (feature.commands_may_wait and any(one.info.name == wanted for one in offered)):
                 offered += await feature.commands()
-        commands, problems = sort_out(offered)
+        commands, problems = sort_out(offered, reserved)
         for problem in problems:
             self._services.warn_once(problem)
         return commands
 
-    async def _list(self, _: ListSlashCommands) -> SlashCommands:
-        return SlashCommands(commands=tuple(one.info for one in (await self._gather()).values()))
+    async def _list(self, request: ListSlashCommands) -> SlashCommands:
+        found = await self._gather(None, request.reserved)
+        return SlashCommands(commands=tuple(one.info for one in found.values()))
 
     async def _run(self, command: RunSlashCommand) -> SlashCommandRan:
         if await self._prompts.is_saved(command.id):
             return SlashCommandRan(prompted=True)
-        name, words = split_command(command.line) or ("", "")
+        name = command.name
         slash = (await self._gather(name)).get(name)
         if slash is None:
             raise Refused("missing", f"there is no command /{one_line(name, 80)}")
-        if not slash.info.source:
-            words = checked_arguments(name, slash.info.usage, words)
-        if not slash.info.asks_model and (command.piped or command.uploads):
-            raise Refused("invalid", f"/{name} takes no files and no piped input")
         try:
-            outcome = await slash.run(words)
+            outcome = await slash.run(command.words)
         except Refused as refusal:  # `missing` would have the line sent as a message
             raise Refused(
                 "invalid" if refusal.code == "missing" else refusal.code, refusal.text

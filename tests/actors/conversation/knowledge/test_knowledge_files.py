@@ -17,11 +17,10 @@ from reprise.actors.conversation.slash_command import Slash
 from reprise.actors.permissions.policy import PathScope, judge
 from reprise.actors.protocol.actions import Action
 from reprise.actors.protocol.content import ToolResult, UserMessage
-from reprise.actors.protocol.slash_commands import BUILT_IN, CommandInfo, split_command
+from reprise.actors.protocol.slash_commands import CommandInfo, split_command
 from reprise.actors.runtime.errors import Refused
 from reprise.ui.session.commands.results import plainly
 from reprise.ui.session.commands.table import BY_NAME
-from reprise.ui.terminal import bindings
 from tests.support.branches import prose, tool_round
 from tests.support.knowledge import put, skill_text
 from tests.support.planner import PlannerHarness
@@ -253,9 +252,10 @@ def test_names_and_who_gets_them(world):
         put(world.project / f".reprise/commands/{name}.md", "text")
     found, problems = markdown.find(markdown.places(world.data, world.project))
     assert len(problems) == 1 and "two words.md was not loaded" in problems[0]
-    offered = [*(one.info for one in found), CommandInfo("a/b", "", source="server"), *BUILT_IN]
-    taken, lost = sort_out([Slash(info, None) for info in offered])
-    assert taken.keys() - {one.name for one in BUILT_IN} == {"mine", "git:commit"}
+    offered = [*(one.info for one in found), CommandInfo("a/b", "", source="server")]
+    offered.append(CommandInfo("skills", ""))
+    taken, lost = sort_out([Slash(info, None) for info in offered], BY_NAME)
+    assert taken.keys() == {"mine", "git:commit", "skills"}
     assert (taken["mine"].info.description, taken["skills"].info.source) == ("From me", "")
     assert [problem.partition(" does not define ")[2] for problem in lost] == [
         f"/mine: {world.data}/commands/mine.md does",
@@ -263,10 +263,6 @@ def test_names_and_who_gets_them(world):
         "/undo: that command is built in",
         "/a/b: that is no name for a command",
     ]
-
-
-def test_every_command_of_the_screen_is_reserved():
-    assert bindings.load().handlers.keys() <= BY_NAME.keys()
 
 
 @pytest.mark.parametrize("line", ["/usr/bin is missing", " /x", "/", "// comment", "a /b"])
