@@ -21,7 +21,7 @@ from reprise.ui.session.startup import Startup
 
 async def act(startup, launched, name, chance, sessions):
     client, numbers, session = SessionClient(launched, lambda *_: None), itertools.count(1), None
-    async with client.connect(startup.attendance()) as gone:
+    async with client.connect(startup.attach_request()) as gone:
         while not gone.is_set():
             await trio.sleep(chance.uniform(0, 0.5))
             with suppress(Refused):

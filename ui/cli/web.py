@@ -48,7 +48,7 @@ def run(given: argparse.Namespace) -> int:
             async with trio.open_nursery() as nursery:
                 is_serving = True
                 nursery.start_soon(client.stay_connected, startup, lambda: is_serving)
-                await client.call(startup.attendance())
+                await client.call(startup.attach_request())
                 try:
                     await _try_sandbox(startup)
                     server = WebServer(services, given.port)

@@ -32,10 +32,10 @@ _BAR_CELLS = 20
 
 
 class TextReporter:
-    def __init__(self, way_back: Callable[[str], str]) -> None:
-        """`way_back` is given the session's id, and returns what to add to a turn's failure."""
+    def __init__(self, resume_hint: Callable[[str], str]) -> None:
+        """`resume_hint` is given the session's id, and returns what to add to a turn's failure."""
         self._progress = ProgressLine()
-        self._way_back = way_back
+        self._resume_hint = resume_hint
         self._session = ""
 
     def opened(self, view: Snapshot) -> None:
@@ -46,7 +46,7 @@ class TextReporter:
             case TurnEnded(outcome="done"):
                 self._answer(event.text)
             case TurnEnded(outcome="failed"):
-                self._say(event.reason + self._way_back(self._session))
+                self._say(event.reason + self._resume_hint(self._session))
             case TurnEnded():
                 self._say(event.reason or "interrupted")
             case Warned():

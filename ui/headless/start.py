@@ -72,7 +72,7 @@ def run_work(startup: Startup, work: Work, *, needs_model: bool = True) -> int:
     launched = startup.launch()
     for warning in (*startup.warnings, *launched.warnings):
         say(warning)
-    return trio.run(_attend, startup, launched, work)
+    return trio.run(_run_session, startup, launched, work)
 
 
 async def _with_own_model(work: Work, follower: Follower) -> int:
@@ -82,16 +82,16 @@ async def _with_own_model(work: Work, follower: Follower) -> int:
     return await work(follower)
 
 
-async def _attend(startup: Startup, launched: Launched, work: Work) -> int:
+async def _run_session(startup: Startup, launched: Launched, work: Work) -> int:
     options, settings = startup.options, _settings(startup)
     is_typed = settings.capabilities == TYPED_LINES  # so the first ctrl+c only stops the turn
-    way_back = partial(_way_back_if_unlisted, startup)
-    reporter = JsonReporter(way_back) if options.json else TextReporter(way_back)
+    resume_hint = partial(_resume_hint_if_unlisted, startup)
+    reporter = JsonReporter(resume_hint) if options.json else TextReporter(resume_hint)
     follower = Follower(reporter, startup.settings.database_wait_s)
     client = SessionClient(launched, follower.events.put)
     status = FAILED
 
-    async def heed_signals() -> None:
+    async def handle_signals() -> None:
         nonlocal status
         number = await anext(signals)
         while number == signal.SIGINT and is_typed and follower.state.running:
@@ -108,7 +108,7 @@ async def _attend(startup: Startup, launched: Launched, work: Work) -> int:
 
     async def run() -> int:
         assert options.how != "pick"
-        await client.call(startup.attendance())
+        await client.call(startup.attach_request())
         await follower.follow(
             await client.open(
                 settings,
@@ -130,11 +130,11 @@ async def _attend(startup: Startup, launched: Launched, work: Work) -> int:
         return result
 
     async with client.connect() as gone, trio.open_nursery() as reporting:
-        with trio.open_signal_receiver(*heeded_signals()) as signals:
+        with trio.open_signal_receiver(*handled_signals()) as signals:
             reporting.start_soon(follower.events.run)
             try:
                 async with trio.open_nursery() as working:
-                    working.start_soon(heed_signals)
+                    working.start_soon(handle_signals)
                     working.start_soon(watch_supervisor)
                     status = await run()
                     working.cancel_scope.cancel()
@@ -145,14 +145,14 @@ async def _attend(startup: Startup, launched: Launched, work: Work) -> int:
                 await follower.events.caught_up()
         reporting.cancel_scope.cancel()
     if follower.has_messages and not options.in_memory:
-        return _say_way_back(startup.home, follower.session.id, status)
+        return _say_how_to_resume(startup.home, follower.session.id, status)
     return status
 
 
-def _say_way_back(home: Home, session: str, status: int) -> int:
+def _say_how_to_resume(home: Home, session: str, status: int) -> int:
     """Returns the exit status, which is a failure if the session is not there to go back to."""
-    standing = resumption.standing(home, session)
-    if standing == "missing":
+    saved_status = resumption.saved_status(home, session)
+    if saved_status == "missing":
         say(resumption.not_saved_text(home, session))
         return status if status == INTERRUPTED else FAILED
     if status == INTERRUPTED:
@@ -160,13 +160,13 @@ def _say_way_back(home: Home, session: str, status: int) -> int:
     return status
 
 
-def _way_back_if_unlisted(startup: Startup, session: str) -> str:
-    if startup.options.in_memory or resumption.standing(startup.home, session) != "unlisted":
+def _resume_hint_if_unlisted(startup: Startup, session: str) -> str:
+    if startup.options.in_memory or resumption.saved_status(startup.home, session) != "unlisted":
         return ""
     return f" · the message is kept but not listed; to go on with it: reprise --session {session}"
 
 
-def heeded_signals() -> list[signal.Signals]:
+def handled_signals() -> list[signal.Signals]:
     under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
     return [signal.SIGINT, signal.SIGTERM, *([] if under_nohup else [signal.SIGHUP])]
 

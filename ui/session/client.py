@@ -52,12 +52,12 @@ class SessionClient:
         self._connected = trio.Event()
 
     @asynccontextmanager
-    async def connect(self, attend: Attach | None = None) -> AsyncIterator[trio.Event]:
+    async def connect(self, attach: Attach | None = None) -> AsyncIterator[trio.Event]:
         """Yields an event that is set when the supervisor has gone."""
         socket, token = self.launched.socket, self.launched.token
         async with connect(socket, token, on_event=self.receive) as self._gateway:
-            if attend is not None:
-                await self._gateway.call(attend)
+            if attach is not None:
+                await self._gateway.call(attach)
             self._connected.set()
             yield self._gateway.closed
 
@@ -73,7 +73,7 @@ class SessionClient:
         restarts: list[float] = []
         while True:
             try:
-                async with self.connect(startup.attendance()) as gone:
+                async with self.connect(startup.attach_request()) as gone:
                     if restarts:
                         on_replaced()
                     await gone.wait()

@@ -6,10 +6,10 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
 from reprise.actors.store.read_only import read_only
 
-Standing = Literal["listed", "unlisted", "missing"]
+SavedStatus = Literal["listed", "unlisted", "missing"]
 
 
-def standing(home: Home, session: str) -> Standing:
+def saved_status(home: Home, session: str) -> SavedStatus:
     try:
         with read_only(home.database) as sql:
             row = sql.execute("SELECT listed FROM sessions WHERE id = ?", (session,)).fetchone()

@@ -76,9 +76,6 @@ class Session:
         settings = self.settings.for_another(folder)
         return await self.client.open(settings, how, reference, fork_tip=fork_tip, name=name)
 
-    async def reopen(self) -> None:
-        await self.client.open(self.settings, "chosen", self.id)
-
     async def leave(self) -> None:
         """Stop following it. Its work goes on."""
         self.is_open, self.state = False, replace(self.state, recent=())

@@ -68,7 +68,7 @@ class Startup:
             leaves_sandbox=self.flags.get("sandbox") == {"enabled": False},
         )
 
-    def attendance(self) -> Attach:
+    def attach_request(self) -> Attach:
         return Attach(on_hangup=self.settings.on_hangup, terminal=_terminal_name(), pid=os.getpid())
 
 

@@ -66,7 +66,7 @@ class App:
                 async with trio.open_nursery() as nursery:
                     self._assemble(nursery)
                     outer.start_soon(self._stay_connected)
-                    nursery.start_soon(self._heed, signals)
+                    nursery.start_soon(self._handle_signals, signals)
                 await self._stop_or_detach()
                 outer.cancel_scope.cancel()
         if self._failure is not None:
@@ -109,7 +109,7 @@ class App:
             self._failure = self._failure or refusal
         self._screen.leave()
 
-    async def _heed(self, signals: AsyncIterator[int]) -> None:
+    async def _handle_signals(self, signals: AsyncIterator[int]) -> None:
         terminal = self._screen.terminal
         async for number in signals:
             if number == signal.SIGWINCH:
@@ -200,7 +200,7 @@ class App:
 
     def _say_how_to_resume(self, view: Snapshot) -> None:
         home, session = self._startup.home, view.info.id
-        if resumption.standing(home, session) == "missing":
+        if resumption.saved_status(home, session) == "missing":
             say(resumption.not_saved_text(home, session))
             self._status = self._status or FAILED
         else:

@@ -16,7 +16,7 @@ from reprise.actors.text.figures import ago, counted, short_path
 from reprise.actors.transcripts.html.tags import Html, joined, tag
 from reprise.supervisor.gateway.survey import survey
 from reprise.ui.session.history import Caller
-from reprise.ui.web.requests import ListSessions
+from reprise.ui.web.requests import ReadSessions
 from reprise.ui.web.services import WebServices
 
 _FRESH_S = 1.0
@@ -25,7 +25,7 @@ _WAIT_S = 0.3  # a frozen supervisor must not hold up a search
 log = logging.getLogger(__name__)
 
 
-class SessionList:
+class SessionSidebar:
     def __init__(self, services: WebServices, nursery: trio.Nursery) -> None:
         self._services = services
         self._nursery = nursery
@@ -34,7 +34,7 @@ class SessionList:
         self._surveying: trio.Event | None = None
 
     async def list(
-        self, gateway: Caller, request: ListSessions, shown: Snapshot | None
+        self, gateway: Caller, request: ReadSessions, shown: Snapshot | None
     ) -> dict[str, Any]:
         """The session that is `shown` is known better than the last survey knows it."""
         if self._surveying is None and trio.current_time() - self._surveyed_at > _FRESH_S:

@@ -40,7 +40,7 @@ class Show(Ask):
     move: bool = False  # if its folder is gone, it may go on in the server's
 
 
-class ListSessions(Ask):
+class ReadSessions(Ask):
     do: Literal["sessions"]
     words: str = Field(default="", max_length=500)
     everywhere: bool = False
@@ -91,7 +91,7 @@ class Send(Act):
     files: tuple[File, ...] = Field(default=(), max_length=8)
 
 
-class Answer(Act):
+class CardReply(Act):
     do: Literal["answer"]
     card: Name
     choice: Literal["once", "session", "reject"]
@@ -115,13 +115,13 @@ class Press(Act):
 
 Request = (
     Show
-    | ListSessions
+    | ReadSessions
     | Bye
     | ReadOlder
     | ReadImage
     | ReadJobs
     | Send
-    | Answer
+    | CardReply
     | ChooseMode
     | EndJob
     | Press

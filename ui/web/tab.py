@@ -119,7 +119,7 @@ class Tab:
         match request:
             case requests.Send():
                 return await self._send(page_session, request)
-            case requests.Answer():
+            case requests.CardReply():
                 answer = request.model_dump(include={"card", "choice", "reason", "answers"})
                 await call(conversation.AnswerCard(**answer))
             case requests.ChooseMode():

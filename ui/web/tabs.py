@@ -13,7 +13,7 @@ from reprise.actors.runtime import installation
 from reprise.actors.runtime.errors import Refused, first_cause
 from reprise.ui.web import requests
 from reprise.ui.web.frames import FrameBuilder
-from reprise.ui.web.listing import SessionList
+from reprise.ui.web.listing import SessionSidebar
 from reprise.ui.web.services import WebServices
 from reprise.ui.web.tab import Reply, Tab
 
@@ -59,7 +59,7 @@ class Tabs:
     def __init__(self, services: WebServices, nursery: trio.Nursery) -> None:
         self._services = services
         self._nursery = nursery
-        self._session_list = SessionList(services, nursery)
+        self._session_list = SessionSidebar(services, nursery)
         self._open_tabs: dict[str, _OpenTab] = {}
         self._adding = trio.Lock()
         self._outcomes: dict[tuple[str, int], _Outcome] = {}
@@ -84,7 +84,7 @@ class Tabs:
                     open_tab.connection = None
                     open_tab.review()
 
-    async def list_sessions(self, tab: Tab, request: requests.ListSessions) -> Reply:
+    async def list_sessions(self, tab: Tab, request: requests.ReadSessions) -> Reply:
         shown = (
             tab.page_session.view if tab.page_session and tab.page_session.closed is None else None
         )
@@ -160,7 +160,7 @@ class _Connection:
                 self._frames = FrameBuilder(page_session, request.tip)
                 self._tab.touch()
                 return {"session": page_session.id}
-            case requests.ListSessions():
+            case requests.ReadSessions():
                 return await self._tabs.list_sessions(self._tab, request)
             case requests.Bye():
                 self._open_tab.linger_s = 0

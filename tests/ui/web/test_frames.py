@@ -22,9 +22,9 @@ from reprise.actors.transcripts.html.rows import Rows
 from reprise.ui.session.session import Session
 from reprise.ui.web import panels
 from reprise.ui.web.frames import PAGE_ENTRIES, FrameBuilder, older_rows
-from reprise.ui.web.listing import SessionList
+from reprise.ui.web.listing import SessionSidebar
 from reprise.ui.web.page_session import PageSession
-from reprise.ui.web.requests import ListSessions
+from reprise.ui.web.requests import ReadSessions
 from tests.support.sample_conversations import MARKUP, chain, said
 
 INFO = SessionInfo("reprise-0000", "/work", 0, 0)
@@ -150,9 +150,9 @@ async def test_the_list_shows_markup_as_text_and_marks_the_shown_session_at_once
         return SessionPage(sessions=[Browsed(info=info, quote=MARKUP)], offset=0, total=1)
 
     host = SimpleNamespace(startup=SimpleNamespace(home=Home(tmp_path)))
-    request = ListSessions(id=1, do="sessions", everywhere=True)
+    request = ReadSessions(id=1, do="sessions", everywhere=True)
     view = Snapshot(info=info, state=State(cards=[Card(id="c")]))
-    listed = await SessionList(host, nursery).list(SimpleNamespace(call=browse), request, view)
+    listed = await SessionSidebar(host, nursery).list(SimpleNamespace(call=browse), request, view)
     page = BeautifulSoup(listed["html"], "html.parser")
     assert page.select(".waiting") and not page.select("script, img, a a")
     assert page.text.count("<script>") == 4

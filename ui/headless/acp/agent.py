@@ -68,14 +68,16 @@ class AcpAgent(StdioFrontEnd):
         methods = {
             "initialize": _method(params.Initialize, self._initialize),
             "session/new": _method(params.NewSession, self._new),
-            "session/load": _method(params.OpenSession, lambda it: self._resume(it, replays=True)),
-            "session/resume": _method(params.OpenSession, self._resume),
-            "session/list": _method(params.ListSessions, self._list),
+            "session/load": _method(
+                params.ResumeSession, lambda it: self._resume(it, replays=True)
+            ),
+            "session/resume": _method(params.ResumeSession, self._resume),
+            "session/list": _method(params.SessionQuery, self._list),
             "session/close": _method(params.OfSession, self._close),
             "session/delete": _method(params.OfSession, self._delete),
-            "session/prompt": _method(params.Prompt, self._prompt),
+            "session/prompt": _method(params.SessionPrompt, self._prompt),
             "session/cancel": _method(params.OfSession, self._cancel),
-            "session/set_mode": _method(params.SetMode, self._set_mode),
+            "session/set_mode": _method(params.SetSessionMode, self._set_mode),
             "session/set_config_option": _method(params.SetOption, self._set_option),
         }
         await self._editor.peer.serve(read_values(), methods, endless={"session/prompt"})
@@ -100,7 +102,7 @@ class AcpAgent(StdioFrontEnd):
         opened = EditorSession(self, self._editor, await self.client.open(settings, "new"))
         return {"sessionId": opened.id, **await self._admit(opened, warnings)}
 
-    async def _resume(self, request: params.OpenSession, replays: bool = False) -> Json:
+    async def _resume(self, request: params.ResumeSession, replays: bool = False) -> Json:
         cwd, reference = _folder(request.cwd), request.session_id
         async with self._opening:
             if reference in self._open and self.events.following(reference):
@@ -121,7 +123,7 @@ class AcpAgent(StdioFrontEnd):
                 raise
             return await self._admit(opened, warnings)
 
-    async def _resume_again(self, request: params.OpenSession, replays: bool) -> Json:
+    async def _resume_again(self, request: params.ResumeSession, replays: bool) -> Json:
         opened = self._open[request.session_id].opened
         if opened.view.holder is None:
             opened.session.settings.reload()
@@ -138,7 +140,7 @@ class AcpAgent(StdioFrontEnd):
         return _controls(opened)
 
     def _configure(
-        self, folder: str, given: Sequence[params.McpServer]
+        self, folder: str, given: Sequence[params.EditorMcpServer]
     ) -> tuple[SessionSettings, list[str]]:
         settings = SessionSettings(Startup(self._home, replace(self._options, folder=folder)))
         return settings, [*settings.startup.warnings, *add_servers(settings, given)]
@@ -163,7 +165,7 @@ class AcpAgent(StdioFrontEnd):
         self.nursery.start_soon(_offer_models, opened)
         return _controls(opened)
 
-    async def _list(self, request: params.ListSessions) -> Json:
+    async def _list(self, request: params.SessionQuery) -> Json:
         folder = None if request.cwd is None else workspace(_absolute(request.cwd))
         offset = int(request.cursor or 0)
         page = await self.client.call(
@@ -201,7 +203,7 @@ class AcpAgent(StdioFrontEnd):
                 raise
         return {}
 
-    async def _prompt(self, request: params.Prompt) -> Json:
+    async def _prompt(self, request: params.SessionPrompt) -> Json:
         opened, turns = self._get(request)
         prompt = prompt_of(request.prompt, opened.updates.folder)
         return await turns.prompt(prompt)
@@ -210,7 +212,7 @@ class AcpAgent(StdioFrontEnd):
         await self._get(request).turns.cancel()
         return {}
 
-    async def _set_mode(self, request: params.SetMode) -> Json:
+    async def _set_mode(self, request: params.SetSessionMode) -> Json:
         await self._choose(self._get(request).opened, "mode", request.mode_id)
         return {}
 

@@ -69,7 +69,7 @@ class Peer:
                         await nursery.start(self._run, method, value)
                 except JsonRpcError as fault:
                     self._send({"id": id_of(value), "error": fault.error})
-                    await self._output.room()
+                    await self._output.wait_for_space()
             lasting.cancel_scope.cancel()
             brief.cancel_scope.relative_deadline = _FINISH_WITHIN_S
 
@@ -104,7 +104,7 @@ class Peer:
             outcome = {"error": fault.error}
         if "id" in message:
             self._send({"id": message["id"], **outcome})
-        await self._output.room()
+        await self._output.wait_for_space()
         self._in_hand -= 1
 
     def _send(self, message: Json) -> None:

@@ -26,7 +26,7 @@ class Pair(Params):
     value: str
 
 
-class McpServer(Params):
+class EditorMcpServer(Params):
     type: str = "stdio"
     name: str
     command: str | None = None
@@ -38,23 +38,23 @@ class McpServer(Params):
 
 class NewSession(Params):
     cwd: str
-    mcp_servers: list[McpServer] | None = None
+    mcp_servers: list[EditorMcpServer] | None = None
 
 
 class OfSession(Params):
     session_id: str
 
 
-class OpenSession(NewSession, OfSession):
+class ResumeSession(NewSession, OfSession):
     pass
 
 
-class ListSessions(Params):
+class SessionQuery(Params):
     cwd: str | None = None
     cursor: str | None = Field(default=None, pattern=r"^[0-9]{1,9}$")
 
 
-class SetMode(OfSession):
+class SetSessionMode(OfSession):
     mode_id: str
 
 
@@ -63,18 +63,18 @@ class SetOption(OfSession):
     value: str
 
 
-class Text(Params):
+class TextBlock(Params):
     type: Literal["text"]
     text: str
 
 
-class Image(Params):
+class ImageBlock(Params):
     type: Literal["image"]
     data: str
     uri: str | None = None
 
 
-class Link(Params):
+class LinkBlock(Params):
     type: Literal["resource_link"]
     uri: str
 
@@ -85,13 +85,13 @@ class Contents(Params):
     blob: str = ""
 
 
-class Resource(Params):
+class ResourceBlock(Params):
     type: Literal["resource"]
     resource: Contents
 
 
-Block = Annotated[Text | Image | Link | Resource, Field(discriminator="type")]
+Block = Annotated[TextBlock | ImageBlock | LinkBlock | ResourceBlock, Field(discriminator="type")]
 
 
-class Prompt(OfSession):
+class SessionPrompt(OfSession):
     prompt: list[Block]

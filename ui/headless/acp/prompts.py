@@ -22,16 +22,16 @@ def prompt_of(blocks: Sequence[params.Block], folder: str) -> Prompt:
     for block in blocks:
         gap = " "
         match block:
-            case params.Text():
+            case params.TextBlock():
                 words, gap = block.text, "\n" if text and not text.endswith("`") else ""
-            case params.Link():
+            case params.LinkBlock():
                 words = f"`{_name(block.uri, folder)}`"
-            case params.Image():
+            case params.ImageBlock():
                 name = _name(block.uri, folder) if block.uri else ""
                 name = name if 0 < len(name) < _MAX_NAME_CHARS else f"image {len(uploads) + 1}"
                 uploads.append(Upload(name=name, data=_decoded(block.data, name)))
                 continue
-            case params.Resource(resource=held):
+            case params.ResourceBlock(resource=held):
                 name = _name(held.uri, folder)
                 data = _decoded(held.blob, name) if held.text is None else held.text.encode()
                 uploads.append(Upload(name=name, data=data))

@@ -18,7 +18,7 @@ async def replay(session: EditorSession, tip: str | None) -> None:
         for entry in page:
             images = await _images(session, entry)
             session.update(session.updates.entry(entry.body, images=images))
-            await session.front_end.output.room()
+            await session.front_end.output.wait_for_space()
 
 
 async def pages(store: Caller, tip: str | None) -> AsyncIterator[Sequence[Entry]]:

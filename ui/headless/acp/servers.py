@@ -11,7 +11,7 @@ from reprise.ui.headless.serving.wire import first_problem
 from reprise.ui.session.settings import SessionSettings
 
 
-def add_servers(settings: SessionSettings, given: Sequence[params.McpServer]) -> list[str]:
+def add_servers(settings: SessionSettings, given: Sequence[params.EditorMcpServer]) -> list[str]:
     """Returns a warning for each that cannot be used, which costs the conversation nothing else."""
     servers, warnings = dict(settings.startup.settings.mcp_servers), []
     for one in given:
@@ -23,7 +23,7 @@ def add_servers(settings: SessionSettings, given: Sequence[params.McpServer]) ->
     return warnings
 
 
-def _server(given: params.McpServer) -> McpServer:
+def _server(given: params.EditorMcpServer) -> McpServer:
     if not given.name.strip() or "\0" in given.name:
         raise Refused("invalid", "it needs a name")
     try:

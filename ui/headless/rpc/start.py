@@ -19,5 +19,5 @@ def run_rpc(startup: Startup) -> int:
     from reprise.ui.headless.rpc.server import RpcServer
     from reprise.ui.headless.serving.front_end import serve
 
-    attend = startup.attendance().model_copy(update={"terminal": "RPC"})
-    return trio.run(serve, attend, partial(RpcServer, startup, launched))
+    attach = startup.attach_request().model_copy(update={"terminal": "RPC"})
+    return trio.run(serve, attach, partial(RpcServer, startup, launched))

@@ -15,7 +15,7 @@ from reprise.actors.runtime.errors import Refused, first_cause
 from reprise.actors.runtime.message import Message
 from reprise.supervisor.launch import Launched
 from reprise.ui.headless.serving.wire import Output, reader_gone
-from reprise.ui.headless.start import heeded_signals
+from reprise.ui.headless.start import handled_signals
 from reprise.ui.output import DONE, FAILED, INTERRUPTED, workspace
 from reprise.ui.session.client import SUPERVISOR_DIED, SessionClient
 from reprise.ui.session.event_queue import EventQueue
@@ -30,7 +30,7 @@ class StdioFrontEnd(ABC):
     def __init__(self, launched: Launched, nursery: trio.Nursery) -> None:
         self.nursery = nursery
         self.output = Output()
-        self.events = EventQueue(self.on_event, self.output.room)
+        self.events = EventQueue(self.on_event, self.output.wait_for_space)
         self.client = SessionClient(launched, self.events.put)
 
     @abstractmethod
@@ -60,7 +60,7 @@ async def serve(attach: Attach, make: Callable[[trio.Nursery], StdioFrontEnd]) -
     failure: Refused | None = None
     working, flushing = trio.CancelScope(), trio.CancelScope()
 
-    async def heed_signals() -> None:
+    async def handle_signals() -> None:
         nonlocal status
         async for number in signals:
             status = INTERRUPTED
@@ -86,11 +86,11 @@ async def serve(attach: Attach, make: Callable[[trio.Nursery], StdioFrontEnd]) -
             working.cancel()
 
     is_working = True
-    with trio.open_signal_receiver(*heeded_signals()) as signals:
+    with trio.open_signal_receiver(*handled_signals()) as signals:
         async with trio.open_nursery() as tasks:
             front_end = make(tasks)
             async with front_end.client.connect() as gone:
-                tasks.start_soon(heed_signals)
+                tasks.start_soon(handle_signals)
                 tasks.start_soon(watch_supervisor)
                 tasks.start_soon(front_end.events.run)
                 tasks.start_soon(end_without_reader, front_end.output.run)

@@ -18,7 +18,7 @@ MAX_LINE_BYTES = 64 << 20
 MAX_DEPTH = 64
 
 _READ_BYTES = 1 << 20
-_ROOM_BYTES = 1 << 18
+_MAX_UNSENT_BYTES = 1 << 18
 
 
 class Unreadable(NamedTuple):
@@ -102,7 +102,7 @@ def _read() -> bytes:
 
 class Output:
     """Sending never waits, so lines leave in the order of the calls. Whoever has many to send
-    waits for `room` between them."""
+    calls `wait_for_space` between them."""
 
     def __init__(self) -> None:
         self._unsent = bytearray()
@@ -114,9 +114,9 @@ class Output:
         self._unsent += json.dumps(record, separators=(",", ":")).encode() + b"\n"
         self._wake()
 
-    async def room(self) -> None:
+    async def wait_for_space(self) -> None:
         await trio.lowlevel.checkpoint()
-        while len(self._unsent) > _ROOM_BYTES:
+        while len(self._unsent) > _MAX_UNSENT_BYTES:
             await self._changed.wait()
 
     async def flushed(self) -> None:

@@ -17,7 +17,7 @@ async def reload(screen: Screen, _words: str) -> Result:
     """The screen's other conversations get the settings too."""
     screen.session.settings.reload()
     await screen.conversations.reconfigure(keep_choices=True)
-    await screen.call(screen.startup.attendance())
+    await screen.call(screen.startup.attach_request())
     await screen.review_commands()
     return reloaded(screen.session)
 

@@ -20,7 +20,7 @@ _ROWS = 22
 _SUCCESSORS = 10
 
 
-class ScreenSessions:
+class ScreenPickerHost:
     """The `SessionSource` of a real screen. Deleting the current session opens another."""
 
     def __init__(self, screen: Screen) -> None:
@@ -77,7 +77,7 @@ async def pick(screen: Screen, search: str = "", *, summarized: bool = False) ->
 
     def build(done: Callable[[PickedSession | None], None]) -> SessionPicker:
         return SessionPicker(
-            ScreenSessions(screen),
+            ScreenPickerHost(screen),
             info.folder,
             done,
             current=info.id,

@@ -3,7 +3,7 @@ import { Cards } from "./cards.js";
 import { Composer } from "./composer.js";
 import { fromMessage } from "./pasted.js";
 import { $, flash, rest, update } from "./dom.js";
-import { Link, Lost } from "./link.js";
+import { Connection, Lost } from "./connection.js";
 import { Jobs, Sessions } from "./lists.js";
 import { Transcript } from "./transcript.js";
 
@@ -13,13 +13,13 @@ const shown = { session: null, tip: null, facts: {} };
 let clockOffset = 0; // through a tunnel, the server's clock is another machine's
 let opening = 0; // requests to show a session that are not yet answered
 
-const link = new Link(token, { frame: paint, connected, offline, refused });
-const ask = (request) => link.ask({ session: shown.session, ...request });
+const connection = new Connection(token, { frame: paint, connected, offline, refused });
+const ask = (request) => connection.ask({ session: shown.session, ...request });
 const transcript = new Transcript(ask);
 const composer = new Composer(send);
 const cards = new Cards(act);
 const jobs = new Jobs(ask, act);
-const sessions = new Sessions((request) => link.ask(request));
+const sessions = new Sessions((request) => connection.ask(request));
 
 // The token leaves the address bar at once. Session storage belongs to this tab and this port.
 function takeToken() {
@@ -45,7 +45,7 @@ function offline(why) {
 
 async function connected() {
   await show(location.hash.slice(1) || shown.session);
-  $("offline").hidden = link.online; // not sooner: after a crash, what is in sight is not yet true
+  $("offline").hidden = connection.online; // not sooner: after a crash, what is in sight is not yet true
   sessions.refresh();
 }
 
@@ -54,7 +54,7 @@ async function show(session, move = false) {
   const known = again ? { tip: shown.tip, unsaved: shown.tip === null } : {};
   opening++;
   try {
-    await link.ask({ do: "show", session, move, ...known });
+    await connection.ask({ do: "show", session, move, ...known });
   } catch (error) {
     if (error instanceof Lost) return;
     flash(error.message);
@@ -198,4 +198,4 @@ function isShortcut(event) {
 setInterval(tick, 500);
 $("app").hidden = !token;
 $("locked").hidden = Boolean(token);
-if (token) link.connect();
+if (token) connection.connect();

@@ -74,7 +74,7 @@ def test_mentions_join_the_text_around_them():
         return {"type": "text", "text": words}
 
     blocks = [text("one"), text("see"), link("file:///w/a%20b"), text(", "), link("http://[x")]
-    prompt = params.Prompt.model_validate({"sessionId": "s", "prompt": blocks}).prompt
+    prompt = params.SessionPrompt.model_validate({"sessionId": "s", "prompt": blocks}).prompt
     assert prompt_of(prompt, "/w").text == "one\nsee `a b`, `http://[x`"
 
 

@@ -8,9 +8,9 @@ const NEVER_REPEATED = new Set(["show", "sessions", "jobs", "bye"]);
 
 export class Lost extends Error {}
 
-export class Link {
+export class Connection {
   #token;
-  #heed;
+  #handlers;
   #socket;
   #tab = [...crypto.getRandomValues(new Uint8Array(12))]
     .map((byte) => byte.toString(16).padStart(2, "0"))
@@ -22,10 +22,10 @@ export class Link {
   #timer;
   online = false;
 
-  // `heed` has frame(message), connected(), offline(why) and refused().
-  constructor(token, heed) {
+  // `handlers` has frame(message), connected(), offline(why) and refused().
+  constructor(token, handlers) {
     this.#token = token;
-    this.#heed = heed;
+    this.#handlers = handlers;
     const hurry = () => !this.#socket && this.#token && this.connect();
     addEventListener("online", hurry);
     addEventListener("visibilitychange", hurry);
@@ -39,7 +39,7 @@ export class Link {
     socket.onopen = async () => {
       this.online = true;
       const unanswered = [...this.#waiting.values()];
-      await this.#heed.connected();
+      await this.#handlers.connected();
       if (socket === this.#socket) unanswered.forEach((one) => this.#repeat(one));
     };
     socket.onmessage = ({ data }) => {
@@ -66,7 +66,7 @@ export class Link {
   #receive(message) {
     const asked = this.#waiting.get(message.id);
     this.#waiting.delete(message.id);
-    if (message.id === undefined) this.#heed.frame(message);
+    if (message.id === undefined) this.#handlers.frame(message);
     else if (message.error) asked?.reject(new Error(message.error));
     else asked?.resolve(message);
   }
@@ -95,7 +95,7 @@ export class Link {
     for (const asked of this.#waiting.values()) {
       if (NEVER_REPEATED.has(asked.kind)) this.#giveUp(asked);
     }
-    this.#heed.offline(why);
+    this.#handlers.offline(why);
     clearTimeout(this.#timer);
     this.#timer = setTimeout(() => this.connect(), Math.min(5000, 200 * 2 ** this.#failures++));
     if (!wasOnline) this.#checkToken();
@@ -108,7 +108,7 @@ export class Link {
     if (this.#refusals >= 3 && !this.#socket) {
       clearTimeout(this.#timer);
       this.#token = null;
-      this.#heed.refused();
+      this.#handlers.refused();
     }
   }
 }
