@@ -13,6 +13,7 @@ from reprise.actors.settings.rules import check_rule
 from reprise.actors.settings.sandbox import Sandbox
 from reprise.actors.settings.section import Seconds, Section
 
+# The table of dialects: each is `DIALECT` in the module of that name in providers/dialects.
 Api = Literal["chat", "responses", "anthropic"]
 Mode = Literal["manual", "accept-edits", "read-only", "auto"]
 ThinkingLevel = Literal["off", "minimal", "low", "medium", "high", "xhigh", "max"]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import get_args
 
 from reprise.actors.protocol.probe import ModelOffer
 from reprise.actors.runtime.errors import Refused
@@ -28,11 +29,12 @@ _WAYS = (
     ListItem("server", "Your own server", "Ollama, llama.cpp, vLLM, LM Studio or a gateway"),
     ListItem("local", "The local model", "downloaded once and run on this machine; no key"),
 )
-_DIALECTS = (
-    ListItem("chat", "Chat completions", "nearly every server"),
-    ListItem("responses", "OpenAI Responses"),
-    ListItem("anthropic", "Anthropic Messages"),
-)
+_DIALECT_LABELS = {
+    "chat": ("Chat completions", "nearly every server"),
+    "responses": ("OpenAI Responses", ""),
+    "anthropic": ("Anthropic Messages", ""),
+}
+_DIALECTS = [ListItem(api, *_DIALECT_LABELS.get(api, (api, ""))) for api in get_args(Api)]
 _SERVER = "Your own server"
 
 
