@@ -22,8 +22,6 @@ from reprise.actors.settings.rules import Rule, is_named, parse_rule
 from reprise.actors.settings.schema import Mode
 from reprise.actors.text.cleaning import clean, one_line
 
-__all__ = ["PathScope", "PolicyDecision", "judge"]
-
 _MAX_OFFERED_RULES = 5
 
 

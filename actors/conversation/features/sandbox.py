@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 from reprise.actors.conversation.feature import Feature
 from reprise.actors.conversation.prompt import reminders
 from reprise.actors.conversation.services import Services
-from reprise.actors.permissions.policy import PathScope, judge
+from reprise.actors.permissions.paths import PathScope
+from reprise.actors.permissions.policy import judge
 from reprise.actors.protocol.actions import Action
 from reprise.actors.runtime.errors import Refused
 

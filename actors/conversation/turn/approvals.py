@@ -10,7 +10,8 @@ import trio
 from reprise.actors.conversation.feature import Feature
 from reprise.actors.conversation.services import Services
 from reprise.actors.conversation.turn import recovery
-from reprise.actors.permissions.policy import PathScope, PolicyDecision, judge
+from reprise.actors.permissions.paths import PathScope
+from reprise.actors.permissions.policy import PolicyDecision, judge
 from reprise.actors.protocol.actions import Action, Card, Question
 from reprise.actors.protocol.content import new_key
 from reprise.actors.protocol.conversation import (

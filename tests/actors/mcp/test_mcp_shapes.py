@@ -13,7 +13,8 @@ from PIL import Image
 
 from reprise.actors.conversation.features.plugins.tools import tool_name
 from reprise.actors.mcp import manifests, results
-from reprise.actors.permissions.policy import PathScope, judge
+from reprise.actors.permissions.paths import PathScope
+from reprise.actors.permissions.policy import judge
 from reprise.actors.protocol.actions import Action
 from reprise.actors.settings.plugins import McpServer
 

@@ -6,7 +6,8 @@ import pytest
 
 from reprise.actors.permissions import git_credentials
 from reprise.actors.permissions.git_guard import guard
-from reprise.actors.permissions.policy import PathScope, judge
+from reprise.actors.permissions.paths import PathScope
+from reprise.actors.permissions.policy import judge
 from reprise.actors.protocol.actions import Action
 from reprise.actors.settings.credentials import is_credential
 from tests.support.repositories import ENVIRONMENT, commit, git, program, repository

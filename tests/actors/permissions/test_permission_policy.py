@@ -4,7 +4,8 @@ import sys
 
 import pytest
 
-from reprise.actors.permissions.policy import PathScope, PolicyDecision, judge
+from reprise.actors.permissions.paths import PathScope
+from reprise.actors.permissions.policy import PolicyDecision, judge
 from reprise.actors.protocol.actions import Action
 from reprise.actors.settings.rules import check_rule
 

@@ -2,7 +2,8 @@ import os
 
 import pytest
 
-from reprise.actors.permissions.policy import PathScope, judge
+from reprise.actors.permissions.paths import PathScope
+from reprise.actors.permissions.policy import judge
 from reprise.actors.protocol.files import MAX_JOURNALED_BYTES
 from reprise.actors.tools import states
 from tests.support.script import calls

@@ -14,7 +14,8 @@ from reprise.actors.conversation.features.skills import files
 from reprise.actors.conversation.prompt import front_matter, instructions
 from reprise.actors.conversation.prompt.documents import Unusable, literal
 from reprise.actors.conversation.slash_command import Slash
-from reprise.actors.permissions.policy import PathScope, judge
+from reprise.actors.permissions.paths import PathScope
+from reprise.actors.permissions.policy import judge
 from reprise.actors.protocol.actions import Action
 from reprise.actors.protocol.content import ToolResult, UserMessage
 from reprise.actors.protocol.slash_commands import CommandInfo, split_command
