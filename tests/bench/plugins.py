@@ -48,7 +48,8 @@ async def steps(product, name, settings, tool, actor):
 
     def reply(_):
         asked.append(time.monotonic())
-        return call(tool, path="./" * len(asked)) if len(asked) <= ROUNDS else "done"
+        arguments = {"to" if actor == "mcp" else "path": "./" * len(asked)}
+        return call(tool, **arguments) if len(asked) <= ROUNDS else "done"
 
     product.model.otherwise = reply
     async with terminal(product) as screen:
