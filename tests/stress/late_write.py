@@ -13,7 +13,7 @@ from reprise.actors.runtime.errors import Refused
 from tests.stress import checker
 from tests.support.gateway import terminal, until
 
-_THE_CHECK = "if listing.lease_of(sql, session) != lease:"
+_THE_CHECK = "if catalog.lease_of(sql, session) != lease:"
 
 
 def take_out_the_epoch_check(product):

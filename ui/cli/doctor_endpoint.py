@@ -26,21 +26,21 @@ _MARKS = {"works": "ok", "lacking": "note", "fails": "FAIL"}
 async def check_list(endpoint: Endpoint) -> str:
     """What the server's list says of the key and the model. Raises `Refused` if that is bad."""
     async with _supervisor() as client:
-        offer = await probe(client, endpoint)
-    if offer.problem or offer.is_gone:
-        raise Refused("invalid", offer.problem or offer.advice)
-    if not (model := endpoint.model or offer.preferred):
+        listing = await probe(client, endpoint)
+    if listing.problem or listing.is_gone:
+        raise Refused("invalid", listing.problem or listing.advice)
+    if not (model := endpoint.model or listing.preferred):
         if endpoint.azure:
             raise Refused("usage", "name your deployment with --model or REPRISE_MODEL")
-        listed = ", ".join(offer.models[:12]) or "it lists none"
+        listed = ", ".join(listing.models[:12]) or "it lists none"
         raise Refused("usage", f"name a model with --model or REPRISE_MODEL: {listed}")
     parts = urlsplit(endpoint.base_url)
     url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
     chosen = "" if endpoint.model else ", chosen from its list"
-    is_listed = offer.models or endpoint.azure
+    is_listed = listing.models or endpoint.azure
     unlisted = "" if is_listed else "it lists no models, so the key is unchecked"
     found = f"{url} answers ({endpoint.api}, {model}{chosen})"
-    return "; ".join(filter(None, (found, unlisted, offer.advice)))
+    return "; ".join(filter(None, (found, unlisted, listing.advice)))
 
 
 async def check_live(endpoint: Endpoint) -> bool:

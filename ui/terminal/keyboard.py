@@ -17,28 +17,32 @@ _SWITCH_WAIT_S = 2.0
 
 
 class Keyboard:
+    """Passes each key and click to the one part that should have it, in the order in which they
+    came. A handler that fails is reported, and reading goes on.
+    """
+
     def __init__(self, screen: Screen, layout: ScreenLayout) -> None:
         self._screen = screen
         self._layout = layout
 
     async def run(self) -> None:
         screen = self._screen
-        async for heard in screen.terminal.inputs:
+        async for received in screen.terminal.inputs:
             try:
-                if isinstance(heard, str):
-                    self._press(heard)
+                if isinstance(received, str):
+                    self._press(received)
                 else:
-                    self._mouse(*heard)
+                    self._mouse(*received)
             except Exception as error:
                 screen.report(error)
-            if not (isinstance(heard, str) and len(heard) == 1):
-                await self._let_it_act()
+            if not (isinstance(received, str) and len(received) == 1):
+                await self._wait_for_focus()
             screen.sender.review_hold()
             if not screen.terminal.inputs.statistics().current_buffer_used:
                 screen.terminal.redraw(0)
 
-    async def _let_it_act(self) -> None:
-        """What is typed next belongs to the list or the session that this key may have opened."""
+    async def _wait_for_focus(self) -> None:
+        """Let a list or session that this key opens appear, since the next key belongs to it."""
         await trio.lowlevel.checkpoint()
         await trio.lowlevel.checkpoint()
         switching = self._screen.conversations.switching

@@ -55,7 +55,7 @@ class ScreenLayout:
             rows = screen.pane.rows(conversation.viewport, width, space)
             parts.insert(0, paint(rows, width, space))
         conversation.load_missing()
-        if status.moves(conversation.view.state):
+        if status.is_animated(conversation.view.state):
             screen.terminal.redraw(status.TICK_S - now % status.TICK_S)
         return _stacked(parts, height)
 

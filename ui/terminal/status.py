@@ -18,9 +18,9 @@ _QUEUE_ROWS = 3
 _SHELL_LINES = 6
 
 
-def moves(state: State) -> bool:
+def is_animated(state: State) -> bool:
     """Whether the rows change with time alone."""
-    return bool((state.running and not _asks(state)) or state.progress)
+    return bool((state.running and not _waits_for_answer(state)) or state.progress)
 
 
 def status_rows(conversation: ScreenSession, width: int, now: float) -> list[Row]:
@@ -35,17 +35,17 @@ def status_rows(conversation: ScreenSession, width: int, now: float) -> list[Row
         rows += output_rows(tail, width, _SHELL_LINES, style="")
     if state.progress is not None:
         rows.append([spinner, *_progress(state.progress, width, is_ours)])
-    elif moves(state):
-        rows += _work(conversation, spinner, width, now)
+    elif is_animated(state):
+        rows += _activity_rows(conversation, spinner, width, now)
     rows += _queue(state, is_ours) + _warnings(conversation, width)
     return [clip_row(row, width) for row in rows]
 
 
-def _asks(state: State) -> bool:
+def _waits_for_answer(state: State) -> bool:
     return any(not card.background for card in state.cards)
 
 
-def _work(conversation: ScreenSession, spinner: Span, width: int, now: float) -> list[Row]:
+def _activity_rows(conversation: ScreenSession, spinner: Span, width: int, now: float) -> list[Row]:
     view = conversation.view
     hints = [] if view.holder else ["esc interrupts"]
     if conversation.session.state.retry is not None:
@@ -74,8 +74,8 @@ def _work(conversation: ScreenSession, spinner: Span, width: int, now: float) ->
             row.append(("dim", f" · {hint}"))
     todos = view.state.todos
     tally = ("dim", f" · {todo_tally(todos)}")
-    in_hand = [todo for todo in todos if todo.status == "in_progress"][:1]
-    return [row, *indented([[*todo_row(todo, width - 18), tally] for todo in in_hand])]
+    current = [todo for todo in todos if todo.status == "in_progress"][:1]
+    return [row, *indented([[*todo_row(todo, width - 18), tally] for todo in current])]
 
 
 def _progress(progress: Progress, width: int, is_ours: bool) -> Row:
