@@ -19,6 +19,8 @@ from reprise.actors.providers import keys
 from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Mailbox
+from reprise.actors.runtime.message import Returns
+from reprise.actors.runtime.store_calls import R, call_store
 from reprise.actors.secrets.mask import Mask
 from reprise.actors.secrets.values import Secret
 from reprise.actors.settings import session_files
@@ -104,6 +106,13 @@ class Services:
         if text not in self._warned:
             self._warned.add(text)
             self.publisher.warn(text)
+
+    async def call_store(self, request: Returns[R]) -> R:
+        return await call_store(self.mailbox, request)
+
+    async def call_parent(self, request: Returns[R]) -> R:
+        """For a subagent only."""
+        return await self.mailbox.call(addresses.conversation(self.top_session), request)
 
     async def spawn(self, kind: ChildKind) -> str:
         """The address of an actor that is started for this conversation. A caller that is

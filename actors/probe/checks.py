@@ -81,7 +81,7 @@ class _CheckConversation:
         self._code = str(1000 + secrets.randbelow(9000))  # which no model can guess
         self._warnings: list[str] = []
         self._spent = Totals()
-        self._streamed_so_far = {"text": "", "thinking": ""}
+        self._received = {"text": "", "thinking": ""}
         self._request_scope = trio.CancelScope()
         self._enough_at = 0.0
 
@@ -183,34 +183,29 @@ class _CheckConversation:
     async def _ask(
         self, added: list[ModelMessage], thinking: ThinkingLevel | None = None
     ) -> AssistantMessage:
-        self._warnings, self._streamed_so_far = [], {"text": "", "thinking": ""}
+        self._warnings, self._received = [], {"text": "", "thinking": ""}
         self._enough_at = trio.current_time() + ENOUGH_S
         request = replace(self._base, messages=[*self._history, *added], thinking=thinking)
         with trio.move_on_after(ANSWER_S):
             with trio.CancelScope() as self._request_scope:
                 answer = await self._model.complete(request, self)
             if self._request_scope.cancelled_caught:
-                thoughts = [Thinking(text=self._streamed_so_far["thinking"])] * bool(
-                    self._streamed_so_far["thinking"]
+                thoughts = [Thinking(text=self._received["thinking"])] * bool(
+                    self._received["thinking"]
                 )
-                answer = AssistantMessage(
-                    blocks=(*thoughts, Text(text=self._streamed_so_far["text"]))
-                )
+                answer = AssistantMessage(blocks=(*thoughts, Text(text=self._received["text"])))
             self._spent += totals_of(answer.usage)
             self._history += [*added, answer]
             return answer
         raise ModelError("unavailable", f"no whole answer came in {ANSWER_S:g} s")
 
     def streamed(self, kind: Literal["text", "thinking"], text: str) -> None:
-        self._streamed_so_far[kind] += text
-        if (
-            len(self._streamed_so_far["text"]) > ENOUGH_CHARS
-            and trio.current_time() >= self._enough_at
-        ):
+        self._received[kind] += text
+        if len(self._received["text"]) > ENOUGH_CHARS and trio.current_time() >= self._enough_at:
             self._request_scope.cancel()
 
     def retrying(self, retry: Retrying) -> None:
-        self._streamed_so_far = {"text": "", "thinking": ""}
+        self._received = {"text": "", "thinking": ""}
 
     def warned(self, text: str) -> None:
         self._warnings.append(text)

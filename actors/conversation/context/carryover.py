@@ -15,7 +15,7 @@ from reprise.actors.protocol.job import JobInfo
 from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.tokens import clipped, estimate
 
-_MAX_EARLIER_MESSAGE_TOKENS = 8000
+_MAX_WORDS_TOKENS = 8000
 _MAX_SKILL_TOKENS = 25_000
 _ELSEWHERE = f"see {HISTORY_FOLDER}/"
 _LOADED_SKILL = re.compile(r'<skill name="([\w-]+)">\n.*\n</skill>', re.DOTALL)
@@ -68,7 +68,7 @@ def carry_over(view: Projection, cut: int, budget: Budget, current: CurrentState
         request=request,
         answered=bool(request) and _has_ended(covered, before.answered),
         words=_choose_messages(
-            [one for one in words if one not in pinned], min(_MAX_EARLIER_MESSAGE_TOKENS, free // 8)
+            [one for one in words if one not in pinned], min(_MAX_WORDS_TOKENS, free // 8)
         ),
         pins=pins,
         changed=changed,

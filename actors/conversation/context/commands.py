@@ -5,9 +5,7 @@ from dataclasses import replace
 import trio
 
 from reprise.actors.conversation.context import planner
-from reprise.actors.conversation.context.budget import (
-    message_tokens,
-)
+from reprise.actors.conversation.context.budget import message_tokens
 from reprise.actors.conversation.context.compactor import Compactor
 from reprise.actors.conversation.context.history_files import pages_back, read_entry
 from reprise.actors.conversation.context.projection import Projector

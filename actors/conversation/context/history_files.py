@@ -19,7 +19,6 @@ from reprise.actors.protocol.content import ToolResult
 from reprise.actors.protocol.entries import Entry
 from reprise.actors.protocol.store import ReadHistory
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.runtime.store_calls import call_store
 from reprise.actors.tools.base import ToolError
 
 _PAGE_ENTRIES = 200
@@ -28,7 +27,7 @@ _PART_BYTES = 256 * 1024
 
 async def read_entry(services: Services, entry: str) -> Entry:
     await services.journal.saved()
-    return (await call_store(services.mailbox, ReadHistory(tip=entry, limit=1))).entries[0]
+    return (await services.call_store(ReadHistory(tip=entry, limit=1))).entries[0]
 
 
 async def read_spilled(services: Services, entry: Entry) -> str | None:
@@ -45,9 +44,7 @@ async def pages_back(
     """The branch from `tip` back to just after `stop`: newest page first, each oldest first."""
     await services.journal.saved()
     while tip is not None and tip != stop:
-        page = (
-            await call_store(services.mailbox, ReadHistory(tip=tip, limit=_PAGE_ENTRIES))
-        ).entries
+        page = (await services.call_store(ReadHistory(tip=tip, limit=_PAGE_ENTRIES))).entries
         first = next((at for at, entry in enumerate(page) if entry.parent == stop), 0)
         tip = page[first].parent
         yield list(page[first:])

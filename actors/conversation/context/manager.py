@@ -15,10 +15,7 @@ from reprise.actors.conversation.prompt.builder import PromptBuilder
 from reprise.actors.conversation.services import Services
 from reprise.actors.protocol.compaction import SummaryAdvanced
 from reprise.actors.protocol.content import AssistantMessage, blob_key
-from reprise.actors.protocol.context import (
-    Clearing,
-    CompactionHalt,
-)
+from reprise.actors.protocol.context import Clearing, CompactionHalt
 from reprise.actors.providers.errors import ModelError
 from reprise.actors.providers.model import Model
 from reprise.actors.providers.request import ModelRequest

@@ -61,9 +61,7 @@ def next_move(
     full = size / budget.input
     if size > budget.most and (too_large := _too_large(view, budget)):
         return too_large
-    turn_start = view.unseen_message is not None and not getattr(
-        view.unseen_message.message, "steering", False
-    )
+    turn_start = view.unseen is not None and not getattr(view.unseen.message, "steering", False)
     if settings.clear:
         batch = None
         if full > settings.clear_at:
@@ -178,7 +176,7 @@ def _size_after(view: Projection, cut: int, budget: Budget) -> int:
 
 
 def _too_large(view: Projection, budget: Budget) -> TooLarge | None:
-    unseen = view.unseen_message
+    unseen = view.unseen
     if unseen is None:
         return None
     others = min(view.tokens - unseen.tokens, _LEAST_SUMMARY_TOKENS + pinned_tokens(view))

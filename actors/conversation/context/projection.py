@@ -84,7 +84,7 @@ class Projection:
     media: Sequence[Media]
 
     @cached_property
-    def unseen_message(self) -> ContextItem | None:
+    def unseen(self) -> ContextItem | None:
         """The user's latest message, if the model has yet to see it."""
         for item in reversed(self.items):
             if isinstance(item.entry.body, UserMessage):

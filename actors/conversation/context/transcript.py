@@ -6,9 +6,7 @@ Reasoning, usage and whatever the user kept from the model are left out.
 import json
 from collections.abc import Mapping
 
-from reprise.actors.conversation.context.budget import (
-    Budget,
-)
+from reprise.actors.conversation.context.budget import Budget
 from reprise.actors.conversation.context.projection import Projection, balanced_cuts
 from reprise.actors.conversation.prompt.history import message_of
 from reprise.actors.protocol import excerpts

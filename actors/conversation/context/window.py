@@ -12,11 +12,7 @@ from reprise.actors.conversation.context.budget import (
     message_tokens,
     tool_tokens,
 )
-from reprise.actors.conversation.context.projection import (
-    Projection,
-    Projector,
-    changes_context,
-)
+from reprise.actors.conversation.context.projection import Projection, Projector, changes_context
 from reprise.actors.conversation.model_connection import ModelConnection
 from reprise.actors.conversation.prompt.builder import Preamble, PromptBuilder
 from reprise.actors.conversation.services import Services

@@ -12,8 +12,7 @@ from reprise.actors.conversation.features.instructions.nested import NestedInstr
 from reprise.actors.conversation.features.jobs.feature import JobsFeature
 from reprise.actors.conversation.features.jobs.subagent_feature import SubagentFeature
 from reprise.actors.conversation.features.location import LocationFeature
-from reprise.actors.conversation.features.notes.feature import NotesFeature
-from reprise.actors.conversation.features.notes.on_exit import NotesOnExit
+from reprise.actors.conversation.features.notes.feature import NotesFeature, NotesOnExit
 from reprise.actors.conversation.features.plugins.feature import PluginsFeature
 from reprise.actors.conversation.features.recall.feature import DeletedExcerpts, RecallFeature
 from reprise.actors.conversation.features.rewind.feature import RewindFeature

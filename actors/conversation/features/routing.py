@@ -21,7 +21,6 @@ from reprise.actors.protocol.routes import (
 from reprise.actors.providers import servers
 from reprise.actors.providers.address import Address
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.runtime.store_calls import call_store
 from reprise.actors.settings import loader
 from reprise.actors.settings.endpoint import resolve
 from reprise.actors.settings.schema import ConnectionSettings, Settings
@@ -49,7 +48,7 @@ class Routing(Feature):
     async def load(self) -> None:
         services = self._services
         if services.journal.exists and services.delegation is None:
-            kept = await call_store(services.mailbox, ReadSavedChoices(session=services.session))
+            kept = await services.call_store(ReadSavedChoices(session=services.session))
             self._route, self._sandboxed = kept.route, kept.sandboxed
             # The answers of a server at this bare address look like the local model's.
             default = route_of(services, services.settings)

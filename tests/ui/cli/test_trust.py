@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from reprise.actors.conversation.features.hooks import hook_list
+from reprise.actors.conversation.features.hooks.feature import describe_hooks
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings import loader
 from reprise.actors.settings.paths import Home
@@ -149,9 +149,9 @@ def test_a_worktree_keeps_its_repositorys_trust_and_guards(reprise, project):
 
 def test_hooks_are_listed_by_file_with_why_any_is_off(reprise, project):
     def listed(in_force):
-        return plainly(hook_list.describe(in_force, Home(reprise.home), project / "deep"))
+        return plainly(describe_hooks(in_force, Home(reprise.home), project / "deep"))
 
-    assert hook_list.describe((), Home(reprise.home), reprise.root).startswith("No hook is set up")
+    assert describe_hooks((), Home(reprise.home), reprise.root).startswith("No hook is set up")
     reprise.configure('hooks = [{event="tool.before", name="n", tools=["ls"], command="a *b*"}]')
     before = settings(reprise).hooks
     mine, row, theirs, off = listed(before).split("\n\n")

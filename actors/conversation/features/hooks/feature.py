@@ -4,28 +4,25 @@ import json
 from collections.abc import Sequence
 from contextlib import nullcontext
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import trio
 
 from reprise.actors.conversation.feature import Feature
-from reprise.actors.conversation.features.hooks.hook_list import list_hooks
 from reprise.actors.conversation.features.plugins.sources import process_context
 from reprise.actors.conversation.features.plugins.tools import RecordChangesDuring
+from reprise.actors.conversation.prompt.documents import literal
 from reprise.actors.conversation.prompt.history import opening_prompt
 from reprise.actors.conversation.services import Services
 from reprise.actors.conversation.slash_command import Slash, built_in
 from reprise.actors.protocol.actions import Action
-from reprise.actors.protocol.content import (
-    AssistantMessage,
-    ToolCall,
-    ToolResult,
-    new_key,
-)
+from reprise.actors.protocol.content import AssistantMessage, ToolCall, ToolResult, new_key
 from reprise.actors.protocol.context import Compaction, Trigger
 from reprise.actors.protocol.entries import Halt, Reminder
 from reprise.actors.protocol.job import HookEnded, RunHook
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.settings.paths import Home, repository_root
 from reprise.actors.settings.plugins import Hook, HookEvent
 from reprise.actors.settings.rules import is_named
 from reprise.actors.text.cleaning import as_printed, head_and_tail, one_line
@@ -33,11 +30,7 @@ from reprise.actors.text.cleaning import as_printed, head_and_tail, one_line
 BLOCKING_EXIT_CODE = 2
 CLOSE_WITHIN_S = 3.0
 _MAX_CHARS = 10_000
-_EVENTS_READ_BY_MODEL = (
-    "session.start",
-    "turn.start",
-    "tool.after",
-)
+_EVENTS_READ_BY_MODEL = ("session.start", "turn.start", "tool.after")
 
 HookInput = dict[str, Any]
 
@@ -238,3 +231,43 @@ def _ending(ending: AssistantMessage | Halt) -> HookInput:
 
 def _trigger(trigger: Trigger) -> str:
     return "manual" if trigger == "manual" else "auto"
+
+
+async def list_hooks(services: Services, _words: str) -> str:
+    return await trio.to_thread.run_sync(
+        describe_hooks, services.settings.hooks, services.home, services.folder
+    )
+
+
+def describe_hooks(in_force: Sequence[Hook], home: Home, folder: Path) -> str:
+    """Settings do not keep where they came from, so the files are read again."""
+    from reprise.actors.settings import loader, trust
+
+    root = repository_root(folder)
+    is_trusted = bool(trust.covering(trust.listed(home), root))
+    unplaced, parts = list(in_force), []
+    for path, hooks in loader.hooks_by_file(home, root).items():
+        may_run = is_trusted or path == home.config
+        why_not = (
+            "it is new since the settings were read" if may_run else "the folder is not trusted"
+        )
+        rows = []
+        for hook in hooks:
+            if hook in unplaced:
+                unplaced.remove(hook)
+                rows.append(_row(hook))
+            else:
+                rows.append(f"{_row(hook)} · **off**: {why_not}")
+        if rows:
+            parts += [f"From {literal(path)}:", "\n".join(rows)]
+    if unplaced:
+        parts += ["No longer in a file, but on until the settings are read again:"]
+        parts += ["\n".join(map(_row, unplaced))]
+    nothing = f"No hook is set up. Add a [[hooks]] table to {home.config}"
+    return "\n\n".join(parts) or literal(nothing)
+
+
+def _row(hook: Hook) -> str:
+    tools = "" if hook.tools == ("*",) else f" ({', '.join(hook.tools)})"
+    name = f" {hook.label}" if hook.name else ""
+    return f"- **{hook.event}**{literal(f'{tools}{name}: {one_line(hook.command, 200)}')}"

@@ -78,19 +78,15 @@ class JobTools:
         execute = _EXECUTE.format(self._services.settings.jobs.foreground_s)
         shared: list[Tool[Any]] = [
             Tool("execute", execute, Execute, self._execute, brief="Run a shell command."),
-            _without_approval(
-                "list_jobs", "List your jobs, running and ended.", Arguments, self._list
-            ),
-            _without_approval(
-                "stop_job", "Stop a job and all that it started.", OneJob, self._stop
-            ),
+            _simple_tool("list_jobs", "List your jobs, running and ended.", Arguments, self._list),
+            _simple_tool("stop_job", "Stop a job and all that it started.", OneJob, self._stop),
         ]
         if self._services.delegation is not None:  # no notice can wake it, and it starts no other
-            return [*shared, _without_approval("wait_jobs", _WAIT, Wait, self._wait)]
+            return [*shared, _simple_tool("wait_jobs", _WAIT, Wait, self._wait)]
         return [
             *shared,
             self._task_tool({one.name: one for one in agents}),
-            _without_approval("send_to_job", _SEND, SendToJob, self._send),
+            _simple_tool("send_to_job", _SEND, SendToJob, self._send),
         ]
 
     def _task_tool(self, added: dict[str, plugins.AgentType]) -> Tool[Any]:
@@ -100,7 +96,7 @@ class JobTools:
             arguments = create_model("Task", __base__=Task, subagent_type=(names | None, None))
         about = (f"\n`{one.name}`: {one.description}" for one in added.values())
         run = partial(self._task, added)
-        return _without_approval("task", _TASK + "".join(about), arguments, run, parallel=True)
+        return _simple_tool("task", _TASK + "".join(about), arguments, run, parallel=True)
 
     async def _execute(self, arguments: Execute, workspace: CallContext) -> PreparedCall:
         command = arguments.command
@@ -192,7 +188,7 @@ def _other_folder(workdir: str | None, workspace: CallContext) -> str | None:
     return None if place.name == "." else str(place.path)
 
 
-def _without_approval(
+def _simple_tool(
     name: str,
     description: str,
     arguments: type[A],

@@ -5,21 +5,31 @@ reminders, so adding a note never costs any conversation its cached prefix.
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any, ClassVar
 
-from pydantic import Field
+import trio
+from pydantic import Field, ValidationError
 
+from reprise.actors.conversation.context.manager import ContextManager
 from reprise.actors.conversation.feature import Feature
 from reprise.actors.conversation.features.notes.notebook import MAX_NOTE_CHARS, Notebook
+from reprise.actors.conversation.model_connection import ModelConnection
 from reprise.actors.conversation.prompt.builder import PromptBuilder, PromptSection
 from reprise.actors.conversation.prompt.documents import enclosed, literal, reported
+from reprise.actors.conversation.prompt.history import aside, followed_by
 from reprise.actors.conversation.services import Services
 from reprise.actors.conversation.slash_command import Slash, built_in
 from reprise.actors.protocol.actions import Action
-from reprise.actors.protocol.content import ToolResult
+from reprise.actors.protocol.content import AssistantMessage, ToolResult
 from reprise.actors.protocol.context import Compaction
 from reprise.actors.protocol.entries import Entry, Reminder
+from reprise.actors.protocol.events import Progress
+from reprise.actors.protocol.slash_commands import NotesSaved, SaveNotes
+from reprise.actors.providers.errors import ModelError
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.mailbox import Handlers
 from reprise.actors.runtime.message import Value
 from reprise.actors.tools.base import (
     Arguments,
@@ -29,9 +39,7 @@ from reprise.actors.tools.base import (
     ToolError,
     ToolOutput,
 )
-from reprise.actors.tools.spellings import (
-    Spelling,
-)
+from reprise.actors.tools.spellings import Spelling
 
 SLOT = "notes"
 TOOL = "remember"
@@ -49,6 +57,14 @@ _DESCRIPTION = (
     "or what the files already say."
 )
 _USAGE = "/notes takes nothing, `add NOTE`, or `remove` and a note's number or some of its words"
+_MAX_EXIT_NOTES = 5
+_EXIT_WAIT_S = 30.0
+
+_EXIT_PROMPT = (
+    "The user is leaving. If this conversation taught you something lasting that the project's "
+    f"notes and instructions lack, save it now with {TOOL}: at most {_MAX_EXIT_NOTES} calls, all "
+    "in this one reply. No other tool will run. Usually there is nothing: then reply 'Nothing.'"
+)
 
 
 class Remember(Arguments):
@@ -70,7 +86,7 @@ def prompt_section(notes: Sequence[str]) -> PromptSection:
     return PromptSection(*("\n".join([_HEADING, *some]) if some else "" for some in (lines, few)))
 
 
-def new_notes_reminder(entries: Sequence[Entry], notes: Sequence[str]) -> Reminder | None:
+def reminder_of(entries: Sequence[Entry], notes: Sequence[str]) -> Reminder | None:
     """Of notes that are not in the system prompt, those that the model has not read or written."""
     known: set[str] = set()
     for body in (entry.body for entry in entries):
@@ -121,9 +137,7 @@ class NotesFeature(Feature):
             fixed = self._fixed(notes)
             journal.put(SLOT, fixed)
             self._prompt_builder.set_section(SLOT, prompt_section(fixed.notes))
-            if reminder := new_notes_reminder(
-                journal.entries, [n for n in notes if n not in fixed.notes]
-            ):
+            if reminder := reminder_of(journal.entries, [n for n in notes if n not in fixed.notes]):
                 journal.append(reminder)
 
     def _fixed(self, notes: list[str]) -> _PromptNotes:
@@ -190,3 +204,67 @@ class NotesFeature(Feature):
 
     def _off(self) -> str:
         return f"Notes are off: set enabled = true under [memory] in {self._services.home.config}"
+
+
+class NotesOnExit(Feature):
+    """The model's chance to save notes when the user leaves.
+
+    It is one request, with the conversation's own prefix so that it is cheap. Only `remember` is
+    carried out, so no card can come up, and nothing of it joins the history.
+    """
+
+    def __init__(
+        self, services: Services, connection: ModelConnection, context: ContextManager
+    ) -> None:
+        self._services = services
+        self._connection = connection
+        self._context = context
+
+    def handlers(self) -> Handlers:
+        return {SaveNotes: self._save}
+
+    async def _save(self, _: SaveNotes) -> NotesSaved:
+        services = self._services
+        answered = any(isinstance(one.body, AssistantMessage) for one in services.journal.entries)
+        may_write = (
+            services.settings.memory.enabled and services.publisher.state.mode != "read-only"
+        )
+        saved: list[str] = []
+        if answered and may_write:
+            with services.turn_lock.held("saving notes"):
+                services.publisher.update(
+                    progress=Progress(label="Saving notes (ctrl+c skips)", interruptible=False)
+                )
+                try:
+                    await self._keep(await self._ask(), saved)
+                finally:
+                    services.publisher.update(progress=None)
+        return NotesSaved(notes=tuple(dict.fromkeys(saved)))
+
+    async def _ask(self) -> AssistantMessage:
+        try:
+            with trio.fail_after(_EXIT_WAIT_S):
+                model = await self._connection.model()
+                request = await self._context.request(model)
+                messages = followed_by(request.messages, aside(_EXIT_PROMPT))
+                answer = await model.complete(replace(request, messages=messages))
+        except trio.TooSlowError:
+            raise Refused("invalid", f"the model did not answer in {_EXIT_WAIT_S:.0f} s") from None
+        except ModelError as error:
+            raise Refused("invalid", error.text) from None
+        self._services.journal.pay_for(answer)
+        return answer
+
+    async def _keep(self, answer: AssistantMessage, saved: list[str]) -> None:
+        notebook = models_notebook(self._services)
+        refusal = None
+        for call in [one for one in answer.calls if one.name == TOOL][:_MAX_EXIT_NOTES]:
+            try:
+                with suppress(ValidationError):
+                    given = Remember.spelling.translated(call.arguments)
+                    asked = Remember.model_validate(given)
+                    saved.append(await notebook.add(asked.note, asked.replaces))
+            except Refused as error:
+                refusal = error
+        if refusal is not None and not saved:
+            raise refusal

@@ -1,6 +1,6 @@
 """A conversation's MCP servers and extensions. A subagent uses those of its parent."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -14,8 +14,8 @@ from reprise.actors.conversation.features.plugins.tools import (
     PluginTools,
     RecordChangesDuring,
     StartsWatch,
+    tool_name,
 )
-from reprise.actors.conversation.features.plugins.unmatched import unmatched
 from reprise.actors.conversation.prompt.builder import PromptBuilder, PromptSection
 from reprise.actors.conversation.prompt.system_prompt import LEAN_BELOW_TOKENS
 from reprise.actors.conversation.services import Services
@@ -23,9 +23,11 @@ from reprise.actors.conversation.slash_command import Expansion, Slash
 from reprise.actors.protocol import plugins
 from reprise.actors.protocol.events import Progress
 from reprise.actors.protocol.slash_commands import CommandInfo
-from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Handlers
+from reprise.actors.settings.rules import is_named, parse_rule
+from reprise.actors.settings.schema import Settings
+from reprise.actors.settings.tool_names import BUILT_IN
 from reprise.actors.text.cleaning import one_line
 from reprise.actors.tools.base import Tool
 
@@ -130,11 +132,8 @@ class PluginsFeature(Feature):
         """The first request has all the tools, so that the second finds it cached."""
         services = self._services
         if services.delegation is not None:
-            parent = addresses.conversation(services.delegation.parent)
             with suppress(Refused):  # the parent has died, and this subagent is about to be ended
-                self._of_parent = (
-                    await services.mailbox.call(parent, plugins.ListManifests())
-                ).manifests
+                self._of_parent = (await services.call_parent(plugins.ListManifests())).manifests
             if self._of_parent:
                 self._on_manifest()
         for plugin in self._start(list(self._plugins.values())):
@@ -185,9 +184,7 @@ class PluginsFeature(Feature):
     async def _use(self, relay: plugins.RelayToolCall) -> plugins.PluginToolResult:
         services = self._services
         if services.delegation is not None:
-            return await services.mailbox.call(
-                addresses.conversation(services.delegation.parent), relay
-            )
+            return await services.call_parent(relay)
         return await self._find(relay.kind, relay.name).call(relay.use)
 
     def _list(self, _: plugins.ListPlugins) -> plugins.PluginList:
@@ -204,3 +201,32 @@ class PluginsFeature(Feature):
 async def _run_command(plugin: PluginRunner, name: str, words: str) -> Expansion | str:
     answer = await plugin.call(plugins.CallPluginCommand(name=name, words=words))
     return Expansion(answer.text) if answer.to_model else answer.text
+
+
+def unmatched(settings: Settings, manifests: Sequence[plugins.NamedManifest]) -> Iterator[str]:
+    """Warnings for settings that name a plugin or a tool that this conversation lacks.
+
+    They are not errors, since a user's settings may name what only some projects add. A plugin that
+    is off or has failed has no tools, so anything under its name is accepted.
+    """
+    extensions = [one.name for one in manifests if one.kind == "extension"]
+    for name in settings.disabled_extensions:
+        if name not in extensions:
+            known = ", ".join(extensions) or "none"
+            yield f"disabled_extensions names {name}, which is no extension (there are: {known})"
+    tools = [(one, tool.name) for one in manifests for tool in one.manifest.tools]
+    silent = [one for one in manifests if not one.manifest.tools]
+    names = [*BUILT_IN, *(tool_name(one.kind, one.name, tool) for one, tool in tools)]
+    prefixes = tuple(tool_name(one.kind, one.name, "x").removesuffix("x") for one in silent)
+    for hook in settings.hooks:
+        for pattern in hook.tools:
+            if not pattern.startswith(prefixes) and not any(is_named(n, [pattern]) for n in names):
+                yield f"the hook {hook.label} is for {pattern}, which fits no tool here"
+    for text in settings.allow:
+        rule = parse_rule(text)
+        if rule.name in ("mcp", "extension") and rule.target is not None:
+            fits = (rule.target, f"{rule.target}/*")
+            targets = [f"{one.name}/{tool}" for one, tool in tools if one.kind == rule.name]
+            is_in_doubt = any(is_named(one.name, [rule.target.split("/")[0]]) for one in silent)
+            if not is_in_doubt and not any(is_named(target, fits) for target in targets):
+                yield f"the rule {text} fits no tool here, so it allows nothing"

@@ -34,9 +34,7 @@ class PluginRunner:
         self, services: Services, source: PluginSource, on_manifest: Callable[[], None]
     ) -> None:
         self.source = source
-        self.manifest = (
-            plugins.Manifest()
-        )  # it outlasts a crash, so the requests' tools stay the same
+        self.manifest = plugins.Manifest()  # it outlasts a crash, so the tools stay the same
         self.state: plugins.PluginState = "waiting" if source.enabled else "disabled"
         self._services = services
         self._on_manifest = on_manifest
@@ -128,15 +126,12 @@ class PluginRunner:
 
     async def _run_once(self) -> Refused:
         services, source = self._services, self.source
+        context = process_context(services)
         start: plugins.StartServer | plugins.LoadExtension
         if isinstance(source.target, str):
-            start = plugins.LoadExtension(
-                source=source.target, process_context=process_context(services)
-            )
+            start = plugins.LoadExtension(source=source.target, process_context=context)
         else:
-            start = plugins.StartServer(
-                server=source.target, process_context=process_context(services)
-            )
+            start = plugins.StartServer(server=source.target, process_context=context)
         try:
             self._actor = await services.spawn(source.kind)
             manifest = await services.mailbox.call(self._actor, start)

@@ -10,7 +10,7 @@ from typing import Any
 import trio
 
 from reprise.actors.conversation.feature import Feature
-from reprise.actors.conversation.features.recall.tool import recall_tool
+from reprise.actors.conversation.features.recall.tool import recall_tool, scope_of
 from reprise.actors.conversation.prompt.history import opening_prompt
 from reprise.actors.conversation.services import Services
 from reprise.actors.protocol import excerpts, recall
@@ -21,7 +21,6 @@ from reprise.actors.providers import servers
 from reprise.actors.providers.address import Address
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Handlers
-from reprise.actors.runtime.store_calls import call_store
 from reprise.actors.settings.retrieval import SessionRecall
 from reprise.actors.text import stretches
 from reprise.actors.tools.base import Tool
@@ -112,13 +111,7 @@ class RecallFeature(Feature):
 
     def _requester(self) -> recall.RecallRequester:
         services, settings = self._services, self._settings
-        scope = recall.RecallScope(
-            home=str(services.home.root),
-            session=services.session,
-            folder=str(services.folder),
-            everywhere=settings.scope != "project",
-            server=services.publisher.state.server,
-        )
+        scope = scope_of(services, settings.scope != "project", services.publisher.state.server)
         return recall.RecallRequester(
             scope=scope, settings=settings, environment=services.setup.environment
         )
@@ -139,7 +132,7 @@ class RecallFeature(Feature):
                 )
                 if (
                     not services.capabilities.works_ahead
-                    or (await call_store(services.mailbox, query)).sessions
+                    or (await services.call_store(query)).sessions
                 ):
                     self._prepare()
         except Refused as refusal:
@@ -152,7 +145,7 @@ class RecallFeature(Feature):
         if not os.path.lexists(services.home.root / SENSITIVE_FILE):
             return None
         return (
-            await call_store(services.mailbox, recall.CheckSensitive(scope=self._requester().scope))
+            await services.call_store(recall.CheckSensitive(scope=self._requester().scope))
         ).mark
 
     def _is_brief(self) -> bool:
@@ -171,7 +164,7 @@ class RecallFeature(Feature):
             self._services.nursery.start_soon(self._warm, self._warming)
 
     async def _warm(self, done: trio.Event) -> None:
-        services, requester = self._services, self._requester()
+        services, requester, settings = self._services, self._requester(), self._settings
         try:
             try:
                 await services.journal.saved()
@@ -180,7 +173,7 @@ class RecallFeature(Feature):
                 address = await services.spawn("recall")
                 await services.mailbox.call(address, recall.LoadRecall(requester=requester))
                 self._address = address
-                if requester.settings.load_wait_s:  # whoever chose to wait wants all of it
+                if settings.load_wait_s:  # whoever chose to wait wants all of it
                     await self._backfill(address)
             finally:
                 self._warming = None
@@ -189,9 +182,7 @@ class RecallFeature(Feature):
         except Refused as refusal:
             self._address = None
             # Being offline before the first download is no fault of the user's settings.
-            chosen = (
-                requester.settings.model or requester.settings.base_url or requester.settings.debug
-            )
+            chosen = settings.model or settings.base_url or settings.debug
             if refusal.code != "gone":  # the next prompt or turn starts another
                 self._fail(refusal.text, quietly=refusal.code == "missing" and not chosen)
 
@@ -259,7 +250,7 @@ class DeletedExcerpts(Feature):
     async def before_turn(self) -> None:
         journal = self._services.journal
         if quoting := tuple(entry.id for entry in journal.entries if _quotes(entry)):
-            found = await call_store(self._services.mailbox, recall.ReadUnquoted(entries=quoting))
+            found = await self._services.call_store(recall.ReadUnquoted(entries=quoting))
             if saved := {entry.id: entry for entry in found.entries}:
                 journal.entries[:] = [saved.get(entry.id, entry) for entry in journal.entries]
 

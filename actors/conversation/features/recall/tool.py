@@ -14,7 +14,6 @@ from reprise.actors.protocol import excerpts, recall
 from reprise.actors.protocol.actions import Action
 from reprise.actors.protocol.hits import Hit, Match
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.runtime.store_calls import call_store
 from reprise.actors.secrets.known import mask_for
 from reprise.actors.text.cleaning import one_line
 from reprise.actors.tools.base import (
@@ -45,6 +44,13 @@ _STANDINGS = {"abandoned": " · on a branch that was abandoned"}
 class RecallArguments(Arguments):
     query: str = Field(description="A few distinctive words, names or paths")
     everywhere: bool = Field(default=False, description="Other projects too; it asks the user")
+
+
+def scope_of(services: Services, everywhere: bool, server: str | None) -> recall.RecallScope:
+    home, folder = str(services.home.root), str(services.folder)
+    return recall.RecallScope(
+        home=home, session=services.session, folder=folder, everywhere=everywhere, server=server
+    )
 
 
 def recall_tool(services: Services) -> Tool[Any]:
@@ -79,7 +85,7 @@ async def _report(services: Services, words: str, everywhere: bool, max_chars: i
         )
         redact = await _redaction(services, match.info.folder)
         by_turn: dict[str, Hit | None] = {}
-        for one in (await call_store(services.mailbox, query)).hits:
+        for one in (await services.call_store(query)).hits:
             by_turn.setdefault(one.turn_end, one)
         for hit in (by_turn or {"": None}).values():
             excerpt = _excerpt(services, match, hit, redact)
@@ -90,13 +96,7 @@ async def _report(services: Services, words: str, everywhere: bool, max_chars: i
 
 async def _search(services: Services, words: str, everywhere: bool) -> tuple[list[Match], bool]:
     live = services.journal.entries[0].id if services.journal.entries else None
-    scope = recall.RecallScope(
-        home=str(services.home.root),
-        session=services.session,
-        folder=str(services.folder),
-        everywhere=everywhere,
-        server=None if everywhere else services.publisher.state.server,
-    )
+    scope = scope_of(services, everywhere, None if everywhere else services.publisher.state.server)
     for loosely in (False, True):
         query = recall.SearchSessions(
             words=words,
@@ -107,7 +107,7 @@ async def _search(services: Services, words: str, everywhere: bool) -> tuple[lis
             in_context=live,
             scope=scope,
         )
-        if found := (await call_store(services.mailbox, query)).matches.sessions:
+        if found := (await services.call_store(query)).matches.sessions:
             return list(found), loosely
     return [], False
 

@@ -72,7 +72,7 @@ def apply(changes: Sequence[FileChange], blobs: Mapping[str, bytes]) -> list[str
     """Bring each path to its `after`, from wherever an earlier attempt, in either direction, left
     it. Returns the paths that someone else has changed, which are left alone. Raises `OSError`."""
     ordered = sorted(changes, key=lambda change: change.path)
-    changed_by_others = set()
+    conflicts = set()
     for change in ordered:  # a folder's own mode may forbid what has to be done inside it
         is_folder = "folder" in (change.before.kind, change.after.kind)
         now = _state(change) if is_folder and _is_direct(change.path) else None
@@ -81,18 +81,18 @@ def apply(changes: Sequence[FileChange], blobs: Mapping[str, bytes]) -> list[str
     for change in reversed(ordered):
         if change.after == ABSENT and _is_direct(change.path):
             if _state(change) is None:
-                changed_by_others.add(change.path)
+                conflicts.add(change.path)
             elif not _is_filled(change.path):
                 put_state(Path(change.path), ABSENT, None)
             else:
-                changed_by_others.add(change.path)
+                conflicts.add(change.path)
     folders = []
     for change in ordered:
         path, after = Path(change.path), change.after
         if after == ABSENT:
             continue
         if not _is_direct(change.path) or (now := _state(change)) is None:
-            changed_by_others.add(change.path)
+            conflicts.add(change.path)
         elif after.kind == "folder":
             put_state(path, FileState(kind="folder", mode=after.mode | 0o700), None)
             folders.append(change)
@@ -101,7 +101,7 @@ def apply(changes: Sequence[FileChange], blobs: Mapping[str, bytes]) -> list[str
     for change in reversed(folders):
         os.chmod(change.path, change.after.mode)
     _sync({os.path.dirname(change.path) for change in ordered})
-    return sorted(changed_by_others)
+    return sorted(conflicts)
 
 
 def remove_drafts(changes: Sequence[FileChange]) -> None:

@@ -16,10 +16,8 @@ from reprise.actors.permissions.commands import is_read_only
 from reprise.actors.protocol import rewind
 from reprise.actors.protocol.conversation import RecordChanges
 from reprise.actors.protocol.files import FileChange, FileChanges
-from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Handlers, dispatch
-from reprise.actors.runtime.store_calls import call_store
 from reprise.actors.text.cleaning import one_line
 
 _LAST_SCAN_S = 30.0  # past this the recording stays open, and the next open records it
@@ -40,10 +38,8 @@ class RewindFeature(Feature):
         )
         return {
             RecordChanges: self._save,
-            rewind.CommandBegins: lambda message: self._recorder.begin(
-                message.call, message.jobs_run
-            ),
-            rewind.CommandEnded: lambda message: self._recorder.end(message.call, message.jobs_run),
+            rewind.CommandBegins: lambda one: self._recorder.begin(one.call, one.jobs_run),
+            rewind.CommandEnded: lambda one: self._recorder.end(one.call, one.jobs_run),
             rewind.PreviewMove: commands.preview,
             rewind.MakeMove: commands.make,
             rewind.ShowChanges: commands.show_changes,
@@ -101,7 +97,7 @@ class RewindFeature(Feature):
         if services.delegation is None:
             await dispatch(self.handlers(), request)
         else:
-            await services.mailbox.call(addresses.conversation(services.delegation.parent), request)
+            await services.call_parent(request)
 
     async def _save(self, request: RecordChanges) -> None:
         self._services.journal.append(request.changes, request.blobs)
@@ -110,8 +106,8 @@ class RewindFeature(Feature):
     async def _set_label(self, command: rewind.SetLabel) -> None:
         services, entry = self._services, command.entry
         await services.journal.saved()
-        await call_store(
-            services.mailbox, rewind.ReadRoute(session=services.session, start=entry, end=entry)
+        await services.call_store(
+            rewind.ReadRoute(session=services.session, start=entry, end=entry)
         )
         saved = services.journal.get(rewind.LABELS, rewind.Labels)
         labels = dict(saved.by_entry) if saved else {}

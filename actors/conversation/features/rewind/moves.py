@@ -21,7 +21,6 @@ from reprise.actors.protocol.content import UserMessage, blob_key
 from reprise.actors.protocol.files import FileChange, FileChanges, Restore, blobs_in
 from reprise.actors.protocol.rewind import FileLine, Move, Preview, Route
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.runtime.store_calls import call_store
 from reprise.actors.text.cleaning import one_line
 
 
@@ -106,7 +105,7 @@ class MoveCommands:
     async def _route(self, start: str, end: str) -> Route:
         await self._services.journal.saved()
         query = rewind.ReadRoute(session=self._services.session, start=start, end=end)
-        return await call_store(self._services.mailbox, query)
+        return await self._services.call_store(query)
 
     async def _target(self, move: Move) -> _Target:
         services = self._services
@@ -115,7 +114,7 @@ class MoveCommands:
         await services.journal.saved()
         record = move.entry if move.to == "overwritten" else None
         if move.to == "undo":
-            found = (await call_store(services.mailbox, rewind.FindLastTurn(tip=here))).entries
+            found = (await services.call_store(rewind.FindLastTurn(tip=here))).entries
             if not found:
                 raise Refused("invalid", "there is nothing to undo")
             assert isinstance(found[0].body, UserMessage)

@@ -16,7 +16,6 @@ from reprise.actors.conversation.services import Services
 from reprise.actors.protocol import rewind
 from reprise.actors.protocol.files import FileChange, FileChanges, blobs_in
 from reprise.actors.runtime.message import Value
-from reprise.actors.runtime.store_calls import call_store
 from reprise.actors.text.cleaning import clean
 from reprise.actors.tools.baseline.index import Baseline, BaselineChanges, Damaged
 from reprise.actors.tools.baseline.survey import Uncovered, check_root
@@ -158,9 +157,7 @@ class ChangeRecorder:
             findings = _unrecorded(clean(str(why)))
         if findings.changes:
             await services.journal.saved()
-            claims = await call_store(
-                services.mailbox, rewind.ReadRecentChanges(since=opened.since)
-            )
+            claims = await services.call_store(rewind.ReadRecentChanges(since=opened.since))
             findings.changes = plan.unclaimed(findings.changes, claims.changes)
         doubt = doubt or ("another command ran" if findings.shared else "")
         await self._record(call, by, doubt, findings)
@@ -202,7 +199,7 @@ class ChangeRecorder:
         user_home = services.environment.get("HOME") or os.path.expanduser("~")
         check_root(services.folder, Path(os.path.realpath(user_home)))
         if self._baseline is None:
-            in_memory = (await call_store(services.mailbox, rewind.LocateStore())).in_memory
+            in_memory = (await services.call_store(rewind.LocateStore())).in_memory
             file = None if in_memory else services.home.baseline(str(services.folder))
             self._baseline = Baseline(
                 services.folder, services.home.root, file, holds_secret=services.mask.is_in

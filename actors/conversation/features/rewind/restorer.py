@@ -18,7 +18,6 @@ from reprise.actors.protocol.files import FileChange, FileChanges, Restore, blob
 from reprise.actors.protocol.store import Branch
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Value
-from reprise.actors.runtime.store_calls import call_store
 from reprise.actors.text.cleaning import clean
 
 _PENDING_SLOT = "restoring"
@@ -50,7 +49,7 @@ async def read_blobs(services: Services, keys: Iterable[str]) -> dict[str, bytes
     """Read those of the blobs that exist and are intact."""
     wanted, blobs = sorted(set(keys)), {}
     while wanted:
-        page = await call_store(services.mailbox, rewind.ReadBlobs(keys=tuple(wanted[:2000])))
+        page = await services.call_store(rewind.ReadBlobs(keys=tuple(wanted[:2000])))
         blobs.update({key: data for key, data in page.found.items() if blob_key(data) == key})
         wanted = wanted[page.looked_at :]
     return blobs
@@ -92,10 +91,8 @@ class Restorer:
             journal.put(_PENDING_SLOT, move)
             await journal.saved(sync=True)
             try:
-                if changed_by_others := await trio.to_thread.run_sync(
-                    disk.apply, record.changes, blobs
-                ):
-                    raise OSError(0, "it changed just now", changed_by_others[0])
+                if conflicts := await trio.to_thread.run_sync(disk.apply, record.changes, blobs):
+                    raise OSError(0, "it changed just now", conflicts[0])
             except OSError as error:
                 raise Refused(
                     "unwritable", await self._roll_back(record.changes, blobs, error)
@@ -126,20 +123,14 @@ class Restorer:
         blobs = await read_blobs(services, blobs_in(changes))
         await trio.to_thread.run_sync(disk.remove_drafts, changes)
         try:
-            changed_by_others = await trio.to_thread.run_sync(disk.apply, changes, blobs)
+            conflicts = await trio.to_thread.run_sync(disk.apply, changes, blobs)
         except OSError as error:
             services.publisher.warn(
                 f"a rewind was cut off: {await self._roll_back(changes, blobs, error)}"
             )
             return
-        await self._complete(
-            move, branch, [one for one in changes if one.path not in changed_by_others]
-        )
-        left = (
-            f", but for what has changed since: {self._names(changed_by_others)}"
-            if changed_by_others
-            else ""
-        )
+        await self._complete(move, branch, [one for one in changes if one.path not in conflicts])
+        left = f", but for what has changed since: {self._names(conflicts)}" if conflicts else ""
         services.publisher.warn(f"a rewind that was cut off is now finished{left}")
 
     async def _save(self, keys: Iterable[str], blobs: Mapping[str, bytes]) -> None:

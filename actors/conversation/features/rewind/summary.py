@@ -12,7 +12,6 @@ from reprise.actors.protocol.store import ReadHistory
 from reprise.actors.providers.errors import ModelError
 from reprise.actors.providers.request import ModelRequest
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.runtime.store_calls import call_store
 from reprise.actors.text.cleaning import head_and_tail
 from reprise.actors.text.tokens import clipped
 
@@ -28,7 +27,7 @@ _MOST_ENTRIES = 5000
 
 async def summarise(services: Services, connection: ModelConnection, tip: str, count: int) -> str:
     """Summarise the `count` entries that end at `tip`."""
-    page = await call_store(services.mailbox, ReadHistory(tip=tip, limit=min(count, _MOST_ENTRIES)))
+    page = await services.call_store(ReadHistory(tip=tip, limit=min(count, _MOST_ENTRIES)))
     use = services.publisher.state.context
     window = (use.window if use else None) or ASSUMED_WINDOW
 

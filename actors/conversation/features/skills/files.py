@@ -9,12 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from reprise.actors.conversation.prompt import front_matter
-from reprise.actors.conversation.prompt.documents import (
-    Place,
-    Unusable,
-    project_places,
-    reported,
-)
+from reprise.actors.conversation.prompt.documents import Place, Unusable, project_places, reported
 from reprise.actors.text.cleaning import clean, one_line
 
 FILE = "SKILL.md"

@@ -22,7 +22,6 @@ from reprise.actors.providers.model import Model
 from reprise.actors.providers.request import ModelRequest
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Handlers
-from reprise.actors.runtime.store_calls import call_store
 from reprise.actors.settings.endpoint import Endpoint, resolve
 
 TIMEOUT_S = 60.0
@@ -80,9 +79,7 @@ class TitlesFeature(Feature):
             with suppress(Refused):  # the journal is the one to report a failing store
                 if services.unroutable or await self._route_of(services.session) is None:
                     return  # the user has not sent it to any provider that is set up
-                opening = await call_store(
-                    services.mailbox, titles.ReadOpening(session=services.session)
-                )
+                opening = await services.call_store(titles.ReadOpening(session=services.session))
                 if opening.replied or (
                     after_turn and opening.unfinished and not services.settings.local
                 ):
@@ -94,9 +91,7 @@ class TitlesFeature(Feature):
     async def _suggest(self, command: titles.SuggestTitle) -> titles.Suggestion:
         if not self._asks_unprompted or not (endpoint := await self._endpoint_of(command.session)):
             return titles.Suggestion(title=None)
-        opening = await call_store(
-            self._services.mailbox, titles.ReadOpening(session=command.session)
-        )
+        opening = await self._services.call_store(titles.ReadOpening(session=command.session))
         info = opening.info
         scope = recall.RecallScope(
             home=str(self._services.home.root),
@@ -104,15 +99,13 @@ class TitlesFeature(Feature):
             folder=info.folder,
             everywhere=False,
         )
-        if (await call_store(self._services.mailbox, recall.CheckSensitive(scope=scope))).mark:
+        if (await self._services.call_store(recall.CheckSensitive(scope=scope))).mark:
             return titles.Suggestion(title=None)  # nobody asked for its words to be sent
         title = await self._better_title(opening, endpoint) if opening.replied else None
         return titles.Suggestion(title=None if title == info.title else title)
 
     async def _route_of(self, session: str) -> routes.ModelRoute | None:
-        return (
-            await call_store(self._services.mailbox, routes.ReadSavedChoices(session=session))
-        ).route
+        return (await self._services.call_store(routes.ReadSavedChoices(session=session))).route
 
     async def _endpoint_of(self, session: str) -> Endpoint | None:
         """Another session is titled by its own provider and model, or not at all."""
