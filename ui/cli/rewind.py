@@ -22,7 +22,7 @@ from reprise.ui.cli.one_shot import call_supervisor
 from reprise.ui.headless.follower import Follower
 from reprise.ui.headless.start import run_work
 from reprise.ui.output import DONE, agrees, say, show, table, workspace
-from reprise.ui.session.commands.points import find_point, move_to, obstacle
+from reprise.ui.session.commands.points import move_to, obstacle, require_point
 from reprise.ui.session.commands.results import file_lines
 from reprise.ui.session.options import Options
 from reprise.ui.session.session import Session
@@ -40,10 +40,7 @@ def run(given: argparse.Namespace) -> int:
         if given.turn is None:
             _list_turns(tree, given.json)
             return DONE
-        if (point := find_point(tree, given.turn)) is None:
-            have = f"there are {len(tree.turns())} turns"
-            raise Refused("missing", f"there is no turn, label or entry {given.turn}; {have}")
-        move = move_to(point)
+        move = move_to(require_point(tree, given.turn))
     choices = {"scope": given.only or "both", "uncertain": given.uncertain}
     return _move(home, given, move.model_copy(update=choices))
 

@@ -13,7 +13,7 @@ from reprise.ui.session.commands.results import Confirmation, TextResult, as_tex
 from reprise.ui.session.commands.runner import CommandRunner, user_commands
 from reprise.ui.session.commands.table import BY_NAME
 
-_PRINT = CommandRunner(without=("new",))
+_PRINT = CommandRunner(can_switch=False)
 _LINE = CommandRunner(
     keys=(
         ("/exit", "Leave"),

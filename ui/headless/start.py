@@ -19,6 +19,7 @@ from reprise.actors.protocol.conversation import (
 from reprise.actors.protocol.slash_commands import RunSlashCommand
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
+from reprise.actors.text.cleaning import inert
 from reprise.supervisor.launch import Launched
 from reprise.ui.headless import piped, slash_commands
 from reprise.ui.headless.follower import Follower
@@ -56,12 +57,16 @@ def run_headless(startup: Startup) -> int:
         wait_s = startup.settings.jobs.wait_s
         command = slash_commands.as_command(options.message, pipe, options.files)
         once = partial(
-            run_once, prompt, wait_s, command=command, tell=say if options.json else show
+            run_once, prompt, wait_s, command=command, tell=_to_stderr if options.json else show
         )
         work = partial(_detach, prompt, command) if options.detach else once
     else:
         work = partial(run_lines, options.message, options.files, is_saved=not options.in_memory)
     return run_work(startup, work)
+
+
+def _to_stderr(text: str) -> None:
+    print(inert(text), file=sys.stderr)
 
 
 def run_work(startup: Startup, work: Work, *, needs_model: bool = True) -> int:

@@ -158,3 +158,23 @@ def test_ten_commands_have_their_effect(reprise, model, front_end):
         (fork,) = wait_for(lambda: [one for one in reprise.sessions() if one["id"] != session])
     exported = reprise.run("sessions", "export", fork["id"]).stdout
     assert "Wrote one." in exported and "Wrote two." not in exported
+
+
+@pytest.mark.thorough
+def test_a_script_gets_lists_and_fails_when_nothing_was_done(reprise, model):
+    def enter(line, *flags, status=0):
+        done = reprise.run("-c", "-p", line, *flags, status=status)
+        return done.stderr if status else done.stdout
+
+    model.say(call("write_file", path="a.txt", content="one\n"), "Wrote one.")
+    reprise.run("-p", "--yolo", "first")
+    assert "/rewind 1  › first · changed 1 file" in enter("/rewind")
+    assert "there is no turn" in enter("/rewind 9", status=1)
+    assert "nothing in the list" in enter("/pin absent", status=1)
+    assert "cannot be saved" in enter("/fork 1", status=1)
+
+    (file := reprise.folder / "a.txt").write_text("mine")
+    assert "--force saves it" in enter("/undo", "--yolo", status=1)
+    assert file.read_text() == "mine"
+    enter("/undo --force", "--yolo")
+    assert not file.exists()

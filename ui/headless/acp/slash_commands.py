@@ -18,7 +18,7 @@ from reprise.ui.session.commands.results import (
 from reprise.ui.session.commands.rewind import MoveConfirmation
 from reprise.ui.session.commands.runner import CommandRunner, UnknownCommand
 
-_RUNNER = CommandRunner(without=("new",))  # only the editor can turn to another conversation
+_RUNNER = CommandRunner(can_switch=False)  # only the editor can turn to another conversation
 
 
 async def run(opened: EditorSession, request: RunSlashCommand) -> str | None:

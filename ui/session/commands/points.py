@@ -84,6 +84,13 @@ def find_point(tree: Tree, word: str) -> Point | None:
     return found[0] if found else None
 
 
+def require_point(tree: Tree, word: str) -> Point:
+    if point := find_point(tree, word):
+        return point
+    have = f"there are {len(tree.turns())} turns"
+    raise Refused("missing", f"there is no turn, label or entry {word}; {have}")
+
+
 def move_to(point: Point, scope: Scope = "both") -> Move:
     if point.kind == "restore":
         return Move(to="overwritten", entry=point.id, scope=scope)

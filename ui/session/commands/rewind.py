@@ -26,6 +26,7 @@ from reprise.ui.session.commands.points import (
     move_to,
     obstacle,
     quoted,
+    require_point,
     tree_choices,
     turn_choices,
 )
@@ -40,7 +41,6 @@ from reprise.ui.session.commands.table import split_flags
 from reprise.ui.session.session import Session
 
 NEWEST_ENTRIES = 200
-NO_MATCH = "No message has those words"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,11 +72,11 @@ async def redo(session: Session, words: str) -> Result:
 async def rewind(session: Session, given: str) -> Result:
     words, scope, force = split_rewind_flags(given)
     found = await read_points(session)
-    if point := find_point(found, words):
+    if point := (require_point if words.isdecimal() else find_point)(found, words):
         return await (await propose_point(session, point, scope, force=force)).settled()
     command = "/rewind" + f" --{scope}" * (scope != "both") + " --force" * force
     choices = turn_choices(found, command, with_restores=True)
-    return ChoiceList("Rewind", list(choices.values()), words, NO_MATCH)
+    return ChoiceList("Rewind", list(choices.values()), words)
 
 
 def split_rewind_flags(given: str) -> tuple[str, Scope, bool]:
@@ -92,7 +92,7 @@ async def tree(session: Session, words: str) -> Result:
     found = await read_points(session)
     if point := next((one for one in found.points if one.id == words), None):
         return await (await propose_point(session, point)).settled()
-    return ChoiceList("Tree", list(tree_choices(found, only_own=False).values()), words, NO_MATCH)
+    return ChoiceList("Tree", list(tree_choices(found, only_own=False).values()), words)
 
 
 async def read_points(session: Session, last: int | None = None) -> Tree:

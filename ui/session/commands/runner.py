@@ -2,7 +2,7 @@
 
 import difflib
 import os
-from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -18,6 +18,7 @@ from reprise.actors.protocol.slash_commands import (
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.cleaning import one_line
 from reprise.ui.session.commands.results import (
+    ChoiceList,
     Confirmation,
     MarkdownResult,
     MessageResult,
@@ -25,6 +26,7 @@ from reprise.ui.session.commands.results import (
     Pairs,
     Result,
     TableResult,
+    TextResult,
 )
 from reprise.ui.session.commands.table import (
     BY_NAME,
@@ -55,13 +57,14 @@ class CommandRunner:
 
     # They replace the table's handlers, or supply those that it leaves to the front end.
     handlers: Mapping[str, Handler] = field(default_factory=dict)
-    without: Collection[str] = ()  # commands that make no sense here
+    can_switch: bool = True  # whether the user can go on in a session that a command opens
     keys: Pairs = ()  # what /help lists after the commands
     sends_paths: bool = True  # whether a line such as "/tmp is full" is sent as a message
 
     def has(self, spec: CommandSpec) -> bool:
-        is_general = spec.handler != FRONT_END or spec.name == "help"
-        return spec.name in self.handlers or (is_general and spec.name not in self.without)
+        if spec.name == "new":
+            return self.can_switch
+        return spec.handler != FRONT_END or spec.name in ("help", *self.handlers)
 
     async def listed(self, session: "Session") -> list[CommandInfo]:
         return with_built_in(await user_commands(session), [*filter(self.has, COMMANDS)])
@@ -78,7 +81,7 @@ class CommandRunner:
             return await self._run_in_conversation(session, request)
         if not self.has(spec):
             advice = f"; from the shell, use `{spec.in_shell}`" if spec.in_shell else ""
-            why = "does not work here" if spec.name in self.without else "needs the full screen"
+            why = "needs the full screen" if spec.handler == FRONT_END else "does not work here"
             raise UnknownCommand("usage", f"/{name} {why}{advice}")
         words = checked_words(spec, request)
         if spec.handler == CONVERSATION:
@@ -90,10 +93,16 @@ class CommandRunner:
             if result.obstacle:
                 raise Refused("invalid", result.obstacle)
             return await result.accept() if agreed in (True, result.digest) else result
-        if not isinstance(result, MessageResult):
-            return result
-        await session.call(as_prompt(request, result.text))
-        return None
+        match result:
+            case MessageResult(text=text):
+                await session.call(as_prompt(request, text))
+                return None
+            case ChoiceList(query=query) if query and not result.narrowed():
+                raise Refused("missing", f"nothing in the list has “{one_line(query, 80)}”")
+            case TextResult(opened=copy) if copy and not (copy.view.tip or self.can_switch):
+                await copy.leave()
+                raise Refused("invalid", "the copy would have no message, so it cannot be saved")
+        return result
 
     async def _run_in_conversation(
         self, session: "Session", request: RunSlashCommand

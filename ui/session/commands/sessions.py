@@ -11,9 +11,9 @@ from reprise.actors.protocol.rewind import Point
 from reprise.actors.protocol.store import Amendment
 from reprise.actors.runtime.errors import Refused
 from reprise.ui.session import worktree
-from reprise.ui.session.commands.points import find_point, turn_choices
+from reprise.ui.session.commands.points import find_point, require_point, turn_choices
 from reprise.ui.session.commands.results import ChoiceList, Result, TextResult
-from reprise.ui.session.commands.rewind import NO_MATCH, draft_of, read_points
+from reprise.ui.session.commands.rewind import draft_of, read_points
 from reprise.ui.session.commands.table import split_flags
 from reprise.ui.session.session import Session
 
@@ -49,10 +49,10 @@ async def new(session: Session, title: str) -> Result:
 async def fork(session: Session, words: str) -> Result:
     words, flags = split_flags(words, "--worktree")
     tree = await read_points(session)
-    point = find_point(tree, words)
+    point = (require_point if words.isdecimal() else find_point)(tree, words)
     if point is None or point.kind != "prompt":
         choices = turn_choices(tree, " ".join(("/fork", *flags)), with_restores=False)
-        return ChoiceList(FORK_TITLE, list(choices.values()), words, NO_MATCH)
+        return ChoiceList(FORK_TITLE, list(choices.values()), words)
     return await fork_before(session, point, bool(flags))
 
 
