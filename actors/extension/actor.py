@@ -25,7 +25,7 @@ from reprise.actors.protocol.supervisor import BootChild
 from reprise.actors.runtime import child_processes, processes
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Mailbox
-from reprise.actors.runtime.piped import descendants
+from reprise.actors.runtime.piped_process import descendants
 from reprise.actors.text.cleaning import clean, one_line
 
 T = TypeVar("T")

@@ -8,7 +8,7 @@ import trio
 from trio.lowlevel import FdStream
 
 from reprise.actors.protocol.job import HookEnded, RunHook, unpack_environment
-from reprise.actors.runtime.piped import PipedProcess, how_it_ended
+from reprise.actors.runtime.piped_process import PipedProcess, how_it_ended
 
 MAX_OUTPUT_BYTES = 1 << 20
 _DRAIN_S = 0.5  # the pipes close once all has ended, unless something got away

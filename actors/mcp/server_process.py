@@ -11,7 +11,7 @@ from pathlib import Path
 import trio
 
 from reprise.actors.protocol.plugins import StartServer
-from reprise.actors.runtime.piped import PipedProcess, StreamTail, how_it_ended
+from reprise.actors.runtime.piped_process import PipedProcess, StreamTail, how_it_ended
 from reprise.actors.text.cleaning import one_line
 
 MAX_MESSAGE_BYTES = 32 << 20

@@ -7,7 +7,6 @@ from pydantic import AfterValidator, Field
 from reprise.actors.settings.context import CONTEXT_VARIABLES, Context
 from reprise.actors.settings.headers import Headers
 from reprise.actors.settings.plugins import Plugins
-from reprise.actors.settings.retention import Retention
 from reprise.actors.settings.retrieval import RETRIEVAL_VARIABLES, Retrieval
 from reprise.actors.settings.rules import check_rule
 from reprise.actors.settings.sandbox import Sandbox
@@ -50,6 +49,17 @@ class Jobs(Section):
 class MemorySettings(Section):
     enabled: bool = False
     max_notes: int = Field(default=50, ge=1)
+
+
+class Retention(Section):
+    """When sessions are deleted unasked. 0 is no limit, by which a project can lift the user's."""
+
+    days: float = Field(default=0, ge=0, allow_inf_nan=False, strict=True)
+    max_sessions: int = Field(default=0, ge=0, strict=True)  # in each folder
+
+    @property
+    def is_set(self) -> bool:
+        return bool(self.days or self.max_sessions)
 
 
 class Settings(ConnectionSettings, Plugins):

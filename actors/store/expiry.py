@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
-from reprise.actors.settings.retention import Retention
+from reprise.actors.settings.schema import Retention
 
 _DAY_S = 24 * 3600
 

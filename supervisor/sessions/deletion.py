@@ -23,7 +23,7 @@ from reprise.actors.protocol.store import EraseSession, FindSession, Found, List
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings import input_history, session_files
 from reprise.actors.settings.paths import Home
-from reprise.actors.settings.retention import Retention
+from reprise.actors.settings.schema import Retention
 from reprise.actors.text.figures import counted
 from reprise.supervisor.leases import runs
 from reprise.supervisor.leases.cleanup import make_room

@@ -17,7 +17,7 @@ from reprise.actors.protocol.store import Amendment
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings import loader
 from reprise.actors.settings.paths import Home
-from reprise.actors.settings.retention import Retention
+from reprise.actors.settings.schema import Retention
 from reprise.actors.store import backups, erasure, expiry, writes
 from reprise.actors.store.expiry import Candidate
 from reprise.actors.transcripts import shares

@@ -93,7 +93,7 @@ async def _erase(client: "GatewayClient", due: list[SessionInfo]) -> list[str]:
 
 def _due(home: Home, given: argparse.Namespace) -> list[SessionInfo]:
     from reprise.actors.settings import loader
-    from reprise.actors.settings.retention import Retention
+    from reprise.actors.settings.schema import Retention
     from reprise.actors.store import expiry
     from reprise.supervisor.leases import runs
 

@@ -37,7 +37,7 @@ from reprise.actors.protocol.job import (
 from reprise.actors.protocol.supervisor import Dismiss
 from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.runtime.piped import how_it_ended
+from reprise.actors.runtime.piped_process import how_it_ended
 from reprise.actors.settings import trust
 from reprise.actors.settings.endpoint import without_keys
 from reprise.actors.settings.paths import repository_root
