@@ -1,27 +1,17 @@
-"""Instructions, skills and commands as files, with no actor round them."""
+"""Skills as files, with no actor round them."""
 
 import codecs
 import os
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from reprise.actors.conversation.features.commands import deep_plan, markdown
-from reprise.actors.conversation.features.commands.registry import sort_out
-from reprise.actors.conversation.features.instructions.commands import with_line
 from reprise.actors.conversation.features.skills import files
-from reprise.actors.conversation.prompt import front_matter, instructions
-from reprise.actors.conversation.prompt.documents import Unusable, literal
-from reprise.actors.conversation.slash_command import Slash
+from reprise.actors.conversation.prompt import instructions
+from reprise.actors.conversation.prompt.documents import Unusable
 from reprise.actors.permissions.paths import PathScope
 from reprise.actors.permissions.policy import judge
 from reprise.actors.protocol.actions import Action
 from reprise.actors.protocol.content import ToolResult, UserMessage
-from reprise.actors.protocol.slash_commands import CommandInfo, split_command
-from reprise.actors.runtime.errors import Refused
-from reprise.ui.session.commands.results import plainly
-from reprise.ui.session.commands.table import BY_NAME
 from tests.support.branches import prose, tool_round
 from tests.support.knowledge import put, skill_text
 from tests.support.planner import PlannerHarness
@@ -37,23 +27,6 @@ SAVED_AS = {
     "colours": lambda text: text.replace("The ", "\x1b[1mThe\x1b[0m ").encode(),
     "padded": lambda text: ("\n\n" + text.replace("---\n", "--- \t\n") + "\n\n\x1a").encode(),
 }
-
-
-@pytest.fixture
-def world(tmp_path):
-    class World:
-        root = tmp_path.resolve()
-        data, project = root / "data", root / "repo"
-        (project / ".git").mkdir(parents=True)
-
-        def skills(self, folder=project):
-            return files.find(files.places(self.data, folder, str(self.root)))
-
-        def commands(self):
-            found, problems = markdown.find(markdown.places(self.data, self.project))
-            return {one.info.name: one for one in found}, problems
-
-    return World()
 
 
 @pytest.mark.parametrize("save", SAVED_AS.values(), ids=SAVED_AS)
@@ -75,33 +48,6 @@ def test_a_skill_does_not_draw_the_projects_paths_into_its_folder(world):
     text = files.load(world.skills()[0]["release"])
     assert f"files are in {folder}. Any other relative path starts at the workspace." in text
     assert text.endswith(":\nsteps.md\n</skill>")
-
-
-@pytest.mark.parametrize(
-    ("source", "fields"),
-    [
-        ("description: Use when: asked\n  or told", {"description": "Use when: asked or told"}),
-        ("argument-hint: [pr] [who]", {"argument-hint": "[pr] [who]"}),
-        ("argument-hint: [message]", {"argument-hint": "[message]"}),
-        ("Name: 007\nx: 'it''s' # why", {"name": "007", "x": "it's"}),
-        ("name: !!python/object/apply:os.abort no", {"name": "no"}),
-        ("a: &a [x, x]\nb: &b [*a, *a]", {"a": "&a [x, x]", "b": "&b [*a, *a]"}),
-        ("name: 茶 😀\nhint: [é]", {"name": "茶 😀", "hint": "[é]"}),
-        ("# nothing", {}),
-    ],
-)
-def test_front_matter_as_people_write_it(source, fields):
-    assert front_matter.split(f"---\n{source}\n---\nbody\n---\nmore") == (fields, "body\n---\nmore")
-
-
-@given(st.text("ab:-[]{}'\"&*!|>#%\\ \n\t\x00\x85é?", max_size=60))
-def test_any_front_matter_is_read_or_refused(source):
-    try:
-        fields, _ = front_matter.split(f"---\n{source}\n---\nbody")
-    except Unusable as error:
-        assert "front matter" in str(error)
-    else:
-        assert all(isinstance(value, str) for value in fields.values())
 
 
 def test_a_bad_skill_is_named_and_the_rest_load(world):
@@ -224,92 +170,3 @@ def test_loaded_skills_cross_compactions_whole_or_by_name():
         assert loaded("new", 2000) in messages[0].text and loaded("typed", 50) in messages[0].text
         assert "load again to use:\nold\n" in messages[0].text + "\n"
         assert "OLD-BEGINS" not in messages[0].text and "FAKE" not in messages[0].text
-
-
-@pytest.mark.parametrize(
-    ("body", "words", "expanded"),
-    [
-        ("Fix $ARGUMENTS.", 'a "b" $1', 'Fix a "b" $1.'),
-        ("$2, then $1.", '"a b" it\'s', "it's, then a b."),
-        ("Read $1$2", r"C:\dir", r"Read C:\dir"),
-        ("Fix $1.", "a b c", "Fix a.\n\nb c"),
-        ("Review.", "all\nof it", "Review.\n\nall\nof it"),
-        (r"awk '\$1' costs $10 or $1.50 in $HOME", "", "awk '$1' costs $10 or $1.50 in $HOME"),
-        ("!`touch x` @/etc/hostname", "", "!`touch x` @/etc/hostname"),
-    ],
-)
-def test_arguments(body, words, expanded):
-    assert markdown.expand(body, words) == expanded
-
-
-def test_an_expansion_that_would_be_huge_is_refused_before_it_is_made():
-    with pytest.raises(Refused, match="8,000,000"):
-        markdown.expand("$ARGUMENTS " * 20_000, "x" * 1_000_000)
-
-
-def test_names_and_who_gets_them(world):
-    put(world.data / "commands/mine.md", "# From me\nmore")
-    for name in ("mine", "git/commit", "undo", "skills", "two words", ".hidden"):
-        put(world.project / f".reprise/commands/{name}.md", "text")
-    found, problems = markdown.find(markdown.places(world.data, world.project))
-    assert len(problems) == 1 and "two words.md was not loaded" in problems[0]
-    offered = [*(one.info for one in found), CommandInfo("a/b", "", source="server")]
-    offered.append(CommandInfo("skills", ""))
-    taken, lost = sort_out([Slash(info, None) for info in offered], BY_NAME)
-    assert taken.keys() == {"mine", "git:commit", "skills"}
-    assert (taken["mine"].info.description, taken["skills"].info.source) == ("From me", "")
-    assert [problem.partition(" does not define ")[2] for problem in lost] == [
-        f"/mine: {world.data}/commands/mine.md does",
-        "/skills: that command is built in",
-        "/undo: that command is built in",
-        "/a/b: that is no name for a command",
-    ]
-
-
-@pytest.mark.parametrize("line", ["/usr/bin is missing", " /x", "/", "// comment", "a /b"])
-def test_what_is_no_command(line):
-    assert split_command(line) is None
-
-
-CLEARLY_FRENCH = "- Les élèves étaient déjà présents à la réunion de février.\n".encode("cp1252")
-
-
-@pytest.mark.parametrize(
-    ("before", "after"),
-    [
-        (b"", "- café\n".encode()),
-        (b"# Rules\r\nBe kind.", "# Rules\r\nBe kind.\r\n\r\n- café\r\n".encode()),
-        (CLEARLY_FRENCH, CLEARLY_FRENCH + "- café\n".encode("cp1252")),
-        ("- a\n".encode("utf-16"), "- a\n- café\n".encode("utf-16")),
-        ("- café\r\nmore".encode(), "- café\r\nmore".encode()),
-    ],
-)
-def test_a_line_is_added_as_the_file_was_saved(before, after):
-    assert with_line(before, "- café") == after
-
-
-def test_a_line_that_the_encoding_cannot_hold_changes_nothing():
-    with pytest.raises(Unusable, match=r"saved as .*, which cannot hold '茶'"):
-        with_line("- thé\n".encode("cp1252"), "- 茶")
-    with pytest.raises(Unusable, match="only a guess"):
-        with_line("- thé\n".encode("cp1252"), "- café")
-
-
-def test_a_plan_is_named_for_its_goal_and_never_replaces_or_escapes(world):
-    first, second = (deep_plan.write(world.project, "../Fix it!", text) for text in "ab")
-    assert first.name.endswith("-fix-it.md") and second.name.endswith("-fix-it-2.md")
-    assert first.read_text() == "a\n"
-    assert [deep_plan.slug(goal) for goal in ("?!", "迁移 缓存", "x" * 99)] == [
-        "plan",
-        "迁移-缓存",
-        "x" * 50,
-    ]
-    (world.root / "other").mkdir()
-    (world.root / "other/.reprise").symlink_to(world.project / ".reprise")
-    with pytest.raises(Unusable, match="link"):
-        deep_plan.write(world.root / "other", "goal", "plan")
-
-
-@given(st.text(st.characters(min_codepoint=32, max_codepoint=126)))
-def test_others_text_survives_a_listing(text):
-    assert plainly(f"**{literal(text)}**") == text
