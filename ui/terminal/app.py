@@ -83,10 +83,9 @@ class App:
         self._screen = screen = Screen(
             self._startup, self._client, terminal, bindings.load(), nursery
         )
-        layout = ScreenLayout(screen)
-        if not self._startup.options.in_memory:
-            drafts = Drafts(screen)
-            layout.on_draw = drafts.review
+        drafts = None if self._startup.options.in_memory else Drafts(screen)
+        layout = ScreenLayout(screen, drafts.review if drafts else lambda: None)
+        if drafts:
             nursery.start_soon(drafts.run)
         nursery.start_soon(self._show, layout)
         nursery.start_soon(Keyboard(screen, layout).run)

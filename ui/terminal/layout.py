@@ -23,11 +23,12 @@ class ScreenLayout:
     remembers where it put things, so that the keyboard can place a click.
     """
 
-    def __init__(self, screen: Screen) -> None:
+    def __init__(self, screen: Screen, on_draw: Callable[[], None]) -> None:
+        """`on_draw` is called before each frame, and must not block."""
         self.strip = WorkerStrip()
         self.size: Size = (80, 24)
         self.overlay_top = 0
-        self.on_draw: Callable[[], None] = lambda: None
+        self._on_draw = on_draw
         self._screen = screen
 
     def canvas(self, size: Size) -> urwid.Canvas:
@@ -35,7 +36,7 @@ class ScreenLayout:
         screen, now = self._screen, trio.current_time()
         conversation, overlay = screen.conversations.current, screen.overlays.top
         self._name_window()
-        self.on_draw()
+        self._on_draw()
         if overlay is not None and overlay.fills_screen:
             self.overlay_top = 0
             return overlay.widget.render(self.size_of(overlay), True)
