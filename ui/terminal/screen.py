@@ -11,6 +11,7 @@ import trio
 
 from reprise.actors.protocol.command import Command
 from reprise.actors.protocol.gateway import Activity
+from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.protocol.slash_commands import CommandInfo, RunSlashCommand
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime import installation
@@ -18,7 +19,7 @@ from reprise.actors.runtime.errors import Refused, first_cause
 from reprise.actors.runtime.message import Message, Returns
 from reprise.actors.settings.input_history import history_path
 from reprise.actors.text.cleaning import inert
-from reprise.actors.text.figures import counted
+from reprise.actors.text.figures import counted, short_path
 from reprise.ui.session.client import SessionClient
 from reprise.ui.session.commands import runner
 from reprise.ui.session.commands.results import MessageResult, RecordedRefusal, Result
@@ -36,8 +37,7 @@ from reprise.ui.terminal.sender import InputSender
 from reprise.ui.terminal.terminal import Terminal
 from reprise.ui.terminal.transcript.blocks import Block, Drawn, Kind, Notice
 from reprise.ui.terminal.transcript.pane import Pane
-from reprise.ui.terminal.transcript.render import RenderOptions
-from reprise.ui.terminal.welcome import welcome
+from reprise.ui.terminal.transcript.render import RenderOptions, marked
 from reprise.ui.terminal.widgets.overlays import Overlays
 
 R = TypeVar("R", bound=Message)
@@ -209,7 +209,7 @@ class Screen:
         new.returned = []
         self.box.folder = Path(new.view.info.folder)
         if new.view.tip is None and not new.log.end:
-            new.add(Drawn(new.view.info, welcome))
+            new.add(Drawn(new.view.info, _welcome))
         elif new.view.tip is not None and new.draft is None:
             new.greeting = new.notice(new.resumed_line)
         elif new.view.tip is not None:
@@ -245,3 +245,13 @@ def _as_sentence(text: str) -> str:
     """Refusals are worded to follow "reprise: ". One that begins with a name keeps its case."""
     is_prose = re.match(r"(an?|cannot|could|no|nothing|that|the|there|this|your?) ", text)
     return text[0].upper() + text[1:] if is_prose else text
+
+
+def _welcome(info: SessionInfo, options: RenderOptions) -> list[Row]:
+    name = [("brand", "Reprise"), ("dim", f" · {short_path(info.folder)}")]
+    advice = [("dim", "/help lists the commands and keys. shift+tab changes what needs approval.")]
+    return [
+        [],
+        *marked(("brand", "↻"), name, options.width),
+        *marked(("", " "), advice, options.width),
+    ]

@@ -13,7 +13,10 @@ from reprise.ui.terminal.status import status_rows
     ("progress", "text"),
     [
         (Progress(label="compacting", done=2, total=3), "⠋ compacting 2/3 · esc cancels"),
-        (Progress(label="Saving notes (ctrl+c skips)", interruptible=False), "⠋ Saving notes (ctrl+c skips)"),
+        (
+            Progress(label="Saving notes (ctrl+c skips)", interruptible=False),
+            "⠋ Saving notes (ctrl+c skips)",
+        ),
         (
             Progress(label="downloading", done=250_000_000, total=1_000_000_000, unit="bytes"),
             f"⠋ downloading 250/1,000 MB {'━' * 5}{'─' * 15} · esc cancels",
