@@ -9,10 +9,7 @@ from reprise.actors.tools.changes import FileDraft, plan_changes
 from reprise.actors.tools.hunks import hunk_edits
 from reprise.actors.tools.patch_formats import FilePatch, PatchHunk, parse_patch
 from reprise.actors.tools.paths import ResolvedPath, to_write
-from reprise.actors.tools.spellings import (
-    REMARKS,
-    Spelling,
-)
+from reprise.actors.tools.spellings import REMARKS, Spelling
 from reprise.actors.tools.textfile import TextFile
 
 _PATCH = """\

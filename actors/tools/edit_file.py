@@ -11,12 +11,7 @@ from reprise.actors.tools.changes import FileDraft, plan_changes
 from reprise.actors.tools.hints import why_not_found
 from reprise.actors.tools.hunks import indent_of
 from reprise.actors.tools.paths import to_write
-from reprise.actors.tools.spellings import (
-    FILE,
-    REMARKS,
-    Given,
-    Spelling,
-)
+from reprise.actors.tools.spellings import FILE, REMARKS, Given, Spelling
 from reprise.actors.tools.textfile import Edit, with_lf
 
 _EDIT = (

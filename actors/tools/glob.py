@@ -21,11 +21,7 @@ from reprise.actors.tools.base import (
 from reprise.actors.tools.file_tree import walk
 from reprise.actors.tools.ls import fitting_rows
 from reprise.actors.tools.paths import ResolvedPath, looking, missing, to_read
-from reprise.actors.tools.spellings import (
-    FOLDER,
-    REMARKS,
-    Spelling,
-)
+from reprise.actors.tools.spellings import FOLDER, REMARKS, Spelling
 
 MAX_SECONDS = 30
 

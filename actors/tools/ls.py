@@ -6,19 +6,9 @@ from collections.abc import Iterable
 from pydantic import Field
 
 from reprise.actors.text.figures import sized
-from reprise.actors.tools.base import (
-    Arguments,
-    CallContext,
-    PreparedCall,
-    Tool,
-    ToolOutput,
-)
+from reprise.actors.tools.base import Arguments, CallContext, PreparedCall, Tool, ToolOutput
 from reprise.actors.tools.paths import ResolvedPath, looking, missing, spelt, to_read
-from reprise.actors.tools.spellings import (
-    FOLDER,
-    REMARKS,
-    Spelling,
-)
+from reprise.actors.tools.spellings import FOLDER, REMARKS, Spelling
 
 MAX_ROWS = 1000
 

@@ -26,14 +26,7 @@ from reprise.actors.tools.base import (
 from reprise.actors.tools.ls import folder_listing
 from reprise.actors.tools.media import read_media
 from reprise.actors.tools.paths import ResolvedPath, looking, missing, to_read
-from reprise.actors.tools.spellings import (
-    FILE,
-    REMARKS,
-    Given,
-    Spelling,
-    translate,
-    whole_number,
-)
+from reprise.actors.tools.spellings import FILE, REMARKS, Given, Spelling, translate, whole_number
 from reprise.actors.tools.textfile import shown
 
 DEFAULT_LINES = 2000

@@ -28,10 +28,7 @@ from reprise.actors.tools.base import (
 )
 from reprise.actors.tools.media import read_media
 from reprise.actors.tools.paths import looking
-from reprise.actors.tools.spellings import (
-    REMARKS,
-    Spelling,
-)
+from reprise.actors.tools.spellings import REMARKS, Spelling
 
 MAX_BYTES = 5 * 1024 * 1024
 MAX_SECONDS = 30

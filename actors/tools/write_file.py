@@ -6,13 +6,7 @@ from reprise.actors.text.cleaning import clean
 from reprise.actors.tools.base import Arguments, CallContext, PreparedCall, Tool, ToolError
 from reprise.actors.tools.changes import FileDraft, plan_changes
 from reprise.actors.tools.paths import ResolvedPath, to_write
-from reprise.actors.tools.spellings import (
-    FILE,
-    REMARKS,
-    Given,
-    Spelling,
-    translate,
-)
+from reprise.actors.tools.spellings import FILE, REMARKS, Given, Spelling, translate
 from reprise.actors.tools.states import ABSENT
 from reprise.actors.tools.textfile import Edit, TextFile, with_lf
 

@@ -5,7 +5,7 @@ from itertools import groupby
 
 from reprise.actors.text.cleaning import as_printed, inert
 from reprise.actors.text.lexers import lexer_for
-from reprise.actors.text.unified import diff_lines
+from reprise.actors.text.unified import diff_lines, header_lines
 from reprise.actors.transcripts.html.tags import Html, joined, tag
 
 # Some lexers take quadratic time over a minified line.
@@ -45,10 +45,7 @@ def output_block(text: str) -> Html:
 
 def diff_block(diff: str, named: bool = False) -> Html:
     """If its one file is `named` above it, it goes without its header."""
-    lines = list(diff_lines(diff))
-    kinds = [kind for kind, _, _ in lines]
-    if named and kinds[:3] == ["file", "file", "hunk"] and "file" not in kinds[3:]:
-        del lines[:3]
+    lines = list(diff_lines(diff))[header_lines(diff) if named else 0 :]
     spans = (tag(f"span.{kind}", text, "\n", data_line=at) for kind, at, text in lines)
     return tag("pre.diff", tag("code", *spans))
 

@@ -4,11 +4,7 @@ import base64
 from dataclasses import dataclass, field
 
 from reprise.actors import media
-from reprise.actors.protocol.content import (
-    Attachment,
-    Media,
-    blob_key,
-)
+from reprise.actors.protocol.content import Attachment, Media, blob_key
 from reprise.actors.text.cleaning import one_line
 from reprise.actors.transcripts.importers import fields
 

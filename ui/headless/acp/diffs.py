@@ -1,11 +1,11 @@
 """From a unified diff to the pairs of old and new text that editors draw."""
 
 import os
-import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-_HUNK = re.compile(r"@@ -\d+,(\d+) \+(\d+),(\d+) @@")
+from reprise.actors.text.unified import diff_lines
+
 _ABSENT = "/dev/null"
 _NO_NEWLINE = "\\ No newline"
 
@@ -19,40 +19,23 @@ class Hunk(NamedTuple):
 
 def hunks(diff: str, folder: str, paths: Sequence[str] = ()) -> Iterator[Hunk]:
     """A diff's names have lost their leading slash; `paths` tells which ones had one."""
-    lines = diff.split("\n")
     old_name = new_name = ""
-    at = 0
-    while at < len(lines):
-        line, at = lines[at], at + 1
-        if line.startswith("--- "):
-            old_name = line[4:]
-        elif line.startswith("+++ "):
-            new_name = line[4:]
-        elif header := _HUNK.fullmatch(line):
-            old_count, start, new_count = map(int, header.groups())
-            first = at
-            old, new, at = _sides(lines, at, old_count, new_count)
-            lead = next((n for n, one in enumerate(lines[first:at]) if one[:1] != " "), 0)
-            name = (old_name if new_name == _ABSENT else new_name)[2:]
-            inside = os.path.join(folder, name)
-            path = f"/{name}" if f"/{name}" in paths and inside not in paths else inside
-            yield Hunk(path, None if old_name == _ABSENT else old, new, max(1, start + lead))
-
-
-def _sides(lines: list[str], at: int, old_count: int, new_count: int) -> tuple[str, str, int]:
-    """Lines are counted, since a removed `-- x` looks just like a header."""
-    old: list[str] = []
-    new: list[str] = []
-    while len(old) < old_count or len(new) < new_count:
-        if at >= len(lines) or lines[at][:1] not in (" ", "-", "+"):
-            break  # a long diff is cut short
-        sign, text, at = lines[at][0], lines[at][1:], at + 1
-        if at < len(lines) and lines[at].startswith(_NO_NEWLINE):
-            at += 1
-        else:
-            text += "\n"
-        if sign != "+":
-            old.append(text)
-        if sign != "-":
-            new.append(text)
-    return "".join(old), "".join(new), at
+    lines: list[str] = []
+    found: list[tuple[str, str, str, list[str]]] = []  # each hunk's names, header and lines
+    for kind, number, line in diff_lines(diff):
+        if kind == "file":
+            old_name, new_name = new_name, line[4:]
+        elif kind == "hunk" and line.startswith("@@"):
+            found.append((old_name, new_name, line, lines := []))
+        elif number and line:
+            lines.append(line + "\n")
+        elif lines and line.startswith(_NO_NEWLINE):
+            lines[-1] = lines[-1].removesuffix("\n")
+    for old_name, new_name, header, lines in (one for one in found if one[3]):
+        old, new = ("".join(one[1:] for one in lines if one[0] != sign) for sign in "+-")
+        lead = next((n for n, one in enumerate(lines) if one[0] != " "), 0)
+        start = int(header.split()[2].partition(",")[0])
+        name = (old_name if new_name == _ABSENT else new_name)[2:]
+        inside = os.path.join(folder, name)
+        path = f"/{name}" if f"/{name}" in paths and inside not in paths else inside
+        yield Hunk(path, None if old_name == _ABSENT else old, new, max(1, start + lead))

@@ -1,11 +1,11 @@
 """A tool call and its result: one line, which unfolds."""
 
 import json
-import re
 
 from reprise.actors.protocol.content import ToolCall, ToolResult
 from reprise.actors.settings.tool_table import tool_info
 from reprise.actors.text.cleaning import inert
+from reprise.actors.text.unified import header_lines
 from reprise.actors.transcripts.calls import subject, summarise_call
 from reprise.ui.terminal.rows import Row, clip_row, fold, indented, width_of, wrap
 from reprise.ui.terminal.transcript.blocks import Block
@@ -19,7 +19,6 @@ _MARKS = {
     "not_run": ("dim", "○"),
     "interrupted": ("error", "✖"),
 }
-_DIFF_HEADER = re.compile(r"^--- .*\n\+\+\+ .*\n", re.MULTILINE)
 _DIFF_ROWS = 14
 _LIVE_LINES = 5
 _LAST_LINES = 3
@@ -27,11 +26,7 @@ _LAST_LINES = 3
 
 def bare_diff(shown: str, width: int, whole: str | None = None) -> list[Row]:
     """A diff of one file goes without its header: the file is named above it."""
-    header = _DIFF_HEADER.match(shown)
-    if header is None or _DIFF_HEADER.search(whole or shown, header.end()):
-        return render_diff(shown, width)
-    hunks = shown[header.end() :]
-    return render_diff(hunks, width)[len(render_diff(hunks.partition("\n")[0], width)) :]
+    return render_diff(shown, width, header_lines(whole or shown))
 
 
 def diff_rows(diff: str, width: int, limit: int | None) -> list[Row]:

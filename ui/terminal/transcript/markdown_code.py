@@ -4,6 +4,7 @@ from functools import lru_cache
 
 from reprise.actors.text.cleaning import inert
 from reprise.actors.text.lexers import lexer_for
+from reprise.actors.text.unified import diff_lines
 from reprise.ui.terminal.rows import Row, Span, fold
 
 # Long code is highlighted a part at a time, so that a growing block costs only its last part.
@@ -78,11 +79,9 @@ def render_code(code: str, language: str, width: int) -> list[Row]:
     return rows
 
 
-def render_diff(diff: str, width: int) -> list[Row]:
-    """A unified diff, with line numbers where there is room for them."""
-    from reprise.actors.text.unified import diff_lines
-
-    lines = list(diff_lines(inert(diff))) if diff else []
+def render_diff(diff: str, width: int, skip: int = 0) -> list[Row]:
+    """A unified diff after its first `skip` lines, with line numbers where there is room."""
+    lines = list(diff_lines(inert(diff)))[skip:] if diff else []
     digits = max((len(number or "") for _, number, _ in lines), default=0)
     gutter = digits + 1 if digits and width >= digits + 24 else 0
     rows: list[Row] = []
