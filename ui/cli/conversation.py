@@ -36,10 +36,6 @@ def run(options: Options) -> int:
 
             return run_screen(startup)
     startup = _startup(home, options)
-    if options.front == "rpc":
-        from reprise.ui.headless.rpc.start import run_rpc
-
-        return run_rpc(startup)
     from reprise.ui.headless.start import run_headless
 
     return run_headless(startup)

@@ -7,14 +7,19 @@ from pathlib import Path
 from reprise.actors.protocol.conversation import Prompt, RunShell
 from reprise.actors.protocol.slash_commands import SaveNotes
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.settings.links import risky_link
 from reprise.actors.text.cleaning import inert
 from reprise.ui.headless import piped, slash_commands
 from reprise.ui.headless.cards import ask, read_answer
 from reprise.ui.headless.follower import Follower
 from reprise.ui.output import say
 from reprise.ui.session.commands.table import BY_NAME
-from reprise.ui.session.input import MessageInput, ShellInput, mentioned_files, parse_input
+from reprise.ui.session.input import (
+    MessageInput,
+    ShellInput,
+    confirmed_files,
+    mentioned_files,
+    parse_input,
+)
 
 _EXITS = [f"/{name}" for name, spec in BY_NAME.items() if spec.name == "exit"]
 
@@ -107,7 +112,7 @@ async def _obey(follower: Follower, line: str, files: tuple[str, ...]) -> None:
 
 async def _run_or_send(follower: Follower, line: str, files: tuple[str, ...]) -> None:
     if sys.stdin.isatty():
-        files = tuple([await _agreed(follower, file) for file in files])
+        files = await confirmed_files(files, _folder(follower), partial(_may_send, follower))
     before = len(follower.ended)
     if (command := slash_commands.as_command(line, "", files)) is None:
         await follower.run_turn(Prompt(text=line, files=files), partial(ask, follower))
@@ -117,14 +122,9 @@ async def _run_or_send(follower: Follower, line: str, files: tuple[str, ...]) ->
         print(inert(said), file=sys.stderr)
 
 
-async def _agreed(follower: Follower, file: str) -> str:
-    """The name to attach, once the user has seen where a risky link leads."""
-    if (link := risky_link(file, _folder(follower))) is None:
-        return file
-    answer = await follower.meanwhile(partial(read_answer, f"{link.warning}. Send it? [y/N] "))
-    if answer.lower() not in ("y", "yes"):
-        raise Refused("invalid", "the message was not sent")
-    return link.target
+async def _may_send(follower: Follower, warning: str) -> bool:
+    answer = await follower.meanwhile(partial(read_answer, f"{warning} Send it? [y/N] "))
+    return answer.lower() in ("y", "yes")
 
 
 def _folder(follower: Follower) -> Path:

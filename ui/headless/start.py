@@ -1,4 +1,4 @@
-"""What print mode, line mode and `--detach` share: opening the session, signals, and leaving."""
+"""Starting a front end that has no screen: opening its session, signals, and leaving."""
 
 import signal
 import sys
@@ -47,6 +47,8 @@ def run_headless(startup: Startup) -> int:
     options = startup.options
     if options.how == "pick":
         raise Refused("usage", "the list needs a terminal: give an id from `reprise sessions`")
+    if options.front == "rpc":
+        return _run_rpc(startup)
     work: Work
     if options.front == "print" or options.detach:
         pipe = piped.read_all(bool(options.message))
@@ -67,6 +69,18 @@ def run_headless(startup: Startup) -> int:
 
 def _to_stderr(text: str) -> None:
     print(inert(text), file=sys.stderr)
+
+
+def _run_rpc(startup: Startup) -> int:
+    if not startup.has_model and startup.options.how == "new":  # a saved one may have its own
+        raise Refused("usage", NO_MODEL)
+    launched = startup.launch()
+    # After the fork: the supervisor starts on another core meanwhile, and does not carry these.
+    from reprise.ui.headless.rpc.server import RpcServer
+    from reprise.ui.headless.serving.front_end import serve
+
+    attach = startup.attach_request().model_copy(update={"terminal": "RPC"})
+    return trio.run(serve, attach, partial(RpcServer, startup, launched))
 
 
 def run_work(startup: Startup, work: Work, *, needs_model: bool = True) -> int:

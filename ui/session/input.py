@@ -1,11 +1,13 @@
 """What a submitted text means: a message, a shell command or a slash command."""
 
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
 from reprise.actors.protocol.slash_commands import split_command
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.settings.links import risky_link
 from reprise.actors.text.pasted import is_shell_command, unmarked
 from reprise.ui.session.mentions import Mentions, find_mentions
 
@@ -52,3 +54,15 @@ def mentioned_files(mentions: Mentions) -> tuple[str, ...]:
     if mentions.missing:
         raise Refused("invalid", f"{mentions.problem}; to send that as text, leave out the @")
     return mentions.files
+
+
+async def confirmed_files(
+    files: Sequence[str], folder: Path, confirm: Callable[[str], Awaitable[bool]]
+) -> tuple[str, ...]:
+    """The names to attach, once `confirm` has shown the warning of each risky link and returned
+    True. Otherwise it raises `Refused`."""
+    links = {file: link for file in files if (link := risky_link(file, folder))}
+    for link in links.values():
+        if not await confirm(f"{link.warning}."):
+            raise Refused("invalid", "the message was not sent")
+    return tuple(links[file].target if file in links else file for file in files)

@@ -15,10 +15,9 @@ from reprise.actors.protocol.slash_commands import (
     SlashCommandRan,
 )
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.settings.links import risky_link
 from reprise.ui.session.commands.runner import begins_with_path, checked_words, nearest
 from reprise.ui.session.commands.table import BY_NAME, CONVERSATION
-from reprise.ui.session.input import CommandInput, ShellInput, parse_input
+from reprise.ui.session.input import CommandInput, ShellInput, confirmed_files, parse_input
 from reprise.ui.session.mentions import as_draft
 from reprise.ui.terminal.conversation import ScreenSession
 from reprise.ui.terminal.editor.box import Submission
@@ -154,7 +153,8 @@ class InputSender:
                     self.hand_back([typed], conversation)
                     return
                 if not isinstance(command, RunShell) and command.files:
-                    files = await self._agreed(command.files, Path(conversation.view.info.folder))
+                    folder = Path(conversation.view.info.folder)
+                    files = await confirmed_files(command.files, folder, self._may_send)
                     command = command.model_copy(update={"files": files})
                 conversation.viewport.top = None
                 await self._call(command, typed, conversation)
@@ -164,15 +164,8 @@ class InputSender:
             self.hand_back([typed], conversation)
             raise
 
-    async def _agreed(self, files: Sequence[str], folder: Path) -> tuple[str, ...]:
-        """The names to attach, once the user has seen where each risky link leads."""
-        agreed, confirm = [], self._screen.overlays.confirm
-        for file in files:
-            link = risky_link(file, folder)
-            if link and not await confirm(f"{link.warning}.", _SEND_IT, "send", by_enter=False):
-                raise Refused("invalid", "The message was not sent.")
-            agreed.append(link.target if link else file)
-        return tuple(agreed)
+    async def _may_send(self, warning: str) -> bool:
+        return await self._screen.overlays.confirm(warning, _SEND_IT, "send", by_enter=False)
 
     async def _call(
         self,

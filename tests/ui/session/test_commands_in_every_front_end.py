@@ -4,11 +4,11 @@ from contextlib import contextmanager
 
 import pytest
 
-from tests.support.browsing import Served, chromium
 from tests.support.product import PATIENCE_S, wait_for
 from tests.support.screen import Screen
 from tests.support.script import call
 from tests.support.stdio_clients import Editor, Rpc
+from tests.support.web_client import Served, chromium
 
 # Each front end is a context manager for a function that types a line, agrees if the line `asks`,
 # and returns once the front end has shown the words `says`.

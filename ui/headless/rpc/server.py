@@ -1,5 +1,6 @@
 """Taking commands in order, and placing each reply after the events that it caused."""
 
+import difflib
 import math
 from typing import Any
 
@@ -16,11 +17,10 @@ from reprise.ui.client import VERSION, commands, events
 from reprise.ui.client.results import Error, Ran, Reply
 from reprise.ui.client.values import Value
 from reprise.ui.headless.rpc.handlers import HANDLERS
-from reprise.ui.headless.rpc.incoming import command_of
 from reprise.ui.headless.rpc.outgoing import events_of, view_of
 from reprise.ui.headless.rpc.sessions import RpcSessions
 from reprise.ui.headless.serving.front_end import StdioFrontEnd
-from reprise.ui.headless.serving.wire import first_problem, id_of, read_values
+from reprise.ui.headless.serving.wire import Unreadable, first_problem, id_of, read_values
 from reprise.ui.output import DONE, INCOMPLETE, say
 from reprise.ui.session.commands.runner import begins_with_path
 from reprise.ui.session.startup import Startup
@@ -88,7 +88,7 @@ class RpcServer(StdioFrontEnd):
         request = id_of(value)
         command = None
         try:
-            command = command_of(value)
+            command = _command_of(value)
             patience_s = _URGENT_AFTER_S if isinstance(command, _URGENT) else math.inf
             with trio.move_on_after(patience_s):
                 await earlier.wait()
@@ -149,3 +149,21 @@ class RpcServer(StdioFrontEnd):
         for line in lines:
             record = line.model_dump(mode="json")
             self.output.send({"type": record["type"], **record})
+
+
+def _command_of(value: Any) -> commands.Command:
+    if isinstance(value, Unreadable):
+        raise Refused("invalid", value.why)
+    if not isinstance(value, dict) or not isinstance(name := value.get("type"), str):
+        raise Refused("invalid", "a command is a JSON object with a `type`")
+    if value.get("id") is not None and id_of(value) is None:
+        raise Refused("invalid", "id: it must be a string or an integer")
+    if name not in commands.BY_TYPE:
+        close = difflib.get_close_matches(name[:100], commands.BY_TYPE, n=1)
+        hint = f"; did you mean {close[0]}?" if close else ""
+        raise Refused("invalid", f"there is no command {name[:100]!r}{hint}")
+    fields = {key: field for key, field in value.items() if key not in ("id", "type")}
+    try:
+        return commands.BY_TYPE[name].model_validate(fields)
+    except ValidationError as error:
+        raise Refused("invalid", first_problem(error)) from None
