@@ -8,7 +8,7 @@ from tests.support.product import PATIENCE_S, wait_for
 from tests.support.screen import Screen
 from tests.support.script import call
 from tests.support.stdio_clients import Editor, Rpc
-from tests.support.web_client import Served, chromium
+from tests.support.web_client import WebProcess, chromium
 
 # Each front end is a context manager for a function that types a line, agrees if the line `asks`,
 # and returns once the front end has shown the words `says`.
@@ -106,7 +106,7 @@ def browser(reprise, session):
     with chromium() as running:
         page = running.new_page()
         page.set_default_timeout(PATIENCE_S * 1000)
-        page.goto(Served(reprise, "--session", session).address)
+        page.goto(WebProcess(reprise, "--session", session).address)
         page.get_by_text("Wrote two").wait_for()
         yield enter
         assert session not in page.url and page.input_value("#text") == "second"
