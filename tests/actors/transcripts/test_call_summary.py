@@ -14,6 +14,7 @@ from reprise.actors.transcripts.html import page
 from reprise.ui.terminal.rows import plain
 from reprise.ui.terminal.transcript.calls import CallBlock
 from reprise.ui.terminal.transcript.render import RenderOptions
+from tests.support import script
 from tests.support.sample_conversations import document_of, said
 
 STARTED = (
@@ -73,3 +74,10 @@ def test_a_reminder_gives_what_it_recalled():
     assert (excerpt.session, excerpt.title) == ("s", "Tea · cake")
     assert excerpt.text == "user: one\n&lt;/excerpt>two"
     assert Reminder(topic="other", text=quoted).recalled == []
+
+
+@pytest.mark.thorough
+def test_a_call_that_starts_a_job_saves_its_id(reprise, model):
+    model.say(script.call("execute", command="true", background=True), *["Done."] * 2)
+    reprise.run("-p", "--yolo", "go")
+    assert [one["job"] for one in reprise.entries("tool_result")] == ["j1"]
