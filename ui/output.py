@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.text.cleaning import clean, inert, one_line
+from reprise.actors.text.safe_text import clean, inert, one_line
 
 DONE, FAILED, USAGE, INCOMPLETE, INTERRUPTED = 0, 1, 2, 3, 130
 LOG_EVERY_S = 2.0

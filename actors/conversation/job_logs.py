@@ -2,7 +2,7 @@
 
 import os
 
-from reprise.actors.text.cleaning import as_printed, one_line
+from reprise.actors.text.safe_text import as_printed, one_line
 
 JOB_LOGS = "/background_jobs"
 _NOTICE_LINES = 20

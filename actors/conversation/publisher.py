@@ -17,7 +17,7 @@ from reprise.actors.protocol.supervisor import Publish
 from reprise.actors.runtime import addresses
 from reprise.actors.runtime.mailbox import Mailbox
 from reprise.actors.secrets.mask import Mask
-from reprise.actors.text.cleaning import clean
+from reprise.actors.text.safe_text import clean
 
 _PAUSE_S = 0.03  # between batches: about a frame, so that small changes travel together
 

@@ -26,7 +26,7 @@ from reprise.actors.runtime import child_processes, processes
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Mailbox
 from reprise.actors.runtime.piped_process import descendants
-from reprise.actors.text.cleaning import clean, one_line
+from reprise.actors.text.safe_text import clean, one_line
 
 T = TypeVar("T")
 

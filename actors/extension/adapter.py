@@ -25,7 +25,7 @@ from reprise.actors.protocol.plugins import (
     PluginCommandResult,
     PluginToolResult,
 )
-from reprise.actors.text.cleaning import clean, head_and_tail
+from reprise.actors.text.safe_text import clean, head_and_tail
 from reprise.actors.tools.base import wrong_arguments
 
 

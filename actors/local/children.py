@@ -14,7 +14,7 @@ import trio
 
 from reprise.actors.runtime import child_processes, processes
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.text.cleaning import one_line
+from reprise.actors.text.safe_text import one_line
 
 INSTALL_EXTRA = "install Reprise with its `local` extra, as in: pipx install --force '.[local]'"
 _OWNER = "+local"  # no session can have this id

@@ -26,7 +26,7 @@ from reprise.actors.secrets.log import mask_log
 from reprise.actors.secrets.mask import Mask
 from reprise.actors.secrets.sources import configured_secrets
 from reprise.actors.settings.schema import Settings
-from reprise.actors.text.cleaning import one_line
+from reprise.actors.text.safe_text import one_line
 
 if TYPE_CHECKING:
     from reprise.actors.mcp.session import McpSession

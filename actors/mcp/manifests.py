@@ -10,7 +10,7 @@ from mcp import types
 from reprise.actors.protocol.plugins import DeclaredTool, Manifest
 from reprise.actors.settings.plugins import McpServer
 from reprise.actors.settings.rules import is_named
-from reprise.actors.text.cleaning import head_and_tail, one_line
+from reprise.actors.text.safe_text import head_and_tail, one_line
 
 _MAX_TOOLS = 500
 _MAX_SCHEMA_CHARS = 64_000

@@ -10,7 +10,7 @@ from mcp import types
 
 from reprise.actors.protocol.content import Media
 from reprise.actors.protocol.plugins import MAX_RESULT_CHARS, PluginToolResult
-from reprise.actors.text.cleaning import head_and_tail, one_line
+from reprise.actors.text.safe_text import head_and_tail, one_line
 from reprise.actors.tools.base import ToolError
 from reprise.actors.tools.media import read_media
 

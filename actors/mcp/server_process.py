@@ -12,7 +12,7 @@ import trio
 
 from reprise.actors.protocol.plugins import StartServer
 from reprise.actors.runtime.piped_process import PipedProcess, StreamTail, how_it_ended
-from reprise.actors.text.cleaning import one_line
+from reprise.actors.text.safe_text import one_line
 
 MAX_MESSAGE_BYTES = 32 << 20
 TOO_LARGE = "sent a message of more than 32 MiB"

@@ -17,7 +17,7 @@ from reprise.actors.mcp.server_process import MessageRateLimit, ServerFailed, Se
 from reprise.actors.mcp.transports import over_http, over_pipes
 from reprise.actors.protocol.plugins import CallPluginTool, Manifest, PluginToolResult, StartServer
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.text.cleaning import one_line
+from reprise.actors.text.safe_text import one_line
 
 _MAX_PAGES = 50
 _BETWEEN_LISTS_S = 0.5

@@ -21,7 +21,7 @@ from reprise.actors.mcp.server_process import (
 )
 from reprise.actors.runtime.errors import first_cause
 from reprise.actors.settings.plugins import McpServer
-from reprise.actors.text.cleaning import clean_json
+from reprise.actors.text.safe_text import clean_json
 
 
 @asynccontextmanager

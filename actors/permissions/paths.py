@@ -8,8 +8,8 @@ from pathlib import Path
 
 from reprise.actors.settings.credentials import is_credential
 from reprise.actors.settings.rules import Rule
-from reprise.actors.text.cleaning import clean
 from reprise.actors.text.globs import Glob, escape, is_glob
+from reprise.actors.text.safe_text import clean
 
 _GUARDED = {".git": "git's own data", ".reprise": "Reprise's settings"}
 

@@ -20,7 +20,7 @@ from reprise.actors.protocol.actions import Action
 from reprise.actors.settings.credentials import is_credential
 from reprise.actors.settings.rules import Rule, is_named, parse_rule
 from reprise.actors.settings.schema import Mode
-from reprise.actors.text.cleaning import clean, one_line
+from reprise.actors.text.safe_text import clean, one_line
 
 _MAX_OFFERED_RULES = 5
 

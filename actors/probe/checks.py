@@ -32,7 +32,7 @@ from reprise.actors.providers.model import Model
 from reprise.actors.providers.request import ModelRequest
 from reprise.actors.settings.endpoint import Endpoint
 from reprise.actors.settings.schema import Retry, ThinkingLevel
-from reprise.actors.text.cleaning import one_line
+from reprise.actors.text.safe_text import one_line
 
 ANSWER_S = 180.0
 ANSWER_TOKENS = 2048  # the least that leaves room for a thinking budget, and a bound on the cost

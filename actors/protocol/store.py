@@ -10,7 +10,7 @@ from reprise.actors.protocol.content import new_key
 from reprise.actors.protocol.entries import Entry
 from reprise.actors.protocol.sessions import Lease, SessionInfo, Totals
 from reprise.actors.runtime.message import Done, Message, Returns, Value
-from reprise.actors.text.cleaning import one_line
+from reprise.actors.text.safe_text import one_line
 
 
 class BootStore(Message):

@@ -16,7 +16,7 @@ from reprise.actors.providers.request import ModelRequest
 from reprise.actors.providers.thinking import Traits
 from reprise.actors.providers.truncation import TruncationCheck
 from reprise.actors.settings.schema import Api
-from reprise.actors.text.cleaning import clean
+from reprise.actors.text.safe_text import clean
 
 
 class Encoder:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from reprise.actors.protocol.content import Block, Text, Thinking, ToolCall, Usage
 from reprise.actors.providers.failures import AttemptError
 from reprise.actors.providers.lenient_json import Json, at
-from reprise.actors.text.cleaning import clean, clean_json
+from reprise.actors.text.safe_text import clean, clean_json
 
 MAX_CHARS = 16 << 20
 MAX_PARTS = 2000

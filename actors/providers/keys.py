@@ -15,7 +15,7 @@ import trio
 
 from reprise.actors.providers.failures import AttemptError
 from reprise.actors.providers.lenient_json import count_at, parse
-from reprise.actors.text.cleaning import one_line
+from reprise.actors.text.safe_text import one_line
 
 JWT = re.compile(r"eyJ[\w-]+\.([\w-]+)\.[\w-]*")
 RUN_S = 60.0

@@ -11,7 +11,7 @@ import trio
 from reprise.actors.providers.failures import AttemptError
 from reprise.actors.providers.lenient_json import Json, at, objects_at, text_at
 from reprise.actors.providers.transport import Transport
-from reprise.actors.text.cleaning import one_line
+from reprise.actors.text.safe_text import one_line
 
 LIST_S = 20.0
 MAX_PAGES = 50

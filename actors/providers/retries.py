@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from reprise.actors.providers.errors import ModelError
 from reprise.actors.providers.failures import AttemptError
 from reprise.actors.settings.schema import Retry
-from reprise.actors.text.cleaning import one_line
+from reprise.actors.text.safe_text import one_line
 
 LONGEST_BACKOFF_S = 30.0
 LONGEST_WAIT_S = 600.0  # a server that asks for more is reported, not waited for

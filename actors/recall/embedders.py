@@ -20,7 +20,7 @@ from reprise.actors.runtime.files import lock
 from reprise.actors.settings.endpoint import resolve
 from reprise.actors.settings.retrieval import DEFAULT_MODEL, SessionRecall
 from reprise.actors.settings.schema import KEY_SOURCES, Settings
-from reprise.actors.text.cleaning import one_line
+from reprise.actors.text.safe_text import one_line
 
 _WEIGHTS = ("model_quantized.onnx", "model.onnx")  # the first that there is
 _TOKENIZER = "tokenizer.json"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from reprise.actors.protocol import excerpts
 from reprise.actors.protocol.recall import Exchange
-from reprise.actors.text.cleaning import one_line
+from reprise.actors.text.safe_text import one_line
 
 _LEAST_BYTES = 120  # of an excerpt's text; below this, drop an excerpt and keep the others longer
 

@@ -20,7 +20,7 @@ from reprise.actors.sandbox import lockdown
 from reprise.actors.sandbox.bounds import SEARCH_PATHS, Bounds, find_bounds
 from reprise.actors.settings.paths import Home
 from reprise.actors.settings.sandbox import Sandbox
-from reprise.actors.text.cleaning import one_line
+from reprise.actors.text.safe_text import one_line
 
 _TRY_WITHIN_S = 30.0
 # Not `--die-with-parent`: what a command leaves running goes on as a job.

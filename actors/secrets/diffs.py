@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from reprise.actors.secrets.sources import from_file
 from reprise.actors.secrets.values import KEY_SHAPES, Secret, looks_random
 from reprise.actors.settings.credentials import is_credential
-from reprise.actors.text.cleaning import inert
+from reprise.actors.text.safe_text import inert
 
 _HEADER = re.compile(r"^(?:diff --\w+ |--- |\+\+\+ )\"?([^\t\n\"]+)", re.MULTILINE)
 _SIGN = re.compile(r"^(?:@@+ [^@\n]*@@+|[ +<>-]{1,2}?(?!----[BE]))", re.MULTILINE)

@@ -16,7 +16,7 @@ from reprise.actors.secrets.values import (
 )
 from reprise.actors.settings.endpoint import header_secrets
 from reprise.actors.settings.schema import Settings
-from reprise.actors.text.cleaning import clean
+from reprise.actors.text.safe_text import clean
 
 # In a longer file, such as Terraform's state, most random values are ids, so only names count.
 _MOST_UNNAMED = 500

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from reprise.actors.text.cleaning import clean
+from reprise.actors.text.safe_text import clean
 
 MASK = re.compile(r"\[redacted secret: [\w.@-]{1,60}(?: \d+)?\]", re.ASCII)
 # Keys whose issuers give them a form that nothing else has.

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from reprise.actors.settings.credentials import is_credential
-from reprise.actors.text.cleaning import clean
 from reprise.actors.text.line_ranges import split_range
+from reprise.actors.text.safe_text import clean
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ from reprise.actors.settings.schema import (
     Settings,
 )
 from reprise.actors.settings.vendors import VENDORS, is_same_server, vendor_layer
-from reprise.actors.text.cleaning import clean, clean_json
+from reprise.actors.text.safe_text import clean, clean_json
 
 Layer = dict[str, Any]
 

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from reprise.actors.settings.section import Seconds, Section
 from reprise.actors.settings.tool_names import check_filter
-from reprise.actors.text.cleaning import one_line
+from reprise.actors.text.safe_text import one_line
 
 HookEvent = Literal[
     "session.start",

@@ -11,7 +11,7 @@ from typing import Any
 from reprise.actors.settings import files
 from reprise.actors.settings.paths import Home
 from reprise.actors.settings.plugins import Plugins
-from reprise.actors.text.cleaning import visible
+from reprise.actors.text.safe_text import visible
 
 
 def covering(folders: Iterable[str], root: Path) -> list[str]:

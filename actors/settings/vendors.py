@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from reprise.actors.settings import azure
 from reprise.actors.settings.schema import KEY_SOURCES, Api
-from reprise.actors.text.cleaning import clean
+from reprise.actors.text.safe_text import clean
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any
 from reprise.actors.protocol.sessions import ID_PREFIX, Lease, SessionInfo, Totals
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.store import folders, neighbours, text_index, words
-from reprise.actors.text.cleaning import clean, one_line
+from reprise.actors.text.safe_text import clean, one_line
 
 _NEWEST_MATCHES = 20_000
 _TWIN_CHARS = 24

@@ -16,7 +16,7 @@ from reprise.actors.protocol.imports import DiscardDrafts, Discarded, EntryRow
 from reprise.actors.protocol.sessions import new_id
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.store import branches, erasure, writes
-from reprise.actors.text.cleaning import one_line
+from reprise.actors.text.safe_text import one_line
 
 PREFIX = "importing "
 _DISCARD_ROWS = 1000

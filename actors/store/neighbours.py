@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from reprise.actors.protocol.hits import Hit, Said, Speaker, Standing
 from reprise.actors.store import text_index, words
-from reprise.actors.text.cleaning import one_line
+from reprise.actors.text.safe_text import one_line
 
 Redact = Callable[[str], str]  # applied to a whole text, since a cut can part a name from its value
 

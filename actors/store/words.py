@@ -9,7 +9,7 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from reprise.actors.text.cleaning import one_line
+from reprise.actors.text.safe_text import one_line
 
 _CJK_RUN = re.compile(
     "[\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U000323af]+"

@@ -32,7 +32,7 @@ from reprise.actors.store import (
     routes,
     text_index,
 )
-from reprise.actors.text.cleaning import one_line
+from reprise.actors.text.safe_text import one_line
 
 GIST_CHARS = 160
 # What a fork needs to close a turn that its source was in the middle of.

@@ -8,7 +8,7 @@ import json
 import re
 from collections.abc import Iterable
 
-from reprise.actors.text.cleaning import clean
+from reprise.actors.text.safe_text import clean
 
 STAND_INS = {"!": "\udffd", "/": "\udffe", "@": "\udfff"}
 

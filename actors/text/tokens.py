@@ -3,7 +3,7 @@
 import string
 from typing import Literal
 
-from reprise.actors.text.cleaning import head_and_tail
+from reprise.actors.text.safe_text import head_and_tail
 
 MOST_SCALE = 4.0  # every character a token of its own
 _LEAST_SCALE = 0.4

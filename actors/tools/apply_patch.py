@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from reprise.actors.text.cleaning import clean
+from reprise.actors.text.safe_text import clean
 from reprise.actors.tools.base import Arguments, CallContext, PreparedCall, Tool, ToolError
 from reprise.actors.tools.changes import FileDraft, plan_changes
 from reprise.actors.tools.hunks import hunk_edits

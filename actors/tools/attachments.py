@@ -11,11 +11,11 @@ from reprise.actors.protocol.content import Attachment, FileView, Media
 from reprise.actors.protocol.uploads import Upload
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.links import risky_link
-from reprise.actors.text.cleaning import clean
 from reprise.actors.text.encodings import decode
 from reprise.actors.text.figures import sized
 from reprise.actors.text.line_ranges import LineRange, split_range
 from reprise.actors.text.lines import open_regular
+from reprise.actors.text.safe_text import clean
 from reprise.actors.tools.base import ToolError
 from reprise.actors.tools.ls import folder_listing
 from reprise.actors.tools.media import read_media

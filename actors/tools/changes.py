@@ -13,8 +13,8 @@ from reprise.actors.protocol.actions import Action
 from reprise.actors.protocol.content import FileView
 from reprise.actors.protocol.files import MAX_JOURNALED_BYTES, FileChange, FileState
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.text.cleaning import clean
 from reprise.actors.text.figures import counted, sized
+from reprise.actors.text.safe_text import clean
 from reprise.actors.tools import diffs, losses
 from reprise.actors.tools.base import CallContext, PreparedCall, ToolError, ToolOutput
 from reprise.actors.tools.commits import MAX_EDITED_BYTES, Change, commit, verify

@@ -4,8 +4,8 @@ import unicodedata
 
 from pydantic import Field
 
-from reprise.actors.text.cleaning import clean
 from reprise.actors.text.figures import counted
+from reprise.actors.text.safe_text import clean
 from reprise.actors.tools.base import Arguments, CallContext, PreparedCall, Tool, ToolError
 from reprise.actors.tools.changes import FileDraft, plan_changes
 from reprise.actors.tools.hints import why_not_found

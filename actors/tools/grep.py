@@ -12,7 +12,7 @@ from pydantic import Field
 
 from reprise.actors.settings.credentials import is_credential
 from reprise.actors.settings.paths import Home
-from reprise.actors.text.cleaning import clean
+from reprise.actors.text.safe_text import clean
 from reprise.actors.tools.base import (
     Arguments,
     CallContext,

@@ -11,7 +11,7 @@ from typing import TypeVar
 import trio
 
 from reprise.actors.protocol.actions import Action
-from reprise.actors.text.cleaning import clean
+from reprise.actors.text.safe_text import clean
 from reprise.actors.tools.base import CallContext, ToolError
 from reprise.actors.tools.lookalikes import as_saved, differences, lookalike
 

@@ -12,9 +12,9 @@ from pydantic import Field
 from reprise.actors.media import is_pdf
 from reprise.actors.protocol.content import FileView, blob_key
 from reprise.actors.protocol.files import MAX_JOURNALED_BYTES
-from reprise.actors.text.cleaning import clean
 from reprise.actors.text.figures import counted, sized
 from reprise.actors.text.lines import as_text, open_regular, read_lines
+from reprise.actors.text.safe_text import clean
 from reprise.actors.tools.base import (
     Arguments,
     CallContext,

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from reprise.actors.text.cleaning import clean_json, is_deeper, one_line
+from reprise.actors.text.safe_text import clean_json, is_deeper, one_line
 
 _MAX_DEPTH = 30  # of the walk, and of what is unpacked: together they stay within what can be saved
 _MAX_STEPS = 400  # in following the references and unions of one place in a schema

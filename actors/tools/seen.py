@@ -21,7 +21,7 @@ from reprise.actors.protocol.content import (
 )
 from reprise.actors.protocol.context import Clearing, Compaction
 from reprise.actors.protocol.entries import Entry
-from reprise.actors.text.cleaning import clean
+from reprise.actors.text.safe_text import clean
 from reprise.actors.tools.base import ToolError
 from reprise.actors.tools.paths import resolve
 from reprise.actors.tools.states import read_state

@@ -15,9 +15,9 @@ import trio
 from reprise.actors.protocol.actions import Action
 from reprise.actors.runtime.errors import first_cause
 from reprise.actors.runtime.proxies import proxy_for_url
-from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.encodings import decode
 from reprise.actors.text.figures import sized
+from reprise.actors.text.safe_text import one_line
 from reprise.actors.tools.base import (
     Arguments,
     CallContext,

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from reprise.actors.text.cleaning import clean
+from reprise.actors.text.safe_text import clean
 from reprise.actors.tools.base import Arguments, CallContext, PreparedCall, Tool, ToolError
 from reprise.actors.tools.changes import FileDraft, plan_changes
 from reprise.actors.tools.paths import ResolvedPath, to_write

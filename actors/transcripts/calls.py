@@ -9,8 +9,8 @@ from reprise.actors.protocol.content import ToolCall, ToolResult
 from reprise.actors.protocol.entries import Todo
 from reprise.actors.settings.rules import parse_rule
 from reprise.actors.settings.tool_table import tool_info
-from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.figures import counted, duration, short_path
+from reprise.actors.text.safe_text import one_line
 from reprise.actors.text.unified import count_changes
 
 # Besides our own, these have the names that imported sessions bring from other agents.

@@ -2,8 +2,8 @@
 
 from reprise.actors.protocol.context import Compaction, CompactionHalt, CompactionUndo, Pin, Unpin
 from reprise.actors.protocol.sessions import Totals
-from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.figures import counted
+from reprise.actors.text.safe_text import one_line
 from reprise.actors.text.tokens import rounded
 
 NOTHING_TO_COMPACT = "Nothing to compact yet"

@@ -16,7 +16,7 @@ from reprise.actors.protocol.content import (
 from reprise.actors.protocol.context import Compaction
 from reprise.actors.protocol.entries import Body, Entry, Halt, JobNotice, Note, ShellRun
 from reprise.actors.protocol.sessions import SessionInfo
-from reprise.actors.text.cleaning import inert, one_line
+from reprise.actors.text.safe_text import inert, one_line
 from reprise.actors.transcripts.calls import summarise_call
 
 

@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from reprise.actors.secrets.diffs import DiffReader
 from reprise.actors.secrets.mask import Mask
 from reprise.actors.secrets.values import MASK, Secret, is_distinctive, is_ordinary, looks_secret
-from reprise.actors.text.cleaning import inert
+from reprise.actors.text.safe_text import inert
 from reprise.actors.transcripts.secret_patterns import IDENTIFIER, NOT_A_VALUE, secret_spans
 
 T = TypeVar("T")

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from reprise.actors.settings.paths import Home
-from reprise.actors.text.cleaning import clean
+from reprise.actors.text.safe_text import clean
 from reprise.ui.cli.conversation import in_own_folder
 from reprise.ui.headless import slash_commands
 from reprise.ui.headless.follower import Follower

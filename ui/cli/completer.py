@@ -9,7 +9,7 @@ from argcomplete import CompletionFinder
 from argcomplete.completers import BaseCompleter
 
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.text.cleaning import one_line
+from reprise.actors.text.safe_text import one_line
 from reprise.ui.cli import parsers
 from reprise.ui.output import DONE, workspace
 

@@ -11,8 +11,8 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
 from reprise.actors.store import catalog, folders
 from reprise.actors.store.read_only import read_only
-from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.figures import ago, counted
+from reprise.actors.text.safe_text import one_line
 from reprise.ui.cli.sessions import find
 from reprise.ui.output import DONE, LOG_EVERY_S, ProgressLine, agrees, say, show, table, workspace
 

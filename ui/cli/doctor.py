@@ -19,7 +19,7 @@ from reprise.actors.settings.sandbox import Sandbox
 from reprise.actors.store import salvage
 from reprise.actors.store.database import damaged
 from reprise.actors.store.read_only import read_only
-from reprise.actors.text.cleaning import one_line
+from reprise.actors.text.safe_text import one_line
 from reprise.supervisor.gateway.survey import survey
 from reprise.supervisor.leases import runs
 from reprise.ui.cli.doctor_endpoint import check_list, check_live

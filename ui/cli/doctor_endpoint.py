@@ -13,7 +13,7 @@ from reprise.actors.protocol.probe import Trial, TryModel
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.endpoint import Endpoint
 from reprise.actors.settings.paths import Home
-from reprise.actors.text.cleaning import one_line
+from reprise.actors.text.safe_text import one_line
 from reprise.supervisor.gateway.client import GatewayClient, connect
 from reprise.supervisor.launch import SupervisorOptions, relaunch
 from reprise.ui.output import show

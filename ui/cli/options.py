@@ -6,8 +6,8 @@ import re
 from pathlib import Path
 from typing import Any, Literal
 
-from reprise.actors.text.cleaning import clean
 from reprise.actors.text.line_ranges import split_range
+from reprise.actors.text.safe_text import clean
 from reprise.ui.cli.parsers import Parser, conversation_parser
 from reprise.ui.output import workspace
 from reprise.ui.session.options import Options

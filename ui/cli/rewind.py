@@ -16,8 +16,8 @@ from reprise.actors.settings.paths import Home
 from reprise.actors.store import branches, catalog
 from reprise.actors.store.read_only import read_only
 from reprise.actors.store.tree import read_tree
-from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.figures import ago, counted
+from reprise.actors.text.safe_text import one_line
 from reprise.ui.cli.one_shot import call_supervisor
 from reprise.ui.headless.follower import Follower
 from reprise.ui.headless.start import run_work

@@ -9,8 +9,8 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
 from reprise.actors.store import search, text_index, words
 from reprise.actors.store.read_only import read_only
-from reprise.actors.text.cleaning import clean
 from reprise.actors.text.figures import ago, counted, utc_stamp
+from reprise.actors.text.safe_text import clean
 from reprise.ui.output import DONE, say, show, table, workspace
 
 _QUOTES = 3

@@ -15,7 +15,7 @@ from reprise.actors.runtime.message import Message
 from reprise.actors.settings.paths import Home
 from reprise.actors.store import catalog
 from reprise.actors.store.read_only import read_only
-from reprise.actors.text.cleaning import clean
+from reprise.actors.text.safe_text import clean
 from reprise.ui.cli import conversation, options
 from reprise.ui.output import DONE, say, show, workspace
 from reprise.ui.session.client import SessionClient

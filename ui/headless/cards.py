@@ -10,7 +10,7 @@ import trio
 from reprise.actors.protocol.actions import Action, Card, Question
 from reprise.actors.protocol.conversation import AnswerCard
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.text.cleaning import visible
+from reprise.actors.text.safe_text import visible
 from reprise.ui.headless.follower import Follower
 
 _MAX_LINE_BYTES = 1 << 16

@@ -23,7 +23,7 @@ from reprise.actors.protocol.gateway import Closed
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message, Returns
-from reprise.actors.text.cleaning import inert
+from reprise.actors.text.safe_text import inert
 from reprise.ui.headless.reporters import TextReporter
 from reprise.ui.output import DONE, FAILED, INCOMPLETE, say
 from reprise.ui.session.event_queue import EventQueue

@@ -7,7 +7,7 @@ from pathlib import Path
 from reprise.actors.protocol.conversation import Prompt, RunShell
 from reprise.actors.protocol.slash_commands import SaveNotes
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.text.cleaning import inert
+from reprise.actors.text.safe_text import inert
 from reprise.ui.headless import piped, slash_commands
 from reprise.ui.headless.cards import ask, read_answer
 from reprise.ui.headless.follower import Follower

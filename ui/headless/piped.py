@@ -11,8 +11,8 @@ from collections.abc import AsyncIterator
 import trio
 
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.text.cleaning import clean
 from reprise.actors.text.encodings import decode
+from reprise.actors.text.safe_text import clean
 from reprise.ui.output import say
 
 MAX_BYTES = 8_000_000

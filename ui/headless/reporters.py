@@ -20,8 +20,8 @@ from reprise.actors.protocol.events import (
 )
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.message import Message
-from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.figures import megabytes_of
+from reprise.actors.text.safe_text import one_line
 from reprise.actors.transcripts.calls import summarise_call
 from reprise.actors.transcripts.compactions import describe_record
 from reprise.ui.output import ProgressLine, say, show

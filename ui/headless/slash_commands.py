@@ -6,7 +6,7 @@ from functools import partial
 
 from reprise.actors.protocol.slash_commands import RunSlashCommand, split_command
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.text.cleaning import inert
+from reprise.actors.text.safe_text import inert
 from reprise.ui.headless.cards import read_answer
 from reprise.ui.headless.follower import Follower
 from reprise.ui.session.commands.results import Confirmation, TextResult, as_text

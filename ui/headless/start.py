@@ -19,7 +19,7 @@ from reprise.actors.protocol.conversation import (
 from reprise.actors.protocol.slash_commands import RunSlashCommand
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
-from reprise.actors.text.cleaning import inert
+from reprise.actors.text.safe_text import inert
 from reprise.supervisor.launch import Launched
 from reprise.ui.headless import piped, slash_commands
 from reprise.ui.headless.follower import Follower

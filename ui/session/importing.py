@@ -30,8 +30,8 @@ from reprise.actors.protocol.retention import FindExpired
 from reprise.actors.runtime.errors import Refused, first_cause
 from reprise.actors.runtime.message import Returns
 from reprise.actors.settings.paths import Home
-from reprise.actors.text.cleaning import clean, one_line
 from reprise.actors.text.figures import counted
+from reprise.actors.text.safe_text import clean, one_line
 from reprise.actors.transcripts.importers.catalog import Catalog, Importable
 
 BATCH_ROWS = 1000

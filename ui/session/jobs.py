@@ -5,8 +5,8 @@ import time
 
 from reprise.actors.protocol.job import JobInfo
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.text.cleaning import as_printed
 from reprise.actors.text.figures import duration
+from reprise.actors.text.safe_text import as_printed
 
 
 def state_of(job: JobInfo) -> str:

@@ -12,9 +12,9 @@ from itertools import islice
 from pathlib import Path
 from urllib.parse import unquote
 
-from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.line_ranges import SUFFIX, split_range
 from reprise.actors.text.pasted import as_pasted, unmarked
+from reprise.actors.text.safe_text import one_line
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp")
 MAX_MENTIONS = 100

@@ -11,7 +11,7 @@ from subprocess import CompletedProcess
 from reprise.actors.runtime import git
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings import trust
-from reprise.actors.text.cleaning import clean, one_line
+from reprise.actors.text.safe_text import clean, one_line
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import urwid
 
-from reprise.actors.text.cleaning import inert
+from reprise.actors.text.safe_text import inert
 from reprise.ui.terminal.rows import Row, Span, cells, clip_row, indented, pad, width_of, wrap
 
 Pairs = Sequence[tuple[str, str]]

@@ -9,8 +9,8 @@ from typing import Literal
 
 from reprise.actors.protocol.actions import Action, Card, Question
 from reprise.actors.protocol.conversation import AnswerCard
-from reprise.actors.text.cleaning import inert, visible
 from reprise.actors.text.figures import counted, short_path
+from reprise.actors.text.safe_text import inert, visible
 from reprise.actors.transcripts.calls import in_words, verb_of
 from reprise.ui.terminal.canvas import hints, restyled, rule
 from reprise.ui.terminal.rows import Row, clip_row, fold, head, indented, plain, wrap

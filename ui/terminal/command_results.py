@@ -4,7 +4,7 @@ from functools import partial
 from itertools import accumulate, pairwise
 
 from reprise.actors.protocol.plugins import PluginInfo
-from reprise.actors.text.cleaning import inert, one_line
+from reprise.actors.text.safe_text import inert, one_line
 from reprise.ui.session.commands.processes import PluginsResult, plugin_details
 from reprise.ui.session.commands.results import (
     ChoiceList,

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from reprise.actors.protocol.gateway import Activity
 from reprise.actors.protocol.view import Snapshot
-from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.figures import short_path
+from reprise.actors.text.safe_text import one_line
 from reprise.ui.session import figures
 from reprise.ui.terminal.canvas import spread
 from reprise.ui.terminal.rows import Row, Span, clip_row, width_of

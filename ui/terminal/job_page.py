@@ -5,8 +5,8 @@ import trio
 from reprise.actors.protocol.conversation import StopJob
 from reprise.actors.protocol.job import JobInfo
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.figures import short_path
+from reprise.actors.text.safe_text import one_line
 from reprise.ui.session.jobs import read_tail, state_of
 from reprise.ui.terminal.rows import fold
 from reprise.ui.terminal.screen import Screen

@@ -6,7 +6,7 @@ from typing import Any
 import trio
 import urwid
 
-from reprise.actors.text.cleaning import one_line
+from reprise.actors.text.safe_text import one_line
 from reprise.ui.terminal import status
 from reprise.ui.terminal.canvas import hints, paint, rule
 from reprise.ui.terminal.rows import Row, clip

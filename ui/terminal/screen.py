@@ -18,8 +18,8 @@ from reprise.actors.runtime import installation
 from reprise.actors.runtime.errors import Refused, first_cause
 from reprise.actors.runtime.message import Message, Returns
 from reprise.actors.settings.input_history import history_path
-from reprise.actors.text.cleaning import inert
 from reprise.actors.text.figures import counted, short_path
+from reprise.actors.text.safe_text import inert
 from reprise.ui.session.client import SessionClient
 from reprise.ui.session.commands import runner
 from reprise.ui.session.commands.results import MessageResult, RecordedRefusal, Result

@@ -3,8 +3,8 @@
 import math
 
 from reprise.actors.protocol.events import Progress, State
-from reprise.actors.text.cleaning import inert, one_line
 from reprise.actors.text.figures import counted, duration, megabytes_of
+from reprise.actors.text.safe_text import inert, one_line
 from reprise.actors.transcripts.calls import todo_tally
 from reprise.ui.terminal.conversation import ScreenSession
 from reprise.ui.terminal.rows import Row, Span, clip_row, indented, plain

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from reprise.actors.protocol.store import FindSession
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.text.cleaning import one_line
+from reprise.actors.text.safe_text import one_line
 from reprise.ui.session.session import Session
 from reprise.ui.terminal.canvas import hints, rule
 from reprise.ui.terminal.conversation import ScreenSession

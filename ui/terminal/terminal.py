@@ -17,7 +17,7 @@ from typing import Any
 import trio
 import urwid
 
-from reprise.actors.text.cleaning import one_line
+from reprise.actors.text.safe_text import one_line
 from reprise.ui.terminal import early_input, theme
 from reprise.ui.terminal.canvas import paint
 from reprise.ui.terminal.editor.pastes import PasteScreen

@@ -3,8 +3,8 @@
 import time
 from typing import NamedTuple
 
-from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.figures import duration
+from reprise.actors.text.safe_text import one_line
 from reprise.actors.transcripts.calls import subject
 from reprise.ui.terminal.canvas import spread
 from reprise.ui.terminal.conversation import ScreenSession

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 from reprise.actors.protocol.actions import Action, Card, Question
-from reprise.actors.text.cleaning import visible
 from reprise.actors.text.figures import counted, short_path
+from reprise.actors.text.safe_text import visible
 from reprise.actors.text.unified import count_changes
 from reprise.actors.transcripts.calls import in_words, verb_of
 from reprise.actors.transcripts.html.code import diff_block

@@ -11,8 +11,8 @@ from reprise.actors.protocol.events import State
 from reprise.actors.protocol.gateway import Owned
 from reprise.actors.protocol.titles import Browsed, BrowseSessions
 from reprise.actors.protocol.view import Snapshot
-from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.figures import ago, counted, short_path
+from reprise.actors.text.safe_text import one_line
 from reprise.actors.transcripts.html.tags import Html, joined, tag
 from reprise.supervisor.gateway.survey import survey
 from reprise.ui.session.history import Caller

@@ -7,8 +7,8 @@ from reprise.actors.protocol.content import Text
 from reprise.actors.protocol.events import Progress, Streamed
 from reprise.actors.protocol.job import JobInfo
 from reprise.actors.protocol.view import Snapshot
-from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.figures import megabytes_of, short_path
+from reprise.actors.text.safe_text import one_line
 from reprise.actors.transcripts.calls import todo_tally
 from reprise.actors.transcripts.html.calls import folded
 from reprise.actors.transcripts.html.code import output_block

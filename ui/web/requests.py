@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.schema import Mode
-from reprise.actors.text.cleaning import clean_json
+from reprise.actors.text.safe_text import clean_json
 
 MAX_MESSAGE_BYTES = 16 * 1024 * 1024
 _SURROGATE = re.compile(r"\\ud[89a-f]", re.IGNORECASE)

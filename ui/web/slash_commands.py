@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from reprise.actors.text.cleaning import one_line
+from reprise.actors.text.safe_text import one_line
 from reprise.actors.transcripts.html.code import diff_block
 from reprise.actors.transcripts.html.prose import prose
 from reprise.actors.transcripts.html.tags import Html, tag

@@ -20,9 +20,9 @@ from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message
 from reprise.actors.settings.links import risky_link
-from reprise.actors.text.cleaning import visible
 from reprise.actors.text.figures import short_path
 from reprise.actors.text.pasted import marked_at, places_of_marks, unmarked
+from reprise.actors.text.safe_text import visible
 from reprise.actors.transcripts.html.page import data_address
 from reprise.ui.session.client import SessionClient
 from reprise.ui.session.commands.results import Confirmation, RecordedRefusal, TextResult, as_text

@@ -12,7 +12,7 @@ from reprise.actors.protocol.context import Carried, Pin, Unpin
 from reprise.actors.protocol.entries import Halt, Todo
 from reprise.actors.protocol.files import FileChanges
 from reprise.actors.protocol.job import JobInfo
-from reprise.actors.text.cleaning import one_line
+from reprise.actors.text.safe_text import one_line
 from reprise.actors.text.tokens import clipped, estimate
 
 _MAX_WORDS_TOKENS = 8000

@@ -29,8 +29,8 @@ from reprise.actors.protocol.events import Progress
 from reprise.actors.protocol.sessions import Totals
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Value
-from reprise.actors.text.cleaning import clean
 from reprise.actors.text.figures import counted
+from reprise.actors.text.safe_text import clean
 
 SLOT = "compaction"
 _PLAN_BYTES = 256 * 1024

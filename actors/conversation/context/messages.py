@@ -8,7 +8,7 @@ from reprise.actors.conversation.prompt.documents import enclosed
 from reprise.actors.conversation.prompt.history import aside
 from reprise.actors.protocol.content import ToolCall, ToolResult, UserMessage
 from reprise.actors.protocol.context import Compaction, Pin
-from reprise.actors.text.cleaning import head_and_tail, one_line
+from reprise.actors.text.safe_text import head_and_tail, one_line
 from reprise.actors.transcripts.calls import describe_call
 
 _WithMedia = TypeVar("_WithMedia", bound=UserMessage | ToolResult)

@@ -16,7 +16,7 @@ from reprise.actors.protocol.context import AskAside
 from reprise.actors.protocol.entries import Entry, Reminder
 from reprise.actors.providers.request import ModelRequest
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.text.cleaning import head_and_tail
+from reprise.actors.text.safe_text import head_and_tail
 from reprise.actors.text.tokens import clipped, estimate
 
 # A spilled result is read whole up to this many times its head and tail: some four windows.

@@ -7,8 +7,8 @@ from pathlib import Path
 from reprise.actors.runtime import git
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import repository_root
-from reprise.actors.text.cleaning import clean, one_line
 from reprise.actors.text.figures import counted
+from reprise.actors.text.safe_text import clean, one_line
 
 WITHIN_S = 1.0
 NO_REPOSITORY = "The workspace is not in a git repository."

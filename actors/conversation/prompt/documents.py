@@ -9,8 +9,8 @@ from pathlib import Path
 
 from reprise.actors.settings.credentials import is_credential
 from reprise.actors.settings.paths import repository_root
-from reprise.actors.text.cleaning import clean, visible
 from reprise.actors.text.encodings import decode
+from reprise.actors.text.safe_text import clean, visible
 
 MAX_BYTES = 256 * 1024
 

@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 
 from reprise.actors.conversation.prompt.documents import Unusable
-from reprise.actors.text.cleaning import inert
+from reprise.actors.text.safe_text import inert
 
 MAX_CHARS = 8000
 MAX_BRACKETS = 200  # scanning them takes the square of their depth

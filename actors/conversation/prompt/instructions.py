@@ -16,7 +16,7 @@ from reprise.actors.conversation.prompt.documents import (
 )
 from reprise.actors.settings.credentials import is_credential
 from reprise.actors.settings.sandbox import Sandbox
-from reprise.actors.text.cleaning import clean, visible
+from reprise.actors.text.safe_text import clean, visible
 
 USUAL_NAME = "AGENTS.md"
 NAMES = ("AGENTS.override.md", USUAL_NAME, "REPRISE.md", "CLAUDE.md", ".claude/CLAUDE.md")

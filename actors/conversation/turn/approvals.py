@@ -27,7 +27,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Handlers
 from reprise.actors.runtime.message import Value
 from reprise.actors.settings.schema import Mode
-from reprise.actors.text.cleaning import one_line
+from reprise.actors.text.safe_text import one_line
 
 _SLOT = "rules"
 _MAX_UNDONE = 100

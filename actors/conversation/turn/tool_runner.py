@@ -24,7 +24,7 @@ from reprise.actors.protocol.files import FileChange
 from reprise.actors.runtime import installation
 from reprise.actors.runtime.errors import Refused, first_cause
 from reprise.actors.settings.tool_names import meant_by
-from reprise.actors.text.cleaning import clean, head_and_tail
+from reprise.actors.text.safe_text import clean, head_and_tail
 from reprise.actors.tools.base import CallContext, PreparedCall, Tool, ToolError, ToolOutput
 
 _AT_ONCE = 8

@@ -8,7 +8,7 @@ from typing import Protocol
 from reprise.actors.protocol.content import Media, ToolCall, ToolResult
 from reprise.actors.protocol.excerpts import Excerpt
 from reprise.actors.settings.tool_table import tool_info
-from reprise.actors.text.cleaning import inert
+from reprise.actors.text.safe_text import inert
 from reprise.actors.transcripts.calls import CallSummary, as_words, subject, summarise_call
 from reprise.actors.transcripts.html.code import code_block, diff_block, output_block
 from reprise.actors.transcripts.html.prose import prose

@@ -3,8 +3,8 @@
 from functools import lru_cache
 from itertools import groupby
 
-from reprise.actors.text.cleaning import as_printed, inert
 from reprise.actors.text.lexers import lexer_for
+from reprise.actors.text.safe_text import as_printed, inert
 from reprise.actors.text.unified import diff_lines, header_lines
 from reprise.actors.transcripts.html.tags import Html, joined, tag
 

@@ -8,8 +8,8 @@ from pathlib import PurePath
 
 from reprise.actors.protocol.content import Media
 from reprise.actors.protocol.excerpts import Excerpt
-from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.figures import counted
+from reprise.actors.text.safe_text import one_line
 from reprise.actors.transcripts.document import IMAGE_TYPES, Document
 from reprise.actors.transcripts.html.calls import folded
 from reprise.actors.transcripts.html.rows import stamp, transcript

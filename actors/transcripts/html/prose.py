@@ -8,7 +8,7 @@ from typing import Any
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from reprise.actors.text.cleaning import inert
+from reprise.actors.text.safe_text import inert
 from reprise.actors.transcripts.html.code import code_block
 from reprise.actors.transcripts.html.tags import Html, tag
 

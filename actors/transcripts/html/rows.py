@@ -25,8 +25,8 @@ from reprise.actors.protocol.entries import (
     Todo,
     TodoList,
 )
-from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.figures import counted, duration, short_path
+from reprise.actors.text.safe_text import one_line
 from reprise.actors.transcripts.calls import todo_tally
 from reprise.actors.transcripts.compactions import describe_record
 from reprise.actors.transcripts.html.calls import PageContext, finished_call, folded, open_call

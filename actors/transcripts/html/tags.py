@@ -3,7 +3,7 @@
 import html
 from collections.abc import Iterable
 
-from reprise.actors.text.cleaning import inert
+from reprise.actors.text.safe_text import inert
 
 _VOID = frozenset({"img", "input", "meta", "br"})
 

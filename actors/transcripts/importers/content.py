@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from reprise.actors import media
 from reprise.actors.protocol.content import Attachment, Media, blob_key
-from reprise.actors.text.cleaning import one_line
+from reprise.actors.text.safe_text import one_line
 from reprise.actors.transcripts.importers import fields
 
 

@@ -17,7 +17,7 @@ from reprise.actors.protocol.rewind import Labels
 from reprise.actors.protocol.sessions import SessionInfo, Totals
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Value
-from reprise.actors.text.cleaning import one_line
+from reprise.actors.text.safe_text import one_line
 from reprise.actors.transcripts.bundle import FORMAT, VERSION
 from reprise.actors.transcripts.importers.fields import LATEST_TIME
 from reprise.actors.transcripts.importers.source import Record, SourceFile, parse

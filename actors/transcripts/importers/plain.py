@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from reprise.actors.protocol.context import Compaction
 from reprise.actors.protocol.imports import Seal
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.text.cleaning import clean, one_line
+from reprise.actors.text.safe_text import clean, one_line
 from reprise.actors.text.tokens import estimate
 from reprise.actors.transcripts.importers.content import Content
 from reprise.actors.transcripts.importers.source import SourceFile

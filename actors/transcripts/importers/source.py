@@ -17,7 +17,7 @@ from pydantic_core import from_json
 
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text import encodings
-from reprise.actors.text.cleaning import clean_json, is_deeper
+from reprise.actors.text.safe_text import clean_json, is_deeper
 from reprise.actors.transcripts.bundle import MAX_LINE_BYTES
 
 MAX_FILE_BYTES = 16 * 1024**3

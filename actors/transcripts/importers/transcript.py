@@ -26,7 +26,7 @@ from reprise.actors.protocol.imports import MAIN, EntryRow, Seal, SessionMetadat
 from reprise.actors.protocol.rewind import LABELS, MAX_LABEL_CHARS, Labels
 from reprise.actors.protocol.sessions import ID_PREFIX, SessionInfo, Totals
 from reprise.actors.settings.schema import Api
-from reprise.actors.text.cleaning import one_line
+from reprise.actors.text.safe_text import one_line
 from reprise.actors.text.tokens import estimate
 from reprise.actors.transcripts.importers import fields
 from reprise.actors.transcripts.importers.content import Content

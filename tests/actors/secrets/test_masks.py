@@ -17,7 +17,7 @@ from reprise.actors.secrets.stream import MaskedStream
 from reprise.actors.secrets.values import MASK, Secret
 from reprise.actors.settings.paths import Home
 from reprise.actors.settings.schema import ConnectionSettings, Settings
-from reprise.actors.text.cleaning import head_and_tail
+from reprise.actors.text.safe_text import head_and_tail
 
 VALUE = "q8Zr2Lw9Xk4Tn7Vb3Mh6"
 OTHER = "Jd5sP1yG0cF8uE2aR7oK"

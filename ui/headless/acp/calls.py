@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from reprise.actors.protocol.content import ToolCall, ToolResult
 from reprise.actors.settings.tool_table import tool_info
-from reprise.actors.text.cleaning import as_printed
+from reprise.actors.text.safe_text import as_printed
 from reprise.actors.transcripts.calls import summarise_call
 from reprise.actors.transcripts.markdown import fenced
 from reprise.ui.headless.acp.diffs import hunks

@@ -6,7 +6,7 @@ from typing import Any
 from reprise.actors.protocol.actions import Action, Card, Question
 from reprise.actors.protocol.conversation import AnswerCard
 from reprise.actors.settings.tool_table import tool_info
-from reprise.actors.text.cleaning import one_line, visible
+from reprise.actors.text.safe_text import one_line, visible
 from reprise.ui.headless.acp import calls
 from reprise.ui.headless.acp.jsonrpc import Json
 

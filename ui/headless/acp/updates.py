@@ -18,7 +18,7 @@ from reprise.actors.protocol.events import OutputGrew, State, Streamed
 from reprise.actors.protocol.files import FileChanges
 from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.settings.tool_table import tool_info
-from reprise.actors.text.cleaning import as_printed, one_line
+from reprise.actors.text.safe_text import as_printed, one_line
 from reprise.actors.transcripts.compactions import describe_record
 from reprise.actors.transcripts.markdown import fenced
 from reprise.ui.headless.acp import calls

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, NoReturn
 import trio
 from pydantic import ValidationError
 
-from reprise.actors.text.cleaning import clean_json, is_deeper, one_line
+from reprise.actors.text.safe_text import clean_json, is_deeper, one_line
 
 MAX_LINE_BYTES = 64 << 20
 MAX_DEPTH = 64

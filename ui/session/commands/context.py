@@ -13,7 +13,7 @@ from reprise.actors.protocol.context import (
     UndoCompaction,
 )
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.text.cleaning import one_line
+from reprise.actors.text.safe_text import one_line
 from reprise.actors.transcripts.compactions import NOTHING_TO_COMPACT, describe_record
 from reprise.ui.session.commands.results import (
     Choice,

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator
 
 from reprise.actors.protocol.rewind import Move, Point, Preview, Scope, Tree
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.figures import ago, counted
+from reprise.actors.text.safe_text import one_line
 from reprise.ui.session.commands.results import Choice
 
 OWN = frozenset({"prompt", "steering"})

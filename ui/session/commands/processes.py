@@ -9,8 +9,8 @@ from reprise.actors.protocol.conversation import StopJob
 from reprise.actors.protocol.job import JobInfo
 from reprise.actors.protocol.plugins import ListPlugins, PluginInfo, PluginKind, RestartPlugin
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.figures import counted
+from reprise.actors.text.safe_text import one_line
 from reprise.ui.session.commands.results import Choice, ChoiceList, Result, TextResult
 from reprise.ui.session.jobs import read_tail, state_of
 from reprise.ui.session.session import Session

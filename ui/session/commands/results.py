@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from reprise.actors.protocol.conversation import Prompt
 from reprise.actors.protocol.rewind import Preview
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.text.cleaning import one_line, visible
+from reprise.actors.text.safe_text import one_line, visible
 
 if TYPE_CHECKING:
     from reprise.ui.session.session import Session

@@ -16,7 +16,7 @@ from reprise.actors.protocol.slash_commands import (
     split_command,
 )
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.text.cleaning import one_line
+from reprise.actors.text.safe_text import one_line
 from reprise.ui.session.commands.results import (
     ChoiceList,
     Confirmation,

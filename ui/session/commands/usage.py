@@ -8,8 +8,8 @@ from reprise.actors.protocol.context import MeasureWindow, WindowReport
 from reprise.actors.protocol.entries import Entry
 from reprise.actors.protocol.sessions import Totals
 from reprise.actors.protocol.store import LoadBranch, spending_in
-from reprise.actors.text.cleaning import inert, one_line
 from reprise.actors.text.figures import counted
+from reprise.actors.text.safe_text import inert, one_line
 from reprise.actors.text.tokens import rounded
 from reprise.ui.session import figures
 from reprise.ui.session.commands.results import Result, TableResult, TextResult

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 
 from reprise.actors.protocol.context import AskAside
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.text.cleaning import inert
+from reprise.actors.text.safe_text import inert
 from reprise.ui.session.commands.results import MarkdownResult
 from reprise.ui.terminal.rows import Row, indented
 from reprise.ui.terminal.screen import Screen

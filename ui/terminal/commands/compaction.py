@@ -17,7 +17,7 @@ from reprise.actors.protocol.context import (
     Unpin,
 )
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.text.cleaning import inert
+from reprise.actors.text.safe_text import inert
 from reprise.actors.transcripts.compactions import NOTHING_TO_COMPACT, describe_record
 from reprise.ui.session.commands.context import history_choices, read_compactions
 from reprise.ui.session.commands.results import Result

@@ -10,8 +10,8 @@ import trio
 import urwid
 
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.text.cleaning import clean, one_line
 from reprise.actors.text.pasted import as_pasted, unmarked, with_marks_of
+from reprise.actors.text.safe_text import clean, one_line
 from reprise.ui.session.input import parse_input
 from reprise.ui.session.mentions import as_pasted_with_images, dropped_images, existing_file
 from reprise.ui.terminal.canvas import paint

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import trio
 
-from reprise.actors.text.cleaning import one_line
+from reprise.actors.text.safe_text import one_line
 from reprise.ui.session.mentions import mention, unfinished_mention
 from reprise.ui.terminal.editor.files import FileFinder
 from reprise.ui.terminal.rows import Row, cells, clip_row, pad, plain

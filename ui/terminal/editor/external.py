@@ -12,8 +12,8 @@ from pathlib import Path
 import trio
 
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.text.cleaning import clean
 from reprise.actors.text.encodings import decode
+from reprise.actors.text.safe_text import clean
 
 
 async def edit(text: str, suspend: Callable[[], AbstractContextManager[object]]) -> str:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from reprise.actors.settings.paths import repository_root
-from reprise.actors.text.cleaning import inert
+from reprise.actors.text.safe_text import inert
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec

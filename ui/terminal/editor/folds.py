@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from reprise.actors.text.cleaning import one_line
+from reprise.actors.text.safe_text import one_line
 from reprise.ui.session.mentions import mention
 
 FOLD_LINES = 10

@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.pasted import STAND_INS, unmarked
+from reprise.actors.text.safe_text import one_line
 from reprise.ui.session.input import CommandInput, Input, MessageInput, parse_input
 from reprise.ui.terminal.rows import Row
 

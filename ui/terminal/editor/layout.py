@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from reprise.actors.text.cleaning import visible
+from reprise.actors.text.safe_text import visible
 from reprise.ui.terminal.rows import Row, cells, clip, graphemes, window_top
 
 MAX_ROWS = 10

@@ -7,8 +7,8 @@ from reprise.actors.protocol.hits import Hit, Match, Matches, Said
 from reprise.actors.protocol.recall import Hits, ReadHits, SearchResults, SearchSessions
 from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.store import words as indexed
-from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.figures import ago, counted, short_path
+from reprise.actors.text.safe_text import one_line
 from reprise.ui.terminal.picker.session_rows import title_of
 from reprise.ui.terminal.rows import Row, cells, filled, window_top, wrap
 from reprise.ui.terminal.widgets.panel import Cursor, Panel, highlighted, hint_rows

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from reprise.actors.protocol.gateway import Activity
 from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.protocol.titles import Browsed
-from reprise.actors.text.cleaning import one_line
 from reprise.actors.text.figures import ago
+from reprise.actors.text.safe_text import one_line
 from reprise.ui.terminal.rows import Row, Span, cells, clip, filled, pad, width_of
 from reprise.ui.terminal.widgets.search_list import with_matches
 

@@ -13,8 +13,8 @@ from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.protocol.store import Amendment
 from reprise.actors.protocol.titles import BrowseSessions, SessionPage
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.text.cleaning import inert, one_line
 from reprise.actors.text.figures import short_path
+from reprise.actors.text.safe_text import inert, one_line
 from reprise.ui.terminal.picker.session_pages import SessionPages, query_for
 from reprise.ui.terminal.picker.session_rows import RowOptions, session_rows, title_of
 from reprise.ui.terminal.rows import Row, window_top, wrap

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from functools import partial
 
 from reprise.actors.protocol.rewind import FileLine, MakeMove, Preview, PreviewMove, Scope
-from reprise.actors.text.cleaning import inert, one_line, visible
 from reprise.actors.text.figures import counted
+from reprise.actors.text.safe_text import inert, one_line, visible
 from reprise.ui.session.commands.rewind import MoveConfirmation
 from reprise.ui.terminal.rows import Row, indented, wrap
 from reprise.ui.terminal.screen import Screen

@@ -4,8 +4,8 @@ import logging
 from collections.abc import Callable
 from typing import Any, Literal
 
-from reprise.actors.text.cleaning import inert
 from reprise.actors.text.figures import duration
+from reprise.actors.text.safe_text import inert
 from reprise.ui.terminal.rows import Row, indented, wrap
 from reprise.ui.terminal.transcript.markdown import MarkdownStream
 from reprise.ui.terminal.transcript.render import RenderOptions, marked

@@ -4,7 +4,7 @@ import json
 
 from reprise.actors.protocol.content import ToolCall, ToolResult
 from reprise.actors.settings.tool_table import tool_info
-from reprise.actors.text.cleaning import inert
+from reprise.actors.text.safe_text import inert
 from reprise.actors.text.unified import header_lines
 from reprise.actors.transcripts.calls import subject, summarise_call
 from reprise.ui.terminal.rows import Row, clip_row, fold, indented, width_of, wrap

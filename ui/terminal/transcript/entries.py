@@ -10,8 +10,8 @@ from reprise.actors.protocol.entries import (
     Todo,
     TodoList,
 )
-from reprise.actors.text.cleaning import inert, one_line
 from reprise.actors.text.figures import counted, duration, short_path
+from reprise.actors.text.safe_text import inert, one_line
 from reprise.actors.transcripts.calls import todo_tally
 from reprise.ui.terminal.rows import Row, clip_row, indented, width_of, wrap
 from reprise.ui.terminal.transcript.render import Renderers, RenderOptions, marked, output_rows

@@ -3,7 +3,7 @@
 from copy import copy
 from typing import TYPE_CHECKING
 
-from reprise.actors.text.cleaning import inert
+from reprise.actors.text.safe_text import inert
 from reprise.ui.terminal.rows import Row, wrap
 from reprise.ui.terminal.transcript.markdown_code import part_ends
 

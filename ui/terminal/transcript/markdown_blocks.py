@@ -8,7 +8,7 @@ from itertools import accumulate
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode as Node
 
-from reprise.actors.text.cleaning import inert
+from reprise.actors.text.safe_text import inert
 from reprise.ui.terminal.rows import Row, Span, cells, plain, wrap
 from reprise.ui.terminal.transcript.markdown_code import render_code
 from reprise.ui.terminal.transcript.markdown_tables import render_table

@@ -2,8 +2,8 @@
 
 from functools import lru_cache
 
-from reprise.actors.text.cleaning import inert
 from reprise.actors.text.lexers import lexer_for
+from reprise.actors.text.safe_text import inert
 from reprise.actors.text.unified import diff_lines
 from reprise.ui.terminal.rows import Row, Span, fold
 

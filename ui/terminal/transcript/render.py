@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from reprise.actors.text.cleaning import as_printed
 from reprise.actors.text.figures import counted
+from reprise.actors.text.safe_text import as_printed
 from reprise.ui.terminal.rows import Row, Span, clip, fold, indented, wrap
 
 

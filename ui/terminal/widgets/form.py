@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.text.cleaning import inert
+from reprise.actors.text.safe_text import inert
 from reprise.ui.terminal.rows import Row, wrap
 from reprise.ui.terminal.widgets.line_edit import LineEdit
 from reprise.ui.terminal.widgets.panel import Cursor, Panel, hint_rows

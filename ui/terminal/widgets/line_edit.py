@@ -1,6 +1,6 @@
 """One line of input: a search, a name, a key."""
 
-from reprise.actors.text.cleaning import inert
+from reprise.actors.text.safe_text import inert
 from reprise.ui.terminal.editor.buffer import Buffer, is_character
 from reprise.ui.terminal.editor.pastes import Paste
 from reprise.ui.terminal.rows import Row, cells, clip_row, head

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import trio
 import urwid
 
-from reprise.actors.text.cleaning import inert
+from reprise.actors.text.safe_text import inert
 from reprise.ui.terminal.rows import Row, wrap
 from reprise.ui.terminal.widgets.page import Page
 from reprise.ui.terminal.widgets.search_list import ListItem, SearchList, list_height

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import urwid
 
-from reprise.actors.text.cleaning import one_line
+from reprise.actors.text.safe_text import one_line
 from reprise.ui.terminal.canvas import key_label, paint
 from reprise.ui.terminal.rows import Row, cells, clip, filled, plain, width_of
 

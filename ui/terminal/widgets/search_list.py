@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from reprise.actors.text.cleaning import inert, one_line
+from reprise.actors.text.safe_text import inert, one_line
 from reprise.ui.terminal.rows import Row, cells, clip, filled, window_top, wrap
 from reprise.ui.terminal.widgets.line_edit import LineEdit
 from reprise.ui.terminal.widgets.panel import Cursor, Panel, highlighted, hint_rows

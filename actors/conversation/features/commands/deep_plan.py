@@ -19,7 +19,7 @@ from reprise.actors.protocol.entries import Entry, Halt, Note
 from reprise.actors.protocol.slash_commands import split_command
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.schema import Mode
-from reprise.actors.text.cleaning import clean
+from reprise.actors.text.safe_text import clean
 
 PLANS = Path(".reprise", "plans")
 _SLUG_CHARS = 50

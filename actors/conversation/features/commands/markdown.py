@@ -17,7 +17,7 @@ from reprise.actors.conversation.services import Services
 from reprise.actors.conversation.slash_command import Expansion, Slash
 from reprise.actors.protocol.slash_commands import CommandInfo, split_command
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.text.cleaning import clean, one_line
+from reprise.actors.text.safe_text import clean, one_line
 
 MAX_COMMANDS = 200  # in one place
 MAX_EXPANSION_CHARS = 8_000_000

@@ -17,7 +17,7 @@ from reprise.actors.protocol.slash_commands import (
 )
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Handlers
-from reprise.actors.text.cleaning import clean, one_line
+from reprise.actors.text.safe_text import clean, one_line
 
 
 def sort_out(

@@ -25,7 +25,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home, repository_root
 from reprise.actors.settings.plugins import Hook, HookEvent
 from reprise.actors.settings.rules import is_named
-from reprise.actors.text.cleaning import as_printed, head_and_tail, one_line
+from reprise.actors.text.safe_text import as_printed, head_and_tail, one_line
 
 BLOCKING_EXIT_CODE = 2
 CLOSE_WITHIN_S = 3.0

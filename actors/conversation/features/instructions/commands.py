@@ -26,8 +26,8 @@ from reprise.actors.conversation.slash_command import Expansion, Slash, built_in
 from reprise.actors.protocol.entries import Note
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import repository_root
-from reprise.actors.text.cleaning import clean
 from reprise.actors.text.figures import counted
+from reprise.actors.text.safe_text import clean
 from reprise.actors.text.tokens import estimate
 from reprise.actors.tools.base import ToolError
 from reprise.actors.tools.textfile import Edit, TextFile

@@ -15,7 +15,7 @@ from reprise.actors.protocol.actions import Action
 from reprise.actors.protocol.content import ToolCall, ToolResult
 from reprise.actors.protocol.entries import Reminder
 from reprise.actors.settings.paths import repository_root
-from reprise.actors.text.cleaning import clean
+from reprise.actors.text.safe_text import clean
 
 TOPIC = "instructions "  # followed by the file's path
 

@@ -42,8 +42,8 @@ from reprise.actors.settings import trust
 from reprise.actors.settings.endpoint import without_keys
 from reprise.actors.settings.paths import repository_root
 from reprise.actors.settings.sandbox import Sandbox
-from reprise.actors.text.cleaning import as_printed
 from reprise.actors.text.figures import short_path
+from reprise.actors.text.safe_text import as_printed
 from reprise.actors.tools.base import ToolOutput
 
 _MAX_RESULT_BYTES = 4 * 1024 * 1024  # a longer output stays in its log, and is not saved

@@ -11,7 +11,7 @@ from reprise.actors.conversation.turn import recovery
 from reprise.actors.protocol.conversation import RunShell
 from reprise.actors.protocol.entries import ShellRun
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.text.cleaning import head_and_tail
+from reprise.actors.text.safe_text import head_and_tail
 
 _MAX_OUTPUT_CHARS = 30_000
 

@@ -31,7 +31,7 @@ from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Handlers
 from reprise.actors.runtime.message import Value
-from reprise.actors.text.cleaning import head_and_tail, one_line
+from reprise.actors.text.safe_text import head_and_tail, one_line
 from reprise.actors.tools.base import ToolOutput
 
 _SHUTDOWN_WITHIN_S = 4.0

@@ -18,7 +18,7 @@ from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Value
 from reprise.actors.settings import session_files
-from reprise.actors.text.cleaning import one_line
+from reprise.actors.text.safe_text import one_line
 
 MAX_COMMANDS = 16
 MAX_SUBAGENTS = 4

@@ -29,7 +29,7 @@ from reprise.actors.conversation.services import Services
 from reprise.actors.conversation.turn import recovery
 from reprise.actors.protocol import plugins
 from reprise.actors.protocol.actions import Action
-from reprise.actors.text.cleaning import clean
+from reprise.actors.text.safe_text import clean
 from reprise.actors.tools.base import (
     A,
     Arguments,

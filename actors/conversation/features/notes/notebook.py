@@ -13,8 +13,8 @@ from reprise.actors.protocol.files import FileState
 from reprise.actors.runtime import files
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home, repository_root
-from reprise.actors.text.cleaning import inert, one_line
 from reprise.actors.text.figures import counted
+from reprise.actors.text.safe_text import inert, one_line
 from reprise.actors.tools.states import put_state
 
 MAX_NOTE_CHARS = 500

@@ -28,7 +28,7 @@ from reprise.actors.runtime.mailbox import Handlers
 from reprise.actors.settings.rules import is_named, parse_rule
 from reprise.actors.settings.schema import Settings
 from reprise.actors.settings.tool_names import BUILT_IN
-from reprise.actors.text.cleaning import one_line
+from reprise.actors.text.safe_text import one_line
 from reprise.actors.tools.base import Tool
 
 _COMMANDS_WITHIN_S = 5.0

@@ -15,7 +15,7 @@ from reprise.actors.protocol.actions import Action
 from reprise.actors.protocol.hits import Hit, Match
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.secrets.known import mask_for
-from reprise.actors.text.cleaning import one_line
+from reprise.actors.text.safe_text import one_line
 from reprise.actors.tools.base import (
     Arguments,
     CallContext,

@@ -18,7 +18,7 @@ from reprise.actors.protocol.conversation import RecordChanges
 from reprise.actors.protocol.files import FileChange, FileChanges
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Handlers, dispatch
-from reprise.actors.text.cleaning import one_line
+from reprise.actors.text.safe_text import one_line
 
 _LAST_SCAN_S = 30.0  # past this the recording stays open, and the next open records it
 

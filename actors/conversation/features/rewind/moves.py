@@ -21,7 +21,7 @@ from reprise.actors.protocol.content import UserMessage, blob_key
 from reprise.actors.protocol.files import FileChange, FileChanges, Restore, blobs_in
 from reprise.actors.protocol.rewind import FileLine, Move, Preview, Route
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.text.cleaning import one_line
+from reprise.actors.text.safe_text import one_line
 
 
 @dataclass(frozen=True)

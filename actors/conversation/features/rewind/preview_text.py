@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from reprise.actors.protocol.files import FileChange, FileState
 from reprise.actors.protocol.rewind import FileLine
-from reprise.actors.text.cleaning import clean
 from reprise.actors.text.encodings import decode
+from reprise.actors.text.safe_text import clean
 from reprise.actors.tools import diffs
 
 _MAX_COMPARED_BYTES = 2 * 1024 * 1024

@@ -16,7 +16,7 @@ from reprise.actors.conversation.services import Services
 from reprise.actors.protocol import rewind
 from reprise.actors.protocol.files import FileChange, FileChanges, blobs_in
 from reprise.actors.runtime.message import Value
-from reprise.actors.text.cleaning import clean
+from reprise.actors.text.safe_text import clean
 from reprise.actors.tools.baseline.index import Baseline, BaselineChanges, Damaged
 from reprise.actors.tools.baseline.survey import Uncovered, check_root
 

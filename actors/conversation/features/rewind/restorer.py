@@ -18,7 +18,7 @@ from reprise.actors.protocol.files import FileChange, FileChanges, Restore, blob
 from reprise.actors.protocol.store import Branch
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Value
-from reprise.actors.text.cleaning import clean
+from reprise.actors.text.safe_text import clean
 
 _PENDING_SLOT = "restoring"
 _REDO_SLOT = "redo"

@@ -12,7 +12,7 @@ from reprise.actors.protocol.store import ReadHistory
 from reprise.actors.providers.errors import ModelError
 from reprise.actors.providers.request import ModelRequest
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.text.cleaning import head_and_tail
+from reprise.actors.text.safe_text import head_and_tail
 from reprise.actors.text.tokens import clipped
 
 _SYSTEM = (

@@ -16,7 +16,7 @@ from reprise.actors.conversation.slash_command import Expansion, Slash, built_in
 from reprise.actors.protocol.actions import Action
 from reprise.actors.protocol.slash_commands import CommandInfo
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.text.cleaning import clean, one_line
+from reprise.actors.text.safe_text import clean, one_line
 from reprise.actors.tools.base import (
     Arguments,
     CallContext,

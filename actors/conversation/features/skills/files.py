@@ -10,7 +10,7 @@ from pathlib import Path
 
 from reprise.actors.conversation.prompt import front_matter
 from reprise.actors.conversation.prompt.documents import Place, Unusable, project_places, reported
-from reprise.actors.text.cleaning import clean, one_line
+from reprise.actors.text.safe_text import clean, one_line
 
 FILE = "SKILL.md"
 MAX_SKILLS = 200  # in one place

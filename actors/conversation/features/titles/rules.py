@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from reprise.actors.text.cleaning import inert
+from reprise.actors.text.safe_text import inert
 
 SHORT_CHARS = 50
 MIN_UNITS = 3
