@@ -15,6 +15,7 @@ from reprise.actors.job.log import LogWriter
 from reprise.actors.protocol.job import JobExit, JobOutput, RunCommand, unpack_environment
 from reprise.actors.runtime import child_processes, processes
 from reprise.actors.runtime.mailbox import Mailbox
+from reprise.actors.runtime.piped_process import descendants
 from reprise.actors.runtime.processes import Process
 from reprise.actors.secrets.mask import Mask
 from reprise.actors.secrets.stream import MaskedStream
@@ -123,11 +124,7 @@ class RunningCommand:
             self._record.unlink(missing_ok=True)
 
     def _members(self) -> list[Process]:
-        everyone = processes.everyone()
-        mine = [one for one in everyone if os.getpid() == one.parent]
-        if not processes.LINUX:  # with no subreaper, orphans are known by their session alone
-            mine += [one for one in everyone if one.session == self._shell.pid]
-        return processes.with_descendants(mine, everyone)
+        return descendants(None if processes.LINUX else self._shell.pid)
 
     async def _reap(self) -> None:
         with trio.open_signal_receiver(signal.SIGCHLD) as deaths:
