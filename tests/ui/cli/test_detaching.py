@@ -68,10 +68,14 @@ async def test_a_terminal_returns_to_a_card_that_was_left_waiting(reprise, model
         talk = await first.open()
         await talk.call(Prompt(text="go"))
         card = await talk.card()
-    async with connect(first.launched.socket, first.launched.token) as client:
+    joined = Terminal(reprise, None)
+    async with connect(
+        first.launched.socket, first.launched.token, on_event=joined.receive
+    ) as client:
+        joined.client = client
         await client.call(Attach())
         elsewhere = {"REPRISE_BASE_URL": "", "REPRISE_MODEL": "other"}
-        again = await Terminal(reprise, client, None).open("existing", talk.id, env=elsewhere)
+        again = await joined.open("existing", talk.id, env=elsewhere)
         assert again.state.cards == (card,)
         await again.call(AnswerCard(card=card.id))
         await until(lambda: again.state.last_turn)
@@ -83,9 +87,11 @@ async def test_serve_stays_and_gives_up_what_is_idle(reprise, model):
     name = reprise.run("serve").stdout.strip()
     pulse = json.loads((reprise.home / "run" / name / "pulse").read_text())
     token = (reprise.home / "token").read_bytes().hex()
-    async with connect(pulse["socket"], token) as client:
+    joined = Terminal(reprise, None)
+    async with connect(pulse["socket"], token, on_event=joined.receive) as client:
+        joined.client = client
         await client.call(Attach())
-        await (await Terminal(reprise, client, None).open()).ask("hello")
+        await (await joined.open()).ask("hello")
         await client.quit()
     reprise.run("-p", "-c", "from a script")
     assert [(one["id"], one["sessions"]) for one in ps(reprise)] == [(name, [])]
