@@ -12,7 +12,7 @@ from reprise.actors.protocol import gateway as api
 from reprise.actors.protocol.command import Command
 from reprise.actors.protocol.imports import EndImport, Import
 from reprise.actors.protocol.previews import PreviewSaved
-from reprise.actors.protocol.probe import ReadOffer, TryModel
+from reprise.actors.protocol.probe import ReadServerModels, TryModel
 from reprise.actors.protocol.retention import PruneSessions
 from reprise.actors.protocol.store import BootStore, StoreMoved, StoreQuery
 from reprise.actors.protocol.supervisor import (
@@ -134,7 +134,7 @@ class Supervisor:
             api.Quit: lambda request: self._quit(client, request),
             api.ReadOverview: self._overview,
             PreviewSaved: self._spawner.preview,
-            ReadOffer: self._spawner.probe,
+            ReadServerModels: self._spawner.probe,
             TryModel: self._spawner.probe,
             Import: lambda request: imports.stage(self._services, request),
             EndImport: lambda request: imports.end(self._services, request),

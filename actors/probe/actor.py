@@ -4,7 +4,7 @@ from contextlib import aclosing
 
 from reprise.actors.probe.checks import try_model
 from reprise.actors.protocol.job import unpack_environment
-from reprise.actors.protocol.probe import ModelOffer, ReadOffer, TryModel
+from reprise.actors.protocol.probe import ReadServerModels, ServerModels, TryModel
 from reprise.actors.protocol.supervisor import BootChild
 from reprise.actors.providers import choice
 from reprise.actors.providers.failures import AttemptError
@@ -17,7 +17,7 @@ from reprise.actors.runtime.mailbox import Mailbox
 from reprise.actors.settings.vendors import VENDORS
 
 
-async def read_offer(request: ReadOffer) -> ModelOffer:
+async def read_server_models(request: ReadServerModels) -> ServerModels:
     endpoint = request.endpoint
     async with aclosing(Transport(endpoint, unpack_environment(request.environment))) as transport:
         address = transport.address
@@ -27,7 +27,7 @@ async def read_offer(request: ReadOffer) -> ModelOffer:
             error = await Profile(endpoint, transport, None).explain(failure, attempts=1)
             if isinstance(failure, NoKey) or not transport.reached:
                 raise Refused("gone", error.text) from None
-            return ModelOffer(
+            return ServerModels(
                 base_url=address.url(address.bases[0]),
                 wants_key=failure.cause == "auth",
                 problem="" if failure.cause == "other" else error.text,
@@ -37,7 +37,7 @@ async def read_offer(request: ReadOffer) -> ModelOffer:
     entry = choice.find(models, endpoint.model)
     # Other servers also answer to names that they do not list.
     is_complete = models and any(vendor.owns(endpoint.base_url) for vendor in VENDORS.values())
-    return ModelOffer(
+    return ServerModels(
         base_url=address.url(listing.base),
         models=tuple(sorted(one.name for one in choice.usable(models))),
         preferred=choice.preferred(models, endpoint.api) or "",
@@ -47,4 +47,4 @@ async def read_offer(request: ReadOffer) -> ModelOffer:
 
 
 async def main(mailbox: Mailbox, _: BootChild) -> None:
-    await mailbox.serve({ReadOffer: read_offer, TryModel: try_model})
+    await mailbox.serve({ReadServerModels: read_server_models, TryModel: try_model})

@@ -25,7 +25,7 @@ from reprise.actors.protocol.content import (
 )
 from reprise.actors.protocol.events import Retrying
 from reprise.actors.protocol.job import unpack_environment
-from reprise.actors.protocol.probe import Check, Trial, TryModel
+from reprise.actors.protocol.probe import Check, ModelChecks, TryModel
 from reprise.actors.protocol.sessions import Totals
 from reprise.actors.providers.errors import ModelError
 from reprise.actors.providers.model import Model
@@ -55,7 +55,7 @@ _PUZZLE = "Think it through: how many primes between 100 and 150 have digits wit
 Outcome = tuple[Literal["works", "lacking", "fails"], str]
 
 
-async def try_model(request: TryModel) -> Trial:
+async def try_model(request: TryModel) -> ModelChecks:
     return await _CheckConversation(request.endpoint, unpack_environment(request.environment)).run()
 
 
@@ -85,7 +85,7 @@ class _CheckConversation:
         self._request_scope = trio.CancelScope()
         self._enough_at = 0.0
 
-    async def run(self) -> Trial:
+    async def run(self) -> ModelChecks:
         steps = {
             "call": self._call,
             "result": self._result,
@@ -103,14 +103,14 @@ class _CheckConversation:
                     outcome, text = "fails", error.text
                 checks.append(Check(name=name, outcome=outcome, text=text))
                 if not self._history:  # nothing gets through, so the rest would fail alike
-                    return Trial(checks=tuple(checks), spent=self._spent)
+                    return ModelChecks(checks=tuple(checks), spent=self._spent)
         finally:
             await self._model.aclose()
         origin = self._model.origin
         size = f"a window of {window:,} tokens" if window else "no known window; set context_window"
         about = f"{origin.model} ({origin.api}), with {size}"
         model = Check(name="model", outcome="works" if window else "lacking", text=about)
-        return Trial(checks=(model, *checks), spent=self._spent)
+        return ModelChecks(checks=(model, *checks), spent=self._spent)
 
     async def _call(self) -> Outcome:
         answer = await self._say("Use the tool to read the code of locker A, and tell me the code.")

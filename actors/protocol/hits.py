@@ -13,7 +13,7 @@ Standing = Literal["current", "compacted", "abandoned"]
 
 
 @dataclass(frozen=True)
-class Said:
+class MessageQuote:
     entry: str
     speaker: Speaker
     at: float
@@ -27,7 +27,7 @@ class Match:
     info: SessionInfo
     count: int  # entries that have them; none if only its title has
     hits: tuple[int, ...]  # the best of those, by sequence number, best first
-    quotes: tuple[Said, ...]  # of the first few
+    quotes: tuple[MessageQuote, ...]  # of the first few
 
 
 @dataclass(frozen=True)
@@ -39,10 +39,10 @@ class Matches:
 
 @dataclass(frozen=True)
 class Hit:
-    """A match in its place."""
+    """A matching message, with its neighbours and its place in the session."""
 
-    said: Said
-    before: Said | None
-    after: Said | None
+    said: MessageQuote
+    before: MessageQuote | None
+    after: MessageQuote | None
     standing: Standing
     turn_end: str  # the entry from which its turn can be continued

@@ -15,8 +15,8 @@ class Probe(Message):
     environment: bytes = Field(repr=False)  # for proxies, certificates and the key's command
 
 
-class ModelOffer(Message):
-    """What a server that answers has to offer. It need not list its models."""
+class ServerModels(Message):
+    """The models of a server that answered. A server need not list any."""
 
     base_url: str  # with the path under which the list was found
     models: tuple[str, ...] = ()  # those that are not retired, in order of name
@@ -27,7 +27,7 @@ class ModelOffer(Message):
     problem: str = ""  # why the list was refused
 
 
-class ReadOffer(Probe, Returns[ModelOffer]):
+class ReadServerModels(Probe, Returns[ServerModels]):
     """Costs nothing. Refused if nothing answers, or the key's command fails."""
 
 
@@ -38,10 +38,10 @@ class Check(Value):
     text: str
 
 
-class Trial(Message):
+class ModelChecks(Message):
     checks: tuple[Check, ...]
     spent: Totals
 
 
-class TryModel(Probe, Returns[Trial]):
+class TryModel(Probe, Returns[ModelChecks]):
     """Sends a few small real requests, which hold nothing of the user's."""

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from reprise.actors.protocol.command import Command
-from reprise.actors.protocol.hits import Hit, Matches, Said
+from reprise.actors.protocol.hits import Hit, Matches, MessageQuote
 from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.protocol.store import History, StoreQuery, StoreWrite
 from reprise.actors.runtime.message import Done, Message, Returns, Value
@@ -169,7 +169,7 @@ class Exchange(Value):
 
     hit: int
     info: SessionInfo
-    said: tuple[Said, ...]
+    said: tuple[MessageQuote, ...]
     abandoned: bool
 
 

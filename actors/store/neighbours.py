@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from typing import NamedTuple
 
-from reprise.actors.protocol.hits import Hit, Said, Speaker, Standing
+from reprise.actors.protocol.hits import Hit, MessageQuote, Speaker, Standing
 from reprise.actors.store import text_index, words
 from reprise.actors.text.safe_text import one_line
 
@@ -47,7 +47,7 @@ def read(sql: sqlite3.Connection, seq: int) -> tuple[str, float, text_index.Body
 
 def quoted(
     sql: sqlite3.Connection, seq: int, search: str, chars: int, redact: Redact = str
-) -> Said:
+) -> MessageQuote:
     entry, at, body = read(sql, seq)
     choices = [(text, who) for text, who in _texts(body) if text] or [("", _speaker(body))]
     text, speaker = choices[0]
@@ -55,15 +55,15 @@ def quoted(
         text, speaker = choices[1]
     text = redact(text)
     shown = one_line(text, chars) if len(text) <= chars else words.quote(text, search, chars)
-    return Said(entry, speaker, at, shown)
+    return MessageQuote(entry, speaker, at, shown)
 
 
 def spoken(
     sql: sqlite3.Connection, seq: int, chars: int, start: int = 0, redact: Redact = str
-) -> Said:
+) -> MessageQuote:
     entry, at, body = read(sql, seq)
     text = "…" * (start > 0) + one_line(redact(text_index.message_text(body))[start:], chars)
-    return Said(entry, _speaker(body), at, text)
+    return MessageQuote(entry, _speaker(body), at, text)
 
 
 def hits(

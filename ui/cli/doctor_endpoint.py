@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from reprise.actors.protocol.gateway import Attach
 from reprise.actors.protocol.job import pack_environment
-from reprise.actors.protocol.probe import Trial, TryModel
+from reprise.actors.protocol.probe import ModelChecks, TryModel
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.endpoint import Endpoint
 from reprise.actors.settings.paths import Home
@@ -54,7 +54,7 @@ async def check_live(endpoint: Endpoint) -> bool:
     return all(check.outcome != "fails" for check in trial.checks)
 
 
-def _spending(trial: Trial) -> str:
+def _spending(trial: ModelChecks) -> str:
     spent = trial.spent
     if not spent.requests:
         return "no request was answered"

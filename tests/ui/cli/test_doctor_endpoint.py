@@ -4,9 +4,9 @@ from contextlib import closing
 import pytest
 
 from reprise.actors.probe import checks
-from reprise.actors.probe.actor import read_offer
+from reprise.actors.probe.actor import read_server_models
 from reprise.actors.probe.checks import try_model
-from reprise.actors.protocol.probe import ModelOffer, ReadOffer, TryModel
+from reprise.actors.protocol.probe import ReadServerModels, ServerModels, TryModel
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.endpoint import Endpoint
 from tests.support.model_client import APIS, complaint
@@ -33,13 +33,15 @@ async def outcomes(model, api="chat"):
 
 
 async def offer(url):
-    return await read_offer(ReadOffer(endpoint=Endpoint(base_url=url), environment=b""))
+    return await read_server_models(
+        ReadServerModels(endpoint=Endpoint(base_url=url), environment=b"")
+    )
 
 
 @pytest.mark.parametrize("page", [Raw(200, "<html>"), {"data": [1]}, Raw(400, "")])
 async def test_a_server_need_not_list_its_models(model, page):
     model.pages["/v1/models"] = page
-    assert await offer(model.url.removesuffix("/v1")) == ModelOffer(base_url=model.url)
+    assert await offer(model.url.removesuffix("/v1")) == ServerModels(base_url=model.url)
 
 
 async def test_a_dead_server_is_named_without_its_password(model):

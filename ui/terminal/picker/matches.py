@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from reprise.actors.protocol.hits import Hit, Match, Matches, Said
+from reprise.actors.protocol.hits import Hit, Match, Matches, MessageQuote
 from reprise.actors.protocol.recall import Hits, ReadHits, SearchResults, SearchSessions
 from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.store import words as indexed
@@ -191,7 +191,7 @@ class MatchList(Panel):
         top = min(self._scroll, max(len(rows) - 1 - height, 0))
         return rows[top : top + height]
 
-    def _message_rows(self, said: Said, style: str, width: int) -> list[Row]:
+    def _message_rows(self, said: MessageQuote, style: str, width: int) -> list[Row]:
         lines = wrap(self._with_matches(style, said.text), max(width - _LABEL_CELLS, 1))
         labels = [f"  {_SPEAKERS[said.speaker]}", *[""] * len(lines)]
         pairs = zip(labels, lines, strict=False)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import get_args
 
-from reprise.actors.protocol.probe import ModelOffer
+from reprise.actors.protocol.probe import ServerModels
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.schema import Api
 from reprise.actors.settings.vendors import VENDORS
@@ -141,12 +141,12 @@ class SetupWizard:
         server = replace(server, model=model, api=api)
         return server if server.api_key else await self._with_optional_key(server)
 
-    async def _probe(self, address: str, key: str) -> ModelOffer | None:
+    async def _probe(self, address: str, key: str) -> ServerModels | None:
         """Ask the server for its models. Returns None if the user pressed esc meanwhile."""
         endpoint = endpoint_at(address, key, self._screen.startup.settings)
-        finish: Callable[[ModelOffer | Refused], None]
+        finish: Callable[[ServerModels | Refused], None]
 
-        def build(done: Callable[[ModelOffer | Refused | None], None]) -> Form:
+        def build(done: Callable[[ServerModels | Refused | None], None]) -> Form:
             nonlocal finish
             finish = done
             return Form(_SERVER, f"Asking {address} for its models…", None, lambda _: None)
