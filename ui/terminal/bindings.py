@@ -37,7 +37,7 @@ class Bindings:
     handlers: dict[str, ScreenHandler] = field(default_factory=dict)
     keys: dict[str, Key] = field(default_factory=dict)
     rows: Renderers = field(default_factory=dict)
-    # Once, when the first session is open.
+    # Once the first session is open: one after another, in the order of the modules' names.
     on_start: list[Callable[["Screen"], Awaitable[None]]] = field(default_factory=list)
     # In a task of its own, whenever a session has come on screen.
     on_show: list[Callable[["Screen"], Awaitable[None]]] = field(default_factory=list)
