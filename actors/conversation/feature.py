@@ -1,17 +1,41 @@
 """The one interface through which anything joins a conversation."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from reprise.actors.conversation.slash_command import Slash
 from reprise.actors.protocol.actions import Action
 from reprise.actors.protocol.content import AssistantMessage, ToolCall, ToolResult, UserMessage
 from reprise.actors.protocol.context import Compaction, Trigger
 from reprise.actors.protocol.entries import Halt
 from reprise.actors.protocol.files import FileChange
 from reprise.actors.protocol.plugins import AgentType
+from reprise.actors.protocol.slash_commands import CommandInfo
 from reprise.actors.runtime.mailbox import Handlers
 from reprise.actors.tools.base import Tool
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """What the model reads in place of the line that was typed."""
+
+    text: str
+    own_turn: bool = False  # during a turn it waits, and never steers
+
+
+@dataclass(frozen=True)
+class Slash:
+    """A slash command, as a feature contributes it."""
+
+    info: CommandInfo
+    # Is given the words after the name. A string is Markdown for the user, and starts no turn.
+    # Raises `Refused` to say why it cannot run.
+    run: Callable[[str], Awaitable[Expansion | str]]
+
+
+def built_in(name: str, run: Callable[[str], Awaitable[Expansion | str]]) -> Slash:
+    """Its description and its usage are in the front ends' table, which checks its words."""
+    return Slash(CommandInfo(name, ""), run)
 
 
 class Feature:

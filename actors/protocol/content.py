@@ -93,6 +93,13 @@ class Attachment(Value):
     text: str
 
 
+class Upload(Value):
+    """A file that a front end holds in memory: a pasted image, an editor's unsaved buffer."""
+
+    name: str
+    data: bytes = Field(repr=False)
+
+
 class FileView(Value):
     """A version of a file that the model was shown, or made."""
 

@@ -6,11 +6,11 @@ from pydantic import Field
 
 from reprise.actors.protocol.actions import Action, Question
 from reprise.actors.protocol.command import Command
+from reprise.actors.protocol.content import Upload
 from reprise.actors.protocol.files import FileChanges
 from reprise.actors.protocol.job import JobInfo, WatchSpec
 from reprise.actors.protocol.sessions import Lease, SessionInfo, Totals
 from reprise.actors.protocol.store import Amendment
-from reprise.actors.protocol.uploads import Upload
 from reprise.actors.runtime.message import Done, Message, Returns, Value
 from reprise.actors.settings.schema import Mode, Settings
 

@@ -11,8 +11,7 @@ from reprise.actors.protocol.entries import Cause, Entry, Todo
 from reprise.actors.protocol.job import JobInfo
 from reprise.actors.protocol.sessions import SessionInfo, Totals
 from reprise.actors.runtime.message import Message, Value
-from reprise.actors.settings.sandbox import Sandbox
-from reprise.actors.settings.schema import Mode, ThinkingLevel
+from reprise.actors.settings.schema import Mode, Sandbox, ThinkingLevel
 
 
 class Queued(Value):

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from reprise.actors.runtime.message import Done, Message, Returns, Value
-from reprise.actors.settings.sandbox import Sandbox
+from reprise.actors.settings.schema import Sandbox
 
 JobKind = Literal["command", "left_running", "watch", "subagent"]
 

@@ -7,7 +7,7 @@ from reprise.actors.protocol.hits import Hit, Matches, MessageQuote
 from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.protocol.store import History, StoreQuery, StoreWrite
 from reprise.actors.runtime.message import Done, Message, Returns, Value
-from reprise.actors.settings.retrieval import SessionRecall
+from reprise.actors.settings.schema import SessionRecall
 
 
 class SearchResults(Message):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pydantic import Field
 
 from reprise.actors.protocol.command import Command
-from reprise.actors.protocol.uploads import Upload
+from reprise.actors.protocol.content import Upload
 from reprise.actors.runtime.message import Message, Returns
 
 _LINE = re.compile(r"/(\w[\w:-]*)(?:\s+(.*))?", re.DOTALL)  # "/usr/bin is missing" is a message

@@ -47,10 +47,12 @@ class FindSession(StoreQuery, Returns[Found]):
 class ListedSession(Value):
     info: SessionInfo
     quote: str | None = None  # the text that matched, when the title did not
+    twin: str = ""  # what tells it from others that have its title, if that was asked for
 
 
 class SessionList(Message):
     sessions: tuple[ListedSession, ...]
+    offset: int
     total: int
 
 
@@ -62,6 +64,8 @@ class ListSessions(StoreQuery, Returns[SessionList]):
     with_tag: str | None = None
     offset: int = Field(default=0, ge=0)
     limit: int = Field(default=100, ge=1, le=10_000)
+    around: str | None = None  # without `words`: the page that has this session, if it is listed
+    with_twins: bool = False
 
 
 class History(Message):

@@ -21,7 +21,7 @@ from reprise.actors.recall import embedders, thresholds
 from reprise.actors.recall.retriever import Retriever, StoreCall
 from reprise.actors.runtime.mailbox import Handlers, Mailbox
 from reprise.actors.runtime.store_calls import call_store
-from reprise.actors.settings.retrieval import DEFAULT_MODEL
+from reprise.actors.settings.schema import DEFAULT_RECALL_MODEL
 
 IDLE_S = 180.0
 
@@ -67,7 +67,7 @@ class RecallActor:
                     unpack_environment(requester.environment),
                 )
                 embedder = await embedders.load(settings, home, environment)
-                threshold = thresholds.known(settings.model or DEFAULT_MODEL)
+                threshold = thresholds.known(settings.model or DEFAULT_RECALL_MODEL)
                 # Even where the threshold is known, one request has a server load its model.
                 probes = await embedder.embed(thresholds.PROBES[: 1 if threshold else None])
                 threshold = threshold or thresholds.estimated(probes)

@@ -18,8 +18,12 @@ from reprise.actors.recall.vectors import unit
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.files import lock
 from reprise.actors.settings.endpoint import resolve
-from reprise.actors.settings.retrieval import DEFAULT_MODEL, SessionRecall
-from reprise.actors.settings.schema import KEY_SOURCES, Settings
+from reprise.actors.settings.schema import (
+    DEFAULT_RECALL_MODEL,
+    KEY_SOURCES,
+    SessionRecall,
+    Settings,
+)
 from reprise.actors.text.safe_text import one_line
 
 _WEIGHTS = ("model_quantized.onnx", "model.onnx")  # the first that there is
@@ -36,7 +40,7 @@ class Embedder(Protocol):
 async def load(settings: SessionRecall, home: Path, environment: Mapping[str, str]) -> Embedder:
     if settings.base_url:
         return RemoteEmbedder(settings, environment)
-    model = settings.model or DEFAULT_MODEL
+    model = settings.model or DEFAULT_RECALL_MODEL
     if model.startswith(("/", "~", ".")):
         folder = home / os.path.expanduser(model)
     else:

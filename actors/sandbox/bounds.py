@@ -11,7 +11,7 @@ from pathlib import Path
 
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home, repository_root
-from reprise.actors.settings.sandbox import Sandbox
+from reprise.actors.settings.schema import Sandbox
 
 # Variables that say where programs and libraries are looked for.
 SEARCH_PATHS = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH", "LD_PRELOAD", "LD_AUDIT")

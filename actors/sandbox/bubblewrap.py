@@ -19,7 +19,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.sandbox import lockdown
 from reprise.actors.sandbox.bounds import SEARCH_PATHS, Bounds, find_bounds
 from reprise.actors.settings.paths import Home
-from reprise.actors.settings.sandbox import Sandbox
+from reprise.actors.settings.schema import Sandbox
 from reprise.actors.text.safe_text import one_line
 
 _TRY_WITHIN_S = 30.0

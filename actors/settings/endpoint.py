@@ -12,8 +12,7 @@ from pydantic import Field
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Value
 from reprise.actors.settings import azure, headers
-from reprise.actors.settings.retrieval import SessionRecall
-from reprise.actors.settings.schema import Api, ConnectionSettings, Settings
+from reprise.actors.settings.schema import Api, ConnectionSettings, SessionRecall, Settings
 from reprise.actors.settings.vendors import AZURE, VENDORS, Vendor, value_of
 
 _ALL_VENDORS = (*VENDORS.values(), AZURE)

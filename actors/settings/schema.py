@@ -1,16 +1,14 @@
 """Every setting, with its default."""
 
+import os
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from reprise.actors.settings.context import CONTEXT_VARIABLES, Context
 from reprise.actors.settings.headers import Headers
 from reprise.actors.settings.plugins import Plugins
-from reprise.actors.settings.retrieval import RETRIEVAL_VARIABLES, Retrieval
 from reprise.actors.settings.rules import check_rule
-from reprise.actors.settings.sandbox import Sandbox
-from reprise.actors.settings.section import Seconds, Section
+from reprise.actors.settings.section import Fraction, Seconds, Section
 
 # The table of dialects: each is `DIALECT` in the module of that name in providers/dialects.
 Api = Literal["chat", "responses", "anthropic"]
@@ -18,6 +16,7 @@ Mode = Literal["manual", "accept-edits", "read-only", "auto"]
 ThinkingLevel = Literal["off", "minimal", "low", "medium", "high", "xhigh", "max"]
 Window = Annotated[int, Field(ge=1024)]
 KEY_SOURCES = ("api_key", "api_key_env", "api_key_command")  # the first that gives a key counts
+DEFAULT_RECALL_MODEL = "Xenova/all-MiniLM-L6-v2"
 
 
 class ConnectionSettings(Section):
@@ -62,6 +61,82 @@ class Retention(Section):
         return bool(self.days or self.max_sessions)
 
 
+class Context(Section):
+    """A setting that ends in `_at` is a share of the input budget."""
+
+    spill_chars: int = Field(default=50_000, ge=1000)
+    clear: bool = True
+    clear_at: Fraction = 0.40
+    protect_tokens: int = Field(default=40_000, ge=0)
+    keep_results: int = Field(default=6, ge=0)
+    shorten_at: Fraction = 0.80
+    auto_compact: bool = True
+    ahead: bool = True
+    ahead_at: Fraction = 0.60
+    before_prompt_at: Fraction = 0.75
+    compact_at: Fraction = 0.85
+    keep_recent: float = Field(default=0.10, ge=0, le=0.5)  # of the window
+    parts_at_once: int = Field(default=2, ge=1, le=2)
+    recap: bool = True
+    recap_after_minutes: float = Field(default=30, gt=0, allow_inf_nan=False)
+
+
+class SessionRecall(Section):
+    auto: bool = True
+    scope: Literal["project", "user", "all"] = "project"
+    top_k: int = Field(default=3, ge=0, le=50)
+    min_score: float | None = Field(default=None, ge=0, le=1)  # None: calibrated for the model
+    max_bytes: int = Field(default=2000, ge=0)  # 0: no bound
+    load_wait_s: float = Field(default=0, ge=0, allow_inf_nan=False)
+    debug: bool = False
+    # With `base_url`, the endpoint's name for it. Without, a hub repository or a folder.
+    model: str | None = None
+    base_url: str | None = None
+    api_key: str | None = Field(default=None, repr=False)
+    api_key_env: str | None = None
+    any_provider: bool = False  # `base_url` may be sent sessions that are held elsewhere
+    api_key_command: str | None = Field(default=None, repr=False)
+    headers: Headers | None = Field(default=None, repr=False)
+
+    @property
+    def model_key(self) -> str:
+        """Vectors are saved under it, and never compared with those of another."""
+        return f"{'api' if self.base_url else 'onnx'}:{self.model or DEFAULT_RECALL_MODEL}"
+
+
+class Retrieval(Section):
+    session_recall: SessionRecall = SessionRecall()
+
+
+def _absolute(path: str) -> str:
+    if "\0" in path or not os.path.isabs(expanded := os.path.expanduser(path)):
+        raise ValueError(f"{path!r} must be an absolute path, or begin with ~")
+    if any(mark in path for mark in "*$") and not os.path.lexists(expanded):
+        raise ValueError(f"{path!r} must be a file or a folder, not a pattern or a variable")
+    return os.path.normpath(expanded)
+
+
+_Paths = tuple[Annotated[str, AfterValidator(_absolute)], ...]
+
+
+class Sandbox(Section):
+    enabled: bool = False
+    network: bool = False
+    writable: _Paths = ()  # besides the workspace
+    hidden: _Paths = ()  # besides the data folder
+
+    def narrowed(self, other: "Sandbox") -> "Sandbox":
+        """What both allow."""
+        if not (self.enabled and other.enabled):
+            return self if self.enabled else other
+        return Sandbox(
+            enabled=True,
+            network=self.network and other.network,
+            writable=tuple(path for path in self.writable if path in other.writable),
+            hidden=tuple(dict.fromkeys((*self.hidden, *other.hidden))),
+        )
+
+
 class Settings(ConnectionSettings, Plugins):
     """The settings of one session, with all layers merged. It is frozen, and is never saved."""
 
@@ -99,8 +174,10 @@ VARIABLES = {
     "REPRISE_LOG_MESSAGES": "log_messages",
     "REPRISE_JOB_WAIT": "jobs.wait_s",
     "REPRISE_JOB_OUTPUT_LIMIT_MB": "jobs.output_limit_mb",
-    **CONTEXT_VARIABLES,
-    **RETRIEVAL_VARIABLES,
+    "REPRISE_PRUNE_TOOL_OUTPUTS": "context.clear",
+    "REPRISE_PRUNE_PROTECT_TOKENS": "context.protect_tokens",
+    "REPRISE_RECALL_AUTO": "retrieval.session_recall.auto",
+    "REPRISE_RECALL_DEBUG": "retrieval.session_recall.debug",
 }
 
 # What a project's file may set before its folder is trusted: nothing that names a command, an

@@ -31,13 +31,7 @@ from reprise.actors.protocol.store import (
     SessionList,
     StoreQuery,
 )
-from reprise.actors.protocol.titles import (
-    Browsed,
-    BrowseSessions,
-    Opening,
-    ReadOpening,
-    SessionPage,
-)
+from reprise.actors.protocol.titles import Opening, ReadOpening
 from reprise.actors.runtime.message import Message
 from reprise.actors.settings import input_history
 from reprise.actors.settings.paths import Home
@@ -51,19 +45,6 @@ _PROMPT_CHARS = 4000
 def find_session(sql: sqlite3.Connection, query: FindSession) -> Found:
     info = (catalog.get if query.exact else catalog.find)(sql, query.reference)
     return Found(info=info, lease=catalog.lease_of(sql, info.id))
-
-
-def list_sessions(sql: sqlite3.Connection, query: ListSessions) -> SessionList:
-    page, total = catalog.newest(
-        sql,
-        query.folder,
-        search=query.words,
-        tag=query.with_tag,
-        offset=query.offset,
-        limit=query.limit,
-    )
-    sessions = tuple(ListedSession(info=info, quote=quote) for info, quote in page)
-    return SessionList(sessions=sessions, total=total)
 
 
 def read_history(sql: sqlite3.Connection, query: ReadHistory) -> History:
@@ -98,7 +79,7 @@ def read_opening(sql: sqlite3.Connection, query: ReadOpening) -> Opening:
     )
 
 
-def browse_sessions(sql: sqlite3.Connection, query: BrowseSessions) -> SessionPage:
+def list_sessions(sql: sqlite3.Connection, query: ListSessions) -> SessionList:
     offset, tag = query.offset, query.with_tag
     folder = None if query.folder is None else folders.aliases(sql, query.folder)
     if query.around and not query.words:
@@ -107,9 +88,11 @@ def browse_sessions(sql: sqlite3.Connection, query: BrowseSessions) -> SessionPa
     page, total = catalog.newest(
         sql, folder, search=query.words, tag=tag, offset=offset, limit=query.limit
     )
-    twins = catalog.twins(sql, [info for info, _ in page], folder)
-    sessions = (Browsed(info=info, quote=hit, twin=twins.get(info.id, "")) for info, hit in page)
-    return SessionPage(sessions=tuple(sessions), offset=offset, total=total)
+    twins = catalog.twins(sql, [info for info, _ in page], folder) if query.with_twins else {}
+    sessions = (
+        ListedSession(info=info, quote=hit, twin=twins.get(info.id, "")) for info, hit in page
+    )
+    return SessionList(sessions=tuple(sessions), offset=offset, total=total)
 
 
 def find_expired(sql: sqlite3.Connection, query: FindExpired) -> Expired:
@@ -153,7 +136,6 @@ QUERIES: dict[type[StoreQuery], Callable[[sqlite3.Connection, Any], Message]] = 
     LoadBranch: load_branch,
     ReadSavedChoices: routes.read_saved_choices,
     ReadOpening: read_opening,
-    BrowseSessions: browse_sessions,
     rewind.ReadTree: tree.read_tree,
     rewind.SearchTree: tree.search_tree,
     rewind.ReadRoute: tree.read_route,

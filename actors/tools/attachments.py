@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from reprise.actors.protocol.content import Attachment, FileView, Media
-from reprise.actors.protocol.uploads import Upload
+from reprise.actors.protocol.content import Attachment, FileView, Media, Upload
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.links import risky_link
 from reprise.actors.text.encodings import decode

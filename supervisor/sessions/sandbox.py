@@ -5,7 +5,7 @@ from pathlib import Path
 from reprise.actors.protocol.conversation import Setup
 from reprise.actors.protocol.job import unpack_environment
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.settings.sandbox import Sandbox
+from reprise.actors.settings.schema import Sandbox
 from reprise.supervisor.services import SupervisorServices
 
 

@@ -19,7 +19,7 @@ from reprise.actors.conversation.context import planner
 from reprise.actors.conversation.context.budget import CALIBRATION_SLOT, Budget, TokenCalibration
 from reprise.actors.conversation.context.projection import Projector
 from reprise.actors.protocol.context import Compaction, MeasureWindow
-from reprise.actors.settings.context import Context
+from reprise.actors.settings.schema import Context
 from reprise.actors.store import branches
 from reprise.actors.store.read_only import read_only
 from tests.support.gateway import terminal

@@ -25,7 +25,7 @@ import trio
 
 from reprise.actors.protocol.entries import Reminder
 from reprise.actors.protocol.recall import PrepareRecall, ReadHits, SearchSessions
-from reprise.actors.settings.retrieval import SessionRecall
+from reprise.actors.settings.schema import SessionRecall
 from reprise.actors.store import text_index
 from tests.support.gateway import terminal, until
 from tests.support.recall_harness import hub_variables

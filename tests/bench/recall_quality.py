@@ -14,7 +14,7 @@ from pathlib import Path
 import trio
 
 from reprise.actors.recall import embedders, retriever, thresholds
-from reprise.actors.settings.retrieval import DEFAULT_MODEL, SessionRecall
+from reprise.actors.settings.schema import DEFAULT_RECALL_MODEL, SessionRecall
 from tests.support import recall_set
 from tests.support.recall_harness import RecallHarness, hub_variables, judge
 
@@ -34,4 +34,4 @@ async def main(home, model):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        trio.run(main, Path(scratch), sys.argv[1] if sys.argv[1:] else DEFAULT_MODEL)
+        trio.run(main, Path(scratch), sys.argv[1] if sys.argv[1:] else DEFAULT_RECALL_MODEL)

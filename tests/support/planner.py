@@ -7,9 +7,8 @@ from reprise.actors.conversation.context.carryover import CurrentState
 from reprise.actors.conversation.context.projection import Projector
 from reprise.actors.protocol.compaction import Summarise
 from reprise.actors.protocol.context import Clearing, Compaction, horizon_of
-from reprise.actors.settings.context import Context
 from reprise.actors.settings.endpoint import Endpoint
-from reprise.actors.settings.schema import Retry
+from reprise.actors.settings.schema import Context, Retry
 from tests.support.branches import entry, prose
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from reprise.actors.protocol import excerpts, recall
 from reprise.actors.protocol.job import pack_environment
 from reprise.actors.recall.actor import RecallActor
-from reprise.actors.settings.retrieval import SessionRecall
+from reprise.actors.settings.schema import SessionRecall
 from reprise.actors.store.queries import QUERIES
 from reprise.actors.store.writes import WRITES
 from tests.support.histories import save

@@ -15,7 +15,7 @@ from reprise.actors.sandbox import bubblewrap, lockdown
 from reprise.actors.settings.endpoint import Endpoint
 from reprise.actors.settings.mounts import network_filesystem
 from reprise.actors.settings.paths import Home
-from reprise.actors.settings.sandbox import Sandbox
+from reprise.actors.settings.schema import Sandbox
 from reprise.actors.store import salvage
 from reprise.actors.store.database import damaged
 from reprise.actors.store.read_only import read_only

@@ -9,7 +9,7 @@ import trio
 
 from reprise.actors.protocol.events import State
 from reprise.actors.protocol.gateway import Owned
-from reprise.actors.protocol.titles import Browsed, BrowseSessions
+from reprise.actors.protocol.store import ListedSession, ListSessions
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.text.figures import ago, counted, short_path
 from reprise.actors.text.safe_text import one_line
@@ -43,12 +43,14 @@ class SessionSidebar:
             with trio.move_on_after(_WAIT_S):
                 await self._surveying.wait()
         folder = None if request.everywhere else self._services.folder
-        query = BrowseSessions(folder=folder, words=request.words, limit=request.limit)
+        query = ListSessions(
+            folder=folder, words=request.words, limit=request.limit, with_twins=True
+        )
         page = await gateway.call(query)
         listed = {one.info.id for one in page.sessions}
         # The store lists a session only once it has a reply.
         unlisted = [
-            Browsed(info=one.info)
+            ListedSession(info=one.info)
             for one in self._active.values()
             if one.info.id not in listed and not request.words and folder in (None, one.info.folder)
         ]
@@ -73,7 +75,7 @@ class SessionSidebar:
         done.set()
 
 
-def _item(session: Browsed, state: State, with_folder: bool) -> Html:
+def _item(session: ListedSession, state: State, with_folder: bool) -> Html:
     info = session.info
     doing = "waiting" if state.cards else "running" if state.busy else ""
     title = " · ".join(filter(None, (info.title or info.gist or info.id, session.twin)))

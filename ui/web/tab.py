@@ -10,12 +10,12 @@ from typing import Any
 import trio
 
 from reprise.actors.protocol import conversation
+from reprise.actors.protocol.content import Upload
 from reprise.actors.protocol.events import Warned
 from reprise.actors.protocol.gateway import TakeOver
 from reprise.actors.protocol.sessions import SessionInfo, new_id
 from reprise.actors.protocol.slash_commands import RunSlashCommand
 from reprise.actors.protocol.store import FindSession, ReadBlob
-from reprise.actors.protocol.uploads import Upload
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message

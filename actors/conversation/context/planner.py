@@ -24,7 +24,7 @@ from reprise.actors.protocol.content import AssistantMessage, ToolResult, UserMe
 from reprise.actors.protocol.context import Clearing, Compaction
 from reprise.actors.protocol.entries import Entry
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.settings.context import Context
+from reprise.actors.settings.schema import Context
 from reprise.actors.settings.tool_table import tool_info
 from reprise.actors.text.tokens import estimate
 

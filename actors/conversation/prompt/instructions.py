@@ -15,7 +15,7 @@ from reprise.actors.conversation.prompt.documents import (
     reported,
 )
 from reprise.actors.settings.credentials import is_credential
-from reprise.actors.settings.sandbox import Sandbox
+from reprise.actors.settings.schema import Sandbox
 from reprise.actors.text.safe_text import clean, visible
 
 USUAL_NAME = "AGENTS.md"

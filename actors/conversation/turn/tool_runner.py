@@ -14,8 +14,12 @@ from reprise.actors.conversation.prompt.builder import PromptBuilder
 from reprise.actors.conversation.services import Services
 from reprise.actors.conversation.turn import recovery
 from reprise.actors.conversation.turn.approvals import Approvals, CardOrigin
-from reprise.actors.conversation.turn.approved_reads import credential_files, values_in
-from reprise.actors.conversation.turn.masked_arguments import refuse_masks, with_values
+from reprise.actors.conversation.turn.call_secrets import (
+    credential_files,
+    refuse_masks,
+    values_in,
+    with_values,
+)
 from reprise.actors.conversation.turn.mounts import Mounts, spilled_path
 from reprise.actors.protocol.actions import Action
 from reprise.actors.protocol.content import AssistantMessage, Status, ToolCall, ToolResult, blob_key

@@ -17,7 +17,7 @@ from reprise.actors.protocol.gateway import Open
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.sandbox import bounds, bubblewrap, lockdown
 from reprise.actors.settings.paths import Home
-from reprise.actors.settings.sandbox import Sandbox
+from reprise.actors.settings.schema import Sandbox
 from reprise.supervisor.gateway.client import connect
 from tests.support.gateway import terminal, until
 from tests.support.product import is_running, wait_for

@@ -13,8 +13,7 @@ from reprise.actors.providers.errors import ModelError
 from reprise.actors.providers.transport import Transport
 from reprise.actors.recall.embedders import RemoteEmbedder
 from reprise.actors.settings.endpoint import resolve
-from reprise.actors.settings.retrieval import SessionRecall
-from reprise.actors.settings.schema import Settings
+from reprise.actors.settings.schema import SessionRecall, Settings
 from tests.support.model_client import APIS, Chat, complaint
 from tests.support.product import is_running, wait_for
 from tests.support.script import Raw, call

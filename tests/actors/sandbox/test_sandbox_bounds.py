@@ -6,7 +6,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.sandbox.bounds import find_bounds
 from reprise.actors.settings import loader
 from reprise.actors.settings.paths import Home
-from reprise.actors.settings.sandbox import Sandbox
+from reprise.actors.settings.schema import Sandbox
 
 
 @pytest.fixture

@@ -14,8 +14,7 @@ from reprise.actors.protocol.content import ToolCall, ToolResult, UserMessage
 from reprise.actors.protocol.entries import Reminder
 from reprise.actors.protocol.events import EntryAdded, Progress, Queued, State, TipMoved
 from reprise.actors.protocol.sessions import SessionInfo
-from reprise.actors.protocol.store import History
-from reprise.actors.protocol.titles import Browsed, SessionPage
+from reprise.actors.protocol.store import History, ListedSession, SessionList
 from reprise.actors.protocol.view import Holder, Snapshot
 from reprise.actors.settings.paths import Home
 from reprise.actors.transcripts.html.rows import Rows
@@ -147,7 +146,7 @@ async def test_the_list_shows_markup_as_text_and_marks_the_shown_session_at_once
     info = replace(INFO, folder=f"/{MARKUP}", title=MARKUP, tags=(MARKUP,))
 
     async def browse(_):
-        return SessionPage(sessions=[Browsed(info=info, quote=MARKUP)], offset=0, total=1)
+        return SessionList(sessions=[ListedSession(info=info, quote=MARKUP)], offset=0, total=1)
 
     host = SimpleNamespace(startup=SimpleNamespace(home=Home(tmp_path)))
     request = ReadSessions(id=1, do="sessions", everywhere=True)

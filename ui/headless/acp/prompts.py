@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from reprise.actors.protocol.content import Upload
 from reprise.actors.protocol.conversation import Prompt
-from reprise.actors.protocol.uploads import Upload
 from reprise.actors.runtime.errors import Refused
 from reprise.ui.headless.acp import params
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from reprise.actors.protocol import context, conversation, plugins, rewind
-from reprise.actors.protocol.uploads import Upload
+from reprise.actors.protocol.content import Upload
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message, Returns
 from reprise.ui.client import commands

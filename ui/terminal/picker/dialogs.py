@@ -8,8 +8,7 @@ from reprise.actors.protocol.conversation import Amend
 from reprise.actors.protocol.gateway import Activity, DeleteSession
 from reprise.actors.protocol.recall import ReadHits, SearchSessions
 from reprise.actors.protocol.sessions import SessionInfo
-from reprise.actors.protocol.store import Amendment, FindSession, ListSessions
-from reprise.actors.protocol.titles import BrowseSessions, SessionPage
+from reprise.actors.protocol.store import Amendment, FindSession, ListSessions, SessionList
 from reprise.actors.text.figures import short_path
 from reprise.ui.terminal.picker.matches import MatchList, PickedMatch
 from reprise.ui.terminal.picker.session_rows import title_of
@@ -30,7 +29,7 @@ class ScreenPickerHost:
     def activity(self) -> Mapping[str, Activity]:
         return self._screen.conversations.activity
 
-    async def browse(self, query: BrowseSessions) -> SessionPage:
+    async def browse(self, query: ListSessions) -> SessionList:
         return await self._screen.call(query)
 
     async def amend(self, session: str, amendment: Amendment) -> None:

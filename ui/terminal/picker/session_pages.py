@@ -4,21 +4,22 @@ from collections.abc import Awaitable, Callable
 
 import trio
 
-from reprise.actors.protocol.titles import Browsed, BrowseSessions, SessionPage
+from reprise.actors.protocol.store import ListedSession, ListSessions, SessionList
 
 PAGE = 100
 TAG_PREFIX = "tag:"
 
-Fetch = Callable[[BrowseSessions], Awaitable[SessionPage]]
+Fetch = Callable[[ListSessions], Awaitable[SessionList]]
 
 
-def query_for(search: str, folder: str | None) -> BrowseSessions:
+def query_for(search: str, folder: str | None) -> ListSessions:
     words = search.split()
     tags = [word.removeprefix(TAG_PREFIX) for word in words if word.startswith(TAG_PREFIX)]
-    return BrowseSessions(
+    return ListSessions(
         folder=folder,
         words=" ".join(word for word in words if not word.startswith(TAG_PREFIX)),
         with_tag=next(filter(None, reversed(tags)), None),
+        with_twins=True,
         limit=PAGE,
     )
 
@@ -29,25 +30,25 @@ class SessionPages:
     """
 
     def __init__(self, fetch: Fetch) -> None:
-        self.rows: dict[int, Browsed] = {}
+        self.rows: dict[int, ListedSession] = {}
         self.total = 0
         self.index = 0  # of the marked row
-        self.shown: BrowseSessions | None = None
+        self.shown: ListSessions | None = None
         self._fetch = fetch
-        self._asked: BrowseSessions | None = None
+        self._asked: ListSessions | None = None
         self._in_sight = range(0)
         self._pages: set[int] = set()
         self._woken = trio.Event()
 
     @property
-    def current(self) -> Browsed | None:
+    def current(self) -> ListedSession | None:
         return self.rows.get(self.index)
 
     @property
     def settled(self) -> bool:
         return self._asked is None and self.index // PAGE in self._pages
 
-    def ask(self, query: BrowseSessions, mark: str | None = None, index: int = 0) -> None:
+    def ask(self, query: ListSessions, mark: str | None = None, index: int = 0) -> None:
         """Start again, marking the session `mark` if it is there, and otherwise row `index`."""
         self._asked = query.model_copy(update={"around": mark, "offset": index})
         self._woken.set()
@@ -68,7 +69,7 @@ class SessionPages:
             self._woken = trio.Event()
             await self._woken.wait()
 
-    async def _start_again(self, asked: BrowseSessions) -> None:
+    async def _start_again(self, asked: ListSessions) -> None:
         page = await self._fetch(asked.model_copy(update={"offset": asked.offset // PAGE * PAGE}))
         if asked is not self._asked:
             return
@@ -77,7 +78,7 @@ class SessionPages:
         places = (index for index, row in self.rows.items() if row.info.id == asked.around)
         self.index = next(places, max(min(asked.offset, self.total - 1), 0))
 
-    def _keep(self, page: SessionPage) -> None:
+    def _keep(self, page: SessionList) -> None:
         self.rows.update(enumerate(page.sessions, page.offset))
         self._pages.add(page.offset // PAGE)
         self.total = page.total

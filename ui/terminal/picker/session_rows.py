@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from reprise.actors.protocol.gateway import Activity
 from reprise.actors.protocol.sessions import SessionInfo
-from reprise.actors.protocol.titles import Browsed
+from reprise.actors.protocol.store import ListedSession
 from reprise.actors.text.figures import ago
 from reprise.actors.text.safe_text import one_line
 from reprise.ui.terminal.rows import Row, Span, cells, clip, filled, pad, width_of
@@ -57,7 +57,7 @@ def _gist(info: SessionInfo) -> str:
     return "" if repeats or title == gist else one_line(info.gist, 160)
 
 
-def _name(session: Browsed, words: str, width: int) -> Row:
+def _name(session: ListedSession, words: str, width: int) -> Row:
     """A long title leaves a little room for what tells it apart, and for why it was found."""
     info = session.info
     space = max(width * 3 // 5, width - cells(session.quote) - 4) if session.quote else width
@@ -79,7 +79,7 @@ def _name(session: Browsed, words: str, width: int) -> Row:
     return row
 
 
-def session_rows(sessions: Sequence[Browsed], options: RowOptions, width: int) -> list[Row]:
+def session_rows(sessions: Sequence[ListedSession], options: RowOptions, width: int) -> list[Row]:
     table = [_columns(session.info, options) for session in sessions]
     widths = {}
     for name, min_left in _MIN_CELLS_LEFT.items():

@@ -10,8 +10,7 @@ import trio
 
 from reprise.actors.protocol.gateway import Activity
 from reprise.actors.protocol.sessions import SessionInfo
-from reprise.actors.protocol.store import Amendment
-from reprise.actors.protocol.titles import BrowseSessions, SessionPage
+from reprise.actors.protocol.store import Amendment, ListSessions, SessionList
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.figures import short_path
 from reprise.actors.text.safe_text import inert, one_line
@@ -32,7 +31,7 @@ class SessionSource(Protocol):
     @property
     def activity(self) -> Mapping[str, Activity]: ...
 
-    async def browse(self, query: BrowseSessions) -> SessionPage: ...
+    async def browse(self, query: ListSessions) -> SessionList: ...
 
     async def amend(self, session: str, amendment: Amendment) -> None: ...
 
@@ -123,7 +122,7 @@ class SessionPicker(Panel):
         switches = 0 if self._words else len(self._search.text)
         return self._summarized_by_key != bool(switches % 2)
 
-    def _query(self) -> BrowseSessions:
+    def _query(self) -> ListSessions:
         return query_for(self._words, None if self._everywhere else self._folder)
 
     def _ask(self) -> None:

@@ -9,10 +9,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from reprise.actors.conversation.feature import Feature
+from reprise.actors.conversation.feature import Expansion, Feature, Slash, built_in
 from reprise.actors.conversation.prompt.documents import Unusable, read_text, why
 from reprise.actors.conversation.services import Services
-from reprise.actors.conversation.slash_command import Expansion, Slash, built_in
 from reprise.actors.conversation.turn import recovery
 from reprise.actors.protocol.content import AssistantMessage, UserMessage
 from reprise.actors.protocol.entries import Entry, Halt, Note

@@ -9,12 +9,11 @@ from pathlib import Path
 
 import trio
 
-from reprise.actors.conversation.feature import Feature
+from reprise.actors.conversation.feature import Expansion, Feature, Slash
 from reprise.actors.conversation.features.skills.files import normal_name
 from reprise.actors.conversation.prompt import front_matter
 from reprise.actors.conversation.prompt.documents import Place, Unusable, project_places, reported
 from reprise.actors.conversation.services import Services
-from reprise.actors.conversation.slash_command import Expansion, Slash
 from reprise.actors.protocol.slash_commands import CommandInfo, split_command
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.safe_text import clean, one_line

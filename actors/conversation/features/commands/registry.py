@@ -3,9 +3,8 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from reprise.actors.conversation.feature import Feature
+from reprise.actors.conversation.feature import Feature, Slash
 from reprise.actors.conversation.services import Services
-from reprise.actors.conversation.slash_command import Slash
 from reprise.actors.conversation.turn.user_messages import UserMessages
 from reprise.actors.protocol.conversation import Prompt
 from reprise.actors.protocol.slash_commands import (

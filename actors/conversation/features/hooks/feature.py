@@ -9,13 +9,12 @@ from typing import Any
 
 import trio
 
-from reprise.actors.conversation.feature import Feature
+from reprise.actors.conversation.feature import Feature, Slash, built_in
 from reprise.actors.conversation.features.plugins.sources import process_context
 from reprise.actors.conversation.features.plugins.tools import RecordChangesDuring
 from reprise.actors.conversation.prompt.documents import literal
 from reprise.actors.conversation.prompt.history import opening_prompt
 from reprise.actors.conversation.services import Services
-from reprise.actors.conversation.slash_command import Slash, built_in
 from reprise.actors.protocol.actions import Action
 from reprise.actors.protocol.content import AssistantMessage, ToolCall, ToolResult, new_key
 from reprise.actors.protocol.context import Compaction, Trigger

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from reprise.actors.conversation.feature import Feature
+from reprise.actors.conversation.feature import Expansion, Feature, Slash, built_in
 from reprise.actors.conversation.features.instructions.nested import TOPIC
 from reprise.actors.conversation.features.notes.notebook import (
     as_note,
@@ -22,7 +22,6 @@ from reprise.actors.conversation.prompt.documents import (
     read_bytes,
 )
 from reprise.actors.conversation.services import Services
-from reprise.actors.conversation.slash_command import Expansion, Slash, built_in
 from reprise.actors.protocol.entries import Note
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import repository_root

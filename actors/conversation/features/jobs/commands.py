@@ -41,7 +41,7 @@ from reprise.actors.runtime.piped_process import how_it_ended
 from reprise.actors.settings import trust
 from reprise.actors.settings.endpoint import without_keys
 from reprise.actors.settings.paths import repository_root
-from reprise.actors.settings.sandbox import Sandbox
+from reprise.actors.settings.schema import Sandbox
 from reprise.actors.text.figures import short_path
 from reprise.actors.text.safe_text import as_printed
 from reprise.actors.tools.base import ToolOutput

@@ -13,14 +13,13 @@ import trio
 from pydantic import Field, ValidationError
 
 from reprise.actors.conversation.context.manager import ContextManager
-from reprise.actors.conversation.feature import Feature
+from reprise.actors.conversation.feature import Feature, Slash, built_in
 from reprise.actors.conversation.features.notes.notebook import MAX_NOTE_CHARS, Notebook
 from reprise.actors.conversation.model_connection import ModelConnection
 from reprise.actors.conversation.prompt.builder import PromptBuilder, PromptSection
 from reprise.actors.conversation.prompt.documents import enclosed, literal, reported
 from reprise.actors.conversation.prompt.history import aside, followed_by
 from reprise.actors.conversation.services import Services
-from reprise.actors.conversation.slash_command import Slash, built_in
 from reprise.actors.protocol.actions import Action
 from reprise.actors.protocol.content import AssistantMessage, ToolResult
 from reprise.actors.protocol.context import Compaction

@@ -7,7 +7,7 @@ from typing import Any
 
 import trio
 
-from reprise.actors.conversation.feature import Feature
+from reprise.actors.conversation.feature import Expansion, Feature, Slash
 from reprise.actors.conversation.features.plugins.runner import PluginRunner
 from reprise.actors.conversation.features.plugins.sources import sources, title
 from reprise.actors.conversation.features.plugins.tools import (
@@ -19,7 +19,6 @@ from reprise.actors.conversation.features.plugins.tools import (
 from reprise.actors.conversation.prompt.builder import PromptBuilder, PromptSection
 from reprise.actors.conversation.prompt.system_prompt import LEAN_BELOW_TOKENS
 from reprise.actors.conversation.services import Services
-from reprise.actors.conversation.slash_command import Expansion, Slash
 from reprise.actors.protocol import plugins
 from reprise.actors.protocol.events import Progress
 from reprise.actors.protocol.slash_commands import CommandInfo

@@ -21,7 +21,7 @@ from reprise.actors.providers import servers
 from reprise.actors.providers.address import Address
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Handlers
-from reprise.actors.settings.retrieval import SessionRecall
+from reprise.actors.settings.schema import SessionRecall
 from reprise.actors.text import stretches
 from reprise.actors.tools.base import Tool
 

@@ -6,13 +6,12 @@ from typing import Any
 
 import trio
 
-from reprise.actors.conversation.feature import Feature
+from reprise.actors.conversation.feature import Expansion, Feature, Slash, built_in
 from reprise.actors.conversation.features.skills import files
 from reprise.actors.conversation.features.skills.files import Skill
 from reprise.actors.conversation.prompt.builder import PromptBuilder, PromptSection
 from reprise.actors.conversation.prompt.documents import Unusable, literal, why
 from reprise.actors.conversation.services import Services
-from reprise.actors.conversation.slash_command import Expansion, Slash, built_in
 from reprise.actors.protocol.actions import Action
 from reprise.actors.protocol.slash_commands import CommandInfo
 from reprise.actors.runtime.errors import Refused

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from reprise.actors.conversation.prompt import instructions
-from reprise.actors.settings.sandbox import Sandbox
+from reprise.actors.settings.schema import Sandbox
 from tests.support.knowledge import put
 
 

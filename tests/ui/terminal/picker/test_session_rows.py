@@ -1,7 +1,7 @@
 import pytest
 
 from reprise.actors.protocol.sessions import SessionInfo
-from reprise.actors.protocol.titles import Browsed
+from reprise.actors.protocol.store import ListedSession
 from reprise.ui.terminal.picker.session_rows import RowOptions, session_rows
 from reprise.ui.terminal.rows import plain
 
@@ -17,5 +17,5 @@ from reprise.ui.terminal.rows import plain
 )
 def test_the_first_prompt_is_shown_unless_the_title_is_made_of_it(title, prompt, is_shown):
     info = SessionInfo("id", "/work", 0, 0, title=title, gist=prompt)
-    (row,) = session_rows([Browsed(info=info)], RowOptions(activity={}), 120)
+    (row,) = session_rows([ListedSession(info=info)], RowOptions(activity={}), 120)
     assert (prompt in plain(row)) == is_shown

@@ -2,9 +2,9 @@
 
 import pytest
 
+from reprise.actors.conversation.feature import Slash
 from reprise.actors.conversation.features.commands import markdown
 from reprise.actors.conversation.features.commands.registry import sort_out
-from reprise.actors.conversation.slash_command import Slash
 from reprise.actors.protocol.slash_commands import CommandInfo, split_command
 from reprise.actors.runtime.errors import Refused
 from reprise.ui.session.commands.table import BY_NAME

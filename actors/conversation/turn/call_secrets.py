@@ -1,12 +1,21 @@
-"""Calls whose arguments hold masks, because the model copied them from what it was shown."""
+"""Secrets in a tool call: the masks that the model copied into its arguments, and the credential
+files that it reads, whose values it may show if the user approved it."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
+from reprise.actors.permissions.commands import is_read_only, understand
+from reprise.actors.permissions.reach import PathTracer
+from reprise.actors.permissions.shell import NotPlain
 from reprise.actors.protocol.actions import Action
+from reprise.actors.secrets.files import secrets_of
 from reprise.actors.secrets.mask import Mask
 from reprise.actors.secrets.values import MASK
+from reprise.actors.settings.credentials import is_credential
+from reprise.actors.settings.paths import Home
 from reprise.actors.tools.base import ToolError
 
 _ADVICE = {
@@ -50,3 +59,18 @@ def _added_masks(tool: str, arguments: Mapping[str, Any]) -> list[str]:
         lines = str(arguments.get("patch")).split("\n")
         return MASK.findall("\n".join(line for line in lines if line.startswith("+")))
     return MASK.findall(str(dict(arguments)))
+
+
+def credential_files(action: Action, workspace: Path, home: Home) -> list[str]:
+    """Those that the call names. Of commands, only one that plainly just reads counts: to approve
+    `source .env && ./deploy` is not to ask that the model see what `.env` holds."""
+    paths = list(action.paths)
+    if action.command is not None and is_read_only(action.command):
+        reach = PathTracer(Path(action.folder or workspace), home.root)
+        with suppress(NotPlain):
+            paths += (str(touch.path) for touch in reach.of(understand(action.command)))
+    return [path for path in paths if is_credential(path) or path == str(home.config)]
+
+
+def values_in(paths: Iterable[str]) -> frozenset[str]:
+    return frozenset(secret.value for path in paths for secret in secrets_of(path))
