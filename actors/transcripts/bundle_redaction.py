@@ -1,6 +1,7 @@
 """A redacted bundle, made in two passes so that no session has to fit in memory."""
 
 import json
+import secrets
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -9,7 +10,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from reprise.actors.protocol.content import ToolResult, blob_key, new_key
-from reprise.actors.protocol.entries import Body, Entry, JobNotice, ShellRun, blobs_of
+from reprise.actors.protocol.entries import Body, Entry, JobNotice, ShellRun
 from reprise.actors.protocol.files import FileChanges, Restore, blobs_in
 from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.runtime.errors import Refused
@@ -28,6 +29,9 @@ class SecretSurvey:
         self.redactor = redactor
         self.ids: list[str] = []  # of the entries and the subagents' records
         self.credential_files: dict[str, str] = {}  # by the blob of a saved copy
+        self.copies: set[str] = set()  # the blobs that are saved copies of files
+        self.versions: set[str] = set()  # the digests of the files that the model saw
+        self.media: set[str] = set()
         self.is_changed = False
         self._contents = CredentialContents(redactor)
         self._spilled: set[str | None] = set()
@@ -44,14 +48,17 @@ class SecretSurvey:
         self.is_changed |= self.redacted(body) != body
         if isinstance(body, ToolResult):
             self._spilled.add(body.spilled)
+        self.media.update(one.blob for one in getattr(body, "media", ()))
+        self.versions.update(one.version for one in getattr(body, "views", ()) if one.version)
         for change in body.changes if isinstance(body, FileChanges | Restore) else ():
+            self.copies.update(blobs_in([change]))
             if is_credential(change.path):
                 self.credential_files |= dict.fromkeys(blobs_in([change]), change.path)
 
     def blob(self, key: str, data: bytes) -> None:
         if key in self.credential_files:
-            secrets = from_file(self.credential_files[key], _text(data))
-            self.redactor.know(secret.value for secret in secrets)
+            found = from_file(self.credential_files[key], _text(data))
+            self.redactor.know(secret.value for secret in found)
         elif key in self._spilled:
             self.redactor.text(_text(data))
 
@@ -70,6 +77,7 @@ class RedactedWriter:
 
     A saved copy of a file is passed on whole or left out, so an undo never writes a mark into a
     file. An id names one body for good, so if anything is redacted, every entry gets a new one.
+    So does the digest of each file that is not passed on, which could confirm a guessed password.
     """
 
     def __init__(
@@ -80,10 +88,12 @@ class RedactedWriter:
         self._survey = survey
         self._redactor = survey.redactor
         self._read_blob = read_blob
-        is_changed = survey.is_changed or survey.redactor.found or survey.credential_files
-        self._ids = {old: new_key() for old in survey.ids} if is_changed else {}
-        self._copies: set[str] = set()  # the blobs that are saved copies of files
-        self._media: set[str] = set()
+        self._passed_on = survey.media | set(filter(self._is_harmless, survey.copies))
+        self._ids: dict[str, str] = {}
+        if survey.is_changed or survey.redactor.found or survey.credential_files:
+            digests = (survey.copies | survey.versions) - self._passed_on
+            self._ids = {old: new_key() for old in survey.ids}
+            self._ids |= {old: secrets.token_hex(32) for old in digests}
         self._written: set[str] = set()
 
     def session(
@@ -118,20 +128,16 @@ class RedactedWriter:
         self._writer.entry(entry, parent, at, body_json)
         if spilled is not None:
             self._write_blob(blob_key(spilled), spilled)
-        if isinstance(body, FileChanges | Restore):
-            self._copies.update(blobs_of(body))
-        else:
-            self._media.update(one.blob for one in getattr(body, "media", ()))
 
     def blob(self, key: str, data: bytes) -> None:
-        if key in self._survey.credential_files:
-            return
-        if key in self._media or (key in self._copies and not self._holds_secret(data)):
+        if key in self._passed_on and key not in self._survey.credential_files:
             self._write_blob(key, data)
 
-    def _holds_secret(self, data: bytes) -> bool:
-        text = _text(data)
-        return self._redactor.text(text) != text
+    def _is_harmless(self, copy: str) -> bool:
+        with suppress(Refused):
+            text = _text(self._read_blob(copy))
+            return copy not in self._survey.credential_files and self._redactor.text(text) == text
+        return False
 
     def _write_blob(self, key: str, data: bytes) -> None:
         if key not in self._written:

@@ -239,6 +239,7 @@ def test_a_mask_is_never_written_and_the_lines_around_it_can_be_edited(planted, 
 def test_a_redacted_bundle_holds_no_copy_with_a_secret_and_its_undo_writes_no_mask(planted, model):
     model.say(
         call("execute", command="sed -i s/HOST/NAME/ .env; sed -i s/port/part/ app.py"),
+        call("read_file", path=".env"),
         "Done.",
         call("execute", command="seq 30000; echo '**Password:** open-sesame-9'; echo 1 > plain"),
         "Done.",
@@ -248,6 +249,8 @@ def test_a_redacted_bundle_holds_no_copy_with_a_secret_and_its_undo_writes_no_ma
     text = exported(planted, "s", "a.jsonl")
     assert leaked(text) == [] and "inner.example" not in text and "sesame" not in text
     assert "\n29999\n" in text  # the spilled output
+    digest = hashlib.sha256((planted.folder / ".env").read_bytes()).hexdigest()
+    assert digest in json.dumps(planted.entries()) and digest not in text  # it confirms a guess
 
     def files():
         return [(planted.folder / name).read_text() for name in (".env", "app.py")]
