@@ -31,6 +31,10 @@ def as_command(typed: str, piped: str, files: tuple[str, ...]) -> RunSlashComman
 async def run(follower: Follower, request: RunSlashCommand, *, in_line_mode: bool) -> str | None:
     """Returns what the command has to say, or None if it became a message to the model."""
     session, can_ask = follower.session, in_line_mode and sys.stdin.isatty()
+    spec = BY_NAME.get(request.name)
+    if spec and spec.only_sets and request.words and not (in_line_mode or session.view.tip):
+        text = f"/{request.name} would change a session that is never saved; add -c or --session ID"
+        raise Refused("usage", text)
     agreed = not can_ask and session.view.state.mode == "auto"
     runner = _LINE if in_line_mode else _PRINT
     result = await follower.meanwhile(partial(runner.run, session, request, agreed))

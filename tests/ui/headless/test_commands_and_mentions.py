@@ -117,3 +117,10 @@ def test_lines_pasted_into_line_mode_run_nothing(reprise, model):
         screen.until((reprise.folder / "typed").exists)
     assert [one.last for one in model.requests] == ["![a](b.png)", "!touch last"]
     assert [path.name for path in reprise.folder.iterdir()] == ["typed"]
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("line", ["/name Later", "/model other"])
+def test_a_command_that_would_set_something_of_no_session_is_refused(reprise, line):
+    assert "add -c" in reprise.run("-p", line, status=2).stderr
+    assert reprise.sessions() == []

@@ -33,6 +33,7 @@ class CommandSpec:
     aliases: str = ""  # separated by spaces
     needs_model: bool = False
     attaches: bool = False  # its words become a message, which may have files
+    only_sets: bool = False  # its words set something of the session, and have no other effect
     in_shell: str = ""  # what does the same from the shell, for a front end that lacks it
 
     @property
@@ -74,7 +75,7 @@ class CommandSpec:
 # fmt: off
 _ = CommandSpec
 COMMANDS = (
-    _("approvals [mode | revoke rule]", "permissions.approvals", "Choose the permission mode; list and revoke this session's rules", "permissions"),
+    _("approvals [mode | revoke rule]", "permissions.approvals", "Choose the permission mode; list and revoke this session's rules", "permissions", only_sets=True),
     _("aside question", "context.aside", "Ask a side question, even during a turn; the conversation is unchanged"),
     _("bootstrap [wishes]", CONVERSATION, "Have the model draft the project's AGENTS.md", needs_model=True),
     _("clone [--worktree] [title]", "sessions.clone", "Go on in a copy of this branch"),
@@ -98,8 +99,8 @@ COMMANDS = (
     _("login", FRONT_END, "Connect a model: a key, your own server or the local one"),
     _("logout", FRONT_END, "Sign out, and remove the saved connection"),
     _("mcp [restart NAME]", "processes.mcp", "Show the MCP servers and their tools, or restart one"),
-    _("model [name]", "models.model", "Choose this conversation's model", needs_model=True),
-    _("name [title]", "sessions.name", "Give this session a title", "rename"),
+    _("model [name]", "models.model", "Choose this conversation's model", needs_model=True, only_sets=True),
+    _("name [title]", "sessions.name", "Give this session a title", "rename", only_sets=True),
     _("new [title]", "sessions.new", "Start a new session; this one goes on", "clear", in_shell="reprise --name TITLE"),
     _("notes [add|remove …]", CONVERSATION, "List the project's notes, or add or remove one"),
     _("pin [N|words]", "context.pin", "Pin or unpin a message: it outlasts summaries"),
@@ -114,9 +115,9 @@ COMMANDS = (
     _("share [name]", "export.share", "Write a web page with secrets redacted"),
     _("skills", CONVERSATION, "List the skills, and where they come from"),
     _("summary [focus]", "context.summary", "Sum up the conversation for you; the conversation is unchanged"),
-    _("tag [name | -name]...", "sessions.tag", "Tag this session, or untag it"),
+    _("tag [name | -name]...", "sessions.tag", "Tag this session, or untag it", only_sets=True),
     _("takeover", "sessions.take_over", "Take a session over from the terminal that holds it"),
-    _("thinking [level]", "models.thinking", "Choose how hard the model thinks"),
+    _("thinking [level]", "models.thinking", "Choose how hard the model thinks", only_sets=True),
     _("tree [id|words]", "rewind.tree", "Go to any message, on any branch"),
     _("trust", FRONT_END, "See what this project's settings would run, and allow it", in_shell="reprise trust"),
     _("undo [--force]", "rewind.undo", "Take back the last turn, with its files"),
