@@ -11,29 +11,14 @@ from pathlib import Path
 
 from reprise.actors.runtime import git
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.settings.credentials import is_credential
+from reprise.actors.settings.credentials import FOLDERS, NAMES, TOKEN_STORES, is_credential
 
-# What `is_credential` knows, as git's patterns. Tracked files are checked against it one by one.
-_FILES = """
-    .env .env[._-]* *.env .envrc .dev.vars id_rsa* id_dsa* id_ecdsa* id_ed25519* *.pem *.key *.p8
-    *.p12 *.pfx *.ppk *.jks *.keystore *.kdbx *.tfstate *.tfstate.backup [._]netrc .npmrc .pypirc
-    .pgpass .htpasswd .git-credentials .vault-token .my.cnf .s3cfg .credentials kubeconfig
-    service[-_]account*.json client_secret*.json
-"""
-_FILES += " ".join(
-    f"{dot}{name}.{ending}"
-    for dot in ("", ".")
-    for name in ("credentials", "secret", "secrets")
-    for ending in ("json", "toml", "yml", "yaml")
-)
+# What `is_credential` lets pass, as globs. Tracked files are checked against it one by one.
 _PUBLIC = """
     *.example *.sample *.template *.dist *.example.* *.sample.* *.template.* *.dist.* id_*.pub
     ca.pem cacert.pem cacerts.pem cert.pem chain.pem fullchain.pem public.pem
 """
-_STORES = """
-    .ssh/** .gnupg/** .aws/** .azure/** .kube/** .password-store/** .config/gcloud/**
-    .docker/config.json .config/gh/hosts.yml
-"""
+_STORES = (*(f"/{folder}/**" for folder in FOLDERS), *TOKEN_STORES)
 _ALWAYS_QUOTE = ("diff", "show", "grep", "blame", "cat-file")
 _PATCH_OPTION = re.compile(
     r"-[^-SG]*[pucULW].*|--(patch|cc|dd|unified|word-diff|color-words|binary"
@@ -64,9 +49,9 @@ def named(arguments: Sequence[str]) -> list[str]:
 
 def attributes(folder: Path, arguments: Sequence[str], environment: Mapping[str, str]) -> bytes:
     """The user's own attributes file, followed by the lines that hide credential files."""
-    lines = [f"{_any_case(pattern)} -diff" for pattern in _FILES.split()]
+    lines = [f"{_any_case(pattern)} -diff" for pattern in NAMES]
     lines += [f"{_any_case(pattern)} !diff" for pattern in _PUBLIC.split()]
-    lines += [f"**/{_any_case(pattern)} -diff" for pattern in _STORES.split()]
+    lines += [f"**{_any_case(pattern)} -diff" for pattern in _STORES]
     for path in _from_top(folder, named(arguments), environment):
         quoted = re.sub(r'["\\]', r"\\\g<0>", path).replace("\n", "\\n")
         lines.append(f'"{"" if path.startswith("*") else "/"}{quoted}" !diff')
