@@ -21,7 +21,6 @@ from reprise.actors.tools.baseline.survey import (
     GENERATED,
     IGNORED,
     UNSETTLED,
-    Caps,
     OverCap,
     Uncovered,
     is_settled,
@@ -81,14 +80,12 @@ class Baseline:
         root: Path,
         data: Path,
         file: Path | None,
-        caps: Caps | None = None,
         holds_secret: Callable[[bytes], bool] = lambda _: False,
     ) -> None:
         """With no `file` it lives in one that has no name, and so ends with the process."""
         self.root = root
         self._data = data
         self._file = file
-        self._caps = caps or Caps()
         self._private = PrivateCopies(root, holds_secret)
         self._over_cap: tuple[str, float] | None = None
         self._nameless: sqlite3.Connection | None = None
@@ -184,7 +181,7 @@ class Baseline:
         if self._over_cap and time.monotonic() < self._over_cap[1]:
             raise OverCap(self._over_cap[0])
         try:
-            return survey(self.root, self._data, known, self._caps, pulse)
+            return survey(self.root, self._data, known, pulse)
         except OverCap as why:
             self._over_cap = str(why), time.monotonic() + _COUNT_AGAIN_S
             raise

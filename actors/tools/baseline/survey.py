@@ -4,7 +4,6 @@ import os
 import stat
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 from reprise.actors.protocol.files import MAX_JOURNALED_BYTES
@@ -16,6 +15,8 @@ from reprise.actors.tools.file_tree import (
     open_folder,
 )
 
+MAX_PATHS = 50_000
+MAX_BYTES = 500_000_000
 UNSETTLED = 0  # equal to no stamp, so the file is read again
 IGNORED = 1
 
@@ -32,12 +33,6 @@ class Uncovered(Exception):
 
 class OverCap(Uncovered):
     """The workspace is too large. Finding that out takes a long walk, so the answer is kept."""
-
-
-@dataclass(frozen=True)
-class Caps:
-    paths: int = 50_000
-    size_bytes: int = 500_000_000
 
 
 def stamp_of(status: os.stat_result) -> int:
@@ -62,14 +57,14 @@ def check_root(root: Path, user_home: Path) -> None:
 
 
 def survey(
-    root: Path, data: Path, known: dict[str, int], caps: Caps, pulse: Callable[[], None]
+    root: Path, data: Path, known: dict[str, int], pulse: Callable[[], None]
 ) -> tuple[dict[str, int], set[str]]:
     """The stamp of each path from `root`, and the paths that are not as `known` has them. Of an
     ignored folder only the folder itself is listed."""
-    found = _survey(root, data, known, caps, pulse)
+    found = _survey(root, data, known, pulse)
     stale = _differing(found, known)
     if known and any(name.endswith(IGNORE_FILES) for name in stale):
-        found = _survey(root, data, {}, caps, pulse)
+        found = _survey(root, data, {}, pulse)
         stale = _differing(found, known)
     return found, stale
 
@@ -79,7 +74,7 @@ def _differing(found: dict[str, int], known: dict[str, int]) -> set[str]:
 
 
 def _survey(
-    root: Path, data: Path, known: dict[str, int], caps: Caps, pulse: Callable[[], None]
+    root: Path, data: Path, known: dict[str, int], pulse: Callable[[], None]
 ) -> dict[str, int]:
     found: dict[str, int] = {}
     prefix, size_bytes, data_folder = len(str(root)) + 1, 0, str(data)
@@ -117,10 +112,10 @@ def _survey(
             else:
                 pending.append((path, ignores))
             found[name] = stamp
-            if len(found) > caps.paths:
-                raise OverCap(f"the workspace has more than {caps.paths:,} files")
-        if size_bytes > caps.size_bytes:
-            raise OverCap(f"the workspace holds more than {caps.size_bytes / 1e6:,.0f} MB")
+            if len(found) > MAX_PATHS:
+                raise OverCap(f"the workspace has more than {MAX_PATHS:,} files")
+        if size_bytes > MAX_BYTES:
+            raise OverCap(f"the workspace holds more than {MAX_BYTES / 1e6:,.0f} MB")
     return found
 
 

@@ -102,11 +102,13 @@ async def test_a_change_within_one_tick_of_the_clock_is_seen(site, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("caps", "why"),
-    [(survey.Caps(paths=2), "more than 2 files"), (survey.Caps(size_bytes=5), "holds more than")],
+    ("cap", "size", "why"),
+    [("MAX_PATHS", 2, "more than 2 files"), ("MAX_BYTES", 5, "holds more than")],
 )
-async def test_past_a_cap_it_says_once_that_only_file_tools_count(site, monkeypatch, caps, why):
-    monkeypatch.setattr(index, "Caps", lambda: caps)
+async def test_past_a_cap_it_says_once_that_only_file_tools_count(
+    site, monkeypatch, cap, size, why
+):
+    monkeypatch.setattr(survey, cap, size)
     site.sh("echo 0 | tee a b c")
     for _ in range(2):
         async with site.open() as chat:
