@@ -8,6 +8,7 @@ from reprise.actors.protocol.context import Compaction
 from reprise.actors.protocol.entries import Body, ShellRun
 from reprise.actors.secrets.sources import from_file
 from reprise.actors.settings.credentials import is_credential
+from reprise.actors.text.line_ranges import split_range
 from reprise.actors.transcripts.redaction import Redactor
 
 _CONTENT_ARGUMENTS = ("content", "old_string", "new_string", "patch")
@@ -57,7 +58,7 @@ class CredentialContents:
     def _message(self, message: UserMessage) -> UserMessage:
         attachments = []
         for one in message.attachments:
-            file = re.sub(r"[:#][L\d-]+$", "", one.name)
+            file = split_range(one.name)[0]
             text = self._note(file, one.text) if is_credential(file) else one.text
             attachments.append(one.model_copy(update={"text": text}))
         return message.model_copy(update={"attachments": tuple(attachments)})

@@ -4,12 +4,12 @@ Each session has a ledger of paths and checksums. A file that no longer matches 
 work, or another session's copy, and is never deleted.
 """
 
-import hashlib
 import json
 import os
 from contextlib import suppress
 from pathlib import Path
 
+from reprise.actors.protocol.content import blob_key
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
 from reprise.actors.transcripts.files import writing
@@ -23,7 +23,7 @@ def is_own(home: Home, session: str, path: Path) -> bool:
     """Whether `path` holds a copy of this session, as it was written."""
     with suppress(OSError):
         if (noted := _read(home, session).get(str(path))) and path.is_file():
-            return noted == _checksum(path.read_bytes())
+            return noted == blob_key(path.read_bytes())
     return False
 
 
@@ -33,7 +33,7 @@ def write(home: Home, session: str, path: Path, data: bytes) -> None:
     with writing(path, overwrite=True) as file:
         file.write(data)
     with writing(_ledger(home, session), overwrite=True, private=True) as file:
-        file.write(json.dumps({**_read(home, session), str(path): _checksum(data)}).encode())
+        file.write(json.dumps({**_read(home, session), str(path): blob_key(data)}).encode())
 
 
 def withdraw(home: Home, session: str, *, outside: bool = True) -> tuple[list[Path], list[Path]]:
@@ -63,7 +63,3 @@ def _read(home: Home, session: str) -> dict[str, str]:
         if isinstance(ledger := json.loads(_ledger(home, session).read_bytes()), dict):
             return ledger
     return {}
-
-
-def _checksum(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()

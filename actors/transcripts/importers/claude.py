@@ -69,7 +69,7 @@ class _ClaudeReader:
             main = Chain(transcript, places, self.subagent)
             sides: dict[str, Chain] = {}  # early versions kept subagents in the session's file
             is_side = None
-            for record in _parents_first(source, self._chained(source, places, main)):
+            for record in _parents_first(source, self._chained(source, main)):
                 uuid, aside = text(record.get("uuid")), bool(record.get("isSidechain"))
                 is_side = aside if is_side is None else is_side
                 if is_side or not aside:
@@ -108,7 +108,7 @@ class _ClaudeReader:
             self.session = f"{session} {text(record.get('agentId'))}" if is_side else session
         self._transcript.folder = self._transcript.folder or text(record.get("cwd"))
 
-    def _chained(self, source: SourceFile, places: TreePositions, main: Chain) -> Iterator[Record]:
+    def _chained(self, source: SourceFile, main: Chain) -> Iterator[Record]:
         """The records that have a place in the tree. The others are dealt with here."""
         summaries: dict[str, str] = {}
         leaf_was_known = False

@@ -8,14 +8,14 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from reprise.actors.protocol.content import Block, Status, Text, Thinking, Usage
+from reprise.actors.protocol.content import Block, Status, Text, Thinking, ToolCall, Usage
 from reprise.actors.protocol.entries import Halt, Note, ShellRun
 from reprise.actors.transcripts.importers import fields
 from reprise.actors.transcripts.importers.content import Content
 from reprise.actors.transcripts.importers.fields import mapping, text
 from reprise.actors.transcripts.importers.positions import ROOT, TreePosition, TreePositions
 from reprise.actors.transcripts.importers.source import Record
-from reprise.actors.transcripts.importers.transcript import ImportedCall, Transcript
+from reprise.actors.transcripts.importers.transcript import Transcript
 
 _KNOWN = frozenset({"user", "assistant", "system", "attachment", "progress"})
 _INJECTED = re.compile(
@@ -37,9 +37,8 @@ class _Step:
     model: object
     blocks: list[Block] = field(default_factory=list)
     usage: Usage | None = None
-    calls: dict[str, list[ImportedCall]] = field(default_factory=dict)  # that have no result yet
-    tasks: dict[str, str] = field(default_factory=dict)  # a call's prompt for a subagent
-    results: list[tuple[object, ImportedCall, Record, str]] = field(default_factory=list)
+    calls: dict[str, list[ToolCall]] = field(default_factory=dict)  # that have no result yet
+    results: list[tuple[object, ToolCall, Record, str]] = field(default_factory=list)
     later: list[Record] = field(default_factory=list)  # what was said while its calls ran
     members: set[str] = field(default_factory=set)
 
@@ -92,13 +91,13 @@ class Chain:
         place = transcript.answer(step.place, step.blocks, model, step.usage)
         for stamp, call, block, agent in step.results:
             transcript.clock(stamp)
-            place = self._result(place, call, block, agent, step.tasks.get(call.id, ""))
+            place = self._result(place, call, block, agent)
         for record in step.later:
             transcript.clock(record.get("timestamp"))
             place = self._words(place, record, steering=bool(step.results))
         for wanted, calls in step.calls.items():
             if calls:
-                self._places.put(f"call {wanted}", " ".join(calls[0]))
+                self._places.put(f"call {wanted}", f"{calls[0].id} {calls[0].name}")
         for uuid in step.members:
             self._places.mark(uuid, step.place, place)
 
@@ -151,10 +150,7 @@ class Chain:
                     given = (block.get("id"), block.get("name"), block.get("input"))
                     call = self.transcript.call(step.place, len(step.blocks), *given)
                     step.blocks.append(call)
-                    step.calls.setdefault(text(given[0]), []).append(
-                        ImportedCall(call.id, call.name)
-                    )
-                    step.tasks[call.id] = text(call.arguments.get("prompt"))
+                    step.calls.setdefault(text(given[0]), []).append(call)
         if used := mapping(message, "usage"):
             usage = fields.usage(
                 used.get("input_tokens"),
@@ -182,7 +178,8 @@ class Chain:
         for block in _results(record):  # it came after its step had been left
             wanted = text(block.get("tool_use_id"))
             id, _, name = (self._places.get(f"call {wanted}") or wanted).partition(" ")
-            place = self._result(place, ImportedCall(id, name or "unnamed"), block, agent, "")
+            call = ToolCall(id=id, name=name or "unnamed", arguments={})
+            place = self._result(place, call, block, agent)
         return self._words(place, record, steering=kind == "attachment")
 
     def _compaction(self, place: TreePosition, record: Record) -> TreePosition:
@@ -196,13 +193,13 @@ class Chain:
         )
 
     def _result(
-        self, place: TreePosition, call: ImportedCall, block: Record, agent: str, task: str
+        self, place: TreePosition, call: ToolCall, block: Record, agent: str
     ) -> TreePosition:
         content = _content(block.get("content"))
         status: Status = "ok"
         if block.get("is_error"):
             status = "denied" if content.text.startswith(_REJECTED) else "error"
-        record = self._subagent(agent) or self._subagent(task)
+        record = self._subagent(agent) or self._subagent(text(call.arguments.get("prompt")))
         return self.transcript.result(place, call, content, status, record)
 
     def _words(self, place: TreePosition, record: Record, *, steering: bool) -> TreePosition:

@@ -17,7 +17,6 @@ from reprise.actors.transcripts.importers.source import Record, SourceFile, open
 from reprise.actors.transcripts.importers.transcript import (
     MAX_SUBAGENT_DEPTH,
     EntrySink,
-    ImportedCall,
     Transcript,
 )
 
@@ -83,8 +82,8 @@ class _CodexReader:
         self._turns: list[TreePosition] = []  # where each began
         self._blocks: list[Block] = []  # of the answer in hand
         self._stamp: object = None
-        self._results: list[tuple[object, ImportedCall, Record]] = []
-        self._calls: dict[str, list[ImportedCall]] = {}  # that have no result yet
+        self._results: list[tuple[object, ToolCall, Record]] = []
+        self._calls: dict[str, list[ToolCall]] = {}  # that have no result yet
         self._usage: Usage | None = None
         self._is_complete = False  # its usage has come after it
         self._total: object = None
@@ -161,7 +160,7 @@ class _CodexReader:
         call = self._transcript.call(self._transcript.tip, len(self._blocks), id, name, given)
         if not any(isinstance(one, ToolCall) and one.provider_id == id for one in self._blocks):
             self._calls.pop(id, None)  # an earlier call of that id will get no result now
-        self._calls.setdefault(id, []).append(ImportedCall(call.id, call.name))
+        self._calls.setdefault(id, []).append(call)
         return call
 
     def _prompt(self, content: Content, stamp: object) -> None:

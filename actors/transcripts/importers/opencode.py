@@ -6,7 +6,15 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from typing import Protocol
 
-from reprise.actors.protocol.content import Attachment, Block, Status, Text, Thinking, Usage
+from reprise.actors.protocol.content import (
+    Attachment,
+    Block,
+    Status,
+    Text,
+    Thinking,
+    ToolCall,
+    Usage,
+)
 from reprise.actors.protocol.entries import Halt
 from reprise.actors.protocol.imports import Seal
 from reprise.actors.runtime.errors import Refused
@@ -19,7 +27,6 @@ from reprise.actors.transcripts.importers.source import Record, SourceFile, pars
 from reprise.actors.transcripts.importers.transcript import (
     MAX_SUBAGENT_DEPTH,
     EntrySink,
-    ImportedCall,
     Transcript,
 )
 
@@ -141,11 +148,9 @@ class _OpencodeReader:
 
     def _answer(self, message: Record, parts: list[Record]) -> None:
         """Early versions kept all the steps of a turn in one message."""
-        transcript, blocks, states = (
-            self._transcript,
-            list[Block](),
-            list[tuple[ImportedCall, Record]](),
-        )
+        transcript = self._transcript
+        blocks: list[Block] = []
+        states: list[tuple[ToolCall, Record]] = []
         for part in parts:
             match kind := text(part.get("type")):
                 case "step-start" if states:
@@ -160,7 +165,7 @@ class _OpencodeReader:
                     state = mapping(part.get("state"))
                     given = (part.get("callID"), part.get("tool"), state.get("input"))
                     blocks.append(call := transcript.call(transcript.tip, len(blocks), *given))
-                    states.append((ImportedCall(call.id, call.name), state))
+                    states.append((call, state))
                 case _ if kind not in _BOOKKEEPING:
                     transcript.sink.skipped[kind] += 1
         halt = None
@@ -171,7 +176,7 @@ class _OpencodeReader:
         transcript.answer(transcript.tip, blocks, message.get("modelID"), _usage(message), halt)
         self._results(states)
 
-    def _results(self, states: list[tuple[ImportedCall, Record]]) -> None:
+    def _results(self, states: list[tuple[ToolCall, Record]]) -> None:
         for call, state in states:
             if state.get("status") not in ("completed", "error"):
                 continue

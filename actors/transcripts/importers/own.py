@@ -9,8 +9,8 @@ from typing import Annotated, Any
 
 from pydantic import Field, ValidationError
 
-from reprise.actors.protocol.content import Origin, ToolResult, blob_key
-from reprise.actors.protocol.entries import Entry, JobNotice, blobs_of
+from reprise.actors.protocol.content import Origin, blob_key
+from reprise.actors.protocol.entries import Entry, blobs_of
 from reprise.actors.protocol.files import FileChanges, Restore
 from reprise.actors.protocol.imports import MAIN, EntryRow, Seal, SessionMetadata
 from reprise.actors.protocol.rewind import Labels
@@ -19,6 +19,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Value
 from reprise.actors.text.safe_text import one_line
 from reprise.actors.transcripts.bundle import FORMAT, VERSION
+from reprise.actors.transcripts.document import record_of
 from reprise.actors.transcripts.importers.fields import LATEST_TIME
 from reprise.actors.transcripts.importers.source import Record, SourceFile, parse
 from reprise.actors.transcripts.importers.transcript import EntrySink
@@ -192,10 +193,8 @@ def _tags(tags: Iterable[str]) -> tuple[str, ...]:
 
 def _row(entry: Entry) -> EntryRow:
     """Ids become the names of scratch files."""
-    body, ids = entry.body, [entry.id, entry.parent]
-    if isinstance(body, ToolResult | JobNotice):
-        ids.append(body.record if isinstance(body, ToolResult) else body.job.record)
-    for one in ids:
+    body = entry.body
+    for one in (entry.id, entry.parent, record_of(body)):
         if one is not None and not re.fullmatch(_ID, one):
             raise ValueError(f"{one!r} cannot be an id")
     if not 0 <= entry.at < LATEST_TIME:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing
 from pathlib import Path
 
-from reprise.actors.protocol.content import Block, Text, Thinking, Usage
+from reprise.actors.protocol.content import Block, Text, Thinking, ToolCall, Usage
 from reprise.actors.protocol.entries import Halt, Note, ShellRun
 from reprise.actors.protocol.imports import Seal
 from reprise.actors.transcripts.importers import fields
@@ -12,7 +12,7 @@ from reprise.actors.transcripts.importers.content import Content
 from reprise.actors.transcripts.importers.fields import mapping, text
 from reprise.actors.transcripts.importers.positions import ROOT, TreePosition, TreePositions
 from reprise.actors.transcripts.importers.source import Record, SourceFile
-from reprise.actors.transcripts.importers.transcript import EntrySink, ImportedCall, Transcript
+from reprise.actors.transcripts.importers.transcript import EntrySink, Transcript
 
 NAME = "pi"
 _BOOKKEEPING = frozenset({"model_change", "thinking_level_change", "custom", "session"})
@@ -50,9 +50,7 @@ class _PiReader:
     def __init__(self, transcript: Transcript, places: TreePositions) -> None:
         self._transcript = transcript
         self._places = places
-        self._calls: list[
-            tuple[str, ImportedCall]
-        ] = []  # of the last answer, that have no result yet
+        self._calls: list[ToolCall] = []  # of the last answer, that have no result yet
 
     def take(self, index: int, record: Record) -> None:
         transcript = self._transcript
@@ -99,10 +97,7 @@ class _PiReader:
             case "assistant":
                 return self._answer(place, message)
             case "toolResult":
-                wanted = text(message.get("toolCallId"))
-                if found := next((one for one in self._calls if one[0] == wanted), None):
-                    self._calls.remove(found)
-                call = found[1] if found else self._earlier_call(wanted, message)
+                call = self._answered_by(message)
                 content = _content(message.get("content"))
                 failed = message.get("isError")
                 return transcript.result(place, call, content, "error" if failed else "ok")
@@ -129,7 +124,7 @@ class _PiReader:
                 case "toolCall":
                     given = (block.get("id"), block.get("name"), block.get("arguments"))
                     blocks.append(call := self._transcript.call(place, len(blocks), *given))
-                    self._calls.append((call.provider_id or "", ImportedCall(call.id, call.name)))
+                    self._calls.append(call)
                     self._places.put(f"call {call.provider_id}", call.id)
         halt = None
         if (stop := message.get("stopReason")) in ("aborted", "error"):
@@ -138,10 +133,14 @@ class _PiReader:
         usage = _usage(mapping(message.get("usage")))
         return self._transcript.answer(place, blocks, message.get("model"), usage, halt)
 
-    def _earlier_call(self, wanted: str, message: Record) -> ImportedCall:
-        return ImportedCall(
-            self._places.get(f"call {wanted}") or wanted, text(message.get("toolName"))
-        )
+    def _answered_by(self, result: Record) -> ToolCall:
+        wanted = text(result.get("toolCallId"))
+        for call in self._calls:
+            if (call.provider_id or "") == wanted:
+                self._calls.remove(call)
+                return call
+        earlier = self._places.get(f"call {wanted}") or wanted
+        return ToolCall(id=earlier, name=text(result.get("toolName")), arguments={})
 
     def _note(self, place: TreePosition, words: str) -> TreePosition:
         return self._transcript.add(place, Note(text=words)) if words.strip() else place

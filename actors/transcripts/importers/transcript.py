@@ -7,7 +7,7 @@ gives the same entries, which the store shares, and one that has grown gives onl
 import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from reprise.actors.protocol.content import (
     AssistantMessage,
@@ -49,11 +49,6 @@ class EntrySink(Protocol):
     def entry(self, record: str, row: EntryRow) -> None: ...
 
     def blob(self, key: str, data: bytes) -> None: ...
-
-
-class ImportedCall(NamedTuple):
-    id: str
-    name: str
 
 
 class Transcript:
@@ -167,7 +162,7 @@ class Transcript:
     def result(
         self,
         place: TreePosition,
-        call: ImportedCall,
+        call: ToolCall,
         content: Content,
         status: Status,
         record: str | None = None,
