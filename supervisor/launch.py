@@ -18,9 +18,9 @@ from reprise.actors.runtime import installation, message, processes
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.files import open_log
 from reprise.actors.runtime.interpreter import python_command
-from reprise.actors.secrets.log import mask_log
 from reprise.actors.secrets.mask import Mask
 from reprise.actors.secrets.sources import from_environment
+from reprise.actors.secrets.stream import mask_log
 from reprise.actors.settings.mounts import network_filesystem
 from reprise.actors.settings.paths import Home
 from reprise.supervisor.leases import runs

@@ -14,9 +14,9 @@ from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Mailbox
 from reprise.actors.runtime.message import Message
-from reprise.actors.secrets.log import mask_log
 from reprise.actors.secrets.mask import Mask
 from reprise.actors.secrets.sources import configured_secrets
+from reprise.actors.secrets.stream import mask_log
 
 
 async def main(mailbox: Mailbox, boot: BootConversation) -> None:

@@ -22,9 +22,9 @@ from reprise.actors.protocol.supervisor import BootChild
 from reprise.actors.runtime import processes
 from reprise.actors.runtime.errors import Refused, first_cause
 from reprise.actors.runtime.mailbox import Mailbox
-from reprise.actors.secrets.log import mask_log
 from reprise.actors.secrets.mask import Mask
 from reprise.actors.secrets.sources import configured_secrets
+from reprise.actors.secrets.stream import mask_log
 from reprise.actors.settings.schema import Settings
 from reprise.actors.text.safe_text import one_line
 

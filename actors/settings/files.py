@@ -28,7 +28,7 @@ def read(path: Path) -> tuple[dict[str, Any], str]:
         raise Refused("usage", f"{path}: {error.strerror}") from None
     if decoded is None:
         raise Refused("usage", f"{path}: this is not a text file")
-    text = re.sub(r"\r\n?", "\n", decoded.text)
+    text = re.sub(r"\r\n?", "\n", decoded)
     try:
         return tomllib.loads(text), text
     except tomllib.TOMLDecodeError as error:

@@ -32,20 +32,14 @@ class Encoding:
         """The error handler under which bytes that are invalid come back unchanged."""
         return "surrogatepass" if self.name.startswith(("utf-16", "utf-32")) else "surrogateescape"
 
-
-@dataclass(frozen=True)
-class Decoded:
-    text: str
-    encoding: str
-    bom: bytes = b""
+    def decode(self, data: bytes) -> str:
+        return data[len(self.bom) :].decode(self.name, "replace")
 
 
-def decode(data: bytes) -> Decoded | None:
+def decode(data: bytes) -> str | None:
     """The text in `data` with its line endings as they are, or None if it is not text."""
     found = detect(data)
-    if found is None:
-        return None
-    return Decoded(data[len(found.bom) :].decode(found.name, "replace"), found.name, found.bom)
+    return found.decode(data) if found else None
 
 
 def detect(data: bytes) -> Encoding | None:

@@ -123,5 +123,5 @@ def _recognise(
             f"{name} is over {sized(max_bytes)}; name it without @, and the model "
             "will read it in parts."
         )
-    text = clean(decoded.text).replace("\r\n", "\n")
+    text = clean(decoded).replace("\r\n", "\n")
     return Attachment(name=name, text=text if "\n" in text else text.replace("\r", "\n"))

@@ -50,7 +50,7 @@ def _ignores_of(folder: str, names: Sequence[str]) -> list[Ignores]:
     for name in names:
         with suppress(OSError), open_regular(os.path.join(folder, name)) as file:
             if decoded := decode(file.read(_MAX_IGNORE_BYTES)):
-                lines += re.split(r"\r\n?|\n", decoded.text)
+                lines += re.split(r"\r\n?|\n", decoded)
     return [Ignores(folder, lines)] if lines else []
 
 

@@ -15,7 +15,7 @@ import trio
 from reprise.actors.protocol.actions import Action
 from reprise.actors.runtime.errors import first_cause
 from reprise.actors.runtime.proxies import proxy_for_url
-from reprise.actors.text.encodings import decode
+from reprise.actors.text.encodings import detect
 from reprise.actors.text.figures import sized
 from reprise.actors.text.safe_text import one_line
 from reprise.actors.tools.base import (
@@ -59,15 +59,15 @@ def page_text(data: bytes, mime: str, charset: str | None, url: str) -> str | No
 
 
 def _decoded(data: bytes, charset: str | None) -> str | None:
-    guessed = decode(data)
+    guessed = detect(data)
     if guessed is None or guessed.bom:
-        return guessed.text if guessed else None
+        return guessed.decode(data) if guessed else None
     declared = _DECLARED.search(data[:2048])
     for label in filter(None, (charset, declared and declared[1].decode())):
         with suppress(LookupError, ValueError):
             name = codecs.lookup(label).name
             return data.decode(_SUPERSETS.get(name, name))
-    return guessed.text
+    return guessed.decode(data)
 
 
 def _markdown(html: str, url: str) -> str:

@@ -167,4 +167,4 @@ def _parsed(body_json: str) -> Body:
 def _text(data: bytes) -> str:
     """A binary file can hold a secret in plain letters too."""
     decoded = decode(data)
-    return decoded.text if decoded else data.decode(errors="replace")
+    return data.decode(errors="replace") if decoded is None else decoded

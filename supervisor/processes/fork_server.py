@@ -23,9 +23,9 @@ from reprise.actors.runtime import processes
 from reprise.actors.runtime.boot import run_actor
 from reprise.actors.runtime.interpreter import python_command
 from reprise.actors.runtime.processes import Process
-from reprise.actors.secrets.log import mask_log
 from reprise.actors.secrets.mask import Mask
 from reprise.actors.secrets.sources import from_environment
+from reprise.actors.secrets.stream import mask_log
 
 # Each conversation would load the first three for itself at its first request, at a cost of 2 MB.
 _PRELOADED = (

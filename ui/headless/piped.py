@@ -60,4 +60,4 @@ def _text(data: bytes) -> str:
     decoded = decode(data)
     if decoded is None:
         raise Refused("invalid", "standard input is not text; attach an image as @file")
-    return clean(decoded.text).replace("\r\n", "\n").rstrip("\r\n")
+    return clean(decoded).replace("\r\n", "\n").rstrip("\r\n")

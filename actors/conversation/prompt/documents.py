@@ -72,7 +72,7 @@ def read_text(path: Path) -> str:
     decoded = decode(read_bytes(path))
     if decoded is None:
         raise Unusable("it is not a text file")
-    text = clean(decoded.text).replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    text = clean(decoded).replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     return text.lstrip("\ufeff").rstrip("\x1a").strip()
 
 

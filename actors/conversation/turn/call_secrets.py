@@ -11,7 +11,7 @@ from reprise.actors.permissions.commands import is_read_only, understand
 from reprise.actors.permissions.reach import PathTracer
 from reprise.actors.permissions.shell import NotPlain
 from reprise.actors.protocol.actions import Action
-from reprise.actors.secrets.files import secrets_of
+from reprise.actors.secrets.known import secrets_of
 from reprise.actors.secrets.mask import Mask
 from reprise.actors.secrets.values import MASK
 from reprise.actors.settings.credentials import is_credential

@@ -197,8 +197,8 @@ def _attach(content: Content, part: Record) -> None:
         content.attach(url, name)
     elif url.startswith("data:"):  # any other address is never followed
         with suppress(ValueError):
-            if found := decode(base64.b64decode(url.partition(";base64,")[2])):
-                content.files.append(Attachment(name=name, text=found.text))
+            if (found := decode(base64.b64decode(url.partition(";base64,")[2]))) is not None:
+                content.files.append(Attachment(name=name, text=found))
 
 
 def _usage(message: Record) -> Usage | None:

@@ -10,10 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from reprise.actors.secrets.known import KnownSecrets, mask_for
-from reprise.actors.secrets.log import mask_log
 from reprise.actors.secrets.mask import Mask
 from reprise.actors.secrets.sources import from_environment, from_file, from_settings
-from reprise.actors.secrets.stream import MaskedStream
+from reprise.actors.secrets.stream import MaskedStream, mask_log
 from reprise.actors.secrets.values import MASK, Secret
 from reprise.actors.settings.paths import Home
 from reprise.actors.settings.schema import ConnectionSettings, Settings

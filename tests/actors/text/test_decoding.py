@@ -39,11 +39,11 @@ PROSE = [
 
 @pytest.mark.parametrize(("encoding", "text"), PROSE, ids=[encoding for encoding, _ in PROSE])
 def test_text_reads_as_it_was_written(encoding, text):
-    assert decode(text.encode(encoding)).text == text
+    assert decode(text.encode(encoding)) == text
 
 
 def test_a_stray_byte_does_not_spoil_utf8():
-    assert decode("né €".encode() + b"\xff").text == "né €\ufffd"
+    assert decode("né €".encode() + b"\xff") == "né €\ufffd"
 
 
 @pytest.mark.parametrize(

@@ -46,4 +46,4 @@ def _run(command: list[str], text: str) -> str:
         raise Refused("invalid", f"cannot edit with {command[0]}: {error.strerror}") from None
     if saved is None:
         raise Refused("invalid", f"what {command[0]} saved is not text")
-    return clean(saved.text).replace("\r\n", "\n").removesuffix("\n")
+    return clean(saved).replace("\r\n", "\n").removesuffix("\n")

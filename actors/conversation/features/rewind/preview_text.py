@@ -50,7 +50,7 @@ def _text(state: FileState, blobs: Mapping[str, bytes]) -> str | None:
         return f"(a link to {os.fsdecode(data)})\n"
     if len(data) > _MAX_COMPARED_BYTES or (decoded := decode(data)) is None:
         raise ValueError("A binary or very large file")
-    return decoded.text
+    return decoded
 
 
 def name_list(names: Iterable[str], most: int = 8) -> str:
