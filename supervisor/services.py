@@ -1,6 +1,6 @@
 """What the supervisor's components share."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -33,3 +33,16 @@ class SupervisorServices:
         """Ask the store, with a visible wait and then a clear refusal."""
         wait_s = within_s or self.database_wait_s
         return await call_store_within(wait_s, self.mailbox, request, self.warn)
+
+    async def run_to_completion(
+        self, change: Callable[..., Awaitable[None]], *arguments: object
+    ) -> None:
+        """Run a change of hands to its end, even if the client that asked for it goes away."""
+        done = trio.Event()
+
+        async def run() -> None:
+            await change(*arguments)
+            done.set()
+
+        self.nursery.start_soon(run)
+        await done.wait()

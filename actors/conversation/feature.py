@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from reprise.actors.protocol.actions import Action
@@ -12,7 +13,7 @@ from reprise.actors.protocol.files import FileChange
 from reprise.actors.protocol.plugins import AgentType
 from reprise.actors.protocol.slash_commands import CommandInfo
 from reprise.actors.runtime.mailbox import Handlers
-from reprise.actors.tools.base import Tool
+from reprise.actors.tools.base import A, CallContext, PreparedCall, Tool, ToolOutput
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,21 @@ class Slash:
 def built_in(name: str, run: Callable[[str], Awaitable[Expansion | str]]) -> Slash:
     """Its description and its usage are in the front ends' table, which checks its words."""
     return Slash(CommandInfo(name, ""), run)
+
+
+def simple_tool(
+    name: str,
+    description: str,
+    arguments: type[A],
+    run: Callable[[A, CallContext], Awaitable[ToolOutput]],
+    parallel: bool = False,
+) -> Tool[A]:
+    """A tool that acts only on the conversation, and so needs no approval."""
+
+    async def prepare(given: A, context: CallContext) -> PreparedCall:
+        return PreparedCall(Action(tool=name), partial(run, given, context))
+
+    return Tool(name, description, arguments, prepare, parallel=parallel)
 
 
 class Feature:

@@ -68,9 +68,8 @@ async def over_http(server: McpServer) -> AsyncIterator[tuple[Any, Any]]:
             )
         headers["authorization"] = f"Bearer {token}"
     if not all(text.isascii() and text.isprintable() for pair in headers.items() for text in pair):
-        raise ServerFailed(
-            "has a header or token that is not one line of ASCII"
-        )  # and is not quoted
+        # The value is not quoted, since it may be a secret.
+        raise ServerFailed("has a header or token that is not one line of ASCII")
     timeout = httpx2.Timeout(server.start_timeout_s, read=None)  # each call has its own limit
     hooks = {"response": [_inspect]}
     try:

@@ -25,9 +25,7 @@ class Capabilities(Value):
     notices_start_turns: bool = False  # otherwise a job's notice waits for the next message
     works_ahead: bool = False  # it stays open, so plugins, titles and summaries are made ready
     can_view: bool = False  # it goes on watching a session that another Reprise takes over
-    one_prompt: bool = (
-        False  # a script, which usually ends after one turn and names the model first
-    )
+    one_prompt: bool = False  # a script, which names the model first and usually has one turn
 
 
 INTERACTIVE = Capabilities(

@@ -82,14 +82,18 @@ class State(Value):
     last_turn: TurnEnded | None = None
 
     @property
+    def running_jobs(self) -> list[JobInfo]:
+        return [job for job in self.jobs if job.state == "running"]
+
+    @property
     def busy(self) -> bool:
         working = self.running or self.notice_due or self.progress or self.not_saved
-        return bool(working) or any(job.state == "running" for job in self.jobs)
+        return bool(working or self.running_jobs)
 
     @property
     def has_unfinished_jobs(self) -> bool:
         """What a finished command left running, usually a server, was never going to finish."""
-        return any(job.state == "running" and job.kind != "left_running" for job in self.jobs)
+        return any(job.kind != "left_running" for job in self.running_jobs)
 
 
 class StateChanged(Message):

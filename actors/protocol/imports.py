@@ -34,9 +34,8 @@ class SessionMetadata(Value):
 class Seal(Value):
     """Comes with a draft's last chunk, and turns the draft into a session."""
 
-    sessions: tuple[
-        SessionMetadata, ...
-    ]  # the session, and then each record after the one that has it
+    # The session, and then each record after the one that has it.
+    sessions: tuple[SessionMetadata, ...]
     # Another agent's name for it: one that came from there before is added to, not made again.
     source: str = ""
     is_text: bool = False

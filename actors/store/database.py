@@ -4,7 +4,14 @@ import json
 import os
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
+from contextlib import (
+    AbstractContextManager,
+    ExitStack,
+    closing,
+    contextmanager,
+    nullcontext,
+    suppress,
+)
 from pathlib import Path
 
 from reprise.actors.runtime.errors import Refused
@@ -106,10 +113,8 @@ class Database:
             self._raw_descriptor = os.open(self.path, os.O_RDWR)
         return self._raw_descriptor
 
-    @contextmanager
-    def queued(self) -> Iterator[None]:
-        with self.lock.held() if self.lock else nullcontext():
-            yield
+    def queued(self) -> AbstractContextManager[None]:
+        return self.lock.held() if self.lock else nullcontext()
 
     def counts(self) -> tuple[int, ...]:
         """Count the sessions and the entries."""

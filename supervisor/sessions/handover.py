@@ -41,7 +41,7 @@ class Handovers:
             return
         if session.delegation or (not request.forced and (session.users or session.busy)):
             raise Refused("locked", f"{session.id} is in use")
-        await registry.run_to_completion(self._hand_over, session, request)
+        await self._services.run_to_completion(self._hand_over, session, request)
 
     async def verify_leases(self) -> None:
         """Let go of the sessions that others took while this process was stopped or asleep."""
@@ -49,7 +49,7 @@ class Handovers:
             with suppress(Refused):
                 found = await self._services.store(FindSession(reference=session.id, exact=True))
                 if session.lease is not None and found.lease.owner != self._services.run.id:
-                    await self._registry.run_to_completion(self._become_viewer, session)
+                    await self._services.run_to_completion(self._become_viewer, session)
 
     def give_up(self, message: GiveUp) -> None:
         if session := self._registry.sessions.get(message.session):

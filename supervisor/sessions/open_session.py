@@ -173,17 +173,14 @@ class OpenSession:
     async def release(self, lease: Lease, to: str | None = None, socket: str | None = None) -> None:
         """Free the lease, or pass it `to` another. If the store is slow, this goes on in the
         background."""
-        done = trio.Event()
 
         async def swap() -> None:
             request = SwapLease(session=self.id, seen_epoch=lease.epoch, owner=to, socket=socket)
             with suppress(Refused):
                 await call_store(self._services.mailbox, request)
-            done.set()
 
-        self._services.nursery.start_soon(swap)
         with trio.move_on_after(_RELEASE_WITHIN_S):
-            await done.wait()
+            await self._services.run_to_completion(swap)
 
     async def acquire(
         self, *, forced: bool = False, asks_owner: bool = False, as_viewer: bool = False

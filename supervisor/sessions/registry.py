@@ -1,6 +1,6 @@
 """The sessions that are open in this supervisor, and when each is released."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
 import trio
@@ -85,7 +85,7 @@ class SessionRegistry:
 
     async def close(self, session_id: str, why: str) -> None:
         if session := self.sessions.get(session_id):
-            await self.run_to_completion(self._close, session, why)
+            await self._services.run_to_completion(self._close, session, why)
 
     async def close_all(self, why: str) -> None:
         self.closing = True
@@ -121,19 +121,6 @@ class SessionRegistry:
             if found.lease.owner == self._services.run.id and session_id not in self.sessions:
                 swap = SwapLease(session=session_id, seen_epoch=found.lease.epoch, owner=None)
                 await self._services.store(swap)
-
-    async def run_to_completion(
-        self, change: Callable[..., Awaitable[None]], *arguments: object
-    ) -> None:
-        """Run a change of hands to its end, even if the client that asked for it goes away."""
-        done = trio.Event()
-
-        async def run() -> None:
-            await change(*arguments)
-            done.set()
-
-        self._services.nursery.start_soon(run)
-        await done.wait()
 
     def close_if_unused(self, session: OpenSession) -> None:
         self._terminals.report(session)

@@ -1,12 +1,10 @@
 """Turns the current branch into the next request, making room first if it must."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from reprise.actors.conversation.context import planner
 from reprise.actors.conversation.context.commands import ContextCommands
 from reprise.actors.conversation.context.compactor import Compactor
-from reprise.actors.conversation.context.history_files import HistoryFiles
 from reprise.actors.conversation.context.projection import Projection
 from reprise.actors.conversation.context.window import ContextWindow
 from reprise.actors.conversation.feature import Feature
@@ -46,7 +44,6 @@ class ContextManager(Feature):
         self._window = ContextWindow(services, prompt_builder, connection)
         self._compactor = Compactor(services, connection, self._window)
         self._commands = ContextCommands(services, self._window, self._compactor)
-        self._history_files = HistoryFiles(services)
         self._media: dict[str, bytes] = {}
         self._sent = _Sent(0, None)
         self._rejections: list[tuple[_Sent, ModelError]] = []  # since the last answer
@@ -60,9 +57,6 @@ class ContextManager(Feature):
     @property
     def max_result_chars(self) -> int:
         return min(self._services.settings.context.spill_chars, self._window.budget.window // 2)
-
-    async def mounted(self, path: str) -> Path | None:
-        return await self._history_files.locate(path)
 
     def refresh(self) -> None:
         self._reserve_only = False

@@ -40,7 +40,6 @@ def all_features(
 ) -> list[Feature]:
     """In the order in which they are called, which is also that of their tools and their sections
     of the system prompt."""
-    delegation = services.delegation
     messages = UserMessages(services, scheduler)
     rewind = RewindFeature(services, connection)
     jobs = JobsFeature(services, approvals, rewind, scheduler.start_turn_if_due)
@@ -54,7 +53,7 @@ def all_features(
         rewind,  # a rewind that was cut off decides which branch the next two repair
         runner,
         jobs,
-        *([SubagentFeature(services, delegation, scheduler)] if delegation else []),
+        *([SubagentFeature(services, scheduler)] if services.delegation else []),
         DialogueFeature(services, approvals),
         Slashes(services, messages),
         TitlesFeature(services, connection),

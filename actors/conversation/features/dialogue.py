@@ -4,13 +4,13 @@ from typing import Any
 
 from pydantic import Field
 
-from reprise.actors.conversation.feature import Feature
+from reprise.actors.conversation.feature import Feature, simple_tool
 from reprise.actors.conversation.prompt.history import current_todos
 from reprise.actors.conversation.services import Services
 from reprise.actors.conversation.turn.approvals import Approvals, CardOrigin
-from reprise.actors.protocol.actions import Action, Question
+from reprise.actors.protocol.actions import Question
 from reprise.actors.protocol.entries import Todo, TodoList
-from reprise.actors.tools.base import Arguments, CallContext, PreparedCall, Tool, ToolOutput
+from reprise.actors.tools.base import Arguments, CallContext, Tool, ToolOutput
 from reprise.actors.tools.spellings import Given, Spelling
 
 _TODOS = (
@@ -62,28 +62,22 @@ class DialogueFeature(Feature):
 
     def tools(self) -> list[Tool[Any]]:
         return [
-            Tool("write_todos", _TODOS, TodoArguments, self._write_todos),
-            Tool("question", _QUESTION, QuestionArguments, self._question),
+            simple_tool("write_todos", _TODOS, TodoArguments, self._write_todos),
+            simple_tool("question", _QUESTION, QuestionArguments, self._question),
         ]
 
     def refresh(self) -> None:
         self._services.publisher.update(todos=current_todos(self._services.journal.entries))
 
-    async def _write_todos(self, arguments: TodoArguments, _: CallContext) -> PreparedCall:
-        async def run() -> ToolOutput:
-            self._services.journal.append(TodoList(todos=arguments.todos))
-            self._services.publisher.update(todos=arguments.todos)
-            done = sum(todo.status == "completed" for todo in arguments.todos)
-            return ToolOutput(f"The list is saved: {done} of {len(arguments.todos)} completed.")
+    async def _write_todos(self, arguments: TodoArguments, _: CallContext) -> ToolOutput:
+        self._services.journal.append(TodoList(todos=arguments.todos))
+        self._services.publisher.update(todos=arguments.todos)
+        done = sum(todo.status == "completed" for todo in arguments.todos)
+        return ToolOutput(f"The list is saved: {done} of {len(arguments.todos)} completed.")
 
-        return PreparedCall(Action(tool="write_todos"), run)
-
-    async def _question(self, arguments: QuestionArguments, context: CallContext) -> PreparedCall:
-        async def run() -> ToolOutput:
-            decision = await self._approvals.ask(arguments.questions, CardOrigin(call=context.call))
-            if decision.refusal is not None:
-                return ToolOutput(decision.refusal, failed=True)
-            pairs = zip(arguments.questions, decision.answers, strict=True)
-            return ToolOutput("\n".join(f"{one.question}\n→ {answer}" for one, answer in pairs))
-
-        return PreparedCall(Action(tool="question"), run)
+    async def _question(self, arguments: QuestionArguments, context: CallContext) -> ToolOutput:
+        decision = await self._approvals.ask(arguments.questions, CardOrigin(call=context.call))
+        if decision.refusal is not None:
+            return ToolOutput(decision.refusal, failed=True)
+        pairs = zip(arguments.questions, decision.answers, strict=True)
+        return ToolOutput("\n".join(f"{one.question}\n→ {answer}" for one, answer in pairs))

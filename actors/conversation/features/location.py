@@ -47,9 +47,7 @@ class LocationFeature(Feature):
         self._now: _Place | None = None
 
     def configure(self) -> None:
-        self._prompt_builder.set_section(
-            SLOT, PromptSection()
-        )  # so that its place among the passages is always this
+        self._prompt_builder.set_section(SLOT, PromptSection())  # this fixes its position
         if first := self._services.journal.get(SLOT, _Place):
             self._brief(first)
 

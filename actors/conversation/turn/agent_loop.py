@@ -88,9 +88,7 @@ class AgentLoop:
 
     def _remind(self) -> None:
         services = self._services
-        running = any(
-            job.state == "running" and not job.owner for job in services.publisher.state.jobs
-        )
+        running = any(not job.owner for job in services.publisher.state.running_jobs)
         subagent = services.delegation is not None
         if reminder := reminders.after_calls(
             services.journal.entries, jobs_running=running, subagent=subagent

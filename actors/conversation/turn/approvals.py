@@ -1,8 +1,7 @@
 """The permission mode, the session's rules, and the cards that wait for the user."""
 
 import shlex
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import trio
@@ -22,7 +21,6 @@ from reprise.actors.protocol.conversation import (
     SetMode,
 )
 from reprise.actors.protocol.events import Undone
-from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Handlers
 from reprise.actors.runtime.message import Value
@@ -46,9 +44,8 @@ class CardOrigin:
     name: str | None = None
     background: bool = False
     read_only: bool = False
-    waiting: Callable[[int], None] = lambda _: (
-        None
-    )  # called with +1 and -1 as its cards come and go
+    # It is called with +1 and -1 as its cards come and go.
+    waiting: Callable[[int], None] = lambda _: None
 
 
 @dataclass
@@ -130,12 +127,9 @@ class Approvals(Feature):
     async def _ask_parent(
         self, action: Action | None = None, questions: tuple[Question, ...] = ()
     ) -> Decision:
-        delegation = self._services.delegation
-        assert delegation is not None
-        consult = RequestDecision(
-            session=self._services.session, action=action, questions=questions
-        )
-        return await self._services.mailbox.call(addresses.conversation(delegation.parent), consult)
+        services = self._services
+        request = RequestDecision(session=services.session, action=action, questions=questions)
+        return await services.call_parent(request)
 
     def _note_unapproved(self, action: Action) -> None:
         """In read-only mode a refused call is what the user asked for, so no work is left out."""
@@ -166,22 +160,17 @@ class Approvals(Feature):
             self.restored = None
         marks = {"asker": origin.name, "background": origin.background, "restored": restored}
         waiting = _WaitingCard(card.model_copy(update={"call": origin.call, **marks}), origin)
-        with self._shown(waiting):
+        self._waiting[card.id] = waiting
+        self._publish()
+        origin.waiting(+1)
+        try:
             await waiting.settled.wait()
+        finally:
+            origin.waiting(-1)
+            self._waiting.pop(card.id, None)
+            self._publish()
         assert waiting.decision is not None
         return waiting.decision
-
-    @contextmanager
-    def _shown(self, waiting: _WaitingCard) -> Iterator[None]:
-        self._waiting[waiting.card.id] = waiting
-        self._publish()
-        waiting.origin.waiting(+1)
-        try:
-            yield
-        finally:
-            waiting.origin.waiting(-1)
-            self._waiting.pop(waiting.card.id, None)
-            self._publish()
 
     def _publish(self) -> None:
         services = self._services

@@ -2,7 +2,7 @@
 
 from pathlib import Path, PurePosixPath
 
-from reprise.actors.conversation.context.manager import ContextManager
+from reprise.actors.conversation.context.history_files import HistoryFiles
 from reprise.actors.conversation.job_logs import JOB_LOGS
 from reprise.actors.conversation.services import Services
 from reprise.actors.runtime.errors import Refused
@@ -19,9 +19,9 @@ def spilled_path(blob: str) -> str:
 class Mounts:
     """Finds the real file behind a job's log, a spilled result or the compacted history."""
 
-    def __init__(self, services: Services, context: ContextManager) -> None:
+    def __init__(self, services: Services) -> None:
         self._services = services
-        self._context = context
+        self._history = HistoryFiles(services)
 
     async def locate(self, name: str) -> Path | None:
         path = PurePosixPath(name)
@@ -32,7 +32,7 @@ class Mounts:
             return logs / path.relative_to(JOB_LOGS)
         if path.parent == PurePosixPath(SPILLED):
             return await self._copy_out(path)
-        return await self._context.mounted(name)
+        return await self._history.locate(name)
 
     async def _copy_out(self, path: PurePosixPath) -> Path:
         """Tools read files, so a blob is copied into the supervisor's folder, which is scratch."""

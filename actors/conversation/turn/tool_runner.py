@@ -50,7 +50,7 @@ class ToolRunner:
         self._prompt_builder = prompt_builder
         self._approvals = approvals
         self._context = context
-        self._mounts = Mounts(services, context)
+        self._mounts = Mounts(services)
         self._slots = trio.Semaphore(_AT_ONCE)
 
     def normalised(self, answer: AssistantMessage) -> AssistantMessage:

@@ -156,9 +156,7 @@ class DeepPlanFeature(Feature):
             services.publisher.warn(outcome)
 
     def _jobs(self) -> frozenset[str]:
-        return frozenset(
-            one.id for one in self._services.publisher.state.jobs if one.state == "running"
-        )
+        return frozenset(job.id for job in self._services.publisher.state.running_jobs)
 
     def _draft(self) -> str:
         with suppress(OSError, Unusable):

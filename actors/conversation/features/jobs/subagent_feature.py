@@ -11,7 +11,6 @@ from reprise.actors.conversation.turn import state
 from reprise.actors.conversation.turn.scheduler import TurnScheduler
 from reprise.actors.protocol.content import AssistantMessage, UserMessage
 from reprise.actors.protocol.conversation import (
-    Delegation,
     Prompt,
     RunTask,
     SteerSubagent,
@@ -32,11 +31,9 @@ _CUT_OFF = "[This report is incomplete: it was cut off at the subagent's output 
 class SubagentFeature(Feature):
     """Runs one task, sends each step to the parent, and answers with a report."""
 
-    def __init__(
-        self, services: Services, delegation: Delegation, scheduler: TurnScheduler
-    ) -> None:
+    def __init__(self, services: Services, scheduler: TurnScheduler) -> None:
         self._services = services
-        self._parent = addresses.conversation(delegation.parent)
+        self._parent = addresses.conversation(services.top_session)
         self._scheduler = scheduler
         self._reported = services.journal.spent
         self._begun = trio.Event()

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import Any, Literal
 import trio
 from pydantic import create_model
 
+from reprise.actors.conversation.feature import simple_tool
 from reprise.actors.conversation.features.jobs.arguments import (
     MAX_MESSAGE_CHARS,
     Execute,
@@ -31,7 +32,6 @@ from reprise.actors.protocol import plugins
 from reprise.actors.protocol.actions import Action
 from reprise.actors.text.safe_text import clean
 from reprise.actors.tools.base import (
-    A,
     Arguments,
     CallContext,
     PreparedCall,
@@ -78,15 +78,15 @@ class JobTools:
         execute = _EXECUTE.format(self._services.settings.jobs.foreground_s)
         shared: list[Tool[Any]] = [
             Tool("execute", execute, Execute, self._execute, brief="Run a shell command."),
-            _simple_tool("list_jobs", "List your jobs, running and ended.", Arguments, self._list),
-            _simple_tool("stop_job", "Stop a job and all that it started.", OneJob, self._stop),
+            simple_tool("list_jobs", "List your jobs, running and ended.", Arguments, self._list),
+            simple_tool("stop_job", "Stop a job and all that it started.", OneJob, self._stop),
         ]
         if self._services.delegation is not None:  # no notice can wake it, and it starts no other
-            return [*shared, _simple_tool("wait_jobs", _WAIT, Wait, self._wait)]
+            return [*shared, simple_tool("wait_jobs", _WAIT, Wait, self._wait)]
         return [
             *shared,
             self._task_tool({one.name: one for one in agents}),
-            _simple_tool("send_to_job", _SEND, SendToJob, self._send),
+            simple_tool("send_to_job", _SEND, SendToJob, self._send),
         ]
 
     def _task_tool(self, added: dict[str, plugins.AgentType]) -> Tool[Any]:
@@ -96,7 +96,7 @@ class JobTools:
             arguments = create_model("Task", __base__=Task, subagent_type=(names | None, None))
         about = (f"\n`{one.name}`: {one.description}" for one in added.values())
         run = partial(self._task, added)
-        return _simple_tool("task", _TASK + "".join(about), arguments, run, parallel=True)
+        return simple_tool("task", _TASK + "".join(about), arguments, run, parallel=True)
 
     async def _execute(self, arguments: Execute, workspace: CallContext) -> PreparedCall:
         command = arguments.command
@@ -186,19 +186,6 @@ def _other_folder(workdir: str | None, workspace: CallContext) -> str | None:
     if clean(str(place.path)) != str(place.path):
         raise ToolError(f"Not run: the name {place.name} is not valid text. Use cd instead.")
     return None if place.name == "." else str(place.path)
-
-
-def _simple_tool(
-    name: str,
-    description: str,
-    arguments: type[A],
-    run: Callable[[A, CallContext], Awaitable[ToolOutput]],
-    parallel: bool = False,
-) -> Tool[A]:
-    async def prepare(given: A, workspace: CallContext) -> PreparedCall:
-        return PreparedCall(Action(tool=name), partial(run, given, workspace))
-
-    return Tool(name, description, arguments, prepare, parallel=parallel)
 
 
 def _row(job: JobHandle) -> str:

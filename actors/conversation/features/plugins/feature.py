@@ -53,7 +53,6 @@ class PluginsFeature(Feature):
         self._tools = PluginTools(services, record_changes, start_watch, self._use)
         self._plugins: dict[tuple[plugins.PluginKind, str], PluginRunner] = {}
         self._of_parent: tuple[plugins.NamedManifest, ...] = ()
-        self._warned_of_window = False
 
     def handlers(self) -> Handlers:
         return {
@@ -153,9 +152,8 @@ class PluginsFeature(Feature):
     def turn_ended(self) -> None:
         use = self._services.publisher.state.context
         is_small = use is not None and use.window is not None and use.window < LEAN_BELOW_TOKENS
-        if is_small and not self._warned_of_window and self.tools():
-            self._warned_of_window = True
-            self._services.publisher.warn(
+        if is_small and self.tools():
+            self._services.warn_once(
                 "the tools of MCP servers and extensions are left out, since the model's window "
                 f"is under {LEAN_BELOW_TOKENS:,} tokens"
             )

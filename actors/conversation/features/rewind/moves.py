@@ -156,7 +156,7 @@ class MoveCommands:
             lines = await trio.to_thread.run_sync(
                 preview_text.with_diffs, lines, record.changes, blobs
             )
-        running = [job.id for job in services.publisher.state.jobs if job.state == "running"]
+        running = [job.id for job in services.publisher.state.running_jobs]
         if running and record.changes:
             names = preview_text.name_list(running)
             steps.caveats.append(f"still running, and free to change files: {names}")

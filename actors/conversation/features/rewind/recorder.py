@@ -45,8 +45,8 @@ class _Warned(Value):
 
 def jobs_run(services: Services) -> bool:
     """Subagents do not count, since they journal their own work. Watches change nothing."""
-    jobs = services.publisher.state.jobs
-    return any(job.state == "running" and job.kind in ("command", "left_running") for job in jobs)
+    jobs = services.publisher.state.running_jobs
+    return any(job.kind in ("command", "left_running") for job in jobs)
 
 
 class ChangeRecorder:
