@@ -5,7 +5,7 @@ from trio.testing import wait_all_tasks_blocked
 from reprise.actors.protocol.gateway import Activity
 from reprise.actors.protocol.store import Amendment
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.store.queries import browse_sessions
+from reprise.actors.store.queries import list_sessions
 from reprise.ui.terminal.picker.sessions import SessionPicker
 from tests.support.sessions import add_session, store_at
 from tests.support.widgets import press, shown
@@ -44,7 +44,7 @@ class Rig:
         await trio.lowlevel.checkpoint()
         self.reads += 1
         with self.database.reading() as sql:
-            return browse_sessions(sql, query)
+            return list_sessions(sql, query)
 
     async def amend(self, session, amendment):
         self.asked.append((session, amendment))
