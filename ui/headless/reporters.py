@@ -125,21 +125,6 @@ class JsonReporter(TextReporter):
         _write({"type": "jobs_stopped", "jobs": jobs})
         super().stopping(jobs)
 
-    def _show_progress(self, progress: Progress | None) -> None:
-        """A log gets one line for each tenth of the work."""
-        if progress is None:
-            self._progress.clear()
-            self._progress = ProgressLine()
-            return
-        share = min(1.0, progress.done / progress.total) if progress.total else 0.0
-        line = one_line(progress.label, 100)
-        if progress.total and progress.unit == "bytes":
-            bar = ("#" * round(share * _BAR_CELLS)).ljust(_BAR_CELLS, "-")
-            line += f" [{bar}] {megabytes_of(progress.done, progress.total)}"
-        elif progress.total:
-            line += f" {progress.done}/{progress.total}"
-        self._progress.show(line, step=(progress.label, int(share * 10)))
-
     def _answer(self, text: str) -> None:
         pass
 

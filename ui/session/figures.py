@@ -5,10 +5,10 @@ from reprise.actors.protocol.sessions import Totals
 from reprise.actors.text.tokens import rounded
 
 
-def context_use(use: ContextUse, label: str = "ctx ") -> str:
+def context_use(use: ContextUse, label: str = "ctx ", no_window: str = "/N/A") -> str:
     used = f"{label}{'~' if use.estimated else ''}{rounded(use.tokens)}"
     if not use.window:
-        return f"{used}/N/A"
+        return used + no_window
     return f"{used}/{rounded(use.window)} ({round(100 * use.tokens / use.window)}%)"
 
 

@@ -95,7 +95,7 @@ class Wanted:
 
 
 @dataclass
-class _Batch:
+class _ChunkBatch:
     chunks: list[ImportChunk] = field(default_factory=list)
     # The items that end in it, by draft. Those that the store has no say in come with a receipt.
     ended: dict[str, tuple[Importable, str, ImportResult | None]] = field(default_factory=dict)
@@ -105,7 +105,7 @@ async def run(call: Call, wanted: Wanted, watcher: Watcher) -> Tally:
     """A file that is refused stops no other."""
     job, tally = new_key(), Tally()
     stamps = (await call(ReadStamps())).sessions
-    send, batches = trio.open_memory_channel[_Batch](0)
+    send, batches = trio.open_memory_channel[_ChunkBatch](0)
     packer = _Packer(lambda batch: trio.from_thread.run(send.send, batch), wanted, tally)
 
     async def read() -> None:
@@ -147,7 +147,7 @@ async def retention_warning(call: Call, home: Home, tally: Tally) -> str | None:
 
 
 async def _deliver(
-    call: Call, job: str, batch: _Batch, refused: dict[str, ImportResult], tally: Tally
+    call: Call, job: str, batch: _ChunkBatch, refused: dict[str, ImportResult], tally: Tally
 ) -> list[Outcome]:
     chunks = tuple(one for one in batch.chunks if one.draft not in refused)
     receipts = (await call(Import(job=job, chunks=chunks))).by_draft if chunks else {}
@@ -167,12 +167,12 @@ async def _deliver(
 class _Packer:
     """The readers' sink. All of it runs in the thread."""
 
-    def __init__(self, send: Callable[[_Batch], None], wanted: Wanted, tally: Tally) -> None:
+    def __init__(self, send: Callable[[_ChunkBatch], None], wanted: Wanted, tally: Tally) -> None:
         self.skipped = tally.skipped
         self._send = send
         self._wanted = wanted
         self._tally = tally
-        self._batch = _Batch()
+        self._batch = _ChunkBatch()
         self._draft = ""
         self._rows: dict[str, list[EntryRow]] = {}
         self._blobs: dict[str, bytes] = {}
@@ -247,7 +247,7 @@ class _Packer:
     def _flush(self) -> None:
         if self._rows or self._blobs:
             self._pack(None)
-        batch, self._batch, self._count, self._bytes = self._batch, _Batch(), 0, 0
+        batch, self._batch, self._count, self._bytes = self._batch, _ChunkBatch(), 0, 0
         self._send(batch)
 
 

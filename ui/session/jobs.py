@@ -2,11 +2,17 @@
 
 import os
 import time
+from collections.abc import Iterable
 
 from reprise.actors.protocol.job import JobInfo
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.figures import duration
 from reprise.actors.text.safe_text import as_printed
+
+
+def in_order(jobs: Iterable[JobInfo]) -> list[JobInfo]:
+    """Those that run come first, and then the newest."""
+    return sorted(jobs, key=lambda job: (job.state != "running", -job.started))
 
 
 def state_of(job: JobInfo) -> str:

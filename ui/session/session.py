@@ -3,18 +3,20 @@
 import os
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, get_args
 
 from reprise.actors.protocol.command import Command
 from reprise.actors.protocol.conversation import Reconfigure, SetMode
 from reprise.actors.protocol.entries import Entry
-from reprise.actors.protocol.gateway import CheckLock, Leave
+from reprise.actors.protocol.gateway import CheckLock, Leave, TakeOver
+from reprise.actors.protocol.job import JobInfo
 from reprise.actors.protocol.store import FindSession
 from reprise.actors.protocol.view import Holder, Snapshot
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message, Returns
 from reprise.actors.settings import endpoint
-from reprise.actors.settings.schema import Mode
+from reprise.actors.settings.schema import Mode, ThinkingLevel
+from reprise.actors.text.safe_text import one_line
 from reprise.supervisor.leases.rules import locked_text
 from reprise.ui.session.history import whole_branch
 from reprise.ui.session.probe import probe
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
 R = TypeVar("R", bound=Message)
 
 How = Literal["new", "latest", "existing", "chosen", "fork"]
+THINKING_LEVELS = ("default", *get_args(ThinkingLevel))
 
 
 class Session:
@@ -59,6 +62,12 @@ class Session:
     async def branch(self) -> list[Entry]:
         return await whole_branch(self, self.view.tip)
 
+    def job(self, job_id: str) -> JobInfo:
+        """Raises `Refused` if there is no such job."""
+        if job := next((one for one in self.view.state.jobs if one.id == job_id), None):
+            return job
+        raise Refused("missing", f"this conversation has no job {one_line(job_id, 100)}")
+
     async def open(
         self,
         how: How,
@@ -86,6 +95,11 @@ class Session:
         if self.view.holder is not None:
             await self.call(CheckLock(session=self.id))
         return self.view.holder
+
+    async def take_over(self) -> None:
+        await self.call(TakeOver(session=self.id))
+        if holder := self.view.holder:
+            raise Refused("locked", f"this session is still held by {holder.description}")
 
     async def choose(self, **choices: Any) -> None:
         """Change settings for this session alone. With none, send the settings as they are now."""
@@ -118,6 +132,12 @@ class Session:
         if endpoint.resolve(settings, os.environ) is None:
             raise Refused("usage", "no server is set, so there is no other model to choose")
         await self.choose(model=name, local=False)
+
+    async def choose_thinking(self, level: str) -> None:
+        if level not in THINKING_LEVELS:
+            levels = ", ".join(THINKING_LEVELS)
+            raise Refused("invalid", f"{level[:100]} is not a level: use {levels}")
+        await self.choose(thinking=None if level == "default" else level)
 
     async def models(self) -> list[str]:
         """Those that the settings name, and those of the server if it lists any."""

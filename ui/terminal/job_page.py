@@ -4,7 +4,6 @@ import trio
 
 from reprise.actors.protocol.conversation import StopJob
 from reprise.actors.protocol.job import JobInfo
-from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.figures import short_path
 from reprise.actors.text.safe_text import one_line
 from reprise.ui.session.jobs import read_tail, state_of
@@ -36,9 +35,7 @@ async def stop_or_remove(screen: Screen, job_id: str) -> None:
 
 
 async def show_job(screen: Screen, job_id: str) -> None:
-    if (first := find_job(screen, job_id)) is None:
-        raise Refused("missing", f"This conversation has no job {job_id}.")
-    job, text = first, ""
+    job, text = screen.session.job(job_id), ""
     page = Page(
         [],
         lambda width: fold([("", text)], width) if text else [[("dim", "No output yet")]],

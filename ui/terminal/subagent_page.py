@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, ClassVar
+from typing import Any
 
 from reprise.actors.protocol.store import FindSession
 from reprise.actors.protocol.view import Snapshot
@@ -55,8 +55,6 @@ async def _read(screen: Screen, record: str) -> ScreenSession:
 
 
 class _RecordPage(RowWidget):
-    no_cache: ClassVar[list[str]] = ["render"]
-
     def __init__(
         self, screen: Screen, record: ScreenSession, place: str, done: Callable[[int | None], None]
     ) -> None:

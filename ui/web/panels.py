@@ -15,7 +15,7 @@ from reprise.actors.transcripts.html.code import output_block
 from reprise.actors.transcripts.html.rows import answer
 from reprise.actors.transcripts.html.tags import Html, joined, tag
 from reprise.ui.session.figures import context_use, cost
-from reprise.ui.session.jobs import state_of
+from reprise.ui.session.jobs import in_order, state_of
 from reprise.ui.web.cards import cards
 from reprise.ui.web.page_session import PageSession
 
@@ -60,14 +60,10 @@ def jobs(page_session: PageSession, chosen: JobInfo | None) -> Html:
     return joined(map(row, in_order(page_session.view.state.jobs)))
 
 
-def in_order(all_jobs: Sequence[JobInfo]) -> list[JobInfo]:
-    return sorted(all_jobs, key=lambda job: (job.state != "running", -job.started))
-
-
 def _facts(page_session: PageSession, view: Snapshot) -> dict[str, Any]:
     info, state = view.info, view.state
     untitled = "Subagent" if info.parent else "New session"
-    used = context_use(state.context).removesuffix("/N/A") if state.context else ""
+    used = context_use(state.context, no_window="") if state.context else ""
     return {
         "title": one_line(info.title or info.gist, 200) or untitled,
         "folder": one_line(short_path(info.folder), 300),

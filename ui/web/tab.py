@@ -34,7 +34,7 @@ from reprise.ui.session.input import (
     mentioned_files,
     parse_input,
 )
-from reprise.ui.session.jobs import read_tail
+from reprise.ui.session.jobs import in_order, read_tail
 from reprise.ui.session.mentions import as_draft
 from reprise.ui.session.session import Session
 from reprise.ui.session.settings import SessionSettings
@@ -99,7 +99,7 @@ class Tab:
                 data = (await self.client.call(ReadBlob(key=blob))).data
                 return {"address": data_address(page_session.images[blob], data)}
             case requests.ReadJobs():
-                jobs = panels.in_order(page_session.view.state.jobs)
+                jobs = in_order(page_session.view.state.jobs)
                 job = next(
                     (one for one in jobs if one.id == request.job), jobs[0] if jobs else None
                 )
@@ -193,11 +193,8 @@ class Tab:
         return PageSession(Session(self.client, Snapshot(info=info, tip=info.tip)), blocked)
 
     async def _send(self, page_session: PageSession, request: requests.Send) -> Reply:
-        text, call, folder = (
-            request.text,
-            page_session.session.call,
-            Path(page_session.view.info.folder),
-        )
+        text, call = request.text, page_session.session.call
+        folder = Path(page_session.view.info.folder)
         typed = parse_input(marked_at(text, request.pasted).lstrip("\n"), folder)
         if request.files and not isinstance(typed, MessageInput):
             raise Refused("invalid", "files can go with a message, but not with a command")

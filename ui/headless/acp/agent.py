@@ -224,9 +224,8 @@ class AcpAgent(StdioFrontEnd):
     async def _choose(self, opened: EditorSession, option: str, value: str) -> None:
         if option == "mode" and (mode := next((m for m in controls.MODES if m == value), None)):
             await opened.session.choose_mode(mode)
-        elif option == "thinking" and value in controls.LEVELS:
-            level = None if value == "default" else value
-            await opened.session.choose(thinking=level)
+        elif option == "thinking":
+            await opened.session.choose_thinking(value)
         elif option == "model":
             await opened.session.choose_model(value)
         else:

@@ -1,10 +1,10 @@
 """The selectors that an editor shows beside its input box."""
 
 from collections.abc import Sequence
-from typing import get_args
 
-from reprise.actors.settings.schema import Mode, ThinkingLevel
+from reprise.actors.settings.schema import Mode
 from reprise.ui.headless.acp.jsonrpc import Json
+from reprise.ui.session.session import THINKING_LEVELS
 
 MODES: dict[Mode, tuple[str, str]] = {
     "manual": ("Manual", "Ask before edits, and before commands that are not plainly read-only"),
@@ -12,7 +12,6 @@ MODES: dict[Mode, tuple[str, str]] = {
     "read-only": ("Plan", "Read and plan, and change nothing"),
     "auto": ("Auto", "Never ask"),
 }
-LEVELS = ("default", *get_args(ThinkingLevel))
 
 
 def modes(current: Mode) -> Json:
@@ -26,10 +25,11 @@ def options(mode: Mode, model: str, models: Sequence[str], thinking: str | None)
     named_modes = [
         {"value": one, "name": name, "description": about} for one, (name, about) in MODES.items()
     ]
+    levels = _plain(THINKING_LEVELS)
     selectors = [
         _select("mode", "Permissions", "mode", mode, named_modes),
         _select("model", "Model", "model", model, _plain([model, *models])),
-        _select("thinking", "Thinking", "thought_level", thinking or "default", _plain(LEVELS)),
+        _select("thinking", "Thinking", "thought_level", thinking or "default", levels),
     ]
     return [one for one in selectors if one["currentValue"]]  # a model may have no name yet
 

@@ -63,7 +63,7 @@ class SetOption(OfSession):
     value: str
 
 
-class TextBlock(Params):
+class TextContent(Params):
     type: Literal["text"]
     text: str
 
@@ -90,7 +90,7 @@ class ResourceBlock(Params):
     resource: Contents
 
 
-Block = Annotated[TextBlock | ImageBlock | LinkBlock | ResourceBlock, Field(discriminator="type")]
+Block = Annotated[TextContent | ImageBlock | LinkBlock | ResourceBlock, Field(discriminator="type")]
 
 
 class SessionPrompt(OfSession):

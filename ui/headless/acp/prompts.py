@@ -22,7 +22,7 @@ def prompt_of(blocks: Sequence[params.Block], folder: str) -> Prompt:
     for block in blocks:
         gap = " "
         match block:
-            case params.TextBlock():
+            case params.TextContent():
                 words, gap = block.text, "\n" if text and not text.endswith("`") else ""
             case params.LinkBlock():
                 words = f"`{_name(block.uri, folder)}`"

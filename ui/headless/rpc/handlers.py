@@ -129,9 +129,7 @@ async def _list_plugins(sessions: RpcSessions, command: commands.ListPlugins) ->
 
 @_handler
 async def _job_log(sessions: RpcSessions, command: commands.JobLog) -> results.Words:
-    jobs = sessions.get(command).view.state.jobs
-    if (job := next((one for one in jobs if one.id == command.job), None)) is None:
-        raise Refused("missing", f"this session has no job {command.job[:100]}")
+    job = sessions.get(command).job(command.job)
     text, _ = await trio.to_thread.run_sync(read_end, job.log_file, command.limit_bytes)
     return results.Words(text=text)
 
@@ -168,9 +166,7 @@ async def _look(sessions: RpcSessions, command: commands.Look) -> View:
 
 @_handler
 async def _take_over(sessions: RpcSessions, command: commands.TakeOver) -> View:
-    await sessions.client.call(gateway.TakeOver(session=sessions.get(command).id))
-    if holder := sessions.get(command).view.holder:
-        raise Refused("locked", f"it is still held by {holder.description}")
+    await sessions.get(command).take_over()
     return view_of(sessions.get(command).view)
 
 

@@ -2,18 +2,15 @@
 
 import os
 from contextlib import suppress
-from typing import get_args
 
 import trio
 
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings import endpoint
-from reprise.actors.settings.schema import ThinkingLevel
 from reprise.ui.session.commands.results import Choice, ChoiceList, Result, TextResult
 from reprise.ui.session.probe import probe
-from reprise.ui.session.session import Session
+from reprise.ui.session.session import THINKING_LEVELS, Session
 
-_LEVELS = ("default", *get_args(ThinkingLevel))
 _CHECK_WITHIN_S = 3.0
 
 
@@ -64,18 +61,14 @@ async def _model_list(session: Session) -> ChoiceList:
 
 async def thinking(session: Session, level: str) -> Result:
     if not level:
-        now, details = (
-            session.settings.values.thinking or "default",
-            {"default": "left to the model"},
-        )
+        now = session.settings.values.thinking or "default"
+        details = {"default": "left to the model"}
         choices = [
             Choice(f"/thinking {one}", one, details.get(one, ""), is_current=one == now)
-            for one in _LEVELS
+            for one in THINKING_LEVELS
         ]
         return ChoiceList("Thinking", choices)
-    if level not in _LEVELS:
-        raise Refused("invalid", f"{level} is not a level: use {', '.join(_LEVELS)}")
-    await session.choose(thinking=None if level == "default" else level)
+    await session.choose_thinking(level)
     return TextResult(f"Thinking: {level}", brief=True)
 
 

@@ -6,13 +6,12 @@ from functools import partial
 import trio
 
 from reprise.actors.protocol.conversation import StopJob
-from reprise.actors.protocol.job import JobInfo
 from reprise.actors.protocol.plugins import ListPlugins, PluginInfo, PluginKind, RestartPlugin
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.figures import counted
 from reprise.actors.text.safe_text import one_line
 from reprise.ui.session.commands.results import Choice, ChoiceList, Result, TextResult
-from reprise.ui.session.jobs import read_tail, state_of
+from reprise.ui.session.jobs import in_order, read_tail, state_of
 from reprise.ui.session.session import Session
 
 NO_JOBS = "This conversation has no jobs"
@@ -33,12 +32,12 @@ async def jobs(session: Session, words: str) -> Result:
         case []:
             return ChoiceList("Jobs", [*job_choices(session).values()], empty=NO_JOBS)
         case ["stop", job_id]:
-            if _job(session, job_id).state != "running":  # to stop it would drop its output
+            if session.job(job_id).state != "running":  # to stop it would drop its output
                 return TextResult(f"{job_id} has ended already.")
             await session.call(StopJob(job=job_id))
             return TextResult(f"Stopped {job_id}.")
         case [job_id]:
-            job = _job(session, job_id)
+            job = session.job(job_id)
             log = await trio.to_thread.run_sync(read_tail, job.log_file, _LOG_BYTES)
             heading = f"{job.id} {one_line(job.label, 200)} · {state_of(job)}"
             return TextResult(f"{heading}\n{log or 'No output yet'}")
@@ -46,18 +45,11 @@ async def jobs(session: Session, words: str) -> Result:
 
 
 def job_choices(session: Session) -> dict[str, Choice]:
-    """By the job's id. Those that run come first, and then the newest."""
-    found = sorted(session.view.state.jobs, key=lambda job: (job.state != "running", -job.started))
+    """By the job's id."""
     return {
         job.id: Choice(f"/jobs {job.id}", f"{job.id} {job.label}", job.last_line, state_of(job))
-        for job in found
+        for job in in_order(session.view.state.jobs)
     }
-
-
-def _job(session: Session, job_id: str) -> JobInfo:
-    if job := next((one for one in session.view.state.jobs if one.id == job_id), None):
-        return job
-    raise Refused("missing", f"This conversation has no job {one_line(job_id, 100)}.")
 
 
 async def _plugins(kind: PluginKind, session: Session, words: str) -> Result:

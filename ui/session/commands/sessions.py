@@ -6,7 +6,6 @@ from functools import partial
 import trio
 
 from reprise.actors.protocol.conversation import Amend
-from reprise.actors.protocol.gateway import TakeOver
 from reprise.actors.protocol.rewind import Point
 from reprise.actors.protocol.store import Amendment
 from reprise.actors.runtime.errors import Refused
@@ -85,7 +84,5 @@ async def _copy(
 async def take_over(session: Session, _words: str) -> Result:
     if session.view.holder is None:
         return TextResult("This terminal holds the session already", brief=True)
-    await session.call(TakeOver(session=session.id))
-    if holder := session.view.holder:
-        raise Refused("locked", f"This session is still held by {holder.description}.")
+    await session.take_over()
     return TextResult("This session is writable again.", recorded=True)

@@ -37,8 +37,6 @@ class Page(RowWidget):
     again only after `refresh` or a resize. `actions` maps further keys to what they do.
     """
 
-    no_cache: ClassVar[list[str]] = ["render"]
-
     def __init__(
         self,
         title: Row,
