@@ -188,5 +188,6 @@ class AsideAnswer(Message):
 class AskAside(Command, Returns[AsideAnswer]):
     """Ask the model about the conversation, and leave no trace in it. It works during a turn."""
 
+    read_only = True
     kind: Literal["question", "summary", "recap"]
     text: str = ""

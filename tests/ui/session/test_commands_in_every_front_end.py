@@ -178,3 +178,27 @@ def test_a_script_gets_lists_and_fails_when_nothing_was_done(reprise, model):
     assert file.read_text() == "mine"
     enter("/undo --force", "--yolo")
     assert not file.exists()
+
+
+@pytest.mark.thorough
+def test_a_script_that_only_looks_leaves_a_saved_card_waiting(reprise, model):
+    reprise.configure("auto_title = false")
+    model.say(call("execute", command="touch marker"), "Touched.")
+    program = Rpc(reprise)
+    program.call("prompt", text="go")
+    program.event("card_shown")
+    program.process.stdin.close()
+    assert program.exited() != 0 and "a card waited" in program.stderr
+    before = reprise.entries()
+
+    for line in ("/window", "/pin", "/diff", "/aside why?", "/summary"):
+        reprise.run("-c", "-p", line)
+        assert reprise.entries() == before, line
+    assert "Nothing has been" in reprise.run("-c", "-p", "/compaction history", status=1).stderr
+    assert reprise.entries() == before
+
+    program = Rpc(reprise, "-c")
+    (card,) = program.view["state"]["cards"] or [program.event("card_shown")["card"]]
+    program.call("approve", card=card["id"])
+    assert program.turn(1)["text"] == "Touched." and (reprise.folder / "marker").exists()
+    program.end()
