@@ -1,7 +1,7 @@
 """`reprise sessions compact`: summarise a saved session without opening it on screen."""
 
+import argparse
 from functools import partial
-from typing import Any
 
 from reprise.actors.settings.paths import Home
 from reprise.actors.text.safe_text import clean
@@ -14,10 +14,11 @@ from reprise.ui.session.options import Options
 from reprise.ui.session.startup import Startup
 
 
-def compact(home: Home, reference: str, hint: str, flags: dict[str, Any]) -> int:
-    options = Options(workspace(), front="line", how="existing", reference=reference, flags=flags)
+def run(given: argparse.Namespace) -> int:
+    home, flags = Home.find(), {"model": given.model, "local": given.local}
+    options = Options(workspace(), front="line", how="existing", reference=given.id, flags=flags)
     startup = Startup(home, in_own_folder(home, options))
-    return run_work(startup, partial(_compact, clean(hint)))
+    return run_work(startup, partial(_compact, clean(" ".join(given.hint))))
 
 
 async def _compact(hint: str, follower: Follower) -> int:

@@ -101,6 +101,8 @@ def _run_command(given: Namespace) -> int:
             from reprise.ui.cli.rewind import run
         case "sessions", "delete" | "prune":
             from reprise.ui.cli.delete import run
+        case "sessions", "compact":
+            from reprise.ui.cli.compact import run
         case "sessions", _:
             from reprise.ui.cli.sessions import run
         case "ps" | "attach" | "stop" | "serve", _:

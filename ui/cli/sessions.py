@@ -1,4 +1,4 @@
-"""`reprise sessions list`, `show`, `rename`, `tag` and `compact`.
+"""`reprise sessions list`, `show`, `rename` and `tag`.
 
 Commands that only read go straight to the database. Those that write go through a supervisor.
 """
@@ -25,10 +25,8 @@ if TYPE_CHECKING:
 
 
 def run(given: argparse.Namespace) -> int:
-    home = Home.find()
-    if given.action == "compact":
-        return _compact(home, given)
-    {"list": _list, "show": _show, "rename": _rename, "tag": _tag}[given.action](home, given)
+    actions = {"list": _list, "show": _show, "rename": _rename, "tag": _tag}
+    actions[given.action](Home.find(), given)
     return DONE
 
 
@@ -80,13 +78,6 @@ def _show(home: Home, given: argparse.Namespace) -> None:
         print(json.dumps({**_record(info), "entries": dumped}, indent=2))
     else:
         sys.stdout.write(markdown.render(info, entries))
-
-
-def _compact(home: Home, given: argparse.Namespace) -> int:
-    from reprise.ui.cli.compact import compact
-
-    flags = {"model": given.model, "local": given.local}
-    return compact(home, given.id, " ".join(given.hint), flags)
 
 
 def _rename(home: Home, given: argparse.Namespace) -> None:

@@ -188,10 +188,8 @@ class App:
             if why is not None and screen.leaving != "detach":
                 say(f"the end of {unsaved} was not saved: {why}")
                 self._status = self._status or FAILED
-        if screen.leaving == "detach" and any(
-            a.busy for a in screen.conversations.activity.values()
-        ):
-            busy = [one.session for one in screen.conversations.activity.values() if one.busy]
+        busy = [one.session for one in screen.conversations.activity.values() if one.busy]
+        if screen.leaving == "detach" and busy:
             session = view.info.id if view.info.id in busy else busy[0]
             show(f"Still working. To return: reprise attach {session}")
         elif view.info.messages and not self._startup.options.in_memory:

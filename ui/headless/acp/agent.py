@@ -117,7 +117,7 @@ class AcpAgent(StdioFrontEnd):
             opened = EditorSession(self, self._editor, session)
             try:
                 if replays:
-                    await replay(opened, opened.view.tip)
+                    await replay(opened)
             except Refused:
                 await session.leave()
                 raise
@@ -134,7 +134,7 @@ class AcpAgent(StdioFrontEnd):
         if replays:
             has_notices = self._editor.has_notices
             opened.updates = UpdateBuilder(opened.updates.folder, has_notices=has_notices)
-            await replay(opened, opened.view.tip)
+            await replay(opened)
         opened.commands = []
         self.nursery.start_soon(slash_commands.announce, opened)
         return _controls(opened)

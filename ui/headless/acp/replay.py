@@ -13,12 +13,12 @@ from reprise.ui.session.history import Caller
 _PAGE_ENTRIES = 500
 
 
-async def replay(session: EditorSession, tip: str | None) -> None:
-    async for page in pages(session, tip):
+async def replay(opened: EditorSession) -> None:
+    async for page in pages(opened.session, opened.view.tip):
         for entry in page:
-            images = await _images(session, entry)
-            session.update(session.updates.entry(entry.body, images=images))
-            await session.front_end.output.wait_for_space()
+            images = await _images(opened.session, entry)
+            opened.update(opened.updates.entry(entry.body, images=images))
+            await opened.front_end.output.wait_for_space()
 
 
 async def pages(store: Caller, tip: str | None) -> AsyncIterator[Sequence[Entry]]:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TypeVar
 
 import trio
 
@@ -25,14 +24,12 @@ from reprise.actors.protocol.events import (
 from reprise.actors.protocol.gateway import Closed
 from reprise.actors.protocol.view import Holder, Snapshot
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.runtime.message import Message, Returns
+from reprise.actors.runtime.message import Message
 from reprise.ui.headless.acp import controls, dialogs
 from reprise.ui.headless.acp.jsonrpc import Json, JsonRpcError, Peer
 from reprise.ui.headless.acp.updates import Severity, UpdateBuilder
 from reprise.ui.headless.serving.front_end import StdioFrontEnd
 from reprise.ui.session.session import Session
-
-R = TypeVar("R", bound=Message)
 
 _UNATTENDED = "unattended"  # in place of an option, when the editor could not ask its user
 
@@ -67,9 +64,6 @@ class EditorSession:
         self._options = self.options()
         self._asked: dict[str, trio.CancelScope] = {}
 
-    async def call(self, request: Returns[R]) -> R:
-        return await self.session.call(request)
-
     def update(self, updates: Iterable[Json]) -> None:
         for update in updates:
             self.editor.peer.notify("session/update", {"sessionId": self.id, "update": update})
@@ -96,7 +90,7 @@ class EditorSession:
         """The protocol has no turn that the agent starts, which the user could then see or stop.
         So the model reads of a job's end with the next message."""
         with suppress(Refused):
-            await self.call(HoldNotices(held=True))
+            await self.session.call(HoldNotices(held=True))
 
     async def ask_permission(self, subject: Json, options: list[Json]) -> str | None:
         """The option that was chosen, or None if the turn was cancelled."""
@@ -181,9 +175,9 @@ class EditorSession:
         if not scope.cancel_called:
             with suppress(Refused):
                 if answer is None and not card.background:
-                    await self.call(Interrupt())
+                    await self.session.call(Interrupt())
                 else:
-                    await self.call(answer or AnswerCard(card=card.id, choice="reject"))
+                    await self.session.call(answer or AnswerCard(card=card.id, choice="reject"))
 
     async def _approval(self, card: Card) -> AnswerCard | None:
         assert card.action is not None

@@ -44,7 +44,7 @@ class PromptRunner:
         self._cancellations += 1
         async with self._sending:
             with suppress(Refused):
-                await self._opened.call(Interrupt())
+                await self._opened.session.call(Interrupt())
 
     async def _run(self, prompt: Prompt) -> Json:
         opened, events = self._opened, self._opened.front_end.events
@@ -58,7 +58,7 @@ class PromptRunner:
                 raise Refused("locked", held_text(holder))
             await opened.hold_notices()  # again, in case its process has been restarted
             if not request.name:
-                await opened.call(prompt)
+                await opened.session.call(prompt)
             elif may_prompt:
                 said = await slash_commands.run(opened, request)
         if not may_prompt:  # it may be slow, and a cancellation has to reach it
