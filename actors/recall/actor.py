@@ -62,11 +62,8 @@ class RecallActor:
         settings = requester.settings
         async with self._loading:
             if _key(requester) not in self._retrievers:
-                home, environment = (
-                    Path(requester.scope.home),
-                    unpack_environment(requester.environment),
-                )
-                embedder = await embedders.load(settings, home, environment)
+                environment = unpack_environment(requester.environment)
+                embedder = await embedders.load(settings, Path(requester.scope.home), environment)
                 threshold = thresholds.known(settings.model or DEFAULT_RECALL_MODEL)
                 # Even where the threshold is known, one request has a server load its model.
                 probes = await embedder.embed(thresholds.PROBES[: 1 if threshold else None])

@@ -30,13 +30,13 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Handler, Mailbox
 from reprise.actors.runtime.message import Message
 from reprise.actors.runtime.stall_timer import StallTimer
-from reprise.actors.store import imports, queries, reserve, scrubber, text_index, writes
+from reprise.actors.store import imports, reserve, scrubber, text_index, writes
 from reprise.actors.store.connections import Connections
 from reprise.actors.store.database import Database
+from reprise.actors.store.queries import QUERIES
 
 T = TypeVar("T")
 
-QUERIES = queries.QUERIES | imports.QUERIES
 WRITES = writes.WRITES | imports.WRITES
 FROZEN_WRITER_S = 10.0
 _WATCH_EVERY_S = 0.5

@@ -16,15 +16,13 @@ from reprise.actors.protocol.imports import (
     ImportChunk,
     ImportResult,
     ImportResults,
-    ReadStamps,
     Seal,
     SessionMetadata,
     StageImport,
-    Stamps,
 )
 from reprise.actors.protocol.rewind import LABELS, Labels
 from reprise.actors.protocol.sessions import SessionInfo
-from reprise.actors.protocol.store import StoreQuery, StoreWrite
+from reprise.actors.protocol.store import StoreWrite
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message
 from reprise.actors.store import branches, catalog, drafts, projects, text_index, writes
@@ -55,18 +53,9 @@ def stage(sql: sqlite3.Connection, write: StageImport) -> ImportResults:
     return ImportResults(by_draft=results)
 
 
-def read_stamps(sql: sqlite3.Connection, _: ReadStamps) -> Stamps:
-    return Stamps(
-        sessions=dict(sql.execute("SELECT stamp, session FROM imports WHERE stamp != ''"))
-    )
-
-
 WRITES: dict[type[StoreWrite], Callable[[sqlite3.Connection, Any], Message]] = {
     StageImport: stage,
     DiscardDrafts: drafts.discard,
-}
-QUERIES: dict[type[StoreQuery], Callable[[sqlite3.Connection, Any], Message]] = {
-    ReadStamps: read_stamps
 }
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from reprise.actors.protocol import rewind
+from reprise.actors.protocol.imports import ReadStamps, Stamps
 from reprise.actors.protocol.retention import (
     DueSession,
     Expired,
@@ -125,6 +126,11 @@ def find_history_lines(sql: sqlite3.Connection, query: FindHistoryLines) -> Hist
     return HistoryLines(by_session=found)
 
 
+def read_stamps(sql: sqlite3.Connection, _: ReadStamps) -> Stamps:
+    rows = sql.execute("SELECT stamp, session FROM imports WHERE stamp != ''")
+    return Stamps(sessions=dict(rows))
+
+
 QUERIES: dict[type[StoreQuery], Callable[[sqlite3.Connection, Any], Message]] = {
     FindSession: find_session,
     ListSessions: list_sessions,
@@ -136,6 +142,7 @@ QUERIES: dict[type[StoreQuery], Callable[[sqlite3.Connection, Any], Message]] = 
     LoadBranch: load_branch,
     ReadSavedChoices: routes.read_saved_choices,
     ReadOpening: read_opening,
+    ReadStamps: read_stamps,
     rewind.ReadTree: tree.read_tree,
     rewind.SearchTree: tree.search_tree,
     rewind.ReadRoute: tree.read_route,

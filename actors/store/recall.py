@@ -13,7 +13,7 @@ from dataclasses import replace
 from typing import Any
 
 from reprise.actors.protocol import excerpts, recall
-from reprise.actors.protocol.store import History, StoreQuery, StoreWrite
+from reprise.actors.protocol.store import History, StoreQuery
 from reprise.actors.runtime.message import Done, Message
 from reprise.actors.store import branches, catalog, neighbours, projects, routes, search, text_index
 from reprise.actors.store.sensitivity import SensitivityCheck
@@ -180,9 +180,6 @@ QUERIES: dict[type[StoreQuery], Callable[[sqlite3.Connection, Any], Message]] = 
     recall.ReadSignatures: read_sketches,
     recall.ReadVectors: read_vectors,
     recall.ReadExchanges: read_exchanges,
-}
-WRITES: dict[type[StoreWrite], Callable[[sqlite3.Connection, Any], Message]] = {
-    recall.SaveVectors: save_vectors
 }
 
 

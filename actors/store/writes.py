@@ -8,6 +8,7 @@ from typing import Any
 
 from reprise.actors.protocol.content import AssistantMessage, ToolResult, UserMessage
 from reprise.actors.protocol.entries import Entry, Halt, blobs_of
+from reprise.actors.protocol.recall import SaveVectors
 from reprise.actors.protocol.retention import Erased, EraseUnowned, Relist
 from reprise.actors.protocol.sessions import Lease, SessionInfo, Totals
 from reprise.actors.protocol.store import (
@@ -158,7 +159,7 @@ WRITES: dict[type[StoreWrite], Callable[[sqlite3.Connection, Any], Message]] = {
     EraseUnowned: erase_unowned,
     Relist: relist,
     CatchUpIndex: catch_up_index,
-    **recall.WRITES,
+    SaveVectors: recall.save_vectors,
 }
 
 

@@ -9,7 +9,7 @@ import trio
 
 from reprise.actors.protocol.imports import DiscardDrafts, EndImport, Import, StageImport
 from reprise.actors.runtime.message import decode
-from reprise.actors.store import branches, catalog, imports
+from reprise.actors.store import branches, catalog, imports, queries
 from reprise.actors.store.bundles import write_bundle
 from reprise.ui.session.importing import Wanted, run
 from tests.support.sessions import store_at
@@ -106,7 +106,7 @@ class Library:
         while isinstance(request, EndImport):
             if not self.write(DiscardDrafts(owner="test")).more:
                 return None
-        return imports.read_stamps(self.sql, request)
+        return queries.read_stamps(self.sql, request)
 
 
 def records_of(bundle):

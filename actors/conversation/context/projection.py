@@ -164,10 +164,8 @@ class Projector:
         head, items = sent[: len(head)], sent[len(head) :]
         media = [one for message in messages for one in _media_of(message)]
         view = Projection(base, compaction, undone, pins, head, items, messages, tokens, media)
-        self._entries, self._extendable = (
-            tuple(entries),
-            view if _are_same(raw, messages) else None,
-        )
+        self._entries = tuple(entries)
+        self._extendable = view if _are_same(raw, messages) else None
         return view
 
     def _item(self, entries: Sequence[Entry], at: int, kept_chars: int | None) -> ContextItem:
