@@ -124,3 +124,10 @@ def test_lines_pasted_into_line_mode_run_nothing(reprise, model):
 def test_a_command_that_would_set_something_of_no_session_is_refused(reprise, line):
     assert "add -c" in reprise.run("-p", line, status=2).stderr
     assert reprise.sessions() == []
+
+
+@pytest.mark.thorough
+def test_the_list_of_models_has_the_one_that_a_session_kept(reprise):
+    reprise.run("-p", "-m", "earlier", "Hello")
+    rows = [row.split() for row in reprise.run("-c", "-p", "/model").stdout.splitlines()]
+    assert rows[1:] == [["/model", "scripted"], ["/model", "earlier", "current"]]

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import trio
 
+from reprise.actors.protocol.routes import LOCAL
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings import endpoint
 from reprise.ui.session.commands.results import Choice, ChoiceList, Result, TextResult
@@ -32,6 +33,8 @@ async def _model_list(session: Session) -> ChoiceList:
     startup, state = session.settings.startup, session.view.state
     settings, warnings = startup.settings, []
     names = [session.settings.values.model, settings.model]
+    if state.provider is None and state.server != LOCAL:
+        names.append(state.model)  # a resumed session may have kept one that no setting names
     if (server := startup.endpoint) is not None:
         names.append(server.model)
         try:

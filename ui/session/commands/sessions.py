@@ -78,7 +78,7 @@ async def _copy(
         folder, made = created.folder, f" · {created}"
     opened = await session.open("fork", session.id, fork_tip=tip, name=title, folder=folder)
     await opened.choose_mode(session.settings.values.permissions)
-    return TextResult(f"A copy of {session.id}, which stays in /resume{made}", opened=opened)
+    return TextResult(f"A copy of {session.id}, which stays as it was{made}", opened=opened)
 
 
 async def take_over(session: Session, _words: str) -> Result:
