@@ -88,7 +88,9 @@ def test_deleting_frees_a_full_disk(reprise, released, leave):
         if not leave:
             reprise.run("-p", "makes the reserve")
         disk.fill(leave)
-        assert reprise.run("sessions", "delete", "reprise-big").stderr.count("\n") == 1
+        said = reprise.run("sessions", "delete", "reprise-big").stderr.splitlines()
+        said = [line for line in said if "waiting for the database" not in line]  # a busy machine
+        assert said == ["reprise: deleted reprise-big"]
         assert disk.free > leave + 25 * MB
         shutil.copy(disk.root / "reprise.sqlite", path)
         assert "bystander" in reprise.run("sessions", "show", "kept").stdout
