@@ -46,13 +46,19 @@ def atomic_file(
         if not overwrite:
             with suppress(OSError):
                 os.link(draft, path)  # unlike a rename, this fails if another writer was first
+                _discard(draft)
                 return
             if os.path.lexists(path):  # otherwise the file system has no hard links
                 raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), str(path))
-        draft.replace(path)
-    finally:
-        with suppress(OSError):
-            draft.unlink()
+        draft.replace(path)  # from here on, a draft of this name is the next writer's
+    except BaseException:
+        _discard(draft)
+        raise
+
+
+def _discard(draft: Path) -> None:
+    with suppress(OSError):
+        draft.unlink()
 
 
 def write_atomically(path: Path, data: bytes, *, private: bool = False, sync: bool = False) -> None:

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from reprise.actors.runtime import files
@@ -44,3 +46,16 @@ async def test_a_lock_is_waited_for_until_it_is_free_or_the_time_is_up(tmp_path)
         await files.lock(waiter, on_wait=holder.close)
         with (tmp_path / "lock").open("a") as third:
             assert not files.try_lock(third)
+
+
+def test_a_finished_write_leaves_the_next_writers_draft_alone(tmp_path, monkeypatch):
+    """A lock on the old file ends with the rename, so the next writer can begin at once."""
+    replace = Path.replace
+
+    def replace_and_let_another_begin(draft, target):
+        replace(draft, target)
+        draft.write_bytes(b"next")
+
+    monkeypatch.setattr(Path, "replace", replace_and_let_another_begin)
+    files.write_atomically(tmp_path / "f", b"first")
+    assert contents(tmp_path) == {"f": b"first", "f.new": b"next"}
