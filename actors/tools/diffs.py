@@ -37,6 +37,22 @@ def changed_spans(old: Sequence[str], new: Sequence[str]) -> list[Span]:
     return [(a + head, b + head, c + head, d + head) for a, b, c, d in spans]
 
 
+def kept_runs(old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[int, int, int]]:
+    """Each run of lines that stayed: where it starts in `old` and in `new`, and its length."""
+    at_old = at_new = 0
+    for a, b, _, d in (*_narrow_spans(old, new), (len(old), 0, len(new), 0)):
+        if a > at_old:
+            yield at_old, at_new, a - at_old
+        at_old, at_new = b, d
+
+
+def _narrow_spans(old: Sequence[str], new: Sequence[str]) -> Iterator[Span]:
+    """In a long text difflib passes over common lines, such as blank ones, so look again."""
+    for a, b, c, d in changed_spans(old, new):
+        for e, f, g, h in changed_spans(old[a:b], new[c:d]):
+            yield a + e, a + f, c + g, c + h
+
+
 def _greedy_spans(old: Sequence[str], new: Sequence[str]) -> Iterator[Span]:
     """In linear time: after a difference, go on from the nearest line that both texts have."""
     a = c = 0
