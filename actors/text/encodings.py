@@ -1,6 +1,7 @@
 """Reading text however it was saved. UTF-8 proves itself, and chardet judges all else."""
 
 import codecs
+import re
 from dataclasses import dataclass
 
 SAMPLE_BYTES = 4 * 1024 * 1024  # the encoding of a longer text is judged by its start
@@ -13,6 +14,9 @@ _CANDIDATES = (
     *("cp1250", "iso8859-2", "cp1254", "cp1257", "cp1251", "koi8-r", "cp866"),
     *("cp1253", "cp1255", "cp1256", "cp874", "cp932", "euc-jp", "gb18030", "big5", "cp949"),
 )
+# The lines that chardet is given. Plain ASCII ones read alike in every code page, and would
+# outweigh one comment in a program.
+_TELLING = re.compile(rb"[\x80-\xff]|^#.*coding[:=]|<\?xml|(?i:charset=)")
 _NOISE = 0.04  # scores this close say nothing, as with a file that has only a few accents
 # The codecs that chardet names for a byte order mark, and those that read what follows it.
 _AFTER_MARK = {
@@ -61,7 +65,7 @@ def possible_encodings(data: bytes) -> list[Encoding]:
     import chardet
 
     ranked = chardet.detect_all(
-        data,
+        data if b"\0" in data else b"".join(filter(_TELLING.search, data.splitlines(True))),
         ignore_threshold=True,
         max_bytes=len(data) + 1,
         include_encodings=_CANDIDATES,

@@ -1,5 +1,6 @@
 import random
 import struct
+from pathlib import Path
 
 import pytest
 
@@ -39,6 +40,23 @@ PROSE = [
 
 @pytest.mark.parametrize(("encoding", "text"), PROSE, ids=[encoding for encoding, _ in PROSE])
 def test_text_reads_as_it_was_written(encoding, text):
+    assert decode(text.encode(encoding)) == text
+
+
+@pytest.mark.parametrize(
+    ("encoding", "comment"),
+    [
+        ("cp1251", "Проверяем значение перед записью"),
+        ("koi8-r", "Проверяем значение перед записью"),
+        ("cp932", "設定ファイルを読み込みます"),
+        ("gb18030", "读取配置文件并检查内容"),
+        ("cp949", "설정 파일을 읽습니다"),
+        ("cp1250", "Sprawdź wartość przed zapisem błędu"),
+    ],
+)
+def test_one_comment_in_a_program_settles_its_code_page(encoding, comment):
+    program = Path(random.__file__).read_text().encode("ascii", "ignore").decode()
+    text = f"{program}# {comment}\n"
     assert decode(text.encode(encoding)) == text
 
 
