@@ -1,6 +1,7 @@
 """What the components of a conversation share."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from reprise.actors.protocol.conversation import Capabilities, Delegation, Setup
 from reprise.actors.protocol.job import unpack_environment
 from reprise.actors.protocol.supervisor import ChildKind, Dismiss, Spawn
 from reprise.actors.providers import keys
-from reprise.actors.runtime import addresses
+from reprise.actors.runtime import addresses, child_processes
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Mailbox
 from reprise.actors.runtime.message import Returns
@@ -101,6 +102,11 @@ class Services:
         await self._secret_search.refresh(self.mask, self.home, self.folder, self.setup, also)
         self.mask.add(Secret("api_key_command", key) for key in keys.issued())
         return self.mask
+
+    def side_effects(self) -> AbstractContextManager[None]:
+        """Enter this before saving what is about to be done outside the store. If this process then
+        freezes and loses the session, the new owner ends it, so it cannot act on waking."""
+        return child_processes.self_noted(self.home.runs / self.run, self.top_session)
 
     def warn_once(self, text: str) -> None:
         if text not in self._warned:

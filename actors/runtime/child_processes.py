@@ -3,8 +3,8 @@
 import os
 import signal
 import subprocess
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import trio
@@ -52,6 +52,16 @@ def note_leader(pid: int, run_folder: Path, session: str) -> Path:
     return record
 
 
+@contextmanager
+def self_noted(run_folder: Path, session: str) -> Iterator[None]:
+    """Have `left_by` find this very process meanwhile."""
+    record = note_leader(os.getpid(), run_folder, session)
+    try:
+        yield
+    finally:
+        record.unlink(missing_ok=True)
+
+
 def left_by(run_folder: Path, session: str | None = None) -> list[Process]:
     """Return what a supervisor's commands still run, for one session or all: the recorded
     commands (if pid and start time both match), whatever carries the marker, and descendants."""
@@ -66,7 +76,7 @@ def left_by(run_folder: Path, session: str | None = None) -> list[Process]:
         supervisor, _, owner = (processes.variable(process.pid, MARKER) or "").partition("/")
         return supervisor == run_folder.name and session in (None, owner)
 
-    roots = [one for one in everyone if one.session in leaders or is_marked(one)]
+    roots = [one for one in everyone if leaders & {one.session, one.pid} or is_marked(one)]
     return [one for one in processes.with_descendants(roots, everyone) if one.pid != os.getpid()]
 
 

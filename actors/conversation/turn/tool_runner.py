@@ -3,6 +3,7 @@
 import difflib
 import traceback
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from functools import partial
 from itertools import groupby
 from typing import Any
@@ -184,7 +185,9 @@ class ToolRunner:
             await journal.saved()
         publisher.update(calls=(*publisher.state.calls, call.id))
         try:
-            return await prepared.run()
+            is_effect = prepared.action.kind in ("write", "run", "use")
+            with self._services.side_effects() if is_effect else nullcontext():
+                return await prepared.run()
         finally:
             publisher.update(calls=tuple(one for one in publisher.state.calls if one != call.id))
 
