@@ -10,6 +10,7 @@ from reprise.actors.protocol.events import (
     State,
     StateChanged,
     TurnEnded,
+    Undone,
     Warned,
     merged,
 )
@@ -19,6 +20,7 @@ from reprise.actors.runtime.mailbox import Mailbox
 from reprise.actors.secrets.mask import Mask
 from reprise.actors.text.safe_text import clean
 
+_MAX_UNDONE = 100
 _PAUSE_S = 0.03  # between batches: about a frame, so that small changes travel together
 
 
@@ -51,6 +53,11 @@ class Publisher:
         if any(getattr(self.state, name) != value for name, value in changes.items()):
             self.state = self.state.model_copy(update=changes)
             self.emit(StateChanged(state=self.state))
+
+    def leave_undone(self, undone: Undone) -> None:
+        """The end of the turn reports it."""
+        if undone not in self.state.undone and len(self.state.undone) < _MAX_UNDONE:
+            self.update(undone=(*self.state.undone, undone))
 
     def warn(self, text: str) -> None:
         self.emit(Warned(text=self._mask.text(clean(text))))

@@ -36,7 +36,8 @@ class Undone(Value):
     """Work that was left out, although the turn may have an answer."""
 
     # unapproved: a call needed an approval that nobody could give. cut_off: the answer is partial.
-    kind: Literal["unapproved", "cut_off"]
+    # shortened: the model worked from only a part of the user's message.
+    kind: Literal["unapproved", "cut_off", "shortened"]
     tool: str | None = None
     about: str | None = None  # the call's command, address or paths, on one line
 

@@ -250,9 +250,9 @@ class ToolResult(Value):
 
 
 class Undone(Value):
-    """Work that a turn left out: a call that nobody could approve, or the rest of its answer."""
+    """What a turn left out: a call that nobody could approve, or part of its answer or prompt."""
 
-    kind: Literal["unapproved", "cut_off"]
+    kind: Literal["unapproved", "cut_off", "shortened"]
     tool: str | None
     about: str | None
 

@@ -15,6 +15,7 @@ from reprise.actors.protocol.job import JobInfo
 from reprise.actors.text.safe_text import one_line
 from reprise.actors.text.tokens import clipped, estimate
 
+REQUEST_SHORTENED = "your latest message had to be shortened"
 _MAX_WORDS_TOKENS = 8000
 _MAX_SKILL_TOKENS = 25_000
 _ELSEWHERE = f"see {HISTORY_FOLDER}/"
@@ -49,7 +50,7 @@ def candidates(
     for share in (2, 4, 16) if carried.request else ():
         room = budget.free // share // len(carried.request)
         clip = {"request": tuple(_clip(message, room) for message in carried.request)}
-        yield carried.model_copy(update=clip), ("your latest message had to be shortened",)
+        yield carried.model_copy(update=clip), (REQUEST_SHORTENED,)
 
 
 def carry_over(view: Projection, cut: int, budget: Budget, current: CurrentState) -> Carried:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from reprise.actors.conversation.context import planner
+from reprise.actors.conversation.context import carryover, planner
 from reprise.actors.conversation.context.commands import ContextCommands
 from reprise.actors.conversation.context.compactor import Compactor
 from reprise.actors.conversation.context.projection import Projection
@@ -14,6 +14,7 @@ from reprise.actors.conversation.services import Services
 from reprise.actors.protocol.compaction import SummaryAdvanced
 from reprise.actors.protocol.content import AssistantMessage, blob_key
 from reprise.actors.protocol.context import Clearing, CompactionHalt
+from reprise.actors.protocol.events import Undone
 from reprise.actors.providers.errors import ModelError
 from reprise.actors.providers.model import Model
 from reprise.actors.providers.request import ModelRequest
@@ -179,6 +180,8 @@ class ContextManager(Feature):
                         )
                         raise Refused("invalid", f"{why}: {record.reason}. {ways}")
                     break
+                if carryover.REQUEST_SHORTENED in record.omissions:
+                    services.publisher.leave_undone(Undone(kind="shortened"))
                 for feature in services.features:
                     feature.compacted()
                 for feature in services.features:

@@ -28,7 +28,6 @@ from reprise.actors.settings.schema import Mode
 from reprise.actors.text.safe_text import one_line
 
 _SLOT = "rules"
-_MAX_UNDONE = 100
 _NOBODY = "Nobody is there to answer. Choose the sensible reading, and say which you chose."
 
 
@@ -133,11 +132,9 @@ class Approvals(Feature):
 
     def _note_unapproved(self, action: Action) -> None:
         """In read-only mode a refused call is what the user asked for, so no work is left out."""
-        state = self._services.publisher.state
-        undone = Undone(kind="unapproved", tool=action.tool, about=one_line(action.subject, 200))
-        is_new = undone not in state.undone and len(state.undone) < _MAX_UNDONE
-        if is_new and state.mode != "read-only":
-            self._services.publisher.update(undone=(*state.undone, undone))
+        publisher, about = self._services.publisher, one_line(action.subject, 200)
+        if publisher.state.mode != "read-only":
+            publisher.leave_undone(Undone(kind="unapproved", tool=action.tool, about=about))
 
     def _nobody_to_ask(self, action: Action, verdict: PolicyDecision) -> Decision:
         self._note_unapproved(action)

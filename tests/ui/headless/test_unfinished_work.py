@@ -41,6 +41,17 @@ def test_print_mode_exits_3_and_the_next_run_starts_clean(reprise, model):
 
 
 @pytest.mark.thorough
+def test_an_answer_to_a_message_that_had_to_be_shortened_is_not_whole(reprise, model):
+    (reprise.folder / "a.txt").write_text("A line of the file.\n" * 400)
+    message = " ".join(f"Step {number} comes next." for number in range(1200))
+    model.say(call("read_file", path="a.txt"), "Done.")
+    model.usage = lambda true: min(true, 4096) if len(model.requests) > 1 else true
+    model.otherwise = lambda _: "Done."
+    done = reprise.run("--mode", "json", message, status=3)
+    assert endings(done) == [("done", [CUT | {"kind": "shortened"}])]
+
+
+@pytest.mark.thorough
 def test_read_only_mode_asked_for_its_refusals_but_not_for_a_cut_answer(reprise, model):
     (reprise.folder / ".env").write_text("A=1")
     model.say(WRITE, call("read_file", path=".env"), "Only an answer.")
