@@ -1,11 +1,35 @@
 """The journal of changes to files."""
 
+import re
 from collections.abc import Iterable
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import PlainSerializer, PlainValidator
 
 from reprise.actors.runtime.message import Value
 
 MAX_JOURNALED_BYTES = 20 * 1024 * 1024
+
+_RAW_BYTE = re.compile("[\udc80-\udcff]")
+_ESCAPED_BYTE = re.compile("//([89a-f][0-9a-f])")
+
+
+def escape_path(path: str) -> str:
+    """JSON cannot hold a name that is not UTF-8, so such a byte is written as `//e9`. No resolved
+    path has two slashes in a row."""
+    return _RAW_BYTE.sub(lambda byte: f"//{ord(byte[0]) & 0xFF:x}", path)
+
+
+def unescape_path(text: object) -> str:
+    if not isinstance(text, str):
+        raise ValueError("a path must be a string")
+    return _ESCAPED_BYTE.sub(lambda byte: chr(0xDC00 + int(byte[1], 16)), text)
+
+
+# Absolute, with the links above it resolved, as `os.fsdecode` gives it.
+FilePath = Annotated[
+    str, PlainValidator(unescape_path), PlainSerializer(escape_path, str, when_used="json")
+]
 
 
 class FileState(Value):
@@ -16,17 +40,67 @@ class FileState(Value):
 
 
 class FileChange(Value):
-    path: str  # absolute, with links resolved
+    path: FilePath
     before: FileState
     after: FileState
+    # Another name of the same file, on each side, if it is known to be a hard link.
+    before_link: FilePath = ""
+    after_link: FilePath = ""
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        return (self.path,)
 
     def inverted(self) -> "FileChange":
-        return FileChange(path=self.path, before=self.after, after=self.before)
+        return FileChange(
+            path=self.path,
+            before=self.after,
+            after=self.before,
+            before_link=self.after_link,
+            after_link=self.before_link,
+        )
 
 
-def blobs_in(changes: Iterable[FileChange]) -> list[str]:
-    states = (state for change in changes for state in (change.before, change.after))
-    return [state.blob for state in states if state.blob]
+class Rename(Value):
+    """A file, link or whole folder of any size went from `source` to `path`, and no copy was
+    needed. One of the two may be outside the workspace. What the rename replaced is removed by the
+    step before it."""
+
+    source: FilePath
+    path: FilePath
+    exchange: bool = False  # what was at `path` went to `source`
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        return (self.source, self.path)
+
+    def inverted(self) -> "Rename":
+        return Rename(source=self.path, path=self.source, exchange=self.exchange)
+
+
+# Steps are in order, and each names paths as they were at its moment.
+Step = FileChange | Rename
+
+OmissionReason = Literal[
+    "outside",  # it was written outside the workspace
+    "removed_outside",  # it was removed outside the workspace
+    "generated",  # a dependency or cache folder, which stands for all that changed in it
+    "over_budget",  # the turn had saved as much as it may
+    "unreadable",
+    "special",  # a pipe, socket or device
+]
+
+
+class Omission(Value):
+    """A path that changed, of which only the name is kept."""
+
+    path: FilePath
+    reason: OmissionReason
+
+
+def blobs_in(changes: Iterable[Step]) -> list[str]:
+    edits = (change for change in changes if isinstance(change, FileChange))
+    return [state.blob for change in edits for state in (change.before, change.after) if state.blob]
 
 
 class FileChanges(Value):
@@ -35,14 +109,18 @@ class FileChanges(Value):
     type: Literal["file_changes"] = "file_changes"
     workspace: str
     call: str
-    changes: tuple[FileChange, ...]
+    changes: tuple[Step, ...]
     # tool: saved before anything is touched, so after a crash it may never have been made.
-    # command: found by comparing the workspace before and after one.
-    # unknown: found when no command was waited for, so it is as likely to be the user's own work.
+    # command: made by the call's own processes.
+    # unknown: found by comparing copies, so it may be the user's own work, and goes back only if
+    # that is chosen.
     # restore: files were rewound, and the conversation went on.
     by: Literal["tool", "command", "unknown", "restore"] = "tool"
     doubt: str = ""  # why someone else may have made them: "a background job ran"
-    gaps: tuple[str, ...] = ()  # what could not be recorded, and why
+    gaps: tuple[str, ...] = ()  # what could not be recorded and has no path, and why
+    omissions: tuple[Omission, ...] = ()
+    imported: bool = False  # it came in a bundle, so it may touch nothing outside or in a .git
+    reverts: str = ""  # the prompt whose turn it takes back
 
 
 class Restore(Value):
@@ -51,5 +129,9 @@ class Restore(Value):
 
     type: Literal["restore"] = "restore"
     workspace: str
-    changes: tuple[FileChange, ...]
+    changes: tuple[Step, ...]
+    # The steps before this one clear the way, and the rest fill it. The first release saved none,
+    # and its changes are in no useful order.
+    split: int | None = None
     overwritten: tuple[str, ...] = ()  # the names of files that held someone else's work
+    imported: bool = False

@@ -12,6 +12,7 @@ from typing import Any
 from reprise.actors.protocol import excerpts
 from reprise.actors.protocol.content import AssistantMessage, ToolResult, UserMessage
 from reprise.actors.protocol.entries import Entry, Reminder
+from reprise.actors.protocol.files import FileChanges, Restore
 from reprise.actors.protocol.imports import DiscardDrafts, Discarded, EntryRow
 from reprise.actors.protocol.sessions import new_id
 from reprise.actors.runtime.errors import Refused
@@ -142,15 +143,17 @@ def _start(rows: Sequence[EntryRow], kind: str) -> str:
 
 def _check_same(saved: Sequence[Any], row: EntryRow) -> None:
     one, other = tuple(saved)[:4], row[:4]
-    if one != other and _without_excerpts(branches.parse(*one)) != _without_excerpts(
-        branches.parse(*other)
-    ):
+    if one != other and _comparable(branches.parse(*one)) != _comparable(branches.parse(*other)):
         raise Refused("invalid", f"entry {row.id} differs from the saved entry that has its id")
 
 
-def _without_excerpts(entry: Entry) -> Entry:
-    """What was recalled from a session is taken out again when that session is deleted."""
+def _comparable(entry: Entry) -> Entry:
+    """Without what two copies of one entry may differ in. Recalled excerpts are taken out when
+    their session is deleted, and an import marks the changes that it brings."""
+    update: dict[str, Any] = {}
     match entry.body:
         case Reminder(topic=excerpts.TOPIC) | ToolResult(name=excerpts.TOOL):
-            return entry.model_copy(update={"body": entry.body.model_copy(update={"text": ""})})
-    return entry
+            update["text"] = ""
+        case FileChanges() | Restore():
+            update["imported"] = False
+    return entry.model_copy(update={"body": entry.body.model_copy(update=update)})

@@ -33,12 +33,6 @@ def erase(sql: sqlite3.Connection, session: str) -> None:
 
 def begin(sql: sqlite3.Connection, session: str) -> None:
     """Remove a session, and leave its contents to the three `remove_` functions."""
-    # It is made here and not by a migration, so a release that does not know it can still open
-    # the database. Such a release merely leaves the queue alone.
-    sql.execute(
-        "CREATE TABLE IF NOT EXISTS erased"
-        " (stage INTEGER, entry INTEGER, PRIMARY KEY (stage, entry)) WITHOUT ROWID"
-    )
     _queue(sql, _ENTRY, sorted(_detach(sql, session)))
 
 
@@ -100,8 +94,6 @@ def _queue(sql: sqlite3.Connection, stage: int, entries: list[int]) -> None:
 
 
 def _take(sql: sqlite3.Connection, stage: int, most: int) -> list[int]:
-    if not _column(sql, "SELECT 1 FROM sqlite_master WHERE name = 'erased'"):
-        return []
     query = (
         "SELECT entry, coalesce(length(CAST(body AS BLOB)), 0) FROM erased"
         " LEFT JOIN entries ON seq = entry WHERE stage = ? ORDER BY entry LIMIT ?"

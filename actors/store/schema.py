@@ -126,5 +126,14 @@ CREATE TRIGGER session_moved AFTER UPDATE OF folder ON sessions BEGIN
     INSERT OR IGNORE INTO provenance VALUES (new.id, new.folder); END
 """
 
+# Format 2 made `erased` at the first deletion, so it may be there already.
+_THIRD = """
+CREATE TABLE IF NOT EXISTS erased (
+    stage INTEGER,
+    entry INTEGER,
+    PRIMARY KEY (stage, entry)
+) WITHOUT ROWID
+"""
+
 # Migration N takes a database from `user_version` N - 1 to N. Statements end at ";\n".
-MIGRATIONS: tuple[str, ...] = (_FIRST, _SECOND)
+MIGRATIONS: tuple[str, ...] = (_FIRST, _SECOND, _THIRD)

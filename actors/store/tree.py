@@ -39,8 +39,8 @@ _DETAIL = f"""CASE kind
     WHEN 'file_changes' THEN (
         SELECT json_group_array(json_extract(value, '$.path')) FROM json_each(body, '$.changes')
         WHERE json_extract(body, '$.by') IN ('tool', 'command')
-        AND 'folder' NOT IN
-            (json_extract(value, '$.before.kind'), json_extract(value, '$.after.kind'))
+        AND json_extract(value, '$.before.kind') IS NOT 'folder'
+        AND json_extract(value, '$.after.kind') IS NOT 'folder'
     ) END"""
 
 
@@ -161,7 +161,7 @@ def read_recent_changes(
         body = branches.parse(*row).body
         assert isinstance(body, FileChanges | Restore)
         if isinstance(body, Restore) or body.by != "unknown":
-            changes += body.changes
+            changes += (one for one in body.changes if isinstance(one, FileChange))
     return rewind.RecentChanges(changes=tuple(changes))
 
 

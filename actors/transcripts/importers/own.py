@@ -11,7 +11,7 @@ from pydantic import Field, ValidationError
 
 from reprise.actors.protocol.content import Origin, blob_key
 from reprise.actors.protocol.entries import Entry, blobs_of
-from reprise.actors.protocol.files import FileChanges, Restore
+from reprise.actors.protocol.files import FileChange, FileChanges, Rename, Restore
 from reprise.actors.protocol.imports import MAIN, EntryRow, Seal, SessionMetadata
 from reprise.actors.protocol.rewind import Labels
 from reprise.actors.protocol.sessions import SessionInfo, Totals
@@ -199,12 +199,24 @@ def _row(entry: Entry) -> EntryRow:
             raise ValueError(f"{one!r} cannot be an id")
     if not 0 <= entry.at < LATEST_TIME:
         raise ValueError("its time is out of range")
-    for change in body.changes if isinstance(body, FileChanges | Restore) else ():
-        assert isinstance(body, FileChanges | Restore)
-        if "\0" in change.path + body.workspace or not body.workspace.startswith("/"):
-            raise ValueError(f"{change.path!r} in {body.workspace!r} cannot be a path")
-        if not (0 <= change.before.mode <= 0o7777 and 0 <= change.after.mode <= 0o7777):
-            raise ValueError("a file's mode is out of range")
+    if isinstance(body, FileChanges | Restore):
+        _check_steps(body)
+        if _reaches_further(body):
+            body = body.model_copy(update={"imported": True})
     return EntryRow(
         entry.id, entry.parent, entry.at, body.model_dump_json(), body.type, blobs_of(body)
     )
+
+
+def _check_steps(body: FileChanges | Restore) -> None:
+    for step in body.changes:
+        if "\0" in "".join((*step.paths, body.workspace)) or not body.workspace.startswith("/"):
+            raise ValueError(f"{step.path!r} in {body.workspace!r} cannot be a path")
+        states = (step.before, step.after) if isinstance(step, FileChange) else ()
+        if not all(0 <= state.mode <= 0o7777 for state in states):
+            raise ValueError("a file's mode is out of range")
+
+
+def _reaches_further(body: FileChanges | Restore) -> bool:
+    """Whether going back over it could do more than write ordinary files in the workspace."""
+    return any(isinstance(one, Rename) or "/.git" in one.path.lower() for one in body.changes)

@@ -159,11 +159,12 @@ def test_an_upgraded_store_is_searchable_at_once_and_catches_up_in_steps(tmp_pat
         assert {row[0] for row in sql.execute("SELECT folder FROM provenance")} == {"/old"}
 
 
-def test_the_newest_dump_has_the_schema_that_the_migrations_make(sql):
-    dump = Path(__file__).with_name(f"format_{len(MIGRATIONS)}.sql").read_text(encoding="utf-8")
+def test_the_newest_dump_is_upgraded_to_the_schema_of_a_new_database(sql):
+    dump = Path(__file__).with_name("format_2.sql").read_text(encoding="utf-8")
     query = "SELECT name, sql FROM sqlite_master WHERE name NOT LIKE 'sqlite%' ORDER BY name"
     with closing(sqlite3.connect(":memory:")) as dumped:
         dumped.executescript(dump)
+        dumped.executescript(";\n".join(MIGRATIONS[2:]))
         assert dumped.execute(query).fetchall() == list(map(tuple, sql.execute(query)))
 
 

@@ -6,10 +6,13 @@ from pathlib import Path
 
 import pytest
 
+from reprise.actors.store.database import Database
 from reprise.actors.store.schema import MIGRATIONS
 
+RELEASED = (1, 2)
 
-@pytest.mark.parametrize("version", range(1, len(MIGRATIONS) + 1))
+
+@pytest.mark.parametrize("version", RELEASED)
 @pytest.mark.thorough
 def test_a_stored_session_is_listed_continued_and_undone(reprise, model, version):
     dump = Path(__file__).with_name(f"format_{version}.sql").read_text(encoding="utf-8")
@@ -34,7 +37,7 @@ def test_a_stored_session_is_listed_continued_and_undone(reprise, model, version
     assert (reprise.folder / "a.txt").read_text() == "old\n"
 
 
-@pytest.mark.parametrize("version", range(1, len(MIGRATIONS) + 1))
+@pytest.mark.parametrize("version", RELEASED)
 def test_no_migration_has_changed_since_its_dump_was_made(version):
     def schema(script):
         with closing(sqlite3.connect(":memory:")) as database:
@@ -43,3 +46,16 @@ def test_no_migration_has_changed_since_its_dump_was_made(version):
 
     dump = Path(__file__).with_name(f"format_{version}.sql").read_text(encoding="utf-8")
     assert schema(dump) == schema(";\n".join(MIGRATIONS[:version]))
+
+
+def test_deletions_that_format_2_had_queued_survive_the_upgrade(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "db")) as old:
+        old.executescript(Path(__file__).with_name("format_2.sql").read_text(encoding="utf-8"))
+        old.executescript(
+            "CREATE TABLE erased (stage INTEGER, entry INTEGER, PRIMARY KEY (stage, entry))"
+            " WITHOUT ROWID; INSERT INTO erased VALUES (0, 7)"
+        )
+    with closing(Database(tmp_path / "db")) as database:
+        database.prepare()
+        assert list(map(tuple, database.sql.execute("SELECT * FROM erased"))) == [(0, 7)]
+        assert database.sql.execute("PRAGMA user_version").fetchone()[0] == len(MIGRATIONS)

@@ -18,7 +18,7 @@ from reprise.actors.protocol.events import OutputGrew, State, Streamed
 from reprise.actors.protocol.files import FileChanges
 from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.settings.tool_table import tool_info
-from reprise.actors.text.safe_text import as_printed, one_line
+from reprise.actors.text.safe_text import as_printed, clean, one_line
 from reprise.actors.transcripts.compactions import describe_record
 from reprise.actors.transcripts.markdown import fenced
 from reprise.ui.headless.acp import calls
@@ -75,7 +75,8 @@ class UpdateBuilder:
             case AssistantMessage():
                 yield from self._assistant(body, streamed)
             case FileChanges() if body.call in self.open_calls:
-                self._changed.setdefault(body.call, []).extend(one.path for one in body.changes)
+                paths = (clean(one.path) for one in body.changes)
+                self._changed.setdefault(body.call, []).extend(paths)
             case ToolResult():
                 fields = calls.finished(body, self.folder, self._changed.pop(body.call, ()))
                 if body.call not in self.open_calls:
