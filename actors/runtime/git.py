@@ -112,13 +112,14 @@ def capture(
     arguments: Sequence[str],
     environment: Mapping[str, str],
     timeout_s: float | None = _INSPECT_S,
+    given: bytes = b"",
 ) -> subprocess.CompletedProcess[bytes]:
     """Run git in exactly this environment. It overrides nothing itself: `run` does."""
     try:
         return subprocess.run(
             ["git", "-C", os.fspath(folder), *arguments],
             env=environment,
-            stdin=subprocess.DEVNULL,
+            input=given,
             capture_output=True,
             timeout=timeout_s,
             check=False,

@@ -1,0 +1,1 @@
+"""Recording what commands do to git repositories, and taking it back."""
