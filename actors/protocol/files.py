@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import PlainSerializer, PlainValidator
 
+from reprise.actors.protocol.git import GitChanges
 from reprise.actors.runtime.message import Value
 
 MAX_JOURNALED_BYTES = 20 * 1024 * 1024
@@ -119,6 +120,7 @@ class FileChanges(Value):
     doubt: str = ""  # why someone else may have made them: "a background job ran"
     gaps: tuple[str, ...] = ()  # what could not be recorded and has no path, and why
     omissions: tuple[Omission, ...] = ()
+    git: tuple[GitChanges, ...] = ()
     imported: bool = False  # it came in a bundle, so it may touch nothing outside or in a .git
     reverts: str = ""  # the prompt whose turn it takes back
 
@@ -133,5 +135,6 @@ class Restore(Value):
     # The steps before this one clear the way, and the rest fill it. The first release saved none,
     # and its changes are in no useful order.
     split: int | None = None
+    git: tuple[GitChanges, ...] = ()
     overwritten: tuple[str, ...] = ()  # the names of files that held someone else's work
     imported: bool = False

@@ -2,6 +2,8 @@
 
 from typing import Literal, NamedTuple
 
+from pydantic import Field
+
 from reprise.actors.runtime.message import Value
 
 # What a step's name and values are. An empty value means that there is no such thing.
@@ -30,7 +32,7 @@ class GitChanges(Value):
     folder: str  # the git folder, from the workspace, percent-encoded
     steps: tuple[GitStep, ...] = ()
     # For each ref, the commits that it gained and that no remote was known to have.
-    unpushed: dict[str, tuple[str, ...]] = {}
+    unpushed: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     pushed_to: str = ""  # the target of a push that no remote-tracking ref shows
     gaps: tuple[str, ...] = ()  # what cannot be taken back, as sentences
 

@@ -219,4 +219,5 @@ def _check_steps(body: FileChanges | Restore) -> None:
 
 def _reaches_further(body: FileChanges | Restore) -> bool:
     """Whether going back over it could do more than write ordinary files in the workspace."""
-    return any(isinstance(one, Rename) or "/.git" in one.path.lower() for one in body.changes)
+    reaches = (isinstance(one, Rename) or "/.git" in one.path.lower() for one in body.changes)
+    return bool(body.git) or any(reaches)
