@@ -38,16 +38,17 @@ class GitWatch:
 
     def claims(self, pid: int, op: str, path: str, source: str = "") -> bool:
         """Whether this call is git's business, and so not an ordinary change to a file. `op` is
-        "write", "remove", "rename" or "other", and a rename goes from `source` to `path`."""
-        is_in_git = "/.git/" in path or path.startswith(self._common)
-        if not is_in_git and path.startswith(self._workspace) and not path.endswith("/.git"):
+        the tracer's name for the operation, and a rename goes from `source` to `path`."""
+        is_in_git = "/.git/" in path or path.startswith(f"{self._common}/")
+        is_ordinary = path.startswith(f"{self._workspace}/") and not path.endswith("/.git")
+        if op == "run" or (is_ordinary and not is_in_git):
             return False
         try:
-            if path == os.devnull:  # git opens it as it starts
+            if path in ("", os.devnull):  # git opens the null device as it starts
                 self._note_push(pid)
                 return False
             if path.endswith("/.git"):  # as a file, it is an ordinary one
-                return op == "other" and _is_git(pid)
+                return op not in ("write", "remove", "rename") and _is_git(pid)
             if is_in_git:
                 return self._claims_inner(pid, op, path, source)
             return self._claims_outer(pid, path, source)
@@ -124,7 +125,7 @@ class GitWatch:
 
     def _note_ref(self, folder: str, home: str, name: str, op: str, source: str) -> None:
         lock = f"{home}/{name}.lock"
-        if op == "write" and not os.path.lexists(lock):
+        if op in ("write", "create") and not os.path.lexists(lock):
             self._locked[lock] = layout.read_ref(home, name)
         elif source == lock or op == "remove":
             before, after = self._locked.pop(lock, None), layout.read_ref(home, name)
