@@ -28,7 +28,7 @@ class GitWatch:
 
     def __init__(self, workspace: str, spool: str) -> None:
         self._workspace = workspace
-        self._spool = spool
+        self.spool = spool
         self._own = layout.git_folder_of(workspace)
         self._common = layout.common_folder(self._own)
         self._root = str(repository_root(Path(workspace)))
@@ -172,8 +172,8 @@ class GitWatch:
         found = os.stat(path)
         name = f"{found.st_ino}-{found.st_mtime_ns}-{found.st_size}"
         name = f"{folder}/{os.path.basename(path)}" if folder else name
-        os.makedirs(f"{self._spool}/{folder}", 0o700, exist_ok=True)
-        if not os.path.exists(kept := f"{self._spool}/{name}"):
+        os.makedirs(f"{self.spool}/{folder}", 0o700, exist_ok=True)
+        if not os.path.exists(kept := f"{self.spool}/{name}"):
             try:
                 os.link(path, kept)
             except OSError:  # the spool is on another file system
@@ -182,17 +182,17 @@ class GitWatch:
 
     def _keep_tables(self, home: str, listing: str) -> str:
         name, tables = os.urandom(8).hex(), layout.read(f"{home}/reftable/{listing}")
-        os.makedirs(f"{self._spool}/{name}/reftable")
+        os.makedirs(f"{self.spool}/{name}/reftable")
         for table in tables.split():
             self._keep(f"{home}/reftable/{table}", f"{name}/reftable")
-        Path(self._spool, name, "reftable/tables.list").write_text(tables)
+        Path(self.spool, name, "reftable/tables.list").write_text(tables)
         return name
 
     def _log(
         self, folder: str, kind: str, name: str = "", before: Any = "", after: str | None = None
     ) -> None:
-        os.makedirs(self._spool, 0o700, exist_ok=True)
-        with open(f"{self._spool}/{EVENTS}", "a") as events:
+        os.makedirs(self.spool, 0o700, exist_ok=True)
+        with open(f"{self.spool}/{EVENTS}", "a") as events:
             events.write(json.dumps([folder, kind, name, before, after]) + "\n")
 
 
