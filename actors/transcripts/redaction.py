@@ -84,7 +84,8 @@ class Redactor:
                 return self._hide(value)
             return self.text(value)
         if isinstance(value, list | tuple):
-            return type(value)(self._walk(item, name) for item in value)
+            make = getattr(value, "_make", type(value))  # a named tuple has its own
+            return make(self._walk(item, name) for item in value)
         if isinstance(value, dict):
             return {self._walk(key): self._walk(item, str(key)) for key, item in value.items()}
         if isinstance(value, BaseModel):
