@@ -6,9 +6,9 @@ a query string into logs.
 
 import hmac
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
-Headers = Iterable[tuple[bytes, bytes]]
+Headers = Sequence[tuple[bytes, bytes]]
 
 PROTOCOL = "reprise"
 _TOKEN_PREFIX = "token."
@@ -19,7 +19,6 @@ _LOOPBACK = re.compile(rb"(?:127\.0\.0\.1|localhost|\[::1\])(?::\d{1,5})?")
 
 def trusted_host(headers: Headers) -> str | None:
     """The host that a request names, if that is loopback and no other site has sent it."""
-    headers = list(headers)
     hosts = _values(headers, b"host")
     if len(hosts) != 1 or not _LOOPBACK.fullmatch(hosts[0]):
         return None
@@ -28,12 +27,11 @@ def trusted_host(headers: Headers) -> str | None:
     return hosts[0].decode()
 
 
-def admits(headers: Headers, subprotocols: Sequence[str], token: str) -> bool:
+def admits(headers: Headers, token: str) -> bool:
     """Whether a WebSocket comes from the page itself, and has this run's token."""
-    headers = list(headers)
     if trusted_host(headers) is None or not _values(headers, b"origin"):
         return False
-    offered = ",".join(subprotocols).encode(errors="replace")
+    offered = b",".join(_values(headers, b"sec-websocket-protocol")).replace(b" ", b"")
     return hmac.compare_digest(offered, f"{PROTOCOL},{_TOKEN_PREFIX}{token}".encode())
 
 

@@ -6,14 +6,12 @@ import re
 import secrets
 import socket
 from contextlib import suppress
+from dataclasses import dataclass
 from importlib import resources
-from typing import Any
 
+import h11
 import trio
-from hypercorn.app_wrappers import ASGIWrapper
-from hypercorn.config import Config
-from hypercorn.trio.tcp_server import TCPServer
-from hypercorn.trio.worker_context import WorkerContext
+from trio_websocket import wrap_server_stream
 
 from reprise.actors.runtime.errors import Refused, first_cause
 from reprise.actors.transcripts.html.page import stylesheet
@@ -24,6 +22,7 @@ from reprise.ui.web.tabs import Tabs
 
 _TYPES = {"html": b"text/html", "css": b"text/css", "js": b"text/javascript"}
 _SOCKET_PATH = re.compile(r"/socket/([0-9a-f]{16,32})")
+_CLOSE_WITHIN_S = 1.0
 _STALLED_MS = 15_000
 _REFUSED = 4000  # a close code, whose reason the page shows
 
@@ -37,7 +36,6 @@ class WebServer:
         self._services = services
         self._token = secrets.token_urlsafe(16)
         self._files = _static_files()
-        self._config = _config()
         try:
             self._listener = socket.create_server(("127.0.0.1", port))
         except OSError as error:
@@ -60,78 +58,63 @@ class WebServer:
                 await trio.serve_listeners(self._attend, [listener])
 
     async def _attend(self, stream: trio.SocketStream) -> None:
-        """Hypercorn is given one connection at a time. Left to accept them itself, it drops them
-        all over one malformed request, and cannot be stopped while a write is held up."""
-        plain: Any = stream  # its annotation names only TLS streams, but it serves both kinds
-        server = TCPServer(
-            ASGIWrapper(self._application), self._config, WorkerContext(None), {}, plain
-        )
+        """A connection carries one request, or one WebSocket. Its failure ends no other."""
+        http, received = h11.Connection(h11.SERVER), b""
         try:
-            async with trio.open_nursery() as nursery:
-                nursery.start_soon(_close_when_cancelled, stream)
-                await server.run()
-                nursery.cancel_scope.cancel()
+            async with stream:
+                while (request := http.next_event()) is h11.NEED_DATA:
+                    http.receive_data(data := await stream.receive_some())
+                    received += data
+                if not isinstance(request, h11.Request):
+                    return
+                tab = _SOCKET_PATH.fullmatch(request.target.decode())
+                if tab and checks.admits(request.headers, self._token):
+                    rewound = trio.StapledStream(stream, _Rewound(received, stream))
+                    await self._serve_tab(tab[1], rewound)
+                else:
+                    response, body = self._respond(request)
+                    await stream.send_all(http.send(response) + body)
         except Exception as error:  # not its text, which may quote the request
             log.warning("a browser's connection failed: %s", type(first_cause(error)).__name__)
 
-    async def _application(self, scope: Any, receive: Any, send: Any) -> None:
-        if scope["type"] == "http":
-            await self._http(scope, send)
-        else:
-            await self._websocket(scope, receive, send)
-
-    async def _http(self, scope: Any, send: Any) -> None:
-        """The files hold nothing but the page's own code, so they need no token."""
-        host = checks.trusted_host(scope["headers"])
+    def _respond(self, request: h11.Request) -> tuple[h11.Response, bytes]:
+        """The files hold nothing but the page's own code, so they need no token. All else gets an
+        empty 403, whichever check it failed."""
+        host, path = checks.trusted_host(request.headers), request.target.decode().partition("?")[0]
         status, headers, body = 403, [], b""
-        if host and scope["method"] in ("GET", "HEAD") and scope["path"] in self._files:
-            kind, body = self._files[scope["path"]]
+        is_plain = request.method in (b"GET", b"HEAD") and b"upgrade" not in dict(request.headers)
+        if host and is_plain and path in self._files:
+            kind, body = self._files[path]
             status, headers = 200, checks.protections(host)
             headers.append((b"content-type", kind + b"; charset=utf-8"))
-        headers.append((b"content-length", str(len(body)).encode()))
-        await send({"type": "http.response.start", "status": status, "headers": headers})
-        await send({"type": "http.response.body", "body": body})
+        headers += [(b"content-length", b"%d" % len(body)), (b"connection", b"close")]
+        return h11.Response(status_code=status, headers=headers), body * (request.method == b"GET")
 
-    async def _websocket(self, scope: Any, receive: Any, send: Any) -> None:
-        await receive()
-        path = _SOCKET_PATH.fullmatch(scope["path"])
-        if not (checks.admits(scope["headers"], scope["subprotocols"], self._token) and path):
-            await send({"type": "websocket.close"})  # an empty 403, whichever check it failed
-            return
-        await send({"type": "websocket.accept", "subprotocol": checks.PROTOCOL})
-        try:
-            await self._tabs.serve(path[1], _Socket(receive, send))
-        except Refused as refusal:
-            await send({"type": "websocket.close", "code": _REFUSED, "reason": refusal.text[:100]})
-        else:
-            await send({"type": "websocket.close"})
+    async def _serve_tab(self, name: str, stream: trio.abc.Stream) -> None:
+        async with trio.open_nursery() as nursery:
+            request = await wrap_server_stream(nursery, stream, max_message_size=MAX_MESSAGE_BYTES)
+            connection, code, reason = await request.accept(subprotocol=checks.PROTOCOL), 1000, ""
+            try:
+                await self._tabs.serve(name, connection)
+            except Refused as refusal:
+                code, reason = _REFUSED, refusal.text[:100]
+            nursery.cancel_scope.relative_deadline = _CLOSE_WITHIN_S
+            await connection.aclose(code, reason)
 
 
-class _Socket:
-    def __init__(self, receive: Any, send: Any) -> None:
-        self._receive = receive
-        self._send = send
+@dataclass
+class _Rewound(trio.abc.ReceiveStream):
+    """A stream that first gives again what was already `received` from it."""
 
-    async def receive(self) -> str | None:
-        text: str | None = (await self._receive()).get("text")
-        return text
+    received: bytes
+    stream: trio.SocketStream
 
-    async def send(self, text: str) -> None:
-        await self._send({"type": "websocket.send", "text": text})
+    async def receive_some(self, max_bytes: int | None = None) -> bytes:
+        received, self.received = self.received, b""
+        return received or await self.stream.receive_some(max_bytes)
 
-
-async def _close_when_cancelled(stream: trio.SocketStream) -> None:
-    async with stream:
-        await trio.sleep_forever()
-
-
-def _config() -> Config:
-    config = Config()
-    config.errorlog = logging.getLogger("hypercorn")
-    config.include_server_header = False
-    config.websocket_max_message_size = MAX_MESSAGE_BYTES
-    config.max_app_queue_size = 4
-    return config
+    async def aclose(self) -> None:
+        await self.stream.aclose()
 
 
 def _static_files() -> dict[str, tuple[bytes, bytes]]:

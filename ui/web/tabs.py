@@ -4,10 +4,11 @@ import json
 import logging
 import math
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Protocol
 
 import trio
+from trio_websocket import ConnectionClosed, WebSocketConnection
 
 from reprise.actors.runtime import installation
 from reprise.actors.runtime.errors import Refused, first_cause
@@ -25,13 +26,6 @@ _FRAME_S = 0.05
 _BEAT_S = 10.0
 
 log = logging.getLogger(__name__)
-
-
-class Socket(Protocol):
-    async def receive(self) -> str | None:
-        """None once it is closed."""
-
-    async def send(self, text: str) -> None: ...
 
 
 @dataclass
@@ -64,7 +58,7 @@ class Tabs:
         self._adding = trio.Lock()
         self._outcomes: dict[tuple[str, int], _Outcome] = {}
 
-    async def serve(self, name: str, socket: Socket) -> None:
+    async def serve(self, name: str, socket: WebSocketConnection) -> None:
         """Returns when either end is gone. Raises `Refused` if the tab cannot be served."""
         async with self._adding:
             if name not in self._open_tabs:
@@ -127,24 +121,24 @@ class Tabs:
 
 
 class _Connection:
-    def __init__(self, tabs: Tabs, open_tab: _OpenTab, socket: Socket) -> None:
+    def __init__(self, tabs: Tabs, open_tab: _OpenTab, socket: WebSocketConnection) -> None:
         self._tabs = tabs
         self._open_tab = open_tab
         self._tab = open_tab.tab
         self._socket = socket
         self._frames: FrameBuilder | None = None
         self._unanswered = trio.Semaphore(_MAX_UNANSWERED)
-        self._sending = trio.StrictFIFOLock()
 
     async def run(self) -> None:
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._send_frames)
-            while (text := await self._socket.receive()) is not None:
-                text = requests.mended(text)
-                if (number := requests.number_of(text)) is None:
-                    break
-                await self._unanswered.acquire()
-                await nursery.start(self._answer, number, text)
+            with suppress(ConnectionClosed):
+                while isinstance(text := await self._socket.get_message(), str):
+                    text = requests.mended(text)
+                    if (number := requests.number_of(text)) is None:
+                        break
+                    await self._unanswered.acquire()
+                    await nursery.start(self._answer, number, text)
             nursery.cancel_scope.cancel()
 
     async def _answer(self, number: int, text: str, task_status: trio.TaskStatus[None]) -> None:
@@ -187,8 +181,8 @@ class _Connection:
                 await self._send({})  # by which the page tells a quiet line from a dead one
 
     async def _send(self, message: Reply) -> None:
-        async with self._sending:
-            await self._socket.send(json.dumps(message))
+        with suppress(ConnectionClosed):  # `run` meets it too
+            await self._socket.send_message(json.dumps(message))
 
 
 async def _answered(work: Callable[[], Awaitable[Reply]]) -> Reply:

@@ -89,7 +89,7 @@ async def test_a_request_that_fails_a_check_gets_the_same_empty_answer(server):
     answers += [await fetch(server, path) for path in ("/%2e%2e/server.py", "/static/app.js", PATH)]
     answers.append(await fetch(server, method="POST"))
     assert {(one.status_code, one.content, *sorted(one.headers)) for one in answers} == {
-        (403, b"", "content-length", "date")
+        (403, b"", "connection", "content-length")
     }
 
 
@@ -104,7 +104,7 @@ async def test_a_socket_needs_the_host_the_origin_and_the_token(server):
     wrong += [(here, f"http://{here}", offered) for offered in tokens]
     wrong.append((here, f"http://{here}", ["reprise"], f"{PATH}?token={server.token}"))
     for attempt in wrong:
-        refusal = (403, b"", [b"connection", b"content-length", b"date"])
+        refusal = (403, b"", [b"connection", b"content-length"])
         assert await handshake(server, *attempt) == refusal, attempt
 
 
@@ -132,8 +132,8 @@ async def test_a_malformed_request_costs_no_other_page_its_connection(server, ga
 @asynccontextmanager
 async def echoing(server):
     async def echo(_, line):
-        while text := await line.receive():
-            await line.send(text)
+        while text := await line.get_message():
+            await line.send_message(text)
 
     await fetch(server)  # by now it runs
     server._tabs.serve = echo
@@ -147,7 +147,7 @@ async def test_it_ends_though_a_browser_has_stopped_reading(monkeypatch):
 
     async def flood(_, line):
         writing.set()
-        await line.send("x" * 20_000_000)
+        await line.send_message("x" * 20_000_000)
 
     with socket.create_connection(("127.0.0.1", server.port)) as browser:
         async with trio.open_nursery() as nursery:
