@@ -21,6 +21,7 @@ from reprise.ui.session import resumption
 from reprise.ui.session.client import SessionClient
 from reprise.ui.session.startup import Startup
 from reprise.ui.terminal import bindings
+from reprise.ui.terminal.commands.session_list import begin_as_asked
 from reprise.ui.terminal.drafts import Drafts
 from reprise.ui.terminal.editor.box import Submission
 from reprise.ui.terminal.keyboard import Keyboard
@@ -137,12 +138,18 @@ class App:
         for warning in self._warnings:
             screen.notice(warning, "warning")
         screen.ready.set()
-        for hook in screen.bindings.on_start:
-            await screen.guarded(hook, screen)
+        await screen.guarded(self._ask_for_model)
+        await screen.guarded(begin_as_asked, screen)
         if options.message or options.files:
             is_text = options.message.startswith("!")  # the user's own shell runs commands
             first = Submission(options.message, options.files, literal=is_text)
             await screen.guarded(screen.sender.submit, first)
+
+    async def _ask_for_model(self) -> None:
+        screen = self._screen
+        has_model = screen.startup.has_model or screen.view.state.server  # the session's own
+        if not has_model and not await screen.connection.sign_in():
+            screen.notice("No model is connected. /login connects one.", "warning")
 
     def _on_event(self, session: str | None, event: Message) -> None:
         self._screen.conversations.on_event(session, event)

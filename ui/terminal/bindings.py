@@ -37,13 +37,9 @@ class Bindings:
     handlers: dict[str, ScreenHandler] = field(default_factory=dict)
     keys: dict[str, Key] = field(default_factory=dict)
     rows: Renderers = field(default_factory=dict)
-    # Once the first session is open: one after another, in the order of the modules' names.
-    on_start: list[Callable[["Screen"], Awaitable[None]]] = field(default_factory=list)
     # In a task of its own, whenever a session has come on screen.
     on_show: list[Callable[["Screen"], Awaitable[None]]] = field(default_factory=list)
     on_key: list[Callable[["Screen"], None]] = field(default_factory=list)
-    # False keeps the message in the draft.
-    before_prompt: list[Callable[["Screen"], Awaitable[bool]]] = field(default_factory=list)
 
 
 def load() -> Bindings:
@@ -53,7 +49,7 @@ def load() -> Bindings:
         bindings.handlers.update(module.get("HANDLERS", {}))
         bindings.keys.update({key.key: key for key in module.get("KEYS", ())})
         bindings.rows.update(module.get("ROWS", {}))
-        for hook in ("on_start", "on_show", "on_key", "before_prompt"):
+        for hook in ("on_show", "on_key"):
             if hook in module:
                 getattr(bindings, hook).append(module[hook])
     return bindings

@@ -3,7 +3,6 @@
 import logging
 import re
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -22,7 +21,7 @@ from reprise.actors.text.figures import counted, short_path
 from reprise.actors.text.safe_text import inert
 from reprise.ui.session.client import SessionClient
 from reprise.ui.session.commands import runner
-from reprise.ui.session.commands.results import MessageResult, RecordedRefusal, Result
+from reprise.ui.session.commands.results import Result
 from reprise.ui.session.commands.table import BY_NAME
 from reprise.ui.session.session import Session
 from reprise.ui.session.startup import Startup
@@ -34,6 +33,7 @@ from reprise.ui.terminal.editor.history import PromptHistory
 from reprise.ui.terminal.footer import Footer
 from reprise.ui.terminal.rows import Row
 from reprise.ui.terminal.sender import InputSender
+from reprise.ui.terminal.setup.switch import ConnectionSwitch
 from reprise.ui.terminal.terminal import Terminal
 from reprise.ui.terminal.transcript.blocks import Block, Drawn, Kind, Notice
 from reprise.ui.terminal.transcript.pane import Pane
@@ -69,6 +69,7 @@ class Screen:
             startup, client, self.services, self._switched, self._attention
         )
         self.sender = InputSender(self)
+        self.connection = ConnectionSwitch(self)
         self.overlays = Overlays(self._overlays_changed)
         self.footer = Footer()
         self.pane = Pane()
@@ -105,37 +106,19 @@ class Screen:
             session = self.conversations.current.id
         return await self.client.call(request, session)
 
-    async def run(self, line: str, files: tuple[str, ...] = ()) -> None:
-        """Run a command of the table, other than one that the conversation runs."""
-        request = RunSlashCommand(line=line, files=files)
-        spec = BY_NAME[request.name]
-        words = runner.checked_words(spec, request)
-        await self.ready.wait()
-        if spec.needs_model and not await self.may_prompt():
-            return
-        conversation, own = self.conversations.current, self.bindings.handlers.get(spec.name)
-        with suppress(RecordedRefusal):
-            result = await (own(self, words) if own else self.run_shared(spec.name, words))
-            if isinstance(result, MessageResult):
-                await self.sender.send(result.text, files, steer=True)
-            elif result is not None:
-                from reprise.ui.terminal.command_results import show_result  # not needed to start
+    async def run(self, line: str) -> None:
+        """Run a command as if it had been typed."""
+        await self.sender.run_command(RunSlashCommand(line=line))
 
-                await show_result(self, conversation, result)
-
-    async def run_shared(self, name: str, words: str, progress: str = "") -> Result:
-        """Call the table's handler, with `progress` in the footer meanwhile."""
-        if progress:
+    async def run_shared(self, name: str, words: str) -> Result:
+        """Call the table's handler. If that may take long, the footer says why meanwhile."""
+        if progress := _progress_of(name, words):
             self.flash(progress)
         try:
             return await runner.handler_of(BY_NAME[name])(self.session, words)
         finally:
             if progress:
                 self.flash("")
-
-    async def may_prompt(self) -> bool:
-        """Whether there is a model to ask, once the user has had the chance to connect one."""
-        return all([await hook(self) for hook in self.bindings.before_prompt])
 
     async def review_commands(self) -> None:
         """Ask the conversation which commands it has now."""
@@ -239,6 +222,14 @@ class Screen:
             form.appear(trio.current_time())
         self.sender.review_hold()
         self.redraw()
+
+
+def _progress_of(name: str, words: str) -> str:
+    if name in ("mcp", "extensions"):
+        return words and f"Restarting {words.split()[-1]}"
+    if name == "model" and not words:
+        return "Asking the server for its models"
+    return "Asking the other terminal to hand it over" if name == "takeover" else ""
 
 
 def _as_sentence(text: str) -> str:

@@ -9,14 +9,11 @@ import trio
 
 from reprise.actors.protocol.content import new_key
 from reprise.actors.protocol.conversation import HoldNotices, Prompt, RunShell
-from reprise.actors.protocol.slash_commands import (
-    FindPrompt,
-    RunSlashCommand,
-    SlashCommandRan,
-)
+from reprise.actors.protocol.slash_commands import FindPrompt, RunSlashCommand, SlashCommandRan
 from reprise.actors.runtime.errors import Refused
-from reprise.ui.session.commands.runner import begins_with_path, checked_words, nearest
-from reprise.ui.session.commands.table import BY_NAME, CONVERSATION
+from reprise.ui.session.commands import runner
+from reprise.ui.session.commands.results import MessageResult, RecordedRefusal
+from reprise.ui.session.commands.table import CONVERSATION, CommandSpec
 from reprise.ui.session.input import CommandInput, ShellInput, confirmed_files, parse_input
 from reprise.ui.session.mentions import as_draft
 from reprise.ui.terminal.conversation import ScreenSession
@@ -31,10 +28,6 @@ _FIND_AGAIN_S = 0.1
 _SEND_IT = "Send that file to the model?"
 
 
-class _NoSuchCommand(Exception):
-    pass
-
-
 class InputSender:
     """Sends what the user submits, in order, to the conversation that was then on screen."""
 
@@ -47,7 +40,7 @@ class InputSender:
         text, steer = submission.text, not submission.queued
         match None if submission.literal else parse_input(text):
             case CommandInput(line=line):
-                await self._run_command(
+                await self.run_command(
                     RunSlashCommand(line=line, files=submission.files, steer=steer)
                 )
             case ShellInput(command, shared):
@@ -62,34 +55,47 @@ class InputSender:
         prompt = Prompt(text=text, files=files, steer=steer, id=self._id_for(text))
         await self._deliver(prompt, prompt, asks_model=True)
 
-    async def _run_command(self, request: RunSlashCommand) -> None:
-        screen, name, line, files = self._screen, request.name, request.line, request.files
-        typed = Prompt(text=line, files=files, id=self._id_for(line), is_command=True)
-        if spec := BY_NAME.get(name):
-            try:
-                words = checked_words(spec, request)
-            except Refused:
-                if request.words and name != "login":  # whose words may be a key
-                    self.hand_back([typed])
-                raise
-            if spec.handler != CONVERSATION:
-                await screen.run(line, files)
-                return
-            line = f"/{name} {words}".rstrip()
-        with suppress(_NoSuchCommand):
-            checked = request.model_copy(update={"line": line, "id": typed.id})
-            is_known = any(one.name == name for one in screen.user_commands)
-            await self._deliver(checked, typed, asks_model=spec.needs_model if spec else is_known)
+    async def run_command(self, given: RunSlashCommand) -> None:
+        screen, name, files = self._screen, given.name, given.files
+        typed = Prompt(text=given.line, files=files, is_command=True)
+        try:
+            spec, request = runner.resolve(given)
+        except Refused:
+            if given.words and name != "login":  # whose words may be a key
+                self.hand_back([typed])
+            raise
+        if spec and spec.handler != CONVERSATION:
+            await self._run_here(spec, request)
             return
-        if request.words and begins_with_path(line):
-            await self.send(line, files, request.steer)
+        named = {"id": self._id_for(given.line)}
+        is_known = any(one.name == name for one in screen.user_commands)
+        asks_model = spec.needs_model if spec else is_known
+        with suppress(runner.UnknownCommand):
+            request, typed = request.model_copy(update=named), typed.model_copy(update=named)
+            await self._deliver(request, typed, asks_model)
             return
-        if request.words:
+        if given.words and runner.begins_with_path(given.line):
+            await self.send(given.line, files, given.steer)
+            return
+        if given.words:
             self.hand_back([typed])
         await screen.review_commands()
-        near = nearest(name, screen.user_commands)
-        advice = f"did you mean /{near}?" if near else "/help lists them"
-        raise Refused("missing", f"There is no command /{name}: {advice}")
+        raise runner.unknown(name, screen.user_commands)
+
+    async def _run_here(self, spec: CommandSpec, request: RunSlashCommand) -> None:
+        screen, words = self._screen, request.words
+        await screen.ready.wait()
+        if spec.needs_model and not await screen.connection.ensure():
+            return
+        conversation, own = screen.conversations.current, screen.bindings.handlers.get(spec.name)
+        with suppress(RecordedRefusal):
+            result = await (own(screen, words) if own else screen.run_shared(spec.name, words))
+            if isinstance(result, MessageResult):
+                await self.send(result.text, request.files, steer=True)
+            elif result is not None:
+                from reprise.ui.terminal.command_results import show_result  # not needed to start
+
+                await show_result(screen, conversation, result)
 
     def _id_for(self, text: str) -> str:
         """A message that was handed back in doubt keeps its id, so it cannot arrive twice."""
@@ -149,7 +155,7 @@ class InputSender:
                 raise Refused("unwritable", "The message before this one is not saved yet.")
             async with conversation.sending:
                 await self.make_writable()
-                if asks_model and not await screen.may_prompt():
+                if asks_model and not await screen.connection.ensure():
                     self.hand_back([typed], conversation)
                     return
                 if not isinstance(command, RunShell) and command.files:
@@ -158,7 +164,7 @@ class InputSender:
                     command = command.model_copy(update={"files": files})
                 conversation.viewport.top = None
                 await self._call(command, typed, conversation)
-        except _NoSuchCommand:
+        except runner.UnknownCommand:
             raise
         except Exception:
             self.hand_back([typed], conversation)
@@ -177,7 +183,7 @@ class InputSender:
             reply = await self._screen.call(command, conversation.id)
         except Refused as refusal:
             if refusal.code == "missing" and isinstance(command, RunSlashCommand):
-                raise _NoSuchCommand from None
+                raise runner.UnknownCommand(refusal.code, refusal.text) from None
             if refusal.code != "gone" or not await self._was_saved(typed, conversation):
                 raise
         else:

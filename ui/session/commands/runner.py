@@ -76,19 +76,15 @@ class CommandRunner:
 
         A confirmation is accepted at once if `agreed` is true, or is its digest.
         """
-        name = request.name
-        if (spec := BY_NAME.get(name)) is None:
-            return await self._run_in_conversation(session, request)
-        if not self.has(spec):
+        if (spec := BY_NAME.get(request.name)) and not self.has(spec):
             advice = f"; from the shell, use `{spec.in_shell}`" if spec.in_shell else ""
             why = "needs the full screen" if spec.handler == FRONT_END else "does not work here"
-            raise UnknownCommand("usage", f"/{name} {why}{advice}")
-        words = checked_words(spec, request)
-        if spec.handler == CONVERSATION:
-            checked = request.model_copy(update={"line": f"/{name} {words}".rstrip()})
-            return await self._run_in_conversation(session, checked)
+            raise UnknownCommand("usage", f"/{request.name} {why}{advice}")
+        spec, request = resolve(request)
+        if spec is None or spec.handler == CONVERSATION:
+            return await self._run_in_conversation(session, request)
         handler = {"help": self._help, **self.handlers}.get(spec.name) or handler_of(spec)
-        result = await handler(session, words)
+        result = await handler(session, request.words)
         if isinstance(result, Confirmation):
             if result.obstacle:
                 raise Refused("invalid", result.obstacle)
@@ -116,11 +112,7 @@ class CommandRunner:
         if self.sends_paths and begins_with_path(request.line):
             await session.call(as_prompt(request, request.line))
             return None
-        name = request.name
-        near = nearest(name, await user_commands(session))
-        advice = f": did you mean /{near}?" if near else "."
-        escape = "To send the line as a message, begin it with a space"
-        raise UnknownCommand("usage", f"there is no command /{one_line(name, 80)}{advice} {escape}")
+        raise unknown(request.name, await user_commands(session))
 
     async def _help(self, session: "Session", _words: str) -> Result:
         return TableResult("Commands", [*help_pairs(await self.listed(session)), *self.keys])
@@ -132,14 +124,18 @@ def handler_of(spec: CommandSpec) -> Handler:
     return handler
 
 
-def checked_words(spec: CommandSpec, request: RunSlashCommand) -> str:
-    """Raises `Refused` for anything in the request that the command would ignore."""
+def resolve(request: RunSlashCommand) -> tuple[CommandSpec | None, RunSlashCommand]:
+    """The row of the table, if there is one, and the request with its words checked. Raises
+    `Refused` for anything in the request that the command would ignore."""
+    if (spec := BY_NAME.get(request.name)) is None:
+        return None, request
     takes_files = spec.attaches or (spec.handler == CONVERSATION and spec.needs_model)
     if request.piped and not takes_files:
         raise Refused("usage", f"/{spec.name} takes no piped input")
     if (request.uploads and not takes_files) or (request.files and not spec.may_prompt):
         raise Refused("invalid", f"/{spec.name} takes no attachments; leave out the @")
-    return spec.checked(request.words)
+    line = f"/{request.name} {spec.checked(request.words)}".rstrip()
+    return spec, request.model_copy(update={"line": line})
 
 
 def as_prompt(request: RunSlashCommand, text: str) -> Prompt:
@@ -179,6 +175,9 @@ def help_pairs(commands: Sequence[CommandInfo]) -> Pairs:
     return pairs
 
 
-def nearest(name: str, others: Sequence[CommandInfo]) -> str | None:
+def unknown(name: str, others: Sequence[CommandInfo]) -> UnknownCommand:
     names = [*BY_NAME, *(one.name for one in others)]
-    return next(iter(difflib.get_close_matches(name[:100], names, n=1, cutoff=0.75)), None)
+    near = difflib.get_close_matches(name[:100], names, n=1, cutoff=0.75)
+    advice = f": did you mean /{near[0]}?" if near else ": /help lists them."
+    escape = "To send the line as a message, begin it with a space"
+    return UnknownCommand("usage", f"there is no command /{one_line(name, 80)}{advice} {escape}")

@@ -32,12 +32,6 @@ from reprise.ui.terminal.widgets.search_list import ListItem, SearchList, list_h
 _FORM = "Task:\n\nDone:\n\nFacts:\n\nNext:"
 
 
-async def on_start(screen: Screen) -> None:
-    options = screen.startup.options  # the list of sessions sees to its own choice
-    if options.summarized and options.how != "pick" and screen.view.tip is not None:
-        screen.spawn(screen.run, "/compact")
-
-
 async def compaction(screen: Screen, words: str) -> Result | None:
     if words not in _ACTIONS:
         return await screen.run_shared("compaction", words)

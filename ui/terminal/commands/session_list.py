@@ -1,4 +1,4 @@
-"""/resume, the picker's key, and titles for the sessions at the top of its list."""
+"""Going to another session, and titles for the sessions at the top of the list."""
 
 import re
 from contextlib import suppress
@@ -11,6 +11,20 @@ from reprise.ui.terminal.bindings import Key
 from reprise.ui.terminal.screen import Screen
 
 RECENT_ROWS = 3
+
+
+async def new(screen: Screen, title: str) -> None:
+    """It switches in one step, so that a message typed straight after goes to the new session."""
+    await screen.conversations.open("new", name=title or None)
+
+
+async def go_back(screen: Screen, _words: str) -> None:
+    if (previous := screen.conversations.previous) is not None:
+        await screen.conversations.open("existing", previous)
+    elif screen.view.tip is None:
+        await screen.conversations.open("latest")
+    else:
+        raise Refused("missing", "No other session was open here; /resume lists the saved ones.")
 
 
 async def show_picker(screen: Screen, search: str = "", summarized: bool = False) -> None:
@@ -57,13 +71,16 @@ async def _title_recent_sessions(screen: Screen) -> None:
                     await screen.call(Amend(amendment=Amendment(title=title)), info.id)
 
 
-async def on_start(screen: Screen) -> None:
+async def begin_as_asked(screen: Screen) -> None:
+    """Do what the command line and the settings ask for, once the first session is open."""
     if screen.startup.has_model and screen.startup.settings.auto_title:
         screen.spawn(_title_recent_sessions, screen)
     options = screen.startup.options
     if options.how == "pick":
         await show_picker(screen, "", options.summarized)
+    elif options.summarized and screen.view.tip is not None:
+        screen.spawn(screen.run, "/compact")
 
 
-HANDLERS = {"resume": resume}
+HANDLERS = {"new": new, "continue": go_back, "resume": resume}
 KEYS = [Key("meta s", "Open the list of sessions", show_picker)]

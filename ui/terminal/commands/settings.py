@@ -1,16 +1,20 @@
-"""What the screen adds to /model, /reload and the restart of a plugin."""
+"""/login, /logout and /trust, and what the screen adds to /reload."""
 
-from functools import partial
+from pathlib import Path
 
+import trio
+
+from reprise.actors.settings import loader, trust
+from reprise.actors.settings.paths import repository_root
 from reprise.ui.session.commands.models import reloaded
 from reprise.ui.session.commands.results import Result
+from reprise.ui.terminal.bindings import ScreenHandler
+from reprise.ui.terminal.rows import Row, fold, wrap
 from reprise.ui.terminal.screen import Screen
 
 
-async def model(screen: Screen, name: str) -> Result:
-    return await screen.run_shared(
-        "model", name, "" if name else "Asking the server for its models"
-    )
+async def login(screen: Screen, _words: str) -> None:
+    await screen.connection.sign_in()
 
 
 async def reload(screen: Screen, _words: str) -> Result:
@@ -22,13 +26,31 @@ async def reload(screen: Screen, _words: str) -> Result:
     return reloaded(screen.session)
 
 
-async def _plugins(name: str, screen: Screen, words: str) -> Result:
-    return await screen.run_shared(name, words, words and f"Restarting {words.split()[-1]}")
+async def trust_folder(screen: Screen, _: str) -> None:
+    home, root = screen.startup.home, repository_root(Path(screen.view.info.folder))
+    lines = trust.describe(loader.needing_trust(home, root))
+    if trust.covering(trust.listed(home), root):
+        told = f"{root} is trusted; `reprise trust remove` takes that back."
+        screen.notice("\n".join((told, *lines)))
+        return
+    if not lines:
+        screen.notice(f"The settings of {root} ask for nothing that needs trust.")
+        return
+    caution = "These run as you, outside the sandbox. Trust also covers later changes to them."
+
+    def detail(width: int) -> list[Row]:
+        rows = [row for line in lines for row in fold([("", f"• {line}")], width)]
+        return [*rows, [], *wrap([("dim", caution)], width)]
+
+    if await screen.overlays.confirm(f"Trust {root}?", detail, "trust"):
+        await trio.to_thread.run_sync(trust.grant, home, root)
+        screen.notice(f"{root} is now trusted.")
+        await screen.run("/reload")
 
 
-HANDLERS = {
-    "model": model,
+HANDLERS: dict[str, ScreenHandler] = {
+    "login": login,
+    "logout": lambda screen, _: screen.connection.sign_out(),
     "reload": reload,
-    "mcp": partial(_plugins, "mcp"),
-    "extensions": partial(_plugins, "extensions"),
+    "trust": trust_folder,
 }

@@ -1,15 +1,16 @@
 """Changing the connection of all of a terminal's conversations."""
 
-from contextlib import suppress
-from functools import cache
+from typing import TYPE_CHECKING
 
 import trio
 
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.schema import Settings
-from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.setup import choices
 from reprise.ui.terminal.setup.choices import SIGNED_OUT, Changes
+
+if TYPE_CHECKING:
+    from reprise.ui.terminal.screen import Screen
 
 _POLL_EVERY_S = 0.2
 
@@ -19,7 +20,7 @@ class ConnectionSwitch:
     turn or job changes its server halfway.
     """
 
-    def __init__(self, screen: Screen) -> None:
+    def __init__(self, screen: "Screen") -> None:
         self._screen = screen
         self._waiting = trio.CancelScope()
 
@@ -30,35 +31,27 @@ class ConnectionSwitch:
         return changes is not None and await self._change(changes)
 
     async def sign_out(self) -> None:
-        await self._change(SIGNED_OUT)
+        question = "Sign out, and remove the saved address, model and key?"
+        if await self._screen.overlays.confirm(question, "Your sessions stay.", "sign out"):
+            await self._change(SIGNED_OUT)
 
     async def ensure(self) -> bool:
         """Whether a request may be made now. It may first ask the user to sign in or reconnect."""
         screen = self._screen
         if not screen.startup.has_model and screen.view.state.model:  # an attached session has one
             return True
-        if screen.startup.signed_out or not screen.startup.has_model:
-            return await self._reconnect_or_sign_in()
-        if screen.view.state.running:  # work under way keeps the client that it has
+        is_connected = screen.startup.has_model and not screen.startup.signed_out
+        if is_connected and screen.view.state.running:  # work under way keeps its client
             return True
         try:
             saved = choices.saved_identity(screen.startup)
         except Refused:  # a half-edited file is no reason to stop; /reload says what is wrong
+            return is_connected or await self.sign_in()
+        if is_connected and saved == choices.identity(screen.startup.settings):
             return True
-        if saved == choices.identity(screen.startup.settings):
-            return True
-        if saved is None:
+        if is_connected and saved is None:
             screen.notice("You were signed out in another terminal.", "warning")
-            return await self.sign_in()
-        return await self._offer_to_reconnect(saved[0])
-
-    async def _reconnect_or_sign_in(self) -> bool:
-        saved = None
-        with suppress(Refused):
-            saved = choices.saved_identity(self._screen.startup)
-        if saved is not None:
-            return await self._offer_to_reconnect(saved[0])
-        return await self.sign_in()
+        return await (self._offer_to_reconnect(saved[0]) if saved else self.sign_in())
 
     async def _offer_to_reconnect(self, where: str) -> bool:
         changed = not self._screen.startup.signed_out
@@ -111,14 +104,6 @@ class ConnectionSwitch:
                 screen.notice(f"The keys under [providers] stay in {startup.home.config}.")
             return
         screen.notice(f"Connected to {choices.describe(startup)}")
-        if changes and now != choices.identity(Settings(**_given(changes))):
+        given = {name: value for name, value in changes.items() if value is not None}
+        if changes and now != choices.identity(Settings(**given)):
             screen.notice(f"Your choice is saved, but {elsewhere} outrank it.", "warning")
-
-
-def _given(changes: Changes) -> Changes:
-    return {name: value for name, value in changes.items() if value is not None}
-
-
-@cache
-def switch_of(screen: Screen) -> ConnectionSwitch:
-    return ConnectionSwitch(screen)
