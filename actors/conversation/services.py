@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import trio
 
@@ -13,8 +14,8 @@ from reprise.actors.conversation.journal import Journal
 from reprise.actors.conversation.publisher import Publisher
 from reprise.actors.conversation.secret_search import SecretSearch
 from reprise.actors.conversation.turn_lock import TurnLock
-from reprise.actors.protocol.conversation import Capabilities, Delegation, Setup
-from reprise.actors.protocol.job import unpack_environment
+from reprise.actors.protocol.conversation import Capabilities, Decision, Delegation, Setup
+from reprise.actors.protocol.job import Confinement, unpack_environment
 from reprise.actors.protocol.supervisor import ChildKind, Dismiss, Spawn
 from reprise.actors.providers import keys
 from reprise.actors.runtime import addresses, child_processes
@@ -28,6 +29,9 @@ from reprise.actors.settings import session_files
 from reprise.actors.settings.endpoint import without_keys
 from reprise.actors.settings.paths import Home
 from reprise.actors.settings.schema import Settings
+
+if TYPE_CHECKING:
+    from reprise.actors.sandbox.bounds import Bounds
 
 _SPAWN_WITHIN_S = 30.0
 
@@ -52,6 +56,7 @@ class Services:
     skill_folders: tuple[Path, ...] = ()  # their files are read without asking
     # By call: the secret values that it may show, since the user approved its read of them.
     shown_secrets: dict[str, frozenset[str]] = field(default_factory=dict)
+    decisions: dict[str, Decision] = field(default_factory=dict)  # by call: what let it run
     _secret_search: SecretSearch = field(default_factory=SecretSearch)
     unroutable: str | None = None  # why nothing may be sent: its provider is no longer set up
     _warned: set[str] = field(default_factory=set)
@@ -85,6 +90,33 @@ class Services:
     @property
     def environment(self) -> dict[str, str]:
         return unpack_environment(self.setup.environment)
+
+    @property
+    def is_sandboxed(self) -> bool:
+        """Whether the mode is `sandboxed`. A subagent has its parent's."""
+        if self.delegation is not None:
+            return self.delegation.sandboxed
+        return self.publisher.state.mode == "sandboxed"
+
+    @property
+    def is_confined(self) -> bool:
+        return self.is_sandboxed or self.settings.sandbox.enabled
+
+    def sandbox_for(self, call: str | None) -> Confinement:
+        """The sandbox of a running call. It follows the decision that allowed the call, so a later
+        change of mode lets nothing out. The user's own commands have no call, and no sandbox."""
+        if call is None:
+            return Confinement()
+        decision, sandbox = self.decisions.get(call), self.settings.sandbox
+        asks = self.is_sandboxed if decision is None else decision.sandboxed
+        return Confinement(**dict(sandbox) | {"enabled": sandbox.enabled or asks, "asks": asks})
+
+    def bounds(self) -> "Bounds":
+        """What a confined command could reach now. Raises `Refused` or `OSError`."""
+        from reprise.actors.sandbox.bounds import find_bounds, temporary_folder
+
+        temporary = temporary_folder(self.home.runs / self.run, self.top_session)
+        return find_bounds(self.settings.sandbox, self.home, self.folder, temporary)
 
     def tool_environment(self) -> dict[str, str]:
         environment = without_keys(self.environment, self.settings)

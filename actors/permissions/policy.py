@@ -55,6 +55,8 @@ def judge(action: Action, mode: Mode, rules: Sequence[str], scope: PathScope) ->
             return PolicyDecision(
                 "ask", "; ".join(filter(None, (action.irreversible, verdict.reason)))
             )
+        case "run" if action.unconfined and mode != "read-only":
+            return PolicyDecision("ask", f"it would run outside the sandbox: {action.unconfined}")
         case "run":
             folder = Path(action.folder or path_rules.workspace)
             return _judge_command(action.command or "", folder, mode, held, path_rules)

@@ -20,6 +20,8 @@ class Action(Value):
     url: str | None = None
     diff: str | None = None
     irreversible: str = ""  # why undo could not take a write back, which makes it ask
+    unconfined: str | None = None  # the model's reason for running a command outside the sandbox
+    secrets: tuple[str, ...] = ()  # the hidden files and variables that a command asks for
     source: str | None = None  # a plugin's tool, spelt as its rule is: "mcp(server/tool)"
     arguments: str | None = None  # of a plugin's tool, as JSON
     read_only: bool = False  # the user's settings say so of a plugin's tool

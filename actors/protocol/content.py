@@ -141,6 +141,13 @@ class AssistantMessage(Value):
 Status = Literal["ok", "error", "denied", "not_run", "interrupted"]
 
 
+class Blocked(Value):
+    """Something that the sandbox kept from a command. `name` is a path, a variable or a host."""
+
+    kind: Literal["write", "file", "variable", "socket", "host"]
+    name: str
+
+
 class ToolResult(Value):
     type: Literal["tool_result"] = "tool_result"
     call: str
@@ -153,6 +160,7 @@ class ToolResult(Value):
     views: tuple[FileView, ...] = ()
     record: str | None = None  # the session that holds a subagent's steps
     job: str | None = None  # the id of the job that the call started in the background
+    blocked: tuple[Blocked, ...] = ()
     seconds: float = 0.0
 
 

@@ -61,6 +61,7 @@ class Delegation(Value):
     parent: str  # a session
     agent: str
     instructions: str = ""  # of a type that an extension adds
+    sandboxed: bool = False  # whether its parent was in that mode when it last heard from it
 
 
 class BootConversation(Message):
@@ -206,6 +207,8 @@ class Decision(Message):
     refusal: str | None = None
     answers: tuple[str, ...] = ()
     unattended: bool = False  # only `auto` let it run: no card or rule of the user's did
+    sandboxed: bool = False  # it was judged in that mode, so a command runs confined
+    secrets: tuple[str, ...] = ()  # the hidden files and variables that it may have
 
 
 class RequestDecision(Message, Returns[Decision]):

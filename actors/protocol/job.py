@@ -53,6 +53,13 @@ class Masks(Value):
     shown: tuple[str, ...] = Field(default=(), repr=False)  # values whose read was approved
 
 
+class Confinement(Sandbox):
+    """The sandbox around one command."""
+
+    asks: bool = False  # the mode `sandboxed` is in force, and not only --sandbox
+    stand_ins: tuple[tuple[str, str], ...] = ()  # each hidden file, and the file shown in its place
+
+
 class RunCommand(Message, Returns[Done]):
     owner: str
     session: str
@@ -64,7 +71,7 @@ class RunCommand(Message, Returns[Done]):
     log_file: str
     limit_bytes: int
     timeout_s: float | None = None
-    sandbox: Sandbox = Sandbox()
+    sandbox: Confinement = Confinement()
 
 
 class WatchSpec(Value):

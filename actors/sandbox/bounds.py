@@ -27,6 +27,7 @@ class Bounds:
     """What a confined command may read and write. All paths are absolute."""
 
     workspace: Path
+    data: Path  # Reprise's data folder, which searches pass over
     temporary: Path
     writable: tuple[Path, ...]
     hidden: tuple[Path, ...]
@@ -43,6 +44,14 @@ class Bounds:
             and not _within(path, (one for one in opened if secret in one.parents))
             for secret in self.hidden
         )
+
+    def hidden_from(self, path: Path, *, searching: bool) -> Path | None:
+        """What a file tool would reach there that commands cannot. Reprise's own entries in /proc
+        hold its keys."""
+        if self.hides(path) or path.is_relative_to("/proc"):
+            return path
+        below = (one for one in (Path("/proc"), *self.hidden) if searching and path in one.parents)
+        return next((one for one in below if one != self.data and one.exists()), None)
 
     def lets_write(self, path: Path) -> bool:
         held = (*self.kept, *self.absent, *self.shown)
@@ -98,6 +107,7 @@ def find_bounds(sandbox: Sandbox, home: Home, folder: Path, temporary: Path) -> 
             kept.add(target)
     return Bounds(
         workspace=workspace,
+        data=data,
         temporary=temporary,
         writable=tuple(writable),
         hidden=tuple(sorted(one for one in secrets if not _within(one.parent, secrets))),

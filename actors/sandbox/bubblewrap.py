@@ -11,6 +11,7 @@ import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import trio
@@ -55,14 +56,30 @@ def clear_detours(bounds: Bounds) -> list[Path]:
     return made
 
 
+async def mode_problem(
+    sandbox: Sandbox, home: Home, folder: Path, environment: Mapping[str, str]
+) -> str | None:
+    """Why the mode `sandboxed` cannot work in `folder`, or None if it can."""
+    if (user := environment.get("HOME")) and Path(user).resolve().is_relative_to(folder.resolve()):
+        why = "the workspace holds your home folder, whose start-up files commands could change"
+        return _unavailable(f"{why}; start in a project's folder").text
+    try:
+        await try_out(sandbox, home, folder, environment)
+    except Refused as refusal:
+        return refusal.text
+    return None
+
+
 async def try_out(
     sandbox: Sandbox, home: Home, folder: Path, environment: Mapping[str, str]
 ) -> None:
-    """Raises `Refused`, with the reason, unless a confined command really starts in `folder`."""
+    """Raises `Refused`, with the reason, unless a confined command really starts in `folder`. It
+    leaves nothing there."""
     with trio.move_on_after(_TRY_WITHIN_S), ExitStack() as stack:
         try:
             temporary = stack.enter_context(tempfile.TemporaryDirectory(prefix="reprise-tmp-"))
             bounds = find_bounds(sandbox, home, folder, Path(temporary).resolve())
+            bounds = replace(bounds, kept=tuple(filter(os.path.lexists, bounds.kept)))
             arguments, outer = enclose(bounds, ["/bin/sh", "-c", "echo confined"], environment)
             ran = await trio.run_process(
                 arguments,
@@ -75,7 +92,8 @@ async def try_out(
             raise _unavailable(f"{error.filename}: {error.strerror}") from None
         if ran.stdout.endswith(b"confined\n"):
             return
-        raise _unavailable(one_line(ran.stdout.decode(errors="replace"), 300) or "bwrap failed")
+        said = one_line(ran.stdout.decode(errors="replace"), 300) or "bwrap failed"
+        raise _unavailable(f"{said} (the system must let bubblewrap make user namespaces)")
     raise _unavailable("bwrap does not answer")
 
 
@@ -85,7 +103,10 @@ def _bubblewrap(path: str) -> str:
     if os.uname().machine not in lockdown.MACHINES:
         raise _unavailable(f"it needs {' or '.join(lockdown.MACHINES)}")
     if not (found := shutil.which("bwrap", path=path)):
-        raise _unavailable("bubblewrap is not installed (no bwrap on PATH, outside the workspace)")
+        raise _unavailable(
+            "bubblewrap is not installed (no bwrap on PATH, outside the workspace); install the "
+            "package bubblewrap, as with `apt install bubblewrap`"
+        )
     if lockdown.landlock_abi() < lockdown.LEAST_ABI:
         raise _unavailable("it needs Linux 5.19 or later, with Landlock switched on")
     return found

@@ -11,7 +11,9 @@ from reprise.actors.text.globs import Glob
 
 READING = ("read", *(tool.name for tool in TOOLS.values() if tool.reads_files))
 WRITING = ("edit", *(tool.name for tool in TOOLS.values() if tool.edits_files))
-_NAMES = ("execute", "webfetch", "mcp", "extension", "session_recall", *WRITING, *READING)
+_NAMES: tuple[str, ...]
+_NAMES = ("execute", "webfetch", "mcp", "extension", "session_recall", "secret")
+_NAMES += (*WRITING, *READING)
 _SHAPE = re.compile(r"(\w+)\s*(?:\((.*)\))?", re.DOTALL)
 _HOST = re.compile(r"(?:(?:\*\.)?[\w.-]+|\[[0-9a-f:.]+\])(?::\d+)?", re.IGNORECASE)
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:[^"\\]|\\.)*\"""")
@@ -32,11 +34,19 @@ def parse_rule(text: str) -> Rule:
             f"webfetch(example.com), beginning with one of {', '.join(_NAMES)}"
         )
     name, target = match[1], match[2] and match[2].strip()
+    if name == "secret" and not target:
+        raise ValueError(f"{text!r} must name a file or a variable, as in secret(.env)")
     if target == "":
         raise ValueError(f"{text!r} has nothing in its brackets; {name} alone allows every call")
     if target is not None and (problem := _problem(name, target)):
         raise ValueError(f"{text!r} {problem}")
     return Rule(name, target)
+
+
+def granted_secrets(rules: Iterable[str]) -> list[str]:
+    """The hidden files and variables that these rules let confined commands have."""
+    shapes = (_SHAPE.fullmatch(text.strip()) for text in rules)
+    return [one[2].strip() for one in shapes if one and one[1] == "secret" and one[2]]
 
 
 def is_named(name: str, patterns: Iterable[str]) -> bool:

@@ -12,7 +12,7 @@ from reprise.actors.settings.section import Fraction, Seconds, Section
 
 # The table of dialects: each is `DIALECT` in the module of that name in providers/dialects.
 Api = Literal["chat", "responses", "anthropic"]
-Mode = Literal["manual", "accept-edits", "read-only", "auto"]
+Mode = Literal["manual", "accept-edits", "sandboxed", "read-only", "auto"]
 ThinkingLevel = Literal["off", "minimal", "low", "medium", "high", "xhigh", "max"]
 Window = Annotated[int, Field(ge=1024)]
 KEY_SOURCES = ("api_key", "api_key_env", "api_key_command")  # the first that gives a key counts

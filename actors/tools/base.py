@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from reprise.actors.protocol.actions import Action
-from reprise.actors.protocol.content import FileView, Media, ToolCall, ToolSpec
+from reprise.actors.protocol.content import Blocked, FileView, Media, ToolCall, ToolSpec
 from reprise.actors.protocol.entries import Entry
 from reprise.actors.protocol.files import FileChange
 from reprise.actors.tools.schemas import Schema
@@ -48,6 +48,7 @@ class ToolOutput:
     record: str | None = None  # the session that holds a subagent's steps
     job: str | None = None  # the id of the job that it started in the background
     views: tuple[FileView, ...] = ()  # of the files that it read or wrote
+    blocked: tuple[Blocked, ...] = ()  # by the sandbox
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,17 @@ from reprise.supervisor.services import SupervisorServices
 
 async def check(services: SupervisorServices, setup: Setup, folder: str) -> None:
     """Every front end opens its sessions here, so none can miss this."""
-    if setup.settings.sandbox.enabled:
+    settings = setup.settings
+    if settings.sandbox.enabled or settings.permissions == "sandboxed":
         from reprise.actors.sandbox import bubblewrap
 
         workspace = Path(folder if Path(folder).is_dir() else setup.folder)
         environment = unpack_environment(setup.environment)
-        await bubblewrap.try_out(setup.settings.sandbox, services.home, workspace, environment)
+        place = (settings.sandbox, services.home, workspace, environment)
+        if settings.permissions != "sandboxed":
+            await bubblewrap.try_out(*place)
+        elif problem := await bubblewrap.mode_problem(*place):
+            raise Refused("usage", problem)
 
 
 def narrowed(session: str, current: Sandbox, offered: Setup, *, busy: bool) -> Setup:

@@ -4,7 +4,6 @@ import argparse
 import gc
 import os
 import shutil
-import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -15,7 +14,7 @@ from reprise.actors.sandbox import bubblewrap, lockdown
 from reprise.actors.settings.endpoint import Endpoint
 from reprise.actors.settings.mounts import network_filesystem
 from reprise.actors.settings.paths import Home
-from reprise.actors.settings.schema import Sandbox
+from reprise.actors.settings.schema import Settings
 from reprise.actors.store import salvage
 from reprise.actors.store.database import damaged
 from reprise.actors.store.read_only import read_only
@@ -128,24 +127,27 @@ def _sandbox(home: Home) -> Iterator[str]:
     """Its absence is a failure only for those whose settings ask for it."""
     folder = workspace()
     try:
-        wanted = Startup(home, Options(folder=folder)).settings.sandbox
+        settings = Startup(home, Options(folder=folder)).settings
     except Refused:  # the first check has said so
-        wanted = Sandbox()
-    # In a folder of its own unless it is in use, since it leaves an empty `.reprise` behind.
-    with tempfile.TemporaryDirectory(prefix="reprise-tmp-") as spare:
-        place = Path(folder if wanted.enabled else spare)
-        try:
-            trio.run(bubblewrap.try_out, wanted, home, place, os.environ)
-        except Refused as refusal:
-            if wanted.enabled:
-                raise
-            yield f"off, and --sandbox would be refused: {refusal.text}"
-            return
+        settings = Settings()
+    wanted = settings.sandbox
+    place = (wanted, home, Path(folder), os.environ)
+    problem = trio.run(bubblewrap.mode_problem, *place)
+    if problem and settings.permissions == "sandboxed":
+        raise Refused("usage", problem)
+    try:
+        trio.run(bubblewrap.try_out, *place)
+    except Refused as refusal:
+        if wanted.enabled:
+            raise
+        yield f"off, and --sandbox would be refused, as would the sandboxed mode: {refusal.text}"
+        return
     abi = lockdown.landlock_abi()
     sockets = "only their own" if abi >= lockdown.SOCKETS_ABI else "no"
     yield (
         f"{'on' if wanted.enabled else 'off, and --sandbox works'} (bubblewrap, Landlock {abi}): "
-        f"commands get {'the' if wanted.network else 'no'} network and {sockets} Unix sockets"
+        f"commands get {'the' if wanted.network else 'no'} network and {sockets} Unix sockets; "
+        f"the sandboxed mode {f'is not offered, since {problem}' if problem else 'works'}"
     )
 
 

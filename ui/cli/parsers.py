@@ -161,7 +161,7 @@ def _add_settings(parser: Parser) -> None:
 
     group = parser.add_argument_group("permissions")
     add = group.add_mutually_exclusive_group().add_argument
-    modes = ("manual", "accept-edits", "read-only", "auto")
+    modes = ("manual", "accept-edits", "sandboxed", "read-only", "auto")
     add("--permissions", choices=modes, help="what runs without asking (default: manual)")
     add("--yolo", dest="permissions", action="store_const", const="auto", help="never ask")
     group.add_argument("--allow", action="append", metavar="RULE", help="e.g. 'execute(npm test)'")

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-Mode = Literal["manual", "accept-edits", "read-only", "auto"]
+Mode = Literal["manual", "accept-edits", "sandboxed", "read-only", "auto"]
 
 
 class Value(BaseModel):
@@ -51,13 +51,16 @@ class SessionInfo(Value):
 class Action(Value):
     """What a tool call would do. `paths` are absolute, and `diff` is a unified diff. To `use`
     the tool of an MCP server or extension has `arguments`, and a `source` spelt as its rule is.
-    A command that does not start in the workspace has its `folder`."""
+    A command that does not start in the workspace has its `folder`. One that asks to leave the
+    sandbox gives its reason as `unconfined`, and `secrets` are the hidden things it asks for."""
 
     tool: str
     kind: Literal["read", "write", "run", "fetch", "use"]
     paths: list[str]
     command: str | None
     folder: str | None = None
+    unconfined: str | None = None
+    secrets: list[str] = []
     url: str | None
     diff: str | None
     source: str | None
@@ -140,7 +143,7 @@ class Sandbox(Value):
 
 
 class State(Value):
-    """All that is live about a session. `sandbox` is null unless commands are confined. `running`
+    """All that is live about a session. `sandbox` is null unless no mode lifts it. `running`
     is a turn or a `shell` command, `calls` the ids of the tool calls under way, `notice_due` a
     turn that a job's end is about to start, and `not_saved` why saving is held up."""
 
@@ -234,6 +237,13 @@ class AssistantMessage(Value):
     usage: Usage | None
 
 
+class Blocked(Value):
+    """Something that the sandbox kept from a command. `name` is a path, a variable or a host."""
+
+    kind: Literal["write", "file", "variable", "socket", "host"]
+    name: str
+
+
 class ToolResult(Value):
     """`spilled` is the blob with the whole text, when `text` is only its head and tail."""
 
@@ -246,6 +256,7 @@ class ToolResult(Value):
     spilled: str | None
     diff: str | None
     record: str | None
+    blocked: list[Blocked] = []
     seconds: float
 
 

@@ -3,6 +3,7 @@
 import os
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, get_args
 
 from reprise.actors.protocol.command import Command
@@ -44,6 +45,7 @@ class Session:
         self.is_open = False  # whether its events arrive
         self.totals_at_open = view.info.totals
         self.mode_before_plan: Mode = "manual"
+        self.modes: tuple[Mode, ...] = tuple(one for one in get_args(Mode) if one != "sandboxed")
 
     @property
     def view(self) -> Snapshot:
@@ -118,6 +120,16 @@ class Session:
         self.settings.reload()
         await self.choose()
         return self.settings.startup.warnings
+
+    async def find_modes(self) -> tuple[Mode, ...]:
+        """The modes to offer. `modes` has `sandboxed` once this has seen it work."""
+        if "sandboxed" not in self.modes and self.id in self.client.settings:
+            from reprise.actors.sandbox.bubblewrap import mode_problem
+
+            startup, folder = self.settings.startup, Path(self.view.info.folder)
+            if not await mode_problem(startup.settings.sandbox, startup.home, folder, os.environ):
+                self.modes = get_args(Mode)
+        return self.modes
 
     async def choose_mode(self, mode: Mode) -> None:
         """A mode is never saved, so it is also put in the setup that a new process would get."""

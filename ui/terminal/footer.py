@@ -11,7 +11,7 @@ from reprise.ui.terminal.canvas import spread
 from reprise.ui.terminal.rows import Row, Span, clip_row, width_of
 
 FLASH_S = 3.0
-_MODE_STYLES = {"manual": "dim", "accept-edits": "ok", "read-only": "accent", "auto": "error"}
+_MODE_STYLES = {"manual": "dim", "read-only": "accent", "auto": "error"}
 _NEARLY_FULL = 0.75
 
 
@@ -32,7 +32,8 @@ class Footer:
     ) -> list[Row]:
         state = view.state
         mode = "plan (read-only)" if state.mode == "read-only" else state.mode
-        who: list[Span] = [(_MODE_STYLES[state.mode], mode), ("dim", one_line(state.model, 60))]
+        style = _MODE_STYLES.get(state.mode, "ok")
+        who: list[Span] = [(style, mode), ("dim", one_line(state.model, 60))]
         if state.sandbox is not None:
             who.insert(1, ("ok", "sandbox" + "+network" * state.sandbox.network))
         who.append(("dim", f"thinking {state.thinking}" if state.thinking else ""))

@@ -70,6 +70,7 @@ def _facts(page_session: PageSession, view: Snapshot) -> dict[str, Any]:
         "model": one_line(state.model or info.model, 100),
         "figures": " · ".join(filter(None, (used, cost(info.totals)))),
         "mode": state.mode,
+        "modes": [*page_session.session.modes, state.mode],
         "sandbox": "sandbox" + "+network" * state.sandbox.network if state.sandbox else "",
         "writable": page_session.writable,
         "running": state.running or state.progress is not None,

@@ -187,6 +187,7 @@ class Tab:
         )
         for warning in (*self._opening[info.id], *page_session.session.settings.folder_warnings):
             page_session.warn(warning)
+        await page_session.session.find_modes()
         return page_session
 
     def _unopened(self, info: SessionInfo, blocked: ReadOnlyBanner | None) -> PageSession:

@@ -2,7 +2,6 @@
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from reprise.actors.conversation.feature import Feature
 from reprise.actors.conversation.prompt import reminders
@@ -11,9 +10,6 @@ from reprise.actors.permissions.paths import PathScope
 from reprise.actors.permissions.policy import judge
 from reprise.actors.protocol.actions import Action
 from reprise.actors.runtime.errors import Refused
-
-if TYPE_CHECKING:
-    from reprise.actors.sandbox.bounds import Bounds
 
 _ON = (
     "You work in a sandbox. Commands and file tools can write only in {places} and in $TMPDIR, "
@@ -74,7 +70,9 @@ class SandboxFeature(Feature):
         services = self._services
         if not services.settings.sandbox.enabled:
             return None
-        if action.folder is not None and _bounds(services).hides(Path(action.folder)):
+        if action.unconfined:
+            return "Not run: the user started this session with --sandbox, which no call can leave."
+        if action.folder is not None and services.bounds().hides(Path(action.folder)):
             return f"Not run: the sandbox hides {action.folder}."
         if action.kind not in ("read", "write", "fetch"):
             return None
@@ -85,7 +83,7 @@ class SandboxFeature(Feature):
             if services.settings.sandbox.network or is_named:
                 return None
             return "Not run: the sandbox has no network, and no --allow rule names this host."
-        bounds = _bounds(services)
+        bounds = services.bounds()
         for path in map(Path, action.paths):
             if path == plan:
                 continue
@@ -98,8 +96,8 @@ class SandboxFeature(Feature):
         return None
 
     def tool_environment(self, environment: dict[str, str]) -> dict[str, str]:
-        is_on = self._services.settings.sandbox.enabled
-        return _bounds(self._services).untainted(environment) if is_on else environment
+        is_on = self._services.is_confined
+        return self._services.bounds().untainted(environment) if is_on else environment
 
 
 def hint(output: str) -> str | None:
@@ -113,11 +111,3 @@ def _temporary(services: Services) -> Path:
     from reprise.actors.sandbox.bounds import temporary_folder
 
     return temporary_folder(services.home.runs / services.run, services.top_session)
-
-
-def _bounds(services: Services) -> "Bounds":
-    from reprise.actors.sandbox.bounds import find_bounds
-
-    return find_bounds(
-        services.settings.sandbox, services.home, services.folder, _temporary(services)
-    )

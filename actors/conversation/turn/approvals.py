@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import trio
@@ -24,6 +25,7 @@ from reprise.actors.protocol.events import Undone
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Handlers
 from reprise.actors.runtime.message import Value
+from reprise.actors.settings.rules import granted_secrets
 from reprise.actors.settings.schema import Mode
 from reprise.actors.text.safe_text import one_line
 
@@ -51,6 +53,7 @@ class CardOrigin:
 class _WaitingCard:
     card: Card
     origin: CardOrigin
+    sandboxed: bool  # it was asked in that mode, so whatever allows it does not lift the sandbox
     settled: trio.Event = field(default_factory=trio.Event)
     decision: Decision | None = None
 
@@ -96,6 +99,15 @@ class Approvals(Feature):
         card = Card(id=new_key(), action=action, reason=verdict.reason, rules=verdict.rules)
         return await self._show(card, origin)
 
+    async def sandbox_problem(self) -> str | None:
+        """Why the mode `sandboxed` cannot work here, or None if it can."""
+        from reprise.actors.sandbox.bubblewrap import mode_problem
+
+        services = self._services
+        return await mode_problem(
+            services.settings.sandbox, services.home, services.folder, services.environment
+        )
+
     async def ask(self, questions: tuple[Question, ...], origin: CardOrigin) -> Decision:
         if self._services.delegation is not None:
             return await self._ask_parent(questions=questions)
@@ -119,16 +131,29 @@ class Approvals(Feature):
             services.home.plan(services.session),
             services.skill_folders,
         )
-        return judge(
-            action, mode, (*services.settings.allow, *services.publisher.state.rules), scope
-        )
+        if mode == "sandboxed" and not action.unconfined:
+            from reprise.actors.sandbox import policy
+
+            if action.kind == "run":
+                return policy.judge_command(action, self._rules(), scope)
+            if action.kind in ("read", "write"):
+                with suppress(Refused, OSError):  # without bounds, it asks as `manual` does
+                    return policy.judge_files(action, self._rules(), scope, services.bounds())
+        return judge(action, mode, self._rules(), scope)
+
+    def _rules(self) -> tuple[str, ...]:
+        return (*self._services.settings.allow, *self._services.publisher.state.rules)
 
     async def _ask_parent(
         self, action: Action | None = None, questions: tuple[Question, ...] = ()
     ) -> Decision:
         services = self._services
         request = RequestDecision(session=services.session, action=action, questions=questions)
-        return await services.call_parent(request)
+        decision = await services.call_parent(request)
+        if services.delegation and action and not (decision.refusal or action.unconfined):
+            known = {"sandboxed": decision.sandboxed}
+            services.delegation = services.delegation.model_copy(update=known)
+        return decision
 
     def _note_unapproved(self, action: Action) -> None:
         """In read-only mode a refused call is what the user asked for, so no work is left out."""
@@ -156,7 +181,8 @@ class Approvals(Feature):
         if restored:
             self.restored = None
         marks = {"asker": origin.name, "background": origin.background, "restored": restored}
-        waiting = _WaitingCard(card.model_copy(update={"call": origin.call, **marks}), origin)
+        card = card.model_copy(update={"call": origin.call, **marks})
+        waiting = _WaitingCard(card, origin, self._services.is_sandboxed)
         self._waiting[card.id] = waiting
         self._publish()
         origin.waiting(+1)
@@ -179,6 +205,9 @@ class Approvals(Feature):
             services.journal.put(recovery.TURN, recovery.SavedTurn(asking=asking))
 
     def _settle(self, waiting: _WaitingCard, decision: Decision) -> None:
+        action = waiting.card.action
+        if action is not None and decision.refusal is None:
+            decision = self._with_sandbox(decision, action, asked=waiting.sandboxed)
         waiting.decision = decision
         waiting.settled.set()
         del self._waiting[waiting.card.id]
@@ -200,8 +229,16 @@ class Approvals(Feature):
         if answer.choice == "session":
             self._keep_rules([*self._services.publisher.state.rules, *waiting.card.rules])
 
-    def _set_mode(self, command: SetMode) -> None:
-        self._services.publisher.update(mode=command.mode)
+    async def _set_mode(self, command: SetMode) -> None:
+        services = self._services
+        if command.mode == "sandboxed" and not services.is_sandboxed:
+            if problem := await self.sandbox_problem():
+                raise Refused("invalid", problem)
+            state = services.publisher.state
+            has_jobs = any(job.kind != "watch" for job in state.running_jobs)
+            if (state.calls or has_jobs) and not services.settings.sandbox.enabled:
+                services.publisher.warn("commands that began outside the sandbox stay outside it")
+        services.publisher.update(mode=command.mode)
         self._judge_again()
 
     def _revoke(self, command: RevokeRule) -> None:
@@ -227,4 +264,12 @@ class Approvals(Feature):
         if verdict.decision == "deny":
             return Decision(refusal=f"Not run: {verdict.reason}.")
         is_auto = self._services.publisher.state.mode == "auto"
-        return Decision(unattended=is_auto and self._verdict(action, "manual").decision != "allow")
+        unattended = is_auto and self._verdict(action, "manual").decision != "allow"
+        return self._with_sandbox(Decision(unattended=unattended), action, asked=False)
+
+    def _with_sandbox(self, decision: Decision, action: Action, *, asked: bool) -> Decision:
+        """`asked`: a card of the mode `sandboxed` allowed it, and so the secrets that it names."""
+        if action.unconfined or not (asked or self._services.is_sandboxed):
+            return decision
+        secrets = (*granted_secrets(self._rules()), *(action.secrets if asked else ()))
+        return decision.model_copy(update={"sandboxed": True, "secrets": secrets})

@@ -122,7 +122,11 @@ class ToolRunner:
                 if prepared.action.kind != "write" and not decision.unattended:
                     self._services.shown_secrets[call.id] = values_in(files)
             began, ran = trio.current_time(), prepared.action
-            output = await self._execute(call, prepared)
+            self._services.decisions[call.id] = decision
+            try:
+                output = await self._execute(call, prepared)
+            finally:
+                self._services.decisions.pop(call.id, None)
         except Exception as error:
             output = ToolOutput(_explain(first_cause(error)), failed=True)
         status: Status = "error" if output.failed else "ok"
@@ -214,6 +218,7 @@ class ToolRunner:
             views=output.views,
             record=output.record,
             job=output.job,
+            blocked=output.blocked,
             seconds=round(seconds, 3),
         )
         self._services.journal.append(result, blobs)

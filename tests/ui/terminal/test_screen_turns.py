@@ -4,6 +4,8 @@ import sqlite3
 import threading
 from contextlib import closing
 
+import pytest
+
 from tests.support.screen import Screen
 from tests.support.script import Raw, Reply, call
 
@@ -132,9 +134,11 @@ def test_a_message_that_cannot_be_saved_says_so_until_it_is(reprise, model):
         screen.wait("› second")
 
 
+@pytest.mark.programs
 def test_modes_that_shift_tab_only_passes_decide_nothing(reprise, model):
     model.say(call("execute", command="touch marker"))
     with Screen(reprise, "go") as screen:
         screen.wait("needs your permission")
-        screen.press("shift tab", "shift tab", "shift tab")
-        screen.until((reprise.folder / "marker").exists, "auto, not read-only, has decided")
+        screen.press(*["shift tab"] * 6)  # once round, and on to the third mode
+        screen.until((reprise.folder / "marker").exists, "sandboxed, not read-only, has decided")
+        screen.wait("sandboxed · scripted")

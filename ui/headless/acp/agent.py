@@ -147,6 +147,7 @@ class AcpAgent(StdioFrontEnd):
 
     async def _admit(self, opened: EditorSession, warnings: list[str]) -> Json:
         """What it starts runs after the response, before which the editor knows no such session."""
+        await opened.session.find_modes()
         view = opened.view
         await opened.hold_notices()
         await prepare_recall(opened.session)
@@ -262,7 +263,8 @@ def _method(kind: type[P], run: Callable[[P], Awaitable[Json]]) -> Method:
 
 
 def _controls(opened: EditorSession) -> Json:
-    return {"modes": controls.modes(opened.view.state.mode), "configOptions": opened.options()}
+    modes = controls.modes(opened.view.state.mode, opened.session.modes)
+    return {"modes": modes, "configOptions": opened.options()}
 
 
 async def _offer_models(opened: EditorSession) -> None:

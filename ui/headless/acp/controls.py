@@ -9,21 +9,24 @@ from reprise.ui.session.session import THINKING_LEVELS
 MODES: dict[Mode, tuple[str, str]] = {
     "manual": ("Manual", "Ask before edits, and before commands that are not plainly read-only"),
     "accept-edits": ("Accept edits", "Edit the workspace freely, and ask before commands"),
+    "sandboxed": ("Sandboxed", "Edit and run commands in a sandbox, and ask only to leave it"),
     "read-only": ("Plan", "Read and plan, and change nothing"),
     "auto": ("Auto", "Never ask"),
 }
 
 
-def modes(current: Mode) -> Json:
+def modes(current: Mode, offered: Sequence[Mode]) -> Json:
     available = [
-        {"id": mode, "name": name, "description": about} for mode, (name, about) in MODES.items()
+        {"id": one, "name": MODES[one][0], "description": MODES[one][1]} for one in offered
     ]
     return {"currentModeId": current, "availableModes": available}
 
 
-def options(mode: Mode, model: str, models: Sequence[str], thinking: str | None) -> list[Json]:
+def options(
+    mode: Mode, offered: Sequence[Mode], model: str, models: Sequence[str], thinking: str | None
+) -> list[Json]:
     named_modes = [
-        {"value": one, "name": name, "description": about} for one, (name, about) in MODES.items()
+        {"value": one, "name": MODES[one][0], "description": MODES[one][1]} for one in offered
     ]
     levels = _plain(THINKING_LEVELS)
     selectors = [

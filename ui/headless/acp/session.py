@@ -79,7 +79,9 @@ class EditorSession:
         model = "/".join(filter(None, (state.provider, state.model)))
         if state.provider and settings.model == state.provider:
             model = state.provider
-        return controls.options(state.mode, model, self.models, settings.thinking)
+        return controls.options(
+            state.mode, self.session.modes, model, self.models, settings.thinking
+        )
 
     def review_options(self) -> None:
         if (options := self.options()) != self._options:

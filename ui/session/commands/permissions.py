@@ -15,6 +15,7 @@ from reprise.ui.session.session import Session
 MEANINGS: dict[Mode, str] = {
     "manual": "edits and commands ask first",
     "accept-edits": "edits run, commands ask first",
+    "sandboxed": "edits and commands run, confined",
     "read-only": "only the plan may be written",
     "auto": "nothing asks first",
 }
@@ -24,6 +25,7 @@ REVOKE = "/approvals revoke "
 async def approvals(session: Session, words: str) -> Result:
     verb, _, rule = words.partition(" ")
     if not words:
+        await session.find_modes()
         return modes_and_rules(session)
     if verb == "revoke":
         return await revoke_rule(session, rule)
@@ -44,6 +46,7 @@ def modes_and_rules(session: Session) -> ChoiceList:
     choices = [
         Choice(f"/approvals {mode}", mode, meaning, is_current=mode == state.mode)
         for mode, meaning in MEANINGS.items()
+        if mode in session.modes
     ]
     choices += [Choice(REVOKE + rule, rule, "allowed for this session") for rule in state.rules]
     choices += [Choice("", one, "allowed by the settings") for one in session.settings.values.allow]

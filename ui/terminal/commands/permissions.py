@@ -6,6 +6,7 @@ import trio
 import urwid
 
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.settings.schema import Mode
 from reprise.ui.session.commands.permissions import (
     MEANINGS,
     REVOKE,
@@ -18,6 +19,14 @@ from reprise.ui.terminal.bindings import Key
 from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.widgets.search_list import ListItem, SearchList, list_height
 
+# Only a deliberate choice leads to `auto`.
+_NEXT: dict[Mode, Mode] = {
+    "manual": "accept-edits",
+    "accept-edits": "sandboxed",
+    "sandboxed": "read-only",
+    "read-only": "manual",
+    "auto": "manual",
+}
 _REST_S = 1.2
 _in_turn = trio.StrictFIFOLock()  # each change starts from where the one before it arrived
 
@@ -25,9 +34,11 @@ _in_turn = trio.StrictFIFOLock()  # each change starts from where the one before
 async def cycle(screen: Screen) -> None:
     async with _in_turn:
         await screen.ready.wait()
-        conversation, modes = screen.conversations.current, list(MEANINGS)
+        conversation = screen.conversations.current
         passing = conversation.mode_in_passing
-        mode = modes[(modes.index(passing or screen.view.state.mode) + 1) % len(modes)]
+        mode = _NEXT[passing or screen.view.state.mode]
+        if mode == "sandboxed" and mode not in await conversation.session.find_modes():
+            mode = _NEXT[mode]
         if passing is None and not screen.view.state.busy:
             screen.flash((await set_mode(conversation.session, mode)).text)
             return
@@ -55,6 +66,7 @@ async def approvals(screen: Screen, words: str) -> Result | None:
 
 async def _pick_mode(screen: Screen) -> str:
     """A rule can be revoked without closing the list."""
+    await screen.session.find_modes()
 
     def items() -> list[ListItem]:
         found = []

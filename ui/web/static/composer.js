@@ -49,6 +49,9 @@ export class Composer {
   follow(facts) {
     this.#facts = facts;
     $("text").placeholder = facts.running ? "Steer this turn…" : "Message Reprise…";
+    for (const option of $("mode").options) {
+      option.hidden = option.disabled = !!facts.modes && !facts.modes.includes(option.value);
+    }
     $("mode").value = facts.mode;
     $("figures").textContent = facts.figures;
     this.#refresh();

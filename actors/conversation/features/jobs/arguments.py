@@ -12,6 +12,11 @@ from reprise.actors.tools.spellings import FOLDER, REMARKS, Given, Spelling, tra
 MAX_MESSAGE_CHARS = 4000
 MAX_TIMEOUT_S = 24 * 3600
 _BACKGROUND = {"background": ("run_in_background", "is_background")}
+_LEAVES_SANDBOX = {
+    "unconfined": "true",
+    "dangerouslyDisableSandbox": "true",
+    "sandbox_permissions": "require_escalated",
+}
 
 
 def may_be_milliseconds(timeout: float) -> bool:
@@ -33,8 +38,20 @@ def _seconds(milliseconds: int) -> float:
     return (milliseconds + may_be_milliseconds(milliseconds / 1000)) / 1000
 
 
+def _unconfined(given: Given) -> None:
+    """It may come as a flag, ours or another agent's, with the reason in a remark beside it."""
+    remarks = [given.pop(name) for name in ("reason", *reversed(REMARKS)) if name in given]
+    for name, yes in _LEAVES_SANDBOX.items():
+        if str(given.get(name)).lower() == yes:
+            del given[name]
+            given["unconfined"] = given.get("unconfined") or str([*remarks, "no reason given"][0])
+    if str(given.get("unconfined")).strip().lower() in ("false", ""):
+        del given["unconfined"]
+
+
 def _command(given: Given) -> None:
     _milliseconds(given)
+    _unconfined(given)
     match given.get("command"):
         case ["bash" | "/bin/bash", "-c" | "-lc", str(script)]:
             given["command"] = script
@@ -52,11 +69,17 @@ class Execute(Arguments):
     workdir: str | None = Field(default=None, description="By default, the workspace")
     timeout: float | None = Field(default=None, gt=0, description="Seconds after which it is ended")
     background: bool | None = None
+    unconfined: str | None = Field(
+        default=None, description="Only if a sandbox blocked it: why it must run outside"
+    )
+    secrets: list[str] | None = Field(
+        default=None, max_length=20, description="Files or variables it needs that a sandbox hides"
+    )
 
     spelling = Spelling(
         _BACKGROUND
         | {"command": ("cmd",), "workdir": ("cwd", "working_directory", *FOLDER["path"])},
-        REMARKS,
+        (),
         {
             "login": False,
             "tty": False,

@@ -25,6 +25,7 @@ from reprise.actors.protocol.events import OutputGrew
 from reprise.actors.protocol.job import (
     AwaitExit,
     AwaitSurvivors,
+    Confinement,
     EndCommand,
     JobExit,
     JobKind,
@@ -41,7 +42,6 @@ from reprise.actors.runtime.piped_process import how_it_ended
 from reprise.actors.settings import trust
 from reprise.actors.settings.endpoint import without_keys
 from reprise.actors.settings.paths import repository_root
-from reprise.actors.settings.schema import Sandbox
 from reprise.actors.text.figures import short_path
 from reprise.actors.text.safe_text import as_printed
 from reprise.actors.tools.base import ToolOutput
@@ -179,9 +179,8 @@ class ShellRunner:
         folder = shell.folder and short_path(shell.folder, str(self._services.folder))
         return in_folder(shell.command, folder)
 
-    def _sandbox(self, shell: ShellRequest) -> Sandbox:
-        """The user's own commands are how they do what the sandbox forbids."""
-        return Sandbox() if shell.call is None else self._services.settings.sandbox
+    def _sandbox(self, shell: ShellRequest) -> Confinement:
+        return self._services.sandbox_for(shell.call)
 
     def _underway(self, running: _ActiveCommand) -> recovery.RunningCall:
         assert running.shell is not None

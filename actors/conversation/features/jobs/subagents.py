@@ -133,7 +133,10 @@ class Subagents:
         services = self._services
         base = "explore" if subagent.agent.read_only else "general-purpose"
         delegation = Delegation(
-            parent=services.session, agent=base, instructions=subagent.agent.instructions
+            parent=services.session,
+            agent=base,
+            instructions=subagent.agent.instructions,
+            sandboxed=services.is_sandboxed,
         )
         spawn = SpawnSubagent(session=subagent.session, setup=services.setup, delegation=delegation)
         try:

@@ -30,7 +30,7 @@ from reprise.actors.conversation.services import Services
 from reprise.actors.conversation.turn import recovery
 from reprise.actors.protocol import plugins
 from reprise.actors.protocol.actions import Action
-from reprise.actors.text.safe_text import clean
+from reprise.actors.text.safe_text import clean, one_line
 from reprise.actors.tools.base import (
     Arguments,
     CallContext,
@@ -125,7 +125,15 @@ class JobTools:
                 return replace(output, views=views)
             return output
 
-        return PreparedCall(Action(tool="execute", kind="run", command=command, folder=folder), run)
+        action = Action(
+            tool="execute",
+            kind="run",
+            command=command,
+            folder=folder,
+            unconfined=arguments.unconfined and one_line(arguments.unconfined, 300),
+            secrets=tuple(one_line(name, 1000) for name in arguments.secrets or () if name.strip()),
+        )
+        return PreparedCall(action, run)
 
     def _next_end(self) -> trio.Event:
         """Set when a job ends, or already if the model has not yet read that one did."""
