@@ -35,8 +35,7 @@ from reprise.supervisor.leases import cleanup, runs
 from reprise.supervisor.leases.rules import FROZEN_OWNER_S
 from reprise.supervisor.options import SupervisorOptions
 from reprise.supervisor.processes.fork_server import ForkServer
-from reprise.supervisor.processes.message_log import MessageLog
-from reprise.supervisor.processes.router import Router, ended_text
+from reprise.supervisor.processes.router import MessageLog, Router, ended_text
 from reprise.supervisor.processes.tree import ChildActor, SupervisionTree
 from reprise.supervisor.services import SupervisorServices
 from reprise.supervisor.sessions import imports

@@ -21,9 +21,8 @@ from reprise.actors.protocol.events import Retrying
 from reprise.actors.protocol.job import unpack_environment
 from reprise.actors.protocol.sessions import Totals
 from reprise.actors.protocol.supervisor import BootChild
-from reprise.actors.providers.errors import ModelError
 from reprise.actors.providers.model import Model
-from reprise.actors.providers.request import ModelRequest
+from reprise.actors.providers.request import ModelError, ModelRequest
 from reprise.actors.runtime.errors import Refused, first_cause
 from reprise.actors.runtime.mailbox import Mailbox
 from reprise.actors.text.tokens import estimate, judge

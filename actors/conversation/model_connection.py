@@ -10,11 +10,10 @@ from reprise.actors.conversation.services import Services
 from reprise.actors.protocol.content import AssistantMessage, Origin
 from reprise.actors.providers.channel import Channel
 from reprise.actors.providers.dialects.catalog import DIALECTS
-from reprise.actors.providers.errors import ModelError
-from reprise.actors.providers.limit_cache import LimitCache
 from reprise.actors.providers.model import Model
+from reprise.actors.providers.profile import LimitCache
 from reprise.actors.providers.quirks import Quirks
-from reprise.actors.providers.request import Listener, ModelRequest
+from reprise.actors.providers.request import Listener, ModelError, ModelRequest
 from reprise.actors.providers.servers import LOCAL_ORIGIN
 from reprise.actors.providers.thinking import Traits
 from reprise.actors.runtime.errors import Refused

@@ -1,5 +1,8 @@
 """The MCP session with one server: the handshake, its list of tools, and calls."""
 
+import base64
+import io
+import json
 import math
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,16 +15,26 @@ from mcp import Client, types
 from mcp.client.subscriptions import ListenNotSupportedError, SubscriptionLost
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
-from reprise.actors.mcp import manifests, results
+from reprise.actors.mcp import manifests
 from reprise.actors.mcp.server_process import MessageRateLimit, ServerFailed, ServerProcess
 from reprise.actors.mcp.transports import over_http, over_pipes
-from reprise.actors.protocol.plugins import CallPluginTool, Manifest, PluginToolResult, StartServer
+from reprise.actors.protocol.content import Media
+from reprise.actors.protocol.plugins import (
+    MAX_RESULT_CHARS,
+    CallPluginTool,
+    Manifest,
+    PluginToolResult,
+    StartServer,
+)
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.text.safe_text import one_line
+from reprise.actors.text.safe_text import head_and_tail, one_line
+from reprise.actors.tools.base import ToolError
+from reprise.actors.tools.media import read_media
 
 _MAX_PAGES = 50
 _BETWEEN_LISTS_S = 0.5
 _LISTEN_AGAIN_S = 5.0
+_MAX_MEDIA = 8
 
 
 class McpSession:
@@ -80,7 +93,7 @@ class McpSession:
         if limit.cancelled_caught:
             raise Refused("busy", f"gave no answer within {limit_s:g}s, and was told to stop")
         await self._list_if_stale()  # so that a tool which this call added is there for the next
-        return await trio.to_thread.run_sync(results.convert, result)
+        return await trio.to_thread.run_sync(convert, result)
 
     async def _connect(self, mode: Literal["legacy", "auto"]) -> None:
         """Returns only if the server refused the older handshake."""
@@ -151,3 +164,62 @@ class McpSession:
             if not (cursor := page.next_cursor):
                 break
         self._on_manifest(manifests.make(tools, client.instructions or "", self._server))
+
+
+def convert(result: types.CallToolResult) -> PluginToolResult:
+    """Blocks, since an image may have to be shrunk."""
+    found: list[tuple[Media, bytes]] = []
+    lines = [_text_of(block, found) for block in result.content]
+    data = result.structured_content
+    if data is not None and not _is_repeated(data, lines):
+        lines.append(json.dumps(data, ensure_ascii=False))
+    return PluginToolResult(
+        text=head_and_tail("\n".join(lines), MAX_RESULT_CHARS, "they were not kept"),
+        failed=result.is_error,
+        media=tuple(media for media, _ in found),
+        blobs={media.blob: content for media, content in found},
+    )
+
+
+def _text_of(block: types.ContentBlock, found: list[tuple[Media, bytes]]) -> str:
+    match block:
+        case types.TextContent():
+            return block.text
+        case types.ImageContent():
+            return _attach(block.data, f"image {len(found) + 1}", block.mime_type, found)
+        case types.ResourceLink():
+            about = f": {block.description}" if block.description else ""
+            return f"[a link to {block.uri} ({block.name}){about}]"
+        case types.EmbeddedResource(resource=types.TextResourceContents() as resource):
+            return f"[{resource.uri}]\n{resource.text}"
+        case types.EmbeddedResource(resource=types.BlobResourceContents() as blob):
+            return _attach(blob.blob, one_line(str(blob.uri), 200), blob.mime_type, found)
+        case _:
+            return f"[{block.type} was left out: it cannot be sent to the model]"
+
+
+def _attach(encoded: str, name: str, mime: str | None, found: list[tuple[Media, bytes]]) -> str:
+    try:
+        data = base64.b64decode(encoded)
+        if (mime or "").startswith("text/"):
+            return f"[{name}]\n{data.decode(errors='replace')}"
+        if len(found) == _MAX_MEDIA:
+            return f"[{name} was left out: a result may hold {_MAX_MEDIA} images]"
+        read = read_media(io.BytesIO(data), name)
+    except (ToolError, ValueError) as error:
+        return f"[{name} was left out: {error}]"
+    if read is None:
+        return f"[{name} was left out: {len(data):,} bytes of {mime or 'an unknown type'}]"
+    found.append(read[:2])
+    return f"[{name}: {read[2]}]"
+
+
+def _is_repeated(data: Any, texts: list[str]) -> bool:
+    """Servers are asked to send structured content as text too, and some wrap a plain value."""
+    for text in texts:
+        values = [text]
+        with suppress(ValueError, RecursionError):
+            values.append(json.loads(text))
+        if any(data in (value, {"result": value}) for value in values):
+            return True
+    return False

@@ -27,9 +27,8 @@ from reprise.actors.protocol.events import Retrying
 from reprise.actors.protocol.job import unpack_environment
 from reprise.actors.protocol.probe import Check, ModelChecks, TryModel
 from reprise.actors.protocol.sessions import Totals
-from reprise.actors.providers.errors import ModelError
 from reprise.actors.providers.model import Model
-from reprise.actors.providers.request import ModelRequest
+from reprise.actors.providers.request import ModelError, ModelRequest
 from reprise.actors.settings.endpoint import Endpoint
 from reprise.actors.settings.schema import Retry, ThinkingLevel
 from reprise.actors.text.safe_text import one_line

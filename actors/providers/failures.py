@@ -14,8 +14,8 @@ from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
 from reprise.actors.protocol.content import AssistantMessage
-from reprise.actors.providers.errors import Cause
 from reprise.actors.providers.lenient_json import Json, at, count_at, objects_at, parse, text_at
+from reprise.actors.providers.request import Cause
 
 MAX_MESSAGE_CHARS = 4000
 

@@ -7,20 +7,19 @@ from functools import partial
 
 import trio
 
-from reprise.actors.protocol.content import AssistantMessage, Origin
+from reprise.actors.protocol.content import AssistantMessage, Origin, Thinking
 from reprise.actors.protocol.events import Retrying
 from reprise.actors.providers import catalog, retries, truncation
-from reprise.actors.providers.answers import answer_of
 from reprise.actors.providers.attempt import Attempt
 from reprise.actors.providers.channel import Channel, Encoded
 from reprise.actors.providers.dialects.catalog import DIALECTS
 from reprise.actors.providers.draft import AnswerDraft
 from reprise.actors.providers.failures import AttemptError
-from reprise.actors.providers.limit_cache import LimitCache
-from reprise.actors.providers.profile import Profile, least
+from reprise.actors.providers.profile import LimitCache, Profile, least
 from reprise.actors.providers.quirks import Quirks, remedies
 from reprise.actors.providers.request import Limits, Listener, ModelRequest
 from reprise.actors.providers.transport import Transport
+from reprise.actors.providers.written_calls import SENT_BACK, lift_calls
 from reprise.actors.settings.endpoint import Endpoint
 from reprise.actors.settings.schema import Retry, ThinkingLevel
 
@@ -33,6 +32,7 @@ _FOR_RESPONSES = re.compile(
     r"|not (supported|accessible) (in|via) the \W?(/?v1)?/chat/completions",
     re.IGNORECASE,
 )
+MOST_SENT_BACK = 3  # answers in a row whose calls were written as text
 
 
 class _NeedsResponses(Exception):
@@ -256,3 +256,37 @@ class Model:
             # vLLM names only a lower bound for the input, from which no room can be worked out.
             room = failure.limit - failure.used if failure.used else allowance // 4
         return least(allowance, room) if room and room >= floor else allowance
+
+
+def answer_of(
+    draft: AnswerDraft, request: ModelRequest, receipt: AssistantMessage
+) -> AssistantMessage:
+    """`receipt` has the answer's origin and usage, and no blocks. Raises `AttemptError`."""
+    if draft.refusal is not None:
+        raise AttemptError("refusal", draft.refusal, discarded=receipt)
+    lift_calls(draft, request.tools)
+    blocks = draft.blocks()
+    if all(isinstance(block, Thinking) for block in blocks):
+        if draft.ending == "window":
+            raise AttemptError("overflow", "the context window filled up before the answer began")
+        spent = draft.ending == "length" and draft.usage and draft.usage.output_tokens > 1
+        if not blocks and not spent:
+            raise AttemptError("empty", "the reply was empty")
+    stop = "length" if draft.ending in ("length", "window") else "done"
+    answer = receipt.model_copy(update={"blocks": blocks, "stop": stop})
+    if _is_sent_back(answer) and _never_learns(request):
+        why = (
+            "the model keeps writing its tool calls as text. "
+            "Turn on the server's tool-call parser for this model, or choose another model"
+        )
+        raise AttemptError("other", why, discarded=receipt)
+    return answer
+
+
+def _is_sent_back(answer: AssistantMessage) -> bool:
+    return any(call.problem == SENT_BACK for call in answer.calls)
+
+
+def _never_learns(request: ModelRequest) -> bool:
+    answers = [one for one in request.messages if isinstance(one, AssistantMessage)]
+    return sum(map(_is_sent_back, answers[-MOST_SENT_BACK:])) == MOST_SENT_BACK

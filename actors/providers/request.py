@@ -1,12 +1,25 @@
-"""What a conversation asks of a model, and what it hears while the answer is written."""
+"""What a conversation asks of a model, what it hears while the answer is written, and why a request
+fails."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
-from reprise.actors.protocol.content import ModelMessage, ToolSpec
+from reprise.actors.protocol.content import AssistantMessage, ModelMessage, ToolSpec
 from reprise.actors.protocol.events import Retrying
 from reprise.actors.settings.schema import ThinkingLevel
+
+Cause = Literal[
+    "overflow",  # too many tokens or bytes; a smaller request may pass
+    "empty",  # twice a reply with nothing in it, which is how some servers report overflow
+    "auth",
+    "quota",  # no credit, or a limit that lasts too long to wait for
+    "model",  # none is named, or the server has no such model
+    "unreachable",
+    "unavailable",  # overloaded, rate-limited, stalled or cut, until the attempts ran out
+    "refusal",  # the model or its provider declined, and would again
+    "other",
+]
 
 
 @dataclass(frozen=True)
@@ -40,3 +53,25 @@ class Listener(Protocol):
         """What was streamed so far is void, and the answer begins again."""
 
     def warned(self, text: str) -> None: ...
+
+
+class ModelError(Exception):
+    """A request that failed for good. `text` is one line for the user. After an overflow, `limit`
+    and `used` are the tokens that the server allows and counted, where it said. `discarded` stands
+    for an answer that was paid for and cannot be used: it has the usage, and no blocks."""
+
+    def __init__(
+        self,
+        cause: Cause,
+        text: str,
+        *,
+        limit: int | None = None,
+        used: int | None = None,
+        discarded: AssistantMessage | None = None,
+    ) -> None:
+        super().__init__(text)
+        self.cause = cause
+        self.text = text
+        self.limit = limit
+        self.used = used
+        self.discarded = discarded

@@ -4,8 +4,8 @@ import random
 import re
 from collections.abc import Iterable
 
-from reprise.actors.providers.errors import ModelError
 from reprise.actors.providers.failures import AttemptError
+from reprise.actors.providers.request import ModelError
 from reprise.actors.settings.schema import Retry
 from reprise.actors.text.safe_text import one_line
 

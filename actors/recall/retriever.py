@@ -1,7 +1,11 @@
 """Embeds new messages, and finds those that are close to a prompt."""
 
+import hashlib
+import json
 import math
-from collections.abc import Awaitable, Callable
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,10 +13,12 @@ from typing import Any
 import trio
 
 from reprise.actors.protocol import recall
-from reprise.actors.protocol.recall import Exchange, RecallScope, Stretch
-from reprise.actors.recall import debug, reminder, vectors
+from reprise.actors.protocol.recall import Exchange, Recall, RecallScope, Stretch
+from reprise.actors.recall import reminder, vectors
 from reprise.actors.recall.embedders import Embedder, exclusively
 from reprise.actors.runtime.errors import first_cause
+from reprise.actors.runtime.files import open_log
+from reprise.actors.text.figures import utc_stamp
 
 StoreCall = Callable[[Any], Awaitable[Any]]
 
@@ -20,6 +26,8 @@ _SHORTLIST = 1000
 _RESCORED = 80
 _GIVE_WAY_S = 0.5
 _FULL_SPEED_BATCHES = 20
+CANDIDATES = 20
+_MAX_BYTES = 8 << 20
 
 
 @dataclass
@@ -66,9 +74,9 @@ class Retriever:
         text, injected = reminder.compose(found, settings.max_bytes)
         if settings.debug:
             every = [stretch for stretch, _ in scored]
-            wider = await self._exchanges(request, every, settings.top_k + debug.CANDIDATES)
+            wider = await self._exchanges(request, every, settings.top_k + CANDIDATES)
             scores = {stretch.entry: score for stretch, score in reversed(scored)}
-            debug.note(request, threshold, [(one, scores[one.hit]) for one in wider], injected)
+            log_candidates(request, threshold, [(one, scores[one.hit]) for one in wider], injected)
         return text
 
     async def backfill(self, scope: RecallScope) -> None:
@@ -153,3 +161,31 @@ class Retriever:
 
 def _key(scope: RecallScope) -> str | None:
     return None if scope.everywhere else scope.folder
+
+
+def log_candidates(
+    request: Recall,
+    threshold: float,
+    candidates: Sequence[tuple[Exchange, float]],
+    injected: Sequence[Exchange],
+) -> None:
+    """A line of the log from which a user tunes `min_score`. It holds no word that was said."""
+    scope, chosen = request.requester.scope, {one.hit for one in injected}
+    record = {
+        "at": utc_stamp(time.time()),
+        "session": scope.session,
+        "query": hashlib.sha256(request.prompt.encode()).hexdigest()[:12],
+        "model": request.requester.settings.model_key,
+        "min_score": round(threshold, 3),
+        "candidates": [
+            {
+                "session": one.info.id,
+                "entry": one.said[0].entry,
+                "score": round(score, 3),
+                "injected": one.hit in chosen,
+            }
+            for one, score in candidates
+        ],
+    }
+    with suppress(OSError), open_log(Path(scope.home, "recall-debug.log"), _MAX_BYTES) as log:
+        log.write(json.dumps(record) + "\n")

@@ -2,8 +2,10 @@
 
 import hmac
 import socket
+from collections import deque
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from itertools import islice
 from typing import Protocol
 
 import trio
@@ -11,14 +13,48 @@ from pydantic import ValidationError
 from trio_websocket import ConnectionClosed, WebSocketConnection, wrap_server_stream
 
 from reprise.actors.protocol import gateway
+from reprise.actors.protocol.events import merged
 from reprise.actors.protocol.gateway import Activity, Closed, PacketHeader
+from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Failure, Message, decode
 from reprise.supervisor.gateway.client import RECEIVE_BYTES
-from reprise.supervisor.gateway.feed import EventFeed
 
+HELD_EVENTS = 1024
 _HANDSHAKE_S = 10.0
 _MAX_UNANSWERED = 256
+
+
+class EventFeed:
+    """The newest events, and the snapshot that all events add up to. Each reader keeps its own
+    position, so none slows the writer."""
+
+    def __init__(self, view: Snapshot) -> None:
+        self.view = view
+        self.number = 0
+        self.readers: set[Callable[[], None]] = set()  # called after each event; none may wait
+        self._held: deque[Message] = deque(maxlen=HELD_EVENTS)
+
+    def publish(self, event: Message) -> None:
+        self.view = self.view.after(event)
+        self.number += 1
+        self._held.append(event)
+        for wake in self.readers:
+            wake()
+
+    def since(self, after: int | None) -> list[tuple[int, Message]]:
+        """What a reader that has seen event `after` lacks: adjacent events merged, or a snapshot
+        if it has fallen too far behind."""
+        if after is None or not 0 <= self.number - after <= len(self._held):
+            return [(self.number, self.view)]
+        missed = list(islice(reversed(self._held), self.number - after))[::-1]
+        events: list[tuple[int, Message]] = []
+        for number, event in enumerate(missed, after + 1):
+            if events and (both := merged(events[-1][1], event)):
+                events[-1] = (number, both)
+            else:
+                events.append((number, event))
+        return events
 
 
 class ClientConnection:

@@ -28,8 +28,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message, Returns
 from reprise.actors.runtime.store_calls import call_store
 from reprise.supervisor.gateway import client
-from reprise.supervisor.gateway.feed import EventFeed
-from reprise.supervisor.gateway.server import ClientConnection
+from reprise.supervisor.gateway.server import ClientConnection, EventFeed
 from reprise.supervisor.leases.rules import locked_text, other_version_text
 from reprise.supervisor.processes.tree import ChildActor
 from reprise.supervisor.services import SupervisorServices

@@ -2,7 +2,7 @@
 
 import pytest
 
-from reprise.actors.providers.errors import ModelError
+from reprise.actors.providers.request import ModelError
 from tests.servers import programs
 from tests.support.branches import prose
 from tests.support.model_client import Chat

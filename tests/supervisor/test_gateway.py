@@ -12,7 +12,7 @@ from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused
 from reprise.supervisor.gateway.client import connect
-from reprise.supervisor.gateway.feed import HELD_EVENTS, EventFeed
+from reprise.supervisor.gateway.server import HELD_EVENTS, EventFeed
 from tests.support.gateway import terminal, until
 from tests.support.script import Reply
 

@@ -5,9 +5,8 @@ import pytest
 from reprise.actors.protocol.store import FindSession
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.link import Frame, FrameKind
-from reprise.supervisor.processes import message_log
-from reprise.supervisor.processes.message_log import MessageLog
-from reprise.supervisor.processes.router import Router
+from reprise.supervisor.processes import router
+from reprise.supervisor.processes.router import MessageLog, Router
 from tests.support.gateway import terminal
 
 LINE = re.compile(r"\d{4}-\S+ \w+ #(\d+) (\S+) -> (\S+) (\S+) (\d+)B (\S+)")
@@ -57,7 +56,7 @@ def test_calls_that_fail_are_logged_under_their_number(tmp_path):
 
 
 def test_the_log_is_bounded_and_trouble_with_it_stops_nothing(tmp_path, monkeypatch):
-    monkeypatch.setattr(message_log, "MAX_BYTES", 1000)
+    monkeypatch.setattr(router, "MAX_BYTES", 1000)
     for path in (tmp_path / "log", tmp_path / "absent/log"):
         for number in range(100):
             MessageLog(path, "run").record(number, "a", "b", Frame(FrameKind.CALL, tag="echo"))

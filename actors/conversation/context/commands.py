@@ -36,7 +36,7 @@ from reprise.actors.protocol.context import (
 )
 from reprise.actors.protocol.entries import Entry
 from reprise.actors.protocol.sessions import Totals
-from reprise.actors.providers.errors import ModelError
+from reprise.actors.providers.request import ModelError
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Handlers
 

@@ -15,9 +15,8 @@ from reprise.actors.protocol.compaction import SummaryAdvanced
 from reprise.actors.protocol.content import AssistantMessage, blob_key
 from reprise.actors.protocol.context import Clearing, CompactionHalt
 from reprise.actors.protocol.events import Undone
-from reprise.actors.providers.errors import ModelError
 from reprise.actors.providers.model import Model
-from reprise.actors.providers.request import ModelRequest
+from reprise.actors.providers.request import ModelError, ModelRequest
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Handlers
 from reprise.actors.text.tokens import judge

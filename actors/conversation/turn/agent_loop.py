@@ -11,7 +11,7 @@ from reprise.actors.conversation.turn.model_call import ModelCall
 from reprise.actors.conversation.turn.tool_runner import ToolRunner
 from reprise.actors.protocol.content import AssistantMessage, ToolCall
 from reprise.actors.protocol.entries import Cause, Entry, Halt
-from reprise.actors.providers.errors import ModelError
+from reprise.actors.providers.request import ModelError
 from reprise.actors.runtime.errors import Refused
 
 

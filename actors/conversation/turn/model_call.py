@@ -10,9 +10,8 @@ from reprise.actors.conversation.services import Services
 from reprise.actors.conversation.turn import recovery
 from reprise.actors.protocol.content import AssistantMessage, Text, Thinking
 from reprise.actors.protocol.events import Retrying, Streamed
-from reprise.actors.providers.errors import ModelError
 from reprise.actors.providers.model import Model
-from reprise.actors.providers.request import ModelRequest
+from reprise.actors.providers.request import ModelError, ModelRequest
 
 SAVE_EVERY_S = 0.4
 

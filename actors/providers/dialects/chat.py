@@ -1,6 +1,7 @@
 """OpenAI chat completions, and the many servers that imitate it, each a little differently."""
 
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, Literal
 
 from reprise.actors.protocol.content import Text, Thinking, ToolCall
 from reprise.actors.providers.dialects.base import Dialect, ResponseReader
@@ -21,7 +22,6 @@ from reprise.actors.providers.prepared_request import (
     PreparedRequest,
     UserTurn,
 )
-from reprise.actors.providers.think_tags import ThinkTags
 
 # What Gemini asks for in place of a signature, on a call that it did not make.
 _UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
@@ -32,6 +32,8 @@ _ENDINGS: dict[str, Ending] = {
     "model_context_window_exceeded": "window",
 }
 _REFUSALS = ("refusal", "content_filter", "safety", "prohibited_content", "sensitive")
+_OPEN, _CLOSE = "<think>", "</think>"
+_Piece = tuple[Literal["text", "thinking"], str]
 
 
 def encode(out: PreparedRequest) -> Json:
@@ -251,3 +253,38 @@ class ChatReader(ResponseReader):
 
 
 DIALECT = Dialect("/chat/completions", encode, ChatReader)
+
+
+class ThinkTags:
+    """Splits off a `<think>` section. Only one that opens the answer counts."""
+
+    def __init__(self) -> None:
+        self._state: Literal["start", "thinking", "gap", "text"] = "start"
+        self._held = ""
+
+    def feed(self, piece: str) -> Iterator[_Piece]:
+        text, self._held = self._held + piece, ""
+        if self._state == "start":
+            if _OPEN.startswith(text.lstrip()) and len(text) < 64:
+                self._held = text
+                return
+            self._state = "thinking" if text.lstrip().startswith(_OPEN) else "text"
+            if self._state == "thinking":
+                text = text.lstrip().removeprefix(_OPEN)
+        if self._state == "thinking":
+            thought, closed, text = text.partition(_CLOSE)
+            tag_at = thought.rfind("<")
+            if closed:
+                self._state = "gap"
+            elif tag_at >= 0 and _CLOSE.startswith(thought[tag_at:]):
+                thought, self._held = thought[:tag_at], thought[tag_at:]
+            if thought:
+                yield "thinking", thought
+        if self._state == "gap" and (text := text.lstrip()):
+            self._state = "text"
+        if text:
+            yield "text", text
+
+    def end(self) -> Iterator[_Piece]:
+        if self._held:
+            yield "thinking" if self._state == "thinking" else "text", self._held

@@ -9,7 +9,7 @@ import pytest
 import trio
 
 from reprise.actors.protocol.content import Text, Thinking, ToolCall, Usage
-from reprise.actors.providers.errors import ModelError
+from reprise.actors.providers.request import ModelError
 from tests.support.model_client import APIS, Chat, complaint
 from tests.support.model_server import ModelServer
 from tests.support.pictures import png

@@ -9,7 +9,7 @@ import pytest
 import trio
 
 from reprise.actors.providers import keys
-from reprise.actors.providers.errors import ModelError
+from reprise.actors.providers.request import ModelError
 from reprise.actors.providers.transport import Transport
 from reprise.actors.recall.embedders import RemoteEmbedder
 from reprise.actors.settings.endpoint import resolve

@@ -7,10 +7,9 @@ import pytest
 from reprise.actors.protocol.content import Usage, UserMessage
 from reprise.actors.providers import catalog, discovery
 from reprise.actors.providers.address import Address
-from reprise.actors.providers.errors import ModelError
-from reprise.actors.providers.limit_cache import KEPT_S, LimitCache
 from reprise.actors.providers.model import Model
-from reprise.actors.providers.request import Limits, ModelRequest
+from reprise.actors.providers.profile import KEPT_S, LimitCache
+from reprise.actors.providers.request import Limits, ModelError, ModelRequest
 from reprise.actors.settings.endpoint import Endpoint
 from reprise.actors.settings.schema import Retry
 from tests.support.model_client import Chat

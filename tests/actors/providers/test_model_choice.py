@@ -5,9 +5,8 @@ from contextlib import closing
 import pytest
 
 from reprise.actors.providers import choice, discovery
-from reprise.actors.providers.errors import ModelError
 from reprise.actors.providers.model_list import ModelList
-from reprise.actors.providers.request import Limits
+from reprise.actors.providers.request import Limits, ModelError
 from reprise.actors.providers.thinking import Traits, traits_of
 from tests.support.model_client import Chat, complaint
 from tests.support.screen import Screen

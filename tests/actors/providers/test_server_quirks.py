@@ -3,7 +3,7 @@
 import pytest
 
 from reprise.actors.protocol.content import UserMessage
-from reprise.actors.providers.errors import ModelError
+from reprise.actors.providers.request import ModelError
 from tests.support.model_client import Chat, complaint
 from tests.support.pictures import png
 from tests.support.script import Call, Reply, call, sse

@@ -7,8 +7,8 @@ import pytest
 from reprise.actors.protocol.content import Origin
 from reprise.actors.providers import attempt
 from reprise.actors.providers.dialects.catalog import DIALECTS
-from reprise.actors.providers.errors import ModelError
 from reprise.actors.providers.quirks import Quirks
+from reprise.actors.providers.request import ModelError
 from reprise.actors.providers.thinking import Traits
 from tests.support.model_client import APIS, Chat, complaint, outgoing
 from tests.support.script import Call, Raw, Reply

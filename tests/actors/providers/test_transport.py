@@ -12,8 +12,8 @@ import trio.testing
 import trustme
 
 from reprise.actors.providers.address import Address
-from reprise.actors.providers.errors import ModelError
 from reprise.actors.providers.hub import Hub, Withheld
+from reprise.actors.providers.request import ModelError
 from reprise.actors.providers.transport import proxy_for
 from reprise.actors.runtime.errors import Refused
 from tests.support import model_server

@@ -5,7 +5,7 @@ import pytest
 
 from reprise.actors.protocol.content import ToolSpec
 from reprise.actors.providers.draft import AnswerDraft
-from reprise.actors.providers.errors import ModelError
+from reprise.actors.providers.request import ModelError
 from reprise.actors.providers.written_calls import SENT_BACK, lift_calls
 from tests.support.model_client import APIS, Chat
 

@@ -26,7 +26,7 @@ from reprise.actors.protocol.context import Compaction
 from reprise.actors.protocol.entries import Entry, Reminder
 from reprise.actors.protocol.events import Progress
 from reprise.actors.protocol.slash_commands import NotesSaved, SaveNotes
-from reprise.actors.providers.errors import ModelError
+from reprise.actors.providers.request import ModelError
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Handlers
 from reprise.actors.runtime.message import Value

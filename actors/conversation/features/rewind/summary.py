@@ -9,8 +9,7 @@ from reprise.actors.conversation.services import Services
 from reprise.actors.protocol.content import UserMessage
 from reprise.actors.protocol.events import Progress
 from reprise.actors.protocol.store import ReadHistory
-from reprise.actors.providers.errors import ModelError
-from reprise.actors.providers.request import ModelRequest
+from reprise.actors.providers.request import ModelError, ModelRequest
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.safe_text import head_and_tail
 from reprise.actors.text.tokens import clipped

@@ -11,7 +11,7 @@ from reprise.actors.protocol.events import Streamed
 from reprise.actors.protocol.store import History
 from reprise.actors.tools.diffs import split_lines, unified
 from reprise.ui.headless.acp import calls, dialogs, params
-from reprise.ui.headless.acp.diffs import Hunk, hunks
+from reprise.ui.headless.acp.calls import Hunk, hunks
 from reprise.ui.headless.acp.prompts import prompt_of
 from reprise.ui.headless.acp.replay import pages
 from reprise.ui.headless.acp.updates import UpdateBuilder

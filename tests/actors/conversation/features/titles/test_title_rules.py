@@ -1,10 +1,10 @@
 import pytest
 
 from reprise.actors.conversation.features.titles import rules
-from reprise.actors.conversation.features.titles.request import request_title, title_request
+from reprise.actors.conversation.features.titles.feature import request_title, title_request
 from reprise.actors.conversation.features.titles.rules import COPY, Rejected
 from reprise.actors.protocol.content import AssistantMessage, Text, Thinking
-from reprise.actors.providers.errors import ModelError
+from reprise.actors.providers.request import ModelError
 
 
 @pytest.mark.parametrize(
