@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from reprise.actors.protocol import rewind
+from reprise.actors.protocol.blame import Blame, FindOrigin, ReadBlame
 from reprise.actors.protocol.imports import ReadStamps, Stamps
 from reprise.actors.protocol.retention import (
     DueSession,
@@ -36,7 +37,7 @@ from reprise.actors.protocol.titles import Opening, ReadOpening
 from reprise.actors.runtime.message import Message
 from reprise.actors.settings import input_history
 from reprise.actors.settings.paths import Home
-from reprise.actors.store import branches, catalog, expiry, folders, recall, routes, tree
+from reprise.actors.store import branches, catalog, expiry, folders, origins, recall, routes, tree
 
 _FIRST_ENTRIES = 200
 _FIRST_PROMPTS = 8
@@ -131,6 +132,12 @@ def read_stamps(sql: sqlite3.Connection, _: ReadStamps) -> Stamps:
     return Stamps(sessions=dict(rows))
 
 
+def read_blame(sql: sqlite3.Connection, query: ReadBlame) -> Blame:
+    from reprise.actors.store import blame  # not needed to start
+
+    return blame.read_blame(sql, query)
+
+
 QUERIES: dict[type[StoreQuery], Callable[[sqlite3.Connection, Any], Message]] = {
     FindSession: find_session,
     ListSessions: list_sessions,
@@ -143,6 +150,8 @@ QUERIES: dict[type[StoreQuery], Callable[[sqlite3.Connection, Any], Message]] = 
     ReadSavedChoices: routes.read_saved_choices,
     ReadOpening: read_opening,
     ReadStamps: read_stamps,
+    ReadBlame: read_blame,
+    FindOrigin: origins.find_origin,
     rewind.ReadTree: tree.read_tree,
     rewind.SearchTree: tree.search_tree,
     rewind.ReadRoute: tree.read_route,

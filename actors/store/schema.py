@@ -132,7 +132,21 @@ CREATE TABLE IF NOT EXISTS erased (
     stage INTEGER,
     entry INTEGER,
     PRIMARY KEY (stage, entry)
-) WITHOUT ROWID
+) WITHOUT ROWID;
+CREATE TABLE changed_paths (
+    path TEXT NOT NULL,
+    entry INTEGER NOT NULL REFERENCES entries ON DELETE CASCADE,
+    PRIMARY KEY (path, entry)
+) WITHOUT ROWID;
+CREATE INDEX changed_paths_by_entry ON changed_paths (entry);
+INSERT OR IGNORE INTO changed_paths SELECT json_extract(value, '$.path'), seq
+FROM entries INDEXED BY changes_by_time, json_each(iif(json_valid(body), body, '{}'), '$.changes')
+WHERE kind IN ('file_changes', 'restore');
+CREATE TRIGGER paths_changed AFTER INSERT ON entries
+WHEN new.kind IN ('file_changes', 'restore') AND json_valid(new.body) BEGIN
+    INSERT OR IGNORE INTO changed_paths
+    SELECT json_extract(value, '$.path'), new.seq FROM json_each(new.body, '$.changes')
+    UNION SELECT json_extract(value, '$.source'), new.seq FROM json_each(new.body, '$.changes'); END
 """
 
 # Migration N takes a database from `user_version` N - 1 to N. Statements end at ";\n".

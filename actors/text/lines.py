@@ -49,3 +49,9 @@ def read_lines(
         yield line[: min(length, max_chars)], max(0, length - max_chars)
         if (unchecked := unchecked + 1) % 4096 == 0:
             pulse()
+
+
+def plain_lines(text: str) -> list[str]:
+    """Without their endings, and counted as `as_text` counts them."""
+    lines = text.split("\n" if "\n" in text else "\r")
+    return [line.removesuffix("\r") for line in (lines if lines[-1] else lines[:-1])]

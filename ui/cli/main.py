@@ -107,6 +107,8 @@ def _run_command(given: Namespace) -> int:
             from reprise.ui.cli.sessions import run
         case "ps" | "attach" | "stop" | "serve", _:
             from reprise.ui.cli.supervisors import run
+        case "blame", _:
+            from reprise.ui.cli.blame import run
         case "web", _:
             from reprise.ui.cli.web import run
         case "acp", _:

@@ -16,6 +16,7 @@ from reprise.ui.session.other_agents import TOOLS, tool_named
 
 SUBCOMMANDS = {
     "sessions": "list, search, export, import, compact, rewind or delete saved sessions",
+    "blame": "which session, turn and prompt wrote the lines of a file",
     "ps": "what is running, in every terminal",
     "attach": "return to work that was detached",
     "stop": "end a conversation's or a supervisor's work",
@@ -176,6 +177,10 @@ def command_parser() -> Parser:
     commands = _Subcommands(root, "command")
     for add_commands in (_add_sessions, _add_supervisors, _add_servers, _add_projects):
         add_commands(commands)
+
+    add = commands.command("blame", "Say which session, turn and prompt wrote each line.")
+    add("file", metavar="FILE", help="a path, PATH:LINE or PATH:FIRST-LAST")
+    add("--json", action="store_true", help="as a JSON array, with an object for each line")
 
     add = commands.command("doctor", "Check that Reprise can do its work.")
     text = "copy what can be read of a damaged database into a new one, and keep the old one"

@@ -1,0 +1,121 @@
+"""Finding the session, the turn and the command that a saved entry belongs to."""
+
+import sqlite3
+from dataclasses import dataclass, field
+from functools import cache
+
+from reprise.actors.protocol.blame import FindOrigin, Origin
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.text.safe_text import one_line
+
+_PROMPT_CHARS = 1000
+
+
+@dataclass
+class _Outline:
+    """The turns of one session. Entries are known by their place in the database."""
+
+    prompts: dict[int, int] = field(default_factory=dict)  # for each entry; 0 before the first
+    numbers: dict[int, int] = field(default_factory=lambda: {0: 0})  # for each prompt
+    ends: dict[int, str] = field(default_factory=dict)  # for each prompt
+    branch: set[int] = field(default_factory=set)
+    reverted: set[int] = field(default_factory=set)
+
+
+class Origins:
+    """Reads only the sessions that it is asked about, each of them once."""
+
+    def __init__(self, sql: sqlite3.Connection) -> None:
+        self._sql = sql
+        self._outline = cache(self._read_outline)
+        self._session = cache(self._find_session)
+
+    def prompt_of(self, seq: int) -> int:
+        """The entry that opened its turn, or 0."""
+        return self._outline(session).prompts[seq] if (session := self._session(seq)) else 0
+
+    def stands(self, seq: int) -> bool:
+        """Whether its turn has been neither undone nor reverted."""
+        outline = self._outline(self._session(seq))
+        return seq in outline.branch and outline.prompts[seq] not in outline.reverted
+
+    def origin(self, seq: int) -> Origin | None:
+        if not (prompt := self.prompt_of(seq)):
+            return None
+        session = self._session(seq)
+        outline = self._outline(session)
+        title, entry, text, at = self._sql.execute(
+            f"SELECT title, entries.id, substr(json_extract(body, '$.text'), 1, {_PROMPT_CHARS}),"
+            " at FROM sessions, entries WHERE sessions.id = ? AND seq = ?",
+            (session, prompt),
+        ).fetchone()
+        return Origin(
+            session=session,
+            title=title,
+            turn=outline.numbers[prompt],
+            entry=entry,
+            prompt=text,
+            at=at,
+            end=outline.ends[prompt],
+            on_branch=prompt in outline.branch,
+        )
+
+    def call(self, seq: int, call: str) -> tuple[int, str]:
+        """An entry of the turn that made the call, and the call's command line. A background job's
+        changes are saved during later turns, and a subagent's calls are in a record of its own."""
+        found = []
+        session = self._session(seq)
+        records = self._sql.execute("SELECT record FROM records WHERE session = ?", (session,))
+        for source in (session, *(record for (record,) in records.fetchall())):
+            found += self._sql.execute(
+                "SELECT seq, session, coalesce(json_extract(value, '$.arguments.command'), '')"
+                " FROM reach CROSS JOIN entries ON seq = entry, json_each(body, '$.blocks')"
+                " WHERE session = ? AND entry < ? AND kind = 'assistant'"
+                " AND iif(json_each.type = 'object', json_extract(value, '$.id'), NULL) = ?"
+                " ORDER BY entry DESC LIMIT 1",
+                (source, seq, call),
+            ).fetchall()
+        made, source, command = max(map(tuple, found), default=(seq, session, ""))
+        return made if source == session else seq, str(command)
+
+    def _find_session(self, seq: int) -> str:
+        """Forks share entries. This is the oldest session that still has it on its branch."""
+        rows = self._sql.execute(
+            "SELECT id FROM reach CROSS JOIN sessions ON id = session"
+            " WHERE entry = ? AND parent IS NULL ORDER BY sessions.rowid",
+            (seq,),
+        )
+        sessions: list[str] = [session for (session,) in rows]
+        current = (session for session in sessions if seq in self._outline(session).branch)
+        return next(current, sessions[0] if sessions else "")
+
+    def _read_outline(self, session: str) -> _Outline:
+        rows = self._sql.execute(
+            "SELECT seq, entries.id, entries.parent, entries.id = tip,"
+            " iif(kind = 'user', NOT coalesce(json_extract(body, '$.steering'), 0), 0),"
+            " iif(kind = 'file_changes', json_extract(body, '$.reverts'), NULL)"
+            " FROM sessions CROSS JOIN reach ON session = sessions.id"
+            " CROSS JOIN entries ON seq = entry WHERE session = ? ORDER BY entry",
+            (session,),
+        ).fetchall()
+        outline, places = _Outline(), {row[1]: row[0] for row in rows}
+        for seq, entry, parent, _, is_prompt, _ in rows:
+            above = outline.prompts.get(places.get(parent, 0), 0)
+            if is_prompt:
+                outline.numbers[seq] = outline.numbers[above] + 1
+            outline.prompts[seq] = seq if is_prompt else above
+            outline.ends[outline.prompts[seq]] = entry
+        wanted = None
+        for seq, entry, parent, is_tip, _, reverts in reversed(rows):
+            if is_tip or entry == wanted:
+                outline.branch.add(seq)
+                outline.reverted.add(places.get(reverts, 0))
+                wanted = parent
+        return outline
+
+
+def find_origin(sql: sqlite3.Connection, query: FindOrigin) -> Origin:
+    row = sql.execute("SELECT seq FROM entries WHERE id = ?", (query.entry,)).fetchone()
+    if origin := Origins(sql).origin(row[0]) if row else None:
+        return origin
+    raise Refused("missing", f"no saved turn has the entry {one_line(query.entry, 60)}")

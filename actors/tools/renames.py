@@ -1,0 +1,66 @@
+"""Following a file through the renames of the journal."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from reprise.actors.protocol.files import FileChange, Rename, Step
+
+_MAX_COMPARED_PAIRS = 400
+
+
+def renamed(path: str, step: Rename) -> str:
+    """Where the step takes what is at `path`."""
+    for source, target in (step.paths, step.paths[::-1])[: 1 + step.exchange]:
+        if path == source or path.startswith(source + "/"):
+            return target + path.removeprefix(source)
+    return path
+
+
+def with_renames(steps: Sequence[Step], read: Callable[[str], bytes | None]) -> list[Step]:
+    """File tools and the first release record a move as a removal and a creation. Each such pair
+    becomes a rename and a change. `read` gives saved bytes by their key."""
+    uses = Counter(path for step in steps for path in step.paths)
+    lone = [step for step in steps if isinstance(step, FileChange) and uses[step.path] == 1]
+    removed = [one for one in lone if one.before.blob and one.after.kind == "absent"]
+    created = [one for one in lone if one.after.blob and one.before.kind == "absent"]
+    sources = _sources(removed, created, read)
+    moved = {source.path for source in sources.values()}
+    result: list[Step] = []
+    for step in steps:
+        if isinstance(step, FileChange) and (source := sources.get(step.path)):
+            result.append(Rename(source=source.path, path=step.path))
+            result.append(FileChange(path=step.path, before=source.before, after=step.after))
+        elif step.path not in moved:
+            result.append(step)
+    return result
+
+
+def _sources(
+    removed: list[FileChange], created: list[FileChange], read: Callable[[str], bytes | None]
+) -> dict[str, FileChange]:
+    """By a created path, the removed file with the same bytes, or with most of its lines."""
+    by_blob: dict[str | None, list[FileChange]] = {}
+    for old in removed:
+        by_blob.setdefault(old.before.blob, []).append(old)
+    sources = {}
+    for new in created:
+        if same := by_blob.get(new.after.blob):
+            name = os.path.basename(new.path)
+            sources[new.path] = max(same, key=lambda old: old.path.endswith(f"/{name}"))
+            same.remove(sources[new.path])
+    removed = [old for same in by_blob.values() for old in same]
+    created = [new for new in created if new.path not in sources]
+    if not 0 < len(removed) * len(created) <= _MAX_COMPARED_PAIRS:
+        return sources
+    keys = [old.before.blob for old in removed] + [new.after.blob for new in created]
+    lines = {key: set((read(key or "") or b"").splitlines()) for key in keys}
+    for new in created:
+        mine = lines[new.after.blob]
+        shares = [len(mine & lines[old.before.blob]) for old in removed]
+        if shares and max(shares):
+            best = removed[shares.index(max(shares))]
+            if 2 * max(shares) >= max(len(mine), len(lines[best.before.blob])):
+                sources[new.path] = best
+                removed.remove(best)
+    return sources
