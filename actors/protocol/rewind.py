@@ -14,6 +14,9 @@ LABELS = "labels"  # the slot
 MAX_LABEL_CHARS = 60
 
 Scope = Literal["both", "conversation", "files"]
+# turn: the journal has its change. uncertain: it may be the user's own work. unsaved: a call
+# changed it, and no copy was kept. other: someone else changed it during the turn.
+Group = Literal["turn", "uncertain", "unsaved", "other"]
 
 
 class Labels(Value):
@@ -44,6 +47,8 @@ class FileLine(Value):
     trouble: Literal["conflict", "blocked"] | None = None
     why: str = ""
     diff: str = ""
+    source: str = ""  # the name that it is moved from
+    group: Group = "turn"
 
 
 class Preview(Message):
@@ -51,6 +56,7 @@ class Preview(Message):
     files: tuple[FileLine, ...] = ()
     caveats: tuple[str, ...] = ()
     uncertain: int = 0  # how many files `Move.uncertain` decides about
+    partial: bool = False  # something that the calls did, or may have done, stays as it is
     leaves_messages: bool = False
     digest: str = ""
 
@@ -151,6 +157,7 @@ class SearchTree(StoreQuery, Returns[TreeMatches]):
 class Route(Message):
     back: tuple[FileChanges, ...]  # from the start to where the branches meet, newest first
     forth: tuple[FileChanges, ...]  # from there to the end, oldest first
+    prompts: tuple[str, ...] = ()  # the user's messages on the way back
     entries_left: int
     leaves_messages: bool
 

@@ -128,6 +128,11 @@ def read_route(sql: sqlite3.Connection, query: rewind.ReadRoute) -> rewind.Route
     return rewind.Route(
         back=back,
         forth=forth[::-1],
+        prompts=tuple(
+            sql.execute("SELECT id FROM entries WHERE seq = ?", (seq,)).fetchone()[0]
+            for seq, kind in passed[0]
+            if kind == "user"
+        ),
         entries_left=len(passed[0]),
         leaves_messages=any(kind == "assistant" for _, kind in passed[0]),
     )

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 
 import trio
 
-from reprise.actors.conversation.features.rewind import disk, plan, preview_text
+from reprise.actors.conversation.features.rewind import disk, order, plan, preview_text
+from reprise.actors.conversation.features.rewind.preview_text import Effect
 from reprise.actors.conversation.features.rewind.recorder import ChangeRecorder
 from reprise.actors.conversation.features.rewind.restorer import (
     PendingMove,
@@ -13,6 +15,7 @@ from reprise.actors.conversation.features.rewind.restorer import (
     Restorer,
     read_blobs,
 )
+from reprise.actors.conversation.features.rewind.steps import MoveSteps, steps_of
 from reprise.actors.conversation.features.rewind.summary import summarise
 from reprise.actors.conversation.model_connection import ModelConnection
 from reprise.actors.conversation.services import Services
@@ -85,22 +88,26 @@ class MoveCommands:
     async def show_changes(self, command: rewind.ShowChanges) -> Preview:
         services, root = self._services, str(self._services.folder)
         route = await self._route(command.start, command.end)
-        map_path = disk.path_mapper(root)
-        steps = plan.steps_of(
+        map_step = disk.step_mapper(root)
+        steps = steps_of(
             route.back,
             route.forth,
-            lambda folder, path: map_path(folder, path) or path,
+            lambda entry, step: map_step(entry, step) or step,
             uncertain=True,
         )
-        changes, lines = [], {}
-        for path, history in sorted(steps.by_path.items()):
-            change = FileChange(path=path, before=history.steps[0][0], after=history.wanted)
+        effects = [
+            preview_text.rename_effect(root, start, path)
+            for path, start in steps.renames.sources.items()
+        ]
+        for history in steps.paths:
+            change = FileChange(path=history.path, before=history.steps[0][0], after=history.wanted)
             if change.before != change.after:
-                changes.append(change)
-                lines[path] = plan.line_of(root, change, plan.uncertainty_note(history.doubt))
-        blobs = await read_blobs(services, blobs_in(changes))
-        lines = await trio.to_thread.run_sync(preview_text.with_diffs, lines, changes, blobs)
-        return Preview(files=tuple(lines.values()), caveats=tuple(steps.caveats))
+                why = preview_text.uncertainty_note(history.doubt)
+                effects.append(preview_text.effect_of(root, change, why))
+        blobs = await read_blobs(services, blobs_in(one.change for one in effects if one.change))
+        lines = await trio.to_thread.run_sync(preview_text.with_diffs, effects, blobs)
+        lines += preview_text.omitted_lines(root, steps)
+        return Preview(files=tuple(lines), caveats=tuple(steps.caveats))
 
     async def _route(self, start: str, end: str) -> Route:
         await self._services.journal.saved()
@@ -129,7 +136,7 @@ class MoveCommands:
             back = []
             if record is not None:
                 done = await self._restorer.record_of(record)
-                back.append(FileChanges(workspace=done.workspace, call="", changes=done.changes))
+                back.append(_as_changes(done))
             route = Route(back=tuple(back), forth=(), entries_left=0, leaves_messages=False)
         if move.scope == "conversation":
             route = route.model_copy(update={"back": (), "forth": ()})
@@ -139,34 +146,34 @@ class MoveCommands:
     async def _prepare(self, move: Move, target: _Target, *, diffs: bool = False) -> _PreparedMove:
         services, root = self._services, str(self._services.folder)
         route = target.route
-        steps = plan.steps_of(
-            route.back, route.forth, disk.path_mapper(root), uncertain=move.uncertain
+        steps = await trio.to_thread.run_sync(
+            partial(steps_of, uncertain=move.uncertain),
+            *(route.back, route.forth, disk.step_mapper(root)),
         )
-        wanted = (history.wanted.blob for history in steps.by_path.values())
-        blobs = await read_blobs(services, filter(None, wanted))
-        statuses, present = await trio.to_thread.run_sync(disk.read_statuses, root, steps.by_path)
-        blobs |= present
-        planned = await trio.to_thread.run_sync(plan.plan_restore, root, steps, statuses, blobs)
-        lines = planned.lines
-        conflicts = (line.name for line in lines.values() if line.trouble == "conflict")
-        record = Restore(
-            workspace=root, changes=tuple(planned.changes), overwritten=tuple(conflicts)
-        )
+        blobs = await read_blobs(services, filter(None, (one.wanted.blob for one in steps.paths)))
+        effects, record = await trio.to_thread.run_sync(_plan, root, steps, blobs)
+        lines = [effect.line for effect in effects]
         if diffs:
-            lines = await trio.to_thread.run_sync(
-                preview_text.with_diffs, lines, record.changes, blobs
-            )
+            lines = await trio.to_thread.run_sync(preview_text.with_diffs, effects, blobs)
+        lines = preview_text.completed(root, lines, steps)
+        stays = (
+            one.trouble == "blocked" or one.group != "turn"
+            for one in lines
+            if one.action == "leave"
+        )
+        is_partial = bool(steps.caveats) or any(stays)
         running = [job.id for job in services.publisher.state.running_jobs]
         if running and record.changes:
             names = preview_text.name_list(running)
             steps.caveats.append(f"still running, and free to change files: {names}")
         preview = Preview(
             prompt=target.prompt,
-            files=tuple(sorted(lines.values(), key=lambda line: (not line.trouble, line.name))),
+            files=tuple(lines),
             caveats=tuple(steps.caveats),
             uncertain=len(steps.uncertain),
+            partial=is_partial,
             leaves_messages=route.leaves_messages,
-            digest=blob_key(record.model_dump_json().encode()),
+            digest=_digest(effects),
         )
         return _PreparedMove(preview, record, blobs)
 
@@ -182,6 +189,42 @@ class MoveCommands:
         if command.agreed not in (None, preview.digest):
             raise Refused("invalid", "the files changed after the preview · nothing rewound")
         return prepared
+
+
+def _as_changes(done: Restore) -> FileChanges:
+    return FileChanges(
+        workspace=done.workspace,
+        call="",
+        changes=done.changes,
+        by="restore",
+        imported=done.imported,
+        git=done.git,
+    )
+
+
+def _plan(root: str, steps: MoveSteps, blobs: dict[str, bytes]) -> tuple[list[Effect], Restore]:
+    """Blocks. The files' present bytes are added to `blobs`."""
+    whole, kinds = plan.paths_to_read(steps)
+    statuses, present = disk.read_statuses(whole, {root, *kinds})
+    blobs |= present
+    planned = plan.RestorePlan(root, steps, statuses, blobs)
+    changes = (*planned.removals.values(), *planned.writes.values())
+    first, second = order.in_halves(root, changes, planned.renames, statuses)
+    conflicts = sorted(line.name for line, _ in planned.effects if line.trouble == "conflict")
+    return planned.effects, Restore(
+        workspace=root, changes=(*first, *second), split=len(first), overwritten=tuple(conflicts)
+    )
+
+
+def _digest(effects: Iterable[Effect]) -> str:
+    """Of what is agreed to. It leaves out what the agent's own files hold now, since a job may go
+    on writing to those."""
+    agreed = [
+        (line.name, line.source, line.trouble, change.after if change else None)
+        + ((change.before,) if change and line.trouble else ())
+        for line, change in effects
+    ]
+    return blob_key(ascii(agreed).encode())
 
 
 def _reasons(troubles: Iterable[FileLine]) -> str:

@@ -1,39 +1,32 @@
-"""Deciding what a move does to files. Nothing here touches the disk."""
+"""Deciding what a move does to files, given what is there now. Nothing here touches the disk."""
 
 import os
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Literal
 
-from reprise.actors.protocol.files import MAX_JOURNALED_BYTES, FileChange, FileChanges, FileState
+from reprise.actors.conversation.features.rewind.preview_text import (
+    Effect,
+    effect_of,
+    name_of,
+    rename_effect,
+    uncertainty_note,
+)
+from reprise.actors.conversation.features.rewind.steps import (
+    ABSENT,
+    MoveSteps,
+    PathSteps,
+    Renames,
+    is_within,
+    with_folders,
+)
+from reprise.actors.protocol.files import MAX_JOURNALED_BYTES, FileChange, FileState
 from reprise.actors.protocol.rewind import FileLine
 
-ABSENT = FileState(kind="absent")
 _NEW_FOLDER = FileState(kind="folder", mode=0o755)
 _TOO_LARGE = f"is over {MAX_JOURNALED_BYTES >> 20} MB, so no copy is kept"
-
-
-@dataclass
-class PathSteps:
-    """The changes to one path during a move, in order, each as its states before and after."""
-
-    steps: list[tuple[FileState, FileState]] = field(default_factory=list)
-    undo_count: int = 0  # how many of the steps, from the first, undo something
-    doubt: str = ""
-
-    @property
-    def wanted(self) -> FileState:
-        return self.steps[-1][1]
-
-
-@dataclass
-class MoveSteps:
-    """All that a move does to files according to the journal, before the disk is looked at."""
-
-    by_path: dict[str, PathSteps] = field(default_factory=dict)
-    skipped: dict[str, str] = field(default_factory=dict)  # uncertain paths, and why
-    uncertain: set[str] = field(default_factory=set)
-    caveats: list[str] = field(default_factory=list)
+_EDITED_BETWEEN = "changed between two of these steps, by someone else"
+_HAS_LINKS = "it has other names (hard links), which keep what they hold now"
 
 
 @dataclass(frozen=True)
@@ -41,143 +34,206 @@ class PathStatus:
     """A path as it is on disk now. A path below a link or a file counts as absent."""
 
     state: FileState
-    children: frozenset[str] = frozenset()
-    writable: bool = True  # of a folder
+    children: frozenset[str] = frozenset()  # read only where a folder may have to go
+    writable: bool = True  # also a folder of the user's own that only its mode closes
+    is_own: bool = True
+    has_links: bool = False
     unreadable: str = ""
 
 
-@dataclass
+def paths_to_read(steps: MoveSteps) -> tuple[set[str], set[str]]:
+    """The paths whose contents a plan needs, and those of which it needs only the kind."""
+    renames = steps.renames
+    whole = {one.start for one in steps.paths} | set(map(renames.occupant, renames.sources))
+    ends = {os.path.dirname(path) for path in (*renames.sources, *(o.path for o in steps.paths))}
+    folders = {renames.start_of(one) for end in ends for one in with_folders(end)}
+    return set(filter(None, whole)), set(filter(None, (*folders, *renames.destinations)))
+
+
 class RestorePlan:
-    changes: list[FileChange] = field(default_factory=list)  # as if forced
-    lines: dict[str, FileLine] = field(default_factory=dict)
+    """What a move would do if it were forced, and a line for each path that says so.
 
+    Whatever it replaces or removes has a copy. A rename that cannot be made holds back all that
+    depends on it, so the only copy of a moved file is never written over.
+    """
 
-def steps_of(
-    back: Sequence[FileChanges],
-    forth: Sequence[FileChanges],
-    map_path: Callable[[str, str], str | None],
-    *,
-    uncertain: bool,
-) -> MoveSteps:
-    """`map_path` turns a journaled workspace and path into a path in this workspace, or None."""
-    result, elsewhere = MoveSteps(), set()
-    for index, entry in enumerate((*back, *forth)):
-        undoing = index < len(back)
-        result.caveats += entry.gaps
-        for change in reversed(entry.changes) if undoing else entry.changes:
-            path = map_path(entry.workspace, change.path)
-            if path is None:
-                elsewhere.add(change.path)
-                continue
-            if entry.by == "unknown":
-                result.uncertain.add(path)
-                if not uncertain:
-                    result.skipped[path] = entry.doubt
-                    continue
-            history = result.by_path.setdefault(path, PathSteps())
-            step = (change.before, change.after)
-            history.steps.append((step[1], step[0]) if undoing else step)
-            history.undo_count += undoing
-            history.doubt = history.doubt or entry.doubt
-    result.caveats += (
-        f"{path} is not among this workspace's files, and is left as it is"
-        for path in sorted(elsewhere)
-    )
-    result.caveats = list(dict.fromkeys(result.caveats))
-    return result
-
-
-def plan_restore(
-    root: str, steps: MoveSteps, statuses: Mapping[str, PathStatus], kept: Collection[str]
-) -> RestorePlan:
-    """`statuses` has every path and the folders above it. `kept` has the blobs that are
-    available."""
-    planner = _Planner(root, steps, statuses, kept)
-    for path in sorted(steps.by_path):  # a folder before what it holds
-        planner.consider(path)
-    for path in sorted(planner.changes, reverse=True):
-        planner.keep_if_not_empty(path)
-    lines = planner.lines
-    for path, doubt in steps.skipped.items():
-        why = uncertainty_note(doubt)
-        lines.setdefault(path, FileLine(name=name_of(root, path), action="leave", why=why))
-    return RestorePlan([planner.changes[path] for path in sorted(planner.changes)], lines)
-
-
-class _Planner:
     def __init__(
         self, root: str, steps: MoveSteps, statuses: Mapping[str, PathStatus], kept: Collection[str]
     ) -> None:
-        self.changes: dict[str, FileChange] = {}
-        self.lines: dict[str, FileLine] = {}
-        self._root = root
-        self._by_path = steps.by_path
-        self._statuses = statuses
-        self._kept = kept
+        """`statuses` has `paths_to_read` and their folders. `kept` has the available blobs."""
+        self.statuses = statuses
+        self._root, self._steps, self._kept = root, steps, kept
+        self._stuck: dict[str, str] = {}  # the renames that cannot be made, and why
+        self._lost = {
+            os.path.basename(path): path
+            for path, reason in steps.omissions.items()
+            if reason == "removed_outside"
+        }
+        while stuck := self._plan():
+            self._stuck |= stuck
 
-    def consider(self, path: str) -> None:
-        history, now = self._by_path[path], self._statuses[path].state
-        is_round_trip = history.wanted == history.steps[0][0] and not _is_uncopied(history.wanted)
-        if is_round_trip and not any(now in step for step in history.steps):
+    def _plan(self) -> dict[str, str]:
+        """Returns the renames that prove impossible. The plan must then be made without them."""
+        every = self._steps.renames.sources
+        self.renames = Renames({to: every[to] for to in every if to not in self._stuck})
+        self.removals: dict[str, FileChange] = {}  # by where they are now
+        self.writes: dict[str, FileChange] = {}  # by where they will be
+        self.effects: list[Effect] = []
+        held = {end for path in self._stuck for end in (path, every[path])}
+        above = {folder for path in held for folder in with_folders(path)}
+        if entangled := {
+            path: "depends on another move that cannot be taken back"
+            for path, start in self.renames.sources.items()
+            if any(end in above or is_within(end, held) for end in (path, start))
+        }:
+            return entangled
+        for path, why in self._stuck.items():
+            self._leave(every[path], why)
+        free = [
+            one
+            for one in self._steps.paths
+            if not is_within(one.path, held) and not is_within(one.start or one.path, held)
+        ]
+        self._journaled = {one.start for one in free}
+        for history in reversed(free):
+            if history.wanted == ABSENT:
+                self._consider(history)
+        writes = {one.path: one for one in free if one.wanted != ABSENT}
+        stuck = {}
+        for path in sorted({*writes, *self.renames.sources}):
+            if path in self.renames.sources and (why := self._rename(every[path], path)):
+                stuck[path] = why
+            if path in writes:
+                self._consider(writes[path])
+        return stuck
+
+    def _consider(self, history: PathSteps) -> None:
+        path, wanted, status = history.path, history.wanted, self._status(history.start)
+        now, is_round_trip = status.state, wanted == history.steps[0][0]
+        if is_round_trip and not _is_uncopied(wanted) and all(now not in s for s in history.steps):
             return  # the move leaves it as it was, so what happened to it since is no conflict
-        if obstacle := self._obstacle(path, now, history.wanted):
-            self._leave(path, obstacle, "blocked")
-        elif now != history.wanted:
-            for folder in reversed(list(folders_above(self._root, path))):
-                if history.wanted != ABSENT and self._final(folder) == ABSENT:
-                    self._change(folder, _NEW_FOLDER)
-            conflict = _conflict(history, now)
-            why = conflict or uncertainty_note(history.doubt)
-            self._change(path, history.wanted, why, "conflict" if conflict else None)
-
-    def keep_if_not_empty(self, path: str) -> None:
-        change = self.changes[path]
-        if change.before.kind != "folder" or change.after.kind == "folder":
+        conflict = _conflict(history, now) or self._other_loss(history, now)
+        if obstacle := self._obstacle(history, status):
+            self._leave(path, obstacle)
+        elif now == wanted:
             return
-        inside = (f"{path}/{child}" for child in self._statuses[path].children)
-        if any(one not in self.changes or self.changes[one].after != ABSENT for one in inside):
-            del self.changes[path]
-            if change.after == ABSENT and self.lines[path].trouble is None:
-                self._leave(path, "it holds other files", None)
+        elif now.kind == "folder" != wanted.kind and not self._is_emptied(history.start):
+            if wanted == ABSENT and not conflict:
+                self._leave(f"{path}/", "it holds other files", None)
             else:
-                self._leave(path, "is now a folder with files in it", "blocked")
+                self._leave(path, "is now a folder with files in it")
+        elif conflict and not is_within(history.start or self._root, {self._root}):
+            self._leave(path, conflict)  # not even force overwrites others' work out there
+        else:
+            before_link, after_link = history.links
+            change = FileChange(
+                path=path, before=now, after=wanted, before_link=before_link, after_link=after_link
+            )
+            is_split = status.has_links and wanted != ABSENT and not before_link
+            why = conflict or uncertainty_note(history.doubt) or _HAS_LINKS * is_split
+            self._change(change, why, "conflict" if conflict else None)
 
-    def _obstacle(self, path: str, now: FileState, wanted: FileState) -> str:
-        if unreadable := self._statuses[path].unreadable:
-            return f"cannot be read: {unreadable}"
-        for folder in folders_above(self._root, path):
-            kind = self._final(folder).kind
-            unplanned = kind == "link" and folder not in self._by_path
-            if unplanned or (kind in ("file", "link") and wanted != ABSENT):
-                return f"is below {name_of(self._root, folder)}, which is now a {kind}"
+    def _rename(self, start: str, path: str) -> str:
+        """Plan it, or return why it cannot be made."""
+        status, place = self.statuses[start], self.renames.occupant(path)
+        name = name_of(self._root, path)
+        if status.unreadable:
+            return f"cannot be read: {status.unreadable}"
+        if status.state == ABSENT:
+            return f"is gone, so it cannot be moved to {name}"
+        if not self.statuses[os.path.dirname(start)].writable:
+            return "is in a folder that cannot be written"
+        if obstacle := self._obstacle_above(path):
+            return f"cannot be moved to {name}, which {obstacle}"
+        other = self._status(place)
+        if place and place not in self.removals and (other.state != ABSENT or other.unreadable):
+            can_be_saved = not (other.unreadable or _is_uncopied(other.state))
+            if not (can_be_saved and self._is_emptied(place) and is_within(place, {self._root})):
+                return f"cannot be moved to {name}, since something else is there now"
+            why = f"is in the way of {name_of(self._root, start)}, which goes there"
+            self._change(FileChange(path=place, before=other.state, after=ABSENT), why, "conflict")
+        self._make_folders(path)
+        if start != path:
+            self.effects.append(rename_effect(self._root, start, path, status.state.kind))
+        return ""
+
+    def _obstacle(self, history: PathSteps, status: PathStatus) -> str:
+        now, wanted = status.state, history.wanted
+        if status.unreadable:
+            return f"cannot be read: {status.unreadable}"
         if _is_uncopied(now) or _is_uncopied(wanted):
             return _TOO_LARGE
+        if wanted == ABSENT:
+            for folder in _folders_above(history.path):
+                if self.statuses[folder].state.kind == "link" and folder not in self._journaled:
+                    return f"is below {name_of(self._root, folder)}, which is now a link"
+            is_closed = now != ABSENT and not self.statuses[os.path.dirname(history.path)].writable
+            return "is in a folder that cannot be written" * is_closed
         if now == wanted:
             return ""
         if wanted.blob and wanted.blob not in self._kept:
             return "has a saved copy that is missing or damaged"
-        parent = os.path.dirname(path)
-        if not self._statuses[parent].writable and parent not in self.changes:
-            return "is in a folder that cannot be written"
+        in_place = now.kind == wanted.kind != "link" and status.writable and not status.has_links
+        return "" if in_place else self._obstacle_above(history.path)
+
+    def _obstacle_above(self, path: str) -> str:
+        """Why nothing can be put at `path`."""
+        for folder in _folders_above(path):
+            status = self._status(self.renames.start_of(folder))
+            kind = self._final(folder).kind
+            if status.unreadable:
+                return f"cannot be read: {status.unreadable}"
+            if kind in ("file", "link"):
+                return f"is below {name_of(self._root, folder)}, which is now a {kind}"
+            if kind == "folder":
+                is_closed = status.state.kind == "folder" and not status.writable
+                return "is in a folder that cannot be written" * is_closed
         return ""
 
+    def _other_loss(self, history: PathSteps, now: FileState) -> str:
+        if history.path in self._steps.edited_between:
+            return _EDITED_BETWEEN
+        if self._lost and now.kind == "file" and history.undo_count:
+            for name in name_of(self._root, history.path).split("/"):
+                if name in self._lost:
+                    lost = name_of(self._root, self._lost[name])
+                    return f"may be the only copy of {lost}, which a command removed"
+        return ""
+
+    def _is_emptied(self, start: str | None) -> bool:
+        inside = (f"{start}/{child}" for child in self._status(start).children)
+        return all(one in self.removals or one in self.renames.destinations for one in inside)
+
+    def _status(self, start: str | None) -> PathStatus:
+        return self.statuses[start] if start else PathStatus(ABSENT)
+
     def _final(self, path: str) -> FileState:
-        return self.changes[path].after if path in self.changes else self._statuses[path].state
+        if path in self.writes:
+            return self.writes[path].after
+        start = self.renames.start_of(path)
+        return ABSENT if start in self.removals else self._status(start).state
+
+    def _make_folders(self, path: str) -> None:
+        if self._final(folder := os.path.dirname(path)) == ABSENT:
+            self._change(FileChange(path=folder, before=ABSENT, after=_NEW_FOLDER))
 
     def _change(
-        self,
-        path: str,
-        wanted: FileState,
-        why: str = "",
-        trouble: Literal["conflict"] | None = None,
+        self, change: FileChange, why: str = "", trouble: Literal["conflict"] | None = None
     ) -> None:
-        change = FileChange(path=path, before=self._statuses[path].state, after=wanted)
-        self.changes[path] = change
-        self.lines[path] = line_of(self._root, change, why, trouble)
+        if change.after == ABSENT:
+            self.removals[change.path] = change
+        else:
+            self._make_folders(change.path)
+            self.writes[change.path] = change
+        self.effects.append(effect_of(self._root, change, why, trouble))
 
-    def _leave(self, path: str, why: str, trouble: Literal["blocked"] | None) -> None:
-        name = name_of(self._root, path) + "/" * (trouble is None)
-        self.lines[path] = FileLine(name=name, action="leave", trouble=trouble, why=why)
+    def _leave(self, path: str, why: str, trouble: Literal["blocked"] | None = "blocked") -> None:
+        name = name_of(self._root, path)
+        self.effects.append(Effect(FileLine(name=name, action="leave", trouble=trouble, why=why)))
+
+
+def _folders_above(path: str) -> Iterator[str]:
+    return with_folders(os.path.dirname(path))
 
 
 def _is_uncopied(state: FileState) -> bool:
@@ -193,7 +249,7 @@ def _conflict(history: PathSteps, now: FileState) -> str:
     later = {history.wanted}
     for at in reversed(range(start, len(history.steps))):
         if at < history.undo_count and history.steps[at][1] not in later:
-            return "changed between two of these steps, by someone else"
+            return _EDITED_BETWEEN
         later.update(history.steps[at])
     return ""
 
@@ -202,31 +258,6 @@ def _difference(expected: FileState, now: FileState) -> str:
     if now.kind != expected.kind:
         return ": it is gone" if now == ABSENT else f": it is now a {now.kind}"
     return f": its mode is now {now.mode:03o}" if now.blob == expected.blob else ""
-
-
-def uncertainty_note(doubt: str) -> str:
-    return f"uncertain: it changed while {doubt}" if doubt else ""
-
-
-def line_of(
-    root: str, change: FileChange, why: str = "", trouble: Literal["conflict"] | None = None
-) -> FileLine:
-    kinds = {change.before.kind, change.after.kind}
-    action: Literal["restore", "create", "remove"] = "restore"
-    if "absent" in kinds:
-        action = "remove" if change.after == ABSENT else "create"
-    name = name_of(root, change.path) + "/" * (kinds <= {"folder", "absent"})
-    return FileLine(name=name, action=action, trouble=trouble, why=why)
-
-
-def name_of(root: str, path: str) -> str:
-    return path.removeprefix(root.rstrip("/") + "/")
-
-
-def folders_above(root: str, path: str) -> Iterable[str]:
-    """Nearest first, and without `root`."""
-    while len(path := os.path.dirname(path)) > len(root):
-        yield path
 
 
 def unclaimed(found: Sequence[FileChange], claims: Sequence[FileChange]) -> list[FileChange]:

@@ -1,9 +1,11 @@
-"""The diffs and lists of names that a preview shows."""
+"""The lines, diffs and lists of names that a preview shows."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Literal, NamedTuple
 
-from reprise.actors.protocol.files import FileChange, FileState
+from reprise.actors.conversation.features.rewind.steps import MoveSteps
+from reprise.actors.protocol.files import FileChange, FileState, OmissionReason
 from reprise.actors.protocol.rewind import FileLine
 from reprise.actors.text.encodings import decode
 from reprise.actors.text.safe_text import clean
@@ -11,18 +13,76 @@ from reprise.actors.tools import diffs
 
 _MAX_COMPARED_BYTES = 2 * 1024 * 1024
 _MAX_SHOWN_CHARS = 2_000_000
+_OMITTED: dict[OmissionReason, str] = {
+    "outside": "outside the workspace",
+    "removed_outside": "removed outside the workspace",
+    "generated": "dependencies and caches are not saved",
+    "over_budget": "the turn had saved as much as it may",
+    "unreadable": "it could not be read",
+    "special": "a pipe, socket or device",
+}
 
 
-def with_diffs(
-    lines: Mapping[str, FileLine], changes: Sequence[FileChange], blobs: Mapping[str, bytes]
-) -> dict[str, FileLine]:
-    shown, room = dict(lines), _MAX_SHOWN_CHARS
-    for change in changes:
-        line = lines[change.path]
-        if not line.name.endswith("/"):
+class Effect(NamedTuple):
+    """A line of a preview, and the change of contents that it stands for, if any."""
+
+    line: FileLine
+    change: FileChange | None = None
+
+
+def name_of(root: str, path: str) -> str:
+    """From the workspace, or the whole path if it is outside."""
+    return clean(path.removeprefix(root.rstrip("/") + "/"))
+
+
+def uncertainty_note(doubt: str) -> str:
+    return f"uncertain: it changed while {doubt}" if doubt else ""
+
+
+def effect_of(
+    root: str, change: FileChange, why: str = "", trouble: Literal["conflict"] | None = None
+) -> Effect:
+    kinds = {change.before.kind, change.after.kind}
+    action: Literal["restore", "create", "remove"] = "restore"
+    if "absent" in kinds:
+        action = "remove" if change.after.kind == "absent" else "create"
+    name = name_of(root, change.path) + "/" * (kinds <= {"folder", "absent"})
+    return Effect(FileLine(name=name, action=action, trouble=trouble, why=why), change)
+
+
+def rename_effect(root: str, source: str, path: str, kind: str = "") -> Effect:
+    old, new = (name_of(root, one) + "/" * (kind == "folder") for one in (source, path))
+    return Effect(FileLine(name=new, action="restore", source=old))
+
+
+def omitted_lines(root: str, steps: MoveSteps) -> Iterator[FileLine]:
+    for path, reason in steps.omissions.items():
+        name = name_of(root, path) + "/" * (reason == "generated")
+        yield FileLine(name=name, action="leave", group="unsaved", why=_OMITTED[reason])
+
+
+def completed(root: str, planned: Iterable[FileLine], steps: MoveSteps) -> list[FileLine]:
+    """With what is left out of the plan, and with what is in the way first."""
+    doubted = {name_of(root, path) for path in steps.uncertain - steps.skipped.keys()}
+    lines = [
+        line.model_copy(update={"group": "uncertain"}) if line.name.rstrip("/") in doubted else line
+        for line in planned
+    ]
+    for path, doubt in steps.skipped.items():
+        name, why = name_of(root, path), uncertainty_note(doubt)
+        lines.append(FileLine(name=name, action="leave", group="uncertain", why=why))
+    lines += omitted_lines(root, steps)
+    return sorted(lines, key=lambda one: (not one.trouble, one.name))
+
+
+def with_diffs(effects: Iterable[Effect], blobs: Mapping[str, bytes]) -> list[FileLine]:
+    shown, room = [], _MAX_SHOWN_CHARS
+    for line, change in effects:
+        diff = ""
+        if change and not line.name.endswith("/"):
             diff = _diff(line.name, change, blobs) if room > 0 else "\\ Too many diffs to show\n"
-            shown[change.path] = line.model_copy(update={"diff": diff})
-            room -= len(diff)
+        shown.append(line.model_copy(update={"diff": diff}) if diff else line)
+        room -= len(diff)
     return shown
 
 

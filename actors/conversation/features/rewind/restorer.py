@@ -9,12 +9,14 @@ from collections.abc import Iterable, Mapping, Sequence
 import trio
 
 from reprise.actors.conversation.context.history_files import read_entry
-from reprise.actors.conversation.features.rewind import disk, plan, preview_text
+from reprise.actors.conversation.features.rewind import disk, order, preview_text
+from reprise.actors.conversation.features.rewind.plan import PathStatus
+from reprise.actors.conversation.features.rewind.steps import Renames
 from reprise.actors.conversation.services import Services
 from reprise.actors.protocol import rewind
 from reprise.actors.protocol.content import blob_key
 from reprise.actors.protocol.entries import Note
-from reprise.actors.protocol.files import FileChange, FileChanges, Restore, blobs_in
+from reprise.actors.protocol.files import FileChange, FileChanges, Restore, Step, blobs_in
 from reprise.actors.protocol.store import Branch
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Value
@@ -43,6 +45,7 @@ class PendingMove(Value):
     tip: str | None  # None: the conversation stays where it is
     is_redo: bool = False
     summary: str = ""
+    half: int = 0  # which half of its steps is being made, or taken back
 
 
 async def read_blobs(services: Services, keys: Iterable[str]) -> dict[str, bytes]:
@@ -84,20 +87,14 @@ class Restorer:
         journal = self._services.journal
         branch = await self._branch_of(move)  # if it cannot be read, no file is touched
         if record.changes:
-            # The record comes first, so that however far this gets, no blob is without an owner.
-            departure = RedoPoint(origin=move.departure.origin, record=journal.append(record).id)
-            await self._save(blobs_in(record.changes), blobs)
-            move = move.model_copy(update={"departure": departure})
-            journal.put(_PENDING_SLOT, move)
-            await journal.saved(sync=True)
-            try:
-                if conflicts := await trio.to_thread.run_sync(disk.apply, record.changes, blobs):
-                    raise OSError(0, "it changed just now", conflicts[0])
-            except OSError as error:
-                raise Refused(
-                    "unwritable", await self._roll_back(record.changes, blobs, error)
-                ) from None
-        await self._complete(move, branch, record.changes)
+            with self._services.side_effects():
+                # The record comes first, so that however far this gets, every blob has an owner.
+                entry = journal.append(record)
+                await self._save(blobs_in(record.changes), blobs)
+                departure = RedoPoint(origin=move.departure.origin, record=entry.id)
+                move = move.model_copy(update={"departure": departure})
+                await self._apply(move, record, blobs, strict=True)
+        await self._complete(move, branch, record)
 
     async def recover(self) -> None:
         move = self._services.journal.get(_PENDING_SLOT, PendingMove)
@@ -114,24 +111,37 @@ class Restorer:
 
     async def _finish(self, move: PendingMove, record: Restore) -> None:
         services, branch = self._services, await self._branch_of(move)
-        map_path = disk.path_mapper(str(services.folder))
-        changes = [
-            change.model_copy(update={"path": path})
-            for change in record.changes
-            if (path := map_path(record.workspace, change.path))
-        ]
-        blobs = await read_blobs(services, blobs_in(changes))
-        await trio.to_thread.run_sync(disk.remove_drafts, changes)
-        try:
-            conflicts = await trio.to_thread.run_sync(disk.apply, changes, blobs)
-        except OSError as error:
-            services.publisher.warn(
-                f"a rewind was cut off: {await self._roll_back(changes, blobs, error)}"
-            )
-            return
-        await self._complete(move, branch, [one for one in changes if one.path not in conflicts])
+        record = _adapted(record, str(services.folder))
+        blobs = await read_blobs(services, blobs_in(record.changes))
+        await trio.to_thread.run_sync(disk.remove_drafts, record.changes)
+        with services.side_effects():
+            conflicts = await self._apply(move, record, blobs, strict=False)
+        made = tuple(one for one in record.changes if one.path not in conflicts)
+        await self._complete(move, branch, record.model_copy(update={"changes": made}))
         left = f", but for what has changed since: {self._names(conflicts)}" if conflicts else ""
         services.publisher.warn(f"a rewind that was cut off is now finished{left}")
+
+    async def _apply(
+        self, move: PendingMove, record: Restore, blobs: Mapping[str, bytes], *, strict: bool
+    ) -> list[str]:
+        """Returns the paths that someone else has changed meanwhile. If it is `strict` about those,
+        or a step fails, it takes the other steps back and raises `Refused`."""
+        halves = (record.changes[: record.split], record.changes[record.split :])
+        conflicts: list[str] = []
+        try:
+            for half in range(move.half, len(halves)):
+                await self._note(move := move.model_copy(update={"half": half}))
+                conflicts += await trio.to_thread.run_sync(disk.apply, halves[half], blobs)
+                if conflicts and strict:
+                    raise OSError(0, "it changed just now", conflicts[0])
+        except OSError as error:
+            outcome = await self._roll_back(move, halves, blobs)
+            raise Refused("unwritable", f"{self._failure(error)} · {outcome}") from None
+        return conflicts
+
+    async def _note(self, move: PendingMove | None) -> None:
+        self._services.journal.put(_PENDING_SLOT, move)
+        await self._services.journal.saved(sync=True)
 
     async def _save(self, keys: Iterable[str], blobs: Mapping[str, bytes]) -> None:
         journal, size = self._services.journal, 0
@@ -143,31 +153,30 @@ class Restorer:
             size += len(blobs[key])
 
     async def _roll_back(
-        self, changes: Sequence[FileChange], blobs: Mapping[str, bytes], error: OSError
+        self, move: PendingMove, halves: Sequence[Sequence[Step]], blobs: Mapping[str, bytes]
     ) -> str:
-        outcome = "nothing rewound"
         try:
-            await trio.to_thread.run_sync(disk.apply, [one.inverted() for one in changes], blobs)
-        except OSError as second:  # the move stays under way, so the next open tries again
-            stuck = self._names([str(second.filename)])
-            outcome = f"{stuck} could not be put back either; mend that and open the session again"
-        else:
-            self._services.journal.put(_PENDING_SLOT, None)
-            await self._services.journal.saved(sync=True)
-        return clean(f"{self._names([str(error.filename)])}: {error.strerror} · {outcome}")
+            for half in range(move.half, -1, -1):
+                await self._note(move.model_copy(update={"half": half}))
+                steps = [step.inverted() for step in reversed(halves[half])]
+                await trio.to_thread.run_sync(disk.apply, steps, blobs)
+        except OSError as error:  # the move stays under way, so the next open tries again
+            stuck = self._failure(error)
+            return f"not all could be put back ({stuck}); mend that and open the session again"
+        await self._note(None)
+        return "nothing rewound"
 
-    async def _complete(
-        self, move: PendingMove, branch: Branch | None, changes: Sequence[FileChange]
-    ) -> None:
+    async def _complete(self, move: PendingMove, branch: Branch | None, record: Restore) -> None:
         services, journal = self._services, self._services.journal
         if move.tip is not None:
             journal.move_to(branch)
-        elif changes:
+        elif record.changes:
             folder = str(services.folder)
             journal.append(
-                FileChanges(workspace=folder, call="", changes=tuple(changes), by="restore")
+                FileChanges(workspace=folder, call="", changes=record.changes, by="restore")
             )
-            names = self._names([change.path for change in changes], 40)
+            paths = {path for step in record.changes for path in step.paths}
+            names = self._names(sorted(path for path in paths if not order.is_aside(path)), 40)
             journal.append(Note(text=f"The user rewound these files to an earlier state: {names}"))
         if move.summary:
             journal.append(Note(text=f"From a branch that was left:\n{move.summary}"))
@@ -177,6 +186,25 @@ class Restorer:
         services.refresh()
         await journal.saved(sync=True)
 
+    def _failure(self, error: OSError) -> str:
+        named = (str(one) for one in (error.filename, error.filename2) if one)
+        path = min(named, key=order.is_aside, default="")
+        return clean(f"{self._names([path])}: {error.strerror}")
+
     def _names(self, paths: Iterable[str], most: int = 8) -> str:
         root = str(self._services.folder)
-        return preview_text.name_list((plan.name_of(root, path) for path in paths), most)
+        return preview_text.name_list((preview_text.name_of(root, one) for one in paths), most)
+
+
+def _adapted(record: Restore, root: str) -> Restore:
+    """With the paths that it has now, since the workspace may have moved, and in two halves."""
+    map_step, split = disk.step_mapper(root), record.split or 0
+    first, second = (
+        [mapped for step in half if (mapped := map_step(record, step))]
+        for half in (record.changes[:split], record.changes[split:])
+    )
+    if record.split is None:
+        changes = [step for step in second if isinstance(step, FileChange)]
+        statuses = {one.path: PathStatus(one.before) for one in changes}
+        first, second = order.in_halves(root, changes, Renames(), statuses)
+    return record.model_copy(update={"changes": (*first, *second), "split": len(first)})

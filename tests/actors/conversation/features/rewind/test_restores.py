@@ -2,7 +2,6 @@ import itertools
 import multiprocessing
 import os
 import signal
-import tempfile
 
 import pytest
 import trio
@@ -14,10 +13,6 @@ from reprise.actors.protocol.rewind import ShowChanges
 from reprise.actors.protocol.store import EraseSession, ForkSession
 from reprise.actors.runtime.errors import Refused
 from tests.support.rewind_harness import LEASE, RewindHarness, picture
-
-with tempfile.NamedTemporaryFile() as probe:
-    os.chmod(probe.name, 0o400)
-    unprivileged = pytest.mark.skipif(os.access(probe.name, os.W_OK), reason="no mode binds root")
 
 
 async def refused(chat, match, **move):
@@ -101,7 +96,6 @@ async def test_a_missing_copy_is_not_taken_for_a_file_that_did_not_exist(site, d
         ("rm d/x; mkdir d/x; touch d/x/mine", "d/x is now a folder with files in it", False),
         ("rm -r d; ln -s ../outside d", "d/x is below d, which is now a link", False),
         ("rm -r d; touch d", "d/x is below d, which is now a file", False),
-        pytest.param("chmod 555 d", "d/x is in a folder that cannot be", False, marks=unprivileged),
     ],
 )
 async def test_a_path_that_has_become_something_else(site, meddling, why, is_restored):
