@@ -50,6 +50,12 @@ class FileLine(Value):
     source: str = ""  # the name that it is moved from
     group: Group = "turn"
 
+    @property
+    def stays(self) -> bool:
+        """Whether it is a change that a call made, or may have made, and that does not go back."""
+        is_own = self.trouble == "blocked" or self.group in ("uncertain", "unsaved")
+        return is_own and self.action == "leave"
+
 
 class Preview(Message):
     prompt: str = ""  # the message that an undo takes back

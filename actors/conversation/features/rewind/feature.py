@@ -8,6 +8,7 @@ import trio
 
 from reprise.actors.conversation.feature import Feature
 from reprise.actors.conversation.features.rewind import moves
+from reprise.actors.conversation.features.rewind.others import OtherChanges
 from reprise.actors.conversation.features.rewind.recorder import ChangeRecorder, jobs_run
 from reprise.actors.conversation.features.rewind.restorer import Restorer
 from reprise.actors.conversation.model_connection import ModelConnection
@@ -30,11 +31,12 @@ class RewindFeature(Feature):
         self._services = services
         self._recorder = ChangeRecorder(services)
         self._restorer = Restorer(services)
+        self._others = OtherChanges(services)
         self._connection = connection
 
     def handlers(self) -> Handlers:
         commands = moves.MoveCommands(
-            self._services, self._connection, self._recorder, self._restorer
+            self._services, self._connection, self._recorder, self._restorer, self._others
         )
         return {
             RecordChanges: self._save,
@@ -52,8 +54,15 @@ class RewindFeature(Feature):
 
     def turn_started(self) -> None:
         self._restorer.forget()
+        self._others.turn_started()
         if self._services.delegation is None:
             self._recorder.prepare()
+
+    def turn_ended(self) -> None:
+        self._others.turn_ended()
+
+    async def stop(self, why: str) -> None:
+        await self._others.settled()
 
     @asynccontextmanager
     async def around_command(
@@ -100,7 +109,8 @@ class RewindFeature(Feature):
             await services.call_parent(request)
 
     async def _save(self, request: RecordChanges) -> None:
-        self._services.journal.append(request.changes, request.blobs)
+        async with self._restorer.lock:  # a background subagent's write waits for a restore
+            self._services.journal.append(request.changes, request.blobs)
         await self._services.journal.saved(sync=True)
 
     async def _set_label(self, command: rewind.SetLabel) -> None:

@@ -7,6 +7,8 @@ from functools import partial
 import trio
 
 from reprise.actors.conversation.features.rewind import disk, order, plan, preview_text
+from reprise.actors.conversation.features.rewind.others import OtherChanges
+from reprise.actors.conversation.features.rewind.paused_jobs import paused_jobs
 from reprise.actors.conversation.features.rewind.preview_text import Effect
 from reprise.actors.conversation.features.rewind.recorder import ChangeRecorder
 from reprise.actors.conversation.features.rewind.restorer import (
@@ -50,11 +52,13 @@ class MoveCommands:
         connection: ModelConnection,
         recorder: ChangeRecorder,
         restorer: Restorer,
+        others: OtherChanges,
     ) -> None:
         self._services = services
         self._connection = connection
         self._recorder = recorder
         self._restorer = restorer
+        self._others = others
 
     async def preview(self, command: rewind.PreviewMove) -> Preview:
         target = await self._target(command.move)
@@ -64,24 +68,21 @@ class MoveCommands:
         services, move = self._services, command.move
         await services.turn_lock.interrupt()
         with services.turn_lock.held("a rewind"):
-            target = await self._target(move)
-            origin, summary = services.journal.tip or "", ""
-            prepared = await self._allowed(command, target)
-            if command.summarise and target.tip is not None and target.route.leaves_messages:
-                summary = await summarise(
-                    services, self._connection, origin, target.route.entries_left
-                )
-                prepared = await self._allowed(command, target)  # that took a while
-            if prepared.record.changes or move.to == "redo" or target.tip not in (None, origin):
-                pending = PendingMove(
-                    departure=RedoPoint(origin=origin),
-                    tip=target.tip,
-                    is_redo=move.to == "redo",
-                    summary=summary,
-                )
-                # Stopping half-way is worse than finishing, and a thread has no deadline.
-                with trio.CancelScope(shield=True):
-                    await self._restorer.restore(pending, prepared.record, prepared.blobs)
+            summary = await self._summary(command) if command.summarise else ""
+            async with self._restorer.lock, paused_jobs(services):
+                target = await self._target(move)
+                origin = services.journal.tip or ""
+                prepared = await self._allowed(command, target)
+                if prepared.record.changes or move.to == "redo" or target.tip not in (None, origin):
+                    pending = PendingMove(
+                        departure=RedoPoint(origin=origin),
+                        tip=target.tip,
+                        is_redo=move.to == "redo",
+                        summary=summary,
+                    )
+                    # Stopping half-way is worse than finishing, and a thread has no deadline.
+                    with trio.CancelScope(shield=True):
+                        await self._restorer.restore(pending, prepared.record, prepared.blobs)
             return prepared.preview
         raise Refused("invalid", "interrupted · nothing rewound")
 
@@ -108,6 +109,14 @@ class MoveCommands:
         lines = await trio.to_thread.run_sync(preview_text.with_diffs, effects, blobs)
         lines += preview_text.omitted_lines(root, steps)
         return Preview(files=tuple(lines), caveats=tuple(steps.caveats))
+
+    async def _summary(self, command: rewind.MakeMove) -> str:
+        services, target = self._services, await self._target(command.move)
+        if target.tip is None or not target.route.leaves_messages:
+            return ""
+        await self._allowed(command, target)  # so that none is paid for in vain
+        origin = services.journal.tip or ""
+        return await summarise(services, self._connection, origin, target.route.entries_left)
 
     async def _route(self, start: str, end: str) -> Route:
         await self._services.journal.saved()
@@ -139,7 +148,7 @@ class MoveCommands:
                 back.append(_as_changes(done))
             route = Route(back=tuple(back), forth=(), entries_left=0, leaves_messages=False)
         if move.scope == "conversation":
-            route = route.model_copy(update={"back": (), "forth": ()})
+            route = route.model_copy(update={"back": (), "forth": (), "prompts": ()})
         stays = move.to == "overwritten" or (move.scope == "files" and move.to != "redo")
         return _Target(None if stays else tip, route, prompt)
 
@@ -155,16 +164,14 @@ class MoveCommands:
         lines = [effect.line for effect in effects]
         if diffs:
             lines = await trio.to_thread.run_sync(preview_text.with_diffs, effects, blobs)
-        lines = preview_text.completed(root, lines, steps)
-        stays = (
-            one.trouble == "blocked" or one.group != "turn"
-            for one in lines
-            if one.action == "leave"
-        )
-        is_partial = bool(steps.caveats) or any(stays)
-        running = [job.id for job in services.publisher.state.running_jobs]
-        if running and record.changes:
-            names = preview_text.name_list(running)
+        await self._others.settled()
+        others, caveats = self._others.during(route.prompts, route.back)
+        lines = preview_text.completed(root, lines, steps, others)
+        is_partial = bool(steps.caveats) or any(line.stays for line in lines)
+        steps.caveats += caveats
+        jobs = services.publisher.state.running_jobs
+        if jobs and (route.back or route.forth or route.prompts):
+            names = preview_text.name_list(f"{job.id} ({one_line(job.label, 40)})" for job in jobs)
             steps.caveats.append(f"still running, and free to change files: {names}")
         preview = Preview(
             prompt=target.prompt,
@@ -208,6 +215,8 @@ def _plan(root: str, steps: MoveSteps, blobs: dict[str, bytes]) -> tuple[list[Ef
     statuses, present = disk.read_statuses(whole, {root, *kinds})
     blobs |= present
     planned = plan.RestorePlan(root, steps, statuses, blobs)
+    for path in planned.writes:  # such as a folder outside that a move had emptied
+        steps.omissions.pop(path, None)
     changes = (*planned.removals.values(), *planned.writes.values())
     first, second = order.in_halves(root, changes, planned.renames, statuses)
     conflicts = sorted(line.name for line, _ in planned.effects if line.trouble == "conflict")

@@ -27,6 +27,8 @@ def in_halves(
     clearing: dict[str, Step] = {}
     filling: list[Step] = []
     for path, start in renames.sources.items():
+        if statuses[start].state == ABSENT:  # it is made again from its copy
+            continue
         aside = os.path.join(root, f".reprise-moved-{os.urandom(6).hex()}")
         clearing[start] = Rename(source=start, path=aside)
         filling.append(Rename(source=aside, path=path))

@@ -95,10 +95,15 @@ class RestorePlan:
             if not is_within(one.path, held) and not is_within(one.start or one.path, held)
         ]
         self._journaled = {one.start for one in free}
+        self._rebuilt: set[str] = set()
         for history in reversed(free):
             if history.wanted == ABSENT:
                 self._consider(history)
         writes = {one.path: one for one in free if one.wanted != ABSENT}
+        # What has gone from where it was moved to is made again, if there is a copy of it.
+        self._rebuilt = {
+            to for to in writes.keys() & every if self._status(every[to]).state == ABSENT
+        }
         stuck = {}
         for path in sorted({*writes, *self.renames.sources}):
             if path in self.renames.sources and (why := self._rename(every[path], path)):
@@ -109,7 +114,8 @@ class RestorePlan:
 
     def _consider(self, history: PathSteps) -> None:
         path, wanted, status = history.path, history.wanted, self._status(history.start)
-        now, is_round_trip = status.state, wanted == history.steps[0][0]
+        now = status.state
+        is_round_trip = wanted == history.steps[0][0] and not is_within(path, self._rebuilt)
         if is_round_trip and not _is_uncopied(wanted) and all(now not in s for s in history.steps):
             return  # the move leaves it as it was, so what happened to it since is no conflict
         conflict = _conflict(history, now) or self._other_loss(history, now)
@@ -122,7 +128,7 @@ class RestorePlan:
                 self._leave(f"{path}/", "it holds other files", None)
             else:
                 self._leave(path, "is now a folder with files in it")
-        elif conflict and not is_within(history.start or self._root, {self._root}):
+        elif conflict and now != ABSENT and not is_within(history.start or path, {self._root}):
             self._leave(path, conflict)  # not even force overwrites others' work out there
         else:
             before_link, after_link = history.links
@@ -139,7 +145,7 @@ class RestorePlan:
         name = name_of(self._root, path)
         if status.unreadable:
             return f"cannot be read: {status.unreadable}"
-        if status.state == ABSENT:
+        if status.state == ABSENT and path not in self._rebuilt:
             return f"is gone, so it cannot be moved to {name}"
         if not self.statuses[os.path.dirname(start)].writable:
             return "is in a folder that cannot be written"
@@ -153,7 +159,7 @@ class RestorePlan:
             why = f"is in the way of {name_of(self._root, start)}, which goes there"
             self._change(FileChange(path=place, before=other.state, after=ABSENT), why, "conflict")
         self._make_folders(path)
-        if start != path:
+        if start != path and path not in self._rebuilt:
             self.effects.append(rename_effect(self._root, start, path, status.state.kind))
         return ""
 
@@ -193,7 +199,7 @@ class RestorePlan:
     def _other_loss(self, history: PathSteps, now: FileState) -> str:
         if history.path in self._steps.edited_between:
             return _EDITED_BETWEEN
-        if self._lost and now.kind == "file" and history.undo_count:
+        if self._lost and now.kind == "file" and history.wanted == ABSENT and history.undo_count:
             for name in name_of(self._root, history.path).split("/"):
                 if name in self._lost:
                     lost = name_of(self._root, self._lost[name])

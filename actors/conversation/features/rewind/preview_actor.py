@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from reprise.actors.conversation.features.rewind.moves import MoveCommands
+from reprise.actors.conversation.features.rewind.others import OtherChanges
 from reprise.actors.conversation.features.rewind.recorder import ChangeRecorder
 from reprise.actors.conversation.features.rewind.restorer import Restorer
 from reprise.actors.conversation.model_connection import ModelConnection
@@ -24,9 +25,8 @@ async def serve(services: Services) -> None:
         await journal.load(services.settings.database_wait_s)
         journal.info = replace(journal.info, folder=services.setup.folder)
         unsettled = [journal.slots.pop(key) for key in UNSETTLED & journal.slots.keys()]
-        moves = MoveCommands(
-            services, ModelConnection(services), ChangeRecorder(services), Restorer(services)
-        )
+        parts = (ChangeRecorder(services), Restorer(services), OtherChanges(services))
+        moves = MoveCommands(services, ModelConnection(services), *parts)
         try:
             found = await moves.preview(command)
         except Refused as refusal:

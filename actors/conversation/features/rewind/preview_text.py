@@ -61,7 +61,9 @@ def omitted_lines(root: str, steps: MoveSteps) -> Iterator[FileLine]:
         yield FileLine(name=name, action="leave", group="unsaved", why=_OMITTED[reason])
 
 
-def completed(root: str, planned: Iterable[FileLine], steps: MoveSteps) -> list[FileLine]:
+def completed(
+    root: str, planned: Iterable[FileLine], steps: MoveSteps, others: Iterable[str]
+) -> list[FileLine]:
     """With what is left out of the plan, and with what is in the way first."""
     doubted = {name_of(root, path) for path in steps.uncertain - steps.skipped.keys()}
     lines = [
@@ -72,6 +74,7 @@ def completed(root: str, planned: Iterable[FileLine], steps: MoveSteps) -> list[
         name, why = name_of(root, path), uncertainty_note(doubt)
         lines.append(FileLine(name=name, action="leave", group="uncertain", why=why))
     lines += omitted_lines(root, steps)
+    lines += (FileLine(name=name_of(root, one), action="leave", group="other") for one in others)
     return sorted(lines, key=lambda one: (not one.trouble, one.name))
 
 

@@ -63,6 +63,7 @@ class Restorer:
 
     def __init__(self, services: Services) -> None:
         self._services = services
+        self.lock = trio.Lock()  # held while a move is planned and made
 
     @property
     def redo_stack(self) -> tuple[RedoPoint, ...]:
