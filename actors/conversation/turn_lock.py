@@ -21,6 +21,11 @@ class TurnLock(ABC):
     def closing(self) -> str | None:
         """Why the process is about to end. From then on the lock cannot be taken."""
 
+    @property
+    @abstractmethod
+    def is_suspended(self) -> bool:
+        """Whether a saved turn waits on a card. Taking the lock gives that turn up."""
+
     @abstractmethod
     def take(self, what: str) -> trio.CancelScope:
         """Raises `Refused` unless the lock is free. The work runs in the scope that is returned,

@@ -120,6 +120,8 @@ class Compacted(Message):
 class Compact(Command, Returns[Compacted]):
     """Answered when the compaction has ended and its record is saved. `Interrupt` stops it."""
 
+    read_only = True  # until it finds something to compact, and takes the turn lock
+
     hint: str = ""
     summary: str = ""  # the user's own, for when the model cannot write one
 

@@ -68,6 +68,10 @@ class ContextCommands:
         services, window = self._services, self._window
         if len(command.hint) > _MOST_HINT_CHARS:
             raise Refused("usage", f"a hint may be at most {_MOST_HINT_CHARS:,} characters")
+        if services.turn_lock.is_suspended:  # its card is not given up for nothing
+            await window.connect()
+            if self._cut() is None:
+                return Compacted(record=None)
         outcome: Compacted | Refused = Compacted(record=CompactionHalt(outcome="interrupted"))
         scope, ended = services.turn_lock.take("a compaction"), trio.Event()
 
@@ -94,10 +98,12 @@ class ContextCommands:
         return outcome
 
     async def _compact_now(self, command: Compact) -> Compaction | CompactionHalt | None:
-        view, budget = self._window.view(), self._window.planning_budget
-        cut = planner.cut_on_request(view, budget, self._services.settings.context)
-        hint, written = command.hint.strip(), command.summary.strip()
+        cut, hint, written = self._cut(), command.hint.strip(), command.summary.strip()
         return None if cut is None else await self._compactor.compact(cut, "manual", hint, written)
+
+    def _cut(self) -> int | None:
+        view, budget = self._window.view(), self._window.planning_budget
+        return planner.cut_on_request(view, budget, self._services.settings.context)
 
     async def _list(self, _: ListCompactions | None = None) -> Compactions:
         view = self._window.view()

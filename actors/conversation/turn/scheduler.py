@@ -58,6 +58,10 @@ class TurnScheduler(TurnLock):
     def closing(self) -> str | None:
         return self._state.closing
 
+    @property
+    def is_suspended(self) -> bool:
+        return self._state.phase is state.Phase.SUSPENDED
+
     def send(self, event: state.TurnEvent) -> None:
         """Raises `Refused`, and changes nothing, if the event asks for what cannot start now."""
         before = self._state
@@ -79,6 +83,7 @@ class TurnScheduler(TurnLock):
         )
 
     def take(self, what: str) -> trio.CancelScope:
+        self.send(state.ChangeRequested())
         self.send(state.WorkRequested(what))
         return self._scope
 
