@@ -1,8 +1,6 @@
 """Highlighted code and coloured diffs."""
 
-from functools import lru_cache
-
-from reprise.actors.text.lexers import lexer_for
+from reprise.actors.text.lexers import highlight
 from reprise.actors.text.safe_text import inert
 from reprise.actors.text.unified import diff_lines
 from reprise.ui.terminal.rows import Row, Span, fold
@@ -10,49 +8,13 @@ from reprise.ui.terminal.rows import Row, Span, fold
 # Long code is highlighted a part at a time, so that a growing block costs only its last part.
 PART_MIN_LINES = 30
 PART_MAX_LINES = 150
-# Some lexers take quadratic time over a minified line.
-LONGEST_HIGHLIGHTED_LINE = 1000
-
-_ATTRIBUTES = {
-    "Comment": "code.comment",
-    "Comment.Preproc": "code.keyword",
-    "Keyword": "code.keyword",
-    "Keyword.Constant": "code.number",
-    "Keyword.Type": "code.type",
-    "Operator.Word": "code.keyword",
-    "Literal.String": "code.string",
-    "Literal.Number": "code.number",
-    "Name.Attribute": "code.type",
-    "Name.Builtin": "code.type",
-    "Name.Class": "code.type",
-    "Name.Exception": "code.type",
-    "Name.Decorator": "code.function",
-    "Name.Function": "code.function",
-    "Name.Tag": "code.function",
-    "Generic.Inserted": "diff.added",
-    "Generic.Deleted": "diff.removed",
-    "Generic.Subheading": "diff.hunk",
-    "Generic.Heading": "diff.hunk",
-    "Generic.Prompt": "code.comment",
-}
+_STYLES = {"": "", "added": "diff.added", "removed": "diff.removed", "hunk": "diff.hunk"}
 _DIFF_STYLES = {"add": "diff.added", "del": "diff.removed", "same": ""}
 
 
-@lru_cache(maxsize=256)
-def _attribute(token_type: tuple[str, ...]) -> str:
-    names = (".".join(token_type[:size]) for size in range(len(token_type), 0, -1))
-    return next((_ATTRIBUTES[name] for name in names if name in _ATTRIBUTES), "")
-
-
 def _highlight(lines: list[str], language: str) -> list[Span]:
-    code = "\n".join(line.expandtabs(4) for line in lines) + "\n"
-    lexer = lexer_for(language.lower())
-    if lexer is not None and max(map(len, lines)) <= LONGEST_HIGHLIGHTED_LINE:
-        spans = [(_attribute(kind), text) for kind, text in lexer.get_tokens(code)]
-        # A lexer that loses or adds text is not worth its colours.
-        if "".join(text for _, text in spans) == code:
-            return spans
-    return [("", code)]
+    code = "".join(line.expandtabs(4) + "\n" for line in lines)
+    return [(_STYLES.get(kind, f"code.{kind}"), text) for kind, text in highlight(code, language)]
 
 
 def part_ends(lines: list[str]) -> list[int]:
