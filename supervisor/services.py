@@ -2,18 +2,15 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import TypeVar
 
 import trio
 
 from reprise.actors.runtime.mailbox import Mailbox
-from reprise.actors.runtime.message import Message, Returns
+from reprise.actors.runtime.message import R, Returns
 from reprise.actors.runtime.store_calls import call_store_within
 from reprise.actors.settings.paths import Home
 from reprise.supervisor.leases.runs import Run
 from reprise.supervisor.processes.tree import SupervisionTree
-
-R = TypeVar("R", bound=Message)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """Starting the actors that conversations and front ends ask for."""
 
 import itertools
-from typing import TypeVar
 
 from reprise.actors.protocol.previews import BootPreview, PreviewSaved
 from reprise.actors.protocol.rewind import Preview
@@ -9,11 +8,9 @@ from reprise.actors.protocol.sessions import Lease
 from reprise.actors.protocol.store import FindSession
 from reprise.actors.protocol.supervisor import BootChild, Spawn, Spawned
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.runtime.message import Message, Returns
+from reprise.actors.runtime.message import R, Returns
 from reprise.supervisor.processes.tree import ChildActor
 from reprise.supervisor.services import SupervisorServices
-
-R = TypeVar("R", bound=Message)
 
 _SHARED = {"local", "recall"}
 

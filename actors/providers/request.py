@@ -55,23 +55,17 @@ class Listener(Protocol):
     def warned(self, text: str) -> None: ...
 
 
+@dataclass(eq=False)
 class ModelError(Exception):
-    """A request that failed for good. `text` is one line for the user. After an overflow, `limit`
-    and `used` are the tokens that the server allows and counted, where it said. `discarded` stands
-    for an answer that was paid for and cannot be used: it has the usage, and no blocks."""
+    """A request that failed for good."""
 
-    def __init__(
-        self,
-        cause: Cause,
-        text: str,
-        *,
-        limit: int | None = None,
-        used: int | None = None,
-        discarded: AssistantMessage | None = None,
-    ) -> None:
-        super().__init__(text)
-        self.cause = cause
-        self.text = text
-        self.limit = limit
-        self.used = used
-        self.discarded = discarded
+    cause: Cause
+    text: str  # one line for the user
+    # After an overflow: the tokens that the server allows and counted, where it said.
+    limit: int | None = None
+    used: int | None = None
+    # An answer that was paid for and cannot be used. It has the usage, and no blocks.
+    discarded: AssistantMessage | None = None
+
+    def __str__(self) -> str:
+        return self.text

@@ -12,17 +12,16 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import trio
 
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.link import Frame, FrameKind
-from reprise.actors.runtime.message import Done, Failure, Message, Returns, decode
+from reprise.actors.runtime.message import Done, Failure, Message, R, Returns, decode
 
 CREDIT = 64
 
-R = TypeVar("R", bound=Message)
 Handler = Callable[[Any], Message | Awaitable[Message | None] | None]
 Handlers = Mapping[type[Message], Handler]
 

@@ -5,11 +5,12 @@ import re
 from functools import cache
 from typing import Any, ClassVar, Generic, TypeVar, get_args
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from reprise.actors.runtime.errors import Code, Refused
 
 R_co = TypeVar("R_co", bound="Message", covariant=True)
+R = TypeVar("R", bound="Message")  # the reply to a request that is a `Returns[R]`
 
 _PROTOCOL = "reprise.actors.protocol"
 _BY_TAG: dict[str, type["Message"]] = {}
@@ -80,3 +81,12 @@ def build(*annotations: Any) -> None:
         if isinstance(one, type) and issubclass(one, Value):
             build(*(field.annotation for field in one.model_fields.values()))
             one.model_rebuild()
+
+
+def first_problem(error: ValidationError) -> str:
+    """In one line, and without the value, which may be huge or secret."""
+    problem = error.errors()[0]
+    place = " ".join(".".join(map(str, problem["loc"])).split())[:100]
+    unknown = problem["type"] == "extra_forbidden"
+    why = "there is no such field" if unknown else " ".join(problem["msg"].split())[:198]
+    return f"{place}: {why}" if place else why

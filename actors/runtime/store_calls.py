@@ -1,16 +1,13 @@
 """Calling the store through restarts, lock waits and full disks."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 import trio
 
 from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Mailbox
-from reprise.actors.runtime.message import Message, Returns
-
-R = TypeVar("R", bound=Message)
+from reprise.actors.runtime.message import R, Returns
 
 WAITING = "waiting for the database: it is busy, or another process is using the data folder"
 _QUIET_S = 2.0

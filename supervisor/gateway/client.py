@@ -4,7 +4,7 @@ import itertools
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from http import HTTPStatus
-from typing import NamedTuple, TypeVar, cast
+from typing import NamedTuple, cast
 
 import trio
 import trio_websocket as ws
@@ -12,9 +12,7 @@ import trio_websocket as ws
 from reprise.actors.protocol import gateway
 from reprise.actors.protocol.gateway import PacketHeader
 from reprise.actors.runtime.errors import Refused, first_cause
-from reprise.actors.runtime.message import Failure, Message, Returns
-
-R = TypeVar("R", bound=Message)
+from reprise.actors.runtime.message import Failure, Message, R, Returns
 
 RECEIVE_BYTES = 1 << 17
 _QUIT_WITHIN_S = 40.0

@@ -17,7 +17,7 @@ from reprise.actors.protocol.events import merged
 from reprise.actors.protocol.gateway import Activity, Closed, PacketHeader
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.runtime.message import Failure, Message, decode
+from reprise.actors.runtime.message import Failure, Message, decode, first_problem
 from reprise.supervisor.gateway.client import RECEIVE_BYTES
 
 HELD_EVENTS = 1024
@@ -123,9 +123,7 @@ class ClientConnection:
             header, tag, body = gateway.unpack_header(packet)
             reply = await handle(self, header.session, decode(tag, body))
         except ValidationError as error:
-            problem = error.errors()[0]
-            place = ".".join(map(str, problem["loc"]))
-            reply = Failure(code="invalid", text=f"{place}: {problem['msg']}")
+            reply = Failure(code="invalid", text=first_problem(error))
         except Refused as refusal:
             reply = Failure(code=refusal.code, text=refusal.text)
         except OSError as error:  # one request's trouble with the disk must not end every session

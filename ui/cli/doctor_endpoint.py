@@ -2,20 +2,20 @@
 
 import os
 import tempfile
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from reprise.actors.protocol.gateway import Attach
 from reprise.actors.protocol.job import pack_environment
 from reprise.actors.protocol.probe import ModelChecks, TryModel
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.message import R
 from reprise.actors.settings.endpoint import Endpoint
 from reprise.actors.settings.paths import Home
 from reprise.actors.text.safe_text import one_line
-from reprise.supervisor.gateway.client import GatewayClient, connect
+from reprise.supervisor.gateway.client import GatewayClient
 from reprise.supervisor.launch import SupervisorOptions, relaunch
+from reprise.ui.cli.one_shot import while_attached
 from reprise.ui.output import show
 from reprise.ui.session.figures import cost
 from reprise.ui.session.probe import probe
@@ -25,8 +25,7 @@ _MARKS = {"works": "ok", "lacking": "note", "fails": "FAIL"}
 
 async def check_list(endpoint: Endpoint) -> str:
     """What the server's list says of the key and the model. Raises `Refused` if that is bad."""
-    async with _supervisor() as client:
-        listing = await probe(client, endpoint)
+    listing = await _ask(lambda client: probe(client, endpoint))
     if listing.problem or listing.is_gone:
         raise Refused("invalid", listing.problem or listing.advice)
     if not (model := endpoint.model or listing.preferred):
@@ -45,9 +44,8 @@ async def check_list(endpoint: Endpoint) -> str:
 
 async def check_live(endpoint: Endpoint) -> bool:
     """Send real requests and show the outcome. False if a check failed."""
-    async with _supervisor() as client:
-        request = TryModel(endpoint=endpoint, environment=pack_environment(os.environ))
-        trial = await client.call(request)
+    request = TryModel(endpoint=endpoint, environment=pack_environment(os.environ))
+    trial = await _ask(lambda client: client.call(request))
     for check in trial.checks:
         show(f"{_MARKS[check.outcome]:6}{check.name:9}{one_line(check.text, 1000)}")
     show(f"{'':6}{'cost':9}{_spending(trial)}")
@@ -62,14 +60,8 @@ def _spending(trial: ModelChecks) -> str:
     return f"{spent.requests} requests, {tokens}: {cost(spent) or 'unpriced'}"
 
 
-@asynccontextmanager
-async def _supervisor() -> AsyncIterator[GatewayClient]:
-    """One with a data folder of its own, so that the user's may be missing, full or damaged."""
+async def _ask(work: Callable[[GatewayClient], Awaitable[R]]) -> R:
+    """The supervisor has a data folder of its own, so the user's may be missing or damaged."""
     with tempfile.TemporaryDirectory(prefix="reprise-tmp-", ignore_cleanup_errors=True) as folder:
         launched = await relaunch(Home(Path(folder)), SupervisorOptions(in_memory=True))
-        async with connect(launched.socket, launched.token) as client:
-            await client.call(Attach())
-            try:
-                yield client
-            finally:
-                await client.quit()
+        return await while_attached(launched, work)

@@ -6,11 +6,21 @@ import os
 import sys
 from argparse import Namespace
 from contextlib import suppress
+from importlib import import_module
 
 from reprise.actors.runtime import installation, processes
 from reprise.actors.runtime.errors import Refused, first_cause
 from reprise.ui.cli.parsers import SUBCOMMANDS, expand_shorthands, parse_command
 from reprise.ui.output import FAILED, INTERRUPTED, USAGE, say
+
+# A command is `run` in the module of its name, unless it is listed here.
+_MODULES = {
+    "import": "import_sessions",
+    **dict.fromkeys(("undo", "redo"), "rewind"),
+    "prune": "delete",
+    **dict.fromkeys(("ps", "attach", "stop", "serve"), "supervisors"),
+    **dict.fromkeys(("list", "show", "rename", "tag"), "sessions"),
+}
 
 
 def main() -> int:
@@ -90,35 +100,6 @@ def run(words: list[str]) -> int:
 
 def _run_command(given: Namespace) -> int:
     """Only the chosen command's module is imported, which keeps those that only read quick."""
-    match given.command, given.action:
-        case "sessions", "search":
-            from reprise.ui.cli.search import run
-        case "sessions", "export":
-            from reprise.ui.cli.export import run
-        case "sessions", "import":
-            from reprise.ui.cli.import_sessions import run
-        case "sessions", "undo" | "redo" | "rewind":
-            from reprise.ui.cli.rewind import run
-        case "sessions", "delete" | "prune":
-            from reprise.ui.cli.delete import run
-        case "sessions", "compact":
-            from reprise.ui.cli.compact import run
-        case "sessions", _:
-            from reprise.ui.cli.sessions import run
-        case "ps" | "attach" | "stop" | "serve", _:
-            from reprise.ui.cli.supervisors import run
-        case "blame", _:
-            from reprise.ui.cli.blame import run
-        case "web", _:
-            from reprise.ui.cli.web import run
-        case "acp", _:
-            from reprise.ui.cli.acp import run
-        case "trust", _:
-            from reprise.ui.cli.trust import run
-        case "sensitive", _:
-            from reprise.ui.cli.sensitive import run
-        case "doctor", _:
-            from reprise.ui.cli.doctor import run
-        case "completions", _:
-            from reprise.ui.cli.completions import run
-    return run(given)
+    name = given.action if given.command == "sessions" else given.command
+    status: int = import_module(f"{__package__}.{_MODULES.get(name, name)}").run(given)
+    return status

@@ -7,13 +7,12 @@ import trio
 
 from reprise.actors.protocol.events import Warned
 from reprise.actors.protocol.gateway import Attach
-from reprise.actors.runtime.message import Message, Returns
+from reprise.actors.runtime.message import R, Returns
 from reprise.actors.settings.paths import Home
 from reprise.supervisor.gateway.client import GatewayClient, Received, connect
-from reprise.supervisor.launch import SupervisorOptions, launch
+from reprise.supervisor.launch import Launched, SupervisorOptions, launch
 from reprise.ui.output import say
 
-R = TypeVar("R", bound=Message)
 T = TypeVar("T")
 
 
@@ -22,17 +21,16 @@ def call_supervisor(home: Home, request: Returns[R], session: str | None = None)
 
 
 def with_supervisor(home: Home, work: Callable[[GatewayClient], Awaitable[T]]) -> T:
-    launched = launch(home, SupervisorOptions(), preload=False)
+    return trio.run(while_attached, launch(home, SupervisorOptions(), preload=False), work)
 
-    async def run() -> T:
-        async with connect(launched.socket, launched.token, on_event=_say_warning) as client:
-            await client.call(Attach())
-            try:
-                return await work(client)
-            finally:
-                await client.quit()
 
-    return trio.run(run)
+async def while_attached(launched: Launched, work: Callable[[GatewayClient], Awaitable[T]]) -> T:
+    async with connect(launched.socket, launched.token, on_event=_say_warning) as client:
+        await client.call(Attach())
+        try:
+            return await work(client)
+        finally:
+            await client.quit()
 
 
 def _say_warning(received: Received) -> None:

@@ -17,19 +17,19 @@ from reprise.actors.protocol.events import (
     StateChanged,
     TurnEnded,
     Undone,
+    Warned,
     cut_off,
 )
 from reprise.actors.protocol.gateway import Closed
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.runtime.message import Message, Returns
+from reprise.actors.runtime.message import Message, R, Returns
 from reprise.actors.text.safe_text import inert
 from reprise.ui.headless.reporters import TextReporter
 from reprise.ui.output import DONE, FAILED, INCOMPLETE, say
 from reprise.ui.session.event_queue import EventQueue
 from reprise.ui.session.session import Session
 
-R = TypeVar("R", bound=Message)
 T = TypeVar("T")
 
 
@@ -49,6 +49,7 @@ class Follower:
         self._gives_up_at = math.inf
         self._failure: Refused | None = None
         self._last_body: Body | None = None
+        self._warned: dict[str, str | None] = {}  # each warning, and the first session to give it
         self._undone: tuple[Undone, ...] = ()  # of this turn, in case its process dies
 
     def exit_status(self, *, may_interrupt: bool = False) -> int:
@@ -143,8 +144,10 @@ class Follower:
             print(f"This answer could not be saved:\n{inert(unsaved)}", file=sys.stderr)
         return Refused("busy", f"gave up after {self._database_wait_s:g}s: {self.state.not_saved}")
 
-    def _report(self, _session: str | None, event: Message, _before: Snapshot | None) -> None:
+    def _report(self, session: str | None, event: Message, _before: Snapshot | None) -> None:
         match event:
+            case Warned(text=text) if self._warned.setdefault(text, session) != session:
+                return  # a copy of a session has the same troubles
             case Closed():
                 self._failure = self._failure or Refused("gone", event.reason)
             case StateChanged(state=state):

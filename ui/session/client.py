@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from typing import TypeVar
 
 import trio
 
@@ -10,14 +9,12 @@ from reprise.actors.protocol.events import State
 from reprise.actors.protocol.gateway import Attach, Closed, Detach, Follow, Open
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.runtime.message import Message, Returns
+from reprise.actors.runtime.message import Message, R, Returns
 from reprise.supervisor import launch
 from reprise.supervisor.gateway.client import GatewayClient, Received, connect
 from reprise.ui.session.session import How, Session
 from reprise.ui.session.settings import SessionSettings
 from reprise.ui.session.startup import Startup
-
-R = TypeVar("R", bound=Message)
 
 # Called with a session's id (None for an event about none) and an event, once the session's state
 # has changed and before the request that caused the event returns. It must not block or raise.

@@ -2,13 +2,11 @@
 
 import math
 from collections.abc import Iterable
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 from reprise.actors.protocol.entries import Entry
 from reprise.actors.protocol.store import ReadHistory
-from reprise.actors.runtime.message import Message, Returns
-
-R = TypeVar("R", bound=Message)
+from reprise.actors.runtime.message import R, Returns
 
 _FIRST_PAGE_ENTRIES = 200
 _PAGE_ENTRIES = 2000

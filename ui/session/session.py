@@ -1,10 +1,9 @@
 """One open session, as every front end and every command has it."""
 
 import os
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeVar, get_args
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from reprise.actors.protocol.command import Command
 from reprise.actors.protocol.conversation import Reconfigure, SetMode
@@ -14,20 +13,17 @@ from reprise.actors.protocol.job import JobInfo
 from reprise.actors.protocol.store import FindSession
 from reprise.actors.protocol.view import Holder, Snapshot
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.runtime.message import Message, Returns
+from reprise.actors.runtime.message import R, Returns
 from reprise.actors.settings import endpoint
 from reprise.actors.settings.schema import Mode, ThinkingLevel
 from reprise.actors.text.safe_text import one_line
 from reprise.supervisor.leases.rules import locked_text
 from reprise.ui.session.history import whole_branch
-from reprise.ui.session.probe import probe
 from reprise.ui.session.settings import SessionSettings
 from reprise.ui.session.state import SessionState
 
 if TYPE_CHECKING:
     from reprise.ui.session.client import SessionClient
-
-R = TypeVar("R", bound=Message)
 
 How = Literal["new", "latest", "existing", "chosen", "fork"]
 THINKING_LEVELS = ("default", *get_args(ThinkingLevel))
@@ -150,15 +146,3 @@ class Session:
             levels = ", ".join(THINKING_LEVELS)
             raise Refused("invalid", f"{level[:100]} is not a level: use {levels}")
         await self.choose(thinking=None if level == "default" else level)
-
-    async def models(self) -> list[str]:
-        """Those that the settings name, and those of the server if it lists any."""
-        listed: list[str] = []
-        settings = self.settings.values
-        with suppress(Refused):
-            if not settings.local and (server := endpoint.resolve(settings, os.environ)):
-                # Under a provider's table, a bare name would go to the top-level server instead.
-                table = (settings.model or "").partition("/")[0]
-                prefix = f"{table}/" if table in settings.providers else ""
-                listed = [prefix + name for name in (await probe(self, server)).models]
-        return list(dict.fromkeys((*self.settings.known_models(), *listed)))

@@ -4,7 +4,7 @@ import logging
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import trio
 
@@ -15,7 +15,7 @@ from reprise.actors.protocol.slash_commands import CommandInfo, RunSlashCommand
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime import installation
 from reprise.actors.runtime.errors import Refused, first_cause
-from reprise.actors.runtime.message import Message, Returns
+from reprise.actors.runtime.message import R, Returns
 from reprise.actors.settings.input_history import history_path
 from reprise.actors.text.figures import counted, short_path
 from reprise.actors.text.safe_text import inert
@@ -40,7 +40,6 @@ from reprise.ui.terminal.transcript.pane import Pane
 from reprise.ui.terminal.transcript.render import RenderOptions, marked
 from reprise.ui.terminal.widgets.overlays import Overlays
 
-R = TypeVar("R", bound=Message)
 Leaving = Literal["quit", "detach"]
 
 log = logging.getLogger(__name__)

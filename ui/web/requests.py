@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.message import first_problem
 from reprise.actors.settings.schema import Mode
 from reprise.actors.text.safe_text import clean_json
 
@@ -148,6 +149,4 @@ def parse(text: str) -> Request:
     try:
         return _REQUEST.validate_json(text)
     except ValidationError as error:
-        problem = error.errors()[0]
-        place = ".".join(map(str, problem["loc"])) or "the request"
-        raise Refused("invalid", f"{place}: {problem['msg']}"[:300]) from None
+        raise Refused("invalid", first_problem(error)) from None

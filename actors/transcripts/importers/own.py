@@ -16,7 +16,7 @@ from reprise.actors.protocol.imports import MAIN, EntryRow, Seal, SessionMetadat
 from reprise.actors.protocol.rewind import Labels
 from reprise.actors.protocol.sessions import SessionInfo, Totals
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.runtime.message import Value
+from reprise.actors.runtime.message import Value, first_problem
 from reprise.actors.text.safe_text import one_line
 from reprise.actors.transcripts.bundle import FORMAT, VERSION
 from reprise.actors.transcripts.document import record_of
@@ -96,9 +96,7 @@ def read(source: SourceFile, sink: EntrySink) -> Seal:
         try:
             reader.take(parse(line, f"line {number}", MAX_DEPTH) or {})
         except ValidationError as error:
-            problem = error.errors()[0]
-            place = ".".join(map(str, problem["loc"]))
-            raise _invalid(number, f"{place}: {problem['msg']}") from None
+            raise _invalid(number, first_problem(error)) from None
         except ValueError as error:
             raise _invalid(number, str(error)) from None
     if not reader.sessions or reader.expected:

@@ -43,6 +43,26 @@ def test_previews_leave_a_session_with_a_waiting_card_and_no_folder_as_it_is(rep
     assert (elsewhere / "a.txt").exists()
 
 
+def test_a_compaction_with_nothing_to_do_keeps_a_waiting_card(reprise, model):
+    model.say(call("execute", command="touch b"))
+    with Screen(reprise, "--session-id", "s") as screen:
+        screen.submit("go")
+        screen.wait("touch b")
+        screen.process.terminate()
+        screen.exit_status()
+    wait_for(lambda: not reprise.processes())
+    assert "Nothing to compact" in reprise.run("-c", "-p", "/compact").stdout
+    assert reprise.entries("tool_result") == []
+    reprise.run("-c", "-p", "go on")
+    assert [one["status"] for one in reprise.entries("tool_result")] == ["not_run"]
+
+
+def test_a_fork_does_not_repeat_the_warnings_of_its_source(reprise):
+    (reprise.folder / "AGENTS.md").write_text("See @missing.md")
+    reprise.run("-p", "first")
+    assert reprise.run("-c", "-p", "/clone").stderr.count("imports missing.md") == 1
+
+
 def test_a_first_message_that_is_too_large_is_found_again(reprise, model):
     small = {"REPRISE_CONTEXT_WINDOW": "8000"}
     said = reprise.run("-p", "sum up", input="walrus " * 20_000, env=small, status=1).stderr

@@ -15,7 +15,7 @@ from reprise.actors.protocol.gateway import CloseSession, DeleteSession
 from reprise.actors.protocol.store import FindSession, ListSessions
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.runtime.message import Message
+from reprise.actors.runtime.message import Message, first_problem
 from reprise.actors.settings.paths import Home
 from reprise.supervisor.launch import Launched
 from reprise.ui.headless.acp import controls, jsonrpc, params, slash_commands
@@ -27,9 +27,10 @@ from reprise.ui.headless.acp.session import Editor, EditorSession
 from reprise.ui.headless.acp.turns import PromptRunner
 from reprise.ui.headless.acp.updates import UpdateBuilder, timestamp
 from reprise.ui.headless.serving.front_end import StdioFrontEnd, existing_folder, prepare_recall
-from reprise.ui.headless.serving.wire import first_problem, read_values
+from reprise.ui.headless.serving.wire import read_values
 from reprise.ui.headless.start import NO_MODEL
 from reprise.ui.output import say, workspace
+from reprise.ui.session.commands.models import model_names
 from reprise.ui.session.options import Options
 from reprise.ui.session.settings import SessionSettings
 from reprise.ui.session.startup import Startup
@@ -268,7 +269,7 @@ def _controls(opened: EditorSession) -> Json:
 
 
 async def _offer_models(opened: EditorSession) -> None:
-    opened.models = await opened.session.models()
+    opened.models = await model_names(opened.session)
     opened.review_options()
 
 

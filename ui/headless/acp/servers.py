@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pydantic import ValidationError
 
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.message import first_problem
 from reprise.actors.settings.plugins import McpServer
 from reprise.ui.headless.acp import params
-from reprise.ui.headless.serving.wire import first_problem
 from reprise.ui.session.settings import SessionSettings
 
 

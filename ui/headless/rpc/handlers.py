@@ -25,6 +25,7 @@ from reprise.ui.client.values import Value, View
 from reprise.ui.headless.rpc import passed_on
 from reprise.ui.headless.rpc.outgoing import entry_of, points_of, public, view_of
 from reprise.ui.headless.rpc.sessions import RpcSessions
+from reprise.ui.session.commands.models import model_names
 from reprise.ui.session.commands.results import (
     ChoiceList,
     Confirmation,
@@ -95,7 +96,7 @@ async def _run_command(sessions: RpcSessions, command: commands.RunCommand) -> r
 
 @_handler
 async def _list_models(sessions: RpcSessions, command: commands.ListModels) -> results.Names:
-    return results.Names(names=await sessions.get(command).models())
+    return results.Names(names=await model_names(sessions.get(command)))
 
 
 @_handler

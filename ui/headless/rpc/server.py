@@ -11,7 +11,7 @@ from reprise.actors.protocol.context import Compact
 from reprise.actors.protocol.slash_commands import split_command
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.runtime.message import Message
+from reprise.actors.runtime.message import Message, first_problem
 from reprise.supervisor.launch import Launched
 from reprise.ui.client import VERSION, commands, events
 from reprise.ui.client.results import Error, Ran, Reply
@@ -20,7 +20,7 @@ from reprise.ui.headless.rpc.handlers import HANDLERS
 from reprise.ui.headless.rpc.outgoing import events_of, view_of
 from reprise.ui.headless.rpc.sessions import RpcSessions
 from reprise.ui.headless.serving.front_end import StdioFrontEnd
-from reprise.ui.headless.serving.wire import Unreadable, first_problem, id_of, read_values
+from reprise.ui.headless.serving.wire import Unreadable, id_of, read_values
 from reprise.ui.output import DONE, INCOMPLETE, say
 from reprise.ui.session.commands.runner import begins_with_path
 from reprise.ui.session.startup import Startup

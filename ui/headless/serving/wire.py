@@ -10,9 +10,8 @@ from contextlib import suppress
 from typing import Any, NamedTuple, NoReturn
 
 import trio
-from pydantic import ValidationError
 
-from reprise.actors.text.safe_text import clean_json, is_deeper, one_line
+from reprise.actors.text.safe_text import clean_json, is_deeper
 
 MAX_LINE_BYTES = 64 << 20
 MAX_DEPTH = 64
@@ -70,15 +69,6 @@ def _finite(word: str) -> float:
 def id_of(value: Any) -> int | str | None:
     found = value.get("id") if isinstance(value, dict) else None
     return found if type(found) in (int, str) else None
-
-
-def first_problem(error: ValidationError) -> str:
-    """Without the value, which may be huge or secret."""
-    problem = error.errors()[0]
-    place = one_line(".".join(map(str, problem["loc"])), 100)
-    unknown = problem["type"] == "extra_forbidden"
-    why = "there is no such field" if unknown else one_line(problem["msg"], 300)
-    return f"{place}: {why}" if place else why
 
 
 async def read_values() -> AsyncIterator[Any]:

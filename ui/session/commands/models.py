@@ -8,6 +8,7 @@ import trio
 from reprise.actors.protocol.routes import LOCAL
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings import endpoint
+from reprise.actors.settings.schema import Settings
 from reprise.ui.session.commands.results import Choice, ChoiceList, Result, TextResult
 from reprise.ui.session.probe import probe
 from reprise.ui.session.session import THINKING_LEVELS, Session
@@ -30,27 +31,23 @@ async def model(session: Session, name: str) -> Result:
 
 
 async def _model_list(session: Session) -> ChoiceList:
-    startup, state = session.settings.startup, session.view.state
-    settings, warnings = startup.settings, []
+    settings, state, warnings = session.settings.startup.settings, session.view.state, []
     names = [session.settings.values.model, settings.model]
     if state.provider is None and state.server != LOCAL:
         names.append(state.model)  # a resumed session may have kept one that no setting names
-    if (server := startup.endpoint) is not None:
-        names.append(server.model)
+    for prefix, own in {_prefix(one): one for one in (session.settings.values, settings)}.items():
+        if (server := endpoint.resolve(own, os.environ)) is None:
+            continue
         try:
             offer = await probe(session, server)
         except Refused as refusal:
             warnings.append(refusal.text)
-        else:
-            warnings += [offer.problem] if offer.problem else []
-            # Under a provider's table, a bare name would go to the top-level server instead.
-            table = (settings.model or "").partition("/")[0]
-            prefix = f"{table}/" if table in settings.providers else ""
-            if offer.is_gone:
-                names = [name for name in names if name not in (server.model, settings.model)]
-            else:
-                names[-1] = server.model and prefix + server.model
-            names += [prefix + name for name in (offer.preferred, *offer.models) if name]
+            continue
+        warnings += [offer.problem] if offer.problem else []
+        if offer.is_gone:
+            names = [name for name in names if name not in (server.model, own.model)]
+        offered = ("" if offer.is_gone else server.model, offer.preferred, *offer.models)
+        names += [prefix + name for name in offered if name]
     details = {name: "" for name in names if name and name not in settings.providers}
     for name, provider in settings.providers.items():
         details[name] = " · ".join(filter(None, (provider.model, provider.base_url)))
@@ -60,6 +57,19 @@ async def _model_list(session: Session) -> ChoiceList:
     ]
     empty = "The server lists no models; name one with /model NAME"
     return ChoiceList("Model", choices, empty=empty, warnings=warnings)
+
+
+def _prefix(settings: Settings) -> str:
+    """Under a provider's table, a bare name would go to the top-level server instead."""
+    table = (settings.model or "").partition("/")[0]
+    return f"{table}/" if table in settings.providers else ""
+
+
+async def model_names(session: Session) -> list[str]:
+    """For a program, which may ask unbidden. So with the local model, no server is contacted."""
+    if session.settings.values.local:
+        return session.settings.known_models()
+    return [one.label for one in (await _model_list(session)).choices]
 
 
 async def thinking(session: Session, level: str) -> Result:

@@ -1,7 +1,6 @@
 """Keeps one MCP server or extension running."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 import trio
 
@@ -15,9 +14,7 @@ from reprise.actors.protocol import plugins
 from reprise.actors.protocol.supervisor import Dismiss
 from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.runtime.message import Message, Returns
-
-R = TypeVar("R", bound=Message)
+from reprise.actors.runtime.message import R, Returns
 
 RESTART_DELAYS_S = (0.1, 1.0, 4.0)
 STEADY_AFTER_S = 60.0  # after running this long, it gets all of its restarts back
