@@ -32,7 +32,8 @@ class SetLabel(Command, Returns[Done]):
 class Move(Value):
     # undo: to before the last turn. redo: take back the last move. tip: to `entry`.
     # overwritten: take back what the restore `entry` did to files.
-    to: Literal["undo", "redo", "tip", "overwritten"]
+    # revert: take back what the turn of the prompt `entry` did to files, and keep later changes.
+    to: Literal["undo", "redo", "tip", "overwritten", "revert"]
     entry: str = ""
     scope: Scope = "both"
     uncertain: bool = False  # include changes that nobody is known to have made
@@ -58,7 +59,8 @@ class FileLine(Value):
 
 
 class Preview(Message):
-    prompt: str = ""  # the message that an undo takes back
+    prompt: str = ""  # the message that an undo or a revert takes back
+    undoes_revert: bool = False  # the undo takes back only the revert of that message's turn
     files: tuple[FileLine, ...] = ()
     caveats: tuple[str, ...] = ()
     uncertain: int = 0  # how many files `Move.uncertain` decides about
@@ -175,7 +177,7 @@ class ReadRoute(StoreQuery, Returns[Route]):
 
 
 class FindLastTurn(StoreQuery, Returns[History]):
-    """The message that opened it, if there is one."""
+    """The message that opened it, if there is one, or else the changes of a later revert."""
 
     tip: str
 

@@ -147,7 +147,8 @@ def _changes(sql: sqlite3.Connection, seq: int) -> FileChanges:
 
 def find_last_turn(sql: sqlite3.Connection, query: rewind.FindLastTurn) -> History:
     for entry in branches.backwards(sql, query.tip or None):
-        if isinstance(entry.body, UserMessage) and not entry.body.steering:
+        is_revert = isinstance(entry.body, FileChanges) and entry.body.reverts
+        if is_revert or (isinstance(entry.body, UserMessage) and not entry.body.steering):
             return History(entries=(entry,))
     return History(entries=())
 

@@ -4,8 +4,10 @@ import os
 from collections import Counter
 from collections.abc import Callable, Sequence
 
+from reprise.actors.protocol.content import blob_key
 from reprise.actors.protocol.files import FileChange, Rename, Step
 
+_EMPTY = blob_key(b"")  # empty files are all alike, so only a name can pair them
 _MAX_COMPARED_PAIRS = 400
 
 
@@ -45,10 +47,11 @@ def _sources(
         by_blob.setdefault(old.before.blob, []).append(old)
     sources = {}
     for new in created:
-        if same := by_blob.get(new.after.blob):
-            name = os.path.basename(new.path)
-            sources[new.path] = max(same, key=lambda old: old.path.endswith(f"/{name}"))
-            same.remove(sources[new.path])
+        same, name = by_blob.get(new.after.blob, []), os.path.basename(new.path)
+        namesakes = (old for old in same if old.path.endswith(f"/{name}"))
+        if source := next(namesakes, same[0] if same and new.after.blob != _EMPTY else None):
+            sources[new.path] = source
+            same.remove(source)
     removed = [old for same in by_blob.values() for old in same]
     created = [new for new in created if new.path not in sources]
     if not 0 < len(removed) * len(created) <= _MAX_COMPARED_PAIRS:

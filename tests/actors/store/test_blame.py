@@ -57,7 +57,7 @@ async def test_blame_agrees_with_a_model_in_which_every_line_is_unique(tmp_path,
     async with site.open("a") as first, site.open("b") as second:
         for step in range(25):
             chat, prompt = chance.choice([first, second]), f"prompt {step}"
-            action = chance.choice(["tool", "command", "user", "rename", "undo", "redo"])
+            action = chance.choice(["tool", "command", "user", "rename", "undo", "redo", "revert"])
             if action == "user":
                 (site.folder / name).write_text(edited(None))
             elif action == "tool":

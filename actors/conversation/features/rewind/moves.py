@@ -6,6 +6,7 @@ from functools import partial
 
 import trio
 
+from reprise.actors.conversation.context.history_files import read_entry
 from reprise.actors.conversation.features.rewind import disk, order, plan, preview_text
 from reprise.actors.conversation.features.rewind.others import OtherChanges
 from reprise.actors.conversation.features.rewind.paused_jobs import paused_jobs
@@ -17,6 +18,7 @@ from reprise.actors.conversation.features.rewind.restorer import (
     Restorer,
     read_blobs,
 )
+from reprise.actors.conversation.features.rewind.revert import Reversal, reversal_of
 from reprise.actors.conversation.features.rewind.steps import MoveSteps, steps_of
 from reprise.actors.conversation.features.rewind.summary import summarise
 from reprise.actors.conversation.model_connection import ModelConnection
@@ -34,6 +36,8 @@ class _Target:
     tip: str | None  # None: the conversation stays
     route: Route
     prompt: str = ""
+    undoes_revert: bool = False
+    reversal: Reversal | None = None  # in place of the route's steps
 
 
 @dataclass(frozen=True)
@@ -79,6 +83,7 @@ class MoveCommands:
                         tip=target.tip,
                         is_redo=move.to == "redo",
                         summary=summary,
+                        reverts=target.reversal.turn if target.reversal else None,
                     )
                     # Stopping half-way is worse than finishing, and a thread has no deadline.
                     with trio.CancelScope(shield=True):
@@ -129,12 +134,20 @@ class MoveCommands:
         here, tip, prompt = services.journal.tip or "", move.entry, ""
         await services.journal.saved()
         record = move.entry if move.to == "overwritten" else None
+        undoes_revert = False
+        if move.to == "revert":
+            reversal = await reversal_of(services, move)
+            route = await self._route(here, here)
+            return _Target(None, route, reversal.turn.prompt, reversal=reversal)
         if move.to == "undo":
             found = (await services.call_store(rewind.FindLastTurn(tip=here))).entries
             if not found:
                 raise Refused("invalid", "there is nothing to undo")
-            assert isinstance(found[0].body, UserMessage)
-            tip, prompt = found[0].parent or "", one_line(found[0].body.text, 200)
+            tip, body = found[0].parent or "", found[0].body
+            if isinstance(body, FileChanges):
+                undoes_revert, body = True, (await read_entry(services, body.reverts)).body
+            assert isinstance(body, UserMessage)
+            prompt = one_line(body.text, 200)
         elif move.to == "redo":
             if not self._restorer.redo_stack:
                 raise Refused("invalid", "there is nothing to redo")
@@ -150,17 +163,22 @@ class MoveCommands:
         if move.scope == "conversation":
             route = route.model_copy(update={"back": (), "forth": (), "prompts": ()})
         stays = move.to == "overwritten" or (move.scope == "files" and move.to != "redo")
-        return _Target(None if stays else tip, route, prompt)
+        return _Target(None if stays else tip, route, prompt, undoes_revert)
 
     async def _prepare(self, move: Move, target: _Target, *, diffs: bool = False) -> _PreparedMove:
         services, root = self._services, str(self._services.folder)
-        route = target.route
-        steps = await trio.to_thread.run_sync(
-            partial(steps_of, uncertain=move.uncertain),
-            *(route.back, route.forth, disk.step_mapper(root)),
-        )
+        route, reversal = target.route, target.reversal
+        if reversal:
+            steps = reversal.steps
+        else:
+            steps = await trio.to_thread.run_sync(
+                partial(steps_of, uncertain=move.uncertain),
+                *(route.back, route.forth, disk.step_mapper(root)),
+            )
         blobs = await read_blobs(services, filter(None, (one.wanted.blob for one in steps.paths)))
+        blobs |= reversal.blobs if reversal else {}
         effects, record = await trio.to_thread.run_sync(_plan, root, steps, blobs)
+        effects += reversal.conflicts if reversal else ()
         lines = [effect.line for effect in effects]
         if diffs:
             lines = await trio.to_thread.run_sync(preview_text.with_diffs, effects, blobs)
@@ -170,11 +188,12 @@ class MoveCommands:
         is_partial = bool(steps.caveats) or any(line.stays for line in lines)
         steps.caveats += caveats
         jobs = services.publisher.state.running_jobs
-        if jobs and (route.back or route.forth or route.prompts):
+        if jobs and (route.back or route.forth or route.prompts or reversal):
             names = preview_text.name_list(f"{job.id} ({one_line(job.label, 40)})" for job in jobs)
             steps.caveats.append(f"still running, and free to change files: {names}")
         preview = Preview(
             prompt=target.prompt,
+            undoes_revert=target.undoes_revert,
             files=tuple(lines),
             caveats=tuple(steps.caveats),
             uncertain=len(steps.uncertain),
@@ -193,6 +212,8 @@ class MoveCommands:
             )
         if preview.troubles and not command.force:
             raise Refused("invalid", f"{_reasons(preview.troubles)} · nothing rewound")
+        if target.reversal and not prepared.record.changes:
+            raise Refused("invalid", "no change of that turn can be taken back · nothing reverted")
         if command.agreed not in (None, preview.digest):
             raise Refused("invalid", "the files changed after the preview · nothing rewound")
         return prepared

@@ -38,6 +38,12 @@ class RedoStack(Value):
     stack: tuple[RedoPoint, ...]
 
 
+class RevertedTurn(Value):
+    entry: str  # of its prompt
+    number: int  # from 1
+    prompt: str
+
+
 class PendingMove(Value):
     """A move that is under way."""
 
@@ -45,6 +51,7 @@ class PendingMove(Value):
     tip: str | None  # None: the conversation stays where it is
     is_redo: bool = False
     summary: str = ""
+    reverts: RevertedTurn | None = None
     half: int = 0  # which half of its steps is being made, or taken back
 
 
@@ -172,13 +179,18 @@ class Restorer:
         if move.tip is not None:
             journal.move_to(branch)
         elif record.changes:
-            folder = str(services.folder)
-            journal.append(
-                FileChanges(workspace=folder, call="", changes=record.changes, by="restore")
-            )
+            folder, turn = str(services.folder), move.reverts
+            done = FileChanges(workspace=folder, call="", changes=record.changes, by="restore")
+            journal.append(done.model_copy(update={"reverts": turn.entry if turn else ""}))
             paths = {path for step in record.changes for path in step.paths}
             names = self._names(sorted(path for path in paths if not order.is_aside(path)), 40)
-            journal.append(Note(text=f"The user rewound these files to an earlier state: {names}"))
+            text = f"The user rewound these files to an earlier state: {names}"
+            if turn:
+                text = (
+                    f"The user reverted turn {turn.number} (“{turn.prompt}”), and kept later "
+                    f"changes. These files changed, so read them again before editing: {names}"
+                )
+            journal.append(Note(text=text))
         if move.summary:
             journal.append(Note(text=f"From a branch that was left:\n{move.summary}"))
         stack = self.redo_stack

@@ -1,0 +1,148 @@
+import random
+
+import pytest
+
+from reprise.actors.protocol.files import FileChanges, Rename
+from reprise.actors.runtime.errors import Refused
+from tests.support.rewind_harness import RewindHarness
+
+START = r"seq 9 > f; mkdir d; seq 9 > d/g; printf '\0\1\2\3\377' > bin; ln -s f link"
+
+
+async def rename(chat, old, new):
+    folder = chat.services.folder
+    await chat.run(f"rm -f {new}")
+    step = Rename(source=str(folder / old), path=str(folder / new))
+    chat.journal.append(FileChanges(workspace=str(folder), call="", changes=(step,), by="command"))
+    (folder / old).rename(folder / new)
+
+
+async def turns(chat, *scripts):
+    """Run each as a turn, or as the user if it begins with `!`. Returns the turns' prompts."""
+    for script in scripts:
+        if script.startswith("!"):
+            chat.site.sh(script[1:])
+            continue
+        chat.prompt(script)
+        for command in script.split("; "):
+            if command.startswith("mv "):
+                await rename(chat, *command.split()[1:])
+            else:
+                await chat.run(command)
+    return [turn.id for turn in (await chat.tree()).turns()]
+
+
+def site_in(folder, *scripts):
+    folder.mkdir()
+    site = RewindHarness(folder, in_memory=True)
+    for script in (START, *scripts):
+        site.sh(script)
+    return site
+
+
+@pytest.mark.parametrize(
+    ("first", "later", "alone"),
+    [
+        ("sed -i s/2/two/ f", "sed -i s/7/seven/ f", None),
+        ("sed -i s/2/two/ f", "!sed -i 5d f; chmod 600 f", None),
+        ("chmod 755 f", "echo 10 >> f", None),
+        ("mkdir new; echo a > new/a", "mkdir -p new; echo b > new/b", None),
+        ("rm -r d bin", "echo 10 >> f", None),
+        ("ln -sf bin link; printf '\\0\\0' >> bin", "chmod 700 bin", None),
+        ("sed -i s/2/two/ f", "mv f d/moved", None),
+        ("rm d/g; echo x > d/h", "mv d e", None),
+        ("mv f h", "echo 10 >> h", "echo 10 >> f"),
+        ("mv d e; sed -i s/2/two/ e/g", "echo 10 >> e/g", "echo 10 >> d/g"),
+        ("mv f h; sed -i s/2/two/ h", "mv h i", "mv f i"),
+        ("mv f d/g", "echo 10 >> d/g", "echo 10 >> f"),
+        ("mv d/g top", "mv d e", None),
+    ],
+)
+async def test_files_end_as_if_only_the_later_work_was_done(tmp_path, first, later, alone):
+    site, wanted = site_in(tmp_path / "a"), site_in(tmp_path / "b", alone or later.lstrip("!"))
+    async with site.open() as chat:
+        prompts = await turns(chat, first, later)
+        before = site.files()
+        await chat.move("revert", entry=prompts[0])
+        assert site.files() == wanted.files()
+        assert "reverted turn 1" in chat.journal.entries[-1].body.text
+        await chat.move("undo")
+        assert site.files() == before
+        assert [turn.id for turn in (await chat.tree()).turns()] == prompts
+
+
+@pytest.mark.parametrize(
+    ("first", "later", "why"),
+    [
+        ("sed -i s/2/two/ f", "!sed -i '1i top\ns/two/deux/' f", "f conflicts .* at line 3"),
+        ("sed -i s/2/two/ f", "rm f", "f conflicts: it is gone"),
+        ("sed -i s/2/two/ f", "ln -sf bin f", "f conflicts: it is now a link"),
+        ("echo a > new", "echo b >> new", "new conflicts: that turn created it"),
+        ("rm f", "echo b > f", "f conflicts: that turn removed it"),
+        ("chmod 700 f", "chmod 600 f", "f conflicts: its mode is now 600"),
+        ("ln -sf bin link", "ln -sf d/g link", "link conflicts"),
+        ("printf '\\0\\0' >> bin", "printf '\\0\\1' >> bin", "bin conflicts: it is a binary"),
+        ("mv f h", "echo other > f", "f is in the way"),
+    ],
+)
+async def test_a_conflict_is_named_and_touches_nothing(tmp_path, first, later, why):
+    site = site_in(tmp_path / "a")
+    async with site.open() as chat:
+        prompts = await turns(chat, f"{first}; echo x > also", later)
+        before, tip = site.files(), chat.journal.tip
+        with pytest.raises(Refused, match=why):
+            await chat.move("revert", entry=prompts[0])
+        assert (site.files(), chat.journal.tip) == (before, tip)
+        await chat.move("revert", entry=prompts[0], force=True)
+        assert "also" not in site.files()
+        await chat.move("redo")
+        assert site.files() == before
+
+
+async def test_an_edit_by_the_user_between_two_of_the_turns_own_stays(tmp_path):
+    site = site_in(tmp_path / "a")
+    async with site.open() as chat:
+        prompt = chat.prompt()
+        await chat.write("f", b"one\n2\n3\n4\n5\n6\n7\n8\n9\n")
+        site.sh("sed -i s/5/five/ f")
+        await chat.write("f", b"one\n2\n3\n4\nfive\n6\n7\n8\nnine\n")
+        await chat.move("revert", entry=prompt.id)
+    assert (site.folder / "f").read_text().split() == [*"1234", "five", *"6789"]
+
+
+async def test_a_revert_is_no_part_of_a_turn_and_is_made_once(tmp_path):
+    site = site_in(tmp_path / "a")
+    start = site.files()
+    async with site.open() as chat:
+        first, idle, last = await turns(chat, "sed -i s/2/two/ f", "true", "sed -i s/7/x/ f")
+        await chat.move("revert", entry=first)
+        reverted = site.files()
+        for entry, why in (first, "reverted already"), (idle, "no file"), ("", "current branch"):
+            with pytest.raises(Refused, match=why):
+                await chat.move("revert", entry=entry)
+        await chat.move("revert", entry=last)
+        assert site.files() == start
+    async with site.open() as chat:
+        for move, wanted in ("undo", reverted), ("redo", start), ("redo", reverted):
+            await chat.move(move)
+            assert site.files() == wanted
+        assert len((await chat.tree()).turns()) == 3
+
+
+@pytest.mark.parametrize("seed", range(5))
+async def test_turns_on_separate_lines_revert_in_any_order_through_renames(tmp_path, seed):
+    site, chance = RewindHarness(tmp_path, in_memory=True), random.Random(seed)
+    site.sh("seq 30 > f")
+    lines, name = [str(number) for number in range(1, 31)], "f"
+    places, scripts = chance.sample(range(0, 30, 3), 5), []
+    for at in places:
+        lines[at], new = f"new{at}", chance.choice([name, f"f{at}"])
+        move = chance.choice([f"; mv {name} {new}", f" && cp {name} {new} && rm {name}"])
+        scripts.append(f"sed -i {at + 1}s/.*/new{at}/ {name}" + move * (new != name))
+        name = new
+    async with site.open() as chat:
+        made = list(zip(await turns(chat, *scripts), places, strict=True))
+        for prompt, at in chance.sample(made, len(made)):
+            await chat.move("revert", entry=prompt)
+            lines[at] = str(at + 1)
+            assert [data.decode().split() for _, data in site.files().values()] == [lines]
