@@ -259,7 +259,7 @@ def _add_rewinds(command: Callable[[str, str], AddArgument]) -> None:
     rewind("--json", action="store_true", help="list the turns as a JSON array")
     for add in (undo, rewind):
         add("--only", choices=("files", "conversation"), help="leave the other as it is")
-        add("--uncertain", action="store_true", help="also what changed beside a background job")
+        add("--uncertain", action="store_true", help="also the changes that may be yours")
     for add in (undo, redo, rewind):
         add("-y", "--yes", action="store_true", help="do not ask")
         add("--force", action="store_true", help="save and overwrite files that changed since")

@@ -23,7 +23,7 @@ from reprise.ui.headless.follower import Follower
 from reprise.ui.headless.start import run_work
 from reprise.ui.output import DONE, agrees, say, show, table, workspace
 from reprise.ui.session.commands.points import move_to, obstacle, require_point
-from reprise.ui.session.commands.results import file_lines
+from reprise.ui.session.commands.preview_lines import file_lines, shortfall
 from reprise.ui.session.options import Options
 from reprise.ui.session.session import Session
 from reprise.ui.session.startup import Startup
@@ -83,7 +83,7 @@ def _move(home: Home, given: argparse.Namespace, move: Move) -> int:
         agreed = call_supervisor(home, request)
         if not os.path.isdir(info.folder):
             say(f"{info.folder} is gone, so the files are compared with those in {folder}")
-        _show(agreed)
+        _show(agreed, whole=given.dry_run)
         if given.dry_run:
             return DONE
         _confirm(agreed, given)
@@ -112,16 +112,20 @@ async def _make(
         preview = await session.call(PreviewMove(move=move))
         _show(preview)
         await trio.to_thread.run_sync(_confirm, preview, given, abandon_on_cancel=True)
-    await session.call(MakeMove(move=move, force=given.force, agreed=preview.digest))
-    if move.to == "redo":
-        say("redone")
-    else:
-        done = f"undid “{one_line(preview.prompt, 60)}”" if move.to == "undo" else "rewound"
-        say(f"{done}; `reprise sessions redo {session.id}` takes that back")
+    made = await session.call(MakeMove(move=move, force=given.force, agreed=preview.digest))
+    verbs = {"undo": f"undid “{one_line(preview.prompt, 60)}”", "redo": "redone"}
+    done = verbs.get(move.to, "rewound")
+    if made.partial:
+        done = f"partly {done}; {shortfall(made)}"
+    say(
+        done
+        if move.to == "redo"
+        else f"{done}; `reprise sessions redo {session.id}` takes that back"
+    )
 
 
-def _show(preview: Preview) -> None:
-    for text in file_lines(preview):
+def _show(preview: Preview, *, whole: bool = False) -> None:
+    for text in file_lines(preview, whole=whole):
         show(text)
     for line in preview.files:
         if line.diff:

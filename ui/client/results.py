@@ -143,23 +143,29 @@ class Points(Value):
 
 
 class FileEffect(Value):
-    """`force` overwrites a `conflict`, and goes on without what is `blocked`."""
+    """`force` overwrites a `conflict`, and goes on without what is `blocked`. A file with a
+    `source` is moved from there. Its `group` is `uncertain` if the change may be the user's own,
+    `unsaved` if no copy was kept, and `other` if someone else changed it during the turn."""
 
     name: str
     action: Literal["restore", "create", "remove", "leave"]
     trouble: Literal["conflict", "blocked"] | None
     why: str
     diff: str
+    source: str
+    group: Literal["turn", "uncertain", "unsaved", "other"]
 
 
 class Effects(Value):
     """What a move does to files. `prompt` is the message that it takes back, and `uncertain`
-    counts files whose changes nobody is known to have made."""
+    counts files whose changes nobody is known to have made. It is `partial` if it cannot take
+    everything back."""
 
     prompt: str
     files: list[FileEffect]
     caveats: list[str]
     uncertain: int
+    partial: bool
     digest: str
 
 

@@ -15,6 +15,7 @@ from reprise.ui.session.commands.results import (
     TableResult,
     as_text,
     describe_choice,
+    difference,
 )
 from reprise.ui.session.commands.runner import CommandRunner
 
@@ -52,7 +53,7 @@ def _body(result: Output) -> list[Html]:
             return [_list([(name, one_line(text, 300)) for name, text in result.pairs])]
         case DiffResult(changes=changes):
             lines = [result.title, *changes.caveats]
-            lines += [f"{one.name} differs" for one in changes.files if not one.diff]
+            lines += [difference(one) for one in changes.files if not one.diff]
             diffs = (diff_block(one.diff) for one in changes.files if one.diff)
             return [*(tag("p", text) for text in lines), *diffs]
         case ChoiceList() if choices := result.narrowed():

@@ -12,7 +12,7 @@ from reprise.actors.protocol.context import Carried, Pin, Unpin
 from reprise.actors.protocol.entries import Halt, Todo
 from reprise.actors.protocol.files import FileChanges
 from reprise.actors.protocol.job import JobInfo
-from reprise.actors.text.safe_text import one_line
+from reprise.actors.text.safe_text import clean, one_line
 from reprise.actors.text.tokens import clipped, estimate
 
 REQUEST_SHORTENED = "your latest message had to be shortened"
@@ -159,7 +159,8 @@ def _clip(message: UserMessage, room: int) -> UserMessage:
 def _changed(items: Iterable[ContextItem]) -> Iterator[str]:
     for item in items:
         if isinstance(body := item.entry.body, FileChanges):
-            yield from (change.path.removeprefix(f"{body.workspace}/") for change in body.changes)
+            names = (clean(one.path.removeprefix(f"{body.workspace}/")) for one in body.changes)
+            yield from (name for name in names if "/.git/" not in f"/{name}")
 
 
 def _read(items: Iterable[ContextItem]) -> Iterator[str]:

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from reprise.actors.protocol.conversation import Prompt
-from reprise.actors.protocol.rewind import Preview
+from reprise.actors.protocol.rewind import FileLine, Preview
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.text.safe_text import one_line, visible
+from reprise.actors.text.safe_text import one_line
+from reprise.ui.session.commands.preview_lines import file_lines, label
 
 if TYPE_CHECKING:
     from reprise.ui.session.session import Session
@@ -117,13 +118,6 @@ Output = TextResult | MarkdownResult | TableResult | DiffResult | ChoiceList
 Result = Output | Confirmation | MessageResult
 
 
-def file_lines(preview: Preview) -> list[str]:
-    return [
-        f"{line.action:<8}{one_line(visible(line.name), 4096)}" + f"  ({line.why})" * bool(line.why)
-        for line in preview.files
-    ]
-
-
 def as_text(result: Output | Confirmation) -> str:
     """The whole result as plain text, which may still hold control characters."""
     match result:
@@ -134,7 +128,7 @@ def as_text(result: Output | Confirmation) -> str:
         case TableResult():
             return _columns(result.title, result.pairs)
         case DiffResult(changes=changes):
-            bodies = (one.diff.removesuffix("\n") or f"{one.name} differs" for one in changes.files)
+            bodies = (one.diff.removesuffix("\n") or difference(one) for one in changes.files)
             return "\n".join((result.title, *changes.caveats, *bodies))
         case ChoiceList():
             pairs = [(one.line, describe_choice(one)) for one in result.narrowed()]
@@ -142,6 +136,11 @@ def as_text(result: Output | Confirmation) -> str:
             return "\n".join((listed, *result.warnings))
         case Confirmation():
             return "\n".join(filter(None, (result.question, result.detail)))
+
+
+def difference(line: FileLine) -> str:
+    """In place of a diff."""
+    return f"{label(line)} {'moved' if line.source else 'differs'}"
 
 
 def plainly(markdown: str) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Literal
 
 from reprise.actors.protocol.content import UserMessage
 from reprise.actors.protocol.conversation import Prompt
@@ -30,6 +31,7 @@ from reprise.ui.session.commands.points import (
     tree_choices,
     turn_choices,
 )
+from reprise.ui.session.commands.preview_lines import shortfall
 from reprise.ui.session.commands.results import (
     ChoiceList,
     Confirmation,
@@ -54,7 +56,7 @@ class MoveConfirmation(Confirmation):
     def is_needed(self) -> bool:
         if self.command.move.to == "redo":
             return bool(self.changes.troubles)
-        return bool(self.changes.files or self.changes.caveats)
+        return any(one.group != "other" for one in self.changes.files) or bool(self.changes.caveats)
 
     async def settled(self) -> Result:
         """The move is made at once if there is nothing to agree to."""
@@ -62,30 +64,45 @@ class MoveConfirmation(Confirmation):
 
 
 async def undo(session: Session, words: str) -> Result:
-    return await (await propose(session, Move(to="undo"), force=bool(words))).settled()
+    return await (await propose_step(session, "undo", words)).settled()
 
 
 async def redo(session: Session, words: str) -> Result:
-    return await (await propose(session, Move(to="redo"), force=bool(words))).settled()
+    return await (await propose_step(session, "redo", words)).settled()
+
+
+async def propose_step(
+    session: Session, to: Literal["undo", "redo"], words: str
+) -> MoveConfirmation:
+    flags = words.split()
+    move = Move(to=to, uncertain="--uncertain" in flags)
+    return await propose(session, move, force="--force" in flags)
 
 
 async def rewind(session: Session, given: str) -> Result:
-    words, scope, force = split_rewind_flags(given)
+    words, scope, force, uncertain = split_rewind_flags(given)
     found = await read_points(session)
     if point := (require_point if words.isdecimal() else find_point)(found, words):
-        return await (await propose_point(session, point, scope, force=force)).settled()
+        asked = await propose_point(session, point, scope, force=force, uncertain=uncertain)
+        return await asked.settled()
     command = "/rewind" + f" --{scope}" * (scope != "both") + " --force" * force
+    command += " --uncertain" * uncertain
     choices = turn_choices(found, command, with_restores=True)
     return ChoiceList("Rewind", list(choices.values()), words)
 
 
-def split_rewind_flags(given: str) -> tuple[str, Scope, bool]:
-    """The other words, what goes back, and whether to force it."""
-    words, flags = split_flags(given, "--files", "--conversation", "--force")
+def split_rewind_flags(given: str) -> tuple[str, Scope, bool, bool]:
+    """The other words, what goes back, whether by force, and whether with what is uncertain."""
+    words, flags = split_flags(given, "--files", "--conversation", "--force", "--uncertain")
     if {"--files", "--conversation"} <= flags:
         raise Refused("invalid", "Give --files or --conversation, or neither for both")
     scope: Scope = "conversation" if "--conversation" in flags else "both"
-    return words, "files" if "--files" in flags else scope, "--force" in flags
+    return (
+        words,
+        "files" if "--files" in flags else scope,
+        "--force" in flags,
+        "--uncertain" in flags,
+    )
 
 
 async def tree(session: Session, words: str) -> Result:
@@ -108,6 +125,7 @@ async def propose_point(
     scope: Scope = "both",
     *,
     force: bool = False,
+    uncertain: bool = False,
     summarise: bool = False,
 ) -> MoveConfirmation:
     if point.kind in ("answer", "tools"):
@@ -115,7 +133,8 @@ async def propose_point(
         await session.call(PreviewMove(move=move_to(point)))
         newest = await read_points(session, NEWEST_ENTRIES)
         point = next((one for one in newest.points if one.id == point.id), point)
-    return await propose(session, move_to(point, scope), point, force=force, summarise=summarise)
+    move = move_to(point, scope).model_copy(update={"uncertain": uncertain})
+    return await propose(session, move, point, force=force, summarise=summarise)
 
 
 async def propose(
@@ -149,12 +168,15 @@ def _title(move: Move, point: Point | None, preview: Preview) -> str:
 
 async def _make(session: Session, point: Point | None, command: MakeMove) -> TextResult:
     move, done = command.move, await session.call(command)
-    files = sum(not line.name.endswith("/") for line in done.touched)
+    files = sum(bool(line.source) or not line.name.endswith("/") for line in done.touched)
     said = [{"undo": "Undid the last turn", "redo": "Redone"}.get(move.to, "Went back")]
     if move.scope == "files":
         said = ["Rewound the files only"]
     if move.scope == "conversation":
         said.append("files left as they are")
+    if done.partial:
+        said[0] += ", but only in part"
+        said.append(shortfall(done))
     said += [f"{counted(files, 'file')} changed"] if files else []
     said += [] if move.to == "redo" else ["/redo takes that back"]
     draft = None
@@ -178,7 +200,8 @@ async def diff(session: Session, words: str) -> Result:
     if not back.isdecimal() or len(back) > 9 or not 1 <= int(back) <= len(turns):
         have = counted(len(turns), "turn")
         raise Refused(
-            "usage", f"Use /diff, /diff turn, or /diff N for N turns back; there are {have}"
+            "usage",
+            f"Use /diff, /diff turn, or /diff N for N turns back; there are {have}",
         )
     return await diff_of_turn(session, turns[-int(back)])
 

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Literal
 
 from reprise.actors.protocol.conversation import Interrupt
-from reprise.actors.protocol.rewind import Move, Point
+from reprise.actors.protocol.rewind import Point
 from reprise.actors.runtime.errors import Refused
 from reprise.ui.session.commands import rewind as shared
 from reprise.ui.session.commands.points import find_point, tree_choices, turn_choices
@@ -23,15 +23,17 @@ Proposal = Callable[[], Awaitable[shared.MoveConfirmation]]
 
 
 async def _step(to: Literal["undo", "redo"], screen: Screen, words: str) -> None:
-    proposal = partial(shared.propose, screen.session, Move(to=to), force=bool(words))
+    proposal = partial(shared.propose_step, screen.session, to, words)
     await _move(screen, proposal, interrupts=to == "undo")
 
 
 async def _rewind(screen: Screen, given: str) -> None:
-    words, scope, force = shared.split_rewind_flags(given)
+    words, scope, force, uncertain = shared.split_rewind_flags(given)
 
     async def go(point: Point, close: Close = lambda _: None) -> None:
-        proposal = partial(shared.propose_point, screen.session, point, scope, force=force)
+        proposal = partial(
+            shared.propose_point, screen.session, point, scope, force=force, uncertain=uncertain
+        )
         await _move(screen, proposal, close)
 
     async def show_diff(item: ListItem) -> None:

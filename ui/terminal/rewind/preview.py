@@ -6,7 +6,8 @@ from functools import partial
 
 from reprise.actors.protocol.rewind import FileLine, MakeMove, Preview, PreviewMove, Scope
 from reprise.actors.text.figures import counted
-from reprise.actors.text.safe_text import inert, one_line, visible
+from reprise.actors.text.safe_text import inert, one_line
+from reprise.ui.session.commands.preview_lines import label, sections
 from reprise.ui.session.commands.rewind import MoveConfirmation
 from reprise.ui.terminal.rows import Row, indented, wrap
 from reprise.ui.terminal.screen import Screen
@@ -34,34 +35,35 @@ _CHOICES: tuple[tuple[Scope, str], ...] = (
 )
 
 
-def file_rows(preview: Preview, width: int, *, past: bool = False) -> list[Row]:
+def file_rows(
+    preview: Preview, width: int, *, past: bool = False, whole: bool = False
+) -> list[Row]:
     rows: list[Row] = []
     for caveat in preview.caveats:
         rows += marked(("warning", "!"), [("warning", inert(caveat))], width)
-    for line in preview.files[:_MOST_FILES]:
-        rows += _line_rows(line, (_DID if past else _WOULD)[line.action], width)
-    if len(preview.files) > _MOST_FILES:
-        rows.append([("dim", f"… {counted(len(preview.files) - _MOST_FILES, 'more file')}")])
+    for heading, lines, more in sections(preview, whole=whole):
+        rows += wrap([("bold", heading)], width) if heading else []
+        for line in lines[:_MOST_FILES]:
+            verb = "moved" if line.source else (_DID if past else _WOULD)[line.action]
+            rows += _line_rows(line, verb, width)
+        if more := more + len(lines[_MOST_FILES:]):
+            rows.append([("dim", f"… {counted(more, 'more file')}")])
     return rows
 
 
 def diff_rows(preview: Preview, width: int, *, past: bool) -> list[Row]:
-    rows = file_rows(preview, width, past=past)
+    rows = file_rows(preview, width, past=past, whole=True)
     for line in preview.files:
         if hunks := re.sub(r"\A--- .*\n\+\+\+ .*\n", "", line.diff):
-            rows += [[], *wrap([("bold", _name(line))], width), *render_diff(hunks, width)]
+            rows += [[], *wrap([("bold", label(line))], width), *render_diff(hunks, width)]
     return rows
-
-
-def _name(line: FileLine) -> str:
-    return one_line(visible(line.name), 4096)
 
 
 def _line_rows(line: FileLine, verb: str, width: int) -> list[Row]:
     why = inert(line.why)
     if line.trouble:
-        return marked(("warning", "!"), [("bold", _name(line)), ("warning", f" {why}")], width)
-    said = [("", _name(line)), ("dim", f"  {verb}"), ("warning", f" · {why}" if why else "")]
+        return marked(("warning", "!"), [("bold", label(line)), ("warning", f" {why}")], width)
+    said = [("", label(line)), ("dim", f"  {verb}"), ("warning", f" · {why}" if why else "")]
     return marked(_MARKS[line.action], said, width)
 
 
@@ -117,7 +119,7 @@ class MoveDialog:
         elif scope != "conversation" and self.preview.troubles and not self.force:
             first = self.preview.troubles[0]
             self._draw_choices(
-                f"{one_line(_name(first), 30)} {one_line(first.why, 40)} · nothing rewound"
+                f"{one_line(label(first), 30)} {one_line(first.why, 40)} · nothing rewound"
             )
         else:
             done(scope)
@@ -157,7 +159,7 @@ class MoveDialog:
         if self.preview.troubles:
             keys.append("f do not force" if self.force else "f force")
         if self.preview.uncertain:
-            keys.append(f"u {'leave' if self.move.uncertain else 'include'} uncertain")
+            keys.append(f"u {'leave' if self.move.uncertain else 'include'} what may be yours")
         self._page.hint = " · ".join([*keys, "esc cancels"])
 
     def _rows(self, width: int) -> list[Row]:
