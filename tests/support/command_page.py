@@ -4,7 +4,7 @@ from pathlib import Path
 
 from reprise.ui.session.commands.runner import help_pairs, with_built_in
 from reprise.ui.session.commands.table import COMMANDS, FRONT_END
-from reprise.ui.terminal import bindings
+from reprise.ui.terminal.commands.catalog import all_bindings
 from reprise.ui.terminal.commands.help import key_pairs
 
 PAGE = Path(__file__).parents[2] / "docs" / "commands.md"
@@ -37,7 +37,7 @@ looks like a flag, put `--` first, as in `/find -- --force`.
 
 ## Keys
 
-{_table("Key", key_pairs(bindings.load()))}
+{_table("Key", key_pairs(all_bindings()))}
 """
 
 

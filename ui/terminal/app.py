@@ -20,7 +20,7 @@ from reprise.ui.output import DONE, FAILED, INTERRUPTED, say, show
 from reprise.ui.session import resumption
 from reprise.ui.session.client import SessionClient
 from reprise.ui.session.startup import Startup
-from reprise.ui.terminal import bindings
+from reprise.ui.terminal.commands.catalog import all_bindings
 from reprise.ui.terminal.commands.session_list import begin_as_asked
 from reprise.ui.terminal.drafts import Drafts
 from reprise.ui.terminal.editor.box import Submission
@@ -82,7 +82,7 @@ class App:
     def _assemble(self, nursery: trio.Nursery) -> None:
         terminal = Terminal(lambda: self._startup.settings.theme)
         self._screen = screen = Screen(
-            self._startup, self._client, terminal, bindings.load(), nursery
+            self._startup, self._client, terminal, all_bindings(), nursery
         )
         drafts = None if self._startup.options.in_memory else Drafts(screen)
         layout = ScreenLayout(screen, drafts.review if drafts else lambda: None)

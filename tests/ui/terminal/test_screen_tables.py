@@ -5,8 +5,9 @@ from reprise.actors.protocol.sessions import Totals
 from reprise.ui.session import figures
 from reprise.ui.session.commands import runner, table
 from reprise.ui.session.jobs import read_tail
-from reprise.ui.terminal import bindings, theme
+from reprise.ui.terminal import theme
 from reprise.ui.terminal.canvas import paint
+from reprise.ui.terminal.commands.catalog import all_bindings
 from reprise.ui.terminal.commands.reading import last_code_block
 from tests.support import command_page
 
@@ -21,7 +22,7 @@ def test_no_two_commands_share_a_name():
 
 
 def test_every_command_has_a_handler_and_every_handler_a_command():
-    on_screen = bindings.load().handlers
+    on_screen = all_bindings().handlers
     assert on_screen.keys() <= {one.name for one in table.COMMANDS}
     for one in table.COMMANDS:
         if one.handler == table.FRONT_END:

@@ -1,1 +1,1 @@
-"""The screen's own command handlers and keys. `bindings.load` picks up every module here."""
+"""The screen's own command handlers and keys. `catalog` lists them."""

@@ -25,7 +25,7 @@ from reprise.ui.terminal.editor import external
 from reprise.ui.terminal.rows import Row, indented, wrap
 from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.transcript.markdown import render_markdown
-from reprise.ui.terminal.transcript.render import RenderOptions, marked
+from reprise.ui.terminal.transcript.render import Renderers, RenderOptions, marked
 from reprise.ui.terminal.widgets.page import Page
 from reprise.ui.terminal.widgets.search_list import ListItem, SearchList, list_height
 
@@ -138,5 +138,4 @@ def _rows(
     return rows
 
 
-ROWS = dict.fromkeys((Compaction, CompactionHalt, CompactionUndo, Pin, Unpin), _rows)
-HANDLERS = {"compaction": compaction}
+ROWS: Renderers = dict.fromkeys((Compaction, CompactionHalt, CompactionUndo, Pin, Unpin), _rows)

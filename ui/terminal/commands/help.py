@@ -36,10 +36,6 @@ async def help_page(screen: Screen, _words: str) -> None:
     await screen.overlays.page("Help", rows)
 
 
-async def on_show(screen: Screen) -> None:
-    await screen.review_commands()
-
-
 def on_key(screen: Screen) -> None:
     if screen.box.is_empty:
         screen.spawn(_after_first_key, screen)
@@ -48,6 +44,3 @@ def on_key(screen: Screen) -> None:
 async def _after_first_key(screen: Screen) -> None:
     if screen.box.text.startswith("/"):
         await screen.review_commands()
-
-
-HANDLERS = {"help": help_page}

@@ -67,6 +67,3 @@ def _path(folder: str, words: str) -> Path:
         names.append(" ".join(shlex.split(words.removeprefix("@"))))
     paths = [Path(folder, os.path.expanduser(name)) for name in names]
     return next((path for path in paths if os.path.lexists(path)), paths[0])
-
-
-HANDLERS = {"import": import_}

@@ -51,6 +51,3 @@ async def _show_list(screen: Screen) -> None:
         )
 
     await screen.overlays.show(build, list_height(len(screen.view.state.jobs)), refresh)
-
-
-HANDLERS = {"jobs": jobs}

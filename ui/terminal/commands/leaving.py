@@ -80,8 +80,6 @@ async def suspend(screen: Screen) -> None:
     screen.terminal.stop_process()
 
 
-HANDLERS = {"exit": leave, "detach": detach}
-
 KEYS = [
     Key("ctrl d", "Leave, if the draft is empty", leave),
     Key("ctrl z", "Suspend the screen; the work goes on", suspend, everywhere=True),

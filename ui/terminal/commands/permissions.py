@@ -99,6 +99,4 @@ async def _pick_mode(screen: Screen) -> str:
     return await screen.overlays.show(build, rows=list_height(len(items()))) or ""
 
 
-HANDLERS = {"plan": plan, "approvals": approvals}
-
 KEYS = [Key("shift tab", "The next permission mode", cycle)]

@@ -63,8 +63,6 @@ async def copy(screen: Screen, what: str) -> None:
     await screen.copy(text)
 
 
-HANDLERS = {"find": show_find, "copy": copy}
-
 KEYS = [
     Key("page up", "Scroll back", _leaf(-1)),
     Key("page down", "Scroll on", _leaf(1)),

@@ -3,13 +3,11 @@
 import math
 import time
 from contextlib import suppress
-from weakref import WeakKeyDictionary
 
 from reprise.actors.runtime.errors import Refused
 from reprise.ui.terminal.screen import Screen
 
 _PREPARE_EVERY_S = 60.0
-_PREPARED: WeakKeyDictionary[Screen, float] = WeakKeyDictionary()
 
 
 async def recall(screen: Screen, words: str) -> None:
@@ -22,18 +20,21 @@ async def recall(screen: Screen, words: str) -> None:
     await show_matches(screen, words)
 
 
-async def on_show(screen: Screen) -> None:
-    _PREPARED.pop(screen, None)
+class ModelLoader:
+    """Has the model loaded while a prompt is typed, so that an idle terminal need not hold it."""
 
+    _asked_at = -math.inf
 
-def on_key(screen: Screen) -> None:
-    """The model loads while a prompt is typed, so that an idle terminal need not hold it."""
-    if screen.box.is_empty or screen.box.text.startswith(("/", "!")):
-        return
-    is_due = time.monotonic() - _PREPARED.get(screen, -math.inf) >= _PREPARE_EVERY_S
-    if is_due and screen.startup.settings.retrieval.session_recall.auto:
-        _PREPARED[screen] = time.monotonic()
-        screen.spawn(_prepare, screen)
+    async def on_show(self, _screen: Screen) -> None:
+        self._asked_at = -math.inf
+
+    def on_key(self, screen: Screen) -> None:
+        if screen.box.is_empty or screen.box.text.startswith(("/", "!")):
+            return
+        is_due = time.monotonic() - self._asked_at >= _PREPARE_EVERY_S
+        if is_due and screen.startup.settings.retrieval.session_recall.auto:
+            self._asked_at = time.monotonic()
+            screen.spawn(_prepare, screen)
 
 
 async def _prepare(screen: Screen) -> None:
@@ -41,6 +42,3 @@ async def _prepare(screen: Screen) -> None:
 
     with suppress(Refused):  # a session that is only viewed here has no turns here
         await screen.call(PrepareRecall())
-
-
-HANDLERS = {"recall": recall}

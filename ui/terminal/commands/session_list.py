@@ -82,5 +82,4 @@ async def begin_as_asked(screen: Screen) -> None:
         screen.spawn(screen.run, "/compact")
 
 
-HANDLERS = {"new": new, "continue": go_back, "resume": resume}
 KEYS = [Key("meta s", "Open the list of sessions", show_picker)]

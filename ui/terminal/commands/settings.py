@@ -8,7 +8,6 @@ from reprise.actors.settings import loader, trust
 from reprise.actors.settings.paths import repository_root
 from reprise.ui.session.commands.models import reloaded
 from reprise.ui.session.commands.results import Result
-from reprise.ui.terminal.bindings import ScreenHandler
 from reprise.ui.terminal.rows import Row, fold, wrap
 from reprise.ui.terminal.screen import Screen
 
@@ -46,11 +45,3 @@ async def trust_folder(screen: Screen, _: str) -> None:
         await trio.to_thread.run_sync(trust.grant, home, root)
         screen.notice(f"{root} is now trusted.")
         await screen.run("/reload")
-
-
-HANDLERS: dict[str, ScreenHandler] = {
-    "login": login,
-    "logout": lambda screen, _: screen.connection.sign_out(),
-    "reload": reload,
-    "trust": trust_folder,
-}
