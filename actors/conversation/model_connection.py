@@ -123,8 +123,8 @@ class ModelConnection(Feature):
             if settings.local:
                 self._current = (wanted, _Served(*wanted, self._local))
             else:
-                lessons = LimitCache(services.home.root / "limits")
-                self._current = (wanted, _Shared(*wanted, services.environment, lessons))
+                limit_cache = LimitCache(services.home.root / "limits")
+                self._current = (wanted, _Shared(*wanted, services.environment, limit_cache))
         return self._current[1]
 
     async def _wanted(self) -> Endpoint:

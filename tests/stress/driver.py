@@ -15,8 +15,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
 from reprise.ui.session.client import SessionClient
 from reprise.ui.session.options import Options
-from reprise.ui.session.settings import SessionSettings
-from reprise.ui.session.startup import Startup
+from reprise.ui.session.startup import SessionSettings, Startup
 
 
 async def act(startup, launched, name, chance, sessions):

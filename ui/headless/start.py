@@ -30,8 +30,7 @@ from reprise.ui.output import DONE, FAILED, INCOMPLETE, INTERRUPTED, say, show
 from reprise.ui.session import resumption
 from reprise.ui.session.client import SUPERVISOR_DIED, SessionClient
 from reprise.ui.session.commands.table import BY_NAME
-from reprise.ui.session.settings import SessionSettings
-from reprise.ui.session.startup import Startup
+from reprise.ui.session.startup import SessionSettings, Startup
 
 NO_MODEL = (
     "no model is set: set ANTHROPIC_API_KEY or OPENAI_API_KEY, or REPRISE_BASE_URL and "

@@ -13,8 +13,7 @@ from reprise.actors.runtime.message import Message, R, Returns
 from reprise.supervisor import launch
 from reprise.supervisor.gateway.client import GatewayClient, Received, connect
 from reprise.ui.session.session import How, Session
-from reprise.ui.session.settings import SessionSettings
-from reprise.ui.session.startup import Startup
+from reprise.ui.session.startup import SessionSettings, Startup
 
 # Called with a session's id (None for an event about none) and an event, once the session's state
 # has changed and before the request that caused the event returns. It must not block or raise.

@@ -19,7 +19,7 @@ from reprise.actors.settings.schema import Mode, ThinkingLevel
 from reprise.actors.text.safe_text import one_line
 from reprise.supervisor.leases.rules import locked_text
 from reprise.ui.session.history import whole_branch
-from reprise.ui.session.settings import SessionSettings
+from reprise.ui.session.startup import SessionSettings
 from reprise.ui.session.state import SessionState
 
 if TYPE_CHECKING:

@@ -15,8 +15,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message
 from reprise.ui.session.client import SessionClient
 from reprise.ui.session.session import How, Session
-from reprise.ui.session.settings import SessionSettings
-from reprise.ui.session.startup import Startup
+from reprise.ui.session.startup import SessionSettings, Startup
 from reprise.ui.terminal.conversation import ScreenServices, ScreenSession
 
 

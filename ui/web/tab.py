@@ -37,7 +37,7 @@ from reprise.ui.session.input import (
 from reprise.ui.session.jobs import in_order, read_tail
 from reprise.ui.session.mentions import as_draft
 from reprise.ui.session.session import Session
-from reprise.ui.session.settings import SessionSettings
+from reprise.ui.session.startup import SessionSettings
 from reprise.ui.web import panels, requests, slash_commands
 from reprise.ui.web.frames import older_rows
 from reprise.ui.web.page_session import PageSession, ReadOnlyBanner

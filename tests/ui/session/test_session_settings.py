@@ -4,8 +4,7 @@ import pytest
 
 from reprise.actors.settings.paths import Home
 from reprise.ui.session.options import Options
-from reprise.ui.session.settings import SessionSettings
-from reprise.ui.session.startup import Startup
+from reprise.ui.session.startup import SessionSettings, Startup
 
 
 @pytest.fixture

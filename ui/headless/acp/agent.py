@@ -20,9 +20,8 @@ from reprise.actors.settings.paths import Home
 from reprise.supervisor.launch import Launched
 from reprise.ui.headless.acp import controls, jsonrpc, params, slash_commands
 from reprise.ui.headless.acp.jsonrpc import Json, JsonRpcError, Method, Peer
-from reprise.ui.headless.acp.prompts import prompt_of
+from reprise.ui.headless.acp.prompts import add_servers, prompt_of
 from reprise.ui.headless.acp.replay import replay
-from reprise.ui.headless.acp.servers import add_servers
 from reprise.ui.headless.acp.session import Editor, EditorSession
 from reprise.ui.headless.acp.turns import PromptRunner
 from reprise.ui.headless.acp.updates import UpdateBuilder, timestamp
@@ -32,8 +31,7 @@ from reprise.ui.headless.start import NO_MODEL
 from reprise.ui.output import say, workspace
 from reprise.ui.session.commands.models import model_names
 from reprise.ui.session.options import Options
-from reprise.ui.session.settings import SessionSettings
-from reprise.ui.session.startup import Startup
+from reprise.ui.session.startup import SessionSettings, Startup
 
 P = TypeVar("P", bound=params.Params)
 

@@ -49,7 +49,12 @@ async def _pass_on(sessions: RpcSessions, command: OnSession) -> Value:
     return result
 
 
-HANDLERS: dict[type[Command], Handler] = dict.fromkeys(passed_on.REQUESTS, _pass_on)
+HANDLERS: dict[type[Command], Handler] = {
+    **dict.fromkeys(passed_on.REQUESTS, _pass_on),
+    commands.SetMode: lambda sessions, it: sessions.get(it).choose_mode(it.mode),
+    commands.SetModel: lambda sessions, it: sessions.get(it).choose_model(it.model),
+    commands.SetThinking: lambda sessions, it: sessions.get(it).choose(thinking=it.level),
+}
 
 
 def _handler(function: H) -> H:
@@ -97,21 +102,6 @@ async def _run_command(sessions: RpcSessions, command: commands.RunCommand) -> r
 @_handler
 async def _list_models(sessions: RpcSessions, command: commands.ListModels) -> results.Names:
     return results.Names(names=await model_names(sessions.get(command)))
-
-
-@_handler
-async def _set_mode(sessions: RpcSessions, command: commands.SetMode) -> None:
-    await sessions.get(command).choose_mode(command.mode)
-
-
-@_handler
-async def _set_model(sessions: RpcSessions, command: commands.SetModel) -> None:
-    await sessions.get(command).choose_model(command.model)
-
-
-@_handler
-async def _set_thinking(sessions: RpcSessions, command: commands.SetThinking) -> None:
-    await sessions.get(command).choose(thinking=command.level)
 
 
 @_handler

@@ -14,8 +14,7 @@ from reprise.ui.client.values import Value
 from reprise.ui.headless.rpc.outgoing import changes_of
 from reprise.ui.headless.serving.front_end import StdioFrontEnd, existing_folder, prepare_recall
 from reprise.ui.session.session import How, Session
-from reprise.ui.session.settings import SessionSettings
-from reprise.ui.session.startup import Startup
+from reprise.ui.session.startup import SessionSettings, Startup
 
 
 class RpcSessions:
