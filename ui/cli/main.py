@@ -16,7 +16,7 @@ from reprise.ui.output import FAILED, INTERRUPTED, USAGE, say
 # A command is `run` in the module of its name, unless it is listed here.
 _MODULES = {
     "import": "import_sessions",
-    **dict.fromkeys(("undo", "redo"), "rewind"),
+    **dict.fromkeys(("undo", "redo", "revert"), "rewind"),
     "prune": "delete",
     **dict.fromkeys(("ps", "attach", "stop", "serve"), "supervisors"),
     **dict.fromkeys(("list", "show", "rename", "tag"), "sessions"),

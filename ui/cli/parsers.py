@@ -257,12 +257,17 @@ def _add_rewinds(command: Callable[[str, str], AddArgument]) -> None:
     rewind = command("rewind", "go back to before a turn; without TURN, list the turns")
     rewind("turn", nargs="?", metavar="TURN", help="its number, a label, or an entry's id")
     rewind("--json", action="store_true", help="list the turns as a JSON array")
+    revert = command("revert", "take back one turn's changes to files, and keep the later ones")
+    revert("turn", metavar="TURN", help="its number as `rewind` lists it, a label, or its id")
+    revert("--force", action="store_true", help="leave the files that conflict, and do the rest")
     for add in (undo, rewind):
         add("--only", choices=("files", "conversation"), help="leave the other as it is")
+    for add in (undo, rewind, revert):
         add("--uncertain", action="store_true", help="also the changes that may be yours")
     for add in (undo, redo, rewind):
-        add("-y", "--yes", action="store_true", help="do not ask")
         add("--force", action="store_true", help="save and overwrite files that changed since")
+    for add in (undo, redo, rewind, revert):
+        add("-y", "--yes", action="store_true", help="do not ask")
         add("--dry-run", action="store_true", help="print the files and their diffs, and stop")
 
 

@@ -1,4 +1,4 @@
-"""`reprise sessions undo`, `redo` and `rewind`."""
+"""`reprise sessions undo`, `redo`, `rewind` and `revert`."""
 
 import argparse
 import json
@@ -22,7 +22,7 @@ from reprise.ui.cli.one_shot import call_supervisor
 from reprise.ui.headless.follower import Follower
 from reprise.ui.headless.start import run_work
 from reprise.ui.output import DONE, agrees, say, show, table, workspace
-from reprise.ui.session.commands.points import move_to, obstacle, require_point
+from reprise.ui.session.commands.points import move_to, obstacle, quoted, require_point, undone
 from reprise.ui.session.commands.preview_lines import file_lines, shortfall
 from reprise.ui.session.options import Options
 from reprise.ui.session.session import Session
@@ -34,14 +34,15 @@ def run(given: argparse.Namespace) -> int:
     if given.action == "redo":
         return _move(home, given, Move(to="redo"))
     move = Move(to="undo")
-    if given.action == "rewind":
+    if given.action in ("rewind", "revert"):
         with read_only(home.database) as sql:
             tree = read_tree(sql, ReadTree(session=catalog.find(sql, given.id).id))
         if given.turn is None:
             _list_turns(tree, given.json)
             return DONE
-        move = move_to(require_point(tree, given.turn))
-    choices = {"scope": given.only or "both", "uncertain": given.uncertain}
+        point = require_point(tree, given.turn)
+        move = move_to(point) if given.action == "rewind" else Move(to="revert", entry=point.id)
+    choices = {"scope": getattr(given, "only", None) or "both", "uncertain": given.uncertain}
     return _move(home, given, move.model_copy(update=choices))
 
 
@@ -78,7 +79,7 @@ def _move(home: Home, given: argparse.Namespace, move: Move) -> int:
     startup = Startup(home, Options(folder=folder, front="line", how="existing", reference=info.id))
     agreed = None
     if given.dry_run or is_settled:
-        command = PreviewMove(move=move, diffs=given.dry_run)
+        command = PreviewMove(move=move, diffs=given.dry_run or _asks_with_diffs(given))
         request = PreviewSaved(session=info.id, setup=startup.setup(UNATTENDED), command=command)
         agreed = call_supervisor(home, request)
         if not os.path.isdir(info.folder):
@@ -95,6 +96,11 @@ def _move(home: Home, given: argparse.Namespace, move: Move) -> int:
     return run_work(startup, work, needs_model=False)
 
 
+def _asks_with_diffs(given: argparse.Namespace) -> bool:
+    """What a merge leaves cannot be told from the files' names."""
+    return given.action == "revert" and not given.yes
+
+
 def _confirm(preview: Preview, given: argparse.Namespace) -> None:
     if not given.force and (why := obstacle(preview)):
         raise Refused("invalid", why)
@@ -109,12 +115,12 @@ async def _make(
     session: Session, move: Move, preview: Preview | None, given: argparse.Namespace
 ) -> None:
     if preview is None:  # it depends on the work that opening the session has just finished
-        preview = await session.call(PreviewMove(move=move))
+        preview = await session.call(PreviewMove(move=move, diffs=_asks_with_diffs(given)))
         _show(preview)
         await trio.to_thread.run_sync(_confirm, preview, given, abandon_on_cancel=True)
     made = await session.call(MakeMove(move=move, force=given.force, agreed=preview.digest))
-    verbs = {"undo": f"undid “{one_line(preview.prompt, 60)}”", "redo": "redone"}
-    done = verbs.get(move.to, "rewound")
+    verbs = {"undo": f"undid {undone(made)}", "revert": f"reverted {quoted(made.prompt)}"}
+    done = verbs.get(move.to, "redone" if move.to == "redo" else "rewound")
     if made.partial:
         done = f"partly {done}; {shortfall(made)}"
     say(

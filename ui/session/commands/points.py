@@ -117,3 +117,8 @@ def _described(tree: Tree, point: Point, note: str) -> tuple[str, str]:
 
 def quoted(text: str) -> str:
     return f"“{one_line(text, 44)}”"
+
+
+def undone(preview: Preview) -> str:
+    """What an undo takes back."""
+    return "the revert of " * preview.undoes_revert + quoted(preview.prompt)

@@ -98,7 +98,8 @@ class Confirmation:
 
     @property
     def detail(self) -> str:
-        return "\n".join((*file_lines(self.changes), *self.changes.caveats))
+        diffs = (one.diff.removesuffix("\n") for one in self.changes.files if one.diff)
+        return "\n".join((*file_lines(self.changes), *diffs, *self.changes.caveats))
 
     @property
     def digest(self) -> str:

@@ -1,4 +1,4 @@
-"""/undo, /redo, /rewind, /tree and /diff."""
+"""/undo, /redo, /rewind, /revert, /tree and /diff."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -30,6 +30,7 @@ from reprise.ui.session.commands.points import (
     require_point,
     tree_choices,
     turn_choices,
+    undone,
 )
 from reprise.ui.session.commands.preview_lines import shortfall
 from reprise.ui.session.commands.results import (
@@ -43,6 +44,7 @@ from reprise.ui.session.commands.table import split_flags
 from reprise.ui.session.session import Session
 
 NEWEST_ENTRIES = 200
+REVERT_TITLE = "Revert one turn's changes to files"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,6 +107,20 @@ def split_rewind_flags(given: str) -> tuple[str, Scope, bool, bool]:
     )
 
 
+async def revert(session: Session, given: str) -> Result:
+    words, flags = split_flags(given, "--force", "--uncertain")
+    found = await read_points(session)
+    if point := (require_point if words.isdecimal() else find_point)(found, words):
+        return await propose_revert(session, point, flags)
+    choices = turn_choices(found, " ".join(("/revert", *sorted(flags))), with_restores=False)
+    return ChoiceList(REVERT_TITLE, list(choices.values()), words, verb="revert it")
+
+
+async def propose_revert(session: Session, point: Point, flags: set[str]) -> MoveConfirmation:
+    move = Move(to="revert", entry=point.id, uncertain="--uncertain" in flags)
+    return await propose(session, move, force="--force" in flags)
+
+
 async def tree(session: Session, words: str) -> Result:
     found = await read_points(session)
     if point := next((one for one in found.points if one.id == words), None):
@@ -145,7 +161,7 @@ async def propose(
     force: bool = False,
     summarise: bool = False,
 ) -> MoveConfirmation:
-    preview = await session.call(PreviewMove(move=move))
+    preview = await session.call(PreviewMove(move=move, diffs=move.to == "revert"))
     command = MakeMove(move=move, force=force, agreed=preview.digest, summarise=summarise)
     make = partial(_make, session, point)
     return MoveConfirmation(
@@ -159,8 +175,10 @@ async def propose(
 
 
 def _title(move: Move, point: Point | None, preview: Preview) -> str:
+    if move.to == "revert":
+        return f"Revert {quoted(preview.prompt)}"
     if point is None:
-        return f"Undo {quoted(preview.prompt)}" if move.to == "undo" else "Redo"
+        return f"Undo {undone(preview)}" if move.to == "undo" else "Redo"
     if point.kind == "restore":
         return "Take back a forced rewind"
     return f"{'Go back to before' if point.kind in OWN else 'Go to'} {quoted(point.text)}"
@@ -170,15 +188,20 @@ async def _make(session: Session, point: Point | None, command: MakeMove) -> Tex
     move, done = command.move, await session.call(command)
     files = sum(bool(line.source) or not line.name.endswith("/") for line in done.touched)
     said = [{"undo": "Undid the last turn", "redo": "Redone"}.get(move.to, "Went back")]
-    if move.scope == "files":
+    if move.to == "revert":
+        said = [f"Reverted {quoted(done.prompt)}"]
+    elif move.scope == "files":
         said = ["Rewound the files only"]
+    elif done.undoes_revert:
+        said = [f"Undid {undone(done)}"]
     if move.scope == "conversation":
         said.append("files left as they are")
     if done.partial:
         said[0] += ", but only in part"
         said.append(shortfall(done))
     said += [f"{counted(files, 'file')} changed"] if files else []
-    said += [] if move.to == "redo" else ["/redo takes that back"]
+    if move.to != "redo":
+        said.append(f"/{'undo' if move.to == 'revert' else 'redo'} takes that back")
     draft = None
     if point is not None and point.kind in OWN and move.scope != "files":
         draft = await draft_of(session, point)

@@ -12,4 +12,6 @@ async def _run(name: str, screen: Screen, words: str) -> Result | None:
     return await HANDLERS[name](screen, words)
 
 
-HANDLERS = {name: partial(_run, name) for name in ("undo", "redo", "rewind", "tree", "fork")}
+HANDLERS = {
+    name: partial(_run, name) for name in ("undo", "redo", "rewind", "revert", "tree", "fork")
+}

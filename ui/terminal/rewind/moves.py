@@ -1,4 +1,4 @@
-"""/undo, /redo, /rewind, /tree and /fork, with a list to search and a preview to adjust."""
+"""/undo, /redo, /rewind, /revert, /tree and /fork, with lists and previews."""
 
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -36,20 +36,45 @@ async def _rewind(screen: Screen, given: str) -> None:
         )
         await _move(screen, proposal, close)
 
+    await _pick_turn(screen, words, go, "Rewind", "go back to before it", with_restores=True)
+
+
+async def _revert(screen: Screen, given: str) -> None:
+    words, flags = split_flags(given, "--force", "--uncertain")
+
+    async def go(point: Point, close: Close = lambda _: None) -> None:
+        await _move(screen, partial(shared.propose_revert, screen.session, point, flags), close)
+
+    await _pick_turn(screen, words, go, shared.REVERT_TITLE, "revert it", with_restores=False)
+
+
+async def _pick_turn(
+    screen: Screen,
+    words: str,
+    go: Callable[..., Awaitable[None]],
+    title: str,
+    verb: str,
+    *,
+    with_restores: bool,
+) -> None:
+    """`go` is given the turn, and what closes the list if it was picked from one."""
+
     async def show_diff(item: ListItem) -> None:
         result = await shared.diff_of_turn(screen.session, item.key)
         await show_result(screen, screen.conversations.current, result)
 
     def actions(close: Close) -> Actions:
         return {
-            "enter": ("go back to before it", lambda item: screen.spawn(go, item.key, close)),
+            "enter": (verb, lambda item: screen.spawn(go, item.key, close)),
             "tab": ("its diff", lambda item: screen.spawn(show_diff, item)),
         }
 
     if point := await _numbered_turn(screen, words):
         await go(point)
     else:
-        await pick(screen, "Rewind", partial(turn_choices, with_restores=True), words, actions)
+        await pick(
+            screen, title, partial(turn_choices, with_restores=with_restores), words, actions
+        )
 
 
 async def _tree(screen: Screen, words: str) -> None:
@@ -112,6 +137,7 @@ HANDLERS: dict[str, ScreenHandler] = {
     "undo": partial(_step, "undo"),
     "redo": partial(_step, "redo"),
     "rewind": _rewind,
+    "revert": _revert,
     "tree": _tree,
     "fork": _fork,
 }

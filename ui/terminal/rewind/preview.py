@@ -94,6 +94,8 @@ class MoveDialog:
     def _choices(self) -> tuple[tuple[Scope, str], ...]:
         if self.move.to == "overwritten":
             return (("files", "Bring these back"),)
+        if self.move.to == "revert":
+            return (("both", "Revert these changes"),)
         if self.move.scope != "both":  # the command's words have chosen
             return tuple(one for one in _CHOICES if one[0] == self.move.scope)
         return _CHOICES[:2] if self.move.to == "redo" else _CHOICES
@@ -130,7 +132,8 @@ class MoveDialog:
 
     async def _switch_uncertain(self) -> None:
         move = self.move.model_copy(update={"uncertain": not self.move.uncertain})
-        self.move, self.preview = move, await self.screen.call(PreviewMove(move=move))
+        command = PreviewMove(move=move, diffs=move.to == "revert")
+        self.move, self.preview = move, await self.screen.call(command)
         self.force = False
         self._page.refresh()
         self._draw_choices()
@@ -163,4 +166,6 @@ class MoveDialog:
         self._page.hint = " · ".join([*keys, "esc cancels"])
 
     def _rows(self, width: int) -> list[Row]:
+        if self.move.to == "revert":
+            return diff_rows(self.preview, width, past=False)
         return file_rows(self.preview, width)
