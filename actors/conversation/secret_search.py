@@ -11,6 +11,7 @@ from reprise.actors.protocol.conversation import Setup
 from reprise.actors.protocol.job import unpack_environment
 from reprise.actors.secrets.known import KnownSecrets
 from reprise.actors.secrets.mask import Mask
+from reprise.actors.secrets.values import Secret
 from reprise.actors.settings.paths import Home
 
 _QUICK_S = 0.002  # a search this short is not worth a thread, or worth putting off
@@ -30,6 +31,11 @@ class SecretSearch:
         self._took_s = float("inf")  # the last check of all folders
         self._due = 0.0
         self._lock = trio.Lock()
+
+    async def files(self) -> dict[str, list[Secret]]:
+        """The files that may hold credentials, with their secrets, as of the last refresh."""
+        async with self._lock:
+            return dict(self._known.by_file) if self._known else {}
 
     async def refresh(
         self, mask: Mask, home: Home, folder: Path, setup: Setup, also: Iterable[str]

@@ -1,7 +1,8 @@
 """What the components of a conversation share."""
 
+import os
 from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -57,7 +58,7 @@ class Services:
     # By call: the secret values that it may show, since the user approved its read of them.
     shown_secrets: dict[str, frozenset[str]] = field(default_factory=dict)
     decisions: dict[str, Decision] = field(default_factory=dict)  # by call: what let it run
-    _secret_search: SecretSearch = field(default_factory=SecretSearch)
+    secret_search: SecretSearch = field(default_factory=SecretSearch)
     unroutable: str | None = None  # why nothing may be sent: its provider is no longer set up
     _warned: set[str] = field(default_factory=set)
 
@@ -111,12 +112,22 @@ class Services:
         asks = self.is_sandboxed if decision is None else decision.sandboxed
         return Confinement(**dict(sandbox) | {"enabled": sandbox.enabled or asks, "asks": asks})
 
-    def bounds(self) -> "Bounds":
+    def bounds(self, sandbox: Confinement | None = None) -> "Bounds":
         """What a confined command could reach now. Raises `Refused` or `OSError`."""
         from reprise.actors.sandbox.bounds import find_bounds, temporary_folder
 
         temporary = temporary_folder(self.home.runs / self.run, self.top_session)
-        return find_bounds(self.settings.sandbox, self.home, self.folder, temporary)
+        return find_bounds(sandbox or self.settings.sandbox, self.home, self.folder, temporary)
+
+    def real_path(self, name: str) -> str:
+        """Where a file tool finds what commands call `name`, since a sandbox has its own /tmp."""
+        if self.is_confined and name.startswith(("/", "~")) and "\0" not in name:
+            from reprise.actors.sandbox.private import PrivateFolders
+
+            with suppress(Refused, OSError):
+                given = Path(os.path.expanduser(name))
+                return str(PrivateFolders(self.bounds(), self.environment).outside(given))
+        return name
 
     def tool_environment(self) -> dict[str, str]:
         environment = without_keys(self.environment, self.settings)
@@ -131,7 +142,7 @@ class Services:
 
     async def current_mask(self, also: Iterable[str] = ()) -> Mask:
         """`also` names credential files that may be outside the workspace and the home folder."""
-        await self._secret_search.refresh(self.mask, self.home, self.folder, self.setup, also)
+        await self.secret_search.refresh(self.mask, self.home, self.folder, self.setup, also)
         self.mask.add(Secret("api_key_command", key) for key in keys.issued())
         return self.mask
 

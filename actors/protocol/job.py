@@ -58,6 +58,9 @@ class Confinement(Sandbox):
 
     asks: bool = False  # the mode `sandboxed` is in force, and not only --sandbox
     stand_ins: tuple[tuple[str, str], ...] = ()  # each hidden file, and the file shown in its place
+    readable: tuple[str, ...] = ()  # though inside what is hidden
+    hidden_variables: tuple[str, ...] = ()
+    git_settings: tuple[tuple[str, str], ...] = ()  # so that git records no stand-in
 
 
 class RunCommand(Message, Returns[Done]):

@@ -6,6 +6,7 @@ such setting is overridden, with the user's own value where they have one."""
 
 import os
 import re
+import shutil
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -118,6 +119,7 @@ def capture(
     try:
         return subprocess.run(
             ["git", "-C", os.fspath(folder), *arguments],
+            executable=_program(Path(folder), environment),
             env=environment,
             input=given,
             capture_output=True,
@@ -128,6 +130,15 @@ def capture(
         raise Refused("missing", "git is not installed") from None
     except subprocess.TimeoutExpired:
         raise Refused("busy", f"git {arguments[0]} did not finish in {timeout_s:g} s") from None
+
+
+def _program(folder: Path, environment: Mapping[str, str]) -> str | None:
+    """Not a `git` that a confined command could have put in the project, as in `.venv/bin`."""
+    here = Path(os.path.realpath(folder))
+    top = next((one for one in (here, *here.parents) if os.path.exists(one / ".git")), here)
+    entries = filter(os.path.isabs, os.get_exec_path(environment))
+    outside = (one for one in entries if not Path(os.path.realpath(one)).is_relative_to(top))
+    return next(filter(None, (shutil.which("git", path=one) for one in outside)), None)
 
 
 def _settings(

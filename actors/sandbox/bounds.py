@@ -9,9 +9,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from reprise.actors.protocol.job import Confinement
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home, repository_root
 from reprise.actors.settings.schema import Sandbox
+from reprise.actors.text.lines import open_regular
 
 # Variables that say where programs and libraries are looked for.
 SEARCH_PATHS = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH", "LD_PRELOAD", "LD_AUDIT")
@@ -34,14 +36,24 @@ class Bounds:
     shown: tuple[Path, ...]  # readable though inside `hidden`
     kept: tuple[Path, ...]  # read-only though inside `writable`, as they would run unconfined later
     absent: tuple[Path, ...]  # the same, for what does not exist and cannot be held in place
-    network: bool
+    confinement: Confinement
+    caches: Path | None  # holds the project's own, which stand in for the user's
+
+    @property
+    def network(self) -> bool:
+        return self.confinement.network
+
+    @property
+    def private(self) -> tuple[Path, ...]:
+        """The real folders behind the sandbox's own /tmp and caches."""
+        return (self.temporary, *filter(None, [self.caches]))
 
     def hides(self, path: Path) -> bool:
         """A workspace may be kept inside the data folder without being part of it."""
-        opened = (*self.writable, *self.shown)
+        opened = (*self.writable, *self.shown, *self.private)
         return any(
-            path.is_relative_to(secret)
-            and not _within(path, (one for one in opened if secret in one.parents))
+            within(path, [secret])
+            and not within(path, (one for one in opened if secret in one.parents))
             for secret in self.hidden
         )
 
@@ -56,16 +68,16 @@ class Bounds:
     def lets_write(self, path: Path) -> bool:
         held = (*self.kept, *self.absent, *self.shown)
         is_above = any(path in one.parents for one in (*held, *self.hidden))
-        is_held = _within(path, held) or is_above or self.hides(path)
-        return _within(path, self.writable) and not is_held
+        is_held = within(path, held) or is_above or self.hides(path)
+        return within(path, (*self.writable, *self.private)) and not is_held
 
     def untainted(self, environment: Mapping[str, str]) -> dict[str, str]:
         """Return the environment for an unconfined program, with no search path that a confined
         command can write to."""
 
         def is_safe(entry: str) -> bool:
-            steps = (*_links_to(Path(entry)), _real(entry))
-            return os.path.isabs(entry) and not any(_within(one, self.writable) for one in steps)
+            steps = (*links_to(Path(entry)), real(entry))
+            return os.path.isabs(entry) and not any(within(one, self.writable) for one in steps)
 
         safe = dict(environment)
         for name in SEARCH_PATHS:
@@ -76,16 +88,19 @@ class Bounds:
 
 def find_bounds(sandbox: Sandbox, home: Home, folder: Path, temporary: Path) -> Bounds:
     """Work out the bounds afresh, since a command may have made a repository. Raises `Refused`."""
-    workspace, data = _real(folder), _real(home.root)
+    workspace, data = real(folder), real(home.root)
     # The settings may be a link into a folder of dotfiles, and hold a key.
-    secrets = {data, _real(home.config), *map(_real, sandbox.hidden)}
-    named = [workspace, temporary, *map(Path, sandbox.writable)]
-    real = [workspace, temporary, *map(_real, sandbox.writable)]
+    secrets = {data, real(home.config), *map(real, sandbox.hidden)}
+    confinement = sandbox if isinstance(sandbox, Confinement) else Confinement(**dict(sandbox))
+    # Git's data is outside a worktree, and outside a folder below the repository's root.
+    repository = (git_folder(repository_root(workspace)) or ())[1:]
+    named = [workspace, temporary, *repository, *map(Path, sandbox.writable)]
+    targets = list(map(real, named))
     # A link that a command could have made must not lead it anywhere new.
     wanted = {
         target
-        for name, target in zip(named, real, strict=True)
-        if target.exists() and not any(_within(link, real) for link in _links_to(name))
+        for name, target in zip(named, targets, strict=True)
+        if target.exists() and not any(within(link, targets) for link in links_to(name))
     }
     writable = sorted(
         one for one in wanted if not any(_encloses(other, one, secrets) for other in wanted)
@@ -97,32 +112,53 @@ def find_bounds(sandbox: Sandbox, home: Home, folder: Path, temporary: Path) -> 
     absent: list[Path] = []
     # Mounting what is inside a hidden folder would bring it back into sight.
     outer_secrets = [one for one in secrets if not any(one in root.parents for root in writable)]
-    for path in _guarded(workspace, sorted(wanted), absent):
+    for path in _guarded(workspace, sorted(wanted), repository, absent):
         if link := next(
-            (one for one in _links_to(path) if _is_unprotected(one, writable, kept)), None
+            (one for one in links_to(path) if _is_unprotected(one, writable, kept)), None
         ):
             text = f"the sandbox cannot protect {link}: it is a link, which a command could replace"
             raise Refused("usage", text)
-        if _is_unprotected(target := _real(path), writable, [*kept, *outer_secrets]):
+        if _is_unprotected(target := real(path), writable, [*kept, *outer_secrets]):
             kept.add(target)
     return Bounds(
         workspace=workspace,
         data=data,
         temporary=temporary,
         writable=tuple(writable),
-        hidden=tuple(sorted(one for one in secrets if not _within(one.parent, secrets))),
-        shown=tuple(filter(Path.is_dir, [data / "skills"])),  # they may bring scripts
+        hidden=tuple(sorted(one for one in secrets if not within(one.parent, secrets))),
+        shown=tuple(filter(Path.exists, [data / "skills", *map(real, confinement.readable)])),
         kept=tuple(sorted(kept)),
-        absent=tuple(one for one in absent if _within(one, writable)),
-        network=sandbox.network,
+        absent=tuple(one for one in absent if within(one, writable)),
+        confinement=confinement,
+        caches=real(home.project(str(workspace)) / "caches"),
     )
+
+
+def git_folder(top: Path) -> tuple[Path, Path] | None:
+    """Where git keeps a working tree's index, and where its objects. A command can write a `.git`
+    file that names any repository, so one counts only if that repository owns the tree."""
+    link = real(top) / ".git"
+    with suppress(OSError, ValueError):
+        if link.is_dir():
+            return (link, link) if (link / "HEAD").exists() else None
+        own = _named_in(link, link.parent)
+        if own.parent.name == "worktrees" and _named_in(own / "gitdir", own) == link:
+            return own, own.parent.parent
+        if within(own, (above / ".git/modules" for above in link.parent.parents)):
+            return own, own
+    return None
+
+
+def _named_in(file: Path, base: Path) -> Path:
+    with open_regular(str(file)) as opened:
+        return real(base / os.fsdecode(opened.readline(4096)).removeprefix("gitdir: ").strip())
 
 
 def temporary_folder(run_folder: Path, session: str) -> Path:
     """Return a session's temporary folder, made on first use. Clean-up finds it by its link."""
     link = run_folder / f"{session}.tmp"
     if not link.is_symlink():
-        fresh = _real(tempfile.mkdtemp(prefix="reprise-tmp-"))
+        fresh = real(tempfile.mkdtemp(prefix="reprise-tmp-"))
         try:
             link.symlink_to(fresh)
         except FileExistsError:  # a subagent was first
@@ -135,21 +171,25 @@ def temporary_folder(run_folder: Path, session: str) -> Path:
     return folder
 
 
-def _guarded(workspace: Path, roots: Iterable[Path], absent: list[Path]) -> Iterator[Path]:
+def _guarded(
+    workspace: Path, roots: Iterable[Path], repository: tuple[Path, ...], absent: list[Path]
+) -> Iterator[Path]:
     """Yield the paths that must stay read-only, each folder before the links in it."""
     top = repository_root(workspace)
     # Reprise's own code, since its processes import some of it late.
-    yield from map(_real, (sys.prefix, sys.base_prefix))
+    yield from map(real, (sys.prefix, sys.base_prefix))
     package = Path(__file__).resolve().parents[2]
     yield from (package / name for name in ("actors", "supervisor", "ui"))
     for folder in dict.fromkeys((top, workspace)):
         yield from _with_links(folder / ".reprise")
     for root in dict.fromkeys((top, *roots)):
-        git = root if root.name == ".git" else root / ".git"
+        if root == top / ".git":
+            continue
+        git = root if root.name == ".git" or root in repository else root / ".git"
         if git.is_file():  # it names the real folder
             yield git
         elif git.is_dir():
-            yield from _git_settings(git, root, absent)
+            yield from _git_settings(git, top if root in repository else root, absent)
 
 
 def _git_settings(git: Path, tree: Path, absent: list[Path]) -> Iterator[Path]:
@@ -181,7 +221,7 @@ def _with_links(folder: Path) -> Iterator[Path]:
         yield from [one for one in folder.iterdir() if one.is_symlink() and one.exists()]
 
 
-def _links_to(path: Path) -> list[Path]:
+def links_to(path: Path) -> list[Path]:
     """Where each link is that is followed on the way to `path`."""
     links: list[Path] = []
     here, ahead = Path("/"), list(path.absolute().parts)
@@ -202,13 +242,13 @@ def _encloses(outer: Path, inner: Path, secrets: Iterable[Path]) -> bool:
 
 
 def _is_unprotected(path: Path, writable: Iterable[Path], kept: Iterable[Path]) -> bool:
-    return _within(path, writable) and not _within(path, kept)
+    return within(path, writable) and not within(path, kept)
 
 
-def _within(path: Path, roots: Iterable[Path]) -> bool:
+def within(path: Path, roots: Iterable[Path]) -> bool:
     """By parts: `is_relative_to` is slow, and this is asked often for each call."""
     return any(path.parts[: len(root.parts)] == root.parts for root in roots)
 
 
-def _real(path: str | Path) -> Path:
+def real(path: str | Path) -> Path:
     return Path(os.path.realpath(path))

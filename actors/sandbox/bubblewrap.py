@@ -16,14 +16,17 @@ from pathlib import Path
 
 import trio
 
+from reprise.actors.runtime import git
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.sandbox import lockdown
-from reprise.actors.sandbox.bounds import SEARCH_PATHS, Bounds, find_bounds
+from reprise.actors.sandbox import lockdown, mounts
+from reprise.actors.sandbox.bounds import Bounds, find_bounds, within
+from reprise.actors.sandbox.private import PrivateFolders
 from reprise.actors.settings.paths import Home
 from reprise.actors.settings.schema import Sandbox
 from reprise.actors.text.safe_text import one_line
 
 _TRY_WITHIN_S = 30.0
+_FOR_THE_COMMAND = ("PERL", "LC_", "LANG", "LOCPATH", "GCONV_PATH")
 # Not `--die-with-parent`: what a command leaves running goes on as a job.
 _NAMESPACES = ("--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts")
 
@@ -35,16 +38,32 @@ def enclose(
     folder: str | None = None,
 ) -> tuple[list[str], dict[str, str]]:
     """Return the confined command and its environment. Raises `Refused` or `OSError`."""
-    outer = bounds.untainted(environment)
+    private, start = PrivateFolders(bounds, environment), Path(folder or bounds.workspace)
+    outer = _environment(bounds, {**environment, **private.variables})
     bubblewrap = _bubblewrap(outer.get("PATH", os.defpath))
-    outer |= {lockdown.LATER + one: environment[one] for one in SEARCH_PATHS if one in environment}
-    outer |= dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(bounds.temporary))
-    _create_mount_points(bounds)
     options = [*_NAMESPACES, "--cap-drop", "ALL", *([] if bounds.network else ["--unshare-net"])]
-    inner = [os.path.realpath(sys.executable), "-I", "-S", os.path.realpath(lockdown.__file__)]
-    inner += [*map(str, bounds.writable), "/dev", "--", *arguments]
-    place = ("--chdir", folder or str(bounds.workspace))
-    return [bubblewrap, *options, *_mounts(bounds), *place, "--", *inner], outer
+    shown = private.show(arguments, start)
+    options += mounts.mount_options(bounds, private, shown, start)
+    writable = mounts.writable(bounds, private)
+    # A right given for a folder extends to all that is mounted in it.
+    outside = (*shown, *writable)
+    unmixed = [name for name in private.covers if not any(within(one, [name]) for one in outside)]
+    writable += [*private.covers, Path("/dev")]
+    first = lockdown.first_program(writable, unmixed, lockdown.landlock_abi())
+    return [bubblewrap, *options, "--", *first, *arguments], outer
+
+
+def _environment(bounds: Bounds, given: Mapping[str, str]) -> dict[str, str]:
+    """What could change the programs that run before the command is kept for it alone."""
+    hidden, settings = bounds.confinement.hidden_variables, bounds.confinement.git_settings
+    inner = {name: value for name, value in given.items() if name not in hidden}
+    if settings:
+        inner = git.with_settings(inner, dict(settings))
+    outer = {name: one for name, one in inner.items() if not name.startswith(_FOR_THE_COMMAND)}
+    outer = bounds.untainted(outer)
+    return outer | {
+        lockdown.LATER + name: one for name, one in inner.items() if outer.get(name) != one
+    }
 
 
 def clear_detours(bounds: Bounds) -> list[Path]:
@@ -79,7 +98,7 @@ async def try_out(
         try:
             temporary = stack.enter_context(tempfile.TemporaryDirectory(prefix="reprise-tmp-"))
             bounds = find_bounds(sandbox, home, folder, Path(temporary).resolve())
-            bounds = replace(bounds, kept=tuple(filter(os.path.lexists, bounds.kept)))
+            bounds = replace(bounds, kept=tuple(filter(os.path.lexists, bounds.kept)), caches=None)
             arguments, outer = enclose(bounds, ["/bin/sh", "-c", "echo confined"], environment)
             ran = await trio.run_process(
                 arguments,
@@ -114,36 +133,3 @@ def _bubblewrap(path: str) -> str:
 
 def _unavailable(why: str) -> Refused:
     return Refused("usage", f"there can be no sandbox here: {why}")
-
-
-def _create_mount_points(bounds: Bounds) -> None:
-    """Only what exists can be mounted read-only. They stay afterwards, since removing one would
-    lift the mount from any other command that still runs."""
-    for path in bounds.kept:
-        if not os.path.lexists(path):
-            if path.name == "config":
-                path.touch()
-            else:
-                path.mkdir(parents=True)
-
-
-def _mounts(bounds: Bounds) -> list[str]:
-    hidden = [path for path in bounds.hidden if path.exists()]
-    # A mount point cannot be renamed, but a folder above one can, and another put in its place.
-    pinned = {
-        above
-        for path in (*bounds.kept, *hidden)
-        for above in path.parents
-        if any(root in above.parents for root in bounds.writable) and not bounds.hides(above)
-    }
-    mounts = {path: ["--bind", str(path)] for path in (*bounds.writable, *pinned)}
-    mounts |= {path: ["--ro-bind", str(path)] for path in (*bounds.kept, *bounds.shown)}
-    for path in hidden:
-        mounts[path] = ["--tmpfs"] if path.is_dir() else ["--ro-bind", os.devnull]
-    words = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
-    for path in sorted(mounts):  # so each comes after those that hold it
-        words += [*mounts[path], str(path)]
-    # Root, even with no capability left, could otherwise write to /proc/sys.
-    for sealed in ("/proc", *(str(path) for path in hidden if path.is_dir())):
-        words += ["--remount-ro", sealed]
-    return words

@@ -23,7 +23,7 @@ _HOME_FILES = (
 )
 # These hold much else that looks random, so only a secret's name or shape counts in them.
 _PROFILES = (".bashrc", ".bash_profile", ".profile", ".zshrc", ".zshenv", ".zprofile")
-_MIXED_FILES = ("/.git/config", *(f"/{name}" for name in _PROFILES))
+MIXED_FILES = ("/.git/config", *(f"/{name}" for name in _PROFILES))
 # They are large, and what looks like a credential in them is someone else's sample.
 _SKIPPED = frozenset(
     {".git", ".hg", ".svn", ".jj", "node_modules", "site-packages", "__pycache__", ".venv"}
@@ -54,6 +54,7 @@ class KnownSecrets:
         self, home: Home, folder: Path, environment: Mapping[str, str], settings: Settings | None
     ) -> None:
         self._unreported = configured_secrets(environment, settings)
+        self.by_file: dict[str, list[Secret]] = {}  # each file that may hold credentials
         self._files: dict[str, _Stamp] = {}
         self._folders: dict[str, _Stamp] = {}
         self._order: list[tuple[str, bool]] = []  # shallowest first, and whether to descend
@@ -91,7 +92,8 @@ class KnownSecrets:
         found, self._unreported = self._unreported, []
         for path in list(self._files):
             if _has_changed(path, self._files):
-                found += secrets_of(path)
+                self.by_file[path] = secrets_of(path)
+                found += self.by_file[path]
         return found
 
     def _watch(self, path: str) -> None:
@@ -127,7 +129,7 @@ def secrets_of(path: str) -> list[Secret]:
         return []
     if decoded is None:
         return []
-    if path.endswith(_MIXED_FILES):
+    if path.endswith(MIXED_FILES):
         return list(from_mixed_file(decoded))
     return list(from_file(path, decoded))
 

@@ -74,6 +74,7 @@ class CallContext:
     mounted: Callable[[str], Awaitable[Path | None]]
     entries: Sequence[Entry]  # the branch so far, which says what the model has seen
     blob: Callable[[str], Awaitable[bytes]]  # saved bytes by their key; raises `Refused`
+    real_path: Callable[[str], str] = str  # of a path in the sandbox's own /tmp or caches
 
 
 A = TypeVar("A", bound=Arguments)

@@ -4,7 +4,7 @@ import errno
 import os
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -71,13 +71,20 @@ def resolve(name: str, folder: Path, *, follow: bool = True) -> ResolvedPath:
 async def to_read(name: str, workspace: CallContext) -> ResolvedPath:
     if (mounted := await workspace.mounted(name)) is not None:
         return ResolvedPath(mounted, name, mounted=True)
-    return await looking(lambda: resolve(clean(name), workspace.folder))
+    return await looking(lambda: _as_commands_see(name, workspace, follow=True))
 
 
 async def to_write(name: str, workspace: CallContext, *, follow: bool = True) -> ResolvedPath:
     if await workspace.mounted(name) is not None:
         raise ToolError(f"{name} is kept by Reprise, and can only be read.")
-    return await looking(lambda: resolve(clean(name), workspace.folder, follow=follow))
+    return await looking(lambda: _as_commands_see(name, workspace, follow=follow))
+
+
+def _as_commands_see(name: str, workspace: CallContext, *, follow: bool) -> ResolvedPath:
+    real = workspace.real_path(clean(name))
+    place = resolve(real, workspace.folder, follow=follow)
+    is_moved = Path(os.path.expanduser(clean(name))) != Path(os.path.expanduser(real))
+    return replace(place, name=spelt(clean(name))) if is_moved else place
 
 
 async def looking(work: Callable[[], T]) -> T:

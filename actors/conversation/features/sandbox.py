@@ -1,6 +1,6 @@
 """A conversation's side of the sandbox: who is told of it, and what its own tools may touch."""
 
-import re
+from contextlib import suppress
 from pathlib import Path
 
 from reprise.actors.conversation.feature import Feature
@@ -9,34 +9,48 @@ from reprise.actors.conversation.services import Services
 from reprise.actors.permissions.paths import PathScope
 from reprise.actors.permissions.policy import judge
 from reprise.actors.protocol.actions import Action
+from reprise.actors.protocol.routes import SandboxChoice
 from reprise.actors.runtime.errors import Refused
 
+_PLACES = (
+    "Commands and file tools can write only in {places}, in a private /tmp and in private caches "
+    "such as ~/.cache. .reprise and git's hooks and config are read-only."
+)
+# The store knows a session of an older version by these first words.
 _ON = (
-    "You work in a sandbox. Commands and file tools can write only in {places} and in $TMPDIR, "
-    "which is {temporary}. The rest of /tmp is read-only, and so are .reprise and git's hooks and "
-    "config. {network} Each command sees only its own processes, so end a job with stop_job. "
-    "Do not try to get round this: if the task needs more, say what, and the user can run it."
+    "You work in a sandbox. {places} {network} Do not try to get round this: if the task needs "
+    "more, say what, and the user can run it."
 )
-_OFFLINE = (
-    "Commands have no network, and each has a localhost of its own, so start a server and its "
-    "client in one command."
-)
+_OFFLINE = "Commands have no network but a localhost of their own."
 _ONLINE = "Commands may use the network, but not other programs' Unix sockets."
-_OFF = "The sandbox is off: commands and file tools are no longer confined."
-_SYMPTOMS = re.compile(
-    "read-only file system|device or resource busy|network is unreachable|could not resolve"
-    "|failure in name resolution|EROFS|ENETUNREACH|EAI_AGAIN",
-    re.IGNORECASE,
+_MODE = (
+    "The sandboxed mode is on: edits and commands run without asking the user. {places} Credential "
+    "files such as .env, and secret variables, are hidden from commands: name those that one needs "
+    "in execute's `secrets`. {leaving} Do not try to get round the sandbox."
 )
+_MAY_LEAVE = "If it blocks what the task needs, ask the user with execute's `unconfined`."
+_OFF = (
+    "The sandbox is off: commands and file tools are no longer confined, and /tmp is the real one."
+)
+_SLOT = "sandboxed_mode"
 
 
 class SandboxFeature(Feature):
     def __init__(self, services: Services) -> None:
         self._services = services
+        self._told: str | None = None
 
     def configure(self) -> None:
         sandbox = self._services.settings.sandbox
         self._services.publisher.update(sandbox=sandbox if sandbox.enabled else None)
+
+    async def recover(self) -> None:
+        services = self._services
+        if _SLOT in services.journal.slots and not services.is_confined:
+            services.publisher.warn(
+                "this session last worked in the sandboxed mode, and its commands are now not "
+                "confined; --permissions sandboxed or /approvals sandboxed confines them"
+            )
 
     async def before_turn(self) -> None:
         self._remind()
@@ -44,25 +58,38 @@ class SandboxFeature(Feature):
     def compacted(self) -> None:
         self._remind()
 
+    def after_tools(self) -> None:
+        self._remind()  # the mode may have changed during the turn
+
     def _remind(self) -> None:
-        journal, text = self._services.journal, self._description()
+        services = self._services
+        journal, text = services.journal, self._description()
+        if text == self._told == _OFF:  # which spares an unconfined step the search
+            return
+        if text not in (self._told, _OFF):  # now, or undo would take them for a command's work
+            from reprise.actors.sandbox.mounts import create_mount_points
+
+            with suppress(Refused, OSError):  # each command will say why
+                create_mount_points(services.bounds())
+        self._told = text
         if told := reminders.if_changed(journal.entries, "sandbox", text, assumed=_OFF):
             journal.append(told)
+            if services.is_sandboxed or _SLOT in journal.slots:
+                journal.put(_SLOT, SandboxChoice(enabled=True) if services.is_sandboxed else None)
+
+    def refresh(self) -> None:
+        self._told = None
 
     def _description(self) -> str:
         services = self._services
         sandbox = services.settings.sandbox
-        if not sandbox.enabled:
-            return _OFF
-        try:
-            temporary = str(_temporary(services))
-        except (OSError, Refused):  # each command will say why
-            temporary = "not available"
-        return _ON.format(
-            places=", ".join(["the workspace", *sandbox.writable]),
-            temporary=temporary,
-            network=_ONLINE if sandbox.network else _OFFLINE,
-        )
+        places = _PLACES.format(places=", ".join(["the workspace", *sandbox.writable]))
+        if services.is_sandboxed:
+            leaving = "No call can leave it." if sandbox.enabled else _MAY_LEAVE
+            return _MODE.format(places=places, leaving=leaving)
+        if sandbox.enabled:
+            return _ON.format(places=places, network=_ONLINE if sandbox.network else _OFFLINE)
+        return _OFF
 
     def refusal(self, action: Action) -> str | None:
         """File tools and `webfetch` run in this process, so they are held to the bounds here,
@@ -87,10 +114,8 @@ class SandboxFeature(Feature):
         for path in map(Path, action.paths):
             if path == plan:
                 continue
-            # Reprise's own entries in /proc hold its keys, and a search of / would reach them.
-            is_above = action.tool == "grep" and path == Path("/")
-            if bounds.hides(path) or path.is_relative_to("/proc") or is_above:
-                return f"Not run: the sandbox hides {'/proc' if is_above else path}."
+            if hidden := bounds.hidden_from(path, searching=action.tool == "grep"):
+                return f"Not run: the sandbox hides {hidden}."
             if action.kind == "write" and not bounds.lets_write(path):
                 return f"Not run: {path} is read-only in the sandbox."
         return None
@@ -98,16 +123,3 @@ class SandboxFeature(Feature):
     def tool_environment(self, environment: dict[str, str]) -> dict[str, str]:
         is_on = self._services.is_confined
         return self._services.bounds().untainted(environment) if is_on else environment
-
-
-def hint(output: str) -> str | None:
-    """For a confined command that failed."""
-    if _SYMPTOMS.search(output[-4000:]):
-        return "[it ran in the sandbox, which may be why]"
-    return None
-
-
-def _temporary(services: Services) -> Path:
-    from reprise.actors.sandbox.bounds import temporary_folder
-
-    return temporary_folder(services.home.runs / services.run, services.top_session)

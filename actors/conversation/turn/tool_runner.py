@@ -161,6 +161,7 @@ class ToolRunner:
             mounted=self._mounts.locate,
             entries=tuple(services.journal.entries),
             blob=services.journal.blob,
+            real_path=services.real_path,
         )
         return await tool.prepare(arguments, call_context)
 

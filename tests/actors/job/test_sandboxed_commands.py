@@ -1,13 +1,13 @@
 """The sandbox against the real kernel. Every file, socket and process is the test's own."""
 
 import os
+import shlex
 import signal
 import socket
 import subprocess
 import sys
 from contextlib import ExitStack
 from functools import partial
-from pathlib import Path
 
 import pytest
 
@@ -60,8 +60,10 @@ class Box:
         ).stdout
 
 
-@pytest.fixture
-def box(tmp_path):
+@pytest.fixture(params=["perl", "python"])
+def box(tmp_path, request, monkeypatch):
+    if request.param == "python":
+        monkeypatch.setattr(lockdown, "PERL", str(tmp_path / "no-perl"))
     return Box(tmp_path.resolve())
 
 
@@ -176,11 +178,9 @@ def test_no_socket_leads_out_unless_the_network_is_allowed(box, reaching):
 
 
 def test_an_older_kernel_allows_no_unix_socket_but_a_connected_pair(box, reaching):
-    script = (
-        f"import runpy, socket; runpy.run_path({lockdown.__file__!r})['lock']([], 2);"
-        "runpy.run_path('reach.py'); socket.socketpair(); print('done')"
-    )
-    assert box.outside(f'{PYTHON} -c "{script}"') == "done\n"
+    script = "import runpy, socket; runpy.run_path('reach.py'); socket.socketpair(); print('done')"
+    first = shlex.join(lockdown.first_program([], [], 2))
+    assert box.outside(f'{first} {PYTHON} -c "{script}"; true') == "done\n"
     assert reaching() == {"tcp", "udp"}  # there is no network namespace here
 
 
@@ -190,7 +190,7 @@ def test_a_whole_run_is_confined_with_its_tools_and_subagents(reprise, model):
     model.script = [
         calls(
             ("execute", {"command": f"echo a > made; echo b > $TMPDIR/b; touch {outside}"}),
-            ("execute", {"command": "cat $TMPDIR/b; echo $TMPDIR; echo . > .git/commondir"}),
+            ("execute", {"command": "cat /tmp/b; echo $TMPDIR; echo . > .git/commondir"}),
             ("execute", {"command": "sleep 600", "timeout": 2}),
             ("write_file", {"path": str(outside), "content": "a"}),
             ("write_file", {"path": ".reprise/config.toml", "content": "a"}),
@@ -207,6 +207,7 @@ def test_a_whole_run_is_confined_with_its_tools_and_subagents(reprise, model):
     results = reprise.entries("tool_result")
     touched, shared, timed, *refused, theirs, _ = results
     assert "Read-only file system" in touched["text"] and "sandbox" in touched["text"]
+    assert touched["blocked"] == [{"kind": "write", "name": str(outside)}]
     kept, temporary, removed = shared["text"].split("\n")
     assert kept == "b" and "commondir" in removed and "timed out" in timed["text"]
     assert [one["status"] for one in refused] == ["denied"] * 5
@@ -215,7 +216,7 @@ def test_a_whole_run_is_confined_with_its_tools_and_subagents(reprise, model):
     assert all("You work in a sandbox" in one and temporary in one for one in told)
     changed = [one["path"] for body in reprise.entries("file_changes") for one in body["changes"]]
     assert changed == [str(reprise.folder / "made")]
-    assert not Path(temporary).exists() and not (reprise.folder / ".git/commondir").exists()
+    assert temporary == "/tmp" and not (reprise.folder / ".git/commondir").exists()
     assert "--sandbox works" in reprise.finish(reprise.start("doctor")).stdout
 
 
@@ -284,12 +285,25 @@ def test_the_screen_shows_it_and_one_that_attaches_keeps_it(reprise, model):
         screen.wait("manual · sandbox")
 
 
-def test_a_worktree_can_commit_once_its_repository_is_writable(box):
+def test_a_worktree_and_a_subfolder_can_commit(box):
     box.outside("git commit -qm one --allow-empty && git worktree add -q ../tree")
     git, box.work = box.work / ".git", box.root / "tree"
     attempts = ["git commit -m two --allow-empty", f"touch {git}/hooks/a", "echo >> .git"]
-    assert succeeding(box.inside, attempts) == []
+    assert succeeding(box.inside, attempts) == attempts[:1]
     assert succeeding(partial(box.inside, writable=[str(git)]), attempts) == attempts[:1]
+    box.work = git.parent / "below"
+    box.work.mkdir()
+    attempts = ["touch a && git add a && git commit -m a", "git config a.b c", "touch ../b"]
+    assert succeeding(box.inside, attempts) == attempts[:1]
+
+
+def test_a_git_file_opens_no_repository_but_its_own(box):
+    box.outside("git commit -qm one --allow-empty && git worktree add -q ../tree")
+    git, box.work = box.work / ".git", box.root / "other"
+    box.work.mkdir()
+    for named in (git, git / "worktrees/tree"):
+        (box.work / ".git").write_text(f"gitdir: {named}\n")
+        assert succeeding(box.inside, ["git log", f"touch {git}/a"]) == ["git log"]
 
 
 def test_no_job_and_no_temporary_folder_outlives_a_crash(reprise, model):

@@ -13,7 +13,7 @@ import trio
 
 from reprise.actors.conversation import job_logs
 from reprise.actors.conversation.context.messages import HISTORY_FOLDER
-from reprise.actors.conversation.features import sandbox
+from reprise.actors.conversation.features.jobs.confinement import CommandSandboxes
 from reprise.actors.conversation.features.jobs.table import JobHandle, JobTable, LogPath
 from reprise.actors.conversation.services import Services
 from reprise.actors.conversation.turn import recovery
@@ -75,6 +75,7 @@ class _ActiveCommand:
     shell: ShellRequest | None = None
     started: float = field(default_factory=time.time)
     job: JobHandle | None = None
+    sandbox: Confinement = field(default_factory=Confinement)
     to_background: trio.Event = field(default_factory=trio.Event)
 
 
@@ -84,6 +85,7 @@ class ShellRunner:
     def __init__(self, services: Services, table: JobTable) -> None:
         self._services = services
         self._table = table
+        self._sandboxes = CommandSandboxes(services)
         self._running: dict[str, _ActiveCommand] = {}
 
     async def run(self, shell: ShellRequest) -> ToolOutput:
@@ -95,6 +97,7 @@ class ShellRunner:
             shell.save_progress(self._underway(running))
             await services.journal.saved(sync=True)
             await services.current_mask()
+            running.sandbox = await self._sandboxes.around(shell.call)
             await trio.lowlevel.checkpoint_if_cancelled()
             await services.mailbox.call(running.address, self._request(running, shell))
             if shell.background:
@@ -168,7 +171,7 @@ class ShellRunner:
             log_file=running.log.file,
             limit_bytes=int(services.settings.jobs.output_limit_mb * 1024 * 1024),
             timeout_s=shell.timeout_s,
-            sandbox=self._sandbox(shell),
+            sandbox=running.sandbox,
         )
 
     def _masks(self, call: str | None = None) -> Masks:
@@ -179,8 +182,11 @@ class ShellRunner:
         folder = shell.folder and short_path(shell.folder, str(self._services.folder))
         return in_folder(shell.command, folder)
 
-    def _sandbox(self, shell: ShellRequest) -> Confinement:
-        return self._services.sandbox_for(shell.call)
+    async def _with_blocks(self, running: _ActiveCommand, output: ToolOutput) -> ToolOutput:
+        if running.shell is None or not running.sandbox.enabled:
+            return output
+        shell = running.shell
+        return await self._sandboxes.explain(running.sandbox, shell.command, shell.folder, output)
 
     def _underway(self, running: _ActiveCommand) -> recovery.RunningCall:
         assert running.shell is not None
@@ -201,7 +207,7 @@ class ShellRunner:
         running.to_background.set()  # nobody waits for its output any more
         await self._services.current_mask()  # it may have written a credential file
         if exit_ is not None:
-            return self._result(running, shell, exit_)
+            return await self._with_blocks(running, self._result(running, shell, exit_))
         if shell.until is not None and shell.until.is_set():
             await self._end(running)
             return ToolOutput("The sleep ended early, because a job has ended.")
@@ -221,8 +227,6 @@ class ShellRunner:
         failed = exit_.reason != "exited" or exit_.code != 0
         if failed:
             lines.append(f"[{self._describe(exit_, shell)}]")
-            if self._sandbox(shell).enabled and (hint := sandbox.hint(lines[0])):
-                lines.append(hint)
         if shell.call and (withheld := git_credentials.hint(lines[0])):
             lines.append(withheld)
         if shell.call and (mount := _missed_mount(shell.command, lines[0])):
@@ -259,6 +263,7 @@ class ShellRunner:
             tail = job_logs.read_output(running.log.file, 8000, f"see {running.log.name}")
         if tail:
             self._table.update(job, last_line=job_logs.last_line(tail))
+        tail = (await self._with_blocks(running, ToolOutput(tail, failed=exit_.code != 0))).text
         survive = exit_.survivors and not left and self._services.turn_lock.closing is None
         if survive:
             survivors = self._add_job(running, "left_running", job.info.label)
