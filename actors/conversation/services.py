@@ -22,8 +22,8 @@ from reprise.actors.providers import keys
 from reprise.actors.runtime import addresses, child_processes
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Mailbox
-from reprise.actors.runtime.message import Returns
-from reprise.actors.runtime.store_calls import R, call_store
+from reprise.actors.runtime.message import R, Returns
+from reprise.actors.runtime.store_calls import call_store
 from reprise.actors.secrets.mask import Mask
 from reprise.actors.secrets.values import Secret
 from reprise.actors.settings import session_files
