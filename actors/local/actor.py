@@ -74,6 +74,7 @@ class LocalModelActor:
         if self._server is not None:
             replaced, self._server = self._server, None
             await replaced.child.stop()
+            replaced.mark.close()
         name = source.name if isinstance(source, Path) else str(source)
         return await server.start(launcher, self._status, path, name, request.window)
 

@@ -17,6 +17,7 @@ import trio
 from reprise.actors.local.children import INSTALL_EXTRA, ChildProcess, ProcessLauncher
 from reprise.actors.local.header import GgufHeader, read_header
 from reprise.actors.local.status import PreparationStatus
+from reprise.actors.runtime import ports
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.interpreter import python_command
 from reprise.actors.settings.endpoint import Endpoint
@@ -31,6 +32,7 @@ _POLL_S = 0.05
 class LlamaServer:
     endpoint: Endpoint
     child: ChildProcess
+    mark: socket.socket  # keeps confined commands from its port
 
 
 def find_program(environment: Mapping[str, str]) -> list[str]:
@@ -67,9 +69,11 @@ async def start(
     command += ["--host", "127.0.0.1", "--port", str(port)]
     command += ["--ctx-size", str(window), "--parallel", "1"]
     child = await launcher.start(command, {"LLAMA_API_KEY": key})  # arguments are public
+    mark = ports.mark_as_own(port)
     try:
         await _until_loaded(child, f"http://127.0.0.1:{port}/health", name)
     except BaseException:
+        mark.close()
         await child.stop()
         raise
     child.forget_output()
@@ -80,7 +84,7 @@ async def start(
         context_window=window,
         max_output_tokens=window // 4 if options else None,  # greedy sampling can go in circles
     )
-    return LlamaServer(endpoint, child)
+    return LlamaServer(endpoint, child, mark)
 
 
 async def _until_loaded(child: ChildProcess, health: str, name: str) -> None:

@@ -19,7 +19,7 @@ class Publish(Message, Returns[Done]):
     events: tuple[Event, ...]
 
 
-ChildKind = Literal["job", "compaction", "local", "recall", "mcp", "extension"]
+ChildKind = Literal["job", "compaction", "local", "recall", "mcp", "extension", "network"]
 
 
 class Spawned(Message):

@@ -12,7 +12,7 @@ from reprise.actors.text.globs import Glob
 READING = ("read", *(tool.name for tool in TOOLS.values() if tool.reads_files))
 WRITING = ("edit", *(tool.name for tool in TOOLS.values() if tool.edits_files))
 _NAMES: tuple[str, ...]
-_NAMES = ("execute", "webfetch", "mcp", "extension", "session_recall", "secret")
+_NAMES = ("execute", "webfetch", "network", "mcp", "extension", "session_recall", "secret")
 _NAMES += (*WRITING, *READING)
 _SHAPE = re.compile(r"(\w+)\s*(?:\((.*)\))?", re.DOTALL)
 _HOST = re.compile(r"(?:(?:\*\.)?[\w.-]+|\[[0-9a-f:.]+\])(?::\d+)?", re.IGNORECASE)
@@ -65,8 +65,8 @@ def _problem(name: str, target: str) -> str | None:
         return "holds a NUL character"
     if name == "session_recall":
         return "takes nothing in brackets"
-    if name == "webfetch" and not _HOST.fullmatch(target):
-        return "must name a host alone, as in webfetch(example.com)"
+    if name in ("webfetch", "network") and not _HOST.fullmatch(target):
+        return f"must name a host alone, as in {name}(example.com)"
     if name in (*READING, *WRITING):
         try:
             Glob(target)

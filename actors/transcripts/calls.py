@@ -25,6 +25,7 @@ _RULE_WORDS = {
     "edit": "edits of {}",
     "read": "reads of {}",
     "webfetch": "fetches from {}",
+    "network": "connections to {}",
     "mcp": "calls of {}",
     "extension": "calls of {}",
 }

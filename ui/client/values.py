@@ -51,11 +51,13 @@ class SessionInfo(Value):
 class Action(Value):
     """What a tool call would do. `paths` are absolute, and `diff` is a unified diff. To `use`
     the tool of an MCP server or extension has `arguments`, and a `source` spelt as its rule is.
-    A command that does not start in the workspace has its `folder`. One that asks to leave the
-    sandbox gives its reason as `unconfined`, and `secrets` are the hidden things it asks for."""
+    To `connect` is for a confined command to reach the host and port in `url`; any approval of
+    that lasts for the session. A command that does not start in the workspace has its `folder`.
+    One that asks to leave the sandbox gives its reason as `unconfined`, and `secrets` are the
+    hidden things it asks for."""
 
     tool: str
-    kind: Literal["read", "write", "run", "fetch", "use"]
+    kind: Literal["read", "write", "run", "fetch", "use", "connect"]
     paths: list[str]
     command: str | None
     folder: str | None = None

@@ -4,6 +4,8 @@ import sys
 from functools import partial
 from pathlib import Path
 
+import trio
+
 from reprise.actors.protocol.conversation import Prompt, RunShell
 from reprise.actors.protocol.slash_commands import SaveNotes
 from reprise.actors.runtime.errors import Refused
@@ -54,9 +56,10 @@ async def run_lines(
         await _run_or_send(follower, message, files)
         files = ()
     while True:
-        await follower.until(lambda: not follower.state.running)
         if typed:
-            print("> ", end="", file=sys.stderr, flush=True)
+            await _await_typing(follower)
+        else:
+            await follower.until(lambda: not follower.state.running)
         line = await follower.meanwhile(partial(anext, lines, None))
         is_pasted = typed and await follower.meanwhile(partial(pastes.includes, line or ""))
         if line is None or line.strip() in _EXITS:
@@ -71,6 +74,26 @@ async def run_lines(
     if typed and follower.ended and is_saved and not follower.session.client.is_detached:
         await _save_notes(follower)
     return follower.exit_status(may_interrupt=typed)
+
+
+async def _await_typing(follower: Follower) -> None:
+    """Show the prompt until a line is typed. A job may raise a card meanwhile."""
+    typed: list[None] = []
+
+    async def watch() -> None:
+        await trio.lowlevel.wait_readable(0)
+        follower.events.then(lambda: typed.append(None))
+
+    while not typed:
+        await follower.until(lambda: not follower.state.running or bool(follower.state.cards))
+        if follower.state.cards:
+            await ask(follower, follower.state.cards[0])
+            continue
+        print("> ", end="", file=sys.stderr, flush=True)
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(watch)
+            await follower.until(lambda: bool(typed or follower.state.cards))
+            nursery.cancel_scope.cancel()
 
 
 async def _may_leave(follower: Follower, may_detach: bool) -> bool:

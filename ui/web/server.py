@@ -19,6 +19,7 @@ import h11
 import trio
 from trio_websocket import wrap_server_stream
 
+from reprise.actors.runtime import ports
 from reprise.actors.runtime.errors import Refused, first_cause
 from reprise.actors.transcripts.html.page import stylesheet
 from reprise.ui.web.requests import MAX_MESSAGE_BYTES
@@ -63,7 +64,7 @@ class WebServer:
         return f"http://127.0.0.1:{self.port}/#token={self._token}"
 
     async def run(self) -> None:
-        with self._listener:
+        with self._listener, ports.mark_as_own(self.port):
             listener = trio.SocketListener(trio.socket.from_stdlib_socket(self._listener))
             async with trio.open_nursery() as nursery:
                 self._tabs = Tabs(self._services, nursery)

@@ -167,8 +167,9 @@ class Approvals(Feature):
             " ".join(f"--allow {shlex.quote(rule)}" for rule in verdict.rules)
             or "--permissions auto"
         )
+        lead = "blocked" if action.kind == "connect" else "not run"
         self._services.publisher.warn(
-            f"not run, for want of approval: {action.tool} {one_line(action.subject, 100)} "
+            f"{lead}, for want of approval: {action.tool} {one_line(action.subject, 100)} "
             f"({verdict.reason}; {flags} would allow it)"
         )
         return Decision(
@@ -226,7 +227,9 @@ class Approvals(Feature):
         if len(answer.answers) != len(waiting.card.questions):
             raise Refused("invalid", f"the card needs {len(waiting.card.questions)} answers")
         self._settle(waiting, Decision(answers=answer.answers))
-        if answer.choice == "session":
+        action = waiting.card.action
+        # A host is asked about once, since a command makes many connections to it.
+        if answer.choice == "session" or (action is not None and action.kind == "connect"):
             self._keep_rules([*self._services.publisher.state.rules, *waiting.card.rules])
 
     async def _set_mode(self, command: SetMode) -> None:

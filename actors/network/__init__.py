@@ -1,0 +1,1 @@
+"""The network that a conversation's confined commands share, its proxy and its forwarded ports."""
