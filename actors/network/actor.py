@@ -14,7 +14,7 @@ from reprise.actors.network.routes import Question, Router
 from reprise.actors.protocol.job import unpack_environment
 from reprise.actors.protocol.network import (
     AwaitAnswers,
-    AwaitDismissal,
+    AwaitStop,
     Joined,
     JoinNetwork,
     NetworkReport,
@@ -113,7 +113,7 @@ class NetworkActor:
                     )
                 task_status.started(port)
                 with suppress(Refused):
-                    await self._mailbox.call(request.job, AwaitDismissal())
+                    await self._mailbox.call(request.job, AwaitStop())
                 nursery.cancel_scope.cancel()
 
     async def _ask(self, command: JoinNetwork, question: Question) -> str | None:

@@ -46,8 +46,8 @@ class JoinNetwork(Message, Returns[Joined]):
     environment: bytes = Field(repr=False)  # it names the user's own proxy
 
 
-class AwaitDismissal(Message, Returns[Done]):
-    """To a job actor. It is never answered, so the call fails when that actor is gone."""
+class AwaitStop(Message, Returns[Done]):
+    """To a job actor. It is answered if its command is stopped, and fails when it is gone."""
 
 
 class HostAnswer(Message):

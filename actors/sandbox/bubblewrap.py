@@ -1,7 +1,7 @@
 """The command line that runs a program within `Bounds`, and whether this system can.
 
-Bubblewrap gives it its own view of the files, and its own processes and network. `lockdown` then
-takes away what is left.
+Bubblewrap gives it its own view of the files, apart from the machine's processes and network.
+`lockdown` then takes away what is left.
 """
 
 import os
@@ -20,6 +20,7 @@ from reprise.actors.runtime import git
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.sandbox import lockdown, mounts
 from reprise.actors.sandbox.bounds import Bounds, find_bounds, within
+from reprise.actors.sandbox.namespaces import Namespaces
 from reprise.actors.sandbox.private import PrivateFolders
 from reprise.actors.settings.paths import Home
 from reprise.actors.settings.schema import Sandbox
@@ -28,7 +29,7 @@ from reprise.actors.text.safe_text import one_line
 _TRY_WITHIN_S = 30.0
 _FOR_THE_COMMAND = ("PERL", "LC_", "LANG", "LOCPATH", "GCONV_PATH")
 # Not `--die-with-parent`: what a command leaves running goes on as a job.
-_NAMESPACES = ("--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts")
+_ALWAYS = ("--unshare-ipc", "--unshare-uts", "--cap-drop", "ALL")
 
 
 def enclose(
@@ -36,12 +37,15 @@ def enclose(
     arguments: Sequence[str],
     environment: Mapping[str, str],
     folder: str | None = None,
+    shared: Namespaces | None = None,
 ) -> tuple[list[str], dict[str, str]]:
-    """Return the confined command and its environment. Raises `Refused` or `OSError`."""
+    """Return the confined command and its environment. Without `shared`, it has processes and a
+    network of its own. Raises `Refused` or `OSError`."""
     private, start = PrivateFolders(bounds, environment), Path(folder or bounds.workspace)
     outer = _environment(bounds, {**environment, **private.variables})
-    bubblewrap = _bubblewrap(outer.get("PATH", os.defpath))
-    options = [*_NAMESPACES, "--cap-drop", "ALL", *([] if bounds.network else ["--unshare-net"])]
+    bubblewrap = find_program(outer)
+    own = ["--unshare-user", "--unshare-pid", *([] if bounds.network else ["--unshare-net"])]
+    options = [*(shared.options if shared else own), *_ALWAYS]
     shown = private.show(arguments, start)
     options += mounts.mount_options(bounds, private, shown, start)
     writable = mounts.writable(bounds, private)
@@ -116,12 +120,13 @@ async def try_out(
     raise _unavailable("bwrap does not answer")
 
 
-def _bubblewrap(path: str) -> str:
+def find_program(environment: Mapping[str, str]) -> str:
+    """Return bubblewrap's path. The environment must be untainted. Raises `Refused`."""
     if sys.platform != "linux":
         raise _unavailable("it needs Linux")
     if os.uname().machine not in lockdown.MACHINES:
         raise _unavailable(f"it needs {' or '.join(lockdown.MACHINES)}")
-    if not (found := shutil.which("bwrap", path=path)):
+    if not (found := shutil.which("bwrap", path=environment.get("PATH", os.defpath))):
         raise _unavailable(
             "bubblewrap is not installed (no bwrap on PATH, outside the workspace); install the "
             "package bubblewrap, as with `apt install bubblewrap`"
