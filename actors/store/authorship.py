@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from reprise.actors.protocol.files import FileChange, FileState
-from reprise.actors.tools.diffs import kept_runs
+from reprise.actors.text.comparison import kept_runs
 
 Author = int | None  # an entry of the turn that wrote a line; None if no conversation did
 

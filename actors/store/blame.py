@@ -18,19 +18,24 @@ from reprise.actors.protocol.files import (
     Step,
     escape_path,
 )
+from reprise.actors.protocol.renames import renamed, with_renames
 from reprise.actors.settings.paths import repository_root
 from reprise.actors.store import branches, folders, projects
 from reprise.actors.store.authorship import Authorship, Writer
 from reprise.actors.store.origins import Origins
 from reprise.actors.text.encodings import decode
 from reprise.actors.text.lines import plain_lines
-from reprise.actors.tools.renames import renamed, with_renames
 
 # The commands with which git fills the workspace with text that was written earlier.
 _CHECKOUT = re.compile(
-    r"\bgit(?:\s+-[Cc]\s+\S+|\s+--\S+)*\s+(?:(?:checkout|switch)(?!(?:\s+-q)?\s+-[bBcC]\s+[^\s;&|]+"
-    r"\s*(?:[;&|\n]|$))|reset[^;&|\n]*--(?:hard|merge|keep)|restore|stash|revert|merge|pull|rebase"
-    r"|cherry-pick|clone|worktree|submodule|show|cat-file)\b[^;&|\n]*"
+    r"""\bgit (?:\s+-[Cc]\s+\S+ | \s+--\S+)* \s+ (?:
+        (?:checkout|switch) (?! (?:\s+-q)? \s+-[bBcC]\s+[^\s;&|]+ \s*(?:[;&|\n]|$))  # a new branch
+      | reset [^;&|\n]* --(?:hard|merge|keep)
+      | (?:show|cat-file) (?=[^;&|\n]*>)
+      | stash (?!\s+(?:list|show|drop))
+      | restore | revert | merge | pull | rebase | cherry-pick | clone | submodule
+    ) (?![\w-]) [^;&|\n]*""",
+    re.VERBOSE,
 )
 _ENTRY = "SELECT seq, id, parent, at, body FROM entries"
 

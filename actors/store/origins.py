@@ -9,6 +9,15 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.safe_text import one_line
 
 _PROMPT_CHARS = 1000
+# A hook's changes name no call that can be found, so the search is bounded.
+_CALL = """
+SELECT seq, coalesce(json_extract(value, '$.arguments.command'), '') FROM (
+    SELECT entry FROM reach WHERE session = ?1 AND entry > ?2 AND entry < ?3
+    ORDER BY entry DESC LIMIT 2000
+) CROSS JOIN entries ON seq = entry CROSS JOIN json_each(body, '$.blocks')
+WHERE kind = 'assistant' AND instr(body, ?4) AND json_extract(value, '$.id') = ?4
+ORDER BY entry DESC LIMIT 1
+"""
 
 
 @dataclass
@@ -63,20 +72,13 @@ class Origins:
     def call(self, seq: int, call: str) -> tuple[int, str]:
         """An entry of the turn that made the call, and the call's command line. A background job's
         changes are saved during later turns, and a subagent's calls are in a record of its own."""
-        found = []
-        session = self._session(seq)
+        session, made, anchor, command = self._session(seq), 0, seq, ""
         records = self._sql.execute("SELECT record FROM records WHERE session = ?", (session,))
         for source in (session, *(record for (record,) in records.fetchall())):
-            found += self._sql.execute(
-                "SELECT seq, session, coalesce(json_extract(value, '$.arguments.command'), '')"
-                " FROM reach CROSS JOIN entries ON seq = entry, json_each(body, '$.blocks')"
-                " WHERE session = ? AND entry < ? AND kind = 'assistant'"
-                " AND iif(json_each.type = 'object', json_extract(value, '$.id'), NULL) = ?"
-                " ORDER BY entry DESC LIMIT 1",
-                (source, seq, call),
-            ).fetchall()
-        made, source, command = max(map(tuple, found), default=(seq, session, ""))
-        return made if source == session else seq, str(command)
+            if row := self._sql.execute(_CALL, (source, made, seq, call)).fetchone():
+                made, command = row
+                anchor = made if source == session else seq
+        return anchor, str(command)
 
     def _find_session(self, seq: int) -> str:
         """Forks share entries. This is the oldest session that still has it on its branch."""

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby, islice
 
 from reprise.actors.protocol.content import FileView
+from reprise.actors.text.comparison import changed_spans
 from reprise.actors.tools import diffs
 from reprise.actors.tools.base import ToolError
 from reprise.actors.tools.paths import ResolvedPath
@@ -38,7 +39,7 @@ def check_replacement(
             raise _changed(place, was, old, "replaced")
         return
     has = (known or KnownFile()).has(old)
-    if all(all(has[a:b]) for a, b, _, _ in diffs.changed_spans(old, new)):
+    if all(all(has[a:b]) for a, b, _, _ in changed_spans(old, new)):
         return
     if seen.of(place.path, with_pending=True) != known:
         why = f"Your read of {place.name} is in this same answer, so you had not seen it yet"
@@ -103,7 +104,7 @@ def view_of_edited(
     if known is None or known.is_outdated(before.state.blob, old):
         return None
     has = known.has(old)
-    for a, b, c, d in reversed(diffs.changed_spans(old, new)):
+    for a, b, c, d in reversed(changed_spans(old, new)):
         has[a:b] = [all(has[a:b])] * (d - c)
     lines = tuple(islice(_ranges(has), _MAX_RANGES))
     return FileView(path=str(place.path), version=after.state.blob, lines=lines)
@@ -131,11 +132,11 @@ def _as_seen(seen: SeenFiles, known: KnownFile) -> list[str]:
 
 def _keeps_their_changes(was: list[str], old: list[str], new: list[str]) -> bool:
     """Whether others only added lines, and the new text leaves each of them where it is."""
-    theirs = diffs.changed_spans(was, old)
+    theirs = changed_spans(was, old)
     if not was or any(a < b for a, b, _, _ in theirs):
         return False
     added = {at for _, _, c, d in theirs for at in range(c, d)}
-    removed = (at for a, b, _, _ in diffs.changed_spans(old, new) for at in range(a, b))
+    removed = (at for a, b, _, _ in changed_spans(old, new) for at in range(a, b))
     fewer = Counter(old) - Counter(new)  # of equal lines, a diff cannot tell whose went
     return added.isdisjoint(removed) and not any(old[at] in fewer for at in added)
 

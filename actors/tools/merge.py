@@ -6,8 +6,8 @@ from difflib import Match, SequenceMatcher
 
 from merge3 import Merge3
 
+from reprise.actors.text.comparison import kept_runs
 from reprise.actors.text.encodings import Encoding, detect
-from reprise.actors.tools.diffs import kept_runs
 
 
 class Conflict(Exception):

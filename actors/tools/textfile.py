@@ -11,9 +11,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
+from reprise.actors.text.comparison import changed_spans, shared_ends
 from reprise.actors.text.encodings import Encoding, detect, possible_encodings
 from reprise.actors.tools.base import ToolError
-from reprise.actors.tools.diffs import changed_spans, shared_ends, split_lines
+from reprise.actors.tools.diffs import split_lines
 
 _INVALID = re.compile("[\ud800-\udfff]")
 _WORD = re.compile(r"(?:\w|[^\0-\x7f])+")

@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from reprise.actors.text.comparison import changed_spans
 from reprise.actors.text.encodings import Encoding
 from reprise.actors.tools import diffs
 from reprise.actors.tools.hunks import hunk_edits
@@ -44,7 +45,7 @@ def test_a_diff_applied_as_a_patch_gives_the_new_text(old, new):
 def test_large_texts_are_compared_line_by_line_too():
     old = [f"{n}\n" for n in range(20_000)]
     new = ["first\n", *old[1:9000], *old[9002:], "last\n"]
-    assert diffs.changed_spans(old, new) == [
+    assert changed_spans(old, new) == [
         (0, 1, 0, 1),
         (9000, 9002, 9000, 9000),
         (20_000, 20_000, 19_998, 19_999),

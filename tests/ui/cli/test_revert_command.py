@@ -29,7 +29,7 @@ def test_a_script_reverts_a_turn_and_the_model_must_read_the_file_again(reprise,
 
     file.write_bytes(both)
     assert "+deux" in reprise.run("sessions", "revert", "s", "1", "--dry-run").stdout
-    assert "+deux" in reprise.run("-p", "-c", "/revert 1", status=1).stdout
+    assert "+deux" in reprise.run("-p", "-c", "/revert 1", status=1).stderr
     assert file.read_bytes() == both
     reprise.run("sessions", "revert", "s", "1", "--yes")
     reverted = b"caf\xe9 un\r\ndeux\r\ntrois\r\nquatre\r\nfive"

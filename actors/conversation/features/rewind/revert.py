@@ -23,11 +23,11 @@ from reprise.actors.conversation.features.rewind.steps import (
 )
 from reprise.actors.conversation.services import Services
 from reprise.actors.protocol.files import FileChanges, FileState
+from reprise.actors.protocol.renames import with_renames
 from reprise.actors.protocol.rewind import FileLine, Move, ReadRoute, ReadTree
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.safe_text import one_line
 from reprise.actors.tools.merge import Conflict, merge
-from reprise.actors.tools.renames import with_renames
 from reprise.actors.tools.states import file_snapshot, read_state
 
 Change = tuple[FileState, FileState]
