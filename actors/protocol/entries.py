@@ -3,12 +3,12 @@
 import re
 from typing import Annotated, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, ValidationInfo, field_validator
 
 from reprise.actors.protocol import excerpts
 from reprise.actors.protocol.content import AssistantMessage, ToolResult, UserMessage
 from reprise.actors.protocol.context import ContextBody
-from reprise.actors.protocol.files import FileChanges, Restore, blobs_in
+from reprise.actors.protocol.files import FileChanges, Restore, as_imported, blobs_in
 from reprise.actors.protocol.job import JobInfo
 from reprise.actors.runtime.message import Value
 
@@ -109,6 +109,15 @@ class Entry(Value):
             return body
         found = _STARTED_JOB.match(body.text)
         return body.model_copy(update={"job": found[1]}) if found else body
+
+    @field_validator("body")
+    @classmethod
+    def _fill_in_imported(cls, body: Body, info: ValidationInfo) -> Body:
+        """The first release did not mark what it imported, so any change of its may have been."""
+        is_unmarked = info.mode == "json" and "imported" not in body.model_fields_set
+        return (
+            as_imported(body) if is_unmarked and isinstance(body, FileChanges | Restore) else body
+        )
 
 
 def blobs_of(body: Body) -> list[str]:

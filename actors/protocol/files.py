@@ -138,3 +138,13 @@ class Restore(Value):
     git: tuple[GitChanges, ...] = ()
     overwritten: tuple[str, ...] = ()  # the names of files that held someone else's work
     imported: bool = False
+
+
+def as_imported(body: FileChanges | Restore) -> FileChanges | Restore:
+    """Marked, if going back over it could do more than write ordinary files in the workspace."""
+    inside = body.workspace.rstrip("/") + "/"
+    reaches_further = body.git or any(
+        isinstance(one, Rename) or not one.path.startswith(inside) or "/.git" in one.path.lower()
+        for one in body.changes
+    )
+    return body.model_copy(update={"imported": True}) if reaches_further else body

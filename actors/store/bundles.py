@@ -1,21 +1,29 @@
 """Reading a whole session out as a bundle, a row at a time."""
 
 import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import BinaryIO
 
 from reprise.actors.protocol.content import AssistantMessage, new_key
 from reprise.actors.protocol.entries import Entry, Halt
+from reprise.actors.protocol.files import FileChanges, Restore, Step
 from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.store import branches, catalog
 from reprise.actors.transcripts.bundle import BundleSink, BundleWriter
 from reprise.actors.transcripts.bundle_redaction import RedactedWriter, SecretSurvey
+from reprise.actors.transcripts.credential_copies import credential_copies
 from reprise.actors.transcripts.redaction import Redactor
 
 _ENTRIES = """
 SELECT id, parent, at, body, (SELECT group_concat(blob) FROM blob_uses WHERE blob_uses.entry = seq)
 FROM reach CROSS JOIN entries ON seq = reach.entry WHERE session = ? ORDER BY reach.entry
+"""
+_CHANGES = """
+SELECT id, parent, at, body FROM reach CROSS JOIN entries ON seq = reach.entry
+WHERE session = ? AND kind IN ('file_changes', 'restore')
 """
 _FOLDERS = "SELECT folder FROM provenance WHERE session = ? AND folder != ? ORDER BY folder"
 _RECORDS = (
@@ -27,18 +35,28 @@ def write_bundle(
     sql: sqlite3.Connection, session: str, file: BinaryIO, redactor: Redactor | None = None
 ) -> None:
     """Blocks. Inside one read transaction, it is the session as it was at one instant."""
-    writer = BundleWriter(file)
+    writer, credentials = BundleWriter(file), credential_copies(_steps(sql, session))
     if redactor is None:
-        _write_sessions(sql, session, writer)
+        _write_sessions(sql, session, writer, left_out=credentials)
     else:
-        survey = SecretSurvey(redactor)
+        survey = SecretSurvey(redactor, credentials)
         _write_sessions(sql, session, survey)
         _write_sessions(sql, session, RedactedWriter(writer, survey, partial(branches.blob, sql)))
     writer.end()
 
 
-def _write_sessions(sql: sqlite3.Connection, session: str, writer: BundleSink) -> None:
-    sessions, written = [session], set[str]()
+def _steps(sql: sqlite3.Connection, session: str) -> Iterator[Step]:
+    """Subagents' changes are among them, since those are journaled by the parent."""
+    for row in sql.execute(_CHANGES, (session,)):
+        with suppress(sqlite3.DatabaseError):  # a damaged entry is copied as it is
+            body = branches.parse(*row).body
+            yield from body.changes if isinstance(body, FileChanges | Restore) else ()
+
+
+def _write_sessions(
+    sql: sqlite3.Connection, session: str, writer: BundleSink, left_out: Iterable[str] = ()
+) -> None:
+    sessions, written = [session], set(left_out)
     for one in sessions:  # which grows as subagents' records are found
         info, slots = catalog.get(sql, one), branches.slots(sql, one)
         records = [row[0] for row in sql.execute(_RECORDS, (one,))]

@@ -15,7 +15,6 @@ from reprise.actors.protocol.files import FileChanges, Restore, blobs_in
 from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.secrets.sources import from_file
-from reprise.actors.settings.credentials import is_credential
 from reprise.actors.text.encodings import decode
 from reprise.actors.transcripts.bundle import STATE, BundleSink
 from reprise.actors.transcripts.credential_contents import CredentialContents
@@ -25,10 +24,11 @@ from reprise.actors.transcripts.redaction import MARK, Redactor
 class SecretSurvey:
     """The first pass. It teaches the redactor every secret in the session, and notes the ids."""
 
-    def __init__(self, redactor: Redactor) -> None:
+    def __init__(self, redactor: Redactor, credential_files: Mapping[str, str]) -> None:
         self.redactor = redactor
         self.ids: list[str] = []  # of the entries and the subagents' records
-        self.credential_files: dict[str, str] = {}  # by the blob of a saved copy
+        self.credential_files = credential_files  # by the blob of a saved copy
+        self.in_git: set[str] = set()  # copies from a .git, where compression hides a secret
         self.copies: set[str] = set()  # the blobs that are saved copies of files
         self.versions: set[str] = set()  # the digests of the files that the model saw
         self.media: set[str] = set()
@@ -52,8 +52,8 @@ class SecretSurvey:
         self.versions.update(one.version for one in getattr(body, "views", ()) if one.version)
         for change in body.changes if isinstance(body, FileChanges | Restore) else ():
             self.copies.update(blobs_in([change]))
-            if is_credential(change.path):
-                self.credential_files |= dict.fromkeys(blobs_in([change]), change.path)
+            if "/.git/" in change.path:
+                self.in_git.update(blobs_in([change]))
 
     def blob(self, key: str, data: bytes) -> None:
         if key in self.credential_files:
@@ -88,7 +88,8 @@ class RedactedWriter:
         self._survey = survey
         self._redactor = survey.redactor
         self._read_blob = read_blob
-        self._passed_on = survey.media | set(filter(self._is_harmless, survey.copies))
+        copies = survey.copies - survey.in_git
+        self._passed_on = survey.media | set(filter(self._is_harmless, copies))
         self._ids: dict[str, str] = {}
         if survey.is_changed or survey.redactor.found or survey.credential_files:
             digests = (survey.copies | survey.versions) - self._passed_on

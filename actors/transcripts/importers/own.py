@@ -11,7 +11,7 @@ from pydantic import Field, ValidationError
 
 from reprise.actors.protocol.content import Origin, blob_key
 from reprise.actors.protocol.entries import Entry, blobs_of
-from reprise.actors.protocol.files import FileChange, FileChanges, Rename, Restore
+from reprise.actors.protocol.files import FileChange, FileChanges, Restore, as_imported
 from reprise.actors.protocol.imports import MAIN, EntryRow, Seal, SessionMetadata
 from reprise.actors.protocol.rewind import Labels
 from reprise.actors.protocol.sessions import SessionInfo, Totals
@@ -199,8 +199,7 @@ def _row(entry: Entry) -> EntryRow:
         raise ValueError("its time is out of range")
     if isinstance(body, FileChanges | Restore):
         _check_steps(body)
-        if _reaches_further(body):
-            body = body.model_copy(update={"imported": True})
+        body = as_imported(body)
     return EntryRow(
         entry.id, entry.parent, entry.at, body.model_dump_json(), body.type, blobs_of(body)
     )
@@ -213,9 +212,3 @@ def _check_steps(body: FileChanges | Restore) -> None:
         states = (step.before, step.after) if isinstance(step, FileChange) else ()
         if not all(0 <= state.mode <= 0o7777 for state in states):
             raise ValueError("a file's mode is out of range")
-
-
-def _reaches_further(body: FileChanges | Restore) -> bool:
-    """Whether going back over it could do more than write ordinary files in the workspace."""
-    reaches = (isinstance(one, Rename) or "/.git" in one.path.lower() for one in body.changes)
-    return bool(body.git) or any(reaches)
