@@ -15,8 +15,9 @@ MAX_LABEL_CHARS = 60
 
 Scope = Literal["both", "conversation", "files"]
 # turn: the journal has its change. uncertain: it may be the user's own work. unsaved: a call
-# changed it, and no copy was kept. other: someone else changed it during the turn.
-Group = Literal["turn", "uncertain", "unsaved", "other"]
+# changed it, and no copy was kept. other: someone else changed it during the turn. git: it is no
+# file, and its `why` says what happens to a repository.
+Group = Literal["turn", "uncertain", "unsaved", "other", "git"]
 
 
 class Labels(Value):
@@ -50,6 +51,10 @@ class FileLine(Value):
     diff: str = ""
     source: str = ""  # the name that it is moved from
     group: Group = "turn"
+
+    @property
+    def reason(self) -> str:
+        return self.why if self.group == "git" else f"{self.name} {self.why}"
 
     @property
     def stays(self) -> bool:

@@ -71,6 +71,10 @@ class Home:
         """A cache of the workspace's files, against which commands' changes are found."""
         return self.root / "baselines" / f"{self.project(folder).name}.sqlite"
 
+    def repositories(self, session: str) -> Path:
+        """Keeps the git folders of repositories whose creation was undone, for redo."""
+        return self.root / "repositories" / session
+
     def plan(self, session: str) -> Path:
         """The one file that plan mode may write."""
         return self.root / "plans" / f"{session}.md"

@@ -145,7 +145,8 @@ class Points(Value):
 class FileEffect(Value):
     """`force` overwrites a `conflict`, and goes on without what is `blocked`. A file with a
     `source` is moved from there. Its `group` is `uncertain` if the change may be the user's own,
-    `unsaved` if no copy was kept, and `other` if someone else changed it during the turn."""
+    `unsaved` if no copy was kept, and `other` if someone else changed it during the turn. In the
+    group `git` it is no file, and `why` says what happens to a repository."""
 
     name: str
     action: Literal["restore", "create", "remove", "leave"]
@@ -153,7 +154,7 @@ class FileEffect(Value):
     why: str
     diff: str
     source: str
-    group: Literal["turn", "uncertain", "unsaved", "other"]
+    group: Literal["turn", "uncertain", "unsaved", "other", "git"]
 
 
 class Effects(Value):

@@ -34,6 +34,7 @@ def describe(repository: Repository, steps: Sequence[GitStep]) -> Iterator[str]:
     refs = [one for one in steps if one.kind == "ref" and re.match("HEAD$|refs/", one.name)]
     remotes = [short(one.name) for one in refs if one.name.startswith(layout.REMOTES)]
     refs = [one for one in refs if not one.name.startswith(layout.REMOTES)]
+    refs.sort(key=lambda step: step.name)  # HEAD first
     for step in refs[:_MOST_REFS]:
         yield from _stash(step) if step.name == layout.STASH else [_ref(repository, step)]
     if len(refs) > _MOST_REFS:
@@ -44,7 +45,7 @@ def describe(repository: Repository, steps: Sequence[GitStep]) -> Iterator[str]:
         if step.kind != "index" and (operation := _OPERATIONS.get(step.name)):
             fate = "is under way again" if step.after else "that is under way is dropped"
             yield f"the {operation} {fate}"
-    if staged := [step.name for step in steps if step.kind == "index"]:
+    if staged := sorted(step.name for step in steps if step.kind == "index"):
         yield f"the index is restored for {_names(staged)}"
     if branches := {one.name[7:].rpartition(".")[0] for one in steps if one.kind == "setting"}:
         yield f"the upstream is restored for {_names(sorted(branches))}"

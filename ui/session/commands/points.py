@@ -102,7 +102,7 @@ def obstacle(preview: Preview) -> str:
     if not preview.troubles:
         return ""
     first, more = preview.troubles[0], len(preview.troubles) - 1
-    trouble = f"{first.name} {first.why}" + (f" (and {more} more)" if more else "")
+    trouble = first.reason + (f" (and {more} more)" if more else "")
     overwrites = any(line.trouble == "conflict" for line in preview.troubles)
     way_out = "saves it and overwrites" if overwrites else "goes on without it"
     return f"{trouble} · nothing rewound; --force {way_out}"

@@ -13,6 +13,7 @@ _FEWEST_FOLDED = 4
 _MOST_NAMES = 4
 _HEADINGS: dict[Group, str] = {
     "turn": "",
+    "git": "In git:",
     "unsaved": "Cannot be taken back:",
     "uncertain": "May be yours:",
     "other": "Also changed meanwhile, and left alone:",
@@ -28,7 +29,7 @@ class Section(NamedTuple):
 def sections(preview: Preview, *, whole: bool = False) -> Iterator[Section]:
     for group, heading in _HEADINGS.items():
         lines = [line for line in preview.files if line.group == group]
-        if lines and whole:
+        if lines and (whole or group == "git"):
             yield Section(heading, lines)
         elif lines:
             rows = _by_reason(lines) if group == "unsaved" else _by_folder(lines)
@@ -42,7 +43,8 @@ def file_lines(preview: Preview, *, whole: bool = False) -> list[str]:
         texts += [heading] * bool(heading)
         for line in lines:
             action = "move" if line.source else line.action
-            texts.append(f"{action:<8}{label(line)}" + f"  ({line.why})" * bool(line.why))
+            text = label(line) + f"  ({line.why})" * bool(line.why)
+            texts.append(f"{action:<8}{line.why if line.group == 'git' else text}")
         texts += [f"… and {more:,} more"] * bool(more)
     return texts
 
@@ -55,6 +57,7 @@ def label(line: FileLine) -> str:
 def shortfall(preview: Preview) -> str:
     """What a move that is only partly possible leaves as it is."""
     names = [one_line(visible(line.name), 60) for line in preview.files if line.stays]
+    names = list(dict.fromkeys(names))
     return f"not taken back: {_few(names)}" if names else "not all could be taken back"
 
 

@@ -186,7 +186,8 @@ def _title(move: Move, point: Point | None, preview: Preview) -> str:
 
 async def _make(session: Session, point: Point | None, command: MakeMove) -> TextResult:
     move, done = command.move, await session.call(command)
-    files = sum(bool(line.source) or not line.name.endswith("/") for line in done.touched)
+    touched = [line for line in done.touched if line.group != "git"]
+    files = sum(bool(line.source) or not line.name.endswith("/") for line in touched)
     said = [{"undo": "Undid the last turn", "redo": "Redone"}.get(move.to, "Went back")]
     if move.to == "revert":
         said = [f"Reverted {quoted(done.prompt)}"]
@@ -200,6 +201,7 @@ async def _make(session: Session, point: Point | None, command: MakeMove) -> Tex
         said[0] += ", but only in part"
         said.append(shortfall(done))
     said += [f"{counted(files, 'file')} changed"] if files else []
+    said += ["git followed"] if len(touched) < len(done.touched) else []
     if move.to != "redo":
         said.append(f"/{'undo' if move.to == 'revert' else 'redo'} takes that back")
     draft = None

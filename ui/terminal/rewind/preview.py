@@ -61,6 +61,9 @@ def diff_rows(preview: Preview, width: int, *, past: bool) -> list[Row]:
 
 def _line_rows(line: FileLine, verb: str, width: int) -> list[Row]:
     why = inert(line.why)
+    if line.group == "git":
+        mark = ("warning", "!") if line.trouble else _MARKS[line.action]
+        return marked(mark, [("warning" if line.trouble else "", why)], width)
     if line.trouble:
         return marked(("warning", "!"), [("bold", label(line)), ("warning", f" {why}")], width)
     said = [("", label(line)), ("dim", f"  {verb}"), ("warning", f" · {why}" if why else "")]
@@ -120,9 +123,8 @@ class MoveDialog:
             self._draw_choices("nothing rewound")
         elif scope != "conversation" and self.preview.troubles and not self.force:
             first = self.preview.troubles[0]
-            self._draw_choices(
-                f"{one_line(label(first), 30)} {one_line(first.why, 40)} · nothing rewound"
-            )
+            name = "" if first.group == "git" else f"{one_line(label(first), 30)} "
+            self._draw_choices(f"{name}{one_line(first.why, 40 if name else 70)} · nothing rewound")
         else:
             done(scope)
 

@@ -1,13 +1,14 @@
 """Undo, redo and every other move: where it leads, what it would do, and whether it may."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+import os
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
 from functools import partial
 
 import trio
 
 from reprise.actors.conversation.context.history_files import read_entry
-from reprise.actors.conversation.features.rewind import disk, order, plan, preview_text
+from reprise.actors.conversation.features.rewind import disk, git, order, plan, preview_text
 from reprise.actors.conversation.features.rewind.others import OtherChanges
 from reprise.actors.conversation.features.rewind.paused_jobs import paused_jobs
 from reprise.actors.conversation.features.rewind.preview_text import Effect
@@ -19,7 +20,7 @@ from reprise.actors.conversation.features.rewind.restorer import (
     read_blobs,
 )
 from reprise.actors.conversation.features.rewind.revert import Reversal, reversal_of
-from reprise.actors.conversation.features.rewind.steps import MoveSteps, steps_of
+from reprise.actors.conversation.features.rewind.steps import ABSENT, MoveSteps, is_within, steps_of
 from reprise.actors.conversation.features.rewind.summary import summarise
 from reprise.actors.conversation.model_connection import ModelConnection
 from reprise.actors.conversation.services import Services
@@ -45,6 +46,10 @@ class _PreparedMove:
     preview: Preview
     record: Restore
     blobs: dict[str, bytes]
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self.record.changes or self.record.git)
 
 
 class MoveCommands:
@@ -77,7 +82,7 @@ class MoveCommands:
                 target = await self._target(move)
                 origin = services.journal.tip or ""
                 prepared = await self._allowed(command, target)
-                if prepared.record.changes or move.to == "redo" or target.tip not in (None, origin):
+                if prepared.has_work or move.to == "redo" or target.tip not in (None, origin):
                     pending = PendingMove(
                         departure=RedoPoint(origin=origin),
                         tip=target.tip,
@@ -177,14 +182,17 @@ class MoveCommands:
             )
         blobs = await read_blobs(services, filter(None, (one.wanted.blob for one in steps.paths)))
         blobs |= reversal.blobs if reversal else {}
-        effects, record = await trio.to_thread.run_sync(_plan, root, steps, blobs)
+        in_git = await git.plan_move(services, route, uncertain=move.uncertain)
+        effects, record = await trio.to_thread.run_sync(_plan, root, steps, blobs, in_git.removed)
+        record = record.model_copy(update={"git": in_git.changes})
         effects += reversal.conflicts if reversal else ()
         lines = [effect.line for effect in effects]
         if diffs:
             lines = await trio.to_thread.run_sync(preview_text.with_diffs, effects, blobs)
         await self._others.settled()
         others, caveats = self._others.during(route.prompts, route.back)
-        lines = preview_text.completed(root, lines, steps, others)
+        lines = in_git.lines + preview_text.completed(root, lines, steps, others)
+        steps.caveats += in_git.caveats
         is_partial = bool(steps.caveats) or any(line.stays for line in lines)
         steps.caveats += caveats
         jobs = services.publisher.state.running_jobs
@@ -196,17 +204,17 @@ class MoveCommands:
             undoes_revert=target.undoes_revert,
             files=tuple(lines),
             caveats=tuple(steps.caveats),
-            uncertain=len(steps.uncertain),
+            uncertain=len(steps.uncertain) + in_git.uncertain,
             partial=is_partial,
             leaves_messages=route.leaves_messages,
-            digest=_digest(effects),
+            digest=_digest(effects, in_git),
         )
         return _PreparedMove(preview, record, blobs)
 
     async def _allowed(self, command: rewind.MakeMove, target: _Target) -> _PreparedMove:
         prepared = await self._prepare(command.move, target)
         preview = prepared.preview
-        if prepared.record.changes and self._services.publisher.state.mode == "read-only":
+        if prepared.has_work and self._services.publisher.state.mode == "read-only":
             raise Refused(
                 "invalid", "files are not rewound in read-only mode: leave the plan first"
             )
@@ -230,11 +238,17 @@ def _as_changes(done: Restore) -> FileChanges:
     )
 
 
-def _plan(root: str, steps: MoveSteps, blobs: dict[str, bytes]) -> tuple[list[Effect], Restore]:
-    """Blocks. The files' present bytes are added to `blobs`."""
+def _plan(
+    root: str, steps: MoveSteps, blobs: dict[str, bytes], gone: Collection[str]
+) -> tuple[list[Effect], Restore]:
+    """Blocks. The files' present bytes are added to `blobs`. What is `gone` counts as absent."""
     whole, kinds = plan.paths_to_read(steps)
     statuses, present = disk.read_statuses(whole, {root, *kinds})
     blobs |= present
+    statuses |= {path: plan.PathStatus(ABSENT) for path in statuses if is_within(path, gone)}
+    for folder, name in map(os.path.split, gone):
+        if status := statuses.get(folder):
+            statuses[folder] = replace(status, children=status.children - {name})
     planned = plan.RestorePlan(root, steps, statuses, blobs)
     for path in planned.writes:  # such as a folder outside that a move had emptied
         steps.omissions.pop(path, None)
@@ -246,7 +260,7 @@ def _plan(root: str, steps: MoveSteps, blobs: dict[str, bytes]) -> tuple[list[Ef
     )
 
 
-def _digest(effects: Iterable[Effect]) -> str:
+def _digest(effects: Iterable[Effect], in_git: git.GitMove) -> str:
     """Of what is agreed to. It leaves out what the agent's own files hold now, since a job may go
     on writing to those."""
     agreed = [
@@ -254,8 +268,8 @@ def _digest(effects: Iterable[Effect]) -> str:
         + ((change.before,) if change and line.trouble else ())
         for line, change in effects
     ]
-    return blob_key(ascii(agreed).encode())
+    return blob_key(ascii((agreed, in_git.changes)).encode())
 
 
 def _reasons(troubles: Iterable[FileLine]) -> str:
-    return preview_text.name_list(f"{line.name} {line.why}" for line in troubles)
+    return preview_text.name_list(line.reason for line in troubles)

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import trio
 
 from reprise.actors.conversation.context.history_files import read_entry
-from reprise.actors.conversation.features.rewind import disk, order, preview_text
+from reprise.actors.conversation.features.rewind import disk, git, order, preview_text
 from reprise.actors.conversation.features.rewind.plan import PathStatus
 from reprise.actors.conversation.features.rewind.steps import Renames
 from reprise.actors.conversation.services import Services
@@ -17,6 +17,7 @@ from reprise.actors.protocol import rewind
 from reprise.actors.protocol.content import blob_key
 from reprise.actors.protocol.entries import Note
 from reprise.actors.protocol.files import FileChange, FileChanges, Restore, Step, blobs_in
+from reprise.actors.protocol.git import GitChanges
 from reprise.actors.protocol.store import Branch
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Value
@@ -94,7 +95,7 @@ class Restorer:
     async def restore(self, move: PendingMove, record: Restore, blobs: Mapping[str, bytes]) -> None:
         journal = self._services.journal
         branch = await self._branch_of(move)  # if it cannot be read, no file is touched
-        if record.changes:
+        if record.changes or record.git:
             with self._services.side_effects():
                 # The record comes first, so that however far this gets, every blob has an owner.
                 entry = journal.append(record)
@@ -139,13 +140,26 @@ class Restorer:
         try:
             for half in range(move.half, len(halves)):
                 await self._note(move := move.model_copy(update={"half": half}))
-                conflicts += await trio.to_thread.run_sync(disk.apply, halves[half], blobs)
+                conflicts += await self._make_half(half, halves[half], record.git, blobs)
                 if conflicts and strict:
                     raise OSError(0, "it changed just now", conflicts[0])
         except OSError as error:
-            outcome = await self._roll_back(move, halves, blobs)
+            outcome = await self._roll_back(move, halves, record.git, blobs)
             raise Refused("unwritable", f"{self._failure(error)} · {outcome}") from None
         return conflicts
+
+    async def _make_half(
+        self,
+        half: int,
+        steps: Sequence[Step],
+        in_git: Sequence[GitChanges],
+        blobs: Mapping[str, bytes],
+    ) -> list[str]:
+        """Git goes first, since it is the likeliest to refuse, but a repository that comes back
+        goes last, since it needs its folder."""
+        conflicts = [] if half else await git.apply(self._services, in_git, new=False)
+        conflicts += await trio.to_thread.run_sync(disk.apply, steps, blobs)
+        return conflicts + (await git.apply(self._services, in_git, new=True) if half else [])
 
     async def _note(self, move: PendingMove | None) -> None:
         self._services.journal.put(_PENDING_SLOT, move)
@@ -161,13 +175,20 @@ class Restorer:
             size += len(blobs[key])
 
     async def _roll_back(
-        self, move: PendingMove, halves: Sequence[Sequence[Step]], blobs: Mapping[str, bytes]
+        self,
+        move: PendingMove,
+        halves: Sequence[Sequence[Step]],
+        in_git: Sequence[GitChanges],
+        blobs: Mapping[str, bytes],
     ) -> str:
+        back = [one.inverted() for one in in_git]
         try:
+            await git.apply(self._services, back, new=False)
             for half in range(move.half, -1, -1):
                 await self._note(move.model_copy(update={"half": half}))
                 steps = [step.inverted() for step in reversed(halves[half])]
                 await trio.to_thread.run_sync(disk.apply, steps, blobs)
+            await git.apply(self._services, back, new=True)
         except OSError as error:  # the move stays under way, so the next open tries again
             stuck = self._failure(error)
             return f"not all could be put back ({stuck}); mend that and open the session again"
@@ -178,13 +199,17 @@ class Restorer:
         services, journal = self._services, self._services.journal
         if move.tip is not None:
             journal.move_to(branch)
-        elif record.changes:
+        elif record.changes or record.git:
             folder, turn = str(services.folder), move.reverts
+            reverts = turn.entry if turn else ""
             done = FileChanges(workspace=folder, call="", changes=record.changes, by="restore")
-            journal.append(done.model_copy(update={"reverts": turn.entry if turn else ""}))
+            journal.append(done.model_copy(update={"reverts": reverts, "git": record.git}))
             paths = {path for step in record.changes for path in step.paths}
             names = self._names(sorted(path for path in paths if not order.is_aside(path)), 40)
             text = f"The user rewound these files to an earlier state: {names}"
+            if record.git:
+                text = "The user rewound git's commits, branches and index to an earlier state"
+                text += f", with these files: {names}" if names else "."
             if turn:
                 text = (
                     f"The user reverted turn {turn.number} (“{turn.prompt}”), and kept later "

@@ -1,0 +1,83 @@
+"""The part of a move that happens in git. The library is loaded only by a move that needs it."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import trio
+
+from reprise.actors.conversation.services import Services
+from reprise.actors.protocol.files import FileChanges
+from reprise.actors.protocol.git import GitChanges
+from reprise.actors.protocol.rewind import FileLine, Route
+
+if TYPE_CHECKING:
+    from reprise.actors.tools.git_undo.plan import Place
+
+_NAME = "git"
+
+
+@dataclass
+class GitMove:
+    """What a move would do to repositories if it were forced, which never overrides git's rules."""
+
+    changes: tuple[GitChanges, ...] = ()
+    lines: list[FileLine] = field(default_factory=list)
+    caveats: list[str] = field(default_factory=list)
+    removed: Sequence[str] = ()  # git folders that are gone before any file is touched
+    uncertain: int = 0
+
+
+async def plan_move(services: Services, route: Route, *, uncertain: bool) -> GitMove:
+    root = str(services.folder)
+
+    def changes_of(entries: Sequence[FileChanges], with_uncertain: bool) -> list[GitChanges]:
+        return [
+            changes
+            for entry in entries
+            if not entry.imported and (with_uncertain or entry.by != "unknown")
+            if entry.git and (entry.workspace == root or not os.path.isdir(entry.workspace))
+            for changes in entry.git
+        ]
+
+    entries = [entry for entry in (*route.back, *route.forth) if entry.git]
+    if not entries:
+        return GitMove()
+    from reprise.actors.tools.git_undo.plan import plan_git
+
+    back, forth = changes_of(route.back, uncertain), changes_of(route.forth, uncertain)
+    plan = await trio.to_thread.run_sync(plan_git, _place(services), back, forth)
+    move = GitMove(tuple(plan.changes), [], plan.caveats, plan.removed)
+    stays = FileLine(name=_NAME, action="leave", group="git")
+    move.lines += (
+        stays.model_copy(update={"why": one, "trouble": "blocked"}) for one in plan.troubles
+    )
+    move.lines += (stays.model_copy(update={"why": one, "action": "restore"}) for one in plan.lines)
+    if doubted := [entry for entry in entries if entry.by == "unknown"]:
+        move.uncertain = 1
+        why = f"uncertain: its commits, branches or index changed while {doubted[0].doubt}"
+        move.lines += (
+            [] if uncertain else [stays.model_copy(update={"why": why, "group": "uncertain"})]
+        )
+    if not all(changes_of([entry], True) for entry in entries):
+        move.caveats.append("git does not follow what was done in another folder")
+    return move
+
+
+async def apply(services: Services, changes: Sequence[GitChanges], *, new: bool) -> list[str]:
+    """Make the changes that bring a `new` repository, which come after the files, or the others,
+    which come before. Returns the git folders that someone else has changed. Raises `OSError`."""
+    if not changes:
+        return []
+    from reprise.actors.tools.git_undo.apply import apply_git, creates_repository
+
+    chosen = [one for one in changes if creates_repository(one) == new]
+    return await trio.to_thread.run_sync(apply_git, _place(services), chosen)
+
+
+def _place(services: Services) -> "Place":
+    from reprise.actors.tools.git_undo.plan import Place
+
+    shelf = services.home.repositories(services.session)
+    return Place(str(services.folder), str(shelf), services.environment)
