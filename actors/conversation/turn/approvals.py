@@ -131,14 +131,15 @@ class Approvals(Feature):
             services.home.plan(services.session),
             services.skill_folders,
         )
-        if mode == "sandboxed" and not action.unconfined:
-            from reprise.actors.sandbox import policy
+        if (
+            mode == "sandboxed"
+            and action.kind in ("run", "read", "write")
+            and not action.unconfined
+        ):
+            from reprise.actors.sandbox.policy import judge_confined
 
-            if action.kind == "run":
-                return policy.judge_command(action, self._rules(), scope)
-            if action.kind in ("read", "write"):
-                with suppress(Refused, OSError):  # without bounds, it asks as `manual` does
-                    return policy.judge_files(action, self._rules(), scope, services.bounds())
+            with suppress(Refused, OSError):  # without bounds, it asks as `manual` does
+                return judge_confined(action, self._rules(), scope, services.bounds())
         return judge(action, mode, self._rules(), scope)
 
     def _rules(self) -> tuple[str, ...]:
