@@ -15,6 +15,7 @@ from reprise.actors.protocol.job import unpack_environment
 from reprise.actors.protocol.network import (
     AwaitAnswers,
     AwaitStop,
+    CheckForward,
     Joined,
     JoinNetwork,
     NetworkReport,
@@ -64,6 +65,10 @@ class NetworkActor:
         await self._started.wait()
         if self._forwarder is not None:
             self._forwarder.reserve(request.ports)
+
+    def check_forward(self, request: CheckForward) -> None:
+        if self._forwarder is None or not self._forwarder.leads_inside(request.outside):
+            raise Refused("missing", f"port {request.outside} does not lead into the sandbox")
 
     async def join(self, request: JoinNetwork) -> Joined:
         await self._started.wait()
@@ -148,6 +153,7 @@ async def main(mailbox: Mailbox, _: BootChild) -> None:
             {
                 RunNetwork: network.run,
                 ReservePorts: network.reserve,
+                CheckForward: network.check_forward,
                 JoinNetwork: network.join,
                 AwaitAnswers: network.report,
             }

@@ -56,6 +56,11 @@ class Forwarder:
         found, ours = ports.listeners(), {one.outside for one in self._forwards.values()}
         return {port: found[port] for port in found.keys() - ours}
 
+    def leads_inside(self, outside: int) -> bool:
+        self.update()
+        live = (one for one in self._forwards.values() if not one.listening.cancel_called)
+        return any(one.outside == outside for one in live)
+
     def reserve(self, reserved: frozenset[int]) -> None:
         self.reserved |= reserved
         self.update()

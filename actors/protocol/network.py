@@ -65,6 +65,12 @@ class PortForwarded(Message):
     outside: int
 
 
+class CheckForward(Message, Returns[Done]):
+    """Refused unless this port of the machine's loopback now leads into the sandbox."""
+
+    outside: int
+
+
 class Unreached(Value):
     target: str
     why: str

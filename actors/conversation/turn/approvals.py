@@ -64,6 +64,7 @@ class Approvals(Feature):
 
     def __init__(self, services: Services) -> None:
         self.restored: str | None = None  # a call that asks again, whatever the mode is now
+        self.own_pages: set[str] = set()  # URLs in this step that confined commands serve
         self._services = services
         self._waiting: dict[str, _WaitingCard] = {}
 
