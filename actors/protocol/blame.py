@@ -1,6 +1,6 @@
-"""Tracing the lines of a file to the prompts that wrote them."""
+"""Tracing lines and changes to the prompts that caused them."""
 
-from reprise.actors.protocol.files import FilePath
+from reprise.actors.protocol.files import FileChanges, FilePath
 from reprise.actors.protocol.store import StoreQuery
 from reprise.actors.runtime.message import Message, Returns
 
@@ -32,3 +32,15 @@ class FindOrigin(StoreQuery, Returns[Origin]):
     """The turn that an entry belongs to."""
 
     entry: str
+
+
+class TurnChanges(Message):
+    """The changes to files since a prompt, each list oldest first."""
+
+    own: tuple[FileChanges, ...]  # those of its calls, also of a job that outlasted the turn
+    others: tuple[FileChanges, ...]
+
+
+class ReadTurnChanges(StoreQuery, Returns[TurnChanges]):
+    prompt: str
+    tip: str  # of a branch that has the prompt

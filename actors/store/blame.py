@@ -16,6 +16,7 @@ from reprise.actors.protocol.files import (
     Rename,
     Restore,
     Step,
+    blobs_in,
     escape_path,
 )
 from reprise.actors.protocol.renames import renamed, with_renames
@@ -93,7 +94,8 @@ def _history(
     sql: sqlite3.Connection, paths: Collection[str], read: Read
 ) -> tuple[list[_Record], set[str]]:
     """What changed these paths, oldest first, and all the names that their files have had."""
-    names, records, seq = set(paths), [], 1 << 62
+    names, seq = set(paths), 1 << 62
+    records: list[_Record] = []
     while True:
         wanted = {escape_path(str(one)) for name in names for one in (name, *Path(name).parents)}
         row = sql.execute(
@@ -107,16 +109,21 @@ def _history(
         assert isinstance(body, FileChanges | Restore)
         if isinstance(body, FileChanges) and body.by == "restore":
             continue  # its `Restore` says the same
-        steps = []
+        steps: list[Step] = []
         for step in reversed(with_renames(body.changes, read)):
             if isinstance(step, Rename):
                 moves = [(name, renamed(name, step.inverted())) for name in names]
                 names.update(old for _, old in moves)
                 if any(renamed(name, step) != name for name in names):
                     steps.append(step)
-            elif step.path in names:
+            elif step.path in names and all(_is_saved(sql, key) for key in blobs_in([step])):
                 steps.append(step)
         records.append(_Record(seq, body.model_copy(update={"changes": ()}), steps[::-1]))
+
+
+def _is_saved(sql: sqlite3.Connection, key: str) -> bool:
+    """A version is not, if someone overwrote it before it could be copied."""
+    return sql.execute("SELECT 1 FROM blobs WHERE key = ?", (key,)).fetchone() is not None
 
 
 def _writer(origins: Origins, record: _Record, path: str) -> Writer:
@@ -132,7 +139,7 @@ def _writer(origins: Origins, record: _Record, path: str) -> Writer:
 
 def _in_other_folders(sql: sqlite3.Connection, path: str) -> set[str]:
     """The file's paths before a folder above it was moved, and in the repository's worktrees."""
-    file, found = Path(path), set()
+    file, found = Path(path), set[str]()
     top, root = repository_root(file.parent), projects.repository_of(str(file.parent))
     query = "SELECT folder FROM projects WHERE root = ?"
     checkouts = [Path(one) for (one,) in sql.execute(query, (escape_path(root or ""),))]

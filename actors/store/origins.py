@@ -1,11 +1,15 @@
 """Finding the session, the turn and the command that a saved entry belongs to."""
 
 import sqlite3
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import takewhile
 
-from reprise.actors.protocol.blame import FindOrigin, Origin
+from reprise.actors.protocol.blame import FindOrigin, Origin, ReadTurnChanges, TurnChanges
+from reprise.actors.protocol.files import FileChanges
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.store import branches
 from reprise.actors.text.safe_text import one_line
 
 _PROMPT_CHARS = 1000
@@ -121,3 +125,21 @@ def find_origin(sql: sqlite3.Connection, query: FindOrigin) -> Origin:
     if origin := Origins(sql).origin(row[0]) if row else None:
         return origin
     raise Refused("missing", f"no saved turn has the entry {one_line(query.entry, 60)}")
+
+
+def read_turn_changes(sql: sqlite3.Connection, query: ReadTurnChanges) -> TurnChanges:
+    origins, own, others = Origins(sql), [], []
+    select = f"{branches.ANCESTORS} SELECT seq, kind, id, parent, at, body FROM branch"
+    with closing(sql.execute(select, {"tip": query.tip})) as rows:
+        since = takewhile(lambda row: row["id"] != query.prompt, rows)
+        changes = [row for row in since if row["kind"] == "file_changes"]
+    [prompt] = sql.execute("SELECT seq FROM entries WHERE id = ?", (query.prompt,)).fetchone()
+    for seq, _, *row in reversed(changes):
+        body = branches.parse(*row).body
+        assert isinstance(body, FileChanges)
+        made = origins.call(seq, body.call)[0] if body.by == "command" else seq
+        if body.by != "restore" and origins.prompt_of(made) == prompt:
+            own.append(body)
+        else:
+            others.append(body)
+    return TurnChanges(own=tuple(own), others=tuple(others))

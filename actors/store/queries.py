@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from reprise.actors.protocol import rewind
-from reprise.actors.protocol.blame import Blame, FindOrigin, ReadBlame
+from reprise.actors.protocol.blame import Blame, FindOrigin, ReadBlame, ReadTurnChanges
 from reprise.actors.protocol.imports import ReadStamps, Stamps
 from reprise.actors.protocol.retention import (
     DueSession,
@@ -152,6 +152,7 @@ QUERIES: dict[type[StoreQuery], Callable[[sqlite3.Connection, Any], Message]] = 
     ReadStamps: read_stamps,
     ReadBlame: read_blame,
     FindOrigin: origins.find_origin,
+    ReadTurnChanges: origins.read_turn_changes,
     rewind.ReadTree: tree.read_tree,
     rewind.SearchTree: tree.search_tree,
     rewind.ReadRoute: tree.read_route,

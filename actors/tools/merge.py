@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Sequence
-from difflib import Match, SequenceMatcher
+from dataclasses import dataclass
 
 from merge3 import Merge3
 
@@ -18,15 +18,17 @@ class Conflict(Exception):
         self.lines = lines
 
 
-class _Matcher(SequenceMatcher[str]):
-    """Compares in bounded time, which `SequenceMatcher` does not."""
+@dataclass
+class _Matcher:
+    """Takes the place of difflib's `SequenceMatcher`, whose time has no bound."""
 
-    a: Sequence[str]
-    b: Sequence[str]
+    isjunk: object = None
+    a: Sequence[str] = ""
+    b: Sequence[str] = ""
+    autojunk: bool = True
 
-    def get_matching_blocks(self) -> list[Match]:
-        runs = (*kept_runs(self.a, self.b), (len(self.a), len(self.b), 0))
-        return [Match(*run) for run in runs]
+    def get_matching_blocks(self) -> list[tuple[int, int, int]]:
+        return [*kept_runs(self.a, self.b), (len(self.a), len(self.b), 0)]
 
 
 def merge(base: bytes, ours: bytes, theirs: bytes) -> bytes:

@@ -176,3 +176,15 @@ async def test_a_deleted_session_leaves_the_index_and_the_others_keep_their_line
         erasure.erase(sql, "a")
         assert sql.execute("SELECT count(*) FROM changed_paths").fetchone()[0] == 1
     assert await blame(site, "f") == [None, "b"]
+
+
+async def test_a_version_that_was_not_saved_costs_only_its_own_lines(tmp_path):
+    site = RewindHarness(tmp_path, True)
+    async with site.open() as chat:
+        for prompt, data in ("a", b"1\n"), ("b", b"1\n2\n"), ("c", b"1\n2\n3\n"):
+            chat.prompt(prompt)
+            await chat.write("f", data)
+    site.sh("echo 4 >> f")
+    with site.database.writing(sync=False) as sql:
+        sql.execute("DELETE FROM blobs WHERE data = ?", (b"1\n2\n3\n",))
+    assert await blame(site, "f") == ["a", "b", None, None]

@@ -22,9 +22,10 @@ from reprise.actors.conversation.features.rewind.steps import (
     steps_of,
 )
 from reprise.actors.conversation.services import Services
+from reprise.actors.protocol.blame import ReadTurnChanges
 from reprise.actors.protocol.files import FileChanges, FileState
 from reprise.actors.protocol.renames import with_renames
-from reprise.actors.protocol.rewind import FileLine, Move, ReadRoute, ReadTree
+from reprise.actors.protocol.rewind import FileLine, Move, ReadTree
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.safe_text import one_line
 from reprise.actors.tools.merge import Conflict, merge
@@ -56,17 +57,13 @@ async def reversal_of(services: Services, move: Move) -> Reversal:
     at = next((at for at, turn in enumerate(turns) if turn.id == move.entry), None)
     if at is None:
         raise Refused("missing", "only a turn of the current branch can be reverted")
-    end = turns[at + 1].tip if turns[at + 1 :] else here
-    since = await services.call_store(ReadRoute(session=session, start=move.entry, end=here))
-    during = await services.call_store(ReadRoute(session=session, start=move.entry, end=end))
-    for entry in reversed(since.forth):
+    changes = await services.call_store(ReadTurnChanges(prompt=move.entry, tip=here))
+    own, later = changes.own, changes.others
+    for entry in reversed(later):
         if entry.reverts == move.entry:
             raise Refused("invalid", f"turn {at + 1} has been reverted already")
         if entry.by == "restore" and not entry.reverts:
             break  # files were rewound, perhaps to before a revert
-    # A restore is no work of the turn that it follows.
-    own = [entry for entry in during.forth if entry.by != "restore"]
-    later = [e for n, e in enumerate(since.forth) if n >= len(during.forth) or e.by == "restore"]
 
     def read(key: str) -> bytes | None:
         return trio.from_thread.run(read_blobs, services, [key]).get(key)

@@ -2,8 +2,10 @@ import random
 
 import pytest
 
-from reprise.actors.protocol.files import FileChanges, Rename
+from reprise.actors.protocol.content import AssistantMessage, ToolCall
+from reprise.actors.protocol.files import FileChange, FileChanges, Rename
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.tools.states import ABSENT, read_state
 from tests.support.rewind_harness import RewindHarness
 
 START = r"seq 9 > f; mkdir d; seq 9 > d/g; printf '\0\1\2\3\377' > bin; ln -s f link"
@@ -55,6 +57,7 @@ def site_in(folder, *scripts):
         ("mv d e; sed -i s/2/two/ e/g", "echo 10 >> e/g", "echo 10 >> d/g"),
         ("mv f h; sed -i s/2/two/ h", "mv h i", "mv f i"),
         ("mv f d/g", "echo 10 >> d/g", "echo 10 >> f"),
+        ("seq 2 9 > d/g; cp f d/g && rm f", "echo 10 >> d/g", "echo 10 >> f"),
         ("mv d/g top", "mv d e", None),
     ],
 )
@@ -108,6 +111,24 @@ async def test_an_edit_by_the_user_between_two_of_the_turns_own_stays(tmp_path):
         await chat.write("f", b"one\n2\n3\n4\nfive\n6\n7\n8\nnine\n")
         await chat.move("revert", entry=prompt.id)
     assert (site.folder / "f").read_text().split() == [*"1234", "five", *"6789"]
+
+
+async def test_what_a_job_changes_during_a_later_turn_goes_with_the_turn_that_started_it(tmp_path):
+    site = site_in(tmp_path / "a")
+    async with site.open() as chat:
+        first = chat.prompt()
+        started = ToolCall(id="job", name="execute", arguments={"command": "build"})
+        chat.journal.append(AssistantMessage(blocks=(started,)))
+        second = chat.prompt()
+        await chat.write("own", b"x")
+        site.sh("touch built")
+        state = read_state(built := site.folder / "built").state
+        change = FileChange(path=str(built), before=ABSENT.state, after=state)
+        body = FileChanges(workspace=str(site.folder), call="job", changes=(change,), by="command")
+        chat.journal.append(body, {state.blob: b""})
+        for prompt, name in (first, "built"), (second, "own"):
+            preview = await chat.preview("revert", entry=prompt.id)
+            assert [line.name for line in preview.touched] == [name]
 
 
 async def test_a_revert_is_no_part_of_a_turn_and_is_made_once(tmp_path):
