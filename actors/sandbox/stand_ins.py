@@ -103,6 +103,8 @@ class StandIns:
         ignored = {
             one.name for one in inside if within(one, [self._workspace]) and is_credential(one)
         }
+        with suppress(OSError):  # `git clean` and `git stash -u` would fail to remove it
+            ignored |= set() if os.listdir(self._workspace / ".reprise") else {".reprise"}
         if ignored and self._users_excludes is not None:
             lines = os.fsencode("\n".join(["", *map(_pattern, sorted(ignored)), ""]))
             settings["core.excludesFile"] = str(self._keep(self._users_excludes + lines))

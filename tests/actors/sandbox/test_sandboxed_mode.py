@@ -1,0 +1,230 @@
+"""The mode `sandboxed`, through the installed command. Every file and socket is the test's own."""
+
+import os
+import socket
+import subprocess
+import sys
+import uuid
+
+import pytest
+
+from reprise.actors.protocol.content import ToolResult
+from reprise.actors.protocol.conversation import AnswerCard, Prompt, RevokeRule, SetMode
+from reprise.actors.runtime.errors import Refused
+from tests.support.gateway import terminal
+from tests.support.script import Reply, call, calls
+from tests.support.small_disk import AS_ORDINARY_USER
+from tests.support.stand_ins import failing_bubblewrap
+
+pytestmark = pytest.mark.programs
+
+MODE = ("-p", "--permissions", "sandboxed")
+SECRET = "q8Zr2LmX7vB4nK9pW3"
+PYTHON = f"{sys.executable} -I -S"
+
+
+def outside(reprise, script):
+    done = reprise.run_outside("bash", "-ec", script)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def execute(*commands):
+    given = (one if isinstance(one, dict) else {"command": one} for one in commands)
+    return calls(*(("execute", one) for one in given))
+
+
+def blocked(result):
+    return [(one["kind"], one["name"]) for one in result.get("blocked", ())]
+
+
+@pytest.fixture
+def project(reprise):
+    (reprise.root / ".gitconfig").write_text("[user]\nname = Someone\nemail = a@b.invalid\n")
+    outside(reprise, "git init -q; echo 'x = 1' > a.py; git add .; git commit -qm one")
+    return reprise
+
+
+@pytest.fixture(params=["as it is", "without privileges"])
+def anyone(project, request):
+    if request.param != "as it is":
+        if os.getuid():
+            pytest.skip("the tests already run without privileges")
+        script = project.root / "reprise"
+        script.write_text(f'#!/bin/sh\nexec {" ".join(AS_ORDINARY_USER)} {project.command} "$@"\n')
+        script.chmod(0o755)
+        project.command = str(script)
+    return project
+
+
+def test_ordinary_work_needs_no_card_and_stays_inside(anyone, model):
+    reprise, name = anyone, f"/tmp/{uuid.uuid4().hex}"
+    for cache in (".cache/pip", ".npm", ".cargo/bin"):
+        (reprise.root / cache).mkdir(parents=True)
+    manager = "import multiprocessing as m; print(m.Manager().list([7])[0])"
+    model.say(
+        calls(
+            ("write_file", {"path": f"{name}/a", "content": "by a tool\n"}),
+            ("execute", {"command": f"cat {name}/a; echo by a command > {name}/b"}),
+            ("read_file", {"path": f"{name}/b"}),
+            ("execute", {"command": "touch ~/.cache/a ~/.npm/a ~/.cargo/registry/a"}),
+            ("execute", {"command": f"ls ~/.cache; {PYTHON} -c '{manager}'"}),
+            ("delete", {"path": f"{name}/a"}),
+            ("execute", {"command": "touch ~/.cargo/bin/cargo"}),
+        ),
+        call("task", description="try"),
+        execute(f"cat {name}/b; touch ../escaped"),
+        Reply("it is read-only"),
+        Reply("done"),
+    )
+    reprise.run(*MODE, "go")
+    *worked, tool, theirs, _ = reprise.entries("tool_result")
+    assert [one["status"] for one in worked] == ["ok"] * 6, worked
+    assert worked[1]["text"] == "by a tool" and "by a command" in worked[2]["text"]
+    assert worked[4]["text"] == "a\n7"
+    assert blocked(tool) == [("write", f"{reprise.root}/.cargo/bin/cargo")]
+    assert "by a command" in theirs["text"]
+    assert blocked(theirs) == [("write", f"{reprise.root}/escaped")]
+    assert all("The sandboxed mode is on" in repr(model.requests[n]) for n in (0, 2))
+    assert not os.path.exists(name) and not list(reprise.root.glob(".[cn]*/**/a"))
+
+
+def test_credentials_are_hidden_and_git_records_no_stand_in(anyone, model):
+    reprise = anyone
+    outside(
+        reprise,
+        f"""mkdir 'a b' ~/.ssh; echo API_TOKEN={SECRET} | tee .env 'a b/.env.test' > .env.prod
+        echo DEBUG=1 > sample.env; git add -A; git commit -qm two
+        echo DB_PASSWORD={SECRET}x | tee -a .env.prod .env.local ~/.ssh/id_rsa ~/.pypirc
+        printf 'registry=http://127.0.0.1:9\\n//x/:_authToken={SECRET}y\\n' > ~/.npmrc
+        git remote add origin https://me:{SECRET}z@host.invalid/a""",
+    )
+    everywhere = "grep -rsl q8Zr2L . ~/.ssh ~/.pypirc ~/.npmrc; env | grep -c q8Zr2L"
+    model.say(
+        execute(
+            f"{everywhere}; cat sample.env; head -1 ~/.npmrc",
+            "git status --short; echo 2 >> a.py; git stash -qu && git stash pop -q && git add -A &&"
+            " git commit -qm three && git reset -q --hard && git checkout -q . && git clean -fd",
+            "cat .env; git add -f .env.local",
+            "cat ~/.ssh/id_rsa",
+            'test -n "$SERVICE_TOKEN"',
+            "echo A=1 >> .env",
+        ),
+        "done",
+    )
+    reprise.run(*MODE, "go", env={"SERVICE_TOKEN": f"{SECRET}v"})
+    searched, committed, read, key, variable, written = reprise.entries("tool_result")
+    assert searched["text"].split("\n")[:3] == ["0", "DEBUG=1", "registry=http://127.0.0.1:9"]
+    assert committed["status"] == "ok" and ".env" not in committed["text"], committed
+    assert outside(reprise, "git show --name-only --format=%an") == "Someone\n\na.py\n"
+    assert outside(reprise, "git status --short") == " M .env.prod\n?? .env.local\n"
+    assert (reprise.folder / ".env").read_text() == f"API_TOKEN={SECRET}\n"
+    assert blocked(read) == [("file", ".env"), ("file", ".env.local")]
+    assert blocked(key) == [("file", "~/.ssh/id_rsa")]
+    assert blocked(variable) == [("variable", "SERVICE_TOKEN")]
+    assert blocked(written) == [("file", ".env")]
+
+
+async def test_one_card_grants_a_secret_until_it_is_revoked(project, model):
+    outside(project, f"mkdir ~/.aws; echo A_TOKEN={SECRET} | tee .env ~/.aws/{{one,two}} b.env")
+    count = "cat .env b.env ~/.aws/* <(env) 2>&1 | grep -c q8Zr2L"
+    asking = {"command": count, "secrets": [".env", "~/.aws/one", "B_TOKEN"]}
+    model.say(execute(asking, count), "done", execute(count), "done")
+    async with terminal(project) as screen:
+        talk = await screen.open(permissions="sandboxed", auto_title=False, env={"B_TOKEN": SECRET})
+        await talk.call(Prompt(text="go"))
+        card = await talk.card()
+        assert card.rules == ("secret(.env)", "secret(~/.aws/one)", "secret(B_TOKEN)")
+        await talk.call(AnswerCard(card=card.id, choice="session"))
+        await talk.turns(1)
+        await talk.call(RevokeRule(rule="secret(.env)"))
+        await talk.ask("again")
+        assert [one.text[0] for one in await talk.bodies(ToolResult)] == ["3", "3", "2"]
+
+
+def test_nothing_leaves_the_sandbox_without_a_card(project, model):
+    escaped = project.root / "escaped"
+    leaving = {"command": f"touch {escaped}", "unconfined": "it must"}
+    with socket.socket(socket.AF_UNIX) as listener, pytest.MonkeyPatch.context() as patch:
+        patch.chdir(project.root)  # for a short address
+        listener.bind("theirs.sock")
+        listener.listen()
+        connect = 'import socket; socket.socket(1).connect("../theirs.sock")'
+        model.say(
+            execute(leaving, leaving | {"unconfined": True}, "rm -rf .git"),
+            calls(
+                ("write_file", {"path": str(escaped), "content": "a"}),
+                ("write_file", {"path": ".git/hooks/pre-commit", "content": "a"}),
+                ("read_file", {"path": str(project.home / "token")}),
+                ("execute", {"command": f"{PYTHON} -c '{connect}'"}),
+            ),
+            "done",
+        )
+        project.run(*MODE, "--allow", "execute", "--allow", "execute(touch)", "go", status=3)
+    *denied, connected = project.entries("tool_result")
+    assert [one["status"] for one in denied] == ["denied"] * 6
+    assert blocked(connected) == [("socket", f"{project.root}/theirs.sock")]
+    model.say(execute(leaving), "done")
+    resumed = project.run("-p", "--continue", "--allow", "execute", "on", status=3)
+    assert "last worked in the sandboxed mode" in resumed.stderr
+    model.say(execute(leaving), "done")
+    project.finish(project.start("-p", "--sandbox", "--yolo", "go"))
+    assert "no call can leave" in model.requests[-1].results[0] and not escaped.exists()
+
+
+async def test_a_waiting_call_runs_as_it_was_judged(project, model):
+    model.say(
+        execute("touch ../first made"),
+        execute("rm .git/description; touch ../second"),
+        execute({"command": "touch ../third", "unconfined": "it must"}),
+        "done",
+    )
+    async with terminal(project) as screen:
+        talk = await screen.open(auto_title=False)
+        await talk.call(Prompt(text="go"))
+        first = await talk.card()
+        await talk.call(SetMode(mode="sandboxed"))
+        second = await talk.card()
+        assert second != first and "undo cannot" in second.reason
+        await talk.call(SetMode(mode="manual"))
+        await talk.call(AnswerCard(card=second.id))
+        third = await talk.card()
+        await talk.call(SetMode(mode="sandboxed"))
+        assert talk.state.cards == (third,) and "it must" in third.reason
+        await talk.call(AnswerCard(card=third.id))
+        await talk.turns(1)
+    made = [(project.root / one).exists() for one in ("work/made", "first", "second", "third")]
+    assert made == [True, False, False, True]
+    assert len({repr(one.system) for one in model.requests}) == 1
+
+
+async def test_where_it_cannot_work_it_is_refused_with_the_cause(reprise, model):
+    path = failing_bubblewrap(reprise, "setting up uid map: Permission denied")
+    assert "uid map" in reprise.run(*MODE, "go", env=path, status=2).stderr
+    assert "home folder" in reprise.run(*MODE, "go", cwd=reprise.root, status=2).stderr
+    listed = [reprise.run("-p", "/approvals", env=one).stdout for one in (path, None)]
+    assert ["sandboxed" in one for one in listed] == [False, True]
+    async with terminal(reprise) as screen:
+        talk = await screen.open(env=path)
+        with pytest.raises(Refused, match="uid map"):
+            await talk.call(SetMode(mode="sandboxed"))
+        assert talk.state.mode == "manual" and not model.requests
+
+
+def test_a_small_fix_takes_no_card(project, model):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", project.folder / ".venv"])
+    (project.folder / ".gitignore").write_text(".venv\n__pycache__\n")
+    model.say(
+        call("read_file", path="a.py"),
+        call("edit_file", path="a.py", old_string="1", new_string="2"),
+        execute(
+            "source .venv/bin/activate && python -c 'import a; assert a.x == 2'",
+            "git diff $(git merge-base HEAD HEAD) --stat",
+            "for f in *.py; do echo $f; done | xargs wc -l | awk '{print $1}'",
+            "git commit -qa -F - <<'END'\nFix x\nEND",
+        ),
+        "done",
+    )
+    project.run(*MODE, "go")  # a card would make its status 3
+    assert {one["status"] for one in project.entries("tool_result")} == {"ok"}
+    assert outside(project, "git log -1 --format=%s") == "Fix x\n"
