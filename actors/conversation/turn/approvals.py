@@ -132,6 +132,8 @@ class Approvals(Feature):
             services.home.plan(services.session),
             services.skill_folders,
         )
+        if mode == "sandboxed" and action.kind == "fetch" and action.url in self.own_pages:
+            return PolicyDecision("allow")
         if (
             mode == "sandboxed"
             and action.kind in ("run", "read", "write")
