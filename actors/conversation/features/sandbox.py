@@ -26,7 +26,11 @@ _ONLINE = "Commands may use the network, but not other programs' Unix sockets."
 _MODE = (
     "The sandboxed mode is on: edits and commands run without asking the user. {places} Credential "
     "files such as .env, and secret variables, are hidden from commands: name those that one needs "
-    "in execute's `secrets`. {leaving} Do not try to get round the sandbox."
+    "in execute's `secrets`. {network} {leaving} Do not try to get round the sandbox."
+)
+_PROXIED = (
+    "Commands share a localhost, whose servers the user can open. They reach other hosts only "
+    "through the proxy in $HTTPS_PROXY, which asks the user once for each."
 )
 _MAY_LEAVE = "If it blocks what the task needs, ask the user with execute's `unconfined`."
 _OFF = (
@@ -86,7 +90,8 @@ class SandboxFeature(Feature):
         places = _PLACES.format(places=", ".join(["the workspace", *sandbox.writable]))
         if services.is_sandboxed:
             leaving = "No call can leave it." if sandbox.enabled else _MAY_LEAVE
-            return _MODE.format(places=places, leaving=leaving)
+            network = _ONLINE if sandbox.network else _PROXIED
+            return _MODE.format(places=places, network=network, leaving=leaving)
         if sandbox.enabled:
             return _ON.format(places=places, network=_ONLINE if sandbox.network else _OFFLINE)
         return _OFF
@@ -107,7 +112,7 @@ class SandboxFeature(Feature):
         if action.kind == "fetch":
             scope = PathScope(services.folder, services.home.root, plan)
             is_named = judge(action, "manual", services.settings.allow, scope).decision == "allow"
-            if services.settings.sandbox.network or is_named:
+            if services.settings.sandbox.network or is_named or services.is_sandboxed:
                 return None
             return "Not run: the sandbox has no network, and no --allow rule names this host."
         bounds = services.bounds()
