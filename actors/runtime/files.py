@@ -109,3 +109,14 @@ def _pauses_until_locked(file: IO[Any] | int, wait_s: float) -> Iterator[float]:
         if (waited_s := time.monotonic() - began) >= wait_s:
             raise BlockingIOError(errno.EBUSY, "another program keeps it locked")
         yield min(max(waited_s / 100, _SHORTEST_PAUSE_S), _LONGEST_PAUSE_S)
+
+
+def git_pointer(file: Path) -> Path | None:
+    """Where one of git's files of one line leads: the `.git` of a worktree or submodule, or the
+    `gitdir` or `commondir` in the folder that it names. Anyone can write such a file."""
+    with suppress(OSError, ValueError):
+        if file.is_file():
+            with open(file, errors="replace", encoding="utf-8") as lines:
+                if line := lines.readline(8192).removeprefix("gitdir:").strip():
+                    return Path(os.path.realpath(file.parent / line))
+    return None

@@ -4,10 +4,10 @@ import json
 import os
 import shlex
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from reprise.actors.runtime.files import git_pointer
 from reprise.actors.settings import files
 from reprise.actors.settings.paths import Home
 from reprise.actors.settings.plugins import Plugins
@@ -26,13 +26,8 @@ def made_from(root: Path) -> Path | None:
     if root.parent.suffix != ".worktrees":
         return None
     main = root.parent.with_suffix("")
-    with suppress(OSError):
-        named = (main / ".git/worktrees" / root.name / "gitdir").read_bytes()
-        # Git may write it relative to the file's own folder.
-        pointer = main / ".git/worktrees" / root.name / os.fsdecode(named).removesuffix("\n")
-        if Path(os.path.normpath(pointer)) == root / ".git":
-            return main
-    return None
+    named = git_pointer(main / ".git/worktrees" / root.name / "gitdir")
+    return main if named == root / ".git" else None
 
 
 def listed(home: Home) -> list[str]:

@@ -7,11 +7,11 @@ only while it exists.
 import json
 import os
 import sqlite3
-from contextlib import suppress
+from pathlib import Path
 
+from reprise.actors.runtime.files import git_pointer
 from reprise.actors.store import folders
 
-_POINTER_BYTES = 8192
 _MAX_NESTING = 8
 
 
@@ -88,21 +88,10 @@ def _checkout_of(folder: str) -> str | None:
 
 def _owner_of(checkout: str) -> str | None:
     """In a worktree or a submodule, `.git` is a file that points into its owner's."""
-    pointer = _line(os.path.join(checkout, ".git"))
-    if not pointer.startswith("gitdir:"):
+    if (git := git_pointer(Path(checkout, ".git"))) is None:
         return None
-    git = os.path.realpath(os.path.join(checkout, pointer.removeprefix("gitdir:").strip()))
-    if "/.git/" in git:
-        return git.partition("/.git/")[0] or "/"
-    if common := _line(os.path.join(git, "commondir")):  # of a bare repository
-        bare = os.path.realpath(os.path.join(git, common))
-        parent = os.path.dirname(bare)
-        return parent if os.path.isfile(os.path.join(parent, ".git")) else bare
+    if "/.git/" in str(git):
+        return str(git).partition("/.git/")[0] or "/"
+    if bare := git_pointer(git / "commondir"):  # of a bare repository
+        return str(bare.parent if os.path.isfile(bare.parent / ".git") else bare)
     return None
-
-
-def _line(path: str) -> str:
-    if os.path.isfile(path):
-        with suppress(OSError), open(path, "rb") as file:
-            return file.readline(_POINTER_BYTES).decode(errors="replace").strip().replace("\0", "")
-    return ""

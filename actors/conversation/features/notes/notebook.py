@@ -26,12 +26,11 @@ _ONLY_FOR = re.compile(r" \(only for (\w+://\S+|local)\)\s*$")
 def project_of(folder: Path) -> Path:
     """The same from every subfolder and worktree of a repository."""
     root = repository_root(folder)
-    with suppress(OSError, Unusable, ValueError):
-        own = root / read_text(root / ".git").removeprefix("gitdir:").strip()
-        # Anyone can write a `.git` file. Only the repository can name the worktree in return.
-        if (own / read_text(own / "gitdir")).samefile(root / ".git"):
-            common = (own / read_text(own / "commondir")).resolve()
-            return common.parent if common.name == ".git" else common
+    own = files.git_pointer(root / ".git")
+    # Only the repository can name the worktree in return.
+    is_named = own and files.git_pointer(own / "gitdir") == root.resolve() / ".git"
+    if common := own and is_named and files.git_pointer(own / "commondir"):
+        return common.parent if common.name == ".git" else common
     return root
 
 

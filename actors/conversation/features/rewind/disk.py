@@ -20,7 +20,7 @@ from reprise.actors.protocol.files import (
     Restore,
     Step,
 )
-from reprise.actors.runtime.files import DRAFT_NAME, new_draft
+from reprise.actors.runtime.files import DRAFT_NAME, git_pointer, new_draft
 from reprise.actors.settings.paths import repository_root
 from reprise.actors.tools.states import put_state, read_state
 
@@ -78,10 +78,8 @@ def step_mapper(root: str) -> Callable[[FileChanges | Restore, Step], Step | Non
 def _checkout(folder: str) -> tuple[str, str]:
     """Equal for the same folder in two worktrees of one repository."""
     top = repository_root(Path(folder))
-    shared = str(top / ".git")
-    with suppress(OSError, ValueError):
-        pointer = (top / ".git").read_text().strip().removeprefix("gitdir: ")
-        shared = os.path.realpath(top / pointer).rsplit("/worktrees/", 1)[0]
+    own = git_pointer(top / ".git")
+    shared = str(own).rsplit("/worktrees/", 1)[0] if own else str(top / ".git")
     return shared, os.path.relpath(folder, top)
 
 
