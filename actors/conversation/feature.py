@@ -104,6 +104,9 @@ class Feature:
 
     # A turn.
 
+    async def before_prompt(self) -> None:
+        """A message of the user's is about to be accepted. What is appended here precedes it."""
+
     def prompt_accepted(self, message: UserMessage) -> None:
         """The message is in the inbox. Changes made here are committed with it."""
 

@@ -22,11 +22,13 @@ from reprise.actors.protocol.plugins import (
     PluginToolResult,
 )
 from reprise.actors.protocol.supervisor import BootChild
+from reprise.actors.protocol.tracing import SwitchSpool
 from reprise.actors.runtime import child_processes, processes
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Mailbox
 from reprise.actors.runtime.piped_process import descendants
 from reprise.actors.text.safe_text import clean, one_line
+from reprise.actors.tracing.tracer import Tracer
 
 T = TypeVar("T")
 
@@ -50,12 +52,16 @@ class ExtensionActor:
         self._nursery = nursery
         self._loaded: LoadedExtension | None = None
         self._stuck = trio.Event()
+        self._tracer: Tracer | None = None
 
     async def load(self, request: LoadExtension) -> Manifest:
         def load() -> LoadedExtension:
             loader.enter_process_context(request.process_context, self._run_folder)
             return LoadedExtension(request, self._run_folder)
 
+        if request.traced:
+            self._tracer = Tracer(None)
+            self._tracer.trace_this_process()
         try:
             self._loaded = await self._in_thread(load, _LOAD_WITHIN_S)
         except _ExtensionError as error:
@@ -65,6 +71,10 @@ class ExtensionActor:
     async def await_end(self, _: AwaitManifest) -> Manifest:
         await self._stuck.wait()
         raise Refused("busy", "was ended to stop a call")
+
+    async def switch_spool(self, order: SwitchSpool) -> None:
+        if self._tracer is not None and not await self._tracer.switch(order):
+            self._stuck.set()  # without its listener, this process can write nothing
 
     async def use(self, request: CallPluginTool) -> PluginToolResult:
         assert self._loaded is not None
@@ -135,6 +145,7 @@ async def main(mailbox: Mailbox, boot: BootChild) -> None:
                         AwaitManifest: actor.await_end,
                         CallPluginTool: actor.use,
                         CallPluginCommand: actor.command,
+                        SwitchSpool: actor.switch_spool,
                     }
                 )
             finally:

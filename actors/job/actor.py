@@ -1,6 +1,5 @@
 """The job actor. It runs one command, watch or hook, and leaves nothing behind when it exits."""
 
-from functools import partial
 from pathlib import Path
 
 import trio
@@ -12,16 +11,19 @@ from reprise.actors.protocol.job import (
     AwaitExit,
     AwaitSurvivors,
     EndCommand,
+    HookEnded,
     JobExit,
     RunCommand,
     RunHook,
     RunWatch,
 )
 from reprise.actors.protocol.supervisor import BootChild
+from reprise.actors.protocol.tracing import SwitchSpool
 from reprise.actors.runtime import processes
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Mailbox
 from reprise.actors.settings.paths import Home
+from reprise.actors.tracing.tracer import Tracer
 
 
 class JobActor:
@@ -32,12 +34,16 @@ class JobActor:
         self._home, self._run_folder = Home(Path(boot.home)), Path(boot.run_folder)
         self._nursery = nursery
         self._job: RunningCommand | RunningWatch | None = None
+        self._tracer: Tracer | None = None
 
     def begin(self, request: RunCommand | RunWatch) -> None:
         assert self._job is None, "a job actor is used once"
         try:
             if isinstance(request, RunCommand):
-                self._job = RunningCommand(self._mailbox, request, self._home, self._run_folder)
+                self._tracer = request.spool and Tracer(request.spool)
+                self._job = RunningCommand(
+                    self._mailbox, request, self._home, self._run_folder, self._tracer
+                )
             else:
                 self._job = RunningWatch(request)
         except OSError as error:
@@ -46,6 +52,14 @@ class JobActor:
         except ValueError as error:
             raise Refused("invalid", f"cannot start it: {error}") from None
         self._nursery.start_soon(self._job.run)
+
+    async def run_hook(self, request: RunHook) -> HookEnded:
+        self._tracer = request.spool and Tracer(request.spool)
+        return await run_hook(self._run_folder, request, self._tracer)
+
+    async def switch_spool(self, order: SwitchSpool) -> None:
+        if self._tracer is not None:
+            await self._tracer.switch(order)
 
     async def wait(self, request: AwaitExit | AwaitSurvivors) -> JobExit:
         assert self._job is not None
@@ -65,7 +79,8 @@ async def main(mailbox: Mailbox, boot: BootChild) -> None:
                 {
                     RunCommand: job.begin,
                     RunWatch: job.begin,
-                    RunHook: partial(run_hook, Path(boot.run_folder)),
+                    RunHook: job.run_hook,
+                    SwitchSpool: job.switch_spool,
                     AwaitExit: job.wait,
                     AwaitSurvivors: job.wait,
                     EndCommand: job.end,

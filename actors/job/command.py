@@ -21,6 +21,7 @@ from reprise.actors.secrets.mask import Mask
 from reprise.actors.secrets.stream import MaskedStream
 from reprise.actors.secrets.values import Secret
 from reprise.actors.settings.paths import Home
+from reprise.actors.tracing.tracer import Tracer
 
 EndCause = Literal["timeout", "limit", "unwritable", "stopped"]
 
@@ -52,7 +53,15 @@ class RunningCommand:
     Their output is masked before it reaches the log. All of them are ended when a limit is passed.
     """
 
-    def __init__(self, mailbox: Mailbox, request: RunCommand, home: Home, run_folder: Path) -> None:
+    def __init__(
+        self,
+        mailbox: Mailbox,
+        request: RunCommand,
+        home: Home,
+        run_folder: Path,
+        tracer: Tracer | None = None,
+    ) -> None:
+        self._tracer = tracer
         self._mailbox = mailbox
         self._request = request
         self._log = LogWriter(request.log_file, request.limit_bytes)
@@ -82,6 +91,7 @@ class RunningCommand:
                 output=write_end,
                 run_folder=run_folder,
                 session=request.session,
+                before_exec=[tracer.listen()] if tracer else [],
             )
         finally:
             os.close(write_end)
@@ -143,8 +153,8 @@ class RunningCommand:
                 pid, status = os.waitpid(-1, os.WNOHANG)
             except ChildProcessError:
                 return False
-            if pid == 0:
-                return True
+            if pid == 0:  # the tracer's standby is a child too, but no part of the command
+                return not (self._exited.is_set() and self._tracer and self._tracer.has_ended())
             if pid == self._shell.pid:
                 self._code = self._shell.returncode = os.waitstatus_to_exitcode(status)
                 self._exited.set()
@@ -160,6 +170,9 @@ class RunningCommand:
         if self._stream is not None:
             with suppress(OSError):
                 self._log.write(self._stream.feed(b"", final=True))
+        if self._tracer is not None:
+            with suppress(OSError):
+                self._log.write(os.fsencode(self._tracer.new_notes()))
         for path in self._clear_detours():
             with suppress(OSError):
                 self._log.write(os.fsencode(f"[the sandbox removed {path}]\n"))

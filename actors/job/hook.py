@@ -9,12 +9,13 @@ from trio.lowlevel import FdStream
 
 from reprise.actors.protocol.job import HookEnded, RunHook, unpack_environment
 from reprise.actors.runtime.piped_process import PipedProcess, how_it_ended
+from reprise.actors.tracing.tracer import Tracer
 
 MAX_OUTPUT_BYTES = 1 << 20
 _DRAIN_S = 0.5  # the pipes close once all has ended, unless something got away
 
 
-async def run_hook(run_folder: Path, request: RunHook) -> HookEnded:
+async def run_hook(run_folder: Path, request: RunHook, tracer: Tracer | None) -> HookEnded:
     where = request.process_context
     environment = unpack_environment(where.environment)
     shell = shutil.which("bash", path=environment.get("PATH")) or "/bin/sh"
@@ -25,6 +26,7 @@ async def run_hook(run_folder: Path, request: RunHook) -> HookEnded:
             environment=environment,
             run_folder=run_folder,
             session=where.session,
+            before_exec=[tracer.listen()] if tracer else [],
         )
     except OSError as error:
         return HookEnded(code=None, how=f"could not start: {error.strerror}: {error.filename}")
@@ -47,7 +49,7 @@ async def run_hook(run_folder: Path, request: RunHook) -> HookEnded:
         code=code,
         how=how,
         output=output.decode(errors="replace"),
-        errors=errors.decode(errors="replace"),
+        errors=errors.decode(errors="replace") + (tracer.new_notes() if tracer else ""),
     )
 
 

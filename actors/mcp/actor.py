@@ -19,6 +19,7 @@ from reprise.actors.protocol.plugins import (
     StartServer,
 )
 from reprise.actors.protocol.supervisor import BootChild
+from reprise.actors.protocol.tracing import SwitchSpool
 from reprise.actors.runtime import processes
 from reprise.actors.runtime.errors import Refused, first_cause
 from reprise.actors.runtime.mailbox import Mailbox
@@ -27,6 +28,7 @@ from reprise.actors.secrets.sources import configured_secrets
 from reprise.actors.secrets.stream import mask_log
 from reprise.actors.settings.schema import Settings
 from reprise.actors.text.safe_text import one_line
+from reprise.actors.tracing.tracer import Tracer
 
 if TYPE_CHECKING:
     from reprise.actors.mcp.session import McpSession
@@ -41,6 +43,7 @@ class McpActor:
         self._nursery = nursery
         self._process: ServerProcess | None = None
         self._session: McpSession | None = None
+        self._tracer: Tracer | None = None
         self._unsent: Manifest | None = None
         self._changed = trio.Event()
         self._end_reason = ""
@@ -70,6 +73,10 @@ class McpActor:
         await self._ended.wait()
         raise Refused("invalid", self._end_reason)
 
+    async def switch_spool(self, order: SwitchSpool) -> None:
+        if self._tracer is not None:
+            await self._tracer.switch(order)
+
     def _manifest(self, manifest: Manifest) -> None:
         self._unsent = manifest
         self._changed.set()
@@ -85,6 +92,7 @@ class McpActor:
             if not isinstance(cause, ServerFailed):
                 why = f"failed: {why or type(cause).__name__}"
             stderr = self._process.stderr_tail if self._process else ""
+            stderr += self._tracer.new_notes().rstrip() if self._tracer else ""
             self._end_reason = f"{why}. It last said: {stderr}" if stderr else why
         self._ended.set()
         self._changed.set()
@@ -93,7 +101,8 @@ class McpActor:
         rate_limit = MessageRateLimit()
         async with trio.open_nursery() as nursery:
             if request.server.command is not None:
-                self._process = ServerProcess(request, self._run_folder, rate_limit)
+                self._tracer = Tracer(None) if request.traced else None
+                self._process = ServerProcess(request, self._run_folder, rate_limit, self._tracer)
                 nursery.start_soon(self._process.run)
             # The SDK takes a second to load. Meanwhile the server starts, and the mailbox is read.
             session_class = await trio.to_thread.run_sync(_load_sdk, abandon_on_cancel=True)
@@ -118,5 +127,6 @@ async def main(mailbox: Mailbox, boot: BootChild) -> None:
                 StartServer: server.start,
                 AwaitManifest: server.next_manifest,
                 CallPluginTool: server.use,
+                SwitchSpool: server.switch_spool,
             }
         )

@@ -13,6 +13,7 @@ import trio
 from reprise.actors.protocol.plugins import StartServer
 from reprise.actors.runtime.piped_process import PipedProcess, StreamTail, how_it_ended
 from reprise.actors.text.safe_text import one_line
+from reprise.actors.tracing.tracer import Tracer
 
 MAX_MESSAGE_BYTES = 32 << 20
 TOO_LARGE = "sent a message of more than 32 MiB"
@@ -44,7 +45,11 @@ class ServerProcess:
     """A server's process and its pipes. Nothing that it started outlives `run`."""
 
     def __init__(
-        self, request: StartServer, run_folder: Path, rate_limit: MessageRateLimit
+        self,
+        request: StartServer,
+        run_folder: Path,
+        rate_limit: MessageRateLimit,
+        tracer: Tracer | None,
     ) -> None:
         server, where = request.server, request.process_context
         self._rate_limit = rate_limit
@@ -59,6 +64,7 @@ class ServerProcess:
                 environment={**os.environ, **server.env},
                 run_folder=run_folder,
                 session=where.session,
+                before_exec=[tracer.listen()] if tracer else [],
             )
         except OSError as error:
             raise ServerFailed(f"could not start: {error.strerror}: {error.filename}") from None

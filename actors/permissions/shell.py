@@ -47,6 +47,10 @@ _CALLED = {
     "compound_statement": "a group of commands",
     "function_definition": "a function",
 }
+_RUN_THEIR_ARGUMENTS = frozenset(
+    {"env", "exec", "eval", "command", "nohup", "setsid", "nice", "time", "timeout", "stdbuf"}
+    | {"xargs", "sh", "bash", "zsh", "dash"}
+)
 _FILLED_IN = "a word that the shell fills in"
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
 _SPACE = re.compile(rb"[ \t]+(?:\\\n[ \t]*)*")
@@ -122,6 +126,28 @@ def parse(command: str) -> ShellLine:
     if not _GAP.fullmatch(source[at:]):
         raise NotPlain("unusual spacing")
     return line
+
+
+def program_names(command: str, depth: int = 2) -> Iterator[str]:
+    """The programs that a line names anywhere in it, and its assignments. This is only a guess,
+    so no permission may rest on it."""
+    from tree_sitter import Parser
+
+    pending = [Parser(_bash()).parse(command.encode(errors="replace")).root_node]
+    while pending:
+        node = pending.pop()
+        pending += node.named_children
+        if node.type == "variable_assignment":
+            yield _unquoted(node)
+        elif node.type == "command" and (name := node.child_by_field_name("name")):
+            yield (program := _unquoted(name))
+            if depth and program.rpartition("/")[2] in _RUN_THEIR_ARGUMENTS:
+                for argument in node.children_by_field_name("argument"):
+                    yield from program_names(_unquoted(argument), depth - 1)
+
+
+def _unquoted(node: "Node") -> str:
+    return (node.text or b"").decode(errors="replace").strip("'\"\\")
 
 
 def _parts(root: "Node") -> Iterator["Node"]:

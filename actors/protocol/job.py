@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from reprise.actors.protocol.tracing import SpoolSpec
 from reprise.actors.runtime.message import Done, Message, Returns, Value
 from reprise.actors.settings.schema import Sandbox
 
@@ -73,6 +74,7 @@ class RunCommand(Message, Returns[Done]):
     masks: Masks | None = None  # None for the user's `!!`, which only they see
     log_file: str
     limit_bytes: int
+    spool: SpoolSpec | None = None  # None: it runs untraced
     timeout_s: float | None = None
     sandbox: Confinement = Confinement()
 
@@ -113,6 +115,7 @@ class RunHook(Message, Returns[HookEnded]):
     process_context: ProcessContext
     input: bytes
     timeout_s: float
+    spool: SpoolSpec | None = None
 
 
 class AwaitExit(Message, Returns[JobExit]):

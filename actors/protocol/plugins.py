@@ -55,11 +55,13 @@ class Manifest(Message):
 class StartServer(Message, Returns[Manifest]):
     server: McpServer
     process_context: ProcessContext
+    traced: bool = False
 
 
 class LoadExtension(Message, Returns[Manifest]):
     source: str  # a file, a module, or an entry point's "module:attribute"
     process_context: ProcessContext
+    traced: bool = False
 
 
 class AwaitManifest(Message, Returns[Manifest]):
@@ -111,6 +113,7 @@ class RelayToolCall(Message, Returns[PluginToolResult]):
     kind: PluginKind
     name: str
     use: CallPluginTool
+    call: str = ""  # given if it may change files
 
 
 # From a client.

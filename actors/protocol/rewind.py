@@ -105,19 +105,6 @@ class ShowChanges(Command, Returns[Preview]):
     end: str
 
 
-# Between a subagent and its parent, which keeps the baseline for both.
-
-
-class CommandBegins(Message, Returns[Done]):
-    call: str
-    jobs_run: bool
-
-
-class CommandEnded(Message, Returns[Done]):
-    call: str
-    jobs_run: bool
-
-
 # For the store.
 
 

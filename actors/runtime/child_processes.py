@@ -28,9 +28,16 @@ def start(
     session: str,
     source: int = subprocess.DEVNULL,
     errors: int | None = None,
+    before_exec: Sequence[Callable[[], None]] = (),
 ) -> tuple[subprocess.Popen[bytes], Path]:
     """Start a command with no terminal. Returns it and its record, a file in the
-    supervisor's run folder that the caller removes once all of the command has ended."""
+    supervisor's run folder that the caller removes once all of the command has ended.
+    The steps of `before_exec` run in the child."""
+
+    def prepare() -> None:
+        for step in before_exec:
+            step()
+
     child = subprocess.Popen(
         arguments,
         cwd=folder,
@@ -39,6 +46,7 @@ def start(
         stdout=output,
         stderr=output if errors is None else errors,
         start_new_session=True,
+        preexec_fn=prepare if before_exec else None,
     )
     return child, note_leader(child.pid, run_folder, session)
 

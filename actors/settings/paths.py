@@ -68,12 +68,16 @@ class Home:
         return self.project(folder) / "background_jobs"
 
     def baseline(self, folder: str) -> Path:
-        """A cache of the workspace's files, against which commands' changes are found."""
+        """A cache of the workspace's files, for commands that cannot be traced."""
         return self.root / "baselines" / f"{self.project(folder).name}.sqlite"
 
     def repositories(self, session: str) -> Path:
         """Keeps the git folders of repositories whose creation was undone, for redo."""
         return self.root / "repositories" / session
+
+    def spools(self, session: str) -> Path:
+        """The old versions of files that its commands changed, until they are journaled."""
+        return self.root / "spools" / session
 
     def plan(self, session: str) -> Path:
         """The one file that plan mode may write."""

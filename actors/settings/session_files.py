@@ -31,6 +31,8 @@ def claim_log(log: Path, session: str) -> None:
 def remove(home: Home, sessions: Collection[str]) -> None:
     for session in sessions:
         _remove(home.plan(session))
+        _remove(home.spools(session))
+        _remove(home.repositories(session))
     for draft in drafts_folder(home).glob("*"):
         if draft.stem.rpartition(".")[0] in sessions:
             _remove(draft)

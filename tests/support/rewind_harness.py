@@ -18,10 +18,12 @@ from reprise.actors.protocol.content import AssistantMessage, Text, UserMessage,
 from reprise.actors.protocol.conversation import INTERACTIVE, Setup
 from reprise.actors.protocol.events import Warned
 from reprise.actors.protocol.files import FileChange
-from reprise.actors.protocol.job import JobInfo, pack_environment
+from reprise.actors.protocol.job import EndCommand, JobInfo, pack_environment
 from reprise.actors.protocol.rewind import MakeMove, Move, PreviewMove, ReadTree
 from reprise.actors.protocol.sessions import Lease, SessionInfo
 from reprise.actors.protocol.supervisor import Publish
+from reprise.actors.protocol.tracing import SwitchSpool
+from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import dispatch
 from reprise.actors.secrets.mask import Mask
 from reprise.actors.settings.paths import Home
@@ -30,6 +32,7 @@ from reprise.actors.store.database import Database
 from reprise.actors.store.queries import QUERIES
 from reprise.actors.store.writes import WRITES
 from reprise.actors.tools.states import file_snapshot, put_state, read_state
+from reprise.actors.tracing.tracer import Tracer
 
 LEASE = Lease("test", 1)
 
@@ -60,6 +63,7 @@ class RewindHarness:
         self.database = Database(None if in_memory else self.home.database)
         self.database.prepare()
         self.warnings = []
+        self.tracers = {}  # in place of job actors
 
     def sh(self, script):
         subprocess.run(["sh", "-c", script], cwd=self.folder, check=False, capture_output=True)
@@ -67,9 +71,15 @@ class RewindHarness:
     def files(self):
         return picture(self.folder)
 
-    async def call(self, _address, message):
+    async def call(self, address, message, urgent=False):
         """Stands in for a mailbox."""
         await trio.lowlevel.checkpoint()
+        if isinstance(message, SwitchSpool | EndCommand):
+            if address not in self.tracers:
+                raise Refused("gone", "the job has ended")
+            if isinstance(message, SwitchSpool) and self.tracers[address]:
+                await self.tracers[address].switch(message)
+            return None
         if isinstance(message, Publish):
             self.warnings += [one.text for one in message.events if isinstance(one, Warned)]
             return None
@@ -84,7 +94,7 @@ class RewindHarness:
         folder = str(folder or self.folder)
         publisher = Publisher(self, session, mask := Mask())
         journal = Journal(self, publisher, SessionInfo(session, folder, 0, 0), LEASE, mask)
-        environment = pack_environment({"HOME": str(self.root)})
+        environment = pack_environment({"HOME": str(self.root), "PATH": os.environ["PATH"]})
         setup = Setup(
             folder=folder, settings=Settings(), environment=environment, capabilities=INTERACTIVE
         )
@@ -119,12 +129,45 @@ class Chat:
     def answer(self, text="done"):
         return self.journal.append(AssistantMessage(blocks=(Text(text=text),)))
 
-    def command(self, script="make"):
-        return self.checkpoints.around_command(new_key(), script)
+    @asynccontextmanager
+    async def command(self, script="make"):
+        """Records a call, and yields a function that starts its one process, as `Popen` does.
+        Whatever else changes files meanwhile is someone else."""
+        actor, call, recorded = new_key(), new_key(), self.checkpoints.recorded
+        spool = await recorded.begin(actor, call, script, str(self.services.folder))
+        tracer = self.site.tracers[actor] = spool and Tracer(spool)
+
+        def start(arguments, **options):
+            options = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL} | options
+            install = tracer and tracer.listen()
+            return subprocess.Popen(
+                arguments, cwd=self.services.folder, preexec_fn=install, **options
+            )
+
+        try:
+            yield start
+        finally:
+            await recorded.collect(actor, call)
+            del self.site.tracers[actor]
+            if tracer:
+                tracer.close()
 
     async def run(self, script):
-        async with self.command(script):
-            self.site.sh(script)
+        async with self.command(script) as start:
+            return start(["sh", "-c", script]).wait()
+
+    @asynccontextmanager
+    async def shell(self, script="make"):
+        """One long command. Yields a function that has it run a line, and waits for that."""
+        async with self.command(script) as start:
+            with start(["sh"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as shell:
+
+                def run(line):
+                    # The redirection is one more traced call, before which the line's are settled.
+                    shell.stdin.write(f"{{ {line}\n}} >&2; : >/dev/null; echo\n".encode())
+                    shell.stdout.readline()
+
+                yield run
 
     async def write(self, name, data, made=True):
         """As a file tool does: journal, then write."""

@@ -68,6 +68,6 @@ def all_features(
         DeletedExcerpts(services),
         RecallFeature(services),
         SandboxFeature(services),
-        PluginsFeature(services, prompt_builder, rewind.around, jobs.start_watch),
-        HooksFeature(services, rewind.around),  # last, so that hooks see the rest done
+        PluginsFeature(services, prompt_builder, rewind.recorded, jobs.start_watch),
+        HooksFeature(services, rewind.recorded),  # last, so that hooks see the rest done
     ]

@@ -56,6 +56,8 @@ class UserMessages(Feature):
                 mask = await services.current_mask()
                 files = replace(files, texts=tuple(_masked(one, mask) for one in files.texts))
                 expansion = expansion and mask.text(expansion, _typed(prompt, mask))
+            for feature in services.features:
+                await feature.before_prompt()
             if services.turn_lock.closing is not None:
                 raise Refused("gone", f"the session is closing: {services.turn_lock.closing}")
             if len(services.publisher.state.queue) >= MAX_WAITING:

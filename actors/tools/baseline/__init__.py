@@ -1,1 +1,1 @@
-"""A copy of the workspace as it was last seen, so that what a command changed can be told."""
+"""A copy of the workspace, to tell what changed while a command ran that cannot be traced."""

@@ -46,7 +46,7 @@ CREATE INDEX IF NOT EXISTS paths_by_key ON paths (key);
 CREATE TABLE IF NOT EXISTS log (
     seq INTEGER PRIMARY KEY AUTOINCREMENT, name, old_kind, old_key, old_mode, kind, key, mode
 );
-CREATE TABLE IF NOT EXISTS marks (id TEXT PRIMARY KEY, seq, at, command, shared);
+CREATE TABLE IF NOT EXISTS marks (id TEXT PRIMARY KEY, seq, at);
 """
 
 
@@ -68,7 +68,6 @@ class BaselineChanges:
     changes: list[FileChange] = field(default_factory=list)
     blobs: dict[str, bytes] = field(default_factory=dict)
     gaps: list[str] = field(default_factory=list)
-    shared: bool = False  # another command ran in the workspace meanwhile
 
 
 class Baseline:
@@ -90,33 +89,26 @@ class Baseline:
         self._over_cap: tuple[str, float] | None = None
         self._nameless: sqlite3.Connection | None = None
 
-    def prepare(self, pulse: Callable[[], None]) -> None:
-        """Take the first copy. `pulse` is called often, and may raise; the work so far is kept."""
-        with self._opened() as sql:
-            self._sweep(sql, pulse)
-
-    def mark(self, mark: str, pulse: Callable[[], None], *, command: bool = True) -> None:
+    def mark(self, mark: str, pulse: Callable[[], None]) -> None:
+        """`pulse` is called often, and may raise; the work so far is kept."""
         with self._opened() as sql:
             self._sweep(sql, pulse)
             with _writing(sql):
-                # A command that a crash cut off has long stopped, though its mark is still here.
-                others = "UPDATE marks SET shared = 1 WHERE command AND at > ?"
-                shared = command and sql.execute(others, (time.time() - 3600,)).rowcount > 0
                 sql.execute(
-                    "REPLACE INTO marks SELECT ?, coalesce(max(seq), 0), ?, ?, ? FROM log",
-                    (mark, time.time(), command, shared),
+                    "REPLACE INTO marks (id, seq, at) SELECT ?, coalesce(max(seq), 0), ? FROM log",
+                    (mark, time.time()),
                 )
 
     def since(self, mark: str, pulse: Callable[[], None]) -> BaselineChanges:
         with self._opened() as sql:
-            row = sql.execute("SELECT seq, shared FROM marks WHERE id = ?", (mark,)).fetchone()
+            row = sql.execute("SELECT seq FROM marks WHERE id = ?", (mark,)).fetchone()
             if row is None:
                 raise Uncovered("the copy of the workspace was removed meanwhile")
             self._sweep(sql, pulse)
             net: dict[bytes, tuple[_Seen, _Seen]] = {}
-            for _, name, *sides in sql.execute("SELECT * FROM log WHERE seq > ?", row[:1]):
+            for _, name, *sides in sql.execute("SELECT * FROM log WHERE seq > ?", row):
                 net[name] = (net[name][0] if name in net else _Seen(*sides[:3]), _Seen(*sides[3:]))
-            findings = BaselineChanges(shared=bool(row[1]))
+            findings = BaselineChanges()
             lost = self._private.lost(sql)
             for name, (old, new) in sorted(net.items()):
                 if old != new and not lost.isdisjoint((old.key, new.key)):
@@ -144,8 +136,6 @@ class Baseline:
                 findings.gaps.append(f"{shown} was removed; it is ignored, so no copy was kept")
             elif old.kind in ("file", "link"):
                 findings.gaps.append(f"{shown} was replaced by something that is ignored")
-        elif shown.encode() != name:
-            findings.gaps.append(f"{shown} changed, but its name is not valid UTF-8")
         elif "unreadable" in (old.kind, new.kind):
             findings.gaps.append(f"{shown} changed, but could not be read")
         elif old != new or (new.kind == "file" and new.key is None):
@@ -153,7 +143,7 @@ class Baseline:
                 FileState.model_validate({"kind": one.kind, "blob": one.key, "mode": one.mode})
                 for one in (old, new)
             )
-            path = f"{self.root}/{shown}"
+            path = f"{self.root}/{os.fsdecode(name)}"
             findings.changes.append(FileChange(path=path, before=before, after=after))
 
     def _sweep(self, sql: sqlite3.Connection, pulse: Callable[[], None]) -> None:

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ import trio
 
 from reprise.actors.conversation.feature import Feature, Slash, built_in
 from reprise.actors.conversation.features.plugins.sources import process_context
-from reprise.actors.conversation.features.plugins.tools import RecordChangesDuring
+from reprise.actors.conversation.features.rewind.recorded_calls import RecordedCalls
 from reprise.actors.conversation.prompt.documents import literal
 from reprise.actors.conversation.prompt.history import opening_prompt
 from reprise.actors.conversation.services import Services
@@ -35,14 +34,11 @@ HookInput = dict[str, Any]
 
 
 class HooksFeature(Feature):
-    """Runs the hooks of an event one after another, each in a job actor, and masks their output.
+    """Runs the hooks of an event one after another, each in a job actor, and masks their output."""
 
-    `record_changes` journals what hooks do to files, as it does for `PluginTools`.
-    """
-
-    def __init__(self, services: Services, record_changes: RecordChangesDuring) -> None:
+    def __init__(self, services: Services, recorded: RecordedCalls) -> None:
         self._services = services
-        self._record_changes = record_changes
+        self._recorded = recorded
         self._begun = False
         self._notes: list[str] = []
         self._background_done: trio.Event | None = None
@@ -63,9 +59,7 @@ class HooksFeature(Feature):
         self.after_tools()
 
     async def after_turn(self, ending: AssistantMessage | Halt) -> None:
-        if hooks := self._hooks_for("turn.end"):
-            async with self._record_changes(new_key()):
-                await self._run_all(hooks, _ending(ending))
+        await self._run_all(self._hooks_for("turn.end"), _ending(ending))
 
     def turn_interrupted(self, halt: Halt) -> None:
         """Whoever stopped the turn does not wait."""
@@ -85,9 +79,7 @@ class HooksFeature(Feature):
     async def after_tool(self, call: ToolCall, action: Action, result: ToolResult) -> None:
         if hooks := self._hooks_for("tool.after", call.name):
             payload = _call(call, action) | {"status": result.status, "output": result.text}
-            changes = action.kind in ("write", "run", "use")  # and so a formatter may run
-            async with self._record_changes(f"{call.id}.after") if changes else nullcontext():
-                await self._run_all(hooks, payload)
+            await self._run_all(hooks, payload)
 
     async def before_compaction(self, trigger: Trigger, hint: str) -> None:
         """Raises `Refused` if it is blocked. A guard that is broken does not block: a compaction
@@ -180,16 +172,24 @@ class HooksFeature(Feature):
             "folder": str(services.folder),
         }
         given = json.dumps(common | payload, ensure_ascii=False).encode() + b"\n"
-        request = RunHook(
-            command=hook.command, process_context=where, input=given, timeout_s=hook.timeout_s
-        )
-        actor = ""
+        call = f"{payload['call']}.{hook.event[5:]}" if "call" in payload else new_key()
+        actor, spool = "", None
         try:
             actor = await services.spawn("job")
+            if hook.event.startswith(("tool.", "turn.")):  # the others belong to no turn
+                spool = await self._recorded.begin(actor, call, hook.command, where.folder)
+            request = RunHook(
+                command=hook.command,
+                process_context=where,
+                input=given,
+                timeout_s=hook.timeout_s,
+                spool=spool,
+            )
             ended = await services.mailbox.call(actor, request)
         except Refused:
             return HookEnded(code=None, how="was lost with the process that watched it")
         finally:
+            await self._recorded.collect(actor, call)
             services.dismiss_soon(actor)
         if not (ended.output or ended.errors):
             return ended

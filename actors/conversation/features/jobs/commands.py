@@ -15,10 +15,12 @@ from reprise.actors.conversation import job_logs
 from reprise.actors.conversation.context.messages import HISTORY_FOLDER
 from reprise.actors.conversation.features.jobs.confinement import CommandSandboxes
 from reprise.actors.conversation.features.jobs.table import JobHandle, JobTable, LogPath
+from reprise.actors.conversation.features.rewind.recorded_calls import RecordedCalls
 from reprise.actors.conversation.services import Services
 from reprise.actors.conversation.turn import recovery
 from reprise.actors.conversation.turn.mounts import SPILLED
 from reprise.actors.permissions import git_credentials, git_guard
+from reprise.actors.permissions.commands import is_read_only
 from reprise.actors.protocol.actions import in_folder
 from reprise.actors.protocol.conversation import JobStarted, StartWatch
 from reprise.actors.protocol.events import OutputGrew
@@ -36,6 +38,7 @@ from reprise.actors.protocol.job import (
     pack_environment,
 )
 from reprise.actors.protocol.supervisor import Dismiss
+from reprise.actors.protocol.tracing import SpoolSpec
 from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.piped_process import how_it_ended
@@ -75,6 +78,7 @@ class _ActiveCommand:
     shell: ShellRequest | None = None
     started: float = field(default_factory=time.time)
     job: JobHandle | None = None
+    spool: SpoolSpec | None = None
     sandbox: Confinement = field(default_factory=Confinement)
     to_background: trio.Event = field(default_factory=trio.Event)
 
@@ -82,7 +86,8 @@ class _ActiveCommand:
 class ShellRunner:
     """Runs commands and watches. A command that nobody waits for is either a job or ended."""
 
-    def __init__(self, services: Services, table: JobTable) -> None:
+    def __init__(self, services: Services, table: JobTable, recorded: RecordedCalls) -> None:
+        self._recorded = recorded
         self._services = services
         self._table = table
         self._sandboxes = CommandSandboxes(services)
@@ -94,6 +99,14 @@ class ShellRunner:
             self._table.check_limit("command")
         running = await self._spawn(shell)
         try:
+            if shell.call is not None and not is_read_only(shell.command):  # `!` is the user's edit
+                running.spool = await self._recorded.begin(
+                    running.address,
+                    shell.call,
+                    shell.command,
+                    str(services.folder),
+                    confined=services.sandbox_for(shell.call).enabled,
+                )
             shell.save_progress(self._underway(running))
             await services.journal.saved(sync=True)
             await services.current_mask()
@@ -111,6 +124,7 @@ class ShellRunner:
             raise
         finally:
             if running.job is None:
+                await self._collect_changes(running)
                 services.nursery.start_soon(self._dismiss, running)
 
     async def start_watch(self, command: StartWatch) -> JobStarted:
@@ -169,6 +183,7 @@ class ShellRunner:
             environment=pack_environment(environment),
             masks=self._masks(shell.call) if shell.shared else None,
             log_file=running.log.file,
+            spool=running.spool,
             limit_bytes=int(services.settings.jobs.output_limit_mb * 1024 * 1024),
             timeout_s=shell.timeout_s,
             sandbox=running.sandbox,
@@ -265,6 +280,7 @@ class ShellRunner:
             self._table.update(job, last_line=job_logs.last_line(tail))
         tail = (await self._with_blocks(running, ToolOutput(tail, failed=exit_.code != 0))).text
         survive = exit_.survivors and not left and self._services.turn_lock.closing is None
+        await self._collect_changes(running, final=not survive)
         if survive:
             survivors = self._add_job(running, "left_running", job.info.label)
             tail = f"{tail}\n[it left processes running, as job {survivors.info.id}]".lstrip("\n")
@@ -278,6 +294,10 @@ class ShellRunner:
         )
         if not survive:
             await self._dismiss(running)
+
+    async def _collect_changes(self, running: _ActiveCommand, *, final: bool = True) -> None:
+        if running.shell is not None and running.shell.call is not None:
+            await self._recorded.collect(running.address, running.shell.call, final=final)
 
     async def _exit_of(
         self, running: _ActiveCommand, request: AwaitExit | AwaitSurvivors

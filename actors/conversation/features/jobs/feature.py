@@ -36,7 +36,7 @@ class JobsFeature(Feature):
     ) -> None:
         self._services = services
         self._table = JobTable(services, on_notice)
-        self._commands = ShellRunner(services, self._table)
+        self._commands = ShellRunner(services, self._table, rewind.recorded)
         self._subagents = Subagents(services, self._table, approvals)
         self.start_watch = self._commands.start_watch
         self._shell = UserShell(services, self._commands)

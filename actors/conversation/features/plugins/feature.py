@@ -10,12 +10,8 @@ import trio
 from reprise.actors.conversation.feature import Expansion, Feature, Slash
 from reprise.actors.conversation.features.plugins.runner import PluginRunner
 from reprise.actors.conversation.features.plugins.sources import sources, title
-from reprise.actors.conversation.features.plugins.tools import (
-    PluginTools,
-    RecordChangesDuring,
-    StartsWatch,
-    tool_name,
-)
+from reprise.actors.conversation.features.plugins.tools import PluginTools, StartsWatch, tool_name
+from reprise.actors.conversation.features.rewind.recorded_calls import RecordedCalls
 from reprise.actors.conversation.prompt.builder import PromptBuilder, PromptSection
 from reprise.actors.conversation.prompt.system_prompt import LEAN_BELOW_TOKENS
 from reprise.actors.conversation.services import Services
@@ -45,12 +41,13 @@ class PluginsFeature(Feature):
         self,
         services: Services,
         prompt_builder: PromptBuilder,
-        record_changes: RecordChangesDuring,
+        recorded: RecordedCalls,
         start_watch: StartsWatch,
     ) -> None:
         self._services = services
         self._prompt_builder = prompt_builder
-        self._tools = PluginTools(services, record_changes, start_watch, self._use)
+        self._recorded = recorded
+        self._tools = PluginTools(services, start_watch, self._use)
         self._plugins: dict[tuple[plugins.PluginKind, str], PluginRunner] = {}
         self._of_parent: tuple[plugins.NamedManifest, ...] = ()
 
@@ -71,7 +68,9 @@ class PluginsFeature(Feature):
         before, self._plugins = self._plugins, {}
         for source in sources(services.settings, services.publisher.warn):
             key = (source.kind, source.name)
-            plugin = before.pop(key, None) or PluginRunner(services, source, self._on_manifest)
+            plugin = before.pop(key, None) or PluginRunner(
+                services, source, self._recorded, self._on_manifest
+            )
             if plugin.source != source:
                 plugin.change(source)
             self._plugins[key] = plugin
@@ -182,7 +181,7 @@ class PluginsFeature(Feature):
         services = self._services
         if services.delegation is not None:
             return await services.call_parent(relay)
-        return await self._find(relay.kind, relay.name).call(relay.use)
+        return await self._find(relay.kind, relay.name).use(relay.use, relay.call)
 
     def _list(self, _: plugins.ListPlugins) -> plugins.PluginList:
         return plugins.PluginList(plugins=tuple(plugin.info for plugin in self._plugins.values()))

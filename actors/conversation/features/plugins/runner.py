@@ -9,6 +9,7 @@ from reprise.actors.conversation.features.plugins.sources import (
     process_context,
     title,
 )
+from reprise.actors.conversation.features.rewind.recorded_calls import RecordedCalls
 from reprise.actors.conversation.services import Services
 from reprise.actors.protocol import plugins
 from reprise.actors.protocol.supervisor import Dismiss
@@ -28,13 +29,19 @@ class PluginRunner:
     """
 
     def __init__(
-        self, services: Services, source: PluginSource, on_manifest: Callable[[], None]
+        self,
+        services: Services,
+        source: PluginSource,
+        recorded: RecordedCalls,
+        on_manifest: Callable[[], None],
     ) -> None:
         self.source = source
         self.manifest = plugins.Manifest()  # it outlasts a crash, so the tools stay the same
         self.state: plugins.PluginState = "waiting" if source.enabled else "disabled"
         self._services = services
         self._on_manifest = on_manifest
+        self._recorded = recorded
+        self._untraced = ""  # why the running actor is not traced
         self._trouble = ""
         self._actor = ""
         self._changed = trio.Event()
@@ -82,6 +89,14 @@ class PluginRunner:
             why = f": it {self._trouble}" if self._trouble else ""
             raise Refused("invalid", f"{self.title} is not running{why}")
 
+    async def use(self, request: plugins.CallPluginTool, call: str) -> plugins.PluginToolResult:
+        """What it changes in files is journaled for `call`, if one is given."""
+        if not call:
+            return await self.call(request)
+        await self.until_ready()
+        async with self._recorded.in_plugin(self._actor, call, self._untraced):
+            return await self.call(request)
+
     async def call(self, request: Returns[R]) -> R:
         """A call is never sent twice, since it may have had its effect."""
         await self.until_ready()
@@ -125,10 +140,12 @@ class PluginRunner:
         services, source = self._services, self.source
         context = process_context(services)
         start: plugins.StartServer | plugins.LoadExtension
-        if isinstance(source.target, str):
-            start = plugins.LoadExtension(source=source.target, process_context=context)
+        self._untraced = self._recorded.plugin_obstacle(source.target)
+        traced = not self._untraced
+        if isinstance(target := source.target, str):
+            start = plugins.LoadExtension(source=target, process_context=context, traced=traced)
         else:
-            start = plugins.StartServer(server=source.target, process_context=context)
+            start = plugins.StartServer(server=target, process_context=context, traced=traced)
         try:
             self._actor = await services.spawn(source.kind)
             manifest = await services.mailbox.call(self._actor, start)

@@ -4,7 +4,6 @@ import hashlib
 import json
 import re
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -17,7 +16,6 @@ from reprise.actors.protocol.actions import Action
 from reprise.actors.protocol.conversation import JobStarted, StartWatch
 from reprise.actors.tools.base import Arguments, CallContext, PreparedCall, Tool, ToolOutput
 
-RecordChangesDuring = Callable[[str], AbstractAsyncContextManager[None]]
 StartsWatch = Callable[[StartWatch], Awaitable[JobStarted]]
 
 MAX_TOOLS = 100  # OpenAI takes 128, ours included
@@ -35,20 +33,17 @@ class PluginArguments(Arguments):
 class PluginTools:
     """Turns manifests into tools.
 
-    `record_changes` is entered with a call's id, and journals what changes on disk until it is
-    left. `start_watch` starts a watch as a job. `use` sends a call to its plugin, once. Each may
-    raise `Refused`, which fails that call.
+    `start_watch` starts a watch as a job. `use` sends a call to its plugin, once. Each may raise
+    `Refused`, which fails that call.
     """
 
     def __init__(
         self,
         services: Services,
-        record_changes: RecordChangesDuring,
         start_watch: StartsWatch,
         use: Callable[[plugins.RelayToolCall], Awaitable[plugins.PluginToolResult]],
     ) -> None:
         self._services = services
-        self._record_changes = record_changes
         self._start_watch = start_watch
         self._use = use
 
@@ -91,12 +86,12 @@ class PluginTools:
     ) -> PreparedCall:
         arguments = given.model_extra or {}
         use = plugins.CallPluginTool(name=declared.name, arguments=arguments)
-        relay = plugins.RelayToolCall(kind=plugin.kind, name=plugin.name, use=use)
+        call = "" if declared.read_only else where.call
+        relay = plugins.RelayToolCall(kind=plugin.kind, name=plugin.name, use=use, call=call)
 
         async def run() -> ToolOutput:
-            async with nullcontext() if declared.read_only else self._record_changes(where.call):
-                await self._services.journal.saved(sync=not declared.read_only)
-                used = await self._use(relay)
+            await self._services.journal.saved(sync=not declared.read_only)
+            used = await self._use(relay)
             if used.watch is not None:
                 job = (await self._start_watch(StartWatch(watch=used.watch))).job
                 return ToolOutput(f"Started job {job.id}: {job.label}. You will get a notice.")

@@ -1,225 +1,220 @@
-"""Finds what commands change, by scanning the workspace before and after each."""
+"""Journals what commands, hooks and plugins do to files."""
 
-import os
-import time
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from functools import partial
-from pathlib import Path
-from typing import Literal
+from collections.abc import Collection
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
 
 import trio
-from trio.from_thread import check_cancelled
 
-from reprise.actors.conversation.features.rewind import plan
+from reprise.actors.conversation.features.rewind import spools, untraced
+from reprise.actors.conversation.features.rewind.spools import Journaled, SpoolFolder
 from reprise.actors.conversation.services import Services
 from reprise.actors.protocol import rewind
-from reprise.actors.protocol.files import FileChange, FileChanges, blobs_in
-from reprise.actors.runtime.message import Value
-from reprise.actors.text.safe_text import clean
-from reprise.actors.tools.baseline.index import Baseline, BaselineChanges, Damaged
-from reprise.actors.tools.baseline.survey import Uncovered, check_root
+from reprise.actors.protocol.job import EndCommand
+from reprise.actors.protocol.tracing import (
+    BeginRecording,
+    CollectChanges,
+    RecordingBegan,
+    SpoolSpec,
+    SwitchSpool,
+)
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.tracing.files import is_within
+from reprise.actors.tracing.scope import IGNORED_BYTES_PER_TURN
 
-_SLOT = "watches"
-_WARNED_SLOT = "uncovered"
-_JOBS = "jobs"  # in place of a call: the recording between commands, while a job runs
-_JOB_RAN = "a background job ran"
-_HEAD_START_S = 0.3  # so the request goes first, and a quick answer needs no copy
-_FRESH_CRASH_S = 600.0
-_ENTRY_BYTES = 16 * 1024 * 1024
-_MOST_GAPS = 20
-
-
-class _Recording(Value):
-    since: float
-    jobs_run: bool = False
+_SLOT = "spools"
+_ENDED_WITHIN_S = 4.0  # what a crash left running is ended by then
+_POLL_S = 0.02
 
 
-class _Recordings(Value):
-    by_call: dict[str, _Recording]
+@dataclass
+class _Recording:
+    """What one actor runs. A plugin may serve several calls, and the newest gets its changes."""
 
-
-class _Warned(Value):
-    why: str
-
-
-def jobs_run(services: Services) -> bool:
-    """Subagents do not count, since they journal their own work. Watches change nothing."""
-    jobs = services.publisher.state.running_jobs
-    return any(job.kind in ("command", "left_running") for job in jobs)
+    is_plugin: bool
+    calls: list[str] = field(default_factory=list)
+    spool: SpoolSpec | None = None  # None: untraced
 
 
 class ChangeRecorder:
-    """Journals the changes that commands make to files.
+    """Gives each call a spool, and journals every spool once, even after a crash.
 
-    Each open recording is saved, so its changes are found even after a crash. What cannot be
-    recorded is journaled as a gap.
+    What a job has done so far is journaled whenever order matters: at either end of a turn, before
+    a preview, and before another change to the same path. So a job's change is taken back with the
+    turn in which it happened.
     """
 
-    def __init__(self, services: Services) -> None:
+    def __init__(self, services: Services, restoring: trio.Lock | None = None) -> None:
+        """`restoring` is held while files go back, and a call that ends meanwhile waits for it."""
         self._services = services
-        self._baseline: Baseline | None = None
-        self._prepared = False
-        self._uncovered: dict[str, str] = {}  # by call
-        self._scan_lock = trio.StrictFIFOLock()
+        self._restoring = restoring or trio.Lock()
+        self._by_actor: dict[str, _Recording] = {}
+        self._ignored_bytes = 0
+        self._lock = trio.StrictFIFOLock()
+        self._spools = SpoolFolder(services.home.spools(services.session), nameless=False)
+        self._in_memory: bool | None = None
+        self._fallback: untraced.UntracedCalls | None = None
 
     async def recover(self) -> None:
-        """Record what the commands that a crash cut off had done."""
-        async with self._scan_lock:
-            for call, opened in self._recordings.items():
-                if call == _JOBS:  # it ended with the last process, however long ago that was
-                    await self._release(call)
-                else:
-                    # The longer ago, the likelier that the user has worked here since.
-                    fresh = time.time() - opened.since < _FRESH_CRASH_S
-                    await self._close(call, "command" if fresh else "unknown", "Reprise was down")
-
-    def prepare(self) -> None:
-        """Take the first copy while the model writes its reply."""
-        if not self._prepared and self._services.publisher.state.mode != "read-only":
-            self._prepared = True
-            self._services.nursery.start_soon(self._prepare)
-
-    async def begin(self, call: str, other_jobs: bool) -> None:
-        async with self._scan_lock:
-            await self._close(_JOBS, "unknown", _JOB_RAN)
-            try:
-                await self._open(call, other_jobs or jobs_run(self._services))
-            except Uncovered as why:
-                self._uncovered[call] = clean(str(why))
-                self._warn_once(self._uncovered[call])
-        await self._services.journal.saved()
-
-    async def end(self, call: str, other_jobs: bool) -> None:
-        if why := self._uncovered.pop(call, None):
-            await self._record(call, "command", "", _unrecorded(why))
+        """Journal what the calls that a crash cut off had done."""
+        if not self._spools.files() and untraced.SLOT not in self._services.journal.slots:
             return
-        if (opened := self._recordings.get(call)) is None:  # it was interrupted before it began
+        async with self._lock:
+            await self._locate()
+            with trio.move_on_after(_ENDED_WITHIN_S):
+                while not all(map(spools.is_complete, self._spools.files())):  # noqa: ASYNC110
+                    await trio.sleep(_POLL_S)
+            await self._journal_spools()
+            for call in self._untraced.open:
+                await self._untraced.collect(call, final=True)
+
+    def renew_budget(self) -> None:
+        self._ignored_bytes = 0
+
+    async def begin(self, request: BeginRecording) -> RecordingBegan:
+        async with self._lock:
+            await self._locate()
+            recording = self._by_actor.setdefault(request.actor, _Recording(request.is_running))
+            recording.calls.append(request.call)
+            if request.untraced:
+                await self._untraced.begin(request.call, request.untraced)
+                await self._services.journal.saved()
+            elif request.is_running:
+                await self._switch(request.actor, recording)
+            else:
+                recording.spool = self._new_spool(request.call)
+            return RecordingBegan(spool=recording.spool)
+
+    async def collect(self, request: CollectChanges) -> None:
+        if request.actor not in self._by_actor:
             return
-        async with self._scan_lock:
-            await self._close(call, "command", _JOB_RAN if opened.jobs_run else "")
-            if (other_jobs or jobs_run(self._services)) and _JOBS not in self._recordings:
-                with suppress(Uncovered):
-                    await self._open(_JOBS, True)
+        async with self._restoring, self._lock:
+            recording = self._by_actor.get(request.actor)
+            if recording is None or request.call not in recording.calls:
+                return
+            if request.final:
+                recording.calls.remove(request.call)
+                if not recording.calls:
+                    del self._by_actor[request.actor]
+            if recording.spool is None:
+                await self._collect_traced()  # or the comparison would find the jobs' changes too
+                await self._untraced.collect(request.call, final=request.final)
+                return
+            finished = recording.spool.file
+            await self._switch(request.actor, recording)
+            if self._by_actor:
+                await self._switch_overlapping(
+                    await trio.to_thread.run_sync(spools.paths_in, [finished])
+                )
+            await self._journal_spools()
 
     async def catch_up(self) -> None:
-        """Record what has changed beside a job, or under a subagent that died."""
-        if self._recordings and not self._services.publisher.state.busy:
-            async with self._scan_lock:
-                for call in self._recordings.keys() - {_JOBS}:
-                    await self._close(call, "unknown", "a command was not watched to its end")
-        if _JOBS in self._recordings:
-            async with self._scan_lock:
-                await self._close(_JOBS, "unknown", _JOB_RAN)
-                if jobs_run(self._services):
-                    with suppress(Uncovered):
-                        await self._open(_JOBS, True)
+        """Journal all that jobs have changed so far, and what a subagent that died has left."""
+        if self._in_memory is None:  # nothing was recorded, or this process only previews
+            return
+        async with self._lock:
+            await self._collect_traced()
+            for actor, recording in list(self._by_actor.items()):
+                if recording.spool is None:
+                    is_over = not await self._send(actor, SwitchSpool(spool=None))
+                    for call in recording.calls:
+                        await self._untraced.collect(call, final=is_over)
+                    if is_over:
+                        del self._by_actor[actor]
+
+    async def before_change(self, paths: Collection[str]) -> None:
+        """Keep the journal in order, if a running job has changed one of these paths."""
+        if self._by_actor:
+            async with self._lock:
+                await self._switch_overlapping(paths)
+                await self._journal_spools()
+
+    async def stop(self) -> None:
+        """Jobs are ended here, so that what they write as they stop is journaled too."""
+        async with trio.open_nursery() as nursery:
+            for actor, recording in self._by_actor.items():
+                if not recording.is_plugin:
+                    nursery.start_soon(self._send, actor, EndCommand())
+        for actor, recording in list(self._by_actor.items()):
+            for call in list(recording.calls):
+                await self.collect(CollectChanges(actor=actor, call=call, final=True))
+        self._spools.remove_if_empty()
 
     @property
-    def _recordings(self) -> dict[str, _Recording]:
-        saved = self._services.journal.get(_SLOT, _Recordings)
-        return dict(saved.by_call) if saved else {}
+    def _untraced(self) -> untraced.UntracedCalls:
+        self._fallback = self._fallback or untraced.UntracedCalls(
+            self._services, self._spools, in_memory=bool(self._in_memory)
+        )
+        return self._fallback
 
-    def _save(self, recordings: dict[str, _Recording]) -> None:
-        self._services.journal.put(_SLOT, _Recordings(by_call=recordings) if recordings else None)
+    async def _locate(self) -> None:
+        if self._in_memory is None:
+            self._in_memory = (await self._services.call_store(rewind.LocateStore())).in_memory
+            if self._in_memory:
+                self._spools = SpoolFolder(self._services.scratch / "spools", nameless=True)
 
-    def _mark(self, call: str) -> str:
-        return f"{self._services.session}/{call}"
+    def _new_spool(self, call: str) -> SpoolSpec:
+        file = self._spools.new_file()
+        return SpoolSpec(
+            file=file,
+            git_folder=self._spools.git_folder(file),
+            call=call,
+            workspace=str(self._services.folder),
+            data_folder=str(self._services.home.root),
+            ignored_bytes=IGNORED_BYTES_PER_TURN - self._ignored_bytes,
+        )
 
-    async def _prepare(self) -> None:
-        tip = None
-        while tip != self._services.journal.tip:  # until there is a lull
-            tip = self._services.journal.tip
-            await trio.sleep(_HEAD_START_S)
-        if self._baseline is None and self._services.turn_lock.holder is not None:
-            async with self._scan_lock:
-                with suppress(Uncovered):  # said when a command needs it
-                    await self._run(lambda baseline: baseline.prepare(check_cancelled))
-        self._prepared = self._baseline is not None
+    async def _switch(self, actor: str, recording: _Recording) -> None:
+        recording.spool = self._new_spool(recording.calls[-1]) if recording.calls else None
+        if not await self._send(actor, SwitchSpool(spool=recording.spool)):
+            self._by_actor.pop(actor, None)
+            recording.spool = None
 
-    async def _open(self, call: str, with_jobs: bool) -> None:
-        opened = _Recording(since=time.time(), jobs_run=with_jobs)
-        mark, command = self._mark(call), call != _JOBS
-        try:
-            await self._run(lambda baseline: baseline.mark(mark, check_cancelled, command=command))
-        except Damaged:  # the damaged baseline has been removed, so this makes a new one
-            await self._run(lambda baseline: baseline.mark(mark, check_cancelled, command=command))
-        self._save({**self._recordings, call: opened})
+    async def _send(self, actor: str, order: SwitchSpool | EndCommand) -> bool:
+        """Returns whether the actor is still there."""
+        with suppress(Refused):
+            await self._services.mailbox.call(actor, order, urgent=True)
+            return True
+        return False
 
-    async def _close(self, call: str, by: Literal["command", "unknown"], doubt: str) -> None:
-        services, opened = self._services, self._recordings.get(call)
-        if opened is None:
+    async def _collect_traced(self) -> None:
+        for actor, recording in list(self._by_actor.items()):
+            if recording.spool is not None:
+                await self._switch(actor, recording)
+        await self._journal_spools()
+
+    async def _switch_overlapping(self, paths: Collection[str]) -> None:
+        for actor, recording in list(self._by_actor.items()):
+            if paths and recording.spool is not None:
+                theirs = await trio.to_thread.run_sync(spools.paths_in, [recording.spool.file])
+                if _overlap(set(paths), theirs):
+                    await self._switch(actor, recording)
+
+    async def _journal_spools(self) -> None:
+        services, journal = self._services, self._services.journal
+        in_use = {one.spool.file for one in self._by_actor.values() if one.spool}
+        files = [one for one in self._spools.files() if one not in in_use]
+        if not (files := [one for one in files if spools.is_complete(one)]):
             return
-        try:
-            since = (await self._get_baseline()).since
-            findings = await trio.to_thread.run_sync(since, self._mark(call), check_cancelled)
-        except Uncovered as why:
-            findings = _unrecorded(clean(str(why)))
-        if findings.changes:
-            await services.journal.saved()
-            claims = await services.call_store(rewind.ReadRecentChanges(since=opened.since))
-            findings.changes = plan.unclaimed(findings.changes, claims.changes)
-        doubt = doubt or ("another command ran" if findings.shared else "")
-        await self._record(call, by, doubt, findings)
-        await self._release(call)
-
-    async def _release(self, call: str) -> None:
-        self._save({key: opened for key, opened in self._recordings.items() if key != call})
-        await self._services.journal.saved()
-        with suppress(Uncovered):
-            await self._run(lambda baseline: baseline.release(self._mark(call)))
-
-    async def _record(
-        self, call: str, by: Literal["command", "unknown"], doubt: str, findings: BaselineChanges
-    ) -> None:
-        services, gaps = self._services, findings.gaps[:_MOST_GAPS]
-        if len(findings.gaps) > _MOST_GAPS:
-            gaps.append(f"{len(findings.gaps) - _MOST_GAPS:,} more changes were not recorded")
-        entry = partial(FileChanges, workspace=str(services.folder), call=call, by=by, doubt=doubt)
-        if gaps:
-            services.journal.append(entry(changes=(), gaps=tuple(gaps)))
-        for batch in _batches(findings):
-            # A state that came from another's claim is in the store already.
-            blobs = {key: findings.blobs[key] for key in blobs_in(batch) if key in findings.blobs}
-            services.journal.append(entry(changes=tuple(batch)), blobs)
-            await services.journal.saved()
-
-    def _warn_once(self, why: str) -> None:
-        if self._services.journal.get(_WARNED_SLOT, _Warned) is None:
-            self._services.journal.put(_WARNED_SLOT, _Warned(why=why))
-            self._services.publisher.warn(
-                f"undo covers only the file tools here, not commands: {why}"
-            )
-
-    async def _run(self, work: Callable[[Baseline], None]) -> None:
-        await trio.to_thread.run_sync(work, await self._get_baseline())
-
-    async def _get_baseline(self) -> Baseline:
-        services = self._services
-        user_home = services.environment.get("HOME") or os.path.expanduser("~")
-        check_root(services.folder, Path(os.path.realpath(user_home)))
-        if self._baseline is None:
-            in_memory = (await services.call_store(rewind.LocateStore())).in_memory
-            file = None if in_memory else services.home.baseline(str(services.folder))
-            self._baseline = Baseline(
-                services.folder, services.home.root, file, holds_secret=services.mask.is_in
-            )
-        await services.current_mask()
-        return self._baseline
+        done = journal.get(_SLOT, Journaled) or Journaled(through={})
+        with ExitStack() as stack:
+            opened = await trio.to_thread.run_sync(spools.read_spools, files, stack)
+            batches = spools.batches(opened, done, services.tool_environment())
+            while batch := await trio.to_thread.run_sync(next, batches, None):
+                self._ignored_bytes += batch.ignored_bytes
+                entry = batch.entry
+                if entry.changes or entry.omissions or entry.gaps or entry.git:
+                    done = Journaled(through=done.through | batch.through)
+                    journal.append(entry, batch.blobs)
+                    journal.put(_SLOT, done)
+                    await journal.saved()
+        for file in files:
+            self._spools.remove(file)
+        journal.put(_SLOT, None)
 
 
-def _unrecorded(why: str) -> BaselineChanges:
-    return BaselineChanges(gaps=[f"what a command changed was not recorded: {why}"])
-
-
-def _batches(findings: BaselineChanges) -> Iterator[list[FileChange]]:
-    batch: list[FileChange] = []
-    size = 0
-    for change in findings.changes:
-        batch.append(change)
-        size += sum(len(findings.blobs.get(key, b"")) for key in blobs_in([change]))
-        if size > _ENTRY_BYTES:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
+def _overlap(ours: set[str], theirs: set[str]) -> bool:
+    """Whether a path of one set is, or is in, a path of the other."""
+    if len(ours) * len(theirs) > 100_000:
+        return True
+    return any(is_within(one, other) or is_within(other, one) for one in ours for other in theirs)

@@ -1,0 +1,175 @@
+"""A session's spools, and turning them into entries of the journal."""
+
+import fcntl
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
+from itertools import groupby
+from pathlib import Path
+from typing import IO, Any
+
+from reprise.actors.protocol.content import new_key
+from reprise.actors.protocol.files import FileChanges, Omission, Step, blobs_in
+from reprise.actors.runtime.message import Value
+from reprise.actors.tools.git_undo import record as git_record
+from reprise.actors.tracing.spool import Record, Spool
+
+ENTRY_BYTES = 16 * 1024 * 1024
+_STEP_BYTES = 2000  # so that an entry of many small files is bounded too
+_FRESH_CRASH_S = 600.0
+_MOST_OMISSIONS = 300
+_MOST_GAPS = 20
+_LAST = 1 << 63
+
+
+class Journaled(Value):
+    """The number of each spool's last record that is in the journal. It is committed with the
+    entries, so a crash before the spool's removal repeats none."""
+
+    through: dict[str, int]
+
+
+@dataclass
+class Batch:
+    """One entry, ready to be appended."""
+
+    entry: FileChanges
+    blobs: dict[str, bytes]
+    through: dict[str, int] = field(default_factory=dict)
+    ignored_bytes: int = 0
+
+
+class SpoolFolder:
+    """Names new spools and finds complete ones. Its methods block.
+
+    Under `--no-session` a spool is a file without a name, which others open through /proc."""
+
+    def __init__(self, folder: Path, *, nameless: bool) -> None:
+        self._folder = folder
+        self._nameless: dict[str, IO[bytes]] | None = {} if nameless else None
+
+    def new_file(self) -> str:
+        if self._nameless is None:
+            return str(self._folder / new_key())
+        file = tempfile.TemporaryFile()  # noqa: SIM115 - closed by `remove`
+        self._nameless[path := f"/proc/{os.getpid()}/fd/{file.fileno()}"] = file
+        return path
+
+    def git_folder(self, name: str) -> str:
+        return str(self._folder / f"{os.path.basename(name)}.git")
+
+    def files(self) -> list[str]:
+        if self._nameless is not None:
+            return list(self._nameless)
+        return [str(one) for one in self._folder.glob("*") if not one.suffix]
+
+    def remove(self, file: str) -> None:
+        shutil.rmtree(self.git_folder(file), ignore_errors=True)
+        if self._nameless is not None:
+            self._nameless.pop(file).close()
+        else:
+            Path(file).unlink(missing_ok=True)
+
+    def remove_if_empty(self) -> None:
+        with suppress(OSError):
+            self._folder.rmdir()
+
+
+def is_complete(file: str) -> bool:
+    try:
+        with open(file, "rb") as opened:
+            fcntl.flock(opened, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError:
+        return False
+    return True
+
+
+def read_spools(files: Collection[str], stack: ExitStack) -> list[Spool]:
+    spools = []
+    for file in files:
+        with suppress(OSError, ValueError):  # nothing was written, or not even its first line
+            spools.append(Spool(stack.enter_context(open(file, "rb"))))  # noqa: SIM115
+    return spools
+
+
+def paths_in(files: Collection[str]) -> set[str]:
+    with ExitStack() as stack:
+        records = (one for spool in read_spools(files, stack) for one in spool.records.values())
+        return {path for record in records for step in record.steps for path in step.paths}
+
+
+def batches(
+    spools: Sequence[Spool], done: Journaled, environment: Mapping[str, str]
+) -> Iterator[Batch]:
+    """The spools' steps in the order in which they began, and then what each only names."""
+    records = [
+        (record, spool)
+        for spool in spools
+        for record in spool.completed()
+        if (record.number if record.steps else _LAST) > done.through.get(_name(spool), 0)
+    ]
+    records.sort(key=lambda pair: pair[0].number)
+    with_steps = (pair for pair in records if pair[0].steps)
+    for (spool, is_open), run in groupby(with_steps, lambda pair: (pair[1], pair[0].is_open)):
+        yield from _step_batches(spool, [record for record, _ in run], is_open)
+    for spool in spools:
+        if done.through.get(_name(spool), 0) < _LAST:
+            yield _closing_batch(spool, [one for one, of in records if of is spool], environment)
+
+
+def _step_batches(spool: Spool, records: list[Record], is_open: bool) -> Iterator[Batch]:
+    doubt: dict[str, Any] = {}
+    if is_open:  # the longer ago, the likelier that the user has worked on the file since
+        is_fresh = time.time() - records[-1].number / 1e9 < _FRESH_CRASH_S
+        doubt = {"doubt": "Reprise was down", "by": "command" if is_fresh else "unknown"}
+    steps: list[Step] = []
+    blobs: dict[str, bytes] = {}
+    size = 0
+    for record in records:
+        for step in record.steps:
+            steps.append(step)
+            size += _STEP_BYTES
+            for key in blobs_in([step]):
+                if key not in blobs and (data := spool.blob(key)) is not None:
+                    blobs[key], size = data, size + len(data)
+            ends_record = step is record.steps[-1]
+            if size > ENTRY_BYTES or (ends_record and record is records[-1]):
+                through = {_name(spool): record.number - (not ends_record)}
+                yield Batch(_entry(spool, changes=tuple(steps), **doubt), blobs, through)
+                steps, blobs, size = [], {}, 0
+
+
+def _closing_batch(spool: Spool, records: list[Record], environment: Mapping[str, str]) -> Batch:
+    spec = spool.spec
+    omissions = sorted({one.omission for one in records if one.omission}, key=_by_importance)
+    gaps = [one.gap for one in records if one.gap]
+    entry = _entry(
+        spool,
+        omissions=tuple(omissions[:_MOST_OMISSIONS]),
+        gaps=bounded(gaps, len(omissions[_MOST_OMISSIONS:])),
+        git=git_record.collect(spec.workspace, spec.git_folder, environment),
+    )
+    return Batch(entry, {}, {_name(spool): _LAST}, sum(one.ignored_bytes for one in records))
+
+
+def bounded(gaps: Sequence[str], more: int = 0) -> tuple[str, ...]:
+    more += len(gaps[_MOST_GAPS:])
+    return (*gaps[:_MOST_GAPS], *([f"{more:,} more changes were not recorded"] if more else []))
+
+
+def _by_importance(omission: Omission) -> tuple[int, str]:
+    rank = {"generated": 0, "removed_outside": 1, "outside": 3}.get(omission.reason, 2)
+    return rank, omission.path
+
+
+def _entry(spool: Spool, **fields: Any) -> FileChanges:
+    fields = {"changes": (), "by": "command"} | fields
+    return FileChanges(workspace=spool.spec.workspace, call=spool.spec.call, **fields)
+
+
+def _name(spool: Spool) -> str:
+    return os.path.basename(spool.spec.file)

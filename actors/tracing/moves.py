@@ -1,0 +1,185 @@
+"""Renames, and the copy and removal that stand in for one between file systems."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+from reprise.actors.protocol.files import MAX_JOURNALED_BYTES, FileChange, Rename, Step
+from reprise.actors.tracing import files
+from reprise.actors.tracing.calls import Call
+from reprise.actors.tracing.files import ABSENT, Stamp, is_within
+from reprise.actors.tracing.outside import UnsavedPaths
+from reprise.actors.tracing.scope import Scope
+from reprise.actors.tracing.spool import Record, SpoolWriter
+from reprise.actors.tracing.tracks import NotSaved, Track, Tracks
+
+
+@dataclass
+class _Move:
+    number: int
+    call: Call
+    rename: Rename
+    stamp: Stamp  # the source's. While it has this one, the move has not happened
+    replaced: tuple[FileChange, ...]
+    copies: list[FileChange]  # of what leaves the workspace, in case it is removed there
+    still_open: list[str]
+    arrived: Track | None  # the copy that came in from another file system
+
+
+class Moves:
+    """Journals a move as a `Rename` where two changes to files would not do: for a folder, for a
+    file that is too large to copy, and across the workspace's edge."""
+
+    def __init__(
+        self, spool: SpoolWriter, scope: Scope, tracks: Tracks, unsaved: UnsavedPaths
+    ) -> None:
+        self.waiting: list[_Move] = []  # their calls may not have returned
+        self._spool = spool
+        self._scope = scope
+        self._tracks = tracks
+        self._unsaved = unsaved
+        self._gone_out: list[_Move] = []
+        self._failed: dict[str, str] = {}  # where each was to go, by its source
+
+    def rename(self, call: Call) -> None:
+        source, path = call.source, call.path
+        status, old = files.status_of(source), files.status_of(path)
+        if status is None or (old and os.path.samestat(status, old)):
+            return
+        leaves, arrives = self._scope.is_saved(source), self._scope.is_saved(path)
+        if leaves and arrives:
+            is_small = _is_small(status) and not (old and call.exchange and not _is_small(old))
+            is_plain = is_small and self._tracks.touch(source, call) is not None
+        elif leaves:  # to take back a move over something outside would leave nothing there
+            track = self._tracks.by_path.get(source)
+            is_plain = old is not None or (track is not None and track.before == ABSENT)
+            is_plain &= not (call.exchange or (files.is_folder(status) and self._holds_old(source)))
+        else:
+            is_plain = not arrives or self._unsaved.is_made(source)
+        if not is_plain:
+            self._begin(call, Rename(source=source, path=path, exchange=call.exchange))
+            return
+        for name in self._names_in(source) if leaves or arrives else ("",):
+            for one in (source + name, path + name):
+                if self._scope.is_saved(one):
+                    self._tracks.touch(one, call)
+                else:
+                    self._unsaved.touch(one, removes=one != path + name)
+        if not leaves and not self._unsaved.is_made(source):
+            self._unsaved.disown(path)
+
+    def removal(self, call: Call, status: os.stat_result) -> bool:
+        """Whether the call ends a move by copying, which is then journaled as one."""
+        source = call.path
+        if files.is_folder(status) or files.is_special(status):
+            return False
+        if self._scope.is_saved(source):
+            for start, end in self._failed.items():
+                path = end + source.removeprefix(start)
+                is_new = is_within(source, start) and self._unsaved.is_made(path)
+                if is_new and files.are_copies(source, path):
+                    self._begin(call, Rename(source=source, path=path))
+                    return True
+        elif not (self._unsaved.is_made(source) or self._scope.generated(source)) and (
+            copy := self._tracks.copy_of(source, status.st_size)
+        ):
+            self._begin(call, Rename(source=source, path=copy.path), copy)
+            return True
+        return False
+
+    def settle(self, thread: int = 0, *, at_end: bool = False) -> None:
+        for move in list(self.waiting):
+            has_returned = at_end or move.call.thread == thread or move.call.has_returned()
+            if files.stamp_at(move.rename.source)[:1] != move.stamp[:1]:
+                self._confirm(move)
+            elif has_returned:
+                self._cancel(move)
+            else:
+                continue
+            self.waiting.remove(move)
+
+    def finish(self) -> None:
+        self.settle(at_end=True)
+        for move in self._gone_out:
+            if not os.path.lexists(move.rename.path):  # so it was only removed by a detour
+                steps = (one.model_copy(update={"after": ABSENT}) for one in reversed(move.copies))
+                self._spool.add(Record(number=move.number, steps=tuple(steps)))
+
+    def _begin(self, call: Call, rename: Rename, arrived: Track | None = None) -> None:
+        source, path = rename.paths
+        tracked = self._tracks.by_path
+        below = (f"{source}/", f"{path}/")
+        affected = [one for one in rename.paths if one in tracked]
+        if os.path.isdir(source) or rename.exchange:
+            affected += [one for one in tracked if one.startswith(below)]
+        still_open = self._tracks.close(affected)
+        replaced: tuple[FileChange, ...] = ()
+        copies = []
+        if not self._scope.is_saved(path):
+            self._unsaved.touch(path)
+            copies = [*filter(None, (self._copy(source + one) for one in self._names_in(source)))]
+        elif not (arrived or rename.exchange) and (old := self._copy(path)):
+            replaced = files.as_steps(old.model_copy(update={"after": ABSENT}))
+        number, stamp = self._spool.next_number(), files.stamp_at(source)
+        move = _Move(number, call, rename, stamp, replaced, copies, still_open, arrived)
+        self.waiting.append(move)
+        self._spool.add(Record(number=number, steps=_steps(move), void_if=(source, stamp)))
+
+    def _confirm(self, move: _Move) -> None:
+        source, path = move.rename.paths
+        self._spool.add(Record(number=move.number, steps=_steps(move)))
+        if move.arrived:
+            self._tracks.vacate(move.arrived)
+        self._gone_out = [
+            one
+            for one in self._gone_out
+            if not (is_within(source, one.rename.path) or is_within(one.rename.path, source))
+        ]
+        if not self._scope.is_saved(path):
+            self._unsaved.withdraw(path)
+            if move.call.operation == "rename":
+                self._unsaved.disown(path)
+            self._gone_out.append(move)
+        for one in move.still_open:
+            if is_within(one, source) and self._scope.is_saved(now := path + one[len(source) :]):
+                self._tracks.touch(now, None)
+
+    def _cancel(self, move: _Move) -> None:
+        self._spool.add(Record(number=move.number))
+        if not self._scope.is_saved(move.rename.path):
+            self._failed[move.rename.source] = move.rename.path
+        for path in move.still_open:
+            self._tracks.touch(path, None)
+
+    def _copy(self, path: str) -> FileChange | None:
+        """The path's present state, saved, as a step that changes nothing."""
+        try:
+            state = self._tracks.save(path, files.status_of(path))
+        except NotSaved as why:
+            self._tracks.omit(path, why.reason)
+            return None
+        return FileChange(path=path, before=state, after=state)
+
+    def _holds_old(self, folder: str) -> bool:
+        tracks = (self._tracks.by_path.get(folder + name) for name in self._names_in(folder))
+        return any(track is None or track.before != ABSENT for track in tracks)
+
+    def _names_in(self, top: str, name: str = "") -> Iterator[str]:
+        """The suffixes that give `top` and all that it holds, except dependency folders."""
+        yield name
+        if files.is_folder(files.status_of(top + name)):
+            for entry in list(files.entries_of(top + name)):
+                with suppress(OSError):
+                    if self._scope.generated(entry.path) == self._scope.generated(top):
+                        yield from self._names_in(top, f"{name}/{entry.name}")
+
+
+def _is_small(status: os.stat_result) -> bool:
+    is_copied = not (files.is_folder(status) or files.is_special(status))
+    return is_copied and status.st_size <= MAX_JOURNALED_BYTES and status.st_nlink == 1
+
+
+def _steps(move: _Move) -> tuple[Step, ...]:
+    copies = (one for one in move.copies if not files.is_uncopied(one.before))
+    return (*move.replaced, *copies, move.rename)
