@@ -10,10 +10,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from reprise.actors.protocol.content import Blocked
+from reprise.actors.protocol.job import Confinement
 from reprise.actors.sandbox.bounds import Bounds, real, within
 from reprise.actors.sandbox.private import PrivateFolders
+from reprise.actors.sandbox.stand_ins import NOTICE
 from reprise.actors.text.safe_text import clean
 
+_NOTICE = NOTICE.decode()[:12]  # a short file has room for no more
 _MAX_BLOCKS = 8
 _MAX_CHARS = 8000  # of each end of the output
 _MAX_NAMES = 300
@@ -31,6 +34,15 @@ _PHRASES = {
 }
 
 
+def may_be_blocked(command: str, output: str, sandbox: Confinement) -> bool:
+    """A quick test for a command that succeeded, which spares most of them `find_blocks`."""
+    files = (os.path.basename(name) for name, _ in sandbox.stand_ins)
+    output = _ends(output)
+    if _REFUSED_WRITE.search(output) or _REFUSED.search(output) or _NOTICE in output:
+        return True
+    return any(name in command for name in (*files, *sandbox.hidden_variables))
+
+
 def find_blocks(
     command: str,
     output: str,
@@ -43,8 +55,7 @@ def find_blocks(
     name_of: Callable[[Path], str],
 ) -> tuple[Blocked, ...]:
     """`defined_in` gives the hidden file that sets a secret of each name. It blocks."""
-    if len(output) > 2 * _MAX_CHARS:
-        output = f"{output[:_MAX_CHARS]}\n{output[-_MAX_CHARS:]}"
+    output = _ends(output)
     private, confinement = PrivateFolders(bounds, environment), bounds.confinement
     stand_ins = {Path(name) for name, _ in confinement.stand_ins if "/.git/" not in name}
     user = environment.get("HOME", "~")
@@ -65,7 +76,7 @@ def find_blocks(
                 found.append(Blocked(kind="write", name=str(path)))
     complaints = "\n".join(filter(_REFUSED.search, output.splitlines()))
     unquoted = re.sub("['\"]", " ", command)
-    is_used = failed or complaints or "Hidden by the sandbox" in output
+    is_used = failed or complaints or _NOTICE in output
     for _, path in (*paths(complaints), *paths(command), *paths(unquoted)):
         is_store = bounds.hides(path) and not within(path, [bounds.data]) and os.path.exists(path)
         if (is_used and is_store) or (path in stand_ins and (is_used or _reads(command, path))):
@@ -93,6 +104,11 @@ def describe(blocks: Sequence[Blocked], *, may_leave: bool) -> str:
     if kinds & {"write", "socket"} and may_leave:
         advice.append("If the task needs more than the sandbox allows, ask with `unconfined`")
     return f"[the sandbox blocked {named}{'. '.join(advice)}]"
+
+
+def _ends(output: str) -> str:
+    is_long = len(output) > 2 * _MAX_CHARS
+    return f"{output[:_MAX_CHARS]}\n{output[-_MAX_CHARS:]}" if is_long else output
 
 
 def _is_read_only(path: Path, bounds: Bounds) -> bool:

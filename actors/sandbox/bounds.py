@@ -53,7 +53,7 @@ class Bounds:
         opened = (*self.writable, *self.shown, *self.private)
         return any(
             within(path, [secret])
-            and not within(path, (one for one in opened if secret in one.parents))
+            and not within(path, (one for one in opened if _is_above(secret, one)))
             for secret in self.hidden
         )
 
@@ -67,7 +67,7 @@ class Bounds:
 
     def lets_write(self, path: Path) -> bool:
         held = (*self.kept, *self.absent, *self.shown)
-        is_above = any(path in one.parents for one in (*held, *self.hidden))
+        is_above = any(_is_above(path, one) for one in (*held, *self.hidden))
         is_held = within(path, held) or is_above or self.hides(path)
         return within(path, (*self.writable, *self.private)) and not is_held
 
@@ -111,7 +111,7 @@ def find_bounds(sandbox: Sandbox, home: Home, folder: Path, temporary: Path) -> 
     kept: set[Path] = set()
     absent: list[Path] = []
     # Mounting what is inside a hidden folder would bring it back into sight.
-    outer_secrets = [one for one in secrets if not any(one in root.parents for root in writable)]
+    outer_secrets = [one for one in secrets if not any(_is_above(one, root) for root in writable)]
     for path in _guarded(workspace, sorted(wanted), repository, absent):
         if link := next(
             (one for one in links_to(path) if _is_unprotected(one, writable, kept)), None
@@ -224,6 +224,8 @@ def _with_links(folder: Path) -> Iterator[Path]:
 def links_to(path: Path) -> list[Path]:
     """Where each link is that is followed on the way to `path`."""
     links: list[Path] = []
+    if ".." not in path.parts and _resolved(path) == str(path):
+        return links
     here, ahead = Path("/"), list(path.absolute().parts)
     while ahead and len(links) < _MAX_LINKS:
         part = ahead.pop(0)
@@ -237,8 +239,13 @@ def links_to(path: Path) -> list[Path]:
 
 
 def _encloses(outer: Path, inner: Path, secrets: Iterable[Path]) -> bool:
-    is_parted = any(outer in one.parents and one in inner.parents for one in secrets)
-    return outer in inner.parents and not is_parted
+    return _is_above(outer, inner) and not any(
+        _is_above(outer, one) and _is_above(one, inner) for one in secrets
+    )
+
+
+def _is_above(outer: Path, inner: Path) -> bool:
+    return outer != inner and within(inner, [outer])
 
 
 def _is_unprotected(path: Path, writable: Iterable[Path], kept: Iterable[Path]) -> bool:
@@ -246,9 +253,24 @@ def _is_unprotected(path: Path, writable: Iterable[Path], kept: Iterable[Path]) 
 
 
 def within(path: Path, roots: Iterable[Path]) -> bool:
-    """By parts: `is_relative_to` is slow, and this is asked often for each call."""
-    return any(path.parts[: len(root.parts)] == root.parts for root in roots)
+    """By text: `is_relative_to` is slow, and this is asked often for each call."""
+    inner = f"{path}/"
+    return any(inner.startswith(f"{root}/".replace("//", "/")) for root in roots)
 
 
 def real(path: str | Path) -> Path:
-    return Path(os.path.realpath(path))
+    return Path(_resolved(path))
+
+
+def _resolved(path: str | Path) -> str:
+    """The kernel is several times as fast as `realpath`, and each command needs a hundred."""
+    if sys.platform == "linux":
+        with suppress(OSError):
+            handle = os.open(path, os.O_PATH)
+            try:
+                name = os.readlink(f"/proc/self/fd/{handle}")
+            finally:
+                os.close(handle)
+            if name.startswith("/") and not name.endswith("deleted)"):
+                return name
+    return os.path.realpath(path)

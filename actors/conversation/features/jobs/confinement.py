@@ -40,6 +40,8 @@ class CommandSandboxes:
         from reprise.actors.sandbox import blocks
 
         services = self._services
+        if not output.failed and not blocks.may_be_blocked(command, output.text, sandbox):
+            return output
         # The command has had its effects, so its output must not be lost.
         with suppress(Refused, OSError, ValueError), trio.CancelScope(shield=True):
             files = await services.secret_search.files()
