@@ -55,7 +55,7 @@ class NetworkActor:
                     self._forwarder = Forwarder(holder, self._nursery, announce)
                     self._nursery.start_soon(self._forward_ports, self._forwarder)
                 self._started.set()
-                await holder.bubblewrap.wait()
+                await holder.ended()
         except OSError as error:
             self._failure = error.strerror or str(error)
         self._holder = None

@@ -15,7 +15,7 @@ import struct
 import subprocess
 import sys
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, closing
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,6 +27,7 @@ from reprise.actors.runtime.processes import Process
 _NS_GET_USERNS = 0xB701
 _CREDENTIALS = struct.Struct("iII")
 _ANSWER_WITHIN_S = 10.0
+_EXIT_WITHIN_S = 0.3
 _SCRIPT = Path(__file__).with_name("holder.py").resolve()
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -66,7 +67,6 @@ class Holder:
     """The process that keeps the namespaces alive. It cannot outlive the one that started it."""
 
     process: Process
-    bubblewrap: trio.Process
     control: socket.socket
 
     def new_socket(self, family: int) -> trio.socket.SocketType:
@@ -76,6 +76,9 @@ class Holder:
         if not descriptors:
             raise OSError(errno.EMFILE, "no socket could be made in the sandbox")
         return trio.socket.socket(fileno=descriptors[0])
+
+    async def ended(self) -> None:
+        await trio.lowlevel.wait_readable(self.control)  # `new_socket` leaves nothing unread
 
 
 @asynccontextmanager
@@ -101,7 +104,8 @@ async def _start(
         ours.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)  # to learn its pid out here
         ours.settimeout(_ANSWER_WITHIN_S)
         with theirs:
-            child = await trio.lowlevel.open_process(
+            # Trio would start it from a thread, and `--die-with-parent` ends it with that thread.
+            child = subprocess.Popen(
                 command,
                 stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
@@ -115,12 +119,13 @@ async def _start(
             said, sender, *_ = ours.recvmsg(1000, socket.CMSG_SPACE(_CREDENTIALS.size))
             process = said == b"!" and processes.inspect(_CREDENTIALS.unpack(sender[0][2])[0])
             if not process:
-                await child.wait()
-                why = (said + ours.recv(1000)).decode(errors="replace").strip()
-                raise OSError(errno.ECHILD, why or "bwrap failed")
+                while more := ours.recv(1000):
+                    said += more
+                raise OSError(errno.ECHILD, said.decode(errors="replace").strip() or "bwrap failed")
             ours.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 0)
-            yield Holder(process, child, ours)
+            yield Holder(process, ours)
         finally:
             ours.shutdown(socket.SHUT_RDWR)
-            with trio.move_on_after(_ANSWER_WITHIN_S, shield=True):
-                await child.wait()
+            with suppress(subprocess.TimeoutExpired):  # it exits at once, unless it is stopped
+                child.wait(_EXIT_WITHIN_S)
+            child.kill()
