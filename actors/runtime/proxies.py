@@ -27,3 +27,8 @@ def _matches(url: str, pattern: str) -> bool:
     domain = "." + pattern.lstrip("*.")
     names = (host, parts.netloc.rpartition("@")[2].lower())
     return pattern == "*" or any(f".{name}".endswith(domain) for name in names)
+
+
+def is_proxy_variable(name: str) -> bool:
+    """Whether it names a proxy or its exceptions, for all programs or for one."""
+    return name.lower().endswith(("_proxy", "_noproxy"))
