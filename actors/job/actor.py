@@ -7,6 +7,7 @@ import trio
 from reprise.actors.job.command import RunningCommand
 from reprise.actors.job.hook import run_hook
 from reprise.actors.job.watch import RunningWatch
+from reprise.actors.protocol.console import AwaitSign, ModelInput, UserInput
 from reprise.actors.protocol.job import (
     AwaitExit,
     AwaitSurvivors,
@@ -65,6 +66,11 @@ class JobActor:
         assert self._job is not None
         return await self._job.outcome(include_survivors=isinstance(request, AwaitSurvivors))
 
+    @property
+    def command(self) -> RunningCommand:
+        assert isinstance(self._job, RunningCommand)
+        return self._job
+
     async def end(self, _: EndCommand | None = None) -> None:
         if self._job is not None:
             await self._job.end("stopped")
@@ -84,6 +90,9 @@ async def main(mailbox: Mailbox, boot: BootChild) -> None:
                     AwaitExit: job.wait,
                     AwaitSurvivors: job.wait,
                     EndCommand: job.end,
+                    ModelInput: lambda request: job.command.console.model_input(request),
+                    UserInput: lambda request: job.command.console.user_input(request),
+                    AwaitSign: lambda request: job.command.signs.wait(request.sign),
                 }
             )
         finally:

@@ -5,13 +5,17 @@ import shutil
 import signal
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Literal
 
 import trio
 
+from reprise.actors.job.console import Console
 from reprise.actors.job.log import LogWriter
+from reprise.actors.job.shell import Shell
+from reprise.actors.job.wake import SignWatcher
 from reprise.actors.protocol.job import JobExit, JobOutput, RunCommand, unpack_environment
 from reprise.actors.runtime import child_processes, processes
 from reprise.actors.runtime.mailbox import Mailbox
@@ -25,22 +29,22 @@ from reprise.actors.tracing.tracer import Tracer
 
 EndCause = Literal["timeout", "limit", "unwritable", "stopped"]
 
-# Nobody is there to answer, so nothing may wait for a person.
+# Nothing may wait for a person. Git's editors accept the text that git proposes.
 UNATTENDED = {
     "PAGER": "cat",
     "GIT_PAGER": "cat",
     "MANPAGER": "cat",
     "EDITOR": "false",
     "VISUAL": "false",
-    "GIT_EDITOR": "false",
-    "GIT_SEQUENCE_EDITOR": "false",
+    "GIT_EDITOR": "true",
+    "GIT_SEQUENCE_EDITOR": "true",
     "GIT_TERMINAL_PROMPT": "0",
     "DEBIAN_FRONTEND": "noninteractive",
     "PYTHONUNBUFFERED": "1",
     "TERM": "dumb",
     "NO_COLOR": "1",
 }
-_READ_BYTES = 1 << 16
+_IN_TERMINAL = {"TERM": "xterm", "GIT_TERMINAL_PROMPT": "1"}
 _DRAIN_READS = 32  # more than a pipe holds, and yet an end if a survivor goes on writing
 _SETTLE_S = 0.1
 _REPORT_EVERY_S = 0.2
@@ -66,8 +70,8 @@ class RunningCommand:
         self._request = request
         self._log = LogWriter(request.log_file, request.limit_bytes)
         self._stream: MaskedStream | None = None
+        mask = Mask(map(Secret._make, request.masks.secrets if request.masks else ()))
         if request.masks is not None:
-            mask = Mask(map(Secret._make, request.masks.secrets))
             self._stream = MaskedStream(mask, request.masks.shown)
         self._cause: EndCause | None = None
         self._code: int | None = None
@@ -75,26 +79,31 @@ class RunningCommand:
         self._overflowed = trio.Event()
         environment = unpack_environment(request.environment) | UNATTENDED
         shell = shutil.which("bash", path=environment.get("PATH")) or "/bin/sh"
-        arguments = [shell, "-c", request.command]
+        self.signs = SignWatcher(request.log_file, self._members, self._all_ended)
+        self.console = Console(request.input, mask, self._members, self.signs.skip_printed)
+        self._script = Shell(request.carried, reports=request.reports_changes)
+        arguments = self._script.wrap(shell, request.command, environment)
+        if self.console.terminal is not None:
+            arguments = [*self.console.terminal.launcher(), *arguments]
+            environment |= _IN_TERMINAL | self.console.terminal.size
         environment["PWD"] = request.folder
         self._clear_detours: Callable[[], list[Path]] = list
         if request.sandbox.enabled:
             arguments, environment = self._confine(arguments, environment, home, run_folder)
-        # One pipe for both streams keeps them in the order in which they were written.
-        self._pipe, write_end = os.pipe()
-        os.set_blocking(self._pipe, False)
         try:
             self._shell, self._record = child_processes.start(
                 arguments,
                 folder=request.folder,
                 environment=environment,
-                output=write_end,
+                source=self.console.source,
+                output=self.console.sink,
+                pass_fds=self._script.descriptors,
                 run_folder=run_folder,
                 session=request.session,
                 before_exec=[tracer.listen()] if tracer else [],
             )
         finally:
-            os.close(write_end)
+            self.console.close_far_ends()
 
     def _confine(
         self, arguments: list[str], environment: dict[str, str], home: Home, run_folder: Path
@@ -104,12 +113,14 @@ class RunningCommand:
         request = self._request
         temporary = bounds.temporary_folder(run_folder, request.session)
         within = bounds.find_bounds(request.sandbox, home, Path(request.workspace), temporary)
+        within = replace(within, shown=(*within.shown, *map(Path, request.readable)))
         self._clear_detours = partial(bubblewrap.clear_detours, within)
         return bubblewrap.enclose(within, arguments, environment, request.folder)
 
     async def run(self) -> None:
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._copy_output)
+            nursery.start_soon(self._script.read_reports)
             nursery.start_soon(self._report_output)
             nursery.start_soon(self._enforce_limits)
             await self._reap()
@@ -124,7 +135,13 @@ class RunningCommand:
             await self._all_ended.wait()
         self._flush_log()
         survivors = not self._all_ended.is_set()
-        return JobExit(reason=self._cause or "exited", code=self._code, survivors=survivors)
+        self.console.ended = not survivors
+        return JobExit(
+            reason=self._cause or "exited",
+            code=self._code,
+            survivors=survivors,
+            changes=self._script.changes(),
+        )
 
     async def end(self, cause: EndCause) -> None:
         if not self._all_ended.is_set():
@@ -161,7 +178,7 @@ class RunningCommand:
 
     async def _copy_output(self) -> None:
         while True:
-            await trio.lowlevel.wait_readable(self._pipe)
+            await trio.lowlevel.wait_readable(self.console.output)
             if self._copy_once() == b"":
                 return
 
@@ -184,13 +201,12 @@ class RunningCommand:
 
     def _copy_once(self) -> bytes | None:
         """Return what was read: empty at the end of the output, None if there is none yet."""
-        try:
-            data = os.read(self._pipe, _READ_BYTES)
-        except BlockingIOError:
+        if (data := self.console.read()) is None:
             return None
         cause: EndCause | None
         try:
             masked = self._stream.feed(data, final=not data) if self._stream else data
+            self.console.logged(masked)
             cause = None if self._log.write(masked) else "limit"
         except OSError:
             cause = "unwritable"

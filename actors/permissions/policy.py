@@ -59,7 +59,10 @@ def judge(action: Action, mode: Mode, rules: Sequence[str], scope: PathScope) ->
             return PolicyDecision("ask", f"it would run outside the sandbox: {action.unconfined}")
         case "run":
             folder = Path(action.folder or path_rules.workspace)
-            return _judge_command(action.command or "", folder, mode, held, path_rules)
+            if action.job is not None:
+                return _judge_typing(action, mode, held, path_rules)
+            verdict = _judge_command(action.command or "", folder, mode, held, path_rules)
+            return _with_variables(verdict, action.variables, mode, held)
         case "fetch":
             return _weigh([_fetching(action.url or "", held)])
         case "use":
@@ -110,6 +113,31 @@ def _using(source: str, rules: Sequence[Rule]) -> Objection | None:
     is_plain = re.fullmatch(r"[^*]*[\w.-]", target)
     whose = "an MCP server's" if kind == "mcp" else "an extension's"
     return Objection(f"it is {whose} tool", source if is_plain else None)
+
+
+def _judge_typing(
+    action: Action, mode: Mode, rules: Sequence[Rule], path_rules: PathRules
+) -> PolicyDecision:
+    """What a live program makes of a line cannot be told from the line, so none only reads."""
+    if mode == "read-only":
+        return PolicyDecision("deny", "plan mode types nothing into a running program")
+    if {Rule("execute"), Rule("send_to_job"), Rule("send_to_job", action.job)} & {*rules}:
+        return _weigh([_mentions(action.command or "", path_rules.workspace, path_rules)])
+    reason = f"it is typed into {one_line(action.job or '', 60)}, which may run it"
+    return _weigh([Objection(reason, f"send_to_job({action.job})")])
+
+
+def _with_variables(
+    verdict: PolicyDecision, variables: Sequence[str], mode: Mode, rules: Sequence[Rule]
+) -> PolicyDecision:
+    """A rule allows a command by its words, and a variable can give those another meaning."""
+    is_any_allowed = Rule("execute") in rules and mode != "read-only"
+    if not variables or verdict.decision == "deny" or is_any_allowed:
+        return verdict
+    changed = f"earlier commands changed its variables ({'; '.join(variables)})"
+    if mode == "read-only":
+        return PolicyDecision("deny", changed)
+    return PolicyDecision("ask", "; ".join(filter(None, (verdict.reason, changed))), verdict.rules)
 
 
 def _judge_command(

@@ -17,6 +17,8 @@ class Action(Value):
     paths: tuple[str, ...] = ()  # absolute, with links resolved
     command: str | None = None
     folder: str | None = None  # where the command starts, if not in the workspace; a real path
+    variables: tuple[str, ...] = ()  # how earlier commands' variables change this one, in words
+    job: str | None = None  # the label of the job that `command` is typed into
     url: str | None = None
     diff: str | None = None
     irreversible: str = ""  # why undo could not take a write back, which makes it ask

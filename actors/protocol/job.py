@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from reprise.actors.protocol.console import InputKind
 from reprise.actors.protocol.tracing import SpoolSpec
 from reprise.actors.runtime.message import Done, Message, Returns, Value
 from reprise.actors.settings.schema import Sandbox
@@ -38,6 +39,15 @@ class JobInfo(Value):
     record: str | None = None  # a subagent's session
     agent: str | None = None  # a subagent's type
     owner: str | None = None  # the session of the subagent that started it
+    input: InputKind = "none"
+
+
+class ShellChanges(Value):
+    """How a shell's folder and variables differ from those that it would start with."""
+
+    folder: bytes = b""
+    exported: bytes = Field(default=b"", repr=False)  # packed
+    unset: tuple[str, ...] = ()
 
 
 class JobExit(Message):
@@ -45,6 +55,7 @@ class JobExit(Message):
     reason: Literal["exited", "timeout", "limit", "unwritable", "stopped", "lost"]
     code: int | None = None  # negative for a signal
     survivors: bool = False  # the shell has ended, but not all that it started
+    changes: ShellChanges | None = None  # if they were asked for, and the shell lived to say
 
 
 class Masks(Value):
@@ -76,6 +87,10 @@ class RunCommand(Message, Returns[Done]):
     limit_bytes: int
     spool: SpoolSpec | None = None  # None: it runs untraced
     timeout_s: float | None = None
+    input: InputKind = "none"
+    carried: ShellChanges = ShellChanges()  # the variables of earlier commands
+    reports_changes: bool = False
+    readable: tuple[str, ...] = ()  # Reprise's own files that it names, which a sandbox must show
     sandbox: Confinement = Confinement()
 
 

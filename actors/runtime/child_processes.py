@@ -29,8 +29,9 @@ def start(
     source: int = subprocess.DEVNULL,
     errors: int | None = None,
     before_exec: Sequence[Callable[[], None]] = (),
+    pass_fds: Sequence[int] = (),
 ) -> tuple[subprocess.Popen[bytes], Path]:
-    """Start a command with no terminal. Returns it and its record, a file in the
+    """Start a command in a new POSIX session. Returns it and its record, a file in the
     supervisor's run folder that the caller removes once all of the command has ended.
     The steps of `before_exec` run in the child."""
 
@@ -47,6 +48,7 @@ def start(
         stderr=output if errors is None else errors,
         start_new_session=True,
         preexec_fn=prepare if before_exec else None,
+        pass_fds=pass_fds,
     )
     return child, note_leader(child.pid, run_folder, session)
 

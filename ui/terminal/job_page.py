@@ -36,6 +36,11 @@ async def stop_or_remove(screen: Screen, job_id: str) -> None:
 
 async def show_job(screen: Screen, job_id: str) -> None:
     job, text = screen.session.job(job_id), ""
+    if job.input == "terminal" and job.state == "running":
+        from reprise.ui.terminal.terminal_page import show_terminal
+
+        await show_terminal(screen, job)
+        return
     page = Page(
         [],
         lambda width: fold([("", text)], width) if text else [[("dim", "No output yet")]],

@@ -76,7 +76,8 @@ class Keyboard:
 
     def _overlay_key(self, overlay: Overlay, key: str) -> None:
         size = self._layout.size_of(overlay)
-        if key == "ctrl c" or overlay.widget.keypress(size, key) == "esc":
+        leaves = key == "ctrl c" and not getattr(overlay.widget, "takes_interrupt", False)
+        if leaves or overlay.widget.keypress(size, key) == "esc":
             overlay.close(None)
 
     def _strip_key(self, key: str) -> bool:

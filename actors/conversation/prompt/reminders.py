@@ -42,7 +42,7 @@ def after_calls(entries: Sequence[Entry], *, jobs_running: bool, subagent: bool)
         return Reminder(topic="polling", text=_POLLING.format(otherwise=otherwise))
     for call in recent:
         count = sum((one.name, one.arguments) == (call.name, call.arguments) for one in recent)
-        if count >= _LOOP_AT:
+        if count >= _LOOP_AT and call.name != "send_to_job":  # a debugger takes `n` again and again
             text = _LOOP.format(name=call.name, count=count, recent=len(recent))
             return Reminder(topic="loop", text=text)
     return None

@@ -68,7 +68,7 @@ async def test_a_job_logs_in_order_and_its_notice_starts_one_turn(reprise, model
         model.say(calls(*looks, ("execute", {"command": f"cat {log} | tail"})), "seen", "noticed")
         await talk.ask("look")
         read, written, listed, tailed = (await talk.bodies(ToolResult))[2:]
-        assert "commands cannot see /background_jobs" in tailed.text
+        assert tailed.text == "out\nerr\nout again"
         assert "out again" in read.text and written.status == "error"
         assert listed.text.startswith("j1 running (command")
 

@@ -1,11 +1,13 @@
 """The arguments of the tools that start and manage jobs."""
 
+import re
 import shlex
 from collections.abc import Callable
 from typing import Literal
 
 from pydantic import Field, ValidationError, field_validator
 
+from reprise.actors.protocol.console import Sign
 from reprise.actors.tools.base import Arguments
 from reprise.actors.tools.spellings import FOLDER, REMARKS, Given, Spelling, translate, whole_number
 
@@ -64,11 +66,36 @@ def _unlabelled_task(given: Given) -> None:
         given["description"] = given.pop("prompt")
 
 
-class Execute(Arguments):
+class _Awaiting(Arguments):
+    until_output: str | None = Field(
+        default=None, max_length=500, description="A regular expression for one line"
+    )
+    until_port: int | None = Field(default=None, ge=0, le=65535)
+
+    @field_validator("until_output")
+    @classmethod
+    def _compiles(cls, pattern: str | None) -> str | None:
+        try:
+            re.compile(pattern or "")
+        except (re.error, OverflowError, RecursionError) as error:
+            raise ValueError(f"it is not a regular expression: {error}") from None
+        return pattern
+
+    @property
+    def sign(self) -> Sign | None:
+        sign = Sign(pattern=self.until_output or None, port=self.until_port or None)
+        return sign if sign != Sign() else None
+
+
+class _Command(Arguments):
     command: str = Field(min_length=1)
-    workdir: str | None = Field(default=None, description="By default, the workspace")
+
+
+class Execute(_Awaiting, _Command):  # in this order, `command` comes first in the schema
+    workdir: str | None = Field(default=None, description="For this command only")
     timeout: float | None = Field(default=None, gt=0, description="Seconds after which it is ended")
     background: bool | None = None
+    terminal: bool | None = None
     unconfined: str | None = Field(
         default=None, description="Only if a sandbox blocked it: why it must run outside"
     )
@@ -78,11 +105,11 @@ class Execute(Arguments):
 
     spelling = Spelling(
         _BACKGROUND
+        | {"terminal": ("tty", "pty")}
         | {"command": ("cmd",), "workdir": ("cwd", "working_directory", *FOLDER["path"])},
         (),
         {
             "login": False,
-            "tty": False,
             "shell": "bash",
             "sandbox_permissions": "use_default",
             "dangerouslyDisableSandbox": False,
@@ -128,10 +155,14 @@ class OneJob(Arguments):
 
 
 class SendToJob(OneJob):
-    message: str = Field(description=f"One line, at most {MAX_MESSAGE_CHARS} characters")
+    message: str | None = Field(default=None, description="A line, followed by enter")
+    keys: list[str] | None = Field(
+        default=None, max_length=100, description="Pressed in place of that enter: up, tab, ctrl+c"
+    )
 
 
-class Wait(Arguments):
+class Wait(_Awaiting):
+    id: str | None = Field(default=None, description="The job, for until_output or until_port")
     timeout: float | None = Field(default=None, gt=0, le=MAX_TIMEOUT_S, description="Seconds")
 
     spelling = Spelling(convert=_milliseconds)

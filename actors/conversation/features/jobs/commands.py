@@ -4,7 +4,7 @@ that somebody waits for it."""
 import math
 import os
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -12,16 +12,18 @@ from functools import partial
 import trio
 
 from reprise.actors.conversation import job_logs
-from reprise.actors.conversation.context.messages import HISTORY_FOLDER
+from reprise.actors.conversation.features.jobs import virtual_paths
 from reprise.actors.conversation.features.jobs.confinement import CommandSandboxes
+from reprise.actors.conversation.features.jobs.consoles import input_hint
+from reprise.actors.conversation.features.jobs.shell_state import ShellStart, ShellState
 from reprise.actors.conversation.features.jobs.table import JobHandle, JobTable, LogPath
 from reprise.actors.conversation.features.rewind.recorded_calls import RecordedCalls
 from reprise.actors.conversation.services import Services
 from reprise.actors.conversation.turn import recovery
-from reprise.actors.conversation.turn.mounts import SPILLED
 from reprise.actors.permissions import git_credentials, git_guard
 from reprise.actors.permissions.commands import is_read_only
 from reprise.actors.protocol.actions import in_folder
+from reprise.actors.protocol.console import InputKind
 from reprise.actors.protocol.conversation import JobStarted, StartWatch
 from reprise.actors.protocol.events import OutputGrew
 from reprise.actors.protocol.job import (
@@ -63,8 +65,11 @@ class ShellRequest:
 
     command: str
     save_progress: Callable[[recovery.RunningCall], None]
+    state: ShellState  # which takes over what the command leaves, if it is waited for
+    start: ShellStart
     call: str | None = None  # None: the user's own
-    folder: str | None = None  # None: the workspace
+    paths: Mapping[str, str] = field(default_factory=dict)  # the real ones behind those it names
+    input: InputKind = "none"
     timeout_s: float | None = None
     background: bool = False
     shared: bool = True
@@ -169,7 +174,8 @@ class ShellRunner:
 
     def _request(self, running: _ActiveCommand, shell: ShellRequest) -> RunCommand:
         services = self._services
-        command, environment = shell.command, without_keys(services.environment, services.settings)
+        command = virtual_paths.in_command(shell.command, shell.paths)
+        environment = without_keys(services.environment, services.settings)
         if shell.call is not None:
             root = repository_root(services.folder)
             trusted = root if trust.covering(services.settings.trusted_folders, root) else None
@@ -178,7 +184,7 @@ class ShellRunner:
             owner=services.mailbox.address,
             session=services.top_session,
             command=command,
-            folder=shell.folder or str(services.folder),
+            folder=shell.start.actual_folder or shell.start.folder or str(services.folder),
             workspace=str(services.folder),
             environment=pack_environment(environment),
             masks=self._masks(shell.call) if shell.shared else None,
@@ -187,6 +193,10 @@ class ShellRunner:
             limit_bytes=int(services.settings.jobs.output_limit_mb * 1024 * 1024),
             timeout_s=shell.timeout_s,
             sandbox=running.sandbox,
+            input=shell.input,
+            carried=shell.state.carried(shell.start, confined=running.sandbox.enabled),
+            reports_changes=not shell.background,
+            readable=tuple(shell.paths.values()),
         )
 
     def _masks(self, call: str | None = None) -> Masks:
@@ -194,14 +204,16 @@ class ShellRunner:
         return Masks(secrets=tuple(self._services.mask.secrets), shown=tuple(shown))
 
     def _label(self, shell: ShellRequest) -> str:
-        folder = shell.folder and short_path(shell.folder, str(self._services.folder))
+        folder = shell.start.folder and short_path(shell.start.folder, str(self._services.folder))
         return in_folder(shell.command, folder)
 
     async def _with_blocks(self, running: _ActiveCommand, output: ToolOutput) -> ToolOutput:
         if running.shell is None or not running.sandbox.enabled:
             return output
         shell = running.shell
-        return await self._sandboxes.explain(running.sandbox, shell.command, shell.folder, output)
+        return await self._sandboxes.explain(
+            running.sandbox, shell.command, shell.start.folder, output
+        )
 
     def _underway(self, running: _ActiveCommand) -> recovery.RunningCall:
         assert running.shell is not None
@@ -238,14 +250,17 @@ class ShellRunner:
         return ToolOutput(f"{job_logs.last_lines(running.log.file)}\n{note}".lstrip("\n"))
 
     def _result(self, running: _ActiveCommand, shell: ShellRequest, exit_: JobExit) -> ToolOutput:
-        lines = [self._output(running)]
+        lines = [virtual_paths.in_output(self._output(running), shell.paths)]
         failed = exit_.reason != "exited" or exit_.code != 0
         if failed:
             lines.append(f"[{self._describe(exit_, shell)}]")
         if shell.call and (withheld := git_credentials.hint(lines[0])):
             lines.append(withheld)
-        if shell.call and (mount := _missed_mount(shell.command, lines[0])):
-            lines.append(f"[commands cannot see {mount}: use the read_file or grep tool]")
+        if shell.call and (unanswered := input_hint(shell.command, lines[0], failed=failed)):
+            lines.append(unanswered)
+        confined = running.sandbox.enabled
+        notes = shell.state.update(shell.command, shell.start, exit_.changes, confined=confined)
+        lines += (f"[{note}]" for note in notes)
         if exit_.survivors:
             job = self._add_job(running, "left_running", self._label(shell))
             lines.append(f"[it left processes running, as job {job.info.id}: {running.log.name}]")
@@ -265,6 +280,9 @@ class ShellRunner:
             kind, label, running.log, end, started=running.started, last_line=so_far
         )
         job.wakes = running.shell is None or running.shell.call is not None
+        if running.shell is not None and running.shell.call is not None:
+            job.address, job.confined = running.address, running.sandbox.enabled
+            self._table.update(job, input=running.shell.input)
         self._services.nursery.start_soon(self._await_end, running, job)
         return job
 
@@ -281,7 +299,11 @@ class ShellRunner:
         tail = (await self._with_blocks(running, ToolOutput(tail, failed=exit_.code != 0))).text
         survive = exit_.survivors and not left and self._services.turn_lock.closing is None
         await self._collect_changes(running, final=not survive)
+        with trio.move_on_after(0 if survive else _END_WITHIN_S):
+            while job.searches:  # its last lines may hold what is waited for
+                await job.searches[0].wait()
         if survive:
+            job.unmet = ""  # the search goes on among them
             survivors = self._add_job(running, "left_running", job.info.label)
             tail = f"{tail}\n[it left processes running, as job {survivors.info.id}]".lstrip("\n")
         self._table.finish(
@@ -334,14 +356,6 @@ class ShellRunner:
                 return "was stopped"
             case "lost":
                 return "was ended, effects unknown, because the process that watched it died"
-
-
-def _missed_mount(command: str, output: str) -> str | None:
-    """A path that only the file tools know, if the command seems to have complained of it."""
-    named = (
-        mount for mount in (job_logs.JOB_LOGS, SPILLED, HISTORY_FOLDER) if f" {mount}" in command
-    )
-    return next((mount for mount in named if mount in output), None)
 
 
 def _notice_hint(log: LogPath) -> str:

@@ -14,7 +14,6 @@ from reprise.actors.conversation.features.jobs.consoles import Consoles
 from reprise.actors.conversation.features.jobs.printed_files import printed_files
 from reprise.actors.conversation.features.jobs.shell_state import ShellState
 from reprise.actors.conversation.features.jobs.table import JobHandle, JobTable
-from reprise.actors.conversation.features.rewind.feature import RewindFeature
 from reprise.actors.conversation.prompt.reminders import is_bare_sleep
 from reprise.actors.conversation.services import Services
 from reprise.actors.conversation.turn import recovery
@@ -44,14 +43,12 @@ class ExecuteTool:
         commands: ShellRunner,
         consoles: Consoles,
         state: ShellState,
-        rewind: RewindFeature,
     ) -> None:
         self._services = services
         self._table = table
         self._commands = commands
         self._consoles = consoles
         self._state = state
-        self._rewind = rewind
 
     def tool(self) -> Tool[Execute]:
         description = _DESCRIPTION.format(self._services.settings.jobs.foreground_s)
@@ -65,8 +62,9 @@ class ExecuteTool:
                 f"A command may hold no NUL and at most {_MAX_COMMAND_BYTES:,} bytes. "
                 "Write it to a script, and run that."
             )
-        workdir = await looking(partial(_real_workdir, arguments.workdir, context))
-        confined = services.is_confined and not arguments.unconfined
+        confined, given = services.is_confined and not arguments.unconfined, arguments.workdir
+        given = services.real_path(given) if given and confined else given
+        workdir = await looking(partial(_real_workdir, given, context))
         start = self._state.plan(command, workdir, confined=confined)
         is_job = bool(arguments.background or arguments.terminal or arguments.sign)
 
@@ -83,11 +81,10 @@ class ExecuteTool:
                 background=is_job,
                 until=self._table.next_notice() if is_bare_sleep(command) else None,
             )
-            async with self._rewind.around_command(context.call, command, start.folder):
-                output = await self._commands.run(shell)
-                if is_job and output.job is not None:
-                    more = await self._job_began(self._table.get(output.job), arguments)
-                    output = replace(output, text=f"{output.text}\n{more}".rstrip())
+            output = await self._commands.run(shell)
+            if is_job and output.job is not None:
+                more = await self._job_began(self._table.get(output.job), arguments)
+                output = replace(output, text=f"{output.text}\n{more}".rstrip())
             output = replace(output, text=start.with_notes(output.text))
             folder, home = Path(start.folder or context.folder), services.home.root
             with trio.move_on_after(_VIEWS_WITHIN_S, shield=True):  # its output must not be lost

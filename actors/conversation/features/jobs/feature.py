@@ -5,7 +5,10 @@ from typing import Any
 
 from reprise.actors.conversation.feature import Feature
 from reprise.actors.conversation.features.jobs.commands import ShellRunner
+from reprise.actors.conversation.features.jobs.consoles import Consoles
+from reprise.actors.conversation.features.jobs.execute import ExecuteTool
 from reprise.actors.conversation.features.jobs.shell import UserShell
+from reprise.actors.conversation.features.jobs.shell_state import ShellState
 from reprise.actors.conversation.features.jobs.subagents import Subagents
 from reprise.actors.conversation.features.jobs.table import JobTable
 from reprise.actors.conversation.features.jobs.tools import JobTools
@@ -13,6 +16,7 @@ from reprise.actors.conversation.features.rewind.feature import RewindFeature
 from reprise.actors.conversation.services import Services
 from reprise.actors.conversation.turn import recovery
 from reprise.actors.conversation.turn.approvals import Approvals
+from reprise.actors.protocol.console import UserInput
 from reprise.actors.protocol.conversation import MoveToBackground, RunShell, StartWatch, StopJob
 from reprise.actors.protocol.job import JobOutput
 from reprise.actors.runtime import addresses
@@ -40,7 +44,12 @@ class JobsFeature(Feature):
         self._subagents = Subagents(services, self._table, approvals)
         self.start_watch = self._commands.start_watch
         self._shell = UserShell(services, self._commands)
-        self._tools = JobTools(services, self._table, self._commands, self._subagents, rewind)
+        self._state = ShellState(services)
+        self._consoles = Consoles(services, self._table)
+        self._execute = ExecuteTool(
+            services, self._table, self._commands, self._consoles, self._state
+        )
+        self._tools = JobTools(services, self._table, self._consoles, self._subagents)
 
     def handlers(self) -> Handlers:
         return {
@@ -48,14 +57,23 @@ class JobsFeature(Feature):
             StartWatch: self._commands.start_watch,
             MoveToBackground: self._move_to_background,
             StopJob: self._stop,
+            UserInput: self._consoles.user_input,
             JobOutput: self._commands.printed,
             **self._subagents.handlers(),
         }
 
     def tools(self) -> list[Tool[Any]]:
-        return self._tools.tools(
-            [agent for one in self._services.features for agent in one.agents()]
-        )
+        agents = [agent for one in self._services.features for agent in one.agents()]
+        return [self._execute.tool(), *self._tools.tools(agents)]
+
+    async def load(self) -> None:
+        self._state.load()
+
+    async def before_turn(self) -> None:
+        self._state.remind()
+
+    def compacted(self) -> None:
+        self._state.remind()
 
     async def recover(self) -> None:
         recovery.close_shell(self._services.journal)

@@ -5,6 +5,7 @@ from functools import partial
 import trio
 
 from reprise.actors.conversation.features.jobs.commands import ShellRequest, ShellRunner
+from reprise.actors.conversation.features.jobs.shell_state import ShellState
 from reprise.actors.conversation.inbox import InboxItem
 from reprise.actors.conversation.services import Services
 from reprise.actors.conversation.turn import recovery
@@ -20,6 +21,7 @@ class UserShell:
     def __init__(self, services: Services, commands: ShellRunner) -> None:
         self._services = services
         self._commands = commands
+        self._state = ShellState(services, is_users=True)
 
     def start(self, request: RunShell) -> None:
         services = self._services
@@ -34,8 +36,11 @@ class UserShell:
         save_progress = partial(services.journal.put, recovery.SHELL)
         with scope:
             try:
-                shell = ShellRequest(request.command, save_progress, shared=request.shared)
-                text = (await self._commands.run(shell)).text
+                start = self._state.plan(request.command, confined=False)
+                shell = ShellRequest(
+                    request.command, save_progress, self._state, start, shared=request.shared
+                )
+                text = start.with_notes((await self._commands.run(shell)).text)
             except Refused as refusal:
                 text = refusal.text
             output = head_and_tail(text, _MAX_OUTPUT_CHARS, "run it again to see them")

@@ -137,6 +137,8 @@ class ShellState:
             return [unkept] if _CHANGES_SHELL.search(command) else []
         notes = self._keep_variables(changes, confined)
         folder, before = os.fsdecode(changes.folder), self._folder
+        if confined:  # a sandbox has its own /tmp
+            folder = self._services.real_path(folder)
         if start.keeps_folder and folder != start.actual_folder:
             if clean(folder) != folder or not os.path.isabs(folder):
                 notes.append("Its folder was not kept, since the name is not valid text.")

@@ -46,6 +46,10 @@ class JobHandle:
     info: JobInfo
     end: Callable[[], Awaitable[None]]
     wakes: bool = True
+    address: str | None = None  # of its actor, if it is one of the model's commands
+    confined: bool = False
+    unmet: str = ""  # what its notice says of a sign that was waited for in vain
+    searches: list[trio.Event] = field(default_factory=list)  # for signs; each is set when over
     stopped_by: Literal["the user", "you"] | None = None
     ended: trio.Event = field(default_factory=trio.Event)
 
@@ -69,6 +73,14 @@ class JobTable:
     @property
     def running(self) -> list[JobHandle]:
         return [job for job in self.jobs.values() if job.info.state == "running"]
+
+    def next_notice(self) -> trio.Event:
+        """Set at the next notice, or already if the model has not yet read the last."""
+        if self._services.inbox.has_waking_notice:
+            ended = trio.Event()
+            ended.set()
+            return ended
+        return self.any_ended
 
     def log(self, stem: str) -> LogPath:
         services = self._services
@@ -133,9 +145,19 @@ class JobTable:
         self.update(job, state=state, seconds=seconds, exit_code=code, waiting=False)
         info = job.info
         text = f"Job {info.id} ({info.label}) {how}. It ran {seconds:g}s; its log is {info.log}"
-        notice = JobNotice(job=info, text=f"{text}\n{output}".rstrip(), shared=shared)
+        text = "\n".join(filter(None, (text, job.unmet, output))).rstrip()
+        notice = JobNotice(job=info, text=text, shared=shared)
         self._services.inbox.add(InboxItem(body=notice, wakes=job.wakes and not job.stopped_by))
         job.ended.set()
+        self._announce()
+
+    def notify(self, text: str) -> None:
+        """Wake the model with news of a job that has not ended."""
+        if self._services.turn_lock.closing is None:
+            self._services.inbox.add(InboxItem(body=Note(text=text), wakes=True))
+            self._announce()
+
+    def _announce(self) -> None:
         self.any_ended.set()
         self.any_ended = trio.Event()
         self._on_notice()
