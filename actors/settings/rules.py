@@ -13,7 +13,7 @@ READING = ("read", *(tool.name for tool in TOOLS.values() if tool.reads_files))
 WRITING = ("edit", *(tool.name for tool in TOOLS.values() if tool.edits_files))
 _NAMES: tuple[str, ...]
 _NAMES = ("execute", "webfetch", "network", "mcp", "extension", "session_recall", "secret")
-_NAMES += (*WRITING, *READING)
+_NAMES += ("send_to_job", *WRITING, *READING)
 _SHAPE = re.compile(r"(\w+)\s*(?:\((.*)\))?", re.DOTALL)
 _HOST = re.compile(r"(?:(?:\*\.)?[\w.-]+|\[[0-9a-f:.]+\])(?::\d+)?", re.IGNORECASE)
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:[^"\\]|\\.)*\"""")

@@ -11,10 +11,8 @@ from reprise.actors.protocol.conversation import AnswerCard, Prompt, SetMode
 from tests.support.gateway import terminal, until
 from tests.support.script import call, calls
 
-SANDBOX = pytest.param(
-    "sandboxed",
-    marks=[pytest.mark.programs, pytest.mark.skipif(not shutil.which("bwrap"), reason="no bwrap")],
-)
+AUTO = pytest.param("auto", marks=pytest.mark.thorough)
+SANDBOX = pytest.param("sandboxed", marks=pytest.mark.programs)
 
 
 def script(*commands):
@@ -28,8 +26,7 @@ async def results(talk, model, *commands):
     return [one.text for one in (await talk.bodies(ToolResult))[-len(commands) :]]
 
 
-@pytest.mark.thorough
-@pytest.mark.parametrize("mode", ["auto", SANDBOX])
+@pytest.mark.parametrize("mode", [AUTO, SANDBOX])
 async def test_the_folder_and_variables_carry_over_however_a_command_ends(reprise, model, mode):
     endings = [
         "true",
@@ -115,7 +112,6 @@ async def test_a_carried_variable_or_folder_changes_no_command_unasked(reprise, 
             await until(lambda: not talk.state.running)
 
 
-@pytest.mark.thorough
 @pytest.mark.parametrize("mode", [SANDBOX])
 async def test_variables_from_the_sandbox_stay_in_it(reprise, model, mode):
     async with terminal(reprise) as screen:
@@ -126,8 +122,7 @@ async def test_variables_from_the_sandbox_stay_in_it(reprise, model, mode):
         assert seen == "[]\n[It did not get what was exported inside the sandbox: INSIDE.]"
 
 
-@pytest.mark.thorough
-@pytest.mark.parametrize("mode", ["auto", SANDBOX])
+@pytest.mark.parametrize("mode", [AUTO, SANDBOX])
 async def test_a_folder_that_is_gone_is_explained_and_commands_start(reprise, model, mode):
     workspace = reprise.folder / "project"
     (workspace / "a").mkdir(parents=True)
@@ -163,8 +158,7 @@ def test_git_goes_on_without_an_editor(reprise, model):
     assert "empty commit message" in unworded and log == "three\ntwo\none"
 
 
-@pytest.mark.thorough
-@pytest.mark.parametrize("mode", ["manual", SANDBOX])
+@pytest.mark.parametrize("mode", [pytest.param("manual", marks=pytest.mark.thorough), SANDBOX])
 async def test_commands_can_use_the_paths_that_the_model_is_given(reprise, model, mode):
     async with terminal(reprise) as screen:
         talk = await screen.open(permissions=mode)

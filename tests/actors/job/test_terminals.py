@@ -8,7 +8,7 @@ import pytest
 from reprise.actors.job.terminal import Terminal
 from reprise.actors.protocol.content import ToolResult
 from reprise.actors.protocol.conversation import AnswerCard, Prompt, SetMode
-from tests.actors.job.test_shell_state import SANDBOX
+from tests.actors.job.test_shell_state import AUTO, SANDBOX
 from tests.support.gateway import terminal, until
 from tests.support.screen import Screen
 from tests.support.script import call, calls
@@ -47,8 +47,7 @@ def test_the_screen_is_what_a_person_would_see(printed, seen):
     assert (scrolled + screen).rstrip() == seen
 
 
-@pytest.mark.thorough
-@pytest.mark.parametrize("mode", ["auto", SANDBOX])
+@pytest.mark.parametrize("mode", [AUTO, SANDBOX])
 async def test_a_repl_and_pdb_are_driven_by_keys(reprise, model, mode):
     (reprise.folder / "bug.py").write_text("total = 6 * 7\nprint('end')\n")
     (reprise.folder / ".env").write_text("API_TOKEN=q8Zr41LmXw02Tb9Yc7Vd\n")

@@ -6,12 +6,10 @@ import sys
 import pytest
 
 from tests.actors.job.test_jobs import gated, job
-from tests.actors.job.test_shell_state import SANDBOX
+from tests.actors.job.test_shell_state import AUTO, SANDBOX
 from tests.actors.job.test_terminals import results
 from tests.support.gateway import terminal
 from tests.support.script import calls
-
-pytestmark = pytest.mark.thorough
 
 
 def free_port():
@@ -23,7 +21,7 @@ def waited(command, **more):
     return ("execute", {"command": command, **more})
 
 
-@pytest.mark.parametrize("mode", ["auto", SANDBOX])
+@pytest.mark.parametrize("mode", [AUTO, SANDBOX])
 async def test_a_call_returns_at_its_sign_or_says_why_not(reprise, model, mode):
     port = free_port()
     serve = f"sleep 0.3; {sys.executable} -m http.server -b 127.0.0.1 {port}"
@@ -46,6 +44,7 @@ async def test_a_call_returns_at_its_sign_or_says_why_not(reprise, model, mode):
         assert "not a regular expression" in invalid and not (reprise.folder / "ran").exists()
 
 
+@pytest.mark.thorough
 async def test_a_sign_starts_one_turn_and_another_programs_port_is_none(reprise, model):
     ticks = gated("go", "while echo tick; do sleep 0.05; done")
     with socket.create_server(("127.0.0.1", 0)) as taken:

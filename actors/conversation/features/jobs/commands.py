@@ -53,6 +53,7 @@ from reprise.actors.tools.base import ToolOutput
 
 _MAX_RESULT_BYTES = 4 * 1024 * 1024  # a longer output stays in its log, and is not saved
 _END_WITHIN_S = 5.0
+_LAST_SCREEN_S = 1.0  # for which an open page can still fetch it
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,8 @@ class ShellRunner:
             self._table.check_limit("command")
         running = await self._spawn(shell)
         try:
-            if shell.call is not None and not is_read_only(shell.command):  # `!` is the user's edit
+            may_write = shell.start.variables or not is_read_only(shell.command)
+            if shell.call is not None and may_write:  # `!` is the user's edit
                 running.spool = await self._recorded.begin(
                     running.address,
                     shell.call,
@@ -300,8 +302,8 @@ class ShellRunner:
         survive = exit_.survivors and not left and self._services.turn_lock.closing is None
         await self._collect_changes(running, final=not survive)
         with trio.move_on_after(0 if survive else _END_WITHIN_S):
-            while job.searches:  # its last lines may hold what is waited for
-                await job.searches[0].wait()
+            while job.requests:  # its last lines may hold what they wait for
+                await job.requests[0].wait()
         if survive:
             job.unmet = ""  # the search goes on among them
             survivors = self._add_job(running, "left_running", job.info.label)
@@ -315,6 +317,7 @@ class ShellRunner:
             shared=shell is None or shell.shared,
         )
         if not survive:
+            await trio.sleep(_LAST_SCREEN_S if job.info.input == "terminal" else 0)
             await self._dismiss(running)
 
     async def _collect_changes(self, running: _ActiveCommand, *, final: bool = True) -> None:

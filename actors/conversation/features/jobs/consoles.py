@@ -18,6 +18,8 @@ from reprise.actors.protocol.console import (
 )
 from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.message import Returns
+from reprise.actors.runtime.store_calls import R
 from reprise.actors.text.safe_text import one_line
 
 _FIRST_OUTPUT_WITHIN_S = 2.0
@@ -57,7 +59,8 @@ class Consoles:
             if info.id == command.job and info.owner is not None:
                 theirs = command.model_copy(update={"job": info.id.partition("/")[2]})
                 return await mailbox.call(addresses.conversation(info.owner), theirs)
-        view = await mailbox.call(actor_of(self._table.get(command.job)), command)
+        job = self._table.get(command.job)
+        view = await mailbox.call(job.address or actor_of(job), command)
         return view.model_copy(update={"text": self._services.mask.text(view.text)})
 
     async def wait(self, job: JobHandle, sign: Sign, within_s: float) -> str | None:
@@ -86,13 +89,8 @@ class Consoles:
     async def _search(self, job: JobHandle, sign: Sign) -> str | None:
         """None if the job ended first."""
         seen, name = SignSeen(outcome="ended"), f"Job {job.info.id} ({job.info.label})"
-        job.searches.append(over := trio.Event())
-        try:
-            with suppress(Refused):
-                seen = await self._services.mailbox.call(actor_of(job), AwaitSign(sign=sign))
-        finally:
-            job.searches.remove(over)
-            over.set()
+        with suppress(Refused):
+            seen = await self._call(job, AwaitSign(sign=sign))
         if seen.outcome == "ended":
             return None
         job.unmet = ""
@@ -102,8 +100,17 @@ class Consoles:
             "slow_pattern": f"{name} is no longer watched: the pattern is too slow.",
         }[seen.outcome]
 
+    async def _call(self, job: JobHandle, request: Returns[R]) -> R:
+        """A job that ends meanwhile keeps its actor until this is answered."""
+        job.requests.append(answered := trio.Event())
+        try:
+            return await self._services.mailbox.call(actor_of(job), request)
+        finally:
+            job.requests.remove(answered)
+            answered.set()
+
     async def _exchange(self, job: JobHandle, request: ModelInput) -> str:
-        view = await self._services.mailbox.call(actor_of(job), request)
+        view = await self._call(job, request)
         note = ""
         if view.ended:
             note = f"{job.info.id} has ended; its notice follows."

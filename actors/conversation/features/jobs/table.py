@@ -49,7 +49,7 @@ class JobHandle:
     address: str | None = None  # of its actor, if it is one of the model's commands
     confined: bool = False
     unmet: str = ""  # what its notice says of a sign that was waited for in vain
-    searches: list[trio.Event] = field(default_factory=list)  # for signs; each is set when over
+    requests: list[trio.Event] = field(default_factory=list)  # to its actor; set when answered
     stopped_by: Literal["the user", "you"] | None = None
     ended: trio.Event = field(default_factory=trio.Event)
 

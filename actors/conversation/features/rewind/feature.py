@@ -1,7 +1,6 @@
 """Records changes to files, and handles the commands that go back over them."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
 
 from reprise.actors.conversation.feature import Feature
 from reprise.actors.conversation.features.rewind import moves
@@ -68,10 +67,6 @@ class RewindFeature(Feature):
     async def stop(self, why: str) -> None:
         await self._recorder.stop()
         await self._others.settled()
-
-    def around_command(self, call: str, command: str, folder: str | None) -> nullcontext[None]:
-        """Does nothing: `ShellRunner` records its own commands."""
-        return nullcontext()
 
     async def before_write(
         self, call: str, changes: Sequence[FileChange], blobs: Mapping[str, bytes]
