@@ -6,6 +6,7 @@ from reprise.actors.protocol.content import AssistantMessage, ToolCall
 from reprise.actors.protocol.files import FileChange, FileChanges, Rename
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.tools.states import ABSENT, read_state
+from tests.support.repositories import git, repository
 from tests.support.rewind_harness import RewindHarness
 
 START = r"seq 9 > f; mkdir d; seq 9 > d/g; printf '\0\1\2\3\377' > bin; ln -s f link"
@@ -129,6 +130,17 @@ async def test_what_a_job_changes_during_a_later_turn_goes_with_the_turn_that_st
         for prompt, name in (first, "built"), (second, "own"):
             preview = await chat.preview("revert", entry=prompt.id)
             assert [line.name for line in preview.touched] == [name]
+
+
+async def test_the_commit_of_a_turn_stays_and_the_preview_says_so(tmp_path):
+    site = RewindHarness(tmp_path, in_memory=True)
+    repository(site.folder, {"f": "1\n"})
+    commit = "git -c user.name=test -c user.email=test@example.invalid commit -qm Two f"
+    async with site.open() as chat:
+        [prompt] = await turns(chat, f"echo 2 > f && {commit}")
+        done = await chat.move("revert", entry=prompt)
+    assert "commits" in " ".join(done.caveats) and (site.folder / "f").read_text() == "1\n"
+    assert git(site.folder, "log", "-1", "--format=%s") == "Two"
 
 
 async def test_a_revert_is_no_part_of_a_turn_and_is_made_once(tmp_path):
