@@ -76,10 +76,13 @@ def read_ref(folder: str, name: str) -> str:
     return packed[packed.rfind("\n", 0, end) + 1 : end] if end > 0 else ""
 
 
+def packed_refs(path: str) -> dict[str, str]:
+    return {name: value for value, name in re.findall(r"(?m)^([0-9a-f]+) (.+)$", read(path))}
+
+
 def read_refs(folder: str, prefix: str = "") -> dict[str, str]:
     common = common_folder(folder)
-    packed = re.findall(r"^([0-9a-f]+) (.+)$", read(f"{common}/packed-refs"), re.MULTILINE)
-    refs = {name: value for value, name in packed}
+    refs = packed_refs(f"{common}/packed-refs")
     for name in ("HEAD", *files_below(common, prefix or "refs")):
         if not name.endswith(".lock"):
             refs[name] = read_ref(folder, name)

@@ -94,10 +94,12 @@ class _Recording:
         self._refs = repository.refs()
         self._has_reftable = layout.has_reftable(repository.folder)
         self._remotes: dict[str, str] | None = None  # as they were when a local ref first moved
+        self._staged = {""}  # the kept indexes that are more than a refresh
         self._gaps = [event.name for event in self._of("gap")]
 
     def changes(self, name: str) -> GitChanges:
-        steps = [*self._ref_steps(), *self._index_steps(), *self._file_steps(), *self._settings()]
+        entries = list(self._index_steps())
+        steps = [*self._ref_steps(), *entries, *self._file_steps(), *self._settings()]
         if self._of("repository"):
             head = self._refs["HEAD"]  # a new repository has no earlier one to go back to
             steps = [
@@ -127,6 +129,8 @@ class _Recording:
         for kind, name, before, after in self._events:
             if kind == "ref":
                 yield GitStep("ref", name, before, after or "")
+            elif kind == "position" and after in self._staged:
+                yield GitStep("ref", name, before, before)
             elif kind == "remotes":
                 self._remotes = self._remotes or before
             elif kind == "tables":
@@ -161,12 +165,15 @@ class _Recording:
         for _, _, before, after in self._of("index"):
             last = f"{self._repository.folder}/index" if after is None else f"{self._spool}/{after}"
             first = f"{self._spool}/{before or 'none'}"
-            if spans and spans[-1][1] == first:
-                spans[-1][1] = last
+            if spans and spans[-1][-1] == first:
+                spans[-1].append(last)
             else:
                 spans.append([first, last])
         for span in spans:
-            yield from _differences("index", *map(self._repository.index, span))
+            ends = map(self._repository.index, (span[0], span[-1]))
+            if steps := list(_differences("index", *ends)):
+                self._staged.update(map(os.path.basename, span[1:]))
+                yield from steps
 
     def _file_steps(self) -> Iterator[GitStep]:
         repository = self._repository

@@ -100,7 +100,7 @@ class GitWatch:
         return True
 
     def _note(self, home: str, name: str, op: str, source: str) -> None:
-        is_shared = name.startswith(("refs/", "config", "reftable/")) and home == self._common
+        is_shared = name.startswith(("refs/", "packed-refs", "config", "reftable/")) and home == self._common
         folder = self._own if is_shared else home
         if layout.STATE_FILE.fullmatch(name):
             if not name.endswith(".lock"):
@@ -115,8 +115,10 @@ class GitWatch:
         elif op != "rename":
             return
         elif name == "index":
-            self._note_position(home, "HEAD")
-            self._log(home, "index", "", self._keep(f"{home}/index"), self._keep(source))
+            self._note_position(home, "HEAD", new := self._keep(source))
+            self._log(home, "index", "", self._keep(f"{home}/index"), new)
+        elif name == "packed-refs":
+            self._note_packed(folder, home, source)
         elif name == "config":
             self._log(folder, "settings", "", layout.read(f"{home}/config"), layout.read(source))
         elif name == "reftable/tables.list":
@@ -139,12 +141,20 @@ class GitWatch:
                 if name == "HEAD" and after.startswith(layout.SYMBOLIC):
                     self._note_position(home, after.removeprefix(layout.SYMBOLIC))
 
-    def _note_position(self, folder: str, name: str) -> None:
+    def _note_packed(self, folder: str, home: str, source: str) -> None:
+        """Git deletes a packed ref, and a clone makes its refs, without locking each."""
+        before, after = layout.packed_refs(f"{home}/packed-refs"), layout.packed_refs(source)
+        for name in {name for name, _ in before.items() ^ after.items()} - {layout.STASH}:
+            if not os.path.isfile(f"{home}/{name}") and f"{home}/{name}.lock" not in self._locked:
+                self._log(folder, "ref", name, before.get(name, ""), after.get(name, ""))
+
+    def _note_position(self, folder: str, name: str, index: str = "") -> None:
+        """Note where a ref stands as HEAD turns to it, or as the kept `index` is written."""
         if not layout.has_reftable(folder):
             value = layout.read_ref(folder, name)
-            self._log(folder, "ref", name, value, value)
+            self._log(folder, "position", name, value, index)
             if name == "HEAD" and value.startswith(layout.SYMBOLIC):
-                self._note_position(folder, value.removeprefix(layout.SYMBOLIC))
+                self._note_position(folder, layout.branch_of(value), index)
 
     def _note_file(self, folder: str, name: str) -> None:
         path = os.path.normpath(f"{folder}/{name}")
