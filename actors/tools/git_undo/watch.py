@@ -100,9 +100,12 @@ class GitWatch:
         return True
 
     def _note(self, home: str, name: str, op: str, source: str) -> None:
-        is_shared = name.startswith(("refs/", "packed-refs", "config", "reftable/")) and home == self._common
+        is_shared = (
+            name.startswith(("refs/", "packed-refs", "config", "reftable/"))
+            and home == self._common
+        )
         folder = self._own if is_shared else home
-        if layout.STATE_FILE.fullmatch(name):
+        if layout.STATE_FILE.fullmatch(name.removesuffix(".lock")):
             if not name.endswith(".lock"):
                 self._note_file(home, name)
             if "/" in name:

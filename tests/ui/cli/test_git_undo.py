@@ -1,0 +1,41 @@
+"""Git follows an undo, through the installed command."""
+
+import pytest
+
+from tests.support.git_turns import SETUP, git_view, shell
+from tests.support.repositories import ENVIRONMENT
+from tests.support.script import Reply, call
+
+pytestmark = pytest.mark.thorough
+
+
+def test_checkouts_and_commits_of_a_turn_its_subagent_and_its_job_go_back(reprise, model):
+    reprise.environment |= ENVIRONMENT
+    shell(reprise.folder, f"{SETUP}\necho mine >> b")
+    before = git_view(reprise.folder)
+    model.say(
+        call("execute", command="git stash -q; git checkout -q feat"),
+        call("task", description="commit"),
+        call("execute", command="echo more >> c; git commit -qam More"),
+        Reply("committed"),
+        call("execute", command="git tag v2; touch ../tagged", background=True),
+        call("execute", command="until [ -e ../tagged ]; do sleep 0.05; done; rm ../tagged"),
+        Reply("finished"),
+        Reply("seen"),
+    )
+    reprise.run("-p", "--yolo", "--session-id", "s", "work on feat")
+    after = git_view(reprise.folder)
+
+    shown = reprise.run("sessions", "undo", "s", "--yes").stdout
+    for words in ("back on branch main", "feat goes back 1 commit", "tag v2 is removed", "stash"):
+        assert words in shown
+    assert git_view(reprise.folder) == before
+    assert (reprise.folder / "b").read_text() == "1\nmine\n"
+    reprise.run("sessions", "redo", "s", "--yes")
+    assert git_view(reprise.folder) == after
+
+    shell(reprise.folder, "git commit -q --allow-empty -m Mine")
+    mine = git_view(reprise.folder)
+    refusal = reprise.run("sessions", "undo", "s", "--yes", status=1).stderr
+    assert "feat was moved by someone else" in refusal
+    assert git_view(reprise.folder) == mine
