@@ -1,9 +1,11 @@
 """The job actor. It runs one command, watch or hook, and leaves nothing behind when it exits."""
 
 from pathlib import Path
+from subprocess import SubprocessError
 
 import trio
 
+from reprise.actors.job import network
 from reprise.actors.job.command import RunningCommand
 from reprise.actors.job.hook import run_hook
 from reprise.actors.job.watch import RunningWatch
@@ -18,6 +20,7 @@ from reprise.actors.protocol.job import (
     RunHook,
     RunWatch,
 )
+from reprise.actors.protocol.network import AwaitStop
 from reprise.actors.protocol.supervisor import BootChild
 from reprise.actors.protocol.tracing import SwitchSpool
 from reprise.actors.runtime import processes
@@ -34,23 +37,25 @@ class JobActor:
         self._mailbox = mailbox
         self._home, self._run_folder = Home(Path(boot.home)), Path(boot.run_folder)
         self._nursery = nursery
+        self.stopped = trio.Event()
         self._job: RunningCommand | RunningWatch | None = None
         self._tracer: Tracer | None = None
 
-    def begin(self, request: RunCommand | RunWatch) -> None:
+    async def begin(self, request: RunCommand | RunWatch) -> None:
         assert self._job is None, "a job actor is used once"
         try:
             if isinstance(request, RunCommand):
+                shared = await network.join(self._mailbox, request)
                 self._tracer = request.spool and Tracer(request.spool)
                 self._job = RunningCommand(
-                    self._mailbox, request, self._home, self._run_folder, self._tracer
+                    self._mailbox, request, self._home, self._run_folder, shared, self._tracer
                 )
             else:
                 self._job = RunningWatch(request)
         except OSError as error:
             place = f": {error.filename}" if error.filename else ""
             raise Refused("invalid", f"cannot start it: {error.strerror}{place}") from None
-        except ValueError as error:
+        except (ValueError, SubprocessError) as error:
             raise Refused("invalid", f"cannot start it: {error}") from None
         self._nursery.start_soon(self._job.run)
 
@@ -74,6 +79,7 @@ class JobActor:
     async def end(self, _: EndCommand | None = None) -> None:
         if self._job is not None:
             await self._job.end("stopped")
+        self.stopped.set()
 
 
 async def main(mailbox: Mailbox, boot: BootChild) -> None:
@@ -90,6 +96,7 @@ async def main(mailbox: Mailbox, boot: BootChild) -> None:
                     AwaitExit: job.wait,
                     AwaitSurvivors: job.wait,
                     EndCommand: job.end,
+                    AwaitStop: lambda _: job.stopped.wait(),
                     ModelInput: lambda request: job.command.console.model_input(request),
                     UserInput: lambda request: job.command.console.user_input(request),
                     AwaitSign: lambda request: job.command.signs.wait(request.sign),

@@ -14,9 +14,11 @@ import trio
 
 from reprise.actors.job.console import Console
 from reprise.actors.job.log import LogWriter
+from reprise.actors.job.network import SharedNetwork
 from reprise.actors.job.shell import Shell
 from reprise.actors.job.wake import SignWatcher
 from reprise.actors.protocol.job import JobExit, JobOutput, RunCommand, unpack_environment
+from reprise.actors.protocol.network import sleep_besides_cards
 from reprise.actors.runtime import child_processes, processes
 from reprise.actors.runtime.mailbox import Mailbox
 from reprise.actors.runtime.piped_process import descendants
@@ -63,11 +65,13 @@ class RunningCommand:
         request: RunCommand,
         home: Home,
         run_folder: Path,
+        shared: SharedNetwork | None,
         tracer: Tracer | None = None,
     ) -> None:
         self._tracer = tracer
         self._mailbox = mailbox
         self._request = request
+        self._shared = shared
         self._log = LogWriter(request.log_file, request.limit_bytes)
         self._stream: MaskedStream | None = None
         mask = Mask(map(Secret._make, request.masks.secrets if request.masks else ()))
@@ -97,10 +101,16 @@ class RunningCommand:
                 environment=environment,
                 source=self.console.source,
                 output=self.console.sink,
-                pass_fds=self._script.descriptors,
+                pass_fds=(
+                    *self._script.descriptors,
+                    *(shared.namespaces.descriptors if shared else ()),
+                ),
                 run_folder=run_folder,
                 session=request.session,
-                before_exec=[tracer.listen()] if tracer else [],
+                before_exec=[
+                    *([shared.namespaces.enter] if shared else []),
+                    *([tracer.listen()] if tracer else []),
+                ],
             )
         finally:
             self.console.close_far_ends()
@@ -115,7 +125,9 @@ class RunningCommand:
         within = bounds.find_bounds(request.sandbox, home, Path(request.workspace), temporary)
         within = replace(within, shown=(*within.shown, *map(Path, request.readable)))
         self._clear_detours = partial(bubblewrap.clear_detours, within)
-        return bubblewrap.enclose(within, arguments, environment, request.folder)
+        assert self._shared is not None
+        environment, namespaces = self._shared.environment(environment), self._shared.namespaces
+        return bubblewrap.enclose(within, arguments, environment, request.folder, namespaces)
 
     async def run(self) -> None:
         async with trio.open_nursery() as nursery:
@@ -123,6 +135,7 @@ class RunningCommand:
             nursery.start_soon(self._script.read_reports)
             nursery.start_soon(self._report_output)
             nursery.start_soon(self._enforce_limits)
+            nursery.start_soon(self._enforce_timeout)
             await self._reap()
             nursery.cancel_scope.cancel()
 
@@ -228,8 +241,12 @@ class RunningCommand:
             await self._mailbox.cast(self._request.owner, printed)
 
     async def _enforce_limits(self) -> None:
-        with trio.move_on_after(self._request.timeout_s or float("inf")):
-            await self._overflowed.wait()
-        if self._exited.is_set():  # the timeout was the command's, not that of what it left
-            await self._overflowed.wait()
-        await self.end("timeout")
+        await self._overflowed.wait()
+        await self.end("limit")
+
+    async def _enforce_timeout(self) -> None:
+        mailbox, request = self._mailbox, self._request
+        network, seconds = request.sandbox.network_actor, request.timeout_s or float("inf")
+        await sleep_besides_cards(mailbox, network, mailbox.address, seconds)
+        if not self._exited.is_set():  # the timeout was the command's, not that of what it left
+            await self.end("timeout")

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Literal
 from urllib.parse import urlsplit
 
+from reprise.actors.permissions import hosts
 from reprise.actors.permissions.commands import only_reads, understand
 from reprise.actors.permissions.paths import Objection, PathRules, PathScope
 from reprise.actors.permissions.prefixes import suggest
@@ -65,6 +66,9 @@ def judge(action: Action, mode: Mode, rules: Sequence[str], scope: PathScope) ->
             return _with_variables(verdict, action.variables, mode, held)
         case "fetch":
             return _weigh([_fetching(action.url or "", held)])
+        case "connect":
+            target = hosts.parse_target(action.url or "")
+            return _weigh([hosts.connecting(target, action.address, held)])
         case "use":
             if mode == "read-only" and not action.read_only:
                 return PolicyDecision("deny", "plan mode runs no tool that may change things")
@@ -93,6 +97,10 @@ def _weigh(found: Iterable[Objection | None]) -> PolicyDecision:
 
 def _fetching(url: str, rules: Sequence[Rule]) -> Objection | None:
     host = urlsplit(url).netloc.lower()
+    with suppress(ValueError):
+        target = hosts.parse_target(host, 443)
+        if hosts.is_allowed(target, [rule for rule in rules if rule.name == "network"]):
+            return None
     for rule in rules:
         allowed = (rule.target or host).lower()
         is_below = allowed.startswith("*.") and fnmatchcase(host, allowed)

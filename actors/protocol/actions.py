@@ -13,13 +13,15 @@ def in_folder(command: str, folder: str | None) -> str:
 class Action(Value):
     tool: str
     # none: it touches only the conversation, and always runs. use: a plugin's tool.
-    kind: Literal["none", "read", "write", "run", "fetch", "use"] = "none"
+    # connect: a confined command reaches the host and port in `url`.
+    kind: Literal["none", "read", "write", "run", "fetch", "use", "connect"] = "none"
     paths: tuple[str, ...] = ()  # absolute, with links resolved
     command: str | None = None
     folder: str | None = None  # where the command starts, if not in the workspace; a real path
     variables: tuple[str, ...] = ()  # how earlier commands' variables change this one, in words
     job: str | None = None  # the label of the job that `command` is typed into
     url: str | None = None
+    address: str | None = None  # what a connection's host resolved to, if that is not public
     diff: str | None = None
     irreversible: str = ""  # why undo could not take a write back, which makes it ask
     unconfined: str | None = None  # the model's reason for running a command outside the sandbox
@@ -54,3 +56,8 @@ class Card(Value):
     asker: str | None = None  # a subagent: "j3 general-purpose"
     background: bool = False
     restored: bool = False  # it was waiting when the session closed; nothing has run
+
+    @property
+    def offers_once(self) -> bool:
+        """A host is allowed for the session or not at all, so that it is asked about only once."""
+        return self.action is None or self.action.kind != "connect"

@@ -69,6 +69,7 @@ class Confinement(Sandbox):
     """The sandbox around one command."""
 
     asks: bool = False  # the mode `sandboxed` is in force, and not only --sandbox
+    network_actor: str | None = None  # the address of the one that holds its namespaces
     stand_ins: tuple[tuple[str, str], ...] = ()  # each hidden file, and the file shown in its place
     readable: tuple[str, ...] = ()  # though inside what is hidden
     hidden_variables: tuple[str, ...] = ()

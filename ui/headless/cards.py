@@ -38,9 +38,8 @@ async def _approval(card: Card, action: Action) -> AnswerCard:
     who = f"{card.asker}: " if card.asker else ""
     what = action.diff or action.subject
     always = f", [a]lways {' '.join(card.rules)}" if card.rules else ""
-    typed = await read_answer(
-        f"{who}{action.tool} asks ({card.reason})\n{what}\n[y]es{always}, [n]o: "
-    )
+    yes = f"[y]es{always}" if card.offers_once else "[y]es for this session"
+    typed = await read_answer(f"{who}{action.tool} asks ({card.reason})\n{what}\n{yes}, [n]o: ")
     word, _, reason = typed.partition(" ")
     if typed.lower() in ("y", "yes"):
         return AnswerCard(card=card.id)

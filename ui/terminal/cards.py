@@ -133,8 +133,9 @@ class CardForm:
     def _choices(self) -> list[tuple[Choice, str]]:
         rules = visible(", ".join(map(in_words, self.card.rules)))
         session: list[tuple[Choice, str]] = [("session", f"Allow {rules} for this session")]
+        once: list[tuple[Choice, str]] = [("once", "Allow once")]
         return [
-            ("once", "Allow once"),
+            *(once if self.card.offers_once else []),
             *(session if rules else []),
             ("reject", "Reject"),
             ("explain", "Reject, and say why"),

@@ -86,7 +86,7 @@ def _approval(card: Card) -> list[Html]:
     rules = visible(", ".join(map(in_words, card.rules)))
     why = "Why not? (optional)"
     return [
-        _choice("Allow once", "once", "primary"),
+        _choice("Allow once", "once", "primary") if card.offers_once else Html(),
         _choice(f"Allow {rules} for this session", "session") if rules else Html(),
         tag(
             "div.refusal",

@@ -12,6 +12,7 @@ from reprise.actors.conversation.features.instructions.nested import NestedInstr
 from reprise.actors.conversation.features.jobs.feature import JobsFeature
 from reprise.actors.conversation.features.jobs.subagent_feature import SubagentFeature
 from reprise.actors.conversation.features.location import LocationFeature
+from reprise.actors.conversation.features.network import NetworkFeature
 from reprise.actors.conversation.features.notes.feature import NotesFeature, NotesOnExit
 from reprise.actors.conversation.features.plugins.feature import PluginsFeature
 from reprise.actors.conversation.features.recall.feature import DeletedExcerpts, RecallFeature
@@ -42,7 +43,8 @@ def all_features(
     of the system prompt."""
     messages = UserMessages(services, scheduler)
     rewind = RewindFeature(services, connection)
-    jobs = JobsFeature(services, approvals, rewind, scheduler.start_turn_if_due)
+    network = NetworkFeature(services, approvals)
+    jobs = JobsFeature(services, approvals, rewind, network, scheduler.start_turn_if_due)
     return [
         Routing(services, connection, approvals),  # first, since it decides the settings
         approvals,
@@ -68,6 +70,7 @@ def all_features(
         DeletedExcerpts(services),
         RecallFeature(services),
         SandboxFeature(services),
+        network,
         PluginsFeature(services, prompt_builder, rewind.recorded, jobs.start_watch),
         HooksFeature(services, rewind.recorded),  # last, so that hooks see the rest done
     ]

@@ -231,9 +231,7 @@ class Approvals(Feature):
         if len(answer.answers) != len(waiting.card.questions):
             raise Refused("invalid", f"the card needs {len(waiting.card.questions)} answers")
         self._settle(waiting, Decision(answers=answer.answers))
-        action = waiting.card.action
-        # A host is asked about once, since a command makes many connections to it.
-        if answer.choice == "session" or (action is not None and action.kind == "connect"):
+        if answer.choice == "session" or not waiting.card.offers_once:
             self._keep_rules([*self._services.publisher.state.rules, *waiting.card.rules])
 
     async def _set_mode(self, command: SetMode) -> None:

@@ -33,10 +33,10 @@ def subject(card: Card, action: Action, folder: str) -> Json:
     }
 
 
-def options(rules: Sequence[str] = ()) -> list[Json]:
+def options(rules: Sequence[str] = (), *, once: bool = True) -> list[Json]:
     always = f"Allow for this session: {', '.join(rules)}"
     return [
-        {"optionId": "once", "name": "Allow once", "kind": "allow_once"},
+        *([{"optionId": "once", "name": "Allow once", "kind": "allow_once"}] if once else []),
         *([{"optionId": "session", "name": always, "kind": "allow_always"}] if rules else []),
         {"optionId": "reject", "name": "Reject", "kind": "reject_once"},
     ]

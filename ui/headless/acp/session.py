@@ -186,7 +186,8 @@ class EditorSession:
         subject = dialogs.subject(card, card.action, self.updates.folder)
         if known := self.updates.open_calls.get(subject["toolCallId"]):
             subject |= {"rawInput": known.get("rawInput")}
-        option = await self.ask_permission(subject, dialogs.options(card.rules))
+        options = dialogs.options(card.rules, once=card.offers_once)
+        option = await self.ask_permission(subject, options)
         if option == _UNATTENDED:
             return AnswerCard(card=card.id, choice="reject", unattended=True)
         return None if option is None else dialogs.ruling(card, option)

@@ -17,9 +17,11 @@ from reprise.actors.conversation.features.jobs.confinement import CommandSandbox
 from reprise.actors.conversation.features.jobs.consoles import input_hint
 from reprise.actors.conversation.features.jobs.shell_state import ShellStart, ShellState
 from reprise.actors.conversation.features.jobs.table import JobHandle, JobTable, LogPath
+from reprise.actors.conversation.features.network import NetworkFeature, explain
 from reprise.actors.conversation.features.rewind.recorded_calls import RecordedCalls
 from reprise.actors.conversation.services import Services
 from reprise.actors.conversation.turn import recovery
+from reprise.actors.conversation.turn.approvals import CardOrigin
 from reprise.actors.permissions import git_credentials, git_guard
 from reprise.actors.permissions.commands import is_read_only
 from reprise.actors.protocol.actions import in_folder
@@ -39,6 +41,7 @@ from reprise.actors.protocol.job import (
     RunWatch,
     pack_environment,
 )
+from reprise.actors.protocol.network import NetworkReport, await_answers, sleep_besides_cards
 from reprise.actors.protocol.supervisor import Dismiss
 from reprise.actors.protocol.tracing import SpoolSpec
 from reprise.actors.runtime import addresses
@@ -48,7 +51,7 @@ from reprise.actors.settings import trust
 from reprise.actors.settings.endpoint import without_keys
 from reprise.actors.settings.paths import repository_root
 from reprise.actors.text.figures import short_path
-from reprise.actors.text.safe_text import as_printed
+from reprise.actors.text.safe_text import as_printed, one_line
 from reprise.actors.tools.base import ToolOutput
 
 _MAX_RESULT_BYTES = 4 * 1024 * 1024  # a longer output stays in its log, and is not saved
@@ -86,16 +89,21 @@ class _ActiveCommand:
     job: JobHandle | None = None
     spool: SpoolSpec | None = None
     sandbox: Confinement = field(default_factory=Confinement)
+    connections: NetworkReport = field(default_factory=NetworkReport)
     to_background: trio.Event = field(default_factory=trio.Event)
 
 
 class ShellRunner:
     """Runs commands and watches. A command that nobody waits for is either a job or ended."""
 
-    def __init__(self, services: Services, table: JobTable, recorded: RecordedCalls) -> None:
+    def __init__(
+        self, services: Services, table: JobTable, network: NetworkFeature, recorded: RecordedCalls
+    ) -> None:
         self._recorded = recorded
         self._services = services
         self._table = table
+        self._network = network
+        network.origin_of = self._card_origin
         self._sandboxes = CommandSandboxes(services)
         self._running: dict[str, _ActiveCommand] = {}
 
@@ -117,7 +125,7 @@ class ShellRunner:
             shell.save_progress(self._underway(running))
             await services.journal.saved(sync=True)
             await services.current_mask()
-            running.sandbox = await self._sandboxes.around(shell.call)
+            running.sandbox = await self._network.joined(await self._sandboxes.around(shell.call))
             await trio.lowlevel.checkpoint_if_cancelled()
             await services.mailbox.call(running.address, self._request(running, shell))
             if shell.background:
@@ -213,9 +221,20 @@ class ShellRunner:
         if running.shell is None or not running.sandbox.enabled:
             return output
         shell = running.shell
+        output = explain(output, running.connections, running.sandbox)
         return await self._sandboxes.explain(
             running.sandbox, shell.command, shell.start.folder, output
         )
+
+    def _card_origin(self, address: str) -> CardOrigin:
+        """It names no call: a call whose card was waiting is run again when its session resumes."""
+        running = self._running.get(address)
+        if running is None or running.shell is None:
+            return CardOrigin()
+        name = one_line(running.shell.command, 40)
+        if running.job is None:
+            return CardOrigin(name=name)
+        return CardOrigin(name=f"{running.job.info.id} {name}", background=True)
 
     def _underway(self, running: _ActiveCommand) -> recovery.RunningCall:
         assert running.shell is not None
@@ -226,13 +245,15 @@ class ShellRunner:
     async def _wait(self, running: _ActiveCommand, shell: ShellRequest) -> ToolOutput:
         wait_s = math.inf if shell.timeout_s else self._services.settings.jobs.foreground_s
         exit_: JobExit | None = None
-        with trio.move_on_after(wait_s):
-            async with trio.open_nursery() as nursery:
-                for event in (running.to_background, shell.until):
-                    if event is not None:
-                        nursery.start_soon(_cancel_after, event.wait, nursery.cancel_scope)
-                exit_ = await self._exit_of(running, AwaitExit())
-                nursery.cancel_scope.cancel()
+        mailbox, network = self._services.mailbox, running.sandbox.network_actor
+        patience = partial(sleep_besides_cards, mailbox, network, running.address, wait_s)
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(_cancel_after, patience, nursery.cancel_scope)
+            for event in (running.to_background, shell.until):
+                if event is not None:
+                    nursery.start_soon(_cancel_after, event.wait, nursery.cancel_scope)
+            exit_ = await self._exit_of(running, AwaitExit())
+            nursery.cancel_scope.cancel()
         running.to_background.set()  # nobody waits for its output any more
         await self._services.current_mask()  # it may have written a credential file
         if exit_ is not None:
@@ -327,10 +348,14 @@ class ShellRunner:
     async def _exit_of(
         self, running: _ActiveCommand, request: AwaitExit | AwaitSurvivors
     ) -> JobExit:
+        mailbox = self._services.mailbox
         try:
-            return await self._services.mailbox.call(running.address, request)
+            exit_ = await mailbox.call(running.address, request)
         except Refused:
             return JobExit(reason="lost")
+        if network := running.sandbox.network_actor:  # a card stays up after its client gave up
+            running.connections = await await_answers(mailbox, network, running.address)
+        return exit_
 
     async def _end(self, running: _ActiveCommand) -> None:
         with suppress(Refused):

@@ -12,6 +12,7 @@ from reprise.actors.conversation.features.jobs.shell_state import ShellState
 from reprise.actors.conversation.features.jobs.subagents import Subagents
 from reprise.actors.conversation.features.jobs.table import JobTable
 from reprise.actors.conversation.features.jobs.tools import JobTools
+from reprise.actors.conversation.features.network import NetworkFeature
 from reprise.actors.conversation.features.rewind.feature import RewindFeature
 from reprise.actors.conversation.services import Services
 from reprise.actors.conversation.turn import recovery
@@ -36,11 +37,12 @@ class JobsFeature(Feature):
         services: Services,
         approvals: Approvals,
         rewind: RewindFeature,
+        network: NetworkFeature,
         on_notice: Callable[[], None],
     ) -> None:
         self._services = services
         self._table = JobTable(services, on_notice)
-        self._commands = ShellRunner(services, self._table, rewind.recorded)
+        self._commands = ShellRunner(services, self._table, network, rewind.recorded)
         self._subagents = Subagents(services, self._table, approvals)
         self.start_watch = self._commands.start_watch
         self._shell = UserShell(services, self._commands)
