@@ -6,7 +6,7 @@ import time
 
 import trio
 
-from tests.stress import crowds
+from tests.stress import crowds, rewinds
 from tests.stress.chaos import Chaos
 from tests.stress.late_write import late_write, take_out_the_epoch_check
 from tests.support.scratch import scratch_product
@@ -28,6 +28,7 @@ PARTS = {
     "chaos": chaos,
     "late-write": lambda product, _: (trio.run(late_write, product), {}),
     "without-epoch-check": mutant,
+    "rewinds": lambda _, given: rewinds.run(given.seed, given.runs),
     "start": lambda product, _: crowds.start_at_once(product, 32),
     "stream": lambda product, _: trio.run(crowds.stream_at_once, product, 200, 8),
 }
@@ -37,6 +38,7 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m tests.stress")
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
     parser.add_argument("--kills", type=int, default=2000)
+    parser.add_argument("--runs", type=int, default=1000, help="of the rewind state machine")
     parser.add_argument("--seed", type=int, default=1)
     given, failed = parser.parse_args(), False
     for name in given.parts or PARTS:
