@@ -25,6 +25,8 @@ HEAD: Key = ("ref", "HEAD")
 OWN_LOCK = "reprise\n"  # what the index's lock holds while a move has it
 _REPOSITORY: Key = ("repository", "")
 _MOST_TROUBLES = 5
+# Not a submodule's commit, nor a flagged entry, whose object the repository need not have.
+_BLOB = re.compile(r"^(?!160000)\d+ (\w+)(?: \d 0)?$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -212,24 +214,18 @@ class _Planner:
         for step in self._moves:
             if step.kind == "ref":
                 tips += object_ids(line.partition(" ")[0] for line in step.after.split("\n"))
-            elif step.kind != "setting":  # a submodule's commit is in another repository
-                blobs += re.findall(
-                    r"^(?!160000)\d+ (\w+)(?: \d 0)?(?: [123] \d+)?$", step.after, re.M
-                )
-        repository = self._repository
+            elif step.kind != "setting":
+                blobs += _BLOB.findall(step.after)
+        if " missing" in self._repository.run(
+            "cat-file", "--batch-check", given=lines(tips + blobs)
+        ):
+            return True
+        walk = ("rev-list", "--objects", "--quiet", "--missing=allow-promisor", "--stdin")
         try:
-            whole = (
-                "--objects",
-                "--quiet",
-                "--missing=allow-promisor",
-                "--stdin",
-                "--not",
-                "--all",
-            )
-            repository.run("rev-list", *whole, given=lines(tips))
+            self._repository.run(*walk, "--not", "--all", given=lines(tips))
         except Refused:
             return True
-        return " missing" in repository.run("cat-file", "--batch-check", given=lines(blobs))
+        return False
 
 
 def _is_change(chain: Sequence[GitStep], now: str) -> bool:
