@@ -1,5 +1,7 @@
 """Git follows an undo, through the installed command."""
 
+import shutil
+
 import pytest
 
 from tests.support.git_turns import SETUP, git_view, shell
@@ -39,3 +41,24 @@ def test_checkouts_and_commits_of_a_turn_its_subagent_and_its_job_go_back(repris
     refusal = reprise.run("sessions", "undo", "s", "--yes", status=1).stderr
     assert "feat was moved by someone else" in refusal
     assert git_view(reprise.folder) == mine
+
+
+def test_an_undo_that_is_killed_between_the_branch_and_the_index_is_finished(reprise, model):
+    reprise.environment |= ENVIRONMENT
+    shell(reprise.folder, SETUP)
+    before = git_view(reprise.folder)
+    model.say(call("execute", command="echo more >> a; git commit -qam More"), Reply("finished"))
+    reprise.run("-p", "--yolo", "--session-id", "s", "commit")
+    wrapper, mark = reprise.root / "bin/git", reprise.root / "killed"
+    wrapper.parent.mkdir()
+    wrapper.write_text(
+        f'#!/bin/sh\n[ "$3" = update-index ] && mkdir {mark} && kill -9 $PPID && exit 1\n'
+        f'exec {shutil.which("git")} "$@"\n'
+    )
+    wrapper.chmod(0o755)
+    path = f"{wrapper.parent}:{ENVIRONMENT['PATH']}"
+    reprise.finish(reprise.start("sessions", "undo", "s", "--yes", env={"PATH": path}))
+    assert mark.exists()
+    model.say(Reply("hello"))
+    reprise.run("-p", "--session", "s", "hello")
+    assert git_view(reprise.folder) == before
