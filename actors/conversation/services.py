@@ -110,7 +110,9 @@ class Services:
             return Confinement()
         decision, sandbox = self.decisions.get(call), self.settings.sandbox
         asks = self.is_sandboxed if decision is None else decision.sandboxed
-        return Confinement(**dict(sandbox) | {"enabled": sandbox.enabled or asks, "asks": asks})
+        return Confinement.model_validate(
+            dict(sandbox) | {"enabled": sandbox.enabled or asks, "asks": asks}
+        )
 
     def bounds(self, sandbox: Confinement | None = None) -> "Bounds":
         """What a confined command could reach now. Raises `Refused` or `OSError`."""

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from reprise.actors.protocol.job import Confinement
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.files import git_pointer
 from reprise.actors.settings.paths import Home, repository_root
 from reprise.actors.settings.schema import Sandbox
-from reprise.actors.text.lines import open_regular
 
 # Variables that say where programs and libraries are looked for.
 SEARCH_PATHS = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH", "LD_PRELOAD", "LD_AUDIT")
@@ -138,20 +138,15 @@ def git_folder(top: Path) -> tuple[Path, Path] | None:
     """Where git keeps a working tree's index, and where its objects. A command can write a `.git`
     file that names any repository, so one counts only if that repository owns the tree."""
     link = real(top) / ".git"
-    with suppress(OSError, ValueError):
-        if link.is_dir():
-            return (link, link) if (link / "HEAD").exists() else None
-        own = _named_in(link, link.parent)
-        if own.parent.name == "worktrees" and _named_in(own / "gitdir", own) == link:
-            return own, own.parent.parent
-        if within(own, (above / ".git/modules" for above in link.parent.parents)):
-            return own, own
-    return None
-
-
-def _named_in(file: Path, base: Path) -> Path:
-    with open_regular(str(file)) as opened:
-        return real(base / os.fsdecode(opened.readline(4096)).removeprefix("gitdir: ").strip())
+    if os.path.isdir(link):
+        return (link, link) if os.path.exists(link / "HEAD") else None
+    if (own := git_pointer(link)) is None:
+        return None
+    is_worktree = own.parent.name == "worktrees" and os.path.isfile(own.parent.parent / "HEAD")
+    if is_worktree and git_pointer(own / "gitdir") == link:
+        return own, own.parent.parent
+    is_submodule = within(own, (above / ".git/modules" for above in link.parent.parents))
+    return (own, own) if is_submodule else None
 
 
 def temporary_folder(run_folder: Path, session: str) -> Path:

@@ -1,6 +1,7 @@
 """Putting approved changes on the disk: all of them or none, and never over another's write."""
 
 import os
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -88,8 +89,25 @@ def _put(change: Change, begun: list[Change]) -> None:
         if not begun or begun[-1] is not change:
             begun.append(change)
 
-    with write_lock(path):
-        put_state(path, change.after.state, change.after.data, check)
+    with write_lock(path), _pinned(path) as pinned:
+        put_state(pinned, change.after.state, change.after.data, check)
+
+
+@contextmanager
+def _pinned(path: Path) -> Iterator[Path]:
+    """A name for `path` that stays in the approved folder, even if a confined command puts a link
+    in that folder's place meanwhile."""
+    if sys.platform != "linux" or not os.path.isdir("/proc/self/fd"):
+        yield path
+        return
+    handle = os.open(path.parent, os.O_PATH)
+    try:
+        folder = Path(f"/proc/self/fd/{handle}")
+        if folder.readlink() != path.parent:
+            raise OSError(0, "it changed while this call waited; read it again")
+        yield folder / path.name
+    finally:
+        os.close(handle)
 
 
 def _take_back(change: Change, has_failed: bool) -> bool:
@@ -100,6 +118,7 @@ def _take_back(change: Change, has_failed: bool) -> bool:
         if _is_as(path, change.before):
             return True
         if has_failed or _is_as(path, change.after):
-            put_state(path, change.before.state, change.before.data)
+            with _pinned(path) as pinned:
+                put_state(pinned, change.before.state, change.before.data)
             return True
     return False

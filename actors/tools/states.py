@@ -107,13 +107,13 @@ def _write(path: Path, data: bytes, mode: int, check: Callable[[], None]) -> Non
             if old is None or error.errno not in (errno.EPERM, errno.EACCES, errno.EBUSY):
                 raise
     check()
-    with path.open("r+b") as file:
+    with open(path, "r+b", opener=lambda name, flags: os.open(name, flags | os.O_NOFOLLOW)) as file:
         file.write(data)
         file.truncate()
         file.flush()
         os.fsync(file.fileno())
-    if stat.S_IMODE(path.stat().st_mode) != mode:
-        path.chmod(mode)
+        if stat.S_IMODE(os.fstat(file.fileno()).st_mode) != mode:
+            os.fchmod(file.fileno(), mode)
 
 
 def _fill_draft(

@@ -43,6 +43,7 @@ class SandboxFeature(Feature):
     def __init__(self, services: Services) -> None:
         self._services = services
         self._told: str | None = None
+        self._untainted: tuple[object, dict[str, str]] | None = None
 
     def configure(self) -> None:
         sandbox = self._services.settings.sandbox
@@ -126,5 +127,10 @@ class SandboxFeature(Feature):
         return None
 
     def tool_environment(self, environment: dict[str, str]) -> dict[str, str]:
-        is_on = self._services.is_confined
-        return self._services.bounds().untainted(environment) if is_on else environment
+        services = self._services
+        if not services.is_confined:
+            return environment
+        given = (services.folder, services.settings.sandbox, environment)
+        if self._untainted is None or self._untainted[0] != given:
+            self._untainted = given, services.bounds().untainted(environment)
+        return self._untainted[1]

@@ -52,7 +52,7 @@ def load_from(
     places: Iterable[Place], sandbox: Sandbox | None, known: Iterable[str] = ()
 ) -> Instructions:
     """Each file comes after those that it imports, so that it wins. `known` ones are left out."""
-    loader = _Loader(known, sandbox.hidden if sandbox and sandbox.enabled else ())
+    loader = _Loader(known, sandbox.hidden if sandbox else ())
     passed_over: dict[Path, str] = {}
     for place in places:
         found = files_in(place.folder)

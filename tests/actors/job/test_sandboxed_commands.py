@@ -1,5 +1,6 @@
 """The sandbox against the real kernel. Every file, socket and process is the test's own."""
 
+import errno
 import os
 import shlex
 import signal
@@ -115,6 +116,17 @@ def test_nothing_outside_is_changed_and_nothing_guarded(box):
     assert box.inside("grep CapEff /proc/self/status").split()[1] == "0" * 16
 
 
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="the program is in x86 assembly")
+def test_a_32_bit_program_runs_under_the_same_filter(box):
+    # It exits with the error of add_key, which is 14 (EFAULT) for these arguments.
+    lines = ".globl _start; _start: mov $286, %eax; xor %ebx, %ebx; int $0x80;"
+    lines += "neg %eax; mov %eax, %ebx; mov $1, %eax; int $0x80\n"
+    (box.work / "a.s").write_text(lines)
+    if box.outside("cc -m32 -nostdlib -static a.s -o a && ./a; echo $?") != "14\n":
+        pytest.skip("this machine runs no 32-bit program, or has no keyrings")
+    assert box.inside("./a; echo $?") == f"{errno.ENOSYS}\n"
+
+
 def test_settings_open_and_hide_more_and_skills_can_be_run(box):
     skill = box.home.root / "skills/one/run"
     skill.parent.mkdir(parents=True)
@@ -215,7 +227,7 @@ def test_a_whole_run_is_confined_with_its_tools_and_subagents(reprise, model):
     told = repr(model.requests[0]), repr(model.requests[2])
     assert all("You work in a sandbox" in one and temporary in one for one in told)
     changed = [one["path"] for body in reprise.entries("file_changes") for one in body["changes"]]
-    assert changed == [str(reprise.folder / "made")]
+    assert [one for one in changed if "/.git/" not in one] == [str(reprise.folder / "made")]
     assert temporary == "/tmp" and not (reprise.folder / ".git/commondir").exists()
     assert "--sandbox works" in reprise.finish(reprise.start("doctor")).stdout
 

@@ -228,3 +228,23 @@ def test_a_small_fix_takes_no_card(project, model):
     project.run(*MODE, "go")  # a card would make its status 3
     assert {one["status"] for one in project.entries("tool_result")} == {"ok"}
     assert outside(project, "git log -1 --format=%s") == "Fix x\n"
+
+
+def test_a_command_sees_and_ends_another_of_its_conversation_only(anyone, model):
+    with subprocess.Popen(["sleep", "600"]) as bystander:
+        model.say(
+            execute(
+                {"command": "echo $$ > /tmp/pid; exec sleep 601", "background": True},
+                "until test -s /tmp/pid; do sleep .1; done; ps -eo args | grep '^sleep 60'",
+                "kill $(cat /tmp/pid)",
+            ),
+            "done",
+            "done",
+        )
+        try:
+            anyone.run(*MODE, "go")
+        finally:
+            bystander.kill()
+    _, listed, killed = anyone.entries("tool_result")
+    assert (listed["text"], killed["status"]) == ("sleep 601", "ok")
+    assert "143" in repr(model.requests[-1])

@@ -126,12 +126,27 @@ async def test_a_folder_that_stays_locked_fails_the_call(bench, monkeypatch):
     assert error == "f: another program keeps it locked. Nothing was changed."
 
 
+async def test_a_link_swapped_in_at_the_last_moment_leads_no_write_away(bench, monkeypatch):
+    ours, theirs = bench.put("ours/keep", "").parent, bench.put("theirs/keep", "").parent
+    put_state = commits.put_state
+
+    def put(path, state, data, check):
+        check()
+        ours.rename(bench.folder / "moved")
+        ours.symlink_to(theirs)
+        put_state(path, state, data)
+
+    monkeypatch.setattr(commits, "put_state", put)
+    await bench.text("write_file", path="ours/new", content="x")
+    assert (bench.folder / "moved/new").exists() and not (theirs / "new").exists()
+
+
 async def test_taking_a_patch_back_spares_what_others_wrote_meanwhile(bench, monkeypatch):
     first, second = bench.put("a", "1\n"), bench.put("b", "1\n")
     put_state = commits.put_state
 
     def put(path, *arguments):
-        if path == second:
+        if path.name == second.name:
             first.write_text("2\nmine\n")
             second.write_text("1\nmine\n")
         put_state(path, *arguments)

@@ -1,5 +1,6 @@
 import re
 import threading
+from contextlib import suppress
 
 import pytest
 
@@ -292,7 +293,8 @@ def test_drafts_quick_keys_wide_text_and_the_sandbox(reprise, page, expect):
     page.keyboard.press("Alt+n")
     expect(page.locator("#text")).to_have_value("not sent yet")
 
-    (reprise.folder / ".reprise").rmdir()
+    with suppress(FileNotFoundError):  # only a confined turn makes it
+        (reprise.folder / ".reprise").rmdir()
     (reprise.folder / ".reprise").symlink_to(reprise.root)  # which no sandbox can hold in place
     page.evaluate("location.hash = 'reprise-00000002'")
     expect(page.locator("#status")).to_contain_text(re.compile("cannot be opened.*link"))
