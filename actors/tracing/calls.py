@@ -4,13 +4,12 @@ import ctypes
 import os
 from typing import Literal, NamedTuple
 
-from reprise.actors.tracing.seccomp import WRITE_FLAGS, Notification
+from reprise.actors.tracing.seccomp import WRITE_FLAGS, Notification, read_memory
 
 Operation = Literal["write", "create", "link", "remove", "rename", "chmod", "retime", "run"]
 
 _AT_FDCWD, _AT_SYMLINK_NOFOLLOW, _AT_SYMLINK_FOLLOW = -100, 0x100, 0x400
 _RENAME_EXCHANGE, _RESOLVE_IN_ROOT = 2, 0x10
-_WITHOUT_TAG = (1 << 56) - 1  # ARM64 ignores the top byte of an address
 _MAX_LINKS = 40
 _PATH_MAX = 4096
 
@@ -67,11 +66,19 @@ class Call(NamedTuple):
     def has_returned(self) -> bool:
         """False also where that cannot be told, as of a thread that is running."""
         try:
-            with open(f"/proc/{self.thread}/syscall", "rb", buffering=0) as file:
-                doing = file.read(32).partition(b" ")[0].strip()
+            try:
+                return self._read("syscall").split()[:1] not in (
+                    [b"running"],
+                    [b"%d" % self.number],
+                )
+            except PermissionError:
+                return not self._read("stat").rpartition(b") ")[2].startswith((b"R", b"D"))
         except OSError:
             return True
-        return doing not in (b"running", b"%d" % self.number)
+
+    def _read(self, name: str) -> bytes:
+        with open(f"/proc/{self.thread}/{name}", "rb", buffering=0) as file:
+            return file.read(64)
 
 
 def decode(paused: Notification) -> Call | None:
@@ -81,7 +88,7 @@ def decode(paused: Notification) -> Call | None:
     flags = 0 if layout.flags is None else arguments[layout.flags]
     in_root = False
     if paused.name == "openat2":
-        how = _read(process, flags, 24)
+        how = read_memory(paused.thread, flags, 24)
         flags = int.from_bytes(how[:8], "little")
         in_root = bool(int.from_bytes(how[16:], "little") & _RESOLVE_IN_ROOT)
         if not flags & WRITE_FLAGS:
@@ -97,7 +104,8 @@ def decode(paused: Notification) -> Call | None:
 
     def path_in(folder: int | None, name: int | None, follows: bool) -> str:
         descriptor = _AT_FDCWD if folder is None else ctypes.c_int(arguments[folder]).value
-        text = "" if name is None or not arguments[name] else _string(process, arguments[name])
+        address = 0 if name is None else arguments[name]
+        text = _string(paused.thread, address) if address else ""
         start = "cwd" if descriptor == _AT_FDCWD else f"fd/{descriptor}"
         return _resolve(process, start, text, follows, in_root)
 
@@ -109,16 +117,8 @@ def decode(paused: Notification) -> Call | None:
     return Call(operation, path, source, exchange, paused.thread, paused.number)
 
 
-def _read(process: str, address: int, size: int) -> bytes:
-    memory = os.open(f"{process}/mem", os.O_RDONLY)
-    try:
-        return os.pread(memory, size, address & _WITHOUT_TAG)
-    finally:
-        os.close(memory)
-
-
-def _string(process: str, address: int) -> str:
-    return os.fsdecode(_read(process, address, _PATH_MAX).partition(b"\0")[0])
+def _string(thread: int, address: int) -> str:
+    return os.fsdecode(read_memory(thread, address, _PATH_MAX).partition(b"\0")[0])
 
 
 def _resolve(process: str, start: str, name: str, follows: bool, in_root: bool) -> str:

@@ -6,13 +6,14 @@ import select
 import socket
 import sys
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from reprise.actors.protocol.tracing import SpoolSpec, SwitchSpool
 from reprise.actors.tools.git_undo.watch import GitWatch
 from reprise.actors.tracing import calls, files, seccomp
 from reprise.actors.tracing.recorder import Recorder
+from reprise.actors.tracing.tracks import Track
 
 MAX_MESSAGE_BYTES = 1 << 16
 _FIRST_LOOK_MS, _LAST_LOOK_MS = 1, 64
@@ -32,9 +33,11 @@ class Listener:
         spec: SpoolSpec | None,
         control: socket.socket | None = None,
         on_program: Callable[[str], None] = lambda _: None,
+        decode: Callable[[seccomp.Notification], calls.Call | None] = calls.decode,
     ) -> None:
         self._descriptor = descriptor
         self._control = control
+        self._decoder = decode
         self._on_program = on_program
         self._recorder: Recorder | None = None
         self._git: GitWatch | None = None
@@ -79,11 +82,13 @@ class Listener:
 
     def _decode(self, paused: seccomp.Notification) -> calls.Call | None:
         try:
-            return calls.decode(paused)
+            return self._decoder(paused)
         except OSError as error:  # otherwise the process is gone, or its call is malformed
             is_hidden = error.errno in (errno.EACCES, errno.EPERM)
             if is_hidden and self._recorder and paused.name != "execve":
-                self._recorder.spool.gap("a program that hides its memory may have changed files")
+                self._recorder.spool.gap(
+                    "a program that could not be inspected may have changed files"
+                )
             return None
 
     def _obey(self, control: socket.socket) -> bool:
@@ -95,14 +100,17 @@ class Listener:
 
     def switch(self, spec: SpoolSpec | None) -> None:
         """Complete the spool, and go on in another."""
+        still_open: Sequence[Track | str] = []
         with self._guarded():
             finished, self._recorder = self._recorder, None
-            self._opened = {*(finished.finish() if finished else self._still_open())}
+            still_open = finished.finish() if finished else self._still_open()
+        self._opened = {one if isinstance(one, str) else one.path for one in still_open}
         if spec is not None:
             with self._guarded():
                 self._git = self._git or GitWatch(spec.workspace, spec.git_folder)
                 self._git.spool = spec.git_folder
-                self._recorder = Recorder(spec, sorted(self._opened), self._git)
+                self._recorder = Recorder(spec, self._git)
+                self._recorder.inherit(still_open)
 
     def _still_open(self) -> list[str]:
         return [one for one in self._opened if os.path.isfile(one) and files.is_being_written(one)]

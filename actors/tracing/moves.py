@@ -23,7 +23,7 @@ class _Move:
     stamp: Stamp  # the source's. While it has this one, the move has not happened
     replaced: tuple[FileChange, ...]
     copies: list[FileChange]  # of what leaves the workspace, in case it is removed there
-    still_open: list[str]
+    still_open: list[Track]
     arrived: Track | None  # the copy that came in from another file system
 
 
@@ -141,16 +141,17 @@ class Moves:
             if move.call.operation == "rename":
                 self._unsaved.disown(path)
             self._gone_out.append(move)
-        for one in move.still_open:
-            if is_within(one, source) and self._scope.is_saved(now := path + one[len(source) :]):
-                self._tracks.touch(now, None)
+        for track in move.still_open:
+            now = path + track.path.removeprefix(source)
+            if is_within(track.path, source) and self._scope.is_saved(now):
+                self._tracks.resume(track, now)
 
     def _cancel(self, move: _Move) -> None:
         self._spool.add(Record(number=move.number))
         if not self._scope.is_saved(move.rename.path):
             self._failed[move.rename.source] = move.rename.path
-        for path in move.still_open:
-            self._tracks.touch(path, None)
+        for track in move.still_open:
+            self._tracks.resume(track, track.path)
 
     def _copy(self, path: str) -> FileChange | None:
         """The path's present state, saved, as a step that changes nothing."""

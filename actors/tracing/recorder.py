@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Iterable
 
 from reprise.actors.protocol.tracing import SpoolSpec
 from reprise.actors.tools.git_undo.watch import GitWatch
@@ -12,7 +13,7 @@ from reprise.actors.tracing.moves import Moves
 from reprise.actors.tracing.outside import UnsavedPaths
 from reprise.actors.tracing.scope import Scope
 from reprise.actors.tracing.spool import Record, SpoolWriter
-from reprise.actors.tracing.tracks import Tracks
+from reprise.actors.tracing.tracks import Track, Tracks
 
 _NEWEST = 6  # the open files that are looked at before each call
 _SETTLE_ALL_EVERY_S = 0.1
@@ -22,8 +23,7 @@ class Recorder:
     """Saves what a system call is about to change, and later what it left. It judges by what is on
     the disk afterwards, so a call that fails leaves no step. Its methods block, briefly."""
 
-    def __init__(self, spec: SpoolSpec, still_open: list[str], git: GitWatch) -> None:
-        """`still_open` has the files that were opened for writing before this spool began."""
+    def __init__(self, spec: SpoolSpec, git: GitWatch) -> None:
         self.spool = SpoolWriter(spec)
         self._git = git
         self._scope = Scope(spec)
@@ -32,9 +32,14 @@ class Recorder:
         self._moves = Moves(self.spool, self._scope, self._tracks, self._unsaved)
         self._links = HardLinks(self._scope)
         self._settled_at = time.monotonic()
-        for path in still_open:
-            if self._scope.is_saved(path) and os.path.isfile(path):
-                self._tracks.touch(path, None)
+
+    def inherit(self, still_open: Iterable[Track | str]) -> None:
+        """Follow the files that were opened for writing in the last spool, or during a pause."""
+        for one in still_open:
+            if isinstance(one, Track):
+                self._tracks.resume(one, one.path)
+            elif self._scope.is_saved(one):
+                self._tracks.touch(one, None)
 
     @property
     def is_waiting(self) -> bool:
@@ -60,7 +65,7 @@ class Recorder:
         elif call.path:
             self._before_change(call)
 
-    def finish(self) -> list[str]:
+    def finish(self) -> list[Track]:
         """Complete the spool. Returns the files that are still open for writing."""
         try:
             self._moves.finish()

@@ -52,6 +52,7 @@ _PROCESSORS = {"x86_64": (317, (_X86_64, _I386)), "aarch64": (277, (_ARM64, _ARM
 _FLAGS_ARGUMENT = {"open": 1, "openat": 2}
 _IO_URING_SETUP = 425  # a ring opens and renames without any of the calls above
 _WITHOUT_X32 = 0x3FFFFFFF
+_WITHOUT_TAG = (1 << 56) - 1  # ARM64 ignores the top byte of an address
 _LEAST_KERNEL = (5, 9)  # from here on, a listener learns that its last process has ended
 
 WRITE_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
@@ -66,7 +67,7 @@ _CONTINUE = _SYNC_WAKE_UP = 1
 _NOTIFICATION = struct.Struct("QIIiIQ6Q")
 
 _Step = tuple[int, int, int, int]  # an operation, steps to skip if true and if false, an operand
-libc = ctypes.CDLL(None, use_errno=True)
+_libc = ctypes.CDLL(None, use_errno=True)
 
 
 class Notification(NamedTuple):
@@ -107,7 +108,8 @@ def install(code: bytes) -> int:
     number = _PROCESSORS[os.uname().machine][0]
     flags = _SPEC_ALLOW | _NEW_LISTENER | _WAIT_KILLABLE_RECV
     for _ in range(3):
-        listener: int = libc.syscall(*map(ctypes.c_long, (number, _SET_MODE_FILTER, flags)), header)
+        words = map(ctypes.c_long, (number, _SET_MODE_FILTER, flags))
+        listener: int = _libc.syscall(*words, header)
         if listener >= 0:
             with suppress(OSError):  # it only saves time, and needs Linux 6.6
                 fcntl.ioctl(listener, _SET_FLAGS, _SYNC_WAKE_UP)
@@ -116,7 +118,7 @@ def install(code: bytes) -> int:
         if cause == errno.EINVAL:  # before Linux 5.19
             flags &= ~_WAIT_KILLABLE_RECV
         elif cause == errno.EACCES:  # only root may keep the right to gain privileges
-            libc.prctl(*map(ctypes.c_long, (_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)))
+            _libc.prctl(*map(ctypes.c_long, (_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)))
     raise OSError(cause, os.strerror(cause))
 
 
@@ -137,13 +139,26 @@ def resume(listener: int, call: Notification) -> None:
         fcntl.ioctl(listener, _SEND, struct.pack("QqiI", call.id, 0, 0, _CONTINUE))
 
 
-def ptrace_scope() -> int:
-    """Whose memory a process may read: 0 its user's, 1 its descendants', and above that none."""
-    try:
+def read_memory(thread: int, address: int, size: int) -> bytes:
+    """Fewer bytes are returned where the mapping ends. Raises `OSError`."""
+    buffer = ctypes.create_string_buffer(size)
+    starts = (ctypes.addressof(buffer), address & _WITHOUT_TAG)
+    ours, theirs = (struct.pack("PN", start, size) for start in starts)
+    one, no_flags = ctypes.c_ulong(1), ctypes.c_ulong(0)
+    if (count := _libc.process_vm_readv(thread, ours, one, theirs, one, no_flags)) < 0:
+        raise OSError(ctypes.get_errno(), "its memory cannot be read")
+    return buffer.raw[:count]
+
+
+def _may_read_descendants() -> bool:
+    with suppress(OSError):
         scope = int(Path("/proc/sys/kernel/yama/ptrace_scope").read_text())
-    except OSError:
-        return 0
-    return 0 if scope < 3 and os.geteuid() == 0 else scope
+        if scope > (2 if os.geteuid() == 0 else 1):
+            return False
+    with suppress(OSError):
+        sample = ctypes.c_char()
+        return bool(read_memory(os.getpid(), ctypes.addressof(sample), 1))
+    return False
 
 
 @cache
@@ -154,7 +169,7 @@ def obstacle() -> str:
         return "tracing needs Linux on x86-64 or ARM64"
     if tuple(map(int, re.findall(r"\d+", system.release)[:2])) < _LEAST_KERNEL:
         return "tracing needs Linux 5.9 or later"
-    if ptrace_scope() > 1 or not os.path.exists("/proc/self/mem"):
+    if not _may_read_descendants() or not os.path.exists("/proc/self/root"):
         return "this system lets no process read another's memory"
     why = ""
 

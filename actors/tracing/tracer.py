@@ -13,11 +13,10 @@ import trio
 
 from reprise.actors.protocol.tracing import SpoolSpec, SwitchSpool
 from reprise.actors.runtime.interpreter import python_command
-from reprise.actors.tracing import privileges, seccomp
+from reprise.actors.tracing import calls, privileges, remote, seccomp
 from reprise.actors.tracing.listener import Listener
 from reprise.actors.tracing.spool import SpoolWriter
 
-_PR_SET_PTRACER = 0x59616D61
 # Without a listener every filtered call fails, even those with which git removes its locks when it
 # is told to stop. So a shell holds the listener too, and starts another loop if this actor dies.
 _STANDBY = """trap '' TERM HUP INT
@@ -45,7 +44,7 @@ class Tracer:
     def listen(self) -> Callable[[], None]:
         """Start the listener, and return the step that the command must take before exec. It is a
         thread of the command's ancestor, since many systems let no other read its memory."""
-        self._thread = threading.Thread(target=self._serve, args=(True,), daemon=True)
+        self._thread = threading.Thread(target=self._serve, daemon=True)
         self._thread.start()
         return self._install
 
@@ -59,16 +58,19 @@ class Tracer:
     def trace_this_process(self) -> None:
         """Call before any thread starts. The listener is a process, since a thread would wait for
         ever behind native code that opens a file while it holds the interpreter's lock."""
-        if (child := os.fork()) == 0:
+        ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        if os.fork() == 0:
             try:
                 signal.set_wakeup_fd(-1)
                 self._control.close()
-                self._serve(with_standby=False)
+                ours.close()
+                self._serve(remote.RemoteDecoder(theirs))
             finally:
                 os._exit(0)
         self._far_end.close()
         self._traces_itself = True
-        seccomp.libc.prctl(_PR_SET_PTRACER, child, 0, 0, 0)
+        theirs.close()
+        threading.Thread(target=remote.serve, args=(ours,), daemon=True).start()
         listener = seccomp.install(self._program)
         socket.send_fds(self._control, [b"."], [listener])
         os.close(listener)
@@ -111,7 +113,7 @@ class Tracer:
             for name in sorted(names)
         )
 
-    def _serve(self, with_standby: bool) -> None:
+    def _serve(self, decoder: remote.RemoteDecoder | None = None) -> None:
         spec = self._spec
         with self._far_end as control:
             if not (descriptors := socket.recv_fds(control, 1, 1)[1]):
@@ -121,9 +123,10 @@ class Tracer:
                 return
             [self._listener] = descriptors
             os.set_inheritable(self._listener, False)
-            if with_standby:
+            if decoder is None:
                 self._start_standby(self._listener)
-            listener = Listener(self._listener, spec, control, self._note_program)
+            decode = decoder.decode if decoder else calls.decode
+            listener = Listener(self._listener, spec, control, self._note_program, decode)
             listener.run()
             self._tell_standby(b"done")
             listener.switch(None)

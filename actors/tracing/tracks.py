@@ -48,6 +48,7 @@ class Track:
     before_link: str = ""
     after_link: str = ""
     calls: dict[int, Call] = field(default_factory=dict)  # those that may not have returned
+    after: FileState = ABSENT
     copies: int = 0
     is_unread: bool = False
 
@@ -118,16 +119,24 @@ class Tracks:
             if self._has_stopped(track):
                 self._take(track, at_end=False)
 
-    def close(self, paths: Iterable[str]) -> list[str]:
-        """End these paths' steps. Returns those that are still open for writing."""
+    def close(self, paths: Iterable[str]) -> list[Track]:
+        """End these paths' steps. Returns those that are still open for writing, to `resume`."""
         still_open = []
         for track in [self.by_path.pop(path) for path in list(paths)]:
             if track.path in self.open:
-                still_open += [] if self._has_stopped(track) else [track.path]
+                still_open += [] if self._has_stopped(track) else [track]
                 self._take(track, at_end=True)
             elif track.is_unread and files.stamp_at(track.path) == track.stamp:
                 self._take(track, at_end=True)
-        return still_open
+        return [track for track in still_open if track.path not in self._omitted]
+
+    def resume(self, closed: Track, path: str) -> None:
+        """Begin a step where a closed one ended, since the file may have been written already."""
+        number, stamp = self._spool.next_number(), closed.stamp
+        track = self.by_path[path] = self.open[path] = Track(
+            number, path, closed.after, stamp, stamp
+        )
+        self._write(track, track.before, is_open=True)
 
     def copy_of(self, original: str, size: int) -> Track | None:
         """A file that the command wrote with the same bytes, for choice one of the same name."""
@@ -195,6 +204,7 @@ class Tracks:
     def _write(
         self, track: Track, after: FileState, *, is_open: bool = False, unread: Stamp | None = None
     ) -> None:
+        track.after = after
         change = FileChange(
             path=track.path,
             before=track.before,

@@ -106,7 +106,7 @@ class SupervisionTree:
         await self._dismiss_all(others)
         await self.dismiss(first)
         self._fork_server.close()
-        await child_processes.end(self._orphans, grace_s=0.2)
+        await child_processes.end(self._orphans)
         _reap()
 
     def ping_children(self) -> None:

@@ -1,4 +1,4 @@
-"""`reprise doctor`: checks the settings, the store, the leases, the sandbox and the endpoint."""
+"""`reprise doctor`: checks the settings, store, leases, tracing, sandbox and endpoint."""
 
 import argparse
 import gc
@@ -19,6 +19,7 @@ from reprise.actors.store import salvage
 from reprise.actors.store.database import damaged
 from reprise.actors.store.read_only import read_only
 from reprise.actors.text.safe_text import one_line
+from reprise.actors.tracing import privileges, seccomp
 from reprise.supervisor.gateway.survey import survey
 from reprise.supervisor.leases import runs
 from reprise.ui.cli.doctor_endpoint import check_list, check_live
@@ -40,6 +41,7 @@ def run(given: argparse.Namespace) -> int:
         "disk": _disk,
         "store": _store,
         "leases": _leases,
+        "undo": _tracing,
         "sandbox": _sandbox,
         "endpoint": lambda home: _endpoint(home, flags),
     }
@@ -121,6 +123,13 @@ def _leases(home: Home) -> Iterator[str]:
     held = sum(owner in {one.id for one in running} for owner in owners)
     left = f"; {len(owners) - held} left by a crash and free to take" if len(owners) > held else ""
     yield f"{len(running)} supervisors hold {held} sessions{left}"
+
+
+def _tracing(_: Home) -> Iterator[str]:
+    if why := privileges.obstacle((), "", os.environ) or seccomp.obstacle():
+        yield f"commands cannot be traced, so their changes go back only if you choose them: {why}"
+    else:
+        yield "commands are traced, so undo knows which changes are theirs"
 
 
 def _sandbox(home: Home) -> Iterator[str]:

@@ -15,7 +15,9 @@ from reprise.actors.protocol.content import (
     UserMessage,
 )
 from reprise.actors.protocol.entries import Entry, Halt, Note, ShellRun
+from reprise.actors.protocol.files import FileChanges
 from reprise.actors.runtime.message import Value
+from reprise.actors.text.safe_text import clean
 
 TURN = "turn"
 ANSWER = "answer"
@@ -28,6 +30,7 @@ _ELSEWHERE = (
     "it, so its result is not known here, and it may still be changing things."
 )
 _OUTPUT_CHARS = 8000
+_MOST_NAMES = 40
 
 
 class SavedTurn(Value):
@@ -98,7 +101,8 @@ def close_turn(journal: Journal, halt: Halt) -> None:
     for call in unanswered(journal.entries):
         running = started.calls.get(call.id) if started else None
         # With no record of the turn, as on a branch that ends inside one, it may have run.
-        journal.append(_closing_result(call, running or (None if turn else RunningCall()), source))
+        running = running or (None if turn else RunningCall())
+        journal.append(_closing_result(call, running, source, changed_by(journal.entries, call.id)))
     journal.append(Note(text=f"The turn above goes on in {source}, not here.") if source else halt)
     for key in (TURN, ANSWER, _STARTED):
         journal.put(key, None)
@@ -111,12 +115,31 @@ def close_shell(journal: Journal) -> None:
         journal.put(SHELL, None)
 
 
-def _closing_result(call: ToolCall, running: RunningCall | None, source: str | None) -> ToolResult:
+def changed_by(entries: Sequence[Entry], call: str) -> list[str]:
+    """The names of the paths that a call's own processes are known to have changed."""
+    names = set()
+    for entry in entries:
+        if isinstance(body := entry.body, FileChanges) and (body.call, body.by) == (
+            call,
+            "command",
+        ):
+            paths = [path for step in body.changes for path in step.paths]
+            paths += (one.path for one in body.omissions)
+            names.update(clean(path.removeprefix(f"{body.workspace}/")) for path in paths)
+    return sorted(names, key=lambda name: (name.startswith("/"), name))
+
+
+def _closing_result(
+    call: ToolCall, running: RunningCall | None, source: str | None, changed: Sequence[str]
+) -> ToolResult:
     if running is None and source is None:
         return ToolResult(call=call.id, name=call.name, status="not_run", text=_NOT_RUN)
     running = running or RunningCall()
     output = running.output()
     text = _ELSEWHERE.format(source=source) if source else INTERRUPTED
+    if changed:
+        more = f", and {len(changed) - _MOST_NAMES:,} more" if changed[_MOST_NAMES:] else ""
+        text += f"\nIt had changed: {', '.join(changed[:_MOST_NAMES])}{more}"
     return ToolResult(
         call=call.id,
         name=call.name,

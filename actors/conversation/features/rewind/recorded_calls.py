@@ -28,8 +28,6 @@ class RecordedCalls:
         """Why an MCP server, or an extension's file or module, must run untraced, or ""."""
         folder = str(self._services.folder)
         if isinstance(plugin, str):
-            if seccomp.ptrace_scope():  # its listener is its child
-                return "this system lets only a parent read a process's memory"
             return self._obstacle(privileges.named_in_source(plugin), folder, {})
         if plugin.command is None:
             return "the MCP server is reached over HTTP"

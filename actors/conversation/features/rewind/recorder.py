@@ -51,13 +51,14 @@ class ChangeRecorder:
         self._by_actor: dict[str, _Recording] = {}
         self._ignored_bytes = 0
         self._lock = trio.StrictFIFOLock()
-        self._spools = SpoolFolder(services.home.spools(services.session), nameless=False)
+        self._spools = SpoolFolder(services.home.spools(services.session))
         self._in_memory: bool | None = None
         self._fallback: untraced.UntracedCalls | None = None
 
     async def recover(self) -> None:
         """Journal what the calls that a crash cut off had done."""
-        if not self._spools.files() and untraced.SLOT not in self._services.journal.slots:
+        slots = self._services.journal.slots
+        if not (self._spools.files() or _SLOT in slots or untraced.SLOT in slots):
             return
         async with self._lock:
             await self._locate()
@@ -76,6 +77,7 @@ class ChangeRecorder:
             await self._locate()
             recording = self._by_actor.setdefault(request.actor, _Recording(request.is_running))
             recording.calls.append(request.call)
+            self._note_progress(self._services.journal.get(_SLOT, Journaled))
             if request.untraced:
                 await self._untraced.begin(request.call, request.untraced)
                 await self._services.journal.saved()
@@ -151,7 +153,9 @@ class ChangeRecorder:
         if self._in_memory is None:
             self._in_memory = (await self._services.call_store(rewind.LocateStore())).in_memory
             if self._in_memory:
-                self._spools = SpoolFolder(self._services.scratch / "spools", nameless=True)
+                services = self._services
+                link = services.home.runs / services.run / f"{services.session}.spools.tmp"
+                self._spools.keep_in_memory(link)
 
     def _new_spool(self, call: str) -> SpoolSpec:
         file = self._spools.new_file()
@@ -195,6 +199,7 @@ class ChangeRecorder:
         in_use = {one.spool.file for one in self._by_actor.values() if one.spool}
         files = [one for one in self._spools.files() if one not in in_use]
         if not (files := [one for one in files if spools.is_complete(one)]):
+            self._note_progress(None)
             return
         done = journal.get(_SLOT, Journaled) or Journaled(through={})
         with ExitStack() as stack:
@@ -210,7 +215,13 @@ class ChangeRecorder:
                     await journal.saved()
         for file in files:
             self._spools.remove(file)
-        journal.put(_SLOT, None)
+        self._note_progress(None)
+
+    def _note_progress(self, done: Journaled | None) -> None:
+        """The slot is set while anything is recorded, which tells a preview that more may come."""
+        if done is None and self._by_actor:
+            done = Journaled(through={})
+        self._services.journal.put(_SLOT, done)
 
 
 def _overlap(ours: set[str], theirs: set[str]) -> bool:

@@ -10,7 +10,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from reprise.actors.protocol.content import new_key
 from reprise.actors.protocol.files import FileChanges, Omission, Step, blobs_in
@@ -19,6 +19,7 @@ from reprise.actors.tools.git_undo import record as git_record
 from reprise.actors.tracing.spool import Record, Spool
 
 ENTRY_BYTES = 16 * 1024 * 1024
+_MEMORY = "/dev/shm"
 _STEP_BYTES = 2000  # so that an entry of many small files is bounded too
 _FRESH_CRASH_S = 600.0
 _MOST_OMISSIONS = 300
@@ -44,35 +45,33 @@ class Batch:
 
 
 class SpoolFolder:
-    """Names new spools and finds complete ones. Its methods block.
+    """Names a session's new spools, and finds those that were written. Its methods block."""
 
-    Under `--no-session` a spool is a file without a name, which others open through /proc."""
-
-    def __init__(self, folder: Path, *, nameless: bool) -> None:
+    def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._nameless: dict[str, IO[bytes]] | None = {} if nameless else None
+
+    def keep_in_memory(self, link: Path) -> None:
+        """For `--no-session`. Whoever clears the run folder follows `link`, and removes these."""
+        with suppress(OSError):
+            if not link.exists():
+                link.parent.mkdir(exist_ok=True)
+                memory = _MEMORY if os.access(_MEMORY, os.W_OK) else None
+                link.symlink_to(tempfile.mkdtemp(prefix="reprise-", dir=memory))
+        self._folder = link.resolve()
 
     def new_file(self) -> str:
-        if self._nameless is None:
-            return str(self._folder / new_key())
-        file = tempfile.TemporaryFile()  # noqa: SIM115 - closed by `remove`
-        self._nameless[path := f"/proc/{os.getpid()}/fd/{file.fileno()}"] = file
-        return path
+        return str(self._folder / new_key())
 
     def git_folder(self, name: str) -> str:
         return str(self._folder / f"{os.path.basename(name)}.git")
 
     def files(self) -> list[str]:
-        if self._nameless is not None:
-            return list(self._nameless)
         return [str(one) for one in self._folder.glob("*") if not one.suffix]
 
     def remove(self, file: str) -> None:
         shutil.rmtree(self.git_folder(file), ignore_errors=True)
-        if self._nameless is not None:
-            self._nameless.pop(file).close()
-        else:
-            Path(file).unlink(missing_ok=True)
+        with suppress(OSError):
+            os.unlink(file)
 
     def remove_if_empty(self) -> None:
         with suppress(OSError):

@@ -1,14 +1,21 @@
+"""Commands that cannot be traced, whose changes are found by comparing copies."""
+
 import os
 import sqlite3
-from contextlib import closing, suppress
+from contextlib import closing
 
 import pytest
 import trio
 
 from reprise.actors.protocol.files import FileChanges
 from reprise.actors.tools.baseline import index, survey
-from tests.support.gateway import until
+from reprise.actors.tracing import seccomp
 from tests.support.rewind_harness import RewindHarness, picture
+
+
+@pytest.fixture(autouse=True)
+def _untraced(monkeypatch):
+    monkeypatch.setattr(seccomp, "obstacle", lambda: "a test forbids it")
 
 
 def journaled(chat):
@@ -22,24 +29,6 @@ def copies(site):
     [file] = (site.home.root / "baselines").iterdir()
     with closing(sqlite3.connect(file)) as sql:
         return sorted(data for (data,) in sql.execute("SELECT data FROM contents"))
-
-
-async def test_a_command_that_only_reads_costs_no_baseline(site):
-    async with site.open() as chat:
-        await chat.turn("ls | grep x")
-    assert not (site.home.root / "baselines").exists()
-
-
-async def test_the_first_copy_is_taken_while_the_model_replies(site):
-    def is_taken():
-        with suppress(OSError, ValueError, sqlite3.OperationalError):
-            return copies(site) == [b"0\n"]
-
-    site.sh("echo 0 > x")
-    async with site.open() as chat:
-        with chat.services.turn_lock.held("a turn"):
-            chat.prompt()
-            await until(is_taken)
 
 
 async def test_only_what_changed_enters_the_store_and_stale_copies_leave_the_baseline(site):
@@ -61,7 +50,7 @@ async def test_ignored_files_git_data_and_the_data_folder_are_never_copied(tmp_p
         await chat.turn("echo 1 | tee .git/x sub/.git/x out/x a.log secret; echo 2 > sub/x")
         assert journaled(chat) == ["sub/x"]
         git = picture(site.folder / ".git"), picture(site.folder / "sub/.git")
-        await chat.move()
+        await chat.move(uncertain=True)
     assert git == (picture(site.folder / ".git"), picture(site.folder / "sub/.git"))
     assert b"1\n" not in copies(site)
     site.database.close()
@@ -76,17 +65,16 @@ async def test_a_changed_ignore_file_makes_nothing_seem_created_or_deleted(site,
     start = site.files()
     async with site.open() as chat:
         await chat.turn(script)
-        await chat.move()
+        await chat.move(uncertain=True)
     assert site.files() == start
 
 
 async def test_what_could_not_be_recorded_is_said_with_the_reason(site):
     site.sh("echo .env > .gitignore; touch .env")
     async with site.open() as chat:
-        await chat.turn("rm .env; touch \"$(printf 'caf\\351')\"")
+        await chat.turn("rm .env")
         assert (await chat.preview()).caveats == (
             ".env was removed; it is ignored, so no copy was kept",
-            "caf\ufffd changed, but its name is not valid UTF-8",
         )
 
 
@@ -114,11 +102,11 @@ async def test_past_a_cap_it_says_once_that_only_file_tools_count(
         async with site.open() as chat:
             await chat.turn("echo 1 > a")
             await chat.write("b", b"1")
-            done = await chat.move()
-        assert why in done.caveats[0]
+            done = await chat.move(uncertain=True)
+        assert why in "".join(done.caveats)
         assert [line.name for line in done.files] == ["b"]
     [warning] = site.warnings
-    assert "only the file tools" in warning
+    assert "does not cover a command that cannot be traced" in warning
 
 
 async def test_the_home_folder_is_never_copied(site):
@@ -142,7 +130,12 @@ async def test_nothing_is_left_on_disk_when_the_store_is_in_memory(tmp_path):
     before = picture(site.home.root)
     async with site.open() as chat:
         await chat.turn("touch x")
-        await chat.move()
+        await chat.move(uncertain=True)
+        await chat.checkpoints.stop("the test is over")
+    [link] = site.home.runs.glob("*/*")
+    assert not link.exists()
+    link.unlink()
+    link.parent.rmdir()
     assert (site.files(), picture(site.home.root)) == ({}, before)
     site.database.close()
 
@@ -156,29 +149,11 @@ async def test_what_another_conversation_journaled_meanwhile_is_not_this_turns(s
             b.prompt()
             await b.write("tool", b"1")
             await b.write("both", b"theirs")
-            await b.run("touch command")
             site.sh("echo mine > both")
         assert journaled(a) == ["both", "mine"]
-        assert all("another command ran" in line.why for line in (await a.move()).files)
+        await a.move(uncertain=True)
     left = {name: one[1] for name, one in site.files().items()}
-    assert left == {"both": b"theirs", "command": b"", "tool": b"1"}
-
-
-async def test_changes_beside_a_background_job_are_uncertain(site):
-    async with site.open() as chat:
-        chat.prompt()
-        async with chat.command():
-            chat.set_job("running")
-        await chat.run("touch during")
-        site.sh("touch after")
-        chat.set_job("done")
-        lines = [(one.name, one.action, one.why) for one in (await chat.move()).files]
-        why = "uncertain: it changed while a background job ran"
-        assert lines == [("after", "leave", why), ("during", "remove", why)]
-        assert list(site.files()) == ["after"]
-        await chat.move("redo")
-        await chat.move(uncertain=True)
-    assert site.files() == {}
+    assert left == {"both": b"theirs", "tool": b"1"}
 
 
 async def test_an_interrupted_command_is_recorded(site):
@@ -201,7 +176,7 @@ async def test_files_with_secrets_are_not_copied_and_still_come_back(site):
     async with site.open("second") as chat:  # which has to read them for itself
         await chat.turn("sed -i s/=/==/ .env a.py; rm id_rsa")
         assert copies(site) == [b"0\n"]
-        await chat.move()
+        await chat.move(uncertain=True)
     assert picture(site.folder) == before
 
 
@@ -214,3 +189,22 @@ def test_a_private_copy_that_a_crash_lost_is_named(site):
     found = index.Baseline(*places).since("m", lambda: None)
     assert found.gaps == [".env changed; it holds secrets, so its copy was only in memory"]
     assert list(found.blobs.values()) == [b"1\n"]
+
+
+async def test_the_changes_are_left_alone_unless_chosen(site):
+    async with site.open() as chat:
+        chat.prompt()
+        async with chat.command():
+            site.sh("touch during")
+            await chat.checkpoints.before_prompt()
+            site.sh("touch later")
+        lines = (await chat.move()).files
+        assert [(one.name, one.action) for one in lines] == [
+            ("during", "leave"),
+            ("later", "leave"),
+        ]
+        assert all("could not be traced (a test forbids it)" in one.why for one in lines)
+        assert len(site.files()) == 2
+        await chat.move("redo")
+        await chat.move(uncertain=True)
+    assert site.files() == {}
