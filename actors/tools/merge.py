@@ -2,9 +2,6 @@
 
 import io
 from collections.abc import Sequence
-from dataclasses import dataclass
-
-from merge3 import Merge3
 
 from reprise.actors.text.comparison import kept_runs
 from reprise.actors.text.encodings import Encoding, detect
@@ -16,19 +13,6 @@ class Conflict(Exception):
 
     def __init__(self, lines: Sequence[tuple[int, int]] = ()) -> None:
         self.lines = lines
-
-
-@dataclass
-class _Matcher:
-    """Takes the place of difflib's `SequenceMatcher`, whose time has no bound."""
-
-    isjunk: object = None
-    a: Sequence[str] = ""
-    b: Sequence[str] = ""
-    autojunk: bool = True
-
-    def get_matching_blocks(self) -> list[tuple[int, int, int]]:
-        return [*kept_runs(self.a, self.b), (len(self.a), len(self.b), 0)]
 
 
 def merge(base: bytes, ours: bytes, theirs: bytes) -> bytes:
@@ -46,14 +30,24 @@ def merge(base: bytes, ours: bytes, theirs: bytes) -> bytes:
         raise Conflict([(1, max(1, len(mine)))])
     merged: list[str] = []
     conflicts = []
-    for region in Merge3(old, mine, other, sequence_matcher=_Matcher).merge_regions():
-        if region[0] == "conflict":
-            conflicts.append((max(1, min(region[3] + 1, region[4])), max(1, region[4])))
-        else:
-            merged += {"unchanged": old, "b": other}.get(region[0], mine)[region[1] : region[2]]
+    in_mine, in_other = _places(old, mine), _places(old, other)
+    a = b = c = 0
+    for kept in sorted(in_mine.keys() & in_other.keys()):  # the lines that neither side changed
+        end = in_mine[kept]
+        was, our_part, their_part = old[a:kept], mine[b:end], other[c : in_other[kept]]
+        if our_part not in (was, their_part) and their_part != was:
+            conflicts.append((max(1, min(b + 1, end)), max(1, end)))
+        merged += (their_part if our_part == was else our_part) + old[kept : kept + 1]
+        a, b, c = kept + 1, end + 1, in_other[kept] + 1
     if conflicts:
         raise Conflict(conflicts)
     return "".join(merged).encode(codecs[1].name, codecs[1].errors)
+
+
+def _places(old: Sequence[str], new: Sequence[str]) -> dict[int, int]:
+    """Where each line of `old` that was kept is in `new`, and where its end is."""
+    runs = (*kept_runs(old, new), (len(old), len(new), 1))
+    return {at + step: to + step for at, to, length in runs for step in range(length)}
 
 
 def _codec(data: bytes) -> Encoding:
