@@ -1,11 +1,12 @@
 """Renames, and the copy and removal that stand in for one between file systems."""
 
 import os
+import stat
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from reprise.actors.protocol.files import MAX_JOURNALED_BYTES, FileChange, Rename, Step
+from reprise.actors.protocol.files import MAX_JOURNALED_BYTES, FileChange, FileState, Rename, Step
 from reprise.actors.tracing import files
 from reprise.actors.tracing.calls import Call
 from reprise.actors.tracing.files import ABSENT, Stamp, is_within
@@ -72,6 +73,8 @@ class Moves:
     def removal(self, call: Call, status: os.stat_result) -> bool:
         """Whether the call ends a move by copying, which is then journaled as one."""
         source = call.path
+        if files.is_folder(status):
+            self._note_far_folder(source, status)
         if files.is_folder(status) or files.is_special(status):
             return False
         if self._scope.is_saved(source):
@@ -148,10 +151,27 @@ class Moves:
 
     def _cancel(self, move: _Move) -> None:
         self._spool.add(Record(number=move.number))
-        if not self._scope.is_saved(move.rename.path):
+        if not all(map(self._scope.is_saved, move.rename.paths)):
             self._failed[move.rename.source] = move.rename.path
         for track in move.still_open:
             self._tracks.resume(track, track.path)
+
+    def _note_far_folder(self, source: str, status: os.stat_result) -> None:
+        """A folder that is moved by copying is made or removed outside, which must go back too."""
+        state = FileState(kind="folder", mode=stat.S_IMODE(status.st_mode))
+        for start, end in self._failed.items():
+            path = end + source.removeprefix(start)
+            if not (is_within(source, start) and os.path.isdir(path)):
+                continue
+            if not self._scope.is_inside(source):
+                step = FileChange(path=source, before=state, after=ABSENT)
+            elif self._unsaved.is_made(path) and not self._scope.is_inside(path):
+                step = FileChange(path=path, before=ABSENT, after=state)
+                self._unsaved.withdraw(path)
+            else:
+                continue
+            self._spool.add(Record(number=self._spool.next_number(), steps=(step,)))
+            return
 
     def _copy(self, path: str) -> FileChange | None:
         """The path's present state, saved, as a step that changes nothing."""

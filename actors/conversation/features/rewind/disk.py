@@ -31,8 +31,9 @@ def step_mapper(root: str) -> Callable[[FileChanges | Restore, Step], Step | Non
     """Return a function that gives a step, journaled in any workspace, its paths for `root`. It
     returns None for a step that a restore here must not make.
 
-    Outside the workspace, a restore touches only the far end of a rename. It does not for an
-    imported entry, nor for another worktree's, whose own folder holds what was moved."""
+    Outside the workspace, a restore touches only the far end of a rename, and the folders that a
+    move made or emptied there. It does not for an imported entry, nor for another worktree's, whose
+    own folder holds what was moved."""
 
     @cache
     def is_same(workspace: str) -> bool:
@@ -48,13 +49,12 @@ def step_mapper(root: str) -> Callable[[FileChanges | Restore, Step], Step | Non
         if not is_ours(entry.workspace) or {"", ".", ".."} & set(names):
             return None
         is_trusted = not entry.imported and is_same(entry.workspace)
-        by_tool = isinstance(entry, FileChanges) and entry.by == "tool"
         if name == path:
             is_far = path.startswith("/") and not is_within(root, {path})
             return path if may_leave and is_far and is_trusted else None
         if name.startswith("/") or (".git" in names and not is_trusted):
             return None
-        return None if by_tool and names[0] == ".git" else os.path.join(root, name)
+        return None if _is_by_tool(entry) and names[0] == ".git" else os.path.join(root, name)
 
     def map_step(entry: FileChanges | Restore, step: Step) -> Step | None:
         if isinstance(step, Rename):
@@ -63,7 +63,8 @@ def step_mapper(root: str) -> Callable[[FileChanges | Restore, Step], Step | Non
                 return Rename(source=source, path=path, exchange=step.exchange)
             return None
         is_restore = isinstance(entry, Restore) or entry.by == "restore"
-        path = map_path(entry, step.path, is_restore)
+        is_folder = {step.before.kind, step.after.kind} == {"folder", "absent"}
+        path = map_path(entry, step.path, is_restore or (is_folder and not _is_by_tool(entry)))
         if is_restore and step.path == entry.workspace and not entry.imported:
             path = root  # its mode, which was opened for a moment
         links = {
@@ -73,6 +74,10 @@ def step_mapper(root: str) -> Callable[[FileChanges | Restore, Step], Step | Non
         return step.model_copy(update={"path": path, **links}) if path else None
 
     return map_step
+
+
+def _is_by_tool(entry: FileChanges | Restore) -> bool:
+    return isinstance(entry, FileChanges) and entry.by == "tool"
 
 
 def _checkout(folder: str) -> tuple[str, str]:

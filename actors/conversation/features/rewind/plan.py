@@ -1,7 +1,7 @@
 """Deciding what a move does to files, given what is there now. Nothing here touches the disk."""
 
 import os
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -264,20 +264,3 @@ def _difference(expected: FileState, now: FileState) -> str:
     if now.kind != expected.kind:
         return ": it is gone" if now == ABSENT else f": it is now a {now.kind}"
     return f": its mode is now {now.mode:03o}" if now.blob == expected.blob else ""
-
-
-def unclaimed(found: Sequence[FileChange], claims: Sequence[FileChange]) -> list[FileChange]:
-    """The changes that a scan found, less those that others journaled in the meantime."""
-    by_path: dict[str, list[FileChange]] = {}
-    for claim in claims:
-        by_path.setdefault(claim.path, []).append(claim)
-    left = []
-    for change in found:
-        before, after, theirs = change.before, change.after, by_path.get(change.path, [])
-        for claim in theirs:
-            before = claim.after if claim.before == before else before
-        for claim in reversed(theirs):
-            after = claim.before if claim.after == after != before else after
-        if before != after or not theirs:
-            left.append(FileChange(path=change.path, before=before, after=after))
-    return left
