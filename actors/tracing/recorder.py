@@ -58,7 +58,7 @@ class Recorder:
         """Raises `OSError` where the call itself will, as below a folder that is closed."""
         if call.operation == "run":
             self._note_program(call.path)
-        elif self._git.claims(call.thread, call.operation, call.path, call.source):
+        elif self._is_gits(call):
             self.spool.create()
         elif call.operation == "rename" and call.source and call.path:
             self._moves.rename(call)
@@ -76,6 +76,13 @@ class Recorder:
             if os.path.isdir(self.spool.spec.git_folder):
                 self.spool.create()
             self.spool.close()
+
+    def _is_gits(self, call: Call) -> bool:
+        """A repository in a dependency folder is left alone, like the rest of that folder."""
+        tree, is_in_git, _ = f"{call.path}/".partition("/.git/")
+        if is_in_git and self._scope.is_inside(tree) and self._scope.generated(tree):
+            return False
+        return self._git.claims(call.thread, call.operation, call.path, call.source)
 
     def _before_change(self, call: Call) -> None:
         path, operation = call.path, call.operation

@@ -61,7 +61,7 @@ def apply_git(place: Place, changes: Sequence[GitChanges]) -> list[str]:
 
 def _apply(repository: Repository, steps: Sequence[GitStep]) -> bool:
     now = repository.read([(step.kind, step.name) for step in steps])
-    if not all(_is_on_the_way(step, now[step.kind, step.name]) for step in steps):
+    if not all(_is_on_the_way(repository, step, now[step.kind, step.name]) for step in steps):
         return False
     steps = [step._replace(before=now[step.kind, step.name]) for step in steps]
     steps = [step for step in steps if step.before != step.after]
@@ -79,9 +79,11 @@ def _apply(repository: Repository, steps: Sequence[GitStep]) -> bool:
     return True
 
 
-def _is_on_the_way(step: GitStep, now: str) -> bool:
+def _is_on_the_way(repository: Repository, step: GitStep, now: str) -> bool:
     if step[:2] == ("ref", layout.STASH):  # it changes by one entry at a time
         return step.before.startswith(now) or step.after.startswith(now)
+    if step[:2] == ("ref", "HEAD") and step.before != step.after and now not in step[2:]:
+        return now == _detachment(repository, step.after)[0]
     return now in (step.before, step.after) or (step.kind == "file" and not now)
 
 
@@ -98,30 +100,40 @@ def _move_refs(repository: Repository, steps: Sequence[GitStep]) -> None:
         given = lines(["start", *orders, "commit"])
         repository.run("update-ref", "-m", _REASON, "--no-deref", "--stdin", given=given)
     for step in (one for one in steps if one not in plain):
-        reason = _checkout_reason(repository, step) if step.name == "HEAD" else _REASON
-        if step.name == layout.STASH:
+        if step.name == "HEAD":
+            _move_head(repository, step)
+        elif step.name == layout.STASH:
             _move_stash(repository, step)
         elif step.after.startswith(layout.SYMBOLIC):
-            repository.run("symbolic-ref", "-m", reason, step.name, layout.branch_of(step.after))
+            repository.run("symbolic-ref", "-m", _REASON, step.name, layout.branch_of(step.after))
         else:
             change = (step.name, step.after) if step.after else ("-d", step.name)
-            repository.run("update-ref", "-m", reason, "--no-deref", *change)
+            repository.run("update-ref", "-m", _REASON, "--no-deref", *change)
 
 
 def _clash(one: str, other: str) -> bool:
     return layout.is_inside(one, other) or layout.is_inside(other, one)
 
 
-def _checkout_reason(repository: Repository, step: GitStep) -> str:
-    """`git checkout -` and the "detached at" of `git status` both read this from the reflog."""
-    target = wording.short(step.after)
-    if not step.after.startswith(layout.SYMBOLIC):
-        log = repository.run("log", "-g", "--format=%H %gs", "HEAD", may_fail=True)
-        named = re.search(rf"^{step.after} checkout: moving from \S+ to (\S+)$", log, re.MULTILINE)
-        if not named:
-            return _REASON
-        target = named[1]
-    return f"checkout: moving from {wording.short(step.before)} to {target}"
+def _move_head(repository: Repository, step: GitStep) -> None:
+    """`git checkout -`, and the "detached at" of `git status`, read the reflog's last checkout."""
+    reason = f"checkout: moving from {wording.short(step.before)} to "
+    if step.after.startswith(layout.SYMBOLIC):
+        branch = layout.branch_of(step.after)
+        repository.run("symbolic-ref", "-m", reason + wording.short(branch), "HEAD", branch)
+        return
+    commit, name = _detachment(repository, step.after)
+    repository.run("update-ref", "-m", reason + name, "--no-deref", "HEAD", commit)
+    if commit != step.after:
+        repository.run("update-ref", "-m", _REASON, "--no-deref", "HEAD", step.after)
+
+
+def _detachment(repository: Repository, commit: str) -> tuple[str, str]:
+    """The commit and the name that were checked out before HEAD last stood at this commit."""
+    log = repository.run("log", "-g", "--format=%H %gs", "HEAD", may_fail=True)
+    earlier = log.partition(f"\n{commit} ")[2]
+    found = re.search(r"(?m)^(\w+) checkout: moving from \S+ to (\S+)$", f"{commit} {earlier}")
+    return (found[1], found[2]) if found else (commit, commit)
 
 
 def _move_stash(repository: Repository, step: GitStep) -> None:

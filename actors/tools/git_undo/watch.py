@@ -33,6 +33,7 @@ class GitWatch:
         self._common = layout.common_folder(self._own)
         self._root = str(repository_root(Path(workspace)))
         self._locked: dict[str, str] = {}  # a ref's value when this command locked it, by lock
+        self._new: tuple[str, ...] = ()  # the git folders that it made, each with a slash
         self._with_remotes: set[str] = set()
         self._operations: set[str] = set()  # such as rebase-merge/, where an editor may write too
 
@@ -48,6 +49,9 @@ class GitWatch:
                 self._note_push(pid)
                 return False
             if path.endswith("/.git"):  # as a file, it is an ordinary one
+                if op == "remove" and f"{path}/" in self._new:
+                    self._new = tuple(one for one in self._new if one != f"{path}/")
+                    return True
                 return op not in ("write", "remove", "rename") and _is_git(pid)
             if is_in_git:
                 return self._claims_inner(pid, op, path, source)
@@ -86,10 +90,12 @@ class GitWatch:
     def _claims_inner(self, pid: int, op: str, path: str, source: str) -> bool:
         is_lock = (source or path).endswith(".lock")
         if not (is_lock or os.path.dirname(path) in self._operations or _is_git(pid)):
-            return False
+            # A new repository goes or stays whole, whoever writes in it.
+            return all(one.startswith(self._new) for one in (path, source or path))
         if not layout.is_inside(path, self._workspace) and not layout.is_inside(path, self._common):
             return True  # a test's scratch repository, or the other end of a push
         if op != "remove" and (new := _NEW_HEAD.fullmatch(path)) and not os.path.lexists(path):
+            self._new += (new[1],)
             self._log(new[1].rstrip("/"), "repository")
         elif "/objects/" not in path or "/refs/" in path:
             folder = os.path.dirname(path)

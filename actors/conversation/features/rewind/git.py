@@ -1,12 +1,14 @@
 """The part of a move that happens in git. The library is loaded only by a move that needs it."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
+from urllib.parse import unquote
 
 import trio
 
+from reprise.actors.conversation.features.rewind.steps import is_within
 from reprise.actors.conversation.services import Services
 from reprise.actors.protocol.files import FileChanges
 from reprise.actors.protocol.git import GitChanges
@@ -27,6 +29,24 @@ class GitMove:
     caveats: list[str] = field(default_factory=list)
     removed: Sequence[str] = ()  # git folders that are gone before any file is touched
     uncertain: int = 0
+
+
+def without_new_repositories(route: Route) -> Route:
+    """Leave out what was done to the files in a git folder after its creation on this route,
+    because that folder goes or comes back whole."""
+
+    def pruned(entries: Sequence[FileChanges]) -> Iterator[FileChanges]:
+        new: set[str] = set()
+        for entry in entries:
+            kept = (one for one in entry.changes if not all(is_within(p, new) for p in one.paths))
+            yield entry.model_copy(update={"changes": tuple(kept)}) if new else entry
+            for changes in entry.git if entry.by == "command" else ():
+                if any(step.kind == "repository" for step in changes.steps):
+                    name = unquote(changes.folder, errors="surrogateescape")
+                    new.add(os.path.normpath(f"{entry.workspace}/{name}"))
+
+    back, forth = tuple(pruned(route.back[::-1]))[::-1], tuple(pruned(route.forth))
+    return route.model_copy(update={"back": back, "forth": forth})
 
 
 async def plan_move(services: Services, route: Route, *, uncertain: bool) -> GitMove:

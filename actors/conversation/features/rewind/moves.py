@@ -172,7 +172,7 @@ class MoveCommands:
 
     async def _prepare(self, move: Move, target: _Target, *, diffs: bool = False) -> _PreparedMove:
         services, root = self._services, str(self._services.folder)
-        route, reversal = target.route, target.reversal
+        route, reversal = git.without_new_repositories(target.route), target.reversal
         if reversal:
             steps = reversal.steps
         else:

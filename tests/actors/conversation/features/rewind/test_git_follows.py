@@ -32,6 +32,7 @@ TURNS = {
     "detach": ("", "git checkout -q v1", "back on branch main"),
     "attach": ("git checkout -q v1", "git switch -q feat", "HEAD is detached again"),
     "detached commit": ("git checkout -q v1", COMMIT, "HEAD goes back 1 commit"),
+    "left detached": (f"git checkout -q v1; {COMMIT}", "git switch -q main", "detached again"),
     "new branch": ("", f"git switch -qc new; {COMMIT}", "branch new is removed"),
     "packed": ("git pack-refs --all", "git branch -D feat; git tag -d v1", "tag v1 comes back"),
     "renamed": (REMOTE, "git branch -m main/old; git tag v2", "upstream is restored"),
@@ -148,6 +149,17 @@ async def test_what_an_untraced_command_did_may_be_the_users_and_stays(site):
         done = await chat.move()
     assert done.partial and "could not be traced" in said(done)
     assert view(site.folder) == after
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("then", ["rm -rf copy", "echo note > copy/.git/description"])
+async def test_a_new_repository_goes_whole_whatever_else_wrote_in_it(site, then):
+    before = picture(site.folder)
+    async with site.open() as chat:
+        for scripts in ([f"git clone -q . copy; {then}"], ["git clone -q . copy", then]):
+            await turn(chat, *scripts)
+            await chat.move()
+            assert picture(site.folder) == before
 
 
 @pytest.mark.thorough
@@ -312,3 +324,10 @@ async def test_without_git_the_preview_says_so(site, monkeypatch):
     monkeypatch.setenv("PATH", str(site.root))
     async with site.open() as chat:
         await refused(site, chat, "git is not installed")
+
+
+async def test_a_repository_among_dependencies_is_left_whole(site):
+    async with site.open() as chat:
+        await turn(chat, "git clone -q . node_modules/one")
+        assert not said(await chat.move())
+    assert (site.folder / "node_modules/one/.git/HEAD").exists()
