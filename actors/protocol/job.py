@@ -40,6 +40,12 @@ class JobInfo(Value):
     agent: str | None = None  # a subagent's type
     owner: str | None = None  # the session of the subagent that started it
     input: InputKind = "none"
+    at_prompt: bool = False  # its terminal waits for input
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether it is unlikely to end by itself, so that nothing should wait for it."""
+        return self.kind == "left_running" or self.at_prompt
 
 
 class ShellChanges(Value):

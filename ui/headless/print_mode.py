@@ -48,12 +48,12 @@ async def _next_turn(follower: Follower, deadline: float) -> bool:
 
     def left_running() -> list[str]:
         jobs = follower.state.jobs
-        left = (job for job in jobs if job.kind == "left_running" and job.owner is None)
+        left = (job for job in jobs if job.is_idle and job.owner is None)
         return [job.id for job in left if job.state == "running"]
 
     with trio.move_on_at(deadline):
         while not started() and follower.state.busy:
-            for job in left_running():  # usually servers, which would never end
+            for job in left_running():  # servers and prompts, which would never end
                 with suppress(Refused):
                     await follower.session.call(StopJob(job=job))
             await follower.events.caught_up()

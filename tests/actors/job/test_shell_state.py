@@ -77,6 +77,8 @@ def test_an_environment_stays_active_and_only_the_folder_survives_a_restart(repr
     assert active == f"{reprise.folder}/v/bin/python\n[redacted secret: API_TOKEN]"
     assert "/v/bin" not in inactive
     model.say(script('pwd; echo "[$API_TOKEN]"'), "ok")
+    mine = reprise.run("--yolo", "-c", "--line", input="!cd v\n!pwd\n")
+    assert f"{reprise.folder}/v\n" in mine.stdout  # the user's commands have a folder of their own
     reprise.run("--yolo", "-c", "-p", "again")
     assert model.requests[-1].results[-1] == f"{reprise.folder}/web\n[]"
     assert "lost what commands had exported: API_TOKEN" in model.requests[-2].text

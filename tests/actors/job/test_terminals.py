@@ -88,9 +88,9 @@ def test_hunks_are_staged_and_a_program_that_needs_input_gets_it(reprise, model)
     steps = [start("git add -p"), send("j1", "n"), send("j1", "y"), ("execute", {"command": asks})]
     steps += [("execute", {"command": asks, "background": True}), send("j2", "Ada")]
     steps += [("execute", {"command": "wc -l", "background": True}), send("j3", "a\nb")]
-    model.say(calls(*steps, send("j3", keys=["ctrl+d"])), "done")
-    reprise.run("--yolo", "-p", "go")
-    first, second, _, unanswered, prompt, greeted, *_, counted = model.requests[1].results
+    model.say(calls(*steps, send("j3", keys=["ctrl+d"]), start("bash --norc")), "done")
+    reprise.run("--yolo", "-p", "go")  # it does not wait for the shell that is left at its prompt
+    first, second, _, unanswered, prompt, greeted, *_, counted, _ = model.requests[1].results
     assert "+top" in first and "+bottom" not in first and "(2/2) Stage this hunk" in second
     staged = subprocess.check_output(["git", "show", ":f"], cwd=reprise.folder, text=True)
     assert staged.startswith("1\n") and staged.endswith("bottom\n")

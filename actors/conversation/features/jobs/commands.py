@@ -171,7 +171,9 @@ class ShellRunner:
             shown = self._services.shown_secrets.get(running.shell.call or "", ())
             tail = self._services.mask.text(tail, shown)
         if running.job is not None:
-            self._table.update(running.job, last_line=job_logs.last_line(tail))
+            line = job_logs.last_line(tail)
+            at_prompt = running.job.info.at_prompt and line == running.job.info.last_line
+            self._table.update(running.job, last_line=line, at_prompt=at_prompt)
         elif not running.to_background.is_set():
             running.shell.save_progress(self._underway(running).model_copy(update={"tail": tail}))
             self._services.publisher.emit(OutputGrew(call=running.shell.call, tail=tail))

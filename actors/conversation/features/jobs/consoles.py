@@ -2,10 +2,12 @@
 
 import re
 from contextlib import suppress
+from typing import TypeVar
 
 import trio
 
 from reprise.actors.conversation.features.jobs.table import JobHandle, JobTable
+from reprise.actors.conversation.job_logs import last_line
 from reprise.actors.conversation.services import Services
 from reprise.actors.protocol.console import (
     AwaitSign,
@@ -18,9 +20,10 @@ from reprise.actors.protocol.console import (
 )
 from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.runtime.message import Returns
-from reprise.actors.runtime.store_calls import R
+from reprise.actors.runtime.message import Message, Returns
 from reprise.actors.text.safe_text import one_line
+
+R = TypeVar("R", bound=Message)
 
 _FIRST_OUTPUT_WITHIN_S = 2.0
 _SETTLES_WITHIN_S = 10.0
@@ -111,6 +114,10 @@ class Consoles:
 
     async def _exchange(self, job: JobHandle, request: ModelInput) -> str:
         view = await self._call(job, request)
+        is_prompt = view.prompts and view.text.endswith(tuple(">$#%:?)]"))
+        if job.info.input == "terminal" and job.info.state == "running":
+            line = last_line(view.text)
+            self._table.update(job, last_line=line, at_prompt=is_prompt and not job.unmet)
         note = ""
         if view.ended:
             note = f"{job.info.id} has ended; its notice follows."

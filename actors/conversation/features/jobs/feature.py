@@ -74,6 +74,9 @@ class JobsFeature(Feature):
     async def before_turn(self) -> None:
         self._state.remind()
 
+    def after_tools(self) -> None:
+        self._state.remind()
+
     def compacted(self) -> None:
         self._state.remind()
 

@@ -18,13 +18,14 @@ from reprise.actors.text.safe_text import clean, one_line
 
 Variables = dict[str, str | None]  # None for one that was unset
 
-_SLOT = "shell"
+_SLOT = "shell_state"
 _MAX_VARIABLE_BYTES = 50_000  # quoted, they must fit in one variable of 128 KiB
 # These cannot change which code a command runs.
 _HARMLESS = re.compile(
     r"OLDPWD|PS1|TZ|LANG|LC_[A-Z]+|CI|PORT|NO_COLOR|VIRTUAL_ENV(_PROMPT)?|_OLD_VIRTUAL_\w+"
     r"|BASH_FUNC_deactivate%%|GIT_(AUTHOR|COMMITTER)_(NAME|EMAIL|DATE)"
 )
+_NAMES_FILES = re.compile(r"\w*PATH|LD_\w+|BASH_ENV|\w*HOME|GIT_(DIR|WORK_TREE)")
 _START_NOTHING = frozenset({"which", "type", "echo", "cd", "pwd"})
 _ABSOLUTE_CD = re.compile(r"""\s*cd\s+(/[\w./@+-]*|'/[^']*'|"/[^"$`\\]*")\s*(&&[^;|&\n]*)*""")
 _CHANGES_SHELL = re.compile(r"\b(cd|pushd|export|unset|source)\b")
@@ -162,6 +163,7 @@ class ShellState:
         if len(repr(variables).replace("'", "'\"'\"'").encode()) > _MAX_VARIABLE_BYTES:
             return [f"Its variables were not kept: at most {_MAX_VARIABLE_BYTES:,} bytes are."]
         self._variables[confined] = variables
+        self._reviewed -= {_shown(name, value) for name, value in exported.items()}
         return []
 
     def _variables_for(
@@ -298,4 +300,7 @@ def _list(names: tuple[str, ...]) -> str:
 
 
 def _shown(name: str, value: str | None) -> str:
-    return f"{name} is unset" if value is None else f"{name}={value}"
+    """A reason may be saved and read by the model, so it quotes no value that may be a secret."""
+    if value is None or not _NAMES_FILES.fullmatch(name):
+        return f"{name} is {'unset' if value is None else 'set'}"
+    return f"{name}={value}"

@@ -69,7 +69,7 @@ async def test_subagents_work_apart_and_their_records_and_costs_are_kept(reprise
         writer, reader = cast.seen["writer"][0], cast.seen["reader"][-1]
         assert writer.messages == [("user", "writer")]
         assert "wait_jobs" in writer.tools and "task" not in writer.tools
-        assert "wait_jobs" not in cast.seen["main"][0].tools and "write_file" not in reader.tools
+        assert "wait_jobs" in cast.seen["main"][0].tools and "write_file" not in reader.tools
         assert reader.last.startswith("Not run") and not (reprise.folder / "b").exists()
         assert (await talk.bodies(FileChanges))[0].changes[0].path == str(reprise.folder / "a")
         record = next(one.record for one in await talk.bodies(ToolResult) if one.text == "wrote")
@@ -158,7 +158,7 @@ async def test_messages_to_a_subagent_and_the_limits(reprise, model):
         await talk.ask("tell it")
         ninth, lines, long, command = cast.seen["main"][-1].results[-4:]
         assert "8 messages already wait" in ninth and "one line" in lines
-        assert "4000" in long and "not a subagent" in command
+        assert "4000" in long and "printed nothing new" in command
 
         step.set()
         await until(lambda: len(cast.seen["helper"]) == 2)
