@@ -7,7 +7,8 @@ import sys
 import pytest
 
 from reprise.actors.protocol.content import ToolResult
-from reprise.actors.protocol.conversation import AnswerCard, Prompt, SetMode
+from reprise.actors.protocol.conversation import AnswerCard, Prompt, RunShell, SetMode
+from reprise.actors.protocol.entries import ShellRun
 from tests.support.gateway import terminal, until
 from tests.support.script import call, calls
 
@@ -62,6 +63,10 @@ async def test_the_folder_and_variables_carry_over_however_a_command_ends(repris
         )
         assert (seen, elsewhere, back) == ("hello\nunset 8 0", "d 1", "d 0")
         assert traced.lstrip("+") == " true"
+        for command in ("cd 'd 2'", 'basename "$PWD"; echo "[$N]"'):  # the user has their own
+            await talk.call(RunShell(command=command, shared=True))
+            await until(lambda: not talk.state.running)
+        assert (await talk.bodies(ShellRun))[-1].output == "d 2\n[]"
 
 
 @pytest.mark.thorough
@@ -77,8 +82,6 @@ def test_an_environment_stays_active_and_only_the_folder_survives_a_restart(repr
     assert active == f"{reprise.folder}/v/bin/python\n[redacted secret: API_TOKEN]"
     assert "/v/bin" not in inactive
     model.say(script('pwd; echo "[$API_TOKEN]"'), "ok")
-    mine = reprise.run("--yolo", "-c", "--line", input="!cd v\n!pwd\n")
-    assert f"{reprise.folder}/v\n" in mine.stdout  # the user's commands have a folder of their own
     reprise.run("--yolo", "-c", "-p", "again")
     assert model.requests[-1].results[-1] == f"{reprise.folder}/web\n[]"
     assert "lost what commands had exported: API_TOKEN" in model.requests[-2].text
