@@ -15,6 +15,9 @@ import pyte
 
 COLUMNS, ROWS = 100, 30
 _MAX_SCROLLED_ROWS = 300
+_EMULATED_BYTES = 64 * 1024
+_MODE = re.compile(rb"\x1b\[\?[\d;]+[hl]")
+_QUERY = re.compile(rb"\x1b\[\d?[cn]")
 _ALTERNATE_SCREEN = {47, 1047, 1049}
 _APPLICATION_CURSOR = 1 << 5  # pyte keeps a private mode's number shifted
 _PASSWORD_PROMPT = re.compile(
@@ -79,6 +82,7 @@ class Terminal:
         fcntl.ioctl(self.slave, termios.TIOCSWINSZ, struct.pack("HHHH", ROWS, COLUMNS, 0, 0))
         self.size = {"COLUMNS": str(COLUMNS), "LINES": str(ROWS)}  # in place of the user's
         self._screen = _Screen(self._answer)
+        self._pending = bytearray()
         self._stream = pyte.ByteStream(self._screen)
 
     @staticmethod
@@ -87,14 +91,25 @@ class Terminal:
         return [os.path.realpath(sys.executable), "-I", "-S", "-c", _TAKE_TERMINAL]
 
     def feed(self, data: bytes) -> None:
+        """Emulating is slow, so it waits for a look or a query, and skips most of a flood."""
+        self._pending += data
+        if len(self._pending) > 2 * _EMULATED_BYTES:
+            cut = self._pending.find(b"\n", -_EMULATED_BYTES) + 1 or -_EMULATED_BYTES
+            self._pending[:cut] = b"".join(_MODE.findall(self._pending[:cut])[-100:])
+        if _QUERY.search(data):
+            self._current()
+
+    def _current(self) -> _Screen:
+        data, self._pending = bytes(self._pending), bytearray()
         # pyte raises on a sequence with parameters that it does not expect, and drops what follows.
         for piece in re.split(rb"(\x1b\[[0-?]*[ -/]*[@-~])", _IGNORED.sub(b"", data)):
             with suppress(Exception):
                 self._stream.feed(piece)
+        return self._screen
 
     @property
     def has_application_cursor(self) -> bool:
-        return _APPLICATION_CURSOR in self._screen.mode
+        return _APPLICATION_CURSOR in self._current().mode
 
     @property
     def hides_input(self) -> bool:
@@ -104,11 +119,12 @@ class Terminal:
 
     @property
     def names_password(self) -> bool:
-        return _PASSWORD_PROMPT.search(self._screen.row(self._screen.cursor.y)) is not None
+        screen = self._current()
+        return _PASSWORD_PROMPT.search(screen.row(screen.cursor.y)) is not None
 
     def text(self) -> tuple[str, str, str]:
         """What has scrolled away, the screen up to the cursor, and the whole screen."""
-        screen = self._screen
+        screen = self._current()
         rows = [screen.row(number) for number in range(ROWS)]
         cells = screen.buffer[screen.cursor.y]
         start = "".join(cells[x].data for x in range(screen.cursor.x))

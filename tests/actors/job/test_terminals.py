@@ -47,6 +47,16 @@ def test_the_screen_is_what_a_person_would_see(printed, seen):
     assert (scrolled + screen).rstrip() == seen
 
 
+def test_the_end_of_a_flood_is_shown_in_the_modes_that_it_set():
+    emulator = Terminal()
+    emulator.feed(b"\x1b[?1h")
+    for number in range(20_000):
+        emulator.feed(b"%90d\r\n" % number)
+    scrolled, _, screen = emulator.text()
+    assert (scrolled + screen).split() == [str(n) for n in range(20_000 - 329, 20_000)]
+    assert emulator.has_application_cursor
+
+
 @pytest.mark.parametrize("mode", [AUTO, SANDBOX])
 async def test_a_repl_and_pdb_are_driven_by_keys(reprise, model, mode):
     (reprise.folder / "bug.py").write_text("total = 6 * 7\nprint('end')\n")

@@ -29,6 +29,7 @@ _FIRST_OUTPUT_WITHIN_S = 2.0
 _SETTLES_WITHIN_S = 10.0
 _WAKES_WITHIN_S = 3600.0
 _WANTED_INPUT = re.compile(
+    r"[:?>] (Traceback|Aborted)|"
     r"EOFError|EOF when reading|No line found|(not|be|requires?|needs?) (a|an interactive) "
     r"(tty|terminal)|a terminal is required|/dev/tty|Inappropriate ioctl|Raw mode is not supported"
     r"|could not read (Username|Password)|non-?interactive (mode|terminal|shell)",

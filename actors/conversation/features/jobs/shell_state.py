@@ -72,6 +72,7 @@ class ShellState:
         self._handles: dict[str, int] = {}  # open folders, by which one that is renamed is found
         self._variables: dict[bool, Variables] = {False: {}, True: {}}  # by confinement
         self._reviewed: set[str] = set()
+        self._names_inside: dict[str, str] = {}  # what the sandbox calls the folder
         self._lost: tuple[str, ...] = ()
 
     def load(self) -> None:
@@ -139,7 +140,8 @@ class ShellState:
         notes = self._keep_variables(changes, confined)
         folder, before = os.fsdecode(changes.folder), self._folder
         if confined:  # a sandbox has its own /tmp
-            folder = self._services.real_path(folder)
+            name, folder = folder, self._services.real_path(folder)
+            self._names_inside = {folder: name}
         if start.keeps_folder and folder != start.actual_folder:
             if clean(folder) != folder or not os.path.isabs(folder):
                 notes.append("Its folder was not kept, since the name is not valid text.")
@@ -216,8 +218,10 @@ class ShellState:
             return f"The user's ! commands now start in {self._folder or 'the workspace'}."
         if self._folder is None:
             return _AT_WORKSPACE
+        names = self._names_inside if self._services.is_confined else {}
+        name = names.get(self._folder, self._folder)
         return (
-            f"Commands now start in {self._folder}. Relative paths in workdir and in the file "
+            f"Commands now start in {name}. Relative paths in workdir and in the file "
             "tools still start at the workspace."
         )
 
