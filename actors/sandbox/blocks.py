@@ -81,8 +81,8 @@ def find_blocks(
         is_store = bounds.hides(path) and not within(path, [bounds.data]) and os.path.exists(path)
         if (is_used and is_store) or (path in stand_ins and (is_used or _reads(command, path))):
             found.append(Blocked(kind="file", name=name_of(path)))
-        elif complaints and _is_others_socket(path, bounds):
-            found.append(Blocked(kind="socket", name=str(path)))
+        elif complaints and _is_refused_socket(path, bounds, complaints):
+            found.append(Blocked(kind="socket", name=str(private.inside(path))))
     words = set(re.findall(r"\w+", f"{command}\n{output if failed else ''}"))
     found += (
         Blocked(kind="variable", name=one) for one in confinement.hidden_variables if one in words
@@ -115,8 +115,10 @@ def _is_read_only(path: Path, bounds: Bounds) -> bool:
     return path != bounds.workspace and not bounds.lets_write(path)
 
 
-def _is_others_socket(path: Path, bounds: Bounds) -> bool:
-    return os.path.exists(path) and path.is_socket() and not within(path, bounds.private)
+def _is_refused_socket(path: Path, bounds: Bounds, complaints: str) -> bool:
+    """One that a command made may just have nobody listening."""
+    is_refused = not within(path, bounds.private) or "denied" in complaints
+    return is_refused and os.path.exists(path) and path.is_socket()
 
 
 def _reads(command: str, path: Path) -> bool:

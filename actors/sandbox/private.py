@@ -48,6 +48,11 @@ class PrivateFolders:
         self._environment = environment
         self.covers: dict[Path, Path] = {}  # a name inside the sandbox -> the folder that is there
         self.variables = dict.fromkeys(("TMPDIR", "TMP", "TEMP"), "/tmp")
+        # A check for updates would raise a card for a host that the task does not need.
+        self.variables |= {
+            "npm_config_update_notifier": "false",
+            "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+        }
         if not within(TMP, bounds.writable):
             self.covers[TMP] = bounds.temporary
         if bounds.caches is not None:

@@ -12,16 +12,17 @@ from tests.support.scale import scaled
 from tests.support.scratch import scratch_product
 from tests.support.script import call
 
-ROUNDS = scaled(40)
+TURNS, STEPS = scaled(8), 6
 
 
-async def step_ms(mode):
-    """From the model's reply to its next request, so with all that judges and confines the call."""
-    asked = []
+async def main():
+    """A step runs from the model's reply to its next request, so it includes judging
+    the call. The modes take turns, so that a change in the machine's load falls on both."""
+    asked, steps_ms = [], {"auto": [], "sandboxed": []}
 
     def reply(_):
         asked.append(time.monotonic())
-        return call("execute", command=f"true {len(asked)}") if len(asked) <= ROUNDS else "done"
+        return call("execute", command=f"true {asked[-1]}") if len(asked) <= STEPS else "done"
 
     with scratch_product() as product:
         for number in range(scaled(10_000)):
@@ -39,15 +40,16 @@ async def step_ms(mode):
         )
         product.model.otherwise = reply
         async with terminal(product) as screen:
-            await (await screen.open(permissions=mode, auto_title=False)).ask("go")
+            talks = {one: await screen.open(permissions=one, auto_title=False) for one in steps_ms}
+            for mode in [*steps_ms] * TURNS:
+                asked.clear()
+                await talks[mode].ask("go")
+                steps_ms[mode] += (1000 * (after - before) for before, after in pairwise(asked))
         assert {one["status"] for one in product.entries("tool_result")} == {"ok"}
-    return 1000 * statistics.median(after - before for before, after in pairwise(asked))
-
-
-async def main():
-    plain, confined = await step_ms("auto"), await step_ms("sandboxed")
-    print(f"a step with a command: {plain:.1f} ms in auto, {confined:.1f} ms in sandboxed")
-    print(f"the sandbox adds {confined - plain:.1f} ms (median of {ROUNDS}; the target is 25)")
+    for name, figure in {"fastest": min, "median": statistics.median}.items():
+        plain, confined = map(figure, steps_ms.values())
+        added = f"the sandbox adds {confined - plain:.1f} ms"
+        print(f"{name} step: {plain:.1f} ms in auto, {confined:.1f} ms in sandboxed; {added}")
 
 
 if __name__ == "__main__":
