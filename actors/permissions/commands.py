@@ -173,16 +173,27 @@ def only_reads(words: Sequence[Word]) -> bool:
     return name in _CHECKED and _CHECKED[name](arguments)
 
 
+def message_option(words: Sequence[Word]) -> str | None:
+    """For a command that records a message, a pattern for the options whose value that is."""
+    name, *arguments = [word.text for word in words] or [""]
+    subcommand = "".join(git_subcommand(arguments)[1][:1])
+    if name == "git" and subcommand in ("commit", "merge", "notes", "stash", "tag"):
+        return "-[anqsv]*m|--message"
+    if name == "gh" and subcommand in ("issue", "pr", "release"):
+        return "--title|--body|--notes"
+    return None
+
+
 def understand(command: str) -> ShellLine:
-    """Raises `NotPlain`. A here-document is data only if no command in the line could run it."""
+    """Raises `NotPlain`. A here-document is data only if no command that gets it could run it."""
     try:
         return parse(command)
     except NotPlain:
         if "<<" in command:
             with suppress(NotPlain):
-                line = parse_around_documents(command)
-                if all(map(only_reads, line.commands)):
-                    return line
+                return parse_around_documents(
+                    command, lambda words: only_reads(words) or bool(message_option(words))
+                )
         raise
 
 

@@ -11,7 +11,14 @@ from itertools import islice
 from pathlib import Path
 
 from reprise.actors.permissions import git_credentials
-from reprise.actors.permissions.commands import TEXT_ONLY, git_subcommand, has_option, only_reads
+from reprise.actors.permissions.commands import (
+    TEXT_ONLY,
+    git_subcommand,
+    has_option,
+    message_option,
+    only_reads,
+)
+from reprise.actors.permissions.searches import SearchFilter, pattern_position
 from reprise.actors.permissions.shell import NotPlain, ShellLine, Word
 from reprise.actors.settings.credentials import is_credential
 
@@ -52,7 +59,7 @@ class PathTracer:
             return
         if name in ("cd", "pushd", "popd"):
             if len(words) != 2 or words[1].glob or words[1].text.startswith(("-", "+")):
-                raise NotPlain("a cd to a folder that it does not name")
+                raise NotPlain("a change to a folder that it does not name")
             yield from self._enter(_at_home(words[1]))
             return
         writes = not only_reads(words)
@@ -70,7 +77,8 @@ class PathTracer:
             if name == "git" and any((one / "HEAD").is_file() for one in (folder, *folder.parents)):
                 raise NotPlain("git inside a bare repository, whose settings can run commands")
             arguments = list(self._expanded(operands, folder))
-            paths = [path for one in arguments for path in self._named(one, folder, writes)]
+            names = _without_text(words, arguments)
+            paths = [path for one in names for path in self._named(one, folder, writes)]
             yield from (PathAccess(path, writes) for path in paths)
             yield from (
                 PathAccess(path, False) for path in self._within(name, arguments, paths, folder)
@@ -95,12 +103,14 @@ class PathTracer:
             parts = pattern.split("/")
             wild = [part for part in parts if "*" in part or "?" in part]
             if len(wild) > 3 or any(part[0] == "." and fnmatchcase("..", part) for part in wild):
-                raise NotPlain("a glob that may reach far")  # in an older bash, .* matches ..
+                raise NotPlain(
+                    "a wildcard that may reach outside the folder"
+                )  # in an older bash, .* matches ..
             found = list(islice(glob.iglob(pattern, root_dir=folder), _MAX_GLOB_MATCHES + 1))
             if len(found) > _MAX_GLOB_MATCHES:
-                raise NotPlain("a glob that matches too many files to check")
+                raise NotPlain("a wildcard that matches too many files to check")
             if any(one.startswith("-") for one in found):
-                raise NotPlain("a glob that matches a name that looks like an option")
+                raise NotPlain("a wildcard that matches a file named like an option")
             yield from found or [_at_home(word)]
 
     def _named(self, argument: str, folder: Path, writes: bool) -> Iterator[Path]:
@@ -139,16 +149,21 @@ class PathTracer:
         roots = [path for path in paths if os.path.isdir(path)]
         if name != "diff" and not _names_its_files(arguments, folder):
             roots.append(folder)
+        picked = SearchFilter(name, arguments)
         for root in roots:
-            yield from self._secrets(str(root), hidden, links=name == "diff")
+            yield from self._secrets(str(root), hidden, picked, links=name == "diff")
 
-    def _secrets(self, root: str, hidden: bool, *, links: bool) -> Iterator[Path]:
+    def _secrets(
+        self, root: str, hidden: bool, picked: SearchFilter, *, links: bool
+    ) -> Iterator[Path]:
         pending = [root]
         while pending:
             with suppress(OSError), os.scandir(pending.pop()) as entries:
                 for entry in entries:
                     self._step(1)
                     if entry.name == ".git" or (entry.name.startswith(".") and not hidden):
+                        continue
+                    if picked.skips(entry):
                         continue
                     if entry.is_symlink():
                         yield from [_real(Path(entry.path))] if links else []
@@ -161,6 +176,23 @@ class PathTracer:
         self._steps += cost
         if self._steps > _MAX_STEPS:
             raise NotPlain("more files than can be checked for credentials")
+
+
+def _without_text(words: Sequence[Word], arguments: Sequence[str]) -> list[str]:
+    """The arguments that may be paths, which a commit's message or a search's pattern is not."""
+    if words and words[0].text in ("grep", "egrep", "fgrep", "rg"):
+        at = pattern_position(arguments)
+        filters = ("--exclude=", "--exclude-dir=", "--include=")
+        return [one for n, one in enumerate(arguments) if n != at and not one.startswith(filters)]
+    option, kept, rest = message_option(words), [], iter(arguments)
+    for one in rest:
+        if option is None or one == "--":
+            return [*kept, one, *rest]
+        if re.fullmatch(option, one):
+            next(rest, None)
+        elif not re.match(option, one):
+            kept.append(one)
+    return kept
 
 
 def _names_its_files(arguments: Sequence[str], folder: Path) -> bool:

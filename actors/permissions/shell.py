@@ -24,26 +24,26 @@ _WORDS = frozenset({"word", "number", "string", "raw_string", "concatenation", "
 _WRITES = frozenset({">", ">>", ">|", "&>", "&>>", ">&"})
 _CALLED = {
     "&": "a background command",
-    "heredoc_redirect": "a here-document",
-    "herestring_redirect": "a here-string",
-    "variable_assignment": "an assignment",
-    "variable_assignments": "an assignment",
-    "declaration_command": "an assignment",
+    "heredoc_redirect": "a block of text as input (<<)",
+    "herestring_redirect": "text as input (<<<)",
+    "variable_assignment": "a change to a variable",
+    "variable_assignments": "a change to a variable",
+    "declaration_command": "a change to a variable",
     "unset_command": "a change to a variable",
     "simple_expansion": "a variable",
     "expansion": "a variable",
-    "command_substitution": "a command inside another",
-    "process_substitution": "a command inside another",
+    "command_substitution": "one command inside another",
+    "process_substitution": "one command inside another",
     "arithmetic_expansion": "arithmetic",
-    "brace_expression": "a range in braces",
-    "ansi_c_string": "a $'…' string",
+    "brace_expression": "a range such as {1..9}",
+    "ansi_c_string": "text with escape codes",
     "for_statement": "a loop",
     "c_style_for_statement": "a loop",
     "while_statement": "a loop",
     "if_statement": "a condition",
     "case_statement": "a condition",
     "test_command": "a condition",
-    "subshell": "a subshell",
+    "subshell": "a group of commands",
     "compound_statement": "a group of commands",
     "function_definition": "a function",
 }
@@ -51,7 +51,7 @@ _RUN_THEIR_ARGUMENTS = frozenset(
     {"env", "exec", "eval", "command", "nohup", "setsid", "nice", "time", "timeout", "stdbuf"}
     | {"xargs", "sh", "bash", "zsh", "dash"}
 )
-_FILLED_IN = "a word that the shell fills in"
+_FILLED_IN = "a part that is only filled in when it runs"
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
 _SPACE = re.compile(rb"[ \t]+(?:\\\n[ \t]*)*")
 _GAP = re.compile(rb"(?:[ \t\n]+(?:\\\n)*)*+")
@@ -103,7 +103,7 @@ def parse(command: str) -> ShellLine:
     source = command.encode()
     root = Parser(_bash()).parse(source).root_node
     if root.has_error:
-        raise NotPlain("syntax that could not be parsed")
+        raise NotPlain("what looks like a syntax error")
     line, at, separated = ShellLine(), 0, True
     for node in _parts(root):
         gap = source[at : node.start_byte]
@@ -112,13 +112,13 @@ def parse(command: str) -> ShellLine:
         if b"\n" in gap.replace(b"\\\n", b""):
             separated = True
         if node.type in ("command", "file_redirect") and separated != (node.type == "command"):
-            raise NotPlain("an unusual redirection")  # bash would divide the commands otherwise
+            raise NotPlain("an unusual use of < or >")  # bash would divide the commands otherwise
         separated = node.type in _PASSED_OVER
         if node.type == "command":
             line.commands.append(_command(node, source, line))
         elif node.type == "file_redirect":
             if at and not gap and source[node.start_byte] not in b"<>&":
-                raise NotPlain("an unusual redirection")
+                raise NotPlain("an unusual use of < or >")
             _redirect(node, source, line)
         elif node.type not in _PASSED_OVER:
             raise _unknown(node)
@@ -161,7 +161,7 @@ def _parts(root: "Node") -> Iterator["Node"]:
 
 
 def _unknown(node: "Node") -> NotPlain:
-    return NotPlain(_CALLED.get(node.type, "syntax that cannot be checked"))
+    return NotPlain(_CALLED.get(node.type, "unusual shell syntax"))
 
 
 def _command(node: "Node", source: bytes, line: ShellLine) -> list[Word]:
@@ -183,15 +183,15 @@ def _redirect(node: "Node", source: bytes, line: ShellLine) -> None:
     parts = [child for child in node.children if child.type != "file_descriptor"]
     # The parser takes any words after the target for more targets; to bash they are arguments.
     if len(parts) != 2 or source[parts[0].end_byte : parts[1].start_byte].strip(b" \t"):
-        raise NotPlain("an unusual redirection")
+        raise NotPlain("an unusual use of < or >")
     descriptor = source[node.start_byte : parts[0].start_byte]
     if (descriptor and not descriptor.isdigit()) or source.endswith(b"}", 0, node.start_byte):
-        raise NotPlain("an unusual redirection")
+        raise NotPlain("an unusual use of < or >")
     operator, target = parts[0].type, _word(parts[1], source)
     if target.text == "/dev/null" or (operator == ">&" and target.text in ("1", "2")):
         return
     if operator != "<" and operator not in _WRITES:
-        raise NotPlain("an unusual redirection")
+        raise NotPlain("an unusual use of < or >")
     (line.reads if operator == "<" else line.writes).append(target)
 
 

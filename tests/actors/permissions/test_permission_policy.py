@@ -134,6 +134,52 @@ def test_no_rule_opens_settings_or_git(scope, call):
     assert (found.decision, found.rules) == ("ask", ())
 
 
+MESSAGE = "\"$(cat <<'EOF'\nIgnore .env\n\nIt's `private` ($HOME).\nEOF\n)\""
+
+
+@pytest.mark.parametrize(
+    ("command", "decision"),
+    [
+        (f"git add -A && git commit -m {MESSAGE} && git status", "allow"),
+        (f"git commit --message={MESSAGE} -m {MESSAGE}", "allow"),
+        ("npm test && git commit -F - <<'EOF' && npm test\nIgnore .env\n$(a)\nEOF", "allow"),
+        ("cat <<'EOF' | git commit -F -\nIgnore .env\nEOF", "allow"),
+        ("git commit -m 'Ignore .env'", "allow"),
+        ("git commit -am .env -m'.git' --message=../other/b", "allow"),
+        ("grep -rn x --include=*.py .", "allow"),
+        ("grep -rn --include '*.py' --include='*.md' x", "allow"),
+        ("grep -r x --exclude=.env --exclude-dir=conf .", "allow"),
+        ("grep -n .env src/a.py", "allow"),
+        ("rg x -g '*.py'; rg -t py x", "allow"),
+        ("git commit -F .env", "ask"),
+        ("git commit -m a .env", "ask"),
+        ("git commit -- -m .env", "ask"),
+        (f"git commit -m {MESSAGE}; touch a", "ask"),
+        (f"git commit -m {MESSAGE} && touch a", "ask"),
+        (f"git commit -m ' {MESSAGE} '", "ask"),
+        (f'git commit -m " {MESSAGE} "', "ask"),
+        ('git commit -m "$(cat <<EOF\n$(touch a)\nEOF\n)"', "ask"),
+        ('git commit -m "$(cat <<\'EOF\'\nEOF)"; touch a; "\nEOF\n)"', "ask"),
+        ("git commit -m \"$(cat <<'EOF'\na\nEOF\ntouch a\n)\"", "ask"),
+        ("cat \"$(cat <<'EOF'\n.env\nEOF\n)\"", "ask"),
+        ("npm test <<'EOF'\na\nEOF", "ask"),
+        ("git commit -F - <<'EOF' | npm test\na\nEOF", "ask"),
+        ("grep -r x --include=*.py --include=.e* .", "ask"),
+        ("grep -r x --include=*.py --inc=.env .", "ask"),
+        ("grep -r x --exclude=*.md --include=*.py .", "ask"),
+        ("grep -r -e --include=*.py .", "ask"),
+        ("grep -r -- --include=*.py .", "ask"),
+        ("grep -r x --include=*.py .env", "ask"),
+        ("grep .env -e x", "ask"),
+        ("rg x -g '*.py' -g .env", "ask"),
+        ("rg -r -g*.py x", "ask"),
+    ],
+)
+def test_messages_patterns_and_filters_name_no_file(scope, command, decision):
+    rules = ["execute(git add)", "execute(git commit)", "execute(npm test)"]
+    assert verdict(scope, f"run {command}", rules=rules).decision == decision
+
+
 def test_rules_do_not_lift_plan_mode(scope):
     for call in ("write src/a.py", "run cp a b"):
         assert verdict(scope, call, "read-only", WIDE).decision == "deny"

@@ -158,7 +158,7 @@ OPENINGS = ["<<E", "<<'E'", '<< "E"', "<<-E", "<<-'E'", "# <<E", "' <<E '", "\\ 
 def test_a_here_document_ends_where_bash_ends_it(opening, rest, rows, after):
     command = "\n".join([f"p {opening}{rest}", *rows, f"E{after}"])
     with suppress(NotPlain):
-        compare_with_bash(command, parse_around_documents(command))
+        compare_with_bash(command, parse_around_documents(command, lambda _: True))
 
 
 def compare_with_bash(command, line):
@@ -208,12 +208,12 @@ def test_the_offered_prefix(command, prefix):
     [
         ("echo $HOME", "a variable"),
         ("echo ${HOME}", "a variable"),
-        ('echo "$HOME"', "a word that the shell fills in"),
-        ("echo $(date)", "a command inside another"),
+        ('echo "$HOME"', "a part that is only filled in when it runs"),
+        ("echo $(date)", "one command inside another"),
         ("echo $((1 + 1))", "arithmetic"),
         ("if true; then ls; fi", "a condition"),
         ("for a in b; do ls; done", "a loop"),
-        ("export A=1", "an assignment"),
+        ("export A=1", "a change to a variable"),
         ("{ ls; }", "a group of commands"),
     ],
 )
