@@ -30,7 +30,7 @@ _MAX_OFFERED_RULES = 5
 class PolicyDecision:
     decision: Literal["allow", "ask", "deny"]
     reason: str = ""
-    rules: tuple[str, ...] = ()  # what would allow its like for the rest of the session
+    rules: tuple[str, ...] = ()  # what would allow its like
 
 
 def judge(action: Action, mode: Mode, rules: Sequence[str], scope: PathScope) -> PolicyDecision:
@@ -106,7 +106,7 @@ def _fetching(url: str, rules: Sequence[Rule]) -> Objection | None:
         is_below = allowed.startswith("*.") and fnmatchcase(host, allowed)
         if rule.name == "webfetch" and (allowed == host or is_below):
             return None
-    return Objection(f"it contacts {host}", f"webfetch({host})")
+    return Objection(f"it would contact {host}", f"webfetch({host})")
 
 
 def _using(source: str, rules: Sequence[Rule]) -> Objection | None:
@@ -119,8 +119,10 @@ def _using(source: str, rules: Sequence[Rule]) -> Objection | None:
         return Objection("it sends text from other projects and providers to this model", kind)
     # A plugin names its own tools, and one called `*` must not be offered as a rule for them all.
     is_plain = re.fullmatch(r"[^*]*[\w.-]", target)
-    whose = "an MCP server's" if kind == "mcp" else "an extension's"
-    return Objection(f"it is {whose} tool", source if is_plain else None)
+    whose = "an MCP server" if kind == "mcp" else "an extension"
+    return Objection(
+        f"Reprise cannot tell what a tool of {whose} would do", source if is_plain else None
+    )
 
 
 def _judge_typing(
@@ -158,12 +160,16 @@ def _judge_command(
     except NotPlain as what:
         if anything:
             return _weigh([_mentions(command, folder, path_rules)])
-        return refusal if mode == "read-only" else PolicyDecision("ask", f"it has {what}")
+        return refusal if mode == "read-only" else PolicyDecision("ask", _unclear(what))
     if mode == "read-only" and (line.writes or not all(map(only_reads, line.commands))):
         return refusal
     if anything:
         return _weigh(_gravely(command, folder, line, path_rules))
     return _weigh((*_touching(line, folder, path_rules), *_running(line, rules)))
+
+
+def _unclear(what: NotPlain) -> str:
+    return f"Reprise cannot tell what this would do, because it contains {what}"
 
 
 def _running(line: ShellLine, rules: Sequence[Rule]) -> Iterator[Objection]:
@@ -173,10 +179,11 @@ def _running(line: ShellLine, rules: Sequence[Rule]) -> Iterator[Objection]:
             texts = [word.text for word in words]
             prefix = suggest(texts)
             offered = prefix is not None and _begins(words, shlex.split(prefix))
-            reason = f"{prefix or one_line(' '.join(texts), 40)} may change things"
+            name = prefix or one_line(" ".join(texts), 40)
+            reason = f"{name} could change files or run other programs"
             yield Objection(reason, f"execute({prefix})" if offered else None)
     for target in line.writes:
-        yield Objection(f"it writes to {one_line(target.text, 80)}")
+        yield Objection(f"it would write to {one_line(target.text, 80)}")
 
 
 def _begins(words: Sequence[Word], prefix: Sequence[str]) -> bool:
@@ -201,10 +208,10 @@ def _touching(line: ShellLine, folder: Path, path_rules: PathRules) -> Iterator[
                 objections.add(found := path_rules.reading(touch.path, "execute"))
             yield found
             if len(objections) > 2 * _MAX_OFFERED_RULES:
-                yield Objection("it names many paths that need approval")
+                yield Objection("it uses many files that are private or outside the workspace")
                 return
     except NotPlain as what:
-        yield Objection(f"it has {what}")
+        yield Objection(_unclear(what))
 
 
 def _may_change(path: Path, path_rules: PathRules) -> Objection | None:
@@ -234,11 +241,11 @@ def _mentions(command: str, folder: Path, path_rules: PathRules) -> Objection | 
     if folder != path_rules.workspace and (
         path_rules.guarded(folder) or path_rules.is_secret(folder)
     ):
-        return Objection(f"it runs in {folder}, which no rule opens")
+        return Objection(f"it runs in {folder}, which holds settings or credentials")
     for name in dict.fromkeys(re.findall(r"""[^\s'"`;&|<>()=,]+""", command)):
         parts = name.lower().split("/")
         if ".git" in parts or ".reprise" in parts or "REPRISE_HOME" in name:
-            return Objection(f"it names {one_line(name, 80)}, which no rule opens")
+            return Objection(f"it names {one_line(name, 80)}, where git or Reprise keeps its data")
         path = Path(os.path.expanduser(name.replace("$HOME", "~")))
         if path.is_absolute() and path_rules.is_secret(path):
             return Objection(f"{one_line(name, 80)} may hold credentials")

@@ -184,7 +184,8 @@ def _without_text(words: Sequence[Word], arguments: Sequence[str]) -> list[str]:
         at = pattern_position(arguments)
         filters = ("--exclude=", "--exclude-dir=", "--include=")
         return [one for n, one in enumerate(arguments) if n != at and not one.startswith(filters)]
-    option, kept, rest = message_option(words), [], iter(arguments)
+    kept: list[str] = []
+    option, rest = message_option(words), iter(arguments)
     for one in rest:
         if option is None or one == "--":
             return [*kept, one, *rest]

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from reprise.actors.runtime.message import Value
+from reprise.actors.settings.schema import Mode
 
 
 def in_folder(command: str, folder: str | None) -> str:
@@ -44,14 +45,23 @@ class Question(Value):
     multiple: bool = False
 
 
+class Plan(Value):
+    text: str
+    path: str  # the user may edit it there until they go ahead
+    modes: tuple[Mode, ...]  # those to offer for carrying it out
+
+
 class Card(Value):
-    """Asks for an approval if it has an action, and otherwise for answers."""
+    """Asks for an approval if it has an action, what to do if it has a plan, and otherwise for
+    answers."""
 
     id: str
     call: str | None = None  # the tool call that waits; None if a subagent asks
     action: Action | None = None
     reason: str = ""  # why the action asks
-    rules: tuple[str, ...] = ()  # what "for this session" would allow; none if it cannot be offered
+    rules: tuple[str, ...] = ()  # what would allow its like; none if that cannot be offered
+    offers_sandbox: bool = False  # the mode `sandboxed` works here, and would run the action
+    plan: Plan | None = None
     questions: tuple[Question, ...] = ()
     asker: str | None = None  # a subagent: "j3 general-purpose"
     background: bool = False

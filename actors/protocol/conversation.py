@@ -53,6 +53,7 @@ class Setup(Value):
     # A saved session keeps its provider, model and sandbox unless the user said otherwise.
     moves_session: bool = False  # they chose this model for this session
     leaves_sandbox: bool = False  # they passed --no-sandbox
+    mode_is_default: bool = False  # no flag or command chose it, so the project's may replace it
 
 
 class Delegation(Value):
@@ -110,7 +111,10 @@ class Interrupt(Command, Returns[Withdrawn]):
 
 class AnswerCard(Command, Returns[Done]):
     card: str
-    choice: Literal["once", "session", "reject"] = "once"
+    # stop: reject it, and the calls and cards that wait behind it. edit: only save `plan`.
+    choice: Literal["once", "session", "project", "sandboxed", "reject", "stop", "edit"] = "once"
+    mode: Mode | None = None  # in which to carry out a plan; with none, nothing starts
+    plan: str | None = None  # its text, as the user edited it
     reason: str = ""
     answers: tuple[str, ...] = ()  # one for each question
     unattended: bool = False  # it is rejected only because the client had nobody to ask

@@ -66,6 +66,7 @@ class State(Value):
     provider: str | None = None  # the `[providers.NAME]` table of that server
     mode: Mode = "manual"
     rules: tuple[str, ...] = ()
+    project_rules: tuple[str, ...] = ()  # as of the last call that was judged
     sandbox: Sandbox | None = None  # set while the model's commands are confined
     running: bool = False  # a turn, or the user's own command
     calls: tuple[str, ...] = ()  # the tool calls that are running

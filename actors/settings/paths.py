@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.files import git_pointer
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,10 @@ class Home:
         digest = hashlib.sha256(os.fsencode(folder)).hexdigest()[:8]
         return self.root / "projects" / f"{name}-{digest}"
 
+    def approvals(self, project: str) -> Path:
+        """What the user has allowed always in a project."""
+        return self.root / "approvals" / f"{self.project(project).name}.toml"
+
     def job_logs(self, folder: str) -> Path:
         return self.project(folder) / "background_jobs"
 
@@ -87,3 +92,18 @@ class Home:
 def repository_root(folder: Path) -> Path:
     """The nearest folder at or above `folder` that holds `.git`, or else `folder`."""
     return next((one for one in (folder, *folder.parents) if os.path.exists(one / ".git")), folder)
+
+
+def project_of(folder: Path) -> Path:
+    """The same from every subfolder and worktree of a repository."""
+    root = repository_root(folder)
+    own = git_pointer(root / ".git")
+    # Only the repository can name the worktree in return, from inside its own folder.
+    if (
+        own
+        and own.parent.name == "worktrees"
+        and git_pointer(own / "gitdir") == root.resolve() / ".git"
+    ):
+        common = own.parent.parent
+        return common.parent if common.name == ".git" else common
+    return root

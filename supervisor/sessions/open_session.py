@@ -292,7 +292,8 @@ class OpenSession:
                 return None
         if self.state.model:  # it had loaded, so the mode is the one last chosen
             settings = self.setup.settings.model_copy(update={"permissions": self.state.mode})
-            self.setup = self.setup.model_copy(update={"settings": settings})
+            chosen = {"settings": settings, "mode_is_default": False}
+            self.setup = self.setup.model_copy(update=chosen)
             # One that never started is reported only once, when it is given up.
             text = f"the conversation's process died and was started again{self._cause()}"
             self.feed.publish(Warned(text=text))

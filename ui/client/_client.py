@@ -35,6 +35,8 @@ _MAX_LINE_BYTES = 64 << 20
 _EXIT_WITHIN_S = 60.0
 _NOBODY = "Nobody is there to ask. Go on without it, and say what is left to do."
 
+CardAnswer = bool | Sequence[str] | commands.Approve | commands.Reject
+
 
 class RpcError(Exception):
     """A command was refused, or with the code `gone`, Reprise has exited."""
@@ -108,14 +110,15 @@ class Client:
         files: Sequence[str] = (),
         verbatim: bool = False,
         on_event: Callable[[Event], object] | None = None,
-        on_card: Callable[[Card], bool | Sequence[str]] | None = None,
+        on_card: Callable[[Card], CardAnswer] | None = None,
         timeout_s: float | None = None,
     ) -> TurnEnded:
         """Send a message to the current session, and wait until that is idle.
 
         It uses up the events until then, and passes each to `on_event`. `on_card` returns whether
-        to approve, or the answers to a card's questions; without it every card is rejected. After
-        a `TimeoutError` the turn goes on, until `Interrupt`.
+        to approve, the answers to a card's questions, or the command to send; without it every card
+        is rejected. A plan's card is left waiting. After a `TimeoutError` the turn goes on, until
+        `Interrupt`.
         """
         session, deadline = self.session, _deadline(timeout_s)
         _, earlier = self._call(commands.Look(session=session), deadline)
@@ -166,7 +169,7 @@ class Client:
         self,
         session: str,
         card: Card,
-        on_card: Callable[[Card], bool | Sequence[str]] | None,
+        on_card: Callable[[Card], CardAnswer] | None,
         deadline: float,
     ) -> None:
         choice = on_card(card) if on_card else False
@@ -176,6 +179,8 @@ class Client:
             answer = commands.Reject(
                 session=session, card=card.id, reason=reason, unattended=on_card is None
             )
+        elif isinstance(choice, commands.Approve | commands.Reject):
+            answer = choice.model_copy(update={"session": session})
         elif choice is True:
             answer = commands.Approve(session=session, card=card.id)
         else:
@@ -252,7 +257,7 @@ class Client:
 
 
 def _unasked(cards: Sequence[Card], asked: set[str]) -> Card | None:
-    card = next((one for one in cards if one.id not in asked), None)
+    card = next((one for one in cards if one.id not in asked and one.plan is None), None)
     if card is not None:
         asked.add(card.id)
     return card

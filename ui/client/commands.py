@@ -74,17 +74,23 @@ class Interrupt(OnSession, Returns[results.Withdrawn]):
 
 
 class Approve(OnSession, Returns[Done]):
-    """Let a card's call run. With `for_session`, keep the card's rules too."""
+    """Let a card's call run. With `for_session` or `for_project`, keep the card's rules too. With
+    `sandboxed`, accept its offer of that mode. A plan is carried out only if a `mode` is given."""
 
     card: str
     for_session: bool = False
+    for_project: bool = False
+    sandboxed: bool = False
+    mode: Mode | None = None
+    plan: str | None = Field(default=None, description="The plan's text, if the user edited it")
 
 
 class Reject(OnSession, Returns[Done]):
-    """Refuse a card. The model is told the reason."""
+    """Refuse a card. The model is told the reason; for a plan, it then plans again."""
 
     card: str
     reason: str = ""
+    all: bool = Field(default=False, description="Refuse the calls and cards behind it too")
     unattended: bool = Field(
         default=False, description="There was nobody to ask, so the turn lists the call as undone"
     )
@@ -125,7 +131,7 @@ class SetMode(OnSession, Returns[Done]):
 
 
 class Revoke(OnSession, Returns[Done]):
-    """Drop one of the state's `rules`."""
+    """Drop one of the state's `rules` or `project_rules`, or the project's mode, `sandboxed`."""
 
     rule: str
 

@@ -100,6 +100,14 @@ class CardShown(_OfSession):
     card: Card
 
 
+class PlanShown(_OfSession):
+    """A card with a `plan` waits for `approve` or `reject`. It holds up no turn, and the next
+    message withdraws it."""
+
+    type: Literal["plan_shown"] = "plan_shown"
+    card: Card
+
+
 class JobStarted(_OfSession):
     """Work began in the background."""
 
@@ -159,6 +167,7 @@ Event = (
     | StateChanged
     | SessionChanged
     | CardShown
+    | PlanShown
     | JobStarted
     | JobEnded
     | OutputGrew

@@ -80,10 +80,18 @@ class Question(Value):
     multiple: bool
 
 
+class Plan(Value):
+    """`modes` are those to offer for carrying it out."""
+
+    text: str
+    path: str
+    modes: list[Mode]
+
+
 class Card(Value):
-    """Asks for an approval if it has an `action`, and otherwise for answers. `rules` is what
-    `for_session` would allow. A subagent's has an `asker` and no `call`. A `restored` card was
-    waiting when the session last closed."""
+    """Asks for an approval if it has an `action`, what to do if it has a `plan`, and otherwise for
+    answers. `rules` is what `for_session` or `for_project` would allow. A subagent's has an `asker`
+    and no `call`. A `restored` card was waiting when the session last closed."""
 
     id: str
     call: str | None
@@ -94,6 +102,8 @@ class Card(Value):
     asker: str | None
     background: bool
     restored: bool
+    offers_sandbox: bool = False
+    plan: Plan | None = None
 
 
 class Job(Value):
@@ -152,6 +162,7 @@ class State(Value):
     model: str
     mode: Mode
     rules: list[str]
+    project_rules: list[str] = []
     sandbox: Sandbox | None
     running: bool
     calls: list[str]

@@ -68,6 +68,7 @@ class Startup:
             capabilities=capabilities,
             moves_session=moves,
             leaves_sandbox=self.flags.get("sandbox") == {"enabled": False},
+            mode_is_default=self.flags.get("permissions") is None,
         )
 
     def attach_request(self) -> Attach:
@@ -127,6 +128,8 @@ class SessionSettings:
         """With `moves`, a saved session gives up its own provider and model for these."""
         setup = self.startup.setup(self.capabilities, moves=moves)
         update = {"settings": self.values, "connected": not self.base.signed_out}
+        if self.mode is not None:
+            update["mode_is_default"] = False
         return setup.model_copy(update=update)
 
     def known_models(self) -> list[str]:

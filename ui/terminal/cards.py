@@ -1,26 +1,25 @@
-"""Cards: an approval, or the model's questions.
+"""Cards: an approval, a plan, or the model's questions.
 
 A card can appear in the middle of a sentence, so it takes no key until the keyboard has been
 still for a moment, and letters never answer it: they go on into the draft.
 """
 
 from enum import Enum, auto
-from typing import Literal
 
 from reprise.actors.protocol.actions import Action, Card, Question
 from reprise.actors.protocol.conversation import AnswerCard
 from reprise.actors.text.figures import counted, short_path
 from reprise.actors.text.safe_text import inert, visible
-from reprise.actors.transcripts.calls import in_words, verb_of
+from reprise.actors.transcripts.calls import verb_of
+from reprise.ui.session.card_choices import CardChoice, choices
 from reprise.ui.terminal.canvas import hints, restyled, rule
 from reprise.ui.terminal.rows import Row, clip_row, fold, head, indented, plain, wrap
 from reprise.ui.terminal.transcript.calls import bare_diff
 from reprise.ui.terminal.widgets.line_edit import LineEdit
 
 PAUSE_S = 0.6
+_EXPLAIN = "Reject, and say why"
 _TYPING_KEYS = ("enter", "backspace", "tab", "paste", "ctrl j", "ctrl w")
-
-Choice = Literal["once", "session", "reject", "explain"]
 
 
 class KeyOutcome(Enum):
@@ -28,6 +27,7 @@ class KeyOutcome(Enum):
     PASSED = auto()  # the key is the draft's
     HELD = auto()  # an enter that was typed before the card could be seen
     EXPAND = auto()
+    EDIT = auto()  # the plan is to be opened in the user's editor
 
 
 class CardForm:
@@ -84,6 +84,8 @@ class CardForm:
         if card.action is not None:
             what = "Command" if card.action.command else verb_of(card.action.tool)
             title = f"{what} needs your permission"
+        elif card.plan is not None:
+            title = "The plan is ready"
         elif len(card.questions) > 1:
             title = f"Question {self._number + 1} of {len(card.questions)}"
         else:
@@ -91,10 +93,13 @@ class CardForm:
         return " · ".join(filter(None, (inert(card.asker or ""), title)))
 
     def body(self, width: int) -> list[Row]:
-        if self.card.action is None:
-            return indented(wrap([("bold", visible(self._question.question))], max(1, width - 3)))
+        action, plan, inner = self.card.action, self.card.plan, max(1, width - 3)
+        if self.card.questions:
+            return indented(wrap([("bold", visible(self._question.question))], inner))
         if self._body is None or self._body[0] != width:
-            self._body = (width, indented(self._action_rows(self.card.action, max(1, width - 3))))
+            text = visible(plan.text) if plan else ""  # not as Markdown, which can hide text
+            rows = self._action_rows(action, inner) if action else wrap([("", text)], inner)
+            self._body = (width, indented(rows))
         return self._body[1]
 
     def rows(
@@ -128,22 +133,20 @@ class CardForm:
 
     @property
     def _multiple(self) -> bool:
-        return self.card.action is None and self._question.multiple
+        return bool(self.card.questions) and self._question.multiple
 
-    def _choices(self) -> list[tuple[Choice, str]]:
-        rules = visible(", ".join(map(in_words, self.card.rules)))
-        session: list[tuple[Choice, str]] = [("session", f"Allow {rules} for this session")]
-        once: list[tuple[Choice, str]] = [("once", "Allow once")]
-        return [
-            *(once if self.card.offers_once else []),
-            *(session if rules else []),
-            ("reject", "Reject"),
-            ("explain", "Reject, and say why"),
-        ]
+    def _choices(self) -> list[CardChoice]:
+        found, card = choices(self.card), self.card
+        at = next(n for n, one in enumerate(found) if one.answer.choice == "reject")
+        if card.plan is None:
+            found.insert(at + 1, CardChoice(_EXPLAIN, found[at].answer))
+        else:
+            found.insert(at, CardChoice("Edit the plan", AnswerCard(card=card.id, choice="edit")))
+        return found
 
     def _labels(self) -> list[str]:
-        if self.card.action is not None:
-            return [label for _, label in self._choices()]
+        if not self.card.questions:
+            return [one.label for one in self._choices()]
         options = self._question.options
         return [*map(visible, options), "Something else" if options else "Write an answer"]
 
@@ -167,7 +170,7 @@ class CardForm:
         elif key == "enter" and deliberate:
             return self._choose()
         elif key == "esc" and deliberate:
-            return AnswerCard(card=self.card.id, choice="reject")
+            return AnswerCard(card=self.card.id, choice="stop")
         else:
             return KeyOutcome.EXPAND if key == "ctrl o" else None
         return KeyOutcome.TAKEN
@@ -175,7 +178,7 @@ class CardForm:
     def _edit(self, line: LineEdit, key: str) -> KeyOutcome | AnswerCard | None:
         if key == "esc":
             self._line = None
-        elif key == "enter" and self.card.action is not None:
+        elif key == "enter" and not self.card.questions:
             return AnswerCard(card=self.card.id, choice="reject", reason=line.text)
         elif key == "enter":
             return self._answer(line.text) if line.text.strip() else KeyOutcome.TAKEN
@@ -190,10 +193,12 @@ class CardForm:
         return KeyOutcome.TAKEN
 
     def _choose(self) -> KeyOutcome | AnswerCard:
-        if self.card.action is not None:
-            choice = self._choices()[self._selected][0]
-            if choice != "explain":
-                return AnswerCard(card=self.card.id, choice=choice)
+        if not self.card.questions:
+            chosen = self._choices()[self._selected]
+            if chosen.answer.choice == "edit":
+                return KeyOutcome.EDIT
+            if chosen.answer.choice != "reject" or not (self.card.plan or chosen.label == _EXPLAIN):
+                return chosen.answer
         elif self._selected < len(self._question.options):
             self._ticked = self._ticked or {self._selected}
             return self._answer()
@@ -245,10 +250,10 @@ class CardForm:
 
     def _hint(self, drafting: bool) -> str:
         if self._line is not None:
-            return "enter sends · esc goes back"
+            return "Say what to change · " * bool(self.card.plan) + "enter sends · esc goes back"
         if drafting and not self._engaged:
             return "A number or ↓, then enter, answers"
         if self._multiple:
             return "A number or space ticks · enter answers · esc declines"
-        refusal = "declines" if self.card.action is None else "rejects"
+        refusal = "rejects" if self.card.action else "closes" if self.card.plan else "declines"
         return f"A number or enter answers · esc {refusal}"

@@ -2,9 +2,11 @@
 
 import trio
 
+from reprise.actors.protocol.actions import Card
 from reprise.actors.protocol.conversation import AnswerCard
 from reprise.ui.terminal.bindings import Key
 from reprise.ui.terminal.cards import CardForm, KeyOutcome
+from reprise.ui.terminal.editor import external
 from reprise.ui.terminal.job_page import show_job
 from reprise.ui.terminal.layout import ScreenLayout
 from reprise.ui.terminal.screen import Screen
@@ -102,6 +104,8 @@ class Keyboard:
         outcome = form.press(key, trio.current_time(), drafting=not screen.box.is_empty)
         if isinstance(outcome, AnswerCard):
             screen.spawn(self._answer, form, outcome, screen.conversations.current.id)
+        elif outcome is KeyOutcome.EDIT:
+            screen.spawn(self._edit_plan, form.card, screen.conversations.current.id)
         elif outcome is KeyOutcome.EXPAND:
             screen.spawn(screen.overlays.page, form.title, form.body)
         elif outcome is KeyOutcome.HELD and not screen.box.is_empty:
@@ -115,6 +119,11 @@ class Keyboard:
             await self._screen.call(answer, session)
         finally:
             form.sent = False
+
+    async def _edit_plan(self, card: Card, session: str) -> None:
+        assert card.plan is not None
+        text = await external.edit(card.plan.text, self._screen.terminal.suspended)
+        await self._screen.call(AnswerCard(card=card.id, choice="edit", plan=text), session)
 
     def _mouse(self, event: str, button: int, column: int, row: int) -> None:
         screen, layout = self._screen, self._layout

@@ -1,4 +1,4 @@
-"""Approval and question cards, as forms."""
+"""Approval, plan and question cards, as forms."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -7,9 +7,10 @@ from reprise.actors.protocol.actions import Action, Card, Question
 from reprise.actors.text.figures import counted, short_path
 from reprise.actors.text.safe_text import visible
 from reprise.actors.text.unified import count_changes
-from reprise.actors.transcripts.calls import in_words, verb_of
+from reprise.actors.transcripts.calls import verb_of
 from reprise.actors.transcripts.html.code import diff_block
 from reprise.actors.transcripts.html.tags import Html, joined, tag
+from reprise.ui.session.card_choices import choices
 
 # More than this may not all be in sight on a phone, so the card says how much there is.
 _LINES_IN_SIGHT = 6
@@ -32,6 +33,10 @@ def _card(card: Card, folder: str, writable: bool) -> Html:
         what = "Tool" if card.action.source else what
         title, body = f"{what} needs your permission", list(_action(card.action, folder))
         controls, size = _approval(card), _size(card.action)
+    elif card.plan is not None:
+        title, controls, size = "The plan is ready", _approval(card), "You can edit it here"
+        text = visible(card.plan.text)
+        body = [tag("textarea.plan", text, name="plan", aria_label="The plan", rows="14")]
     else:
         title = "Questions" if card.questions[1:] else "Question"
         body = [_question(number, one) for number, one in enumerate(card.questions)]
@@ -83,21 +88,18 @@ def _size(action: Action) -> str:
 
 
 def _approval(card: Card) -> list[Html]:
-    rules = visible(", ".join(map(in_words, card.rules)))
-    why = "Why not? (optional)"
-    return [
-        _choice("Allow once", "once", "primary") if card.offers_once else Html(),
-        _choice(f"Allow {rules} for this session", "session") if rules else Html(),
-        tag(
-            "div.refusal",
-            _choice("Reject", "reject"),
-            tag("input", name="reason", placeholder=why, aria_label=why, autocomplete="off"),
-        ),
-    ]
+    why = "What should change?" if card.plan else "Why not? (optional)"
+    words = tag("input", name="reason", placeholder=why, aria_label=why, autocomplete="off")
+    controls = []
+    for number, one in enumerate(choices(card)):
+        button = _choice(one.label, one.answer.choice, "" if number else "primary", one.answer.mode)
+        is_refusal = one.answer.choice == "reject"
+        controls.append(tag("div.refusal", button, words) if is_refusal else button)
+    return controls
 
 
-def _choice(label: str, choice: str, kind: str = "") -> Html:
-    return tag(f"button.{kind}", label, type="button", data_choice=choice)
+def _choice(label: str, choice: str, kind: str = "", mode: str | None = None) -> Html:
+    return tag(f"button.{kind}", label, type="button", data_choice=choice, data_mode=mode)
 
 
 def _question(number: int, question: Question) -> Html:

@@ -95,7 +95,9 @@ class Send(Act):
 class CardReply(Act):
     do: Literal["answer"]
     card: Name
-    choice: Literal["once", "session", "reject"]
+    choice: Literal["once", "session", "project", "sandboxed", "reject", "stop"]
+    mode: Mode | None = None
+    plan: str | None = None
     reason: Words = ""
     answers: tuple[Words, ...] = Field(default=(), max_length=100)
 

@@ -120,7 +120,7 @@ class Tab:
             case requests.Send():
                 return await self._send(page_session, request)
             case requests.CardReply():
-                answer = request.model_dump(include={"card", "choice", "reason", "answers"})
+                answer = request.model_dump(include={*conversation.AnswerCard.model_fields})
                 await call(conversation.AnswerCard(**answer))
             case requests.ChooseMode():
                 await page_session.session.choose_mode(request.mode)

@@ -14,6 +14,7 @@ from reprise.actors.conversation.features.jobs.subagent_feature import SubagentF
 from reprise.actors.conversation.features.location import LocationFeature
 from reprise.actors.conversation.features.network import NetworkFeature
 from reprise.actors.conversation.features.notes.feature import NotesFeature, NotesOnExit
+from reprise.actors.conversation.features.plan_card import PlanCard
 from reprise.actors.conversation.features.plugins.feature import PluginsFeature
 from reprise.actors.conversation.features.recall.feature import DeletedExcerpts, RecallFeature
 from reprise.actors.conversation.features.rewind.feature import RewindFeature
@@ -42,6 +43,7 @@ def all_features(
     """In the order in which they are called, which is also that of their tools and their sections
     of the system prompt."""
     messages = UserMessages(services, scheduler)
+    plan_card = PlanCard(services, approvals, messages)
     rewind = RewindFeature(services, connection)
     network = NetworkFeature(services, approvals)
     jobs = JobsFeature(services, approvals, rewind, network, scheduler.start_turn_if_due)
@@ -62,7 +64,8 @@ def all_features(
         LocationFeature(services, prompt_builder),
         MarkdownCommands(services),  # one of these holds over a skill of the same name
         SkillsFeature(services, prompt_builder),
-        DeepPlanFeature(services),
+        DeepPlanFeature(services, plan_card),
+        plan_card,  # after the feature that may write its plan
         NotesFeature(services, prompt_builder),
         NotesOnExit(services, connection, context),
         InstructionCommands(services, prompt_builder),

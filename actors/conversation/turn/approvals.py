@@ -1,7 +1,7 @@
-"""The permission mode, the session's rules, and the cards that wait for the user."""
+"""The permission mode, and the cards that wait for the user."""
 
 import shlex
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -10,10 +10,12 @@ import trio
 from reprise.actors.conversation.feature import Feature
 from reprise.actors.conversation.services import Services
 from reprise.actors.conversation.turn import recovery
+from reprise.actors.conversation.turn.allowed_rules import AllowedRules
+from reprise.actors.conversation.turn.sandbox_offer import TURNING_OFF, SandboxOffer
 from reprise.actors.permissions.paths import PathScope
 from reprise.actors.permissions.policy import PolicyDecision, judge
 from reprise.actors.protocol.actions import Action, Card, Question
-from reprise.actors.protocol.content import new_key
+from reprise.actors.protocol.content import AssistantMessage, ToolCall, new_key
 from reprise.actors.protocol.conversation import (
     AnswerCard,
     Decision,
@@ -24,17 +26,13 @@ from reprise.actors.protocol.conversation import (
 from reprise.actors.protocol.events import Undone
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Handlers
-from reprise.actors.runtime.message import Value
 from reprise.actors.settings.rules import granted_secrets
 from reprise.actors.settings.schema import Mode
 from reprise.actors.text.safe_text import one_line
 
-_SLOT = "rules"
+_REREAD_RULES_S = 0.5  # while a card waits, another conversation may allow its like
+_STOPPED = "The user rejected this call and those after it. Ask them how to go on."
 _NOBODY = "Nobody is there to answer. Choose the sensible reading, and say which you chose."
-
-
-class _Rules(Value):
-    rules: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -65,16 +63,35 @@ class Approvals(Feature):
     def __init__(self, services: Services) -> None:
         self.restored: str | None = None  # a call that asks again, whatever the mode is now
         self.own_pages: set[str] = set()  # URLs in this step that confined commands serve
+        self.has_been_auto = False
         self._services = services
+        self._rules = AllowedRules(services)
+        self.sandbox = SandboxOffer(services, self._rules)
+        self._is_stopped = False  # the user has rejected the rest of this step
+        self._plan: tuple[Card, Callable[[AnswerCard], Awaitable[None]]] | None = None
         self._waiting: dict[str, _WaitingCard] = {}
 
     def handlers(self) -> Handlers:
-        return {AnswerCard: self._answer, SetMode: self._set_mode, RevokeRule: self._revoke}
+        return {
+            AnswerCard: self._answer,
+            SetMode: lambda command: self.set_mode(command.mode),
+            RevokeRule: lambda command: self._rules.revoke(command.rule),
+        }
 
     async def load(self) -> None:
-        saved = self._services.journal.get(_SLOT, _Rules)
-        mode = self._services.settings.permissions
-        self._services.publisher.update(mode=mode, rules=saved.rules if saved else ())
+        mode = await self.sandbox.starting_mode()
+        self.has_been_auto = mode == "auto"
+        self._services.publisher.update(mode=mode)
+        self._rules.load()
+
+    async def answered(self, answer: AssistantMessage) -> None:
+        self._is_stopped = False
+
+    def turn_ended(self) -> None:
+        self._is_stopped = False
+
+    async def before_tool(self, call: ToolCall, action: Action) -> str | None:
+        return _STOPPED if self._is_stopped else None
 
     def lets_read(self, action: Action) -> bool:
         """Whether it is a read that `authorize` would allow without asking or warning anyone."""
@@ -91,23 +108,39 @@ class Approvals(Feature):
             return Decision(refusal=refusal)
         if self._services.delegation is not None:
             return await self._ask_parent(action=action)
-        verdict = self._judge(action, origin)
+        verdict, may_offer = self._judge(action, origin), False
+        if verdict.decision == "ask" and self._may_offer_sandbox(action, origin):
+            may_offer = await self.sandbox.works()
+            verdict = self._judge(action, origin)  # the mode may have changed meanwhile
         restored = origin.call is not None and origin.call == self.restored
         if verdict.decision == "deny" or (verdict.decision == "allow" and not restored):
             return self._decision(action, verdict)
         if not self._services.capabilities.shows_cards:
             return self._nobody_to_ask(action, verdict)
-        card = Card(id=new_key(), action=action, reason=verdict.reason, rules=verdict.rules)
+        is_spared = may_offer and self._verdict(action, "sandboxed").decision == "allow"
+        card = Card(
+            id=new_key(),
+            action=action,
+            reason=verdict.reason,
+            rules=verdict.rules,
+            offers_sandbox=is_spared and self.sandbox.count_card(),
+        )
         return await self._show(card, origin)
 
-    async def sandbox_problem(self) -> str | None:
-        """Why the mode `sandboxed` cannot work here, or None if it can."""
-        from reprise.actors.sandbox.bubblewrap import mode_problem
+    def _may_offer_sandbox(self, action: Action, origin: CardOrigin) -> bool:
+        """Typing into a job is left out, since a job that runs cannot be confined any more."""
+        is_confinable = action.kind in ("run", "read", "write") and action.job is None
+        is_seen = self._services.capabilities.shows_cards and not origin.read_only
+        return is_confinable and is_seen and self.sandbox.is_open
 
-        services = self._services
-        return await mode_problem(
-            services.settings.sandbox, services.home, services.folder, services.environment
-        )
+    def show_plan(self, card: Card, on_answer: Callable[[AnswerCard], Awaitable[None]]) -> None:
+        """No call waits for this card. It stays until it is replaced or withdrawn."""
+        self._plan = card, on_answer
+        self._publish()
+
+    def withdraw_plan(self) -> None:
+        self._plan = None
+        self._publish()
 
     async def ask(self, questions: tuple[Question, ...], origin: CardOrigin) -> Decision:
         if self._services.delegation is not None:
@@ -142,11 +175,8 @@ class Approvals(Feature):
             from reprise.actors.sandbox.policy import judge_confined
 
             with suppress(Refused, OSError):  # without bounds, it asks as `manual` does
-                return judge_confined(action, self._rules(), scope, services.bounds())
-        return judge(action, mode, self._rules(), scope)
-
-    def _rules(self) -> tuple[str, ...]:
-        return (*self._services.settings.allow, *self._services.publisher.state.rules)
+                return judge_confined(action, self._rules.all(), scope, services.bounds())
+        return judge(action, mode, self._rules.all(), scope)
 
     async def _ask_parent(
         self, action: Action | None = None, questions: tuple[Question, ...] = ()
@@ -182,6 +212,8 @@ class Approvals(Feature):
         )
 
     async def _show(self, card: Card, origin: CardOrigin) -> Decision:
+        if self._is_stopped and not origin.background:
+            return Decision(refusal=_STOPPED)
         restored = origin.call is not None and origin.call == self.restored
         if restored:
             self.restored = None
@@ -192,7 +224,12 @@ class Approvals(Feature):
         self._publish()
         origin.waiting(+1)
         try:
-            await waiting.settled.wait()
+            rules = self._rules.all()
+            while not waiting.settled.is_set():
+                with trio.move_on_after(_REREAD_RULES_S):
+                    await waiting.settled.wait()
+                if rules != (rules := self._rules.all()):
+                    self._judge_again()
         finally:
             origin.waiting(-1)
             self._waiting.pop(card.id, None)
@@ -203,7 +240,8 @@ class Approvals(Feature):
     def _publish(self) -> None:
         services = self._services
         waiting = sorted(self._waiting.values(), key=lambda one: one.card.background)
-        services.publisher.update(cards=tuple(one.card for one in waiting))
+        plan = self._plan[:1] if self._plan else ()
+        services.publisher.update(cards=(*(one.card for one in waiting), *plan))
         # A card that is withdrawn because the session closes stays on record, to come back.
         if recovery.TURN in services.journal.slots and services.turn_lock.closing is None:
             asking = next((one.origin.call for one in waiting if one.origin.call), None)
@@ -218,44 +256,66 @@ class Approvals(Feature):
         del self._waiting[waiting.card.id]
         self._publish()
 
-    def _answer(self, answer: AnswerCard) -> None:
-        waiting = self._waiting.get(answer.card)
-        if waiting is None or self._services.turn_lock.closing is not None:
+    async def _answer(self, answer: AnswerCard) -> None:
+        waiting, is_open = self._waiting.get(answer.card), self._services.turn_lock.closing is None
+        if is_open and self._plan and self._plan[0].id == answer.card:
+            await self._plan[1](answer)
+        elif waiting is None or not is_open:
             raise Refused("missing", "that card is no longer waiting")
-        if answer.choice == "reject":
-            if answer.unattended and waiting.card.action is not None:
-                self._note_unapproved(waiting.card.action)
-            why = f" They said: {answer.reason}" if answer.reason.strip() else ""
-            self._settle(waiting, Decision(refusal=f"The user rejected this call.{why}"))
-            return
-        if len(answer.answers) != len(waiting.card.questions):
+        elif answer.choice in ("reject", "stop"):
+            self._reject(waiting, answer)
+        elif len(answer.answers) != len(waiting.card.questions):
             raise Refused("invalid", f"the card needs {len(waiting.card.questions)} answers")
-        self._settle(waiting, Decision(answers=answer.answers))
-        if answer.choice == "session" or not waiting.card.offers_once:
-            self._keep_rules([*self._services.publisher.state.rules, *waiting.card.rules])
+        elif answer.choice == "sandboxed" and waiting.card.offers_sandbox:
+            await self._accept_sandbox()
+        elif answer.choice == "project" and waiting.card.rules:
+            await self._rules.add_to_project(waiting.card.rules)
+            if answer.card in self._waiting:
+                self._settle(waiting, Decision())
+            self._judge_again()
+        elif answer.choice in ("once", "session") and answer.mode is None and answer.plan is None:
+            self._settle(waiting, Decision(answers=answer.answers))
+            if answer.choice == "session" or not waiting.card.offers_once:
+                self._rules.add_to_session(waiting.card.rules)
+                self._judge_again()
+        else:
+            raise Refused("invalid", "that card does not offer this answer")
 
-    async def _set_mode(self, command: SetMode) -> None:
+    def _reject(self, waiting: _WaitingCard, answer: AnswerCard) -> None:
+        if answer.unattended and waiting.card.action is not None:
+            self._note_unapproved(waiting.card.action)
+        why = f" They said: {answer.reason}" if answer.reason.strip() else ""
+        self._settle(waiting, Decision(refusal=f"The user rejected this call.{why}"))
+        if answer.choice == "stop":
+            self._is_stopped |= (
+                self._services.publisher.state.running and not waiting.card.background
+            )
+            for other in list(self._waiting.values()):
+                self._settle(other, Decision(refusal=_STOPPED))
+
+    async def _accept_sandbox(self) -> None:
+        """The new mode allows the card's call, and so confines it."""
+        await self._rules.start_sandboxed(True)
+        await self.set_mode("sandboxed")
+        self._services.publisher.warn(f"this project's sessions now start sandboxed; {TURNING_OFF}")
+
+    async def set_mode(self, mode: Mode) -> None:
+        """Raises `Refused` if the mode cannot work here."""
         services = self._services
-        if command.mode == "sandboxed" and not services.is_sandboxed:
-            if problem := await self.sandbox_problem():
+        if mode == "sandboxed" and not services.is_sandboxed:
+            from reprise.actors.sandbox.mounts import create_mount_points
+
+            if problem := await self.sandbox.problem():
                 raise Refused("invalid", problem)
             state = services.publisher.state
             has_jobs = any(job.kind != "watch" for job in state.running_jobs)
             if (state.calls or has_jobs) and not services.settings.sandbox.enabled:
                 services.publisher.warn("commands that began outside the sandbox stay outside it")
-        services.publisher.update(mode=command.mode)
-        self._judge_again()
-
-    def _revoke(self, command: RevokeRule) -> None:
-        rules = self._services.publisher.state.rules
-        if command.rule not in rules:
-            raise Refused("missing", f"this session has no rule {command.rule}")
-        self._keep_rules([rule for rule in rules if rule != command.rule])
-
-    def _keep_rules(self, rules: list[str]) -> None:
-        kept = _Rules(rules=tuple(dict.fromkeys(rules)))
-        self._services.journal.put(_SLOT, kept)
-        self._services.publisher.update(rules=kept.rules)
+            if self._waiting:  # now, or undo would take them for the work of the waiting command
+                with suppress(Refused, OSError):
+                    create_mount_points(services.bounds())
+        self.has_been_auto |= mode == "auto"
+        services.publisher.update(mode=mode)
         self._judge_again()
 
     def _judge_again(self) -> None:
@@ -276,5 +336,5 @@ class Approvals(Feature):
         """`asked`: a card of the mode `sandboxed` allowed it, and so the secrets that it names."""
         if action.unconfined or not (asked or self._services.is_sandboxed):
             return decision
-        secrets = (*granted_secrets(self._rules()), *(action.secrets if asked else ()))
+        secrets = (*granted_secrets(self._rules.all()), *(action.secrets if asked else ()))
         return decision.model_copy(update={"sandboxed": True, "secrets": secrets})

@@ -46,8 +46,10 @@ def test_no_typing_without_a_pause_answers_it_or_sends_the_draft(typing, draftin
         ((), ["enter"], "once", ""),
         ((), ["2"], "reject", ""),
         (("a",), ["2"], "session", ""),
-        (("a",), ["esc"], "reject", ""),
-        (("a",), ["up", "enter", "n", "o", " ", "1", "enter"], "reject", "no 1"),
+        (("a",), ["esc"], "stop", ""),
+        (("a",), ["3"], "reject", ""),
+        (("a",), ["5"], "project", ""),
+        (("a",), ["up", "up", "enter", "n", "o", " ", "1", "enter"], "reject", "no 1"),
         (("a",), ["4", "x", "esc", "1"], "once", ""),
     ],
 )

@@ -347,3 +347,16 @@ def test_only_what_is_typed_into_the_page_is_syntax(reprise, model, page, expect
     page.keyboard.press("Enter")
     wait_for((reprise.folder / "typed").exists)
     assert not (reprise.folder / "ran").exists()
+
+
+def test_a_plan_is_edited_in_its_card_and_a_call_is_allowed_for_the_project(reprise, model, page):
+    model.say(Reply("# <b>Plan</b>"), call("execute", command="touch a"), Reply("Carried out."))
+    page.goto(WebProcess(reprise).address)
+    send(page, "/deep-plan a file")
+    assert page.input_value(".card textarea") == "# <b>Plan</b>"
+    page.fill(".card textarea", "My own plan")
+    page.click("button[data-mode=manual]")
+    page.click("button[data-choice=project]")
+    page.wait_for_selector("text=Carried out.")
+    assert "My own plan" in str(model.requests[-1].body)
+    assert "execute(touch)" in next(reprise.home.glob("approvals/*.toml")).read_text()

@@ -1,16 +1,21 @@
 """Cards as the editor's own dialogues: permission requests, and forms for questions."""
 
-from collections.abc import Sequence
 from typing import Any
 
-from reprise.actors.protocol.actions import Action, Card, Question
+from reprise.actors.protocol.actions import Action, Card, Plan, Question
 from reprise.actors.protocol.conversation import AnswerCard
 from reprise.actors.settings.tool_table import tool_info
 from reprise.actors.text.safe_text import one_line, visible
 from reprise.ui.headless.acp import calls
 from reprise.ui.headless.acp.jsonrpc import Json
+from reprise.ui.session.card_choices import choices
 
 NO_FORMS = "(Not asked: this editor cannot show questions. Ask in your reply, and end your turn.)"
+YES_OR_NO: list[Json] = [
+    {"optionId": "once", "name": "Allow once", "kind": "allow_once"},
+    {"optionId": "reject", "name": "Reject", "kind": "reject_once"},
+]
+_KINDS = {"once": "allow_once", "reject": "reject_once"}
 _UNANSWERED = "(no answer)"
 
 
@@ -33,13 +38,36 @@ def subject(card: Card, action: Action, folder: str) -> Json:
     }
 
 
-def options(rules: Sequence[str] = (), *, once: bool = True) -> list[Json]:
-    always = f"Allow for this session: {', '.join(rules)}"
-    return [
-        *([{"optionId": "once", "name": "Allow once", "kind": "allow_once"}] if once else []),
-        *([{"optionId": "session", "name": always, "kind": "allow_always"}] if rules else []),
-        {"optionId": "reject", "name": "Reject", "kind": "reject_once"},
-    ]
+def plan_subject(card: Card, plan: Plan) -> Json:
+    how = f"To edit the plan, change {plan.path} before you go ahead."
+    return {
+        "toolCallId": card.id,
+        "title": "The plan is ready",
+        "kind": "switch_mode",
+        "status": "pending",
+        "content": [
+            calls.verbatim(visible(plan.text)),
+            {"type": "content", "content": calls.text_block(how)},
+        ],
+        "locations": [{"path": plan.path}],
+    }
+
+
+def options(card: Card, *, stays_read_only: bool = False) -> list[Json]:
+    """A client that approves everything takes the first option that allows once. With
+    `stays_read_only`, that option leaves a plan as it is."""
+    found = []
+    for one in choices(card):
+        kind = "allow_always" if one.answer.mode else _KINDS.get(one.answer.choice, "allow_always")
+        option = {"optionId": _option_id(one.answer), "name": one.label, "kind": kind}
+        if stays_read_only and card.plan and kind == "reject_once":
+            found.append({"optionId": "keep", "name": "Keep the plan", "kind": "allow_once"})
+        found.append(option)
+    return sorted(found, key=lambda option: option["optionId"] != "keep")
+
+
+def _option_id(answer: AnswerCard) -> str:
+    return answer.mode or answer.choice
 
 
 def chosen(response: Any) -> str | None:
@@ -53,11 +81,10 @@ def chosen(response: Any) -> str | None:
 
 
 def ruling(card: Card, option: str) -> AnswerCard:
-    if option == "once":
+    offered = {_option_id(one.answer): one.answer for one in choices(card)}
+    if option == "once" and card.plan is None:
         return AnswerCard(card=card.id)
-    if option == "session" and card.rules:
-        return AnswerCard(card=card.id, choice="session")
-    return AnswerCard(card=card.id, choice="reject")
+    return offered.get(option, offered["reject"])
 
 
 def form(card: Card) -> Json:

@@ -169,24 +169,37 @@ class EditorSession:
     async def _settle(self, card: Card, scope: trio.CancelScope) -> None:
         answer: AnswerCard | None = AnswerCard(card=card.id, choice="reject")
         with scope:
-            answer = await (self._approval(card) if card.action else self._answers(card))
+            ask = self._approval if card.action else self._plan if card.plan else self._answers
+            answer = await ask(card)
         if card.id in self.updates.open_calls:  # a subagent's, whose result never comes here
             allowed = answer is not None and answer.choice != "reject"
             outcome = {"toolCallId": card.id, "status": "completed" if allowed else "failed"}
             self.update([self.updates.finish(outcome)])
-        if not scope.cancel_called:
-            with suppress(Refused):
-                if answer is None and not card.background:
-                    await self.session.call(Interrupt())
-                else:
-                    await self.session.call(answer or AnswerCard(card=card.id, choice="reject"))
+        if scope.cancel_called:
+            return
+        rejection = AnswerCard(card=card.id, choice="reject")
+        try:
+            stops = answer is None and not card.background
+            await self.session.call(Interrupt() if stops else answer or rejection)
+        except Refused as refusal:
+            if refusal.code in ("invalid", "usage", "unwritable"):  # its dialog is gone
+                self.notice(refusal.text, "warning")
+                with suppress(Refused):
+                    await self.session.call(rejection)
+
+    async def _plan(self, card: Card) -> AnswerCard:
+        assert card.plan is not None
+        by_flag = self.session.settings.startup.flags.get("permissions") == "read-only"
+        options = dialogs.options(card, stays_read_only=by_flag)
+        option = await self.ask_permission(dialogs.plan_subject(card, card.plan), options)
+        return dialogs.ruling(card, option or "reject")
 
     async def _approval(self, card: Card) -> AnswerCard | None:
         assert card.action is not None
         subject = dialogs.subject(card, card.action, self.updates.folder)
         if known := self.updates.open_calls.get(subject["toolCallId"]):
             subject |= {"rawInput": known.get("rawInput")}
-        options = dialogs.options(card.rules, once=card.offers_once)
+        options = dialogs.options(card)
         option = await self.ask_permission(subject, options)
         if option == _UNATTENDED:
             return AnswerCard(card=card.id, choice="reject", unattended=True)

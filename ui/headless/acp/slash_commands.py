@@ -57,7 +57,7 @@ async def _agrees(opened: EditorSession, confirmation: Confirmation) -> bool:
     content = [calls.verbatim(as_text(confirmation)), *shown.get("content", ())]
     call = {"toolCallId": new_key()}
     subject = {**call, "title": confirmation.question, "kind": "edit", "content": content}
-    agrees = await opened.ask_permission(subject, dialogs.options()) == "once"
+    agrees = await opened.ask_permission(subject, dialogs.YES_OR_NO) == "once"
     opened.update([opened.updates.finish({**call, "status": "completed" if agrees else "failed"})])
     return agrees
 

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import trio
 
-from reprise.actors.protocol.conversation import Interrupt, Prompt
+from reprise.actors.protocol.conversation import AnswerCard, Interrupt, Prompt
 from reprise.actors.protocol.entries import Cause
 from reprise.actors.protocol.events import TurnEnded
 from reprise.actors.protocol.slash_commands import RunSlashCommand
@@ -45,6 +45,9 @@ class PromptRunner:
         async with self._sending:
             with suppress(Refused):
                 await self._opened.session.call(Interrupt())
+                for card in self._opened.session.view.state.cards:
+                    if card.plan is not None:
+                        await self._opened.session.call(AnswerCard(card=card.id, choice="reject"))
 
     async def _run(self, prompt: Prompt) -> Json:
         opened, events = self._opened, self._opened.front_end.events
@@ -83,7 +86,11 @@ class PromptRunner:
 
     def _is_over(self) -> bool:
         view = self._opened.front_end.events.delivered.get(self._opened.id)
-        return view is None or bool(view.holder) or not (view.state.running or view.state.queue)
+        if view is None or view.holder:
+            return True
+        # The answer to a plan may start a turn, which an editor can only follow within a prompt.
+        state = view.state
+        return not (state.running or state.queue or any(card.plan for card in state.cards))
 
     async def _reopen(self) -> None:
         """It may have been closed from outside, as by `reprise stop`."""

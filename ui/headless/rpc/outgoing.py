@@ -74,7 +74,9 @@ def changes_of(session: str, before: private.State, after: private.State) -> Ite
     shown = {card.id for card in before.cards}
     for card in after.cards:
         if card.id not in shown:
-            yield public(events.CardShown, session=session, card=card)
+            yield public(
+                events.PlanShown if card.plan else events.CardShown, session=session, card=card
+            )
     known = {job.id: job.state for job in before.jobs}
     for job in after.jobs:
         if job.id not in known:

@@ -15,11 +15,12 @@ REQUESTS: dict[type[OnSession], Callable[[Any], Returns[Message]]] = {
     commands.Prompt: lambda it: conversation.Prompt(text=it.text, **enclosures(it)),
     commands.Withdraw: lambda _: conversation.Withdraw(),
     commands.Interrupt: lambda _: conversation.Interrupt(),
-    commands.Approve: lambda it: conversation.AnswerCard(
-        card=it.card, choice="session" if it.for_session else "once"
-    ),
+    commands.Approve: lambda it: _approval(it),
     commands.Reject: lambda it: conversation.AnswerCard(
-        card=it.card, choice="reject", reason=it.reason, unattended=it.unattended
+        card=it.card,
+        choice="stop" if it.all else "reject",
+        reason=it.reason,
+        unattended=it.unattended,
     ),
     commands.Answer: lambda it: conversation.AnswerCard(card=it.card, answers=it.answers),
     commands.Aside: lambda it: context.AskAside(kind=it.kind, text=it.text),
@@ -51,6 +52,19 @@ def enclosures(command: commands.Prompt | commands.RunCommand) -> dict[str, Any]
             raise Refused("invalid", f"the upload {upload.name} is not in base64") from None
         uploads.append(Upload(name=upload.name, data=data))
     return {"files": command.files, "uploads": uploads, "steer": command.steer}
+
+
+def _approval(command: commands.Approve) -> conversation.AnswerCard:
+    asked = {
+        "session": command.for_session,
+        "project": command.for_project,
+        "sandboxed": command.sandboxed,
+    }
+    choice, *others = [name for name, is_asked in asked.items() if is_asked] or ["once"]
+    if others:
+        raise Refused("invalid", "give only one of for_session, for_project and sandboxed")
+    fields = command.model_dump(include={"card", "mode", "plan"})
+    return conversation.AnswerCard.model_validate(fields | {"choice": choice})
 
 
 def _move(command: commands.Move, move: rewind.Move, summarise: bool = False) -> Returns[Message]:

@@ -1,8 +1,12 @@
 """/approvals and /plan."""
 
+from pathlib import Path
+
 from reprise.actors.protocol.conversation import RevokeRule
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.settings.project_approvals import Approved, ProjectApprovals
 from reprise.actors.settings.schema import Mode
+from reprise.ui.session.card_choices import MEANINGS
 from reprise.ui.session.commands.results import (
     Choice,
     ChoiceList,
@@ -12,13 +16,6 @@ from reprise.ui.session.commands.results import (
 )
 from reprise.ui.session.session import Session
 
-MEANINGS: dict[Mode, str] = {
-    "manual": "edits and commands ask first",
-    "accept-edits": "edits run, commands ask first",
-    "sandboxed": "edits and commands run, confined",
-    "read-only": "only the plan may be written",
-    "auto": "nothing asks first",
-}
 REVOKE = "/approvals revoke "
 
 
@@ -35,10 +32,22 @@ async def approvals(session: Session, words: str) -> Result:
 
 
 async def revoke_rule(session: Session, rule: str) -> TextResult:
-    if rule not in session.view.state.rules:
-        raise Refused("invalid", "Only a rule of this session can be revoked here")
+    project = _of_project(session)
+    is_mode = rule == "sandboxed" and project.sandboxed
+    if not (is_mode or rule in (*session.view.state.rules, *project.rules)):
+        raise Refused("invalid", "Only a rule of this session or project can be revoked here")
     await session.call(RevokeRule(rule=rule))
-    return TextResult(f"Revoked {rule}")
+    return TextResult("New sessions no longer start sandboxed" if is_mode else f"Revoked {rule}")
+
+
+def _of_project(session: Session) -> Approved:
+    """From its file, since another conversation may have changed that."""
+    try:
+        return ProjectApprovals(
+            session.settings.startup.home, Path(session.view.info.folder)
+        ).read()
+    except Refused:  # the conversation warns of it
+        return Approved()
 
 
 def modes_and_rules(session: Session) -> ChoiceList:
@@ -49,6 +58,14 @@ def modes_and_rules(session: Session) -> ChoiceList:
         if mode in session.modes
     ]
     choices += [Choice(REVOKE + rule, rule, "allowed for this session") for rule in state.rules]
+    project = _of_project(session)
+    if project.sandboxed:
+        choices.append(
+            Choice(REVOKE + "sandboxed", "sandboxed", "how this project's sessions start")
+        )
+    choices += [
+        Choice(REVOKE + one, one, "allowed always in this project") for one in project.rules
+    ]
     choices += [Choice("", one, "allowed by the settings") for one in session.settings.values.allow]
     return ChoiceList("Approvals", choices)
 

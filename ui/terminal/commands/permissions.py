@@ -1,4 +1,4 @@
-"""The permission mode, and the rules of the session."""
+"""The permission mode, and the rules of the session and the project."""
 
 from collections.abc import Callable
 
@@ -7,8 +7,8 @@ import urwid
 
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.schema import Mode
+from reprise.ui.session.card_choices import MEANINGS
 from reprise.ui.session.commands.permissions import (
-    MEANINGS,
     REVOKE,
     modes_and_rules,
     revoke_rule,

@@ -12,7 +12,7 @@ export class Cards {
     this.#act = act;
     const cards = $("cards");
     cards.onsubmit = (event) => event.preventDefault();
-    cards.onclick = ({ target }) => target.dataset.choice && this.#answer(target.dataset.choice);
+    cards.onclick = ({ target }) => target.dataset.choice && this.#answer(target.dataset.choice, target.dataset.mode);
     cards.onkeydown = (event) => {
       if (event.key !== "Enter" || !event.target.matches("input") || event.isComposing) return;
       event.preventDefault();
@@ -47,7 +47,7 @@ export class Cards {
     for (const button of card.querySelectorAll("button")) button.disabled = !enabled;
   }
 
-  async #answer(choice) {
+  async #answer(choice, mode) {
     const card = this.#shown;
     if (!card?.querySelector("button:enabled")) return;
     const questions = choice === "reject" ? [] : [...card.querySelectorAll("fieldset")];
@@ -60,7 +60,9 @@ export class Cards {
       return flash("Each question needs an answer");
     }
     const reason = choice === "reject" ? (card.elements.reason?.value ?? "") : "";
+    const box = card.elements.plan;
+    const plan = box && box.value !== box.defaultValue ? box.value : undefined;
     flash("");
-    await this.#act({ do: "answer", card: card.dataset.card, choice, reason, answers });
+    await this.#act({ do: "answer", card: card.dataset.card, choice, mode, plan, reason, answers });
   }
 }

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from reprise.actors.conversation.feature import Expansion, Feature, Slash, built_in
+from reprise.actors.conversation.features.plan_card import PlanCard
 from reprise.actors.conversation.prompt.documents import Unusable, read_text, why
 from reprise.actors.conversation.services import Services
 from reprise.actors.conversation.turn import recovery
@@ -86,8 +87,9 @@ def _plans(folder: Path) -> Path:
 class DeepPlanFeature(Feature):
     """Keeps plan mode on for the command's turn, saves the plan, and then restores the mode."""
 
-    def __init__(self, services: Services) -> None:
+    def __init__(self, services: Services, card: PlanCard) -> None:
         self._services = services
+        self._card = card
         self._turn: _PlanningTurn | None = None
 
     async def commands(self) -> Sequence[Slash]:
@@ -117,6 +119,11 @@ class DeepPlanFeature(Feature):
         if self._turn is None and (goal := goal_of(self._services.journal.entries)) is not None:
             self._turn = _PlanningTurn(goal, publisher.state.mode, self._jobs(), self._draft())
             publisher.update(mode="read-only")
+
+    async def after_turn(self, ending: AssistantMessage | Halt) -> None:
+        if self._turn and self._services.capabilities.shows_cards:
+            with suppress(Refused):  # there is no plan to show
+                self._card.write(self._plan(self._turn))
 
     def turn_ended(self) -> None:
         services = self._services

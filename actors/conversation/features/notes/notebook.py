@@ -12,7 +12,7 @@ from reprise.actors.conversation.prompt.documents import MAX_BYTES, Unusable, re
 from reprise.actors.protocol.files import FileState
 from reprise.actors.runtime import files
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.settings.paths import Home, repository_root
+from reprise.actors.settings.paths import Home, project_of
 from reprise.actors.text.figures import counted
 from reprise.actors.text.safe_text import inert, one_line
 from reprise.actors.tools.states import put_state
@@ -21,17 +21,6 @@ MAX_NOTE_CHARS = 500
 LOCK_WAIT_S = 10.0
 _BULLET = re.compile(r"(?:[-*+]|\d+[.)])\s+")
 _ONLY_FOR = re.compile(r" \(only for (\w+://\S+|local)\)\s*$")
-
-
-def project_of(folder: Path) -> Path:
-    """The same from every subfolder and worktree of a repository."""
-    root = repository_root(folder)
-    own = files.git_pointer(root / ".git")
-    # Only the repository can name the worktree in return.
-    is_named = own and files.git_pointer(own / "gitdir") == root.resolve() / ".git"
-    if common := own and is_named and files.git_pointer(own / "commondir"):
-        return common.parent if common.name == ".git" else common
-    return root
 
 
 def as_note(text: str, limit: int = MAX_NOTE_CHARS) -> str:

@@ -6,10 +6,10 @@ import pytest
 import trio
 
 from reprise.actors.conversation.features.notes import feature
-from reprise.actors.conversation.features.notes.notebook import Notebook, project_of
+from reprise.actors.conversation.features.notes.notebook import Notebook
 from reprise.actors.protocol.routes import LOCAL
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.settings.paths import Home
+from reprise.actors.settings.paths import Home, project_of
 from tests.support.knowledge import put
 
 
