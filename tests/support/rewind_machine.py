@@ -15,6 +15,7 @@ from pathlib import Path
 
 import trio
 
+from reprise.actors.conversation.features.rewind.steps import is_within
 from reprise.actors.protocol.files import FileChanges, Rename
 from reprise.actors.runtime.errors import Refused
 from tests.support import git_turns, repositories
@@ -87,6 +88,7 @@ class Machine:
         self.site, self.far, self.counts, self.log = site, Path(far), counts, []
         self.random, self.uses_git = random.Random(seed), seed % 5 == 0
         self.words = (f"word{number}" for number in itertools.count())
+        self.named = set()  # the paths outside that a preview said would stay
         self.others = {}  # what the user and the second conversation last wrote
         self.tip, self.photos, self.departures = None, {}, []
         self.before = {}  # for each tip, where an undo leads
@@ -117,8 +119,17 @@ class Machine:
         if self.uses_git:
             found = {name: one for name, one in found.items() if name.split("/")[0] != ".git"}
             found[".git"] = ("git", git_turns.git_view(self.site.folder))
-        self.last_photo = found
-        return found
+        self.last_photo = self.without_named(found)
+        return self.last_photo
+
+    def without_named(self, photo):
+        """A file that a command both wrote and put outside stays there, and the preview says so."""
+        folders = {"../out": str(self.site.root / "out"), "../far": str(self.far)}
+        for name in list(photo):
+            path = folders.get(name[:6], "") + name[6:]
+            if name[:6] in folders and is_within(path, self.named):
+                del photo[name]
+        return photo
 
     def expect(self, wanted):
         found = self.photo()
@@ -208,6 +219,11 @@ class Machine:
             assert self.chat.journal.tip == tip
             return None
         self.counts[to] += 1
+        if named := {one.name for one in made.files if one.group == "unsaved"} - self.named:
+            self.counts["named as left outside"] += 1
+            self.named |= named
+            for one in self.photos.values():
+                self.without_named(one)
         self.log += [*made.caveats, *(line for line in made.files if line.action == "leave")]
         return made
 
