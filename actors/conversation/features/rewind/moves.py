@@ -70,8 +70,10 @@ class MoveCommands:
         self._others = others
 
     async def preview(self, command: rewind.PreviewMove) -> Preview:
-        target = await self._target(command.move)
-        return (await self._prepare(command.move, target, diffs=command.diffs)).preview
+        # Or a job's latest write, which is not yet journaled, would pass for someone else's.
+        async with self._restorer.lock, paused_jobs(self._services):
+            target = await self._target(command.move)
+            return (await self._prepare(command.move, target, diffs=command.diffs)).preview
 
     async def make(self, command: rewind.MakeMove) -> Preview:
         services, move = self._services, command.move
@@ -223,7 +225,9 @@ class MoveCommands:
         if target.reversal and not prepared.record.changes:
             raise Refused("invalid", "no change of that turn can be taken back · nothing reverted")
         if command.agreed not in (None, preview.digest):
-            raise Refused("invalid", "the files changed after the preview · nothing rewound")
+            jobs = [job.id for job in self._services.publisher.state.running_jobs]
+            hint = f"; if {preview_text.name_list(jobs)} did that, stop it first" if jobs else ""
+            raise Refused("invalid", f"the files changed after the preview{hint} · nothing rewound")
         return prepared
 
 
