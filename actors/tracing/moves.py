@@ -116,7 +116,7 @@ class Moves:
         affected = [one for one in rename.paths if one in tracked]
         if os.path.isdir(source) or rename.exchange:
             affected += [one for one in tracked if one.startswith(below)]
-        still_open = self._tracks.close(affected)
+        still_open = self._tracks.close(dict.fromkeys(affected))
         replaced: tuple[FileChange, ...] = ()
         copies = []
         if not self._scope.is_saved(path):

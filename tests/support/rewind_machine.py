@@ -86,7 +86,7 @@ def surplus(photo, other):
 class Machine:
     def __init__(self, seed, site, far, counts: Counter):
         self.site, self.far, self.counts, self.log = site, Path(far), counts, []
-        self.random, self.uses_git = random.Random(seed), seed % 5 == 0
+        self.random, self.uses_git = random.Random(seed), seed % 10 == 0
         self.words = (f"word{number}" for number in itertools.count())
         self.named = set()  # the paths outside that a preview said would stay
         self.others = {}  # what the user and the second conversation last wrote
@@ -132,7 +132,7 @@ class Machine:
         return photo
 
     def expect(self, wanted):
-        found = self.photo()
+        found, wanted = self.photo(), self.without_named(wanted)
         assert found == wanted, f"found {surplus(found, wanted)} for {surplus(wanted, found)}"
 
     def script(self):
@@ -225,6 +225,7 @@ class Machine:
             for one in self.photos.values():
                 self.without_named(one)
         self.log += [*made.caveats, *(line for line in made.files if line.action == "leave")]
+        assert self.uses_git or not made.caveats
         return made
 
     async def go(self, tip, to, **more):

@@ -13,6 +13,7 @@ from tests.support.repositories import ENVIRONMENT
 from tests.support.rewind_harness import picture
 from tests.support.script import call
 from tests.support.small_disk import AS_ORDINARY_USER
+from tests.support.stdio_clients import Rpc
 
 pytestmark = pytest.mark.thorough
 
@@ -89,3 +90,22 @@ def test_the_preview_names_all_that_stays_and_the_undo_is_called_partial(reprise
     ]
     assert "partly undid “go”; not taken back: " in undone.stderr
     assert sorted(os.listdir(reprise.folder)) == ["node_modules", "saved", "saved.2"]
+
+
+def test_a_job_that_keeps_writing_is_named_and_is_no_conflict(reprise, model):
+    (reprise.folder / "a").write_text("old")
+    ticks = "echo new > a; while :; do echo tick >> ticks; sleep .01; done"
+    model.say(call("execute", command=ticks, background=True), "done")
+    rpc = Rpc(reprise, "--yolo")
+    rpc.ask("go")
+    wait_for((reprise.folder / "ticks").exists)
+    for _ in range(5):
+        preview = rpc.call("undo", preview=True)
+        assert [(one["name"], one["trouble"]) for one in preview["files"]] == [
+            ("a", None),
+            ("ticks", None),
+        ]
+    assert "still running, and free to change files: j1" in preview["caveats"][0]
+    rpc.call("undo", agreed=preview["digest"])
+    assert (reprise.folder / "a").read_text() == "old"
+    wait_for((reprise.folder / "ticks").exists, "the job to go on")
