@@ -95,7 +95,8 @@ class RunningCommand:
         if request.sandbox.enabled:
             arguments, environment = self._confine(arguments, environment, home, run_folder)
         try:
-            self._shell, self._record = child_processes.start(
+            spawn = partial(
+                child_processes.start,
                 arguments,
                 folder=request.folder,
                 environment=environment,
@@ -107,11 +108,9 @@ class RunningCommand:
                 ),
                 run_folder=run_folder,
                 session=request.session,
-                before_exec=[
-                    *([shared.namespaces.enter] if shared else []),
-                    *([tracer.listen()] if tracer else []),
-                ],
+                before_exec=[shared.namespaces.enter] if shared else [],
             )
+            self._shell, self._record = tracer.start(spawn) if tracer else spawn()
         finally:
             self.console.close_far_ends()
 
@@ -125,6 +124,8 @@ class RunningCommand:
         within = bounds.find_bounds(request.sandbox, home, Path(request.workspace), temporary)
         within = replace(within, shown=(*within.shown, *map(Path, request.readable)))
         self._clear_detours = partial(bubblewrap.clear_detours, within)
+        if self._tracer is not None:  # or a later move forward would put them back
+            self._tracer.unrecorded.update(map(str, within.absent))
         assert self._shared is not None
         environment, namespaces = self._shared.environment(environment), self._shared.namespaces
         return bubblewrap.enclose(within, arguments, environment, request.folder, namespaces)

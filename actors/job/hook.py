@@ -2,6 +2,7 @@
 
 import shutil
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import trio
@@ -20,14 +21,15 @@ async def run_hook(run_folder: Path, request: RunHook, tracer: Tracer | None) ->
     environment = unpack_environment(where.environment)
     shell = shutil.which("bash", path=environment.get("PATH")) or "/bin/sh"
     try:
-        process = PipedProcess(
+        spawn = partial(
+            PipedProcess,
             [shell, "-c", request.command],
             folder=where.folder,
             environment=environment,
             run_folder=run_folder,
             session=where.session,
-            before_exec=[tracer.listen()] if tracer else [],
         )
+        process = tracer.start(spawn) if tracer else spawn()
     except OSError as error:
         return HookEnded(code=None, how=f"could not start: {error.strerror}: {error.filename}")
     output, errors, code = bytearray(), bytearray(), None

@@ -6,6 +6,7 @@ process group.
 
 import os
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import trio
@@ -58,14 +59,15 @@ class ServerProcess:
         self._searched = 0  # this much of `_unread` holds no newline
         assert server.command is not None
         try:
-            self._process = PipedProcess(
+            spawn = partial(
+                PipedProcess,
                 [os.path.expanduser(server.command), *server.args],
                 folder=os.path.join(where.folder, os.path.expanduser(server.cwd or "")),
                 environment={**os.environ, **server.env},
                 run_folder=run_folder,
                 session=where.session,
-                before_exec=[tracer.listen()] if tracer else [],
             )
+            self._process = tracer.start(spawn) if tracer else spawn()
         except OSError as error:
             raise ServerFailed(f"could not start: {error.strerror}: {error.filename}") from None
 

@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -16,6 +17,8 @@ MARKER = "REPRISE_OWNER"  # "<supervisor>/<session>", in the environment of ever
 TERM_GRACE_S = 1.0
 _KILL_PATIENCE_S = 3.0
 _POLL_S = 0.02
+# A tracer's thread must answer the child's exec. A step before exec makes Python use fork instead.
+_VFORK_BLOCKS_THREADS = sys.version_info < (3, 11, 5)
 
 
 def start(
@@ -47,7 +50,7 @@ def start(
         stdout=output,
         stderr=output if errors is None else errors,
         start_new_session=True,
-        preexec_fn=prepare if before_exec else None,
+        preexec_fn=prepare if before_exec or _VFORK_BLOCKS_THREADS else None,
         pass_fds=pass_fds,
     )
     return child, note_leader(child.pid, run_folder, session)

@@ -2,7 +2,7 @@
 
 import os
 import signal
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -29,7 +29,6 @@ class PipedProcess:
         environment: Mapping[str, str],
         run_folder: Path,
         session: str,
-        before_exec: Sequence[Callable[[], None]] = (),
     ) -> None:
         """Raises `OSError` if it cannot be started."""
         (source, feed), (out, output), (err, errors) = os.pipe(), os.pipe(), os.pipe()
@@ -44,7 +43,6 @@ class PipedProcess:
                 errors=errors,
                 run_folder=run_folder,
                 session=session,
-                before_exec=before_exec,
             )
         finally:
             for descriptor in (source, output, errors):

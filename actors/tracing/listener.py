@@ -1,10 +1,12 @@
 """The loop that answers a filter's paused calls. Whatever goes wrong, each call goes on."""
 
 import errno
+import math
 import os
 import select
 import socket
 import sys
+import time
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -44,12 +46,14 @@ class Listener:
         self._opened: set[str] = set()  # while recording is paused
         self.switch(spec)
 
-    def run(self) -> None:
+    def run(self, within_s: float = math.inf) -> bool:
+        """Returns whether the last process has ended."""
+        deadline = time.monotonic() + within_s
         poll, wait_ms = select.poll(), _FIRST_LOOK_MS
         for source in filter(None, (self._descriptor, self._control)):
             poll.register(source, select.POLLIN)
-        while True:
-            is_waiting = self._recorder is not None and self._recorder.is_waiting
+        while time.monotonic() < deadline:
+            is_waiting = deadline < math.inf or bool(self._recorder and self._recorder.is_waiting)
             events = dict(poll.poll(wait_ms if is_waiting else None))
             if not events and self._recorder:
                 with self._guarded():
@@ -60,7 +64,8 @@ class Listener:
             if events.get(self._descriptor, 0) & select.POLLIN:
                 self._answer()
             elif self._descriptor in events:
-                return
+                return True
+        return False
 
     def _answer(self) -> None:
         if (paused := seccomp.receive(self._descriptor)) is None:

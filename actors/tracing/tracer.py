@@ -7,16 +7,22 @@ import socket
 import subprocess
 import threading
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from typing import TypeVar
 
 import trio
 
 from reprise.actors.protocol.tracing import SpoolSpec, SwitchSpool
 from reprise.actors.runtime.interpreter import python_command
+from reprise.actors.runtime.message import build
 from reprise.actors.tracing import calls, privileges, remote, seccomp
 from reprise.actors.tracing.listener import Listener
-from reprise.actors.tracing.spool import SpoolWriter
+from reprise.actors.tracing.spool import Record, SpoolWriter
 
+T = TypeVar("T")
+
+_STANDBY_AFTER_S = 0.05  # a short command is spared its cost
 # Without a listener every filtered call fails, even those with which git removes its locks when it
 # is told to stop. So a shell holds the listener too, and starts another loop if this actor dies.
 _STANDBY = """trap '' TERM HUP INT
@@ -24,36 +30,42 @@ while read -r line; do [ "$line" = done ] && exit; order=$line; done
 exec "$@" "$order"
 """
 
+build(Record, SwitchSpool)  # once in the fork server, and not in each job
+
 
 class Tracer:
     """Has each change that the traced processes make saved in a spool first. Use it once."""
 
     def __init__(self, spec: SpoolSpec | None) -> None:
         """With no `spec`, recording is paused until `switch` gives one."""
+        self.unrecorded: set[str] = set()  # paths that will be removed if the command makes them
         self._spec = spec
-        self._program = seccomp.program()
         self._control, self._far_end = socket.socketpair(type=socket.SOCK_SEQPACKET)
         self._one_switch = trio.Lock()
         self._thread: threading.Thread | None = None
         self._traces_itself = False
+        self._spawner = 0  # the thread, whose own calls are no part of the command
         self._listener: int | None = None
         self._standby: subprocess.Popen[bytes] | None = None
         self._privileged: set[str] = set()
         self._told: set[str] = set()
 
-    def listen(self) -> Callable[[], None]:
-        """Start the listener, and return the step that the command must take before exec. It is a
-        thread of the command's ancestor, since many systems let no other read its memory."""
-        self._thread = threading.Thread(target=self._serve, daemon=True)
-        self._thread.start()
-        return self._install
-
-    def _install(self) -> None:
-        """Runs in the child. If the kernel refuses after all, the command runs untraced."""
-        try:
-            socket.send_fds(self._control, [b"."], [seccomp.install(self._program)])
-        except OSError:
-            self._control.send(b".")
+    def start(self, spawn: Callable[[], T]) -> T:
+        """Call `spawn`, and trace the processes that it starts. It runs in a thread of its own,
+        which takes the filter with it when it ends. If the kernel refuses, they run untraced."""
+        with ThreadPoolExecutor(1) as filtered:
+            try:
+                self._listener = filtered.submit(seccomp.install, seccomp.program()).result()
+            except OSError:
+                if self._spec is not None:
+                    with closing(SpoolWriter(self._spec)) as spool:
+                        spool.gap("a command could not be traced, so its changes are not known")
+            else:
+                self._spawner = filtered.submit(threading.get_native_id).result()
+                # Many systems let only a process's ancestor read its memory, so this is no child.
+                self._thread = threading.Thread(target=self._serve_command, daemon=True)
+                self._thread.start()
+            return filtered.submit(spawn).result()
 
     def trace_this_process(self) -> None:
         """Call before any thread starts. The listener is a process, since a thread would wait for
@@ -64,14 +76,16 @@ class Tracer:
                 signal.set_wakeup_fd(-1)
                 self._control.close()
                 ours.close()
-                self._serve(remote.RemoteDecoder(theirs))
+                [listener] = socket.recv_fds(self._far_end, 1, 1)[1]
+                decode = remote.RemoteDecoder(theirs).decode
+                Listener(listener, None, self._far_end, decode=decode).run()
             finally:
                 os._exit(0)
         self._far_end.close()
         self._traces_itself = True
         theirs.close()
         threading.Thread(target=remote.serve, args=(ours,), daemon=True).start()
-        listener = seccomp.install(self._program)
+        listener = seccomp.install(seccomp.program())
         socket.send_fds(self._control, [b"."], [listener])
         os.close(listener)
 
@@ -81,6 +95,7 @@ class Tracer:
             return False
         with trio.CancelScope(shield=True), suppress(OSError):  # the loop has ended
             async with self._one_switch:
+                self._spec = order.spool
                 self._tell_standby(order.encode())
                 with suppress(OSError):  # it is completing its last spool, so wait for that
                     self._control.send(order.encode())
@@ -113,23 +128,22 @@ class Tracer:
             for name in sorted(names)
         )
 
-    def _serve(self, decoder: remote.RemoteDecoder | None = None) -> None:
-        spec = self._spec
+    def _serve_command(self) -> None:
+        assert self._listener is not None
         with self._far_end as control:
-            if not (descriptors := socket.recv_fds(control, 1, 1)[1]):
-                if spec is not None:
-                    with closing(SpoolWriter(spec)) as spool:
-                        spool.gap("a command could not be traced, so its changes are not known")
-                return
-            [self._listener] = descriptors
-            os.set_inheritable(self._listener, False)
-            if decoder is None:
+            loop = Listener(self._listener, self._spec, control, self._note_program, self._decode)
+            if not loop.run(_STANDBY_AFTER_S):
                 self._start_standby(self._listener)
-            decode = decoder.decode if decoder else calls.decode
-            listener = Listener(self._listener, spec, control, self._note_program, decode)
-            listener.run()
-            self._tell_standby(b"done")
-            listener.switch(None)
+                loop.run()
+                self._tell_standby(b"done")
+            loop.switch(None)
+
+    def _decode(self, paused: seccomp.Notification) -> calls.Call | None:
+        call = None if paused.thread == self._spawner else calls.decode(paused)
+        if call is None or call.path not in self.unrecorded:
+            return call
+        is_rename = call.operation == "rename"
+        return call._replace(operation="remove", path=call.source, source="") if is_rename else None
 
     def _start_standby(self, listener: int) -> None:
         with suppress(OSError):

@@ -1,4 +1,4 @@
-"""What the baseline and the tree cost: `python -m tests.bench.rewind`.
+"""What untraced commands and the tree cost: `python -m tests.bench.rewind`.
 
 It runs a conversation's own checkpoints over 10,000 files, and the real screen over 10,000
 messages. CPU time is given beside the time on the clock, which other work on the machine inflates.
@@ -25,7 +25,6 @@ TARGETS_MS = {
     "first baseline": 5000,
     "sweep before a command": 150,
     "sweep after it": 150,
-    "reading command": None,
     "undo of one file": None,
     "/tree opens": 200,
     "/tree has everything": None,
@@ -54,17 +53,14 @@ async def sweeps(site):
     async with site.open() as chat:
         for number in range(ROUNDS + 1):
             chat.prompt()
-            command = chat.command()
+            command = chat.command("REPRISE_UNTRACED=1 make")
             with timed("sweep before a command" if number else "first baseline"):
                 await command.__aenter__()
             (site.folder / "package0/part0/file0.py").write_text(str(number))
             with timed("sweep after it"):
                 await command.__aexit__(None, None, None)
-            with timed("reading command"):
-                async with chat.command("git status && grep -r word ."):
-                    pass
             with timed("undo of one file"):
-                await chat.move()
+                await chat.move(uncertain=True)
 
 
 async def fill(site):

@@ -71,6 +71,7 @@ class Chaos:
         self.counts["tool results"] = len(self.product.entries("tool_result"))
         self.counts["restores"] = self._restores.finished
         torn = self._restores.violations()
+        self.counts["traced writes"] = len(list(self.product.folder.glob("traced-*")))
         return torn + checker.violations(self.product, self.acknowledged, branched={SESSION})
 
     def _strike(self, pause_s, long_stops):
@@ -117,7 +118,7 @@ class Chaos:
         self.counts["requests"] += 1
         self.acknowledged.update((None, match[0]) for match in checker.MESSAGE.finditer(seen.last))
         number = next(self._tokens)
-        chance, mark = random.Random(number), f"echo run-{number} >> ran"
+        chance, mark = random.Random(number), f"echo run-{number} | tee -a ran > traced-{number}"
         if chance.random() < 0.45:
             return Reply("some words " * 20, thinking="hm", pause_s=0.03)
         choices = [

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from contextlib import closing
 
 from reprise.actors.store.database import Database
+from reprise.actors.tracing import seccomp
 from tests.support.product import wait_for
 
 MESSAGE = re.compile(r"msg-(\w+)-(\d+)")
@@ -60,6 +61,7 @@ def violations(product, acknowledged, branched=()):
         for session, bodies in saved.items()
         if len(bodies) != reached.get(session, 0) and session not in branched
     ]
+    found += _trace_violations(product, saved)
     return found + _message_violations(saved, acknowledged) + _call_violations(product, saved)
 
 
@@ -80,6 +82,25 @@ def _message_violations(saved, acknowledged):
     for session, message in acknowledged:
         if not places[message] or session not in (None, places[message][0]):
             found.append(f"acknowledged and lost: {message} of {session}")
+    return found
+
+
+def _trace_violations(product, saved):
+    """The command that says `run-N` makes the file `traced-N`, and nothing else touches that."""
+    if seccomp.obstacle():
+        return []
+    makers, journaled = {}, defaultdict(list)
+    for body in (body for branch in saved.values() for body in branch):
+        for block in body.get("blocks", ()):
+            if block["type"] == "tool_call" and (run := re.search(r"run-(\d+)", str(block))):
+                makers[f"traced-{run[1]}"] = block["id"]
+        for step in body["changes"] if body["type"] == "file_changes" else ():
+            journaled[step["path"]].append((body["call"], step["before"]["kind"]))
+    found = [f"a spool is left: {one}" for one in product.home.glob("spools/*/*")]
+    for file in product.folder.glob("traced-*"):
+        maker, steps = makers.get(file.name), journaled[str(file)]
+        if steps[:1] != [(maker, "absent")] or set(steps[1:]) - {(maker, "file")}:
+            found.append(f"not journaled once, for its call: {file.name}, as {steps}")
     return found
 
 

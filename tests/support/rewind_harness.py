@@ -3,7 +3,9 @@
 import os
 import stat
 import subprocess
+import sys
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
 
 import trio
@@ -139,10 +141,10 @@ class Chat:
 
         def start(arguments, **options):
             options = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL} | options
-            install = tracer and tracer.listen()
-            return subprocess.Popen(
-                arguments, cwd=self.services.folder, preexec_fn=install, **options
-            )
+            if sys.version_info < (3, 11, 5):  # see `child_processes`
+                options["preexec_fn"] = os.getpid
+            spawn = partial(subprocess.Popen, arguments, cwd=self.services.folder, **options)
+            return tracer.start(spawn) if tracer else spawn()
 
         try:
             yield start

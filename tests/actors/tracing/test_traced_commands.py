@@ -20,7 +20,8 @@ from reprise.actors.protocol.tracing import SpoolSpec
 from reprise.actors.tracing.tracer import Tracer
 tracer = Tracer(SpoolSpec.model_validate_json(sys.argv[1]))
 script = "kill -9 $PPID; while kill -0 $PPID; do :; done 2>&-; echo 1 > x && echo written"
-subprocess.run(["sh", "-c", script], preexec_fn=tracer.listen())
+script = f"until [ $(cat /proc/$PPID/task/*/children | wc -w) = 2 ]; do :; done; {script}"
+tracer.start(lambda: subprocess.Popen(["sh", "-c", script], preexec_fn=int)).wait()
 """
 
 
