@@ -46,7 +46,7 @@ class JobActor:
         try:
             if isinstance(request, RunCommand):
                 shared = await network.join(self._mailbox, request)
-                self._tracer = request.spool and Tracer(request.spool)
+                self._tracer = Tracer(request.spool) if request.spool else None
                 self._job = RunningCommand(
                     self._mailbox, request, self._home, self._run_folder, shared, self._tracer
                 )
@@ -60,7 +60,7 @@ class JobActor:
         self._nursery.start_soon(self._job.run)
 
     async def run_hook(self, request: RunHook) -> HookEnded:
-        self._tracer = request.spool and Tracer(request.spool)
+        self._tracer = Tracer(request.spool) if request.spool else None
         return await run_hook(self._run_folder, request, self._tracer)
 
     async def switch_spool(self, order: SwitchSpool) -> None:

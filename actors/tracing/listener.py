@@ -50,8 +50,9 @@ class Listener:
         """Returns whether the last process has ended."""
         deadline = time.monotonic() + within_s
         poll, wait_ms = select.poll(), _FIRST_LOOK_MS
-        for source in filter(None, (self._descriptor, self._control)):
-            poll.register(source, select.POLLIN)
+        poll.register(self._descriptor, select.POLLIN)
+        if self._control is not None:
+            poll.register(self._control, select.POLLIN)
         while time.monotonic() < deadline:
             is_waiting = deadline < math.inf or bool(self._recorder and self._recorder.is_waiting)
             events = dict(poll.poll(wait_ms if is_waiting else None))

@@ -88,7 +88,8 @@ async def test_suite(product, talk):
 
 async def build(product, talk):
     if not shutil.which("cc"):
-        return print("a build: there is no C compiler")
+        print("a build: there is no C compiler")
+        return
     body = 'int f{0}_{1}(int n) {{ while (n-- % 7) printf("%f", sqrt(n * {1})); return n; }}\n'
     for unit in range(40):
         functions = "".join(body.format(unit, number) for number in range(20))

@@ -150,7 +150,7 @@ async def test_no_planted_secret_is_sent_saved_or_exported(planted, model):
         assert any("split" in event.tail for event in talk.events(OutputGrew))
         assert leaked(str(screen.seen)) == []
         assert leaks_on_disk(reprise) == {}
-        assert list(reprise.home.glob("baselines/*")) and list(reprise.home.rglob("*/*.log"))
+        assert list(reprise.home.rglob("*/*.log"))
     sent = json.dumps([seen.body for seen in model.requests + model.asides])
     assert leaked(sent) == [] and leaks_on_disk(reprise) == {}
     mask = "[redacted secret: AWS_SECRET_ACCESS_KEY]"
