@@ -32,6 +32,14 @@ class Progress(Value):
     interruptible: bool = True  # an interrupt cancels it; if not, the label says what does
 
 
+class Wait(Value):
+    """A time before which no request goes to the model. The work then goes on by itself."""
+
+    until: float  # in Unix time
+    reason: str
+    stated: bool = False  # the server named the time; otherwise it is only that of the next try
+
+
 class Undone(Value):
     """Work that was left out, although the turn may have an answer."""
 
@@ -77,6 +85,7 @@ class State(Value):
     instructions: tuple[str, ...] = ()  # the paths of the instruction files that were loaded
     jobs: tuple[JobInfo, ...] = ()
     notice_due: bool = False  # a job has ended, and a turn will start for it
+    waiting: Wait | None = None  # the turn, or a subagent, waits for the model's server
     progress: Progress | None = None
     context: ContextUse | None = None
     not_saved: str | None = None  # why saving is held up
@@ -146,6 +155,7 @@ class Retrying(Message):
     delay_s: float
     attempt: int
     attempts: int
+    until: float | None = None  # in Unix time, if the turn is parked; see `State.waiting`
 
 
 class Warned(Message):

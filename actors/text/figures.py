@@ -20,6 +20,12 @@ def ago(then: float) -> str:
     return next((f"{seconds // s:.0f}{unit} ago" for s, unit in _UNITS if seconds >= s), "just now")
 
 
+def clock_time(at: float) -> str:
+    """A Unix time on the local clock, with its date unless that is today."""
+    then = time.localtime(at)
+    return time.strftime("%H:%M" if then[:3] == time.localtime()[:3] else "%b %d %H:%M", then)
+
+
 def utc_stamp(at: float) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(at))
 
