@@ -65,6 +65,7 @@ def test_a_program_leaves_plan_mode_only_by_naming_a_mode(reprise, model):
     rpc.call("run_command", line="/deep-plan a cache")
     card = rpc.event("plan_shown", 2)["card"]
     assert card["plan"]["text"] == "# Deep"
+    assert '"about": "# Deep"' in json.dumps(json.loads(reprise.run("ps", "--json").stdout))
     assert "some text" in rpc.refused("approve", card=card["id"], mode="manual", plan=" ")
     rpc.call("approve", card=card["id"], mode="accept-edits", plan="# Mine")
     assert rpc.turn(3)["text"] == "Carried out."

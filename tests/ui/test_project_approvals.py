@@ -67,7 +67,7 @@ def test_a_one_line_fix_takes_one_card_and_later_sessions_none(project, model):
     model.say(run("touch b"), Reply("No."))
     broken = project.run("-p", "go", env=failing_bubblewrap(project, "no"), status=3)
     assert "but this one is in manual" in broken.stderr
-    assert "no longer" in project.run("-p", "-c", "/approvals revoke sandboxed").stdout
+    assert "no longer" in project.run("-p", "/approvals revoke sandboxed").stdout
     assert mode() == "manual"
 
 

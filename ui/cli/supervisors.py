@@ -164,10 +164,12 @@ def _session_record(owned: Owned) -> dict[str, Any]:
     info, state = owned.info, owned.state
     cards = []
     for card in state.cards:
-        action = card.action
-        about = action and action.subject
-        tool = action.tool if action else "question"
-        cards.append({"tool": tool, "about": about if action else card.questions[0].question})
+        if card.action is not None:
+            cards.append({"tool": card.action.tool, "about": card.action.subject})
+        elif card.plan is not None:
+            cards.append({"tool": "plan", "about": card.plan.text.partition("\n")[0]})
+        else:
+            cards.append({"tool": "question", "about": card.questions[0].question})
     return {
         "id": info.id,
         "title": info.title,

@@ -32,7 +32,8 @@ async def run(follower: Follower, request: RunSlashCommand, *, in_line_mode: boo
     """Returns what the command has to say, or None if it became a message to the model."""
     session, can_ask = follower.session, in_line_mode and sys.stdin.isatty()
     spec = BY_NAME.get(request.name)
-    if spec and spec.only_sets and request.words and not (in_line_mode or session.view.tip):
+    is_kept = in_line_mode or session.view.tip or request.words.startswith("revoke ")
+    if spec and spec.only_sets and request.words and not is_kept:
         text = f"/{request.name} would change a session that is never saved; add -c or --session ID"
         raise Refused("usage", text)
     agreed = not can_ask and session.view.state.mode == "auto"

@@ -9,6 +9,7 @@ import pytest
 
 from tests.support.screen import Screen
 from tests.support.script import Call, Raw, Reply, call
+from tests.support.stand_ins import failing_bubblewrap
 
 SNAPSHOTS = Path(__file__).with_name("snapshots")
 ANSWER = """The greeting is **shorter** now, and 你好 still lines up:
@@ -43,7 +44,9 @@ def test_a_turn_with_its_card_at_40_80_and_160_columns(reprise, model):
             screen.resize(columns, 36)
             screen.matches(SNAPSHOTS / f"{name}-{columns}.txt")
 
-    with Screen(reprise, "-n", "Greeting", "Shorten the greeting, please", rows=36) as screen:
+    env = failing_bubblewrap(reprise, "no")  # so that the card is the same on every machine
+    words = ("-n", "Greeting", "Shorten the greeting, please")
+    with Screen(reprise, *words, rows=36, env=env) as screen:
         screen.wait("A number")
         at_each_width("card")
         screen.answer("1")

@@ -75,7 +75,7 @@ class CommandSpec:
 # fmt: off
 _ = CommandSpec
 COMMANDS = (
-    _("approvals [mode | revoke rule]", "permissions.approvals", "Choose the permission mode; list and revoke this session's rules", "permissions", only_sets=True),
+    _("approvals [mode | revoke rule]", "permissions.approvals", "Choose the permission mode; list and revoke what is allowed", "permissions", only_sets=True),
     _("aside question", "context.aside", "Ask a side question, even during a turn; the conversation is unchanged"),
     _("blame path[:lines] | --open ID", "blame.blame", "Show which prompts wrote a file's lines, and open their turns"),
     _("bootstrap [wishes]", CONVERSATION, "Have the model draft the project's AGENTS.md", needs_model=True),
