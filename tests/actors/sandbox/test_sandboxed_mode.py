@@ -15,6 +15,7 @@ from tests.support.gateway import terminal
 from tests.support.script import Reply, call, calls
 from tests.support.small_disk import AS_ORDINARY_USER
 from tests.support.stand_ins import failing_bubblewrap
+from tests.support.stdio_clients import Editor
 
 pytestmark = pytest.mark.programs
 
@@ -125,21 +126,26 @@ def test_credentials_are_hidden_and_git_records_no_stand_in(anyone, model):
     assert blocked(written) == [("file", ".env")]
 
 
-async def test_one_card_grants_a_secret_until_it_is_revoked(project, model):
+async def test_one_card_grants_a_project_its_secrets_until_revoked(project, model):
     outside(project, f"mkdir ~/.aws; echo A_TOKEN={SECRET} | tee .env ~/.aws/{{one,two}} b.env")
     count = "cat .env b.env ~/.aws/* <(env) 2>&1 | grep -c q8Zr2L"
     asking = {"command": count, "secrets": [".env", "~/.aws/one", "B_TOKEN"]}
-    model.say(execute(asking, count), "done", execute(count), "done")
+    model.say(execute(asking, count), "done", execute(count), "done", execute(count), "done")
     async with terminal(project) as screen:
         talk = await screen.open(permissions="sandboxed", auto_title=False, env={"B_TOKEN": SECRET})
         await talk.call(Prompt(text="go"))
         card = await talk.card()
         assert card.rules == ("secret(.env)", "secret(~/.aws/one)", "secret(B_TOKEN)")
-        await talk.call(AnswerCard(card=card.id, choice="session"))
+        await talk.call(AnswerCard(card=card.id, choice="project"))
         await talk.turns(1)
-        await talk.call(RevokeRule(rule="secret(.env)"))
-        await talk.ask("again")
-        assert [one.text[0] for one in await talk.bodies(ToolResult)] == ["3", "3", "2"]
+        later = await screen.open(
+            permissions="sandboxed", auto_title=False, env={"B_TOKEN": SECRET}
+        )
+        await later.ask("again")
+        await later.call(RevokeRule(rule="secret(.env)"))
+        await later.ask("again")
+        results = [*await talk.bodies(ToolResult), *await later.bodies(ToolResult)]
+        assert [one.text[0] for one in results] == ["3", "3", "3", "2"]
 
 
 def test_nothing_leaves_the_sandbox_without_a_card(project, model):
@@ -248,3 +254,13 @@ def test_a_command_sees_and_ends_another_of_its_conversation_only(anyone, model)
     _, listed, killed = anyone.entries("tool_result")
     assert (listed["text"], killed["status"]) == ("sleep 601", "ok")
     assert "143" in repr(model.requests[-1])
+
+
+def test_an_editor_is_offered_the_mode_and_can_choose_it(project, model):
+    editor = Editor(project)
+    opened = editor.call("session/new", cwd=str(project.folder), mcpServers=[])
+    assert "sandboxed" in [one["id"] for one in opened["modes"]["availableModes"]]
+    editor.call("session/set_mode", sessionId=opened["sessionId"], modeId="sandboxed")
+    model.say(execute("touch made ../escaped"), "done")
+    assert editor.prompt(opened["sessionId"], "go") == "end_turn"
+    assert (project.folder / "made").exists() and not (project.root / "escaped").exists()

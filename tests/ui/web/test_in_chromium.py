@@ -293,6 +293,7 @@ def test_drafts_quick_keys_wide_text_and_the_sandbox(reprise, page, expect):
     page.keyboard.press("Alt+n")
     expect(page.locator("#text")).to_have_value("not sent yet")
 
+    expect(page.locator("#mode option", has_text="sandboxed")).not_to_have_attribute("hidden", "")
     with suppress(FileNotFoundError):  # only a confined turn makes it
         (reprise.folder / ".reprise").rmdir()
     (reprise.folder / ".reprise").symlink_to(reprise.root)  # which no sandbox can hold in place
