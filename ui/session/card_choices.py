@@ -44,7 +44,8 @@ def choices(card: Card) -> list[CardChoice]:
         add(f"Allow {rules} for this session", choice="session")
     add("Reject", choice="reject")
     if rules:
-        add(f"Allow {rules} always in this project", choice="project")
+        lasting = ", ".join("edits" if one == "edit" else in_words(one) for one in card.rules)
+        add(f"Allow {visible(lasting)} always in this project", choice="project")
     if card.offers_sandbox:
         add("Stop asking in this project: run this and later work sandboxed", choice="sandboxed")
     return found

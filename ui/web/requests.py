@@ -95,7 +95,7 @@ class Send(Act):
 class CardReply(Act):
     do: Literal["answer"]
     card: Name
-    choice: Literal["once", "session", "project", "sandboxed", "reject", "stop"]
+    choice: Literal["once", "session", "project", "sandboxed", "reject"]
     mode: Mode | None = None
     plan: str | None = None
     reason: Words = ""

@@ -23,8 +23,8 @@ _POLLING = (
 )
 _PLAN_ON = (
     "Plan mode is on. Read and research, but change nothing. The one file that you may write is "
-    "your plan, {plan}. When asked for a change, write the plan there and sum it up in your "
-    "reply: the user is then shown that file, and decides. A mere question needs no plan."
+    "your plan, {plan}. When asked for a change, write the plan there and give it in your "
+    "reply too: the user then decides on that file. A mere question needs no plan."
 )
 _PLAN_OFF = "Plan mode is off: you may change files and run commands again."
 

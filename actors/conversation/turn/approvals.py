@@ -228,7 +228,8 @@ class Approvals(Feature):
             while not waiting.settled.is_set():
                 with trio.move_on_after(_REREAD_RULES_S):
                     await waiting.settled.wait()
-                if rules != (rules := self._rules.all()):
+                before, rules = rules, self._rules.all()
+                if rules != before:
                     self._judge_again()
         finally:
             origin.waiting(-1)
