@@ -28,7 +28,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Mailbox
 from reprise.actors.sandbox.namespaces import Holder, hold
 
-_POLL_S = 0.2
+_POLL_S = 0.1
 
 
 class NetworkActor:
@@ -141,9 +141,11 @@ class NetworkActor:
         while True:
             await self._has_commands.wait()
             await trio.sleep(_POLL_S)
-            if not self._routers:
+            if self._routers:
+                forwarder.poll()
+            else:
                 self._has_commands = trio.Event()
-            forwarder.update()
+                forwarder.update()
 
 
 async def main(mailbox: Mailbox, _: BootChild) -> None:

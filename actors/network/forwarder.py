@@ -15,6 +15,7 @@ from reprise.actors.runtime import ports
 from reprise.actors.sandbox.namespaces import Holder
 
 _MAX_FORWARDS = 64
+_UPDATE_EVERY_S = 2.0
 _FIRST_UNPRIVILEGED = 1024
 _FIRST_EPHEMERAL = 32768
 _NO_IPV6 = (errno.EAFNOSUPPORT, errno.EADDRNOTAVAIL)
@@ -41,6 +42,8 @@ class Forwarder:
     ) -> None:
         self.proxy_ports: set[int] = set()  # they listen inside, but are no command's
         self._holder = holder
+        self._counts: list[str] = []
+        self._update_at = 0.0
         self._nursery = nursery
         self._announce = announce
         self._forwards: dict[int, _Forward] = {}
@@ -64,6 +67,13 @@ class Forwarder:
     def reserve(self, reserved: frozenset[int]) -> None:
         self.reserved |= reserved
         self.update()
+
+    def poll(self) -> None:
+        """Update if the number of sockets has changed, and now and then if it has not."""
+        counts, now = ports.socket_counts(self._holder.process.pid), trio.current_time()
+        if counts != self._counts or now >= self._update_at:
+            self._counts, self._update_at = counts, now + _UPDATE_EVERY_S
+            self.update()
 
     def update(self) -> None:
         inside = self.servers_inside()

@@ -30,7 +30,7 @@ class _Peer:
 
     async def receive(self) -> Any:
         while (event := self.http.next_event()) is h11.NEED_DATA:
-            self.http.receive_data(await self.stream.receive_some())
+            self.http.receive_data(bytes(await self.stream.receive_some()))
         return event
 
     async def send(self, *events: h11.Event) -> None:

@@ -18,7 +18,7 @@ from reprise.actors.runtime import ports
 from reprise.actors.runtime.errors import first_cause
 from reprise.actors.runtime.proxies import proxy_for_url
 
-_CARD_AFTER_S = 0.25  # an answer that took longer came from the user, and not from a rule
+_CARD_AFTER_S = 0.5  # an answer that took longer came from the user, and not from a rule
 _RESOLVE_BESIDE_PROXY_S = 2.0
 _CONNECT_WITHIN_S = 30.0
 _MAX_WAITING = 8

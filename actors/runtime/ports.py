@@ -30,6 +30,16 @@ def listeners(pid: int | str = "self") -> dict[int, list[str]]:
     return found
 
 
+def socket_counts(pid: int) -> list[str]:
+    """Count the TCP sockets in a process's network. This takes microseconds, where `listeners`
+    has the kernel search all of the machine's connections."""
+    counts = []
+    for table in ("sockstat", "sockstat6"):
+        with suppress(OSError), open(f"/proc/{pid}/net/{table}") as rows:
+            counts += [row.split()[2] for row in rows if row.startswith("TCP")]
+    return counts
+
+
 def mark_as_own(port: int) -> socket.socket:
     """Tell every Reprise on this machine that a port is one of Reprise's servers, until the result
     is closed. The mark is an abstract socket's name, which the kernel drops when its owner dies."""

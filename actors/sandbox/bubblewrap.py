@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,7 +20,7 @@ from reprise.actors.runtime import git
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.sandbox import lockdown, mounts
 from reprise.actors.sandbox.bounds import Bounds, find_bounds, within
-from reprise.actors.sandbox.namespaces import Namespaces
+from reprise.actors.sandbox.namespaces import Namespaces, hold
 from reprise.actors.sandbox.private import PrivateFolders
 from reprise.actors.settings.paths import Home
 from reprise.actors.settings.schema import Sandbox
@@ -103,21 +103,35 @@ async def try_out(
             temporary = stack.enter_context(tempfile.TemporaryDirectory(prefix="reprise-tmp-"))
             bounds = find_bounds(sandbox, home, folder, Path(temporary).resolve())
             bounds = replace(bounds, kept=tuple(filter(os.path.lexists, bounds.kept)), caches=None)
-            arguments, outer = enclose(bounds, ["/bin/sh", "-c", "echo confined"], environment)
+            said = await _run_trial(bounds, environment)
+        except (ChildProcessError, subprocess.SubprocessError) as error:
+            said = str(error)
+        except OSError as error:
+            raise _unavailable(f"{error.filename or 'bwrap'}: {error.strerror}") from None
+        if said.endswith("confined\n"):
+            return
+        said = one_line(said, 300) or "bwrap failed"
+        raise _unavailable(f"{said} (the system must let bubblewrap make user namespaces)")
+    raise _unavailable("bwrap does not answer")
+
+
+async def _run_trial(bounds: Bounds, environment: Mapping[str, str]) -> str:
+    """Start a command in shared namespaces, as a job would, and return its output."""
+    program, is_private = find_program(bounds.untainted(environment)), not bounds.network
+    async with hold(program, has_network=is_private) as holder:
+        with closing(Namespaces(holder.process, has_network=is_private)) as shared:
+            command = ["/bin/sh", "-c", "echo confined"]
+            arguments, outer = enclose(bounds, command, environment, shared=shared)
             ran = await trio.run_process(
                 arguments,
                 env=outer,
                 capture_stdout=True,
                 stderr=subprocess.STDOUT,
                 check=False,
+                pass_fds=shared.descriptors,
+                preexec_fn=shared.enter,
             )
-        except OSError as error:
-            raise _unavailable(f"{error.filename}: {error.strerror}") from None
-        if ran.stdout.endswith(b"confined\n"):
-            return
-        said = one_line(ran.stdout.decode(errors="replace"), 300) or "bwrap failed"
-        raise _unavailable(f"{said} (the system must let bubblewrap make user namespaces)")
-    raise _unavailable("bwrap does not answer")
+    return ran.stdout.decode(errors="replace")
 
 
 def find_program(environment: Mapping[str, str]) -> str:

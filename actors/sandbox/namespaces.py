@@ -108,7 +108,7 @@ async def _start(
             child = subprocess.Popen(
                 command,
                 stdin=theirs.fileno(),
-                stdout=subprocess.DEVNULL,
+                stdout=theirs.fileno(),
                 stderr=theirs.fileno(),
                 cwd="/",
                 env={},
@@ -121,7 +121,7 @@ async def _start(
             if not process:
                 while more := ours.recv(1000):
                     said += more
-                raise OSError(errno.ECHILD, said.decode(errors="replace").strip() or "bwrap failed")
+                raise ChildProcessError(said.decode(errors="replace").strip() or "bwrap failed")
             ours.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 0)
             yield Holder(process, ours)
         finally:

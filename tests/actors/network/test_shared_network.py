@@ -1,7 +1,6 @@
 """The sandbox's network in the running product. Every server is the test's own, on loopback."""
 
 import os
-import shutil
 import signal
 import socket
 import sys
@@ -18,6 +17,7 @@ from reprise.actors.runtime import ports
 from tests.support.gateway import terminal, until
 from tests.support.product import is_running
 from tests.support.script import Reply, call, calls
+from tests.support.small_disk import AS_ORDINARY_USER
 
 pytestmark = pytest.mark.programs
 
@@ -176,8 +176,7 @@ def test_guards_without_a_terminal(reprise, model, sites, as_root):
     rules = [f"--allow=network(localhost:{one.port})" for one in (allowed, own)]
     arguments = ["-p", "--permissions=sandboxed", *rules, "go"]
     if not as_root and os.getuid() == 0:
-        arguments = ["--map-user=1000", "--map-group=1000", reprise.command, *arguments]
-        reprise.command = shutil.which("unshare")
+        reprise.command, *arguments = (*AS_ORDINARY_USER, reprise.command, *arguments)
     variables = {
         "HTTP_PROXY": f"http://me:hunter2-pass@127.0.0.1:{upstream.port}",
         "NO_PROXY": model.url.split("/")[2],
@@ -189,7 +188,7 @@ def test_guards_without_a_terminal(reprise, model, sites, as_root):
     assert f"[localhost:{other.port} was blocked." in unasked
     assert f"--allow 'network(localhost:{other.port})'" in done.stderr
     assert "Reprise's own servers" in ours and "proxy" in ignoring.splitlines()[-1]
-    assert "HTTPS_PROXY=http://127.0.0.1:" in seen and "me:" not in seen
+    assert "\nHTTP_PROXY=http://127.0.0.1:" in seen and "me:" not in seen
     assert holder.count("Permission denied") == 2 and holder.endswith("outside")
     assert not (allowed.seen or other.seen or own.seen) and len(upstream.seen) == 2
 
@@ -223,3 +222,21 @@ async def test_a_network_that_dies_leaves_nothing_and_is_replaced(reprise, model
         )
         await talk.ask("go")
         assert (await results(talk))[-1] == "ok"
+
+
+async def test_nothing_inside_outlives_a_kill_of_every_actor(reprise, model):
+    port = free_port()
+    server = {"command": f"trap '' TERM; setsid {SERVE} {port}", "background": True}
+    model.say(call("execute", **server, until_port=port), "started", "it is up")
+    reprise.run("--detach", "--permissions=sandboxed", "go")
+    await until(
+        lambda: port in ports.listeners() and "listens on port" in repr(model.requests[-1].last)
+    )
+    (actor,) = reprise.processes("network")
+    inside = [one for top in (actor, *reprise.processes("job")) for one in top.children(True)]
+    actors = [one for one in reprise.processes() if one not in inside]
+    for number in (signal.SIGSTOP, signal.SIGKILL):
+        for one in actors:
+            one.send_signal(number)
+    await until(lambda: not any(is_running(one.pid) for one in inside))
+    assert port not in ports.listeners()
