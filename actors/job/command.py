@@ -124,7 +124,9 @@ class RunningCommand:
         within = bounds.find_bounds(request.sandbox, home, Path(request.workspace), temporary)
         within = replace(within, shown=(*within.shown, *map(Path, request.readable)))
         self._clear_detours = partial(bubblewrap.clear_detours, within)
-        if self._tracer is not None:  # or a later move forward would put them back
+        if self._tracer is not None:
+            self._tracer.launchers = 1
+            # These are removed afterwards, and a move forward in the tree must not put them back.
             self._tracer.unrecorded.update(map(str, within.absent))
         assert self._shared is not None
         environment, namespaces = self._shared.environment(environment), self._shared.namespaces

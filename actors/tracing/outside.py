@@ -1,5 +1,6 @@
 """Changes of which only the name is kept: outside the workspace, and in dependency folders."""
 
+import os
 from collections.abc import Iterator
 
 from reprise.actors.protocol.files import Omission, OmissionReason
@@ -22,6 +23,8 @@ class UnsavedPaths:
         status = files.status_of(path)
         if files.is_special(status) or self.is_made(path):
             return
+        if not (os.access(os.path.dirname(path), os.W_OK) or os.access(path, os.W_OK)):
+            return  # the call will fail
         if status is None:
             self._made.add(path)
         if folder := self._scope.generated(path):

@@ -11,7 +11,7 @@ from reprise.actors.tracing.calls import Call
 from reprise.actors.tracing.links import HardLinks
 from reprise.actors.tracing.moves import Moves
 from reprise.actors.tracing.outside import UnsavedPaths
-from reprise.actors.tracing.scope import Scope
+from reprise.actors.tracing.scope import MARKERS, Scope
 from reprise.actors.tracing.spool import Record, SpoolWriter
 from reprise.actors.tracing.tracks import Track, Tracks
 
@@ -98,6 +98,8 @@ class Recorder:
             return
         if not self._scope.is_saved(path):
             self._unsaved.touch(path, removes=operation == "remove")
+            if os.path.basename(path) in MARKERS and (folder := self._scope.generated(path)):
+                self._tracks.forget_made_in(folder)  # or undo would remove a part of it
         elif files.is_special(status):
             self._tracks.omit(path, "special")
         elif status and files.is_file(status) and status.st_nlink > 1:

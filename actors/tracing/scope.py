@@ -26,7 +26,7 @@ _GENERATED = frozenset(
     | {".mypy_cache", ".ruff_cache", ".turbo", ".parcel-cache", ".gradle", ".dart_tool"}
     | {".zig-cache", ".ccache", ".cache"}
 )
-_MARKERS = ("CACHEDIR.TAG", "pyvenv.cfg")
+MARKERS = ("CACHEDIR.TAG", "pyvenv.cfg")
 
 
 class Scope:
@@ -51,7 +51,7 @@ class Scope:
     def generated(self, path: str) -> str:
         """The dependency or cache folder that is or holds the path, or ""."""
         folder, _, name = path.rpartition("/")
-        if name in _MARKERS and folder not in self._marked:
+        if name in MARKERS and folder not in self._marked:
             self._marked.add(folder)
             self._generated_above.cache_clear()
         is_candidate = name in _GENERATED and (os.path.isdir(path) or not os.path.lexists(path))
@@ -84,7 +84,7 @@ class Scope:
         if above := self._generated_above(parent):
             return above
         is_known = name in _GENERATED or folder in self._marked
-        if is_known or any(os.path.exists(f"{folder}/{one}") for one in _MARKERS):
+        if is_known or any(os.path.exists(f"{folder}/{one}") for one in MARKERS):
             return "" if self.is_inside(folder) and self._is_tracked(folder) else folder
         return ""
 

@@ -39,11 +39,13 @@ class Tracer:
     def __init__(self, spec: SpoolSpec | None) -> None:
         """With no `spec`, recording is paused until `switch` gives one."""
         self.unrecorded: set[str] = set()  # paths that will be removed if the command makes them
+        self.launchers = 0  # how many programs, such as bubblewrap, only set the command up
         self._spec = spec
         self._control, self._far_end = socket.socketpair(type=socket.SOCK_SEQPACKET)
         self._one_switch = trio.Lock()
         self._thread: threading.Thread | None = None
         self._traces_itself = False
+        self._started = 0  # programs
         self._spawner = 0  # the thread, whose own calls are no part of the command
         self._listener: int | None = None
         self._standby: subprocess.Popen[bytes] | None = None
@@ -123,8 +125,8 @@ class Tracer:
         """Lines for the command's output, about the programs that it could not run properly."""
         names, self._told = self._privileged - self._told, set(self._privileged)
         return "".join(
-            f"[{name} needs privileges, which it cannot gain while Reprise traces the command for "
-            f"undo. To run it untraced, begin the command with {privileges.UNTRACED}=1]\n"
+            f"[{name} cannot gain the privileges that it may need while Reprise traces the command "
+            f"for undo. To run it untraced, begin the command with {privileges.UNTRACED}=1]\n"
             for name in sorted(names)
         )
 
@@ -139,7 +141,10 @@ class Tracer:
             loop.switch(None)
 
     def _decode(self, paused: seccomp.Notification) -> calls.Call | None:
-        call = None if paused.thread == self._spawner else calls.decode(paused)
+        self._started += paused.name == "execve"
+        if self._started <= self.launchers or paused.thread == self._spawner:
+            return None
+        call = calls.decode(paused)
         if call is None or call.path not in self.unrecorded:
             return call
         is_rename = call.operation == "rename"

@@ -149,6 +149,13 @@ class Tracks:
                 return track
         return None
 
+    def forget_made_in(self, folder: str) -> None:
+        for path, track in list(self.by_path.items()):
+            if track.before == ABSENT and files.is_within(path, folder):
+                del self.by_path[path]
+                self.open.pop(path, None)
+                self._spool.add(Record(number=track.number))
+
     def vacate(self, track: Track) -> None:
         """Make a closed step end with nothing at its path, for a rename that brings the file."""
         self._write(track, ABSENT)

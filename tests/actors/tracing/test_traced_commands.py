@@ -122,10 +122,10 @@ async def test_dependency_folders_are_only_named_unless_git_tracks_them(site):
     async with site.open() as chat:
         await chat.turn(
             "echo 1 | tee src/.cache/x src/.cache/y node_modules/a/x target/x ../beside; "
-            "mkdir src/__pycache__; touch src/__pycache__/x"
+            "mkdir src/__pycache__; touch src/__pycache__/x; mkdir -p env/bin; touch env/pyvenv.cfg"
         )
         assert journaled(chat) == ["src/.cache/x", "src/.cache/y"]
-        generated = dict.fromkeys(["node_modules", "target", "src/__pycache__"], "generated")
+        generated = dict.fromkeys(["node_modules", "target", "src/__pycache__", "env"], "generated")
         assert omitted(chat) == generated | {"../beside": "outside"}
 
 
