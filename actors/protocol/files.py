@@ -10,6 +10,7 @@ from reprise.actors.protocol.git import GitChanges
 from reprise.actors.runtime.message import Value
 
 MAX_JOURNALED_BYTES = 20 * 1024 * 1024
+IGNORED_BYTES_PER_TURN = 50_000_000
 
 _RAW_BYTE = re.compile("[\udc80-\udcff]")
 _ESCAPED_BYTE = re.compile("//([89a-f][0-9a-f])")

@@ -16,7 +16,7 @@ from itertools import islice, takewhile
 from pathlib import Path
 
 from reprise.actors.permissions.commands import git_subcommand, has_option
-from reprise.actors.protocol.files import MAX_JOURNALED_BYTES
+from reprise.actors.protocol.files import IGNORED_BYTES_PER_TURN, MAX_JOURNALED_BYTES
 from reprise.actors.runtime import git
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.sandbox.bounds import Bounds, real, within
@@ -96,7 +96,7 @@ def _losses(words: Sequence[str], folder: Path, bounds: Bounds) -> Iterator[str 
 def _in(target: Path, pattern: str, bounds: Bounds) -> Iterator[str | None]:
     if not within(target, bounds.writable) or within(target, bounds.private):
         return
-    pending = [target]
+    pending, total = [target], 0
     while pending:
         path, status = pending.pop(), None
         is_inside = within(path, [bounds.workspace])
@@ -113,12 +113,12 @@ def _in(target: Path, pattern: str, bounds: Bounds) -> Iterator[str | None]:
             yield None if path.suffix == ".lock" else "it destroys git's own data"
         elif not is_inside:
             yield f"it destroys {name}, outside the workspace"
-        else:
-            yield (
-                f"it destroys {name}, a file over 20 MB"
-                if status.st_size > MAX_JOURNALED_BYTES
-                else None
-            )
+        elif status.st_size > MAX_JOURNALED_BYTES:
+            yield f"it destroys {name}, a file over 20 MB"
+        else:  # so much is mostly data that git ignores, and only that much of it is saved
+            total += status.st_size
+            is_too_much = total > IGNORED_BYTES_PER_TURN
+            yield f"it destroys over 50 MB in {target.name}" if is_too_much else None
 
 
 def _cleaned(folder: Path, arguments: Sequence[str], bounds: Bounds) -> list[str]:

@@ -145,7 +145,7 @@ class FileDraft:
             one
             for one in self._discarded_files()
             if not one.place.path.is_relative_to(root)
-            or ".git" in one.place.name.lower().split("/")
+            or one.place.name.lower().partition("/")[0] == ".git"
             if one.after == ABSENT and not losses.is_known_whole(self._seen, one.place, one.before)
         ]:
             return f"undo cannot restore {_named(beyond)}: outside the workspace, or in .git"

@@ -13,7 +13,6 @@ from reprise.actors.settings.paths import repository_root
 from reprise.actors.tools.file_tree import Ignores, inherited_ignores, is_ignored, open_folder
 from reprise.actors.tracing.files import is_within
 
-IGNORED_BYTES_PER_TURN = 50_000_000
 MAX_COMMAND_BYTES = 400_000_000  # old and new bytes together
 _UNJUDGED_BYTES = 1_000_000  # reading ignore files would cost a small command more than copying
 _RECORD_BYTES = 1000  # what a file costs besides its bytes

@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
 
+import pytest
 import trio
 
 from reprise.actors.conversation.features.rewind.feature import RewindFeature
@@ -34,9 +35,11 @@ from reprise.actors.store.database import Database
 from reprise.actors.store.queries import QUERIES
 from reprise.actors.store.writes import WRITES
 from reprise.actors.tools.states import file_snapshot, put_state, read_state
+from reprise.actors.tracing import seccomp
 from reprise.actors.tracing.tracer import Tracer
 
 LEASE = Lease("test", 1)
+UNTRACEABLE = seccomp.obstacle()
 
 
 def picture(folder):
@@ -135,6 +138,8 @@ class Chat:
     async def command(self, script="make"):
         """Records a call, and yields a function that starts its one process, as `Popen` does.
         Whatever else changes files meanwhile is someone else."""
+        if UNTRACEABLE and seccomp.obstacle() == UNTRACEABLE:  # tests of the fallback replace it
+            pytest.skip(UNTRACEABLE)
         actor, call, recorded = new_key(), new_key(), self.checkpoints.recorded
         spool = await recorded.begin(actor, call, script, str(self.services.folder))
         tracer = self.site.tracers[actor] = spool and Tracer(spool)

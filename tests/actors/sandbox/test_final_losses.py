@@ -18,7 +18,11 @@ def loss(tmp_path_factory):
         (work / name).parent.mkdir(parents=True, exist_ok=True)
         with open(work / name, "wb") as file:
             file.truncate(MAX_JOURNALED_BYTES + 1 if "b" in name else 1)
-    (work / ".gitignore").write_text("data\n")
+    (work / "many").mkdir()
+    for name in "123":
+        with open(work / "many" / name, "wb") as file:
+            file.truncate(MAX_JOURNALED_BYTES)
+    (work / ".gitignore").write_text("data\nmany\n")
     (work / "link").symlink_to("data")
     sandbox = Sandbox(writable=[str(root / "more")])
     bounds = find_bounds(sandbox, Home(root / "home"), work, root / "temporary")
@@ -35,6 +39,7 @@ def loss(tmp_path_factory):
         ("cp src/a.py 'data/a b.bin'", "over 20 MB"),
         ("find . -name '*.bin' -delete", "over 20 MB"),
         ("bash -c 'git clean -fdxq'", "over 20 MB"),
+        ("rm -r many", "over 50 MB in many"),
         ("rm -rf .git", "git's own data"),
         ("rm ../more/a", "outside the workspace"),
         ("git -C src stash clear", "stashed work"),

@@ -10,6 +10,7 @@ from reprise.actors.conversation.features.rewind import spools, untraced
 from reprise.actors.conversation.features.rewind.spools import Journaled, SpoolFolder
 from reprise.actors.conversation.services import Services
 from reprise.actors.protocol import rewind
+from reprise.actors.protocol.files import IGNORED_BYTES_PER_TURN
 from reprise.actors.protocol.job import EndCommand
 from reprise.actors.protocol.tracing import (
     BeginRecording,
@@ -20,7 +21,6 @@ from reprise.actors.protocol.tracing import (
 )
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.tracing.files import is_within
-from reprise.actors.tracing.scope import IGNORED_BYTES_PER_TURN
 
 _SLOT = "spools"
 _ENDED_WITHIN_S = 4.0  # what a crash left running is ended by then
