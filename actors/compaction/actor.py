@@ -21,8 +21,10 @@ from reprise.actors.protocol.events import Retrying
 from reprise.actors.protocol.job import unpack_environment
 from reprise.actors.protocol.sessions import Totals
 from reprise.actors.protocol.supervisor import BootChild
+from reprise.actors.protocol.waits import Setback
 from reprise.actors.providers.model import Model
 from reprise.actors.providers.request import ModelError, ModelRequest
+from reprise.actors.providers.retries import QUICK_WAIT_S
 from reprise.actors.runtime.errors import Refused, first_cause
 from reprise.actors.runtime.mailbox import Mailbox
 from reprise.actors.text.tokens import estimate, judge
@@ -72,8 +74,12 @@ class Summariser:
         pass
 
     def retrying(self, retry: Retrying) -> None:
-        """The transport's retries count against the same limit as the plan's recoveries."""
-        self._plan.recover(retry.reason)
+        """The transport's retries count against the same limit as the plan's recoveries, unless
+        the owner decides when to give up."""
+        if self._command.owner_waits:
+            self._plan.at_once = 1
+        else:
+            self._plan.recover(retry.reason)
         self._retry_at = trio.current_time() + retry.delay_s
         self._nursery.start_soon(self._count_down, self._retry_at, retry.reason)
 
@@ -98,10 +104,15 @@ class Summariser:
             messages=[UserMessage(text=prompt)],
             max_output_tokens=allowance,
             thinking="off",
+            takes_over=lambda delay_s: self._command.owner_waits and (delay_s or 0) > QUICK_WAIT_S,
         )
         try:
             answer = await self._model.complete(request, self)
         except ModelError as error:
+            setback = error.setback if self._command.owner_waits else None
+            if setback and (setback.delay_s is not None or not concurrent):
+                await self._report_progress(setback=setback)
+                raise Refused("invalid", error.text) from None
             self._failed(task, error, concurrent)
             await self._report_progress(answer=error.discarded, problem=error.text)
             return False
@@ -136,6 +147,7 @@ class Summariser:
         part: PartialSummary | None = None,
         answer: AssistantMessage | None = None,
         problem: str = "",
+        setback: Setback | None = None,
     ) -> None:
         advanced = SummaryAdvanced(
             operation=self._command.operation,
@@ -144,6 +156,7 @@ class Summariser:
             total=self._total,
             recoveries=self._plan.recoveries,
             problem=problem,
+            setback=setback,
             part=part,
             spent=totals_of(answer.usage) if answer else Totals(),
             model=answer.origin.model if answer and answer.origin else "",

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from reprise.actors.protocol.context import Span
 from reprise.actors.protocol.sessions import Totals
+from reprise.actors.protocol.waits import Setback
 from reprise.actors.runtime.message import Done, Message, Returns, Value
 from reprise.actors.settings.endpoint import Endpoint
 from reprise.actors.settings.schema import Retry
@@ -67,6 +68,7 @@ class Summarise(Message, Returns[Summarised]):
     target_tokens: int
     at_once: int = 2
     recoveries: int = 0  # used up already
+    owner_waits: bool = False  # it is told of a `Setback`, and asks again later
 
 
 class SummaryAdvanced(Message, Returns[Done]):
@@ -78,6 +80,7 @@ class SummaryAdvanced(Message, Returns[Done]):
     total: int
     recoveries: int
     problem: str = ""  # what is being recovered from
+    setback: Setback | None = None  # the summary is about to be refused because of it
     part: PartialSummary | None = None
     spent: Totals = Totals()
     model: str = ""  # on which it was spent

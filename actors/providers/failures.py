@@ -7,14 +7,13 @@ Gemini. So structured fields decide first, and then status and phrases together.
 
 import html
 import re
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass
-from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
 from reprise.actors.protocol.content import AssistantMessage
-from reprise.actors.providers.lenient_json import Json, at, count_at, objects_at, parse, text_at
+from reprise.actors.providers import resets
+from reprise.actors.providers.lenient_json import Json, at, count_at, parse, text_at
 from reprise.actors.providers.request import Cause
 
 MAX_MESSAGE_CHARS = 4000
@@ -22,7 +21,8 @@ MAX_MESSAGE_CHARS = 4000
 
 @dataclass(eq=False)
 class AttemptError(Exception):
-    """One failed attempt. Only `unavailable` and `unreachable` may pass by waiting."""
+    """One failed attempt. Waiting may cure `unavailable`, `unreachable`, and a `quota` that has
+    a `delay_s`."""
 
     cause: Cause
     message: str
@@ -35,6 +35,7 @@ class AttemptError(Exception):
     output_cap: int | None = None
     refused: bool = False  # nothing listens at the address
     misrouted: bool = False  # something answers at this path, but not the API
+    is_cut: bool = False  # the answer had begun
     code: str = ""  # the server's own name for the error
     discarded: AssistantMessage | None = None  # see `ModelError`
 
@@ -63,13 +64,10 @@ _STATUS_OF_KIND = {
     "rate_limit_error": 429,
     "rate_limit_exceeded": 429,
 }
-_QUOTA = _any_of(
-    "credit balance is too low",
-    "insufficient (?:balance|credits)",
-    "no credits remaining",
-    r"reached your [\w ]{0,30}usage limit",
-    "per-day",
+_NO_CREDIT = _any_of(
+    "credit balance is too low", "insufficient (?:balance|credits)", "no credits remaining"
 )
+_QUOTA = _any_of(r"reached your [\w ]{0,30}usage limit", "per-day")
 _BAD_KEY = _any_of("api key not valid", "(?:invalid|incorrect|valid) api[ _-]key")
 _NO_MODEL = _any_of(
     r"\b(?:model|deployment)\b.{0,200}(?:not found|not exist)",
@@ -137,8 +135,6 @@ _OUTPUT_CAP = _any_of(
     r"max_\w{0,12}tokens\W? must be (?:less than or equal to|<=|at most) \W?(\d+)",
     r"can only afford (\d+)",
 )
-_WAIT = re.compile(r"(?:try again|retry) (?:in|after) ((?:[\d.]+ ?(?:ms|[hms]))+)", re.IGNORECASE)
-_SECONDS_IN = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 
 
 def classify(status: int, body: Any, headers: Mapping[str, str] | None = None) -> AttemptError:
@@ -156,18 +152,19 @@ def classify(status: int, body: Any, headers: Mapping[str, str] | None = None) -
     elif failure.cause in ("unavailable", "other"):
         if (advice := headers.get("x-should-retry")) in ("true", "false"):
             failure.cause = "unavailable" if advice == "true" else "other"
-        failure.delay_s = _delay_s(headers, error, message)
+        failure.delay_s = resets.delay_s(headers, error, message, is_limit=status == 429)
         failure.misrouted = status in (404, 405)
+    elif failure.cause == "quota" and not _lacks_credit(status, kinds, message):
+        failure.delay_s = resets.delay_s(headers, error, message, is_limit=True)
     return failure
 
 
+def _lacks_credit(status: int, kinds: set[str], message: str) -> bool:
+    return bool(kinds & _QUOTA_KINDS or status == 402 or _NO_CREDIT.search(message))
+
+
 def _cause(status: int, error: Json, kinds: set[str], message: str) -> Cause:
-    daily = any(
-        "PerDay" in text_at(violation, "quotaId")
-        for detail in objects_at(error, "details")
-        for violation in objects_at(detail, "violations")
-    )
-    if kinds & _QUOTA_KINDS or daily or status == 402 or _QUOTA.search(message):
+    if _lacks_credit(status, kinds, message) or resets.is_daily(error) or _QUOTA.search(message):
         return "quota"
     flagged = "invalid_prompt" in kinds and re.search("policy|flagged|safety", message)
     if kinds & _REFUSAL_KINDS or flagged or any(map(_POLICY_KIND.fullmatch, kinds)):
@@ -238,19 +235,3 @@ def _measure(failure: AttemptError, error: Json) -> None:
 def _number(pattern: re.Pattern[str], message: str) -> int | None:
     found = pattern.search(message)
     return (int(found[found.lastindex or 0][:12]) or None) if found else None
-
-
-def _delay_s(headers: Mapping[str, str], error: Json, message: str) -> float | None:
-    after = headers.get("retry-after", "")
-    in_words = _WAIT.search(message)
-    for span in (
-        headers.get("retry-after-ms", "") + "ms",
-        after + "s",
-        *(text_at(detail, "retryDelay") for detail in objects_at(error, "details")),
-        in_words[1].lower() if in_words else "",
-    ):
-        parts = re.findall(r"([0-9]{1,9}(?:\.[0-9]+)?) ?(ms|[hms])", span)
-        if parts and span[0].isdigit():
-            return sum(float(amount) * _SECONDS_IN[unit] for amount, unit in parts)
-    date = parsedate_tz(after)
-    return max(0.0, mktime_tz(date) - time.time()) if date and date[0] < 10_000 else None

@@ -104,18 +104,22 @@ class Model:
                     for notice in self._profile.take_notices():
                         listener.warned(notice)
                 return await self._ask_where_served(request, listener)
-            except AttemptError as failure:
-                now = trio.current_time()
-                delay_s = attempts.delay_s(failure, began, now, reached=self._transport.reached)
-                said = self._profile.reason(failure)
-                if delay_s is None:
-                    raise await self._profile.explain(failure, attempts.failed) from None
+            except AttemptError as error:
+                failure, now = error, trio.current_time()
+            delay_s = attempts.delay_s(failure, began, now, reached=self._transport.reached)
+            may_hand_over = failure.cause != "empty"
+            if delay_s is None or (may_hand_over and request.takes_over(failure.delay_s)):
+                break
             if listener is not None:
+                said = self._profile.reason(failure)
                 attempt, most = attempts.failed + 1, self._retry.attempts
                 listener.retrying(
                     Retrying(reason=said, delay_s=delay_s, attempt=attempt, attempts=most)
                 )
             await trio.sleep(delay_s)
+            if may_hand_over and request.takes_over(None):
+                break
+        raise await self._profile.explain(failure, attempts.failed)
 
     async def aclose(self) -> None:
         await self._transport.aclose()
@@ -165,6 +169,7 @@ class Model:
             except AttemptError as failure:
                 if request.is_step:
                     self._profile.learn(failure)
+                failure.is_cut = bool(reader.draft.parts)
                 may_move = channel.may_move and origin.api == "chat"
                 if may_move and _FOR_RESPONSES.search(failure.message):
                     raise _NeedsResponses from None

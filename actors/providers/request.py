@@ -1,12 +1,13 @@
 """What a conversation asks of a model, what it hears while the answer is written, and why a request
 fails."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 from reprise.actors.protocol.content import AssistantMessage, ModelMessage, ToolSpec
 from reprise.actors.protocol.events import Retrying
+from reprise.actors.protocol.waits import Setback
 from reprise.actors.settings.schema import ThinkingLevel
 
 Cause = Literal[
@@ -36,6 +37,9 @@ class ModelRequest:
     # A step of the conversation itself. What any other request learns about the server, such as a
     # title's or a summary's, is kept apart and never changes these.
     is_step: bool = False
+    # For a caller that can wait by itself. It is asked before and after each pause, with the wait
+    # that the server stated, and if it says yes the request fails with a `setback`.
+    takes_over: Callable[[float | None], bool] = lambda _: False
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,7 @@ class Listener(Protocol):
 
 @dataclass(eq=False)
 class ModelError(Exception):
-    """A request that failed for good."""
+    """A request that failed, for good unless it has a `setback`."""
 
     cause: Cause
     text: str  # one line for the user
@@ -66,6 +70,7 @@ class ModelError(Exception):
     used: int | None = None
     # An answer that was paid for and cannot be used. It has the usage, and no blocks.
     discarded: AssistantMessage | None = None
+    setback: Setback | None = None
 
     def __str__(self) -> str:
         return self.text

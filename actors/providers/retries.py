@@ -3,7 +3,9 @@
 import random
 import re
 from collections.abc import Iterable
+from typing import Literal
 
+from reprise.actors.protocol.waits import Setback
 from reprise.actors.providers.failures import AttemptError
 from reprise.actors.providers.request import ModelError
 from reprise.actors.settings.schema import Retry
@@ -11,6 +13,7 @@ from reprise.actors.text.safe_text import one_line
 
 LONGEST_BACKOFF_S = 30.0
 LONGEST_WAIT_S = 600.0  # a server that asks for more is reported, not waited for
+QUICK_WAIT_S = 1.0  # a caller that can wait by itself takes over any longer one that is stated
 DEAD_AFTER_S = 4.0  # no attempt at a dead address begins later than this
 
 
@@ -89,10 +92,16 @@ def explain(
             lead = f"{server} refused the request"
         case "empty" | "model" | "other":
             lead = f"no answer from {server}"
-    return ModelError(
-        cause,
-        f"{lead}: {said}",
-        limit=failure.limit,
-        used=failure.used,
-        discarded=failure.discarded,
-    )
+    error = ModelError(cause, f"{lead}: {said}", failure.limit, failure.used, failure.discarded)
+    if kind := _setback_kind(failure):
+        why = error.text if kind == "unreachable" else said
+        error.setback = Setback(kind=kind, reason=why, attempts=attempts, delay_s=failure.delay_s)
+    return error
+
+
+def _setback_kind(failure: AttemptError) -> Literal["busy", "unreachable", "cut"] | None:
+    if failure.cause == "unreachable":
+        return "unreachable"
+    if failure.cause == "unavailable":
+        return "cut" if failure.is_cut else "busy"
+    return "busy" if failure.cause == "quota" and failure.delay_s is not None else None
