@@ -83,6 +83,8 @@ class ModelConnection(Feature):
         self._local = LocalModel(services)
         self._current: tuple[tuple[Endpoint, Retry], _Shared] | None = None
         self._naming: trio.Event | None = None
+        self.fallback: Endpoint | None = None  # takes every request in place of the session's own
+        self._fallback_model: _Shared | None = None
 
     def configure(self) -> None:
         self.announce()
@@ -92,7 +94,10 @@ class ModelConnection(Feature):
         One that is still to be chosen from the server's list is published once it has been."""
         services, name, level = self._services, "", self._services.settings.thinking
         is_usable = services.setup.connected and not services.unroutable
-        if is_usable and services.settings.local:
+        if is_usable and self._fallback_model is not None:
+            name = self._fallback_model.origin.model
+            level = self._fallback_model.thinking_in_force(level)
+        elif is_usable and services.settings.local:
             name = services.settings.local_model or "local"
         elif is_usable:
             with suppress(Refused):  # the next request says what is wrong
@@ -109,9 +114,27 @@ class ModelConnection(Feature):
             with trio.move_on_after(_NAMED_WITHIN_S):
                 await self._naming.wait()
 
+    def use_fallback(self, endpoint: Endpoint | None) -> None:
+        """The session's own client is kept meanwhile, with all that it has learnt."""
+        if endpoint != self.fallback:
+            if self._fallback_model is not None:
+                self._services.nursery.start_soon(self._retire, self._fallback_model)
+            self.fallback = endpoint
+            self._fallback_model = None if endpoint is None else self._client(endpoint)
+            self.announce()
+
+    def own_endpoint(self) -> Endpoint | None:
+        """The session's own server, unless it has none or uses the local model."""
+        services = self._services
+        if services.setup.connected and not (services.unroutable or services.settings.local):
+            with suppress(Refused):
+                return self._as_found(self._configured())
+        return None
+
     async def endpoint(self) -> Endpoint:
         """Where the next request goes. Raises `Refused` if there is no such place."""
-        return self._as_found(await self._wanted())
+        own = self._as_found(await self._wanted())
+        return own if self._fallback_model is None else self._fallback_model.endpoint
 
     async def model(self) -> Model:
         """Raises `Refused` if there is none. A request under way keeps the one that it has."""
@@ -123,9 +146,13 @@ class ModelConnection(Feature):
             if settings.local:
                 self._current = (wanted, _Served(*wanted, self._local))
             else:
-                limit_cache = LimitCache(services.home.root / "limits")
-                self._current = (wanted, _Shared(*wanted, services.environment, limit_cache))
-        return self._current[1]
+                self._current = (wanted, self._client(wanted[0]))
+        return self._fallback_model or self._current[1]
+
+    def _client(self, endpoint: Endpoint) -> _Shared:
+        services = self._services
+        limit_cache = LimitCache(services.home.root / "limits")
+        return _Shared(endpoint, services.settings.retry, services.environment, limit_cache)
 
     async def _wanted(self) -> Endpoint:
         if not self._services.setup.connected:

@@ -88,6 +88,7 @@ class State(Value):
     waiting: Wait | None = None  # the turn, or a subagent, waits for the model's server
     progress: Progress | None = None
     context: ContextUse | None = None
+    notifying: bool = False  # a hook that tells the user about the work still runs
     not_saved: str | None = None  # why saving is held up
     undone: tuple[Undone, ...] = ()  # since the last turn ended; the next end reports it
     last_turn: TurnEnded | None = None
@@ -99,7 +100,7 @@ class State(Value):
     @property
     def busy(self) -> bool:
         working = self.running or self.notice_due or self.progress or self.not_saved
-        return bool(working or self.running_jobs)
+        return bool(working or self.running_jobs or self.notifying)
 
     @property
     def has_unfinished_jobs(self) -> bool:

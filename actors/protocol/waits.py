@@ -24,6 +24,7 @@ class Hold(Value):
     route: str  # a short digest of those three
     wait: Wait
     first: str  # the session that tries first when it is over
+    unreachable: bool = False
 
 
 class SavedWaits(Value):

@@ -1,18 +1,22 @@
 """Whether to try again after a failure, when, and what to tell the user if not."""
 
+import math
 import random
 import re
 from collections.abc import Iterable
 from typing import Literal
 
+from reprise.actors.protocol.events import Wait
 from reprise.actors.protocol.waits import Setback
 from reprise.actors.providers.failures import AttemptError
 from reprise.actors.providers.request import ModelError
 from reprise.actors.settings.schema import Retry
+from reprise.actors.text.figures import clock_time, duration
 from reprise.actors.text.safe_text import one_line
 
 LONGEST_BACKOFF_S = 30.0
-LONGEST_WAIT_S = 600.0  # a server that asks for more is reported, not waited for
+LONGEST_PARKED_BACKOFF_S = 180.0
+LONGEST_WAIT_S = 600.0  # only a parked turn waits for a server that asks for more
 QUICK_WAIT_S = 1.0  # a caller that can wait by itself takes over any longer one that is stated
 DEAD_AFTER_S = 4.0  # no attempt at a dead address begins later than this
 
@@ -36,9 +40,7 @@ class RetryPolicy:
         passing = failure.cause in ("unavailable", "unreachable", "empty")
         if not passing or self._empties > 1 or self.failed >= self._retry.attempts:
             return None
-        backoff_s = min(
-            self._retry.first_delay_s * 2 ** min(self.failed - 1, 20), LONGEST_BACKOFF_S
-        )
+        backoff_s = _backoff_s(self._retry, self.failed, LONGEST_BACKOFF_S)
         delay_s = backoff_s * random.uniform(0.75, 1.25)
         if failure.delay_s is not None:
             # Never sooner than asked, and not in step with everyone else who was told the same.
@@ -49,6 +51,35 @@ class RetryPolicy:
             return delay_s
         self._dead_since = began if self._dead_since is None else self._dead_since
         return delay_s if now + delay_s - self._dead_since <= DEAD_AFTER_S else None
+
+
+def _backoff_s(retry: Retry, failed: int, longest_s: float) -> float:
+    return min(retry.first_delay_s * 2.0 ** min(failed - 1, 30), longest_s)
+
+
+def wait_after(setback: Setback, failed: int, retry: Retry, now: float) -> Wait:
+    """The wait after `failed` attempts in all. A server that keeps naming a moment's wait is backed
+    off from like one that names none."""
+    stated_s = setback.delay_s or 0.0
+    if stated_s > QUICK_WAIT_S or (stated_s and failed < retry.attempts):
+        return Wait(until=now + stated_s, reason=setback.reason, stated=True)
+    delay_s = _backoff_s(retry, failed, LONGEST_PARKED_BACKOFF_S) * random.uniform(0.75, 1.25)
+    return Wait(until=now + max(delay_s, stated_s), reason=setback.reason)
+
+
+def too_long(wait: Wait, retry: Retry, failed: int, waited_s: float, now: float) -> str | None:
+    """Why a script does not begin this wait, if it does not."""
+    left_s, most_s = wait.until - now, retry.max_wait_s
+    if most_s is None:
+        if wait.stated and left_s <= LONGEST_WAIT_S and failed < retry.attempts:
+            return None
+    elif waited_s + left_s <= most_s:
+        return None
+    what = "it resets" if wait.stated else "the next try would be"
+    when = f"{what} at {clock_time(wait.until)}, in {duration(math.ceil(left_s))}"
+    if most_s is None:
+        return f"{wait.reason}; {when}. Set retry.max_wait_s to let a script wait for that"
+    return f"{wait.reason}; {when}, which is past retry.max_wait_s ({most_s:g})"
 
 
 def reason(failure: AttemptError, secrets: Iterable[str]) -> str:

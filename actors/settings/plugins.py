@@ -18,6 +18,8 @@ HookEvent = Literal[
     "tool.after",
     "compact.before",
     "compact.after",
+    "work.blocked",
+    "work.end",
 ]
 
 

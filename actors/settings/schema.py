@@ -37,6 +37,8 @@ class Retry(Section):
     attempts: int = Field(default=6, ge=1)
     first_delay_s: Seconds = 1.0
     stall_s: Seconds = 300.0
+    # How long a script waits for one answer. None: within `attempts`, and 10 minutes at a time.
+    max_wait_s: float | None = Field(default=None, ge=0)
 
 
 class Jobs(Section):
@@ -137,10 +139,17 @@ class Sandbox(Section):
         )
 
 
+def _one_word(name: str) -> str:
+    if name.split() != [name]:
+        raise ValueError("a model's name is one word")
+    return name
+
+
 class Settings(ConnectionSettings, Plugins):
     """The settings of one session, with all layers merged. It is frozen, and is never saved."""
 
     providers: dict[str, ConnectionSettings] = Field(default_factory=dict)
+    fallback_models: tuple[Annotated[str, AfterValidator(_one_word)], ...] = ()
     thinking: ThinkingLevel | None = None
     local: bool = False
     local_model: str | None = None

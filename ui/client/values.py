@@ -154,6 +154,15 @@ class Sandbox(Value):
     hidden: list[str]
 
 
+class Wait(Value):
+    """No request goes to the model before `until`, in Unix time. If the server has not `stated`
+    that time, it is only that of the next try."""
+
+    until: float
+    reason: str
+    stated: bool
+
+
 class State(Value):
     """All that is live about a session. `sandbox` is null unless no mode lifts it. `running`
     is a turn or a `shell` command, `calls` the ids of the tool calls under way, `notice_due` a
@@ -172,6 +181,7 @@ class State(Value):
     todos: list[Todo]
     jobs: list[Job]
     notice_due: bool
+    waiting: Wait | None
     progress: Progress | None
     context: ContextUse | None
     not_saved: str | None

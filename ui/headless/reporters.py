@@ -25,6 +25,7 @@ from reprise.actors.text.safe_text import one_line
 from reprise.actors.transcripts.calls import summarise_call
 from reprise.actors.transcripts.compactions import describe_record
 from reprise.ui.output import ProgressLine, say, show
+from reprise.ui.session.figures import describe_retry
 
 JSON_VERSION = 1
 
@@ -52,8 +53,7 @@ class TextReporter:
             case Warned():
                 self._say(event.text)
             case Retrying():
-                attempt = f"attempt {event.attempt} of {event.attempts}"
-                self._say(f"{event.reason}; trying again in {event.delay_s:.0f}s ({attempt})")
+                self._say(describe_retry(event))
             case EntryAdded(entry=entry) if isinstance(entry.body, JobNotice):
                 self._progress.clear()
                 print(f"Background job {entry.body.job.id} ended.", file=sys.stderr, flush=True)

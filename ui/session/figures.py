@@ -1,7 +1,9 @@
-"""Tokens and cost, as the full screen and the browser view write them."""
+"""Tokens, cost and waits, as the front ends write them."""
 
 from reprise.actors.protocol.context import ContextUse
+from reprise.actors.protocol.events import Retrying
 from reprise.actors.protocol.sessions import Totals
+from reprise.actors.text.figures import clock_time, duration
 from reprise.actors.text.tokens import rounded
 
 
@@ -10,6 +12,14 @@ def context_use(use: ContextUse, label: str = "ctx ", no_window: str = "/N/A") -
     if not use.window:
         return used + no_window
     return f"{used}/{rounded(use.window)} ({round(100 * use.tokens / use.window)}%)"
+
+
+def describe_retry(retry: Retrying) -> str:
+    if retry.until is None:
+        when = f"{retry.delay_s:.0f}s (attempt {retry.attempt} of {retry.attempts})"
+    else:
+        when = f"{duration(round(retry.delay_s))}, at {clock_time(retry.until)}"
+    return f"{retry.reason}; trying again in {when}"
 
 
 def cost(totals: Totals) -> str:

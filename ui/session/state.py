@@ -45,8 +45,8 @@ class SessionState:
                     state = state._without_output(entry.body.call)
             case OutputGrew():
                 state = replace(state, outputs={**state.outputs, event.call: event})
-            case Retrying():
-                state = replace(state, retry=(event, now + event.delay_s))
+            case Retrying():  # a parked turn's wait is in the live state
+                state = replace(state, retry=None if event.until else (event, now + event.delay_s))
             case TurnEnded():
                 state = replace(state, began=None)
             case Closed():

@@ -1,9 +1,10 @@
 """The rows between the transcript and the input box: what is going on just now."""
 
 import math
+import time
 
-from reprise.actors.protocol.events import Progress, State
-from reprise.actors.text.figures import counted, duration, megabytes_of
+from reprise.actors.protocol.events import Progress, State, Wait
+from reprise.actors.text.figures import clock_time, counted, duration, megabytes_of
 from reprise.actors.text.safe_text import inert, one_line
 from reprise.actors.transcripts.calls import todo_tally
 from reprise.ui.terminal.conversation import ScreenSession
@@ -20,7 +21,7 @@ _SHELL_LINES = 6
 
 def is_animated(state: State) -> bool:
     """Whether the rows change with time alone."""
-    return bool((state.running and not _waits_for_answer(state)) or state.progress)
+    return bool((state.running and not _waits_for_answer(state)) or state.progress or state.waiting)
 
 
 def status_rows(conversation: ScreenSession, width: int, now: float) -> list[Row]:
@@ -35,6 +36,8 @@ def status_rows(conversation: ScreenSession, width: int, now: float) -> list[Row
         rows += output_rows(tail, width, _SHELL_LINES, style="")
     if state.progress is not None:
         rows.append([spinner, *_progress(state.progress, width, is_ours)])
+    elif state.waiting is not None:
+        rows += _wait_rows(state, state.waiting, spinner, width, is_ours)
     elif is_animated(state):
         rows += _activity_rows(conversation, spinner, width, now)
     rows += _queue(state, is_ours) + _warnings(conversation, width)
@@ -43,6 +46,16 @@ def status_rows(conversation: ScreenSession, width: int, now: float) -> list[Row
 
 def _waits_for_answer(state: State) -> bool:
     return any(not card.background for card in state.cards)
+
+
+def _wait_rows(state: State, wait: Wait, spinner: Span, width: int, is_ours: bool) -> list[Row]:
+    left = duration(math.ceil(wait.until - time.time()))
+    heading = [spinner, ("warning", f"Retrying in {left}, at {clock_time(wait.until)}")]
+    hints = ["esc stops"] * state.running + ["/retry tries now", "/model switches"]
+    for hint in hints if is_ours else ():
+        if len(plain(heading)) + len(hint) + 3 <= width:
+            heading.append(("dim", f" · {hint}"))
+    return [heading, *marked(("", " "), [("dim", one_line(wait.reason, 300))], width)[:3]]
 
 
 def _activity_rows(conversation: ScreenSession, spinner: Span, width: int, now: float) -> list[Row]:

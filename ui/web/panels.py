@@ -7,7 +7,7 @@ from reprise.actors.protocol.content import Text
 from reprise.actors.protocol.events import Progress, Streamed
 from reprise.actors.protocol.job import JobInfo
 from reprise.actors.protocol.view import Snapshot
-from reprise.actors.text.figures import megabytes_of, short_path
+from reprise.actors.text.figures import clock_time, megabytes_of, short_path
 from reprise.actors.text.safe_text import one_line
 from reprise.actors.transcripts.calls import todo_tally
 from reprise.actors.transcripts.html.calls import folded
@@ -107,6 +107,10 @@ def _work(page_session: PageSession, view: Snapshot) -> Iterator[Html]:
     if state.progress is not None:
         stop = _button("Stop", "stop") if page_session.writable else None
         yield tag("p.work.progress", *_progress(state.progress), stop)
+    elif state.waiting is not None:
+        why = f"at {clock_time(state.waiting.until)} · {one_line(state.waiting.reason, 300)}"
+        wait = tag("time", data_until=f"{state.waiting.until:.1f}")
+        yield tag("p.work", tag("b", "Retrying"), wait, tag("span", why))
     elif page_session.session.state.retry is not None:
         retry, until = page_session.session.state.retry
         why = f"attempt {retry.attempt} of {retry.attempts} · {one_line(retry.reason, 300)}"

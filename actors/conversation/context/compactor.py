@@ -1,5 +1,6 @@
 """Runs a compaction actor, and puts its summary in place of the entries that it covers."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -27,6 +28,7 @@ from reprise.actors.protocol.context import Compaction, CompactionHalt, Trigger
 from reprise.actors.protocol.entries import TodoList
 from reprise.actors.protocol.events import Progress
 from reprise.actors.protocol.sessions import Totals
+from reprise.actors.protocol.waits import Setback
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Value
 from reprise.actors.text.figures import counted
@@ -35,6 +37,14 @@ from reprise.actors.text.safe_text import clean
 SLOT = "compaction"
 _PLAN_BYTES = 256 * 1024
 _MOST_RESTARTS = 2
+
+
+# Is told of a failure that waiting may cure, and says whether the turn will wait and ask again.
+Postpones = Callable[[Setback], bool]
+
+
+class Postponed(Exception):
+    """A turn's compaction must wait for the server. Its finished parts are saved."""
 
 
 class PendingCompaction(Value):
@@ -50,6 +60,7 @@ class PendingCompaction(Value):
 class _Operation:
     id: str = field(default_factory=new_key)
     recoveries: int = 0
+    setback: Setback | None = None
     progress: Progress = field(default_factory=lambda: Progress(label="compacting"))
 
 
@@ -101,9 +112,14 @@ class Compactor:
         self._services.journal.put(SLOT, None)
 
     async def compact(
-        self, cut: int, trigger: Trigger, hint: str = "", written: str = ""
+        self,
+        cut: int,
+        trigger: Trigger,
+        hint: str = "",
+        written: str = "",
+        postpones: Postpones | None = None,
     ) -> Compaction | CompactionHalt:
-        """The caller holds the turn lock. A record is appended however this ends."""
+        """The caller holds the turn lock. A record is appended unless this raises `Postponed`."""
         view = self._window.view()
         self._awaited = True
         self._update(awaited=True)
@@ -122,7 +138,7 @@ class Compactor:
             draft = self._pending.ready
             if draft is None or trigger == "manual" or self.ready_cut(view) != cut:
                 self._show_progress()
-                draft = await self._summarise(view, cut, trigger, hint)
+                draft = await self._summarise(view, cut, trigger, hint, postpones)
             return self._apply(draft)
         except Refused as refusal:
             return self._halt("failed", refusal.text)
@@ -144,6 +160,7 @@ class Compactor:
                 parts = (*apart, part)
             self._update(parts=parts, spent=self._pending.spent + advance.spent)
             operation.recoveries = advance.recoveries
+            operation.setback = advance.setback or operation.setback
             operation.progress = _progress(advance)
             self._show_progress()
         await journal.saved()
@@ -160,7 +177,12 @@ class Compactor:
         ended.set()
 
     async def _summarise(
-        self, view: Projection, cut: int, trigger: Trigger, hint: str
+        self,
+        view: Projection,
+        cut: int,
+        trigger: Trigger,
+        hint: str,
+        postpones: Postpones | None = None,
     ) -> Compaction:
         services, budget = self._services, self._window.planning_budget
         spilled, omissions = await self._read_spilled(view, cut)
@@ -178,12 +200,18 @@ class Compactor:
             scale=budget.scale,
             target_tokens=planner.summary_tokens(view, cut, budget),
             at_once=1 if services.settings.local else services.settings.context.parts_at_once,
+            owner_waits=postpones is not None and not services.settings.local,
         )
         if not command.source:
             raise Refused("invalid", "there is nothing in it to summarise")
         self._operation = operation
         try:
             whole = await self._call_summariser(command, operation)
+        except Refused:
+            if postpones and operation.setback and postpones(operation.setback):
+                self._update(awaited=False)
+                raise Postponed from None
+            raise
         finally:
             self._operation = None
         model = services.publisher.state.model

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from reprise.actors.conversation.context import carryover, planner
 from reprise.actors.conversation.context.commands import ContextCommands
-from reprise.actors.conversation.context.compactor import Compactor
+from reprise.actors.conversation.context.compactor import Compactor, Postpones
 from reprise.actors.conversation.context.projection import Projection
 from reprise.actors.conversation.context.window import ContextWindow
 from reprise.actors.conversation.feature import Feature
@@ -41,6 +41,7 @@ class ContextManager(Feature):
         self, services: Services, prompt_builder: PromptBuilder, connection: ModelConnection
     ) -> None:
         self._services = services
+        self._connection = connection
         self._window = ContextWindow(services, prompt_builder, connection)
         self._compactor = Compactor(services, connection, self._window)
         self._commands = ContextCommands(services, self._window, self._compactor)
@@ -63,14 +64,17 @@ class ContextManager(Feature):
         self._compactor.opened()
         self._window.opened()
 
-    async def request(self, model: Model) -> ModelRequest:
-        """Raises `Refused` or `ModelError` to fail the turn."""
+    async def request(self, model: Model, postpones: Postpones | None = None) -> ModelRequest:
+        """Raises `Refused` or `ModelError` to fail the turn, and `Postponed` if it is to wait."""
         services, window = self._services, self._window
         if self._between_turns:
             self._between_turns = False
             model.look_again()
+        if window.calibration.origin != model.origin:  # what another model refused does not count
+            self._rejections.clear()
+            self._reserve_only, window.ceiling = False, None
         await window.update_limits(model)
-        view = await self._make_room()
+        view = await self._make_room(postpones)
         if services.settings.local or services.settings.context.parts_at_once == 1:
             self._compactor.stop_ahead()  # the server takes one request at a time
         budget, preamble = window.budget, window.preamble
@@ -151,7 +155,7 @@ class ContextManager(Feature):
             if cut := planner.cut_ahead(view, window.planning_budget, settings, ready):
                 self._compactor.start_ahead(cut)
 
-    async def _make_room(self) -> Projection:
+    async def _make_room(self, postpones: Postpones | None) -> Projection:
         services, window = self._services, self._window
         plan = str(services.home.plan(services.session))
         for _ in range(_MOST_MOVES):
@@ -162,6 +166,8 @@ class ContextManager(Feature):
             )
             size, budget = window.budget.fixed + view.tokens, window.budget
             if isinstance(move, planner.TooLarge) and size > budget.most:
+                if self._connection.fallback is not None:  # its own model may read all of it
+                    raise Refused("invalid", "the message does not fit its window")
                 services.journal.append(move.clearing)
                 window.publish_use()
                 raise Refused("invalid", self._too_large(move))
@@ -169,7 +175,7 @@ class ContextManager(Feature):
                 services.journal.append(move)
                 window.publish_use()
             elif isinstance(move, planner.Cut) and (move.required or not self._compaction_failed):
-                record = await self._compactor.compact(move.at, "auto")
+                record = await self._compactor.compact(move.at, "auto", postpones=postpones)
                 if isinstance(record, CompactionHalt):
                     self._compaction_failed = True
                     if size > budget.most:

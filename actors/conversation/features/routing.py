@@ -152,8 +152,11 @@ class Routing(Feature):
             return route
         if route == default and Address(route.server).is_self_hosted:
             return route
+        fallbacks = self._services.settings.fallback_models
         for entry in reversed(self._services.journal.entries):
             if isinstance(entry.body, AssistantMessage) and (origin := entry.body.origin):
+                if any(origin.model in (name, name.partition("/")[2]) for name in fallbacks):
+                    continue
                 if origin.base_url and servers.of_origin(origin.base_url) == route.server:
                     return route.model_copy(update={"model": origin.model})
                 break

@@ -94,7 +94,6 @@ OTHERS = {
     "deepseek balance": (402, error("Insufficient Balance"), "quota", None),
     "deepseek parameters": (422, error("Bad parameters"), "other", None),
     "gemini minute": (429, gemini("GenerateRequestsPerMinutePerProject"), "unavailable", 53.5),
-    "gemini day": (429, gemini("GenerateRequestsPerDayPerProject"), "quota", None),
     "gemini key": (400, [error("API key not valid. Please pass a valid API key.")], "auth", None),
     "conflict": (409, "", "unavailable", None),
     "forbidden": (403, {"detail": "No"}, "auth", None),

@@ -29,6 +29,7 @@ from reprise.ui.headless.acp import controls, dialogs
 from reprise.ui.headless.acp.jsonrpc import Json, JsonRpcError, Peer
 from reprise.ui.headless.acp.updates import Severity, UpdateBuilder
 from reprise.ui.headless.serving.front_end import StdioFrontEnd
+from reprise.ui.session.figures import describe_retry
 from reprise.ui.session.session import Session
 
 _UNATTENDED = "unattended"  # in place of an option, when the editor could not ask its user
@@ -126,8 +127,7 @@ class EditorSession:
             case TurnEnded():
                 self.last_turn = event
             case Retrying():
-                wait = f"{event.delay_s:.0f}s (attempt {event.attempt} of {event.attempts})"
-                self.notice(f"{event.reason}; trying again in {wait}", "warning")
+                self.notice(describe_retry(event), "warning")
             case Warned() if before.holder is None:
                 self.notice(event.text, "warning")
             case TipMoved() if before.holder is not None:

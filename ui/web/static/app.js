@@ -111,7 +111,9 @@ function tick() {
   for (const clock of $("status").querySelectorAll("time")) {
     const { since, until } = clock.dataset;
     const seconds = Math.max(0, since ? Math.floor(now - since) : Math.ceil(until - now));
-    const span = seconds < 60 ? `${seconds}s` : `${Math.floor(seconds / 60)}m ${seconds % 60}s`;
+    const minutes = Math.floor(seconds / 60);
+    let span = seconds < 60 ? `${seconds}s` : `${minutes}m ${seconds % 60}s`;
+    if (minutes >= 60) span = `${Math.floor(minutes / 60)}h ${minutes % 60}m`;
     clock.textContent = since ? span : `in ${span}`;
   }
 }
