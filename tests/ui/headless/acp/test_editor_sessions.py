@@ -266,7 +266,7 @@ def test_the_editors_own_mcp_server_is_used_with_approval(reprise, model):
     model.say(lambda seen: call(next(one for one in seen.tools if "word" in one)), "Heard.")
     editor = Editor(reprise)
     request = editor.begin(editor.new(servers=[server]), "ask it")
-    assert "mcp(mine/word)" in editor.asked()["params"]["options"][1]["name"]
+    assert "calls of mine/word" in editor.asked()["params"]["options"][1]["name"]
     editor.choose(editor.asked(), "once")
     assert editor.result(request) == {"stopReason": "end_turn"}
     assert "from the editor" in model.requests[-1].last and editor.said() == "Heard."
