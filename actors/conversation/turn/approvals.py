@@ -206,8 +206,9 @@ class Approvals(Feature):
             f"{lead}, for want of approval: {action.tool} {one_line(action.subject, 100)} "
             f"({verdict.reason}; {flags} would allow it)"
         )
+        opening = "It" if action.kind == "connect" else "Not run: it"
         return Decision(
-            refusal=f"Not run: it needs approval ({verdict.reason}), and there is no terminal to "
+            refusal=f"{opening} needs approval ({verdict.reason}), and there is no terminal to "
             "ask on. Go on without it, and tell the user what is left to do."
         )
 
