@@ -17,13 +17,13 @@ from reprise.actors.protocol import conversation, store, supervisor
 from reprise.actors.runtime import installation, message, processes
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.files import open_log
-from reprise.actors.runtime.interpreter import python_command
 from reprise.actors.secrets.mask import Mask
 from reprise.actors.secrets.sources import from_environment
 from reprise.actors.secrets.stream import mask_log
 from reprise.actors.settings.mounts import network_filesystem
 from reprise.actors.settings.paths import Home
 from reprise.supervisor.leases import runs
+from reprise.supervisor.leases.succession import Succession
 from reprise.supervisor.options import SupervisorOptions
 from reprise.supervisor.processes.fork_server import ForkServer, run_forked
 
@@ -48,10 +48,18 @@ class Launched:
     warnings: tuple[str, ...] = ()
 
 
-def launch(home: Home, options: SupervisorOptions, *, preload: bool = True) -> Launched:
+def launch(
+    home: Home,
+    options: SupervisorOptions,
+    *,
+    preload: bool = True,
+    socket_path: str = "",
+    keeper: socket.socket | None = None,
+) -> Launched:
     """Fork a supervisor, which shares this process's imports. Call it before starting trio or any
     thread. Unless `options.stays`, the supervisor ends if no terminal attaches to it. A command
-    that may need no conversation starts sooner without `preload`."""
+    that may need no conversation starts sooner without `preload`. With a `socket_path`, it replaces
+    the supervisor that listened there."""
     processes.become_undumpable()
     home.create()
     warnings: tuple[str, ...] = ()
@@ -63,7 +71,7 @@ def launch(home: Home, options: SupervisorOptions, *, preload: bool = True) -> L
         )
     try:
         token = runs.token(home)
-        listener = _listen()
+        listener = _listen(socket_path)
         run = runs.Run(home, listener.getsockname())
     except OSError as error:
         text = f"cannot write in {error.filename or home.root}: {error.strerror}"
@@ -74,19 +82,22 @@ def launch(home: Home, options: SupervisorOptions, *, preload: bool = True) -> L
     gc.freeze()
     gc.enable()  # the command line turns it off while it imports
     if os.fork() == 0:
-        keep = [listener.fileno(), run.descriptor]
-        run_forked(lambda: _run_supervisor(home, run, listener, options, preload), keep)
+        keep = [listener.fileno(), run.descriptor, *([keeper.fileno()] if keeper else [])]
+        run_forked(lambda: _run_supervisor(home, run, listener, options, preload, keeper), keep)
     listener.close()
     os.close(run.descriptor)
     return Launched(run.socket, token, warnings)
 
 
 async def relaunch(
-    home: Home, options: SupervisorOptions, environment: Mapping[str, str] = os.environ
+    home: Home,
+    options: SupervisorOptions,
+    environment: Mapping[str, str] = os.environ,
+    socket_path: str = "",
 ) -> Launched:
     """`launch` for a process that already runs trio, and so must not fork: a fresh interpreter
     does it."""
-    command = python_command(__name__, str(home.root), json.dumps(asdict(options)))
+    command = options.command(home.root, socket_path)
     if installation.is_replaced():  # a supervisor of another release may not understand this one
         raise Refused("gone", installation.REPLACED)
     launcher = await trio.run_process(
@@ -103,17 +114,27 @@ async def relaunch(
     return Launched(reply["socket"], reply["token"])
 
 
-def _listen() -> socket.socket:
-    base = tempfile.gettempdir()
-    short = base if len(os.fsencode(base)) <= _MAX_SOCKET_FOLDER_CHARS else "/tmp"
+def _listen(path: str) -> socket.socket:
+    if not path:
+        base = tempfile.gettempdir()
+        short = base if len(os.fsencode(base)) <= _MAX_SOCKET_FOLDER_CHARS else "/tmp"
+        path = os.path.join(tempfile.mkdtemp(prefix="reprise-", dir=short), "gateway")
+    elif Succession(path).is_served():
+        raise Refused("locked", "the supervisor has been replaced already")
+    Path(path).unlink(missing_ok=True)
     listener = socket.socket(socket.AF_UNIX)
-    listener.bind(os.path.join(tempfile.mkdtemp(prefix="reprise-", dir=short), "gateway"))
+    listener.bind(path)
     listener.listen(128)
     return listener
 
 
 def _run_supervisor(
-    home: Home, run: runs.Run, listener: socket.socket, options: SupervisorOptions, preload: bool
+    home: Home,
+    run: runs.Run,
+    listener: socket.socket,
+    options: SupervisorOptions,
+    preload: bool,
+    keeper: socket.socket | None,
 ) -> None:
     os.setsid()
     os.chdir("/")
@@ -126,7 +147,7 @@ def _run_supervisor(
     # The fork server loads the actors' code on another core meanwhile.
     from reprise.supervisor.main import supervise
 
-    trio.run(supervise, home, run, fork_server, listener, options)
+    trio.run(supervise, home, run, fork_server, listener, options, keeper)
 
 
 def _redirect_stdio(log: Path) -> None:
@@ -140,7 +161,12 @@ def _redirect_stdio(log: Path) -> None:
 
 if __name__ == "__main__":
     try:
-        _launched = launch(Home(Path(sys.argv[1])), SupervisorOptions(**json.loads(sys.argv[2])))
+        _launched = launch(
+            Home(Path(sys.argv[1])),
+            SupervisorOptions(**json.loads(sys.argv[2])),
+            socket_path=sys.argv[3],
+            keeper=socket.socket(fileno=os.dup(0)) if sys.argv[4] else None,
+        )
         print(json.dumps(asdict(_launched)))
     except Refused as _refusal:
         print(json.dumps({"error": _refusal.text}))

@@ -41,6 +41,7 @@ from reprise.supervisor.services import SupervisorServices
 from reprise.supervisor.sessions import imports
 from reprise.supervisor.sessions.deletion import SessionDeleter
 from reprise.supervisor.sessions.handover import Handovers
+from reprise.supervisor.sessions.keeper_link import KeeperLink
 from reprise.supervisor.sessions.opener import SessionOpener
 from reprise.supervisor.sessions.registry import SessionRegistry
 from reprise.supervisor.sessions.terminals import AttachedTerminals
@@ -59,6 +60,7 @@ class Supervisor:
         router: Router,
         terminals: AttachedTerminals,
         options: SupervisorOptions,
+        keeper: socket.socket | None,
     ) -> None:
         self._services = services
         self._router = router
@@ -69,6 +71,7 @@ class Supervisor:
         self._handovers = Handovers(services, self._registry)
         self._deleter = SessionDeleter(services, self._registry, in_memory=options.in_memory)
         self._spawner = Spawner(services)
+        self._keeper = KeeperLink(services, options, self._registry.sessions, keeper)
         self._clients: set[ClientConnection] = set()
         self._ending = trio.CancelScope()
         self._why_ending = "Reprise was closed"
@@ -82,7 +85,6 @@ class Supervisor:
             nursery.start_soon(imports.clear_abandoned, services)
         self._start_store()
         nursery.start_soon(services.mailbox.serve, self._from_actors())
-        nursery.start_soon(server.serve, listener, services.token, self)
         nursery.start_soon(services.tree.end_adopted)
         nursery.start_soon(self._beat)
         nursery.start_soon(self._watch_installation)
@@ -91,7 +93,10 @@ class Supervisor:
         async with trio.open_nursery() as sweep:
             sweep.start_soon(cleanup.sweep_dead_runs, services.home)
             with self._ending:
-                await self._terminals.until_unneeded(self._registry.sessions)
+                await self._take_up_sessions()
+                nursery.start_soon(server.serve, listener, services.token, self)
+                await self._terminals.until_unneeded(self._registry.sessions, self._keeper.review)
+            services.run.succession.note_end()
             await self._registry.close_all(self._why_ending)
         await services.tree.shut_down()
         cleanup.remove_run(services.run.folder, services.run.socket)
@@ -129,7 +134,7 @@ class Supervisor:
             PruneSessions: lambda request: self._deleter.prune(request.sessions, request.more),
             api.CloseSession: lambda request: registry.close(request.session, "it was stopped"),
             api.Attach: lambda request: self._terminals.attach(client, request),
-            api.Detach: lambda _: self._terminals.detach(client),
+            api.Detach: lambda _: self._detach(client),
             api.Quit: lambda request: self._quit(client, request),
             api.ReadOverview: self._overview,
             PreviewSaved: self._spawner.preview,
@@ -149,6 +154,21 @@ class Supervisor:
             MendRecord: self._opener.mend_record,
             Dismiss: lambda request: self._services.tree.dismiss(request.address),
         }
+
+    async def _take_up_sessions(self) -> None:
+        """Before any client is served, so that the work keeps the settings that it had."""
+        if (setups := await self._keeper.inherited_sessions()) is not None:
+            async with trio.open_nursery() as nursery:
+                for session, setup in setups.items():
+                    nursery.start_soon(self._opener.take_up, session, setup)
+            self._terminals.detached = True
+            self._terminals.stop_expecting()
+
+    async def _detach(self, client: ClientConnection) -> None:
+        self._terminals.detach(client)
+        if not self._terminals.attached and self._registry.sessions:
+            self._keeper.review(is_needed=True)
+            await self._keeper.until_told()
 
     def _start_store(self) -> None:
         database = None if self._options.in_memory else str(self._services.home.database)
@@ -187,6 +207,7 @@ class Supervisor:
         if request.everyone or not (others or self._options.stays):
             self._ending.cancel()
             await trio.sleep_forever()
+        self._services.run.succession.note_quit(False)
 
     def _overview(self, _: api.ReadOverview) -> api.Overview:
         return api.Overview(
@@ -240,6 +261,7 @@ async def supervise(
     fork_server: ForkServer,
     listener: socket.socket,
     options: SupervisorOptions,
+    keeper: socket.socket | None,
 ) -> None:
     router = Router()
     mailbox = Mailbox(addresses.SUPERVISOR, lambda frame: router.route(route, frame))
@@ -251,5 +273,5 @@ async def supervise(
         services = SupervisorServices(
             home, run, token, nursery, mailbox, tree, options.database_wait_s, terminals.warn
         )
-        await Supervisor(services, router, terminals, options).run(listener)
+        await Supervisor(services, router, terminals, options, keeper).run(listener)
         nursery.cancel_scope.cancel()

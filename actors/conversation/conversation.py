@@ -20,6 +20,7 @@ from reprise.actors.conversation.turn.approvals import Approvals
 from reprise.actors.conversation.turn.runner import TurnRunner
 from reprise.actors.conversation.turn.scheduler import TurnScheduler
 from reprise.actors.conversation.turn.tool_runner import ToolRunner
+from reprise.actors.conversation.turn.work import WorkRecord
 from reprise.actors.protocol.command import Command
 from reprise.actors.protocol.conversation import (
     Amend,
@@ -28,10 +29,10 @@ from reprise.actors.protocol.conversation import (
     HoldNotices,
     Interrupt,
     Reconfigure,
+    SetMode,
     Shutdown,
     Withdrawn,
 )
-from reprise.actors.protocol.events import StateChanged
 from reprise.actors.runtime.mailbox import Handler, Mailbox, dispatch
 from reprise.actors.runtime.message import Message
 from reprise.actors.secrets.mask import Mask
@@ -53,7 +54,7 @@ class Conversation:
             publisher,
             journal,
             inbox,
-            run_turn=lambda scope, resumed: runner.run(scope, resumed),
+            run_turn=lambda scope, how: runner.run(scope, how),
             notices_start_turns=lambda: services.capabilities.notices_start_turns,
             single_turn=boot.delegation is not None,
         )
@@ -77,7 +78,10 @@ class Conversation:
         context = ContextManager(services, prompt_builder, connection)
         approvals = Approvals(services)
         tools = ToolRunner(services, prompt_builder, approvals, context)
-        runner = TurnRunner(services, AgentLoop(services, connection, context, tools))
+        self._work = work = WorkRecord(services, boot)
+        runner = TurnRunner(services, AgentLoop(services, connection, context, tools, work), work)
+        features.append(work)
+        services.made_progress = work.made_progress
         features += all_features(
             services, self._scheduler, runner, connection, prompt_builder, context, approvals
         )
@@ -93,8 +97,9 @@ class Conversation:
             self._handlers |= feature.handlers()
 
     async def open(self, move_here: bool) -> None:
-        """Load the session and close whatever a crash left open. It never calls the model."""
+        """Load the session and close whatever a crash left open, or go on with it."""
         services, journal = self.services, self.services.journal
+        services.publisher.hold_state()
         await journal.load(services.settings.database_wait_s)
         self._find_folder(move_here)
         for feature in services.features:
@@ -103,15 +108,18 @@ class Conversation:
         services.inbox.restore()
         for feature in services.features:
             await feature.recover()
-        if recovery.TURN in journal.slots:  # it waits on a card, and the inbox waits with it
+        has_turn = recovery.TURN in journal.slots
+        if has_turn and not services.goes_on:  # it waits on a card, and the inbox waits with it
             self._scheduler.send(state.SavedTurnFound())
-        else:
+        elif self._work.halt or not services.goes_on:
             services.inbox.deliver_all()
         services.refresh()
+        if services.goes_on:
+            self._scheduler.send(self._work.found())
         self._resume_if_possible()
+        services.publisher.release_state(self._work.save)
         if services.capabilities.one_prompt:  # its first record names the model
             await self._connection.until_named()
-        services.publisher.emit(StateChanged(state=services.publisher.state))
         with trio.move_on_after(2):  # if saving is held up, the state says so
             await journal.saved()
 
@@ -120,6 +128,9 @@ class Conversation:
         if isinstance(message, Command) and not message.read_only:
             self._scheduler.send(state.ChangeRequested())
         reply = await dispatch(self._handlers, message)
+        if isinstance(message, SetMode):  # or a crash would bring the last mode back
+            with trio.move_on_after(1):
+                await self.services.journal.saved()
         await self.services.publisher.flush()
         return reply
 
@@ -155,12 +166,14 @@ class Conversation:
         prompts = self.services.inbox.withdraw(everything=True)
         await self._scheduler.interrupt()
         self._scheduler.start_turn_if_due()
+        self._work.save()
         return Withdrawn(prompts=prompts)
 
     async def _shut_down(self, command: Shutdown) -> None:
         services, scheduler = self.services, self._scheduler
         if scheduler.closing is None:
             scheduler.send(state.ShutdownRequested(command.why))
+            self._work.save()
             with trio.move_on_after(0 if services.publisher.state.cards else command.finish_step_s):
                 await scheduler.until_free()
             await scheduler.interrupt()

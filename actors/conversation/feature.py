@@ -96,7 +96,8 @@ class Feature:
         """Called after `load`, and again for each new `Setup`, which may come during a turn."""
 
     async def recover(self) -> None:
-        """Called once, to close what a crash left open. It must not ask the model."""
+        """Called once, to close what a crash left open, or with `services.goes_on` to take it up
+        again. It must not ask the model."""
 
     def refresh(self) -> None:
         """Work out again what depends on the branch or the model. Called at the end of opening,
@@ -114,10 +115,11 @@ class Feature:
         """Changes made here are on the disk before anything else happens in the turn."""
 
     async def before_turn(self) -> None:
-        """What began the turn is saved, and the model has not yet been asked."""
+        """What began the turn is saved, and the model has not yet answered. If a crash comes before
+        it does, this is called again for the same turn."""
 
     async def before_resume(self) -> None:
-        """Called in place of `before_turn` when a saved turn goes on from its card."""
+        """Called in place of `before_turn` when a saved turn goes on from a later step."""
 
     async def before_compaction(self, trigger: Trigger, hint: str) -> None:
         """Also called between turns. Raises `Refused` to block the compaction."""

@@ -1,5 +1,6 @@
 """Sending a conversation's events to the supervisor."""
 
+from collections.abc import Callable
 from typing import Any
 
 import trio
@@ -30,6 +31,8 @@ class Publisher:
 
     def __init__(self, mailbox: Mailbox, session: str, mask: Mask) -> None:
         self.state = State()
+        self._on_change: Callable[[], None] | None = None
+        self._is_held = False
         self._mask = mask
         self._mailbox = mailbox
         self._session = session
@@ -37,6 +40,16 @@ class Publisher:
         self._has_unsent = trio.Event()
         self._pause = trio.CancelScope()
         self._sending = trio.StrictFIFOLock()
+
+    def hold_state(self) -> None:
+        """Send no state until `release_state`. A restarted conversation must not look idle."""
+        self._is_held = True
+
+    def release_state(self, on_change: Callable[[], None]) -> None:
+        """Send the state. `on_change` is called now and after each change, and must not wait."""
+        self._is_held, self._on_change = False, on_change
+        self.emit(StateChanged(state=self.state))
+        on_change()
 
     def emit(self, event: Event) -> None:
         if isinstance(event, SessionChanged):  # it says all that an earlier one did
@@ -52,7 +65,10 @@ class Publisher:
     def update(self, **changes: Any) -> None:
         if any(getattr(self.state, name) != value for name, value in changes.items()):
             self.state = self.state.model_copy(update=changes)
-            self.emit(StateChanged(state=self.state))
+            if not self._is_held:
+                self.emit(StateChanged(state=self.state))
+            if self._on_change is not None:
+                self._on_change()
 
     def leave_undone(self, undone: Undone) -> None:
         """The end of the turn reports it."""

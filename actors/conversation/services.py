@@ -1,7 +1,7 @@
 """What the components of a conversation share."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from reprise.actors.sandbox.bounds import Bounds
 
 _SPAWN_WITHIN_S = 30.0
+_ENDED_WITHIN_S = 3.0
 
 
 @dataclass
@@ -60,6 +61,8 @@ class Services:
     decisions: dict[str, Decision] = field(default_factory=dict)  # by call: what let it run
     secret_search: SecretSearch = field(default_factory=SecretSearch)
     unroutable: str | None = None  # why nothing may be sent: its provider is no longer set up
+    goes_on: bool = False  # this process takes up work that a crash cut off; set before `load`
+    made_progress: Callable[[], None] = lambda: None  # it forgives the crashes so far
     _warned: set[str] = field(default_factory=set)
 
     @property
@@ -162,8 +165,14 @@ class Services:
         return await call_store(self.mailbox, request)
 
     async def call_parent(self, request: Returns[R]) -> R:
-        """For a subagent only."""
-        return await self.mailbox.call(addresses.conversation(self.top_session), request)
+        """For a subagent only. If the parent dies, this waits to be ended with it, so that the
+        subagent's next process finds the step as it was."""
+        try:
+            return await self.mailbox.call(addresses.conversation(self.top_session), request)
+        except Refused as refusal:
+            if refusal.code == "gone":
+                await trio.sleep(_ENDED_WITHIN_S)
+            raise
 
     async def spawn(self, kind: ChildKind) -> str:
         """The address of an actor that is started for this conversation. A caller that is

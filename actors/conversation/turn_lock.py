@@ -26,6 +26,11 @@ class TurnLock(ABC):
     def is_suspended(self) -> bool:
         """Whether a saved turn waits on a card. Taking the lock gives that turn up."""
 
+    @property
+    @abstractmethod
+    def is_paused(self) -> bool:
+        """Whether the user has stopped something, and has sent no message since."""
+
     @abstractmethod
     def take(self, what: str) -> trio.CancelScope:
         """Raises `Refused` unless the lock is free. The work runs in the scope that is returned,

@@ -73,6 +73,9 @@ class BootConversation(Message):
     setup: Setup
     move_here: bool = False  # it was found under the new name of its folder
     delegation: Delegation | None = None
+    resume: bool = False  # go on with work that was cut off, whichever supervisor ran it
+    stopped: Literal["turn", "all"] | None = None  # by the user, perhaps just before a crash
+    crash_cause: str | None = None  # of the process that this one replaces
 
 
 class AwaitReady(Message, Returns[Done]):

@@ -66,6 +66,7 @@ class Open(SupervisorRequest, Returns[Snapshot]):
     name: str | None = None
     setup: Setup
     view_if_locked: bool = False
+    resume: bool = False  # go on with work that a crash cut off, in the mode that it had
 
 
 class Follow(SupervisorRequest, Returns[Done]):

@@ -34,6 +34,16 @@ class BeginRecording(Message, Returns[RecordingBegan]):
     is_running: bool = False  # a plugin, which is given its spool by `SwitchSpool`
 
 
+class ChangedPaths(Message):
+    names: tuple[str, ...]
+
+
+class ListChangedPaths(Message, Returns[ChangedPaths]):
+    """What a subagent's call had touched when it was cut off."""
+
+    call: str
+
+
 class CollectChanges(Message, Returns[Done]):
     """Journal what the actor's processes have changed so far."""
 

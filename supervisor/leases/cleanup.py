@@ -11,6 +11,7 @@ from reprise.actors.settings import session_files
 from reprise.actors.settings.paths import Home
 from reprise.actors.store import reserve
 from reprise.supervisor.leases import runs
+from reprise.supervisor.leases.succession import Succession
 
 _KEEP_JOB_LOGS_S = 24 * 3600
 _SPACE_TO_DELETE_BYTES = 400_000
@@ -25,6 +26,7 @@ async def sweep_dead_runs(home: Home) -> None:
 
 async def end_run(home: Home, run: str, heartbeat: runs.Heartbeat) -> None:
     """End a supervisor that does not answer, and all that it started."""
+    Succession(heartbeat.socket).note_end()
     supervisor = Process(heartbeat.pid, heartbeat.started)
     await child_processes.end(lambda: [supervisor] if supervisor.is_alive() else [], grace_s=3.0)
     await _sweep(home.runs / run, heartbeat)
@@ -49,10 +51,7 @@ def remove_run(folder: Path, socket: str | None) -> None:
     for link in folder.glob("*.tmp"):
         session_files.remove_temporary(link)
     if socket is not None:
-        with suppress(OSError):
-            Path(socket).unlink()
-        with suppress(OSError):
-            Path(socket).parent.rmdir()
+        Succession(socket).remove()
     shutil.rmtree(folder, ignore_errors=True)
 
 
@@ -83,7 +82,9 @@ async def _sweep(folder: Path, heartbeat: runs.Heartbeat | None) -> None:
         return child_processes.left_by(folder) + (_actors_of(heartbeat) if heartbeat else [])
 
     if await child_processes.end(remains):
-        remove_run(folder, heartbeat.socket if heartbeat else None)
+        line = Succession(heartbeat.socket) if heartbeat else None
+        is_over = line and (line.has_ended() or not (line.is_claimed() or line.is_served()))
+        remove_run(folder, line.socket if line and is_over else None)
 
 
 def _actors_of(heartbeat: runs.Heartbeat) -> list[Process]:

@@ -10,15 +10,14 @@ import os
 import secrets
 import shutil
 import socket
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 
 from reprise.actors.runtime import processes
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.runtime.files import atomic_file, write_atomically
-from reprise.actors.runtime.processes import Process
+from reprise.actors.runtime.files import atomic_file
 from reprise.actors.settings.paths import Home
+from reprise.supervisor.leases.succession import Succession
 
 BEAT_EVERY_S = 2.0
 _HEARTBEAT_BYTES = 1024
@@ -48,6 +47,7 @@ class Run:
     def __init__(self, home: Home, socket_path: str) -> None:
         self.id = secrets.token_hex(6)
         self.socket = socket_path
+        self.succession = Succession(socket_path)
         self.folder = home.runs / self.id
         self.terminal: str | None = None
         self._beat = 0
@@ -90,12 +90,6 @@ class Run:
         with suppress(OSError):  # it overwrites its own bytes, so a full disk rarely stops it
             self._write(self.descriptor)
 
-    def note_terminals(self, pids: Iterable[int]) -> None:
-        """Record the terminals' processes, for `terminals_of` in other supervisors."""
-        with suppress(OSError):
-            running = [one for pid in pids if (one := processes.inspect(pid))]
-            write_atomically(self.folder / "fronts", json.dumps(running).encode())
-
     def _write(self, descriptor: int) -> None:
         me = processes.current()
         host = socket.gethostname()
@@ -123,13 +117,6 @@ def status_of(home: Home, run: str) -> RunStatus:
 def statuses(home: Home) -> dict[str, RunStatus]:
     runs = sorted(home.runs.glob("[!.]*/"))
     return {run.name: status_of(home, run.name) for run in runs}
-
-
-def terminals_of(home: Home, run: str) -> list[Process]:
-    try:
-        return [Process(*one) for one in json.loads((home.runs / run / "fronts").read_bytes())]
-    except (OSError, ValueError):
-        return []
 
 
 def refuse_second_host(home: Home) -> None:

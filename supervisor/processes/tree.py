@@ -61,6 +61,7 @@ class ChildActor:
     silence: StallTimer = field(default_factory=StallTimer)
     dismissed: bool = False
     cause: str | None = None  # of its last death, if that is known
+    deaths: list[float] = field(default_factory=list)  # cleared by whoever sees it work well
     gone: trio.Event = field(default_factory=trio.Event)
 
 
@@ -70,6 +71,7 @@ class SupervisionTree:
 
     def __init__(self, nursery: trio.Nursery, router: Router, fork_server: ForkServer) -> None:
         self.children: dict[str, ChildActor] = {}
+        self.spared: int | None = None  # the pid of a child that is meant to outlive this process
         self._nursery = nursery
         self._router = router
         self._fork_server = fork_server
@@ -140,7 +142,7 @@ class SupervisionTree:
         adopted = [
             one
             for one in everyone
-            if one.parent == me and one.session != me and one.pid not in actors
+            if one.parent == me and one.session != me and one.pid not in (*actors, self.spared)
         ]
         return processes.with_descendants(adopted, everyone)
 
@@ -156,7 +158,6 @@ class SupervisionTree:
     async def _supervise(
         self, child: ChildActor, sockets: tuple[socket.socket, socket.socket]
     ) -> None:
-        deaths: list[float] = []
         failed_starts = 0
         while True:
             route = child.route
@@ -167,10 +168,12 @@ class SupervisionTree:
             owned = [one.address for one in self.children.values() if one.owner == child.address]
             await self._dismiss_all(owned)
             now = trio.current_time()
-            deaths = [*(then for then in deaths if now - then < RESTART_PERIOD_S), now]
+            if child.kind == "store" and route.has_replied and child.cause is None:
+                child.deaths.clear()  # it worked, and was killed from outside
+            child.deaths = [*(then for then in child.deaths if now - then < RESTART_PERIOD_S), now]
             if child.dismissed or child.reboot is None:
                 break
-            if len(deaths) > SPECS[child.kind].restarts or failed_starts >= _FAILED_STARTS:
+            if len(child.deaths) > SPECS[child.kind].restarts or failed_starts >= _FAILED_STARTS:
                 self._router.give_up(child.address, ended_text(child.address, child.cause))
                 break
             boot = await child.reboot()

@@ -6,16 +6,16 @@ from reprise.actors.protocol.gateway import HandOver
 from reprise.actors.protocol.store import FindSession, Found, SwapLease
 from reprise.actors.protocol.view import Holder
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.runtime.processes import Process
 from reprise.supervisor.gateway import client
 from reprise.supervisor.leases import cleanup, runs
 from reprise.supervisor.leases.rules import LeaseState, LeaseWatch, holder_of, other_version_text
+from reprise.supervisor.leases.succession import RETURN_WITHIN_S, Succession
 from reprise.supervisor.services import SupervisorServices
 
 POLL_EVERY_S = 0.25
 _ANSWER_WITHIN_S = 1.0
 _HAND_OVER_WITHIN_S = 20.0
-_RETURN_WITHIN_S = 15.0
+_RESTARTING = "another Reprise, which is starting again after a crash"
 
 
 class LeaseClaim:
@@ -27,12 +27,11 @@ class LeaseClaim:
         self._session = session
         self._watch = LeaseWatch(services.run.id)
         self._last: Holder | None = None
-        self._terminals: list[Process] = []  # the holder's, noted before its folder is swept
         self._wait_until: float | None = None
 
-    async def try_once(self, *, as_viewer: bool = False) -> tuple[Found, Holder | None]:
-        """Take the lease if it may be taken; otherwise say who holds it. A viewer leaves a
-        terminal whose supervisor has died the time to come back with another."""
+    async def try_once(self) -> tuple[Found, Holder | None]:
+        """Take the lease if it may be taken; otherwise say who holds it. The successor of an
+        owner that has died is left the time to come for it."""
         services = self._services
         while True:
             found = await services.store(FindSession(reference=self._session, exact=True))
@@ -42,10 +41,10 @@ class LeaseClaim:
             if state is LeaseState.HELD:
                 assert owner is not None and status is not None
                 self._last, self._wait_until = holder_of(owner, status), None
-                self._terminals = runs.terminals_of(services.home, owner)
                 return found, self._last
-            if as_viewer and state is LeaseState.DEAD and self._is_coming_back(owner):
-                return found, self._last
+            if owner and state is LeaseState.DEAD and self._is_coming_back(found.lease.socket):
+                restarting = Holder(supervisor=owner, pid=0, description=_RESTARTING)
+                return found, self._last or restarting
             try:
                 # Even a lease that is ours gets a new epoch, which fences whatever held it here.
                 found = await services.store(self._swap_for(found))
@@ -73,12 +72,11 @@ class LeaseClaim:
                 warned = True
             await trio.sleep(POLL_EVERY_S)
 
-    def _is_coming_back(self, dead: str | None) -> bool:
-        if self._last is None or self._last.supervisor != dead:
+    def _is_coming_back(self, socket: str | None) -> bool:
+        if socket is None or socket == self._services.run.socket:
             return False
-        self._wait_until = self._wait_until or trio.current_time() + _RETURN_WITHIN_S
-        lives = any(terminal.is_alive() for terminal in self._terminals)
-        return lives and trio.current_time() < self._wait_until
+        self._wait_until = self._wait_until or trio.current_time() + RETURN_WITHIN_S
+        return trio.current_time() < self._wait_until and Succession(socket).is_coming_back()
 
     async def _answers(self, found: Found, holder: Holder, forced: bool) -> bool:
         """Whether the holder said that it keeps the session, or has handed it over."""

@@ -67,12 +67,14 @@ class OpenSession:
         self.followers: set[ClientConnection] = set()
         self.running_commands = 0
         self.move_here = False
+        self.resumes = False  # it goes on with work that was cut off under any supervisor
         self.ownership_lock = trio.Lock()  # held while it changes hands
         self._services = services
         self._on_lost = on_lost
         self._viewing: trio.CancelScope | None = None
         self._claim = LeaseClaim(services, info.id)
         self._child: ChildActor | None = None
+        self._state_at_death: State | None = None
 
     @property
     def state(self) -> State:
@@ -97,8 +99,14 @@ class OpenSession:
         )
         self._services.tree.start(self._child)
         await self._await_ready()
+        self.resumes = False
 
     async def send(self, command: Command) -> Message:
+        succession = self._services.run.succession
+        if isinstance(command, Interrupt):
+            succession.note_stop(self.id, "turn")
+        elif not command.read_only:
+            succession.forget_stop(self.id)
         self.running_commands += 1
         try:
             if self.ownership_lock.locked():
@@ -115,6 +123,12 @@ class OpenSession:
             return reply
         finally:
             self.running_commands -= 1
+
+    def note_life(self) -> None:
+        """While it has work, the conversation counts its own crashes, and ends work that makes no
+        progress. So the tree's budget only has to catch one that dies while idle."""
+        if self._child is not None and self.state.busy and self.state is not self._state_at_death:
+            self._child.deaths.clear()
 
     def confined(self, offered: Setup) -> Setup:
         kept = self.state.sandbox if self.lease is not None else None  # perhaps from its last run
@@ -155,6 +169,8 @@ class OpenSession:
     async def stop(self, why: str, finish_step_s: float = 0.0) -> Lease | None:
         """Stop its work and its actor. Returns the lease, for the caller to pass on or release."""
         services = self._services
+        if self.busy and self.delegation is None:
+            services.run.succession.note_stop(self.id, "all")
         if child := services.tree.children.get(self.address):
             child.dismissed = True
             with suppress(Refused), trio.move_on_after(_STOP_WITHIN_S + finish_step_s):
@@ -181,14 +197,10 @@ class OpenSession:
         with trio.move_on_after(_RELEASE_WITHIN_S):
             await self._services.run_to_completion(swap)
 
-    async def acquire(
-        self, *, forced: bool = False, asks_owner: bool = False, as_viewer: bool = False
-    ) -> Holder | None:
+    async def acquire(self, *, forced: bool = False, asks_owner: bool = False) -> Holder | None:
         """Run it here if the lease can be had. Otherwise view it, and return who holds it."""
         found, holder = await (
-            self._claim.negotiate(forced=forced)
-            if asks_owner
-            else self._claim.try_once(as_viewer=as_viewer)
+            self._claim.negotiate(forced=forced) if asks_owner else self._claim.try_once()
         )
         if holder is None:
             await self.run_here(found.info, found.lease)
@@ -212,7 +224,7 @@ class OpenSession:
                 async with self.ownership_lock:
                     try:
                         if not scope.cancel_called:
-                            await self.acquire(as_viewer=True)
+                            await self.acquire()
                     except Refused as refusal:
                         if refusal.code != "busy":
                             self._on_lost(self, refusal.text)
@@ -274,6 +286,9 @@ class OpenSession:
             setup=self.setup,
             move_here=self.move_here,
             delegation=self.delegation,
+            resume=self.resumes,
+            stopped=self._services.run.succession.stopped(self.id),
+            crash_cause=self._child.cause if self._child else None,
         )
 
     async def _reboot(self) -> Message | None:
@@ -290,13 +305,15 @@ class OpenSession:
         except Refused as refusal:
             if refusal.code != "missing":  # which only means that it has no message yet
                 return None
+        self._state_at_death = self.state
         if self.state.model:  # it had loaded, so the mode is the one last chosen
             settings = self.setup.settings.model_copy(update={"permissions": self.state.mode})
             chosen = {"settings": settings, "mode_is_default": False}
             self.setup = self.setup.model_copy(update=chosen)
             # One that never started is reported only once, when it is given up.
             text = f"the conversation's process died and was started again{self._cause()}"
-            self.feed.publish(Warned(text=text))
+            if self._cause() or not self.state.running:  # a turn says itself that it goes on
+                self.feed.publish(Warned(text=text))
         return self._boot()
 
     def _crash_text(self) -> str:

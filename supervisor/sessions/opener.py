@@ -4,13 +4,13 @@ import json
 import shutil
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 
 import trio
 
 from reprise.actors.protocol import sessions
-from reprise.actors.protocol.conversation import Amend
+from reprise.actors.protocol.conversation import Amend, Setup
 from reprise.actors.protocol.gateway import Open
 from reprise.actors.protocol.sessions import Lease, SessionInfo
 from reprise.actors.protocol.store import (
@@ -45,7 +45,7 @@ class SessionOpener:
     async def open(self, client: ClientConnection, request: Open) -> Snapshot:
         info, lease = await locate(self._services, request)
         await sandbox.check(self._services, request.setup, info.folder)
-        async with self._locked(client, info, request) as session:
+        async with self._locked(client, info, request.setup) as session:
             setup = session.confined(request.setup)
             session.users.add(client)
             session.followers.add(client)
@@ -58,6 +58,9 @@ class SessionOpener:
                 await session.run_here(info, lease)
             else:
                 session.setup = setup
+                session.resumes = request.resume
+                if request.resume:
+                    self._services.run.succession.forget_stop(session.id)
                 viewed = session.feed.view.holder is not None
                 holder = await session.acquire(asks_owner=not request.view_if_locked)
                 if holder is not None and not request.view_if_locked:
@@ -75,8 +78,21 @@ class SessionOpener:
             )
         return session.feed.view
 
+    async def take_up(self, session_id: str, setup: Setup) -> None:
+        """Go on with a session of the supervisor that this one replaces, with nobody watching."""
+        with suppress(Refused):
+            found = await self._services.store(FindSession(reference=session_id, exact=True))
+            if found.lease.socket != self._services.run.socket:
+                return
+            async with self._locked(None, found.info, setup) as session:
+                await session.acquire()
+            if self._services.run.succession.stopped(session_id) == "all":
+                await self._registry.close(session_id, "it was stopped")
+
     async def spawn_subagent(self, request: SpawnSubagent) -> Spawned:
+        """A subagent that has a record already goes on from it."""
         parent = self._registry.get(request.delegation.parent)
+        await self._registry.close(request.session, "its process died")
         now, run = time.time(), self._services.run
         info = SessionInfo(request.session, parent.feed.view.info.folder, now, now)
         info = replace(info, parent=parent.id)
@@ -84,7 +100,15 @@ class SessionOpener:
             self._services, info, request.setup, self._registry.close_soon, request.delegation
         )
         self._registry.sessions[session.id] = session
-        await session.run_here(info, Lease(run.id, 1, run.socket))
+        session.resumes = True
+        run.succession.forget_stop(session.id)
+        async with session.ownership_lock:
+            try:
+                await session.acquire()
+            except Refused as refusal:
+                if refusal.code != "missing":
+                    raise
+                await session.run_here(info, Lease(run.id, 1, run.socket))
         return Spawned(address=session.address)
 
     async def mend_record(self, request: MendRecord) -> None:
@@ -102,7 +126,7 @@ class SessionOpener:
 
     @asynccontextmanager
     async def _locked(
-        self, client: ClientConnection, info: SessionInfo, request: Open
+        self, client: ClientConnection | None, info: SessionInfo, setup: Setup
     ) -> AsyncIterator[OpenSession]:
         """Yield the open session, made if need be, with its ownership lock held."""
         while True:
@@ -110,7 +134,7 @@ class SessionOpener:
                 raise Refused("gone", "the supervisor is ending")
             if info.id not in self._registry.sessions:
                 self._registry.sessions[info.id] = OpenSession(
-                    self._services, info, request.setup, self._registry.close_soon
+                    self._services, info, setup, self._registry.close_soon
                 )
             session = self._registry.sessions[info.id]
             try:
@@ -119,7 +143,8 @@ class SessionOpener:
                         yield session
                         return
             except Refused:
-                self._registry.leave(client, session.id)
+                if client is not None:
+                    self._registry.leave(client, session.id)
                 raise
             finally:
                 self._registry.close_if_unused(session)

@@ -99,6 +99,7 @@ class SessionRegistry:
         if session is not None and session.lease is not None:
             for event in message.events:
                 session.feed.publish(event)
+            session.note_life()
             self.close_if_unused(session)
 
     @asynccontextmanager

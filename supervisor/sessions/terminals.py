@@ -1,5 +1,7 @@
 """The terminals of a supervisor: what they are told, and how long it lives without them."""
 
+from collections.abc import Callable
+
 import trio
 
 from reprise.actors.protocol.events import Warned
@@ -66,8 +68,13 @@ class AttachedTerminals:
         self._expected = False
         self._changed.set()
 
-    async def until_unneeded(self, sessions: dict[str, OpenSession]) -> None:
+    async def until_unneeded(
+        self, sessions: dict[str, OpenSession], on_change: Callable[[bool], None]
+    ) -> None:
+        """`on_change` is told whether the supervisor now lives without a terminal. It must not
+        wait."""
         while self._stays or self._expected or self.attached or (self.detached and sessions):
+            on_change(not self.attached and (self._stays or self.detached))
             await self._changed.wait()
             self._changed = trio.Event()
 
@@ -75,4 +82,4 @@ class AttachedTerminals:
         names = [attach.terminal for attach in self.attached.values() if attach.terminal]
         self._run.terminal = names[0][:200] if names else None
         self._run.beat()
-        self._run.note_terminals(one.pid for one in self.attached.values() if one.pid)
+        self._changed.set()

@@ -5,9 +5,8 @@ import threading
 import psutil
 import pytest
 
-from reprise.actors.protocol.content import AssistantMessage, UserMessage
 from reprise.actors.protocol.conversation import AnswerCard, Prompt, SetMode
-from reprise.actors.protocol.entries import Halt, Note
+from reprise.actors.protocol.entries import Note
 from tests.support.gateway import terminal, until
 from tests.support.product import is_running, wait_for
 from tests.support.script import Call, Reply, call
@@ -40,13 +39,13 @@ def kill(reprise, front, victim):
             process.kill()
 
 
-@pytest.mark.parametrize("victim", ["front", "super", "conversation", "all"])
+@pytest.mark.parametrize("victim", ["front", "all"])
 def test_a_half_written_answer_survives(reprise, model, victim):
     model.say(Reply("The first half", thinking="Let me see.", hold=threading.Event()), "The rest.")
     front = reprise.start("-p", "explain")
     wait_for(lambda: answer_is_saved(reprise) and "half" in str(reprise.sql("SELECT * FROM slots")))
     kill(reprise, front, victim)
-    assert reprise.finish(front).returncode == (-9 if victim in ("front", "all") else 1)
+    assert reprise.finish(front).returncode == -9
     wait_for(lambda: not reprise.processes())
     assert "The first half" in reprise.run("sessions", "show", reprise.sessions()[0]["id"]).stdout
 
@@ -62,7 +61,7 @@ def test_a_command_dies_with_its_owner_and_is_never_run_again(reprise, model, vi
     front = reprise.start("-p", "--yolo", "go")
     started = wait_for(lambda: pids(reprise, 2))
     kill(reprise, front, victim)
-    reprise.finish(front)
+    assert reprise.finish(front).returncode == (-9 if victim == "front" else 0)
     wait_for(lambda: not any(map(is_running, started)) and not reprise.processes(), patience_s=25)
 
     for _ in range(2):
@@ -70,7 +69,7 @@ def test_a_command_dies_with_its_owner_and_is_never_run_again(reprise, model, vi
         first, second, third = model.requests[-1].results
         assert first == "first"
         assert "effects" in second and "unknown" in second and "so far" in second
-        assert (third == "(no output)") if victim == "job" else third.startswith("Not run")
+        assert third.startswith("Not run") if victim == "front" else third == "(no output)"
     assert (reprise.folder / "count").read_text() == "ran\n"
 
 
@@ -113,20 +112,10 @@ async def test_a_crashed_conversation_is_rebuilt_and_its_neighbour_never_notices
             process.kill()
         hold.set()
         assert [(one.outcome, one.text) for one in await neighbour.turns(1)] == [("done", "whole")]
-        assert [one.outcome for one in await crashing.turns(1)] == ["interrupted"]
-        await until(lambda: reprise.entries("halt") and not crashing.state.queue)
-        assert (await crashing.ask("third")).outcome == "done"
+        assert [one.outcome for one in await crashing.turns(2)] == ["done", "done"]
         assert crashing.state.mode == "accept-edits"
         bodies = await crashing.bodies()
-        assert [type(one) for one in bodies[:4]] == [
-            UserMessage,
-            AssistantMessage,
-            Halt,
-            UserMessage,
-        ]
-        assert [one.text for one in bodies if hasattr(one, "text")] == [
-            *("first", "partial", "queued", "third", "ok")
-        ]
+        assert [one.text for one in bodies] == ["first", "ok", "queued", "ok"]
 
 
 @pytest.mark.parametrize("how", ["quit", "kill"])

@@ -7,9 +7,10 @@ import pytest
 import trio
 
 from reprise.actors.protocol.conversation import UNATTENDED, Prompt
-from reprise.actors.protocol.gateway import Attach, CloseSession, ReadOverview
+from reprise.actors.protocol.gateway import CloseSession, ReadOverview
 from reprise.actors.protocol.rewind import Move, PreviewMove
 from reprise.actors.settings.paths import Home
+from reprise.supervisor.leases.succession import Succession
 from reprise.supervisor.sessions import claim
 from tests.support.gateway import terminal, until
 from tests.support.product import wait_for
@@ -56,17 +57,21 @@ def test_detached_work_that_the_endpoint_refuses_is_listed(reprise, model):
 
 
 @pytest.mark.thorough
-async def test_a_viewer_leaves_a_screen_time_to_replace_its_supervisor(reprise, model):
+async def test_others_leave_a_screen_time_to_replace_its_supervisor(reprise, model):
     async with terminal(reprise) as viewer:
         async with terminal(reprise, on_hangup="detach") as first:
-            await first.client.call(Attach(pid=os.getpid()))
+            assert Succession(first.launched.socket).claim()
             talk = await first.open(auto_title=False)
             await talk.ask("go")
             watching = await viewer.open("existing", talk.id)
             os.kill((await first.client.call(ReadOverview())).pid, signal.SIGKILL)
         await trio.sleep(3 * claim.POLL_EVERY_S)  # for the viewer to see the death
         async with terminal(reprise) as second:
-            assert (await second.open("chosen", talk.id)).view.holder is None
+            assert (
+                "starting again" in (await second.open("chosen", talk.id)).view.holder.description
+            )
+        assert watching.view.holder is not None
+        Succession(first.launched.socket).note_end()
         await until(lambda: watching.view.holder is None, "the viewer's turn")
 
 

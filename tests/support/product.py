@@ -14,6 +14,7 @@ from pathlib import Path
 
 import psutil
 
+from reprise.supervisor.leases.succession import Succession
 from tests.support.process_marks import belongs_to, mark_children
 
 COMMAND = str(Path(sys.executable).with_name("reprise"))
@@ -174,6 +175,4 @@ class Product:
                     pipe.close()
         for pulse in self.home.glob("run/*/pulse"):
             with suppress(OSError, ValueError):
-                socket = Path(json.loads(pulse.read_text())["socket"])
-                socket.unlink()
-                socket.parent.rmdir()
+                Succession(json.loads(pulse.read_text())["socket"]).remove()

@@ -1,7 +1,6 @@
 """`reprise acp`: serve an editor over the Agent Client Protocol, on standard input and output."""
 
 import argparse
-import os
 from functools import partial
 
 import trio
@@ -20,8 +19,10 @@ def run(given: argparse.Namespace) -> int:
     home = Home.find()
     # Editors start agents anywhere, so the current folder means nothing.
     chosen = Options("/", in_memory=given.no_session, flags=options.settings_of(given))
+    startup = None
     try:
-        launching = Startup(home, chosen).supervisor_options
+        startup = Startup(home, chosen)
+        launching = startup.supervisor_options
     except Refused as refusal:  # the editor can show it, when it asks for a session
         say(refusal.text)
         launching = launch.SupervisorOptions(in_memory=chosen.in_memory)
@@ -32,6 +33,5 @@ def run(given: argparse.Namespace) -> int:
     from reprise.ui.headless.acp.agent import AcpAgent
     from reprise.ui.headless.serving.front_end import serve
 
-    return trio.run(
-        serve, Attach(terminal="ACP", pid=os.getpid()), partial(AcpAgent, home, chosen, launched)
-    )
+    agent = partial(AcpAgent, home, chosen, launched)
+    return trio.run(serve, startup, Attach(terminal="ACP"), agent)

@@ -16,6 +16,7 @@ from reprise.supervisor import launch
 from reprise.supervisor.gateway.client import connect
 from reprise.supervisor.gateway.survey import RunningSupervisor, survey
 from reprise.supervisor.leases import cleanup, runs
+from reprise.supervisor.leases.succession import Succession
 from reprise.ui.cli import conversation
 from reprise.ui.cli.options import parse
 from reprise.ui.output import DONE, say, show, table, workspace
@@ -102,6 +103,11 @@ def serve() -> int:
 
 
 async def _stop(home: Home, chosen: RunningSupervisor, session: str | None) -> None:
+    succession = Succession(chosen.heartbeat.socket)
+    if session is None:
+        succession.note_end()
+    elif chosen.overview is not None:
+        succession.note_stop(session, "all")
     if chosen.overview is not None:
         with trio.move_on_after(_STOP_WITHIN_S):
             async with connect(chosen.heartbeat.socket, runs.token(home)) as client:

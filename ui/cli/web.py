@@ -46,9 +46,9 @@ def run(given: argparse.Namespace) -> int:
     async def serve() -> None:
         with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
             async with trio.open_nursery() as nursery:
-                is_serving = True
-                nursery.start_soon(client.stay_connected, startup, lambda: is_serving)
-                await client.call(startup.attach_request())
+                attach = startup.attach_request()
+                nursery.start_soon(client.stay_connected, startup, attach, lambda: True)
+                await client.call(attach)
                 try:
                     await _try_sandbox(startup)
                     server = WebServer(services, given.port)
@@ -56,7 +56,6 @@ def run(given: argparse.Namespace) -> int:
                     _announce(server)
                     await anext(signals)
                 finally:
-                    is_serving = False
                     await client.quit()
                 nursery.cancel_scope.cancel()
 

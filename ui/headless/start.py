@@ -79,7 +79,7 @@ def _run_rpc(startup: Startup) -> int:
     from reprise.ui.headless.serving.front_end import serve
 
     attach = startup.attach_request().model_copy(update={"terminal": "RPC"})
-    return trio.run(serve, attach, partial(RpcServer, startup, launched))
+    return trio.run(serve, startup, attach, partial(RpcServer, startup, launched))
 
 
 def run_work(startup: Startup, work: Work, *, needs_model: bool = True) -> int:
@@ -121,8 +121,11 @@ async def _run_session(startup: Startup, launched: Launched, work: Work) -> int:
         working.cancel_scope.cancel()
 
     async def watch_supervisor() -> None:
-        await gone.wait()
-        follower.fail(SUPERVISOR_DIED)
+        try:
+            await client.stay_connected(startup, startup.attach_request())
+            follower.fail(SUPERVISOR_DIED)
+        except Refused as refusal:
+            follower.fail(refusal.text)
 
     async def run() -> int:
         assert options.how != "pick"
@@ -147,13 +150,13 @@ async def _run_session(startup: Startup, launched: Launched, work: Work) -> int:
                 return INCOMPLETE
         return result
 
-    async with client.connect() as gone, trio.open_nursery() as reporting:
+    async with client.connect(), trio.open_nursery() as reporting:
         with trio.open_signal_receiver(*handled_signals()) as signals:
             reporting.start_soon(follower.events.run)
+            reporting.start_soon(watch_supervisor)
             try:
                 async with trio.open_nursery() as working:
                     working.start_soon(handle_signals)
-                    working.start_soon(watch_supervisor)
                     status = await run()
                     working.cancel_scope.cancel()
             finally:

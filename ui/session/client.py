@@ -1,17 +1,19 @@
 """A front end's connection to its supervisor, and the sessions that it has opened there."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
 import trio
 
-from reprise.actors.protocol.events import State
-from reprise.actors.protocol.gateway import Attach, Closed, Detach, Follow, Open
+from reprise.actors.protocol.conversation import Interrupt
+from reprise.actors.protocol.events import State, Warned
+from reprise.actors.protocol.gateway import Activity, Attach, Closed, Detach, Follow, Leave, Open
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message, R, Returns
 from reprise.supervisor import launch
 from reprise.supervisor.gateway.client import GatewayClient, Received, connect
+from reprise.supervisor.leases.succession import RETURN_WITHIN_S, Succession
 from reprise.ui.session.session import How, Session
 from reprise.ui.session.startup import SessionSettings, Startup
 
@@ -21,7 +23,8 @@ Listener = Callable[[str | None, Message], None]
 
 SUPERVISOR_DIED = "the supervisor died; all that was saved is kept"
 
-_MAX_RESTARTS = 5
+_POLL_S = 0.05
+_MAX_RESTARTS = 8  # that took up no work; work counts its own crashes
 _RESTART_WINDOW_S = 60.0
 
 
@@ -46,49 +49,116 @@ class SessionClient:
         self._clock = clock
         self._gateway: GatewayClient | None = None
         self._connected = trio.Event()
+        self._succession = Succession(launched.socket)
+        self.busy: set[str] = set()  # the sessions at work in the supervisor, once attached
+        self._reopening: set[str] = set()
+        self._is_replacing = self._is_leaving = False
 
     @asynccontextmanager
-    async def connect(self, attach: Attach | None = None) -> AsyncIterator[trio.Event]:
-        """Yields an event that is set when the supervisor has gone."""
+    async def connect(
+        self, prepare: Callable[[GatewayClient], Awaitable[object]] | None = None
+    ) -> AsyncIterator[trio.Event]:
+        """Yields an event that is set when the supervisor has gone. Calls wait for `prepare`."""
         socket, token = self.launched.socket, self.launched.token
         async with connect(socket, token, on_event=self.receive) as self._gateway:
-            if attach is not None:
-                await self._gateway.call(attach)
+            if prepare is not None:
+                await prepare(self._gateway)
             self._connected.set()
             yield self._gateway.closed
 
     async def stay_connected(
         self,
         startup: Startup,
-        should_replace: Callable[[], bool],
+        attach: Attach,
+        should_replace: Callable[[], bool] | None = None,
         on_replaced: Callable[[], None] = lambda: None,
     ) -> None:
-        """Each time the supervisor ends, start another if `should_replace`, or else return. Once
-        calls reach the new one, `on_replaced` is called, and may open the sessions again. Raises
-        `Refused` if no supervisor lasts."""
+        """Connect if need be. Each time the supervisor ends, have it replaced if `should_replace`,
+        by default if it died, or else return. Its work then goes on, and `on_replaced` is called.
+        Raises `Refused` if no supervisor lasts."""
         restarts: list[float] = []
+        working: dict[str, bool] = {}  # the sessions to open again, and whether to follow each
+
+        async def prepare(gateway: GatewayClient) -> None:
+            await gateway.call(attach)
+            if self._succession.claim() and not startup.options.in_memory:
+                for session, follows in working.items():
+                    await self._reopen(gateway, startup, session, follows)
+            if self.busy:
+                restarts.clear()
+            working.clear()
+
+        if self._gateway is not None:
+            self._succession.claim()
+            await self._gateway.closed.wait()
         while True:
             try:
-                async with self.connect(startup.attach_request()) as gone:
-                    if restarts:
-                        on_replaced()
-                    await gone.wait()
+                if self._gateway is None or self._is_replacing:
+                    async with self.connect(prepare) as gone:
+                        if self._is_replacing:
+                            self._is_replacing = False
+                            on_replaced()
+                        await gone.wait()
             except Refused as refusal:
                 if refusal.code != "gone" or self._gateway is None:
                     raise
             if self._connected.is_set():
                 self._connected = trio.Event()
+            followed = {one: True for one in self.settings if self.get_open(one)}
+            working.update(dict.fromkeys(self.busy, False) | followed | working)
+            self.busy, self._is_replacing = set(), False
             for session in self.sessions.values():
                 session.state, session.is_open = session.state.disconnected(), False
-            if not should_replace():
+            has_died = not (self._succession.has_ended() or startup.options.in_memory)
+            if self._is_leaving or not (should_replace() if should_replace else has_died):
+                self._connected.set()  # so that calls fail
                 return
             now = trio.current_time()
-            restarts = [at for at in restarts if now - at < _RESTART_WINDOW_S] + [now]
+            restarts[:] = [at for at in restarts if now - at < _RESTART_WINDOW_S] + [now]
             if len(restarts) > _MAX_RESTARTS:
+                self._connected.set()
                 raise Refused("gone", f"the supervisor keeps ending; see {startup.home.log}")
-            self.launched = await launch.relaunch(startup.home, startup.supervisor_options)
+            self._is_replacing = True
+            await self._replace_supervisor(startup)
+
+    async def _replace_supervisor(self, startup: Startup) -> None:
+        """Start the successor, unless a keeper or another terminal does."""
+        line = self._succession
+        await trio.sleep(_POLL_S)  # a dying process closes its sockets one by one
+        with trio.move_on_after(RETURN_WITHIN_S):
+            while not (line.has_ended() or line.is_served() or line.claim()):  # noqa: ASYNC110
+                await trio.sleep(_POLL_S)
+        if line.has_ended() or not line.is_served():
+            socket = line.socket if line.claim() and not line.has_ended() else ""
+            options = startup.supervisor_options
+            self.launched = await launch.relaunch(startup.home, options, socket_path=socket)
+            if not socket:
+                self._succession = Succession(self.launched.socket)
+
+    async def _reopen(
+        self, gateway: GatewayClient, startup: Startup, session: str, follows: bool
+    ) -> None:
+        """The listener hears only where the session has got to, and so never sees it idle."""
+        settings = self.settings.get(session) or SessionSettings(startup)
+        request = Open(how="chosen", reference=session, setup=settings.setup(), view_if_locked=True)
+        self._reopening.add(session)
+        try:
+            await gateway.call(request)
+            if follows:
+                self._listener(session, self.sessions[session].view)
+            else:
+                await gateway.call(Leave(session=session))
+                self.sessions[session].is_open = False
+        except Refused as refusal:
+            if gateway.closed.is_set():
+                raise
+            self._listener(session, Closed(reason=refusal.text))
+        finally:
+            self._reopening.discard(session)
 
     async def call(self, request: Returns[R], session: str | None = None) -> R:
+        if session is not None and isinstance(request, Interrupt):
+            self._succession.note_stop(session, "turn")
         await self._connected.wait()
         assert self._gateway is not None
         return await self._gateway.call(request, session)
@@ -144,7 +214,11 @@ class SessionClient:
 
     async def quit(self) -> None:
         """Stop the supervisor and its work, unless it was detached."""
+        self._is_leaving = True
         if self._gateway is not None and not self.is_detached:
+            self._succession.note_quit(True)
+            with trio.move_on_after(RETURN_WITHIN_S if self._is_replacing else 0):
+                await self._connected.wait()
             await self._gateway.quit()
 
     def receive(self, received: Received) -> None:
@@ -156,7 +230,10 @@ class SessionClient:
             if isinstance(event, Snapshot | Closed):
                 session.is_open = isinstance(event, Snapshot)
             self._remember_mode(session)
-        self._listener(name, event)
+        if isinstance(event, Activity):
+            (self.busy.add if event.busy else self.busy.discard)(event.session)
+        if name not in self._reopening or isinstance(event, Warned):
+            self._listener(name, event)
 
     def _remember_mode(self, session: Session) -> None:
         view, settings = session.view, self.settings.get(session.id)

@@ -103,7 +103,10 @@ class App:
     async def _stay_connected(self) -> None:
         try:
             await self._client.stay_connected(
-                self._startup, self._should_replace, lambda: self._screen.spawn(self._reopen)
+                self._startup,
+                self._startup.attach_request(),
+                self._should_replace,
+                lambda: self._screen.spawn(self._reopen),
             )
         except Refused as refusal:
             self._failure = self._failure or refusal

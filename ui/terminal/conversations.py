@@ -136,21 +136,10 @@ class ScreenSessions:
             self._services.redraw()
 
     async def reopen(self) -> None:
-        """In a supervisor that has replaced a dead one. Opening repairs each, and brings back a
-        card that was waiting."""
-        working = [one.session for one in self.others() if one.busy]
-        self.activity.clear()
+        """In a supervisor that has replaced a dead one."""
+        self.activity = {one: now for one, now in self.activity.items() if one in self._client.busy}
         if self.current.id:
             await self.open("chosen", self.current.id)
-        for session in working:
-            with suppress(Refused):
-                async with self.switching:
-                    if session != self.current.id:
-                        settings = SessionSettings(self._startup)
-                        opened = await self._client.open(
-                            settings, "existing", session, view_if_locked=False
-                        )
-                        await opened.leave()
 
     def _note(self, now: Activity) -> None:
         before, self.activity[now.session] = self.activity.get(now.session), now

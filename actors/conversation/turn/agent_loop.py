@@ -7,9 +7,12 @@ from reprise.actors.conversation.context.manager import ContextManager
 from reprise.actors.conversation.model_connection import ModelConnection
 from reprise.actors.conversation.prompt import reminders
 from reprise.actors.conversation.services import Services
+from reprise.actors.conversation.turn import recovery
 from reprise.actors.conversation.turn.model_call import ModelCall
+from reprise.actors.conversation.turn.state import Effect
 from reprise.actors.conversation.turn.tool_runner import ToolRunner
-from reprise.actors.protocol.content import AssistantMessage, ToolCall
+from reprise.actors.conversation.turn.work import WorkRecord
+from reprise.actors.protocol.content import AssistantMessage
 from reprise.actors.protocol.entries import Cause, Entry, Halt
 from reprise.actors.providers.request import ModelError
 from reprise.actors.runtime.errors import Refused
@@ -25,18 +28,27 @@ class AgentLoop:
         connection: ModelConnection,
         context: ContextManager,
         tools: ToolRunner,
+        work: WorkRecord,
     ) -> None:
+        self._work = work
         self._services = services
         self._connection = connection
         self._context = context
         self._tools = tools
 
-    async def run(self, resumed: Sequence[ToolCall] = ()) -> AssistantMessage | Halt:
+    async def run(self, how: Effect) -> AssistantMessage | Halt:
         """The final answer, or why there is none."""
-        services = self._services
+        services, journal = self._services, self._services.journal
+        resumed = recovery.waiting_calls(journal) if how is Effect.RESUME_TURN else None
         if resumed and not await self._tools.resume(resumed):
             return Halt(outcome="interrupted", reason="the call that was waiting no longer applies")
-        for step in itertools.count():
+        if how is Effect.CONTINUE_TURN:
+            final = recovery.final_answer(journal.entries)
+            if final and not services.inbox.has_steering:
+                return self._conclude(final)
+            if calls := recovery.unanswered(journal.entries):
+                await self._tools.run(calls)
+        for step in itertools.count(self._work.saved.steps):
             limit = services.settings.max_iterations
             if limit is not None and step >= limit:
                 reason = f"stopped at the limit of {limit} iterations"
@@ -54,6 +66,7 @@ class AgentLoop:
                 break
             if answer.calls:
                 await self._tools.run(answer.calls)
+                self._work.made_progress()
                 self._remind()
             elif not services.inbox.has_steering:
                 return self._conclude(answer)

@@ -1,13 +1,10 @@
-"""The slots that record a turn's unfinished work, and closing that work when the turn is cut off.
-
-An interrupt and a crash end the same way: only the time at which this runs differs.
-"""
+"""The slots that record a turn's unfinished work, and closing that work when it is cut off."""
 
 from collections.abc import Sequence
 
 from reprise.actors.conversation.job_logs import read_output
 from reprise.actors.conversation.journal import Journal
-from reprise.actors.conversation.prompt.history import INTERRUPTED
+from reprise.actors.conversation.prompt.history import INTERRUPTED, message_of
 from reprise.actors.protocol.content import (
     AssistantMessage,
     ToolCall,
@@ -47,7 +44,8 @@ class RunningCall(Value):
     shared: bool = True
     log_file: str | None = None
     tail: str = ""  # in case the log has been cleared away
-    record: str | None = None
+    record: str | None = None  # its subagent's session, from which it can go on
+    job: str | None = None  # its subagent's job
 
     def output(self) -> str:
         logged = read_output(self.log_file, _OUTPUT_CHARS, "cut off") if self.log_file else ""
@@ -66,6 +64,33 @@ def record_running(journal: Journal, call: str, running: RunningCall | None) -> 
     if running is not None:
         calls[call] = running
     journal.put(_STARTED, StartedCalls(calls=calls) if calls else None)
+
+
+def started_call(journal: Journal, call: str) -> RunningCall | None:
+    started = journal.get(_STARTED, StartedCalls)
+    return started.calls.get(call) if started else None
+
+
+def cut_off_calls(journal: Journal) -> list[tuple[ToolCall, RunningCall]]:
+    """The calls that had begun and have no result, apart from those whose subagent can go on."""
+    found = ((call, started_call(journal, call.id)) for call in unanswered(journal.entries))
+    return [(call, running) for call, running in found if running and running.record is None]
+
+
+def close_call(
+    journal: Journal, call: ToolCall, running: RunningCall, changed: Sequence[str]
+) -> None:
+    journal.append(_closing_result(call, running, None, changed))
+    record_running(journal, call.id, None)
+
+
+def final_answer(entries: Sequence[Entry]) -> AssistantMessage | None:
+    """The last answer, if it is whole, has no calls, and nothing has been said since."""
+    bodies = (entry.body for entry in reversed(entries))
+    last = next((one for one in bodies if isinstance(one, Halt) or message_of(one)), None)
+    if isinstance(last, AssistantMessage) and not last.calls and last.stop != "cut":
+        return last
+    return None
 
 
 def unanswered(entries: Sequence[Entry]) -> list[ToolCall]:
@@ -116,13 +141,10 @@ def close_shell(journal: Journal) -> None:
 
 
 def changed_by(entries: Sequence[Entry], call: str) -> list[str]:
-    """The names of the paths that a call's own processes are known to have changed."""
-    names = set()
-    for entry in entries:
-        if isinstance(body := entry.body, FileChanges) and (body.call, body.by) == (
-            call,
-            "command",
-        ):
+    """The names of the paths that a call is known to have changed, or was about to."""
+    names: set[str] = set()
+    for body in (entry.body for entry in entries):
+        if isinstance(body, FileChanges) and body.call == call and body.by != "unknown":
             paths = [path for step in body.changes for path in step.paths]
             paths += (one.path for one in body.omissions)
             names.update(clean(path.removeprefix(f"{body.workspace}/")) for path in paths)

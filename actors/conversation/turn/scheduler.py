@@ -1,6 +1,6 @@
 """Driving the turn's state machine with trio."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from typing import assert_never
 
 import trio
@@ -11,7 +11,6 @@ from reprise.actors.conversation.publisher import Publisher
 from reprise.actors.conversation.turn import recovery, state
 from reprise.actors.conversation.turn.state import Effect
 from reprise.actors.conversation.turn_lock import TurnLock
-from reprise.actors.protocol.content import ToolCall
 from reprise.actors.protocol.entries import Halt
 from reprise.actors.protocol.events import TurnStarted
 
@@ -24,7 +23,7 @@ class TurnScheduler(TurnLock):
     So a prompt's entry and the record of the turn that it starts are committed together.
 
     `run_turn` runs a whole turn, in a task of its own. It is given the scope that an interrupt
-    cancels and the calls to resume, if any, and it must not raise. `notices_start_turns` is asked
+    cancels and the effect that starts it, and it must not raise. `notices_start_turns` is asked
     at each check of the inbox, since the front end can change.
     """
 
@@ -35,7 +34,7 @@ class TurnScheduler(TurnLock):
         journal: Journal,
         inbox: Inbox,
         *,
-        run_turn: Callable[[trio.CancelScope, Sequence[ToolCall]], Awaitable[None]],
+        run_turn: Callable[[trio.CancelScope, Effect], Awaitable[None]],
         notices_start_turns: Callable[[], bool],
         single_turn: bool = False,
     ) -> None:
@@ -61,6 +60,10 @@ class TurnScheduler(TurnLock):
     @property
     def is_suspended(self) -> bool:
         return self._state.phase is state.Phase.SUSPENDED
+
+    @property
+    def is_paused(self) -> bool:
+        return self._state.paused
 
     def send(self, event: state.TurnEvent) -> None:
         """Raises `Refused`, and changes nothing, if the event asks for what cannot start now."""
@@ -112,10 +115,8 @@ class TurnScheduler(TurnLock):
             case Effect.START_NOTICE_TIMER:
                 self._notice_timer = trio.CancelScope()
                 self._nursery.start_soon(self._run_notice_timer, self._notice_timer)
-            case Effect.START_TURN:
-                self._start_turn(())
-            case Effect.RESUME_TURN:
-                self._start_turn(recovery.waiting_calls(self._journal))
+            case Effect.START_TURN | Effect.RESUME_TURN | Effect.CONTINUE_TURN:
+                self._start_turn(effect)
             case Effect.ABANDON_TURN:
                 recovery.close_turn(self._journal, Halt(outcome="interrupted"))
                 self._inbox.deliver_all()
@@ -124,16 +125,16 @@ class TurnScheduler(TurnLock):
             case _:
                 assert_never(effect)
 
-    def _start_turn(self, resumed: Sequence[ToolCall]) -> None:
+    def _start_turn(self, how: Effect) -> None:
         async def run() -> None:
-            await self._run_turn(self._scope, resumed)
+            await self._run_turn(self._scope, how)
             self.release()
 
-        self._journal.put(
-            recovery.TURN, recovery.SavedTurn(asking=resumed[0].id if resumed else None)
-        )
+        if how is not Effect.RESUME_TURN:
+            self._journal.put(recovery.TURN, recovery.SavedTurn())
         self._publisher.update(running=True, notice_due=False)
-        self._publisher.emit(TurnStarted())
+        if how is not Effect.CONTINUE_TURN:
+            self._publisher.emit(TurnStarted())
         self._nursery.start_soon(run)
 
     async def _run_notice_timer(self, scope: trio.CancelScope) -> None:

@@ -2,6 +2,7 @@
 
     IDLE ──── a prompt, a job's notice or a subagent's task ───▶ TURN ──────── WorkEnded ──▶ IDLE
     IDLE ──── WorkRequested (`!`, a compaction, a rewind) ─────▶ OTHER_WORK ── WorkEnded ──▶ IDLE
+    IDLE ──── WorkFound (a crash cut its turn off) ────────────▶ TURN
     IDLE ──── SavedTurnFound (it was waiting on a card) ───────▶ SUSPENDED
     SUSPENDED ──── ResumeRequested ────────────────────────────▶ TURN
     SUSPENDED ──── ChangeRequested ────────────────────────────▶ IDLE
@@ -92,6 +93,15 @@ class SavedTurnFound:
 
 
 @dataclass(frozen=True)
+class WorkFound:
+    """A new process goes on with the work of one that died."""
+
+    has_turn: bool
+    paused: bool
+    notice_due: bool
+
+
+@dataclass(frozen=True)
 class ResumeRequested:
     """A front end that can show the suspended turn's card has arrived."""
 
@@ -112,6 +122,7 @@ TurnEvent = (
     | InterruptRequested
     | ShutdownRequested
     | SavedTurnFound
+    | WorkFound
     | ResumeRequested
     | ChangeRequested
 )
@@ -125,7 +136,8 @@ class Effect(enum.Enum):
     DELIVER_NOTICES = enum.auto()
     START_NOTICE_TIMER = enum.auto()  # it repeats until `notice_due` is over
     START_TURN = enum.auto()
-    RESUME_TURN = enum.auto()
+    RESUME_TURN = enum.auto()  # from its card
+    CONTINUE_TURN = enum.auto()  # from its last saved step, after a crash
     ABANDON_TURN = enum.auto()
     PUBLISH_IDLE = enum.auto()
 
@@ -165,6 +177,8 @@ def advance(state: TurnState, event: TurnEvent) -> Transition:
         case SavedTurnFound():
             assert state.phase is Phase.IDLE
             return replace(state, phase=Phase.SUSPENDED), ()
+        case WorkFound():
+            return _after_crash(state, event) if _is_free(state) else (state, ())
         case ResumeRequested():
             return (_in_turn(state), (Effect.RESUME_TURN,)) if is_suspended else (state, ())
         case ChangeRequested():
@@ -172,6 +186,15 @@ def advance(state: TurnState, event: TurnEvent) -> Transition:
             return (idle, (Effect.ABANDON_TURN,)) if is_suspended else (state, ())
         case _:
             assert_never(event)
+
+
+def _after_crash(state: TurnState, work: WorkFound) -> Transition:
+    if work.paused:
+        return replace(state, paused=True), (Effect.CHECK_INBOX,)
+    if work.has_turn:
+        return _in_turn(state), (Effect.CONTINUE_TURN,)
+    timer = (Effect.START_NOTICE_TIMER,) if work.notice_due else ()
+    return replace(state, notice_due=work.notice_due), (*timer, Effect.CHECK_INBOX)
 
 
 def _after_inbox_check(state: TurnState, inbox: InboxChecked) -> Transition:

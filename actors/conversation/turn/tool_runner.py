@@ -32,7 +32,7 @@ from reprise.actors.settings.tool_names import meant_by
 from reprise.actors.text.safe_text import clean, head_and_tail
 from reprise.actors.tools.base import CallContext, PreparedCall, Tool, ToolError, ToolOutput
 
-_AT_ONCE = 8
+_AT_ONCE = 10
 
 
 class ToolRunner:
@@ -139,6 +139,8 @@ class ToolRunner:
 
     async def _decision(self, call: ToolCall, action: Action, is_allowed: bool) -> Decision:
         """Features go first, so that the user is never asked about a call that would be blocked."""
+        if recovery.started_call(self._services.journal, call.id):
+            return Decision()  # it was allowed before a crash, and its subagent goes on
         for feature in self._services.features:
             if (blocked := await feature.before_tool(call, action)) is not None:
                 return Decision(refusal=blocked)

@@ -20,6 +20,7 @@ from reprise.ui.output import DONE, FAILED, INTERRUPTED, workspace
 from reprise.ui.session.client import SUPERVISOR_DIED, SessionClient
 from reprise.ui.session.event_queue import EventQueue
 from reprise.ui.session.session import Session
+from reprise.ui.session.startup import Startup
 
 _FLUSH_WITHIN_S = 2.0
 
@@ -54,7 +55,10 @@ async def prepare_recall(session: Session) -> None:
         await session.call(PrepareRecall())
 
 
-async def serve(attach: Attach, make: Callable[[trio.Nursery], StdioFrontEnd]) -> int:
+async def serve(
+    startup: Startup | None, attach: Attach, make: Callable[[trio.Nursery], StdioFrontEnd]
+) -> int:
+    """With a `startup`, a supervisor that dies is replaced."""
     status = DONE
     ending: int | None = None
     failure: Refused | None = None
@@ -80,7 +84,8 @@ async def serve(attach: Attach, make: Callable[[trio.Nursery], StdioFrontEnd]) -
 
     async def watch_supervisor() -> None:
         nonlocal failure
-        await gone.wait()
+        with suppress(Refused):
+            await (front_end.client.stay_connected(startup, attach) if startup else gone.wait())
         if not working.cancel_called and is_working:
             failure = Refused("gone", SUPERVISOR_DIED)
             working.cancel()

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import trio
+from pydantic import Field
 
 from reprise.actors.conversation.feature import Feature, Slash, built_in
 from reprise.actors.conversation.features.plugins.sources import process_context
@@ -14,12 +15,14 @@ from reprise.actors.conversation.features.rewind.recorded_calls import RecordedC
 from reprise.actors.conversation.prompt.documents import literal
 from reprise.actors.conversation.prompt.history import opening_prompt
 from reprise.actors.conversation.services import Services
+from reprise.actors.conversation.turn import recovery
 from reprise.actors.protocol.actions import Action
 from reprise.actors.protocol.content import AssistantMessage, ToolCall, ToolResult, new_key
 from reprise.actors.protocol.context import Compaction, Trigger
 from reprise.actors.protocol.entries import Halt, Reminder
 from reprise.actors.protocol.job import HookEnded, RunHook
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.message import Value
 from reprise.actors.settings.paths import Home, repository_root
 from reprise.actors.settings.plugins import Hook, HookEvent
 from reprise.actors.settings.rules import is_named
@@ -29,8 +32,15 @@ BLOCKING_EXIT_CODE = 2
 CLOSE_WITHIN_S = 3.0
 _MAX_CHARS = 10_000
 _EVENTS_READ_BY_MODEL = ("session.start", "turn.start", "tool.after")
+_SLOT = "turn_hooks"
 
 HookInput = dict[str, Any]
+
+
+class _BegunHooks(Value):
+    """How many hooks of each of this turn's events have begun, so that none runs twice."""
+
+    by_event: dict[str, int] = Field(default_factory=dict)
 
 
 class HooksFeature(Feature):
@@ -50,20 +60,31 @@ class HooksFeature(Feature):
         if self._services.capabilities.works_ahead:
             self._begin_session()
 
+    async def recover(self) -> None:
+        if not (self._services.goes_on and recovery.TURN in self._services.journal.slots):
+            self.turn_ended()
+
+    async def before_resume(self) -> None:
+        self._begin_session()
+
     async def before_turn(self) -> None:
         if not self._services.settings.hooks:
             return
         self._begin_session()
         await self._wait_for_background()
-        await self._run_all(self._hooks_for("turn.start"), {"prompt": self._prompt()})
         self.after_tools()
+        await self._run_once("turn.start", {"prompt": self._prompt()})
 
     async def after_turn(self, ending: AssistantMessage | Halt) -> None:
-        await self._run_all(self._hooks_for("turn.end"), _ending(ending))
+        await self._run_once("turn.end", _ending(ending))
 
     def turn_interrupted(self, halt: Halt) -> None:
         """Whoever stopped the turn does not wait."""
-        self._run_in_background(self._hooks_for("turn.end"), _ending(halt))
+        hooks = self._hooks_for("turn.end")[self._begun_hooks().get("turn.end", 0) :]
+        self._run_in_background(hooks, _ending(halt))
+
+    def turn_ended(self) -> None:
+        self._services.journal.put(_SLOT, None)
 
     async def before_tool(self, call: ToolCall, action: Action) -> str | None:
         """Why the call must not run. A guard that is broken blocks: a call cannot be taken back."""
@@ -149,6 +170,19 @@ class HooksFeature(Feature):
     def _prompt(self) -> str | None:
         message = opening_prompt(self._services.journal.entries)
         return None if message is None else message.expansion or message.text
+
+    def _begun_hooks(self) -> dict[str, int]:
+        return (self._services.journal.get(_SLOT, _BegunHooks) or _BegunHooks()).by_event
+
+    async def _run_once(self, event: HookEvent, payload: HookInput) -> None:
+        journal, begun = self._services.journal, self._begun_hooks()
+        for number, hook in enumerate(self._hooks_for(event), 1):
+            if number > begun.get(event, 0):
+                journal.put(_SLOT, _BegunHooks(by_event=begun | {event: number}))
+                await journal.saved()
+                await self._run_all([hook], payload)
+                if event in _EVENTS_READ_BY_MODEL:
+                    self.after_tools()
 
     async def _run_all(self, hooks: Sequence[Hook], payload: HookInput) -> None:
         for hook in hooks:

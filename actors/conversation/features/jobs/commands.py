@@ -301,10 +301,10 @@ class ShellRunner:
     def _add_job(self, running: _ActiveCommand, kind: JobKind, label: str) -> JobHandle:
         end = partial(self._end, running)
         so_far = job_logs.last_line(job_logs.last_lines(running.log.file))
+        wakes = running.shell is None or running.shell.call is not None
         job = running.job = self._table.add(
-            kind, label, running.log, end, started=running.started, last_line=so_far
+            kind, label, running.log, end, wakes, started=running.started, last_line=so_far
         )
-        job.wakes = running.shell is None or running.shell.call is not None
         if running.shell is not None and running.shell.call is not None:
             job.address, job.confined = running.address, running.sandbox.enabled
             self._table.update(job, input=running.shell.input)

@@ -82,8 +82,7 @@ class JobsFeature(Feature):
 
     async def recover(self) -> None:
         recovery.close_shell(self._services.journal)
-        self._table.note_stopped("of a crash")
-        await self._subagents.opened()
+        await self._subagents.recover()
 
     async def stop(self, why: str) -> None:
         """The supervisor ends the job actors along with their owner."""

@@ -1,5 +1,6 @@
 """What a conversation does when it is a subagent."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 import trio
@@ -17,7 +18,8 @@ from reprise.actors.protocol.conversation import (
     StepFinished,
     TaskReport,
 )
-from reprise.actors.protocol.entries import Note
+from reprise.actors.protocol.entries import Entry, Halt, Note
+from reprise.actors.protocol.events import TurnEnded, cut_off
 from reprise.actors.protocol.store import Amendment, spending_in
 from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
@@ -28,8 +30,19 @@ MAX_WAITING_MESSAGES = 8
 _CUT_OFF = "[This report is incomplete: it was cut off at the subagent's output limit.]"
 
 
+def _saved_end(entries: Sequence[Entry]) -> TurnEnded | None:
+    """How a task ended whose report was lost in a crash."""
+    for body in (entry.body for entry in reversed(entries)):
+        if isinstance(body, Halt):
+            return TurnEnded(id="", outcome=body.outcome, reason=body.reason)
+        if isinstance(body, AssistantMessage):
+            return TurnEnded(id="", outcome="done", text=body.text, undone=cut_off(body))
+    return None
+
+
 class SubagentFeature(Feature):
-    """Runs one task, sends each step to the parent, and answers with a report."""
+    """Runs one task, sends each step to the parent, and answers with a report. It may be given the
+    task again after a crash, and then reports on the one that its record holds."""
 
     def __init__(self, services: Services, scheduler: TurnScheduler) -> None:
         self._services = services
@@ -62,12 +75,12 @@ class SubagentFeature(Feature):
     async def _run(self, task: RunTask) -> TaskReport:
         services = self._services
         self._begun.set()
-        if services.turn_lock.closing is None:
+        if services.turn_lock.closing is None and not services.journal.exists:
             services.journal.amend(Amendment(title=task.description))
             services.journal.append(UserMessage(text=task.description))
             self._scheduler.send(state.TaskReceived())
-            await services.turn_lock.until_free()
-        ended = services.publisher.state.last_turn
+        await services.turn_lock.until_free()
+        ended = services.publisher.state.last_turn or _saved_end(services.journal.entries)
         if ended is None:
             return TaskReport(
                 outcome="interrupted", text="The subagent was stopped before it began."

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 import trio
+from pydantic import Field
 
 from reprise.actors.conversation.features.jobs.table import JobHandle, JobTable, LogPath
 from reprise.actors.conversation.services import Services
@@ -26,7 +27,9 @@ from reprise.actors.protocol.conversation import (
     TaskReport,
 )
 from reprise.actors.protocol.events import OutputGrew
+from reprise.actors.protocol.job import JobInfo
 from reprise.actors.protocol.supervisor import MendRecord, SpawnSubagent
+from reprise.actors.protocol.work import MAX_CRASHES
 from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Handlers
@@ -39,20 +42,32 @@ _MAX_REPORT_CHARS = 20_000
 _SLOT = "subagents"
 
 
+class _BackgroundTask(Value):
+    job: JobInfo
+    agent: plugins.AgentType
+    description: str
+
+
 class _SavedSubagents(Value):
-    """The sessions of the running subagents, so that each can be repaired after a crash."""
+    """The running subagents, so that each can go on after a crash, or be repaired. A background
+    task leaves in the same commit that puts its report in the inbox. One in the foreground is taken
+    up by its call, which has the session on record until it has its result."""
 
     sessions: tuple[str, ...]
+    background: dict[str, _BackgroundTask] = Field(default_factory=dict)  # by session
 
 
 @dataclass(eq=False)
 class _RunningSubagent:
     session: str
     agent: plugins.AgentType
-    call: str
+    description: str
     log: LogPath
+    call: str | None = None
     job: JobHandle | None = None
     cards: int = 0
+    failures: int = 0  # of its process, since its last step
+    is_ending: bool = False
     spawned: trio.Event = field(default_factory=trio.Event)
 
     @property
@@ -61,7 +76,8 @@ class _RunningSubagent:
 
 
 class Subagents:
-    """Starts subagents and passes their approvals on. Each is shut down when its task ends."""
+    """Starts subagents and passes their approvals on. One whose process dies is started again, and
+    goes on from its own record. Each is shut down when its task ends."""
 
     def __init__(self, services: Services, table: JobTable, approvals: Approvals) -> None:
         self._services = services
@@ -76,43 +92,63 @@ class Subagents:
             JobsChanged: self._jobs_changed,
         }
 
-    async def opened(self) -> None:
-        saved = self._services.journal.get(_SLOT, _SavedSubagents)
-        for session in saved.sessions if saved else ():
-            await self._repair(session)
+    async def recover(self) -> None:
+        services, journal = self._services, self._services.journal
+        saved = journal.get(_SLOT, _SavedSubagents) or _SavedSubagents(sessions=())
+        tasks = saved.background if services.goes_on else {}
+        calls = recovery.unanswered(journal.entries) if services.goes_on else []
+        awaited = [one.record for call in calls if (one := recovery.started_call(journal, call.id))]
+        for session in saved.sessions:
+            if session not in tasks and session not in awaited:
+                await self._repair(session)
+        self._table.note_stopped("of a crash", [task.job.id for task in tasks.values()])
+        for session, task in tasks.items():
+            log = LogPath(task.job.log, task.job.log_file)
+            subagent = _RunningSubagent(session, task.agent, task.description, log)
+            self._running[session] = subagent
+            subagent.job = self._table.put(JobHandle(task.job, partial(self._stop, subagent)))
+            services.nursery.start_soon(self._await_end, subagent, subagent.job)
         self._note_running()
 
     async def run(
         self, call: str, label: str, description: str, agent: plugins.AgentType, background: bool
     ) -> ToolOutput:
         services = self._services
+        begun = recovery.started_call(services.journal, call) or recovery.RunningCall()
+        session = begun.record or sessions.new_id()
+        if begun.job is not None:  # only this result was lost
+            return ToolOutput(f"Started job {begun.job}.", record=session, job=begun.job)
         if background:
             self._table.check_limit("subagent")
-        session = sessions.new_id()
-        subagent = _RunningSubagent(session, agent, call, self._table.log(f"agent-{session[-8:]}"))
-        self._running[session] = subagent
-        self._note_running()
+        log = self._table.log(f"agent-{session[-8:]}")
+        subagent = self._running[session] = _RunningSubagent(session, agent, description, log, call)
         if background:
-            end = partial(self._shut_down, subagent)
+            end = partial(self._stop, subagent)
             job = self._table.add(
                 "subagent", label, subagent.log, end, record=session, agent=agent.name
             )
             subagent.job = job
             self._log(subagent, f"Task: {description}")
-            services.nursery.start_soon(self._await_end, subagent, job, description)
+            self._note_running()
+            begun = recovery.RunningCall(record=session, job=job.info.id)
+            recovery.record_running(services.journal, call, begun)
+            services.nursery.start_soon(self._await_end, subagent, job)
             text = f"Started job {job.info.id}. Its steps go to {subagent.log.name}; its report"
             return ToolOutput(f"{text} will come as a notice.", record=session, job=job.info.id)
+        self._note_running()
         recovery.record_running(services.journal, call, recovery.RunningCall(record=session))
         services.publisher.emit(OutputGrew(call=call, tail="starting", record=session))
-        report = await self._run_task(subagent, description)
+        report = await self._run_task(subagent)
         return ToolOutput(report.text, failed=report.outcome != "done", record=session)
 
-    async def tell(self, job: JobHandle, text: str) -> None:
+    async def tell(self, job: JobHandle, text: str, call: str) -> None:
         subagent = self._running.get(job.info.record or "")
         if job.info.kind != "subagent":
             raise Refused("invalid", f"{job.info.id} is not a subagent")
         if subagent is None:
             raise Refused("invalid", f"{job.info.id} has ended")
+        recovery.record_running(self._services.journal, call, recovery.RunningCall())
+        await self._services.journal.saved()
         await subagent.spawned.wait()
         await self._services.mailbox.call(subagent.address, SteerSubagent(text=text))
 
@@ -129,7 +165,29 @@ class Subagents:
             for subagent in self._running.values():
                 nursery.start_soon(self._shut_down, subagent)
 
-    async def _run_task(self, subagent: _RunningSubagent, description: str) -> TaskReport:
+    async def _run_task(self, subagent: _RunningSubagent) -> TaskReport:
+        try:
+            while True:
+                try:
+                    return await self._run_process(subagent)
+                except Refused as refusal:
+                    subagent.failures += 1
+                    # One that gets as far as its record counts its own crashes, and says more.
+                    is_lost = refusal.code != "gone" or subagent.failures > 2 * MAX_CRASHES
+                    if is_lost or subagent.is_ending:
+                        await self._repair(subagent.session)
+                        text = f"The subagent failed: {refusal.text}"
+                        return TaskReport(outcome="failed", text=text)
+                    subagent.spawned = trio.Event()
+        finally:
+            subagent.spawned.set()
+            await self._shut_down(subagent)
+            del self._running[subagent.session]
+            self._table.show_subagents(subagent.session, ())
+            self._note_running()
+            self._services.dismiss_soon(subagent.address)
+
+    async def _run_process(self, subagent: _RunningSubagent) -> TaskReport:
         services = self._services
         base = "explore" if subagent.agent.read_only else "general-purpose"
         delegation = Delegation(
@@ -143,18 +201,10 @@ class Subagents:
             await services.journal.saved()
             with trio.CancelScope(shield=True, relative_deadline=60):  # or it could not be ended
                 await services.mailbox.call(addresses.SUPERVISOR, spawn)
-            subagent.spawned.set()
-            return await services.mailbox.call(subagent.address, RunTask(description=description))
-        except Refused as refusal:
-            await self._repair(subagent.session)
-            return TaskReport(outcome="failed", text=f"The subagent failed: {refusal.text}")
         finally:
             subagent.spawned.set()
-            await self._shut_down(subagent)
-            del self._running[subagent.session]
-            self._table.show_subagents(subagent.session, ())
-            self._note_running()
-            services.dismiss_soon(subagent.address)
+        task = RunTask(description=subagent.description)
+        return await services.mailbox.call(subagent.address, task)
 
     async def _repair(self, session: str) -> None:
         services = self._services
@@ -164,20 +214,32 @@ class Subagents:
             await services.mailbox.call(addresses.SUPERVISOR, request)
 
     def _note_running(self) -> None:
-        running = _SavedSubagents(sessions=tuple(self._running))
+        background = {
+            session: _BackgroundTask(
+                job=one.job.info.model_copy(update={"waiting": False}),
+                agent=one.agent,
+                description=one.description,
+            )
+            for session, one in self._running.items()
+            if one.job is not None and not one.job.stopped_by
+        }
+        running = _SavedSubagents(sessions=tuple(self._running), background=background)
         self._services.journal.put(_SLOT, running if running.sessions else None)
 
+    async def _stop(self, subagent: _RunningSubagent) -> None:
+        self._note_running()  # so that it stays stopped after a crash
+        await self._shut_down(subagent)
+
     async def _shut_down(self, subagent: _RunningSubagent) -> None:
+        subagent.is_ending = True
         with suppress(Refused), trio.move_on_after(_SHUTDOWN_WITHIN_S, shield=True):
             await subagent.spawned.wait()
             await self._services.mailbox.call(
                 subagent.address, Shutdown(why="its task ended"), urgent=True
             )
 
-    async def _await_end(
-        self, subagent: _RunningSubagent, job: JobHandle, description: str
-    ) -> None:
-        report = await self._run_task(subagent, description)
+    async def _await_end(self, subagent: _RunningSubagent, job: JobHandle) -> None:
+        report = await self._run_task(subagent)
         self._log(subagent, f"Report:\n{report.text}")
         done = report.outcome == "done"
         text = head_and_tail(report.text, _MAX_REPORT_CHARS, "its log has all of the report")
@@ -189,6 +251,8 @@ class Subagents:
         subagent = self._running.get(step.session)
         if subagent is None or not step.line:
             return
+        subagent.failures = 0
+        self._services.made_progress()
         line = one_line(step.line, 200)
         if subagent.job is None:
             grew = OutputGrew(call=subagent.call, tail=line, record=subagent.session)

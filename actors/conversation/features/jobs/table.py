@@ -1,7 +1,7 @@
 """A conversation's jobs: their numbers, their limits, and the notices when they end."""
 
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any, Literal
@@ -31,6 +31,7 @@ class _SavedJobs(Value):
 
     count: int = 0
     running: tuple[str, ...] = ()
+    waking: tuple[str, ...] = ()  # the ids of those whose end the model waits for
 
 
 @dataclass(frozen=True)
@@ -110,6 +111,7 @@ class JobTable:
         label: str,
         log: LogPath,
         end: Callable[[], Awaitable[None]],
+        wakes: bool = True,
         **more: Any,
     ) -> JobHandle:
         self._count += 1
@@ -119,7 +121,11 @@ class JobTable:
             "log_file": log.file,
         } | more
         info = JobInfo(id=f"j{self._count}", kind=kind, label=one_line(label, 200), **fields)
-        job = self.jobs[info.id] = JobHandle(info, end)
+        return self.put(JobHandle(info, end, wakes))
+
+    def put(self, job: JobHandle) -> JobHandle:
+        """List a job that has its number already."""
+        self.jobs[job.info.id] = job
         self._publish()
         return job
 
@@ -165,6 +171,7 @@ class JobTable:
     async def stop(self, job: JobHandle, by: Literal["the user", "you"]) -> None:
         if job.info.state == "running":
             job.stopped_by = by
+            self._publish()
             await job.end()
             await job.ended.wait()
 
@@ -182,15 +189,19 @@ class JobTable:
             del self._of_subagents[session]
         self._publish()
 
-    def note_stopped(self, why: str) -> None:
-        """Tell the model which jobs were stopped. Called on closing, and on opening after a
-        crash."""
+    def note_stopped(self, why: str, going_on: Sequence[str] = ()) -> None:
+        """Tell the model which jobs were stopped. Called on closing, and on opening after a crash,
+        with the ids of those that go on. If the work does, the note wakes the model."""
         journal = self._services.journal
         saved = journal.get(_SLOT, _SavedJobs) or _SavedJobs()
         self._count = saved.count
-        if saved.running:
-            names = "".join(f"\n- {name}" for name in saved.running)
-            journal.append(Note(text=f"These jobs were stopped, because {why}:{names}"))
+        names = "".join(f"\n- {one}" for one in saved.running if one.split()[0] not in going_on)
+        note = Note(text=f"These jobs were stopped, because {why}:{names}")
+        if names and self._services.goes_on and self._services.turn_lock.closing is None:
+            wakes = any(one not in going_on for one in saved.waking)
+            self._services.inbox.add(InboxItem(body=note, wakes=wakes))
+        elif names:
+            journal.append(note)
         self.jobs.clear()
         self._publish()
 
@@ -203,7 +214,9 @@ class JobTable:
         self._send_to_parent()
         if self._count:
             names = tuple(f"{job.info.id} {job.info.label}" for job in self.running)
-            self._services.journal.put(_SLOT, _SavedJobs(count=self._count, running=names))
+            waking = tuple(job.info.id for job in self.running if job.wakes and not job.stopped_by)
+            saved = _SavedJobs(count=self._count, running=names, waking=waking)
+            self._services.journal.put(_SLOT, saved)
 
     def _send_to_parent(self) -> None:
         services = self._services

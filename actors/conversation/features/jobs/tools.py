@@ -106,7 +106,8 @@ class JobTools:
             raise ToolError(f"The message is longer than {MAX_MESSAGE_CHARS} characters.")
         job = self._table.get(arguments.id)
         if job.info.kind == "subagent":
-            return PreparedCall(Action(tool="send_to_job"), partial(self._tell, job, arguments))
+            tell = partial(self._tell, job, arguments, context.call)
+            return PreparedCall(Action(tool="send_to_job"), tell)
         actor_of(job)
         typed = _keystrokes(arguments)
 
@@ -126,13 +127,13 @@ class JobTools:
         )
         return PreparedCall(action, run)
 
-    async def _tell(self, job: JobHandle, arguments: SendToJob) -> ToolOutput:
+    async def _tell(self, job: JobHandle, arguments: SendToJob, call: str) -> ToolOutput:
         message = (arguments.message or "").strip()
         if not message:
             raise ToolError("The message is empty.")
         if "\n" in message or "\r" in message:
             raise ToolError("The message must be on one line.")
-        await self._subagents.tell(job, message)
+        await self._subagents.tell(job, message, call)
         return ToolOutput(f"It waits for {arguments.id}, which reads it before its next step.")
 
     async def _wait(self, arguments: Wait, _: CallContext) -> ToolOutput:

@@ -59,6 +59,11 @@ class RecallFeature(Feature):
         self._turns += 1
         if not self._is_on() or prompt is None or not stretches.says_enough(prompt.text):
             return
+        for body in (entry.body for entry in reversed(services.journal.entries)):
+            if body is prompt:
+                break
+            if isinstance(body, Reminder) and body.topic == excerpts.TOPIC:
+                return  # the turn goes on after a crash, and has its excerpts already
         if self._address is None:
             self._prepare_unless_brief()
         if self._warming is not None and self._settings.load_wait_s:

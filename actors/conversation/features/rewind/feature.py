@@ -10,12 +10,18 @@ from reprise.actors.conversation.features.rewind.recorder import ChangeRecorder
 from reprise.actors.conversation.features.rewind.restorer import Restorer
 from reprise.actors.conversation.model_connection import ModelConnection
 from reprise.actors.conversation.services import Services
+from reprise.actors.conversation.turn import recovery
 from reprise.actors.protocol import rewind
 from reprise.actors.protocol.content import AssistantMessage
 from reprise.actors.protocol.conversation import RecordChanges
 from reprise.actors.protocol.entries import Halt
 from reprise.actors.protocol.files import FileChange, FileChanges
-from reprise.actors.protocol.tracing import BeginRecording, CollectChanges
+from reprise.actors.protocol.tracing import (
+    BeginRecording,
+    ChangedPaths,
+    CollectChanges,
+    ListChangedPaths,
+)
 from reprise.actors.runtime.mailbox import Handlers
 from reprise.actors.text.safe_text import one_line
 
@@ -39,6 +45,7 @@ class RewindFeature(Feature):
             RecordChanges: self._save,
             BeginRecording: self._recorder.begin,
             CollectChanges: self._recorder.collect,
+            ListChangedPaths: self._changed_paths,
             rewind.PreviewMove: commands.preview,
             rewind.MakeMove: commands.make,
             rewind.ShowChanges: commands.show_changes,
@@ -85,6 +92,11 @@ class RewindFeature(Feature):
             )
             self._services.journal.append(request.changes, request.blobs)
         await self._services.journal.saved(sync=True)
+
+    async def _changed_paths(self, request: ListChangedPaths) -> ChangedPaths:
+        await self._recorder.catch_up()
+        entries = self._services.journal.entries
+        return ChangedPaths(names=tuple(recovery.changed_by(entries, request.call)))
 
     async def _set_label(self, command: rewind.SetLabel) -> None:
         services, entry = self._services, command.entry

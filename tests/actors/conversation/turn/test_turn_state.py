@@ -20,9 +20,12 @@ from reprise.actors.conversation.turn.state import (
     TaskReceived,
     TurnState,
     WorkEnded,
+    WorkFound,
     WorkRequested,
     advance,
 )
+from reprise.actors.conversation.turn.work import after_crash
+from reprise.actors.protocol.work import SavedWork
 from reprise.actors.runtime.errors import Refused
 
 IDLE = TurnState()
@@ -113,6 +116,31 @@ def test_a_suspended_turn_is_resumed_or_abandoned_but_outlasts_a_shutdown():
     closing = after(ShutdownRequested("bye"), state=suspended)
     for state in (IDLE, IN_TURN, closing):
         assert advance(state, ResumeRequested()) == advance(state, ChangeRequested()) == (state, ())
+
+
+def test_a_turn_that_a_crash_cut_off_goes_on_unless_it_was_stopped():
+    cut_off = WorkFound(has_turn=True, paused=False, notice_due=False)
+    assert advance(IDLE, cut_off) == (IN_TURN, (Effect.CONTINUE_TURN,))
+    closing = after(ShutdownRequested("bye"))
+    assert advance(closing, cut_off) == (closing, ())
+    stopped = after(WorkFound(has_turn=True, paused=True, notice_due=True))
+    for inbox in (PROMPT, NOTICE):
+        assert advance(stopped, inbox) == (stopped, STAYS_IDLE)
+
+
+def test_a_notice_that_was_due_at_a_crash_still_starts_its_turn():
+    state, effects = advance(IDLE, WorkFound(has_turn=False, paused=False, notice_due=True))
+    assert effects == (Effect.START_NOTICE_TIMER, Effect.CHECK_INBOX)
+    state = after(InboxChecked(False, False, True), state=state)
+    assert advance(state, TIMER)[1] == (Effect.START_TURN,)
+
+
+def test_crashes_add_up_until_the_turn_gets_to_other_calls():
+    saved, counts = SavedWork(socket=None, mode="manual"), []
+    for cut_calls in ("", "a", "a", "", "a", "b"):
+        saved = after_crash(saved, cut_calls)
+        counts.append(saved.crashes)
+    assert counts == [1, 1, 2, 3, 4, 1]
 
 
 EVENTS = st.one_of(
