@@ -7,6 +7,7 @@ Each undo, redo and revert must be exact, or refuse and touch nothing.
 import itertools
 import os
 import random
+import re
 import tempfile
 import traceback
 from collections import Counter
@@ -118,7 +119,9 @@ class Machine:
             found |= {f"{name}/{path}": one for path, one in picture(folder).items()}
         if self.uses_git:
             found = {name: one for name, one in found.items() if name.split("/")[0] != ".git"}
-            found[".git"] = ("git", git_turns.git_view(self.site.folder))
+            view = git_turns.git_view(self.site.folder)
+            # Where it was detached from is read from the reflog, which an undo only adds to.
+            found[".git"] = ("git", re.sub(r"HEAD detached .*", "HEAD detached", view))
         self.last_photo = self.without_named(found)
         return self.last_photo
 

@@ -8,7 +8,7 @@ import os
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from reprise.actors.protocol.files import (
     FileChange,
@@ -51,9 +51,13 @@ class Renames:
 
     def start_of(self, path: str) -> str | None:
         """Where what will be at `path` is now, or None if the renames leave that place empty."""
-        if path in self.sources:
-            return self.sources[path]
-        return self.occupant(path) if self.sources and path != "/" else path
+        if not self.sources:
+            return path
+        end = next((one for one in with_folders(path) if one in self.sources), "")
+        top = self.sources.get(end, "")
+        start = top + path[len(end) :]
+        below_top = takewhile(lambda one: one != top, with_folders(start))
+        return None if any(one in self.destinations for one in below_top) else start
 
     def occupant(self, path: str) -> str | None:
         """Like `start_of`, as if nothing were renamed to `path` itself."""
@@ -145,9 +149,11 @@ class _Node:
 
     def walk(self, path: str) -> Iterator[tuple[str, "_Node", bool]]:
         """Each node below, with its path and whether it was renamed to there."""
-        for name, child in self.children.items():
-            yield f"{path}/{name}", child, child.start != self.start_below(name)
-            yield from child.walk(f"{path}/{name}")
+        folders = [(path, self)]
+        for above, folder in folders:  # which grows
+            for name, child in folder.children.items():
+                folders.append((f"{above}/{name}", child))
+                yield f"{above}/{name}", child, child.start != folder.start_below(name)
 
 
 class _Tree:

@@ -10,10 +10,12 @@ import pytest
 import trio
 
 from reprise.actors.conversation.features.rewind import transfer
+from reprise.actors.conversation.features.rewind.steps import ABSENT, steps_of
 from reprise.actors.protocol.files import (
     MAX_JOURNALED_BYTES,
     FileChange,
     FileChanges,
+    FileState,
     Omission,
     Rename,
 )
@@ -155,6 +157,15 @@ async def test_no_write_goes_through_a_hard_link_and_redo_links_again(site):
         assert (site.files(), (site.root / "master").read_text()) == (start, "master\n")
         await chat.move("redo")
     assert os.path.samefile(site.folder / "a", site.folder / "b")
+
+
+def test_a_path_may_be_deeper_than_the_stack():
+    deep, file = "/x" * 1500, FileState(kind="file", blob="0")
+    steps = (FileChange(path=f"/w/a{deep}", before=ABSENT, after=file),)
+    steps += (Rename(source="/w/a", path="/w/b"),)
+    entry = FileChanges(workspace="/w", call="", changes=steps)
+    [history] = steps_of([], [entry], lambda _, step: step, uncertain=False).paths
+    assert (history.start, history.path) == (f"/w/a{deep}", f"/w/b{deep}")
 
 
 START = "mkdir -p d/e {0}/in; echo 1 | tee a b d/e/x {0}/in/y {0}/in/z; chmod 555 d/e"
