@@ -1,9 +1,9 @@
 """A conversation is a tree of these immutable entries, and a tip that moves."""
 
 import re
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from reprise.actors.protocol import excerpts
 from reprise.actors.protocol.content import AssistantMessage, ToolResult, UserMessage
@@ -12,6 +12,7 @@ from reprise.actors.protocol.files import FileChanges, Restore, as_imported, blo
 from reprise.actors.protocol.job import JobInfo
 from reprise.actors.runtime.message import Value
 
+_CRASHED = "the turn was cut off by a crash"
 # How the first release told the model of a command or a subagent started in the background.
 _STARTED_JOB = re.compile(
     r"Started job (j\d+)\. Its (?:output goes to .*; you will get a notice when it ends"
@@ -65,8 +66,8 @@ class TodoList(Value):
     todos: tuple[Todo, ...]
 
 
-# Why a turn failed, where a front end has to tell one failure from another.
-Cause = Literal["iteration_limit", "output_limit", "refusal"]
+# Why a turn ended, where a front end has to tell one such end from another.
+Cause = Literal["iteration_limit", "output_limit", "refusal", "crash"]
 
 
 class Halt(Value):
@@ -77,6 +78,13 @@ class Halt(Value):
     reason: str = ""
     cause: Cause | None = None
     unsent: bool = False  # Reprise held the request back, so it was not the endpoint that refused
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_in_cause(cls, fields: Any) -> Any:
+        """The first release told a crash only by its reason."""
+        is_crash = isinstance(fields, dict) and fields.get("reason") == _CRASHED
+        return {**fields, "cause": "crash"} if is_crash else fields
 
 
 Body = (

@@ -10,6 +10,7 @@ from reprise.actors.protocol.context import ContextUse
 from reprise.actors.protocol.entries import Cause, Entry, Todo
 from reprise.actors.protocol.job import JobInfo
 from reprise.actors.protocol.sessions import SessionInfo, Totals
+from reprise.actors.protocol.status import Status
 from reprise.actors.runtime.message import Message, Value
 from reprise.actors.settings.schema import Mode, Sandbox, ThinkingLevel
 
@@ -101,6 +102,18 @@ class State(Value):
     def busy(self) -> bool:
         working = self.running or self.notice_due or self.progress or self.not_saved
         return bool(working or self.running_jobs or self.notifying)
+
+    @property
+    def status(self) -> Status | None:
+        """None if no work is under way. A server is no work."""
+        jobs = [job for job in self.running_jobs if not (job.is_idle or job.is_server)]
+        if self.cards:
+            return Status("waiting_for_you")
+        if self.waiting is not None:
+            return Status("waiting_until", self.waiting.until)
+        if self.running or self.notice_due or any(job.kind == "subagent" for job in jobs):
+            return Status("working")
+        return Status("background") if jobs else None
 
     @property
     def has_unfinished_jobs(self) -> bool:

@@ -41,6 +41,7 @@ class JobInfo(Value):
     owner: str | None = None  # the session of the subagent that started it
     input: InputKind = "none"
     at_prompt: bool = False  # its terminal waits for input
+    is_server: bool = False  # it was started to become ready, rather than to end
 
     @property
     def is_idle(self) -> bool:

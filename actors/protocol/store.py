@@ -9,6 +9,7 @@ from pydantic import Field
 from reprise.actors.protocol.content import new_key
 from reprise.actors.protocol.entries import Entry
 from reprise.actors.protocol.sessions import Lease, SessionInfo, Totals
+from reprise.actors.protocol.status import Status
 from reprise.actors.runtime.message import Done, Message, Returns, Value
 from reprise.actors.text.safe_text import one_line
 
@@ -48,6 +49,7 @@ class ListedSession(Value):
     info: SessionInfo
     quote: str | None = None  # the text that matched, when the title did not
     twin: str = ""  # what tells it from others that have its title, if that was asked for
+    status: Status = Status()
 
 
 class SessionList(Message):

@@ -4,6 +4,7 @@ from typing import Literal
 
 from reprise.actors.protocol.events import Undone
 from reprise.actors.protocol.sessions import Totals
+from reprise.actors.protocol.status import Status
 from reprise.actors.runtime.message import Value
 from reprise.actors.settings.schema import Mode, ThinkingLevel
 
@@ -20,6 +21,7 @@ class SavedWork(Value):
 
     socket: str | None  # of its supervisor, and of any that replaces that one
     mode: Mode
+    status: Status | None = None  # None: only servers run, or what the user has stopped
     allow: tuple[str, ...] = ()
     thinking: ThinkingLevel | None = None
     max_iterations: int | None = None

@@ -38,6 +38,7 @@ from reprise.actors.runtime.message import Message
 from reprise.actors.settings import input_history
 from reprise.actors.settings.paths import Home
 from reprise.actors.store import branches, catalog, expiry, folders, origins, recall, routes, tree
+from reprise.actors.store.status import statuses
 
 _FIRST_ENTRIES = 200
 _FIRST_PROMPTS = 8
@@ -91,8 +92,12 @@ def list_sessions(sql: sqlite3.Connection, query: ListSessions) -> SessionList:
         sql, folder, search=query.words, tag=tag, offset=offset, limit=query.limit
     )
     twins = catalog.twins(sql, [info for info, _ in page], folder) if query.with_twins else {}
+    file = sql.execute("PRAGMA database_list").fetchone()[2]
+    runs = Home(Path(file).parent).runs if file else None
+    found = statuses(sql, runs, [info.id for info, _ in page])
     sessions = (
-        ListedSession(info=info, quote=hit, twin=twins.get(info.id, "")) for info, hit in page
+        ListedSession(info=info, quote=hit, twin=twins.get(info.id, ""), status=found[info.id])
+        for info, hit in page
     )
     return SessionList(sessions=tuple(sessions), offset=offset, total=total)
 

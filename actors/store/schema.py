@@ -126,8 +126,40 @@ CREATE TRIGGER session_moved AFTER UPDATE OF folder ON sessions BEGIN
     INSERT OR IGNORE INTO provenance VALUES (new.id, new.folder); END
 """
 
+# Records how the last turn of a session's branch ended, unless it is done. The walk goes back from
+# the tip to the nearest halt or answer. Format 2 told a crash only by its reason.
+_ENDING = """INSERT INTO endings SELECT id, ending FROM (SELECT id, (
+    WITH RECURSIVE walk (next, kind, body, is_open) AS (
+        SELECT sessions.tip, '', '{}', 0
+        UNION ALL SELECT entries.parent, entries.kind,
+            iif(entries.kind IN ('halt', 'assistant') AND json_valid(entries.body),
+                entries.body, '{}'),
+            is_open OR entries.kind IN ('user', 'tool_result')
+        FROM walk JOIN entries ON entries.id = next WHERE walk.kind NOT IN ('halt', 'assistant')
+        LIMIT 1000
+    ) SELECT CASE
+        WHEN kind != 'halt'
+            THEN iif(is_open OR json_extract(body, '$.stop') = 'cut', 'stopped', NULL)
+        WHEN json_extract(body, '$.outcome') = 'failed' THEN 'failed'
+        WHEN json_extract(body, '$.cause') = 'crash'
+            OR json_extract(body, '$.reason') = 'the turn was cut off by a crash' THEN 'cut_off'
+        ELSE 'stopped' END
+    FROM walk WHERE kind IN ('halt', 'assistant') OR next IS NULL
+) AS ending FROM sessions WHERE WHICH LIMIT -1 OFFSET 0) WHERE ending NOT NULL"""
+_NEW_ENDING = "DELETE FROM endings WHERE session = new.id; " + _ENDING.replace(
+    "WHICH", "id = new.id"
+)
+
 # Format 2 made `erased` at the first deletion, so it may be there already.
-_THIRD = """
+_THIRD = f"""
+CREATE TABLE endings (session TEXT PRIMARY KEY, ending TEXT NOT NULL) WITHOUT ROWID;
+{_ENDING.replace("WHICH", "tip NOT NULL")};
+CREATE TRIGGER ending_made AFTER INSERT ON sessions WHEN new.tip NOT NULL BEGIN {_NEW_ENDING}; END;
+CREATE TRIGGER ending_changed AFTER UPDATE OF tip ON sessions WHEN new.tip IS NOT old.tip
+BEGIN {_NEW_ENDING}; END;
+CREATE TRIGGER ending_removed AFTER DELETE ON sessions BEGIN
+    DELETE FROM endings WHERE session = old.id; END;
+CREATE INDEX slots_of_work ON slots (key) WHERE key IN ('work', 'cut_off', 'turn');
 CREATE TABLE IF NOT EXISTS erased (
     stage INTEGER,
     entry INTEGER,
@@ -140,7 +172,7 @@ CREATE TABLE changed_paths (
 ) WITHOUT ROWID;
 CREATE INDEX changed_paths_by_entry ON changed_paths (entry);
 INSERT OR IGNORE INTO changed_paths SELECT json_extract(value, '$.path'), seq
-FROM entries INDEXED BY changes_by_time, json_each(iif(json_valid(body), body, '{}'), '$.changes')
+FROM entries INDEXED BY changes_by_time, json_each(iif(json_valid(body), body, '[]'), '$.changes')
 WHERE kind IN ('file_changes', 'restore');
 CREATE TRIGGER paths_changed AFTER INSERT ON entries
 WHEN new.kind IN ('file_changes', 'restore') AND json_valid(new.body) BEGIN

@@ -20,9 +20,9 @@ from reprise.actors.text.safe_text import inert, one_line
 from reprise.actors.transcripts.calls import summarise_call
 
 
-def render(info: SessionInfo, entries: Sequence[Entry]) -> str:
+def render(info: SessionInfo, entries: Sequence[Entry], status: str = "") -> str:
     began = time.strftime("%Y-%m-%d %H:%M", time.localtime(info.created))
-    facts = filter(None, (_code(info.id), _code(info.folder), info.model, began))
+    facts = filter(None, (_code(info.id), _code(info.folder), info.model, began, status))
     parts = [f"# {info.title or info.id}", " · ".join(facts)]
     speaker = None
     for entry in entries:

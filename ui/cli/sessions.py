@@ -8,14 +8,15 @@ import json
 import os
 import sqlite3
 import sys
-from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from reprise.actors.protocol.sessions import SessionInfo
+from reprise.actors.protocol.status import Status
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
 from reprise.actors.store import catalog
 from reprise.actors.store.read_only import read_only
+from reprise.actors.store.status import statuses
 from reprise.actors.text.figures import ago, counted, utc_stamp
 from reprise.actors.text.safe_text import clean
 from reprise.ui.output import DONE, say, show, table, workspace
@@ -45,26 +46,34 @@ def _list(home: Home, given: argparse.Namespace) -> None:
     with read_only(home.database) as sql:
         page, _ = catalog.newest(sql, None if given.all else workspace(), tag=given.tag)
         elsewhere = 0 if page or given.all else catalog.newest(sql, None, tag=given.tag, limit=1)[1]
+        status = statuses(sql, home.runs, None if given.all else [info.id for info, _ in page])
     if given.json:
-        print(json.dumps([_record(info) for info, _ in page], indent=2))
+        print(json.dumps([_record(info, status[info.id]) for info, _ in page], indent=2))
     elif page:
-        show(table([_row(info, given.all) for info, _ in page]))
+        show(table([_row(info, status[info.id], given.all) for info, _ in page]))
     else:
         say("no sessions here" + (f"; --all lists {elsewhere} elsewhere" if elsewhere else ""))
 
 
-def _row(info: SessionInfo, with_folder: bool) -> list[str]:
+def _row(info: SessionInfo, status: Status, with_folder: bool) -> list[str]:
     title = " ".join([info.title or info.gist, *(f"#{tag}" for tag in info.tags)])
-    folder = info.folder + ("" if os.path.isdir(info.folder) else " (gone)")
+    folder = (
+        [info.folder + ("" if os.path.isdir(info.folder) else " (gone)")] if with_folder else []
+    )
     count = counted(info.messages, "message")
-    return [info.id, ago(info.updated), count, title, *([folder] if with_folder else [])]
+    return [info.id, ago(info.updated), count, status.label, title, *folder]
 
 
-def _record(info: SessionInfo) -> dict[str, Any]:
+def status_fields(status: Status) -> dict[str, str | None]:
+    until = None if status.until is None else utc_stamp(status.until)
+    return {"status": status.phase, "waiting_until": until}
+
+
+def _record(info: SessionInfo, status: Status) -> dict[str, Any]:
     names = ("id", "title", "folder", "messages", "tool_calls", "tags", "model", "origin")
     record = {name: getattr(info, name) for name in names}
     times = {"created": utc_stamp(info.created), "updated": utc_stamp(info.updated)}
-    return {**record, **times, "usage": asdict(info.totals)}
+    return {**record, **times, **status_fields(status), "usage": vars(info.totals)}
 
 
 def _show(home: Home, given: argparse.Namespace) -> None:
@@ -73,11 +82,12 @@ def _show(home: Home, given: argparse.Namespace) -> None:
     with read_only(home.database) as sql:
         info = catalog.find(sql, given.id)
         entries = branch_of(sql, info)
+        status = statuses(sql, home.runs, [info.id])[info.id]
     if given.json:
         dumped = [entry.model_dump(mode="json") for entry in entries]
-        print(json.dumps({**_record(info), "entries": dumped}, indent=2))
+        print(json.dumps({**_record(info, status), "entries": dumped}, indent=2))
     else:
-        sys.stdout.write(markdown.render(info, entries))
+        sys.stdout.write(markdown.render(info, entries, status.label))
 
 
 def _rename(home: Home, given: argparse.Namespace) -> None:

@@ -3,15 +3,20 @@
 import argparse
 import json
 import sys
+from collections import defaultdict
+from contextlib import suppress
 from typing import Any, NoReturn
 
 import trio
 
 from reprise.actors.protocol.gateway import CloseSession, Overview, Owned, ReadOverview
+from reprise.actors.protocol.status import UNDER_WAY, Status
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
 from reprise.actors.store import catalog
 from reprise.actors.store.read_only import read_only
+from reprise.actors.store.status import statuses, unfinished
+from reprise.actors.text.figures import counted
 from reprise.supervisor import launch
 from reprise.supervisor.gateway.client import connect
 from reprise.supervisor.gateway.survey import RunningSupervisor, survey
@@ -19,6 +24,7 @@ from reprise.supervisor.leases import cleanup, runs
 from reprise.supervisor.leases.succession import Succession
 from reprise.ui.cli import conversation
 from reprise.ui.cli.options import parse
+from reprise.ui.cli.sessions import status_fields
 from reprise.ui.output import DONE, say, show, table, workspace
 from reprise.ui.session.options import Options
 from reprise.ui.session.startup import Startup
@@ -38,13 +44,25 @@ def run(given: argparse.Namespace) -> int:
 
 
 def ps(*, as_json: bool) -> int:
-    running = trio.run(survey, Home.find())
+    home = Home.find()
+    running = trio.run(survey, home)
+    held = {owned.info.id: owned.state.status for one in running for owned in one.sessions}
+    saved: defaultdict[str, Status] = defaultdict(Status)
+    cut_off = 0
+    with suppress(Refused), read_only(home.database) as sql:  # it is needed most when that fails
+        saved = statuses(sql, home.runs, list(held))
+        cut_off = sum(one.status.phase == "cut_off" for one in unfinished(sql, home.runs).values())
+    status = {session: live or saved[session] for session, live in held.items()}
+    records = [_record(one, status) for one in running]
     if as_json:
-        print(json.dumps([_record(one) for one in running], indent=2))
-    elif running:
-        show("\n".join(line for one in running for line in _lines(_record(one))))
+        print(json.dumps(records, indent=2))
+        return DONE
+    if running:
+        show("\n".join(line for record in records for line in _lines(record, status)))
     else:
         say("nothing is running")
+    if cut_off:
+        say(f"{counted(cut_off, 'session')} cut off; see `reprise restore`")
     return DONE
 
 
@@ -156,17 +174,17 @@ def _only_detached(running: list[RunningSupervisor]) -> tuple[RunningSupervisor,
     return detached[0], None
 
 
-def _record(one: RunningSupervisor) -> dict[str, Any]:
+def _record(one: RunningSupervisor, status: dict[str, Status]) -> dict[str, Any]:
     return {
         "id": one.id,
         "pid": one.heartbeat.pid,
         "state": one.state,
         "terminal": one.heartbeat.terminal,
-        "sessions": [_session_record(owned) for owned in one.sessions],
+        "sessions": [_session_record(owned, status[owned.info.id]) for owned in one.sessions],
     }
 
 
-def _session_record(owned: Owned) -> dict[str, Any]:
+def _session_record(owned: Owned, status: Status) -> dict[str, Any]:
     info, state = owned.info, owned.state
     cards = []
     for card in state.cards:
@@ -180,7 +198,8 @@ def _session_record(owned: Owned) -> dict[str, Any]:
         "id": info.id,
         "title": info.title,
         "folder": info.folder,
-        "state": "waiting" if state.cards else "running" if state.busy else "idle",
+        "state": "waiting" if state.cards else "running" if status.phase in UNDER_WAY else "idle",
+        **status_fields(status),
         "sandbox": state.sandbox is not None,
         "jobs": [
             {"id": job.id, "kind": job.kind, "label": job.label, "log": job.log_file}
@@ -191,13 +210,16 @@ def _session_record(owned: Owned) -> dict[str, Any]:
     }
 
 
-def _lines(record: dict[str, Any]) -> list[str]:
+def _lines(record: dict[str, Any], status: dict[str, Status]) -> list[str]:
     place = record["terminal"] or ""
     lines = [
         table([[f"supervisor {record['id']}", f"pid {record['pid']}", record["state"], place]])
     ]
     for session in record["sessions"]:
-        lines.append("  " + table([[session[key] for key in ("id", "state", "title", "folder")]]))
+        name = session["id"]
+        lines.append(
+            "  " + table([[name, status[name].label, session["title"], session["folder"]]])
+        )
         rows = [[job["id"], job["kind"].replace("_", " "), job["label"]] for job in session["jobs"]]
         rows += [["card", card["tool"], card["about"]] for card in session["cards"]]
         lines += ["    " + line for line in table(rows).split("\n") if line]

@@ -26,10 +26,27 @@ class Withdrawn(Value):
     prompts: list[Unsent]
 
 
+class Status(Value):
+    """`until` is in Unix seconds, and is set while the phase is `waiting_until`."""
+
+    phase: Literal[
+        "working",
+        "waiting_for_you",
+        "waiting_until",
+        "background",
+        "cut_off",
+        "failed",
+        "stopped",
+        "done",
+    ]
+    until: float | None
+
+
 class Sessions(Value):
-    """Newest first."""
+    """Newest first. `statuses` has each one's, by its id."""
 
     sessions: list[SessionInfo]
+    statuses: dict[str, Status]
     total: int
 
 

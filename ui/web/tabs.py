@@ -14,7 +14,7 @@ from reprise.actors.runtime import installation
 from reprise.actors.runtime.errors import Refused, first_cause
 from reprise.ui.web import requests
 from reprise.ui.web.frames import FrameBuilder
-from reprise.ui.web.listing import SessionSidebar
+from reprise.ui.web.listing import list_sessions
 from reprise.ui.web.services import WebServices
 from reprise.ui.web.tab import Reply, Tab
 
@@ -53,7 +53,6 @@ class Tabs:
     def __init__(self, services: WebServices, nursery: trio.Nursery) -> None:
         self._services = services
         self._nursery = nursery
-        self._session_list = SessionSidebar(services, nursery)
         self._open_tabs: dict[str, _OpenTab] = {}
         self._adding = trio.Lock()
         self._outcomes: dict[tuple[str, int], _Outcome] = {}
@@ -82,7 +81,7 @@ class Tabs:
         shown = (
             tab.page_session.view if tab.page_session and tab.page_session.closed is None else None
         )
-        return await self._session_list.list(tab.client, request, shown)
+        return await list_sessions(tab.client, self._services.folder, request, shown)
 
     async def act_once(self, open_tab: _OpenTab, request: requests.Act) -> Reply:
         """Apart from the connection: a page that lost the reply asks again, and is given it."""

@@ -8,6 +8,7 @@ from reprise.actors.conversation.turn import recovery, state
 from reprise.actors.protocol.content import AssistantMessage, blob_key
 from reprise.actors.protocol.conversation import BootConversation
 from reprise.actors.protocol.entries import Halt
+from reprise.actors.protocol.status import Status
 from reprise.actors.protocol.work import MAX_CRASHES, WORK_SLOT, SavedWork
 
 _WENT_ON = "Reprise crashed; the work goes on from its last saved step"
@@ -77,7 +78,10 @@ class WorkRecord(Feature):
             self._change(steps=0, totals_before=services.journal.info.totals)
         elif WORK_SLOT not in services.journal.slots:
             self._change(totals_before=services.journal.info.totals)
+        is_due = has_turn or (is_waiting and not lock.is_paused)
+        status = live.status or (Status("working") if is_due else None)
         self._change(
+            status=None if lock.is_paused and status == Status("background") else status,
             mode=live.mode,
             allow=tuple(settings.allow),
             thinking=settings.thinking,

@@ -16,12 +16,11 @@ from reprise.actors.protocol.events import EntryAdded, Progress, Queued, State, 
 from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.protocol.store import History, ListedSession, SessionList
 from reprise.actors.protocol.view import Holder, Snapshot
-from reprise.actors.settings.paths import Home
 from reprise.actors.transcripts.html.rows import Rows
 from reprise.ui.session.session import Session
 from reprise.ui.web import panels
 from reprise.ui.web.frames import PAGE_ENTRIES, FrameBuilder, older_rows
-from reprise.ui.web.listing import SessionSidebar
+from reprise.ui.web.listing import list_sessions
 from reprise.ui.web.page_session import PageSession
 from reprise.ui.web.requests import ReadSessions
 from tests.support.sample_conversations import MARKUP, chain, said
@@ -142,18 +141,17 @@ def test_the_live_page_shows_what_was_recalled_and_leads_to_it():
     assert [one.text for one in page.select(".plain")] == [f"{MARKUP}\na", f"{MARKUP}\nb"]
 
 
-async def test_the_list_shows_markup_as_text_and_marks_the_shown_session_at_once(nursery, tmp_path):
+async def test_the_list_shows_markup_as_text_and_marks_the_shown_session_at_once():
     info = replace(INFO, folder=f"/{MARKUP}", title=MARKUP, tags=(MARKUP,))
 
     async def browse(_):
         return SessionList(sessions=[ListedSession(info=info, quote=MARKUP)], offset=0, total=1)
 
-    host = SimpleNamespace(startup=SimpleNamespace(home=Home(tmp_path)))
     request = ReadSessions(id=1, do="sessions", everywhere=True)
     view = Snapshot(info=info, state=State(cards=[Card(id="c")]))
-    listed = await SessionSidebar(host, nursery).list(SimpleNamespace(call=browse), request, view)
+    listed = await list_sessions(SimpleNamespace(call=browse), "/", request, view)
     page = BeautifulSoup(listed["html"], "html.parser")
-    assert page.select(".waiting") and not page.select("script, img, a a")
+    assert page.select(".waiting_for_you") and not page.select("script, img, a a")
     assert page.text.count("<script>") == 4
 
 

@@ -104,7 +104,7 @@ def test_a_browser_and_a_terminal_share_a_turn(reprise, model, page, expect):
 
         screen.submit("From the terminal")
         expect(page.locator(".user")).to_contain_text("From the terminal")
-        expect(page.locator("#sessions .waiting")).to_be_visible()
+        expect(page.locator("#sessions .waiting_for_you")).to_be_visible()
         expect(page.locator(".card button").first).to_be_enabled()
         expect(page.locator("#text")).to_be_focused()
         page.keyboard.press("Alt+a")

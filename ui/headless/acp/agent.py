@@ -177,8 +177,9 @@ class AcpAgent(StdioFrontEnd):
                 "cwd": request.cwd or info.folder,  # as the editor spells it, links and all
                 "title": info.title or info.gist or None,
                 "updatedAt": timestamp(info.updated),
+                "_meta": {"reprise": {"status": status.phase, "waitingUntil": status.until}},
             }
-            for info in (listed.info for listed in page.sessions)
+            for info, status in ((listed.info, listed.status) for listed in page.sessions)
         ]
         seen = offset + len(sessions)
         return {"sessions": sessions} | ({"nextCursor": str(seen)} if seen < page.total else {})

@@ -206,7 +206,9 @@ async def _list_sessions(sessions: RpcSessions, command: commands.ListSessions) 
         limit=command.limit,
     )
     listing = await sessions.client.call(query)
-    return public(results.Sessions, listing, sessions=[one.info for one in listing.sessions])
+    infos = [one.info for one in listing.sessions]
+    statuses = {one.info.id: one.status for one in listing.sessions}
+    return public(results.Sessions, listing, sessions=infos, statuses=statuses)
 
 
 @_handler
