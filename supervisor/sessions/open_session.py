@@ -21,6 +21,7 @@ from reprise.actors.protocol.events import State, Warned
 from reprise.actors.protocol.gateway import Closed, Follow
 from reprise.actors.protocol.job import pack_environment, unpack_environment
 from reprise.actors.protocol.sessions import Lease, SessionInfo
+from reprise.actors.protocol.slash_commands import RunSlashCommand
 from reprise.actors.protocol.store import SwapLease
 from reprise.actors.protocol.view import Holder, Snapshot
 from reprise.actors.runtime import addresses
@@ -105,8 +106,6 @@ class OpenSession:
         succession = self._services.run.succession
         if isinstance(command, Interrupt):
             succession.note_stop(self.id, "turn")
-        elif not command.read_only:
-            succession.forget_stop(self.id)
         self.running_commands += 1
         try:
             if self.ownership_lock.locked():
@@ -117,6 +116,9 @@ class OpenSession:
                 raise Refused("locked", locked_text(self.id, holder) if holder else "it is closed")
             if not self._is_routed():
                 await self._await_ready()
+            may_start_work = not command.read_only or isinstance(command, RunSlashCommand)
+            if may_start_work and not isinstance(command, Interrupt):
+                succession.forget_stop(self.id)
             request = cast(Returns[Any], command)
             urgent = isinstance(command, Interrupt)
             reply: Message = await self._services.mailbox.call(self.address, request, urgent=urgent)

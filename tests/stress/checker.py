@@ -1,5 +1,6 @@
 """What must be true of a data folder, whatever was killed while it was written."""
 
+import itertools
 import json
 import re
 from collections import Counter, defaultdict
@@ -62,7 +63,27 @@ def violations(product, acknowledged, branched=()):
         if len(bodies) != reached.get(session, 0) and session not in branched
     ]
     found += _trace_violations(product, saved)
-    return found + _message_violations(saved, acknowledged) + _call_violations(product, saved)
+    unfinished = product.sql(
+        "SELECT id FROM slots JOIN sessions ON id = session WHERE key = 'work' AND parent IS NULL"
+    )
+    found += [f"work left on record: {session}" for (session,) in unfinished]
+    found += _message_violations(saved, acknowledged) + _turn_violations(saved)
+    return found + _call_violations(product, saved)
+
+
+def _turn_violations(saved):
+    """What would go wrong if a turn or a subagent went on from the wrong step, or not at all."""
+    found = []
+    for session, bodies in saved.items():
+        said = [one for one in bodies if one["type"] not in ("file_changes", "restore")]
+        for body, after in itertools.pairwise(said):
+            if body["type"] == after["type"] == "assistant" and body["stop"] != "cut":
+                found.append(f"two answers in a row: {session}")
+        if any("without progress" in one["reason"] for one in bodies if one["type"] == "halt"):
+            found.append(f"healthy work was given up: {session}")
+        notices = Counter(one["job"]["id"] for one in bodies if one["type"] == "job_notice")
+        found += [f"reported twice: {job} of {session}" for job, n in notices.items() if n > 1]
+    return found
 
 
 def _message_violations(saved, acknowledged):

@@ -18,10 +18,17 @@ from reprise.ui.session.options import Options
 from reprise.ui.session.startup import SessionSettings, Startup
 
 
+async def stay_connected(client, startup, acting):
+    with suppress(Refused):
+        await client.stay_connected(startup, startup.attach_request())
+    acting.cancel()
+
+
 async def act(startup, launched, name, chance, sessions):
     client, numbers, session = SessionClient(launched, lambda *_: None), itertools.count(1), None
-    async with client.connect(startup.attach_request()) as gone:
-        while not gone.is_set():
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(stay_connected, client, startup, nursery.cancel_scope)
+        while True:
             await trio.sleep(chance.uniform(0, 0.5))
             with suppress(Refused):
                 if not (session and session.is_open) or chance.random() < 0.15:

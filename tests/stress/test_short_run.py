@@ -31,10 +31,15 @@ def test_the_checker_notices_what_it_is_there_for(reprise, model):
     (reprise.folder / "traced-2").touch()
     with closing(sqlite3.connect(reprise.home / "reprise.sqlite")) as database, database:
         database.execute("UPDATE sessions SET last_commit = '1:late'")
+        database.execute("INSERT INTO slots VALUES ('s', 'work', '{}')")
+        database.execute(
+            "UPDATE entries SET body = (SELECT body FROM entries WHERE kind = 'assistant')"
+            " WHERE kind = 'tool_result'"
+        )
     found = checker.violations(reprise, {("s", "msg-a-3")})
-    assert sorted(one.split(":")[0] for one in found) == [
+    assert sorted({one.split(":")[0] for one in found}) == [
         "acknowledged and lost",
         *([] if seccomp.obstacle() else ["not journaled once, for its call"]),
         *("out of order", "run 2 times", "run but never saved"),
-        *("saved twice", "two writers"),
+        *("saved twice", "two answers in a row", "two writers", "work left on record"),
     ]

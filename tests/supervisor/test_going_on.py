@@ -9,10 +9,11 @@ import psutil
 import pytest
 import trio
 
-from reprise.actors.protocol.conversation import AnswerCard, Interrupt, Prompt
+from reprise.actors.protocol.conversation import ONE_PROMPT, AnswerCard, Interrupt, Prompt
 from reprise.actors.protocol.entries import Halt, JobNotice
 from reprise.actors.protocol.events import TurnStarted, Warned
 from reprise.actors.protocol.gateway import Open
+from reprise.actors.protocol.slash_commands import RunSlashCommand
 from reprise.actors.protocol.work import MAX_CRASHES
 from reprise.actors.runtime.errors import Refused
 from reprise.supervisor.leases.succession import Succession
@@ -144,14 +145,26 @@ async def test_a_card_comes_back_and_a_job_that_died_wakes_the_model(reprise, mo
     async with terminal(reprise) as screen:
         talk = await screen.open(auto_title=False)
         await talk.call(Prompt(text="go"))
-        first = await talk.card()
+        await talk.card()
+        await until(lambda: '"asking":"' in str(reprise.sql("SELECT * FROM slots")))
         kill(reprise, "conversation")
-        await until(lambda: talk.state.cards and talk.state.cards[0].id != first.id)
+        await until(lambda: talk.state.cards and talk.state.cards[0].restored)
         await talk.call(AnswerCard(card=talk.state.cards[0].id))
         await talk.turns(1)
         kill(reprise, "conversation")
         assert [one.text for one in await talk.turns(2)] == ["waiting", "woken"]
         assert "j1 sleep 600" in model.requests[-1].last
+
+
+async def test_a_deep_plan_stays_read_only_and_then_gives_the_mode_back(reprise, model):
+    model.say(held(), call("write_file", path="early", content="x"), "The plan.")
+    async with terminal(reprise) as screen:
+        talk = await screen.open(capabilities=ONE_PROMPT, permissions="auto")
+        await talk.call(RunSlashCommand(line="/deep-plan a cache"))
+        await until(lambda: model.requests)
+        kill(reprise, "conversation")
+        assert (await talk.turns(1))[0].text == "The plan." and talk.state.mode == "auto"
+    assert not (reprise.folder / "early").exists() and [*reprise.folder.rglob("*a-cache.md")]
 
 
 async def test_a_stop_holds_though_the_process_dies_before_it_hears_of_it(reprise, model):

@@ -130,7 +130,7 @@ class TurnScheduler(TurnLock):
             await self._run_turn(self._scope, how)
             self.release()
 
-        if how is not Effect.RESUME_TURN:
+        if how is Effect.START_TURN:
             self._journal.put(recovery.TURN, recovery.SavedTurn())
         self._publisher.update(running=True, notice_due=False)
         if how is not Effect.CONTINUE_TURN:

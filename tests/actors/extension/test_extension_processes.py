@@ -68,6 +68,8 @@ def test_it_outlives_the_template_and_never_the_supervisor(reprise, model):
     wait_for((reprise.folder / "stuck").exists)
     (supervisor,) = reprise.processes("super")
     supervisor.kill()
-    assert rpc.exited() == 1
-    reprise.run("ps")
+    rpc.turn(4)
+    assert "effects are unknown" in model.requests[-1].results[-1]
+    rpc.call("quit")
+    assert rpc.exited() == 0
     wait_for(lambda: not reprise.processes())

@@ -113,8 +113,8 @@ def test_in_an_editor_and_then_taken_over(reprise, model):
     wait_for((reprise.folder / "NOTES.md").exists)
     wait_for(lambda: len(reprise.processes("mcp")) == 1)
 
-    for supervisor in reprise.processes("super"):
-        supervisor.kill()
+    for process in (editor.process, rpc.process, *reprise.processes("super")):
+        process.kill()
     wait_for(lambda: not reprise.processes())
 
 

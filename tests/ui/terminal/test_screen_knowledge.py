@@ -95,7 +95,7 @@ def test_a_message_whose_reply_was_lost_is_in_the_history_or_the_draft(reprise, 
                 conversation.send_signal(signal.SIGSTOP)
         wait_for(lambda: len(reprise.entries("user")) == 1 + saved)
         conversation.kill()
-        screen.wait("in doubt", *["Interrupted"] * saved)
+        screen.wait("in doubt", *["goes on from its last saved step"] * saved)
         screen.submit(" and more")
         wait_for(lambda: "and more" in reprise.entries("user")[-1]["text"])
     # If the kill beat it to the conversation, it reached the next one instead of coming back.

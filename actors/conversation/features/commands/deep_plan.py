@@ -6,7 +6,6 @@ import re
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from reprise.actors.conversation.feature import Expansion, Feature, Slash, built_in
@@ -18,6 +17,7 @@ from reprise.actors.protocol.content import AssistantMessage, UserMessage
 from reprise.actors.protocol.entries import Entry, Halt, Note
 from reprise.actors.protocol.slash_commands import split_command
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.message import Value
 from reprise.actors.settings.schema import Mode
 from reprise.actors.text.safe_text import clean
 
@@ -37,10 +37,10 @@ path:line; the approach, and what you set aside and why; numbered steps that nam
 how to check the result; risks and open questions.
 
 The work: """
+_SLOT = "deep_plan"
 
 
-@dataclass(frozen=True)
-class _PlanningTurn:
+class _PlanningTurn(Value):
     goal: str
     mode_before: Mode
     jobs_before: frozenset[str]
@@ -104,6 +104,15 @@ class DeepPlanFeature(Feature):
             raise Refused("invalid", f"no plan can be saved in {PLANS}: {error}") from None
         return Expansion(_PROMPT + goal, own_turn=True)
 
+    async def load(self) -> None:
+        if self._services.goes_on:
+            self._turn = self._services.journal.get(_SLOT, _PlanningTurn)
+        self._services.journal.put(_SLOT, self._turn)
+
+    async def recover(self) -> None:
+        if recovery.TURN not in self._services.journal.slots:  # it was stopped just before a crash
+            self.turn_ended()
+
     def configure(self) -> None:
         """A turn that was waiting on a card goes on as it began."""
         services = self._services
@@ -117,7 +126,13 @@ class DeepPlanFeature(Feature):
     def _enter_plan_mode(self) -> None:
         publisher = self._services.publisher
         if self._turn is None and (goal := goal_of(self._services.journal.entries)) is not None:
-            self._turn = _PlanningTurn(goal, publisher.state.mode, self._jobs(), self._draft())
+            self._turn = _PlanningTurn(
+                goal=goal,
+                mode_before=publisher.state.mode,
+                jobs_before=self._jobs(),
+                draft_before=self._draft(),
+            )
+            self._services.journal.put(_SLOT, self._turn)
             publisher.update(mode="read-only")
 
     async def after_turn(self, ending: AssistantMessage | Halt) -> None:
@@ -130,6 +145,7 @@ class DeepPlanFeature(Feature):
         turn, self._turn = self._turn, None
         if turn is None:
             return
+        services.journal.put(_SLOT, None)
         if plan := self._plan(turn):
             self._save(turn.goal, plan)
         if services.publisher.state.mode != "read-only" or turn.mode_before == "read-only":

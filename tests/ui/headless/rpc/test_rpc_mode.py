@@ -291,13 +291,13 @@ def test_every_way_out_saves_the_answer_and_leaves_no_process(reprise, model, ho
         rpc.process.stdout.close()
     else:
         reprise.processes("super")[0].kill()
+        assert rpc.turn(1)["text"] == "ok" and len(rpc.events("turn_started")) == 1
+        rpc.call("quit")
     status = rpc.process.wait(60) if how == "no reader" else rpc.exited()
-    assert status == (130 if how == "signal" else 1)
+    assert status == {"signal": 130, "no reader": 1, "no supervisor": 0}[how]
     wait_for(lambda: not any(map(is_running, started)), "the end of every process")
-    if how == "no supervisor":
-        assert "the supervisor died" in rpc.stderr
-    else:
-        assert reprise.entries("assistant")[0]["blocks"][0]["text"] == "Half an answer"
+    (answer,) = reprise.entries("assistant")
+    assert answer["blocks"][0]["text"] == ("ok" if how == "no supervisor" else "Half an answer")
     if how == "signal":
         assert rpc.events("turn_ended")[0]["outcome"] == "interrupted"
 

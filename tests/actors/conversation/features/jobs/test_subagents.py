@@ -182,7 +182,7 @@ async def test_a_subagents_command_moves_to_the_background_and_it_waits_for_it(r
             calls(task("slow")),
         ],
         helper=[call("execute", command=slow), call("wait_jobs"), "report"],
-        doomed=[Reply("half", hold=threading.Event())],
+        doomed=[Reply("half", hold=threading.Event()), "whole"],
         slow=[call("execute", command=f"echo $$ > pid{n}; sleep 600") for n in (2, 3)],
     )
     async with terminal(reprise) as screen:
@@ -201,7 +201,7 @@ async def test_a_subagents_command_moves_to_the_background_and_it_waits_for_it(r
         await until(lambda: cast.seen["doomed"])
         next(one for one in reprise.processes("conversation") if one != parent).kill()
         assert (await talk.turns(2))[1].text == "carried on"
-        assert "The subagent failed" in cast.seen["main"][-1].last
+        assert cast.seen["main"][-1].last == "whole"
 
         await talk.call(Prompt(text="once more"))
         pid = int(await until(lambda: "".join(p.read_text() for p in reprise.folder.glob("pid2"))))
