@@ -23,6 +23,7 @@ from reprise.actors.runtime import child_processes, processes
 from reprise.actors.runtime.mailbox import Mailbox
 from reprise.actors.runtime.piped_process import descendants
 from reprise.actors.runtime.processes import Process
+from reprise.actors.sandbox import bounds, bubblewrap
 from reprise.actors.secrets.mask import Mask
 from reprise.actors.secrets.stream import MaskedStream
 from reprise.actors.secrets.values import Secret
@@ -117,8 +118,6 @@ class RunningCommand:
     def _confine(
         self, arguments: list[str], environment: dict[str, str], home: Home, run_folder: Path
     ) -> tuple[list[str], dict[str, str]]:
-        from reprise.actors.sandbox import bounds, bubblewrap
-
         request = self._request
         temporary = bounds.temporary_folder(run_folder, request.session)
         within = bounds.find_bounds(request.sandbox, home, Path(request.workspace), temporary)

@@ -27,7 +27,7 @@ from reprise.actors.settings.schema import Sandbox
 from reprise.actors.text.safe_text import one_line
 
 _TRY_WITHIN_S = 30.0
-_FOR_THE_COMMAND = ("PERL", "LC_", "LANG", "LOCPATH", "GCONV_PATH")
+_FOR_THE_COMMAND = ("LC_", "LANG", "LOCPATH", "GCONV_PATH")
 # Not `--die-with-parent`: what a command leaves running goes on as a job.
 _ALWAYS = ("--unshare-ipc", "--unshare-uts", "--cap-drop", "ALL")
 

@@ -1,5 +1,5 @@
-"""The first program inside a sandbox, where there is no Perl. It gives the kernel the rules that
-`lockdown` worked out, and starts the command:
+"""The first program inside a sandbox. It gives the kernel the rules that `lockdown` worked out, and
+starts the command:
 
 `python -I -S first_program.py CLONE PRCTL RULESET FILTER RIGHTS:PATH... -- PROGRAM ARGUMENT...`
 
@@ -11,16 +11,18 @@ and bubblewrap exit with the command's status.
 
 import ctypes
 import os
-import signal
 import struct
 import sys
-from contextlib import suppress
 
 _LATER = b"REPRISE_CONFINED_"
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _PR_SET_SECCOMP, _PR_SET_CHILD_SUBREAPER, _PR_SET_NO_NEW_PRIVS = 22, 36, 38
 _CLONE_PARENT = 0x8000
-_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGPIPE)
+# Importing `signal` would add 5 ms to every command.
+_SIGHUP, _SIGINT, _SIGQUIT, _SIGKILL, _SIGPIPE, _SIGTERM, _SIGCHLD = 1, 2, 3, 9, 13, 15, 17
+_SIGXFSZ = 25
+_SIGNALS = (_SIGHUP, _SIGINT, _SIGQUIT, _SIGTERM, _SIGPIPE, _SIGXFSZ)
+_DEFAULT, _IGNORE = ctypes.c_void_p(0), ctypes.c_void_p(1)
 _libc = ctypes.CDLL(None, use_errno=True)
 
 
@@ -55,22 +57,22 @@ def _environment() -> dict[bytes, bytes]:
 
 def _run(clone: int, prctl: int, command: list[str]) -> None:
     for number in _SIGNALS:
-        signal.signal(number, signal.SIG_IGN)
+        _libc.signal(number, _IGNORE)
     status, report = os.pipe()
-    if _call(clone, _CLONE_PARENT | signal.SIGCHLD, 0, 0, 0, 0):
+    if _call(clone, _CLONE_PARENT | _SIGCHLD, 0, 0, 0, 0):
         os.close(report)
-        sys.exit(ord(os.read(status, 1) or bytes([128 + signal.SIGKILL])))
+        os._exit(ord(os.read(status, 1) or bytes([128 + _SIGKILL])))
     _call(prctl, _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     if not (shell := os.fork()):
-        for number in (*_SIGNALS, signal.SIGXFSZ):
-            signal.signal(number, signal.SIG_DFL)
+        for number in _SIGNALS:
+            _libc.signal(number, _DEFAULT)
         os.execve(command[0], command, _environment())
-    with suppress(ChildProcessError):
-        while True:
-            ended, how = os.wait()
-            if ended == shell:
-                code = os.waitstatus_to_exitcode(how)
-                os.write(report, bytes([code if code >= 0 else 128 - code]))
+    how = ctypes.c_int()
+    while (ended := _libc.wait(ctypes.byref(how))) > 0:
+        if ended == shell:
+            code = os.waitstatus_to_exitcode(how.value)
+            os.write(report, bytes([code if code >= 0 else 128 - code]))
+    os._exit(0)
 
 
 if __name__ == "__main__":

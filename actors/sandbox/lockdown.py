@@ -4,9 +4,7 @@ A read-only mount still lets a process write to a named pipe and connect to a Un
 through one (Docker's, D-Bus, tmux) it could have anything run outside. Landlock and a seccomp
 filter close those ways. Landlock forbids mounting, so it must come after bubblewrap.
 
-The rules are worked out here, and the first program only hands them to the kernel. It runs for
-every command, and Python takes ten times as long to start as Perl, so it is `first_program.pl`
-where the system has Perl, and otherwise `first_program.py`.
+The rules are worked out here, and `first_program.py` only hands them to the kernel.
 """
 
 import ctypes
@@ -21,7 +19,6 @@ from pathlib import Path
 LATER = "REPRISE_CONFINED_"  # before a variable's name: it is passed on to the command only
 LEAST_ABI = 2  # Linux 5.19. Under the first, no file could be moved to another folder
 SOCKETS_ABI = 9  # from here on, Landlock tells a command's own Unix sockets from others'
-PERL = "/usr/bin/perl"
 
 _CREATE_RULESET = 444
 _WRITE_FILE = 1 << 1
@@ -91,10 +88,8 @@ def first_program(writable: Iterable[Path], private: Iterable[Path], abi: int) -
     code = b"".join(struct.pack("HBBI", *step) for step in (*steps, _MISSING))
     rules = [f"{changes if path.is_dir() else _WRITE_FILE}:{path}" for path in writable]
     rules += [f"{handled}:{path}" for path in private]
-    script = os.path.join(os.path.dirname(os.path.realpath(__file__)), "first_program")
-    start = [PERL, f"{script}.pl"]
-    if not os.access(PERL, os.X_OK):
-        start = [os.path.realpath(sys.executable), "-I", "-S", f"{script}.py"]
+    script = os.path.join(os.path.dirname(os.path.realpath(__file__)), "first_program.py")
+    start = [os.path.realpath(sys.executable), "-I", "-S", script]
     return [*start, *map(str, numbers), ruleset.hex(), code.hex(), *rules, "--"]
 
 

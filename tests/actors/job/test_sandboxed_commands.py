@@ -61,10 +61,8 @@ class Box:
         ).stdout
 
 
-@pytest.fixture(params=["perl", "python"])
-def box(tmp_path, request, monkeypatch):
-    if request.param == "python":
-        monkeypatch.setattr(lockdown, "PERL", str(tmp_path / "no-perl"))
+@pytest.fixture
+def box(tmp_path):
     return Box(tmp_path.resolve())
 
 
