@@ -10,6 +10,7 @@ import trio
 
 from reprise.actors.compaction import prompts
 from reprise.actors.compaction.plan import SummaryPlan, SummaryTask
+from reprise.actors.protocol.budgets import CheckBudget
 from reprise.actors.protocol.compaction import (
     PartialSummary,
     Summarise,
@@ -23,7 +24,7 @@ from reprise.actors.protocol.sessions import Totals
 from reprise.actors.protocol.supervisor import BootChild
 from reprise.actors.protocol.waits import Setback
 from reprise.actors.providers.model import Model
-from reprise.actors.providers.request import ModelError, ModelRequest
+from reprise.actors.providers.request import Meter, ModelError, ModelRequest
 from reprise.actors.providers.retries import QUICK_WAIT_S
 from reprise.actors.runtime.errors import Refused, first_cause
 from reprise.actors.runtime.mailbox import Mailbox
@@ -171,7 +172,12 @@ def _cut_to(answer: AssistantMessage, sent: int) -> int | None:
 
 async def main(mailbox: Mailbox, _: BootChild) -> None:
     async def summarise(command: Summarise) -> Summarised:
-        model = Model(command.endpoint, command.retry, unpack_environment(command.environment))
+        async def permit() -> None:
+            if problem := (await mailbox.call(command.owner, CheckBudget())).problem:
+                raise ModelError("budget", problem)
+
+        environment = unpack_environment(command.environment)
+        model = Model(command.endpoint, command.retry, environment, meter=Meter(permit))
         summariser = Summariser(
             command, model, lambda progress: mailbox.call(command.owner, progress)
         )

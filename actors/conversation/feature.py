@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 from reprise.actors.protocol.actions import Action
 from reprise.actors.protocol.content import AssistantMessage, ToolCall, ToolResult, UserMessage
@@ -130,11 +130,20 @@ class Feature:
     async def after_compaction(self, record: Compaction) -> None:
         """Also called between turns, for each compaction that succeeded."""
 
+    async def before_request(self) -> None:
+        """Called before each attempt at any request, also between turns. Raises `ModelError` to
+        hold the request back. It appends nothing."""
+
     async def answered(self, answer: AssistantMessage) -> None:
         """The answer is appended, and none of its calls has run."""
 
     def after_tools(self) -> None:
         """Every call of the answer has its result, so reminders may be appended again."""
+
+    async def before_end(self) -> Halt | Literal["go_on"] | None:
+        """The model has answered without a call. With "go_on" it is asked again, and reads what was
+        appended or is in the inbox. With a `Halt` the turn fails. Either skips later features."""
+        return None
 
     async def after_turn(self, ending: AssistantMessage | Halt) -> None:
         """The agent loop has returned. A cancellation here does not change how the turn ended."""

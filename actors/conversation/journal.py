@@ -160,8 +160,9 @@ class Journal:
             spending[model] = spending.get(model, Totals()) + totals
             self.slots[SPENDING] = batch.slots[SPENDING] = json.dumps(spending, default=vars)
 
-    def pay_for(self, answer: AssistantMessage) -> None:
-        self.spend(totals_of(answer.usage), answer.origin.model if answer.origin else "")
+    def pay_for(self, answer: AssistantMessage | None) -> None:
+        if answer is not None:
+            self.spend(totals_of(answer.usage), answer.origin.model if answer.origin else "")
 
     def relink(self, folder: str) -> None:
         self.info = replace(self.info, folder=folder)

@@ -13,7 +13,7 @@ from reprise.actors.providers.dialects.catalog import DIALECTS
 from reprise.actors.providers.model import Model
 from reprise.actors.providers.profile import LimitCache
 from reprise.actors.providers.quirks import Quirks
-from reprise.actors.providers.request import Listener, ModelError, ModelRequest
+from reprise.actors.providers.request import Listener, Meter, ModelError, ModelRequest
 from reprise.actors.providers.servers import LOCAL_ORIGIN
 from reprise.actors.providers.thinking import Traits
 from reprise.actors.runtime.errors import Refused
@@ -42,8 +42,8 @@ class _Shared(Model):
 class _Served(_Shared):
     """A model of our own. When its server dies we know why, and that no retry can reach it."""
 
-    def __init__(self, endpoint: Endpoint, retry: Retry, local: LocalModel) -> None:
-        super().__init__(endpoint, retry, environment={})  # no proxy stands before loopback
+    def __init__(self, endpoint: Endpoint, retry: Retry, local: LocalModel, meter: Meter) -> None:
+        super().__init__(endpoint, retry, {}, meter=meter)  # no proxy stands before loopback
         self._served_at = endpoint
         self._local = local
 
@@ -144,7 +144,7 @@ class ModelConnection(Feature):
             if self._current is not None:
                 services.nursery.start_soon(self._retire, self._current[1])
             if settings.local:
-                self._current = (wanted, _Served(*wanted, self._local))
+                self._current = (wanted, _Served(*wanted, self._local, services.meter))
             else:
                 self._current = (wanted, self._client(wanted[0]))
         return self._fallback_model or self._current[1]
@@ -152,7 +152,9 @@ class ModelConnection(Feature):
     def _client(self, endpoint: Endpoint) -> _Shared:
         services = self._services
         limit_cache = LimitCache(services.home.root / "limits")
-        return _Shared(endpoint, services.settings.retry, services.environment, limit_cache)
+        return _Shared(
+            endpoint, services.settings.retry, services.environment, limit_cache, services.meter
+        )
 
     async def _wanted(self) -> Endpoint:
         if not self._services.setup.connected:

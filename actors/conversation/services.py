@@ -19,6 +19,7 @@ from reprise.actors.protocol.conversation import Capabilities, Decision, Delegat
 from reprise.actors.protocol.job import Confinement, unpack_environment
 from reprise.actors.protocol.supervisor import ChildKind, Dismiss, Spawn
 from reprise.actors.providers import keys
+from reprise.actors.providers.request import Meter
 from reprise.actors.runtime import addresses, child_processes
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Mailbox
@@ -139,6 +140,16 @@ class Services:
         for feature in self.features:
             environment = feature.tool_environment(environment)
         return environment
+
+    async def before_request(self) -> None:
+        """Raises `ModelError` if no request may start."""
+        for feature in self.features:
+            await feature.before_request()
+
+    @property
+    def meter(self) -> Meter:
+        """For every client that this conversation makes for a model."""
+        return Meter(self.before_request, self.journal.pay_for)
 
     def refresh(self) -> None:
         """Call after moving the tip of the branch, or the session to another provider."""

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from reprise.actors.protocol.actions import Action, Question
+from reprise.actors.protocol.budgets import BudgetFlags
 from reprise.actors.protocol.command import Command
 from reprise.actors.protocol.content import Upload
 from reprise.actors.protocol.files import FileChanges
@@ -54,6 +55,7 @@ class Setup(Value):
     moves_session: bool = False  # they chose this model for this session
     leaves_sandbox: bool = False  # they passed --no-sandbox
     mode_is_default: bool = False  # no flag or command chose it, so the project's may replace it
+    budget_flags: BudgetFlags | None = None
 
 
 class Delegation(Value):

@@ -5,9 +5,11 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from reprise.actors.protocol.actions import Card
+from reprise.actors.protocol.budgets import Budget
 from reprise.actors.protocol.content import AssistantMessage
 from reprise.actors.protocol.context import ContextUse
 from reprise.actors.protocol.entries import Cause, Entry, Todo
+from reprise.actors.protocol.goals import Goal
 from reprise.actors.protocol.job import JobInfo
 from reprise.actors.protocol.sessions import SessionInfo, Totals
 from reprise.actors.protocol.status import Status
@@ -63,6 +65,7 @@ class TurnEnded(Message):
     reason: str = ""
     cause: Cause | None = None
     undone: tuple[Undone, ...] = ()
+    goal: Goal | None = None
     totals: Totals = Totals()
 
 
@@ -87,6 +90,8 @@ class State(Value):
     jobs: tuple[JobInfo, ...] = ()
     notice_due: bool = False  # a job has ended, and a turn will start for it
     waiting: Wait | None = None  # the turn, or a subagent, waits for the model's server
+    goal: Goal | None = None  # one that has ended stays until the next turn
+    budget: Budget | None = None
     progress: Progress | None = None
     context: ContextUse | None = None
     notifying: bool = False  # a hook that tells the user about the work still runs

@@ -17,7 +17,7 @@ from reprise.actors.providers.draft import AnswerDraft
 from reprise.actors.providers.failures import AttemptError
 from reprise.actors.providers.profile import LimitCache, Profile, least
 from reprise.actors.providers.quirks import Quirks, remedies
-from reprise.actors.providers.request import Limits, Listener, ModelRequest
+from reprise.actors.providers.request import Limits, Listener, Meter, ModelRequest
 from reprise.actors.providers.transport import Transport
 from reprise.actors.providers.written_calls import SENT_BACK, lift_calls
 from reprise.actors.settings.endpoint import Endpoint
@@ -50,7 +50,9 @@ class Model:
         retry: Retry,
         environment: Mapping[str, str],
         limit_cache: LimitCache | None = None,
+        meter: Meter | None = None,
     ) -> None:
+        self._meter = meter or Meter(trio.lowlevel.checkpoint)
         self._endpoint = endpoint
         self._retry = retry
         self._transport = Transport(endpoint, environment)
@@ -103,6 +105,7 @@ class Model:
                 if listener is not None:
                     for notice in self._profile.take_notices():
                         listener.warned(notice)
+                await self._meter.permit()
                 return await self._ask_where_served(request, listener)
             except AttemptError as error:
                 failure, now = error, trio.current_time()
@@ -110,6 +113,9 @@ class Model:
             may_hand_over = failure.cause != "empty"
             if delay_s is None or (may_hand_over and request.takes_over(failure.delay_s)):
                 break
+            if failure.discarded is not None:
+                self._meter.wasted(failure.discarded)
+                failure.discarded = None
             if listener is not None:
                 said = self._profile.reason(failure)
                 attempt, most = attempts.failed + 1, self._retry.attempts
@@ -276,7 +282,7 @@ def answer_of(
             raise AttemptError("overflow", "the context window filled up before the answer began")
         spent = draft.ending == "length" and draft.usage and draft.usage.output_tokens > 1
         if not blocks and not spent:
-            raise AttemptError("empty", "the reply was empty")
+            raise AttemptError("empty", "the reply was empty", discarded=receipt)
     stop = "length" if draft.ending in ("length", "window") else "done"
     answer = receipt.model_copy(update={"blocks": blocks, "stop": stop})
     if _is_sent_back(answer) and _never_learns(request):

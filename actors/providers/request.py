@@ -1,7 +1,7 @@
 """What a conversation asks of a model, what it hears while the answer is written, and why a request
 fails."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
@@ -19,6 +19,7 @@ Cause = Literal[
     "unreachable",
     "unavailable",  # overloaded, rate-limited, stalled or cut, until the attempts ran out
     "refusal",  # the model or its provider declined, and would again
+    "budget",  # it was not sent, because the user's budget does not allow it
     "other",
 ]
 
@@ -46,6 +47,15 @@ class ModelRequest:
 class Limits:
     window: int | None
     max_output_tokens: int | None
+
+
+@dataclass(frozen=True)
+class Meter:
+    """`permit` is awaited before each attempt, and raises `ModelError` to hold it back. `wasted` is
+    given the usage of an attempt that was paid for and is about to be repeated."""
+
+    permit: Callable[[], Awaitable[None]]
+    wasted: Callable[[AssistantMessage], None] = lambda _: None
 
 
 class Listener(Protocol):

@@ -43,6 +43,7 @@ class Retry(Section):
 
 class Jobs(Section):
     foreground_s: Seconds = 120.0
+    check_s: Seconds = 1800.0
     output_limit_mb: float = Field(default=1024, gt=0, allow_inf_nan=False)
     wait_s: float = Field(default=1800, ge=0, allow_inf_nan=False)
 
@@ -157,6 +158,8 @@ class Settings(ConnectionSettings, Plugins):
     allow: tuple[Annotated[str, AfterValidator(check_rule)], ...] = ()
     trusted_folders: tuple[str, ...] = ()
     max_iterations: Annotated[int, Field(ge=1)] | None = None
+    max_cost: Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True)] | None = None
+    max_tokens: Annotated[int, Field(ge=1, lt=10**18, strict=True)] | None = None
     on_hangup: Literal["stop", "detach"] = "stop"
     double_escape: Literal["tree", "rewind", "fork", "none"] = "tree"
     theme: Literal["auto", "dark", "light"] = "auto"

@@ -34,6 +34,10 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def dollars(amount: float) -> str:
+    return f"${amount:.{4 if 0 < amount < 0.01 else 2}f}"
+
+
 def sized(size: int) -> str:
     if size < 1024:
         return counted(size, "byte")

@@ -14,7 +14,15 @@ from reprise.ui.session.options import Options
 
 
 def settings_of(given: argparse.Namespace) -> dict[str, Any]:
-    names = ("model", "thinking", "local", "max_iterations", "permissions", "allow")
+    names: tuple[str, ...] = (
+        "model",
+        "thinking",
+        "local",
+        "max_iterations",
+        "permissions",
+        "allow",
+    )
+    names += ("max_cost", "max_tokens")
     sandbox = {"enabled": given.sandbox} if given.sandbox or given.no_sandbox else None
     return {name: getattr(given, name) for name in names} | {"sandbox": sandbox}
 
@@ -58,6 +66,7 @@ def parse(words: list[str]) -> Options:
         detach=given.detach,
         worktree=given.worktree,
         summarized=given.summarized,
+        until=given.until and clean(given.until),
         flags=settings_of(given),
     )
 
@@ -74,7 +83,9 @@ def _check_combinations(flags: Parser, given: argparse.Namespace) -> None:
                 flags.error(f"--permissions read-only changes nothing, even with --allow {rule}")
     if given.resume == "" and given.name is not None:
         flags.error("--name needs to know its session: give --resume an id")
-    check_not_empty(flags, given, "session", "session_id", "fork", "model")
+    if given.until and (given.resume == "" or given.mode == "rpc"):
+        flags.error("--until needs to know its session: with a list or with RPC, use /goal")
+    check_not_empty(flags, given, "session", "session_id", "fork", "model", "until")
 
 
 def check_not_empty(flags: Parser, given: argparse.Namespace, *names: str) -> None:

@@ -135,6 +135,7 @@ def conversation_parser() -> Parser:
     )
     add("--rpc-schema", action=_RpcSchema, nargs=0, help="print the JSON Schema of rpc and exit")
     add("--detach", action="store_true", help="start the work, print the session's id and leave")
+    add("--until", metavar="COMMAND", help="keep working until this command succeeds")
 
     group = parser.add_argument_group("which session")
     add = group.add_mutually_exclusive_group().add_argument
@@ -159,6 +160,13 @@ def _add_settings(parser: Parser) -> None:
     add("--thinking", choices=levels, help="how hard to think")
     add("--local", action="store_true", default=None, help="download and serve a model here")
     add("--max-iterations", type=int, metavar="N", help="most requests to the model in one turn")
+    add(
+        "--max-cost",
+        type=float,
+        metavar="USD",
+        help="most that a session may spend, with subagents",
+    )
+    add("--max-tokens", type=int, metavar="N", help="the same in tokens, for unpriced models")
 
     group = parser.add_argument_group("permissions")
     add = group.add_mutually_exclusive_group().add_argument

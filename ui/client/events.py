@@ -7,6 +7,7 @@ from pydantic import Field
 from reprise.ui.client.values import (
     Card,
     Entry,
+    Goal,
     Job,
     SessionInfo,
     State,
@@ -53,7 +54,9 @@ class TurnEnded(_OfSession):
     outcome: Literal["done", "interrupted", "failed"]
     text: str
     reason: str
+    cause: str | None = Field(default=None, description="Such as `goal_unmet` or `budget`")
     undone: list[Undone] = Field(default_factory=list)
+    goal: Goal | None = None
     totals: Totals
 
 

@@ -163,6 +163,32 @@ class Wait(Value):
     stated: bool
 
 
+class CheckFile(Value):
+    """One of the scripts, tests or settings of a goal's check, which the work has changed."""
+
+    path: str
+    change: Literal["created", "edited", "deleted"]
+
+
+class Goal(Value):
+    """`rounds` is how often `command` has run, and `exit_code` how it last ended."""
+
+    command: str
+    status: Literal["active", "met", "stalled", "unrunnable", "stopped"]
+    rounds: int
+    exit_code: int | None
+    changed_files: list[CheckFile]
+
+
+class Budget(Value):
+    """The limits in US dollars and in tokens, and what was spent since they were first set."""
+
+    max_cost: float | None
+    max_tokens: int | None
+    cost: float
+    tokens: int
+
+
 class State(Value):
     """All that is live about a session. `sandbox` is null unless no mode lifts it. `running`
     is a turn or a `shell` command, `calls` the ids of the tool calls under way, `notice_due` a
@@ -182,6 +208,8 @@ class State(Value):
     jobs: list[Job]
     notice_due: bool
     waiting: Wait | None
+    goal: Goal | None = None
+    budget: Budget | None = None
     progress: Progress | None
     context: ContextUse | None
     not_saved: str | None

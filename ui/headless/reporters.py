@@ -38,6 +38,7 @@ class TextReporter:
         self._progress = ProgressLine()
         self._resume_hint = resume_hint
         self._session = ""
+        self._last_answer = ""  # of this turn, which its goal may not have let end
 
     def opened(self, view: Snapshot) -> None:
         self._session = view.info.id
@@ -46,7 +47,11 @@ class TextReporter:
         match event:
             case TurnEnded(outcome="done"):
                 self._answer(event.text)
+            case TurnStarted():
+                self._last_answer = ""
             case TurnEnded(outcome="failed"):
+                if event.goal and self._last_answer:
+                    self._answer(self._last_answer)
                 self._say(event.reason + self._resume_hint(self._session))
             case TurnEnded():
                 self._say(event.reason or "interrupted")
@@ -63,6 +68,8 @@ class TextReporter:
                 if entry.body.trigger != "manual":  # whoever asked for that one says so
                     self._say(describe_record(entry.body))
             case EntryAdded(entry=entry) if isinstance(entry.body, AssistantMessage):
+                if not entry.body.calls and entry.body.stop != "cut":
+                    self._last_answer = entry.body.text
                 if sys.stderr.isatty():  # a person is watching, and wants to see it move
                     for call in entry.body.calls:
                         self._progress.clear()

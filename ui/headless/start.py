@@ -16,6 +16,7 @@ from reprise.actors.protocol.conversation import (
     Interrupt,
     Prompt,
 )
+from reprise.actors.protocol.goals import SetGoal
 from reprise.actors.protocol.slash_commands import RunSlashCommand
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
@@ -142,6 +143,8 @@ async def _run_session(startup: Startup, launched: Launched, work: Work) -> int:
         )
         if options.summarized:
             say(await slash_commands.compact(follower, ""))
+        if options.until:
+            await follower.call(SetGoal(command=options.until))
         result = await work(follower)
         running = [job.id for job in follower.state.jobs if job.state == "running"]
         if running and not client.is_detached:

@@ -3,7 +3,7 @@
 from reprise.actors.protocol.context import ContextUse
 from reprise.actors.protocol.events import Retrying
 from reprise.actors.protocol.sessions import Totals
-from reprise.actors.text.figures import clock_time, duration
+from reprise.actors.text.figures import clock_time, dollars, duration
 from reprise.actors.text.tokens import rounded
 
 
@@ -26,8 +26,7 @@ def cost(totals: Totals) -> str:
     """Never a zero that is not known to be one."""
     parts = []
     if totals.requests > totals.unreported + totals.unpriced:
-        digits = 4 if 0 < totals.cost_usd < 0.01 else 2
-        parts.append(f"${totals.cost_usd:.{digits}f}")
+        parts.append(dollars(totals.cost_usd))
     if totals.unreported:
         parts.append("unreported" if parts else "cost unreported")
     elif totals.unpriced and parts:

@@ -18,4 +18,5 @@ class Options:
     detach: bool = False
     summarized: bool = False
     worktree: bool = False
+    until: str | None = None
     flags: dict[str, Any] | None = None  # those that are settings

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from reprise.actors.protocol.budgets import BudgetFlags
 from reprise.actors.protocol.conversation import INTERACTIVE, Capabilities, Setup
 from reprise.actors.protocol.gateway import Attach
 from reprise.actors.protocol.job import pack_environment
@@ -61,6 +62,8 @@ class Startup:
         return launch.launch(self.home, self.supervisor_options)
 
     def setup(self, capabilities: Capabilities, *, moves: bool = False) -> Setup:
+        cost, tokens = self.flags.get("max_cost"), self.flags.get("max_tokens")
+        budget = BudgetFlags(pid=os.getpid(), max_cost=cost, max_tokens=tokens)
         return Setup(
             folder=self.options.folder,
             settings=self.settings,
@@ -69,6 +72,7 @@ class Startup:
             moves_session=moves,
             leaves_sandbox=self.flags.get("sandbox") == {"enabled": False},
             mode_is_default=self.flags.get("permissions") is None,
+            budget_flags=budget if cost or tokens else None,
         )
 
     def attach_request(self) -> Attach:

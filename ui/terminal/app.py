@@ -12,6 +12,7 @@ from contextlib import suppress
 import trio
 
 from reprise.actors.protocol.events import StateChanged
+from reprise.actors.protocol.goals import SetGoal
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message
@@ -134,6 +135,8 @@ class App:
         try:
             how = "new" if options.how == "pick" else options.how
             await screen.conversations.open(how, options.reference, name=options.name)
+            if options.until:
+                await screen.session.call(SetGoal(command=options.until))
         except Refused as refusal:
             self._failure = refusal
             screen.leave()

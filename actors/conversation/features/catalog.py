@@ -2,10 +2,12 @@
 
 from reprise.actors.conversation.context.manager import ContextManager
 from reprise.actors.conversation.feature import Feature
+from reprise.actors.conversation.features.budget import BudgetFeature
 from reprise.actors.conversation.features.commands.deep_plan import DeepPlanFeature
 from reprise.actors.conversation.features.commands.markdown import MarkdownCommands
 from reprise.actors.conversation.features.commands.registry import Slashes
 from reprise.actors.conversation.features.dialogue import DialogueFeature
+from reprise.actors.conversation.features.goals.feature import GoalFeature
 from reprise.actors.conversation.features.hooks.feature import HooksFeature
 from reprise.actors.conversation.features.instructions.commands import InstructionCommands
 from reprise.actors.conversation.features.instructions.nested import NestedInstructions
@@ -58,6 +60,8 @@ def all_features(
         runner,
         jobs,
         *([SubagentFeature(services, scheduler)] if services.delegation else []),
+        BudgetFeature(services, jobs.table),  # after a subagent has said what it spent
+        GoalFeature(services, jobs, lambda: context.max_result_chars),
         DialogueFeature(services, approvals),
         Slashes(services, messages),
         TitlesFeature(services, connection),

@@ -17,6 +17,8 @@ from reprise.actors.protocol.entries import Cause, Entry, Halt
 from reprise.actors.providers.request import ModelError
 from reprise.actors.runtime.errors import Refused
 
+_CAUSES: dict[str, Cause] = {"refusal": "refusal", "budget": "budget"}
+
 
 class AgentLoop:
     """Asks the model and runs its calls until it answers without one. What the model is sent is
@@ -44,8 +46,8 @@ class AgentLoop:
             return Halt(outcome="interrupted", reason="the call that was waiting no longer applies")
         if how is Effect.CONTINUE_TURN:
             final = recovery.final_answer(journal.entries)
-            if final and not services.inbox.has_steering:
-                return self._conclude(final)
+            if final and (ending := await self._ending(final)):
+                return ending
             if calls := recovery.unanswered(journal.entries):
                 await self._tools.run(calls)
         for step in itertools.count(self._work.saved.steps):
@@ -58,8 +60,8 @@ class AgentLoop:
             try:
                 answer = await self._ask()
             except ModelError as error:
-                cause: Cause | None = "refusal" if error.cause == "refusal" else None
-                return Halt(outcome="failed", reason=error.text, cause=cause)
+                cause, unsent = _CAUSES.get(error.cause), error.cause == "budget"
+                return Halt(outcome="failed", reason=error.text, cause=cause, unsent=unsent)
             except Refused as error:
                 return Halt(outcome="failed", reason=error.text, unsent=True)
             if services.turn_lock.closing is not None and answer.calls:
@@ -68,8 +70,8 @@ class AgentLoop:
                 await self._tools.run(answer.calls)
                 self._work.made_progress()
                 self._remind()
-            elif not services.inbox.has_steering:
-                return self._conclude(answer)
+            elif ending := await self._ending(answer):
+                return ending
         return Halt(outcome="interrupted", reason=services.turn_lock.closing or "")
 
     async def _ask(self) -> AssistantMessage:
@@ -87,7 +89,11 @@ class AgentLoop:
             if not (self._tools.only_read and _ends_with_results(services.journal.entries)):
                 await services.journal.saved()
             model = await self._connection.model()
-            request = await self._context.request(model)
+            try:
+                request = await self._context.request(model)
+            except Refused:
+                await services.before_request()  # in case that is why a compaction failed
+                raise
             services.publisher.update(model=model.origin.model)
             try:
                 answer = await ModelCall(services, model, self._tools.normalised).ask(request)
@@ -107,6 +113,15 @@ class AgentLoop:
             services.journal.entries, jobs_running=running, subagent=subagent
         ):
             services.journal.append(reminder)
+
+    async def _ending(self, answer: AssistantMessage) -> AssistantMessage | Halt | None:
+        """How an answer without calls ends the turn, or None if the turn goes on."""
+        if self._services.inbox.has_steering:
+            return None
+        for feature in self._services.features:
+            if verdict := await feature.before_end():
+                return verdict if isinstance(verdict, Halt) else None
+        return self._conclude(answer)
 
     def _conclude(self, answer: AssistantMessage) -> AssistantMessage | Halt:
         if not answer.text.strip() and answer.stop == "length":

@@ -105,5 +105,6 @@ class TurnRunner(Feature):
             ended = TurnEnded(
                 id=new_key(), outcome="done", text=ending.text, undone=undone, totals=spent
             )
+        ended = ended.model_copy(update={"goal": publisher.state.goal})
         publisher.emit(ended)
         publisher.update(last_turn=ended, undone=())

@@ -17,6 +17,7 @@ from reprise.ui.session.session import How
 
 _STOP_REASONS: dict[Cause | None, str] = {
     "iteration_limit": "max_turn_requests",
+    "budget": "max_turn_requests",
     "output_limit": "max_tokens",
     "refusal": "refusal",
 }

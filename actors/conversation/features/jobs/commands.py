@@ -78,6 +78,8 @@ class ShellRequest:
     background: bool = False
     shared: bool = True
     until: trio.Event | None = None  # ends it early
+    # Makes it a goal's check, which never becomes a job and leaves no process or shell state.
+    on_exit: Callable[[JobExit], None] | None = None
 
 
 @dataclass(eq=False)
@@ -156,6 +158,7 @@ class ShellRunner:
 
     def move_to_background(self) -> bool:
         waited_for = [one for one in self._running.values() if one.shell and one.job is None]
+        waited_for = [one for one in waited_for if one.shell and not one.shell.on_exit]
         if waited_for:
             self._table.check_limit("command")
         for running in waited_for:
@@ -164,7 +167,7 @@ class ShellRunner:
 
     def printed(self, message: JobOutput) -> None:
         running = self._running.get(message.job)
-        if running is None or running.shell is None:
+        if running is None or running.shell is None or running.shell.on_exit:
             return
         tail = as_printed(message.tail).rstrip()
         if running.shell.shared:  # again, since colours may have stood within a value
@@ -258,6 +261,9 @@ class ShellRunner:
             nursery.cancel_scope.cancel()
         running.to_background.set()  # nobody waits for its output any more
         await self._services.current_mask()  # it may have written a credential file
+        if exit_ is not None and shell.on_exit:
+            await self._end(running)
+            shell.on_exit(exit_ := exit_.model_copy(update={"survivors": False}))
         if exit_ is not None:
             return await self._with_blocks(running, self._result(running, shell, exit_))
         if shell.until is not None and shell.until.is_set():
@@ -284,8 +290,9 @@ class ShellRunner:
         if shell.call and (unanswered := input_hint(shell.command, lines[0], failed=failed)):
             lines.append(unanswered)
         confined = running.sandbox.enabled
-        notes = shell.state.update(shell.command, shell.start, exit_.changes, confined=confined)
-        lines += (f"[{note}]" for note in notes)
+        if not shell.on_exit:
+            notes = shell.state.update(shell.command, shell.start, exit_.changes, confined=confined)
+            lines += (f"[{note}]" for note in notes)
         if exit_.survivors:
             job = self._add_job(running, "left_running", self._label(shell))
             lines.append(f"[it left processes running, as job {job.info.id}: {running.log.name}]")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from reprise.actors.conversation.feature import Feature
-from reprise.actors.conversation.features.jobs.commands import ShellRunner
+from reprise.actors.conversation.features.jobs.commands import ShellRequest, ShellRunner
 from reprise.actors.conversation.features.jobs.consoles import Consoles
 from reprise.actors.conversation.features.jobs.execute import ExecuteTool
 from reprise.actors.conversation.features.jobs.shell import UserShell
@@ -19,7 +19,7 @@ from reprise.actors.conversation.turn import recovery
 from reprise.actors.conversation.turn.approvals import Approvals
 from reprise.actors.protocol.console import UserInput
 from reprise.actors.protocol.conversation import MoveToBackground, RunShell, StartWatch, StopJob
-from reprise.actors.protocol.job import JobOutput
+from reprise.actors.protocol.job import JobExit, JobOutput
 from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Handlers
@@ -41,17 +41,17 @@ class JobsFeature(Feature):
         on_notice: Callable[[], None],
     ) -> None:
         self._services = services
-        self._table = JobTable(services, on_notice)
-        self._commands = ShellRunner(services, self._table, network, rewind.recorded)
-        self._subagents = Subagents(services, self._table, approvals)
+        self.table = JobTable(services, on_notice)
+        self._commands = ShellRunner(services, self.table, network, rewind.recorded)
+        self._subagents = Subagents(services, self.table, approvals)
         self.start_watch = self._commands.start_watch
         self._shell = UserShell(services, self._commands)
         self._state = ShellState(services)
-        self._consoles = Consoles(services, self._table)
+        self._consoles = Consoles(services, self.table)
         self._execute = ExecuteTool(
-            services, self._table, self._commands, self._consoles, self._state
+            services, self.table, self._commands, self._consoles, self._state
         )
-        self._tools = JobTools(services, self._table, self._consoles, self._subagents)
+        self._tools = JobTools(services, self.table, self._consoles, self._subagents)
 
     def handlers(self) -> Handlers:
         return {
@@ -87,7 +87,27 @@ class JobsFeature(Feature):
     async def stop(self, why: str) -> None:
         """The supervisor ends the job actors along with their owner."""
         await self._subagents.shut_down_all()
-        self._table.note_stopped(why)
+        self.table.note_stopped(why)
+
+    async def run_check(self, call: str, command: str) -> tuple[JobExit, str]:
+        """Run a command in a fresh shell, confined and journaled as the model's are, and return how
+        it ended and its output. Raises `Refused` if it cannot start."""
+        services, exits = self._services, list[JobExit]()
+        state = ShellState(services, is_users=True)
+        start = state.plan(command, confined=services.is_confined)
+        limit_s = services.settings.jobs.check_s
+        shell = ShellRequest(
+            command, lambda _: None, state, start, call, timeout_s=limit_s, on_exit=exits.append
+        )
+        try:
+            output = await self._commands.run(shell)
+        except OSError as error:
+            raise Refused("invalid", str(error)) from None
+        except Refused as refusal:
+            if refusal.code != "gone":
+                raise
+            return JobExit(reason="lost"), refusal.text
+        return exits[0], start.with_notes(output.text)
 
     async def _move_to_background(self, _: MoveToBackground) -> None:
         if (
@@ -102,8 +122,8 @@ class JobsFeature(Feature):
                 theirs = StopJob(job=info.id.partition("/")[2])
                 await self._services.mailbox.call(addresses.conversation(info.owner), theirs)
                 return
-        job = self._table.get(command.job)
+        job = self.table.get(command.job)
         if job.info.state == "running":
-            await self._table.stop(job, "the user")
+            await self.table.stop(job, "the user")
         else:
-            self._table.forget(job)
+            self.table.forget(job)

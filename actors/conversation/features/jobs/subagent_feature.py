@@ -54,6 +54,10 @@ class SubagentFeature(Feature):
     def handlers(self) -> Handlers:
         return {RunTask: self._run, SteerSubagent: self._tell}
 
+    async def before_request(self) -> None:
+        if self._services.journal.spent != self._reported:  # on a compaction, or a failed attempt
+            await self._report_step(None)
+
     async def answered(self, answer: AssistantMessage) -> None:
         await self._report_step(answer)
 

@@ -25,6 +25,8 @@ MAX_SUBAGENTS = 4
 _MAX_ENDED_LISTED = 30
 _SLOT = "jobs"
 
+Stopper = Literal["the user", "you", "the budget"]
+
 
 class _SavedJobs(Value):
     """So that numbers are never reused, and so that a crash can name what it stopped."""
@@ -51,7 +53,7 @@ class JobHandle:
     confined: bool = False
     unmet: str = ""  # what its notice says of a sign that was waited for in vain
     requests: list[trio.Event] = field(default_factory=list)  # to its actor; set when answered
-    stopped_by: Literal["the user", "you"] | None = None
+    stopped_by: Stopper | None = None
     ended: trio.Event = field(default_factory=trio.Event)
 
 
@@ -168,7 +170,7 @@ class JobTable:
         self.any_ended = trio.Event()
         self._on_notice()
 
-    async def stop(self, job: JobHandle, by: Literal["the user", "you"]) -> None:
+    async def stop(self, job: JobHandle, by: Stopper) -> None:
         if job.info.state == "running":
             job.stopped_by = by
             self._publish()

@@ -250,6 +250,7 @@ class NotesOnExit(Feature):
         except trio.TooSlowError:
             raise Refused("invalid", f"the model did not answer in {_EXIT_WAIT_S:.0f} s") from None
         except ModelError as error:
+            self._services.journal.pay_for(error.discarded)
             raise Refused("invalid", error.text) from None
         self._services.journal.pay_for(answer)
         return answer

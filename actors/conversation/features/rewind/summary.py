@@ -45,6 +45,7 @@ async def summarise(services: Services, connection: ModelConnection, tip: str, c
     try:
         answer = await (await connection.model()).complete(request)
     except ModelError as error:
+        services.journal.pay_for(error.discarded)
         raise Refused("invalid", f"the summary failed: {error} · nothing rewound") from None
     finally:
         services.publisher.update(progress=None)

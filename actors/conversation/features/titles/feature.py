@@ -163,7 +163,11 @@ class TitlesFeature(Feature):
         services = self._services
 
         async def complete(request: ModelRequest) -> AssistantMessage:
-            answer = await model.complete(request)
+            try:
+                answer = await model.complete(request)
+            except ModelError as error:
+                services.journal.pay_for(error.discarded)
+                raise
             if services.turn_lock.closing is None:
                 services.journal.pay_for(answer)
             return answer
@@ -175,7 +179,9 @@ class TitlesFeature(Feature):
                 return rules.Rejected(refusal.text)
             # A client of its own, since a title is not worth the conversation's many retries.
             once = services.settings.retry.model_copy(update={"attempts": 1})
-            async with aclosing(Model(endpoint, once, services.environment)) as model:
+            async with aclosing(
+                Model(endpoint, once, services.environment, meter=services.meter)
+            ) as model:
                 return await request_title(complete, message, unfinished=unfinished)
         return rules.Rejected(f"no reply within {TIMEOUT_S:.0f} s")
 

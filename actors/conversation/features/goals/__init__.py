@@ -1,0 +1,1 @@
+"""Goals: the work goes on until a command of the user's succeeds."""

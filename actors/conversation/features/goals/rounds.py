@@ -1,0 +1,50 @@
+"""Judging a goal's rounds by what the journal recorded and what the check printed. No I/O."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+
+from reprise.actors.protocol.files import Rename, Step
+from reprise.actors.runtime.message import Value
+
+MAX_REPEATS = 3
+MAX_REPEATS_OF_FILES = 6  # for a check whose output is never the same twice
+_REMEMBERED = 50
+# Times, durations, addresses and ids differ from run to run. A small count does not.
+_NOISE = re.compile(r"\d+(?:[.:]\d+)+|\b(?!\d{1,3}\b)(?=[^\W\d]*\d)\w+")
+
+
+class Rounds(Value):
+    """What is remembered of the failed rounds, to tell whether the work gets anywhere."""
+
+    seen: tuple[tuple[int, int], ...] = ()  # digests of the files, and of the check's result
+    repeats: int = 0  # rounds in a row whose files and result had both been seen
+    repeats_of_files: int = 0
+
+    @property
+    def is_stalled(self) -> bool:
+        return self.repeats >= MAX_REPEATS or self.repeats_of_files >= MAX_REPEATS_OF_FILES
+
+    def after(self, files: int, exit_code: int | None, output: str) -> "Rounds":
+        now = (files, _digest(exit_code, _NOISE.sub("#", output)))
+        same_files = any(files == earlier for earlier, _ in self.seen)
+        return Rounds(
+            seen=(*self.seen, now)[-_REMEMBERED:],
+            repeats=self.repeats + 1 if now in self.seen else 0,
+            repeats_of_files=self.repeats_of_files + 1 if same_files else 0,
+        )
+
+
+def files_after(files: int, steps: Iterable[Step]) -> int:
+    """A digest of the workspace, kept without a list of its files. Each step toggles the state that
+    it leaves and the one that it enters, so files that return to a state return to its digest."""
+    for step in steps:
+        if isinstance(step, Rename):
+            files ^= _digest(*sorted(step.paths))
+        else:
+            files ^= _digest(step.path, step.before) ^ _digest(step.path, step.after)
+    return files
+
+
+def _digest(*parts: object) -> int:
+    return int.from_bytes(hashlib.sha256(ascii(parts).encode()).digest()[:7])
