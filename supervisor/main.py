@@ -75,6 +75,7 @@ class Supervisor:
         self._clients: set[ClientConnection] = set()
         self._ending = trio.CancelScope()
         self._why_ending = "Reprise was closed"
+        self._keeps_work = False
         self._beaten_at = time.monotonic()
 
     async def run(self, listener: socket.socket) -> None:
@@ -97,7 +98,7 @@ class Supervisor:
                 nursery.start_soon(server.serve, listener, services.token, self)
                 await self._terminals.until_unneeded(self._registry.sessions, self._keeper.review)
             services.run.succession.note_end()
-            await self._registry.close_all(self._why_ending)
+            await self._registry.close_all(self._why_ending, keeps_work=self._keeps_work)
         await services.tree.shut_down()
         cleanup.remove_run(services.run.folder, services.run.socket)
         with trio.move_on_after(1):
@@ -133,6 +134,7 @@ class Supervisor:
             api.DeleteSession: lambda request: self._deleter.delete(request.session),
             PruneSessions: lambda request: self._deleter.prune(request.sessions, request.more),
             api.CloseSession: lambda request: registry.close(request.session, "it was stopped"),
+            api.DropWork: lambda request: registry.drop_work(request.session),
             api.Attach: lambda request: self._terminals.attach(client, request),
             api.Detach: lambda _: self._detach(client),
             api.Quit: lambda request: self._quit(client, request),
@@ -247,7 +249,13 @@ class Supervisor:
 
     async def _handle_signals(self) -> None:
         with trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals:
-            async for _ in signals:
+            async for number in signals:
+                # A machine that shuts down sends SIGTERM to all. Nobody has asked for this work to
+                # stop, so it is left as a power cut would leave it, for `reprise restore`.
+                is_unattended = self._options.stays or self._terminals.detached
+                is_stopped = self._services.run.succession.has_ended()
+                if number == signal.SIGTERM and is_unattended and not is_stopped:
+                    self._keeps_work = True
                 self._ending.cancel()
 
     async def _expect_terminal(self) -> None:

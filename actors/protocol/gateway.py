@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 from reprise.actors.protocol.conversation import Setup
 from reprise.actors.protocol.events import State
 from reprise.actors.protocol.sessions import SessionInfo
+from reprise.actors.protocol.status import Status
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Done, Message, Returns, Value, decode
@@ -115,6 +116,12 @@ class CloseSession(SupervisorRequest, Returns[Done]):
     session: str
 
 
+class DropWork(SupervisorRequest, Returns[Done]):
+    """Give up a session's work that was cut off, so that nothing restores it."""
+
+    session: str
+
+
 class Attach(SupervisorRequest, Returns[Done]):
     """Become one of the supervisor's terminals, which keep it alive and are sent `Activity`."""
 
@@ -142,6 +149,7 @@ class Activity(Message):
     running: bool  # a turn
     busy: bool  # a turn, or anything in the background
     waiting: bool  # a card
+    status: Status | None = None  # of the work that is under way, if there is any
 
 
 class Closed(Message):

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from typing import Any
 
 import trio
 
@@ -9,6 +10,7 @@ from reprise.actors.protocol.command import Command
 from reprise.actors.protocol.conversation import Amend, Reconfigure
 from reprise.actors.protocol.gateway import Follow
 from reprise.actors.protocol.retention import Relist
+from reprise.actors.protocol.status import Status
 from reprise.actors.protocol.store import (
     Amendment,
     Commit,
@@ -18,6 +20,7 @@ from reprise.actors.protocol.store import (
     commit_id,
 )
 from reprise.actors.protocol.supervisor import Publish
+from reprise.actors.protocol.work import CUT_OFF_SLOT, WORK_SLOT, SavedWork
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Done, Message
 from reprise.supervisor.gateway.server import ClientConnection
@@ -57,7 +60,7 @@ class SessionRegistry:
             and session_id not in self.sessions
         ):
             async with self.borrowed(session_id) as found:
-                await self._services.store(_amending(found, command))
+                await self._services.store(_commit(found, amendments=(command.amendment,)))
             return Done()
         session = self.get(session_id)
         if isinstance(command, Reconfigure):
@@ -87,12 +90,25 @@ class SessionRegistry:
         if session := self.sessions.get(session_id):
             await self._services.run_to_completion(self._close, session, why)
 
-    async def close_all(self, why: str) -> None:
+    async def close_all(self, why: str, *, keeps_work: bool = False) -> None:
+        """With `keeps_work`, sessions that have work are cut off instead of stopped."""
+
+        async def close(session: OpenSession) -> None:
+            if keeps_work and session.busy and (lease := await session.abandon()):
+                await session.release(lease)
+            await self._close(session, why)
+
         self.closing = True
         async with trio.open_nursery() as nursery:
             for session in self.sessions.values():
                 if session.delegation is None:
-                    nursery.start_soon(self._close, session, why)
+                    nursery.start_soon(close, session)
+
+    async def drop_work(self, session_id: str) -> None:
+        stopped = SavedWork(socket=None, mode="manual", status=Status("stopped"))
+        slots = {WORK_SLOT: stopped.model_dump_json(), CUT_OFF_SLOT: None}
+        async with self.borrowed(session_id) as found:
+            await self._services.store(_commit(found, slots=slots))
 
     def publish(self, message: Publish) -> None:
         session = self.sessions.get(message.session)
@@ -168,12 +184,12 @@ class SessionRegistry:
         self._terminals.report(session)
 
 
-def _amending(found: Found, command: Amend) -> Commit:
+def _commit(found: Found, **changes: Any) -> Commit:
     return Commit(
         id=commit_id(found.lease),
         session=found.info.id,
         lease=found.lease,
         expected_tip=found.info.tip,
         tip=found.info.tip,
-        amendments=(command.amendment,),
+        **changes,
     )

@@ -56,10 +56,13 @@ def _joined(spans: Sequence[Span]) -> Row:
 
 
 def _other_sessions(others: Sequence[Activity]) -> list[Span]:
-    if waiting := sum(one.waiting for one in others):
-        return [("warning", f"{waiting} waiting (alt+s)")]
-    running = sum(one.busy for one in others)
-    return [("ok", f"{running} running (alt+s)")] if running else []
+    """How many have the most pressing status."""
+    for phase in ("waiting_for_you", "working", "waiting_until", "background"):
+        if found := [one.status for one in others if one.status and one.status.phase == phase]:
+            label = max(found, key=lambda one: one.until or 0).label
+            style = "warning" if phase == "waiting_for_you" else "ok"
+            return [(style, f"{len(found)} {label} (alt+s)")]
+    return []
 
 
 def _spending(view: Snapshot) -> list[Span]:

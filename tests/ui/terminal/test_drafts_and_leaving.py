@@ -76,7 +76,7 @@ def test_leaving_asks_while_another_conversation_works(reprise, model):
     with Screen(reprise, "go") as screen:
         screen.wait("Working")
         screen.submit("/new")
-        screen.wait("1 running")
+        screen.wait("1 working")
         screen.press("ctrl d")
         screen.wait("Still running: 1 other conversation")
         screen.press("enter")

@@ -22,7 +22,7 @@ def test_a_conversation_works_on_out_of_view_and_comes_back_as_it_was(reprise, m
         screen.wait("running")
         screen.press("esc", "ctrl u")
         screen.submit("/new")
-        screen.wait("1 running", "Ask anything")
+        screen.wait("1 working", "Ask anything")
         screen.submit("hello")
         screen.wait("Reply in the second", "manual")
 
@@ -58,7 +58,7 @@ def test_an_empty_session_keeps_its_name_and_a_deleted_one_is_not_announced(repr
     with Screen(reprise, "-n", "Doomed", "go") as screen:
         screen.wait("Under way")
         screen.submit("/new")
-        screen.wait("1 running")
+        screen.wait("1 working")
         screen.submit("/name Blank")
         screen.submit("/tag later")
         screen.wait("Tags: #later")
@@ -70,7 +70,7 @@ def test_an_empty_session_keeps_its_name_and_a_deleted_one_is_not_announced(repr
         assert "Resumed" not in screen.text
 
         screen.press("meta s")
-        screen.wait("> Doomed", "● running")
+        screen.wait("> Doomed", "● working")
         screen.press("ctrl k")
         screen.wait("It is running")
         screen.press("y")

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from reprise.actors.protocol.gateway import Activity
 from reprise.actors.protocol.sessions import SessionInfo
+from reprise.actors.protocol.status import Phase
 from reprise.actors.protocol.store import ListedSession
 from reprise.actors.text.figures import ago
 from reprise.actors.text.safe_text import one_line
@@ -19,6 +20,16 @@ _SHORT_ID_CELLS = 11
 # claim their cells first, so in a narrow window the model is the first to be dropped.
 _MIN_CELLS_LEFT = {"age": 8, "state": 12, "folder": 12, "messages": 16, "model": 64}
 _ORDER = ("state", "folder", "model", "messages", "age")
+_MARKS: dict[Phase, tuple[str, str]] = {
+    "working": ("list.running", "●"),
+    "waiting_for_you": ("list.waiting", "◆"),
+    "waiting_until": ("list.running", "◷"),
+    "background": ("list.running", "○"),
+    "cut_off": ("list.waiting", "!"),
+    "failed": ("list.error", "✗"),
+    "stopped": ("list.dim", "■"),
+    "done": ("list.dim", ""),
+}
 
 
 @dataclass(frozen=True)
@@ -32,16 +43,18 @@ def title_of(info: SessionInfo) -> str:
     return one_line(info.title or info.gist, 200) or "(untitled)"
 
 
-def _state(activity: Activity | None) -> Span:
-    if activity and activity.waiting:
-        return ("list.waiting", "◆ waiting")
-    return ("list.running", "● running" if activity and activity.busy else "")
+def _state(session: ListedSession, activity: Activity | None) -> Span:
+    """This terminal's own work is known sooner than the list knows it."""
+    status = (activity and activity.status) or session.status
+    style, mark = _MARKS[status.phase]
+    return (style, f"{mark} {status.label}" if mark else "")
 
 
-def _columns(info: SessionInfo, options: RowOptions) -> dict[str, Span]:
+def _columns(session: ListedSession, options: RowOptions) -> dict[str, Span]:
+    info = session.info
     folder = clip(one_line(os.path.basename(info.folder) or "/", 60), 18)
     return {
-        "state": _state(options.activity.get(info.id)),
+        "state": _state(session, options.activity.get(info.id)),
         "folder": ("list.dim", folder if options.with_folders else ""),
         "model": ("list.dim", clip(one_line(info.model.rpartition("/")[2], 60), 20)),
         "messages": ("list.dim", f"{info.messages:,} msg" + ("s" if info.messages != 1 else " ")),
@@ -80,7 +93,7 @@ def _name(session: ListedSession, words: str, width: int) -> Row:
 
 
 def session_rows(sessions: Sequence[ListedSession], options: RowOptions, width: int) -> list[Row]:
-    table = [_columns(session.info, options) for session in sessions]
+    table = [_columns(session, options) for session in sessions]
     widths = {}
     for name, min_left in _MIN_CELLS_LEFT.items():
         size = max((cells(columns[name][1]) for columns in table), default=0)

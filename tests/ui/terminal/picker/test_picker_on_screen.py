@@ -47,7 +47,7 @@ def test_picking_naming_and_deleting(reprise, model):
         screen.submit("go")
         screen.wait("Working on it")
         screen.press("meta s")
-        screen.wait("● running")
+        screen.wait("● working")
         screen.press("ctrl k")
         screen.wait("It is running")
         screen.press("y")

@@ -3,6 +3,7 @@ import trio
 from trio.testing import wait_all_tasks_blocked
 
 from reprise.actors.protocol.gateway import Activity
+from reprise.actors.protocol.status import Status
 from reprise.actors.protocol.store import Amendment
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.store.queries import list_sessions
@@ -72,7 +73,10 @@ async def full(rig):
     )
     rig.add("0000000f", "Flaky [b test\x1b[2J", "why is the build flaky")
     for id, waiting in (("reprise-0000000f", False), ("reprise-0000000d", True)):
-        rig.activity[id] = Activity(session=id, title="", running=True, busy=True, waiting=waiting)
+        status = Status("waiting_for_you" if waiting else "working")
+        rig.activity[id] = Activity(
+            session=id, title="", running=True, busy=True, waiting=waiting, status=status
+        )
     await rig.open(current="reprise-0000000d")
     return rig
 
@@ -82,8 +86,8 @@ async def test_the_list_at_each_width(full):
         "This folder: /work",
         "Search: titles and messages, or tag:NAME",
         "",
-        "  Flaky [b test  why is the build flaky          ● running  2 msgs  just now",
-        "> 尾递归解释  什么是尾递归                       ◆ waiting  2 msgs   11m ago",
+        "  Flaky [b test  why is the build flaky  ● working          2 msgs  just now",
+        "> 尾递归解释  什么是尾递归               ◆ waiting for you  2 msgs   11m ago",
         "  hi · 0000000c #ci                                         2 msgs    2h ago",
         "  hi · 0000000b                                             2 msgs    1d ago",
         "  hi · hello there                                          2 msgs    2d ago",
@@ -92,11 +96,11 @@ async def test_the_list_at_each_width(full):
         "enter open · tab all folders · esc close · ctrl+r rename · ctrl+k delete",
         "ctrl+t tags · s summarized",
     ]
-    assert (await full.lines(160))[3].endswith("● running  scripted  2 msgs  just now")
-    assert (await full.lines(56))[3] == "  Flaky [b test          ● running  2 msgs  just now"
+    assert (await full.lines(160))[3].endswith("● working          scripted  2 msgs  just now")
+    assert (await full.lines(56))[3] == "  Flaky [b test          ● working          just now"
     assert (await full.lines(40))[3:5] == [
-        "  Flaky [b test  ● running  just now",
-        "> 尾递归解释     ◆ waiting   11m ago",
+        "  Flaky [b test  ●  2 msgs  just now",
+        "> 尾递归解释     ◆  2 msgs   11m ago",
     ]
     for size in [(1, 1), (3, 2), (7, 30), (26, 7), (200, 3)]:
         assert len(shown(full.picker, *size)) == size[1]
@@ -104,7 +108,7 @@ async def test_the_list_at_each_width(full):
 
 async def test_searching(full):
     await full.press(*"reuses")
-    assert (await full.lines())[3].startswith("> 尾递归解释  “…in tail position reuses it”")
+    assert (await full.lines())[3].startswith("> 尾递归解释  “…in tail position reuses")
     assert "reuses" in (await full.lines(48))[3]
     await full.press("esc", *"there")
     assert (await full.lines())[3].startswith("> hi · hello there  “hello there”")
