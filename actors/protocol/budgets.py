@@ -1,5 +1,6 @@
 """A budget limits what a conversation and all of its subagents may spend on the model."""
 
+import math
 from typing import Literal
 
 from reprise.actors.runtime.message import Message, Returns, Value
@@ -13,6 +14,11 @@ class Budget(Value):
     max_tokens: int | None = None
     cost: float = 0.0  # spent since the budget was first set
     tokens: int = 0
+
+    @property
+    def share_spent(self) -> float:
+        cost, tokens = self.max_cost or math.inf, self.max_tokens or math.inf
+        return max(self.cost / cost, self.tokens / tokens)
 
 
 class BudgetFlags(Value):

@@ -1,7 +1,7 @@
 """Tokens, cost and waits, as the front ends write them."""
 
 from reprise.actors.protocol.context import ContextUse
-from reprise.actors.protocol.events import Retrying
+from reprise.actors.protocol.events import Retrying, State
 from reprise.actors.protocol.sessions import Totals
 from reprise.actors.text.figures import clock_time, dollars, duration
 from reprise.actors.text.tokens import rounded
@@ -20,6 +20,16 @@ def describe_retry(retry: Retrying) -> str:
     else:
         when = f"{duration(round(retry.delay_s))}, at {clock_time(retry.until)}"
     return f"{retry.reason}; trying again in {when}"
+
+
+def goal_and_budget(state: State) -> list[str]:
+    goal, budget, parts = state.goal, state.budget, []
+    if goal is not None:
+        stands = f"round {goal.rounds + 1}" if state.running else "set"
+        parts.append(f"goal: {stands if goal.status == 'active' else goal.status}")
+    if budget is not None:
+        parts.append(f"{int(budget.share_spent * 100)}% of budget")
+    return parts
 
 
 def cost(totals: Totals) -> str:

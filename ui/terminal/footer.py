@@ -66,7 +66,7 @@ def _other_sessions(others: Sequence[Activity]) -> list[Span]:
 
 
 def _spending(view: Snapshot) -> list[Span]:
-    spans: list[Span] = []
+    spans: list[Span] = [("accent", text) for text in figures.goal_and_budget(view.state)]
     if use := view.state.context:
         nearly_full = use.window and use.tokens > _NEARLY_FULL * use.window
         spans.append(("warning" if nearly_full else "dim", figures.context_use(use)))

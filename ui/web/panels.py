@@ -14,7 +14,7 @@ from reprise.actors.transcripts.html.calls import folded
 from reprise.actors.transcripts.html.code import output_block
 from reprise.actors.transcripts.html.rows import answer
 from reprise.actors.transcripts.html.tags import Html, joined, tag
-from reprise.ui.session.figures import context_use, cost
+from reprise.ui.session.figures import context_use, cost, goal_and_budget
 from reprise.ui.session.jobs import in_order, state_of
 from reprise.ui.web.cards import cards
 from reprise.ui.web.page_session import PageSession
@@ -68,7 +68,7 @@ def _facts(page_session: PageSession, view: Snapshot) -> dict[str, Any]:
         "title": one_line(info.title or info.gist, 200) or untitled,
         "folder": one_line(short_path(info.folder), 300),
         "model": one_line(state.model or info.model, 100),
-        "figures": " · ".join(filter(None, (used, cost(info.totals)))),
+        "figures": " · ".join(filter(None, (*goal_and_budget(state), used, cost(info.totals)))),
         "mode": state.mode,
         "modes": [*page_session.session.modes, state.mode],
         "sandbox": "sandbox" + "+network" * state.sandbox.network if state.sandbox else "",

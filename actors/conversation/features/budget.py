@@ -55,12 +55,6 @@ def measure(limits: Limits, spent: Totals) -> Budget:
     return Budget.model_validate(limits | {"cost": cost, "tokens": tokens})
 
 
-def share_spent(budget: Budget) -> float:
-    return max(
-        budget.cost / (budget.max_cost or math.inf), budget.tokens / (budget.max_tokens or math.inf)
-    )
-
-
 def describe(budget: Budget) -> str:
     cost = budget.max_cost and f"{dollars(budget.cost)} of {dollars(budget.max_cost)}"
     tokens = budget.max_tokens and f"{budget.tokens:,} of {budget.max_tokens:,} tokens"
@@ -69,7 +63,7 @@ def describe(budget: Budget) -> str:
 
 def problem(budget: Budget, unknown: Unknown | None) -> str | None:
     """Why no request may start, and what to do about it."""
-    if share_spent(budget) >= 1:
+    if budget.share_spent >= 1:
         is_cost = budget.cost >= (budget.max_cost or math.inf)
         how = "/budget USD or --max-cost" if is_cost else "/budget N tokens or --max-tokens"
         return f"the budget is spent ({describe(budget)}); to go on, raise it with {how}"
@@ -191,7 +185,7 @@ class BudgetFeature(Feature):
             totals = self._at_opening + journal.spent
             since = self._saved.since or totals
             budget = measure(limits, totals - since)
-            if _NEAR <= share_spent(budget) < 1 and limits != self._warned_near:
+            if _NEAR <= budget.share_spent < 1 and limits != self._warned_near:
                 self._warned_near = limits
                 services.publisher.warn(f"the budget is nearly spent ({describe(budget)})")
         if since or self._saved != _SavedBudget():

@@ -81,7 +81,7 @@ class PromptRunner:
             raise Refused("locked", held_text(holder))
         if ended is not None and ended.outcome == "interrupted" and ended.reason:
             opened.notice(f"The turn was stopped: {ended.reason}", "warning")
-        if ended is not None and ended.cause == "refusal":  # a stop reason carries no words
+        if ended is not None and ended.cause in ("refusal", "budget"):  # a stop reason has no words
             opened.notice(ended.reason, "warning")
         return _response(ended)
 

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from reprise.actors.conversation.feature import Feature, Slash, built_in
 from reprise.actors.conversation.features.goals import wording
-from reprise.actors.conversation.features.goals.rounds import Rounds, files_after
+from reprise.actors.conversation.features.goals.rounds import CHECK_CALL, Rounds, Workspace
 from reprise.actors.conversation.features.jobs.feature import JobsFeature
 from reprise.actors.conversation.services import Services
 from reprise.actors.conversation.turn import recovery
@@ -25,7 +25,6 @@ from reprise.actors.runtime.message import Value
 from reprise.actors.text.safe_text import head_and_tail, one_line, visible
 
 _SLOT = _TOPIC = "goal"
-_CALL = "goal-check"  # what the journal calls the check's own changes
 _MAX_COMMAND_CHARS = 4000
 _MAX_OUTPUT_CHARS = 12_000
 _NOT_FOUND = 127
@@ -37,7 +36,7 @@ class _SavedGoal(Value):
     goal: Goal
     rounds: Rounds = Rounds()
     read_to: str | None = None  # the last entry whose changes are in the next two
-    files: int = 0
+    files: Workspace = Workspace()
     check_files: dict[str, tuple[FileState, FileState]] = Field(default_factory=dict)
 
 
@@ -191,7 +190,7 @@ class GoalFeature(Feature):
             for _ in range(MAX_CRASHES):
                 if not self._active:
                     return None, ""
-                exit_, output = await self._jobs.run_check(_CALL, command)
+                exit_, output = await self._jobs.run_check(CHECK_CALL, command)
                 if exit_.reason != "lost":
                     limit = min(_MAX_OUTPUT_CHARS, self._max_result_chars())
                     output = self._services.mask.text(output)
@@ -209,7 +208,7 @@ class GoalFeature(Feature):
         services = self._services
         saved = self._read_journal() or saved
         goal = self._goal_with(rounds=saved.goal.rounds + 1, exit_code=code)
-        rounds = saved.rounds.after(saved.files, code, output)
+        rounds = saved.rounds.after(saved.files.digest, code, output)
         last_lines = one_line(" ".join(output.strip().split("\n")[-2:])[-300:], 300)
         if code == 0:
             self._verdict = goal.model_copy(update={"status": "met"})
@@ -242,7 +241,7 @@ class GoalFeature(Feature):
         files, found = saved.files, saved.check_files
         for entry in journal.entries[start:]:
             if isinstance(body := entry.body, FileChanges):
-                files = files if body.call == _CALL else files_after(files, body.changes)
+                files = files.after(body)
                 found = check_files.changes_after(found, body.changes, saved.goal.command, folder)
         goal = self._goal_with(changed_files=check_files.changed_files(found))
         self._change(goal=goal, read_to=journal.tip, files=files, check_files=found)

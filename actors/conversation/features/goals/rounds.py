@@ -2,14 +2,15 @@
 
 import hashlib
 import re
-from collections.abc import Iterable
 
-from reprise.actors.protocol.files import Rename, Step
+from reprise.actors.protocol.files import FileChanges, Rename
 from reprise.actors.runtime.message import Value
 
+CHECK_CALL = "goal-check"  # what the journal calls the check's own changes
 MAX_REPEATS = 3
 MAX_REPEATS_OF_FILES = 6  # for a check whose output is never the same twice
 _REMEMBERED = 50
+_MOST_OUTPUTS = 1000
 # Times, durations, addresses and ids differ from run to run. A small count does not.
 _NOISE = re.compile(r"\d+(?:[.:]\d+)+|\b(?!\d{1,3}\b)(?=[^\W\d]*\d)\w+")
 
@@ -35,15 +36,26 @@ class Rounds(Value):
         )
 
 
-def files_after(files: int, steps: Iterable[Step]) -> int:
-    """A digest of the workspace, kept without a list of its files. Each step toggles the state that
-    it leaves and the one that it enters, so files that return to a state return to its digest."""
-    for step in steps:
-        if isinstance(step, Rename):
-            files ^= _digest(*sorted(step.paths))
-        else:
-            files ^= _digest(step.path, step.before) ^ _digest(step.path, step.after)
-    return files
+class Workspace(Value):
+    """A digest of the files, kept without a list of them. Each step toggles the state that it
+    leaves and the one that it enters, so files that return to a state return to its digest."""
+
+    digest: int = 0
+    outputs: tuple[int, ...] = ()  # digests of the paths that the check writes, such as its log
+
+    def after(self, body: FileChanges) -> "Workspace":
+        """What the check writes is no progress, even when the model runs it."""
+        if body.call == CHECK_CALL:
+            written = (_digest(step.path) for step in body.changes)
+            outputs = tuple(dict.fromkeys((*self.outputs, *written)))[:_MOST_OUTPUTS]
+            return Workspace(digest=self.digest, outputs=outputs)
+        digest, ignored = self.digest, () if body.by == "tool" else set(self.outputs)
+        for step in (one for one in body.changes if _digest(one.path) not in ignored):
+            if isinstance(step, Rename):
+                digest ^= _digest(*sorted(step.paths))
+            else:
+                digest ^= _digest(step.path, step.before) ^ _digest(step.path, step.after)
+        return Workspace(digest=digest, outputs=self.outputs)
 
 
 def _digest(*parts: object) -> int:

@@ -69,6 +69,18 @@ def test_it_counts_from_when_it_is_set_and_can_be_raised(reprise, model):
 
 
 @pytest.mark.thorough
+def test_a_summary_is_paid_from_it_and_held_back_by_it(reprise, model):
+    model.otherwise = Reply("word " * 3000, usage=(5000, 0), piece_chars=5000)
+    model.aside = Reply("A summary.", usage=(4000, 0))
+    reprise.run("-p", "one")
+    reprise.run("-c", "-p", "--max-tokens", "5000", "two")
+    assert "budget is spent" in reprise.run("-c", "-p", "/compact", status=1).stderr
+    assert not model.asides
+    reprise.run("-c", "-p", "--max-tokens", "20000", "/compact")
+    assert "9,000 of 20,000" in reprise.run("-c", "-p", "/budget").stdout
+
+
+@pytest.mark.thorough
 def test_it_never_silently_means_no_limit(reprise, model):
     model.otherwise = call("ls")
     assert "price is not known" in reprise.run("-p", "--max-cost", "1", "go", status=1).stderr

@@ -48,10 +48,11 @@ def test_a_failure_goes_back_to_the_model_until_the_check_passes(reprise, model)
 
 
 def test_rounds_that_change_nothing_or_go_back_and_forth_end_it(reprise, model):
-    model.otherwise = "It is done."
-    done = reprise.run("-p", "--until", "date +%s.%N | tee -a log; false", "go", status=1)
+    check = "date +%s.%N | tee -a log; false"
+    model.say(*[run(check), "It is done."] * 4)
+    done = reprise.run("-p", "--yolo", "--until", check, "go", status=1)
     assert done.stdout == "It is done.\n" and "changed nothing" in done.stderr
-    assert len(model.requests) == 4
+    assert len(model.requests) == 8
     assert reprise.run("-c", "-p", "thanks").stderr == ""
     assert "No goal is in force" in model.requests[-1].text
 
