@@ -127,7 +127,6 @@ class Attach(SupervisorRequest, Returns[Done]):
 
     on_hangup: Literal["stop", "detach"] = "stop"
     terminal: str | None = None
-    pid: int | None = None  # while it lives, viewers leave it time to replace a dead supervisor
 
 
 class Detach(SupervisorRequest, Returns[Done]):

@@ -33,9 +33,9 @@ def keep(channel: socket.socket, succession: Succession, serves: bool, command: 
         time.sleep(0.2 * failed_starts)
         channel, theirs = socket.socketpair()
         with theirs:
-            subprocess.run(command, stdin=theirs.fileno(), stdout=subprocess.DEVNULL, check=False)
-        with suppress(ConnectionError):
-            channel.sendall(work)
+            launcher = subprocess.Popen(command, stdin=theirs.fileno(), stdout=subprocess.DEVNULL)
+        with launcher, suppress(ConnectionError):
+            channel.sendall(work)  # at once, so that the successor can do without this process
 
 
 if __name__ == "__main__":

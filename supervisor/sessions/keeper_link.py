@@ -16,7 +16,7 @@ from reprise.supervisor.services import SupervisorServices
 from reprise.supervisor.sessions.open_session import OpenSession
 
 _KEEPER = "reprise.supervisor.processes.keeper"
-_AGAIN_AFTER_S = 0.2
+_START_EVERY_S = 0.5  # at most
 
 
 class KeptSessions(Message):
@@ -66,6 +66,7 @@ class KeeperLink:
 
     async def _run(self) -> None:
         while True:
+            began = trio.current_time()
             with suppress(OSError, trio.BrokenResourceError):
                 stream, self._stream = self._stream or self._spawn(), None
                 async with stream, trio.open_nursery() as nursery:
@@ -74,7 +75,7 @@ class KeeperLink:
                         async for _ in stream:  # it says nothing, so this waits for its death
                             pass
                     nursery.cancel_scope.cancel()
-            await trio.sleep(_AGAIN_AFTER_S)
+            await trio.sleep_until(began + _START_EVERY_S)
 
     async def _tell(self, stream: trio.SocketStream) -> None:
         told = None

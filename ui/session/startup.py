@@ -76,7 +76,7 @@ class Startup:
         )
 
     def attach_request(self) -> Attach:
-        return Attach(on_hangup=self.settings.on_hangup, terminal=_terminal_name(), pid=os.getpid())
+        return Attach(on_hangup=self.settings.on_hangup, terminal=_terminal_name())
 
 
 def _terminal_name() -> str | None:

@@ -41,8 +41,8 @@ class AgentLoop:
     async def run(self, how: Effect) -> AssistantMessage | Halt:
         """The final answer, or why there is none."""
         services, journal = self._services, self._services.journal
-        resumed = recovery.waiting_calls(journal) if how is Effect.RESUME_TURN else None
-        if resumed and not await self._tools.resume(resumed):
+        resumed = None if how is Effect.START_TURN else recovery.waiting_calls(journal)
+        if resumed and not await self._tools.resume(resumed) and how is Effect.RESUME_TURN:
             return Halt(outcome="interrupted", reason="the call that was waiting no longer applies")
         if how is Effect.CONTINUE_TURN:
             final = recovery.final_answer(journal.entries)
