@@ -17,6 +17,7 @@ from reprise.actors.conversation.services import Services
 from reprise.actors.conversation.turn import recovery, state
 from reprise.actors.conversation.turn.agent_loop import AgentLoop
 from reprise.actors.conversation.turn.approvals import Approvals
+from reprise.actors.conversation.turn.retry import Retry
 from reprise.actors.conversation.turn.runner import TurnRunner
 from reprise.actors.conversation.turn.scheduler import TurnScheduler
 from reprise.actors.conversation.turn.tool_runner import ToolRunner
@@ -80,7 +81,8 @@ class Conversation:
         tools = ToolRunner(services, prompt_builder, approvals, context)
         self._work = work = WorkRecord(services, boot)
         runner = TurnRunner(services, AgentLoop(services, connection, context, tools, work), work)
-        features.append(work)
+        self._retry, self._resumes = Retry(services, self._scheduler), boot.resume
+        features += (work, self._retry)
         services.made_progress = work.made_progress
         features += all_features(
             services, self._scheduler, runner, connection, prompt_builder, context, approvals
@@ -105,6 +107,7 @@ class Conversation:
         for feature in services.features:
             await feature.load()
         self._configure()
+        await self._work.check_provider()
         services.inbox.restore()
         for feature in services.features:
             await feature.recover()
@@ -116,6 +119,8 @@ class Conversation:
         services.refresh()
         if services.goes_on:
             self._scheduler.send(self._work.found())
+        else:
+            self._retry.opened(resumes=self._resumes)
         self._resume_if_possible()
         services.publisher.release_state(self._work.save)
         if services.capabilities.one_prompt:  # its first record names the model

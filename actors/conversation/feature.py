@@ -30,11 +30,11 @@ class Slash:
 
     info: CommandInfo
     # Is given the words after the name. A string is Markdown for the user, and starts no turn.
-    # Raises `Refused` to say why it cannot run.
-    run: Callable[[str], Awaitable[Expansion | str]]
+    # None means that it started one itself. Raises `Refused` to say why it cannot run.
+    run: Callable[[str], Awaitable[Expansion | str | None]]
 
 
-def built_in(name: str, run: Callable[[str], Awaitable[Expansion | str]]) -> Slash:
+def built_in(name: str, run: Callable[[str], Awaitable[Expansion | str | None]]) -> Slash:
     """Its description and its usage are in the front ends' table, which checks its words."""
     return Slash(CommandInfo(name, ""), run)
 
@@ -110,6 +110,10 @@ class Feature:
 
     def prompt_accepted(self, message: UserMessage) -> None:
         """The message is in the inbox. Changes made here are committed with it."""
+
+    def retried(self, *, was_idle: bool) -> None:
+        """Work that was cut off goes on after all, though `recover` has closed it. `was_idle` means
+        that no turn ran then, and the model was waiting for a job."""
 
     def turn_started(self) -> None:
         """Changes made here are on the disk before anything else happens in the turn."""

@@ -18,6 +18,7 @@ from reprise.actors.conversation.turn_lock import TurnLock
 from reprise.actors.protocol.conversation import Capabilities, Decision, Delegation, Setup
 from reprise.actors.protocol.job import Confinement, unpack_environment
 from reprise.actors.protocol.supervisor import ChildKind, Dismiss, Spawn
+from reprise.actors.protocol.work import SavedCommand
 from reprise.actors.providers import keys
 from reprise.actors.providers.request import Meter
 from reprise.actors.runtime import addresses, child_processes
@@ -64,6 +65,7 @@ class Services:
     unroutable: str | None = None  # why nothing may be sent: its provider is no longer set up
     goes_on: bool = False  # this process takes up work that a crash cut off; set before `load`
     made_progress: Callable[[], None] = lambda: None  # it forgives the crashes so far
+    job_commands: tuple[SavedCommand, ...] = ()  # of the running jobs, for `SavedWork`
     _warned: set[str] = field(default_factory=set)
 
     @property

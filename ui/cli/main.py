@@ -18,7 +18,7 @@ _MODULES = {
     "import": "import_sessions",
     **dict.fromkeys(("undo", "redo", "revert"), "rewind"),
     "prune": "delete",
-    **dict.fromkeys(("ps", "attach", "stop", "serve"), "supervisors"),
+    **dict.fromkeys(("ps", "attach", "stop"), "supervisors"),
     **dict.fromkeys(("list", "show", "rename", "tag"), "sessions"),
 }
 

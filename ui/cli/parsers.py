@@ -20,6 +20,7 @@ SUBCOMMANDS = {
     "ps": "what is running, in every terminal",
     "attach": "return to work that was detached",
     "stop": "end a conversation's or a supervisor's work",
+    "restore": "go on with the work that a reboot cut off, in every project",
     "serve": "a supervisor with no terminal, which stays",
     "web": "the same conversations in a browser",
     "acp": "serve an editor over the Agent Client Protocol",
@@ -288,7 +289,15 @@ def _add_supervisors(commands: _Subcommands) -> None:
     add = commands.command("stop", "End work and its jobs. All of it is saved.")
     add("id", metavar="ID", help=which)
     text = "Start a supervisor that has no terminal and stays until `reprise stop`; print its id."
-    commands.command("serve", text)
+    add = commands.command("serve", text)
+    add("--foreground", action="store_true", help="wait until it ends, as a service must")
+    add("--restore", action="store_true", help="begin with what `reprise restore --yes` would do")
+    text = "List the work that was cut off, in every project, and go on with it, detached."
+    add = commands.command("restore", text)
+    add("ids", nargs="*", metavar="ID", help="only these sessions, however old")
+    add("-y", "--yes", action="store_true", help="go on without asking; a script needs this")
+    add("--jobs", action="store_true", help="also start their jobs again, such as servers")
+    add("--json", action="store_true", help="as a JSON array of sessions; it never asks")
 
 
 def _add_servers(commands: _Subcommands) -> None:

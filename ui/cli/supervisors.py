@@ -1,15 +1,16 @@
-"""`reprise ps`, `attach`, `stop` and `serve`: the supervisors of this data folder."""
+"""`reprise ps`, `attach` and `stop`: the supervisors of this data folder."""
 
 import argparse
 import json
 import sys
 from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NoReturn
 
 import trio
 
-from reprise.actors.protocol.gateway import CloseSession, Overview, Owned, ReadOverview
+from reprise.actors.protocol.gateway import CloseSession, DropWork, Owned
 from reprise.actors.protocol.status import UNDER_WAY, Status
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
@@ -17,12 +18,12 @@ from reprise.actors.store import catalog
 from reprise.actors.store.read_only import read_only
 from reprise.actors.store.status import statuses, unfinished
 from reprise.actors.text.figures import counted
-from reprise.supervisor import launch
 from reprise.supervisor.gateway.client import connect
 from reprise.supervisor.gateway.survey import RunningSupervisor, survey
 from reprise.supervisor.leases import cleanup, runs
 from reprise.supervisor.leases.succession import Succession
 from reprise.ui.cli import conversation
+from reprise.ui.cli.one_shot import call_supervisor
 from reprise.ui.cli.options import parse
 from reprise.ui.cli.sessions import status_fields
 from reprise.ui.output import DONE, say, show, table, workspace
@@ -38,9 +39,7 @@ def run(given: argparse.Namespace) -> int:
             return ps(as_json=given.json)
         case "attach":
             return attach(given.id)
-        case "stop":
-            return stop(given.id)
-    return serve()
+    return stop(given.id)
 
 
 def ps(*, as_json: bool) -> int:
@@ -97,27 +96,33 @@ def attach(reference: str | None) -> int:
 def stop(reference: str) -> int:
     home = Home.find()
     chosen, session = _choose(home, trio.run(survey, home), reference)
-    if chosen is None:
+    sessions = [session] if session else []
+    if chosen is not None:
+        if session is None and chosen.overview is None:  # it is ended before it can save anything
+            with suppress(Refused), read_only(home.database) as sql:
+                held = unfinished(sql, home.runs)
+                sessions = [one for one in held if catalog.lease_of(sql, one).owner == chosen.id]
+        trio.run(_stop, home, chosen, session)
+    if not (sessions and _drop_work(home, sessions)) and chosen is None:
         _refuse_ended(session)
-    trio.run(_stop, home, chosen, session)
-    say(f"stopped {session or 'supervisor ' + chosen.id}")
+    say(f"stopped {session}" if session or not chosen else f"stopped supervisor {chosen.id}")
     return DONE
 
 
-def serve() -> int:
-    home = Home.find()
-    wait_s = Startup(home, Options(folder=workspace())).settings.database_wait_s
-    launched = launch.launch(home, launch.SupervisorOptions(stays=True, database_wait_s=wait_s))
-
-    async def ask() -> Overview:
-        async with connect(launched.socket, launched.token) as client:
-            return await client.call(ReadOverview())
-
-    name = trio.run(ask).supervisor
-    show(name)
-    for warning in (*launched.warnings, f"use it with `reprise attach {name}`"):
-        say(warning)
-    return DONE
+def _drop_work(home: Home, sessions: Sequence[str]) -> bool:
+    """Give up what is left of their work for `reprise restore`. Returns whether there was any."""
+    with read_only(home.database) as sql:
+        found = unfinished(sql, home.runs)
+    left = [
+        session
+        for session in sessions
+        if (one := found.get(session))
+        and not one.is_held
+        and (one.status.phase == "cut_off" or (one.work and one.work.get("commands")))
+    ]
+    for session in left:
+        call_supervisor(home, DropWork(session=session))
+    return bool(left)
 
 
 async def _stop(home: Home, chosen: RunningSupervisor, session: str | None) -> None:

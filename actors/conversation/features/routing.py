@@ -18,6 +18,7 @@ from reprise.actors.protocol.routes import (
     ReadSavedChoices,
     SandboxChoice,
 )
+from reprise.actors.protocol.work import CUT_OFF_SLOT, WORK_SLOT
 from reprise.actors.providers import servers
 from reprise.actors.providers.address import Address
 from reprise.actors.runtime.errors import Refused
@@ -138,7 +139,9 @@ class Routing(Feature):
         """Whether the session takes the model that the settings now name. On its own server it also
         follows a reload, and the correction of a model that has never answered."""
         is_same_server = (route.server, route.provider) == (default.server, default.provider)
-        is_unproven = not self._services.journal.info.model
+        journal = self._services.journal
+        is_cut_off = WORK_SLOT in journal.slots or CUT_OFF_SLOT in journal.slots
+        is_unproven = not (journal.info.model or is_cut_off)
         return self._offered.moves_session or (is_same_server and (route == before or is_unproven))
 
     def _save(self, route: ModelRoute) -> None:

@@ -17,7 +17,7 @@ from reprise.actors.protocol.events import TurnEnded, cut_off
 from reprise.actors.protocol.sessions import Totals
 from reprise.actors.protocol.tracing import ListChangedPaths
 
-_CRASHED = "the turn was cut off by a crash"
+_CRASHED = Halt(outcome="interrupted", reason="the turn was cut off by a crash", cause="crash")
 
 
 class TurnRunner(Feature):
@@ -41,7 +41,7 @@ class TurnRunner(Feature):
         elif crashed and self._services.goes_on:
             await self._close_step()
         elif is_open and not recovery.waiting_calls(journal):
-            halt = Halt(outcome="interrupted", reason=_CRASHED if crashed else "")
+            halt = _CRASHED if crashed else Halt(outcome="interrupted")
         if halt is not None:
             recovery.close_turn(journal, halt)
             self._publish_end(halt, Totals())

@@ -1,5 +1,6 @@
 """Keeping the record of work that is under way, and deciding whether it goes on after a crash."""
 
+from contextlib import suppress
 from typing import Any
 
 from reprise.actors.conversation.feature import Feature
@@ -9,7 +10,9 @@ from reprise.actors.protocol.content import AssistantMessage, blob_key
 from reprise.actors.protocol.conversation import BootConversation
 from reprise.actors.protocol.entries import Halt
 from reprise.actors.protocol.status import Status
-from reprise.actors.protocol.work import MAX_CRASHES, WORK_SLOT, SavedWork
+from reprise.actors.protocol.work import CUT_OFF_SLOT, MAX_CRASHES, WORK_SLOT, SavedWork
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.settings.endpoint import resolve
 
 _WENT_ON = "Reprise crashed; the work goes on from its last saved step"
 _KEEPS_CRASHING = f"it crashed {MAX_CRASHES} times in a row without progress, and was stopped"
@@ -34,12 +37,22 @@ class WorkRecord(Feature):
         self.halt: Halt | None = None  # how work ends that would have gone on, but must not
         self._services = services
         self._boot = boot
+        self._found: SavedWork | None = None
 
     async def load(self) -> None:
         services, boot, journal = self._services, self._boot, self._services.journal
-        found = journal.get(WORK_SLOT, SavedWork)
+        found = self._found = journal.get(WORK_SLOT, SavedWork)
+        has_turn = recovery.TURN in journal.slots
+        if found and found.status == Status("stopped"):  # with `reprise stop`, after the crash
+            found, self.halt = None, Halt(outcome="interrupted")
+        elif found is None and has_turn and boot.resume and not recovery.waiting_calls(journal):
+            found = self.saved  # the first release kept no such record
         is_ours = found and boot.delegation is None and found.socket == boot.lease.socket
         if found is None or boot.stopped == "all" or not (is_ours or boot.resume):
+            if found and boot.stopped != "all" and (found.status or found.commands):
+                left = {"tip": journal.tip, "has_turn": has_turn}
+                journal.put(CUT_OFF_SLOT, found.model_copy(update=left))
+                self.halt = Halt(outcome="interrupted") if found.paused else None
             journal.put(WORK_SLOT, None)
             return
         cut = [(call.name, call.arguments) for call, _ in recovery.cut_off_calls(journal)]
@@ -56,8 +69,41 @@ class WorkRecord(Feature):
             self.halt = Halt(outcome="interrupted")
         journal.put(WORK_SLOT, self.saved if services.goes_on else None)
 
+    async def check_provider(self) -> None:
+        """Call once the settings are known. Work that is restored without its provider or its key
+        is refused, and stays on record as it was."""
+        services, journal = self._services, self._services.journal
+        if not self._boot.resume or services.delegation is not None:
+            return
+        saved = self._found or journal.get(CUT_OFF_SLOT, SavedWork)
+        if services.unroutable:
+            server = services.publisher.state.server
+            why = f"its provider is not set up: set REPRISE_BASE_URL to {server}, or add it to "
+            why += "config.toml"
+        elif saved and saved.key_source and self._key_source() is None:
+            why = f"its key is missing: set {saved.key_source}"
+        else:
+            return
+        journal.put(WORK_SLOT, self._found)
+        await journal.saved(sync=True)
+        raise Refused("usage", why)
+
+    def turn_started(self) -> None:
+        self._change(key_source=self._key_source())
+        self.save()
+
+    def _key_source(self) -> str | None:
+        settings, environment = self._services.settings, self._services.environment
+        with suppress(Refused):
+            if not settings.local and (endpoint := resolve(settings, environment)):
+                key = endpoint.api_key or endpoint.bearer_token
+                if key or endpoint.api_key_command:
+                    names = (name for name, value in environment.items() if value.strip() == key)
+                    return " or ".join(names) or "api_key or api_key_command in config.toml"
+        return None
+
     async def recover(self) -> None:
-        if self._services.goes_on or self.halt:
+        if self.saved.crashes:  # it found work to go on with, or to give up
             self._services.publisher.update(mode=self.saved.mode, undone=self.saved.undone)
 
     def found(self) -> state.WorkFound:
@@ -86,6 +132,8 @@ class WorkRecord(Feature):
             allow=tuple(settings.allow),
             thinking=settings.thinking,
             max_iterations=settings.max_iterations,
+            sandbox=settings.sandbox,
+            commands=services.job_commands,
             undone=live.undone,
             paused=lock.is_paused,
             notice_due=live.notice_due,

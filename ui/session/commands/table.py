@@ -113,6 +113,7 @@ COMMANDS = (
     _("reload", "models.reload", "Read the settings and instructions again"),
     _("remember note", CONVERSATION, "Add a line to the project's AGENTS.md"),
     _("resume [--summarized] [n | id | name | --tag NAME]", FRONT_END, "Open a session: from a list, or by its place, id or name", "sessions history open", in_shell="reprise --session ID"),
+    _("retry", CONVERSATION, "Go on with a turn that was cut off or failed; or, while it waits, try now"),
     _("revert [N|words] [--force] [--uncertain]", "rewind.revert", "Take back one turn's changes to files, and keep the later ones"),
     _("rewind [N|words] [--files|--conversation] [--force] [--uncertain]", "rewind.rewind", "Go back to before a message; N counts forwards, so 1 is the first turn", "restore checkpoints"),
     _("session", "usage.facts", "Show this session's id, folder, model and size"),

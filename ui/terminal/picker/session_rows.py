@@ -18,7 +18,7 @@ _GAP = 2
 _SHORT_ID_CELLS = 11
 # A column is shown only if it leaves this many cells for the title and gist. Earlier columns
 # claim their cells first, so in a narrow window the model is the first to be dropped.
-_MIN_CELLS_LEFT = {"age": 8, "state": 12, "folder": 12, "messages": 16, "model": 64}
+_MIN_CELLS_LEFT = {"age": 8, "state": 20, "folder": 12, "messages": 16, "model": 64}
 _ORDER = ("state", "folder", "model", "messages", "age")
 _MARKS: dict[Phase, tuple[str, str]] = {
     "working": ("list.running", "●"),

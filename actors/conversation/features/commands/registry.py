@@ -77,6 +77,8 @@ class Slashes(Feature):
             raise Refused(
                 "invalid" if refusal.code == "missing" else refusal.code, refusal.text
             ) from None
+        if outcome is None:
+            return SlashCommandRan(prompted=True)
         if isinstance(outcome, str):
             return SlashCommandRan(text=clean(outcome))
         if not outcome.text.strip():

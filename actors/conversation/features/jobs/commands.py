@@ -44,6 +44,7 @@ from reprise.actors.protocol.job import (
 from reprise.actors.protocol.network import NetworkReport, await_answers, sleep_besides_cards
 from reprise.actors.protocol.supervisor import Dismiss
 from reprise.actors.protocol.tracing import SpoolSpec
+from reprise.actors.protocol.work import SavedCommand
 from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.piped_process import how_it_ended
@@ -309,14 +310,31 @@ class ShellRunner:
         end = partial(self._end, running)
         so_far = job_logs.last_line(job_logs.last_lines(running.log.file))
         wakes = running.shell is None or running.shell.call is not None
+        saved = running.shell and self._saved(running, running.shell)
         job = running.job = self._table.add(
-            kind, label, running.log, end, wakes, started=running.started, last_line=so_far
+            kind, label, running.log, end, wakes, saved, started=running.started, last_line=so_far
         )
         if running.shell is not None and running.shell.call is not None:
             job.address, job.confined = running.address, running.sandbox.enabled
             self._table.update(job, input=running.shell.input)
         self._services.nursery.start_soon(self._await_end, running, job)
         return job
+
+    def _saved(self, running: _ActiveCommand, shell: ShellRequest) -> SavedCommand:
+        command = self._services.mask.text(shell.command)
+        decision = self._services.decisions.get(shell.call or "")
+        return SavedCommand(
+            command=command,
+            is_masked=command != shell.command,
+            call=shell.call,
+            shared=shell.shared,
+            folder=shell.start.folder,
+            input=shell.input,
+            timeout_s=shell.timeout_s,
+            confined=running.sandbox.enabled,
+            asks=running.sandbox.asks,
+            secrets=decision.secrets if decision else (),
+        )
 
     async def _await_end(self, running: _ActiveCommand, job: JobHandle) -> None:
         shell = running.shell

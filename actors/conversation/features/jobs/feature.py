@@ -1,12 +1,14 @@
 """Joins commands, watches and subagents to a conversation."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from reprise.actors.conversation.feature import Feature
 from reprise.actors.conversation.features.jobs.commands import ShellRequest, ShellRunner
 from reprise.actors.conversation.features.jobs.consoles import Consoles
 from reprise.actors.conversation.features.jobs.execute import ExecuteTool
+from reprise.actors.conversation.features.jobs.restart import restart
 from reprise.actors.conversation.features.jobs.shell import UserShell
 from reprise.actors.conversation.features.jobs.shell_state import ShellState
 from reprise.actors.conversation.features.jobs.subagents import Subagents
@@ -20,6 +22,7 @@ from reprise.actors.conversation.turn.approvals import Approvals
 from reprise.actors.protocol.console import UserInput
 from reprise.actors.protocol.conversation import MoveToBackground, RunShell, StartWatch, StopJob
 from reprise.actors.protocol.job import JobExit, JobOutput
+from reprise.actors.protocol.work import RestartCommand
 from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Handlers
@@ -60,6 +63,9 @@ class JobsFeature(Feature):
             MoveToBackground: self._move_to_background,
             StopJob: self._stop,
             UserInput: self._consoles.user_input,
+            RestartCommand: partial(
+                restart, self._services, self.table, self._commands, self._state
+            ),
             JobOutput: self._commands.printed,
             **self._subagents.handlers(),
         }
@@ -71,8 +77,15 @@ class JobsFeature(Feature):
     async def load(self) -> None:
         self._state.load()
 
+    def retried(self, *, was_idle: bool) -> None:
+        self._subagents.go_on(was_idle=was_idle)
+
+    def turn_started(self) -> None:
+        self._subagents.forget_cut_off()
+
     async def before_turn(self) -> None:
         self._state.remind()
+        await self._subagents.await_retried()
 
     def after_tools(self) -> None:
         self._state.remind()

@@ -10,6 +10,7 @@ import trio
 from pydantic import Field
 
 from reprise.actors.conversation.features.jobs.table import JobHandle, JobTable, LogPath
+from reprise.actors.conversation.inbox import InboxItem
 from reprise.actors.conversation.services import Services
 from reprise.actors.conversation.turn import recovery
 from reprise.actors.conversation.turn.approvals import Approvals, CardOrigin
@@ -26,10 +27,11 @@ from reprise.actors.protocol.conversation import (
     StepFinished,
     TaskReport,
 )
+from reprise.actors.protocol.entries import Note
 from reprise.actors.protocol.events import OutputGrew
 from reprise.actors.protocol.job import JobInfo
 from reprise.actors.protocol.supervisor import MendRecord, SpawnSubagent
-from reprise.actors.protocol.work import MAX_CRASHES
+from reprise.actors.protocol.work import CUT_OFF_SLOT, MAX_CRASHES
 from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Handlers
@@ -40,12 +42,16 @@ from reprise.actors.tools.base import ToolOutput
 _SHUTDOWN_WITHIN_S = 4.0
 _MAX_REPORT_CHARS = 20_000
 _SLOT = "subagents"
+_CUT_OFF_SLOT = "subagents_cut_off"  # those that a retry takes up
 
 
-class _BackgroundTask(Value):
-    job: JobInfo
+class _Task(Value):
     agent: plugins.AgentType
     description: str
+
+
+class _BackgroundTask(_Task):
+    job: JobInfo
 
 
 class _SavedSubagents(Value):
@@ -55,6 +61,7 @@ class _SavedSubagents(Value):
 
     sessions: tuple[str, ...]
     background: dict[str, _BackgroundTask] = Field(default_factory=dict)  # by session
+    foreground: dict[str, _Task] = Field(default_factory=dict)
 
 
 @dataclass(eq=False)
@@ -84,6 +91,7 @@ class Subagents:
         self._table = table
         self._approvals = approvals
         self._running: dict[str, _RunningSubagent] = {}
+        self._retried: list[trio.Event] = []
 
     def handlers(self) -> Handlers:
         return {
@@ -98,17 +106,55 @@ class Subagents:
         tasks = saved.background if services.goes_on else {}
         calls = recovery.unanswered(journal.entries) if services.goes_on else []
         awaited = [one.record for call in calls if (one := recovery.started_call(journal, call.id))]
+        if saved.sessions and not services.goes_on and CUT_OFF_SLOT in journal.slots:
+            journal.put(_CUT_OFF_SLOT, saved)
         for session in saved.sessions:
             if session not in tasks and session not in awaited:
                 await self._repair(session)
         self._table.note_stopped("of a crash", [task.job.id for task in tasks.values()])
         for session, task in tasks.items():
-            log = LogPath(task.job.log, task.job.log_file)
-            subagent = _RunningSubagent(session, task.agent, task.description, log)
-            self._running[session] = subagent
-            subagent.job = self._table.put(JobHandle(task.job, partial(self._stop, subagent)))
-            services.nursery.start_soon(self._await_end, subagent, subagent.job)
+            self._take_up(session, task)
         self._note_running()
+
+    def go_on(self, *, was_idle: bool) -> None:
+        """Start those that were cut off. The calls that waited for some of them have been closed,
+        so each of those reports as a job does."""
+        journal = self._services.journal
+        if (saved := journal.get(_CUT_OFF_SLOT, _SavedSubagents)) is None:
+            return
+        self.forget_cut_off()
+        jobs = [self._take_up(*one) for one in (saved.foreground | saved.background).items()]
+        self._note_running()
+        self._retried = [job.ended for job in jobs if job.info.record in saved.foreground]
+        if was_idle and jobs:
+            self._retried.append(self._table.next_notice())
+        names = "".join(f"\n- {job.info.id} {job.info.label}" for job in jobs)
+        text = f"These subagents go on from their last step, and will report as jobs:{names}"
+        if jobs:
+            self._services.inbox.add(InboxItem(body=Note(text=text)))
+
+    def forget_cut_off(self) -> None:
+        self._services.journal.put(_CUT_OFF_SLOT, None)
+
+    async def await_retried(self) -> None:
+        """The model is not asked before it has the reports that it was waiting for."""
+        awaited, self._retried = self._retried, []
+        for report in awaited:
+            await report.wait()
+
+    def _take_up(self, session: str, task: _Task) -> JobHandle:
+        known = task.job if isinstance(task, _BackgroundTask) else None
+        table = self._table
+        log = LogPath(known.log, known.log_file) if known else table.log(f"agent-{session[-8:]}")
+        subagent = _RunningSubagent(session, task.agent, task.description, log)
+        self._running[session], end = subagent, partial(self._stop, subagent)
+        if known is not None:
+            subagent.job = table.put(JobHandle(known, end))
+        else:
+            label, agent = task.description, task.agent.name
+            subagent.job = table.add("subagent", label, log, end, record=session, agent=agent)
+        self._services.nursery.start_soon(self._await_end, subagent, subagent.job)
+        return subagent.job
 
     async def run(
         self, call: str, label: str, description: str, agent: plugins.AgentType, background: bool
@@ -179,6 +225,7 @@ class Subagents:
                         text = f"The subagent failed: {refusal.text}"
                         return TaskReport(outcome="failed", text=text)
                     subagent.spawned = trio.Event()
+                    self._table.show_subagents(subagent.session, ())
         finally:
             subagent.spawned.set()
             await self._shut_down(subagent)
@@ -223,7 +270,14 @@ class Subagents:
             for session, one in self._running.items()
             if one.job is not None and not one.job.stopped_by
         }
-        running = _SavedSubagents(sessions=tuple(self._running), background=background)
+        foreground = {
+            session: _Task(agent=one.agent, description=one.description)
+            for session, one in self._running.items()
+            if one.job is None
+        }
+        running = _SavedSubagents(
+            sessions=tuple(self._running), background=background, foreground=foreground
+        )
         self._services.journal.put(_SLOT, running if running.sessions else None)
 
     async def _stop(self, subagent: _RunningSubagent) -> None:

@@ -14,6 +14,7 @@ from reprise.actors.conversation.services import Services
 from reprise.actors.protocol.conversation import JobsChanged
 from reprise.actors.protocol.entries import JobNotice, Note
 from reprise.actors.protocol.job import JobInfo, JobKind
+from reprise.actors.protocol.work import SavedCommand
 from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Value
@@ -51,6 +52,7 @@ class JobHandle:
     wakes: bool = True
     address: str | None = None  # of its actor, if it is one of the model's commands
     confined: bool = False
+    saved: SavedCommand | None = None  # how to start its command again
     unmet: str = ""  # what its notice says of a sign that was waited for in vain
     requests: list[trio.Event] = field(default_factory=list)  # to its actor; set when answered
     stopped_by: Stopper | None = None
@@ -114,6 +116,7 @@ class JobTable:
         log: LogPath,
         end: Callable[[], Awaitable[None]],
         wakes: bool = True,
+        saved: SavedCommand | None = None,
         **more: Any,
     ) -> JobHandle:
         self._count += 1
@@ -122,8 +125,9 @@ class JobTable:
             "log": log.name,
             "log_file": log.file,
         } | more
-        info = JobInfo(id=f"j{self._count}", kind=kind, label=one_line(label, 200), **fields)
-        return self.put(JobHandle(info, end, wakes))
+        label = one_line(self._services.mask.text(label), 200)
+        info = JobInfo(id=f"j{self._count}", kind=kind, label=label, **fields)
+        return self.put(JobHandle(info, end, wakes, saved=saved))
 
     def put(self, job: JobHandle) -> JobHandle:
         """List a job that has its number already."""
@@ -211,6 +215,11 @@ class JobTable:
         ended = [job for job in self.jobs.values() if job.info.state != "running"]
         for job in ended[:-_MAX_ENDED_LISTED]:
             del self.jobs[job.info.id]
+        self._services.job_commands = tuple(
+            job.saved.model_copy(update={"is_server": job.info.is_server or job.info.is_idle})
+            for job in self.running
+            if job.saved and not job.stopped_by
+        )
         own = (job.info for job in self.jobs.values())
         self._services.publisher.update(jobs=tuple(chain(own, *self._of_subagents.values())))
         self._send_to_parent()

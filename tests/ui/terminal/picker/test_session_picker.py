@@ -99,8 +99,8 @@ async def test_the_list_at_each_width(full):
     assert (await full.lines(160))[3].endswith("● working          scripted  2 msgs  just now")
     assert (await full.lines(56))[3] == "  Flaky [b test          ● working          just now"
     assert (await full.lines(40))[3:5] == [
-        "  Flaky [b test  ●  2 msgs  just now",
-        "> 尾递归解释     ◆  2 msgs   11m ago",
+        "  Flaky [b test          ●  just now",
+        "> 尾递归解释             ◆   11m ago",
     ]
     for size in [(1, 1), (3, 2), (7, 30), (26, 7), (200, 3)]:
         assert len(shown(full.picker, *size)) == size[1]

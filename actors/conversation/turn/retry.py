@@ -1,0 +1,106 @@
+"""`/retry`, and going on with work that has been opened since it was cut off."""
+
+from collections.abc import Sequence
+
+from reprise.actors.conversation.feature import Feature, Slash, built_in
+from reprise.actors.conversation.services import Services
+from reprise.actors.conversation.turn import state
+from reprise.actors.conversation.turn.scheduler import TurnScheduler
+from reprise.actors.protocol.content import AssistantMessage
+from reprise.actors.protocol.entries import Halt, Reminder
+from reprise.actors.protocol.work import CUT_OFF_SLOT, SavedWork
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.settings.schema import Mode
+
+_GO_ON = Reminder(topic="retry", text="Go on with the task from where it was interrupted.")
+
+
+class Retry(Feature):
+    """Starts a turn that has no new message. Work that was cut off stays on record, however often
+    the session is opened, until a turn starts or the conversation is rewound past it."""
+
+    def __init__(self, services: Services, scheduler: TurnScheduler) -> None:
+        self._services = services
+        self._scheduler = scheduler
+        self._opening_mode: Mode | None = None
+
+    async def commands(self) -> Sequence[Slash]:
+        return [] if self._services.publisher.state.waiting else [built_in("retry", self._retry)]
+
+    def opened(self, *, resumes: bool) -> None:
+        """Call once the session is open, unless its work goes on already."""
+        services, left, halt = self._services, self._left(), self._last_halt()
+        self._opening_mode = services.publisher.state.mode
+        if resumes and left and left.status and (left.has_turn or not services.delegation):
+            self._go_on(left, by_user=False)
+        elif resumes or services.delegation or self._resumes_card():
+            return
+        elif (left and left.status) or (halt and halt.cause == "crash"):
+            services.publisher.warn("this session's work was cut off; /retry goes on with it")
+        elif halt and halt.outcome == "failed":
+            services.publisher.warn("this session's last turn failed; /retry goes on with it")
+
+    def refresh(self) -> None:
+        journal = self._services.journal
+        if (left := self._left()) and all(entry.id != left.tip for entry in journal.entries):
+            journal.put(CUT_OFF_SLOT, None)
+
+    def turn_started(self) -> None:
+        self._services.journal.put(CUT_OFF_SLOT, None)
+
+    async def _retry(self, _words: str) -> None:
+        services, left = self._services, self._left()
+        left = left if left and left.status else None
+        if self._scheduler.holder is not None:
+            raise Refused("invalid", f"there is nothing to retry: {self._scheduler.holder} runs")
+        if not (left or self._last_halt() or self._scheduler.is_suspended):
+            raise Refused("invalid", "there is nothing to retry: no turn was cut off or failed")
+        if services.unroutable and not services.capabilities.shows_cards:  # else its turn asks
+            raise Refused("usage", services.unroutable)
+        if left is not None:
+            self._take_settings(left)
+        self._go_on(left, by_user=True)
+        await services.journal.saved(sync=True)
+
+    def _take_settings(self, left: SavedWork) -> None:
+        """The work keeps its rules and limits, and its mode unless the user has chosen another."""
+        services, mode = self._services, self._services.publisher.state.mode
+        settings = services.settings
+        kept = left.choices(settings) | {"thinking": settings.thinking}
+        kept["max_iterations"] = settings.max_iterations or left.max_iterations
+        services.setup = services.setup.model_copy(
+            update={"settings": settings.model_copy(update=kept)}
+        )
+        if services.setup.mode_is_default and mode == self._opening_mode != left.mode:
+            services.publisher.update(mode=left.mode)
+            services.publisher.warn(f"the work goes on in the mode that it had: {left.mode}")
+
+    def _go_on(self, left: SavedWork | None, *, by_user: bool) -> None:
+        services, scheduler = self._services, self._scheduler
+        stays_stopped = left is not None and left.paused and not by_user
+        if left is not None:
+            services.journal.put(CUT_OFF_SLOT, None)
+            for feature in services.features:
+                feature.retried(was_idle=not (left.has_turn or left.paused))
+        if stays_stopped:  # only its subagents go on
+            scheduler.send(state.InterruptRequested())
+        elif scheduler.is_suspended and services.capabilities.shows_cards:
+            scheduler.send(state.ResumeRequested())
+        else:
+            scheduler.send(state.ChangeRequested())
+            if (halt := self._last_halt()) and halt.outcome == "interrupted":
+                services.journal.append(_GO_ON)
+            scheduler.send(state.PromptQueued())  # which ends a pause
+            if scheduler.holder is None:
+                scheduler.send(state.TaskReceived())
+
+    def _resumes_card(self) -> bool:
+        return self._scheduler.is_suspended and self._services.capabilities.resumes_cards
+
+    def _left(self) -> SavedWork | None:
+        return self._services.journal.get(CUT_OFF_SLOT, SavedWork)
+
+    def _last_halt(self) -> Halt | None:
+        bodies = (entry.body for entry in reversed(self._services.journal.entries))
+        last = next((one for one in bodies if isinstance(one, Halt | AssistantMessage)), None)
+        return last if isinstance(last, Halt) else None

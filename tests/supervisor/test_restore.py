@@ -1,0 +1,215 @@
+"""`reprise restore`, `/retry` and the service, after every process was killed at once."""
+
+import json
+import os
+import pty
+import re
+import shlex
+import shutil
+import signal
+import sqlite3
+import threading
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from tests.support import manual
+from tests.support.product import wait_for
+from tests.support.script import Reply, call
+
+pytestmark = pytest.mark.thorough
+
+KEY = "sk-restore-0123456789abcdefghij"
+SERVER = "echo up >> served; echo ready; sleep 600"
+
+
+def held():
+    return Reply("Half", hold=threading.Event())
+
+
+def lines(path):
+    return path.read_text().split() if path.exists() else []
+
+
+def statuses(reprise):
+    return {one["id"]: one["status"] for one in reprise.sessions("--all")}
+
+
+def until_status(reprise, session, status):
+    wait_for(lambda: statuses(reprise).get(session) == status, f"the status {status}")
+
+
+def detach(reprise, *words, **more):
+    return reprise.run("--detach", *words, **more).stdout.strip()
+
+
+def reboot(reprise):
+    reprise.kill_all()
+    for pulse in reprise.home.glob("run/*/pulse"):
+        beat = json.loads(pulse.read_text())
+        shutil.rmtree(Path(beat["socket"]).parent, ignore_errors=True)
+        pulse.write_text(json.dumps(beat | {"pid": os.getpid()}))  # another process has it now
+
+
+def restore(reprise, *words, **more):
+    return {
+        one["id"]: one
+        for one in json.loads(reprise.run("restore", "--json", *words, **more).stdout)
+    }
+
+
+def test_work_goes_on_as_it_was_set_up_and_only_where_it_can(reprise, model):
+    assert restore(reprise, "--yes") == {}
+    other, gone = reprise.root / "other", reprise.root / "gone"
+    sessions, key = [], {"REPRISE_API_KEY": KEY}
+    for folder in (other, gone, reprise.folder):
+        folder.mkdir(exist_ok=True)
+        model.say(held())
+        flags = ("-m", "own", "--allow", "execute(touch)", "--max-iterations", "1")
+        sessions.append(detach(reprise, *flags, "go", cwd=folder, env=key))
+        wait_for(lambda: len(model.requests) == len(sessions))
+    first, lost, old = sessions
+    assert set(statuses(reprise).values()) == {"working"} and restore(reprise) == {}
+    reboot(reprise)
+    gone.rmdir()
+
+    with closing(sqlite3.connect(reprise.home / "reprise.sqlite")) as sql, sql:
+        sql.execute("UPDATE sessions SET updated = updated - 30 * 86400 WHERE id = ?", (old,))
+    assert set(statuses(reprise).values()) == {"cut_off"}
+    assert "3 sessions cut off" in reprise.run("ps").stderr
+    assert first in reprise.run("restore").stdout and not reprise.processes()
+
+    assert "set REPRISE_API_KEY" in restore(reprise, "--yes", status=1)[first]["reason"]
+    elsewhere = {"REPRISE_BASE_URL": f"{model.url}/elsewhere", **key}
+    refused = restore(reprise, "--yes", first, env=elsewhere, status=1)[first]
+    assert "provider is not set up" in refused["reason"]
+    assert len(model.requests) == 3 and set(statuses(reprise).values()) == {"cut_off"}
+
+    model.say(call("execute", command="touch made"))
+    both = [reprise.start("restore", "--yes", "--json", env=key) for _ in range(2)]
+    reports = [{one["id"]: one for one in json.loads(reprise.finish(it).stdout)} for it in both]
+    assert "restored" in [report[first]["result"] for report in reports if first in report]
+    assert (
+        "folder is gone" in reports[0][lost]["reason"] and "days old" in reports[0][old]["reason"]
+    )
+    until_status(reprise, first, "failed")  # at its own limit of steps
+    assert (other / "made").exists() and len(model.requests) == 4
+    assert model.requests[-1].body["model"] == "own"
+
+    reprise.run("stop", lost)
+    model.say("Done.")
+    assert restore(reprise, "--yes", old, env=key)[old]["result"] == "restored"
+    until_status(reprise, old, "done")
+    assert statuses(reprise)[lost] == "stopped" and restore(reprise) == {}
+    wait_for(lambda: not reprise.processes())
+    assert not any(
+        KEY.encode() in one.read_bytes() for one in reprise.home.rglob("*") if one.is_file()
+    )
+
+
+@pytest.mark.parametrize("background", [False, True])
+@pytest.mark.parametrize("way", ["restore", "open and restore", "retry"])
+def test_a_subagent_goes_on_from_its_last_step(reprise, model, way, background):
+    def answer(request):
+        text = json.dumps(request.body["messages"])
+        if "the errand" in json.dumps(request.body["messages"][1]):
+            if "echo once" not in text:
+                return call("execute", command="echo once >> ran")
+            return "The report." if rebooted else held()
+        if "The report." in text:
+            return f"Heard {text.count('The report.')}."
+        return (
+            "Waiting."
+            if "errand" in text
+            else call("task", description="the errand", background=background)
+        )
+
+    rebooted = False
+    model.otherwise = answer
+    session = detach(reprise, "--yolo", "go")
+    wait_for(lambda: "Half" in str(reprise.sql("SELECT * FROM slots")))
+    wait_for(lambda: not background or "Waiting." in str(reprise.entries()))
+    assert statuses(reprise) == {session: "working"}
+    reboot(reprise)
+    rebooted, asked = True, len(model.requests)
+    if way != "restore":
+        assert "/retry" in reprise.run("-c", "-p", "/session").stderr
+        assert len(model.requests) == asked
+    assert statuses(reprise) == {session: "cut_off"}
+    if way == "retry":
+        assert reprise.run("-c", "-p", "/retry").stdout == "Heard 1.\n"
+        assert "nothing to retry" in reprise.run("-c", "-p", "/retry", status=1).stderr
+    else:
+        reprise.run("restore", "--yes")
+    until_status(reprise, session, "done")
+    assert "Heard 1." in str(reprise.entries("assistant")[-1])
+    assert lines(reprise.folder / "ran") == ["once"] and len(model.requests) == asked + 2
+    assert len(reprise.entries("user")) == 2  # the prompt and the task
+
+
+def test_a_server_is_no_work_and_starts_again_only_when_agreed(reprise, model):
+    secret = {"DEPLOY_TOKEN": "tok-0123456789abcdefghijklmn"}
+    model.say(
+        call("execute", command=SERVER, until_output="ready"),
+        call(
+            "execute",
+            command=f"echo ready {secret['DEPLOY_TOKEN']}; sleep 600",
+            until_output="ready",
+        ),
+        "Up.",
+    )
+    session = detach(reprise, "--yolo", "go", env=secret)
+    until_status(reprise, session, "done")
+    (listed,) = json.loads(reprise.run("ps", "--json").stdout)[0]["sessions"]
+    assert (listed["state"], listed["status"], len(listed["jobs"])) == ("idle", "done", 2)
+    assert secret["DEPLOY_TOKEN"] not in str(reprise.sql("SELECT * FROM slots"))
+    reboot(reprise)
+    jobs = restore(reprise, "--yes")[session]["jobs"]
+    assert jobs[0]["command"] == SERVER and not reprise.processes()
+
+    ours, theirs = pty.openpty()
+    asking = reprise.start("restore", stdin=theirs, stderr=theirs)
+    os.write(ours, b"y\n")
+    assert b"started again" in asking.communicate(timeout=60)[0]
+    os.close(ours), os.close(theirs)
+    wait_for(lambda: lines(reprise.folder / "served") == ["up", "up"])
+    assert len(model.requests) == 3 and statuses(reprise) == {session: "done"}
+    reprise.run("stop", session)
+    assert restore(reprise, "--yes", "--jobs") == {}
+
+
+def test_a_failed_turn_is_retried_with_the_same_request(reprise, model):
+    model.say("Hello.", Reply(refusal="policy"), "Fine.")
+    reprise.run("-p", "hi")
+    reprise.run("-c", "-p", "go", status=1)
+    assert list(statuses(reprise).values()) == ["failed"]
+    assert reprise.run("-c", "-p", "/retry").stdout == "Fine.\n"
+    assert list(statuses(reprise).values()) == ["done"] and len(reprise.entries("user")) == 2
+
+
+def test_the_manuals_service_restores_and_a_shutdown_leaves_work_for_the_next(reprise, model):
+    unit = re.search(r"```ini\n(.*?)```", manual.page("terminals.md"), re.DOTALL)[1]
+    program, *words = shlex.split(re.search("^ExecStart=(.*)", unit, re.MULTILINE)[1])
+    if shutil.which("systemd-analyze"):
+        file = reprise.root / "reprise.service"
+        file.write_text(unit.replace(program, str(reprise.command)))
+        verified = reprise.run_outside("systemd-analyze", "verify", file)
+        assert verified.returncode == 0 and file.name not in verified.stderr, verified.stderr
+    model.say(held(), held(), held())
+    session = detach(reprise, "go")
+    wait_for(lambda: model.requests)
+    for process in reprise.processes("super"):
+        process.terminate()
+    wait_for(lambda: not reprise.processes())
+    for asked in (2, 3):
+        assert statuses(reprise) == {session: "cut_off"}
+        service = reprise.start(*words)
+        wait_for(lambda: len(model.requests) == asked)  # noqa: B023
+        if asked == 3:
+            reprise.run("stop", session)
+        assert service.poll() is None
+        service.send_signal(signal.SIGTERM)
+        assert reprise.finish(service).returncode == 0
+        wait_for(lambda: not reprise.processes())
+    assert statuses(reprise) == {session: "stopped"} and restore(reprise) == {}
