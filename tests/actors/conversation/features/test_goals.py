@@ -140,7 +140,7 @@ def test_esc_stops_it_and_it_stays_stopped(reprise, model):
     with Screen(reprise, "--until", "sleep 600", "--max-tokens", "90000", "go") as screen:
         screen.wait("checking the goal", "goal: round 1", "% of budget")
         wait_for(lambda: sleepers(reprise))
-        screen.press("escape")
+        screen.press("esc")
         screen.wait("The goal is stopped")
         model.say("Four.")
         screen.submit("two and two?")
