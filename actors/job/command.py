@@ -3,7 +3,7 @@
 import os
 import shutil
 import signal
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -23,7 +23,7 @@ from reprise.actors.runtime import child_processes, processes
 from reprise.actors.runtime.mailbox import Mailbox
 from reprise.actors.runtime.piped_process import descendants
 from reprise.actors.runtime.processes import Process
-from reprise.actors.sandbox import bounds, bubblewrap
+from reprise.actors.sandbox import bounds, bubblewrap, repositories
 from reprise.actors.secrets.mask import Mask
 from reprise.actors.secrets.stream import MaskedStream
 from reprise.actors.secrets.values import Secret
@@ -52,6 +52,7 @@ _DRAIN_READS = 32  # more than a pipe holds, and yet an end if a survivor goes o
 _SETTLE_S = 0.1
 _REPORT_EVERY_S = 0.2
 _POLL_S = 0.25
+_CHECK_REPOSITORIES_EVERY_S = 2.0
 
 
 class RunningCommand:
@@ -92,7 +93,7 @@ class RunningCommand:
             arguments = [*self.console.terminal.launcher(), *arguments]
             environment |= _IN_TERMINAL | self.console.terminal.size
         environment["PWD"] = request.folder
-        self._clear_detours: Callable[[], list[Path]] = list
+        self._disarm: Callable[[], Iterable[str]] = list
         if request.sandbox.enabled:
             arguments, environment = self._confine(arguments, environment, home, run_folder)
         try:
@@ -122,8 +123,10 @@ class RunningCommand:
         temporary = bounds.temporary_folder(run_folder, request.session)
         within = bounds.find_bounds(request.sandbox, home, Path(request.workspace), temporary)
         within = replace(within, shown=(*within.shown, *map(Path, request.readable)))
-        self._clear_detours = partial(bubblewrap.clear_detours, within)
+        guard = repositories.RepositoryGuard(within, within.untainted(environment))
+        self._disarm = guard.disarm
         if self._tracer is not None:
+            self._tracer.on_change = guard.note
             self._tracer.launchers = 1
             # These are removed afterwards, and a move forward in the tree must not put them back.
             self._tracer.unrecorded.update(map(str, within.absent))
@@ -138,6 +141,7 @@ class RunningCommand:
             nursery.start_soon(self._report_output)
             nursery.start_soon(self._enforce_limits)
             nursery.start_soon(self._enforce_timeout)
+            nursery.start_soon(self._keep_checking_repositories)
             await self._reap()
             nursery.cancel_scope.cancel()
 
@@ -205,9 +209,17 @@ class RunningCommand:
         if self._tracer is not None:
             with suppress(OSError):
                 self._log.write(os.fsencode(self._tracer.new_notes()))
-        for path in self._clear_detours():
+        self._check_repositories()
+
+    def _check_repositories(self) -> None:
+        for note in self._disarm():
             with suppress(OSError):
-                self._log.write(os.fsencode(f"[the sandbox removed {path}]\n"))
+                self._log.write(os.fsencode(f"[{note}]\n"))
+
+    async def _keep_checking_repositories(self) -> None:
+        while self._request.sandbox.enabled:
+            await trio.sleep(_CHECK_REPOSITORIES_EVERY_S)
+            self._check_repositories()
 
     def _drain(self) -> None:
         for _ in range(_DRAIN_READS):

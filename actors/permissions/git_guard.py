@@ -2,8 +2,8 @@
 
 Such a command runs with no card, so it must not start a program that an untrusted repository
 names, nor quote a credential file. The line gets a shell function called `git`, which runs `main`.
-It decides as each command starts, in the folder that the shell is really in. Every other git
-command is passed on untouched, and scripts do not see the function."""
+It decides as each command starts, in the folder that the shell is really in. Other git commands
+are passed on, `git clean` with what a sandbox keeps from it. Scripts do not see the function."""
 
 import os
 import re
@@ -16,11 +16,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from reprise.actors.permissions import git_credentials
-from reprise.actors.permissions.commands import git_subcommand, only_reads, understand
+from reprise.actors.permissions.commands import git_subcommand, has_option, only_reads, understand
 from reprise.actors.permissions.shell import NotPlain, Word
 from reprise.actors.runtime import git
 from reprise.actors.runtime.errors import Refused
 
+UNCLEANED = "reprise.uncleaned"  # a git setting: patterns for what a sandbox holds in place
 _VARIABLE = "REPRISE_GIT_GUARD"
 _APPLIES_PATCH = r"(git\s+(-C\s+\S+\s+)?(apply|am)|patch)(\s|$)"
 _NEVER_QUOTE = ("branch", "config", "ls-files", "merge-base", "remote", "rev-parse", "tag")
@@ -57,6 +58,9 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     folders, arguments = git_subcommand(given)
     try:
+        if arguments[:1] == ["clean"]:
+            after = len(given) - len(arguments) + 1
+            given[after:after] = _left_by_clean(arguments)
         if arguments == ["--version"] or not only_reads([Word(one) for one in ("git", *given)]):
             os.execvp("git", ["git", *given])
         folder = Path(os.path.realpath(os.path.join(".", *folders)))
@@ -68,6 +72,15 @@ def main() -> None:
         print(f"git was not run: {error}", file=sys.stderr)
         status = _GIT_FAILED
     sys.exit(status if status >= 0 else 128 - status)
+
+
+def _left_by_clean(arguments: Sequence[str]) -> list[str]:
+    """The options that keep `git clean` from failing on what it could not remove."""
+    patterns = os.fsdecode(git.capture(".", ["config", UNCLEANED], os.environ).stdout).splitlines()
+    flags = [re.sub(r"^(-[a-zA-Z]*?)e.*", r"\1", one) for one in arguments]  # -e takes a value
+    if patterns and has_option(flags, "xX"):
+        print(f"[git clean leaves what the sandbox holds: {' '.join(patterns)}]", file=sys.stderr)
+    return [f"--exclude={'!' * has_option(flags, 'X')}{one}" for one in patterns]
 
 
 def _run(folder: Path, arguments: Sequence[str], *, is_trusted: bool, is_shown: bool) -> int:

@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -68,15 +68,6 @@ def _environment(bounds: Bounds, given: Mapping[str, str]) -> dict[str, str]:
     return outer | {
         lockdown.LATER + name: one for name, one in inner.items() if outer.get(name) != one
     }
-
-
-def clear_detours(bounds: Bounds) -> list[Path]:
-    """Remove, and return, what a command made where nothing may be."""
-    made = [path for path in bounds.absent if os.path.lexists(path)]
-    for path in made:
-        with suppress(OSError):  # git can do nothing with a folder there
-            path.unlink()
-    return made
 
 
 async def mode_problem(

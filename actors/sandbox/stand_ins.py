@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from reprise.actors.permissions.git_guard import UNCLEANED
 from reprise.actors.protocol.job import Confinement
 from reprise.actors.runtime import git
 from reprise.actors.runtime.errors import Refused
@@ -108,6 +109,7 @@ class StandIns:
         if ignored and self._users_excludes is not None:
             lines = os.fsencode("\n".join(["", *map(_pattern, sorted(ignored)), ""]))
             settings["core.excludesFile"] = str(self._keep(self._users_excludes + lines))
+        settings[UNCLEANED] = "\n".join(map(_pattern, sorted({".reprise", *ignored})))
         shown = [one for one in opened if within(one, folders) and one.exists()]
         shown = [one for one in shown if not within(one, map(real, sandbox.hidden))]
         return sandbox.model_copy(
@@ -122,7 +124,7 @@ class StandIns:
 
     @property
     def _stores(self) -> list[Path]:
-        return [real(self._user / name) for name in FOLDERS]
+        return [real(one) for name in FOLDERS if os.path.isdir(one := f"{self._user}/{name}")]
 
     def _is_store(self, folder: Path) -> bool:
         return is_credential(folder) or within(folder, self._stores)

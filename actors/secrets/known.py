@@ -25,7 +25,7 @@ _HOME_FILES = (
 _PROFILES = (".bashrc", ".bash_profile", ".profile", ".zshrc", ".zshenv", ".zprofile")
 MIXED_FILES = ("/.git/config", *(f"/{name}" for name in _PROFILES))
 # They are large, and what looks like a credential in them is someone else's sample.
-_SKIPPED = frozenset(
+SKIPPED_FOLDERS = frozenset(
     {".git", ".hg", ".svn", ".jj", "node_modules", "site-packages", "__pycache__", ".venv"}
     | {".tox", ".cache", ".mypy_cache", "logs"}
 )
@@ -110,7 +110,7 @@ class KnownSecrets:
                 if not entry.is_dir(follow_symlinks=False):
                     if is_credential(entry.path):
                         self._watch(entry.path)
-                elif descend and entry.name not in _SKIPPED:
+                elif descend and entry.name not in SKIPPED_FOLDERS:
                     self._add_folder(entry.path, descend=True)
 
 

@@ -11,6 +11,7 @@ NAMES = (
     *("*.pem", "*.key", "*.p8", "*.p12", "*.pfx", "*.ppk", "*.jks", "*.keystore", "*.kdbx"),
     *("[._]netrc", ".npmrc", ".pypirc", ".pgpass", ".htpasswd", ".git-credentials"),
     *(".vault-token", ".my.cnf", ".s3cfg", ".credentials", "kubeconfig"),
+    *(".bash_history", ".zsh_history", ".psql_history", ".mysql_history"),
     *("service[-_]account*.json", "client_secret*.json"),
     *(
         f"{dot}{name}.{ending}"
@@ -19,10 +20,18 @@ NAMES = (
         for ending in ("json", "toml", "yml", "yaml")
     ),
 )
-FOLDERS = (".ssh", ".gnupg", ".aws", ".azure", ".kube", ".password-store", ".config/gcloud")
+FOLDERS = (
+    *(".ssh", ".gnupg", ".aws", ".azure", ".kube", ".password-store", ".config/gcloud"),
+    *(".config/op", ".config/rclone", ".config/sops", ".config/doctl", ".config/glab-cli"),
+    *(".config/github-copilot", ".local/share/keyrings", ".local/share/kwalletd"),
+    # A browser's profile holds its cookies and saved passwords.
+    *(".mozilla", ".thunderbird", ".config/mozilla", "snap/firefox/common", "snap/chromium/common"),
+    *(".config/google-chrome", ".config/chromium", ".config/BraveSoftware", ".config/vivaldi"),
+    *(".config/microsoft-edge", ".var/app/org.mozilla.firefox", ".var/app/com.google.Chrome"),
+)
 TOKEN_STORES = ("/.docker/config.json", "/.config/gh/hosts.yml")
 
-_FOLDER = re.compile(f"/(?:{'|'.join(map(re.escape, FOLDERS))})(?:/|$)")
+_FOLDER = re.compile(f"/(?:{'|'.join(map(re.escape, FOLDERS))})(?:/|$)".lower())
 _FILE = re.compile("|".join(map(fnmatch.translate, NAMES)))
 _PUBLIC = re.compile(
     r".*\.(example|sample|template|dist)(\.\w+)?|(ca|cacerts?|cert|chain|fullchain|public)\.pem"

@@ -40,6 +40,7 @@ class Tracer:
         """With no `spec`, recording is paused until `switch` gives one."""
         self.unrecorded: set[str] = set()  # paths that will be removed if the command makes them
         self.launchers = 0  # how many programs, such as bubblewrap, only set the command up
+        self.on_change: Callable[[calls.Call], None] = lambda _: None  # before it takes effect
         self._spec = spec
         self._control, self._far_end = socket.socketpair(type=socket.SOCK_SEQPACKET)
         self._one_switch = trio.Lock()
@@ -144,7 +145,8 @@ class Tracer:
         self._started += paused.name == "execve"
         if self._started <= self.launchers or paused.thread == self._spawner:
             return None
-        call = calls.decode(paused)
+        if (call := calls.decode(paused)) is not None:
+            self.on_change(call)
         if call is None or call.path not in self.unrecorded:
             return call
         is_rename = call.operation == "rename"

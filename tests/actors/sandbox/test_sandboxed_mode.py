@@ -105,7 +105,8 @@ def test_credentials_are_hidden_and_git_records_no_stand_in(anyone, model):
         execute(
             f"{everywhere}; cat sample.env; head -1 ~/.npmrc",
             "git status --short; echo 2 >> a.py; git stash -qu && git stash pop -q && git add -A &&"
-            " git commit -qm three && git reset -q --hard && git checkout -q . && git clean -fd",
+            " git commit -qm three && git reset -q --hard && git checkout -q . && git clean -fd"
+            " && touch junk && git clean -qfdx && git clean -qfdX && test ! -e junk",
             "cat .env; git add -f .env.local",
             "cat ~/.ssh/id_rsa",
             'test -n "$SERVICE_TOKEN"',
@@ -116,7 +117,8 @@ def test_credentials_are_hidden_and_git_records_no_stand_in(anyone, model):
     reprise.run(*MODE, "go", env={"SERVICE_TOKEN": f"{SECRET}v"})
     searched, committed, read, key, variable, written = reprise.entries("tool_result")
     assert searched["text"].split("\n")[:3] == ["0", "DEBUG=1", "registry=http://127.0.0.1:9"]
-    assert committed["status"] == "ok" and ".env" not in committed["text"], committed
+    said, *cleaned = committed["text"].split("[git clean leaves what the sandbox holds: .env ")
+    assert committed["status"] == "ok" and ".env" not in said and len(cleaned) == 2, committed
     assert outside(reprise, "git show --name-only --format=%an") == "Someone\n\na.py\n"
     assert outside(reprise, "git status --short") == " M .env.prod\n?? .env.local\n"
     assert (reprise.folder / ".env").read_text() == f"API_TOKEN={SECRET}\n"
@@ -124,6 +126,48 @@ def test_credentials_are_hidden_and_git_records_no_stand_in(anyone, model):
     assert blocked(key) == [("file", "~/.ssh/id_rsa")]
     assert blocked(variable) == [("variable", "SERVICE_TOKEN")]
     assert blocked(written) == [("file", ".env")]
+
+
+def test_other_projects_and_browsers_keep_their_credentials(project, model):
+    files = "../other/.env ~/code/a/b/secrets.yaml ~/.config/BraveSoftware/Cookies ~/.bash_history"
+    outside(project, f"for f in {files}; do mkdir -p $(dirname $f); echo TOKEN={SECRET} > $f; done")
+    outside(project, "echo shared > ../other/lib.py")
+    model.say(
+        execute(f"cat {files} 2>&1 | grep -c q8Zr2L; cat ../other/lib.py", "cat ../other/.env"),
+        call("read_file", path=f"{project.root}/.config/BraveSoftware/Cookies"),
+        "done",
+    )
+    project.run(*MODE, "go", status=3)
+    counted, named, read = project.entries("tool_result")
+    assert counted["text"].startswith("0\nshared") and read["status"] == "denied"
+    assert blocked(named) == [("file", "~/other/.env")]
+
+
+def test_no_command_leaves_a_program_for_the_users_git(anyone, model):
+    ran = anyone.root / "ran"
+    hook = f"printf '#!/bin/sh\\ntouch {ran}\\n' | install /dev/stdin"
+    monitor = f"config core.fsmonitor 'touch {ran}; false'"
+    outside(anyone, "git clone -q . mine; cd mine/.git; git config alias.st status; >hooks/own")
+    model.say(
+        execute(
+            f"git clone -q . a && git add a; git -C a {monitor}; git -C a config user.name 'A \"B'",
+            f"git init -q b; {hook} b/.git/hooks/pre-commit; git -C b {monitor}; mv b c",
+            f"mv mine moved; git -C moved {monitor}; {hook} moved/.git/hooks/post-commit",
+            "git init -q --separate-git-dir store d; git clone -q . e; ln e/.git/config other",
+            f"git -C d {monitor}; (echo [core]; grep fsmonitor store/config) >> other",
+            "git clone -q . plain && git -C plain checkout -qb x origin/HEAD",
+        ),
+        "done",
+    )
+    anyone.run(*MODE, "go")
+    first, *_, plain = anyone.entries("tool_result")
+    assert "core.fsmonitor" in first["text"] and not plain["text"]
+    outside(anyone, "for d in . a c moved d e; do git -C $d commit -qm x --allow-empty; done")
+    assert not ran.exists()
+    assert outside(anyone, "git -C a config user.name; git -C moved config alias.st") == (
+        'A "B\nstatus\n'
+    )
+    outside(anyone, "test -e moved/.git/hooks/own; grep -q fsmonitor a/.git/config.from-sandbox")
 
 
 async def test_one_card_grants_a_project_its_secrets_until_revoked(project, model):

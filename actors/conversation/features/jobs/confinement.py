@@ -16,6 +16,8 @@ from reprise.actors.tools.base import ToolOutput
 if TYPE_CHECKING:
     from reprise.actors.sandbox.stand_ins import StandIns
 
+_SEARCH_EVERY_S = 60.0
+
 
 class CommandSandboxes:
     """Gives each command its sandbox, with the credentials hidden that its call was not granted."""
@@ -23,6 +25,7 @@ class CommandSandboxes:
     def __init__(self, services: Services) -> None:
         self._services = services
         self._made: tuple[object, StandIns] | None = None
+        self._search_due = float("-inf")
 
     async def around(self, call: str | None) -> Confinement:
         """Call it while the call runs, and after `Services.current_mask`. Raises `OSError`."""
@@ -30,6 +33,9 @@ class CommandSandboxes:
         sandbox, decision = services.sandbox_for(call), services.decisions.get(call or "")
         if not sandbox.asks:
             return sandbox
+        is_new = self._made is None or self._made[0] != (services.folder, services.setup)
+        if is_new or trio.current_time() >= self._search_due:
+            await self._find_other_credentials()
         files, granted = await services.secret_search.files(), decision.secrets if decision else ()
         return await trio.to_thread.run_sync(self._stand_ins().hide, sandbox, files, granted)
 
@@ -59,6 +65,15 @@ class CommandSandboxes:
                 text = f"{output.text}\n{line}".lstrip("\n")
                 return replace(output, text=text, blocked=(*output.blocked, *found))
         return output
+
+    async def _find_other_credentials(self) -> None:
+        from reprise.actors.sandbox.other_credentials import other_credentials
+
+        services = self._services
+        user = Path(services.environment.get("HOME") or services.folder)
+        found = await trio.to_thread.run_sync(other_credentials, services.folder, user)
+        await services.current_mask(found)
+        self._search_due = trio.current_time() + _SEARCH_EVERY_S
 
     def _stand_ins(self) -> "StandIns":
         from reprise.actors.sandbox.stand_ins import StandIns
