@@ -16,7 +16,7 @@ import pytest
 
 from tests.support import manual
 from tests.support.product import wait_for
-from tests.support.script import Reply, call
+from tests.support.script import Raw, Reply, call
 
 pytestmark = pytest.mark.thorough
 
@@ -177,6 +177,31 @@ def test_a_server_is_no_work_and_starts_again_only_when_agreed(reprise, model):
     assert len(model.requests) == 3 and statuses(reprise) == {session: "done"}
     reprise.run("stop", session)
     assert restore(reprise, "--yes", "--jobs") == {}
+
+
+def test_a_parked_turn_keeps_its_wait_its_goal_and_its_card(reprise, model):
+    limit = Raw(429, {"error": {"message": "slow down"}}, {"retry-after": "3600"})
+    model.say(limit)
+    session = detach(reprise, "--until", "test -e made", "go")
+    until_status(reprise, session, "waiting_until")
+    until = reprise.sessions()[0]["waiting_until"]
+    reboot(reprise)
+    assert statuses(reprise) == {session: "cut_off"}
+    reprise.run("restore", "--yes")
+    until_status(reprise, session, "waiting_until")
+    assert reprise.sessions()[0]["waiting_until"] == until and len(model.requests) == 1
+    assert "waiting until" in reprise.run("ps").stdout
+
+    reboot(reprise)
+    reprise.run("-c", "-p", "/session")
+    model.say("Done, I think.", call("execute", command="touch made"))
+    reprise.run("restore", "--yes")
+    until_status(reprise, session, "waiting_for_you")
+    assert "test -e made" in model.requests[-1].text
+    reboot(reprise)
+    reprise.run("restore", "--yes")
+    until_status(reprise, session, "waiting_for_you")
+    assert len(model.requests) == 3 and not (reprise.folder / "made").exists()
 
 
 def test_a_failed_turn_is_retried_with_the_same_request(reprise, model):

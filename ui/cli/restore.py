@@ -77,7 +77,7 @@ def run(given: argparse.Namespace) -> int:
         say("`reprise ps` lists the work, and `reprise attach ID` returns to it")
     elif any(one.result == "listed" for one in found) and not asks:
         say("--yes goes on with the work, and --yes --jobs also starts its jobs again")
-    results = [part.result for one in found for part in (one, *one.jobs)]
+    results = [one.result for one in found] + [job.result for one in found for job in one.jobs]
     return FAILED if "failed" in results else DONE
 
 
