@@ -11,7 +11,7 @@ import trio
 
 from reprise.actors.protocol.conversation import ONE_PROMPT, AnswerCard, Interrupt, Prompt
 from reprise.actors.protocol.entries import Halt, JobNotice
-from reprise.actors.protocol.events import TurnStarted, Warned
+from reprise.actors.protocol.events import EntryAdded, TurnStarted, Warned
 from reprise.actors.protocol.gateway import Open
 from reprise.actors.protocol.slash_commands import RunSlashCommand
 from reprise.actors.protocol.work import MAX_CRASHES
@@ -192,7 +192,8 @@ async def test_a_stop_holds_though_the_process_dies_before_it_hears_of_it(repris
         parent.kill()
         assert (await talk.turns(1))[0].outcome == "interrupted"
         report.set()
-        await until(lambda: reprise.entries("job_notice") and not talk.state.busy)
+        await until(lambda: talk.events(EntryAdded)[-1].entry.body.type == "job_notice")
+        await until(lambda: not talk.state.busy)
         assert len(await talk.bodies(JobNotice)) == len(await talk.bodies(Halt)) == 1
         assert len(model.requests) == 4  # only the subagent asked again
 
