@@ -162,7 +162,7 @@ async def test_a_deleted_folder_can_be_put_back_whole(bench):
     before = bench.tree()
     plan = await bench.plan("delete", path="d")
     assert plan.action.paths == (str(bench.folder / "d"), str(bench.folder / "d/.git"))
-    assert (await plan.run()).text.startswith("Deleted d and the 3 files in it.\n")
+    assert (await plan.run()).text == "Deleted d and the 3 files in it."
     assert sorted(bench.tree()) == [bench.folder / "keep", bench.folder / "keep/f"]
     undo(bench)
     assert bench.tree() == before
