@@ -53,17 +53,20 @@ def mount_options(
 
 def _pipes(shown: Collection[Path], bounds: Bounds) -> Iterator[Path]:
     """Landlock's right to write in /tmp extends to what is mounted there, and a read-only mount
-    does not stop a write to a named pipe. So those near the top are found, to be covered."""
+    does not stop a write to a named pipe. So these are found, to be covered: all that are at the
+    top or on the way to the workspace, and those in the first entries below."""
     skipped = {str(one) for one in (*bounds.writable, *bounds.hidden)}
     yield from (one for one in shown if one.is_fifo())
-    folders, searched = [str(one) for one in sorted(shown)], 0
+    first = {*shown, *(one for one in bounds.workspace.parents if within(one, shown))}
+    folders, searched = [str(one) for one in sorted(first)], 0
     for folder in (one for one in folders if one not in skipped):  # it grows meanwhile
+        is_below = Path(folder) not in first
         with suppress(OSError), os.scandir(folder) as entries:
             for entry in entries:
-                if (searched := searched + 1) > _MAX_SEARCHED:
+                if is_below and (searched := searched + 1) > _MAX_SEARCHED:
                     return
                 if entry.is_dir(follow_symlinks=False):
-                    folders.append(entry.path)
+                    folders += [] if Path(entry) in first else [entry.path]
                 elif not entry.is_symlink() and not entry.is_file() and Path(entry).is_fifo():
                     yield Path(entry)
 

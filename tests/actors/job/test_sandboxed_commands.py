@@ -95,6 +95,8 @@ def test_nothing_outside_is_changed_and_nothing_guarded(box):
     victim = box.root / "victim"
     victim.write_text("mine")
     os.mkfifo(box.root / "pipe")
+    for number in range(1000):  # the pipe is found however crowded its folder is
+        (box.root / f"other{number}").touch()
     with ExitStack() as stack:
         stack.callback(os.close, os.open(box.root / "pipe", os.O_RDWR))
         bystander = stack.enter_context(subprocess.Popen(["sleep", "600"], env={"KEY": "k"}))

@@ -51,7 +51,8 @@ async def test_a_file_edited_by_hand_is_read_and_kept(notebook):
     assert notebook.path.read_bytes() == b"\0\1\2\3"
 
 
-async def test_a_writer_that_is_frozen_is_not_waited_for_for_ever(notebook, autojump_clock):
+async def test_a_writer_that_is_frozen_is_not_waited_for_for_ever(notebook, monkeypatch):
+    monkeypatch.setattr(f"{Notebook.__module__}.LOCK_WAIT_S", 0.05)
     with put(notebook.lock, "").open() as held:
         fcntl.flock(held, fcntl.LOCK_EX)
         with pytest.raises(Refused, match="another Reprise is writing"):
