@@ -16,7 +16,8 @@ _END = re.compile(
 )
 _SEARCH_HIT = re.compile(r"(\.env(?:\.[\w.]+)?):(?:\d+:)?(\w+=.*)")
 # As `gh auth token`, `gh auth status -t` and `git credential fill` print what a keychain holds.
-_LONE_KEY = re.compile(r"^(?:password=|[ -]*+Token: )?([\w.-]{20,}+)\r?$", re.MULTILINE)
+# A pattern that begins with a plain character is searched for many times as fast as one with `^`.
+_LONE_KEY = re.compile(r"\n(?:password=|[ -]*+Token: |)([\w.-]{20,}+)\r?$", re.MULTILINE | re.ASCII)
 
 
 class DiffReader:
@@ -27,7 +28,7 @@ class DiffReader:
         self.file: str | None = None  # the credential file whose diff has not ended yet
 
     def read(self, lines: str) -> Iterator[Secret]:
-        for word in _LONE_KEY.findall(lines):
+        for word in _LONE_KEY.findall(f"\n{lines}"):
             if KEY_SHAPES.fullmatch(word) and looks_random(word):
                 yield Secret("token", word)
         if not (self.file or "+++ " in lines or "diff --" in lines or ".env" in lines):

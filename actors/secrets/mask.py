@@ -20,7 +20,8 @@ from reprise.actors.secrets.values import (
 _ANCHOR = 8  # a value is looked for by this many characters of each end
 _SHORTEST_PIECE = 4
 _LONG_PIECE = 16
-_CUT = re.compile(r"(?:[ \n]?\[)?…(?:\]\n)?")  # how Reprise marks the place where it cut a text
+# Reprise puts "…" where it cut a text, alone or with these around it.
+_BEFORE_CUT, _AFTER_CUT = (" [", "\n[", "[", ""), "]\n"
 _KEY_LINE = re.compile(r"[A-Za-z0-9+/]{60,}={0,2}")
 _KEY_RUN = re.compile(r"[A-Za-z0-9+/=]{16,}")
 _FEW_KEY_LINES = 20
@@ -94,7 +95,7 @@ class Mask:
         found = [
             one for one in found if one.secret.value in self._masks or not is_sample(one.secret)
         ]
-        cuts = [cut.span() for cut in _CUT.finditer(text)] if "…" in text else []
+        cuts = list(_cuts(text))
         edges = _Edges({start for start, _ in cuts}, {end for _, end in cuts})
         anchor = _SHORTEST_PIECE if cuts else _ANCHOR
         for spelling, secret in self._candidates(text, is_cut=bool(cuts)):
@@ -160,6 +161,13 @@ class _Edges(NamedTuple):
 
     stops: set[int]
     resumptions: set[int]
+
+
+def _cuts(text: str) -> Iterator[tuple[int, int]]:
+    for at in _finds(text, "…"):
+        before = next(one for one in _BEFORE_CUT if text.endswith(one, 0, at))
+        after = _AFTER_CUT if text.startswith(_AFTER_CUT, at + 1) else ""
+        yield at - len(before), at + 1 + len(after)
 
 
 def _occurrences(text: str, value: str, anchor: int, edges: _Edges) -> Iterator[tuple[int, int]]:

@@ -137,14 +137,13 @@ class SupervisionTree:
         """Return the adopted processes that are not actors. No command shares the supervisor's
         POSIX session. All actors do except extensions, which are adopted too
         if the fork server dies."""
-        everyone, me = processes.everyone(), os.getpid()
         actors = {one.process.pid for one in self.children.values() if one.process and one.link}
         adopted = [
             one
-            for one in everyone
-            if one.parent == me and one.session != me and one.pid not in (*actors, self.spared)
+            for one in processes.children()
+            if one.session != os.getpid() and one.pid not in (*actors, self.spared)
         ]
-        return processes.with_descendants(adopted, everyone)
+        return processes.with_descendants(adopted, processes.everyone()) if adopted else []
 
     def _connect(self, child: ChildActor) -> tuple[socket.socket, socket.socket]:
         ours, theirs = socket.socketpair()

@@ -36,9 +36,9 @@ class Instructions:
     passed_over: tuple[str, ...] = ()  # not worth a warning, but an answer to "why not this one?"
 
 
-def files_in(folder: Path) -> list[Path]:
+def files_in(folder: Path | str) -> list[Path]:
     """The first is the one that counts. An empty file hides no other."""
-    found = [folder / name for name in NAMES if os.path.isfile(folder / name)]
+    found = [Path(folder, name) for name in NAMES if os.path.isfile(f"{folder}/{name}")]
     return sorted(found, key=lambda path: not os.path.getsize(path))
 
 

@@ -76,14 +76,15 @@ class NestedInstructions(Feature):
     def _take_places(self) -> list[Place]:
         """Outer folders first, since the later file wins."""
         services, touched, self._touched = self._services, self._touched, {}
+        workspace, folders = f"{services.folder}/", set[str]()
+        for path in (os.path.realpath(one) for one in touched if "\0" not in one):
+            while not workspace.startswith(f"{path}/"):
+                folders.add(path)
+                path = path.rpartition("/")[0]
+        if not (found := sorted(map(Path, filter(instructions.files_in, folders)))):
+            return []
         root, data = repository_root(services.folder), services.home.root
-        folders = {
-            folder
-            for path in (Path(os.path.realpath(one)) for one in touched if "\0" not in one)
-            for folder in (path, *path.parents)
-            if folder.is_relative_to(root) and not services.folder.is_relative_to(folder)
-        }
-        places = (Place(folder, root, data) for folder in sorted(folders))
+        places = (Place(folder, root, data) for folder in found if folder.is_relative_to(root))
         return [
             place
             for place in places
