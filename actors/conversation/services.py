@@ -129,7 +129,8 @@ class Services:
 
     def real_path(self, name: str) -> str:
         """Where a file tool finds what commands call `name`, since a sandbox has its own /tmp."""
-        if self.is_confined and name.startswith(("/", "~")) and "\0" not in name:
+        is_elsewhere = name.startswith(("/", "~")) and not Path(name).is_relative_to(self.folder)
+        if self.is_confined and is_elsewhere and "\0" not in name:
             from reprise.actors.sandbox.private import PrivateFolders
 
             with suppress(Refused, OSError):

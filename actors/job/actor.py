@@ -1,5 +1,7 @@
 """The job actor. It runs one command, watch or hook, and leaves nothing behind when it exits."""
 
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from subprocess import SubprocessError
 
@@ -20,13 +22,16 @@ from reprise.actors.protocol.job import (
     RunHook,
     RunWatch,
 )
-from reprise.actors.protocol.network import AwaitStop
+from reprise.actors.protocol.network import AwaitStop, Joined, JoinNetwork
 from reprise.actors.protocol.supervisor import BootChild
 from reprise.actors.protocol.tracing import SwitchSpool
 from reprise.actors.runtime import processes
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Mailbox
+from reprise.actors.runtime.message import build
 from reprise.actors.settings.paths import Home
+from reprise.actors.tracing import seccomp
+from reprise.actors.tracing.spool import Record
 from reprise.actors.tracing.tracer import Tracer
 
 
@@ -80,6 +85,15 @@ class JobActor:
         if self._job is not None:
             await self._job.end("stopped")
         self.stopped.set()
+
+
+@cache
+def prepare() -> None:
+    """Do once in the fork server, before its first job, what each job would do for itself."""
+    build(BootChild, RunCommand, RunHook, HookEnded, AwaitExit, JobExit, EndCommand)
+    build(JoinNetwork, Joined, AwaitStop, SwitchSpool, Record)
+    with suppress(KeyError):  # it is a processor that cannot be traced
+        seccomp.program()
 
 
 async def main(mailbox: Mailbox, boot: BootChild) -> None:

@@ -15,10 +15,9 @@ import trio
 
 from reprise.actors.protocol.tracing import SpoolSpec, SwitchSpool
 from reprise.actors.runtime.interpreter import python_command
-from reprise.actors.runtime.message import build
 from reprise.actors.tracing import calls, privileges, remote, seccomp
 from reprise.actors.tracing.listener import Listener
-from reprise.actors.tracing.spool import Record, SpoolWriter
+from reprise.actors.tracing.spool import SpoolWriter
 
 T = TypeVar("T")
 
@@ -29,8 +28,6 @@ _STANDBY = """trap '' TERM HUP INT
 while read -r line; do [ "$line" = done ] && exit; order=$line; done
 exec "$@" "$order"
 """
-
-build(Record, SwitchSpool)  # once in the fork server, and not in each job
 
 
 class Tracer:

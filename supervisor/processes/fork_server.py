@@ -130,9 +130,9 @@ def _fork_next(control: socket.socket) -> bool:
     if not request:
         return False
     kind = request.decode().strip()
-    if kind == "network":  # commands are now confined, and each job would load this for itself
+    if kind == "job":
         with suppress(Exception):
-            importlib.import_module("reprise.actors.sandbox.bubblewrap")
+            importlib.import_module("reprise.actors.job.actor").prepare()
     gc.freeze()  # or each child's collector would touch, and so copy, every shared page
     if os.fork() == 0:
         run_forked(partial(_run_child, kind, *descriptors), keep=descriptors)
