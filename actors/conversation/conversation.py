@@ -21,6 +21,7 @@ from reprise.actors.conversation.turn.retry import Retry
 from reprise.actors.conversation.turn.runner import TurnRunner
 from reprise.actors.conversation.turn.scheduler import TurnScheduler
 from reprise.actors.conversation.turn.tool_runner import ToolRunner
+from reprise.actors.conversation.turn.waits import Waits
 from reprise.actors.conversation.turn.work import WorkRecord
 from reprise.actors.protocol.command import Command
 from reprise.actors.protocol.conversation import (
@@ -80,12 +81,14 @@ class Conversation:
         approvals = Approvals(services)
         tools = ToolRunner(services, prompt_builder, approvals, context)
         self._work = work = WorkRecord(services, boot)
-        runner = TurnRunner(services, AgentLoop(services, connection, context, tools, work), work)
+        waits = Waits(services, connection)
+        loop = AgentLoop(services, connection, context, tools, work, waits)
+        runner = TurnRunner(services, loop, work)
         self._retry, self._resumes = Retry(services, self._scheduler), boot.resume
         features += (work, self._retry)
         services.made_progress = work.made_progress
         features += all_features(
-            services, self._scheduler, runner, connection, prompt_builder, context, approvals
+            services, self._scheduler, runner, connection, waits, prompt_builder, context, approvals
         )
         self._handlers: dict[type[Message], Handler] = {
             AwaitReady: lambda _: None,
@@ -122,7 +125,7 @@ class Conversation:
         else:
             self._retry.opened(resumes=self._resumes)
         self._resume_if_possible()
-        services.publisher.release_state(self._work.save)
+        services.publisher.release_state(self._state_changed)
         if services.capabilities.one_prompt:  # its first record names the model
             await self._connection.until_named()
         with trio.move_on_after(2):  # if saving is held up, the state says so
@@ -138,6 +141,11 @@ class Conversation:
                 await self.services.journal.saved()
         await self.services.publisher.flush()
         return reply
+
+    def _state_changed(self) -> None:
+        self._work.save()
+        for feature in self.services.features:
+            feature.state_changed()
 
     def _find_folder(self, move_here: bool) -> None:
         services = self.services

@@ -103,6 +103,9 @@ class Feature:
         """Work out again what depends on the branch or the model. Called at the end of opening,
         and when the settings, the provider or the tip of the branch have changed."""
 
+    def state_changed(self) -> None:
+        """Called at the end of opening, and inside each later change of the live state."""
+
     # A turn.
 
     async def before_prompt(self) -> None:

@@ -26,6 +26,7 @@ class Capabilities(Value):
     notices_start_turns: bool = False  # otherwise a job's notice waits for the next message
     works_ahead: bool = False  # it stays open, so plugins, titles and summaries are made ready
     can_view: bool = False  # it goes on watching a session that another Reprise takes over
+    waits_long: bool = False  # for a server, without end; otherwise see `Retry.max_wait_s`
     one_prompt: bool = False  # a script, which names the model first and usually has one turn
 
 
@@ -37,9 +38,10 @@ INTERACTIVE = Capabilities(
     notices_start_turns=True,
     works_ahead=True,
     can_view=True,
+    waits_long=True,
 )
 ONE_PROMPT = Capabilities(notices_start_turns=True, one_prompt=True)
-TYPED_LINES = Capabilities(shows_cards=True)
+TYPED_LINES = Capabilities(shows_cards=True, waits_long=True)
 UNATTENDED = Capabilities()
 
 

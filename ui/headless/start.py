@@ -146,6 +146,9 @@ async def _run_session(startup: Startup, launched: Launched, work: Work) -> int:
         if options.until:
             await follower.call(SetGoal(command=options.until))
         result = await work(follower)
+        has_work_hooks = any(hook.event.startswith("work.") for hook in startup.settings.hooks)
+        if has_work_hooks and not (is_typed or client.is_detached):
+            await follower.until(lambda: not (follower.state.running or follower.state.notifying))
         running = [job.id for job in follower.state.jobs if job.state == "running"]
         if running and not client.is_detached:
             reporter.stopping(running)

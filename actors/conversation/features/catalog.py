@@ -9,6 +9,7 @@ from reprise.actors.conversation.features.commands.registry import Slashes
 from reprise.actors.conversation.features.dialogue import DialogueFeature
 from reprise.actors.conversation.features.goals.feature import GoalFeature
 from reprise.actors.conversation.features.hooks.feature import HooksFeature
+from reprise.actors.conversation.features.hooks.work import WorkHooks
 from reprise.actors.conversation.features.instructions.commands import InstructionCommands
 from reprise.actors.conversation.features.instructions.nested import NestedInstructions
 from reprise.actors.conversation.features.jobs.feature import JobsFeature
@@ -31,6 +32,7 @@ from reprise.actors.conversation.turn.approvals import Approvals
 from reprise.actors.conversation.turn.runner import TurnRunner
 from reprise.actors.conversation.turn.scheduler import TurnScheduler
 from reprise.actors.conversation.turn.user_messages import UserMessages
+from reprise.actors.conversation.turn.waits import Waits
 
 
 def all_features(
@@ -38,6 +40,7 @@ def all_features(
     scheduler: TurnScheduler,
     runner: TurnRunner,
     connection: ModelConnection,
+    waits: Waits,
     prompt_builder: PromptBuilder,
     context: ContextManager,
     approvals: Approvals,
@@ -49,10 +52,12 @@ def all_features(
     rewind = RewindFeature(services, connection)
     network = NetworkFeature(services, approvals)
     jobs = JobsFeature(services, approvals, rewind, network, scheduler.start_turn_if_due)
+    hooks = HooksFeature(services, rewind.recorded)
     return [
         Routing(services, connection, approvals),  # first, since it decides the settings
         approvals,
         connection,
+        waits,
         prompt_builder,
         context,  # it looks at a turn's last entry before others add theirs
         messages,
@@ -79,5 +84,6 @@ def all_features(
         SandboxFeature(services),
         network,
         PluginsFeature(services, prompt_builder, rewind.recorded, jobs.start_watch),
-        HooksFeature(services, rewind.recorded),  # last, so that hooks see the rest done
+        WorkHooks(services, hooks),
+        hooks,  # last, so that hooks see the rest done
     ]

@@ -2,7 +2,9 @@
 
 import itertools
 from collections.abc import Sequence
+from dataclasses import replace
 
+from reprise.actors.conversation.context.compactor import Postponed
 from reprise.actors.conversation.context.manager import ContextManager
 from reprise.actors.conversation.model_connection import ModelConnection
 from reprise.actors.conversation.prompt import reminders
@@ -11,6 +13,7 @@ from reprise.actors.conversation.turn import recovery
 from reprise.actors.conversation.turn.model_call import ModelCall
 from reprise.actors.conversation.turn.state import Effect
 from reprise.actors.conversation.turn.tool_runner import ToolRunner
+from reprise.actors.conversation.turn.waits import Waits
 from reprise.actors.conversation.turn.work import WorkRecord
 from reprise.actors.protocol.content import AssistantMessage
 from reprise.actors.protocol.entries import Cause, Entry, Halt
@@ -31,12 +34,14 @@ class AgentLoop:
         context: ContextManager,
         tools: ToolRunner,
         work: WorkRecord,
+        waits: Waits,
     ) -> None:
         self._work = work
         self._services = services
         self._connection = connection
         self._context = context
         self._tools = tools
+        self._waits = waits
 
     async def run(self, how: Effect) -> AssistantMessage | Halt:
         """The final answer, or why there is none."""
@@ -75,35 +80,53 @@ class AgentLoop:
         return Halt(outcome="interrupted", reason=services.turn_lock.closing or "")
 
     async def _ask(self) -> AssistantMessage:
-        services = self._services
+        services, waits = self._services, self._waits
+        while True:
+            await waits.until_clear()
+            try:
+                answer = await self._ask_once()
+            except Postponed:
+                continue
+            except (ModelError, Refused) as error:
+                if waits.skips_fallback(error):
+                    continue
+                raise
+            if answer is not None:
+                for feature in services.features:
+                    await feature.answered(answer)
+                return answer
+
+    async def _ask_once(self) -> AssistantMessage | None:
+        """None if the request failed, but another may pass."""
+        services, waits = self._services, self._waits
         if services.inbox.has_steering:
             services.inbox.deliver_within_turn()
         services.inbox.deliver_notices()
-        while True:
-            plan = services.home.plan(services.session)
-            if reminder := reminders.about_mode(
-                services.journal.entries, services.publisher.state.mode, plan
-            ):
-                services.journal.append(reminder)
-            # What was only read can be read again, so it is saved while the request is on its way.
-            if not (self._tools.only_read and _ends_with_results(services.journal.entries)):
-                await services.journal.saved()
-            model = await self._connection.model()
-            try:
-                request = await self._context.request(model)
-            except Refused:
-                await services.before_request()  # in case that is why a compaction failed
-                raise
-            services.publisher.update(model=model.origin.model)
-            try:
-                answer = await ModelCall(services, model, self._tools.normalised).ask(request)
-            except ModelError as error:
-                if await self._context.can_retry(model, error):
-                    continue
-                raise
-            for feature in services.features:
-                await feature.answered(answer)
-            return answer
+        plan = services.home.plan(services.session)
+        if reminder := reminders.about_mode(
+            services.journal.entries, services.publisher.state.mode, plan
+        ):
+            services.journal.append(reminder)
+        # What was only read can be read again, so it is saved while the request is on its way.
+        if not (self._tools.only_read and _ends_with_results(services.journal.entries)):
+            await services.journal.saved()
+        model = await self._connection.model()
+        waits.request_to(model)
+        try:
+            request = await self._context.request(model, waits.postpones)
+        except Refused:
+            await services.before_request()  # in case that is why a compaction failed
+            raise
+        services.publisher.update(model=model.origin.model)
+        request = replace(request, takes_over=waits.takes_over)
+        try:
+            return await ModelCall(services, model, self._tools.normalised).ask(request)
+        except ModelError as error:
+            if error.setback is not None and waits.postpones(error.setback):
+                return None
+            if await self._context.can_retry(model, error):
+                return None
+            raise
 
     def _remind(self) -> None:
         services = self._services

@@ -134,6 +134,9 @@ class HooksFeature(Feature):
         while self._notes:
             self._services.journal.append(Reminder(topic="hook", text=self._notes.pop(0)))
 
+    async def run(self, event: HookEvent, payload: HookInput) -> None:
+        await self._run_all(self._hooks_for(event), payload)
+
     def _hooks_for(self, event: HookEvent, tool: str = "") -> list[Hook]:
         services = self._services
         if services.delegation is not None and event.startswith(("session.", "turn.")):

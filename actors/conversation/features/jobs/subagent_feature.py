@@ -71,7 +71,7 @@ class SubagentFeature(Feature):
         lines = [answer.text.strip(), *map(describe_call, answer.calls)] if answer else []
         spent, self._reported = journal.spent - self._reported, journal.spent
         line = "\n".join(filter(None, lines)) if answer and answer.calls else ""
-        model = next(iter(spending_in(journal.slots)), "")  # a subagent has only one
+        model = self._services.publisher.state.model or next(iter(spending_in(journal.slots)), "")
         with suppress(Refused):
             stepped = StepFinished(session=journal.info.id, line=line, spent=spent, model=model)
             await self._services.mailbox.cast(self._parent, stepped)

@@ -1,0 +1,55 @@
+"""The hooks that tell a user who is away: `work.blocked` and `work.end`."""
+
+import json
+
+import pytest
+
+from reprise.actors.protocol.conversation import AnswerCard, Prompt
+from tests.support.gateway import terminal, until
+from tests.support.product import wait_for
+from tests.support.script import Raw, call
+
+pytestmark = pytest.mark.thorough
+
+
+def configure(reprise, pause_s=0):
+    command = f"sleep {pause_s}; cat >> {reprise.root}/told"
+    events = ("work.blocked", "work.end")
+    reprise.configure("".join(f'[[hooks]]\nevent="{e}"\ncommand="{command}"\n' for e in events))
+
+
+def told(reprise):
+    path = reprise.root / "told"
+    return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
+
+
+async def test_a_card_and_the_end_of_all_the_work_are_each_told_once(reprise, model):
+    configure(reprise)
+    job = call("execute", command="until [ -e go ]; do sleep 0.05; done", background=True)
+    model.say(job, "Started", "Queued", "All done")
+    async with terminal(reprise) as opened:
+        talk = await opened.open()
+        await talk.call(Prompt(text="go"))
+        card = await talk.card()
+        await until(lambda: told(reprise))
+        await talk.call(Prompt(text="next", steer=False))
+        await talk.call(AnswerCard(card=card.id))
+        await talk.turns(2)
+        (reprise.folder / "go").touch()
+        await talk.turns(3)
+    blocked, end = told(reprise)
+    assert (blocked["event"], blocked["need"]) == ("work.blocked", "approval")
+    assert blocked["message"].startswith("execute: until")
+    assert (end["event"], end["outcome"], end["text"]) == ("work.end", "done", "All done")
+    assert (end["session"], end["folder"]) == (talk.id, str(reprise.folder))
+
+
+def test_they_run_to_their_end_before_the_process_exits(reprise, model):
+    configure(reprise, pause_s=2)
+    model.otherwise = Raw(401, {"error": {"message": "Bad key"}})
+    reprise.run("-p", "go", "-n", "Mine", status=1)
+    reprise.run("--detach", "go", "-n", "Away")
+    wait_for(lambda: not reprise.processes())
+    assert [(one["title"], one.get("need") or one["outcome"]) for one in told(reprise)] == [
+        (title, what) for title in ("Mine", "Away") for what in ("failure", "failed")
+    ]
