@@ -17,7 +17,7 @@ from tests.support.script import Reply
 
 def services_with(**more):
     setup = SimpleNamespace(connected=True)
-    return SimpleNamespace(setup=setup, environment={}, unroutable=None, **more)
+    return SimpleNamespace(setup=setup, environment={}, unroutable=None, meter=None, **more)
 
 
 async def test_a_replaced_model_is_closed_once_nothing_uses_it(
