@@ -85,7 +85,7 @@ class NetworkActor:
     async def report(self, request: AwaitAnswers) -> NetworkReport:
         router = self._routers.get(request.job)
         report = await router.report() if router else NetworkReport()
-        is_held = self._holder is not None and self._holder.process.is_alive()
+        is_held = self._holder is not None and self._holder.is_holding()
         return report.model_copy(update={"is_lost": not is_held})
 
     async def _attend(

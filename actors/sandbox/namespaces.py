@@ -77,6 +77,11 @@ class Holder:
             raise OSError(errno.EMFILE, "no socket could be made in the sandbox")
         return trio.socket.socket(fileno=descriptors[0])
 
+    def is_holding(self) -> bool:
+        """A dying holder counts as alive until all inside have been reaped, but it has left its
+        namespaces before any of them is killed."""
+        return self.process.is_alive() and os.path.exists(f"/proc/{self.process.pid}/ns/net")
+
     async def ended(self) -> None:
         await trio.lowlevel.wait_readable(self.control)  # `new_socket` leaves nothing unread
 

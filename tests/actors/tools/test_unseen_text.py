@@ -256,7 +256,8 @@ def test_a_file_that_changed_since_it_was_attached_or_printed_is_not_deleted(
     (reprise.folder / "sub").mkdir()
     for name in changed + kept:
         (reprise.folder / name).write_text(f"scratch\n{name}\n")
-    commands = ("cat printed same_printed", "cd sub && cat *.txt", "head -1 headed; false")
+    commands = ["cat printed same_printed", "head -1 headed; false"]
+    commands += ["cd sub && cat o*.txt", "cat two.txt"]  # the folder carries over
     model.say(calls(*[("execute", {"command": one}) for one in commands]), "All can go.")
     reprise.run("-p", "--yolo", "see @attached @range:1 @same")
     if summarised:
