@@ -16,6 +16,7 @@ from reprise.actors.conversation.turn.holds import Holds, route_of
 from reprise.actors.conversation.turn.wait_reports import WaitReports
 from reprise.actors.protocol.content import AssistantMessage
 from reprise.actors.protocol.conversation import Reconfigure
+from reprise.actors.protocol.entries import Halt
 from reprise.actors.protocol.waits import (
     WAIT_SLOT,
     Hold,
@@ -94,6 +95,10 @@ class Waits(Feature):
         self._since, self._cut = None, 0
         if self._failed:
             del self._failed[route_of(self._used)]
+
+    def turn_interrupted(self, halt: Halt) -> None:
+        """It may have been a subagent that waited."""
+        self._was_ended = self._connection.fallback is None and bool(self._in_force())
 
     def turn_ended(self) -> None:
         self._since, self._cut = None, 0
