@@ -20,6 +20,7 @@ from reprise.actors.conversation.services import Services
 from reprise.actors.protocol import recall, routes, titles
 from reprise.actors.protocol.content import AssistantMessage, UserMessage
 from reprise.actors.protocol.store import Amendment
+from reprise.actors.protocol.waits import WAIT_SLOT
 from reprise.actors.providers.model import Model
 from reprise.actors.providers.request import ModelError, ModelRequest
 from reprise.actors.runtime.errors import Refused
@@ -64,7 +65,7 @@ class TitlesFeature(Feature):
         journal = self._services.journal
         if journal.exists and not journal.info.named and rules.is_unusable(journal.info.title):
             self._retitle(rules.short_title(journal.info.gist))
-        if journal.exists and self._asks_unprompted:
+        if journal.exists and self._asks_unprompted and WAIT_SLOT not in journal.slots:
             self._services.nursery.start_soon(self._review, False)
 
     def prompt_accepted(self, message: UserMessage) -> None:
