@@ -50,7 +50,7 @@ class Waits(Feature):
         self._stagger_s = random.uniform(*_STAGGER_S)
         self._changed = trio.Event()  # the settings did, or the user lifted a hold
         self._fallbacks: tuple[str, list[Endpoint]] | None = None  # after the route they are for
-        self._skipped: set[str] = set()  # fallbacks that failed for good in this turn
+        self._skipped: set[str] = set()  # fallbacks that failed for good during this wait
         self._failed: Counter[str] = Counter()  # attempts at each route since its last answer
         self._cut = 0  # parked attempts whose answers were cut, and so paid for
         self._reached: set[str] = set()
@@ -80,6 +80,7 @@ class Waits(Feature):
 
     def configure(self) -> None:
         before, self._fallbacks = self._fallbacks, None
+        self._skipped.clear()
         if (fallback := self._connection.fallback) is not None:
             has_moved = before is None or before[0] != self._own_route
             if has_moved or fallback not in self._routes().values():
@@ -103,7 +104,6 @@ class Waits(Feature):
     def turn_ended(self) -> None:
         self._since, self._cut = None, 0
         self._failed.clear()
-        self._skipped.clear()
         self._reports.save()
         if self._connection.fallback is not None:
             self._services.nursery.start_soon(self._return_while_idle)
@@ -231,6 +231,8 @@ class Waits(Feature):
                 self._reports.tell(
                     f"the wait is over, so the work goes back to {describe(endpoint)}"
                 )
+            if not held:
+                self._skipped.clear()
             connection.use_fallback(endpoint if held else None)
             return None
         connection.use_fallback(None)
