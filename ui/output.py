@@ -44,13 +44,16 @@ def workspace(path: str = ".") -> str:
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:
-    cells = [[one_line(cell, 200) for cell in row] for row in rows]
-    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
-    padded = (zip(row, widths, strict=True) for row in cells)
-    lines = (
-        "  ".join(cell + " " * (width - _width(cell)) for cell, width in row) for row in padded
-    )
-    return "\n".join(line.rstrip() for line in lines)
+    columns = map(_padded, zip(*rows, strict=True))
+    return "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))
+
+
+def _padded(column: Sequence[str]) -> list[str]:
+    """Each distinct cell is measured once, since most columns repeat a few values."""
+    texts = {cell: one_line(cell, 200) for cell in set(column)}
+    width = max(map(_width, texts.values()))
+    padded = {cell: text + " " * (width - _width(text)) for cell, text in texts.items()}
+    return [padded[cell] for cell in column]
 
 
 def _width(text: str) -> int:

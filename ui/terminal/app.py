@@ -92,6 +92,7 @@ class App:
         nursery.start_soon(self._show, layout)
         nursery.start_soon(Keyboard(screen, layout).run)
         nursery.start_soon(self._begin)
+        nursery.start_soon(screen.conversations.watch_folder)
         gc.freeze()  # a full collection over the imports would be felt in the keys
         gc.enable()
 

@@ -9,7 +9,8 @@ from reprise.actors.protocol.conversation import Reconfigure
 from reprise.actors.protocol.events import Warned
 from reprise.actors.protocol.gateway import Activity
 from reprise.actors.protocol.sessions import SessionInfo
-from reprise.actors.protocol.store import FindSession
+from reprise.actors.protocol.status import Status
+from reprise.actors.protocol.store import FindSession, ListSessions
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message
@@ -17,6 +18,9 @@ from reprise.ui.session.client import SessionClient
 from reprise.ui.session.session import How, Session
 from reprise.ui.session.startup import SessionSettings, Startup
 from reprise.ui.terminal.conversation import ScreenServices, ScreenSession
+
+_LOOK_EVERY_S = 5.0
+_NEWEST_SESSIONS = 20
 
 
 class ScreenSessions:
@@ -46,6 +50,7 @@ class ScreenSessions:
         self._flag_moves = startup.names_model and startup.options.how != "new"
         self._services = services
         self._client = client
+        self._in_folder: dict[str, Status] = {}
 
     async def open(
         self, how: How, reference: str = "", fork_tip: str | None = None, name: str | None = None
@@ -116,6 +121,22 @@ class ScreenSessions:
 
     def others(self) -> list[Activity]:
         return [one for one in self.activity.values() if one.session != self.current.id]
+
+    def other_statuses(self) -> list[Status]:
+        """Of this terminal's other conversations, and of the folder's that it has not run."""
+        found = self._in_folder | {session: one.status for session, one in self.activity.items()}
+        return [one for session, one in found.items() if one and session != self.current.id]
+
+    async def watch_folder(self) -> None:
+        """Other terminals announce nothing here, so the store is asked now and then."""
+        while True:
+            await trio.sleep(_LOOK_EVERY_S)
+            with suppress(Refused):
+                query = ListSessions(folder=self.current.view.info.folder, limit=_NEWEST_SESSIONS)
+                before, page = self.other_statuses(), await self._client.call(query)
+                self._in_folder = {one.info.id: one.status for one in page.sessions}
+                if self.other_statuses() != before:
+                    self._services.redraw()
 
     def forget(self, session: str) -> None:
         self.known.pop(session, None)

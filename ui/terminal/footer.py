@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from reprise.actors.protocol.gateway import Activity
+from reprise.actors.protocol.status import Status
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.text.figures import short_path
 from reprise.actors.text.safe_text import one_line
@@ -26,7 +26,7 @@ class Footer:
     def rows(
         self,
         view: Snapshot,
-        others: Sequence[Activity],
+        others: Sequence[Status],
         width: int,
         now: float,
     ) -> list[Row]:
@@ -55,12 +55,12 @@ def _joined(spans: Sequence[Span]) -> Row:
     return [part for span in spans if span[1] for part in (("dim", " · "), span)][1:]
 
 
-def _other_sessions(others: Sequence[Activity]) -> list[Span]:
+def _other_sessions(others: Sequence[Status]) -> list[Span]:
     """How many have the most pressing status."""
-    for phase in ("waiting_for_you", "working", "waiting_until", "background"):
-        if found := [one.status for one in others if one.status and one.status.phase == phase]:
+    for phase in ("waiting_for_you", "working", "waiting_until", "background", "cut_off"):
+        if found := [one for one in others if one.phase == phase]:
             label = max(found, key=lambda one: one.until or 0).label
-            style = "warning" if phase == "waiting_for_you" else "ok"
+            style = "warning" if phase in ("waiting_for_you", "cut_off") else "ok"
             return [(style, f"{len(found)} {label} (alt+s)")]
     return []
 

@@ -96,7 +96,7 @@ class ScreenLayout:
         screen = self._screen
         if now < screen.footer.flash_ends:
             screen.terminal.redraw(screen.footer.flash_ends - now)
-        return screen.footer.rows(screen.view, screen.conversations.others(), width, now)
+        return screen.footer.rows(screen.view, screen.conversations.other_statuses(), width, now)
 
     def _placeholder(self) -> str:
         view = self._screen.view

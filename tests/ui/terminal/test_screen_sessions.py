@@ -19,7 +19,7 @@ def test_a_conversation_works_on_out_of_view_and_comes_back_as_it_was(reprise, m
         screen.type("half a thought")
         screen.wait("› half a thought")
         screen.press("meta s")
-        screen.wait("running")
+        screen.wait("● working")
         screen.press("esc", "ctrl u")
         screen.submit("/new")
         screen.wait("1 working", "Ask anything")
@@ -140,3 +140,10 @@ def test_detached_work_goes_on_and_can_be_attached_and_stopped(reprise, model):
         screen.press("enter")
         screen.wait_gone("This session was closed")
         assert screen.leave() == 0
+
+
+def test_the_footer_counts_work_that_runs_elsewhere(reprise, model):
+    model.say(call("execute", command="touch made"))
+    reprise.run("--detach", "go")
+    with Screen(reprise) as screen:
+        screen.wait("1 waiting for you")
