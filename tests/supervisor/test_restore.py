@@ -179,10 +179,10 @@ def test_a_server_is_no_work_and_starts_again_only_when_agreed(reprise, model):
     assert restore(reprise, "--yes", "--jobs") == {}
 
 
-def test_a_parked_turn_keeps_its_wait_its_goal_and_its_card(reprise, model):
+def test_restored_work_keeps_its_wait_its_goal_and_its_card(reprise, model):
     limit = Raw(429, {"error": {"message": "slow down"}}, {"retry-after": "3600"})
     model.say(limit)
-    session = detach(reprise, "--until", "test -e made", "go")
+    session = detach(reprise, "go")
     until_status(reprise, session, "waiting_until")
     until = reprise.sessions()[0]["waiting_until"]
     reboot(reprise)
@@ -191,7 +191,11 @@ def test_a_parked_turn_keeps_its_wait_its_goal_and_its_card(reprise, model):
     until_status(reprise, session, "waiting_until")
     assert reprise.sessions()[0]["waiting_until"] == until and len(model.requests) == 1
     assert "waiting until" in reprise.run("ps").stdout
+    reprise.run("stop", session)
 
+    model.say(held())
+    session = detach(reprise, "--until", "test -e made", "go")
+    wait_for(lambda: len(model.requests) == 2)
     reboot(reprise)
     reprise.run("-c", "-p", "/session")
     model.say("Done, I think.", call("execute", command="touch made"))
@@ -201,7 +205,7 @@ def test_a_parked_turn_keeps_its_wait_its_goal_and_its_card(reprise, model):
     reboot(reprise)
     reprise.run("restore", "--yes")
     until_status(reprise, session, "waiting_for_you")
-    assert len(model.requests) == 3 and not (reprise.folder / "made").exists()
+    assert len(model.requests) == 4 and not (reprise.folder / "made").exists()
 
 
 def test_a_failed_turn_is_retried_with_the_same_request(reprise, model):
