@@ -128,7 +128,8 @@ class Journal:
     def get(self, key: str, kind: type[M]) -> M | None:
         return kind.model_validate_json(self.slots[key]) if key in self.slots else None
 
-    def put(self, key: str, value: BaseModel | None) -> None:
+    def put(self, key: str, value: BaseModel | None, *, due: bool = True) -> None:
+        """What is not `due` waits a moment, to share a commit with what follows."""
         text = None if value is None else value.model_dump_json()
         if text == self.slots.get(key):
             return
@@ -136,7 +137,7 @@ class Journal:
             del self.slots[key]
         else:
             self.slots[key] = text
-        self._batch().slots[key] = text
+        self._batch(due=due).slots[key] = text
 
     def keep_blobs(self, blobs: Mapping[str, bytes]) -> None:
         self._batch().blobs.update(blobs)

@@ -63,7 +63,8 @@ def record_running(journal: Journal, call: str, running: RunningCall | None) -> 
     calls = {key: one for key, one in (started.calls if started else {}).items() if key != call}
     if running is not None:
         calls[call] = running
-    journal.put(_STARTED, StartedCalls(calls=calls) if calls else None)
+    is_bare = running == RunningCall()  # the tool adds to it, and waits for that to be saved
+    journal.put(_STARTED, StartedCalls(calls=calls) if calls else None, due=not is_bare)
 
 
 def started_call(journal: Journal, call: str) -> RunningCall | None:

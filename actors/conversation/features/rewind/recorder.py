@@ -221,7 +221,7 @@ class ChangeRecorder:
         """The slot is set while anything is recorded, which tells a preview that more may come."""
         if done is None and self._by_actor:
             done = Journaled(through={})
-        self._services.journal.put(_SLOT, done)
+        self._services.journal.put(_SLOT, done, due=done is not None)
 
 
 def _overlap(ours: set[str], theirs: set[str]) -> bool:
