@@ -36,7 +36,7 @@ def run(options: Options) -> int:
 
             return run_screen(startup)
     startup = _startup(home, options)
-    from reprise.ui.headless.start import run_headless
+    from reprise.ui.headless.entry import run_headless
 
     return run_headless(startup)
 

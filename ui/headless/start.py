@@ -22,7 +22,8 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
 from reprise.actors.text.safe_text import inert
 from reprise.supervisor.launch import Launched
-from reprise.ui.headless import piped, slash_commands
+from reprise.ui.headless import slash_commands
+from reprise.ui.headless.entry import NO_MODEL, require_model
 from reprise.ui.headless.follower import Follower
 from reprise.ui.headless.line import run_lines
 from reprise.ui.headless.print_mode import run_once
@@ -33,28 +34,17 @@ from reprise.ui.session.client import SUPERVISOR_DIED, SessionClient
 from reprise.ui.session.commands.table import BY_NAME
 from reprise.ui.session.startup import SessionSettings, Startup
 
-NO_MODEL = (
-    "no model is set: set ANTHROPIC_API_KEY or OPENAI_API_KEY, or REPRISE_BASE_URL and "
-    "REPRISE_MODEL for a server of yours, or pass --local to download a small model"
-)
-
 _INTERRUPT_WITHIN_S = 10.0
 
 Work = Callable[[Follower], Awaitable[int]]
 
 
-def run_headless(startup: Startup) -> int:
+def run_messages(startup: Startup, launched: Launched, pipe: str | None) -> int:
+    """Send one message with what was piped in, or run line mode if `pipe` is None."""
     options = startup.options
-    if options.how == "pick":
-        raise Refused("usage", "the list needs a terminal: give an id from `reprise sessions`")
-    if options.front == "rpc":
-        return _run_rpc(startup)
     work: Work
-    if options.front == "print" or options.detach:
-        pipe = piped.read_all(bool(options.message))
+    if pipe is not None:
         text = "\n\n".join(filter(str.strip, (pipe, options.message)))
-        if not text and not options.files:
-            raise Refused("usage", "there is no message: give one, or pipe it in")
         prompt = Prompt(text=text, files=options.files)
         wait_s = startup.settings.jobs.wait_s
         command = slash_commands.as_command(options.message, pipe, options.files)
@@ -64,31 +54,22 @@ def run_headless(startup: Startup) -> int:
         work = partial(_detach, prompt, command) if options.detach else once
     else:
         work = partial(run_lines, options.message, options.files, is_saved=not options.in_memory)
-    return run_work(startup, work)
+    return _run_launched(startup, launched, work, needs_model=True)
 
 
 def _to_stderr(text: str) -> None:
     print(inert(text), file=sys.stderr)
 
 
-def _run_rpc(startup: Startup) -> int:
-    if not startup.has_model and startup.options.how == "new":  # a saved one may have its own
-        raise Refused("usage", NO_MODEL)
-    launched = startup.launch()
-    # After the fork: the supervisor starts on another core meanwhile, and does not carry these.
-    from reprise.ui.headless.rpc.server import RpcServer
-    from reprise.ui.headless.serving.front_end import serve
-
-    attach = startup.attach_request().model_copy(update={"terminal": "RPC"})
-    return trio.run(serve, startup, attach, partial(RpcServer, startup, launched))
-
-
 def run_work(startup: Startup, work: Work, *, needs_model: bool = True) -> int:
+    if needs_model:
+        require_model(startup)
+    return _run_launched(startup, startup.launch(), work, needs_model=needs_model)
+
+
+def _run_launched(startup: Startup, launched: Launched, work: Work, *, needs_model: bool) -> int:
     if needs_model and not startup.has_model:
-        if startup.options.how == "new":
-            raise Refused("usage", NO_MODEL)
         work = partial(_with_own_model, work)
-    launched = startup.launch()
     for warning in (*startup.warnings, *launched.warnings):
         say(warning)
     return trio.run(_run_session, startup, launched, work)

@@ -25,9 +25,9 @@ from reprise.ui.headless.acp.replay import replay
 from reprise.ui.headless.acp.session import Editor, EditorSession
 from reprise.ui.headless.acp.turns import PromptRunner
 from reprise.ui.headless.acp.updates import UpdateBuilder, timestamp
+from reprise.ui.headless.entry import NO_MODEL
 from reprise.ui.headless.serving.front_end import StdioFrontEnd, existing_folder, prepare_recall
 from reprise.ui.headless.serving.wire import read_values
-from reprise.ui.headless.start import NO_MODEL
 from reprise.ui.output import say, workspace
 from reprise.ui.session.commands.models import model_names
 from reprise.ui.session.options import Options
