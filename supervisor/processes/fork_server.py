@@ -33,7 +33,6 @@ _PRELOADED = (
     "encodings.idna",
     "encodings.utf_8_sig",
     "reprise.actors.conversation.actor",
-    "reprise.actors.job.actor",
     "reprise.actors.store.actor",
 )
 # These actors have processes to end or files to close when their mailbox closes.
@@ -130,7 +129,7 @@ def _fork_next(control: socket.socket) -> bool:
     if not request:
         return False
     kind = request.decode().strip()
-    if kind == "job":
+    if kind == "job":  # loaded here for all later jobs, and not at all if there is none
         with suppress(Exception):
             importlib.import_module("reprise.actors.job.actor").prepare()
     gc.freeze()  # or each child's collector would touch, and so copy, every shared page

@@ -78,6 +78,7 @@ def _answer(home, environment):
 
 
 if __name__ == "__main__":
+    import reprise.actors.job.actor
     import reprise.supervisor.main  # noqa: F401
 
     fork_server.load_actors()
