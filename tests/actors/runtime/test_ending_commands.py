@@ -1,8 +1,9 @@
 import os
+import subprocess
 
 import pytest
 
-from reprise.actors.runtime import child_processes
+from reprise.actors.runtime import child_processes, processes
 from tests.support.product import PATIENCE_S, wait_for
 
 
@@ -30,3 +31,16 @@ async def test_a_trap_may_print_and_start_programs(tmp_path, waiting, is_read):
         )
     shell.wait()
     assert (tmp_path / "cleared").exists()
+
+
+def test_finding_children_passes_over_others_and_reaps_none():
+    script = "sleep 600 & echo $!; read line; kill $!; wait; exit 7"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(["sh", "-c", script], **pipes) as child:
+        grandchild = int(child.stdout.readline())
+        found = {one.pid for one in processes.children()}
+        assert found & {child.pid, grandchild, os.getpid()} == {child.pid}
+        child.stdin.close()
+        wait_for(lambda: child.pid not in {one.pid for one in processes.children()})
+        processes.children()
+    assert child.returncode == 7

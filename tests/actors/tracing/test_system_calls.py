@@ -32,6 +32,8 @@ def recorded(chat):
         "echo 1 > to_a; echo 2 > to_d/x; echo 3 > to_d/e/../y; ln -s made dangling; echo >dangling",
         "exec 3<a; echo 1 > /proc/self/fd/3; exec 4<b; echo 2 > /dev/fd/4",
         "exec 1<a; echo 1 > /dev/stdout",
+        "mkdir -p d/e/f/g; ln -s ../../../../a d/e/f/g/up; echo 1 > $PWD/d/e/f/g/up; "
+        "echo 2 > to_d/e/f/g/n; echo 3 > d/e/f/../../x; echo 4 > /proc/self/cwd/d/e/f/n",
         "mv a b; mv d f; echo 1 > f/x; mkdir d; echo 2 > d/x; mv f/e d",
         "exec 3> d/x; mv d f; echo late >&3",
         "ln -sf b to_a; rm to_d; mkdir to_d; rm -r d; echo file > d",

@@ -94,7 +94,9 @@ def read_statuses(
     """The status of the paths and of the folders above them, and by blob key the bytes of those
     that are to be read `whole`."""
     statuses, blobs = {"/": PathStatus(FileState(kind="folder"))}, dict[str, bytes]()
-    for path in sorted({one for each in (*whole, *kinds) for one in with_folders(each)}):
+    paths = {*whole, *kinds}
+    paths |= {one for folder in set(map(os.path.dirname, paths)) for one in with_folders(folder)}
+    for path in sorted(paths):
         above = statuses[os.path.dirname(path)]
         try:
             if above.state.kind == "folder":
