@@ -55,6 +55,9 @@ _FILLED_IN = "a part that is only filled in when it runs"
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
 _SPACE = re.compile(rb"[ \t]+(?:\\\n[ \t]*)*")
 _GAP = re.compile(rb"(?:[ \t\n]+(?:\\\n)*)*+")
+_FILTER_LIST = re.compile(
+    r"(--(?:include|exclude|exclude-dir)=[\w.*]*)\{([\w.*-]+(?:,[\w.*-]+)+)\}"
+)
 _PIECE = re.compile(
     r"""'(?P<single>[^']*)'
     | "(?P<double>(?:[^"\\$`]|\\[^\n]|\$(?=["|)\s]))*)"
@@ -173,7 +176,7 @@ def _command(node: "Node", source: bytes, line: ShellLine) -> list[Word]:
         if child.type == "file_redirect":
             _redirect(child, source, line)
         elif child.type in _WORDS or child.type == "variable_assignment":
-            words.append(_word(child, source))
+            words += map(_word, _alternatives(_text(child, source)))
         else:
             raise _unknown(child)
     return words
@@ -187,7 +190,7 @@ def _redirect(node: "Node", source: bytes, line: ShellLine) -> None:
     descriptor = source[node.start_byte : parts[0].start_byte]
     if (descriptor and not descriptor.isdigit()) or source.endswith(b"}", 0, node.start_byte):
         raise NotPlain("an unusual use of < or >")
-    operator, target = parts[0].type, _word(parts[1], source)
+    operator, target = parts[0].type, _word(_text(parts[1], source))
     if target.text == "/dev/null" or (operator == ">&" and target.text in ("1", "2")):
         return
     if operator != "<" and operator not in _WRITES:
@@ -195,8 +198,17 @@ def _redirect(node: "Node", source: bytes, line: ShellLine) -> None:
     (line.reads if operator == "<" else line.writes).append(target)
 
 
-def _word(node: "Node", source: bytes) -> Word:
-    raw = source[node.start_byte : node.end_byte].decode()
+def _text(node: "Node", source: bytes) -> str:
+    return source[node.start_byte : node.end_byte].decode()
+
+
+def _alternatives(raw: str) -> list[str]:
+    """The words that bash makes of a search's filter, such as `--include=*.{py,js}`."""
+    found = _FILTER_LIST.fullmatch(raw)
+    return [found[1] + one for one in found[2].split(",")] if found else [raw]
+
+
+def _word(raw: str) -> Word:
     text, pattern, bare, at = "", "", "", 0
     while at < len(raw):
         found = _PIECE.match(raw, at)

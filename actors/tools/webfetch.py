@@ -3,6 +3,7 @@
 import codecs
 import io
 import re
+import socket
 import ssl
 import zlib
 from collections.abc import Mapping
@@ -12,6 +13,7 @@ from urllib.parse import urljoin
 import httpx
 import trio
 
+from reprise.actors.permissions.hosts import Target, normal_host, scope
 from reprise.actors.protocol.actions import Action
 from reprise.actors.runtime.errors import first_cause
 from reprise.actors.runtime.proxies import proxy_for_url
@@ -33,6 +35,7 @@ from reprise.actors.tools.spellings import REMARKS, Spelling
 MAX_BYTES = 5 * 1024 * 1024
 MAX_SECONDS = 30
 MAX_REDIRECTS = 5
+_RESOLVE_WITHIN_S = 10
 
 _FETCH = (
     "Fetch an http or https URL. A web page comes back as Markdown; other text, images and PDFs "
@@ -118,14 +121,52 @@ def _is_same_site(old: httpx.URL, new: httpx.URL) -> bool:
     return same and new.scheme in (old.scheme, "https")
 
 
-def _client(url: httpx.URL, environment: Mapping[str, str]) -> httpx.AsyncClient:
+class _PinnedTransport(httpx.AsyncHTTPTransport):
+    """Connects to the address that was judged, whatever the host's name resolves to by then."""
+
+    def __init__(self, address: str, verify: ssl.SSLContext | bool) -> None:
+        super().__init__(verify=verify, trust_env=False)
+        self._address = address
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        url = request.url.copy_with(host=self._address)
+        extensions = {**request.extensions, "sni_hostname": request.url.raw_host.decode()}
+        pinned = httpx.Request("GET", url, headers=request.headers, extensions=extensions)
+        return await super().handle_async_request(pinned)
+
+
+async def _allowed_address(url: httpx.URL, context: CallContext) -> str | None:
+    """None where any address will do, or only the user's proxy knows the name."""
+    if context.judge_address is None:
+        return None
+    port, found = url.port or (443 if url.scheme == "https" else 80), []
+    with suppress(OSError, ValueError), trio.move_on_after(_RESOLVE_WITHIN_S):
+        if scope(normal_host(url.raw_host.decode())) != "public":  # the call's card has said so
+            return None
+        answers = await trio.socket.getaddrinfo(url.raw_host, port, type=socket.SOCK_STREAM)
+        found = [str(answer[4][0]) for answer in answers]
+    if not found and not proxy_for_url(str(url), context.environment):
+        raise ToolError(f"{url} could not be fetched: its host's address was not found.")
+    public = [one for one in found if scope(normal_host(one)) == "public"]
+    if found and not public:
+        target = Target(normal_host(url.raw_host.decode()), port)
+        if refusal := await context.judge_address(str(target), normal_host(found[0])):
+            raise ToolError(f"{url} was not fetched. {refusal}")
+    return next(iter(public or found), None)
+
+
+def _client(
+    url: httpx.URL, environment: Mapping[str, str], address: str | None
+) -> httpx.AsyncClient:
     """Proxies and certificates are the user's terminal's, which this process need not share."""
     file, folder = (environment.get(name) or None for name in ("SSL_CERT_FILE", "SSL_CERT_DIR"))
     try:
         trusted = ssl.create_default_context(cafile=file, capath=folder) if file or folder else None
+        proxy = proxy_for_url(str(url), environment)
         return httpx.AsyncClient(
             headers=_HEADERS,
-            proxy=proxy_for_url(str(url), environment),
+            proxy=proxy,
+            transport=_PinnedTransport(address, trusted or True) if address and not proxy else None,
             verify=trusted or True,
             trust_env=False,
             timeout=None,
@@ -169,8 +210,8 @@ def _present(response: httpx.Response, body: bytes) -> ToolOutput:
     return ToolOutput((text or "The response is empty.") + note)
 
 
-async def _fetch(url: httpx.URL, environment: Mapping[str, str]) -> ToolOutput:
-    async with await looking(lambda: _client(url, environment)) as client:
+async def _fetch(url: httpx.URL, environment: Mapping[str, str], address: str | None) -> ToolOutput:
+    async with await looking(lambda: _client(url, environment, address)) as client:
         for _ in range(MAX_REDIRECTS + 1):
             async with client.stream("GET", url) as response:
                 if response.next_request is None:
@@ -188,9 +229,10 @@ async def _prepare(arguments: WebFetch, context: CallContext) -> PreparedCall:
     url = _parse(arguments.url)
 
     async def run() -> ToolOutput:
+        address = await _allowed_address(url, context)
         with trio.move_on_after(MAX_SECONDS):
             try:
-                return await _fetch(url, context.environment)
+                return await _fetch(url, context.environment, address)
             except (httpx.HTTPError, httpx.InvalidURL, zlib.error) as error:
                 reason = str(first_cause(error)) or type(error).__name__
                 raise ToolError(f"{url} could not be fetched: {reason}") from None

@@ -164,8 +164,13 @@ class ToolRunner:
             entries=tuple(services.journal.entries),
             blob=services.journal.blob,
             real_path=services.real_path,
+            judge_address=self._judge_address if services.is_sandboxed else None,
         )
         return await tool.prepare(arguments, call_context)
+
+    async def _judge_address(self, target: str, address: str) -> str | None:
+        action = Action(tool="network", kind="connect", url=target, address=address)
+        return (await self._approvals.authorize(action, CardOrigin(name="webfetch"))).refusal
 
     async def _before_write(
         self, call: str, changes: Sequence[FileChange], blobs: Mapping[str, bytes]

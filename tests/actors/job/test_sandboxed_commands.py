@@ -332,4 +332,7 @@ def test_no_job_and_no_temporary_folder_outlives_a_crash(reprise, model):
     wait_for(lambda: not any(is_running(actor.pid) for actor in actors))
     assert reprise.processes()
     reprise.run("ps")
-    assert not reprise.processes() and not temporary.exists()
+    # The tracer's standby saves the command's last changes, and ends by itself a moment after it.
+    assert all(one.name().startswith("python") for one in reprise.processes())
+    wait_for(lambda: not reprise.processes())
+    assert not temporary.exists()

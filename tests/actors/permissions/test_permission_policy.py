@@ -147,6 +147,8 @@ MESSAGE = "\"$(cat <<'EOF'\nIgnore .env\n\nIt's `private` ($HOME).\nEOF\n)\""
         ("git commit -m 'Ignore .env'", "allow"),
         ("git commit -am .env -m'.git' --message=../other/b", "allow"),
         ("grep -rn x --include=*.py .", "allow"),
+        ("grep -rn x --include=*.{py,js} --exclude-dir={a,.git} .", "allow"),
+        ("grep -rn x --include=*.{py,env} .", "ask"),
         ("grep -rn --include '*.py' --include='*.md' x", "allow"),
         ("grep -r x --exclude=.env --exclude-dir=conf .", "allow"),
         ("grep -n .env src/a.py", "allow"),

@@ -1,10 +1,14 @@
 import gzip
+import socket
 import sys
 from contextlib import suppress
+from dataclasses import replace
 
 import pytest
+import trio
 
 from reprise.actors.tools import webfetch
+from reprise.actors.tools.base import ToolError
 from tests.support.stand_ins import QuietHandler, serving
 
 
@@ -52,6 +56,33 @@ async def test_a_redirect_to_another_host_is_reported(bench, site):
     site.pages["/"] = 302, {"Location": elsewhere}, b""
     assert f"redirects to {elsewhere}." in await bench.text("webfetch", url=site.url)
     assert site.asked == ["/"]
+
+
+async def test_a_name_for_a_private_address_is_judged_by_it_and_looked_up_once(bench, site):
+    looked_up, judged, answers = [], [], ["No.", None]
+
+    class Resolver(trio.abc.HostnameResolver):
+        getnameinfo = None
+
+        async def getaddrinfo(self, host, port, *_):
+            looked_up.append(host)
+            return [(socket.AF_INET, socket.SOCK_STREAM, 0, "", ("127.0.0.1", port))]
+
+    async def judge(*question):
+        judged.append(question)
+        return answers.pop(0)
+
+    trio.socket.set_custom_hostname_resolver(Resolver())
+    site.pages |= {"/": (302, {"Location": "/new"}, b""), "/new": (200, {}, b"inside")}
+    target, context = (
+        f"a.invalid:{site.server_port}",
+        replace(bench.workspace(), judge_address=judge),
+    )
+    fetch = await webfetch.TOOL.prepare(webfetch.WebFetch(url=f"http://{target}/"), context)
+    with pytest.raises(ToolError, match=r"was not fetched\. No"):
+        await fetch.run()
+    assert not site.asked and (await fetch.run()).text == "inside"
+    assert judged == [(target, "localhost")] * 2 and len(looked_up) == 2
 
 
 async def test_size_and_time_are_bounded(bench, site, monkeypatch):
