@@ -326,7 +326,7 @@ class ShellRunner:
         end = partial(self._end, running)
         so_far = job_logs.last_line(job_logs.last_lines(running.log.file))
         wakes = running.shell is None or running.shell.call is not None
-        saved = running.shell and self._saved(running, running.shell)
+        saved = self._saved(running, running.shell) if running.shell else None
         job = running.job = self._table.add(
             kind, label, running.log, end, wakes, saved, started=running.started, last_line=so_far
         )
