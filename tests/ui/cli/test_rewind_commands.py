@@ -14,6 +14,7 @@ from tests.support.repositories import program, repository
 from tests.support.rewind_harness import picture
 from tests.support.script import Reply, call
 from tests.support.sessions import store_at
+from tests.support.tracing import needs_tracing
 
 
 def git(folder, *words):
@@ -22,6 +23,7 @@ def git(folder, *words):
     return ran.stdout.decode()
 
 
+@needs_tracing
 def test_undo_redo_and_rewind_cover_tools_commands_and_subagents(reprise, model):
     script = reprise.folder / "run.sh"
     script.write_bytes(b"caf\xe9\r\none\r\n")

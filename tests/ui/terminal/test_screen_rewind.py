@@ -4,6 +4,7 @@ from reprise.actors.protocol.rewind import Point, Tree
 from reprise.ui.session.commands.points import tree_choices
 from tests.support.screen import Screen
 from tests.support.script import Reply, call
+from tests.support.tracing import needs_tracing
 
 
 def test_a_tree_is_drawn_with_earlier_branches_to_the_side():
@@ -27,6 +28,7 @@ def test_a_tree_is_drawn_with_earlier_branches_to_the_side():
     assert own == ["• › a", "• ├─› b", "  │ ├─› c", "● │ › d", "  › e"]
 
 
+@needs_tracing
 def test_going_back_and_across_on_the_screen(reprise, model):
     file = reprise.folder / "notes.txt"
     file.write_text("start\n")

@@ -10,6 +10,7 @@ from tests.support.gateway import terminal, until
 from tests.support.manual import examples
 from tests.support.product import is_running
 from tests.support.script import Reply, call, calls
+from tests.support.tracing import needs_tracing
 
 
 def hook(event, command, **more):
@@ -36,6 +37,7 @@ def test_the_examples_in_the_manual(reprise, model):
     assert model.requests[2].text.count("SyntaxError") == 1
 
 
+@needs_tracing
 def test_each_event_is_told_in_order_and_what_hooks_change_can_be_undone(reprise, model):
     log = reprise.root / "events"
     events = ("session.start", "session.end", "turn.start", "turn.end", "tool.before", "tool.after")
