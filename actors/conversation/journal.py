@@ -66,6 +66,7 @@ class Journal:
         self.exists = False  # a session is written with its first entry
         self._mailbox = mailbox
         self._publisher = publisher
+        self.socket = lease.socket  # of its supervisor, and of any that replaces that one
         self._lease = lease
         self._mask = mask
         self._saved_tip: str | None = None

@@ -48,7 +48,10 @@ class Routing(Feature):
 
     async def load(self) -> None:
         services = self._services
-        if services.journal.exists and services.delegation is None:
+        if services.delegation is not None:  # after a crash, its parent may have another model
+            self._route = services.journal.get(ROUTE_SLOT, ModelRoute)
+            services.setup = services.setup.model_copy(update={"moves_session": False})
+        elif services.journal.exists:
             kept = await services.call_store(ReadSavedChoices(session=services.session))
             self._route, self._sandboxed = kept.route, kept.sandboxed
             # The answers of a server at this bare address look like the local model's.
@@ -138,6 +141,8 @@ class Routing(Feature):
     def _follows(self, route: ModelRoute, before: ModelRoute | None, default: ModelRoute) -> bool:
         """Whether the session takes the model that the settings now name. On its own server it also
         follows a reload, and the correction of a model that has never answered."""
+        if self._services.delegation is not None:
+            return self._offered.moves_session
         is_same_server = (route.server, route.provider) == (default.server, default.provider)
         journal = self._services.journal
         is_cut_off = WORK_SLOT in journal.slots or CUT_OFF_SLOT in journal.slots

@@ -12,6 +12,7 @@ from reprise.actors.protocol.content import (
     UserMessage,
 )
 from reprise.actors.protocol.entries import Entry, Halt, Note, ShellRun
+from reprise.actors.protocol.events import TurnEnded, cut_off
 from reprise.actors.protocol.files import FileChanges
 from reprise.actors.runtime.message import Value
 from reprise.actors.text.safe_text import clean
@@ -91,6 +92,16 @@ def final_answer(entries: Sequence[Entry]) -> AssistantMessage | None:
     last = next((one for one in bodies if isinstance(one, Halt) or message_of(one)), None)
     if isinstance(last, AssistantMessage) and not last.calls and last.stop != "cut":
         return last
+    return None
+
+
+def saved_end(entries: Sequence[Entry]) -> TurnEnded | None:
+    """How the last turn ended, for when a crash came before that was reported."""
+    for body in (entry.body for entry in reversed(entries)):
+        if isinstance(body, Halt):
+            return TurnEnded(id="", outcome=body.outcome, reason=body.reason)
+        if isinstance(body, AssistantMessage):
+            return TurnEnded(id="", outcome="done", text=body.text, undone=cut_off(body))
     return None
 
 

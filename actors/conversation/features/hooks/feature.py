@@ -33,6 +33,7 @@ CLOSE_WITHIN_S = 3.0
 _MAX_CHARS = 10_000
 _EVENTS_READ_BY_MODEL = ("session.start", "turn.start", "tool.after")
 _SLOT = "turn_hooks"
+_SESSION_SLOT = "session_hooks"
 
 HookInput = dict[str, Any]
 
@@ -43,6 +44,15 @@ class _BegunHooks(Value):
     by_event: dict[str, int] = Field(default_factory=dict)
 
 
+class _BegunSession(Value):
+    """How many `session.start` hooks have begun since the conversation was opened, and what they
+    printed that the model has not read yet. A crash does not open the conversation anew."""
+
+    socket: str | None
+    count: int
+    unread: tuple[str, ...]
+
+
 class HooksFeature(Feature):
     """Runs the hooks of an event one after another, each in a job actor, and masks their output."""
 
@@ -50,14 +60,21 @@ class HooksFeature(Feature):
         self._services = services
         self._recorded = recorded
         self._begun = False
+        self._start_hooks = 0  # how many of them have begun
         self._notes: list[str] = []
         self._background_done: trio.Event | None = None
 
     async def commands(self) -> Sequence[Slash]:
         return [built_in("hooks", partial(list_hooks, self._services))]
 
+    async def load(self) -> None:
+        journal = self._services.journal
+        saved = journal.get(_SESSION_SLOT, _BegunSession)
+        if saved and saved.socket == journal.socket:
+            self._start_hooks, self._notes = saved.count, list(saved.unread)
+
     def configure(self) -> None:
-        if self._services.capabilities.works_ahead:
+        if self._services.capabilities.works_ahead or self._start_hooks:
             self._begin_session()
 
     async def recover(self) -> None:
@@ -118,6 +135,9 @@ class HooksFeature(Feature):
             self._hooks_for("compact.after"), {"trigger": _trigger(record.trigger), **payload}
         )
 
+    async def stop(self, why: str) -> None:
+        self._save_session()
+
     async def stopped(self, why: str) -> None:
         if self._begun:
             self._begun = False
@@ -133,6 +153,7 @@ class HooksFeature(Feature):
         """Give the model what hooks have printed for it."""
         while self._notes:
             self._services.journal.append(Reminder(topic="hook", text=self._notes.pop(0)))
+            self._save_session()
 
     async def run(self, event: HookEvent, payload: HookInput) -> None:
         await self._run_all(self._hooks_for(event), payload)
@@ -151,7 +172,14 @@ class HooksFeature(Feature):
         ):
             self._begun = True
             resumed = any(one.body.type == "assistant" for one in self._services.journal.entries)
-            self._run_in_background(self._hooks_for("session.start"), {"resumed": resumed})
+            hooks = self._hooks_for("session.start")[self._start_hooks :]
+            self._run_in_background(hooks, {"resumed": resumed})
+
+    def _save_session(self) -> None:
+        journal, unread = self._services.journal, tuple(self._notes)
+        saved = _BegunSession(socket=journal.socket, count=self._start_hooks, unread=unread)
+        is_open = self._start_hooks and self._services.turn_lock.closing is None
+        journal.put(_SESSION_SLOT, saved if is_open else None)
 
     def _run_in_background(self, hooks: Sequence[Hook], payload: HookInput) -> None:
         """Run hooks while the user goes on, but after any that were started this way before."""
@@ -189,6 +217,10 @@ class HooksFeature(Feature):
 
     async def _run_all(self, hooks: Sequence[Hook], payload: HookInput) -> None:
         for hook in hooks:
+            if hook.event == "session.start":
+                self._start_hooks += 1
+                self._save_session()
+                await self._services.journal.saved()
             ended = await self._run(hook, payload)
             after = f" after {payload['tool']}" if "tool" in payload else ""
             if ended.code == BLOCKING_EXIT_CODE and hook.event == "tool.after":
@@ -198,6 +230,7 @@ class HooksFeature(Feature):
                 self._warn(hook, ended, "going on")
             elif hook.event in _EVENTS_READ_BY_MODEL and (output := _shown(ended.output)):
                 self._notes.append(f"The user's hook {hook.label} printed{after}:\n{output}")
+                self._save_session()
 
     async def _run(self, hook: Hook, payload: HookInput) -> HookEnded:
         services = self._services

@@ -11,6 +11,7 @@ from reprise.actors.conversation.features.hooks.feature import (
     HooksFeature,
 )
 from reprise.actors.conversation.services import Services
+from reprise.actors.conversation.turn import recovery
 from reprise.actors.protocol.actions import Card
 from reprise.actors.protocol.events import State, TurnEnded
 from reprise.actors.runtime.message import Value
@@ -23,7 +24,7 @@ _MESSAGE_CHARS = 500
 class _Unreported(Value):
     """It is in its slot from the start of work until its end is reported."""
 
-    run: str  # the supervisor's id
+    socket: str | None  # of its supervisor, and of any that replaces that one
     last_turn: TurnEnded | None = None
 
 
@@ -51,11 +52,13 @@ class WorkHooks(Feature):
     async def load(self) -> None:
         services = self._services
         saved = services.journal.get(_SLOT, _Unreported)
-        self._keep(saved if saved and (services.goes_on or saved.run == services.run) else None)
+        socket = services.journal.socket
+        is_ours = saved and (services.goes_on or saved.socket == socket)
+        self._keep(saved.model_copy(update={"socket": socket}) if saved and is_ours else None)
 
     def turn_started(self) -> None:
         if self._is_wanted:
-            self._keep(_Unreported(run=self._services.run))
+            self._keep(_Unreported(socket=self._services.journal.socket))
 
     def state_changed(self) -> None:
         state = self._services.publisher.state
@@ -119,7 +122,7 @@ class WorkHooks(Feature):
         if unreported is None or not (closing or is_over(services.publisher.state)):
             return
         self._keep(None)
-        ended = unreported.last_turn
+        ended = unreported.last_turn or recovery.saved_end(services.journal.entries)
         if ended is None or (closing and self._was_at_work and ended.outcome == "done"):
             ended = TurnEnded(id="", outcome="interrupted", reason=closing or "")
         await services.journal.saved()

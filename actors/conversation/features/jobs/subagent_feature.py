@@ -1,6 +1,5 @@
 """What a conversation does when it is a subagent."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 
 import trio
@@ -8,7 +7,7 @@ import trio
 from reprise.actors.conversation.feature import Feature
 from reprise.actors.conversation.inbox import InboxItem
 from reprise.actors.conversation.services import Services
-from reprise.actors.conversation.turn import state
+from reprise.actors.conversation.turn import recovery, state
 from reprise.actors.conversation.turn.scheduler import TurnScheduler
 from reprise.actors.protocol.content import AssistantMessage, UserMessage
 from reprise.actors.protocol.conversation import (
@@ -18,8 +17,7 @@ from reprise.actors.protocol.conversation import (
     StepFinished,
     TaskReport,
 )
-from reprise.actors.protocol.entries import Entry, Halt, Note
-from reprise.actors.protocol.events import TurnEnded, cut_off
+from reprise.actors.protocol.entries import Note
 from reprise.actors.protocol.store import Amendment, spending_in
 from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
@@ -28,16 +26,6 @@ from reprise.actors.transcripts.calls import describe_call
 
 MAX_WAITING_MESSAGES = 8
 _CUT_OFF = "[This report is incomplete: it was cut off at the subagent's output limit.]"
-
-
-def _saved_end(entries: Sequence[Entry]) -> TurnEnded | None:
-    """How a task ended whose report was lost in a crash."""
-    for body in (entry.body for entry in reversed(entries)):
-        if isinstance(body, Halt):
-            return TurnEnded(id="", outcome=body.outcome, reason=body.reason)
-        if isinstance(body, AssistantMessage):
-            return TurnEnded(id="", outcome="done", text=body.text, undone=cut_off(body))
-    return None
 
 
 class SubagentFeature(Feature):
@@ -84,7 +72,7 @@ class SubagentFeature(Feature):
             services.journal.append(UserMessage(text=task.description))
             self._scheduler.send(state.TaskReceived())
         await services.turn_lock.until_free()
-        ended = services.publisher.state.last_turn or _saved_end(services.journal.entries)
+        ended = services.publisher.state.last_turn or recovery.saved_end(services.journal.entries)
         if ended is None:
             return TaskReport(
                 outcome="interrupted", text="The subagent was stopped before it began."
