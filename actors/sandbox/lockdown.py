@@ -16,6 +16,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from reprise.actors.runtime import bpf
+from reprise.actors.runtime.bpf import ALLOW, Step, load_argument, when
+
 LATER = "REPRISE_CONFINED_"  # before a variable's name: it is passed on to the command only
 LEAST_ABI = 2  # Linux 5.19. Under the first, no file could be moved to another folder
 SOCKETS_ABI = 9  # from here on, Landlock tells a command's own Unix sockets from others'
@@ -28,16 +31,8 @@ _SCOPE_ABSTRACT_UNIX = 1
 
 _AF_UNIX, _AF_INET, _AF_INET6, _AF_NETLINK = 1, 2, 10, 16
 _SOCK_STREAM, _SOCK_SEQPACKET = 1, 5
-_IO_URING_SETUP = 425  # it can make sockets without the calls below
 _MAKES_SOCKETS = (1, 8)  # as the first argument of `socketcall`, whose others a filter cannot read
-_X32 = 0x40000000
-_LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
-_NUMBER_AT, _MACHINE_AT, _FIRST_AT, _SECOND_AT = 0, 4, 16, 24
-
-_Step = tuple[int, int, int, int]  # an operation, steps to skip if true and if false, an operand
-_ALLOW: _Step = (_RETURN, 0, 0, 0x7FFF0000)
-_MISSING: _Step = (_RETURN, 0, 0, 0x00050000 | errno.ENOSYS)
-_DENIED: _Step = (_RETURN, 0, 0, 0x00050000 | errno.EACCES)
+_MISSING, _DENIED = bpf.fail(errno.ENOSYS), bpf.fail(errno.EACCES)
 
 
 @dataclass(frozen=True)
@@ -56,15 +51,15 @@ MACHINES = {
     "x86_64": (
         (56, 157),
         (
-            _Calls(0xC000003E, 41, 53, range(248, 251)),
-            _Calls(0x40000003, 359, 360, range(286, 289), 102),
+            _Calls(bpf.X86_64, 41, 53, range(248, 251)),
+            _Calls(bpf.I386, 359, 360, range(286, 289), 102),
         ),
     ),
     "aarch64": (
         (220, 167),
         (
-            _Calls(0xC00000B7, 198, 199, range(217, 220)),
-            _Calls(0x40000028, 281, 288, range(309, 312)),
+            _Calls(bpf.ARM64, 198, 199, range(217, 220)),
+            _Calls(bpf.ARM, 281, 288, range(309, 312)),
         ),
     ),
 }
@@ -82,10 +77,10 @@ def first_program(writable: Iterable[Path], private: Iterable[Path], abi: int) -
     changes, own_sockets = _WRITE_FILE | _CHANGE_FOLDER, abi >= SOCKETS_ABI
     handled = changes | _RESOLVE_UNIX * own_sockets
     ruleset = struct.pack("QQQ", handled, 0, _SCOPE_ABSTRACT_UNIX * own_sockets)
-    steps = [_load(_MACHINE_AT)]
+    steps = [bpf.LOAD_MACHINE]
     for calls in instruction_sets:
-        steps += _when(calls.audit, *_filter(calls, own_sockets=own_sockets))
-    code = b"".join(struct.pack("HBBI", *step) for step in (*steps, _MISSING))
+        steps += when(calls.audit, *_filter(calls, own_sockets=own_sockets))
+    code = bpf.assemble(*steps, _MISSING)
     rules = [f"{changes if path.is_dir() else _WRITE_FILE}:{path}" for path in writable]
     rules += [f"{handled}:{path}" for path in private]
     script = os.path.join(os.path.dirname(os.path.realpath(__file__)), "first_program.py")
@@ -93,27 +88,19 @@ def first_program(writable: Iterable[Path], private: Iterable[Path], abi: int) -
     return [*start, *map(str, numbers), ruleset.hex(), code.hex(), *rules, "--"]
 
 
-def _filter(calls: _Calls, *, own_sockets: bool) -> list[_Step]:
-    steps = [_load(_NUMBER_AT), (_IF_AT_LEAST, 0, 1, _X32), _MISSING]
-    for number in (_IO_URING_SETUP, *calls.keyrings):
-        steps += _when(number, _MISSING)
+def _filter(calls: _Calls, *, own_sockets: bool) -> list[Step]:
+    steps = [bpf.LOAD_NUMBER, *when(bpf.X32_BIT, _MISSING, test=bpf.AT_LEAST)]
+    for number in (bpf.IO_URING_SETUP, *calls.keyrings):
+        steps += when(number, _MISSING)
     families = (_AF_INET, _AF_INET6, _AF_NETLINK, *([_AF_UNIX] if own_sockets else []))
-    steps += _when(calls.socket, _load(_FIRST_AT), *_each(families, _ALLOW), _DENIED)
+    steps += when(calls.socket, load_argument(0), *_each(families, ALLOW), _DENIED)
     if not own_sockets:  # either end of a pair for datagrams can send to any address
-        kinds = _each((_SOCK_STREAM, _SOCK_SEQPACKET), _ALLOW)
-        steps += _when(calls.socketpair, _load(_SECOND_AT), (_AND, 0, 0, 0xF), *kinds, _DENIED)
+        kinds = _each((_SOCK_STREAM, _SOCK_SEQPACKET), ALLOW)
+        steps += when(calls.socketpair, load_argument(1), bpf.keep_bits(0xF), *kinds, _DENIED)
     if calls.socketcall is not None:
-        steps += _when(calls.socketcall, _load(_FIRST_AT), *_each(_MAKES_SOCKETS, _DENIED), _ALLOW)
-    return [*steps, _ALLOW]
+        steps += when(calls.socketcall, load_argument(0), *_each(_MAKES_SOCKETS, _DENIED), ALLOW)
+    return [*steps, ALLOW]
 
 
-def _load(offset: int) -> _Step:
-    return (_LOAD, 0, 0, offset)
-
-
-def _when(value: int, *steps: _Step) -> list[_Step]:
-    return [(_IF_EQUAL, 0, len(steps), value), *steps]
-
-
-def _each(values: Iterable[int], verdict: _Step) -> list[_Step]:
-    return [step for value in values for step in _when(value, verdict)]
+def _each(values: Iterable[int], verdict: Step) -> list[Step]:
+    return [step for value in values for step in when(value, verdict)]

@@ -13,7 +13,9 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-_X86_64, _I386, _ARM64, _ARM = 0xC000003E, 0x40000003, 0xC00000B7, 0x40000028
+from reprise.actors.runtime import bpf
+
+_MACHINES = (bpf.X86_64, bpf.I386, bpf.ARM64, bpf.ARM)
 # A call's number on each of those, in that order.
 _NUMBERS: dict[str, tuple[int | None, ...]] = {
     "openat": (257, 295, 56, 322),
@@ -45,28 +47,23 @@ _NUMBERS: dict[str, tuple[int | None, ...]] = {
 }
 _NAMES = {
     machine: {number: name for name, row in _NUMBERS.items() if (number := row[at]) is not None}
-    for at, machine in enumerate((_X86_64, _I386, _ARM64, _ARM))
+    for at, machine in enumerate(_MACHINES)
 }
 # Processor -> the number of seccomp(2), and the machines whose programs it runs.
-_PROCESSORS = {"x86_64": (317, (_X86_64, _I386)), "aarch64": (277, (_ARM64, _ARM))}
+_PROCESSORS = {"x86_64": (317, (bpf.X86_64, bpf.I386)), "aarch64": (277, (bpf.ARM64, bpf.ARM))}
 _FLAGS_ARGUMENT = {"open": 1, "openat": 2}
-_IO_URING_SETUP = 425  # a ring opens and renames without any of the calls above
-_WITHOUT_X32 = 0x3FFFFFFF
+_WITHOUT_X32 = bpf.X32_BIT - 1
 _WITHOUT_TAG = (1 << 56) - 1  # ARM64 ignores the top byte of an address
 _LEAST_KERNEL = (5, 9)  # from here on, a listener learns that its last process has ended
 
 WRITE_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 
-_LOAD, _AND, _IF_EQUAL, _IF_ANY_BIT, _RETURN = 0x20, 0x54, 0x15, 0x45, 0x06
-_NUMBER_AT, _MACHINE_AT, _ARGUMENTS_AT = 0, 4, 16
-_ALLOW, _NOTIFY, _FAIL = 0x7FFF0000, 0x7FC00000, 0x00050000
 _SET_MODE_FILTER, _PR_SET_NO_NEW_PRIVS = 1, 38
 _SPEC_ALLOW, _NEW_LISTENER, _WAIT_KILLABLE_RECV = 4, 8, 32
 _RECEIVE, _SEND, _SET_FLAGS = 0xC0502100, 0xC0182101, 0x40082104
 _CONTINUE = _SYNC_WAKE_UP = 1
 _NOTIFICATION = struct.Struct("QIIiIQ6Q")
 
-_Step = tuple[int, int, int, int]  # an operation, steps to skip if true and if false, an operand
 _libc = ctypes.CDLL(None, use_errno=True)
 
 
@@ -82,23 +79,19 @@ class Notification(NamedTuple):
 
 @cache
 def program() -> bytes:
-    allow, notify = (_RETURN, 0, 0, _ALLOW), (_RETURN, 0, 0, _NOTIFY)
-
-    def when(value: int, *steps: _Step) -> list[_Step]:
-        return [(_IF_EQUAL, 0, len(steps), value), *steps]
-
-    steps: list[_Step] = [(_LOAD, 0, 0, _MACHINE_AT)]
+    steps = [bpf.LOAD_MACHINE]
     for machine in _PROCESSORS[os.uname().machine][1]:
-        rules: list[_Step] = [(_LOAD, 0, 0, _NUMBER_AT), (_AND, 0, 0, _WITHOUT_X32)]
+        rules = [bpf.LOAD_NUMBER, bpf.keep_bits(_WITHOUT_X32)]
         for number, name in _NAMES[machine].items():
             if name in _FLAGS_ARGUMENT:
-                flags = (_LOAD, 0, 0, _ARGUMENTS_AT + 8 * _FLAGS_ARGUMENT[name])
-                rules += when(number, flags, (_IF_ANY_BIT, 0, 1, WRITE_FLAGS), notify, allow)
+                flags = bpf.load_argument(_FLAGS_ARGUMENT[name])
+                if_writing = bpf.when(WRITE_FLAGS, bpf.NOTIFY, test=bpf.ANY_BIT)
+                rules += bpf.when(number, flags, *if_writing, bpf.ALLOW)
             else:
-                rules += when(number, notify)
-        rules += when(_IO_URING_SETUP, (_RETURN, 0, 0, _FAIL | errno.ENOSYS))
-        steps += when(machine, *rules, allow)
-    return b"".join(struct.pack("HBBI", *step) for step in (*steps, allow))
+                rules += bpf.when(number, bpf.NOTIFY)
+        rules += bpf.when(bpf.IO_URING_SETUP, bpf.fail(errno.ENOSYS))
+        steps += bpf.when(machine, *rules, bpf.ALLOW)
+    return bpf.assemble(*steps, bpf.ALLOW)
 
 
 def install(code: bytes) -> int:
@@ -176,7 +169,7 @@ def obstacle() -> str:
     def attempt() -> None:
         nonlocal why
         try:
-            os.close(install(struct.pack("HBBI", _RETURN, 0, 0, _ALLOW)))
+            os.close(install(bpf.assemble(bpf.ALLOW)))
         except OSError as error:
             why = f"the kernel refuses a seccomp listener: {error.strerror}"
             if error.errno == errno.EBUSY:
