@@ -7,6 +7,7 @@ from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.protocol.store import History
 from reprise.actors.protocol.view import Snapshot
 from reprise.supervisor.gateway.client import Received
+from reprise.supervisor.launch import Launched
 from reprise.ui.session.client import SessionClient
 from reprise.ui.session.event_queue import BACKLOG, EventQueue
 
@@ -20,7 +21,7 @@ class Rig:
         self.saved, self.heard = {}, []
         self.reading = trio.Event()
         self.queue = EventQueue(lambda _, event, __: self.heard.append(event), self.reading.wait)
-        self.client = SessionClient(None, self.queue.put)
+        self.client = SessionClient(Launched("/unused/socket", "token"), self.queue.put)
         self.client.call = self.call
 
     async def start(self, nursery):
