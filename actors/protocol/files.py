@@ -48,6 +48,7 @@ class FileChange(Value):
     # Another name of the same file, on each side, if it is known to be a hard link.
     before_link: FilePath = ""
     after_link: FilePath = ""
+    by_git: bool | None = None  # whether git checked it out; None if the writer was not traced
 
     @property
     def paths(self) -> tuple[str, ...]:

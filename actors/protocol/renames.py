@@ -8,7 +8,7 @@ from reprise.actors.protocol.content import blob_key
 from reprise.actors.protocol.files import FileChange, Rename, Step
 
 _EMPTY = blob_key(b"")  # empty files are all alike, so only a name can pair them
-_MAX_COMPARED_PAIRS = 400
+MAX_COMPARED_PAIRS = 400
 
 
 def renamed(path: str, step: Rename) -> str:
@@ -34,7 +34,7 @@ def with_renames(steps: Sequence[Step], read: Callable[[str], bytes | None]) -> 
             if step.before != source.after:  # what the move replaced
                 result.append(FileChange(path=step.path, before=step.before, after=source.after))
             result.append(Rename(source=source.path, path=step.path))
-            result.append(FileChange(path=step.path, before=source.before, after=step.after))
+            result.append(step.model_copy(update={"before": source.before}))
         elif step.path not in moved:
             result.append(step)
     return result
@@ -56,7 +56,7 @@ def _sources(
             same.remove(source)
     removed = [old for same in by_blob.values() for old in same]
     created = [new for new in written if new.before.kind == "absent" and new.path not in sources]
-    if not 0 < len(removed) * len(created) <= _MAX_COMPARED_PAIRS:
+    if not 0 < len(removed) * len(created) <= MAX_COMPARED_PAIRS:
         return sources
     keys = [old.before.blob for old in removed] + [new.after.blob for new in created]
     lines = {key: set((read(key or "") or b"").splitlines()) for key in keys}

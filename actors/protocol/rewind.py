@@ -39,6 +39,10 @@ class Move(Value):
     scope: Scope = "both"
     uncertain: bool = False  # include changes that nobody is known to have made
 
+    @property
+    def nothing_done(self) -> str:
+        return "nothing reverted" if self.to == "revert" else "nothing rewound"
+
 
 class FileLine(Value):
     """What would happen to one file."""
@@ -51,6 +55,7 @@ class FileLine(Value):
     diff: str = ""
     source: str = ""  # the name that it is moved from
     group: Group = "turn"
+    disposable: bool = False  # a cache, a temporary file or build output, which need not go back
 
     @property
     def reason(self) -> str:
@@ -60,7 +65,7 @@ class FileLine(Value):
     def stays(self) -> bool:
         """Whether it is a change that a call made, or may have made, and that does not go back."""
         is_own = self.trouble == "blocked" or self.group in ("uncertain", "unsaved")
-        return is_own and self.action == "leave"
+        return is_own and self.action == "leave" and not self.disposable
 
 
 class Preview(Message):

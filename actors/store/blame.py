@@ -27,7 +27,9 @@ from reprise.actors.store.origins import Origins
 from reprise.actors.text.encodings import decode
 from reprise.actors.text.lines import plain_lines
 
-# The commands with which git fills the workspace with text that was written earlier.
+# Git writes these files, but the shell opens them.
+_SHOW = re.compile(r"\bgit\s(?:[^;&|\n]*\s)?(?:show|cat-file)\s[^;&|\n>]*>\s*([^\s;&|]+)")
+# For steps whose writer was not traced: the commands with which git writes text that it had.
 _CHECKOUT = re.compile(
     r"""\bgit (?:\s+-[Cc]\s+\S+ | \s+--\S+)* \s+ (?:
         (?:checkout|switch) (?! (?:\s+-q)? \s+-[bBcC]\s+[^\s;&|]+ \s*(?:[;&|\n]|$))  # a new branch
@@ -71,7 +73,7 @@ def read_blame(sql: sqlite3.Connection, query: ReadBlame) -> Blame:
     )
     for record in records:
         for step in record.steps:
-            writer = _writer(origins, record, step.path)
+            writer = _writer(origins, record, step)
             if isinstance(step, FileChange):
                 authorship.change(step, writer)
             else:
@@ -126,14 +128,18 @@ def _is_saved(sql: sqlite3.Connection, key: str) -> bool:
     return sql.execute("SELECT 1 FROM blobs WHERE key = ?", (key,)).fetchone() is not None
 
 
-def _writer(origins: Origins, record: _Record, path: str) -> Writer:
+def _writer(origins: Origins, record: _Record, step: Step) -> Writer:
     if isinstance(record.body, Restore):
         return Writer(record.seq, is_restore=True)
     if record.body.by != "command":
         return Writer(record.seq, is_author=record.body.by == "tool")
     entry, command = origins.call(record.seq, record.body.call)
+    name = os.path.basename(step.path)
+    if isinstance(step, FileChange) and step.by_git is not None:
+        by_git = step.by_git or any(name in target for target in _SHOW.findall(command))
+        return Writer(entry, is_author=not by_git, puts_back=by_git)
     rest, checkouts = _CHECKOUT.subn("", command)
-    is_author = not checkouts or os.path.basename(path) in rest
+    is_author = not checkouts or name in rest
     return Writer(entry, is_author=is_author, puts_back=bool(checkouts))
 
 

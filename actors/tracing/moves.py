@@ -48,6 +48,8 @@ class Moves:
         status, old = files.status_of(source), files.status_of(path)
         if status is None or (old and os.path.samestat(status, old)):
             return
+        if self._unsaved.is_made(source) and self._scope.generated(source) == source:
+            self._scope.mark(path)  # pytest and Cargo fill their folders under another name
         leaves, arrives = self._scope.is_saved(source), self._scope.is_saved(path)
         if leaves and arrives:
             is_small = _is_small(status) and not (old and call.exchange and not _is_small(old))

@@ -32,6 +32,11 @@ class UnsavedPaths:
         elif not (removes and files.is_folder(status)):  # the files that it held are named
             self._name(path, "removed_outside" if removes else "outside", files.stamp_of(status))
 
+    def note_made(self, folder: str) -> None:
+        """A folder that the command made has turned out to be a dependency or cache folder."""
+        self._made.add(folder)
+        self._name(folder, "generated", ())
+
     def is_made(self, path: str) -> bool:
         return not self._made.isdisjoint(_with_folders_above(path))
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable
 
 from reprise.actors.protocol.tracing import SpoolSpec
-from reprise.actors.tools.git_undo.watch import GitWatch
+from reprise.actors.tools.git_undo.watch import GitWatch, is_checkout
 from reprise.actors.tracing import files, privileges
 from reprise.actors.tracing.calls import Call
 from reprise.actors.tracing.links import HardLinks
@@ -31,6 +31,7 @@ class Recorder:
         self._unsaved = UnsavedPaths(self.spool, self._scope)
         self._moves = Moves(self.spool, self._scope, self._tracks, self._unsaved)
         self._links = HardLinks(self._scope)
+        self._checkouts: dict[int, bool] = {}  # by thread, until it runs another program
         self._settled_at = time.monotonic()
 
     def inherit(self, still_open: Iterable[Track | str]) -> None:
@@ -57,6 +58,7 @@ class Recorder:
     def before(self, call: Call) -> None:
         """Raises `OSError` where the call itself will, as below a folder that is closed."""
         if call.operation == "run":
+            self._checkouts.pop(call.thread, None)
             self._note_program(call.path)
         elif self._is_gits(call):
             self.spool.create()
@@ -97,15 +99,19 @@ class Recorder:
         if status and operation == "remove" and self._moves.removal(call, status):
             return
         if not self._scope.is_saved(path):
-            self._unsaved.touch(path, removes=operation == "remove")
             if os.path.basename(path) in MARKERS and (folder := self._scope.generated(path)):
+                if (track := self._tracks.by_path.get(folder)) and track.before == files.ABSENT:
+                    self._unsaved.note_made(folder)
                 self._tracks.forget_made_in(folder)  # or undo would remove a part of it
+            self._unsaved.touch(path, removes=operation == "remove")
         elif files.is_special(status):
             self._tracks.omit(path, "special")
         elif status and files.is_file(status) and status.st_nlink > 1:
             self._touch_linked(call, status)
         else:
-            track = self._tracks.touch(path, call)
+            if call.thread not in self._checkouts:
+                self._checkouts[call.thread] = is_checkout(call.thread)
+            track = self._tracks.touch(path, call, by_git=self._checkouts[call.thread])
             if track and (source := files.status_of(call.source)):  # it is being linked
                 self._links.note(source.st_ino, call.source, path)
                 track.after_link = call.source

@@ -1,22 +1,16 @@
 """Which paths have their bytes saved, and how many bytes that may take."""
 
 import os
-from contextlib import suppress
 from functools import cache
-from pathlib import Path
 
 from reprise.actors.protocol.tracing import SpoolSpec
-from reprise.actors.runtime import git
-from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.credentials import is_credential
-from reprise.actors.settings.paths import repository_root
-from reprise.actors.tools.file_tree import Ignores, inherited_ignores, is_ignored, open_folder
 from reprise.actors.tracing.files import is_within
+from reprise.actors.tracing.ignored import IgnoreRules
 
 MAX_COMMAND_BYTES = 400_000_000  # old and new bytes together
 _UNJUDGED_BYTES = 1_000_000  # reading ignore files would cost a small command more than copying
 _RECORD_BYTES = 1000  # what a file costs besides its bytes
-_GIT_WITHIN_S = 5.0
 
 # Folders that a tool fills again by itself. Others say so with one of the marker files.
 _GENERATED = frozenset(
@@ -34,13 +28,11 @@ class Scope:
     def __init__(self, spec: SpoolSpec) -> None:
         self.workspace = spec.workspace
         self.ignored_bytes = 0
+        self.rules = IgnoreRules(spec.workspace)
         self._spec = spec
         self._bytes = 0
         self._marked: set[str] = set()  # the folders whose marker file was made or removed
         self._generated_above = cache(self._find_generated)
-        self._ignores_in = cache(self._read_ignores)
-        tracked_in = cache(_tracked_paths)
-        self._tracked_around = cache(lambda folder: tracked_in(repository_root(Path(folder))))
 
     def is_inside(self, path: str) -> bool:
         below = path != self.workspace and is_within(path, self.workspace)
@@ -50,11 +42,17 @@ class Scope:
     def generated(self, path: str) -> str:
         """The dependency or cache folder that is or holds the path, or ""."""
         folder, _, name = path.rpartition("/")
-        if name in MARKERS and folder not in self._marked:
+        if name in MARKERS:
+            self.mark(folder)
+        is_known = name in _GENERATED or path in self._marked
+        is_candidate = is_known and (os.path.isdir(path) or not os.path.lexists(path))
+        return self._generated_above(path if is_candidate and not os.path.islink(path) else folder)
+
+    def mark(self, folder: str) -> None:
+        """The folder has, or is about to have, a marker file."""
+        if folder not in self._marked:
             self._marked.add(folder)
             self._generated_above.cache_clear()
-        is_candidate = name in _GENERATED and (os.path.isdir(path) or not os.path.lexists(path))
-        return self._generated_above(path if is_candidate and not os.path.islink(path) else folder)
 
     def is_saved(self, path: str) -> bool:
         return self.is_inside(path) and not self.generated(path)
@@ -62,7 +60,7 @@ class Scope:
     def spend(self, path: str, size: int) -> bool:
         """Take a copy's size from the budgets, and return whether they had room for it."""
         size += _RECORD_BYTES
-        if self._bytes + size > _UNJUDGED_BYTES and self.is_ignored(path):
+        if self._bytes + size > _UNJUDGED_BYTES and self.rules.is_ignored(path):
             has_room = self.ignored_bytes + size <= self._spec.ignored_bytes
             if not (has_room or (is_credential(path) and size < _UNJUDGED_BYTES)):
                 return False
@@ -72,48 +70,13 @@ class Scope:
         self._bytes += size
         return True
 
-    def is_ignored(self, path: str) -> bool:
-        ignores = self._ignores_in(os.path.dirname(path))
-        return (ignores is None or is_ignored(path, ignores)) and not self._is_tracked(path)
-
     def _find_generated(self, folder: str) -> str:
         if not folder or is_within(self.workspace, folder):
             return ""
         parent, _, name = folder.rpartition("/")
         if above := self._generated_above(parent):
             return above
-        is_known = name in _GENERATED or folder in self._marked
+        is_known = name in _GENERATED or folder in self._marked or name.startswith("pytest-of-")
         if is_known or any(os.path.exists(f"{folder}/{one}") for one in MARKERS):
-            return "" if self.is_inside(folder) and self._is_tracked(folder) else folder
+            return "" if self.is_inside(folder) and self.rules.is_tracked(folder) else folder
         return ""
-
-    def _read_ignores(self, folder: str) -> list[Ignores] | None:
-        """The rules for the files in a folder, or None if the folder itself is ignored."""
-        if folder == self.workspace:
-            above = inherited_ignores(Path(folder), Path(folder))
-        else:
-            parents = self._ignores_in(os.path.dirname(folder))
-            if parents is None or is_ignored(f"{folder}/", parents):
-                return None
-            above = parents
-        with suppress(OSError):
-            return open_folder(folder, above)[1]
-        return above
-
-    def _is_tracked(self, path: str) -> bool:
-        return path in self._tracked_around(os.path.dirname(path))
-
-
-def _tracked_paths(repository: Path) -> set[str]:
-    """The files that git tracks, and the folders above them."""
-    paths: set[str] = set()
-    if not os.path.exists(repository / ".git"):
-        return paths
-    with suppress(Refused):
-        environment = git.without_hooks(os.environ) | {"GIT_ALLOW_PROTOCOL": ""}
-        listed = git.capture(repository, ["ls-files", "-z"], environment, _GIT_WITHIN_S).stdout
-        for name in os.fsdecode(listed).split("\0"):
-            while name and (path := f"{repository}/{name}") not in paths:
-                paths.add(path)
-                name = name.rpartition("/")[0]
-    return paths

@@ -51,6 +51,7 @@ class Track:
     after: FileState = ABSENT
     copies: int = 0
     is_unread: bool = False
+    by_git: bool = False
 
 
 class Tracks:
@@ -65,8 +66,12 @@ class Tracks:
         self._by_size: dict[int, list[Track]] = {}
         self._by_size_and_name: dict[tuple[int, str], list[Track]] = {}
 
-    def touch(self, path: str, call: Call | None, link: str = "") -> Track | None:
+    def touch(
+        self, path: str, call: Call | None, link: str = "", *, by_git: bool = False
+    ) -> Track | None:
         """Save what is at the path, unless that is the command's own work. None if it cannot be."""
+        if (track := self.by_path.get(path)) and track.by_git != by_git:
+            self.close([path])  # what git brought in is a step of its own, for blame
         if path in self._omitted:
             return None
         status, track = files.status_of(path), self.by_path.get(path)
@@ -78,7 +83,7 @@ class Tracks:
                 self.omit(path, why.reason)
                 return None
             track = Track(self._spool.next_number(), path, before, stamp, stamp, link, link)
-            self.by_path[path] = track
+            self.by_path[path], track.by_git = track, by_git
         if self.open.pop(path, None) is None:
             self._write(track, track.before, is_open=True)
         self.open[path], track.stamp = track, stamp
@@ -90,7 +95,7 @@ class Tracks:
         """Copy what is at the path to the spool. Raises `NotSaved`."""
         size = status.st_size if status and not files.is_folder(status) else 0
         if size > MAX_JOURNALED_BYTES:
-            if self._scope.is_ignored(path):
+            if self._scope.rules.is_ignored(path):
                 raise NotSaved("over_budget")
         elif status and not self._scope.spend(path, size):
             raise NotSaved("over_budget")
@@ -218,6 +223,7 @@ class Tracks:
             after=after,
             before_link=track.before_link,
             after_link=track.after_link if after.kind == "file" else "",
+            by_git=track.by_git,
         )
         steps = (change,) if is_open else files.as_steps(change)
         self._spool.add(Record(number=track.number, steps=steps, is_open=is_open, unread=unread))

@@ -135,12 +135,12 @@ class Chat:
         return self.journal.append(AssistantMessage(blocks=(Text(text=text),)))
 
     @asynccontextmanager
-    async def command(self, script="make"):
+    async def command(self, script="make", call=None):
         """Records a call, and yields a function that starts its one process, as `Popen` does.
         Whatever else changes files meanwhile is someone else."""
         if UNTRACEABLE and seccomp.obstacle() == UNTRACEABLE:  # tests of the fallback replace it
             pytest.skip(UNTRACEABLE)
-        actor, call, recorded = new_key(), new_key(), self.checkpoints.recorded
+        actor, call, recorded = new_key(), call or new_key(), self.checkpoints.recorded
         spool = await recorded.begin(actor, call, script, str(self.services.folder))
         tracer = self.site.tracers[actor] = spool and Tracer(spool)
 
@@ -159,8 +159,8 @@ class Chat:
             if tracer:
                 tracer.close()
 
-    async def run(self, script):
-        async with self.command(script) as start:
+    async def run(self, script, call=None):
+        async with self.command(script, call) as start:
             return start(["sh", "-c", script]).wait()
 
     @asynccontextmanager

@@ -302,10 +302,14 @@ class Machine:
         meddled = self.photo()
         if b"mine" not in words(meddled):
             return
-        if await self.move("undo"):
+        if made := await self.move("undo"):
             found = self.photo()
             assert b"mine" in words(found)
+            rebuilt = {line.name for line in made.files if line.disposable} & {"x.log"}
             for name, one in self.photos[self.before[here]].items():
+                if name in rebuilt:
+                    assert found[name] == meddled[name]
+                    continue
                 mode, data = found[name]
                 kept = data.removesuffix(b"mine\n") if isinstance(data, bytes) else data
                 assert name == ".git" or (mode, kept) == one, name

@@ -87,7 +87,7 @@ def _move(home: Home, given: argparse.Namespace, move: Move) -> int:
         _show(agreed, whole=given.dry_run)
         if given.dry_run:
             return DONE
-        _confirm(agreed, given)
+        _confirm(move, agreed, given)
 
     async def work(follower: Follower) -> int:
         await follower.meanwhile(partial(_make, follower.session, move, agreed, given))
@@ -101,14 +101,15 @@ def _asks_with_diffs(given: argparse.Namespace) -> bool:
     return given.action == "revert" and not given.yes
 
 
-def _confirm(preview: Preview, given: argparse.Namespace) -> None:
-    if not given.force and (why := obstacle(preview)):
+def _confirm(move: Move, preview: Preview, given: argparse.Namespace) -> None:
+    if not given.force and (why := obstacle(move, preview)):
         raise Refused("invalid", why)
     if preview.touched and not given.yes:
         if not sys.stdin.isatty():
-            raise Refused("invalid", "nothing rewound: there is no terminal to ask, so add --yes")
+            why = "there is no terminal to ask, so add --yes"
+            raise Refused("invalid", f"{move.nothing_done}: {why}")
         if not agrees("change these files?"):
-            raise Refused("invalid", "nothing rewound")
+            raise Refused("invalid", move.nothing_done)
 
 
 async def _make(
@@ -117,7 +118,7 @@ async def _make(
     if preview is None:  # it depends on the work that opening the session has just finished
         preview = await session.call(PreviewMove(move=move, diffs=_asks_with_diffs(given)))
         _show(preview)
-        await trio.to_thread.run_sync(_confirm, preview, given, abandon_on_cancel=True)
+        await trio.to_thread.run_sync(_confirm, move, preview, given, abandon_on_cancel=True)
     made = await session.call(MakeMove(move=move, force=given.force, agreed=preview.digest))
     verbs = {"undo": f"undid {undone(made)}", "revert": f"reverted {quoted(made.prompt)}"}
     done = verbs.get(move.to, "redone" if move.to == "redo" else "rewound")

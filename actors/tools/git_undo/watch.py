@@ -179,7 +179,13 @@ class GitWatch:
             return
         rest = words[words.index("push") + 1 :]
         target = next((word for word in rest if word and not word.startswith("-")), "its remote")
-        is_untracked = re.search("[/:.]", target) or {"--tags", "--follow-tags"} & {*rest}
+        names = (word.lstrip("+").rpartition(":")[2] for word in rest)
+        is_untracked = (
+            re.search("[/:.]", target)
+            or {"--tags", "--follow-tags", "--mirror"} & {*rest}
+            or any("refs/tags/" in word for word in rest)
+            or any(layout.read_ref(self._common, f"refs/tags/{name}") for name in names if name)
+        )
         is_here = layout.git_folder_of(os.readlink(f"/proc/{pid}/cwd")) == self._own
         if is_untracked and is_here and not {"-n", "--dry-run"} & {*rest}:
             self._log(self._own, "push", target.rpartition("@")[2])  # without a password
@@ -223,6 +229,11 @@ def _of_process(pid: int, name: str) -> str:
 
 def _is_git(pid: int) -> bool:
     return _of_process(pid, "comm").startswith(("git\n", "git-"))
+
+
+def is_checkout(pid: int) -> bool:
+    """Whether what the process writes in a work tree is text that git had, and not a patch's."""
+    return _is_git(pid) and not {"apply", "am"} & {*_of_process(pid, "cmdline").split("\0")}
 
 
 def _is_git_folder(folder: str) -> bool:

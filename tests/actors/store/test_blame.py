@@ -188,3 +188,25 @@ async def test_a_version_that_was_not_saved_costs_only_its_own_lines(tmp_path):
     with site.database.writing(sync=False) as sql:
         sql.execute("DELETE FROM blobs WHERE data = ?", (b"1\n2\n3\n",))
     assert await blame(site, "f") == ["a", "b", None, None]
+
+
+async def test_tracing_tells_what_git_brought_in_from_what_the_same_command_then_wrote(tmp_path):
+    site = RewindHarness(tmp_path, True)
+    git = "git -c user.name=test -c user.email=test@example.invalid"
+    site.sh(f"git init -q; seq 3 > f; git add f; {git} commit -qm one; git checkout -qb other")
+    site.sh(f"seq 5 > f; {git} commit -qam two; git checkout -q -")
+    site.sh("echo 'git merge other' > ../update")
+    async with site.open() as chat:
+        for prompt, script, wanted in [
+            ("script", "sh ../update && sed -i s/5/five/ *", [None] * 4 + ["script"]),
+            ("idle", "git merge other && sed -i s/1/one/ *", ["idle", *[None] * 3, "script"]),
+            ("stash", f"{git} stash; {git} stash pop", ["idle", *[None] * 3, "script"]),
+            ("show", "git show HEAD:f > f", [None] * 5),
+            ("patch", "seq 6 | diff -u -L a/f -L b/f f - | git apply", [None] * 5 + ["patch"]),
+        ]:
+            chat.prompt(prompt)
+            call = ToolCall(id=new_key(), name="execute", arguments={"command": script})
+            chat.journal.append(AssistantMessage(blocks=(call,)))
+            await chat.run(script, call.id)
+            await chat.journal.saved()
+            assert await blame(site, "f") == wanted, prompt

@@ -97,7 +97,7 @@ def move_to(point: Point, scope: Scope = "both") -> Move:
     return Move(to="tip", entry=point.tip, scope=scope)
 
 
-def obstacle(preview: Preview) -> str:
+def obstacle(move: Move, preview: Preview) -> str:
     """Why the move cannot be made without force, or "" if it can."""
     if not preview.troubles:
         return ""
@@ -105,7 +105,7 @@ def obstacle(preview: Preview) -> str:
     trouble = first.reason + (f" (and {more} more)" if more else "")
     overwrites = any(line.trouble == "conflict" for line in preview.troubles)
     way_out = "saves it and overwrites" if overwrites else "goes on without it"
-    return f"{trouble} · nothing rewound; --force {way_out}"
+    return f"{trouble} · {move.nothing_done}; --force {way_out}"
 
 
 def _described(tree: Tree, point: Point, note: str) -> tuple[str, str]:

@@ -42,9 +42,11 @@ def file_lines(preview: Preview, *, whole: bool = False) -> list[str]:
     for heading, lines, more in sections(preview, whole=whole):
         texts += [heading] * bool(heading)
         for line in lines:
-            action = "move" if line.source else line.action
+            action: str = "move" if line.source else line.action
             text = label(line) + f"  ({line.why})" * bool(line.why)
-            texts.append(f"{action:<8}{line.why if line.group == 'git' else text}")
+            if line.group == "git":  # its sentence has a verb of its own
+                action, text = "refused" * bool(line.trouble), line.why
+            texts.append(f"{action:<8}{text}")
         texts += [f"… and {more:,} more"] * bool(more)
     return texts
 

@@ -168,7 +168,7 @@ async def propose(
         _title(move, point, preview),
         partial(make, command),
         preview,
-        "" if force or move.scope == "conversation" else obstacle(preview),
+        "" if force or move.scope == "conversation" else obstacle(move, preview),
         command=command,
         make=make,
     )

@@ -120,11 +120,12 @@ class MoveDialog:
 
     def _choose(self, scope: Scope, done: Callable[[Scope | None], None]) -> None:
         if scope != "conversation" and self._is_read_only:
-            self._draw_choices("nothing rewound")
+            self._draw_choices(self.move.nothing_done)
         elif scope != "conversation" and self.preview.troubles and not self.force:
             first = self.preview.troubles[0]
             name = "" if first.group == "git" else f"{one_line(label(first), 30)} "
-            self._draw_choices(f"{name}{one_line(first.why, 40 if name else 70)} · nothing rewound")
+            why = one_line(first.why, 40 if name else 70)
+            self._draw_choices(f"{name}{why} · {self.move.nothing_done}")
         else:
             done(scope)
 

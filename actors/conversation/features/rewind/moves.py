@@ -9,6 +9,7 @@ import trio
 
 from reprise.actors.conversation.context.history_files import read_entry
 from reprise.actors.conversation.features.rewind import disk, git, order, plan, preview_text
+from reprise.actors.conversation.features.rewind.build_output import leave_rebuilt
 from reprise.actors.conversation.features.rewind.others import OtherChanges
 from reprise.actors.conversation.features.rewind.paused_jobs import paused_jobs
 from reprise.actors.conversation.features.rewind.preview_text import Effect
@@ -96,7 +97,7 @@ class MoveCommands:
                     with trio.CancelScope(shield=True):
                         await self._restorer.restore(pending, prepared.record, prepared.blobs)
             return prepared.preview
-        raise Refused("invalid", "interrupted · nothing rewound")
+        raise Refused("invalid", f"interrupted · {move.nothing_done}")
 
     async def show_changes(self, command: rewind.ShowChanges) -> Preview:
         services, root = self._services, str(self._services.folder)
@@ -182,6 +183,8 @@ class MoveCommands:
                 partial(steps_of, uncertain=move.uncertain),
                 *(route.back, route.forth, disk.step_mapper(root)),
             )
+            if not move.uncertain and move.to != "overwritten":
+                await trio.to_thread.run_sync(leave_rebuilt, root, steps)
         blobs = await read_blobs(services, filter(None, (one.wanted.blob for one in steps.paths)))
         blobs |= reversal.blobs if reversal else {}
         in_git = await git.plan_move(services, route, uncertain=move.uncertain)
@@ -196,7 +199,7 @@ class MoveCommands:
         lines = in_git.lines + preview_text.completed(root, lines, steps, others)
         steps.caveats += in_git.caveats
         is_partial = bool(steps.caveats) or any(line.stays for line in lines)
-        steps.caveats += caveats
+        steps.caveats += caveats + (reversal.notes if reversal else [])
         jobs = services.publisher.state.running_jobs
         if jobs and (route.back or route.forth or route.prompts or reversal):
             names = preview_text.name_list(f"{job.id} ({one_line(job.label, 40)})" for job in jobs)
@@ -206,7 +209,7 @@ class MoveCommands:
             undoes_revert=target.undoes_revert,
             files=tuple(lines),
             caveats=tuple(steps.caveats),
-            uncertain=len(steps.uncertain) + in_git.uncertain,
+            uncertain=len(steps.uncertain) + len(steps.rebuilt) + in_git.uncertain,
             partial=is_partial,
             leaves_messages=route.leaves_messages,
             digest=_digest(effects, in_git),
@@ -215,19 +218,19 @@ class MoveCommands:
 
     async def _allowed(self, command: rewind.MakeMove, target: _Target) -> _PreparedMove:
         prepared = await self._prepare(command.move, target)
-        preview = prepared.preview
+        preview, nothing = prepared.preview, command.move.nothing_done
         if prepared.has_work and self._services.publisher.state.mode == "read-only":
             raise Refused(
                 "invalid", "files are not rewound in read-only mode: leave the plan first"
             )
         if preview.troubles and not command.force:
-            raise Refused("invalid", f"{_reasons(preview.troubles)} · nothing rewound")
+            raise Refused("invalid", f"{_reasons(preview.troubles)} · {nothing}")
         if target.reversal and not prepared.record.changes:
             raise Refused("invalid", "no change of that turn can be taken back · nothing reverted")
         if command.agreed not in (None, preview.digest):
             jobs = [job.id for job in self._services.publisher.state.running_jobs]
             hint = f"; if {preview_text.name_list(jobs)} did that, stop it first" if jobs else ""
-            raise Refused("invalid", f"the files changed after the preview{hint} · nothing rewound")
+            raise Refused("invalid", f"the files changed after the preview{hint} · {nothing}")
         return prepared
 
 

@@ -1,10 +1,11 @@
 """The lines, diffs and lists of names that a preview shows."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Literal, NamedTuple
 
-from reprise.actors.conversation.features.rewind.steps import MoveSteps
+from reprise.actors.conversation.features.rewind.steps import MoveSteps, is_within
 from reprise.actors.protocol.files import FileChange, FileState, OmissionReason
 from reprise.actors.protocol.rewind import FileLine
 from reprise.actors.text.encodings import decode
@@ -58,7 +59,20 @@ def rename_effect(root: str, source: str, path: str, kind: str = "") -> Effect:
 def omitted_lines(root: str, steps: MoveSteps) -> Iterator[FileLine]:
     for path, reason in steps.omissions.items():
         name = name_of(root, path) + "/" * (reason == "generated")
-        yield FileLine(name=name, action="leave", group="unsaved", why=_OMITTED[reason])
+        is_temporary = reason in ("outside", "removed_outside") and _is_temporary(root, path)
+        why = "a temporary file" if is_temporary else _OMITTED[reason]
+        disposable = is_temporary or reason == "generated"
+        yield FileLine(name=name, action="leave", group="unsaved", why=why, disposable=disposable)
+    for path in steps.rebuilt:
+        name, why = name_of(root, path), "ignored, and changed again since"
+        yield FileLine(name=name, action="leave", group="unsaved", why=why, disposable=True)
+
+
+def _is_temporary(root: str, path: str) -> bool:
+    """A workspace that is itself in /tmp has neighbours there, which are not."""
+    top = re.match(r"(/var|/private)?/tmp/[^/]+", path)
+    is_lock = os.path.dirname(path).endswith("/.cargo") and "-cache" in os.path.basename(path)
+    return is_lock or (top is not None and not is_within(root, {top[0]}))
 
 
 def completed(

@@ -193,7 +193,7 @@ class Restorer:
             stuck = self._failure(error)
             return f"not all could be put back ({stuck}); mend that and open the session again"
         await self._note(None)
-        return "nothing rewound"
+        return "nothing reverted" if move.reverts else "nothing rewound"
 
     async def _complete(self, move: PendingMove, branch: Branch | None, record: Restore) -> None:
         services, journal = self._services, self._services.journal

@@ -6,12 +6,14 @@ with what those files hold. The result is planned and made like any other move.
 
 import os
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import trio
 
 from reprise.actors.conversation.features.rewind import disk
+from reprise.actors.conversation.features.rewind.build_output import leave_rebuilt
 from reprise.actors.conversation.features.rewind.preview_text import Effect, name_list, name_of
 from reprise.actors.conversation.features.rewind.restorer import RevertedTurn, read_blobs
 from reprise.actors.conversation.features.rewind.steps import (
@@ -23,11 +25,12 @@ from reprise.actors.conversation.features.rewind.steps import (
 )
 from reprise.actors.conversation.services import Services
 from reprise.actors.protocol.blame import ReadTurnChanges
-from reprise.actors.protocol.files import FileChanges, FileState
-from reprise.actors.protocol.renames import with_renames
+from reprise.actors.protocol.files import FileChange, FileChanges, FileState, Rename
+from reprise.actors.protocol.renames import MAX_COMPARED_PAIRS, with_renames
 from reprise.actors.protocol.rewind import FileLine, Move, ReadTree
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.safe_text import one_line
+from reprise.actors.tools.file_tree import walk
 from reprise.actors.tools.merge import Conflict, merge
 from reprise.actors.tools.states import file_snapshot, read_state
 
@@ -44,6 +47,7 @@ class Reversal:
     steps: MoveSteps = field(default_factory=MoveSteps)
     blobs: dict[str, bytes] = field(default_factory=dict)  # those that the store may lack
     conflicts: list[Effect] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # caveats that do not make it partial
 
 
 class _Unmergeable(Exception):
@@ -70,7 +74,7 @@ async def reversal_of(services: Services, move: Move) -> Reversal:
 
     turn = RevertedTurn(entry=move.entry, number=at + 1, prompt=one_line(turns[at].text, 160))
     merger = _Merger(str(services.folder), read, Reversal(turn))
-    found = await trio.to_thread.run_sync(merger.run, own, later, move.uncertain)
+    found = await trio.to_thread.run_sync(merger.run, own, later, turns[at].at, move.uncertain)
     steps = found.steps
     if not (steps.paths or steps.renames.sources or steps.skipped or found.conflicts):
         why = "changed no file"
@@ -79,7 +83,7 @@ async def reversal_of(services: Services, move: Move) -> Reversal:
         elif steps.omissions:
             names = name_list(name_of(str(services.folder), path) for path in steps.omissions)
             why = f"changed only what was not saved: {names}"
-        raise Refused("invalid", "; ".join((f"turn {at + 1} {why}", *steps.caveats)))
+        raise Refused("invalid", "; ".join((f"turn {at + 1} {why}", *steps.caveats, *found.notes)))
     return found
 
 
@@ -90,18 +94,27 @@ class _Merger:
         self._root, self._read, self._result = root, read, result
 
     def run(
-        self, own: Sequence[FileChanges], later: Sequence[FileChanges], uncertain: bool
+        self,
+        own: Sequence[FileChanges],
+        later: Sequence[FileChanges],
+        began: float,
+        uncertain: bool,
     ) -> Reversal:
         map_step = disk.step_mapper(self._root)
         undo = steps_of(self._with_renames(own)[::-1], (), map_step, uncertain=uncertain)
-        since = steps_of((), self._with_renames(later), map_step, uncertain=True).renames
+        later = self._with_renames(later)
+        journaled = steps_of((), later, map_step, uncertain=True)
+        later.append(self._renames_by_others(undo, journaled, began))
+        since = steps_of((), later, map_step, uncertain=True).renames
         steps = self._result.steps = replace(_relocated(undo, since), edited_between=set())
+        if not uncertain:
+            leave_rebuilt(self._root, steps)
         steps.paths = list(filter(self._merge, steps.paths))
         for start in sorted(undo.renames.destinations.keys() & since.destinations.keys()):
             name = name_of(self._root, since.destinations[start])
             steps.caveats.append(f"{name} keeps the name that it was given later")
         if any(step.before != step.after for e in own for git in e.git for step in git.steps):
-            steps.caveats.append(_GIT_STAYS)
+            self._result.notes.append(_GIT_STAYS)
         return self._result
 
     def _with_renames(self, entries: Sequence[FileChanges]) -> list[FileChanges]:
@@ -109,6 +122,30 @@ class _Merger:
             entry.model_copy(update={"changes": tuple(with_renames(entry.changes, self._read))})
             for entry in entries
         ]
+
+    def _renames_by_others(self, undo: MoveSteps, since: MoveSteps, began: float) -> FileChanges:
+        """Pair the turn's files that are gone with files that changed, or got their names, after it
+        `began`, and that no turn made."""
+        last = {since.renames.end_of(one.start): one.steps[0][0] for one in undo.paths if one.start}
+        made = (one.path for one in since.paths if one.steps[0][0] == ABSENT)
+        known = {*last, *made, *(one.path for one in undo.paths)}
+        last |= {one.path: one.wanted for one in since.paths if one.path in last}
+        steps = [
+            FileChange(path=path, before=state, after=ABSENT)
+            for path, state in last.items()
+            if state.blob and not os.path.lexists(path)
+        ]
+        folder, contents = Path(self._root), dict[str, bytes | None]()
+        for _, entry in walk(folder, folder, trio.from_thread.check_cancelled, []) if steps else ():
+            with suppress(OSError):
+                if entry.path not in known and entry.stat(follow_symlinks=False).st_ctime >= began:
+                    found = read_state(Path(entry.path))
+                    steps.append(FileChange(path=entry.path, before=ABSENT, after=found.state))
+                    if len(contents) < MAX_COMPARED_PAIRS:
+                        contents[found.state.blob or ""] = found.data
+        paired = with_renames(steps, lambda key: contents.get(key) or self._read(key))
+        renames = tuple(step for step in paired if isinstance(step, Rename))
+        return FileChanges(workspace=self._root, call="", changes=renames, by="command")
 
     def _merge(self, history: PathSteps) -> bool:
         """Make the history lead from what is there now. Returns whether it can be planned."""

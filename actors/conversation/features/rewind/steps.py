@@ -32,6 +32,7 @@ class PathSteps:
     steps: list[tuple[FileState, FileState]] = field(default_factory=list)
     undo_count: int = 0  # how many of the steps, from the first, undo something
     doubt: str = ""
+    by_tool: bool = False  # a file tool made one of the steps
     links: tuple[str, str] = ("", "")  # another name of it, before and after
 
     @property
@@ -82,6 +83,7 @@ class MoveSteps:
     skipped: dict[str, str] = field(default_factory=dict)  # uncertain paths, and why
     uncertain: set[str] = field(default_factory=set)
     omissions: dict[str, OmissionReason] = field(default_factory=dict)
+    rebuilt: list[str] = field(default_factory=list)  # build output that is left as it is now
     caveats: list[str] = field(default_factory=list)
 
 
@@ -122,7 +124,7 @@ def steps_of(
             if isinstance(step, Rename):
                 tree.rename(step)
             else:
-                tree.change(step, undoing, entry.doubt)
+                tree.change(step, undoing, entry)
     result.caveats += (
         f"{path} is not among this workspace's files, and is left as it is"
         for path in sorted(elsewhere)
@@ -164,14 +166,15 @@ class _Tree:
         self._top = _Node("/")
         self._replaced: list[_Node] = []
 
-    def change(self, step: FileChange, undoing: bool, doubt: str) -> None:
+    def change(self, step: FileChange, undoing: bool, entry: FileChanges) -> None:
         node = self._find(step.path)
         node.places.add(step.path)
         history = node.history
         history.links = (history.links[0] if history.steps else step.before_link, step.after_link)
         history.steps.append((step.before, step.after))
         history.undo_count += undoing
-        history.doubt = history.doubt or doubt
+        history.doubt = history.doubt or entry.doubt
+        history.by_tool |= entry.by == "tool"
 
     def rename(self, step: Rename) -> None:
         moved, other = self._find(step.source), self._find(step.path)

@@ -182,6 +182,7 @@ async def test_a_checkout_from_below_the_root_goes_back_outside_the_workspace_to
         ("", "git switch -q feat", "git worktree add -q ../other main", "main is checked out in"),
         (REMOTE, f"{COMMIT}; git push -q", "", "More was pushed to origin/main"),
         (REMOTE, COMMIT, "git push -q origin main:review", "More was pushed to origin/review"),
+        (REMOTE, f"{COMMIT}; git tag v2; git push -q origin v2", "", "have been pushed to origin"),
         (
             "git clone -q --bare . ../far",
             f"{COMMIT}; git push -q ../far main",

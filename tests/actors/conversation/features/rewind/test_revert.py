@@ -141,6 +141,7 @@ async def test_the_commit_of_a_turn_stays_and_the_preview_says_so(tmp_path):
         done = await chat.move("revert", entry=prompt)
     assert "commits" in " ".join(done.caveats) and (site.folder / "f").read_text() == "1\n"
     assert git(site.folder, "log", "-1", "--format=%s") == "Two"
+    assert not done.partial
 
 
 async def test_a_revert_is_no_part_of_a_turn_and_is_made_once(tmp_path):
@@ -179,3 +180,22 @@ async def test_turns_on_separate_lines_revert_in_any_order_through_renames(tmp_p
             await chat.move("revert", entry=prompt)
             lines[at] = str(at + 1)
             assert [data.decode().split() for _, data in site.files().values()] == [lines]
+
+
+@pytest.mark.parametrize("more", ["", "; echo mine >> d/new"])
+async def test_reverts_follow_a_file_that_the_user_renamed(tmp_path, more):
+    site = site_in(tmp_path / "site")
+    async with site.open() as chat:
+        scripts = ("sed -i s/1/one/ f", "sed -i s/5/five/ f", f"!mv f d/new{more}")
+        for prompt in await turns(chat, *scripts):
+            await chat.move("revert", entry=prompt)
+    assert (site.folder / "d/new").read_text().split() == [*"123456789", *["mine"] * bool(more)]
+    assert "f" not in site.files()
+
+
+async def test_an_older_file_with_like_lines_is_not_taken_for_a_renamed_one(tmp_path):
+    site = site_in(tmp_path / "site", "sed s/1/one/ f > twin")
+    async with site.open() as chat:
+        [prompt] = await turns(chat, "sed -i s/1/one/ f", "!rm f")
+        with pytest.raises(Refused, match=r"^f conflicts: it is gone · nothing reverted$"):
+            await chat.move("revert", entry=prompt)
