@@ -50,14 +50,20 @@ class SandboxFeature(Feature):
         self._services.publisher.update(sandbox=sandbox if sandbox.enabled else None)
 
     async def recover(self) -> None:
+        if self._services.capabilities.shows_cards:  # a script may run no turn
+            self._warn_if_unconfined()
+
+    def _warn_if_unconfined(self) -> None:
         services = self._services
         if _SLOT in services.journal.slots and not services.is_confined:
-            services.publisher.warn(
+            services.warn_once(
                 "this session last worked in the sandboxed mode, and its commands are now not "
                 "confined; --permissions sandboxed or /approvals sandboxed confines them"
             )
 
     async def before_turn(self) -> None:
+        if self._told is None and not self._services.capabilities.shows_cards:
+            self._warn_if_unconfined()
         self._remind()
 
     def compacted(self) -> None:

@@ -214,6 +214,7 @@ def test_nothing_leaves_the_sandbox_without_a_card(project, model):
     *denied, connected = project.entries("tool_result")
     assert [one["status"] for one in denied] == ["denied"] * 6
     assert blocked(connected) == [("socket", f"{project.root}/theirs.sock")]
+    assert "not confined" not in project.run("-p", "--continue", "/approvals").stderr
     model.say(execute(leaving), "done")
     resumed = project.run("-p", "--continue", "--allow", "execute", "on", status=3)
     assert "last worked in the sandboxed mode" in resumed.stderr
