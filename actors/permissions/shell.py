@@ -171,7 +171,7 @@ def _command(node: "Node", source: bytes, line: ShellLine) -> list[Word]:
     for left, right in pairwise(node.children):
         if not _SPACE.fullmatch(source[left.end_byte : right.start_byte]):
             raise NotPlain("unusual spacing")
-    words = []
+    words: list[Word] = []
     for child in node.children:
         if child.type == "file_redirect":
             _redirect(child, source, line)

@@ -17,7 +17,6 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.files import git_pointer
 from reprise.actors.sandbox.bounds import Bounds, real, within
 from reprise.actors.text.lines import open_regular
-from reprise.actors.tracing.calls import Call
 
 _CONFIGS = ("config", "config.worktree")
 _POINTERS = (".git", "commondir")
@@ -45,14 +44,14 @@ class RepositoryGuard:
         self._environment = environment
         self._before: dict[str, _Files] = {}
 
-    def note(self, call: Call) -> None:
+    def note(self, operation: str, path: str, source: str) -> None:
         """The tracer's thread calls this before each change takes effect."""
-        if call.operation == "rename" and call.path and os.path.isdir(call.source):
-            self._watch(call.source)  # what it had goes with it
+        if operation == "rename" and path and os.path.isdir(source):
+            self._watch(source)  # what it had goes with it
             for folder, files in list(self._before.items()):
-                if f"{folder}/".startswith(f"{call.source}/"):
-                    self._before[call.path + folder.removeprefix(call.source)] = files
-        for folder, name in map(os.path.split, (call.path, call.source)):
+                if f"{folder}/".startswith(f"{source}/"):
+                    self._before[path + folder.removeprefix(source)] = files
+        for folder, name in map(os.path.split, (path, source)):
             if name in _WATCHED:
                 self._watch(folder)
             if folder.endswith("/hooks"):

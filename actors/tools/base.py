@@ -75,9 +75,9 @@ class CallContext:
     entries: Sequence[Entry]  # the branch so far, which says what the model has seen
     blob: Callable[[str], Awaitable[bytes]]  # saved bytes by their key; raises `Refused`
     real_path: Callable[[str], str] = str  # of a path in the sandbox's own /tmp or caches
-    # Where a host's name may not lead to any address: given `host:port` and an address that is not
-    # public, this asks about it, and returns why it is refused.
-    judge_address: Callable[[str, str], Awaitable[str | None]] | None = None
+    # Where a host's name may not lead anywhere: given a host, a port and its addresses, this
+    # returns the one to connect to, or None for any. It raises `ToolError` if none is allowed.
+    pick_address: Callable[[str, int, list[str]], Awaitable[str | None]] | None = None
 
 
 A = TypeVar("A", bound=Arguments)

@@ -13,7 +13,6 @@ from urllib.parse import urljoin
 import httpx
 import trio
 
-from reprise.actors.permissions.hosts import Target, normal_host, scope
 from reprise.actors.protocol.actions import Action
 from reprise.actors.runtime.errors import first_cause
 from reprise.actors.runtime.proxies import proxy_for_url
@@ -137,22 +136,15 @@ class _PinnedTransport(httpx.AsyncHTTPTransport):
 
 async def _allowed_address(url: httpx.URL, context: CallContext) -> str | None:
     """None where any address will do, or only the user's proxy knows the name."""
-    if context.judge_address is None:
+    if context.pick_address is None:
         return None
     port, found = url.port or (443 if url.scheme == "https" else 80), []
     with suppress(OSError, ValueError), trio.move_on_after(_RESOLVE_WITHIN_S):
-        if scope(normal_host(url.raw_host.decode())) != "public":  # the call's card has said so
-            return None
         answers = await trio.socket.getaddrinfo(url.raw_host, port, type=socket.SOCK_STREAM)
         found = [str(answer[4][0]) for answer in answers]
     if not found and not proxy_for_url(str(url), context.environment):
         raise ToolError(f"{url} could not be fetched: its host's address was not found.")
-    public = [one for one in found if scope(normal_host(one)) == "public"]
-    if found and not public:
-        target = Target(normal_host(url.raw_host.decode()), port)
-        if refusal := await context.judge_address(str(target), normal_host(found[0])):
-            raise ToolError(f"{url} was not fetched. {refusal}")
-    return next(iter(public or found), None)
+    return await context.pick_address(url.raw_host.decode(), port, found) if found else None
 
 
 def _client(

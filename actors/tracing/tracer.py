@@ -37,7 +37,8 @@ class Tracer:
         """With no `spec`, recording is paused until `switch` gives one."""
         self.unrecorded: set[str] = set()  # paths that will be removed if the command makes them
         self.launchers = 0  # how many programs, such as bubblewrap, only set the command up
-        self.on_change: Callable[[calls.Call], None] = lambda _: None  # before it takes effect
+        # It is given each change's operation, path and source, before that takes effect.
+        self.on_change: Callable[[str, str, str], None] = lambda *_: None
         self._spec = spec
         self._control, self._far_end = socket.socketpair(type=socket.SOCK_SEQPACKET)
         self._one_switch = trio.Lock()
@@ -143,7 +144,7 @@ class Tracer:
         if self._started <= self.launchers or paused.thread == self._spawner:
             return None
         if (call := calls.decode(paused)) is not None:
-            self.on_change(call)
+            self.on_change(call.operation, call.path, call.source)
         if call is None or call.path not in self.unrecorded:
             return call
         is_rename = call.operation == "rename"

@@ -14,6 +14,7 @@ from reprise.actors.conversation.context.manager import ContextManager
 from reprise.actors.conversation.prompt.builder import PromptBuilder
 from reprise.actors.conversation.services import Services
 from reprise.actors.conversation.turn import recovery
+from reprise.actors.conversation.turn.addresses import pick_address
 from reprise.actors.conversation.turn.approvals import Approvals, CardOrigin
 from reprise.actors.conversation.turn.call_secrets import (
     credential_files,
@@ -164,13 +165,9 @@ class ToolRunner:
             entries=tuple(services.journal.entries),
             blob=services.journal.blob,
             real_path=services.real_path,
-            judge_address=self._judge_address if services.is_sandboxed else None,
+            pick_address=partial(pick_address, self._approvals) if services.is_sandboxed else None,
         )
         return await tool.prepare(arguments, call_context)
-
-    async def _judge_address(self, target: str, address: str) -> str | None:
-        action = Action(tool="network", kind="connect", url=target, address=address)
-        return (await self._approvals.authorize(action, CardOrigin(name="webfetch"))).refusal
 
     async def _before_write(
         self, call: str, changes: Sequence[FileChange], blobs: Mapping[str, bytes]

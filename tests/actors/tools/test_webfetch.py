@@ -3,10 +3,13 @@ import socket
 import sys
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from types import SimpleNamespace
 
 import pytest
 import trio
 
+from reprise.actors.conversation.turn.addresses import pick_address
 from reprise.actors.tools import webfetch
 from reprise.actors.tools.base import ToolError
 from tests.support.stand_ins import QuietHandler, serving
@@ -68,16 +71,15 @@ async def test_a_name_for_a_private_address_is_judged_by_it_and_looked_up_once(b
             looked_up.append(host)
             return [(socket.AF_INET, socket.SOCK_STREAM, 0, "", ("127.0.0.1", port))]
 
-    async def judge(*question):
-        judged.append(question)
-        return answers.pop(0)
+    async def authorize(action, _origin):
+        judged.append((action.url, action.address))
+        return SimpleNamespace(refusal=answers.pop(0))
 
     trio.socket.set_custom_hostname_resolver(Resolver())
     site.pages |= {"/": (302, {"Location": "/new"}, b""), "/new": (200, {}, b"inside")}
-    target, context = (
-        f"a.invalid:{site.server_port}",
-        replace(bench.workspace(), judge_address=judge),
-    )
+    target = f"a.invalid:{site.server_port}"
+    pick = partial(pick_address, SimpleNamespace(authorize=authorize))
+    context = replace(bench.workspace(), pick_address=pick)
     fetch = await webfetch.TOOL.prepare(webfetch.WebFetch(url=f"http://{target}/"), context)
     with pytest.raises(ToolError, match=r"was not fetched\. No"):
         await fetch.run()
