@@ -131,6 +131,9 @@ def _resolve(process: str, start: str, name: str, follows: bool, in_root: bool) 
     if in_root:
         root = os.readlink(f"{process}/{start}").rstrip("/")
     path = root if name.startswith("/") else os.readlink(f"{process}/{start}").rstrip("/")
+    folders, _, last = name.rstrip("/").rpartition("/")
+    if folders.count("/") > 2 and _is_plain(view, whole := f"{path}/{folders.lstrip('/')}"):
+        path, name = whole, last  # this spares a system call for each folder
     parts, links, own = name.rstrip("/").split("/")[::-1], 0, False
     while parts and links < _MAX_LINKS:
         part = parts.pop()
@@ -157,3 +160,15 @@ def _resolve(process: str, start: str, name: str, follows: bool, in_root: bool) 
         return path if os.path.samestat(os.stat(view + folder), os.stat(folder)) else ""
     except OSError:
         return ""
+
+
+def _is_plain(view: str, folder: str) -> bool:
+    """Whether the kernel knows the folder by this very path, which then has no link in it."""
+    try:
+        descriptor = os.open(view + folder, os.O_PATH | os.O_DIRECTORY)
+    except OSError:
+        return False
+    try:
+        return os.readlink(f"/proc/self/fd/{descriptor}") == folder
+    finally:
+        os.close(descriptor)
