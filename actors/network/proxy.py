@@ -11,7 +11,7 @@ import trio
 
 from reprise.actors.network.routes import Blocked, Hop, NoServer, Router, Unreachable
 from reprise.actors.network.streams import BROKEN, reset_on_close, splice
-from reprise.actors.permissions.hosts import Target, parse_target
+from reprise.actors.runtime.hosts import Target, parse_target
 
 _PER_CONNECTION = (b"connection", b"keep-alive")
 _NEVER_PASSED = (b"host", b"proxy-connection", b"proxy-authorization", b"proxy-authenticate")

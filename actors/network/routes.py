@@ -12,10 +12,10 @@ import trio
 
 from reprise.actors.network.forwarder import Forwarder
 from reprise.actors.network.streams import NewSocket, connect_inside
-from reprise.actors.permissions.hosts import LOCALHOST, Target, normal_host, scope
 from reprise.actors.protocol.network import NetworkReport, Unreached
 from reprise.actors.runtime import ports
 from reprise.actors.runtime.errors import first_cause
+from reprise.actors.runtime.hosts import LOCALHOST, Target, normal_host, scope
 from reprise.actors.runtime.proxies import proxy_for_url
 
 _CARD_AFTER_S = 0.5  # an answer that took longer came from the user, and not from a rule

@@ -18,6 +18,7 @@ from reprise.actors.permissions.prefixes import suggest
 from reprise.actors.permissions.reach import PathAccess, PathTracer
 from reprise.actors.permissions.shell import NotPlain, ShellLine, Word
 from reprise.actors.protocol.actions import Action
+from reprise.actors.runtime.hosts import parse_target
 from reprise.actors.settings.credentials import is_credential
 from reprise.actors.settings.rules import Rule, is_named, parse_rule
 from reprise.actors.settings.schema import Mode
@@ -67,7 +68,7 @@ def judge(action: Action, mode: Mode, rules: Sequence[str], scope: PathScope) ->
         case "fetch":
             return _weigh([_fetching(action.url or "", held)])
         case "connect":
-            target = hosts.parse_target(action.url or "")
+            target = parse_target(action.url or "")
             return _weigh([hosts.connecting(target, action.address, held)])
         case "use":
             if mode == "read-only" and not action.read_only:
@@ -98,7 +99,7 @@ def _weigh(found: Iterable[Objection | None]) -> PolicyDecision:
 def _fetching(url: str, rules: Sequence[Rule]) -> Objection | None:
     host = urlsplit(url).netloc.lower()
     with suppress(ValueError):
-        target = hosts.parse_target(host, 443)
+        target = parse_target(host, 443)
         if hosts.is_allowed(target, [rule for rule in rules if rule.name == "network"]):
             return None
     for rule in rules:

@@ -1,8 +1,8 @@
 """Which address a tool may connect to in the sandboxed mode, once its host's name is allowed."""
 
 from reprise.actors.conversation.turn.approvals import Approvals, CardOrigin
-from reprise.actors.permissions.hosts import Target, normal_host, scope
 from reprise.actors.protocol.actions import Action
+from reprise.actors.runtime.hosts import Target, normal_host, scope
 from reprise.actors.tools.base import ToolError
 
 

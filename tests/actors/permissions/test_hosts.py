@@ -2,7 +2,8 @@
 
 import pytest
 
-from reprise.actors.permissions.hosts import connecting, normal_host, parse_target, scope
+from reprise.actors.permissions.hosts import connecting
+from reprise.actors.runtime.hosts import normal_host, parse_target, scope
 from reprise.actors.settings.rules import parse_rule
 
 
