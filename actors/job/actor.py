@@ -51,6 +51,8 @@ class JobActor:
         try:
             if isinstance(request, RunCommand):
                 shared = await network.join(self._mailbox, request)
+                if self.stopped.is_set():  # its changes would no longer be recorded
+                    raise Refused("invalid", "it was stopped before it began")
                 self._tracer = Tracer(request.spool) if request.spool else None
                 self._job = RunningCommand(
                     self._mailbox, request, self._home, self._run_folder, shared, self._tracer

@@ -207,9 +207,25 @@ def test_detached_work_that_was_stopped_is_not_brought_back(reprise, model):
     (pulse,) = reprise.home.glob("run/*/pulse")
     wait_for(lambda: Succession(json.loads(pulse.read_text())["socket"]).stopped(session))
     kill(reprise, "super")
-    reprise.finish(stopping)
+    assert reprise.finish(stopping).returncode == 0
     wait_for(lambda: not reprise.processes())
     assert len(model.requests) == 1 and len(reprise.entries("halt")) == 1
+    assert reprise.sessions()[0]["status"] == "stopped"
+
+
+def test_a_stop_waits_for_a_supervisor_that_is_being_replaced(reprise, model):
+    model.otherwise = held()
+    session = reprise.run("--detach", "go").stdout.strip()
+    (keeper,) = wait_for(lambda: model.requests and reprise.processes("keeper"))
+    wait_for(Succession(reprise.sql("SELECT socket FROM leases")[0][0]).is_claimed)
+    keeper.suspend()
+    kill(reprise, "super")
+    stopping = reprise.start("stop", session)
+    wait_for(lambda: not list(reprise.home.glob("run/*/pulse")), "it has cleared up after the dead")
+    keeper.resume()
+    assert reprise.finish(stopping).returncode == 0
+    wait_for(lambda: not reprise.processes())
+    assert reprise.sessions()[0]["status"] == "stopped"
 
 
 @pytest.mark.parametrize("resume", [False, True])

@@ -107,3 +107,22 @@ def test_a_turn_that_goes_on_recalls_nothing_more(reprise, model):
         kill(reprise, "conversation")
         assert reprise.finish(front).returncode == 0
     assert [seen.text.count("<excerpt ") for seen in model.requests[2:]] == [1, 1]
+
+
+def test_a_stop_reaches_subagents_before_changes_cease_to_be_recorded(reprise, model):
+    jobs_are_ending = threading.Event()
+    slow_to_end = "trap 'touch ending; sleep 600' TERM; touch ready; sleep 600 & wait"
+    start = calls(
+        ("execute", {"command": slow_to_end, "background": True}),
+        ("task", {"description": "help", "background": True}),
+    )
+    late = call("execute", command="touch late", background=True)
+    late.hold = jobs_are_ending
+    model.otherwise = lambda seen: "ok" if seen.results else late if is_subagent(seen) else start
+    session = reprise.run("--detach", "--yolo", "go").stdout.strip()
+    wait_for(lambda: len(model.requests) == 3 and (reprise.folder / "ready").exists())
+    stopping = reprise.start("stop", session)
+    wait_for((reprise.folder / "ending").exists)
+    jobs_are_ending.set()
+    reprise.finish(stopping)
+    assert "touch late" not in str(reprise.entries("assistant"))

@@ -3,6 +3,7 @@
 import argparse
 import json
 import sys
+import time
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -21,7 +22,7 @@ from reprise.actors.text.figures import counted
 from reprise.supervisor.gateway.client import connect
 from reprise.supervisor.gateway.survey import RunningSupervisor, survey
 from reprise.supervisor.leases import cleanup, runs
-from reprise.supervisor.leases.succession import Succession
+from reprise.supervisor.leases.succession import RETURN_WITHIN_S, Succession
 from reprise.ui.cli import conversation
 from reprise.ui.cli.one_shot import call_supervisor
 from reprise.ui.cli.options import parse
@@ -96,17 +97,38 @@ def attach(reference: str | None) -> int:
 def stop(reference: str) -> int:
     home = Home.find()
     chosen, session = _choose(home, trio.run(survey, home), reference)
+    if chosen is None and session and _await_successor(home, session):
+        chosen, session = _choose(home, trio.run(survey, home), session)
     sessions = [session] if session else []
     if chosen is not None:
         if session is None and chosen.overview is None:  # it is ended before it can save anything
             with suppress(Refused), read_only(home.database) as sql:
                 held = unfinished(sql, home.runs)
                 sessions = [one for one in held if catalog.lease_of(sql, one).owner == chosen.id]
-        trio.run(_stop, home, chosen, session)
+        try:
+            trio.run(_stop, home, chosen, session)
+        except Refused as refusal:
+            if refusal.code != "gone" or session is None:
+                raise
+            _await_successor(home, session)  # which finds the stop noted
     if not (sessions and _drop_work(home, sessions)) and chosen is None:
         _refuse_ended(session)
     say(f"stopped {session}" if session or not chosen else f"stopped supervisor {chosen.id}")
     return DONE
+
+
+def _await_successor(home: Home, session: str) -> bool:
+    """Wait while the session's supervisor is being replaced. Returns whether it was."""
+    has_waited, deadline = False, time.monotonic() + RETURN_WITHIN_S
+    while time.monotonic() < deadline:
+        with read_only(home.database) as sql:
+            lease = catalog.lease_of(sql, session)
+        has_died = lease.owner and not runs.status_of(home, lease.owner).alive
+        if not (has_died and lease.socket and Succession(lease.socket).is_coming_back()):
+            break
+        has_waited = True
+        time.sleep(0.1)
+    return has_waited
 
 
 def _drop_work(home: Home, sessions: Sequence[str]) -> bool:

@@ -49,7 +49,9 @@ class WorkRecord(Feature):
             found = self.saved  # the first release kept no such record
         is_ours = found and boot.delegation is None and found.socket == boot.lease.socket
         if found is None or boot.stopped == "all" or not (is_ours or boot.resume):
-            if found and boot.stopped != "all" and (found.status or found.commands):
+            if found and boot.stopped == "all":
+                self.halt = Halt(outcome="interrupted")
+            elif found and (found.status or found.commands):
                 left = {"tip": journal.tip, "has_turn": has_turn}
                 journal.put(CUT_OFF_SLOT, found.model_copy(update=left))
                 self.halt = Halt(outcome="interrupted") if found.paused else None

@@ -44,6 +44,7 @@ class JobsFeature(Feature):
         on_notice: Callable[[], None],
     ) -> None:
         self._services = services
+        self._rewind = rewind
         self.table = JobTable(services, on_notice)
         self._commands = ShellRunner(services, self.table, network, rewind.recorded)
         self._subagents = Subagents(services, self.table, approvals)
@@ -100,6 +101,7 @@ class JobsFeature(Feature):
     async def stop(self, why: str) -> None:
         """The supervisor ends the job actors along with their owner."""
         await self._subagents.shut_down_all()
+        await self._rewind.end_recording()
         self.table.note_stopped(why)
 
     async def run_check(self, call: str, command: str) -> tuple[JobExit, str]:

@@ -71,7 +71,8 @@ class RewindFeature(Feature):
     def turn_ended(self) -> None:
         self._others.turn_ended()
 
-    async def stop(self, why: str) -> None:
+    async def end_recording(self) -> None:
+        """Call as the conversation closes, once no subagent can start another command."""
         await self._recorder.stop()
         await self._others.settled()
 
