@@ -9,12 +9,18 @@ import trio
 from tests.stress import crowds, rewinds
 from tests.stress.chaos import Chaos
 from tests.stress.late_write import late_write, take_out_the_epoch_check
+from tests.stress.task_chaos import TaskChaos
 from tests.support.scratch import scratch_product
 
 
 def chaos(product, given):
     run = Chaos(product, given.seed)
     return run.run(given.kills, pause_s=0.1, long_stops=True), dict(sorted(run.counts.items()))
+
+
+def tasks(product, given):
+    run = TaskChaos(product, given.seed)
+    return run.run(given.kills), dict(sorted(run.counts.items()))
 
 
 def mutant(product, _):
@@ -26,6 +32,7 @@ def mutant(product, _):
 
 PARTS = {
     "chaos": chaos,
+    "tasks": tasks,
     "late-write": lambda product, _: (trio.run(late_write, product), {}),
     "without-epoch-check": mutant,
     "rewinds": lambda _, given: rewinds.run(given.seed, given.runs),

@@ -1,12 +1,14 @@
+import json
 import sqlite3
 from contextlib import closing
 
 import pytest
 
 from reprise.actors.tracing import seccomp
-from tests.stress import checker
+from tests.stress import checker, task_checker
 from tests.stress.chaos import Chaos
 from tests.stress.late_write import late_write
+from tests.stress.task_chaos import TaskChaos
 from tests.support.script import call
 
 pytestmark = pytest.mark.thorough
@@ -14,6 +16,30 @@ pytestmark = pytest.mark.thorough
 
 def test_a_short_chaos_run(reprise):
     assert Chaos(reprise, seed=7).run(kills=12, pause_s=0.15, long_stops=False) == []
+
+
+def test_a_short_run_of_a_task_and_that_its_checker_can_fail(reprise):
+    run = TaskChaos(reprise, seed=3)
+    assert run.run(kills=12) == []
+
+    task = run.tasks["task0"]
+    reprise.run("sessions", "redo", task.name, "--yes")
+    (task.folder / "ledgers/agent1").write_text("task0-main-command0")
+    end = {"session": task.name, "event": "work.end", "outcome": "interrupted"}
+    (reprise.root / "hooks").write_text(f"{json.dumps(end)}\n" * 2)
+    task.quotas = [task_checker.Quota(until=9, listed=1, refused=[(0, "main"), (2, "main")])]
+    with closing(sqlite3.connect(reprise.home / "reprise.sqlite")) as database, database:
+        for old, new in [("task0-agent1", "task0-agent2"), ("goal is met", "goal is near")]:
+            database.execute("UPDATE entries SET body = replace(body, ?, ?)", (old, new))
+    found = task_checker.violations(reprise, task)
+    task.requests_at_stop = 1
+    found += task_checker.final_violations(reprise, [task])
+    assert sorted({one.split(":")[0] for one in found}) == [
+        *("goal not met", "hook repeated", "not reported once"),
+        *([] if seccomp.obstacle() else ["not undone"]),
+        *("request during a wait", "step repeated", "steps missing", "the end was not told"),
+        "went on after a stop",
+    ]
 
 
 async def test_a_commit_that_arrives_after_a_change_of_hands_is_refused(reprise):

@@ -82,6 +82,10 @@ class Embeddings:
 
 
 class _Handler(BaseHTTPRequestHandler):
+    def handle(self):
+        with suppress(ConnectionError, json.JSONDecodeError):  # its client was killed
+            super().handle()
+
     def do_POST(self):
         owner = self.server.owner
         assert self.path == "/v1/embeddings"
