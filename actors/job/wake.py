@@ -18,6 +18,7 @@ _POLL_S = 0.1
 _READ_BYTES = 1 << 18
 _MAX_LINE_BYTES = 1 << 13
 _SEARCH_CPU_S = 1.0
+_SETTLED_S = 4.0
 _LISTENING = "0A"
 
 
@@ -40,6 +41,8 @@ class SignWatcher:
             self._start = os.path.getsize(self._log_file)
 
     async def wait(self, sign: Sign) -> SignSeen:
+        if sign.serving:
+            return await self._until_serving()
         others = self._listeners(sign.port) if sign.port else set()
         position = self._start
         while True:
@@ -63,6 +66,21 @@ class SignWatcher:
                 return SignSeen(outcome="ended")
             await trio.sleep(0 if len(data) == _READ_BYTES else _POLL_S)
 
+    async def _until_serving(self) -> SignSeen:
+        """A test suite may listen too, but its output, processes or sockets keep changing."""
+        before = None
+        while not self._ended.is_set():
+            with suppress(OSError):
+                members = set(self._members())
+                sockets = self._listeners() & {file for one in members for file in _files(one)}
+                now = members, sockets, os.path.getsize(self._log_file)
+                if sockets and now == before:
+                    return SignSeen(outcome="listening")
+                before = now
+            with trio.move_on_after(_SETTLED_S):
+                await self._ended.wait()
+        return SignSeen(outcome="ended")
+
     async def _is_open(self, port: int, others: set[str]) -> bool:
         """Another's socket counts only if it is new, as one that Docker opens for a job is."""
         if not processes.LINUX:
@@ -75,8 +93,8 @@ class SignWatcher:
             return bool(sockets)
         return any(sockets & _files(one) for one in self._members())
 
-    def _listeners(self, port: int) -> set[str]:
-        """The sockets that listen there, as each of the command's networks lists them."""
+    def _listeners(self, port: int | None = None) -> set[str]:
+        """The sockets that listen there, or anywhere, in each of the command's networks."""
         networks = {"": "self"}
         for process in self._members():
             with suppress(OSError):
@@ -85,7 +103,7 @@ class SignWatcher:
         for table in (f"/proc/{pid}/net/tcp{v}" for pid in networks.values() for v in ("", "6")):
             with suppress(OSError):
                 rows = map(str.split, Path(table).read_text().splitlines()[1:])
-                mine = (row for row in rows if row[1].endswith(f":{port:04X}"))
+                mine = (row for row in rows if not port or row[1].endswith(f":{port:04X}"))
                 found |= {f"socket:[{row[9]}]" for row in mine if row[3] == _LISTENING}
         return found
 

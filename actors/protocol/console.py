@@ -52,6 +52,7 @@ class Sign(Value):
 
     pattern: str | None = None
     port: int | None = None
+    serving: bool = False  # instead of those: it listens on any port, and has settled
 
 
 class SignSeen(Message):

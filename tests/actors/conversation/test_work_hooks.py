@@ -1,6 +1,7 @@
 """The hooks that tell a user who is away: `work.blocked` and `work.end`."""
 
 import json
+import sys
 
 import pytest
 
@@ -12,10 +13,11 @@ from tests.support.script import Raw, call
 pytestmark = pytest.mark.thorough
 
 
-def configure(reprise, pause_s=0):
+def configure(reprise, pause_s=0, more=""):
     command = f"sleep {pause_s}; cat >> {reprise.root}/told"
     events = ("work.blocked", "work.end")
-    reprise.configure("".join(f'[[hooks]]\nevent="{e}"\ncommand="{command}"\n' for e in events))
+    hooks = "".join(f'[[hooks]]\nevent="{e}"\ncommand="{command}"\n' for e in events)
+    reprise.configure(hooks + more)
 
 
 def told(reprise):
@@ -42,6 +44,21 @@ async def test_a_card_and_the_end_of_all_the_work_are_each_told_once(reprise, mo
     assert blocked["message"].startswith("execute: until")
     assert (end["event"], end["outcome"], end["text"]) == ("work.end", "done", "All done")
     assert (end["session"], end["folder"]) == (talk.id, str(reprise.folder))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="sockets are found in /proc")
+def test_the_work_ends_while_a_server_runs_however_it_was_started(reprise, model):
+    configure(reprise, more="[jobs]\nforeground_s = 0.2\n")
+    server = f"{sys.executable} -m http.server 0 -b 127.0.0.1"
+    model.say(call("execute", command=server, background=True), call("execute", command=server))
+    model.say("Both are up")
+    reprise.run("--detach", "--yolo", "go")
+    wait_for(lambda: told(reprise))
+    assert [(one["outcome"], one["text"]) for one in told(reprise)] == [("done", "Both are up")]
+    (listed,) = json.loads(reprise.run("sessions", "--json").stdout)
+    assert listed["status"] == "done"
+    assert reprise.run("ps").stdout.count("http.server") == 2
+    reprise.run("stop", listed["id"])
 
 
 def test_they_run_to_their_end_before_the_process_exits(reprise, model):

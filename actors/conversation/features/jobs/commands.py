@@ -25,7 +25,7 @@ from reprise.actors.conversation.turn.approvals import CardOrigin
 from reprise.actors.permissions import git_credentials, git_guard
 from reprise.actors.permissions.commands import is_read_only
 from reprise.actors.protocol.actions import in_folder
-from reprise.actors.protocol.console import ConsoleView, InputKind, ModelInput
+from reprise.actors.protocol.console import AwaitSign, ConsoleView, InputKind, ModelInput, Sign
 from reprise.actors.protocol.conversation import JobStarted, StartWatch
 from reprise.actors.protocol.events import OutputGrew
 from reprise.actors.protocol.job import (
@@ -334,7 +334,16 @@ class ShellRunner:
             job.address, job.confined = running.address, running.sandbox.enabled
             self._table.update(job, input=running.shell.input)
         self._services.nursery.start_soon(self._await_end, running, job)
+        if kind == "command":
+            self._services.nursery.start_soon(self._recognize_server, running.address, job)
         return job
+
+    async def _recognize_server(self, address: str, job: JobHandle) -> None:
+        """Mark a job that turns out to be a server, so that the work can end while it runs."""
+        with suppress(Refused):
+            seen = await self._services.mailbox.call(address, AwaitSign(sign=Sign(serving=True)))
+            if seen.outcome == "listening" and job.info.state == "running":
+                self._table.update(job, is_server=True)
 
     def _saved(self, running: _ActiveCommand, shell: ShellRequest) -> SavedCommand:
         command = self._services.mask.text(shell.command)
