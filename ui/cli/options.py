@@ -83,8 +83,8 @@ def _check_combinations(flags: Parser, given: argparse.Namespace) -> None:
                 flags.error(f"--permissions read-only changes nothing, even with --allow {rule}")
     if given.resume == "" and given.name is not None:
         flags.error("--name needs to know its session: give --resume an id")
-    if given.until and (given.resume == "" or given.mode == "rpc"):
-        flags.error("--until needs to know its session: with a list or with RPC, use /goal")
+    if given.until and given.resume == "":
+        flags.error("--until needs to know its session: give --resume an id")
     check_not_empty(flags, given, "session", "session_id", "fork", "model", "until")
 
 

@@ -52,10 +52,11 @@ def test_the_work_ends_while_a_server_runs_however_it_was_started(reprise, model
     server = f"{sys.executable} -m http.server 0 -b 127.0.0.1"
     model.say(call("execute", command=server, background=True), call("execute", command=server))
     model.say("Both are up")
-    reprise.run("--detach", "--yolo", "go")
+    reprise.run("--detach", "--yolo", "--until", "true", "go")
     wait_for(lambda: told(reprise))
     assert [(one["outcome"], one["text"]) for one in told(reprise)] == [("done", "Both are up")]
-    (listed,) = json.loads(reprise.run("sessions", "--json").stdout)
+    assert told(reprise)[0]["goal"]["status"] == "met"
+    (listed,) = reprise.sessions()
     assert listed["status"] == "done"
     assert reprise.run("ps").stdout.count("http.server") == 2
     reprise.run("stop", listed["id"])

@@ -131,7 +131,8 @@ class WorkHooks(Feature):
             await self._blocked("failure", ended.reason)
         elif unapproved:
             await self._blocked("approval", f"{unapproved[0].tool}: {unapproved[0].about}")
-        await self._fire("work.end", ended.model_dump(include={"outcome", "text", "reason"}))
+        fields = {"outcome", "text", "reason", "goal"}
+        await self._fire("work.end", ended.model_dump(mode="json", include=fields))
 
     async def _blocked(
         self, need: Literal["approval", "question", "plan", "failure"], message: str

@@ -64,6 +64,13 @@ def test_rounds_that_change_nothing_or_go_back_and_forth_end_it(reprise, model):
     assert [ended["goal"][key] for key in ("status", "rounds", "exit_code")] == ["stalled", 5, 3]
 
 
+def test_rpc_takes_a_goal_from_the_command_line(reprise, model):
+    model.say("Done?", run("touch made"), "Done.")
+    flags = ("--mode", "rpc", "--yolo", "--until", "test -f made")
+    goal = ending(reprise.run(*flags, "go", input=""))["goal"]
+    assert (goal["status"], goal["rounds"]) == ("met", 2)
+
+
 def test_a_missing_program_ends_it_but_a_missing_script_can_be_written(reprise, model):
     done = reprise.run("-p", "--until", "pytset -q", "go", status=1)
     assert "cannot run" in done.stderr and "pytset: command not found" in done.stderr
