@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 
 import trio
 
-from reprise.actors.job.prompt import ends_in_prompt, reader_of
 from reprise.actors.protocol.console import (
     ConsoleView,
     InputKind,
@@ -33,7 +32,6 @@ _VIEW_BYTES = 8000
 _POLL_S = 0.04
 # For how long nothing must print or compute before the output counts as settled.
 _QUIET_AT_PROMPT_S, _QUIET_AT_START_S, _QUIET_S = 0.2, 0.5, 1.0
-_LAST_LOOK_S = 0.3
 _WRITE_WITHIN_S = 2.0
 _SHORTEST_PASSWORD = 3
 _PASSWORD_MASK = b"[redacted secret: password]"
@@ -108,8 +106,6 @@ class Console:
         self._unseen = (self._unseen + masked[-_VIEW_BYTES:])[-_VIEW_BYTES:]
 
     async def model_input(self, request: ModelInput) -> ConsoleView:
-        if request.until_prompt:
-            return await self._await_prompt(request.within_s)
         data = self._encode(request.typed)
         if data:
             await self._write(data)
@@ -120,37 +116,7 @@ class Console:
         self._unseen = b""
         if self.terminal is not None:
             self.terminal.forget_scrolled()
-        elif self._input is not None and (reader := reader_of(self._input, self._members())):
-            return view.model_copy(update={"reader": reader})
         return view
-
-    async def _await_prompt(self, idle_s: float) -> ConsoleView:
-        seen, pause = ConsoleView(text=""), _POLL_S
-        try:
-            while self._input is not None and not self.ended:
-                await trio.sleep(pause := min(2 * pause, _LAST_LOOK_S))
-                if (quiet_for := trio.current_time() - self._active_at) < _POLL_S:
-                    continue
-                members = self._members()
-                if reader := reader_of(self._input, members):
-                    await trio.sleep(_POLL_S)  # for a prompt that it printed just before
-                    seen = ConsoleView(text="", reader=reader, prompts=ends_in_prompt(self._unseen))
-                    break
-                if any(map(_is_computing, members)):
-                    self._active_at = trio.current_time()
-                elif quiet_for > idle_s:
-                    break
-            return seen
-        finally:
-            if seen.prompts:
-                self._unseen = b""
-            else:
-                self._end_input()
-
-    def _end_input(self) -> None:
-        if self._input is not None:
-            os.close(self._input)
-            self._input = None
 
     async def user_input(self, request: UserInput) -> ConsoleView:
         if self.terminal is None:
@@ -236,7 +202,8 @@ class Console:
             except (OSError, trio.TooSlowError):
                 raise Refused("invalid", "the job is not reading its input") from None
             if closes:
-                self._end_input()
+                os.close(self._input)
+                self._input = None
 
     async def _settle(self, quiet_s: float) -> None:
         while not self.ended:

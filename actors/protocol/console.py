@@ -19,7 +19,6 @@ class ConsoleView(Message):
     prompts: bool = False  # the last line is unfinished, as a prompt is
     wants_password: bool = False
     ended: bool = False
-    reader: str = ""  # the program that was found waiting for input
 
 
 class Keystrokes(Value):
@@ -34,9 +33,6 @@ class ModelInput(Message, Returns[ConsoleView]):
 
     typed: Keystrokes = Keystrokes()
     within_s: float
-    # Answer instead when the command asks a question and waits, which `prompts` then says. If it
-    # reads without asking, is idle for `within_s`, or this call is cancelled, its input ends.
-    until_prompt: bool = False
 
 
 class UserInput(Command, Returns[ConsoleView]):

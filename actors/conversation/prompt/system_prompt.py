@@ -34,8 +34,8 @@ the sensible reading and say which you chose.
 - Make independent calls together in one reply; reads run in parallel.
 - Use read_file, grep, glob and ls rather than their shell equivalents. Change existing files \
 with edit_file or apply_patch; write_file is for new files and complete rewrites.
-- A command starts in the folder where the last one ended, at first the workspace. Pass \
-flags that avoid prompts and editors.
+- A command starts in the folder where the last one ended, at first the workspace. It has no \
+input unless it is a job, so pass flags that avoid prompts and editors.
 - Run servers, watchers and long builds with background: true. You are told when a job ends, so \
 never poll or sleep for one.
 - A call may need the user's approval. If one is refused, do not try to reach the same end \

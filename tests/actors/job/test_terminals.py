@@ -5,7 +5,6 @@ import sys
 
 import pytest
 
-from reprise.actors.conversation.features.jobs.consoles import may_prompt
 from reprise.actors.job.terminal import Terminal
 from reprise.actors.protocol.content import ToolResult
 from reprise.actors.protocol.conversation import AnswerCard, Prompt, SetMode
@@ -97,32 +96,16 @@ def test_hunks_are_staged_and_a_program_that_needs_input_gets_it(reprise, model)
     subprocess.run(prepare, shell=True, check=True, cwd=reprise.folder)
     asks = f"""{PYTHON} -c 'print("hello", input("Name: "))'"""
     steps = [start("git add -p"), send("j1", "n"), send("j1", "y"), ("execute", {"command": asks})]
-    steps += [send("j2", "Bo"), ("execute", {"command": f"{PYTHON} -c 'input()'"})]
-    steps += [("execute", {"command": asks, "background": True}), send("j3", "Ada")]
-    steps += [("execute", {"command": "wc -l", "background": True}), send("j4", "a\nb")]
-    model.say(calls(*steps, send("j4", keys=["ctrl+d"]), start("bash --norc"), steps[3]), "done")
-    reprise.run("--yolo", "-p", "go")  # it does not wait for the two that are left at a prompt
-    first, second, _, asked, answered, unanswered, *rest = model.requests[1].results
-    prompt, greeted, *_, counted, _, _ = rest
-    assert asked.startswith("Name:") and "as job j2" in asked and answered.startswith("hello Bo")
+    steps += [("execute", {"command": asks, "background": True}), send("j2", "Ada")]
+    steps += [("execute", {"command": "wc -l", "background": True}), send("j3", "a\nb")]
+    model.say(calls(*steps, send("j3", keys=["ctrl+d"]), start("bash --norc")), "done")
+    reprise.run("--yolo", "-p", "go")  # it does not wait for the shell that is left at its prompt
+    first, second, _, unanswered, prompt, greeted, *_, counted, _ = model.requests[1].results
     assert "+top" in first and "+bottom" not in first and "(2/2) Stage this hunk" in second
     staged = subprocess.check_output(["git", "show", ":f"], cwd=reprise.folder, text=True)
     assert staged.startswith("1\n") and staged.endswith("bottom\n")
     assert "EOFError" in unanswered and "terminal: true" in unanswered
     assert "Name:" in prompt and greeted.startswith("hello Ada") and counted.startswith("2\n")
-
-
-@pytest.mark.parametrize("command", ["rg x > found", "./check.sh", "make lint", "cat"])
-def test_what_may_search_its_input_gets_none(command):
-    assert not may_prompt(command)
-
-
-@pytest.mark.thorough
-def test_a_script_does_not_wait_for_an_answered_program_that_reads_on(reprise, model):
-    asks = ("execute", {"command": "printf 'Sure? '; read a; echo $a; cat"})
-    model.say(calls(asks, send("j1", "yes")), "done")
-    reprise.run("--yolo", "-p", "go")
-    assert model.requests[1].results[1].startswith("yes\n[It still reads its input")
 
 
 @pytest.mark.thorough

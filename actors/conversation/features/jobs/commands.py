@@ -14,7 +14,7 @@ import trio
 from reprise.actors.conversation import job_logs
 from reprise.actors.conversation.features.jobs import virtual_paths
 from reprise.actors.conversation.features.jobs.confinement import CommandSandboxes
-from reprise.actors.conversation.features.jobs.consoles import input_hint, searched_input
+from reprise.actors.conversation.features.jobs.consoles import input_hint
 from reprise.actors.conversation.features.jobs.shell_state import ShellStart, ShellState
 from reprise.actors.conversation.features.jobs.table import JobHandle, JobTable, LogPath
 from reprise.actors.conversation.features.network import NetworkFeature, explain
@@ -25,7 +25,7 @@ from reprise.actors.conversation.turn.approvals import CardOrigin
 from reprise.actors.permissions import git_credentials, git_guard
 from reprise.actors.permissions.commands import is_read_only
 from reprise.actors.protocol.actions import in_folder
-from reprise.actors.protocol.console import AwaitSign, ConsoleView, InputKind, ModelInput, Sign
+from reprise.actors.protocol.console import AwaitSign, InputKind, Sign
 from reprise.actors.protocol.conversation import JobStarted, StartWatch
 from reprise.actors.protocol.events import OutputGrew
 from reprise.actors.protocol.job import (
@@ -57,7 +57,6 @@ from reprise.actors.tools.base import ToolOutput
 
 _MAX_RESULT_BYTES = 4 * 1024 * 1024  # a longer output stays in its log, and is not saved
 _END_WITHIN_S = 5.0
-_INPUT_ENDS_AFTER_S = 5.0  # a program that waits in `select` cannot be told from one that sleeps
 _LAST_SCREEN_S = 1.0  # for which an open page can still fetch it
 
 
@@ -76,7 +75,6 @@ class ShellRequest:
     call: str | None = None  # None: the user's own
     paths: Mapping[str, str] = field(default_factory=dict)  # the real ones behind those it names
     input: InputKind = "none"
-    may_prompt: bool = False  # it has no input, unless it asks a question while it is waited for
     timeout_s: float | None = None
     background: bool = False
     shared: bool = True
@@ -95,7 +93,6 @@ class _ActiveCommand:
     spool: SpoolSpec | None = None
     sandbox: Confinement = field(default_factory=Confinement)
     connections: NetworkReport = field(default_factory=NetworkReport)
-    awaited: ConsoleView = field(default_factory=partial(ConsoleView, text=""))
     to_background: trio.Event = field(default_factory=trio.Event)
 
 
@@ -212,7 +209,7 @@ class ShellRunner:
             limit_bytes=int(services.settings.jobs.output_limit_mb * 1024 * 1024),
             timeout_s=shell.timeout_s,
             sandbox=running.sandbox,
-            input="pipe" if shell.may_prompt else shell.input,
+            input=shell.input,
             carried=shell.state.carried(shell.start, confined=running.sandbox.enabled),
             reports_changes=not shell.background,
             readable=tuple(shell.paths.values()),
@@ -261,8 +258,6 @@ class ShellRunner:
             for event in (running.to_background, shell.until):
                 if event is not None:
                     nursery.start_soon(_cancel_after, event.wait, nursery.cancel_scope)
-            if shell.may_prompt:
-                nursery.start_soon(self._await_prompt, running)
             exit_ = await self._exit_of(running, AwaitExit())
             nursery.cancel_scope.cancel()
         running.to_background.set()  # nobody waits for its output any more
@@ -284,17 +279,7 @@ class ShellRunner:
         job = self._add_job(running, "command", self._label(shell))
         hint = f". {_notice_hint(running.log)}" if shell.call else ""
         note = f"[still running, as job {job.info.id}{hint}]"
-        if running.awaited.prompts:
-            self._table.update(job, input="pipe", at_prompt=True)
-            note = f"[it waits for input, as job {job.info.id}. Answer with send_to_job]"
         return ToolOutput(f"{job_logs.last_lines(running.log.file)}\n{note}".lstrip("\n"))
-
-    async def _await_prompt(self, running: _ActiveCommand) -> None:
-        request = ModelInput(until_prompt=True, within_s=_INPUT_ENDS_AFTER_S)
-        with suppress(Refused):
-            running.awaited = await self._services.mailbox.call(running.address, request)
-        if running.awaited.prompts:
-            running.to_background.set()
 
     def _result(self, running: _ActiveCommand, shell: ShellRequest, exit_: JobExit) -> ToolOutput:
         lines = [virtual_paths.in_output(self._output(running), shell.paths)]
@@ -305,7 +290,6 @@ class ShellRunner:
             lines.append(withheld)
         if shell.call and (unanswered := input_hint(shell.command, lines[0], failed=failed)):
             lines.append(unanswered)
-        lines += searched_input(running.awaited.reader)
         confined = running.sandbox.enabled
         if not shell.on_exit:
             notes = shell.state.update(shell.command, shell.start, exit_.changes, confined=confined)

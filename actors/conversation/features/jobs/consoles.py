@@ -9,7 +9,6 @@ import trio
 from reprise.actors.conversation.features.jobs.table import JobHandle, JobTable
 from reprise.actors.conversation.job_logs import last_line
 from reprise.actors.conversation.services import Services
-from reprise.actors.permissions.commands import is_read_only
 from reprise.actors.protocol.console import (
     AwaitSign,
     ConsoleView,
@@ -19,7 +18,7 @@ from reprise.actors.protocol.console import (
     SignSeen,
     UserInput,
 )
-from reprise.actors.runtime import addresses, processes
+from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message, Returns
 from reprise.actors.text.safe_text import one_line
@@ -38,9 +37,6 @@ _WANTED_INPUT = re.compile(
 )
 _LAST_PROMPT = re.compile(r"([\[(]y(es)?[/,]no?\b.{0,40}|\(Pdb\)|^>>>)\s*\Z", re.I | re.M)
 _READS_LINE = re.compile(r"(^|[;&|]\s*)read\s")
-# Given a pipe and no path, these search the pipe in place of the folder.
-_SEARCHER = re.compile(r"\b(rg|ag|ack|ug|ugrep)\b")
-_MAY_RUN_SEARCHER = re.compile(r"\b(make|just|p?npm|yarn|pytest|[tn]ox|test|lint|(ba)?sh)\b")
 _PASSWORD = "It asks for a password. Ask the user to type it on the job's page, /jobs {id}."
 
 
@@ -118,11 +114,9 @@ class Consoles:
             answered.set()
 
     async def _exchange(self, job: JobHandle, request: ModelInput) -> str:
-        was_asking = job.info.at_prompt
         view = await self._call(job, request)
         is_prompt = view.prompts and view.text.endswith(tuple(">$#%:?)]"))
-        is_prompt |= was_asking and bool(view.reader)
-        if (job.info.input == "terminal" or was_asking) and job.info.state == "running":
+        if job.info.input == "terminal" and job.info.state == "running":
             line = last_line(view.text)
             self._table.update(job, last_line=line, at_prompt=is_prompt and not job.unmet)
         note = ""
@@ -132,8 +126,6 @@ class Consoles:
                 await job.ended.wait()
         elif view.wants_password:
             note = _PASSWORD.format(id=job.info.id)
-        elif was_asking and view.reader and not view.prompts:
-            note = "It still reads its input, which the key ctrl+d ends."
         elif view.prompts and not request.typed.text and not request.typed.keys:
             note = "If it waits for input, answer with send_to_job."
         return "\n".join(filter(None, (view.text, note and f"[{note}]")))
@@ -151,18 +143,6 @@ def actor_of(job: JobHandle) -> str:
 def awaited(sign: Sign) -> str:
     printed = sign.pattern and f"printed a match for `{one_line(sign.pattern, 80)}`"
     return " or ".join(filter(None, (printed, f"opened port {sign.port}" if sign.port else "")))
-
-
-def may_prompt(command: str) -> bool:
-    """Whether a command that is waited for gets a pipe, in case it asks a question."""
-    may_search = _SEARCHER.search(command) or _MAY_RUN_SEARCHER.search(command)
-    return processes.LINUX and not may_search and not is_read_only(command)
-
-
-def searched_input(reader: str) -> list[str]:
-    """The warning for a command within which `reader` found its input empty."""
-    advice = "not the folder; run the command again with </dev/null"
-    return [f"[{reader} searched its empty input, {advice}]"] if _SEARCHER.fullmatch(reader) else []
 
 
 def input_hint(command: str, output: str, *, failed: bool) -> str | None:

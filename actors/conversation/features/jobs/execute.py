@@ -10,7 +10,7 @@ import trio
 from reprise.actors.conversation.features.jobs import virtual_paths
 from reprise.actors.conversation.features.jobs.arguments import Execute
 from reprise.actors.conversation.features.jobs.commands import ShellRequest, ShellRunner
-from reprise.actors.conversation.features.jobs.consoles import Consoles, may_prompt
+from reprise.actors.conversation.features.jobs.consoles import Consoles
 from reprise.actors.conversation.features.jobs.printed_files import printed_files
 from reprise.actors.conversation.features.jobs.shell_state import ShellState
 from reprise.actors.conversation.features.jobs.table import JobHandle, JobTable
@@ -77,7 +77,6 @@ class ExecuteTool:
                 call=context.call,
                 paths=await virtual_paths.locate(command, context),
                 input="terminal" if arguments.terminal else "pipe" if is_job else "none",
-                may_prompt=not is_job and may_prompt(command),
                 timeout_s=arguments.timeout,
                 background=is_job,
                 until=self._table.next_notice() if is_bare_sleep(command) else None,
