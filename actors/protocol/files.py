@@ -40,6 +40,13 @@ class FileState(Value):
     blob: str | None = None
     mode: int = 0
 
+    @property
+    def is_uncopied(self) -> bool:
+        return self.kind == "file" and self.blob is None
+
+
+ABSENT = FileState(kind="absent")
+
 
 class FileChange(Value):
     path: FilePath

@@ -120,3 +120,15 @@ def git_pointer(file: Path) -> Path | None:
                 if line := lines.readline(8192).removeprefix("gitdir:").strip():
                     return Path(os.path.realpath(file.parent / line))
     return None
+
+
+def is_within(path: str, folder: str) -> bool:
+    """Whether the path is the folder or lies below it, going by their text alone."""
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def with_folders(path: str) -> Iterator[str]:
+    """The path, and then each folder above it."""
+    yield path
+    while path != (path := os.path.dirname(path)):
+        yield path

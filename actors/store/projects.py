@@ -9,7 +9,7 @@ import os
 import sqlite3
 from pathlib import Path
 
-from reprise.actors.runtime.files import git_pointer
+from reprise.actors.runtime.files import git_pointer, is_within
 from reprise.actors.store import folders
 
 _MAX_NESTING = 8
@@ -27,10 +27,6 @@ def repository_of(folder: str) -> str | None:
 
 def root_of(folder: str) -> str:
     return repository_of(folder) or os.path.realpath(folder)
-
-
-def is_within(path: str, root: str) -> bool:
-    return path == root or path.startswith(root.rstrip("/") + "/")
 
 
 def remember(sql: sqlite3.Connection, folder: str) -> None:

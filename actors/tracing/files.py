@@ -9,9 +9,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from reprise.actors.protocol.content import blob_key
-from reprise.actors.protocol.files import MAX_JOURNALED_BYTES, FileChange, FileState
+from reprise.actors.protocol.files import ABSENT, MAX_JOURNALED_BYTES, FileChange, FileState
 
-ABSENT = FileState(kind="absent")
 _COMPARED_BYTES = 1 << 20
 _READ_ONLY = os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW | os.O_NOCTTY
 
@@ -71,14 +70,10 @@ def read(path: str, status: os.stat_result | None) -> tuple[FileState, bytes]:
     return FileState(kind="file", blob=blob_key(data), mode=mode), data
 
 
-def is_uncopied(state: FileState) -> bool:
-    return state.kind == "file" and state.blob is None
-
-
 def as_steps(change: FileChange) -> tuple[FileChange, ...]:
     """The change, unless it is known to have changed nothing."""
     is_same = (change.before, change.before_link) == (change.after, change.after_link)
-    return () if is_same and not is_uncopied(change.after) else (change,)
+    return () if is_same and not change.after.is_uncopied else (change,)
 
 
 def head(path: str, size: int) -> bytes:
@@ -102,10 +97,6 @@ def is_being_written(path: str) -> bool:
     finally:
         os.close(descriptor)
     return False
-
-
-def is_within(path: str, folder: str) -> bool:
-    return path == folder or path.startswith(folder.rstrip("/") + "/")
 
 
 def entries_of(folder: str) -> Iterator[os.DirEntry[str]]:

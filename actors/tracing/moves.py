@@ -6,10 +6,18 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from reprise.actors.protocol.files import MAX_JOURNALED_BYTES, FileChange, FileState, Rename, Step
+from reprise.actors.protocol.files import (
+    ABSENT,
+    MAX_JOURNALED_BYTES,
+    FileChange,
+    FileState,
+    Rename,
+    Step,
+)
+from reprise.actors.runtime.files import is_within
 from reprise.actors.tracing import files
 from reprise.actors.tracing.calls import Call
-from reprise.actors.tracing.files import ABSENT, Stamp, is_within
+from reprise.actors.tracing.files import Stamp
 from reprise.actors.tracing.outside import UnsavedPaths
 from reprise.actors.tracing.scope import Scope
 from reprise.actors.tracing.spool import Record, SpoolWriter
@@ -204,5 +212,5 @@ def _is_small(status: os.stat_result) -> bool:
 
 
 def _steps(move: _Move) -> tuple[Step, ...]:
-    copies = (one for one in move.copies if not files.is_uncopied(one.before))
+    copies = (one for one in move.copies if not one.before.is_uncopied)
     return (*move.replaced, *copies, move.rename)

@@ -1,9 +1,9 @@
 """Changes of which only the name is kept: outside the workspace, and in dependency folders."""
 
 import os
-from collections.abc import Iterator
 
 from reprise.actors.protocol.files import Omission, OmissionReason
+from reprise.actors.runtime.files import with_folders
 from reprise.actors.tracing import files
 from reprise.actors.tracing.scope import Scope
 from reprise.actors.tracing.spool import Record, SpoolWriter
@@ -38,11 +38,11 @@ class UnsavedPaths:
         self._name(folder, "generated", ())
 
     def is_made(self, path: str) -> bool:
-        return not self._made.isdisjoint(_with_folders_above(path))
+        return not self._made.isdisjoint(with_folders(path))
 
     def disown(self, path: str) -> None:
         """Something that the command did not make has been moved here."""
-        self._made.difference_update(_with_folders_above(path))
+        self._made.difference_update(with_folders(path))
 
     def withdraw(self, path: str) -> None:
         """A step of the journal accounts for the path after all."""
@@ -57,9 +57,3 @@ class UnsavedPaths:
             omission = Omission(path=path, reason=reason)
             void_if = None if stamp is None else (path, stamp)
             self._spool.add(Record(number=number, omission=omission, void_if=void_if))
-
-
-def _with_folders_above(path: str) -> Iterator[str]:
-    while path:
-        yield path
-        path = path.rpartition("/")[0]

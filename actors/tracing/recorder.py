@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Iterable
 
+from reprise.actors.protocol.files import ABSENT
 from reprise.actors.protocol.tracing import SpoolSpec
 from reprise.actors.tools.git_undo.watch import GitWatch, is_checkout
 from reprise.actors.tracing import files, privileges
@@ -100,7 +101,7 @@ class Recorder:
             return
         if not self._scope.is_saved(path):
             if os.path.basename(path) in MARKERS and (folder := self._scope.generated(path)):
-                if (track := self._tracks.by_path.get(folder)) and track.before == files.ABSENT:
+                if (track := self._tracks.by_path.get(folder)) and track.before == ABSENT:
                     self._unsaved.note_made(folder)
                 self._tracks.forget_made_in(folder)  # or undo would remove a part of it
             self._unsaved.touch(path, removes=operation == "remove")

@@ -4,8 +4,8 @@ import os
 from functools import cache
 
 from reprise.actors.protocol.tracing import SpoolSpec
+from reprise.actors.runtime.files import is_within
 from reprise.actors.settings.credentials import is_credential
-from reprise.actors.tracing.files import is_within
 from reprise.actors.tracing.ignored import IgnoreRules
 
 MAX_COMMAND_BYTES = 400_000_000  # old and new bytes together

@@ -13,15 +13,17 @@ from itertools import islice
 
 from reprise.actors.protocol.content import blob_key
 from reprise.actors.protocol.files import (
+    ABSENT,
     MAX_JOURNALED_BYTES,
     FileChange,
     FileState,
     Omission,
     OmissionReason,
 )
+from reprise.actors.runtime.files import is_within
 from reprise.actors.tracing import files
 from reprise.actors.tracing.calls import Call
-from reprise.actors.tracing.files import ABSENT, Stamp
+from reprise.actors.tracing.files import Stamp
 from reprise.actors.tracing.scope import Scope
 from reprise.actors.tracing.spool import Record, SpoolWriter
 
@@ -156,7 +158,7 @@ class Tracks:
 
     def forget_made_in(self, folder: str) -> None:
         for path, track in list(self.by_path.items()):
-            if track.before == ABSENT and files.is_within(path, folder):
+            if track.before == ABSENT and is_within(path, folder):
                 del self.by_path[path]
                 self.open.pop(path, None)
                 self._spool.add(Record(number=track.number))

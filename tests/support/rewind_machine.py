@@ -16,7 +16,7 @@ from pathlib import Path
 
 import trio
 
-from reprise.actors.conversation.features.rewind.steps import is_within
+from reprise.actors.conversation.features.rewind.steps import is_within_any
 from reprise.actors.protocol.files import FileChanges, Rename
 from reprise.actors.runtime.errors import Refused
 from tests.support import git_turns, repositories
@@ -130,7 +130,7 @@ class Machine:
         folders = {"../out": str(self.site.root / "out"), "../far": str(self.far)}
         for name in list(photo):
             path = folders.get(name[:6], "") + name[6:]
-            if name[:6] in folders and is_within(path, self.named):
+            if name[:6] in folders and is_within_any(path, self.named):
                 del photo[name]
         return photo
 

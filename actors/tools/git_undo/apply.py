@@ -10,7 +10,7 @@ from pathlib import Path
 
 from reprise.actors.protocol.git import GitChanges, GitStep
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.runtime.files import write_atomically
+from reprise.actors.runtime.files import is_within, write_atomically
 from reprise.actors.tools.git_undo import layout, wording
 from reprise.actors.tools.git_undo.plan import OWN_LOCK, Place
 from reprise.actors.tools.git_undo.record import UPSTREAM
@@ -112,7 +112,7 @@ def _move_refs(repository: Repository, steps: Sequence[GitStep]) -> None:
 
 
 def _clash(one: str, other: str) -> bool:
-    return layout.is_inside(one, other) or layout.is_inside(other, one)
+    return is_within(one, other) or is_within(other, one)
 
 
 def _move_head(repository: Repository, step: GitStep) -> None:

@@ -5,6 +5,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+from reprise.actors.runtime.files import is_within
 from reprise.actors.settings.paths import repository_root
 
 STASH = "refs/stash"
@@ -25,10 +26,6 @@ def read(path: str) -> str:
     with suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError):
         return os.fsdecode(Path(path).read_bytes())
     return ""
-
-
-def is_inside(path: str, folder: str) -> bool:
-    return f"{path}/".startswith(folder.rstrip("/") + "/")
 
 
 def git_folder_of(workspace: str) -> str:
@@ -52,7 +49,7 @@ def work_tree(folder: str) -> str:
 
 def belongs_to(workspace: str, folder: str) -> bool:
     """Whether undo in this workspace may change the repository."""
-    return folder == git_folder_of(workspace) or is_inside(work_tree(folder), workspace)
+    return folder == git_folder_of(workspace) or is_within(work_tree(folder), workspace)
 
 
 def branch_of(head: str) -> str:

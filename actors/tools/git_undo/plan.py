@@ -8,6 +8,7 @@ from itertools import pairwise
 
 from reprise.actors.protocol.git import GitChanges, GitStep
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.files import is_within
 from reprise.actors.tools.git_undo import layout, wording
 from reprise.actors.tools.git_undo.repository import (
     Key,
@@ -65,7 +66,7 @@ def plan_git(place: Place, back: Sequence[GitChanges], forth: Sequence[GitChange
             chains.setdefault((step.kind, step.name), []).append(step)
         undone = [one for one in back if one.folder == name]
         tree = layout.work_tree(folder)
-        is_own = layout.is_inside(place.workspace, tree)
+        is_own = is_within(place.workspace, tree)
         where = "" if is_own else f"in {os.path.relpath(tree, place.workspace)}, "
         part = GitPlan()
         try:

@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from reprise.actors.runtime.files import is_within
 from reprise.actors.settings.paths import repository_root
 from reprise.actors.tools.git_undo import layout
 
@@ -77,9 +78,9 @@ class GitWatch:
 
     def _claims_outer(self, pid: int, path: str, source: str) -> bool:
         """A checkout also writes the part of the work tree that is outside the workspace."""
-        if not layout.is_inside(path, self._root) or layout.is_inside(path, self._workspace):
+        if not is_within(path, self._root) or is_within(path, self._workspace):
             return False
-        if layout.is_inside(source, self._workspace) or not _is_git(pid):
+        if is_within(source, self._workspace) or not _is_git(pid):
             return False
         if os.path.isdir(source):
             return False
@@ -92,7 +93,7 @@ class GitWatch:
         if not (is_lock or os.path.dirname(path) in self._operations or _is_git(pid)):
             # A new repository goes or stays whole, whoever writes in it.
             return all(one.startswith(self._new) for one in (path, source or path))
-        if not layout.is_inside(path, self._workspace) and not layout.is_inside(path, self._common):
+        if not is_within(path, self._workspace) and not is_within(path, self._common):
             return True  # a test's scratch repository, or the other end of a push
         if op != "remove" and (new := _NEW_HEAD.fullmatch(path)) and not os.path.lexists(path):
             self._new += (new[1],)

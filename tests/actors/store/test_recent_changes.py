@@ -1,12 +1,10 @@
 import time
 from contextlib import closing
 
-from reprise.actors.protocol.files import FileChange, FileChanges, FileState
+from reprise.actors.protocol.files import ABSENT, FileChange, FileChanges
 from reprise.actors.protocol.rewind import ReadRecentChanges
 from reprise.actors.store import tree
 from tests.support.sessions import store_at
-
-ABSENT = FileState(kind="absent")
 
 
 def test_entries_that_an_import_dates_long_ago_or_ahead_hide_no_recent_change():

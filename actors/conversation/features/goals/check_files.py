@@ -9,14 +9,14 @@ from contextlib import suppress
 
 from reprise.actors.permissions.commands import is_read_only
 from reprise.actors.permissions.shell import program_names
-from reprise.actors.protocol.files import FileState, Rename, Step, escape_path
+from reprise.actors.protocol.files import ABSENT, FileState, Rename, Step, escape_path
 from reprise.actors.protocol.goals import CheckFile
 
 # By relative path: a file's state before the work, and now.
 Changes = dict[str, tuple[FileState, FileState]]
 
 _MOST_FILES = 200
-_ABSENT, _UNREAD = FileState(kind="absent"), FileState(kind="file")
+_UNREAD = FileState(kind="file")
 _NEW_TEST = FileState(kind="absent", mode=1)  # so that its later edits are not reported either
 _RUNNER = re.compile(r"(ba|da|z|k)?sh|source|\.|python[\d.]*|node|ruby|perl|php|tsx|run|bats|make")
 _TEST = re.compile(
@@ -51,7 +51,7 @@ def changes_after(changes: Changes, steps: Iterable[Step], command: str, folder:
         elif "folder" in (before.kind, after.kind):
             continue
         elif is_setup or (is_test and len(found) < _MOST_FILES):
-            found[path] = (before if is_setup or before != _ABSENT else _NEW_TEST, after)
+            found[path] = (before if is_setup or before != ABSENT else _NEW_TEST, after)
     return found
 
 
@@ -60,7 +60,7 @@ def changed_files(changes: Changes) -> tuple[CheckFile, ...]:
     return tuple(
         CheckFile(
             path=path,
-            change="deleted" if after == _ABSENT else "created" if before == _ABSENT else "edited",
+            change="deleted" if after == ABSENT else "created" if before == ABSENT else "edited",
         )
         for path, (before, after) in sorted(changes.items())
         if before != _NEW_TEST and (before != after or before == _UNREAD)
@@ -83,8 +83,8 @@ def missing_program(command: str, output: str, folder: str) -> str | None:
 def _states(steps: Iterable[Step]) -> Iterator[tuple[str, FileState, FileState]]:
     for step in steps:
         if isinstance(step, Rename):
-            yield step.source, _UNREAD, _ABSENT
-            yield step.path, _ABSENT, _UNREAD
+            yield step.source, _UNREAD, ABSENT
+            yield step.path, ABSENT, _UNREAD
         else:
             yield step.path, step.before, step.after
 

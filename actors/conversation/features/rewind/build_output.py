@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from reprise.actors.conversation.features.rewind.steps import MoveSteps, PathSteps, is_within
+from reprise.actors.conversation.features.rewind.steps import MoveSteps, PathSteps
+from reprise.actors.runtime.files import is_within
 from reprise.actors.settings.credentials import is_credential
 from reprise.actors.tools.states import read_state
 from reprise.actors.tracing.ignored import IgnoreRules
@@ -14,7 +15,7 @@ def leave_rebuilt(root: str, steps: MoveSteps) -> None:
 
     def is_rebuilt(history: PathSteps) -> bool:
         path = history.start or history.path
-        if history.by_tool or not is_within(path, {root}) or path == root or "/.git/" in path:
+        if history.by_tool or not is_within(path, root) or path == root or "/.git/" in path:
             return False
         states = [state for step in history.steps for state in step]
         if any(one.kind == "folder" for one in states) or is_credential(path):

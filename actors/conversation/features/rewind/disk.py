@@ -10,8 +10,8 @@ from pathlib import Path
 from reprise.actors.conversation.features.rewind import transfer
 from reprise.actors.conversation.features.rewind.order import is_aside
 from reprise.actors.conversation.features.rewind.plan import PathStatus
-from reprise.actors.conversation.features.rewind.steps import ABSENT, is_within, with_folders
 from reprise.actors.protocol.files import (
+    ABSENT,
     MAX_JOURNALED_BYTES,
     FileChange,
     FileChanges,
@@ -20,7 +20,7 @@ from reprise.actors.protocol.files import (
     Restore,
     Step,
 )
-from reprise.actors.runtime.files import DRAFT_NAME, git_pointer, new_draft
+from reprise.actors.runtime.files import DRAFT_NAME, git_pointer, is_within, new_draft, with_folders
 from reprise.actors.settings.paths import repository_root
 from reprise.actors.tools.states import put_state, read_state
 
@@ -50,7 +50,7 @@ def step_mapper(root: str) -> Callable[[FileChanges | Restore, Step], Step | Non
             return None
         is_trusted = not entry.imported and is_same(entry.workspace)
         if name == path:
-            is_far = path.startswith("/") and not is_within(root, {path})
+            is_far = path.startswith("/") and not is_within(root, path)
             return path if may_leave and is_far and is_trusted else None
         if name.startswith("/") or (".git" in names and not is_trusted):
             return None
@@ -59,7 +59,7 @@ def step_mapper(root: str) -> Callable[[FileChanges | Restore, Step], Step | Non
     def map_step(entry: FileChanges | Restore, step: Step) -> Step | None:
         if isinstance(step, Rename):
             source, path = (map_path(entry, one, True) for one in step.paths)
-            if source and path and not is_within(source, {path}) and not is_within(path, {source}):
+            if source and path and not is_within(source, path) and not is_within(path, source):
                 return Rename(source=source, path=path, exchange=step.exchange)
             return None
         is_restore = isinstance(entry, Restore) or entry.by == "restore"

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 import trio
 
-from reprise.actors.conversation.features.rewind.steps import is_within
+from reprise.actors.conversation.features.rewind.steps import is_within_any
 from reprise.actors.conversation.services import Services
 from reprise.actors.protocol.files import FileChanges
 from reprise.actors.protocol.git import GitChanges
@@ -38,7 +38,9 @@ def without_new_repositories(route: Route) -> Route:
     def pruned(entries: Sequence[FileChanges]) -> Iterator[FileChanges]:
         new: set[str] = set()
         for entry in entries:
-            kept = (one for one in entry.changes if not all(is_within(p, new) for p in one.paths))
+            kept = (
+                one for one in entry.changes if not all(is_within_any(p, new) for p in one.paths)
+            )
             yield entry.model_copy(update={"changes": tuple(kept)}) if new else entry
             for changes in entry.git if entry.by == "command" else ():
                 if any(step.kind == "repository" for step in changes.steps):

@@ -21,13 +21,13 @@ from reprise.actors.conversation.features.rewind.restorer import (
     read_blobs,
 )
 from reprise.actors.conversation.features.rewind.revert import Reversal, reversal_of
-from reprise.actors.conversation.features.rewind.steps import ABSENT, MoveSteps, is_within, steps_of
+from reprise.actors.conversation.features.rewind.steps import MoveSteps, is_within_any, steps_of
 from reprise.actors.conversation.features.rewind.summary import summarise
 from reprise.actors.conversation.model_connection import ModelConnection
 from reprise.actors.conversation.services import Services
 from reprise.actors.protocol import rewind
 from reprise.actors.protocol.content import UserMessage, blob_key
-from reprise.actors.protocol.files import FileChange, FileChanges, Restore, blobs_in
+from reprise.actors.protocol.files import ABSENT, FileChange, FileChanges, Restore, blobs_in
 from reprise.actors.protocol.rewind import FileLine, Move, Preview, Route
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.safe_text import one_line
@@ -252,7 +252,7 @@ def _plan(
     whole, kinds = plan.paths_to_read(steps)
     statuses, present = disk.read_statuses(whole, {root, *kinds})
     blobs |= present
-    statuses |= {path: plan.PathStatus(ABSENT) for path in statuses if is_within(path, gone)}
+    statuses |= {path: plan.PathStatus(ABSENT) for path in statuses if is_within_any(path, gone)}
     for folder, name in map(os.path.split, gone):
         if status := statuses.get(folder):
             statuses[folder] = replace(status, children=status.children - {name})

@@ -9,8 +9,8 @@ import re
 from collections.abc import Iterable, Mapping
 
 from reprise.actors.conversation.features.rewind.plan import PathStatus
-from reprise.actors.conversation.features.rewind.steps import ABSENT, Renames
-from reprise.actors.protocol.files import FileChange, FileState, Rename, Step
+from reprise.actors.conversation.features.rewind.steps import Renames
+from reprise.actors.protocol.files import ABSENT, FileChange, FileState, Rename, Step
 
 _ASIDE = re.compile(r"\.reprise-moved-[0-9a-f]{12}")
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import trio
 
-from reprise.actors.conversation.features.rewind.steps import is_within
+from reprise.actors.conversation.features.rewind.steps import is_within_any
 from reprise.actors.conversation.services import Services
 from reprise.actors.protocol.content import ToolResult, UserMessage
 from reprise.actors.protocol.entries import Entry
@@ -160,4 +160,4 @@ def _without(paths: set[str], own: Iterable[FileChanges]) -> list[str]:
         folders.update(one.path for one in entry.omissions)
         for step in entry.changes:
             (folders if isinstance(step, Rename) else files).update(step.paths)
-    return sorted(path for path in paths - files if not is_within(path, folders))
+    return sorted(path for path in paths - files if not is_within_any(path, folders))

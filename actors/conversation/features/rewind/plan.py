@@ -13,15 +13,14 @@ from reprise.actors.conversation.features.rewind.preview_text import (
     uncertainty_note,
 )
 from reprise.actors.conversation.features.rewind.steps import (
-    ABSENT,
     MoveSteps,
     PathSteps,
     Renames,
-    is_within,
-    with_folders,
+    is_within_any,
 )
-from reprise.actors.protocol.files import MAX_JOURNALED_BYTES, FileChange, FileState
+from reprise.actors.protocol.files import ABSENT, MAX_JOURNALED_BYTES, FileChange, FileState
 from reprise.actors.protocol.rewind import FileLine
+from reprise.actors.runtime.files import is_within, with_folders
 
 _NEW_FOLDER = FileState(kind="folder", mode=0o755)
 _TOO_LARGE = f"is over {MAX_JOURNALED_BYTES >> 20} MB, so no copy is kept"
@@ -84,7 +83,7 @@ class RestorePlan:
         if entangled := {
             path: "depends on another move that cannot be taken back"
             for path, start in self.renames.sources.items()
-            if any(end in above or is_within(end, held) for end in (path, start))
+            if any(end in above or is_within_any(end, held) for end in (path, start))
         }:
             return entangled
         for path, why in self._stuck.items():
@@ -92,7 +91,7 @@ class RestorePlan:
         free = [
             one
             for one in self._steps.paths
-            if not is_within(one.path, held) and not is_within(one.start or one.path, held)
+            if not is_within_any(one.path, held) and not is_within_any(one.start or one.path, held)
         ]
         self._journaled = {one.start for one in free}
         self._rebuilt: set[str] = set()
@@ -115,8 +114,8 @@ class RestorePlan:
     def _consider(self, history: PathSteps) -> None:
         path, wanted, status = history.path, history.wanted, self._status(history.start)
         now = status.state
-        is_round_trip = wanted == history.steps[0][0] and not is_within(path, self._rebuilt)
-        if is_round_trip and not _is_uncopied(wanted) and all(now not in s for s in history.steps):
+        is_round_trip = wanted == history.steps[0][0] and not is_within_any(path, self._rebuilt)
+        if is_round_trip and not wanted.is_uncopied and all(now not in s for s in history.steps):
             return  # the move leaves it as it was, so what happened to it since is no conflict
         conflict = _conflict(history, now) or self._other_loss(history, now)
         if obstacle := self._obstacle(history, status):
@@ -128,7 +127,7 @@ class RestorePlan:
                 self._leave(f"{path}/", "it holds other files", None)
             else:
                 self._leave(path, "is now a folder with files in it")
-        elif conflict and now != ABSENT and not is_within(history.start or path, {self._root}):
+        elif conflict and now != ABSENT and not is_within_any(history.start or path, {self._root}):
             self._leave(path, conflict)  # not even force overwrites others' work out there
         else:
             before_link, after_link = history.links
@@ -153,8 +152,8 @@ class RestorePlan:
             return f"cannot be moved to {name}, which {obstacle}"
         other = self._status(place)
         if place and place not in self.removals and (other.state != ABSENT or other.unreadable):
-            can_be_saved = not (other.unreadable or _is_uncopied(other.state))
-            if not (can_be_saved and self._is_emptied(place) and is_within(place, {self._root})):
+            can_be_saved = not (other.unreadable or other.state.is_uncopied)
+            if not (can_be_saved and self._is_emptied(place) and is_within(place, self._root)):
                 return f"cannot be moved to {name}, since something else is there now"
             why = f"is in the way of {name_of(self._root, start)}, which goes there"
             self._change(FileChange(path=place, before=other.state, after=ABSENT), why, "conflict")
@@ -167,7 +166,7 @@ class RestorePlan:
         now, wanted = status.state, history.wanted
         if status.unreadable:
             return f"cannot be read: {status.unreadable}"
-        if _is_uncopied(now) or _is_uncopied(wanted):
+        if now.is_uncopied or wanted.is_uncopied:
             return _TOO_LARGE
         if wanted == ABSENT:
             for folder in _folders_above(history.path):
@@ -240,10 +239,6 @@ class RestorePlan:
 
 def _folders_above(path: str) -> Iterator[str]:
     return with_folders(os.path.dirname(path))
-
-
-def _is_uncopied(state: FileState) -> bool:
-    return state.kind == "file" and state.blob is None
 
 
 def _conflict(history: PathSteps, now: FileState) -> str:

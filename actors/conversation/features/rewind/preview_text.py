@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Literal, NamedTuple
 
-from reprise.actors.conversation.features.rewind.steps import MoveSteps, is_within
+from reprise.actors.conversation.features.rewind.steps import MoveSteps
 from reprise.actors.protocol.files import FileChange, FileState, OmissionReason
 from reprise.actors.protocol.rewind import FileLine
+from reprise.actors.runtime.files import is_within
 from reprise.actors.text.encodings import decode
 from reprise.actors.text.safe_text import clean
 from reprise.actors.tools import diffs
@@ -72,7 +73,7 @@ def _is_temporary(root: str, path: str) -> bool:
     """A workspace that is itself in /tmp has neighbours there, which are not."""
     top = re.match(r"(/var|/private)?/tmp/[^/]+", path)
     is_lock = os.path.dirname(path).endswith("/.cargo") and "-cache" in os.path.basename(path)
-    return is_lock or (top is not None and not is_within(root, {top[0]}))
+    return is_lock or (top is not None and not is_within(root, top[0]))
 
 
 def completed(

@@ -20,7 +20,7 @@ from reprise.actors.protocol.tracing import (
     SwitchSpool,
 )
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.tracing.files import is_within
+from reprise.actors.runtime.files import is_within
 
 _SLOT = "spools"
 _ENDED_WITHIN_S = 4.0  # what a crash left running is ended by then

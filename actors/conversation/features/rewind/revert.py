@@ -17,7 +17,6 @@ from reprise.actors.conversation.features.rewind.build_output import leave_rebui
 from reprise.actors.conversation.features.rewind.preview_text import Effect, name_list, name_of
 from reprise.actors.conversation.features.rewind.restorer import RevertedTurn, read_blobs
 from reprise.actors.conversation.features.rewind.steps import (
-    ABSENT,
     MoveSteps,
     PathSteps,
     Renames,
@@ -25,7 +24,7 @@ from reprise.actors.conversation.features.rewind.steps import (
 )
 from reprise.actors.conversation.services import Services
 from reprise.actors.protocol.blame import ReadTurnChanges
-from reprise.actors.protocol.files import FileChange, FileChanges, FileState, Rename
+from reprise.actors.protocol.files import ABSENT, FileChange, FileChanges, FileState, Rename
 from reprise.actors.protocol.renames import MAX_COMPARED_PAIRS, with_renames
 from reprise.actors.protocol.rewind import FileLine, Move, ReadTree
 from reprise.actors.runtime.errors import Refused

@@ -11,6 +11,7 @@ from functools import cached_property
 from itertools import pairwise, takewhile
 
 from reprise.actors.protocol.files import (
+    ABSENT,
     FileChange,
     FileChanges,
     FileState,
@@ -18,9 +19,8 @@ from reprise.actors.protocol.files import (
     Rename,
     Step,
 )
+from reprise.actors.runtime.files import with_folders
 from reprise.actors.text.safe_text import clean
-
-ABSENT = FileState(kind="absent")
 
 
 @dataclass
@@ -87,14 +87,7 @@ class MoveSteps:
     caveats: list[str] = field(default_factory=list)
 
 
-def with_folders(path: str) -> Iterator[str]:
-    """The path, and then each folder above it."""
-    yield path
-    while path != (path := os.path.dirname(path)):
-        yield path
-
-
-def is_within(path: str, folders: Collection[str]) -> bool:
+def is_within_any(path: str, folders: Collection[str]) -> bool:
     return bool(folders) and any(one in folders for one in with_folders(path))
 
 

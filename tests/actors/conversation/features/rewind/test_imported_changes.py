@@ -8,14 +8,19 @@ import pytest
 import trio
 
 from reprise.actors.protocol.content import blob_key
-from reprise.actors.protocol.files import FileChange, FileChanges, FileState, Rename, Restore
+from reprise.actors.protocol.files import (
+    ABSENT,
+    FileChange,
+    FileChanges,
+    FileState,
+    Rename,
+    Restore,
+)
 from reprise.actors.store import branches
 from reprise.actors.store.bundles import write_bundle
 from reprise.actors.transcripts.redaction import Redactor
 from tests.support.importer import Library, records_of
 from tests.support.rewind_harness import picture
-
-ABSENT = FileState(kind="absent")
 
 
 def state(data):

@@ -10,8 +10,9 @@ import pytest
 import trio
 
 from reprise.actors.conversation.features.rewind import transfer
-from reprise.actors.conversation.features.rewind.steps import ABSENT, steps_of
+from reprise.actors.conversation.features.rewind.steps import steps_of
 from reprise.actors.protocol.files import (
+    ABSENT,
     MAX_JOURNALED_BYTES,
     FileChange,
     FileChanges,
