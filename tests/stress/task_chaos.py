@@ -14,6 +14,7 @@ import psutil
 
 from reprise.actors.protocol import excerpts
 from reprise.actors.protocol.status import UNDER_WAY
+from reprise.actors.protocol.work import MAX_CRASHES
 from reprise.actors.store.read_only import read_only
 from reprise.actors.store.status import statuses
 from tests.stress import checker, task_checker, task_model
@@ -60,6 +61,7 @@ _KINDS = {
 _WEIGHTS = {"conversation": 0.25, "supervisor": 0.15, "keeper": 0.4, "fork server": 0.25}
 _WEIGHTS |= {"MCP actor": 0.2, "MCP server": 0.2, "extension": 0.5, "store": 0.7}
 _WEIGHTS |= {"subagent": 3, "job": 2, "command": 2, "hook": 4, "compaction": 4}
+_COUNTED = {"subagent", "conversation", "supervisor"}  # as crashes of the work
 _GOAL_IS_MET = "SELECT 1 FROM slots WHERE session = ? AND value ->> '$.goal.status' = 'met'"
 _QUOTA_S = 6
 _STUCK_S = 90
@@ -161,7 +163,7 @@ class TaskChaos:
         self._expect_listed(task, expected)
 
     def _may_strike(self, task, heard):
-        """Work that makes no progress between its crashes is given up, and rightly so."""
+        """The kills must not outrun a slow machine."""
         if task.quotas and not task.quotas[-1].listed and time.time() < task.quotas[-1].until:
             return False  # a process that dies before it has read the refusal must ask again
         return self._idle_strikes < 2 + (time.monotonic() - heard) // 4
@@ -192,13 +194,16 @@ class TaskChaos:
             if not task.quotas or time.time() > task.quotas[-1].until:
                 task.quotas.append(Quota(until=math.inf))
             return
-        if roll < quota_odds + reboot_odds:
+        if roll < quota_odds + reboot_odds and not self._is_near_its_limit():
             self._reboot(task)
         else:
             self._kill_one(task)
 
     def _kill_one(self, task):
-        if not (kinds := self._processes()):
+        kinds = self._processes()
+        if self._is_near_its_limit():
+            kinds = {kind: kinds[kind] for kind in kinds.keys() - _COUNTED}
+        if not kinds:
             return
         (kind,) = self._chance.choices(sorted(kinds), [_WEIGHTS.get(k, 1) for k in sorted(kinds)])
         victim = self._chance.choice(kinds[kind])
@@ -209,6 +214,11 @@ class TaskChaos:
         task.end_hook_was_cut |= not self._has_slot(task, "work_hooks")
         if kind in ("supervisor", "keeper"):  # if both are dead at once, only `restore` helps
             wait_for(lambda: self._is_replaced(victim), f"{kind} is replaced")
+
+    def _is_near_its_limit(self):
+        """Whether an agent has crashed so often in a row that it would soon be given up."""
+        crashes = "SELECT 1 FROM slots WHERE key = 'work' AND value ->> '$.crashes' >= ?"
+        return self.product.sql(crashes, MAX_CRASHES - 3)
 
     def _has_slot(self, task, key):
         return self.product.sql("SELECT 1 FROM slots WHERE session = ? AND key = ?", task.name, key)

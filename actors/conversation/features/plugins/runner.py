@@ -93,9 +93,13 @@ class PluginRunner:
         """What it changes in files is journaled for `call`, if one is given."""
         if not call:
             return await self.call(request)
-        await self.until_ready()
-        async with self._recorded.in_plugin(self._actor, call, self._untraced):
-            return await self.call(request)
+        while True:
+            await self.until_ready()
+            actor = self._actor
+            async with self._recorded.in_plugin(actor, call, self._untraced):
+                # An actor that has replaced this one meanwhile would not record the call.
+                if self.state == "ready" and self._actor == actor:
+                    return await self.call(request)
 
     async def call(self, request: Returns[R]) -> R:
         """A call is never sent twice, since it may have had its effect."""
