@@ -14,7 +14,9 @@ from pathlib import Path
 
 import pytest
 
+from reprise.actors.protocol.conversation import AnswerCard
 from tests.support import manual
+from tests.support.gateway import terminal, until
 from tests.support.product import wait_for
 from tests.support.script import Raw, Reply, call
 
@@ -148,6 +150,32 @@ def test_a_subagent_goes_on_from_its_last_step(reprise, model, way, background):
     assert len(reprise.entries("user")) == 2  # the prompt and the task
 
 
+async def test_answering_a_card_that_was_cut_off_takes_up_its_subagents(reprise, model):
+    def answer(request):
+        text = json.dumps(request.body["messages"])
+        if "the errand" in json.dumps(request.body["messages"][1]):
+            return "The report." if rebooted else held()
+        if "touch made" in text:
+            return "Heard." if "The report." in text else "Waiting."
+        if "errand" in text:
+            return call("execute", command="touch made")
+        return call("task", description="the errand", background=True)
+
+    rebooted = False
+    model.otherwise = answer
+    session = detach(reprise, "go")
+    until_status(reprise, session, "waiting_for_you")
+    wait_for(lambda: len(model.requests) == 3)
+    reboot(reprise)
+    rebooted = True
+    async with terminal(reprise) as opened:
+        talk = await opened.open("existing", session)
+        card = await talk.card()
+        assert not talk.state.running_jobs and len(model.requests) == 3
+        await talk.call(AnswerCard(card=card.id))
+        await until(lambda: "Heard." in str(reprise.entries("assistant")))
+
+
 def test_a_server_is_no_work_and_starts_again_only_when_agreed(reprise, model):
     secret = {"DEPLOY_TOKEN": "tok-0123456789abcdefghijklmn"}
     model.say(
@@ -184,12 +212,12 @@ def test_restored_work_keeps_its_wait_its_goal_and_its_card(reprise, model):
     model.say(limit)
     session = detach(reprise, "go")
     until_status(reprise, session, "waiting_until")
-    until = reprise.sessions()[0]["waiting_until"]
+    reset = reprise.sessions()[0]["waiting_until"]
     reboot(reprise)
     assert statuses(reprise) == {session: "cut_off"}
     reprise.run("restore", "--yes")
     until_status(reprise, session, "waiting_until")
-    assert reprise.sessions()[0]["waiting_until"] == until and len(model.requests) == 1
+    assert reprise.sessions()[0]["waiting_until"] == reset and len(model.requests) == 1
     assert "waiting until" in reprise.run("ps").stdout
     reprise.run("stop", session)
 

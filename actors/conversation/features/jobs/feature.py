@@ -81,14 +81,13 @@ class JobsFeature(Feature):
     def retried(self, *, was_idle: bool) -> None:
         self._subagents.go_on(was_idle=was_idle)
 
-    def turn_started(self) -> None:
-        self._subagents.forget_cut_off()
-
     async def before_turn(self) -> None:
+        self._subagents.forget_cut_off()
         self._state.remind()
         await self._subagents.await_retried()
 
     def after_tools(self) -> None:
+        self._subagents.go_on(was_idle=False)  # if a card of work that was cut off was answered
         self._state.remind()
 
     def compacted(self) -> None:
