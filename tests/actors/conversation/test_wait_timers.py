@@ -25,7 +25,7 @@ class WallClock:
 
 
 @pytest.fixture
-def wall(monkeypatch, autojump_clock):
+def wall(monkeypatch):
     clock = WallClock()
     monkeypatch.setattr(waits, "time", clock)
     monkeypatch.setattr(wait_reports, "time", clock)
@@ -68,7 +68,9 @@ async def waited_s(one):
 
 
 @pytest.mark.parametrize(("suspended_s", "awake_s"), [(5 * HOUR_S - 60, 60), (9 * HOUR_S, 11)])
-async def test_a_wait_ends_by_the_wall_clock(conversation, wall, nursery, suspended_s, awake_s):
+async def test_a_wait_ends_by_the_wall_clock(
+    conversation, autojump_clock, wall, nursery, suspended_s, awake_s
+):
     async def suspend():
         await trio.sleep(10.5)
         wall.suspended_s = suspended_s
@@ -79,7 +81,7 @@ async def test_a_wait_ends_by_the_wall_clock(conversation, wall, nursery, suspen
     assert await waited_s(one) == pytest.approx(awake_s)
 
 
-async def test_with_no_reset_time_the_tries_go_on_a_few_minutes_apart(conversation):
+async def test_with_no_reset_time_the_tries_go_on_a_few_minutes_apart(conversation, autojump_clock):
     one, waits_s = conversation(), []
     for attempts in (6, 1, 1, 1, 1, 1, 1):
         assert one.postpones(busy(0, attempts))
@@ -88,7 +90,9 @@ async def test_with_no_reset_time_the_tries_go_on_a_few_minutes_apart(conversati
     assert all(135 <= seconds <= 225 for seconds in waits_s[3:])
 
 
-async def test_one_wait_covers_all_with_that_key_and_they_do_not_try_together(conversation):
+async def test_one_wait_covers_all_with_that_key_and_they_do_not_try_together(
+    conversation, autojump_clock
+):
     assert conversation().postpones(busy(30))
     assert await waited_s(conversation("other", key="another")) == 0
     ends = []
@@ -104,7 +108,7 @@ async def test_one_wait_covers_all_with_that_key_and_they_do_not_try_together(co
     assert 30.29 <= ends[1] <= ends[3] <= 33
 
 
-async def test_a_script_waits_no_longer_in_all_than_its_setting(conversation):
+async def test_a_script_waits_no_longer_in_all_than_its_setting(conversation, autojump_clock):
     one = conversation(capabilities=ONE_PROMPT, max_wait_s=100)
     assert one.postpones(busy(60))
     assert await waited_s(one) == pytest.approx(60)
@@ -113,7 +117,7 @@ async def test_a_script_waits_no_longer_in_all_than_its_setting(conversation):
         await one.until_clear()
 
 
-async def test_what_is_not_waited_for(conversation):
+async def test_what_is_not_waited_for(conversation, autojump_clock):
     assert not conversation(capabilities=ONE_PROMPT).postpones(busy(attempts=6))
     assert not conversation().postpones(busy(kind="unreachable"))
     paying = conversation(attempts=2)
