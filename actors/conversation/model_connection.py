@@ -1,10 +1,12 @@
 """The model that a conversation's settings name, connected when it is first needed."""
 
+import time
 from contextlib import suppress
 
 import trio
 
 from reprise.actors.conversation.feature import Feature
+from reprise.actors.conversation.holds import Holds, route_of
 from reprise.actors.conversation.local_model import LocalModel
 from reprise.actors.conversation.services import Services
 from reprise.actors.protocol.content import AssistantMessage, Origin
@@ -130,6 +132,14 @@ class ModelConnection(Feature):
             with suppress(Refused):
                 return self._as_found(self._configured())
         return None
+
+    @property
+    def must_wait(self) -> bool:
+        """Whether the next request would go to a server that has asked for a wait."""
+        services, endpoint = self._services, self.fallback or self.own_endpoint()
+        holds = Holds(services.home.runs / services.run)
+        hold = holds.get(route_of(endpoint)) if endpoint else None
+        return hold is not None and hold.wait.until > time.time()
 
     async def endpoint(self) -> Endpoint:
         """Where the next request goes. Raises `Refused` if there is no such place."""

@@ -231,6 +231,8 @@ class ContextCommands:
 
     async def _ask_aside(self, asked: AskAside) -> AssistantMessage:
         """If the server reports a smaller window, that applies to this question alone."""
+        if asked.kind == "recap" and self._window.connection.must_wait:
+            raise Refused("busy", "the server has asked for a wait")
         model = await self._window.connect()
         view, budget = self._window.view(), self._window.planning_budget
         try:

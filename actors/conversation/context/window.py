@@ -37,7 +37,7 @@ class ContextWindow:
         self.ceiling: int | None = None  # a window to plan for, after a refusal that named none
         self._services = services
         self._prompt_builder = prompt_builder
-        self._connection = connection
+        self.connection = connection
         self._projector = Projector()
         self._fixed_tokens: tuple[Preamble, int] | None = None
 
@@ -110,7 +110,7 @@ class ContextWindow:
                 self._publish_last_use()
 
     async def connect(self) -> Model:
-        model = await self._connection.model()
+        model = await self.connection.model()
         await self.update_limits(model)
         return model
 

@@ -8,11 +8,11 @@ from collections.abc import Sequence
 import trio
 
 from reprise.actors.conversation.feature import Feature, Slash, built_in
+from reprise.actors.conversation.holds import Holds, route_of
 from reprise.actors.conversation.model_connection import ModelConnection
 from reprise.actors.conversation.services import Services
 from reprise.actors.conversation.turn import recovery
 from reprise.actors.conversation.turn.fallbacks import describe, fallback_endpoints
-from reprise.actors.conversation.turn.holds import Holds, route_of
 from reprise.actors.conversation.turn.wait_reports import WaitReports
 from reprise.actors.protocol.content import AssistantMessage
 from reprise.actors.protocol.conversation import Reconfigure
@@ -46,7 +46,7 @@ class Waits(Feature):
     def __init__(self, services: Services, connection: ModelConnection) -> None:
         self._services = services
         self._connection = connection
-        self._holds = Holds(services.home.runs / services.run / "holds")
+        self._holds = Holds(services.home.runs / services.run)
         self._stagger_s = random.uniform(*_STAGGER_S)
         self._changed = trio.Event()  # the settings did, or the user lifted a hold
         self._fallbacks: tuple[str, list[Endpoint]] | None = None  # after the route they are for

@@ -5,10 +5,11 @@ import time
 import pytest
 import trio
 
-from reprise.actors.protocol.context import Compaction, CompactionHalt
+from reprise.actors.protocol.context import AskAside, Compaction, CompactionHalt
 from reprise.actors.protocol.conversation import Interrupt, Prompt, Reconfigure
 from reprise.actors.protocol.events import Warned
 from reprise.actors.protocol.slash_commands import RunSlashCommand
+from reprise.actors.runtime.errors import Refused
 from tests.support.gateway import terminal, until
 from tests.support.model_server import ModelServer
 from tests.support.script import Raw, Reply, call, calls
@@ -49,6 +50,21 @@ def test_a_script_waits_only_up_to_its_setting(reprise, model):
     reprise.configure(QUICK + "retry.max_wait_s = 30")
     model.say(*[OVERLOADED] * 7, "Second")
     assert reprise.run("-p", "go").stdout == "Second\n"
+
+
+async def test_no_title_or_recap_is_asked_for_during_a_wait(reprise, model):
+    model.say(limited(7200), "Done")
+    async with terminal(reprise) as opened:
+        talk = await opened.open()
+        await talk.call(Prompt(text="Please port the whole parser to the new interface"))
+        await parked(talk)
+        await talk.call(Interrupt())
+        with pytest.raises(Refused, match="asked for a wait"):
+            await talk.call(AskAside(kind="recap"))
+        await trio.sleep(0.5)
+        assert not model.asides
+        await talk.ask("go on")
+        await until(lambda: model.asides, "a request for a title")
 
 
 async def test_the_user_can_steer_try_at_once_stop_or_change_model(reprise, model):

@@ -95,7 +95,7 @@ class TitlesFeature(Feature):
     async def _review(self, after_turn: bool) -> None:
         services = self._services
         async with self._reviewing:
-            if self._settled or services.journal.info.named:
+            if self._settled or services.journal.info.named or self._connection.must_wait:
                 return
             await services.journal.saved()
             with suppress(Refused):  # the journal is the one to report a failing store

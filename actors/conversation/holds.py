@@ -19,8 +19,8 @@ class Holds:
     """One small file for each route, in the supervisor's run folder. While no server has asked for
     a wait, a request costs one `stat`. If the disk is full, a hold still binds this process."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, run_folder: Path) -> None:
+        self._folder = run_folder / "holds"
         self._unwritten: dict[str, Hold] = {}
 
     def __bool__(self) -> bool:
