@@ -4,7 +4,7 @@ import os
 import stat
 import subprocess
 import sys
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -117,6 +117,8 @@ class RewindHarness:
             await journal.saved()
             await publisher.flush()
             nursery.cancel_scope.cancel()
+        with suppress(OSError):  # as the supervisor does, when it clears its run folder
+            (self.home.runs / "test" / f"{session}.spools.tmp").resolve().rmdir()
 
 
 class Chat:

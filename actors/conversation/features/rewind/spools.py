@@ -55,6 +55,7 @@ class SpoolFolder:
         with suppress(OSError):
             if not link.exists():
                 link.parent.mkdir(exist_ok=True)
+                link.unlink(missing_ok=True)
                 memory = _MEMORY if os.access(_MEMORY, os.W_OK) else None
                 link.symlink_to(tempfile.mkdtemp(prefix="reprise-", dir=memory))
         self._folder = link.resolve()

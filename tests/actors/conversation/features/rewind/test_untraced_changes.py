@@ -131,9 +131,9 @@ async def test_nothing_is_left_on_disk_when_the_store_is_in_memory(tmp_path):
     async with site.open() as chat:
         await chat.turn("touch x")
         await chat.move(uncertain=True)
-        await chat.checkpoints.stop("the test is over")
-    [link] = site.home.runs.glob("*/*")
-    assert not link.exists()
+        await chat.checkpoints.end_recording()
+        [link] = site.home.runs.glob("*/*")
+        assert not link.exists()
     link.unlink()
     link.parent.rmdir()
     assert (site.files(), picture(site.home.root)) == ({}, before)
