@@ -8,8 +8,9 @@ from pathlib import Path
 import trio
 
 from reprise.actors.conversation.features.jobs import virtual_paths
+from reprise.actors.conversation.features.jobs.active_command import ShellRequest
 from reprise.actors.conversation.features.jobs.arguments import Execute
-from reprise.actors.conversation.features.jobs.commands import ShellRequest, ShellRunner
+from reprise.actors.conversation.features.jobs.commands import ShellRunner
 from reprise.actors.conversation.features.jobs.consoles import Consoles
 from reprise.actors.conversation.features.jobs.printed_files import printed_files
 from reprise.actors.conversation.features.jobs.shell_state import ShellState

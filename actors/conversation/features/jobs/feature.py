@@ -5,7 +5,8 @@ from functools import partial
 from typing import Any
 
 from reprise.actors.conversation.feature import Feature
-from reprise.actors.conversation.features.jobs.commands import ShellRequest, ShellRunner
+from reprise.actors.conversation.features.jobs.active_command import ShellRequest
+from reprise.actors.conversation.features.jobs.commands import ShellRunner
 from reprise.actors.conversation.features.jobs.consoles import Consoles
 from reprise.actors.conversation.features.jobs.execute import ExecuteTool
 from reprise.actors.conversation.features.jobs.restart import restart

@@ -2,7 +2,8 @@
 
 import os
 
-from reprise.actors.conversation.features.jobs.commands import ShellRequest, ShellRunner
+from reprise.actors.conversation.features.jobs.active_command import ShellRequest
+from reprise.actors.conversation.features.jobs.commands import ShellRunner
 from reprise.actors.conversation.features.jobs.shell_state import ShellStart, ShellState
 from reprise.actors.conversation.features.jobs.table import JobTable
 from reprise.actors.conversation.inbox import InboxItem

@@ -4,7 +4,8 @@ from functools import partial
 
 import trio
 
-from reprise.actors.conversation.features.jobs.commands import ShellRequest, ShellRunner
+from reprise.actors.conversation.features.jobs.active_command import ShellRequest
+from reprise.actors.conversation.features.jobs.commands import ShellRunner
 from reprise.actors.conversation.features.jobs.shell_state import ShellState
 from reprise.actors.conversation.inbox import InboxItem
 from reprise.actors.conversation.services import Services
