@@ -94,7 +94,7 @@ def _message_violations(saved, acknowledged):
             for match in MESSAGE.finditer(body["text"] if body["type"] == "user" else ""):
                 places[match[0]].append(session)
                 if int(match[2]) < last.get(match[1], 0):
-                    found.append(f"out of order: {match[0]} in {session}")
+                    found.append(f"out of order: {match[0]} in {session}, as {body['text']!r}")
                 last[match[1]] = int(match[2])
     for message, where in places.items():
         if len(where) > 1:

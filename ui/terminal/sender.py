@@ -35,6 +35,7 @@ class InputSender:
         self._screen = screen
         self._in_order = trio.StrictFIFOLock()
         self._in_doubt: Prompt | None = None
+        self._refused = ""  # the start of the draft, as the last refused message left it
 
     async def submit(self, submission: Submission) -> None:
         text, steer = submission.text, not submission.queued
@@ -115,6 +116,20 @@ class InputSender:
             screen.box.marked = "\n\n".join(filter(str.strip, (*texts, screen.box.marked)))
             self.review_hold()
 
+    def _hand_back_refused(self, typed: Prompt, to: ScreenSession) -> None:
+        """Several that are refused one after another keep the order in which they were typed."""
+        box, earlier = self._screen.box, self._refused
+        if to is not self._screen.conversations.current:
+            self.hand_back([typed], to)
+            return
+        if not f"{box.marked}\n\n".startswith(f"{earlier}\n\n"):
+            earlier = ""
+        rest = box.marked.removeprefix(earlier).lstrip("\n")
+        text = as_draft(typed.text, typed.files, box.folder, is_command=typed.is_command)
+        self._refused = "\n\n".join(filter(str.strip, (earlier, text)))
+        box.marked = "\n\n".join(filter(str.strip, (self._refused, rest)))
+        self.review_hold()
+
     async def make_writable(self) -> None:
         """Raises `Refused` if the session on screen cannot be written to from here."""
         screen = self._screen
@@ -156,7 +171,7 @@ class InputSender:
             async with conversation.sending:
                 await self.make_writable()
                 if asks_model and not await screen.connection.ensure():
-                    self.hand_back([typed], conversation)
+                    self._hand_back_refused(typed, conversation)
                     return
                 if not isinstance(command, RunShell) and command.files:
                     folder = Path(conversation.view.info.folder)
@@ -167,7 +182,7 @@ class InputSender:
         except runner.UnknownCommand:
             raise
         except Exception:
-            self.hand_back([typed], conversation)
+            self._hand_back_refused(typed, conversation)
             raise
 
     async def _may_send(self, warning: str) -> bool:
