@@ -20,7 +20,7 @@ def test_a_short_chaos_run(reprise):
 
 def test_a_short_run_of_a_task_and_that_its_checker_can_fail(reprise):
     run = TaskChaos(reprise, seed=3)
-    assert run.run(kills=12) == []
+    assert run.run(kills=30) == []
 
     task = run.tasks["task0"]
     reprise.run("sessions", "redo", task.name, "--yes")

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import sys
 import threading
 from contextlib import closing
 
@@ -126,3 +127,15 @@ def test_a_stop_reaches_subagents_before_changes_cease_to_be_recorded(reprise, m
     jobs_are_ending.set()
     reprise.finish(stopping)
     assert "touch late" not in str(reprise.entries("assistant"))
+
+
+def test_a_crash_leaves_no_temporary_file_of_a_file_tool_but_spares_one_in_use(reprise, model):
+    model.say(call("write_file", path="made", content="x"), held())
+    front = reprise.start("-p", "--yolo", "go")
+    wait_for(lambda: len(model.requests) == 2)
+    left, in_use = (reprise.folder / f".reprise-{digit * 12}.tmp" for digit in "01")
+    left.touch()
+    with in_use.open("w"):
+        kill(reprise, "conversation")
+        assert reprise.finish(front).returncode == 0
+    assert in_use.exists() and left.exists() == (sys.platform != "linux")

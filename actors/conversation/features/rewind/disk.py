@@ -135,12 +135,14 @@ def apply(steps: Sequence[Step], blobs: Mapping[str, bytes]) -> list[str]:
     return conflicts
 
 
-def remove_drafts(steps: Sequence[Step]) -> None:
+def remove_drafts(
+    steps: Sequence[Step], is_in_use: Callable[[str], bool] = lambda _: False
+) -> None:
     """Remove the temporary files that a killed process left behind."""
     for folder in {os.path.dirname(step.path) for step in steps}:
         with suppress(OSError):
             for name in filter(DRAFT_NAME.fullmatch, os.listdir(folder)):
-                if _is_direct(path := os.path.join(folder, name)):
+                if _is_direct(path := os.path.join(folder, name)) and not is_in_use(path):
                     os.unlink(path)
 
 

@@ -1,9 +1,12 @@
 """Records changes to files, and handles the commands that go back over them."""
 
+import sys
 from collections.abc import Mapping, Sequence
 
+import trio
+
 from reprise.actors.conversation.feature import Feature
-from reprise.actors.conversation.features.rewind import moves
+from reprise.actors.conversation.features.rewind import disk, moves
 from reprise.actors.conversation.features.rewind.others import OtherChanges
 from reprise.actors.conversation.features.rewind.recorded_calls import RecordedCalls
 from reprise.actors.conversation.features.rewind.recorder import ChangeRecorder
@@ -24,6 +27,7 @@ from reprise.actors.protocol.tracing import (
 )
 from reprise.actors.runtime.mailbox import Handlers
 from reprise.actors.text.safe_text import one_line
+from reprise.actors.tracing.files import is_being_written
 
 
 class RewindFeature(Feature):
@@ -55,6 +59,8 @@ class RewindFeature(Feature):
     async def recover(self) -> None:
         await self._restorer.recover()
         await self._recorder.recover()
+        if recovery.TURN in self._services.journal.slots:
+            await self._remove_drafts()
 
     async def before_prompt(self) -> None:
         if self._services.turn_lock.holder is None:
@@ -96,8 +102,17 @@ class RewindFeature(Feature):
 
     async def _changed_paths(self, request: ListChangedPaths) -> ChangedPaths:
         await self._recorder.catch_up()
+        await self._remove_drafts(request.call)
         entries = self._services.journal.entries
         return ChangedPaths(names=tuple(recovery.changed_by(entries, request.call)))
+
+    async def _remove_drafts(self, call: str | None = None) -> None:
+        """A file tool that was cut off may have left its temporary file in the workspace."""
+        bodies = (entry.body for entry in self._services.journal.entries)
+        written = (one for one in bodies if isinstance(one, FileChanges) and one.by == "tool")
+        steps = [step for one in written if call in (None, one.call) for step in one.changes]
+        if sys.platform == "linux":  # elsewhere, it cannot be told from another agent's
+            await trio.to_thread.run_sync(disk.remove_drafts, steps, is_being_written)
 
     async def _set_label(self, command: rewind.SetLabel) -> None:
         services, entry = self._services, command.entry
