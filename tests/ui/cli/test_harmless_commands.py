@@ -26,7 +26,7 @@ def test_previews_leave_a_session_with_a_waiting_card_and_no_folder_as_it_is(rep
     with Screen(reprise, "--permissions", "accept-edits", "--session-id", "s") as screen:
         screen.submit("go")
         wait_for(lambda: len(reprise.entries("assistant")) == 2)
-        screen.wait("touch b")
+        screen.wait("touch b", "Allow once")
         assert "-new" in reprise.run("sessions", "undo", "s", "--dry-run").stdout
         screen.process.terminate()
         screen.exit_status()
@@ -47,7 +47,7 @@ def test_a_compaction_with_nothing_to_do_keeps_a_waiting_card(reprise, model):
     model.say(call("execute", command="touch b"))
     with Screen(reprise, "--session-id", "s") as screen:
         screen.submit("go")
-        screen.wait("touch b")
+        screen.wait("touch b", "Allow once")
         screen.process.terminate()
         screen.exit_status()
     wait_for(lambda: not reprise.processes())

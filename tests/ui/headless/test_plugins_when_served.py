@@ -122,7 +122,7 @@ def test_a_sandbox_that_cannot_be_had_is_refused(reprise, model):
     path = failing_bubblewrap(reprise, "no uid map")
     editor = Editor(reprise, "--sandbox", official=False, env=path)
     _, why = editor.refused("session/new", cwd=str(reprise.folder), mcpServers=[])
-    assert why == "there can be no sandbox here: bwrap: no uid map"
+    assert why.startswith("there can be no sandbox here: bwrap: no uid map (the system must let")
     with Screen(reprise, "--sandbox", "go", env=path, ready=False) as screen:
         assert screen.exit_status() == 2 and b"bwrap: no uid map" in screen.raw
     assert not model.requests and not (reprise.folder / "server.log").exists()
