@@ -1,4 +1,5 @@
 import threading
+import time
 
 import pytest
 
@@ -88,7 +89,10 @@ def test_from_the_shell_after_a_break_and_summarized(reprise, model):
         screen.wait("Compacted · ~", "Recap", "The tests come next.")
         assert sum("after a break" in seen.last for seen in model.asides) == 1
         model.aside = "Back at the keys."
-        screen.type("so")
+        screen.type("s")
+        screen.wait("› s")
+        time.sleep(0.02)  # the break, which two keys in one read would not have
+        screen.type("o")
         screen.wait("Back at the keys.")
 
     assert reprise.run("sessions", "compact", "long", "a hint").stdout.startswith("Compacted · ~")
