@@ -35,8 +35,18 @@ def kill(reprise, front, victim):
     elif victim == "all":
         reprise.kill_all()
     else:
-        for process in reprise.processes(victim):
+        found = reprise.processes(victim)
+        if victim == "job":  # the idle spare would be given the next command as it dies
+            found = [one for one in found if has_children(one)]
+        for process in found:
             process.kill()
+
+
+def has_children(process):
+    try:
+        return bool(process.children())
+    except psutil.NoSuchProcess:
+        return False
 
 
 @pytest.mark.parametrize("victim", ["front", "all"])

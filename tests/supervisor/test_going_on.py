@@ -239,6 +239,6 @@ async def test_after_a_reboot_work_goes_on_only_on_request_and_in_its_mode(repri
         talk = Talk(screen, (await screen.client.call(request)).info.id)
         assert (await talk.turns(1))[0].outcome == ("done" if resume else "interrupted")
         assert talk.state.mode == ("auto" if resume else "manual")
-        assert any("goes on" in one.text for one in talk.events(Warned)) == resume
+        assert any("work goes on" in one.text for one in talk.events(Warned)) == resume
     assert len(model.requests) == (3 if resume else 1)
     assert (reprise.folder / "made").exists() == resume

@@ -37,7 +37,7 @@ class Retry(Feature):
             return
         elif (left and left.status) or (halt and halt.cause == "crash"):
             services.publisher.warn("this session's work was cut off; /retry goes on with it")
-        elif halt and halt.outcome == "failed":
+        elif halt and halt.outcome == "failed" and services.capabilities.shows_cards:
             services.publisher.warn("this session's last turn failed; /retry goes on with it")
 
     def refresh(self) -> None:

@@ -169,7 +169,7 @@ def test_a_terminals_session_is_live_and_view_only_until_taken_over(reprise, mod
         screen.submit("Work")
         screen.wait("Still writing")
         page.goto(WebProcess(reprise).address)
-        page.click("#sessions a:has(.running)")
+        page.click("#sessions a:has(.working)")
         expect(page.locator("#draft")).to_have_text("Still writing")
         expect(page.locator("#status")).to_contain_text("View only")
         expect(page.locator("#composer")).to_be_hidden()

@@ -3,7 +3,9 @@
 import json
 import shutil
 import threading
+from contextlib import suppress
 
+import psutil
 import pytest
 
 from tests.support.product import wait_for
@@ -25,7 +27,11 @@ def run(command):
 
 
 def sleepers(reprise):
-    return [one for one in reprise.processes() if one.name() == "sleep"]
+    found = []
+    for one in reprise.processes():
+        with suppress(psutil.NoSuchProcess):
+            found += [one] * (one.name() == "sleep")
+    return found
 
 
 def test_a_failure_goes_back_to_the_model_until_the_check_passes(reprise, model):

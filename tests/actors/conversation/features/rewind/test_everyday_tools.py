@@ -29,7 +29,8 @@ async def test_the_first_run_of_pytest_leaves_only_its_caches(tmp_path):
     site = project(tmp_path)
     async with site.open() as chat:
         test = "echo 'def test(): pass' > test_it.py"
-        await chat.turn(f"{test}; PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -Bm pytest")
+        plain = "TOX_ENV_DIR= PYTEST_DISABLE_PLUGIN_AUTOLOAD=1"  # tox would move the cache
+        await chat.turn(f"{test}; {plain} {sys.executable} -Bm pytest")
         done = await chat.move()
     assert (left(done), done.partial) == ([".pytest_cache/"], False)
     assert [line.name for line in done.touched] == ["test_it.py"]
