@@ -14,7 +14,7 @@ from pathlib import Path
 
 from reprise.actors.runtime import git
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.runtime.files import git_pointer
+from reprise.actors.runtime.files import git_pointer, is_within
 from reprise.actors.sandbox.bounds import Bounds, real, within
 from reprise.actors.text.lines import open_regular
 
@@ -49,7 +49,7 @@ class RepositoryGuard:
         if operation == "rename" and path and os.path.isdir(source):
             self._watch(source)  # what it had goes with it
             for folder, files in list(self._before.items()):
-                if f"{folder}/".startswith(f"{source}/"):
+                if is_within(folder, source):
                     self._before[path + folder.removeprefix(source)] = files
         for folder, name in map(os.path.split, (path, source)):
             if name in _WATCHED:

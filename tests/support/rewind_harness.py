@@ -212,3 +212,17 @@ class Chat:
     async def tree(self):
         await self.journal.saved()
         return await self.site.call("store", ReadTree(session=self.services.session))
+
+
+def run_opened(root, work):
+    """Run `work(chat)` in an event loop of its own, for a test that forks in between."""
+
+    async def run():
+        async with site.open() as chat:
+            return await work(chat)
+
+    site = RewindHarness(root)
+    try:
+        return trio.run(run)
+    finally:
+        site.database.close()  # no connection may cross the fork

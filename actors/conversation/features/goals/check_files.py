@@ -11,6 +11,7 @@ from reprise.actors.permissions.commands import is_read_only
 from reprise.actors.permissions.shell import program_names
 from reprise.actors.protocol.files import ABSENT, FileState, Rename, Step, escape_path
 from reprise.actors.protocol.goals import CheckFile
+from reprise.actors.runtime.files import is_within
 
 # By relative path: a file's state before the work, and now.
 Changes = dict[str, tuple[FileState, FileState]]
@@ -42,7 +43,7 @@ def changes_after(changes: Changes, steps: Iterable[Step], command: str, folder:
     scripts, runs_code = _scripts(command, folder), not is_read_only(command)
     for whole, before, after in _states(steps):
         path = escape_path(os.path.relpath(whole, folder))
-        is_setup = any(f"{one}/".startswith(f"{path}/") for one in scripts) or (
+        is_setup = any(is_within(one, path) for one in scripts) or (
             runs_code and _CONFIGURATION.fullmatch(os.path.basename(path))
         )
         is_test = _EXPECTED.search(path) or (runs_code and _TEST.search(path))

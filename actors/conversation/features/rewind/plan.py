@@ -127,7 +127,7 @@ class RestorePlan:
                 self._leave(f"{path}/", "it holds other files", None)
             else:
                 self._leave(path, "is now a folder with files in it")
-        elif conflict and now != ABSENT and not is_within_any(history.start or path, {self._root}):
+        elif conflict and now != ABSENT and not is_within(history.start or path, self._root):
             self._leave(path, conflict)  # not even force overwrites others' work out there
         else:
             before_link, after_link = history.links

@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import shutil
 import signal
+from functools import partial
 
 import pytest
 import trio
@@ -24,7 +25,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.tools.states import read_state
 from reprise.ui.session.commands.preview_lines import file_lines
 from tests.support.file_systems import other_file_system
-from tests.support.rewind_harness import RewindHarness, picture
+from tests.support.rewind_harness import RewindHarness, picture, run_opened
 
 
 @pytest.fixture(params=["near", "far"])
@@ -230,16 +231,7 @@ def _undo_until_killed(root, out, calls_allowed):
 @pytest.mark.thorough
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_renames_that_are_killed_at_any_step_are_finished_by_the_next_open(tmp_path):
-    def opened(work):
-        async def run():
-            async with site.open() as chat:
-                return await work(chat)
-
-        site = RewindHarness(tmp_path)
-        try:
-            return trio.run(run)
-        finally:
-            site.database.close()  # no connection may cross the fork
+    opened = partial(run_opened, tmp_path)
 
     async def begin(chat):
         chat.site.sh(START.format(out))

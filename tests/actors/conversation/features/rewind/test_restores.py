@@ -2,6 +2,7 @@ import itertools
 import multiprocessing
 import os
 import signal
+from functools import partial
 
 import pytest
 import trio
@@ -12,7 +13,7 @@ from reprise.actors.protocol.files import MAX_JOURNALED_BYTES
 from reprise.actors.protocol.rewind import ShowChanges
 from reprise.actors.protocol.store import EraseSession, ForkSession
 from reprise.actors.runtime.errors import Refused
-from tests.support.rewind_harness import LEASE, RewindHarness, picture
+from tests.support.rewind_harness import LEASE, RewindHarness, picture, run_opened
 
 
 async def refused(chat, match, **move):
@@ -271,16 +272,7 @@ def _undo_until_killed(root, calls_allowed):
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_restore_killed_at_any_step_is_finished_by_the_next_open(tmp_path):
-    def opened(work):
-        async def run():
-            async with site.open() as chat:
-                return await work(chat)
-
-        site = RewindHarness(tmp_path)
-        try:
-            return trio.run(run)
-        finally:
-            site.database.close()  # no connection may cross the fork
+    opened = partial(run_opened, tmp_path)
 
     async def begin(chat):
         chat.site.sh(START)
