@@ -15,12 +15,12 @@ from reprise.actors.secrets.values import (
     secrets_in,
 )
 from reprise.actors.settings.endpoint import header_secrets
+from reprise.actors.settings.plugins import expand
 from reprise.actors.settings.schema import Settings
 from reprise.actors.text.safe_text import clean
 
 # In a longer file, such as Terraform's state, most random values are ids, so only names count.
 _MOST_UNNAMED = 500
-_VARIABLE = re.compile(r"\$\{(\w+)\}")
 _QUOTED = r""" "(?P<double>(?:\\.|[^"\\\n])*+)" | '(?P<single>[^'\n]*+)' """
 # One pattern serves .env, INI, TOML, YAML, JSON and .npmrc, and also the loose lines of a diff.
 _ASSIGNMENT = re.compile(
@@ -115,5 +115,6 @@ def _from_setting(
         named = secrets_in("token", environment.get(value, ""))
         yield from (Secret(value, secret.value) for secret in named)
     elif isinstance(value, str):
-        filled = _VARIABLE.sub(lambda found: environment.get(found[1], found[0]), value)
-        yield from secrets_in(name, filled, among_secrets=is_header)
+        with suppress(KeyError):
+            value = expand(value, environment)
+        yield from secrets_in(name, value, among_secrets=is_header)

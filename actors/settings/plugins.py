@@ -1,7 +1,8 @@
 """Outside code: MCP servers, hooks and extensions. These are top-level keys."""
 
 import re
-from typing import Annotated, Literal, Self
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -21,6 +22,24 @@ HookEvent = Literal[
     "work.blocked",
     "work.end",
 ]
+_VARIABLE = re.compile(r"\$\{(?P<name>[A-Za-z_]\w*)(?::-(?P<default>[^}]*))?\}")
+_EXPANDED = {"command", "args", "cwd", "url", "headers", "client_id", "client_secret"}
+
+
+def expand(value: Any, environment: Mapping[str, str]) -> Any:
+    """Fill in each `${NAME}` and `${NAME:-default}`, in a text or in those of a table or a list.
+    Raises `KeyError` with the name of a variable that is not set."""
+
+    def value_of(found: re.Match[str]) -> str:
+        if found["default"] is None:
+            return environment[found["name"]]
+        return environment.get(found["name"]) or found["default"]
+
+    if isinstance(value, dict):
+        return {key: expand(one, environment) for key, one in value.items()}
+    if isinstance(value, tuple):
+        return tuple(expand(one, environment) for one in value)
+    return _VARIABLE.sub(value_of, value) if isinstance(value, str) else value
 
 
 def _no_nul(text: str) -> str:
@@ -47,8 +66,14 @@ class McpServer(Section):
     env: dict[Words, Text] = Field(default_factory=dict, repr=False)
     cwd: Words | None = None
     url: Words | None = None
+    transport: Literal["http", "sse"] = "http"
     headers: dict[Words, Text] = Field(default_factory=dict, repr=False)
     token_env: Words | None = None
+    # For an OAuth server at which clients cannot register themselves.
+    client_id: Words | None = None
+    client_secret: Words | None = Field(default=None, repr=False)
+    callback_port: int | None = Field(default=None, gt=0, lt=1 << 16)
+    scopes: tuple[Words, ...] | None = None
     enabled: bool = True
     tools: tuple[str, ...] = ("*",)
     read_only_tools: tuple[str, ...] = ()
@@ -59,13 +84,19 @@ class McpServer(Section):
     def _is_one_kind(self) -> Self:
         if (self.command is None) == (self.url is None):
             raise ValueError("needs either a command or a url")
-        if self.url is not None and not self.url.lower().startswith(("http://", "https://")):
+        if self.url is not None and not self.url.lower().startswith(("http://", "https://", "${")):
             raise ValueError("its url must begin with http:// or https://")
         if self.url is not None and (self.args or self.env or self.cwd):
             raise ValueError("args, env and cwd go with a command, not with a url")
-        if self.command is not None and (self.headers or self.token_env):
-            raise ValueError("headers and token_env go with a url, not with a command")
+        if self.command is not None and (self.headers or self.token_env or self.client_id):
+            raise ValueError("headers, token_env and client_id go with a url, not with a command")
         return self
+
+    def expanded(self, environment: Mapping[str, str]) -> Self:
+        """With its variables filled in. Raises `KeyError` as `expand` does."""
+        own = expand(self.env, environment)
+        others = expand(self.model_dump(include=_EXPANDED), {**environment, **own})
+        return self.model_copy(update={**others, "env": own})
 
     @property
     def origin(self) -> str:
