@@ -77,7 +77,11 @@ def inherited_ignores(root: Path, workspace: Path) -> list[Ignores]:
 
 
 def walk(
-    root: Path, workspace: Path, pulse: Callable[[], None], unreadable: list[str]
+    root: Path,
+    workspace: Path,
+    pulse: Callable[[], None],
+    unreadable: list[str],
+    skipped_names: frozenset[str] = VERSION_CONTROL,
 ) -> Iterator[tuple[str, os.DirEntry[str]]]:
     """All but folders, by name, with their paths from `root`. Links are not followed. `pulse` is
     called for each folder, and may raise. Folders that cannot be opened join `unreadable`."""
@@ -88,7 +92,7 @@ def walk(
         entry = next(entries, None)
         if entry is None:
             pending.pop()
-        elif entry.name in VERSION_CONTROL:
+        elif entry.name in skipped_names:
             continue
         elif not entry.is_dir(follow_symlinks=False):
             if not is_ignored(entry.path, ignores):
