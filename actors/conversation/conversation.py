@@ -74,6 +74,7 @@ class Conversation:
             turn_lock=self._scheduler,
             mask=mask,
             features=features,
+            restarts=boot.restarts,
         )
         self._connection = connection = ModelConnection(services)
         self._prompt_builder = prompt_builder = PromptBuilder(services)

@@ -65,6 +65,7 @@ class Services:
     unroutable: str | None = None  # why nothing may be sent: its provider is no longer set up
     goes_on: bool = False  # this process takes up work that a crash cut off; set before `load`
     made_progress: Callable[[], None] = lambda: None  # it forgives the crashes so far
+    restarts: tuple[SavedCommand, ...] = ()  # the jobs to start again as the session opens
     job_commands: tuple[SavedCommand, ...] = ()  # of the running jobs, for `SavedWork`
     _warned: set[str] = field(default_factory=set)
 

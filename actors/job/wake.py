@@ -9,6 +9,7 @@ from pathlib import Path
 
 import trio
 
+from reprise.actors.job import servers
 from reprise.actors.protocol.console import Sign, SignSeen
 from reprise.actors.runtime import processes
 from reprise.actors.runtime.processes import Process
@@ -43,7 +44,12 @@ class SignWatcher:
     async def wait(self, sign: Sign) -> SignSeen:
         if sign.serving:
             return await self._until_serving()
-        others = self._listeners(sign.port) if sign.port else set()
+        seen = await self._until_seen(sign)
+        runs_tests = servers.runs_tests(servers.words_of(self._members()))
+        return seen.model_copy(update={"runs_tests": runs_tests})
+
+    async def _until_seen(self, sign: Sign) -> SignSeen:
+        others = set(self._listeners(sign.port) if sign.port else ())
         position = self._start
         while True:
             has_ended, data = self._ended.is_set(), b""
@@ -67,14 +73,15 @@ class SignWatcher:
             await trio.sleep(0 if len(data) == _READ_BYTES else _POLL_S)
 
     async def _until_serving(self) -> SignSeen:
-        """A test suite may listen too, but its output, processes or sockets keep changing."""
+        """Its output, processes and sockets must have stopped changing."""
         before = None
         while not self._ended.is_set():
             with suppress(OSError):
                 members = set(self._members())
-                sockets = self._listeners() & {file for one in members for file in _files(one)}
-                now = members, sockets, os.path.getsize(self._log_file)
-                if sockets and now == before:
+                files = {file for one in members for file in _files(one)}
+                ports = {port for socket, port in self._listeners().items() if socket in files}
+                now = members, ports, os.path.getsize(self._log_file)
+                if ports and now == before and servers.is_server(servers.words_of(members), ports):
                     return SignSeen(outcome="listening")
                 before = now
             with trio.move_on_after(_SETTLED_S):
@@ -88,24 +95,24 @@ class SignWatcher:
                 await (await trio.open_tcp_stream("localhost", port)).aclose()
                 return True
             return False
-        sockets = self._listeners(port)
+        sockets = set(self._listeners(port))
         if not sockets or sockets - others:
             return bool(sockets)
         return any(sockets & _files(one) for one in self._members())
 
-    def _listeners(self, port: int | None = None) -> set[str]:
-        """The sockets that listen there, or anywhere, in each of the command's networks."""
+    def _listeners(self, port: int | None = None) -> dict[str, int]:
+        """The port of each socket that listens there, or anywhere, in the command's networks."""
         networks = {"": "self"}
         for process in self._members():
             with suppress(OSError):
                 networks[os.readlink(f"/proc/{process.pid}/ns/net")] = str(process.pid)
-        found: set[str] = set()
+        found: dict[str, int] = {}
         for table in (f"/proc/{pid}/net/tcp{v}" for pid in networks.values() for v in ("", "6")):
             with suppress(OSError):
                 rows = map(str.split, Path(table).read_text().splitlines()[1:])
-                mine = (row for row in rows if not port or row[1].endswith(f":{port:04X}"))
-                found |= {f"socket:[{row[9]}]" for row in mine if row[3] == _LISTENING}
-        return found
+                listening = (row for row in rows if row[3] == _LISTENING)
+                found |= {f"socket:[{row[9]}]": int(row[1][-4:], 16) for row in listening}
+        return {socket: its for socket, its in found.items() if port in (None, its)}
 
 
 def _files(process: Process) -> set[str]:

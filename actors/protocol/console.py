@@ -54,6 +54,7 @@ class Sign(Value):
 class SignSeen(Message):
     outcome: Literal["matched", "listening", "ended", "slow_pattern"]
     line: str = ""  # the one that matched
+    runs_tests: bool = False  # so it is no server, whatever it has printed
 
 
 class AwaitSign(Message, Returns[SignSeen]):

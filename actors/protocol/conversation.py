@@ -12,6 +12,7 @@ from reprise.actors.protocol.files import FileChanges
 from reprise.actors.protocol.job import JobInfo, WatchSpec
 from reprise.actors.protocol.sessions import Lease, SessionInfo, Totals
 from reprise.actors.protocol.store import Amendment
+from reprise.actors.protocol.work import SavedCommand
 from reprise.actors.runtime.message import Done, Message, Returns, Value
 from reprise.actors.settings.schema import Mode, Settings
 
@@ -78,6 +79,7 @@ class BootConversation(Message):
     move_here: bool = False  # it was found under the new name of its folder
     delegation: Delegation | None = None
     resume: bool = False  # go on with work that was cut off, whichever supervisor ran it
+    restarts: tuple[SavedCommand, ...] = ()  # as in `Open`
     stopped: Literal["turn", "all"] | None = None  # by the user, perhaps just before a crash
     crash_cause: str | None = None  # of the process that this one replaces
 

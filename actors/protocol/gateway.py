@@ -13,6 +13,7 @@ from reprise.actors.protocol.events import State
 from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.protocol.status import Status
 from reprise.actors.protocol.view import Snapshot
+from reprise.actors.protocol.work import SavedCommand
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Done, Message, Returns, Value, decode
 
@@ -68,6 +69,7 @@ class Open(SupervisorRequest, Returns[Snapshot]):
     setup: Setup
     view_if_locked: bool = False
     resume: bool = False  # go on with work that a crash cut off, in the mode that it had
+    restarts: tuple[SavedCommand, ...] = ()  # jobs that the user wants started again before that
 
 
 class Follow(SupervisorRequest, Returns[Done]):

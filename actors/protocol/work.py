@@ -4,11 +4,10 @@ from typing import Any, Literal
 
 from reprise.actors.protocol.command import Command
 from reprise.actors.protocol.console import InputKind
-from reprise.actors.protocol.conversation import JobStarted
 from reprise.actors.protocol.events import Undone
 from reprise.actors.protocol.sessions import Totals
 from reprise.actors.protocol.status import Status
-from reprise.actors.runtime.message import Returns, Value
+from reprise.actors.runtime.message import Message, Returns, Value
 from reprise.actors.settings.schema import Mode, Sandbox, Settings, ThinkingLevel
 
 WORK_SLOT = "work"
@@ -35,11 +34,14 @@ class SavedCommand(Value):
     secrets: tuple[str, ...] = ()  # the names of the hidden things that it was granted
 
 
-class RestartCommand(Command, Returns[JobStarted]):
-    """Start a job again that a reboot ended. Only the user asks for this."""
+class Restarts(Message):
+    failures: tuple[str | None, ...]  # for each job, why it did not start
+
+
+class ListRestarts(Command, Returns[Restarts]):
+    """Ask what became of the jobs that were to start again when the session opened."""
 
     read_only = True  # a turn that waits on its card stays as it is
-    saved: SavedCommand
 
 
 class SavedWork(Value):

@@ -24,6 +24,7 @@ from reprise.actors.protocol.sessions import Lease, SessionInfo
 from reprise.actors.protocol.slash_commands import RunSlashCommand
 from reprise.actors.protocol.store import SwapLease
 from reprise.actors.protocol.view import Holder, Snapshot
+from reprise.actors.protocol.work import SavedCommand
 from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message, Returns
@@ -69,6 +70,7 @@ class OpenSession:
         self.running_commands = 0
         self.move_here = False
         self.resumes = False  # it goes on with work that was cut off under any supervisor
+        self.restarts: tuple[SavedCommand, ...] = ()
         self.ownership_lock = trio.Lock()  # held while it changes hands
         self._services = services
         self._on_lost = on_lost
@@ -100,7 +102,7 @@ class OpenSession:
         )
         self._services.tree.start(self._child)
         await self._await_ready()
-        self.resumes = False
+        self.resumes, self.restarts = False, ()
 
     async def send(self, command: Command) -> Message:
         succession = self._services.run.succession
@@ -289,6 +291,7 @@ class OpenSession:
             move_here=self.move_here,
             delegation=self.delegation,
             resume=self.resumes,
+            restarts=self.restarts,
             stopped=self._services.run.succession.stopped(self.id),
             crash_cause=self._child.cause if self._child else None,
         )

@@ -58,7 +58,7 @@ class SessionOpener:
                 await session.run_here(info, lease)
             else:
                 session.setup = setup
-                session.resumes = request.resume
+                session.resumes, session.restarts = request.resume, request.restarts
                 if request.resume:
                     self._services.run.succession.forget_stop(session.id)
                 viewed = session.feed.view.holder is not None

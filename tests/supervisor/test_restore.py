@@ -207,6 +207,18 @@ def test_a_server_is_no_work_and_starts_again_only_when_agreed(reprise, model):
     assert restore(reprise, "--yes", "--jobs") == {}
 
 
+def test_restored_work_hears_at_once_of_the_jobs_that_start_again(reprise, model):
+    model.say(call("execute", command=SERVER, until_output="ready"), held(), "Done.")
+    session = detach(reprise, "--yolo", "go")
+    wait_for(lambda: len(model.requests) == 2)
+    reboot(reprise)
+    assert restore(reprise, "--yes", "--jobs")[session]["jobs"][0]["result"] == "started"
+    until_status(reprise, session, "done")
+    assert len(model.requests) == 3
+    assert "started this again, as job j2" in str(model.requests[2].body)
+    reprise.run("stop", session)
+
+
 def test_restored_work_keeps_its_wait_its_goal_and_its_card(reprise, model):
     limit = Raw(429, {"error": {"message": "slow down"}}, {"retry-after": "3600"})
     model.say(limit)

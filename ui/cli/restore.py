@@ -15,7 +15,7 @@ import trio
 from reprise.actors.protocol.conversation import INTERACTIVE
 from reprise.actors.protocol.gateway import Attach, Detach, Leave, Open
 from reprise.actors.protocol.sessions import SessionInfo
-from reprise.actors.protocol.work import RestartCommand, SavedCommand, SavedWork
+from reprise.actors.protocol.work import ListRestarts, SavedCommand, SavedWork
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
 from reprise.actors.store import catalog
@@ -152,17 +152,20 @@ async def _restore(home: Home, client: GatewayClient, one: CutOff) -> None:
         raise Refused("locked", "another Reprise has taken it up meanwhile")
     settings = SessionSettings(Startup(home, Options(folder=folder)), capabilities=INTERACTIVE)
     settings.mode, settings.choices = one.work.mode, one.work.choices(settings.values)
+    jobs = [job for job in one.jobs if job.is_wanted]
     await client.call(
-        Open(how="existing", reference=session, setup=settings.setup(), resume=one.has_work)
+        Open(
+            how="existing",
+            reference=session,
+            setup=settings.setup(),
+            resume=one.has_work,
+            restarts=tuple(job.saved for job in jobs),
+        )
     )
     one.result = "restored"
-    for job in one.jobs:
-        try:
-            if job.is_wanted:
-                await client.call(RestartCommand(saved=job.saved), session)
-                job.result = "started"
-        except Refused as refusal:
-            job.result, job.reason = "failed", refusal.text
+    failures = (await client.call(ListRestarts(), session)).failures
+    for job, failure in zip(jobs, failures, strict=False):  # there are none after another crash
+        job.result, job.reason = ("failed", failure) if failure else ("started", "")
     await client.call(Leave(session=session))
 
 

@@ -62,6 +62,23 @@ def test_the_work_ends_while_a_server_runs_however_it_was_started(reprise, model
     reprise.run("stop", listed["id"])
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="command lines are found in /proc")
+def test_the_work_goes_on_while_tests_run_or_a_sign_is_awaited(reprise, model):
+    configure(reprise)
+    wait = "until [ -e {} ]; do sleep 0.05; done"
+    (reprise.folder / "run_tests.sh").write_text(f"echo collected; {wait.format('one')}")
+    model.say(call("execute", command="sh run_tests.sh", until_output="collected"), "Testing")
+    model.say(call("execute", command=wait.format("two"), until_output="up", background=True))
+    model.say("Starting", "All done")
+    reprise.run("--detach", "--yolo", "go")
+    for name, requests in (("one", 2), ("two", 4)):
+        wait_for(lambda: len(model.requests) == requests)  # noqa: B023
+        wait_for(lambda: reprise.sessions()[0]["status"] == "background")
+        (reprise.folder / name).touch()
+    wait_for(lambda: told(reprise))
+    assert [one["text"] for one in told(reprise)] == ["All done"]
+
+
 def test_they_run_to_their_end_before_the_process_exits(reprise, model):
     configure(reprise, pause_s=2)
     model.otherwise = Raw(401, {"error": {"message": "Bad key"}})

@@ -22,7 +22,7 @@ from reprise.ui.headless.rpc.outgoing import events_of, view_of
 from reprise.ui.headless.rpc.sessions import RpcSessions
 from reprise.ui.headless.serving.front_end import StdioFrontEnd
 from reprise.ui.headless.serving.wire import Unreadable, id_of, read_values
-from reprise.ui.output import DONE, INCOMPLETE, say
+from reprise.ui.output import DONE, FAILED, INCOMPLETE, say
 from reprise.ui.session.commands.runner import begins_with_path
 from reprise.ui.session.startup import Startup
 
@@ -132,15 +132,18 @@ class RpcServer(StdioFrontEnd):
 
         await queue.caught_up()
         await queue.until(lambda: all(map(is_stuck, running())))
-        status = DONE
+        statuses: set[int] = set()
         for view in queue.delivered.values():
             if view.info.parent or view.holder:
                 continue
             if view.state.running:
                 say(f"the input ended while a card waited; it comes back with {view.info.id}")
             if view.state.running or view.state.has_unfinished_jobs:
-                status = INCOMPLETE
-        return status
+                statuses.add(INCOMPLETE)
+            last = None if view.state.running else view.state.last_turn
+            if last and last.cause in ("goal_unmet", "budget"):
+                statuses.add(FAILED)
+        return min(statuses, default=DONE)
 
     def on_event(self, session: str | None, event: Message, before: Snapshot | None) -> None:
         if self._is_ready:

@@ -73,7 +73,7 @@ def missing_program(command: str, output: str, folder: str) -> str | None:
     it is a path in the workspace, which the model may be meant to create."""
     programs = {os.path.basename(name) for name in program_names(command)}
     for word in _words(command):
-        is_ours = "/" in word and os.path.normpath(os.path.join(folder, word)).startswith(folder)
+        is_ours = "/" in word and is_within(os.path.normpath(os.path.join(folder, word)), folder)
         said = "" if "/" in word else "(?!No such file)"  # which is said of a script for bash
         is_named = re.search(rf"bash: (\S+ \d+: )?{re.escape(word)}: {said}", output)
         if os.path.basename(word) in programs and is_named and not is_ours:

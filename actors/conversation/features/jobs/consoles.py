@@ -98,6 +98,8 @@ class Consoles:
         if seen.outcome == "ended":
             return None
         job.unmet = ""
+        if sign == job.ready_sign and seen.outcome != "slow_pattern" and not seen.runs_tests:
+            self._table.update(job, is_server=True)
         return {
             "matched": f"{name} printed: {seen.line}",
             "listening": f"{name} listens on port {sign.port}.",

@@ -107,8 +107,7 @@ class ExecuteTool:
     async def _job_began(self, job: JobHandle, arguments: Execute) -> str:
         """Its first output, and what became of the sign that it was to give."""
         outcome, sign = None, arguments.sign
-        if sign is not None:
-            self._table.update(job, is_server=True)
+        job.ready_sign = sign
         if sign is not None and not arguments.background:
             within_s = arguments.timeout or self._services.settings.jobs.foreground_s
             outcome = await self._consoles.wait(job, sign, within_s)

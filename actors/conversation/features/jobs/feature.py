@@ -1,7 +1,6 @@
 """Joins commands, watches and subagents to a conversation."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from reprise.actors.conversation.feature import Feature
@@ -23,7 +22,7 @@ from reprise.actors.conversation.turn.approvals import Approvals
 from reprise.actors.protocol.console import UserInput
 from reprise.actors.protocol.conversation import MoveToBackground, RunShell, StartWatch, StopJob
 from reprise.actors.protocol.job import JobExit, JobOutput
-from reprise.actors.protocol.work import RestartCommand
+from reprise.actors.protocol.work import ListRestarts, Restarts
 from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Handlers
@@ -57,6 +56,7 @@ class JobsFeature(Feature):
             services, self.table, self._commands, self._consoles, self._state
         )
         self._tools = JobTools(services, self.table, self._consoles, self._subagents)
+        self._restart_failures: list[str | None] = []
 
     def handlers(self) -> Handlers:
         return {
@@ -65,9 +65,7 @@ class JobsFeature(Feature):
             MoveToBackground: self._move_to_background,
             StopJob: self._stop,
             UserInput: self._consoles.user_input,
-            RestartCommand: partial(
-                restart, self._services, self.table, self._commands, self._state
-            ),
+            ListRestarts: lambda _: Restarts(failures=tuple(self._restart_failures)),
             JobOutput: self._commands.printed,
             **self._subagents.handlers(),
         }
@@ -97,6 +95,12 @@ class JobsFeature(Feature):
     async def recover(self) -> None:
         recovery.close_shell(self._services.journal)
         await self._subagents.recover()
+        for saved in self._services.restarts:  # now, so that the model's next request tells of them
+            try:
+                await restart(self._services, self.table, self._commands, self._state, saved)
+                self._restart_failures.append(None)
+            except Refused as refusal:
+                self._restart_failures.append(refusal.text)
 
     async def stop(self, why: str) -> None:
         """The supervisor ends the job actors along with their owner."""

@@ -8,9 +8,9 @@ from reprise.actors.conversation.features.jobs.shell_state import ShellStart, Sh
 from reprise.actors.conversation.features.jobs.table import JobTable
 from reprise.actors.conversation.inbox import InboxItem
 from reprise.actors.conversation.services import Services
-from reprise.actors.protocol.conversation import Decision, JobStarted
+from reprise.actors.protocol.conversation import Decision
 from reprise.actors.protocol.entries import Note
-from reprise.actors.protocol.work import CUT_OFF_SLOT, RestartCommand, SavedWork
+from reprise.actors.protocol.work import CUT_OFF_SLOT, SavedCommand, SavedWork
 from reprise.actors.runtime.errors import Refused
 
 
@@ -19,10 +19,10 @@ async def restart(
     table: JobTable,
     commands: ShellRunner,
     state: ShellState,
-    request: RestartCommand,
-) -> JobStarted:
+    saved: SavedCommand,
+) -> None:
     """It is confined as it was, whatever the mode is now, or it is refused."""
-    saved, call = request.saved, request.saved.call
+    call = saved.call
     if saved.is_masked:
         raise Refused("invalid", "its command held a secret, which was not saved")
     if saved.folder and not os.path.isdir(saved.folder):
@@ -59,7 +59,3 @@ async def restart(
     if saved.shared:
         text = f"The user started this again, as job {job.info.id}: {job.info.label}"
         services.inbox.add(InboxItem(body=Note(text=text)))
-        if services.turn_lock.holder is None:
-            services.inbox.deliver_notices()
-    await services.journal.saved()
-    return JobStarted(job=job.info)

@@ -11,6 +11,7 @@ import trio
 from reprise.actors.conversation.inbox import InboxItem
 from reprise.actors.conversation.job_logs import JOB_LOGS
 from reprise.actors.conversation.services import Services
+from reprise.actors.protocol.console import Sign
 from reprise.actors.protocol.conversation import JobsChanged
 from reprise.actors.protocol.entries import JobNotice, Note
 from reprise.actors.protocol.job import JobInfo, JobKind
@@ -53,6 +54,7 @@ class JobHandle:
     address: str | None = None  # of its actor, if it is one of the model's commands
     confined: bool = False
     saved: SavedCommand | None = None  # how to start its command again
+    ready_sign: Sign | None = None  # it counts as a server once it has given this
     unmet: str = ""  # what its notice says of a sign that was waited for in vain
     requests: list[trio.Event] = field(default_factory=list)  # to its actor; set when answered
     stopped_by: Stopper | None = None

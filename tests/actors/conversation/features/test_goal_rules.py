@@ -65,6 +65,7 @@ def test_a_folder_that_was_moved_is_reported_and_a_file_that_was_put_back_is_not
     [
         ("true && pytset -q", "bash: line 1: pytset: command not found", "pytset"),
         ("/opt/gate", "/bin/bash: line 1: /opt/gate: No such file or directory", "/opt/gate"),
+        ("/w2/gate", "bash: line 1: /w2/gate: No such file or directory", "/w2/gate"),
         ("./gate", "bash: line 1: ./gate: No such file or directory", None),
         ("bash gate", "bash: gate: No such file or directory", None),
         ("./gate", "./gate: line 2: helper: command not found", None),

@@ -175,7 +175,14 @@ def test_a_program_sets_and_clears_it(reprise, model):
     rpc.ask("two")
     first, second = (one["goal"] for one in rpc.events("turn_ended"))
     assert first is None and second["status"] == "met"
-    rpc.end()
+    rpc.call("run_command", line="/goal no-such-program")
+    assert rpc.ask("three")["cause"] == "goal_unmet"
+    rpc.call("run_command", line="/retry")
+    assert rpc.turn(4)["outcome"] == "done"
+    rpc.call("run_command", line="/goal no-such-program")
+    rpc.ask("five")
+    rpc.process.stdin.close()
+    assert rpc.exited() == 1
 
 
 @pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
