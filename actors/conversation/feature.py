@@ -128,6 +128,9 @@ class Feature:
     async def before_resume(self) -> None:
         """Called in place of `before_turn` when a saved turn goes on from a later step."""
 
+    async def before_step(self) -> None:
+        """The model is about to be asked for its next step, and reads what is appended here."""
+
     async def before_compaction(self, trigger: Trigger, hint: str) -> None:
         """Also called between turns. Raises `Refused` to block the compaction."""
 

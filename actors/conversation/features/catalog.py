@@ -24,6 +24,7 @@ from reprise.actors.conversation.features.rewind.feature import RewindFeature
 from reprise.actors.conversation.features.routing import Routing
 from reprise.actors.conversation.features.sandbox import SandboxFeature
 from reprise.actors.conversation.features.skills.feature import SkillsFeature
+from reprise.actors.conversation.features.stale_files import StaleFiles
 from reprise.actors.conversation.features.titles.feature import TitlesFeature
 from reprise.actors.conversation.model_connection import ModelConnection
 from reprise.actors.conversation.prompt.builder import PromptBuilder
@@ -71,6 +72,7 @@ def all_features(
         Slashes(services, messages),
         TitlesFeature(services, connection),
         LocationFeature(services, prompt_builder),
+        StaleFiles(services, rewind.journal_jobs),
         MarkdownCommands(services),  # one of these holds over a skill of the same name
         SkillsFeature(services, prompt_builder),
         DeepPlanFeature(services, plan_card),

@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from reprise.actors.runtime import git
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.files import git_pointer
 from reprise.actors.settings.paths import repository_root
 from reprise.actors.text.figures import counted
 from reprise.actors.text.safe_text import clean, one_line
@@ -49,6 +51,18 @@ def position(folder: Path, environment: Mapping[str, str]) -> str:
         if os.path.lexists(os.path.join(own, name))
     )
     return clean(" ".join(facts))
+
+
+def head_stamp(folder: Path) -> bytes:
+    """Differs after a change of branch. It runs no git, so it is cheap enough for every step."""
+    own = repository_root(folder) / ".git"
+    own = git_pointer(own) or own
+    with suppress(OSError):
+        for file in (own / "reftable/tables.list", own / "HEAD"):
+            if file.is_file():
+                with file.open("rb") as opened:
+                    return opened.read(8192)
+    return b""
 
 
 def changes(folder: Path, environment: Mapping[str, str]) -> str:

@@ -1,8 +1,9 @@
 """Telling the model where it works: the folder, and the state of its repository."""
 
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 
 import trio
@@ -13,13 +14,14 @@ from reprise.actors.conversation.prompt import reminders
 from reprise.actors.conversation.prompt.builder import PromptBuilder, PromptSection
 from reprise.actors.conversation.prompt.documents import enclosed
 from reprise.actors.conversation.services import Services
-from reprise.actors.protocol.entries import Reminder
+from reprise.actors.protocol.entries import Entry, Reminder
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Value
 
 SLOT = "whereabouts"
 _TOPIC = "whereabouts "  # followed by a digest of the place that the reminder describes
 _UNKNOWN = "Git could not say what state the repository is in."
+_SWITCHED = "The branch has changed since your last step."
 
 
 class _Place(Value):
@@ -38,13 +40,15 @@ class LocationFeature(Feature):
 
     The place of the first turn is saved with the session and stays in the system prompt, in any
     later process too. Another folder, branch or git operation is told in a reminder, which is
-    repeated if a compaction or a rewind takes it away.
+    repeated if a compaction or a rewind takes it away. A switch of branch that the conversation did
+    not make itself is told before the next step.
     """
 
     def __init__(self, services: Services, prompt_builder: PromptBuilder) -> None:
         self._services = services
         self._prompt_builder = prompt_builder
         self._now: _Place | None = None
+        self._head = b""  # git's stamp when `_now` was found
 
     def configure(self) -> None:
         self._prompt_builder.set_section(SLOT, PromptSection())  # this fixes its position
@@ -56,7 +60,7 @@ class LocationFeature(Feature):
         first = journal.get(SLOT, _Place)
         if not any(entry.body.type in ("assistant", "compaction") for entry in journal.entries):
             first = None  # nothing was answered, so there is no prefix to keep
-        position = await self._ask_git(git_state.position, _UNKNOWN)
+        position = await self._position()
         now = _Place(folder=str(self._services.folder), position=position)
         if first is not None and position == _UNKNOWN:  # a slow git is no news
             known = self._now or first
@@ -70,6 +74,18 @@ class LocationFeature(Feature):
             journal.put(SLOT, now)
             self._brief(now)
         self._remind()
+
+    async def before_step(self) -> None:
+        services, known = self._services, self._now
+        if git_state.head_stamp(services.folder) == self._head:
+            return
+        if known is None:  # the turn goes on in a new process
+            await self.before_turn()
+        elif (position := await self._position()) not in (_UNKNOWN, known.position):
+            self._now = _Place(folder=known.folder, position=position)
+            if not _has_switched(services.journal.entries):
+                text = enclosed(f"{_SWITCHED} {position}")
+                services.journal.append(Reminder(topic=self._now.topic, text=text))
 
     def compacted(self) -> None:
         self._now = self._now and self._now.model_copy(update={"changes": ""})  # they are stale
@@ -98,6 +114,10 @@ class LocationFeature(Feature):
         state = f"# Git, when this conversation began\n{first.position}\n{first.changes}"
         self._prompt_builder.set_section(SLOT, PromptSection(state.strip()))
 
+    async def _position(self) -> str:
+        self._head = git_state.head_stamp(self._services.folder)
+        return await self._ask_git(git_state.position, _UNKNOWN)
+
     async def _ask_git(
         self, question: Callable[[Path, Mapping[str, str]], str], otherwise: str
     ) -> str:
@@ -109,3 +129,16 @@ class LocationFeature(Feature):
                 question, services.folder, environment, abandon_on_cancel=True
             )
         return otherwise
+
+
+def _has_switched(entries: Sequence[Entry]) -> bool:
+    """Whether a call of the last answer moved git's HEAD."""
+    bodies = takewhile(lambda one: one.type != "assistant", (one.body for one in reversed(entries)))
+    steps = (
+        step
+        for body in bodies
+        if body.type == "file_changes"
+        for repository in body.git
+        for step in repository.steps
+    )
+    return any(step.name == "HEAD" and step.before != step.after for step in steps)

@@ -99,6 +99,8 @@ class AgentLoop:
     async def _ask_once(self) -> AssistantMessage | None:
         """None if the request failed, but another may pass."""
         services, waits = self._services, self._waits
+        for feature in services.features:
+            await feature.before_step()
         if services.inbox.has_steering:
             services.inbox.deliver_within_turn()
         services.inbox.deliver_notices()

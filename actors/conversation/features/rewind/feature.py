@@ -38,6 +38,7 @@ class RewindFeature(Feature):
         self._restorer = Restorer(services)
         self._recorder = ChangeRecorder(services, self._restorer.lock)
         self.recorded = RecordedCalls(services, self._recorder)
+        self.journal_jobs = self._recorder.catch_up
         self._others = OtherChanges(services)
         self._connection = connection
 
