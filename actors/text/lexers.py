@@ -1,5 +1,6 @@
 """Highlighting code, for the terminal and for pages. Pygments is loaded with the first lexer."""
 
+import os
 from functools import lru_cache
 from typing import Any
 
@@ -37,6 +38,21 @@ def highlight(code: str, language: str) -> list[tuple[str, str]]:
         if "".join(text for _, text in pieces) == code:
             return pieces
     return [("", code)]
+
+
+def language_of(path: str) -> str:
+    """The language that a file's name suggests, or ""."""
+    name = os.path.basename(path)
+    ending = os.path.splitext(name)[1]
+    return _language_named(f"file{ending}" if ending not in ("", ".txt") else name)
+
+
+@lru_cache(maxsize=256)
+def _language_named(name: str) -> str:
+    from pygments.lexers import find_lexer_class_for_filename
+
+    lexer: Any = find_lexer_class_for_filename(name)
+    return next(iter(lexer.aliases), "") if lexer else ""
 
 
 @lru_cache(maxsize=256)

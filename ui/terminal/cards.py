@@ -8,13 +8,14 @@ from enum import Enum, auto
 
 from reprise.actors.protocol.actions import Action, Card, Question
 from reprise.actors.protocol.conversation import AnswerCard
+from reprise.actors.text.diff_model import parse
 from reprise.actors.text.figures import counted, short_path
 from reprise.actors.text.safe_text import inert, visible
 from reprise.actors.transcripts.calls import verb_of
 from reprise.ui.session.card_choices import CardChoice, choices
 from reprise.ui.terminal.canvas import hints, restyled, rule
+from reprise.ui.terminal.diff_rows import count_spans, diff_rows
 from reprise.ui.terminal.rows import Row, clip_row, fold, head, indented, plain, wrap
-from reprise.ui.terminal.transcript.calls import bare_diff
 from reprise.ui.terminal.widgets.line_edit import LineEdit
 
 PAUSE_S = 0.6
@@ -215,6 +216,8 @@ class CardForm:
 
     def _action_rows(self, action: Action, width: int) -> list[Row]:
         rows: list[Row] = []
+        files = parse(visible(action.diff or ""))
+        counts = count_spans(*files[0].counts) if len(files) == len(action.paths) == 1 else []
         if action.command is not None:
             if action.folder is not None:
                 where = visible(short_path(action.folder, self._folder)).replace("\n", "\\n")
@@ -226,8 +229,8 @@ class CardForm:
         else:
             names = [short_path(path, self._folder) for path in action.paths]
             for name in filter(None, (action.url, *names)):
-                rows += fold([("bold", visible(name).replace("\n", "\\n"))], width)
-        return rows + (bare_diff(visible(action.diff), width) if action.diff else [])
+                rows += fold([("bold", visible(name).replace("\n", "\\n")), *counts], width)
+        return rows + diff_rows(files, width, named=bool(counts))
 
     def _option_rows(self, width: int, ready: bool, drafting: bool) -> list[Row]:
         rows: list[Row] = []

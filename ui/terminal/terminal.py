@@ -61,7 +61,7 @@ class Terminal:
         self._loop = urwid.TrioEventLoop()
         self._send_input, self.inputs = trio.open_memory_channel[Input](math.inf)
         self._theme_setting = theme_setting
-        self._light: bool | None = None
+        self._palette: tuple[bool, bool] | None = None
         self._title = ""
         self._cooked: list[Any] | None = None
         self._next_frame_at = -math.inf
@@ -177,9 +177,9 @@ class Terminal:
     def _choose_palette(self) -> None:
         background = self._display.terminal_default_colors[1]
         light = theme.is_light(self._theme_setting(), background, os.environ)
-        if light != self._light:
-            self._light = light
-            self._display.register_palette(theme.palette(light))
+        if (palette := (light, self._display.colors > 256)) != self._palette:
+            self._palette = palette
+            self._display.register_palette(theme.palette(*palette))
             self._display.clear()
 
     def _on_input(self, inputs: list[Any], _raw: list[int]) -> None:

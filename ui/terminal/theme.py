@@ -9,6 +9,10 @@ class Colour(NamedTuple):
     basic: str = "default"  # of 16 colours
     dark: str = "default"  # of 256, on a dark background
     light: str = "default"
+    exact: tuple[str, str] | None = None  # on dark and on light, in a terminal with 24-bit colour
+
+    def shade(self, light: bool, is_exact: bool) -> str:
+        return (self.exact if self.exact and is_exact else (self.dark, self.light))[light]
 
 
 class Style(NamedTuple):
@@ -64,7 +68,9 @@ STYLES: dict[str, Style] = {
     "diff.added": Style(_GREEN, mono="bold"),
     "diff.removed": Style(_RED),
     "diff.hunk": Style(_GREY),
-    "diff.gutter": Style(_GREY),
+    "diff.gutter": Style(_GREY, mono="faint"),
+    "diff.same": Style(_GREY, mono="faint"),
+    "diff.note": Style(_GREY, "italics"),
     "input.prompt": Style(_TEAL, "bold"),
     "input.placeholder": Style(_GREY),
     "input.token": Style(_BLUE, mono="underline"),
@@ -81,7 +87,36 @@ STYLES: dict[str, Style] = {
 }
 
 
-def palette(light: bool) -> list[tuple[str, str, str, str, str, str]]:
+def _changed_line(name: str, sign: Style, tint: Colour, mark: Colour) -> dict[str, Style]:
+    """Sixteen colours have no tints, so there the whole line takes the colour of its sign."""
+    basic = sign.foreground.basic
+    code = {
+        f"{name}.{kind[5:]}": Style(style.foreground._replace(basic=basic), "", sign.mono, tint)
+        for kind, style in STYLES.items()
+        if kind.startswith("code.")
+    }
+    return code | {
+        name: Style(Colour(basic), "", sign.mono, tint),
+        f"{name}.comment": Style(Colour(basic, "h250", "h240"), "italics", sign.mono, tint),
+        f"{name}.sign": Style(sign.foreground, "bold", background=tint),
+        f"{name}.word": Style(Colour("white", "h231", "h16"), "", "standout", mark),
+    }
+
+
+STYLES |= _changed_line(
+    "diff.add",
+    STYLES["diff.added"],
+    Colour("default", "h22", "h194", ("#17321f", "#e2f7e5")),
+    Colour("dark green", "h28", "h120", ("#26693a", "#a5e8b4")),
+) | _changed_line(
+    "diff.del",
+    STYLES["diff.removed"],
+    Colour("default", "h52", "h224", ("#3d1d20", "#ffe9e7")),
+    Colour("dark red", "h124", "h217", ("#8a2f35", "#ffb9b5")),
+)
+
+
+def palette(light: bool, is_exact: bool = False) -> list[tuple[str, str, str, str, str, str]]:
     def joined(*parts: str) -> str:
         return ",".join(filter(None, parts))
 
@@ -91,8 +126,8 @@ def palette(light: bool) -> list[tuple[str, str, str, str, str, str]]:
             joined(foreground.basic, effects),
             background.basic,
             joined(effects, mono) or "default",
-            joined(foreground.light if light else foreground.dark, effects),
-            background.light if light else background.dark,
+            joined(foreground.shade(light, is_exact), effects),
+            background.shade(light, is_exact),
         )
         for name, (foreground, effects, mono, background) in STYLES.items()
     ]

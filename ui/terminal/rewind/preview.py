@@ -1,17 +1,17 @@
 """Showing what a move would do to files, and asking what should go back."""
 
-import re
 from collections.abc import Callable
 from functools import partial
 
 from reprise.actors.protocol.rewind import FileLine, MakeMove, Preview, PreviewMove, Scope
+from reprise.actors.text.diff_model import parse
 from reprise.actors.text.figures import counted
 from reprise.actors.text.safe_text import inert, one_line
 from reprise.ui.session.commands.preview_lines import label, sections
 from reprise.ui.session.commands.rewind import MoveConfirmation
+from reprise.ui.terminal.diff_rows import diff_rows
 from reprise.ui.terminal.rows import Row, indented, wrap
 from reprise.ui.terminal.screen import Screen
-from reprise.ui.terminal.transcript.markdown_code import render_diff
 from reprise.ui.terminal.transcript.render import marked
 from reprise.ui.terminal.widgets.page import Page
 
@@ -51,12 +51,9 @@ def file_rows(
     return rows
 
 
-def diff_rows(preview: Preview, width: int, *, past: bool) -> list[Row]:
+def _with_diffs(preview: Preview, width: int, *, past: bool) -> list[Row]:
     rows = file_rows(preview, width, past=past, whole=True)
-    for line in preview.files:
-        if hunks := re.sub(r"\A--- .*\n\+\+\+ .*\n", "", line.diff):
-            rows += [[], *wrap([("bold", label(line))], width), *render_diff(hunks, width)]
-    return rows
+    return [*rows, [], *diff_rows(parse("".join(line.diff for line in preview.files)), width)]
 
 
 def _line_rows(line: FileLine, verb: str, width: int) -> list[Row]:
@@ -71,7 +68,7 @@ def _line_rows(line: FileLine, verb: str, width: int) -> list[Row]:
 
 
 async def show_diffs(screen: Screen, title: str, preview: Preview, *, past: bool = False) -> None:
-    await screen.overlays.page(title, lambda width: diff_rows(preview, width, past=past))
+    await screen.overlays.page(title, lambda width: _with_diffs(preview, width, past=past))
 
 
 class MoveDialog:
@@ -170,5 +167,5 @@ class MoveDialog:
 
     def _rows(self, width: int) -> list[Row]:
         if self.move.to == "revert":
-            return diff_rows(self.preview, width, past=False)
+            return _with_diffs(self.preview, width, past=False)
         return file_rows(self.preview, width)

@@ -4,12 +4,12 @@ import json
 
 from reprise.actors.protocol.content import ToolCall, ToolResult
 from reprise.actors.settings.tool_table import tool_info
+from reprise.actors.text.diff_model import parse
 from reprise.actors.text.safe_text import inert
-from reprise.actors.text.unified import header_lines
 from reprise.actors.transcripts.calls import subject, summarise_call
+from reprise.ui.terminal.diff_rows import count_spans, diff_rows
 from reprise.ui.terminal.rows import Row, clip_row, fold, indented, width_of, wrap
 from reprise.ui.terminal.transcript.blocks import Block
-from reprise.ui.terminal.transcript.markdown_code import render_diff
 from reprise.ui.terminal.transcript.render import RenderOptions, barred, output_rows, shortened
 
 _MARKS = {
@@ -24,17 +24,12 @@ _LIVE_LINES = 5
 _LAST_LINES = 3
 
 
-def bare_diff(shown: str, width: int, whole: str | None = None) -> list[Row]:
-    """A diff of one file goes without its header: the file is named above it."""
-    return render_diff(shown, width, header_lines(whole or shown))
-
-
-def diff_rows(diff: str, width: int, limit: int | None) -> list[Row]:
+def _diff_rows(diff: str, width: int, limit: int | None) -> list[Row]:
     """Of a long diff, only what is shown is laid out."""
-    lines = diff.rstrip("\n").split("\n")
-    head = lines if limit is None else [line[:2000] for line in lines[: 2 * limit]]
-    rows = indented(bare_diff("\n".join(head), max(1, width - 3), diff))
-    return rows if limit is None else shortened(rows, limit, len(lines) - len(head))
+    files = parse(diff)
+    rows = indented(diff_rows(files, max(1, width - 3), limit and 2 * limit, named=True))
+    lines = sum(len(hunk.lines) for file in files for hunk in file.hunks)
+    return rows if limit is None else shortened(rows, limit, max(0, lines - len(rows)))
 
 
 class CallBlock(Block):
@@ -64,7 +59,7 @@ class CallBlock(Block):
             tail = "\n".join(self.tail.rstrip().split("\n")[-_LIVE_LINES:])
             return rows + output_rows(tail, width, _LIVE_LINES)
         if result.diff and result.status == "ok":
-            return rows + diff_rows(result.diff, width, None if options.unfolded else _DIFF_ROWS)
+            return rows + _diff_rows(result.diff, width, None if options.unfolded else _DIFF_ROWS)
         if options.unfolded or display == "answer":
             return rows + output_rows(result.text, width)
         if display == "output" and result.status in ("ok", "error", "interrupted"):
@@ -91,8 +86,7 @@ class CallBlock(Block):
         if self.result and summary.status and self.result.status != "error":  # its mark says that
             facts.append(("dim", f" · {summary.status}"))
         if summary.changes:
-            added, removed = summary.changes
-            facts += [("diff.added", f" +{added}"), ("diff.removed", f" -{removed}")]
+            facts += count_spans(*summary.changes)
         facts += [("dim", f" · {note}") for note in summary.notes]
         return clip_row(head, max(width // 2, width - 1 - width_of(facts))) + facts
 

@@ -1,15 +1,13 @@
-"""Highlighted code and coloured diffs."""
+"""Highlighted code."""
 
 from reprise.actors.text.lexers import highlight
 from reprise.actors.text.safe_text import inert
-from reprise.actors.text.unified import diff_lines
 from reprise.ui.terminal.rows import Row, Span, fold
 
 # Long code is highlighted a part at a time, so that a growing block costs only its last part.
 PART_MIN_LINES = 30
 PART_MAX_LINES = 150
 _STYLES = {"": "", "added": "diff.added", "removed": "diff.removed", "hunk": "diff.hunk"}
-_DIFF_STYLES = {"add": "diff.added", "del": "diff.removed", "same": ""}
 
 
 def _highlight(lines: list[str], language: str) -> list[Span]:
@@ -38,18 +36,4 @@ def render_code(code: str, language: str, width: int) -> list[Row]:
     rows: list[Row] = []
     for start, end in zip([0, *ends], [*ends, len(lines)], strict=True):
         rows += fold(_highlight(lines[start:end], language), width)[:-1]
-    return rows
-
-
-def render_diff(diff: str, width: int, skip: int = 0) -> list[Row]:
-    """A unified diff after its first `skip` lines, with line numbers where there is room."""
-    lines = list(diff_lines(inert(diff)))[skip:] if diff else []
-    digits = max((len(number or "") for _, number, _ in lines), default=0)
-    gutter = digits + 1 if digits and width >= digits + 24 else 0
-    rows: list[Row] = []
-    for kind, number, text in lines:
-        shown = text[:1] + text[1:].expandtabs(4)
-        for row in fold([(_DIFF_STYLES.get(kind, "diff.hunk"), shown)], width - gutter):
-            rows.append([("diff.gutter", f"{number or '':>{digits}} "), *row] if gutter else row)
-            number = None
     return rows

@@ -6,7 +6,6 @@ from reprise.ui.terminal.canvas import paint
 from reprise.ui.terminal.rows import cells, clip, plain, wrap
 from reprise.ui.terminal.transcript import markdown_blocks
 from reprise.ui.terminal.transcript.markdown import MarkdownStream, render_markdown
-from reprise.ui.terminal.transcript.markdown_code import render_diff
 
 FAMILY = "👨‍👩‍👧‍👦"
 TABLE = (
@@ -116,16 +115,6 @@ def test_wrapping():
         "一…",
         "一二…",
         "一二三",
-    ]
-
-
-def test_a_diff_numbers_its_lines_and_tells_comments_from_headers():
-    diff = "--- a/q.sql\n+++ b/q.sql\n@@ -9,2 +9,2 @@\n select\n--- old\n+new\n"
-    assert [(row[0][1], *row[1]) for row in render_diff(diff, 40)][2:] == [
-        ("   ", "diff.hunk", "@@ -9,2 +9,2 @@"),
-        (" 9 ", "", " select"),
-        ("10 ", "diff.removed", "--- old"),
-        ("10 ", "diff.added", "+new"),
     ]
 
 
