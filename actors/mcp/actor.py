@@ -4,25 +4,29 @@ import logging
 import os
 import traceback
 import warnings
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import trio
 
-from reprise.actors.mcp.server_process import MessageRateLimit, ServerFailed, ServerProcess
-from reprise.actors.protocol.job import unpack_environment
-from reprise.actors.protocol.plugins import (
-    AwaitManifest,
-    CallPluginTool,
-    Manifest,
-    PluginToolResult,
-    StartServer,
+from reprise.actors.mcp.server_process import (
+    MessageRateLimit,
+    ServerFailed,
+    ServerLost,
+    ServerProcess,
 )
+from reprise.actors.protocol import plugins
+from reprise.actors.protocol.actions import Question
+from reprise.actors.protocol.job import unpack_environment
+from reprise.actors.protocol.plugins import AwaitManifest, Manifest, StartServer
 from reprise.actors.protocol.supervisor import BootChild
 from reprise.actors.protocol.tracing import SwitchSpool
-from reprise.actors.runtime import processes
+from reprise.actors.runtime import addresses, processes
 from reprise.actors.runtime.errors import Refused, first_cause
-from reprise.actors.runtime.mailbox import Mailbox
+from reprise.actors.runtime.mailbox import Mailbox, dispatch
+from reprise.actors.runtime.message import Message
 from reprise.actors.secrets.mask import Mask
 from reprise.actors.secrets.sources import configured_secrets
 from reprise.actors.secrets.stream import mask_log
@@ -35,10 +39,10 @@ if TYPE_CHECKING:
 
 
 class McpActor:
-    """Serves one MCP server's tools. Once the server has ended, every request is refused with the
-    reason."""
+    """Serves one MCP server. Once that has ended, every request is refused with the reason."""
 
-    def __init__(self, run_folder: Path, nursery: trio.Nursery) -> None:
+    def __init__(self, mailbox: Mailbox, run_folder: Path, nursery: trio.Nursery) -> None:
+        self._mailbox = mailbox
         self._run_folder = run_folder
         self._nursery = nursery
         self._process: ServerProcess | None = None
@@ -66,16 +70,25 @@ class McpActor:
         manifest, self._unsent = self._unsent, None
         return manifest
 
-    async def use(self, request: CallPluginTool) -> PluginToolResult:
+    async def forward(self, request: Message) -> Message:
         assert self._session is not None
-        if not self._ended.is_set() and (used := await self._session.use(request)):
-            return used
+        with suppress(ServerLost):
+            if not self._ended.is_set():
+                return await dispatch(self._session.handlers, request)
         await self._ended.wait()
         raise Refused("invalid", self._end_reason)
 
     async def switch_spool(self, order: SwitchSpool) -> None:
         if self._tracer is not None:
             await self._tracer.switch(order)
+
+    async def _ask(
+        self, start: StartServer, questions: tuple[Question, ...]
+    ) -> tuple[str, ...] | None:
+        owner = addresses.conversation(start.process_context.session)
+        asked = plugins.AskUser(server=start.name, questions=questions)
+        decision = await self._mailbox.call(owner, asked)
+        return None if decision.refusal else decision.answers
 
     def _manifest(self, manifest: Manifest) -> None:
         self._unsent = manifest
@@ -106,7 +119,8 @@ class McpActor:
                 nursery.start_soon(self._process.run)
             # The SDK takes a second to load. Meanwhile the server starts, and the mailbox is read.
             session_class = await trio.to_thread.run_sync(_load_sdk, abandon_on_cancel=True)
-            self._session = session_class(request, self._process, rate_limit, self._manifest)
+            ask = partial(self._ask, request)
+            self._session = session_class(request, self._process, rate_limit, self._manifest, ask)
             await self._session.run()
 
 
@@ -121,12 +135,15 @@ def _load_sdk() -> type["McpSession"]:
 async def main(mailbox: Mailbox, boot: BootChild) -> None:
     processes.become_subreaper()
     async with trio.open_nursery() as nursery:
-        server = McpActor(Path(boot.run_folder), nursery)
+        server = McpActor(mailbox, Path(boot.run_folder), nursery)
         await mailbox.serve(
             {
                 StartServer: server.start,
                 AwaitManifest: server.next_manifest,
-                CallPluginTool: server.use,
                 SwitchSpool: server.switch_spool,
+                plugins.CallPluginTool: server.forward,
+                plugins.CallPluginCommand: server.forward,
+                plugins.ListResources: server.forward,
+                plugins.ReadResource: server.forward,
             }
         )

@@ -1,6 +1,7 @@
 """A server's tools, in a form that no provider refuses: one bad schema would fail every request."""
 
 import json
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,7 +13,7 @@ from reprise.actors.settings.plugins import McpServer
 from reprise.actors.settings.rules import is_named
 from reprise.actors.text.safe_text import head_and_tail, one_line
 
-_MAX_TOOLS = 500
+_MAX_TOOLS = 2000
 _MAX_SCHEMA_CHARS = 64_000
 _MAX_TEXT_CHARS = 8000
 _MAX_PROBLEMS = 5
@@ -25,10 +26,13 @@ _HOLD_SCHEMAS = (
 )
 
 
-def make(tools: Sequence[types.Tool], instructions: str, server: McpServer) -> Manifest:
-    """Sorted by name, since a server may list them in any order, and requests are cached."""
+def make(
+    tools: Sequence[types.Tool], instructions: str, server: McpServer, known: Sequence[str] = ()
+) -> Manifest:
+    """Sorted by name, since a server may list them in any order, and requests are cached.
+    `known` are the problems found so far."""
     wanted = {tool.name: tool for tool in tools if is_named(tool.name, server.tools)}
-    declared, problems = [], []
+    declared, problems = [], [*known]
     if len(wanted) > _MAX_TOOLS:
         problems.append(f"has {len(wanted):,} tools, and only {_MAX_TOOLS} are offered")
     for setting, patterns in (("tools", server.tools), ("read_only_tools", server.read_only_tools)):
@@ -44,10 +48,12 @@ def make(tools: Sequence[types.Tool], instructions: str, server: McpServer) -> M
         except (ValueError, SchemaError, RecursionError) as error:
             why = one_line(getattr(error, "message", str(error)), 120)
             problems.append(f"has a tool, {one_line(name, 60)}, whose schema cannot be used: {why}")
+    if (more := len(problems) - _MAX_PROBLEMS) > 0:
+        problems[_MAX_PROBLEMS:] = [f"has {more} more such problems"]
     return Manifest(
         tools=tuple(declared),
         instructions=_shortened(instructions.strip()),
-        problems=tuple(problems[:_MAX_PROBLEMS]),
+        problems=tuple(problems),
     )
 
 
@@ -56,18 +62,29 @@ def _declared(tool: types.Tool, server: McpServer) -> DeclaredTool:
         raise ValueError(f"it is longer than {_MAX_SCHEMA_CHARS:,} characters")
     schema = _modern(tool.input_schema)
     schema.pop("$schema", None)
-    Draft202012Validator.check_schema(schema)
+    Draft202012Validator.check_schema(schema, format_checker=None)
     description = _shortened(tool.description or tool.title or tool.name)
     if lifted := {key: schema.pop(key) for key in _NOT_ON_TOP if key in schema}:
         description += f"\n\nThe arguments must also satisfy this JSON Schema: {json.dumps(lifted)}"
     is_whole = "properties" in schema and not lifted
+    properties = _of_branches(lifted) | schema.get("properties", {})
     return DeclaredTool(
         name=tool.name,
         description=description,
-        parameters={"properties": {}, **schema, "type": "object"},
+        parameters={**schema, "properties": properties, "type": "object"},
         full_schema=None if is_whole else {**schema, **lifted, "type": "object"},
         read_only=is_named(tool.name, server.read_only_tools),
     )
+
+
+def _of_branches(lifted: dict[str, Any]) -> dict[str, Any]:
+    """The properties that a union's branches name. Some models write only what a schema lists."""
+    found: dict[str, list[Any]] = {}
+    for branch in (one for key in ("oneOf", "anyOf", "allOf") for one in lifted.get(key, ())):
+        for name, one in branch.get("properties", {}).items() if isinstance(branch, dict) else ():
+            if one not in found.setdefault(name, []):
+                found[name].append(one)
+    return {name: {"anyOf": forms} if forms[1:] else forms[0] for name, forms in found.items()}
 
 
 def _modern(schema: Any) -> Any:
@@ -82,6 +99,9 @@ def _modern(schema: Any) -> Any:
     for exclusive, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
         if isinstance(schema.get(exclusive), bool) and schema.pop(exclusive) and bound in schema:
             schema[exclusive] = schema.pop(bound)
+    if isinstance(pattern := schema.get("pattern"), str) and not _compiles(pattern):
+        note = f"It must match the pattern {schema.pop('pattern')}"
+        schema["description"] = f"{schema.get('description', '')} {note}".strip()
     kind = schema.get("type")
     if kind == "array" or (isinstance(kind, list) and "array" in kind):
         schema.setdefault("items", {})
@@ -91,6 +111,15 @@ def _modern(schema: Any) -> Any:
         elif key in _HOLD_NAMED and isinstance(value, dict):
             schema[key] = {name: _modern(one) for name, one in value.items()}
     return schema
+
+
+def _compiles(pattern: str) -> bool:
+    """OpenAI refuses a pattern that Python cannot read, such as one with a Unicode property."""
+    try:
+        re.compile(pattern)
+    except (re.error, OverflowError):
+        return False
+    return True
 
 
 def _shortened(text: str) -> str:

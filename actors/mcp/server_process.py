@@ -28,6 +28,10 @@ class ServerFailed(Exception):
     """The server cannot be used. The text follows its name: "ended with exit code 1"."""
 
 
+class ServerLost(Exception):
+    """The connection went during a request. The session is about to end with the reason."""
+
+
 class MessageRateLimit:
     def __init__(self) -> None:
         self._since = trio.current_time()

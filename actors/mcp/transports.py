@@ -2,14 +2,19 @@
 
 import json
 import os
+import shlex
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import anyio
 import httpx2
 import trio
 from mcp import types
+from mcp.client.oauth import AuthorizationRequiredError, OAuthError
+from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.message import SessionMessage
 
@@ -19,9 +24,10 @@ from reprise.actors.mcp.server_process import (
     ServerFailed,
     ServerProcess,
 )
+from reprise.actors.protocol.plugins import StartServer
 from reprise.actors.runtime.errors import first_cause
-from reprise.actors.settings.plugins import McpServer
-from reprise.actors.text.safe_text import clean_json
+from reprise.actors.secrets.oauth import sign_in_for
+from reprise.actors.text.safe_text import clean_json, one_line
 
 
 @asynccontextmanager
@@ -58,7 +64,8 @@ def _parse(line: bytes) -> SessionMessage | None:
 
 
 @asynccontextmanager
-async def over_http(server: McpServer) -> AsyncIterator[tuple[Any, Any]]:
+async def over_http(request: StartServer) -> AsyncIterator[tuple[Any, Any]]:
+    server = request.server
     assert server.url is not None
     headers = {"accept-encoding": "identity", **server.headers}
     if server.token_env is not None:
@@ -71,22 +78,40 @@ async def over_http(server: McpServer) -> AsyncIterator[tuple[Any, Any]]:
         # The value is not quoted, since it may be a secret.
         raise ServerFailed("has a header or token that is not one line of ASCII")
     timeout = httpx2.Timeout(server.start_timeout_s, read=None)  # each call has its own limit
-    hooks = {"response": [_inspect]}
     try:
-        async with (
-            httpx2.AsyncClient(headers=headers, timeout=timeout, event_hooks=hooks) as http,
-            streamable_http_client(
-                server.url, http_client=http, max_sse_event_size=MAX_MESSAGE_BYTES
-            ) as streams,
-        ):
-            yield streams
-    except* httpx2.TransportError as group:
-        raise ServerFailed(f"could not be reached: {first_cause(group)}") from None
+        auth = sign_in_for(server, Path(request.token_file))
+        hooks = {"response": [_inspect] if auth else [_check_credentials, _inspect]}
+        client = partial(
+            httpx2.AsyncClient, headers=headers, timeout=timeout, event_hooks=hooks, auth=auth
+        )
+        async with AsyncExitStack() as stack:
+            if server.transport == "sse":
+                connect = partial(sse_client, httpx_client_factory=lambda **_: client())
+            else:
+                http = await stack.enter_async_context(client())
+                connect = partial(streamable_http_client, http_client=http)
+            async with connect(server.url, max_sse_event_size=MAX_MESSAGE_BYTES) as streams:
+                yield streams
+    except* (httpx2.TransportError, OAuthError) as group:
+        if isinstance(cause := first_cause(group), OAuthError):
+            raise ServerFailed(sign_in_problem(cause, request.name)) from None
+        raise ServerFailed(f"could not be reached: {cause}") from None
+
+
+def sign_in_problem(error: OAuthError, server: str) -> str:
+    if isinstance(error, AuthorizationRequiredError):
+        command = f"reprise mcp login {shlex.quote(server)}"
+        return f"needs you to sign in: run `{command}`, or set its token_env or headers"
+    return f"could not be signed in to: {one_line(str(error), 300)}"
+
+
+async def _check_credentials(response: httpx2.Response) -> None:
+    is_first = "mcp-session-id" not in response.request.headers
+    if response.status_code == 401 and (is_first or response.request.method == "POST"):
+        raise ServerFailed("refused the credentials (HTTP 401); check its token_env or headers")
 
 
 async def _inspect(response: httpx2.Response) -> None:
-    if response.status_code == 401 and response.request.method == "POST":
-        raise ServerFailed("refused the credentials (HTTP 401); set its token_env or headers")
     is_of_session = "mcp-session-id" in response.request.headers
     if response.status_code == 400 and response.request.method == "POST" and is_of_session:
         raise ServerFailed("no longer knows its session")  # it should say 404, but many say this

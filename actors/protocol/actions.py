@@ -5,6 +5,8 @@ from typing import Literal
 from reprise.actors.runtime.message import Value
 from reprise.actors.settings.schema import Mode
 
+NO_ANSWER = "(no answer)"  # to a question that the user passed over
+
 
 def in_folder(command: str, folder: str | None) -> str:
     """The folder goes first, so that it is still shown when a long command is cut."""

@@ -1,12 +1,15 @@
 """Messages about outside code. A plugin is an MCP server or an extension: each has an actor of its
 own, and once it is started the two kinds are spoken to alike."""
 
+import re
 from typing import Any, Literal
 
 from pydantic import Field
 
+from reprise.actors.protocol.actions import Question
 from reprise.actors.protocol.command import Command
-from reprise.actors.protocol.content import Media
+from reprise.actors.protocol.content import Media, Upload
+from reprise.actors.protocol.conversation import Decision
 from reprise.actors.protocol.job import ProcessContext, WatchSpec
 from reprise.actors.runtime.message import Done, Message, Returns, Value
 from reprise.actors.settings.plugins import McpServer
@@ -16,6 +19,11 @@ PluginKind = Literal["mcp", "extension"]
 PluginState = Literal["waiting", "starting", "ready", "restarting", "failed", "disabled"]
 
 MAX_RESULT_CHARS = 4 << 20
+
+
+def prompt_command(server: str, prompt: str) -> str:
+    """The slash command that runs a server's prompt."""
+    return ":".join(re.sub(r"[^\w-]+", "-", part).strip("-").lower() for part in (server, prompt))
 
 
 class DeclaredTool(Value):
@@ -53,8 +61,10 @@ class Manifest(Message):
 
 
 class StartServer(Message, Returns[Manifest]):
-    server: McpServer
+    name: str
+    server: McpServer  # with its variables filled in
     process_context: ProcessContext
+    token_file: str
     traced: bool = False
 
 
@@ -85,11 +95,28 @@ class CallPluginTool(Message, Returns[PluginToolResult]):
 class PluginCommandResult(Message):
     text: str
     to_model: bool
+    uploads: tuple[Upload, ...] = ()
 
 
 class CallPluginCommand(Message, Returns[PluginCommandResult]):
     name: str
     words: str
+
+
+class Resource(Message):
+    uploads: tuple[Upload, ...]
+
+
+class ReadResource(Message, Returns[Resource]):
+    uri: str
+
+
+# From an MCP server's actor to its conversation.
+
+
+class AskUser(Message, Returns[Decision]):
+    server: str
+    questions: tuple[Question, ...]
 
 
 # From a subagent to its parent, whose plugins it shares.
@@ -136,6 +163,16 @@ class PluginList(Message):
 
 class ListPlugins(Command, Returns[PluginList]):
     """The conversation's MCP servers and extensions."""
+
+    read_only = True
+
+
+class ResourceList(Message):
+    titles: dict[str, str]  # by "server:uri"; a template's has its {variables}
+
+
+class ListResources(Command, Returns[ResourceList]):
+    """Those of the MCP servers that are running. The conversation asks each with this message."""
 
     read_only = True
 

@@ -74,8 +74,8 @@ class KnownSecrets:
             names_one = looks_secret(name.removesuffix("FILE").rstrip("_")) or name == "KUBECONFIG"
             if value.startswith("/") and (names_one or is_credential(value)):
                 self._watch(value)
-        self._watch(str(home.config))
-        self._watch(str(home.token))
+        for own in (home.config, home.token, home.mcp_tokens):
+            self._watch(str(own))
 
     def find(self, *, thorough: bool = True, also: Iterable[str] = ()) -> list[Secret]:
         """Returns the secrets that may be new since the last call. `also` names credential files

@@ -47,6 +47,10 @@ class Home:
         return self.root / "token"
 
     @property
+    def mcp_tokens(self) -> Path:
+        return self.root / "mcp-tokens.json"
+
+    @property
     def log(self) -> Path:
         return self.root / "reprise.log"
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.section import Seconds, Section
 from reprise.actors.settings.tool_names import check_filter
 from reprise.actors.text.safe_text import one_line
@@ -93,9 +94,13 @@ class McpServer(Section):
         return self
 
     def expanded(self, environment: Mapping[str, str]) -> Self:
-        """With its variables filled in. Raises `KeyError` as `expand` does."""
-        own = expand(self.env, environment)
-        others = expand(self.model_dump(include=_EXPANDED), {**environment, **own})
+        """With its variables filled in. Raises `Refused`, whose text follows the server's name."""
+        try:
+            own = expand(self.env, environment)
+            others = expand(self.model_dump(include=_EXPANDED), {**environment, **own})
+        except KeyError as error:
+            why = "is not set" if self.command else "is not set, or is the model's key"
+            raise Refused("invalid", f"needs the variable {error.args[0]}, which {why}") from None
         return self.model_copy(update={**others, "env": own})
 
     @property

@@ -77,6 +77,9 @@ def serve():
             }
             version = {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}}
             send(id=number, result=about | version)
+        elif method == "tools/list" and "listed" in sys.argv:
+            with open(sys.argv[-1]) as file:
+                send(id=number, result={"tools": json.load(file)})
         elif method == "tools/list":
             rest = bool(given and given.get("cursor"))
             hints = {"inputSchema": SCHEMA, "annotations": {"readOnlyHint": True}}

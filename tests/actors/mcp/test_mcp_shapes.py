@@ -12,7 +12,8 @@ from mcp import types
 from PIL import Image
 
 from reprise.actors.conversation.features.plugins.tools import tool_name
-from reprise.actors.mcp import manifests, session
+from reprise.actors.mcp import content as contents
+from reprise.actors.mcp import manifests
 from reprise.actors.permissions.paths import PathScope
 from reprise.actors.permissions.policy import judge
 from reprise.actors.protocol.actions import Action
@@ -82,7 +83,7 @@ def test_it_is_said_when_tools_are_left_out_for_their_number(monkeypatch):
 
 
 def convert(*content, **more):
-    return session.convert(types.CallToolResult.model_validate({"content": content, **more}))
+    return contents.convert(types.CallToolResult.model_validate({"content": content, **more}))
 
 
 def test_every_kind_of_content_is_passed_on_or_named():

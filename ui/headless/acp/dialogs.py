@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from reprise.actors.protocol.actions import Action, Card, Plan, Question
+from reprise.actors.protocol.actions import NO_ANSWER, Action, Card, Plan, Question
 from reprise.actors.protocol.conversation import AnswerCard
 from reprise.actors.settings.tool_table import tool_info
 from reprise.actors.text.safe_text import one_line, visible
@@ -16,7 +16,6 @@ YES_OR_NO: list[Json] = [
     {"optionId": "reject", "name": "Reject", "kind": "reject_once"},
 ]
 _KINDS = {"once": "allow_once", "reject": "reject_once"}
-_UNANSWERED = "(no answer)"
 
 
 def subject(card: Card, action: Action, folder: str) -> Json:
@@ -121,4 +120,4 @@ def filled(card: Card, response: Any) -> AnswerCard:
 def _answer(content: Json, number: int) -> str:
     picked = content.get(f"answer{number}")
     parts = [*(picked if isinstance(picked, list) else [picked]), content.get(f"other{number}")]
-    return ", ".join(str(part) for part in parts if part not in (None, "")) or _UNANSWERED
+    return ", ".join(str(part) for part in parts if part not in (None, "")) or NO_ANSWER

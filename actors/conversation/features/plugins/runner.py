@@ -12,10 +12,12 @@ from reprise.actors.conversation.features.plugins.sources import (
 from reprise.actors.conversation.features.rewind.recorded_calls import RecordedCalls
 from reprise.actors.conversation.services import Services
 from reprise.actors.protocol import plugins
+from reprise.actors.protocol.job import unpack_environment
 from reprise.actors.protocol.supervisor import Dismiss
 from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import R, Returns
+from reprise.actors.settings.paths import repository_root
 
 RESTART_DELAYS_S = (0.1, 1.0, 4.0)
 STEADY_AFTER_S = 60.0  # after running this long, it gets all of its restarts back
@@ -107,7 +109,7 @@ class PluginRunner:
         try:
             return await self._services.mailbox.call(self._actor, request)
         except Refused as refusal:
-            text = f"{self.title} {_what_it_did(refusal)}"
+            text = self._services.mask.text(f"{self.title} {_what_it_did(refusal)}")
             if refusal.code == "busy":  # a crash is reported by `_run`
                 self._services.publisher.warn(text)
             raise Refused("invalid", text) from None
@@ -141,17 +143,10 @@ class PluginRunner:
             await trio.sleep(delay_s)
 
     async def _run_once(self) -> Refused:
-        services, source = self._services, self.source
-        context = process_context(services)
-        start: plugins.StartServer | plugins.LoadExtension
-        self._untraced = self._recorded.plugin_obstacle(source.target)
-        traced = not self._untraced
-        if isinstance(target := source.target, str):
-            start = plugins.LoadExtension(source=target, process_context=context, traced=traced)
-        else:
-            start = plugins.StartServer(server=target, process_context=context, traced=traced)
+        services = self._services
         try:
-            self._actor = await services.spawn(source.kind)
+            start = self._start_message()
+            self._actor = await services.spawn(self.source.kind)
             manifest = await services.mailbox.call(self._actor, start)
             while True:
                 await trio.lowlevel.checkpoint_if_cancelled()
@@ -160,8 +155,30 @@ class PluginRunner:
         except Refused as refusal:
             return refusal
 
+    def _start_message(self) -> plugins.StartServer | plugins.LoadExtension:
+        services, target = self._services, self.source.target
+        context = process_context(services)
+        if not isinstance(target, str):
+            # A program may be handed the model's key by name, but no other host may.
+            is_local = target.command is not None
+            known = services.environment if is_local else unpack_environment(context.environment)
+            root = {"CLAUDE_PROJECT_DIR": str(repository_root(services.folder))}
+            target = target.expanded(root | known)
+        self._untraced = self._recorded.plugin_obstacle(target)
+        traced = not self._untraced
+        if isinstance(target, str):
+            return plugins.LoadExtension(source=target, process_context=context, traced=traced)
+        return plugins.StartServer(
+            name=self.source.name,
+            server=target,
+            process_context=context,
+            token_file=str(services.home.mcp_tokens),
+            traced=traced,
+        )
+
     async def _dismiss(self) -> None:
-        await self._services.mailbox.call(addresses.SUPERVISOR, Dismiss(address=self._actor))
+        if self._actor:
+            await self._services.mailbox.call(addresses.SUPERVISOR, Dismiss(address=self._actor))
 
     def _set_manifest(self, manifest: plugins.Manifest) -> None:
         before, self.manifest = self.manifest, manifest
