@@ -132,6 +132,7 @@ class FileChanges(Value):
     git: tuple[GitChanges, ...] = ()
     imported: bool = False  # it came in a bundle, so it may touch nothing outside or in a .git
     reverts: str = ""  # the prompt whose turn it takes back
+    title: str = ""  # of an edit that the user made between turns, which an undo takes back alone
 
 
 class Restore(Value):

@@ -5,6 +5,8 @@ from typing import Literal
 from reprise.actors.protocol.command import Command
 from reprise.actors.runtime.message import Done, Returns, Value
 
+GOAL_SLOT = "goal"
+
 
 class CheckFile(Value):
     """One of the check's own files that the work has changed."""

@@ -11,6 +11,7 @@ from reprise.actors.protocol.store import History, StoreQuery
 from reprise.actors.runtime.message import Done, Message, Returns, Value
 
 LABELS = "labels"  # the slot
+RESTORING = "restoring"  # the slot of a restore that is under way
 MAX_LABEL_CHARS = 60
 
 Scope = Literal["both", "conversation", "files"]
@@ -71,6 +72,7 @@ class FileLine(Value):
 class Preview(Message):
     prompt: str = ""  # the message that an undo or a revert takes back
     undoes_revert: bool = False  # the undo takes back only the revert of that message's turn
+    undoes_edit: str = ""  # the title of the edit between turns that it takes back instead
     files: tuple[FileLine, ...] = ()
     caveats: tuple[str, ...] = ()
     uncertain: int = 0  # how many files `Move.uncertain` decides about
@@ -174,7 +176,7 @@ class ReadRoute(StoreQuery, Returns[Route]):
 
 
 class FindLastTurn(StoreQuery, Returns[History]):
-    """The message that opened it, if there is one, or else the changes of a later revert."""
+    """The message that opened it, if there is one, or else those of a later revert or edit."""
 
     tip: str
 

@@ -191,6 +191,8 @@ def _git_settings(git: Path, tree: Path, absent: list[Path]) -> Iterator[Path]:
     if not (git / "commondir").exists():  # else it is a worktree's, which has neither
         yield git / "config"
         yield from _with_links(git / "hooks")
+        if (git / "reprise").is_dir():  # it says where worktrees land, and with what
+            yield git / "reprise"
     for name in _GIT_REDIRECTS:
         if os.path.lexists(git / name):
             yield git / name

@@ -2,6 +2,7 @@
 and a folder that was renamed is known by its inode and time of birth."""
 
 import os
+import re
 import sqlite3
 import struct
 import sys
@@ -23,6 +24,19 @@ def aliases(sql: sqlite3.Connection, folder: str) -> list[str]:
         for path, known in others
         if (here is not None and known == here) or os.path.realpath(path) == folder
     ]
+
+
+def in_main_checkout(folder: str) -> str:
+    """The same place in the main checkout, for a folder of a worktree that Reprise made. It goes by
+    the path alone, so it also knows a worktree that is gone."""
+    return re.sub(r"(?<=[^/])\.worktrees/[^/]+", "", folder, count=1)
+
+
+def with_worktrees(sql: sqlite3.Connection, folder: str) -> list[str]:
+    """The aliases of `folder`, and the same folder in its repository's other checkouts."""
+    places = set(aliases(sql, in_main_checkout(folder)))
+    others = sql.execute("SELECT path FROM folders WHERE instr(path, '.worktrees/')")
+    return sorted({folder, *places, *(one for (one,) in others if in_main_checkout(one) in places)})
 
 
 def identity(folder: str) -> str | None:

@@ -147,8 +147,9 @@ def _changes(sql: sqlite3.Connection, seq: int) -> FileChanges:
 
 def find_last_turn(sql: sqlite3.Connection, query: rewind.FindLastTurn) -> History:
     for entry in branches.backwards(sql, query.tip or None):
-        is_revert = isinstance(entry.body, FileChanges) and entry.body.reverts
-        if is_revert or (isinstance(entry.body, UserMessage) and not entry.body.steering):
+        body = entry.body
+        is_edit = isinstance(body, FileChanges) and (body.reverts or body.title)
+        if is_edit or (isinstance(body, UserMessage) and not body.steering):
             return History(entries=(entry,))
     return History(entries=())
 

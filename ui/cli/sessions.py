@@ -14,7 +14,7 @@ from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.protocol.status import Status
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
-from reprise.actors.store import catalog
+from reprise.actors.store import catalog, folders
 from reprise.actors.store.read_only import read_only
 from reprise.actors.store.status import statuses
 from reprise.actors.text.figures import ago, counted, utc_stamp
@@ -44,13 +44,17 @@ def branch_of(sql: sqlite3.Connection, info: SessionInfo) -> list["Entry"]:
 
 def _list(home: Home, given: argparse.Namespace) -> None:
     with read_only(home.database) as sql:
-        page, _ = catalog.newest(sql, None if given.all else workspace(), tag=given.tag)
+        paths = None if given.all else folders.with_worktrees(sql, workspace())
+        page, _ = catalog.newest(sql, paths, tag=given.tag)
         elsewhere = 0 if page or given.all else catalog.newest(sql, None, tag=given.tag, limit=1)[1]
         status = statuses(sql, home.runs, None if given.all else [info.id for info, _ in page])
     if given.json:
         print(json.dumps([_record(info, status[info.id]) for info, _ in page], indent=2))
     elif page:
-        show(table([_row(info, status[info.id], given.all) for info, _ in page]))
+        with_folders = given.all or any(
+            folders.in_main_checkout(one.folder) != one.folder for one, _ in page
+        )
+        show(table([_row(info, status[info.id], with_folders) for info, _ in page]))
     else:
         say("no sessions here" + (f"; --all lists {elsewhere} elsewhere" if elsewhere else ""))
 

@@ -74,6 +74,7 @@ class Session:
         fork_tip: str | None = None,
         name: str | None = None,
         folder: str | None = None,
+        mode: Mode | None = None,
     ) -> "Session":
         """Open another session with this one's choices, and leave this one open. A saved session
         goes on in its own folder. Any other is in `folder`, by default the front end's."""
@@ -81,6 +82,7 @@ class Session:
             info = (await self.call(FindSession(reference=reference))).info
             reference, folder = info.id, info.folder
         settings = self.settings.for_another(folder)
+        settings.mode = mode
         return await self.client.open(settings, how, reference, fork_tip=fork_tip, name=name)
 
     async def leave(self) -> None:

@@ -1,16 +1,12 @@
 import json
 import subprocess
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
 from reprise.actors.protocol.entries import ShellRun
-from reprise.actors.runtime.errors import Refused
-from reprise.ui.session import worktree
 from tests.support.histories import save
 from tests.support.product import wait_for
-from tests.support.repositories import program, repository
 from tests.support.rewind_harness import picture
 from tests.support.script import Reply, call
 from tests.support.sessions import store_at
@@ -84,41 +80,6 @@ def test_a_worktree_keeps_a_conversations_edits_apart(reprise, model):
     assert f"working in {made}" in said
     assert (made / "new").exists()
     assert not git(reprise.folder, "status", "--porcelain")
-
-
-def test_a_worktree_runs_the_repositorys_programs_only_if_it_is_trusted(tmp_path):
-    top, (script, mark) = repository(tmp_path.resolve() / "top"), program(tmp_path)
-    (top / ".git/hooks/post-checkout").symlink_to(script)
-    (top / ".git/info/attributes").write_text("* filter=x\n")
-    (top / ".git/more").write_text(f'[filter "x"]\nsmudge = {script}\n')
-    git(top, "config", "includeIf.onbranch:reprise/.path", "more")
-    git(top, "config", "core.fsmonitor", str(script))
-
-    made = worktree.create(str(top), with_changes=True)
-    assert (made.top / "a.txt").read_text() == "new\n" and not mark.exists()
-    assert "without filter.x.smudge" in str(made)
-    git(top, "config", "--unset", "core.fsmonitor")
-    (top / ".git/more").unlink()
-    (top / ".git/hooks/post-checkout").resolve().write_text(f"#!/bin/sh\ntouch {mark}\n")
-    worktree.create(str(top), with_changes=False, trusted_folders=[str(top)])
-    assert mark.exists()
-
-
-def test_a_forks_worktree_has_the_changes_that_are_not_committed(tmp_path):
-    top = tmp_path.resolve() / "repository"
-    inner = top / "inner"
-    inner.mkdir(parents=True)
-    with pytest.raises(Refused, match="not a git repository"):
-        worktree.create(str(inner), with_changes=True)
-    git(top, "init", "-q")
-    with pytest.raises(Refused, match="has none"):
-        worktree.create(str(inner), with_changes=True)
-    subprocess.run("echo 0 | tee edited gone turned", shell=True, cwd=inner, check=True)
-    git(top, "add", ".")
-    git(top, "commit", "-qm", "first")
-    script = "echo 1 > edited; rm gone turned; mkdir turned; touch turned/x; ln -s edited link"
-    subprocess.run(script, shell=True, cwd=inner, check=True)
-    assert picture(Path(worktree.create(str(inner), with_changes=True).folder)) == picture(inner)
 
 
 @pytest.mark.thorough

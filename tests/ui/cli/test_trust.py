@@ -9,8 +9,9 @@ from reprise.actors.conversation.features.hooks.feature import describe_hooks
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings import loader
 from reprise.actors.settings.paths import Home
+from reprise.actors.worktrees.checkout import Access
+from reprise.actors.worktrees.creation import create
 from reprise.ui.cli import main
-from reprise.ui.session import worktree
 from reprise.ui.session.commands.results import plainly
 from tests.support.screen import Screen
 from tests.support.script import call
@@ -131,7 +132,7 @@ def test_the_screen_asks_and_then_starts_it_all(reprise, model, project):
 def test_a_worktree_keeps_its_repositorys_trust_and_guards(reprise, project):
     commit = "git -c user.name=a -c user.email=a@example.org commit -qm one --allow-empty"
     subprocess.run(f"git init -q && {commit}", shell=True, cwd=project, check=True)
-    made = worktree.create(str(project), with_changes=False).top
+    made = create(str(project), Access()).worktree.top
     forged = made.with_name("forged")
     shutil.copytree(project / ".reprise", forged / ".reprise")
     shutil.copy(made / ".git", forged)

@@ -121,4 +121,4 @@ def quoted(text: str) -> str:
 
 def undone(preview: Preview) -> str:
     """What an undo takes back."""
-    return "the revert of " * preview.undoes_revert + quoted(preview.prompt)
+    return preview.undoes_edit or "the revert of " * preview.undoes_revert + quoted(preview.prompt)

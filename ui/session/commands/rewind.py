@@ -193,7 +193,7 @@ async def _make(session: Session, point: Point | None, command: MakeMove) -> Tex
         said = [f"Reverted {quoted(done.prompt)}"]
     elif move.scope == "files":
         said = ["Rewound the files only"]
-    elif done.undoes_revert:
+    elif done.undoes_revert or done.undoes_edit:
         said = [f"Undid {undone(done)}"]
     if move.scope == "conversation":
         said.append("files left as they are")

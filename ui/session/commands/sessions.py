@@ -9,7 +9,6 @@ from reprise.actors.protocol.conversation import Amend
 from reprise.actors.protocol.rewind import Point
 from reprise.actors.protocol.store import Amendment
 from reprise.actors.runtime.errors import Refused
-from reprise.ui.session import worktree
 from reprise.ui.session.commands.points import find_point, require_point, turn_choices
 from reprise.ui.session.commands.results import ChoiceList, Result, TextResult
 from reprise.ui.session.commands.rewind import draft_of, read_points
@@ -40,9 +39,24 @@ async def tag(session: Session, words: str) -> Result:
     return TextResult(f"Tags: {tags}" if tags else "This session has no tags. /tag NAME adds one.")
 
 
-async def new(session: Session, title: str) -> Result:
-    opened = await session.open("new", name=title or None)
-    return TextResult("This is a new session", brief=True, opened=opened)
+async def new(session: Session, words: str) -> Result:
+    title, flags = split_flags(words, "--worktree")
+    folder, made = await _new_worktree(session, title, with_changes=False) if flags else (None, "")
+    opened = await session.open("new", name=title or None, folder=folder)
+    return TextResult(f"This is a new session{made}", brief=not made, opened=opened)
+
+
+async def _new_worktree(session: Session, name: str, *, with_changes: bool) -> tuple[str, str]:
+    """Its workspace, and what to say of it."""
+    from reprise.actors.worktrees.checkout import Access
+    from reprise.actors.worktrees.creation import create
+
+    info, access = session.view.info, Access(session.settings.values.trusted_folders)
+    hint = info.title if with_changes else ""
+    made = await trio.to_thread.run_sync(
+        partial(create, info.folder, access, name, hint=hint, with_changes=with_changes)
+    )
+    return made.folder, f" · {made}"
 
 
 async def fork(session: Session, words: str) -> Result:
@@ -72,12 +86,11 @@ async def _copy(
 ) -> TextResult:
     folder, made = session.view.info.folder, ""
     if own_worktree:
-        trusted = session.settings.values.trusted_folders
-        create = partial(worktree.create, folder, with_changes=True, trusted_folders=trusted)
-        created = await trio.to_thread.run_sync(create)
-        folder, made = created.folder, f" · {created}"
-    opened = await session.open("fork", session.id, fork_tip=tip, name=title, folder=folder)
-    await opened.choose_mode(session.settings.values.permissions)
+        folder, made = await _new_worktree(session, title or "", with_changes=True)
+    mode = session.settings.values.permissions
+    opened = await session.open(
+        "fork", session.id, fork_tip=tip, name=title, folder=folder, mode=mode
+    )
     return TextResult(f"A copy of {session.id}, which stays as it was{made}", opened=opened)
 
 

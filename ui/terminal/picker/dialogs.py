@@ -9,6 +9,7 @@ from reprise.actors.protocol.gateway import Activity, DeleteSession
 from reprise.actors.protocol.recall import ReadHits, SearchSessions
 from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.protocol.store import Amendment, FindSession, ListSessions, SessionList
+from reprise.actors.store.folders import in_main_checkout
 from reprise.actors.text.figures import short_path
 from reprise.ui.terminal.picker.matches import MatchList, PickedMatch
 from reprise.ui.terminal.picker.session_rows import title_of
@@ -92,7 +93,8 @@ async def pick(screen: Screen, search: str = "", *, summarized: bool = False) ->
 async def open_picked(screen: Screen, info: SessionInfo) -> bool:
     conversations, here = screen.conversations, screen.view.info.folder
     there = short_path(info.folder)
-    if info.id in conversations.known or os.path.realpath(info.folder) == here:
+    is_near = in_main_checkout(os.path.realpath(info.folder)) == in_main_checkout(here)
+    if info.id in conversations.known or (is_near and os.path.isdir(info.folder)):
         await conversations.open("existing", info.id)
     elif os.path.isdir(info.folder):
         await conversations.open("fork", info.id)

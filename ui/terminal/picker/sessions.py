@@ -12,6 +12,7 @@ from reprise.actors.protocol.gateway import Activity
 from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.protocol.store import Amendment, ListSessions, SessionList
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.store.folders import in_main_checkout
 from reprise.actors.text.figures import short_path
 from reprise.actors.text.safe_text import inert, one_line
 from reprise.ui.terminal.picker.session_pages import SessionPages, query_for
@@ -231,7 +232,11 @@ class SessionPicker(Panel):
         if self._status:
             return wrap(self._status, width)
         marked, verb = self.pages.current, "open"
-        if marked and self._everywhere and marked.info.folder != self._folder:
+        if (
+            marked
+            and in_main_checkout(marked.info.folder) != in_main_checkout(self._folder)
+            and self._everywhere
+        ):
             verb = "copy here" if os.path.isdir(marked.info.folder) else "move here"
         hints = [
             ("enter", verb + " summarized" * self._summarized),

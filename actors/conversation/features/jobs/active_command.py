@@ -52,6 +52,7 @@ class ShellRequest:
     timeout_s: float | None = None
     background: bool = False
     shared: bool = True
+    journaled: bool = True  # whether a call's changes to files are
     until: trio.Event | None = None  # ends it early
     # Makes it a goal's check, which never becomes a job and leaves no process or shell state.
     on_exit: Callable[[JobExit], None] | None = None

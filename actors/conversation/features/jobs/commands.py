@@ -72,7 +72,7 @@ class ShellRunner:
         running = await self._spawn(shell)
         try:
             may_write = shell.start.variables or not is_read_only(shell.command)
-            if shell.call is not None and may_write:  # `!` is the user's edit
+            if shell.call is not None and shell.journaled and may_write:  # `!` is the user's edit
                 running.spool = await self._recorded.begin(
                     running.address,
                     shell.call,

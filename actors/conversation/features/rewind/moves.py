@@ -1,7 +1,7 @@
 """Undo, redo and every other move: where it leads, what it would do, and whether it may."""
 
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -39,6 +39,7 @@ class _Target:
     route: Route
     prompt: str = ""
     undoes_revert: bool = False
+    undoes_edit: str = ""
     reversal: Reversal | None = None  # in place of the route's steps
 
 
@@ -142,7 +143,7 @@ class MoveCommands:
         here, tip, prompt = services.journal.tip or "", move.entry, ""
         await services.journal.saved()
         record = move.entry if move.to == "overwritten" else None
-        undoes_revert = False
+        undoes_revert, undoes_edit = False, ""
         if move.to == "revert":
             reversal = await reversal_of(services, move)
             route = await self._route(here, here)
@@ -152,10 +153,13 @@ class MoveCommands:
             if not found:
                 raise Refused("invalid", "there is nothing to undo")
             tip, body = found[0].parent or "", found[0].body
-            if isinstance(body, FileChanges):
+            if isinstance(body, FileChanges) and body.reverts:
                 undoes_revert, body = True, (await read_entry(services, body.reverts)).body
-            assert isinstance(body, UserMessage)
-            prompt = one_line(body.text, 200)
+            if isinstance(body, FileChanges):
+                undoes_edit = one_line(body.title, 200)
+            else:
+                assert isinstance(body, UserMessage)
+                prompt = one_line(body.text, 200)
         elif move.to == "redo":
             if not self._restorer.redo_stack:
                 raise Refused("invalid", "there is nothing to redo")
@@ -171,7 +175,7 @@ class MoveCommands:
         if move.scope == "conversation":
             route = route.model_copy(update={"back": (), "forth": (), "prompts": ()})
         stays = move.to == "overwritten" or (move.scope == "files" and move.to != "redo")
-        return _Target(None if stays else tip, route, prompt, undoes_revert)
+        return _Target(None if stays else tip, route, prompt, undoes_revert, undoes_edit)
 
     async def _prepare(self, move: Move, target: _Target, *, diffs: bool = False) -> _PreparedMove:
         services, root = self._services, str(self._services.folder)
@@ -207,6 +211,7 @@ class MoveCommands:
         preview = Preview(
             prompt=target.prompt,
             undoes_revert=target.undoes_revert,
+            undoes_edit=target.undoes_edit,
             files=tuple(lines),
             caveats=tuple(steps.caveats),
             uncertain=len(steps.uncertain) + len(steps.rebuilt) + in_git.uncertain,
@@ -243,6 +248,15 @@ def _as_changes(done: Restore) -> FileChanges:
         imported=done.imported,
         git=done.git,
     )
+
+
+def plan_changes(
+    root: str, changes: Sequence[FileChange], blobs: dict[str, bytes]
+) -> tuple[list[Effect], Restore]:
+    """Plan an edit. Blocks. `blobs` has the new bytes, and gains the old. A file that is not as its
+    `before` says gets a line with a trouble."""
+    entry = FileChanges(workspace=root, call="", changes=tuple(changes), by="restore")
+    return _plan(root, steps_of((), [entry], lambda _, step: step, uncertain=False), blobs, ())
 
 
 def _plan(

@@ -15,6 +15,7 @@ from reprise.actors.tools import diffs
 
 _MAX_COMPARED_BYTES = 2 * 1024 * 1024
 _MAX_SHOWN_CHARS = 2_000_000
+_LANDING_RECORD = re.compile(r"\.git/(.*/)?reprise/[^/]+/(landed-[\d.]+)?$")
 _OMITTED: dict[OmissionReason, str] = {
     "outside": "outside the workspace",
     "removed_outside": "removed outside the workspace",
@@ -84,6 +85,7 @@ def completed(
     lines = [
         line.model_copy(update={"group": "uncertain"}) if line.name.rstrip("/") in doubted else line
         for line in planned
+        if line.trouble or not _LANDING_RECORD.search(line.name)
     ]
     for path, doubt in steps.skipped.items():
         name, why = name_of(root, path), uncertainty_note(doubt)

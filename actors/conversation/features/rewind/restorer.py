@@ -23,7 +23,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Value
 from reprise.actors.text.safe_text import clean
 
-_PENDING_SLOT = "restoring"
+_PENDING_SLOT = rewind.RESTORING
 _REDO_SLOT = "redo"
 _COMMIT_BYTES = 16 * 1024 * 1024
 
@@ -45,6 +45,14 @@ class RevertedTurn(Value):
     prompt: str
 
 
+class Edit(Value):
+    """A change to files that is not a rewind, such as a landing."""
+
+    title: str  # it follows "Undo": "the landing of fix-login"
+    note: str  # for the model
+    call: str = ""  # makes it part of that call's turn, with no note and no undo of its own
+
+
 class PendingMove(Value):
     """A move that is under way."""
 
@@ -53,7 +61,12 @@ class PendingMove(Value):
     is_redo: bool = False
     summary: str = ""
     reverts: RevertedTurn | None = None
+    edit: Edit | None = None
     half: int = 0  # which half of its steps is being made, or taken back
+
+    @property
+    def title(self) -> str:
+        return self.edit.title if self.edit else "a rewind"
 
 
 async def read_blobs(services: Services, keys: Iterable[str]) -> dict[str, bytes]:
@@ -81,7 +94,9 @@ class Restorer:
     def forget(self) -> None:
         """The conversation goes on from here, so no move is taken back or finished later."""
         self._save_redo_stack(())
-        self._services.journal.put(_PENDING_SLOT, None)
+        journal = self._services.journal
+        if (move := journal.get(_PENDING_SLOT, PendingMove)) and not move.edit:
+            journal.put(_PENDING_SLOT, None)
 
     def _save_redo_stack(self, stack: tuple[RedoPoint, ...]) -> None:
         self._services.journal.put(_REDO_SLOT, RedoStack(stack=stack) if stack else None)
@@ -112,7 +127,7 @@ class Restorer:
                 await self._finish(move, await self.record_of(move.departure.record))
             except Refused as refusal:  # the session must open all the same
                 self._services.publisher.warn(
-                    f"a rewind was cut off, and cannot be finished: {refusal}"
+                    f"{move.title} was cut off, and cannot be finished: {refusal}"
                 )
 
     async def _branch_of(self, move: PendingMove) -> Branch | None:
@@ -128,7 +143,7 @@ class Restorer:
         made = tuple(one for one in record.changes if one.path not in conflicts)
         await self._complete(move, branch, record.model_copy(update={"changes": made}))
         left = f", but for what has changed since: {self._names(conflicts)}" if conflicts else ""
-        services.publisher.warn(f"a rewind that was cut off is now finished{left}")
+        services.publisher.warn(f"{move.title} that was cut off is now finished{left}")
 
     async def _apply(
         self, move: PendingMove, record: Restore, blobs: Mapping[str, bytes], *, strict: bool
@@ -193,12 +208,22 @@ class Restorer:
             stuck = self._failure(error)
             return f"not all could be put back ({stuck}); mend that and open the session again"
         await self._note(None)
+        if move.edit:
+            return "nothing changed"
         return "nothing reverted" if move.reverts else "nothing rewound"
 
     async def _complete(self, move: PendingMove, branch: Branch | None, record: Restore) -> None:
         services, journal = self._services, self._services.journal
         if move.tip is not None:
             journal.move_to(branch)
+        elif edit := move.edit:
+            folder, title = str(services.folder), "" if edit.call else edit.title
+            done = FileChanges(
+                workspace=folder, call=edit.call, changes=record.changes, by="restore", title=title
+            )
+            journal.append(done)
+            if not edit.call:
+                journal.append(Note(text=edit.note))
         elif record.changes or record.git:
             folder, turn = str(services.folder), move.reverts
             reverts = turn.entry if turn else ""
@@ -218,10 +243,11 @@ class Restorer:
             journal.append(Note(text=text))
         if move.summary:
             journal.append(Note(text=f"From a branch that was left:\n{move.summary}"))
-        stack = self.redo_stack
-        self._save_redo_stack(stack[:-1] if move.is_redo else (*stack, move.departure))
+        stack = self.redo_stack[:-1] if move.is_redo else (*self.redo_stack, move.departure)
+        self._save_redo_stack(() if move.edit else stack)
         journal.put(_PENDING_SLOT, None)
-        services.refresh()
+        if not (move.edit and move.edit.call):
+            services.refresh()
         await journal.saved(sync=True)
 
     def _failure(self, error: OSError) -> str:

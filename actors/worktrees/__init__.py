@@ -1,0 +1,1 @@
+"""Git worktrees for work that runs side by side. All of it blocks, and raises `Refused`."""

@@ -1,0 +1,87 @@
+"""Removing a worktree, and saying first what would go with it."""
+
+import filecmp
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.secrets.known import SKIPPED_FOLDERS
+from reprise.actors.text.safe_text import clean
+from reprise.actors.worktrees import status
+from reprise.actors.worktrees.checkout import Access, Checkout
+from reprise.actors.worktrees.sides import Sides
+from reprise.actors.worktrees.worktree import Origin, Repository, Worktree
+
+_CLOSED_WITHIN_S = 5.0
+_MARKERS = ("CACHEDIR.TAG", "pyvenv.cfg")
+
+
+def losses(worktree: Worktree, access: Access, *, ignored: bool = True) -> list[str]:
+    """The names of the files that hold something which the target lacks. Of `ignored` files, all
+    count but for unchanged copies, dependencies and caches."""
+    sides = Sides(worktree, access)
+    found = status.of_sides(sides)
+    names = [*(one.name for one in found.files), *found.left, *sides.dropped()]
+    if sides.own is not None:
+        others = [name for name in worktree.origin.copied if os.path.lexists(worktree.top / name)]
+        if ignored:
+            flags = ("--others", "--ignored", "--exclude-standard", "--directory")
+            others += sides.own.names("ls-files", *flags, "--no-empty-directory", "-z")
+        names += (name for name in others if not _is_spare(worktree, name))
+    return list(dict.fromkeys(map(clean, names)))
+
+
+def _is_spare(worktree: Worktree, name: str) -> bool:
+    path, original = worktree.top / name, worktree.target / name
+    if not SKIPPED_FOLDERS.isdisjoint(Path(name).parts):
+        return True
+    with suppress(OSError):
+        if path.is_symlink():
+            return path.readlink() == original.readlink()
+        if not path.is_dir():
+            return filecmp.cmp(path, original)
+        inside = os.listdir(path)
+        is_cache = any(marker in inside for marker in _MARKERS)
+        return is_cache or all(_is_spare(worktree, os.path.join(name, one)) for one in inside)
+    return False
+
+
+def discard(worktree: Worktree, access: Access) -> str:
+    """Remove its folder, branch and records, without asking. Returns a commit that has its files
+    until git collects it."""
+    if worktree.is_in_use(_CLOSED_WITHIN_S):
+        text = f"a conversation is open in {worktree.name}; `reprise ps` shows where"
+        raise Refused("locked", text)
+    sides = Sides(worktree, access)
+    last = sides.own_commit()
+    branch = sides.target.commit_of(f"refs/heads/{worktree.branch}")
+    keeps_branch = sides.target.attempt("merge-base", "--is-ancestor", branch, last).returncode == 1
+    with worktree.repository.locked():
+        worktree.records.mkdir(exist_ok=True)
+        if not keeps_branch:
+            worktree.unfinished_mark.touch()
+        _remove(worktree, sides.target, keeps_branch=keeps_branch)
+    return last
+
+
+def remove_unfinished(repository: Repository, checkout: Checkout) -> None:
+    """Clear away the worktrees that were half made or half removed. Hold the repository's lock."""
+    for mark in repository.records.glob("*/unfinished"):
+        _remove(Worktree(repository, repository.place_for(mark.parent.name), Origin()), checkout)
+
+
+def _remove(worktree: Worktree, checkout: Checkout, *, keeps_branch: bool = False) -> None:
+    """`git worktree remove` refuses one that has submodules, or that is half there."""
+    if os.path.lexists(worktree.top):
+        shutil.rmtree(worktree.top)
+    if own := worktree.repository.linked().get(worktree.top):
+        shutil.rmtree(own)
+    if not keeps_branch:
+        checkout.attempt("branch", "--delete", "--force", worktree.branch)
+    for pin in checkout.line("for-each-ref", "--format=%(refname)", worktree.pins).split("\n"):
+        checkout.attempt("update-ref", "-d", pin)
+    shutil.rmtree(worktree.records)
+    with suppress(OSError):  # it holds other worktrees
+        worktree.top.parent.rmdir()

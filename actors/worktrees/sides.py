@@ -1,0 +1,120 @@
+"""The three sides of a landing: the worktree, its target, and what they last had in common."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.worktrees.checkout import SUBMODULE, Access, Checkout, Snapshot
+from reprise.actors.worktrees.worktree import Base, Worktree
+
+
+class Sides:
+    """Both working trees as commits that are on no branch. Each has its `HEAD` and the base as its
+    parents, so git finds what is new on each side, whatever was merged or rebased meanwhile."""
+
+    def __init__(self, worktree: Worktree, access: Access) -> None:
+        if not os.path.exists(worktree.target / ".git"):
+            raise Refused("missing", f"{worktree.name} has no checkout to land in")
+        self.worktree = worktree
+        self.target = Checkout(worktree.target, access)
+        self.own = Checkout(worktree.top, access) if worktree.exists else None
+        self._landings = worktree.landings()
+        # A file that both sides have had does not count as deleted when one begins to ignore it.
+        bases = (one.commit for one in (worktree.origin.start, *self._landings[-1:]) if one.commit)
+        self._shared = {name for one in bases for name in self.target.entries(one)}
+        self.target_files = self.read_target()
+
+    def read_target(self) -> Snapshot:
+        return self.target.snapshot(self._shared)
+
+    def read_own(self) -> Snapshot:
+        """Of a worktree whose folder is gone, what is left is its branch."""
+        if self.own is None:
+            tree = self.target.line("rev-parse", f"{self._own_head}^{{tree}}")
+            return Snapshot(tree, self.target.entries(tree))
+        copied = set(self.worktree.origin.copied) - self.target_files.entries.keys()
+        return self.own.snapshot(self._shared, copied, credentials=True)
+
+    @cached_property
+    def own_files(self) -> Snapshot:
+        return self.read_own()
+
+    @cached_property
+    def _own_head(self) -> str:
+        if self.own is not None:
+            return self.own.commit_of("HEAD")
+        branch = self.target.commit_of(f"refs/heads/{self.worktree.branch}")
+        return branch or self.target.commit_of("HEAD")
+
+    @cached_property
+    def _standing(self) -> Sequence[Base]:
+        """The start, and the landings that the target has not thrown away."""
+        files, present = dict(self.target_files.entries), list[Base]()
+        for one in reversed(self._landings):
+            # `git stash` and `git reset --hard` throw a landing away, but leave its new files.
+            telling = [(name, old) for name, old in one.replaced if old] or one.replaced
+            if not telling or any(files.get(name, "") != old for name, old in telling):
+                present.insert(0, one)
+                files.update(one.replaced)
+        standing = [self.worktree.origin.start]
+        for one in present:
+            if any(one.previous == earlier.commit for earlier in standing):
+                standing.append(one)
+        return standing
+
+    @property
+    def base(self) -> str:
+        return self._standing[-1].commit
+
+    @property
+    def has_landed(self) -> bool:
+        return len(self._standing) > 1
+
+    def own_commit(self, tree: str = "") -> str:
+        """With the files of `tree`, or as they are now. A branch alone may lack the base's."""
+        base = self.base if self.own else ""
+        return self.target.commit(tree or self.own_files.tree, self._own_head, base)
+
+    @cached_property
+    def target_commit(self) -> str:
+        return self.target.commit(self.target_files.tree, self.target.commit_of("HEAD"), self.base)
+
+    @cached_property
+    def common(self) -> str:
+        """The commit or tree that the worktree's own changes are measured against."""
+        found = self.target.attempt("merge-base", "--all", self.own_commit(), self.target_commit)
+        match found.stdout.decode().split():
+            case []:
+                raise Refused("invalid", f"{self.worktree.name} shares no commit with its target")
+            case [only]:
+                return only
+            case several:
+                merged = self.target.attempt("merge-tree", "--write-tree", *several[:2])
+                return merged.stdout.decode(errors="replace").partition("\n")[0] or several[0]
+
+    def dropped(self) -> list[str]:
+        """Changes that both sides once had, and that only the worktree still has."""
+        now, own = self.target_files.entries, self.own_files.entries
+        replaced = {name: entry for one in self._standing for name, entry in one.replaced}
+        return [
+            name for name, old in replaced.items() if now.get(name, "") == old != own.get(name, "")
+        ]
+
+    def left_out(self) -> list[str]:
+        """Work that no landing takes: submodules, nested repositories and large new files."""
+        own, common = self.own_files.entries, self.target.entries(self.common)
+        modules = (name for name, one in (common | own).items() if one.startswith(SUBMODULE))
+        changed = [one for one in modules if own.get(one) != common.get(one) or self._is_dirty(one)]
+        return [*(f"{name}/" for name in changed), *self.own_files.skipped]
+
+    def _is_dirty(self, submodule: str) -> bool:
+        if self.own is None:
+            return False
+        if os.path.exists(self.own.top / submodule / ".git"):
+            flags = ("--porcelain", "--ignore-submodules=none")
+            return bool(self.own.run("status", *flags, "--", f":(literal){submodule}"))
+        with suppress(OSError):
+            return bool(os.listdir(self.own.top / submodule))
+        return False
