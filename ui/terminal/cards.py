@@ -36,10 +36,11 @@ class CardForm:
     the `AnswerCard` to send, or says what became of the key.
     """
 
-    def __init__(self, card: Card, folder: str, now: float) -> None:
+    def __init__(self, card: Card, folder: str, now: float, *, esc_rejects: bool = True) -> None:
         self.card = card
         self.sent = False
         self._folder = folder
+        self._esc_rejects = esc_rejects
         self._typed_at = now
         self._seen = False  # the keyboard has paused since it appeared
         self._engaged = False  # the last key was the card's
@@ -170,7 +171,7 @@ class CardForm:
             return self._tick()
         elif key == "enter" and deliberate:
             return self._choose()
-        elif key == "esc" and deliberate:
+        elif key == "esc" and deliberate and self._esc_rejects:
             return AnswerCard(card=self.card.id, choice="stop")
         else:
             return KeyOutcome.EXPAND if key == "ctrl o" else None
@@ -256,7 +257,6 @@ class CardForm:
             return "Say what to change · " * bool(self.card.plan) + "enter sends · esc goes back"
         if drafting and not self._engaged:
             return "A number or ↓, then enter, answers"
-        if self._multiple:
-            return "A number or space ticks · enter answers · esc declines"
         refusal = "rejects" if self.card.action else "closes" if self.card.plan else "declines"
-        return f"A number or enter answers · esc {refusal}"
+        how = "A number or space ticks · enter" if self._multiple else "A number or enter"
+        return f"{how} answers · esc {refusal if self._esc_rejects else 'goes back'}"

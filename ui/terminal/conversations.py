@@ -14,6 +14,7 @@ from reprise.actors.protocol.store import FindSession, ListSessions
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message
+from reprise.ui.session.branch import branch_of
 from reprise.ui.session.client import SessionClient
 from reprise.ui.session.session import How, Session
 from reprise.ui.session.startup import SessionSettings, Startup
@@ -128,9 +129,13 @@ class ScreenSessions:
         return [one for session, one in found.items() if one and session != self.current.id]
 
     async def watch_folder(self) -> None:
-        """Other terminals announce nothing here, so the store is asked now and then."""
+        """Other terminals announce nothing here, so the store and the branch are read now and
+        then."""
+        branch = ""
         while True:
             await trio.sleep(_LOOK_EVERY_S)
+            if branch != (branch := branch_of(self.current.view.info.folder)):
+                self._services.redraw()
             with suppress(Refused):
                 query = ListSessions(folder=self.current.view.info.folder, limit=_NEWEST_SESSIONS)
                 before, page = self.other_statuses(), await self._client.call(query)

@@ -1,4 +1,4 @@
-"""The last line: mode, model, the other conversations, context use and cost."""
+"""The last line: mode, model, branch, the other conversations, context use and cost."""
 
 from collections.abc import Sequence
 
@@ -7,8 +7,9 @@ from reprise.actors.protocol.view import Snapshot
 from reprise.actors.text.figures import short_path
 from reprise.actors.text.safe_text import one_line
 from reprise.ui.session import figures
+from reprise.ui.session.branch import branch_of
 from reprise.ui.terminal.canvas import spread
-from reprise.ui.terminal.rows import Row, Span, clip_row, width_of
+from reprise.ui.terminal.rows import Row, Span, clip, clip_row, width_of
 
 FLASH_S = 3.0
 _MODE_STYLES = {"manual": "dim", "read-only": "accent", "auto": "error"}
@@ -37,6 +38,7 @@ class Footer:
         if state.sandbox is not None:
             who.insert(1, ("ok", "sandbox" + "+network" * state.sandbox.network))
         who.append(("dim", f"thinking {state.thinking}" if state.thinking else ""))
+        who.append(("accent", clip(branch_of(view.info.folder), max(12, width // 3))))
         left = _joined(who if view.info.id else [])
         right = _joined([*_other_sessions(others), *_spending(view)])
         space = width - 4

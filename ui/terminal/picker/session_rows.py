@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from reprise.actors.protocol.gateway import Activity
 from reprise.actors.protocol.sessions import SessionInfo
-from reprise.actors.protocol.status import Phase
+from reprise.actors.protocol.status import Phase, Status
 from reprise.actors.protocol.store import ListedSession
 from reprise.actors.text.figures import ago
 from reprise.actors.text.safe_text import one_line
@@ -43,11 +43,15 @@ def title_of(info: SessionInfo) -> str:
     return one_line(info.title or info.gist, 200) or "(untitled)"
 
 
+def status_span(status: Status) -> Span:
+    style, mark = _MARKS[status.phase]
+    return (style, f"{mark} {status.label}".lstrip())
+
+
 def _state(session: ListedSession, activity: Activity | None) -> Span:
     """This terminal's own work is known sooner than the list knows it."""
     status = (activity and activity.status) or session.status
-    style, mark = _MARKS[status.phase]
-    return (style, f"{mark} {status.label}" if mark else "")
+    return ("", "") if status.phase == "done" else status_span(status)
 
 
 def _columns(session: ListedSession, options: RowOptions) -> dict[str, Span]:
