@@ -138,8 +138,8 @@ class Restorer:
         record = _adapted(record, str(services.folder))
         blobs = await read_blobs(services, blobs_in(record.changes))
         await trio.to_thread.run_sync(disk.remove_drafts, record.changes)
-        with services.side_effects():
-            conflicts = await self._apply(move, record, blobs, strict=False)
+        with services.side_effects():  # an edit that cannot be made whole is taken back
+            conflicts = await self._apply(move, record, blobs, strict=move.edit is not None)
         made = tuple(one for one in record.changes if one.path not in conflicts)
         await self._complete(move, branch, record.model_copy(update={"changes": made}))
         left = f", but for what has changed since: {self._names(conflicts)}" if conflicts else ""
