@@ -12,7 +12,7 @@ from reprise.actors.runtime.message import R, Returns
 from reprise.supervisor.processes.tree import ChildActor
 from reprise.supervisor.services import SupervisorServices
 
-_SHARED = {"local", "recall"}
+_SHARED = {"local", "recall", "index"}
 
 
 class Spawner:

@@ -19,7 +19,7 @@ class Publish(Message, Returns[Done]):
     events: tuple[Event, ...]
 
 
-ChildKind = Literal["job", "compaction", "local", "recall", "mcp", "extension", "network"]
+ChildKind = Literal["job", "compaction", "local", "recall", "index", "mcp", "extension", "network"]
 
 
 class Spawned(Message):
@@ -27,8 +27,8 @@ class Spawned(Message):
 
 
 class Spawn(Message, Returns[Spawned]):
-    """A child that ends with `owner`. The local model server and recall are shared, and
-    have no owner."""
+    """A child that ends with `owner`. The local model server, recall and the code index are
+    shared, and have no owner."""
 
     kind: ChildKind
     owner: str

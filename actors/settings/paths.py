@@ -80,6 +80,10 @@ class Home:
         """A cache of the workspace's files, for commands that cannot be traced."""
         return self.root / "baselines" / f"{self.project(folder).name}.sqlite"
 
+    def index(self, folder: str) -> Path:
+        """The folder of the workspace's code index, which is a cache."""
+        return self.root / "indexes" / self.project(folder).name
+
     def repositories(self, session: str) -> Path:
         """Keeps the git folders of repositories whose creation was undone, for redo."""
         return self.root / "repositories" / session

@@ -13,6 +13,7 @@ from reprise.actors.protocol.actions import Action
 from reprise.actors.protocol.content import Blocked, FileView, Media, ToolCall, ToolSpec
 from reprise.actors.protocol.entries import Entry
 from reprise.actors.protocol.files import FileChange
+from reprise.actors.protocol.index import CodeHits, SearchIndex
 from reprise.actors.tools.schemas import Schema
 from reprise.actors.tools.spellings import Spelling
 
@@ -74,6 +75,7 @@ class CallContext:
     mounted: Callable[[str], Awaitable[Path | None]]
     entries: Sequence[Entry]  # the branch so far, which says what the model has seen
     blob: Callable[[str], Awaitable[bytes]]  # saved bytes by their key; raises `Refused`
+    search_index: Callable[[SearchIndex], Awaitable[CodeHits]]  # raises `Refused`
     real_path: Callable[[str], str] = str  # of a path in the sandbox's own /tmp or caches
     # Where a host's name may not lead anywhere: given a host, a port and its addresses, this
     # returns the one to connect to, or None for any. It raises `ToolError` if none is allowed.

@@ -31,6 +31,7 @@ SPECS = {
     "compaction": ChildSpec(restarts=0, grace_s=1.0),
     "local": ChildSpec(restarts=0, grace_s=5.0),
     "recall": ChildSpec(restarts=0, grace_s=1.0),
+    "index": ChildSpec(restarts=0, grace_s=1.0),
     "network": ChildSpec(restarts=0, grace_s=1.0),
     "probe": ChildSpec(restarts=0, grace_s=1.0),
     "mcp": ChildSpec(restarts=0, grace_s=5.0),

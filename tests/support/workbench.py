@@ -27,6 +27,7 @@ class Workbench:
         self.entries = []
         self.changes = []
         self.blobs = {}
+        self.search_index = None
         self.while_journaling = lambda: None
 
     def put(self, name, content=""):
@@ -65,6 +66,7 @@ class Workbench:
             mounted=self._mounted,
             entries=tuple(self.entries),
             blob=self._blob,
+            search_index=self.search_index,
         )
 
     async def run(self, tool, /, **arguments):

@@ -27,6 +27,7 @@ from reprise.actors.protocol.actions import Action
 from reprise.actors.protocol.content import AssistantMessage, Status, ToolCall, ToolResult, blob_key
 from reprise.actors.protocol.conversation import Decision
 from reprise.actors.protocol.files import FileChange
+from reprise.actors.protocol.index import CodeHits, SearchIndex
 from reprise.actors.runtime import installation
 from reprise.actors.runtime.errors import Refused, first_cause
 from reprise.actors.settings.tool_names import meant_by
@@ -164,6 +165,7 @@ class ToolRunner:
             mounted=self._mounts.locate,
             entries=tuple(services.journal.entries),
             blob=services.journal.blob,
+            search_index=self._search_index,
             real_path=services.real_path,
             pick_address=partial(pick_address, self._approvals) if services.is_sandboxed else None,
         )
@@ -174,6 +176,9 @@ class ToolRunner:
     ) -> None:
         for feature in self._services.features:
             await feature.before_write(call, changes, blobs)
+
+    async def _search_index(self, request: SearchIndex) -> CodeHits:
+        return await self._services.mailbox.call(await self._services.spawn("index"), request)
 
     def _tool(self, name: str) -> Tool[Any]:
         tools = self._prompt_builder.tools_by_name
