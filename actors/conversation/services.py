@@ -28,9 +28,9 @@ from reprise.actors.runtime.message import R, Returns
 from reprise.actors.runtime.store_calls import call_store
 from reprise.actors.secrets.mask import Mask
 from reprise.actors.secrets.values import Secret
-from reprise.actors.settings import session_files
+from reprise.actors.settings import session_files, trust
 from reprise.actors.settings.endpoint import without_keys
-from reprise.actors.settings.paths import Home
+from reprise.actors.settings.paths import Home, repository_root
 from reprise.actors.settings.schema import Settings
 
 if TYPE_CHECKING:
@@ -98,6 +98,10 @@ class Services:
     @property
     def environment(self) -> dict[str, str]:
         return unpack_environment(self.setup.environment)
+
+    @property
+    def is_trusted(self) -> bool:
+        return bool(trust.covering(self.settings.trusted_folders, repository_root(self.folder)))
 
     @property
     def is_sandboxed(self) -> bool:

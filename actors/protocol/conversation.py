@@ -66,7 +66,9 @@ class Delegation(Value):
 
     parent: str  # a session
     agent: str
-    instructions: str = ""  # of a type that an extension adds
+    instructions: str = ""  # of its type, as are the next two
+    tools: tuple[str, ...] = ("*",)
+    without: tuple[str, ...] = ()
     sandboxed: bool = False  # whether its parent was in that mode when it last heard from it
 
 

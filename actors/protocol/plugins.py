@@ -45,6 +45,11 @@ class AgentType(Value):
     description: str = ""
     instructions: str = ""
     read_only: bool = False
+    tools: tuple[str, ...] = ("*",)  # patterns for the names of those that it has
+    without: tuple[str, ...] = ()  # and for those that it lacks all the same
+    model: str = ""  # as for `-m`, or another agent's name such as `haiku`; empty for its parent's
+    may_choose_server: bool = True  # an untrusted project's may not
+    max_iterations: int | None = None
 
 
 class Manifest(Message):

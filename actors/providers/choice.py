@@ -59,6 +59,23 @@ def find(models: Sequence[ListedModel], name: str) -> ListedModel | None:
     return next((one for one in models if dated.fullmatch(one.name)), None)
 
 
+def equivalent(models: Sequence[ListedModel], name: str, api: Api) -> str | None:
+    """This server's model for a name that may have been meant for another's, such as `haiku`: the
+    best of that line, or else a small model for a small one. A name of no known line is kept."""
+    if found := find(usable(models), name):
+        return found.name
+    words = set(re.findall("[a-z]+", name.lower()))
+    if not words & {*_PLACES, "opusplan", "default"}:
+        return name
+    same = _same_line(models, name, api)
+    if not same and words & {*_TIERS[-1]}:
+        same = _same_line(models, " ".join(_TIERS[-1]), api)
+    is_whole = (
+        not models and re.search(r"\d", name) and (words >= {"claude"}) == (api == "anthropic")
+    )
+    return preferred(same, api) or (name if is_whole else None)
+
+
 def advice(models: Sequence[ListedModel], name: str, api: Api) -> str:
     """What to use in place of `name`. Empty if the list has nothing against it."""
     entry = find(models, name)

@@ -2,6 +2,7 @@
 
 from reprise.actors.conversation.context.manager import ContextManager
 from reprise.actors.conversation.feature import Feature
+from reprise.actors.conversation.features.agents.feature import AgentFiles
 from reprise.actors.conversation.features.budget import BudgetFeature
 from reprise.actors.conversation.features.commands.deep_plan import DeepPlanFeature
 from reprise.actors.conversation.features.commands.markdown import MarkdownCommands
@@ -75,6 +76,7 @@ def all_features(
         StaleFiles(services, rewind.journal_jobs),
         MarkdownCommands(services),  # one of these holds over a skill of the same name
         SkillsFeature(services, prompt_builder),
+        AgentFiles(services),  # one of these holds over an extension's of the same name
         DeepPlanFeature(services, plan_card),
         plan_card,  # after the feature that may write its plan
         NotesFeature(services, prompt_builder),

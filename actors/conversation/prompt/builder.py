@@ -8,6 +8,7 @@ from reprise.actors.conversation.prompt import instructions
 from reprise.actors.conversation.prompt.system_prompt import LEAN_BELOW_TOKENS, system_prompt
 from reprise.actors.conversation.services import Services
 from reprise.actors.protocol.content import ToolSpec
+from reprise.actors.settings.rules import is_named
 from reprise.actors.tools.base import Tool
 from reprise.actors.tools.catalog import WORKSPACE_TOOLS
 
@@ -57,9 +58,15 @@ class PromptBuilder(Feature):
     def reload_tools(self) -> None:
         services = self._services
         tools = [*WORKSPACE_TOOLS, *(tool for one in services.features for tool in one.tools())]
-        explores = services.delegation is not None and services.delegation.agent == "explore"
-        self.tools_by_name = {tool.name: tool for tool in tools if not (explores and tool.writes)}
+        self.tools_by_name = {tool.name: tool for tool in tools if self._may_have(tool)}
         self._preambles.clear()
+
+    def _may_have(self, tool: Tool[Any]) -> bool:
+        if (delegation := self._services.delegation) is None:
+            return True
+        is_granted = is_named(tool.name, delegation.tools)
+        is_withheld = tool.writes and delegation.agent == "explore"
+        return is_granted and not (is_withheld or is_named(tool.name, delegation.without))
 
     def reload(self) -> None:
         services, known = self._services, self.instructions.problems

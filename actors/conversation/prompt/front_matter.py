@@ -38,7 +38,16 @@ def split(text: str) -> tuple[dict[str, str], str]:
 
 
 def is_set(fields: dict[str, str], name: str, default: bool) -> bool:
-    return fields[name].lower() in ("true", "yes", "on") if name in fields else default
+    return fields[name].lower() in ("true", "yes", "on", "1") if name in fields else default
+
+
+def items(value: str) -> list[str]:
+    """The names in a YAML list, or in text with commas or spaces. Brackets stay with their name.
+    Of a mapping, only the keys that are true count."""
+    value = re.sub(
+        r"""(?<!\S)#.*|[^\s,{]+:\s+(?!true\b)[^,\n]*(?![^(]*\))|:\s+true\b""", " ", value
+    )
+    return re.findall(r"""[^\s,"'\[\]{}(-][^\s,"'\[\]{}(]*(?:\s*\([^)]*\)?)?""", value)
 
 
 def _quoted(field: re.Match[str]) -> str:

@@ -75,6 +75,7 @@ class CommandSpec:
 # fmt: off
 _ = CommandSpec
 COMMANDS = (
+    _("agents", CONVERSATION, "List the types of subagent, with their tools and models"),
     _("approvals [mode | revoke rule]", "permissions.approvals", "Choose the permission mode; list and revoke what is allowed", "permissions", only_sets=True),
     _("aside question", "context.aside", "Ask a side question, even during a turn; the conversation is unchanged"),
     _("blame path[:lines] | --open ID", "blame.blame", "Show which prompts wrote a file's lines, and open their turns"),

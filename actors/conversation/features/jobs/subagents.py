@@ -9,6 +9,7 @@ from pathlib import Path
 import trio
 from pydantic import Field
 
+from reprise.actors.conversation.features.agents.models import setup_for
 from reprise.actors.conversation.features.jobs.table import JobHandle, JobTable, LogPath
 from reprise.actors.conversation.inbox import InboxItem
 from reprise.actors.conversation.services import Services
@@ -241,10 +242,13 @@ class Subagents:
             parent=services.session,
             agent=base,
             instructions=subagent.agent.instructions,
+            tools=subagent.agent.tools,
+            without=subagent.agent.without,
             sandboxed=services.is_sandboxed,
         )
-        spawn = SpawnSubagent(session=subagent.session, setup=services.setup, delegation=delegation)
         try:
+            setup = await setup_for(services, subagent.agent)
+            spawn = SpawnSubagent(session=subagent.session, setup=setup, delegation=delegation)
             await services.journal.saved()
             with trio.CancelScope(shield=True, relative_deadline=60):  # or it could not be ended
                 await services.mailbox.call(addresses.SUPERVISOR, spawn)

@@ -70,15 +70,15 @@ class JobTools:
             Tool("send_to_job", _SEND, SendToJob, self._send),
         ]
         if self._services.delegation is None:  # a subagent starts no other
-            tools.append(self._task_tool({one.name: one for one in agents}))
+            tools.append(self._task_tool({one.name: one for one in reversed(agents)}))
         return tools
 
     def _task_tool(self, added: dict[str, plugins.AgentType]) -> Tool[Any]:
         arguments = Task
         if added:
-            names: Any = Literal[("general-purpose", "explore", *added)]
+            names: Any = Literal[("general-purpose", "explore", *sorted(added))]
             arguments = create_model("Task", __base__=Task, subagent_type=(names | None, None))
-        about = (f"\n`{one.name}`: {one.description}" for one in added.values())
+        about = (f"\n`{one.name}`: {one.description}" for _, one in sorted(added.items()))
         run = partial(self._task, added)
         return simple_tool("task", _TASK + "".join(about), arguments, run, parallel=True)
 

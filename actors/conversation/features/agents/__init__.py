@@ -1,0 +1,1 @@
+"""Types of subagent that are defined in Markdown files."""

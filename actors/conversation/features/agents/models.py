@@ -1,0 +1,47 @@
+"""The settings that a subagent runs under, with the model that its type names."""
+
+from contextlib import aclosing, suppress
+
+from reprise.actors.conversation.services import Services
+from reprise.actors.protocol.conversation import Setup
+from reprise.actors.protocol.plugins import AgentType
+from reprise.actors.providers import choice
+from reprise.actors.providers.failures import AttemptError
+from reprise.actors.providers.model_list import ListedModel, find_listing
+from reprise.actors.providers.transport import Transport
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.settings.endpoint import resolve
+
+
+async def setup_for(services: Services, agent: AgentType) -> Setup:
+    settings = services.settings
+    limit = min(filter(None, (agent.max_iterations, settings.max_iterations)), default=None)
+    changes: dict[str, object] = {"max_iterations": limit}
+    if agent.model.lower() not in ("", "inherit"):
+        try:
+            changes["model"] = await _model(services, agent)
+        except Refused as refusal:
+            services.warn_once(
+                f"the subagent {agent.name} uses this session's model: {refusal.text}"
+            )
+    return services.setup.model_copy(update={"settings": settings.model_copy(update=changes)})
+
+
+async def _model(services: Services, agent: AgentType) -> str:
+    """A bare name stays on the session's own server. Raises `Refused` if none can be used."""
+    settings, name = services.settings, agent.model
+    endpoint = None if settings.local else resolve(settings, services.environment)
+    if endpoint is None:
+        raise Refused("usage", "a local model is the only one that runs")
+    if name.partition("/")[0] in settings.providers:
+        if not agent.may_choose_server:
+            raise Refused("usage", f"{name} would choose the server, and the folder is not trusted")
+        return name
+    listed: list[ListedModel] = []
+    async with aclosing(Transport(endpoint, services.environment)) as transport:
+        with suppress(AttemptError):
+            listed = (await find_listing(transport)).models
+    if (found := choice.equivalent(listed, name, endpoint.api)) is None:
+        raise Refused("usage", f"its server has no {name}")
+    table = (settings.model or "").partition("/")[0]
+    return f"{table}/{found}" if table in settings.providers else found
