@@ -78,6 +78,12 @@ class Checkout:
     def line(self, *arguments: str) -> str:
         return os.fsdecode(self.run(*arguments)).removesuffix("\n")
 
+    def objects(self, mode: str, ids: Iterable[str]) -> bytes:
+        """The output of `git cat-file` in one of its batch modes."""
+        lines = "".join(f"{one}\n" for one in ids).encode()
+        ran = git.capture(self.top, ("cat-file", mode), self._environment, None, lines)
+        return checked(self.top, ran)
+
     def names(self, *arguments: str, given: Iterable[str] = ()) -> list[str]:
         """The output of a command that has `-z`."""
         return os.fsdecode(self.run(*arguments, given=given)).split("\0")[:-1]

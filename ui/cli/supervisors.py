@@ -4,20 +4,19 @@ import argparse
 import json
 import sys
 import time
-from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NoReturn
 
 import trio
 
-from reprise.actors.protocol.gateway import CloseSession, DropWork, Owned
-from reprise.actors.protocol.status import UNDER_WAY, Status
+from reprise.actors.protocol.gateway import CloseSession, DropWork
+from reprise.actors.protocol.status import UNDER_WAY
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
 from reprise.actors.store import catalog
 from reprise.actors.store.read_only import read_only
-from reprise.actors.store.status import statuses, unfinished
+from reprise.actors.store.status import unfinished
 from reprise.actors.text.figures import counted
 from reprise.supervisor.gateway.client import connect
 from reprise.supervisor.gateway.survey import RunningSupervisor, survey
@@ -29,6 +28,7 @@ from reprise.ui.cli.options import parse
 from reprise.ui.cli.sessions import status_fields
 from reprise.ui.output import DONE, say, show, table, workspace
 from reprise.ui.session.options import Options
+from reprise.ui.session.overview import Overview
 from reprise.ui.session.startup import Startup
 
 _STOP_WITHIN_S = 30.0
@@ -44,21 +44,18 @@ def run(given: argparse.Namespace) -> int:
 
 
 def ps(*, as_json: bool) -> int:
-    home = Home.find()
-    running = trio.run(survey, home)
-    held = {owned.info.id: owned.state.status for one in running for owned in one.sessions}
-    saved: defaultdict[str, Status] = defaultdict(Status)
-    cut_off = 0
-    with suppress(Refused), read_only(home.database) as sql:  # it is needed most when that fails
-        saved = statuses(sql, home.runs, list(held))
-        cut_off = sum(one.status.phase == "cut_off" for one in unfinished(sql, home.runs).values())
-    status = {session: live or saved[session] for session, live in held.items()}
-    records = [_record(one, status) for one in running]
+    overview = Overview(Home.find())
+    trio.run(overview.refresh)
+    trio.run(overview.count_changes, None)
+    running = overview.supervisors
+    cut_off = sum(one.status.phase == "cut_off" for one in overview.work.values())
     if as_json:
-        print(json.dumps(records, indent=2))
+        print(json.dumps([_record(one, overview) for one in running], indent=2))
         return DONE
     if running:
-        show("\n".join(line for record in records for line in _lines(record, status)))
+        show(
+            "\n".join(line for one in running for line in _lines(_record(one, overview), overview))
+        )
     else:
         say("nothing is running")
     if cut_off:
@@ -201,18 +198,20 @@ def _only_detached(running: list[RunningSupervisor]) -> tuple[RunningSupervisor,
     return detached[0], None
 
 
-def _record(one: RunningSupervisor, status: dict[str, Status]) -> dict[str, Any]:
+def _record(one: RunningSupervisor, overview: Overview) -> dict[str, Any]:
     return {
         "id": one.id,
         "pid": one.heartbeat.pid,
         "state": one.state,
         "terminal": one.heartbeat.terminal,
-        "sessions": [_session_record(owned, status[owned.info.id]) for owned in one.sessions],
+        "sessions": [_session_record(owned.info.id, overview) for owned in one.sessions],
     }
 
 
-def _session_record(owned: Owned, status: Status) -> dict[str, Any]:
-    info, state = owned.info, owned.state
+def _session_record(session: str, overview: Overview) -> dict[str, Any]:
+    work = overview.work[session]
+    info, state, status = work.info, work.state, work.status
+    changes = overview.changes.get(info.folder)
     cards = []
     for card in state.cards:
         if card.action is not None:
@@ -227,6 +226,10 @@ def _session_record(owned: Owned, status: Status) -> dict[str, Any]:
         "folder": info.folder,
         "state": "waiting" if state.cards else "running" if status.phase in UNDER_WAY else "idle",
         **status_fields(status),
+        "branch": work.branch or None,
+        "changes": changes
+        and {"files": len(changes.files), "added": changes.added, "removed": changes.removed},
+        "cost_usd": info.totals.cost_usd or (None if info.totals.requests else 0.0),
         "sandbox": state.sandbox is not None,
         "jobs": [
             {"id": job.id, "kind": job.kind, "label": job.label, "log": job.log_file}
@@ -237,16 +240,15 @@ def _session_record(owned: Owned, status: Status) -> dict[str, Any]:
     }
 
 
-def _lines(record: dict[str, Any], status: dict[str, Status]) -> list[str]:
+def _lines(record: dict[str, Any], overview: Overview) -> list[str]:
     place = record["terminal"] or ""
     lines = [
         table([[f"supervisor {record['id']}", f"pid {record['pid']}", record["state"], place]])
     ]
     for session in record["sessions"]:
-        name = session["id"]
-        lines.append(
-            "  " + table([[name, status[name].label, session["title"], session["folder"]]])
-        )
+        work = overview.work[session["id"]]
+        about = [work.info.id, work.status.label, work.info.title, work.info.folder]
+        lines.append("  " + table([[*about, *overview.facts(work)]]))
         rows = [[job["id"], job["kind"].replace("_", " "), job["label"]] for job in session["jobs"]]
         rows += [["card", card["tool"], card["about"]] for card in session["cards"]]
         lines += ["    " + line for line in table(rows).split("\n") if line]

@@ -22,7 +22,7 @@ from reprise.actors.text.safe_text import inert
 from reprise.ui.session.client import SessionClient
 from reprise.ui.session.commands import runner
 from reprise.ui.session.commands.results import Result
-from reprise.ui.session.commands.table import BY_NAME
+from reprise.ui.session.commands.table import BY_NAME, EVERYDAY
 from reprise.ui.session.session import Session
 from reprise.ui.session.startup import Startup
 from reprise.ui.terminal.bindings import Bindings
@@ -128,7 +128,11 @@ class Screen:
             self.user_commands = listed
 
     def _completions(self) -> list[tuple[str, str]]:
-        listed = [(one.name, one.description) for one in runner.with_built_in(self.user_commands)]
+        """The everyday commands, then the user's own, and then the rest."""
+        places = {name: at for at, name in enumerate(EVERYDAY)}
+        commands = runner.with_built_in(self.user_commands)
+        commands.sort(key=lambda one: (places.get(one.name, len(places)), not one.source))
+        listed = [(one.name, one.description) for one in commands]
         aliases = ((name, one.name) for name, one in BY_NAME.items() if name != one.name)
         return listed + [(alias, f"Same as /{name}") for alias, name in aliases]
 

@@ -109,6 +109,7 @@ COMMANDS = (
     _("notes [add|remove …]", CONVERSATION, "List the project's notes, or add or remove one"),
     _("pin [N|words]", "context.pin", "Pin or unpin a message: it outlasts summaries"),
     _("plan [request]", "permissions.plan", "Enter or leave plan mode, which changes nothing", attaches=True),
+    _("ps", "overview.running", "Show the work that runs in every terminal and worktree"),
     _("recall WORDS", FRONT_END, "Search every saved conversation", in_shell="reprise sessions search WORDS"),
     _("redo [--force]", "rewind.redo", "Take back the last undo or rewind"),
     _("reload", "models.reload", "Read the settings and instructions again"),
@@ -134,6 +135,11 @@ COMMANDS = (
 )
 # fmt: on
 
+# The menu of commands begins with these.
+EVERYDAY = (
+    *("diff", "undo", "new", "resume", "model", "review", "plan", "help"),
+    *("compact", "rewind", "ps", "land", "usage", "jobs", "copy"),
+)
 BY_NAME = {name: one for one in COMMANDS for name in (one.name, *one.aliases.split())}
 
 

@@ -41,6 +41,7 @@ def all_bindings() -> Bindings:
         "logout": lambda screen, _: screen.connection.sign_out(),
         "new": session_list.new,
         "plan": permissions.plan,
+        "ps": session_list.show_running,
         "recall": recall.recall,
         "reload": settings.reload,
         "resume": session_list.resume,

@@ -33,6 +33,12 @@ async def show_picker(screen: Screen, search: str = "", summarized: bool = False
     await pick(screen, search, summarized=summarized)
 
 
+async def show_running(screen: Screen, _words: str) -> None:
+    from reprise.ui.terminal.picker.dialogs import pick
+
+    await pick(screen, running=True)
+
+
 async def resume(screen: Screen, words: str) -> None:
     words, summarized = re.subn(r"(?:^|\s)--summarized(?!\S)", "", words)
     words = words.strip()

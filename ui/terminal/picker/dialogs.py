@@ -12,6 +12,7 @@ from reprise.actors.protocol.store import Amendment, FindSession, ListSessions, 
 from reprise.actors.store.folders import in_main_checkout
 from reprise.actors.text.figures import short_path
 from reprise.ui.terminal.picker.matches import MatchList, PickedMatch
+from reprise.ui.terminal.picker.running_work import WorkList
 from reprise.ui.terminal.picker.session_rows import title_of
 from reprise.ui.terminal.picker.sessions import PickedSession, SessionPicker
 from reprise.ui.terminal.screen import Screen
@@ -72,21 +73,28 @@ class ScreenPickerHost:
         self._screen.redraw()
 
 
-async def pick(screen: Screen, search: str = "", *, summarized: bool = False) -> None:
+async def pick(
+    screen: Screen, search: str = "", *, summarized: bool = False, running: bool = False
+) -> None:
+    """With `running`, it begins on the page of running work."""
     info = screen.view.info
-
-    def build(done: Callable[[PickedSession | None], None]) -> SessionPicker:
-        return SessionPicker(
-            ScreenPickerHost(screen),
-            info.folder,
-            done,
-            current=info.id,
-            search=search,
-            summarized=summarized,
-        )
-
-    picked = await screen.overlays.show(build, _ROWS, SessionPicker.run)
-    if picked and await open_picked(screen, picked.info) and picked.summarized:
+    sessions = partial(
+        SessionPicker,
+        ScreenPickerHost(screen),
+        info.folder,
+        current=info.id,
+        search=search,
+        summarized=summarized,
+    )
+    picked: PickedSession | SessionInfo | str | None = "running" if running else "sessions"
+    while isinstance(picked, str):
+        if picked == "running":
+            picked = await screen.overlays.show(partial(WorkList, screen), _ROWS, WorkList.run)
+        else:
+            picked = await screen.overlays.show(sessions, _ROWS, SessionPicker.run)
+    if isinstance(picked, SessionInfo):  # a copy would not be the work that runs
+        await screen.conversations.open("existing", picked.id)
+    elif picked and await open_picked(screen, picked.info) and picked.summarized:
         await screen.run("/compact")
 
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Protocol
+from typing import Literal, Protocol
 
 import trio
 
@@ -15,6 +15,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.store.folders import in_main_checkout
 from reprise.actors.text.figures import short_path
 from reprise.actors.text.safe_text import inert, one_line
+from reprise.ui.terminal.canvas import spread
 from reprise.ui.terminal.picker.session_pages import SessionPages, query_for
 from reprise.ui.terminal.picker.session_rows import RowOptions, session_rows, title_of
 from reprise.ui.terminal.rows import Row, window_top, wrap
@@ -62,14 +63,14 @@ class _Question:
 class SessionPicker(Panel):
     """A searchable list of saved sessions, in which they can also be renamed, tagged and deleted. A
     key never acts on a stale list: it waits for the results of the keys before it. `on_close` is
-    called with the choice, or with None for esc.
+    called with the choice, with "running" for the page of running work, or with None for esc.
     """
 
     def __init__(
         self,
         sessions: SessionSource,
         folder: str,
-        on_close: Callable[[PickedSession | None], None],
+        on_close: Callable[[PickedSession | Literal["running"] | None], None],
         *,
         current: str | None = None,
         search: str = "",
@@ -160,6 +161,8 @@ class SessionPicker(Panel):
         elif key == "tab":
             self._everywhere = not self._everywhere
             self._ask()
+        elif key == "ctrl o":
+            self._on_close("running")
         elif key == "ctrl s":
             self._summarized_by_key = not self._summarized_by_key
         elif key == "esc" and self._search.text:
@@ -292,7 +295,10 @@ class SessionPicker(Panel):
             state = "on" if self._summarized else "off"
             line.append(("list.dim", f"   summarized: {state} · type on to search"))
         scope = "Every folder" if self._everywhere else f"This folder: {short_path(self._folder)}"
-        head: list[Row] = [[("list.dim", scope)], line] if height >= 9 else [line]
+        other = hint_rows([("ctrl o", "running work")], width)[0] if width >= 50 else []
+        head: list[Row] = (
+            [spread([("list.dim", scope)], other, width), line] if height >= 9 else [line]
+        )
         foot = self._foot(width)[: max(height - 8, 1 if question is None else height - 4)]
         space = self._page = max(height - len(head) - len(foot) - 2, 1)
         rows = self._list(width, space)

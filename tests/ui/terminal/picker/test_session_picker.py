@@ -83,7 +83,7 @@ async def full(rig):
 
 async def test_the_list_at_each_width(full):
     assert await full.lines() == [
-        "This folder: /work",
+        "This folder: /work                                       ctrl+o running work",
         "Search: titles and messages, or tag:NAME",
         "",
         "  Flaky [b test  why is the build flaky  ● working          2 msgs  just now",
@@ -118,7 +118,7 @@ async def test_searching(full):
     assert (await full.lines())[3] == "  No matches"
     await full.press("ctrl w", "tab")
     lines = await full.lines()
-    assert lines[0] == "Every folder"
+    assert lines[0].startswith("Every folder  ")
     assert lines[3].split() == ["> ".strip(), "Elsewhere", "hi", "other", "2", "msgs", "1y", "ago"]
     await full.press("esc", "esc")
     assert full.asked == [None]

@@ -1,0 +1,97 @@
+"""How a working tree differs from a commit. It writes nothing, not even git's index."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.settings.paths import repository_root
+from reprise.actors.text.lines import open_regular
+from reprise.actors.text.safe_text import clean, one_line
+from reprise.actors.worktrees.checkout import Access, Checkout
+from reprise.actors.worktrees.status import FileCount, Status
+
+_TRUNKS = ("main", "master", "trunk")
+_MOST_COUNTED_BYTES = 2 * 1024 * 1024
+
+
+class ChangedFile(NamedTuple):
+    name: str
+    source: str  # its name in the commit
+    added: int | None  # lines; None if git does not track it
+    removed: int = 0
+
+
+def head_tree(checkout: Checkout) -> str:
+    """What is committed, which is nothing before the first commit."""
+    return checkout.commit_of("HEAD") or checkout.line("hash-object", "-t", "tree", "--stdin")
+
+
+def branch_name(checkout: Checkout) -> str:
+    return os.fsdecode(checkout.attempt("symbolic-ref", "-q", "--short", "HEAD").stdout).strip()
+
+
+def branch_point(checkout: Checkout, base: str, parent: str = "") -> tuple[str, str]:
+    """The base, and the commit at which the branch left it. Without a `base`, it is the nearest of
+    `parent` and the usual main branches. For one of those, it is what has been pushed."""
+    branch = branch_name(checkout)
+    names = [parent, *_TRUNKS, "develop", *(f"origin/{one}" for one in (*_TRUNKS, "HEAD"))]
+    if branch in _TRUNKS:
+        names = [f"origin/{branch}"]
+    found = []
+    for name in [base] if base else [one for one in names if one not in ("", branch)]:
+        commit = checkout.commit_of(name)
+        if commit and (point := checkout.attempt("merge-base", "HEAD", commit).stdout.strip()):
+            ahead = int(checkout.line("rev-list", "--count", f"{commit}..HEAD"))
+            found.append((ahead, name, point.decode()))
+    if found:
+        return min(found, key=lambda one: one[0])[1:]
+    if base:
+        raise Refused("missing", f"no commit named {one_line(base, 80)} shares history with HEAD")
+    raise Refused("missing", "this branch has no known base; name one, as in /diff branch main")
+
+
+def changed_files(checkout: Checkout, commit: str) -> list[ChangedFile]:
+    """Staged or not, and then those that are neither tracked nor ignored."""
+    found = {}
+    rows = iter(checkout.names("diff-index", "--numstat", "-z", "--find-renames", commit, "--"))
+    for row in rows:
+        added, removed, name = row.split("\t", 2)
+        source, name = (name, name) if name else (next(rows), next(rows))
+        found[name] = ChangedFile(name, source, *(int(n.strip("-") or 0) for n in (added, removed)))
+    for name in checkout.names("ls-files", "--others", "--exclude-standard", "-z"):
+        found.setdefault(name, ChangedFile(name, name, None))
+    return list(found.values())
+
+
+def uncommitted(folder: Path, access: Access) -> Status:
+    checkout = Checkout(repository_root(folder), access)
+    files = tuple(
+        FileCount(clean(name), _lines(checkout.top / name) if added is None else added, removed)
+        for name, _, added, removed in changed_files(checkout, head_tree(checkout))
+    )
+    return Status("changed" if files else "unchanged", files, ())
+
+
+def _lines(path: Path) -> int:
+    with suppress(OSError), open_regular(path) as file:
+        data = file.read(_MOST_COUNTED_BYTES)
+        return 0 if b"\0" in data else len(data.splitlines())
+    return 0
+
+
+def read_objects(
+    checkout: Checkout, objects: Iterable[str], most_each: int, most_in_all: int
+) -> dict[str, bytes]:
+    """The bytes of those that are within the limits."""
+    sizes, room = {}, most_in_all
+    for facts in map(bytes.split, checkout.objects("--batch-check", set(objects)).splitlines()):
+        if facts[1] == b"blob" and (size := int(facts[2])) <= min(most_each, room):
+            sizes[os.fsdecode(facts[0])], room = size, room - size
+    data, end, found = checkout.objects("--batch", sizes), 0, {}
+    for name, size in sizes.items():
+        start = data.index(b"\n", end) + 1
+        found[name], end = data[start : start + size], start + size + 1
+    return found
