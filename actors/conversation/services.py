@@ -15,7 +15,13 @@ from reprise.actors.conversation.journal import Journal
 from reprise.actors.conversation.publisher import Publisher
 from reprise.actors.conversation.secret_search import SecretSearch
 from reprise.actors.conversation.turn_lock import TurnLock
-from reprise.actors.protocol.conversation import Capabilities, Decision, Delegation, Setup
+from reprise.actors.protocol.conversation import (
+    Capabilities,
+    Decision,
+    Delegation,
+    Isolation,
+    Setup,
+)
 from reprise.actors.protocol.job import Confinement, unpack_environment
 from reprise.actors.protocol.supervisor import ChildKind, Dismiss, Spawn
 from reprise.actors.protocol.work import SavedCommand
@@ -79,6 +85,15 @@ class Services:
         return self.delegation.parent if self.delegation else self.session
 
     @property
+    def isolation(self) -> Isolation | None:
+        return self.delegation.isolation if self.delegation else None
+
+    @property
+    def parent_journals(self) -> bool:
+        """Whether this is a subagent in its parent's folder, whose changes the parent can undo."""
+        return self.delegation is not None and self.delegation.isolation is None
+
+    @property
     def scratch(self) -> Path:
         """For files that go when the session is deleted."""
         return session_files.scratch(self.home.runs / self.run, self.top_session)
@@ -125,12 +140,13 @@ class Services:
             dict(sandbox) | {"enabled": sandbox.enabled or asks, "asks": asks}
         )
 
-    def bounds(self, sandbox: Confinement | None = None) -> "Bounds":
+    def bounds(self, sandbox: Confinement | None = None, folder: Path | None = None) -> "Bounds":
         """What a confined command could reach now. Raises `Refused` or `OSError`."""
         from reprise.actors.sandbox.bounds import find_bounds, temporary_folder
 
         temporary = temporary_folder(self.home.runs / self.run, self.top_session)
-        return find_bounds(sandbox or self.settings.sandbox, self.home, self.folder, temporary)
+        settings = sandbox or self.settings.sandbox
+        return find_bounds(settings, self.home, folder or self.folder, temporary)
 
     def real_path(self, name: str) -> str:
         """Where a file tool finds what commands call `name`, since a sandbox has its own /tmp."""

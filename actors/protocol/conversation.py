@@ -9,6 +9,7 @@ from reprise.actors.protocol.budgets import BudgetFlags
 from reprise.actors.protocol.command import Command
 from reprise.actors.protocol.content import Upload
 from reprise.actors.protocol.files import FileChanges
+from reprise.actors.protocol.goals import Goal
 from reprise.actors.protocol.job import JobInfo, WatchSpec
 from reprise.actors.protocol.sessions import Lease, SessionInfo, Totals
 from reprise.actors.protocol.store import Amendment
@@ -61,6 +62,14 @@ class Setup(Value):
     budget_flags: BudgetFlags | None = None
 
 
+class Isolation(Value):
+    """A subagent's own worktree. Its changes there are journaled in its record, not its parent."""
+
+    folder: str
+    fork_tip: str | None = None  # an attempt shares its parent's branch up to this entry
+    goal: str | None = None  # the command that an attempt must make pass
+
+
 class Delegation(Value):
     """Makes a conversation a subagent."""
 
@@ -70,6 +79,7 @@ class Delegation(Value):
     tools: tuple[str, ...] = ("*",)
     without: tuple[str, ...] = ()
     sandboxed: bool = False  # whether its parent was in that mode when it last heard from it
+    isolation: Isolation | None = None
 
 
 class BootConversation(Message):
@@ -192,6 +202,7 @@ class HoldNotices(Command, Returns[Done]):
 class TaskReport(Message):
     outcome: Literal["done", "interrupted", "failed"]
     text: str
+    goal: Goal | None = None
 
 
 class RunTask(Message, Returns[TaskReport]):

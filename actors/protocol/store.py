@@ -167,6 +167,7 @@ class ForkSession(StoreWrite, Returns[Found]):
     session: str
     folder: str
     lease: Lease
+    as_record: bool = False  # of a subagent of `source`, which goes on from that point
 
 
 class EraseSession(StoreWrite, Returns[Done]):

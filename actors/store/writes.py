@@ -87,26 +87,30 @@ def fork_session(sql: sqlite3.Connection, write: ForkSession) -> Found:
     source = catalog.get(sql, write.source)
     tip = source.tip if write.tip is None else write.tip or None
     now = time.time()
-    fresh = SessionInfo(write.session, write.folder, source.created, now, origin=source.id)
+    parent = source.id if write.as_record else None
+    fresh = SessionInfo(
+        write.session, write.folder, source.created, now, origin=source.id, parent=parent
+    )
     _create(sql, fresh, write.lease)
     names = {"new": write.session, "source": source.id, "tip": tip}
     sql.execute(branches.ANCESTORS + "INSERT INTO reach SELECT :new, seq FROM branch", names)
-    sql.execute("INSERT INTO records SELECT :new, record FROM records WHERE session=:source", names)
+    turn_slots = _TURN_SLOTS if tip == source.tip and not parent else ()
     sql.executemany(
         "INSERT INTO slots SELECT :new, key, value FROM slots WHERE session=:source AND key=:key",
-        [
-            {**names, "key": key}
-            for key in ("labels", "whereabouts", *(_TURN_SLOTS if tip == source.tip else ()))
-        ],
+        [{**names, "key": key} for key in ("labels", "whereabouts", *turn_slots)],
     )
-    routes.copy(sql, source.id, write.session)
+    if parent is None:  # a subagent starts no other, and its parent chooses its model
+        query = "INSERT INTO records SELECT :new, record FROM records WHERE session=:source"
+        sql.execute(query, names)
+        routes.copy(sql, source.id, write.session)
     messages, calls, replies = sql.execute(
         "SELECT total(kind IN ('user', 'assistant')), total(kind = 'tool_result'),"
         " total(kind = 'assistant') FROM reach JOIN entries ON seq = entry WHERE session = :new",
         names,
     ).fetchone()
     changes: dict[str, Any] = {"tip": tip, "messages": int(messages), "tool_calls": int(calls)}
-    changes |= {"listed": messages > 0, "replied": replies > 0, "model": source.model}
+    changes |= {"listed": messages > 0 and not parent, "replied": replies > 0}
+    changes["model"] = source.model
     changes["recency"] = sql.execute("SELECT coalesce(max(seq), 0) FROM entries").fetchone()[0]
     if messages:
         changes |= {"title": source.title, "gist": source.gist, "first_reply": source.first_reply}

@@ -5,7 +5,6 @@ import shutil
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from dataclasses import replace
 
 import trio
 
@@ -93,9 +92,9 @@ class SessionOpener:
         """A subagent that has a record already goes on from it."""
         parent = self._registry.get(request.delegation.parent)
         await self._registry.close(request.session, "its process died")
-        now, run = time.time(), self._services.run
-        info = SessionInfo(request.session, parent.feed.view.info.folder, now, now)
-        info = replace(info, parent=parent.id)
+        now, run, isolation = time.time(), self._services.run, request.delegation.isolation
+        folder = isolation.folder if isolation else parent.feed.view.info.folder
+        info = SessionInfo(request.session, folder, now, now, parent=parent.id)
         session = OpenSession(
             self._services, info, request.setup, self._registry.close_soon, request.delegation
         )
@@ -108,7 +107,18 @@ class SessionOpener:
             except Refused as refusal:
                 if refusal.code != "missing":
                     raise
-                await session.run_here(info, Lease(run.id, 1, run.socket))
+                lease = Lease(run.id, 1, run.socket)
+                if isolation and isolation.fork_tip:
+                    fork = ForkSession(
+                        source=parent.id,
+                        tip=isolation.fork_tip,
+                        session=info.id,
+                        folder=folder,
+                        lease=lease,
+                        as_record=True,
+                    )
+                    info = (await self._services.store(fork)).info
+                await session.run_here(info, lease)
         return Spawned(address=session.address)
 
     async def mend_record(self, request: MendRecord) -> None:

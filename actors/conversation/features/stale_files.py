@@ -165,7 +165,7 @@ class StaleFiles(Feature):
     async def _journaled_by_parent(self) -> set[str]:
         """The names of the files that a subagent has changed, since its own record lacks them."""
         services, names = self._services, set[str]()
-        if services.delegation is not None:
+        if services.parent_journals:
             for call in self._expected.step_calls | self._expected.job_calls:
                 with suppress(Refused):
                     names.update((await services.call_parent(ListChangedPaths(call=call))).names)

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import trio
 
@@ -43,6 +44,7 @@ class CardOrigin:
     name: str | None = None
     background: bool = False
     read_only: bool = False
+    folder: Path | None = None  # of a subagent that has a worktree, by which its paths are judged
     # It is called with +1 and -1 as its cards come and go.
     waiting: Callable[[int], None] = lambda _: None
 
@@ -104,7 +106,7 @@ class Approvals(Feature):
     async def authorize(self, action: Action, origin: CardOrigin) -> Decision:
         if action.kind == "none":
             return Decision()
-        if refusal := self._refusal(action):
+        if origin.folder is None and (refusal := self._refusal(action)):  # else it has its own
             return Decision(refusal=refusal)
         if self._services.delegation is not None:
             return await self._ask_parent(action=action)
@@ -114,10 +116,10 @@ class Approvals(Feature):
             verdict = self._judge(action, origin)  # the mode may have changed meanwhile
         restored = origin.call is not None and origin.call == self.restored
         if verdict.decision == "deny" or (verdict.decision == "allow" and not restored):
-            return self._decision(action, verdict)
+            return self._decision(action, verdict, origin)
         if not self._services.capabilities.shows_cards:
             return self._nobody_to_ask(action, verdict)
-        is_spared = may_offer and self._verdict(action, "sandboxed").decision == "allow"
+        is_spared = may_offer and self._verdict(action, "sandboxed", origin).decision == "allow"
         card = Card(
             id=new_key(),
             action=action,
@@ -154,13 +156,13 @@ class Approvals(Feature):
 
     def _judge(self, action: Action, origin: CardOrigin) -> PolicyDecision:
         mode = self._services.publisher.state.mode
-        verdict = self._verdict(action, "read-only" if origin.read_only else mode)
+        verdict = self._verdict(action, "read-only" if origin.read_only else mode, origin)
         return PolicyDecision("allow") if verdict.decision == "ask" and mode == "auto" else verdict
 
-    def _verdict(self, action: Action, mode: Mode) -> PolicyDecision:
+    def _verdict(self, action: Action, mode: Mode, origin: CardOrigin) -> PolicyDecision:
         services = self._services
         scope = PathScope(
-            services.folder,
+            origin.folder or services.folder,
             services.home.root,
             services.home.plan(services.session),
             services.skill_folders,
@@ -175,7 +177,8 @@ class Approvals(Feature):
             from reprise.actors.sandbox.policy import judge_confined
 
             with suppress(Refused, OSError):  # without bounds, it asks as `manual` does
-                return judge_confined(action, self._rules.all(), scope, services.bounds())
+                bounds = services.bounds(folder=origin.folder)
+                return judge_confined(action, self._rules.all(), scope, bounds)
         return judge(action, mode, self._rules.all(), scope)
 
     async def _ask_parent(
@@ -325,13 +328,14 @@ class Approvals(Feature):
             if waiting.card.action is not None:
                 verdict = self._judge(waiting.card.action, waiting.origin)
                 if verdict.decision != "ask":
-                    self._settle(waiting, self._decision(waiting.card.action, verdict))
+                    decision = self._decision(waiting.card.action, verdict, waiting.origin)
+                    self._settle(waiting, decision)
 
-    def _decision(self, action: Action, verdict: PolicyDecision) -> Decision:
+    def _decision(self, action: Action, verdict: PolicyDecision, origin: CardOrigin) -> Decision:
         if verdict.decision == "deny":
             return Decision(refusal=f"Not run: {verdict.reason}.")
         is_auto = self._services.publisher.state.mode == "auto"
-        unattended = is_auto and self._verdict(action, "manual").decision != "allow"
+        unattended = is_auto and self._verdict(action, "manual", origin).decision != "allow"
         return self._with_sandbox(Decision(unattended=unattended), action, asked=False)
 
     def _with_sandbox(self, decision: Decision, action: Action, *, asked: bool) -> Decision:

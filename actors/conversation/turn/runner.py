@@ -84,7 +84,7 @@ class TurnRunner(Feature):
         journal.put(recovery.ANSWER, None)
         for call, running in recovery.cut_off_calls(journal):
             changed = recovery.changed_by(journal.entries, call.id)
-            if services.delegation is not None:
+            if services.parent_journals:
                 changed += (await services.call_parent(ListChangedPaths(call=call.id))).names
             recovery.close_call(journal, call, running, changed)
 

@@ -69,6 +69,19 @@ class GoalFeature(Feature):
     async def load(self) -> None:
         self._keep(self._services.journal.get(_SLOT, _SavedGoal))
 
+    async def recover(self) -> None:
+        """An attempt gets its goal from its parent."""
+        isolation, saved = self._services.isolation, self._saved
+        if isolation and isolation.goal and not (saved and saved.goal.status in ("active", "met")):
+            await self._set(isolation.goal)
+
+    def hand_over(self) -> str | None:
+        """End the goal that is in force, and return its command, which others are to meet."""
+        if (saved := self._active) is None:
+            return None
+        self._keep(None)
+        return saved.goal.command
+
     def refresh(self) -> None:
         journal, saved = self._services.journal, self._active
         if saved and saved.read_to and all(one.id != saved.read_to for one in journal.entries):

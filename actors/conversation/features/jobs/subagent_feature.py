@@ -65,12 +65,15 @@ class SubagentFeature(Feature):
             await self._services.mailbox.cast(self._parent, stepped)
 
     async def _run(self, task: RunTask) -> TaskReport:
-        services = self._services
+        services, journal = self._services, self._services.journal
         self._begun.set()
-        if services.turn_lock.closing is None and not services.journal.exists:
-            services.journal.amend(Amendment(title=task.description))
-            services.journal.append(UserMessage(text=task.description))
-            self._scheduler.send(state.TaskReceived())
+        if services.turn_lock.closing is None and services.turn_lock.holder is None:
+            if not journal.exists:
+                journal.amend(Amendment(title=task.description))
+                journal.append(UserMessage(text=task.description))
+                self._scheduler.send(state.TaskReceived())
+            elif self._is_unfinished_fork():
+                self._scheduler.send(state.TaskReceived())
         await services.turn_lock.until_free()
         ended = services.publisher.state.last_turn or recovery.saved_end(services.journal.entries)
         if ended is None:
@@ -80,7 +83,16 @@ class SubagentFeature(Feature):
         text = ended.text or f"The subagent did not finish: {ended.reason or ended.outcome}"
         if any(undone.kind == "cut_off" for undone in ended.undone):
             text = f"{_CUT_OFF}\n\n{text}\n[cut off]"  # a folded report shows only its start
-        return TaskReport(outcome=ended.outcome, text=text)
+        return TaskReport(outcome=ended.outcome, text=text, goal=services.publisher.state.goal)
+
+    def _is_unfinished_fork(self) -> bool:
+        """A fork has its message already, and goes on if an earlier process was stopped."""
+        services = self._services
+        is_fork = services.isolation is not None and services.isolation.fork_tip is not None
+        has_ended = services.publisher.state.last_turn is not None
+        kinds = (entry.body.type for entry in reversed(services.journal.entries))
+        last = next((one for one in kinds if one in ("user", "assistant", "halt")), None)
+        return is_fork and not has_ended and last != "assistant"
 
     async def _tell(self, tell: SteerSubagent) -> None:
         services = self._services

@@ -91,7 +91,7 @@ class RewindFeature(Feature):
         if kept := tuple(one for one in changes if not plan.is_relative_to(one.path)):
             body = FileChanges(workspace=str(services.folder), call=call, changes=kept)
             request = RecordChanges(changes=body, blobs=dict(blobs))
-            await (services.call_parent(request) if services.delegation else self._save(request))
+            await (services.call_parent if services.parent_journals else self._save)(request)
 
     async def _save(self, request: RecordChanges) -> None:
         async with self._restorer.lock:  # a background subagent's write waits for a restore

@@ -48,10 +48,10 @@ class RecordedCalls:
         """It is shielded, since what a call did before it was interrupted is the turn's too."""
         request = CollectChanges(actor=actor, call=call, final=final)
         with trio.move_on_after(_COLLECT_WITHIN_S, shield=True), suppress(Refused):
-            if self._services.delegation is None:
-                await self._recorder.collect(request)
-            else:
+            if self._services.parent_journals:
                 await self._services.call_parent(request)
+            else:
+                await self._recorder.collect(request)
 
     @asynccontextmanager
     async def in_plugin(self, actor: str, call: str, untraced: str) -> AsyncIterator[None]:
@@ -68,6 +68,6 @@ class RecordedCalls:
         return seccomp.obstacle() or privileges.obstacle(names, folder, environment)
 
     async def _begin(self, request: BeginRecording) -> SpoolSpec | None:
-        if self._services.delegation is None:
-            return (await self._recorder.begin(request)).spool
-        return (await self._services.call_parent(request)).spool
+        if self._services.parent_journals:
+            return (await self._services.call_parent(request)).spool
+        return (await self._recorder.begin(request)).spool
