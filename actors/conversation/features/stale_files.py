@@ -26,6 +26,8 @@ _SLOT = _TOPIC = "stale_files"
 _GONE = ""  # the version of a path that holds no file
 _SETTLED_NS = 100_000_000  # a younger file could change again and keep its times
 _MOST_NAMES = 30
+_FEW_FILES = 500
+_PAUSE_PER_FILE_S = 0.00005  # about ten times what it costs to look at one
 _TOLD = (
     "Someone else, such as the user or another agent, has changed these files since you saw them. "
     "Read one again before you rely on it, and keep their changes."
@@ -79,7 +81,8 @@ class ExpectedVersions:
 
 class StaleFiles(Feature):
     """Reminds the model once of each change that its own calls and jobs do not explain. A step
-    costs one `stat` for each file, and only a file whose times have changed is read.
+    costs one `stat` for each file, and only a file whose times have changed is read. With many
+    files, steps that come faster than any real model answers share one look.
 
     `journal_jobs` journals what the running jobs have changed so far.
     """
@@ -89,10 +92,17 @@ class StaleFiles(Feature):
         self._journal_jobs = journal_jobs
         self._expected = ExpectedVersions({})
         self._read_to: str | None = None
+        self._next_look = 0.0
         self._on_disk: dict[str, tuple[tuple[int, int, int], str]] = {}  # a stamp, and its version
 
+    def turn_started(self) -> None:
+        self._next_look = 0.0
+
     async def before_step(self) -> None:
-        services = self._services
+        services, count = self._services, len(self._expected.versions)
+        if count > _FEW_FILES and trio.current_time() < self._next_look:
+            return
+        self._next_look = trio.current_time() + count * _PAUSE_PER_FILE_S
         if not (first := await self._differing()):
             return
         await self._journal_jobs()
