@@ -60,6 +60,7 @@ class Setup(Value):
     leaves_sandbox: bool = False  # they passed --no-sandbox
     mode_is_default: bool = False  # no flag or command chose it, so the project's may replace it
     budget_flags: BudgetFlags | None = None
+    output_schema: str | None = None  # JSON, which each turn's answer must fit
 
 
 class Isolation(Value):

@@ -67,7 +67,9 @@ class TodoList(Value):
 
 
 # Why a turn ended, where a front end has to tell one such end from another.
-Cause = Literal["iteration_limit", "output_limit", "refusal", "goal_unmet", "budget", "crash"]
+Cause = Literal[
+    "iteration_limit", "output_limit", "refusal", "goal_unmet", "budget", "crash", "invalid_output"
+]
 
 
 class Halt(Value):

@@ -1,6 +1,8 @@
 """`reprise acp`: serve an editor over the Agent Client Protocol, on standard input and output."""
 
 import argparse
+import sys
+from dataclasses import replace
 from functools import partial
 
 import trio
@@ -19,6 +21,8 @@ def run(given: argparse.Namespace) -> int:
     home = Home.find()
     # Editors start agents anywhere, so the current folder means nothing.
     chosen = Options("/", in_memory=given.no_session, flags=options.settings_of(given))
+    if given.login:
+        return _sign_in(home, chosen)
     startup = None
     try:
         startup = Startup(home, chosen)
@@ -35,3 +39,12 @@ def run(given: argparse.Namespace) -> int:
 
     agent = partial(AcpAgent, home, chosen, launched)
     return trio.run(serve, startup, Attach(terminal="ACP"), agent)
+
+
+def _sign_in(home: Home, chosen: Options) -> int:
+    """An editor runs this in its terminal, and takes exit status 0 to mean that it worked."""
+    from reprise.ui.terminal.start import run_screen
+
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise Refused("usage", "--login needs a terminal")
+    return run_screen(Startup(home, replace(chosen, in_memory=True, signs_in=True)))

@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Any, Literal
 
 from reprise.actors.text.line_ranges import split_range
-from reprise.actors.text.safe_text import clean
+from reprise.actors.text.safe_text import clean, one_line
 from reprise.ui.cli.parsers import Parser, conversation_parser
 from reprise.ui.output import workspace
 from reprise.ui.session.options import Options
+
+_MAX_SCHEMA_BYTES = 200_000
 
 
 def settings_of(given: argparse.Namespace) -> dict[str, Any]:
@@ -67,8 +69,27 @@ def parse(words: list[str]) -> Options:
         worktree=given.worktree,
         summarized=given.summarized,
         until=given.until and clean(given.until),
+        output_schema=_output_schema(flags, given, front),
         flags=settings_of(given),
     )
+
+
+def _output_schema(flags: Parser, given: argparse.Namespace, front: str | None) -> str | None:
+    if given.output_schema is None:
+        return None
+    if front != "print" or given.detach:
+        flags.error("--output-schema needs --print, without --detach")
+    from reprise.actors.text.json_answers import checked_schema
+
+    try:
+        with open(given.output_schema, "rb") as file:
+            data = file.read(_MAX_SCHEMA_BYTES + 1)
+        if len(data) > _MAX_SCHEMA_BYTES:
+            raise ValueError(f"it has more than {_MAX_SCHEMA_BYTES:,} bytes")
+        return clean(checked_schema(data))
+    except (OSError, ValueError) as error:
+        why = one_line(getattr(error, "strerror", None) or str(error), 300)
+        flags.error(f"the schema {given.output_schema} cannot be used: {why}")
 
 
 def _check_combinations(flags: Parser, given: argparse.Namespace) -> None:

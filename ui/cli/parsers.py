@@ -137,6 +137,7 @@ def conversation_parser() -> Parser:
     add("--rpc-schema", action=_RpcSchema, nargs=0, help="print the JSON Schema of rpc and exit")
     add("--detach", action="store_true", help="start the work, print the session's id and leave")
     add("--until", metavar="COMMAND", help="keep working until this command succeeds")
+    add("--output-schema", metavar="FILE", help="with -p, answer in JSON that fits this schema")
 
     group = parser.add_argument_group("which session")
     add = group.add_mutually_exclusive_group().add_argument
@@ -317,6 +318,7 @@ def _add_servers(commands: _Subcommands) -> None:
     )
     acp = commands.parser("acp", text, allow_abbrev=False)
     acp.add_argument("--no-session", action="store_true", help="save nothing")
+    acp.add_argument("--login", action="store_true", help="connect a model here, and then leave")
     _add_settings(acp)
 
 

@@ -39,7 +39,10 @@ class Follower:
 
     session: Session  # once `follow` has been called
 
-    def __init__(self, reporter: TextReporter, database_wait_s: float) -> None:
+    def __init__(
+        self, reporter: TextReporter, database_wait_s: float, *, answers_in_json: bool = False
+    ) -> None:
+        self._answers_in_json = answers_in_json
         self.events = EventQueue(self._report)
         self.state = State()  # as far as it has been reported
         self.ended: list[TurnEnded] = []
@@ -160,5 +163,9 @@ class Follower:
             case EntryAdded(entry=entry):
                 self._last_body, self.has_messages = entry.body, True
             case TurnEnded():
+                if self._answers_in_json:
+                    from reprise.actors.text.json_answers import json_text
+
+                    event = event.model_copy(update={"text": json_text(event.text)})
                 self.ended.append(event)
         self._reporter.report(event)

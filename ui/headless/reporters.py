@@ -114,7 +114,14 @@ class TextReporter:
         say(text)
 
 
-class JsonReporter(TextReporter):
+class QuietReporter(TextReporter):
+    """Leaves the answers to its caller."""
+
+    def _answer(self, text: str) -> None:
+        pass
+
+
+class JsonReporter(QuietReporter):
     """Standard error is as in text mode."""
 
     def opened(self, view: Snapshot) -> None:
@@ -131,9 +138,6 @@ class JsonReporter(TextReporter):
     def stopping(self, jobs: list[str]) -> None:
         _write({"type": "jobs_stopped", "jobs": jobs})
         super().stopping(jobs)
-
-    def _answer(self, text: str) -> None:
-        pass
 
 
 def _write(record: dict[str, Any]) -> None:

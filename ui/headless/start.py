@@ -27,7 +27,7 @@ from reprise.ui.headless.entry import NO_MODEL, require_model
 from reprise.ui.headless.follower import Follower
 from reprise.ui.headless.line import run_lines
 from reprise.ui.headless.print_mode import run_once
-from reprise.ui.headless.reporters import JsonReporter, TextReporter
+from reprise.ui.headless.reporters import JsonReporter, QuietReporter, TextReporter
 from reprise.ui.output import DONE, FAILED, INCOMPLETE, INTERRUPTED, say, show
 from reprise.ui.session import resumption
 from reprise.ui.session.client import SUPERVISOR_DIED, SessionClient
@@ -48,13 +48,24 @@ def run_messages(startup: Startup, launched: Launched, pipe: str | None) -> int:
         prompt = Prompt(text=text, files=options.files)
         wait_s = startup.settings.jobs.wait_s
         command = slash_commands.as_command(options.message, pipe, options.files)
-        once = partial(
-            run_once, prompt, wait_s, command=command, tell=_to_stderr if options.json else show
-        )
+        tell = _to_stderr if options.json or options.output_schema else show
+        once: Work = partial(run_once, prompt, wait_s, command=command, tell=tell)
+        if options.output_schema:
+            once = partial(_print_last_answer, once, is_in_events=options.json)
         work = partial(_detach, prompt, command) if options.detach else once
     else:
         work = partial(run_lines, options.message, options.files, is_saved=not options.in_memory)
     return _run_launched(startup, launched, work, needs_model=True)
+
+
+async def _print_last_answer(work: Work, follower: Follower, *, is_in_events: bool) -> int:
+    """With a schema, standard output holds one checked answer, or the run fails."""
+    status = await work(follower)
+    if not follower.ended:
+        raise Refused("invalid", "that command asks the model nothing, so there is no answer")
+    if status != FAILED and not is_in_events:
+        show(follower.ended[-1].text)
+    return status
 
 
 def _to_stderr(text: str) -> None:
@@ -86,8 +97,10 @@ async def _run_session(startup: Startup, launched: Launched, work: Work) -> int:
     options, settings = startup.options, _settings(startup)
     is_typed = settings.capabilities == TYPED_LINES  # so the first ctrl+c only stops the turn
     resume_hint = partial(_resume_hint_if_unlisted, startup)
-    reporter = JsonReporter(resume_hint) if options.json else TextReporter(resume_hint)
-    follower = Follower(reporter, startup.settings.database_wait_s)
+    has_schema = options.output_schema is not None
+    kind = JsonReporter if options.json else QuietReporter if has_schema else TextReporter
+    reporter = kind(resume_hint)
+    follower = Follower(reporter, startup.settings.database_wait_s, answers_in_json=has_schema)
     client = SessionClient(launched, follower.events.put)
     status = FAILED
 

@@ -19,4 +19,6 @@ class Options:
     summarized: bool = False
     worktree: bool = False
     until: str | None = None
+    output_schema: str | None = None  # as JSON
+    signs_in: bool = False  # the full screen asks how to connect a model, and then leaves
     flags: dict[str, Any] | None = None  # those that are settings

@@ -73,6 +73,7 @@ class Startup:
             leaves_sandbox=self.flags.get("sandbox") == {"enabled": False},
             mode_is_default=self.flags.get("permissions") is None,
             budget_flags=budget if cost or tokens else None,
+            output_schema=self.options.output_schema,
         )
 
     def attach_request(self) -> Attach:

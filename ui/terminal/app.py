@@ -145,12 +145,21 @@ class App:
         for warning in self._warnings:
             screen.notice(warning, "warning")
         screen.ready.set()
+        if options.signs_in:
+            self._status = FAILED
+            await screen.guarded(self._sign_in_and_leave)
+            return
         await screen.guarded(self._ask_for_model)
         await screen.guarded(begin_as_asked, screen)
         if options.message or options.files:
             is_text = options.message.startswith("!")  # the user's own shell runs commands
             first = Submission(options.message, options.files, literal=is_text)
             await screen.guarded(screen.sender.submit, first)
+
+    async def _sign_in_and_leave(self) -> None:
+        if await self._screen.connection.sign_in():
+            self._status = DONE
+        self._screen.leave()
 
     async def _ask_for_model(self) -> None:
         screen = self._screen

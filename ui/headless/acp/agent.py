@@ -46,6 +46,15 @@ _CAPABILITIES = {
 }
 
 
+_SIGN_IN = {
+    "type": "terminal",
+    "id": "login",
+    "name": "Connect a model",
+    "description": "Give an API key, name a server of your own, or choose the local model",
+    "args": ["--login"],
+}
+
+
 class _Open(NamedTuple):
     opened: EditorSession
     turns: PromptRunner
@@ -89,7 +98,7 @@ class AcpAgent(StdioFrontEnd):
             "protocolVersion": PROTOCOL_VERSION,
             "agentCapabilities": _CAPABILITIES,
             "agentInfo": about,
-            "authMethods": [],
+            "authMethods": [_SIGN_IN] if request.offers("auth", "terminal") else [],
         }
 
     async def _new(self, request: params.NewSession) -> Json:

@@ -15,10 +15,11 @@ class Initialize(Params):
     client_capabilities: Any = None
 
     def offers(self, *path: str) -> bool:
+        """A capability is an object, or in a few places `true`."""
         found = self.client_capabilities
         for name in path:
             found = found.get(name) if isinstance(found, dict) else None
-        return isinstance(found, dict)
+        return isinstance(found, dict) or found is True
 
 
 class Pair(Params):

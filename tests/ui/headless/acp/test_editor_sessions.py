@@ -209,7 +209,32 @@ def test_bad_messages_and_settings_are_answered_and_cost_nothing(reprise, model)
     bare = Editor(reprise, env={"REPRISE_BASE_URL": None})
     code, message = bare.refused("session/new", cwd=str(other), mcpServers=[])
     assert code == -32000 and "no model is set" in message
+    assert bare.hello["authMethods"] == []
     bare.end()
+
+
+@twice(pytest.mark.thorough)
+def test_an_editor_signs_in_through_its_terminal(reprise, model, official):
+    env = {"REPRISE_BASE_URL": None, "REPRISE_MODEL": None, "REPRISE_API_KEY": None}
+    editor = Editor(reprise, env=env, official=official, capabilities={"auth": {"terminal": True}})
+    (method,) = editor.hello["authMethods"]
+    with Screen(reprise, "acp", *method["args"], env=env, ready=False) as screen:
+        screen.wait("Connect a model")
+        screen.press("esc")
+        assert screen.process.wait(60) == 1
+    with Screen(reprise, "acp", *method["args"], env=env, ready=False) as screen:
+        screen.wait("Connect a model")
+        screen.press("enter")
+        screen.wait("Key:")
+        screen.submit("sk-ant-made-up-0123456789")
+        screen.wait("Model:")
+        screen.press("enter")
+        assert screen.process.wait(60) == 0
+    assert "sk-ant-made-up" in (reprise.home / "config.toml").read_text()
+    (reprise.home / "config.toml").write_text(f'base_url = "{model.url}"\nmodel = "scripted"\n')
+    assert editor.prompt(editor.new(), "Mend the parser") == "end_turn"
+    assert editor.updates("session_info_update")[0]["title"] == "Mend the parser"
+    editor.end()
 
 
 @pytest.mark.programs
