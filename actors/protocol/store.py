@@ -62,6 +62,7 @@ class ListSessions(StoreQuery, Returns[SessionList]):
     """List sessions, newest first."""
 
     folder: str | None = None  # None: every folder
+    with_worktrees: bool = True  # also those of the same folder in the repository's other checkouts
     words: str = ""
     with_tag: str | None = None
     offset: int = Field(default=0, ge=0)

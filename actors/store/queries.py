@@ -84,7 +84,8 @@ def read_opening(sql: sqlite3.Connection, query: ReadOpening) -> Opening:
 
 def list_sessions(sql: sqlite3.Connection, query: ListSessions) -> SessionList:
     offset, tag = query.offset, query.with_tag
-    folder = None if query.folder is None else folders.aliases(sql, query.folder)
+    paths_of = folders.with_worktrees if query.with_worktrees else folders.aliases
+    folder = None if query.folder is None else paths_of(sql, query.folder)
     if query.around and not query.words:
         place = catalog.place(sql, query.around, folder, tag)
         offset = offset if place is None else place - place % query.limit

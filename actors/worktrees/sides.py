@@ -72,14 +72,25 @@ class Sides:
     def has_landed(self) -> bool:
         return len(self._standing) > 1
 
+    @cached_property
+    def _parent(self) -> str:
+        """The base, unless the worktree has since merged commits that rewrite its lines."""
+        merged = self.target.attempt("merge-base", "HEAD", self._own_head).stdout.decode().strip()
+        if not (merged and self.base) or merged == self.base:
+            return self.base
+        conflicts = self.target.attempt("merge-tree", "--write-tree", self.base, merged).returncode
+        return "" if conflicts == 1 else self.base
+
     def own_commit(self, tree: str = "") -> str:
         """With the files of `tree`, or as they are now. A branch alone may lack the base's."""
-        base = self.base if self.own else ""
+        base = self._parent if self.own else ""
         return self.target.commit(tree or self.own_files.tree, self._own_head, base)
 
     @cached_property
     def target_commit(self) -> str:
-        return self.target.commit(self.target_files.tree, self.target.commit_of("HEAD"), self.base)
+        return self.target.commit(
+            self.target_files.tree, self.target.commit_of("HEAD"), self._parent
+        )
 
     @cached_property
     def common(self) -> str:

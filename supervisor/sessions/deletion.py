@@ -176,7 +176,8 @@ class SessionDeleter:
             return
         left = await trio.to_thread.run_sync(_remove_files, home, sessions)
         for folder in set(filter(None, erased.values())):
-            if not (await services.store(ListSessions(folder=folder, limit=1))).total:
+            query = ListSessions(folder=folder, with_worktrees=False, limit=1)
+            if not (await services.store(query)).total:
                 try:
                     home.baseline(folder).unlink(missing_ok=True)
                 except OSError as error:

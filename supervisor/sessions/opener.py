@@ -168,7 +168,8 @@ async def locate(services: SupervisorServices, request: Open) -> tuple[SessionIn
         case "new":
             return SessionInfo(sessions.new_id(), request.setup.folder, now, now), first_lease
         case "latest":
-            listing = await services.store(ListSessions(folder=request.setup.folder, limit=1))
+            query = ListSessions(folder=request.setup.folder, with_worktrees=False, limit=1)
+            listing = await services.store(query)
             if not listing.sessions:
                 raise Refused(
                     "missing",

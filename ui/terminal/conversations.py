@@ -1,6 +1,6 @@
 """The conversations of this terminal: which one is on screen, and what the others are doing."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 import trio
@@ -16,6 +16,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message
 from reprise.ui.session.branch import branch_of
 from reprise.ui.session.client import SessionClient
+from reprise.ui.session.commands.results import TextResult
 from reprise.ui.session.session import How, Session
 from reprise.ui.session.startup import SessionSettings, Startup
 from reprise.ui.terminal.conversation import ScreenServices, ScreenSession
@@ -75,6 +76,13 @@ class ScreenSessions:
             )
             self._flag_moves &= how == "new"
             return await self._switch_to(session)
+
+    async def show_opened(self, command: Callable[[], Awaitable[TextResult]]) -> None:
+        """Run a command that opens a session. What is typed meanwhile goes to that session."""
+        async with self.switching:
+            result = await command()
+            assert result.opened is not None
+            (await self._switch_to(result.opened)).notice(result.text)
 
     async def show(self, session: Session) -> ScreenSession:
         """Put a session that is already open on screen."""

@@ -39,7 +39,7 @@ async def tag(session: Session, words: str) -> Result:
     return TextResult(f"Tags: {tags}" if tags else "This session has no tags. /tag NAME adds one.")
 
 
-async def new(session: Session, words: str) -> Result:
+async def new(session: Session, words: str) -> TextResult:
     title, flags = split_flags(words, "--worktree")
     folder, made = await _new_worktree(session, title, with_changes=False) if flags else (None, "")
     opened = await session.open("new", name=title or None, folder=folder)

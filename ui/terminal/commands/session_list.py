@@ -2,11 +2,13 @@
 
 import re
 from contextlib import suppress
+from functools import partial
 
 from reprise.actors.protocol.conversation import Amend
 from reprise.actors.protocol.store import Amendment, ListSessions
 from reprise.actors.protocol.titles import SuggestTitle
 from reprise.actors.runtime.errors import Refused
+from reprise.ui.session.commands import sessions
 from reprise.ui.terminal.bindings import Key
 from reprise.ui.terminal.screen import Screen
 
@@ -15,7 +17,10 @@ RECENT_ROWS = 3
 
 async def new(screen: Screen, title: str) -> None:
     """It switches in one step, so that a message typed straight after goes to the new session."""
-    await screen.conversations.open("new", name=title or None)
+    if "--worktree" in title.split():
+        await screen.conversations.show_opened(partial(sessions.new, screen.session, title))
+    else:
+        await screen.conversations.open("new", name=title or None)
 
 
 async def go_back(screen: Screen, _words: str) -> None:

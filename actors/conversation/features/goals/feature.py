@@ -17,14 +17,14 @@ from reprise.actors.protocol.context import Trigger
 from reprise.actors.protocol.entries import Halt, Note, Reminder
 from reprise.actors.protocol.events import Progress
 from reprise.actors.protocol.files import FileChanges, FileState
-from reprise.actors.protocol.goals import Goal, SetGoal
+from reprise.actors.protocol.goals import GOAL_SLOT, Goal, SetGoal
 from reprise.actors.protocol.work import MAX_CRASHES
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Handlers
 from reprise.actors.runtime.message import Value
 from reprise.actors.text.safe_text import head_and_tail, one_line, visible
 
-_SLOT = _TOPIC = "goal"
+_SLOT = _TOPIC = GOAL_SLOT
 _MAX_COMMAND_CHARS = 4000
 _MAX_OUTPUT_CHARS = 12_000
 _NOT_FOUND = 127

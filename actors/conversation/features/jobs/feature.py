@@ -12,7 +12,7 @@ from reprise.actors.conversation.features.jobs.restart import restart
 from reprise.actors.conversation.features.jobs.shell import UserShell
 from reprise.actors.conversation.features.jobs.shell_state import ShellState
 from reprise.actors.conversation.features.jobs.subagents import Subagents
-from reprise.actors.conversation.features.jobs.table import JobTable
+from reprise.actors.conversation.features.jobs.table import JobHandle, JobTable
 from reprise.actors.conversation.features.jobs.tools import JobTools
 from reprise.actors.conversation.features.network import NetworkFeature
 from reprise.actors.conversation.features.rewind.feature import RewindFeature
@@ -108,15 +108,37 @@ class JobsFeature(Feature):
         await self._rewind.end_recording()
         self.table.note_stopped(why)
 
-    async def run_check(self, call: str, command: str) -> tuple[JobExit, str]:
+    async def start_job(self, call: str, command: str, folder: str) -> JobHandle:
+        """Start a command that the settings name. It is confined as the model's are, but is not
+        journaled, and its end starts no turn. Raises `Refused` or `OSError`."""
+        state = ShellState(self._services, is_users=True)
+        start = state.plan(command, folder, confined=self._services.is_confined)
+        shell = ShellRequest(
+            command, lambda _: None, state, start, call, background=True, journaled=False
+        )
+        job = self.table.get((await self._commands.run(shell)).job or "")
+        job.wakes = False
+        self.table.update(job)
+        return job
+
+    async def run_check(
+        self, call: str, command: str, folder: str | None = None, *, journaled: bool = True
+    ) -> tuple[JobExit, str]:
         """Run a command in a fresh shell, confined and journaled as the model's are, and return how
         it ended and its output. Raises `Refused` if it cannot start."""
         services, exits = self._services, list[JobExit]()
         state = ShellState(services, is_users=True)
-        start = state.plan(command, confined=services.is_confined)
+        start = state.plan(command, folder, confined=services.is_confined)
         limit_s = services.settings.jobs.check_s
         shell = ShellRequest(
-            command, lambda _: None, state, start, call, timeout_s=limit_s, on_exit=exits.append
+            command,
+            lambda _: None,
+            state,
+            start,
+            call,
+            timeout_s=limit_s,
+            journaled=journaled,
+            on_exit=exits.append,
         )
         try:
             output = await self._commands.run(shell)

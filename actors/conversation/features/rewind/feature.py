@@ -10,7 +10,12 @@ from reprise.actors.conversation.features.rewind import disk, moves
 from reprise.actors.conversation.features.rewind.others import OtherChanges
 from reprise.actors.conversation.features.rewind.recorded_calls import RecordedCalls
 from reprise.actors.conversation.features.rewind.recorder import ChangeRecorder
-from reprise.actors.conversation.features.rewind.restorer import Restorer
+from reprise.actors.conversation.features.rewind.restorer import (
+    Edit,
+    PendingMove,
+    RedoPoint,
+    Restorer,
+)
 from reprise.actors.conversation.model_connection import ModelConnection
 from reprise.actors.conversation.services import Services
 from reprise.actors.conversation.turn import recovery
@@ -18,7 +23,7 @@ from reprise.actors.protocol import rewind
 from reprise.actors.protocol.content import AssistantMessage
 from reprise.actors.protocol.conversation import RecordChanges
 from reprise.actors.protocol.entries import Halt
-from reprise.actors.protocol.files import FileChange, FileChanges
+from reprise.actors.protocol.files import FileChange, FileChanges, Restore
 from reprise.actors.protocol.tracing import (
     BeginRecording,
     ChangedPaths,
@@ -92,6 +97,18 @@ class RewindFeature(Feature):
             body = FileChanges(workspace=str(services.folder), call=call, changes=kept)
             request = RecordChanges(changes=body, blobs=dict(blobs))
             await (services.call_parent if services.parent_journals else self._save)(request)
+
+    async def edit(self, edit: Edit, record: Restore, blobs: Mapping[str, bytes]) -> None:
+        """Make what `plan_changes` planned, all or none of it. Raises `Refused` if a file has
+        changed since."""
+        async with self._restorer.lock:
+            await self._recorder.before_change(
+                [one for step in record.changes for one in step.paths]
+            )
+            departure = RedoPoint(origin=self._services.journal.tip or "")
+            with trio.CancelScope(shield=True):
+                move = PendingMove(departure=departure, tip=None, edit=edit)
+                await self._restorer.restore(move, record, blobs)
 
     async def _save(self, request: RecordChanges) -> None:
         async with self._restorer.lock:  # a background subagent's write waits for a restore

@@ -1,0 +1,1 @@
+"""Setting up the worktree that a conversation works in, and landing worktrees."""
