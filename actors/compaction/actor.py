@@ -12,6 +12,7 @@ from reprise.actors.compaction import prompts
 from reprise.actors.compaction.plan import SummaryPlan, SummaryTask
 from reprise.actors.protocol.budgets import CheckBudget
 from reprise.actors.protocol.compaction import (
+    CachedPrefix,
     PartialSummary,
     Summarise,
     Summarised,
@@ -53,6 +54,9 @@ class Summariser:
         """Raises `Refused` if there is no complete summary."""
         plan = self._plan
         try:
+            if self._command.prefix and not plan.parts:
+                async with trio.open_nursery() as self._nursery:
+                    await self._attempt_on_cache(self._command.prefix)
             while tasks := plan.tasks():
                 self._stage = "merging" if tasks[0].merges else "compacting"
                 self._done = 0 if tasks[0].merges else len(plan.parts)
@@ -96,6 +100,39 @@ class Summariser:
             if not await self._attempt(task):
                 self._waiting.clear()  # what is left is planned again, under the new limits
 
+    def _owner_takes_over(self, delay_s: float | None) -> bool:
+        return self._command.owner_waits and (delay_s or 0) > QUICK_WAIT_S
+
+    async def _attempt_on_cache(self, prefix: CachedPrefix) -> None:
+        """If this gives no summary, the source is read instead. Its summary is not saved as a part,
+        since it may tell of more than the source does."""
+        self._total = 1
+        await self._report_progress()
+        hint = self._command.hint
+        prompt = prompts.summarise_above(prefix.originals, words=self._plan.words, hint=hint)
+        request = ModelRequest(
+            system=prefix.system,
+            messages=[*prefix.messages, UserMessage(text=prompt)],
+            tools=prefix.tools,
+            media=prefix.media,
+            max_output_tokens=prefix.allowance,
+            thinking=prefix.thinking,
+            cache_key=prefix.cache_key,
+            may_call=False,
+            takes_over=self._owner_takes_over,
+        )
+        try:
+            answer = await self._model.complete(request, self)
+        except ModelError as error:
+            setback = error.setback if self._command.owner_waits else None
+            await self._report_progress(answer=error.discarded, setback=setback)
+            if setback or error.cause not in ("overflow", "empty", "refusal", "other"):
+                raise Refused("invalid", error.text) from None
+            return
+        await self._report_progress(answer=answer)
+        if answer.stop == "done" and not answer.calls and (text := prompts.unwrapped(answer.text)):
+            self._plan.finished_whole(text)
+
     async def _attempt(self, task: SummaryTask) -> bool:
         plan = self._plan
         prompt, allowance = plan.prompt(task), plan.allowance(task)
@@ -105,7 +142,7 @@ class Summariser:
             messages=[UserMessage(text=prompt)],
             max_output_tokens=allowance,
             thinking="off",
-            takes_over=lambda delay_s: self._command.owner_waits and (delay_s or 0) > QUICK_WAIT_S,
+            takes_over=self._owner_takes_over,
         )
         try:
             answer = await self._model.complete(request, self)

@@ -49,6 +49,10 @@ class SummaryPlan:
         assert self.source.is_covered_by(whole)
         return whole
 
+    @property
+    def words(self) -> int:
+        return max(30, self._target * 3 // 5)
+
     def tasks(self) -> list[SummaryTask]:
         """The next requests, which are independent of each other. There are none at the end."""
         capacity = self._capacity
@@ -68,7 +72,7 @@ class SummaryPlan:
         return [_merging(self.parts)]
 
     def prompt(self, task: SummaryTask) -> str:
-        words, hint = max(30, self._target * 3 // 5), self._command.hint
+        words, hint = self.words, self._command.hint
         if task.merges:
             return prompts.merge([part.summary for part in task.merges], words=words, hint=hint)
         text = self.source.text[task.spans[0].start : task.spans[0].end]
@@ -83,6 +87,9 @@ class SummaryPlan:
         others = (one for one in self.parts if one not in task.merges)
         self.parts = sorted([*others, part], key=lambda one: one.start)
         return part
+
+    def finished_whole(self, summary: str) -> None:
+        self.parts = [self.source.part([self.source.span(0, len(self.source.text))], summary)]
 
     def overflowed(self, task: SummaryTask, why: str, limit: int | None = None) -> None:
         self.recover(why)

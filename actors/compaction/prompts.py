@@ -25,6 +25,18 @@ def summarise(text: str, *, whole: bool, words: int, hint: str) -> str:
     return _asked(_tagged("conversation", text), f"Summarise {what}.", words, hint)
 
 
+def summarise_above(originals: str, *, words: int, hint: str) -> str:
+    """Follows the conversation itself, whose system prompt and tools are the agent's."""
+    task = (
+        "Stop work for a moment, and call no tool. The conversation above is about to be replaced "
+        "by a summary, from which you will go on. State only what it says, and leave out excerpts "
+        "of other conversations. Reply with the summary alone."
+    )
+    if originals:
+        originals = f"Results that were cut above, in full:\n{_tagged('results', originals)}"
+    return _asked(originals, task, words, hint).lstrip()
+
+
 def merge(summaries: Sequence[str], *, words: int, hint: str) -> str:
     task = (
         "These summarise consecutive parts of one conversation, oldest first. Merge them into one "

@@ -74,6 +74,18 @@ class Journal:
         self._in_flight: _Batch | None = None
         self._on_disk = True
         self._has_work = trio.Event()
+        self._searched: list[Entry] = []
+        self._reminders: list[Entry] = []
+
+    @property
+    def reminders(self) -> list[Entry]:
+        """Those of `entries`. Each step asks for them, so only new entries are searched."""
+        if self.entries[: len(self._searched)] != self._searched:
+            self._searched, self._reminders = [], []
+        new = self.entries[len(self._searched) :]
+        self._searched += new
+        self._reminders += (entry for entry in new if entry.body.type == "reminder")
+        return self._reminders
 
     async def load(self, wait_s: float = math.inf) -> None:
         """Raises `Refused` if the database cannot be opened, or stays locked for `wait_s`."""

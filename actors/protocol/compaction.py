@@ -1,16 +1,17 @@
 """Messages between a conversation and its compaction actor."""
 
 from enum import IntEnum
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
+from reprise.actors.protocol.content import ModelMessage, ToolSpec
 from reprise.actors.protocol.context import Span
 from reprise.actors.protocol.sessions import Totals
 from reprise.actors.protocol.waits import Setback
 from reprise.actors.runtime.message import Done, Message, Returns, Value
 from reprise.actors.settings.endpoint import Endpoint
-from reprise.actors.settings.schema import Retry
+from reprise.actors.settings.schema import Retry, ThinkingLevel
 
 MAX_RECOVERIES = 8
 
@@ -47,6 +48,20 @@ class PartialSummary(Value):
         return self.spans[-1].end
 
 
+class CachedPrefix(Value):
+    """A request that the server has cached, and that holds all of the source. A summary costs far
+    less if it is asked for at the end of this."""
+
+    system: str
+    tools: tuple[ToolSpec, ...]
+    messages: tuple[Annotated[ModelMessage, Field(discriminator="type")], ...]
+    media: dict[str, bytes] = Field(repr=False)
+    thinking: ThinkingLevel | None
+    cache_key: str
+    allowance: int
+    originals: str  # the whole text of the results that `messages` has only in part
+
+
 class Summarised(Message):
     whole: PartialSummary
 
@@ -60,6 +75,7 @@ class Summarise(Message, Returns[Summarised]):
     retry: Retry
     environment: bytes = Field(default=b"", repr=False)  # for its proxy and certificates
     source: tuple[SourceBlock, ...]
+    prefix: CachedPrefix | None = None
     hint: str = ""
     finished: tuple[PartialSummary, ...] = ()  # by earlier attempts
     window: int

@@ -120,6 +120,14 @@ class UserMessage(Value):
     expansion: str | None = None  # of a slash command: what the model reads in place of `text`
 
 
+class RequestTerms(Value):
+    """What a request had besides its messages. A change to any of it loses the server's cache."""
+
+    instructions: int  # a checksum, as is the next
+    tools: int
+    thinking: str
+
+
 class AssistantMessage(Value):
     type: Literal["assistant"] = "assistant"
     blocks: tuple[Block, ...]
@@ -127,6 +135,7 @@ class AssistantMessage(Value):
     # length: the output limit. cut: the stream broke. interrupted: by the user or a crash.
     stop: Literal["done", "length", "cut", "interrupted"] = "done"
     usage: Usage | None = None  # None is "unreported"
+    terms: RequestTerms | None = None  # of the request that it answers
 
     @property
     def text(self) -> str:

@@ -5,7 +5,14 @@ from typing import Literal
 from pydantic import Field
 
 from reprise.actors.protocol.command import Command
-from reprise.actors.protocol.content import Media, UserMessage
+from reprise.actors.protocol.content import (
+    AssistantMessage,
+    Media,
+    Origin,
+    ToolCall,
+    ToolResult,
+    UserMessage,
+)
 from reprise.actors.protocol.sessions import Totals
 from reprise.actors.runtime.message import Done, Message, Returns, Value
 
@@ -19,6 +26,8 @@ class Clearing(Value):
     type: Literal["clearing"] = "clearing"
     # Entry -> how many of its characters stay. With none, a tool result is a one-line stub.
     kept_chars: dict[str, int]
+    freed_tokens: int = 0
+    cache_was_lost: bool = False  # which is why it was done now
 
 
 class Pin(Value):
@@ -36,6 +45,18 @@ class Unpin(Value):
     entry: str
 
 
+class FileCall(Value):
+    """A call that read or changed a file, with its result."""
+
+    call: ToolCall
+    result: ToolResult
+    origin: Origin | None = None
+
+    @property
+    def messages(self) -> tuple[AssistantMessage, ToolResult]:
+        return AssistantMessage(blocks=(self.call,), origin=self.origin), self.result
+
+
 class Carried(Value):
     """What is copied across a compaction word for word, since a summary may omit anything."""
 
@@ -45,6 +66,7 @@ class Carried(Value):
     pins: tuple[Pin, ...] = ()
     changed: tuple[str, ...] = ()  # paths, the latest last
     read: tuple[str, ...] = ()
+    files: tuple[FileCall, ...] = ()  # the latest reads of the files in hand, and the edits since
     versions: dict[str, str] = Field(default_factory=dict)  # of each file as last seen; never sent
     todos: tuple[str, ...] = ()
     jobs: tuple[str, ...] = ()

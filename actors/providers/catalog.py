@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from functools import cache
 from typing import TYPE_CHECKING
 
 from reprise.actors.protocol.content import Usage
@@ -30,6 +31,8 @@ _FAMILIES = {
     r"(mistral-(medium|small)|(magi|mini|dev)stral)[\w-]*-latest": Limits(262_144, None),
 }
 _GPT_OUTPUT = 128_000
+LEAST_TIER_TOKENS = 64_000  # staying below a lower one would leave too little to work with
+_NO_USAGE = Usage(input_tokens=0, output_tokens=0)
 # What gateways put before a name: a region and a vendor at Bedrock, a vendor's name elsewhere.
 _PREFIX = re.compile(r"^([a-z-]+\.)+(?=[a-z])|^[\w-]*?[-_](?=claude-|gpt-\d|gemini-)")
 # And after it: a date, Bedrock's or Vertex's revision, a mark for the long window.
@@ -55,27 +58,48 @@ def completed(listed: Limits, address: Address, model: str) -> Limits:
 
 def _tabled_window(address: Address, model: str, name: str) -> int | None:
     """From the price table: the entry of this provider, or else of the model's maker."""
-    import genai_prices
-
-    nothing = Usage(input_tokens=0, output_tokens=0)
-    priced = _priced(address, model, nothing)
+    priced = _priced(address, model, _NO_USAGE)
     window = priced.model.context_window if priced else None
-    with suppress(LookupError, ValueError):
-        window = window or genai_prices.calc_price(genai_prices.Usage(), name).model.context_window
+    if not window and (priced := _priced_by_maker(name)):
+        window = priced.model.context_window
     if window and name.startswith("gpt-") and window >= 400_000 and not name.startswith("gpt-4"):
         return window - _GPT_OUTPUT  # the table counts the answer's share, which input cannot use
     return window
 
 
-def with_cost(usage: Usage | None, address: Address, model: str) -> Usage | None:
+@cache
+def price_tier(address: str, model: str) -> int | None:
+    """The input tokens above which a request costs more for each token, if there is such a size. A
+    gateway is taken to charge as the model's maker does."""
+    place, name = Address(address), plain_name(model)
+    if place.is_self_hosted and not any(re.match(pattern, name) for pattern in _FAMILIES):
+        return None
+    priced = _priced(place, model, _NO_USAGE) or _priced_by_maker(name)
+    tiers = getattr(priced.model_price.input_mtok, "tiers", ()) if priced else ()
+    return min((one.start for one in tiers if one.start >= LEAST_TIER_TOKENS), default=None)
+
+
+def with_cost(
+    usage: Usage | None, address: Address, model: str, long_cache: bool = False
+) -> Usage | None:
     """A cost that the server stated stays. Otherwise it is the provider's list price, if known."""
     if usage is None or usage.cost_usd is not None:
         return usage
-    price = _priced(address, model, usage)
+    price = _priced(address, model, usage, long_cache)
     return usage.model_copy(update={"cost_usd": float(price.total_price)}) if price else usage
 
 
-def _priced(address: Address, model: str, usage: Usage) -> "PriceCalculation | None":
+def _priced_by_maker(name: str) -> "PriceCalculation | None":
+    import genai_prices
+
+    with suppress(LookupError, ValueError):
+        return genai_prices.calc_price(genai_prices.Usage(), name)
+    return None
+
+
+def _priced(
+    address: Address, model: str, usage: Usage, long_cache: bool = False
+) -> "PriceCalculation | None":
     if address.is_self_hosted:
         return None
     import genai_prices  # a fifth of a second, and megabytes of tables
@@ -85,6 +109,7 @@ def _priced(address: Address, model: str, usage: Usage) -> "PriceCalculation | N
         output_tokens=usage.output_tokens,
         cache_read_tokens=usage.cached_tokens,
         cache_write_tokens=usage.cache_write_tokens,
+        cache_write_1h_tokens=usage.cache_write_tokens if long_cache else 0,
     )
     with suppress(LookupError, ValueError):
         name = model.removeprefix("models/")

@@ -27,20 +27,26 @@ class Encoder:
         self._lists: dict[str, tuple[list[Any], list[bytes]]] = {}
 
     def encode(self, body: Json) -> bytes:
-        fields = (b"%b:%b" % (_json(key), self._value(key, value)) for key, value in body.items())
-        return b"{%b}" % b",".join(fields)
+        pieces: list[bytes] = []  # joined once, since each join copies the whole conversation
+        for key, value in body.items():
+            pieces += (b"," if pieces else b"", _json(key), b":")
+            pieces += (
+                (b"[", *self._items(key, value), b"]")
+                if isinstance(value, list)
+                else (_json(value),)
+            )
+        return b"".join((b"{", *pieces, b"}"))
 
-    def _value(self, key: str, value: Any) -> bytes:
-        if not isinstance(value, list):
-            return _json(value)
+    def _items(self, key: str, value: list[Any]) -> list[bytes]:
         before, written = self._lists.get(key, ([], []))
         same = len(before)
         if before != value[:same]:
             pairs = enumerate(zip(before, value, strict=False))
             same = next((at for at, (old, new) in pairs if old != new), len(value))
-        written = [*written[:same], *map(_json, value[same:])]
+        written = written[:same]
+        written += (b"," * (at > 0) + _json(value[at]) for at in range(same, len(value)))
         self._lists[key] = (value, written)
-        return b"[%b]" % b",".join(written)
+        return written
 
 
 def _json(value: Any) -> bytes:

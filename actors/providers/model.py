@@ -227,7 +227,8 @@ class Model:
         draft: AnswerDraft,
     ) -> AssistantMessage:
         outgoing, counted = sent.outgoing, draft.usage
-        usage = catalog.with_cost(counted, self._address, self._profile.name)
+        is_long = "ttl" in outgoing.cache_mark
+        usage = catalog.with_cost(counted, self._address, self._profile.name, is_long)
         receipt = AssistantMessage(blocks=(), origin=outgoing.origin, stop="cut", usage=usage)
         self_hosted = self._address.is_self_hosted
         if window := channel.truncation.window(outgoing, counted, self_hosted=self_hosted):

@@ -9,7 +9,7 @@ import hashlib
 import itertools
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from operator import is_
@@ -64,7 +64,6 @@ class AssistantTurn:
     back to the model that wrote it."""
 
     blocks: tuple[Block, ...]
-    spelt: Json = field(default_factory=dict, compare=False)  # where a dialect may keep its form
 
     @cached_property
     def calls(self) -> list[ToolCall]:
@@ -76,6 +75,17 @@ class AssistantTurn:
         return {call.id: json.dumps(call.arguments, ensure_ascii=False) for call in self.calls}
 
 
+Turn = UserTurn | AssistantTurn
+
+
+@dataclass
+class _Written:
+    """The first `turns` of a series of requests, as their dialect wrote them."""
+
+    turns: int = 0
+    items: list[Json] = field(default_factory=list)
+
+
 @dataclass(frozen=True)
 class PreparedRequest:
     """A request with all that its server refuses taken out, ready for a dialect to encode."""
@@ -83,11 +93,25 @@ class PreparedRequest:
     origin: Origin
     quirks: Quirks
     system: str
-    turns: Sequence[UserTurn | AssistantTurn]
+    turns: Sequence[Turn]
     tools: Sequence[ToolSpec]
     allowance: int | None  # of output tokens
     thinking: ThinkingChoice
     cache_key: str | None
+    long_cache: bool
+    may_call: bool
+    _written: _Written
+
+    def items(self, write: Callable[[Sequence[Turn], "PreparedRequest"], list[Json]]) -> list[Json]:
+        """The turns as `write` gives them, which must not be changed. It is given only those that
+        earlier requests did not settle, in runs that end with the user's side."""
+        written, turns = self._written, self.turns
+        for end in range(len(turns) - 1, written.turns, -1):
+            if isinstance(turns[end], AssistantTurn) and isinstance(turns[end - 1], UserTurn):
+                written.items += write(turns[written.turns : end], self)
+                written.turns = end
+                break
+        return [*written.items, *write(turns[written.turns :], self)]
 
     def allows(self, parameter: str) -> bool:
         return parameter not in self.quirks.dropped
@@ -95,6 +119,17 @@ class PreparedRequest:
     @property
     def effort(self) -> str | None:
         return "none" if self.thinking.level == "off" else self.thinking.level
+
+    @property
+    def cache_mark(self) -> Json:
+        is_long = self.long_cache and self.allows("ttl")
+        return {"type": "ephemeral"} | ({"ttl": "1h"} if is_long else {})
+
+    @property
+    def tool_choice(self) -> str | None:
+        """Claude's cache is lost when this changes, so Claude is told in words alone."""
+        forbids = self.tools and not self.may_call and "claude" not in self.origin.model
+        return "none" if forbids and self.allows("tool_choice") else None
 
     def goes_to(self, domain: str) -> bool:
         return f".{urlsplit(self.origin.base_url).hostname}".endswith(f".{domain}")
@@ -111,9 +146,10 @@ class Preparer:
     only its new messages are prepared."""
 
     def __init__(self) -> None:
-        self._terms: tuple[Origin, Quirks, set[str]] | None = None
+        self._terms: tuple[Origin, Quirks, ThinkingChoice, set[str]] | None = None
         self._messages: Sequence[ModelMessage] = ()
-        self._turns: list[UserTurn | AssistantTurn] = []
+        self._turns: list[Turn] = []
+        self._written = _Written()
         self._ids = _CallIds()
 
     def prepare(
@@ -124,10 +160,10 @@ class Preparer:
         quirks: Quirks,
         allowance: int | None,
     ) -> PreparedRequest:
-        terms, known = (origin, quirks, set(request.media)), len(self._messages)
+        terms, known = (origin, quirks, thinking, set(request.media)), len(self._messages)
         extends = known <= len(request.messages) and all(map(is_, self._messages, request.messages))
         if terms != self._terms or not extends:
-            known, self._turns, self._ids = 0, [], _CallIds()
+            known, self._turns, self._ids, self._written = 0, [], _CallIds(), _Written()
         self._terms, self._messages = terms, tuple(request.messages)
         for message in request.messages[known:]:
             if not isinstance(message, AssistantMessage):
@@ -143,6 +179,9 @@ class Preparer:
             allowance,
             thinking,
             request.cache_key,
+            request.long_cache,
+            request.may_call,
+            self._written,
         )
 
 

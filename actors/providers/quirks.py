@@ -37,6 +37,8 @@ _OPTIONAL = {
     "stream_options": "stream_options|include_usage",
     "prompt_cache_key": "prompt_cache_key",
     "session_id": "session_id",
+    "tool_choice": "tool.choice",
+    "ttl": r"\bttl\b",
     "cache_control": "cache_control",
     "include": r"\binclude\b|encrypted content is not supported",
     "store": r"\bstore\b",

@@ -35,6 +35,8 @@ class ModelRequest:
     max_output_tokens: int | None = None
     thinking: ThinkingLevel | None = None
     cache_key: str | None = None  # the same for requests that share a prefix
+    long_cache: bool = False  # pay more to have the prefix kept for an hour, where that is offered
+    may_call: bool = True  # if not, `tools` are there only because the cached prefix has them
     # A step of the conversation itself. What any other request learns about the server, such as a
     # title's or a summary's, is kept apart and never changes these.
     is_step: bool = False

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from operator import is_
 
 from reprise.actors.protocol.content import Text, Thinking, Usage
-from reprise.actors.providers.prepared_request import AssistantTurn, PreparedRequest, UserTurn
+from reprise.actors.providers.prepared_request import AssistantTurn, PreparedRequest, Turn, UserTurn
 from reprise.actors.text.tokens import estimate, judge
 
 WARNING = (
@@ -23,8 +23,6 @@ _CLEAR_LOSS_TOKENS = 4096  # a smaller shortfall may be a template that leaves o
 _CLEAR_GROWTH_TOKENS = 400
 # A tokenizer never joins two words, and seldom has a token longer than these.
 _PIECE = re.compile(r"[\u2e80-\ud7ff]{1,3}|\d{1,3}|[^\W\d]{1,10}|[^\w\s]{1,64}")
-
-_Turn = UserTurn | AssistantTurn
 
 
 @dataclass(frozen=True)
@@ -132,7 +130,7 @@ def _preamble(request: PreparedRequest) -> list[str]:
     return [request.system, *(f"{tool.description} {tool.parameters}" for tool in request.tools)]
 
 
-def _texts(turns: Sequence[_Turn]) -> Iterator[str]:
+def _texts(turns: Sequence[Turn]) -> Iterator[str]:
     """What every server counts. Thinking and files are left out, since some do not."""
     for turn in turns:
         if isinstance(turn, UserTurn):

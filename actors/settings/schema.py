@@ -3,7 +3,7 @@
 import os
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from reprise.actors.settings.headers import Headers
 from reprise.actors.settings.plugins import Plugins
@@ -78,10 +78,19 @@ class Context(Section):
     ahead_at: Fraction = 0.60
     before_prompt_at: Fraction = 0.75
     compact_at: Fraction = 0.85
+    compact_early: bool = True  # when that lowers the bill
     keep_recent: float = Field(default=0.10, ge=0, le=0.5)  # of the window
     parts_at_once: int = Field(default=2, ge=1, le=2)
     recap: bool = True
     recap_after_minutes: float = Field(default=30, gt=0, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _defer_to_thresholds(cls, given: object) -> object:
+        """Whoever says when to compact gets no other compactions, unless they ask for them."""
+        if isinstance(given, dict) and given.keys() & {"compact_at", "before_prompt_at"}:
+            return {"compact_early": False, **given}
+        return given
 
 
 class SessionRecall(Section):

@@ -123,8 +123,13 @@ class SeenFiles:
         events: dict[str, list[_Event]] = defaultdict(list)
         for entry in self._entries:
             if isinstance(entry.body, Compaction):  # the lines are forgotten, but not the version
-                for path, version in entry.body.carried.versions.items():
+                carried = entry.body.carried
+                for path, version in carried.versions.items():
                     events[path] = [_Event(FileView(path=path, version=version))]
+                for result in (one.result for one in carried.files):  # unless they are sent again
+                    for view in result.views:
+                        if view.version and view.version == carried.versions.get(view.path):
+                            events[view.path].append(_Event(view, result.text))
         calls: dict[str, ToolCall] = {}
         for body, is_sent, is_pending in self._bodies():
             if isinstance(body, AssistantMessage):

@@ -1,6 +1,14 @@
 """The records of context management, each in one line for the user."""
 
-from reprise.actors.protocol.context import Compaction, CompactionHalt, CompactionUndo, Pin, Unpin
+from reprise.actors.protocol.context import (
+    Clearing,
+    Compaction,
+    CompactionHalt,
+    CompactionUndo,
+    ContextBody,
+    Pin,
+    Unpin,
+)
 from reprise.actors.protocol.sessions import Totals
 from reprise.actors.text.figures import counted
 from reprise.actors.text.safe_text import one_line
@@ -9,7 +17,7 @@ from reprise.actors.text.tokens import rounded
 NOTHING_TO_COMPACT = "Nothing to compact yet"
 
 
-def describe_record(record: Compaction | CompactionHalt | CompactionUndo | Pin | Unpin) -> str:
+def describe_record(record: ContextBody) -> str:
     match record:
         case Compaction():
             verb = {"manual": "Compacted", "edit": "Summary edited"}.get(record.trigger)
@@ -24,6 +32,13 @@ def describe_record(record: Compaction | CompactionHalt | CompactionUndo | Pin |
                 facts.append(f"/compact goes on from {counted(kept, 'finished part')}")
         case CompactionUndo():
             facts = ["Compaction taken back", "the model sees those messages again"]
+        case Clearing():
+            verb = "Shortened" if any(record.kept_chars.values()) else "Cleared"
+            what = counted(len(record.kept_chars), "old result")
+            facts = [f"{verb} {what if record.freed_tokens else 'earlier text'}"]
+            facts += [f"~{rounded(record.freed_tokens)} tokens freed"] * bool(record.freed_tokens)
+            facts += ["the cache was lost anyway"] * record.cache_was_lost
+            facts.append("the model can read the originals")
         case Pin():
             facts = [f"Pinned: {one_line(record.text, 60)}"]
         case Unpin():

@@ -13,11 +13,12 @@ from reprise.actors.protocol.content import (
     ToolResult,
     UserMessage,
 )
-from reprise.actors.protocol.context import Compaction
+from reprise.actors.protocol.context import Clearing, Compaction
 from reprise.actors.protocol.entries import Body, Entry, Halt, JobNotice, Note, ShellRun
 from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.text.safe_text import inert, one_line
 from reprise.actors.transcripts.calls import summarise_call
+from reprise.actors.transcripts.compactions import describe_record
 
 
 def render(info: SessionInfo, entries: Sequence[Entry], status: str = "") -> str:
@@ -59,6 +60,8 @@ def _paragraphs(body: Body) -> Iterator[str]:
             yield f"*{body.outcome.capitalize()}*" + (
                 f": {_code(body.reason)}" if body.reason else ""
             )
+        case Clearing():
+            yield f"*{describe_record(body)}*"
         case Compaction():
             yield "*The conversation so far was summarised for the model:*"
             yield _quoted(body.summary)

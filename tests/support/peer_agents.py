@@ -18,8 +18,9 @@ class PeerAgent(Product):
 
     name = ""
 
-    def __init__(self, root, model):
+    def __init__(self, root, model, window=WINDOW):
         super().__init__(root, model)
+        self.window = window
         subprocess.run(["git", "init", "-q"], cwd=self.folder, check=True)
         self.set_up()
 
@@ -37,7 +38,7 @@ class Reprise(PeerAgent):
     name = "Reprise"
 
     def set_up(self):
-        self.environment["REPRISE_CONTEXT_WINDOW"] = str(WINDOW)
+        self.environment["REPRISE_CONTEXT_WINDOW"] = str(self.window)
 
     def once(self, prompt):
         return ("-p", prompt)
@@ -57,7 +58,7 @@ class Pi(PeerAgent):
         self._install("pi")
         self.environment |= {"PI_OFFLINE": "1", "PI_TELEMETRY": "0", "PI_SKIP_VERSION_CHECK": "1"}
         provider = {"baseUrl": self.model.url, "api": "openai-completions", "apiKey": "x"}
-        provider["models"] = [{"id": "scripted", "contextWindow": WINDOW}]
+        provider["models"] = [{"id": "scripted", "contextWindow": self.window}]
         self._write(".pi/agent/models.json", {"providers": {"test": provider}})
         chosen = {"defaultProvider": "test", "defaultModel": "scripted"}
         self._write(".pi/agent/settings.json", {**chosen, "enableInstallTelemetry": False})
@@ -107,7 +108,7 @@ class Codex(PeerAgent):
         settings = f"""
             model = "scripted"
             model_provider = "test"
-            model_context_window = {WINDOW}
+            model_context_window = {self.window}
             approval_policy = "never"
             sandbox_mode = "danger-full-access"
             check_for_update_on_startup = false

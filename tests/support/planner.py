@@ -4,6 +4,7 @@ from reprise.actors.compaction.plan import SummaryPlan
 from reprise.actors.conversation.context import planner, transcript
 from reprise.actors.conversation.context.budget import Budget
 from reprise.actors.conversation.context.carryover import CurrentState
+from reprise.actors.conversation.context.prices import Prices
 from reprise.actors.conversation.context.projection import Projector
 from reprise.actors.protocol.compaction import Summarise
 from reprise.actors.protocol.context import Clearing, Compaction, horizon_of
@@ -31,6 +32,7 @@ class PlannerHarness:
         self.budget = Budget(window, fixed=fixed)
         self.settings = Context(**settings)
         self.live_state = CurrentState()
+        self.prices = Prices()
         self.tree = {}
         self.entries = []
         self.tip = None
@@ -56,7 +58,7 @@ class PlannerHarness:
         return self._projector.project(self.entries)
 
     def next_move(self):
-        return planner.next_move(self.view(), self.budget, self.settings)
+        return planner.next_move(self.view(), self.budget, self.settings, prices=self.prices)
 
     def request(self):
         """The projection to send, or the `TooLarge` that stopped it."""

@@ -1,5 +1,5 @@
 """Keeps each request inside the model's context window.
 
-`budget`, `messages`, `projection`, `carryover`, `planner` and `transcript` do no I/O. `manager`
-carries out what the planner decides, with the help of the other modules.
+`manager` carries out what `planner` decides. The planner does no I/O, and nor do the modules that
+it builds on: `budget`, `projection`, `need`, `prices`, `clearing`, `carryover` and `messages`.
 """

@@ -1,14 +1,16 @@
 """What is copied across a compaction word for word, since a summary may omit anything."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from reprise.actors.conversation.context.budget import Budget, message_tokens
 from reprise.actors.conversation.context.messages import HISTORY_FOLDER, without_media
+from reprise.actors.conversation.context.need import working_files
 from reprise.actors.conversation.context.projection import ContextItem, Projection, pins_after
+from reprise.actors.conversation.prompt.history import message_of
 from reprise.actors.protocol.content import AssistantMessage, ToolResult, UserMessage
-from reprise.actors.protocol.context import Carried, Pin, Unpin
+from reprise.actors.protocol.context import Carried, FileCall, Pin, Unpin
 from reprise.actors.protocol.entries import Halt, Todo
 from reprise.actors.protocol.files import FileChanges
 from reprise.actors.protocol.job import JobInfo
@@ -17,11 +19,14 @@ from reprise.actors.text.tokens import clipped, estimate
 
 REQUEST_SHORTENED = "your latest message had to be shortened"
 _MAX_WORDS_TOKENS = 8000
+_LONG_MESSAGE_TOKENS = 200
 _MAX_SKILL_TOKENS = 25_000
+_MAX_PATHS_TOKENS = 4000
 _ELSEWHERE = f"see {HISTORY_FOLDER}/"
 _LOADED_SKILL = re.compile(r'<skill name="([\w-]+)">\n.*\n</skill>', re.DOTALL)
 _RULE = re.compile(
-    r"\b(always|never|must|don['’]?t|do not|rule|remember|from now on|avoid)\b|不要|必须|总是|记住",
+    r"\b(always|never|must|don['’]?t|do not|rules?|remember|from now on|going forward|avoid|only"
+    r"|prefer|whenever|every time|make sure|important|not allowed|under no)\b|不要|必须|总是|记住",
     re.IGNORECASE,
 )
 
@@ -34,6 +39,8 @@ class CurrentState:
     jobs: Sequence[JobInfo] = ()
     plan_path: str = ""
     plan: str = ""
+    masked: Callable[[str], str] = str  # hides the secrets that are known by now
+    outdated: Collection[str] = ()  # the files that are no longer as the model last had them
 
 
 def candidates(
@@ -42,6 +49,9 @@ def candidates(
     """The full carry-over and then ever smaller ones, each with what it omits, for the user."""
     carried = carry_over(view, cut, budget, current)
     yield carried, ()
+    if carried.files:
+        carried = carried.model_copy(update={"files": ()})
+        yield carried, ()
     dropped: dict[str, object] = {"words": (), "changed": (), "read": ()}
     dropped["plan"] = current.plan_path if current.plan else ""
     dropped["skills"] = dict.fromkeys(carried.skills, "")
@@ -57,13 +67,16 @@ def carry_over(view: Projection, cut: int, budget: Budget, current: CurrentState
     before = view.compaction.carried if view.compaction else Carried()
     covered, free = view.items[:cut], budget.free
     earlier, request = _users_messages(before, covered, view.items[cut:], free // 4)
-    words = [*before.words, *earlier]
+    if _has_ended(view.items, before.answered):
+        request = tuple(map(_without_attachments, request))
+    words = [*before.words, *(_without_attachments(message).text for message in earlier)]
     bodies = [item.entry.body for item in covered]
     pins = pins_after(before.pins, (one for one in bodies if isinstance(one, Pin | Unpin)))
     pinned = {pin.text for pin in view.pins}
-    changed = _newest([*before.changed, *_changed(covered)], min(1000, free // 30))
+    changed = _newest([*before.changed, *_changed(covered)], min(_MAX_PATHS_TOKENS, free // 10))
     read = [path for path in (*before.read, *_read(covered)) if path not in changed]
     plan = clipped(current.plan, min(4000, free // 10), "read the file for the rest")
+    files = working_files(view, cut, budget, current.outdated)
     running = [job for job in current.jobs if job.state == "running"]
     return Carried(
         request=request,
@@ -74,12 +87,18 @@ def carry_over(view: Projection, cut: int, budget: Budget, current: CurrentState
         pins=pins,
         changed=changed,
         read=_newest(read, min(500, free // 50)),
+        files=tuple(_masked(one, current) for one in files),
         versions=before.versions | dict(_versions(covered)),
         todos=_todos(current.todos, free // 10),
         jobs=tuple(f"{job.id} {one_line(job.label, 80)} (log: {job.log})" for job in running),
         plan=f"{current.plan_path}\n{plan}" if plan else "",
         skills=_skills(before.skills, covered, min(_MAX_SKILL_TOKENS, free // 4)),
     )
+
+
+def _masked(one: FileCall, current: CurrentState) -> FileCall:
+    result = one.result.model_copy(update={"text": current.masked(one.result.text)})
+    return one.model_copy(update={"result": result})
 
 
 def _skills(before: dict[str, str], covered: Sequence[ContextItem], room: int) -> dict[str, str]:
@@ -104,19 +123,33 @@ def _skills(before: dict[str, str], covered: Sequence[ContextItem], room: int) -
 
 def _users_messages(
     before: Carried, covered: Sequence[ContextItem], kept: Sequence[ContextItem], room: int
-) -> tuple[list[str], tuple[UserMessage, ...]]:
-    """Return the messages of finished turns as text, and the latest turn's as they were sent."""
+) -> tuple[list[UserMessage], tuple[UserMessage, ...]]:
+    """Return the messages of earlier turns, and those of the latest turn."""
     said = [*before.request]
     for item in covered:
-        if isinstance(item.entry.body, UserMessage) and isinstance(item.message, UserMessage):
-            said.append(item.message)
+        if isinstance(body := item.entry.body, UserMessage):
+            assert isinstance(item.message, UserMessage)
+            is_plain = item.kept_chars is None and body.expansion is None
+            said.append(body if is_plain else item.message)
     if any(isinstance(one.entry.body, UserMessage) and not one.entry.body.steering for one in kept):
-        return [message.text for message in said], ()
+        return said, ()
     opener = max((at for at, message in enumerate(said) if not message.steering), default=0)
     earlier, request = said[:opener], said[opener:]
-    while len(request) > 2 and sum(map(message_tokens, request[1:-1])) > room:
+    while len(request) > 2 and sum(message_tokens(_as_sent(one)) for one in request[1:-1]) > room:
         earlier.append(request.pop(1))
-    return [message.text for message in earlier], tuple(request)
+    return earlier, tuple(request)
+
+
+def _as_sent(message: UserMessage) -> UserMessage:
+    sent = message_of(message)
+    assert isinstance(sent, UserMessage)
+    return sent
+
+
+def _without_attachments(message: UserMessage) -> UserMessage:
+    names = [one.name for one in message.attachments] + [one.name for one in message.media]
+    note = f"\n[attached, and no longer shown: {', '.join(names)}]" if names else ""
+    return UserMessage(text=message.text + note, steering=message.steering)
 
 
 def _has_ended(covered: Sequence[ContextItem], otherwise: bool) -> bool:
@@ -135,12 +168,13 @@ def _choose_messages(words: Sequence[str], room: int) -> tuple[str, ...]:
     """If not all fit, prefer the first (which set the task), then rules, then the newest."""
     texts = list(dict.fromkeys(text for text in words if text.strip()))
     if sum(estimate(text) + 8 for text in texts) > room:
-        texts = [clipped(text, room // 4, _ELSEWHERE) for text in texts]
+        texts = [_abridged(text, min(room // 4, _LONG_MESSAGE_TOKENS)) for text in texts]
     rules = [at for at, text in enumerate(texts) if _RULE.search(text)]
     chosen: set[int] = set()
     used = 0
     order = range(len(texts))
-    for indexes, limit in ((order, room // 3), (rules, room * 3 // 4), (order[::-1], room)):
+    rules.sort(key=lambda at: len(texts[at]))
+    for indexes, limit in ((order[:1], room), (rules, room * 9 // 10), (order[::-1], room)):
         for at in indexes:
             cost = estimate(texts[at]) + 8
             if at not in chosen and used + cost <= limit:
@@ -149,7 +183,18 @@ def _choose_messages(words: Sequence[str], room: int) -> tuple[str, ...]:
     return tuple(texts[at] for at in sorted(chosen))
 
 
+def _abridged(text: str, room: int) -> str:
+    """Its start and end, and as much again of the sentences in between that read like rules."""
+    if estimate(text) <= room * 2 + 10:  # so that it is not abridged again at each compaction
+        return text
+    short = clipped(text, room, _ELSEWHERE)
+    sentences = re.split(r"(?<=[.!?。])\s+|\n", text)
+    rules = [one for one in sentences if _RULE.search(one) and one not in short]
+    return "\n".join([short, *_newest(sorted(rules, key=len, reverse=True), room)])
+
+
 def _clip(message: UserMessage, room: int) -> UserMessage:
+    message = _as_sent(message)
     if message_tokens(message) <= room:
         return message
     short = message.model_copy(update={"text": clipped(message.text, room, _ELSEWHERE)})

@@ -8,7 +8,8 @@ from typing import Literal
 
 import trio
 
-from reprise.actors.conversation.context import planner, transcript
+from reprise.actors.conversation.context import need, planner, transcript
+from reprise.actors.conversation.context.cached_prefix import cached_prefix, prefix_end
 from reprise.actors.conversation.context.carryover import CurrentState
 from reprise.actors.conversation.context.history_files import read_spilled
 from reprise.actors.conversation.context.projection import Projection
@@ -33,6 +34,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Value
 from reprise.actors.text.figures import counted
 from reprise.actors.text.safe_text import clean
+from reprise.actors.tools.seen import view_of
 
 SLOT = "compaction"
 _PLAN_BYTES = 256 * 1024
@@ -52,6 +54,7 @@ class PendingCompaction(Value):
 
     parts: tuple[PartialSummary, ...] = ()
     ready: Compaction | None = None  # written ahead; what it carries is added when it is applied
+    ready_at: str | None = None  # the last entry that `ready` may tell of
     awaited: bool = False  # if this is set on opening, a crash cut the compaction off
     spent: Totals = Totals()
 
@@ -93,8 +96,10 @@ class Compactor:
 
     def ready_cut(self, view: Projection) -> int | None:
         """The cut of the summary written ahead, if its source is still on the current branch."""
-        ready = self._pending.ready
-        return view.after(ready.covers) if ready and ready.previous == view.base else None
+        ready, written_at = self._pending.ready, self._pending.ready_at
+        if ready is None or ready.previous != view.base:
+            return None
+        return view.after(ready.covers) if view.after(written_at or ready.covers) else None
 
     def start_ahead(self, cut: int) -> None:
         if self._ahead is None:
@@ -134,12 +139,19 @@ class Compactor:
                 if trigger != "manual":
                     cut = self.ready_cut(view) or cut
             if written:
-                return self._apply(_draft(view, cut, written, trigger))
-            draft = self._pending.ready
-            if draft is None or trigger == "manual" or self.ready_cut(view) != cut:
+                draft = _draft(view, cut, written, trigger)
+            elif (
+                (ready := self._pending.ready)
+                and trigger != "manual"
+                and self.ready_cut(view) == cut
+            ):
+                draft = ready
+            else:
                 self._show_progress()
                 draft = await self._summarise(view, cut, trigger, hint, postpones)
-            return self._apply(draft)
+            versions = need.last_versions(view)
+            outdated = await trio.to_thread.run_sync(_outdated, versions, abandon_on_cancel=True)
+            return self._apply(draft, outdated)
         except Refused as refusal:
             return self._halt("failed", refusal.text)
         except trio.Cancelled:
@@ -172,7 +184,8 @@ class Compactor:
         with scope, suppress(Refused):
             draft = await self._summarise(view, cut, "ahead", "")
             if not scope.cancel_called:
-                self._update(ready=draft)
+                last_read = view.items[max(cut, prefix_end(view, cut)) - 1].entry
+                self._update(ready=draft, ready_at=last_read.id)
         self._ahead = None
         ended.set()
 
@@ -186,14 +199,15 @@ class Compactor:
     ) -> Compaction:
         services, budget = self._services, self._window.planning_budget
         spilled, omissions = await self._read_spilled(view, cut)
-        operation = _Operation()
+        operation, source = _Operation(), tuple(transcript.source_blocks(view, cut, spilled))
         command = Summarise(
             owner=services.mailbox.address,
             operation=operation.id,
             endpoint=await self._connection.endpoint(),
             retry=services.settings.retry,
             environment=services.setup.environment,
-            source=tuple(transcript.source_blocks(view, cut, spilled)),
+            source=source,
+            prefix=await cached_prefix(services, self._window, view, cut, source),
             hint=hint,
             window=budget.window,
             max_output_tokens=budget.max_output,
@@ -249,7 +263,7 @@ class Compactor:
         omission = f"only the start and end of {outputs} were summarised"
         return spilled, (omission,) if abridged else ()
 
-    def _apply(self, draft: Compaction) -> Compaction:
+    def _apply(self, draft: Compaction, outdated: set[str]) -> Compaction:
         """This has no `await`, so what it checks still holds when it commits."""
         services, journal = self._services, self._services.journal
         view = self._window.view()
@@ -258,12 +272,17 @@ class Compactor:
         if cut is None or draft.previous != view.base:
             raise Refused("invalid", "the conversation is no longer the one that was summarised")
         plan, todos = services.home.plan(services.session), current_todos(journal.entries)
-        current = CurrentState(todos, services.publisher.state.jobs, str(plan), _read_plan(plan))
+        jobs = services.publisher.state.jobs
+        current = CurrentState(
+            todos, jobs, str(plan), _read_plan(plan), services.mask.text, outdated
+        )
         draft = draft.model_copy(update={"spent": self._pending.spent})
         try:
             record = planner.replacement(view, cut, draft, self._window.budget, current)
         except Refused:
-            self._update(parts=(), ready=None)  # or the next attempt would end the same way
+            self._update(
+                parts=(), ready=None, ready_at=None
+            )  # or the next attempt would end the same way
             raise
         journal.put(SLOT, None)
         journal.append(record)
@@ -310,6 +329,11 @@ def _progress(advance: SummaryAdvanced) -> Progress:
     return Progress(
         label=advance.stage, done=min(advance.done + 1, advance.total), total=advance.total
     )
+
+
+def _outdated(versions: dict[str, str | None]) -> set[str]:
+    views = {path: view_of(Path(path)) for path in versions}
+    return {path for path, now in views.items() if now is None or now.version != versions[path]}
 
 
 def _read_plan(path: Path) -> str:

@@ -1,8 +1,9 @@
 """Turns the current branch into the next request, making room first if it must."""
 
+import time
 from dataclasses import dataclass
 
-from reprise.actors.conversation.context import carryover, planner
+from reprise.actors.conversation.context import carryover, planner, prices
 from reprise.actors.conversation.context.commands import ContextCommands
 from reprise.actors.conversation.context.compactor import Compactor, Postpones
 from reprise.actors.conversation.context.projection import Projection
@@ -12,9 +13,11 @@ from reprise.actors.conversation.model_connection import ModelConnection
 from reprise.actors.conversation.prompt.builder import PromptBuilder
 from reprise.actors.conversation.services import Services
 from reprise.actors.protocol.compaction import SummaryAdvanced
-from reprise.actors.protocol.content import AssistantMessage, blob_key
+from reprise.actors.protocol.content import AssistantMessage
 from reprise.actors.protocol.context import Clearing, CompactionHalt
 from reprise.actors.protocol.events import Undone
+from reprise.actors.providers.caching import SHORT_LIFETIME_S
+from reprise.actors.providers.catalog import LEAST_TIER_TOKENS, price_tier
 from reprise.actors.providers.model import Model
 from reprise.actors.providers.request import ModelError, ModelRequest
 from reprise.actors.runtime.errors import Refused
@@ -23,6 +26,8 @@ from reprise.actors.text.tokens import judge
 
 _MOST_MOVES = 8  # before one request
 _MAX_REJECTIONS = 4  # of one request
+_MANY_ENTRIES = 200
+_REPLAN_GROWTH = 1.02
 
 
 @dataclass(frozen=True)
@@ -45,12 +50,13 @@ class ContextManager(Feature):
         self._window = ContextWindow(services, prompt_builder, connection)
         self._compactor = Compactor(services, connection, self._window)
         self._commands = ContextCommands(services, self._window, self._compactor)
-        self._media: dict[str, bytes] = {}
         self._sent = _Sent(0, None)
         self._rejections: list[tuple[_Sent, ModelError]] = []  # since the last answer
         self._reserve_only = False  # ask for no more output than is reserved
         self._compaction_failed = False  # in this turn
         self._between_turns = False
+        self._long_cache = False
+        self._planned_tokens = 0  # of the messages, when the planner last had nothing to do
 
     def handlers(self) -> Handlers:
         return {SummaryAdvanced: self._compactor.advanced, **self._commands.handlers()}
@@ -60,7 +66,7 @@ class ContextManager(Feature):
         return min(self._services.settings.context.spill_chars, self._window.budget.window // 2)
 
     def refresh(self) -> None:
-        self._reserve_only = False
+        self._reserve_only, self._planned_tokens = False, 0
         self._compactor.opened()
         self._window.opened()
 
@@ -68,13 +74,16 @@ class ContextManager(Feature):
         """Raises `Refused` or `ModelError` to fail the turn, and `Postponed` if it is to wait."""
         services, window = self._services, self._window
         if self._between_turns:
-            self._between_turns = False
+            self._between_turns, self._planned_tokens = False, 0
             model.look_again()
         if window.calibration.origin != model.origin:  # what another model refused does not count
             self._rejections.clear()
-            self._reserve_only, window.ceiling = False, None
+            self._reserve_only, self._planned_tokens, window.ceiling = False, 0, None
         await window.update_limits(model)
-        view = await self._make_room(postpones)
+        view = window.view()
+        if self._needs_planning(view):
+            view = await self._make_room(model, postpones)
+            self._planned_tokens = view.tokens
         if services.settings.local or services.settings.context.parts_at_once == 1:
             self._compactor.stop_ahead()  # the server takes one request at a time
         budget, preamble = window.budget, window.preamble
@@ -86,22 +95,15 @@ class ContextManager(Feature):
         for refused, error in self._rejections:
             if self._sent.tokens >= refused.tokens and self._sent.allowance == refused.allowance:
                 raise error
-        held, self._media = self._media, {}
-        for one in view.media:
-            try:
-                self._media[one.blob] = held.get(one.blob) or await services.journal.blob(one.blob)
-            except Refused as refusal:
-                if refusal.code != "missing":  # as after a salvage; the request then names it
-                    raise
         return ModelRequest(
             system=preamble.system,
             messages=view.messages,
             tools=preamble.tools,
-            media=self._media,
+            media=await window.load_media(view),
             max_output_tokens=self._sent.allowance,
             thinking=services.settings.thinking,
-            # A fork or an import keeps the time of its source, and so shares its cache.
-            cache_key=blob_key(repr(services.journal.info.created).encode())[:32],
+            cache_key=window.cache_key,
+            long_cache=self._long_cache,
         )
 
     async def can_retry(self, model: Model, error: ModelError) -> bool:
@@ -155,15 +157,36 @@ class ContextManager(Feature):
             if cut := planner.cut_ahead(view, window.planning_budget, settings, ready):
                 self._compactor.start_ahead(cut)
 
-    async def _make_room(self, postpones: Postpones | None) -> Projection:
+    def _needs_planning(self, view: Projection) -> bool:
+        """Planning reads every entry, so in a long turn it waits until the request has grown."""
+        budget = self._window.planning_budget
+        return (
+            len(view.items) < _MANY_ENTRIES
+            or not self._planned_tokens <= view.tokens < self._planned_tokens * _REPLAN_GROWTH
+            or budget.fixed + view.tokens > budget.input
+            or bool(self._rejections)
+            or prices.pause_s(self._services.journal.entries, time.time()) > SHORT_LIFETIME_S
+        )
+
+    def _prices(self, model: Model, view: Projection) -> prices.Prices:
+        """The price table is slow to load, so it is left alone while the request is small."""
+        budget, origin = self._window.budget, model.origin
+        is_large = budget.counted(budget.fixed + view.tokens) > LEAST_TIER_TOKENS * 3 // 4
+        is_lost = prices.is_cache_lost(self._services.journal.entries, origin, time.time())
+        return prices.Prices(
+            tier=price_tier(origin.base_url, origin.model) if is_large else None,
+            # A fallback stands in for a while, and the session's own cache is needed again.
+            is_cache_lost=is_lost and self._connection.fallback is None,
+        )
+
+    async def _make_room(self, model: Model, postpones: Postpones | None) -> Projection:
         services, window = self._services, self._window
-        plan = str(services.home.plan(services.session))
+        plan, settings = str(services.home.plan(services.session)), services.settings.context
+        self._long_cache = prices.long_cache_pays(services.journal.entries, time.time())
         for _ in range(_MOST_MOVES):
             view = window.view()
-            ready = self._compactor.ready_cut(view)
-            move = planner.next_move(
-                view, window.planning_budget, services.settings.context, plan, ready
-            )
+            ready, known = self._compactor.ready_cut(view), self._prices(model, view)
+            move = planner.next_move(view, window.planning_budget, settings, plan, ready, known)
             size, budget = window.budget.fixed + view.tokens, window.budget
             if isinstance(move, planner.TooLarge) and size > budget.most:
                 if self._connection.fallback is not None:  # its own model may read all of it

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import TypeVar, cast
 
 from reprise.actors.conversation.prompt.documents import enclosed
-from reprise.actors.conversation.prompt.history import aside
-from reprise.actors.protocol.content import ToolCall, ToolResult, UserMessage
+from reprise.actors.conversation.prompt.history import aside, message_of
+from reprise.actors.protocol.content import ModelMessage, ToolCall, ToolResult, UserMessage
 from reprise.actors.protocol.context import Compaction, Pin
 from reprise.actors.text.safe_text import head_and_tail, one_line
 from reprise.actors.transcripts.calls import describe_call
@@ -21,6 +21,10 @@ _INTRODUCTION = (
 _WORDS = (
     "The user's earlier messages, oldest first. What they ask for is done unless the summary says "
     "otherwise; rules that they set still hold:"
+)
+_FILES = (
+    "Next come your latest reads of the files that you were working on, and your changes to them "
+    "since. They are repeated from before the summary, and were not run again."
 )
 _ANSWERED = "The turn for the message above has ended, as the summary tells."
 _UNDER_WAY = "The summary holds your work so far on the message above. Go on from there."
@@ -55,7 +59,7 @@ def without_media(message: _WithMedia, count: int) -> _WithMedia:
     )
 
 
-def summary_messages(compaction: Compaction, pins: Sequence[Pin]) -> list[UserMessage]:
+def summary_messages(compaction: Compaction, pins: Sequence[Pin]) -> list[ModelMessage]:
     """The messages that open a request in place of all that `compaction` covers. `pins` are those
     whose own entries are no longer sent."""
     carried, skills = compaction.carried, compaction.carried.skills
@@ -80,8 +84,10 @@ def summary_messages(compaction: Compaction, pins: Sequence[Pin]) -> list[UserMe
     summary = re.sub(r"</(?=summary>|system-reminder>)", "</ ", compaction.summary)
     sections = [_INTRODUCTION, f"<summary>\n{summary}\n</summary>"]
     sections += (f"{title}\n{text}" for title, text in lists.items() if text)
+    sections += [_FILES] * bool(carried.files)
     media = tuple(one for pin in pins for one in pin.media)
-    messages = [aside("\n\n".join(sections)).model_copy(update={"media": media})]
+    opening = aside("\n\n".join(sections)).model_copy(update={"media": media})
+    bodies = [opening, *(message for one in carried.files for message in one.messages)]
     if carried.request:
-        messages += (*carried.request, aside(_ANSWERED if carried.answered else _UNDER_WAY))
-    return messages
+        bodies += (*carried.request, aside(_ANSWERED if carried.answered else _UNDER_WAY))
+    return list(filter(None, map(message_of, bodies)))

@@ -1,37 +1,36 @@
 """Decides how to make room before a request, without I/O.
 
-The cheapest way comes first: clear old tool results, then shorten them, then summarise. Clearing
-changes the middle of the request, which loses the prompt cache from there on, so it waits until one
-batch frees a good deal.
+Old tool results are cleared or shortened where that frees a good deal. A summary is written when
+the window is nearly full, and before that once it lowers the bill.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
-from reprise.actors.conversation.context import carryover
+from reprise.actors.conversation.context import carryover, clearing
 from reprise.actors.conversation.context.budget import Budget, message_tokens
 from reprise.actors.conversation.context.carryover import CurrentState
 from reprise.actors.conversation.context.messages import summary_messages
+from reprise.actors.conversation.context.need import first_unused
+from reprise.actors.conversation.context.prices import Prices, summary_pays
 from reprise.actors.conversation.context.projection import (
     ContextItem,
     Projection,
     Projector,
     balanced_cuts,
-    item_for,
 )
-from reprise.actors.protocol.content import AssistantMessage, ToolResult, UserMessage
+from reprise.actors.protocol.content import AssistantMessage, UserMessage
 from reprise.actors.protocol.context import Clearing, Compaction
 from reprise.actors.protocol.entries import Entry
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.schema import Context
-from reprise.actors.settings.tool_table import tool_info
 from reprise.actors.text.tokens import estimate
 
 _LEAST_SUMMARY_TOKENS = 200  # its fixed words, and a summary of a few lines
-_SHORTENED_CHARS = 160
-_BATCH_TOKENS = 20_000
-_WORTH_CLEARING_TOKENS = 120  # a stub is about 40, and shortened output about 90
+_EARLY_FROM_TOKENS = 75_000  # a smaller conversation costs too little to give up any of it
+_EARLY_KEPT_TOKENS = 8000
+_TIER_AT = 0.9
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,12 @@ class TooLarge:
 
 
 def next_move(
-    view: Projection, budget: Budget, settings: Context, plan: str = "", ready: int | None = None
+    view: Projection,
+    budget: Budget,
+    settings: Context,
+    plan: str = "",
+    ready: int | None = None,
+    prices: Prices = Prices(),  # noqa: B008
 ) -> Clearing | Cut | TooLarge | None:
     """The next step, or None to send the request as it is. The plan file at `plan` is never
     cleared. `ready` is the cut of a summary that has been written ahead."""
@@ -62,25 +66,31 @@ def next_move(
     if size > budget.most and (too_large := _too_large(view, budget)):
         return too_large
     turn_start = view.unseen is not None and not getattr(view.unseen.message, "steering", False)
+    required = size > budget.most
+    may_trim = settings.clear and prices.is_cache_lost
+    if may_trim and (batch := clearing.while_uncached(view, budget, settings, plan)):
+        return batch
+    if cut := _early_cut(view, budget, settings, prices):
+        return Cut(ready if ready and _frees_enough(view, ready, budget) else cut, required)
     if settings.clear:
         batch = None
         if full > settings.clear_at:
-            batch = _clear_batch(view, budget, settings, plan)
-        if batch is None and (
-            size > budget.most or (full > settings.shorten_at and not turn_start)
-        ):
-            batch = _shorten_batch(view, budget, plan)
+            batch = clearing.unmentioned(view, budget, settings, plan)
+        if batch is None and (required or (full > settings.shorten_at and not turn_start)):
+            is_last_resort = required and not settings.auto_compact
+            batch = clearing.shortening(view, budget, plan, is_last_resort=is_last_resort)
         if batch is not None:
             return batch
     threshold = min(settings.compact_at, settings.before_prompt_at if turn_start else 1.0)
     if not settings.auto_compact or full < (1.0 if view.undone else threshold):
         return None
-    required = size > budget.most
     if ready is not None and _frees_enough(view, ready, budget):
         return Cut(ready, required)
     cut = _usual_cut(view, budget, settings)
     if required:
         return Cut(cut, required) if cut or view.compaction else None
+    if full < 1 and settings.compact_early:
+        cut = _before_unused(view, cut)
     return Cut(cut) if _frees_enough(view, cut, budget) else None
 
 
@@ -158,6 +168,32 @@ def _usual_cut(view: Projection, budget: Budget, settings: Context) -> int:
     return choose_cut(view, budget, _kept_tokens(budget, settings.keep_recent))
 
 
+def _early_cut(view: Projection, budget: Budget, settings: Context, prices: Prices) -> int:
+    """Where to cut to lower the bill, though the window has room. 0 if it would not."""
+    if not (settings.auto_compact and settings.compact_early) or view.undone:
+        return 0
+    size = budget.fixed + view.tokens
+    nears_tier = prices.tier is not None and budget.counted(size) > prices.tier * _TIER_AT
+    if budget.counted(size) < _EARLY_FROM_TOKENS and not nears_tier:
+        return 0
+    if sum(item.tokens for item in view.items[: first_unused(view)]) < size // 4:
+        return 0
+    keep = min(_kept_tokens(budget, settings.keep_recent), int(_EARLY_KEPT_TOKENS / budget.scale))
+    cut = _before_unused(view, choose_cut(view, budget, keep))
+    after = budget.fixed + _size_after(view, cut, budget) + budget.summary
+    if not cut or after > size * 3 // 4:
+        return 0
+    return cut if nears_tier or summary_pays(view, cut, size, after, budget.summary) else 0
+
+
+def _before_unused(view: Projection, cut: int) -> int:
+    """`cut`, or an earlier one that keeps all that the model has yet to use."""
+    unused = first_unused(view)
+    if cut <= unused:
+        return cut
+    return max((at for at in balanced_cuts(view.items) if at <= unused), default=0)
+
+
 def _frees_enough(view: Projection, cut: int, budget: Budget) -> bool:
     """Without this, a large fixed part would bring a compaction at every step."""
     gain = view.tokens - _size_after(view, cut, budget) - budget.summary
@@ -212,69 +248,3 @@ def choose_cut(view: Projection, budget: Budget, keep: int) -> int:
 def _awaits_answer(items: Sequence[ContextItem]) -> bool:
     last = next((item.message for item in reversed(items) if item.message), None)
     return not isinstance(last, AssistantMessage)
-
-
-def _clear_batch(view: Projection, budget: Budget, settings: Context, plan: str) -> Clearing | None:
-    """Clear the old results that no later answer refers to."""
-    protected = min(int(settings.protect_tokens / budget.scale), budget.of_window(0.25))
-    least = min(_BATCH_TOKENS, budget.input // 4)
-    old = list(_old_results(view, protected, settings.keep_results, budget.free // 2, plan))
-    if sum(item.tokens for item in old) < least:
-        return None
-    used = _used_later(view)
-    return _batch([item for item in old if item.entry.id not in used], 0, least)
-
-
-def _shorten_batch(view: Projection, budget: Budget, plan: str) -> Clearing | None:
-    """Shorten all results except the very newest and the exempt ones."""
-    old = list(_old_results(view, budget.of_window(0.1), 0, 0, plan))
-    return _batch(old, _SHORTENED_CHARS, budget.input // 5)
-
-
-def _batch(items: list[ContextItem], kept_chars: int, least_gain: int) -> Clearing | None:
-    if not items or sum(item.tokens for item in items) < least_gain:
-        return None
-    batch = {
-        item.entry.id: kept_chars
-        for item in reversed(items)
-        if item_for(item.entry, kept_chars, item.call).tokens < item.tokens
-    }
-    return Clearing(kept_chars=batch) if batch else None
-
-
-def _old_results(
-    view: Projection, protected: int, recent: int, recent_room: int, plan: str
-) -> Iterator[ContextItem]:
-    """The results that may be cleared, newest first. The model has seen each of them."""
-    tokens = count = 0
-    seen = plan_seen = False
-    for item in reversed(view.items):
-        result = item.entry.body
-        seen = seen or result.type == "assistant"
-        if result.type != "tool_result" or item.kept_chars is not None:
-            continue
-        tokens, count = tokens + item.tokens, count + 1
-        if not plan_seen and item.call and item.call.arguments.get("path") == plan:
-            plan_seen = True
-            continue
-        is_recent = tokens <= protected or (count <= recent and tokens <= recent_room)
-        if seen and not is_recent and not _is_exempt(item, result):
-            yield item
-
-
-def _is_exempt(item: ContextItem, result: ToolResult) -> bool:
-    small = item.tokens < _WORTH_CLEARING_TOKENS
-    return small or tool_info(result.name).never_cleared or bool(result.media) or item.is_json
-
-
-def _used_later(view: Projection) -> set[str]:
-    """The results that brought up a path or an identifier which a later answer mentions."""
-    mentioned: set[str] = set()
-    used = set()
-    for item in reversed(view.items):
-        kind = item.entry.body.type
-        if kind == "assistant":
-            mentioned |= item.names
-        elif kind == "tool_result" and item.kept_chars is None and item.names & mentioned:
-            used.add(item.entry.id)
-    return used

@@ -75,7 +75,8 @@ def source_blocks(view: Projection, cut: int, spilled: Mapping[str, str]) -> lis
     source = []
     if view.base and view.compaction:
         text = f"[summary of all before]\n{view.compaction.summary}\n\n"
-        text += "".join(f"[user]\n{one.text}\n\n" for one in view.compaction.carried.request)
+        request = filter(None, map(message_of, view.compaction.carried.request))
+        text += "".join(f"[user]\n{one.text}\n\n" for one in request)
         source.append(SourceBlock(entry=view.base, boundary=Boundary.TURN, text=text))
     balanced = set(balanced_cuts(view.items))
     for at, item in enumerate(view.items[:cut]):

@@ -16,7 +16,7 @@ from reprise.actors.conversation.context.projection import Projection, Projector
 from reprise.actors.conversation.model_connection import ModelConnection
 from reprise.actors.conversation.prompt.builder import Preamble, PromptBuilder
 from reprise.actors.conversation.services import Services
-from reprise.actors.protocol.content import AssistantMessage, ToolResult, blob_key
+from reprise.actors.protocol.content import AssistantMessage, ToolResult, UserMessage, blob_key
 from reprise.actors.protocol.context import ContextUse
 from reprise.actors.providers.model import Model
 from reprise.actors.runtime.errors import Refused
@@ -39,6 +39,7 @@ class ContextWindow:
         self._prompt_builder = prompt_builder
         self.connection = connection
         self._projector = Projector()
+        self._media: dict[str, bytes] = {}
         self._fixed_tokens: tuple[Preamble, int] | None = None
 
     def view(self) -> Projection:
@@ -67,6 +68,23 @@ class ContextWindow:
         least = budget.counted(budget.fixed) * 3 // 2 + 1024
         return replace(budget, window=min(budget.window, max(self.ceiling, least)))
 
+    @property
+    def cache_key(self) -> str:
+        """A fork or an import keeps the time of its source, and so shares its cache."""
+        return blob_key(repr(self._services.journal.info.created).encode())[:32]
+
+    async def load_media(self, view: Projection) -> dict[str, bytes]:
+        """The bytes of its images and PDFs, by blob."""
+        held, loaded = self._media, {}
+        for one in view.media:
+            try:
+                loaded[one.blob] = held.get(one.blob) or await self._services.journal.blob(one.blob)
+            except Refused as refusal:
+                if refusal.code != "missing":  # as after a salvage; the request then names it
+                    raise
+        self._media = loaded
+        return loaded
+
     def shares(self) -> dict[str, int]:
         """The estimated tokens of the next request, by what fills it."""
         view = self.view()
@@ -74,7 +92,8 @@ class ContextWindow:
         sections = sum(map(estimate, self.preamble.sections))
         tools = tool_tokens(self.preamble.tools)
         media = media_tokens(view.media)
-        summary = sum(estimate(item.message.text) for item in view.head if item.message)
+        head = (item.message for item in view.head if isinstance(item.message, UserMessage))
+        summary = sum(estimate(message.text) for message in head)
         results = sum(
             message_tokens(message) - media_tokens(message.media)
             for message in view.messages

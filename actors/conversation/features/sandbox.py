@@ -83,7 +83,7 @@ class SandboxFeature(Feature):
             with suppress(Refused, OSError):  # each command will say why
                 create_mount_points(services.bounds())
         self._told = text
-        if told := reminders.if_changed(journal.entries, "sandbox", text, assumed=_OFF):
+        if told := reminders.if_changed(journal.reminders, "sandbox", text, assumed=_OFF):
             journal.append(told)
             if services.is_sandboxed or _SLOT in journal.slots:
                 journal.put(_SLOT, SandboxChoice(enabled=True) if services.is_sandboxed else None)

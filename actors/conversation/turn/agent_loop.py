@@ -106,7 +106,7 @@ class AgentLoop:
         services.inbox.deliver_notices()
         plan = services.home.plan(services.session)
         if reminder := reminders.about_mode(
-            services.journal.entries, services.publisher.state.mode, plan
+            services.journal.reminders, services.publisher.state.mode, plan
         ):
             services.journal.append(reminder)
         # What was only read can be read again, so it is saved while the request is on its way.

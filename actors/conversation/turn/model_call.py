@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Literal
+from zlib import crc32
 
 import trio
 
 from reprise.actors.conversation.services import Services
 from reprise.actors.conversation.turn import recovery
-from reprise.actors.protocol.content import AssistantMessage, Text, Thinking
+from reprise.actors.protocol.content import AssistantMessage, RequestTerms, Text, Thinking
 from reprise.actors.protocol.events import Retrying, Streamed
 from reprise.actors.providers.model import Model
 from reprise.actors.providers.request import ModelError, ModelRequest
@@ -49,6 +50,7 @@ class ModelCall:
                 self._services.journal.put(recovery.ANSWER, self._draft("interrupted"))
                 raise
             else:
+                outcome = _with_terms(outcome, request)
                 self._finish(outcome)
             nursery.cancel_scope.cancel()
         self._show_level()  # which the server may just have refused
@@ -107,3 +109,15 @@ class ModelCall:
             await trio.sleep(SAVE_EVERY_S)
             self._grew = trio.Event()
             self._services.journal.put(recovery.ANSWER, self._draft("interrupted"))
+
+
+def _with_terms(answer: AssistantMessage, request: ModelRequest) -> AssistantMessage:
+    """So that `/usage` can say what broke the cache."""
+    if answer.usage is None:
+        return answer
+    terms = RequestTerms(
+        instructions=crc32(request.system.encode(errors="replace")),
+        tools=crc32(ascii([(tool.name, tool.description) for tool in request.tools]).encode()),
+        thinking=request.thinking or "",
+    )
+    return answer.model_copy(update={"terms": terms})

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from reprise.actors.protocol.content import Block, Text, Thinking, ToolCall
@@ -13,6 +14,7 @@ from reprise.actors.providers.prepared_request import (
     AssistantTurn,
     EncodedFile,
     PreparedRequest,
+    Turn,
     UserTurn,
 )
 from reprise.actors.providers.quirks import Quirks
@@ -38,12 +40,14 @@ _ENDINGS: dict[str, Ending] = {"max_tokens": "length", "model_context_window_exc
 def encode(out: PreparedRequest) -> Json:
     allowance = out.allowance or _DEFAULT_ALLOWANCE
     system: list[Json] = [{"type": "text", "text": out.system}] if out.system.strip() else []
-    messages = _messages(out)
+    messages = out.items(_messages)
     if out.cache_key and out.allows("cache_control"):
         # The server looks only 20 blocks back from a mark, so the last request's end is marked too.
-        ends = [message["content"][-1] for message in messages if message["role"] == "user"]
-        for block in (*system, *ends[-2:]):
-            block["cache_control"] = {"type": "ephemeral"}
+        mark = {"cache_control": out.cache_mark}
+        system = [block | mark for block in system]
+        for place in range(len(messages) - 1, -1, -2)[:2]:
+            *blocks, last = messages[place]["content"]
+            messages[place] = messages[place] | {"content": [*blocks, last | mark]}
     tools = [
         {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
         for tool in out.tools
@@ -138,11 +142,11 @@ def _began_unsigned(out: PreparedRequest) -> bool:
     return bool(run) and not any(isinstance(answer.blocks[0], Thinking) for answer in run)
 
 
-def _messages(out: PreparedRequest) -> list[Json]:
+def _messages(turns: Sequence[Turn], out: PreparedRequest) -> list[Json]:
     messages: list[Json] = []
-    for is_user, turns in itertools.groupby(out.turns, lambda turn: isinstance(turn, UserTurn)):
+    for is_user, run in itertools.groupby(turns, lambda turn: isinstance(turn, UserTurn)):
         content: list[Json] = []
-        for turn in turns:
+        for turn in run:
             content += _said(turn) if isinstance(turn, UserTurn) else map(_block, turn.blocks)
         if out.thinking.style == "disabled":  # which has no way to say that stale blocks may go
             content = [block for block in content if not block["type"].endswith("thinking")]

@@ -1,6 +1,6 @@
 """OpenAI chat completions, and the many servers that imitate it, each a little differently."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 from reprise.actors.protocol.content import Text, Thinking, ToolCall
@@ -20,6 +20,7 @@ from reprise.actors.providers.prepared_request import (
     AssistantTurn,
     EncodedFile,
     PreparedRequest,
+    Turn,
     UserTurn,
 )
 
@@ -49,14 +50,19 @@ def encode(out: PreparedRequest) -> Json:
         body["prompt_cache_key"] = out.cache_key
     routed_claude = out.goes_to("openrouter.ai") and "claude" in out.origin.model
     if out.cache_key and routed_claude and out.allows("cache_control"):
-        body["cache_control"] = {"type": "ephemeral"}
-    return body | present(session_id=out.session_id, tools=tools or None, messages=_messages(out))
-
-
-def _messages(out: PreparedRequest) -> list[Json]:
+        body["cache_control"] = out.cache_mark
+    body |= present(session_id=out.session_id, tool_choice=out.tool_choice)
     messages: list[Json] = [{"role": "system", "content": out.system}] if out.system else []
+    messages += out.items(_messages)
+    if out.quirks.needs_alternation:
+        messages = _alternating(messages)
+    return body | present(tools=tools or None, messages=messages)
+
+
+def _messages(turns: Sequence[Turn], out: PreparedRequest) -> list[Json]:
+    messages: list[Json] = []
     files: list[EncodedFile] = []  # a result holds only text, so its files follow the last result
-    for turn in [*out.turns, None]:
+    for turn in [*turns, None]:
         if isinstance(turn, UserTurn) and turn.call:
             messages.append({"role": "tool", "tool_call_id": turn.call, "content": turn.text})
             files += turn.files
@@ -70,10 +76,8 @@ def _messages(out: PreparedRequest) -> list[Json]:
         if isinstance(turn, UserTurn):
             messages.append(_user(turn, out))
         elif turn is not None:
-            if not turn.spelt:
-                turn.spelt.update(_assistant(turn, out))
-            messages.append(turn.spelt)
-    return _alternating(messages) if out.quirks.needs_alternation else messages
+            messages.append(_assistant(turn, out))
+    return messages
 
 
 def _user(said: UserTurn, out: PreparedRequest) -> Json:

@@ -1,6 +1,7 @@
 """OpenAI Responses, used without state: the server stores nothing, and reasoning travels in the
 conversation, encrypted."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from reprise.actors.protocol.content import Block, Text, ToolCall
@@ -8,7 +9,7 @@ from reprise.actors.providers.dialects.base import Dialect, ResponseReader
 from reprise.actors.providers.draft import DraftBlock, Kind, arguments_text
 from reprise.actors.providers.failures import classify
 from reprise.actors.providers.lenient_json import Json, at, count_at, objects_at, present, text_at
-from reprise.actors.providers.prepared_request import AssistantTurn, PreparedRequest, UserTurn
+from reprise.actors.providers.prepared_request import AssistantTurn, PreparedRequest, Turn, UserTurn
 
 _ITEMS: dict[str, Kind] = {"message": "text", "reasoning": "thinking", "function_call": "call"}
 _DELTAS: dict[str, Kind] = {
@@ -26,12 +27,6 @@ def encode(out: PreparedRequest) -> Json:
     )
     # Strict mode is the default here, and would make every optional argument required.
     tools = [{"type": "function", **vars(tool), "strict": False} for tool in out.tools]
-    items: list[Json] = []
-    for turn in out.turns:
-        if isinstance(turn, UserTurn):
-            items.append(_said(turn))
-        else:
-            items += (_item(block, turn) for block in turn.blocks)
     return present(
         model=out.origin.model,
         stream=True,
@@ -39,10 +34,21 @@ def encode(out: PreparedRequest) -> Json:
         max_output_tokens=out.allowance if out.allows("max_tokens") else None,
         reasoning=present(effort=out.effort, summary="auto" if shown else None) or None,
         session_id=out.session_id,
+        tool_choice=out.tool_choice,
         tools=tools or None,
         instructions=out.system or None,
-        input=items,
+        input=out.items(_items),
     )
+
+
+def _items(turns: Sequence[Turn], _: PreparedRequest) -> list[Json]:
+    items: list[Json] = []
+    for turn in turns:
+        if isinstance(turn, UserTurn):
+            items.append(_said(turn))
+        else:
+            items += (_item(block, turn) for block in turn.blocks)
+    return items
 
 
 def _said(said: UserTurn) -> Json:

@@ -13,7 +13,14 @@ from reprise.actors.protocol.content import (
     ToolResult,
     UserMessage,
 )
-from reprise.actors.protocol.context import Compaction, CompactionHalt, CompactionUndo, Pin, Unpin
+from reprise.actors.protocol.context import (
+    Clearing,
+    Compaction,
+    CompactionHalt,
+    CompactionUndo,
+    Pin,
+    Unpin,
+)
 from reprise.actors.protocol.entries import (
     Body,
     Entry,
@@ -146,7 +153,7 @@ def _other(body: Body, at: float, around: PageContext) -> Html | None:
             return around.recalled(f"Recalled {sessions}", quoted)
         case Compaction():
             return folded("compaction", [tag("span", describe_record(body))], prose(body.summary))
-        case CompactionHalt() | CompactionUndo() | Pin() | Unpin():
+        case Clearing() | CompactionHalt() | CompactionUndo() | Pin() | Unpin():
             return tag("p.aside", describe_record(body))
         case _:
             return None

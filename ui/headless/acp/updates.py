@@ -12,7 +12,7 @@ from reprise.actors.protocol.content import (
     ToolResult,
     UserMessage,
 )
-from reprise.actors.protocol.context import Compaction
+from reprise.actors.protocol.context import Clearing, Compaction
 from reprise.actors.protocol.entries import Body, Halt, JobNotice, Note, ShellRun, Todo, TodoList
 from reprise.actors.protocol.events import OutputGrew, State, Streamed
 from reprise.actors.protocol.files import FileChanges
@@ -95,7 +95,7 @@ class UpdateBuilder:
                 yield from self.say(f"[Reprise] Background job {job.id} ({label}): {job.state}")
             case Note():
                 yield from self.say(f"[Reprise] {body.text}")
-            case Compaction():
+            case Compaction() | Clearing():
                 yield from self.say(f"[Reprise] {describe_record(body)}")
 
     def announce(self, fields: Json) -> Json:

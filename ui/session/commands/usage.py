@@ -1,6 +1,6 @@
 """/session, /usage and /window: what a session is, what it has cost, and how full it is."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from reprise.actors.protocol.content import AssistantMessage, totals_of
@@ -12,6 +12,7 @@ from reprise.actors.text.figures import counted
 from reprise.actors.text.safe_text import inert, one_line
 from reprise.actors.text.tokens import rounded
 from reprise.ui.session import figures
+from reprise.ui.session.commands.cache_misses import cache_misses
 from reprise.ui.session.commands.results import Result, TableResult, TextResult
 from reprise.ui.session.session import Session
 
@@ -74,15 +75,29 @@ async def usage(session: Session, _words: str) -> Result:
         saved = await session.call(LoadBranch(session=session.id))
         spending, totals = spending_in(saved.slots), saved.info.totals
     rest = totals - sum(spending.values(), Totals())
+    branch = await session.branch() if rest.requests > 0 or totals.cached_tokens else []
     if rest.requests > 0:
-        rest = attributed(spending, rest, await session.branch())
+        rest = attributed(spending, rest, branch)
     pairs = [(inert(name) or "model", spent(one)) for name, one in spending.items()]
     if rest.requests > 0:
         pairs.append(("Other", f"{spent(rest)} (their model was not recorded)"))
     pairs.append(("Session", spent(totals)))
+    if totals.input_tokens:
+        pairs += _cache_rows(totals, branch)
     if view.state.context:
         pairs.append(("Context", figures.context_use(view.state.context, label="")))
     return TableResult("Usage", pairs)
+
+
+def _cache_rows(totals: Totals, branch: Sequence[Entry]) -> Iterator[tuple[str, str]]:
+    rate = f"{totals.cached_tokens / totals.input_tokens:.0%} hit rate"
+    yield "Cache", rate if totals.cached_tokens else f"{rate}, as the server has reported none"
+    by_cause: dict[str, list[int]] = {}
+    for cause, tokens in cache_misses(branch):
+        by_cause.setdefault(cause, []).append(tokens)
+    for cause, misses in sorted(by_cause.items(), key=lambda pair: -sum(pair[1])):
+        again = f"{sum(misses):,} tokens paid for again"
+        yield "Broken by", f"{cause} · {counted(len(misses), 'time')} · {again}"
 
 
 async def window(session: Session, _words: str) -> Result:

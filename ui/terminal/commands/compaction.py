@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from functools import partial
+from typing import get_args
 
 import urwid
 
@@ -10,11 +11,9 @@ from reprise.actors.protocol.context import (
     Compaction,
     CompactionHalt,
     Compactions,
-    CompactionUndo,
+    ContextBody,
     EditSummary,
     OpenBeforeCompaction,
-    Pin,
-    Unpin,
 )
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.safe_text import inert
@@ -125,9 +124,7 @@ _ACTIONS: dict[str, Callable[[Screen, Compactions], Awaitable[None]]] = {
 }
 
 
-def _rows(
-    record: Compaction | CompactionHalt | CompactionUndo | Pin | Unpin, options: RenderOptions
-) -> list[Row]:
+def _rows(record: ContextBody, options: RenderOptions) -> list[Row]:
     failed = isinstance(record, CompactionHalt) and record.outcome == "failed"
     style, line = "error" if failed else "dim", inert(describe_record(record))
     if not isinstance(record, Compaction):
@@ -138,4 +135,4 @@ def _rows(
     return rows
 
 
-ROWS: Renderers = dict.fromkeys((Compaction, CompactionHalt, CompactionUndo, Pin, Unpin), _rows)
+ROWS: Renderers = dict.fromkeys(get_args(ContextBody), _rows)

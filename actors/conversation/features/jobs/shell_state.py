@@ -87,7 +87,7 @@ class ShellState:
         self._follow_workspace()
         journal = self._services.journal
         text = " ".join([self._where(), *self._take_losses()])
-        if told := reminders.if_changed(journal.entries, _SLOT, text, assumed=_AT_WORKSPACE):
+        if told := reminders.if_changed(journal.reminders, _SLOT, text, assumed=_AT_WORKSPACE):
             journal.append(told)
 
     def plan(self, command: str, workdir: str | None = None, *, confined: bool) -> ShellStart:
