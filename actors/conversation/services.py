@@ -15,6 +15,7 @@ from reprise.actors.conversation.journal import Journal
 from reprise.actors.conversation.publisher import Publisher
 from reprise.actors.conversation.secret_search import SecretSearch
 from reprise.actors.conversation.turn_lock import TurnLock
+from reprise.actors.permissions.denied_paths import DeniedPaths
 from reprise.actors.protocol.conversation import (
     Capabilities,
     Decision,
@@ -128,6 +129,10 @@ class Services:
     @property
     def is_confined(self) -> bool:
         return self.is_sandboxed or self.settings.sandbox.enabled
+
+    def unreadable(self, tool: str = "read") -> DeniedPaths:
+        """The paths that deny rules keep from this tool, and so from the model."""
+        return DeniedPaths(self.settings.deny, ("read", tool), self.folder)
 
     def sandbox_for(self, call: str | None) -> Confinement:
         """The sandbox of a running call. It follows the decision that allowed the call, so a later

@@ -12,6 +12,7 @@ from pathlib import Path
 from reprise.actors.runtime import git
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.credentials import FOLDERS, NAMES, TOKEN_STORES, is_credential
+from reprise.actors.text.globs import alternatives, escape
 
 # What `is_credential` lets pass, as globs. Tracked files are checked against it one by one.
 _PUBLIC = """
@@ -56,6 +57,16 @@ def attributes(folder: Path, arguments: Sequence[str], environment: Mapping[str,
         quoted = re.sub(r'["\\]', r"\\\g<0>", path).replace("\n", "\\n")
         lines.append(f'"{"" if path.startswith("*") else "/"}{quoted}" !diff')
     return _own_attributes(folder, environment) + os.fsencode("\n".join(["", *lines, ""]))
+
+
+def denied_attributes(folder: Path, globs: Sequence[str], environment: Mapping[str, str]) -> bytes:
+    """The lines that hide what these absolute globs cover in the repository."""
+    top = _text(folder, ["rev-parse", "--show-toplevel"], environment)[:-1] if globs else ""
+    inside = (
+        one.removeprefix(escape(top)) for one in globs if one.startswith((f"{escape(top)}/", "/**"))
+    )
+    patterns = (re.sub(r'["\\]', r"\\\g<0>", one) for glob in inside for one in alternatives(glob))
+    return os.fsencode("".join(f'"{one}" -diff\n"{one}/**" -diff\n' for one in patterns))
 
 
 def exclusions(folder: Path, arguments: Sequence[str], environment: Mapping[str, str]) -> list[str]:

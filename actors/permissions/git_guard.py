@@ -29,17 +29,19 @@ _GIT_FAILED = 128
 
 
 def guard(
-    command: str, environment: Mapping[str, str], trusted: Path | None
+    command: str, environment: Mapping[str, str], trusted: Path | None, denied: Sequence[str] = ()
 ) -> tuple[str, dict[str, str]]:
     """The line and its environment, with the guard in place. Repositories within `trusted` keep
-    their programs."""
+    their programs. `denied` are absolute globs for more files that must not be quoted."""
     if "git" not in re.sub(r"""['"\\\n]""", "", command):
         return command, dict(environment)
     # Isolated, so that neither the folder nor PYTHONPATH can supply a module.
     packages = str(Path(__file__).parents[3])
     code = f"import sys; sys.path.append({packages!r}); import {__name__} as it; it.main()"
     output = "patch" if _applies_patch(command) else "text"
-    start = shlex.join([sys.executable, "-I", "-c", code, str(trusted or ""), output])
+    start = shlex.join(
+        [sys.executable, "-I", "-c", code, str(trusted or ""), output, "\n".join(denied)]
+    )
     function = f'unset {_VARIABLE}; git() {{ {start} "$@"; }}'
     return f'eval "${_VARIABLE}"; {command}', {**environment, _VARIABLE: function}
 
@@ -53,7 +55,7 @@ def _applies_patch(command: str) -> bool:
 
 
 def main() -> None:
-    trusted, output, *given = sys.argv[1:]
+    trusted, output, denied, *given = sys.argv[1:]
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     folders, arguments = git_subcommand(given)
@@ -67,7 +69,9 @@ def main() -> None:
         is_trusted = bool(trusted) and folder.is_relative_to(trusted)
         # A patch that is saved or applied must be whole, and doing either needed approval.
         is_shown = output == "text" and not os.path.isfile("/dev/fd/1")
-        status = _run(folder, arguments, is_trusted=is_trusted, is_shown=is_shown)
+        status = _run(
+            folder, arguments, denied.splitlines(), is_trusted=is_trusted, is_shown=is_shown
+        )
     except (Refused, OSError) as error:
         print(f"git was not run: {error}", file=sys.stderr)
         status = _GIT_FAILED
@@ -83,7 +87,14 @@ def _left_by_clean(arguments: Sequence[str]) -> list[str]:
     return [f"--exclude={'!' * has_option(flags, 'X')}{one}" for one in patterns]
 
 
-def _run(folder: Path, arguments: Sequence[str], *, is_trusted: bool, is_shown: bool) -> int:
+def _run(
+    folder: Path,
+    arguments: Sequence[str],
+    denied: Sequence[str],
+    *,
+    is_trusted: bool,
+    is_shown: bool,
+) -> int:
     environment = dict(os.environ)
     if not is_trusted:
         safe = git.prepare(folder, arguments, environment)
@@ -96,6 +107,7 @@ def _run(folder: Path, arguments: Sequence[str], *, is_trusted: bool, is_shown: 
     git_credentials.check_blobs(folder, arguments, environment)
     with tempfile.NamedTemporaryFile(prefix="reprise-attributes-") as attributes:
         attributes.write(git_credentials.attributes(folder, arguments, environment))
+        attributes.write(git_credentials.denied_attributes(folder, denied, environment))
         attributes.flush()
         environment = git.with_settings(environment, {"core.attributesFile": attributes.name})
         left_out = git_credentials.exclusions(folder, arguments, environment)

@@ -11,7 +11,8 @@ from reprise.actors.settings.rules import Rule
 from reprise.actors.text.globs import Glob, escape, is_glob
 from reprise.actors.text.safe_text import clean
 
-_GUARDED = {".git": "git's own data", ".reprise": "Reprise's settings"}
+GUARDED = {".git": "git's own data", ".reprise": "Reprise's settings"}
+GUARDED |= dict.fromkeys((".claude", ".codex", ".mcp.json"), "the settings that Reprise reads")
 
 
 @dataclass(frozen=True)
@@ -85,22 +86,30 @@ class PathRules:
         """What the path belongs to, such as a repository's settings, if no rule may let it be
         written."""
         if self._is_in_home(path) or (self.home.is_relative_to(path) and path != self.workspace):
-            return _GUARDED[".reprise"]
+            return GUARDED[".reprise"]
         inside = path.is_relative_to(self.workspace)
         parts = path.relative_to(self.workspace).parts if inside else path.parts
         for name in (*map(str.lower, parts), self.workspace.name if inside else ""):
-            if name in _GUARDED:
-                return _GUARDED[name]
+            if name in GUARDED:
+                return GUARDED[name]
         return next((what for root, what in self._linked if path.is_relative_to(root)), None)
 
     @cached_property
     def _linked(self) -> list[tuple[Path, str]]:
         """Where the guarded names really are, since they may be links."""
         folders = (self.workspace, *self.workspace.parents)
-        names = (".git", ".git/hooks", ".reprise", ".reprise/config.toml")
+        names: tuple[str, ...] = (
+            ".git",
+            ".git/hooks",
+            ".reprise",
+            ".reprise/config.toml",
+            ".mcp.json",
+            ".codex",
+        )
+        names += (".claude", ".claude/settings.json", ".claude/settings.local.json")
         found = [(folder / name, name.split("/")[0]) for folder in folders for name in names]
         found.append((self.home / "config.toml", ".reprise"))
-        return [(_real(path), _GUARDED[name]) for path, name in found if os.path.islink(path)]
+        return [(_real(path), GUARDED[name]) for path, name in found if os.path.islink(path)]
 
     def _is_in_home(self, path: Path) -> bool:
         """A workspace may be kept inside the data folder without being part of it."""

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 from reprise.actors.permissions import hosts
 from reprise.actors.permissions.commands import only_reads, understand
-from reprise.actors.permissions.paths import Objection, PathRules, PathScope
+from reprise.actors.permissions.paths import GUARDED, Objection, PathRules, PathScope
 from reprise.actors.permissions.prefixes import suggest
 from reprise.actors.permissions.reach import PathAccess, PathTracer
 from reprise.actors.permissions.shell import NotPlain, ShellLine, Word
@@ -188,6 +188,8 @@ def _running(line: ShellLine, rules: Sequence[Rule]) -> Iterator[Objection]:
 
 
 def _begins(words: Sequence[Word], prefix: Sequence[str]) -> bool:
+    if prefix[-1:] == ["$"]:  # nothing may follow
+        return len(words) == len(prefix) - 1 and _begins(words, prefix[:-1])
     return [None if word.glob else word.text for word in words[: len(prefix)]] == prefix
 
 
@@ -245,7 +247,7 @@ def _mentions(command: str, folder: Path, path_rules: PathRules) -> Objection | 
         return Objection(f"it runs in {folder}, which holds settings or credentials")
     for name in dict.fromkeys(re.findall(r"""[^\s'"`;&|<>()=,]+""", command)):
         parts = name.lower().split("/")
-        if ".git" in parts or ".reprise" in parts or "REPRISE_HOME" in name:
+        if GUARDED.keys() & parts or "REPRISE_HOME" in name:
             return Objection(f"it names {one_line(name, 80)}, where git or Reprise keeps its data")
         path = Path(os.path.expanduser(name.replace("$HOME", "~")))
         if path.is_absolute() and path_rules.is_secret(path):

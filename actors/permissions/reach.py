@@ -77,7 +77,7 @@ class PathTracer:
             if name == "git" and any((one / "HEAD").is_file() for one in (folder, *folder.parents)):
                 raise NotPlain("git inside a bare repository, whose settings can run commands")
             arguments = list(self._expanded(operands, folder))
-            names = _without_text(words, arguments)
+            names = without_text(words, arguments)
             paths = [path for one in names for path in self._named(one, folder, writes)]
             yield from (PathAccess(path, writes) for path in paths)
             yield from (
@@ -147,7 +147,7 @@ class PathTracer:
         else:
             return
         roots = [path for path in paths if os.path.isdir(path)]
-        if name != "diff" and not _names_its_files(arguments, folder):
+        if name != "diff" and not names_its_files(arguments, folder):
             roots.append(folder)
         picked = SearchFilter(name, arguments)
         for root in roots:
@@ -178,7 +178,7 @@ class PathTracer:
             raise NotPlain("more files than can be checked for credentials")
 
 
-def _without_text(words: Sequence[Word], arguments: Sequence[str]) -> list[str]:
+def without_text(words: Sequence[Word], arguments: Sequence[str]) -> list[str]:
     """The arguments that may be paths, which a commit's message or a search's pattern is not."""
     if words and words[0].text in ("grep", "egrep", "fgrep", "rg"):
         at = pattern_position(arguments)
@@ -196,7 +196,7 @@ def _without_text(words: Sequence[Word], arguments: Sequence[str]) -> list[str]:
     return kept
 
 
-def _names_its_files(arguments: Sequence[str], folder: Path) -> bool:
+def names_its_files(arguments: Sequence[str], folder: Path) -> bool:
     """Whether a search ends with a pattern and then paths, and so leaves the rest alone."""
     at = 0
     while at < len(arguments) and re.fullmatch(r"-[rnilwFEHSsovc]+|--[\w-]+=.*", arguments[at]):

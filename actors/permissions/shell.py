@@ -87,6 +87,12 @@ class ShellLine:
     writes: list[Word] = field(default_factory=list)
 
 
+def syntax_tree(command: str) -> "Node":
+    from tree_sitter import Parser
+
+    return Parser(_bash()).parse(command.encode(errors="replace")).root_node
+
+
 @cache
 def _bash() -> "Language":
     import tree_sitter_bash
@@ -97,14 +103,11 @@ def _bash() -> "Language":
 
 def parse(command: str) -> ShellLine:
     """Raises `NotPlain`."""
-    from tree_sitter import Parser
-
     if len(command) > MAX_CHARS:
         raise NotPlain("too much text to check")
     if _CONTROL.search(command):
         raise NotPlain("a control character")
-    source = command.encode()
-    root = Parser(_bash()).parse(source).root_node
+    source, root = command.encode(), syntax_tree(command)
     if root.has_error:
         raise NotPlain("what looks like a syntax error")
     line, at, separated = ShellLine(), 0, True
@@ -134,9 +137,7 @@ def parse(command: str) -> ShellLine:
 def program_names(command: str, depth: int = 2) -> Iterator[str]:
     """The programs that a line names anywhere in it, and its assignments. This is only a guess,
     so no permission may rest on it."""
-    from tree_sitter import Parser
-
-    pending = [Parser(_bash()).parse(command.encode(errors="replace")).root_node]
+    pending = [syntax_tree(command)]
     while pending:
         node = pending.pop()
         pending += node.named_children

@@ -28,7 +28,7 @@ Layer = dict[str, Any]
 
 _PROJECT_FILE = ".reprise/config.toml"
 _CREDENTIALS = (*KEY_SOURCES, "headers")
-_ADDING_UP = ("allow", "hooks", "extensions", "disabled_extensions")
+_ADDING_UP = ("allow", "deny", "hooks", "extensions", "disabled_extensions")
 _TABLES: dict[str, type[BaseModel]] = {
     "providers": ConnectionSettings,
     "mcp_servers": McpServer,

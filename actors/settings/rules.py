@@ -43,6 +43,26 @@ def parse_rule(text: str) -> Rule:
     return Rule(name, target)
 
 
+def parse_denial(text: str) -> Rule:
+    """A rule that denies may also name any tool, one skill or one type of subagent, and have `*` in
+    a command or a host. Raises `ValueError`."""
+    match = _SHAPE.fullmatch(text.strip())
+    name, target = (match[1], match[2] and match[2].strip()) if match else ("", None)
+    if name == "secret":
+        raise ValueError(f"{text!r} cannot be denied; write read(FILE)")
+    if target and "\0" not in target:
+        is_host = name in ("webfetch", "network") and _HOST.fullmatch(target.replace("*", "x"))
+        if is_host or name in ("execute", "task", "skill"):
+            return Rule(name, target)
+    return Rule(name) if name in TOOLS and target is None else parse_rule(text)
+
+
+def check_denial(text: str) -> str:
+    """A validator for settings: returns `text`, or raises `ValueError`."""
+    parse_denial(text)
+    return text
+
+
 def granted_secrets(rules: Iterable[str]) -> list[str]:
     """The hidden files and variables that these rules let confined commands have."""
     shapes = (_SHAPE.fullmatch(text.strip()) for text in rules)
@@ -77,7 +97,7 @@ def _problem(name: str, target: str) -> str | None:
             shlex.split(target)
         except ValueError:
             return "has a quote that is not closed"
-        unquoted = _QUOTED.sub("", target)
+        unquoted = _QUOTED.sub("", target.removesuffix(" $"))
         if "*" in unquoted:
             return "needs no *: it allows every command that begins with its words"
         if re.search(r"[;&|<>()$`\n]", unquoted):

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from reprise.actors.settings.headers import Headers
 from reprise.actors.settings.plugins import Plugins
-from reprise.actors.settings.rules import check_rule
+from reprise.actors.settings.rules import check_denial, check_rule
 from reprise.actors.settings.section import Fraction, Seconds, Section
 
 # The table of dialects: each is `DIALECT` in the module of that name in providers/dialects.
@@ -165,7 +165,11 @@ class Settings(ConnectionSettings, Plugins):
     local_model: str | None = None
     permissions: Mode = "manual"
     allow: tuple[Annotated[str, AfterValidator(check_rule)], ...] = ()
+    deny: tuple[Annotated[str, AfterValidator(check_denial)], ...] = ()
     trusted_folders: tuple[str, ...] = ()
+    adopted_settings: tuple[
+        str, ...
+    ] = ()  # other agents' files whose rules, hooks and servers count
     max_iterations: Annotated[int, Field(ge=1)] | None = None
     max_cost: Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True)] | None = None
     max_tokens: Annotated[int, Field(ge=1, lt=10**18, strict=True)] | None = None
@@ -202,9 +206,10 @@ VARIABLES = {
 }
 
 # What a project's file may set before its folder is trusted: nothing that names a command, an
-# endpoint or a permission.
+# endpoint or a permission that allows.
 HARMLESS = frozenset(
     {
+        "deny",
         "model",
         "context_window",
         "max_output_tokens",

@@ -13,11 +13,19 @@ _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 class Glob:
     def __init__(self, pattern: str) -> None:
         """Raises `ValueError` if its braces make too many patterns."""
-        self._patterns = [one.split("/") for one in _expand(unicodedata.normalize("NFC", pattern))]
+        self._patterns = [
+            one.split("/") for one in alternatives(unicodedata.normalize("NFC", pattern))
+        ]
 
     def matches(self, path: str) -> bool:
         names = unicodedata.normalize("NFC", path).split("/")
         return any(_matches(pattern, names) for pattern in self._patterns)
+
+    def reaches(self, folder: str) -> bool:
+        """Whether something inside the folder could match."""
+        names = unicodedata.normalize("NFC", folder.rstrip("/")).split("/")
+        starts = (one[: n + 1] for one in self._patterns for n in range(len(one)))
+        return any(_matches(start, names) for start in starts)
 
 
 def is_glob(text: str) -> bool:
@@ -28,7 +36,7 @@ def escape(text: str) -> str:
     return re.sub(r"[*?\[{}]", r"[\g<0>]", text).replace(",", "[,]")
 
 
-def _expand(pattern: str) -> list[str]:
+def alternatives(pattern: str) -> list[str]:
     done, pending = [], [pattern]
     while pending:
         one = pending.pop()

@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -35,7 +35,12 @@ class Attached:
     views: tuple[FileView, ...] = ()
 
 
-def attach(folder: Path, names: Sequence[str], uploads: Sequence[Upload] = ()) -> Attached:
+def attach(
+    folder: Path,
+    names: Sequence[str],
+    uploads: Sequence[Upload] = (),
+    denied_by: Callable[[Path], str | None] = lambda _: None,
+) -> Attached:
     """Blocks. Raises `Refused` naming the first file that cannot be attached."""
     sources: list[str | Upload] = [*dict.fromkeys(names), *uploads]
     if len(sources) > MAX_FILES:
@@ -46,6 +51,9 @@ def attach(folder: Path, names: Sequence[str], uploads: Sequence[Upload] = ()) -
         try:
             if isinstance(source, str):
                 place, lines = _locate(name, folder)
+                named = Path(os.path.normpath(folder / os.path.expanduser(split_range(name)[0])))
+                if rule := denied_by(place.path) or denied_by(named):
+                    raise ToolError(f"the rule {rule} denies reading {place.name}.")
                 views.append(view_of(place.path))
                 found = _read(place, lines)
             else:

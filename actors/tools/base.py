@@ -77,6 +77,8 @@ class CallContext:
     blob: Callable[[str], Awaitable[bytes]]  # saved bytes by their key; raises `Refused`
     search_index: Callable[[SearchIndex], Awaitable[CodeHits]]  # raises `Refused`
     real_path: Callable[[str], str] = str  # of a path in the sandbox's own /tmp or caches
+    # The rule that keeps an absolute path from this tool. A search must leave such files out.
+    denied_by: Callable[[str], str | None] = lambda _: None
     # Where a host's name may not lead anywhere: given a host, a port and its addresses, this
     # returns the one to connect to, or None for any. It raises `ToolError` if none is allowed.
     pick_address: Callable[[str, int, list[str]], Awaitable[str | None]] | None = None

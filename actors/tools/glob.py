@@ -60,7 +60,8 @@ def _find(place: ResolvedPath, wanted: Callable[[str], bool], context: CallConte
     unreadable: list[str] = []
     files = walk(place.path, context.folder, trio.from_thread.check_cancelled, unreadable)
     in_time = takewhile(lambda _: time.monotonic() < deadline, files)
-    names = (place.name_of(path) for path, _ in in_time if wanted(path))
+    found = (path for path, entry in in_time if wanted(path) and not context.denied_by(entry.path))
+    names = map(place.name_of, found)
     rows, more = fitting_rows(names, context.max_chars)
     if more:
         rows.append("[There are more. Narrow the pattern or the path.]")

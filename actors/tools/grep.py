@@ -123,6 +123,7 @@ class _Files:
     def __init__(self, place: ResolvedPath, glob: str | None, workspace: CallContext) -> None:
         self.withheld: list[str] = []  # their content needs an approval of its own
         self.unreadable: list[str] = []
+        self.has_denied = False
         self.is_folder = place.path.is_dir()
         self.folder = place.path if self.is_folder else place.path.parent
         if not self.is_folder and not place.path.is_file():
@@ -154,7 +155,9 @@ class _Files:
                 continue
             if private and entry.path.startswith(private):
                 continue
-            if is_credential(entry.path):
+            if workspace.denied_by(entry.path):
+                self.has_denied = True
+            elif is_credential(entry.path):
                 self.withheld.append(path)
             elif not os.access(entry.path, os.R_OK):
                 self.unreadable.append(path)
@@ -229,6 +232,7 @@ async def _search(
         rows.append("No matches.")
     rows += not_searched(place, files.withheld, "credential file")
     rows += not_searched(place, files.unreadable)
+    rows += ["[Files that the user's rules deny were not searched.]"] * files.has_denied
     return "\n".join(rows)
 
 

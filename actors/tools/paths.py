@@ -82,6 +82,8 @@ async def to_write(name: str, workspace: CallContext, *, follow: bool = True) ->
 
 def _as_commands_see(name: str, workspace: CallContext, *, follow: bool) -> ResolvedPath:
     real = workspace.real_path(clean(name))
+    if rule := workspace.denied_by(os.path.normpath(workspace.folder / os.path.expanduser(real))):
+        raise ToolError(f"Not run: the user's rule {rule} denies it. Do not try another way.")
     place = resolve(real, workspace.folder, follow=follow)
     is_moved = Path(os.path.expanduser(clean(name))) != Path(os.path.expanduser(real))
     return replace(place, name=spelt(clean(name))) if is_moved else place

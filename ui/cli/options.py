@@ -23,6 +23,7 @@ def settings_of(given: argparse.Namespace) -> dict[str, Any]:
         "max_iterations",
         "permissions",
         "allow",
+        "deny",
     )
     names += ("max_cost", "max_tokens")
     sandbox = {"enabled": given.sandbox} if given.sandbox or given.no_sandbox else None

@@ -176,6 +176,7 @@ def _add_settings(parser: Parser) -> None:
     add("--permissions", choices=modes, help="what runs without asking (default: manual)")
     add("--yolo", dest="permissions", action="store_const", const="auto", help="never ask")
     group.add_argument("--allow", action="append", metavar="RULE", help="e.g. 'execute(npm test)'")
+    group.add_argument("--deny", action="append", metavar="RULE", help="refused in every mode")
     add = group.add_mutually_exclusive_group().add_argument
     add("--sandbox", action="store_true", help="confine commands to the workspace")
     add("--no-sandbox", action="store_true", help="do not, even in a session that was confined")

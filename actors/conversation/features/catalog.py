@@ -7,6 +7,7 @@ from reprise.actors.conversation.features.budget import BudgetFeature
 from reprise.actors.conversation.features.commands.deep_plan import DeepPlanFeature
 from reprise.actors.conversation.features.commands.markdown import MarkdownCommands
 from reprise.actors.conversation.features.commands.registry import Slashes
+from reprise.actors.conversation.features.denials import DenyRules
 from reprise.actors.conversation.features.dialogue import DialogueFeature
 from reprise.actors.conversation.features.goals.feature import GoalFeature
 from reprise.actors.conversation.features.hooks.feature import HooksFeature
@@ -58,6 +59,7 @@ def all_features(
     return [
         Routing(services, connection, approvals),  # first, since it decides the settings
         approvals,
+        DenyRules(services),
         connection,
         waits,
         prompt_builder,

@@ -68,11 +68,14 @@ class PromptBuilder(Feature):
         is_withheld = tool.writes and delegation.agent == "explore"
         return is_granted and not (is_withheld or is_named(tool.name, delegation.without))
 
+    def read_instructions(self) -> instructions.Instructions:
+        services = self._services
+        where = (services.home.root, services.folder, services.settings.sandbox)
+        return instructions.load(*where, services.environment, services.unreadable().covering)
+
     def reload(self) -> None:
         services, known = self._services, self.instructions.problems
-        self.instructions = instructions.load(
-            services.home.root, services.folder, services.settings.sandbox
-        )
+        self.instructions = self.read_instructions()
         self._preambles.clear()
         loaded = tuple(path for path, _ in self.instructions.files)
         services.publisher.update(instructions=loaded)

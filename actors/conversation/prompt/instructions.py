@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from reprise.actors.conversation.prompt.documents import (
     reported,
 )
 from reprise.actors.settings.credentials import is_credential
+from reprise.actors.settings.other_agents.folders import user_folders
 from reprise.actors.settings.schema import Sandbox
 from reprise.actors.text.safe_text import clean, visible
 
@@ -23,10 +24,13 @@ NAMES = ("AGENTS.override.md", USUAL_NAME, "REPRISE.md", "CLAUDE.md", ".claude/C
 MAX_IMPORT_DEPTH = 5
 MAX_IMPORTS = 50
 
+_GLOBAL_NAMES = {"claude": ("CLAUDE.md",), "codex": NAMES[:2]}
 _MAX_MENTIONS = 1000  # in one file
 _FENCE = re.compile(r"\s*(`{3,}(?!.*`)|~{3,})")
 _CODE_SPAN = re.compile(r"``[^\n]{1,500}?``|`[^`\n]*`")
 _MENTION = re.compile(r"(?<![A-Za-z0-9_.@/\\-])@((?:\\ |[^\s\0，。、；：）]){1,1000})")
+
+DeniedBy = Callable[[str], str | None]  # gives the rule that denies reading a path
 
 
 @dataclass(frozen=True)
@@ -36,26 +40,35 @@ class Instructions:
     passed_over: tuple[str, ...] = ()  # not worth a warning, but an answer to "why not this one?"
 
 
-def files_in(folder: Path | str) -> list[Path]:
+def files_in(folder: Path | str, agent: str = "") -> list[Path]:
     """The first is the one that counts. An empty file hides no other."""
-    found = [Path(folder, name) for name in NAMES if os.path.isfile(f"{folder}/{name}")]
+    names = _GLOBAL_NAMES.get(agent, NAMES)
+    found = [Path(folder, name) for name in names if os.path.isfile(f"{folder}/{name}")]
     return sorted(found, key=lambda path: not os.path.getsize(path))
 
 
-def load(home: Path, folder: Path, sandbox: Sandbox | None = None) -> Instructions:
-    """The user's own, then each from the repository's root down to the workspace."""
+def load(
+    home: Path,
+    folder: Path,
+    sandbox: Sandbox | None = None,
+    environment: Mapping[str, str] | None = None,
+    denied_by: DeniedBy = lambda _: None,
+) -> Instructions:
+    """The user's for other agents, their own, and then each from the repository's root down to the
+    workspace."""
+    others = (Place(path, agent=agent) for agent, path in user_folders(environment or {}).items())
     theirs = (place for place in project_places(home, folder, "") if place.folder != home)
-    return load_from((Place(home), *theirs), sandbox)
+    return load_from((*others, Place(home), *theirs), sandbox, denied_by)
 
 
 def load_from(
-    places: Iterable[Place], sandbox: Sandbox | None, known: Iterable[str] = ()
+    places: Iterable[Place], sandbox: Sandbox | None, denied_by: DeniedBy, known: Iterable[str] = ()
 ) -> Instructions:
     """Each file comes after those that it imports, so that it wins. `known` ones are left out."""
-    loader = _Loader(known, sandbox.hidden if sandbox else ())
+    loader = _Loader(known, sandbox.hidden if sandbox else (), denied_by)
     passed_over: dict[Path, str] = {}
     for place in places:
-        found = files_in(place.folder)
+        found = files_in(place.folder, place.agent)
         passed_over |= dict.fromkeys(found[1:], found[0].name if found else "")
         for path in found[:1]:
             loader.add(path, place)
@@ -70,7 +83,8 @@ def load_from(
 class _Loader:
     """Reads each real file at most once, which also ends any cycle of imports."""
 
-    def __init__(self, known: Iterable[str], hidden: Iterable[str]) -> None:
+    def __init__(self, known: Iterable[str], hidden: Iterable[str], denied_by: DeniedBy) -> None:
+        self._denied_by = denied_by
         self.files: list[tuple[str, str]] = []
         self.problems: list[str] = []
         self.seen = {os.path.realpath(path) for path in known}
@@ -85,8 +99,10 @@ class _Loader:
         with reported(path, self.problems):
             if place.project and any(map(Path(real).is_relative_to, self._hidden)):
                 raise Unusable("the sandbox hides it")
+            if rule := self._denied_by(real):
+                raise Unusable(f"the rule {rule} denies it")
             text = self._imported(Path(real), place, depth) if depth else place.read(path)
-            for name in _mentions(text):
+            for name in mentions(text):
                 self._follow(name, path, place, depth + 1)
             if text:
                 self.files.append((clean(str(path)), text))
@@ -119,7 +135,7 @@ def _check_import(real: Path, place: Place) -> None:
     """Whoever wrote the project must not be able to have a private file sent to the model."""
     root = Path(os.path.realpath(place.project or place.folder))
     if place.project is None:  # the data folder also holds keys and conversations
-        own = Path(os.path.realpath(files_in(place.folder)[0])).parent
+        own = Path(os.path.realpath(files_in(place.folder, place.agent)[0])).parent
         if real.suffix != ".md" or not (real.is_relative_to(root) or real.is_relative_to(own)):
             raise Unusable("your own instructions may import only Markdown from their folder")
     elif not real.is_relative_to(root):
@@ -128,7 +144,7 @@ def _check_import(real: Path, place: Place) -> None:
         raise Unusable("it is imported, and may hold credentials")
 
 
-def _mentions(text: str) -> list[str]:
+def mentions(text: str) -> list[str]:
     prose = _CODE_SPAN.sub("", "\n".join(_outside_fences(text)))
     names = (found.replace("\\ ", " ") for found in _MENTION.findall(prose))
     return list(dict.fromkeys(names))[:_MAX_MENTIONS]

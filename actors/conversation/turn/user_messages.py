@@ -50,7 +50,11 @@ class UserMessages(Feature):
             files = Attached((), (), {})
             if prompt.files or prompt.uploads:
                 files = await trio.to_thread.run_sync(
-                    attach, services.folder, prompt.files, prompt.uploads
+                    attach,
+                    services.folder,
+                    prompt.files,
+                    prompt.uploads,
+                    services.unreadable().covering,
                 )
             if files.texts or expansion:
                 mask = await services.current_mask()

@@ -67,6 +67,7 @@ def modes_and_rules(session: Session) -> ChoiceList:
         Choice(REVOKE + one, one, "allowed always in this project") for one in project.rules
     ]
     choices += [Choice("", one, "allowed by the settings") for one in session.settings.values.allow]
+    choices += [Choice("", one, "denied in every mode") for one in session.settings.values.deny]
     return ChoiceList("Approvals", choices)
 
 

@@ -81,9 +81,7 @@ class InstructionCommands(Feature):
 
     async def _show(self, _: str) -> str:
         services, loaded = self._services, self._prompt_builder.instructions
-        now = dict(
-            instructions.load(services.home.root, services.folder, services.settings.sandbox).files
-        )
+        now = dict(self._prompt_builder.read_instructions().files)
         rows = [
             f"- {literal(path)}: {counted(text.count(chr(10)) + 1, 'line')}, "
             f"about {counted(estimate(text), 'token')}"

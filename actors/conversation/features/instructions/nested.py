@@ -65,7 +65,9 @@ class NestedInstructions(Feature):
         services, room = self._services, self._max_chars()
         known = [path for path, _ in self._prompt_builder.instructions.files]
         for place in self._take_places():
-            found = instructions.load_from([place], services.settings.sandbox, known)
+            found = instructions.load_from(
+                [place], services.settings.sandbox, services.unreadable().covering, known
+            )
             for problem in found.problems:
                 services.warn_once(problem)
             for path, text in found.files:

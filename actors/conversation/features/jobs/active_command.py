@@ -79,7 +79,9 @@ class ActiveCommand:
         if shell.call is not None:
             root = repository_root(services.folder)
             trusted = root if trust.covering(services.settings.trusted_folders, root) else None
-            command, environment = git_guard.guard(command, environment, trusted)
+            command, environment = git_guard.guard(
+                command, environment, trusted, [*services.unreadable().globs]
+            )
         return RunCommand(
             owner=services.mailbox.address,
             session=services.top_session,
