@@ -47,7 +47,7 @@ class JobsFeature(Feature):
         self._rewind = rewind
         self.table = JobTable(services, on_notice)
         self._commands = ShellRunner(services, self.table, network, rewind.recorded)
-        self._subagents = Subagents(services, self.table, approvals)
+        self.subagents = Subagents(services, self.table, approvals, rewind)
         self.start_watch = self._commands.start_watch
         self._shell = UserShell(services, self._commands)
         self._state = ShellState(services)
@@ -55,7 +55,7 @@ class JobsFeature(Feature):
         self._execute = ExecuteTool(
             services, self.table, self._commands, self._consoles, self._state
         )
-        self._tools = JobTools(services, self.table, self._consoles, self._subagents)
+        self._tools = JobTools(services, self.table, self._consoles, self.subagents)
         self._restart_failures: list[str | None] = []
 
     def handlers(self) -> Handlers:
@@ -67,7 +67,7 @@ class JobsFeature(Feature):
             UserInput: self._consoles.user_input,
             ListRestarts: lambda _: Restarts(failures=tuple(self._restart_failures)),
             JobOutput: self._commands.printed,
-            **self._subagents.handlers(),
+            **self.subagents.handlers(),
         }
 
     def tools(self) -> list[Tool[Any]]:
@@ -78,15 +78,15 @@ class JobsFeature(Feature):
         self._state.load()
 
     def retried(self, *, was_idle: bool) -> None:
-        self._subagents.go_on(was_idle=was_idle)
+        self.subagents.go_on(was_idle=was_idle)
 
     async def before_turn(self) -> None:
-        self._subagents.forget_cut_off()
+        self.subagents.forget_cut_off()
         self._state.remind()
-        await self._subagents.await_retried()
+        await self.subagents.await_retried()
 
     def after_tools(self) -> None:
-        self._subagents.go_on(was_idle=False)  # if a card of work that was cut off was answered
+        self.subagents.go_on(was_idle=False)  # if a card of work that was cut off was answered
         self._state.remind()
 
     def compacted(self) -> None:
@@ -94,7 +94,7 @@ class JobsFeature(Feature):
 
     async def recover(self) -> None:
         recovery.close_shell(self._services.journal)
-        await self._subagents.recover()
+        await self.subagents.recover()
         for saved in self._services.restarts:  # now, so that the model's next request tells of them
             try:
                 await restart(self._services, self.table, self._commands, self._state, saved)
@@ -104,7 +104,7 @@ class JobsFeature(Feature):
 
     async def stop(self, why: str) -> None:
         """The supervisor ends the job actors along with their owner."""
-        await self._subagents.shut_down_all()
+        await self.subagents.shut_down_all()
         await self._rewind.end_recording()
         self.table.note_stopped(why)
 
@@ -153,7 +153,7 @@ class JobsFeature(Feature):
     async def _move_to_background(self, _: MoveToBackground) -> None:
         if (
             not self._commands.move_to_background()
-            and not await self._subagents.move_to_background()
+            and not await self.subagents.move_to_background()
         ):
             raise Refused("invalid", "no command is being waited for")
 

@@ -2,23 +2,33 @@
 
 import time
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import trio
-from pydantic import Field
 
 from reprise.actors.conversation.features.agents.models import setup_for
+from reprise.actors.conversation.features.jobs.subagent_tasks import (
+    BackgroundTask,
+    Fork,
+    RunningSubagent,
+    SavedSubagents,
+    SavedTask,
+)
 from reprise.actors.conversation.features.jobs.table import JobHandle, JobTable, LogPath
+from reprise.actors.conversation.features.rewind.feature import RewindFeature
 from reprise.actors.conversation.inbox import InboxItem
 from reprise.actors.conversation.services import Services
 from reprise.actors.conversation.turn import recovery
 from reprise.actors.conversation.turn.approvals import Approvals, CardOrigin
 from reprise.actors.protocol import plugins, sessions
+from reprise.actors.protocol.actions import Action
 from reprise.actors.protocol.conversation import (
     Decision,
     Delegation,
+    Isolation,
     JobsChanged,
     MoveToBackground,
     RequestDecision,
@@ -30,15 +40,16 @@ from reprise.actors.protocol.conversation import (
 )
 from reprise.actors.protocol.entries import Note
 from reprise.actors.protocol.events import OutputGrew
-from reprise.actors.protocol.job import JobInfo
 from reprise.actors.protocol.supervisor import MendRecord, SpawnSubagent
 from reprise.actors.protocol.work import CUT_OFF_SLOT, MAX_CRASHES
 from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Handlers
-from reprise.actors.runtime.message import Value
 from reprise.actors.text.safe_text import head_and_tail, one_line
 from reprise.actors.tools.base import ToolOutput
+
+if TYPE_CHECKING:
+    from reprise.actors.conversation.features.jobs.isolation import SubagentWorktree
 
 _SHUTDOWN_WITHIN_S = 4.0
 _MAX_REPORT_CHARS = 20_000
@@ -46,52 +57,18 @@ _SLOT = "subagents"
 _CUT_OFF_SLOT = "subagents_cut_off"  # those that a retry takes up
 
 
-class _Task(Value):
-    agent: plugins.AgentType
-    description: str
-
-
-class _BackgroundTask(_Task):
-    job: JobInfo
-
-
-class _SavedSubagents(Value):
-    """The running subagents, so that each can go on after a crash, or be repaired. A background
-    task leaves in the same commit that puts its report in the inbox. One in the foreground is taken
-    up by its call, which has the session on record until it has its result."""
-
-    sessions: tuple[str, ...]
-    background: dict[str, _BackgroundTask] = Field(default_factory=dict)  # by session
-    foreground: dict[str, _Task] = Field(default_factory=dict)
-
-
-@dataclass(eq=False)
-class _RunningSubagent:
-    session: str
-    agent: plugins.AgentType
-    description: str
-    log: LogPath
-    call: str | None = None
-    job: JobHandle | None = None
-    cards: int = 0
-    failures: int = 0  # of its process, since its last step
-    is_ending: bool = False
-    spawned: trio.Event = field(default_factory=trio.Event)
-
-    @property
-    def address(self) -> str:
-        return addresses.conversation(self.session)
-
-
 class Subagents:
     """Starts subagents and passes their approvals on. One whose process dies is started again, and
     goes on from its own record. Each is shut down when its task ends."""
 
-    def __init__(self, services: Services, table: JobTable, approvals: Approvals) -> None:
+    def __init__(
+        self, services: Services, table: JobTable, approvals: Approvals, rewind: RewindFeature
+    ) -> None:
+        self._rewind = rewind
         self._services = services
         self._table = table
         self._approvals = approvals
-        self._running: dict[str, _RunningSubagent] = {}
+        self._running: dict[str, RunningSubagent] = {}
         self._retried: list[trio.Event] = []
 
     def handlers(self) -> Handlers:
@@ -103,7 +80,7 @@ class Subagents:
 
     async def recover(self) -> None:
         services, journal = self._services, self._services.journal
-        saved = journal.get(_SLOT, _SavedSubagents) or _SavedSubagents(sessions=())
+        saved = journal.get(_SLOT, SavedSubagents) or SavedSubagents(sessions=())
         tasks = saved.background if services.goes_on else {}
         calls = recovery.unanswered(journal.entries) if services.goes_on else []
         awaited = [one.record for call in calls if (one := recovery.started_call(journal, call.id))]
@@ -121,7 +98,7 @@ class Subagents:
         """Start those that were cut off. The calls that waited for some of them have been closed,
         so each of those reports as a job does."""
         journal = self._services.journal
-        if (saved := journal.get(_CUT_OFF_SLOT, _SavedSubagents)) is None:
+        if (saved := journal.get(_CUT_OFF_SLOT, SavedSubagents)) is None:
             return
         self.forget_cut_off()
         jobs = [self._take_up(*one) for one in (saved.foreground | saved.background).items()]
@@ -143,11 +120,13 @@ class Subagents:
         for report in awaited:
             await report.wait()
 
-    def _take_up(self, session: str, task: _Task) -> JobHandle:
-        known = task.job if isinstance(task, _BackgroundTask) else None
+    def _take_up(self, session: str, task: SavedTask) -> JobHandle:
+        known = task.job if isinstance(task, BackgroundTask) else None
         table = self._table
         log = LogPath(known.log, known.log_file) if known else table.log(f"agent-{session[-8:]}")
-        subagent = _RunningSubagent(session, task.agent, task.description, log)
+        subagent = RunningSubagent(
+            session, task.agent, task.description, log, isolated=task.isolated
+        )
         self._running[session], end = subagent, partial(self._stop, subagent)
         if known is not None:
             subagent.job = table.put(JobHandle(known, end))
@@ -158,7 +137,14 @@ class Subagents:
         return subagent.job
 
     async def run(
-        self, call: str, label: str, description: str, agent: plugins.AgentType, background: bool
+        self,
+        call: str,
+        label: str,
+        description: str,
+        agent: plugins.AgentType,
+        background: bool,
+        *,
+        isolated: bool = False,
     ) -> ToolOutput:
         services = self._services
         begun = recovery.started_call(services.journal, call) or recovery.RunningCall()
@@ -168,7 +154,8 @@ class Subagents:
         if background:
             self._table.check_limit("subagent")
         log = self._table.log(f"agent-{session[-8:]}")
-        subagent = self._running[session] = _RunningSubagent(session, agent, description, log, call)
+        subagent = RunningSubagent(session, agent, description, log, call, isolated)
+        self._running[session] = subagent
         if background:
             end = partial(self._stop, subagent)
             job = self._table.add(
@@ -187,6 +174,21 @@ class Subagents:
         services.publisher.emit(OutputGrew(call=call, tail="starting", record=session))
         report = await self._run_task(subagent)
         return ToolOutput(report.text, failed=report.outcome != "done", record=session)
+
+    async def run_fork(
+        self, session: str, agent: plugins.AgentType, isolation: Isolation, fork: Fork
+    ) -> TaskReport:
+        log = self._table.log(f"agent-{session[-8:]}")
+        subagent = self._running[session] = RunningSubagent(session, agent, "", log, fork=fork)
+        try:
+            return await self._run_to_end(subagent, isolation)
+        finally:
+            del self._running[session]
+
+    def worktree(self, name: str) -> "SubagentWorktree":
+        from reprise.actors.conversation.features.jobs.isolation import SubagentWorktree
+
+        return SubagentWorktree(self._services, self._rewind, name)
 
     async def tell(self, job: JobHandle, text: str, call: str) -> None:
         subagent = self._running.get(job.info.record or "")
@@ -212,9 +214,30 @@ class Subagents:
             for subagent in self._running.values():
                 nursery.start_soon(self._shut_down, subagent)
 
-    async def _run_task(self, subagent: _RunningSubagent) -> TaskReport:
+    async def _run_task(self, subagent: RunningSubagent) -> TaskReport:
+        work = partial(self._run_to_end, subagent)
         try:
-            while True:
+            if not subagent.isolated:
+                return await work(None)
+            worktree = self.worktree(f"task-{subagent.session[-8:]}")
+            authorize = partial(self._authorize_landing, subagent)
+            return await worktree.run(work, authorize, subagent.call or subagent.session)
+        finally:
+            subagent.spawned.set()
+            del self._running[subagent.session]
+            self._note_running()
+
+    async def _authorize_landing(self, subagent: RunningSubagent, action: Action) -> Decision:
+        with subagent.landing:
+            return await self._approvals.authorize(action, self._origin(subagent))
+        return Decision(refusal="its job was stopped")
+
+    async def _run_to_end(
+        self, subagent: RunningSubagent, isolation: Isolation | None
+    ) -> TaskReport:
+        subagent.isolation = isolation
+        try:
+            while not subagent.is_ending:
                 try:
                     return await self._run_process(subagent)
                 except Refused as refusal:
@@ -227,15 +250,14 @@ class Subagents:
                         return TaskReport(outcome="failed", text=text)
                     subagent.spawned = trio.Event()
                     self._table.show_subagents(subagent.session, ())
+            return TaskReport(outcome="interrupted", text="It was stopped before it began.")
         finally:
             subagent.spawned.set()
             await self._shut_down(subagent)
-            del self._running[subagent.session]
             self._table.show_subagents(subagent.session, ())
-            self._note_running()
             self._services.dismiss_soon(subagent.address)
 
-    async def _run_process(self, subagent: _RunningSubagent) -> TaskReport:
+    async def _run_process(self, subagent: RunningSubagent) -> TaskReport:
         services = self._services
         base = "explore" if subagent.agent.read_only else "general-purpose"
         delegation = Delegation(
@@ -245,9 +267,11 @@ class Subagents:
             tools=subagent.agent.tools,
             without=subagent.agent.without,
             sandboxed=services.is_sandboxed,
+            isolation=subagent.isolation,
         )
         try:
-            setup = await setup_for(services, subagent.agent)
+            fork = subagent.fork
+            setup = fork.setup if fork else await setup_for(services, subagent.agent)
             spawn = SpawnSubagent(session=subagent.session, setup=setup, delegation=delegation)
             await services.journal.saved()
             with trio.CancelScope(shield=True, relative_deadline=60):  # or it could not be ended
@@ -265,30 +289,33 @@ class Subagents:
             await services.mailbox.call(addresses.SUPERVISOR, request)
 
     def _note_running(self) -> None:
+        tasks = {session: one for session, one in self._running.items() if one.fork is None}
         background = {
-            session: _BackgroundTask(
+            session: BackgroundTask(
                 job=one.job.info.model_copy(update={"waiting": False}),
                 agent=one.agent,
                 description=one.description,
+                isolated=one.isolated,
             )
-            for session, one in self._running.items()
+            for session, one in tasks.items()
             if one.job is not None and not one.job.stopped_by
         }
         foreground = {
-            session: _Task(agent=one.agent, description=one.description)
-            for session, one in self._running.items()
+            session: SavedTask(agent=one.agent, description=one.description, isolated=one.isolated)
+            for session, one in tasks.items()
             if one.job is None
         }
-        running = _SavedSubagents(
-            sessions=tuple(self._running), background=background, foreground=foreground
+        running = SavedSubagents(
+            sessions=tuple(tasks), background=background, foreground=foreground
         )
         self._services.journal.put(_SLOT, running if running.sessions else None)
 
-    async def _stop(self, subagent: _RunningSubagent) -> None:
+    async def _stop(self, subagent: RunningSubagent) -> None:
         self._note_running()  # so that it stays stopped after a crash
+        subagent.landing.cancel()
         await self._shut_down(subagent)
 
-    async def _shut_down(self, subagent: _RunningSubagent) -> None:
+    async def _shut_down(self, subagent: RunningSubagent) -> None:
         subagent.is_ending = True
         with suppress(Refused), trio.move_on_after(_SHUTDOWN_WITHIN_S, shield=True):
             await subagent.spawned.wait()
@@ -296,7 +323,7 @@ class Subagents:
                 subagent.address, Shutdown(why="its task ended"), urgent=True
             )
 
-    async def _await_end(self, subagent: _RunningSubagent, job: JobHandle) -> None:
+    async def _await_end(self, subagent: RunningSubagent, job: JobHandle) -> None:
         report = await self._run_task(subagent)
         self._log(subagent, f"Report:\n{report.text}")
         done = report.outcome == "done"
@@ -307,17 +334,19 @@ class Subagents:
         if step.spent.requests:
             self._services.journal.spend(step.spent, step.model)
         subagent = self._running.get(step.session)
+        if subagent and subagent.fork:
+            subagent.fork.on_step(step)
         if subagent is None or not step.line:
             return
         subagent.failures = 0
         self._services.made_progress()
         line = one_line(step.line, 200)
-        if subagent.job is None:
-            grew = OutputGrew(call=subagent.call, tail=line, record=subagent.session)
-            self._services.publisher.emit(grew)
-        else:
+        if subagent.job is not None:
             self._log(subagent, step.line)
             self._table.update(subagent.job, last_line=line)
+        elif subagent.call is not None:
+            grew = OutputGrew(call=subagent.call, tail=line, record=subagent.session)
+            self._services.publisher.emit(grew)
 
     def _jobs_changed(self, change: JobsChanged) -> None:
         if change.session in self._running:
@@ -327,23 +356,32 @@ class Subagents:
         subagent = self._running.get(consult.session)
         if subagent is None:
             return Decision(refusal="Not run: the task has ended.")
+        origin, action = self._origin(subagent), consult.action
+        if action is None:
+            return await self._approvals.ask(consult.questions, origin)
+        if subagent.isolation is not None:
+            from reprise.actors.conversation.features.jobs.isolation import trespass
+
+            origin = replace(origin, folder=Path(subagent.isolation.folder))
+            if refusal := trespass(action, self._services.folder, subagent.isolation):
+                return Decision(refusal=refusal)
+        return await self._approvals.authorize(action, origin)
+
+    def _origin(self, subagent: RunningSubagent) -> CardOrigin:
         job = subagent.job
-        origin = CardOrigin(
+        return CardOrigin(
             name=f"{job.info.id} {subagent.agent.name}" if job else subagent.agent.name,
             background=job is not None,
             read_only=subagent.agent.read_only,
             waiting=partial(self._count_card, subagent),
         )
-        if consult.action is None:
-            return await self._approvals.ask(consult.questions, origin)
-        return await self._approvals.authorize(consult.action, origin)
 
-    def _count_card(self, subagent: _RunningSubagent, change: int) -> None:
+    def _count_card(self, subagent: RunningSubagent, change: int) -> None:
         subagent.cards += change
         if subagent.job is not None and subagent.job.info.state == "running":
             self._table.update(subagent.job, waiting=subagent.cards > 0)
 
-    def _log(self, subagent: _RunningSubagent, line: str) -> None:
+    def _log(self, subagent: RunningSubagent, line: str) -> None:
         path = Path(subagent.log.file)
         with suppress(OSError):  # the record in the database is the one that counts
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -1,0 +1,163 @@
+"""Worktrees for subagents, and landing the work of one that a `task` call has isolated."""
+
+import os
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from pathlib import Path
+
+import trio
+
+from reprise.actors.conversation.features.rewind.feature import RewindFeature
+from reprise.actors.conversation.features.rewind.preview_text import name_list
+from reprise.actors.conversation.features.worktrees.landing import Landings, access_of
+from reprise.actors.conversation.services import Services
+from reprise.actors.protocol.actions import Action
+from reprise.actors.protocol.conversation import Decision, Isolation, TaskReport
+from reprise.actors.protocol.worktrees import Landing
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.message import Value
+from reprise.actors.settings.paths import repository_root
+from reprise.actors.tools import diffs
+from reprise.actors.worktrees import creation, removal, status, worktree
+from reprise.actors.worktrees.checkout import Checkout
+
+_SLOT = "isolated_reports"
+_KEPT_REPORTS = 10
+_TIDY_WITHIN_S = 30.0
+
+Authorize = Callable[[Action], Awaitable[Decision]]
+
+
+class _Reports(Value):
+    """The latest reports. Each is saved before its worktree goes, so that a task which is taken
+    up again after a crash neither lands twice nor forgets that it has landed."""
+
+    by_worktree: dict[str, TaskReport]
+
+
+class SubagentWorktree:
+    """The worktree of this name, which starts from the conversation's files as they are, and lands
+    in its folder. Its methods raise `Refused`."""
+
+    def __init__(self, services: Services, rewind: RewindFeature, name: str) -> None:
+        self.name = name
+        self._landings = Landings(services, rewind)
+        self._services = services
+        self._access = access_of(services)
+
+    def find(self) -> worktree.Worktree | None:
+        with suppress(Refused):
+            return worktree.find(self._services.folder, self.name)
+        return None
+
+    async def open(self) -> str:
+        """Make it, unless it is there from before a crash. Returns the subagent's workspace."""
+        folder = self._services.folder
+        if found := self.find():
+            if not found.exists:
+                raise Refused("missing", f"the folder of the worktree {self.name} has been removed")
+            return os.path.realpath(found.top / folder.relative_to(repository_root(folder)))
+        created = await trio.to_thread.run_sync(
+            lambda: creation.create(
+                str(folder), self._access, self.name, with_changes=True, nested=True
+            )
+        )
+        return created.folder
+
+    async def status(self) -> status.Status | None:
+        found = self.find()
+        return found and await trio.to_thread.run_sync(status.read, found, self._access)
+
+    async def land(self, snapshot: str = "", call: str = "") -> Landing:
+        found = worktree.find(self._services.folder, self.name)
+        return await self._landings.land(found, snapshot, call)
+
+    async def discard(self) -> None:
+        if found := self.find():
+            await trio.to_thread.run_sync(removal.discard, found, self._access)
+
+    async def remove_if_spare(self) -> bool:
+        """Returns whether it is gone. It stays if it holds anything that the workspace lacks."""
+        with suppress(Refused), trio.move_on_after(_TIDY_WITHIN_S, shield=True):
+            found = self.find()
+            if found and not await trio.to_thread.run_sync(removal.losses, found, self._access):
+                await self.discard()
+        return self.find() is None
+
+    async def run(
+        self, work: Callable[[Isolation], Awaitable[TaskReport]], authorize: Authorize, call: str
+    ) -> TaskReport:
+        """Have a task done here, and land its work if it ends well and `authorize` allows that. The
+        report says what became of the work. Whatever has not landed stays in the worktree."""
+        journal = self._services.journal
+        try:
+            if (report := self._reports().get(self.name)) is None:
+                report = await work(Isolation(folder=await self.open()))
+                if report.outcome == "done":
+                    report = await self._landed(report, authorize, call)
+                latest = [*self._reports().items(), (self.name, report)][-_KEPT_REPORTS:]
+                journal.put(_SLOT, _Reports(by_worktree=dict(latest)))
+                await journal.saved(sync=True)
+        except Refused as refusal:
+            report = TaskReport(outcome="failed", text=f"No subagent was started: {refusal.text}")
+        finally:
+            if left := None if await self.remove_if_spare() else self.find():
+                self._services.publisher.warn(f"the worktree {self.name} stays; see /worktrees")
+        if left is None:
+            return report
+        where = f"The worktree {self.name} stays, at {left.top}. The user can /land or discard it."
+        return TaskReport(outcome=report.outcome, text=f"{report.text}\n{where}")
+
+    def _reports(self) -> dict[str, TaskReport]:
+        saved = self._services.journal.get(_SLOT, _Reports)
+        return saved.by_worktree if saved else {}
+
+    async def _landed(self, report: TaskReport, authorize: Authorize, call: str) -> TaskReport:
+        try:
+            found = worktree.find(self._services.folder, self.name)
+            landing = await self._landings.preview(found, diffs=True)
+            if landing.changes.files and not landing.conflicts:
+                if (why := (await authorize(_action(landing))).refusal) is not None:
+                    raise Refused("invalid", why)
+                landing = await self.land(landing.snapshot, call)
+            if landing.conflicts:
+                raise Refused("invalid", conflicts_of(landing))
+        except Refused as refusal:
+            said = f"Its work was not landed, and your workspace is untouched: {refusal.text}"
+            return TaskReport(outcome="failed", text=f"{report.text}\n\n{said}")
+        if names := name_list((one.name for one in landing.changes.files), 40):
+            said = f"Its work is landed in your workspace: {names}"
+        elif (now := await self.status()) and now.state == "landed":  # just before a crash
+            said = "Its work is landed in your workspace."
+        else:
+            said = "It changed no file."
+        lines = (report.text, "", said, *landing.changes.caveats)
+        return TaskReport(outcome="done", text="\n".join(lines))
+
+
+async def check_repository(services: Services) -> None:
+    """Raises `Refused` if the workspace can have no worktree."""
+    worktree.Repository.of(services.folder)
+    top, access = repository_root(services.folder), access_of(services)
+    if not await trio.to_thread.run_sync(lambda: Checkout(top, access).commit_of("HEAD")):
+        raise Refused("usage", f"a worktree starts from a commit, and {top} has none")
+
+
+def conflicts_of(landing: Landing) -> str:
+    return f"conflict in {name_list(f'{one.name} ({one.why})' for one in landing.conflicts)}"
+
+
+def trespass(action: Action, parents_folder: Path, isolation: Isolation) -> str | None:
+    """Why a subagent with a worktree may not do this in its parent's checkout, in any mode."""
+    places = action.paths if action.kind == "write" else filter(None, [action.folder])
+    theirs = repository_root(parents_folder)
+    if any(Path(one).is_relative_to(theirs) for one in places):
+        return f"Not run: {theirs} is another checkout. You work in {isolation.folder}."
+    return None
+
+
+def _action(landing: Landing) -> Action:
+    files = landing.changes.files
+    paths = tuple(os.path.join(landing.target, one.name) for one in files)
+    diff = diffs.bounded("".join(one.diff for one in files))
+    return Action(tool="task", kind="write", paths=paths, diff=diff or None)
