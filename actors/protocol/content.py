@@ -79,6 +79,7 @@ class ToolCall(Value):
     name: str
     arguments: dict[str, Any]  # under the tool's own names and types
     sent: dict[str, Any] | None = None  # as the model wrote them, if that differs
+    sent_name: str | None = None  # likewise: the tool through which it was called
     problem: str | None = None  # why the call cannot run; `arguments` is then empty
     opaque: dict[str, Any] | None = None
 

@@ -19,6 +19,8 @@ PluginKind = Literal["mcp", "extension"]
 PluginState = Literal["waiting", "starting", "ready", "restarting", "failed", "disabled"]
 
 MAX_RESULT_CHARS = 4 << 20
+# Among a prompt's files, `@server:uri` is an MCP server's resource, and not a path.
+RESOURCE = re.compile(r"@[^:/]+:[A-Za-z][\w+.-]*:.+")
 
 
 def prompt_command(server: str, prompt: str) -> str:

@@ -1,5 +1,6 @@
-"""What outside code costs: the search for extensions, and a step with each kind of plugin."""
+"""What outside code costs: the search for extensions, many tools, and a step with each plugin."""
 
+import json
 import sys
 import time
 from itertools import pairwise
@@ -8,7 +9,9 @@ import trio
 
 from reprise.actors.conversation.features.plugins.sources import entry_points
 from reprise.actors.protocol.conversation import ONE_PROMPT
+from reprise.actors.text.tokens import estimate
 from tests.bench.jobs import spread
+from tests.support import many_tools
 from tests.support.gateway import terminal
 from tests.support.scale import scaled
 from tests.support.scratch import scratch_product
@@ -63,8 +66,21 @@ async def steps(product, name, settings, tool, actor):
             print(f"  its actor holds {process.memory_full_info().pss / 1e6:.0f} MB (PSS)")
 
 
+def request_size():
+    """Tokens are by Reprise's own estimate, which needs no model."""
+    bodies = []
+    for has_tools in (False, True):
+        with scratch_product() as product:
+            product.configure(many_tools.serving(product) if has_tools else "")
+            product.run("-p", "hello")
+            bodies.append(json.dumps(product.model.requests[0].body))
+    added, whole = estimate(bodies[1]) - estimate(bodies[0]), estimate(json.dumps(many_tools.TOOLS))
+    print(f"{len(many_tools.TOOLS)} MCP tools add {added:,} tokens; sent whole, {whole:,}")
+
+
 if __name__ == "__main__":
     search()
+    request_size()
     for name, case in CASES.items():
         with scratch_product() as product:
             trio.run(steps, product, name, *case)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from reprise.actors.conversation.feature import Feature
-from reprise.actors.conversation.prompt import instructions
+from reprise.actors.conversation.prompt import instructions, tool_search
 from reprise.actors.conversation.prompt.system_prompt import LEAN_BELOW_TOKENS, system_prompt
 from reprise.actors.conversation.services import Services
 from reprise.actors.protocol.content import ToolSpec
@@ -34,6 +34,7 @@ class PromptBuilder(Feature):
 
     def __init__(self, services: Services) -> None:
         self.tools_by_name: dict[str, Tool[Any]] = {}
+        self._deferred: dict[str, tool_search.PluginTool] = {}  # requests only name these
         self.instructions = instructions.Instructions((), ())
         self._services = services
         self._first_folder: str | None = None
@@ -59,6 +60,12 @@ class PromptBuilder(Feature):
         services = self._services
         tools = [*WORKSPACE_TOOLS, *(tool for one in services.features for tool in one.tools())]
         self.tools_by_name = {tool.name: tool for tool in tools if self._may_have(tool)}
+        offered = list(self.tools_by_name.values())
+        self._deferred = tool_search.deferred(offered)
+        if self._deferred:
+            self.tools_by_name |= {one.name: one for one in tool_search.tools_for(self._deferred)}
+        about = tool_search.names(self._deferred) if self._deferred else tool_search.advice(offered)
+        self.set_section("plugins", PromptSection(about))
         self._preambles.clear()
 
     def _may_have(self, tool: Tool[Any]) -> bool:
@@ -97,6 +104,6 @@ class PromptBuilder(Feature):
             texts = (one.lean if lean else one.full for one in self._sections.values())
             sections = tuple(filter(None, texts))
             tools = (tool for tool in self.tools_by_name.values() if tool.brief or not lean)
-            specs = tuple(tool.spec(lean=lean) for tool in tools)
+            specs = tuple(tool.spec(lean=lean) for tool in tools if tool.name not in self._deferred)
             self._preambles[lean] = Preamble("\n\n".join([system, *sections]), specs, sections)
         return self._preambles[lean]

@@ -96,7 +96,9 @@ def _answer(message: AssistantMessage) -> AssistantMessage | None:
 
 def _as_sent(call: ToolCall) -> ToolCall:
     """A server's cache, and the signature of a model's thinking, are bound to what it wrote."""
-    return call if call.sent is None else call.model_copy(update={"arguments": call.sent})
+    if call.sent is None:
+        return call
+    return call.model_copy(update={"name": call.sent_name or call.name, "arguments": call.sent})
 
 
 def _lost(call: ToolCall) -> ToolResult:

@@ -69,7 +69,7 @@ def test_through_rpc(reprise, model):
 
     added = [name for name in model.requests[0].tools if "__" in name]
     warned = [one["text"] for one in rpc.events("warned")]
-    assert len(added) == 100 and sum("the extension many are left out" in it for it in warned) == 1
+    assert not added and "ext__many__: " in model.requests[0].system
     assert "is not trusted" in warned[0]
     bodies = [one["body"] for one in rpc.call("history")["entries"]]
     assert next(one for one in bodies if one["type"] == "user")["expansion"] == "Review a.py"

@@ -12,7 +12,7 @@ from reprise.actors.conversation.features.plugins.runner import PluginRunner
 from reprise.actors.conversation.features.plugins.sources import sources, title
 from reprise.actors.conversation.features.plugins.tools import PluginTools, StartsWatch, tool_name
 from reprise.actors.conversation.features.rewind.recorded_calls import RecordedCalls
-from reprise.actors.conversation.prompt.builder import PromptBuilder, PromptSection
+from reprise.actors.conversation.prompt.builder import PromptBuilder
 from reprise.actors.conversation.prompt.system_prompt import LEAN_BELOW_TOKENS
 from reprise.actors.conversation.services import Services
 from reprise.actors.protocol import plugins
@@ -69,7 +69,7 @@ class PluginsFeature(Feature):
         for source in sources(services.settings, services.publisher.warn):
             key = (source.kind, source.name)
             plugin = before.pop(key, None) or PluginRunner(
-                services, source, self._recorded, self._on_manifest
+                services, source, self._recorded, self._prompt_builder.reload_tools
             )
             if plugin.source != source:
                 plugin.change(source)
@@ -78,25 +78,9 @@ class PluginsFeature(Feature):
             plugin.change(None)
         if services.capabilities.works_ahead or services.turn_lock.holder is not None:
             self._start(list(self._plugins.values()))
-        self._add_advice()
 
     def tools(self) -> Sequence[Tool[Any]]:
         return self._tools.of(self._manifests)
-
-    def _on_manifest(self) -> None:
-        self._add_advice()
-        self._prompt_builder.reload_tools()
-
-    def _add_advice(self) -> None:
-        """Put what servers say about using their tools in the system prompt."""
-        sections = (
-            f"# Advice from {title(one.kind, one.name)}\nIt is the server's, not the user's.\n\n"
-            + one.manifest.instructions
-            for one in self._manifests
-            if one.manifest.instructions and one.manifest.tools
-        )
-        advice = self._services.mask.text("\n\n".join(sections))
-        self._prompt_builder.set_section("plugins", PromptSection(advice))
 
     def agents(self) -> list[plugins.AgentType]:
         """Of two with one name, the first holds."""
@@ -132,7 +116,7 @@ class PluginsFeature(Feature):
             with suppress(Refused):  # the parent has died, and this subagent is about to be ended
                 self._of_parent = (await services.call_parent(plugins.ListManifests())).manifests
             if self._of_parent:
-                self._on_manifest()
+                self._prompt_builder.reload_tools()
         for plugin in self._start(list(self._plugins.values())):
             if services.capabilities.shows_progress:
                 services.publisher.update(progress=Progress(label=f"waiting for {plugin.title}"))

@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import ConfigDict
 
 from reprise.actors.conversation.features.plugins.sources import title
+from reprise.actors.conversation.prompt.tool_search import PluginTool
 from reprise.actors.conversation.services import Services
 from reprise.actors.protocol import plugins
 from reprise.actors.protocol.actions import Action
@@ -18,7 +19,6 @@ from reprise.actors.tools.base import Arguments, CallContext, PreparedCall, Tool
 
 StartsWatch = Callable[[StartWatch], Awaitable[JobStarted]]
 
-MAX_TOOLS = 100  # OpenAI takes 128, ours included
 _MAX_CHARS = 64
 _MAX_PLUGIN_CHARS = 24
 _DIGEST_CHARS = 6
@@ -50,12 +50,10 @@ class PluginTools:
     def of(self, manifests: Sequence[plugins.NamedManifest]) -> list[Tool[Any]]:
         tools: dict[str, Tool[Any]] = {}
         for plugin in manifests:
+            advice = self._advice(plugin)
             for declared in plugin.manifest.tools:
-                if len(tools) == MAX_TOOLS:
-                    self._warn_of_excess(plugin)
-                    break
                 name = tool_name(plugin.kind, plugin.name, declared.name)
-                tool = Tool(
+                tool = PluginTool(
                     name,
                     declared.description,
                     PluginArguments,
@@ -64,17 +62,16 @@ class PluginTools:
                     writes=not declared.read_only,
                     parameters=declared.parameters,
                     full_schema=declared.full_schema,
+                    advice=advice,
                 )
                 tools.setdefault(name, tool)
         return list(tools.values())
 
-    def _warn_of_excess(self, plugin: plugins.NamedManifest) -> None:
+    def _advice(self, plugin: plugins.NamedManifest) -> str:
+        if not (text := self._services.mask.text(plugin.manifest.instructions)):
+            return ""
         whose = title(plugin.kind, plugin.name)
-        if self._services.delegation is None:
-            self._services.warn_once(
-                f"tools of {whose} are left out, since plugins may add {MAX_TOOLS} in all; "
-                "choose among a server's with its `tools` setting"
-            )
+        return f"# Advice from {whose}\nIt is the server's, not the user's.\n\n{text}"
 
     async def _prepare(
         self,
