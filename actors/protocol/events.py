@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from reprise.actors.protocol.actions import Card
+from reprise.actors.protocol.attempts import AttemptTable
 from reprise.actors.protocol.budgets import Budget
 from reprise.actors.protocol.content import AssistantMessage
 from reprise.actors.protocol.context import ContextUse
@@ -66,6 +67,7 @@ class TurnEnded(Message):
     cause: Cause | None = None
     undone: tuple[Undone, ...] = ()
     goal: Goal | None = None
+    attempts: AttemptTable | None = None
     totals: Totals = Totals()
 
 
@@ -92,6 +94,8 @@ class State(Value):
     waiting: Wait | None = None  # the turn, or a subagent, waits for the model's server
     goal: Goal | None = None  # one that has ended stays until the next turn
     budget: Budget | None = None
+    attempts: AttemptTable | None = None
+    attempts_planned: int = 0  # how many the next message gets
     progress: Progress | None = None
     context: ContextUse | None = None
     notifying: bool = False  # a hook that tells the user about the work still runs

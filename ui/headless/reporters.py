@@ -50,10 +50,12 @@ class TextReporter:
             case TurnStarted():
                 self._last_answer = ""
             case TurnEnded(outcome="failed"):
-                if event.goal and self._last_answer:
+                if (event.goal or event.attempts) and self._last_answer:
                     self._answer(self._last_answer)
                 self._say(event.reason + self._resume_hint(self._session))
             case TurnEnded():
+                if event.attempts:
+                    self._answer(self._last_answer)
                 self._say(event.reason or "interrupted")
             case Warned():
                 self._say(event.text)

@@ -27,6 +27,8 @@ def goal_and_budget(state: State) -> list[str]:
     if goal is not None:
         stands = f"round {goal.rounds + 1}" if state.running else "set"
         parts.append(f"goal: {stands if goal.status == 'active' else goal.status}")
+    if state.attempts_planned:
+        parts.append(f"attempts: {state.attempts_planned}")
     if budget is not None:
         parts.append(f"{int(budget.share_spent * 100)}% of budget")
     return parts

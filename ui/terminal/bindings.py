@@ -34,3 +34,4 @@ class Bindings:
     # In a task of its own, whenever a session has come on screen.
     on_show: list[Callable[["Screen"], Awaitable[None]]]
     on_key: list[Callable[["Screen"], None]]
+    on_turn_end: list[Callable[["Screen"], Awaitable[None]]]  # of the session on screen

@@ -6,7 +6,7 @@ from contextlib import suppress
 import trio
 
 from reprise.actors.protocol.conversation import Reconfigure
-from reprise.actors.protocol.events import Warned
+from reprise.actors.protocol.events import TurnEnded, Warned
 from reprise.actors.protocol.gateway import Activity
 from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.protocol.status import Status
@@ -36,9 +36,11 @@ class ScreenSessions:
         services: ScreenServices,
         on_switch: Callable[[ScreenSession, ScreenSession], None],
         on_attention: Callable[[Activity], None],
+        on_turn_end: Callable[[], None],
     ) -> None:
         """`on_switch` gets the old and the new one, once the new one is current. `on_attention`
-        is called when a session begins to wait or ends a turn. Neither may block."""
+        is called when a session begins to wait or ends a turn, and `on_turn_end` when the current
+        one has ended a turn. None may block."""
         nothing_yet = Snapshot(info=SessionInfo("", startup.options.folder, 0, 0))
         self.current = ScreenSession(Session(client, nothing_yet), services)
         self.previous: str | None = None
@@ -47,6 +49,7 @@ class ScreenSessions:
         self.switching = trio.StrictFIFOLock()
         self._on_switch = on_switch
         self._on_attention = on_attention
+        self._on_turn_end = on_turn_end
         self._startup = startup
         # Whether the next saved session is the one that a model on the command line was meant for.
         self._flag_moves = startup.names_model and startup.options.how != "new"
@@ -165,6 +168,8 @@ class ScreenSessions:
             self.current.notice(event.text, "warning")
         elif session is not None and (session in self.known or isinstance(event, Snapshot)):
             self.of(self._client.sessions[session]).on_event(event)
+        if isinstance(event, TurnEnded) and session == self.current.id:
+            self._on_turn_end()
         known = self.known.get(session or "")
         if known is None or known is self.current or known.view.info.parent:
             self._services.redraw()

@@ -65,7 +65,7 @@ class Screen:
         self.nursery = nursery
         self.services = ScreenServices(nursery, bindings.rows, terminal.redraw)
         self.conversations = ScreenSessions(
-            startup, client, self.services, self._switched, self._attention
+            startup, client, self.services, self._switched, self._attention, self._turn_ended
         )
         self.sender = InputSender(self)
         self.connection = ConnectionSwitch(self)
@@ -206,6 +206,10 @@ class Screen:
         self.sender.review_hold()
         self.redraw()
         for hook in self.bindings.on_show:
+            self.spawn(hook, self)
+
+    def _turn_ended(self) -> None:
+        for hook in self.bindings.on_turn_end:
             self.spawn(hook, self)
 
     def _attention(self, activity: Activity) -> None:

@@ -30,6 +30,12 @@ def workers(conversation: ScreenSession) -> list[Worker]:
         if one.record
         for agent in [one_line(str(one.call.arguments.get("subagent_type") or "subagent"), 30)]
     ]
+    table = conversation.view.state.attempts
+    found += (
+        Worker(one.record, f"attempt {one.number}", one.model, one.summary, one.record)
+        for one in (table.rows if table else ())
+        if one.status == "running"
+    )
     for job in conversation.view.state.jobs:
         if job.state == "running":
             name = " ".join(filter(None, (job.id, job.agent)))

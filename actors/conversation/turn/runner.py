@@ -105,6 +105,8 @@ class TurnRunner(Feature):
             ended = TurnEnded(
                 id=new_key(), outcome="done", text=ending.text, undone=undone, totals=spent
             )
-        ended = ended.model_copy(update={"goal": publisher.state.goal})
+        table = publisher.state.attempts
+        attempts = table if table and table.is_latest_turn else None
+        ended = ended.model_copy(update={"goal": publisher.state.goal, "attempts": attempts})
         publisher.emit(ended)
         publisher.update(last_turn=ended, undone=())

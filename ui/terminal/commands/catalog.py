@@ -5,6 +5,7 @@ from functools import partial
 from reprise.ui.terminal.bindings import Bindings, ScreenHandler
 from reprise.ui.terminal.commands import (
     asides,
+    attempts,
     compaction,
     help,
     jobs,
@@ -28,6 +29,7 @@ def all_bindings() -> Bindings:
     recaps, loader = asides.Recaps(), recall.ModelLoader()
     handlers: dict[str, ScreenHandler] = {
         "approvals": permissions.approvals,
+        "attempts": attempts.attempts,
         "compaction": compaction.compaction,
         "continue": session_list.go_back,
         "copy": reading.copy,
@@ -57,4 +59,5 @@ def all_bindings() -> Bindings:
         compaction.ROWS,
         on_show=[recaps.on_show, Screen.review_commands, loader.on_show],
         on_key=[recaps.on_key, help.on_key, loader.on_key],
+        on_turn_end=[attempts.on_turn_end],
     )

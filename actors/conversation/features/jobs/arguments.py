@@ -135,6 +135,7 @@ class Task(Arguments):
     prompt: str | None = Field(default=None, description="The whole task")
     subagent_type: Literal["general-purpose", "explore"] | None = None
     background: bool | None = None
+    isolated: bool | None = None
 
     spelling = Spelling(_BACKGROUND | {"subagent_type": ("agent_type",)}, convert=_unlabelled_task)
 

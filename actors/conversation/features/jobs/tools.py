@@ -40,7 +40,8 @@ _TASK = (
     "Give a task to a subagent with a context of its own, and get its report. It sees nothing of "
     "this conversation, so say all that it needs in prompt. `explore` only reads; "
     "`general-purpose` has your tools. Several calls in one reply run side by side. With "
-    "background: true you go on at once, and the report comes as a notice."
+    "background: true you go on at once, and the report comes as a notice. With isolated: true it "
+    "works in a git worktree, and its changes are merged into your files when it reports."
 )
 _SEND = (
     "Type to a command that runs as a job, and get its screen or new output once that settles; "
@@ -88,7 +89,11 @@ class JobTools:
         name, background = arguments.subagent_type or "general-purpose", bool(arguments.background)
         agent = added.get(name) or plugins.AgentType(name=name, read_only=name == "explore")
         label, task = arguments.description, (arguments.prompt or "").strip()
-        return await self._subagents.run(workspace.call, label, task or label, agent, background)
+        only_reads = agent.read_only or self._services.publisher.state.mode == "read-only"
+        isolated = bool(arguments.isolated) and not only_reads
+        return await self._subagents.run(
+            workspace.call, label, task or label, agent, background, isolated=isolated
+        )
 
     async def _list(self, _: Arguments, __: CallContext) -> ToolOutput:
         jobs = sorted(self._table.jobs.values(), key=lambda job: job.info.state != "running")
