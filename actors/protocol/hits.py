@@ -17,7 +17,7 @@ class MessageQuote:
     entry: str
     speaker: Speaker
     at: float
-    text: str  # a part of it, on one line
+    text: str  # a part of it; on one line in a `Match`
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ class Match:
     count: int  # entries that have them; none if only its title has
     hits: tuple[int, ...]  # the best of those, by sequence number, best first
     quotes: tuple[MessageQuote, ...]  # of the first few
+    has_all: bool = True  # its hits have every word, and not just some
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Matches:
     sessions: tuple[Match, ...] = ()  # best first
     total: int = 0
     partial: bool = False  # the words are so common that only their newest uses were looked at
+    indexing: bool = False  # after an upgrade, older entries are not yet found by their stems
 
 
 @dataclass(frozen=True)

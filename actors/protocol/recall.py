@@ -28,7 +28,6 @@ class SearchSessions(StoreQuery, Returns[SearchResults]):
     words: str
     folder: str | None = None  # its whole project; None is every project
     limit: int = Field(default=50, ge=1, le=1000)
-    loosely: bool = False  # most of the words will do
     in_context: str | None = None  # leave out this entry, and its session's later ones
     requester: str | None = None  # that session
     scope: RecallScope | None = None  # of a model's search; the user's own sees everything
@@ -44,6 +43,21 @@ class ReadHits(StoreQuery, Returns[Hits]):
     words: str
     chars: int = 400
     redacted: bool = False
+
+
+class Surroundings(Message):
+    info: SessionInfo
+    said: tuple[MessageQuote, ...]  # in order, the entry itself among them
+
+
+class ReadSurroundings(StoreQuery, Returns[Surroundings]):
+    """An entry with those before and after it, redacted, in about `chars` characters. One that
+    the scope does not admit is refused as if it were missing."""
+
+    scope: RecallScope
+    entry: str
+    words: str  # which part to give of an entry that is too long
+    chars: int
 
 
 class ReadUnquoted(StoreQuery, Returns[History]):
@@ -79,15 +93,31 @@ class Backfill(Message, Returns[Done]):
     requester: RecallRequester
 
 
-class RecallResult(Message):
-    text: str = ""  # empty if nothing is close enough
+class Stretch(Value):
+    """The part of a message that one vector stands for, or that is to be quoted."""
+
+    entry: int
+    start: int
+    text: str = ""
+    vector: bytes | None = None
+
+
+class Candidate(Value):
+    stretch: Stretch
+    score: float
+
+
+class Candidates(Message):
+    found: tuple[Candidate, ...] = ()  # the best first
+    min_score: float = 0  # those below it are not close enough
     cold: bool = False  # nothing was looked for: send `LoadRecall`
 
 
-class Recall(Message, Returns[RecallResult]):
+class Recall(Message, Returns[Candidates]):
+    """Find the messages that are closest to the prompt in meaning."""
+
     requester: RecallRequester
     prompt: str
-    known: frozenset[str]  # entries that the context quotes already
 
 
 # For the store.
@@ -101,6 +131,14 @@ class CheckSensitive(StoreQuery, Returns[SensitiveMark]):
     scope: RecallScope
 
 
+class FindRelated(StoreQuery, Returns[Candidates]):
+    """Find the messages that have enough of the prompt's words."""
+
+    scope: RecallScope
+    prompt: str
+    limit: int
+
+
 class Backlog(Message):
     sessions: tuple[str, ...]  # the newest first
 
@@ -108,15 +146,6 @@ class Backlog(Message):
 class FindUnembedded(StoreQuery, Returns[Backlog]):
     scope: RecallScope
     model: str
-
-
-class Stretch(Value):
-    """The part of a message that one vector stands for."""
-
-    entry: int
-    start: int
-    text: str = ""
-    vector: bytes | None = None
 
 
 class Unembedded(Message):

@@ -11,10 +11,10 @@ import trio
 from reprise.actors.protocol.job import unpack_environment
 from reprise.actors.protocol.recall import (
     Backfill,
+    Candidates,
     LoadRecall,
     Recall,
     RecallRequester,
-    RecallResult,
 )
 from reprise.actors.protocol.supervisor import BootChild
 from reprise.actors.recall import embedders, thresholds
@@ -47,12 +47,12 @@ class RecallActor:
         with self._in_use():
             await (await self._retriever(request.requester)).backfill(request.requester.scope)
 
-    async def recall(self, request: Recall) -> RecallResult:
+    async def recall(self, request: Recall) -> Candidates:
         retriever = self._retrievers.get(_key(request.requester))
         if retriever is None or not retriever.is_ready(request.requester.scope):
-            return RecallResult(cold=True)
+            return Candidates(cold=True)
         with self._in_use():
-            return RecallResult(text=await retriever.find(request))
+            return await retriever.find(request)
 
     async def until_idle(self) -> None:
         while self._working or trio.current_time() < self._last_used + IDLE_S:  # noqa: ASYNC110

@@ -1,11 +1,7 @@
 """Embeds new messages, and finds those that are close to a prompt."""
 
-import hashlib
-import json
 import math
-import time
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,12 +9,10 @@ from typing import Any
 import trio
 
 from reprise.actors.protocol import recall
-from reprise.actors.protocol.recall import Exchange, Recall, RecallScope, Stretch
-from reprise.actors.recall import reminder, vectors
+from reprise.actors.protocol.recall import Candidate, Candidates, RecallScope, Stretch
+from reprise.actors.recall import vectors
 from reprise.actors.recall.embedders import Embedder, exclusively
 from reprise.actors.runtime.errors import first_cause
-from reprise.actors.runtime.files import open_log
-from reprise.actors.text.figures import utc_stamp
 
 StoreCall = Callable[[Any], Awaitable[Any]]
 
@@ -26,8 +20,6 @@ _SHORTLIST = 1000
 _RESCORED = 80
 _GIVE_WAY_S = 0.5
 _FULL_SPEED_BATCHES = 20
-CANDIDATES = 20
-_MAX_BYTES = 8 << 20
 
 
 @dataclass
@@ -62,22 +54,15 @@ class Retriever:
             index.nearest(vectors.signature(vectors.packed([1.0])), _SHORTLIST)
             self._filled.add(_key(scope))
 
-    async def find(self, request: recall.Recall) -> str:
+    async def find(self, request: recall.Recall) -> Candidates:
         self._asked_at = trio.current_time()
         scope, settings = request.requester.scope, request.requester.settings
         if (await self._store(recall.CheckSensitive(scope=scope))).mark:
-            return ""  # before the prompt goes to any endpoint
+            return Candidates()  # before the prompt goes to any endpoint
         threshold = self._threshold if settings.min_score is None else settings.min_score
-        scored = await self._closest(scope, request.prompt)
-        close = [stretch for stretch, score in scored if score >= threshold]
-        found = await self._exchanges(request, close, settings.top_k)
-        text, injected = reminder.compose(found, settings.max_bytes)
-        if settings.debug:
-            every = [stretch for stretch, _ in scored]
-            wider = await self._exchanges(request, every, settings.top_k + CANDIDATES)
-            scores = {stretch.entry: score for stretch, score in reversed(scored)}
-            log_candidates(request, threshold, [(one, scores[one.hit]) for one in wider], injected)
-        return text
+        return Candidates(
+            found=tuple(await self._closest(scope, request.prompt)), min_score=threshold
+        )
 
     async def backfill(self, scope: RecallScope) -> None:
         """Embed the newest sessions first. This pauses while a turn starts, and a long backfill
@@ -125,7 +110,7 @@ class Retriever:
                 if not page.more:
                     return loaded.index
 
-    async def _closest(self, scope: RecallScope, prompt: str) -> list[tuple[Stretch, float]]:
+    async def _closest(self, scope: RecallScope, prompt: str) -> list[Candidate]:
         index = self._indexes.setdefault(_key(scope), _LoadedIndex()).index
         if not index and not await self._index(scope):
             return []
@@ -142,50 +127,14 @@ class Retriever:
             )
         )
         scored = (
-            (Stretch(entry=one.entry, start=one.start), vectors.cosine(query, one.vector))
+            Candidate(
+                stretch=Stretch(entry=one.entry, start=one.start),
+                score=vectors.cosine(query, one.vector),
+            )
             for one in saved.stretches
         )
-        return sorted(scored, key=lambda pair: (pair[1], pair[0].entry), reverse=True)
-
-    async def _exchanges(
-        self, request: recall.Recall, found: list[Stretch], limit: int
-    ) -> tuple[Exchange, ...]:
-        if not found:
-            return ()
-        query = recall.ReadExchanges(
-            scope=request.requester.scope, stretches=tuple(found), known=request.known, limit=limit
-        )
-        reply: recall.Exchanges = await self._store(query)
-        return reply.exchanges
+        return sorted(scored, key=lambda one: (one.score, one.stretch.entry), reverse=True)
 
 
 def _key(scope: RecallScope) -> str | None:
     return None if scope.everywhere else scope.folder
-
-
-def log_candidates(
-    request: Recall,
-    threshold: float,
-    candidates: Sequence[tuple[Exchange, float]],
-    injected: Sequence[Exchange],
-) -> None:
-    """A line of the log from which a user tunes `min_score`. It holds no word that was said."""
-    scope, chosen = request.requester.scope, {one.hit for one in injected}
-    record = {
-        "at": utc_stamp(time.time()),
-        "session": scope.session,
-        "query": hashlib.sha256(request.prompt.encode()).hexdigest()[:12],
-        "model": request.requester.settings.model_key,
-        "min_score": round(threshold, 3),
-        "candidates": [
-            {
-                "session": one.info.id,
-                "entry": one.said[0].entry,
-                "score": round(score, 3),
-                "injected": one.hit in chosen,
-            }
-            for one, score in candidates
-        ],
-    }
-    with suppress(OSError), open_log(Path(scope.home, "recall-debug.log"), _MAX_BYTES) as log:
-        log.write(json.dumps(record) + "\n")

@@ -2,17 +2,21 @@
 
 import json
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import unicodedata
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 from reprise.actors.protocol.hits import Hit, MessageQuote, Speaker, Standing
 from reprise.actors.store import text_index, words
-from reprise.actors.text.safe_text import one_line
+from reprise.actors.text.safe_text import inert, one_line
 
 Redact = Callable[[str], str]  # applied to a whole text, since a cut can part a name from its value
 
 _TURN_ENTRIES = 2000
+_NEIGHBOURS = 4  # on each side of an entry that is opened
 # Only links are read on the way, since a body may be large.
 _UP = """
 WITH RECURSIVE line (seq, id, parent, kind) AS (
@@ -45,25 +49,35 @@ def read(sql: sqlite3.Connection, seq: int) -> tuple[str, float, text_index.Body
         raise sqlite3.DatabaseError(f"entry {entry} cannot be read") from None
 
 
-def quoted(
-    sql: sqlite3.Connection, seq: int, search: str, chars: int, redact: Redact = str
-) -> MessageQuote:
-    entry, at, body = read(sql, seq)
-    choices = [(text, who) for text, who in _texts(body) if text] or [("", _speaker(body))]
-    text, speaker = choices[0]
-    if len(choices) > 1 and not words.places(text, search):
-        text, speaker = choices[1]
-    text = redact(text)
+def quoted(sql: sqlite3.Connection, seq: int, search: str, chars: int) -> MessageQuote:
+    """The part of an entry that has the words, on one line."""
+    said = _with_words(sql, seq, search)
+    text = said.text
     shown = one_line(text, chars) if len(text) <= chars else words.quote(text, search, chars)
-    return MessageQuote(entry, speaker, at, shown)
+    return replace(said, text=shown)
 
 
 def spoken(
     sql: sqlite3.Connection, seq: int, chars: int, start: int = 0, redact: Redact = str
 ) -> MessageQuote:
     entry, at, body = read(sql, seq)
-    text = "…" * (start > 0) + one_line(redact(text_index.message_text(body))[start:], chars)
+    text = _passage(redact(text_index.message_text(body)), start, chars)
     return MessageQuote(entry, _speaker(body), at, text)
+
+
+def around(
+    sql: sqlite3.Connection, session: str, seq: int, search: str, chars: int, redact: Redact
+) -> Iterator[MessageQuote]:
+    """An entry and its nearest neighbours that say something. It may take half of `chars`."""
+    with closing(_above(sql, seq)) as up:
+        here = next(up)
+        before = list(islice((one.seq for one in up if _whole(sql, one.seq).text), _NEIGHBOURS))
+    with closing(_below(sql, session, here)) as down:
+        after = list(islice((one.seq for one in down if _whole(sql, one.seq).text), _NEIGHBOURS))
+    own = _excerpt(_whole(sql, seq), search, chars // 2, redact)
+    each = (chars - len(own.text)) // max(len(before) + len(after), 1)
+    for one in (*reversed(before), seq, *after):
+        yield own if one == seq else _excerpt(_whole(sql, one), "", each, redact)
 
 
 def hits(
@@ -83,28 +97,21 @@ def hits(
         before, after = (
             near and spoken(sql, near, chars, 0, redact) for near in (turn.before, turn.after)
         )
-        said = quoted(sql, seq, search, chars, redact)
+        said = _excerpt(_with_words(sql, seq, search), search, chars, redact)
         yield Hit(said, before or None, after or None, standing[seq], turn.end)
 
 
 def turn_of(sql: sqlite3.Connection, session: str, seq: int) -> TurnBounds:
-    with closing(sql.execute(f"{_UP.format(start='seq = ?')} LIMIT {_TURN_ENTRIES}", (seq,))) as up:
-        links = (EntryLink(*row) for row in up)
-        here = next(links)
-        before = _first_with_text(sql, links, "assistant" if here.kind == "user" else "user")
+    with closing(_above(sql, seq)) as up:
+        here = next(up)
+        before = _first_with_text(sql, up, "assistant" if here.kind == "user" else "user")
     rest, prompt = [here], None
-    later = (
-        "SELECT seq, id, kind, parent FROM reach CROSS JOIN entries ON seq = entry"
-        f" WHERE session = ? AND entry > ? ORDER BY entry LIMIT {_TURN_ENTRIES}"
-    )
-    with closing(sql.execute(later, (session, seq))) as down:
-        for *link, parent in down:
-            if parent != rest[-1].id:
-                continue
-            if link[2] == "user" and not read(sql, link[0])[2].get("steering"):
-                prompt = link[0]
+    with closing(_below(sql, session, here)) as down:
+        for link in down:
+            if link.kind == "user" and not read(sql, link.seq)[2].get("steering"):
+                prompt = link.seq
                 break
-            rest.append(EntryLink(*link))
+            rest.append(link)
     answer = _first_with_text(sql, reversed(rest[1:]), "assistant")
     return TurnBounds(before, answer or prompt, rest[-1].id)
 
@@ -134,6 +141,52 @@ def standings(
     return found | dict.fromkeys(waiting, now if steps == most_steps else "abandoned")
 
 
+def _above(sql: sqlite3.Connection, seq: int) -> Generator[EntryLink]:
+    """The entry, and then those before it."""
+    with closing(sql.execute(f"{_UP.format(start='seq = ?')} LIMIT {_TURN_ENTRIES}", (seq,))) as up:
+        yield from (EntryLink(*row) for row in up)
+
+
+def _below(sql: sqlite3.Connection, session: str, link: EntryLink) -> Generator[EntryLink]:
+    """The entries after it, along the oldest branch."""
+    later = (
+        "SELECT seq, id, kind, parent FROM reach CROSS JOIN entries ON seq = entry"
+        f" WHERE session = ? AND entry > ? ORDER BY entry LIMIT {_TURN_ENTRIES}"
+    )
+    with closing(sql.execute(later, (session, link.seq))) as down:
+        for *fields, parent in down:
+            if parent == link.id:
+                yield (link := EntryLink(*fields))
+
+
+def _with_words(sql: sqlite3.Connection, seq: int, search: str) -> MessageQuote:
+    """What the entry says, or its calls if only those have the words."""
+    entry, at, body = read(sql, seq)
+    said, ran = text_index.message_text(body), text_index.tool_text(body)
+    if ran and not words.places(said, search):
+        return MessageQuote(entry, "tool", at, ran)
+    return MessageQuote(entry, _speaker(body), at, said)
+
+
+def _whole(sql: sqlite3.Connection, seq: int) -> MessageQuote:
+    entry, at, body = read(sql, seq)
+    said, ran = text_index.message_text(body), text_index.tool_text(body, str)
+    return MessageQuote(entry, _speaker(body) if said else "tool", at, f"{said}\n{ran}".strip("\n"))
+
+
+def _excerpt(said: MessageQuote, search: str, chars: int, redact: Redact) -> MessageQuote:
+    text = unicodedata.normalize("NFC", redact(said.text))
+    start = words.best_start(text, search, chars) if len(text) > chars else 0
+    return replace(said, text=_passage(text, start, chars))
+
+
+def _passage(text: str, start: int, chars: int) -> str:
+    """At most about `chars` characters from `start` on, with their lines and indentation."""
+    shown = inert(text[start : start + chars]).rstrip()
+    gap = "…\n" if text[start - 1 : start] == "\n" else "…" * (start > 0)
+    return gap + shown + "…" * (len(text.rstrip()) > start + chars)
+
+
 def _first_with_text(sql: sqlite3.Connection, links: Iterable[EntryLink], kind: str) -> int | None:
     chosen = (link.seq for link in links if link.kind == kind)
     return next((seq for seq in chosen if text_index.message_text(read(sql, seq)[2]).strip()), None)
@@ -141,7 +194,3 @@ def _first_with_text(sql: sqlite3.Connection, links: Iterable[EntryLink], kind: 
 
 def _speaker(body: text_index.Body) -> Speaker:
     return "user" if body["type"] == "user" else "assistant"
-
-
-def _texts(body: text_index.Body) -> tuple[tuple[str, Speaker], ...]:
-    return (text_index.message_text(body), _speaker(body)), (text_index.tool_text(body), "tool")

@@ -10,12 +10,23 @@ import struct
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from reprise.actors.protocol import excerpts, recall
 from reprise.actors.protocol.store import History, StoreQuery
+from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Done, Message
-from reprise.actors.store import branches, catalog, neighbours, projects, routes, search, text_index
+from reprise.actors.store import (
+    branches,
+    catalog,
+    neighbours,
+    projects,
+    related,
+    routes,
+    search,
+    text_index,
+)
 from reprise.actors.store.sensitivity import SensitivityCheck
 from reprise.actors.text import stretches
 
@@ -37,7 +48,6 @@ def search_sessions(sql: sqlite3.Connection, query: recall.SearchSessions) -> re
         query.words,
         query.folder,
         limit=query.limit,
-        loosely=query.loosely,
         skipped=skipped,
         admits=_admitted(sql, query.scope) if query.scope else None,
     )
@@ -48,6 +58,30 @@ def read_hits(sql: sqlite3.Connection, query: recall.ReadHits) -> recall.Hits:
     redact = _redacted if query.redacted else str
     hits = neighbours.hits(sql, query.session, query.hits, query.words, query.chars, redact)
     return recall.Hits(hits=tuple(hits))
+
+
+def read_surroundings(
+    sql: sqlite3.Connection, query: recall.ReadSurroundings
+) -> recall.Surroundings:
+    scope, values = _condition(sql, query.scope)
+    rows = sql.execute(
+        "SELECT sessions.id, seq FROM entries CROSS JOIN reach ON entry = seq CROSS JOIN sessions"
+        f" ON sessions.id = session WHERE entries.id = :entry AND {scope} ORDER BY sessions.rowid",
+        {**values, "entry": query.entry},
+    ).fetchall()
+    admits = _admitted(sql, query.scope)
+    for session, seq in rows:
+        if admits(session):
+            said = neighbours.around(sql, session, seq, query.words, query.chars, _redacted)
+            return recall.Surroundings(info=catalog.get(sql, session), said=tuple(said))
+    raise Refused("missing", f"no conversation that was searched has the entry {query.entry}")
+
+
+def find_related(sql: sqlite3.Connection, query: recall.FindRelated) -> recall.Candidates:
+    others = "SELECT 1 FROM sessions WHERE listed AND id != ?"
+    if not sql.execute(others, (query.scope.session,)).fetchone():
+        return recall.Candidates()
+    return recall.Candidates(found=tuple(related.find(sql, query, _admitted(sql, query.scope))))
 
 
 def read_unquoted(sql: sqlite3.Connection, query: recall.ReadUnquoted) -> History:
@@ -173,6 +207,8 @@ def read_exchanges(sql: sqlite3.Connection, query: recall.ReadExchanges) -> reca
 QUERIES: dict[type[StoreQuery], Callable[[sqlite3.Connection, Any], Message]] = {
     recall.SearchSessions: search_sessions,
     recall.ReadHits: read_hits,
+    recall.ReadSurroundings: read_surroundings,
+    recall.FindRelated: find_related,
     recall.ReadUnquoted: read_unquoted,
     recall.CheckSensitive: check_sensitive,
     recall.FindUnembedded: find_unembedded,
@@ -193,6 +229,7 @@ def _admitted(sql: sqlite3.Connection, scope: recall.RecallScope) -> Callable[[s
     check = SensitivityCheck(sql, scope.home)
     open_marks = (None, check.on_folder(scope.folder))
 
+    @cache
     def admits(session: str) -> bool:
         if session == scope.session:
             return True

@@ -181,5 +181,11 @@ WHEN new.kind IN ('file_changes', 'restore') AND json_valid(new.body) BEGIN
     UNION SELECT json_extract(value, '$.source'), new.seq FROM json_each(new.body, '$.changes'); END
 """
 
+# The full-text indexes gain stems, for which every entry is indexed again in the background.
+_FOURTH = """
+DELETE FROM unindexed;
+INSERT INTO unindexed SELECT seq FROM entries ORDER BY seq DESC LIMIT 1
+"""
+
 # Migration N takes a database from `user_version` N - 1 to N. Statements end at ";\n".
-MIGRATIONS: tuple[str, ...] = (_FIRST, _SECOND, _THIRD)
+MIGRATIONS: tuple[str, ...] = (_FIRST, _SECOND, _THIRD, _FOURTH)

@@ -2,20 +2,22 @@
 
 The cost of a search must not grow with how common its words are. So only the newest matches are
 read; a common word is matched whole, since FTS5 reads all that a prefix stands for before it gives
-the first row; and a project's matches are sought only where its entries lie.
+the first row; a project's matches are sought only where its entries lie; and of many words, only
+the rarest are ranked by.
 """
 
 import json
-import math
 import sqlite3
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import islice, pairwise
 from typing import Any
 
 from reprise.actors.protocol.hits import Match, Matches
-from reprise.actors.store import catalog, neighbours, projects, text_index, words
+from reprise.actors.store import catalog, neighbours, projects, ranking, text_index, words
+from reprise.actors.store.ranking import Row
 
 NEWEST_MATCHES = 1000  # in each index
 _COMMON_FROM = 5000  # entries
@@ -27,21 +29,20 @@ _LARGE_PROJECT = 300  # sessions
 _NEWEST_ENTRIES = 100_000
 _MAX_TOKENS = 8
 _MAX_HITS = 50
-_LOOSE_TERMS = 12
+_RANKED_ROWS = 2 * _COMMON_FROM  # about this many are read of each index, for any of the words
 _WEIGHTS = {"words": 2.0, "tool_words": 1.0}
 _TITLE_WEIGHT = 4.0
 _EVERYTHING = [(0, 2**62)]
-
-Row = tuple[str, int]  # a session, and an entry of it
 
 
 @dataclass
 class _Tally:
     score: float = 0.0
     hits: dict[int, None] = field(default_factory=dict)  # the best first
+    has_all: bool = True
 
 
-class _Index:
+class Index:
     """The full-text indexes, narrowed to one project for the length of one search."""
 
     def __init__(self, sql: sqlite3.Connection, folder: str | None, skipped: Row | None) -> None:
@@ -52,14 +53,16 @@ class _Index:
         self._values["asker"], self._values["live"] = skipped or ("", 0)
         self._is_scoped = folder is not None
         self._spans: list[tuple[int, int]] | None = None
+        self._counts: dict[tuple[str, str], int] = {}
 
-    def matches(self, table: str, terms: list[str]) -> list[Row]:
+    def matches(self, table: str, terms: list[str], *, as_starts: bool = True) -> list[Row]:
         """Return the entries that hold every term, newest first."""
         phrases, all_common = [], True
         for term in terms:
             *others, end = words.tokens(term)[-_MAX_TOKENS:]  # only its end can start a longer word
             often = self._is_common(table, end)
-            phrases.append(words.phrase(term, not often and len(end) >= _SHORTEST_START))
+            as_start = as_starts and not often and len(end) >= _SHORTEST_START
+            phrases.append(words.phrase(term, as_start))
             all_common = all_common and often and all(self._is_common(table, one) for one in others)
         query = " AND ".join(phrases)
         # One rare word bounds the work, and its prefix would be read again for every span.
@@ -67,6 +70,31 @@ class _Index:
         rows = self._rows(table, query, spans)
         self.partial |= len(rows) == NEWEST_MATCHES
         return rows
+
+    def rank(
+        self, terms: list[str], tables: Sequence[str], *, with_common: bool = True
+    ) -> tuple[list[tuple[Row, float]], dict[str, float]]:
+        """Return the entries that hold any term, best first, and how rare each term is."""
+        entries, top = self._size()
+        if not entries:
+            return [], {}
+        lists: dict[str, list[ranking.Postings]] = defaultdict(list)
+        rarities: dict[str, float] = {}
+        for table in tables:
+            left, share = _RANKED_ROWS, _WEIGHTS[table] / max(_WEIGHTS.values())
+            for count, term in sorted((self._count(table, one), one) for one in terms):
+                rows, having = [], count * entries / top
+                if count and left > 0 and (with_common or count < _COMMON_FROM):
+                    rows, left = self.matches(table, [term], as_starts=False), left - count
+                    having = len(rows)
+                    if having == NEWEST_MATCHES:  # it is taken to be as frequent further back
+                        having *= top / (top - rows[-1][1] + 1)
+                elif count:
+                    self.partial, having = True, max(having, min(count, entries / 10))
+                rarity = ranking.rarity(having, entries)
+                rarities[term] = min(rarity, rarities.get(term, rarity))
+                lists[term].append(ranking.Postings(rows, share * rarities[term]))
+        return ranking.ranked(lists, self._lengths), rarities
 
     def titled(self, terms: list[str]) -> list[str]:
         # Those with other characters than ASCII are for `folded` to judge.
@@ -81,8 +109,35 @@ class _Index:
         return [session for session, _ in titles]
 
     def _is_common(self, table: str, term: str) -> bool:
-        query = f"SELECT 1 FROM {table} WHERE {table} MATCH ? LIMIT 1 OFFSET {_COMMON_FROM}"
-        return self._sql.execute(query, (words.phrase(term, False),)).fetchone() is not None
+        return self._count(table, term) == _COMMON_FROM
+
+    def _count(self, table: str, term: str) -> int:
+        """How many entries of any project have the term, up to where it is common."""
+        if (table, term) not in self._counts:
+            query = f"SELECT count(*) FROM (SELECT 1 FROM {table} WHERE {table} MATCH ? LIMIT ?)"
+            values = (words.phrase(term, False), _COMMON_FROM)
+            self._counts[table, term] = self._sql.execute(query, values).fetchone()[0]
+        return self._counts[table, term]
+
+    def _size(self) -> tuple[float, int]:
+        """About how many entries can be found, and the number of the newest one of all."""
+        top: int = self._sql.execute("SELECT coalesce(max(seq), 0) FROM entries").fetchone()[0]
+        if not self._is_scoped:
+            return top, top
+        query = (
+            f"SELECT total(messages) FROM sessions WHERE {self._scope} AND (id != :asker OR :live)"
+        )
+        return self._sql.execute(query, self._values).fetchone()[0], top
+
+    def _lengths(self, entries: list[int]) -> Counter[int]:
+        found: Counter[int] = Counter()
+        for table in text_index.TABLES:
+            query = (
+                f"SELECT value, length(text) FROM json_each(?) CROSS JOIN {table}"
+                f" ON {table}.rowid = value"
+            )
+            found.update(dict(self._sql.execute(query, (json.dumps(entries),)).fetchall()))
+        return found
 
     def _rows(self, table: str, query: str, spans: Iterable[tuple[int, int]]) -> list[Row]:
         found: list[Row] = []
@@ -144,15 +199,17 @@ def search(
     *,
     limit: int,
     quotes: int = 1,
-    loosely: bool = False,
     skipped: Row | None = None,
     admits: Callable[[str], bool] | None = None,
 ) -> Matches:
-    """`skipped` leaves out a session's entries from that one on, and `admits` whole sessions."""
+    """The sessions with a hit that has every word, and after them those with only some.
+
+    `skipped` leaves out a session's entries from that one on, and `admits` whole sessions.
+    """
     if not (terms := words.terms(text)):
         return Matches()
-    index = _Index(sql, folder, skipped)
-    tallies = _most_words(index, terms[:_LOOSE_TERMS]) if loosely else _all_words(index, terms)
+    index, admits = Index(sql, folder, skipped), cache(admits or bool)
+    tallies = _all_words(index, terms)
     recency = dict(
         sql.execute(
             "SELECT id, recency FROM sessions WHERE id IN (SELECT value FROM json_each(?))",
@@ -160,15 +217,23 @@ def search(
         ).fetchall()
     )
     best = sorted(tallies, key=lambda one: (tallies[one].score, recency[one]), reverse=True)
+    ranked_by = words.subject_terms(text)
+    if (len(terms) > 1 or len(ranked_by) > 1) and len(
+        list(islice(filter(admits, best), limit))
+    ) < limit:
+        others = _some_words(index, ranked_by)
+        best += (session for session in others if session not in tallies)
+        tallies = others | tallies
     found = []
     for session in islice(filter(admits, best), limit):
-        hits = tuple(islice(tallies[session].hits, _MAX_HITS))
+        tally = tallies[session]
+        hits = tuple(islice(tally.hits, _MAX_HITS))
         quoted = tuple(neighbours.quoted(sql, hit, text, 160) for hit in hits[:quotes])
-        found.append(Match(catalog.get(sql, session), len(tallies[session].hits), hits, quoted))
-    return Matches(tuple(found), len(best), index.partial)
+        found.append(Match(catalog.get(sql, session), len(tally.hits), hits, quoted, tally.has_all))
+    return Matches(tuple(found), len(best), index.partial, bool(text_index.backlog(sql)))
 
 
-def _all_words(index: _Index, terms: list[str]) -> dict[str, _Tally]:
+def _all_words(index: Index, terms: list[str]) -> dict[str, _Tally]:
     """Each doubling of a session's hits counts the same, so mere length wins little."""
     tallies: dict[str, _Tally] = defaultdict(_Tally)
     for table in text_index.TABLES:
@@ -182,19 +247,11 @@ def _all_words(index: _Index, terms: list[str]) -> dict[str, _Tally]:
     return tallies
 
 
-def _most_words(index: _Index, terms: list[str]) -> dict[str, _Tally]:
-    """A session scores as its best entry does, and an entry by how rare its words are."""
-    scores: dict[Row, float] = defaultdict(float)
-    counts: Counter[Row] = Counter()
-    for term in terms:
-        rows = {row for table in text_index.TABLES for row in index.matches(table, [term])}
-        counts.update(rows)
-        for row in rows:
-            scores[row] += math.log(2 + len(text_index.TABLES) * NEWEST_MATCHES / len(rows))
-    needed = min(2, max(counts.values(), default=0))
-    tallies: dict[str, _Tally] = defaultdict(_Tally)
-    for row in sorted(scores, key=lambda row: (scores[row], row[1]), reverse=True):
-        if counts[row] >= needed:
-            tally = tallies[row[0]]
-            tally.score, tally.hits[row[1]] = max(tally.score, scores[row]), None
+def _some_words(index: Index, terms: list[str]) -> dict[str, _Tally]:
+    """The sessions come in the order of their best entries."""
+    tallies: dict[str, _Tally] = {}
+    for (session, entry), score in index.rank(terms, text_index.TABLES)[0]:
+        if session not in tallies:
+            tallies[session] = _Tally(score, has_all=False)
+        tallies[session].hits[entry] = None
     return tallies

@@ -6,7 +6,7 @@ that the mass of tool output never crowds the messages out of a search.
 
 import json
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -31,24 +31,30 @@ def message_text(body: Body) -> str:
     return ""
 
 
-def tool_text(body: Body) -> str:
+def _ends(text: str) -> str:
+    """Keep both ends of a long text: the start says what it is, and the end how it went."""
+    half = _TOOL_CHARS // 2
+    return text if len(text) <= _TOOL_CHARS else f"{text[:half]}\n…\n{text[-half:]}"
+
+
+def tool_text(body: Body, cut: Callable[[str], str] = _ends) -> str:
     """Return the text of tool calls and results. It leaves out what the user kept from the model,
     because the model can search too, and what a search found."""
     match body["type"]:
         case "assistant":
             calls = (block for block in body["blocks"] if block["type"] == "tool_call")
             lines = (
-                " ".join([call["name"], *map(_ends, _strings(call["arguments"]))])
+                " ".join([call["name"], *map(cut, _strings(call["arguments"]))])
                 for call in calls
                 if call["name"] != excerpts.TOOL
             )
             return "\n".join(lines)[:_CALLS_CHARS]
         case "tool_result" if body["name"] != excerpts.TOOL:
-            return _ends(body["text"])
+            return cut(body["text"])
         case "shell_run" if body["shared"]:
-            return f"$ {_ends(body['command'])}\n{_ends(body['output'])}"
+            return f"$ {cut(body['command'])}\n{cut(body['output'])}"
         case "job_notice" if body.get("shared", True):
-            return _ends(body["text"])
+            return cut(body["text"])
         case _:
             return ""
 
@@ -140,9 +146,3 @@ def _strings(arguments: object) -> Iterator[str]:
             yield value
         elif isinstance(value, dict | list):
             waiting += reversed(value.values() if isinstance(value, dict) else value)
-
-
-def _ends(text: str) -> str:
-    """Keep both ends of a long text: the start says what it is, and the end how it went."""
-    half = _TOOL_CHARS // 2
-    return text if len(text) <= _TOOL_CHARS else f"{text[:half]}\n…\n{text[-half:]}"

@@ -24,12 +24,14 @@ async def main(home, model):
     embedder = await embedders.load(SessionRecall(model=model), home, hub_variables())
     estimated = thresholds.estimated(await embedder.embed(thresholds.PROBES))
     print(f"{model}: its floor is {thresholds.known(model)}; from probes alone, {estimated:.2f}")
-    with closing(RecallHarness(home, model=model)) as rig:
+    with closing(RecallHarness(home, by_words=False, model=model)) as rig:
         for floor in (0.25, 0.3, 0.35, 0.4, 0.45, 0.5, 0.6):
             verdict = await judge(rig, recall_set.CALIBRATION, recall_set.CALIBRATION_NEW, floor)
             print(f"calibration at {floor:.2f}: {verdict}")
-    with closing(RecallHarness(home, model=model)) as rig:
-        print(f"held out: {await judge(rig, recall_set.HELD_OUT, recall_set.HELD_OUT_NEW)}")
+    for name, by_meaning in (("with the model", True), ("by words alone", False)):
+        with closing(RecallHarness(home, by_meaning=by_meaning, model=model)) as rig:
+            verdict = await judge(rig, recall_set.HELD_OUT, recall_set.HELD_OUT_NEW)
+            print(f"held out, {name}: {verdict}")
 
 
 if __name__ == "__main__":

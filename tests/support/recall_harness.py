@@ -1,9 +1,10 @@
-"""The recall actor's logic over a real database, in this process."""
+"""Automatic recall's logic over a real database, in this process."""
 
 import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from reprise.actors.conversation.features.recall.reminder import reminder_text
 from reprise.actors.protocol import excerpts, recall
 from reprise.actors.protocol.job import pack_environment
 from reprise.actors.recall.actor import RecallActor
@@ -21,7 +22,8 @@ def hub_variables():
 
 
 class RecallHarness:
-    def __init__(self, home, environment=None, **settings):
+    def __init__(self, home, environment=None, by_words=True, by_meaning=True, **settings):
+        self.by_words, self.by_meaning = by_words, by_meaning
         self.home = Path(home)
         self.database = store_at(None)
         self.sql = self.database.sql
@@ -47,12 +49,20 @@ class RecallHarness:
         return recall.RecallRequester(scope=scope, settings=settings, environment=environment)
 
     async def text(self, prompt, known=(), backfill=True, **requester):
-        requester = self.requester(**requester)
-        await self.recaller.warm(recall.LoadRecall(requester=requester))
-        if backfill:
-            await self.recaller.backfill(recall.Backfill(requester=requester))
-        request = recall.Recall(requester=requester, prompt=prompt, known=frozenset(known))
-        return (await self.recaller.recall(request)).text
+        requester, meant = self.requester(**requester), recall.Candidates()
+        scope, settings = requester.scope, requester.settings
+        if self.by_meaning:
+            await self.recaller.warm(recall.LoadRecall(requester=requester))
+            if backfill:
+                await self.recaller.backfill(recall.Backfill(requester=requester))
+            meant = await self.recaller.recall(recall.Recall(requester=requester, prompt=prompt))
+        said = await self.store(
+            recall.FindRelated(scope=scope, prompt=prompt, limit=settings.top_k)
+        )
+        said = said if self.by_words else recall.Candidates()
+        return await reminder_text(
+            self.store, scope, settings, prompt, frozenset(known), said, meant
+        )
 
     async def sessions(self, prompt, **more):
         return [source[0] for source in excerpts.sources(await self.text(prompt, **more))]

@@ -58,19 +58,23 @@ class Quote(Value):
 
 
 class Match(Value):
-    """`count` is how many of its entries have the words; none if only its title has."""
+    """`count` is how many of its entries have the words; none if only its title has. Without
+    `has_all`, they have only some of them."""
 
     info: SessionInfo
     count: int
     quotes: list[Quote]
+    has_all: bool
 
 
 class Matches(Value):
-    """The best first. If `partial`, only the newest uses of very common words were looked at."""
+    """The best first. If `partial`, only the newest uses of very common words were looked at.
+    If `indexing`, an upgrade is still being applied to the index, and some may be missing."""
 
     sessions: list[Match]
     total: int
     partial: bool
+    indexing: bool
 
 
 class Entries(Value):

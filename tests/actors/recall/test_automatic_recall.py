@@ -54,7 +54,36 @@ async def test_only_what_is_close_new_and_not_its_own_is_quoted(rig):
     assert await rig.text("something about compilers") == ""
     assert await rig.text(ASKED, known=[first]) == ""
     assert await rig.text(ASKED, session="copy") == ""
+    rig.by_words = False
     assert await rig.text(ASKED, min_score=0.99) == ""
+
+
+async def test_words_alone_find_what_a_prompt_is_about_and_nothing_else(rig, embeddings):
+    rig.by_meaning = False
+    save(rig.sql, "s", *TALK)
+    save(
+        rig.sql, "other", "fix the failing test of parse_config", "I updated the file, and ran it."
+    )
+    save(rig.sql, "long", "list the parts", "websocket " + "and so on " * 400 + "the invoice")
+    save(rig.sql, "cjk", "数据库连接超时", "连接池太小了")
+    for prompt, wanted in {
+        "Why do websockets keep reconnecting?": ["s"],
+        "what did we decide about backoff?": ["s"],
+        "parse_config crashes on Windows": ["other"],
+        "为什么数据库连接又超时": ["cjk"],
+        "fix the failing test, and update the file": [],
+        "fix the failing test of the exporter": [],
+        "add a timer to the quiz page": [],
+        "send each invoice over a websocket": [],
+    }.items():
+        assert await rig.sessions(prompt) == wanted, prompt
+    assert embeddings.texts == []
+
+
+async def test_code_in_an_excerpt_keeps_its_lines(rig):
+    code = "def reconnect():\n    if closed:\n\t\x1b[1mopen()"
+    save(rig.sql, "s", TALK[0], code)
+    assert "assistant: def reconnect():\n    if closed:\n\topen()\n" in await rig.text(ASKED)
 
 
 @pytest.mark.parametrize(("max_bytes", "count"), [(0, 3), (2000, 3), (600, 1), (100, 0)])
@@ -74,7 +103,7 @@ async def test_a_quotation_cannot_close_its_tags(rig):
 
 async def test_the_middle_of_a_long_answer_is_found(rig):
     save(rig.sql, "s", OTHER[0], "lorem ipsum. " * 60 + "\n\n" + (TALK[0] + ". ") * 9)
-    assert "assistant: …websocket reconnect" in await rig.text(ASKED)
+    assert f"assistant: …\n{TALK[0]}" in (await rig.text(ASKED)).replace("\n\n", "\n")
 
 
 async def test_a_project_is_a_repository_with_its_subfolders_and_worktrees(rig, tmp_path):
@@ -101,6 +130,7 @@ async def test_nothing_is_embedded_twice_or_outside_the_scope(rig, embeddings):
         for _ in range(2):
             terminals.start_soon(actor.RecallActor(rig.store).backfill, request)
     assert [text for text in embeddings.texts if text not in thresholds.PROBES] == list(TALK)
+    rig.by_words = False
     assert await rig.sessions(ASKED, folder="/mine", backfill=False) == ["s"]
     assert await rig.sessions(ASKED, folder="/mine", backfill=False, model="another") == []
 

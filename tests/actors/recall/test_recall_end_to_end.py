@@ -17,6 +17,7 @@ from tests.support.sessions import store_at
 
 TALK = ("websocket reconnect loops forever", "The backoff timer was never reset.")
 ASKED = "why does the websocket reconnect forever"
+VAGUE = "have a look at the connection"
 
 
 def saving(reprise):
@@ -44,14 +45,14 @@ async def test_no_turn_waits_for_loading_or_a_crash_and_the_prefix_holds(
     async with terminal(reprise) as opened:
         talk = await opened.open()
         await until(lambda: embeddings.texts, "loading")
-        assert (await talk.ask(ASKED)).outcome == "done"
+        assert (await talk.ask(VAGUE)).outcome == "done"
         embeddings.hold.set()
         await until(lambda: embedded(reprise) == 3, "the backfill, and the turn's own prompt")
 
         (first,) = reprise.processes("recall")
         first.kill()
         await until(lambda: first not in reprise.processes("recall"))
-        assert (await talk.ask(ASKED + " again")).outcome == "done"
+        assert (await talk.ask(VAGUE + " again")).outcome == "done"
         await talk.call(PrepareRecall())
         await until(lambda: embedded(reprise) == 4, "a new actor")
         assert not await talk.bodies(Reminder)
@@ -86,6 +87,18 @@ def test_scripts_the_tool_sensitive_projects_and_deleting(reprise, model, embedd
     assert (found["id"], found["hits"], found["matches"][0]["text"]) == ("old", 1, TALK[1])
     reprise.run("sessions", "delete", "old", "--yes")
     assert not any(b"backoff timer was" in f.read_bytes() for f in reprise.home.glob("*.sqlite*"))
+
+
+@pytest.mark.thorough
+def test_a_script_with_no_embedding_model_recalls_by_words(reprise, model):
+    del reprise.environment["REPRISE_RECALL_AUTO"]
+    (reprise.folder / ".env").write_text("SERVICE_TOKEN=opaque-8f3a91c2d7\n")
+    with saving(reprise) as database:
+        save(database.sql, "old", TALK[0], f"{TALK[1]} opaque-8f3a91c2d7", folder=reprise.folder)
+    for prompt in (ASKED, "translate the invoice page into German"):
+        assert reprise.run("-p", prompt).stderr == ""
+    related, unrelated = (seen.text for seen in model.requests)
+    assert TALK[1] in related and "8f3a91c2d7" not in related and "<excerpt" not in unrelated
 
 
 @pytest.mark.thorough
@@ -175,7 +188,7 @@ def test_recall_on_screen(reprise, model, embeddings):
         screen.submit("/recall capped")
         screen.wait("> Sockets")
         screen.press("enter")
-        screen.wait("Match 1 of 1")
+        screen.wait("Match 1 of 2")
         screen.press("s")
         screen.wait("enter resume summarized")
         screen.press("enter")

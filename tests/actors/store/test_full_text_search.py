@@ -23,8 +23,9 @@ def sql():
         yield database.sql
 
 
-def found(sql, text, folder=None, **more):
-    return [one.info.id for one in search.search(sql, text, folder, limit=99, **more).sessions]
+def found(sql, text, folder=None, every=False):
+    matches = search.search(sql, text, folder, limit=99).sessions
+    return [one.info.id for one in matches if one.has_all or not every]
 
 
 def result(text, name="execute"):
@@ -38,6 +39,8 @@ def result(text, name="execute"):
         ("ログインが失敗します", ["ログイン", "失敗"]),
         (unicodedata.normalize("NFD", "데이터베이스 がぎ café"), ["베이스", "がぎ", "café"]),
         ("检查user_id字段", ["user_id", "user_id字段"]),
+        ("Zoe retried the running queries", ["retry", "runs", "query", "runn", "Zoe's retries"]),
+        ("deploy the cachedValues", ["deployments", "deploying", "caching", "value"]),
         ("Le résumé de Zoë", ["resume", "RÉSUMÉ", "zoe"]),
         ("call fetchUserProfile()", ["fetchuserprofile", "UserProfile", "user_profile", "profile"]),
         ("see parse_http_response", ["parse_http_response", "parseHTTPResponse", "http_resp"]),
@@ -49,8 +52,8 @@ def test_what_is_found_and_marked(sql, text, typed):
     save(sql, "s", "filler " * 60 + text + " filler" * 60)
     save(sql, "other", "数字 库存 with a user, a path")
     for one in typed:
-        (match,) = search.search(sql, one, None, limit=9).sessions
-        assert match.info.id == "s"
+        assert found(sql, one, every=True) == ["s"]
+        (match,) = search.search(sql, one, None, limit=1).sessions
         assert words.places(match.quotes[0].text, one), (one, match.quotes)
 
 
@@ -58,10 +61,9 @@ def test_what_is_found_and_marked(sql, text, typed):
 def test_nothing_that_is_typed_is_syntax(typed):
     with closing(store_at(None)) as database:
         save(database.sql, "s", "plain words")
-        for loosely in (False, True):
-            search.search(database.sql, typed, "/", limit=5, loosely=loosely)
+        search.search(database.sql, typed, "/", limit=5)
         catalog.newest(database.sql, None, search=typed.replace("\0", ""))
-        assert found(database.sql, "absent " + typed) == []
+        assert found(database.sql, "absent " + typed, every=True) == []
 
 
 def test_calls_and_the_ends_of_output_are_found_but_not_by_the_picker(sql):
@@ -98,12 +100,39 @@ def test_titles_and_messages_outrank_tool_output_and_then_the_newest_is_first(sq
     assert found(sql, "quota") == ["title", "new", "old", "tool"]
 
 
-def test_a_loose_search_prefers_rare_words(sql):
-    save(sql, "wanted", "the flaky websocket test")
-    for n in range(5):
-        save(sql, f"s{n}", "what about the weather")
-    typed = "what about flaky websocket"
-    assert (found(sql, typed), found(sql, typed, loosely=True)[0]) == ([], "wanted")
+def test_every_word_comes_first_and_then_the_rarest_and_the_shortest(sql):
+    save(sql, "every", "what about that flaky websocket in the weather app? " + "and so on " * 500)
+    save(sql, "two", "the flaky websocket test")
+    save(sql, "two, but long", "flaky websockets " + "and so on " * 500)
+    save(sql, "rare", "a websocket")
+    for n in range(9):
+        save(sql, f"s{n}", "the weather")
+    save(sql, "none", "what about it")
+    assert found(sql, "what about flaky websocket weather")[:1] == ["every"]
+    ranked = found(sql, "what about flaky websocket weather")
+    assert ranked.index("two") < ranked.index("two, but long") and "none" not in ranked
+    assert ranked.index("two") < ranked.index("rare") < ranked.index("s8")
+
+
+def test_a_path_or_a_name_is_not_taken_apart(sql):
+    save(sql, "parts", "login to auth, then the tests of files, and users with profiles")
+    assert [found(sql, one) for one in ("auth/login", "file_test", "profile_user")] == [[]] * 3
+
+
+def test_a_cjk_question_finds_its_words(sql):
+    save(sql, "s", "连接超时了")
+    save(sql, "other", "库存")
+    assert found(sql, "为什么数据连接总是超时") == ["s"]
+
+
+def test_of_many_common_words_only_some_are_read(sql, monkeypatch):
+    monkeypatch.setattr(search, "_COMMON_FROM", 3)
+    monkeypatch.setattr(search, "_RANKED_ROWS", 4)
+    for word in ("alpha", "beta", "gamma"):
+        save(sql, word, *[word] * 4)
+    save(sql, "rare", "delta")
+    matches = search.search(sql, "alpha beta gamma delta", None, limit=9)
+    assert ([one.info.id for one in matches.sessions], matches.partial) == (["rare", "alpha"], True)
 
 
 @pytest.mark.parametrize("large_from", [0, 99])
@@ -143,6 +172,29 @@ def test_a_hit_knows_its_neighbours_and_its_standing(sql):
         ("first answer", "left behind", "abandoned", left[-1]),
         ("third", None, "current", last[-1]),
     ]
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_stems_are_indexed_in_steps_that_a_restart_takes_up(tmp_path, monkeypatch, version):
+    def look(sql):
+        exact, by_stem = (search.search(sql, one, None, limit=9) for one in ("saved", "saving"))
+        return exact.total, by_stem.total, by_stem.indexing
+
+    monkeypatch.setattr(text_index, "_CATCH_UP_ENTRIES", 4)
+    dump = Path(__file__).with_name("format_2.sql").read_text(encoding="utf-8")
+    with closing(sqlite3.connect(tmp_path / "db")) as old:
+        old.executescript(";\n".join([dump, *MIGRATIONS[2:version]]))
+        old.executescript(f"DELETE FROM unindexed; PRAGMA user_version = {version}")
+    seen = []
+    while not seen or seen[-1][2]:
+        with closing(store_at(tmp_path / "db")) as database:
+            seen.append(look(database.sql))
+            database.sql.execute("BEGIN")
+            text_index.catch_up(database.sql)  # a kill takes this step back
+            database.sql.execute("ROLLBACK")
+            text_index.catch_up(database.sql)
+    assert seen[0] == (1, 0, True) and seen[-1] == (1, 1, False)
+    assert len(seen) > 3 and all(exact == 1 for exact, _, _ in seen)
 
 
 def test_an_upgraded_store_is_searchable_at_once_and_catches_up_in_steps(tmp_path, monkeypatch):

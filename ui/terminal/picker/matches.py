@@ -144,6 +144,7 @@ class MatchList(Panel):
         matches = self._matches
         facts = [counted(matches.total, "session") + " in this project" * (not self._everywhere)]
         facts += [f"the best {len(matches.sessions)}"] * (matches.total > len(matches.sessions))
+        facts += ["older sessions are still being indexed"] * matches.indexing
         return " · ".join(facts + ["among the newest matches only"] * matches.partial)
 
     def _list(self, width: int, height: int) -> list[Row]:
@@ -152,7 +153,8 @@ class MatchList(Panel):
         rows: list[Row] = []
         for index, match in enumerate(sessions[top : top + shown], top):
             info = match.info
-            facts = [counted(match.count, "hit") if match.count else "title"]
+            kind = "hit" if match.has_all else "partial hit"
+            facts = [counted(match.count, kind) if match.count else "title"]
             facts += [one_line(short_path(info.folder), 400)[-24:]] * (
                 info.folder != self._folder and width >= 64
             )
@@ -192,7 +194,8 @@ class MatchList(Panel):
         return rows[top : top + height]
 
     def _message_rows(self, said: MessageQuote, style: str, width: int) -> list[Row]:
-        lines = wrap(self._with_matches(style, said.text), max(width - _LABEL_CELLS, 1))
+        rows = (self._with_matches(style, one) for one in said.text.expandtabs(4).split("\n"))
+        lines = [line for row in rows for line in wrap(row, max(width - _LABEL_CELLS, 1))]
         labels = [f"  {_SPEAKERS[said.speaker]}", *[""] * len(lines)]
         pairs = zip(labels, lines, strict=False)
         return [[("list.dim", label.ljust(_LABEL_CELLS)), *line] for label, line in pairs]

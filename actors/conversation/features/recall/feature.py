@@ -1,8 +1,8 @@
 """Bringing earlier conversations into this one."""
 
 import os
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cache
 from importlib.util import find_spec
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 import trio
 
 from reprise.actors.conversation.feature import Feature
+from reprise.actors.conversation.features.recall.reminder import reminder_text
 from reprise.actors.conversation.features.recall.tool import recall_tool, scope_of
 from reprise.actors.conversation.prompt.history import opening_prompt
 from reprise.actors.conversation.services import Services
@@ -32,7 +33,8 @@ PAUSE_AFTER_FAILURE_S = 120.0
 class RecallFeature(Feature):
     """Adds the recall tool, and quotes related earlier conversations before a turn.
 
-    A turn waits only a bounded time for it. A failure pauses recall and never fails the turn.
+    They are found by their words, and with an embedding model by meaning too. A turn waits only a
+    bounded time for either. A failure pauses the model, and never fails the turn.
     """
 
     def __init__(self, services: Services) -> None:
@@ -69,8 +71,9 @@ class RecallFeature(Feature):
         if self._warming is not None and self._settings.load_wait_s:
             with trio.move_on_after(self._settings.load_wait_s):
                 await self._warming.wait()
-        if text := await self._ask(prompt.text):
-            services.journal.append(Reminder(topic=excerpts.TOPIC, text=text))
+        if text := await self._recalled(stretches.gist(prompt.text)):
+            masked = (await services.current_mask()).text(text)
+            services.journal.append(Reminder(topic=excerpts.TOPIC, text=masked))
 
     def turn_ended(self) -> None:
         self._prepare_unless_brief()
@@ -81,14 +84,14 @@ class RecallFeature(Feature):
 
     def _is_on(self) -> bool:
         settings = self._settings
-        if not settings.auto or not settings.top_k or self._services.delegation is not None:
+        is_wanted = settings.auto and settings.top_k > 0 and self._services.delegation is None
+        return is_wanted and not self._services.unroutable
+
+    def _embeds(self) -> bool:
+        if not self._is_on() or trio.current_time() < self._paused_until:
             return False
-        has_model = self._may_send_to(settings.base_url) if settings.base_url else _has_runtime()
-        return (
-            has_model
-            and not self._services.unroutable
-            and trio.current_time() >= self._paused_until
-        )
+        base_url = self._settings.base_url
+        return self._may_send_to(base_url) if base_url else _has_runtime()
 
     def _may_send_to(self, base_url: str) -> bool:
         """Embedding is sending. An endpoint gets the sessions that are held with it anyway, and all
@@ -108,17 +111,20 @@ class RecallFeature(Feature):
             return True
         if server:
             services.warn_once(
-                f"automatic recall is off: this session is held with {servers.describe(server)}, "
+                f"recall by meaning is off: this session is held with {servers.describe(server)}, "
                 f"and embedding would send it to {embedder}; any_provider = true under "
                 "[retrieval.session_recall] allows that"
             )
         return False
 
+    def _scope(self) -> recall.RecallScope:
+        server = self._services.publisher.state.server
+        return scope_of(self._services, self._settings.scope != "project", server)
+
     def _requester(self) -> recall.RecallRequester:
-        services, settings = self._services, self._settings
-        scope = scope_of(services, settings.scope != "project", services.publisher.state.server)
+        environment = self._services.setup.environment
         return recall.RecallRequester(
-            scope=scope, settings=settings, environment=services.setup.environment
+            scope=self._scope(), settings=self._settings, environment=environment
         )
 
     async def _check_backlog(self) -> None:
@@ -131,10 +137,8 @@ class RecallFeature(Feature):
                 services.warn_once(
                     f"{mark} is sensitive: automatic recall is closed in both directions"
                 )
-            elif self._is_on() and not self._is_brief():
-                query = recall.FindUnembedded(
-                    scope=self._requester().scope, model=settings.model_key
-                )
+            elif self._embeds() and not self._is_brief():
+                query = recall.FindUnembedded(scope=self._scope(), model=settings.model_key)
                 if (
                     not services.capabilities.works_ahead
                     or (await services.call_store(query)).sessions
@@ -149,9 +153,7 @@ class RecallFeature(Feature):
         services = self._services
         if not os.path.lexists(services.home.root / SENSITIVE_FILE):
             return None
-        return (
-            await services.call_store(recall.CheckSensitive(scope=self._requester().scope))
-        ).mark
+        return (await services.call_store(recall.CheckSensitive(scope=self._scope()))).mark
 
     def _is_brief(self) -> bool:
         """A script with one prompt would be over before the model had loaded."""
@@ -164,7 +166,7 @@ class RecallFeature(Feature):
 
     def _prepare(self) -> None:
         self._due = True
-        if self._is_on() and self._warming is None:
+        if self._embeds() and self._warming is None:
             self._warming = trio.Event()
             self._services.nursery.start_soon(self._warm, self._warming)
 
@@ -196,7 +198,7 @@ class RecallFeature(Feature):
             return
         self._backfilling = True
         try:
-            while self._due and self._is_on():
+            while self._due and self._embeds():
                 self._due = False
                 await self._services.mailbox.call(
                     address, recall.Backfill(requester=self._requester())
@@ -204,20 +206,44 @@ class RecallFeature(Feature):
         finally:
             self._backfilling = False
 
-    async def _ask(self, prompt: str) -> str:
-        services = self._services
-        if self._address is None:
-            return ""
+    async def _recalled(self, prompt: str) -> str:
+        services, settings, scope = self._services, self._settings, self._scope()
+        by_words = by_meaning = recall.Candidates()
+
+        async def ask_model() -> None:
+            nonlocal by_meaning
+            by_meaning = await self._closest(prompt)
+
+        query = recall.FindRelated(scope=scope, prompt=prompt, limit=settings.top_k)
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(ask_model)
+            with trio.move_on_after(ANSWER_WITHIN_S), self._warning_if_refused():
+                by_words = await services.call_store(query)
         known = frozenset(_quoted(services.journal.entries))
-        request = recall.Recall(
-            requester=self._requester(), prompt=stretches.gist(prompt), known=known
-        )
+        with trio.move_on_after(ANSWER_WITHIN_S), self._warning_if_refused():
+            return await reminder_text(
+                services.call_store, scope, settings, prompt, known, by_words, by_meaning
+            )
+        return ""
+
+    @contextmanager
+    def _warning_if_refused(self) -> Iterator[None]:
+        try:
+            yield
+        except Refused as refusal:
+            self._services.warn_once(f"automatic recall is off for now: {refusal.text}")
+
+    async def _closest(self, prompt: str) -> recall.Candidates:
+        services = self._services
+        if self._address is None or not self._embeds():
+            return recall.Candidates()
+        request = recall.Recall(requester=self._requester(), prompt=prompt)
         within_s = max(ANSWER_WITHIN_S, self._settings.load_wait_s)
         with trio.move_on_after(within_s) as waiting:
             try:
                 reply = await services.mailbox.call(self._address, request)
                 if not reply.cold:
-                    return reply.text
+                    return reply
             except Refused as refusal:
                 if refusal.code != "gone":
                     self._fail(refusal.text)
@@ -225,12 +251,12 @@ class RecallFeature(Feature):
             self._fail(f"it had no answer within {within_s:g} s")
         self._address = None
         self._prepare()
-        return ""
+        return recall.Candidates()
 
     def _fail(self, why: str, *, quietly: bool = False) -> None:
         self._paused_until = trio.current_time() + PAUSE_AFTER_FAILURE_S
         if not quietly:
-            self._services.warn_once(f"automatic recall is off for now: {why}")
+            self._services.warn_once(f"recall by meaning is off for now: {why}")
 
 
 @cache
