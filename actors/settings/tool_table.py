@@ -57,6 +57,7 @@ _TABLE = (
     ToolInfo("ls", "List", "read", "count", "list listdirectory"),
     ToolInfo("glob", "Glob", "search", "count", "find"),
     ToolInfo("grep", "Grep", "search", "count", "grepsearch searchfilecontent"),
+    ToolInfo("search_code", "Search code", "search", "count"),
     ToolInfo("webfetch", "Fetch", "fetch", "count"),
     ToolInfo("execute", "Run", "execute", "output", _SHELL_ALIASES, in_feature=True),
     ToolInfo("task", "Task", "think", "report", "agent spawnagent", in_feature=True),

@@ -134,6 +134,15 @@ class FileDraft:
                     self._seen, source.place, source.before, one.place, one.after
                 )
 
+    def syntax_errors(self) -> Iterator[str]:
+        """A note for each file that these changes give a syntax error."""
+        from reprise.actors.syntax.errors import new_error
+
+        for one in self.changes:
+            source = self._changes[self._sources.get(one.place.path, one.place.path)]
+            if error := new_error(one.place.path, source.before.data, one.after.data):
+                yield f"There is a new syntax error: {one.place.name}:{error.line}: {error.text}"
+
     def irreversible(self) -> str:
         """Why something would be lost for good, if it would."""
         files = [one for one in self.changes if one.before.state.kind == "file"]
@@ -208,6 +217,7 @@ async def plan_changes(
     def prepare() -> tuple[str, str, tuple[FileView, ...]]:
         summary = fill(draft)
         draft.check_losses()
+        summary = "\n".join([summary, *draft.syntax_errors()])
         return summary, clean(draft.irreversible()), tuple(filter(None, draft.views()))
 
     def named() -> tuple[str, ...]:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import BinaryIO
 
@@ -56,7 +57,7 @@ class ReadFile(Arguments):
 
 
 def _read(
-    place: ResolvedPath, first: int, limit: int, max_chars: int, pulse: Callable[[], None]
+    place: ResolvedPath, first: int, limit: int | None, max_chars: int, pulse: Callable[[], None]
 ) -> ToolOutput:
     if place.path.is_dir():
         return ToolOutput(f"{place.name} is a folder:\n{folder_listing(place, max_chars)}")
@@ -81,7 +82,14 @@ def _read(
             room = max(max_chars - _NOTE_CHARS, 200)
             width = room - 120 if limit == 1 else min(MAX_LINE_CHARS, room - 120)
             lines = read_lines(text, width, pulse)
-            page = _page(place.name, lines, first, limit, room, size < _COUNTED_BELOW_BYTES)
+            counts = size < _COUNTED_BELOW_BYTES
+            page, has_more = _page(place.name, lines, first, limit or DEFAULT_LINES, room, counts)
+            if has_more and (first, limit) == (1, None):
+                from reprise.actors.tools.outline import outline
+
+                if outlined := outline(place.path, room // 3):
+                    start = _read(place, 1, DEFAULT_LINES, max_chars - len(outlined) - 1, pulse)
+                    return replace(start, text=f"{start.text}\n{outlined}")
             if not text.encoding.startswith("utf-") and not page.isascii():
                 page += (
                     f"\n[Not UTF-8. It was read as {text.encoding}, which may be a wrong guess.]"
@@ -100,7 +108,8 @@ def _version(file: BinaryIO, size: int) -> str | None:
 
 def _page(
     name: str, read: Iterator[tuple[str, int]], first: int, limit: int, room: int, count: bool
-) -> str:
+) -> tuple[str, bool]:
+    """The page, and whether the file goes on after it."""
     lines = enumerate(read, 1)
     rows: list[str] = []
     number = 0
@@ -113,13 +122,13 @@ def _page(
         if len(rows) == limit or (room < 0 and rows):
             total = f" of {number + sum(1 for _ in lines)}" if count else ""
             rows.append(f"[Lines {first}-{number - 1}{total}. For more, use offset={number}.]")
-            break
+            return "\n".join(rows), True
         rows.append(row)
     if not number:
-        return f"{name} is empty."
+        return f"{name} is empty.", False
     if not rows:
         raise ToolError(f"{name} has only {counted(number, 'line')}.")
-    return "\n".join(rows)
+    return "\n".join(rows), False
 
 
 def _is_trifling(place: ResolvedPath) -> bool:
@@ -132,7 +141,7 @@ def _is_trifling(place: ResolvedPath) -> bool:
 
 async def _prepare(arguments: ReadFile, context: CallContext) -> PreparedCall:
     place = await to_read(arguments.path, context)
-    first, limit = arguments.offset or 1, arguments.limit or DEFAULT_LINES
+    first, limit = arguments.offset or 1, arguments.limit
 
     async def run() -> ToolOutput:
         read = partial(_read, place, first, limit, context.max_chars)

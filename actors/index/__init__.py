@@ -1,0 +1,1 @@
+"""The code index, behind `search_code`."""

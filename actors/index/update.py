@@ -1,0 +1,57 @@
+"""Bringing an index up to date. The disk is the only thing that it asks, so it makes no difference
+whether a tool, a command, git or an editor changed a file."""
+
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from reprise.actors.index.database import Database
+from reprise.actors.index.sections import lines_of, read_source, sections
+from reprise.actors.protocol.content import blob_key
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.settings.credentials import is_credential
+from reprise.actors.tools.baseline.survey import GENERATED, UNSETTLED, is_settled, stamp_of
+from reprise.actors.tools.file_tree import VERSION_CONTROL, walk
+
+MAX_FILES = 100_000
+_COMMIT_EVERY_S = 2.0
+
+
+def update(database: Database, workspace: Path, home: Path, pulse: Callable[[], None]) -> None:
+    """Blocks. `pulse` is called often, and may raise; what was committed by then is kept."""
+    stamps = _stamps(workspace, home, pulse)
+    outdated = []
+    for key, file in database.files().items():
+        stamp = stamps.get(file.path)
+        if stamp == file.stamp != UNSETTLED:
+            del stamps[file.path]
+        elif stamp is not None and blob_key(read_source(workspace / file.path)) == file.digest:
+            database.restamp(key, stamps.pop(file.path))
+        else:
+            outdated.append(key)
+    database.remove(outdated)
+    committed_at = time.monotonic()
+    for path, stamp in stamps.items():
+        pulse()
+        if not is_credential(workspace / path):
+            data = read_source(workspace / path)
+            database.add(path, stamp, blob_key(data), list(sections(path, lines_of(path, data))))
+        if time.monotonic() > committed_at + _COMMIT_EVERY_S:
+            database.commit()
+            committed_at = time.monotonic()
+    database.commit()
+
+
+def _stamps(workspace: Path, home: Path, pulse: Callable[[], None]) -> dict[str, int]:
+    stamps: dict[str, int] = {}
+    private = () if workspace.is_relative_to(home) else f"{home}{os.sep}"
+    for path, entry in walk(workspace, workspace, pulse, [], VERSION_CONTROL | GENERATED):
+        if entry.is_file(follow_symlinks=False) and not entry.path.startswith(private):
+            with suppress(OSError):
+                status = entry.stat(follow_symlinks=False)
+                stamps[path] = stamp_of(status) if is_settled(status) else UNSETTLED
+        if len(stamps) > MAX_FILES:
+            raise Refused("invalid", f"the workspace has over {MAX_FILES:,} files")
+    return stamps

@@ -1,0 +1,1 @@
+"""Parsing source files, for their definitions and their syntax errors."""

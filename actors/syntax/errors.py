@@ -1,0 +1,111 @@
+"""The syntax error that a change to a file brought in.
+
+A parser also rejects syntax that is newer than it is, so an error counts only if the old text had
+none like it. Python, JSON and TOML are judged by Python's own parsers, which say what is wrong.
+"""
+
+import json
+import re
+import tomllib
+from ast import PyCF_ALLOW_TOP_LEVEL_AWAIT
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from reprise.actors.syntax.grammars import Grammar, grammar_for, source_of
+from reprise.actors.text.encodings import decode
+from reprise.actors.text.lines import plain_lines
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+_MAX_CHECKED_BYTES = 1024 * 1024
+# Lines that a later Python than this one may accept.
+_NEWER_PYTHON = re.compile(
+    r"""^\s*(?:type \w|lazy \w|except\b.*,|(?:async +)?(?:def|class) +\w+\[)"""
+    r"""|\b(?i:r?[ft]r?)["']|[\[({]\*.* for """
+)
+_JSON_WITH_COMMENTS = re.compile(
+    r"(?:[tj]sconfig|\.vscode/|\.zed/|devcontainer|eslintrc)[^/]*\.json$"
+)
+
+
+class Problem(NamedTuple):
+    line: int  # counted from 1
+    text: str
+
+
+def new_error(path: Path, old_data: bytes | None, new_data: bytes | None) -> Problem | None:
+    """The first one. The data is None where there is no file."""
+    if not new_data or max(len(old_data or b""), len(new_data)) > _MAX_CHECKED_BYTES:
+        return None
+    check, grammar = _CHECKS.get(path.suffix.lower()), grammar_for(path.name)
+    if not (check or grammar) or _JSON_WITH_COMMENTS.search(str(path)):
+        return None
+    before, after = (plain_lines(decode(data or b"") or "") for data in (old_data, new_data))
+    if check:
+        if (error := _first_error(check, after)) is None:
+            return None
+        # These parsers stop at the first error, so an old one may hide a new one, or the reverse.
+        old, line = _first_error(check, before), after[: error.line][-1]
+        is_old = old and (line in before or old.text == error.text)
+        if not is_old and not (check is _check_python and _NEWER_PYTHON.search(line)):
+            return error
+    return grammar and _new_in_tree(grammar, before, after)
+
+
+def _check_python(text: str) -> None:
+    compile(text, "<edit>", "exec", PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
+
+
+_CHECKS: dict[str, Callable[[str], object]] = {
+    **dict.fromkeys((".py", ".pyi", ".pyw"), _check_python),
+    ".json": json.loads,
+    ".toml": tomllib.loads,
+}
+
+
+def _first_error(check: Callable[[str], object], lines: list[str]) -> Problem | None:
+    if not (text := "\n".join(lines)).strip():
+        return None
+    with suppress(ValueError, RecursionError, MemoryError):  # it is past a limit of the parser
+        try:
+            check(text)
+        except SyntaxError as error:
+            return Problem(error.lineno or 1, error.msg)
+        except json.JSONDecodeError as error:
+            return Problem(error.lineno, error.msg.removesuffix(" at"))
+        except tomllib.TOMLDecodeError as error:
+            why, _, where = str(error).rpartition(" (at ")
+            line = re.search(r"\d+", where)
+            return Problem(int(line[0]) if line else len(lines), why)
+    return None
+
+
+def _new_in_tree(grammar: Grammar, before: list[str], after: list[str]) -> Problem | None:
+    new = grammar.parse(source_of(after))
+    if new is None or not new.has_error or (old := grammar.parse(source_of(before))) is None:
+        return None
+    known = {_shape(node) for node in _errors(old)}
+    known_lines = {before[: node.start_point[0] + 1][-1] for node in _errors(old)}
+    for node in _errors(new):
+        line = min(node.start_point[0] + 1, len(after))
+        if _shape(node) not in known and after[line - 1] not in known_lines:
+            why = f"expected {node.type}" if node.is_missing else "it cannot be parsed from here"
+            return Problem(line, why)
+    return None
+
+
+def _errors(root: "Node") -> Iterator["Node"]:
+    pending = [root]
+    while pending:
+        node = pending.pop()
+        if node.is_error or node.is_missing:
+            yield node
+        pending += (child for child in reversed(node.children) if child.has_error)
+
+
+def _shape(node: "Node") -> tuple[str, ...]:
+    """Another use of the same unknown syntax fails in the same way."""
+    return (node.type, *(child.type for child in node.children[:2]))
