@@ -1,13 +1,14 @@
 """The index actor. A supervisor's conversations share it, and the first search starts it."""
 
 import sqlite3
-from dataclasses import dataclass, field
+from contextlib import suppress
 from pathlib import Path
 
 import trio
 
-from reprise.actors.index import cache, hits
+from reprise.actors.index import cache
 from reprise.actors.index.database import open_database, remove_database
+from reprise.actors.index.hits import find_hits
 from reprise.actors.index.update import update
 from reprise.actors.protocol.index import CodeHit, CodeHits, SearchIndex
 from reprise.actors.protocol.supervisor import BootChild
@@ -16,67 +17,66 @@ from reprise.actors.runtime.mailbox import Mailbox
 from reprise.actors.settings.paths import Home
 
 WAIT_S = 60.0
-_FILE = "index.sqlite"
-_NOT_DAMAGE = ("SQLITE_BUSY", "SQLITE_FULL", "SQLITE_IOERR")  # a new file would fare no better
+_DAMAGE = (sqlite3.DatabaseError, LookupError, TypeError)  # SQLite does not notice every wrong byte
+_DISK_TROUBLE = ("SQLITE_BUSY", "SQLITE_FULL", "SQLITE_IOERR")  # a new file would fare no better
 
 
-@dataclass
-class _Update:
-    done: trio.Event = field(default_factory=trio.Event)
-    error: Exception | None = None
+class Search:
+    """One search. It updates the index first, and builds it again if it turns out to be damaged."""
 
-
-class IndexActor:
-    """Updates a workspace's index before each search of it. An update outlives the search that
-    began it, and an index that turns out to be damaged is built again."""
-
-    def __init__(self, home: Home, nursery: trio.Nursery) -> None:
+    def __init__(self, home: Home, request: SearchIndex) -> None:
         self._home = home
-        self._nursery = nursery
+        self._request = request
+        self._workspace = Path(request.workspace)
+        self._file = home.index(request.workspace) / "index.sqlite"
+        self._done = trio.Event()
+        self._outcome: CodeHits | Refused | None = None
 
-    async def search(self, request: SearchIndex) -> CodeHits:
+    async def answer(self, nursery: trio.Nursery) -> CodeHits:
+        """The update runs in `nursery`, so it goes on after a partial answer or a cancellation."""
+        nursery.start_soon(self._run)
+        with trio.move_on_after(WAIT_S):
+            await self._done.wait()
+        if isinstance(self._outcome, Refused):
+            raise self._outcome
+        if self._outcome is not None:
+            return self._outcome
+        return CodeHits(hits=await trio.to_thread.run_sync(self._find_so_far), is_partial=True)
+
+    async def _run(self) -> None:
         try:
-            try:
-                return await self._search(request, rebuild=False)
-            except sqlite3.DatabaseError as error:
-                if getattr(error, "sqlite_errorname", "").startswith(_NOT_DAMAGE):
-                    raise
-                return await self._search(request, rebuild=True)
+            async with cache.writing(self._file.parent, self._workspace):
+                hits = await trio.to_thread.run_sync(self._find_or_rebuild)
+            self._outcome = CodeHits(hits=hits, is_partial=False)
+        except Refused as refusal:
+            self._outcome = refusal
         except (sqlite3.DatabaseError, OSError) as error:
-            raise Refused("unwritable", str(error)) from None
+            self._outcome = Refused("unwritable", str(error))
+        self._done.set()
+        with suppress(OSError):
+            await trio.to_thread.run_sync(cache.prune, self._file.parent)
 
-    async def _search(self, request: SearchIndex, *, rebuild: bool) -> CodeHits:
-        workspace, folder = Path(request.workspace), self._home.index(request.workspace)
-        running = _Update()
-        self._nursery.start_soon(self._update, running, folder, workspace, rebuild)
-        with trio.move_on_after(WAIT_S) as wait:
-            await running.done.wait()
-        if running.error is not None:
-            raise running.error
-
-        def find() -> list[CodeHit]:
-            with open_database(folder / _FILE, to_write=False) as database:
-                return hits.find(database, workspace, request.query)
-
-        found = await trio.to_thread.run_sync(find, abandon_on_cancel=True)
-        return CodeHits(hits=tuple(found), is_partial=wait.cancelled_caught)
-
-    async def _update(self, running: _Update, folder: Path, workspace: Path, rebuild: bool) -> None:
-        def write() -> None:
-            if rebuild:
-                remove_database(folder / _FILE)
-            with open_database(folder / _FILE, to_write=True) as database:
-                update(database, workspace, self._home.root, trio.from_thread.check_cancelled)
-            cache.prune(folder)
-
+    def _find_or_rebuild(self) -> list[CodeHit]:
         try:
-            async with cache.writing(folder, workspace):
-                await trio.to_thread.run_sync(write)
-        except (sqlite3.DatabaseError, OSError, Refused) as error:
-            running.error = error
-        running.done.set()
+            return self._update_and_find()
+        except _DAMAGE as error:
+            if getattr(error, "sqlite_errorname", "").startswith(_DISK_TROUBLE):
+                raise
+        remove_database(self._file)
+        return self._update_and_find()
+
+    def _update_and_find(self) -> list[CodeHit]:
+        with open_database(self._file, to_write=True) as database:
+            update(database, self._workspace, self._home.root, trio.from_thread.check_cancelled)
+            return find_hits(database, self._request)
+
+    def _find_so_far(self) -> list[CodeHit]:
+        with suppress(*_DAMAGE), open_database(self._file, to_write=False) as database:
+            return find_hits(database, self._request)
+        return []
 
 
 async def main(mailbox: Mailbox, boot: BootChild) -> None:
+    home = Home(Path(boot.home))
     async with trio.open_nursery() as nursery:
-        await mailbox.serve({SearchIndex: IndexActor(Home(Path(boot.home)), nursery).search})
+        await mailbox.serve({SearchIndex: lambda request: Search(home, request).answer(nursery)})

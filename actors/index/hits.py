@@ -9,8 +9,9 @@ from reprise.actors.index.query import parse_query
 from reprise.actors.index.ranking import Ranking
 from reprise.actors.index.sections import lines_of, read_source
 from reprise.actors.index.words import words_in
+from reprise.actors.permissions.denied_paths import DeniedPaths
 from reprise.actors.protocol.content import blob_key
-from reprise.actors.protocol.index import CodeHit
+from reprise.actors.protocol.index import CodeHit, SearchIndex
 from reprise.actors.text.safe_text import clean
 from reprise.actors.tools.paths import spelt
 
@@ -19,17 +20,22 @@ _MAX_HITS = 20
 _LINE_CHARS = 140
 
 
-def find(database: Database, workspace: Path, query: str) -> list[CodeHit]:
+def find_hits(database: Database, request: SearchIndex) -> list[CodeHit]:
     """The best section of each of the best files, and then their other good ones."""
-    ranking = Ranking(database, parse_query(query))
+    ranking = Ranking(database, parse_query(request.query))
+    workspace = Path(request.workspace)
+    denied = DeniedPaths(request.deny, ("read", "search_code"), workspace)
     leading: list[CodeHit] = []
     further: list[tuple[float, CodeHit]] = []
     for file, sections in ranking.files():
-        data = read_source(workspace / file.path)
+        path = workspace / file.path
+        if denied.covering(path) or any(map(path.is_relative_to, request.hidden)):
+            continue
+        data = read_source(path)
         if blob_key(data) != file.digest:  # it has changed since the update, so lines have moved
             continue
         lines = lines_of(file.path, data)
-        for place, (score, section) in enumerate(sections):
+        for place, (section, score) in enumerate(sections):
             line, text = _excerpt(lines, *database.extent(section), ranking.weights)
             hit = CodeHit(path=spelt(file.path), line=line, text=clean(text))
             further.append((score, hit)) if place else leading.append(hit)
@@ -51,9 +57,8 @@ def _excerpt(
         return sum(weights.get(word, 0) for word in sorted(words_in(lines[line - 1])))
 
     best = max((heading or first, *range(first, last + 1)), key=matched)
-    if heading in (None, best):
+    if heading is None or heading == best:
         return best, _shortened(lines[best - 1])
-    assert heading is not None
     return (
         heading,
         f"{_shortened(lines[heading - 1])}  [line {best}: {_shortened(lines[best - 1])}]",

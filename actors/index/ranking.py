@@ -9,7 +9,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import takewhile
-from operator import eq
+from operator import eq, itemgetter
 
 from reprise.actors.index.database import LINE_BITS, Database, IndexedFile
 from reprise.actors.index.query import Query
@@ -44,9 +44,10 @@ class Ranking:
         self._has_every_word: set[int] = set()
         self._defining = self._by_definitions()
         whole = self._by_words()
-        best = Scores(float)
-        for section in sorted(self._sections, key=self._sections.__getitem__):
-            best[section >> LINE_BITS] = self._sections[section]
+        self._by_file: defaultdict[int, list[tuple[int, float]]] = defaultdict(list)
+        for scored in sorted(self._sections.items(), key=itemgetter(1), reverse=True):
+            self._by_file[scored[0] >> LINE_BITS].append(scored)
+        best = {key: sections[0][1] for key, sections in self._by_file.items()}
         self._scores = Scores(float)
         for weight, signal in (
             (1.0, _scaled(whole)),
@@ -58,17 +59,14 @@ class Ranking:
             for key, score in signal.items():
                 self._scores[key] += weight * score
 
-    def files(self) -> Iterator[tuple[IndexedFile, list[tuple[float, int]]]]:
+    def files(self) -> Iterator[tuple[IndexedFile, list[tuple[int, float]]]]:
         """Best first, each with its best sections and their scores. A query that is one name finds
         its definitions before all else."""
-        sections = defaultdict(list)
-        for section, score in self._sections.items():
-            sections[section >> LINE_BITS].append((score, section))
         first = self._defining if len(self._query.names) == 1 else ()
         for key in sorted(self._scores, key=lambda one: (one not in first, -self._score(one))):
-            best = sorted(sections[key], key=lambda one: -one[0])[:_SECTIONS_A_FILE]
-            good = [one for one in best if one[0] >= best[0][0] / 2]
-            yield self._files[key], good or [(0.0, key << LINE_BITS | 1)]
+            best = self._by_file[key][:_SECTIONS_A_FILE]
+            good = [one for one in best if one[1] >= best[0][1] / 2]
+            yield self._files[key], good or [(key << LINE_BITS | 1, 0.0)]
 
     def _score(self, key: int) -> float:
         """Tests and documents repeat the words of the code that they are about, so it leads."""

@@ -10,7 +10,7 @@ class CodeHit(Value):
 
 
 class CodeHits(Message):
-    hits: tuple[CodeHit, ...]  # best first
+    hits: list[CodeHit]  # best first
     is_partial: bool  # the index is still being built
 
 
@@ -19,3 +19,5 @@ class SearchIndex(Message, Returns[CodeHits]):
 
     workspace: str
     query: str
+    deny: tuple[str, ...] = ()  # the permission rules
+    hidden: tuple[str, ...] = ()  # the paths in the workspace that the sandbox hides

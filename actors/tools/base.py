@@ -13,7 +13,7 @@ from reprise.actors.protocol.actions import Action
 from reprise.actors.protocol.content import Blocked, FileView, Media, ToolCall, ToolSpec
 from reprise.actors.protocol.entries import Entry
 from reprise.actors.protocol.files import FileChange
-from reprise.actors.protocol.index import CodeHits, SearchIndex
+from reprise.actors.protocol.index import CodeHits
 from reprise.actors.tools.schemas import Schema
 from reprise.actors.tools.spellings import Spelling
 
@@ -75,7 +75,7 @@ class CallContext:
     mounted: Callable[[str], Awaitable[Path | None]]
     entries: Sequence[Entry]  # the branch so far, which says what the model has seen
     blob: Callable[[str], Awaitable[bytes]]  # saved bytes by their key; raises `Refused`
-    search_index: Callable[[SearchIndex], Awaitable[CodeHits]]  # raises `Refused`
+    search_index: Callable[[str], Awaitable[CodeHits]]  # is given a query; raises `Refused`
     real_path: Callable[[str], str] = str  # of a path in the sandbox's own /tmp or caches
     # The rule that keeps an absolute path from this tool. A search must leave such files out.
     denied_by: Callable[[str], str | None] = lambda _: None

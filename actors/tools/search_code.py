@@ -2,7 +2,6 @@
 
 from pydantic import Field
 
-from reprise.actors.protocol.index import SearchIndex
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.safe_text import clean
 from reprise.actors.tools.base import (
@@ -31,11 +30,10 @@ class SearchCode(Arguments):
 
 async def _prepare(arguments: SearchCode, context: CallContext) -> PreparedCall:
     workspace = await to_read(".", context)
-    request = SearchIndex(workspace=str(workspace.path), query=clean(arguments.query))
 
     async def run() -> ToolOutput:
         try:
-            found = await context.search_index(request)
+            found = await context.search_index(clean(arguments.query))
         except Refused as refusal:
             raise ToolError(f"The code index cannot be used: {refusal}. Use grep.") from None
         rows = [f"{hit.path}:{hit.line}: {hit.text}" for hit in found.hits] or ["No matches."]

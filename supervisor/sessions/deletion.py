@@ -5,6 +5,7 @@ supervisor finishes what a crash cut off.
 """
 
 import math
+import shutil
 from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager, suppress
 
@@ -180,6 +181,7 @@ class SessionDeleter:
             if not (await services.store(query)).total:
                 try:
                     home.baseline(folder).unlink(missing_ok=True)
+                    shutil.rmtree(home.index(folder), ignore_errors=True)
                 except OSError as error:
                     left.append(f"{error.filename} stays: {error.strerror}")
         obstacle = (await services.store(Scrub(), _SCRUB_WITHIN_S)).obstacle

@@ -178,8 +178,16 @@ class ToolRunner:
         for feature in self._services.features:
             await feature.before_write(call, changes, blobs)
 
-    async def _search_index(self, request: SearchIndex) -> CodeHits:
-        return await self._services.mailbox.call(await self._services.spawn("index"), request)
+    async def _search_index(self, query: str) -> CodeHits:
+        services, workspace = self._services, self._services.folder.resolve()
+        hidden = services.bounds().hidden if services.is_confined else ()
+        request = SearchIndex(
+            workspace=str(workspace),
+            query=query,
+            deny=services.settings.deny,
+            hidden=tuple(str(one) for one in hidden if one.is_relative_to(workspace)),
+        )
+        return await services.mailbox.call(await services.spawn("index"), request)
 
     def _tool(self, name: str) -> Tool[Any]:
         tools = self._prompt_builder.tools_by_name
