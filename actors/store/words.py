@@ -143,11 +143,13 @@ def places(text: str, words: str) -> list[tuple[int, int]]:
     pattern, roots = _pattern(words)
     spans, plain, at = [], folded(text), 0
     while found := pattern.search(plain, at):
-        at = found.start() + 1
-        is_form = not found[1] or not roots.isdisjoint((found[1], stem(found[1])))
-        if is_form and _begins_word(text, found.start()):
-            spans.append(found.span())
-            at = found.end()
+        start, end = found.span()
+        if found[1] and (hump := _HUMP.search(text, start + 1, end)):
+            end = hump.start()
+        word, at = plain[start:end], start + 1
+        if _begins_word(text, start) and (not found[1] or roots & {word, stem(word)}):
+            spans.append((start, end))
+            at = end
     return spans
 
 
