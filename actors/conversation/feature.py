@@ -32,6 +32,7 @@ class Slash:
     # Is given the words after the name. A string is Markdown for the user, and starts no turn.
     # None means that it started one itself. Raises `Refused` to say why it cannot run.
     run: Callable[[str], Awaitable[Expansion | str | None]]
+    replaceable: bool = False  # it is built in, but gives way to a user's command of its name
 
 
 def built_in(name: str, run: Callable[[str], Awaitable[Expansion | str | None]]) -> Slash:
@@ -127,6 +128,11 @@ class Feature:
 
     async def before_resume(self) -> None:
         """Called in place of `before_turn` when a saved turn goes on from a later step."""
+
+    async def own_answer(self) -> AssistantMessage | None:
+        """An answer without calls, which is appended in place of the model's next one. Raises
+        `Refused` to fail the turn."""
+        return None
 
     async def before_step(self) -> None:
         """The model is about to be asked for its next step, and reads what is appended here."""

@@ -25,8 +25,10 @@ def sort_out(
     """The commands by name, and why the others are left out. Reprise's own have no source."""
     taken: dict[str, Slash] = {}
     problems = []
-    for slash in sorted(offered, key=lambda slash: bool(slash.info.source)):
+    for slash in sorted(offered, key=lambda slash: (slash.replaceable, bool(slash.info.source))):
         name, source = slash.info.name.lower(), slash.info.source
+        if slash.replaceable and name in taken:
+            continue
         if split_command(f"/{name}") != (name, ""):
             why = "that is no name for a command"
         elif source and (name in reserved or (name in taken and not taken[name].info.source)):
@@ -53,7 +55,8 @@ class Slashes(Feature):
         """A feature that may wait is asked last, and only if `wanted` has not been found."""
         offered: list[Slash] = []
         for feature in sorted(self._services.features, key=lambda one: one.commands_may_wait):
-            if not (feature.commands_may_wait and any(one.info.name == wanted for one in offered)):
+            is_found = any(one.info.name == wanted and not one.replaceable for one in offered)
+            if not (feature.commands_may_wait and is_found):
                 offered += await feature.commands()
         commands, problems = sort_out(offered, reserved)
         for problem in problems:
