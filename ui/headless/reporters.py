@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from reprise.actors.protocol.content import AssistantMessage
-from reprise.actors.protocol.context import Compaction
+from reprise.actors.protocol.context import Clearing, Compaction
 from reprise.actors.protocol.entries import JobNotice, ShellRun
 from reprise.actors.protocol.events import (
     EntryAdded,
@@ -69,6 +69,10 @@ class TextReporter:
             case EntryAdded(entry=entry) if isinstance(entry.body, Compaction):
                 if entry.body.trigger != "manual":  # whoever asked for that one says so
                     self._say(describe_record(entry.body))
+            case EntryAdded(entry=entry) if (
+                isinstance(entry.body, Clearing) and entry.body.freed_tokens
+            ):
+                self._say(describe_record(entry.body))
             case EntryAdded(entry=entry) if isinstance(entry.body, AssistantMessage):
                 if not entry.body.calls and entry.body.stop != "cut":
                     self._last_answer = entry.body.text

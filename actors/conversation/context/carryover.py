@@ -26,8 +26,9 @@ _ELSEWHERE = f"see {HISTORY_FOLDER}/"
 _LOADED_SKILL = re.compile(r'<skill name="([\w-]+)">\n.*\n</skill>', re.DOTALL)
 _RULE = re.compile(
     r"\b(always|never|must|don['’]?t|do not|rules?|remember|from now on|going forward|avoid|only"
-    r"|prefer|whenever|every time|make sure|important|not allowed|under no)\b|不要|必须|总是|记住",
-    re.IGNORECASE,
+    r"|prefer|whenever|every time|make sure|important|not allowed|under no)\b"
+    r"|(^|[.!?:] )(use|keep|no) |不要|必须|总是|记住",
+    re.IGNORECASE | re.MULTILINE,
 )
 
 
@@ -129,8 +130,8 @@ def _users_messages(
     for item in covered:
         if isinstance(body := item.entry.body, UserMessage):
             assert isinstance(item.message, UserMessage)
-            is_plain = item.kept_chars is None and body.expansion is None
-            said.append(body if is_plain else item.message)
+            whole = body.model_copy(update={"text": body.expansion or body.text, "expansion": None})
+            said.append(whole if item.kept_chars is None else item.message)
     if any(isinstance(one.entry.body, UserMessage) and not one.entry.body.steering for one in kept):
         return said, ()
     opener = max((at for at, message in enumerate(said) if not message.steering), default=0)
@@ -165,16 +166,21 @@ def _has_ended(covered: Sequence[ContextItem], otherwise: bool) -> bool:
 
 
 def _choose_messages(words: Sequence[str], room: int) -> tuple[str, ...]:
-    """If not all fit, prefer the first (which set the task), then rules, then the newest."""
+    """If not all fit, prefer the first (which set the task), then rules, then the other early ones,
+    then the newest."""
     texts = list(dict.fromkeys(text for text in words if text.strip()))
     if sum(estimate(text) + 8 for text in texts) > room:
         texts = [_abridged(text, min(room // 4, _LONG_MESSAGE_TOKENS)) for text in texts]
-    rules = [at for at, text in enumerate(texts) if _RULE.search(text)]
+    rules = [at for at, text in enumerate(texts) if at and _RULE.search(text)]
+    if sum(estimate(texts[at]) + 8 for at in rules) > room // 2:
+        for at in rules:
+            texts[at] = "\n".join(_rules_in(texts[at]))
+    rules.sort(key=lambda at: len(texts[at]))
     chosen: set[int] = set()
     used = 0
     order = range(len(texts))
-    rules.sort(key=lambda at: len(texts[at]))
-    for indexes, limit in ((order[:1], room), (rules, room * 9 // 10), (order[::-1], room)):
+    claims = ((order[:1], room), (rules, room * 9 // 10), (order, room // 2), (order[::-1], room))
+    for indexes, limit in claims:
         for at in indexes:
             cost = estimate(texts[at]) + 8
             if at not in chosen and used + cost <= limit:
@@ -183,13 +189,16 @@ def _choose_messages(words: Sequence[str], room: int) -> tuple[str, ...]:
     return tuple(texts[at] for at in sorted(chosen))
 
 
+def _rules_in(text: str) -> list[str]:
+    return list(filter(_RULE.search, re.split(r"(?<=[.!?。])\s+|\n", text)))
+
+
 def _abridged(text: str, room: int) -> str:
     """Its start and end, and as much again of the sentences in between that read like rules."""
     if estimate(text) <= room * 2 + 10:  # so that it is not abridged again at each compaction
         return text
     short = clipped(text, room, _ELSEWHERE)
-    sentences = re.split(r"(?<=[.!?。])\s+|\n", text)
-    rules = [one for one in sentences if _RULE.search(one) and one not in short]
+    rules = [rule for rule in _rules_in(text) if rule not in short]
     return "\n".join([short, *_newest(sorted(rules, key=len, reverse=True), room)])
 
 

@@ -15,7 +15,7 @@ from reprise.actors.settings.credentials import is_credential
 from reprise.actors.settings.tool_table import tool_info
 
 _STEPS_TO_USE = 30  # once the model is changing files
-_MOST_FILE_TOKENS = 24_000
+_MOST_FILE_TOKENS = 48_000
 _SHOWS_CODE = re.compile(r"\b(git (diff|show|log|blame|grep)|gh pr diff|rg|grep -\w*[rR])\b")
 
 
@@ -71,7 +71,7 @@ def working_files(
         elif earlier or call.result.name == "write_file":
             by_file[path] = [*(earlier or ()), at]
     live = {item.call.id for item in view.items[cut:] if item.call}
-    room = min(_MOST_FILE_TOKENS, budget.free // 6)
+    room = min(_MOST_FILE_TOKENS, budget.of_window(0.12), budget.free // 5)
     chosen: dict[int, FileCall] = {}
     for indexes in reversed(by_file.values()):
         covered = {at: one for at in indexes if (one := calls[at][1]) and one.call.id not in live}

@@ -28,7 +28,9 @@ from reprise.actors.settings.schema import Context
 from reprise.actors.text.tokens import estimate
 
 _LEAST_SUMMARY_TOKENS = 200  # its fixed words, and a summary of a few lines
-_EARLY_FROM_TOKENS = 75_000  # a smaller conversation costs too little to give up any of it
+# A smaller conversation costs too little to give up any of it. These were chosen by replay.
+_EARLY_FROM = 0.375  # of the window, within these bounds
+_EARLY_FROM_LEAST, _EARLY_FROM_MOST = 45_000, 100_000
 _EARLY_KEPT_TOKENS = 8000
 _TIER_AT = 0.9
 
@@ -174,7 +176,8 @@ def _early_cut(view: Projection, budget: Budget, settings: Context, prices: Pric
         return 0
     size = budget.fixed + view.tokens
     nears_tier = prices.tier is not None and budget.counted(size) > prices.tier * _TIER_AT
-    if budget.counted(size) < _EARLY_FROM_TOKENS and not nears_tier:
+    start = min(max(budget.window * _EARLY_FROM, _EARLY_FROM_LEAST), _EARLY_FROM_MOST)
+    if budget.counted(size) < start and not nears_tier:
         return 0
     if sum(item.tokens for item in view.items[: first_unused(view)]) < size // 4:
         return 0

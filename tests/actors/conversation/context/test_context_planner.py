@@ -84,7 +84,7 @@ def test_what_is_spared_from_clearing():
 
 
 def test_results_that_were_used_are_shortened_only_in_a_crowded_run_of_calls():
-    planning = PlannerHarness(32_768)
+    planning = PlannerHarness(32_768, shorten_at=0.8)
     planning.add(user("go"))
     while not planning.moves:
         name = f"file_{len(planning.entries)}.py"
