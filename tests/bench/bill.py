@@ -7,6 +7,7 @@ steps. Reads and edits use the agent's own tools, on stand-in files. pi must be 
 """
 
 import argparse
+import itertools
 import json
 import re
 import tempfile
@@ -30,6 +31,7 @@ class ScriptedModel:
         self.bill, self.regrets = Bill(), Regrets()
         self.summaries = self.largest = 0
         self._agent = agent
+        self._outputs = itertools.count()
         self._reports_cache = reports_cache
 
     def __call__(self, seen):
@@ -72,7 +74,7 @@ class ScriptedModel:
             if is_pi:
                 return Call("edit", {"path": path, "edits": [{"oldText": old, "newText": new}]})
             return Call("edit_file", {"path": path, "old_string": old, "new_string": new})
-        output = f"out{len(files)}"
+        output = f"out{next(self._outputs)}"
         files[output] = call.result
         words = re.sub(r"[^\w./-]", " ", given["command"])  # as a comment, to keep its size
         return Call("bash" if is_pi else "execute", {"command": f"cat {output} # {words}"})
