@@ -74,6 +74,7 @@ class Services:
     made_progress: Callable[[], None] = lambda: None  # it forgives the crashes so far
     restarts: tuple[SavedCommand, ...] = ()  # the jobs to start again as the session opens
     job_commands: tuple[SavedCommand, ...] = ()  # of the running jobs, for `SavedWork`
+    variables: dict[str, str] = field(default_factory=dict)  # that features add to the environment
     _warned: set[str] = field(default_factory=set)
 
     @property
@@ -113,7 +114,7 @@ class Services:
 
     @property
     def environment(self) -> dict[str, str]:
-        return unpack_environment(self.setup.environment)
+        return unpack_environment(self.setup.environment) | self.variables
 
     @property
     def is_trusted(self) -> bool:

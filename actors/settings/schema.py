@@ -48,6 +48,11 @@ class Jobs(Section):
     wait_s: float = Field(default=1800, ge=0, allow_inf_nan=False)
 
 
+class Worktrees(Section):
+    setup: str = ""  # a command that makes a new worktree ready to run
+    check: str = ""  # one that must succeed in a worktree before it lands
+
+
 class MemorySettings(Section):
     enabled: bool = False
     max_notes: int = Field(default=50, ge=1)
@@ -181,6 +186,7 @@ class Settings(ConnectionSettings, Plugins):
     log_messages: bool = False
     retry: Retry = Retry()
     jobs: Jobs = Jobs()
+    worktrees: Worktrees = Worktrees()
     context: Context = Context()
     retrieval: Retrieval = Retrieval()
     memory: MemorySettings = MemorySettings()

@@ -8,6 +8,7 @@ import trio
 
 from tests.stress import crowds, rewinds
 from tests.stress.chaos import Chaos
+from tests.stress.landings import Landings
 from tests.stress.late_write import late_write, take_out_the_epoch_check
 from tests.stress.task_chaos import TaskChaos
 from tests.support.scratch import scratch_product
@@ -30,9 +31,15 @@ def mutant(product, _):
     return [] if caught else ["the checker did not notice"], {"the checker said": caught[:1]}
 
 
+def landings(product, given):
+    run = Landings(product, given.seed)
+    return run.run(given.kills // 10), dict(sorted(run.counts.items()))
+
+
 PARTS = {
     "chaos": chaos,
     "tasks": tasks,
+    "landings": landings,
     "late-write": lambda product, _: (trio.run(late_write, product), {}),
     "without-epoch-check": mutant,
     "rewinds": lambda _, given: rewinds.run(given.seed, given.runs),

@@ -24,6 +24,22 @@ def run(options: Options) -> int:
         options = with_mentions(options)
     if options.worktree:
         options = _in_new_worktree(home, options)
+    options.opened_folders.add(options.folder)
+    try:
+        return _run_front_end(home, options)
+    finally:
+        leave_worktrees(home, options)
+
+
+def leave_worktrees(home: Home, options: Options) -> None:
+    if folders := [one for one in options.opened_folders if ".worktrees/" in one]:
+        from reprise.ui.session.worktree import on_leaving
+
+        for line in on_leaving(home, folders, is_saved=not options.in_memory):
+            say(line)
+
+
+def _run_front_end(home: Home, options: Options) -> int:
     has_terminal = sys.stdin.isatty() and sys.stdout.isatty()
     # A terminal that cannot move its cursor gets line mode.
     can_draw = has_terminal and os.environ.get("TERM") != "dumb"
@@ -94,12 +110,14 @@ def with_mentions(options: Options) -> Options:
 
 def _in_new_worktree(home: Home, options: Options) -> Options:
     """The settings and the session to fork are checked first, so no worktree is made in vain."""
+    from reprise.actors.worktrees.checkout import Access
+    from reprise.actors.worktrees.creation import create
     from reprise.ui.cli.sessions import find
-    from reprise.ui.session.worktree import create
 
-    trusted = _startup(home, options).settings.trusted_folders
+    access = Access(_startup(home, options).settings.trusted_folders)
     if options.how == "fork":
         find(home, options.reference)
-    made = create(options.folder, with_changes=options.how == "fork", trusted_folders=trusted)
+    name, is_fork = options.name or "", options.how == "fork"
+    made = create(options.folder, access, name, hint=options.message, with_changes=is_fork)
     say(str(made))
     return replace(options, folder=made.folder)

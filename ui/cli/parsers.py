@@ -17,6 +17,7 @@ from reprise.ui.session.other_agents import TOOLS, tool_named
 SUBCOMMANDS = {
     "sessions": "list, search, export, import, compact, rewind or delete saved sessions",
     "blame": "which session, turn and prompt wrote the lines of a file",
+    "worktrees": "list, compare, land or discard the worktrees of this repository",
     "ps": "what is running, in every terminal",
     "attach": "return to work that was detached",
     "stop": "end a conversation's or a supervisor's work",
@@ -93,6 +94,8 @@ def expand_shorthands(words: list[str]) -> list[str]:
             return ["sessions", "list", flag, *rest]
         case ["sessions"]:
             return ["sessions", "list"]
+        case ["worktrees"] | ["worktrees", "--json"]:
+            return ["worktrees", "list", *words[1:]]
         case ["--export", *rest]:
             return ["sessions", "export", *rest]
         case [first, *rest] if first.startswith("--export="):
@@ -149,7 +152,9 @@ def conversation_parser() -> Parser:
     add("--no-session", "--no-session-persistence", action="store_true", help="save nothing")
     group.add_argument("-n", "--name", metavar="TITLE", help="give it this title")
     group.add_argument("--summarized", action="store_true", help="compact it before going on")
-    group.add_argument("--worktree", action="store_true", help="work in a new git worktree")
+    group.add_argument(
+        "--worktree", action="store_true", help="work in a new git worktree of that name"
+    )
     _add_settings(parser)
     return parser
 
@@ -186,7 +191,13 @@ def command_parser() -> Parser:
     """The tree of subcommands. It stores the first word in `command`, and a second in `action`."""
     root = Parser(prog="reprise")
     commands = _Subcommands(root, "command")
-    for add_commands in (_add_sessions, _add_supervisors, _add_servers, _add_projects):
+    for add_commands in (
+        _add_sessions,
+        _add_worktrees,
+        _add_supervisors,
+        _add_servers,
+        _add_projects,
+    ):
         add_commands(commands)
 
     add = commands.command("blame", "Say which session, turn and prompt wrote each line.")
@@ -280,6 +291,21 @@ def _add_rewinds(command: Callable[[str, str], AddArgument]) -> None:
     for add in (undo, redo, rewind, revert):
         add("-y", "--yes", action="store_true", help="do not ask")
         add("--dry-run", action="store_true", help="print the files and their diffs, and stop")
+
+
+def _add_worktrees(commands: _Subcommands) -> None:
+    parser = commands.parser("worktrees", "`reprise --worktree -n NAME` makes a worktree.")
+    command = _Subcommands(parser, "action").command
+    add = command("list", "each one's state, changes and session (the default)")
+    add("--json", action="store_true", help="as a JSON array")
+    diff = command("diff", "print the changes that are not landed")
+    land = command("land", "merge its work, committed or not, into the main checkout's files")
+    discard = command("discard", "remove it and its branch")
+    for add in (diff, land, discard):
+        add("name", metavar="WORKTREE")
+    for add in (land, discard):
+        add("-y", "--yes", action="store_true", help="do not ask")
+    land("--no-check", action="store_true", help="do not run its check first")
 
 
 def _add_supervisors(commands: _Subcommands) -> None:

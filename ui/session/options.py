@@ -1,6 +1,6 @@
 """What the command line asked of a front end."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 
@@ -22,3 +22,5 @@ class Options:
     output_schema: str | None = None  # as JSON
     signs_in: bool = False  # the full screen asks how to connect a model, and then leaves
     flags: dict[str, Any] | None = None  # those that are settings
+    # Filled as sessions are opened, so that their worktrees can be looked at on leaving.
+    opened_folders: set[str] = field(default_factory=set, compare=False)

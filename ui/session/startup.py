@@ -100,6 +100,7 @@ class SessionSettings:
         """`base` is what the front end started with. Raises `Refused` if the settings are wrong."""
         self.base = base
         self.folder = folder or base.options.folder
+        base.options.opened_folders.add(self.folder)
         self.choices: dict[str, Any] = {}
         self.mode: Mode | None = None  # the last that the session had while it was owned here
         self.capabilities = capabilities

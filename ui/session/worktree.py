@@ -1,107 +1,78 @@
-"""A git worktree for one conversation, so that those that run side by side do not collide."""
+"""A worktree's sessions, and what a front end does about its worktrees when it leaves."""
 
-import os
-import secrets
-import shutil
-from collections.abc import Sequence
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
-from subprocess import CompletedProcess
 
-from reprise.actors.runtime import git
+from reprise.actors.protocol.goals import GOAL_SLOT
+from reprise.actors.protocol.rewind import RESTORING
+from reprise.actors.protocol.sessions import SessionInfo
+from reprise.actors.protocol.status import Status
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.files import try_lock
 from reprise.actors.settings import trust
-from reprise.actors.text.safe_text import clean, one_line
+from reprise.actors.settings.paths import Home
+from reprise.actors.store import branches, catalog
+from reprise.actors.store.read_only import read_only
+from reprise.actors.store.status import statuses
+from reprise.actors.worktrees import removal, status
+from reprise.actors.worktrees.checkout import Access
+from reprise.actors.worktrees.worktree import Repository, Worktree, containing
+
+_USED = """
+SELECT id FROM sessions WHERE parent IS NULL AND instr(folder || '/', :top || '/') = 1
+AND created >= :since AND EXISTS (SELECT 1 FROM reach CROSS JOIN entries ON seq = entry
+    WHERE session = sessions.id AND kind IN ('user', 'shell_run'))
+ORDER BY recency DESC LIMIT 1
+"""
 
 
 @dataclass(frozen=True)
-class Worktree:
-    top: Path
-    folder: str  # the workspace: the same place in it as the one that it was made from
-    branch: str
-    skipped: tuple[str, ...] = ()  # the filters that an untrusted repository names
-
-    def __str__(self) -> str:
-        text = f"working in {self.folder}, on the new branch {self.branch}"
-        if self.skipped:
-            skipped = one_line(", ".join(self.skipped), 200)
-            text += f"; it was checked out without {skipped}, since the folder is not trusted"
-        return text
+class WorktreeSession:
+    info: SessionInfo
+    status: Status
+    goal: str  # its command, if it has had one
 
 
-def create(folder: str, *, with_changes: bool, trusted_folders: Sequence[str] = ()) -> Worktree:
-    """From the commit that `folder` has checked out. The repository's hooks and filters run only
-    if it is trusted. It blocks, and raises `Refused`."""
-    top = Path(_line(folder, "rev-parse", "--show-toplevel"))
-    try:
-        _git(top, "rev-parse", "--verify", "HEAD")
-    except Refused:
-        raise Refused("usage", f"a worktree starts from a commit, and {top} has none") from None
-    main = Path(_line(top, "worktree", "list", "--porcelain").removeprefix("worktree "))
-    name = secrets.token_hex(3)
-    # Beside the repository: inside it, every search and build would meet the copy.
-    new, branch = main.with_name(f"{main.name}.worktrees") / name, f"reprise/{name}"
-    add = ("worktree", "add", "--quiet", "-b", branch)
-    skipped: tuple[str, ...] = ()
-    if trust.covering(trusted_folders, top):
-        _checked(top, git.capture(top, [*add, str(new), "HEAD"], os.environ, timeout_s=None))
-    else:
-        # In two steps, since the new branch and folder can bring other settings into force.
-        _git(top, *add, "--no-checkout", str(new), "HEAD")
-        _git(new, "reset", "--quiet", "--hard", "--no-recurse-submodules")
-        drivers = git.prepare(new, ["reset"], os.environ).skipped
-        skipped = tuple(one for one in drivers if one.startswith("filter."))
-    workspace = new / os.path.relpath(folder, top)
-    try:
-        if with_changes:
-            _copy_changes(top, new)
-        workspace.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        _git(top, "worktree", "remove", "--force", str(new))
-        _git(top, "branch", "-D", branch)
-        text = f"no worktree was made: {error.filename}: {error.strerror}"
-        raise Refused("unwritable", clean(text)) from None
-    return Worktree(new, os.path.realpath(workspace), branch, skipped)
+def session_of(home: Home, worktree: Worktree) -> WorktreeSession | None:
+    """The newest that has a message or a command of the user's."""
+    values = {"top": str(worktree.top), "since": worktree.origin.created}
+    with read_only(home.database) as sql:
+        if (row := sql.execute(_USED, values).fetchone()) is None:
+            return None
+        info = catalog.get(sql, row[0])
+        saved = branches.slots(sql, info.id).get(GOAL_SLOT)
+        goal = json.loads(saved)["goal"]["command"] if saved else ""
+        return WorktreeSession(info, statuses(sql, home.runs, [info.id])[info.id], goal)
 
 
-def _copy_changes(top: Path, new: Path) -> None:
-    """A conversation that is forked remembers edits that may not be committed yet."""
-    listed = _git(top, "diff", "--name-only", "--no-renames", "-z", "HEAD")
-    listed += _git(top, "ls-files", "--others", "--exclude-standard", "-z")
-    names = sorted({os.fsdecode(name) for name in listed.split(b"\0") if name})
-    for name in names:
-        if _holds(new, name):
-            (new / name).unlink()
-    for name in names:
-        source, copy = top / name, new / name
-        if _holds(top, name):
-            if copy.is_dir():
-                shutil.rmtree(copy)
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(source, copy, follow_symlinks=False)
+def cut_off_landing(home: Home, repository: Repository) -> str | None:
+    """The session whose landing was cut off. Opening it finishes that."""
+    with suppress(OSError), open(repository.landing_lock, errors="replace") as lock:
+        if try_lock(lock) and (session := lock.read().strip()):
+            with read_only(home.database) as sql:
+                return session if RESTORING in branches.slots(sql, session) else None
+    return None
 
 
-def _holds(top: Path, name: str) -> bool:
-    """Whether a file or link is there, and not behind another link."""
-    path = top / name
-    is_direct = path.parent.resolve() == top.resolve() / os.path.dirname(name)
-    return is_direct and (path.is_symlink() or path.is_file())
+def on_leaving(home: Home, folders: Iterable[str], *, is_saved: bool) -> Iterator[str]:
+    """Remove those of the folders' worktrees that were never used, and say what the others hold."""
+    for folder in sorted(folders):
+        with suppress(Refused):  # `reprise worktrees` says what is wrong
+            if (worktree := containing(folder)) is None:
+                continue
+            access = Access(trust.listed(home))
+            name, found = worktree.name, status.read(worktree, access)
+            if found.state == "changed":
+                yield f"{name} is not landed ({found.summary}): reprise worktrees land {name}"
+            elif found.state == "unchanged" and _was_never_used(home, worktree, access, is_saved):
+                removal.discard(worktree, access)
+                yield f"the worktree {name} was never used, and is removed"
 
 
-def _line(folder: str | Path, *arguments: str) -> str:
-    return os.fsdecode(_git(folder, *arguments)).split("\n")[0]
-
-
-def _git(folder: str | Path, *arguments: str) -> bytes:
-    try:
-        ran = git.run(folder, *arguments)
-    except Refused as refusal:
-        raise Refused("usage", f"cannot make a git worktree of {folder}: {refusal.text}") from None
-    return _checked(folder, ran)
-
-
-def _checked(folder: str | Path, ran: CompletedProcess[bytes]) -> bytes:
-    if ran.returncode:
-        why = one_line(ran.stderr.decode(errors="replace").removeprefix("fatal: "), 300)
-        raise Refused("usage", f"cannot make a git worktree of {folder}: {why}")
-    return ran.stdout
+def _was_never_used(home: Home, worktree: Worktree, access: Access, is_saved: bool) -> bool:
+    """If sessions are saved and none has done anything, its ignored files are from the set-up."""
+    if worktree.is_in_use() or session_of(home, worktree):
+        return False
+    return not removal.losses(worktree, access, ignored=not is_saved)

@@ -28,6 +28,7 @@ from reprise.actors.conversation.features.sandbox import SandboxFeature
 from reprise.actors.conversation.features.skills.feature import SkillsFeature
 from reprise.actors.conversation.features.stale_files import StaleFiles
 from reprise.actors.conversation.features.titles.feature import TitlesFeature
+from reprise.actors.conversation.features.worktrees.feature import WorktreeFeature
 from reprise.actors.conversation.model_connection import ModelConnection
 from reprise.actors.conversation.prompt.builder import PromptBuilder
 from reprise.actors.conversation.services import Services
@@ -75,6 +76,7 @@ def all_features(
         Slashes(services, messages),
         TitlesFeature(services, connection),
         LocationFeature(services, prompt_builder),
+        WorktreeFeature(services, prompt_builder, rewind, jobs),
         StaleFiles(services, rewind.journal_jobs),
         MarkdownCommands(services),  # one of these holds over a skill of the same name
         SkillsFeature(services, prompt_builder),

@@ -1,0 +1,121 @@
+"""`reprise worktrees list`, `diff`, `land` and `discard`."""
+
+import argparse
+import json
+import shlex
+import sys
+from functools import partial
+from typing import Any
+
+import trio
+
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.settings import trust
+from reprise.actors.settings.paths import Home
+from reprise.actors.worktrees import status
+from reprise.actors.worktrees.checkout import Access
+from reprise.actors.worktrees.worktree import Repository, Worktree, all_of, find
+from reprise.ui.headless.follower import Follower
+from reprise.ui.headless.start import run_work
+from reprise.ui.output import DONE, agrees, say, show, table, workspace
+from reprise.ui.session.commands.results import Confirmation, as_text
+from reprise.ui.session.commands.worktrees import Advice, propose_discard, propose_landing
+from reprise.ui.session.options import Options
+from reprise.ui.session.startup import Startup
+from reprise.ui.session.worktree import cut_off_landing, session_of
+
+
+def run(given: argparse.Namespace) -> int:
+    home, folder = Home.find(), workspace()
+    access = Access(trust.listed(home))
+    if given.action != "land" and (session := cut_off_landing(home, Repository.of(folder))):
+        say("a landing was cut off, so it is finished or taken back first")
+        options = Options(folder=folder, front="line", how="existing", reference=session)
+        run_work(Startup(home, options), _only_open, needs_model=False)
+    if given.action == "list":
+        _list(home, all_of(folder), access, as_json=given.json)
+        return DONE
+    worktree = find(folder, given.name)
+    if given.action == "land":
+        return _land(home, worktree, given)
+    if given.action == "diff":
+        text = status.diff(worktree, access)
+        # Byte for byte into a file or pipe, so that `git apply` takes it.
+        show(text.decode(errors="replace")) if sys.stdout.isatty() else sys.stdout.buffer.write(
+            text
+        )
+        return DONE
+    asked = propose_discard(worktree, access)
+    if asked.changes.files:
+        _confirm(asked, "nothing discarded", given)
+    say(trio.run(asked.accept).text)
+    return DONE
+
+
+async def _only_open(_: Follower) -> int:
+    return DONE
+
+
+def _list(home: Home, worktrees: list[Worktree], access: Access, *, as_json: bool) -> None:
+    records: list[dict[str, Any]] = []
+    rows = []
+    for one in worktrees:
+        found, used = status.read(one, access), session_of(home, one)
+        session = f"{used.info.id} {used.status.label}" if used else "no session"
+        rows.append([one.name, found.state, found.summary, session, str(one.top)])
+        records.append(
+            {
+                "name": one.name,
+                "branch": one.branch,
+                "folder": str(one.top),
+                "port": one.port or None,
+            }
+            | {"state": found.state, "added": found.added, "removed": found.removed}
+            | {"files": [file.name for file in found.files], "cannot_land": found.left}
+            | {"session": used and used.info.id, "status": used and used.status.phase}
+        )
+    if as_json:
+        print(json.dumps(records, indent=2))
+    elif rows:
+        show(table(rows))
+    else:
+        say("no worktrees here; `reprise --worktree -n NAME` makes one")
+
+
+def _land(home: Home, worktree: Worktree, given: argparse.Namespace) -> int:
+    """The worktree's own session journals the landing if it is at rest, or else a new one does."""
+    used = session_of(home, worktree)
+    folder = str(worktree.top if worktree.exists else worktree.target)
+    options = Options(folder=folder, front="line")
+    is_free = worktree.exists and not worktree.is_in_use()
+    if used and is_free and used.status.phase in ("done", "failed", "stopped"):
+        options = Options(used.info.folder, front="line", how="existing", reference=used.info.id)
+    where = f"--session {used.info.id}" if used else shlex.quote(folder)
+
+    async def land(follower: Follower) -> None:
+        session = follower.session
+        advice = Advice(
+            f"`reprise sessions undo {session.id}`", f"`reprise {where} '/land --resolve'`"
+        )
+        result = await propose_landing(session, worktree, advice, checks=not given.no_check)
+        if isinstance(result, Confirmation):
+            confirm = partial(_confirm, result, "nothing landed", given)
+            await trio.to_thread.run_sync(confirm, abandon_on_cancel=True)
+            result = await result.accept()
+        show(as_text(result))
+
+    async def work(follower: Follower) -> int:
+        await follower.meanwhile(partial(land, follower))
+        return DONE
+
+    return run_work(Startup(home, options), work, needs_model=False)
+
+
+def _confirm(asked: Confirmation, otherwise: str, given: argparse.Namespace) -> None:
+    show(asked.detail)
+    if given.yes:
+        return
+    if not sys.stdin.isatty():
+        raise Refused("invalid", f"{asked.question} There is no terminal to ask, so add --yes")
+    if not agrees(asked.question):
+        raise Refused("invalid", otherwise)

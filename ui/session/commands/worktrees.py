@@ -1,0 +1,224 @@
+"""/worktrees and /land."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+
+import trio
+
+from reprise.actors.protocol.conversation import Prompt
+from reprise.actors.protocol.rewind import FileLine, Preview
+from reprise.actors.protocol.worktrees import Land, Landing, MergeTarget, PreviewLanding, RunCheck
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.text.figures import counted, short_path
+from reprise.actors.text.safe_text import one_line, visible
+from reprise.actors.worktrees import removal, status
+from reprise.actors.worktrees.checkout import Access
+from reprise.actors.worktrees.sides import Sides
+from reprise.actors.worktrees.worktree import Worktree, all_of, containing, find
+from reprise.ui.session.commands.results import (
+    Choice,
+    ChoiceList,
+    Confirmation,
+    MessageResult,
+    Result,
+    TextResult,
+)
+from reprise.ui.session.commands.table import split_flags
+from reprise.ui.session.session import Session
+from reprise.ui.session.worktree import cut_off_landing, session_of
+
+_MOST_NAMED = 8
+_RESOLVE = """\
+Landing this worktree in {target} met conflicts, so that checkout's files have been merged into \
+this one. Resolve the conflicts here, so that the intent of both sides is kept:
+{conflicts}
+Remove the conflict markers. Where a file has none, compare it with the one in {target}, \
+and change nothing there. Then run the tests that concern these files."""
+
+
+@dataclass(frozen=True)
+class Advice:
+    """What to type next, which differs between a conversation and the shell."""
+
+    undo: str = "/undo"
+    resolve: str = "/land --resolve"
+
+
+def access_of(session: Session) -> Access:
+    return Access(session.settings.values.trusted_folders)
+
+
+async def worktrees(session: Session, words: str) -> Result:
+    action, _, name = words.partition(" ")
+    if action == "discard":
+        chosen = _chosen(session, name)
+        return await trio.to_thread.run_sync(propose_discard, chosen, access_of(session))
+    if words:
+        opened = await _open_in(session, _chosen(session, name if action == "open" else words))
+        return TextResult(f"Working in {opened.view.info.folder}", brief=True, opened=opened)
+    choices = await trio.to_thread.run_sync(_choices, session, "/worktrees open")
+    empty = "There is no worktree. /new --worktree NAME makes one."
+    return ChoiceList("Worktrees", choices, empty=empty, verb="open")
+
+
+def _choices(session: Session, command: str) -> list[Choice]:
+    folder, choices = session.view.info.folder, []
+    for one in all_of(folder):
+        found, used = (
+            status.read(one, access_of(session)),
+            session_of(session.settings.base.home, one),
+        )
+        note = f"{used.info.id} {used.status.label}" if used else "no session"
+        detail = f"{found.state} · {found.summary}"
+        choices.append(
+            Choice(f"{command} {one.name}", one.name, detail, note, one == containing(folder))
+        )
+    return choices
+
+
+def _chosen(session: Session, name: str) -> Worktree:
+    folder = session.view.info.folder
+    if found := find(folder, name) if name else containing(folder):
+        return found
+    raise Refused("usage", "this session is not in a worktree, so name one; /worktrees lists them")
+
+
+async def _open_in(session: Session, worktree: Worktree) -> Session:
+    if not worktree.exists:
+        raise Refused("missing", f"{worktree.top} is gone; its branch can be landed or discarded")
+    if used := session_of(session.settings.base.home, worktree):
+        return await session.open("existing", used.info.id)
+    return await session.open("new", name=worktree.name, folder=str(worktree.top))
+
+
+def propose_discard(worktree: Worktree, access: Access) -> Confirmation:
+    """Blocks. Its `changes` are what would be lost."""
+    lost = removal.losses(worktree, access)
+
+    def discard() -> TextResult:
+        if not set(removal.losses(worktree, access)) <= set(lost):
+            raise Refused("invalid", f"{worktree.name} changed meanwhile · nothing discarded")
+        last = removal.discard(worktree, access)
+        kept = (
+            f" · until git collects it, the commit {last[:12]} has its files, except ignored ones"
+        )
+        return TextResult(f"Discarded {worktree.name}{kept if lost else ''}")
+
+    question = f"Discard {worktree.name}" + ", with work that is not landed" * bool(lost) + "?"
+    lines = tuple(FileLine(name=name, action="remove") for name in lost)
+    return Confirmation(question, partial(trio.to_thread.run_sync, discard), Preview(files=lines))
+
+
+async def land(session: Session, words: str) -> Result:
+    name, flags = split_flags(words, "--resolve", "--no-check")
+    if not name and containing(session.view.info.folder) is None:
+        choices = await trio.to_thread.run_sync(_choices, session, " ".join(("/land", *flags)))
+        if not choices:
+            raise Refused("missing", "there is no worktree to land; /new --worktree makes one")
+        return ChoiceList("Land a worktree", choices, verb="land")
+    worktree = _chosen(session, name)
+    if "--resolve" in flags:
+        return await _resolve(session, worktree)
+    advice = Advice(resolve=f"/land {worktree.name} --resolve")
+    return await propose_landing(session, worktree, advice, checks="--no-check" not in flags)
+
+
+async def propose_landing(
+    session: Session, worktree: Worktree, advice: Advice, *, checks: bool = True
+) -> Confirmation | TextResult:
+    """What is shown is what lands, merged again with the target as that is by then. Raises
+    `Refused` for a conflict."""
+    if other := cut_off_landing(session.settings.base.home, worktree.repository):
+        with suppress(Refused):  # the landing then says how to finish it
+            async with _visit(session, await session.open("existing", other)):
+                pass
+    shown = _without_conflicts(await session.call(PreviewLanding(worktree=worktree.name)), advice)
+    name, target = worktree.name, short_path(shown.target)
+    gone = () if worktree.exists else (f"{worktree.top} is gone, so only its commits are left",)
+    caveats = (*shown.changes.caveats, *gone)
+    if not shown.changes.files:
+        return TextResult(f"{name} has nothing to land in {target}", caveats)
+    check = _check_of(session, worktree) if checks else None
+
+    async def accept() -> TextResult:
+        if check is not None:
+            await _run_check(session, worktree, check, shown.snapshot)
+        done = await session.call(Land(worktree=name, snapshot=shown.snapshot))
+        files = counted(len(_without_conflicts(done, advice).changes.files), "file")
+        undo = f" · {advice.undo} takes that back" * bool(done.changes.files)
+        part = ", but only in part" * done.changes.partial
+        return TextResult(f"Landed {name} in {target}{part} · {files} changed{undo}")
+
+    once = f", if `{visible(check.command)}` passes" if check else ""
+    changes = shown.changes.model_copy(update={"caveats": caveats, "digest": shown.snapshot})
+    return Confirmation(f"Land {name} in {target}{once}?", accept, changes)
+
+
+def _without_conflicts(landing: Landing, advice: Advice) -> Landing:
+    if not landing.conflicts:
+        return landing
+    can_resolve = any(one.trouble == "conflict" for one in landing.conflicts)
+    hint = f"; {advice.resolve} hands it to the worktree's conversation" * can_resolve
+    raise Refused("invalid", f"{_described(landing.conflicts)} · nothing landed{hint}")
+
+
+def _described(conflicts: Sequence[FileLine]) -> str:
+    named = [f"{one_line(visible(one.name), 80)} ({one.why})" for one in conflicts[:_MOST_NAMED]]
+    more = f" and {len(conflicts) - len(named):,} more" * (len(conflicts) > len(named))
+    return f"conflict in {', '.join(named)}{more}"
+
+
+def _check_of(session: Session, worktree: Worktree) -> RunCheck | None:
+    """Its session's goal, or else the project's check, which no edit in it can lift."""
+    base, top = session.settings.base, str(worktree.top)
+    if (goal := session.view.state.goal) and containing(session.view.info.folder) == worktree:
+        return RunCheck(command=goal.command, folder=session.view.info.folder)
+    if (used := session_of(base.home, worktree)) and used.goal:
+        return RunCheck(command=used.goal, folder=used.info.folder)
+    commands = (base.in_folder(one).settings.worktrees.check for one in (str(worktree.target), top))
+    return next((RunCheck(command=one, folder=top) for one in commands if one), None)
+
+
+async def _run_check(session: Session, worktree: Worktree, check: RunCheck, snapshot: str) -> None:
+    skip = "nothing landed; --no-check lands without it"
+    if not worktree.exists:
+        raise Refused("missing", f"the check cannot run, since {worktree.top} is gone · {skip}")
+    now = await trio.to_thread.run_sync(lambda: Sides(worktree, access_of(session)).own_files)
+    if now.tree != snapshot:
+        raise Refused("invalid", f"{worktree.name} changed after the preview · nothing landed")
+    checker = session
+    if containing(session.view.info.folder) != worktree:
+        checker = await session.open("new", folder=check.folder, mode=session.view.state.mode)
+    async with _visit(session, checker):
+        result = await checker.call(check)
+    if not result.passed:
+        raise Refused("invalid", f"the check failed · {skip}\n{result.output}")
+
+
+@asynccontextmanager
+async def _visit(session: Session, other: Session) -> AsyncIterator[None]:
+    try:
+        yield
+    finally:
+        if other is not session:
+            await other.leave()
+
+
+async def _resolve(session: Session, worktree: Worktree) -> Result:
+    found = await session.call(PreviewLanding(worktree=worktree.name))
+    if all(one.trouble == "blocked" for one in found.conflicts):
+        _without_conflicts(found, Advice())
+        return TextResult(f"{worktree.name} has no conflict, and can be landed")
+    is_here = containing(session.view.info.folder) == worktree
+    resolver = session if is_here else await _open_in(session, worktree)
+    merged = await resolver.call(MergeTarget())
+    if blocked := [one for one in merged.conflicts if one.trouble == "blocked"]:
+        raise Refused("invalid", f"{_described(blocked)} · nothing merged")
+    lines = (f"- {one.name}: {one.why}" for one in merged.conflicts or found.conflicts)
+    text = _RESOLVE.format(target=found.target, conflicts="\n".join(lines))
+    if is_here:
+        return MessageResult(text)
+    await resolver.call(Prompt(text=text))
+    return TextResult("Once the conflicts are resolved, /land lands this worktree", opened=resolver)
