@@ -77,7 +77,7 @@ class Context(Section):
     clear_at: Fraction = 0.40
     protect_tokens: int = Field(default=40_000, ge=0)
     keep_results: int = Field(default=6, ge=0)
-    shorten_at: Fraction = 0.80
+    shorten_at: Fraction = 1.0
     auto_compact: bool = True
     ahead: bool = True
     ahead_at: Fraction = 0.60
