@@ -26,6 +26,8 @@ _NEWER_PYTHON = re.compile(
     r"""^\s*(?:type \w|lazy \w|except\b.*,|(?:async +)?(?:def|class) +\w+\[)"""
     r"""|\b(?i:r?[ft]r?)["']|[\[({]\*.* for """
 )
+# C that is valid only once the preprocessor has run.
+_MACRO = re.compile(r"\b(?!NULL)[A-Z_][A-Z\d_]{2,}\b|\b__\w|#\s*(?:if|el|endif|define)")
 _JSON_WITH_COMMENTS = re.compile(
     r"(?:[tj]sconfig|\.vscode/|\.zed/|devcontainer|eslintrc)[^/]*\.json$"
 )
@@ -87,14 +89,27 @@ def _new_in_tree(grammar: Grammar, before: list[str], after: list[str]) -> Probl
     new = grammar.parse(source_of(after))
     if new is None or not new.has_error or (old := grammar.parse(source_of(before))) is None:
         return None
-    known = {_shape(node) for node in _errors(old)}
-    known_lines = {before[: node.start_point[0] + 1][-1] for node in _errors(old)}
-    for node in _errors(new):
+    old_errors, errors = list(_errors(old)), list(_errors(new))
+    is_unbalanced = _open_brackets(after) not in ((0, 0, 0), _open_brackets(before))
+    if len(errors) <= len(old_errors) and not is_unbalanced:
+        return None
+    known_shapes = set(map(_shape, old_errors))
+    known_lines = {before[: node.start_point[0] + 1][-1] for node in old_errors}
+    for node in errors:
         line = min(node.start_point[0] + 1, len(after))
-        if _shape(node) not in known and after[line - 1] not in known_lines:
+        near = "\n".join(after[max(0, line - 2) : node.end_point[0] + 2])
+        is_excused = _shape(node) in known_shapes or (
+            grammar.package in ("c", "cpp") and _MACRO.search(near)
+        )
+        if after[line - 1] not in known_lines and (is_unbalanced or not is_excused):
             why = f"expected {node.type}" if node.is_missing else "it cannot be parsed from here"
             return Problem(line, why)
     return None
+
+
+def _open_brackets(lines: list[str]) -> tuple[int, ...]:
+    text = "".join(lines)
+    return tuple(text.count(pair[0]) - text.count(pair[1]) for pair in ("()", "[]", "{}"))
 
 
 def _errors(root: "Node") -> Iterator["Node"]:

@@ -1,0 +1,71 @@
+"""How long the code index takes to build over 10,000 files, and to answer.
+
+The files are those of Python's standard library, cut to 300 lines and copied until there are enough.
+The times are those of the installed command's calls, which include looking for changed files.
+"""
+
+import itertools
+import statistics
+import sysconfig
+import tempfile
+from pathlib import Path
+
+from tests.support.model_server import ModelServer
+from tests.support.product import Product
+from tests.support.scale import scaled
+from tests.support.script import call
+
+FILES = scaled(10_000)
+ROUNDS = 5
+QUERIES = {
+    "a name": "make_archive",
+    "words": "where the header of an email message is parsed",
+    "a report": """Copying a folder fails when it holds a broken symbolic link
+I expected the link to be skipped, or a warning with its name. Instead the whole copy stops, and
+leaves half of the files in the destination. It happens with every version that I have tried.
+
+>>> shutil.copytree(source, target, ignore_dangling_symlinks=True)
+Traceback (most recent call last):
+  File "/usr/lib/python3/shutil.py", line 561, in copytree
+    return _copytree(entries=entries, src=src, dst=dst, symlinks=symlinks)
+shutil.Error: [Errno 2] No such file or directory
+
+The check seems to read a relative link from the current directory, not from the link's parent.""",
+}
+
+
+def fill(folder):
+    """Returns how many bytes it wrote."""
+    library = Path(sysconfig.get_path("stdlib"))
+    sources = sorted(one for one in library.rglob("*.py") if "site-packages" not in one.parts)
+    total = 0
+    for n, source in zip(range(FILES), itertools.cycle(sources)):
+        copy = folder / f"copy{n // len(sources)}" / source.relative_to(library)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        total += copy.write_bytes(b"".join(source.read_bytes().splitlines(keepends=True)[:300]))
+    return total
+
+
+def main():
+    with tempfile.TemporaryDirectory() as root:
+        model = ModelServer()
+        product = Product(root, model)
+        try:
+            size = fill(product.folder)
+            asked = ["first", *[*QUERIES.values()] * ROUNDS]
+            model.say(*(call("search_code", query=query) for query in asked), "Done.")
+            product.start("-p", "Search").communicate()
+            first, *results = product.entries("tool_result")
+        finally:
+            product.close()
+            model.close()
+    state = "was cut off after" if "partial" in first["text"] else "took"
+    print(f"{FILES:,} files, {size / 1e6:.0f} MB: the build {state} {first['seconds']:.1f} s")
+    for at, name in enumerate(QUERIES):
+        all_ms = [one["seconds"] * 1000 for one in results[at :: len(QUERIES)]]
+        print(f"{name:>10}: median {statistics.median(all_ms):.0f} ms, worst {max(all_ms):.0f} ms")
+    print("The targets are 60 s and 200 ms.")
+
+
+if __name__ == "__main__":
+    main()
