@@ -1,6 +1,6 @@
 """How long the code index takes to build over 10,000 files, and to answer.
 
-The files are those of Python's standard library, cut to 300 lines and copied until there are enough.
+The files are those of Python's standard library, cut to 300 lines and copied as often as needed.
 The times are those of the installed command's calls, which include looking for changed files.
 """
 
