@@ -10,7 +10,7 @@ class Landing(Message):
     """What a merge does to the checkout at `target`. With `conflicts`, it does nothing."""
 
     target: FilePath
-    snapshot: str  # the worktree's files, as a git tree
+    snapshot: str  # names the worktree's files as they are now
     changes: Preview  # named from `target`
     conflicts: tuple[FileLine, ...] = ()  # an edit in the worktree can resolve a "conflict"
 

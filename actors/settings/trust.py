@@ -7,9 +7,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from reprise.actors.runtime.files import git_pointer
 from reprise.actors.settings import files
-from reprise.actors.settings.paths import Home
+from reprise.actors.settings.paths import Home, project_of
 from reprise.actors.settings.plugins import Plugins
 from reprise.actors.text.safe_text import visible
 
@@ -26,8 +25,7 @@ def made_from(root: Path) -> Path | None:
     if root.parent.suffix != ".worktrees":
         return None
     main = root.parent.with_suffix("")
-    named = git_pointer(main / ".git/worktrees" / root.name / "gitdir")
-    return main if named == root / ".git" else None
+    return main if project_of(root) == main else None
 
 
 def listed(home: Home) -> list[str]:

@@ -36,6 +36,7 @@ def find(sql: sqlite3.Connection, reference: str) -> SessionInfo:
     reference = clean(reference).strip()
     for condition in (
         "id = :it",
+        "listed AND named AND title = :it",
         "parent IS NULL AND named AND title = :it",
         "parent IS NULL AND (instr(id, :it) = 1 OR instr(id, :prefix || :it) = 1"
         " OR substr(id, -length(:it)) = :it)",

@@ -52,10 +52,10 @@ class Merge:
     obstacles: dict[str, str] = field(default_factory=dict)  # only the user can clear these
 
 
-def into_target(sides: Sides, tree: str = "") -> Merge:
-    """Merge the worktree, as it is or as it was in `tree`, into its target."""
+def into_target(sides: Sides, version: str = "") -> Merge:
+    """Merge the worktree, as it is or as it was in `version`, into its target."""
     labels = ("target", f"worktree {sides.worktree.name}")
-    commits = (sides.target_commit, sides.own_commit(tree))
+    commits = (sides.target_commit, sides.own_commit(version))
     merge = _merged(sides.target, sides.target_files, sides.base, commits, labels)
     if not merge.conflicts:
         marker = re.compile(rf"^<{{7}} {re.escape(labels[1])}(:.*)?\r?$".encode(), re.MULTILINE)

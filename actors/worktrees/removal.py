@@ -24,7 +24,9 @@ def losses(worktree: Worktree, access: Access, *, ignored: bool = True) -> list[
     sides = Sides(worktree, access)
     found = status.of_sides(sides)
     names = [*(one.name for one in found.files), *found.left, *sides.dropped()]
-    if sides.own is not None:
+    if sides.own is None:
+        names += [f"{worktree.top}/"] * worktree.top.exists()  # git cannot say what it holds
+    else:
         others = [name for name in worktree.origin.copied if os.path.lexists(worktree.top / name)]
         if ignored:
             flags = ("--others", "--ignored", "--exclude-standard", "--directory")

@@ -81,10 +81,15 @@ class Sides:
         conflicts = self.target.attempt("merge-tree", "--write-tree", self.base, merged).returncode
         return "" if conflicts == 1 else self.base
 
-    def own_commit(self, tree: str = "") -> str:
-        """With the files of `tree`, or as they are now. A branch alone may lack the base's."""
-        base = self._parent if self.own else ""
-        return self.target.commit(tree or self.own_files.tree, self._own_head, base)
+    @property
+    def own_version(self) -> str:
+        """It stays the same for as long as the worktree's files and `HEAD` do."""
+        return f"{self.own_files.tree} {self._own_head}"
+
+    def own_commit(self, version: str = "") -> str:
+        """As it is, or as it was in `version`. A branch alone may lack the base's files."""
+        tree, _, head = (version or self.own_version).partition(" ")
+        return self.target.commit(tree, head, self._parent if self.own else "")
 
     @cached_property
     def target_commit(self) -> str:

@@ -15,7 +15,7 @@ import psutil
 from tests.support.repositories import commit, git
 from tests.support.script import call
 
-_WORKERS, _IN_WORKTREES, _NEW_FILES, _RANDOM_KILLS, _TRIES = 8, 5, 60, 8, 30
+_NEW_FILES, _TRIES = 60, 30
 _WORD = re.compile(r"<r\d+w\d-\w+>")
 _KINDS = ("reprise-convers", "reprise-store", "reprise-super", "reprise-job", "reprise", "git")
 
@@ -31,7 +31,8 @@ class Worker:
 
 
 class Landings:
-    def __init__(self, product, seed):
+    def __init__(self, product, seed, workers=8):
+        self._size, self._in_worktrees = workers, workers * 2 // 3
         self.product, self.top = product, product.folder
         self.counts = Counter()
         self._chance = random.Random(seed)
@@ -39,7 +40,7 @@ class Landings:
         product.model.otherwise = self._answer
         product.configure("auto_title = false\nretry.first_delay_s = 0.05\n")
         git(self.top, "init", "-q", "-b", "main")
-        shared = "".join(f"line {number}:\n-\n-\n" for number in range(_WORKERS))
+        shared = "".join(f"line {number}:\n-\n-\n" for number in range(self._size))
         commit(self.top, {"shared": shared, "contested": "line 0:\n", "staged": ""})
         (self.top / "staged").write_text("the user's\n")
         git(self.top, "add", "staged")
@@ -54,10 +55,10 @@ class Landings:
         return found + [f"the index changed: {staged}"] * (staged != "staged")
 
     def _round(self):
-        workers = [self._worker(number) for number in range(_WORKERS)]
+        workers = [self._worker(number) for number in range(self._size)]
         self.counts["rounds"] += 1
         over = threading.Event()
-        with ThreadPoolExecutor(_WORKERS + 2) as pool:
+        with ThreadPoolExecutor(self._size + 2) as pool:
             killers = [pool.submit(one, over) for one in (self._kill_at_random, self._kill_writers)]
             try:
                 list(pool.map(self._work, workers))
@@ -67,7 +68,7 @@ class Landings:
                 killer.result()
         self.product.run("worktrees")  # which settles a landing that was cut off
         git(self.top, "commit", "-qm", "Keep the work", "--", "shared", "contested")
-        for worker in workers[:_IN_WORKTREES]:
+        for worker in workers[: self._in_worktrees]:
             asked = self.product.finish(self.product.start("worktrees", "discard", worker.name))
             self.counts["conflicts" if worker.conflict else "landings"] += 1
             self.counts["discarded"] += asked.returncode == 0
@@ -75,7 +76,9 @@ class Landings:
 
     def _worker(self, number):
         name = f"r{self.counts['rounds']}w{number}"
-        folder = self.top.with_name("work.worktrees") / name if number < _IN_WORKTREES else self.top
+        folder = (
+            self.top.with_name("work.worktrees") / name if number < self._in_worktrees else self.top
+        )
         steps = [(f"{name}/0", None), ("shared", number)]
         steps += [("contested", 0)] * (self._chance.random() < 0.35)
         self._chance.shuffle(steps)
@@ -128,7 +131,7 @@ class Landings:
         return call("edit_file", path=name, old_string=start, new_string=f"{start} {word}")
 
     def _kill_at_random(self, over):
-        for _ in range(_RANDOM_KILLS):
+        for _ in range(self._size):
             if not over.wait(self._chance.uniform(0, 3)):
                 victims = [one for one in self.product.processes() if _name(one) in _KINDS]
                 self._kill(self._chance.sample(victims, min(1, len(victims))))

@@ -7,6 +7,7 @@ import pytest
 from reprise.actors.tracing import seccomp
 from tests.stress import checker, task_checker
 from tests.stress.chaos import Chaos
+from tests.stress.landings import Landings
 from tests.stress.late_write import late_write
 from tests.stress.task_chaos import TaskChaos
 from tests.support.script import call
@@ -40,6 +41,13 @@ def test_a_short_run_of_a_task_and_that_its_checker_can_fail(reprise):
         *("request during a wait", "step repeated", "steps missing", "the end was not told"),
         "went on after a stop",
     ]
+
+
+def test_a_short_run_of_landings_and_that_its_checker_can_fail(reprise):
+    run = Landings(reprise, seed=2, workers=3)
+    assert run.run(kills=1) == []
+    (reprise.folder / "shared").write_text("<r0w2-r0w2_0>")
+    assert {one.split(":")[0] for one in run.violations()} == {"lost", "landed twice"}
 
 
 async def test_a_commit_that_arrives_after_a_change_of_hands_is_refused(reprise):

@@ -37,6 +37,11 @@ class _Values(BaseCompleter):
         if action.metavar in ("ID", "TAG"):
             with suppress(Refused):  # a tab is no time to report a damaged database
                 return _saved(prefix, tags=action.metavar == "TAG")
+        if action.metavar == "WORKTREE":
+            from reprise.actors.worktrees.worktree import all_of
+
+            with suppress(Refused):
+                return {one.name: "" for one in all_of(workspace())}
         return {}
 
 

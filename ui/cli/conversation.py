@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def run(options: Options) -> int:
-    home = Home.find()
+    home, began = Home.find(), time.time()
     options = in_own_folder(home, options)
     if "@" in options.message or "/" in options.message:
         options = with_mentions(options)
@@ -28,14 +29,14 @@ def run(options: Options) -> int:
     try:
         return _run_front_end(home, options)
     finally:
-        leave_worktrees(home, options)
+        leave_worktrees(home, options, began)
 
 
-def leave_worktrees(home: Home, options: Options) -> None:
+def leave_worktrees(home: Home, options: Options, began: float) -> None:
     if folders := [one for one in options.opened_folders if ".worktrees/" in one]:
         from reprise.ui.session.worktree import on_leaving
 
-        for line in on_leaving(home, folders, is_saved=not options.in_memory):
+        for line in on_leaving(home, folders, began, is_saved=not options.in_memory):
             say(line)
 
 

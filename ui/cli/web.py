@@ -4,6 +4,7 @@ import argparse
 import logging
 import os
 import signal
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 
 
 def run(given: argparse.Namespace) -> int:
-    home = Home.find()
+    home, began = Home.find(), time.time()
     chosen = conversation.in_own_folder(home, _options(given))
     first, startup = _first_session(home, chosen), Startup(home, chosen)
     launched = startup.launch()
@@ -60,6 +61,7 @@ def run(given: argparse.Namespace) -> int:
                 nursery.cancel_scope.cancel()
 
     trio.run(serve)
+    conversation.leave_worktrees(home, chosen, began)
     return DONE
 
 

@@ -12,9 +12,10 @@ import trio
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings import trust
 from reprise.actors.settings.paths import Home
+from reprise.actors.text.figures import short_path
 from reprise.actors.worktrees import status
 from reprise.actors.worktrees.checkout import Access
-from reprise.actors.worktrees.worktree import Repository, Worktree, all_of, find
+from reprise.actors.worktrees.worktree import Repository, Worktree, find
 from reprise.ui.headless.follower import Follower
 from reprise.ui.headless.start import run_work
 from reprise.ui.output import DONE, agrees, say, show, table, workspace
@@ -22,7 +23,7 @@ from reprise.ui.session.commands.results import Confirmation, as_text
 from reprise.ui.session.commands.worktrees import Advice, propose_discard, propose_landing
 from reprise.ui.session.options import Options
 from reprise.ui.session.startup import Startup
-from reprise.ui.session.worktree import cut_off_landing, session_of
+from reprise.ui.session.worktree import ListedWorktree, cut_off_landing, listed, session_of
 
 
 def run(given: argparse.Namespace) -> int:
@@ -33,17 +34,17 @@ def run(given: argparse.Namespace) -> int:
         options = Options(folder=folder, front="line", how="existing", reference=session)
         run_work(Startup(home, options), _only_open, needs_model=False)
     if given.action == "list":
-        _list(home, all_of(folder), access, as_json=given.json)
+        _list(*listed(home, folder, access), as_json=given.json)
         return DONE
     worktree = find(folder, given.name)
     if given.action == "land":
         return _land(home, worktree, given)
     if given.action == "diff":
         text = status.diff(worktree, access)
-        # Byte for byte into a file or pipe, so that `git apply` takes it.
-        show(text.decode(errors="replace")) if sys.stdout.isatty() else sys.stdout.buffer.write(
-            text
-        )
+        if sys.stdout.isatty():
+            show(text.decode(errors="replace").removesuffix("\n"))
+        else:
+            sys.stdout.buffer.write(text)
         return DONE
     asked = propose_discard(worktree, access)
     if asked.changes.files:
@@ -56,30 +57,37 @@ async def _only_open(_: Follower) -> int:
     return DONE
 
 
-def _list(home: Home, worktrees: list[Worktree], access: Access, *, as_json: bool) -> None:
-    records: list[dict[str, Any]] = []
-    rows = []
-    for one in worktrees:
-        found, used = status.read(one, access), session_of(home, one)
-        session = f"{used.info.id} {used.status.label}" if used else "no session"
-        rows.append([one.name, found.state, found.summary, session, str(one.top)])
-        records.append(
-            {
-                "name": one.name,
-                "branch": one.branch,
-                "folder": str(one.top),
-                "port": one.port or None,
-            }
-            | {"state": found.state, "added": found.added, "removed": found.removed}
-            | {"files": [file.name for file in found.files], "cannot_land": found.left}
-            | {"session": used and used.info.id, "status": used and used.status.phase}
-        )
+def _list(found: list[ListedWorktree], warnings: list[str], *, as_json: bool) -> None:
+    for warning in warnings:
+        say(warning)
     if as_json:
-        print(json.dumps(records, indent=2))
-    elif rows:
-        show(table(rows))
-    else:
+        print(json.dumps(list(map(_record, found)), indent=2))
+    elif found:
+        show(table(list(map(_row, found))))
+    elif not warnings:
         say("no worktrees here; `reprise --worktree -n NAME` makes one")
+
+
+def _row(one: ListedWorktree) -> list[str]:
+    folder = short_path(str(one.worktree.top))
+    return [one.worktree.name, one.changes.state, one.changes.summary, one.session_label, folder]
+
+
+def _record(one: ListedWorktree) -> dict[str, Any]:
+    worktree, changes, session = one.worktree, one.changes, one.session
+    return {
+        "name": worktree.name,
+        "branch": worktree.branch,
+        "folder": str(worktree.top),
+        "port": worktree.port or None,
+        "state": changes.state,
+        "files": [file.name for file in changes.files],
+        "added": changes.added,
+        "removed": changes.removed,
+        "cannot_land": changes.left,
+        "session": session and session.info.id,
+        "status": session and session.status.phase,
+    }
 
 
 def _land(home: Home, worktree: Worktree, given: argparse.Namespace) -> int:

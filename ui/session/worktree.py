@@ -18,7 +18,7 @@ from reprise.actors.store.read_only import read_only
 from reprise.actors.store.status import statuses
 from reprise.actors.worktrees import removal, status
 from reprise.actors.worktrees.checkout import Access
-from reprise.actors.worktrees.worktree import Repository, Worktree, containing
+from reprise.actors.worktrees.worktree import Repository, Worktree, all_of, containing
 
 _USED = """
 SELECT id FROM sessions WHERE parent IS NULL AND instr(folder || '/', :top || '/') = 1
@@ -47,6 +47,29 @@ def session_of(home: Home, worktree: Worktree) -> WorktreeSession | None:
         return WorktreeSession(info, statuses(sql, home.runs, [info.id])[info.id], goal)
 
 
+@dataclass(frozen=True)
+class ListedWorktree:
+    worktree: Worktree
+    changes: status.Status
+    session: WorktreeSession | None
+
+    @property
+    def session_label(self) -> str:
+        used = self.session
+        return f"{used.info.id} {used.status.label}" if used else "no session"
+
+
+def listed(home: Home, folder: str, access: Access) -> tuple[list[ListedWorktree], list[str]]:
+    """The repository's worktrees, and a warning for each that git cannot read. Blocks."""
+    found, warnings = [], []
+    for one in all_of(folder):
+        try:
+            found.append(ListedWorktree(one, status.read(one, access), session_of(home, one)))
+        except Refused as refusal:
+            warnings.append(f"{one.name}: {refusal.text}")
+    return found, warnings
+
+
 def cut_off_landing(home: Home, repository: Repository) -> str | None:
     """The session whose landing was cut off. Opening it finishes that."""
     with suppress(OSError), open(repository.landing_lock, errors="replace") as lock:
@@ -56,8 +79,11 @@ def cut_off_landing(home: Home, repository: Repository) -> str | None:
     return None
 
 
-def on_leaving(home: Home, folders: Iterable[str], *, is_saved: bool) -> Iterator[str]:
-    """Remove those of the folders' worktrees that were never used, and say what the others hold."""
+def on_leaving(
+    home: Home, folders: Iterable[str], began: float, *, is_saved: bool
+) -> Iterator[str]:
+    """Say what the folders' worktrees hold that is not landed. Remove those that were made since
+    the front end `began`, and never used."""
     for folder in sorted(folders):
         with suppress(Refused):  # `reprise worktrees` says what is wrong
             if (worktree := containing(folder)) is None:
@@ -66,13 +92,11 @@ def on_leaving(home: Home, folders: Iterable[str], *, is_saved: bool) -> Iterato
             name, found = worktree.name, status.read(worktree, access)
             if found.state == "changed":
                 yield f"{name} is not landed ({found.summary}): reprise worktrees land {name}"
-            elif found.state == "unchanged" and _was_never_used(home, worktree, access, is_saved):
+            elif worktree.origin.created < began or worktree.is_in_use():
+                continue
+            # If no saved session did anything in it, its ignored files are from the set-up.
+            elif not (
+                session_of(home, worktree) or removal.losses(worktree, access, ignored=not is_saved)
+            ):
                 removal.discard(worktree, access)
                 yield f"the worktree {name} was never used, and is removed"
-
-
-def _was_never_used(home: Home, worktree: Worktree, access: Access, is_saved: bool) -> bool:
-    """If sessions are saved and none has done anything, its ignored files are from the set-up."""
-    if worktree.is_in_use() or session_of(home, worktree):
-        return False
-    return not removal.losses(worktree, access, ignored=not is_saved)

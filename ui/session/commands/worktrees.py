@@ -1,7 +1,7 @@
 """/worktrees and /land."""
 
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,12 +11,13 @@ from reprise.actors.protocol.conversation import Prompt
 from reprise.actors.protocol.rewind import FileLine, Preview
 from reprise.actors.protocol.worktrees import Land, Landing, MergeTarget, PreviewLanding, RunCheck
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.files import is_within
 from reprise.actors.text.figures import counted, short_path
 from reprise.actors.text.safe_text import one_line, visible
-from reprise.actors.worktrees import removal, status
+from reprise.actors.worktrees import removal
 from reprise.actors.worktrees.checkout import Access
 from reprise.actors.worktrees.sides import Sides
-from reprise.actors.worktrees.worktree import Worktree, all_of, containing, find
+from reprise.actors.worktrees.worktree import Worktree, containing, find
 from reprise.ui.session.commands.results import (
     Choice,
     ChoiceList,
@@ -27,7 +28,7 @@ from reprise.ui.session.commands.results import (
 )
 from reprise.ui.session.commands.table import split_flags
 from reprise.ui.session.session import Session
-from reprise.ui.session.worktree import cut_off_landing, session_of
+from reprise.ui.session.worktree import cut_off_landing, listed, session_of
 
 _MOST_NAMED = 8
 _RESOLVE = """\
@@ -53,29 +54,34 @@ def access_of(session: Session) -> Access:
 async def worktrees(session: Session, words: str) -> Result:
     action, _, name = words.partition(" ")
     if action == "discard":
-        chosen = _chosen(session, name)
+        if _is_in(session, chosen := _chosen(session, name)):
+            raise Refused("invalid", f"this session works in {chosen.name}; go to another first")
         return await trio.to_thread.run_sync(propose_discard, chosen, access_of(session))
     if words:
         opened = await _open_in(session, _chosen(session, name if action == "open" else words))
         return TextResult(f"Working in {opened.view.info.folder}", brief=True, opened=opened)
-    choices = await trio.to_thread.run_sync(_choices, session, "/worktrees open")
+    return await _choose(session, "Worktrees", "/worktrees open", "open")
+
+
+async def _choose(session: Session, title: str, command: str, verb: str) -> ChoiceList:
+    home, folder = session.settings.base.home, session.view.info.folder
+    found, warnings = await trio.to_thread.run_sync(listed, home, folder, access_of(session))
+    choices = [
+        Choice(
+            f"{command} {one.worktree.name}",
+            one.worktree.name,
+            f"{one.changes.state} · {one.changes.summary}",
+            one.session_label,
+            _is_in(session, one.worktree),
+        )
+        for one in found
+    ]
     empty = "There is no worktree. /new --worktree NAME makes one."
-    return ChoiceList("Worktrees", choices, empty=empty, verb="open")
+    return ChoiceList(title, choices, empty=empty, warnings=warnings, verb=verb)
 
 
-def _choices(session: Session, command: str) -> list[Choice]:
-    folder, choices = session.view.info.folder, []
-    for one in all_of(folder):
-        found, used = (
-            status.read(one, access_of(session)),
-            session_of(session.settings.base.home, one),
-        )
-        note = f"{used.info.id} {used.status.label}" if used else "no session"
-        detail = f"{found.state} · {found.summary}"
-        choices.append(
-            Choice(f"{command} {one.name}", one.name, detail, note, one == containing(folder))
-        )
-    return choices
+def _is_in(session: Session, worktree: Worktree) -> bool:
+    return is_within(session.view.info.folder, str(worktree.top))
 
 
 def _chosen(session: Session, name: str) -> Worktree:
@@ -101,10 +107,8 @@ def propose_discard(worktree: Worktree, access: Access) -> Confirmation:
         if not set(removal.losses(worktree, access)) <= set(lost):
             raise Refused("invalid", f"{worktree.name} changed meanwhile · nothing discarded")
         last = removal.discard(worktree, access)
-        kept = (
-            f" · until git collects it, the commit {last[:12]} has its files, except ignored ones"
-        )
-        return TextResult(f"Discarded {worktree.name}{kept if lost else ''}")
+        kept = f"its files, except ignored ones, are in the commit {last[:12]} until git prunes it"
+        return TextResult(f"Discarded {worktree.name} · {kept}")
 
     question = f"Discard {worktree.name}" + ", with work that is not landed" * bool(lost) + "?"
     lines = tuple(FileLine(name=name, action="remove") for name in lost)
@@ -114,10 +118,7 @@ def propose_discard(worktree: Worktree, access: Access) -> Confirmation:
 async def land(session: Session, words: str) -> Result:
     name, flags = split_flags(words, "--resolve", "--no-check")
     if not name and containing(session.view.info.folder) is None:
-        choices = await trio.to_thread.run_sync(_choices, session, " ".join(("/land", *flags)))
-        if not choices:
-            raise Refused("missing", "there is no worktree to land; /new --worktree makes one")
-        return ChoiceList("Land a worktree", choices, verb="land")
+        return await _choose(session, "Land a worktree", " ".join(("/land", *flags)), "land")
     worktree = _chosen(session, name)
     if "--resolve" in flags:
         return await _resolve(session, worktree)
@@ -132,8 +133,8 @@ async def propose_landing(
     `Refused` for a conflict."""
     if other := cut_off_landing(session.settings.base.home, worktree.repository):
         with suppress(Refused):  # the landing then says how to finish it
-            async with _visit(session, await session.open("existing", other)):
-                pass
+            if other != session.id:
+                await (await session.open("existing", other)).leave()
     shown = _without_conflicts(await session.call(PreviewLanding(worktree=worktree.name)), advice)
     name, target = worktree.name, short_path(shown.target)
     gone = () if worktree.exists else (f"{worktree.top} is gone, so only its commits are left",)
@@ -173,7 +174,7 @@ def _described(conflicts: Sequence[FileLine]) -> str:
 def _check_of(session: Session, worktree: Worktree) -> RunCheck | None:
     """Its session's goal, or else the project's check, which no edit in it can lift."""
     base, top = session.settings.base, str(worktree.top)
-    if (goal := session.view.state.goal) and containing(session.view.info.folder) == worktree:
+    if (goal := session.view.state.goal) and _is_in(session, worktree):
         return RunCheck(command=goal.command, folder=session.view.info.folder)
     if (used := session_of(base.home, worktree)) and used.goal:
         return RunCheck(command=used.goal, folder=used.info.folder)
@@ -185,25 +186,19 @@ async def _run_check(session: Session, worktree: Worktree, check: RunCheck, snap
     skip = "nothing landed; --no-check lands without it"
     if not worktree.exists:
         raise Refused("missing", f"the check cannot run, since {worktree.top} is gone · {skip}")
-    now = await trio.to_thread.run_sync(lambda: Sides(worktree, access_of(session)).own_files)
-    if now.tree != snapshot:
+    now = await trio.to_thread.run_sync(lambda: Sides(worktree, access_of(session)).own_version)
+    if now != snapshot:
         raise Refused("invalid", f"{worktree.name} changed after the preview · nothing landed")
-    checker = session
-    if containing(session.view.info.folder) != worktree:
+    if _is_in(session, worktree):
+        result = await session.call(check)
+    else:  # a sandbox lets a command write only in its own conversation's workspace
         checker = await session.open("new", folder=check.folder, mode=session.view.state.mode)
-    async with _visit(session, checker):
-        result = await checker.call(check)
+        try:
+            result = await checker.call(check)
+        finally:
+            await checker.leave()
     if not result.passed:
         raise Refused("invalid", f"the check failed · {skip}\n{result.output}")
-
-
-@asynccontextmanager
-async def _visit(session: Session, other: Session) -> AsyncIterator[None]:
-    try:
-        yield
-    finally:
-        if other is not session:
-            await other.leave()
 
 
 async def _resolve(session: Session, worktree: Worktree) -> Result:
@@ -211,7 +206,7 @@ async def _resolve(session: Session, worktree: Worktree) -> Result:
     if all(one.trouble == "blocked" for one in found.conflicts):
         _without_conflicts(found, Advice())
         return TextResult(f"{worktree.name} has no conflict, and can be landed")
-    is_here = containing(session.view.info.folder) == worktree
+    is_here = _is_in(session, worktree)
     resolver = session if is_here else await _open_in(session, worktree)
     merged = await resolver.call(MergeTarget())
     if blocked := [one for one in merged.conflicts if one.trouble == "blocked"]:

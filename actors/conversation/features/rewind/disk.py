@@ -27,6 +27,10 @@ from reprise.actors.tools.states import put_state, read_state
 _NO_FILE = "/"  # in place of a hard link's other name, where no link to that may be made
 
 
+class _SavedMeanwhile(Exception):
+    """Someone changed a file while its new bytes were being written beside it."""
+
+
 def step_mapper(root: str) -> Callable[[FileChanges | Restore, Step], Step | None]:
     """Return a function that gives a step, journaled in any workspace, its paths for `root`. It
     returns None for a step that a restore here must not make.
@@ -177,8 +181,16 @@ def _change(change: FileChange, blobs: Mapping[str, bytes]) -> bool:
     is_twin = twin and _is_direct(twin) and _holds(twin, after)
     if after.kind == "file" and now.kind != "folder" and (is_twin or _has_links(path)):
         _replace(path, after, data, twin if is_twin else "")
-    else:
-        put_state(path, after, data)
+        return True
+
+    def check() -> None:
+        if read_state(path).state != now:
+            raise _SavedMeanwhile
+
+    try:
+        put_state(path, after, data, check)
+    except _SavedMeanwhile:
+        return False
     return True
 
 

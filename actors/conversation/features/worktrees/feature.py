@@ -81,14 +81,12 @@ class WorktreeFeature(Feature):
             self._prompt_builder.set_section("worktree", PromptSection(text))
 
     async def recover(self) -> None:
-        with suppress(OSError):  # another conversation was first
-            if self._own is not None:
-                self._own.setup_mark.unlink()
-                if command := self._services.settings.worktrees.setup:
-                    self._set_up = trio.Event()
-                    self._services.nursery.start_soon(
-                        self._run_setup, command, str(self._own.top), self._set_up
-                    )
+        services, own = self._services, self._own
+        if own is not None and (command := services.settings.worktrees.setup):
+            with suppress(OSError):  # another conversation was first
+                own.setup_mark.unlink()
+                self._set_up = trio.Event()
+                services.nursery.start_soon(self._run_setup, command, str(own.top), self._set_up)
 
     async def before_tool(self, call: ToolCall, action: Action) -> None:
         if action.kind in ("run", "write"):

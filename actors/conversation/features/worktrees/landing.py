@@ -196,7 +196,7 @@ def _planned(sides: Sides, found: Merge, root: str, *, diffs: bool) -> _Plan:
         partial=bool(left),
     )
     landing = Landing(
-        target=top, snapshot=sides.own_files.tree, changes=preview, conflicts=tuple(conflicts)
+        target=top, snapshot=sides.own_version, changes=preview, conflicts=tuple(conflicts)
     )
     commit = found.base.commit
     return _Plan(
