@@ -10,7 +10,7 @@ from typing import NamedTuple
 from reprise.actors.index.sections import Section
 
 # Raise it when the tables, the words or the sections change. An index of another one is rebuilt.
-VERSION = 1
+VERSION = 2
 # A section's id is its file's id followed by its first line, so a search needs no join.
 LINE_BITS = 22
 
@@ -30,9 +30,7 @@ COMMIT;
 
 class IndexedFile(NamedTuple):
     path: str  # from the workspace
-    stamp: int  # of its size, times and mode
     digest: str  # of its bytes
-    sections: int
 
 
 class Database:
@@ -41,9 +39,21 @@ class Database:
     def __init__(self, sql: sqlite3.Connection) -> None:
         self._sql = sql
 
-    def files(self) -> dict[int, IndexedFile]:
-        rows = self._sql.execute("SELECT * FROM files")
-        return {key: IndexedFile(os.fsdecode(path), *rest) for key, path, *rest in rows}
+    def stamps(self) -> dict[bytes, int]:
+        """Of every file, by its path."""
+        return dict(self._sql.execute("SELECT path, stamp FROM files"))
+
+    def lengths(self) -> dict[int, int]:
+        """How many sections each file has."""
+        return dict(self._sql.execute("SELECT id, sections FROM files WHERE sections"))
+
+    def key(self, path: bytes) -> int:
+        return int(self._sql.execute("SELECT id FROM files WHERE path = ?", (path,)).fetchone()[0])
+
+    def file(self, key: int) -> IndexedFile:
+        query = "SELECT path, digest FROM files WHERE id = ?"
+        path, digest = self._sql.execute(query, (key,)).fetchone()
+        return IndexedFile(os.fsdecode(path), digest)
 
     def count(self, term: str) -> int:
         """How many sections have it."""
@@ -66,8 +76,8 @@ class Database:
             self._sql.execute("DELETE FROM sections WHERE rowid > ? AND rowid < ?", bounds)
             self._sql.execute("DELETE FROM files WHERE id = ?", (key,))
 
-    def add(self, path: str, stamp: int, digest: str, sections: Sequence[Section]) -> None:
-        row = (os.fsencode(path), stamp, digest, len(sections))
+    def add(self, path: bytes, stamp: int, digest: str, sections: Sequence[Section]) -> None:
+        row = (path, stamp, digest, len(sections))
         key = self._sql.execute("INSERT INTO files VALUES (NULL, ?, ?, ?, ?)", row).lastrowid or 0
         self._sql.executemany(
             "INSERT INTO sections (rowid, terms, last, heading) VALUES (?, ?, ?, ?)",

@@ -6,10 +6,12 @@ in its best section and in its path, the names that it defines, and whether the 
 
 import math
 import re
+from bisect import bisect
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from heapq import heapify, heappop, heappush
 from itertools import takewhile
-from operator import eq, itemgetter
+from operator import eq
 
 from reprise.actors.index.database import LINE_BITS, Database, IndexedFile
 from reprise.actors.index.query import Query
@@ -18,7 +20,7 @@ from reprise.actors.syntax.grammars import grammar_for
 
 Scores = defaultdict[int, float]
 
-_MAX_MATCHES = 60_000  # in all; past that, the commonest words are left out
+_MAX_MATCHES = 30_000  # in all; past that, the commonest words are left out
 _TITLE = 5.0  # how many times as much a word of the title counts
 _SATURATION, _LENGTH_SHARE = 3.0, 0.7  # BM25's k1 and b
 _FOLDER = 0.3  # a word of a folder's name, against one of the file's own
@@ -38,16 +40,15 @@ class Ranking:
         self.weights: dict[str, float] = {}  # of each word that was looked for
         self._database = database
         self._query = query
-        self._files = database.files()
-        self._total = sum(file.sections for file in self._files.values())
+        self._lengths = database.lengths()
+        self._total = sum(self._lengths.values())
         self._sections = Scores(float)
         self._has_every_word: set[int] = set()
         self._defining = self._by_definitions()
         whole = self._by_words()
-        self._by_file: defaultdict[int, list[tuple[int, float]]] = defaultdict(list)
-        for scored in sorted(self._sections.items(), key=itemgetter(1), reverse=True):
-            self._by_file[scored[0] >> LINE_BITS].append(scored)
-        best = {key: sections[0][1] for key, sections in self._by_file.items()}
+        self._in_order = sorted(self._sections)
+        ascending = sorted(self._sections, key=self._sections.__getitem__)
+        best = {section >> LINE_BITS: self._sections[section] for section in ascending}
         self._scores = Scores(float)
         for weight, signal in (
             (1.0, _scaled(whole)),
@@ -63,22 +64,34 @@ class Ranking:
         """Best first, each with its best sections and their scores. A query that is one name finds
         its definitions before all else."""
         first = self._defining if len(self._query.names) == 1 else ()
-        for key in sorted(self._scores, key=lambda one: (one not in first, -self._score(one))):
-            best = self._by_file[key][:_SECTIONS_A_FILE]
-            good = [one for one in best if one[1] >= best[0][1] / 2]
-            yield self._files[key], good or [(key << LINE_BITS | 1, 0.0)]
+        queue = [
+            (key not in first, -score * self._bonus(key), False, key)
+            for key, score in self._scores.items()
+        ]
+        heapify(queue)
+        while queue:  # a file's kind can only lower it, so only those that reach the top are asked
+            is_later, score, is_final, key = heappop(queue)
+            file = self._database.file(key)
+            if is_final:
+                yield file, self._best_sections(key)
+            else:
+                heappush(queue, (is_later, score * _kind_factor(file.path), True, key))
 
-    def _score(self, key: int) -> float:
-        """Tests and documents repeat the words of the code that they are about, so it leads."""
-        path, _, _, sections = self._files[key]
-        kind = _TEST if _IS_TEST.search(path) else 1.0 if grammar_for(path) else _NOT_CODE
-        bonus = _EVERY_WORD if key in self._has_every_word else 1.0
-        return self._scores[key] * kind * bonus * math.pow(1 + sections, _SIZE_POWER)
+    def _bonus(self, key: int) -> float:
+        size = math.pow(1 + self._lengths[key], _SIZE_POWER)
+        return size * _EVERY_WORD if key in self._has_every_word else size
+
+    def _best_sections(self, key: int) -> list[tuple[int, float]]:
+        start, end = (bisect(self._in_order, one << LINE_BITS) for one in (key, key + 1))
+        own = self._in_order[start:end] or [key << LINE_BITS | 1]  # only its path matched
+        best = sorted(own, key=lambda one: -self._sections[one])[:_SECTIONS_A_FILE]
+        least = self._sections[best[0]] / 2
+        return [(one, self._sections[one]) for one in best if self._sections[one] >= least]
 
     def _by_words(self) -> Scores:
         """BM25, in which a word occurs in a file once for each section that has it. The sections
         are scored on the way, and a word counts twice in a definition's name."""
-        scores, room, usual = Scores(float), _MAX_MATCHES, self._total / (len(self._files) or 1)
+        scores, room, usual = Scores(float), _MAX_MATCHES, self._total / (len(self._lengths) or 1)
         counts = {word: self._database.count(term(word)) for word in self._query.words}
         with_every: set[int] | None = None
         for word in sorted(counts, key=lambda one: counts[one] / self._importance(one)):
@@ -93,9 +106,9 @@ class Ranking:
             for section in (*found, *self._matches(word, "name")):
                 self._sections[section] += weight
             by_file = Counter(section >> LINE_BITS for section in found)
-            weight = self._importance(word) * _idf(len(by_file), len(self._files))
+            weight = self._importance(word) * _idf(len(by_file), len(self._lengths))
             for key, count in by_file.items():
-                length = 1 - _LENGTH_SHARE + _LENGTH_SHARE * self._files[key].sections / usual
+                length = 1 - _LENGTH_SHARE + _LENGTH_SHARE * self._lengths[key] / usual
                 scores[key] += weight * count / (count + _SATURATION * length)
         self._has_every_word = _files_of(with_every or ())
         return scores
@@ -106,7 +119,7 @@ class Ranking:
         for word in self._query.words:
             for field, share in fields.items():
                 keys = _files_of(self._matches(word, field))
-                weight = share * self._importance(word) * _idf(len(keys), len(self._files))
+                weight = share * self._importance(word) * _idf(len(keys), len(self._lengths))
                 for key in keys:
                     scores[key] += weight
         return scores
@@ -137,7 +150,7 @@ class Ranking:
         shared: dict[int, int] = {}
         for end in range(1, len(parts) + 1):
             for key in _files_of(self._matches(parts[end - 1], "module")):
-                *own, ending = re.split(r"[./]", self._files[key].path)
+                *own, ending = re.split(r"[./]", self._database.file(key).path)
                 common = sum(takewhile(bool, map(eq, reversed(own), reversed(parts[:end]))))
                 shared[key] = max(shared.get(key, 0), common + (parts[end : end + 1] == (ending,)))
         most = max((2, *shared.values()))
@@ -148,6 +161,11 @@ class Ranking:
 
     def _matches(self, word: str, field: Field) -> list[int]:
         return self._database.sections_with(term(word, field), _MAX_MATCHES)
+
+
+def _kind_factor(path: str) -> float:
+    """Tests and documents repeat the words of the code that they are about, so the code leads."""
+    return _TEST if _IS_TEST.search(path) else 1.0 if grammar_for(path) else _NOT_CODE
 
 
 def _files_of(sections: Iterable[int]) -> set[int]:

@@ -4,7 +4,6 @@ whether a tool, a command, git or an editor changed a file."""
 import os
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
 from reprise.actors.index.database import Database
@@ -23,35 +22,41 @@ def update(database: Database, workspace: Path, home: Path, pulse: Callable[[], 
     """Blocks. `pulse` is called often, and may raise; what was committed by then is kept."""
     stamps = _stamps(workspace, home, pulse)
     outdated = []
-    for key, file in database.files().items():
-        stamp = stamps.get(file.path)
-        if stamp == file.stamp != UNSETTLED:
-            del stamps[file.path]
-        elif stamp is not None and blob_key(read_source(workspace / file.path)) == file.digest:
-            database.restamp(key, stamps.pop(file.path))
+    for name, known in database.stamps().items():
+        if stamps.get(name) == known != UNSETTLED:
+            del stamps[name]
+            continue
+        pulse()
+        file = database.file(key := database.key(name))
+        if name in stamps and blob_key(read_source(workspace / file.path)) == file.digest:
+            database.restamp(key, stamps.pop(name))
         else:
             outdated.append(key)
     database.remove(outdated)
     committed_at = time.monotonic()
-    for path, stamp in stamps.items():
+    for name, stamp in stamps.items():
         pulse()
+        path = os.fsdecode(name)
         if not is_credential(workspace / path):
             data = read_source(workspace / path)
-            database.add(path, stamp, blob_key(data), list(sections(path, lines_of(path, data))))
+            database.add(name, stamp, blob_key(data), list(sections(path, lines_of(path, data))))
         if time.monotonic() > committed_at + _COMMIT_EVERY_S:
             database.commit()
             committed_at = time.monotonic()
     database.commit()
 
 
-def _stamps(workspace: Path, home: Path, pulse: Callable[[], None]) -> dict[str, int]:
-    stamps: dict[str, int] = {}
+def _stamps(workspace: Path, home: Path, pulse: Callable[[], None]) -> dict[bytes, int]:
+    stamps: dict[bytes, int] = {}
     private = () if workspace.is_relative_to(home) else f"{home}{os.sep}"
     for path, entry in walk(workspace, workspace, pulse, [], VERSION_CONTROL | GENERATED):
-        if entry.is_file(follow_symlinks=False) and not entry.path.startswith(private):
-            with suppress(OSError):
-                status = entry.stat(follow_symlinks=False)
-                stamps[path] = stamp_of(status) if is_settled(status) else UNSETTLED
+        if not entry.is_file(follow_symlinks=False) or entry.path.startswith(private):
+            continue
+        try:
+            status = entry.stat(follow_symlinks=False)
+        except OSError:
+            continue
+        stamps[os.fsencode(path)] = stamp_of(status) if is_settled(status) else UNSETTLED
         if len(stamps) > MAX_FILES:
             raise Refused("invalid", f"the workspace has over {MAX_FILES:,} files")
     return stamps
