@@ -10,7 +10,7 @@ from typing import NamedTuple
 from reprise.actors.index.sections import Section
 
 # Raise it when the tables, the words or the sections change. An index of another one is rebuilt.
-VERSION = 2
+VERSION = 3
 # A section's id is its file's id followed by its first line, so a search needs no join.
 LINE_BITS = 22
 

@@ -28,6 +28,7 @@ _EARLIER_MENTION = 0.8  # a traceback mostly ends where the fault is
 _TEST, _NOT_CODE, _EVERY_WORD = 0.35, 0.4, 2.0  # factors of a file's score
 _SIZE_POWER = 0.05
 _SECTIONS_A_FILE = 4
+_OTHER_CODE = re.compile(r"\.(?:kt|swift|scala|dart|lua|exs?|erl|hs|ml|zig|p[lm]|jl|vue|svelte)$")
 _IS_TEST = re.compile(
     r"(?:^|[/_.-])(?:tests?|testing|specs?|bench(?:marks?)?|examples?|vendor)[/_.-]|[a-z]Tests?\."
 )
@@ -165,7 +166,9 @@ class Ranking:
 
 def _kind_factor(path: str) -> float:
     """Tests and documents repeat the words of the code that they are about, so the code leads."""
-    return _TEST if _IS_TEST.search(path) else 1.0 if grammar_for(path) else _NOT_CODE
+    if _IS_TEST.search(path):
+        return _TEST
+    return 1.0 if grammar_for(path) or _OTHER_CODE.search(path) else _NOT_CODE
 
 
 def _files_of(sections: Iterable[int]) -> set[int]:

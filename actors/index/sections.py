@@ -48,8 +48,12 @@ def lines_of(path: str, data: bytes) -> list[str]:
 
 
 def sections(path: str, lines: Sequence[str]) -> Iterator[Section]:
+    found = definitions(path, lines)
+    names_on: dict[int, list[str]] = {}
+    for one in found:
+        names_on.setdefault(one.line, []).append(one.name)
     first = 1
-    for owner, run in groupby(_owners(path, lines)):
+    for owner, run in groupby(_owners(found, lines)):
         end = first + len(list(run))
         for start in range(first, end, _MAX_SECTION_LINES):
             last = min(start + _MAX_SECTION_LINES, end) - 1
@@ -57,8 +61,9 @@ def sections(path: str, lines: Sequence[str]) -> Iterator[Section]:
             if start == 1:
                 terms.update(_path_terms(PurePath(path)))
             if owner and start <= owner.line <= last:
-                terms.update(term(word, "name") for word in words_in(owner.name))
-                terms.update(term(name, "definition") for name in names(owner.name)[:1])
+                defined = " ".join(names_on[owner.line])
+                terms.update(term(word, "name") for word in words_in(defined))
+                terms.update(term(name, "definition") for name in names(defined))
             if terms:
                 yield Section(start, last, owner and owner.line, terms)
         first = end
@@ -70,12 +75,13 @@ def _path_terms(path: PurePath) -> Iterator[str]:
     yield from (term(word, "parent") for word in words_in(str(path.parent)))
 
 
-def _owners(path: str, lines: Sequence[str]) -> list[Definition | None]:
+def _owners(found: Sequence[Definition], lines: Sequence[str]) -> list[Definition | None]:
     """The innermost definition of each line. The comments above a definition belong to it."""
     owners: list[Definition | None] = [None] * len(lines)
-    for one in definitions(path, lines):
+    headings = {0, *(one.line for one in found)}
+    for one in found:
         start = one.line - 1
-        while start and _PREAMBLE.match(lines[start - 1]):
+        while start not in headings and _PREAMBLE.match(lines[start - 1]):
             start -= 1
         owners[start : one.last] = [one] * len(owners[start : one.last])
     return owners

@@ -1,4 +1,4 @@
-"""The functions, classes and types that a source file defines."""
+"""The functions, classes, types and constants that a source file defines."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ def definitions(path: str, lines: Sequence[str]) -> list[Definition]:
     nodes = QueryCursor(grammar.definitions).captures(root).get("definition", [])
     found: list[Definition] = []
     open_ends: list[int] = []
-    for node in sorted(nodes, key=lambda one: one.start_byte):
+    for node in sorted(set(nodes), key=lambda one: one.start_byte):
         if (name := _name_of(node)) is None:
             continue
         open_ends = [end for end in open_ends if end > node.start_byte]

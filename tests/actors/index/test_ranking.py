@@ -12,6 +12,7 @@ FILES = {
     "web/session.ts": "let n;\nexport function refreshAccessToken() {}\n",
     "tests/test_cart.py": "def make_cart():\n    assert Cart().total_price()  # adds up items\n",
     "docs/deploying.md": "# Going live\n\nRestart the cart workers in turn.\n数据库连接失败\n",
+    "core/bits.c": "#define HALF(x) (x / 2)\nint quarter(int x) { return HALF(HALF(x)); }\n",
     "Makefile": "\n\nall:\n",
 }
 
@@ -27,6 +28,7 @@ def shop(bench):
     ("query", "place"),
     [
         ("apply_rate", "shop/tax.py:2"),
+        ("HALF", "core/bits.c:1"),
         ("make_cart", "tests/test_cart.py:1"),
         ("where are access tokens refreshed?", "web/session.ts:2"),
         ("refresh_access_token", "web/session.ts:2"),

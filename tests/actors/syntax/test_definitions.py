@@ -5,8 +5,8 @@ from reprise.actors.syntax.definitions import definitions
 # Each definition is written NAME:FIRST-LAST, after a dot for each level that it is nested.
 SAMPLES = {
     "a.py": (
-        "@cached\nclass Cart:\n    async def total(self):\n        pass\ndef größe(): ...",
-        "Cart:2-4 .total:3-4 größe:5-5",
+        "@cached\nclass Cart:\n  async def total():\n    pass\ndef größe(): ...\nMAX = x = 1",
+        "Cart:2-4 .total:3-4 größe:5-5 MAX:6-6",
     ),
     "a.js": (
         "export function load() {}\nconst save = () => <b/>;\nclass Cart {\n total() {}\n}\n"
@@ -18,7 +18,10 @@ SAMPLES = {
         "abstract class Box { open = () => <any>1 }",
         "Shape:1-2 .area:2-2 Id:3-3 Kind:4-4 Box:5-5 .open:5-5",
     ),
-    "a.tsx": ("export const Page = (p: Props) => <div>{p.x}</div>;", "Page:1-1"),
+    "a.tsx": (
+        "export const Page = (p: Props) => <div>{p.x}</div>;\nexport const n = 1",
+        "Page:1-1 n:2-2",
+    ),
     "a.go": (
         "package a\ntype Cart struct{}\nfunc (c *Cart) Total() int {\n return 0\n}\nfunc New() {}",
         "Cart:2-2 Total:3-5 New:6-6",
