@@ -89,7 +89,9 @@ def in_own_folder(home: Home, options: Options) -> Options:
 
 def with_mentions(options: Options) -> Options:
     """A script may build its message from anyone's text, as in `-p "$(cat issue.md)"`. So a
-    mention in it attaches only images, and the files that the model could read without asking."""
+    mention in it attaches only images, the files that the model could read without asking, and
+    those resources of the user's MCP servers that are not files."""
+    from reprise.actors.protocol.plugins import RESOURCE
     from reprise.actors.settings.credentials import is_credential
     from reprise.ui.session.mentions import IMAGE_SUFFIXES, find_mentions
 
@@ -102,7 +104,12 @@ def with_mentions(options: Options) -> Options:
     for file in found.files:
         path = Path(split_range(file)[0])
         is_inside = path.is_relative_to(folder) and ".." not in path.parts
-        if (is_inside or path.suffix.lower() in IMAGE_SUFFIXES) and not is_credential(path):
+        if RESOURCE.fullmatch(file):
+            if file.partition(":")[2].lower().startswith("file:"):
+                say(f"{file} is not attached, since a script's message may not name other files")
+            else:
+                files.append(file)
+        elif (is_inside or path.suffix.lower() in IMAGE_SUFFIXES) and not is_credential(path):
             files.append(file)
         elif file not in files:
             say(f"{file} is not attached; to attach it, put @{file} before the message")
