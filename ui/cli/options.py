@@ -10,7 +10,7 @@ from reprise.actors.text.line_ranges import split_range
 from reprise.actors.text.safe_text import clean, one_line
 from reprise.ui.cli.parsers import Parser, conversation_parser
 from reprise.ui.output import workspace
-from reprise.ui.session.options import Options
+from reprise.ui.session.options import Options, attempt_models
 
 _MAX_SCHEMA_BYTES = 200_000
 
@@ -71,6 +71,7 @@ def parse(words: list[str]) -> Options:
         summarized=given.summarized,
         until=given.until and clean(given.until),
         output_schema=_output_schema(flags, given, front),
+        attempts=_attempts(flags, given),
         flags=settings_of(given),
     )
 
@@ -108,6 +109,17 @@ def _check_combinations(flags: Parser, given: argparse.Namespace) -> None:
     if given.until and given.resume == "":
         flags.error("--until needs to know its session: give --resume an id")
     check_not_empty(flags, given, "session", "session_id", "fork", "model", "until")
+
+
+def _attempts(flags: Parser, given: argparse.Namespace) -> tuple[str, ...]:
+    if given.attempts is None:
+        return ()
+    if given.resume == "":
+        flags.error("--attempts needs to know its session: give --resume an id")
+    try:
+        return attempt_models(clean(given.attempts))
+    except ValueError as error:
+        flags.error(f"--attempts: {error}")
 
 
 def check_not_empty(flags: Parser, given: argparse.Namespace, *names: str) -> None:

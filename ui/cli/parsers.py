@@ -140,6 +140,7 @@ def conversation_parser() -> Parser:
     add("--rpc-schema", action=_RpcSchema, nargs=0, help="print the JSON Schema of rpc and exit")
     add("--detach", action="store_true", help="start the work, print the session's id and leave")
     add("--until", metavar="COMMAND", help="keep working until this command succeeds")
+    add("--attempts", metavar="N", help="try N times in worktrees, or once for each of MODEL,MODEL")
     add("--output-schema", metavar="FILE", help="with -p, answer in JSON that fits this schema")
 
     group = parser.add_argument_group("which session")

@@ -16,7 +16,6 @@ from reprise.actors.protocol.conversation import (
     Interrupt,
     Prompt,
 )
-from reprise.actors.protocol.goals import SetGoal
 from reprise.actors.protocol.slash_commands import RunSlashCommand
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
@@ -137,8 +136,8 @@ async def _run_session(startup: Startup, launched: Launched, work: Work) -> int:
         )
         if options.summarized:
             say(await slash_commands.compact(follower, ""))
-        if options.until:
-            await follower.call(SetGoal(command=options.until))
+        for command in startup.opening_commands():
+            await follower.call(command)
         result = await work(follower)
         has_work_hooks = any(hook.event.startswith("work.") for hook in startup.settings.hooks)
         if has_work_hooks and not (is_typed or client.is_detached):

@@ -8,9 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from reprise.actors.protocol.attempts import PlanAttempts
 from reprise.actors.protocol.budgets import BudgetFlags
+from reprise.actors.protocol.command import Command
 from reprise.actors.protocol.conversation import INTERACTIVE, Capabilities, Setup
 from reprise.actors.protocol.gateway import Attach
+from reprise.actors.protocol.goals import SetGoal
 from reprise.actors.protocol.job import pack_environment
 from reprise.actors.settings import endpoint, loader
 from reprise.actors.settings.paths import Home
@@ -75,6 +78,12 @@ class Startup:
             budget_flags=budget if cost or tokens else None,
             output_schema=self.options.output_schema,
         )
+
+    def opening_commands(self) -> list[Command]:
+        """What the flags ask of the first session, before its first message."""
+        until, models = self.options.until, self.options.attempts
+        commands: list[Command] = [PlanAttempts(models=models)] if models else []
+        return [*commands, SetGoal(command=until)] if until else commands
 
     def attach_request(self) -> Attach:
         return Attach(on_hangup=self.settings.on_hangup, terminal=_terminal_name())

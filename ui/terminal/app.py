@@ -12,7 +12,6 @@ from contextlib import suppress
 import trio
 
 from reprise.actors.protocol.events import StateChanged
-from reprise.actors.protocol.goals import SetGoal
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message
@@ -136,8 +135,8 @@ class App:
         try:
             how = "new" if options.how == "pick" else options.how
             await screen.conversations.open(how, options.reference, name=options.name)
-            if options.until:
-                await screen.session.call(SetGoal(command=options.until))
+            for command in self._startup.opening_commands():
+                await screen.session.call(command)
         except Refused as refusal:
             self._failure = refusal
             screen.leave()

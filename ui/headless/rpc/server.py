@@ -8,7 +8,6 @@ import trio
 from pydantic import ValidationError
 
 from reprise.actors.protocol.context import Compact
-from reprise.actors.protocol.goals import SetGoal
 from reprise.actors.protocol.slash_commands import split_command
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused
@@ -77,8 +76,8 @@ class RpcServer(StdioFrontEnd):
         self.events.then(greet)
         if options.summarized:
             await self.client.call(Compact(), view.info.id)
-        if options.until:
-            await self.client.call(SetGoal(command=options.until), view.info.id)
+        for command in sessions.startup.opening_commands():
+            await self.client.call(command, view.info.id)
         if options.message or options.files:
             first: commands.Command = commands.Prompt(text=options.message, files=[*options.files])
             if split_command(options.message) and not begins_with_path(options.message):

@@ -78,6 +78,7 @@ COMMANDS = (
     _("agents", CONVERSATION, "List the types of subagent, with their tools and models"),
     _("approvals [mode | revoke rule]", "permissions.approvals", "Choose the permission mode; list and revoke what is allowed", "permissions", only_sets=True),
     _("aside question", "context.aside", "Ask a side question, even during a turn; the conversation is unchanged"),
+    _("attempts [N|models [request] | keep N | diff N | discard | off]", "attempts.attempts", "Try a request several times in worktrees; compare them, and keep one", attaches=True),
     _("blame path[:lines] | --open ID", "blame.blame", "Show which prompts wrote a file's lines, and open their turns"),
     _("bootstrap [wishes]", CONVERSATION, "Have the model draft the project's AGENTS.md", needs_model=True),
     _("budget [USD | N tokens | clear]", CONVERSATION, "Show or limit what this session and its subagents may spend", only_sets=True),

@@ -1,0 +1,1 @@
+"""Answering one message several times, each time in a fork with a worktree of its own."""

@@ -1,0 +1,99 @@
+"""/attempts, which starts attempts, compares them and keeps one."""
+
+from dataclasses import dataclass
+
+from reprise.actors.protocol.attempts import (
+    Attempt,
+    AttemptTable,
+    DiscardAttempts,
+    KeepAttempt,
+    PlanAttempts,
+)
+from reprise.actors.protocol.worktrees import PreviewLanding
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.text.figures import counted
+from reprise.actors.transcripts.attempts import as_markdown
+from reprise.ui.session.commands.results import (
+    Confirmation,
+    DiffResult,
+    MarkdownResult,
+    MessageResult,
+    Result,
+    TextResult,
+)
+from reprise.ui.session.options import attempt_models
+from reprise.ui.session.session import Session
+
+
+@dataclass(frozen=True)
+class AttemptsResult(MarkdownResult):
+    table: AttemptTable
+
+
+async def attempts(session: Session, words: str) -> Result:
+    first, rest = [*words.split(maxsplit=1), "", ""][:2]
+    match first:
+        case "":
+            table = _table(session)
+            return AttemptsResult(as_markdown(table), table)
+        case "keep":
+            return await _keep(session, _row(session, rest))
+        case "diff":
+            return await _diff(session, _row(session, rest))
+        case "discard" if not rest:
+            return _discard(session, "Discard the attempts?")
+        case "off" if not rest:
+            await session.call(PlanAttempts(models=()))
+            return TextResult("Your next message is answered once, in this folder.")
+    try:
+        models = attempt_models(first)
+    except ValueError as error:
+        raise Refused("usage", f"{error}, as in /attempts 3 MESSAGE") from None
+    if not rest and session.settings.capabilities.one_prompt:
+        raise Refused("usage", f"give the message too, as in /attempts {first} MESSAGE")
+    await session.call(PlanAttempts(models=models))
+    if rest:
+        return MessageResult(rest)
+    count = counted(len(models), "attempt")
+    return TextResult(f"Your next message gets {count}. /attempts off takes that back.")
+
+
+def _table(session: Session) -> AttemptTable:
+    if (table := session.view.state.attempts) is None:
+        text = "this conversation has no attempts; /attempts 3 MESSAGE starts three"
+        raise Refused("invalid", text)
+    return table
+
+
+def _row(session: Session, number: str) -> Attempt:
+    rows = {str(one.number): one for one in _table(session).rows}
+    if number not in rows:
+        raise Refused("usage", f"give the number of an attempt: {', '.join(rows)}")
+    return rows[number]
+
+
+async def _diff(session: Session, one: Attempt) -> Result:
+    if one.worktree is None:
+        return TextResult(f"Attempt {one.number} has no changes to show.")
+    landing = await session.call(PreviewLanding(worktree=one.worktree, diffs=True))
+    return DiffResult(f"What attempt {one.number} would land", landing.changes, past=False)
+
+
+async def _keep(session: Session, one: Attempt) -> Result:
+    await session.call(KeepAttempt(number=one.number))
+    said = f"Attempt {one.number} is kept."
+    if not any(row.worktree for row in _table(session).rows):
+        return TextResult(said, recorded=True)
+    if session.settings.capabilities.shows_cards:
+        return _discard(session, f"{said} Discard the rest?")
+    return TextResult(f"{said} The rest stay until /attempts discard.")
+
+
+def _discard(session: Session, question: str) -> Result:
+    async def accept() -> TextResult:
+        await session.call(DiscardAttempts())
+        return TextResult(f"Discarded {', '.join(names)}.")
+
+    if not (names := [one.worktree for one in _table(session).rows if one.worktree]):
+        return TextResult("No attempt has a worktree left.")
+    return Confirmation(f"{question} This removes {', '.join(names)}.", accept)
