@@ -15,7 +15,7 @@ def test_every_command_refuses_a_flag_that_it_does_not_have():
 
 @pytest.mark.parametrize(
     ("name", "words"),
-    [("new", "fix --worktree"), ("undo", "3"), ("export", "a.md -f"), ("clone", "--worktre x")],
+    [("new", "fix --sandbox"), ("undo", "3"), ("export", "a.md -f"), ("clone", "--worktre x")],
 )
 def test_words_that_would_be_ignored_or_misread_are_refused(name, words):
     with pytest.raises(Refused):
@@ -45,8 +45,8 @@ def test_on_the_screen_nothing_is_taken_for_what_it_is_not(reprise, model):
     with Screen(reprise, "/skills all", columns=120) as screen:
         screen.wait("/skills takes no arguments")
         screen.press("ctrl u")
-        screen.submit("/new --worktree")
-        screen.wait("/new has no option --worktree", "› /new --worktree")
+        screen.submit("/new --sandbox")
+        screen.wait("/new has no option --sandbox", "› /new --sandbox")
         screen.press("ctrl u")
         screen.paste("!touch ran\n" * 14)
         screen.press("enter")

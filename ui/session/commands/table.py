@@ -101,12 +101,13 @@ COMMANDS = (
     _("import file | --from TOOL", FRONT_END, "Start a session from a bundle, another agent's session or any text", in_shell="reprise sessions import FILE"),
     _("instructions", CONVERSATION, "Show which instruction files are loaded"),
     _("jobs [id | stop id]", "processes.jobs", "List, read and stop background jobs", "tasks"),
+    _("land [NAME] [--resolve] [--no-check]", "worktrees.land", "Merge a worktree's work into the main checkout", attaches=True),
     _("login", FRONT_END, "Connect a model: a key, your own server or the local one"),
     _("logout", FRONT_END, "Sign out, and remove the saved connection"),
     _("mcp [restart NAME]", "processes.mcp", "Show the MCP servers and their tools, or restart one"),
     _("model [name]", "models.model", "Choose this conversation's model", needs_model=True, only_sets=True),
     _("name [title]", "sessions.name", "Give this session a title", "rename", only_sets=True),
-    _("new [title]", "sessions.new", "Start a new session; this one goes on", "clear", in_shell="reprise --name TITLE"),
+    _("new [--worktree] [title]", "sessions.new", "Start a new session; this one goes on", "clear", in_shell="reprise --name TITLE"),
     _("notes [add|remove …]", CONVERSATION, "List the project's notes, or add or remove one"),
     _("pin [N|words]", "context.pin", "Pin or unpin a message: it outlasts summaries"),
     _("plan [request]", "permissions.plan", "Enter or leave plan mode, which changes nothing", attaches=True),
@@ -133,6 +134,7 @@ COMMANDS = (
     _("usage", "usage.usage", "Show the tokens and cost, by model", "cost"),
     _("web [port|copy|stop]", FRONT_END, "Show these conversations in a browser too", in_shell="reprise web"),
     _("window", "usage.window", "Show what fills the context window", "context"),
+    _("worktrees [open NAME | discard NAME]", "worktrees.worktrees", "List the worktrees and their changes; open or discard one"),
 )
 # fmt: on
 

@@ -1,0 +1,120 @@
+import json
+import re
+
+import pytest
+
+from reprise.actors.worktrees.checkout import Access
+from reprise.actors.worktrees.creation import create
+from tests.support.product import wait_for
+from tests.support.repositories import commit, git
+from tests.support.screen import Screen
+from tests.support.script import call
+
+
+@pytest.fixture
+def top(reprise):
+    git(reprise.folder, "init", "-q", "-b", "main")
+    commit(
+        reprise.folder, {"a": "1\n", ".gitignore": ".env\nready\n", ".worktreeinclude": ".env\n"}
+    )
+    (reprise.folder / ".env").write_text("A=copied\n")
+    return reprise.folder
+
+
+def configure(reprise, **commands):
+    (reprise.folder / ".reprise").mkdir()
+    lines = (f"worktrees.{key} = {json.dumps(command)}\n" for key, command in commands.items())
+    (reprise.folder / ".reprise/config.toml").write_text("".join(lines))
+    reprise.configure(f'trusted_folders = ["{reprise.folder}"]')
+
+
+def listed(reprise):
+    return {one["name"]: one for one in json.loads(reprise.run("worktrees", "--json").stdout)}
+
+
+@pytest.mark.thorough
+def test_a_worktrees_whole_life_from_the_shell(reprise, model, top):
+    configure(reprise, setup="sleep 0.3; echo $REPRISE_PORT > ready", check="test -e ../passes")
+    model.say(call("execute", command="cat ready > port; test -s .env"), "Done.")
+    said = reprise.run("-p", "--yolo", "--worktree", "-n", "Fix it", "go").stderr
+    assert "Fix-it is not landed (1 file +1 -0)" in said
+    found, [session] = listed(reprise)["Fix-it"], reprise.sessions()
+    assert (found["state"], found["files"], found["session"]) == (
+        "changed",
+        ["port"],
+        session["id"],
+    )
+    assert f"+{found['port']}\n" in reprise.run("worktrees", "diff", "Fix it").stdout
+    assert "--yes" in reprise.run("worktrees", "discard", "Fix-it", status=1).stderr
+    assert "check failed" in reprise.run("worktrees", "land", "Fix-it", "-y", status=1).stderr
+    assert not (top / "port").exists()
+
+    (reprise.root / "work.worktrees/passes").touch()
+    said = reprise.run("worktrees", "land", "Fix-it", "--yes").stdout
+    assert (top / "port").read_text() == f"{found['port']}\n"
+    reprise.run("worktrees", "discard", "Fix-it", "--yes")
+    reprise.run(*re.search(r"`reprise (sessions undo \S+)`", said)[1].split(), "--yes")
+    assert not (top / "port").exists() and not git(top, "branch", "--list", "reprise/*")
+
+
+@pytest.mark.thorough
+def test_a_conflict_is_handed_to_the_conversation_and_its_goal_is_the_check(reprise, model, top):
+    model.say(call("execute", command="echo own > a"), "Done.")
+    reprise.run("-p", "--yolo", "--worktree", "-n", "x", "--until", "grep own a", "go")
+    (top / "a").write_text("main\n")
+    said = reprise.run("-p", "--yolo", "/land x", status=1).stderr
+    assert "conflict in a" in said and (top / "a").read_text() == "main\n"
+    model.say(call("execute", command="sed -i '/^[<=>]/d' a"), "Resolved.")
+    reprise.run("--session", "x", "-p", "--yolo", "/land --resolve")
+    assert "if `grep own a` passes" in reprise.run("-p", "/land x", status=1).stderr
+    reprise.run("-p", "--yolo", "/land x")
+    assert (top / "a").read_text() == "own\nmain\n"
+
+
+@pytest.mark.thorough
+def test_the_next_command_finishes_a_landing_that_was_killed(reprise, top):
+    made = create(str(top), Access(), "x").worktree
+    for number in range(300):
+        (made.top / f"f{number:03}").write_text(str(number))
+    reprise.start("worktrees", "land", "x", "--yes")
+    wait_for((top / "f000").exists)
+    reprise.kill_all()
+    assert listed(reprise)["x"]["state"] == "landed"
+    assert sorted(one.name for one in top.iterdir()) == sorted(
+        one.name for one in made.top.iterdir()
+    )
+
+
+@pytest.mark.thorough
+def test_worktrees_in_the_full_screen(reprise, model, top):
+    model.say(call("write_file", path="b", content="1\n"), "Written.")
+    with Screen(reprise, "--yolo") as screen:
+        screen.idle()
+        screen.submit("/new --worktree x")
+        screen.wait("reprise/x")
+        screen.submit("go")
+        screen.wait("Written.")
+        screen.idle()
+        screen.submit("/land")
+        screen.wait("Land x in")
+        screen.press("y")
+        screen.wait("Landed x in")
+        assert (top / "b").exists()
+        screen.submit("/new --worktree unused")
+        screen.wait("reprise/unused")
+        screen.submit("/worktrees")
+        screen.wait("landed", "unchanged")
+        screen.press("esc")
+        screen.wait_gone("unchanged")
+        screen.leave()
+    assert list(listed(reprise)) == ["x"]
+
+
+@pytest.mark.programs
+def test_the_set_up_is_confined_and_commits_work_in_the_sandboxed_mode(reprise, model, top):
+    configure(reprise, setup=f"echo 1 > ready; echo 1 > {top}/escaped; true")
+    script = "cp ready b; git add b; git -c user.name=a -c user.email=a@example.org commit -qm mine"
+    model.say(call("execute", command=f"{script}; : > {top}/.git/reprise/x/forged"), "Done.")
+    reprise.run("-p", "--permissions", "sandboxed", "--worktree", "-n", "x", "go")
+    assert git(top, "show", "reprise/x:b") == "1"
+    assert not (top / "escaped").exists() and not (top / ".git/reprise/x/forged").exists()
