@@ -57,9 +57,10 @@ def line_of(text: str, key: Sequence[str | int]) -> int:
     return best[1]
 
 
-def save(path: Path, changes: Mapping[str, Any]) -> None:
-    """Set dotted keys (None removes one), keeping comments and what other terminals saved.
-    A value that depends on the file is given as a function, which is called under the lock."""
+def save(path: Path, changes: Mapping[Any, Any]) -> None:
+    """Set keys (None removes one), keeping comments and what other terminals saved. A key is
+    dotted, or a tuple of its parts. A value that depends on the file is given as a function, which
+    is called under the lock."""
     import tomlkit
 
     path = path.resolve()  # a link into a dotfiles repository stays a link
@@ -69,7 +70,7 @@ def save(path: Path, changes: Mapping[str, Any]) -> None:
             document = tomlkit.parse(read(path)[1])
             for key, given in changes.items():
                 value = given() if callable(given) else given
-                *tables, name = key.split(".")
+                *tables, name = key.split(".") if isinstance(key, str) else key
                 table: Any = document
                 for part in tables:
                     table = table.setdefault(part, tomlkit.table())

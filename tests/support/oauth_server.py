@@ -90,6 +90,7 @@ def guarded_server(authority, registers=True):
         settings = AuthSettings(
             issuer_url=base,
             resource_server_url=f"{base}/mcp",
+            validate_token_resource=False,
             client_registration_options=ClientRegistrationOptions(enabled=registers),
             revocation_options=RevocationOptions(enabled=True),
         )

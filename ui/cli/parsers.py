@@ -25,6 +25,7 @@ SUBCOMMANDS = {
     "serve": "a supervisor with no terminal, which stays",
     "web": "the same conversations in a browser",
     "acp": "serve an editor over the Agent Client Protocol",
+    "mcp": "add, list or remove MCP servers, or sign in to one",
     "trust": "let a project's settings, hooks and servers take effect",
     "sensitive": "keep a project out of automatic recall",
     "doctor": "check the store and the server; --live also tries the model",
@@ -197,6 +198,7 @@ def command_parser() -> Parser:
         _add_worktrees,
         _add_supervisors,
         _add_servers,
+        _add_mcp,
         _add_projects,
     ):
         add_commands(commands)
@@ -348,6 +350,26 @@ def _add_servers(commands: _Subcommands) -> None:
     acp.add_argument("--no-session", action="store_true", help="save nothing")
     acp.add_argument("--login", action="store_true", help="connect a model here, and then leave")
     _add_settings(acp)
+
+
+def _add_mcp(commands: _Subcommands) -> None:
+    parser = commands.parser("mcp", "Manage the MCP servers that give the model more tools.")
+    parser.set_defaults(json=False)
+    command = _Subcommands(parser, "action").command
+    add = command("list", "the servers that count in this folder (the default)")
+    add("--json", action="store_true", help="as a JSON array")
+    new = command("add", "add a server: NAME URL, or NAME -- COMMAND [ARGUMENT ...]")
+    remove = command("remove", "remove a server from your settings, or else the project's")
+    login = command("login", "sign in to a server with OAuth")
+    logout = command("logout", "revoke and delete a server's tokens")
+    for add in (new, remove, login, logout):
+        add("name", metavar="NAME")
+    new("target", nargs="+", metavar="URL|COMMAND")
+    new("-e", "--env", action="append", metavar="NAME=VALUE", help="for a command")
+    new("-H", "--header", action="append", metavar="'NAME: VALUE'", help="for a URL")
+    new("-t", "--transport", choices=("stdio", "http", "sse"), help="only sse needs saying")
+    for add in (new, remove):
+        add("--project", action="store_true", help="in .reprise/config.toml, and not your own")
 
 
 def _add_projects(commands: _Subcommands) -> None:
