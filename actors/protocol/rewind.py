@@ -54,6 +54,7 @@ class FileLine(Value):
     trouble: Literal["conflict", "blocked"] | None = None
     why: str = ""
     diff: str = ""
+    version: str = ""  # identifies the two states that the diff compares
     source: str = ""  # the name that it is moved from
     group: Group = "turn"
     disposable: bool = False  # a cache, a temporary file or build output, which need not go back
@@ -79,6 +80,7 @@ class Preview(Message):
     partial: bool = False  # something that the calls did, or may have done, stays as it is
     leaves_messages: bool = False
     digest: str = ""
+    base: str = ""  # the branch that the changes are counted from, if any
 
     @property
     def troubles(self) -> list[FileLine]:
@@ -102,14 +104,6 @@ class MakeMove(Command, Returns[Preview]):
     force: bool = False
     agreed: str | None = None  # a preview's digest: refuse if the files have changed since
     summarise: bool = False  # bring a summary of the messages that are left behind
-
-
-class ShowChanges(Command, Returns[Preview]):
-    """What was done to files between two tips of one branch."""
-
-    read_only = True
-    start: str
-    end: str
 
 
 # For the store.

@@ -16,6 +16,7 @@ from reprise.actors.text.safe_text import visible
 from reprise.actors.text.unified import diff_lines
 
 _LEXED_LINES = 150  # at a time
+_SIGNS = {"add": "+", "del": "-", "same": " ", "note": "\\"}
 _NAME = re.compile(r"(?:---|\+\+\+) (?!/dev/null)(?:[ab]/)?(.*)|\*\*\* \w+ File: (.*)")
 _DOCSTRING_END = re.compile(r'(?:(?!""").)*?(?:\.|(?<![:=(,\s])\s*\n *|\A *)"""\n', re.DOTALL)
 _COMMENT_END = re.compile(r"(?: *\*(?!/).*\n)* *\*/")
@@ -25,6 +26,10 @@ class Line(NamedTuple):
     kind: str  # add, del, same, or note for one such as "No newline at end of file"
     number: int | None  # in the old file if it is removed, and otherwise in the new one
     text: str  # without its sign
+
+    @property
+    def sign(self) -> str:
+        return _SIGNS[self.kind]
 
 
 class Piece(NamedTuple):

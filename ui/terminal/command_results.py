@@ -1,10 +1,13 @@
 """Showing what a slash command returns."""
 
+from collections.abc import Callable
 from functools import partial
 from itertools import accumulate, pairwise
 
 from reprise.actors.protocol.plugins import PluginInfo
+from reprise.actors.text.diff_model import parse
 from reprise.actors.text.safe_text import inert, one_line
+from reprise.ui.session.commands.preview_lines import file_lines
 from reprise.ui.session.commands.processes import PluginsResult, plugin_details
 from reprise.ui.session.commands.results import (
     ChoiceList,
@@ -19,7 +22,8 @@ from reprise.ui.session.commands.results import (
 from reprise.ui.session.commands.usage import WindowResult
 from reprise.ui.terminal.canvas import pair_rows
 from reprise.ui.terminal.conversation import ScreenSession
-from reprise.ui.terminal.rewind.preview import show_diffs
+from reprise.ui.terminal.diff_rows import diff_rows
+from reprise.ui.terminal.review.page import show_diff
 from reprise.ui.terminal.rows import Row, Span, indented, wrap
 from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.transcript.blocks import Prose
@@ -63,12 +67,20 @@ async def show_result(
                 lambda options: indented([[("bold", title)], *pair_rows(pairs, options.width - 3)])
             )
         case DiffResult():
-            await show_diffs(screen, result.title, result.changes, past=result.past)
+            await show_diff(screen, result)
         case ChoiceList():
             await _pick(screen, result)
         case Confirmation():
-            if await screen.overlays.confirm(result.question, result.detail):
+            if await screen.overlays.confirm(result.question, _detail(result)):
                 await _show_text(screen, conversation, await result.accept())
+
+
+def _detail(asked: Confirmation) -> str | Callable[[int], list[Row]]:
+    changes = asked.changes
+    if not (files := parse("".join(line.diff for line in changes.files))):
+        return asked.detail
+    listed = inert("\n".join((*file_lines(changes), *changes.caveats)))
+    return lambda width: [*wrap([("", listed)], width), [], *diff_rows(files, width)]
 
 
 async def _show_text(screen: Screen, conversation: ScreenSession, result: TextResult) -> None:

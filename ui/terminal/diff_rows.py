@@ -11,19 +11,22 @@ from reprise.ui.terminal.rows import Row, fold, width_of
 from reprise.ui.terminal.theme import STYLES
 
 _MOST_MARKED_ROWS = 600  # of a diff that is laid out whole; the rest are only tinted
-_SIGNS = {"add": "+", "del": "-", "same": " ", "note": "\\"}
 
 
 def count_spans(added: int, removed: int) -> Row:
     return [("diff.added", f" +{added}"), ("diff.removed", f" -{removed}")]
 
 
-def file_heading(file: FileDiff, width: int, note: str = "") -> Row:
+def file_title(file: FileDiff, width: int, note: str = "") -> Row:
     facts: Row = [("dim", f" · {one_line(note, 100)}")] if note else []
     facts = [*count_spans(*file.counts), *facts] if any(file.counts) else facts
-    name, room = one_line(visible(file.name), 4096), max(width // 2, width - width_of(facts) - 5)
+    name, room = one_line(visible(file.name), 4096), max(width // 2, width - width_of(facts))
     name = name if len(name) <= room else f"…{name[len(name) - room + 1 :]}"
-    return rule(width, [("bold", name), *facts])
+    return [("bold", name), *facts]
+
+
+def file_heading(file: FileDiff, width: int, note: str = "") -> Row:
+    return rule(width, file_title(file, width - 5, note))
 
 
 def gap_row(file: FileDiff) -> Row:
@@ -36,7 +39,7 @@ def line_rows(
 ) -> list[Row]:
     """With its number where there is room. `most_chars` cuts a longer line short."""
     kind, number, text = hunk.lines[index]
-    sign, style = _SIGNS[kind], f"diff.{kind}"
+    sign, style = hunk.lines[index].sign, f"diff.{kind}"
     if most_chars and len(text) > most_chars:
         rest = counted(len(text) - most_chars, "more character")
         pieces = [Piece(visible(text[:most_chars])), Piece(f" … {rest}", "comment")]

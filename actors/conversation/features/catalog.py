@@ -22,6 +22,7 @@ from reprise.actors.conversation.features.notes.feature import NotesFeature, Not
 from reprise.actors.conversation.features.plan_card import PlanCard
 from reprise.actors.conversation.features.plugins.feature import PluginsFeature
 from reprise.actors.conversation.features.recall.feature import DeletedExcerpts, RecallFeature
+from reprise.actors.conversation.features.review.feature import ReviewFeature
 from reprise.actors.conversation.features.rewind.feature import RewindFeature
 from reprise.actors.conversation.features.routing import Routing
 from reprise.actors.conversation.features.sandbox import SandboxFeature
@@ -81,6 +82,9 @@ def all_features(
         MarkdownCommands(services),  # one of these holds over a skill of the same name
         SkillsFeature(services, prompt_builder),
         AgentFiles(services),  # one of these holds over an extension's of the same name
+        ReviewFeature(
+            services, rewind, jobs.subagents, approvals, lambda: context.max_result_chars
+        ),
         DeepPlanFeature(services, plan_card),
         plan_card,  # after the feature that may write its plan
         NotesFeature(services, prompt_builder),

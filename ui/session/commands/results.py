@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from reprise.actors.protocol.conversation import Prompt
+from reprise.actors.protocol.review import ShowChanges
 from reprise.actors.protocol.rewind import FileLine, Preview
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.safe_text import one_line
@@ -57,7 +58,11 @@ class TableResult:
 class DiffResult:
     title: str
     changes: Preview
-    past: bool = True  # False if it is what a rewind would do
+    request: ShowChanges | None = None  # what reads it again; None if it is only a preview
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.changes.files or self.changes.caveats)
 
 
 @dataclass(frozen=True)
@@ -141,7 +146,8 @@ def as_text(result: Output | Confirmation) -> str:
 
 def difference(line: FileLine) -> str:
     """In place of a diff."""
-    return f"{label(line)} {'moved' if line.source else 'differs'}"
+    why = f" ({line.why})" * bool(line.why)
+    return f"{label(line)} {'moved' if line.source else 'differs'}{why}"
 
 
 def plainly(markdown: str) -> str:

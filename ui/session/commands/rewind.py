@@ -1,4 +1,4 @@
-"""/undo, /redo, /rewind, /revert, /tree and /diff."""
+"""/undo, /redo, /rewind, /revert and /tree."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -15,7 +15,6 @@ from reprise.actors.protocol.rewind import (
     PreviewMove,
     ReadTree,
     Scope,
-    ShowChanges,
     Tree,
 )
 from reprise.actors.protocol.store import ReadHistory
@@ -36,7 +35,6 @@ from reprise.ui.session.commands.preview_lines import shortfall
 from reprise.ui.session.commands.results import (
     ChoiceList,
     Confirmation,
-    DiffResult,
     Result,
     TextResult,
 )
@@ -215,34 +213,3 @@ async def draft_of(session: Session, point: Point) -> Prompt:
     assert isinstance(message, UserMessage)
     names = [one.name for one in message.attachments] + [one.name for one in message.media]
     return Prompt(text=message.text, files=tuple(names), is_command=message.expansion is not None)
-
-
-async def diff(session: Session, words: str) -> Result:
-    if not words:
-        return await _changes(session, "What this session changed", "", session.view.tip or "")
-    turns = (await session.call(ReadTree(session=session.id))).turns()
-    back = "1" if words == "turn" else words
-    if not back.isdecimal() or len(back) > 9 or not 1 <= int(back) <= len(turns):
-        have = counted(len(turns), "turn")
-        raise Refused(
-            "usage",
-            f"Use /diff, /diff turn, or /diff N for N turns back; there are {have}",
-        )
-    return await diff_of_turn(session, turns[-int(back)])
-
-
-async def diff_of_turn(session: Session, point: Point) -> DiffResult | TextResult:
-    if point.kind == "restore":
-        preview = await session.call(PreviewMove(move=move_to(point), diffs=True))
-        return DiffResult("What would change", preview, past=False)
-    turns = (await read_points(session)).turns()
-    later = turns[[turn.id for turn in turns].index(point.id) + 1 :]
-    end = later[0].tip if later else session.view.tip or ""
-    return await _changes(session, f"What {quoted(point.text)} changed", point.id, end)
-
-
-async def _changes(session: Session, title: str, start: str, end: str) -> DiffResult | TextResult:
-    changes = await session.call(ShowChanges(start=start, end=end))
-    if changes.files or changes.caveats:
-        return DiffResult(title, changes)
-    return TextResult("No file was changed", brief=True)

@@ -162,7 +162,9 @@ async def user_commands(session: "Session") -> Sequence[CommandInfo]:
 def with_built_in(
     others: Sequence[CommandInfo], specs: Sequence[CommandSpec] = COMMANDS
 ) -> list[CommandInfo]:
-    built_in = (CommandInfo(one.name, one.description, one.usage) for one in specs)
+    taken = {one.name for one in others}
+    kept = (one for one in specs if one.name not in taken)
+    built_in = (CommandInfo(one.name, one.description, one.usage) for one in kept)
     return sorted([*built_in, *others], key=lambda one: one.name)
 
 
@@ -176,7 +178,7 @@ def help_pairs(commands: Sequence[CommandInfo]) -> Pairs:
 
 
 def unknown(name: str, others: Sequence[CommandInfo]) -> UnknownCommand:
-    names = [*BY_NAME, *(one.name for one in others)]
+    names = [*BY_NAME, *(one.name for one in with_built_in(others))]
     near = difflib.get_close_matches(name[:100], names, n=1, cutoff=0.75)
     advice = f": did you mean /{near[0]}?" if near else ": /help lists them."
     escape = "To send the line as a message, begin it with a space"

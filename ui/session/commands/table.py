@@ -35,6 +35,7 @@ class CommandSpec:
     attaches: bool = False  # its words become a message, which may have files
     only_sets: bool = False  # its words set something of the session, and have no other effect
     in_shell: str = ""  # what does the same from the shell, for a front end that lacks it
+    replaceable: bool = False  # a user's command may take its name, so it is run as those are
 
     @property
     def name(self) -> str:
@@ -89,7 +90,7 @@ COMMANDS = (
     _("copy [code]", FRONT_END, "Copy the last answer, or its last code block"),
     _("deep-plan goal", CONVERSATION, "Research read-only, and write a dated plan file", needs_model=True),
     _("detach", FRONT_END, "Leave, and let the work go on", in_shell="reprise --detach MESSAGE"),
-    _("diff [turn|N]", "rewind.diff", "Show what the session or a turn changed; N counts back, so 1 is the last turn"),
+    _("diff [working | branch [BASE] | turn | N]", "diff.diff", "Show what the session, the working tree, the branch or a turn changed; N counts back, so 1 is the last turn"),
     _("exit", FRONT_END, "Stop this terminal's work and leave", "quit"),
     _("export [path|html|jsonl] [--no-redact]", "export.export", "Write the conversation as Markdown, a web page or a bundle"),
     _("extensions [restart NAME]", "processes.extensions", "Show the extensions and what they add, or restart one"),
@@ -119,6 +120,7 @@ COMMANDS = (
     _("resume [--summarized] [n | id | name | --tag NAME]", FRONT_END, "Open a session: from a list, or by its place, id or name", "sessions history open", in_shell="reprise --session ID"),
     _("retry", CONVERSATION, "Go on with a turn that was cut off or failed; or, while it waits, try now"),
     _("revert [N|words] [--force] [--uncertain]", "rewind.revert", "Take back one turn's changes to files, and keep the later ones"),
+    _("review [working | branch [BASE] | session] [focus]", CONVERSATION, "Have a fresh read-only subagent look for faults in the changes", replaceable=True),
     _("rewind [N|words] [--files|--conversation] [--force] [--uncertain]", "rewind.rewind", "Go back to before a message; N counts forwards, so 1 is the first turn", "restore checkpoints"),
     _("session", "usage.facts", "Show this session's id, folder, model and size"),
     _("share [name]", "export.share", "Write a web page with secrets redacted"),
@@ -143,7 +145,12 @@ EVERYDAY = (
     *("diff", "undo", "new", "resume", "model", "review", "plan", "help"),
     *("compact", "rewind", "ps", "land", "usage", "jobs", "copy"),
 )
-BY_NAME = {name: one for one in COMMANDS for name in (one.name, *one.aliases.split())}
+BY_NAME = {
+    name: one
+    for one in COMMANDS
+    if not one.replaceable
+    for name in (one.name, *one.aliases.split())
+}
 
 
 def split_flags(words: str, *flags: str) -> tuple[str, set[str]]:

@@ -13,5 +13,6 @@ async def _run(name: str, screen: Screen, words: str) -> Result | None:
 
 
 HANDLERS = {
-    name: partial(_run, name) for name in ("undo", "redo", "rewind", "revert", "tree", "fork")
+    name: partial(_run, name)
+    for name in ("undo", "redo", "rewind", "revert", "tree", "fork", "diff")
 }

@@ -1,4 +1,4 @@
-"""/undo, /redo, /rewind, /revert, /tree and /fork, with lists and previews."""
+"""/undo, /redo, /rewind, /revert, /tree, /fork and /diff, with lists and previews."""
 
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -8,12 +8,14 @@ from reprise.actors.protocol.conversation import Interrupt
 from reprise.actors.protocol.rewind import Point
 from reprise.actors.runtime.errors import Refused
 from reprise.ui.session.commands import rewind as shared
+from reprise.ui.session.commands.diff import diff_of_turn
 from reprise.ui.session.commands.points import find_point, tree_choices, turn_choices
 from reprise.ui.session.commands.results import Result
 from reprise.ui.session.commands.sessions import FORK_TITLE, fork_before
 from reprise.ui.session.commands.table import split_flags
 from reprise.ui.terminal.bindings import ScreenHandler
 from reprise.ui.terminal.command_results import show_result
+from reprise.ui.terminal.review.page import diff_command
 from reprise.ui.terminal.rewind.lists import Actions, Close, pick
 from reprise.ui.terminal.rewind.preview import MoveDialog
 from reprise.ui.terminal.screen import Screen
@@ -60,7 +62,7 @@ async def _pick_turn(
     """`go` is given the turn, and what closes the list if it was picked from one."""
 
     async def show_diff(item: ListItem) -> None:
-        result = await shared.diff_of_turn(screen.session, item.key)
+        result = await diff_of_turn(screen.session, item.key)
         await show_result(screen, screen.conversations.current, result)
 
     def actions(close: Close) -> Actions:
@@ -140,4 +142,5 @@ HANDLERS: dict[str, ScreenHandler] = {
     "revert": _revert,
     "tree": _tree,
     "fork": _fork,
+    "diff": diff_command,
 }

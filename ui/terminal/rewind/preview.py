@@ -8,8 +8,10 @@ from reprise.actors.text.diff_model import parse
 from reprise.actors.text.figures import counted
 from reprise.actors.text.safe_text import inert, one_line
 from reprise.ui.session.commands.preview_lines import label, sections
+from reprise.ui.session.commands.results import DiffResult
 from reprise.ui.session.commands.rewind import MoveConfirmation
 from reprise.ui.terminal.diff_rows import diff_rows
+from reprise.ui.terminal.review.page import show_diff
 from reprise.ui.terminal.rows import Row, indented, wrap
 from reprise.ui.terminal.screen import Screen
 from reprise.ui.terminal.transcript.render import marked
@@ -23,7 +25,6 @@ _MARKS = {
     "leave": ("dim", "="),
 }
 _WOULD = {"restore": "put back", "create": "brought back", "remove": "removed", "leave": "left"}
-_DID = {"restore": "changed", "create": "created", "remove": "deleted", "leave": ""}
 _FORCE_DOES = {
     "conflict": "saves and overwrites what changed since",
     "blocked": "goes on without what cannot be put back",
@@ -35,24 +36,22 @@ _CHOICES: tuple[tuple[Scope, str], ...] = (
 )
 
 
-def file_rows(
-    preview: Preview, width: int, *, past: bool = False, whole: bool = False
-) -> list[Row]:
+def file_rows(preview: Preview, width: int, *, whole: bool = False) -> list[Row]:
     rows: list[Row] = []
     for caveat in preview.caveats:
         rows += marked(("warning", "!"), [("warning", inert(caveat))], width)
     for heading, lines, more in sections(preview, whole=whole):
         rows += wrap([("bold", heading)], width) if heading else []
         for line in lines[:_MOST_FILES]:
-            verb = "moved" if line.source else (_DID if past else _WOULD)[line.action]
+            verb = "moved" if line.source else _WOULD[line.action]
             rows += _line_rows(line, verb, width)
         if more := more + len(lines[_MOST_FILES:]):
             rows.append([("dim", f"… {counted(more, 'more file')}")])
     return rows
 
 
-def _with_diffs(preview: Preview, width: int, *, past: bool) -> list[Row]:
-    rows = file_rows(preview, width, past=past, whole=True)
+def _with_diffs(preview: Preview, width: int) -> list[Row]:
+    rows = file_rows(preview, width, whole=True)
     return [*rows, [], *diff_rows(parse("".join(line.diff for line in preview.files)), width)]
 
 
@@ -65,10 +64,6 @@ def _line_rows(line: FileLine, verb: str, width: int) -> list[Row]:
         return marked(("warning", "!"), [("bold", label(line)), ("warning", f" {why}")], width)
     said = [("", label(line)), ("dim", f"  {verb}"), ("warning", f" · {why}" if why else "")]
     return marked(_MARKS[line.action], said, width)
-
-
-async def show_diffs(screen: Screen, title: str, preview: Preview, *, past: bool = False) -> None:
-    await screen.overlays.page(title, lambda width: _with_diffs(preview, width, past=past))
 
 
 class MoveDialog:
@@ -140,7 +135,7 @@ class MoveDialog:
 
     async def _show_diffs(self) -> None:
         preview = await self.screen.call(PreviewMove(move=self.move, diffs=True))
-        await show_diffs(self.screen, "What would change", preview)
+        await show_diff(self.screen, DiffResult("What would change", preview))
 
     def _draw_choices(self, refusal: str = "") -> None:
         """The choices are in the band, where a long list of files cannot push them out of sight."""
@@ -167,5 +162,5 @@ class MoveDialog:
 
     def _rows(self, width: int) -> list[Row]:
         if self.move.to == "revert":
-            return _with_diffs(self.preview, width, past=False)
+            return _with_diffs(self.preview, width)
         return file_rows(self.preview, width)

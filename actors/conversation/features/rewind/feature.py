@@ -58,7 +58,6 @@ class RewindFeature(Feature):
             ListChangedPaths: self._changed_paths,
             rewind.PreviewMove: commands.preview,
             rewind.MakeMove: commands.make,
-            rewind.ShowChanges: commands.show_changes,
             rewind.SetLabel: self._set_label,
         }
 

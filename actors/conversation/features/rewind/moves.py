@@ -27,7 +27,7 @@ from reprise.actors.conversation.model_connection import ModelConnection
 from reprise.actors.conversation.services import Services
 from reprise.actors.protocol import rewind
 from reprise.actors.protocol.content import UserMessage, blob_key
-from reprise.actors.protocol.files import ABSENT, FileChange, FileChanges, Restore, blobs_in
+from reprise.actors.protocol.files import ABSENT, FileChange, FileChanges, Restore
 from reprise.actors.protocol.rewind import FileLine, Move, Preview, Route
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.safe_text import one_line
@@ -99,30 +99,6 @@ class MoveCommands:
                         await self._restorer.restore(pending, prepared.record, prepared.blobs)
             return prepared.preview
         raise Refused("invalid", f"interrupted · {move.nothing_done}")
-
-    async def show_changes(self, command: rewind.ShowChanges) -> Preview:
-        services, root = self._services, str(self._services.folder)
-        route = await self._route(command.start, command.end)
-        map_step = disk.step_mapper(root)
-        steps = steps_of(
-            route.back,
-            route.forth,
-            lambda entry, step: map_step(entry, step) or step,
-            uncertain=True,
-        )
-        effects = [
-            preview_text.rename_effect(root, start, path)
-            for path, start in steps.renames.sources.items()
-        ]
-        for history in steps.paths:
-            change = FileChange(path=history.path, before=history.steps[0][0], after=history.wanted)
-            if change.before != change.after:
-                why = preview_text.uncertainty_note(history.doubt)
-                effects.append(preview_text.effect_of(root, change, why))
-        blobs = await read_blobs(services, blobs_in(one.change for one in effects if one.change))
-        lines = await trio.to_thread.run_sync(preview_text.with_diffs, effects, blobs)
-        lines += preview_text.omitted_lines(root, steps)
-        return Preview(files=tuple(lines), caveats=tuple(steps.caveats))
 
     async def _summary(self, command: rewind.MakeMove) -> str:
         services, target = self._services, await self._target(command.move)
@@ -198,6 +174,7 @@ class MoveCommands:
         lines = [effect.line for effect in effects]
         if diffs:
             lines = await trio.to_thread.run_sync(preview_text.with_diffs, effects, blobs)
+            lines = preview_text.masked(lines, await services.current_mask())
         await self._others.settled()
         others, caveats = self._others.during(route.prompts, route.back)
         lines = in_git.lines + preview_text.completed(root, lines, steps, others)

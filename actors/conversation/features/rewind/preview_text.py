@@ -2,13 +2,16 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from reprise.actors.conversation.features.rewind.steps import MoveSteps
+from reprise.actors.protocol.content import blob_key
 from reprise.actors.protocol.files import FileChange, FileState, OmissionReason
 from reprise.actors.protocol.rewind import FileLine
 from reprise.actors.runtime.files import is_within
+from reprise.actors.secrets.diffs import DiffReader
+from reprise.actors.secrets.mask import Mask
 from reprise.actors.text.encodings import decode
 from reprise.actors.text.safe_text import clean
 from reprise.actors.tools import diffs
@@ -31,6 +34,10 @@ class Effect(NamedTuple):
 
     line: FileLine
     change: FileChange | None = None
+
+    @property
+    def version(self) -> str:
+        return blob_key(self.change.model_dump_json().encode())[:16] if self.change else ""
 
 
 def name_of(root: str, path: str) -> str:
@@ -95,24 +102,37 @@ def completed(
     return sorted(lines, key=lambda one: (not one.trouble, one.name))
 
 
+def masked(lines: Sequence[FileLine], mask: Mask) -> list[FileLine]:
+    """What only one diff shows to be a secret, such as an old key, is masked in the others too."""
+    for line in lines:
+        mask.add(DiffReader().read(line.diff))
+    return [
+        one.model_copy(update={"diff": mask.text(one.diff)}) if one.diff else one for one in lines
+    ]
+
+
 def with_diffs(effects: Iterable[Effect], blobs: Mapping[str, bytes]) -> list[FileLine]:
     shown, room = [], _MAX_SHOWN_CHARS
-    for line, change in effects:
-        diff = ""
+    for effect in effects:
+        (line, change), diff = effect, ""
         if change and not line.name.endswith("/"):
-            diff = _diff(line.name, change, blobs) if room > 0 else "\\ Too many diffs to show\n"
-        shown.append(line.model_copy(update={"diff": diff}) if diff else line)
+            diff = _diff(line.name, change, blobs, has_room=room > 0)
+        shown.append(
+            line.model_copy(update={"diff": diff, "version": effect.version}) if diff else line
+        )
         room -= len(diff)
     return shown
 
 
-def _diff(name: str, change: FileChange, blobs: Mapping[str, bytes]) -> str:
-    old, new = change.before, change.after
+def _diff(name: str, change: FileChange, blobs: Mapping[str, bytes], *, has_room: bool) -> str:
+    old, new, name = change.before, change.after, name.replace("\n", "\\n")
     header = diffs.header(name, old.kind != "absent", new.kind != "absent")
     is_chmod = old.kind == new.kind and old.mode != new.mode
     note = f"\\ The mode changes from {old.mode:03o} to {new.mode:03o}\n" if is_chmod else ""
     if old.blob and (old.kind, old.blob) == (new.kind, new.blob):
         return header + note
+    if not has_room:
+        return f"{header}\\ Too many diffs to show\n"
     try:
         texts = [_text(state, blobs) for state in (old, new)]
     except ValueError as why:

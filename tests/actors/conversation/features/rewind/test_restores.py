@@ -10,7 +10,7 @@ import trio
 from reprise.actors.conversation.features.rewind import disk
 from reprise.actors.protocol.entries import Note
 from reprise.actors.protocol.files import MAX_JOURNALED_BYTES
-from reprise.actors.protocol.rewind import ShowChanges
+from reprise.actors.protocol.review import ShowChanges
 from reprise.actors.protocol.store import EraseSession, ForkSession
 from reprise.actors.runtime.errors import Refused
 from tests.support.rewind_harness import LEASE, RewindHarness, picture, run_opened
@@ -234,7 +234,7 @@ async def test_a_write_that_fails_rolls_the_others_back(site, monkeypatch):
     site.sh(START)
     put_state = disk.put_state
 
-    def full_disk(path, state, data):
+    def full_disk(path, state, data, *more):
         if path.name == "f" and state.kind == "file":
             raise OSError(28, "No space left on device", str(path))
         put_state(path, state, data)

@@ -1,0 +1,1 @@
+"""Looking over what changed: `/diff`, reverting one hunk, and `/review`."""

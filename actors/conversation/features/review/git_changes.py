@@ -1,0 +1,101 @@
+"""The changes that git knows of, in the form that the journal's have. Everything here blocks."""
+
+import os
+from pathlib import Path
+
+from reprise.actors.conversation.features.review.changes import Changes
+from reprise.actors.conversation.features.rewind.preview_text import Effect, effect_of, name_of
+from reprise.actors.protocol.files import FileChange
+from reprise.actors.protocol.rewind import FileLine
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.settings.paths import repository_root
+from reprise.actors.text.safe_text import one_line
+from reprise.actors.tools.states import ABSENT, PathContents, file_snapshot, read_state
+from reprise.actors.worktrees import comparison, worktree
+from reprise.actors.worktrees.checkout import EXECUTABLE, LINK, SUBMODULE, Access, Checkout, holds
+
+_MAX_FILES = 2000
+_MAX_FILE_BYTES = 2 * 1024 * 1024
+_MAX_BYTES = 64 * 1024 * 1024  # of each side
+_LFS_POINTER = b"version https://git-lfs"
+
+
+class _NotCompared(Exception):
+    """The text says why a file has no diff."""
+
+
+def in_git(folder: Path, access: Access, base: str | None) -> Changes:
+    """Since the last commit, or with a `base`, which may be empty, since the branch left it."""
+    top, found = repository_root(folder), Changes()
+    if not os.path.exists(top / ".git"):
+        raise Refused("missing", "this folder is not in a git repository")
+    checkout = Checkout(top, access)
+    if base is None:
+        commit = comparison.head_tree(checkout)
+    else:
+        own = worktree.containing(folder)
+        parent = comparison.branch_name(Checkout(own.target, access)) if own else ""
+        name, commit = comparison.branch_point(checkout, base, parent)
+        found.base = one_line(name, 100)
+    files = comparison.changed_files(checkout, commit)
+    if len(files) > _MAX_FILES:
+        found.caveats.append(f"only {_MAX_FILES:,} of {len(files):,} changed files are shown")
+    files, committed = (
+        sorted(files[:_MAX_FILES], key=lambda one: one.name),
+        checkout.entries(commit),
+    )
+    ids = [committed[one.source].split()[1] for one in files if one.source in committed]
+    objects, room = comparison.read_objects(checkout, ids, _MAX_FILE_BYTES, _MAX_BYTES), _MAX_BYTES
+    for file in files:
+        path, entry = str(top / file.name), committed.get(file.source)
+        try:
+            new = _present(top, file.name, min(room, _MAX_FILE_BYTES))
+            old = _committed(checkout, file.source, entry, objects, new) if entry else ABSENT
+        except _NotCompared as why:
+            action = "restore" if entry else "create"
+            line = FileLine(name=name_of(str(folder), path), action=action, why=str(why))
+            found.effects.append(Effect(line))
+            continue
+        room -= len(new.data or b"")
+        found.blobs |= {one.state.blob: one.data or b"" for one in (old, new) if one.state.blob}
+        line, change = effect_of(
+            str(folder), FileChange(path=path, before=old.state, after=new.state)
+        )
+        if file.source != file.name:
+            line = line.model_copy(update={"source": name_of(str(folder), str(top / file.source))})
+        if line.source or old != new:
+            found.effects.append(Effect(line, change))
+    return found
+
+
+def _present(top: Path, name: str, most_bytes: int) -> PathContents:
+    if os.path.exists(top / name / ".git"):
+        raise _NotCompared("a repository of its own")
+    try:
+        found = read_state(top / name, most_bytes) if holds(top, name) else ABSENT
+    except OSError as error:
+        raise _NotCompared(f"it cannot be read: {error.strerror}") from None
+    if found.state.is_uncopied:
+        raise _NotCompared("too large to compare")
+    return found
+
+
+def _committed(
+    checkout: Checkout, name: str, entry: str, objects: dict[str, bytes], now: PathContents
+) -> PathContents:
+    """The file as a checkout would write it. Of its mode, git knows only whether it can be run."""
+    kind, key = entry.split()
+    if (data := objects.get(key)) is None:
+        raise _NotCompared("a submodule" if kind == SUBMODULE else "too large to compare")
+    if kind == LINK:
+        link = file_snapshot(data, 0).state.model_copy(update={"kind": "link"})
+        return PathContents(link, data)
+    if data.startswith(_LFS_POINTER):
+        raise _NotCompared("kept by Git LFS")
+    # Git may store a file with other line endings, or in another encoding.
+    if any(sign in (now.data or b"") and sign not in data for sign in (b"\r\n", b"\0")):
+        data = checkout.run("cat-file", "--filters", f"--path={name}", key)
+    mode = now.state.mode if now.state.kind == "file" else 0o644
+    if (kind == EXECUTABLE) != bool(mode & 0o100):
+        mode = mode | (mode & 0o444) >> 2 if kind == EXECUTABLE else mode & ~0o111
+    return file_snapshot(data, mode)
