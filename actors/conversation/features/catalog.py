@@ -19,6 +19,7 @@ from reprise.actors.conversation.features.jobs.subagent_feature import SubagentF
 from reprise.actors.conversation.features.location import LocationFeature
 from reprise.actors.conversation.features.network import NetworkFeature
 from reprise.actors.conversation.features.notes.feature import NotesFeature, NotesOnExit
+from reprise.actors.conversation.features.output_schema import OutputSchemaFeature
 from reprise.actors.conversation.features.plan_card import PlanCard
 from reprise.actors.conversation.features.plugins.feature import PluginsFeature
 from reprise.actors.conversation.features.recall.feature import DeletedExcerpts, RecallFeature
@@ -72,6 +73,7 @@ def all_features(
         jobs,
         *([SubagentFeature(services, scheduler)] if services.delegation else []),
         BudgetFeature(services, jobs.table),  # after a subagent has said what it spent
+        OutputSchemaFeature(services),  # so that no check is run for an answer that is sent back
         GoalFeature(services, jobs, lambda: context.max_result_chars),
         DialogueFeature(services, approvals),
         Slashes(services, messages),

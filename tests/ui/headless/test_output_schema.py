@@ -61,12 +61,12 @@ def test_what_a_terminal_would_act_on_is_escaped_and_keeps_its_value():
 def test_only_the_last_checked_answer_is_printed(reprise, model):
     (reprise.folder / "schema.json").write_text(json.dumps(SCHEMA))
     flags = ("-p", "--yolo", "--output-schema", "schema.json")
-    job = call("execute", command="until [ -e go ]; do sleep 0.05; done; sleep 1", background=True)
-    model.say(job, call("write_file", path="go", content=""), "One", '{"n": 1}')
+    job = call("execute", command="until [ -e go ]; do sleep 0.05; done", background=True)
+    model.say(job, "One", lambda _: (reprise.folder / "go").touch() or '{"n": 1}')
     model.otherwise = '```json\n{"n": 2}\n```'
     assert reprise.run(*flags, "count").stdout == '{"n": 2}\n'
     assert "#/$defs/count" in model.requests[0].last
-    assert "does not fit the schema" in model.requests[3].last
+    assert "does not fit the schema" in model.requests[2].last
 
     events = map(json.loads, reprise.run(*flags, "--mode", "json", "count").stdout.splitlines())
     assert [one["text"] for one in events if one["type"] == "turn_ended"] == ['{"n": 2}']
