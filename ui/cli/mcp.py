@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,6 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings import files, loader, trust
 from reprise.actors.settings.endpoint import without_keys
 from reprise.actors.settings.paths import Home, repository_root
-from reprise.actors.settings.plugins import McpServer
 from reprise.actors.settings.schema import Settings
 from reprise.actors.text.safe_text import clean_json
 from reprise.ui.output import DONE, say, show, table, workspace
@@ -28,16 +28,16 @@ def run(given: argparse.Namespace) -> int:
         if given.project and not trust.covering(trust.listed(home), root):
             say("it starts only once the folder is trusted, which `reprise trust add` does")
     elif given.action == "remove":
-        _remove([project] if given.project else [home.config, project], given.name)
+        removed = _remove([project] if given.project else [home.config, project], given.name)
+        if home.mcp_tokens.exists():
+            with suppress(Refused, ValidationError):  # it may well have no tokens
+                _sign("logout", given.name, Settings(mcp_servers={given.name: removed}), home)
     else:
         loaded = loader.load(home, folder, os.environ, {})
         for warning in loaded.warnings:
             say(warning)
         if given.action in ("login", "logout"):
-            from reprise.ui.cli import mcp_login
-
-            server = _remote(loaded.settings, given.name)
-            mcp_login.run(given.action, given.name, server, home.mcp_tokens)
+            _sign(given.action, given.name, loaded.settings, home)
         else:
             _list(loaded.settings, given.json)
     return DONE
@@ -61,8 +61,7 @@ def _add(path: Path, given: argparse.Namespace) -> None:
     except ValidationError as error:
         why = error.errors()[0]["msg"].removeprefix("Value error, ")
         raise Refused("usage", f"that server cannot be added: {why}") from None
-    path.parent.mkdir(exist_ok=True)
-    files.save(path, {("mcp_servers", given.name): values})
+    _save(path, given.name, values)
     say(f"added {given.name} to {path}")
 
 
@@ -87,22 +86,35 @@ def _servers_in(path: Path) -> dict[str, Any]:
     return servers
 
 
-def _remove(paths: list[Path], name: str) -> None:
+def _save(path: Path, name: str, values: dict[str, Any] | None) -> None:
+    path.parent.mkdir(exist_ok=True)
+    files.save(path, {("mcp_servers", name): values})
+    if path.parent != Home.find().root:  # a project's folder is kept free of clutter
+        Path(f"{path}.lock").unlink(missing_ok=True)
+
+
+def _remove(paths: list[Path], name: str) -> Any:
+    """Returns the table that the server had."""
     path = next((one for one in paths if name in _servers_in(one)), None)
     if path is None:
         raise Refused("missing", f"no server is called {name} in {' or '.join(map(str, paths))}")
-    files.save(path, {("mcp_servers", name): None})
+    removed = _servers_in(path)[name]
+    _save(path, name, None)
     say(f"removed {name} from {path}")
+    return removed
 
 
-def _remote(settings: Settings, name: str) -> McpServer:
+def _sign(action: str, name: str, settings: Settings, home: Home) -> None:
+    from reprise.ui.cli import mcp_login  # the SDK takes a second to load
+
     if name not in settings.mcp_servers:
         known = ", ".join(settings.mcp_servers) or "none"
         raise Refused("missing", f"no server is called {name} (there are: {known})")
     try:
-        return settings.mcp_servers[name].expanded(without_keys(os.environ, settings))
+        server = settings.mcp_servers[name].expanded(without_keys(os.environ, settings))
     except Refused as refusal:
         raise Refused("usage", f"{name} {refusal.text}") from None
+    mcp_login.run(action, name, server, home.mcp_tokens)
 
 
 def _list(settings: Settings, as_json: bool) -> None:

@@ -30,6 +30,8 @@ def run(action: str, name: str, server: McpServer, tokens: Path) -> None:
         if action == "login":
             trio.run(partial(oauth.authorize_in_browser, auth, open_url=_open, timeout=_WITHIN_S))
             say(f"signed in to {name}; in an open conversation, use /mcp restart {name}")
+        elif trio.run(auth.get_tokens) is None:
+            raise Refused("missing", f"you are not signed in to {name}")
         else:
             is_revoked = trio.run(auth.delete_tokens)
             say(f"signed out of {name}" + ", and its tokens are revoked" * is_revoked)

@@ -20,7 +20,7 @@ from reprise.actors.tools.base import Arguments, CallContext, Tool, ToolError, T
 
 _MOST_SENT = 40
 _MOST_SENT_CHARS = 48_000
-_NAMES_CHARS = 7500
+_NAMES_CHARS = 7000
 _MOST_FOUND = 5
 
 _FIND = (

@@ -86,12 +86,12 @@ def test_loading_a_tool_keeps_the_prefix_and_guards_see_the_real_tool(reprise, m
         assert without_marks(after.body[key]).startswith(without_marks(before.body[key])[:-1])
 
     if api == "chat":
-        model.otherwise = lambda seen: "A summary." if not seen.tools else "done"
         reprise.run("-c", "-p", "/compact")
         model.say(calls(use("get_gist", to="9")))
         reprise.run("-c", "-p", "once more")
         compacted = model.requests[-1]
-        assert compacted.body["tools"] == first.body["tools"] and "A summary." in compacted.text
+        assert compacted.body["tools"] == first.body["tools"]
+        assert compacted.system == first.system and "replaced by a summary" in compacted.text
         assert compacted.results[-1].startswith("get_gist")
 
 

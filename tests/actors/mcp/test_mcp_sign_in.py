@@ -54,7 +54,7 @@ def test_tokens_are_kept_like_keys_and_refreshed_once_for_all_terminals(reprise,
         saved = str(reprise.entries()) + reprise.log() + str([it.body for it in model.requests])
         assert not [token for token in authority.issued if token in saved]
 
-        assert "revoked" in reprise.run("mcp", "logout", "far").stderr
+        assert "revoked" in reprise.run("mcp", "remove", "far").stderr
         assert not authority.access and authority.issued[-1] not in tokens.read_text()
         wait_for(lambda: not reprise.processes())
 
