@@ -65,7 +65,7 @@ def sections(path: str, lines: Sequence[str]) -> Iterator[Section]:
                 terms.update(term(word, "name") for word in words_in(defined))
                 terms.update(term(name, "definition") for name in names(defined))
             if terms:
-                yield Section(start, last, owner and owner.line, terms)
+                yield Section(start, last, owner.line if owner else None, terms)
         first = end
 
 

@@ -52,9 +52,12 @@ def new_error(path: Path, old_data: bytes | None, new_data: bytes | None) -> Pro
         # These parsers stop at the first error, so an old one may hide a new one, or the reverse.
         old, line = _first_error(check, before), after[: error.line][-1]
         is_old = old and (line in before or old.text == error.text)
-        if not is_old and not (check is _check_python and _NEWER_PYTHON.search(line)):
+        is_newer = check is _check_python and (
+            _NEWER_PYTHON.search(line) or error.text.startswith("f-string")
+        )
+        if not is_old and not is_newer:
             return error
-    return grammar and _new_in_tree(grammar, before, after)
+    return _new_in_tree(grammar, before, after) if grammar else None
 
 
 def _check_python(text: str) -> None:
