@@ -50,6 +50,8 @@ class FileCall(Value):
 
     call: ToolCall
     result: ToolResult
+    # Of each file after the call, by path.
+    versions: dict[str, str | None]
     origin: Origin | None = None
 
     @property

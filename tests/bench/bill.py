@@ -70,7 +70,8 @@ class ScriptedModel:
             return Call("write" if is_pi else "write_file", given | {"path": path})
         if call.name == "edit":
             old, new = given["oldText"], given["newText"]
-            files[path] = (files.get(path) or "") + ("\n" if call.failed else f"{old}\n")
+            if not call.failed:
+                files[path] = f"{files.get(path) or ''}{old}\n"
             if is_pi:
                 return Call("edit", {"path": path, "edits": [{"oldText": old, "newText": new}]})
             return Call("edit_file", {"path": path, "old_string": old, "new_string": new})

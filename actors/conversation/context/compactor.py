@@ -280,9 +280,7 @@ class Compactor:
         try:
             record = planner.replacement(view, cut, draft, self._window.budget, current)
         except Refused:
-            self._update(
-                parts=(), ready=None, ready_at=None
-            )  # or the next attempt would end the same way
+            self._update(parts=(), ready=None)  # or the next attempt would end the same way
             raise
         journal.put(SLOT, None)
         journal.append(record)

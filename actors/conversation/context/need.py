@@ -2,6 +2,7 @@
 working on."""
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 
 from reprise.actors.conversation.context.budget import Budget, message_tokens
@@ -10,12 +11,13 @@ from reprise.actors.conversation.context.projection import ContextItem, Projecti
 from reprise.actors.conversation.job_logs import JOB_LOGS
 from reprise.actors.protocol.content import AssistantMessage, ToolResult
 from reprise.actors.protocol.context import FileCall
-from reprise.actors.protocol.files import ABSENT, FileChanges
+from reprise.actors.protocol.files import FileChange, FileChanges
 from reprise.actors.settings.credentials import is_credential
 from reprise.actors.settings.tool_table import tool_info
 
 _STEPS_TO_USE = 30  # once the model is changing files
 _MOST_FILE_TOKENS = 48_000
+_UNSEEN_CHANGES = " The file may also differ in ways that you have not seen."
 _SHOWS_CODE = re.compile(r"\b(git (diff|show|log|blame|grep)|gh pr diff|rg|grep -\w*[rR])\b")
 
 
@@ -84,28 +86,34 @@ def working_files(
 
 def last_versions(view: Projection) -> dict[str, str | None]:
     """Of each file, as the model last read or wrote it with a file tool."""
-    calls = filter(None, (call for _, call in _file_calls(view)))
-    return {file.path: file.version for call in calls for file in call.result.views}
+    return {path: call.versions[path] for path, call in _file_calls(view) if call}
 
 
 def _file_calls(view: Projection) -> Iterator[tuple[str, FileCall | None]]:
     """Each path that was read or changed, with the call that tells how, if there is one."""
     for carried in view.compaction.carried.files if view.compaction else ():
-        yield from ((file.path, carried) for file in carried.result.views)
+        yield from ((path, carried) for path in carried.versions)
     origin = None
+    written: dict[str, dict[str, str | None]] = defaultdict(dict)  # versions, by call
     for item in view.items:
         match item.entry.body:
             case AssistantMessage(origin=origin):
                 pass
-            case FileChanges(changes=changes, by=by):
-                for change in changes:
-                    if by != "tool" or getattr(change, "after", None) == ABSENT:
-                        yield from ((path, None) for path in change.paths)
+            case FileChanges() as record:
+                for step in record.changes:
+                    is_own = record.by == "tool"
+                    if is_own and isinstance(step, FileChange) and step.after.kind == "file":
+                        written[record.call][step.path] = step.after.blob
+                    else:
+                        yield from ((path, None) for path in step.paths)
             case ToolResult(status="ok") as result if item.call and _is_about_files(result):
-                short = result.model_copy(update={"diff": None})
-                call = FileCall(call=item.call, result=short, origin=origin)
+                known = {file.path: file.version for file in result.views}
+                versions = written[result.call] or known
+                text = result.text + _UNSEEN_CHANGES * (len(known) < len(versions))
+                short = result.model_copy(update={"text": text, "diff": None})
+                call = FileCall(call=item.call, result=short, versions=versions, origin=origin)
                 is_fit = _may_be_carried(call)
-                yield from ((file.path, call if is_fit else None) for file in result.views)
+                yield from ((path, call if is_fit else None) for path in versions)
 
 
 def _is_about_files(result: ToolResult) -> bool:
@@ -114,6 +122,6 @@ def _is_about_files(result: ToolResult) -> bool:
 
 def _may_be_carried(one: FileCall) -> bool:
     named = str(one.call.arguments.get("path"))
-    is_secret = any(map(is_credential, (named, *(file.path for file in one.result.views))))
+    is_secret = any(map(is_credential, (named, *one.versions)))
     is_record = named.startswith((HISTORY_FOLDER, JOB_LOGS, "/tool_results"))
     return not (is_secret or is_record or one.result.media or one.result.spilled)

@@ -26,14 +26,14 @@ def read(path, text):
     return asked, result.model_copy(update={"views": (FileView(path=f"/w/{path}"),)})
 
 
-def changed(path, by="tool", after=FileState(kind="file")):  # noqa: B008
+def changed(path, by="tool", after=FileState(kind="file"), call=""):  # noqa: B008
     change = FileChange(path=f"/w/{path}", before=ABSENT, after=after)
-    return FileChanges(workspace="/w", call="", changes=(change,), by=by)
+    return FileChanges(workspace="/w", call=call, changes=(change,), by=by)
 
 
 def edit(path, new="new"):
     asked, result = tool_round("Edited.", "edit_file", path=path, new_string=new)
-    return asked, changed(path), result.model_copy(update={"views": (FileView(path=f"/w/{path}"),)})
+    return asked, changed(path, call=result.call), result
 
 
 def compact(planning):
@@ -163,6 +163,7 @@ def test_the_files_in_hand_are_carried_with_their_edits_and_masked():
             ("read_file", "b.py"),
         ]
         assert "A ***" in sent(planning)
+        assert files[1].result.text.count("may also differ") == 1  # its result has no view
         assert_well_formed(planning.view().messages)
         planning.add(answer(prose(3000)))
     planning.add(*read("a.py", "AGAIN"))
