@@ -22,7 +22,7 @@ _WORTH_CLEARING_TOKENS = 120  # a stub is about 40, and shortened output about 9
 
 def unmentioned(view: Projection, budget: Budget, settings: Context, plan: str) -> Clearing | None:
     """Clear the old results that no later answer refers to."""
-    least = min(_BATCH_TOKENS, budget.input // 4)
+    least = max(min(_BATCH_TOKENS, budget.input // 4), view.tokens // 4)
     old = _unprotected(view, budget, settings, plan)
     if sum(item.tokens for item in old) < least:
         return None

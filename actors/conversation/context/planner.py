@@ -31,7 +31,7 @@ _LEAST_SUMMARY_TOKENS = 200  # its fixed words, and a summary of a few lines
 # A smaller conversation costs too little to give up any of it. These were chosen by replay.
 _EARLY_FROM = 0.375  # of the window, within these bounds
 _EARLY_FROM_LEAST, _EARLY_FROM_MOST = 45_000, 100_000
-_EARLY_KEPT_TOKENS = 8000
+_EARLY_KEPT_TOKENS = 6000
 _TIER_AT = 0.9
 
 
