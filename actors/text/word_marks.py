@@ -46,8 +46,10 @@ def _words(line: str) -> set[str]:
 
 
 def _likeness(old: set[str], new: set[str]) -> float:
-    shared = sum(map(len, old & new))
-    return shared and 2 * shared / sum(map(len, (*old, *new)))
+    """From 0 to 1. Words and letters both count, so that no long name decides alone."""
+    if not (shared := old & new):
+        return 0
+    return len(shared) / (len(old) + len(new)) + len("".join(shared)) / len("".join((*old, *new)))
 
 
 def _as_marks(tokens: list[str], runs: list[tuple[int, int]]) -> Marks:

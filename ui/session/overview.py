@@ -134,7 +134,7 @@ class Overview:
         raise Refused("busy", "its supervisor does not answer, so the card may still be waiting")
 
     def _read(self) -> dict[str, Work]:
-        home, saved = self._home, {}
+        home, saved = self._home, dict[str, Status]()
         found = {
             one.info.id: Work(one.info, Status(), one.state, holder)
             for holder in self.supervisors

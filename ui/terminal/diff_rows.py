@@ -31,7 +31,7 @@ def file_heading(file: FileDiff, width: int, note: str = "") -> Row:
 
 def gap_row(file: FileDiff) -> Row:
     """Stands between two hunks."""
-    return [("diff.hunk", "⋮".rjust(file.digits))]
+    return [("diff.hunk", "…".rjust(file.digits))]
 
 
 def line_rows(

@@ -85,7 +85,7 @@ def test_a_hunk_is_reverted_and_brought_back_and_a_comment_reaches_the_model(rep
         screen.wait("Sent to the model")
         screen.until(lambda: len(model.requests) == 2)
         sent = json.dumps(model.requests[0].body)
-        assert "About a.txt:1" in sent and "-old\\n+new" in sent and "why @this?" in sent
+        assert "about a.txt:1" in sent and "-old\\n+new" in sent and "why @this?" in sent
         assert "The user reverted the hunk" in sent
         screen.press("tab")
         screen.wait("What this branch changed since main")
@@ -94,8 +94,7 @@ def test_a_hunk_is_reverted_and_brought_back_and_a_comment_reaches_the_model(rep
         screen.idle()
 
         screen.submit("/diff turn")
-        screen.wait("+by the model")
-        screen.press("n")
+        screen.wait("made.txt +1 -0 · new")
         revert("No file was changed")
         assert not (top / "made.txt").exists()
         screen.press("q")

@@ -36,6 +36,7 @@ def test_each_of_several_files_has_a_heading_even_if_it_is_empty_or_gone():
     [
         ("total = price * 2\n", "total = cost * 2\n", ["price"], ["cost"]),
         ("f(a)\nreturn left\n", "# why\nf(a, b)\nreturn right\n", ["left"], [", b", "right"]),
+        ("except UnicodeError:\n", "except OSError:\n", ["UnicodeError"], ["OSError"]),
         ("import os\n", "while True: pass\n", [], []),
         ("say('one two')\n", "say('one two') \n", [], [" "]),
         ("名前は太郎です\n", "名前は次郎です\n", ["太"], ["次"]),

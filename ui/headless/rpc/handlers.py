@@ -13,6 +13,7 @@ from reprise.actors.protocol import (
     gateway,
     plugins,
     recall,
+    review,
     rewind,
     slash_commands,
     store,
@@ -251,8 +252,7 @@ async def _tree(sessions: RpcSessions, command: commands.Tree) -> results.Points
 
 @_handler
 async def _changes(sessions: RpcSessions, command: commands.Changes) -> results.Effects:
-    end = sessions.get(command).view.tip if command.end is None else command.end
-    request = rewind.ShowChanges(start=command.start, end=end or "")
+    request = review.ShowChanges(start=command.start, end=command.end)
     return public(results.Effects, await sessions.get(command).call(request))
 
 

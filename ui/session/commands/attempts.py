@@ -76,7 +76,7 @@ async def _diff(session: Session, one: Attempt) -> Result:
     if one.worktree is None:
         return TextResult(f"Attempt {one.number} has no changes to show.")
     landing = await session.call(PreviewLanding(worktree=one.worktree, diffs=True))
-    return DiffResult(f"What attempt {one.number} would land", landing.changes, past=False)
+    return DiffResult(f"What attempt {one.number} would land", landing.changes)
 
 
 async def _keep(session: Session, one: Attempt) -> Result:

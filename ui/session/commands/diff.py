@@ -41,7 +41,7 @@ class ShownFile(NamedTuple):
         about = f"the removed line {place}" if line.kind == "del" else place
         lines = hunk.lines[max(0, index - _QUOTED_LINES) : index + 1]
         quote = "\n".join(one.sign + one.text[:_QUOTED_CHARS].removesuffix("\r") for one in lines)
-        return f"About {about}, the last line here:\n{fenced(quote, 'diff')}\n{text}"
+        return f"{text}\n\nThat is about {about}, the last line here:\n{fenced(quote, 'diff')}"
 
 
 def shown_files(changes: Preview) -> list[ShownFile]:

@@ -40,7 +40,7 @@ class DiffListing:
                 changed = (at for at, line in enumerate(hunk.lines) if line.kind != "same")
                 self.hunk_starts.append(len(self._places) + next(changed, 0))
                 self._places += (Place(file, hunk, at) for at in range(len(hunk.lines)))
-        self.cursor = 0
+        self.cursor = next(iter(self.hunk_starts), 0)
 
     @property
     def place(self) -> Place | None:

@@ -8,7 +8,7 @@ from typing import Any
 import trio
 
 from reprise.actors.protocol.review import ShowChanges, Source
-from reprise.actors.protocol.rewind import MakeMove, Move
+from reprise.actors.protocol.rewind import MakeMove, Move, Preview
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.safe_text import inert, one_line
 from reprise.ui.session.commands import diff
@@ -63,7 +63,6 @@ class DiffPage(RowWidget):
         super().__init__()
         self._screen, self._session = screen, screen.session
         self._result, self._listing, self._close = result, listing, close
-        self._source = result.request.source if result.request else None
         self._status: Row = []
         self._comment: LineEdit | None = None
         self._is_busy = False
@@ -117,9 +116,17 @@ class DiffPage(RowWidget):
 
     async def _next_source(self, _: Place | None) -> str:
         order = [*_TABS, *_TABS]
-        self._source = source = order[order.index(self._source or "session") + 1]
-        await self._show(await diff.changes_of(self._session, ShowChanges(source=source)))
+        request = ShowChanges(source=order[order.index(self._source or "session") + 1])
+        try:
+            await self._show(await diff.changes_of(self._session, request))
+        except Refused as refusal:  # the next tab must still lead on from here
+            await self._show(DiffResult("No diff", Preview(caveats=(refusal.text,)), request))
         return ""
+
+    @property
+    def _source(self) -> Source | None:
+        """None for a preview, in which nothing can be changed."""
+        return self._result.request.source if self._result.request else None
 
     async def _show(self, result: DiffResult) -> None:
         self._result, self._listing = result, await _listing(result)

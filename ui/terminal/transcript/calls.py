@@ -19,7 +19,7 @@ _MARKS = {
     "not_run": ("dim", "○"),
     "interrupted": ("error", "✖"),
 }
-_DIFF_ROWS = 14
+_DIFF_ROWS = 20
 _LIVE_LINES = 5
 _LAST_LINES = 3
 

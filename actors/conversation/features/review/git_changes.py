@@ -52,8 +52,8 @@ def in_git(folder: Path, access: Access, base: str | None) -> Changes:
             new = _present(top, file.name, min(room, _MAX_FILE_BYTES))
             old = _committed(checkout, file.source, entry, objects, new) if entry else ABSENT
         except _NotCompared as why:
-            action = "restore" if entry else "create"
-            line = FileLine(name=name_of(str(folder), path), action=action, why=str(why))
+            name = name_of(str(folder), path)
+            line = FileLine(name=name, action="restore" if entry else "create", why=str(why))
             found.effects.append(Effect(line))
             continue
         room -= len(new.data or b"")
