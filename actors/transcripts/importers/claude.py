@@ -125,11 +125,16 @@ class _ClaudeReader:
                 summaries[text(record.get("leafUuid"))] = text(record.get("summary"))
             elif kind in ("custom-title", "ai-title"):
                 self._titles[kind] = text(record.get("customTitle") or record.get("aiTitle"))
-            elif kind not in _BOOKKEEPING:
+            elif kind not in _BOOKKEEPING and not _is_state(record):
                 self._transcript.sink.skipped[kind] += 1
         for leaf, summary in summaries.items():  # a file also gets those of other sessions
             if main.knows(leaf):
                 self._titles["summary"] = summary
+
+
+def _is_state(record: Record) -> bool:
+    """Each release adds kinds of record that note something of the session, and hold no words."""
+    return bool({"sessionId", "messageId"} & {*record}) and not {"message", "content"} & {*record}
 
 
 def _parents_first(source: SourceFile, records: Iterable[Record]) -> Iterator[Record]:

@@ -4,6 +4,7 @@ An entry's id is a digest of its content and of its parent's id. So reading the 
 gives the same entries, which the store shares, and one that has grown gives only more of them.
 """
 
+import re
 import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -35,6 +36,8 @@ from reprise.actors.transcripts.importers.source import Record, digest, parse
 
 MAX_SUBAGENT_DEPTH = 8
 _TITLE_CHARS = 60
+# A bare command, or one that only sets something up, is a title only until a request comes.
+_IS_NO_REQUEST = re.compile(r"/[\w:-]+|/(clear|model|effort|add-dir|resume|mcp|config|plugin) .*")
 _HANDOVER = (
     "The conversation above was held in {agent} and imported. Its tools are not available: use "
     "those that you are offered now. Files may have changed since, so read them again."
@@ -107,7 +110,8 @@ class Transcript:
         if not content:
             return place
         self.messages += 1
-        self._opening = self._opening or one_line(content.text, _TITLE_CHARS)
+        if not self._opening or _IS_NO_REQUEST.fullmatch(self._opening):
+            self._opening = one_line(content.text, _TITLE_CHARS)
         message = UserMessage(
             text=content.text,
             attachments=tuple(content.files),

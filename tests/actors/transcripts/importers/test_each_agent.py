@@ -4,6 +4,8 @@ import base64
 import json
 import random
 
+import pytest
+
 from reprise.actors.store import branches
 from tests.support import other_agents
 from tests.support.importer import Library
@@ -66,6 +68,15 @@ def test_claude_keeps_only_what_was_typed_as_the_users_words(tmp_path):
     assert (ran.command, ran.output, len(answer.calls)) == ("pwd", "/x", 2)
     assert [one.status for one in library.bodies(session, "tool_result")] == ["ok", "denied"]
     assert [one.outcome for one in library.bodies(session, "halt")] == ["interrupted", "failed"]
+
+
+@pytest.mark.parametrize(("name", "words"), [("/clear", ""), ("/model", "opus")])
+def test_claudes_title_is_its_first_request(tmp_path, name, words):
+    command = f"<command-name>{name}</command-name><command-args>{words}</command-args>"
+    records = chain(("user", command), ("user", "Fix it"), ("assistant", "Done"), ("user", "More"))
+    state = {"type": "pr-link", "sessionId": "s", "prNumber": 1}
+    library, session = imported(tmp_path / "s", [*records, state])
+    assert (library.info(session).title, library.tally.skipped) == ("Fix it", {})
 
 
 def test_claude_tells_answers_apart_though_they_share_an_id(tmp_path):
