@@ -12,6 +12,8 @@ from tests.support.product import Product
 for name in list(os.environ):
     if name.startswith(("REPRISE_", "OPENAI_", "ANTHROPIC_", "AZURE_OPENAI_")):
         del os.environ[name]
+for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME"):  # whoever runs the tests has their own set-up
+    os.environ[name] = os.devnull
 
 signal.signal(signal.SIGHUP, signal.SIG_DFL)  # or under nohup the product would ignore it too
 signal.signal(signal.SIGINT, signal.default_int_handler)  # which a script's `&` ignores

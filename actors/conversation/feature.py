@@ -22,6 +22,8 @@ class Expansion:
 
     text: str
     own_turn: bool = False  # during a turn it waits, and never steers
+    files: tuple[str, ...] = ()  # to attach
+    begin: Callable[[], Awaitable[None]] | None = None  # awaited as its turn begins, if it is set
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Slash:
     # None means that it started one itself. Raises `Refused` to say why it cannot run.
     run: Callable[[str], Awaitable[Expansion | str | None]]
     replaceable: bool = False  # it is built in, but gives way to a user's command of its name
+    agent: str = ""  # the other agent whose file it is from
 
 
 def built_in(name: str, run: Callable[[str], Awaitable[Expansion | str | None]]) -> Slash:

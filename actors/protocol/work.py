@@ -52,6 +52,7 @@ class SavedWork(Value):
     mode: Mode
     status: Status | None = None  # None: only servers run, or what the user has stopped
     allow: tuple[str, ...] = ()
+    deny: tuple[str, ...] = ()
     thinking: ThinkingLevel | None = None
     max_iterations: int | None = None
     undone: tuple[Undone, ...] = ()
@@ -72,6 +73,7 @@ class SavedWork(Value):
         """What this work changes in the settings of the day. Its sandbox never gets wider."""
         return {
             "allow": tuple(dict.fromkeys((*settings.allow, *self.allow))),
+            "deny": tuple(dict.fromkeys((*settings.deny, *self.deny))),
             "thinking": self.thinking,
             "max_iterations": self.max_iterations,
             "sandbox": self.sandbox.narrowed(settings.sandbox),

@@ -18,6 +18,10 @@ from reprise.actors.settings.schema import Sandbox
 # Variables that say where programs and libraries are looked for.
 SEARCH_PATHS = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH", "LD_PRELOAD", "LD_AUDIT")
 # Git takes its settings from where these say. It cannot bear empty ones, so none can be put there.
+_OTHER_AGENTS_SETTINGS = (
+    *(".mcp.json", ".claude/settings.json", ".claude/settings.local.json"),
+    *(".codex/config.toml", ".codex/hooks.json", ".codex/rules"),
+)
 _GIT_REDIRECTS = ("commondir", "config.worktree")
 _GIT_PATHS = re.compile(r'^\s*(hooksPath|path)\s*=\s*"?([^"#;\n]*[^"#;\s])', re.I | re.M)
 _MAX_GIT_CONFIG_CHARS = 1 << 20
@@ -177,6 +181,11 @@ def _guarded(
     yield from (package / name for name in ("actors", "supervisor", "ui"))
     for folder in dict.fromkeys((top, workspace)):
         yield from _with_links(folder / ".reprise")
+        for path in map(real, (folder / name for name in _OTHER_AGENTS_SETTINGS)):
+            if path.exists():
+                yield path
+            else:
+                absent.append(path)
     for root in dict.fromkeys((top, *roots)):
         if root == top / ".git":
             continue

@@ -66,8 +66,11 @@ class RepositoryGuard:
         bounds = self._bounds
         for path in filter(os.path.lexists, bounds.absent):
             with suppress(OSError):  # git can do nothing with a folder there
-                path.unlink()
-                yield f"the sandbox removed {path}"
+                if path.suffix in (".json", ".toml") or path.name == "rules":
+                    yield _set_aside(path, "it decides what Reprise runs")
+                else:
+                    path.unlink()
+                    yield f"the sandbox removed {path}"
         for name, before in list(self._before.items()):
             folder = Path(name)
             if within(folder, bounds.private) or real(folder) != folder:

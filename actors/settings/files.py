@@ -13,26 +13,32 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.files import write_atomically
 from reprise.actors.text.encodings import decode
 
-_MAX_BYTES = 1 << 20
+MAX_BYTES = 1 << 20
 
 
 def read(path: Path) -> tuple[dict[str, Any], str]:
     """A file's values and its text. A file that does not exist is empty."""
     if not os.path.exists(path):
         return {}, ""
+    text = read_text(path)
     try:
-        if not path.is_file() or path.stat().st_size > _MAX_BYTES:
-            raise Refused("usage", f"{path}: settings must be a file of at most 1 MiB")
+        return tomllib.loads(text), text
+    except tomllib.TOMLDecodeError as error:
+        raise Refused("usage", _syntax_error(path, text, str(error))) from None
+
+
+def read_text(path: Path, max_bytes: int = MAX_BYTES) -> str:
+    try:
+        if not path.is_file() or path.stat().st_size > max_bytes:
+            raise Refused(
+                "usage", f"{path}: settings must be a file of at most {max_bytes >> 20} MiB"
+            )
         decoded = decode(path.read_bytes())
     except OSError as error:
         raise Refused("usage", f"{path}: {error.strerror}") from None
     if decoded is None:
         raise Refused("usage", f"{path}: this is not a text file")
-    text = re.sub(r"\r\n?", "\n", decoded)
-    try:
-        return tomllib.loads(text), text
-    except tomllib.TOMLDecodeError as error:
-        raise Refused("usage", _syntax_error(path, text, str(error))) from None
+    return re.sub(r"\r\n?", "\n", decoded)
 
 
 def line_of(text: str, key: Sequence[str | int]) -> int:

@@ -2,7 +2,7 @@
 
 import difflib
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
@@ -12,6 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings import files, trust
+from reprise.actors.settings.other_agents.folders import SettingsFile, settings_files
 from reprise.actors.settings.paths import Home, repository_root
 from reprise.actors.settings.plugins import Hook, McpServer
 from reprise.actors.settings.schema import (
@@ -22,11 +23,12 @@ from reprise.actors.settings.schema import (
     Settings,
 )
 from reprise.actors.settings.vendors import VENDORS, is_same_server, vendor_layer
-from reprise.actors.text.safe_text import clean, clean_json
+from reprise.actors.text.safe_text import clean, clean_json, one_line
 
 Layer = dict[str, Any]
 
 _PROJECT_FILE = ".reprise/config.toml"
+_AGENT_FOLDERS = (".reprise", ".agents", ".claude", ".codex")
 _CREDENTIALS = (*KEY_SOURCES, "headers")
 _ADDING_UP = ("allow", "deny", "hooks", "extensions", "disabled_extensions")
 _TABLES: dict[str, type[BaseModel]] = {
@@ -50,6 +52,8 @@ def load(
     """Raises `Refused` with the place and key of the first wrong value."""
     user = _anchor_extensions(_file_layer(home.config), home.root)
     project, warnings = _project_layer(home, folder, user)
+    others, problems = _others_layer(folder, environment, user)
+    user, warnings = _merge(others, user), (*warnings, *problems)
     variables = _environment_layer(environment)
     given = {key: clean_json(value) for key, value in flags.items() if value is not None}
     _check(given, lambda key: "--" + str(key[0]).replace("_", "-"))
@@ -64,7 +68,7 @@ def load(
         without = joined({key: one for key, one in project.items() if key != "model"})
         if _server(without) != _server(merged):
             merged = without
-            warnings += (_ignoring(root, "model, which would choose the server"),)
+            warnings += (_ignoring(_project_file(root), "model, which would choose the server"),)
     if merged.get("local") and "model" in given:
         # Only the flag names a local model: a `model` in a file must not start a download.
         if given["model"].partition("/")[0] in merged.get("providers", {}) and "local" not in given:
@@ -111,6 +115,53 @@ def _file_layer(path: Path) -> Layer:
     return values
 
 
+def _others(
+    folder: Path, environment: Mapping[str, str], user: Layer
+) -> Iterator[tuple[SettingsFile, Layer, list[str]]]:
+    """Other agents' files, each with the settings and the problems that it brings. All of a file
+    counts if it is read in place or was adopted, and otherwise only its deny rules."""
+    adopted, root = user.get("adopted_settings", ()), repository_root(folder)
+    found = settings_files(folder, environment)
+    if found := [one for one in found if one.in_place or one.may_deny or one.key in adopted]:
+        from reprise.actors.settings.other_agents.sources import read_all
+
+        for source in read_all(found, root):
+            file = source.file
+            layer = source.offers if file.in_place or file.key in adopted else {}
+            layer = layer if file.is_users else _anchor_commands(layer, root)
+            yield file, layer | {"deny": source.deny}, source.problems
+
+
+def _others_layer(
+    folder: Path, environment: Mapping[str, str], user: Layer
+) -> tuple[Layer, list[str]]:
+    merged: Layer = {}
+    warnings: list[str] = []
+    for file, layer, problems in _others(folder, environment, user):
+        warnings += problems
+        names = [f"the MCP server {one_line(name, 80)}" for name in layer.get("mcp_servers", ())]
+        names += sorted(layer.keys() - {"deny", "mcp_servers"})
+        is_trusted = file.is_users or trust.covering(
+            user.get("trusted_folders", ()), repository_root(folder)
+        )
+        if names and not is_trusted:
+            warnings.append(_ignoring(file.path, ", ".join(names)))
+        merged = _merge(merged, layer if is_trusted else {"deny": layer["deny"]})
+    return merged, warnings
+
+
+def awaiting_trust(home: Home, root: Path) -> list[str]:
+    """A line for each thing that trusting the project at `root` would run or change."""
+    lines = trust.describe(needing_trust(home, root))
+    for file, layer, _ in _others(root, os.environ, _file_layer(home.config)):
+        del layer["deny"]
+        lines += () if file.is_users else trust.describe(layer)
+    for path in (root / name / kind for name in _AGENT_FOLDERS for kind in ("commands", "skills")):
+        if os.path.isdir(path):
+            lines.append(f"shell commands in {path.relative_to(root)} run under your permissions")
+    return lines
+
+
 def needing_trust(home: Home, root: Path) -> Layer:
     """The settings of the project at `root` that count only if it is trusted."""
     values = _project_values(home, root)
@@ -128,15 +179,17 @@ def _is_server_chosen(home: Home, model: str) -> bool:
     return len(servers) > 1
 
 
-def hooks_by_file(home: Home, root: Path) -> dict[Path, list[Hook]]:
-    """Return the user's hooks and then the project's, whether or not it is trusted."""
-    layers = {
-        _project_file(root): _project_values(home, root),
-        home.config: _file_layer(home.config),
-    }
+def hooks_by_file(
+    home: Home, folder: Path, environment: Mapping[str, str]
+) -> dict[Path, list[Hook]]:
+    """Return the adopted hooks, the user's and then the project's, whether or not it is trusted."""
+    user, root = _file_layer(home.config), repository_root(folder)
+    layers = {file.path: layer for file, layer, _ in _others(folder, environment, user)}
+    layers[home.config] = user
+    layers.setdefault(_project_file(root), _project_values(home, root))
     return {
         path: [Hook.model_validate(table) for table in layer.get("hooks", ())]
-        for path, layer in reversed(layers.items())
+        for path, layer in layers.items()
     }
 
 
@@ -159,13 +212,13 @@ def _project_layer(home: Home, folder: Path, user: Layer) -> tuple[Layer, tuple[
     withheld = sorted(values.keys() - HARMLESS)
     if not withheld or trust.covering(user.get("trusted_folders", ()), root):
         return values, ()
-    warning = _ignoring(root, ", ".join(withheld))
+    warning = _ignoring(_project_file(root), ", ".join(withheld))
     return {key: values[key] for key in values.keys() & HARMLESS}, (warning,)
 
 
-def _ignoring(root: Path, what: str) -> str:
+def _ignoring(path: Path, what: str) -> str:
     return (
-        f"{_project_file(root)}: ignoring {what}, because the folder is not "
+        f"{path}: ignoring {what}, because the folder is not "
         "trusted; `reprise trust add`, or /trust in the full screen, shows what they do and asks"
     )
 

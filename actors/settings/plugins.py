@@ -118,6 +118,7 @@ class Hook(Section):
     tools: tuple[Annotated[str, AfterValidator(check_filter)], ...] = ("*",)
     cwd: Words | None = None
     timeout_s: Seconds = 30.0
+    dialect: Literal["reprise", "claude"] = "reprise"  # whose input it reads, and how it answers
 
     @model_validator(mode="after")
     def _filters_a_tool_event(self) -> Self:

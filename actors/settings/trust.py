@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -58,16 +59,24 @@ def _lines(values: dict[str, Any]) -> Iterator[str]:
         if server.command is not None:
             variables = (f"{key}={value}" for key, value in server.env.items())
             command = shlex.join((*variables, server.command, *server.args))
-            yield f"MCP server {name} runs: {command} (in {server.cwd})"
+            yield f"MCP server {name} runs: {command}{_in(server.cwd)}"
         else:
-            token = f", and sends it your ${server.token_env}" if server.token_env else ""
+            sent = re.findall(
+                r"\$\{(\w+)", f"{server.headers} {server.client_id} {server.client_secret}"
+            )
+            names = ", ".join(f"${name}" for name in (server.token_env, *sent) if name)
+            token = names and f", and sends it your {names}"
             yield f"MCP server {name} contacts {server.url}{token}"
     for hook in plugins.hooks:
-        yield f"a {hook.event} hook runs: {hook.command} (in {hook.cwd})"
+        yield f"a {hook.event} hook runs: {hook.command}{_in(hook.cwd)}"
     for extension in plugins.extensions:
         yield f"an extension runs: {extension}"
     for key in sorted(values.keys() - runs.keys()):
         yield f"it sets {key} = {json.dumps(values[key], ensure_ascii=False, default=str)}"
+
+
+def _in(folder: str | None) -> str:
+    return f" (in {folder})" if folder else ""
 
 
 def _resolved(folder: str) -> Path:

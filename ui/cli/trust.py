@@ -32,7 +32,7 @@ def run(given: argparse.Namespace) -> int:
 
 def _show(home: Home, root: Path) -> bool:
     trusted = bool(folders.covering(folders.listed(home), root))
-    lines = folders.describe(loader.needing_trust(home, root))
+    lines = loader.awaiting_trust(home, root)
     asks = "Its settings ask for this:" if lines else "Its settings ask for nothing that needs it."
     show(f"{root} is {'trusted' if trusted else 'not trusted'}. {asks}")
     for line in lines:

@@ -1,10 +1,12 @@
-"""The YAML between two `---` lines at the top of a Markdown file. No I/O."""
+"""The YAML between two `---` lines at the top of a Markdown file."""
 
 import json
 import re
 from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
 
-from reprise.actors.conversation.prompt.documents import Unusable
+from reprise.actors.conversation.prompt.documents import Place, Unusable
 from reprise.actors.text.safe_text import inert
 
 MAX_CHARS = 8000
@@ -12,7 +14,30 @@ MAX_BRACKETS = 200  # scanning them takes the square of their depth
 
 _OPENING = re.compile(r"---[^\S\n]*\n")
 _CLOSING = re.compile(r"^(?:---|\.\.\.)[^\S\n]*$", re.MULTILINE)
-_UNQUOTED = re.compile(r"""^([\w-]+):[^\S\n]+(?!["'|>\s])(.+(?:\n[ \t]+\S.*)*)""", re.MULTILINE)
+# A subagent's description often runs on into example dialogue, which only looks like fields.
+_NEXT_FIELD = r"(?!user:|assistant:|Context:|Examples?:)[\w-]+:"
+_UNQUOTED = re.compile(
+    rf"""^([\w-]+):[^\S\n]+(?!["'|>\s])(.+(?:\n(?!{_NEXT_FIELD}).*)*)""", re.MULTILINE
+)
+
+
+@dataclass(frozen=True)
+class Definition:
+    """The file of a command, a skill or a subagent, as it was when it was read."""
+
+    path: Path
+    place: Place
+    fields: dict[str, str]
+    body: str
+
+    @property
+    def first_line(self) -> str:
+        return self.body.partition("\n")[0].lstrip("# ")
+
+
+def read(place: Place, path: Path) -> Definition:
+    """Raises `OSError` or `Unusable`."""
+    return Definition(path, place, *split(place.read(path)))
 
 
 def split(text: str) -> tuple[dict[str, str], str]:

@@ -23,6 +23,7 @@ USUAL_NAME = "AGENTS.md"
 NAMES = ("AGENTS.override.md", USUAL_NAME, "REPRISE.md", "CLAUDE.md", ".claude/CLAUDE.md")
 MAX_IMPORT_DEPTH = 5
 MAX_IMPORTS = 50
+CLOSING_MARKS = ".,;:!?)]}>*_\"'"  # those that may follow a mention in a sentence
 
 _GLOBAL_NAMES = {"claude": ("CLAUDE.md",), "codex": NAMES[:2]}
 _MAX_MENTIONS = 1000  # in one file
@@ -109,7 +110,7 @@ class _Loader:
 
     def _follow(self, name: str, importer: Path, place: Place, depth: int) -> None:
         """A word that names no file is taken for prose, such as a package or a person."""
-        bare = name.rstrip(".,;:!?)]}>*_\"'")
+        bare = name.rstrip(CLOSING_MARKS)
         start = Path(os.path.realpath(importer)).parent
         for one in (name, bare):
             path = start / (os.path.expanduser(one) if one.startswith("~/") else one)

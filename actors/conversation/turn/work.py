@@ -132,6 +132,7 @@ class WorkRecord(Feature):
             status=None if lock.is_paused and status == Status("background") else status,
             mode=live.mode,
             allow=tuple(settings.allow),
+            deny=tuple(settings.deny),
             thinking=settings.thinking,
             max_iterations=settings.max_iterations,
             sandbox=settings.sandbox,

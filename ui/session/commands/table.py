@@ -76,6 +76,7 @@ class CommandSpec:
 # fmt: off
 _ = CommandSpec
 COMMANDS = (
+    _("adopt [words]", "adopt.adopt", "Take over another agent's rules, hooks and MCP servers; words choose among its files"),
     _("agents", CONVERSATION, "List the types of subagent, with their tools and models"),
     _("approvals [mode | revoke rule]", "permissions.approvals", "Choose the permission mode; list and revoke what is allowed", "permissions", only_sets=True),
     _("aside question", "context.aside", "Ask a side question, even during a turn; the conversation is unchanged"),

@@ -27,7 +27,7 @@ async def reload(screen: Screen, _words: str) -> Result:
 
 async def trust_folder(screen: Screen, _: str) -> None:
     home, root = screen.startup.home, repository_root(Path(screen.view.info.folder))
-    lines = trust.describe(loader.needing_trust(home, root))
+    lines = loader.awaiting_trust(home, root)
     if trust.covering(trust.listed(home), root):
         told = f"{root} is trusted; `reprise trust remove` takes that back."
         screen.notice("\n".join((told, *lines)))

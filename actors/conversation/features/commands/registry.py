@@ -3,7 +3,8 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from reprise.actors.conversation.feature import Feature, Slash
+from reprise.actors.conversation.feature import Expansion, Feature, Slash
+from reprise.actors.conversation.prompt.history import opening_prompt
 from reprise.actors.conversation.services import Services
 from reprise.actors.conversation.turn.user_messages import UserMessages
 from reprise.actors.protocol.conversation import Prompt
@@ -18,15 +19,22 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Handlers
 from reprise.actors.text.safe_text import clean, one_line
 
+_AGENTS = ("claude", "codex")
+
 
 def sort_out(
     offered: Sequence[Slash], reserved: Collection[str]
 ) -> tuple[dict[str, Slash], list[str]]:
-    """The commands by name, and why the others are left out. Reprise's own have no source."""
+    """The commands by name, and why the others are left out. Reprise's own have no source.
+    Another agent's gives way to ours, and is then called as `/claude:review` is."""
     taken: dict[str, Slash] = {}
     problems = []
-    for slash in sorted(offered, key=lambda slash: (slash.replaceable, bool(slash.info.source))):
+    for slash in sorted(
+        offered, key=lambda one: (one.replaceable, bool(one.info.source), bool(one.agent))
+    ):
         name, source = slash.info.name.lower(), slash.info.source
+        if slash.agent and (name in reserved or name in taken):
+            name = f"{slash.agent}:{name}"
         if slash.replaceable and name in taken:
             continue
         if split_command(f"/{name}") != (name, ""):
@@ -47,6 +55,13 @@ class Slashes(Feature):
     def __init__(self, services: Services, prompts: UserMessages) -> None:
         self._services = services
         self._prompts = prompts
+        self._expansions: dict[str, Expansion] = {}  # by the line typed; a crash forgets them
+
+    async def before_turn(self) -> None:
+        message = opening_prompt(self._services.journal.entries) if self._expansions else None
+        found = self._expansions.get(message.text) if message and message.expansion else None
+        if found and found.begin:
+            await found.begin()
 
     def handlers(self) -> Handlers:
         return {ListSlashCommands: self._list, RunSlashCommand: self._run}
@@ -71,7 +86,8 @@ class Slashes(Feature):
         if await self._prompts.is_saved(command.id):
             return SlashCommandRan(prompted=True)
         name = command.name
-        slash = (await self._gather(name)).get(name)
+        agent, _, bare = name.partition(":")  # /claude:NAME is theirs, as if NAME were built in
+        slash = (await self._gather(name, [bare] if agent in _AGENTS else ())).get(name)
         if slash is None:
             raise Refused("missing", f"there is no command /{one_line(name, 80)}")
         try:
@@ -89,12 +105,13 @@ class Slashes(Feature):
         steer = command.steer and not outcome.own_turn
         prompt = Prompt(
             text=command.line,
-            files=command.files,
+            files=(*command.files, *outcome.files),
             uploads=command.uploads,
             steer=steer,
             id=command.id,
             is_command=True,
         )
+        self._expansions[command.line] = replace(outcome, text="")
         expansion = "\n\n".join(filter(str.strip, (command.piped, outcome.text)))
         await self._prompts.accept(prompt, clean(expansion))
         return SlashCommandRan(prompted=True)

@@ -1,7 +1,8 @@
 """Hooks: the user's commands, run at events with JSON on their input. See docs/hooks.md."""
 
 import json
-from collections.abc import Sequence
+import shlex
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -234,14 +235,39 @@ class HooksFeature(Feature):
 
     async def _run(self, hook: Hook, payload: HookInput) -> HookEnded:
         services = self._services
-        where = process_context(services, hook.cwd)
         common = {
             "event": hook.event,
-            "session": where.session,
+            "session": services.top_session,
             "subagent": services.session if services.delegation else None,
             "folder": str(services.folder),
         }
-        given = json.dumps(common | payload, ensure_ascii=False).encode() + b"\n"
+        run = self._run_as_claude if hook.dialect == "claude" else self._run_with
+        return await run(hook, common | payload)
+
+    async def _run_as_claude(self, hook: Hook, payload: HookInput) -> HookEnded:
+        """There, only the exit code 2 or an answer in JSON blocks a call."""
+        from reprise.actors.settings.other_agents import hooks as claude
+
+        root = shlex.quote(str(repository_root(self._services.folder)))
+        command = f"export CLAUDE_PROJECT_DIR={root}; {hook.command}"
+        for given in claude.inputs(hook, payload):
+            ended = await self._run_with(hook.model_copy(update={"command": command}), given)
+            if ended.code == 0:
+                objection, output = claude.answer(hook, ended.output)
+                ended = ended.model_copy(update={"output": output})
+                if objection is not None:
+                    return HookEnded(code=BLOCKING_EXIT_CODE, how="objected", errors=objection)
+            elif ended.code in (None, BLOCKING_EXIT_CODE) or hook.event != "tool.before":
+                break
+            else:
+                self._warn(hook, ended, "going on")
+                ended = HookEnded(code=0, how=ended.how)
+        return ended
+
+    async def _run_with(self, hook: Hook, payload: HookInput) -> HookEnded:
+        services = self._services
+        where = process_context(services, hook.cwd)
+        given = json.dumps(payload, ensure_ascii=False).encode() + b"\n"
         call = f"{payload['call']}.{hook.event[5:]}" if "call" in payload else new_key()
         actor, spool = "", None
         try:
@@ -304,18 +330,24 @@ def _trigger(trigger: Trigger) -> str:
 
 async def list_hooks(services: Services, _words: str) -> str:
     return await trio.to_thread.run_sync(
-        describe_hooks, services.settings.hooks, services.home, services.folder
+        describe_hooks,
+        services.settings.hooks,
+        services.home,
+        services.folder,
+        services.environment,
     )
 
 
-def describe_hooks(in_force: Sequence[Hook], home: Home, folder: Path) -> str:
+def describe_hooks(
+    in_force: Sequence[Hook], home: Home, folder: Path, environment: Mapping[str, str] = {}
+) -> str:
     """Settings do not keep where they came from, so the files are read again."""
     from reprise.actors.settings import loader, trust
 
     root = repository_root(folder)
     is_trusted = bool(trust.covering(trust.listed(home), root))
     unplaced, parts = list(in_force), []
-    for path, hooks in loader.hooks_by_file(home, root).items():
+    for path, hooks in loader.hooks_by_file(home, folder, environment).items():
         may_run = is_trusted or path == home.config
         why_not = (
             "it is new since the settings were read" if may_run else "the folder is not trusted"

@@ -23,6 +23,7 @@ def agents(world):
         ("tools: ['Read', \"edit_file\"]", ("read_file", "edit_file"), ()),
         ("tools:\n  - Read\n  # - Bash\n  - Write", ("read_file", "write_file"), ()),
         ("tools:\n  read: true\n  bash: false", ("read_file",), ()),
+        ('<example>\nuser: "Hi: you"\n\n</example>\ntools: Read', ("read_file",), ()),
         ("tools: []", (), ()),
         ("tools: Bsah, Teleport", (), ("Bsah", "Teleport")),
         ("tools: Read Bash(git diff:*)", ("read_file",), ("Bash(git diff:*)",)),

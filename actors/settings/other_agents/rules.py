@@ -1,0 +1,105 @@
+"""Other agents' permission rules, spelt as ours. No I/O.
+
+A rule that denies may come out wider than it was, and one that allows only narrower."""
+
+import ast
+import re
+import shlex
+from collections.abc import Iterator
+from itertools import islice, product
+from pathlib import Path
+
+from reprise.actors.settings.other_agents.tools import TOOLS
+from reprise.actors.settings.rules import parse_denial, parse_rule
+from reprise.actors.text.globs import escape
+
+_SHAPE = re.compile(r"([\w*-]+)\s*(?:\((.*)\))?", re.DOTALL)
+_PARAMETER = re.compile(
+    r"(command|run_in_background|timeout|model|isolation|dangerously\w+)\s*:[^*]"
+)
+_KINDS = {"Read": "read", "Edit": "edit", "MultiEdit": "edit", "NotebookEdit": "edit"}
+_MAX_ALTERNATIVES = 1000
+
+
+def from_claude(text: str, base: Path | None, *, denies: bool) -> list[str]:
+    """Empty if it has no equivalent. `/path` counts from `base`, or else from the project."""
+    match = _SHAPE.fullmatch(text.strip())
+    name, target = (match[1], (match[2] or "").strip()) if match else ("", "")
+    try:
+        rules = list(_rules(name, "" if target == "*" else target, base, denies))
+        for rule in rules:
+            (parse_denial if denies else parse_rule)(rule)
+    except ValueError:
+        return []
+    return rules
+
+
+def _rules(name: str, target: str, base: Path | None, denies: bool) -> Iterator[str]:
+    if _PARAMETER.match(target) or target.startswith("!"):
+        return
+    if name.startswith("mcp__") and (denies or not target):
+        yield f"mcp({name.removeprefix('mcp__').replace('__', '/', 1)})"
+    elif name == "*" and denies:
+        yield from ("read", "edit", "execute", "network", "mcp", "extension")
+    elif name == "NotebookEdit" and not target:
+        yield "edit(*.ipynb)"
+    elif name == "Write" and denies and not target:
+        yield from ("write_file", "apply_patch")
+    elif name in _KINDS or name in TOOLS:
+        ours = "edit" if name == "Write" and denies else _KINDS.get(name) or TOOLS[name][0]
+        if not target:
+            yield ours
+        elif name == "Bash":
+            prefix = re.sub(r"(:| )\*$" if denies else r"(:| |(?<=\w))\*$", "", target)
+            yield f"execute({prefix}{' $' * (prefix == target and not denies)})"
+        elif name == "WebFetch":
+            yield f"webfetch({target.removeprefix('domain:')})".replace("(*)", "")
+        elif ours in ("task", "skill"):
+            yield f"{ours}({re.sub(r'[: ][*]$', '', target)})"
+        else:
+            yield from (f"{ours}({glob})" for glob in _globs(target, base, denies))
+
+
+def _globs(target: str, base: Path | None, denies: bool) -> Iterator[str]:
+    if target.startswith("//"):
+        yield target[1:]
+    elif target.startswith("/"):
+        yield f"{escape(str(base)) if base else '.'}{target}"
+        if denies and not target.startswith("/*"):  # people often mean the path as it reads
+            yield target
+    else:
+        is_at_any_depth = denies and re.fullmatch(r"(?!\.\./|\./|~)[^/]+/\*\*", target)
+        yield f"**/{target}" if is_at_any_depth else target
+
+
+def overlap(allowed: str, asked: str) -> bool:
+    """Whether some call may fit both rules."""
+    first, second = parse_rule(allowed), parse_denial(asked)
+    starts = (
+        re.split(r"[*?\[{]| \$", one.target or "")[0].removeprefix("./") for one in (first, second)
+    )
+    shorter, longer = sorted(starts, key=len)
+    names = {first.name, second.name}
+    return (len(names) == 1 or names == {"edit", "write_file"}) and longer.startswith(shorter)
+
+
+def from_codex(text: str) -> Iterator[tuple[str, str]]:
+    """The decision and our rule for each `prefix_rule`; anything else has no decision. The file is
+    parsed, never run. Raises `SyntaxError` or `ValueError`."""
+    for statement in ast.parse(text).body:
+        try:
+            call = statement.value if isinstance(statement, ast.Expr) else None
+            if not isinstance(call, ast.Call) or ast.unparse(call.func) != "prefix_rule":
+                raise ValueError("it is no rule")
+            given = {one.arg: ast.literal_eval(one.value) for one in call.keywords}
+            choices = ([one] if isinstance(one, str) else one for one in given["pattern"])
+            rules = [
+                f"execute({shlex.join(one)})"
+                for one in islice(product(*choices), _MAX_ALTERNATIVES)
+            ]
+            for rule in rules:
+                parse_rule(rule)
+        except (ValueError, KeyError, TypeError):
+            yield "", f"line {statement.lineno}"
+        else:
+            yield from ((str(given.get("decision", "allow")), rule) for rule in rules)
