@@ -1,11 +1,11 @@
 """OAuth for MCP servers. The SDK runs the protocol, and this module keeps its tokens."""
 
 import json
+import re
 import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import trio
 from mcp.client import oauth
@@ -70,7 +70,7 @@ def sign_in_for(server: McpServer, tokens: Path) -> oauth.UserAuth | None:
     """What sends and refreshes the server's tokens, which are kept under its URL. It never opens a
     browser. None if the server is a program, or its settings give it other credentials."""
     has_header = any(name.lower() == "authorization" for name in server.headers)
-    if not server.url or server.token_env or has_header or "@" in urlsplit(server.url).netloc:
+    if not server.url or server.token_env or has_header or re.match(r"\w+://[^/]*@", server.url):
         return None
     port = server.callback_port
     settings = oauth.ServerSettings(

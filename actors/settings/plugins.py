@@ -4,12 +4,12 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, ValidationError, model_validator
 
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.section import Seconds, Section
 from reprise.actors.settings.tool_names import check_filter
-from reprise.actors.text.safe_text import one_line
+from reprise.actors.text.safe_text import clean, one_line
 
 HookEvent = Literal[
     "session.start",
@@ -40,7 +40,7 @@ def expand(value: Any, environment: Mapping[str, str]) -> Any:
         return {key: expand(one, environment) for key, one in value.items()}
     if isinstance(value, tuple):
         return tuple(expand(one, environment) for one in value)
-    return _VARIABLE.sub(value_of, value) if isinstance(value, str) else value
+    return clean(_VARIABLE.sub(value_of, value)) if isinstance(value, str) else value
 
 
 def _no_nul(text: str) -> str:
@@ -98,10 +98,13 @@ class McpServer(Section):
         try:
             own = expand(self.env, environment)
             others = expand(self.model_dump(include=_EXPANDED), {**environment, **own})
+            return self.model_validate({**dict(self), **others, "env": own})
+        except ValidationError as error:
+            why = error.errors()[0]["msg"].removeprefix("Value error, ")
+            raise Refused("invalid", f"is wrong once its variables are filled in: {why}") from None
         except KeyError as error:
             why = "is not set" if self.command else "is not set, or is the model's key"
             raise Refused("invalid", f"needs the variable {error.args[0]}, which {why}") from None
-        return self.model_copy(update={**others, "env": own})
 
     @property
     def origin(self) -> str:

@@ -46,12 +46,13 @@ def run(given: argparse.Namespace) -> int:
 def _add(path: Path, given: argparse.Namespace) -> None:
     first, *rest = given.target
     is_url = "://" in first or given.transport in ("http", "sse")
+    by_path = "sse" if first.partition("?")[0].rstrip("/").endswith("/sse") else None
     fields = {
         "url" if is_url else "command": first if is_url else _anchored(first, given.project),
         "args": rest,
         "env": _pairs(given.env, "=", "--env takes NAME=VALUE"),
         "headers": _pairs(given.header, ":", "--header takes 'Name: value'"),
-        "transport": given.transport if is_url else None,
+        "transport": (given.transport or by_path) if is_url else None,
     }
     values = clean_json({key: value for key, value in fields.items() if value})
     if given.name in _servers_in(path):

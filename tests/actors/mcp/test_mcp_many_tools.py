@@ -108,6 +108,7 @@ def test_loose_schemas_work_and_what_is_broken_costs_only_itself(reprise, model)
         {"inputSchema": {}},
     ]
     unset = "[mcp_servers.unset]\ncommand = 'true'\nenv = {A = '${NO_SUCH}'}\n"
+    unset += "[mcp_servers.junk]\nurl = '${NO_SUCH:-junk}'\n"
     table = serving(reprise, tools).replace(str(reprise.root), "${ROOT}")
     reprise.configure(table.replace('"listed"', '"${NO_SUCH:-listed}"') + unset)
     given = {"empty": {"any": 1}, "none": {}, "either": {"b": "x"}, "letters": {"to": "a"}}
@@ -117,6 +118,7 @@ def test_loose_schemas_work_and_what_is_broken_costs_only_itself(reprise, model)
     assert last.results == [f"{name} {json.dumps(it)} key=None" for name, it in given.items()]
     assert "has a tool, broken, that cannot be used" in said and "name: Field required" in said
     assert "the MCP server unset needs the variable NO_SUCH, which is not set" in said
+    assert "junk is wrong once its variables are filled in: its url must" in said
     sent = {it["function"]["name"]: it["function"]["parameters"] for it in last.body["tools"]}
     assert list(sent["mcp__big__either"]["properties"]) == ["a", "b"]
     note = {"type": "string", "description": r"It must match the pattern ^\p{L}+$"}

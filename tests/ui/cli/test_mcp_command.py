@@ -22,7 +22,7 @@ def config(tmp_path, monkeypatch):
 
 def test_servers_are_added_listed_and_removed(config, tmp_path, capsys):
     run(["mcp", "add", "a.b", "-e", "KEY=x=${Y}", "--", "./serve", "-y", "--", "two words"])
-    run(["mcp", "add", "far", "https://h.test/sse?key=k", "-t", "sse", "-H", "X-Key: a:b"])
+    run(["mcp", "add", "far", "https://h.test/sse?key=k", "-H", "X-Key: a:b"])
     run(["mcp", "add", "--project", "ours", "./serve"])
     assert "once the folder is trusted" in capsys.readouterr().err
     assert config.read_text().startswith("# mine\n")
