@@ -73,6 +73,8 @@ class Services:
     goes_on: bool = False  # this process takes up work that a crash cut off; set before `load`
     made_progress: Callable[[], None] = lambda: None  # it forgives the crashes so far
     restarts: tuple[SavedCommand, ...] = ()  # the jobs to start again as the session opens
+    # Whether a feature tells of a file's errors after an edit, so that the edit's result need not.
+    is_diagnosed: Callable[[Path], bool] = lambda _: False
     job_commands: tuple[SavedCommand, ...] = ()  # of the running jobs, for `SavedWork`
     variables: dict[str, str] = field(default_factory=dict)  # that features add to the environment
     _warned: set[str] = field(default_factory=set)

@@ -19,7 +19,9 @@ class Publish(Message, Returns[Done]):
     events: tuple[Event, ...]
 
 
-ChildKind = Literal["job", "compaction", "local", "recall", "index", "mcp", "extension", "network"]
+ChildKind = Literal[
+    "job", "compaction", "local", "recall", "index", "lsp", "mcp", "extension", "network"
+]
 
 
 class Spawned(Message):

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, model_validator
 
+from reprise.actors.settings.diagnostics import Diagnostics
 from reprise.actors.settings.headers import Headers
 from reprise.actors.settings.plugins import Plugins
 from reprise.actors.settings.rules import check_denial, check_rule
@@ -191,6 +192,7 @@ class Settings(ConnectionSettings, Plugins):
     retrieval: Retrieval = Retrieval()
     memory: MemorySettings = MemorySettings()
     retention: Retention = Retention()
+    diagnostics: Diagnostics = Diagnostics()
     sandbox: Sandbox = Sandbox()
 
 

@@ -69,6 +69,7 @@ _TABLE = (
     ToolInfo(
         "question", "Ask", "other", "answer", _ASK_ALIASES, in_feature=True, never_cleared=True
     ),
+    ToolInfo("find_symbol", "Find", "search", "count", in_feature=True),
     ToolInfo("session_recall", "Recall", "search", in_feature=True),
     ToolInfo("skill", "Skill", in_feature=True, never_cleared=True),
     ToolInfo("remember", "Remember", in_feature=True),

@@ -82,6 +82,7 @@ class CallContext:
     # Where a host's name may not lead anywhere: given a host, a port and its addresses, this
     # returns the one to connect to, or None for any. It raises `ToolError` if none is allowed.
     pick_address: Callable[[str, int, list[str]], Awaitable[str | None]] | None = None
+    is_diagnosed: Callable[[Path], bool] = lambda _: False  # see `Services.is_diagnosed`
 
 
 A = TypeVar("A", bound=Arguments)

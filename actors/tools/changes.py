@@ -134,11 +134,11 @@ class FileDraft:
                     self._seen, source.place, source.before, one.place, one.after
                 )
 
-    def syntax_errors(self) -> Iterator[str]:
+    def syntax_errors(self, is_diagnosed: Callable[[Path], bool]) -> Iterator[str]:
         """A note for each file that these changes give a syntax error."""
         from reprise.actors.syntax.errors import new_error
 
-        for one in self.changes:
+        for one in (one for one in self.changes if not is_diagnosed(one.place.path)):
             source = self._changes[self._sources.get(one.place.path, one.place.path)]
             if error := new_error(one.place.path, source.before.data, one.after.data):
                 yield f"There is a new syntax error: {one.place.name}:{error.line}: {error.text}"
@@ -217,7 +217,7 @@ async def plan_changes(
     def prepare() -> tuple[str, str, tuple[FileView, ...]]:
         summary = fill(draft)
         draft.check_losses()
-        summary = "\n".join([summary, *draft.syntax_errors()])
+        summary = "\n".join([summary, *draft.syntax_errors(workspace.is_diagnosed)])
         return summary, clean(draft.irreversible()), tuple(filter(None, draft.views()))
 
     def named() -> tuple[str, ...]:

@@ -36,7 +36,7 @@ _PRELOADED = (
     "reprise.actors.store.actor",
 )
 # These actors have processes to end or files to close when their mailbox closes.
-_EXIT_WITHIN_S = {"job": 5.0, "local": 5.0, "mcp": 5.0, "store": 3.0}
+_EXIT_WITHIN_S = {"job": 5.0, "local": 5.0, "lsp": 5.0, "mcp": 5.0, "store": 3.0}
 _REQUEST_BYTES = 16
 _REPLY = struct.Struct("!qq")
 _REPLY_WITHIN_S = 30.0

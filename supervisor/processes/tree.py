@@ -34,6 +34,7 @@ SPECS = {
     "index": ChildSpec(restarts=0, grace_s=1.0),
     "network": ChildSpec(restarts=0, grace_s=1.0),
     "probe": ChildSpec(restarts=0, grace_s=1.0),
+    "lsp": ChildSpec(restarts=0, grace_s=5.0),
     "mcp": ChildSpec(restarts=0, grace_s=5.0),
     "extension": ChildSpec(restarts=0, grace_s=2.0),
 }

@@ -8,6 +8,7 @@ from reprise.actors.conversation.features.commands.deep_plan import DeepPlanFeat
 from reprise.actors.conversation.features.commands.markdown import MarkdownCommands
 from reprise.actors.conversation.features.commands.registry import Slashes
 from reprise.actors.conversation.features.denials import DenyRules
+from reprise.actors.conversation.features.diagnostics.feature import DiagnosticsFeature
 from reprise.actors.conversation.features.dialogue import DialogueFeature
 from reprise.actors.conversation.features.goals.feature import GoalFeature
 from reprise.actors.conversation.features.hooks.feature import HooksFeature
@@ -72,6 +73,7 @@ def all_features(
         runner,
         jobs,
         *([SubagentFeature(services, scheduler)] if services.delegation else []),
+        DiagnosticsFeature(services),  # a late error comes before a goal is judged
         BudgetFeature(services, jobs.table),  # after a subagent has said what it spent
         OutputSchemaFeature(services),  # so that no check is run for an answer that is sent back
         GoalFeature(services, jobs, lambda: context.max_result_chars),

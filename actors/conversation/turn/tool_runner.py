@@ -167,6 +167,7 @@ class ToolRunner:
             blob=services.journal.blob,
             search_index=self._search_index,
             real_path=services.real_path,
+            is_diagnosed=services.is_diagnosed,
             denied_by=services.unreadable(call.name).covering,
             pick_address=partial(pick_address, self._approvals) if services.is_sandboxed else None,
         )

@@ -1,0 +1,1 @@
+"""What language servers tell the model: the errors of its edits, and where names are defined."""

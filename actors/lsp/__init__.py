@@ -1,0 +1,1 @@
+"""The actor that runs one language server."""

@@ -1,0 +1,90 @@
+import json
+import os
+import signal
+import sys
+
+import psutil
+import pytest
+
+from tests.support import language_server
+from tests.support.diagnostics import edit, reports, trust
+from tests.support.product import wait_for
+from tests.support.script import call
+
+pytestmark = pytest.mark.thorough
+
+
+def configure(reprise, *moods, wait_s=30, trusted=True):
+    args = json.dumps([language_server.__file__, str(reprise.root), *moods])
+    server = f'command = "{sys.executable}"\nargs = {args}\nextensions = ["toy", ".py"]'
+    table = f"[diagnostics]\nwait_s = {wait_s}\n[diagnostics.servers.toy]\n{server}"
+    reprise.configure(trust(reprise) * trusted + table)
+
+
+def started(reprise):
+    return {int(one.stem): one for one in reprise.root.glob("*.started")}
+
+
+@pytest.mark.parametrize("mood", ["push", "pull"])
+def test_only_new_errors_are_told_once_and_masked(reprise, model, mood):
+    configure(reprise, mood)
+    (reprise.folder / "a.toy").write_text("one\nBAD_old\n")
+    (reprise.folder / ".env").write_text("SERVICE_TOKEN=opaque-8f3a91c2d7\n")
+    (reprise.folder.parent / "outside.txt").write_text("private\n")
+
+    def kill(_):
+        (pid,) = started(reprise)
+        os.kill(pid, signal.SIGKILL)
+        return edit("a.toy", "two", "BAD_after_crash")
+
+    model.say(
+        call("read_file", path="a.toy"),
+        lambda _: (
+            edit("a.toy", "one", "one\n😀 BAD_opaque-8f3a91c2d7 WARN_x")
+            if not started(reprise)
+            else ""
+        ),
+        call("execute", command="echo BAD_command >> a.toy"),
+        call("read_file", path="a.toy"),
+        edit("a.toy", "one", "one\ntwo"),
+        call("find_symbol", path="a.toy", name="two"),
+        kill,
+        "done",
+    )
+    reprise.run("-p", "--yolo", "go", env={"DEPLOY_TOKEN": "tok-91c2d78f3a91c2d7"})
+
+    first, second = reports(model)
+    assert first[0].startswith("a.toy:2:3: BAD_") and len(first) == 1 and "8f3a" not in first[0]
+    assert second == ["a.toy:2:1: BAD_after_crash"]
+    listed = [f"{reprise.folder.parent}/outside.txt:1", ".env:1", "a.toy:1: one"]
+    assert model.requests[-1].results[-2].split("\n") == listed
+    assert len(started(reprise)) == 2
+    for pid, note in started(reprise).items():
+        assert {"DEPLOY_TOKEN", "REPRISE_API_KEY"}.isdisjoint(json.loads(note.read_text()))
+        wait_for(lambda pid=pid: not psutil.pid_exists(pid))
+
+
+def test_a_slow_servers_errors_come_later_and_a_syntax_error_comes_once(reprise, model):
+    configure(reprise, "held", "pull", wait_s=0.1)
+    (hold := reprise.root / "hold").touch()
+
+    def release(_):
+        assert reports(model) == [["a.py:2: syntax error: '(' was never closed"]]
+        hold.unlink()
+        return call("find_symbol", path="a.py", name="BAD_one")  # which waits for the server
+
+    model.say(call("write_file", path="a.py", content="BAD_one\nBAD_two(\n"), release, "done")
+    reprise.run("-p", "--yolo", "go")
+    assert reports(model)[1:] == [["a.py:1:1: BAD_one"]]
+    assert model.requests[-1].text.count("syntax error") == 1
+
+
+@pytest.mark.parametrize("mood", ["hang", "garbage", "untrusted"])
+def test_without_a_working_server_the_turn_goes_on_and_syntax_is_checked(reprise, model, mood):
+    configure(reprise, mood, wait_s=0.1 if mood == "hang" else 30, trusted=mood != "untrusted")
+    model.say(call("write_file", path="a.py", content="BAD_one(\n"), "done")
+    done = reprise.run("-p", "--yolo", "go")
+    assert done.stdout == "done\n" and model.requests[-1].text.count("never closed") == 1
+    assert ("toy language server sent what cannot be read" in done.stderr) == (mood == "garbage")
+    assert mood != "untrusted" or not started(reprise)
+    wait_for(lambda: not any(map(psutil.pid_exists, started(reprise))))
