@@ -137,6 +137,11 @@ class Feature:
         `Refused` to fail the turn."""
         return None
 
+    async def answer_instead(self) -> AssistantMessage | Halt | None:
+        """Do the whole turn in the model's place, and return how it ends. An answer must be
+        appended. It is called again when the turn goes on after a crash."""
+        return None
+
     async def before_step(self) -> None:
         """The model is about to be asked for its next step, and reads what is appended here."""
 

@@ -3,6 +3,7 @@
 from reprise.actors.conversation.context.manager import ContextManager
 from reprise.actors.conversation.feature import Feature
 from reprise.actors.conversation.features.agents.feature import AgentFiles
+from reprise.actors.conversation.features.attempts.feature import AttemptsFeature
 from reprise.actors.conversation.features.budget import BudgetFeature
 from reprise.actors.conversation.features.commands.deep_plan import DeepPlanFeature
 from reprise.actors.conversation.features.commands.markdown import MarkdownCommands
@@ -60,6 +61,7 @@ def all_features(
     network = NetworkFeature(services, approvals)
     jobs = JobsFeature(services, approvals, rewind, network, scheduler.start_turn_if_due)
     hooks = HooksFeature(services, rewind.recorded)
+    goals = GoalFeature(services, jobs, lambda: context.max_result_chars)
     return [
         Routing(services, connection, approvals),  # first, since it decides the settings
         approvals,
@@ -76,7 +78,8 @@ def all_features(
         DiagnosticsFeature(services),  # a late error comes before a goal is judged
         BudgetFeature(services, jobs.table),  # after a subagent has said what it spent
         OutputSchemaFeature(services),  # so that no check is run for an answer that is sent back
-        GoalFeature(services, jobs, lambda: context.max_result_chars),
+        goals,
+        AttemptsFeature(services, jobs.subagents, goals),
         DialogueFeature(services, approvals),
         Slashes(services, messages),
         TitlesFeature(services, connection),

@@ -46,6 +46,9 @@ class AgentLoop:
     async def run(self, how: Effect) -> AssistantMessage | Halt:
         """The final answer, or why there is none."""
         services, journal = self._services, self._services.journal
+        for feature in services.features:
+            if ending := await feature.answer_instead():
+                return ending
         resumed = None if how is Effect.START_TURN else recovery.waiting_calls(journal)
         if resumed and not await self._tools.resume(resumed) and how is Effect.RESUME_TURN:
             return Halt(outcome="interrupted", reason="the call that was waiting no longer applies")
