@@ -29,6 +29,21 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--skip-long", action="store_true", help="leave out the tests marked long")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--skip-long"):
+        config.hook.pytest_deselected(items=list(filter(_is_long, items)))
+        items[:] = [item for item in items if not _is_long(item)]
+
+
+def _is_long(item):
+    mark, case = item.get_closest_marker("long"), getattr(item, "callspec", None)
+    return mark is not None and not (case and case.id in mark.kwargs.get("but", ()))
+
+
 def pytest_runtest_setup(item):
     """CI has every outside program, so only this shows it a test that `-m thorough` cannot run."""
     marks = {mark.name for mark in item.iter_markers()}

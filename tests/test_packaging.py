@@ -57,6 +57,7 @@ def test_the_wheel_holds_every_source_file_under_one_name(dist):
 
 
 @pytest.mark.parametrize("kind", ["wheel", "sdist", "git"])
+@pytest.mark.long(but=["wheel"])
 def test_an_installed_command_runs_a_turn(kind, dist, venv, reprise, model):
     source = {
         "wheel": next(dist.glob("*.whl")),

@@ -19,6 +19,7 @@ def test_a_short_chaos_run(reprise):
     assert Chaos(reprise, seed=7).run(kills=12, pause_s=0.15, long_stops=False) == []
 
 
+@pytest.mark.long
 def test_a_short_run_of_a_task_and_that_its_checker_can_fail(reprise):
     run = TaskChaos(reprise, seed=3)
     assert run.run(kills=30) == []

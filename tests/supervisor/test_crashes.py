@@ -65,6 +65,7 @@ def test_a_half_written_answer_survives(reprise, model, victim):
 
 @pytest.mark.parametrize("victim", ["front", "super", "conversation", "job"])
 @pytest.mark.thorough
+@pytest.mark.long(but=["super"])
 def test_a_command_dies_with_its_owner_and_is_never_run_again(reprise, model, victim):
     steps = ["echo first", STUBBORN, "touch third"]
     model.say(Reply(calls=[Call("execute", {"command": one}, id="shell:0") for one in steps]))

@@ -24,6 +24,7 @@ CANNOT_CONNECT = "\n\ndef connect(*_, **__):\n    raise TypeError('no such argum
     ],
     ids=["connecting", "importing", "silent exit", "conversation"],
 )
+@pytest.mark.long(but=["importing"])
 def test_an_actor_that_cannot_start_is_an_error_with_its_cause(reprise, module, addition, cause):
     with open(install_copy(reprise) / "actors" / module, "a") as source:
         source.write(addition)

@@ -112,6 +112,7 @@ def test_work_goes_on_as_it_was_set_up_and_only_where_it_can(reprise, model):
 
 @pytest.mark.parametrize("background", [False, True])
 @pytest.mark.parametrize("way", ["restore", "open and restore", "retry"])
+@pytest.mark.long(but=["restore-True"])
 def test_a_subagent_goes_on_from_its_last_step(reprise, model, way, background):
     def answer(request):
         text = json.dumps(request.body["messages"])

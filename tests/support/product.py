@@ -22,11 +22,14 @@ PATIENCE_S = 60
 
 
 def wait_for(condition, what="the condition", patience_s=PATIENCE_S):
+    """A slow condition, such as one that starts a process, is asked less often."""
     deadline = time.monotonic() + patience_s
-    while not (value := condition()):
-        assert time.monotonic() < deadline, f"{what} never came true"
-        time.sleep(0.02)
-    return value
+    while True:
+        began = time.monotonic()
+        if value := condition():
+            return value
+        assert began < deadline, f"{what} never came true"
+        time.sleep(min(0.02 + time.monotonic() - began, 0.5))
 
 
 def is_running(pid):

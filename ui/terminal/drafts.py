@@ -53,7 +53,7 @@ class Drafts:
         for session, one in conversations.known.items():
             draft = box.save() if one is conversations.current else one.draft
             text = box.marked_text(draft) if draft else ""
-            is_key = unmarked(text[:7]).lower() == "/login "  # what follows is likely to be one
+            is_key = "/login ".startswith(unmarked(text[:7]).lower())  # a key may follow
             if text.strip() and not is_key and not one.being_deleted:
                 drafts[session] = _draft_of(one, text)
         return drafts

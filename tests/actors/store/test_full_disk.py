@@ -38,6 +38,7 @@ def test_job_logs_leave_room_for_the_store(reprise, model):
         assert disk.free > 10 * MB
 
 
+@pytest.mark.long
 def test_reading_needs_neither_space_nor_write_access_and_sees_the_log(reprise, model):
     with small_disk(reprise, 20) as disk:
         reprise.run("-p", "about walruses")
@@ -68,6 +69,7 @@ def test_reading_needs_neither_space_nor_write_access_and_sees_the_log(reprise, 
 
 
 @pytest.mark.parametrize(("released", "leave"), [(False, 0), (True, 0), (True, 3 * MB)])
+@pytest.mark.long(but=["True-0"])
 def test_deleting_frees_a_full_disk(reprise, released, leave):
     path = reprise.root / "made.sqlite"
     with closing(Database(path)) as database:

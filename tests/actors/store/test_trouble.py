@@ -112,6 +112,7 @@ def test_an_open_screen_says_when_the_format_has_become_newer(reprise, model):
 
 
 @pytest.mark.parametrize("lost", ["header", "entries", "sessions"])
+@pytest.mark.long(but=["entries"])
 def test_a_damaged_database_is_reported_kept_and_salvaged(reprise, model, lost):
     model.say(*[call("execute", command=f"seq {n} 2000") for n in range(6)], "the answer")
     reprise.run("-p", "--yolo", "the question")

@@ -35,6 +35,7 @@ def results(reprise):
 
 
 @pytest.mark.parametrize("flags", [(), ("--sandbox",)], ids=["plain", "sandboxed"])
+@pytest.mark.long(but=["sandboxed"])
 def test_undo_takes_back_the_commands_changes_and_no_one_elses(unprivileged, model, flags):
     reprise = unprivileged
     if flags and "--sandbox works" not in reprise.run("doctor").stdout:
@@ -87,6 +88,7 @@ def test_jobs_survivors_hooks_and_extensions_are_traced(unprivileged, model):
 
 
 @pytest.mark.parametrize("victim", ["job", "conversation", None])
+@pytest.mark.long(but=["job"])
 def test_old_bytes_survive_a_kill(reprise, model, victim):
     write(reprise, {"a": "a\n", "b": "b\n", "open": "open\n", "d/x": "x\n", "lock": ""})
     before = texts(reprise)
@@ -153,6 +155,7 @@ def test_a_program_that_needs_privileges_runs_untraced_or_is_explained(unprivile
     assert texts(reprise).keys() == {"one", "three"}
 
 
+@pytest.mark.long
 def test_reprise_inside_reprise_compares_copies_and_doctor_says_so(reprise, model):
     assert "commands are traced" in reprise.run("doctor").stdout
     inner = f"REPRISE_BASE_URL={model.url} REPRISE_MODEL=scripted {shlex.quote(reprise.command)}"

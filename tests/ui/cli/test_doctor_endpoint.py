@@ -93,6 +93,7 @@ async def test_nothing_more_is_sent_once_the_first_request_is_refused(model):
 
 
 @pytest.mark.thorough
+@pytest.mark.long
 def test_live_reports_the_cost_and_leaves_nothing_behind(reprise):
     scratch = reprise.root / "tmp"
     scratch.mkdir()

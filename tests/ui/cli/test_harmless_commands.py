@@ -21,6 +21,7 @@ def test_a_script_deletes_only_by_a_whole_id_or_with_yes(reprise):
     assert reprise.sessions() == []
 
 
+@pytest.mark.long
 def test_previews_leave_a_session_with_a_waiting_card_and_no_folder_as_it_is(reprise, model):
     model.say(call("write_file", path="a.txt", content="new\n"), call("execute", command="touch b"))
     with Screen(reprise, "--permissions", "accept-edits", "--session-id", "s") as screen:

@@ -26,6 +26,7 @@ each_dialect = pytest.mark.parametrize("api", APIS)
 
 
 @each_dialect
+@pytest.mark.long(but=["anthropic"])
 def test_after_an_import_the_next_request_is_the_same(reprise, model, tmp_path, api):
     reprise.environment["REPRISE_API"] = api
     (reprise.folder / "a.png").write_bytes(png())
@@ -50,6 +51,7 @@ def test_after_an_import_the_next_request_is_the_same(reprise, model, tmp_path, 
 
 
 @each_dialect
+@pytest.mark.long(but=["anthropic"])
 async def test_every_agents_session_can_be_continued(reprise, model, api):
     reprise.environment["REPRISE_API"] = api
     uses = (Use("mcp.read", {"path": "a"}, "its text"), Use("Bash", {"command": "touch ran"}, None))

@@ -122,6 +122,7 @@ def browser(reprise, session):
         pytest.param(browser, marks=pytest.mark.programs),
     ],
 )
+@pytest.mark.long(but=["rpc"])
 def test_ten_commands_have_their_effect(reprise, model, front_end):
     reprise.configure("auto_title = false")
     file = reprise.folder / "a.txt"
@@ -161,6 +162,7 @@ def test_ten_commands_have_their_effect(reprise, model, front_end):
 
 
 @pytest.mark.thorough
+@pytest.mark.long
 def test_a_script_gets_lists_and_fails_when_nothing_was_done(reprise, model):
     def enter(line, *flags, status=0):
         done = reprise.run("-c", "-p", line, *flags, status=status)
@@ -181,6 +183,7 @@ def test_a_script_gets_lists_and_fails_when_nothing_was_done(reprise, model):
 
 
 @pytest.mark.thorough
+@pytest.mark.long
 def test_a_script_that_only_looks_leaves_a_saved_card_waiting(reprise, model):
     reprise.configure("auto_title = false")
     model.say(call("execute", command="touch marker"), "Touched.")

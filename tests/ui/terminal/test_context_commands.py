@@ -73,6 +73,7 @@ def test_compacting_and_all_that_can_be_done_with_a_summary(reprise, model):
 
 
 @pytest.mark.thorough
+@pytest.mark.long
 def test_from_the_shell_after_a_break_and_summarized(reprise, model):
     reprise.configure(SETTINGS)
     model.otherwise, model.aside = (

@@ -99,6 +99,7 @@ def places_in(value):
 @each_tool
 @settings(max_examples=15)
 @given(chance=st.randoms(use_true_random=True), values=st.lists(junk, min_size=8, max_size=25))
+@pytest.mark.long(but=["claude"])
 def test_no_field_of_the_wrong_kind_crashes_it_or_bricks_the_session(
     tool, tmp_path_factory, chance, values
 ):

@@ -51,6 +51,7 @@ def test_the_example_of_the_manual(reprise, model):
     assert (reprise.folder / "hello.py").read_text() == "print(1)\n"
 
 
+@pytest.mark.long
 def test_a_refusal_and_then_finding_and_reopening_the_session(reprise, model):
     model.say(call("execute", command="touch made"), "Then not.")
     messages = exchange(reprise, "--deny-all", "exec", "one", status=DENIED)
@@ -63,6 +64,7 @@ def test_a_refusal_and_then_finding_and_reopening_the_session(reprise, model):
     assert session in run(reprise, *sessions, "new", "--resume-session", session)
 
 
+@pytest.mark.long
 def test_prompts_go_on_in_one_session_also_after_every_process_has_died(reprise, model):
     exchange(reprise, "sessions", "new")
     model.say(call("execute", command="touch made"), "First.", "Second.")

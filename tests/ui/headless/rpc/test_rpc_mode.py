@@ -278,6 +278,7 @@ def test_a_reader_that_stalls_holds_up_nothing_and_misses_no_entry(reprise, mode
 
 @pytest.mark.thorough
 @pytest.mark.parametrize("how", ["signal", "no reader", "no supervisor"])
+@pytest.mark.long(but=["signal"])
 def test_every_way_out_saves_the_answer_and_leaves_no_process(reprise, model, how):
     model.say(Reply("Half an answer", hold=threading.Event()))
     rpc = Rpc(reprise, "hello", reading=how != "no reader")
