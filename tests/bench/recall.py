@@ -124,6 +124,9 @@ def searches():
         "rare words": some(WORDS[2000:], 12),
         "common and rare": [f"the {word} error" for word in some(WORDS[300:5000], 12)],
         "starts of words": [word[:4] for word in some(WORDS[12:5000], 12)],
+        "whole questions": [
+            " ".join(draw.choices(WORDS, cum_weights=WEIGHTS, k=10)) for _ in range(12)
+        ],
         "names, paths, CJK": [WORDS[at + k] for at in range(200, 400, 50) for k in (0, 2, 4)],
     }
 
