@@ -116,6 +116,8 @@ def _attempts(flags: Parser, given: argparse.Namespace) -> tuple[str, ...]:
         return ()
     if given.resume == "":
         flags.error("--attempts needs to know its session: give --resume an id")
+    if given.output_schema is not None:
+        flags.error("--attempts answers with a table, so it cannot be used with --output-schema")
     try:
         return attempt_models(clean(given.attempts))
     except ValueError as error:

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from reprise.ui.client.values import (
+    AttemptTable,
     Card,
     Entry,
     Goal,
@@ -57,6 +58,7 @@ class TurnEnded(_OfSession):
     cause: str | None = Field(default=None, description="Such as `goal_unmet` or `budget`")
     undone: list[Undone] = Field(default_factory=list)
     goal: Goal | None = None
+    attempts: AttemptTable | None = None
     totals: Totals
 
 

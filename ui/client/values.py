@@ -180,6 +180,31 @@ class Goal(Value):
     changed_files: list[CheckFile]
 
 
+class Attempt(Value):
+    """`worktree` is its name while it exists. `finished` means that there was no check to pass."""
+
+    number: int
+    model: str
+    record: str
+    worktree: str | None
+    status: Literal["running", "passed", "finished", "failed", "stopped"]
+    summary: str
+    files: int
+    added: int
+    removed: int
+    check_files: list[CheckFile]
+    totals: Totals
+    seconds: float
+
+
+class AttemptTable(Value):
+    """A conversation's latest attempts. `kept` is the number of the one that was landed."""
+
+    check: str | None
+    rows: list[Attempt]
+    kept: int | None
+
+
 class Budget(Value):
     """The limits in US dollars and in tokens, and what was spent since they were first set."""
 
@@ -210,6 +235,7 @@ class State(Value):
     waiting: Wait | None
     goal: Goal | None = None
     budget: Budget | None = None
+    attempts: AttemptTable | None = None
     progress: Progress | None
     context: ContextUse | None
     not_saved: str | None

@@ -1,0 +1,195 @@
+"""Attempts and isolated subagents work in worktrees, and change the workspace only by landing."""
+
+import json
+import signal
+import threading
+
+import pytest
+
+from tests.support.product import wait_for
+from tests.support.repositories import git, repository
+from tests.support.screen import Screen
+from tests.support.script import Reply, call
+
+pytestmark = pytest.mark.thorough
+
+CHECK = "grep -q good answer"
+
+
+def worktrees(reprise):
+    beside = reprise.folder.with_name(f"{reprise.folder.name}.worktrees")
+    return sorted(beside.glob("*"))
+
+
+def writes_its_name(seen):
+    """Each model writes its own name, with what it found in `a.txt`."""
+    if seen.messages[-1][0] != "tool" and "The goal is not met" not in seen.last:
+        return call("execute", command=f"(echo {seen.body['model']}; cat a.txt) > answer")
+    return f"Written by {seen.body['model']}."
+
+
+def kill_parent(reprise):
+    min(reprise.processes("conversation"), key=lambda one: one.create_time()).kill()
+
+
+def table_of(ran):
+    return json.loads(ran.stdout.splitlines()[-1])["attempts"]
+
+
+def test_a_script_gets_the_table_and_keeps_one_later(reprise, model):
+    folder = repository(reprise.folder)
+    reprise.run("-p", "Remember the word plum")
+    model.otherwise = writes_its_name
+    flags = ("-p", "-c", "--yolo", "--until", CHECK, "--mode", "json")
+    table = table_of(reprise.run(*flags, "--attempts", "bad,good", "Answer"))
+    rows = [(one["model"], one["status"], one["files"], one["added"]) for one in table["rows"]]
+    assert rows == [("bad", "failed", 1, 2), ("good", "passed", 1, 2)]
+    assert table["rows"][1]["totals"]["requests"] == 2
+    assert all("plum" in str(one.messages) for one in model.requests)
+    assert not (folder / "answer").exists() and len(reprise.sessions()) == 1
+    (folder / "answer").write_text("mine\n")
+    assert "conflict in answer" in reprise.run("-p", "-c", "/attempts keep 2", status=1).stderr
+    (folder / "answer").unlink()
+    reprise.run("-p", "-c", "/attempts keep 2")
+    assert (folder / "answer").read_text() == "good\nnew\n"
+    assert "passed, kept" in reprise.run("-p", "-c", "/attempts").stdout
+    reprise.run("-p", "-c", "--yolo", "/undo")
+    assert not (folder / "answer").exists()
+    reprise.run("-p", "-c", "/attempts keep 1")
+    assert (folder / "answer").read_text() == "bad\nnew\n"
+    reprise.run("-p", "-c", "--yolo", "/attempts discard")
+    assert not worktrees(reprise) and git(folder, "branch") == "* main"
+    model.say("Yes.")
+    assert reprise.run("-p", "-c", "Done?").stdout == "Yes.\n"
+    assert "Attempt 1 is kept." in str(model.requests[-1].messages)
+
+
+def test_attempts_share_the_budget_and_a_retry_goes_on_with_them(reprise, model):
+    assert "not a git repository" in reprise.run("-p", "--attempts", "2", "go", status=2).stderr
+    folder = repository(reprise.folder)
+    model.otherwise = Reply(calls=call("ls").calls, usage=(100, 0))
+    ran = reprise.run("-p", "--attempts", "3", "--max-tokens", "500", "go", status=1)
+    assert ran.stdout.count("| failed ") == 3 and "within the budget" in ran.stderr
+    assert 5 <= len(model.requests) <= 7 and not worktrees(reprise)
+    model.otherwise = lambda seen: (
+        "Done."
+        if "b.txt" in str(seen.results)
+        else call("write_file", path="b.txt", content="text")
+    )
+    ran = reprise.run("-p", "-c", "--max-tokens", "900000", "--allow", "edit", "/retry")
+    assert ran.stdout.count("| finished | 1 file +1 -0") == 3
+    assert not (folder / "b.txt").exists()
+
+
+@pytest.mark.parametrize("how", ["crash", "interrupt"])
+def test_attempts_that_are_cut_off_lose_nothing(reprise, model, how):
+    repository(reprise.folder)
+    hold, held = threading.Event(), []
+
+    def reply(seen):
+        if not seen.results:
+            return call("execute", command="echo once >> log")
+        held.append(seen)
+        return Reply("Done.", hold=hold)
+
+    model.otherwise = reply
+    process = reprise.start("-p", "--yolo", "--attempts", "2", "go")
+    wait_for(lambda: len(held) == 2)
+    if how == "crash":
+        kill_parent(reprise)
+        wait_for(lambda: len(held) == 4)
+        hold.set()
+        assert reprise.finish(process).stdout.count("| finished | 1 file +1 -0") == 2
+    else:
+        process.send_signal(signal.SIGINT)
+        assert reprise.finish(process).returncode == 130
+        hold.set()
+        assert reprise.run("-p", "-c", "/attempts").stdout.count("| stopped | 1 file +1 -0") == 2
+    assert [(one / "log").read_text() for one in worktrees(reprise)] == ["once\n"] * 2
+
+
+def test_the_screen_asks_for_an_attempt_and_one_key_keeps_one(reprise, model):
+    folder = repository(reprise.folder)
+    model.otherwise = lambda seen: "No." if seen.body["model"] == "one" else writes_its_name(seen)
+    with Screen(reprise, columns=110) as screen:
+        screen.submit("/attempts one,two Answer")
+        screen.wait("attempt 2 ·", "> answer")
+        screen.answer("1")
+        screen.wait("1-2 keep", "Written by two.")
+        screen.press("esc")
+        screen.wait_gone("1-2 keep")
+        screen.submit("/attempts")
+        screen.wait("1-2 keep")
+        screen.press("down", "enter")
+        screen.wait("What attempt 2 would land")
+        screen.press("esc")
+        screen.wait("1-2 keep")
+        screen.press("2")
+        screen.wait("Discard the rest?")
+        assert (folder / "answer").read_text() == "two\nnew\n"
+        screen.press("y")
+        screen.wait("Discarded attempt-")
+    assert not worktrees(reprise)
+
+
+def isolated(model, *steps):
+    model.say(call("task", description="Edit", isolated=True), *steps, "Edited.", "Done.")
+
+
+EDIT = call("edit_file", path="a.txt", old_string="new", new_string="newer")
+
+
+def test_an_isolated_subagents_work_lands_in_the_turn(reprise, model):
+    folder = repository(reprise.folder)
+    outside = call("write_file", path=str(folder / "b.txt"), content="text")
+
+    def meanwhile(seen):
+        assert "work in" in seen.results[-1] and (folder / "a.txt").read_text() == "new\n"
+        return call("execute", command="echo made > c.txt")
+
+    isolated(model, EDIT, outside, meanwhile)
+    reprise.run("-p", "--yolo", "go")
+    assert "landed in your workspace: a.txt, c.txt" in model.requests[-1].results[0]
+    assert (folder / "a.txt").read_text() == "newer\n" and not worktrees(reprise)
+    reprise.run("-p", "-c", "--yolo", "/undo")
+    assert git(folder, "status", "--short") == "M a.txt"
+    assert (folder / "a.txt").read_text() == "new\n"
+
+
+def test_isolated_work_stays_in_its_worktree_after_a_conflict_or_a_refusal(reprise, model):
+    folder = repository(reprise.folder)
+    write = call("write_file", path="b.txt", content="text")
+    isolated(model, write, lambda _: (folder / "a.txt").write_text("mine\n") and EDIT)
+    reprise.run("-p", "--permissions", "accept-edits", "go")
+    assert "untouched: conflict in a.txt" in model.requests[-1].results[0]
+    assert (folder / "a.txt").read_text() == "mine\n"
+    isolated(model, call("execute", command="touch b.txt"))
+    reprise.run("-p", "--allow", "execute", "go", status=3)
+    assert "needs approval" in model.requests[-1].results[0]
+    assert not (folder / "b.txt").exists()
+    assert [(one / "b.txt").exists() for one in worktrees(reprise)] == [True, True]
+
+
+@pytest.mark.parametrize("background", [False, True])
+def test_an_isolated_subagent_goes_on_after_a_crash_and_lands_once(reprise, model, background):
+    folder = repository(reprise.folder)
+    hold, held = threading.Event(), []
+
+    def reply(seen):
+        if "task" in seen.tools:
+            task = call("task", description="Log", isolated=True, background=background)
+            return "Fine." if seen.results else task
+        if not seen.results:
+            return call("execute", command="echo once >> a.txt")
+        held.append(seen)
+        return Reply("Logged.", hold=hold)
+
+    model.otherwise = reply
+    process = reprise.start("-p", "--yolo", "go")
+    wait_for(lambda: held)
+    kill_parent(reprise)
+    wait_for(lambda: held[1:])
+    hold.set()
+    assert reprise.finish(process).returncode == 0
+    assert str(model.requests[-1].messages).count("is landed in your workspace: a.txt") == 1
+    assert (folder / "a.txt").read_text() == "new\nonce\n" and not worktrees(reprise)
