@@ -6,7 +6,13 @@ from functools import partial
 from typing import Any, Literal
 
 from reprise.actors.protocol.actions import Action
-from reprise.actors.protocol.content import AssistantMessage, ToolCall, ToolResult, UserMessage
+from reprise.actors.protocol.content import (
+    AssistantMessage,
+    ToolCall,
+    ToolResult,
+    Upload,
+    UserMessage,
+)
 from reprise.actors.protocol.context import Compaction, Trigger
 from reprise.actors.protocol.entries import Halt
 from reprise.actors.protocol.files import FileChange
@@ -23,6 +29,7 @@ class Expansion:
     text: str
     own_turn: bool = False  # during a turn it waits, and never steers
     files: tuple[str, ...] = ()  # to attach
+    uploads: tuple[Upload, ...] = ()
     begin: Callable[[], Awaitable[None]] | None = None  # awaited as its turn begins, if it is set
 
 
@@ -89,6 +96,14 @@ class Feature:
 
     async def commands(self) -> Sequence[Slash]:
         """Asked whenever they are listed or one is run. Of two with one name, the first holds."""
+        return ()
+
+    async def command_missing(self, name: str) -> None:
+        """No command has this name. It is looked for once more when this returns, so a feature may
+        wait here for a slow program, or raise `Refused` to say why it is missing."""
+
+    async def mentioned(self, name: str) -> Sequence[Upload]:
+        """What a mention such as `@server:uri` attaches. Raises `Refused` if it cannot be read."""
         return ()
 
     # Opening. No message is handled until it is over, and `Refused` fails the open.

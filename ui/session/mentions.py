@@ -1,4 +1,5 @@
 """The files that a message names: `@file`, `@"a file"`, `@file:10-20`, and dropped images.
+An MCP server's resource, `@server:uri`, counts as a file whose name keeps its `@`.
 
 The text may be marked (see `text.pasted`). A pasted `@` or `/` then begins nothing.
 """
@@ -12,6 +13,7 @@ from itertools import islice
 from pathlib import Path
 from urllib.parse import unquote
 
+from reprise.actors.protocol.plugins import RESOURCE
 from reprise.actors.text.line_ranges import SUFFIX, split_range
 from reprise.actors.text.pasted import as_pasted, unmarked
 from reprise.actors.text.safe_text import one_line
@@ -21,6 +23,7 @@ MAX_MENTIONS = 100
 
 _MAX_PATH_CHARS = 500
 _MAX_ENDS = 40
+_CLOSERS = ".,;:!?)]>'\"`"
 _START = r"@(?<![A-Za-z0-9_@/.\\\udffe\udfff-]@)"
 # It looks ahead, because in text without spaces the next mention is part of the same word.
 _MENTION = re.compile(rf'{_START}(?=("(?:[^"\\\n]|\\.){{1,500}}"|(?:\\ |\S){{1,500}}))')
@@ -85,7 +88,7 @@ def find_mentions(text: str, folder: Path) -> Mentions:
 def as_draft(text: str, files: Sequence[str], folder: Path, *, is_command: bool = False) -> str:
     """Marked text that, sent again, means what this message or command meant."""
     marked = list(as_pasted(text))
-    wanted = {str(folder / file): file for file in files}
+    wanted = {one if RESOURCE.fullmatch(one) else str(folder / one): one for one in files}
     named = [(at, _mentioned(folder, written)) for at, written in _written(text)]
     named += [(at, str(path)) for at, path in _image_paths(text)]
     for at, file in named:
@@ -94,7 +97,11 @@ def as_draft(text: str, files: Sequence[str], folder: Path, *, is_command: bool 
     if is_command:
         marked[:2] = text[:2]
     in_text = {file for _, file in named}
-    others = [mention(file) for path, file in wanted.items() if path not in in_text]
+    others = [
+        mention(file[1:] if RESOURCE.fullmatch(file) else file)
+        for path, file in wanted.items()
+        if path not in in_text
+    ]
     return " ".join(filter(None, ("".join(marked), *others)))
 
 
@@ -175,7 +182,9 @@ def _mentioned(folder: Path, written: str) -> str | None:
                 is_cut = name.endswith("/") and written[len(name) : len(name) + 1].isalnum()
                 if os.path.exists(path) and not (is_cut and _mistyped(folder, written, True)):
                     return f"{path}{lines or ''}"
-    return None
+    name = _readings(written)[0]
+    name = "@" + (name if written.startswith('"') and written[-1] == '"' else name.rstrip(_CLOSERS))
+    return name if RESOURCE.fullmatch(name) else None
 
 
 def _mistyped(folder: Path, written: str, by_extension: bool = False) -> str | None:

@@ -1,8 +1,10 @@
 """What a slash command or a key can reach."""
 
 import logging
+import math
 import re
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,6 +12,7 @@ import trio
 
 from reprise.actors.protocol.command import Command
 from reprise.actors.protocol.gateway import Activity
+from reprise.actors.protocol.plugins import ListResources
 from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.protocol.slash_commands import CommandInfo, RunSlashCommand
 from reprise.actors.protocol.view import Snapshot
@@ -42,6 +45,8 @@ from reprise.ui.terminal.widgets.overlays import Overlays
 
 Leaving = Literal["quit", "detach"]
 
+_REVIEW_EVERY_S = 5.0
+
 log = logging.getLogger(__name__)
 
 
@@ -62,6 +67,7 @@ class Screen:
         self.terminal = terminal
         self.bindings = bindings
         self.user_commands: Sequence[CommandInfo] = ()  # as the conversation last listed them
+        self._review_due = -math.inf
         self.nursery = nursery
         self.services = ScreenServices(nursery, bindings.rows, terminal.redraw)
         self.conversations = ScreenSessions(
@@ -88,6 +94,7 @@ class Screen:
             redraw=terminal.redraw,
             suspend=terminal.suspended,
             notify=self.flash,
+            resources=self._resources,
         )
 
     @property
@@ -124,11 +131,21 @@ class Screen:
         await self.ready.wait()
         session = self.session
         listed = await runner.user_commands(session)
-        if session is self.session:
+        if session is self.session and list(listed) != list(self.user_commands):
             self.user_commands = listed
+            self.box.commands_changed()
+
+    async def _resources(self) -> dict[str, str]:
+        await self.ready.wait()
+        with suppress(Refused):  # a session that is held elsewhere cannot say
+            return (await self.session.call(ListResources())).titles
+        return {}
 
     def _completions(self) -> list[tuple[str, str]]:
         """The everyday commands, then the user's own, and then the rest."""
+        if trio.current_time() >= self._review_due:  # a slow server's prompts may have come since
+            self._review_due = trio.current_time() + _REVIEW_EVERY_S
+            self.spawn(self.review_commands)
         places = {name: at for at, name in enumerate(EVERYDAY)}
         commands = runner.with_built_in(self.user_commands)
         commands.sort(key=lambda one: (places.get(one.name, len(places)), not one.source))

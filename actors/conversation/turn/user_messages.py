@@ -12,6 +12,7 @@ from reprise.actors.conversation.turn import state
 from reprise.actors.conversation.turn.scheduler import TurnScheduler
 from reprise.actors.protocol.content import Attachment, UserMessage
 from reprise.actors.protocol.conversation import Prompt, Withdraw, Withdrawn
+from reprise.actors.protocol.plugins import RESOURCE
 from reprise.actors.protocol.slash_commands import FindPrompt, PromptFound
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Handlers
@@ -47,15 +48,7 @@ class UserMessages(Feature):
         async with self._in_order:
             if await self.is_saved(prompt.id):
                 return
-            files = Attached((), (), {})
-            if prompt.files or prompt.uploads:
-                files = await trio.to_thread.run_sync(
-                    attach,
-                    services.folder,
-                    prompt.files,
-                    prompt.uploads,
-                    services.unreadable().covering,
-                )
+            files = await self._attached(prompt)
             if files.texts or expansion:
                 mask = await services.current_mask()
                 files = replace(files, texts=tuple(_masked(one, mask) for one in files.texts))
@@ -82,6 +75,19 @@ class UserMessages(Feature):
             self._scheduler.send(state.PromptQueued())
         await services.journal.saved(sync=True)
 
+    async def _attached(self, prompt: Prompt) -> Attached:
+        paths, uploads = [], list(prompt.uploads)
+        for name in dict.fromkeys(prompt.files):
+            if RESOURCE.fullmatch(name):
+                for feature in self._services.features:
+                    uploads += await feature.mentioned(name)
+            else:
+                paths.append(name)
+        if not paths and not uploads:
+            return Attached((), (), {})
+        folder, denied = self._services.folder, self._services.unreadable().covering
+        return await trio.to_thread.run_sync(attach, folder, paths, uploads, denied)
+
     async def is_saved(self, prompt_id: str | None) -> bool:
         if prompt_id is None or prompt_id not in self._services.inbox.ids:
             return False
@@ -98,7 +104,8 @@ class UserMessages(Feature):
 
 def _masked(attachment: Attachment, mask: Mask) -> Attachment:
     """To attach a credential file by its name is to approve that read."""
-    if is_credential(re.sub(r"[:#][L\d-]+$", "", attachment.name)):
+    name = re.sub(r"[:#][L\d-]+$", "", attachment.name)
+    if is_credential(name) and not RESOURCE.fullmatch(name):
         return attachment
     return attachment.model_copy(update={"text": mask.text(attachment.text)})
 

@@ -1,4 +1,4 @@
-"""The manual's settings, against the protocol's reference server, over both transports."""
+"""The manual's settings, against the protocol's reference server, over each transport."""
 
 import json
 import shutil
@@ -7,8 +7,10 @@ from contextlib import contextmanager
 
 import pytest
 
-from reprise.actors.protocol.conversation import ONE_PROMPT, Interrupt, Prompt
+from reprise.actors.protocol.conversation import ONE_PROMPT, AnswerCard, Interrupt, Prompt
 from reprise.actors.protocol.events import Warned
+from reprise.actors.protocol.plugins import ListResources
+from reprise.actors.protocol.slash_commands import ListSlashCommands
 from tests.support.gateway import terminal, until
 from tests.support.manual import examples
 from tests.support.product import wait_for
@@ -26,12 +28,12 @@ prototype.listen = function (port) {
 
 
 @contextmanager
-def over_http(reprise, port=0):
+def over_http(reprise, port=0, transport="streamableHttp"):
     program = shutil.which("mcp-server-everything")
     assert program, "npm install @modelcontextprotocol/server-everything, and put it on PATH"
     (preload := reprise.root / "loopback.cjs").write_text(ON_LOOPBACK)
     environment = {"PATH": reprise.environment["PATH"], "PORT": str(port)}
-    command = ["node", "--require", preload, program, "streamableHttp"]
+    command = ["node", "--require", preload, program, transport]
     with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as server:
         try:
             yield next(int(line) for line in server.stdout if line.strip().isdigit())
@@ -94,3 +96,49 @@ async def test_an_http_server_that_comes_back_is_found_again(reprise, model):
             await talk.ask("echo")
             assert model.requests[-1].results[-1] == "Echo: again"
             assert "the MCP server far" in talk.events(Warned)[0].text
+
+
+STDIO = "[mcp_servers.all]\ncommand = 'mcp-server-everything'\nargs = ['stdio']\n"
+DOCUMENT = "all:demo://resource/static/document/features.md"
+FORM = "mcp__all__trigger-elicitation-request"
+
+
+def test_prompts_resources_and_forms_in_a_script_over_sse(reprise, model):
+    with over_http(reprise, transport="sse") as port:
+        reprise.run("mcp", "add", "all", "http://127.0.0.1:${PORT}/sse", "--transport", "sse")
+        reprise.environment["PORT"] = str(port)
+        model.say(call(FORM), "done")
+        done = reprise.run("-p", "--yolo", '/all:args-prompt "New York" NY')
+        assert "What's weather in New York, NY?" in model.requests[0].last
+        assert "all was declined, since nobody can answer" in done.stderr
+        assert "declined" in model.requests[-1].results[0]
+
+        reprise.run("-p", f"Compare @{DOCUMENT}, @all:demo://resource/dynamic/blob/2.")
+        sent = model.requests[-1].last
+        assert f'<file name="@{DOCUMENT}">' in sent and "Resource 2: This is a base64 blob" in sent
+        assert "not found" in reprise.run("-p", "Read @all:demo://nothing", status=1).stderr
+
+
+async def test_forms_are_cards_and_lists_complete(reprise, model):
+    reprise.configure(STDIO)
+    async with terminal(reprise) as screen:
+        talk = await screen.open(permissions="auto")
+        model.say(call(FORM), "done", call(FORM))
+        await talk.call(Prompt(text="ask me"))
+        card = await talk.card()
+        assert (card.asker, card.call) == ("the MCP server all", None)
+        answers = ("Ada", "yes", *["-"] * (len(card.questions) - 2))
+        await talk.call(AnswerCard(card=card.id, answers=answers))
+        await talk.turns(1)
+        (result,) = model.requests[-1].results
+        assert '"name": "Ada"' in result and '"check": true' in result
+
+        await talk.call(Prompt(text="again"))
+        await talk.card()
+        await talk.call(Interrupt())
+        await until(lambda: not talk.state.cards and not talk.state.running)
+
+        titles = (await talk.call(ListResources())).titles
+        assert {DOCUMENT, "all:demo://resource/dynamic/text/{resourceId}"} <= titles.keys()
+        usages = {one.name: one.usage for one in (await talk.call(ListSlashCommands())).commands}
+        assert usages["all:args-prompt"] == "city [state]"

@@ -17,7 +17,7 @@ from reprise.ui.session.mentions import as_pasted_with_images, dropped_images, e
 from reprise.ui.terminal.canvas import paint
 from reprise.ui.terminal.editor import external, hints
 from reprise.ui.terminal.editor.buffer import Buffer, is_character
-from reprise.ui.terminal.editor.completion import Commands, CompletionMenu
+from reprise.ui.terminal.editor.completion import Commands, CompletionMenu, Resources
 from reprise.ui.terminal.editor.folds import Folds
 from reprise.ui.terminal.editor.history import HistorySearch, PromptHistory
 from reprise.ui.terminal.editor.layout import TextLayout, line_of
@@ -72,6 +72,7 @@ class InputBox(urwid.Widget):
         redraw: Callable[[], None],
         suspend: Callable[[], AbstractContextManager[Any]],
         notify: Callable[[str], None],
+        resources: Resources | None = None,
     ) -> None:
         super().__init__()
         self.folder = folder
@@ -84,7 +85,7 @@ class InputBox(urwid.Widget):
         self._placeholder = ""
         self._folds = Folds()
         self._layout = TextLayout(self._folds.label)
-        self._menu = CompletionMenu(commands, nursery, self._refresh)
+        self._menu = CompletionMenu(commands, resources, nursery, self._refresh)
         self._draft = EditorDraft()
         self._search: HistorySearch | None = None
         self._hints: tuple[str, list[Row]] = ("", [])
@@ -153,6 +154,11 @@ class InputBox(urwid.Widget):
         self._search = None
         self._menu.close()
         self._invalidate()
+
+    def commands_changed(self) -> None:
+        if (typed := self._buffer.text[: self._buffer.cursor]).startswith("/"):
+            self._menu.follow(typed, self.folder)
+            self._refresh()
 
     def _refresh(self) -> None:
         self._invalidate()

@@ -1,20 +1,22 @@
 """The menu of `/commands` and `@files` under the input box."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import trio
 
-from reprise.actors.text.safe_text import one_line
+from reprise.actors.text.safe_text import inert, one_line
 from reprise.ui.session.mentions import mention, unfinished_mention
 from reprise.ui.terminal.editor.files import FileFinder
 from reprise.ui.terminal.rows import Row, cells, clip_row, pad, plain
 
 MENU_ROWS = 8
+_MOST_RESOURCES = 50
 
 Commands = Callable[[], Sequence[tuple[str, str]]]
+Resources = Callable[[], Awaitable[Mapping[str, str]]]
 
 
 @dataclass(frozen=True)
@@ -38,14 +40,35 @@ def _file_completion(name: str) -> Completion:
     return Completion(name, "", mention(name, finished=False) if is_folder else mention(name) + " ")
 
 
+def _resource_completions(titles: Mapping[str, str], typed: str) -> list[Completion]:
+    """A template is completed up to its first variable."""
+    parts = typed.lower().split(":")
+    found = (one for one in titles.items() if all(it in " ".join(one).lower() for it in parts))
+    completions = []
+    for name, title in sorted(found)[:_MOST_RESOURCES]:
+        start, brace, _ = name.partition("{")
+        insertion = mention(inert(start), finished=not brace) + ("" if brace else " ")
+        completions.append(Completion(one_line(name, 80), title, insertion))
+    return completions
+
+
 class CompletionMenu:
     """The completions of the word before the cursor. Files are searched for in a thread, so no key
     waits for them, and `redraw` is called when they arrive. `commands` returns each command's name
-    and description.
+    and description. `resources` returns the titles of MCP servers' resources by name; it is awaited
+    once for each mention, and they follow the files.
     """
 
-    def __init__(self, commands: Commands, nursery: trio.Nursery, redraw: Callable[[], None]):
+    def __init__(
+        self,
+        commands: Commands,
+        resources: Resources | None,
+        nursery: trio.Nursery,
+        redraw: Callable[[], None],
+    ):
         self._commands = commands
+        self._resources = resources
+        self._titles: Mapping[str, str] = {}
         self._nursery = nursery
         self._redraw = redraw
         self._finder = FileFinder()
@@ -70,12 +93,22 @@ class CompletionMenu:
         elif found := unfinished_mention(before_cursor):
             if self._wanted is None or found[0] != self.start:
                 self.close()
+                if self._resources is not None:
+                    self._nursery.start_soon(self._list_resources, self._resources)
             self.start, self._wanted = found[0], (folder, found[1])
-            if not self._finding:
-                self._finding = True
-                self._nursery.start_soon(self._find)
+            self._find_soon()
         else:
             self.close()
+
+    def _find_soon(self) -> None:
+        if not self._finding:
+            self._finding = True
+            self._nursery.start_soon(self._find)
+
+    async def _list_resources(self, resources: Resources) -> None:
+        if (titles := await resources()) != self._titles:
+            self._titles = titles
+            self._find_soon()
 
     async def _find(self) -> None:
         """One search at a time, however fast the keys come; the last one wins."""
@@ -86,6 +119,7 @@ class CompletionMenu:
                 )
                 if wanted == self._wanted:
                     self.items, self.index = [_file_completion(name) for name in names], 0
+                    self.items += _resource_completions(self._titles, wanted[1])
                     self._redraw()
                     return
         finally:

@@ -21,7 +21,8 @@ def rows(shown: str, folder: Path) -> list[Row]:
     found: list[Row] = []
     mentions = parsed.mentions
     if mentions.files:
-        names = ", ".join(one_line(os.path.basename(path), 40) for path in mentions.files)
+        shown_as = (one if one[0] == "@" else os.path.basename(one) for one in mentions.files)
+        names = ", ".join(one_line(name, 40) for name in shown_as)
         found.append([("input.hint", "  attached: "), ("input.token", names)])
     if mentions.missing:
         found.append([("warning", f"  {mentions.problem}")])

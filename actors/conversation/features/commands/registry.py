@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import partial
 
 from reprise.actors.conversation.feature import Expansion, Feature, Slash
 from reprise.actors.conversation.prompt.history import opening_prompt
@@ -87,7 +88,11 @@ class Slashes(Feature):
             return SlashCommandRan(prompted=True)
         name = command.name
         agent, _, bare = name.partition(":")  # /claude:NAME is theirs, as if NAME were built in
-        slash = (await self._gather(name, [bare] if agent in _AGENTS else ())).get(name)
+        gather = partial(self._gather, name, [bare] if agent in _AGENTS else ())
+        if (slash := (await gather()).get(name)) is None:
+            for feature in self._services.features:
+                await feature.command_missing(name)
+            slash = (await gather()).get(name)
         if slash is None:
             raise Refused("missing", f"there is no command /{one_line(name, 80)}")
         try:
@@ -106,7 +111,7 @@ class Slashes(Feature):
         prompt = Prompt(
             text=command.line,
             files=(*command.files, *outcome.files),
-            uploads=command.uploads,
+            uploads=(*command.uploads, *outcome.uploads),
             steer=steer,
             id=command.id,
             is_command=True,

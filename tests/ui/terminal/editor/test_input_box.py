@@ -15,7 +15,7 @@ FAMILY = "👨‍👩‍👧‍👦"
 LOG = "".join(f"  line {n} @a.py\n" for n in range(200))
 
 
-def new_box(folder, nursery):
+def new_box(folder, nursery, resources=None):
     sent, said = [], []
     box = InputBox(
         folder=folder,
@@ -26,6 +26,7 @@ def new_box(folder, nursery):
         redraw=lambda: None,
         suspend=nullcontext,
         notify=said.append,
+        resources=resources,
     )
     box.sent, box.said = sent, said
     return box
@@ -113,6 +114,19 @@ async def test_files_complete_through_a_folder_with_a_space(box, tmp_path):
     press(box, "enter")
     files = (str(tmp_path / "my docs/plan b.md"), str(tmp_path / "a.py"))
     assert box.sent == [Submission('read @"my docs/plan b.md" and @a.py', files)]
+
+
+async def test_resources_complete_and_are_attached(tmp_path, nursery):
+    async def resources():
+        return {"wiki:page://a b": "Plans", "wiki:page://old/{id}": "Archive"}
+
+    box = new_box(tmp_path, nursery, resources)
+    press(box, *"@plans")
+    await until(lambda: "> wiki:page://a b  Plans" in shown(box, 60))
+    press(box, "tab", *"(@wiki:old")
+    await until(lambda: "> wiki:page://old/{id}  Archive" in shown(box, 60))
+    press(box, "tab", *"7), not @me:matrix.org or @a:1:2 ", "enter")
+    assert box.sent[0].files == ("@wiki:page://a b", "@wiki:page://old/7")
 
 
 async def test_history_is_walked_and_searched_without_losing_the_draft(box):
