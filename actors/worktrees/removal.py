@@ -71,12 +71,18 @@ def discard(worktree: Worktree, access: Access) -> str:
 def remove_unfinished(repository: Repository, checkout: Checkout) -> None:
     """Clear away the worktrees that were half made or half removed. Hold the repository's lock."""
     for mark in repository.records.glob("*/unfinished"):
-        _remove(Worktree(repository, repository.place_for(mark.parent.name), Origin()), checkout)
+        with suppress(OSError):  # it holds another user's files, so its name stays taken
+            _remove(
+                Worktree(repository, repository.place_for(mark.parent.name), Origin()), checkout
+            )
 
 
 def _remove(worktree: Worktree, checkout: Checkout, *, keeps_branch: bool = False) -> None:
     """`git worktree remove` refuses one that has submodules, or that is half there."""
     if os.path.lexists(worktree.top):
+        for folder, _, _ in os.walk(worktree.top):  # some caches are read-only
+            if not os.access(folder, os.W_OK):
+                os.chmod(folder, 0o700)
         shutil.rmtree(worktree.top)
     if own := worktree.repository.linked().get(worktree.top):
         shutil.rmtree(own)

@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO, TypeVar
 
+from pydantic import Field
+
 from reprise.actors.protocol.files import FilePath
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.files import git_pointer, lock_blocking
@@ -29,7 +31,7 @@ _LOCK_WAIT_S = 600.0
 class Base(Value):
     """A commit whose files the target has had, so that only what came later is left to land."""
 
-    commit: str = ""
+    commit: str = Field(default="", pattern="^[0-9a-f]*$")
     # For each file that came with it, the target's entry until then, or "" if it had none.
     replaced: tuple[tuple[FilePath, str], ...] = ()
     previous: str = ""  # the base that it was merged from
@@ -121,8 +123,10 @@ class Worktree:
     def target(self) -> Path:
         """The checkout that it lands in."""
         named = Path(self.origin.target)
-        is_linked = named in self.repository.linked() and os.path.exists(named / ".git")
-        return named if is_linked else self.repository.main
+        own = self.repository.linked().get(named)
+        return (
+            named if own and git_pointer(named / ".git") == own.resolve() else self.repository.main
+        )
 
     @property
     def port(self) -> int:

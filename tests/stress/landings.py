@@ -132,7 +132,7 @@ class Landings:
 
     def _kill_at_random(self, over):
         for _ in range(self._size):
-            if not over.wait(self._chance.uniform(0, 3)):
+            if not over.wait(self._chance.uniform(0, self._size)):
                 victims = [one for one in self.product.processes() if _name(one) in _KINDS]
                 self._kill(self._chance.sample(victims, min(1, len(victims))))
 
@@ -166,12 +166,13 @@ class Landings:
             if worker.conflict:
                 kept = _words_in(worker.folder)
                 found += [f"lost in a conflict: {one}" for one in worker.made if not kept[one]]
+                found += [f"landed in part: {worker.name}"] * (self.top / worker.name).exists()
+                if not any("contested" in one for one in worker.made):
+                    found.append(f"a needless conflict: {worker.name}")
             else:
                 found += [f"lost: {one}" for one in worker.made if not landed[one]]
                 files = len(list((self.top / worker.name).glob("*")))
                 found += [f"incomplete: {worker.name}"] * (files != _NEW_FILES + 1)
-            if worker.conflict and (self.top / worker.name).exists():
-                found.append(f"landed in part: {worker.name}")
         return found + [f"landed twice: {one}" for one, count in landed.items() if count > 1]
 
 

@@ -84,11 +84,13 @@ def attach(reference: str | None) -> int:
     flags = {"sandbox": sandbox and sandbox.model_dump(mode="json")}
     folder = owned.info.folder if owned else workspace()
     startup = Startup(home, Options(folder=folder, flags=flags))
+    from reprise.ui.cli.conversation import leave_worktrees
     from reprise.ui.terminal.start import attach_screen
 
-    return attach_screen(
-        startup, chosen.heartbeat.socket, runs.token(home), owned.info.id if owned else None
-    )
+    socket, began = chosen.heartbeat.socket, time.time()
+    status = attach_screen(startup, socket, runs.token(home), owned.info.id if owned else None)
+    leave_worktrees(home, startup.options, began)
+    return status
 
 
 def stop(reference: str) -> int:

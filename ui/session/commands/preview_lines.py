@@ -37,12 +37,12 @@ def sections(preview: Preview, *, whole: bool = False) -> Iterator[Section]:
             yield Section(heading, [line for line, _ in rows[:_MOST_LINES]], more)
 
 
-def file_lines(preview: Preview, *, whole: bool = False) -> list[str]:
+def file_lines(preview: Preview, *, whole: bool = False, verb: str = "restore") -> list[str]:
     texts = []
     for heading, lines, more in sections(preview, whole=whole):
         texts += [heading] * bool(heading)
         for line in lines:
-            action: str = "move" if line.source else line.action
+            action: str = "move" if line.source else line.action.replace("restore", verb)
             text = label(line) + f"  ({line.why})" * bool(line.why)
             if line.group == "git":  # its sentence has a verb of its own
                 action, text = "refused" * bool(line.trouble), line.why

@@ -100,11 +100,13 @@ class Confirmation:
     accept: Callable[[], Awaitable[TextResult]]
     changes: Preview = Preview()  # noqa: RUF009
     obstacle: str = ""  # why agreeing is not enough, if it is not
+    verb: str = "restore"  # what happens to a file that gets other contents
 
     @property
     def detail(self) -> str:
         diffs = (one.diff.removesuffix("\n") for one in self.changes.files if one.diff)
-        return "\n".join((*file_lines(self.changes), *diffs, *self.changes.caveats))
+        lines = file_lines(self.changes, verb=self.verb)
+        return "\n".join((*lines, *diffs, *self.changes.caveats))
 
     @property
     def digest(self) -> str:

@@ -154,7 +154,7 @@ async def propose_landing(
 
     once = f", if `{visible(check.command)}` passes" if check else ""
     changes = shown.changes.model_copy(update={"caveats": caveats, "digest": shown.snapshot})
-    return Confirmation(f"Land {name} in {target}{once}?", accept, changes)
+    return Confirmation(f"Land {name} in {target}{once}?", accept, changes, verb="change")
 
 
 def _without_conflicts(landing: Landing, advice: Advice) -> Landing:
