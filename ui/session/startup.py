@@ -10,11 +10,11 @@ from typing import Any
 
 from reprise.actors.protocol.attempts import PlanAttempts
 from reprise.actors.protocol.budgets import BudgetFlags
-from reprise.actors.protocol.command import Command
 from reprise.actors.protocol.conversation import INTERACTIVE, Capabilities, Setup
 from reprise.actors.protocol.gateway import Attach
 from reprise.actors.protocol.goals import SetGoal
 from reprise.actors.protocol.job import pack_environment
+from reprise.actors.runtime.message import Done, Returns
 from reprise.actors.settings import endpoint, loader
 from reprise.actors.settings.paths import Home
 from reprise.actors.settings.schema import Mode, Settings
@@ -79,10 +79,10 @@ class Startup:
             output_schema=self.options.output_schema,
         )
 
-    def opening_commands(self) -> list[Command]:
+    def opening_commands(self) -> list[Returns[Done]]:
         """What the flags ask of the first session, before its first message."""
         until, models = self.options.until, self.options.attempts
-        commands: list[Command] = [PlanAttempts(models=models)] if models else []
+        commands: list[Returns[Done]] = [PlanAttempts(models=models)] if models else []
         return [*commands, SetGoal(command=until)] if until else commands
 
     def attach_request(self) -> Attach:

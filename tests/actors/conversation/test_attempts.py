@@ -14,6 +14,7 @@ from tests.support.script import Reply, call
 pytestmark = pytest.mark.thorough
 
 CHECK = "grep -q good answer"
+STEERED = "SELECT 1 FROM slots WHERE key = 'inbox' AND value LIKE '%and be brief%'"
 
 
 def worktrees(reprise):
@@ -23,7 +24,7 @@ def worktrees(reprise):
 
 def writes_its_name(seen):
     """Each model writes its own name, with what it found in `a.txt`."""
-    if seen.messages[-1][0] != "tool" and "The goal is not met" not in seen.last:
+    if not seen.results:
         return call("execute", command=f"(echo {seen.body['model']}; cat a.txt) > answer")
     return f"Written by {seen.body['model']}."
 
@@ -81,6 +82,7 @@ def test_attempts_share_the_budget_and_a_retry_goes_on_with_them(reprise, model)
     assert not (folder / "b.txt").exists()
 
 
+@pytest.mark.long(but=["crash"])
 @pytest.mark.parametrize("how", ["crash", "interrupt"])
 def test_attempts_that_are_cut_off_lose_nothing(reprise, model, how):
     repository(reprise.folder)
@@ -110,9 +112,16 @@ def test_attempts_that_are_cut_off_lose_nothing(reprise, model, how):
 
 def test_the_screen_asks_for_an_attempt_and_one_key_keeps_one(reprise, model):
     folder = repository(reprise.folder)
-    model.otherwise = lambda seen: "No." if seen.body["model"] == "one" else writes_its_name(seen)
+    steered = threading.Event()
+    model.otherwise = lambda seen: (
+        steered.wait(60) and ("No." if seen.body["model"] == "one" else writes_its_name(seen))
+    )
     with Screen(reprise, columns=110) as screen:
         screen.submit("/attempts one,two Answer")
+        wait_for(lambda: len(model.requests) == 2)
+        screen.submit("and be brief")
+        wait_for(lambda: len(reprise.sql(STEERED)) == 2)
+        steered.set()
         screen.wait("attempt 2 ·", "> answer")
         screen.answer("1")
         screen.wait("1-2 keep", "Written by two.")
@@ -130,6 +139,10 @@ def test_the_screen_asks_for_an_attempt_and_one_key_keeps_one(reprise, model):
         screen.press("y")
         screen.wait("Discarded attempt-")
     assert not worktrees(reprise)
+    assert {one.body["model"] for one in model.requests if "and be brief" in one.text} == {
+        "one",
+        "two",
+    }
 
 
 def isolated(model, *steps):
@@ -170,6 +183,7 @@ def test_isolated_work_stays_in_its_worktree_after_a_conflict_or_a_refusal(repri
     assert [(one / "b.txt").exists() for one in worktrees(reprise)] == [True, True]
 
 
+@pytest.mark.long(but=["False"])
 @pytest.mark.parametrize("background", [False, True])
 def test_an_isolated_subagent_goes_on_after_a_crash_and_lands_once(reprise, model, background):
     folder = repository(reprise.folder)

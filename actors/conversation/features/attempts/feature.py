@@ -9,7 +9,7 @@ from reprise.actors.conversation.features.jobs.subagents import Subagents
 from reprise.actors.conversation.prompt.history import opening_prompt
 from reprise.actors.conversation.services import Services
 from reprise.actors.protocol.attempts import DiscardAttempts, KeepAttempt, PlanAttempts
-from reprise.actors.protocol.content import AssistantMessage
+from reprise.actors.protocol.content import AssistantMessage, UserMessage
 from reprise.actors.protocol.entries import Halt
 from reprise.actors.runtime.mailbox import Handlers
 
@@ -53,6 +53,10 @@ class AttemptsFeature(Feature):
     def refresh(self) -> None:
         if self._has_attempts:
             self._runner.publish()
+
+    def prompt_accepted(self, message: UserMessage) -> None:
+        if self._has_attempts and self._services.inbox.has_steering:
+            self._runner.steer(message)
 
     def turn_started(self) -> None:
         if self._has_attempts:

@@ -12,11 +12,12 @@ from pydantic import Field
 from reprise.actors.conversation.features.jobs.isolation import check_repository, conflicts_of
 from reprise.actors.conversation.features.jobs.subagent_tasks import Fork
 from reprise.actors.conversation.features.jobs.subagents import Subagents
+from reprise.actors.conversation.prompt.history import message_of
 from reprise.actors.conversation.services import Services
 from reprise.actors.conversation.turn import recovery
 from reprise.actors.protocol import sessions
 from reprise.actors.protocol.attempts import Attempt, AttemptTable
-from reprise.actors.protocol.content import AssistantMessage, Text
+from reprise.actors.protocol.content import AssistantMessage, Text, UserMessage
 from reprise.actors.protocol.conversation import Isolation, Setup, StepFinished, TaskReport
 from reprise.actors.protocol.entries import Entry, Halt, Note
 from reprise.actors.protocol.plugins import AgentType
@@ -114,6 +115,21 @@ class AttemptRunner:
         if check:  # it has passed, whatever calls had nobody to approve them
             services.publisher.update(undone=())
         return answer
+
+    def steer(self, message: UserMessage) -> None:
+        """A message during their turn is meant for them, and not for work in this folder."""
+        services = self._services
+
+        async def tell(one: Attempt) -> None:
+            try:
+                await self._subagents.steer(one.record, (message_of(message) or message).text)
+            except Refused as refusal:
+                services.publisher.warn(f"attempt {one.number} missed the message: {refusal.text}")
+
+        for one in self._table.rows:
+            if one.status == "running":
+                services.inbox.deliver_within_turn()
+                services.nursery.start_soon(tell, one)
 
     def turn_started(self) -> None:
         self._change_table(is_latest_turn=False)
@@ -234,7 +250,8 @@ class AttemptRunner:
 
     def _newest(self, *kinds: str) -> Entry:
         entries = self._services.journal.entries
-        return next((one for one in reversed(entries) if one.body.type in kinds), entries[0])
+        found = (one for one in reversed(entries) if one.body.type in kinds)
+        return next((one for one in found if not getattr(one.body, "steering", False)), entries[0])
 
     def _change_row(self, number: int, **changes: Any) -> None:
         rows = list(self._saved.table.rows)

@@ -65,8 +65,9 @@ class SubagentWorktree:
         return created.folder
 
     async def status(self) -> status.Status | None:
-        found = self.find()
-        return found and await trio.to_thread.run_sync(status.read, found, self._access)
+        if (found := self.find()) is None:
+            return None
+        return await trio.to_thread.run_sync(status.read, found, self._access)
 
     async def land(self, snapshot: str = "", call: str = "") -> Landing:
         found = worktree.find(self._services.folder, self.name)

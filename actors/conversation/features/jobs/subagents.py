@@ -198,6 +198,12 @@ class Subagents:
             raise Refused("invalid", f"{job.info.id} has ended")
         recovery.record_running(self._services.journal, call, recovery.RunningCall())
         await self._services.journal.saved()
+        await self.steer(subagent.session, text)
+
+    async def steer(self, session: str, text: str) -> None:
+        """Raises `Refused` if the subagent does not run."""
+        if (subagent := self._running.get(session)) is None:
+            raise Refused("invalid", "it is not running")
         await subagent.spawned.wait()
         await self._services.mailbox.call(subagent.address, SteerSubagent(text=text))
 
