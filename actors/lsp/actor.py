@@ -65,12 +65,15 @@ class LanguageServerActor:
         await self._until_idle()
 
     async def check(self, request: lsp.CheckEdits) -> lsp.NewErrors:
+        wait_s = request.wait_s if self._idle.is_set() else 0  # one that is behind has had its wait
         if request.edits:
             self._before = {one.path: one.before for one in request.edits} | self._before
             self._queue(*request.others)
-        with trio.move_on_after(request.wait_s):
+        with trio.move_on_after(wait_s):
             await self._until_idle()
         self._refuse_if_failed()
+        if self._idle.is_set() and self._documents.is_outdated():
+            self._queue()
         is_done = self._idle.is_set()
         errors = tuple(self._documents.take_new()) if is_done else ()
         return lsp.NewErrors(errors=errors, is_done=is_done)
@@ -177,7 +180,7 @@ class LanguageServerActor:
             reply = await self._connection.request(
                 "initialize", {**params, "capabilities": _CAPABILITIES}
             )
-        self._documents.pulls = bool(reply["capabilities"].get("diagnosticProvider"))
+        self._documents.pulls = isinstance(reply["capabilities"].get("diagnosticProvider"), dict)
         self._connection.notify("initialized", {})
         while True:
             if not self._has_work.is_set():

@@ -87,16 +87,20 @@ class Documents:
             document.is_pushed = True
             self._pushed.set()
 
+    def is_outdated(self) -> bool:
+        """Whether there are errors to tell, but a file has changed since they were found."""
+        documents = self._open.values()
+        is_any = any(one.untold() for one in documents)
+        return is_any and any(disk.read(one.path) != one.lines for one in documents)
+
     def take_new(self) -> Iterator[NewError]:
-        """Each error once, and none of a file that has changed since the server saw it."""
+        """Each error once. One that was pushed for an earlier text waits for the next push."""
         for path, document in self._open.items():
-            if (untold := document.untold()) and disk.read(path) == document.lines:
-                for one in untold:
-                    if [one.source_line] == (document.lines[one.line : one.line + 1] or [""]):
-                        document.told.add(one)
-                        yield NewError(
-                            path=path, line=one.line + 1, column=one.column + 1, message=one.message
-                        )
+            for one in document.untold():
+                if one.source_line == "".join(document.lines[one.line : one.line + 1]):
+                    document.told.add(one)
+                    line, column = one.line + 1, one.column + 1
+                    yield NewError(path=path, line=line, column=column, message=one.message)
 
     async def check(self, before: Mapping[str, bytes], others: Sequence[str]) -> None:
         """`before` has what each edited file held before, and `others` are to be open too."""
@@ -188,4 +192,5 @@ class Documents:
                 await self._pushed.wait()
             if waiting.cancelled_caught or left_s < 0:
                 return
-            self._slowest_push_s = max(self._slowest_push_s, trio.current_time() - began)
+            if not is_complete:
+                self._slowest_push_s = max(self._slowest_push_s, trio.current_time() - began)

@@ -51,6 +51,7 @@ def serve(message):
     if method in ("textDocument/didOpen", "textDocument/didChange"):
         uri = document["uri"]
         texts[uri] = (params.get("contentChanges") or [document])[0]["text"]
+        (notes / "opened").touch()
         while "held" in moods and (notes / "hold").exists():
             time.sleep(0.02)
         if "pull" not in moods:

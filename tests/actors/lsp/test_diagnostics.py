@@ -25,6 +25,7 @@ def started(reprise):
     return {int(one.stem): one for one in reprise.root.glob("*.started")}
 
 
+@pytest.mark.long(but=["push"])
 @pytest.mark.parametrize("mood", ["push", "pull"])
 def test_only_new_errors_are_told_once_and_masked(reprise, model, mood):
     configure(reprise, mood)
@@ -79,6 +80,25 @@ def test_a_slow_servers_errors_come_later_and_a_syntax_error_comes_once(reprise,
     assert model.requests[-1].text.count("syntax error") == 1
 
 
+def test_late_errors_of_an_edit_that_was_taken_back_are_not_told(reprise, model):
+    configure(reprise, "held", "pull", wait_s=0.1)
+    (hold := reprise.root / "hold").touch()
+    (reprise.folder / "a.toy").write_text("one\n")
+
+    def take_back(_):
+        wait_for((reprise.root / "opened").exists)
+        (reprise.folder / "a.toy").write_text("one\n")
+        hold.unlink()
+        return call("find_symbol", path="a.toy", name="one")
+
+    other = call("write_file", path="b.toy", content="BAD_stays\n")
+    model.say(call("read_file", path="a.toy"), edit("a.toy", "one", "BAD_undone"), other)
+    model.say(call("ls"), take_back, "done")
+    reprise.run("-p", "--yolo", "go")
+    assert reports(model) == [["b.toy:1:1: BAD_stays"]]
+
+
+@pytest.mark.long(but=["hang", "untrusted"])
 @pytest.mark.parametrize("mood", ["hang", "garbage", "untrusted"])
 def test_without_a_working_server_the_turn_goes_on_and_syntax_is_checked(reprise, model, mood):
     configure(reprise, mood, wait_s=0.1 if mood == "hang" else 30, trusted=mood != "untrusted")

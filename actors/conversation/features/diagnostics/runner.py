@@ -38,8 +38,8 @@ class ServerRunner:
         self._start_soon()
 
     def note_edits(self, before: Mapping[str, bytes], wait_s: float) -> None:
-        """A server that is behind has had its wait, and gets no other until it has caught up."""
-        if not self.unchecked:
+        """A server that is slow to start is waited for only once."""
+        if self._settled.is_set() or not self.unchecked:
             self._deadline = trio.current_time() + wait_s
         self.unchecked, self._unsent = {**before, **self.unchecked}, {**before, **self._unsent}
 
