@@ -29,7 +29,9 @@ _LARGE_PROJECT = 300  # sessions
 _NEWEST_ENTRIES = 100_000
 _MAX_TOKENS = 8
 _MAX_HITS = 50
-_RANKED_ROWS = 2 * _COMMON_FROM  # about this many are read of each index, for any of the words
+# The work that ranking by any word may do in the index of messages, in entries passed over.
+_RANKING_WORK = 10_000
+_WORK_PER_MATCH = 3
 _WEIGHTS = {"words": 2.0, "tool_words": 1.0}
 _TITLE_WEIGHT = 4.0
 _EVERYTHING = [(0, 2**62)]
@@ -81,11 +83,13 @@ class Index:
         lists: dict[str, list[ranking.Postings]] = defaultdict(list)
         rarities: dict[str, float] = {}
         for table in tables:
-            left, share = _RANKED_ROWS, _WEIGHTS[table] / max(_WEIGHTS.values())
+            share = _WEIGHTS[table] / max(_WEIGHTS.values())
+            left = share * _RANKING_WORK
             for count, term in sorted((self._count(table, one), one) for one in terms):
                 rows, having = [], count * entries / top
                 if count and left > 0 and (with_common or count < _COMMON_FROM):
-                    rows, left = self.matches(table, [term], as_starts=False), left - count
+                    rows = self.matches(table, [term], as_starts=False)
+                    left -= count + _WORK_PER_MATCH * len(rows)
                     having = len(rows)
                     if having == NEWEST_MATCHES:  # it is taken to be as frequent further back
                         having *= top / (top - rows[-1][1] + 1)
@@ -152,7 +156,7 @@ class Index:
                 f" AND (session != :asker OR entry < :live) ORDER BY {table}.rowid {order}",
                 {**self._values, "query": query, "first": first, "last": last},
             ).fetchall()
-            found += reversed(rows) if is_narrow else rows
+            found += map(tuple, reversed(rows) if is_narrow else rows)
             if len(found) >= NEWEST_MATCHES:
                 break
         return found[:NEWEST_MATCHES]

@@ -127,7 +127,7 @@ def test_a_cjk_question_finds_its_words(sql):
 
 def test_of_many_common_words_only_some_are_read(sql, monkeypatch):
     monkeypatch.setattr(search, "_COMMON_FROM", 3)
-    monkeypatch.setattr(search, "_RANKED_ROWS", 4)
+    monkeypatch.setattr(search, "_RANKING_WORK", 10)
     for word in ("alpha", "beta", "gamma"):
         save(sql, word, *[word] * 4)
     save(sql, "rare", "delta")
