@@ -18,13 +18,14 @@ def prefix_end(view: Projection, cut: int) -> int:
     """How many items a summary up to `cut` reads. A cache is sure to hold only the whole of the
     last request, so that is sent even where it goes past the cut. It is 0 if the server
     has reported no cache, or the context has changed since."""
-    for at in range(len(view.items) - 1, -1, -1):
-        entry = view.items[at].entry
-        if changes_context(entry):
-            break
-        if entry.body.type == "assistant" and (usage := entry.body.usage):
-            return max(at, cut) if usage.cached_tokens or usage.cache_write_tokens else 0
-    return 0
+    bodies = [item.entry.body for item in view.items]
+    counts = {
+        at: one.usage for at, one in enumerate(bodies) if one.type == "assistant" and one.usage
+    }
+    if not any(usage.cached_tokens or usage.cache_write_tokens for usage in counts.values()):
+        return 0
+    last = max(counts)
+    return 0 if any(changes_context(item.entry) for item in view.items[last:]) else max(last, cut)
 
 
 async def cached_prefix(
