@@ -20,6 +20,7 @@ def unmarked(value):
     return json.loads(json.dumps(value).replace(', "cache_control": {"type": "ephemeral"}', ""))
 
 
+@pytest.mark.long(but=["anthropic"])
 @pytest.mark.parametrize("api", ["chat", "responses", "anthropic"])
 def test_a_summary_is_asked_for_on_the_cached_prefix(reprise, model, api):
     reprise.environment |= {"REPRISE_API": api, "REPRISE_CONTEXT_WINDOW": "40000"}
