@@ -86,7 +86,7 @@ async def over_http(request: StartServer) -> AsyncIterator[tuple[Any, Any]]:
         )
         async with AsyncExitStack() as stack:
             if server.transport == "sse":
-                connect = partial(sse_client, httpx_client_factory=lambda **_: client())
+                connect = partial(sse_client, httpx_client_factory=lambda *_, **__: client())
             else:
                 http = await stack.enter_async_context(client())
                 connect = partial(streamable_http_client, http_client=http)
@@ -101,6 +101,9 @@ async def over_http(request: StartServer) -> AsyncIterator[tuple[Any, Any]]:
 def sign_in_problem(error: OAuthError, server: str) -> str:
     if isinstance(error, AuthorizationRequiredError):
         command = f"reprise mcp login {shlex.quote(server)}"
+        if error.reason == "insufficient_scope" and error.challenge:
+            scopes = one_line(" ".join(error.challenge.scopes), 300)
+            return f"needs more scopes ({scopes}): add them to its settings, and run `{command}`"
         return f"needs you to sign in: run `{command}`, or set its token_env or headers"
     return f"could not be signed in to: {one_line(str(error), 300)}"
 

@@ -65,6 +65,8 @@ def judge(action: Action, mode: Mode, rules: Sequence[str], scope: PathScope) ->
                 return _judge_typing(action, mode, held, path_rules)
             verdict = _judge_command(action.command or "", folder, mode, held, path_rules)
             return _with_variables(verdict, action.variables, mode, held)
+        case "fetch" if action.tool == "web_search":
+            return _weigh([_searching(action.url or "", held)])
         case "fetch":
             return _weigh([_fetching(action.url or "", held)])
         case "connect":
@@ -108,6 +110,12 @@ def _fetching(url: str, rules: Sequence[Rule]) -> Objection | None:
         if rule.name == "webfetch" and (allowed == host or is_below):
             return None
     return Objection(f"it would contact {host}", f"webfetch({host})")
+
+
+def _searching(url: str, rules: Sequence[Rule]) -> Objection | None:
+    if Rule("web_search") in rules or _fetching(url, rules) is None:
+        return None
+    return Objection(f"it would send this query to {urlsplit(url).netloc}", "web_search")
 
 
 def _using(source: str, rules: Sequence[Rule]) -> Objection | None:

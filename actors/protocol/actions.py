@@ -30,7 +30,7 @@ class Action(Value):
     unconfined: str | None = None  # the model's reason for running a command outside the sandbox
     secrets: tuple[str, ...] = ()  # the hidden files and variables that a command asks for
     source: str | None = None  # a plugin's tool, spelt as its rule is: "mcp(server/tool)"
-    arguments: str | None = None  # of a plugin's tool, as JSON
+    arguments: str | None = None  # of a plugin's tool or a search, as JSON
     read_only: bool = False  # the user's settings say so of a plugin's tool
 
     @property
@@ -38,7 +38,7 @@ class Action(Value):
         """What it acts on, in a word."""
         if self.command:
             return in_folder(self.command, self.folder)
-        return self.url or self.arguments or ", ".join(self.paths)
+        return self.arguments or self.url or ", ".join(self.paths)
 
 
 class Question(Value):

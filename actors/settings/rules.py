@@ -13,7 +13,7 @@ READING = ("read", *(tool.name for tool in TOOLS.values() if tool.reads_files))
 WRITING = ("edit", *(tool.name for tool in TOOLS.values() if tool.edits_files))
 _NAMES: tuple[str, ...]
 _NAMES = ("execute", "webfetch", "network", "mcp", "extension", "session_recall", "secret")
-_NAMES += ("send_to_job", *WRITING, *READING)
+_NAMES += ("web_search", "send_to_job", *WRITING, *READING)
 _SHAPE = re.compile(r"(\w+)\s*(?:\((.*)\))?", re.DOTALL)
 _HOST = re.compile(r"(?:(?:\*\.)?[\w.-]+|\[[0-9a-f:.]+\])(?::\d+)?", re.IGNORECASE)
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:[^"\\]|\\.)*\"""")
@@ -83,7 +83,7 @@ def check_rule(text: str) -> str:
 def _problem(name: str, target: str) -> str | None:
     if "\0" in target:
         return "holds a NUL character"
-    if name == "session_recall":
+    if name in ("session_recall", "web_search"):
         return "takes nothing in brackets"
     if name in ("webfetch", "network") and not _HOST.fullmatch(target):
         return f"must name a host alone, as in {name}(example.com)"

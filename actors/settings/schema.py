@@ -1,6 +1,7 @@
 """Every setting, with its default."""
 
 import os
+import re
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, model_validator
@@ -161,6 +162,13 @@ def _one_word(name: str) -> str:
     return name
 
 
+def _search_engine(text: str) -> str:
+    is_url = re.fullmatch(r"(?i)https?://(\S+@)?([\w.-]+|\[[\da-f:]+\])(:\d{1,5})?([/?]\S*)?", text)
+    if not is_url and text not in ("auto", "provider", "off"):
+        raise ValueError("must be auto, provider, off, or the URL of a SearXNG server")
+    return text
+
+
 class Settings(ConnectionSettings, Plugins):
     """The settings of one session, with all layers merged. It is frozen, and is never saved."""
 
@@ -172,6 +180,7 @@ class Settings(ConnectionSettings, Plugins):
     permissions: Mode = "manual"
     allow: tuple[Annotated[str, AfterValidator(check_rule)], ...] = ()
     deny: tuple[Annotated[str, AfterValidator(check_denial)], ...] = ()
+    web_search: Annotated[str, AfterValidator(_search_engine)] = "auto"
     trusted_folders: tuple[str, ...] = ()
     adopted_settings: tuple[
         str, ...

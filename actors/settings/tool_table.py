@@ -59,6 +59,7 @@ _TABLE = (
     ToolInfo("grep", "Grep", "search", "count", "grepsearch searchfilecontent"),
     ToolInfo("search_code", "Search code", "search", "count"),
     ToolInfo("webfetch", "Fetch", "fetch", "count"),
+    ToolInfo("web_search", "Web search", "fetch", aliases="websearch", in_feature=True),
     ToolInfo("execute", "Run", "execute", "output", _SHELL_ALIASES, in_feature=True),
     ToolInfo("task", "Task", "think", "report", "agent spawnagent", in_feature=True),
     ToolInfo("list_jobs", "List jobs", in_feature=True),
@@ -72,6 +73,8 @@ _TABLE = (
     ToolInfo("find_symbol", "Find", "search", "count", in_feature=True),
     ToolInfo("session_recall", "Recall", "search", in_feature=True),
     ToolInfo("skill", "Skill", in_feature=True, never_cleared=True),
+    ToolInfo("find_tools", "Find tools", aliases="toolsearch", in_feature=True),
+    ToolInfo("use_tool", "Use tool", in_feature=True),
     ToolInfo("remember", "Remember", in_feature=True),
 )
 TOOLS = {tool.name: tool for tool in _TABLE}

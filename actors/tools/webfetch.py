@@ -147,7 +147,7 @@ async def _allowed_address(url: httpx.URL, context: CallContext) -> str | None:
     return await context.pick_address(url.raw_host.decode(), port, found) if found else None
 
 
-def _client(
+def client_for(
     url: httpx.URL, environment: Mapping[str, str], address: str | None
 ) -> httpx.AsyncClient:
     """Proxies and certificates are the user's terminal's, which this process need not share."""
@@ -171,7 +171,7 @@ def _client(
         raise ToolError("The user's proxy variable does not hold a usable address.") from None
 
 
-async def _body(response: httpx.Response) -> bytes:
+async def bounded_body(response: httpx.Response) -> bytes:
     """At most one byte over the limit. It is inflated here, where that can be bounded."""
     packed = response.headers.get("content-encoding", "").lower() in ("gzip", "x-gzip", "deflate")
     inflater = zlib.decompressobj(zlib.MAX_WBITS | 32) if packed else None
@@ -203,11 +203,11 @@ def _present(response: httpx.Response, body: bytes) -> ToolOutput:
 
 
 async def _fetch(url: httpx.URL, environment: Mapping[str, str], address: str | None) -> ToolOutput:
-    async with await looking(lambda: _client(url, environment, address)) as client:
+    async with await looking(lambda: client_for(url, environment, address)) as client:
         for _ in range(MAX_REDIRECTS + 1):
             async with client.stream("GET", url) as response:
                 if response.next_request is None:
-                    body = await _body(response)
+                    body = await bounded_body(response)
                     break
             url, previous = response.next_request.url, url
             if not _is_same_site(previous, url):

@@ -150,7 +150,7 @@ class _RequestBuilder:
     def responses(self, body):
         seen = self.seen
         seen.system = body.get("instructions", "")
-        seen.tools = [tool["name"] for tool in body.get("tools", ())]
+        seen.tools = [tool.get("name", tool["type"]) for tool in body.get("tools", ())]
         seen.max_tokens = body.get("max_output_tokens")
         items = body["input"]
         for item, following in zip(items, [*items[1:], {"role": "user"}], strict=True):
@@ -173,7 +173,8 @@ class _RequestBuilder:
         seen = self.seen
         require("anthropic-version" in seen.headers, "anthropic-version is required")
         seen.system = self.flat(body.get("system", ""), "text")
-        seen.tools = [tool["name"] for tool in body.get("tools", ()) if tool["input_schema"]]
+        tools = body.get("tools", ())
+        seen.tools = [tool["name"] for tool in tools if "type" in tool or tool["input_schema"]]
         seen.max_tokens = body["max_tokens"]
         budget = body.get("thinking", {}).get("budget_tokens")
         require(budget is None or 1024 <= budget < seen.max_tokens, "a bad thinking budget")

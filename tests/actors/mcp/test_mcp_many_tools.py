@@ -58,6 +58,7 @@ def without_marks(value):
 
 
 @pytest.mark.thorough
+@pytest.mark.long(but=["anthropic"])
 @pytest.mark.parametrize("api", ["chat", "responses", "anthropic"])
 def test_loading_a_tool_keeps_the_prefix_and_guards_see_the_real_tool(reprise, model, api):
     hook = "[[hooks]]\nevent = 'tool.before'\ntools = ['mcp__big__delete_*']\n"

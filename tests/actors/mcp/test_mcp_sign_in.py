@@ -60,6 +60,7 @@ def test_tokens_are_kept_like_keys_and_refreshed_once_for_all_terminals(reprise,
 
 
 @pytest.mark.thorough
+@pytest.mark.long
 def test_a_client_that_was_registered_by_hand(reprise, model, free_tcp_port):
     authority, callback = Authority(), f"http://localhost:{free_tcp_port}/callback"
     authority.clients["mine"] = OAuthClientInformationFull(
