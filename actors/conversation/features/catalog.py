@@ -2,10 +2,12 @@
 
 from reprise.actors.conversation.context.manager import ContextManager
 from reprise.actors.conversation.feature import Feature
+from reprise.actors.conversation.features.adoption import AdoptionOffer
 from reprise.actors.conversation.features.agents.feature import AgentFiles
 from reprise.actors.conversation.features.attempts.feature import AttemptsFeature
 from reprise.actors.conversation.features.budget import BudgetFeature
 from reprise.actors.conversation.features.commands.deep_plan import DeepPlanFeature
+from reprise.actors.conversation.features.commands.inclusions import Inclusions
 from reprise.actors.conversation.features.commands.markdown import MarkdownCommands
 from reprise.actors.conversation.features.commands.registry import Slashes
 from reprise.actors.conversation.features.denials import DenyRules
@@ -60,12 +62,14 @@ def all_features(
     rewind = RewindFeature(services, connection)
     network = NetworkFeature(services, approvals)
     jobs = JobsFeature(services, approvals, rewind, network, scheduler.start_turn_if_due)
+    inclusions = Inclusions(services, approvals, jobs, prompt_builder)
     hooks = HooksFeature(services, rewind.recorded)
     goals = GoalFeature(services, jobs, lambda: context.max_result_chars)
     return [
         Routing(services, connection, approvals),  # first, since it decides the settings
         approvals,
         DenyRules(services),
+        AdoptionOffer(services),
         connection,
         waits,
         prompt_builder,
@@ -86,8 +90,8 @@ def all_features(
         LocationFeature(services, prompt_builder),
         WorktreeFeature(services, prompt_builder, rewind, jobs),
         StaleFiles(services, rewind.journal_jobs),
-        MarkdownCommands(services),  # one of these holds over a skill of the same name
-        SkillsFeature(services, prompt_builder),
+        MarkdownCommands(services, inclusions),  # one of these holds over a skill of the same name
+        SkillsFeature(services, prompt_builder, inclusions),
         AgentFiles(services),  # one of these holds over an extension's of the same name
         ReviewFeature(
             services, rewind, jobs.subagents, approvals, lambda: context.max_result_chars

@@ -4,6 +4,7 @@ import pytest
 
 from reprise.actors.conversation.features.commands import markdown
 from reprise.actors.conversation.features.skills import files
+from reprise.actors.conversation.prompt.documents import places_of
 
 
 @pytest.fixture
@@ -13,11 +14,14 @@ def world(tmp_path):
         data, project = root / "data", root / "repo"
         (project / ".git").mkdir(parents=True)
 
+        def places(self, kind, folder=project):
+            return places_of(kind, self.data, folder, {"HOME": str(self.root)})
+
         def skills(self, folder=project):
-            return files.find(files.places(self.data, folder, str(self.root)))
+            return files.find(self.places("skills", folder))
 
         def commands(self):
-            found, problems = markdown.find(markdown.places(self.data, self.project))
-            return {one.info.name: one for one in found}, problems
+            found, problems = markdown.find(self.places("commands"))
+            return {info.name: (info, one.body) for info, one in found}, problems
 
     return World()

@@ -1,14 +1,17 @@
 """Commands from Markdown files: their arguments, and who gets a name."""
 
+import subprocess
+
 import pytest
 
 from reprise.actors.conversation.feature import Slash
-from reprise.actors.conversation.features.commands import markdown
+from reprise.actors.conversation.features.commands import markdown, template
 from reprise.actors.conversation.features.commands.registry import sort_out
 from reprise.actors.protocol.slash_commands import CommandInfo, split_command
 from reprise.actors.runtime.errors import Refused
 from reprise.ui.session.commands.table import BY_NAME
-from tests.support.knowledge import put
+from tests.support.knowledge import put, skill_text
+from tests.support.script import call
 
 
 @pytest.mark.parametrize(
@@ -16,29 +19,53 @@ from tests.support.knowledge import put
     [
         ("Fix $ARGUMENTS.", 'a "b" $1', 'Fix a "b" $1.'),
         ("$2, then $1.", '"a b" it\'s', "it's, then a b."),
-        ("Read $1$2", r"C:\dir", r"Read C:\dir"),
+        ("Read $1$2", r"C:\dir", r"Read C:\dir$2"),
         ("Fix $1.", "a b c", "Fix a.\n\nb c"),
         ("Review.", "all\nof it", "Review.\n\nall\nof it"),
         (r"awk '\$1' costs $10 or $1.50 in $HOME", "", "awk '$1' costs $10 or $1.50 in $HOME"),
-        ("!`touch x` @/etc/hostname", "", "!`touch x` @/etc/hostname"),
+        ("awk '{print $1}' $$ $0", "", "awk '{print $1}' $$ $0"),
+        ("Use $ARGUMENTS[1] for $0.", "a b", "Use b for $0.\n\na"),
     ],
 )
 def test_arguments(body, words, expanded):
-    assert markdown.expand(body, words) == expanded
+    filled = template.fill(body, words)
+    assert f"{filled.text}\n\n{filled.rest}".strip() == expanded
+
+
+@pytest.mark.parametrize(
+    ("agent", "body", "words", "text"),
+    [
+        ("claude", "$0 to $1 for $0.50", "a b", "a to b for $0.50"),
+        ("claude", "$1 to $2", "a b", "a to b"),
+        ("claude", "$issue on $branch in $HOME", "7", "7 on  in $HOME"),
+        ("codex", "$TITLE costs $$5 $NONE", 'TITLE="a b"', "a b costs $5 $NONE"),
+    ],
+)
+def test_other_agents_placeholders(agent, body, words, text):
+    filled = template.fill(body, words, agent, ["issue", "branch"])
+    assert (filled.text, filled.rest) == (text, "")
+
+
+@pytest.mark.parametrize("written", ["$ARGUMENTS", '"$ARGUMENTS"', "'$ARGUMENTS'"])
+def test_an_argument_is_only_text_in_a_shell_command(written):
+    typed = "it's; !`id` $(id)"
+    filled = template.fill(f"Hi!`no` !`echo {written}` $ARGUMENTS\n```!\na\nb\n```", typed)
+    assert filled.commands[1:] == ("a\nb",)
+    assert subprocess.check_output(filled.commands[0], shell=True, text=True) == f"{typed}\n"
 
 
 def test_an_expansion_that_would_be_huge_is_refused_before_it_is_made():
     with pytest.raises(Refused, match="8,000,000"):
-        markdown.expand("$ARGUMENTS " * 20_000, "x" * 1_000_000)
+        template.fill("$ARGUMENTS " * 20_000, "x" * 1_000_000)
 
 
 def test_names_and_who_gets_them(world):
     put(world.data / "commands/mine.md", "# From me\nmore")
     for name in ("mine", "git/commit", "undo", "skills", "two words", ".hidden"):
         put(world.project / f".reprise/commands/{name}.md", "text")
-    found, problems = markdown.find(markdown.places(world.data, world.project))
+    found, problems = markdown.find(world.places("commands"))
     assert len(problems) == 1 and "two words.md was not loaded" in problems[0]
-    offered = [*(one.info for one in found), CommandInfo("a/b", "", source="server")]
+    offered = [*(info for info, _ in found), CommandInfo("a/b", "", source="server")]
     offered.append(CommandInfo("skills", ""))
     taken, lost = sort_out([Slash(info, None) for info in offered], BY_NAME)
     assert taken.keys() == {"mine", "git:commit", "skills"}
@@ -54,3 +81,31 @@ def test_names_and_who_gets_them(world):
 @pytest.mark.parametrize("line", ["/usr/bin is missing", " /x", "/", "// comment", "a /b"])
 def test_what_is_no_command(line):
     assert split_command(line) is None
+
+
+@pytest.mark.thorough
+def test_another_agents_files_work_in_place(reprise, model):
+    folder, user = reprise.folder, reprise.root
+    put(user / ".claude/CLAUDE.md", "Global rule one.")
+    put(user / ".codex/AGENTS.md", "Global rule two.")
+    put(user / "outside.md", "OUTSIDE")
+    put(folder / "guide.md", "The guide.")
+    put(folder / ".env", "HIDDEN=1")
+    text = "See @guide.md, @.env and @../outside.md. !`echo $1 | rev` !`touch made`"
+    put(folder / ".claude/commands/undo.md", text)
+    put(folder / ".claude/skills/tools/look/SKILL.md", skill_text("look", text))
+    model.say("One.", "Two.", call("skill", name="look", args="xyz"), "Three.")
+
+    ran = reprise.run("--yolo", "-p", "/claude:undo abc")
+    sent = str(model.requests[0].body)
+    assert all(one in sent for one in ("rule one", "rule two", "The guide.", "is not trusted"))
+    assert not any(one in sent for one in ("OUTSIDE", "HIDDEN", "cba"))
+    assert "undo.md, because the folder is not trusted" in ran.stderr
+
+    reprise.run("trust", "add", "--yes")
+    assert "for want of approval" in reprise.run("-p", "/look abc", status=3).stderr
+    assert "cba" in str(model.requests[1].body) and not (folder / "made").exists()
+
+    reprise.run("--allow", "execute(touch)", "-p", "Look")
+    (loaded,) = model.requests[-1].results
+    assert "zyx" in loaded and "The guide." in loaded and (folder / "made").exists()

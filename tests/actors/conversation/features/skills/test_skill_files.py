@@ -36,16 +36,16 @@ def test_files_work_however_they_were_saved(world, save):
     put(world.project / ".reprise/commands/Serve.MD", save(text))
     (found, problems), (commands, more) = world.skills(), world.commands()
     assert problems == more == []
-    assert found["menu"].description == commands["serve"].info.description == "The café's menu"
-    assert commands["serve"].body == "Serve $1.\nThen clear."
-    assert "\nServe $1.\nThen clear.\n" in files.load(found["menu"])
+    assert found["menu"].description == commands["serve"][0].description == "The café's menu"
+    assert commands["serve"][1] == "Serve $1.\nThen clear."
+    assert files.read_again(found["menu"]).body == "Serve $1.\nThen clear."
 
 
 def test_a_skill_does_not_draw_the_projects_paths_into_its_folder(world):
     folder = world.project / ".reprise/skills/release"
     put(folder / "SKILL.md", "---\ndescription: Release\n---\nRead steps.md, and write VERSION.\n")
     put(folder / "steps.md", "Tag it.")
-    text = files.load(world.skills()[0]["release"])
+    text = files.as_loaded(world.skills()[0]["release"], "Read.")
     assert f"files are in {folder}. Any other relative path starts at the workspace." in text
     assert text.endswith(":\nsteps.md\n</skill>")
 
@@ -77,8 +77,23 @@ def test_a_bad_skill_is_named_and_the_rest_load(world):
         assert problem.startswith(f"{folder}/{name}/SKILL.md was not loaded: {why}")
 
 
+def test_skills_in_categories_and_without_front_matter(world):
+    folder = world.project / ".claude/skills"
+    put(folder / "office/docs/pdf/SKILL.md", skill_text("other", more="when_to_use: For forms.\n"))
+    put(folder / "office/docs/pdf/examples/inner/SKILL.md", skill_text("inner"))
+    put(folder / "bare/SKILL.md", "# Tidy up\nDo it.")
+    (folder / "office/loop").symlink_to("..")
+    found, problems = world.skills()
+    about = {name: one.description for name, one in found.items()}
+    assert (about, problems) == ({"bare": "Tidy up", "pdf": "About other For forms."}, [])
+    assert found["pdf"].readable == folder / "office/docs/pdf"
+
+
 def test_the_nearest_skill_holds_and_says_what_it_hides(world):
     places = [
+        world.root / ".codex",
+        world.root / ".claude",
+        world.project / ".claude",
         world.root / ".agents",
         world.data,
         world.project / ".agents",
@@ -88,8 +103,8 @@ def test_the_nearest_skill_holds_and_says_what_it_hides(world):
     (world.project / ".reprise").mkdir()
     (world.project / ".reprise/skills").symlink_to("../.agents/skills")
     skill = world.skills(world.project / "sub")[0]["one"]
-    assert skill.path == paths[3]
-    assert [path.resolve() for path in skill.hides] == paths[:3]
+    assert skill.path == paths[-1]
+    assert [path.resolve() for path in skill.hides] == paths[-2::-1]
 
 
 @pytest.mark.parametrize("target", ["../private/SKILL.md", ".env", ".git/config", "data/token"])
@@ -117,7 +132,7 @@ def test_nor_does_a_linked_folder_or_a_link_made_later(world):
     path.unlink()
     path.symlink_to(outside / "commands/a.md")
     with pytest.raises(Unusable, match="outside the repository"):
-        files.load(found["b"])
+        files.read_again(found["b"])
 
 
 def test_a_skill_opens_its_own_files_for_reading_and_nothing_else(world):
@@ -142,14 +157,14 @@ def test_a_skill_opens_its_own_files_for_reading_and_nothing_else(world):
 
 
 def test_a_long_list_of_skills_is_shortened_before_any_is_left_out(world):
-    for number in range(203):
+    for number in range(503):
         put(
             world.data / f"skills/s{number:03}/SKILL.md",
             skill_text(f"s{number:03}", about="w " * 99),
         )
     found, problems = world.skills()
-    assert len(found) == 200 and "more than 200 skills" in problems[0]
-    full, lean = (files.catalog([*found.values()], room) for room in (24_000, 1500))
+    assert len(found) == 500 and "more than 500 files" in problems[0]
+    full, lean = (files.catalog([*found.values()][:200], room) for room in (24_000, 1500))
     assert "- s199: w w" in full and len(full) < 24_200
     assert len(lean) < 1700 and lean.endswith(f"(and {200 - lean.count('- s')} more)")
 
