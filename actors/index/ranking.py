@@ -1,7 +1,7 @@
 """Ranking the files of an index, and the sections in them, for a query.
 
 Five signals each score a file from 0 to 1, and are added up: the query's words in the whole file,
-in its best section and in its path, the names that it defines, and whether the query mentions it.
+in its best sections and in its path, the names that it defines, and whether the query mentions it.
 """
 
 import math
@@ -23,7 +23,7 @@ Scores = defaultdict[int, float]
 _MAX_MATCHES = 30_000  # in all; past that, the commonest words are left out
 _TITLE = 5.0  # how many times as much a word of the title counts
 _SATURATION, _LENGTH_SHARE = 3.0, 0.7  # BM25's k1 and b
-_FOLDER = 0.3  # a word of a folder's name, against one of the file's own
+_NEXT_SECTION = 0.4  # what each of a file's sections counts, against the next better one
 _EARLIER_MENTION = 0.8  # a traceback mostly ends where the fault is
 _TEST, _NOT_CODE, _EVERY_WORD = 0.35, 0.4, 2.0  # factors of a file's score
 _SIZE_POWER = 0.05
@@ -48,12 +48,10 @@ class Ranking:
         self._defining = self._by_definitions()
         whole = self._by_words()
         self._in_order = sorted(self._sections)
-        ascending = sorted(self._sections, key=self._sections.__getitem__)
-        best = {section >> LINE_BITS: self._sections[section] for section in ascending}
         self._scores = Scores(float)
         for weight, signal in (
             (1.0, _scaled(whole)),
-            (1.0, _scaled(best)),
+            (1.0, _scaled(self._by_sections())),
             (0.5, _scaled(self._by_path())),
             (0.7, _scaled({key: math.sqrt(score) for key, score in self._defining.items()})),
             (0.7, self._by_mentions()),
@@ -114,13 +112,19 @@ class Ranking:
         self._has_every_word = _files_of(with_every or ())
         return scores
 
+    def _by_sections(self) -> Scores:
+        scores = Scores(float)
+        for section in sorted(self._sections, key=self._sections.__getitem__):
+            key = section >> LINE_BITS
+            scores[key] = scores[key] * _NEXT_SECTION + self._sections[section]
+        return scores
+
     def _by_path(self) -> Scores:
         scores = Scores(float)
-        fields: dict[Field, float] = {"file": 1.0, "parent": _FOLDER}
         for word in self._query.words:
-            for field, share in fields.items():
+            for field in ("file", "parent"):
                 keys = _files_of(self._matches(word, field))
-                weight = share * self._importance(word) * _idf(len(keys), len(self._lengths))
+                weight = self._importance(word) * _idf(len(keys), len(self._lengths))
                 for key in keys:
                     scores[key] += weight
         return scores
