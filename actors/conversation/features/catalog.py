@@ -34,6 +34,7 @@ from reprise.actors.conversation.features.sandbox import SandboxFeature
 from reprise.actors.conversation.features.skills.feature import SkillsFeature
 from reprise.actors.conversation.features.stale_files import StaleFiles
 from reprise.actors.conversation.features.titles.feature import TitlesFeature
+from reprise.actors.conversation.features.web_search import WebSearchFeature
 from reprise.actors.conversation.features.worktrees.feature import WorktreeFeature
 from reprise.actors.conversation.model_connection import ModelConnection
 from reprise.actors.conversation.prompt.builder import PromptBuilder
@@ -85,6 +86,7 @@ def all_features(
         goals,
         AttemptsFeature(services, jobs.subagents, goals),
         DialogueFeature(services, approvals),
+        WebSearchFeature(services, connection, prompt_builder),
         Slashes(services, messages),
         TitlesFeature(services, connection),
         LocationFeature(services, prompt_builder),
@@ -106,7 +108,7 @@ def all_features(
         RecallFeature(services),
         SandboxFeature(services),
         network,
-        PluginsFeature(services, prompt_builder, rewind.recorded, jobs.start_watch),
+        PluginsFeature(services, prompt_builder, approvals, rewind.recorded, jobs.start_watch),
         WorkHooks(services, hooks),
         hooks,  # last, so that hooks see the rest done
     ]

@@ -15,7 +15,10 @@ from reprise.actors.conversation.features.rewind.recorded_calls import RecordedC
 from reprise.actors.conversation.prompt.builder import PromptBuilder
 from reprise.actors.conversation.prompt.system_prompt import LEAN_BELOW_TOKENS
 from reprise.actors.conversation.services import Services
+from reprise.actors.conversation.turn.approvals import Approvals, CardOrigin
 from reprise.actors.protocol import plugins
+from reprise.actors.protocol.content import Upload
+from reprise.actors.protocol.conversation import Decision
 from reprise.actors.protocol.events import Progress
 from reprise.actors.protocol.slash_commands import CommandInfo
 from reprise.actors.runtime.errors import Refused
@@ -26,7 +29,7 @@ from reprise.actors.settings.tool_names import BUILT_IN
 from reprise.actors.text.safe_text import one_line
 from reprise.actors.tools.base import Tool
 
-_COMMANDS_WITHIN_S = 5.0
+_LISTS_WITHIN_S = 5.0
 
 
 class PluginsFeature(Feature):
@@ -41,11 +44,13 @@ class PluginsFeature(Feature):
         self,
         services: Services,
         prompt_builder: PromptBuilder,
+        approvals: Approvals,
         recorded: RecordedCalls,
         start_watch: StartsWatch,
     ) -> None:
         self._services = services
         self._prompt_builder = prompt_builder
+        self._approvals = approvals
         self._recorded = recorded
         self._tools = PluginTools(services, start_watch, self._use)
         self._plugins: dict[tuple[plugins.PluginKind, str], PluginRunner] = {}
@@ -57,6 +62,8 @@ class PluginsFeature(Feature):
             plugins.RestartPlugin: self._restart,
             plugins.ListManifests: lambda _: plugins.Manifests(manifests=self._manifests),
             plugins.RelayToolCall: self._use,
+            plugins.ListResources: self._list_resources,
+            plugins.AskUser: self._ask,
         }
 
     def configure(self) -> None:
@@ -90,10 +97,15 @@ class PluginsFeature(Feature):
                 found.setdefault(agent.name, agent)
         return list(found.values())
 
+    async def command_missing(self, name: str) -> None:
+        """A server's prompts are known only once it is running."""
+        for plugin in self._servers:
+            if name.startswith(plugins.prompt_command(plugin.source.name, "")):
+                await self._until_ready(plugin)
+
     async def commands(self) -> Sequence[Slash]:
-        extensions = [one for one in self._plugins.values() if one.source.kind == "extension"]
-        with trio.move_on_after(_COMMANDS_WITHIN_S):
-            for plugin in self._start(extensions):
+        with trio.move_on_after(_LISTS_WITHIN_S):
+            for plugin in self._start(list(self._plugins.values())):
                 await plugin.while_in("starting")
         return [
             Slash(
@@ -101,13 +113,25 @@ class PluginsFeature(Feature):
                     one.name,
                     one_line(one.description, 200),
                     one_line(one.usage, 80),
-                    f"extension {plugin.source.name}",
+                    plugin.title.removeprefix("the "),
                 ),
                 partial(_run_command, plugin, one.name),
             )
-            for plugin in extensions
+            for plugin in self._plugins.values()
             for one in plugin.manifest.commands
         ]
+
+    async def mentioned(self, name: str) -> Sequence[Upload]:
+        for plugin in self._servers:
+            if name.startswith(prefix := f"@{plugin.source.name}:"):
+                await self._until_ready(plugin)
+                read = plugins.ReadResource(uri=name.removeprefix(prefix))
+                return (await plugin.call(read)).uploads
+        if self._servers:
+            self._services.publisher.warn(
+                f"{one_line(name, 80)} names no MCP server, so it is text"
+            )
+        return ()
 
     async def before_turn(self) -> None:
         """The first request has all the tools, so that the second finds it cached."""
@@ -155,6 +179,14 @@ class PluginsFeature(Feature):
                 plugin.start()
         return [plugin for plugin in plugins_by_key if plugin.state == "starting"]
 
+    @property
+    def _servers(self) -> list[PluginRunner]:
+        return [one for one in self._plugins.values() if one.source.kind == "mcp"]
+
+    async def _until_ready(self, plugin: PluginRunner) -> None:
+        self._start([plugin])
+        await plugin.until_ready()
+
     def _find(self, kind: plugins.PluginKind, name: str) -> PluginRunner:
         if (kind, name) not in self._plugins:
             known = ", ".join(one for of, one in self._plugins if of == kind) or "none"
@@ -170,6 +202,28 @@ class PluginsFeature(Feature):
     def _list(self, _: plugins.ListPlugins) -> plugins.PluginList:
         return plugins.PluginList(plugins=tuple(plugin.info for plugin in self._plugins.values()))
 
+    async def _list_resources(self, request: plugins.ListResources) -> plugins.ResourceList:
+        titles: dict[str, str] = {}
+
+        async def add(plugin: PluginRunner) -> None:
+            await plugin.while_in("starting")
+            with suppress(Refused), trio.move_on_after(_LISTS_WITHIN_S):
+                titles.update((await plugin.call(request)).titles)
+
+        async with trio.open_nursery() as nursery:
+            for plugin in self._servers:
+                nursery.start_soon(add, plugin)
+        return plugins.ResourceList(titles=titles)
+
+    async def _ask(self, asked: plugins.AskUser) -> Decision:
+        """The card names no call, since a call that waits on a card is run again after a crash."""
+        services, asker = self._services, title("mcp", asked.server)
+        if not services.capabilities.shows_cards:
+            about = services.mask.text(one_line(asked.questions[0].question, 200))
+            services.publisher.warn(f"{asker} was declined, since nobody can answer it: {about}")
+        origin = CardOrigin(name=asker, background=not services.publisher.state.running)
+        return await self._approvals.ask(asked.questions, origin)
+
     async def _restart(self, command: plugins.RestartPlugin) -> None:
         plugin = self._find(command.kind, command.name)
         if plugin.state == "disabled":
@@ -180,7 +234,7 @@ class PluginsFeature(Feature):
 
 async def _run_command(plugin: PluginRunner, name: str, words: str) -> Expansion | str:
     answer = await plugin.call(plugins.CallPluginCommand(name=name, words=words))
-    return Expansion(answer.text) if answer.to_model else answer.text
+    return Expansion(answer.text, uploads=answer.uploads) if answer.to_model else answer.text
 
 
 def unmatched(settings: Settings, manifests: Sequence[plugins.NamedManifest]) -> Iterator[str]:
