@@ -23,7 +23,7 @@ _MAX_ALTERNATIVES = 1000
 
 def from_claude(text: str, base: Path | None, *, denies: bool) -> list[str]:
     """Empty if it has no equivalent. `/path` counts from `base`, or else from the project."""
-    match = _SHAPE.fullmatch(text.strip())
+    match = _SHAPE.fullmatch(text.replace("\xa0", " ").strip())
     name, target = (match[1], (match[2] or "").strip()) if match else ("", "")
     try:
         rules = list(_rules(name, "" if target == "*" else target, base, denies))
