@@ -147,11 +147,6 @@ class Feature:
     async def before_resume(self) -> None:
         """Called in place of `before_turn` when a saved turn goes on from a later step."""
 
-    async def own_answer(self) -> AssistantMessage | None:
-        """An answer without calls, which is appended in place of the model's next one. Raises
-        `Refused` to fail the turn."""
-        return None
-
     async def answer_instead(self) -> AssistantMessage | Halt | None:
         """Do the whole turn in the model's place, and return how it ends. An answer must be
         appended. It is called again when the turn goes on after a crash."""

@@ -214,7 +214,7 @@ class App:
         if screen.leaving == "detach" and busy:
             session = view.info.id if view.info.id in busy else busy[0]
             show(f"Still working. To return: reprise attach {session}")
-        elif view.info.messages and not self._startup.options.in_memory:
+        elif view.tip is not None and not self._startup.options.in_memory:
             self._say_how_to_resume(view)
 
     def _say_how_to_resume(self, view: Snapshot) -> None:

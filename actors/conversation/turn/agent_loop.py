@@ -84,10 +84,6 @@ class AgentLoop:
 
     async def _ask(self) -> AssistantMessage:
         services, waits = self._services, self._waits
-        for feature in services.features:
-            if answer := await feature.own_answer():
-                services.journal.append(answer)
-                return answer
         while True:
             await waits.until_clear()
             try:

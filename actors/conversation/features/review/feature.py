@@ -21,6 +21,7 @@ from reprise.actors.conversation.turn import recovery
 from reprise.actors.conversation.turn.approvals import Approvals
 from reprise.actors.protocol.actions import Action
 from reprise.actors.protocol.content import AssistantMessage, Text
+from reprise.actors.protocol.entries import Halt
 from reprise.actors.protocol.events import Progress
 from reprise.actors.protocol.review import SOURCES, RevertHunk, ShowChanges
 from reprise.actors.protocol.rewind import FileLine, Preview
@@ -128,20 +129,25 @@ class ReviewFeature(Feature):
         request, focus = tries[-1]
         return request, await self._show(request), focus
 
-    async def own_answer(self) -> AssistantMessage | None:
-        services = self._services
-        prompt = opening_prompt(services.journal.entries)
+    async def answer_instead(self) -> AssistantMessage | Halt | None:
+        journal = self._services.journal
+        prompt = opening_prompt(journal.entries)
         if prompt is None or not (prompt.expansion or "").endswith(_REQUEST):
             return None
-        request, changes, focus = await self._subject((split_command(prompt.text) or ("", ""))[1])
-        text = _NOTHING
-        if changes.files:
-            piped = (prompt.expansion or "").removesuffix(_REQUEST)
+        piped = (prompt.expansion or "").removesuffix(_REQUEST)
+        _, words = split_command(prompt.text) or ("", "")
+        try:
+            request, changes, focus = await self._subject(words)
             given = "\n\n".join([focus, piped, *(one.text for one in prompt.attachments)]).strip()
             text = await self._report(request.title(changes), changes, given)
-        return AssistantMessage(blocks=(Text(text=text),))
+        except Refused as refusal:
+            return Halt(outcome="failed", reason=refusal.text)
+        journal.append(answer := AssistantMessage(blocks=(Text(text=text),)))
+        return answer
 
     async def _report(self, title: str, changes: Preview, focus: str) -> str:
+        if not changes.files:
+            return _NOTHING
         services, room = self._services, 2 * self._max_result_chars()
         task = reviewer.task(title, changes, services.mask.text(focus), self._may_read, room)
         scope = f"{title}, {counted(len(changes.files), 'file')}"

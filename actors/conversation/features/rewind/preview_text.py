@@ -132,12 +132,12 @@ def _diff(name: str, change: FileChange, blobs: Mapping[str, bytes], *, has_room
     if old.blob and (old.kind, old.blob) == (new.kind, new.blob):
         return header + note
     if not has_room:
-        return f"{header}\\ Too many diffs to show\n"
+        return f"{header}\\ Too many diffs to show or count\n"
     try:
         texts = [_text(state, blobs) for state in (old, new)]
     except ValueError as why:
         return f"{header}\\ {why}\n{note}"
-    return clean(diffs.bounded(diffs.unified(name, *texts))) + note
+    return clean(diffs.unified(name, *texts)) + note
 
 
 def _text(state: FileState, blobs: Mapping[str, bytes]) -> str | None:

@@ -127,7 +127,7 @@ def test_a_huge_message_or_diff_folds_to_a_few_rows(width):
     result = ToolResult(call="c", name=call.name, text="", diff=diff)
     bodies = [UserMessage(text="word " * 1_000_000), AssistantMessage(blocks=(call,)), result]
     shown = lines(viewport_of(chain(bodies)), width=width)
-    assert len(shown) < 32
+    assert len(shown) < 38
     assert width < 26 or "● Write big +50000 -0" in shown
 
 

@@ -72,3 +72,8 @@ def test_a_branch_is_compared_with_where_it_left_its_base(tmp_path):
     assert [*shown(tmp_path, "HEAD")] == [*shown(tmp_path)] == ["loose"]
     with pytest.raises(Refused, match="no commit named --output=x"):
         shown(tmp_path, "--output=x")
+
+
+def test_a_long_diff_is_whole_so_that_its_counts_are_true(tmp_path):
+    (repository(tmp_path) / "a.txt").write_text("a line of text\n" * 20_000)
+    assert shown(tmp_path)["a.txt"].count("\n+") == 20_000

@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.repositories import commit, git, repository
 from tests.support.script import call
+from tests.support.stdio_clients import Editor, Rpc
 
 pytestmark = pytest.mark.thorough
 
@@ -51,3 +52,16 @@ def test_it_takes_the_branch_of_a_clean_tree_and_gives_way_to_a_users_command(re
     ran = reprise.run("-p", "/review --staged")
     assert (ran.stdout, ran.stderr) == ("Mine\n", "")
     assert "My own review of --staged" in json.dumps(model.requests[-1].body)
+
+
+def test_a_program_and_an_editor_get_the_report(reprise, model):
+    repository(reprise.folder)
+    model.say("For the program", "For the editor")
+    rpc = Rpc(reprise)
+    assert rpc.call("run_command", line="/review")["prompted"]
+    assert rpc.event("turn_ended")["text"] == "For the program"
+    rpc.end()
+    editor = Editor(reprise, official=False)
+    assert editor.prompt(editor.new(), "/review working") == "end_turn"
+    assert "For the editor" in editor.said()
+    editor.end()

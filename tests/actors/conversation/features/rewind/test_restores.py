@@ -7,10 +7,11 @@ from functools import partial
 import pytest
 import trio
 
+from reprise.actors.conversation.features.review.changes import in_journal
 from reprise.actors.conversation.features.rewind import disk
+from reprise.actors.conversation.features.rewind.preview_text import with_diffs
 from reprise.actors.protocol.entries import Note
 from reprise.actors.protocol.files import MAX_JOURNALED_BYTES
-from reprise.actors.protocol.review import ShowChanges
 from reprise.actors.protocol.store import EraseSession, ForkSession
 from reprise.actors.runtime.errors import Refused
 from tests.support.rewind_harness import LEASE, RewindHarness, picture, run_opened
@@ -196,9 +197,8 @@ async def test_diffs_of_text_modes_links_and_binaries(site):
         tip = await chat.turn(
             r"printf 'tea\r\n' > text; chmod 700 script; ln -s text link; printf '\0\1\2' > bin"
         )
-        shown = {
-            one.name: one.diff for one in (await chat.send(ShowChanges(start="", end=tip))).files
-        }
+        found = await in_journal(chat.services, "", tip)
+        shown = {one.name: one.diff for one in with_diffs(found.effects, found.blobs)}
         back = {one.name: one.diff for one in (await chat.preview(diffs=True)).files}
     assert "-café\r\n+tea\r\n" in shown["text"]
     assert "-tea\r\n+café\r\n" in back["text"]
