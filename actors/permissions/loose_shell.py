@@ -138,7 +138,7 @@ def _alternatives(node: "Node") -> list[str]:
 
 
 def _word(node: "Node") -> str:
-    raw, at, pieces, pending = node.text or b"", 0, [], [node]
+    raw, at, pieces, pending = node.text or b"", 0, list[str](), [node]
     while pending:
         part = pending.pop()
         if part.type not in (*_EXPANSIONS, "ansi_c_string"):

@@ -65,7 +65,7 @@ def fill(
 
         return _PLACEHOLDER.sub(one, text)
 
-    pieces, commands, at = [], [], 0
+    pieces, commands, at = list[str](), list[str](), 0
     for found in _COMMAND.finditer(body):
         commands.append(filled(found[1] or found[2], is_shell=True))
         pieces += (filled(body[at : found.start()]), f"[the output of `{commands[-1]}`]")
