@@ -1,4 +1,4 @@
-"""The tabs of one run, and the WebSocket over which each is served."""
+"""The tabs of one run, and the connection over which each is served."""
 
 import json
 import logging
@@ -6,9 +6,10 @@ import math
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Protocol
 
 import trio
-from trio_websocket import ConnectionClosed, WebSocketConnection
+from trio_websocket import ConnectionClosed
 
 from reprise.actors.runtime import installation
 from reprise.actors.runtime.errors import Refused, first_cause
@@ -26,6 +27,14 @@ _FRAME_S = 0.05
 _BEAT_S = 10.0
 
 log = logging.getLogger(__name__)
+
+
+class Transport(Protocol):
+    """Whole messages to and from a page, in order. Both raise `ConnectionClosed` at the end."""
+
+    async def get_message(self) -> str | bytes: ...
+
+    async def send_message(self, message: str) -> None: ...
 
 
 @dataclass
@@ -57,7 +66,7 @@ class Tabs:
         self._adding = trio.Lock()
         self._outcomes: dict[tuple[str, int], _Outcome] = {}
 
-    async def serve(self, name: str, socket: WebSocketConnection) -> None:
+    async def serve(self, name: str, socket: Transport) -> None:
         """Returns when either end is gone. Raises `Refused` if the tab cannot be served."""
         async with self._adding:
             if name not in self._open_tabs:
@@ -120,7 +129,7 @@ class Tabs:
 
 
 class _Connection:
-    def __init__(self, tabs: Tabs, open_tab: _OpenTab, socket: WebSocketConnection) -> None:
+    def __init__(self, tabs: Tabs, open_tab: _OpenTab, socket: Transport) -> None:
         self._tabs = tabs
         self._open_tab = open_tab
         self._tab = open_tab.tab

@@ -6,32 +6,20 @@ import { $, flash, rest, update } from "./dom.js";
 import { Connection, Lost } from "./connection.js";
 import { Jobs, Sessions } from "./lists.js";
 import { Transcript } from "./transcript.js";
+import { hasNewSecret, transport } from "./transport.js";
 
 const PAGING = { PageUp: -1, PageDown: 1 };
-const token = takeToken();
 const shown = { session: null, tip: null, facts: {} };
 let clockOffset = 0; // through a tunnel, the server's clock is another machine's
 let opening = 0; // requests to show a session that are not yet answered
 
-const connection = new Connection(token, { frame: paint, connected, offline, refused });
+const connection = new Connection(transport, { frame: paint, connected, offline, refused });
 const ask = (request) => connection.ask({ session: shown.session, ...request });
 const transcript = new Transcript(ask);
 const composer = new Composer(send);
 const cards = new Cards(act);
 const jobs = new Jobs(ask, act);
 const sessions = new Sessions((request) => connection.ask(request));
-
-// The token leaves the address bar at once. Session storage belongs to this tab and this port.
-function takeToken() {
-  const given = location.hash.match(/^#token=([\w-]+)/)?.[1];
-  if (given) history.replaceState(null, "", "/");
-  try {
-    if (given) sessionStorage.token = given;
-    return sessionStorage.token;
-  } catch {
-    return given; // storage is switched off, so a reload will need the address again
-  }
-}
 
 function refused() {
   $("app").hidden = true;
@@ -67,7 +55,7 @@ async function show(session, move = false) {
 
 // A session with no message is not saved, so there is nothing for a reload to come back to.
 function remember() {
-  history.replaceState(null, "", shown.tip === null ? "/" : `#${shown.session}`);
+  history.replaceState(null, "", shown.tip === null ? location.pathname : `#${shown.session}`);
 }
 
 function paint(frame) {
@@ -170,7 +158,7 @@ $("dock").addEventListener("click", async ({ target }) => {
 });
 addEventListener("hashchange", () => {
   flash("");
-  if (location.hash.startsWith("#token=")) location.reload();
+  if (hasNewSecret()) location.reload();
   else show(location.hash.slice(1) || null);
 });
 addEventListener("keydown", (event) => {
@@ -198,6 +186,6 @@ function isShortcut(event) {
 }
 
 setInterval(tick, 500);
-$("app").hidden = !token;
-$("locked").hidden = Boolean(token);
-if (token) connection.connect();
+$("app").hidden = !transport;
+$("locked").hidden = Boolean(transport);
+if (transport) connection.connect();

@@ -9,7 +9,7 @@ const NEVER_REPEATED = new Set(["show", "sessions", "jobs", "bye"]);
 export class Lost extends Error {}
 
 export class Connection {
-  #token;
+  #transport;
   #handlers;
   #socket;
   #tab = [...crypto.getRandomValues(new Uint8Array(12))]
@@ -23,18 +23,17 @@ export class Connection {
   online = false;
 
   // `handlers` has frame(message), connected(), offline(why) and refused().
-  constructor(token, handlers) {
-    this.#token = token;
+  constructor(transport, handlers) {
+    this.#transport = transport;
     this.#handlers = handlers;
-    const hurry = () => !this.#socket && this.#token && this.connect();
+    const hurry = () => !this.#socket && this.#transport && this.connect();
     addEventListener("online", hurry);
     addEventListener("visibilitychange", hurry);
     addEventListener("pagehide", () => this.ask({ do: "bye" }).catch(() => {}));
   }
 
   connect() {
-    const address = `ws://${location.host}/socket/${this.#tab}`;
-    const socket = (this.#socket = new WebSocket(address, ["reprise", `token.${this.#token}`]));
+    const socket = (this.#socket = this.#transport.open(this.#tab));
     this.#expect();
     socket.onopen = async () => {
       this.online = true;
@@ -98,16 +97,15 @@ export class Connection {
     this.#handlers.offline(why);
     clearTimeout(this.#timer);
     this.#timer = setTimeout(() => this.connect(), Math.min(5000, 200 * 2 ** this.#failures++));
-    if (!wasOnline) this.#checkToken();
+    if (!wasOnline) this.#checkSecret();
   }
 
-  // A browser does not say why a WebSocket failed. If the server is there, it was the token.
-  async #checkToken() {
-    const reply = await fetch("/", { method: "HEAD" }).catch(() => null);
-    this.#refusals = reply?.ok && !this.online ? this.#refusals + 1 : 0;
+  async #checkSecret() {
+    const refused = await this.#transport.seemsRefused();
+    this.#refusals = refused && !this.online ? this.#refusals + 1 : 0;
     if (this.#refusals >= 3 && !this.#socket) {
       clearTimeout(this.#timer);
-      this.#token = null;
+      this.#transport = null;
       this.#handlers.refused();
     }
   }
