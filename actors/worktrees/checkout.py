@@ -134,7 +134,7 @@ class Checkout:
             for name in scratch.names("ls-files", "--others", "--exclude-standard", "-z"):
                 if name in added or name in omit or (is_credential(name) and not credentials):
                     continue
-                if _can_be_copied(self.top / name):
+                if can_be_copied(self.top / name):
                     added.add(name)
                 else:
                     skipped.append(name)
@@ -166,7 +166,7 @@ def holds(top: Path, name: str) -> bool:
     return is_there and path.parent.resolve() == top.resolve() / os.path.dirname(name)
 
 
-def _can_be_copied(path: Path) -> bool:
+def can_be_copied(path: Path) -> bool:
     with suppress(OSError):
         is_small = path.is_file() and path.stat().st_size <= MAX_JOURNALED_BYTES
         return path.is_symlink() or (is_small and os.access(path, os.R_OK))

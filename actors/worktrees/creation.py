@@ -18,7 +18,14 @@ from reprise.actors.settings.paths import repository_root
 from reprise.actors.text.figures import counted
 from reprise.actors.text.safe_text import one_line
 from reprise.actors.worktrees import removal
-from reprise.actors.worktrees.checkout import Access, Checkout, checked, differing, holds
+from reprise.actors.worktrees.checkout import (
+    Access,
+    Checkout,
+    can_be_copied,
+    checked,
+    differing,
+    holds,
+)
 from reprise.actors.worktrees.sides import Sides
 from reprise.actors.worktrees.worktree import (
     Base,
@@ -86,8 +93,9 @@ def create(
             copied = _copy_included(source, made.top)
             first = Base(commit=head)
             if with_changes:
-                copied += _copy_changes(source, made.top)
-                first = _uncommitted_base(new, head, copied)
+                changed, credentials = _copy_changes(source, made.top)
+                copied += credentials
+                first = _uncommitted_base(new, head, changed) if changed else first
             (made.top / inside).mkdir(parents=True, exist_ok=True)
             origin = Origin(
                 target=str(target),
@@ -145,8 +153,8 @@ def _copy_included(source: Checkout, new: Path) -> list[str]:
     ]
 
 
-def _copy_changes(source: Checkout, new: Path) -> list[str]:
-    """Returns the untracked credential files among them."""
+def _copy_changes(source: Checkout, new: Path) -> tuple[list[str], list[str]]:
+    """Returns those that a snapshot would have, and the untracked credential files."""
     untracked = source.names("ls-files", "--others", "--exclude-standard", "-z")
     changed = source.names("diff-index", "--name-only", "--no-renames", "-z", "HEAD")
     names = sorted({*changed, *untracked})
@@ -155,7 +163,8 @@ def _copy_changes(source: Checkout, new: Path) -> list[str]:
             (new / name).unlink()
     for name in names:
         _copy(source.top, new, name)
-    return list(filter(is_credential, untracked))
+    changed += (one for one in untracked if not is_credential(one) and can_be_copied(new / one))
+    return sorted(changed), list(filter(is_credential, untracked))
 
 
 def _copy(source: Path, new: Path, name: str) -> bool:
@@ -171,11 +180,19 @@ def _copy(source: Path, new: Path, name: str) -> bool:
     return False
 
 
-def _uncommitted_base(new: Checkout, head: str, copied: Collection[str]) -> Base:
+def _uncommitted_base(new: Checkout, head: str, changed: Collection[str]) -> Base:
+    """Not a snapshot, since git would read every file that it has only just written."""
+    with new.scratch_index() as (scratch, _):
+        scratch.run("read-tree", head)
+        gone = [name for name in changed if not holds(new.top, name)]
+        scratch.run("update-index", "--remove", "-z", "--stdin", given=gone)
+        there = sorted(set(changed).difference(gone))
+        scratch.run("update-index", "--add", "--replace", "-z", "--stdin", given=there)
+        tree = scratch.line("write-tree")
     committed = new.entries(head)
-    now = new.snapshot(omit=set(copied))
-    replaced = tuple((name, committed.get(name, "")) for name in differing(committed, now.entries))
-    return Base(commit=new.commit(now.tree, head) if replaced else head, replaced=replaced)
+    names = differing(committed, new.entries(tree))
+    replaced = tuple((name, committed.get(name, "")) for name in names)
+    return Base(commit=new.commit(tree, head) if names else head, replaced=replaced)
 
 
 def _free_port(taken: Collection[int]) -> int:

@@ -44,6 +44,7 @@ def test_a_short_run_of_a_task_and_that_its_checker_can_fail(reprise):
     ]
 
 
+@pytest.mark.long
 def test_a_short_run_of_landings_and_that_its_checker_can_fail(reprise):
     run = Landings(reprise, seed=2, workers=3)
     assert run.run(kills=1) == []

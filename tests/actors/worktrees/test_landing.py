@@ -14,6 +14,8 @@ from reprise.actors.worktrees.worktree import find
 from tests.support.repositories import ENVIRONMENT, commit, git, program
 from tests.support.rewind_harness import RewindHarness, picture
 
+pytestmark = pytest.mark.thorough
+
 ACCESS = Access(environment=ENVIRONMENT)
 LINES = "".join(f"line {number}\n" for number in range(1, 21))
 
