@@ -56,7 +56,11 @@ def branch_point(checkout: Checkout, base: str, parent: str = "") -> tuple[str, 
 def changed_files(checkout: Checkout, commit: str) -> list[ChangedFile]:
     """Staged or not, and then those that are neither tracked nor ignored."""
     found = {}
-    rows = iter(checkout.names("diff-index", "--numstat", "-z", "--find-renames", commit, "--"))
+    try:
+        rows = iter(checkout.names("diff-index", "--numstat", "-z", "--find-renames", commit, "--"))
+    except Refused:  # one file that cannot be read stops git from counting, but not from naming
+        names = checkout.names("diff-index", "--name-only", "-z", commit, "--")
+        rows = (f"-\t-\t{name}" for name in names)
     for row in rows:
         added, removed, name = row.split("\t", 2)
         source, name = (name, name) if name else (next(rows), next(rows))

@@ -1,7 +1,6 @@
 """Showing changes, reverting one hunk of them, and having a subagent review them."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import partial
 
 import trio
@@ -123,9 +122,12 @@ class ReviewFeature(Feature):
         else:
             tries = [(ShowChanges(source=one), words) for one in ("working", "branch", "session")]
         for request, focus in tries[:-1]:
-            with suppress(Refused):
+            try:
                 if (changes := await self._show(request)).files or source:
                     return request, changes, focus
+            except Refused as refusal:
+                if refusal.code != "missing":  # there is no repository, or no such base
+                    raise
         request, focus = tries[-1]
         return request, await self._show(request), focus
 
