@@ -56,12 +56,12 @@ def _unprotected(
 
 
 def _unneeded(items: list[ContextItem], view: Projection, budget: Budget) -> list[ContextItem]:
-    if not items:
-        return []
     unused = filter(need.is_source_material, view.items[need.first_unused(view) :])
-    calls = {one.call.id for one in need.working_files(view, len(view.items), budget)}
-    calls |= {item.call.id for item in unused if item.call}
-    return [item for item in items if not (item.call and item.call.id in calls)]
+    waiting = {item.entry.id for item in unused}
+    if not (items := [item for item in items if item.entry.id not in waiting]):
+        return []
+    carried = {one.call.id for one in need.working_files(view, len(view.items), budget)}
+    return [item for item in items if not (item.call and item.call.id in carried)]
 
 
 def _batch(

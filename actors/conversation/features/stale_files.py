@@ -27,7 +27,7 @@ _GONE = ""  # the version of a path that holds no file
 _SETTLED_NS = 100_000_000  # a younger file could change again and keep its times
 _MOST_NAMES = 30
 _FEW_FILES = 500
-_PAUSE_PER_FILE_S = 0.00005  # about ten times what it costs to look at one
+_PAUSE_PER_FILE_S = 0.0005  # about fifty times what it costs to look at one
 _TOLD = (
     "Someone else, such as the user or another agent, has changed these files since you saw them. "
     "Read one again before you rely on it, and keep their changes."
