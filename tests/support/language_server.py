@@ -1,7 +1,8 @@
 """A language server for tests, for which each `BAD_name` in an open file is an error.
 
-Its arguments: a folder for its notes, and then any of `pull`, `hang`, `garbage` and `held`. A held
-one is silent while that folder has a file called `hold`.
+Its arguments: a folder for its notes, and then any of `pull`, `hang`, `garbage`, `held` and `bounds`.
+A held one is silent while that folder has a file called `hold`. With `bounds`, each message says
+what the server could do in the workspace.
 """
 
 import json
@@ -20,6 +21,11 @@ def send(**message):
     sys.stdout.flush()
 
 
+def bounds():
+    reads = "opaque" in Path(".env").read_text()
+    return f" writes={os.access('.', os.W_OK)} reads={reads}"
+
+
 def errors(uri):
     for number, line in enumerate(texts[uri].split("\n")):
         for found in re.finditer(r"(BAD|WARN)_\S+", line):
@@ -30,7 +36,7 @@ def errors(uri):
             severity = 1 if found[1] == "BAD" else 2
             yield {
                 "range": {"start": start, "end": start},
-                "message": found[0],
+                "message": found[0] + (bounds() if "bounds" in moods else ""),
                 "severity": severity,
             }
 

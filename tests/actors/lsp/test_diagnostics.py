@@ -11,11 +11,9 @@ from tests.support.diagnostics import edit, reports, trust
 from tests.support.product import wait_for
 from tests.support.script import call
 
-pytestmark = pytest.mark.thorough
 
-
-def configure(reprise, *moods, wait_s=30, trusted=True):
-    args = json.dumps([language_server.__file__, str(reprise.root), *moods])
+def configure(reprise, *moods, wait_s=30, trusted=True, notes=None):
+    args = json.dumps([language_server.__file__, notes or str(reprise.root), *moods])
     server = f'command = "{sys.executable}"\nargs = {args}\nextensions = ["toy", ".py"]'
     table = f"[diagnostics]\nwait_s = {wait_s}\n[diagnostics.servers.toy]\n{server}"
     reprise.configure(trust(reprise) * trusted + table)
@@ -25,6 +23,7 @@ def started(reprise):
     return {int(one.stem): one for one in reprise.root.glob("*.started")}
 
 
+@pytest.mark.thorough
 @pytest.mark.long(but=["push"])
 @pytest.mark.parametrize("mood", ["push", "pull"])
 def test_only_new_errors_are_told_once_and_masked(reprise, model, mood):
@@ -65,6 +64,7 @@ def test_only_new_errors_are_told_once_and_masked(reprise, model, mood):
         wait_for(lambda pid=pid: not psutil.pid_exists(pid))
 
 
+@pytest.mark.thorough
 def test_a_slow_servers_errors_come_later_and_a_syntax_error_comes_once(reprise, model):
     configure(reprise, "held", "pull", wait_s=0.1)
     (hold := reprise.root / "hold").touch()
@@ -80,6 +80,7 @@ def test_a_slow_servers_errors_come_later_and_a_syntax_error_comes_once(reprise,
     assert model.requests[-1].text.count("syntax error") == 1
 
 
+@pytest.mark.thorough
 def test_late_errors_of_an_edit_that_was_taken_back_are_not_told(reprise, model):
     configure(reprise, "held", "pull", wait_s=0.1)
     (hold := reprise.root / "hold").touch()
@@ -98,6 +99,32 @@ def test_late_errors_of_an_edit_that_was_taken_back_are_not_told(reprise, model)
     assert reports(model) == [["b.toy:1:1: BAD_stays"]]
 
 
+@pytest.mark.thorough
+def test_a_server_does_not_outlive_a_conversation_that_is_killed(reprise, model):
+    configure(reprise, "hang", wait_s=0)
+
+    def kill(_):
+        wait_for(lambda: started(reprise))
+        (conversation,) = reprise.processes("conversation")
+        conversation.kill()
+        wait_for(lambda: not any(map(psutil.pid_exists, started(reprise))))
+        return "cut off"
+
+    model.say(call("write_file", path="a.toy", content="one\n"), kill, "done")
+    assert reprise.run("-p", "--yolo", "go").stdout == "done\n"
+    assert not any(map(psutil.pid_exists, started(reprise)))
+
+
+@pytest.mark.programs
+def test_in_the_sandboxed_mode_a_server_reads_no_credential_and_writes_nothing(reprise, model):
+    configure(reprise, "bounds", notes="/tmp")  # the sandbox's own
+    (reprise.folder / ".env").write_text("SERVICE_TOKEN=opaque-8f3a91c2d7\n")
+    model.say(call("write_file", path="a.toy", content="BAD_one\n"), "done")
+    reprise.run("-p", "--permissions", "sandboxed", "go")
+    assert reports(model) == [["a.toy:1:1: BAD_one writes=False reads=False"]]
+
+
+@pytest.mark.thorough
 @pytest.mark.long(but=["hang", "untrusted"])
 @pytest.mark.parametrize("mood", ["hang", "garbage", "untrusted"])
 def test_without_a_working_server_the_turn_goes_on_and_syntax_is_checked(reprise, model, mood):
