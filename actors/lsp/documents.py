@@ -94,8 +94,9 @@ class Documents:
         return is_any and any(disk.read(one.path) != one.lines for one in documents)
 
     def take_new(self) -> Iterator[NewError]:
-        """Each error once. One that was pushed for an earlier text waits for the next push."""
-        for path, document in self._open.items():
+        """Each error once, the edited files' first. One that was pushed for an earlier text waits
+        for the next push."""
+        for path, document in reversed(self._open.items()):
             for one in document.untold():
                 if one.source_line == "".join(document.lines[one.line : one.line + 1]):
                     document.told.add(one)
