@@ -1,8 +1,8 @@
 """A language server for tests, for which each `BAD_name` in an open file is an error.
 
-Its arguments: a folder for its notes, and then any of `pull`, `hang`, `garbage`, `held` and `bounds`.
-A held one is silent while that folder has a file called `hold`. With `bounds`, each message says
-what the server could do in the workspace.
+Its arguments: a folder for its notes, and then any of `pull`, `hang`, `garbage`, `held` and
+`bounds`. A held one is silent while that folder has a file called `hold`. With `bounds`, each
+message says what the server could do in the workspace.
 """
 
 import json
