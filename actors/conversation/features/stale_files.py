@@ -12,7 +12,7 @@ from reprise.actors.conversation.feature import Feature
 from reprise.actors.conversation.prompt.documents import enclosed
 from reprise.actors.conversation.services import Services
 from reprise.actors.protocol.content import AssistantMessage, ToolResult, UserMessage
-from reprise.actors.protocol.context import Compaction
+from reprise.actors.protocol.context import Compaction, Trigger
 from reprise.actors.protocol.entries import Body, Reminder
 from reprise.actors.protocol.files import FileChanges, Rename
 from reprise.actors.protocol.tracing import ListChangedPaths
@@ -121,7 +121,12 @@ class StaleFiles(Feature):
             services.journal.append(Reminder(topic=_TOPIC, text=text))
         self._save()
 
+    async def before_compaction(self, trigger: Trigger, hint: str) -> None:
+        self._read_journal()
+
     async def after_compaction(self, record: Compaction) -> None:
+        if not self._after(self._read_to):  # the summary has taken that entry's place
+            self._read_to = self._services.journal.tip
         self._save()
 
     def _save(self) -> None:

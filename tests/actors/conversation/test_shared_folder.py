@@ -55,10 +55,12 @@ def test_each_change_of_another_is_told_once(reprise, model):
     reprise.run("-p", "-c", "again")
     assert reports(model.requests[-1])[2:] == [["b"]]
     assert str(model.requests[-1].messages).count("branch theirs") == 1
+    model.say("Yes. " * 3000)
+    reprise.run("-p", "-c", "sure?")
     reprise.run("-p", "-c", "/compact")
     (folder / "d").write_text("later")
     reprise.run("-p", "-c", "and again")
-    assert reports(model.requests[-1])[-1] == ["d"]
+    assert reports(model.requests[-1]) == [["d"]]
 
 
 def test_its_own_changes_are_not_told(reprise, model):
