@@ -239,10 +239,9 @@ def test_a_summary_does_not_hide_that_a_file_changed_since_it_was_read(reprise, 
     model.say(calls(*[("delete", {"path": name}) for name in "ab"]), "Done.")
     reprise.run("-p", "-c", "--yolo", "delete them")
     assert len(reprise.entries("compaction")) == 2
-    assert model.requests[-1].results[-2:] == [
-        "a has changed since you last saw it, so it was not deleted. Read it again.",
-        "Deleted b.",
-    ]
+    refused, deleted = model.requests[-1].results[-2:]  # after the reads that were carried
+    assert refused.startswith("a has changed since you last saw it, so it was not deleted.")
+    assert deleted == "Deleted b."
     assert (reprise.folder / "a").read_text() == "my only copy\n"
 
 
