@@ -64,12 +64,13 @@ class Inclusions:
         if fields.get("context") == "fork" and "task" in self._prompt.tools_by_name:
             agent = one_line(fields.get("agent", "general-purpose"), 64)
             body = f"Use the task tool to give all of this to a subagent of type {agent}.\n\n{body}"
-        return template.fill(body, words, definition.place.agent, names, variables)
+        may_run = definition.place.project is None or services.is_trusted
+        return template.fill(body, words, definition.place.agent, names, variables, may_run=may_run)
 
     def expansion(self, definition: Definition, filled: template.Filled, text: str) -> Expansion:
         """For the user's own use of it. Its commands run in its turn, where a card can be shown."""
         files = self.files(definition, filled)
-        begin = partial(self._remind, definition, filled.commands) if filled.commands else None
+        begin = partial(self._remind, filled.commands) if filled.commands else None
         return Expansion(text, own_turn=begin is not None, files=files, begin=begin)
 
     def files(self, definition: Definition, filled: template.Filled) -> tuple[str, ...]:
@@ -102,17 +103,13 @@ class Inclusions:
                     visible(f"{definition.path}: @{name} is private, so it is left out")
                 )
 
-    async def _remind(self, definition: Definition, commands: Sequence[str]) -> None:
-        text = enclosed(await self.outputs(definition, commands))
+    async def _remind(self, commands: Sequence[str]) -> None:
+        text = enclosed(await self.outputs(commands))
         self._services.journal.append(Reminder(topic="command", text=text))
 
-    async def outputs(self, definition: Definition, commands: Sequence[str]) -> str:
-        is_allowed = definition.place.project is None or self._services.is_trusted
-        parts = []
-        for command in dict.fromkeys(commands):
-            said = await self._run(command) if is_allowed else "Not run: the folder is not trusted."
-            parts.append(f"The output of `{command}`:\n{said}")
-        return "\n\n".join(parts)
+    async def outputs(self, commands: Sequence[str]) -> str:
+        outputs = {command: await self._run(command) for command in dict.fromkeys(commands)}
+        return "\n\n".join(f"The output of `{one}`:\n{text}" for one, text in outputs.items())
 
     async def _run(self, command: str) -> str:
         services = self._services

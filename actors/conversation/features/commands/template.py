@@ -34,6 +34,8 @@ def fill(
     agent: str = "",
     names: Sequence[str] = (),
     variables: Mapping[str, str] | None = None,
+    *,
+    may_run: bool = True,
 ) -> Filled:
     """In one pass, so that what the user typed is never itself expanded, or run. A placeholder for
     a word that was not given stays as it is. `names` are those of the words, in order."""
@@ -66,7 +68,7 @@ def fill(
         return _PLACEHOLDER.sub(one, text)
 
     pieces, commands, at = list[str](), list[str](), 0
-    for found in _COMMAND.finditer(body):
+    for found in _COMMAND.finditer(body) if may_run else ():
         commands.append(filled(found[1] or found[2], is_shell=True))
         pieces += (filled(body[at : found.start()]), f"[the output of `{commands[-1]}`]")
         at = found.end()

@@ -109,7 +109,7 @@ class SkillsFeature(Feature):
         attached = await trio.to_thread.run_sync(attach, self._services.folder, names)
         parts = [files.as_loaded(skill, filled.text)]
         parts += (f'<file name="{one.name}">\n{one.text}\n</file>' for one in attached.texts)
-        parts.append(await self._inclusions.outputs(definition, filled.commands))
+        parts.append(await self._inclusions.outputs(filled.commands))
         return ToolOutput(
             "\n\n".join(filter(None, parts)), media=attached.media, blobs=attached.blobs
         )

@@ -98,7 +98,7 @@ def test_another_agents_files_work_in_place(reprise, model):
 
     ran = reprise.run("--yolo", "-p", "/claude:undo abc")
     sent = str(model.requests[0].body)
-    assert all(one in sent for one in ("rule one", "rule two", "The guide.", "is not trusted"))
+    assert all(one in sent for one in ("rule one", "rule two", "The guide.", "!`touch made`"))
     assert not any(one in sent for one in ("OUTSIDE", "HIDDEN", "cba"))
     assert "undo.md, because the folder is not trusted" in ran.stderr
 
