@@ -9,7 +9,7 @@ from reprise.actors.conversation.context.budget import Budget, message_tokens
 from reprise.actors.conversation.context.messages import HISTORY_FOLDER
 from reprise.actors.conversation.context.projection import ContextItem, Projection
 from reprise.actors.conversation.job_logs import JOB_LOGS
-from reprise.actors.protocol.content import AssistantMessage, ToolResult
+from reprise.actors.protocol.content import AssistantMessage, Origin, ToolResult
 from reprise.actors.protocol.context import FileCall
 from reprise.actors.protocol.files import FileChange, FileChanges
 from reprise.actors.settings.credentials import is_credential
@@ -93,7 +93,7 @@ def _file_calls(view: Projection) -> Iterator[tuple[str, FileCall | None]]:
     """Each path that was read or changed, with the call that tells how, if there is one."""
     for carried in view.compaction.carried.files if view.compaction else ():
         yield from ((path, carried) for path in carried.versions)
-    origin = None
+    origin: Origin | None = None
     written: dict[str, dict[str, str | None]] = defaultdict(dict)  # versions, by call
     for item in view.items:
         match item.entry.body:
