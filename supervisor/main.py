@@ -205,7 +205,7 @@ class Supervisor:
         return self._spawner.spawn(request)
 
     async def _quit(self, client: ClientConnection, request: api.Quit) -> None:
-        others = self._terminals.attached.keys() - {client}
+        others = self._terminals.attended - {client}
         if request.everyone or not (others or self._options.stays):
             self._ending.cancel()
             await trio.sleep_forever()
@@ -216,7 +216,7 @@ class Supervisor:
             supervisor=self._services.run.id,
             pid=os.getpid(),
             terminal=self._services.run.terminal,
-            attached=bool(self._terminals.attached),
+            attached=bool(self._terminals.attended),
             sessions=tuple(
                 api.Owned(info=session.feed.view.info, state=session.state)
                 for session in self._registry.sessions.values()

@@ -129,6 +129,7 @@ class Attach(SupervisorRequest, Returns[Done]):
 
     on_hangup: Literal["stop", "detach"] = "stop"
     terminal: str | None = None
+    is_unattended: bool = False  # it only serves a phone, so the work still counts as detached
 
 
 class Detach(SupervisorRequest, Returns[Done]):

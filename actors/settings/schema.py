@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field, model_validator
 from reprise.actors.settings.diagnostics import Diagnostics
 from reprise.actors.settings.headers import Headers
 from reprise.actors.settings.plugins import Plugins
+from reprise.actors.settings.remote import Remote
 from reprise.actors.settings.rules import check_denial, check_rule
 from reprise.actors.settings.section import Fraction, Seconds, Section
 
@@ -203,6 +204,7 @@ class Settings(ConnectionSettings, Plugins):
     retention: Retention = Retention()
     diagnostics: Diagnostics = Diagnostics()
     sandbox: Sandbox = Sandbox()
+    remote: Remote = Remote()
 
 
 # Environment variable -> dotted key.

@@ -24,9 +24,14 @@ class AttachedTerminals:
         self._activity: dict[str, Activity] = {}
         self._changed = trio.Event()
 
+    @property
+    def attended(self) -> set[ClientConnection]:
+        return {client for client, attach in self.attached.items() if not attach.is_unattended}
+
     def attach(self, client: ClientConnection, request: Attach) -> None:
         self.attached[client] = request
-        self._expected = self.detached = False
+        self._expected = False
+        self.detached = not self.attended
         self._record_terminals()
         for activity in self._activity.values():
             client.announce(activity)

@@ -24,6 +24,8 @@ SUBCOMMANDS = {
     "restore": "go on with the work that a reboot cut off, in every project",
     "serve": "a supervisor with no terminal, which stays",
     "web": "the same conversations in a browser",
+    "remote": "pair a phone with work that is detached",
+    "relay": "the server through which a phone reaches your computer",
     "acp": "serve an editor over the Agent Client Protocol",
     "mcp": "add, list or remove MCP servers, or sign in to one",
     "trust": "let a project's settings, hooks and servers take effect",
@@ -198,6 +200,7 @@ def command_parser() -> Parser:
         _add_worktrees,
         _add_supervisors,
         _add_servers,
+        _add_remote,
         _add_mcp,
         _add_projects,
     ):
@@ -350,6 +353,21 @@ def _add_servers(commands: _Subcommands) -> None:
     acp.add_argument("--no-session", action="store_true", help="save nothing")
     acp.add_argument("--login", action="store_true", help="connect a model here, and then leave")
     _add_settings(acp)
+
+
+def _add_remote(commands: _Subcommands) -> None:
+    parser = commands.parser("remote", "Show a QR code that pairs a phone with detached work.")
+    parser.add_argument("id", nargs="?", metavar="ID", help="as for `reprise attach`")
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--list", action="store_true", help="say who is connected to detached work")
+    add("--stop", action="store_true", help="end those pairings; the work goes on")
+
+    add = commands.command("relay", "Forward encrypted frames between phones and computers.")
+    add("--host", default="127.0.0.1", metavar="ADDRESS", help="where to listen (127.0.0.1)")
+    add("--port", type=int, default=8787, metavar="N", help="0 takes any free one (8787)")
+    add("--cert", metavar="FILE", help="serve TLS with this PEM certificate chain")
+    add("--key", metavar="FILE", help="its private key, if that is in a file of its own")
+    add("--write-page", metavar="FOLDER", help="only write the page's code, to serve it elsewhere")
 
 
 def _add_mcp(commands: _Subcommands) -> None:

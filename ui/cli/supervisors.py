@@ -65,17 +65,36 @@ def ps(*, as_json: bool) -> int:
 
 def attach(reference: str | None) -> int:
     home = Home.find()
-    running = trio.run(survey, home)
-    chosen, session = _choose(home, running, reference) if reference else _only_detached(running)
+    chosen, session = find(home, reference)
     if chosen is None:  # its work is over
         assert session is not None
         if not sys.stdin.isatty():
-            _refuse_ended(session)
+            refuse_ended(session)
         return conversation.run(parse(["--session", session]))
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise Refused(
             "usage", "attach needs a terminal; `reprise sessions show ID` prints a session"
         )
+    startup, session = startup_for(home, chosen, session)
+    from reprise.ui.cli.conversation import leave_worktrees
+    from reprise.ui.terminal.start import attach_screen
+
+    socket, began = chosen.heartbeat.socket, time.time()
+    status = attach_screen(startup, socket, runs.token(home), session)
+    leave_worktrees(home, startup.options, began)
+    return status
+
+
+def find(home: Home, reference: str | None) -> tuple[RunningSupervisor | None, str | None]:
+    """The supervisor and the session that `reference` names, or else the one that is detached."""
+    running = trio.run(survey, home)
+    return _choose(home, running, reference) if reference else _only_detached(running)
+
+
+def startup_for(
+    home: Home, chosen: RunningSupervisor, session: str | None
+) -> tuple[Startup, str | None]:
+    """How a front end joins a running supervisor, and the session that it shows first."""
     # What needs the user comes first.
     by_need = sorted(chosen.sessions, key=lambda one: (not one.state.cards, not one.state.running))
     owned = next((one for one in by_need if session in (None, one.info.id)), None)
@@ -83,14 +102,7 @@ def attach(reference: str | None) -> int:
     sandbox = owned and owned.state.sandbox
     flags = {"sandbox": sandbox and sandbox.model_dump(mode="json")}
     folder = owned.info.folder if owned else workspace()
-    startup = Startup(home, Options(folder=folder, flags=flags))
-    from reprise.ui.cli.conversation import leave_worktrees
-    from reprise.ui.terminal.start import attach_screen
-
-    socket, began = chosen.heartbeat.socket, time.time()
-    status = attach_screen(startup, socket, runs.token(home), owned.info.id if owned else None)
-    leave_worktrees(home, startup.options, began)
-    return status
+    return Startup(home, Options(folder=folder, flags=flags)), owned.info.id if owned else None
 
 
 def stop(reference: str) -> int:
@@ -111,7 +123,7 @@ def stop(reference: str) -> int:
                 raise
             _await_successor(home, session)  # which finds the stop noted
     if not (sessions and _drop_work(home, sessions)) and chosen is None:
-        _refuse_ended(session)
+        refuse_ended(session)
     say(f"stopped {session}" if session or not chosen else f"stopped supervisor {chosen.id}")
     return DONE
 
@@ -186,7 +198,7 @@ def _choose(
     return next((one for one in running if one.id == owner), None), session
 
 
-def _refuse_ended(session: str | None) -> NoReturn:
+def refuse_ended(session: str | None) -> NoReturn:
     raise Refused("missing", f"{session} is not running; `reprise --session {session}` opens it")
 
 

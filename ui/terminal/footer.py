@@ -20,6 +20,7 @@ class Footer:
     def __init__(self) -> None:
         self._flash = ""
         self.flash_ends = 0.0
+        self.remote = ""  # who is connected, while a phone is paired
 
     def flash(self, text: str, now: float) -> None:
         self._flash, self.flash_ends = one_line(text, 300), now + FLASH_S * bool(text)
@@ -40,7 +41,9 @@ class Footer:
         who.append(("dim", f"thinking {state.thinking}" if state.thinking else ""))
         who.append(("accent", clip(branch_of(view.info.folder), max(12, width // 3))))
         left = _joined(who if view.info.id else [])
-        right = _joined([*_other_sessions(others), *_spending(view)])
+        right = _joined(
+            [("warning", clip(self.remote, 40)), *_other_sessions(others), *_spending(view)]
+        )
         space = width - 4
         two_rows = width_of(left) + width_of(right) + 2 > space
         folder = _joined([*who, ("dim", short_path(view.info.folder))])

@@ -46,6 +46,7 @@ STYLES: dict[str, Style] = {
     "user": Style(mono="bold", background=_BAND),
     "user.mark": Style(_TEAL, "bold", background=_BAND),
     "thinking": Style(_GREY, "italics"),
+    "qr": Style(Colour("white", "h231", "h231"), background=Colour("black", "h16", "h16")),
     "selection": Style(effects="standout"),
     "match": Style(_AMBER, "bold,underline"),
     "match.current": Style(_AMBER, "standout"),

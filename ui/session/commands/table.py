@@ -118,6 +118,7 @@ COMMANDS = (
     _("redo [--force]", "rewind.redo", "Take back the last undo or rewind"),
     _("reload", "models.reload", "Read the settings and instructions again"),
     _("remember note", CONVERSATION, "Add a line to the project's AGENTS.md"),
+    _("remote [copy|status|stop]", FRONT_END, "Pair a phone, through your relay", in_shell="reprise remote"),
     _("resume [--summarized] [n | id | name | --tag NAME]", FRONT_END, "Open a session: from a list, or by its place, id or name", "sessions history open", in_shell="reprise --session ID"),
     _("retry", CONVERSATION, "Go on with a turn that was cut off or failed; or, while it waits, try now"),
     _("revert [N|words] [--force] [--uncertain]", "rewind.revert", "Take back one turn's changes to files, and keep the later ones"),

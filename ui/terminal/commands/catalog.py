@@ -20,6 +20,7 @@ from reprise.ui.terminal.commands import (
 )
 from reprise.ui.terminal.commands.browser import BrowserView
 from reprise.ui.terminal.commands.importing import import_
+from reprise.ui.terminal.commands.remote import RemoteControl
 from reprise.ui.terminal.find_bar import show_find
 from reprise.ui.terminal.screen import Screen
 
@@ -46,6 +47,7 @@ def all_bindings() -> Bindings:
         "ps": session_list.show_running,
         "recall": recall.recall,
         "reload": settings.reload,
+        "remote": RemoteControl().command,
         "resume": session_list.resume,
         "trust": settings.trust_folder,
         "web": BrowserView().command,

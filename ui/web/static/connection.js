@@ -4,6 +4,7 @@ const MAX_MESSAGE_BYTES = 16 * 1024 * 1024;
 const SILENCE_MS = 25_000; // the server says something every ten seconds
 const STALE_MS = 60_000; // a stop or an approval this old may no longer be meant
 const REFUSED = 4000;
+const REVOKED = 4001;
 const NEVER_REPEATED = new Set(["show", "sessions", "jobs", "bye"]);
 
 export class Lost extends Error {}
@@ -46,7 +47,10 @@ export class Connection {
       this.#expect();
       this.#receive(JSON.parse(data));
     };
-    socket.onclose = ({ code, reason }) => this.#drop(code === REFUSED ? reason : "");
+    socket.onclose = ({ code, reason }) => {
+      this.#drop(code === REFUSED ? reason : "");
+      if (code === REVOKED) this.#lock();
+    };
   }
 
   ask(request) {
@@ -103,10 +107,12 @@ export class Connection {
   async #checkSecret() {
     const refused = await this.#transport.seemsRefused();
     this.#refusals = refused && !this.online ? this.#refusals + 1 : 0;
-    if (this.#refusals >= 3 && !this.#socket) {
-      clearTimeout(this.#timer);
-      this.#transport = null;
-      this.#handlers.refused();
-    }
+    if (this.#refusals >= 3 && !this.#socket) this.#lock();
+  }
+
+  #lock() {
+    clearTimeout(this.#timer);
+    this.#transport = null;
+    this.#handlers.refused();
   }
 }

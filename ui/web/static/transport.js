@@ -2,7 +2,9 @@
 //
 // open(tab) returns what acts as a WebSocket of text: send, close, onopen, onmessage and onclose.
 // seemsRefused() tells, after one that never opened, whether the secret may be void.
-const SECRET = /^#(token)=/;
+import { throughRelay } from "./relay.js";
+
+const SECRET = /^#(token|key)=/;
 
 export const hasNewSecret = () => SECRET.test(location.hash);
 
@@ -28,4 +30,5 @@ function direct(token) {
 
 const secret = new URLSearchParams(takeSecret());
 const token = secret.get("token")?.match(/^[\w-]+/)?.[0];
-export const transport = token && direct(token);
+const key = secret.get("key")?.match(/^[\w-]{22}/)?.[0];
+export const transport = key ? throughRelay(key, secret.get("relay")) : token && direct(token);

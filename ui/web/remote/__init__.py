@@ -1,0 +1,1 @@
+"""Reaching the page from a phone, through a relay that cannot read what it forwards."""
