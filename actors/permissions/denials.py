@@ -12,6 +12,7 @@ from reprise.actors.permissions.denied_paths import DeniedPaths
 from reprise.actors.permissions.loose_shell import read_loosely
 from reprise.actors.permissions.shell import NotPlain
 from reprise.actors.protocol.actions import Action
+from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.rules import Rule, is_named, parse_denial
 
 
@@ -21,8 +22,16 @@ def refusal(action: Action, rules: Sequence[str], workspace: Path, name: str = "
     try:
         rule = next(filter(None, _covering(action, rules, workspace, name)), None)
     except NotPlain as what:
-        return f"Not run: it cannot be checked against the user's deny rules, as it has {what}."
-    return rule and f"Not run: the user's rule {rule} denies it. Do not try another way."
+        return (
+            f"Not run: it cannot be checked against the user's deny rules, as it has {what}. "
+            "Write out its programs and narrow its paths, or ask the user to run it."
+        )
+    except Refused as reason:
+        return f"Not run: {reason.text}"
+    return rule and (
+        f"Not run: the user's rule {rule} denies it. Do not try another way to what that rule "
+        "covers, but go on with the rest."
+    )
 
 
 def _covering(
@@ -35,7 +44,8 @@ def _covering(
     for path in action.paths:
         yield unreadable.covering(path)
         if action.kind == "write":
-            yield unwritable.covering(path) or unwritable.inside(path)
+            yield unwritable.covering(path)
+            unwritable.check_inside(path)
     prefixes = {text: one.target for text, one in parsed.items() if one.name == "execute"}
     if action.command and (prefixes or unwritable.globs):
         command = re.sub(r"<[\w+]+>$", "", action.command) if action.job else action.command

@@ -4,15 +4,18 @@ import glob
 import os
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import islice, pairwise
 from pathlib import Path
 
 from reprise.actors.permissions.commands import TEXT_ONLY, has_option
 from reprise.actors.permissions.denied_paths import DeniedPaths
 from reprise.actors.permissions.loose_shell import UNKNOWN, LooseLine, program
-from reprise.actors.permissions.reach import names_its_files, without_text
-from reprise.actors.permissions.searches import SearchFilter
+from reprise.actors.permissions.reach import without_text
+from reprise.actors.permissions.searches import SearchFilter, names_its_files
 from reprise.actors.permissions.shell import NotPlain, Word
+from reprise.actors.runtime import git
+from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.rules import is_named
 
 _MAX_PATHS = 5000
@@ -23,6 +26,8 @@ _WRITERS = frozenset(
 )
 _WRITE_THEIR_LAST = ("cp", "ln", "install", "rsync")
 _TAKE_FOLDERS = ("cp", "mv", "rsync", "scp", "tar", "zip", "diff")
+_SHOW_ONLY_NAMES = ("ls", "du", "stat", "find")
+_FIND_ACTIONS = frozenset({"-exec", "-execdir", "-ok", "-okdir", "-delete"})
 
 
 def runs(line: LooseLine, denied: Sequence[str], folder: Path) -> bool:
@@ -83,7 +88,8 @@ def _options(words: Sequence[str]) -> set[str]:
 def touched(
     line: LooseLine, folder: Path, unreadable: DeniedPaths, unwritable: DeniedPaths
 ) -> Iterator[str | None]:
-    """The rules that cover what the line names. Raises `NotPlain` if there is too much to check."""
+    """The rules that cover what the line names. Raises `Refused` for a file in a folder that it
+    names, and `NotPlain` if there is too much to check."""
     folders = {folder}
     # Otherwise what `echo` prints cannot become another command's argument.
     is_indirect = any(UNKNOWN in "".join(one) or one[0] == "xargs" for one in line.commands)
@@ -96,12 +102,17 @@ def touched(
         named = without_text([Word(one) for one in (name, *arguments)], arguments)
         if _INTERPRETER.fullmatch(name):
             named += re.findall(r"""(?<=["'])[^\s"']+(?=["'])""", " ".join(arguments))
-        paths = list(_paths([*named, *words[:1] * ("/" in words[0])], folders))
+        elif name in _SHOW_ONLY_NAMES and not (is_indirect or _FIND_ACTIONS & {*arguments}):
+            named = [one for one in named if not glob.has_magic(one)]
+        elif name in ("source", "."):
+            named = [one for one in named if not one.endswith("/bin/activate")]
+        paths = list(_paths(named, folders))
         yield from map(unreadable.covering, paths)
-        yield from _within(name, arguments, paths, folders, unreadable)
+        _check_folders(name, arguments, paths, folders, unreadable)
         for path in _paths(_written(name, arguments), folders):
             yield unwritable.covering(path)
-            yield unwritable.inside(path) if name in ("rm", "mv") else None
+            if name in ("rm", "mv"):
+                unwritable.check_inside(path)
     yield from map(unreadable.covering, _paths(line.reads, folders))
     yield from map(unwritable.covering, _paths(line.writes, folders))
 
@@ -120,10 +131,10 @@ def _written(name: str, arguments: Sequence[str]) -> Sequence[str]:
     return arguments if is_writer else [one for one in arguments if one.startswith("of=")]
 
 
-def _within(
+def _check_folders(
     name: str, arguments: Sequence[str], paths: list[Path], folders: set[Path], denied: DeniedPaths
-) -> Iterator[str | None]:
-    """The rules for the files inside folders that the command would read whole."""
+) -> None:
+    """Checks the files inside the folders that the command would read whole."""
     is_search = (name == "rg" and "--files" not in arguments) or (
         name.endswith("grep") and has_option(arguments, "rRd", "recursive", "dereference-recursive")
     )
@@ -133,13 +144,30 @@ def _within(
         paths = list(_paths(arguments[:-1], folders))
     elif name not in _TAKE_FOLDERS and not (name == "find" and "-exec" in arguments):
         return
-    picked = SearchFilter(name, arguments if is_search else ())
-    sees_hidden = name != "rg" or has_option(arguments, "u.gt", "hidden", "unrestricted", "glob")
+    picked = SearchFilter(name, arguments if is_search or name == "find" else ())
+    roots = [path for path in dict.fromkeys(paths) if denied.globs and os.path.isdir(path)]
+    is_choosy = name == "rg" and not _widens_rg(arguments)
+    ignored = {path for root in roots if is_choosy for path in _ignored(root)}
 
     def skips(entry: os.DirEntry[str]) -> bool:
-        return picked.skips(entry) or (entry.name[0] == "." and not sees_hidden)
+        return picked.skips(entry) or entry.path in ignored or (is_choosy and entry.name[0] == ".")
 
-    yield from (denied.inside(path, skips) for path in dict.fromkeys(paths))
+    for root in roots:
+        denied.check_inside(root, skips)
+
+
+def _widens_rg(arguments: Sequence[str]) -> bool:
+    """Whether it may search hidden or ignored files. A glob that leaves files out adds none."""
+    options = [one for one, value in pairwise((*arguments, "")) if one != "-g" or value[:1] != "!"]
+    widening = r"-[^-]*[u.gt].*|--(hidden|unrestricted|i?glob(?!=!)|type|no-ignore|ignore-file).*"
+    return any(re.fullmatch(widening, one) for one in options)
+
+
+def _ignored(folder: Path) -> list[str]:
+    with suppress(Refused):
+        listed = git.run(folder, "ls-files", "-zoi", "--exclude-standard", "--directory").stdout
+        return [str(folder / name) for name in os.fsdecode(listed).split("\0") if name]
+    return []
 
 
 def _paths(words: Sequence[str], folders: set[Path]) -> Iterator[Path]:

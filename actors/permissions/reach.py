@@ -18,7 +18,7 @@ from reprise.actors.permissions.commands import (
     message_option,
     only_reads,
 )
-from reprise.actors.permissions.searches import SearchFilter, pattern_position
+from reprise.actors.permissions.searches import SearchFilter, names_its_files, pattern_position
 from reprise.actors.permissions.shell import NotPlain, ShellLine, Word
 from reprise.actors.settings.credentials import is_credential
 
@@ -194,15 +194,6 @@ def without_text(words: Sequence[Word], arguments: Sequence[str]) -> list[str]:
         elif not re.match(option, one):
             kept.append(one)
     return kept
-
-
-def names_its_files(arguments: Sequence[str], folder: Path) -> bool:
-    """Whether a search ends with a pattern and then paths, and so leaves the rest alone."""
-    at = 0
-    while at < len(arguments) and re.fullmatch(r"-[rnilwFEHSsovc]+|--[\w-]+=.*", arguments[at]):
-        at += 1
-    pattern, *paths = arguments[at:] or ["-"]
-    return not pattern.startswith("-") and bool(paths) and os.path.lexists(folder / paths[0])
 
 
 def _at_home(word: Word) -> str:

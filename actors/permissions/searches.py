@@ -1,9 +1,11 @@
-"""What `grep` and `rg` leave unread. Wherever their options are unclear, they may read anything."""
+"""What `grep`, `rg` and `find` leave unread. Where options are unclear, they may read anything."""
 
 import os
 import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from glob import iglob
+from pathlib import Path
 
 from reprise.actors.permissions.commands import has_option
 
@@ -12,6 +14,9 @@ _COMPLETE = re.compile(r"-[rnilwFEHISsovch]+|-[ABC]\d+|--[\w-]+=.*|[^-].*", re.D
 _GREP_FILTER = re.compile(r"--(include|exclude|exclude-dir)=([^\[\\/]+)")
 _RG_FILTER = re.compile(r"(?:-g|--glob)=?(\*\.\w+)|(?:-t|--type)=?(py|js|ts|go|rust|java|cpp|md)")
 _TAKE_A_FILTER = ("--include", "--exclude", "--exclude-dir", "-g", "--glob", "-t", "--type")
+_FIND_OPERATORS = frozenset({"-o", "-or", "!", "-not", ","})
+_TAKE_A_VALUE = ("-A", "-B", "-C", "-m", "-e", *_TAKE_A_FILTER)
+_FLAG = re.compile(r"-[rRnilwxaqFEPHISsovch]+|-[ABCm]\d+|--[\w-]+=.*|--hidden|--line-number")
 
 
 def pattern_position(arguments: Sequence[str]) -> int | None:
@@ -25,11 +30,33 @@ def pattern_position(arguments: Sequence[str]) -> int | None:
     return None
 
 
+def names_its_files(arguments: Sequence[str], folder: Path) -> bool:
+    """Whether a search is given a path, and so leaves the rest of the folder alone."""
+    rest, has_pattern = iter(arguments), False
+    for one in rest:
+        if one in _TAKE_A_VALUE:
+            has_pattern |= one == "-e"
+            next(rest, None)
+        elif one.startswith("-"):
+            if not _FLAG.fullmatch(one):
+                break
+        elif has_pattern:
+            return os.path.lexists(folder / one) or any(iglob(one, root_dir=folder))
+        else:
+            has_pattern = True
+    return False
+
+
 class SearchFilter:
     """The options by which a recursive search picks its files, such as `--include=*.py`."""
 
     def __init__(self, program: str, arguments: Sequence[str]) -> None:
         self._filters: list[tuple[str, str]] = []  # the kind of each, and its glob
+        if program == "find":
+            tests = arguments[: arguments.index("-exec")]
+            if "-name" in tests[:-1] and _FIND_OPERATORS.isdisjoint(arguments):
+                self._filters = [("include", tests[tests.index("-name") + 1])]
+            return
         rest, filters, is_option = iter(arguments if program != "diff" else ()), [], True
         for given in rest:
             one = f"{given}={next(rest, '')}" if given in _TAKE_A_FILTER else given

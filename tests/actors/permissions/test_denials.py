@@ -47,6 +47,9 @@ def denied(command, folder):
         *("git show HEAD:private/plan.txt", "python -c \"open('link')\"", "echo link | xargs cat"),
         *("echo x > tests/t.py", "sed -i s/a/b/ tests/t.py", "rm -r .", "cp src/a.py tests"),
         *("mv tests old", "echo x | tee -a tests/new.py", "dd if=link"),
+        *("grep -r -A 3 src", "grep -r -e src", "rg -g src text", "ls private", "source link"),
+        *("find . -exec cat {} +", "find . -name '*.vault' -exec cat {} +", "ls * | xargs cat"),
+        *("find . ! -name '*.py' -exec cat {} +", "find . -exec cat {} + -name '*.py'"),
     ],
 )
 def test_denied_however_it_is_spelt(command, folder):
@@ -68,10 +71,35 @@ def test_denied_however_it_is_spelt(command, folder):
         ),
         *('for f in src/*; do timeout 5 wc "$f"; done', "env A=$B make", "psql -c 'SELECT 1'"),
         *("source .venv/bin/activate && pytest", "cat > x <<'EOF'\ngit push\nEOF"),
+        *("grep -rn -A3 text src", "grep -rP -C 3 -e text src", "rg text -m 1 src/*.py", "ls *"),
+        *("du -sh *", "find . -not -path './private/*'", "find . -name '*.py' -exec wc {} +"),
+        *("private/bin/python -m pytest", "source private/bin/activate"),
     ],
 )
 def test_ordinary_work_is_not(command, folder):
     assert denied(command, folder) is None
+
+
+def test_rg_passes_over_what_git_ignores_and_a_refusal_says_what_to_do(tmp_path):
+    subprocess.run(["git", "init", "-q"], cwd=tmp_path, check=True)
+    put(tmp_path / ".gitignore", "node_modules")
+    key = put(tmp_path / "node_modules/a/x.vault", "text")
+    for command in ("rg text", "git log | rg fix", "rg -g '!tests' text ."):
+        assert denied(command, tmp_path) is None
+    for command in ("rg -u text", "rg --no-ignore-vcs text", "rg text node_modules", "grep -r x"):
+        told = denied(command, tmp_path)
+        assert str(key) in told and "use the grep tool" in told
+    assert "Write out its programs" in denied("$PYTHON x.py", tmp_path)
+
+
+def test_an_absolute_rule_covers_the_copy_in_a_worktree(tmp_path):
+    main, tree = tmp_path / "main", tmp_path / "tree"
+    put(main / "private/plan.txt", "text")
+    for words in ("init -q", "add -A", "commit -qm a", "worktree add -q ../tree"):
+        git = ["git", "-c", "user.name=a", "-c", "user.email=a@b.invalid"]
+        subprocess.run([*git, *words.split()], cwd=main, check=True)
+    action = Action(tool="read_file", kind="read", paths=[str(tree / "private/plan.txt")])
+    assert "denies" in refusal(action, [f"read({main}/private/**)"], tree)
 
 
 @pytest.mark.parametrize(
