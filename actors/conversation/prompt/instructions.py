@@ -3,13 +3,15 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from reprise.actors.conversation.prompt import front_matter
 from reprise.actors.conversation.prompt.documents import (
     MAX_BYTES,
     Place,
     Unusable,
+    markdown_files,
     project_places,
     read_text,
     reported,
@@ -17,6 +19,7 @@ from reprise.actors.conversation.prompt.documents import (
 from reprise.actors.settings.credentials import is_credential
 from reprise.actors.settings.other_agents.folders import user_folders
 from reprise.actors.settings.schema import Sandbox
+from reprise.actors.text.globs import Glob
 from reprise.actors.text.safe_text import clean, visible
 
 USUAL_NAME = "AGENTS.md"
@@ -26,6 +29,8 @@ MAX_IMPORTS = 50
 CLOSING_MARKS = ".,;:!?)]}>*_\"'"  # those that may follow a mention in a sentence
 
 _GLOBAL_NAMES = {"claude": ("CLAUDE.md",), "codex": NAMES[:2]}
+_LOCAL_NAME = "CLAUDE.local.md"  # it is read as well as the folder's first file
+_PATTERN = re.compile(r"""(?!-\s)(?:\{[^{}]*\}|\[\w[\w-]*\](?=[/.])|[^\s,"'\[\]])+""")
 _MAX_MENTIONS = 1000  # in one file
 _FENCE = re.compile(r"\s*(`{3,}(?!.*`)|~{3,})")
 _CODE_SPAN = re.compile(r"``[^\n]{1,500}?``|`[^`\n]*`")
@@ -35,10 +40,21 @@ DeniedBy = Callable[[str], str | None]  # gives the rule that denies reading a p
 
 
 @dataclass(frozen=True)
+class PathRule:
+    """A file of `.claude/rules` that counts only for the paths that its front matter lists."""
+
+    path: str
+    text: str
+    folder: Path | None  # where its globs start; for the user's own, that is the repository's root
+    globs: tuple[Glob, ...]
+
+
+@dataclass(frozen=True)
 class Instructions:
     files: tuple[tuple[str, str], ...]  # path and text
     problems: tuple[str, ...]
     passed_over: tuple[str, ...] = ()  # not worth a warning, but an answer to "why not this one?"
+    path_rules: tuple[PathRule, ...] = ()
 
 
 def files_in(folder: Path | str, agent: str = "") -> list[Path]:
@@ -73,12 +89,18 @@ def load_from(
         passed_over |= dict.fromkeys(found[1:], found[0].name if found else "")
         for path in found[:1]:
             loader.add(path, place)
+        if place.project or place.agent == "claude":
+            loader.add_rules(place)
+        if place.project and os.path.isfile(place.folder / _LOCAL_NAME):
+            loader.add(place.folder / _LOCAL_NAME, place)
     why_not = (
         f"{path} is not read, since {first} is beside it."
         for path, first in passed_over.items()
         if os.path.realpath(path) not in loader.seen
     )
-    return Instructions(tuple(loader.files), tuple(loader.problems), tuple(why_not))
+    return Instructions(
+        tuple(loader.files), tuple(loader.problems), tuple(why_not), tuple(loader.path_rules)
+    )
 
 
 class _Loader:
@@ -87,13 +109,21 @@ class _Loader:
     def __init__(self, known: Iterable[str], hidden: Iterable[str], denied_by: DeniedBy) -> None:
         self._denied_by = denied_by
         self.files: list[tuple[str, str]] = []
+        self.path_rules: list[PathRule] = []
         self.problems: list[str] = []
         self.seen = {os.path.realpath(path) for path in known}
         self._hidden = [os.path.realpath(path) for path in hidden]
         self._imports = 0
         self._imported_chars = 0
 
-    def add(self, path: Path, place: Place, depth: int = 0) -> None:
+    def add_rules(self, place: Place) -> None:
+        folder = place.folder / (".claude/rules" if place.project else "rules")
+        if os.path.isdir(folder):
+            with reported(folder, self.problems):
+                for path in markdown_files(replace(place, folder=folder)):
+                    self.add(path, place, is_rule=True)
+
+    def add(self, path: Path, place: Place, depth: int = 0, *, is_rule: bool = False) -> None:
         if (real := os.path.realpath(path)) in self.seen:
             return
         self.seen.add(real)
@@ -103,6 +133,10 @@ class _Loader:
             if rule := self._denied_by(real):
                 raise Unusable(f"the rule {rule} denies it")
             text = self._imported(Path(real), place, depth) if depth else place.read(path)
+            if is_rule and (globs := _globs_of(text)):
+                start = place.folder if place.project else None
+                self.path_rules.append(PathRule(clean(str(path)), text, start, globs))
+                return
             for name in mentions(text):
                 self._follow(name, path, place, depth + 1)
             if text:
@@ -132,12 +166,22 @@ class _Loader:
         return text
 
 
+def _globs_of(rule: str) -> tuple[Glob, ...]:
+    listed = front_matter.split(rule)[0].get("paths", "")
+    try:
+        return tuple(
+            Glob(f"{one.removeprefix('./').strip('/')}/**") for one in _PATTERN.findall(listed)
+        )
+    except ValueError as error:
+        raise Unusable(f"one of its paths cannot be used: {error}") from None
+
+
 def _check_import(real: Path, place: Place) -> None:
     """Whoever wrote the project must not be able to have a private file sent to the model."""
     root = Path(os.path.realpath(place.project or place.folder))
     if place.project is None:  # the data folder also holds keys and conversations
-        own = Path(os.path.realpath(files_in(place.folder, place.agent)[0])).parent
-        if real.suffix != ".md" or not (real.is_relative_to(root) or real.is_relative_to(own)):
+        own = (one.resolve().parent for one in files_in(place.folder, place.agent)[:1])
+        if real.suffix != ".md" or not any(map(real.is_relative_to, (root, *own))):
             raise Unusable("your own instructions may import only Markdown from their folder")
     elif not real.is_relative_to(root):
         raise Unusable("it is imported from outside the repository")

@@ -100,6 +100,10 @@ class InstructionCommands(Feature):
         if nested := sorted({one.removeprefix(TOPIC) for one in topics if one.startswith(TOPIC)}):
             parts += ["Given when their folders were touched:"]
             parts += ["\n".join(f"- {literal(path)}" for path in nested)]
+        parts += (
+            f"{literal(rule.path)} is given when one of its paths is touched."
+            for rule in loaded.path_rules
+        )
         known = dict(loaded.files)
         parts += (
             f"{literal(path)} is new, and not loaded yet." for path in now if path not in known

@@ -1,4 +1,4 @@
-"""The instruction files of folders other than the workspace and those above it."""
+"""The instructions that count only for some files: other folders', and rules that list paths."""
 
 import os
 import re
@@ -64,7 +64,10 @@ class NestedInstructions(Feature):
     def after_tools(self) -> None:
         services, room = self._services, self._max_chars()
         known = [path for path, _ in self._prompt_builder.instructions.files]
-        for place in self._take_places():
+        rules = list(self._prompt_builder.instructions.path_rules)
+        touched = [os.path.realpath(one) for one in self._touched if "\0" not in one]
+        self._touched = {}
+        for place in self._places(touched):
             found = instructions.load_from(
                 [place], services.settings.sandbox, services.unreadable().covering, known
             )
@@ -73,13 +76,21 @@ class NestedInstructions(Feature):
             for path, text in found.files:
                 room -= self._tell(place.folder, path, text, room)
                 known.append(path)
+            rules += found.path_rules
+        for rule in rules:
+            folder = rule.folder or repository_root(services.folder)
+            names = [
+                os.path.relpath(one, folder) for one in touched if one.startswith(f"{folder}/")
+            ]
+            if any(glob.matches(name) for glob in rule.globs for name in names):
+                room -= self._tell(folder, rule.path, rule.text, room)
         self._written.clear()
 
-    def _take_places(self) -> list[Place]:
+    def _places(self, touched: list[str]) -> list[Place]:
         """Outer folders first, since the later file wins."""
-        services, touched, self._touched = self._services, self._touched, {}
+        services = self._services
         workspace, folders = f"{services.folder}/", set[str]()
-        for path in (os.path.realpath(one) for one in touched if "\0" not in one):
+        for path in touched:
             while not workspace.startswith(f"{path}/"):
                 folders.add(path)
                 path = path.rpartition("/")[0]

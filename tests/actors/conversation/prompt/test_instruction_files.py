@@ -7,6 +7,7 @@ import pytest
 from reprise.actors.conversation.prompt import instructions
 from reprise.actors.settings.schema import Sandbox
 from tests.support.knowledge import put
+from tests.support.script import call
 
 
 @pytest.fixture
@@ -68,6 +69,48 @@ def test_the_users_own_file_imports_only_markdown_beside_it(project):
         put(project / name, "Text")
     names, problems = load(project)
     assert names == ["data/style.md", "data/AGENTS.md"] and len(problems) == 2
+
+
+def test_claudes_local_file_and_rules_are_read_beside_the_first_file(project, tmp_path):
+    own = put(tmp_path / ".claude/rules/own.md", "@../style.md").parents[1]
+    put(own / "style.md", "Text")
+    for name in ("AGENTS.md", "CLAUDE.local.md", ".claude/rules/web/a.md"):
+        put(project / name, "Text")
+    put(project / ".claude/rules/broken.md", "---\npaths: x")
+    (project / ".claude/rules/link.md").symlink_to(put(tmp_path / "private.md", "SECRET"))
+    loaded = instructions.load(project / "data", project, None, {"HOME": str(tmp_path)})
+    names = [os.path.basename(path) for path, _ in loaded.files]
+    assert names == ["style.md", "own.md", "AGENTS.md", "a.md", "CLAUDE.local.md"]
+    assert "broken.md" in loaded.problems[0] and "outside the repository" in loaded.problems[1]
+
+
+@pytest.mark.parametrize(
+    "paths",
+    [
+        '\n  - "docs/"\n  - "src/**/*.{ts,tsx}"',
+        "\n- docs/**\n- src/*/*.ts",
+        ' ["docs", "./src/**"]',
+        " **/*.ts, docs/*",
+    ],
+)
+def test_a_rule_lists_its_paths_in_any_usual_way(project, paths):
+    put(project / ".claude/rules/a.md", f"---\npaths:{paths}\n---\nText")
+    loaded = instructions.load(project / "data", project)
+    (rule,) = loaded.path_rules
+    names = ("src/a/b.ts", "docs/a.md", "setup.py")
+    assert [any(one.matches(name) for one in rule.globs) for name in names] == [True, True, False]
+    assert len(rule.globs) == 2 and not loaded.files
+
+
+@pytest.mark.thorough
+def test_a_rule_with_paths_is_told_once_when_one_is_touched(reprise, model):
+    put(reprise.folder / ".claude/rules/py.md", "---\npaths: ['**/*.py']\n---\nUse tabs.")
+    names = ("a.txt", "src/a.py", "b.py")
+    for name in names:
+        put(reprise.folder / name, "text")
+    model.say(*(call("read_file", path=name) for name in names), "Done.")
+    reprise.run("-p", "Go")
+    assert [str(one.body).count("Use tabs.") for one in model.requests] == [0, 0, 1, 1]
 
 
 def test_a_long_chain_of_imports_is_cut_with_a_warning(project):
