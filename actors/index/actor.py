@@ -67,7 +67,7 @@ class Search:
 
     def _update_and_find(self) -> list[CodeHit]:
         with open_database(self._file, to_write=True) as database:
-            update(database, self._workspace, self._home.root, trio.from_thread.check_cancelled)
+            update(database, self._request, self._home.root, trio.from_thread.check_cancelled)
             return find_hits(database, self._request)
 
     def _find_so_far(self) -> list[CodeHit]:

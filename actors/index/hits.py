@@ -8,8 +8,8 @@ from reprise.actors.index.database import Database
 from reprise.actors.index.query import parse_query
 from reprise.actors.index.ranking import Ranking
 from reprise.actors.index.sections import lines_of, read_source
+from reprise.actors.index.update import out_of_reach
 from reprise.actors.index.words import words_in
-from reprise.actors.permissions.denied_paths import DeniedPaths
 from reprise.actors.protocol.content import blob_key
 from reprise.actors.protocol.index import CodeHit, SearchIndex
 from reprise.actors.text.safe_text import clean
@@ -24,12 +24,12 @@ def find_hits(database: Database, request: SearchIndex) -> list[CodeHit]:
     """The best section of each of the best files, and then their other good ones."""
     ranking = Ranking(database, parse_query(request.query))
     workspace = Path(request.workspace)
-    denied = DeniedPaths(request.deny, ("read", "search_code"), workspace)
+    is_left_out = out_of_reach(request)  # an unfinished update may still hold such files
     leading: list[CodeHit] = []
     further: list[tuple[float, CodeHit]] = []
     for file, sections in ranking.files():
         path = workspace / file.path
-        if denied.covering(path) or any(map(path.is_relative_to, request.hidden)):
+        if is_left_out(str(path)):
             continue
         data = read_source(path)
         if blob_key(data) != file.digest:  # it has changed since the update, so lines have moved

@@ -68,11 +68,16 @@ async def test_what_is_not_source_is_left_out_and_no_text_is_kept(bench):
         assert path.is_dir() or not any(word in path.read_bytes() for word in (b"zepp", b"id_rsa"))
 
 
-async def test_denied_and_hidden_files_take_no_place_from_others(bench):
+async def test_denied_and_hidden_files_are_not_indexed(bench):
     for n in range(30):
         bench.put(f"{('denied', 'hidden')[n % 2]}/{n}.py", DEFINITION)
     bench.put("notes.txt", "zeppelin")
     kept_out = {"deny": ("read(denied/**)",), "hidden": (str(bench.folder / "hidden"),)}
+    found = await search(bench.home, bench.folder, "zeppelin", **kept_out)
+    assert [hit.path for hit in found.hits] == ["notes.txt"]
+    stored = (index_of(bench) / "index.sqlite").read_bytes()
+    assert b"notes.txt" in stored and b"denied" not in stored and b"hidden" not in stored
+    assert len(await bench.places("zeppelin")) == 10  # once the rules are gone
     found = await search(bench.home, bench.folder, "zeppelin", **kept_out)
     assert [hit.path for hit in found.hits] == ["notes.txt"]
 
