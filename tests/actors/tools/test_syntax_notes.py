@@ -28,6 +28,12 @@ def noted(text):
         ("A.java", "class A {\n  int x = 1;\n}\n", "1;", "1", 2),
         ("a.c", "int f() {\n  return 1;\n}\n", "1;", "1", 2),
         ("a.c", "API int f() {\n  return MAX(1, 2);\n}\n", "2)", "2", 2),
+        ("a.js", "let a = 1;\nlet b = 2;\n", "2", "", 2),
+        ("a.js", 'let a = 1;\nlet b = "x";\n', 'x"', "x", 2),
+        ("a.ts", "let a = {\n  b: 1,\n  c: 2,\n};\n", "1,", "1", 2),
+        ("a.rs", "fn f() {\n    g();\n    h();\n}\n", "g();", "g()", 2),
+        ("a.rb", "def f\n  1\nend\n", "end\n", "", 2),
+        ("a.sh", "if true; then\n  ls\nfi\n", "fi\n", "", 2),
         ("a.json", '{\n"a": 1,\n"b": 2\n}\n', "1,", "1", 3),
         ("a.toml", "[a]\nb = 1\n", "1", "one", 2),
         ("a.toml", "[a]\nb = [1]\n", "1]", "1", 2),
@@ -49,6 +55,24 @@ async def test_only_a_new_syntax_error_is_told(bench, name, before, old, new, li
     bench.put(name, before)
     told = await bench.text("edit_file", path=name, old_string=old, new_string=new)
     assert noted(told) == ([f"{name}:{line}"] if line else [])
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.c", "void f() {\n  each_item(int, x, list) {\n    g(x); // 1) first\n  }\n}\n"),
+        ("a.c", "void f() {\n#if A\n  if (a) {\n#else\n  if (b) {\n#endif\n  }\n}\n"),
+        ("a.h", '#ifdef __cplusplus\nextern "C" {\n#endif\n#ifdef __cplusplus\n}\n#endif\n'),
+        ("a.hpp", "namespace a _VISIBLE(default) {\n_BEGIN\nclass api B {\nsignals:\n};\n}\n"),
+        ("a.ts", "export type * from 'a'; // :)\n"),
+        ("a.js", "// @flow\nfunction f(a: ?string): void {}\n"),
+        ("a.php", "<?php\n$a = $b |> trim(...);\n"),
+        ("a.sh", "case $1 in\n  a) echo $((10#$2)) <> b ;;\nesac\n"),
+        ("a.toml", "a = {\n  b = 1,\n}\n"),
+    ],
+)
+async def test_valid_code_that_the_parser_rejects_gets_no_note(bench, name, content):
+    assert "syntax error" not in await bench.text("write_file", path=name, content=content)
 
 
 async def test_a_new_file_is_checked_and_still_written(bench):
