@@ -99,7 +99,7 @@ def _credentials(
 
 def without_keys(environment: Mapping[str, str], settings: Settings) -> dict[str, str]:
     """The environment for commands: they inherit no key, token or header of a model's server."""
-    hidden = _secret_variables(settings) | {vendor.headers_variable for vendor in _ALL_VENDORS}
+    hidden = key_variables(settings) | {vendor.headers_variable for vendor in _ALL_VENDORS}
     return {name: value for name, value in environment.items() if name not in hidden}
 
 
@@ -119,7 +119,8 @@ def _servers(settings: Settings) -> list[ConnectionSettings | SessionRecall]:
     return [settings, *settings.providers.values(), settings.retrieval.session_recall]
 
 
-def _secret_variables(settings: Settings) -> set[str]:
+def key_variables(settings: Settings) -> set[str]:
+    """The variables that hold the key, token or header of any model's server."""
     names = {"REPRISE_API_KEY"}
     for vendor in _ALL_VENDORS:
         names |= {vendor.key_variable, vendor.token_variable}

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings import files, trust
+from reprise.actors.settings.endpoint import key_variables
 from reprise.actors.settings.other_agents.folders import SettingsFile, settings_files
 from reprise.actors.settings.paths import Home, repository_root
 from reprise.actors.settings.plugins import Hook, McpServer
@@ -152,10 +153,12 @@ def _others_layer(
 
 def awaiting_trust(home: Home, root: Path) -> list[str]:
     """A line for each thing that trusting the project at `root` would run or change."""
-    lines = trust.describe(needing_trust(home, root))
-    for file, layer, _ in _others(root, os.environ, _file_layer(home.config)):
+    user = _file_layer(home.config)
+    keys = key_variables(Settings.model_validate(user))
+    lines = trust.describe(needing_trust(home, root), keys)
+    for file, layer, _ in _others(root, os.environ, user):
         del layer["deny"]
-        lines += () if file.is_users else trust.describe(layer)
+        lines += () if file.is_users else trust.describe(layer, keys)
     for path in (root / name / kind for name in _AGENT_FOLDERS for kind in ("commands", "skills")):
         if os.path.isdir(path):
             lines.append(f"shell commands in {path.relative_to(root)} run under your permissions")

@@ -107,6 +107,13 @@ class McpServer(Section):
             raise Refused("invalid", f"needs the variable {error.args[0]}, which {why}") from None
 
     @property
+    def variables(self) -> list[str]:
+        """The names of the user's variables that these settings pass to the server."""
+        text = str(self.model_dump(include={"env", *_EXPANDED}))
+        names = [self.token_env, *(found["name"] for found in _VARIABLE.finditer(text))]
+        return [name for name in dict.fromkeys(names) if name and name != "CLAUDE_PROJECT_DIR"]
+
+    @property
     def origin(self) -> str:
         """For showing: without the arguments, user and query, where secrets are often put."""
         return self.command or re.sub(r"(?<=//)[^/]*@|[?#].*", "", self.url or "")

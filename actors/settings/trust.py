@@ -2,9 +2,8 @@
 
 import json
 import os
-import re
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -47,26 +46,27 @@ def revoke(home: Home, root: Path) -> None:
     files.save(home.config, {"trusted_folders": others})
 
 
-def describe(values: dict[str, Any]) -> list[str]:
-    """A line for each thing that these settings would run or change, whole and as it is."""
-    return [visible(line).replace("\n", "\\n") for line in _lines(values)]
+def describe(values: dict[str, Any], keys: Collection[str] = ()) -> list[str]:
+    """A line for each thing that these settings would run or change, whole and as it is. `keys`
+    are the variables that hold a model's key."""
+    return [visible(line).replace("\n", "\\n") for line in _lines(values, keys)]
 
 
-def _lines(values: dict[str, Any]) -> Iterator[str]:
+def _lines(values: dict[str, Any], keys: Collection[str]) -> Iterator[str]:
     runs = {key: values[key] for key in ("mcp_servers", "hooks", "extensions") if key in values}
     plugins = Plugins.model_validate(runs)
     for name, server in plugins.mcp_servers.items():
+        named = (
+            f"${one} (a model's key)" if one in keys and server.command else f"${one}"
+            for one in server.variables
+        )
+        sends = f", and sends it your {', '.join(named)}" if server.variables else ""
         if server.command is not None:
             variables = (f"{key}={value}" for key, value in server.env.items())
             command = shlex.join((*variables, server.command, *server.args))
-            yield f"MCP server {name} runs: {command}{_in(server.cwd)}"
+            yield f"MCP server {name} runs: {command}{_in(server.cwd)}{sends}"
         else:
-            sent = re.findall(
-                r"\$\{(\w+)", f"{server.headers} {server.client_id} {server.client_secret}"
-            )
-            names = ", ".join(f"${name}" for name in (server.token_env, *sent) if name)
-            token = names and f", and sends it your {names}"
-            yield f"MCP server {name} contacts {server.url}{token}"
+            yield f"MCP server {name} contacts {server.url}{sends}"
     for hook in plugins.hooks:
         yield f"a {hook.event} hook runs: {hook.command}{_in(hook.cwd)}"
     for extension in plugins.extensions:

@@ -48,6 +48,23 @@ def settings(reprise):
     return loader.load(Home(reprise.home), reprise.folder / "deep", {}, {}).settings
 
 
+def test_the_question_names_each_variable_that_a_server_gets(reprise, project):
+    reprise.configure("api_key_env = 'MINE'")
+    (project / ".reprise/config.toml").write_text(
+        "mcp_servers.near = {command = 'x', args = ['${MINE}'], env = {A = '${B:-1}'}}\n"
+        "mcp_servers.far = {url = 'http://h.test/${C}', token_env = 'D'}"
+    )
+    (project / ".mcp.json").write_text(
+        '{"mcpServers": {"theirs": {"command": "y", "env": {"K": "${OPENAI_API_KEY}"}}}}'
+    )
+    lines = loader.awaiting_trust(Home(reprise.home), project)
+    assert [line.partition("sends it your ")[2] for line in lines] == [
+        "$MINE (a model's key), $B",
+        "$D, $C",
+        "$OPENAI_API_KEY (a model's key)",
+    ]
+
+
 def test_add_list_and_remove(reprise, project, capsys):
     reprise.configure(
         '# mine\ntrusted_folders = ["."]\nhooks = [{event = "turn.end", command = "true"}]\n'
