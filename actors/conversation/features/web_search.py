@@ -20,6 +20,7 @@ from reprise.actors.providers.address import Address
 from reprise.actors.providers.failures import AttemptError
 from reprise.actors.providers.lenient_json import at, objects_at, parse, text_at
 from reprise.actors.providers.request import ModelError
+from reprise.actors.providers.retries import RetryPolicy
 from reprise.actors.runtime.errors import first_cause
 from reprise.actors.settings.endpoint import Endpoint
 from reprise.actors.text.safe_text import one_line
@@ -93,9 +94,8 @@ class WebSearchFeature(Feature):
     async def _ask_provider(self, endpoint: Endpoint, query: str) -> ToolOutput:
         services = self._services
         try:
-            await services.before_request()
             with trio.fail_after(_PROVIDER_WITHIN_S):
-                found = await web_search.search(endpoint, services.environment, query)
+                found = await self._search_with_retries(endpoint, query)
         except ModelError as error:
             raise ToolError(f"Not run: {error}") from None
         except AttemptError as error:
@@ -109,6 +109,22 @@ class WebSearchFeature(Feature):
             )
         pages = (_page(url, title) for url, title in list(found.pages.items())[:_MOST_PAGES])
         return ToolOutput("\n\n".join([found.answer.text.strip(), *pages]).strip())
+
+    async def _search_with_retries(self, endpoint: Endpoint, query: str) -> web_search.Findings:
+        """A wait that would outlast the search's time limit is not begun."""
+        services = self._services
+        policy = RetryPolicy(services.settings.retry)
+        while True:
+            await services.before_request()
+            began = trio.current_time()
+            try:
+                return await web_search.search(endpoint, services.environment, query)
+            except AttemptError as failure:
+                now = trio.current_time()
+                delay_s = policy.delay_s(failure, began, now, reached=True)
+                if delay_s is None or now + delay_s > trio.current_effective_deadline():
+                    raise
+            await trio.sleep(delay_s)
 
 
 async def _ask_server(server: str, environment: Mapping[str, str], query: str) -> ToolOutput:
@@ -127,10 +143,10 @@ async def _ask_server(server: str, environment: Mapping[str, str], query: str) -
         reason = str(first_cause(error)) or type(error).__name__
         raise ToolError(f"The search server {name} did not answer: {reason}") from None
     if not response.is_success or not isinstance(at(reply, "results"), list):
-        raise ToolError(
-            f"The search server {name} answered {response.status_code} without results. SearXNG "
-            "needs `json` among its `search.formats`."
-        )
+        said = f"The search server {name} answered {response.status_code} without results."
+        if response.status_code == httpx.codes.FORBIDDEN:
+            said += " SearXNG needs `json` among its `search.formats`."
+        raise ToolError(said)
     pages = [
         _page(text_at(one, "url"), text_at(one, "title"), text_at(one, "content"))
         for one in objects_at(reply, "results")[:_MOST_PAGES]

@@ -64,17 +64,20 @@ def test_a_search_server_is_asked_only_with_permission(reprise, model):
 
 @pytest.mark.thorough
 def test_a_providers_search_counts_in_the_totals_and_the_budget(reprise, model):
-    reprise.configure("web_search = 'provider'")
+    reprise.configure("web_search = 'provider'\nretry.first_delay_s = 0.01")
     reprise.environment["REPRISE_API"] = "anthropic"
     paid = REPLIES["anthropic"] | {"usage": USAGE | {"input_tokens": 900_000}}
     unsearched = {"content": [{"type": "text", "text": "From memory."}], "usage": USAGE}
     search = call("web_search", query="trio")
-    model.say(search, Raw(200, unsearched), search, Raw(200, paid))
+    later = Raw(429, "slow down", {"retry-after": "300"})
+    model.say(search, Raw(200, unsearched), search, later)
+    model.say(search, Raw(529, "overloaded"), Raw(200, paid))
     done = reprise.run("-p", "--yolo", "--max-tokens", "500000", "go", status=1)
-    assert "budget" in done.stderr and len(model.requests) == 4
+    assert "budget" in done.stderr and len(model.requests) == 7
     assert model.requests[1].messages == [("user", "trio")]
-    none, found = (one["text"] for one in reprise.entries("tool_result"))
+    none, limited, found = (one["text"] for one in reprise.entries("tool_result"))
     assert none == "The provider ran no search."
+    assert limited == "The search failed: slow down"
     assert found == "It is 0.40.\n\nNews\nhttps://trio.test/news\n\nhttps://b.test"
 
 
