@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from typing import Any
 
 from jsonschema import Draft202012Validator, SchemaError
@@ -23,11 +24,16 @@ def checked_schema(data: bytes) -> str:
         schema = json.loads(data, parse_constant=_no_constant)
         if not isinstance(schema, dict) or not isinstance(schema.get("$schema", ""), str):
             raise ValueError("a schema is a JSON object, and its `$schema` is text")
-        validator_for(schema, Draft202012Validator).check_schema(schema)
+        validator = validator_for(schema, Draft202012Validator)
+        validator.check_schema(schema)
+        if schema and not schema.keys() & validator.VALIDATORS:  # an example, or an API's wrapper
+            raise ValueError("it has no keyword such as `type` at its top, so anything would fit")
         root = Resource.from_contents(schema, DRAFT202012)
         _follow_references(root, Registry().resolver_with_root(root))
     except SchemaError as error:
-        raise ValueError(f"at {error.json_path}, {error.message}") from None
+        is_pattern = isinstance(error.cause, re.error)
+        why = f"Python cannot read the pattern: {error.cause}" if is_pattern else error.message
+        raise ValueError(f"at {error.json_path}, {why}") from None
     except Unresolvable as error:
         raise ValueError(f"the reference {error.ref} is not in the file") from None
     except RecursionError:
@@ -49,7 +55,9 @@ def problems(schema: str, answer: str) -> list[str]:
     rules = json.loads(schema)
     validator = validator_for(rules, Draft202012Validator)(rules, registry=Registry())
     try:
-        value = json.loads(json_text(answer), parse_constant=_no_constant)
+        value = json.loads(
+            json_text(answer), parse_constant=_no_constant, object_pairs_hook=_object
+        )
         errors = [best_match([error]) for error in validator.iter_errors(value)]
     except (ValueError, RecursionError, Unresolvable) as error:
         return [f"it cannot be read as JSON and checked: {error}"]
@@ -58,6 +66,14 @@ def problems(schema: str, answer: str) -> list[str]:
 
 def _no_constant(name: str) -> None:
     raise ValueError(f"{name} is not JSON")
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Only the last value of a repeated key would be checked, but all would be printed."""
+    for key, count in Counter(key for key, _ in pairs).items():
+        if count > 1:
+            raise ValueError(f"the key {one_line(key, 80)!r} is repeated")
+    return dict(pairs)
 
 
 def _follow_references(resource: Resource[Any], resolver: Any) -> None:

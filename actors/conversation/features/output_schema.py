@@ -9,6 +9,7 @@ from reprise.actors.protocol.entries import Halt, Reminder
 
 _TOPIC = "output_schema"
 _MOST_TRIES = 3
+_CUT_OFF = "it was cut off before its end, and has to be shorter"  # what there is may still parse
 
 
 class OutputSchemaFeature(Feature):
@@ -37,7 +38,8 @@ class OutputSchemaFeature(Feature):
         journal = self._services.journal
         bodies = (entry.body for entry in reversed(journal.entries))
         answer = next(body for body in bodies if isinstance(body, AssistantMessage))
-        if not (found := problems(self._schema, answer.text)):
+        found = problems(self._schema, answer.text) if answer.stop == "done" else [_CUT_OFF]
+        if not found:
             self._tries = 0
             return None
         self._tries += 1

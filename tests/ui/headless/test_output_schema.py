@@ -5,7 +5,7 @@ import json
 import pytest
 
 from reprise.actors.text.json_answers import checked_schema, json_text, problems
-from tests.support.script import call
+from tests.support.script import Reply, call
 
 SCHEMA = {
     "type": "object",
@@ -27,6 +27,8 @@ def test_a_schema_is_read_however_it_was_saved(encoding):
         ("[]", "JSON object"),
         ('{"type": "text"}', r"at \$.type"),
         ('{"items": {"$ref": "http://127.0.0.1:9/a.json"}}', "a.json is not in the file"),
+        ('{"name": "n", "schema": {"type": "object"}}', "anything would fit"),
+        (r'{"pattern": "\\p{L}"}', "Python cannot read the pattern: bad escape"),
         ('{"$ref": "#/$defs/gone"}', "gone is not in the file"),
         pytest.param("[" * 100_000, "too deeply", id="deep"),
     ],
@@ -43,6 +45,7 @@ def test_a_bad_schema_says_why(text, why):
         ('{"n": 1, "code": "```\\nx\\n```"}', None),
         ('{"n": "1"}', "at $.n, '1' is not of type 'integer'"),
         ('{"n": 1, "x": NaN}', "NaN is not JSON"),
+        ('{"n": "1", "n": 1}', "the key 'n' is repeated"),
         ('{"n": 1} is the answer', "Extra data"),
     ],
 )
@@ -68,8 +71,10 @@ def test_only_the_last_checked_answer_is_printed(reprise, model):
     assert "#/$defs/count" in model.requests[0].last
     assert "does not fit the schema" in model.requests[2].last
 
+    model.say(Reply('{"n": 1}', finish="length"))
     events = map(json.loads, reprise.run(*flags, "--mode", "json", "count").stdout.splitlines())
     assert [one["text"] for one in events if one["type"] == "turn_ended"] == ['{"n": 2}']
+    assert "it was cut off" in model.requests[-1].last
 
     model.say('{"n": 1}', *['{"n": "two"}'] * 3)
     failed = reprise.run(*flags, "--until", "false", "count", status=1)
