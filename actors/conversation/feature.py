@@ -98,9 +98,10 @@ class Feature:
         """Asked whenever they are listed or one is run. Of two with one name, the first holds."""
         return ()
 
-    async def command_missing(self, name: str) -> None:
-        """No command has this name. It is looked for once more when this returns, so a feature may
-        wait here for a slow program, or raise `Refused` to say why it is missing."""
+    async def command_missing(self, name: str) -> Slash | None:
+        """No command has this name. A feature may wait here for a slow program, return the command
+        that the name stands for, or raise `Refused` to say why it is missing."""
+        return None
 
     async def mentioned(self, name: str) -> Sequence[Upload]:
         """What a mention such as `@server:uri` attaches. Raises `Refused` if it cannot be read."""

@@ -21,6 +21,8 @@ PluginState = Literal["waiting", "starting", "ready", "restarting", "failed", "d
 MAX_RESULT_CHARS = 4 << 20
 # Among a prompt's files, `@server:uri` is an MCP server's resource, and not a path.
 RESOURCE = re.compile(r"@[^:/]+:[A-Za-z][\w+.-]*:.+")
+# Text that may be anyone's, such as a script's message, attaches none of these.
+FILE_RESOURCE = re.compile(r"@[^:/]+:file:", re.IGNORECASE)
 
 
 def prompt_command(server: str, prompt: str) -> str:

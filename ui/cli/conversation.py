@@ -91,7 +91,7 @@ def with_mentions(options: Options) -> Options:
     """A script may build its message from anyone's text, as in `-p "$(cat issue.md)"`. So a
     mention in it attaches only images, the files that the model could read without asking, and
     those resources of the user's MCP servers that are not files."""
-    from reprise.actors.protocol.plugins import RESOURCE
+    from reprise.actors.protocol.plugins import FILE_RESOURCE, RESOURCE
     from reprise.actors.settings.credentials import is_credential
     from reprise.ui.session.mentions import IMAGE_SUFFIXES, find_mentions
 
@@ -105,7 +105,7 @@ def with_mentions(options: Options) -> Options:
         path = Path(split_range(file)[0])
         is_inside = path.is_relative_to(folder) and ".." not in path.parts
         if RESOURCE.fullmatch(file):
-            if file.partition(":")[2].lower().startswith("file:"):
+            if FILE_RESOURCE.match(file):
                 say(f"{file} is not attached, since a script's message may not name other files")
             else:
                 files.append(file)

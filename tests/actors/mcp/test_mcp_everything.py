@@ -15,6 +15,7 @@ from tests.support.gateway import terminal, until
 from tests.support.manual import examples
 from tests.support.product import wait_for
 from tests.support.script import call, calls
+from tests.support.stdio_clients import Editor
 
 pytestmark = pytest.mark.programs
 
@@ -113,10 +114,21 @@ def test_prompts_resources_and_forms_in_a_script_over_sse(reprise, model):
         assert "all was declined, since nobody can answer" in done.stderr
         assert "declined" in model.requests[-1].results[0]
 
+        reprise.run("-p", "/mcp__all__args_prompt Oslo")
+        assert "What's weather in Oslo?" in model.requests[-1].last
+
         reprise.run("-p", f"Compare @{DOCUMENT}, @all:demo://resource/dynamic/blob/2.")
         sent = model.requests[-1].last
         assert f'<file name="@{DOCUMENT}">' in sent and "Resource 2: This is a base64 blob" in sent
         assert "not found" in reprise.run("-p", "Read @all:demo://nothing", status=1).stderr
+
+        editor = Editor(reprise)
+        own = {"type": "sse", "name": "own", "url": f"http://127.0.0.1:{port}/sse", "headers": []}
+        text = "Read @own:demo://resource/dynamic/text/3, and not @own:file:///a or @loopback.cjs"
+        assert editor.prompt(editor.new(reprise.root, [own]), text) == "end_turn"
+        sent = model.requests[-1].last
+        assert "Resource 3: This is a plaintext" in sent and sent.count("<file ") == 1
+        editor.end()
 
 
 async def test_forms_are_cards_and_lists_complete(reprise, model):

@@ -41,7 +41,7 @@ _CODES = {"missing": jsonrpc.NOT_FOUND, "invalid": jsonrpc.INVALID_PARAMS}
 _CAPABILITIES = {
     "loadSession": True,
     "promptCapabilities": {"image": True, "audio": False, "embeddedContext": True},
-    "mcpCapabilities": {"http": True, "sse": False},
+    "mcpCapabilities": {"http": True, "sse": True},
     "sessionCapabilities": {"list": {}, "resume": {}, "close": {}, "delete": {}},
 }
 

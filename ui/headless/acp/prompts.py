@@ -10,10 +10,12 @@ from pydantic import ValidationError
 
 from reprise.actors.protocol.content import Upload
 from reprise.actors.protocol.conversation import Prompt
+from reprise.actors.protocol.plugins import FILE_RESOURCE, RESOURCE
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import first_problem
 from reprise.actors.settings.plugins import McpServer
 from reprise.ui.headless.acp import params
+from reprise.ui.session.mentions import find_mentions
 from reprise.ui.session.startup import SessionSettings
 
 _MAX_NAME_CHARS = 1000
@@ -21,7 +23,8 @@ _MAX_NAME_CHARS = 1000
 
 def prompt_of(blocks: Sequence[params.Block], folder: str) -> Prompt:
     """What is embedded is attached as the editor has it, saved or not. A link is only named, and
-    the model reads it with its tools, under the session's permissions."""
+    the model reads it with its tools, under the session's permissions. Of the mentions in the text,
+    which may have been pasted, only those of MCP servers' resources count."""
     text = ""
     uploads: list[Upload] = []
     for block in blocks:
@@ -43,7 +46,9 @@ def prompt_of(blocks: Sequence[params.Block], folder: str) -> Prompt:
                 words = f"`{name}`"
         touching = text[-1:].strip() and words[:1].strip()
         text += gap + words if touching else words
-    return Prompt(text=text, uploads=tuple(uploads))
+    named = find_mentions(text, Path(folder)).files
+    files = (one for one in named if RESOURCE.fullmatch(one) and not FILE_RESOURCE.match(one))
+    return Prompt(text=text, files=tuple(files), uploads=tuple(uploads))
 
 
 def _name(uri: str, folder: str) -> str:
@@ -86,8 +91,11 @@ def _server(given: params.EditorMcpServer) -> McpServer:
         if given.type == "stdio":
             env = {pair.name: pair.value for pair in given.env}
             return McpServer(command=given.command, args=tuple(given.args), env=env)
-        if given.type == "http":
-            return McpServer(url=given.url, headers={one.name: one.value for one in given.headers})
+        if given.type in ("http", "sse"):
+            headers = {pair.name: pair.value for pair in given.headers}
+            return McpServer.model_validate(
+                {"url": given.url, "headers": headers, "transport": given.type}
+            )
     except ValidationError as error:
         raise Refused("invalid", first_problem(error)) from None
     raise Refused("invalid", f"the transport {given.type} is not supported")

@@ -52,7 +52,9 @@ class PromptRunner:
 
     async def _run(self, prompt: Prompt) -> Json:
         opened, events = self._opened, self._opened.front_end.events
-        request = RunSlashCommand(line=prompt.text.rstrip(), uploads=prompt.uploads)
+        request = RunSlashCommand(
+            line=prompt.text.rstrip(), files=prompt.files, uploads=prompt.uploads
+        )
         spec, earlier, said = BY_NAME.get(request.name), opened.last_turn, None
         may_prompt = spec is None or spec.may_prompt
         opened.updates.prompted()

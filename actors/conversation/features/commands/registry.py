@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from functools import partial
 
 from reprise.actors.conversation.feature import Expansion, Feature, Slash
 from reprise.actors.conversation.prompt.history import opening_prompt
@@ -88,11 +87,9 @@ class Slashes(Feature):
             return SlashCommandRan(prompted=True)
         name = command.name
         agent, _, bare = name.partition(":")  # /claude:NAME is theirs, as if NAME were built in
-        gather = partial(self._gather, name, [bare] if agent in _AGENTS else ())
-        if (slash := (await gather()).get(name)) is None:
-            for feature in self._services.features:
-                await feature.command_missing(name)
-            slash = (await gather()).get(name)
+        slash = (await self._gather(name, [bare] if agent in _AGENTS else ())).get(name)
+        for feature in self._services.features:
+            slash = slash or await feature.command_missing(name)
         if slash is None:
             raise Refused("missing", f"there is no command /{one_line(name, 80)}")
         try:

@@ -97,29 +97,22 @@ class PluginsFeature(Feature):
                 found.setdefault(agent.name, agent)
         return list(found.values())
 
-    async def command_missing(self, name: str) -> None:
+    async def command_missing(self, name: str) -> Slash | None:
         """A server's prompts are known only once it is running."""
+        wanted = _comparable(name)
         for plugin in self._servers:
-            if name.startswith(plugins.prompt_command(plugin.source.name, "")):
+            if wanted.startswith(_comparable(plugins.prompt_command(plugin.source.name, ""))):
                 await self._until_ready(plugin)
+                for slash in _slashes(plugin):
+                    if _comparable(slash.info.name) == wanted:
+                        return slash
+        return None
 
     async def commands(self) -> Sequence[Slash]:
         with trio.move_on_after(_LISTS_WITHIN_S):
             for plugin in self._start(list(self._plugins.values())):
                 await plugin.while_in("starting")
-        return [
-            Slash(
-                CommandInfo(
-                    one.name,
-                    one_line(one.description, 200),
-                    one_line(one.usage, 80),
-                    plugin.title.removeprefix("the "),
-                ),
-                partial(_run_command, plugin, one.name),
-            )
-            for plugin in self._plugins.values()
-            for one in plugin.manifest.commands
-        ]
+        return [slash for plugin in self._plugins.values() for slash in _slashes(plugin)]
 
     async def mentioned(self, name: str) -> Sequence[Upload]:
         for plugin in self._servers:
@@ -230,6 +223,22 @@ class PluginsFeature(Feature):
             raise Refused("invalid", f"{plugin.title} is disabled in the settings")
         plugin.start()
         await plugin.until_ready()
+
+
+def _slashes(plugin: PluginRunner) -> Iterator[Slash]:
+    source = plugin.title.removeprefix("the ")
+    for one in plugin.manifest.commands:
+        info = CommandInfo(
+            one.name, one_line(one.description, 200), one_line(one.usage, 80), source
+        )
+        yield Slash(info, partial(_run_command, plugin, one.name))
+
+
+def _comparable(command: str) -> str:
+    """Claude Code spells `/my-server:a-prompt` as `/mcp__my_server__a_prompt`."""
+    if command.startswith("mcp__"):
+        command = command.removeprefix("mcp__").replace("__", ":", 1)
+    return command.replace("_", "-")
 
 
 async def _run_command(plugin: PluginRunner, name: str, words: str) -> Expansion | str:

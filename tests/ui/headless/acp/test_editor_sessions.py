@@ -185,7 +185,7 @@ def test_bad_messages_and_settings_are_answered_and_cost_nothing(reprise, model)
     assert editor.refused("session/prompt", sessionId="none", prompt=[])[0] == -32002
     assert editor.refused("session/list", cursor="-1")[0] == -32602
 
-    old = {"type": "sse", "name": "old", "url": model.url, "headers": []}
+    old = {"type": "sse", "name": "old", "url": "ftp://h.test", "headers": []}
     here, there = editor.new(), editor.new(other, [old])
     for block, why in (
         ({"type": "audio", "data": "", "mimeType": "audio/wav"}, "audio"),
@@ -196,7 +196,7 @@ def test_bad_messages_and_settings_are_answered_and_cost_nothing(reprise, model)
     assert editor.refused("session/set_mode", sessionId=here, modeId="wild")[0] == -32602
     assert editor.prompt(here, "hello") == editor.prompt(there, "hello") == "end_turn"
     assert [seen.body.get("reasoning_effort") for seen in model.requests] == [None, "low"]
-    assert "sse is not supported" in editor.updates("notice")[0]["title"]
+    assert "old is left out: " in editor.updates("notice")[0]["title"]
 
     model.say(call("write_file", path="a", content=""), "Then not.")
     request = editor.begin(here, "write")
