@@ -13,7 +13,7 @@ from typing import NamedTuple
 from reprise.actors.text import word_marks
 from reprise.actors.text.lexers import highlight, language_of
 from reprise.actors.text.safe_text import visible
-from reprise.actors.text.unified import diff_lines
+from reprise.actors.text.unified import count_omitted, diff_lines
 
 _LEXED_LINES = 150  # at a time
 _SIGNS = {"add": "+", "del": "-", "same": " ", "note": "\\"}
@@ -101,12 +101,13 @@ class Hunk:
 class FileDiff:
     name: str = ""
     hunks: list[Hunk] = field(default_factory=list)
+    omitted: tuple[int, int] = (0, 0)  # added and removed lines that a cut diff leaves out
 
     @cached_property
     def counts(self) -> tuple[int, int]:
         """How many lines are added, and how many removed."""
         kinds = [line.kind for hunk in self.hunks for line in hunk.lines]
-        return kinds.count("add"), kinds.count("del")
+        return kinds.count("add") + self.omitted[0], kinds.count("del") + self.omitted[1]
 
     @cached_property
     def digits(self) -> int:
@@ -129,6 +130,8 @@ def parse(diff: str) -> list[FileDiff]:
         elif text.startswith("@@"):
             file.hunks.append(Hunk(file.name, text))
         else:
+            if kind == "hunk":
+                file.omitted = count_omitted(text)
             file.hunks = file.hunks or [Hunk(file.name, "")]
             body = text[1:] if text[:1] in "+- \\" else text
             line = Line(kind, int(number) if number else None, body)

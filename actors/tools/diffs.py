@@ -1,8 +1,11 @@
 """Writing unified diffs."""
 
+from collections import Counter
 from collections.abc import Iterator
+from itertools import groupby
 
 from reprise.actors.text.comparison import Span, changed_spans
+from reprise.actors.text.unified import diff_lines, omission
 
 MAX_DIFF_CHARS = 200_000
 _CONTEXT_LINES = 3
@@ -34,10 +37,21 @@ def header(name: str, existed: bool, exists: bool) -> str:
 
 
 def bounded(diff: str) -> str:
+    """Past the limit, each file has only its header and the counts of what is left out."""
     if len(diff) <= MAX_DIFF_CHARS:
         return diff
-    left_out = diff.count("\n", MAX_DIFF_CHARS)
-    return f"{diff[:MAX_DIFF_CHARS]}\n\\ {left_out:,} more lines of the diff are not shown\n"
+    kept, room = [], MAX_DIFF_CHARS
+    for is_header, lines in groupby(diff_lines(diff), lambda line: line[0] == "file"):
+        left_out = Counter[str]()
+        for kind, _, text in lines:
+            if is_header or room > 0:
+                kept.append(text if is_header or len(text) <= room else text[:room] + "…")
+                room -= len(text) + 1
+            else:
+                left_out[kind] += 1
+        if left_out:
+            kept.append(omission(left_out["add"], left_out["del"]))
+    return "\n".join(kept) + "\n"
 
 
 def _hunk(spans: list[Span], old: list[str], new: list[str]) -> Iterator[str]:

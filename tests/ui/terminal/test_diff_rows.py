@@ -2,7 +2,8 @@ import pytest
 import urwid
 
 from reprise.actors.text.diff_model import parse
-from reprise.actors.tools.diffs import unified
+from reprise.actors.text.unified import count_changes
+from reprise.actors.tools.diffs import bounded, unified
 from reprise.ui.terminal import theme
 from reprise.ui.terminal.diff_rows import diff_rows
 from reprise.ui.terminal.rows import plain, width_of
@@ -85,3 +86,13 @@ def test_text_on_a_tint_can_be_read(light, colours):
             rgb = urwid.AttrSpec(text, tint, colours).get_rgb_values()
             darker, lighter = sorted((luminance(rgb[:3]), luminance(rgb[3:])))
             assert lighter / darker >= 3, name
+
+
+@pytest.mark.parametrize(("width", "count"), [(100, 3000), (300_000, 2)])
+def test_a_diff_that_is_cut_keeps_every_file_and_its_true_counts(width, count):
+    long = unified("long", "-- old\n" * 5, ("x" * width + "\n") * count)
+    diff = bounded(long + unified("late", "-- a\nb\n", "c") + unified("empty", None, ""))
+    assert len(diff) < 201_000
+    counts = {file.name: file.counts for file in parse(diff)}
+    assert counts == {"long": (count, 5), "late": (1, 2), "empty": (0, 0)}
+    assert count_changes(diff) == (count + 1, 7)
