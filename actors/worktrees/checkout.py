@@ -84,6 +84,12 @@ class Checkout:
         ran = git.capture(self.top, ("cat-file", mode), self._environment, None, lines)
         return checked(self.top, ran)
 
+    def id_as_stored(self, name: str, data: bytes) -> str:
+        """The object id that a file with this name and these bytes would get. Nothing is saved."""
+        question = ("hash-object", "--stdin", f"--path={name}")
+        ran = git.capture(self.top, question, self._environment, None, data)
+        return ran.stdout.decode().strip()
+
     def names(self, *arguments: str, given: Iterable[str] = ()) -> list[str]:
         """The output of a command that has `-z`."""
         return os.fsdecode(self.run(*arguments, given=given)).split("\0")[:-1]

@@ -70,6 +70,24 @@ def changed_files(checkout: Checkout, commit: str) -> list[ChangedFile]:
     return list(found.values())
 
 
+def staged_and_changed(checkout: Checkout) -> list[str]:
+    """The files whose staged version is neither the committed one nor the working tree's."""
+    rows = checkout.names("status", "-z", "-uno", "--no-renames", "--ignore-submodules")
+    return [row[3:] for row in rows if row[0] in "AMT" and row[1] in "DMT"]
+
+
+def converted(checkout: Checkout, names: list[str]) -> set[str]:
+    """Those that a checkout may write with other bytes than git stores."""
+    if checkout.line("config", "--type=bool-or-str", "--default=no", "core.autocrlf") == "true":
+        return set(names)
+    rows = checkout.names("check-attr", "-z", "--stdin", "--all", given=names)
+    return {
+        name
+        for name, attribute, value in zip(rows[::3], rows[1::3], rows[2::3], strict=True)
+        if attribute in ("working-tree-encoding", "ident") or value == "crlf"
+    }
+
+
 def uncommitted(folder: Path, access: Access) -> Status:
     checkout = Checkout(repository_root(folder), access)
     files = tuple(

@@ -117,8 +117,9 @@ class ReviewFeature(Feature):
         first, _, rest = words.partition(" ")
         base, _, after_base = rest.strip().partition(" ")
         if source := SOURCES.get(first):
-            tries = [(ShowChanges(source=source, base=base), after_base)] * (source == "branch")
-            tries.append((ShowChanges(source=source), rest))
+            tries = [(ShowChanges(source=source), rest)]
+            if source == "branch":
+                tries.insert(0, (ShowChanges(source=source, base=base), after_base))
         else:
             tries = [(ShowChanges(source=one), words) for one in ("working", "branch", "session")]
         for request, focus in tries[:-1]:

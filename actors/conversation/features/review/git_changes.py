@@ -1,10 +1,16 @@
 """The changes that git knows of, in the form that the journal's have. Everything here blocks."""
 
 import os
+import re
 from pathlib import Path
 
 from reprise.actors.conversation.features.review.changes import Changes
-from reprise.actors.conversation.features.rewind.preview_text import Effect, effect_of, name_of
+from reprise.actors.conversation.features.rewind.preview_text import (
+    Effect,
+    effect_of,
+    name_list,
+    name_of,
+)
 from reprise.actors.protocol.files import FileChange
 from reprise.actors.protocol.rewind import FileLine
 from reprise.actors.runtime.errors import Refused
@@ -46,11 +52,15 @@ def in_git(folder: Path, access: Access, base: str | None) -> Changes:
     )
     ids = [committed[one.source].split()[1] for one in files if one.source in committed]
     objects, room = comparison.read_objects(checkout, ids, _MAX_FILE_BYTES, _MAX_BYTES), _MAX_BYTES
+    converted = comparison.converted(checkout, [one.source for one in files])
     for file in files:
         path, entry = str(top / file.name), committed.get(file.source)
         try:
             new = _present(top, file.name, min(room, _MAX_FILE_BYTES))
-            old = _committed(checkout, file.source, entry, objects, new) if entry else ABSENT
+            old = ABSENT
+            if entry:
+                is_converted = file.source in converted
+                old = _committed(checkout, file.source, entry, objects, new, is_converted)
         except _NotCompared as why:
             name = name_of(str(folder), path)
             line = FileLine(name=name, action="restore" if entry else "create", why=str(why))
@@ -65,6 +75,9 @@ def in_git(folder: Path, access: Access, base: str | None) -> Changes:
             line = line.model_copy(update={"source": name_of(str(folder), str(top / file.source))})
         if line.source or old != new:
             found.effects.append(Effect(line, change))
+    if staged := comparison.staged_and_changed(checkout):
+        names = name_list(name_of(str(folder), str(top / one)) for one in staged)
+        found.caveats.append(f"git has another version staged, which a commit would take: {names}")
     return found
 
 
@@ -81,7 +94,12 @@ def _present(top: Path, name: str, most_bytes: int) -> PathContents:
 
 
 def _committed(
-    checkout: Checkout, name: str, entry: str, objects: dict[str, bytes], now: PathContents
+    checkout: Checkout,
+    name: str,
+    entry: str,
+    objects: dict[str, bytes],
+    now: PathContents,
+    is_converted: bool,
 ) -> PathContents:
     """The file as a checkout would write it. Of its mode, git knows only whether it can be run."""
     kind, key = entry.split()
@@ -92,10 +110,18 @@ def _committed(
         return PathContents(link, data)
     if data.startswith(_LFS_POINTER):
         raise _NotCompared("kept by Git LFS")
-    # Git may store a file with other line endings, or in another encoding.
-    if any(sign in (now.data or b"") and sign not in data for sign in (b"\r\n", b"\0")):
+    if is_converted:
         data = checkout.run("cat-file", "--filters", f"--path={name}", key)
+    if now.data and b"\n" in now.data and _line_end(now.data) != _line_end(data):
+        # Where git stores both kinds of line end alike, the file keeps the kind that it has.
+        alike = re.sub(rb"\r?\n", _line_end(now.data), data)
+        data = alike if checkout.id_as_stored(name, alike) == key else data
     mode = now.state.mode if now.state.kind == "file" else 0o644
     if (kind == EXECUTABLE) != bool(mode & 0o100):
         mode = mode | (mode & 0o444) >> 2 if kind == EXECUTABLE else mode & ~0o111
     return file_snapshot(data, mode)
+
+
+def _line_end(data: bytes) -> bytes:
+    """The one that most lines have."""
+    return b"\r\n" if 2 * data.count(b"\r\n") > data.count(b"\n") else b"\n"

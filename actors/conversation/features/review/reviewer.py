@@ -30,11 +30,12 @@ def task(
         if not may_read(line):
             named.append(f"- {line.name}: withheld")
         elif line.diff and len(line.diff) <= room:
-            diffs.append(f"{line.source} was renamed:\n" * bool(line.source) + line.diff)
+            diffs.append(f"{line.source} was renamed:\n{line.diff}" if line.source else line.diff)
             room -= len(line.diff)
         else:
             why = line.why or (f"moved from {line.source}" if line.source else "read it yourself")
             named.append(f"- {line.name}: {why}")
     parts = [f"Review this. {title}.", focus and f"The user adds: {focus}", *changes.caveats]
-    parts.append("\n".join(["Changed, but not in the diff:", *named[:200]]) * bool(named))
+    if named:
+        parts.append("\n".join(["Changed, but not in the diff:", *named[:200]]))
     return "\n\n".join(filter(None, [*parts, f"<diff>\n{''.join(diffs)}</diff>"]))

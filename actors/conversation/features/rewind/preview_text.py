@@ -137,6 +137,8 @@ def _diff(name: str, change: FileChange, blobs: Mapping[str, bytes], *, has_room
         texts = [_text(state, blobs) for state in (old, new)]
     except ValueError as why:
         return f"{header}\\ {why}\n{note}"
+    if texts[0] == texts[1]:
+        return f"{header}\\ The text is the same, but its encoding differs\n{note}"
     return clean(diffs.unified(name, *texts)) + note
 
 

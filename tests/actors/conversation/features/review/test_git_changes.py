@@ -3,6 +3,7 @@ import os
 import pytest
 
 from reprise.actors.conversation.features.review.git_changes import in_git
+from reprise.actors.conversation.features.review.hunks import reverted
 from reprise.actors.conversation.features.rewind.preview_text import with_diffs
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.worktrees.checkout import Access
@@ -77,3 +78,51 @@ def test_a_branch_is_compared_with_where_it_left_its_base(tmp_path):
 def test_a_long_diff_is_whole_so_that_its_counts_are_true(tmp_path):
     (repository(tmp_path) / "a.txt").write_text("a line of text\n" * 20_000)
     assert shown(tmp_path)["a.txt"].count("\n+") == 20_000
+
+
+@pytest.mark.parametrize("autocrlf", ["false", "input", "true"])
+def test_a_revert_keeps_the_line_ends_and_the_encoding_that_git_converts(tmp_path, autocrlf):
+    files = {  # name: its attributes, its encoding and its line end
+        "auto": ("text=auto", "utf-8", "\r\n"),
+        "crlf": ("eol=crlf", "utf-8", "\r\n"),
+        "lf": ("eol=crlf", "utf-8", "\n"),
+        "latin": ("working-tree-encoding=ISO-8859-1 eol=lf", "latin-1", "\n"),
+        "plain": ("", "utf-8", "\r\n"),
+        "gone-crlf": ("eol=crlf", "utf-8", "\r\n"),
+        "gone-wide": ("working-tree-encoding=UTF-16LE eol=lf", "utf-16-le", "\n"),
+    }
+
+    def content(name, last):
+        _, encoding, ending = files[name]
+        return f"déjà vu, le café est fermé{ending}{last}{ending}".encode(encoding)
+
+    git(tmp_path, "init", "-q")
+    git(tmp_path, "config", "core.autocrlf", autocrlf)
+    for name in files:
+        (tmp_path / name).write_bytes(content(name, "old"))
+    commit(tmp_path, {".gitattributes": "".join(f"{at} {one[0]}\n" for at, one in files.items())})
+    for name in files:
+        (tmp_path / name).write_bytes(content(name, "new"))
+        if name.startswith("gone"):
+            (tmp_path / name).unlink()
+    found = in_git(tmp_path, Access((), ENVIRONMENT), None)
+    after = {
+        line.name: found.blobs[reverted(change, "@@ -1,2 +1,2 @@", found.blobs).after.blob]
+        for line, change in found.effects
+    }
+    assert after == {name: content(name, "old") for name in files}
+
+
+def test_changes_that_no_line_shows_are_named(tmp_path):
+    top = repository(tmp_path, {"marked": "x\n", "ends": "x\n"})
+    git(top, "add", "a.txt")
+    (top / "a.txt").write_text("old\n")
+    (top / "marked").write_text("x\n", encoding="utf-8-sig")
+    (top / "ends").write_bytes(b"x\r\n")
+    assert shown(top) == {
+        "ends": "@@ -1,1 +1,1 @@\n-x\n+x\r\n",
+        "marked": "\\ The text is the same, but its encoding differs\n",
+    }
+    assert in_git(top, Access((), ENVIRONMENT), None).caveats == [
+        "git has another version staged, which a commit would take: a.txt"
+    ]
