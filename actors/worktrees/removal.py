@@ -3,6 +3,7 @@
 import filecmp
 import os
 import shutil
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -25,14 +26,36 @@ def losses(worktree: Worktree, access: Access, *, ignored: bool = True) -> list[
     found = status.of_sides(sides)
     names = [*(one.name for one in found.files), *found.left, *sides.dropped()]
     if sides.own is None:
-        names += [f"{worktree.top}/"] * worktree.top.exists()  # git cannot say what it holds
+        if worktree.top.exists():  # git cannot say what it holds
+            names.append(f"{worktree.top}/")
     else:
         others = [name for name in worktree.origin.copied if os.path.lexists(worktree.top / name)]
         if ignored:
             flags = ("--others", "--ignored", "--exclude-standard", "--directory")
             others += sides.own.names("ls-files", *flags, "--no-empty-directory", "-z")
         names += (name for name in others if not _is_spare(worktree, name))
+        names += _unreadable_folders(worktree.top)
     return list(dict.fromkeys(map(clean, names)))
+
+
+def fingerprint(worktree: Worktree, access: Access) -> str:
+    """It changes with the worktree's work and its copied files. It is empty if some of the work is
+    in a folder that git does not look into."""
+    names = losses(worktree, access, ignored=False)
+    if any(name.endswith("/") for name in names):
+        return ""
+    paths = filter(os.path.lexists, (worktree.top / name for name in names))
+    times = (str(path.lstat().st_ctime_ns) for path in paths)
+    return " ".join((Sides(worktree, access).own_version, *times))
+
+
+def _unreadable_folders(top: Path) -> Iterator[str]:
+    """Git takes these to be empty."""
+    for parent, folders, _ in os.walk(top):
+        folders[:] = (name for name in folders if name not in SKIPPED_FOLDERS)
+        for path in (Path(parent, name) for name in folders):
+            if not (os.access(path, os.R_OK | os.X_OK) or os.path.islink(path)):
+                yield f"{path.relative_to(top)}/"
 
 
 def _is_spare(worktree: Worktree, name: str) -> bool:
@@ -71,7 +94,7 @@ def discard(worktree: Worktree, access: Access) -> str:
 def remove_unfinished(repository: Repository, checkout: Checkout) -> None:
     """Clear away the worktrees that were half made or half removed. Hold the repository's lock."""
     for mark in repository.records.glob("*/unfinished"):
-        with suppress(OSError):  # it holds another user's files, so its name stays taken
+        with suppress(OSError, Refused):  # it holds another user's files, so its name stays taken
             _remove(
                 Worktree(repository, repository.place_for(mark.parent.name), Origin()), checkout
             )
@@ -80,10 +103,7 @@ def remove_unfinished(repository: Repository, checkout: Checkout) -> None:
 def _remove(worktree: Worktree, checkout: Checkout, *, keeps_branch: bool = False) -> None:
     """`git worktree remove` refuses one that has submodules, or that is half there."""
     if os.path.lexists(worktree.top):
-        for folder, _, _ in os.walk(worktree.top):  # some caches are read-only
-            if not os.access(folder, os.W_OK):
-                os.chmod(folder, 0o700)
-        shutil.rmtree(worktree.top)
+        _remove_folder(worktree.top)
     if own := worktree.repository.linked().get(worktree.top):
         shutil.rmtree(own)
     if not keeps_branch:
@@ -93,3 +113,21 @@ def _remove(worktree: Worktree, checkout: Checkout, *, keeps_branch: bool = Fals
     shutil.rmtree(worktree.records)
     with suppress(OSError):  # it holds other worktrees
         worktree.top.parent.rmdir()
+
+
+def _remove_folder(top: Path) -> None:
+    """Read-only folders go too, which some caches are."""
+    try:
+        _open_up(top)
+        for parent, folders, _ in os.walk(top):
+            for name in folders:
+                _open_up(Path(parent, name))
+        shutil.rmtree(top)
+    except OSError as error:
+        text = f"some of {top} cannot be removed ({error.strerror}); remove that folder yourself"
+        raise Refused("unwritable", clean(text)) from None
+
+
+def _open_up(folder: Path) -> None:
+    if not (folder.is_symlink() or os.access(folder, os.R_OK | os.W_OK | os.X_OK)):
+        folder.chmod(0o700)

@@ -150,6 +150,16 @@ class Worktree:
         """It exists until a conversation starts the set-up command."""
         return self.records / "not-set-up"
 
+    @property
+    def setup_result(self) -> Path:
+        """It holds a fingerprint of the files as the set-up command left them."""
+        return self.records / "after-set-up"
+
+    @property
+    def confined_mark(self) -> Path:
+        """It exists once a conversation has worked here in a sandbox."""
+        return self.records / "confined"
+
     def landings(self) -> list[Base]:
         """Oldest first. Each is a file that its landing wrote, and that an undo removes."""
         return list(filter(None, (_read(file, Base) for file in self._landing_files())))

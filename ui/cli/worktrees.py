@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import shlex
 import sys
 from functools import partial
@@ -10,9 +11,11 @@ from typing import Any
 import trio
 
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.secrets.known import mask_for
 from reprise.actors.settings import trust
 from reprise.actors.settings.paths import Home
 from reprise.actors.text.figures import short_path
+from reprise.actors.text.safe_text import visible
 from reprise.actors.worktrees import status
 from reprise.actors.worktrees.checkout import Access
 from reprise.actors.worktrees.worktree import Repository, Worktree, find
@@ -24,6 +27,9 @@ from reprise.ui.session.commands.worktrees import Advice, propose_discard, propo
 from reprise.ui.session.options import Options
 from reprise.ui.session.startup import Startup
 from reprise.ui.session.worktree import ListedWorktree, cut_off_landing, listed, session_of
+
+_BOLD = 1
+_COLOURS = {"+": 32, "-": 31, "@": 36}
 
 
 def run(given: argparse.Namespace) -> int:
@@ -42,7 +48,7 @@ def run(given: argparse.Namespace) -> int:
     if given.action == "diff":
         text = status.diff(worktree, access)
         if sys.stdout.isatty():
-            show(text.decode(errors="replace").removesuffix("\n"))
+            _show_diff(home, worktree, text.decode(errors="replace"))
         else:
             sys.stdout.buffer.write(text)
         return DONE
@@ -51,6 +57,20 @@ def run(given: argparse.Namespace) -> int:
         _confirm(asked, "nothing discarded", given)
     say(trio.run(asked.accept).text)
     return DONE
+
+
+def _show_diff(home: Home, worktree: Worktree, diff: str) -> None:
+    """With secrets masked, control characters spelt out, and git's colours."""
+    settings = Startup(home, Options(folder=str(worktree.target))).settings
+    mask = mask_for(home, worktree.target, os.environ, settings)
+    mask.add(mask_for(home, worktree.top, os.environ, settings).secrets)
+    is_plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+    in_heading = False
+    for line in visible(mask.text(diff).replace("\r\n", "\n")).split("\n")[:-1]:
+        if line.startswith(("diff --git", "@@")):
+            in_heading = line.startswith("diff")
+        style = _BOLD if in_heading else _COLOURS.get(line[:1])
+        print(f"\x1b[{style}m{line}\x1b[m" if style and not is_plain else line)
 
 
 async def _only_open(_: Follower) -> int:

@@ -9,6 +9,7 @@ from reprise.actors.protocol.goals import GOAL_SLOT
 from reprise.actors.protocol.rewind import RESTORING
 from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.protocol.status import Status
+from reprise.actors.protocol.worktrees import RunCheck
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.files import try_lock
 from reprise.actors.settings import trust
@@ -22,10 +23,15 @@ from reprise.actors.worktrees.worktree import Repository, Worktree, all_of, cont
 
 _USED = """
 SELECT id FROM sessions WHERE parent IS NULL AND instr(folder || '/', :top || '/') = 1
-AND created >= :since AND EXISTS (SELECT 1 FROM reach CROSS JOIN entries ON seq = entry
-    WHERE session = sessions.id AND kind IN ('user', 'shell_run'))
+AND EXISTS (SELECT 1 FROM reach CROSS JOIN entries ON seq = entry
+    WHERE session = sessions.id AND kind IN ('user', 'shell_run') AND at >= :since)
 ORDER BY recency DESC LIMIT 1
 """
+_SUBAGENT = """
+SELECT id FROM sessions WHERE parent IS NOT NULL AND instr(folder || '/', :top || '/') = 1
+AND updated >= :since ORDER BY created LIMIT 1
+"""
+_PARENT = f"SELECT parent FROM sessions WHERE id = ({_SUBAGENT})"
 
 
 @dataclass(frozen=True)
@@ -36,10 +42,22 @@ class WorktreeSession:
 
 
 def session_of(home: Home, worktree: Worktree) -> WorktreeSession | None:
-    """The newest that has a message or a command of the user's."""
+    """The newest that the user has given a message or a command there."""
+    return _find(home, worktree, _USED)
+
+
+def goal_of(home: Home, worktree: Worktree) -> RunCheck | None:
+    """That of its session, or else of the attempt that it was made for."""
+    for query in (_USED, _SUBAGENT):
+        if (found := _find(home, worktree, query)) and found.goal:
+            return RunCheck(command=found.goal, folder=found.info.folder)
+    return None
+
+
+def _find(home: Home, worktree: Worktree, query: str) -> WorktreeSession | None:
     values = {"top": str(worktree.top), "since": worktree.origin.created}
     with read_only(home.database) as sql:
-        if (row := sql.execute(_USED, values).fetchone()) is None:
+        if (row := sql.execute(query, values).fetchone()) is None:
             return None
         info = catalog.get(sql, row[0])
         saved = branches.slots(sql, info.id).get(GOAL_SLOT)
@@ -51,7 +69,7 @@ def session_of(home: Home, worktree: Worktree) -> WorktreeSession | None:
 class ListedWorktree:
     worktree: Worktree
     changes: status.Status
-    session: WorktreeSession | None
+    session: WorktreeSession | None  # its own, or else the one whose subagent worked in it
 
     @property
     def session_label(self) -> str:
@@ -64,7 +82,8 @@ def listed(home: Home, folder: str, access: Access) -> tuple[list[ListedWorktree
     found, warnings = [], []
     for one in all_of(folder):
         try:
-            found.append(ListedWorktree(one, status.read(one, access), session_of(home, one)))
+            session = session_of(home, one) or _find(home, one, _PARENT)
+            found.append(ListedWorktree(one, status.read(one, access), session))
         except Refused as refusal:
             warnings.append(f"{one.name}: {refusal.text}")
     return found, warnings
@@ -90,13 +109,24 @@ def on_leaving(
                 continue
             access = Access(trust.listed(home))
             name, found = worktree.name, status.read(worktree, access)
-            if found.state == "changed":
+            is_new = worktree.origin.created >= began and not worktree.is_in_use()
+            if is_new and _is_unused(home, worktree, access, is_saved=is_saved):
+                last = removal.discard(worktree, access)
+                kept = f"; what changed during its set-up is in the commit {last[:12]}"
+                yield f"the worktree {name} was never used, and is removed" + (
+                    kept if found.files else ""
+                )
+            elif found.state == "changed":
                 yield f"{name} is not landed ({found.summary}): reprise worktrees land {name}"
-            elif worktree.origin.created < began or worktree.is_in_use():
-                continue
-            # If no saved session did anything in it, its ignored files are from the set-up.
-            elif not (
-                session_of(home, worktree) or removal.losses(worktree, access, ignored=not is_saved)
-            ):
-                removal.discard(worktree, access)
-                yield f"the worktree {name} was never used, and is removed"
+
+
+def _is_unused(home: Home, worktree: Worktree, access: Access, *, is_saved: bool) -> bool:
+    """If no saved session did anything in it, its ignored files are from the set-up."""
+    if session_of(home, worktree):
+        return False
+    if not removal.losses(worktree, access, ignored=not is_saved):
+        return True
+    with suppress(OSError):  # no set-up has ended
+        if is_saved and (after_setup := worktree.setup_result.read_text()):
+            return after_setup == removal.fingerprint(worktree, access)
+    return False

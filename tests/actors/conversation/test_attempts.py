@@ -48,6 +48,8 @@ def test_a_script_gets_the_table_and_keeps_one_later(reprise, model):
     assert table["rows"][1]["totals"]["requests"] == 2
     assert all("plum" in str(one.messages) for one in model.requests)
     assert not (folder / "answer").exists() and len(reprise.sessions()) == 1
+    listed = json.loads(reprise.run("worktrees", "--json").stdout)
+    assert [one["session"] for one in listed] == [reprise.sessions()[0]["id"]] * 2
     (folder / "answer").write_text("mine\n")
     assert "conflict in answer" in reprise.run("-p", "-c", "/attempts keep 2", status=1).stderr
     (folder / "answer").unlink()

@@ -1,5 +1,8 @@
 import json
+import os
+import pty
 import re
+import subprocess
 
 import pytest
 
@@ -9,6 +12,7 @@ from tests.support.product import wait_for
 from tests.support.repositories import commit, git
 from tests.support.screen import Screen
 from tests.support.script import call
+from tests.support.small_disk import AS_ORDINARY_USER
 
 
 @pytest.fixture
@@ -69,6 +73,59 @@ def test_a_conflict_is_handed_to_the_conversation_and_its_goal_is_the_check(repr
     assert "if `grep own a` passes" in reprise.run("-p", "/land x", status=1).stderr
     reprise.run("-p", "--yolo", "/land x")
     assert (top / "a").read_text() == "own\nmain\n"
+
+
+@pytest.mark.thorough
+def test_a_fork_counts_as_its_worktrees_session(reprise, model, top):
+    model.say("Hello.", call("execute", command="echo kept > ready"), "Done.")
+    reprise.run("-p", "--session-id", "first", "hello")
+    reprise.run("-p", "--yolo", "--fork", "first", "--worktree", "-n", "x", "go")
+    assert listed(reprise)["x"]["session"] == reprise.sessions()[0]["id"] != "first"
+    assert (reprise.root / "work.worktrees/x/ready").read_text() == "kept\n"
+
+
+@pytest.mark.thorough
+@pytest.mark.long(but=["None"])
+@pytest.mark.parametrize("edited", [None, "a", ".env"])
+def test_an_unused_worktree_goes_if_only_its_set_up_has_changed_it(reprise, top, edited):
+    configure(reprise, setup="echo 2 | tee -a a .env new")
+    process = reprise.start("--line", "--worktree", "-n", "x", stdin=subprocess.PIPE)
+    record, folder = top / ".git/reprise/x/after-set-up", reprise.root / "work.worktrees/x"
+    wait_for(lambda: record.exists() and record.read_text())
+    if edited:
+        (folder / edited).write_text("by hand\n")
+    said = reprise.finish(process).stderr
+    assert folder.exists() == bool(edited)
+    if not edited:
+        assert git(top, "show", f"{re.search(r'in the commit (.+)', said)[1]}:new") == "2"
+
+
+@pytest.mark.thorough
+def test_a_diff_on_a_terminal_has_colour_and_no_secret(reprise, top):
+    (top / ".env").write_text("API_TOKEN=zq81kd0w7ehx62ma\n")
+    made = create(str(top), Access(), "x").worktree
+    (made.top / "a").write_text("++ zq81kd0w7ehx62ma \x1b[8m\n")
+    ours, theirs = pty.openpty()
+    process = reprise.start("worktrees", "diff", "x", stdout=theirs)
+    assert process.wait(60) == 0
+    shown = os.read(ours, 9999).decode().splitlines()
+    os.close(ours), os.close(theirs)
+    assert shown[-2] == "\x1b[31m-1\x1b[m"
+    assert re.fullmatch(r"\x1b\[32m\+\+\+ \[redacted.*\] \\x1b\[8m\x1b\[m", shown[-1])
+
+
+@pytest.mark.programs
+def test_a_discard_asks_about_unreadable_folders_and_then_removes_them(reprise, top):
+    made = create(str(top), Access(), "x").worktree
+    for name, mode in (("closed", 0), ("ready", 0o600), ("node_modules", 0o500)):
+        (made.top / name / "inner").mkdir(parents=True)
+        (made.top / name / "inner/file").touch()
+        (made.top / name).chmod(mode)
+    user = AS_ORDINARY_USER if os.geteuid() == 0 else ()
+    asked = reprise.run_outside(*user, "reprise", "worktrees", "discard", "x")
+    assert asked.returncode == 1 and "closed/" in asked.stdout and "ready/" in asked.stdout
+    assert reprise.run_outside(*user, "reprise", "worktrees", "discard", "x", "-y").returncode == 0
+    assert not made.top.exists()
 
 
 @pytest.mark.thorough

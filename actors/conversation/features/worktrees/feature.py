@@ -86,7 +86,13 @@ class WorktreeFeature(Feature):
             with suppress(OSError):  # another conversation was first
                 own.setup_mark.unlink()
                 self._set_up = trio.Event()
-                services.nursery.start_soon(self._run_setup, command, str(own.top), self._set_up)
+                services.nursery.start_soon(self._run_setup, command, own, self._set_up)
+
+    async def before_turn(self) -> None:
+        self._note_if_confined()
+
+    def after_tools(self) -> None:
+        self._note_if_confined()  # the mode may have changed during the turn
 
     async def before_tool(self, call: ToolCall, action: Action) -> None:
         if action.kind in ("run", "write"):
@@ -96,17 +102,31 @@ class WorktreeFeature(Feature):
         if self._in_use is not None:
             self._in_use.close()
 
-    async def _run_setup(self, command: str, folder: str, done: trio.Event) -> None:
+    def _note_if_confined(self) -> None:
+        if self._own is not None and self._services.is_confined:
+            with suppress(OSError):  # `load` has warned that the records cannot be used
+                self._own.confined_mark.touch()
+
+    async def _run_setup(self, command: str, own: "Worktree", done: trio.Event) -> None:
         warn = self._services.publisher.warn
         try:
-            job = await self._jobs.start_job("worktree-setup", command, folder)
+            job = await self._jobs.start_job("worktree-setup", command, str(own.top))
             await job.ended.wait()
             if job.info.state == "failed":
                 warn(f"the worktree's set-up command failed: {job.info.last_line or command}")
+            if self._set_up is done and not self._services.isolation:  # no call has gone ahead
+                await trio.to_thread.run_sync(self._record_setup, own)
         except (Refused, OSError) as error:
             warn(f"the worktree's set-up command could not start: {error}")
         finally:
             done.set()
+
+    def _record_setup(self, own: "Worktree") -> None:
+        from reprise.actors.conversation.features.worktrees.landing import access_of
+        from reprise.actors.worktrees.removal import fingerprint
+
+        with suppress(Refused, OSError):  # then the worktree stays, even if it is never used
+            own.setup_result.write_text(fingerprint(own, access_of(self._services)))
 
     async def _await_setup(self) -> None:
         """As long as for a command, and only once, since it may be one that never ends."""
