@@ -39,6 +39,13 @@ class Endpoint(Value):
         return {*filter(None, (self.api_key, self.bearer_token)), *headers.secrets_in(self.headers)}
 
 
+def provider_prefix(settings: Settings) -> str:
+    """What keeps a bare model name under the provider's table that is in use, if one is. Without
+    it, the name would go to the top-level server."""
+    table = (settings.model or "").partition("/")[0]
+    return f"{table}/" if table in settings.providers else ""
+
+
 def resolve(settings: Settings, environment: Mapping[str, str]) -> Endpoint | None:
     """The endpoint that the settings name, or None if they name none. A model written `NAME` or
     `NAME/model` picks the table `[providers.NAME]`."""

@@ -8,7 +8,6 @@ import trio
 from reprise.actors.protocol.routes import LOCAL
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings import endpoint
-from reprise.actors.settings.schema import Settings
 from reprise.ui.session.commands.results import Choice, ChoiceList, Result, TextResult
 from reprise.ui.session.probe import probe
 from reprise.ui.session.session import THINKING_LEVELS, Session
@@ -35,7 +34,8 @@ async def _model_list(session: Session) -> ChoiceList:
     names = [session.settings.values.model, settings.model]
     if state.provider is None and state.server != LOCAL:
         names.append(state.model)  # a resumed session may have kept one that no setting names
-    for prefix, own in {_prefix(one): one for one in (session.settings.values, settings)}.items():
+    by_prefix = {endpoint.provider_prefix(one): one for one in (session.settings.values, settings)}
+    for prefix, own in by_prefix.items():
         if (server := endpoint.resolve(own, os.environ)) is None:
             continue
         try:
@@ -57,12 +57,6 @@ async def _model_list(session: Session) -> ChoiceList:
     ]
     empty = "The server lists no models; name one with /model NAME"
     return ChoiceList("Model", choices, empty=empty, warnings=warnings)
-
-
-def _prefix(settings: Settings) -> str:
-    """Under a provider's table, a bare name would go to the top-level server instead."""
-    table = (settings.model or "").partition("/")[0]
-    return f"{table}/" if table in settings.providers else ""
 
 
 async def model_names(session: Session) -> list[str]:

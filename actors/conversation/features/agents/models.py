@@ -10,7 +10,7 @@ from reprise.actors.providers.failures import AttemptError
 from reprise.actors.providers.model_list import ListedModel, find_listing
 from reprise.actors.providers.transport import Transport
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.settings.endpoint import resolve
+from reprise.actors.settings.endpoint import provider_prefix, resolve
 
 
 async def setup_for(services: Services, agent: AgentType) -> Setup:
@@ -43,5 +43,4 @@ async def _model(services: Services, agent: AgentType) -> str:
             listed = (await find_listing(transport)).models
     if (found := choice.equivalent(listed, name, endpoint.api)) is None:
         raise Refused("usage", f"its server has no {name}")
-    table = (settings.model or "").partition("/")[0]
-    return f"{table}/{found}" if table in settings.providers else found
+    return provider_prefix(settings) + found

@@ -24,7 +24,7 @@ from reprise.actors.protocol.plugins import AgentType
 from reprise.actors.protocol.store import FindSession
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Value
-from reprise.actors.settings.endpoint import resolve
+from reprise.actors.settings.endpoint import provider_prefix, resolve
 from reprise.actors.text.safe_text import head_and_tail, one_line
 from reprise.actors.transcripts.attempts import as_markdown
 
@@ -272,11 +272,10 @@ def _setup_with(services: Services, model: str) -> Setup:
     settings = services.settings
     if not model:
         return services.setup
-    table = (settings.model or "").partition("/")[0]
     if model.partition("/")[0] not in settings.providers:
         if settings.local:
             raise Refused("usage", f"this session runs the local model, so name PROVIDER/{model}")
-        model = f"{table}/{model}" if table in settings.providers else model
+        model = provider_prefix(settings) + model
     settings = settings.model_copy(update={"model": model, "local": False})
     if resolve(settings, services.environment) is None:
         raise Refused("usage", f"no server is set for {model}")
