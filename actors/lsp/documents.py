@@ -52,6 +52,9 @@ class _Document:
     is_pushed: bool = False  # since it last changed
     old: Sequence[Error] = ()
     old_lines: Sequence[str] = ()
+    # The errors and lines from before the edits broke it. A syntax error hides other errors, and
+    # they are not new when mending it shows them again.
+    unbroken: tuple[Sequence[Error], Sequence[str]] | None = None
     told: set[Error] = field(default_factory=set)
 
     @property
@@ -64,7 +67,19 @@ class _Document:
 
     def untold(self) -> list[Error]:
         new = errors.brought_in(self.old, self.old_lines, self.errors, self.lines)
-        return [one for one in new if one not in self.told]
+        breaking = set(self._breaking()) if new else set()
+        return [one for one in new if one in breaking and one not in self.told]
+
+    def take_as_old(self, owed: Sequence[Error], owed_lines: Sequence[str]) -> None:
+        """From now on its errors are old, except those that the model has yet to be told of."""
+        self.old = errors.brought_in(owed, owed_lines, self.errors, self.lines)
+        self.old_lines, self.told = self.lines, set()
+        if self.unbroken is None or not self._breaking():
+            self.unbroken = self.old, self.lines
+
+    def _breaking(self) -> list[Error]:
+        known, lines = self.unbroken or ((), ())
+        return errors.brought_in(known, lines, self.errors, self.lines)
 
 
 class Documents:
@@ -118,9 +133,7 @@ class Documents:
         }
         await self._show(then, changes)
         for path, one in self._open.items():
-            owed, lines = untold.get(path, ((), ()))
-            one.old = errors.brought_in(owed, lines, one.errors, one.lines)
-            one.old_lines, one.told = one.lines, set()
+            one.take_as_old(*untold.get(path, ((), ())))
         await self._show(now, edited, saved=list(before))
 
     async def _show(

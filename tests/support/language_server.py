@@ -1,4 +1,5 @@
 """A language server for tests, for which each `BAD_name` in an open file is an error.
+`BAD_syntax` hides the others.
 
 Its arguments: a folder for its notes, and then any of `pull`, `hang`, `garbage`, `held` and
 `bounds`. A held one is silent while that folder has a file called `hold`. With `bounds`, each
@@ -27,8 +28,9 @@ def bounds():
 
 
 def errors(uri):
+    pattern = "(BAD)_syntax" if "BAD_syntax" in texts[uri] else r"(BAD|WARN)_\S+"
     for number, line in enumerate(texts[uri].split("\n")):
-        for found in re.finditer(r"(BAD|WARN)_\S+", line):
+        for found in re.finditer(pattern, line):
             start = {
                 "line": number,
                 "character": len(line[: found.start()].encode("utf-16-le")) // 2,

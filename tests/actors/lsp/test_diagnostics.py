@@ -49,15 +49,19 @@ def test_only_new_errors_are_told_once_and_masked(reprise, model, mood):
         edit("a.toy", "one", "one\ntwo"),
         call("find_symbol", path="a.toy", name="two"),
         kill,
+        edit("a.toy", "BAD_after_crash", "BAD_syntax"),
+        edit("a.toy", "BAD_syntax", "BAD_syntax still"),
+        edit("a.toy", "BAD_syntax", "BAD_last"),
         "done",
     )
     reprise.run("-p", "--yolo", "go", env={"DEPLOY_TOKEN": "tok-91c2d78f3a91c2d7"})
 
-    first, second = reports(model)
+    first, second, *mending = reports(model)
     assert first[0].startswith("a.toy:2:3: BAD_") and len(first) == 1 and "8f3a" not in first[0]
     assert second == ["a.toy:2:1: BAD_after_crash"]
+    assert mending == [["a.toy:2:1: BAD_syntax"], ["a.toy:2:1: BAD_last"]]
     listed = [f"{reprise.folder.parent}/outside.txt:1", ".env:1", "a.toy:1: one"]
-    assert model.requests[-1].results[-2].split("\n") == listed
+    assert model.requests[-1].results[-5].split("\n") == listed
     assert len(started(reprise)) == 2
     for pid, note in started(reprise).items():
         assert {"DEPLOY_TOKEN", "REPRISE_API_KEY"}.isdisjoint(json.loads(note.read_text()))
