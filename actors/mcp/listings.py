@@ -59,7 +59,7 @@ def _mended_tool(tool: dict[str, Any]) -> dict[str, Any]:
     """Only what Reprise reads is kept. Arguments are an object, whether or not a schema says so."""
     schema = tool.get("inputSchema") or {}
     if isinstance(schema, dict):
-        stated = {key: one for key, one in schema.items() if one is not None}
+        stated = {key: one for key, one in schema.items() if one not in (None, [])}
         schema = stated | {"type": "object"}
     kept = {key: tool[key] for key in ("name", "title", "description") if key in tool}
     return kept | {"inputSchema": schema}

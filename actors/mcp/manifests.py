@@ -63,11 +63,12 @@ def _declared(tool: types.Tool, server: McpServer) -> DeclaredTool:
     schema = _modern(tool.input_schema)
     schema.pop("$schema", None)
     Draft202012Validator.check_schema(schema, format_checker=None)
+    schema = _resolved(schema, schema)
     description = _shortened(tool.description or tool.title or tool.name)
     if lifted := {key: schema.pop(key) for key in _NOT_ON_TOP if key in schema}:
         description += f"\n\nThe arguments must also satisfy this JSON Schema: {json.dumps(lifted)}"
     is_whole = "properties" in schema and not lifted
-    properties = _of_branches(lifted) | schema.get("properties", {})
+    properties = _of_branches(lifted, schema) | schema.get("properties", {})
     return DeclaredTool(
         name=tool.name,
         description=description,
@@ -77,11 +78,22 @@ def _declared(tool: types.Tool, server: McpServer) -> DeclaredTool:
     )
 
 
-def _of_branches(lifted: dict[str, Any]) -> dict[str, Any]:
+def _resolved(part: Any, root: dict[str, Any]) -> dict[str, Any]:
+    """A part of a schema, with the definition that its `$ref` names written out."""
+    if not isinstance(part, dict):
+        return {}
+    place, _, name = part.get("$ref", "").removeprefix("#/").partition("/")
+    found = root.get(place, {}).get(name) if place in ("$defs", "definitions") else None
+    if not isinstance(found, dict):
+        return part
+    return found | {key: one for key, one in part.items() if key != "$ref"}
+
+
+def _of_branches(lifted: dict[str, Any], root: dict[str, Any]) -> dict[str, Any]:
     """The properties that a union's branches name. Some models write only what a schema lists."""
     found: dict[str, list[Any]] = {}
     for branch in (one for key in ("oneOf", "anyOf", "allOf") for one in lifted.get(key, ())):
-        for name, one in branch.get("properties", {}).items() if isinstance(branch, dict) else ():
+        for name, one in _resolved(branch, root).get("properties", {}).items():
             if one not in found.setdefault(name, []):
                 found[name].append(one)
     return {name: {"anyOf": forms} if forms[1:] else forms[0] for name, forms in found.items()}
@@ -93,7 +105,7 @@ def _modern(schema: Any) -> Any:
         return [_modern(one) for one in schema]
     if not isinstance(schema, dict):
         return schema
-    schema = dict(schema)
+    schema = {key: one for key, one in schema.items() if not _is_noise(key, one)}
     if isinstance(schema.get("items"), list):
         schema["prefixItems"], schema["items"] = schema["items"], schema.pop("additionalItems", {})
     for exclusive, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
@@ -102,6 +114,12 @@ def _modern(schema: Any) -> Any:
     if isinstance(pattern := schema.get("pattern"), str) and not _compiles(pattern):
         note = f"It must match the pattern {schema.pop('pattern')}"
         schema["description"] = f"{schema.get('description', '')} {note}".strip()
+    if isinstance(keyed := schema.get("patternProperties"), dict) and not all(
+        map(_compiles, keyed)
+    ):
+        note = f"Its keys and values must fit {json.dumps(schema.pop('patternProperties'))}"
+        schema["description"] = f"{schema.get('description', '')} {note}".strip()
+        schema["additionalProperties"] = True
     kind = schema.get("type")
     if kind == "array" or (isinstance(kind, list) and "array" in kind):
         schema.setdefault("items", {})
@@ -111,6 +129,17 @@ def _modern(schema: Any) -> Any:
         elif key in _HOLD_NAMED and isinstance(value, dict):
             schema[key] = {name: _modern(one) for name, one in value.items()}
     return schema
+
+
+def _is_noise(key: str, value: Any) -> bool:
+    """Generators write these, and draft 2020-12 refuses them. The server still checks the call."""
+    if key == "$id":
+        return str(value).startswith("#")
+    if key == "required" and isinstance(value, bool):
+        return True
+    if value == []:  # PHP writes an empty object so
+        return key in (*_HOLD_NAMED, *_HOLD_SCHEMAS)
+    return value is None and key not in ("const", "default")
 
 
 def _compiles(pattern: str) -> bool:

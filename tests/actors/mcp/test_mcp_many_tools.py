@@ -102,6 +102,7 @@ def test_loose_schemas_work_and_what_is_broken_costs_only_itself(reprise, model)
     letters = {"to": {"type": "string", "pattern": r"^\p{L}+$"}}
     tools = [
         {"name": "empty", "inputSchema": {}},
+        {"name": "php", "inputSchema": {"type": "object", "properties": []}},
         {"name": "none", "description": None, "outputSchema": {"type": "array"}},
         {"name": "either", "inputSchema": {"anyOf": either}},
         {"name": "letters", "inputSchema": {"type": "object", "properties": letters}},
@@ -112,7 +113,13 @@ def test_loose_schemas_work_and_what_is_broken_costs_only_itself(reprise, model)
     unset += "[mcp_servers.junk]\nurl = '${NO_SUCH:-junk}'\n"
     table = serving(reprise, tools).replace(str(reprise.root), "${ROOT}")
     reprise.configure(table.replace('"listed"', '"${NO_SUCH:-listed}"') + unset)
-    given = {"empty": {"any": 1}, "none": {}, "either": {"b": "x"}, "letters": {"to": "a"}}
+    given = {
+        "empty": {"any": 1},
+        "php": {},
+        "none": {},
+        "either": {"b": "x"},
+        "letters": {"to": "a"},
+    }
     model.say(calls(*((f"mcp__big__{name}", it) for name, it in given.items())), "done")
     said = reprise.run("-p", "--yolo", "go", env={"ROOT": str(reprise.root)}).stderr
     last = model.requests[-1]

@@ -61,6 +61,29 @@ def test_old_spellings_are_brought_up_to_date_and_nothing_is_lost():
     assert tool.description.endswith('[{"required": ["pair"]}, {"required": ["items"]}]}')
 
 
+TEXT = {"type": "string"}
+DEFINED = {"$defs": {name.upper(): {"properties": {name: TEXT}} for name in "ab"}}
+
+
+@pytest.mark.parametrize(
+    ("schema", "properties"),
+    [
+        (DEFINED | {"$ref": "#/$defs/A"}, {"a": TEXT}),
+        (
+            DEFINED | {"oneOf": [{"$ref": "#/$defs/A"}, {"$ref": "#/$defs/B"}]},
+            {"a": TEXT, "b": TEXT},
+        ),
+        ({"properties": {"a": TEXT | {"$id": "#/a", "required": True, "enum": None}}}, {"a": TEXT}),
+        ({"properties": {"a": {"properties": [], "const": None}}}, {"a": {"const": None}}),
+        ({"properties": [], "patternProperties": {r"\p{L}": TEXT}}, {}),
+    ],
+)
+def test_what_generators_write_is_sent_as_plain_properties(schema, properties):
+    (tool,) = offer(one=schema).tools
+    assert tool.parameters["properties"] == properties
+    assert not tool.parameters.keys() & {"$ref", "patternProperties"}
+
+
 def test_a_bad_schema_costs_only_its_own_tool():
     plain = {"type": "object"}
     made = offer(
