@@ -59,6 +59,11 @@ def mention(name: str, *, finished: bool = True) -> str:
     return '@"' + re.sub(r'(["\\])', r"\\\1", name) + ('"' if finished else "")
 
 
+def completed_mention(name: str) -> str:
+    """What completion types for a path. A folder's stays open, so that typing can go on."""
+    return mention(name, finished=False) if name.endswith("/") else mention(name) + " "
+
+
 def unfinished_mention(before_cursor: str) -> tuple[int, str] | None:
     """Where the mention that is being typed starts, and its name so far."""
     found = _UNFINISHED.search(before_cursor, max(len(before_cursor) - _MAX_PATH_CHARS, 0))

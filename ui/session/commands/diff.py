@@ -62,6 +62,8 @@ async def read(session: Session, words: str) -> DiffResult:
     if (source := SOURCES.get(first)) and len(rest) <= (source == "branch"):
         return await changes_of(session, ShowChanges(source=source, base="".join(rest)))
     turns = (await session.call(ReadTree(session=session.id))).turns()
+    if point := next((one for one in turns if one.id == words), None):
+        return await _of_turn(session, point)
     back = "1" if words == "turn" else words
     if not back.isdecimal() or len(back) > 9 or not 1 <= int(back) <= len(turns):
         raise Refused(

@@ -2,6 +2,7 @@
 
 import os
 import re
+import tempfile
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from itertools import count
@@ -55,6 +56,23 @@ async def export(session: Session, name: str, *, confined: bool = False) -> Resu
         return TextResult(f"Exported to {short_path(str(path), info.folder)}{remark}")
 
     return _ask_to_overwrite(session, path, write) if os.path.lexists(path) else await write()
+
+
+async def download(session: Session, kind: exports.Format) -> exports.Rendered:
+    """A redacted export, for a front end whose user saves it on another machine."""
+
+    def bundle() -> exports.Rendered:
+        with tempfile.TemporaryDirectory() as folder:
+            home, path = session.settings.startup.home, Path(folder, "bundle")
+            remark = exports.write_bundle(home, session.id, path, True, _redactor(session, True))
+            return exports.Rendered(path.read_bytes(), remark)
+
+    if session.view.tip is None:
+        raise Refused("missing", "There is nothing to export yet.")
+    if kind != "jsonl":
+        return await _render(session, kind, redact=True)
+    _check_at_rest(session)
+    return await trio.to_thread.run_sync(bundle)
 
 
 async def share(session: Session, name: str, *, confined: bool = False) -> Result:

@@ -26,6 +26,14 @@ class RecordedRefusal(Refused):
     """A failure that an entry of the conversation tells of too."""
 
 
+class FlagNeeded(Refused):
+    """A refusal that the same command gets past with one more flag."""
+
+    def __init__(self, text: str, flag: str) -> None:
+        super().__init__("invalid", text)
+        self.flag = flag
+
+
 @dataclass(frozen=True)
 class TextResult:
     """Plain text that says what was done."""
@@ -101,6 +109,7 @@ class Confirmation:
     changes: Preview = Preview()  # noqa: RUF009
     obstacle: str = ""  # why agreeing is not enough, if it is not
     verb: str = "restore"  # what happens to a file that gets other contents
+    read_diffs: Callable[[], Awaitable[Preview]] | None = None  # `changes` again, with diffs
 
     @property
     def detail(self) -> str:

@@ -167,6 +167,7 @@ async def propose(
         partial(make, command),
         preview,
         "" if force or move.scope == "conversation" else obstacle(move, preview),
+        read_diffs=partial(session.call, PreviewMove(move=move, diffs=True)),
         command=command,
         make=make,
     )

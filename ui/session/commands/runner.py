@@ -20,6 +20,7 @@ from reprise.actors.text.safe_text import one_line
 from reprise.ui.session.commands.results import (
     ChoiceList,
     Confirmation,
+    FlagNeeded,
     MarkdownResult,
     MessageResult,
     Output,
@@ -87,7 +88,7 @@ class CommandRunner:
         result = await handler(session, request.words)
         if isinstance(result, Confirmation):
             if result.obstacle:
-                raise Refused("invalid", result.obstacle)
+                raise FlagNeeded(result.obstacle, "--force")
             return await result.accept() if agreed in (True, result.digest) else result
         match result:
             case MessageResult(text=text):

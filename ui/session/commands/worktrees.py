@@ -22,6 +22,7 @@ from reprise.ui.session.commands.results import (
     Choice,
     ChoiceList,
     Confirmation,
+    FlagNeeded,
     MessageResult,
     Result,
     TextResult,
@@ -152,17 +153,23 @@ async def propose_landing(
         part = ", but only in part" * done.changes.partial
         return TextResult(f"Landed {name} in {target}{part} · {files} changed{undo}")
 
+    async def read_diffs() -> Preview:
+        return (await session.call(PreviewLanding(worktree=name, diffs=True))).changes
+
     once = f", if `{visible(check.command)}` passes" if check else ""
     changes = shown.changes.model_copy(update={"caveats": caveats, "digest": shown.snapshot})
-    return Confirmation(f"Land {name} in {target}{once}?", accept, changes, verb="change")
+    question = f"Land {name} in {target}{once}?"
+    return Confirmation(question, accept, changes, verb="change", read_diffs=read_diffs)
 
 
 def _without_conflicts(landing: Landing, advice: Advice) -> Landing:
     if not landing.conflicts:
         return landing
-    can_resolve = any(one.trouble == "conflict" for one in landing.conflicts)
-    hint = f"; {advice.resolve} hands it to the worktree's conversation" * can_resolve
-    raise Refused("invalid", f"{_described(landing.conflicts)} · nothing landed{hint}")
+    text = f"{_described(landing.conflicts)} · nothing landed"
+    if any(one.trouble == "conflict" for one in landing.conflicts):
+        hint = f"{advice.resolve} hands it to the worktree's conversation"
+        raise FlagNeeded(f"{text}; {hint}", "--resolve")
+    raise Refused("invalid", text)
 
 
 def _described(conflicts: Sequence[FileLine]) -> str:
@@ -198,7 +205,7 @@ async def _run_check(session: Session, worktree: Worktree, check: RunCheck, snap
         finally:
             await checker.leave()
     if not result.passed:
-        raise Refused("invalid", f"the check failed · {skip}\n{result.output}")
+        raise FlagNeeded(f"the check failed · {skip}\n{result.output}", "--no-check")
 
 
 async def _resolve(session: Session, worktree: Worktree) -> Result:

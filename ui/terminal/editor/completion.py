@@ -8,8 +8,8 @@ from pathlib import Path
 import trio
 
 from reprise.actors.text.safe_text import inert, one_line
-from reprise.ui.session.mentions import mention, unfinished_mention
-from reprise.ui.terminal.editor.files import FileFinder
+from reprise.ui.session.file_finder import FileFinder
+from reprise.ui.session.mentions import completed_mention, mention, unfinished_mention
 from reprise.ui.terminal.rows import Row, cells, clip_row, pad, plain
 
 MENU_ROWS = 8
@@ -33,11 +33,6 @@ def _command_completions(commands: Sequence[tuple[str, str]], typed: str) -> lis
         Completion(one_line(f"/{name}", 60), one_line(detail, 200), f"/{name} ")
         for name, detail in found
     ]
-
-
-def _file_completion(name: str) -> Completion:
-    is_folder = name.endswith("/")
-    return Completion(name, "", mention(name, finished=False) if is_folder else mention(name) + " ")
 
 
 def _resource_completions(titles: Mapping[str, str], typed: str) -> list[Completion]:
@@ -118,7 +113,8 @@ class CompletionMenu:
                     self._finder.find, *wanted, abandon_on_cancel=True
                 )
                 if wanted == self._wanted:
-                    self.items, self.index = [_file_completion(name) for name in names], 0
+                    self.items = [Completion(name, "", completed_mention(name)) for name in names]
+                    self.index = 0
                     self.items += _resource_completions(self._titles, wanted[1])
                     self._redraw()
                     return

@@ -1,9 +1,9 @@
 import pytest
 
 from reprise.actors.text.pasted import unmarked
+from reprise.ui.session import file_finder as files
+from reprise.ui.session.file_finder import FileFinder, walk
 from reprise.ui.session.mentions import as_draft, find_mentions, mention
-from reprise.ui.terminal.editor import files
-from reprise.ui.terminal.editor.files import FileFinder, walk
 
 
 def make(folder, *names):
