@@ -28,12 +28,6 @@ def count_omitted(diff: str) -> tuple[int, int]:
     return sum(int(added) for added, _ in found), sum(int(removed) for _, removed in found)
 
 
-def header_lines(diff: str) -> int:
-    """How many lines can go from the top of a diff whose one file is named above it."""
-    kinds = [kind for kind, _, _ in diff_lines(diff)]
-    return 3 if kinds[:3] == ["file", "file", "hunk"] and "file" not in kinds[3:] else 0
-
-
 def diff_lines(diff: str) -> Iterator[tuple[str, str | None, str]]:
     """Each line's kind, number and text. Hunks are counted off, since a removed `-- comment`
     looks just like a file's header."""

@@ -13,7 +13,7 @@ CONVERSATION = "conversation"  # a feature of the conversation runs it
 FRONT_END = "front end"  # only the front ends that have a handler of their own for it
 
 # Placeholders for a sentence, in which only the first word can be meant as a flag.
-_PROSE = re.compile(r"question|request|hint|focus|words|note|goal|wishes|…", re.IGNORECASE)
+_PROSE = re.compile(r"question|request|hint|focus|words|note|goal|wishes|rule|…", re.IGNORECASE)
 _FLAG = re.compile(r"--?[A-Za-z][\w-]*")
 _ONLY_FLAGS = re.compile(r"(\[--[a-z-]+\] ?)*")
 _END_OF_FLAGS = re.compile(r"--(?:\s+|\Z)")
