@@ -2,18 +2,20 @@ import json
 import os
 import signal
 import sys
+from pathlib import Path
 
 import psutil
 import pytest
 
-from tests.support import language_server
 from tests.support.diagnostics import edit, reports, trust
 from tests.support.product import wait_for
 from tests.support.script import call
 
+SERVER = str(Path(__file__).parents[2] / "support/language_server.py")
+
 
 def configure(reprise, *moods, wait_s=30, trusted=True, notes=None):
-    args = json.dumps([language_server.__file__, notes or str(reprise.root), *moods])
+    args = json.dumps([SERVER, notes or str(reprise.root), *moods])
     server = f'command = "{sys.executable}"\nargs = {args}\nextensions = ["toy", ".py"]'
     table = f"[diagnostics]\nwait_s = {wait_s}\n[diagnostics.servers.toy]\n{server}"
     reprise.configure(trust(reprise) * trusted + table)

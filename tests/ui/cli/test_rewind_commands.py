@@ -20,6 +20,7 @@ def git(folder, *words):
 
 
 @needs_tracing
+@pytest.mark.thorough
 def test_undo_redo_and_rewind_cover_tools_commands_and_subagents(reprise, model):
     script = reprise.folder / "run.sh"
     script.write_bytes(b"caf\xe9\r\none\r\n")

@@ -6,6 +6,7 @@ import pytest
 from tests.support.script import Reply, call
 
 
+@pytest.mark.thorough
 def test_list_rename_tag_export_and_delete(reprise, model):
     model.say(call("execute", command="printf '```\\n'"), Reply("Ran it.", thinking="Easy."))
     reprise.run("-p", "--yolo", "-n", "the first", "a secret zanzibar plan")

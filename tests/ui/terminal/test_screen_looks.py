@@ -53,7 +53,7 @@ def test_a_turn_with_its_card_at_40_80_and_160_columns(reprise, model):
         screen.wait("print(greet")
         at_each_width("answer")
         assert re.search(r"ctx \d\.\dk/200k \(\d%\)$", screen.lines[-1])
-        assert screen.cell_of("hi {name}").fg != screen.cell_of("hello {name}").fg
+        assert screen.cell_of("hi {name}").bg != screen.cell_of("hello {name}").bg
 
         screen.click("Read greet.py")
         screen.until(lambda: re.search(r"│.*def greet", screen.text))

@@ -105,7 +105,8 @@ async def test_skills_and_commands(reprise, model):
         await talk.call(Compact())
         talk = await reopened(screen, talk)
         await talk.ask("and now?")
-        assert not model.requests[-1].results and "THE STEPS" in model.requests[-1].text
+        assert model.requests[-1].results == ["1\tTHE LIST"]  # only the file is carried
+        assert "THE STEPS" in model.requests[-1].text
 
 
 async def test_notes_and_instructions_keep_the_cached_prefix(reprise, model):

@@ -38,6 +38,7 @@ def test_the_examples_in_the_manual(reprise, model):
 
 
 @needs_tracing
+@pytest.mark.thorough
 def test_each_event_is_told_in_order_and_what_hooks_change_can_be_undone(reprise, model):
     log = reprise.root / "events"
     events = ("session.start", "session.end", "turn.start", "turn.end", "tool.before", "tool.after")
