@@ -20,6 +20,7 @@ _PUBLIC = """
     ca.pem cacert.pem cacerts.pem cert.pem chain.pem fullchain.pem public.pem
 """
 _STORES = (*(f"/{folder}/**" for folder in FOLDERS), *TOKEN_STORES)
+_DENIED = "reprise-denied"  # the attribute of the files that a deny rule covers
 _ALWAYS_QUOTE = ("diff", "show", "grep", "blame", "cat-file")
 _PATCH_OPTION = re.compile(
     r"-[^-SG]*[pucULW].*|--(patch|cc|dd|unified|word-diff|color-words|binary"
@@ -66,18 +67,22 @@ def denied_attributes(folder: Path, globs: Sequence[str], environment: Mapping[s
         one.removeprefix(escape(top)) for one in globs if one.startswith((f"{escape(top)}/", "/**"))
     )
     patterns = (re.sub(r'["\\]', r"\\\g<0>", one) for glob in inside for one in alternatives(glob))
-    return os.fsencode("".join(f'"{one}" -diff\n"{one}/**" -diff\n' for one in patterns))
+    lines = (f'"{one}{end}" -diff {_DENIED}\n' for one in patterns for end in ("", "/**"))
+    return os.fsencode("".join(lines))
 
 
 def exclusions(folder: Path, arguments: Sequence[str], environment: Mapping[str, str]) -> list[str]:
-    """Pathspecs that leave out the tracked credential files that git would still quote, because
-    the repository's own attributes outrank ours. Raises `Refused` if the command takes none."""
+    """Pathspecs that leave out the tracked credential and denied files that git would still quote,
+    since the repository's attributes outrank ours. Raises `Refused` if the command takes none."""
     if arguments[0] in ("blame", "cat-file") or not may_quote(arguments):
         return []
     listed = _text(folder, ["ls-files", "-z", ":/"], environment).split("\0")
     asked = [os.path.normpath(name.rpartition(":")[2]) for name in named(arguments)]
     secret = (path for path in listed if path and is_credential(path))
-    if not (tracked := [path for path in secret if not any(fnmatch(path, one) for one in asked)]):
+    tracked = [path for path in secret if not any(fnmatch(path, one) for one in asked)]
+    denied = ["ls-files", "-z", f":(top,attr:{_DENIED})", ":(top,exclude,attr:-diff)"]
+    tracked += filter(None, _text(folder, denied, environment).split("\0"))
+    if not tracked:
         return []
     fields = _text(folder, ["check-attr", "-z", "diff", "--", *tracked], environment).split("\0")
     states = zip(fields[::3], fields[2::3], strict=False)

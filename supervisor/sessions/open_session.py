@@ -152,15 +152,20 @@ class OpenSession:
 
     async def rejoin(self, offered: Setup) -> None:
         """Work that is under way keeps its model and settings, whoever comes to look at it. It
-        does take their environment, where an agent's socket may be newer, and their sandbox."""
+        does take their environment, where an agent's socket may be newer, their sandbox and their
+        deny rules."""
         environment = unpack_environment(self.setup.environment)
         environment |= unpack_environment(offered.environment)
+        deny = tuple(dict.fromkeys((*self.setup.settings.deny, *offered.settings.deny)))
         changes = {
+            "settings": self.setup.settings.model_copy(update={"deny": deny}),
             "capabilities": offered.capabilities,
             "environment": pack_environment(environment),
         }
-        setup = sandbox.with_sandbox(self.setup, offered.settings.sandbox)
-        if (setup := setup.model_copy(update=changes)) != self.setup:
+        setup = sandbox.with_sandbox(
+            self.setup.model_copy(update=changes), offered.settings.sandbox
+        )
+        if setup != self.setup:
             self.setup = setup
             if not self._is_routed():
                 await self._await_ready()

@@ -6,7 +6,10 @@ import pytest
 
 from reprise.actors.permissions.denials import refusal
 from reprise.actors.protocol.actions import Action
+from reprise.actors.protocol.gateway import Open
 from reprise.actors.settings.rules import parse_denial
+from reprise.supervisor.gateway.client import connect
+from tests.support.gateway import terminal
 from tests.support.knowledge import put
 from tests.support.script import call
 
@@ -134,6 +137,8 @@ def test_they_hold_in_auto_for_subagents_and_for_every_way_of_reading(reprise, m
     folder = reprise.folder
     put(folder / "private/plan.txt", "needle-hidden\n")
     put(folder / "open.txt", "needle-open\n")
+    put(folder / "private/own_plan.txt", "needle-hidden\n")
+    put(folder / ".gitattributes", "own_* diff=python")  # which outranks ours
     put(folder / "AGENTS.md", "See @private/plan.txt")
     (folder / "x.vault").symlink_to("other.txt")
     put(folder / "other.txt", "needle-linked\n")
@@ -156,3 +161,16 @@ def test_they_hold_in_auto_for_subagents_and_for_every_way_of_reading(reprise, m
     assert "denies" in linked and not (folder / "made").exists()
     assert "needle-hidden" not in str([one.body for one in model.requests])
     assert "read(private/)" in reprise.run("-p", "Read @private/plan.txt", status=1).stderr
+
+
+@pytest.mark.thorough
+async def test_a_session_that_is_open_takes_the_rules_of_whoever_joins_it(reprise, model):
+    model.say("Hello.", call("execute", command="touch made"), "Refused.")
+    async with terminal(reprise) as one:
+        talk = await one.open(permissions="auto", auto_title=False)
+        await talk.ask("Start")
+        setup = one.setup(deny=["execute(touch)"])
+        async with connect(one.launched.socket, one.launched.token) as other:
+            await other.call(Open(how="existing", reference=talk.id, setup=setup))
+            await talk.ask("Go")
+    assert "rule execute(touch) denies" in model.requests[-1].results[0]
