@@ -21,6 +21,7 @@ from reprise.actors.settings.paths import Home
 from reprise.actors.settings.schema import Sandbox
 from reprise.supervisor.gateway.client import connect
 from tests.support.gateway import terminal, until
+from tests.support.knowledge import put
 from tests.support.product import is_running, wait_for
 from tests.support.screen import Screen
 from tests.support.script import Reply, call, calls
@@ -230,6 +231,18 @@ def test_a_whole_run_is_confined_with_its_tools_and_subagents(reprise, model):
     assert [one for one in changed if "/.git/" not in one] == [str(reprise.folder / "made")]
     assert temporary == "/tmp" and not (reprise.folder / ".git/commondir").exists()
     assert "--sandbox works" in reprise.finish(reprise.start("doctor")).stdout
+
+
+def test_other_agents_settings_can_be_neither_changed_nor_added(reprise, model):
+    rules = '{"permissions": {"deny": ["Read(private/**)"]}}'
+    kept = [put(reprise.folder / name, rules) for name in (".claude/settings.json", ".mcp.json")]
+    added = reprise.folder / ".claude/settings.local.json"
+    changes = [f"echo {{}} > {path}; rm {path}; mv {path} moved" for path in kept]
+    command = "; ".join([*changes, "mv .claude moved", f"echo {{}} > {added}", "touch made"])
+    model.say(call("execute", command=command), "done")
+    reprise.run("-p", "--sandbox", "--yolo", "go")
+    assert [path.read_text() for path in kept] == [rules, rules]
+    assert (reprise.folder / "made").exists() and not added.exists()
 
 
 def test_a_workdir_moves_a_command_and_not_its_bounds(reprise, model):
