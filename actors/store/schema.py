@@ -182,7 +182,10 @@ WHEN new.kind IN ('file_changes', 'restore') AND json_valid(new.body) BEGIN
 """
 
 # The full-text indexes gain stems, for which every entry is indexed again in the background.
+# A plan's card counts as work that waits.
 _FOURTH = """
+DROP INDEX slots_of_work;
+CREATE INDEX slots_of_work ON slots (key) WHERE key IN ('work', 'cut_off', 'turn', 'plan_card');
 DELETE FROM unindexed;
 INSERT INTO unindexed SELECT seq FROM entries ORDER BY seq DESC LIMIT 1
 """

@@ -39,7 +39,7 @@ def unfinished(sql: sqlite3.Connection, runs: Path | None) -> dict[str, Unfinish
         "SELECT id, owner, coalesce(ending, 'done'), key, value FROM slots INDEXED BY slots_of_work"
         " CROSS JOIN sessions ON id = slots.session LEFT JOIN leases ON leases.session = id"
         " LEFT JOIN endings ON endings.session = id"
-        " WHERE key IN ('work', 'cut_off', 'turn') AND parent IS NULL"
+        " WHERE key IN ('work', 'cut_off', 'turn', 'plan_card') AND parent IS NULL"
         " AND json_type(iif(json_valid(value), value, '0')) = 'object'"
     ):
         slots[session, owner, ending][key] = json.loads(value)
@@ -55,11 +55,10 @@ def _judge(slots: dict[str, Any], ending: Phase, is_held: bool) -> Unfinished:
     if "cut_off" in slots and not (work and work.get("status")):  # it was only opened since
         work, has_owner = slots["cut_off"], False
     doing = Status(**work["status"]) if work and work.get("status") else None
-    if doing is None and turn is not None:
-        # A card that was left comes back in whichever terminal opens the session.
-        doing, ending = (
-            (None, "waiting_for_you") if turn.get("asking") else (Status("working"), ending)
-        )
+    if doing is None and turn is not None and not turn.get("asking"):
+        doing = Status("working")
+    elif turn is not None or "plan_card" in slots:
+        ending = "waiting_for_you"  # the card comes back in whichever terminal opens the session
     return Unfinished(work, status_of(ending, doing, has_owner=has_owner), is_held)
 
 

@@ -29,6 +29,7 @@ CASES = {  # its branch, its slots, its owner, and its status
     "swept": ([USER], {"turn": {}}, "gone", Status("cut_off")),
     "running": ([USER], {"turn": {}}, "alive", Status("working")),
     "card": ([USER, ANSWER], {"turn": {"asking": "c"}}, None, Status("waiting_for_you")),
+    "plan": ([USER, ANSWER], {"plan_card": {"text": "1"}}, None, Status("waiting_for_you")),
     "parked": ([USER], PARKED, "alive", Status("waiting_until", 5.0)),
     "parked and dead": ([USER], PARKED, "dead", Status("cut_off")),
     "server": ([USER, ANSWER], {"work": {"status": None}}, "alive", Status("done")),

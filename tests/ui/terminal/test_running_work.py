@@ -69,3 +69,23 @@ def test_cards_of_another_terminal_and_of_detached_work_are_answered_from_it(rep
     shown = reprise.run("-p", "/ps", cwd=unrelated).stdout
     assert "waiting for you · Elsewhere" in shown
     assert "Detached" not in shown
+
+
+def test_a_detached_plan_waits_for_the_user_after_its_supervisor_has_gone(reprise, model):
+    def plan(_):
+        (session,) = reprise.sql("SELECT id FROM sessions")[0]
+        return call("write_file", path=str(reprise.home / f"plans/{session}.md"), content="1. Go")
+
+    model.say(plan, "Planned", "Carried out")
+    reprise.run("--detach", "--permissions", "read-only", "plan it")
+    wait_for(lambda: not reprise.processes("super"))
+    assert [one["status"] for one in reprise.sessions()] == ["waiting_for_you"]
+    with Screen(reprise) as screen:
+        screen.submit("/ps")
+        screen.wait("Running work", "1 of 1")
+        screen.press("enter")
+        screen.wait("The plan is ready", "1. Go")
+        screen.answer("1")
+        screen.wait("Carried out")
+        screen.idle()
+        assert [one["status"] for one in reprise.sessions()] == ["done"]
