@@ -1,5 +1,6 @@
 """Showing changes, reverting one hunk of them, and having a subagent review them."""
 
+import os
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -163,12 +164,14 @@ class ReviewFeature(Feature):
             services.publisher.update(progress=None)
         if report.failed:
             raise Refused("invalid", report.text)
+        if withheld := [line.name for line in changes.files if not self._may_read(line)]:
+            names = preview_text.name_list(withheld)
+            return f"{report.text}\n\nNot shown to the reviewer, who may not read them: {names}"
         return report.text
 
     def _may_read(self, line: FileLine) -> bool:
         """The reviewer is sent only what it could read without asking, and no credential file."""
-        paths = tuple(
-            str(self._services.folder / name) for name in (line.name, line.source) if name
-        )
+        names = filter(None, (line.name, line.source))
+        paths = tuple(os.path.normpath(self._services.folder / name) for name in names)
         action = Action(tool="read_file", kind="read", paths=paths)
         return not any(map(is_credential, paths)) and self._approvals.lets_read(action)

@@ -5,17 +5,12 @@ import re
 from pathlib import Path
 
 from reprise.actors.conversation.features.review.changes import Changes
-from reprise.actors.conversation.features.rewind.preview_text import (
-    Effect,
-    effect_of,
-    name_list,
-    name_of,
-)
+from reprise.actors.conversation.features.rewind.preview_text import Effect, effect_of, name_list
 from reprise.actors.protocol.files import FileChange
 from reprise.actors.protocol.rewind import FileLine
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import repository_root
-from reprise.actors.text.safe_text import one_line
+from reprise.actors.text.safe_text import clean, one_line
 from reprise.actors.tools.states import ABSENT, PathContents, file_snapshot, read_state
 from reprise.actors.worktrees import comparison, worktree
 from reprise.actors.worktrees.checkout import EXECUTABLE, LINK, SUBMODULE, Access, Checkout, holds
@@ -35,6 +30,10 @@ def in_git(folder: Path, access: Access, base: str | None) -> Changes:
     top, found = repository_root(folder), Changes()
     if not os.path.exists(top / ".git"):
         raise Refused("missing", "this folder is not in a git repository")
+
+    def from_workspace(name: str) -> str:
+        return clean(os.path.relpath(top / name, folder))
+
     checkout = Checkout(top, access)
     if base is None:
         commit = comparison.head_tree(checkout)
@@ -54,7 +53,7 @@ def in_git(folder: Path, access: Access, base: str | None) -> Changes:
     objects, room = comparison.read_objects(checkout, ids, _MAX_FILE_BYTES, _MAX_BYTES), _MAX_BYTES
     converted = comparison.converted(checkout, [one.source for one in files])
     for file in files:
-        path, entry = str(top / file.name), committed.get(file.source)
+        name, entry = from_workspace(file.name), committed.get(file.source)
         try:
             new = _present(top, file.name, min(room, _MAX_FILE_BYTES))
             old = ABSENT
@@ -62,21 +61,19 @@ def in_git(folder: Path, access: Access, base: str | None) -> Changes:
                 is_converted = file.source in converted
                 old = _committed(checkout, file.source, entry, objects, new, is_converted)
         except _NotCompared as why:
-            name = name_of(str(folder), path)
             line = FileLine(name=name, action="restore" if entry else "create", why=str(why))
             found.effects.append(Effect(line))
             continue
         room -= len(new.data or b"")
         found.blobs |= {one.state.blob: one.data or b"" for one in (old, new) if one.state.blob}
-        line, change = effect_of(
-            str(folder), FileChange(path=path, before=old.state, after=new.state)
-        )
+        change = FileChange(path=str(top / file.name), before=old.state, after=new.state)
+        line = effect_of(str(folder), change).line.model_copy(update={"name": name})
         if file.source != file.name:
-            line = line.model_copy(update={"source": name_of(str(folder), str(top / file.source))})
+            line = line.model_copy(update={"source": from_workspace(file.source)})
         if line.source or old != new:
             found.effects.append(Effect(line, change))
     if staged := comparison.staged_and_changed(checkout):
-        names = name_list(name_of(str(folder), str(top / one)) for one in staged)
+        names = name_list(map(from_workspace, staged))
         found.caveats.append(f"git has another version staged, which a commit would take: {names}")
     return found
 

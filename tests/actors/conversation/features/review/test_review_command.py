@@ -25,7 +25,9 @@ def test_a_fresh_subagent_reviews_and_can_change_nothing(reprise, model):
     assert OLD_KEY not in shown and NEW_KEY not in shown
 
     model.say(call("execute", command="touch made"), "a.txt:1 is wrong", "Mended")
-    assert reprise.run("-c", "--yolo", "-p", "/review the spelling").stdout == "a.txt:1 is wrong\n"
+    assert reprise.run("-c", "--yolo", "-p", "/review the spelling").stdout == (
+        "a.txt:1 is wrong\n\nNot shown to the reviewer, who may not read them: .env, private.txt\n"
+    )
     assert not (top / "made").exists()
     sent = json.dumps(model.requests[1].body)
     assert "-old\\n+new" in sent and "the spelling" in sent and "use.py" in sent
@@ -55,11 +57,15 @@ def test_it_takes_the_branch_of_a_clean_tree_and_gives_way_to_a_users_command(re
 
 
 def test_a_program_and_an_editor_get_the_report(reprise, model):
-    repository(reprise.folder)
+    (repository(reprise.folder, {"sub/b.txt": "1\n"}) / "sub/b.txt").write_text("2\n")
     model.say("For the program", "For the editor")
-    rpc = Rpc(reprise)
+    rpc = Rpc(reprise, cwd=reprise.folder / "sub")
     assert rpc.call("run_command", line="/review")["prompted"]
-    assert rpc.event("turn_ended")["text"] == "For the program"
+    assert rpc.event("turn_ended")["text"] == (
+        "For the program\n\nNot shown to the reviewer, who may not read them: ../a.txt"
+    )
+    sent = json.dumps(model.requests[0].body)
+    assert "-1\\n+2" in sent and "+new" not in sent
     rpc.end()
     editor = Editor(reprise, official=False)
     assert editor.prompt(editor.new(), "/review working") == "end_turn"
