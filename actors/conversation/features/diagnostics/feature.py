@@ -168,7 +168,8 @@ class DiagnosticsFeature(Feature):
             found.append((path, f"{problem.line}: syntax error: {problem.text}"))
         if found:
             rows = [f"{place_of(Path(path), services.folder).name}:{what}" for path, what in found]
-            rows[_MAX_TOLD:] = [f"… and {len(rows) - _MAX_TOLD:,} more"] * (len(rows) > _MAX_TOLD)
+            if len(rows) > _MAX_TOLD:
+                rows[_MAX_TOLD:] = [f"… and {len(rows) - _MAX_TOLD:,} more"]
             text = "\n".join(["Your edits have brought in these errors:", *rows])
             services.journal.append(Reminder(topic=TOPIC, text=enclosed(services.mask.text(text))))
         return bool(found)

@@ -104,7 +104,8 @@ def _excerpt(exchange: Exchange, cap: int) -> str:
     info, first = exchange.info, exchange.said[0]
     day = time.strftime("%Y-%m-%d", time.gmtime(first.at))
     heading = f"{one_line(info.title or info.gist, 60)} · {day}"
-    heading += " · on a branch that was abandoned" * exchange.abandoned
+    if exchange.abandoned:
+        heading += " · on a branch that was abandoned"
     lines = (f"{said.speaker}: {_cut(said.text, cap)}" for said in exchange.said)
     return excerpts.wrapped(info.id, first.entry, heading, "\n".join(lines))
 
