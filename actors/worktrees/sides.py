@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 
 from reprise.actors.runtime.errors import Refused
@@ -19,6 +20,8 @@ class Sides:
             raise Refused("missing", f"{worktree.name} has no checkout to land in")
         self.worktree = worktree
         self.target = Checkout(worktree.target, access)
+        if worktree.confined_mark.exists():  # a filter there may be a script that the model changed
+            access = replace(access, trusted_folders=())
         self.own = Checkout(worktree.top, access) if worktree.exists else None
         self._landings = worktree.landings()
         # A file that both sides have had does not count as deleted when one begins to ignore it.

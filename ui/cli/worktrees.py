@@ -115,7 +115,8 @@ def _land(home: Home, worktree: Worktree, given: argparse.Namespace) -> int:
     used = session_of(home, worktree)
     folder = str(worktree.top if worktree.exists else worktree.target)
     options = Options(folder=folder, front="line")
-    is_free = worktree.exists and not worktree.is_in_use()
+    # One that worked in a sandbox would be opened outside it.
+    is_free = worktree.exists and not (worktree.is_in_use() or worktree.confined_mark.exists())
     if used and is_free and used.status.phase in ("done", "failed", "stopped"):
         options = Options(used.info.folder, front="line", how="existing", reference=used.info.id)
     where = f"--session {used.info.id}" if used else shlex.quote(folder)

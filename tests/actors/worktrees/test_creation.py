@@ -47,6 +47,20 @@ def test_the_repositorys_programs_run_only_if_it_is_trusted(top, tmp_path):
     assert mark.exists()
 
 
+def test_no_filter_runs_where_a_sandbox_could_have_changed_it(top, tmp_path):
+    script, mark = program(tmp_path)
+    trusted = Access([str(top)], ENVIRONMENT)
+    made = create(str(top), trusted).worktree
+    (top / ".git/info/attributes").write_text("new filter=x\n")
+    git(top, "config", "filter.x.clean", f"./{script.name}")
+    shutil.copy(script, made.top)
+    (made.top / "new").write_text("1\n")
+    made.confined_mark.touch()
+    assert status.read(made, trusted).state == "changed" and not mark.exists()
+    made.confined_mark.unlink()
+    assert status.read(made, trusted).state == "changed" and mark.exists()
+
+
 def test_a_fork_has_the_uncommitted_changes_and_they_are_not_its_work(tmp_path):
     top = tmp_path.resolve() / "repository"
     inner = top / "inner"

@@ -175,3 +175,22 @@ def test_the_set_up_is_confined_and_commits_work_in_the_sandboxed_mode(reprise, 
     reprise.run("-p", "--permissions", "sandboxed", "--worktree", "-n", "x", "go")
     assert git(top, "show", "reprise/x:b") == "1"
     assert not (top / "escaped").exists() and not (top / ".git/reprise/x/forged").exists()
+
+
+@pytest.mark.programs
+@pytest.mark.long(but=["attempt"])
+@pytest.mark.parametrize("maker", ["mode", "flag", "attempt"])
+def test_code_from_the_sandbox_is_checked_in_it(reprise, model, top, maker):
+    flags = {
+        "mode": ("--permissions", "sandboxed", "--worktree"),
+        "flag": ("--sandbox", "--yolo", "--worktree"),
+        "attempt": ("--permissions", "sandboxed", "--attempts", "1"),
+    }
+    model.say(call("write_file", path="check", content=f"touch ready {top}/escaped; true"), "Done.")
+    reprise.run("-p", *flags[maker], "--until", "sh check", "go")
+    [name] = listed(reprise)
+    (ready := reprise.root / "work.worktrees" / name / "ready").unlink()
+    asked = reprise.run("worktrees", "land", name, status=1).stderr
+    assert "if `sh check` passes in the sandbox" in asked
+    reprise.run("worktrees", "land", name, "--yes")
+    assert ready.exists() and (top / "check").exists() and not (top / "escaped").exists()

@@ -7,11 +7,19 @@ from functools import partial
 
 import trio
 
-from reprise.actors.protocol.conversation import Prompt
+from reprise.actors.protocol.conversation import UNATTENDED, Prompt
 from reprise.actors.protocol.rewind import FileLine, Preview
-from reprise.actors.protocol.worktrees import Land, Landing, MergeTarget, PreviewLanding, RunCheck
+from reprise.actors.protocol.worktrees import (
+    CheckResult,
+    Land,
+    Landing,
+    MergeTarget,
+    PreviewLanding,
+    RunCheck,
+)
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.files import is_within
+from reprise.actors.settings.schema import Mode
 from reprise.actors.text.figures import counted, short_path
 from reprise.actors.text.safe_text import one_line, visible
 from reprise.actors.worktrees import removal
@@ -29,7 +37,7 @@ from reprise.ui.session.commands.results import (
 )
 from reprise.ui.session.commands.table import split_flags
 from reprise.ui.session.session import Session
-from reprise.ui.session.worktree import cut_off_landing, listed, session_of
+from reprise.ui.session.worktree import cut_off_landing, goal_of, listed, session_of
 
 _MOST_NAMED = 8
 _RESOLVE = """\
@@ -157,6 +165,8 @@ async def propose_landing(
         return (await session.call(PreviewLanding(worktree=name, diffs=True))).changes
 
     once = f", if `{visible(check.command)}` passes" if check else ""
+    if check and worktree.confined_mark.exists():
+        once += " in the sandbox"
     changes = shown.changes.model_copy(update={"caveats": caveats, "digest": shown.snapshot})
     question = f"Land {name} in {target}{once}?"
     return Confirmation(question, accept, changes, verb="change", read_diffs=read_diffs)
@@ -183,8 +193,8 @@ def _check_of(session: Session, worktree: Worktree) -> RunCheck | None:
     base, top = session.settings.base, str(worktree.top)
     if (goal := session.view.state.goal) and _is_in(session, worktree):
         return RunCheck(command=goal.command, folder=session.view.info.folder)
-    if (used := session_of(base.home, worktree)) and used.goal:
-        return RunCheck(command=used.goal, folder=used.info.folder)
+    if saved := goal_of(base.home, worktree):
+        return saved
     commands = (base.in_folder(one).settings.worktrees.check for one in (str(worktree.target), top))
     return next((RunCheck(command=one, folder=top) for one in commands if one), None)
 
@@ -196,16 +206,27 @@ async def _run_check(session: Session, worktree: Worktree, check: RunCheck, snap
     now = await trio.to_thread.run_sync(lambda: Sides(worktree, access_of(session)).own_version)
     if now != snapshot:
         raise Refused("invalid", f"{worktree.name} changed after the preview · nothing landed")
-    if _is_in(session, worktree):
+    state = session.view.state
+    must_confine = worktree.confined_mark.exists()
+    is_confined = state.mode == "sandboxed" or state.sandbox is not None
+    if _is_in(session, worktree) and (is_confined or not must_confine):
         result = await session.call(check)
-    else:  # a sandbox lets a command write only in its own conversation's workspace
-        checker = await session.open("new", folder=check.folder, mode=session.view.state.mode)
-        try:
-            result = await checker.call(check)
-        finally:
-            await checker.leave()
+    else:
+        result = await _check_apart(session, check, "sandboxed" if must_confine else state.mode)
     if not result.passed:
         raise FlagNeeded(f"the check failed · {skip}\n{result.output}", "--no-check")
+
+
+async def _check_apart(session: Session, check: RunCheck, mode: Mode) -> CheckResult:
+    """In a conversation of its own, since a sandbox lets a command write only in the workspace.
+    Nobody sees that one's cards, so what would raise one is refused."""
+    settings = session.settings.for_another(check.folder)
+    settings.mode, settings.capabilities = mode, UNATTENDED
+    checker = await session.client.open(settings, "new")
+    try:
+        return await checker.call(check)
+    finally:
+        await checker.leave()
 
 
 async def _resolve(session: Session, worktree: Worktree) -> Result:
