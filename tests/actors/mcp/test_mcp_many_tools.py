@@ -69,8 +69,7 @@ def test_loading_a_tool_keeps_the_prefix_and_guards_see_the_real_tool(reprise, m
     wrong = (use("get_issue", too="7"), use("nothing"))
     model.say(call("find_tools", query="get_issue"), calls(*each, *wrong), "done")
     assert "--allow 'mcp(big/create_issue)'" in reprise.run("-p", "go " * 9000, status=3).stderr
-    if api == "chat":
-        reprise.run("-c", "-p", "after a restart")
+    reprise.run("-c", "-p", "after a restart")
 
     first, last = model.requests[0], model.requests[-1]
     assert "storage_bucket" in first.system and not any("__" in name for name in first.tools)
@@ -86,14 +85,30 @@ def test_loading_a_tool_keeps_the_prefix_and_guards_see_the_real_tool(reprise, m
         assert (before.system, before.body["tools"]) == (after.system, after.body["tools"])
         assert without_marks(after.body[key]).startswith(without_marks(before.body[key])[:-1])
 
-    if api == "chat":
-        reprise.run("-c", "-p", "/compact")
-        model.say(calls(use("get_gist", to="9")))
-        reprise.run("-c", "-p", "once more")
-        compacted = model.requests[-1]
-        assert compacted.body["tools"] == first.body["tools"]
-        assert compacted.system == first.system and "replaced by a summary" in compacted.text
-        assert compacted.results[-1].startswith("get_gist")
+    reprise.run("-c", "-p", "/compact")
+    model.say(calls(use("get_gist", to="9")))
+    reprise.run("-c", "-p", "once more")
+    compacted = model.requests[-1]
+    assert compacted.body["tools"] == first.body["tools"]
+    assert compacted.system == first.system and "replaced by a summary" in compacted.text
+    assert compacted.results[-1].startswith("get_gist")
+
+
+@pytest.mark.thorough
+def test_a_subagent_loads_only_the_tools_of_its_type(reprise, model):
+    reprise.configure(serving(reprise))
+    (folder := reprise.home / "agents").mkdir()
+    tools = "tools: mcp__big__get_*, mcp__big__list_*\ndisallowedTools: mcp__big__get_gist"
+    (folder / "reader.md").write_text(f"---\nname: reader\ndescription: Reads\n{tools}\n---\nRead.")
+    find = ("find_tools", {"query": "mcp__big__get_gist mcp__big__delete_issue"})
+    each = (use("get_issue", to="7"), use("get_gist", to="7"), ("mcp__big__delete_issue", {}))
+    model.say(call("task", subagent_type="reader", description="look"), calls(find, *each))
+    reprise.run("-p", "--yolo", "go")
+    seen = model.requests[2]
+    found, got, withheld, unlisted = seen.results
+    assert seen.tools == ["find_tools", "use_tool"] and got.startswith("get_issue")
+    assert not any(name in seen.system + found for name in ("get_gist", "delete_issue"))
+    assert "not the whole name" in withheld and "There is no tool" in unlisted
 
 
 @pytest.mark.thorough
