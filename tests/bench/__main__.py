@@ -13,7 +13,8 @@ parser.add_argument("names", nargs="*", metavar="NAME")
 parser.add_argument("--scale", default="1", help="times the usual size")
 given = parser.parse_args()
 everything = {path.stem for path in Path(__file__).parent.glob("[!_]*.py")}
-for name in given.names or sorted(everything - {"peers", "bill"}):  # which need other agents
+need_more = {"peers", "bill", "localisation", "locomo"}  # other agents, or public data
+for name in given.names or sorted(everything - need_more):
     print(f"== {name}", flush=True)
     command = [sys.executable, "-m", f"tests.bench.{name}"]
     subprocess.run(command, check=True, env={**os.environ, VARIABLE: given.scale})
