@@ -177,11 +177,11 @@ class Conversation:
         await self.services.journal.saved()
 
     async def _interrupt(self, _: Interrupt) -> Withdrawn:
-        prompts = self.services.inbox.withdraw(everything=True)
+        withdrawn = self.services.inbox.withdraw(everything=True)
         await self._scheduler.interrupt()
         self._scheduler.start_turn_if_due()
         self._work.save()
-        return Withdrawn(prompts=prompts)
+        return withdrawn
 
     async def _shut_down(self, command: Shutdown) -> None:
         services, scheduler = self.services, self._scheduler

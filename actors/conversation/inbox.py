@@ -7,7 +7,7 @@ from pydantic import Field
 from reprise.actors.conversation.journal import Journal
 from reprise.actors.conversation.publisher import Publisher
 from reprise.actors.protocol.content import UserMessage, new_key
-from reprise.actors.protocol.conversation import Prompt
+from reprise.actors.protocol.conversation import Prompt, Withdrawn
 from reprise.actors.protocol.entries import JobNotice, Note, ShellRun
 from reprise.actors.protocol.events import Queued
 from reprise.actors.runtime.message import Value
@@ -21,6 +21,7 @@ class InboxItem(Value):
     id: str = Field(default_factory=new_key)
     body: Annotated[UserMessage | JobNotice | ShellRun | Note, Field(discriminator="type")]
     prompt: Prompt | None = None  # as it was typed, to return if it is withdrawn
+    uploaded: tuple[str, ...] = ()  # the names of those files in `body` that `prompt` does not name
     wakes: bool = False  # a notice that deserves a turn of its own
 
     @property
@@ -89,14 +90,21 @@ class Inbox:
         """For a conversation that closes or has crashed: what was typed is kept, unanswered."""
         self._deliver(self._items)
 
-    def withdraw(self, *, everything: bool) -> tuple[Prompt, ...]:
+    def withdraw(self, *, everything: bool) -> Withdrawn:
         typed = [item for item in self._items if item.prompt]
         taken = typed if everything else typed[-1:]
         self._keep([item for item in self._items if item not in taken])
         prompts = tuple(item.prompt for item in taken if item.prompt)
         withdrawn = {prompt.id for prompt in prompts}  # so that they can be sent again
         self._keep_ids([one for one in self.ids if one not in withdrawn])
-        return prompts
+        uploads = tuple(
+            file
+            for item in taken
+            if isinstance(item.body, UserMessage)
+            for file in (*item.body.attachments, *item.body.media)
+            if file.name in item.uploaded
+        )
+        return Withdrawn(prompts=prompts, uploads=uploads)
 
     def _keep_ids(self, ids: list[str]) -> None:
         self._journal.put(IDS_SLOT, _PromptIds(ids=tuple(ids[-MAX_IDS:])) if ids else None)

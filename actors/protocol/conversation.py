@@ -7,7 +7,7 @@ from pydantic import Field
 from reprise.actors.protocol.actions import Action, Question
 from reprise.actors.protocol.budgets import BudgetFlags
 from reprise.actors.protocol.command import Command
-from reprise.actors.protocol.content import Upload
+from reprise.actors.protocol.content import Attachment, Media, Upload
 from reprise.actors.protocol.files import FileChanges
 from reprise.actors.protocol.goals import Goal
 from reprise.actors.protocol.job import JobInfo, WatchSpec
@@ -121,6 +121,7 @@ class Prompt(Command, Returns[Done]):
 
 class Withdrawn(Message):
     prompts: tuple[Prompt, ...]
+    uploads: tuple[Attachment | Media, ...] = ()  # theirs, in the form in which they were saved
 
 
 class Withdraw(Command, Returns[Withdrawn]):

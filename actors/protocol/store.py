@@ -50,6 +50,7 @@ class ListedSession(Value):
     quote: str | None = None  # the text that matched, when the title did not
     twin: str = ""  # what tells it from others that have its title, if that was asked for
     status: Status = Status()
+    lease: Lease = Lease(None, 0)
 
 
 class SessionList(Message):
@@ -64,6 +65,7 @@ class ListSessions(StoreQuery, Returns[SessionList]):
     folder: str | None = None  # None: every folder
     with_worktrees: bool = True  # also those of the same folder in the repository's other checkouts
     words: str = ""
+    in_tools: bool = False  # `words` may also be in a command, a call's arguments or its result
     with_tag: str | None = None
     offset: int = Field(default=0, ge=0)
     limit: int = Field(default=100, ge=1, le=10_000)

@@ -58,6 +58,7 @@ def newest(
     folder: Folder,
     *,
     search: str = "",
+    in_tools: bool = False,
     tag: str | None = None,
     offset: int = 0,
     limit: int = -1,
@@ -77,7 +78,8 @@ def newest(
         total = sql.execute(f"SELECT count(*) FROM sessions WHERE {scope}", values).fetchone()[0]
         rows = sql.execute(f"SELECT * {chosen} LIMIT :limit OFFSET :offset", values)
         return [(_info(row), None) for row in rows.fetchall()], total
-    hits = _hits(sql, search, scope, values)
+    hits = _hits(sql, "tool_words", search, scope, values) if in_tools else {}
+    hits |= _hits(sql, "words", search, scope, values)
     titles = sql.execute(f"SELECT id, title {chosen}", values)
     found = [(id, title) for id, title in titles if id in hits or in_title(title, id)]
     page = [
@@ -139,24 +141,27 @@ def _scope(sql: sqlite3.Connection, folder: Folder, tag: str | None) -> tuple[st
 
 
 def _hits(
-    sql: sqlite3.Connection, search: str, condition: str, values: dict[str, Any]
+    sql: sqlite3.Connection, table: str, search: str, condition: str, values: dict[str, Any]
 ) -> dict[str, int]:
     """Return each matching session with its newest entry that has the words."""
     query = words.query(search)
     if query is None:
         return {}
     rows = sql.execute(
-        "SELECT session, max(entry) FROM (SELECT session, entry FROM words"
-        " CROSS JOIN reach ON entry = words.rowid CROSS JOIN sessions ON id = session"
-        f" WHERE words MATCH :query AND {condition}"
-        f" ORDER BY words.rowid DESC LIMIT {_NEWEST_MATCHES}) GROUP BY session",
+        f"SELECT session, max(entry) FROM (SELECT session, entry FROM {table}"
+        f" CROSS JOIN reach ON entry = {table}.rowid CROSS JOIN sessions ON id = session"
+        f" WHERE {table} MATCH :query AND {condition}"
+        f" ORDER BY {table}.rowid DESC LIMIT {_NEWEST_MATCHES}) GROUP BY session",
         {**values, "query": query},
     )
     return dict(rows.fetchall())
 
 
 def _quote(sql: sqlite3.Connection, entry: int, search: str) -> str:
-    return words.quote(text_index.message_text(neighbours.read(sql, entry)[2]), search)
+    body = neighbours.read(sql, entry)[2]
+    return words.quote(
+        f"{text_index.message_text(body)}\n{text_index.tool_text(body)}".strip(), search
+    )
 
 
 def _ambiguous(reference: str, rows: list[sqlite3.Row]) -> Refused:

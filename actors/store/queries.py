@@ -90,14 +90,26 @@ def list_sessions(sql: sqlite3.Connection, query: ListSessions) -> SessionList:
         place = catalog.place(sql, query.around, folder, tag)
         offset = offset if place is None else place - place % query.limit
     page, total = catalog.newest(
-        sql, folder, search=query.words, tag=tag, offset=offset, limit=query.limit
+        sql,
+        folder,
+        search=query.words,
+        in_tools=query.in_tools,
+        tag=tag,
+        offset=offset,
+        limit=query.limit,
     )
     twins = catalog.twins(sql, [info for info, _ in page], folder) if query.with_twins else {}
     file = sql.execute("PRAGMA database_list").fetchone()[2]
     runs = Home(Path(file).parent).runs if file else None
     found = statuses(sql, runs, [info.id for info, _ in page])
     sessions = (
-        ListedSession(info=info, quote=hit, twin=twins.get(info.id, ""), status=found[info.id])
+        ListedSession(
+            info=info,
+            quote=hit,
+            twin=twins.get(info.id, ""),
+            status=found[info.id],
+            lease=catalog.lease_of(sql, info.id),
+        )
         for info, hit in page
     )
     return SessionList(sessions=tuple(sessions), offset=offset, total=total)

@@ -40,6 +40,19 @@ def chromium():
         yield playwright.chromium.launch(executable_path=program, args=_QUIET.split())
 
 
+def send(page, text, key="Enter"):
+    page.wait_for_selector("#title:not(:empty)")
+    page.fill("#text", text)
+    page.keyboard.press(key)
+
+
+def fits(page):
+    return page.evaluate(
+        "[document.documentElement, ...document.querySelectorAll('#scroller, #dock')]"
+        ".every((one) => one.scrollWidth <= one.clientWidth)"
+    )
+
+
 class Page:
     """The requests and frames of a page, with no browser."""
 
@@ -77,6 +90,7 @@ class Tunnel:
     def __init__(self, port):
         self.open = True  # False turns new connections away
         self.deaf = False  # True loses all that the server sends
+        self.mute = False  # True loses all that the page sends
         self._target = port
         self._ends = []
         self._listener = socket.create_server(("127.0.0.1", 0))
@@ -90,7 +104,7 @@ class Tunnel:
                 end.shutdown(socket.SHUT_RDWR)
 
     def mend(self):
-        self.deaf, self.open = False, True
+        self.deaf, self.mute, self.open = False, False, True
 
     def close(self):
         self.cut()
@@ -112,6 +126,6 @@ class Tunnel:
     def _carry(self, source, sink, from_server):
         with suppress(OSError):
             while data := source.recv(65536):
-                if not (from_server and self.deaf):
+                if not (self.deaf if from_server else self.mute):
                     sink.sendall(data)
             sink.shutdown(socket.SHUT_WR)

@@ -53,9 +53,11 @@ def run(given: argparse.Namespace) -> int:
                 try:
                     await _try_sandbox(startup)
                     server = WebServer(services, given.port)
-                    nursery.start_soon(server.run)
-                    _announce(server)
-                    await anext(signals)
+                    async with trio.open_nursery() as serving:  # it ends first, to tell its pages
+                        serving.start_soon(server.run)
+                        _announce(server)
+                        await anext(signals)
+                        serving.cancel_scope.cancel()
                 finally:
                     await client.quit()
                 nursery.cancel_scope.cancel()

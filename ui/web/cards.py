@@ -1,6 +1,7 @@
 """Approval, plan and question cards, as forms."""
 
 import re
+import zlib
 from collections.abc import Iterator, Sequence
 
 from reprise.actors.protocol.actions import Action, Card, Question
@@ -50,6 +51,8 @@ def _card(card: Card, folder: str, writable: bool) -> Html:
         tag("p.aside", " · ".join(filter(None, facts))) if any(facts) else None,
         tag("div.choices", *controls) if writable else None,
         data_card=card.id,
+        # The page keeps a half-written answer by this, since a restored card has another id.
+        data_about=str(zlib.crc32(joined(body).encode())),
         aria_label=title,
     )
 

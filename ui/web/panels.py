@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from reprise.actors.protocol.content import Text
-from reprise.actors.protocol.events import Progress, Streamed
+from reprise.actors.protocol.events import Progress, State, Streamed
 from reprise.actors.protocol.job import JobInfo
 from reprise.actors.protocol.view import Snapshot
-from reprise.actors.text.figures import clock_time, megabytes_of, short_path
+from reprise.actors.text.figures import clock_time, counted, megabytes_of, short_path
 from reprise.actors.text.safe_text import one_line
 from reprise.actors.transcripts.calls import todo_tally
 from reprise.actors.transcripts.html.calls import folded
@@ -95,8 +95,28 @@ def _banners(page_session: PageSession, view: Snapshot) -> Iterator[Html]:
         why, label, action = page_session.closed
         yield tag("p.banner", tag("span", why), _button(label, action))
     elif view.holder is not None:
-        text = f"View only: {view.holder.description} holds this session."
+        text = f"View only: {view.holder.description} holds this session. "
+        text += _what_taking_over_stops(view.state)
         yield tag("p.banner", tag("span", text), _button("Take over", "take_over"))
+    elif not (view.state.model or page_session.session.settings.startup.has_model):
+        text = "No model is set. Choose one with /login in Reprise's full screen, then look again."
+        yield tag("p.banner", tag("span", text), _button("Look again", "reload"))
+
+
+def _what_taking_over_stops(state: State) -> str:
+    stopped = []
+    if state.shell is not None:
+        stopped.append(f"the command {one_line(state.shell, 60)}")
+    elif state.running or state.waiting is not None:
+        stopped.append("the running turn")
+    if state.progress is not None:
+        stopped.append(f"the work in hand ({one_line(state.progress.label, 60)})")
+    if labels := [one_line(job.label, 60) for job in state.jobs if job.state == "running"]:
+        stopped.append(f"{counted(len(labels), 'job')} ({one_line(', '.join(labels), 200)})")
+    text = f"Taking over stops {' and '.join(stopped) or 'nothing'}"
+    if state.queue:
+        text += f", and leaves {counted(len(state.queue), 'waiting message')} unanswered"
+    return text + "."
 
 
 def _work(page_session: PageSession, view: Snapshot) -> Iterator[Html]:

@@ -17,6 +17,7 @@ _SURROGATE = re.compile(r"\\ud[89a-f]", re.IGNORECASE)
 
 Name = Annotated[str, Field(max_length=200)]
 Words = Annotated[str, Field(max_length=100_000)]
+DraftId = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,127}\.[a-z0-9-]{1,60}$")]
 
 
 class _Strict(BaseModel):
@@ -46,6 +47,17 @@ class ReadSessions(Ask):
     words: str = Field(default="", max_length=500)
     everywhere: bool = False
     limit: int = Field(default=50, ge=1, le=1000)
+
+
+class ReadDrafts(Ask):
+    do: Literal["drafts"]
+    scopes: frozenset[Name]
+    known: frozenset[DraftId] = frozenset()
+
+
+class KeepDrafts(Ask):
+    do: Literal["keep"]
+    changes: dict[DraftId, str | None]
 
 
 class Bye(Ask):
@@ -88,6 +100,8 @@ class Send(Act):
     pasted: tuple[Annotated[int, Field(ge=0)], ...] = ()  # where its pasted `!`, `/` and `@` are
     links: tuple[str, ...] = ()  # the real paths of risky links that the user has agreed to send
     agreed: Name = ""  # the digest of the question that this command asked, once the user agrees
+    key: str = Field(default="", max_length=100)  # it names the message across reloads and restarts
+    again: bool = False  # an earlier page or server may have had it already
     steer: bool = True
     files: tuple[File, ...] = Field(default=(), max_length=8)
 
@@ -113,12 +127,14 @@ class EndJob(Act):
 
 
 class Press(Act):
-    do: Literal["stop", "withdraw", "background", "take_over"]
+    do: Literal["stop", "withdraw", "background", "take_over", "reload"]
 
 
 Request = (
     Show
     | ReadSessions
+    | ReadDrafts
+    | KeepDrafts
     | Bye
     | ReadOlder
     | ReadImage

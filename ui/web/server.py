@@ -26,6 +26,8 @@ _SOCKET_PATH = re.compile(r"/socket/([0-9a-f]{16,32})")
 _CLOSE_WITHIN_S = 1.0
 _STALLED_MS = 15_000
 _REFUSED = 4000  # a close code, whose reason the page shows
+_STOPPED = 4002  # a close code: the page is not to try again
+_TELL_WITHIN_S = 0.1
 
 log = logging.getLogger(__name__)
 Headers = Sequence[tuple[bytes, bytes]]
@@ -87,6 +89,10 @@ class WebServer:
                 await self._tabs.serve(name, connection)
             except Refused as refusal:
                 code, reason = _REFUSED, refusal.text[:100]
+            finally:
+                if trio.current_effective_deadline() < trio.current_time():  # the server is ending
+                    with trio.move_on_after(_TELL_WITHIN_S, shield=True):
+                        await connection.aclose(_STOPPED)
             nursery.cancel_scope.relative_deadline = _CLOSE_WITHIN_S
             await connection.aclose(code, reason)
 

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 from reprise.ui.session.client import SessionClient
 from reprise.ui.session.startup import Startup
+from reprise.ui.web.drafts import PageDrafts
 
 
 @dataclass(frozen=True)
@@ -13,6 +15,10 @@ class WebServices:
     # The front end's own. Each tab connects to its supervisor, and shares its sessions' settings.
     client: SessionClient
     first_session: Callable[[], str | None]  # what a page opens on; None for a new one
+
+    @cached_property
+    def drafts(self) -> PageDrafts:
+        return PageDrafts(self.startup)
 
     @property
     def folder(self) -> str:

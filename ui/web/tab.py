@@ -2,7 +2,6 @@
 
 import os
 import time
-from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
@@ -14,14 +13,14 @@ from reprise.actors.protocol.content import Upload
 from reprise.actors.protocol.events import Warned
 from reprise.actors.protocol.gateway import TakeOver
 from reprise.actors.protocol.sessions import SessionInfo, new_id
-from reprise.actors.protocol.slash_commands import RunSlashCommand
+from reprise.actors.protocol.slash_commands import FindPrompt, RunSlashCommand
 from reprise.actors.protocol.store import FindSession, ReadBlob
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Message
 from reprise.actors.settings.links import risky_link
 from reprise.actors.text.figures import short_path
-from reprise.actors.text.pasted import marked_at, places_of_marks, unmarked
+from reprise.actors.text.pasted import marked_at
 from reprise.actors.text.safe_text import visible
 from reprise.actors.transcripts.html.page import data_address
 from reprise.ui.session.client import SessionClient
@@ -35,7 +34,6 @@ from reprise.ui.session.input import (
     parse_input,
 )
 from reprise.ui.session.jobs import in_order, read_tail
-from reprise.ui.session.mentions import as_draft
 from reprise.ui.session.session import Session
 from reprise.ui.session.startup import SessionSettings
 from reprise.ui.web import panels, requests, slash_commands
@@ -118,7 +116,12 @@ class Tab:
             raise Refused("invalid", page_session.closed.why)
         match request:
             case requests.Send():
-                return await self._send(page_session, request)
+                try:
+                    return await self._send(page_session, request)
+                except Refused as refusal:
+                    if refusal.code != "gone" or not request.key:
+                        raise
+                    return {"unsure": True}  # a process died, before or after it was saved
             case requests.CardReply():
                 answer = request.model_dump(include={*conversation.AnswerCard.model_fields})
                 await call(conversation.AnswerCard(**answer))
@@ -132,13 +135,16 @@ class Tab:
                 ):
                     await call(conversation.StopJob(job=request.job))
             case requests.Press(do="stop"):
-                return _handed_back(page_session, (await call(conversation.Interrupt())).prompts)
+                return await self._hand_back(page_session, await call(conversation.Interrupt()))
             case requests.Press(do="withdraw"):
-                return _handed_back(page_session, (await call(conversation.Withdraw())).prompts)
+                return await self._hand_back(page_session, await call(conversation.Withdraw()))
             case requests.Press(do="background"):
                 await call(conversation.MoveToBackground())
             case requests.Press(do="take_over"):
                 await call(TakeOver(session=page_session.id))
+            case requests.Press(do="reload"):
+                await page_session.session.reload()
+                self.touch()
         return {}
 
     def _on_event(self, session: str | None, event: Message) -> None:
@@ -196,7 +202,14 @@ class Tab:
     async def _send(self, page_session: PageSession, request: requests.Send) -> Reply:
         text, call = request.text, page_session.session.call
         folder = Path(page_session.view.info.folder)
+        name, steer = f"web.{request.key or f'{self.name}.{request.id}'}", request.steer
+        if request.again:
+            async with self._sending:
+                if (await call(FindPrompt(id=name))).saved:
+                    return {}
         typed = parse_input(marked_at(text, request.pasted).lstrip("\n"), folder)
+        if request.again and not isinstance(typed, MessageInput):
+            raise Refused("invalid", "this command may have run already, so it was not sent again")
         if request.files and not isinstance(typed, MessageInput):
             raise Refused("invalid", "files can go with a message, but not with a command")
         mentioned = mentioned_files(typed.mentions)
@@ -204,7 +217,6 @@ class Tab:
         if link := next((one for one in links.values() if one.target not in request.links), None):
             return {"link": {"target": link.target, "warning": link.warning}}
         files = tuple(links[file].target if file in links else file for file in mentioned)
-        name, steer = f"web.{self.name}.{request.id}", request.steer
         if isinstance(typed, CommandInput):
             run = RunSlashCommand(line=typed.line, files=files, steer=steer, id=name)
             return await self._run_command(page_session, run, request.agreed)
@@ -235,12 +247,15 @@ class Tab:
             return {"question": {"text": visible(as_text(result)), "digest": result.digest}}
         reply: Reply = {}
         if isinstance(result, TextResult):
-            reply = _handed_back(shown, [result.draft] if result.draft else [])
             if opened := result.opened:
                 async with self._switching:
                     await (self.page_session or shown).session.leave()
                     shown = self.page_session = PageSession(opened)
                 reply["opened"] = {"session": opened.id, "unsaved": opened.view.tip is None}
+            if result.draft:
+                reply |= await self._hand_back(
+                    shown, conversation.Withdrawn(prompts=(result.draft,))
+                )
             if result.brief or result.recorded:
                 return reply | {"note": "" if result.recorded else result.text}
         if result is not None:
@@ -248,8 +263,6 @@ class Tab:
             self.touch()
         return reply
 
-
-def _handed_back(page_session: PageSession, prompts: Sequence[conversation.Prompt]) -> Reply:
-    folder = Path(page_session.view.info.folder)
-    drafts = (as_draft(one.text, one.files, folder, is_command=one.is_command) for one in prompts)
-    return {"returned": [{"text": unmarked(one), "pasted": places_of_marks(one)} for one in drafts]}
+    async def _hand_back(self, shown: PageSession, withdrawn: conversation.Withdrawn) -> Reply:
+        await self._services.drafts.hand_back(shown.session, withdrawn)
+        return {"returned": bool(withdrawn.prompts)}

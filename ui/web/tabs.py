@@ -3,7 +3,7 @@
 import json
 import logging
 import math
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Hashable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -21,6 +21,7 @@ from reprise.ui.web.tab import Reply, Tab
 
 MAX_TABS = 32
 _LINGER_S = 30.0  # a tab keeps its session this long after its connection dropped
+_RELOAD_S = 5.0  # and this long after its page has left, which may be a reload
 _MAX_UNANSWERED = 32
 _REMEMBERED_ACTS = 1024
 _FRAME_S = 0.05
@@ -60,11 +61,11 @@ class _Outcome:
 
 class Tabs:
     def __init__(self, services: WebServices, nursery: trio.Nursery) -> None:
-        self._services = services
+        self.services = services
         self._nursery = nursery
         self._open_tabs: dict[str, _OpenTab] = {}
         self._adding = trio.Lock()
-        self._outcomes: dict[tuple[str, int], _Outcome] = {}
+        self._outcomes: dict[Hashable, _Outcome] = {}
 
     async def serve(self, name: str, socket: Transport) -> None:
         """Returns when either end is gone. Raises `Refused` if the tab cannot be served."""
@@ -77,7 +78,7 @@ class Tabs:
         if open_tab.connection is not None:  # it has dropped, though this end has not heard so
             open_tab.connection.cancel()
         with trio.CancelScope() as connection:
-            open_tab.connection = connection
+            open_tab.connection, open_tab.linger_s = connection, _LINGER_S
             open_tab.review()
             try:
                 await _Connection(self, open_tab, socket).run()
@@ -90,7 +91,7 @@ class Tabs:
         shown = (
             tab.page_session.view if tab.page_session and tab.page_session.closed is None else None
         )
-        return await list_sessions(tab.client, self._services.folder, request, shown)
+        return await list_sessions(tab.client, self.services, request, shown)
 
     async def act_once(self, open_tab: _OpenTab, request: requests.Act) -> Reply:
         """Apart from the connection: a page that lost the reply asks again, and is given it."""
@@ -98,10 +99,14 @@ class Tabs:
         async def act(outcome: _Outcome) -> None:
             outcome.reply = await _answered(lambda: open_tab.tab.act(request))
             outcome.done.set()
+            if outcome.reply.get("unsure"):
+                self._outcomes.pop(key, None)
             open_tab.pending_acts -= 1
             open_tab.review()
 
-        key = (open_tab.tab.name, request.id)
+        key: Hashable = (open_tab.tab.name, request.id)
+        if isinstance(request, requests.Send) and request.key:
+            key = (request.key, request.agreed, request.links)
         if (outcome := self._outcomes.get(key)) is None:
             if open_tab.pending_acts >= _MAX_UNANSWERED:
                 raise Refused("busy", "too many requests are waiting")
@@ -114,7 +119,7 @@ class Tabs:
         return outcome.reply
 
     async def _keep(self, name: str, task_status: trio.TaskStatus[None]) -> None:
-        tab = Tab(name, self._services)
+        tab = Tab(name, self.services)
         async with tab.client.connect() as gone:
             open_tab = self._open_tabs[name] = _OpenTab(tab, trio.CancelScope())
             open_tab.review()
@@ -156,16 +161,22 @@ class _Connection:
         self._unanswered.release()
 
     async def _handle(self, request: requests.Request) -> Reply:
+        drafts = self._tabs.services.drafts
         match request:
             case requests.Show():
                 page_session = await self._tab.show(request)
                 self._frames = FrameBuilder(page_session, request.tip)
                 self._tab.touch()
-                return {"session": page_session.id}
+                return {"session": page_session.id, "place": drafts.place}
+            case requests.ReadDrafts():
+                return {"items": await drafts.read(request.scopes, request.known)}
+            case requests.KeepDrafts():
+                await drafts.change(self._tab.client, request.changes)
+                return {}
             case requests.ReadSessions():
                 return await self._tabs.list_sessions(self._tab, request)
             case requests.Bye():
-                self._open_tab.linger_s = 0
+                self._open_tab.linger_s = _RELOAD_S
                 return {}
             case requests.Act():
                 return await self._tabs.act_once(self._open_tab, request)

@@ -18,7 +18,9 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Handlers
 from reprise.actors.secrets.mask import Mask
 from reprise.actors.settings.credentials import is_credential
+from reprise.actors.text.safe_text import clean
 from reprise.actors.tools.attachments import Attached, attach
+from reprise.actors.tools.paths import spelt
 
 MAX_PROMPT_CHARS = 8_000_000
 MAX_WAITING = 100
@@ -67,9 +69,9 @@ class UserMessages(Feature):
                 expansion=expansion,
             )
             services.journal.keep_blobs(files.blobs)
-            services.inbox.add(
-                InboxItem(body=message, prompt=prompt.model_copy(update={"uploads": ()}))
-            )
+            typed = prompt.model_copy(update={"uploads": ()})
+            uploaded = tuple(clean(spelt(one.name)) for one in prompt.uploads)
+            services.inbox.add(InboxItem(body=message, prompt=typed, uploaded=uploaded))
             for feature in services.features:
                 feature.prompt_accepted(message)
             self._scheduler.send(state.PromptQueued())
@@ -99,7 +101,7 @@ class UserMessages(Feature):
             return PromptFound(saved=await self.is_saved(asked.id))
 
     def _withdraw(self, _: Withdraw) -> Withdrawn:
-        return Withdrawn(prompts=self._services.inbox.withdraw(everything=False))
+        return self._services.inbox.withdraw(everything=False)
 
 
 def _masked(attachment: Attachment, mask: Mask) -> Attachment:

@@ -149,7 +149,8 @@ async def test_the_list_shows_markup_as_text_and_marks_the_shown_session_at_once
 
     request = ReadSessions(id=1, do="sessions", everywhere=True)
     view = Snapshot(info=info, state=State(cards=[Card(id="c")]))
-    listed = await list_sessions(SimpleNamespace(call=browse), "/", request, view)
+    services = SimpleNamespace(folder="/", drafts=SimpleNamespace(unsent=set))
+    listed = await list_sessions(SimpleNamespace(call=browse), services, request, view)
     page = BeautifulSoup(listed["html"], "html.parser")
     assert page.select(".waiting_for_you") and not page.select("script, img, a a")
     assert page.text.count("<script>") == 4

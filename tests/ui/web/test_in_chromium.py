@@ -10,65 +10,16 @@ from reprise.actors.protocol.store import Commit
 from reprise.actors.store import writes
 from reprise.actors.transcripts.html import page as exported
 from tests.support.pictures import png
-from tests.support.product import PATIENCE_S, wait_for
+from tests.support.product import wait_for
 from tests.support.sample_conversations import MARKUP, chain, everywhere, said
 from tests.support.screen import Screen
 from tests.support.script import Reply, call
 from tests.support.sessions import add_session, store_at
-from tests.support.web_client import Tunnel, WebProcess, chromium
+from tests.support.web_client import Tunnel, WebProcess, fits, send
 
 pytestmark = pytest.mark.programs
 
 PHONE = {"width": 360, "height": 700}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as running:
-        yield running
-
-
-@pytest.fixture
-def expect():
-    from playwright.sync_api import expect
-
-    return expect
-
-
-@pytest.fixture
-def page(browser):
-    """It fails the test if it throws, breaks its policy, or asks anything of another host."""
-    faults = []
-
-    def logged(message):
-        if re.search("Content Security Policy|Trusted", message.text):
-            faults.append(message.text)
-
-    def requested(request):
-        if not request.url.startswith(("http://127.0.0.1:", "file:", "data:")):
-            faults.append(request.url)
-
-    with browser.new_context(viewport={"width": 1100, "height": 700}) as context:
-        opened = context.new_page()
-        opened.set_default_timeout(PATIENCE_S * 1000)
-        opened.on("pageerror", faults.append)
-        opened.on("console", logged)
-        opened.on("request", requested)
-        yield opened
-    assert not faults
-
-
-def send(page, text, key="Enter"):
-    page.wait_for_selector("#title:not(:empty)")
-    page.fill("#text", text)
-    page.keyboard.press(key)
-
-
-def fits(page):
-    return page.evaluate(
-        "[document.documentElement, ...document.querySelectorAll('#scroller, #dock')]"
-        ".every((one) => one.scrollWidth <= one.clientWidth)"
-    )
 
 
 def test_an_exported_page_runs_nothing_fetches_nothing_and_follows_the_theme(page, tmp_path):
@@ -121,8 +72,10 @@ def test_a_browser_and_a_terminal_share_a_turn(reprise, model, page, expect):
         assert page.evaluate("window.ran") is None
 
         screen.submit("/web stop")
-        expect(page.locator("#offline")).to_be_visible()
+        expect(page.locator("#offline")).to_contain_text("has stopped serving this page")
         screen.submit(f"/web {address.split(':')[2].partition('/')[0]}")
+        screen.until(lambda: screen.text.count("#token=") == 2)
+        page.reload()
         expect(page.locator("#locked")).to_be_visible()  # its token is void
         screen.leave()
 
@@ -143,6 +96,7 @@ def test_a_connection_that_drops_half_way_loses_and_repeats_nothing(reprise, mod
         tunnel.cut()
         expect(page.locator("#offline")).to_be_visible()
         send(page, "Not yet")
+        page.click("#pending button")
         expect(page.locator("#text")).to_have_value("Not yet")
         hold.set()
         wait_for(lambda: len(reprise.entries("assistant")) == 3)
@@ -172,11 +126,17 @@ def test_a_terminals_session_is_live_and_view_only_until_taken_over(reprise, mod
         page.click("#sessions a:has(.working)")
         expect(page.locator("#draft")).to_have_text("Still writing")
         expect(page.locator("#status")).to_contain_text("View only")
+        expect(page.locator("#status")).to_contain_text("Taking over stops the running turn.")
+        expect(page.locator("#sessions .holder")).to_contain_text("Held by another Reprise (pid")
         expect(page.locator("#composer")).to_be_hidden()
         page.click("text=Take over")
         screen.wait("View only")
+        expect(page.locator("#sessions .holder")).to_have_text("Held here")
+        lease = reprise.sql("SELECT owner, epoch FROM leases")
+        page.reload()
         send(page, "Go on")
         screen.wait("Mine now.")
+        assert reprise.sql("SELECT owner, epoch FROM leases") == lease
         page.close()  # which lets go of the session
         screen.wait("writable again")
 

@@ -1,9 +1,10 @@
 // Joins the parts of the page, and keeps track of which session is on show.
 import { Cards } from "./cards.js";
 import { Composer } from "./composer.js";
-import { fromMessage } from "./pasted.js";
 import { $, flash, rest, update } from "./dom.js";
 import { Connection, Lost } from "./connection.js";
+import { DraftStore } from "./draft_store.js";
+import { Outbox } from "./outbox.js";
 import { Jobs, Sessions } from "./lists.js";
 import { Transcript } from "./transcript.js";
 import { hasNewSecret, transport } from "./transport.js";
@@ -12,12 +13,20 @@ const PAGING = { PageUp: -1, PageDown: 1 };
 const shown = { session: null, tip: null, facts: {} };
 let clockOffset = 0; // through a tunnel, the server's clock is another machine's
 let opening = 0; // requests to show a session that are not yet answered
+let served = {}; // the answer to the last of them: the `session`, and the `place` of its drafts
 
-const connection = new Connection(transport, { frame: paint, connected, offline, refused });
+const connection = new Connection(transport, { frame: paint, connected, offline, stopped, refused });
 const ask = (request) => connection.ask({ session: shown.session, ...request });
 const transcript = new Transcript(ask);
-const composer = new Composer(send);
-const cards = new Cards(act);
+const drafts = new DraftStore(connection);
+const composer = new Composer(drafts, (scope, message) => outbox.add(scope, message));
+const outbox = new Outbox(drafts, {
+  shown: () => (isSettled() ? { scope: ownScope(), session: shown.session, writable: shown.facts.writable } : { scope: composer.scope }),
+  send,
+  show: (session) => show(session, { unsaved: true }),
+  handBack: (scope, key) => composer.handBack(scope, key),
+});
+const cards = new Cards(act, drafts);
 const jobs = new Jobs(ask, act);
 const sessions = new Sessions((request) => connection.ask(request));
 
@@ -29,33 +38,84 @@ function refused() {
 function offline(why) {
   $("offline").textContent = why ? `Not connected: ${why}.` : "Not connected. Trying again…";
   $("offline").hidden = false;
+  outbox.deliver();
+}
+
+function stopped() {
+  $("offline").textContent = "Reprise has stopped serving this page. To go on, run /web or reprise web, and open the new address.";
 }
 
 async function connected() {
-  await show(location.hash.slice(1) || shown.session);
+  // Pending messages go out before the page turns to a session that was picked meanwhile.
+  if (shown.session !== null && wanted() !== shown.session) await show(shown.session, { inPassing: true });
+  await show(wanted());
   $("offline").hidden = connection.online; // not sooner: after a crash, what is in sight is not yet true
   sessions.refresh();
 }
 
-async function show(session, move = false) {
+function wanted() {
+  return location.hash.slice(1) || history.state?.session || null;
+}
+
+// Whether the server, the conversation in sight and the box are all at one session.
+function isSettled() {
+  return connection.online && !opening && served.session === shown.session;
+}
+
+async function show(session, { move = false, unsaved = false, inPassing = false } = {}) {
   const again = session !== null && session === shown.session;
-  const known = again ? { tip: shown.tip, unsaved: shown.tip === null } : {};
+  const tip = again ? shown.tip : null;
+  unsaved ||= again ? tip === null : history.state?.session === session && !location.hash;
+  if (session !== null && !again) composer.turnTo(unsaved ? "new" : session); // for what is typed meanwhile
   opening++;
   try {
-    await connection.ask({ do: "show", session, move, ...known });
+    served = await connection.ask({ do: "show", session, move, tip, unsaved });
+    await drafts.open(served.place);
   } catch (error) {
-    if (error instanceof Lost) return;
+    if (error instanceof Lost) return void (served = {});
     flash(error.message);
-    remember();
     if (session !== "new" && (again || shown.session === null)) await show("new");
   } finally {
     opening--;
   }
+  if (inPassing) outbox.deliver();
+  else settle();
 }
 
-// A session with no message is not saved, so there is nothing for a reload to come back to.
-function remember() {
-  history.replaceState(null, "", shown.tip === null ? location.pathname : `#${shown.session}`);
+// A session with no message is not saved, so its id stays out of the address, and its draft is
+// that of the next such session.
+function ownScope() {
+  return shown.tip === null ? "new" : shown.session;
+}
+
+// Bring the address and the box in line with the session in sight.
+async function settle() {
+  if (!isSettled()) return;
+  // If the session is the same and its scope is not, it has just been saved.
+  const [from, to] = [history.state?.session === shown.session ? composer.scope : ownScope(), ownScope()];
+  const state = { session: shown.session, place: served.place };
+  history.replaceState(state, "", shown.tip === null ? location.pathname : `#${shown.session}`);
+  composer.carry(from, to);
+  turnBox(to);
+  await readDrafts();
+  if (composer.scope === to) composer.carry(from, to); // what only the server had
+  composer.restore();
+}
+
+function turnBox(scope) {
+  composer.turnTo(scope);
+  outbox.deliver();
+}
+
+async function readDrafts() {
+  await drafts.read(["new", composer.scope]).catch(() => {}); // the next connection reads them
+  showDrafts();
+}
+
+function showDrafts() {
+  composer.restore();
+  cards.restore();
+  outbox.deliver();
 }
 
 function paint(frame) {
@@ -63,16 +123,14 @@ function paint(frame) {
   if (!frame.session) return;
   const turned = frame.session !== shown.session;
   const moved = turned || (frame.tip === null) !== (shown.tip === null);
-  if (turned) {
-    composer.turnTo(frame.session, { fromNew: shown.tip === null, toNew: frame.tip === null });
-    sessions.mark(frame.session);
-  }
+  if (turned) sessions.mark(frame.session);
   Object.assign(shown, { session: frame.session, tip: frame.tip });
   clockOffset = frame.now - Date.now() / 1000;
-  if (moved && !opening) remember();
+  if (moved) settle();
   if ("facts" in frame) follow(frame.facts);
   if ("status" in frame) update($("status"), frame.status);
-  if ("cards" in frame) cards.paint(frame.cards);
+  if ("cards" in frame) cards.paint(frame.cards, frame.session);
+  if (moved || "facts" in frame) outbox.deliver();
   transcript.paint(frame);
   tick();
   if (turned) rest();
@@ -107,28 +165,27 @@ function tick() {
 }
 
 async function send(request) {
-  const { session } = shown;
   transcript.follow();
   const reply = await ask(request);
   const { note, question, opened, returned, link: risky } = reply;
-  if (question) return confirm(question.text) && send({ ...request, agreed: question.digest });
-  if (returned?.length) {
-    const to = opened?.unsaved ? "new" : (opened?.session ?? session);
-    composer.handBack(to, returned.map(fromMessage));
+  if (question) return confirm(question.text) && send({ ...request, again: false, agreed: question.digest });
+  if (opened) {
+    composer.carry(composer.scope, opened.unsaved ? "new" : opened.session); // it was typed meanwhile
+    history.pushState({ session: opened.session }, "", opened.unsaved ? location.pathname : `#${opened.session}`);
+    show(opened.session);
   }
-  if (opened) location.hash = opened.session;
+  if (returned) readDrafts();
   if (reply.jobs) jobs.open();
   if (note) flash(note, "note");
-  if (!risky) return;
+  if (!risky) return reply;
   if (!confirm(`${risky.warning}. Send that file?`)) throw new Error("The message was not sent");
   return send({ ...request, links: [...(request.links ?? []), risky.target] });
 }
 
 async function act(request) {
-  const { session } = shown;
   try {
-    const { returned } = await ask(request);
-    if (returned) composer.handBack(session, returned.map(fromMessage));
+    if ((await ask(request)).returned) await readDrafts();
+    return true;
   } catch (error) {
     flash(error.message);
     composer.follow(shown.facts);
@@ -138,6 +195,8 @@ async function act(request) {
 function startAnew() {
   sessions.slide(false);
   location.hash = "new";
+  turnBox("new");
+  rest();
 }
 
 $("new").onclick = startAnew;
@@ -151,7 +210,7 @@ $("dock").addEventListener("click", async ({ target }) => {
   if (!button) return;
   const action = button.dataset.do;
   if (action === "take_over") flash("Asking for the session…", "note");
-  if (action === "reopen" || action === "move") await show(shown.session, action === "move");
+  if (action === "reopen" || action === "move") await show(shown.session, { move: action === "move" });
   else await act({ do: action });
   if (action === "take_over" && $("flash").className === "note") flash("");
   rest();
@@ -159,7 +218,7 @@ $("dock").addEventListener("click", async ({ target }) => {
 addEventListener("hashchange", () => {
   flash("");
   if (hasNewSecret()) location.reload();
-  else show(location.hash.slice(1) || null);
+  else show(wanted());
 });
 addEventListener("keydown", (event) => {
   if (event.defaultPrevented || event.isComposing || $("jobs").open) return;
@@ -188,4 +247,9 @@ function isShortcut(event) {
 setInterval(tick, 500);
 $("app").hidden = !transport;
 $("locked").hidden = Boolean(transport);
-if (transport) connection.connect();
+if (transport) {
+  // After a reload, what was typed is in sight even while the line is down.
+  drafts.open(history.state?.place)?.then(showDrafts);
+  if (wanted()) turnBox(location.hash.slice(1) || "new");
+  connection.connect();
+}

@@ -1,19 +1,28 @@
 // A card never takes the focus, and takes no answer in its first moment: a click or a key that
 // was meant for something else must not approve a command.
 import { $, flash, rest, update } from "./dom.js";
+import { newKey } from "./draft_store.js";
 
 const PAUSE_MS = 600;
 
 export class Cards {
   #act;
+  #store;
   #shown;
+  #session;
 
-  constructor(act) {
+  constructor(act, store) {
     this.#act = act;
+    this.#store = store;
     const cards = $("cards");
     cards.onsubmit = (event) => event.preventDefault();
     cards.onclick = ({ target }) => target.dataset.choice && this.#answer(target.dataset.choice, target.dataset.mode);
     cards.onkeydown = (event) => {
+      if (event.key === "Escape" && event.target.matches("input, textarea") && !event.isComposing) {
+        event.preventDefault(); // it leaves the field, and does not stop the turn
+        event.target.blur();
+        return rest();
+      }
       if (event.key !== "Enter" || !event.target.matches("input") || event.isComposing) return;
       event.preventDefault();
       this.#answer(event.target.name === "reason" ? "reject" : "once");
@@ -23,10 +32,13 @@ export class Cards {
       const question = target.closest("fieldset");
       if (target.type === "radio") question.querySelector("[type=text]").value = "";
       else for (const one of question?.querySelectorAll("[type=radio]") ?? []) one.checked = false;
+      const values = this.#fields().map((field) => field[heldIn(field)]);
+      this.#store.change(this.#session, { [newKey("card")]: { about: this.#shown.dataset.about, values } }, "card");
     };
   }
 
-  paint(html) {
+  paint(html, session) {
+    this.#session = session;
     const hadFocus = $("cards").contains(document.activeElement);
     update($("cards"), html);
     const card = $("cards").querySelector("form");
@@ -34,13 +46,24 @@ export class Cards {
     this.#shown = card;
     if (hadFocus) rest();
     if (!card) return;
+    this.restore();
     $("spoken").textContent = card.ariaLabel;
     this.#enable(card, false);
     setTimeout(() => this.#enable(card, true), PAUSE_MS);
   }
 
+  // Fill in the answer that was begun for this card.
+  restore() {
+    const begun = this.#store.list(this.#session, "card").findLast(([, one]) => one.about === this.#shown?.dataset.about);
+    if (begun) this.#fields().forEach((field, at) => (field[heldIn(field)] = begun[1].values[at] ?? ""));
+  }
+
   focus() {
     this.#shown?.querySelector("fieldset input, button")?.focus();
+  }
+
+  #fields() {
+    return [...this.#shown.querySelectorAll("input, textarea")];
   }
 
   #enable(card, enabled) {
@@ -63,6 +86,13 @@ export class Cards {
     const box = card.elements.plan;
     const plan = box && box.value !== box.defaultValue ? box.value : undefined;
     flash("");
-    await this.#act({ do: "answer", card: card.dataset.card, choice, mode, plan, reason, answers });
+    const session = this.#session;
+    const isTaken = await this.#act({ do: "answer", card: card.dataset.card, choice, mode, plan, reason, answers });
+    const begun = this.#store.list(session, "card").filter(([, one]) => one.about === card.dataset.about);
+    if (isTaken) this.#store.change(session, Object.fromEntries(begun.map(([key]) => [key, null])));
   }
+}
+
+function heldIn(field) {
+  return ["radio", "checkbox"].includes(field.type) ? "checked" : "value";
 }

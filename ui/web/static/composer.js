@@ -1,23 +1,25 @@
-// The input box. Whatever cannot be delivered comes back into it, and each session has its draft.
+// The input box. It shows the draft of one scope, and every edit goes to the draft store.
 import { $, byTouch, flash, make } from "./dom.js";
-import { MarkedBox, toMessage } from "./pasted.js";
+import { newKey } from "./draft_store.js";
+import { MarkedBox } from "./pasted.js";
 
 const MAX_FILES = 8;
-const MAX_FILE_BYTES = 12_000_000;
+const MAX_FILE_BYTES = 12_000_000; // of all the files of a message
 
 export class Composer {
+  #store;
   #deliver;
   #box = new MarkedBox($("text"));
-  #session = null;
-  #drafts = new Map();
-  #files = [];
+  #files = []; // their keys
   #facts = {};
+  scope = null; // until the page knows which session it shows
 
-  constructor(deliver) {
+  constructor(store, deliver) {
+    this.#store = store;
     this.#deliver = deliver;
     $("composer").onsubmit = (event) => this.#submit(event, true);
     $("queue").onclick = (event) => this.#submit(event, false);
-    $("text").oninput = () => this.#refresh();
+    $("text").oninput = () => this.#save();
     $("text").onkeydown = (event) => {
       // On a phone there is no shift+enter, so enter makes a line and the button sends.
       const sends = event.ctrlKey || event.metaKey || !(event.shiftKey || byTouch.matches);
@@ -28,21 +30,27 @@ export class Composer {
     $("main").ondrop = (event) => this.#attach(event, event.dataTransfer.files);
     $("attach").onclick = () => $("picker").click();
     $("picker").onchange = (event) => this.#attach(event, $("picker").files);
-    addEventListener("beforeunload", (event) => {
-      const texts = [$("text").value, ...[...this.#drafts.values()].map((draft) => draft.text)];
-      if (texts.some((text) => text.trim())) event.preventDefault();
-    });
   }
 
-  // There is no way back to a session with no message, so its draft waits for the next such one.
-  turnTo(session, { fromNew, toNew }) {
-    if (this.#session !== null) {
-      const [from, to] = [fromNew ? "new" : this.#session, toNew ? "new" : session];
-      this.#drafts.set(from, { text: this.#box.marked, files: this.#files });
-      ({ text: this.#box.marked, files: this.#files } = this.#draftOf(to));
-      this.#drafts.delete(to);
-    }
-    this.#session = session;
+  turnTo(scope) {
+    if (this.scope === null && this.#box.marked) this.#add(scope, this.#box.marked, []);
+    this.scope = scope;
+    this.restore();
+  }
+
+  // Move a draft to another scope.
+  carry(from, to) {
+    if (from !== to) for (const [key] of this.#store.list(from, "draft")) this.#move(from, key, to);
+  }
+
+  // Show the draft as the store has it.
+  restore() {
+    if (this.scope === null) return;
+    const drafts = this.#store.list(this.scope, "draft").map(([, draft]) => draft);
+    const text = [...new Set(drafts.map((draft) => draft.text))].filter(Boolean).join("\n\n");
+    const files = new Set(drafts.flatMap((draft) => draft.files));
+    if (text !== this.#box.marked) this.#box.marked = text;
+    this.#files = [...files].filter((key) => this.#store.get(this.scope, key));
     this.#showFiles();
   }
 
@@ -57,59 +65,73 @@ export class Composer {
     this.#refresh();
   }
 
-  handBack(session, texts, files = []) {
-    const here = session === this.#session;
-    const draft = here ? { text: this.#box.marked, files: this.#files } : this.#draftOf(session);
-    const text = [...texts, draft.text].filter((one) => one.trim()).join("\n\n");
-    if (!here) return this.#drafts.set(session, { text, files: [...files, ...draft.files] });
-    this.#box.marked = text;
-    this.#files.unshift(...files);
-    this.#showFiles();
+  // A pending message becomes a draft again, ahead of what was typed since.
+  handBack(scope, key) {
+    const message = this.#store.get(scope, key);
+    if (message) this.#move(scope, key, message.session === this.scope ? this.scope : scope);
+    this.restore();
   }
 
-  #draftOf(session) {
-    return this.#drafts.get(session) ?? { text: "", files: [] };
+  #move(from, key, to) {
+    const { text, files } = this.#store.get(from, key);
+    const moved = from === to ? [] : files;
+    const copies = Object.fromEntries(moved.map((file) => [file, this.#store.get(from, file) ?? null]));
+    this.#store.change(to, { ...copies, [key.replace(/^\w+/, "draft")]: { text, files } });
+    this.#store.change(from, Object.fromEntries([key, ...moved].map((one) => [one, null])));
   }
 
-  async #submit(event, steer) {
+  #add(scope, text, files) {
+    this.#store.change(scope, { [newKey("draft")]: { text, files } });
+  }
+
+  #save() {
+    const [text, files] = [this.#box.marked, this.#files];
+    const draft = text || files.length ? { [newKey("draft")]: { text, files } } : {};
+    if (this.scope !== null) this.#store.change(this.scope, draft, "draft");
+    this.#refresh();
+  }
+
+  #submit(event, steer) {
     event.preventDefault();
-    const [session, text, files] = [this.#session, this.#box.marked, this.#files];
-    if (!text.trim() && !files.length) return;
-    [this.#box.marked, this.#files] = ["", []];
-    this.#showFiles();
+    const [text, files] = [this.#box.marked, this.#files];
+    if (this.scope === null || !(text.trim() || files.length)) return;
     flash("");
-    try {
-      await this.#deliver({ do: "send", ...toMessage(text), steer, files });
-    } catch (error) {
-      flash(error.message);
-      this.handBack(session, [text], files);
-    }
+    this.#deliver(this.scope, { text, files, steer });
+    this.restore();
   }
 
   async #attach(event, chosen) {
-    const files = [...chosen];
+    const [files, scope] = [[...chosen], this.scope];
     if (files.length) event.preventDefault();
     $("picker").value = "";
     for (const file of files) {
       if (this.#files.length >= MAX_FILES) return flash(`A message takes ${MAX_FILES} files at most`);
       try {
-        if (file.size > MAX_FILE_BYTES) throw new Error("it is over 12 MB");
-        const data = await inBase64(file);
-        this.#files.push({ name: file.name.slice(-200), data });
+        if (scope === null) throw new Error("the page is not connected yet");
+        const sizes = this.#files.map((key) => 0.75 * this.#store.get(this.scope, key).data.length);
+        if (sizes.reduce((a, b) => a + b, file.size) > MAX_FILE_BYTES) {
+          throw new Error("a message's files may be 12 MB in all");
+        }
+        const key = newKey("file");
+        this.#store.change(scope, { [key]: { name: file.name.slice(-200), data: await inBase64(file) } });
+        this.#add(scope, "", [key]);
       } catch (error) {
         flash(`Cannot attach ${file.name}: ${error.message}`);
       }
-      this.#showFiles();
+      this.restore();
     }
   }
 
   #showFiles() {
-    const chips = this.#files.map((file) => {
+    const chips = this.#files.map((key) => {
       const onclick = () => {
-        this.#files = this.#files.filter((other) => other !== file);
+        this.#files = this.#files.filter((other) => other !== key);
+        this.#store.change(this.scope, { [key]: null });
+        this.#save();
         this.#showFiles();
       };
-      const [textContent, ariaLabel] = [`${file.name} ×`, `Remove ${file.name}`];
+      const { name } = this.#store.get(this.scope, key);
+      const [textContent, ariaLabel] = [`${name} ×`, `Remove ${name}`];
       return make("button", { type: "button", className: "small", textContent, ariaLabel, onclick });
     });
     $("files").replaceChildren(...chips);

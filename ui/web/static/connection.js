@@ -5,7 +5,8 @@ const SILENCE_MS = 25_000; // the server says something every ten seconds
 const STALE_MS = 60_000; // a stop or an approval this old may no longer be meant
 const REFUSED = 4000;
 const REVOKED = 4001;
-const NEVER_REPEATED = new Set(["show", "sessions", "jobs", "bye"]);
+const STOPPED = 4002;
+const NEVER_REPEATED = new Set(["show", "sessions", "jobs", "bye", "drafts", "keep"]);
 
 export class Lost extends Error {}
 
@@ -13,24 +14,26 @@ export class Connection {
   #transport;
   #handlers;
   #socket;
-  #tab = [...crypto.getRandomValues(new Uint8Array(12))]
-    .map((byte) => byte.toString(16).padStart(2, "0"))
-    .join("");
-  #number = 0;
+  #tab = inheritedName() ?? newName();
+  #number = Date.now(); // above those of the page that had this name before
   #waiting = new Map();
   #failures = 0;
   #refusals = 0;
   #timer;
   online = false;
 
-  // `handlers` has frame(message), connected(), offline(why) and refused().
+  // `handlers` has frame(message), connected(), offline(why), stopped() and refused().
   constructor(transport, handlers) {
     this.#transport = transport;
     this.#handlers = handlers;
     const hurry = () => !this.#socket && this.#transport && this.connect();
     addEventListener("online", hurry);
     addEventListener("visibilitychange", hurry);
-    addEventListener("pagehide", () => this.ask({ do: "bye" }).catch(() => {}));
+    addEventListener("pagehide", () => {
+      this.ask({ do: "bye" }).catch(() => {});
+      inStorage((storage) => storage.setItem("tab", this.#tab));
+    });
+    addEventListener("pageshow", inheritedName);
   }
 
   connect() {
@@ -49,7 +52,8 @@ export class Connection {
     };
     socket.onclose = ({ code, reason }) => {
       this.#drop(code === REFUSED ? reason : "");
-      if (code === REVOKED) this.#lock();
+      if (code === REVOKED) this.#end(this.#handlers.refused);
+      if (code === STOPPED) this.#end(this.#handlers.stopped);
     };
   }
 
@@ -61,7 +65,7 @@ export class Connection {
       if (new Blob([text]).size > MAX_MESSAGE_BYTES) {
         throw new Error("a message and its files may be at most 12 MB");
       }
-      this.#waiting.set(id, { id, kind: request.do, text, resolve, reject, at: Date.now() });
+      this.#waiting.set(id, { id, kind: request.do, key: request.key, text, resolve, reject, at: Date.now() });
       this.#socket.send(text);
     });
   }
@@ -75,7 +79,7 @@ export class Connection {
   }
 
   #repeat(asked) {
-    if (asked.kind !== "send" && Date.now() - asked.at > STALE_MS) this.#giveUp(asked);
+    if (Date.now() - asked.at > STALE_MS) this.#giveUp(asked);
     else this.#socket.send(asked.text);
   }
 
@@ -96,7 +100,7 @@ export class Connection {
     this.#socket = null;
     this.online = false;
     for (const asked of this.#waiting.values()) {
-      if (NEVER_REPEATED.has(asked.kind)) this.#giveUp(asked);
+      if (NEVER_REPEATED.has(asked.kind) || asked.key) this.#giveUp(asked); // the outbox repeats its own
     }
     this.#handlers.offline(why);
     clearTimeout(this.#timer);
@@ -107,12 +111,32 @@ export class Connection {
   async #checkSecret() {
     const refused = await this.#transport.seemsRefused();
     this.#refusals = refused && !this.online ? this.#refusals + 1 : 0;
-    if (this.#refusals >= 3 && !this.#socket) this.#lock();
+    if (this.#refusals >= 3 && !this.#socket) this.#end(this.#handlers.refused);
   }
 
-  #lock() {
+  #end(tell) {
     clearTimeout(this.#timer);
     this.#transport = null;
-    this.#handlers.refused();
+    tell();
+  }
+}
+
+// After a reload the page is the same tab to the server, and so still holds its session. The name
+// is in storage only between two pages, since a duplicated tab gets a copy of that.
+function inheritedName() {
+  const name = inStorage((storage) => storage.getItem("tab"));
+  inStorage((storage) => storage.removeItem("tab"));
+  return name;
+}
+
+function newName() {
+  return [...crypto.getRandomValues(new Uint8Array(12))].map((byte) => byte.toString(16).padStart(2, "0")).join("");
+}
+
+function inStorage(work) {
+  try {
+    return work(sessionStorage);
+  } catch {
+    return null; // storage is switched off
   }
 }

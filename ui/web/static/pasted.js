@@ -14,12 +14,6 @@ export function toMessage(marked) {
   return { text: unmarked(marked), pasted };
 }
 
-export function fromMessage({ text, pasted }) {
-  const characters = [...text];
-  for (const at of pasted) characters[at] = STAND_INS[characters[at]];
-  return characters.join("");
-}
-
 // Follows the edits of a text area. Read and write `marked` in place of its value.
 export class MarkedBox {
   #box;

@@ -50,7 +50,7 @@ class SubagentFeature(Feature):
         await self._report_step(answer)
 
     async def stop(self, why: str) -> None:
-        for prompt in self._services.inbox.withdraw(everything=True):
+        for prompt in self._services.inbox.withdraw(everything=True).prompts:
             self._services.journal.append(Note(text=f"Sent, but never delivered: {prompt.text}"))
         await self._report_step(None)
 
