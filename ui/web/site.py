@@ -29,8 +29,9 @@ def listen(host: str, port: int) -> socket.socket:
     try:
         return socket.create_server((host, port), family=family)
     except OSError as error:
-        why = os.strerror(error.errno) if (error.errno or 0) > 0 else f"{host} is not an address"
-        raise Refused("invalid", f"cannot listen on port {port}: {why}") from None
+        number = error.errno or 0
+        why = os.strerror(number) if number > 0 else "that is not an address"
+        raise Refused("invalid", f"cannot listen on port {port} of {host}: {why}") from None
 
 
 def static_files() -> Files:
@@ -54,7 +55,7 @@ async def read_request(stream: trio.abc.Stream) -> tuple[h11.Request, trio.abc.S
     `EOFError` if no request comes."""
     http, received = h11.Connection(h11.SERVER), b""
     while (request := http.next_event()) is h11.NEED_DATA:
-        http.receive_data(data := await stream.receive_some())
+        http.receive_data(data := bytes(await stream.receive_some()))
         received += data
     if not isinstance(request, h11.Request):
         raise EOFError
@@ -87,7 +88,7 @@ class _Rewound(trio.abc.ReceiveStream):
 
     async def receive_some(self, max_bytes: int | None = None) -> bytes:
         received, self.received = self.received, b""
-        return received or await self.stream.receive_some(max_bytes)
+        return received or bytes(await self.stream.receive_some(max_bytes))
 
     async def aclose(self) -> None:
         await self.stream.aclose()

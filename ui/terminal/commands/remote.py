@@ -19,6 +19,7 @@ class RemoteControl:
     def __init__(self) -> None:
         self._relay: RelayClient | None = None
         self._scope = trio.CancelScope()
+        self._starting = trio.Lock()
         self._joined = trio.Event()  # set, and replaced, whenever a device connects
 
     async def command(self, screen: Screen, word: str) -> None:
@@ -40,7 +41,8 @@ class RemoteControl:
             lines += [f"A detached pairing: {who}." for who in background.running(home).values()]
             screen.notice("\n".join(lines) or "Nothing is paired.")
         else:
-            relay = self._relay or await self._start(screen)
+            async with self._starting:
+                relay = self._relay or await self._start(screen)
             if word == "copy":
                 await screen.copy(relay.pairing.address)
             else:
@@ -80,11 +82,15 @@ class RemoteControl:
         relay = RelayClient(pairing, changed)
         self._relay, self._scope = _, scope = relay, trio.CancelScope()
         screen.spawn(serve)
+        screen.flash("Reaching the relay")
         try:
             await relay.until_tried()
         except Refused:
+            self._relay = None
             scope.cancel()
             raise
+        finally:
+            screen.flash("")
         changed()
         return relay
 

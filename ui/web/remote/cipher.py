@@ -72,12 +72,13 @@ class EncryptedSocket:
 
     async def get_message(self) -> str:
         message = bytearray()
-        while len(message) <= MAX_MESSAGE_BYTES:
+        while True:
             plain = await self._next_frame()
             message += plain[1:]
+            if len(message) > MAX_MESSAGE_BYTES:
+                raise ConnectionClosed(None)
             if plain[0] == Kind.LAST:
                 return message.decode(errors="replace")
-        raise ConnectionClosed(None)
 
     async def send_message(self, message: str) -> None:
         data = message.encode()

@@ -4,20 +4,20 @@ import base64
 import logging
 import secrets
 import ssl
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Annotated
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urlsplit
 
 import trio
 from pydantic import BaseModel, Field
 from trio_websocket import (
     ConnectionClosed,
     ConnectionRejected,
-    HandshakeError,
     WebSocketConnection,
-    open_websocket_url,
+    wrap_client_stream,
 )
 
 from reprise.actors.runtime.errors import Refused, first_cause
@@ -37,6 +37,7 @@ _BROWSERS = {"Edg": "Edge", "Firefox": "Firefox", "FxiOS": "Firefox", "CriOS": "
 _BROWSERS |= {"Chrome": "Chrome", "Safari": "Safari"}
 _SYSTEMS = ("iPhone", "iPad", "Android", "Windows", "Mac", "Linux")
 
+_tls = cache(ssl.create_default_context)
 log = logging.getLogger(__name__)
 
 
@@ -95,9 +96,10 @@ class RelayClient:
 
     async def until_tried(self) -> None:
         """Raises `Refused` if the first attempt to reach the relay fails."""
-        await self._reached.wait()
-        if self.problem:
-            raise Refused("gone", self.problem)
+        with trio.move_on_after(2 * _ANSWER_WITHIN_S):  # `run` may have been cancelled
+            await self._reached.wait()
+        if self.problem or not self._reached.is_set():
+            raise Refused("gone", self.problem or "the relay was not reached")
 
     async def run(self, serve: ServeTab) -> None:
         async with trio.open_nursery() as nursery:
@@ -117,24 +119,18 @@ class RelayClient:
     async def _connect(self, serve: ServeTab, is_taken: trio.Event) -> None:
         """`is_taken` is set once this connection no longer waits for a page."""
         address = self.pairing.settings.relay
-        url = f"ws{address.removeprefix('http')}computer/{channel_of(self.pairing.key)}"
         try:
-            async with open_websocket_url(
-                url,
-                max_message_size=relay.MAX_FRAME_BYTES,
-                connect_timeout=_ANSWER_WITHIN_S,
-                disconnect_timeout=_CLOSE_WITHIN_S,
-            ) as socket:
+            async with _dial(f"{address}computer/{channel_of(self.pairing.key)}") as socket:
                 greeting = await self._await_page(socket)
                 is_taken.set()
                 await self._serve(serve, socket, greeting)
-        except Exception as error:
+        except* Exception as error:
             cause = first_cause(error)
             if not is_taken.is_set():
                 self._delay_s = min(2 * self._delay_s, _LONGEST_DELAY_S)
                 if why := _explained(cause):
                     self._report(f"cannot reach the relay at {address}: {why}")
-            elif not isinstance(cause, ConnectionClosed | HandshakeError | trio.TooSlowError):
+            elif not isinstance(cause, ConnectionClosed | trio.TooSlowError):
                 log.warning("a phone's connection failed: %s", type(cause).__name__)
         finally:
             is_taken.set()
@@ -189,6 +185,30 @@ class RelayClient:
             self._on_change()
 
 
+@asynccontextmanager
+async def _dial(address: str) -> AsyncIterator[WebSocketConnection]:
+    """The TLS handshake is made here, since the WebSocket library hides why one failed."""
+    url, deadline = urlsplit(address), trio.current_time() + _ANSWER_WITHIN_S
+    host, is_secure = url.hostname or "", url.scheme == "https"
+    with trio.fail_at(deadline):
+        plain = await trio.open_tcp_stream(host, url.port or (443 if is_secure else 80))
+    async with plain, trio.open_nursery() as nursery:
+        with trio.fail_at(deadline):
+            secure = trio.SSLStream(plain, _tls(), server_hostname=host) if is_secure else None
+            if secure is not None:
+                await secure.do_handshake()
+            socket = await wrap_client_stream(
+                nursery,
+                secure or plain,
+                url.netloc,
+                url.path,
+                max_message_size=relay.MAX_FRAME_BYTES,
+            )
+        yield socket
+        nursery.cancel_scope.relative_deadline = _CLOSE_WITHIN_S
+        await socket.aclose()
+
+
 def _explained(error: BaseException) -> str:
     """Nothing for a relay that has only ended a long wait, as it does every few minutes."""
     if isinstance(error, ConnectionClosed):
@@ -200,4 +220,6 @@ def _explained(error: BaseException) -> str:
         error = first_cause(error.__cause__)
     if isinstance(error, ssl.SSLCertVerificationError):
         return f"{error.verify_message}; SSL_CERT_FILE names the authorities to trust"
+    if isinstance(error, ssl.SSLError):
+        return "it does not speak TLS"
     return (isinstance(error, OSError) and error.strerror) or "it does not answer"

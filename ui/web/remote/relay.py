@@ -83,9 +83,11 @@ class Relay:
         self._connections += 1
         try:
             if self._connections <= MAX_CONNECTIONS:
-                with suppress(Exception), trio.move_on_after(_REQUEST_WITHIN_S) as scope:
+                with trio.move_on_after(_REQUEST_WITHIN_S) as scope:
                     await self._arrivals.spend(1)
                     await self._answer(stream, scope)
+        except* Exception:
+            pass  # even its kind would be a record of who came
         finally:
             self._connections -= 1
             await trio.aclose_forcefully(stream)
