@@ -60,7 +60,7 @@ def attach(page, *files):
 
 
 def test_pending_messages_arrive_once(reprise, model, page, expect, behind_a_proxy):
-    model.say("One.", "Two.", "Three.")
+    model.say("One.", "Two.", "Three.", "Four.", "Five.")
     served, tunnel = behind_a_proxy()
     tunnel.deaf = True  # the very first message is saved, and the page never hears so
     send(page, "First")
@@ -77,9 +77,27 @@ def test_pending_messages_arrive_once(reprise, model, page, expect, behind_a_pro
     expect(page.locator("#text")).to_have_value("a draft")
     expect(page.locator("#pending")).to_be_empty()
 
-    tunnel.deaf = True
+    attach(page, NOTES)
+    wait_for(lambda: "notes.txt" in on_disk(reprise))  # so only the server keeps the file
+    tunnel.mute = True
     send(page, "Third")
-    wait_for(lambda: len(reprise.entries("assistant")) == 3)
+    expect(page.locator("#pending")).to_contain_text("Third · notes.txt")
+    tunnel.mend()
+    page.reload()
+    expect(page.locator("#rows .prose").last).to_have_text("Three.")
+    assert reprise.entries("user")[-1]["attachments"][0]["name"] == "notes.txt"
+
+    (supervisor,) = reprise.processes("super")
+    supervisor.suspend()
+    send(page, "Fourth")
+    wait_for(lambda: '"text":"Fourth","files":[],"steer"' in on_disk(reprise))
+    supervisor.kill()
+    expect(page.locator("#rows .prose").last).to_have_text("Four.")
+    expect(page.locator("#pending")).to_be_empty()
+
+    tunnel.deaf = True
+    send(page, "Fifth")
+    wait_for(lambda: len(reprise.entries("assistant")) == 5)
     send(page, "!echo once >> ran")
     wait_for(lambda: reprise.entries("shell_run") and "echo once" in on_disk(reprise))
     served.process.terminate()
@@ -88,7 +106,7 @@ def test_pending_messages_arrive_once(reprise, model, page, expect, behind_a_pro
     expect(page.locator("#text")).to_have_value("!echo once >> ran")
     expect(page.locator("#flash")).to_contain_text("may have run already")
     expect(page.locator("#pending")).to_be_empty()
-    assert said(reprise) == ["First", "Second", "Third"]
+    assert said(reprise) == ["First", "Second", "Third", "Fourth", "Fifth"]
     assert (reprise.folder / "ran").read_text() == "once\n"
 
 

@@ -40,7 +40,9 @@ export class Composer {
 
   // Move a draft to another scope.
   carry(from, to) {
-    if (from !== to) for (const [key] of this.#store.list(from, "draft")) this.#move(from, key, to);
+    for (const [key, draft] of from === to ? [] : this.#store.list(from, "draft")) {
+      if (this.#store.isWhole(from, draft)) this.#move(from, key, to);
+    }
   }
 
   // Show the draft as the store has it.
@@ -50,7 +52,8 @@ export class Composer {
     const text = [...new Set(drafts.map((draft) => draft.text))].filter(Boolean).join("\n\n");
     const files = new Set(drafts.flatMap((draft) => draft.files));
     if (text !== this.#box.marked) this.#box.marked = text;
-    this.#files = [...files].filter((key) => this.#store.get(this.scope, key));
+    const isGone = (key) => !this.#store.get(this.scope, key) && this.#store.isWhole(this.scope, { files: [key] });
+    this.#files = [...files].filter((key) => !isGone(key));
     this.#showFiles();
   }
 
@@ -108,7 +111,7 @@ export class Composer {
       if (this.#files.length >= MAX_FILES) return flash(`A message takes ${MAX_FILES} files at most`);
       try {
         if (scope === null) throw new Error("the page is not connected yet");
-        const sizes = this.#files.map((key) => 0.75 * this.#store.get(this.scope, key).data.length);
+        const sizes = this.#files.map((key) => 0.75 * (this.#store.get(this.scope, key)?.data.length ?? 0));
         if (sizes.reduce((a, b) => a + b, file.size) > MAX_FILE_BYTES) {
           throw new Error("a message's files may be 12 MB in all");
         }
@@ -130,7 +133,7 @@ export class Composer {
         this.#save();
         this.#showFiles();
       };
-      const { name } = this.#store.get(this.scope, key);
+      const name = this.#store.get(this.scope, key)?.name ?? "A file";
       const [textContent, ariaLabel] = [`${name} ×`, `Remove ${name}`];
       return make("button", { type: "button", className: "small", textContent, ariaLabel, onclick });
     });

@@ -26,6 +26,7 @@ export class DraftStore {
   #items = new Map(); // by "scope.key"; null once removed
   #changed = new Set();
   #onTheWay = new Map();
+  #read = new Set();
   #opened;
   #database;
   #timer;
@@ -50,6 +51,11 @@ export class DraftStore {
     return this.#items.get(`${scope}.${key}`);
   }
 
+  // Until a scope has been read, a file that one of its items names may be on the server alone.
+  isWhole(scope, { files }) {
+    return this.#read.has(scope) || files.every((key) => this.get(scope, key));
+  }
+
   // Oldest first, as [key, value].
   list(scope, kind) {
     const found = [...this.#items].filter(([id, value]) => value && id.startsWith(`${scope}.${kind}-`));
@@ -72,6 +78,7 @@ export class DraftStore {
     const { items } = await this.#connection.ask({ do: "drafts", scopes, known });
     for (const id of saved) if (!(id in items) && !this.#changed.has(id)) this.#items.delete(id);
     for (const [id, value] of Object.entries(items)) if (value && !this.#items.has(id)) this.#items.set(id, value);
+    for (const scope of scopes) this.#read.add(scope);
   }
 
   // It does not wait for earlier replies: a line may lose those, and still carry what is sent.

@@ -1,7 +1,7 @@
 // Messages that are not yet saved. Each shows as pending, and is sent until the server answers.
 // Its key goes with it, by which the server takes it only once, even across a restart.
 import { Lost } from "./connection.js";
-import { $, flash, make } from "./dom.js";
+import { $, flash, make, rest } from "./dom.js";
 import { newKey } from "./draft_store.js";
 import { toMessage, unmarked } from "./pasted.js";
 
@@ -34,11 +34,13 @@ export class Outbox {
   deliver() {
     const { scope, session, writable } = this.#page.shown();
     const rows = [];
+    let canSend = Boolean(session && writable);
     for (const from of new Set(["new", scope])) {
       for (const [key, message] of this.#store.list(from, "send")) {
         const to = message.session ?? (from === scope ? session : undefined);
         const isHere = session ? to === session : from === scope || to === scope;
-        if (isHere && session && writable) this.#send(from, key, { ...message, session });
+        if (isHere) canSend &&= this.#store.isWhole(from, message); // later ones wait for it
+        if (isHere && canSend) this.#send(from, key, { ...message, session });
         if (isHere) rows.push(this.#row(from, key, message));
         else if (from === scope && !this.#onTheWay.has(key) && !this.#followed.has(key)) {
           // A first message belongs to the session that it was tried on, where it may be saved.
@@ -86,6 +88,7 @@ export class Outbox {
       const onclick = () => {
         this.#page.handBack(scope, key);
         this.deliver();
+        rest();
       };
       row.append(make("button", { className: "small", textContent: "Take back", onclick }));
     }
