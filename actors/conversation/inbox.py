@@ -6,7 +6,7 @@ from pydantic import Field
 
 from reprise.actors.conversation.journal import Journal
 from reprise.actors.conversation.publisher import Publisher
-from reprise.actors.protocol.content import UserMessage, new_key
+from reprise.actors.protocol.content import Attachment, Media, UserMessage, new_key
 from reprise.actors.protocol.conversation import Prompt, Withdrawn
 from reprise.actors.protocol.entries import JobNotice, Note, ShellRun
 from reprise.actors.protocol.events import Queued
@@ -27,6 +27,13 @@ class InboxItem(Value):
     @property
     def wants_own_turn(self) -> bool:
         return self.prompt is not None and not self.prompt.steer
+
+    @property
+    def uploads(self) -> list[Attachment | Media]:
+        if not isinstance(self.body, UserMessage):
+            return []
+        files: list[Attachment | Media] = [*self.body.attachments, *self.body.media]
+        return [file for file in files if file.name in self.uploaded]
 
 
 class SavedInbox(Value):
@@ -97,13 +104,7 @@ class Inbox:
         prompts = tuple(item.prompt for item in taken if item.prompt)
         withdrawn = {prompt.id for prompt in prompts}  # so that they can be sent again
         self._keep_ids([one for one in self.ids if one not in withdrawn])
-        uploads = tuple(
-            file
-            for item in taken
-            if isinstance(item.body, UserMessage)
-            for file in (*item.body.attachments, *item.body.media)
-            if file.name in item.uploaded
-        )
+        uploads = tuple(file for item in taken for file in item.uploads)
         return Withdrawn(prompts=prompts, uploads=uploads)
 
     def _keep_ids(self, ids: list[str]) -> None:

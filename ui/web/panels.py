@@ -16,6 +16,7 @@ from reprise.actors.transcripts.html.rows import answer
 from reprise.actors.transcripts.html.tags import Html, joined, tag
 from reprise.ui.session.figures import context_use, cost, goal_and_budget
 from reprise.ui.session.jobs import in_order, state_of
+from reprise.ui.session.session import Session
 from reprise.ui.web.cards import cards
 from reprise.ui.web.page_session import PageSession
 
@@ -98,9 +99,13 @@ def _banners(page_session: PageSession, view: Snapshot) -> Iterator[Html]:
         text = f"View only: {view.holder.description} holds this session. "
         text += _what_taking_over_stops(view.state)
         yield tag("p.banner", tag("span", text), _button("Take over", "take_over"))
-    elif not (view.state.model or page_session.session.settings.startup.has_model):
+    elif _lacks_model(page_session.session):
         text = "No model is set. Choose one with /login in Reprise's full screen, then look again."
         yield tag("p.banner", tag("span", text), _button("Look again", "reload"))
+
+
+def _lacks_model(session: Session) -> bool:
+    return session.is_open and not (session.view.state.model or session.settings.startup.has_model)
 
 
 def _what_taking_over_stops(state: State) -> str:
