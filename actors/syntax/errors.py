@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 _MAX_CHECKED_BYTES = 1024 * 1024
+_MAX_LINE_CHARS = 500  # a minified line would be searched again for each of its errors
 # Lines that a later version of the language may accept.
 _NEWER_PYTHON = re.compile(
     r"""^\s*(?:type \w|lazy \w|except\b.*,|(?:async +)?(?:def|class) +\w+\[)"""
@@ -157,6 +158,8 @@ def _unpaired(
 
 def _is_cut(grammar: Grammar, node: "Node", line: str) -> bool:
     """Whether a statement stops before its value or its semicolon."""
+    if len(line) > _MAX_LINE_CHARS:
+        return False
     if node.is_missing and node.type == ";":
         ends_line = node.start_point[1] == len(line.rstrip().encode(errors="replace"))
         return ends_line and bool(_ENDED_BY_SEMICOLON.fullmatch(line))
