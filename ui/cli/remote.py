@@ -1,10 +1,12 @@
 """`reprise remote`: pairing a phone with work that is detached."""
 
 import argparse
+import os
 import sys
 
 import trio
 
+from reprise.actors.runtime.child_processes import MARKER
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
 from reprise.supervisor.launch import Launched
@@ -35,6 +37,9 @@ def run(given: argparse.Namespace) -> int:
 
 
 def _pair(home: Home, reference: str | None) -> None:
+    if MARKER in os.environ:
+        text = "the key would be saved in the conversation that ran this command; use /remote"
+        raise Refused("invalid", text)
     chosen, session = supervisors.find(home, reference)
     if chosen is None:
         supervisors.refuse_ended(session)

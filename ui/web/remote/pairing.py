@@ -119,11 +119,14 @@ class RelayClient:
     async def _connect(self, serve: ServeTab, is_taken: trio.Event) -> None:
         """`is_taken` is set once this connection no longer waits for a page."""
         address = self.pairing.settings.relay
+        url = f"{address}computer/{channel_of(self.pairing.key)}"
         try:
-            async with _dial(f"{address}computer/{channel_of(self.pairing.key)}") as socket:
-                greeting = await self._await_page(socket)
+            async with _dial(url) as socket, trio.open_nursery() as nursery:
+                nursery.start_soon(self._watch, socket, is_taken)
+                greeting = await socket.get_message()
                 is_taken.set()
                 await self._serve(serve, socket, greeting)
+                nursery.cancel_scope.cancel()
         except* Exception as error:
             cause = first_cause(error)
             if not is_taken.is_set():
@@ -136,20 +139,17 @@ class RelayClient:
             is_taken.set()
             self._places.release()
 
-    async def _await_page(self, socket: WebSocketConnection) -> str | bytes:
-        async def watch() -> None:
-            while True:
-                with trio.fail_after(_ANSWER_WITHIN_S):
-                    await socket.ping()
+    async def _watch(self, socket: WebSocketConnection, is_taken: trio.Event) -> None:
+        """Raises `TooSlowError` if the relay falls silent before a page comes. It is left to end by
+        itself, since cancelling a ping in mid-write would break the connection."""
+        while not is_taken.is_set():
+            with trio.move_on_after(_ANSWER_WITHIN_S) as silence:
+                await socket.ping()
                 self._delay_s = _FIRST_DELAY_S
                 self._report("")
-                await trio.sleep(_BEAT_S)
-
-        async with trio.open_nursery() as nursery:
-            nursery.start_soon(watch)
-            greeting = await socket.get_message()
-            nursery.cancel_scope.cancel()
-        return greeting
+            if silence.cancelled_caught and not is_taken.is_set():
+                raise trio.TooSlowError
+            await trio.sleep(_BEAT_S)
 
     async def _serve(
         self, serve: ServeTab, socket: WebSocketConnection, greeting: str | bytes

@@ -30,6 +30,7 @@ def test_a_phone_answers_the_card_of_detached_work(reprise, model):
     model.say(call("execute", command="touch made"), "Made it.")
     reprise.configure(f'remote.relay = "{RelayProcess(reprise).address}"')
     session = reprise.run("--detach", "Make it").stdout.strip()
+    assert "use /remote" in reprise.run("remote", env={"REPRISE_OWNER": "a/b"}, status=1).stderr
     address = reprise.run("remote").stdout.strip()
 
     async def answer():
