@@ -16,9 +16,12 @@ from reprise.actors.protocol.store import ReadHistory
 from reprise.actors.protocol.view import Snapshot
 from reprise.actors.transcripts.html.calls import open_call
 from reprise.actors.transcripts.html.rows import HtmlRow, Rows
+from reprise.actors.transcripts.html.tags import Html, joined
 from reprise.ui.session.history import Caller, catch_up
 from reprise.ui.web import panels
+from reprise.ui.web.attempts import comparison
 from reprise.ui.web.page_session import PageSession
+from reprise.ui.web.turn_files import turn_files, with_turn_files
 
 PAGE_ENTRIES = 80
 _LONGEST_PAGE = 5000
@@ -32,6 +35,7 @@ class FrameBuilder:
         self._rows: Rows | None = None
         self._live: dict[str, str] = {}  # as sent: the open calls' rows, and the notices
         self._sent: dict[str, Any] = {}
+        self._last_files: tuple[str | None, Html] = (None, Html())  # with the tip that they are of
 
     async def frame(self) -> dict[str, Any] | None:
         page_session, view = self.page_session, self.page_session.view
@@ -52,15 +56,23 @@ class FrameBuilder:
         # In a thread, since the full screen may share this event loop.
         rows, parts = await trio.to_thread.run_sync(_draw, self._rows, entries, view)
         live = self._live_rows(self._rows, view)
-        drawn = dict(rows)
+        drawn = dict(await with_turn_files(page_session.session, entries, rows))
         drawn |= {key: html for key, html in live if key in drawn or self._live.get(key) != html}
-        parts |= panels.parts(page_session, view)
+        parts |= panels.parts(page_session, view) | {"outcome": await self._outcome(view)}
         frame |= {name: part for name, part in parts.items() if self._sent.get(name) != part}
         if not (frame or drawn or view.tip != self._tip):
             return None
         self._tip, self._live, self._sent = view.tip, dict(live), parts
         always = {"session": page_session.id, "tip": view.tip, "now": time.time()}
         return {**frame, **always, "rows": list(drawn.items())}
+
+    async def _outcome(self, view: Snapshot) -> Html:
+        """What follows the last row: attempts to choose from, and the last turn's files."""
+        end, table = None if view.state.running else view.tip, view.state.attempts
+        if end != self._last_files[0]:
+            self._last_files = end, await turn_files(self.page_session.session, end, is_last=True)
+        is_current = table and (table.is_latest_turn or any(one.worktree for one in table.rows))
+        return joined([comparison(table) if table and is_current else None, self._last_files[1]])
 
     def _live_rows(self, rows: Rows, view: Snapshot) -> list[HtmlRow]:
         live = []
@@ -74,10 +86,8 @@ class FrameBuilder:
 
 async def older_rows(page_session: PageSession, before: str) -> dict[str, Any]:
     page = await read_page(page_session.session, before)
-    return {
-        "rows": await trio.to_thread.run_sync(Rows(page_session).draw, page),
-        "older": _older(page),
-    }
+    rows = await trio.to_thread.run_sync(Rows(page_session).draw, page)
+    return {"rows": await with_turn_files(page_session.session, page, rows), "older": _older(page)}
 
 
 async def read_page(store: Caller, tip: str | None) -> Sequence[Entry]:

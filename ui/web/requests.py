@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
+from reprise.actors.protocol.conversation import AnswerCard
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import first_problem
 from reprise.actors.settings.schema import Mode
@@ -85,6 +86,22 @@ class ReadJobs(InSession):
     job: Name | None = None
 
 
+class ReadRunning(InSession):
+    do: Literal["running"]
+    owner: Name | None = None  # the session whose card is wanted, in place of the list
+    count_changes: bool = False
+
+
+class ReadFiles(InSession):
+    do: Literal["files"]
+    before: str = Field(max_length=1000)  # the text before the cursor
+
+
+class ReadExport(InSession):
+    do: Literal["export"]
+    format: Literal["md", "html", "jsonl"]
+
+
 class Act(InSession):
     """It changes something, so it is carried out once however often it is sent."""
 
@@ -99,21 +116,33 @@ class Send(Act):
     text: str = Field(max_length=1_000_000)
     pasted: tuple[Annotated[int, Field(ge=0)], ...] = ()  # where its pasted `!`, `/` and `@` are
     links: tuple[str, ...] = ()  # the real paths of risky links that the user has agreed to send
-    agreed: Name = ""  # the digest of the question that this command asked, once the user agrees
     key: str = Field(default="", max_length=100)  # it names the message across reloads and restarts
     again: bool = False  # an earlier page or server may have had it already
     steer: bool = True
     files: tuple[File, ...] = Field(default=(), max_length=8)
 
 
+class RunCommand(Act):
+    """From a button. Nothing in its line is a mention."""
+
+    do: Literal["command"]
+    line: Words = Field(pattern="^/[a-z]")
+    agreed: Name = ""  # the digest of the question that this command asked, once the user agrees
+
+
 class CardReply(Act):
     do: Literal["answer"]
+    owner: Name | None = None  # the card's session, if it is answered from the overview
     card: Name
     choice: Literal["once", "session", "project", "sandboxed", "reject"]
     mode: Mode | None = None
     plan: str | None = None
     reason: Words = ""
     answers: tuple[Words, ...] = Field(default=(), max_length=100)
+
+    @property
+    def answer(self) -> AnswerCard:
+        return AnswerCard(**self.model_dump(include={*AnswerCard.model_fields}))
 
 
 class ChooseMode(Act):
@@ -139,7 +168,11 @@ Request = (
     | ReadOlder
     | ReadImage
     | ReadJobs
+    | ReadRunning
+    | ReadFiles
+    | ReadExport
     | Send
+    | RunCommand
     | CardReply
     | ChooseMode
     | EndJob

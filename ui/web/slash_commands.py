@@ -2,23 +2,30 @@
 
 from functools import partial
 
-from reprise.actors.text.safe_text import one_line
-from reprise.actors.transcripts.html.code import diff_block
+import trio
+
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.text.safe_text import one_line, visible
 from reprise.actors.transcripts.html.prose import prose
 from reprise.actors.transcripts.html.tags import Html, tag
 from reprise.ui.session.commands import export
+from reprise.ui.session.commands.attempts import AttemptsResult
 from reprise.ui.session.commands.results import (
     ChoiceList,
+    Confirmation,
     DiffResult,
     MarkdownResult,
     Output,
     TableResult,
     as_text,
-    describe_choice,
-    difference,
 )
 from reprise.ui.session.commands.runner import CommandRunner
+from reprise.ui.session.exports import Format
+from reprise.ui.session.session import Session
+from reprise.ui.web import previews
+from reprise.ui.web.attempts import comparison
 
+_MAX_DOWNLOAD_BYTES = 12_000_000
 _KEYS = (
     ("!command", "Run it; with !!, keep its output from the model"),
     ("enter", "Send; during a turn, steer it"),
@@ -41,32 +48,38 @@ RUNNER = CommandRunner(
 )
 
 
-def as_html(line: str, result: Output) -> Html:
-    return tag("div.notice", tag("p.argument", one_line(line, 200)), *_body(result))
+async def download(session: Session, kind: Format) -> dict[str, str]:
+    data, remark = await export.download(session, kind)
+    name = f"{session.id}.{kind}"
+    if len(data) > _MAX_DOWNLOAD_BYTES:
+        advice = f"/export {kind} writes it on the computer"
+        raise Refused("invalid", f"{name} is over 12 MB, which is too large to download; {advice}")
+    return {"name": name, "text": data.decode(), "note": f"Downloaded {name}{remark}"}
 
 
-def _body(result: Output) -> list[Html]:
+async def as_panel(line: str, result: Output | Confirmation | None) -> dict[str, str] | None:
+    """The title and the HTML of a result that the user acts on or looks through."""
     match result:
-        case MarkdownResult():
-            return [prose(result.text)]
-        case TableResult():
-            return [_list([(name, one_line(text, 300)) for name, text in result.pairs])]
-        case DiffResult(changes=changes):
-            lines = [result.title, *changes.caveats]
-            lines += [difference(one) for one in changes.files if not one.diff]
-            diffs = (diff_block(one.diff) for one in changes.files if one.diff)
-            return [*(tag("p", text) for text in lines), *diffs]
-        case ChoiceList() if choices := result.narrowed():
-            pairs = [(_button(one.line), describe_choice(one)) for one in choices]
-            return [_list(pairs), *(tag("p.warning", text) for text in result.warnings)]
-    return [tag("p.plain", as_text(result))]
+        case Confirmation():
+            changes = await result.read_diffs() if result.read_diffs else result.changes
+            html = await trio.to_thread.run_sync(previews.question, line, result, changes)
+            return {"title": visible(result.question), "html": html}
+        case DiffResult():
+            html = await trio.to_thread.run_sync(previews.diffs, result.changes)
+            return {"title": visible(result.title), "html": html}
+        case ChoiceList():
+            return {"title": result.title, "html": previews.choices(result)}
+        case AttemptsResult():
+            return {"title": "Attempts", "html": comparison(result.table)}
+    return None
 
 
-def _button(line: str) -> str:
-    return line and tag("button.small", line, type="button", data_line=line)
-
-
-def _list(pairs: list[tuple[str, str]]) -> Html:
-    return tag(
-        "dl.help", *(one for term, text in pairs for one in (tag("dt", term), tag("dd", text)))
-    )
+def as_notice(line: str, result: Output) -> Html:
+    if isinstance(result, MarkdownResult):
+        body = prose(result.text)
+    elif isinstance(result, TableResult):
+        pairs = ((tag("dt", name), tag("dd", one_line(text, 300))) for name, text in result.pairs)
+        body = tag("dl.help", *(one for pair in pairs for one in pair))
+    else:
+        body = tag("p.plain", as_text(result))
+    return tag("div.notice", tag("p.argument", one_line(line, 200)), body)

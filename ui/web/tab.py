@@ -21,11 +21,16 @@ from reprise.actors.runtime.message import Message
 from reprise.actors.settings.links import risky_link
 from reprise.actors.text.figures import short_path
 from reprise.actors.text.pasted import marked_at
-from reprise.actors.text.safe_text import visible
 from reprise.actors.transcripts.html.page import data_address
 from reprise.ui.session.client import SessionClient
-from reprise.ui.session.commands.results import Confirmation, RecordedRefusal, TextResult, as_text
+from reprise.ui.session.commands.results import (
+    Confirmation,
+    FlagNeeded,
+    RecordedRefusal,
+    TextResult,
+)
 from reprise.ui.session.commands.table import BY_NAME
+from reprise.ui.session.file_finder import FileFinder
 from reprise.ui.session.input import (
     CommandInput,
     MessageInput,
@@ -36,9 +41,11 @@ from reprise.ui.session.input import (
 from reprise.ui.session.jobs import in_order, read_tail
 from reprise.ui.session.session import Session
 from reprise.ui.session.startup import SessionSettings
-from reprise.ui.web import panels, requests, slash_commands
+from reprise.ui.web import panels, previews, requests, slash_commands
+from reprise.ui.web.completion import complete
 from reprise.ui.web.frames import older_rows
 from reprise.ui.web.page_session import PageSession, ReadOnlyBanner
+from reprise.ui.web.running_work import RunningWork
 from reprise.ui.web.services import WebServices
 
 Reply = dict[str, Any]
@@ -61,6 +68,8 @@ class Tab:
         self._opening: dict[str, list[str]] = {}  # the session that is being opened, with warnings
         self._switching = trio.StrictFIFOLock()
         self._sending = trio.StrictFIFOLock()
+        self._running = RunningWork(services.startup.home)
+        self._finder = FileFinder()
 
     def touch(self) -> None:
         self.changed.set()
@@ -105,11 +114,21 @@ class Tab:
                 if job is not None:
                     log = await trio.to_thread.run_sync(read_tail, job.log_file, _LOG_BYTES)
                 return {"html": panels.jobs(page_session, job), "job": job and job.id, "log": log}
+            case requests.ReadRunning():
+                return await self._running.read(request, page_session.folder)
+            case requests.ReadFiles():
+                finder, folder = self._finder, page_session.folder
+                return await trio.to_thread.run_sync(complete, finder, folder, request.before)
+            case requests.ReadExport():
+                return await slash_commands.download(page_session.session, request.format)
         raise Refused("missing", "that is not part of this session")
 
     async def act(self, request: requests.Act) -> Reply:
         page_session = await self._session_of(request)
         call = page_session.session.call
+        if isinstance(request, requests.CardReply) and request.owner is not None:
+            await self._running.answer(request.owner, request.answer)
+            return {}
         if page_session.view.info.parent is not None:
             raise Refused("invalid", "a subagent's record can only be read")
         if page_session.closed is not None:
@@ -122,9 +141,11 @@ class Tab:
                     if refusal.code != "gone" or not request.key:
                         raise
                     return {"unsure": True}  # a process died, before or after it was saved
+            case requests.RunCommand():
+                run = RunSlashCommand(line=request.line)
+                return await self._run_command(page_session, run, request.agreed, by_button=True)
             case requests.CardReply():
-                answer = request.model_dump(include={*conversation.AnswerCard.model_fields})
-                await call(conversation.AnswerCard(**answer))
+                await call(request.answer)
             case requests.ChooseMode():
                 await page_session.session.choose_mode(request.mode)
             case requests.EndJob():
@@ -219,7 +240,7 @@ class Tab:
         files = tuple(links[file].target if file in links else file for file in mentioned)
         if isinstance(typed, CommandInput):
             run = RunSlashCommand(line=typed.line, files=files, steer=steer, id=name)
-            return await self._run_command(page_session, run, request.agreed)
+            return await self._run_command(page_session, run)
         async with self._sending:
             if isinstance(typed, ShellInput):
                 await call(conversation.RunShell(command=typed.command, shared=typed.shared))
@@ -232,19 +253,29 @@ class Tab:
         return {}
 
     async def _run_command(
-        self, shown: PageSession, request: RunSlashCommand, agreed: str
+        self,
+        shown: PageSession,
+        request: RunSlashCommand,
+        agreed: str = "",
+        by_button: bool = False,
     ) -> Reply:
         spec = BY_NAME.get(request.name)
         if spec is BY_NAME["jobs"] and not request.words:
             return {"jobs": True}
+        if spec is BY_NAME["ps"] and not request.words:
+            return {"running": True}
         try:
             # Only what may be a message has to keep its place among messages. The rest may be slow.
             async with self._sending if spec is None or spec.may_prompt else nullcontext():
                 result = await slash_commands.RUNNER.run(shown.session, request, agreed)
         except RecordedRefusal:
             return {}
-        if isinstance(result, Confirmation):
-            return {"question": {"text": visible(as_text(result)), "digest": result.digest}}
+        except FlagNeeded as refusal:
+            html = previews.way_out(request.line, refusal)
+            return {"panel": {"title": "Nothing was changed", "html": html}}
+        if panel := await slash_commands.as_panel(request.line, result):
+            return {"panel": panel}
+        assert not isinstance(result, Confirmation)
         reply: Reply = {}
         if isinstance(result, TextResult):
             if opened := result.opened:
@@ -256,10 +287,10 @@ class Tab:
                 reply |= await self._hand_back(
                     shown, conversation.Withdrawn(prompts=(result.draft,))
                 )
-            if result.brief or result.recorded:
+            if result.brief or result.recorded or (by_button and not result.warnings):
                 return reply | {"note": "" if result.recorded else result.text}
         if result is not None:
-            shown.notice(slash_commands.as_html(request.line, result))
+            shown.notice(slash_commands.as_notice(request.line, result))
             self.touch()
         return reply
 

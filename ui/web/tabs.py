@@ -106,7 +106,7 @@ class Tabs:
 
         key: Hashable = (open_tab.tab.name, request.id)
         if isinstance(request, requests.Send) and request.key:
-            key = (request.key, request.agreed, request.links)
+            key = (request.key, request.links)
         if (outcome := self._outcomes.get(key)) is None:
             if open_tab.pending_acts >= _MAX_UNANSWERED:
                 raise Refused("busy", "too many requests are waiting")

@@ -97,11 +97,13 @@ def acp(reprise, session):
 @contextmanager
 def browser(reprise, session):
     def enter(line, says, asks=False):
-        if asks:
-            page.once("dialog", lambda dialog: dialog.accept())
         page.fill("#text", line)
         page.keyboard.press("Enter")
+        if asks:
+            page.click("[data-agreed]")
         page.get_by_text(says).first.wait_for()
+        if page.is_visible("#panel"):
+            page.click("#panel .icon[data-close]")
 
     with chromium() as running:
         page = running.new_page()

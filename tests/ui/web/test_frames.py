@@ -13,6 +13,7 @@ from reprise.actors.protocol.actions import Action, Card, Question
 from reprise.actors.protocol.content import ToolCall, ToolResult, UserMessage
 from reprise.actors.protocol.entries import Reminder
 from reprise.actors.protocol.events import EntryAdded, Progress, Queued, State, TipMoved
+from reprise.actors.protocol.rewind import FindLastTurn
 from reprise.actors.protocol.sessions import SessionInfo
 from reprise.actors.protocol.store import History, ListedSession, SessionList
 from reprise.actors.protocol.view import Holder, Snapshot
@@ -40,6 +41,8 @@ class Store:
         self.read = 0
 
     async def call(self, request, _session):
+        if isinstance(request, FindLastTurn):
+            return History(entries=())
         end = [entry.id for entry in self.entries].index(request.tip) + 1
         page = self.entries[max(0, end - request.limit) : end]
         self.read += len(page)

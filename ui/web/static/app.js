@@ -1,11 +1,15 @@
 // Joins the parts of the page, and keeps track of which session is on show.
 import { Cards } from "./cards.js";
 import { Composer } from "./composer.js";
+import { Controls } from "./controls.js";
 import { $, flash, rest, update } from "./dom.js";
 import { Connection, Lost } from "./connection.js";
 import { DraftStore } from "./draft_store.js";
 import { Outbox } from "./outbox.js";
 import { Jobs, Sessions } from "./lists.js";
+import { Mentions } from "./mentions.js";
+import { Panel } from "./panel.js";
+import { RunningWork } from "./running.js";
 import { Transcript } from "./transcript.js";
 import { hasNewSecret, transport } from "./transport.js";
 
@@ -29,8 +33,13 @@ const outbox = new Outbox(drafts, {
 const cards = new Cards(act, drafts);
 const jobs = new Jobs(ask, act);
 const sessions = new Sessions((request) => connection.ask(request));
+const panel = new Panel();
+const controls = new Controls(ask, runCommand, panel);
+const runningWork = new RunningWork(ask, panel, drafts);
+const mentions = new Mentions(ask);
 
 function refused() {
+  panel.close();
   $("app").hidden = true;
   $("locked").hidden = false;
 }
@@ -123,7 +132,11 @@ function paint(frame) {
   if (!frame.session) return;
   const turned = frame.session !== shown.session;
   const moved = turned || (frame.tip === null) !== (shown.tip === null);
-  if (turned) sessions.mark(frame.session);
+  if (turned) {
+    sessions.mark(frame.session);
+    panel.close();
+    mentions.close();
+  }
   Object.assign(shown, { session: frame.session, tip: frame.tip });
   clockOffset = frame.now - Date.now() / 1000;
   if (moved) settle();
@@ -131,6 +144,7 @@ function paint(frame) {
   if ("status" in frame) update($("status"), frame.status);
   if ("cards" in frame) cards.paint(frame.cards, frame.session);
   if (moved || "facts" in frame) outbox.deliver();
+  if ("outcome" in frame) update($("outcome"), frame.outcome);
   transcript.paint(frame);
   tick();
   if (turned) rest();
@@ -148,6 +162,7 @@ function follow(facts) {
   composer.follow(facts);
   if (facts.writable !== before.writable && (writing || document.activeElement === $("scroller"))) rest();
   jobs.follow(facts);
+  controls.follow(facts);
   if (before.running && !facts.running) $("spoken").textContent = "The turn has ended";
   if (["title", "running", "waiting"].some((key) => before[key] !== facts[key])) sessions.refresh();
 }
@@ -166,9 +181,26 @@ function tick() {
 
 async function send(request) {
   transcript.follow();
+  const { session } = shown;
   const reply = await ask(request);
-  const { note, question, opened, returned, link: risky } = reply;
-  if (question) return confirm(question.text) && send({ ...request, again: false, agreed: question.digest });
+  const risky = reply.link;
+  if (!risky) return present(reply, session);
+  if (!confirm(`${risky.warning}. Send that file?`)) throw new Error("The message was not sent");
+  return send({ ...request, links: [...(request.links ?? []), risky.target] });
+}
+
+async function runCommand(request) {
+  const { session } = shown;
+  const reply = await ask(request);
+  if (!reply.panel) panel.close();
+  present(reply, session);
+}
+
+// What a command that ran in `session` has to show.
+function present(reply, session) {
+  const { note, opened, returned } = reply;
+  if (reply.panel && session === shown.session) panel.show(reply.panel.title, reply.panel.html);
+  if (reply.running) runningWork.open();
   if (opened) {
     composer.carry(composer.scope, opened.unsaved ? "new" : opened.session); // it was typed meanwhile
     history.pushState({ session: opened.session }, "", opened.unsaved ? location.pathname : `#${opened.session}`);
@@ -177,9 +209,7 @@ async function send(request) {
   if (returned) readDrafts();
   if (reply.jobs) jobs.open();
   if (note) flash(note, "note");
-  if (!risky) return reply;
-  if (!confirm(`${risky.warning}. Send that file?`)) throw new Error("The message was not sent");
-  return send({ ...request, links: [...(request.links ?? []), risky.target] });
+  return reply;
 }
 
 async function act(request) {
@@ -201,10 +231,7 @@ function startAnew() {
 
 $("new").onclick = startAnew;
 $("mode").onchange = () => act({ do: "mode", mode: $("mode").value });
-$("sheet").addEventListener("click", ({ target }) => {
-  const text = target.closest(".notice button")?.dataset.line;
-  if (text) send({ do: "send", text }).catch((error) => flash(error.message));
-});
+$("running").onclick = () => sessions.slide(false);
 $("dock").addEventListener("click", async ({ target }) => {
   const button = target.closest("[data-do]");
   if (!button) return;
@@ -221,7 +248,7 @@ addEventListener("hashchange", () => {
   else show(wanted());
 });
 addEventListener("keydown", (event) => {
-  if (event.defaultPrevented || event.isComposing || $("jobs").open) return;
+  if (event.defaultPrevented || event.isComposing || document.querySelector("dialog[open]")) return;
   const alt = event.altKey && !event.ctrlKey && event.code;
   const { running, writable } = shown.facts;
   if ((event.ctrlKey || event.metaKey) && event.key === "k") sessions.search();

@@ -8,13 +8,14 @@ const PAUSE_MS = 600;
 export class Cards {
   #act;
   #store;
+  #holder;
   #shown;
   #session;
 
-  constructor(act, store) {
+  constructor(act, store, cards = $("cards")) {
     this.#act = act;
     this.#store = store;
-    const cards = $("cards");
+    this.#holder = cards;
     cards.onsubmit = (event) => event.preventDefault();
     cards.onclick = ({ target }) => target.dataset.choice && this.#answer(target.dataset.choice, target.dataset.mode);
     cards.onkeydown = (event) => {
@@ -39,9 +40,9 @@ export class Cards {
 
   paint(html, session) {
     this.#session = session;
-    const hadFocus = $("cards").contains(document.activeElement);
-    update($("cards"), html);
-    const card = $("cards").querySelector("form");
+    const hadFocus = this.#holder.contains(document.activeElement);
+    update(this.#holder, html);
+    const card = this.#holder.querySelector("form");
     if (card === this.#shown) return;
     this.#shown = card;
     if (hadFocus) rest();
