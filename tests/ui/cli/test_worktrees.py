@@ -26,7 +26,7 @@ def top(reprise):
 
 
 def configure(reprise, **commands):
-    (reprise.folder / ".reprise").mkdir()
+    (reprise.folder / ".reprise").mkdir(exist_ok=True)
     lines = (f"worktrees.{key} = {json.dumps(command)}\n" for key, command in commands.items())
     (reprise.folder / ".reprise/config.toml").write_text("".join(lines))
     reprise.configure(f'trusted_folders = ["{reprise.folder}"]')
@@ -190,6 +190,7 @@ def test_code_from_the_sandbox_is_checked_in_it(reprise, model, top, maker):
     reprise.run("-p", *flags[maker], "--until", "sh check", "go")
     [name] = listed(reprise)
     (ready := reprise.root / "work.worktrees" / name / "ready").unlink()
+    configure(reprise, setup="sh check")
     asked = reprise.run("worktrees", "land", name, status=1).stderr
     assert "if `sh check` passes in the sandbox" in asked
     reprise.run("worktrees", "land", name, "--yes")

@@ -82,7 +82,9 @@ class WorktreeFeature(Feature):
 
     async def recover(self) -> None:
         services, own = self._services, self._own
-        if own is not None and (command := services.settings.worktrees.setup):
+        if own is None or (own.confined_mark.exists() and not services.is_confined):
+            return  # the set-up would run, unconfined, what was written in a sandbox
+        if command := services.settings.worktrees.setup:
             with suppress(OSError):  # another conversation was first
                 own.setup_mark.unlink()
                 self._set_up = trio.Event()
