@@ -42,7 +42,7 @@ def send(page, text):
     page.keyboard.press("Enter")
 
 
-def test_a_phone_follows_a_turn_and_the_relay_sees_none_of_it(reprise, model, page):
+def test_a_phone_follows_a_turn_and_undoes_it_and_the_relay_sees_none_of_it(reprise, model, page):
     from playwright.sync_api import expect
 
     hold, picture = threading.Event(), png(40, 30)
@@ -89,6 +89,15 @@ def test_a_phone_follows_a_turn_and_the_relay_sees_none_of_it(reprise, model, pa
         expect(page.locator("#rows .user")).to_have_count(2)
         texts = [one["text"] for one in reprise.entries("user")]
         assert texts == ["Stock the gooseberries", "Then the rhubarb"]
+
+        for width in (320, 1280, 390):
+            page.set_viewport_size({"width": width, "height": 760})
+            page.click("#outcome .file")
+            expect(page.locator("#panel .diff .add")).to_contain_text("marmalade")
+            page.click("#panel .icon[data-close]")
+        page.click("#outcome :text('Undo')")
+        page.click("#panel [data-agreed]")
+        wait_for(lambda: not (reprise.folder / "pantry.txt").exists())
 
         screen.submit("/remote stop")
         expect(page.locator("#locked")).to_be_visible()
