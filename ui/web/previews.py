@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from reprise.actors.protocol.rewind import Preview
 from reprise.actors.text.safe_text import one_line, visible
 from reprise.actors.transcripts.html.calls import folded
-from reprise.actors.transcripts.html.code import MOST_MARKED_LINES, diff_spans
+from reprise.actors.transcripts.html.code import diff_spans
 from reprise.actors.transcripts.html.tags import Html, joined, tag
 from reprise.ui.session.commands.diff import shown_files
 from reprise.ui.session.commands.permissions import REVOKE
@@ -14,6 +14,7 @@ from reprise.ui.session.commands.results import Choice, ChoiceList, Confirmation
 from reprise.ui.session.commands.rewind import MoveConfirmation
 from reprise.ui.session.commands.table import BY_NAME
 
+_MARKED_LINES = 3000  # the lines after so many are only tinted
 _UNFOLDED_LINES = 1500  # the files after so many lines start folded
 _SEARCHED_CHOICES = 10  # a longer list gets a search box
 _FLAG_LABELS = {
@@ -95,7 +96,7 @@ def _files(changes: Preview) -> Iterator[Html]:
             tag("span.facts", *counts * bool(added or removed)),
             tag("small", visible(file.note)),
         ]
-        spans = list(diff_spans(file.diff, MOST_MARKED_LINES - drawn))
+        spans = list(diff_spans(file.diff, _MARKED_LINES - drawn))
         body = tag("pre.diff", tag("code", *spans)) if spans else None
         unfolded = {"open": ""} if drawn < _UNFOLDED_LINES else {}
         yield folded("changed", heading, body, data_file=file.line.name, **unfolded)

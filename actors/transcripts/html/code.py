@@ -11,7 +11,7 @@ from reprise.actors.text.unified import diff_lines
 from reprise.actors.transcripts.html.tags import Html, joined, tag
 
 _MAX_HIGHLIGHTED_CHARS = 50_000
-MOST_MARKED_LINES = 600  # of a diff; the rest are only tinted
+_MOST_MARKED_LINES = 600  # of a diff; the rest are only tinted
 _CLASSES = {one: one[0] for one in ("comment", "keyword", "number", "type", "string", "function")}
 
 
@@ -36,7 +36,7 @@ def diff_block(diff: str, named: bool = False) -> Html:
     for file in files:
         if file.name and not (named and len(files) == 1):
             spans.append(tag("span.file", visible(file.name), "\n"))
-        spans += diff_spans(file, MOST_MARKED_LINES - len(spans))
+        spans += diff_spans(file, _MOST_MARKED_LINES - len(spans))
     return tag("pre.diff", tag("code", *spans))
 
 
