@@ -38,6 +38,7 @@ def page(browser):
 
 def send(page, text):
     page.wait_for_selector("#title:not(:empty)")
+    page.wait_for_selector("#panel", state="hidden")  # until then the box takes no text
     page.fill("#text", text)
     page.tap("#send")
 
