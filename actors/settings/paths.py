@@ -63,6 +63,11 @@ class Home:
         """A folder for each running supervisor."""
         return self.root / "run"
 
+    @property
+    def pairings(self) -> Path:
+        """A file for each pairing with a phone that has no terminal."""
+        return self.root / "remote"
+
     def project(self, folder: str) -> Path:
         """Scratch files that belong to one workspace."""
         name = re.sub(r"[^\w.-]", "_", Path(folder).name, flags=re.ASCII)[:40]

@@ -3,19 +3,22 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 import trio
 
 from reprise.actors.protocol.content import new_key
-from reprise.actors.protocol.conversation import HoldNotices, Prompt, RunShell
+from reprise.actors.protocol.conversation import HoldNotices, Interrupt, Prompt, RunShell, Withdraw
 from reprise.actors.protocol.slash_commands import FindPrompt, RunSlashCommand, SlashCommandRan
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.settings.session_files import drafts_folder
 from reprise.ui.session.commands import runner
 from reprise.ui.session.commands.results import MessageResult, RecordedRefusal
 from reprise.ui.session.commands.table import CONVERSATION, CommandSpec
 from reprise.ui.session.input import CommandInput, ShellInput, confirmed_files, parse_input
 from reprise.ui.session.mentions import as_draft
+from reprise.ui.session.uploads import read_uploads, save_uploads
 from reprise.ui.terminal.conversation import ScreenSession
 from reprise.ui.terminal.editor.box import Submission
 from reprise.ui.terminal.transcript.blocks import Prose
@@ -36,6 +39,7 @@ class InputSender:
         self._in_order = trio.StrictFIFOLock()
         self._in_doubt: Prompt | None = None
         self._refused = ""  # the start of the draft, as the last refused message left it
+        self._temporary: TemporaryDirectory[str] | None = None  # removed at exit
 
     async def submit(self, submission: Submission) -> None:
         text, steer = submission.text, not submission.queued
@@ -102,6 +106,28 @@ class InputSender:
         """A message that was handed back in doubt keeps its id, so it cannot arrive twice."""
         doubted, self._in_doubt = self._in_doubt, None
         return doubted.id if doubted and doubted.id and doubted.text == text else new_key()
+
+    async def withdraw(self, command: Interrupt | Withdraw, conversation: ScreenSession) -> None:
+        """Hand back the messages that waited. The files that a page sent with them have no path,
+        so they are saved, and the draft mentions them."""
+        withdrawn = await self._screen.call(command, conversation.id)
+        prompts = list(withdrawn.prompts)
+        try:
+            if uploads := await read_uploads(conversation.session, withdrawn):
+                paths = await trio.to_thread.run_sync(
+                    save_uploads, uploads, self._uploads_folder(), conversation.id
+                )
+                last = prompts[-1]
+                prompts[-1] = last.model_copy(update={"files": (*last.files, *paths)})
+        finally:
+            self.hand_back(prompts, conversation)
+
+    def _uploads_folder(self) -> Path:
+        startup = self._screen.startup
+        if not startup.options.in_memory:
+            return drafts_folder(startup.home)
+        self._temporary = self._temporary or TemporaryDirectory(prefix="reprise-")
+        return Path(self._temporary.name)
 
     def hand_back(self, prompts: Sequence[Prompt], to: ScreenSession | None = None) -> None:
         """Into the draft. That of a conversation that is not on screen gets them when it is."""

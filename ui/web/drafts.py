@@ -17,9 +17,9 @@ from typing import Any
 
 import trio
 
-from reprise.actors.protocol.content import Media, new_key
+from reprise.actors.protocol.content import new_key
 from reprise.actors.protocol.conversation import Withdrawn
-from reprise.actors.protocol.store import FindSession, ReadBlob
+from reprise.actors.protocol.store import FindSession
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.files import atomic_file
 from reprise.actors.settings.session_files import drafts_folder
@@ -27,6 +27,7 @@ from reprise.ui.session.client import SessionClient
 from reprise.ui.session.mentions import as_draft
 from reprise.ui.session.session import Session
 from reprise.ui.session.startup import Startup
+from reprise.ui.session.uploads import read_uploads
 
 NEW = "new"
 
@@ -62,12 +63,9 @@ class PageDrafts:
         """Put messages ahead of the draft. A page that never hears the reply still finds them."""
         scope, folder = session.id if session.view.tip else NEW, Path(session.view.info.folder)
         files: dict[str, Any] = {}
-        for one in withdrawn.uploads:
-            if isinstance(one, Media):
-                data = (await session.call(ReadBlob(key=one.blob))).data
-            else:
-                data = one.text.encode()
-            files[f"file-{new_key()}"] = {"name": one.name, "data": base64.b64encode(data).decode()}
+        for one in await read_uploads(session, withdrawn):
+            data = base64.b64encode(one.data).decode()
+            files[f"file-{new_key()}"] = {"name": one.name, "data": data}
         text = "\n\n".join(
             as_draft(one.text, one.files, folder, is_command=one.is_command)
             for one in withdrawn.prompts

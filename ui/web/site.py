@@ -1,8 +1,10 @@
 """The page's own files, and as much HTTP as a server needs to hand them out."""
 
+import hashlib
 import os
 import socket
 from dataclasses import dataclass
+from functools import cache
 from importlib import resources
 
 import h11
@@ -36,6 +38,17 @@ def listen(host: str, port: int) -> socket.socket:
 
 def static_files() -> Files:
     """By name. A request can only pick one of these, and never names a file."""
+    return _packaged_files() | {"version.js": f'export const VERSION = "{version()}";'.encode()}
+
+
+@cache
+def version() -> str:
+    """A digest of the page's code. By it, a page that another host served can tell whether it is
+    the one that this Reprise expects."""
+    return hashlib.sha256(repr(sorted(_packaged_files().items())).encode()).hexdigest()[:16]
+
+
+def _packaged_files() -> Files:
     styles = resources.files("reprise.actors.transcripts.html") / "transcript.css"
     files = [styles, *(resources.files(__package__) / "static").iterdir()]
     return {one.name: one.read_bytes() for one in files if one.name.rpartition(".")[2] in _TYPES}

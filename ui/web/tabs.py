@@ -13,7 +13,7 @@ from trio_websocket import ConnectionClosed
 
 from reprise.actors.runtime import installation
 from reprise.actors.runtime.errors import Refused, first_cause
-from reprise.ui.web import requests
+from reprise.ui.web import requests, site
 from reprise.ui.web.frames import FrameBuilder
 from reprise.ui.web.listing import list_sessions
 from reprise.ui.web.services import WebServices
@@ -167,7 +167,11 @@ class _Connection:
                 page_session = await self._tab.show(request)
                 self._frames = FrameBuilder(page_session, request.tip)
                 self._tab.touch()
-                return {"session": page_session.id, "place": drafts.place}
+                return {
+                    "session": page_session.id,
+                    "place": drafts.place,
+                    "version": site.version(),
+                }
             case requests.ReadDrafts():
                 return {"items": await drafts.read(request.scopes, request.known)}
             case requests.KeepDrafts():

@@ -78,6 +78,10 @@ def test_a_turns_changes_are_shown_and_taken_back_by_buttons(reprise, model, pag
     page.tap("#send")
     expect(page.locator(".card mark")).to_have_text(["Hello", "Welcome"])
     expect(page.locator(".card .add .k")).to_have_text("return")
+    expect(page.locator(".card .same").first).to_be_hidden()  # the change comes first
+    page.fill("#text", "more")
+    tops = [page.locator(one).bounding_box()["y"] for one in ("#attach", "#queue", "#send")]
+    assert len(set(tops)) == 1
     assert reprise.entries("user")[0]["attachments"]
     check_fit(page)
     page.tap(".card .primary")

@@ -27,7 +27,7 @@ from reprise.ui.terminal.screen import Screen
 
 def all_bindings() -> Bindings:
     """For one screen, since some of them keep state."""
-    recaps, loader = asides.Recaps(), recall.ModelLoader()
+    recaps, loader, remote = asides.Recaps(), recall.ModelLoader(), RemoteControl()
     handlers: dict[str, ScreenHandler] = {
         "approvals": permissions.approvals,
         "attempts": attempts.attempts,
@@ -47,7 +47,7 @@ def all_bindings() -> Bindings:
         "ps": session_list.show_running,
         "recall": recall.recall,
         "reload": settings.reload,
-        "remote": RemoteControl().command,
+        "remote": remote.command,
         "resume": session_list.resume,
         "trust": settings.trust_folder,
         "web": BrowserView().command,
@@ -59,7 +59,7 @@ def all_bindings() -> Bindings:
         handlers,
         {key.key: key for key in keys},
         compaction.ROWS,
-        on_show=[recaps.on_show, Screen.review_commands, loader.on_show],
+        on_show=[recaps.on_show, Screen.review_commands, loader.on_show, remote.on_show],
         on_key=[recaps.on_key, help.on_key, loader.on_key],
         on_turn_end=[attempts.on_turn_end],
     )

@@ -11,6 +11,8 @@ from reprise.ui.terminal.screen import Screen
 if TYPE_CHECKING:
     from reprise.ui.web.remote.pairing import RelayClient
 
+_WATCH_S = 1.0
+
 
 class RemoteControl:
     """Serves at most one pairing for a screen, and hands it to a process of its own if the screen
@@ -21,6 +23,32 @@ class RemoteControl:
         self._scope = trio.CancelScope()
         self._starting = trio.Lock()
         self._joined = trio.Event()  # set, and replaced, whenever a device connects
+        self._detached: list[str] = []  # who is connected to each pairing that has no terminal
+        self._watching = trio.Lock()
+
+    async def on_show(self, screen: Screen) -> None:
+        """Keep the footer in step with the detached pairings, for as long as there are any."""
+        home = screen.startup.home
+        if self._watching.locked() or not any(home.pairings.glob("*.json")):
+            return
+        from reprise.ui.web.remote import background
+
+        async with self._watching:
+            while True:
+                found = list(background.running(home).values())
+                if found != self._detached:
+                    self._detached = found
+                    self._show_state(screen)
+                if not found:
+                    return
+                await trio.sleep(_WATCH_S)
+
+    def _show_state(self, screen: Screen) -> None:
+        states = list(self._detached)
+        if relay := self._relay:
+            states += relay.devices or ["relay unreachable" if relay.problem else "on"]
+        screen.footer.remote = f"remote: {', '.join(states)}" if states else ""
+        screen.redraw()
 
     async def command(self, screen: Screen, word: str) -> None:
         from reprise.ui.web.remote import background
@@ -56,15 +84,13 @@ class RemoteControl:
         announced: list[str] = []
 
         def changed() -> None:
-            state = "relay unreachable" if relay.problem else "on"
-            screen.footer.remote = f"remote: {', '.join(relay.devices) or state}"
             for device in relay.devices:
                 if relay.devices.count(device) > announced.count(device):
                     announced.append(device)
                     screen.notice(f"{device} has connected. /remote stop ends the pairing.")
                     self._joined.set()
                     self._joined = trio.Event()
-            screen.redraw()
+            self._show_state(screen)
 
         async def serve() -> None:
             services = WebServices(screen.startup, screen.client, lambda: screen.session.id)
@@ -76,7 +102,8 @@ class RemoteControl:
                 if self._relay is relay and screen.leaving == "detach":
                     await _hand_over(screen, relay)
                 if self._relay in (relay, None):
-                    self._relay, screen.footer.remote = None, ""
+                    self._relay = None
+                    self._show_state(screen)
 
         pairing = Pairing(screen.startup.settings.remote)
         relay = RelayClient(pairing, changed)

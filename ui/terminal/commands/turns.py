@@ -30,8 +30,7 @@ _escape, _control_c = _Twice(_DOUBLE_ESCAPE_S), _Twice(FLASH_S)
 
 
 async def _interrupt(screen: Screen) -> None:
-    conversation = screen.conversations.current
-    screen.sender.hand_back((await screen.call(Interrupt(), conversation.id)).prompts, conversation)
+    await screen.sender.withdraw(Interrupt(), screen.conversations.current)
 
 
 async def escape(screen: Screen) -> None:
@@ -62,8 +61,7 @@ async def control_c(screen: Screen) -> None:
 async def take_back(screen: Screen) -> None:
     conversation = screen.conversations.current
     if conversation.view.state.queue:
-        withdrawn = await screen.call(Withdraw(), conversation.id)
-        screen.sender.hand_back(withdrawn.prompts, conversation)
+        await screen.sender.withdraw(Withdraw(), conversation)
 
 
 def _waits_for_command(screen: Screen) -> bool:

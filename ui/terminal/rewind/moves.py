@@ -123,7 +123,7 @@ async def _move(
     try:
         await screen.sender.make_writable()
         if interrupts and screen.view.state.running:
-            screen.sender.hand_back((await conversation.session.call(Interrupt())).prompts)
+            await screen.sender.withdraw(Interrupt(), conversation)
         asked = await proposal()
     except Refused:
         close(None)

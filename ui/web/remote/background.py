@@ -31,7 +31,6 @@ from reprise.ui.web.services import WebServices
 from reprise.ui.web.tabs import Tabs
 
 _READY = b"ready"
-_FOLDER = "remote"
 
 
 @dataclass(frozen=True)
@@ -65,7 +64,7 @@ def start(handover: Handover) -> None:
 def running(home: Home) -> dict[processes.Process, str]:
     """Each pairing that has no terminal, with who is connected to it."""
     found = {}
-    for file in sorted((home.root / _FOLDER).glob("*.json")):
+    for file in sorted(home.pairings.glob("*.json")):
         with suppress(OSError, ValueError):
             pid, started, summary = json.loads(file.read_bytes())
             if (process := processes.Process(pid, started)).is_alive():
@@ -103,7 +102,7 @@ def _main() -> None:
 
 async def _serve(handover: Handover, parent: socket.socket) -> None:
     startup, process = handover.startup, processes.current()
-    file = startup.home.root / _FOLDER / f"{process.pid}.json"
+    file = startup.home.pairings / f"{process.pid}.json"
     file.parent.mkdir(exist_ok=True)
     client = SessionClient(handover.launched, lambda *_: None, settings=handover.settings)
     attach = Attach(on_hangup="detach", is_unattended=True)

@@ -12,6 +12,7 @@ import { Panel } from "./panel.js";
 import { RunningWork } from "./running.js";
 import { Transcript } from "./transcript.js";
 import { hasNewSecret, transport } from "./transport.js";
+import { VERSION } from "./version.js"; // made by site.py
 
 const PAGING = { PageUp: -1, PageDown: 1 };
 const shown = { session: null, tip: null, facts: {} };
@@ -79,6 +80,7 @@ async function show(session, { move = false, unsaved = false, inPassing = false 
   opening++;
   try {
     served = await connection.ask({ do: "show", session, move, tip, unsaved });
+    $("mismatch").hidden = served.version === VERSION;
     await drafts.open(served.place);
   } catch (error) {
     if (error instanceof Lost) return void (served = {});
@@ -256,7 +258,7 @@ addEventListener("keydown", (event) => {
   else if (alt === "KeyJ" && isShortcut(event)) jobs.open();
   else if (alt === "KeyA" && isShortcut(event)) cards.focus();
   else if (event.key in PAGING && isResting(event.target)) transcript.turnPage(PAGING[event.key]);
-  else if (event.key === "Escape" && running && writable) act({ do: "stop" });
+  else if (event.key === "Escape" && !event.repeat && running && writable) act({ do: "stop" });
   else return;
   event.preventDefault();
 });

@@ -71,6 +71,7 @@ def test_a_phone_follows_a_turn_and_undoes_it_and_the_relay_sees_none_of_it(repr
         expect(page.locator("#files")).to_contain_text("a.png")
         send(page, "Stock the gooseberries")
         page.wait_for_function("() => document.querySelector('#rows img')?.naturalWidth === 40")
+        expect(page.locator("#mismatch")).to_be_hidden()
         page.locator(".card button").first.click()
         expect(page.locator("#draft")).to_contain_text("Quince jelly")
 
@@ -152,6 +153,10 @@ def test_a_page_from_another_host_refuses_frames_that_are_out_of_place(reprise, 
             expect(page.locator("#offline")).to_contain_text("changed on its way")
             send(page, "Go")
             expect(page.locator("#rows .prose").last).to_have_text("Whole.")
+            expect(page.locator("#mismatch")).to_be_hidden()
+            (reprise.root / "site/phone/version.js").write_text('export const VERSION = "other";')
+            page.reload()
+            expect(page.locator("#mismatch")).to_be_visible()
             assert not faults and page.url.startswith(site) and "key" not in page.url
             screen.leave()
         host.shutdown()

@@ -1,15 +1,17 @@
 """`/remote`, `reprise remote` and `reprise relay`, from the installed command."""
 
+import base64
 import re
 
 import pytest
 import trio
 from trio_websocket import ConnectionClosed
 
+from tests.support.pictures import png
 from tests.support.product import wait_for
 from tests.support.remote import Certificate, RelayProcess, key_of, page_socket, phone
 from tests.support.screen import Screen
-from tests.support.script import call
+from tests.support.script import Reply, call
 from tests.support.web_client import Page
 
 pytestmark = pytest.mark.thorough
@@ -62,15 +64,17 @@ def test_a_pairing_outlives_detaching_and_ends_when_the_user_quits(reprise, mode
         assert screen.exit_status() == 0
         screen.wait("The pairing goes on")
 
-    async def talk():
+    async def talk(screen):
         async with phone(address) as line:
             page = Page(line)
             session = (await page.ask(1, do="show"))["session"]
             await page.ask(2, do="send", session=session, text="Hi")
             await page.hear(lambda frame: "Hello." in str(frame))
+            screen.wait("remote: Safari on iPhone")
 
-    trio.run(talk)
     with Screen(reprise, "attach") as screen:
+        trio.run(talk, screen)
+        screen.wait("remote: nobody is connected")
         screen.submit("/remote status")
         screen.wait("A detached pairing: nobody is connected.")
         screen.leave()
@@ -78,6 +82,39 @@ def test_a_pairing_outlives_detaching_and_ends_when_the_user_quits(reprise, mode
     kept = [file.read_bytes() for file in reprise.root.rglob("*") if file.is_file()]
     for secret in (address.partition("=")[2].encode(), key_of(address)):
         assert not any(secret in data for data in kept)
+
+
+@pytest.mark.long(but=["saved"])
+@pytest.mark.parametrize("flags", [[], ["--no-session"]], ids=["saved", "unsaved"])
+def test_the_terminal_takes_back_a_phones_message_with_its_files(reprise, model, flags):
+    model.say(Reply("Working", hold=model.closing), "Seen.")
+    reprise.configure(f'remote.relay = "{RelayProcess(reprise).address}"')
+    files = {"a photo.png": png(40, 30), "../notes.txt": b"quince", "..": b"rhubarb"}
+
+    async def queue(address):
+        async with phone(address) as line:
+            page = Page(line)
+            session = (await page.ask(1, do="show"))["session"]
+            sent = [{"name": one, "data": base64.b64encode(files[one]).decode()} for one in files]
+            await page.ask(2, do="send", session=session, text="Look", files=sent, steer=False)
+
+    with Screen(reprise, *flags, columns=100, rows=40, env={"TMPDIR": str(reprise.root)}) as screen:
+        screen.submit("Go")
+        screen.wait("Working")
+        screen.submit("/remote")
+        trio.run(queue, screen.until(lambda: re.search(r"http\S+#key=[\w-]{22}", screen.text))[0])
+        screen.wait("Look")
+        screen.press("esc")
+        screen.wait("› Look @")
+        screen.submit("")
+        screen.wait("Seen.")
+        assert bool(list(reprise.home.rglob("*.upload"))) == (not flags)
+        screen.leave()
+    request = str(model.requests[-1].body)
+    assert all(one in request for one in ("quince", "rhubarb", "data:image/png"))
+    if not flags:
+        reprise.run("sessions", "delete", "--yes", reprise.sessions()[0]["id"])
+    assert not list(reprise.root.rglob("*.upload"))
 
 
 @pytest.mark.long
