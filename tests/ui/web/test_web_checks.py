@@ -12,8 +12,11 @@ import trio
 from trio_websocket import ConnectionClosed, ConnectionRejected, wrap_client_stream
 
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.settings.paths import Home
 from reprise.supervisor.launch import Launched
 from reprise.ui.session.client import SessionClient
+from reprise.ui.session.options import Options
+from reprise.ui.session.startup import Startup
 from reprise.ui.web import requests
 from reprise.ui.web.server import WebServer
 from reprise.ui.web.services import WebServices
@@ -28,7 +31,8 @@ FOREIGN_HOSTS = ["example.com", "127.0.0.1.example.com", "localhost@example.com"
 async def server(nursery, tmp_path):
     """With no supervisor behind it: one who is let in is told just that."""
     client = SessionClient(Launched(str(tmp_path / "absent"), ""), None)
-    served = WebServer(WebServices(None, client, lambda: None))
+    startup = Startup(Home(tmp_path / "data"), Options(str(tmp_path)))
+    served = WebServer(WebServices(startup, client, lambda: None))
     nursery.start_soon(served.run)
     served.token = served.address.partition("=")[2]
     return served
