@@ -1,4 +1,4 @@
-"""The uploaded files of messages that were taken back before they were delivered."""
+"""The uploaded files of messages that were taken back."""
 
 import os
 import tempfile

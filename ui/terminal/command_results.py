@@ -94,7 +94,7 @@ async def _show_text(screen: Screen, conversation: ScreenSession, result: TextRe
         conversation.notice(result.text)
         conversation.viewport.top = None
     if result.draft is not None:
-        screen.sender.hand_back([result.draft], conversation)
+        await screen.sender.hand_back_with_uploads(result.draft, conversation)
     if isinstance(result, ShareResult):
         await screen.terminal.copy(inert(str(result.path)))
         screen.flash("Its path is copied; /unshare deletes it")

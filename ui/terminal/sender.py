@@ -9,7 +9,14 @@ from typing import TYPE_CHECKING
 import trio
 
 from reprise.actors.protocol.content import new_key
-from reprise.actors.protocol.conversation import HoldNotices, Interrupt, Prompt, RunShell, Withdraw
+from reprise.actors.protocol.conversation import (
+    HoldNotices,
+    Interrupt,
+    Prompt,
+    RunShell,
+    Withdraw,
+    Withdrawn,
+)
 from reprise.actors.protocol.slash_commands import FindPrompt, RunSlashCommand, SlashCommandRan
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.session_files import drafts_folder
@@ -108,9 +115,13 @@ class InputSender:
         return doubted.id if doubted and doubted.id and doubted.text == text else new_key()
 
     async def withdraw(self, command: Interrupt | Withdraw, conversation: ScreenSession) -> None:
-        """Hand back the messages that waited. The files that a page sent with them have no path,
-        so they are saved, and the draft mentions them."""
         withdrawn = await self._screen.call(command, conversation.id)
+        await self.hand_back_with_uploads(withdrawn, conversation)
+
+    async def hand_back_with_uploads(
+        self, withdrawn: Withdrawn, conversation: ScreenSession
+    ) -> None:
+        """The files that a page sent have no path, so they are saved for the draft to mention."""
         prompts = list(withdrawn.prompts)
         try:
             if uploads := await read_uploads(conversation.session, withdrawn):

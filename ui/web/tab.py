@@ -284,9 +284,7 @@ class Tab:
                     shown = self.page_session = PageSession(opened)
                 reply["opened"] = {"session": opened.id, "unsaved": opened.view.tip is None}
             if result.draft:
-                reply |= await self._hand_back(
-                    shown, conversation.Withdrawn(prompts=(result.draft,))
-                )
+                reply |= await self._hand_back(shown, result.draft)
             if result.brief or result.recorded or (by_button and not result.warnings):
                 return reply | {"note": "" if result.recorded else result.text}
         if result is not None:

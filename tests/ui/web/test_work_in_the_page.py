@@ -82,10 +82,15 @@ def test_a_turns_changes_are_shown_and_taken_back_by_buttons(reprise, model, pag
     page.fill("#text", "more")
     tops = [page.locator(one).bounding_box()["y"] for one in ("#attach", "#queue", "#send")]
     assert len(set(tops)) == 1
+    expect(page.locator(".card .add")).to_be_in_viewport(ratio=0.9)
+    expect(page.locator(".card .primary")).to_be_in_viewport(ratio=0.9)
     assert reprise.entries("user")[0]["attachments"]
     check_fit(page)
     page.tap(".card .primary")
     expect(page.locator("#outcome .file")).to_have_text(["app.py"])
+    upload = {"name": "app.py", "mimeType": "text/plain", "buffer": b"from the phone"}
+    page.set_input_files("#picker", upload)
+    expect(page.locator("#files")).to_contain_text("app.py")
     send(page, "second")
     page.tap(".card [data-choice=once]")
     expect(page.locator("#outcome .file.new")).to_have_text([ODD_NAME])
@@ -119,6 +124,7 @@ def test_a_turns_changes_are_shown_and_taken_back_by_buttons(reprise, model, pag
     assert odd.read_text() == "mine\n"
     press(page, "Confirm")
     expect(page.locator("#text")).to_have_value("second")
+    expect(page.locator("#files")).to_contain_text("app.py")  # and not the workspace's
     assert not odd.exists()
 
     page.tap("#actions")

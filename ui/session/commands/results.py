@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from reprise.actors.protocol.conversation import Prompt
+from reprise.actors.protocol.conversation import Withdrawn
 from reprise.actors.protocol.review import ShowChanges
 from reprise.actors.protocol.rewind import FileLine, Preview
 from reprise.actors.runtime.errors import Refused
@@ -43,7 +43,7 @@ class TextResult:
     brief: bool = False  # it is not worth keeping in a transcript
     recorded: bool = False  # an entry of the conversation says the same
     opened: "Session | None" = None  # the session to go on in
-    draft: Prompt | None = None  # a message that was taken back, for the input box
+    draft: Withdrawn | None = None  # a message that was taken back, for the input box
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,10 +3,12 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
+from pathlib import PurePath
 from typing import Literal
 
-from reprise.actors.protocol.content import UserMessage
-from reprise.actors.protocol.conversation import Prompt
+from reprise.actors.protocol.content import Attachment, Media, UserMessage
+from reprise.actors.protocol.conversation import Prompt, Withdrawn
+from reprise.actors.protocol.plugins import RESOURCE
 from reprise.actors.protocol.rewind import (
     MakeMove,
     Move,
@@ -20,6 +22,7 @@ from reprise.actors.protocol.rewind import (
 from reprise.actors.protocol.store import ReadHistory
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.figures import counted
+from reprise.actors.text.line_ranges import split_range
 from reprise.ui.session.commands.points import (
     OWN,
     find_point,
@@ -209,8 +212,19 @@ async def _make(session: Session, point: Point | None, command: MakeMove) -> Tex
     return TextResult(" · ".join(said), draft=draft)
 
 
-async def draft_of(session: Session, point: Point) -> Prompt:
+async def draft_of(session: Session, point: Point) -> Withdrawn:
     message = (await session.call(ReadHistory(tip=point.id, limit=1))).entries[0].body
     assert isinstance(message, UserMessage)
-    names = [one.name for one in message.attachments] + [one.name for one in message.media]
-    return Prompt(text=message.text, files=tuple(names), is_command=message.expansion is not None)
+    files: list[Attachment | Media] = [*message.attachments, *message.media]
+    names = tuple(one.name for one in files if _was_mentioned(one.name, message))
+    is_command = message.expansion is not None
+    uploads = tuple(one for one in files if one.name not in names)
+    prompt = Prompt(text=message.text, files=names, is_command=is_command)
+    return Withdrawn(prompts=(prompt,), uploads=uploads)
+
+
+def _was_mentioned(name: str, message: UserMessage) -> bool:
+    """Otherwise it was uploaded, and its bare name would find no file, or the wrong one."""
+    viewed = {PurePath(one.path).name for one in message.views}
+    is_path = "/" in name or name in viewed or split_range(name)[0] in viewed
+    return is_path or bool(RESOURCE.fullmatch(name))
