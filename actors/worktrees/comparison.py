@@ -65,6 +65,12 @@ def changed_files(checkout: Checkout, commit: str) -> list[ChangedFile]:
         added, removed, name = row.split("\t", 2)
         source, name = (name, name) if name else (next(rows), next(rows))
         found[name] = ChangedFile(name, source, *(int(n.strip("-") or 0) for n in (added, removed)))
+    if uncounted := {name for name, one in found.items() if not one.added and not one.removed}:
+        # Git also names a binary file of which only the time has changed.
+        states = checkout.names("status", "-z", "-uno", "--no-renames")
+        indexed = checkout.names("diff-index", "--cached", "--name-only", "-z", commit, "--")
+        for name in uncounted.difference(indexed, (row[3:] for row in states)):
+            del found[name]
     for name in checkout.names("ls-files", "--others", "--exclude-standard", "-z"):
         found.setdefault(name, ChangedFile(name, name, None))
     return list(found.values())
