@@ -85,6 +85,7 @@ def test_a_command_dies_with_its_owner_and_is_never_run_again(reprise, model, vi
 
 
 @pytest.mark.thorough
+@pytest.mark.long
 def test_after_every_process_was_killed_the_next_start_ends_what_was_left(reprise, model):
     daemon = "setsid sh -c 'echo $$ >> pids; exec sleep 600' &"
     bare = "exec env -i sh -c 'echo so far; echo $$ >> pids; exec sleep 600'"

@@ -24,7 +24,7 @@ CANNOT_CONNECT = "\n\ndef connect(*_, **__):\n    raise TypeError('no such argum
     ],
     ids=["connecting", "importing", "silent exit", "conversation"],
 )
-@pytest.mark.long(but=["importing"])
+@pytest.mark.long
 def test_an_actor_that_cannot_start_is_an_error_with_its_cause(reprise, module, addition, cause):
     with open(install_copy(reprise) / "actors" / module, "a") as source:
         source.write(addition)
@@ -44,6 +44,7 @@ def test_a_database_that_cannot_be_opened_is_an_error(reprise):
 
 
 @pytest.mark.parametrize("is_replaced", [False, True])
+@pytest.mark.long(but=["False"])
 def test_a_changed_installation_says_to_restart_and_loses_nothing(reprise, model, is_replaced):
     installed = install_copy(reprise)
     with Screen(reprise, columns=200) as screen:

@@ -83,6 +83,7 @@ def test_a_script_sees_one_turn_through_kills_at_every_stage(reprise, model, vic
     wait_for(lambda: not reprise.processes())
 
 
+@pytest.mark.long
 def test_ten_detached_subagents_go_on_and_each_reports_once(reprise, model):
     names = [f"agent{number}" for number in range(10)]
     tasks = [("task", {"description": one, "background": one < "agent4"}) for one in names]

@@ -95,6 +95,7 @@ def test_reports_that_were_finished_but_not_delivered_arrive_once(reprise, model
     assert sum(map(is_subagent, model.requests)) == model.requests[-1].text.count("the report") == 2
 
 
+@pytest.mark.long
 def test_a_turn_that_goes_on_recalls_nothing_more(reprise, model):
     for number in range(2):
         reprise.run("-p", f"why does the websocket reconnect forever, case {number}")

@@ -61,6 +61,7 @@ def restore(reprise, *words, **more):
     }
 
 
+@pytest.mark.long
 def test_work_goes_on_as_it_was_set_up_and_only_where_it_can(reprise, model):
     assert restore(reprise, "--yes") == {}
     other, gone = reprise.root / "other", reprise.root / "gone"
@@ -177,6 +178,7 @@ async def test_answering_a_card_that_was_cut_off_takes_up_its_subagents(reprise,
         await until(lambda: "Heard." in str(reprise.entries("assistant")))
 
 
+@pytest.mark.long
 def test_a_server_is_no_work_and_starts_again_only_when_agreed(reprise, model):
     secret = {"DEPLOY_TOKEN": "tok-0123456789abcdefghijklmn"}
     model.say(
@@ -220,6 +222,7 @@ def test_restored_work_hears_at_once_of_the_jobs_that_start_again(reprise, model
     reprise.run("stop", session)
 
 
+@pytest.mark.long
 def test_restored_work_keeps_its_wait_its_goal_and_its_card(reprise, model):
     limit = Raw(429, {"error": {"message": "slow down"}}, {"retry-after": "3600"})
     model.say(limit)
@@ -258,6 +261,7 @@ def test_a_failed_turn_is_retried_with_the_same_request(reprise, model):
     assert list(statuses(reprise).values()) == ["done"] and len(reprise.entries("user")) == 2
 
 
+@pytest.mark.long
 def test_the_manuals_service_restores_and_a_shutdown_leaves_work_for_the_next(reprise, model):
     unit = re.search(r"```ini\n(.*?)```", manual.page("terminals.md"), re.DOTALL)[1]
     program, *words = shlex.split(re.search("^ExecStart=(.*)", unit, re.MULTILINE)[1])

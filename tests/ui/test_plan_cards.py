@@ -55,6 +55,7 @@ def test_a_plan_is_revised_reopened_edited_and_carried_out(reprise, model):
     assert (reprise.folder / "a.txt").exists()
 
 
+@pytest.mark.long
 def test_a_program_leaves_plan_mode_only_by_naming_a_mode(reprise, model):
     model.say(*plans(reprise, "First"), Reply("# Deep"), *WORK)
     rpc = Rpc(reprise, *PLANNING)

@@ -28,6 +28,7 @@ def project(reprise):
 
 
 @pytest.mark.programs
+@pytest.mark.long
 def test_a_one_line_fix_takes_one_card_and_later_sessions_none(project, model):
     model.say(
         run("source .venv/bin/activate && ! pytest && ! touch ../outside/a"),
@@ -73,6 +74,7 @@ def test_a_one_line_fix_takes_one_card_and_later_sessions_none(project, model):
 
 @pytest.mark.programs
 @pytest.mark.parametrize("works", [True, False])
+@pytest.mark.long(but=["True"])
 def test_the_offer_comes_where_it_works_and_seldom_again(project, model, works):
     model.say(run(*(f"touch {number}" for number in range(6))), Reply("Done."))
     rpc = Rpc(project, env=None if works else failing_bubblewrap(project, "no"))
@@ -89,6 +91,7 @@ def test_the_offer_comes_where_it_works_and_seldom_again(project, model, works):
 
 
 @pytest.mark.thorough
+@pytest.mark.long
 def test_a_project_rule_reaches_other_conversations_until_it_is_revoked(project, model):
     model.say(run("touch a"), run("touch b"), Reply("Done."), Reply("Done."))
     rpc, editor = Rpc(project, cwd=project.folder / "sub"), Editor(project, official=False)
@@ -124,6 +127,7 @@ def test_a_project_rule_reaches_other_conversations_until_it_is_revoked(project,
 
 @pytest.mark.thorough
 @pytest.mark.parametrize("side_by_side", [False, True])
+@pytest.mark.long(but=["False"])
 def test_esc_on_the_first_of_three_cards_stops_them_all(reprise, model, side_by_side):
     for name in "abc":
         (reprise.root / name).write_text("outside")

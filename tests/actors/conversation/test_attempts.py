@@ -37,6 +37,7 @@ def table_of(ran):
     return json.loads(ran.stdout.splitlines()[-1])["attempts"]
 
 
+@pytest.mark.long
 def test_a_script_gets_the_table_and_keeps_one_later(reprise, model):
     folder = repository(reprise.folder)
     reprise.run("-p", "Remember the word plum")

@@ -63,6 +63,7 @@ def test_which_addresses_name_one_server(one, other, is_same):
 
 @thorough
 @pytest.mark.parametrize("is_released", [False, True])
+@pytest.mark.long(but=["False"])
 def test_scripts_resume_with_the_sessions_provider(reprise, model, private, is_released):
     session = held_privately(reprise)
     for way in (["--fork", session], ["--session", session], ["-c"]):
@@ -167,6 +168,7 @@ def test_a_server_that_is_outranked_today_is_still_set_up(reprise, model, privat
 
 
 @thorough
+@pytest.mark.long
 def test_a_script_must_name_the_model_when_the_provider_is_gone(reprise, model, private):
     session = held_privately(reprise)
     reprise.configure("")
@@ -268,6 +270,7 @@ def test_the_list_keeps_the_provider_and_the_model_command_moves_it(reprise, mod
 
 @pytest.mark.programs
 @pytest.mark.parametrize("is_released", [False, True])
+@pytest.mark.long(but=["False"])
 def test_a_session_keeps_its_sandbox(reprise, model, is_released):
     outside = reprise.root / "outside"
 

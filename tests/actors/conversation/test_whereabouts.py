@@ -88,6 +88,7 @@ def test_a_git_that_hangs_does_not_hold_up_the_turn(reprise, model):
 
 
 @pytest.mark.thorough
+@pytest.mark.long
 def test_a_folders_instructions_are_told_when_it_is_first_touched(reprise, model):
     for name in ("web", "web/ui", "api", "docs", "node_modules/lib", "untouched"):
         put(reprise.folder / name / "AGENTS.md", f"Rule of {name}!")

@@ -47,6 +47,7 @@ async def test_a_card_and_the_end_of_all_the_work_are_each_told_once(reprise, mo
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="sockets are found in /proc")
+@pytest.mark.long
 def test_the_work_ends_while_a_server_runs_however_it_was_started(reprise, model):
     configure(reprise, more="[jobs]\nforeground_s = 0.2\n")
     server = f"{sys.executable} -m http.server 0 -b 127.0.0.1"

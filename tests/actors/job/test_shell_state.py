@@ -28,6 +28,7 @@ async def results(talk, model, *commands):
 
 
 @pytest.mark.parametrize("mode", [AUTO, SANDBOX])
+@pytest.mark.long(but=["auto"])
 async def test_the_folder_and_variables_carry_over_however_a_command_ends(reprise, model, mode):
     endings = [
         "true",

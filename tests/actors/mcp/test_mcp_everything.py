@@ -104,6 +104,7 @@ DOCUMENT = "all:demo://resource/static/document/features.md"
 FORM = "mcp__all__trigger-elicitation-request"
 
 
+@pytest.mark.long
 def test_prompts_resources_and_forms_in_a_script_over_sse(reprise, model):
     with over_http(reprise, transport="sse") as port:
         reprise.run("mcp", "add", "all", "http://127.0.0.1:${PORT}/sse", "--transport", "sse")

@@ -90,6 +90,7 @@ def test_an_answer_to_a_silently_cut_prompt_is_asked_for_again(reprise, model):
 
 
 def test_clearing_under_signed_thinking_brings_no_refused_request(reprise, model):
+    reprise.configure("[context]\nauto_compact = false\n")  # or a summary would come first
     for name in "abcdef":
         (reprise.folder / name).write_text("".join(f"{prose(20)}\n" for _ in range(200)))
         model.say(Reply(calls=[Call("read_file", {"path": name})], thinking="Next."))

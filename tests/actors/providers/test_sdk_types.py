@@ -50,7 +50,7 @@ def body_for(api, host, name, opaque, level="high"):
 
 
 @pytest.mark.parametrize("target", TARGETS, ids=lambda target: target[3])
-@pytest.mark.long(but=["claude-opus-5-6", "gpt-6.2-sol"])
+@pytest.mark.long(but=["claude-opus-5-6"])
 def test_every_kind_of_content_at_every_level(target):
     for level in (None, *LEVELS):
         assert faults_of(body_for(*target[1:], level), target[0]) == []
@@ -59,6 +59,7 @@ def test_every_kind_of_content_at_every_level(target):
 @pytest.mark.parametrize(
     ("api", "name"), [("anthropic", "claude-opus-5-6"), ("responses", "gpt-6.2-sol"), ("chat", "m")]
 )
+@pytest.mark.long(but=["anthropic-claude-opus-5-6"])
 def test_all_that_the_installed_command_sends(reprise, model, api, name):
     thought = "" if api == "chat" else "Look first."  # only other vendors send it in that dialect
     model.say(Reply("Looking.", [Call("ls", {}), Call("read_file", {"path": "absent"})], thought))
@@ -69,7 +70,7 @@ def test_all_that_the_installed_command_sends(reprise, model, api, name):
 
 
 @pytest.mark.parametrize("target", TARGETS, ids=lambda target: target[3])
-@pytest.mark.long(but=["claude-opus-5-6"])
+@pytest.mark.long
 def test_the_check_finds_unknown_keys_at_any_depth_and_wrong_values(target):
     sdk, body = target[0], body_for(*target[1:])
     assert faults_of(body | {"speed_up": 1}, sdk) == ["body.speed_up is unknown"]

@@ -31,6 +31,7 @@ def heard(text):
     return {name for name in ("here", "private", "other", "closed") if f"says {name}" in text}
 
 
+@pytest.mark.long
 def test_the_tool_goes_further_only_with_approval(reprise, model):
     history(
         reprise,

@@ -68,6 +68,7 @@ async def test_no_turn_waits_for_loading_or_a_crash_and_the_prefix_holds(
 
 
 @pytest.mark.thorough
+@pytest.mark.long
 def test_scripts_the_tool_sensitive_projects_and_deleting(reprise, model, embeddings):
     switch_on(reprise, embeddings, "load_wait_s = 60")
     with saving(reprise) as database:

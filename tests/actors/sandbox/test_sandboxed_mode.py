@@ -192,6 +192,7 @@ async def test_one_card_grants_a_project_its_secrets_until_revoked(project, mode
         assert [one.text[0] for one in results] == ["3", "3", "3", "2"]
 
 
+@pytest.mark.long
 def test_nothing_leaves_the_sandbox_without_a_card(project, model):
     escaped = project.root / "escaped"
     leaving = {"command": f"touch {escaped}", "unconfined": "it must"}
@@ -249,6 +250,7 @@ async def test_a_waiting_call_runs_as_it_was_judged(project, model):
     assert len({repr(one.system) for one in model.requests}) == 1
 
 
+@pytest.mark.long
 async def test_where_it_cannot_work_it_is_refused_with_the_cause(reprise, model):
     path = failing_bubblewrap(reprise, "setting up uid map: Permission denied")
     assert "uid map" in reprise.run(*MODE, "go", env=path, status=2).stderr
@@ -281,6 +283,7 @@ def test_a_small_fix_takes_no_card(project, model):
     assert outside(project, "git log -1 --format=%s") == "Fix x\n"
 
 
+@pytest.mark.long(but=["as it is"])
 def test_a_command_sees_and_ends_another_of_its_conversation_only(anyone, model):
     with subprocess.Popen(["sleep", "600"]) as bystander:
         model.say(

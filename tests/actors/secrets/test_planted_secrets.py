@@ -236,6 +236,7 @@ def test_a_mask_is_never_written_and_the_lines_around_it_can_be_edited(planted, 
     assert leaked(json.dumps(model.requests[-1].body)) == []
 
 
+@pytest.mark.long
 def test_a_redacted_bundle_holds_no_copy_with_a_secret_and_its_undo_writes_no_mask(planted, model):
     model.say(
         call("execute", command="sed -i s/HOST/NAME/ .env; sed -i s/port/part/ app.py"),

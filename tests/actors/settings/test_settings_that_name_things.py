@@ -62,4 +62,4 @@ def test_plugins_are_held_to_their_names_in_settings_and_in_calls(reprise, model
     refused, looked, _ = model.requests[-1].results
     assert "no 'dry_run'. It takes to" in refused and looked.startswith('look {"to": null}')
     offered = {name for request in model.requests for name in request.tools if "__" not in name}
-    assert offered == set(BUILT_IN)
+    assert offered == set(BUILT_IN) - {"web_search", "find_symbol", "find_tools", "use_tool"}

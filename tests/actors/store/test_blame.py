@@ -43,6 +43,7 @@ async def command(chat, script, *names, renames=(), call=None):
 @pytest.mark.parametrize(
     "seed", [0, 1, *(pytest.param(n, marks=pytest.mark.thorough) for n in range(2, 20))]
 )
+@pytest.mark.long(but=["2"])
 async def test_blame_agrees_with_a_model_in_which_every_line_is_unique(tmp_path, seed):
     site, chance, serial = RewindHarness(tmp_path, True), random.Random(seed), itertools.count()
     name, authors = "f0", {}

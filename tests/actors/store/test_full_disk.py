@@ -69,7 +69,7 @@ def test_reading_needs_neither_space_nor_write_access_and_sees_the_log(reprise, 
 
 
 @pytest.mark.parametrize(("released", "leave"), [(False, 0), (True, 0), (True, 3 * MB)])
-@pytest.mark.long(but=["True-0"])
+@pytest.mark.long
 def test_deleting_frees_a_full_disk(reprise, released, leave):
     path = reprise.root / "made.sqlite"
     with closing(Database(path)) as database:

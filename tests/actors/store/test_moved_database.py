@@ -48,7 +48,7 @@ def swap_for_copy(home):
     "mishap",
     [remove_folder, move_folder, remove_file, remove_log, move_file, restore_backup, swap_for_copy],
 )
-@pytest.mark.long(but=["remove_folder", "restore_backup"])
+@pytest.mark.long(but=["remove_folder"])
 async def test_the_sessions_of_every_terminal_are_saved_again(reprise, model, mishap):
     async with terminal(reprise) as one, terminal(reprise) as other:
         first, second = await one.open(permissions="auto"), await other.open()

@@ -28,6 +28,7 @@ with Database(Path(sys.argv[1])).writing(sync=False):
 """
 
 
+@pytest.mark.long
 def test_a_locked_database_is_a_visible_wait_and_then_a_clear_exit(reprise, model):
     reprise.run("-p", "first")
     with closing(sqlite3.connect(reprise.home / "reprise.sqlite", isolation_level=None)) as other:
@@ -78,6 +79,7 @@ def test_a_full_disk_holds_back_side_effects_until_saving_catches_up(reprise, mo
     assert (reprise.folder / "marker").exists() and len(reprise.entries("assistant")) == 2
 
 
+@pytest.mark.long
 def test_a_writer_that_froze_inside_a_transaction_is_ended(reprise):
     reprise.run("-p", "first")
     command = [sys.executable, "-c", FROZEN_WRITER, reprise.home / "reprise.sqlite"]
@@ -112,7 +114,7 @@ def test_an_open_screen_says_when_the_format_has_become_newer(reprise, model):
 
 
 @pytest.mark.parametrize("lost", ["header", "entries", "sessions"])
-@pytest.mark.long(but=["entries"])
+@pytest.mark.long
 def test_a_damaged_database_is_reported_kept_and_salvaged(reprise, model, lost):
     model.say(*[call("execute", command=f"seq {n} 2000") for n in range(6)], "the answer")
     reprise.run("-p", "--yolo", "the question")
@@ -138,6 +140,7 @@ def test_a_damaged_database_is_reported_kept_and_salvaged(reprise, model, lost):
     assert model.requests[-1].messages[-2:] == [("assistant", "the answer"), ("user", "go on")]
 
 
+@pytest.mark.long
 def test_salvage_bridges_an_entry_that_is_gone(reprise, model):
     model.say(call("execute", command="echo lost"), "the answer")
     reprise.run("-p", "--yolo", "the question")

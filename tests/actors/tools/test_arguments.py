@@ -253,6 +253,7 @@ def test_hooks_see_the_meaning_and_the_model_what_it_wrote(reprise, model):
 
 
 @pytest.mark.thorough
+@pytest.mark.long
 def test_a_command_is_judged_run_and_undone_in_its_workdir(reprise, model):
     for name in ("dist/a", "web/dist/b", "web/.env", ".git/config", "../out/c"):
         (reprise.folder / name).parent.mkdir(parents=True, exist_ok=True)

@@ -100,6 +100,7 @@ async def test_no_interleaving_of_two_conversations_and_a_user_loses_a_line(tmp_
 
 @pytest.mark.thorough
 @pytest.mark.parametrize("second", ["f", "elsewhere/hard-link"])
+@pytest.mark.long(but=["f"])
 def test_two_processes_that_race_lose_no_line(tmp_path, second):
     (path := tmp_path.resolve() / "f").touch()
     if second != "f":

@@ -183,6 +183,7 @@ async def test_a_binary_file_is_replaced_only_if_it_was_shown(bench):
 
 
 @pytest.mark.thorough
+@pytest.mark.long
 def test_what_was_seen_follows_the_branch_across_restarts(reprise, model):
     def turn(*replies, flags=("-c",), prompt="go"):
         model.say(*replies, "Done.")
@@ -226,6 +227,7 @@ def test_what_was_seen_follows_the_branch_across_restarts(reprise, model):
 
 
 @pytest.mark.thorough
+@pytest.mark.long
 def test_a_summary_does_not_hide_that_a_file_changed_since_it_was_read(reprise, model):
     for name in "ab":
         (reprise.folder / name).write_text("scratch\n" * 300)
@@ -247,6 +249,7 @@ def test_a_summary_does_not_hide_that_a_file_changed_since_it_was_read(reprise, 
 
 @pytest.mark.thorough
 @pytest.mark.parametrize("summarised", [False, True])
+@pytest.mark.long(but=["False"])
 def test_a_file_that_changed_since_it_was_attached_or_printed_is_not_deleted(
     reprise, model, summarised
 ):

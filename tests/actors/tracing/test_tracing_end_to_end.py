@@ -58,6 +58,7 @@ def test_undo_takes_back_the_commands_changes_and_no_one_elses(unprivileged, mod
     assert not [*reprise.home.glob("baselines"), *reprise.home.glob("spools/*")]
 
 
+@pytest.mark.long
 def test_jobs_survivors_hooks_and_extensions_are_traced(unprivileged, model):
     reprise = unprivileged
     (extension := reprise.root / "mine.py").write_text(
@@ -127,6 +128,7 @@ def test_without_a_session_old_bytes_stay_off_the_disk(unprivileged, model):
     wait_for(lambda: not spool.parent.exists())
 
 
+@pytest.mark.long
 def test_a_command_succeeds_though_there_is_no_room_for_its_old_bytes(reprise, model):
     (reprise.folder / "large").write_bytes(os.urandom(12 * MB))
     write(reprise, {"small": "old\n"})
@@ -139,6 +141,7 @@ def test_a_command_succeeds_though_there_is_no_room_for_its_old_bytes(reprise, m
     assert texts(reprise) == {"small": "old\n"}
 
 
+@pytest.mark.long
 def test_a_program_that_needs_privileges_runs_untraced_or_is_explained(unprivileged, model):
     reprise = unprivileged
     sudo = "#!/bin/sh\ngrep Seccomp_filters /proc/self/status > $1\n"

@@ -18,6 +18,7 @@ def ps(reprise):
     return json.loads(reprise.run("ps", "--json").stdout)
 
 
+@pytest.mark.long
 def test_detached_work_goes_on_through_its_jobs_and_then_the_supervisor_exits(reprise, model):
     job = "while [ ! -e go ]; do sleep 0.05; done; echo built"
     model.say(call("execute", command=job, background=True), "started", "all done")
@@ -36,6 +37,7 @@ def test_detached_work_goes_on_through_its_jobs_and_then_the_supervisor_exits(re
     assert "nothing is detached" in reprise.run("attach", status=1).stderr
 
 
+@pytest.mark.long
 def test_ps_shows_a_waiting_card_and_stop_ends_the_work(reprise, model):
     model.say(call("execute", command="touch marker"))
     session = reprise.run("--detach", "-n", "asks", "go").stdout.strip()
@@ -83,6 +85,7 @@ async def test_a_terminal_returns_to_a_card_that_was_left_waiting(reprise, model
     await until(lambda: not reprise.processes())
 
 
+@pytest.mark.long
 async def test_serve_stays_and_gives_up_what_is_idle(reprise, model):
     name = reprise.run("serve").stdout.strip()
     pulse = json.loads((reprise.home / "run" / name / "pulse").read_text())

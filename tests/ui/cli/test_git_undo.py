@@ -11,6 +11,7 @@ from tests.support.script import Reply, call
 pytestmark = pytest.mark.thorough
 
 
+@pytest.mark.long
 def test_checkouts_and_commits_of_a_turn_its_subagent_and_its_job_go_back(reprise, model):
     reprise.environment |= ENVIRONMENT
     shell(reprise.folder, f"{SETUP}\necho mine >> b")

@@ -9,6 +9,7 @@ from tests.support.script import Raw, call
 pytestmark = pytest.mark.thorough
 
 
+@pytest.mark.long
 def test_a_script_deletes_only_by_a_whole_id_or_with_yes(reprise):
     for session in ("feature", "other"):
         reprise.run("-p", "--session-id", session, "-n", f"{session} work", "hello")
@@ -44,6 +45,7 @@ def test_previews_leave_a_session_with_a_waiting_card_and_no_folder_as_it_is(rep
     assert (elsewhere / "a.txt").exists()
 
 
+@pytest.mark.long
 def test_a_compaction_with_nothing_to_do_keeps_a_waiting_card(reprise, model):
     model.say(call("execute", command="touch b"))
     with Screen(reprise, "--session-id", "s") as screen:
@@ -58,12 +60,14 @@ def test_a_compaction_with_nothing_to_do_keeps_a_waiting_card(reprise, model):
     assert [one["status"] for one in reprise.entries("tool_result")] == ["not_run"]
 
 
+@pytest.mark.long
 def test_a_fork_does_not_repeat_the_warnings_of_its_source(reprise):
     (reprise.folder / "AGENTS.md").write_text("See @missing.md")
     reprise.run("-p", "first")
     assert reprise.run("-c", "-p", "/clone").stderr.count("imports missing.md") == 1
 
 
+@pytest.mark.long
 def test_a_first_message_that_is_too_large_is_found_again(reprise, model):
     small = {"REPRISE_CONTEXT_WINDOW": "8000"}
     said = reprise.run("-p", "sum up", input="walrus " * 20_000, env=small, status=1).stderr

@@ -26,7 +26,7 @@ each_dialect = pytest.mark.parametrize("api", APIS)
 
 
 @each_dialect
-@pytest.mark.long(but=["anthropic"])
+@pytest.mark.long
 def test_after_an_import_the_next_request_is_the_same(reprise, model, tmp_path, api):
     reprise.environment["REPRISE_API"] = api
     (reprise.folder / "a.png").write_bytes(png())
@@ -74,6 +74,7 @@ async def test_every_agents_session_can_be_continued(reprise, model, api):
     assert not (reprise.folder / "ran").exists()
 
 
+@pytest.mark.long
 def test_undo_works_on_a_bundle_and_never_leaves_the_workspace(reprise, model, tmp_path):
     model.say(call("write_file", path="made", content="x"))
     reprise.run("-p", "--yolo", "--session-id", "s", "make it")
@@ -101,6 +102,7 @@ def test_undo_works_on_a_bundle_and_never_leaves_the_workspace(reprise, model, t
     assert [(one.name, one.read_text()) for one in outside.iterdir()] == [("kept", "x")]
 
 
+@pytest.mark.long
 def test_a_kill_half_way_leaves_nothing_to_see_and_the_next_start_clears_it(reprise):
     in_home("pi", reprise.root, (Turn(f"prompt {number}") for number in range(5000)))
     process = reprise.start("sessions", "import", "--from", "pi")

@@ -19,6 +19,7 @@ def two_turns(reprise, model):
     return file
 
 
+@pytest.mark.long
 def test_a_script_reverts_a_turn_and_the_model_must_read_the_file_again(reprise, model):
     file = two_turns(reprise, model)
     both = file.read_bytes()

@@ -51,6 +51,7 @@ def test_undo_redo_and_rewind_cover_tools_commands_and_subagents(reprise, model)
 
 
 @pytest.mark.thorough
+@pytest.mark.long
 def test_a_command_and_then_its_undo_are_each_killed_half_way(reprise, model):
     names = [f"{number:03}" for number in range(150)]
     for name in names:
@@ -84,6 +85,7 @@ def test_a_worktree_keeps_a_conversations_edits_apart(reprise, model):
 
 
 @pytest.mark.thorough
+@pytest.mark.long
 def test_a_move_does_not_print_the_branch_that_it_lands_on(reprise):
     ran = ShellRun(command="env", output="private", shared=False)
     with closing(store_at(reprise.home / "reprise.sqlite")) as store:

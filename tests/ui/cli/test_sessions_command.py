@@ -7,6 +7,7 @@ from tests.support.script import Reply, call
 
 
 @pytest.mark.thorough
+@pytest.mark.long
 def test_list_rename_tag_export_and_delete(reprise, model):
     model.say(call("execute", command="printf '```\\n'"), Reply("Ran it.", thinking="Easy."))
     reprise.run("-p", "--yolo", "-n", "the first", "a secret zanzibar plan")
@@ -38,6 +39,7 @@ def test_list_rename_tag_export_and_delete(reprise, model):
 
 
 @pytest.mark.thorough
+@pytest.mark.long
 def test_a_session_follows_its_folder_when_that_moves(reprise, model):
     first, second, third, other = (reprise.root / name for name in ("a", "b", "c", "other"))
     for folder in (first, other):

@@ -101,6 +101,7 @@ SHELLS = {
 
 @pytest.mark.programs
 @pytest.mark.parametrize("shell", SHELLS)
+@pytest.mark.long(but=["bash"])
 def test_tab_works_in_the_real_shell(reprise, saved, shell):
     flags, loading = SHELLS[shell]
     (reprise.folder / "some notes.md").touch()

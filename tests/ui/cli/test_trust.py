@@ -124,6 +124,7 @@ def test_a_script_runs_nothing_of_an_untrusted_project_and_says_so(reprise, proj
 
 
 @pytest.mark.thorough
+@pytest.mark.long
 def test_the_screen_asks_and_then_starts_it_all(reprise, model, project):
     model.say(call("mcp__unruly__look", to="\x1b[2Jthere"), "Seen")
     with Screen(reprise, columns=120, rows=40) as screen:

@@ -62,6 +62,7 @@ def test_a_worktrees_whole_life_from_the_shell(reprise, model, top):
 
 
 @pytest.mark.thorough
+@pytest.mark.long
 def test_a_conflict_is_handed_to_the_conversation_and_its_goal_is_the_check(reprise, model, top):
     model.say(call("execute", command="echo own > a"), "Done.")
     reprise.run("-p", "--yolo", "--worktree", "-n", "x", "--until", "grep own a", "go")

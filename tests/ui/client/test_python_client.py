@@ -62,6 +62,7 @@ def test_a_start_that_fails_says_why(reprise):
 
 
 @pytest.mark.thorough
+@pytest.mark.long
 def test_the_examples_of_the_manual(reprise, model):
     (piped,), (asking, streaming) = examples("rpc.md", "sh"), examples("rpc.md", "python")
     model.say("A tour.", call("write_file", path="hello.py", content=""), "Written.", "It builds.")

@@ -48,6 +48,7 @@ def test_the_message_argument_attaches_only_what_the_model_could_read(
 
 
 @pytest.mark.thorough
+@pytest.mark.long
 def test_a_script_never_sends_a_command_as_text(reprise, model):
     (reprise.folder / "a.py").write_text("the code")
     reprise.run("-p", "/usr/bin/x is missing", input="/undo\n!ls @a.py")
@@ -71,6 +72,7 @@ def test_a_script_never_sends_a_command_as_text(reprise, model):
 
 
 @pytest.mark.thorough
+@pytest.mark.long
 def test_programs_and_editors_are_told_what_to_use(reprise, model):
     rpc = Rpc(reprise)
     assert "run_command" in rpc.refused("prompt", text="/undo")
@@ -93,6 +95,7 @@ def test_programs_and_editors_are_told_what_to_use(reprise, model):
 
 
 @pytest.mark.thorough
+@pytest.mark.long
 def test_a_link_to_a_key_is_refused_in_a_script_and_asks_on_a_terminal(reprise, model):
     (key := reprise.root / "id_rsa").write_text("PRIVATE")
     (reprise.folder / "NOTES.md").symlink_to(key)

@@ -92,6 +92,7 @@ def test_through_rpc(reprise, model):
     wait_for(lambda: not reprise.processes())
 
 
+@pytest.mark.long
 def test_in_an_editor_and_then_taken_over(reprise, model):
     editor = Editor(reprise, "--sandbox", official=False)
     session = editor.new()

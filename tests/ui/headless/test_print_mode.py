@@ -59,6 +59,7 @@ def test_piped_input_and_files_go_before_the_prompt_and_bad_bytes_are_cleaned(re
 
 
 @pytest.mark.thorough
+@pytest.mark.long
 def test_closed_and_full_streams(reprise):
     assert reprise.run("-p", "go", preexec_fn=lambda: os.close(0)).stdout == "ok\n"
     assert reprise.run("-p", "go", preexec_fn=lambda: os.close(1)).stderr == ""
@@ -114,6 +115,7 @@ def test_the_loop_reminder_and_the_iteration_limit(reprise, model):
 
 
 @pytest.mark.thorough
+@pytest.mark.long
 def test_a_session_whose_only_turn_was_refused_is_kept_but_not_listed(reprise, model):
     model.say(Raw(401, {"error": {"message": "Incorrect API key provided"}}))
     done = reprise.run("-p", "--session-id", "mine", "a long prompt", status=1)
@@ -141,6 +143,7 @@ def test_a_signal_stops_the_command_and_keeps_its_output(reprise, model, number)
 
 
 @pytest.mark.thorough
+@pytest.mark.long
 def test_a_locked_session_names_its_owner_and_can_be_forked(reprise, model):
     hold = threading.Event()
     model.say(Reply("half an", hold=hold), "from the fork")
@@ -235,6 +238,7 @@ def test_line_mode_on_a_terminal_asks_and_ignores_what_was_typed_ahead(reprise, 
 
 
 @pytest.mark.thorough
+@pytest.mark.long
 def test_print_mode_waits_for_jobs_but_not_for_what_was_left_running(reprise, model):
     server = ("execute", {"command": "sleep 600 & echo $! > pid"})
     build = "while [ ! -e pid ] || kill -0 $(cat pid); do sleep 0.05; done 2>&-; echo built"

@@ -31,6 +31,7 @@ def test_the_model_is_told_once_that_its_earlier_answer_was_cut():
 
 
 @pytest.mark.thorough
+@pytest.mark.long
 def test_print_mode_exits_3_and_the_next_run_starts_clean(reprise, model):
     model.say(WRITE, WRITE, "Could not.", Reply("Step 1, st", finish="length"), "Fine.")
     done = reprise.run("--mode", "json", "write", status=3)
@@ -72,6 +73,7 @@ def test_a_subagents_call_counts_and_its_cut_report_is_marked(reprise, model):
 
 
 @pytest.mark.thorough
+@pytest.mark.long
 def test_line_mode_remembers_an_earlier_turn_and_a_failure_outranks_it(reprise, model):
     model.say(WRITE, "Could not.", "Fine.")
     reprise.run("--line", input="one\ntwo\n", status=3)

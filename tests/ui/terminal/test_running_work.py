@@ -12,6 +12,7 @@ from tests.support.script import call
 pytestmark = pytest.mark.thorough
 
 
+@pytest.mark.long
 def test_cards_of_another_terminal_and_of_detached_work_are_answered_from_it(reprise, model):
     top = repository(reprise.folder)
     (top / "new.txt").write_text("1\n2\n")

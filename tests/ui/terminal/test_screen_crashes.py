@@ -40,6 +40,7 @@ def test_conversations_on_and_off_screen_go_on_and_a_viewer_only_watches(reprise
     assert (reprise.folder / "ran").read_text().split().count("one") == 1
 
 
+@pytest.mark.long
 def test_a_screen_that_attached_follows_the_keeper_to_the_next_supervisor(reprise, model):
     model.key = "only-the-first-command-had-this"
     model.say(held("Under way"), call("execute", command="touch made"), held("Still at it"))

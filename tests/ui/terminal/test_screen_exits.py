@@ -33,6 +33,7 @@ def assert_restored(screen):
 
 
 @pytest.mark.parametrize("way", ["ctrl+d", "ctrl+c", "SIGTERM", "a bug"])
+@pytest.mark.long(but=["ctrl+d"])
 def test_leaving_in_a_turn_restores_the_terminal(reprise, model, way):
     model.say(Reply("Half", hold=threading.Event()))
     reprise.own_installation(FAULT)
@@ -75,6 +76,7 @@ def test_typing_ahead_suspending_and_leaving_with_nothing_said(reprise):
 @pytest.mark.parametrize(
     ("leads", "on_hangup"), [(True, "stop"), (False, "stop"), (True, "detach")]
 )
+@pytest.mark.long(but=["True-stop"])
 def test_a_closed_terminal_leaves_nothing_behind(reprise, model, leads, on_hangup):
     hold = threading.Event()
     model.say(Reply("Half", hold=hold))

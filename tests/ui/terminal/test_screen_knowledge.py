@@ -104,6 +104,7 @@ def test_a_message_whose_reply_was_lost_is_in_the_history_or_the_draft(reprise, 
 
 
 @pytest.mark.thorough
+@pytest.mark.long
 def test_the_examples_of_the_manual(reprise, model):
     page = PAGE.read_text()
     for name, text in re.findall(r"`([^`\n]+)`:\n\n```markdown\n(.*?)```", page, re.DOTALL):

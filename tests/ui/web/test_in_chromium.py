@@ -43,6 +43,7 @@ def test_an_exported_page_runs_nothing_fetches_nothing_and_follows_the_theme(pag
     assert colours == ["rgb(253, 252, 250)", "rgb(23, 24, 27)"]
 
 
+@pytest.mark.long
 def test_a_browser_and_a_terminal_share_a_turn(reprise, model, page, expect):
     hold = threading.Event()
     model.say(call("execute", command="touch made"), Reply(f"Half {MARKUP}", hold=hold), "Steered.")
@@ -117,6 +118,7 @@ def test_a_connection_that_drops_half_way_loses_and_repeats_nothing(reprise, mod
         tunnel.close()
 
 
+@pytest.mark.long
 def test_a_terminals_session_is_live_and_view_only_until_taken_over(reprise, model, page, expect):
     model.say(Reply("Still writing", hold=model.closing), "Mine now.")
     with Screen(reprise) as screen:
@@ -141,6 +143,7 @@ def test_a_terminals_session_is_live_and_view_only_until_taken_over(reprise, mod
         screen.wait("writable again")
 
 
+@pytest.mark.long
 def test_questions_jobs_records_and_compaction_on_a_phone(reprise, model, page, expect):
     reprise.configure("auto_title = false")
     model.aside = Reply("A summary", hold=model.closing)
@@ -191,6 +194,7 @@ def test_questions_jobs_records_and_compaction_on_a_phone(reprise, model, page, 
     expect(page.locator("#job-list")).to_contain_text("stopped")
 
 
+@pytest.mark.long
 def test_a_long_session_is_found_by_keyboard_and_pages_in(reprise, page, expect):
     turns = ((UserMessage(text=f"ask {n}"), said(f"reply {n}")) for n in range(150))
     entries = chain(*(body for turn in turns for body in turn))
@@ -220,6 +224,7 @@ def test_a_long_session_is_found_by_keyboard_and_pages_in(reprise, page, expect)
     expect(page.get_by_text("reply 149")).to_be_in_viewport()
 
 
+@pytest.mark.long
 def test_drafts_quick_keys_wide_text_and_the_sandbox(reprise, page, expect):
     table = f"|a|b|{'wide column|' * 6}\n|{'-|' * 8}\n|1|{'a sentence ' * 8}|"
     reply = f"שלום `f()` עולם.\n\n- פריט\n\n{table}\n\n" + "line\n\n" * 40
@@ -310,6 +315,7 @@ def test_only_what_is_typed_into_the_page_is_syntax(reprise, model, page, expect
     assert not (reprise.folder / "ran").exists()
 
 
+@pytest.mark.long
 def test_a_plan_is_edited_in_its_card_and_a_call_is_allowed_for_the_project(reprise, model, page):
     model.say(Reply("# <b>Plan</b>"), call("execute", command="touch a"), Reply("Carried out."))
     page.goto(WebProcess(reprise).address)

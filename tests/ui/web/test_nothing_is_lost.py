@@ -110,6 +110,7 @@ def test_pending_messages_arrive_once(reprise, model, page, expect, behind_a_pro
     assert (reprise.folder / "ran").read_text() == "once\n"
 
 
+@pytest.mark.long
 def test_drafts_files_and_answers_stay_until_deleted(reprise, model, page, expect, behind_a_proxy):
     database = store_at(reprise.home / "reprise.sqlite")
     add_session(database.sql, "00000001", reprise.folder, "Other")

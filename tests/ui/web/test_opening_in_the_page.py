@@ -35,6 +35,7 @@ async def row_with(page, words):
     return BeautifulSoup(next(html for _, html in frame["rows"] if words in html), "html.parser")
 
 
+@pytest.mark.long
 async def test_another_folders_session_has_that_folders_settings_and_commands(reprise, model):
     reprise.configure("auto_title = false")
     saved_in(reprise, other='permissions = "auto"', broken="[[[", gone=None)

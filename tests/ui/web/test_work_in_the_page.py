@@ -145,6 +145,7 @@ def test_a_turns_changes_are_shown_and_taken_back_by_buttons(reprise, model, pag
     expect(page.locator("#rows .user")).to_have_count(0)
 
 
+@pytest.mark.long
 def test_work_is_overseen_compared_and_landed_by_buttons(reprise, model, page, expect):
     def writes_its_name(seen):
         if seen.results:

@@ -47,6 +47,7 @@ def test_a_request_that_was_cut_off_counts_as_an_average_one():
 
 
 @pytest.mark.thorough
+@pytest.mark.long
 def test_it_counts_from_when_it_is_set_and_can_be_raised(reprise, model):
     reprise.configure("max_cost = 50\n[retry]\nfirst_delay_s = 0.01")
     model.say(priced(0.2, ""), priced(0.3), priced(0.3), priced(0.3))

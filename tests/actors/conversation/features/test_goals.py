@@ -114,6 +114,7 @@ def test_the_check_waits_for_subagents_and_has_a_time_limit(reprise, model):
 
 
 @pytest.mark.parametrize("victim", ["job", "conversation", "super"])
+@pytest.mark.long(but=["job"])
 def test_a_check_that_a_crash_cut_off_is_run_again(reprise, model, victim):
     check = "echo >> runs; case $(wc -l < runs) in 1) false;; 2) sleep 600;; esac"
     front = reprise.start("-p", "--mode", "json", "--until", check, "go")
@@ -126,6 +127,7 @@ def test_a_check_that_a_crash_cut_off_is_run_again(reprise, model, victim):
     assert len(model.requests) == 2 and not sleepers(reprise)
 
 
+@pytest.mark.long
 def test_it_outlasts_a_restart_and_a_summary_but_stays_out_of_copies(reprise, model):
     check = "touch ran; test -f made"
     model.say("word " * 2000, Reply(hold=threading.Event()))

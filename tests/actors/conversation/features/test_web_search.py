@@ -100,6 +100,7 @@ def test_only_the_vendors_own_servers_are_known_to_search():
 
 
 @pytest.mark.programs
+@pytest.mark.long
 def test_the_requests_fit_the_vendors_types():
     from anthropic.types.message_create_params import MessageCreateParamsNonStreaming
     from openai.types.responses.response_create_params import ResponseCreateParamsNonStreaming

@@ -44,6 +44,7 @@ def exchange(reprise, *words, **more):
     return messages
 
 
+@pytest.mark.long
 def test_the_example_of_the_manual(reprise, model):
     model.say(call("write_file", path="hello.py", content="print(1)\n"), "It is written.")
     (example,) = re.findall(r"^acpx (.*)$", page("editors.md"), re.MULTILINE)

@@ -37,6 +37,7 @@ def statuses(editor, call_id):
 
 
 @twice()
+@pytest.mark.long
 def test_a_turn_with_a_plan_edits_and_questions_is_replayed_later(reprise, model, official):
     file = reprise.folder / "a.txt"
     file.write_text("one\ntwo\n")
@@ -106,6 +107,7 @@ def test_a_turn_with_a_plan_edits_and_questions_is_replayed_later(reprise, model
 
 
 @twice(plain=pytest.mark.thorough)
+@pytest.mark.long(but=["official"])
 def test_cancelling_selectors_commands_and_stop_reasons(reprise, model, official):
     commands = reprise.folder / ".reprise" / "commands"
     commands.mkdir(parents=True)
@@ -167,6 +169,7 @@ def test_cancelling_selectors_commands_and_stop_reasons(reprise, model, official
 
 
 @pytest.mark.programs
+@pytest.mark.long
 def test_bad_messages_and_settings_are_answered_and_cost_nothing(reprise, model):
     broken, other = reprise.root / "broken", reprise.root / "other"
     for folder, text in ((broken, "thinking = 'very'"), (other, "thinking = 'low'")):
@@ -238,6 +241,7 @@ def test_an_editor_signs_in_through_its_terminal(reprise, model, official):
 
 
 @pytest.mark.programs
+@pytest.mark.long
 def test_a_conversation_moves_between_editor_and_terminal(reprise, model):
     model.say("From the terminal.", call("write_file", path="a", content=""), "Approved there.")
     editor = Editor(reprise, "--yolo")
@@ -299,6 +303,7 @@ def test_the_editors_own_mcp_server_is_used_with_approval(reprise, model):
 
 
 @pytest.mark.programs
+@pytest.mark.long
 def test_subagents_ask_and_a_job_waits_for_the_next_prompt(reprise, model):
     model.say(
         call("task", description="write it"),

@@ -152,6 +152,7 @@ def test_going_back_compacting_and_switching_sessions(reprise, model):
 
 
 @pytest.mark.thorough
+@pytest.mark.long
 def test_bad_lines_get_errors_in_order_and_a_piped_prompt_is_finished(reprise, model):
     model.say("An answer.")
     rpc = Rpc(reprise)
@@ -180,6 +181,7 @@ def test_bad_lines_get_errors_in_order_and_a_piped_prompt_is_finished(reprise, m
 
 
 @pytest.mark.thorough
+@pytest.mark.long
 def test_no_odd_value_in_any_field_brings_anything_down(reprise, model):
     odd = {
         "string": ["", '\0"*(\n' + "../" * 2000],
@@ -238,6 +240,7 @@ def test_jobs_are_events_and_their_ends_start_turns(reprise, model):
 
 
 @pytest.mark.thorough
+@pytest.mark.long
 def test_a_session_that_is_held_is_view_only_until_taken_over(reprise, model):
     model.say("one", call("write_file", path="a.txt", content=""), "two")
     owner = Rpc(reprise)
@@ -264,6 +267,7 @@ def test_a_session_that_is_held_is_view_only_until_taken_over(reprise, model):
 
 
 @pytest.mark.thorough
+@pytest.mark.long
 def test_a_reader_that_stalls_holds_up_nothing_and_misses_no_entry(reprise, model):
     steps = [call("write_todos", todos=[{"content": f"{n} " + "x" * 3000}]) for n in range(40)]
     model.say(*steps, "The end.")
@@ -304,6 +308,7 @@ def test_every_way_out_saves_the_answer_and_leaves_no_process(reprise, model, ho
 
 
 @pytest.mark.thorough
+@pytest.mark.long
 def test_a_card_outlasts_the_input_and_detached_work_goes_on(reprise, model):
     hold = threading.Event()
     model.say(call("write_file", path="a.txt", content=""), Reply("Done alone.", hold=hold))

@@ -41,6 +41,7 @@ def product(request, reprise):
     return reprise
 
 
+@pytest.mark.long(but=["as it is"])
 def test_moves_hard_links_nested_repositories_and_read_only_folders_go_back(product, model):
     with other_file_system() as far:
 

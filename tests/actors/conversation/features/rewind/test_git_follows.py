@@ -117,6 +117,7 @@ def repository(site):
 @pytest.mark.parametrize(
     "name", [pytest.param(one, marks=() if one in QUICK else pytest.mark.thorough) for one in TURNS]
 )
+@pytest.mark.long(but=["amend"])
 async def test_git_reads_as_before_after_undo_and_as_after_after_redo(site, name):
     setup, script, words = TURNS[name]
     shell(site.folder, setup)
