@@ -14,7 +14,9 @@ from reprise.actors.runtime.message import Value
 
 SLOT = "inbox"
 IDS_SLOT = "prompt_ids"
-MAX_IDS = 128  # more than can be waiting
+# The ids of this many messages are kept, which is more than can be waiting, so that one that was
+# saved but not acknowledged is not taken twice. Print and line mode give their messages no id.
+MAX_IDS = 128
 
 
 class InboxItem(Value):
