@@ -1,15 +1,17 @@
-"""Reprise beside pi and Codex: python -m tests.bench.peers [MEASURE...] [--rounds N] [--only NAME]
+"""Reprise beside pi and Codex: python -m tests.bench.peers [MEASURE...], and see --help.
 
 Each round runs every contender once, in an order that rotates, and medians are reported. All of it
 happens in a network namespace that has only loopback, so no contender can call home.
 """
 
 import argparse
+import compileall
 import fcntl
 import os
 import socket
 import statistics
 import struct
+import subprocess
 import sys
 import tempfile
 import termios
@@ -20,13 +22,15 @@ from pathlib import Path
 
 import psutil
 
+import reprise
 from tests.support.model_server import ModelServer
 from tests.support.peer_agents import Codex, Pi, Reprise
 from tests.support.product import wait_for
+from tests.support.scale import VARIABLE, scaled
 from tests.support.screen import Screen
 from tests.support.script import Reply
 
-READS = 100
+READS, COMMANDS, FILES = 100, 50, 10_000
 LONG, SHORT = 20_000, 20
 LIVE = 8
 PROBE = "ж"  # in nothing else that is drawn
@@ -87,26 +91,66 @@ def cold(who):
     return timed(lambda: who.run(*who.once("hello")))
 
 
+def served(who):
+    """The same while `reprise serve` runs, beside the others' cold runs, s"""
+    return cold(who)
+
+
+def _serve(who):
+    if isinstance(who, Reprise):
+        who.run("serve")
+
+
+def _mean_step_ms(who, calls, results, *flags):
+    """Has the model make these calls in one turn. Each must answer with its text in `results`."""
+    arrivals, wrong = [], []
+
+    def reply(seen):
+        done = len(arrivals)
+        arrivals.append(time.perf_counter())
+        who.model.requests.clear()  # together they grow as the square of the steps
+        if done and results[done - 1] not in seen.last:
+            wrong.append(seen.last)
+        return calls[done] if done < len(calls) else "done"
+
+    who.model.say(*[reply] * (len(calls) + 1))
+    process = who.start(*flags, *who.once("go through them"))
+    _, errors = process.communicate()
+    assert process.returncode == 0, errors
+    assert len(arrivals) == len(calls) + 1 and not wrong, wrong[:1]
+    return (arrivals[-1] - arrivals[0]) / len(calls) * 1000
+
+
 def step(who):
-    """A tool step over 100 reads of 2 kB, from one request to the next, ms"""
-    arrivals = []
-
-    def answer(n):
-        def reply(seen):
-            arrivals.append(time.perf_counter())
-            assert n == 0 or f"def f_{n - 1}_39" in seen.last, seen.last
-            return who.read(f"f{n}.py") if n < READS else "done"
-
-        return reply
-
-    for n in range(READS):
+    """A step that reads 2 kB, from one request to the next, mean of 100 times the scale, ms"""
+    numbers = range(scaled(READS))
+    for n in numbers:
         lines = (f"def f_{n}_{i}(x): return x + {i}  # a remark to fill it\n" for i in range(40))
         (who.folder / f"f{n}.py").write_text("".join(lines))
-    who.model.say(*map(answer, range(READS + 1)))
-    who.run(*who.once("read them"))
-    who.model.requests.clear()
-    assert len(arrivals) == READS + 1
-    return (arrivals[-1] - arrivals[0]) / READS * 1000
+    calls = [who.read(f"f{n}.py") for n in numbers]
+    return _mean_step_ms(who, calls, [f"def f_{n}_39" for n in numbers])
+
+
+def command(who):
+    """A step whose command writes a file, mean of 50 in 10,000 files, both times the scale, ms"""
+    numbers = range(scaled(COMMANDS))
+    calls = [who.execute(f"echo value-{n} | tee written{n}.txt") for n in numbers]
+    mean_ms = _mean_step_ms(who, calls, [f"value-{n}" for n in numbers], *who.without_approvals)
+    written = [who.folder / f"written{n}.txt" for n in numbers]
+    assert [path.read_text() for path in written] == [f"value-{n}\n" for n in numbers]
+    who.take_back(written)
+    assert not any(path.exists() for path in written)
+    return mean_ms
+
+
+def _fill_repository(who):
+    for n in range(scaled(FILES)):
+        path = who.folder / f"package{n // 1000}" / f"part{n // 20}" / f"file{n}.py"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"value = {n}\n" * 40)
+    git = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "gc.auto=0"]
+    for words in (["add", "."], ["commit", "-qm", "Add the files"]):
+        subprocess.run([*git, *words], cwd=who.folder, env=who.environment, check=True)
 
 
 def _long_over_short(who, measure):
@@ -196,8 +240,8 @@ def paused(who):
 
 
 def idle(who):
-    """The same 75 s after it, MB"""
-    return _after_a_turn(who, 75)
+    """The same 45 s after it, MB"""
+    return _after_a_turn(who, 45)
 
 
 def _live(who, terminals):
@@ -232,7 +276,9 @@ def terminals(who):
 
 MEASURES = (
     cold,
+    served,
     step,
+    command,
     resume,
     reopen,
     launch,
@@ -244,6 +290,8 @@ MEASURES = (
     terminals,
 )
 STEADY = (launch_cpu, paused, idle, crowd, terminals)  # one round says enough
+IN_PRINT_MODE = (cold, served, step, command, resume)
+SET_UP = {served: _serve, command: _fill_repository}
 
 
 def compare(measure, kinds, rounds):
@@ -256,17 +304,19 @@ def compare(measure, kinds, rounds):
             field.append(kind(root / kind.name, model))
             stack.callback(field[-1].close)
         for who in field:  # what a first run sets up is not measured
+            if measure in SET_UP:
+                SET_UP[measure](who)
             cold(who)
-            if measure not in (cold, step, resume):
+            if measure not in IN_PRINT_MODE:
                 launch(who)
         figures = {who.name: [] for who in field}
         for n in range(1 if measure in STEADY else rounds):
             for who in field[n % len(field) :] + field[: n % len(field)]:
                 figures[who.name].append(measure(who))
     medians = {name: statistics.median(one) for name, one in figures.items() if None not in one}
-    print(measure.__doc__)
+    print(f"{measure.__name__}: {measure.__doc__}")
     for name, median in medians.items():
-        ours = f"; Reprise is {medians['Reprise'] / median:.2f} of it" * (name != "Reprise")
+        ours = f"; Reprise is {medians['Reprise'] / median:.2f} of it" if name != "Reprise" else ""
         spread = f"{min(figures[name]):.3g} to {max(figures[name]):.3g}"
         print(f"  {name:8} {median:7.2f}  ({spread}{ours})", flush=True)
 
@@ -283,10 +333,15 @@ def isolate():
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("measures", nargs="*", metavar="MEASURE")
-    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--scale", default="1", help="times the usual size of step and command")
     parser.add_argument("--only", choices=("Reprise", "pi", "Codex"), help="and Reprise")
     given = parser.parse_args()
     isolate()
+    os.environ[VARIABLE] = given.scale
+    for folder in reprise.__path__:  # as an install does; a checkout has links to the packages
+        for package in Path(folder).iterdir():
+            compileall.compile_dir(package, quiet=1)
     kinds = [Reprise, *(kind for kind in (Pi, Codex) if given.only in (None, kind.name))]
     by_name = {measure.__name__: measure for measure in MEASURES}
     for name in given.measures or by_name:

@@ -17,12 +17,18 @@ class PeerAgent(Product):
     """Its processes are found by the scratch `REPRISE_HOME` that they all inherit."""
 
     name = ""
+    without_approvals = ()  # the flags that let it run a command unasked
 
     def __init__(self, root, model, window=WINDOW):
         super().__init__(root, model)
         self.window = window
         subprocess.run(["git", "init", "-q"], cwd=self.folder, check=True)
         self.set_up()
+
+    def take_back(self, written):
+        """Remove the files that the last turn's commands made."""
+        for path in written:
+            path.unlink()
 
     def _install(self, program):
         self.command = shutil.which(program)
@@ -36,15 +42,24 @@ class PeerAgent(Product):
 
 class Reprise(PeerAgent):
     name = "Reprise"
+    without_approvals = ("--yolo",)
 
     def set_up(self):
         self.environment["REPRISE_CONTEXT_WINDOW"] = str(self.window)
+        del self.environment["REPRISE_RECALL_AUTO"]  # it is on by default
 
     def once(self, prompt):
         return ("-p", prompt)
 
     def read(self, path):
         return call("read_file", path=path)
+
+    def execute(self, command):
+        return call("execute", command=command)
+
+    def take_back(self, written):
+        """By undo, which shows that the commands were traced."""
+        self.run("sessions", "undo", self.sessions()[0]["id"], "--yes")
 
     def save_session(self, messages):
         """The arguments that continue it."""
@@ -68,6 +83,9 @@ class Pi(PeerAgent):
 
     def read(self, path):
         return call("read", path=path)
+
+    def execute(self, command):
+        return call("bash", command=command)
 
     def save_session(self, messages):
         stamp = {"timestamp": time.strftime("%Y-%m-%dT%H:%M:%S.000Z", time.gmtime())}
@@ -135,4 +153,7 @@ class Codex(PeerAgent):
         return ("exec", prompt)
 
     def read(self, path):
-        return call("exec_command", cmd=f"cat {path}")
+        return self.execute(f"cat {path}")
+
+    def execute(self, command):
+        return call("exec_command", cmd=command)
