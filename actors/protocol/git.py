@@ -1,4 +1,8 @@
-"""The journal of changes to git repositories."""
+"""The journal of changes to git repositories.
+
+It holds the ids of git's objects. No ref protects them from `git gc`, because such a ref would show
+in `git log --all` and be pushed with a mirror.
+"""
 
 from typing import Literal, NamedTuple
 

@@ -1,4 +1,26 @@
-"""The numbered migrations. A released one is never edited: add another."""
+"""The numbered migrations. A released one is never edited: add another.
+
+entries           The tree of all conversations. A row changes only to lose its excerpts of a
+                  deleted session.
+sessions          Each session's tip, and all that a list shows.
+reach, records    Which sessions reach which entries and which subagents, since forks share them.
+slots             A session's values that are overwritten, such as its queue and unfinished work.
+leases            Each session's owner and epoch.
+endings           How each session's last turn ended, unless it is done. Triggers maintain it.
+blobs, blob_uses  Files, images and long outputs by SHA-256, and the entries that need them.
+changed_paths     Which entries changed which files, so that blame reads no others.
+folders           Each workspace's inode and birth time, to recognise it after a move.
+projects          Each workspace's repository.
+provenance        Every folder that a session, or one that it was copied from, has been in.
+imports           The file or foreign session that each imported session came from.
+words, tool_words The full-text indexes of messages, and of tool calls and their output.
+unindexed         The newest entry that is still to be indexed again after an upgrade. That happens
+                  in the background, and until then an entry is found as it was before.
+vectors           Embeddings, at one byte for each dimension.
+sketches          The signs of the vectors' first 384 dimensions, which recall searches in memory.
+erased            The entries of deleted sessions that are still to be cleared away.
+quotations        Which entries hold excerpts of which sessions.
+"""
 
 _FIRST = """
 CREATE TABLE entries (

@@ -1,4 +1,8 @@
-"""The status of saved sessions. It only reads, and imports nothing heavy."""
+"""The status of saved sessions. It only reads, and imports nothing heavy.
+
+No supervisor is asked. A status comes from the session's saved work and its owner's kernel lock,
+or else from the way that its last turn ended.
+"""
 
 import fcntl
 import json

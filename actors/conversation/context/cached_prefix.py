@@ -1,4 +1,7 @@
-"""The part of a conversation that the server has cached, for a summary to be asked on."""
+"""The part of a conversation that the server has cached, for a summary to be asked on.
+
+Tools come first in a cached prefix, so such a request must list them, although it needs none.
+"""
 
 import time
 from collections.abc import Sequence

@@ -1,4 +1,7 @@
-"""The budget that a conversation shares with its subagents, compactions and titles."""
+"""The budget that a conversation shares with its subagents, compactions and titles.
+
+Nothing is reserved for a request, because its cost is not known until it ends.
+"""
 
 import math
 import re

@@ -1,1 +1,4 @@
-"""Commands, watches and subagents, as the conversation that owns them sees them."""
+"""Commands, watches and subagents, as the conversation that owns them sees them.
+
+A subagent that has a worktree journals its own changes, and its parent journals only the landing.
+"""
