@@ -29,6 +29,18 @@ async def test_a_fork_of_a_running_session_is_told_that_the_call_goes_on_there(r
         assert source.state.running
 
 
+async def test_a_fork_leaves_a_waiting_card_to_its_source(reprise, model):
+    model.say(call("execute", command="touch marker"), "copy")
+    async with terminal(reprise) as screen:
+        source = await screen.open(auto_title=False)
+        await source.call(Prompt(text="go"))
+        await source.card()
+        fork = await screen.open("fork", source.id, auto_title=False)
+        (result,) = await until(lambda: reprise.entries("tool_result"))
+        assert result["status"] == "not_run" and f"a copy of {source.id}" in result["text"]
+        assert source.state.cards and not fork.state.cards
+
+
 async def test_a_card_outlasts_an_open_that_changes_nothing(reprise, model):
     model.say(call("execute", command="touch marker"))
     async with terminal(reprise) as screen:

@@ -120,10 +120,11 @@ def unanswered(entries: Sequence[Entry]) -> list[ToolCall]:
 
 
 def waiting_calls(journal: Journal) -> list[ToolCall]:
-    """If the turn stopped at a card with nothing else under way, the calls to take up again."""
+    """If the turn stopped at a card with nothing else under way, the calls to take up again.
+    A fork takes up none while its source holds the same card, or the call could run twice."""
     turn, started = journal.get(TURN, SavedTurn), journal.get(_STARTED, StartedCalls)
     calls = unanswered(journal.entries)
-    if turn is None or (started and started.calls.keys() - {turn.asking}):
+    if turn is None or turn.goes_on_in or (started and started.calls.keys() - {turn.asking}):
         return []
     asked = [call for call in calls if call.id == turn.asking]
     return asked + [call for call in calls if call not in asked] if asked else []
