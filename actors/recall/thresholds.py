@@ -8,6 +8,7 @@ from itertools import combinations
 from reprise.actors.recall.vectors import Vector, dot
 
 # By the last part of the model's name. `python -m tests.bench.recall_quality` gives the first.
+# The value for nomic-embed-text has not been measured with it.
 _KNOWN = {"all-minilm-l6-v2": 0.40, "all-minilm": 0.40, "nomic-embed-text": 0.60}
 _DEVIATIONS = 4.0
 

@@ -119,7 +119,7 @@ def test_the_examples_of_the_manual(reprise, model):
             f"{reprise.folder}/AGENTS.md: 1 line",
             *(f"{start} The staging" for start in ("Saved:", "1.", "Removed:")),
             "- release: Cut a release.",
-            "/review FILE [focus]",
+            "/audit FILE [focus]",
             "noted: Be brief",
         )
     release, review, _ = model.requests
