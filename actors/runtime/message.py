@@ -83,6 +83,12 @@ def build(*annotations: Any) -> None:
             one.model_rebuild()
 
 
+def build_all() -> None:
+    """Build the validator of every message, which is worth it before very many forks."""
+    load_all()
+    build(*_BY_TAG.values())
+
+
 def first_problem(error: ValidationError) -> str:
     """In one line, and without the value, which may be huge or secret."""
     problem = error.errors()[0]

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 LINUX = sys.platform == "linux"
+_PR_SET_PDEATHSIG = 1
 _PR_SET_DUMPABLE = 4
 _PR_SET_NAME = 15
 _PR_SET_CHILD_SUBREAPER = 36
@@ -115,6 +116,11 @@ def become_undumpable() -> None:
     """Close this process's environment and memory, which hold keys, to the user's other processes.
     Forks inherit this, and a program that is started does not."""
     _prctl(_PR_SET_DUMPABLE, 0)
+
+
+def die_with_parent() -> None:
+    """Have the kernel kill this process when its parent ends. Forks do not inherit this."""
+    _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
 def set_name(name: str) -> None:

@@ -25,9 +25,18 @@ from reprise.actors.tools.textfile import TextFile
 
 _BATCH_BYTES = 24 * 1024 * 1024  # of blobs in one message to the store
 
-# It can be read only by setting it, which is not safe once there are threads.
-_UMASK = os.umask(0o077)
-os.umask(_UMASK)
+_umask = 0
+
+
+def _note_umask() -> None:
+    """It can be read only by setting it, which is not safe once there are threads."""
+    global _umask
+    _umask = os.umask(0o077)
+    os.umask(_umask)
+
+
+_note_umask()
+os.register_at_fork(after_in_child=_note_umask)  # a warm start takes on its caller's
 
 
 class FileDraft:
@@ -85,7 +94,7 @@ class FileDraft:
         elif not now.mode & 0o222 or (place.path.exists() and not os.access(place.path, os.W_OK)):
             raise ToolError(f"{place.name} is read-only (mode {now.mode:03o}); it was not changed.")
         if mode is None:
-            mode = now.mode if now.kind == "file" else 0o666 & ~_UMASK
+            mode = now.mode if now.kind == "file" else 0o666 & ~_umask
         self.paths.append(place.path)
         self._put(place, file_snapshot(data, mode))
 
@@ -183,7 +192,7 @@ class FileDraft:
         if kind == "absent":
             self._make_parents(parent)
             above = self.look(place_of(parent.path.parent, self._folder)).state.mode
-            mode = 0o777 & ~_UMASK | above & stat.S_ISGID
+            mode = 0o777 & ~_umask | above & stat.S_ISGID
             self._put(parent, PathContents(FileState(kind="folder", mode=mode)))
         elif kind != "folder":
             raise ToolError(f"{parent.name} is a {kind}, so nothing can be put inside it.")

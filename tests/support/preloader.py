@@ -15,11 +15,10 @@ from pathlib import Path
 
 import trio
 
-from reprise.actors.runtime import message
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
 from reprise.supervisor import launch
-from reprise.supervisor.processes import fork_server
+from reprise.ui.cli.warm import preload
 from tests.support.process_marks import mark_children
 
 _ROOM = {"ROOM": "x" * 32_000}  # for a test's environment
@@ -78,12 +77,7 @@ def _answer(home, environment):
 
 
 if __name__ == "__main__":
-    import reprise.actors.job.actor
-    import reprise.supervisor.main  # noqa: F401
-
-    fork_server.load_actors()
-    message.load_all()
-    message.build(*message._BY_TAG.values())
+    preload.load()
     for line in sys.stdin:
         if os.fork() == 0:
             _answer(*json.loads(line))

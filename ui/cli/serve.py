@@ -1,4 +1,4 @@
-"""`reprise serve`: a supervisor that stays, and can run as a service."""
+"""`reprise serve`: a supervisor that stays and can run as a service, and warm starts."""
 
 import argparse
 import signal
@@ -15,6 +15,7 @@ from reprise.supervisor.gateway.client import connect
 from reprise.supervisor.leases import runs
 from reprise.supervisor.leases.succession import RETURN_WITHIN_S, Succession
 from reprise.ui.cli import restore
+from reprise.ui.cli.warm import caller, starter
 from reprise.ui.output import DONE, say, show, workspace
 from reprise.ui.session.options import Options
 from reprise.ui.session.startup import Startup
@@ -27,6 +28,8 @@ def run(given: argparse.Namespace) -> int:
     wait_s = Startup(home, Options(folder=workspace())).settings.database_wait_s
     found = restore.find(home) if given.restore else []
     launched = launch.launch(home, launch.SupervisorOptions(stays=True, database_wait_s=wait_s))
+    if caller.can_serve():
+        starter.start(home, launched.socket)
     trio.run(_serve, home, launched, found, given.foreground)
     return DONE
 
