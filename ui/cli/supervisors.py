@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import sys
 import time
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ import trio
 from reprise.actors.protocol.gateway import CloseSession, DropWork
 from reprise.actors.protocol.status import UNDER_WAY
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.interpreter import python_command
 from reprise.actors.settings.paths import Home
 from reprise.actors.store import catalog
 from reprise.actors.store.read_only import read_only
@@ -80,7 +82,14 @@ def attach(reference: str | None) -> int:
     from reprise.ui.terminal.start import attach_screen
 
     socket, began = chosen.heartbeat.socket, time.time()
-    status = attach_screen(startup, socket, runs.token(home), session)
+    try:
+        status = attach_screen(startup, socket, runs.token(home), session)
+    except Refused as refusal:
+        if refusal.code != "gone" or session is None or not Succession(socket).has_ended():
+            raise
+        # The work ended while the screen was loading. This process may have threads by now, so it
+        # cannot fork a supervisor of its own.
+        os.execv(sys.executable, python_command("reprise.ui.cli", "--session", session))
     leave_worktrees(home, startup.options, began)
     return status
 

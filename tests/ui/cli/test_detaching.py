@@ -2,6 +2,7 @@ import json
 import signal
 import threading
 
+import psutil
 import pytest
 
 from reprise.actors.protocol.conversation import AnswerCard, Prompt
@@ -9,6 +10,7 @@ from reprise.actors.protocol.gateway import Attach
 from reprise.supervisor.gateway.client import connect
 from tests.support.gateway import Terminal, terminal, until
 from tests.support.product import is_running, wait_for
+from tests.support.screen import Screen
 from tests.support.script import Reply, call
 
 pytestmark = pytest.mark.thorough
@@ -35,6 +37,32 @@ def test_detached_work_goes_on_through_its_jobs_and_then_the_supervisor_exits(re
     wait_for(lambda: not reprise.processes(), "the supervisor exits")
     assert reprise.run("sessions", "show", session).stdout.endswith("all done\n")
     assert "nothing is detached" in reprise.run("attach", status=1).stderr
+
+
+STOP_BEFORE_THE_SCREEN = """
+import os, signal, sys
+
+def stop(event, arguments):
+    if event == "import" and arguments[0] == "reprise.ui.terminal.start" and "attach" in sys.argv:
+        os.kill(os.getpid(), signal.SIGSTOP)
+
+sys.addaudithook(stop)
+"""
+
+
+def test_attach_opens_a_session_whose_work_ends_while_the_screen_loads(reprise, model):
+    model.say(Reply("All done.", hold=(answered := threading.Event())))
+    session = reprise.run("--detach", "go").stdout.strip()
+    (supervisor,) = reprise.processes("super")
+    reprise.own_installation(STOP_BEFORE_THE_SCREEN)
+    with Screen(reprise, "attach", session, ready=False) as screen:
+        attaching = psutil.Process(screen.process.pid)
+        wait_for(lambda: attaching.status() == psutil.STATUS_STOPPED, "attach finds the work")
+        answered.set()
+        wait_for(lambda: not is_running(supervisor.pid), "the supervisor exits")
+        attaching.resume()
+        screen.wait("All done.")
+        assert screen.leave() == 0
 
 
 @pytest.mark.long
