@@ -1,3 +1,8 @@
+"""Tests against real servers: `.dev/test -e servers`, with `llama-server` and `ollama` on PATH.
+
+Add `-- -m 'servers and not slow'` to use only a 135M model, and leave out the 1.7B one.
+"""
+
 import os
 
 import pytest
