@@ -1,5 +1,7 @@
 """Silence, dead ports, proxies and certificates. Every peer is a socket that the test opened."""
 
+import base64
+import gzip
 import itertools
 import socket
 import ssl
@@ -106,6 +108,31 @@ async def test_requests_go_through_the_proxy(model, monkeypatch):
     assert (await chat.ask()).text == "ok"
     await chat.model.aclose()
     assert model.requests[0].headers["host"] == "model.test"
+
+
+async def test_a_proxy_gets_its_login_and_an_address_in_ascii(model, monkeypatch):
+    asked = "http://xn--bcher-kva.test:8080/caf%C3%A9/v1/chat/completions"
+    monkeypatch.setitem(model_server.PATHS, asked, "chat")
+    proxy = model.url.removesuffix("/v1").replace("//", "//me:p%40ss@")
+    chat = Chat("http://bücher.test:8080/café/v1", environment={"http_proxy": proxy})
+    assert (await chat.ask()).text == "ok"
+    await chat.model.aclose()
+    headers = model.requests[0].headers
+    assert headers["host"] == "xn--bcher-kva.test:8080"
+    assert headers["proxy-authorization"] == f"Basic {base64.b64encode(b'me:p@ss').decode()}"
+
+
+@pytest.mark.parametrize("proxy", ["ftp://me:hunter2@127.0.0.1", "me:hunter2@127.0.0.1:x", "//"])
+async def test_a_proxy_that_cannot_be_used_is_named_without_its_password(proxy):
+    with pytest.raises(ModelError, match="does not hold a usable address") as caught:
+        await Chat("http://model.test/v1", environment={"http_proxy": proxy}).ask()
+    assert "hunter2" not in caught.value.text
+
+
+async def test_an_answer_that_is_compressed_unasked_is_read(model):
+    headers = {"content-type": "text/event-stream", "Content-Encoding": "gzip"}
+    model.say(Raw(200, gzip.compress(WHOLE.encode()), headers))
+    assert (await Chat(model.url).ask()).text == "All"
 
 
 async def test_certificates_are_checked_against_the_named_authorities(tmp_path):
