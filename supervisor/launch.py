@@ -1,6 +1,7 @@
 """Starting a supervisor, in a POSIX session of its own so that it survives its terminal."""
 
 import gc
+import importlib
 import json
 import os
 import socket
@@ -17,6 +18,7 @@ from reprise.actors.protocol import conversation, store, supervisor
 from reprise.actors.runtime import installation, message, processes
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.files import open_log
+from reprise.actors.runtime.loading import loading_code
 from reprise.actors.secrets.mask import Mask
 from reprise.actors.secrets.sources import from_environment
 from reprise.actors.secrets.stream import mask_log
@@ -31,6 +33,8 @@ __all__ = ["Launched", "SupervisorOptions", "launch", "relaunch"]
 
 _MAX_LOG_BYTES = 1 << 20
 _MAX_SOCKET_FOLDER_CHARS = 70  # a socket's whole path must fit in about 100 bytes
+# Several processes need each of these libraries, and most of the protocol's modules.
+_COMMON_LIBRARIES = ("h11", "sqlite3")
 # Every turn sends these. Building them before the fork saves about 3 MB in each conversation.
 _COMMON_MESSAGES = (
     *(message.Done, message.Failure, supervisor.Publish),
@@ -78,6 +82,8 @@ def launch(
         raise Refused("unwritable", text) from None
     sys.stdout.flush()
     sys.stderr.flush()
+    if preload:
+        _load_common_code()
     message.build(*_COMMON_MESSAGES)
     gc.freeze()
     gc.enable()  # the command line turns it off while it imports
@@ -114,6 +120,13 @@ async def relaunch(
     return Launched(reply["socket"], reply["token"])
 
 
+def _load_common_code() -> None:
+    """What is imported before the fork is loaded once, and is kept in memory once."""
+    for library in _COMMON_LIBRARIES:
+        importlib.import_module(library)
+    message.load_all()
+
+
 def _listen(path: str) -> socket.socket:
     if not path:
         base = tempfile.gettempdir()
@@ -145,7 +158,8 @@ def _run_supervisor(
     mask_log(Mask(from_environment(os.environ)))
     fork_server = ForkServer(preload=preload)
     # The fork server loads the actors' code on another core meanwhile.
-    from reprise.supervisor.main import supervise
+    with loading_code():
+        from reprise.supervisor.main import supervise
 
     trio.run(supervise, home, run, fork_server, listener, options, keeper)
 

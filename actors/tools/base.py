@@ -141,6 +141,13 @@ class Tool(Generic[A]):
         return ToolSpec(name=self.name, description=description, parameters=parameters)
 
 
+def prepare_schemas(base: type[Arguments] = Arguments) -> None:
+    """Work out the JSON Schema of each tool that is loaded, ahead of its first use."""
+    for arguments in base.__subclasses__():
+        _schema_of(arguments)
+        prepare_schemas(arguments)
+
+
 @cache
 def _schema_of(arguments: type[Arguments]) -> dict[str, Any]:
     return arguments.model_json_schema()

@@ -7,6 +7,7 @@ milliseconds and shares most of its memory, where a fresh interpreter would impo
 import gc
 import importlib
 import os
+import select
 import signal
 import socket
 import struct
@@ -27,13 +28,18 @@ from reprise.actors.secrets.mask import Mask
 from reprise.actors.secrets.sources import from_environment
 from reprise.actors.secrets.stream import mask_log
 
-# Each conversation would load the first three for itself at its first request, at a cost of 2 MB.
-_PRELOADED = (
-    "httpcore",
+# A conversation's code, in parts. A request that comes meanwhile is served between two of them, so
+# the store opens its database while the rest loads. The codecs are for the first model request.
+_CONVERSATION_CODE = (
+    "reprise.actors.providers.transport",
+    "reprise.actors.providers.model",
+    "reprise.actors.tools.catalog",
+    "reprise.actors.conversation.context.manager",
+    "reprise.actors.conversation.turn.runner",
+    "reprise.actors.conversation.features.jobs.feature",
+    "reprise.actors.conversation.actor",
     "encodings.idna",
     "encodings.utf_8_sig",
-    "reprise.actors.conversation.actor",
-    "reprise.actors.store.actor",
 )
 # These actors have processes to end or files to close when their mailbox closes.
 _EXIT_WITHIN_S = {"job": 5.0, "local": 5.0, "lsp": 5.0, "mcp": 5.0, "store": 3.0}
@@ -111,17 +117,29 @@ def _serve(control: socket.socket, preload: bool = True) -> None:
     processes.set_name("reprise-fork")
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # a death shows as a closed mailbox
     gc.disable()
+    steps = _preloading_steps() if preload else []
     with suppress(ConnectionError):
-        with suppress(Exception):  # the actor that needs the code meets the error, and reports it
-            if preload:
-                load_actors()
-        while _fork_next(control):
-            pass
+        while True:
+            if steps and not select.select([control], [], [], 0)[0]:
+                with suppress(Exception):  # the actor that needs the code reports the error
+                    steps.pop(0)()
+            elif not _fork_next(control):
+                return
 
 
 def load_actors() -> None:
-    for module in _PRELOADED:
-        importlib.import_module(module)
+    """Load all that the store and a conversation need in order to start."""
+    importlib.import_module("reprise.actors.store.actor")
+    for step in _preloading_steps():
+        step()
+
+
+def _preloading_steps() -> list[Callable[[], object]]:
+    return [*(partial(importlib.import_module, one) for one in _CONVERSATION_CODE), _prepare_tools]
+
+
+def _prepare_tools() -> None:
+    importlib.import_module("reprise.actors.tools.base").prepare_schemas()
 
 
 def _fork_next(control: socket.socket) -> bool:
@@ -129,15 +147,23 @@ def _fork_next(control: socket.socket) -> bool:
     if not request:
         return False
     kind = request.decode().strip()
-    if kind == "job":  # loaded here for all later jobs, and not at all if there is none
-        with suppress(Exception):
-            importlib.import_module("reprise.actors.job.actor").prepare()
+    with suppress(Exception):  # the child meets the error again, and reports it
+        _load_shared_code(kind)
     gc.freeze()  # or each child's collector would touch, and so copy, every shared page
     if os.fork() == 0:
         run_forked(partial(_run_child, kind, *descriptors), keep=descriptors)
     for descriptor in descriptors:
         os.close(descriptor)
     return True
+
+
+def _load_shared_code(kind: str) -> None:
+    """There may be many conversations and jobs, so their code is loaded once, before the first."""
+    if kind == "conversation":
+        for module in _CONVERSATION_CODE:
+            importlib.import_module(module)
+    elif kind == "job":
+        importlib.import_module("reprise.actors.job.actor").prepare()
 
 
 def _report_pid(report_to: int) -> bool:

@@ -99,6 +99,7 @@ def served(who):
 def _serve(who):
     if isinstance(who, Reprise):
         who.run("serve")
+        wait_for((who.home / "run/scripts.socket").exists, "the socket for scripts")
 
 
 def _mean_step_ms(who, calls, results, *flags):

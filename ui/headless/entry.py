@@ -6,6 +6,7 @@ from functools import partial
 import trio
 
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.loading import loading_code
 from reprise.ui.headless import piped
 from reprise.ui.session.startup import Startup
 
@@ -27,7 +28,8 @@ def run_headless(startup: Startup) -> int:
             raise Refused("usage", "there is no message: give one, or pipe it in")
     require_model(startup)
     launched = startup.launch()
-    from reprise.ui.headless.start import run_messages
+    with loading_code():
+        from reprise.ui.headless.start import run_messages
 
     return run_messages(startup, launched, pipe)
 

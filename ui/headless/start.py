@@ -24,7 +24,6 @@ from reprise.supervisor.launch import Launched
 from reprise.ui.headless import slash_commands
 from reprise.ui.headless.entry import NO_MODEL, require_model
 from reprise.ui.headless.follower import Follower
-from reprise.ui.headless.line import run_lines
 from reprise.ui.headless.print_mode import run_once
 from reprise.ui.headless.reporters import JsonReporter, QuietReporter, TextReporter
 from reprise.ui.output import DONE, FAILED, INCOMPLETE, INTERRUPTED, say, show
@@ -53,6 +52,8 @@ def run_messages(startup: Startup, launched: Launched, pipe: str | None) -> int:
             once = partial(_print_last_answer, once, is_in_events=options.json)
         work = partial(_detach, prompt, command) if options.detach else once
     else:
+        from reprise.ui.headless.line import run_lines
+
         work = partial(run_lines, options.message, options.files, is_saved=not options.in_memory)
     return _run_launched(startup, launched, work, needs_model=True)
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from reprise.actors.runtime.loading import loading_code
 from reprise.supervisor.launch import Launched
 from reprise.ui.session.startup import Startup
 
@@ -21,6 +22,7 @@ def attach_screen(startup: Startup, socket: str, token: str, session: str | None
 
 
 def _run(startup: Startup, launched: Launched) -> int:
-    from reprise.ui.terminal import app
+    with loading_code():
+        from reprise.ui.terminal import app
 
     return app.run(startup, launched)
