@@ -76,6 +76,7 @@ class Console:
             self._input, self.source = os.dup(self.output), self.sink
         else:  # one pipe for both streams keeps them in the order in which they were written
             self.output, self.sink = os.pipe()
+            # Without a pipe the input is empty, or `rg` would search it in place of the folder.
             self.source, self._input = os.pipe() if kind == "pipe" else (subprocess.DEVNULL, None)
         for descriptor in filter(None, (self.output, self._input)):
             os.set_blocking(descriptor, False)

@@ -21,15 +21,13 @@ def render():
     return f"""\
 # Commands and keys
 
-`/help` shows the same lists. [The full screen](screen.md) explains them, and
-has [the editing keys](screen.md#editing).
+Type a command in [the full screen](screen.md), as in `/diff turn`, or run one from the shell:
 
-The commands also work in [print and line mode](scripting.md#slash-commands), over [RPC](rpc.md), in
-[an editor](editors.md) and in [the browser](web.md), except for those that need the full screen:
-{", ".join(f"`/{name}`" for name in own)}.
+```sh
+reprise -c -p /usage
+```
 
-A command refuses a flag that it does not have, and words if it takes none. To give it text that
-looks like a flag, put `--` first, as in `/find -- --force`.
+`/help` shows the same lists as this page. Square brackets mark what you may leave out.
 
 ## Commands
 
@@ -38,6 +36,15 @@ looks like a flag, put `--` first, as in `/find -- --force`.
 ## Keys
 
 {_table("Key", key_pairs(all_bindings()))}
+
+The input box has [more editing keys](screen.md#editing).
+
+## Limits
+
+- These commands need the full screen: {", ".join(f"`/{name}`" for name in own)}.
+  The others also work in [scripts](scripting.md#slash-commands), [RPC](rpc.md),
+  [editors](editors.md) and [the browser](web.md).
+- To give a command text that looks like a flag, put `--` first, as in `/find -- --force`.
 """
 
 

@@ -64,12 +64,12 @@ async def copy(screen: Screen, what: str) -> None:
 
 
 KEYS = [
-    Key("page up", "Scroll back", _leaf(-1)),
-    Key("page down", "Scroll on", _leaf(1)),
+    Key("page up", "Scroll up", _leaf(-1)),
+    Key("page down", "Scroll down", _leaf(1)),
     Key("ctrl home", "Scroll to the start", to_start, lambda screen: screen.box.is_empty),
     Key("ctrl end", "Scroll to the end", to_end, lambda screen: screen.box.is_empty),
     Key("ctrl o", "Unfold or fold calls and long messages", unfold),
     Key("ctrl t", "Show or fold the thinking", show_thinking),
     Key("ctrl s", "Search this conversation", show_find),
-    Key("ctrl l", "Draw the screen afresh", repaint, everywhere=True),
+    Key("ctrl l", "Redraw the screen", repaint, everywhere=True),
 ]
