@@ -23,7 +23,7 @@ _OMITTED: dict[OmissionReason, str] = {
     "outside": "outside the workspace",
     "removed_outside": "removed outside the workspace",
     "generated": "dependencies and caches are not saved",
-    "over_budget": "the turn had saved as much as it may",
+    "over_budget": "too large, or there was no room to save it",
     "unreadable": "it could not be read",
     "special": "a pipe, socket or device",
 }
