@@ -120,7 +120,8 @@ def _others(
     folder: Path, environment: Mapping[str, str], user: Layer
 ) -> Iterator[tuple[SettingsFile, Layer, list[str]]]:
     """Other agents' files, each with the settings and the problems that it brings. All of a file
-    counts if it is read in place or was adopted, and otherwise only its deny rules."""
+    counts if it is read in place or was adopted, and otherwise only its deny rules. Raises
+    `Refused` if one that counts may forbid something that cannot be read."""
     adopted, root = user.get("adopted_settings", ()), repository_root(folder)
     found = settings_files(folder, environment)
     if found := [one for one in found if one.in_place or one.may_deny or one.key in adopted]:
@@ -128,6 +129,10 @@ def _others(
 
         for source in read_all(found, root):
             file = source.file
+            if source.loses_denials or (source.loses_guards and file.key in adopted):
+                lost = "deny rules" if source.loses_denials else "hooks that guard calls"
+                why = f"Reprise does not run without its {lost}, so mend the file or move it away"
+                raise Refused("usage", f"{'; '.join(source.problems)}. {why}")
             layer = source.offers if file.in_place or file.key in adopted else {}
             layer = layer if file.is_users else _anchor_commands(layer, root)
             yield file, layer | {"deny": source.deny}, source.problems

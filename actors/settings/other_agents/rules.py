@@ -19,11 +19,13 @@ _PARAMETER = re.compile(
 )
 _KINDS = {"Read": "read", "Edit": "edit", "MultiEdit": "edit", "NotebookEdit": "edit"}
 _MAX_ALTERNATIVES = 1000
+LOST = "lost"  # in place of a decision: what cannot be read may forbid something
 
 
 def from_claude(text: str, base: Path | None, *, denies: bool) -> list[str]:
     """Empty if it has no equivalent. `/path` counts from `base`, or else from the project."""
-    match = _SHAPE.fullmatch(text.replace("\xa0", " ").strip())
+    text = text.replace("\xa0", " ").strip()
+    match = _SHAPE.fullmatch(text) or (_SHAPE.fullmatch(f"{text})") if denies else None)
     name, target = (match[1], (match[2] or "").strip()) if match else ("", "")
     try:
         rules = list(_rules(name, "" if target == "*" else target, base, denies))
@@ -84,9 +86,9 @@ def overlap(allowed: str, asked: str) -> bool:
 
 
 def from_codex(text: str) -> Iterator[tuple[str, str]]:
-    """The decision and our rule for each `prefix_rule`; anything else has no decision. The file is
-    parsed, never run. Raises `SyntaxError` or `ValueError`."""
-    for statement in ast.parse(text).body:
+    """The decision and our rule for each `prefix_rule`; anything else has no decision, or `LOST`.
+    The file is parsed, never run."""
+    for line, statement, source in _statements(text):
         try:
             call = statement.value if isinstance(statement, ast.Expr) else None
             if not isinstance(call, ast.Call) or ast.unparse(call.func) != "prefix_rule":
@@ -100,6 +102,19 @@ def from_codex(text: str) -> Iterator[tuple[str, str]]:
             for rule in rules:
                 parse_rule(rule)
         except (ValueError, KeyError, TypeError):
-            yield "", f"line {statement.lineno}"
+            yield LOST if re.search(r"""["']forbidden""", source) else "", f"line {line}"
         else:
             yield from ((str(given.get("decision", "allow")), rule) for rule in rules)
+
+
+def _statements(text: str) -> Iterator[tuple[int, ast.stmt | None, str]]:
+    """Each with its line and its text. Rules are parsed apart, so a mistake costs only its own."""
+    line = 1
+    for part in re.split(r"(?m)^(?=prefix_rule\b)", text):
+        try:
+            found = [(line + one.lineno - 1, one, ast.unparse(one)) for one in ast.parse(part).body]
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            yield line, None, part
+        else:
+            yield from found
+        line += part.count("\n")

@@ -1,6 +1,7 @@
 """What one settings file of another agent's holds, in our terms."""
 
 import json
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,7 +13,7 @@ from pydantic import ValidationError
 
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings import files
-from reprise.actors.settings.other_agents import hooks, rules
+from reprise.actors.settings.other_agents import broken_json, hooks, rules
 from reprise.actors.settings.other_agents.folders import SettingsFile
 from reprise.actors.settings.other_agents.servers import server_table
 from reprise.actors.settings.paths import project_of
@@ -38,6 +39,8 @@ class Source:
     disabled_servers: list[str] = field(default_factory=list)  # of .mcp.json
     left_out: list[str] = field(default_factory=list)  # what has no equivalent
     problems: list[str] = field(default_factory=list)  # what the start must name
+    loses_denials: bool = False  # it may have deny rules that cannot be read
+    loses_guards: bool = False  # it may have hooks that block calls, and that cannot be read
 
     @property
     def offers(self) -> dict[str, Any]:
@@ -61,19 +64,35 @@ def read_all(found: list[SettingsFile], root: Path) -> list[Source]:
 
 
 def _read(file: SettingsFile, root: Path) -> Source:
-    source, path = Source(file), file.path
-    lost = "it was not loaded" + ", so its deny rules do not hold" * file.may_deny
-    with _reported(source.problems, f"{path}: {lost}"):
+    source, path, text = Source(file), file.path, None
+    broken = Source(file)
+    with _reported(broken.problems, f"{path}: it was not loaded"):
+        text = files.read_text(path, _MAX_BYTES if path.name == ".claude.json" else files.MAX_BYTES)
         if path.suffix == ".rules":
-            _take_codex_rules(source, files.read_text(path))
+            _take_codex_rules(source, text)
         elif path.suffix == ".toml":
             _take_servers(source, files.read(path)[0].get("mcp_servers", {}))
         else:
-            text = files.read_text(
-                path, _MAX_BYTES if path.name == ".claude.json" else files.MAX_BYTES
-            )
             _take_json(source, clean_json(json.loads(text.strip() or "{}")), root)
-    return source
+        return source
+    if text is None:  # a folder or a device holds nothing that could be lost
+        broken.loses_denials = file.may_deny and os.path.isfile(path)
+        broken.loses_guards = path.name == "hooks.json" and os.path.isfile(path)
+    else:
+        _take_restrictions(broken, text, root)
+    return broken
+
+
+def _take_restrictions(source: Source, text: str, root: Path) -> None:
+    """Of a broken file, only what forbids something counts."""
+    source.loses_guards = source.file.path.suffix == ".json" and "PreToolUse" in text
+    if source.file.may_deny:
+        deny, is_whole = broken_json.strings_under("deny", text)
+        ask, _ = broken_json.strings_under("ask", text)
+        source.loses_denials = not is_whole
+        if deny and is_whole:
+            source.problems[0] += "; its deny rules still hold"
+        _take_claude_rules(source, clean_json({"deny": deny, "ask": ask}), root)
 
 
 def _take_json(source: Source, values: Any, root: Path) -> None:
@@ -85,10 +104,10 @@ def _take_json(source: Source, values: Any, root: Path) -> None:
         _take_servers(source, values.get("mcpServers", values))
     else:
         _take_claude_rules(source, values.get("permissions") or {}, root)
-        with _reported(source.problems, f"{path}: its hooks and servers were not loaded"):
+        with _reported(source.problems, f"{path}: its servers were not loaded"):
             source.disabled_servers = [*map(str, values.get("disabledMcpjsonServers", ()))]
             _take_servers(source, values.get("mcpServers", {}))
-            _take_hooks(source, {} if values.get("disableAllHooks") else values.get("hooks", {}))
+        _take_hooks(source, {} if values.get("disableAllHooks") else values.get("hooks") or {})
         source.left_out += (f"the setting {key}" for key in sorted(values.keys() - _READ_KEYS))
 
 
@@ -100,7 +119,10 @@ def _take_claude_rules(source: Source, permissions: Any, root: Path) -> None:
         base = (
             source.file.path.parent if source.file.is_users else root if kind == "allow" else None
         )
-        for text in map(str, given if isinstance(given, list) else [given]):
+        listed = given if isinstance(given, list) else [] if given is None else [given]
+        if kind == "deny" and any(isinstance(one, dict | list) for one in listed):
+            raise ValueError("permissions.deny must be a list of strings")
+        for text in map(str, listed):
             ours = rules.from_claude(text, base, denies=kind != "allow")
             getattr(source, kind).extend(ours)
             if kind == "deny" and not ours:
@@ -115,6 +137,7 @@ def _take_codex_rules(source: Source, text: str) -> None:
         if decision in kinds:
             kinds[decision].append(rule)
         else:
+            source.loses_denials |= decision == rules.LOST
             source.problems.append(_not_understood(source, rule))
     source.left_out += (f"ask {rule}" for rule in source.ask)
 
@@ -127,13 +150,21 @@ def _not_understood(source: Source, what: str) -> str:
 
 def _take_hooks(source: Source, events: Any) -> None:
     for event, groups in events.items():
-        for group, entry in ((one, entry) for one in groups for entry in one["hooks"]):
-            with _reported(source.left_out, f"a {event} hook, {one_line(str(entry), 100)}"):
-                table = hooks.hook_table(event, group.get("matcher") or "", entry)
-                Hook.model_validate(table)
-                source.hooks.append(table)
-                if event in hooks.CANNOT_BLOCK:
-                    source.left_out.append(f"blocking by a {event} hook, which runs but only warns")
+        with _reported(source.problems, f"{source.file.path}: its {event} hooks were not loaded"):
+            entries = [(group, entry) for group in groups or () for entry in group["hooks"]]
+            for group, entry in entries:
+                _take_hook(source, event, group.get("matcher") or "", entry)
+            continue
+        source.loses_guards |= event == "PreToolUse"
+
+
+def _take_hook(source: Source, event: str, matcher: str, entry: Any) -> None:
+    with _reported(source.left_out, f"a {event} hook, {one_line(str(entry), 100)}"):
+        table = hooks.hook_table(event, matcher, entry)
+        Hook.model_validate(table)
+        source.hooks.append(table)
+        if event in hooks.CANNOT_BLOCK:
+            source.left_out.append(f"blocking by a {event} hook, which runs but only warns")
 
 
 def _take_servers(source: Source, entries: Any) -> None:

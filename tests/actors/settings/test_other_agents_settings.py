@@ -7,6 +7,7 @@ import pytest
 from reprise.actors.permissions.paths import PathScope
 from reprise.actors.permissions.policy import judge
 from reprise.actors.protocol.actions import Action
+from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings import loader, trust
 from reprise.actors.settings.other_agents.rules import from_claude
 from reprise.actors.settings.paths import Home
@@ -88,9 +89,7 @@ def test_denials_hold_at_once_and_the_rest_waits_for_adoption_and_trust(load):
     assert "c" in settings.mcp_servers and "mcp(c/drop)" in settings.deny
 
 
-@pytest.mark.parametrize(
-    "content", ["{", "[]", '{"mcpServers": 1, "permissions": 1}', "[" * 9999, b"\0\1\2"]
-)
+@pytest.mark.parametrize("content", ["{", "[]", '{"mcpServers": 1, "permissions": 1}', "[" * 9999])
 def test_a_broken_file_is_named_and_costs_only_itself(load, content):
     files = dict.fromkeys(("work/.mcp.json", "work/.claude/settings.json"), content)
     files["work/.claude/settings.local.json"] = '{"permissions": {"deny": ["Bash"]}}'.encode(
@@ -98,11 +97,65 @@ def test_a_broken_file_is_named_and_costs_only_itself(load, content):
     )
     loaded = load(files)
     assert loaded.settings.deny == ("execute",)
-    assert "settings.json: it was not loaded, so its deny rules" in loaded.warnings[0]
+    assert "settings.json: it was not loaded" in loaded.warnings[0]
     assert ".mcp.json: it was not loaded" in loaded.warnings[1]
 
 
-def test_so_does_a_broken_server(load):
+SETTINGS, RULES = "work/.claude/settings.json", ".codex/rules/a.rules"
+BOTH = '"Bash(rm:*)", "Read(a/**/b)"'
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '{"permissions": {"allow": ["Bash"], "deny": [BOTH,]}}',
+        '{"permissions": {"allow": ["Read(/**)]\n "deny": [BOTH]}}',
+        '{"permissions": {"deny": ["Bash(rm:*)" // not "Bash"\n /* ] */ "Read(a/**/b)"}}',
+        '{"permissions": {\n// "deny": [\n// "Edit"],\n deny: [BOTH], "allow": [',
+        '<<<<<<< a\n"deny": ["Bash(rm:*)"]\n=======\n"deny": ["Read(a/**/b)"]\n>>>>>>> b',
+        '{"permissions": [{"deny": [BOTH]}]}',
+        '{"permissions": {"deny": [BOTH]}, "hooks": 1}',
+        '{"permissions": {"deny": ["Bash(rm:*", 5, "Read(a/**/b)"]}}',
+    ],
+)
+def test_the_deny_rules_of_a_broken_file_hold_and_it_allows_nothing(load, content):
+    loaded = load({SETTINGS: content.replace("BOTH", BOTH)}, trusted=True, adopted=[SETTINGS])
+    assert (loaded.settings.deny, loaded.settings.allow) == (("execute(rm)", "read(a/**/b)"), ())
+    assert "settings.json" in loaded.warnings[0]
+
+
+def test_a_broken_rule_of_codex_costs_only_itself(load):
+    loaded = load({RULES: 'prefix_rule(["ls"\nprefix_rule(pattern=["rm"], decision="forbidden")'})
+    assert loaded.settings.deny == ("execute(rm)",) and "line 1 is not" in loaded.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        (SETTINGS, b"\0\1\2"),
+        (SETTINGS, '{"permissions": {"deny": ["Bash(rm:*)", "Re'),
+        (SETTINGS, '{"permissions": {"deny": ["Bash(rm:*),\n "Edit"]}}'),
+        (SETTINGS, '{"permissions": {"deny": ["Bash(rm:*)"], "Edit"]}}'),
+        (SETTINGS, '{"permissions": {"deny": {"Bash": ["rm"]}}}'),
+        (RULES, 'prefix_rule(pattern=["rm", decision="forbidden")'),
+        (RULES, 'prefix_rule(pattern=RISKY, decision="forbidden")'),
+    ],
+)
+def test_nothing_runs_if_deny_rules_may_be_lost(load, name, content):
+    with pytest.raises(Refused, match=f"{name}: .*does not run without its deny rules"):
+        load({name: content})
+
+
+@pytest.mark.parametrize(
+    "content", ['{"hooks": {"PreToolUse": [', '{"hooks": {"PreToolUse": [1]}}']
+)
+def test_nor_if_an_adopted_guard_may_be(load, content):
+    assert "not loaded" in load({SETTINGS: content}).warnings[0]
+    with pytest.raises(Refused, match="without its hooks"):
+        load({}, adopted=[SETTINGS])
+
+
+def test_a_broken_server_costs_only_itself(load):
     servers = {
         "a": {"command": 1},
         "b": [],
