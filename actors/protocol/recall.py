@@ -22,6 +22,7 @@ class RecallScope(Value):
     folder: str
     everywhere: bool
     server: str | None = None  # only the sessions that are held with it; None is all
+    imported: bool = False  # with a `server`: also those that were imported, and have none yet
 
 
 class SearchSessions(StoreQuery, Returns[SearchResults]):

@@ -104,6 +104,7 @@ class Context(Section):
 class SessionRecall(Section):
     auto: bool = True
     scope: Literal["project", "user", "all"] = "project"
+    imported: bool = False  # also quote imported sessions that have had no turn here
     top_k: int = Field(default=3, ge=0, le=50)
     min_score: float | None = Field(default=None, ge=0, le=1)  # None: calibrated for the model
     max_bytes: int = Field(default=2000, ge=0)  # 0: no bound

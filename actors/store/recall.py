@@ -233,7 +233,9 @@ def _admitted(sql: sqlite3.Connection, scope: recall.RecallScope) -> Callable[[s
     def admits(session: str) -> bool:
         if session == scope.session:
             return True
-        is_here = scope.server is None or routes.is_held_with(sql, session, scope.server)
+        is_here = scope.server is None or routes.is_held_with(
+            sql, session, scope.server, imported=scope.imported
+        )
         return is_here and check.on_session(session) in open_marks
 
     return admits

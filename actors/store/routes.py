@@ -19,12 +19,14 @@ from reprise.actors.protocol.routes import (
 )
 from reprise.actors.providers import servers
 
+_HAS_SERVER = "json_extract(body, '$.origin.base_url') != ''"
+_NEWEST_OF_ALL = """
+SELECT body, seq FROM reach CROSS JOIN entries ON seq = entry
+WHERE session = :session AND kind = :kind AND {condition} ORDER BY entry DESC LIMIT 1
+"""
 # The newest such entry, unless an import brought it: that says nothing of this machine.
-_NEWEST = """
-SELECT body FROM (
-    SELECT seq, body FROM reach CROSS JOIN entries ON seq = entry
-    WHERE session = :session AND kind = :kind AND {condition} ORDER BY entry DESC LIMIT 1
-) AS newest WHERE NOT EXISTS (
+_NEWEST = f"""
+SELECT body FROM ({_NEWEST_OF_ALL}) AS newest WHERE NOT EXISTS (
     SELECT 1 FROM reach CROSS JOIN imports USING (session) WHERE entry = newest.seq AND (
         newest.seq <= (SELECT seq FROM entries WHERE id = imports.tip)
         OR imports.tip = (SELECT tip FROM sessions WHERE id = :session)))
@@ -40,8 +42,7 @@ def read_saved_choices(sql: sqlite3.Connection, query: ReadSavedChoices) -> Save
 def route_of(sql: sqlite3.Connection, session: str) -> ModelRoute | None:
     if saved := _slot(sql, session, ROUTE_SLOT):
         return ModelRoute.model_validate_json(saved)
-    has_server = "json_extract(body, '$.origin.base_url') != ''"
-    if answer := _newest(sql, session, "assistant", has_server):
+    if answer := _newest(sql, session, "assistant", _HAS_SERVER):
         with suppress(ValueError):  # a bundle may have brought any text for an address
             server = servers.of_origin(answer["origin"]["base_url"])
             # The local model's answers have the name of its file, by which it cannot be fetched.
@@ -60,10 +61,17 @@ def copy(sql: sqlite3.Connection, source: str, fork: str) -> None:
             sql.execute("REPLACE INTO slots VALUES (?, ?, ?)", (fork, key, value.model_dump_json()))
 
 
-def is_held_with(sql: sqlite3.Connection, session: str, server: str) -> bool:
-    """Whether the session's text may go to `server`. An imported one has no provider to keep to."""
-    route = route_of(sql, session)
-    return route is None or route.server == server
+def is_held_with(sql: sqlite3.Connection, session: str, server: str, *, imported: bool) -> bool:
+    """Whether the session's text may go to `server`. An import that has had no turn here may if
+    `imported` says so, or if that server wrote its last answer, which only a bundle tells."""
+    if route := route_of(sql, session):
+        return route.server == server
+    if imported:
+        return True
+    answer = _newest(sql, session, "assistant", _HAS_SERVER, _NEWEST_OF_ALL)
+    with suppress(ValueError):
+        return answer is not None and servers.of_origin(answer["origin"]["base_url"]) == server
+    return False
 
 
 def _is_sandboxed(sql: sqlite3.Connection, session: str) -> bool:
@@ -79,7 +87,9 @@ def _slot(sql: sqlite3.Connection, session: str, key: str) -> str | None:
     return row[0] if row else None
 
 
-def _newest(sql: sqlite3.Connection, session: str, kind: str, condition: str) -> Any:
-    query = _NEWEST.format(condition=f"iif(json_valid(body), {condition}, 0)")
+def _newest(
+    sql: sqlite3.Connection, session: str, kind: str, condition: str, template: str = _NEWEST
+) -> Any:
+    query = template.format(condition=f"iif(json_valid(body), {condition}, 0)")
     row = sql.execute(query, {"session": session, "kind": kind}).fetchone()
     return json.loads(row[0]) if row else None

@@ -171,7 +171,7 @@ async def search(client, home):
 
 async def turns(product, opened, settings):
     """From sending each prompt until the model server has the request."""
-    product.configure(f"[retrieval.session_recall]\nmin_score = 0\n{settings}")
+    product.configure(f"[retrieval.session_recall]\nmin_score = 0\nimported = true\n{settings}")
     talk, heard, draw = await opened.open(folder=project(product.home, 0)), [], random.Random(3)
     product.model.otherwise = lambda _: heard.append(time.perf_counter()) or "ok"
 

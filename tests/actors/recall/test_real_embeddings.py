@@ -15,7 +15,7 @@ pytestmark = pytest.mark.programs
 async def test_the_default_model_from_the_hub_and_from_a_folder(reprise, model, monkeypatch):
     monkeypatch.setattr(retriever, "_GIVE_WAY_S", 0)
     del reprise.environment["REPRISE_RECALL_AUTO"]
-    reprise.configure("[retrieval.session_recall]\nload_wait_s = 100")
+    reprise.configure("[retrieval.session_recall]\nload_wait_s = 100\nimported = true")
     with closing(store_at(reprise.home / "reprise.sqlite")) as database:
         for at, (prompt, reply, _) in enumerate(recall_set.CALIBRATION):
             save(database.sql, f"s{at}", prompt, reply, folder=reprise.folder)

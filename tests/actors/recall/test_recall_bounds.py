@@ -88,6 +88,25 @@ def test_automatic_recall_leaves_another_providers_sessions(reprise, model, embe
     assert "battery" not in model.requests[0].text
 
 
+def test_an_import_is_recalled_only_to_its_own_provider_unless_the_user_says(reprise, model):
+    history(
+        reprise,
+        here=(reprise.folder, model.url),
+        private=(reprise.folder, ELSEWHERE),
+        other=(reprise.folder, ""),  # as another agent's answers are
+    )
+    with closing(store_at(reprise.home / "reprise.sqlite")) as database:
+        database.sql.execute("INSERT INTO imports SELECT id, id, '', '', tip FROM sessions")
+    reprise.environment.pop("REPRISE_RECALL_AUTO", None)
+
+    reprise.run("-p", "where is the database password")
+    assert heard(model.requests[0].text) == {"here"}
+
+    reprise.configure("[retrieval.session_recall]\nimported = true\ntop_k = 9")
+    reprise.run("-p", "where is the database password")
+    assert heard(model.requests[-1].text) == {"here", "private", "other"}
+
+
 def test_another_providers_endpoint_embeds_only_when_allowed(reprise, model, embeddings):
     cloud = f'[providers.cloud]\nbase_url = "{embeddings.url}"\n'
     switch_on(reprise, embeddings, cloud)

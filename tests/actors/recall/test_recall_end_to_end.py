@@ -27,7 +27,7 @@ def saving(reprise):
 def switch_on(reprise, embeddings, more=""):
     del reprise.environment["REPRISE_RECALL_AUTO"]
     table = f'[retrieval.session_recall]\nbase_url = "{embeddings.url}"\nmodel = "bag"\n'
-    reprise.configure(f"{table}min_score = 0.4\n{more}")
+    reprise.configure(f"{table}min_score = 0.4\nimported = true\n{more}")  # `save` names no server
 
 
 def embedded(reprise):
@@ -93,6 +93,7 @@ def test_scripts_the_tool_sensitive_projects_and_deleting(reprise, model, embedd
 @pytest.mark.thorough
 def test_a_script_with_no_embedding_model_recalls_by_words(reprise, model):
     del reprise.environment["REPRISE_RECALL_AUTO"]
+    reprise.configure("retrieval.session_recall.imported = true")
     (reprise.folder / ".env").write_text("SERVICE_TOKEN=opaque-8f3a91c2d7\n")
     with saving(reprise) as database:
         save(database.sql, "old", TALK[0], f"{TALK[1]} opaque-8f3a91c2d7", folder=reprise.folder)

@@ -118,8 +118,10 @@ class RecallFeature(Feature):
         return False
 
     def _scope(self) -> recall.RecallScope:
-        server = self._services.publisher.state.server
-        return scope_of(self._services, self._settings.scope != "project", server)
+        server, settings = self._services.publisher.state.server, self._settings
+        return scope_of(
+            self._services, settings.scope != "project", server, imported=settings.imported
+        )
 
     def _requester(self) -> recall.RecallRequester:
         environment = self._services.setup.environment

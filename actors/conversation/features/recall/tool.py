@@ -50,10 +50,17 @@ class RecallArguments(Arguments):
     everywhere: bool = Field(default=False, description="Other projects too; it asks the user")
 
 
-def scope_of(services: Services, everywhere: bool, server: str | None) -> recall.RecallScope:
+def scope_of(
+    services: Services, everywhere: bool, server: str | None, *, imported: bool
+) -> recall.RecallScope:
     home, folder = str(services.home.root), str(services.folder)
     return recall.RecallScope(
-        home=home, session=services.session, folder=folder, everywhere=everywhere, server=server
+        home=home,
+        session=services.session,
+        folder=folder,
+        everywhere=everywhere,
+        server=server,
+        imported=imported,
     )
 
 
@@ -63,9 +70,8 @@ def recall_tool(services: Services) -> Tool[Any]:
         entry, everywhere = one_line(arguments.around, 100), arguments.everywhere
         if not words and not entry:
             raise ToolError("The query is empty. Give a few words to look for.")
-        scope = scope_of(
-            services, everywhere, None if everywhere else services.publisher.state.server
-        )
+        server = None if everywhere else services.publisher.state.server
+        scope = scope_of(services, everywhere, server, imported=True)
 
         async def run() -> ToolOutput:
             """It stays below `max_chars`: a spilled copy would outlive a session that it quotes."""
