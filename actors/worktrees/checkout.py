@@ -1,12 +1,13 @@
 """Asking git about one working tree, without touching its files, index or stash."""
 
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from subprocess import CompletedProcess
 
@@ -23,6 +24,7 @@ Entries = dict[str, str]
 SUBMODULE, LINK, EXECUTABLE = "160000", "120000", "100755"
 _OTHER_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
 _SETTINGS = {"core.safecrlf": "false", "core.splitIndex": "false", "core.quotePath": "false"}
+_UNREADABLE = re.compile(r"^warning: could not open directory '(.*)': Permission", re.MULTILINE)
 _IDENTITY = {
     f"GIT_{role}_{key}": value
     for role in ("AUTHOR", "COMMITTER")
@@ -46,6 +48,7 @@ class Snapshot:
     entries: Entries
     skipped: tuple[str, ...] = ()  # untracked, and left out: nested repositories and large files
     unmerged: tuple[str, ...] = ()
+    unreadable: tuple[str, ...] = ()  # folders that are not ignored, and that git takes to be empty
 
 
 class Checkout:
@@ -137,7 +140,8 @@ class Checkout:
             scratch.run("add", "--update")
             tracked, skipped = {name for _, name in rows}, []
             added = {name for name in keep if name not in tracked and holds(self.top, name)}
-            for name in scratch.names("ls-files", "--others", "--exclude-standard", "-z"):
+            untracked, unreadable = scratch.untracked()
+            for name in untracked:
                 if name in added or name in omit or (is_credential(name) and not credentials):
                     continue
                 if can_be_copied(self.top / name):
@@ -151,7 +155,24 @@ class Checkout:
                 scratch.run("update-index", "--force-remove", "-z", "--stdin", given=unwanted)
             tree = scratch.line("write-tree")
         unmerged = sorted({name for tag, name in rows if tag == "M"})
-        return Snapshot(tree, self.entries(tree), tuple(skipped), tuple(unmerged))
+        return Snapshot(tree, self.entries(tree), tuple(skipped), tuple(unmerged), unreadable)
+
+    def untracked(self) -> tuple[list[str], tuple[str, ...]]:
+        """The files that are neither tracked nor ignored, and the folders that may hide more."""
+        in_english = self.with_variables({"LC_ALL": "C"})  # only a warning names those folders
+        ran = in_english.attempt("ls-files", "--others", "--exclude-standard", "-z")
+        names = os.fsdecode(checked(self.top, ran)).split("\0")[:-1]
+        return names, tuple(_UNREADABLE.findall(os.fsdecode(ran.stderr)))
+
+    def with_entries(self, snapshot: Snapshot, entries: Entries) -> Snapshot:
+        """The snapshot with these in place of its own. An empty entry removes the file."""
+        absent = f"0 {'0' * len(snapshot.tree)}"
+        rows = (f"{entry or absent}\t{name}" for name, entry in entries.items())
+        with self.scratch_index() as (scratch, _):
+            scratch.run("read-tree", snapshot.tree)
+            scratch.run("update-index", "-z", "--index-info", given=rows)
+            tree = scratch.line("write-tree")
+        return replace(snapshot, tree=tree, entries=self.entries(tree))
 
 
 def checked(folder: str | Path, ran: CompletedProcess[bytes]) -> bytes:

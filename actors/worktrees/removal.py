@@ -9,7 +9,7 @@ from pathlib import Path
 
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.secrets.known import SKIPPED_FOLDERS
-from reprise.actors.text.safe_text import clean
+from reprise.actors.text.safe_text import clean, one_line
 from reprise.actors.worktrees import status
 from reprise.actors.worktrees.checkout import Access, Checkout
 from reprise.actors.worktrees.sides import Sides
@@ -75,12 +75,16 @@ def _is_spare(worktree: Worktree, name: str) -> bool:
 
 def discard(worktree: Worktree, access: Access) -> str:
     """Remove its folder, branch and records, without asking. Returns a commit that has its files
-    until git collects it."""
+    until git collects it. Raises `Refused` if it has a folder that nobody could have looked at."""
     if worktree.is_in_use(_CLOSED_WITHIN_S):
         text = f"a conversation is open in {worktree.name}; `reprise ps` shows where"
         raise Refused("locked", text)
     sides = Sides(worktree, access)
-    last = sides.own_commit()
+    if unreadable := sides.whole.unreadable:
+        where = one_line(", ".join(unreadable), 300)
+        text = f"{worktree.name} may have work in {where}, which cannot be read"
+        raise Refused("unwritable", f"{text}; make that readable, or remove it yourself")
+    last = sides.whole_commit()
     branch = sides.target.commit_of(f"refs/heads/{worktree.branch}")
     keeps_branch = sides.target.attempt("merge-base", "--is-ancestor", branch, last).returncode == 1
     with worktree.repository.locked():

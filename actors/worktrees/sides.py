@@ -7,8 +7,15 @@ from dataclasses import replace
 from functools import cached_property
 
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.worktrees.checkout import SUBMODULE, Access, Checkout, Snapshot
-from reprise.actors.worktrees.worktree import Base, Worktree
+from reprise.actors.worktrees.checkout import (
+    SUBMODULE,
+    Access,
+    Checkout,
+    Entries,
+    Snapshot,
+    differing,
+)
+from reprise.actors.worktrees.worktree import Base, SetupChanges, Worktree
 
 
 class Sides:
@@ -33,6 +40,9 @@ class Sides:
         return self.target.snapshot(self._shared)
 
     def read_own(self) -> Snapshot:
+        return self._without_setup(self._read_whole())
+
+    def _read_whole(self) -> Snapshot:
         """Of a worktree whose folder is gone, what is left is its branch."""
         if self.own is None:
             tree = self.target.line("rev-parse", f"{self._own_head}^{{tree}}")
@@ -41,8 +51,47 @@ class Sides:
         return self.own.snapshot(self._shared, copied, credentials=True)
 
     @cached_property
+    def whole(self) -> Snapshot:
+        """The worktree's files, with what its set-up changed."""
+        return self._read_whole()
+
+    @cached_property
     def own_files(self) -> Snapshot:
-        return self.read_own()
+        return self._without_setup(self.whole)
+
+    @cached_property
+    def _start(self) -> Entries:
+        commit = self.worktree.origin.start.commit
+        return self.target.entries(commit) if commit else {}
+
+    def _without_setup(self, files: Snapshot) -> Snapshot:
+        """What the set-up changed is not work until it is changed again, or committed."""
+        if self.own is None or not (changed := self.worktree.setup_changes().files):
+            return files
+        head = self.target.entries(self._own_head)
+        originals = {
+            name: self._start.get(name, "")
+            for name, left, committed in changed
+            if files.entries.get(name, "") == left and head.get(name, "") == committed
+        }
+        return self.own.with_entries(files, originals)
+
+    def setup_changes(self, before: Snapshot) -> SetupChanges:
+        """Those of a set-up that has just ended, and that began with the files as in `before`."""
+        now, head = self.whole.entries, self.target.entries(self._own_head)
+        files = tuple(
+            (name, now.get(name, ""), head.get(name, ""))
+            for name in differing(before.entries, now)
+            if before.entries.get(name) == self._start.get(name)
+        )
+        return SetupChanges(files=files)
+
+    def set_up_only(self) -> list[str]:
+        """The files that do not land, since only the set-up has changed them."""
+        return differing(self.whole.entries, self.own_files.entries)
+
+    def whole_commit(self) -> str:
+        return self.own_commit(f"{self.whole.tree} {self._own_head}")
 
     @cached_property
     def _own_head(self) -> str:
@@ -122,11 +171,13 @@ class Sides:
         ]
 
     def left_out(self) -> list[str]:
-        """Work that no landing takes: submodules, nested repositories and large new files."""
+        """Work that no landing takes: submodules, nested repositories, large new files, and what
+        cannot be read."""
         own, common = self.own_files.entries, self.target.entries(self.common)
         modules = (name for name, one in (common | own).items() if one.startswith(SUBMODULE))
         changed = [one for one in modules if own.get(one) != common.get(one) or self._is_dirty(one)]
-        return [*(f"{name}/" for name in changed), *self.own_files.skipped]
+        files = self.own_files
+        return [*(f"{name}/" for name in changed), *files.skipped, *files.unreadable]
 
     def _is_dirty(self, submodule: str) -> bool:
         if self.own is None:

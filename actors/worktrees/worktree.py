@@ -47,6 +47,13 @@ class Origin(Value):
     copied: tuple[FilePath, ...] = ()  # files that are never landed, such as `.env`
 
 
+class SetupChanges(Value):
+    """The files that the set-up command changed, and that had no work in them before."""
+
+    # For each, its entry as the command left it, and the one in `HEAD`. "" stands for none.
+    files: tuple[tuple[FilePath, str, str], ...] = ()
+
+
 @dataclass(frozen=True)
 class Repository:
     common: Path  # git's folder, which all its worktrees share
@@ -154,6 +161,13 @@ class Worktree:
     def setup_result(self) -> Path:
         """It holds a fingerprint of the files as the set-up command left them."""
         return self.records / "after-set-up"
+
+    @property
+    def setup_changes_file(self) -> Path:
+        return self.records / "set-up-changes.json"
+
+    def setup_changes(self) -> SetupChanges:
+        return _read(self.setup_changes_file, SetupChanges) or SetupChanges()
 
     @property
     def confined_mark(self) -> Path:

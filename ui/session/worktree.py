@@ -111,10 +111,11 @@ def on_leaving(
             name, found = worktree.name, status.read(worktree, access)
             is_new = worktree.origin.created >= began and not worktree.is_in_use()
             if is_new and _is_unused(home, worktree, access, is_saved=is_saved):
+                has_changed = found.files or worktree.setup_changes().files
                 last = removal.discard(worktree, access)
                 kept = f"; what changed during its set-up is in the commit {last[:12]}"
                 yield f"the worktree {name} was never used, and is removed" + (
-                    kept if found.files else ""
+                    kept if has_changed else ""
                 )
             elif found.state == "changed":
                 yield f"{name} is not landed ({found.summary}): reprise worktrees land {name}"

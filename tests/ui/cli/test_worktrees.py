@@ -102,6 +102,20 @@ def test_an_unused_worktree_goes_if_only_its_set_up_has_changed_it(reprise, top,
 
 
 @pytest.mark.thorough
+def test_what_only_the_set_up_changed_does_not_land(reprise, model, top):
+    commit(top, {"lock": "1\n", "gone": "1\n"})
+    configure(reprise, setup="echo set-up | tee -a a lock made wanted; rm gone")
+    save = "git add wanted; git -c user.name=a -c user.email=a@example.org commit -qm mine"
+    model.say(call("execute", command=f"echo work >> a; {save}"), "Done.")
+    reprise.run("-p", "--yolo", "--worktree", "-n", "x", "go")
+    landed = reprise.run("worktrees", "land", "x", "--yes")
+    assert "unless you commit it: gone, lock, made" in landed.stdout + landed.stderr
+    assert git(top, "status", "--short", ":!.reprise").split() == ["M", "a", "??", "wanted"]
+    assert (top / "a").read_text() == "1\nset-up\nwork\n"
+    assert listed(reprise)["x"]["state"] == "landed"
+
+
+@pytest.mark.thorough
 def test_a_diff_on_a_terminal_has_colour_and_no_secret(reprise, top):
     (top / ".env").write_text("API_TOKEN=zq81kd0w7ehx62ma\n")
     made = create(str(top), Access(), "x").worktree
@@ -116,7 +130,7 @@ def test_a_diff_on_a_terminal_has_colour_and_no_secret(reprise, top):
 
 
 @pytest.mark.programs
-def test_a_discard_asks_about_unreadable_folders_and_then_removes_them(reprise, top):
+def test_an_unreadable_folder_is_named_by_a_landing_and_stops_a_discard(reprise, top):
     made = create(str(top), Access(), "x").worktree
     for name, mode in (("closed", 0), ("ready", 0o600), ("node_modules", 0o500)):
         (made.top / name / "inner").mkdir(parents=True)
@@ -125,6 +139,14 @@ def test_a_discard_asks_about_unreadable_folders_and_then_removes_them(reprise, 
     user = AS_ORDINARY_USER if os.geteuid() == 0 else ()
     asked = reprise.run_outside(*user, "reprise", "worktrees", "discard", "x")
     assert asked.returncode == 1 and "closed/" in asked.stdout and "ready/" in asked.stdout
+    (made.top / "a").write_text("2\n")
+    landed = reprise.run_outside(*user, "reprise", "worktrees", "land", "x", "-y")
+    said = landed.stdout + landed.stderr
+    assert "only in part" in said and "closed/" in said and "ready" not in said
+    refused = reprise.run_outside(*user, "reprise", "worktrees", "discard", "x", "-y")
+    assert refused.returncode == 1 and "closed/, which cannot be read" in refused.stderr
+    (made.top / "closed").chmod(0o700)
+    assert (made.top / "closed/inner/file").exists()
     assert reprise.run_outside(*user, "reprise", "worktrees", "discard", "x", "-y").returncode == 0
     assert not made.top.exists()
 

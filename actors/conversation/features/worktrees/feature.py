@@ -16,12 +16,14 @@ from reprise.actors.protocol.actions import Action
 from reprise.actors.protocol.content import ToolCall
 from reprise.actors.protocol.events import Progress
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.files import write_atomically
 from reprise.actors.runtime.mailbox import Handlers
 from reprise.actors.settings.paths import repository_root
 from reprise.actors.text.safe_text import head_and_tail, one_line
 
 if TYPE_CHECKING:
     from reprise.actors.conversation.features.worktrees.landing import Landings
+    from reprise.actors.worktrees.checkout import Snapshot
     from reprise.actors.worktrees.worktree import Worktree
 
 _PORT = "REPRISE_PORT"
@@ -97,7 +99,7 @@ class WorktreeFeature(Feature):
         self._note_if_confined()  # the mode may have changed during the turn
 
     async def before_tool(self, call: ToolCall, action: Action) -> None:
-        if action.kind in ("run", "write"):
+        if action.kind in ("run", "write", "use"):
             await self._await_setup()
 
     async def stopped(self, why: str) -> None:
@@ -112,23 +114,37 @@ class WorktreeFeature(Feature):
     async def _run_setup(self, command: str, own: "Worktree", done: trio.Event) -> None:
         warn = self._services.publisher.warn
         try:
+            before = await trio.to_thread.run_sync(self._read_files, own)
             job = await self._jobs.start_job("worktree-setup", command, str(own.top))
             await job.ended.wait()
             if job.info.state == "failed":
                 warn(f"the worktree's set-up command failed: {job.info.last_line or command}")
-            if self._set_up is done and not self._services.isolation:  # no call has gone ahead
-                await trio.to_thread.run_sync(self._record_setup, own)
+            if before and self._set_up is done:  # no call has gone ahead
+                await trio.to_thread.run_sync(self._record_setup, own, before)
         except (Refused, OSError) as error:
             warn(f"the worktree's set-up command could not start: {error}")
         finally:
             done.set()
 
-    def _record_setup(self, own: "Worktree") -> None:
+    def _read_files(self, own: "Worktree") -> "Snapshot | None":
+        from reprise.actors.conversation.features.worktrees.landing import access_of
+        from reprise.actors.worktrees.sides import Sides
+
+        with suppress(Refused, OSError):
+            return Sides(own, access_of(self._services)).whole
+        return None
+
+    def _record_setup(self, own: "Worktree", before: "Snapshot") -> None:
         from reprise.actors.conversation.features.worktrees.landing import access_of
         from reprise.actors.worktrees.removal import fingerprint
+        from reprise.actors.worktrees.sides import Sides
 
-        with suppress(Refused, OSError):  # then the worktree stays, even if it is never used
-            own.setup_result.write_text(fingerprint(own, access_of(self._services)))
+        access = access_of(self._services)
+        with suppress(Refused, OSError):  # then what it changed counts as work
+            changes = Sides(own, access).setup_changes(before)
+            write_atomically(own.setup_changes_file, changes.model_dump_json().encode())
+            if not self._services.isolation:
+                own.setup_result.write_text(fingerprint(own, access))
 
     async def _await_setup(self) -> None:
         """As long as for a command, and only once, since it may be one that never ends."""

@@ -189,10 +189,15 @@ def _planned(sides: Sides, found: Merge, root: str, *, diffs: bool) -> _Plan:
     effects = [one for one in effects if one.change and not one.line.name.endswith("/")]
     lines = preview_text.with_diffs(effects, blobs) if diffs else [one.line for one in effects]
     left = preview_text.name_list(map(clean, sides.left_out()))
-    caveat = f"submodules, nested repositories and new files over 20 MB do not land: {left}"
+    caveats = []
+    if left:
+        kinds = "submodules, nested repositories, new files over 20 MB and what cannot be read"
+        caveats.append(f"{kinds} do not land: {left}")
+    if names := preview_text.name_list(map(clean, sides.set_up_only())):
+        caveats.append(f"what only the set-up changed does not land, unless you commit it: {names}")
     preview = Preview(
         files=tuple(sorted(lines, key=lambda one: one.name)),
-        caveats=(caveat,) if left else (),
+        caveats=tuple(caveats),
         partial=bool(left),
     )
     landing = Landing(
