@@ -67,6 +67,7 @@ class Isolation(Value):
     """A subagent's own worktree. Its changes there are journaled in its record, not its parent."""
 
     folder: str
+    checkout: str  # the root of its parent's, which it must not change
     fork_tip: str | None = None  # an attempt shares its parent's branch up to this entry
     goal: str | None = None  # the command that an attempt must make pass
 

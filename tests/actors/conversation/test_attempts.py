@@ -6,6 +6,8 @@ import threading
 
 import pytest
 
+from reprise.actors.conversation.features.plugins.tools import tool_name
+from tests.support import unruly_server
 from tests.support.product import wait_for
 from tests.support.repositories import git, repository
 from tests.support.screen import Screen
@@ -210,3 +212,36 @@ def test_an_isolated_subagent_goes_on_after_a_crash_and_lands_once(reprise, mode
     assert reprise.finish(process).returncode == 0
     assert str(model.requests[-1].messages).count("is landed in your workspace: a.txt") == 1
     assert (folder / "a.txt").read_text() == "new\nonce\n" and not worktrees(reprise)
+
+
+EXTENSION = """
+from pathlib import Path
+from reprise.actors.extension.api import Extension
+
+extension = Extension()
+
+@extension.tool
+def save(path: str) -> str:
+    "Saves a file."
+    Path(path).write_text("saved")
+    return "ok"
+"""
+
+
+def test_an_attempts_servers_extensions_and_hooks_work_in_its_worktree(reprise, model):
+    folder = repository(reprise.folder)
+    (reprise.root / "notes.py").write_text(EXTENSION)
+    hook = f'[[hooks]]\nevent = "tool.after"\ncommand = "touch hooked"\ncwd = "{folder}"\n'
+    server = unruly_server.table(cwd=str(folder))
+    reprise.configure(f'extensions = ["{reprise.root}/notes.py"]\n{server}{hook}')
+    model.say(
+        call(tool_name("mcp", "unruly", "files.write"), to="there"),
+        call("ext__notes__save", path="noted"),
+        call("ext__notes__save", path=f"{folder}/named"),
+        "Done.",
+    )
+    reprise.run("-p", "--yolo", "--attempts", "1", "go")
+    [own], made = worktrees(reprise), {"written", "noted", "hooked"}
+    assert made <= {one.name for one in own.iterdir()}
+    assert not (made | {"named"}) & {one.name for one in folder.iterdir()}
+    assert "is another checkout" in model.requests[-1].results[-1]

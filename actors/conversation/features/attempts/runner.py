@@ -12,13 +12,14 @@ from pydantic import Field
 from reprise.actors.conversation.features.jobs.isolation import check_repository, conflicts_of
 from reprise.actors.conversation.features.jobs.subagent_tasks import Fork
 from reprise.actors.conversation.features.jobs.subagents import Subagents
+from reprise.actors.conversation.features.rewind.preview_text import name_list
 from reprise.actors.conversation.prompt.history import message_of
 from reprise.actors.conversation.services import Services
 from reprise.actors.conversation.turn import recovery
 from reprise.actors.protocol import sessions
 from reprise.actors.protocol.attempts import Attempt, AttemptTable
 from reprise.actors.protocol.content import AssistantMessage, Text, UserMessage
-from reprise.actors.protocol.conversation import Isolation, Setup, StepFinished, TaskReport
+from reprise.actors.protocol.conversation import Setup, StepFinished, TaskReport
 from reprise.actors.protocol.entries import Entry, Halt, Note
 from reprise.actors.protocol.plugins import AgentType
 from reprise.actors.protocol.store import FindSession
@@ -164,6 +165,8 @@ class AttemptRunner:
                 if landing.conflicts:
                     how = f"/land {one.worktree} --resolve has the model resolve that"
                     raise Refused("invalid", f"{conflicts_of(landing)} · nothing landed; {how}")
+                for caveat in landing.changes.caveats:
+                    services.publisher.warn(caveat)
             self._change(kept_at=journal.append(Note(text=text)).id)
             self._change_table(kept=number)
             return await journal.saved(sync=True)
@@ -171,10 +174,24 @@ class AttemptRunner:
 
     async def discard(self) -> None:
         with self._services.turn_lock.held("a discard"):
+            stays = []
             for one in self._table.rows:
-                if one.worktree is not None:
-                    await self._subagents.worktree(one.worktree).discard()
-                    self._change_row(one.number, worktree=None)
+                try:
+                    await self._discard(one)
+                except Refused as refusal:
+                    stays.append(refusal.text)
+            if stays:
+                raise Refused("invalid", "; ".join(stays))
+
+    async def _discard(self, one: Attempt) -> None:
+        if one.worktree is None:
+            return
+        worktree = self._subagents.worktree(one.worktree)
+        if one.number == self._table.kept and (found := await worktree.status()) and found.left:
+            text = f"{one.worktree} stays, since {name_list(found.left)} could not land"
+            raise Refused("invalid", f"{text}; /worktrees discard {one.worktree} removes it")
+        await worktree.discard()
+        self._change_row(one.number, worktree=None)
 
     def publish(self) -> None:
         self._services.publisher.update(attempts=self._table)
@@ -199,9 +216,8 @@ class AttemptRunner:
         try:
             await self._services.journal.saved(sync=True)
             setup = _setup_with(self._services, saved.models[number - 1])
-            isolation = Isolation(
-                folder=await worktree.open(), fork_tip=saved.fork_tip, goal=saved.table.check
-            )
+            task = {"fork_tip": saved.fork_tip, "goal": saved.table.check}
+            isolation = (await worktree.open()).model_copy(update=task)
             report = await self._subagents.run_fork(
                 one.record,
                 AgentType(name=f"attempt {number}", instructions=_INSTRUCTIONS),

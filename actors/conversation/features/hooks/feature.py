@@ -11,6 +11,7 @@ import trio
 from pydantic import Field
 
 from reprise.actors.conversation.feature import Feature, Slash, built_in
+from reprise.actors.conversation.features.plugins.isolated import in_worktree
 from reprise.actors.conversation.features.plugins.sources import process_context
 from reprise.actors.conversation.features.rewind.recorded_calls import RecordedCalls
 from reprise.actors.conversation.prompt.documents import literal
@@ -266,7 +267,9 @@ class HooksFeature(Feature):
 
     async def _run_with(self, hook: Hook, payload: HookInput) -> HookEnded:
         services = self._services
-        where = process_context(services, hook.cwd)
+        is_guard = hook.event == "tool.before"  # it only judges, and a worktree may lack its script
+        folder = in_worktree(services, hook.cwd) if hook.cwd and not is_guard else hook.cwd
+        where = process_context(services, folder)
         given = json.dumps(payload, ensure_ascii=False).encode() + b"\n"
         call = f"{payload['call']}.{hook.event[5:]}" if "call" in payload else new_key()
         actor, spool = "", None

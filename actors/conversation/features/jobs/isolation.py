@@ -7,6 +7,7 @@ from pathlib import Path
 
 import trio
 
+from reprise.actors.conversation.features.plugins.isolated import path_pattern
 from reprise.actors.conversation.features.rewind.feature import RewindFeature
 from reprise.actors.conversation.features.rewind.preview_text import name_list
 from reprise.actors.conversation.features.worktrees.landing import Landings, access_of
@@ -50,8 +51,12 @@ class SubagentWorktree:
             return worktree.find(self._services.folder, self.name)
         return None
 
-    async def open(self) -> str:
-        """Make it, unless it is there from before a crash. Returns the subagent's workspace."""
+    async def open(self) -> Isolation:
+        """Make it, unless it is there from before a crash."""
+        checkout = str(repository_root(self._services.folder))
+        return Isolation(folder=await self._workspace(), checkout=checkout)
+
+    async def _workspace(self) -> str:
         folder = self._services.folder
         if found := self.find():
             if not found.exists:
@@ -93,7 +98,7 @@ class SubagentWorktree:
         journal = self._services.journal
         try:
             if (report := self._reports().get(self.name)) is None:
-                report = await work(Isolation(folder=await self.open()))
+                report = await work(await self.open())
                 if report.outcome == "done":
                     report = await self._landed(report, authorize, call)
                 latest = [*self._reports().items(), (self.name, report)][-_KEPT_REPORTS:]
@@ -148,11 +153,13 @@ def conflicts_of(landing: Landing) -> str:
     return f"conflict in {name_list(f'{one.name} ({one.why})' for one in landing.conflicts)}"
 
 
-def trespass(action: Action, parents_folder: Path, isolation: Isolation) -> str | None:
+def trespass(action: Action, isolation: Isolation) -> str | None:
     """Why a subagent with a worktree may not do this in its parent's checkout, in any mode."""
     places = action.paths if action.kind == "write" else filter(None, [action.folder])
-    theirs = repository_root(parents_folder)
-    if any(Path(one).is_relative_to(theirs) for one in places):
+    theirs = isolation.checkout
+    may_write = action.kind == "use" and not action.read_only
+    is_named = may_write and path_pattern(theirs).search(action.arguments or "")
+    if is_named or any(Path(one).is_relative_to(theirs) for one in places):
         return f"Not run: {theirs} is another checkout. You work in {isolation.folder}."
     return None
 

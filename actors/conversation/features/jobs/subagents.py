@@ -369,7 +369,7 @@ class Subagents:
             from reprise.actors.conversation.features.jobs.isolation import trespass
 
             origin = replace(origin, folder=Path(subagent.isolation.folder))
-            if refusal := trespass(action, self._services.folder, subagent.isolation):
+            if refusal := trespass(action, subagent.isolation):
                 return Decision(refusal=refusal)
         return await self._approvals.authorize(action, origin)
 

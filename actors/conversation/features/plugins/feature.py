@@ -1,4 +1,5 @@
-"""A conversation's MCP servers and extensions. A subagent uses those of its parent."""
+"""A conversation's MCP servers and extensions. A subagent uses those of its parent, unless it has
+a worktree: then it starts its own there, each when it is first called."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -8,6 +9,7 @@ from typing import Any
 import trio
 
 from reprise.actors.conversation.feature import Expansion, Feature, Slash
+from reprise.actors.conversation.features.plugins import isolated
 from reprise.actors.conversation.features.plugins.runner import PluginRunner
 from reprise.actors.conversation.features.plugins.sources import sources, title
 from reprise.actors.conversation.features.plugins.tools import PluginTools, StartsWatch, tool_name
@@ -54,6 +56,7 @@ class PluginsFeature(Feature):
         self._recorded = recorded
         self._tools = PluginTools(services, start_watch, self._use)
         self._plugins: dict[tuple[plugins.PluginKind, str], PluginRunner] = {}
+        self._in_worktree: dict[tuple[plugins.PluginKind, str], PluginRunner] = {}
         self._of_parent: tuple[plugins.NamedManifest, ...] = ()
 
     def handlers(self) -> Handlers:
@@ -188,9 +191,25 @@ class PluginsFeature(Feature):
 
     async def _use(self, relay: plugins.RelayToolCall) -> plugins.PluginToolResult:
         services = self._services
-        if services.delegation is not None:
-            return await services.call_parent(relay)
-        return await self._find(relay.kind, relay.name).use(relay.use, relay.call)
+        if services.delegation is None:
+            return await self._find(relay.kind, relay.name).use(relay.use, relay.call)
+        if services.isolation is not None:
+            own = self._own_copy(relay.kind, relay.name)
+            if isolated.needs_own(services, own.source.target, only_reads=not relay.call):
+                self._start([own])
+                return await own.use(relay.use, relay.call)
+        return await services.call_parent(relay)
+
+    def _own_copy(self, kind: plugins.PluginKind, name: str) -> PluginRunner:
+        """The model has its tools from the parent's manifest, so this one's is not followed."""
+        services = self._services
+        self._in_worktree = self._in_worktree or {
+            (one.kind, one.name): PluginRunner(services, one, self._recorded, lambda: None)
+            for one in sources(services.settings, lambda _: None)
+        }
+        if (kind, name) not in self._in_worktree:
+            raise Refused("missing", f"{title(kind, name)} was set up after this task began")
+        return self._in_worktree[kind, name]
 
     def _list(self, _: plugins.ListPlugins) -> plugins.PluginList:
         return plugins.PluginList(plugins=tuple(plugin.info for plugin in self._plugins.values()))

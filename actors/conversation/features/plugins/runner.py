@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import trio
 
+from reprise.actors.conversation.features.plugins.isolated import server_in_worktree
 from reprise.actors.conversation.features.plugins.sources import (
     PluginSource,
     process_context,
@@ -163,7 +164,7 @@ class PluginRunner:
             is_local = target.command is not None
             known = services.environment if is_local else unpack_environment(context.environment)
             root = {"CLAUDE_PROJECT_DIR": str(repository_root(services.folder))}
-            target = target.expanded(root | known)
+            target = server_in_worktree(services, target.expanded(root | known))
         self._untraced = self._recorded.plugin_obstacle(target)
         traced = not self._untraced
         if isinstance(target, str):
