@@ -2,6 +2,7 @@ import json
 import os
 import signal
 import sys
+import threading
 from pathlib import Path
 
 import psutil
@@ -9,6 +10,7 @@ import pytest
 
 from tests.support.diagnostics import edit, reports, trust
 from tests.support.product import wait_for
+from tests.support.screen import Screen
 from tests.support.script import call
 
 SERVER = str(Path(__file__).parents[2] / "support/language_server.py")
@@ -84,6 +86,38 @@ def test_a_slow_servers_errors_come_later_and_a_syntax_error_comes_once(reprise,
     reprise.run("-p", "--yolo", "go")
     assert reports(model)[1:] == [["a.py:1:1: BAD_one"]]
     assert model.requests[-1].text.count("syntax error") == 1
+
+
+@pytest.mark.thorough
+def test_a_script_waits_for_the_errors_of_its_last_edit(reprise, model):
+    configure(reprise, "held", "pull", wait_s=2)
+    (hold := reprise.root / "hold").touch()
+    model.say(call("write_file", path="a.toy", content="BAD_last\n"))
+    model.say(lambda _: threading.Timer(0.5, hold.unlink).start() or "done", "mended")
+    assert reprise.run("-p", "--yolo", "go").stdout == "mended\n"
+    assert reports(model) == [["a.toy:1:1: BAD_last"]]
+
+
+@pytest.mark.thorough
+def test_errors_that_come_after_the_turn_reach_the_user_and_the_model(reprise, model):
+    configure(reprise, "held", "pull", wait_s=0)
+    (hold := reprise.root / "hold").touch()
+    model.say(call("write_file", path="a.toy", content="BAD_last\n"), "Written.", "Mended.")
+    with Screen(reprise, "--yolo") as screen:
+        screen.submit("go")
+        screen.wait("Written.")
+        hold.unlink()
+        screen.wait("a.toy:1:1: BAD_last")
+        screen.submit("go on")
+        screen.wait("Mended.")
+    assert str(model.requests[-1].messages).count("a.toy:1:1: BAD_last") == 1
+
+
+@pytest.mark.thorough
+def test_a_script_names_what_was_never_checked(reprise, model):
+    configure(reprise, "hang", wait_s=0)
+    model.say(call("write_file", path="a.toy", content="BAD_last\n"), "done")
+    assert "had not finished checking a.toy" in reprise.run("-p", "--yolo", "go").stderr
 
 
 @pytest.mark.thorough

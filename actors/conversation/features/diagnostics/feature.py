@@ -11,14 +11,16 @@ import trio
 
 from reprise.actors.conversation.feature import Feature
 from reprise.actors.conversation.features.diagnostics import known_servers
+from reprise.actors.conversation.inbox import InboxItem
 from reprise.actors.conversation.prompt.documents import enclosed
 from reprise.actors.conversation.services import Services
 from reprise.actors.protocol.actions import Action
 from reprise.actors.protocol.content import ToolCall, ToolResult
-from reprise.actors.protocol.entries import Reminder
+from reprise.actors.protocol.entries import Note, Reminder
 from reprise.actors.protocol.files import FileChange
 from reprise.actors.settings.credentials import is_credential
 from reprise.actors.text.lines import open_regular
+from reprise.actors.text.safe_text import one_line
 from reprise.actors.tools.base import Tool
 from reprise.actors.tools.paths import looking, place_of
 
@@ -32,14 +34,17 @@ TOPIC = "diagnostics"
 _MAX_TOLD = 20
 _MAX_READ_FILES = 8
 _MAX_FILE_BYTES = 1 << 20
+_LAST_WAITS = 5  # times `wait_s`, where the work ends with the turn
+_POLL_S = 0.25
 
 
 class DiagnosticsFeature(Feature):
     """Runs the user's language servers in a trusted folder, each from its first use.
 
-    A step waits only briefly for them, and what comes later is told before a later step. The file
-    tools leave syntax errors to this feature where there is a server, and it looks for them itself
-    if the server is late.
+    A step waits only briefly for them, and what comes later is told before a later step, or in a
+    note once the turn has ended. A script or a subagent has no later turn, so it waits longer for
+    its last edits. The file tools leave syntax errors to this feature where there is a server, and
+    it looks for them itself if the server is late.
     """
 
     def __init__(self, services: Services) -> None:
@@ -49,6 +54,7 @@ class DiagnosticsFeature(Feature):
         self._edited: dict[str, bytes] = {}  # in this step, with what each held before
         self._read: dict[str, None] = {}  # the newest last
         self._told_ahead: dict[str, bytes] = {}  # those whose syntax error a server has yet to see
+        self._is_following = False
         services.is_diagnosed = self._checks
 
     def tools(self) -> Sequence[Tool[Any]]:
@@ -97,7 +103,43 @@ class DiagnosticsFeature(Feature):
         await self._tell()
 
     async def before_end(self) -> Literal["go_on"] | None:
-        return "go_on" if await self._tell() else None
+        services = self._services
+        if await self._tell():
+            return "go_on"
+        if services.capabilities.one_prompt or services.delegation is not None:
+            until = trio.current_time() + _LAST_WAITS * services.settings.diagnostics.wait_s
+            while self._unchecked() and trio.current_time() < until:
+                await trio.sleep(_POLL_S)
+                if await self._tell():
+                    return "go_on"
+        return None
+
+    def turn_ended(self) -> None:
+        if self._unchecked() and not self._is_following:
+            self._is_following = True
+            self._services.nursery.start_soon(self._follow)
+
+    async def stop(self, why: str) -> None:
+        folder = self._services.folder
+        if names := ", ".join(place_of(Path(one), folder).name for one in self._unchecked()):
+            text = f"the language server had not finished checking {one_line(names, 300)}"
+            self._services.publisher.warn(text)
+
+    def _unchecked(self) -> list[str]:
+        return [path for one in self._servers.values() if not one.failure for path in one.unchecked]
+
+    async def _follow(self) -> None:
+        """Tell of the errors that come between turns. They start no turn."""
+        services = self._services
+        while self._unchecked() and services.turn_lock.closing is None:
+            if services.turn_lock.holder is None and (text := await self._report()):
+                services.inbox.add(InboxItem(body=Note(text=text)))
+                if services.turn_lock.holder is None:
+                    services.inbox.deliver_notices()
+                if not services.capabilities.shows_notes:
+                    services.publisher.warn(text)
+            await trio.sleep(_POLL_S)
+        self._is_following = False
 
     def _conditions(self) -> object:
         services, settings = self._services, self._services.settings
@@ -137,8 +179,14 @@ class DiagnosticsFeature(Feature):
 
     async def _tell(self) -> bool:
         """Returns whether there was anything to tell."""
+        if text := await self._report():
+            self._services.journal.append(Reminder(topic=TOPIC, text=enclosed(text)))
+        return bool(text)
+
+    async def _report(self) -> str:
+        """The errors that have not been told yet, or nothing."""
         if not self._servers and not self._edited:
-            return False
+            return ""
         services, edited, self._edited = self._services, self._edited, {}
         errors: list[NewError] = []
 
@@ -166,13 +214,12 @@ class DiagnosticsFeature(Feature):
         for path, problem in (await _syntax_errors(edited)).items():
             self._told_ahead[path] = edited[path]
             found.append((path, f"{problem.line}: syntax error: {problem.text}"))
-        if found:
-            rows = [f"{place_of(Path(path), services.folder).name}:{what}" for path, what in found]
-            if len(rows) > _MAX_TOLD:
-                rows[_MAX_TOLD:] = [f"… and {len(rows) - _MAX_TOLD:,} more"]
-            text = "\n".join(["Your edits have brought in these errors:", *rows])
-            services.journal.append(Reminder(topic=TOPIC, text=enclosed(services.mask.text(text))))
-        return bool(found)
+        if not found:
+            return ""
+        rows = [f"{place_of(Path(path), services.folder).name}:{what}" for path, what in found]
+        if len(rows) > _MAX_TOLD:
+            rows[_MAX_TOLD:] = [f"… and {len(rows) - _MAX_TOLD:,} more"]
+        return services.mask.text("\n".join(["Your edits have brought in these errors:", *rows]))
 
 
 async def _syntax_errors(edited: Mapping[str, bytes]) -> dict[str, "Problem"]:
