@@ -63,11 +63,12 @@ def all_features(
     rewind = RewindFeature(services, connection)
     network = NetworkFeature(services, approvals)
     jobs = JobsFeature(services, approvals, rewind, network, scheduler.start_turn_if_due)
-    inclusions = Inclusions(services, approvals, jobs, prompt_builder)
+    routing = Routing(services, connection, approvals)
+    inclusions = Inclusions(services, approvals, jobs, prompt_builder, routing.use_for_turn)
     hooks = HooksFeature(services, rewind.recorded)
     goals = GoalFeature(services, jobs, lambda: context.max_result_chars)
     return [
-        Routing(services, connection, approvals),  # first, since it decides the settings
+        routing,  # first, since it decides the settings
         approvals,
         DenyRules(services),
         AdoptionOffer(services),

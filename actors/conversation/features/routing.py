@@ -22,12 +22,20 @@ from reprise.actors.protocol.work import CUT_OFF_SLOT, WORK_SLOT
 from reprise.actors.providers import servers
 from reprise.actors.providers.address import Address
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.message import Value
 from reprise.actors.settings import loader
 from reprise.actors.settings.endpoint import resolve
 from reprise.actors.settings.schema import ConnectionSettings, Settings
 
 _OWN_TABLE = "this session"  # for a server that has no table; no user's name has a space
 _STAY, _MOVE = "No, send nothing", "Yes, send it there"
+_BORROWED_SLOT = "borrowed_models"
+
+
+class _Borrowed(Value):
+    """The models that answered only a command's turn, and so are not the session's own."""
+
+    names: frozenset[str] = frozenset()
 
 
 class Routing(Feature):
@@ -45,6 +53,7 @@ class Routing(Feature):
         self._offered = services.setup
         self._route: ModelRoute | None = None  # None until its first turn
         self._sandboxed = False
+        self._turn_model = ""
 
     async def load(self) -> None:
         services = self._services
@@ -69,6 +78,7 @@ class Routing(Feature):
             services.publisher.warn("this session keeps its sandbox; --no-sandbox lets it out")
 
     def configure(self) -> None:
+        self._turn_model = ""  # the new settings may name another server
         self._take(self._services.setup)
 
     def _take(self, offered: Setup) -> None:
@@ -98,6 +108,8 @@ class Routing(Feature):
             services.journal.put(SANDBOX_SLOT, SandboxChoice(enabled=True))
             sandbox = settings.sandbox.model_copy(update={"enabled": True})
             settings = settings.model_copy(update={"sandbox": sandbox})
+        if self._turn_model:
+            settings = settings.model_copy(update={"model": self._turn_model})
         services.setup = offered.model_copy(update={"settings": settings})
         now = self._route if services.unroutable else route_of(services, settings)
         services.publisher.update(server=now.server if now else "", provider=now and now.provider)
@@ -109,6 +121,28 @@ class Routing(Feature):
             route := self._route or route_of(services, services.settings)
         ):
             self._save(route)
+
+    def use_for_turn(self, model: str) -> None:
+        """Have another model of the session's server answer the running turn."""
+        services = self._services
+        own, self._turn_model = services.publisher.state.model, model
+        self._take_again()
+        if (name := services.publisher.state.model) != own:
+            services.journal.put(_BORROWED_SLOT, _Borrowed(names=self._borrowed | {name}))
+
+    def turn_ended(self) -> None:
+        if self._turn_model:
+            self._turn_model = ""
+            self._take_again()
+
+    @property
+    def _borrowed(self) -> frozenset[str]:
+        return (self._services.journal.get(_BORROWED_SLOT, _Borrowed) or _Borrowed()).names
+
+    def _take_again(self) -> None:
+        self._take(self._offered)
+        self._connection.announce()
+        self._services.refresh()
 
     async def before_resume(self) -> None:
         await self.before_turn()
@@ -134,9 +168,7 @@ class Routing(Feature):
         decision = await self._approvals.ask((question,), CardOrigin())
         if decision.answers == (_MOVE,) and self._route == old:
             self._save(new)
-            self._take(self._offered)
-            self._connection.announce()
-            services.refresh()
+            self._take_again()
 
     def _follows(self, route: ModelRoute, before: ModelRoute | None, default: ModelRoute) -> bool:
         """Whether the session takes the model that the settings now name. On its own server it also
@@ -160,10 +192,10 @@ class Routing(Feature):
             return route
         if route == default and Address(route.server).is_self_hosted:
             return route
-        fallbacks = self._services.settings.fallback_models
+        others = (*self._services.settings.fallback_models, *self._borrowed)
         for entry in reversed(self._services.journal.entries):
             if isinstance(entry.body, AssistantMessage) and (origin := entry.body.origin):
-                if any(origin.model in (name, name.partition("/")[2]) for name in fallbacks):
+                if any(origin.model in (name, name.partition("/")[2]) for name in others):
                     continue
                 if origin.base_url and servers.of_origin(origin.base_url) == route.server:
                     return route.model_copy(update={"model": origin.model})

@@ -30,13 +30,22 @@ async def setup_for(services: Services, agent: AgentType) -> Setup:
 async def _model(services: Services, agent: AgentType) -> str:
     """A bare name stays on the session's own server. Raises `Refused` if none can be used."""
     settings, name = services.settings, agent.model
+    if settings.local or name.partition("/")[0] not in settings.providers:
+        return await on_own_server(services, name)
+    if not agent.may_choose_server:
+        raise Refused("usage", f"{name} would choose the server, and the folder is not trusted")
+    return name
+
+
+async def on_own_server(services: Services, name: str) -> str:
+    """The `model` setting for a model or a line of the session's server. Raises `Refused`."""
+    settings = services.settings
     endpoint = None if settings.local else resolve(settings, services.environment)
     if endpoint is None:
         raise Refused("usage", "a local model is the only one that runs")
+    name = name.removeprefix(provider_prefix(settings))
     if name.partition("/")[0] in settings.providers:
-        if not agent.may_choose_server:
-            raise Refused("usage", f"{name} would choose the server, and the folder is not trusted")
-        return name
+        raise Refused("usage", f"{name} would send the session to another server")
     listed: list[ListedModel] = []
     async with aclosing(Transport(endpoint, services.environment)) as transport:
         with suppress(AttemptError):

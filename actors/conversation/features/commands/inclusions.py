@@ -1,11 +1,11 @@
 """What a command or a skill takes in: its arguments, @files, and the output of !`commands`."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from reprise.actors.conversation.feature import Expansion
+from reprise.actors.conversation.features.agents.models import on_own_server
 from reprise.actors.conversation.features.commands import template
 from reprise.actors.conversation.features.jobs.feature import JobsFeature
 from reprise.actors.conversation.prompt import front_matter, instructions
@@ -25,16 +25,24 @@ from reprise.actors.text.safe_text import clean, head_and_tail, one_line, visibl
 
 _MAX_FILES = 20
 _MAX_OUTPUT_CHARS = 30_000
-_NOT_APPLIED = ("disallowed-tools", "hooks", "model")
+_NOT_APPLIED = ("disallowed-tools", "hooks")
 
 
 class Inclusions:
     """Fills in commands and skills. A file is taken in only if reading it would not ask. A shell
-    command needs a trusted folder, and is then judged as one of the model's would be."""
+    command needs a trusted folder, and is then judged as one of the model's would be.
+
+    `use_model` is given the model that a command names, as that command's turn begins."""
 
     def __init__(
-        self, services: Services, approvals: Approvals, jobs: JobsFeature, prompt: PromptBuilder
+        self,
+        services: Services,
+        approvals: Approvals,
+        jobs: JobsFeature,
+        prompt: PromptBuilder,
+        use_model: Callable[[str], None],
     ) -> None:
+        self._use_model = use_model
         self._services = services
         self._approvals = approvals
         self._jobs = jobs
@@ -69,12 +77,28 @@ class Inclusions:
 
     def expansion(self, definition: Definition, filled: template.Filled, text: str) -> Expansion:
         """For the user's own use of it. Its commands run in its turn, where a card can be shown."""
-        files = self.files(definition, filled)
-        begin = partial(self._remind, filled.commands) if filled.commands else None
-        return Expansion(text, own_turn=begin is not None, files=files, begin=begin)
+        model = one_line(definition.fields.get("model", ""), 200)
+        names_model = model.lower() not in ("", "inherit")
+
+        async def begin() -> None:
+            if names_model:
+                await self._choose_model(definition, model)
+            if filled.commands:
+                await self._remind(filled.commands)
+
+        files, own_turn = self.files(definition, filled), names_model or bool(filled.commands)
+        return Expansion(text, own_turn=own_turn, files=files, begin=begin if own_turn else None)
+
+    async def _choose_model(self, definition: Definition, name: str) -> None:
+        """It is sent the whole conversation, so it must be of the session's own server."""
+        try:
+            self._use_model(await on_own_server(self._services, name))
+        except Refused as refusal:
+            text = f"{definition.path} uses this session's model: {refusal.text}"
+            self._services.warn_once(visible(text))
 
     def files(self, definition: Definition, filled: template.Filled) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(self._files(definition, filled.text)))[:_MAX_FILES]
+        return tuple(dict.fromkeys(self._files(definition, filled.escaped)))[:_MAX_FILES]
 
     def _files(self, definition: Definition, text: str) -> Iterator[str]:
         services, root = self._services, repository_root(self._services.folder)

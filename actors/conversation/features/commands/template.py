@@ -14,12 +14,14 @@ _PLACEHOLDER = re.compile(
     r"(\\?)\$(ARGUMENTS\[\d{1,2}\]|\d(?![.,]?\d)|[A-Za-z_]\w*|\{CLAUDE_\w+\}|\$)"
 )
 _COMMAND = re.compile(r"(?<!\S)!`([^`\n]+)`|^```![ \t]*\n([^`]+)\n```$", re.MULTILINE)
+_ESCAPED_MENTION = re.compile(r"(```.*?```|`[^`\n]*`)|(?<![\w\\])\\(?=@)", re.DOTALL)  # or code
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:[^"\\]|\\.)*"|[^'"]""", re.DOTALL)
 
 
 @dataclass(frozen=True)
 class Filled:
     text: str
+    escaped: str  # the text with the backslash of each `\@`, in which to look for mentions
     commands: tuple[str, ...]  # what its !`command` parts ask to have run
     rest: str  # the user's words that no placeholder took
 
@@ -67,15 +69,18 @@ def fill(
 
         return _PLACEHOLDER.sub(one, text)
 
-    pieces, commands, at = list[str](), list[str](), 0
+    pieces, commands, at = list[tuple[str, str]](), list[str](), 0
     for found in _COMMAND.finditer(body) if may_run else ():
         commands.append(filled(found[1] or found[2], is_shell=True))
-        pieces += (filled(body[at : found.start()]), f"[the output of `{commands[-1]}`]")
+        pieces.append((body[at : found.start()], f"[the output of `{commands[-1]}`]"))
         at = found.end()
+    pieces.append((body[at:], ""))
+    escaped = "".join(filled(prose) + output for prose, output in pieces)
+    text = "".join(filled(_ESCAPED_MENTION.sub(r"\1", prose)) + output for prose, output in pieces)
     taken = {places[name] for name in used & places.keys()}
     unused = " ".join(word for at, word in enumerate(words) if at not in taken)
     rest = "" if "ARGUMENTS" in used else unused if taken else arguments
-    return Filled("".join((*pieces, filled(body[at:]))).strip(), tuple(commands), rest)
+    return Filled(text.strip(), escaped, tuple(commands), rest)
 
 
 def _words(arguments: str) -> list[str]:

@@ -11,6 +11,7 @@ from reprise.actors.protocol.slash_commands import CommandInfo, split_command
 from reprise.actors.runtime.errors import Refused
 from reprise.ui.session.commands.table import BY_NAME
 from tests.support.knowledge import put, skill_text
+from tests.support.screen import Screen
 from tests.support.script import call
 
 
@@ -24,6 +25,7 @@ from tests.support.script import call
         ("Review.", "all\nof it", "Review.\n\nall\nof it"),
         (r"awk '\$1' costs $10 or $1.50 in $HOME", "", "awk '$1' costs $10 or $1.50 in $HOME"),
         ("awk '{print $1}' $$ $0", "", "awk '{print $1}' $$ $0"),
+        (r"Ask \@ann of `\@list` or $1", r"\@b", r"Ask @ann of `\@list` or \@b"),
         ("Use $ARGUMENTS[1] for $0.", "a b", "Use b for $0.\n\na"),
     ],
 )
@@ -109,3 +111,22 @@ def test_another_agents_files_work_in_place(reprise, model):
     reprise.run("--allow", "execute(touch)", "-p", "Look")
     (loaded,) = model.requests[-1].results
     assert "zyx" in loaded and "The guide." in loaded and (folder / "made").exists()
+
+
+@pytest.mark.thorough
+def test_a_commands_model_answers_only_its_turn_and_an_escaped_file_stays_out(reprise, model):
+    reprise.configure('[providers.other]\nbase_url = "http://127.0.0.1:1/v1"\n')
+    put(reprise.folder / "a.txt", "marmalade")
+    put(reprise.folder / ".claude/commands/near.md", "---\nmodel: tiny\n---\nSay \\@a.txt")
+    put(reprise.folder / ".claude/commands/far.md", "---\nmodel: other/big\n---\nGo")
+    reprise.run("-p", "/near")
+    ran = reprise.run("-c", "-p", "/far")
+    with Screen(reprise, "-c") as screen:
+        for line in ("/near", "again"):
+            model.say(f"Answered {line}.")
+            screen.submit(line)
+            screen.wait(f"Answered {line}.")
+    asked = [one.body["model"] for one in model.requests]
+    assert asked == ["tiny", "scripted", "tiny", "scripted"]
+    assert "far.md uses this session's model" in ran.stderr
+    assert "Say @a.txt" in model.requests[0].text and "marmalade" not in model.requests[0].text
