@@ -24,6 +24,7 @@ from reprise.actors.conversation.services import Services
 from reprise.actors.protocol import plugins
 from reprise.actors.protocol.actions import Action
 from reprise.actors.protocol.console import Keystrokes
+from reprise.actors.text.safe_text import one_line
 from reprise.actors.tools.base import (
     Arguments,
     CallContext,
@@ -43,6 +44,8 @@ _TASK = (
     "background: true you go on at once, and the report comes as a notice. With isolated: true it "
     "works in a git worktree, and its changes are merged into your files when it reports."
 )
+_DESCRIPTIONS_CHARS = 6000
+_LEAST_DESCRIPTION_CHARS = 30
 _SEND = (
     "Type to a command that runs as a job, and get its screen or new output once that settles; "
     "with only an id, just look. Or tell a background subagent one line."
@@ -79,9 +82,8 @@ class JobTools:
         if added:
             names: Any = Literal[("general-purpose", "explore", *sorted(added))]
             arguments = create_model("Task", __base__=Task, subagent_type=(names | None, None))
-        about = (f"\n`{one.name}`: {one.description}" for _, one in sorted(added.items()))
         run = partial(self._task, added)
-        return simple_tool("task", _TASK + "".join(about), arguments, run, parallel=True)
+        return simple_tool("task", _TASK + _described(added), arguments, run, parallel=True)
 
     async def _task(
         self, added: dict[str, plugins.AgentType], arguments: Task, workspace: CallContext
@@ -158,6 +160,20 @@ class JobTools:
             await ended.wait()
             return ToolOutput("A job has ended or is ready; its notice follows.")
         return ToolOutput("\n".join(["None has ended yet.", *map(_row, self._table.running)]))
+
+
+def _described(agents: dict[str, plugins.AgentType]) -> str:
+    """Every request pays for this, so the types share a fixed room. Where that is too little to
+    say anything, the model goes by their names, which the schema has."""
+    lines = [f"`{name}`: {agents[name].description}" for name in sorted(agents)]
+    if sum(map(len, lines)) > _DESCRIPTIONS_CHARS:
+        each = _DESCRIPTIONS_CHARS // len(lines)
+        lines = [
+            one_line(line, each)
+            for line in lines
+            if each - line.find(":") >= _LEAST_DESCRIPTION_CHARS
+        ]
+    return "".join(f"\n{line}" for line in lines)
 
 
 def _keystrokes(arguments: SendToJob) -> Keystrokes:

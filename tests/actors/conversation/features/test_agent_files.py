@@ -82,3 +82,13 @@ def test_a_subagent_has_only_its_tools_and_its_model(reprise, model):
     assert not (reprise.folder / "made").exists()
     assert model.requests[4].body["model"] == "scripted" and "not trusted" in ran.stderr
     assert "no equivalent: Teleport" in reprise.run("-p", "/agents").stdout
+
+
+@pytest.mark.thorough
+def test_many_types_share_a_fixed_room_in_the_task_tool(reprise, model):
+    for number in range(100):
+        text = f"---\nname: agent-{number}\ndescription: {'Knows much. ' * 30}\n---\nWork."
+        put(reprise.folder / f".claude/agents/agent-{number}.md", text)
+    reprise.run("-p", "Go")
+    [task] = [one for one in model.requests[0].body["tools"] if one["function"]["name"] == "task"]
+    assert len(str(task)) < 9000 and "`agent-99`: Knows much." in str(task)
