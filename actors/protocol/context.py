@@ -197,6 +197,7 @@ class WindowReport(Message):
     budgeted: int  # the window, or what stands in for it
     reserved: int  # for the answer, and as a margin
     compact_at: int | None
+    early_from: int | None = None  # from here on it compacts as soon as that lowers the bill
     shares: dict[str, int]  # of the next request, by what fills it
     cleared: int  # tool results
     pins: int

@@ -386,6 +386,14 @@ class Compaction(Value):
     tokens_after: int
 
 
+class Clearing(Value):
+    """Earlier entries are sent to the model in a shorter form from here on."""
+
+    type: Literal["clearing"]
+    kept_chars: dict[str, int]
+    freed_tokens: int
+
+
 class Other(Value):
     """Bookkeeping. It is listed so that the chain of parents is whole."""
 
@@ -402,6 +410,7 @@ Body = (
     | TodoList
     | Note
     | Compaction
+    | Clearing
     | Other
 )
 

@@ -248,6 +248,7 @@ class ContextCommands:
         await window.look_up_limits()
         view, budget, settings = window.view(), window.budget, services.settings.context
         compact_at = budget.counted(int(window.planning_budget.input * settings.compact_at))
+        early = planner.early_from(window.planning_budget)
         results = (item for item in view.items if item.entry.body.type == "tool_result")
         return WindowReport(
             model=services.publisher.state.model,
@@ -255,6 +256,7 @@ class ContextCommands:
             budgeted=budget.window,
             reserved=budget.window - budget.counted(budget.input),
             compact_at=compact_at if settings.auto_compact else None,
+            early_from=early if settings.compact_early and early < compact_at else None,
             shares={name: budget.counted(size) for name, size in window.shares().items()},
             cleared=sum(item.kept_chars is not None for item in results),
             pins=len(view.pins),

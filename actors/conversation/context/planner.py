@@ -170,14 +170,18 @@ def _usual_cut(view: Projection, budget: Budget, settings: Context) -> int:
     return choose_cut(view, budget, _kept_tokens(budget, settings.keep_recent))
 
 
+def early_from(budget: Budget) -> int:
+    """The size from which a summary is written as soon as it lowers the bill."""
+    return int(min(max(budget.window * _EARLY_FROM, _EARLY_FROM_LEAST), _EARLY_FROM_MOST))
+
+
 def _early_cut(view: Projection, budget: Budget, settings: Context, prices: Prices) -> int:
     """Where to cut to lower the bill, though the window has room. 0 if it would not."""
     if not (settings.auto_compact and settings.compact_early) or view.undone:
         return 0
     size = budget.fixed + view.tokens
     nears_tier = prices.tier is not None and budget.counted(size) > prices.tier * _TIER_AT
-    start = min(max(budget.window * _EARLY_FROM, _EARLY_FROM_LEAST), _EARLY_FROM_MOST)
-    if budget.counted(size) < start and not nears_tier:
+    if budget.counted(size) < early_from(budget) and not nears_tier:
         return 0
     if sum(item.tokens for item in view.items[: first_unused(view)]) < size // 4:
         return 0

@@ -121,6 +121,8 @@ def describe_window(report: WindowReport) -> WindowResult:
 def _notes(report: WindowReport) -> list[str]:
     at = report.compact_at
     notes = [f"compacts at {rounded(at)}" if at else "automatic compaction is off"]
+    if at and report.early_from:
+        notes[0] += f", or from {rounded(report.early_from)} if that saves money"
     notes.append(f"{counted(report.cleared, 'tool result')} cleared")
     if report.pins:
         notes.append(f"{counted(report.pins, 'message')} pinned")
