@@ -151,6 +151,7 @@ class Activity(Message):
     running: bool  # a turn
     busy: bool  # a turn, or anything in the background
     waiting: bool  # a card
+    is_empty: bool = False  # it has no entry, as one that only runs a worktree's check
     status: Status | None = None  # of the work that is under way, if there is any
 
 

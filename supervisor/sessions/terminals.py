@@ -56,6 +56,7 @@ class AttachedTerminals:
             running=owned and session.state.running,
             busy=owned and session.state.busy,
             waiting=owned and bool(session.state.cards),
+            is_empty=session.feed.view.tip is None,
             status=session.state.status if owned else None,
         )
         if session.delegation is None and activity != self._activity.get(session.id):

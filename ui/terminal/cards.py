@@ -61,6 +61,8 @@ class CardForm:
         return 0.0 if self._engaged else max(0.0, self._typed_at + PAUSE_S - now)
 
     def press(self, key: str, now: float, drafting: bool) -> KeyOutcome | AnswerCard:
+        if key == "ctrl o":  # it answers nothing, so it need not wait
+            return KeyOutcome.EXPAND
         ready = not self.wait_s(now) and not self.sent
         self._seen |= ready
         if ready and (outcome := self._take(key, drafting)) is not None:
@@ -174,7 +176,7 @@ class CardForm:
         elif key == "esc" and deliberate and self._esc_rejects:
             return AnswerCard(card=self.card.id, choice="stop")
         else:
-            return KeyOutcome.EXPAND if key == "ctrl o" else None
+            return None
         return KeyOutcome.TAKEN
 
     def _edit(self, line: LineEdit, key: str) -> KeyOutcome | AnswerCard | None:

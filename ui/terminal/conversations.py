@@ -183,5 +183,5 @@ class ScreenSessions:
     def _note(self, now: Activity) -> None:
         before, self.activity[now.session] = self.activity.get(now.session), now
         began_waiting = now.waiting and not (before and before.waiting)
-        if began_waiting or (before and before.running and not now.running):
+        if began_waiting or (before and before.running and not (now.running or now.is_empty)):
             self._on_attention(now)

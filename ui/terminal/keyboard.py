@@ -99,7 +99,7 @@ class Keyboard:
 
     def _card_key(self, form: CardForm, key: str) -> bool:
         screen = self._screen
-        if screen.view.holder is not None:
+        if screen.view.holder is not None and key != "ctrl o":
             return False
         outcome = form.press(key, trio.current_time(), drafting=not screen.box.is_empty)
         if isinstance(outcome, AnswerCard):

@@ -102,6 +102,11 @@ def test_what_would_run_is_shown_exactly_and_what_does_not_fit_is_counted():
     assert "  … 95 more lines · ctrl+o shows all" in rows
 
 
+def test_all_of_it_can_be_shown_at_once_and_while_a_reason_is_typed():
+    assert approval().press("ctrl o", 0, drafting=True) is KeyOutcome.EXPAND
+    assert pressed(approval(), "3", "ctrl o") is KeyOutcome.EXPAND
+
+
 def test_rules_are_offered_in_plain_words():
     rows = shown(approval(rules=("execute(npm test)", "edit(src/**)", "delete")), width=90)
     assert "    2. Allow “npm test …”, edits of src/**, delete for this session" in rows
