@@ -2,6 +2,7 @@
 
 import time
 from contextlib import suppress
+from functools import cached_property
 
 import trio
 
@@ -133,12 +134,15 @@ class ModelConnection(Feature):
                 return self._as_found(self._configured())
         return None
 
+    @cached_property
+    def holds(self) -> Holds:
+        return Holds(self._services.home.runs / self._services.run)
+
     @property
     def must_wait(self) -> bool:
         """Whether the next request would go to a server that has asked for a wait."""
-        services, endpoint = self._services, self.fallback or self.own_endpoint()
-        holds = Holds(services.home.runs / services.run)
-        hold = holds.get(route_of(endpoint)) if endpoint else None
+        endpoint = self.fallback or self.own_endpoint()
+        hold = self.holds.get(route_of(endpoint)) if endpoint else None
         return hold is not None and hold.wait.until > time.time()
 
     async def endpoint(self) -> Endpoint:

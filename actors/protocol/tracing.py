@@ -35,13 +35,14 @@ class BeginRecording(Message, Returns[RecordingBegan]):
 
 
 class ChangedPaths(Message):
-    names: tuple[str, ...]
+    by_call: dict[str, tuple[str, ...]]  # their names
 
 
 class ListChangedPaths(Message, Returns[ChangedPaths]):
-    """What a subagent's call had touched when it was cut off."""
+    """What these calls of a subagent's have touched."""
 
-    call: str
+    calls: frozenset[str]
+    were_cut_off: bool = False  # so the temporary files that they left are removed
 
 
 class CollectChanges(Message, Returns[Done]):

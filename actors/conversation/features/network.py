@@ -1,7 +1,6 @@
 """A conversation's side of the sandbox's network: its actor, its cards and its remarks."""
 
 import re
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from urllib.parse import urlsplit
@@ -58,14 +57,13 @@ class NetworkFeature(Feature):
     A subagent uses its parent's."""
 
     def __init__(self, services: Services, approvals: Approvals) -> None:
-        self.origin_of: Callable[[str], CardOrigin] = lambda _: CardOrigin()  # by job address
         self._services = services
         self._approvals = approvals
         self._actors: dict[bool, str] = {}  # by whether its network is private
         self._starting = trio.Lock()
 
     def handlers(self) -> Handlers:
-        return {FindNetwork: self._find, RequestHost: self._ask, PortForwarded: self._forwarded}
+        return {FindNetwork: self._find, PortForwarded: self._forwarded}
 
     async def before_tool(self, call: ToolCall, action: Action) -> str | None:
         """`webfetch` needs no card for a server of the commands' own."""
@@ -146,9 +144,9 @@ class NetworkFeature(Feature):
         named = {int(port) for text in texts for port in _LOCAL_PORT.findall(text)}
         return ReservePorts(ports=frozenset((*named, *_MODEL_SERVER_PORTS)))
 
-    async def _ask(self, request: RequestHost) -> HostAnswer:
+    async def ask(self, request: RequestHost, origin: CardOrigin) -> HostAnswer:
         action = Action(tool="network", kind="connect", url=request.target, address=request.address)
-        decision = await self._approvals.authorize(action, self.origin_of(request.job))
+        decision = await self._approvals.authorize(action, origin)
         return HostAnswer(refusal=decision.refusal)
 
     def _forwarded(self, news: PortForwarded) -> None:

@@ -181,7 +181,9 @@ class StaleFiles(Feature):
         """The names of the files that a subagent has changed, since its own record lacks them."""
         services, names = self._services, set[str]()
         if services.parent_journals:
-            for call in self._expected.step_calls | self._expected.job_calls:
-                with suppress(Refused):
-                    names.update((await services.call_parent(ListChangedPaths(call=call))).names)
+            calls = frozenset(self._expected.step_calls | self._expected.job_calls)
+            with suppress(Refused):
+                names.update(
+                    *(await services.call_parent(ListChangedPaths(calls=calls))).by_call.values()
+                )
         return names

@@ -82,10 +82,14 @@ class TurnRunner(Feature):
         being written is asked for anew."""
         services, journal = self._services, self._services.journal
         journal.put(recovery.ANSWER, None)
-        for call, running in recovery.cut_off_calls(journal):
-            changed = recovery.changed_by(journal.entries, call.id)
-            if services.parent_journals:
-                changed += (await services.call_parent(ListChangedPaths(call=call.id))).names
+        cut_off, in_parent = recovery.cut_off_calls(journal), {}
+        if cut_off and services.parent_journals:
+            request = ListChangedPaths(
+                calls=frozenset(one.id for one, _ in cut_off), were_cut_off=True
+            )
+            in_parent = (await services.call_parent(request)).by_call
+        for call, running in cut_off:
+            changed = [*recovery.changed_by(journal.entries, call.id), *in_parent.get(call.id, ())]
             recovery.close_call(journal, call, running, changed)
 
     def _publish_end(self, ending: AssistantMessage | Halt, spent: Totals) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import trio
 
 from reprise.actors.conversation.feature import Feature, Slash, built_in
-from reprise.actors.conversation.holds import Holds, route_of
+from reprise.actors.conversation.holds import route_of
 from reprise.actors.conversation.model_connection import ModelConnection
 from reprise.actors.conversation.services import Services
 from reprise.actors.conversation.turn import recovery
@@ -46,7 +46,7 @@ class Waits(Feature):
     def __init__(self, services: Services, connection: ModelConnection) -> None:
         self._services = services
         self._connection = connection
-        self._holds = Holds(services.home.runs / services.run)
+        self._holds = connection.holds
         self._stagger_s = random.uniform(*_STAGGER_S)
         self._changed = trio.Event()  # the settings did, or the user lifted a hold
         self._fallbacks: tuple[str, list[Endpoint]] | None = None  # after the route they are for

@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from reprise.actors.runtime.files import is_within
+from reprise.actors.runtime.files import git_pointer, is_within
 from reprise.actors.settings.paths import repository_root
 
 STASH = "refs/stash"
@@ -30,19 +30,18 @@ def read(path: str) -> str:
 
 def git_folder_of(workspace: str) -> str:
     """The git folder of the repository that holds the workspace, or where one would be made."""
-    root = repository_root(Path(workspace))
-    pointer = read(f"{root}/.git").removeprefix("gitdir: ").rstrip("\r\n")
-    return os.path.realpath(root / (pointer or ".git"))
+    link = repository_root(Path(workspace)) / ".git"
+    return os.path.realpath(git_pointer(link) or link)
 
 
 def common_folder(folder: str) -> str:
     """Where the objects and branches are, which linked worktrees share."""
-    return os.path.realpath(os.path.join(folder, read(f"{folder}/commondir").rstrip("\r\n")))
+    return os.path.realpath(git_pointer(Path(folder, "commondir")) or folder)
 
 
 def work_tree(folder: str) -> str:
-    if linked := read(f"{folder}/gitdir").rstrip("\r\n"):
-        return os.path.dirname(os.path.realpath(os.path.join(folder, linked)))
+    if linked := git_pointer(Path(folder, "gitdir")):
+        return str(linked.parent)
     named = re.search(r'^\s*worktree = "?(.+?)"?$', read(f"{folder}/config"), re.MULTILINE)
     return os.path.realpath(os.path.join(folder, named[1] if named else ".."))
 

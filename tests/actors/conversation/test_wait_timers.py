@@ -6,6 +6,7 @@ from unittest.mock import Mock
 import pytest
 import trio
 
+from reprise.actors.conversation.holds import Holds
 from reprise.actors.conversation.publisher import Publisher
 from reprise.actors.conversation.turn import wait_reports, waits
 from reprise.actors.protocol.conversation import INTERACTIVE, ONE_PROMPT
@@ -48,7 +49,10 @@ def conversation(tmp_path, wall):
             made_progress=lambda: None,
         )
         connection = SimpleNamespace(
-            fallback=None, own_endpoint=lambda: endpoint, use_fallback=lambda _: None
+            fallback=None,
+            own_endpoint=lambda: endpoint,
+            use_fallback=lambda _: None,
+            holds=Holds(tmp_path),
         )
         made = waits.Waits(services, connection)
         made.request_to(SimpleNamespace(endpoint=endpoint))

@@ -39,7 +39,12 @@ from reprise.actors.protocol.job import (
     JobOutput,
     RunWatch,
 )
-from reprise.actors.protocol.network import await_answers, sleep_besides_cards
+from reprise.actors.protocol.network import (
+    HostAnswer,
+    RequestHost,
+    await_answers,
+    sleep_besides_cards,
+)
 from reprise.actors.protocol.supervisor import Dismiss
 from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
@@ -61,7 +66,6 @@ class ShellRunner:
         self._services = services
         self._table = table
         self._network = network
-        network.origin_of = self._card_origin
         self._sandboxes = CommandSandboxes(services)
         self._running: dict[str, ActiveCommand] = {}
 
@@ -158,9 +162,10 @@ class ShellRunner:
             running.sandbox, shell.command, shell.start.folder, output
         )
 
-    def _card_origin(self, address: str) -> CardOrigin:
-        running = self._running.get(address)
-        return running.card_origin() if running else CardOrigin()
+    async def request_host(self, request: RequestHost) -> HostAnswer:
+        """Its card names the command that wants the connection."""
+        running = self._running.get(request.job)
+        return await self._network.ask(request, running.card_origin() if running else CardOrigin())
 
     async def _wait(self, running: ActiveCommand, shell: ShellRequest) -> ToolOutput:
         wait_s = math.inf if shell.timeout_s else self._services.settings.jobs.foreground_s

@@ -22,6 +22,7 @@ from reprise.actors.conversation.turn.approvals import Approvals
 from reprise.actors.protocol.console import UserInput
 from reprise.actors.protocol.conversation import MoveToBackground, RunShell, StartWatch, StopJob
 from reprise.actors.protocol.job import JobExit, JobOutput
+from reprise.actors.protocol.network import RequestHost
 from reprise.actors.protocol.work import ListRestarts, Restarts
 from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
@@ -67,6 +68,7 @@ class JobsFeature(Feature):
             UserInput: self._consoles.user_input,
             ListRestarts: lambda _: Restarts(failures=tuple(self._restart_failures)),
             JobOutput: self._commands.printed,
+            RequestHost: self._commands.request_host,
             **self.subagents.handlers(),
         }
 

@@ -22,7 +22,7 @@ from reprise.actors.conversation.turn import recovery
 from reprise.actors.protocol import rewind
 from reprise.actors.protocol.content import AssistantMessage
 from reprise.actors.protocol.conversation import RecordChanges
-from reprise.actors.protocol.entries import Halt
+from reprise.actors.protocol.entries import Entry, Halt
 from reprise.actors.protocol.files import FileChange, FileChanges, Restore
 from reprise.actors.protocol.tracing import (
     BeginRecording,
@@ -65,7 +65,7 @@ class RewindFeature(Feature):
         await self._restorer.recover()
         await self._recorder.recover()
         if recovery.TURN in self._services.journal.slots:
-            await self._remove_drafts()
+            await _remove_drafts(self._services.journal.entries)
 
     async def before_prompt(self) -> None:
         if self._services.turn_lock.holder is None:
@@ -119,17 +119,16 @@ class RewindFeature(Feature):
 
     async def _changed_paths(self, request: ListChangedPaths) -> ChangedPaths:
         await self._recorder.catch_up()
-        await self._remove_drafts(request.call)
-        entries = self._services.journal.entries
-        return ChangedPaths(names=tuple(recovery.changed_by(entries, request.call)))
-
-    async def _remove_drafts(self, call: str | None = None) -> None:
-        """A file tool that was cut off may have left its temporary file in the workspace."""
-        bodies = (entry.body for entry in self._services.journal.entries)
-        written = (one for one in bodies if isinstance(one, FileChanges) and one.by == "tool")
-        steps = [step for one in written if call in (None, one.call) for step in one.changes]
-        if sys.platform == "linux":  # elsewhere, it cannot be told from another agent's
-            await trio.to_thread.run_sync(disk.remove_drafts, steps, is_being_written)
+        entries = [
+            entry
+            for entry in self._services.journal.entries
+            if isinstance(entry.body, FileChanges) and entry.body.call in request.calls
+        ]
+        if request.were_cut_off:
+            await _remove_drafts(entries)
+        return ChangedPaths(
+            by_call={one: tuple(recovery.changed_by(entries, one)) for one in request.calls}
+        )
 
     async def _set_label(self, command: rewind.SetLabel) -> None:
         services, entry = self._services, command.entry
@@ -143,3 +142,12 @@ class RewindFeature(Feature):
         kept = {key: label for key, label in labels.items() if label}
         services.journal.put(rewind.LABELS, rewind.Labels(by_entry=kept) if kept else None)
         await services.journal.saved()
+
+
+async def _remove_drafts(entries: Sequence[Entry]) -> None:
+    """A file tool that was cut off may have left its temporary file in the workspace."""
+    bodies = (entry.body for entry in entries)
+    written = (one for one in bodies if isinstance(one, FileChanges) and one.by == "tool")
+    steps = [step for one in written for step in one.changes]
+    if sys.platform == "linux":  # elsewhere, it cannot be told from another agent's
+        await trio.to_thread.run_sync(disk.remove_drafts, steps, is_being_written)
