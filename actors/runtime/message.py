@@ -79,14 +79,20 @@ def build(*annotations: Any) -> None:
     for one in annotations:
         build(*get_args(one))
         if isinstance(one, type) and issubclass(one, Value):
-            build(*(field.annotation for field in one.model_fields.values()))
-            one.model_rebuild()
+            _build_value(one)
 
 
-def build_all() -> None:
-    """Build the validator of every message, which is worth it before very many forks."""
-    load_all()
-    build(*_BY_TAG.values())
+@cache
+def _build_value(kind: type[Value]) -> None:
+    build(*(field.annotation for field in kind.model_fields.values()))
+    kind.model_rebuild()
+
+
+def build_all(base: type[Value] = Value) -> None:
+    """Build the validator of every value that is loaded. That pays before very many forks."""
+    for kind in base.__subclasses__():
+        build(kind)
+        build_all(kind)
 
 
 def first_problem(error: ValidationError) -> str:

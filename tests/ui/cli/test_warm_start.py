@@ -137,10 +137,9 @@ def test_a_warm_run_has_the_state_of_its_caller_and_nothing_of_the_server(served
 def test_the_server_holds_no_key_and_the_script_hides_its_own(served):
     (server,) = served.processes("warm")
     assert server.environ().keys() == {"HOME", "REPRISE_HOME"}
-    with answering(served) as (script, run):
-        if os.geteuid() != 0:
-            for process in (psutil.Process(script.pid), run):
-                wait_for(lambda one=process: not os.access(f"/proc/{one.pid}/environ", os.R_OK))
+    with answering(served, env={"PYTHONPATH": "/nowhere"}) as (script, run):
+        for pid in (script.pid, run.pid, run.ppid()):  # the files of an undumpable one are root's
+            wait_for(lambda pid=pid: os.stat(f"/proc/{pid}/environ").st_uid == 0)
     assert served.finish(script).returncode == 0
 
 
@@ -152,6 +151,19 @@ def test_further_descriptors_keep_their_numbers(served):
     assert served.run_outside("bash", "-c", line).returncode == 0
     assert (served.folder / "out").read_text().replace(" ", "") == '{"a":1}\n'
     assert served.log() == before
+
+
+def test_a_silent_server_gets_no_descriptor_and_the_prompt_runs_once(reprise, model):
+    (reprise.home / "run").mkdir(parents=True)
+    program = f"""
+import socket, sys
+listener = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+listener.bind({client.SOCKET_NAME!r}); listener.listen(); print(flush=True); sys.stdin.read()"""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", program], cwd=reprise.home / "run", **pipes) as it:
+        it.stdout.readline()
+        assert reprise.run("-p", "Go", input="piped").stdout == "ok\n"  # so its pipes have closed
+    assert [seen.last.endswith("piped\n\nGo") for seen in model.requests] == [True]
 
 
 def test_a_reader_that_has_left_fails_the_run_quietly(served):
@@ -262,6 +274,7 @@ def test_a_traced_command_is_not_served_even_without_its_mark(served):
     assert "Seccomp" in served.log()[before:]
 
 
+@pytest.mark.long
 def test_warm_starts_outlast_crashes_and_a_script_outlasts_the_server(reprise):
     serve(reprise)
     (server,) = reprise.processes("warm")

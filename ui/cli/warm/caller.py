@@ -33,10 +33,15 @@ class Declined(Exception):
 
 def can_serve() -> bool:
     """Two seccomp filters cannot be compared, so a process that has one serves nobody. Nor does a
-    command of Reprise's own, whose descendants are all ended with it."""
+    command of Reprise's own, whose descendants are all ended with it. An old kernel cannot name a
+    caller by more than its pid, which another process may have taken since."""
     if not processes.LINUX or os.uname().machine not in _IOPRIO_GET or MARKER in os.environ:
         return False
-    return _fields("/proc/self/status").get("Seccomp") == "0"
+    ours, theirs = socket.socketpair()
+    with ours, theirs, suppress(OSError):
+        os.close(ours.getsockopt(socket.SOL_SOCKET, _SO_PEERPIDFD))
+        return _fields("/proc/self/status").get("Seccomp") == "0"
+    return False
 
 
 def become_like(connection: socket.socket) -> tuple[set[int], set[int]]:

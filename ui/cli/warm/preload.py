@@ -11,12 +11,15 @@ from reprise.supervisor.processes import fork_server
 
 # A module that is missing here costs a run time, and nothing else.
 _MODULES = (
+    "reprise.ui.cli.warm.monitor",
     "reprise.ui.cli.main",
     "reprise.ui.cli.options",
     "reprise.ui.cli.conversation",
     "reprise.ui.headless.start",
     "reprise.supervisor.main",
     "reprise.actors.job.actor",
+    "pathspec",
+    "platformdirs",
 )
 
 
@@ -25,6 +28,7 @@ def load() -> None:
     for module in _MODULES:
         importlib.import_module(module)
     fork_server.load_actors()
+    message.load_all()
     message.build_all()
 
 

@@ -21,7 +21,7 @@ def serve(home: Home, supervisor: Succession) -> socket.socket | None:
     """Return a caller's connection, in a fork. The server itself returns None, when the supervisor
     has ended or a fresh server is needed."""
     began = time.time()
-    from reprise.ui.cli.warm import monitor, preload  # noqa: F401
+    from reprise.ui.cli.warm import preload  # only now, to notice a change while it loads
 
     preload.load()
     files = preload.LoadedFiles(began)
