@@ -10,7 +10,7 @@ too. No session is shared with the supervisor that serves, and nothing passes fr
 1. The client connects, and the server forks a monitor for it.
 2. The monitor asks the kernel who is calling, and takes on that process's limits (`caller`).
 3. The client offers its arguments and environment. If all agrees, the monitor forks the run, which
-   accepts. Up to here, a refusal or half a second of silence leads to a cold run.
+   accepts. Up to here, a refusal or a second of silence leads to a cold run.
 4. The client sends its descriptors. That is the hand-over: the run starts on nothing less, and the
    client never falls back after it, so no prompt runs twice.
 5. The client passes signals on, and ends as the run did. If the client is killed, so is the run.

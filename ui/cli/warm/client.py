@@ -9,10 +9,11 @@ from contextlib import suppress
 
 SOCKET_NAME = "scripts.socket"  # in the folder of runs, which only the user can enter
 
-_ANSWER_WITHIN_S = 0.5
+_ANSWER_WITHIN_S = 1.0
 # Python, the loader or a library reads these once, so a fork cannot be given other values.
-_READ_AT_START = ("LD_", "GLIBC_", "MALLOC_", "GCONV_", "OPENSSL_", "PYDANTIC_", "TRIO_")
-_HOMES = ("HOME", "REPRISE_HOME")
+_START_PREFIXES = ("LD_", "GLIBC_", "MALLOC_", "GCONV_", "OPENSSL_", "PYDANTIC_", "TRIO_")
+_START_NAMES = ("HOME", "ANDROID_DATA")
+_SHOWN_IN_PROC = "REPRISE_HOME"  # /proc shows the environment that the server was started with
 
 
 def start_variables() -> dict[str, str]:
@@ -20,7 +21,7 @@ def start_variables() -> dict[str, str]:
     return {
         name: value
         for name, value in os.environ.items()
-        if name in _HOMES or name.startswith(_READ_AT_START)
+        if name in (*_START_NAMES, _SHOWN_IN_PROC) or name.startswith(_START_PREFIXES)
     }
 
 
