@@ -43,7 +43,7 @@ _HOOK = """
 [[hooks]]
 event = "{event}"
 tools = {tools}
-command = 'read -r given; printf "%s\\n" "$given" >> {log}; sleep 0.3; exit 0 # hook'
+command = 'read -r given && printf "%s\\n" "$given" >> {log}; sleep 0.3; exit 0 # hook'
 """
 _HOOKS = {"tool.before": ["mcp__*"], "tool.after": ["ext__*", "write_file"]} | {
     event: ["*"] for event in ("session.start", "turn.start", "turn.end", "work.end")

@@ -11,6 +11,7 @@ import pytest
 
 from reprise.actors.protocol.gateway import DeleteSession
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.store_calls import WAITING
 from tests.support.gateway import terminal
 from tests.support.product import wait_for
 from tests.support.screen import Screen
@@ -128,6 +129,7 @@ def test_a_damaged_database_is_reported_kept_and_salvaged(reprise, model, lost):
     damaged = path.read_bytes()
 
     said = reprise.run("-p", "-c", "x", status=1).stderr
+    said = said.replace(f"reprise: {WAITING}\n", "")  # on a busy machine, the store starts late
     assert "is damaged" in said and "doctor --salvage" in said and said.count("\n") == 1
     assert "FAIL  store" in reprise.run("doctor", status=1).stdout
     assert path.read_bytes() == damaged or lost == "entries"  # where the lease could be taken
