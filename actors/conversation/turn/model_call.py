@@ -36,23 +36,18 @@ class ModelCall:
 
     async def ask(self, request: ModelRequest) -> AssistantMessage:
         """Appends the answer. If cancelled, it leaves what there is of it in its slot."""
-        outcome: AssistantMessage | ModelError
+        outcome: AssistantMessage | ModelError | None = None
         request = replace(request, is_step=True)
         self._show_level()
-        async with trio.open_nursery() as nursery:
-            nursery.start_soon(self._save_drafts)
-            try:
-                outcome = self._normalised(await self._model.complete(request, self))
-            except ModelError as error:
-                outcome = error
-                self._keep_cut(error.discarded)
-            except BaseException:  # a cancellation, bare or in a group
-                self._services.journal.put(recovery.ANSWER, self._draft("interrupted"))
-                raise
-            else:
-                outcome = _with_terms(outcome, request)
+        try:
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(self._save_drafts)
+                outcome = await self._outcome(request)
+                nursery.cancel_scope.cancel()
+        finally:
+            # After the nursery's wait, so that what features note of it shares its commit.
+            if isinstance(outcome, AssistantMessage):
                 self._finish(outcome)
-            nursery.cancel_scope.cancel()
         self._show_level()  # which the server may just have refused
         if isinstance(outcome, ModelError):
             raise outcome
@@ -72,6 +67,17 @@ class ModelCall:
 
     def warned(self, text: str) -> None:
         self._services.publisher.warn(text)
+
+    async def _outcome(self, request: ModelRequest) -> AssistantMessage | ModelError:
+        try:
+            answer = self._normalised(await self._model.complete(request, self))
+        except ModelError as error:
+            self._keep_cut(error.discarded)
+            return error
+        except BaseException:  # a cancellation, bare or in a group
+            self._services.journal.put(recovery.ANSWER, self._draft("interrupted"))
+            raise
+        return _with_terms(answer, request)
 
     def _show_level(self) -> None:
         level = self._model.thinking_in_force(self._services.settings.thinking)
