@@ -104,11 +104,14 @@ class Journal:
         self._publisher.emit(SessionChanged(info=self.info))
         self._publisher.emit(TipMoved(tip=self.tip, reloaded=True))
 
-    def append(self, body: Body, blobs: Mapping[str, bytes] | None = None) -> Entry:
+    def append(
+        self, body: Body, blobs: Mapping[str, bytes] | None = None, *, due: bool = True
+    ) -> Entry:
+        """What is not `due`, as a tool's result never is, waits a moment to share a commit."""
         entry = Entry(id=new_key(), parent=self.tip, at=time.time(), body=self.masked(body))
         self.entries.append(entry)
         self.tip = entry.id
-        batch = self._batch(due=body.type != "tool_result")
+        batch = self._batch(due=due and body.type != "tool_result")
         batch.entries.append(entry)
         batch.events.append(EntryAdded(entry=entry))
         batch.blobs.update(blobs or {})
@@ -186,9 +189,13 @@ class Journal:
         """Wait until all so far is committed, and with `sync` until it is on the disk."""
         if sync and (self._next or not self._on_disk):
             self._batch().sync = True
-        batch = self._next if self._next and self._may_write(self._next) else self._in_flight
-        if batch is not None:
+        if batch := self._last_batch():
             batch.due.set()
+            await batch.committed.wait()
+
+    async def saved_unhurried(self) -> None:
+        """Like `saved`, but it does not bring the commit forward."""
+        if batch := self._last_batch():
             await batch.committed.wait()
 
     async def run(self) -> None:
@@ -203,6 +210,9 @@ class Journal:
                 self._in_flight, self._next = self._next, None
                 await self._commit(self._in_flight)
                 self._in_flight = None
+
+    def _last_batch(self) -> _Batch | None:
+        return self._next if self._next and self._may_write(self._next) else self._in_flight
 
     def _may_write(self, batch: _Batch) -> bool:
         return self.exists or bool(batch.entries) or self._in_flight is not None

@@ -137,9 +137,9 @@ class Chat:
         return self.journal.append(AssistantMessage(blocks=(Text(text=text),)))
 
     @asynccontextmanager
-    async def command(self, script="make", call=None):
+    async def command(self, script="make", call=None, *, saves=True):
         """Records a call, and yields a function that starts its one process, as `Popen` does.
-        Whatever else changes files meanwhile is someone else."""
+        Whatever else changes files meanwhile is someone else. It `saves` as its result would."""
         if UNTRACEABLE and seccomp.obstacle() == UNTRACEABLE:  # tests of the fallback replace it
             pytest.skip(UNTRACEABLE)
         actor, call, recorded = new_key(), call or new_key(), self.checkpoints.recorded
@@ -160,9 +160,11 @@ class Chat:
             del self.site.tracers[actor]
             if tracer:
                 tracer.close()
+        if saves:
+            await self.journal.saved()
 
-    async def run(self, script, call=None):
-        async with self.command(script, call) as start:
+    async def run(self, script, call=None, *, saves=True):
+        async with self.command(script, call, saves=saves) as start:
             return start(["sh", "-c", script]).wait()
 
     @asynccontextmanager

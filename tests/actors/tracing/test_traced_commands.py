@@ -164,6 +164,7 @@ async def test_a_spool_is_private_and_holds_only_what_changed(site):
             assert b"untouched" not in spool.read_bytes()
             modes = [stat.S_IMODE(one.stat().st_mode) for one in (spool, *spool.parents[:2])]
             assert modes == [0o600, 0o700, 0o700]
+        await chat.checkpoints.journal_jobs()
         assert not spool.exists()
 
 

@@ -52,6 +52,7 @@ class ChangeRecorder:
         self._ignored_bytes = 0
         self._lock = trio.StrictFIFOLock()
         self._spools = SpoolFolder(services.home.spools(services.session))
+        self._spent: set[str] = set()  # journaled spools, which stay until that is committed
         self._in_memory: bool | None = None
         self._fallback: untraced.UntracedCalls | None = None
 
@@ -108,7 +109,11 @@ class ChangeRecorder:
                 await self._switch_overlapping(
                     await trio.to_thread.run_sync(spools.paths_in, [finished])
                 )
-            await self._journal_spools()
+            await self._append_spools()
+            if self._spent:  # the call's result follows, and one commit saves both
+                self._services.nursery.start_soon(self._clear_up_later)
+            else:
+                await self._clear_up()
 
     async def catch_up(self) -> None:
         """Journal all that jobs have changed so far, and what a subagent that died has left."""
@@ -140,6 +145,8 @@ class ChangeRecorder:
         for actor, recording in list(self._by_actor.items()):
             for call in list(recording.calls):
                 await self.collect(CollectChanges(actor=actor, call=call, final=True))
+        async with self._lock:
+            await self._clear_up()
         self._spools.remove_if_empty()
 
     @property
@@ -195,27 +202,51 @@ class ChangeRecorder:
                     await self._switch(actor, recording)
 
     async def _journal_spools(self) -> None:
-        services, journal = self._services, self._services.journal
-        in_use = {one.spool.file for one in self._by_actor.values() if one.spool}
-        files = [one for one in self._spools.files() if one not in in_use]
+        await self._append_spools()
+        await self._clear_up()
+
+    async def _append_spools(self) -> None:
+        """The last entries are not saved yet, so that they can share a commit with what follows."""
+        journal = self._services.journal
+        left_out = self._spent | {one.spool.file for one in self._by_actor.values() if one.spool}
+        files = [one for one in self._spools.files() if one not in left_out]
         if not (files := [one for one in files if spools.is_complete(one)]):
-            self._note_progress(None)
             return
         done = journal.get(_SLOT, Journaled) or Journaled(through={})
+        environment = self._services.tool_environment()
         with ExitStack() as stack:
-            opened = await trio.to_thread.run_sync(spools.read_spools, files, stack)
-            batches = spools.batches(opened, done, services.tool_environment())
-            while batch := await trio.to_thread.run_sync(next, batches, None):
-                self._ignored_bytes += batch.ignored_bytes
-                entry = batch.entry
-                if entry.changes or entry.omissions or entry.gaps or entry.git:
-                    done = Journaled(through=done.through | batch.through)
-                    journal.append(entry, batch.blobs)
-                    journal.put(_SLOT, done)
+            remaining, has_more = spools.batches(files, stack, done, environment), True
+            while has_more:
+                taken, has_more = await trio.to_thread.run_sync(spools.next_commit, remaining)
+                for batch in taken:
+                    self._ignored_bytes += batch.ignored_bytes
+                    if not batch.is_empty:
+                        done = Journaled(through=done.through | batch.through)
+                        journal.append(batch.entry, batch.blobs, due=False)
+                        journal.put(_SLOT, done, due=False)
+                if has_more:
                     await journal.saved()
-        for file in files:
+        self._spent.update(files)
+
+    async def _clear_up(self) -> None:
+        if self._spent:
+            await self._services.journal.saved()
+        self._remove(self._spent)
+
+    async def _clear_up_later(self) -> None:
+        spent = set(self._spent)
+        await self._services.journal.saved_unhurried()
+        async with self._lock:
+            self._remove(spent)
+
+    def _remove(self, saved: set[str]) -> None:
+        """The slot keeps the progress in each spool that stays, or a crash would repeat it."""
+        for file in saved:
             self._spools.remove(file)
-        self._note_progress(None)
+        self._spent = self._spent - saved
+        done = self._services.journal.get(_SLOT, Journaled)
+        left = self._spools.still_there(done.through) if done else {}
+        self._note_progress(Journaled(through=left) if left else None)
 
     def _note_progress(self, done: Journaled | None) -> None:
         """The slot is set while anything is recorded, which tells a preview that more may come."""

@@ -42,6 +42,11 @@ class Batch:
     blobs: dict[str, bytes]
     through: dict[str, int] = field(default_factory=dict)
     ignored_bytes: int = 0
+    size: int = 0  # about, in bytes
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.entry.changes or self.entry.omissions or self.entry.gaps or self.entry.git)
 
 
 class SpoolFolder:
@@ -68,6 +73,9 @@ class SpoolFolder:
 
     def files(self) -> list[str]:
         return [str(one) for one in self._folder.glob("*") if not one.suffix]
+
+    def still_there(self, through: Mapping[str, int]) -> dict[str, int]:
+        return {name: one for name, one in through.items() if os.path.exists(self._folder / name)}
 
     def remove(self, file: str) -> None:
         shutil.rmtree(self.git_folder(file), ignore_errors=True)
@@ -102,10 +110,21 @@ def paths_in(files: Collection[str]) -> set[str]:
         return {path for record in records for step in record.steps for path in step.paths}
 
 
+def next_commit(remaining: Iterator[Batch]) -> tuple[list[Batch], bool]:
+    """As many batches as are worth one commit, and whether more may follow."""
+    taken, size = [], 0
+    for batch in remaining:
+        taken.append(batch)
+        if (size := size + batch.size) > ENTRY_BYTES:
+            return taken, True
+    return taken, False
+
+
 def batches(
-    spools: Sequence[Spool], done: Journaled, environment: Mapping[str, str]
+    files: Collection[str], stack: ExitStack, done: Journaled, environment: Mapping[str, str]
 ) -> Iterator[Batch]:
     """The spools' steps in the order in which they began, and then what each only names."""
+    spools = read_spools(files, stack)
     records = [
         (record, spool)
         for spool in spools
@@ -139,7 +158,7 @@ def _step_batches(spool: Spool, records: list[Record], is_open: bool) -> Iterato
             ends_record = step is record.steps[-1]
             if size > ENTRY_BYTES or (ends_record and record is records[-1]):
                 through = {_name(spool): record.number - (not ends_record)}
-                yield Batch(_entry(spool, changes=tuple(steps), **doubt), blobs, through)
+                yield Batch(_entry(spool, changes=tuple(steps), **doubt), blobs, through, size=size)
                 steps, blobs, size = [], {}, 0
 
 
