@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -45,6 +46,7 @@ if TYPE_CHECKING:
 
 _SPAWN_WITHIN_S = 30.0
 _ENDED_WITHIN_S = 3.0
+_path = lru_cache(1)(Path)  # a step asks for the folder a dozen times, and parsing it is slow
 
 
 @dataclass
@@ -104,7 +106,7 @@ class Services:
 
     @property
     def folder(self) -> Path:
-        return Path(self.journal.info.folder)
+        return _path(self.journal.info.folder)
 
     @property
     def settings(self) -> Settings:

@@ -107,9 +107,9 @@ class PathRules:
             ".codex",
         )
         names += (".claude", ".claude/settings.json", ".claude/settings.local.json")
-        found = [(folder / name, name.split("/")[0]) for folder in folders for name in names]
-        found.append((self.home / "config.toml", ".reprise"))
-        return [(_real(path), GUARDED[name]) for path, name in found if os.path.islink(path)]
+        found = [(f"{folder}/{name}", name.split("/")[0]) for folder in folders for name in names]
+        found.append((f"{self.home}/config.toml", ".reprise"))
+        return [(_real(Path(path)), GUARDED[name]) for path, name in found if os.path.islink(path)]
 
     def _is_in_home(self, path: Path) -> bool:
         """A workspace may be kept inside the data folder without being part of it."""

@@ -57,16 +57,17 @@ def _pipes(shown: Collection[Path], bounds: Bounds) -> Iterator[Path]:
     top or on the way to the workspace, and those in the first entries below."""
     skipped = {str(one) for one in (*bounds.writable, *bounds.hidden)}
     yield from (one for one in shown if one.is_fifo())
-    first = {*shown, *(one for one in bounds.workspace.parents if within(one, shown))}
-    folders, searched = [str(one) for one in sorted(first)], 0
+    tops = {*shown, *(one for one in bounds.workspace.parents if within(one, shown))}
+    folders, searched = [str(one) for one in sorted(tops)], 0
+    first = set(folders)
     for folder in (one for one in folders if one not in skipped):  # it grows meanwhile
-        is_below = Path(folder) not in first
+        is_below = folder not in first
         with suppress(OSError), os.scandir(folder) as entries:
             for entry in entries:
                 if is_below and (searched := searched + 1) > _MAX_SEARCHED:
                     return
                 if entry.is_dir(follow_symlinks=False):
-                    folders += [] if Path(entry) in first else [entry.path]
+                    folders += [] if entry.path in first else [entry.path]
                 elif not entry.is_symlink() and not entry.is_file() and Path(entry).is_fifo():
                     yield Path(entry)
 

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from reprise.actors.runtime.errors import Refused
@@ -104,7 +105,8 @@ class Home:
 
 def repository_root(folder: Path) -> Path:
     """The nearest folder at or above `folder` that holds `.git`, or else `folder`."""
-    return next((one for one in (folder, *folder.parents) if os.path.exists(one / ".git")), folder)
+    places = chain([folder], folder.parents)
+    return next((one for one in places if os.path.exists(f"{one}/.git")), folder)
 
 
 def project_of(folder: Path) -> Path:

@@ -12,7 +12,7 @@ from reprise.actors.conversation.features.jobs.active_command import ShellReques
 from reprise.actors.conversation.features.jobs.arguments import Execute
 from reprise.actors.conversation.features.jobs.commands import ShellRunner
 from reprise.actors.conversation.features.jobs.consoles import Consoles
-from reprise.actors.conversation.features.jobs.printed_files import printed_files
+from reprise.actors.conversation.features.jobs.printed_files import may_print_files, printed_files
 from reprise.actors.conversation.features.jobs.shell_state import ShellState
 from reprise.actors.conversation.features.jobs.table import JobHandle, JobTable
 from reprise.actors.conversation.prompt.reminders import is_bare_sleep
@@ -65,7 +65,7 @@ class ExecuteTool:
             )
         confined, given = services.is_confined and not arguments.unconfined, arguments.workdir
         given = services.real_path(given) if given and confined else given
-        workdir = await looking(partial(_real_workdir, given, context))
+        workdir = await looking(partial(_real_workdir, given, context)) if given else None
         start = self._state.plan(command, workdir, confined=confined)
         is_job = bool(arguments.background or arguments.terminal or arguments.sign)
 
@@ -87,6 +87,8 @@ class ExecuteTool:
                 more = await self._job_began(self._table.get(output.job), arguments)
                 output = replace(output, text=f"{output.text}\n{more}".rstrip())
             output = replace(output, text=start.with_notes(output.text))
+            if not may_print_files(command):
+                return output
             folder, home = Path(start.folder or context.folder), services.home.root
             with trio.move_on_after(_VIEWS_WITHIN_S, shield=True):  # its output must not be lost
                 views = await looking(partial(printed_files, command, folder, home))
@@ -117,10 +119,8 @@ class ExecuteTool:
         return "\n".join(filter(None, (output, outcome and f"[{outcome}]")))
 
 
-def _real_workdir(workdir: str | None, workspace: CallContext) -> str | None:
+def _real_workdir(workdir: str, workspace: CallContext) -> str:
     """The real folder that is approved and used."""
-    if not workdir:
-        return None
     place = resolve(workdir, workspace.folder)
     if not os.path.isdir(place.path):
         why = f"{place.name} is not a folder." if os.path.exists(place.path) else missing(place)
