@@ -10,6 +10,7 @@ from tests.support.scale import scaled
 from tests.support.screen import Screen
 
 FILES = scaled(1500)
+MOST_LISTED = 2000
 SOURCE = "".join(f"def f{n}(a):\n    return a + {n}\n" for n in range(40))
 
 
@@ -18,6 +19,7 @@ def main():
         model = ModelServer()
         product = Product(root, model)
         names = [f"src/f{n:04}.py" for n in range(FILES)]
+        last = sorted(names)[:MOST_LISTED][-1]
         repository(product.folder, dict.fromkeys(names, SOURCE))
         for name in names:
             (product.folder / name).write_text(SOURCE.replace("a + 7", "a - 7"))
@@ -26,7 +28,7 @@ def main():
                 screen.type("/diff working")
                 screen.wait("/diff working")
                 print(f"opening: {timed_ms(screen, ['enter'], 'Uncommitted'):.0f} ms")
-                print(f"going to the end: {timed_ms(screen, ['end'], names[-1]):.0f} ms")
+                print(f"going to the end: {timed_ms(screen, ['end'], last):.0f} ms")
         finally:
             product.close()
             model.close()

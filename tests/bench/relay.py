@@ -15,12 +15,13 @@ from trio_websocket import open_websocket, serve_websocket
 from reprise.actors.settings.remote import Remote
 from reprise.ui.web.remote.cipher import Kind
 from reprise.ui.web.remote.pairing import Pairing, RelayClient
+from reprise.ui.web.remote.relay import MAX_CHANNELS
 from tests.support.model_server import ModelServer
 from tests.support.product import Product
 from tests.support.remote import Certificate, RelayProcess, phone
 from tests.support.scale import scaled
 
-CHANNELS = scaled(200)
+CHANNELS = min(scaled(200), MAX_CHANNELS)
 EVENT = json.dumps({"draft": "word " * 400})
 
 

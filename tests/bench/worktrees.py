@@ -10,7 +10,8 @@ from tests.support.repositories import ENVIRONMENT, commit, git
 from tests.support.scale import scaled
 from tests.support.scratch import scratch_product
 
-FILES, RUNS = scaled(10_000), scaled(7)
+FILES = scaled(10_000)
+RUNS = 7 if FILES <= 10_000 else 1  # each leaves four checkouts on the disk
 
 
 def main():
@@ -18,6 +19,7 @@ def main():
     with scratch_product() as product:
         top, made = product.folder, []
         git(top, "init", "-q")
+        git(top, "config", "gc.auto", "0")  # or the commit would start one beside ours
         files = {
             f"d{number // 50}/f{number}.py": f"x = {number}\n" * 100 for number in range(FILES)
         }
