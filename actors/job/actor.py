@@ -1,4 +1,4 @@
-"""The job actor. It runs one command, watch or hook, and leaves nothing behind when it exits."""
+"""The job actor. It runs one command, watch or hook at a time, and leaves nothing behind."""
 
 from contextlib import suppress
 from functools import cache
@@ -21,6 +21,7 @@ from reprise.actors.protocol.job import (
     RunCommand,
     RunHook,
     RunWatch,
+    StandBy,
 )
 from reprise.actors.protocol.network import AwaitStop, Joined, JoinNetwork
 from reprise.actors.protocol.supervisor import BootChild
@@ -36,22 +37,28 @@ from reprise.actors.tracing.tracer import Tracer
 
 
 class JobActor:
-    """Runs one command or watch, and answers those who wait for it."""
+    """Runs a command or a watch, and answers those who wait for it. After `stand_by` it can run
+    another, unless it has been stopped."""
 
     def __init__(self, mailbox: Mailbox, boot: BootChild, nursery: trio.Nursery) -> None:
         self._mailbox = mailbox
         self._home, self._run_folder = Home(Path(boot.home)), Path(boot.run_folder)
         self._nursery = nursery
-        self.stopped = trio.Event()
+        self._is_stopped = False
+        self.let_go = trio.Event()  # of the last command that began
+        self._needed = trio.Event()  # it ends a stand-by
         self._job: RunningCommand | RunningWatch | None = None
         self._tracer: Tracer | None = None
 
     async def begin(self, request: RunCommand | RunWatch) -> None:
-        assert self._job is None, "a job actor is used once"
+        assert self._job is None, "a job actor runs one thing at a time"
+        self._needed.set()
+        if not self._is_stopped:
+            self.let_go = trio.Event()
         try:
             if isinstance(request, RunCommand):
                 shared = await network.join(self._mailbox, request)
-                if self.stopped.is_set():  # its changes would no longer be recorded
+                if self._is_stopped:  # its changes would no longer be recorded
                     raise Refused("invalid", "it was stopped before it began")
                 self._tracer = Tracer(request.spool) if request.spool else None
                 self._job = RunningCommand(
@@ -86,14 +93,24 @@ class JobActor:
     async def end(self, _: EndCommand | None = None) -> None:
         if self._job is not None:
             await self._job.end("stopped")
-        self.stopped.set()
+        self._is_stopped = True
+        self.let_go.set()
+        self._needed.set()
+
+    async def stand_by(self, _: StandBy) -> None:
+        if not self._is_stopped:
+            self.command.close()
+            self._job = self._tracer = None
+            self.let_go.set()
+            self._needed = trio.Event()
+            await self._needed.wait()
 
 
 @cache
 def prepare() -> None:
     """Do once in the fork server, before its first job, what each job would do for itself."""
     build(BootChild, RunCommand, RunHook, HookEnded, AwaitExit, JobExit, EndCommand)
-    build(JoinNetwork, Joined, AwaitStop, SwitchSpool, Record)
+    build(JoinNetwork, Joined, AwaitStop, SwitchSpool, Record, StandBy)
     with suppress(KeyError):  # it is a processor that cannot be traced
         seccomp.program()
 
@@ -112,7 +129,8 @@ async def main(mailbox: Mailbox, boot: BootChild) -> None:
                     AwaitExit: job.wait,
                     AwaitSurvivors: job.wait,
                     EndCommand: job.end,
-                    AwaitStop: lambda _: job.stopped.wait(),
+                    StandBy: job.stand_by,
+                    AwaitStop: lambda _: job.let_go.wait(),
                     ModelInput: lambda request: job.command.console.model_input(request),
                     UserInput: lambda request: job.command.console.user_input(request),
                     AwaitSign: lambda request: job.command.signs.wait(request.sign),

@@ -169,6 +169,17 @@ class RunningCommand:
             self._flush_log()
             self._record.unlink(missing_ok=True)
 
+    def close(self) -> None:
+        """Give back its descriptors. It must have had no input, and all of it must have ended."""
+        assert self._all_ended.is_set() and self._request.input == "none"
+        os.close(self.console.output)
+        self._script.close()
+        self._log.close()
+        if self._tracer is not None:
+            self._tracer.close()
+        if self._shared is not None:
+            self._shared.namespaces.close()
+
     def _members(self) -> list[Process]:
         return descendants(None if processes.LINUX else self._shell.pid)
 

@@ -31,6 +31,9 @@ class LogWriter:
             unwritten = unwritten[os.write(self._descriptor, unwritten) :]
         return len(kept) == len(data)
 
+    def close(self) -> None:
+        os.close(self._descriptor)
+
     def _share(self) -> int:
         """How large the log may be. This depends on the space that is free now, so any number of
         logs together leave room for the store."""

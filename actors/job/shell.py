@@ -20,6 +20,7 @@ _NOT_CARRIED = re.compile(r"_|PWD|SHLVL|SHELLOPTS|BASHOPTS|REPRISE_(OWNER|SHELL|
 
 # A command may replace the EXIT trap, so the report is also made at its end, by `exit`, and at the
 # failure that `set -e` ends it for. The last one counts. A subshell makes none.
+# Each report starts a program, so the trap makes none after the one at the command's end.
 # A virtual environment's `deactivate` is exported, since it would otherwise be lost.
 _REPORTER = r"""
 __reprise_report() {{
@@ -33,13 +34,14 @@ __reprise_report() {{
   fi
   return "$1"
 }}
+__reprise_end() {{ __reprise_report && :; set -- "$?"; __reprise_ended=yes; return "$1"; }}
 __reprise_report
-trap '{{ __reprise_report && :; }} 2>/dev/null' EXIT
+trap '{{ [ "${{__reprise_ended-}}" ] || __reprise_report && :; }} 2>/dev/null' EXIT
 trap '{{ case $- in *e*) __reprise_report || :;; esac; }} 2>/dev/null' ERR
 exit() {{ {{ __reprise_report && :; }} 2>/dev/null; builtin exit "$@"; }}
 """
 _RUN = f'eval "${_SCRIPT_VARIABLE}"; eval "$__reprise_command"'
-_RUN_AND_REPORT = _RUN + "; { __reprise_report && :; } 2>/dev/null"
+_RUN_AND_REPORT = _RUN + "; { __reprise_end && :; } 2>/dev/null"
 
 
 class Shell:
@@ -93,6 +95,10 @@ class Shell:
             exported=pack_environment(exported),
             unset=tuple(name for name in before if name not in after),
         )
+
+    def close(self) -> None:
+        if self._pipe is not None:
+            os.close(self._pipe)
 
     def _read(self) -> bool:
         """Read all that waits, and say whether more may come."""

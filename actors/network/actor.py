@@ -95,7 +95,7 @@ class NetworkActor:
         forwarder: Forwarder,
         task_status: trio.TaskStatus[int | None],
     ) -> None:
-        """Serve a command for as long as its job actor lives."""
+        """Serve a command until its job actor lets go of it."""
         port = None
         with ExitStack() as stack:
             if request.has_proxy:
@@ -109,7 +109,7 @@ class NetworkActor:
                 router = self._routers[request.job] = Router(
                     ask, nursery, forwarder, holder.new_socket, unpack_environment(environment)
                 )
-                stack.callback(self._routers.pop, request.job)
+                stack.callback(self._forget, request.job, router)
                 self._has_commands.set()
                 if port is not None:
                     listeners = [trio.SocketListener(sock)]
@@ -120,6 +120,10 @@ class NetworkActor:
                 with suppress(Refused):
                     await self._mailbox.call(request.job, AwaitStop())
                 nursery.cancel_scope.cancel()
+
+    def _forget(self, job: str, router: Router) -> None:
+        if self._routers.get(job) is router:  # else the actor's next command has joined already
+            del self._routers[job]
 
     async def _ask(self, command: JoinNetwork, question: Question) -> str | None:
         router = self._routers[command.job]

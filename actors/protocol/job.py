@@ -153,6 +153,11 @@ class EndCommand(Message, Returns[Done]):
     """SIGTERM all of it, and a second later SIGKILL. Answered when it has all ended."""
 
 
+class StandBy(Message, Returns[Done]):
+    """Once all of a command has ended: let go of it, and be ready for another. Answered when the
+    next one begins, or when the actor is stopped."""
+
+
 class JobOutput(Message):
     """To the owner, a few times a second at most."""
 

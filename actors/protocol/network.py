@@ -47,7 +47,8 @@ class JoinNetwork(Message, Returns[Joined]):
 
 
 class AwaitStop(Message, Returns[Done]):
-    """To a job actor. It is answered if its command is stopped, and fails when it is gone."""
+    """To a job actor. It is answered when its command is stopped or let go of, and fails when the
+    actor is gone."""
 
 
 class HostAnswer(Message):

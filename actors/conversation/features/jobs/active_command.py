@@ -70,6 +70,7 @@ class ActiveCommand:
     spool: SpoolSpec | None = None
     sandbox: Confinement = field(default_factory=Confinement)
     connections: NetworkReport = field(default_factory=NetworkReport)
+    is_reusable: bool = False  # its actor, since it ended by itself and left no process or log
     to_background: trio.Event = field(default_factory=trio.Event)
 
     def request(self, services: Services, shell: ShellRequest) -> RunCommand:

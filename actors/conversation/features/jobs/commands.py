@@ -19,6 +19,7 @@ from reprise.actors.conversation.features.jobs.active_command import (
 )
 from reprise.actors.conversation.features.jobs.confinement import CommandSandboxes
 from reprise.actors.conversation.features.jobs.consoles import input_hint
+from reprise.actors.conversation.features.jobs.job_actors import JobActors
 from reprise.actors.conversation.features.jobs.table import JobHandle, JobTable, LogPath
 from reprise.actors.conversation.features.network import NetworkFeature, explain
 from reprise.actors.conversation.features.rewind.recorded_calls import RecordedCalls
@@ -45,8 +46,6 @@ from reprise.actors.protocol.network import (
     await_answers,
     sleep_besides_cards,
 )
-from reprise.actors.protocol.supervisor import Dismiss
-from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.figures import short_path
 from reprise.actors.text.safe_text import as_printed
@@ -67,6 +66,7 @@ class ShellRunner:
         self._table = table
         self._network = network
         self._sandboxes = CommandSandboxes(services)
+        self.actors = JobActors(services)
         self._running: dict[str, ActiveCommand] = {}
 
     async def run(self, shell: ShellRequest) -> ToolOutput:
@@ -102,7 +102,7 @@ class ShellRunner:
         finally:
             if running.job is None:
                 await self._collect_changes(running)
-                services.nursery.start_soon(self._dismiss, running)
+                self._release(running)
 
     async def start_watch(self, command: StartWatch) -> JobStarted:
         self._table.check_limit("watch")
@@ -114,7 +114,7 @@ class ShellRunner:
             )
             await self._services.mailbox.call(running.address, request)
         except BaseException:
-            self._services.nursery.start_soon(self._dismiss, running)
+            self._release(running)
             raise
         return JobStarted(job=self._add_job(running, "watch", command.watch.label).info)
 
@@ -144,7 +144,7 @@ class ShellRunner:
             self._services.publisher.emit(OutputGrew(call=running.shell.call, tail=tail))
 
     async def _spawn(self, shell: ShellRequest | None) -> ActiveCommand:
-        address = await self._services.spawn("job")
+        address = await self.actors.take()
         log = self._table.log(f"run-{address.partition(':')[2]}")
         running = self._running[address] = ActiveCommand(address, log, shell)
         return running
@@ -220,6 +220,8 @@ class ShellRunner:
             with suppress(OSError):
                 if os.path.getsize(running.log.file) <= MAX_RESULT_BYTES:
                     os.unlink(running.log.file)
+                    is_step = shell.call is not None and shell.on_exit is None
+                    running.is_reusable = is_step and exit_.reason == "exited"
         return ToolOutput("\n".join(lines).lstrip("\n"), failed=failed)
 
     def _add_job(self, running: ActiveCommand, kind: JobKind, label: str) -> JobHandle:
@@ -277,7 +279,7 @@ class ShellRunner:
         )
         if not survive:
             await trio.sleep(_LAST_SCREEN_S if job.info.input == "terminal" else 0)
-            await self._dismiss(running)
+            self._release(running)
 
     async def _collect_changes(self, running: ActiveCommand, *, final: bool = True) -> None:
         if running.shell is not None and running.shell.call is not None:
@@ -296,12 +298,16 @@ class ShellRunner:
         return exit_
 
     async def _end(self, running: ActiveCommand) -> None:
+        running.is_reusable = False
         with suppress(Refused):
             await self._services.mailbox.call(running.address, EndCommand(), urgent=True)
 
-    async def _dismiss(self, running: ActiveCommand) -> None:
+    def _release(self, running: ActiveCommand) -> None:
         del self._running[running.address]
-        await self._services.mailbox.cast(addresses.SUPERVISOR, Dismiss(address=running.address))
+        if running.is_reusable:
+            self.actors.keep(running.address)
+        else:
+            self._services.dismiss_soon(running.address)
 
 
 def _notice_hint(log: LogPath) -> str:

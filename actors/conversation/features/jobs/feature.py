@@ -91,6 +91,9 @@ class JobsFeature(Feature):
         self.subagents.go_on(was_idle=False)  # if a card of work that was cut off was answered
         self._state.remind()
 
+    def turn_ended(self) -> None:
+        self._commands.actors.dismiss_idle()
+
     def compacted(self) -> None:
         self._state.remind()
 
