@@ -338,7 +338,9 @@ def _add_servers(commands: _Subcommands) -> None:
     text = "Serve the conversations to a browser on this machine, and print the address."
     web = commands.parser("web", text, allow_abbrev=False)
     web.add_argument("folder", nargs="?", default=".", metavar="FOLDER", help="by default, here")
-    web.add_argument("--port", type=int, default=0, metavar="N", help="default: any free one")
+    web.add_argument(
+        "--port", type=int, default=0, metavar="N", help="default: the last, or any free one"
+    )
     add = web.add_mutually_exclusive_group().add_argument
     add("-c", "--continue", dest="latest", action="store_true", help="this folder's newest session")
     add("--session", "-r", "--resume", metavar="ID", help="open this session")

@@ -52,7 +52,7 @@ def run(given: argparse.Namespace) -> int:
                 await client.call(attach)
                 try:
                     await _try_sandbox(startup)
-                    server = WebServer(services, given.port)
+                    server = WebServer(services, given.port, services.last_port)
                     async with trio.open_nursery() as serving:  # it ends first, to tell its pages
                         serving.start_soon(server.run)
                         _announce(server)

@@ -93,11 +93,12 @@ def _size(action: Action) -> str:
 def _approval(card: Card) -> list[Html]:
     why = "What should change?" if card.plan else "Why not? (optional)"
     words = tag("input", name="reason", placeholder=why, aria_label=why, autocomplete="off")
+    reopen = tag("button.reopen", type="button", hidden="")  # it stands in for the closed field
     controls = []
     for number, one in enumerate(choices(card)):
         button = _choice(one.label, one.answer.choice, "" if number else "primary", one.answer.mode)
         is_refusal = one.answer.choice == "reject"
-        controls.append(tag("div.refusal", button, words) if is_refusal else button)
+        controls.append(tag("div.refusal", button, words, reopen) if is_refusal else button)
     return controls
 
 

@@ -11,6 +11,7 @@ import secrets
 import socket
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 
 import trio
 from trio_websocket import wrap_server_stream
@@ -23,6 +24,7 @@ from reprise.ui.web.services import WebServices
 from reprise.ui.web.tabs import Tabs
 
 _SOCKET_PATH = re.compile(r"/socket/([0-9a-f]{16,32})")
+_HOST = "127.0.0.1"
 _CLOSE_WITHIN_S = 1.0
 _STALLED_MS = 15_000
 _REFUSED = 4000  # a close code, whose reason the page shows
@@ -40,13 +42,16 @@ _LOOPBACK = re.compile(rb"(?:127\.0\.0\.1|localhost|\[::1\])(?::\d{1,5})?")
 
 
 class WebServer:
-    def __init__(self, services: WebServices, port: int = 0) -> None:
+    def __init__(self, services: WebServices, port: int = 0, last_port: Path | None = None) -> None:
         """Make it after the supervisor is forked: no process that runs commands may ever have
-        held the token or the socket. Raises `Refused` if the port cannot be had."""
+        held the token or the socket. Raises `Refused` if the port cannot be had. The file
+        `last_port` keeps a port that was not named, for the next server to take if it is free."""
         self._services = services
         self._token = secrets.token_urlsafe(16)
         self._files = site.static_files()
-        self._listener = site.listen("127.0.0.1", port)
+        self._listener = (
+            _listen_again(last_port) if last_port and not port else site.listen(_HOST, port)
+        )
         with suppress(AttributeError):  # to be rid of a browser that has stopped reading
             self._listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, _STALLED_MS)
         self.port: int = self._listener.getsockname()[1]
@@ -95,6 +100,17 @@ class WebServer:
                         await connection.aclose(_STOPPED)
             nursery.cancel_scope.relative_deadline = _CLOSE_WITHIN_S
             await connection.aclose(code, reason)
+
+
+def _listen_again(last_port: Path) -> socket.socket:
+    """What was typed while no server ran is in the browser's storage, which belongs to the port."""
+    with suppress(OSError, ValueError, OverflowError, Refused):
+        return site.listen(_HOST, int(last_port.read_text()))
+    listener = site.listen(_HOST, 0)
+    with suppress(OSError):
+        last_port.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        last_port.write_text(str(listener.getsockname()[1]))
+    return listener
 
 
 def trusted_host(headers: Headers) -> str | None:

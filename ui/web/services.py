@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 from reprise.ui.session.client import SessionClient
 from reprise.ui.session.startup import Startup
@@ -23,3 +24,9 @@ class WebServices:
     @property
     def folder(self) -> str:
         return self.startup.options.folder
+
+    @property
+    def last_port(self) -> Path | None:
+        """The file that has the port on which this folder was last served."""
+        is_saved = not self.startup.options.in_memory
+        return self.startup.home.project(self.folder) / "web-port" if is_saved else None

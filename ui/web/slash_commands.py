@@ -9,7 +9,7 @@ from reprise.actors.text.safe_text import one_line, visible
 from reprise.actors.transcripts.html.prose import prose
 from reprise.actors.transcripts.html.tags import Html, tag
 from reprise.ui.session.commands import export
-from reprise.ui.session.commands.attempts import AttemptsResult
+from reprise.ui.session.commands.attempts import AttemptsResult, attempts_with_preview
 from reprise.ui.session.commands.results import (
     ChoiceList,
     Confirmation,
@@ -41,6 +41,7 @@ _KEYS = (
 # A page may be on another machine, whose user does not see the rest of this one's disk.
 RUNNER = CommandRunner(
     {
+        "attempts": attempts_with_preview,
         "export": partial(export.export, confined=True),
         "share": partial(export.share, confined=True),
     },

@@ -126,6 +126,9 @@ def test_drafts_files_and_answers_stay_until_deleted(reprise, model, page, expec
     page.fill("[name=reason]", "keep it")
     page.keyboard.press("Escape")
     expect(page.locator("#text")).to_be_focused()
+    expect(page.locator("[name=reason]")).to_be_hidden()
+    page.click(".card :text('Reason: keep it')")
+    expect(page.locator("[name=reason]")).to_be_focused()
     attach(page, PICTURE, NOTES)
     page.fill("#text", "half a thought")
     for width, least in ((320, 44), (390, 44), (1280, 0)):
@@ -195,3 +198,16 @@ def test_no_session_saves_nothing_and_no_model_has_a_next_step(
     page.keyboard.press("Enter")
     expect(page.locator("#rows li input")).to_be_checked()
     expect(page.locator("#rows li a")).to_have_attribute("href", "http://127.0.0.1:9/a")
+
+
+def test_what_is_typed_while_no_server_runs_comes_back_with_the_next(reprise, page, expect):
+    served = WebProcess(reprise)
+    page.on("dialog", lambda box: box.accept())
+    page.goto(served.address)
+    page.wait_for_selector("#title:not(:empty)")
+    served.process.terminate()
+    reprise.finish(served.process)
+    page.fill("#text", "typed in the dark")
+    page.goto(WebProcess(reprise).address)
+    expect(page.locator("#offline")).to_be_hidden()
+    expect(page.locator("#text")).to_have_value("typed in the dark")

@@ -189,6 +189,11 @@ def test_work_is_overseen_compared_and_landed_by_buttons(reprise, model, page, e
     expect(page.locator("#panel .diff .add")).to_have_text("+two")
     page.tap("#panel .icon[data-close]")
     page.tap(".attempts li:last-child :text('Keep')")
+    expect(page.locator("#panel .diff .add")).to_have_text("+two")
+    assert not (folder / "answer").exists()
+    press(page, "Confirm")
+    expect(page.locator("#flash")).to_contain_text("Attempt 2 is kept")
+    page.tap(".attempts :text('Discard')")
     press(page, "Confirm")
     expect(page.locator("#flash")).to_contain_text("Discarded")
     assert (folder / "answer").read_text() == "two\n"
@@ -209,3 +214,15 @@ def test_work_is_overseen_compared_and_landed_by_buttons(reprise, model, page, e
     press(page, "Revoke")
     expect(page.locator("#flash")).to_contain_text("Revoked")
     assert "touch" not in next(reprise.home.glob("approvals/*.toml")).read_text()
+
+
+def test_a_long_card_is_rejected_without_a_scroll(reprise, model, page, expect):
+    model.say(call("write_file", path="src/notes.txt", content="line\n" * 60))
+    model.say(call("execute", command="npm run build\n" * 30), "Done.")
+    page.goto(WebProcess(reprise).address)
+    send(page, "Go")
+    for text in ("notes.txt", "npm run build"):
+        expect(page.locator(".card")).to_contain_text(text)
+        expect(page.locator(".card [data-choice=reject]")).to_be_in_viewport(ratio=1)
+        assert page.locator(".card .about").bounding_box()["height"] >= 64
+        page.tap(".card [data-choice=reject]")

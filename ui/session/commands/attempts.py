@@ -11,7 +11,7 @@ from reprise.actors.protocol.attempts import (
 )
 from reprise.actors.protocol.worktrees import PreviewLanding
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.text.figures import counted
+from reprise.actors.text.figures import counted, short_path
 from reprise.actors.transcripts.attempts import as_markdown
 from reprise.ui.session.commands.results import (
     Confirmation,
@@ -21,6 +21,7 @@ from reprise.ui.session.commands.results import (
     Result,
     TextResult,
 )
+from reprise.ui.session.commands.worktrees import describe_conflicts
 from reprise.ui.session.options import attempt_models
 from reprise.ui.session.session import Session
 
@@ -77,6 +78,26 @@ async def _diff(session: Session, one: Attempt) -> Result:
         return TextResult(f"Attempt {one.number} has no changes to show.")
     landing = await session.call(PreviewLanding(worktree=one.worktree, diffs=True))
     return DiffResult(f"What attempt {one.number} would land", landing.changes)
+
+
+async def attempts_with_preview(session: Session, words: str) -> Result:
+    """For a front end in which one stray touch could keep an attempt: it asks first."""
+    first, _, number = words.partition(" ")
+    one = _row(session, number.strip()) if first == "keep" else None
+    if one is None or one.worktree is None or _table(session).kept is not None:
+        return await attempts(session, words)
+    shown = await session.call(PreviewLanding(worktree=one.worktree, diffs=True))
+    if shown.conflicts:
+        how = f"/land {one.worktree} --resolve has the model resolve that"
+        raise Refused("invalid", f"{describe_conflicts(shown.conflicts)} · nothing landed; {how}")
+
+    async def accept() -> TextResult:
+        await session.call(KeepAttempt(number=one.number))
+        return TextResult(f"Attempt {one.number} is kept · /undo takes that back")
+
+    changes = shown.changes.model_copy(update={"digest": shown.snapshot})
+    question = f"Keep attempt {one.number}, and land it in {short_path(shown.target)}?"
+    return Confirmation(question, accept, changes, verb="change")
 
 
 async def _keep(session: Session, one: Attempt) -> Result:

@@ -175,14 +175,14 @@ async def propose_landing(
 def _without_conflicts(landing: Landing, advice: Advice) -> Landing:
     if not landing.conflicts:
         return landing
-    text = f"{_described(landing.conflicts)} · nothing landed"
+    text = f"{describe_conflicts(landing.conflicts)} · nothing landed"
     if any(one.trouble == "conflict" for one in landing.conflicts):
         hint = f"{advice.resolve} hands it to the worktree's conversation"
         raise FlagNeeded(f"{text}; {hint}", "--resolve")
     raise Refused("invalid", text)
 
 
-def _described(conflicts: Sequence[FileLine]) -> str:
+def describe_conflicts(conflicts: Sequence[FileLine]) -> str:
     named = [f"{one_line(visible(one.name), 80)} ({one.why})" for one in conflicts[:_MOST_NAMED]]
     more = f" and {len(conflicts) - len(named):,} more" * (len(conflicts) > len(named))
     return f"conflict in {', '.join(named)}{more}"
@@ -238,7 +238,7 @@ async def _resolve(session: Session, worktree: Worktree) -> Result:
     resolver = session if is_here else await _open_in(session, worktree)
     merged = await resolver.call(MergeTarget())
     if blocked := [one for one in merged.conflicts if one.trouble == "blocked"]:
-        raise Refused("invalid", f"{_described(blocked)} · nothing merged")
+        raise Refused("invalid", f"{describe_conflicts(blocked)} · nothing merged")
     lines = (f"- {one.name}: {one.why}" for one in merged.conflicts or found.conflicts)
     text = _RESOLVE.format(target=found.target, conflicts="\n".join(lines))
     if is_here:

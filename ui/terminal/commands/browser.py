@@ -54,6 +54,7 @@ class BrowserView:
                     self._server = None
 
         services = WebServices(screen.startup, screen.client, lambda: screen.session.id)
-        self._server, self._scope = server, scope = WebServer(services, port), trio.CancelScope()
+        server, scope = WebServer(services, port, services.last_port), trio.CancelScope()
+        self._server, self._scope = server, scope
         screen.spawn(serve)
         return server

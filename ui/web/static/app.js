@@ -281,4 +281,9 @@ if (transport) {
   drafts.open(history.state?.place)?.then(showDrafts);
   if (wanted()) turnBox(location.hash.slice(1) || "new");
   connection.connect();
+  // A relay takes some seconds to say that nobody is there.
+  setTimeout(() => {
+    if (connection.online || $("offline").textContent) return;
+    Object.assign($("offline"), { textContent: "Connecting…", hidden: false });
+  }, 1000);
 }

@@ -17,11 +17,15 @@ export class Cards {
     this.#store = store;
     this.#holder = cards;
     cards.onsubmit = (event) => event.preventDefault();
-    cards.onclick = ({ target }) => target.dataset.choice && this.#answer(target.dataset.choice, target.dataset.mode);
+    cards.onclick = ({ target }) => {
+      if (target.dataset.choice) this.#answer(target.dataset.choice, target.dataset.mode);
+      else if (target.matches(".reopen")) this.#showReason(true);
+    };
     cards.onkeydown = (event) => {
       if (event.key === "Escape" && event.target.matches("input, textarea") && !event.isComposing) {
         event.preventDefault(); // it leaves the field, and does not stop the turn
         event.target.blur();
+        if (event.target.name === "reason") this.#showReason(false);
         return rest();
       }
       if (event.key !== "Enter" || !event.target.matches("input") || event.isComposing) return;
@@ -61,6 +65,15 @@ export class Cards {
 
   focus() {
     this.#shown?.querySelector("fieldset input, button")?.focus();
+  }
+
+  // A closed field keeps its text, which the button in its place shows.
+  #showReason(isOpen) {
+    const field = this.#shown.elements.reason;
+    const textContent = field.value ? `Reason: ${field.value}` : "Give a reason";
+    Object.assign(this.#shown.querySelector(".reopen"), { textContent, hidden: isOpen });
+    field.hidden = !isOpen;
+    if (isOpen) field.focus();
   }
 
   #fields() {

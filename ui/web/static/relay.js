@@ -9,7 +9,7 @@ const CLOSED_WITH_REASON = 4000;
 const CLOSED_FOR_GOOD = 4001;
 // A relay is not trusted, so its own words are never shown.
 const RELAY_REASONS = {
-  4004: "your computer is not at the relay; it is offline, or this pairing has ended",
+  4004: "your computer is not at the relay; it is offline, the key in this address is wrong, or this pairing has ended",
   4029: "the relay is full",
 };
 

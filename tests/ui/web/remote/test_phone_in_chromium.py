@@ -60,11 +60,18 @@ def test_a_phone_follows_a_turn_and_undoes_it_and_the_relay_sees_none_of_it(repr
         tunnel = stack.enter_context(closing(Tunnel(tap.port)))  # the phone's line
         reprise.configure(f'remote.relay = "https://127.0.0.1:{tap.port}"')
         screen = stack.enter_context(Screen(reprise, columns=100, rows=40))
-        page.goto(address := pair(screen).replace(f":{tap.port}/", f":{tunnel.port}/"))
+        address = pair(screen).replace(f":{tap.port}/", f":{tunnel.port}/")
+        for wrong, told in (
+            ("A" * 22, "the key in this address is wrong"),
+            ("A", "needs its full"),
+        ):
+            page.goto(re.sub("key=.*", f"key={wrong}", address))
+            expect(page.get_by_text(told)).to_be_visible()
+        page.goto(address)
         screen.wait("Chrome on Linux has connected", "remote: Chrome on Linux")
+        page.wait_for_selector("#title:not(:empty)")
         assert "key" not in page.url
 
-        page.wait_for_selector("#title:not(:empty)")
         page.set_input_files(
             "#picker", {"name": "a.png", "mimeType": "image/png", "buffer": picture}
         )
