@@ -245,3 +245,22 @@ def test_an_attempts_servers_extensions_and_hooks_work_in_its_worktree(reprise, 
     assert made <= {one.name for one in own.iterdir()}
     assert not (made | {"named"}) & {one.name for one in folder.iterdir()}
     assert "is another checkout" in model.requests[-1].results[-1]
+
+
+def test_a_kept_attempt_stays_if_part_of_it_could_not_land(reprise, model):
+    repository(reprise.folder)
+    model.say(call("execute", command="touch made; git init -q inner; touch inner/f"), "Done.")
+    reprise.run("-p", "--yolo", "--attempts", "1", "go")
+    assert "do not land: inner/" in reprise.run("-p", "-c", "/attempts keep 1").stderr
+    said = reprise.run("-p", "-c", "--yolo", "/attempts discard", status=1).stderr
+    assert "inner/ could not land" in said and (worktrees(reprise)[0] / "inner/f").exists()
+
+
+def test_an_isolated_task_lands_without_what_its_set_up_changed(reprise, model):
+    folder = repository(reprise.folder)
+    reprise.configure('worktrees.setup = "echo set-up >> a.txt"')
+    model.say(call("task", description="Make it", isolated=True))
+    model.say(call("execute", command="cp a.txt made"), "Made.", "Done.")
+    reprise.run("-p", "--yolo", "go")
+    assert [(folder / one).read_text() for one in ("a.txt", "made")] == ["new\n", "new\nset-up\n"]
+    assert not worktrees(reprise)

@@ -218,3 +218,15 @@ def test_code_from_the_sandbox_is_checked_in_it(reprise, model, top, maker):
     assert "if `sh check` passes in the sandbox" in asked
     reprise.run("worktrees", "land", name, "--yes")
     assert ready.exists() and (top / "check").exists() and not (top / "escaped").exists()
+
+
+@pytest.mark.thorough
+def test_the_check_of_another_worktree_is_not_announced_as_a_conversation(reprise, top):
+    configure(reprise, check="sleep 0.2")
+    (create(str(top), Access(), "x").worktree.top / "a").write_text("2\n")
+    with Screen(reprise, "--yolo") as screen:
+        screen.submit("/land x")
+        screen.wait("Land x in")
+        screen.press("y")
+        screen.wait("Landed x")
+        assert b"has finished" not in screen.raw

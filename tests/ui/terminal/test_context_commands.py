@@ -99,3 +99,9 @@ def test_from_the_shell_after_a_break_and_summarized(reprise, model):
     assert reprise.run("sessions", "compact", "long", "a hint").stdout.startswith("Compacted · ~")
     assert model.asides[-1].last.endswith("a hint")
     assert reprise.run("sessions", "compact", "long").stdout == "Nothing to compact yet\n"
+
+
+@pytest.mark.thorough
+def test_the_window_names_the_size_from_which_it_compacts_early(reprise):
+    reprise.configure("context_window = 200000")
+    assert ", or from 75.0k if that saves money" in reprise.run("-p", "/window").stdout

@@ -6,9 +6,12 @@ from typing import get_args
 import pytest
 from jsonschema import Draft202012Validator
 
+from reprise.actors.protocol.context import Clearing
+from reprise.actors.protocol.entries import Entry
 from reprise.ui.cli import options
 from reprise.ui.client import commands, events
 from reprise.ui.headless.rpc.handlers import HANDLERS
+from reprise.ui.headless.rpc.outgoing import entry_of
 from reprise.ui.headless.rpc.schema import schema
 from tests.support import manual
 
@@ -105,3 +108,9 @@ def test_every_command_is_handled_and_everything_is_in_the_manual():
     examples = re.findall(r'^\{".*', page, re.MULTILINE)
     assert examples and all(validator.is_valid(json.loads(line)) for line in examples)
     assert not validator.is_valid({"type": "prompt"})
+
+
+def test_clearing_is_an_entry_of_its_own_type():
+    body = Clearing(kept_chars={"a": 0}, freed_tokens=900)
+    shown = entry_of(Entry(id="b", parent="a", at=0, body=body)).body.model_dump()
+    assert shown == {"type": "clearing", "kept_chars": {"a": 0}, "freed_tokens": 900}
