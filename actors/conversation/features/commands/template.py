@@ -14,7 +14,8 @@ _PLACEHOLDER = re.compile(
     r"(\\?)\$(ARGUMENTS\[\d{1,2}\]|\d(?![.,]?\d)|[A-Za-z_]\w*|\{CLAUDE_\w+\}|\$)"
 )
 _COMMAND = re.compile(r"(?<!\S)!`([^`\n]+)`|^```![ \t]*\n([^`]+)\n```$", re.MULTILINE)
-_ESCAPED_MENTION = re.compile(r"(```.*?```|`[^`\n]*`)|(?<![\w\\])\\(?=@)", re.DOTALL)  # or code
+# The backslash before a mention or a command, or else code, which keeps its backslashes.
+_ESCAPE = re.compile(r"(```.*?```|`[^`\n]*`)|(?<![\w\\])\\(?=@|!`)", re.DOTALL)
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:[^"\\]|\\.)*"|[^'"]""", re.DOTALL)
 
 
@@ -76,7 +77,7 @@ def fill(
         at = found.end()
     pieces.append((body[at:], ""))
     escaped = "".join(filled(prose) + output for prose, output in pieces)
-    text = "".join(filled(_ESCAPED_MENTION.sub(r"\1", prose)) + output for prose, output in pieces)
+    text = "".join(filled(_ESCAPE.sub(r"\1", prose)) + output for prose, output in pieces)
     taken = {places[name] for name in used & places.keys()}
     unused = " ".join(word for at, word in enumerate(words) if at not in taken)
     rest = "" if "ARGUMENTS" in used else unused if taken else arguments

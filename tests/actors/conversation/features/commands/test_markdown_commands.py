@@ -26,6 +26,7 @@ from tests.support.script import call
         (r"awk '\$1' costs $10 or $1.50 in $HOME", "", "awk '$1' costs $10 or $1.50 in $HOME"),
         ("awk '{print $1}' $$ $0", "", "awk '{print $1}' $$ $0"),
         (r"Ask \@ann of `\@list` or $1", r"\@b", r"Ask @ann of `\@list` or \@b"),
+        (r"Write \!`date`", "", "Write !`date`"),
         ("Use $ARGUMENTS[1] for $0.", "a b", "Use b for $0.\n\na"),
     ],
 )
