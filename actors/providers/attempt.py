@@ -115,14 +115,14 @@ class Attempt:
     ) -> None:
         body, draft = Body(self._reader), self._reader.draft
         async with self._transport.open(url, data, headers) as response:
-            async for chunk in response.body():
+            async for chunk in response.aiter_bytes():
                 draft.now = trio.current_time()
                 try:
                     if self._failure is None:
                         body.feed(chunk)
                 except AttemptError as failure:
                     self._failure = failure
-                    scope.cancel()  # to raise would leave the body's generators unclosed
+                    scope.cancel()  # to raise would leave httpx's generators unclosed
                 self._show()
                 if draft.closed:
                     scope.deadline = min(scope.deadline, draft.now + AFTER_CLOSING_S)

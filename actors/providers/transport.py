@@ -4,16 +4,15 @@ import base64
 import socket
 import ssl
 from collections.abc import AsyncIterator, Iterator, Mapping
-from contextlib import asynccontextmanager
-from importlib.util import find_spec
+from contextlib import aclosing, asynccontextmanager
+from functools import lru_cache
 from typing import Any
 
-import httpcore
+import httpx
 import trio
 
-from reprise.actors.providers import connections, keys
+from reprise.actors.providers import keys
 from reprise.actors.providers.address import Address
-from reprise.actors.providers.connections import CONNECT_S, InvalidAddress, Response
 from reprise.actors.providers.dialects.base import bearer
 from reprise.actors.providers.dialects.catalog import DIALECTS
 from reprise.actors.providers.failures import AttemptError, classify
@@ -21,6 +20,7 @@ from reprise.actors.providers.lenient_json import parse
 from reprise.actors.runtime.proxies import proxy_for_url
 from reprise.actors.settings.endpoint import Endpoint
 
+CONNECT_S = 6.0
 MAX_BODY_BYTES = 32 << 20
 MAX_ERROR_BYTES = 64 << 10
 
@@ -30,6 +30,8 @@ _PLAIN_HEADERS = {
     "accept-encoding": "identity",  # a compressing proxy would hold the stream back
     "user-agent": "reprise",
 }
+
+_parsed = lru_cache(8)(httpx.URL)
 
 
 def dialect_headers(endpoint: Endpoint, key: str | None) -> dict[str, str]:
@@ -55,7 +57,7 @@ class Transport:
         self._command = keys.key_command(command, environment) if command else None
         self._environment = environment
         self._proxy = proxy_for(self.address, environment)
-        self._pool: httpcore.AsyncConnectionPool | None = None
+        self._pool: httpx.AsyncHTTPTransport | None = None
 
     @property
     def secrets(self) -> list[str]:
@@ -72,26 +74,13 @@ class Transport:
     @asynccontextmanager
     async def open(
         self, url: str, body: bytes | None = None, headers: Mapping[str, str] | None = None
-    ) -> AsyncIterator[Response]:
-        """A successful response to a GET, or with `body` to a POST. A key from a command that is
-        refused is renewed, once. Raises `AttemptError`."""
-        pool = self._pool = self._pool or self._connect()
-        key = await self._command.key() if self._command else None
-        renewed = False
-        while True:
-            sent = self._headers(key.text if key else self._endpoint.api_key, headers or {})
-            try:
-                async with connections.request(pool, url, body, sent) as response:
-                    self.reached = True
-                    if 200 <= response.status < 300:
-                        yield response
-                        return
-                    failure = await _complaint(response)
-            except (*connections.FAULTS, InvalidAddress, OSError, UnicodeError) as error:
-                raise self._fault(error) from None
-            if failure.cause != "auth" or self._command is None or renewed:
-                raise failure
-            key, renewed = await self._command.key(refused=key), True
+    ) -> AsyncIterator[httpx.Response]:
+        """A successful response to a GET, or with `body` to a POST. Raises `AttemptError`."""
+        try:
+            async with aclosing(await self._send(url, body, headers or {})) as response:
+                yield response
+        except (httpx.HTTPError, httpx.InvalidURL, OSError, UnicodeError) as error:
+            raise self._fault(error) from None
 
     async def fetch(self, url: str, body: bytes | None = None) -> Any:
         """The reply's JSON, or None if it is something else. Raises `AttemptError`."""
@@ -103,6 +92,31 @@ class Transport:
         if pool is not None:
             await pool.aclose()
 
+    async def _send(
+        self, url: str, body: bytes | None, headers: Mapping[str, str]
+    ) -> httpx.Response:
+        """A key from a command that is refused is renewed, once."""
+        pool = self._pool = self._pool or self._connect()
+        key = await self._command.key() if self._command else None
+        renewed = False
+        while True:
+            request = httpx.Request(
+                "POST" if body else "GET",
+                _parsed(url),
+                headers=self._headers(key.text if key else self._endpoint.api_key, headers),
+                content=body,
+                extensions={"timeout": {"connect": CONNECT_S}},
+            )
+            response = await pool.handle_async_request(request)
+            self.reached = True
+            if response.is_success:
+                return response
+            async with aclosing(response):
+                failure = await _complaint(response)
+            if failure.cause != "auth" or self._command is None or renewed:
+                raise failure
+            key, renewed = await self._command.key(refused=key), True
+
     def _headers(self, key: str | None, extra: Mapping[str, str]) -> dict[str, str]:
         """The user's own headers outrank ours, except that `extra` is added to them."""
         own = self._endpoint.headers
@@ -112,16 +126,31 @@ class Transport:
         lists = {name: f"{own[name]},{extra[name]}" for name in own.keys() & extra.keys()}
         return headers | own | lists
 
-    def _connect(self) -> httpcore.AsyncConnectionPool:
+    def _connect(self) -> httpx.AsyncHTTPTransport:
+        """A bare transport, since a client's cookies, redirects and defaults are unwanted and
+        slow."""
         address = self.address
-        return httpcore.AsyncConnectionPool(
-            ssl_context=authorities(self._environment) if address.scheme == "https" else None,
-            proxy=_usable_proxy(self._proxy, self._environment) if self._proxy else None,
-            max_connections=None,
-            # A new connection to this machine costs nothing, and llama-server drops reused ones.
-            max_keepalive_connections=0 if address.is_loopback else 4,
-            keepalive_expiry=30,
+        # A new connection to this machine costs nothing, and llama-server drops reused ones.
+        limits = httpx.Limits(
+            max_keepalive_connections=0 if address.is_loopback else 4, keepalive_expiry=30
         )
+        try:
+            secure = address.scheme == "https"
+            proxy = httpx.Proxy(self._proxy) if self._proxy else None
+            if proxy and proxy.url.scheme == "https":
+                proxy.ssl_context = authorities(self._environment)
+            return httpx.AsyncHTTPTransport(
+                verify=authorities(self._environment) if secure else False,
+                proxy=proxy,
+                limits=limits,
+                trust_env=False,
+            )
+        except ImportError:
+            raise AttemptError("other", "a SOCKS proxy needs the socksio package") from None
+        except (ValueError, httpx.InvalidURL):
+            raise AttemptError(
+                "other", "the proxy variable does not hold a usable address"
+            ) from None
 
     def _fault(self, error: BaseException) -> AttemptError:
         chain = list(_causes(error))
@@ -137,28 +166,17 @@ class Transport:
                 return AttemptError("unreachable", f"connection refused{by_proxy}", refused=True)
             if isinstance(cause, socket.gaierror):
                 return AttemptError("unreachable", f"the name could not be looked up{by_proxy}")
-        if isinstance(error, InvalidAddress | UnicodeError):
+        if isinstance(error, httpx.InvalidURL | UnicodeError):
             return AttemptError("other", f"its address is not valid ({detail})")
-        if isinstance(error, httpcore.ConnectTimeout):
+        if isinstance(error, httpx.ConnectTimeout):
             return AttemptError("unreachable", f"no connection in {CONNECT_S:g} s{by_proxy}")
-        if isinstance(error, httpcore.ConnectError | httpcore.ProxyError):
+        if isinstance(error, httpx.ConnectError | httpx.ProxyError):
             return AttemptError("unreachable", detail + by_proxy)
         return AttemptError("unavailable", f"the connection broke ({detail})")
 
 
 def proxy_for(address: Address, environment: Mapping[str, str]) -> str | None:
     return None if address.is_loopback else proxy_for_url(address.plain, environment)
-
-
-def _usable_proxy(url: str, environment: Mapping[str, str]) -> httpcore.Proxy:
-    scheme = url.partition("://")[0].lower()
-    try:
-        proxy = connections.proxy_at(url, authorities(environment) if scheme == "https" else None)
-    except InvalidAddress:  # its text could hold the proxy's password
-        raise AttemptError("other", "the proxy variable does not hold a usable address") from None
-    if scheme.startswith("socks") and find_spec("socksio") is None:
-        raise AttemptError("other", "a SOCKS proxy needs the socksio package")
-    return proxy
 
 
 def authorities(environment: Mapping[str, str]) -> ssl.SSLContext:
@@ -176,24 +194,24 @@ def authorities(environment: Mapping[str, str]) -> ssl.SSLContext:
     return context
 
 
-async def _complaint(response: Response) -> AttemptError:
-    status = response.status
+async def _complaint(response: httpx.Response) -> AttemptError:
+    status = response.status_code
     if 300 <= status < 400:  # to follow it could hand the key and the conversation to a stranger
         place = response.headers.get("location", "").partition("?")[0]
         why = f"it redirects to {place}; if that is the server, use it as the address"
         return AttemptError("other", why, status, misrouted=True)
     data = await _read(response, MAX_ERROR_BYTES)
-    body = parse(data) or data.decode(errors="replace").strip() or response.reason
+    body = parse(data) or data.decode(errors="replace").strip() or response.reason_phrase
     return classify(status, body, response.headers)
 
 
-async def _read(response: Response, limit: int) -> bytes:
+async def _read(response: httpx.Response, limit: int) -> bytes:
     data = bytearray()
     with trio.CancelScope() as scope:
-        async for chunk in response.body():
+        async for chunk in response.aiter_bytes():
             data += chunk
             if len(data) >= limit:
-                scope.cancel()  # `break` would leave the body's generators to the garbage collector
+                scope.cancel()  # `break` would leave httpx's generators to the garbage collector
     return bytes(data)
 
 

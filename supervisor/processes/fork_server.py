@@ -29,8 +29,10 @@ from reprise.actors.secrets.sources import from_environment
 from reprise.actors.secrets.stream import mask_log
 
 # A conversation's code, in parts. A request that comes meanwhile is served between two of them, so
-# the store opens its database while the rest loads. The codecs are for the first model request.
+# the store opens its database while the rest loads. Each conversation would otherwise load httpcore
+# and the codecs for itself, at its first request.
 _CONVERSATION_CODE = (
+    "httpcore",
     "reprise.actors.providers.transport",
     "reprise.actors.providers.model",
     "reprise.actors.tools.catalog",

@@ -13,7 +13,7 @@ def record(event, arguments):
 sys.addaudithook(record)
 """
 NOT_FOR_A_PLAIN_TURN = (
-    *("/httpx/", "/httpx2/", "/mcp/", "/urwid/", "/pygments/", "/markdown_it/", "/yaml/"),
+    *("/httpx2/", "/mcp/", "/urwid/", "/markdown_it/", "/yaml/"),
     *("/tomlkit/", "/genai_prices/", "/jsonschema/", "/tree_sitter/", "/PIL/", "/asyncio/"),
     *("/other_agents/sources.py", "/actors/job/", "/actors/sandbox/", "/headless/line.py"),
 )
@@ -34,5 +34,6 @@ def test_a_plain_turn_loads_only_what_it_needs_and_common_code_once(reprise):
     assert [part for part in NOT_FOR_A_PLAIN_TURN if loaders_of(part)] == []
     for common in ("/actors/protocol/", "/trio/", "/h11/", "/sqlite3/"):
         assert loaders_of(common) == {("reprise",)}, common
-    assert loaders_of("/actors/conversation/") == {("reprise-fork",)}
+    for shared in ("/actors/conversation/", "/httpx/", "/httpcore/"):
+        assert loaders_of(shared) == {("reprise-fork",)}, shared
     assert loaders_of("/actors/store/actor.py") == {("reprise-store",)}

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
+import httpx
 import trio
 from pydantic import Field
 
@@ -23,6 +24,7 @@ from reprise.actors.providers.retries import RetryPolicy
 from reprise.actors.runtime.errors import first_cause
 from reprise.actors.settings.endpoint import Endpoint
 from reprise.actors.text.safe_text import one_line
+from reprise.actors.tools import webfetch
 from reprise.actors.tools.base import (
     Arguments,
     CallContext,
@@ -127,20 +129,16 @@ class WebSearchFeature(Feature):
 
 async def _ask_server(server: str, environment: Mapping[str, str], query: str) -> ToolOutput:
     """It speaks SearXNG's JSON."""
-    import httpx  # it is slow to import, and most conversations never need it
-
-    from reprise.actors.tools import web_pages
-
     name, url = Address(server).name, httpx.URL(server)
     url = url.copy_with(path=url.path.rstrip("/").removesuffix("/search") + "/search")
     url = url.copy_merge_params({"q": query, "format": "json"})
     try:
-        with trio.fail_after(web_pages.MAX_SECONDS):
+        with trio.fail_after(webfetch.MAX_SECONDS):
             async with (
-                await looking(lambda: web_pages.client_for(url, environment, None)) as client,
+                await looking(lambda: webfetch.client_for(url, environment, None)) as client,
                 client.stream("GET", url, headers={"Accept": "application/json"}) as response,
             ):
-                reply = parse(await web_pages.bounded_body(response))
+                reply = parse(await webfetch.bounded_body(response))
     except (httpx.HTTPError, zlib.error, trio.TooSlowError) as error:
         reason = str(first_cause(error)) or type(error).__name__
         raise ToolError(f"The search server {name} did not answer: {reason}") from None

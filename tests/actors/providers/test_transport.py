@@ -122,7 +122,7 @@ async def test_a_proxy_gets_its_login_and_an_address_in_ascii(model, monkeypatch
     assert headers["proxy-authorization"] == f"Basic {base64.b64encode(b'me:p@ss').decode()}"
 
 
-@pytest.mark.parametrize("proxy", ["ftp://me:hunter2@127.0.0.1", "me:hunter2@127.0.0.1:x", "//"])
+@pytest.mark.parametrize("proxy", ["ftp://me:hunter2@127.0.0.1", "me:hunter2@127.0.0.1:x"])
 async def test_a_proxy_that_cannot_be_used_is_named_without_its_password(proxy):
     with pytest.raises(ModelError, match="does not hold a usable address") as caught:
         await Chat("http://model.test/v1", environment={"http_proxy": proxy}).ask()

@@ -10,7 +10,7 @@ import pytest
 import trio
 
 from reprise.actors.conversation.turn.addresses import pick_address
-from reprise.actors.tools import web_pages, webfetch
+from reprise.actors.tools import webfetch
 from reprise.actors.tools.base import ToolError
 from tests.support.stand_ins import QuietHandler, serving
 
@@ -88,11 +88,11 @@ async def test_a_name_for_a_private_address_is_judged_by_it_and_looked_up_once(b
 
 
 async def test_size_and_time_are_bounded(bench, site, monkeypatch):
-    monkeypatch.setattr(web_pages, "MAX_BYTES", 2048)
+    monkeypatch.setattr(webfetch, "MAX_BYTES", 2048)
     site.pages["/bomb"] = 200, {"Content-Encoding": "gzip"}, gzip.compress(b"x" * 1_000_000)
     text = await bench.text("webfetch", url=f"{site.url}/bomb")
     assert text == "x" * 2048 + "\n[Only the first 2 KB were fetched.]"
-    monkeypatch.setattr(web_pages, "MAX_SECONDS", 0.2)
+    monkeypatch.setattr(webfetch, "MAX_SECONDS", 0.2)
     site.pages["/stall"] = 200, {}, None
     assert "within 0.2 s" in await bench.error("webfetch", url=f"{site.url}/stall")
 
