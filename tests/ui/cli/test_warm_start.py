@@ -230,6 +230,9 @@ ruleset = libc.syscall(444, ctypes.byref(handled), ctypes.c_size_t(8), 0)
 if ruleset < 0: sys.exit(77)
 assert libc.syscall(446, ruleset, 0) == 0
 """
+NEW_KEYRING = """
+if libc.syscall({"x86_64": 250, "aarch64": 219}[os.uname().machine], 1, None) < 0: sys.exit(77)
+"""
 SECCOMP = """
 from reprise.actors.runtime import bpf
 from reprise.actors.tracing import seccomp
@@ -251,6 +254,7 @@ seccomp.install(bpf.assemble(bpf.ALLOW))
         ("os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))", "scheduling"),
         ("os.environ['REPRISE_OWNER'] = 'a/b'", "a command of another session"),
         ("os.environ['LD_BIND_NOW'] = '1'", "starts Python in another way"),
+        pytest.param(NEW_KEYRING, "another session keyring", id="keyring"),
         ("os.close(0)", "streams is closed"),
         ("sys.argv.append('--worktree')", "controlling terminal"),
         ("sys.argv.insert(2, 'ps')", "not print mode"),
@@ -260,7 +264,7 @@ def test_a_caller_that_is_confined_or_unlike_the_server_starts_cold(served, code
     before = len(served.log())
     done = served.finish(start_after(served, code, *NO_SUCH_FLAG))
     if done.returncode == 77:
-        pytest.skip("this kernel has no Landlock")
+        pytest.skip("this kernel lacks the feature")
     assert done.returncode == 2 and done.stderr.count("--no-such-flag") == 1
     wait_for(lambda: why in served.log()[before:], patience_s=10)
 

@@ -20,6 +20,6 @@ the run leave the server's session and cgroup, so they outlast `reprise stop` an
 
 These things still differ from a cold run. The run is no descendant of the script, so `time` does
 not count its CPU. SIGSTOP cannot be passed on. The run has no controlling terminal, which print
-mode never reads. What Linux shows to no other process, such as the session keyring, is as it was
-for `reprise serve`.
+mode never reads. The session keyring is compared on the client's word, since Linux shows it to no
+other process. Other flags that it does not show, such as securebits, are those of `reprise serve`.
 """

@@ -1,5 +1,6 @@
 """The script's side of a warm start. It imports only what a cold run would import anyway."""
 
+import ctypes
 import marshal
 import os
 import signal
@@ -10,6 +11,8 @@ from contextlib import suppress
 SOCKET_NAME = "scripts.socket"  # in the folder of runs, which only the user can enter
 
 _ANSWER_WITHIN_S = 1.0
+_KEYCTL = {"x86_64": 250, "aarch64": 219}
+_GET_KEYRING_ID, _SESSION_KEYRING = 0, -3
 # Python, the loader or a library reads these once, so a fork cannot be given other values.
 _START_PREFIXES = ("LD_", "GLIBC_", "MALLOC_", "GCONV_", "OPENSSL_", "PYDANTIC_", "TRIO_")
 _START_NAMES = ("HOME", "ANDROID_DATA")
@@ -30,6 +33,13 @@ def interpreter() -> list[object]:
     path = sys.path if sys.flags.safe_path else sys.path[1:]
     encoding, system = sys.getfilesystemencoding(), tuple(os.uname())
     return [__file__, sys.executable, sys.version, path, encoding, system, start_variables()]
+
+
+def session_keyring() -> int:
+    """Linux tells this to no other process, and a fork cannot join its caller's."""
+    number = _KEYCTL.get(os.uname().machine, -1)
+    words = map(ctypes.c_long, (number, _GET_KEYRING_ID, _SESSION_KEYRING, 0))
+    return int(ctypes.CDLL(None).syscall(*words))
 
 
 def runs_folder() -> str:
@@ -78,7 +88,9 @@ def _offer(connection: socket.socket, descriptors: list[int]) -> int:
     server, user, _ = memoryview(credentials).cast("I")
     if user != os.geteuid() or _is_stopped(server):
         raise ConnectionRefusedError
-    offer = marshal.dumps((interpreter(), sys.argv, dict(os.environb), descriptors))
+    offer = marshal.dumps(
+        (interpreter(), session_keyring(), sys.argv, dict(os.environb), descriptors)
+    )
     proof = os.open(f"/proc/{server}/fd/0", os.O_PATH)  # see `caller.check_proof`
     try:
         socket.send_fds(connection, [offer], [proof])

@@ -31,6 +31,7 @@ _MAX_DESCRIPTORS = 253  # the most that one message can carry
 
 @dataclass(frozen=True)
 class _Offer:
+    keyring: int
     arguments: list[str]
     environment: dict[bytes, bytes]
     descriptors: list[int]  # their numbers in the caller
@@ -71,6 +72,8 @@ def _read_offer(connection: socket.socket) -> _Offer:
     if interpreter != client.interpreter():
         raise Declined("it has another installation, or starts Python in another way")
     offer = _Offer(*rest)
+    if offer.keyring != client.session_keyring():
+        raise Declined("it has another session keyring")
     _check_arguments(offer.arguments[1:])
     if not {0, 1, 2} <= {*offer.descriptors}:
         raise Declined("one of its standard streams is closed")
