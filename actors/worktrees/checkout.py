@@ -106,10 +106,10 @@ class Checkout:
         rows = (row.split("\t", 1) for row in self.names("ls-tree", "-r", "-z", tree))
         return {name: " ".join(facts.split()[::2]) for facts, name in rows}
 
-    def commit(self, tree: str, *parents: str) -> str:
+    def commit(self, tree: str, *parents: str, subject: str = "Snapshot of a working tree") -> str:
         """Make a commit that is on no branch. An empty parent is left out."""
         flags = (word for one in dict.fromkeys(parents) if one for word in ("-p", one))
-        arguments = ("commit-tree", "--no-gpg-sign", "-m", "Snapshot of a working tree", *flags)
+        arguments = ("commit-tree", "--no-gpg-sign", "-m", subject, *flags)
         return self.with_variables(_IDENTITY).line(*arguments, tree)
 
     def with_variables(self, variables: Mapping[str, str]) -> "Checkout":

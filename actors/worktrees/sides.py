@@ -145,9 +145,9 @@ class Sides:
 
     @cached_property
     def target_commit(self) -> str:
-        return self.target.commit(
-            self.target_files.tree, self.target.commit_of("HEAD"), self._parent
-        )
+        """Its subject keeps it apart from an `own_commit` of the same files in the same second."""
+        parents = (self.target.commit_of("HEAD"), self._parent)
+        return self.target.commit(self.target_files.tree, *parents, subject="Target of a landing")
 
     @cached_property
     def common(self) -> str:

@@ -223,3 +223,12 @@ async def test_a_worktree_of_the_first_release_lands_twice(tmp_path):
             project.own(f"echo {text} > b")
             assert not await project.land()
             assert project.text("b") == f"{text}\n"
+
+
+def test_work_that_the_main_checkout_also_has_is_landed_whatever_the_time(tmp_path):
+    project = Project(tmp_path)
+    project.own("echo same > new")
+    project.main("echo same > new")
+    one_second = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), "1800000000 +0000")
+    access = Access(environment={**ENVIRONMENT, **one_second})
+    assert status.read(project.worktree, access).state == "landed"
