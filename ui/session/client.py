@@ -52,7 +52,7 @@ class SessionClient:
         self._succession = Succession(launched.socket)
         self.busy: set[str] = set()  # the sessions at work in the supervisor, once attached
         self._reopening: set[str] = set()
-        self._is_replacing = self._is_leaving = False
+        self._is_replacing = self.is_leaving = False
 
     @asynccontextmanager
     async def connect(
@@ -110,7 +110,7 @@ class SessionClient:
             for session in self.sessions.values():
                 session.state, session.is_open = session.state.disconnected(), False
             has_died = not (self._succession.has_ended() or startup.options.in_memory)
-            if self._is_leaving or not (should_replace() if should_replace else has_died):
+            if self.is_leaving or not (should_replace() if should_replace else has_died):
                 self._connected.set()  # so that calls fail
                 return
             now = trio.current_time()
@@ -214,7 +214,7 @@ class SessionClient:
 
     async def quit(self) -> None:
         """Stop the supervisor and its work, unless it was detached."""
-        self._is_leaving = True
+        self.is_leaving = True
         if self._gateway is not None and not self.is_detached:
             self._succession.note_quit(True)
             with trio.move_on_after(RETURN_WITHIN_S if self._is_replacing else 0):

@@ -136,7 +136,8 @@ class EditorSession:
                 self._holder_changed(event.holder)
             case Closed():
                 self.withdraw_questions()
-                self.notice(f"This conversation was closed: {event.reason}")
+                if not self.front_end.client.is_leaving:
+                    self.notice(f"This conversation was closed: {event.reason}")
 
     def withdraw_questions(self) -> None:
         while self._asked:

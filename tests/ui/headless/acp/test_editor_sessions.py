@@ -335,6 +335,7 @@ def test_subagents_ask_and_a_job_waits_for_the_next_prompt(reprise, model):
     editor.begin(session, "last")
     editor.until(lambda: editor.said().endswith("Half"))
     editor.end()
+    assert editor.said().count("was closed") == 1  # it is not told of its own leaving
     wait_for(lambda: not reprise.processes(), "the end of every process")
     assert reprise.entries("assistant")[-1]["stop"] == "interrupted"
 
