@@ -48,6 +48,13 @@ def plugins(reprise):
     assert not (reprise.folder / "hooked").exists()
 
 
+def test_a_script_is_told_why_a_server_waits_and_how_to_start_it(reprise):
+    listed = reprise.run("-p", "/mcp").stdout
+    assert "unruly: waiting" in listed and "restart NAME" in listed
+    started = reprise.run("-p", "/mcp restart unruly").stdout
+    assert "unruly: ready" in started and "restart NAME" not in started
+
+
 def test_through_rpc(reprise, model):
     rpc = Rpc(reprise, "--sandbox", "--allow", "mcp(unruly/chatter)")
     assert rpc.view["state"]["sandbox"] == {"network": False, "writable": [], "hidden": []}

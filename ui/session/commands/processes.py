@@ -65,6 +65,8 @@ async def _plugins(kind: PluginKind, session: Session, words: str) -> Result:
     for plugin in listed:
         lines.append(f"{one_line(plugin.name, 60)}: {plugin.state}")
         lines += [f"  {text}" for text in plugin_details(plugin) if text]
+    if any(plugin.state == "waiting" for plugin in listed):
+        lines.append("One that is waiting starts with the first message, or with: restart NAME")
     return PluginsResult("\n".join(lines), plugins=listed)
 
 
