@@ -152,6 +152,12 @@ def test_stated_defaults_are_the_real_ones():
     assert len(stated) > 25 and stated == real
 
 
+def test_the_changelog_upgrades_from_another_version_than_this():
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    earlier = re.findall(r"upgrade from (\d+\.\d+\.\d+)", prose(ROOT / "docs" / "changelog.md"))
+    assert earlier and version not in earlier
+
+
 def test_every_example_of_settings_is_valid():
     found = [tomllib.loads(text) for page in PAGES[1:] for text in examples(page.name, "toml")]
     settings = [one for one in found if "project" not in one]  # an extension's pyproject.toml
