@@ -160,10 +160,12 @@ class ContextManager(Feature):
     def _needs_planning(self, view: Projection) -> bool:
         """Planning reads every entry, so in a long turn it waits until the request has grown."""
         budget = self._window.planning_budget
+        # After a failed compaction, another is tried only when the request no longer fits.
+        room = budget.most if self._compaction_failed else budget.input
         return (
             len(view.items) < _MANY_ENTRIES
             or not self._planned_tokens <= view.tokens < self._planned_tokens * _REPLAN_GROWTH
-            or budget.fixed + view.tokens > budget.input
+            or budget.fixed + view.tokens > room
             or bool(self._rejections)
             or prices.pause_s(self._services.journal.entries, time.time()) > SHORT_LIFETIME_S
         )
