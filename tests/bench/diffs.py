@@ -19,7 +19,7 @@ def main():
         model = ModelServer()
         product = Product(root, model)
         names = [f"src/f{n:04}.py" for n in range(FILES)]
-        last = sorted(names)[:MOST_LISTED][-1]
+        last = sorted(["a.txt", *names])[:MOST_LISTED][-1]  # `repository` changes a.txt
         repository(product.folder, dict.fromkeys(names, SOURCE))
         for name in names:
             (product.folder / name).write_text(SOURCE.replace("a + 7", "a - 7"))
