@@ -93,6 +93,10 @@ def _message_violations(saved, acknowledged):
         for body in bodies:
             for match in MESSAGE.finditer(body["text"] if body["type"] == "user" else ""):
                 places[match[0]].append(session)
+                # A refused message returns to the box, ahead of what is being typed. Enter then
+                # sends it again, rightly after those that were accepted meanwhile.
+                if "\n\n" in body["text"][match.end() :]:
+                    continue
                 if int(match[2]) < last.get(match[1], 0):
                     found.append(f"out of order: {match[0]} in {session}, as {body['text']!r}")
                 last[match[1]] = int(match[2])
