@@ -26,17 +26,23 @@ _OPERATIONS = {
 }
 
 
+def is_in_repository(folder: Path) -> bool:
+    return os.path.exists(repository_root(folder) / ".git")
+
+
 def position(folder: Path, environment: Mapping[str, str]) -> str:
     """The branch, the worktree and any operation under way: what edits and commits leave as it is.
     Raises `Refused` if git cannot tell."""
-    if not os.path.exists(repository_root(folder) / ".git"):
+    if not is_in_repository(folder):
         return NO_REPOSITORY
+    # Neither question enters a submodule, so one reading of the settings guards both.
+    guarded = git.prepare(folder, ["rev-parse"], environment, timeout_s=WITHIN_S).environment
     question = ("--path-format=absolute", "--git-dir", "--git-common-dir", "--show-toplevel")
-    places = _ask(folder, environment, "rev-parse", *question).split("\n")
+    places = _ask(folder, guarded, "rev-parse", *question).split("\n")
     if len(places) != 3:
         raise Refused("invalid", "git does not take this for a repository")
     own, common, top = places
-    if branch := _ask(folder, environment, "symbolic-ref", "--quiet", "--short", "HEAD"):
+    if branch := _ask(folder, guarded, "symbolic-ref", "--quiet", "--short", "HEAD"):
         facts = [f"Git is on the branch {one_line(branch, 200)}."]
     else:
         facts = ["Git is on no branch: HEAD is detached."]
@@ -81,6 +87,6 @@ def changes(folder: Path, environment: Mapping[str, str]) -> str:
     return "\n".join([f"Uncommitted, {counted(len(rows), 'path')}:", *named, *more])
 
 
-def _ask(folder: Path, environment: Mapping[str, str], *arguments: str) -> str:
-    done = git.run(folder, *arguments, environment=environment, timeout_s=WITHIN_S)
+def _ask(folder: Path, guarded: Mapping[str, str], *arguments: str) -> str:
+    done = git.capture(folder, arguments, guarded, WITHIN_S)
     return "" if done.returncode else os.fsdecode(done.stdout).removesuffix("\n")

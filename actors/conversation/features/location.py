@@ -21,6 +21,7 @@ from reprise.actors.runtime.message import Value
 SLOT = "whereabouts"
 _TOPIC = "whereabouts "  # followed by a digest of the place that the reminder describes
 _UNKNOWN = "Git could not say what state the repository is in."
+_WITHOUT_CHANGES = (_UNKNOWN, git_state.NO_REPOSITORY)
 _SWITCHED = "The branch has changed since your last step."
 
 
@@ -60,19 +61,18 @@ class LocationFeature(Feature):
         first = journal.get(SLOT, _Place)
         if not any(entry.body.type in ("assistant", "compaction") for entry in journal.entries):
             first = None  # nothing was answered, so there is no prefix to keep
-        position = await self._position()
-        now = _Place(folder=str(self._services.folder), position=position)
-        if first is not None and position == _UNKNOWN:  # a slow git is no news
-            known = self._now or first
-            if known.folder == now.folder:
-                return
-        if position not in (_UNKNOWN, git_state.NO_REPOSITORY) and not self._is_told(now, first):
-            changes = await self._ask_git(git_state.changes, git_state.UNKNOWN_CHANGES)
-            now = now.model_copy(update={"changes": changes})
-        self._now = now
         if first is None:
-            journal.put(SLOT, now)
-            self._brief(now)
+            self._now = await self._first_place()
+            journal.put(SLOT, self._now)
+            self._brief(self._now)
+        else:
+            position = await self._position()
+            now = _Place(folder=str(self._services.folder), position=position)
+            if position == _UNKNOWN and (self._now or first).folder == now.folder:
+                return  # a slow git is no news
+            if position not in _WITHOUT_CHANGES and not self._is_told(now, first):
+                now = now.model_copy(update={"changes": await self._changes()})
+            self._now = now
         self._remind()
 
     async def before_step(self) -> None:
@@ -105,14 +105,33 @@ class LocationFeature(Feature):
         text = f"Your place has changed. {where}\n{now.position}\n{now.changes}".strip()
         self._services.journal.append(Reminder(topic=now.topic, text=enclosed(text)))
 
-    def _is_told(self, now: _Place, first: _Place | None) -> bool:
+    def _is_told(self, now: _Place, first: _Place) -> bool:
         last = reminders.newest(self._services.journal.entries, lambda one: one.startswith(_TOPIC))
-        return first is not None and now.topic == (last or first).topic
+        return now.topic == (last or first).topic
 
     def _brief(self, first: _Place) -> None:
         self._prompt_builder.set_first_folder(first.folder)
         state = f"# Git, when this conversation began\n{first.position}\n{first.changes}"
         self._prompt_builder.set_section(SLOT, PromptSection(state.strip()))
+
+    async def _first_place(self) -> _Place:
+        """The first request waits for both answers, so git is asked for them side by side."""
+        folder, changes = self._services.folder, ""
+
+        async def find_changes() -> None:
+            nonlocal changes
+            changes = await self._changes()
+
+        async with trio.open_nursery() as nursery:
+            if git_state.is_in_repository(folder):
+                nursery.start_soon(find_changes)
+            position = await self._position()
+        if position in _WITHOUT_CHANGES:
+            changes = ""
+        return _Place(folder=str(folder), position=position, changes=changes)
+
+    async def _changes(self) -> str:
+        return await self._ask_git(git_state.changes, git_state.UNKNOWN_CHANGES)
 
     async def _position(self) -> str:
         self._head = git_state.head_stamp(self._services.folder)

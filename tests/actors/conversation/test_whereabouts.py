@@ -5,6 +5,7 @@ import os
 import pytest
 
 from reprise.actors.conversation.features import git_state
+from reprise.actors.runtime.errors import Refused
 from tests.support.knowledge import put
 from tests.support.repositories import ENVIRONMENT, commit, git, program, repository
 from tests.support.screen import Screen
@@ -37,6 +38,14 @@ def test_git_is_described_without_running_the_folders_programs(tmp_path):
     linked = git_state.position(tmp_path / "linked", ENVIRONMENT)
     assert "HEAD is detached" in linked and f"linked worktree of {main}." in linked
     assert not mark.exists()
+
+
+def test_a_repository_that_passes_off_another_folder_is_not_described(tmp_path):
+    folder = repository(tmp_path / "main")
+    git(folder, "config", "core.worktree", str(tmp_path))
+    with pytest.raises(Refused, match="names another folder"):
+        git_state.position(folder, ENVIRONMENT)
+    assert git_state.changes(folder, ENVIRONMENT) == git_state.UNKNOWN_CHANGES
 
 
 @pytest.mark.thorough
