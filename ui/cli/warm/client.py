@@ -32,7 +32,7 @@ def interpreter() -> list[object]:
     """Describe this Python and this installation. Equal descriptions load the same code."""
     path = sys.path if sys.flags.safe_path else sys.path[1:]
     encoding, system = sys.getfilesystemencoding(), tuple(os.uname())
-    return [__file__, sys.executable, sys.version, path, encoding, system, start_variables()]
+    return [__file__, sys.executable, sys.version, path, encoding, system]
 
 
 def session_keyring() -> int:
@@ -88,9 +88,8 @@ def _offer(connection: socket.socket, descriptors: list[int]) -> int:
     server, user, _ = memoryview(credentials).cast("I")
     if user != os.geteuid() or _is_stopped(server):
         raise ConnectionRefusedError
-    offer = marshal.dumps(
-        (interpreter(), session_keyring(), sys.argv, dict(os.environb), descriptors)
-    )
+    must_agree = interpreter(), start_variables(), session_keyring()
+    offer = marshal.dumps((*must_agree, sys.argv, dict(os.environb), descriptors))
     proof = os.open(f"/proc/{server}/fd/0", os.O_PATH)  # see `caller.check_proof`
     try:
         socket.send_fds(connection, [offer], [proof])

@@ -31,6 +31,7 @@ _MAX_DESCRIPTORS = 253  # the most that one message can carry
 
 @dataclass(frozen=True)
 class _Offer:
+    start_variables: dict[str, str]
     keyring: int
     arguments: list[str]
     environment: dict[bytes, bytes]
@@ -72,6 +73,9 @@ def _read_offer(connection: socket.socket) -> _Offer:
     if interpreter != client.interpreter():
         raise Declined("it has another installation, or starts Python in another way")
     offer = _Offer(*rest)
+    if unshared := offer.start_variables.items() ^ client.start_variables().items():
+        names = ", ".join(sorted({name for name, _ in unshared}))
+        raise Declined(f"its environment differs from that of `reprise serve` in {names}")
     if offer.keyring != client.session_keyring():
         raise Declined("it has another session keyring")
     _check_arguments(offer.arguments[1:])
