@@ -13,6 +13,8 @@ from reprise.ui.output import workspace
 from reprise.ui.session.options import Options, attempt_models
 
 _MAX_SCHEMA_BYTES = 200_000
+# Another process reads the attachments, and these would name its streams.
+_OWN_STREAM = re.compile(r"/dev/stdin|/(dev|proc/self)/fd/\d+")
 
 
 def settings_of(given: argparse.Namespace) -> dict[str, Any]:
@@ -51,6 +53,8 @@ def parse(words: list[str]) -> Options:
     files = []
     while rest and _names_file(rest[0]):
         files.append(clean(os.path.abspath(os.path.expanduser(rest.pop(0)[1:]))))
+    if stream := next(filter(_OWN_STREAM.fullmatch, files), None):
+        flags.error(f"@{stream} is an open stream, not a file; pipe it in, or save it first")
     how, reference = _session_choice(given)
     if given.summarized and how == "new":
         flags.error("--summarized needs a session to resume")

@@ -57,6 +57,12 @@ def test_flags_that_do_not_go_together_are_a_usage_error(words):
     assert raised.value.code == "usage"
 
 
+@pytest.mark.parametrize("name", ["/dev/stdin", "/dev/fd/63", "/proc/self/fd/3"])
+def test_a_stream_of_the_command_cannot_be_attached(name):
+    with pytest.raises(Refused, match=f"@{name} is an open stream, not a file; pipe it in"):
+        parse(["-p", f"@{name}", "review this"])
+
+
 def test_usage_and_settings_errors_are_one_line_and_status_2(reprise, model):
     cases = {
         "did you mean `reprise doctor`": (["docter"], {}),
