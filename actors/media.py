@@ -53,7 +53,7 @@ def fit_pdf(data: bytes, name: str) -> tuple[bytes, str, str]:
         raise UnusableMedia(f"{name} is an encrypted PDF, which models cannot read.")
     if not 0 < pages <= MAX_PDF_PAGES:
         raise UnusableMedia(f"{name} has {pages:,} pages; a PDF may have 1 to {MAX_PDF_PAGES}.")
-    return data, "application/pdf", f"a PDF of {pages} page{'s' * (pages > 1)}"
+    return data, "application/pdf", f"a PDF of {pages} page{'s' if pages > 1 else ''}"
 
 
 def fit_image(data: bytes, name: str) -> tuple[bytes, str, str]:

@@ -36,7 +36,8 @@ def prompt_message(result: types.GetPromptResult, more_words: str) -> PluginComm
     found: list[tuple[Media, bytes]] = []
     is_dialogue = any(one.role != "user" for one in result.messages)
     parts = [
-        f"{one.role}: " * is_dialogue + _text_of(one.content, found) for one in result.messages
+        (f"{one.role}: " if is_dialogue else "") + _text_of(one.content, found)
+        for one in result.messages
     ]
     uploads = tuple(Upload(name=media.name, data=data) for media, data in found)
     text = "\n\n".join([*parts, more_words]).strip()

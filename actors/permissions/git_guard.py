@@ -84,7 +84,8 @@ def _left_by_clean(arguments: Sequence[str]) -> list[str]:
     flags = [re.sub(r"^(-[a-zA-Z]*?)e.*", r"\1", one) for one in arguments]  # -e takes a value
     if patterns and has_option(flags, "xX"):
         print(f"[git clean leaves what the sandbox holds: {' '.join(patterns)}]", file=sys.stderr)
-    return [f"--exclude={'!' * has_option(flags, 'X')}{one}" for one in patterns]
+    negation = "!" if has_option(flags, "X") else ""
+    return [f"--exclude={negation}{one}" for one in patterns]
 
 
 def _run(

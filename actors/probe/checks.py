@@ -189,9 +189,8 @@ class _CheckConversation:
             with trio.CancelScope() as self._request_scope:
                 answer = await self._model.complete(request, self)
             if self._request_scope.cancelled_caught:
-                thoughts = [Thinking(text=self._received["thinking"])] * bool(
-                    self._received["thinking"]
-                )
+                thought = self._received["thinking"]
+                thoughts = [Thinking(text=thought)] if thought else []
                 answer = AssistantMessage(blocks=(*thoughts, Text(text=self._received["text"])))
             self._spent += totals_of(answer.usage)
             self._history += [*added, answer]

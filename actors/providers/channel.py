@@ -44,7 +44,7 @@ class Encoder:
             pairs = enumerate(zip(before, value, strict=False))
             same = next((at for at, (old, new) in pairs if old != new), len(value))
         written = written[:same]
-        written += (b"," * (at > 0) + _json(value[at]) for at in range(same, len(value)))
+        written += ((b"," if at > 0 else b"") + _json(value[at]) for at in range(same, len(value)))
         self._lists[key] = (value, written)
         return written
 

@@ -75,8 +75,8 @@ def first_program(writable: Iterable[Path], private: Iterable[Path], abi: int) -
     folder, so there they may connect to each other's."""
     numbers, instruction_sets = MACHINES[os.uname().machine]
     changes, own_sockets = _WRITE_FILE | _CHANGE_FOLDER, abi >= SOCKETS_ABI
-    handled = changes | _RESOLVE_UNIX * own_sockets
-    ruleset = struct.pack("QQQ", handled, 0, _SCOPE_ABSTRACT_UNIX * own_sockets)
+    handled = changes | _RESOLVE_UNIX if own_sockets else changes
+    ruleset = struct.pack("QQQ", handled, 0, _SCOPE_ABSTRACT_UNIX if own_sockets else 0)
     steps = [bpf.LOAD_MACHINE]
     for calls in instruction_sets:
         steps += when(calls.audit, *_filter(calls, own_sockets=own_sockets))

@@ -84,6 +84,8 @@ class ProjectApprovals:
             start, end = str(old), str(new)
         else:
             return text
-        path = os.path.relpath(f"{start}/{rule.target}", end) + "/" * rule.target.endswith("/")
+        path = os.path.relpath(f"{start}/{rule.target}", end)
+        if rule.target.endswith("/"):
+            path += "/"
         is_ambiguous = path[0] == "~" or (rule.name == "secret" and _VARIABLE.fullmatch(path))
         return clean(f"{rule.name}({'./' if is_ambiguous else ''}{path})")

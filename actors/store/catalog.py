@@ -119,7 +119,7 @@ def twins(sql: sqlite3.Connection, page: list[SessionInfo], folder: Folder) -> d
         if info.title in shared:
             reply = info.first_reply[:_TWIN_CHARS]
             telling = reply and replies[info.title][reply] == 1
-            cut = "…" * (reply != info.first_reply)
+            cut = "…" if reply != info.first_reply else ""
             marks[info.id] = reply + cut if telling else info.id.removeprefix(ID_PREFIX)
     return marks
 

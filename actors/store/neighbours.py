@@ -183,8 +183,9 @@ def _excerpt(said: MessageQuote, search: str, chars: int, redact: Redact) -> Mes
 def _passage(text: str, start: int, chars: int) -> str:
     """At most about `chars` characters from `start` on, with their lines and indentation."""
     shown = inert(text[start : start + chars]).rstrip()
-    gap = "…\n" if text[start - 1 : start] == "\n" else "…" * (start > 0)
-    return gap + shown + "…" * (len(text.rstrip()) > start + chars)
+    if start > 0:
+        shown = ("…\n" if text[start - 1 : start] == "\n" else "…") + shown
+    return f"{shown}…" if len(text.rstrip()) > start + chars else shown
 
 
 def _first_with_text(sql: sqlite3.Connection, links: Iterable[EntryLink], kind: str) -> int | None:

@@ -76,7 +76,8 @@ def phrase(term: str, as_start: bool) -> str:
         as_start = len(term) == 1
     else:
         forms = [tokens(term), parts(term)]
-    quoted = dict.fromkeys('"' + " ".join(form) + '"' + "*" * as_start for form in forms)
+    star = "*" if as_start else ""
+    quoted = dict.fromkeys('"' + " ".join(form) + '"' + star for form in forms)
     if root := _stem_of(term):
         quoted |= dict.fromkeys([f'"{root}"', f'"{root}{_STEM_MARK}"'])
     return f"({' OR '.join(quoted)})"

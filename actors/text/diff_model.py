@@ -61,7 +61,7 @@ class Hunk:
     def _texts(self) -> list[str]:
         """A carriage return is spelt out only where the lines differ in their endings."""
         is_crlf = all(one.text.endswith("\r") for one in self._ended_lines())
-        texts = (one.text.removesuffix("\r" * is_crlf) for one in self.lines)
+        texts = (one.text.removesuffix("\r") if is_crlf else one.text for one in self.lines)
         return [visible(text).expandtabs(4) for text in texts]
 
     def _ended_lines(self) -> Iterator[Line]:
@@ -88,7 +88,8 @@ class Hunk:
         code = "".join(self._texts[at] + "\n" for at in side)
         # A hunk may begin inside a docstring or a comment, whose end would be taken for a start.
         opening = '"""' if _DOCSTRING_END.match(code) else "/*" if _COMMENT_END.match(code) else ""
-        opening *= self.lines[side[0]].number != 1
+        if self.lines[side[0]].number == 1:
+            opening = ""
         rows: list[list[tuple[str, str]]] = [[]]
         for syntax, text in highlight(f"{opening}\n{code}", language_of(self.file)):
             first, *rest = text.split("\n")

@@ -50,7 +50,7 @@ def detect(data: bytes) -> Encoding | None:
     """How `data`, which may be only the start of a file, was saved. None if it is not text."""
     sample = data[:SAMPLE_BYTES]
     if _is_utf8(sample):
-        return Encoding("utf-8", codecs.BOM_UTF8 * sample.startswith(codecs.BOM_UTF8))
+        return Encoding("utf-8", codecs.BOM_UTF8 if sample.startswith(codecs.BOM_UTF8) else b"")
     found = next(iter(possible_encodings(sample)), None)
     if found and found.name.startswith("utf-16") and not found.bom:
         # The tables of small numbers in compiled files pass for UTF-16, but full of NULs.

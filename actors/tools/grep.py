@@ -232,7 +232,8 @@ async def _search(
         rows.append("No matches.")
     rows += not_searched(place, files.withheld, "credential file")
     rows += not_searched(place, files.unreadable)
-    rows += ["[Files that the user's rules deny were not searched.]"] * files.has_denied
+    if files.has_denied:
+        rows.append("[Files that the user's rules deny were not searched.]")
     return "\n".join(rows)
 
 

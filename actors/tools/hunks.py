@@ -72,7 +72,7 @@ def _find(lines: list[str], hunk: PatchHunk, start: int, drift: int, problem: st
     if near is not None and near in fits:
         return near
     if len(fits) > 1:
-        numbers = ", ".join(str(at + 1) for at in fits[:10]) + ", …" * (len(fits) > 10)
+        numbers = ", ".join(str(at + 1) for at in fits[:10]) + (", …" if len(fits) > 10 else "")
         raise ToolError(
             f"{problem} in only one place: it fits at lines {numbers}. Add lines of context."
         )

@@ -117,7 +117,9 @@ def _page(
         if number < first:
             continue
         advice = "use execute for them" if limit == 1 else "limit=1 shows more of one line"
-        row = f"{number}\t{shown(line)}" + (f"[… {more:,} more characters; {advice}]" * bool(more))
+        row = f"{number}\t{shown(line)}"
+        if more:
+            row += f"[… {more:,} more characters; {advice}]"
         room -= len(row) + 1
         if len(rows) == limit or (room < 0 and rows):
             total = f" of {number + sum(1 for _ in lines)}" if count else ""

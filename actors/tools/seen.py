@@ -153,7 +153,7 @@ class SeenFiles:
                 if not shown and body.name == "read_file" and body.call in calls:
                     shown = self._named(calls[body.call].arguments.get("path"))  # saved without
                 for view in shown:
-                    text, as_media = body.text * is_sent, bool(body.media)
+                    text, as_media = body.text if is_sent else "", bool(body.media)
                     event = _Event(view, text, as_media=as_media, is_pending=is_pending)
                     events[view.path].append(event)
         return events

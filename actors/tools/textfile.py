@@ -101,9 +101,10 @@ class TextFile:
             return
         words = {word for edit in edits for word in _WORD.findall(edit.text)}
         if new := doubtful.intersection("".join(words.difference(_WORD.findall(self.text)))):
+            guesses = ", ".join(names[:4]) + (", …" if len(names) > 4 else "")
             raise ToolError(
-                f"{self._name} is in an encoding that is only a guess ({', '.join(names[:4])}"
-                f"{', …' * (len(names) > 4)}), so {min(new)!r} might be saved as another letter. "
+                f"{self._name} is in an encoding that is only a guess ({guesses}), "
+                f"so {min(new)!r} might be saved as another letter. "
                 "Add only ASCII, such as an escape. Or find out the encoding, and use execute "
                 "(iconv) to add the text in it or to convert the file to UTF-8."
             )

@@ -8,8 +8,11 @@ _HEADINGS = ("#", "Model", "Result", "Changes", "Cost", "Time", "Worktree")
 
 
 def cells(table: AttemptTable, one: Attempt) -> tuple[str, ...]:
-    result = one.status + ", edited the check" * bool(one.check_files)
-    result += ", kept" * (one.number == table.kept)
+    result: str = one.status
+    if one.check_files:
+        result += ", edited the check"
+    if one.number == table.kept:
+        result += ", kept"
     changes = f"{counted(one.files, 'file')} +{one.added} -{one.removed}" if one.files else "none"
     spent = one.totals
     if spent.requests and spent.unreported == spent.requests:

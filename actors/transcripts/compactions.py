@@ -22,7 +22,8 @@ def describe_record(record: ContextBody) -> str:
         case Compaction():
             verb = {"manual": "Compacted", "edit": "Summary edited"}.get(record.trigger)
             sizes = f"~{rounded(record.tokens_before)} → ~{rounded(record.tokens_after)} tokens"
-            sizes *= bool(record.tokens_before)  # another agent may not have recorded it
+            if not record.tokens_before:  # another agent may not have recorded it
+                sizes = ""
             facts = [verb or "Auto-compacted", sizes, _usage(record.spent), *record.omissions]
         case CompactionHalt():
             reason = f": {one_line(record.reason, 400)}" if record.reason else ""
@@ -36,8 +37,10 @@ def describe_record(record: ContextBody) -> str:
             verb = "Shortened" if any(record.kept_chars.values()) else "Cleared"
             what = counted(len(record.kept_chars), "old result")
             facts = [f"{verb} {what if record.freed_tokens else 'earlier text'}"]
-            facts += [f"~{rounded(record.freed_tokens)} tokens freed"] * bool(record.freed_tokens)
-            facts += ["the cache was lost anyway"] * record.cache_was_lost
+            if record.freed_tokens:
+                facts.append(f"~{rounded(record.freed_tokens)} tokens freed")
+            if record.cache_was_lost:
+                facts.append("the cache was lost anyway")
             facts.append("the model can read the originals")
         case Pin():
             facts = [f"Pinned: {one_line(record.text, 60)}"]

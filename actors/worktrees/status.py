@@ -32,10 +32,11 @@ class Status:
 
     @property
     def summary(self) -> str:
-        parts = [f"{counted(len(self.files), 'file')} +{self.added} -{self.removed}"] * bool(
-            self.files
-        )
-        parts += [f"{counted(len(self.left), 'path')} that cannot land"] * bool(self.left)
+        parts = []
+        if self.files:
+            parts.append(f"{counted(len(self.files), 'file')} +{self.added} -{self.removed}")
+        if self.left:
+            parts.append(f"{counted(len(self.left), 'path')} that cannot land")
         return ", ".join(parts) or "no changes"
 
 

@@ -68,8 +68,9 @@ class SessionDeleter:
                 self._erased[session] = None
             await self._finish()
         if sharers:
-            more = len(sharers) - _SHARERS_NAMED
-            names = ", ".join(sharers[:_SHARERS_NAMED]) + f" and {more:,} more" * (more > 0)
+            names = ", ".join(sharers[:_SHARERS_NAMED])
+            if len(sharers) > _SHARERS_NAMED:
+                names += f" and {len(sharers) - _SHARERS_NAMED:,} more"
             services.warn(f"the messages that {session} shared with {names} stay there")
 
     async def prune(self, sessions: Sequence[DueSession], more: bool = False) -> Pruned:

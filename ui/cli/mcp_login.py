@@ -34,7 +34,8 @@ def run(action: str, name: str, server: McpServer, tokens: Path) -> None:
             raise Refused("missing", f"you are not signed in to {name}")
         else:
             is_revoked = trio.run(auth.delete_tokens)
-            say(f"signed out of {name}" + ", and its tokens are revoked" * is_revoked)
+            revoked = ", and its tokens are revoked" if is_revoked else ""
+            say(f"signed out of {name}{revoked}")
     except oauth.PreRegistrationRequiredError as error:
         advice = f"register one at {error.issuer}, and set its client_id and callback_port"
         raise Refused("usage", f"{name} does not let a client register itself; {advice}") from None

@@ -66,8 +66,10 @@ async def _approval(card: Card, action: Action) -> AnswerCard:
     what = action.diff or action.subject
     always = f", [a]lways {' '.join(card.rules)} in this session" if card.rules else ""
     yes = f"[y]es{always}" if card.offers_once else "[y]es for this session"
-    yes += ", always in this [p]roject" * bool(card.rules)
-    yes += ", [s]andboxed, and stop asking in this project" * card.offers_sandbox
+    if card.rules:
+        yes += ", always in this [p]roject"
+    if card.offers_sandbox:
+        yes += ", [s]andboxed, and stop asking in this project"
     typed = await read_answer(f"{who}{action.tool} asks ({card.reason})\n{what}\n{yes}, [n]o: ")
     word, _, reason = typed.partition(" ")
     if typed.lower() in ("y", "yes"):

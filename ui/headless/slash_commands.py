@@ -59,7 +59,8 @@ async def refuse_if_command(follower: Follower, piped_line: str) -> None:
     name, _ = split_command(piped_line) or ("", "")
     if name and name not in BY_NAME:
         others = await follower.meanwhile(partial(user_commands, follower.session))
-        name *= any(one.name == name for one in others)
+        if not any(one.name == name for one in others):
+            name = ""
     if name:
         raise Refused("usage", f"a piped line cannot run /{name}; use `reprise -p /{name}`")
 

@@ -47,7 +47,7 @@ def select(folder: str, words: str) -> Selection:
     except IsADirectoryError:
         raise Refused("invalid", f"{name} is a folder; name a file in it") from None
     except FileNotFoundError:
-        advice = "; lines are given as PATH:LINE or PATH:FIRST-LAST" * (":" in name)
+        advice = "; lines are given as PATH:LINE or PATH:FIRST-LAST" if ":" in name else ""
         raise Refused("missing", f"there is no file {name}{advice}") from None
     except (OSError, ValueError) as error:
         why = getattr(error, "strerror", None) or error
@@ -74,4 +74,5 @@ def opening_command(origin: Origin) -> str:
 
 
 def turn_name(origin: Origin) -> str:
-    return f"turn {origin.turn}" + " of a branch that was left" * (not origin.on_branch)
+    name = f"turn {origin.turn}"
+    return name if origin.on_branch else f"{name} of a branch that was left"

@@ -73,7 +73,7 @@ def walk(folder: Path, *, deep: bool = True) -> list[str]:
                 if len(names) >= MAX_ENTRIES or (names and time.monotonic() > deadline):
                     return names
                 is_folder = os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()
-                path = entry.path + "/" * is_folder
+                path = f"{entry.path}/" if is_folder else entry.path
                 typeable = entry.name == inert(entry.name) and "\n" not in entry.name
                 if entry.name in _NEVER or not typeable or _ignored(path, rules):
                     continue

@@ -82,7 +82,7 @@ class Tally:
         if count := self.skipped.total():
             kinds = self.skipped.most_common(_KINDS_SHOWN)
             listed = ", ".join(f"{one_line(kind, 40) or 'untyped'}: {n:,}" for kind, n in kinds)
-            more = ", …" * (len(self.skipped) > len(kinds))
+            more = ", …" if len(self.skipped) > len(kinds) else ""
             parts.append(f"skipped {counted(count, 'record')} ({listed}{more})")
         return "; ".join(parts)
 

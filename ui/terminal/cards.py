@@ -256,7 +256,8 @@ class CardForm:
 
     def _hint(self, drafting: bool) -> str:
         if self._line is not None:
-            return "Say what to change · " * bool(self.card.plan) + "enter sends · esc goes back"
+            keys = "enter sends · esc goes back"
+            return f"Say what to change · {keys}" if self.card.plan else keys
         if drafting and not self._engaged:
             return "A number or ↓, then enter, answers"
         refusal = "rejects" if self.card.action else "closes" if self.card.plan else "declines"

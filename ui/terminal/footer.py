@@ -23,7 +23,8 @@ class Footer:
         self.remote = ""  # who is connected, while a phone is paired
 
     def flash(self, text: str, now: float) -> None:
-        self._flash, self.flash_ends = one_line(text, 300), now + FLASH_S * bool(text)
+        self._flash = one_line(text, 300)
+        self.flash_ends = now + FLASH_S if text else now
 
     def rows(
         self,
@@ -37,7 +38,7 @@ class Footer:
         style = _MODE_STYLES.get(state.mode, "ok")
         who: list[Span] = [(style, mode), ("dim", one_line(state.model, 60))]
         if state.sandbox is not None:
-            who.insert(1, ("ok", "sandbox" + "+network" * state.sandbox.network))
+            who.insert(1, ("ok", "sandbox+network" if state.sandbox.network else "sandbox"))
         who.append(("dim", f"thinking {state.thinking}" if state.thinking else ""))
         who.append(("accent", clip(branch_of(view.info.folder), max(12, width // 3))))
         left = _joined(who if view.info.id else [])

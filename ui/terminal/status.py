@@ -51,7 +51,9 @@ def _waits_for_answer(state: State) -> bool:
 def _wait_rows(state: State, wait: Wait, spinner: Span, width: int, is_ours: bool) -> list[Row]:
     left = duration(math.ceil(wait.until - time.time()))
     heading = [spinner, ("warning", f"Retrying in {left}, at {clock_time(wait.until)}")]
-    hints = ["esc stops"] * state.running + ["/retry tries now", "/model switches"]
+    hints = ["/retry tries now", "/model switches"]
+    if state.running:
+        hints.insert(0, "esc stops")
     for hint in hints if is_ours else ():
         if len(plain(heading)) + len(hint) + 3 <= width:
             heading.append(("dim", f" · {hint}"))
@@ -112,7 +114,9 @@ def _queue(state: State, is_ours: bool) -> list[Row]:
         for one in state.queue[-_QUEUE_ROWS:]
     ]
     more = len(state.queue) - len(rows)
-    notes = [f"and {more} more"] * bool(more) + ["alt+up takes the last back"] * is_ours
+    notes = [f"and {more} more"] if more else []
+    if is_ours:
+        notes.append("alt+up takes the last back")
     if rows and notes:
         rows.append([("dim", f"    {' · '.join(notes)}")])
     return rows

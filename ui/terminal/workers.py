@@ -39,7 +39,8 @@ def workers(conversation: ScreenSession) -> list[Worker]:
     for job in conversation.view.state.jobs:
         if job.state == "running":
             name = " ".join(filter(None, (job.id, job.agent)))
-            name += " left running" * (job.kind == "left_running")
+            if job.kind == "left_running":
+                name += " left running"
             step = "waiting for you" if job.waiting else job.last_line
             found.append(
                 Worker(job.id, name, job.label, step, job.record, job.started, job.waiting)
@@ -69,10 +70,13 @@ class WorkerStrip:
         jobs = sum(one.started is not None for one in running)
         counts = (("Subagents", len(running) - jobs), ("Jobs", jobs))
         header = "  ".join(f"{name} · {count}" for name, count in counts if count)
-        hint = "enter opens · esc goes back" if current else "↓ selects" + " · /jobs" * bool(jobs)
+        hint = "↓ selects · /jobs" if jobs else "↓ selects"
+        if current:
+            hint = "enter opens · esc goes back"
         first = max(0, running.index(current) - _MAX_ROWS + 1) if current else 0
         shown = running[first : first + _MAX_ROWS]
-        heading = spread([("", "  "), ("bold", header)], [("dim", hint)] * (width >= 50), width - 2)
+        right = [("dim", hint)] if width >= 50 else []
+        heading = spread([("", "  "), ("bold", header)], right, width - 2)
         return [heading, *(_row(one, one is current, width) for one in shown)]
 
 

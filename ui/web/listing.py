@@ -60,7 +60,9 @@ def _item(
     mark = tag(f"b.{status.phase}", status.label, " ") if status.phase != "done" else None
     title = " · ".join(filter(None, (info.title or info.gist or info.id, session.twin)))
     facts = [ago(info.updated), counted(info.messages, "message")]
-    facts += ["draft"] * has_draft + [f"#{name}" for name in info.tags]
+    if has_draft:
+        facts.append("draft")
+    facts += [f"#{name}" for name in info.tags]
     gone = " (gone)" if with_folder and not os.path.isdir(info.folder) else ""
     link = tag(
         "a",

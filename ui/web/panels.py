@@ -65,6 +65,9 @@ def _facts(page_session: PageSession, view: Snapshot) -> dict[str, Any]:
     info, state = view.info, view.state
     untitled = "Subagent" if info.parent else "New session"
     used = context_use(state.context, no_window="") if state.context else ""
+    sandbox = ""
+    if state.sandbox:
+        sandbox = "sandbox+network" if state.sandbox.network else "sandbox"
     return {
         "title": one_line(info.title or info.gist, 200) or untitled,
         "folder": one_line(short_path(info.folder), 300),
@@ -72,7 +75,7 @@ def _facts(page_session: PageSession, view: Snapshot) -> dict[str, Any]:
         "figures": " · ".join(filter(None, (*goal_and_budget(state), used, cost(info.totals)))),
         "mode": state.mode,
         "modes": [*page_session.session.modes, state.mode],
-        "sandbox": "sandbox" + "+network" * state.sandbox.network if state.sandbox else "",
+        "sandbox": sandbox,
         "writable": page_session.writable,
         "running": state.running or state.progress is not None,
         "waiting": bool(state.cards),

@@ -93,7 +93,7 @@ def _files(changes: Preview) -> Iterator[Html]:
         counts = [tag("span.add", f"+{added}"), tag("span.del", f"−{removed}")]
         heading: list[str | None] = [
             tag("b", file.diff.name),
-            tag("span.facts", *counts * bool(added or removed)),
+            tag("span.facts", *(counts if added or removed else ())),
             tag("small", visible(file.note)),
         ]
         spans = list(diff_spans(file.diff, _MARKED_LINES - drawn))
@@ -108,8 +108,9 @@ def _other_ways(line: str, asked: Confirmation) -> list[str]:
     if not isinstance(asked, MoveConfirmation):
         return []
     move, usage = asked.command.move, BY_NAME[line.split()[0][1:]].usage
-    flags = ["--uncertain"] * bool(asked.changes.uncertain and not move.uncertain)
-    flags += ["--files", "--conversation"] * (move.scope == "both")
+    flags = ["--uncertain"] if asked.changes.uncertain and not move.uncertain else []
+    if move.scope == "both":
+        flags += ["--files", "--conversation"]
     return [flag for flag in flags if flag in usage]
 
 

@@ -52,7 +52,7 @@ class RunningWork:
 
         info, jobs = work.info, len(work.state.running_jobs)
         title = one_line(info.title or info.gist or info.id, 200)
-        facts = [*self._overview.facts(work), counted(jobs, "job") * bool(jobs), work.place]
+        facts = [*self._overview.facts(work), counted(jobs, "job") if jobs else "", work.place]
         facts += [] if is_near else [short_path(info.folder)]
         buttons = []
         changes = self._overview.changes.get(info.folder)

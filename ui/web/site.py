@@ -89,7 +89,8 @@ def response(request: h11.Request, files: Files, sockets: str) -> bytes:
         "connection": "close",
     }
     head = "".join(f"{key}: {value}\r\n" for key, value in headers.items())
-    return f"HTTP/1.1 200 \r\n{head}\r\n".encode() + files[name] * (request.method == b"GET")
+    body = files[name] if request.method == b"GET" else b""
+    return f"HTTP/1.1 200 \r\n{head}\r\n".encode() + body
 
 
 @dataclass

@@ -84,7 +84,8 @@ def summary_messages(compaction: Compaction, pins: Sequence[Pin]) -> list[ModelM
     summary = re.sub(r"</(?=summary>|system-reminder>)", "</ ", compaction.summary)
     sections = [_INTRODUCTION, f"<summary>\n{summary}\n</summary>"]
     sections += (f"{title}\n{text}" for title, text in lists.items() if text)
-    sections += [_FILES] * bool(carried.files)
+    if carried.files:
+        sections.append(_FILES)
     media = tuple(one for pin in pins for one in pin.media)
     opening = aside("\n\n".join(sections)).model_copy(update={"media": media})
     bodies = [opening, *(message for one in carried.files for message in one.messages)]

@@ -109,7 +109,9 @@ def _file_calls(view: Projection) -> Iterator[tuple[str, FileCall | None]]:
             case ToolResult(status="ok") as result if item.call and _is_about_files(result):
                 known = {file.path: file.version for file in result.views}
                 versions = written[result.call] or known
-                text = result.text + _UNSEEN_CHANGES * (len(known) < len(versions))
+                text = result.text
+                if len(known) < len(versions):
+                    text += _UNSEEN_CHANGES
                 short = result.model_copy(update={"text": text, "diff": None})
                 call = FileCall(call=item.call, result=short, versions=versions, origin=origin)
                 is_fit = _may_be_carried(call)

@@ -111,7 +111,7 @@ class StaleFiles(Feature):
         self._expected.versions |= stale
         names = {os.path.relpath(path, services.folder): now for path, now in stale.items()}
         lines = [
-            f"- {one_line(name, 300)}{' (removed)' * (names[name] == _GONE)}"
+            f"- {one_line(name, 300)}{' (removed)' if names[name] == _GONE else ''}"
             for name in sorted(names.keys() - own)
         ]
         if lines[_MOST_NAMES:]:

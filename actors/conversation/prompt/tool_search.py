@@ -102,7 +102,8 @@ def names(tools: Mapping[str, PluginTool]) -> str:
     while most and sum(len(" ".join(own[:most])) for own in groups.values()) > _NAMES_CHARS:
         most = most * 9 // 10
     lines = (
-        f"{prefix}: {' '.join(own[:most])}" + f" and {len(own) - most} more" * (len(own) > most)
+        f"{prefix}: {' '.join(own[:most])}"
+        + (f" and {len(own) - most} more" if len(own) > most else "")
         for prefix, own in groups.items()
     )
     return (
@@ -143,7 +144,10 @@ def _ranked(query: str, tools: Mapping[str, PluginTool]) -> list[PluginTool]:
     scores = dict.fromkeys(tools, 0.0)
     words = {name: (_words(name), _words(tool.description)) for name, tool in tools.items()}
     for word in sorted(_words(query)):
-        hits = {name: 3 * (word in own) + (word in said) for name, (own, said) in words.items()}
+        hits = {
+            name: (3 if word in own else 0) + (1 if word in said else 0)
+            for name, (own, said) in words.items()
+        }
         rarity = math.log(1 + len(tools) / (1 + sum(map(bool, hits.values()))))
         for name, weight in hits.items():
             scores[name] += weight * rarity

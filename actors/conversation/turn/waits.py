@@ -203,7 +203,7 @@ class Waits(Feature):
 
     def _left_s(self, hold: Hold) -> float:
         follows = self._reports.own is not None and hold.first != self._services.session
-        return hold.wait.until + self._stagger_s * follows - time.time()
+        return hold.wait.until + (self._stagger_s if follows else 0) - time.time()
 
     def _has_answered(self, route: str, endpoint: Endpoint) -> bool:
         """An address that has never answered is more likely wrong than down."""

@@ -47,7 +47,8 @@ def settings_files(folder: Path, environment: Mapping[str, str]) -> list[Setting
     own = [path for agent, home in users.items() for path in _files_in(home, agent)]
     if "claude" in users:
         own.append(Path(environment.get(_VARIABLES["claude"]) or user, ".claude.json"))
-    own += [Path(user, ".mcp.json")] * os.path.isabs(user)
+    if os.path.isabs(user):
+        own.append(Path(user, ".mcp.json"))
     theirs: dict[Path, Path] = {}  # by their place in the repository
     main = project_of(root)
     for top, inside in dict.fromkeys(

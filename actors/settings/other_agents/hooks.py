@@ -60,7 +60,9 @@ def _tools(matcher: str, *, is_guard: bool) -> list[str]:
         ours[0] for name, ours in TOOLS.items() if _fits(matcher, name) and ours[0] in OUR_TOOLS
     ]
     if {"write_file", "edit_file"} & {*tools}:
-        tools += ["apply_patch", *["delete"] * is_guard]
+        tools.append("apply_patch")
+        if is_guard:
+            tools.append("delete")
     for part in re.split(r"[|,]", matcher):
         if re.fullmatch(r"mcp__[\w*-]*", pattern := part.strip(" ^$").replace(".*", "*")):
             tools.append(pattern)

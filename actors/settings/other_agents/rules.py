@@ -53,7 +53,8 @@ def _rules(name: str, target: str, base: Path | None, denies: bool) -> Iterator[
             yield ours
         elif name == "Bash":
             prefix = re.sub(r"(:| )\*$" if denies else r"(:| |(?<=\w))\*$", "", target)
-            yield f"execute({prefix}{' $' * (prefix == target and not denies)})"
+            is_exact = prefix == target and not denies
+            yield f"execute({prefix} $)" if is_exact else f"execute({prefix})"
         elif name == "WebFetch":
             yield f"webfetch({target.removeprefix('domain:')})".replace("(*)", "")
         elif ours in ("task", "skill"):

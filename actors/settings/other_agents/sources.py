@@ -169,7 +169,7 @@ def _take_hook(source: Source, event: str, matcher: str, entry: Any) -> None:
 
 def _take_servers(source: Source, entries: Any) -> None:
     notes = source.problems if source.file.in_place else source.left_out
-    start = f"{source.file.path}: " * source.file.in_place
+    start = f"{source.file.path}: " if source.file.in_place else ""
     for name, entry in entries.items():
         with _reported(notes, f"{start}the MCP server {one_line(name, 80)} is left out"):
             if not name.strip():

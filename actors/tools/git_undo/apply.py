@@ -152,7 +152,10 @@ def _write_index(repository: Repository, steps: Sequence[GitStep]) -> None:
         Path(repository.folder, f"index{end}") for end in ("", ".reprise", ".lock")
     )
     old = index.read_bytes() if index.exists() else b""
-    for stale in (draft, Path(f"{draft}.lock"), *[lock] * (layout.read(str(lock)) == OWN_LOCK)):
+    leftovers = [draft, Path(f"{draft}.lock")]
+    if layout.read(str(lock)) == OWN_LOCK:
+        leftovers.append(lock)
+    for stale in leftovers:
         stale.unlink(missing_ok=True)
 
     def update(*arguments: str, given: Sequence[str]) -> None:

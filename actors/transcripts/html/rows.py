@@ -166,7 +166,7 @@ def _user(message: UserMessage, at: float, around: PageContext) -> Html:
     )
     return tag(
         "div.user.steering" if message.steering else "div.user",
-        tag("span.speaker", around.speaker, ", during the turn" * message.steering, " "),
+        tag("span.speaker", around.speaker, ", during the turn" if message.steering else "", " "),
         tag("time", stamp(at)),
         tag("div.plain", message.text.strip("\n"), dir="auto"),
         message.expansion

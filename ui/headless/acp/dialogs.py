@@ -25,7 +25,7 @@ def subject(card: Card, action: Action, folder: str) -> Json:
         "content": [calls.verbatim(visible(action.diff or action.subject))],
         "locations": [{"path": path} for path in action.paths],
     }
-    waited = "It was waiting when the session closed, and has not run." * card.restored
+    waited = "It was waiting when the session closed, and has not run." if card.restored else ""
     if why := " ".join(filter(None, (card.reason and f"It asks because: {card.reason}.", waited))):
         fields["content"].append({"type": "content", "content": calls.text_block(why)})
     return {

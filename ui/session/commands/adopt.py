@@ -48,7 +48,8 @@ def _lines(source: Source, is_adopted: bool) -> list[str]:
     facts = [
         f"{'taken' if is_adopted else 'to take'}: {one}" for one in trust.describe(source.offers)
     ]
-    facts += [f"denied already: {', '.join(source.deny)}"] * bool(source.deny)
+    if source.deny:
+        facts.append(f"denied already: {', '.join(source.deny)}")
     facts += (f"no equivalent: {one}" for one in source.left_out)
     lines = [str(source.file.path), *(f"  {one}" for one in (*facts, *source.problems))]
     return [*map(visible, lines)] if lines[1:] else []

@@ -44,7 +44,8 @@ async def blame(session: Session, words: str) -> Result:
 def _described(runs: list[list[int]]) -> str:
     parts = [f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs]
     noun = "Lines" if runs[1:] or runs[0][1:] else "Line"
-    return f"{noun} {', '.join(parts[:_MOST_RANGES])}" + ", …" * (len(parts) > _MOST_RANGES)
+    more = ", …" if len(parts) > _MOST_RANGES else ""
+    return f"{noun} {', '.join(parts[:_MOST_RANGES])}{more}"
 
 
 async def _open(session: Session, entry: str) -> TextResult:

@@ -93,7 +93,7 @@ async def pin(session: Session, words: str) -> Result:
         verb = "Unpinned" if entry in pinned else "Pinned"
         return TextResult(f"{verb}: {one_line(label[2:], 60)}", recorded=True)
     choices = [
-        Choice(f"/pin {number}", label, note="pinned" * (entry in pinned))
+        Choice(f"/pin {number}", label, note="pinned" if entry in pinned else "")
         for number, (entry, label) in reversed(by_number.items())
     ]
     choices.sort(key=lambda choice: not choice.note)

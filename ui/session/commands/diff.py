@@ -37,7 +37,7 @@ class ShownFile(NamedTuple):
     def comment(self, hunk: Hunk, index: int, text: str) -> str:
         """A message that quotes the line as it was shown, after a few of those before it."""
         line = hunk.lines[index]
-        place = self.line.name + f":{line.number}" * bool(line.number)
+        place = f"{self.line.name}:{line.number}" if line.number else self.line.name
         about = f"the removed line {place}" if line.kind == "del" else place
         lines = hunk.lines[max(0, index - _QUOTED_LINES) : index + 1]
         quote = "\n".join(one.sign + one.text[:_QUOTED_CHARS].removesuffix("\r") for one in lines)

@@ -39,7 +39,7 @@ def _outline(tree: Tree, kinds: Collection[str] | None = None) -> Iterator[tuple
         index, depth, forks = pending.pop()
         if index >= 0:
             bars = min(depth, _DEEPEST)
-            yield index, "│ " * (bars - forks) + "├─" * forks
+            yield index, "│ " * (bars - 1) + "├─" if forks else "│ " * bars
         if below := children.get(index):
             pending.append((below[-1], depth, False))
             pending += ((child, depth + 1, True) for child in reversed(below[:-1]))
@@ -53,7 +53,7 @@ def tree_choices(tree: Tree, only_own: bool) -> dict[Point, Choice]:
     for index, lines in shown:
         point = tree.points[index]
         mark = "● " if index == here else "• " if index in on_branch else "  "
-        label, note = _described(tree, point, "here" * (index == here))
+        label, note = _described(tree, point, "here" if index == here else "")
         choices[point] = Choice(
             f"/tree {point.id}", mark + lines + label, note=note, is_current=index == here
         )
@@ -121,4 +121,5 @@ def quoted(text: str) -> str:
 
 def undone(preview: Preview) -> str:
     """What an undo takes back."""
-    return preview.undoes_edit or "the revert of " * preview.undoes_revert + quoted(preview.prompt)
+    prompt = quoted(preview.prompt)
+    return preview.undoes_edit or (f"the revert of {prompt}" if preview.undoes_revert else prompt)

@@ -40,14 +40,16 @@ def sections(preview: Preview, *, whole: bool = False) -> Iterator[Section]:
 def file_lines(preview: Preview, *, whole: bool = False, verb: str = "restore") -> list[str]:
     texts = []
     for heading, lines, more in sections(preview, whole=whole):
-        texts += [heading] * bool(heading)
+        if heading:
+            texts.append(heading)
         for line in lines:
             action: str = "move" if line.source else line.action.replace("restore", verb)
-            text = label(line) + f"  ({line.why})" * bool(line.why)
+            text = f"{label(line)}  ({line.why})" if line.why else label(line)
             if line.group == "git":  # its sentence has a verb of its own
-                action, text = "refused" * bool(line.trouble), line.why
+                action, text = "refused" if line.trouble else "", line.why
             texts.append(f"{action:<8}{text}")
-        texts += [f"… and {more:,} more"] * bool(more)
+        if more:
+            texts.append(f"… and {more:,} more")
     return texts
 
 
@@ -65,7 +67,7 @@ def shortfall(preview: Preview) -> str:
 
 def _few(names: Sequence[str]) -> str:
     more = len(names) - _MOST_NAMES
-    return ", ".join(names[:_MOST_NAMES]) + f" and {more:,} more" * (more > 0)
+    return ", ".join(names[:_MOST_NAMES]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def _by_reason(lines: Sequence[FileLine]) -> list[tuple[FileLine, int]]:

@@ -157,7 +157,7 @@ def as_text(result: Output | Confirmation) -> str:
 
 def difference(line: FileLine) -> str:
     """In place of a diff."""
-    why = f" ({line.why})" * bool(line.why)
+    why = f" ({line.why})" if line.why else ""
     return f"{label(line)} {'moved' if line.source else 'differs'}{why}"
 
 
@@ -167,7 +167,7 @@ def plainly(markdown: str) -> str:
 
 def describe_choice(choice: Choice) -> str:
     label = "" if choice.line.endswith(f" {choice.label}") else choice.label
-    parts = (label, choice.detail, choice.note or "current" * choice.is_current)
+    parts = (label, choice.detail, choice.note or ("current" if choice.is_current else ""))
     return " · ".join(one_line(part, 200) for part in parts if part)
 
 

@@ -88,8 +88,11 @@ async def rewind(session: Session, given: str) -> Result:
     if point := (require_point if words.isdecimal() else find_point)(found, words):
         asked = await propose_point(session, point, scope, force=force, uncertain=uncertain)
         return await asked.settled()
-    command = "/rewind" + f" --{scope}" * (scope != "both") + " --force" * force
-    command += " --uncertain" * uncertain
+    command = "/rewind" if scope == "both" else f"/rewind --{scope}"
+    if force:
+        command += " --force"
+    if uncertain:
+        command += " --uncertain"
     choices = turn_choices(found, command, with_restores=True)
     return ChoiceList("Rewind", list(choices.values()), words)
 

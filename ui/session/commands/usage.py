@@ -33,8 +33,10 @@ def spent(totals: Totals) -> str:
         parts += [f"{totals.input_tokens:,} in{cached}", f"{totals.output_tokens:,} out"]
     if totals.requests > totals.unreported + totals.unpriced:
         parts.append(f"${totals.cost_usd:.4f}")
-    parts += [f"{totals.unpriced:,} with no known price"] * bool(totals.unpriced)
-    parts += [f"{totals.unreported:,} with usage unreported"] * bool(totals.unreported)
+    if totals.unpriced:
+        parts.append(f"{totals.unpriced:,} with no known price")
+    if totals.unreported:
+        parts.append(f"{totals.unreported:,} with usage unreported")
     return " · ".join(parts)
 
 

@@ -119,7 +119,8 @@ def propose_discard(worktree: Worktree, access: Access) -> Confirmation:
         kept = f"its files, except ignored ones, are in the commit {last[:12]} until git prunes it"
         return TextResult(f"Discarded {worktree.name} · {kept}")
 
-    question = f"Discard {worktree.name}" + ", with work that is not landed" * bool(lost) + "?"
+    unlanded = ", with work that is not landed" if lost else ""
+    question = f"Discard {worktree.name}{unlanded}?"
     lines = tuple(FileLine(name=name, action="remove") for name in lost)
     return Confirmation(question, partial(trio.to_thread.run_sync, discard), Preview(files=lines))
 
@@ -157,8 +158,8 @@ async def propose_landing(
             await _run_check(session, worktree, check, shown.snapshot)
         done = await session.call(Land(worktree=name, snapshot=shown.snapshot))
         files = counted(len(_without_conflicts(done, advice).changes.files), "file")
-        undo = f" · {advice.undo} takes that back" * bool(done.changes.files)
-        part = ", but only in part" * done.changes.partial
+        undo = f" · {advice.undo} takes that back" if done.changes.files else ""
+        part = ", but only in part" if done.changes.partial else ""
         return TextResult(f"Landed {name} in {target}{part} · {files} changed{undo}")
 
     async def read_diffs() -> Preview:
@@ -184,7 +185,7 @@ def _without_conflicts(landing: Landing, advice: Advice) -> Landing:
 
 def describe_conflicts(conflicts: Sequence[FileLine]) -> str:
     named = [f"{one_line(visible(one.name), 80)} ({one.why})" for one in conflicts[:_MOST_NAMED]]
-    more = f" and {len(conflicts) - len(named):,} more" * (len(conflicts) > len(named))
+    more = f" and {len(conflicts) - len(named):,} more" if len(conflicts) > len(named) else ""
     return f"conflict in {', '.join(named)}{more}"
 
 

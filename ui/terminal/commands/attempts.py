@@ -68,7 +68,8 @@ class _TablePanel(Panel):
             row: Row = [("", f"{text}  ") for text in texts]
             row[2] = _STYLES.get(one.status, ""), row[2][1]
             rows.append(highlighted(row, width) if at == self._at else row)
-            rows += [[("list.dim", f"   {one_line(one.summary, 200)}")]] * has_summaries
+            if has_summaries:
+                rows.append([("list.dim", f"   {one_line(one.summary, 200)}")])
         rows += [[]] * (height - len(rows) - len(footer))
         return [clip_row(row, width) for row in (*rows, *footer)], None
 

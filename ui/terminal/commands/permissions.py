@@ -71,7 +71,9 @@ async def _pick_mode(screen: Screen) -> str:
     def items() -> list[ListItem]:
         found = []
         for one in modes_and_rules(screen.session).choices:
-            note = "ctrl+k" if one.line.startswith(REVOKE) else "current" * one.is_current
+            note = "current" if one.is_current else ""
+            if one.line.startswith(REVOKE):
+                note = "ctrl+k"
             words = one.line.partition(" ")[2]
             found.append(ListItem(words, one.label.ljust(12), one.detail, note))
         return found

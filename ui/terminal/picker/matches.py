@@ -130,22 +130,30 @@ class MatchList(Panel):
         if self._previewed is None:
             scope = ("tab", "this project" if self._everywhere else "every project")
             return [("enter", "preview"), toggle, scope, ("esc", "close")]
-        hints = [("enter", "resume" + " summarized" * self._summarized), toggle]
-        hints += [("b", "branch from this match")] * bool(self._hits)
-        hints += [("←→", "match")] * (len(self._hits or ()) > 1)
+        hints = [("enter", "resume summarized" if self._summarized else "resume"), toggle]
+        if self._hits:
+            hints.append(("b", "branch from this match"))
+        if len(self._hits or ()) > 1:
+            hints.append(("←→", "match"))
         return [*hints, ("↑↓", "scroll"), ("esc", "back")]
 
     def _heading(self) -> str:
         if match := self._previewed:
             info, cut = match.info, match.count > len(match.hits)
             facts = [title_of(info), info.id, short_path(info.folder)]
-            facts += [f"{len(match.hits)} of {match.count:,} hits"] * cut
+            if cut:
+                facts.append(f"{len(match.hits)} of {match.count:,} hits")
             return one_line(" · ".join(facts), 400)
         matches = self._matches
-        facts = [counted(matches.total, "session") + " in this project" * (not self._everywhere)]
-        facts += [f"the best {len(matches.sessions)}"] * (matches.total > len(matches.sessions))
-        facts += ["older sessions are still being indexed"] * matches.indexing
-        return " · ".join(facts + ["among the newest matches only"] * matches.partial)
+        sessions = counted(matches.total, "session")
+        facts = [sessions if self._everywhere else f"{sessions} in this project"]
+        if matches.total > len(matches.sessions):
+            facts.append(f"the best {len(matches.sessions)}")
+        if matches.indexing:
+            facts.append("older sessions are still being indexed")
+        if matches.partial:
+            facts.append("among the newest matches only")
+        return " · ".join(facts)
 
     def _list(self, width: int, height: int) -> list[Row]:
         sessions, shown = self._matches.sessions, max(height // 2, 1)
@@ -155,10 +163,10 @@ class MatchList(Panel):
             info = match.info
             kind = "hit" if match.has_all else "partial hit"
             facts = [counted(match.count, kind) if match.count else "title"]
-            facts += [one_line(short_path(info.folder), 400)[-24:]] * (
-                info.folder != self._folder and width >= 64
-            )
-            facts += [ago(info.updated)] * (width >= 36)
+            if info.folder != self._folder and width >= 64:
+                facts.append(one_line(short_path(info.folder), 400)[-24:])
+            if width >= 36:
+                facts.append(ago(info.updated))
             right = "  " + " · ".join(facts)
             is_marked = index == self._index
             title = [("", "> " if is_marked else "  "), *self._with_matches("", title_of(info))]

@@ -89,7 +89,7 @@ class WorkList(Panel):
             rows = [[("list.dim", "  Nothing is running")]]
         details = [("list.dim", f"  {index + 1} of {len(listed)} · {self._details(marked)}")]
         gap: list[Row] = [[]] * (height - len(rows) - len(foot) - 1)
-        return [*rows, *gap, details * bool(marked), *foot], None
+        return [*rows, *gap, details if marked else [], *foot], None
 
     def _rows(self, work: Work, width: int, is_marked: bool) -> list[Row]:
         title = [("", "> " if is_marked else "  "), ("", title_of(work.info))]
@@ -100,7 +100,7 @@ class WorkList(Panel):
         second = [("list.dim", "    " + " · ".join(facts))]
         if work.waits_for:
             second = clip_row(second, max(width * 2 // 3, width - len(work.waits_for) - 3))
-            second += [("list.dim", " · " * bool(facts)), ("list.waiting", work.waits_for)]
+            second += [("list.dim", " · " if facts else ""), ("list.waiting", work.waits_for)]
         return [*rows, second]
 
     def _details(self, work: Work | None) -> str:
@@ -111,7 +111,7 @@ class WorkList(Panel):
         facts = (
             work.info.id,
             place,
-            counted(jobs, "job") * bool(jobs),
+            counted(jobs, "job") if jobs else "",
             short_path(work.info.folder),
         )
         return one_line(" · ".join(filter(None, facts)), 300)

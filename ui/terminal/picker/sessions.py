@@ -242,7 +242,7 @@ class SessionPicker(Panel):
         ):
             verb = "copy here" if os.path.isdir(marked.info.folder) else "move here"
         hints = [
-            ("enter", verb + " summarized" * self._summarized),
+            ("enter", f"{verb} summarized" if self._summarized else verb),
             ("tab", "this folder" if self._everywhere else "all folders"),
             ("esc", "clear" if self._search.text else "close"),
             ("ctrl r", "rename"),
@@ -284,8 +284,10 @@ class SessionPicker(Panel):
             return []
         info = marked.info
         facts = [f"{self.pages.index + 1:,} of {self.pages.total:,}", info.id]
-        facts += ["open now"] * (info.id == self._open_session)
-        facts += [short_path(info.folder)] * (info.folder != self._folder)
+        if info.id == self._open_session:
+            facts.append("open now")
+        if info.folder != self._folder:
+            facts.append(short_path(info.folder))
         return [("list.dim", "  " + " · ".join([*facts, one_line(info.gist, 160)]).rstrip(" ·"))]
 
     def draw(self, width: int, height: int) -> tuple[list[Row], Cursor]:

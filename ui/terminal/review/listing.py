@@ -36,7 +36,8 @@ class DiffListing:
             self.file_starts.append(len(self._places))
             self._places.append(Place(file))
             for hunk in file.diff.hunks:
-                self._places += [Place(file, hunk)] * (hunk is not file.diff.hunks[0])
+                if hunk is not file.diff.hunks[0]:
+                    self._places.append(Place(file, hunk))
                 changed = (at for at, line in enumerate(hunk.lines) if line.kind != "same")
                 self.hunk_starts.append(len(self._places) + next(changed, 0))
                 self._places += (Place(file, hunk, at) for at in range(len(hunk.lines)))
@@ -87,7 +88,8 @@ class DiffListing:
             return self._summary(width, height // 3)
         file, hunk, line = self._places[index]
         if hunk is None:
-            return [[]] * (index > 0 and height > 2) + [_heading(file, width)]
+            heading = _heading(file, width)
+            return [[], heading] if index > 0 and height > 2 else [heading]
         if line is None:
             return [gap_row(file.diff)]
         return line_rows(file.diff, hunk, line, width, most_chars=width * max(1, height * 2 // 3))

@@ -154,7 +154,8 @@ class DiffPage(RowWidget):
         kinds = [line.kind for line in place.hunk.lines]
         size = f"+{kinds.count('add')} -{kinds.count('del')}"
         question = f"Revert this hunk of {place.file.diff.name} ({size})?"
-        removes = "The file is new, so it is removed." * (place.file.line.action == "create")
+        is_new = place.file.line.action == "create"
+        removes = "The file is new, so it is removed." if is_new else ""
         if not await self._screen.overlays.confirm(question, removes, "revert", by_enter=False):
             return ""
         try:
@@ -201,8 +202,8 @@ class DiffPage(RowWidget):
             tabs += [("dim", " · "), ("menu.selected" if source == self._source else "dim", name)]
         space = max(1, height - 2 - len(foot))
         rows = listing.rows(width - 1, space)
-        place = f"file {listing.file_number}/{len(counts)}" * (len(counts) > 1)
-        hint = hints(self._hint(), width - 4 - (len(place) + 4) * bool(place))
+        place = f"file {listing.file_number}/{len(counts)}" if len(counts) > 1 else ""
+        hint = hints(self._hint(), width - 4 - (len(place) + 4 if place else 0))
         return [
             rule(width, [("bold", one_line(self._result.title, 200)), *total], tabs[1:]),
             *rows,
@@ -216,7 +217,8 @@ class DiffPage(RowWidget):
             typed, column = self._comment.row(width)
             at = len(head(plain(typed), column))
             return [restyled([*typed, ("", " ")], at, at + 1, "selection")]
-        waits = [("warning", "A card waits: q shows it")] * bool(self._session.view.state.cards)
+        has_card = bool(self._session.view.state.cards)
+        waits = [("warning", "A card waits: q shows it")] if has_card else []
         return [row for span in (*self._status, *waits) if span[1] for row in wrap([span], width)]
 
     def _hint(self) -> str:

@@ -63,7 +63,7 @@ class CallBlock(Block):
         if options.unfolded or display == "answer":
             return rows + output_rows(result.text, width)
         if display == "output" and result.status in ("ok", "error", "interrupted"):
-            return rows + output_rows(result.text * (not result.job), width, _LAST_LINES)
+            return rows + output_rows("" if result.job else result.text, width, _LAST_LINES)
         if result.status in ("error", "denied"):
             why = wrap([("dim", inert(result.text[:2000]).strip())], max(1, width - 5))
             return rows + shortened(barred(why), _LAST_LINES)

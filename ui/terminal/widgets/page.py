@@ -85,7 +85,7 @@ class Page(RowWidget):
             *shown,
             *([[]] * (space - len(shown))),
             rule(
-                width, [("dim", hints(self.hint, width - 4 - 12 * bool(place)))], place, self._style
+                width, [("dim", hints(self.hint, width - (16 if place else 4)))], place, self._style
             ),
         ]
 

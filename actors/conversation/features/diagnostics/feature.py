@@ -195,7 +195,8 @@ class DiagnosticsFeature(Feature):
             read = (one for one in reversed(self._read) if self._name_for(Path(one)) == name)
             if own:
                 server.note_edits(own, services.settings.diagnostics.wait_s)
-            errors.extend(await server.new_errors(list(islice(read, _MAX_READ_FILES * bool(own)))))
+            recent = list(islice(read, _MAX_READ_FILES)) if own else []
+            errors.extend(await server.new_errors(recent))
             for path in () if server.unchecked else own:
                 del edited[path]
 

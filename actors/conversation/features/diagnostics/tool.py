@@ -101,5 +101,6 @@ def _listing(services: Services, found: Sequence[lsp.Location]) -> str:
     for path, line in places[:_MAX_LOCATIONS]:
         text = one_line("".join(lines_of(path)[line - 1 : line]), 200)
         rows.append(f"{place_of(path, services.folder).name}:{line}: {text}".removesuffix(": "))
-    more = len(places) - len(rows)
-    return "\n".join(rows) + f"\n… and {more:,} more" * (more > 0)
+    if len(places) > len(rows):
+        rows.append(f"… and {len(places) - len(rows):,} more")
+    return "\n".join(rows)

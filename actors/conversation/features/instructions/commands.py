@@ -108,7 +108,8 @@ class InstructionCommands(Feature):
         parts += (
             f"{literal(path)} is new, and not loaded yet." for path in now if path not in known
         )
-        parts += ["/reload or a new session reads the files again."] * (now != known)
+        if now != known:
+            parts.append("/reload or a new session reads the files again.")
         parts += map(literal, (*loaded.problems, *loaded.passed_over))
         return "\n\n".join(parts)
 

@@ -82,7 +82,7 @@ def recall_tool(services: Services) -> Tool[Any]:
                     )
                 return ToolOutput(await _search(services, scope, words, workspace.max_chars))
             except Refused as refusal:
-                further = _FURTHER * (refusal.code == "missing" and not everywhere)
+                further = _FURTHER if refusal.code == "missing" and not everywhere else ""
                 return ToolOutput(f"The search failed: {refusal.text}.{further}", failed=True)
 
         name = excerpts.TOOL
@@ -104,9 +104,10 @@ async def _search(services: Services, scope: recall.RecallScope, words: str, max
         scope=scope,
     )
     found = (await services.call_store(search)).matches
+    indexing = _INDEXING if found.indexing else ""
     if not found.sessions:
-        return _NOTHING + _FURTHER * (not scope.everywhere) + _INDEXING * found.indexing
-    text = excerpts.CAUTION + _SOME * (not found.sessions[0].has_all) + _INDEXING * found.indexing
+        return _NOTHING + ("" if scope.everywhere else _FURTHER) + indexing
+    text = excerpts.CAUTION + ("" if found.sessions[0].has_all else _SOME) + indexing
     chars = min(_CHARS, max_chars // 10)  # so that three messages fit, with all that is round them
     for match, most in zip(found.sessions, _HITS, strict=False):
         query = recall.ReadHits(

@@ -81,7 +81,7 @@ class OtherChanges:
         if self._is_too_large and own:
             return paths, ["the workspace is too large to look for what else changed"]
         more = sum(one.more for one in found)
-        return paths, [f"{more:,} more files changed meanwhile, and are left alone"] * bool(more)
+        return paths, [f"{more:,} more files changed meanwhile, and are left alone"] if more else []
 
     @property
     def _saved(self) -> _Saved:

@@ -135,7 +135,7 @@ class RestorePlan:
                 path=path, before=now, after=wanted, before_link=before_link, after_link=after_link
             )
             is_split = status.has_links and wanted != ABSENT and not before_link
-            why = conflict or uncertainty_note(history.doubt) or _HAS_LINKS * is_split
+            why = conflict or uncertainty_note(history.doubt) or (_HAS_LINKS if is_split else "")
             self._change(change, why, "conflict" if conflict else None)
 
     def _rename(self, start: str, path: str) -> str:
@@ -173,7 +173,7 @@ class RestorePlan:
                 if self.statuses[folder].state.kind == "link" and folder not in self._journaled:
                     return f"is below {name_of(self._root, folder)}, which is now a link"
             is_closed = now != ABSENT and not self.statuses[os.path.dirname(history.path)].writable
-            return "is in a folder that cannot be written" * is_closed
+            return "is in a folder that cannot be written" if is_closed else ""
         if now == wanted:
             return ""
         if wanted.blob and wanted.blob not in self._kept:
@@ -192,7 +192,7 @@ class RestorePlan:
                 return f"is below {name_of(self._root, folder)}, which is now a {kind}"
             if kind == "folder":
                 is_closed = status.state.kind == "folder" and not status.writable
-                return "is in a folder that cannot be written" * is_closed
+                return "is in a folder that cannot be written" if is_closed else ""
         return ""
 
     def _other_loss(self, history: PathSteps, now: FileState) -> str:

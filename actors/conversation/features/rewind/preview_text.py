@@ -56,18 +56,18 @@ def effect_of(
     action: Literal["restore", "create", "remove"] = "restore"
     if "absent" in kinds:
         action = "remove" if change.after.kind == "absent" else "create"
-    name = name_of(root, change.path) + "/" * (kinds <= {"folder", "absent"})
+    name = name_of(root, change.path) + ("/" if kinds <= {"folder", "absent"} else "")
     return Effect(FileLine(name=name, action=action, trouble=trouble, why=why), change)
 
 
 def rename_effect(root: str, source: str, path: str, kind: str = "") -> Effect:
-    old, new = (name_of(root, one) + "/" * (kind == "folder") for one in (source, path))
+    old, new = (name_of(root, one) + ("/" if kind == "folder" else "") for one in (source, path))
     return Effect(FileLine(name=new, action="restore", source=old))
 
 
 def omitted_lines(root: str, steps: MoveSteps) -> Iterator[FileLine]:
     for path, reason in steps.omissions.items():
-        name = name_of(root, path) + "/" * (reason == "generated")
+        name = name_of(root, path) + ("/" if reason == "generated" else "")
         is_temporary = reason in ("outside", "removed_outside") and _is_temporary(root, path)
         why = "a temporary file" if is_temporary else _OMITTED[reason]
         disposable = is_temporary or reason == "generated"

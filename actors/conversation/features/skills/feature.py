@@ -134,13 +134,15 @@ class SkillsFeature(Feature):
                 f"No skills are loaded. A skill is a folder with a {files.FILE}, in {own} or "
                 "in the project's .reprise/skills, .agents/skills or .claude/skills."
             )
-        parts += ["The skills have changed since: /reload reads them."] * (now != self._skills)
+        if now != self._skills:
+            parts.append("The skills have changed since: /reload reads them.")
         return "\n\n".join([*parts, *map(literal, problems)])
 
 
 def _skill_row(skill: Skill) -> str:
     where = [str(skill.path), *(f"in place of {path}" for path in skill.hides)]
-    where += ["only you can load it"] * (not skill.for_model)
+    if not skill.for_model:
+        where.append("only you can load it")
     about = f"{one_line(skill.description, 200)} ({'; '.join(where)})"
     return f"- **{literal(skill.name)}**: {literal(about)}"
 

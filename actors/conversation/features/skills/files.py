@@ -86,7 +86,7 @@ def _read(place: Place, path: Path) -> Skill:
     definition = front_matter.read(place, path)
     fields, names = definition.fields, (definition.fields.get("name", ""), path.parent.name)
     is_claudes = place.agent == "claude"  # it goes by the folder's name, and needs no front matter
-    description = fields.get("description") or definition.first_line * is_claudes
+    description = fields.get("description") or (definition.first_line if is_claudes else "")
     if not description:
         raise Unusable("its front matter has no description")
     return Skill(
@@ -122,7 +122,7 @@ def as_loaded(skill: Skill, body: str) -> str:
     # A skill also names the project's files, which a model must not look for in this folder.
     about = f"Its own files are in {folder}. Any other relative path starts at the workspace."
     if files:
-        listed = [*files[:_FILES_LISTED], *["…"] * (len(files) > _FILES_LISTED)]
+        listed = [*files[:_FILES_LISTED], "…"] if len(files) > _FILES_LISTED else files
         about += " Read the skill's files only as you need them:\n" + "\n".join(listed)
     return clean(f'<skill name="{skill.name}">\n{body or skill.description}\n\n{about}\n</skill>')
 

@@ -189,7 +189,9 @@ class TitlesFeature(Feature):
 
 def title_request(message: str, *, unfinished: bool, again: bool) -> ModelRequest:
     quoted = re.sub(r"<(/?conversation)", r"‹\1", message[:MESSAGE_CHARS], flags=re.IGNORECASE)
-    task = (_UNFINISHED if unfinished else _PLAIN) + _AGAIN * again
+    task = _UNFINISHED if unfinished else _PLAIN
+    if again:
+        task += _AGAIN
     return ModelRequest(
         system=_SYSTEM,
         messages=[UserMessage(text=f"<conversation>\n{quoted}\n</conversation>\n\n{task}")],

@@ -83,7 +83,7 @@ def short_title(message: str) -> str:
     for number in _NUMBER.finditer(text):
         if number.start() < end < number.end():
             end = number.start() or number.end()
-    return text[:end].rstrip(" ,;:，、") + "…" * (end < len(text))
+    return text[:end].rstrip(" ,;:，、") + ("…" if end < len(text) else "")
 
 
 def deserves_title(message: str) -> bool:
