@@ -126,6 +126,7 @@ class Tree(Message):
     points: tuple[Point, ...]  # oldest first
     here: int  # the last point of the current branch, or -1
     labels: dict[str, str]
+    is_whole: bool = True  # otherwise only the newest entries were asked for
 
     def branch(self) -> list[int]:
         """The points of the current branch, oldest first."""

@@ -88,6 +88,7 @@ def read_tree(sql: sqlite3.Connection, query: rewind.ReadTree) -> rewind.Tree:
         points=points,
         here=here,
         labels=rewind.Labels.model_validate_json(labels).by_entry if labels else {},
+        is_whole=query.last is None,
     )
 
 

@@ -216,13 +216,21 @@ def containing(folder: str | Path) -> Worktree | None:
 
 
 def all_of(folder: str | Path) -> list[Worktree]:
-    """Those of the repository that `folder` is in, oldest first."""
+    """Those of the repository that `folder` is in, oldest first. Those whose names differ only in
+    a final number stand together in its order, since attempts make theirs all at once."""
     repository = Repository.of(folder)
     recorded = (file.parent.name for file in repository.records.glob("*/origin.json"))
     tops = {name: repository.place_for(name) for name in recorded}
     tops |= {top.name: top for top in repository.linked() if top.parent.suffix == ".worktrees"}
     found = filter(None, (_load(repository, top) for top in tops.values()))
-    return sorted(found, key=lambda one: (one.origin.created, one.name))
+    groups: dict[str, list[Worktree]] = {}
+    for one in sorted(found, key=lambda one: (one.origin.created, one.name)):
+        groups.setdefault(one.name.rstrip("0123456789"), []).append(one)
+    return [
+        one
+        for group in groups.values()
+        for one in sorted(group, key=lambda one: (len(one.name), one.name))
+    ]
 
 
 def find(folder: str | Path, name: str) -> Worktree:

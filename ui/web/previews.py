@@ -74,7 +74,7 @@ def _choice(choice: Choice) -> Html:
     details = " · ".join(filter(None, (choice.detail, choice.note)))
     text = joined(
         [
-            tag("b", one_line(visible(choice.label), 500), dir="auto"),
+            tag("b", one_line(visible(choice.numbered_label), 500), dir="auto"),
             tag("small", one_line(details, 300)) if details else None,
         ]
     )

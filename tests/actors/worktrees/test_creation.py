@@ -105,6 +105,12 @@ def test_a_name_that_is_taken_is_refused_and_nothing_is_touched(top):
     assert (top.parent / "top.worktrees/three/f").exists()
 
 
+def test_numbered_ones_are_listed_in_order_whichever_was_made_first(top):
+    for name in ("try-10", "other", "try-2"):
+        create(str(top), ACCESS, name)
+    assert [one.name for one in all_of(top)] == ["try-2", "try-10", "other"]
+
+
 def test_one_that_was_half_made_is_not_listed_and_frees_its_name(top):
     create(str(top), ACCESS, "one").worktree.unfinished_mark.touch()
     assert not all_of(top)

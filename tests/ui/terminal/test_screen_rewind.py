@@ -1,7 +1,8 @@
 import json
 
-from reprise.actors.protocol.rewind import Point, Tree
-from reprise.ui.session.commands.points import tree_choices
+from reprise.actors.protocol.rewind import Point, ReadTree, Tree
+from reprise.ui.session.commands.points import tree_choices, turn_choices
+from tests.support.rewind_harness import RewindHarness
 from tests.support.screen import Screen
 from tests.support.script import Reply, call
 from tests.support.tracing import needs_tracing
@@ -26,6 +27,19 @@ def test_a_tree_is_drawn_with_earlier_branches_to_the_side():
     ]
     own = [item.label for item in tree_choices(tree, only_own=True).values()]
     assert own == ["• › a", "• ├─› b", "  │ ├─› c", "● │ › d", "  › e"]
+
+
+async def test_turns_are_listed_with_their_numbers_once_all_are_read(tmp_path):
+    def labels(tree):
+        return [one.numbered_label for one in turn_choices(tree, with_restores=True).values()]
+
+    site = RewindHarness(tmp_path)
+    async with site.open() as chat:
+        for text in ("a", "b", "c"):
+            chat.prompt(text)
+            chat.answer()
+        assert labels(await chat.tree()) == ["3 › c", "2 › b", "1 › a"]
+        assert labels(await site.call("store", ReadTree(session="a", last=2))) == ["› c"]
 
 
 @needs_tracing

@@ -65,7 +65,7 @@ def test_it_opens_goes_on_and_goes_back_across_its_compactions(reprise, model):
         screen.press("esc", "esc")
         screen.wait_gone("as a new session")
         screen.submit("/rewind question 1102.")
-        screen.wait("> › question 1102.")
+        screen.wait("> 1102 › question 1102.")
         screen.press("enter")
         screen.wait("Went back", "answer 1101.", "─\n› question 1102.")
         model.say("On a new branch")

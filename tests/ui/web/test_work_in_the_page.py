@@ -116,7 +116,7 @@ def test_a_turns_changes_are_shown_and_taken_back_by_buttons(reprise, model, pag
     assert code.read_text() == CODE and odd.exists()
 
     odd.write_text("mine\n")
-    choose(page, "Rewind", "› second")
+    choose(page, "Rewind", "2 › second")
     expect(page.locator("#panel .problem")).to_contain_text("nothing rewound")
     press(page, "Preview it with force")
     expect(page.locator("#panel [data-agreed]")).to_be_visible()

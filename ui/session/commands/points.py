@@ -63,13 +63,16 @@ def tree_choices(tree: Tree, only_own: bool) -> dict[Point, Choice]:
 def turn_choices(
     tree: Tree, command: str = "/rewind", *, with_restores: bool
 ) -> dict[Point, Choice]:
-    """Newest first. Turns count from 1, and `command` with a turn's number picks it."""
-    words = {point.id: str(number) for number, point in enumerate(tree.turns(), 1)}
+    """Newest first. Turns count from 1, and `command` with a turn's number picks it. The numbers
+    are shown only once the whole tree has been read."""
+    numbers = {point.id: number for number, point in enumerate(tree.turns(), 1)}
     choices = {}
     for point in reversed(tree.points):
-        if point.id in words or (with_restores and point.kind == "restore"):
+        if point.id in numbers or (with_restores and point.kind == "restore"):
             label, note = _described(tree, point, ago(point.at))
-            choices[point] = Choice(f"{command} {words.get(point.id, point.id)}", label, note=note)
+            line = f"{command} {numbers.get(point.id, point.id)}"
+            number = numbers.get(point.id) if tree.is_whole else None
+            choices[point] = Choice(line, label, note=note, number=number)
     return choices
 
 

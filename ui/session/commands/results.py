@@ -80,6 +80,12 @@ class Choice:
     detail: str = ""
     note: str = ""
     is_current: bool = False
+    number: int | None = None  # what the command takes in order to pick it
+
+    @property
+    def numbered_label(self) -> str:
+        """For a list that does not show `line`."""
+        return self.label if self.number is None else f"{self.number} {self.label}"
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,8 @@ async def pick(
 
     def items_of(tree: Tree) -> list[ListItem]:
         return [
-            ListItem(point, one.label, note=one.note) for point, one in choices_of(tree).items()
+            ListItem(point, one.numbered_label, note=one.note)
+            for point, one in choices_of(tree).items()
         ]
 
     def build(close: Close) -> PointList:

@@ -18,6 +18,7 @@ from reprise.actors.protocol.conversation import (
     TaskReport,
 )
 from reprise.actors.protocol.entries import Note
+from reprise.actors.protocol.events import TurnEnded
 from reprise.actors.protocol.store import Amendment, spending_in
 from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
@@ -26,6 +27,19 @@ from reprise.actors.transcripts.calls import describe_call
 
 MAX_WAITING_MESSAGES = 8
 _CUT_OFF = "[This report is incomplete: it was cut off at the subagent's output limit.]"
+
+
+def report_text(ended: TurnEnded, *, is_attempt: bool) -> str:
+    """The last answer, or else why there is none."""
+    if ended.text:
+        text = ended.text
+    elif is_attempt:  # its row in the table already says that it failed or was stopped
+        text = ended.reason or "The attempt gave no answer."
+    else:
+        text = f"The subagent did not finish: {ended.reason or ended.outcome}"
+    if any(undone.kind == "cut_off" for undone in ended.undone):
+        return f"{_CUT_OFF}\n\n{text}\n[cut off]"  # a folded report shows only its start
+    return text
 
 
 class SubagentFeature(Feature):
@@ -80,19 +94,21 @@ class SubagentFeature(Feature):
             return TaskReport(
                 outcome="interrupted", text="The subagent was stopped before it began."
             )
-        text = ended.text or f"The subagent did not finish: {ended.reason or ended.outcome}"
-        if any(undone.kind == "cut_off" for undone in ended.undone):
-            text = f"{_CUT_OFF}\n\n{text}\n[cut off]"  # a folded report shows only its start
+        text = report_text(ended, is_attempt=self._is_fork)
         return TaskReport(outcome=ended.outcome, text=text, goal=services.publisher.state.goal)
+
+    @property
+    def _is_fork(self) -> bool:
+        isolation = self._services.isolation
+        return isolation is not None and isolation.fork_tip is not None
 
     def _is_unfinished_fork(self) -> bool:
         """A fork has its message already, and goes on if an earlier process was stopped."""
         services = self._services
-        is_fork = services.isolation is not None and services.isolation.fork_tip is not None
         has_ended = services.publisher.state.last_turn is not None
         kinds = (entry.body.type for entry in reversed(services.journal.entries))
         last = next((one for one in kinds if one in ("user", "assistant", "halt")), None)
-        return is_fork and not has_ended and last != "assistant"
+        return self._is_fork and not has_ended and last != "assistant"
 
     async def _tell(self, tell: SteerSubagent) -> None:
         services = self._services

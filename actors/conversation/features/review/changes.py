@@ -20,7 +20,7 @@ class Changes:
 
 
 async def in_journal(services: Services, start: str, end: str | None) -> Changes:
-    """What was done to files between two tips of one branch."""
+    """What was done to files between two tips of one branch, apart from caches and the like."""
     root, end = str(services.folder), (services.journal.tip or "") if end is None else end
     await services.journal.saved()
     route = await services.call_store(ReadRoute(session=services.session, start=start, end=end))
@@ -38,5 +38,6 @@ async def in_journal(services: Services, start: str, end: str | None) -> Changes
             why = preview_text.uncertainty_note(history.doubt)
             effects.append(preview_text.effect_of(root, change, why))
     blobs = await read_blobs(services, blobs_in(one.change for one in effects if one.change))
-    effects += map(Effect, preview_text.omitted_lines(root, steps))
+    omitted = preview_text.omitted_lines(root, steps)
+    effects += (Effect(line) for line in omitted if not line.disposable)
     return Changes(effects, blobs, steps.caveats)
