@@ -32,7 +32,8 @@ def summary_pays(view: Projection, cut: int, size: int, size_after: int, summary
         if item.entry.id == view.base:
             break
         requests += item.entry.body.type == "assistant"
-        resent += item.tokens * requests * (at < cut)
+        if at < cut:
+            resent += item.tokens * requests
     replacing = size * _CACHED + summary * _OUTPUT + size_after * _FRESH
     return resent * _CACHED >= replacing + (size - size_after) * _READ_AGAIN * _FRESH
 
