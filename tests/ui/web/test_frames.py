@@ -121,7 +121,8 @@ def test_a_card_shows_exactly_what_would_run_and_a_viewer_gets_no_controls():
     action = Action(tool="execute", command="ls\r\x1b[2K\u202e; rm a")
     state = State(cards=[Card(id="c", action=action)], progress=Progress(label="compacting"))
     assert shown(state).pre.text == r"ls\r\x1b[2K\u202e; rm a"
-    assert [one.text for one in shown(state).select("button")] == ["Stop", "Allow once", "Reject"]
+    buttons = shown(state).select("button:not([hidden])")
+    assert [one.text for one in buttons] == ["Stop", "Allow once", "Reject"]
     viewed = shown(state, holder=Holder(supervisor="s", pid=1, description="another"))
     assert [one.text for one in viewed.select("button")] == ["Take over"]
 
