@@ -116,7 +116,7 @@ class LanguageServerActor:
         stderr = StreamTail()
         try:
             await self._serve(request, self._spawn(request), stderr)
-        except Exception as error:
+        except* Exception as error:  # it may share a group with this actor's cancellation
             match first_cause(error):
                 case OSError() as cause:
                     why = f"could not start: {cause.strerror}: {cause.filename}"

@@ -97,7 +97,9 @@ class McpActor:
     async def _run(self, request: StartServer) -> None:
         try:
             await self._serve(request)
-        except Exception as error:  # a server can make the SDK raise nearly anything
+        # A server can make the SDK raise nearly anything. If it fails just as this actor stops, its
+        # error comes in a group with the cancellation, which a plain `except` would let pass.
+        except* Exception as error:
             cause = first_cause(error)
             if isinstance(cause, AssertionError):
                 traceback.print_exception(cause)
