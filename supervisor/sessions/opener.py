@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager, suppress
 import trio
 
 from reprise.actors.protocol import sessions
-from reprise.actors.protocol.conversation import Amend, Setup
+from reprise.actors.protocol.conversation import Amend, Delegation, Setup
 from reprise.actors.protocol.gateway import Open
 from reprise.actors.protocol.sessions import Lease, SessionInfo
 from reprise.actors.protocol.store import (
@@ -101,25 +101,34 @@ class SessionOpener:
         self._registry.sessions[session.id] = session
         session.resumes = True
         run.succession.forget_stop(session.id)
-        async with session.ownership_lock:
-            try:
-                await session.acquire()
-            except Refused as refusal:
-                if refusal.code != "missing":
-                    raise
-                lease = Lease(run.id, 1, run.socket)
-                if isolation and isolation.fork_tip:
-                    fork = ForkSession(
-                        source=parent.id,
-                        tip=isolation.fork_tip,
-                        session=info.id,
-                        folder=folder,
-                        lease=lease,
-                        as_record=True,
-                    )
-                    info = (await self._services.store(fork)).info
-                await session.run_here(info, lease)
+        try:
+            async with session.ownership_lock:
+                await self._run_subagent(session, request.delegation)
+        except BaseException:
+            if session.lease is None:  # it has no actor, whose end would have closed it
+                self._registry.close_soon(session, "it was not started")
+            raise
         return Spawned(address=session.address)
+
+    async def _run_subagent(self, session: OpenSession, delegation: Delegation) -> None:
+        try:
+            await session.acquire()
+        except Refused as refusal:
+            if refusal.code != "missing":
+                raise
+            info, run = session.feed.view.info, self._services.run
+            lease = Lease(run.id, 1, run.socket)
+            if delegation.isolation and delegation.isolation.fork_tip:
+                fork = ForkSession(
+                    source=delegation.parent,
+                    tip=delegation.isolation.fork_tip,
+                    session=info.id,
+                    folder=info.folder,
+                    lease=lease,
+                    as_record=True,
+                )
+                info = (await self._services.store(fork)).info
+            await session.run_here(info, lease)
 
     async def mend_record(self, request: MendRecord) -> None:
         await self._registry.close(request.session, "its process died")

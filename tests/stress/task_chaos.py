@@ -150,7 +150,8 @@ class TaskChaos:
             if task.requests != requests:
                 requests, heard, self._idle_strikes = task.requests, time.monotonic(), 0
             elif time.monotonic() > heard + _STUCK_S:
-                self._found.append(f"stuck: {task.name} is {self._phase(task)}")
+                left = ", ".join(sorted(self._processes()))
+                self._found.append(f"stuck: {task.name} is {self._phase(task)}, with {left}")
                 self.product.kill_all()
                 return
             if not self._is_under_way(task) or self.counts["kills"] >= kills:

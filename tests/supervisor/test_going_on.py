@@ -214,6 +214,40 @@ def test_detached_work_that_was_stopped_is_not_brought_back(reprise, model):
     assert reprise.sessions()[0]["status"] == "stopped"
 
 
+def test_a_stop_holds_though_it_cannot_be_saved_at_once(reprise, model):
+    model.otherwise = held()
+    session = reprise.run("--detach", "go").stdout.strip()
+    wait_for(lambda: model.requests and reprise.sessions()[0]["status"] == "working")
+    succession = Succession(reprise.sql("SELECT socket FROM leases")[0][0])
+    for kind in ("conversation", "store"):
+        reprise.processes(kind)[0].suspend()
+    stopping = reprise.start("stop", session)
+    wait_for(lambda: succession.stopped(session))
+    kill(reprise, "conversation")
+    assert reprise.finish(stopping).returncode == 0
+    wait_for(lambda: not reprise.processes())
+    assert reprise.sessions()[0]["status"] == "stopped"
+
+
+def test_a_stop_while_a_subagent_is_being_started_leaves_no_process(reprise, model):
+    def lookups():
+        return (reprise.home / "messages.log").read_text().count("find_session")
+
+    model.say(call("task", description="look around"), held())
+    session = reprise.run("--detach", "go", env={"REPRISE_LOG_MESSAGES": "1"}).stdout.strip()
+    wait_for(lambda: len(model.requests) == 2)
+    (store,) = reprise.processes("store")
+    store.suspend()
+    before = lookups()
+    kill(reprise, "conversation", slice(1, None))
+    wait_for(lambda: lookups() > before, "the subagent's record is looked up")
+    stopping = reprise.start("stop", session)
+    wait_for(lambda: not reprise.processes("conversation"))
+    store.resume()
+    assert reprise.finish(stopping).returncode == 0
+    wait_for(lambda: not reprise.processes())
+
+
 def test_a_stop_waits_for_a_supervisor_that_is_being_replaced(reprise, model):
     model.otherwise = held()
     session = reprise.run("--detach", "go").stdout.strip()
