@@ -1,7 +1,8 @@
 """Whether a step costs more late in a turn than early: python -m tests.bench.steps [API]
 
 In one turn, in a window of a million tokens, a scripted model reads 2,000 short files. It has not
-answered, so all of them stay in the request. The CPU time is that of all the product's processes.
+answered, so all of them stay in the request until the window is full, which takes about 3,600. The
+CPU time is that of all the product's processes.
 """
 
 import itertools
@@ -15,6 +16,7 @@ from tests.support.script import Reply, call
 
 PARTS = 10
 MOST_GROWTH = 1.5
+_ASKS_FOR_SUMMARY = b"Reply with the summary alone"
 
 
 class HastyServer(ModelServer):
@@ -22,7 +24,9 @@ class HastyServer(ModelServer):
 
     def answer(self, api, data, headers):
         body = {"model": "scripted", "messages": [], "stream_options": {"include_usage": True}}
-        return self._speech(Seen(body, headers, api, tokens=len(data) // 4), self.otherwise())
+        asks_for_summary = b'"tools"' not in data or _ASKS_FOR_SUMMARY in data[-50_000:]
+        reply = Reply("Files were read. " * 50) if asks_for_summary else self.otherwise()
+        return self._speech(Seen(body, headers, api, tokens=len(data) // 4), reply)
 
 
 def main(api="chat"):
