@@ -177,6 +177,10 @@ class RunningCommand:
         self._log.close()
         if self._tracer is not None:
             self._tracer.close()
+            # The tracer learns of a process's end a moment before that process can be reaped.
+            with suppress(ChildProcessError):
+                while True:
+                    os.wait()
         if self._shared is not None:
             self._shared.namespaces.close()
 
