@@ -140,7 +140,7 @@ def test_a_turns_changes_are_shown_and_taken_back_by_buttons(reprise, model, pag
         assert text.startswith(start) and "Edited." in text
     assert not (reprise.home / "exports").exists()
     page.fill("#text", "")
-    choose(page, "Fork", "› @app.py first")
+    choose(page, "Fork", "1 › @app.py first")
     expect(page.locator("#text")).to_have_value("@app.py first")
     expect(page.locator("#rows .user")).to_have_count(0)
 
