@@ -46,7 +46,8 @@ async def notice_delay(product, talk):
             delays.append(time.time() - float(seen.last.split("\n")[-2]))
         if len(delays) == ROUNDS // 2:
             return "done"
-        job = {"command": f"sleep 0.3{len(delays)}; echo $EPOCHREALTIME", "background": True}
+        # It outlasts the wait for a new job's first output.
+        job = {"command": f"sleep 0.9{len(delays)}; echo $EPOCHREALTIME", "background": True}
         return calls(("execute", job), ("execute", {"command": f"sleep 6{len(delays)}"}))
 
     product.model.otherwise = reply
