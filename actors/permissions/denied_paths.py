@@ -35,6 +35,8 @@ class DeniedPaths:
 
     def covering(self, path: str | Path) -> str | None:
         """The rule that covers this absolute path, if one does."""
+        if not self.globs:
+            return None
         name = unicodedata.normalize("NFC", str(path).lower())
         found = (glob for glob, clue in self._clues if clue in name and _glob(glob).matches(name))
         return self.globs.get(next(found, ""))
