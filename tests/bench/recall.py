@@ -5,7 +5,7 @@
 FOLDER keeps the store, of about 2 GB, for the next run. The text is drawn from a Zipf law, and a
 fifth of the answers have a tool call and its output besides. The saved vectors are random, one for
 every message; prompts are embedded by the real model, which is downloaded. `min_score` is 0, so
-that every turn also reads and adds its excerpts.
+that every turn also reads its excerpts. It adds those that no earlier turn has quoted.
 """
 
 import itertools
@@ -24,7 +24,7 @@ import numpy
 import trio
 
 from reprise.actors.protocol.entries import Reminder
-from reprise.actors.protocol.recall import PrepareRecall, ReadHits, SearchSessions
+from reprise.actors.protocol.recall import ReadHits, SearchSessions
 from reprise.actors.settings.schema import SessionRecall
 from reprise.actors.store import text_index
 from tests.support.gateway import terminal, until
@@ -171,7 +171,8 @@ async def search(client, home):
 
 async def turns(product, opened, settings):
     """From sending each prompt until the model server has the request."""
-    product.configure(f"[retrieval.session_recall]\nmin_score = 0\nimported = true\n{settings}")
+    usual = "[retrieval.session_recall]\nmin_score = 0\nimported = true\nload_wait_s = 50"
+    product.configure(f"{usual}\n{settings}")
     talk, heard, draw = await opened.open(folder=project(product.home, 0)), [], random.Random(3)
     product.model.otherwise = lambda _: heard.append(time.perf_counter()) or "ok"
 
@@ -180,33 +181,25 @@ async def turns(product, opened, settings):
         await talk.ask(text)
         return (heard[-1] - start) * 1000
 
-    await turn()
-    await talk.call(PrepareRecall())
-    loading, began = [], time.perf_counter()
-    while "false" not in settings and not await talk.bodies(Reminder):
-        assert time.perf_counter() - began < 300, "recall never became ready"
-        loading.append(await turn())
-        await trio.sleep(0.1)
-    ready_s, before = time.perf_counter() - began, len(await talk.bodies(Reminder))
+    ready_s = await turn() / 1000  # the first turn waits for the model to load
+    before = len(await talk.bodies(Reminder))
     warm = []
     for _ in range(TURNS):
         await trio.sleep(0.8)  # the last turn is embedded meanwhile, as while a user reads
         warm.append(await turn())
-    assert len(await talk.bodies(Reminder)) - before == (0 if "false" in settings else TURNS)
-    return warm, loading[:-1], ready_s
+    assert (len(await talk.bodies(Reminder)) > before) == ("false" not in settings)
+    return warm, ready_s
 
 
 async def measure(product):
     async with terminal(product) as opened:
         await search(opened.client, product.home)
         print(f"from a prompt to its request; recall may add {TURN_TARGET_MS} ms")
-        off, _, _ = await turns(product, opened, "auto = false")
+        off, _ = await turns(product, opened, "auto = false")
         report("without recall", off)
         for scope in ("project", "all"):
-            warm, loading, ready_s = await turns(product, opened, f'scope = "{scope}"')
+            warm, ready_s = await turns(product, opened, f'scope = "{scope}"')
             report(f'scope = "{scope}"', warm)
-            if loading:
-                report("while it loads", loading)
             (actor,) = await until(lambda: product.processes("recall"))
             added = statistics.median(warm) - statistics.median(off)
             memory = f"{actor.memory_full_info().pss / 1e6:.0f} MB (PSS)"
