@@ -69,7 +69,7 @@ def _fix_and_undo(product, model, show):
         screen.wait_gone("What this session changed")
 
         screen.submit("/undo")
-        screen.wait("Files and conversation")
+        screen.wait("Files and conversation", "main goes back 1 commit")
         show("undo", screen)
         screen.press("enter")
         screen.wait("Undid the last turn")
