@@ -54,7 +54,7 @@ def _fix_and_undo(product, model, show):
     )
     with Screen(product, columns=90, rows=30) as screen:
         screen.submit("Fix the failing test, and commit")
-        screen.wait("Edit needs your permission", "Stop asking in this project", "A number")
+        screen.wait("Edit needs your permission", "A number")
         show("card", screen)
         screen.answer("1")
         screen.wait("Command needs your permission")
