@@ -30,13 +30,18 @@ class Search:
         self._workspace = Path(request.workspace)
         self._file = home.index(request.workspace) / "index.sqlite"
         self._done = trio.Event()
+        self._is_awaited = True
         self._outcome: CodeHits | Refused | None = None
 
     async def answer(self, nursery: trio.Nursery) -> CodeHits:
-        """The update runs in `nursery`, so it goes on after a partial answer or a cancellation."""
+        """The update runs in `nursery`, so once it has begun, it goes on after a partial answer or
+        a cancellation."""
         nursery.start_soon(self._run)
-        with trio.move_on_after(WAIT_S):
-            await self._done.wait()
+        try:
+            with trio.move_on_after(WAIT_S):
+                await self._done.wait()
+        finally:
+            self._is_awaited = False
         if isinstance(self._outcome, Refused):
             raise self._outcome
         if self._outcome is not None:
@@ -46,6 +51,8 @@ class Search:
     async def _run(self) -> None:
         try:
             async with cache.writing(self._file.parent, self._workspace):
+                if not self._is_awaited:
+                    return  # all that gave up during a long build would hold up the next search
                 hits = await trio.to_thread.run_sync(self._find_or_rebuild)
             self._outcome = CodeHits(hits=hits, is_partial=False)
         except Refused as refusal:

@@ -3,6 +3,7 @@
 import os
 import sqlite3
 import stat
+import threading
 from contextlib import closing
 
 import pytest
@@ -122,6 +123,29 @@ async def test_a_search_that_cannot_wait_says_so_and_has_no_stale_line(bench, mo
             hit, note = await bench.rows("zeppelin")
     assert hit.startswith("same.py:1:") and "partial" in note
     assert sorted(await bench.places("zeppelin")) == ["moved.py:2", "same.py:1"]
+
+
+async def test_a_cancelled_search_updates_the_index_only_if_it_had_begun(bench, monkeypatch):
+    bench.put("a.py", DEFINITION)
+    bench.home.mkdir(exist_ok=True)
+    updated, begun, may_go_on = [], trio.Event(), threading.Event()
+
+    def slow_update(database, request, *more):
+        trio.from_thread.run_sync(begun.set)
+        may_go_on.wait(30)
+        update.update(database, request, *more)
+        updated.append(request.query)
+
+    monkeypatch.setattr(actor, "update", slow_update)
+    async with trio.open_nursery() as updates:
+        for query in ("first", "second", "third"):
+            request = SearchIndex(workspace=str(bench.folder), query=query)
+            async with trio.open_nursery() as asking:
+                asking.start_soon(actor.Search(Home(bench.home), request).answer, updates)
+                await begun.wait()
+                asking.cancel_scope.cancel()
+        may_go_on.set()
+    assert updated == ["first"]
 
 
 async def test_too_many_files_are_refused(bench, monkeypatch):
