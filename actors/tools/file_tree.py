@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from reprise.actors.text.lines import open_regular
 IGNORE_FILES = (".gitignore", ".ignore", ".rgignore")  # later ones win
 VERSION_CONTROL = frozenset({".git", ".hg", ".svn", ".jj"})
 _MAX_IGNORE_BYTES = 1 << 20
+_ANY_DEPTH = "^(?:.+/)?"  # how pathspec begins the expression for a pattern such as `*.log`
 
 
 class Ignores:
@@ -30,8 +31,7 @@ class Ignores:
                     if one.include is not None and one.regex is not None:
                         self._patterns.append((one.regex, one.include))
         # Most files match nothing, and one search for that is much faster than one a pattern.
-        either = (re.sub(r"\(\?P<\w+>", "(?:", regex.pattern) for regex, _ in self._patterns)
-        self._any = re.compile("|".join(either))
+        self._any = _any_of(regex for regex, _ in self._patterns)
 
     def verdict(self, path: str) -> bool | None:
         """True if ignored, False if let back in. A folder's path ends with a slash."""
@@ -43,6 +43,16 @@ class Ignores:
                     if found.lastgroup is None or found.end(found.lastgroup) == len(relative):
                         return ignores
         return None
+
+
+def _any_of(regexes: Iterable[re.Pattern[str]]) -> re.Pattern[str]:
+    """Matches where one of them does. Those that apply at any depth share their beginning, so that
+    a path's folders are passed over once, and not once for each of them."""
+    texts = [re.sub(r"\(\?P<\w+>", "(?:", regex.pattern) for regex in regexes]
+    choices = [text for text in texts if not text.startswith(_ANY_DEPTH)]
+    if endings := [text.removeprefix(_ANY_DEPTH) for text in texts if text.startswith(_ANY_DEPTH)]:
+        choices.append(f"{_ANY_DEPTH}(?:{'|'.join(endings)})")
+    return re.compile("|".join(choices))
 
 
 def _ignores_of(folder: str, names: Sequence[str]) -> list[Ignores]:
