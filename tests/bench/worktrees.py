@@ -11,11 +11,12 @@ from tests.support.scale import scaled
 from tests.support.scratch import scratch_product
 
 FILES = scaled(10_000)
-RUNS = 7 if FILES <= 10_000 else 1  # each leaves four checkouts on the disk
+RUNS = 7 if FILES <= 10_000 else 3  # each leaves four checkouts on the disk
 
 
 def main():
-    """The ways take turns, so that a change in the machine's load falls on all of them."""
+    """The ways take turns, so that a change in the machine's load falls on all of them. The time
+    to write a checkout varies widely from run to run, so the range is given too."""
     with scratch_product() as product:
         top, made = product.folder, []
         git(top, "init", "-q")
@@ -42,8 +43,9 @@ def main():
                 seconds[name].append(time.monotonic() - began)
         assert (made[0].top / ".env").exists()
     floor = statistics.median(seconds["git worktree add"])
-    for name, median in zip(seconds, map(statistics.median, seconds.values()), strict=True):
-        print(f"{name}: {1000 * median:.0f} ms, {median / floor:.2f} times git's")
+    for name, times in seconds.items():
+        median, spread = statistics.median(times), f"{min(times):.2f} to {max(times):.2f} s"
+        print(f"{name}: {1000 * median:.0f} ms ({spread}), {median / floor:.2f} times git's")
 
 
 if __name__ == "__main__":
