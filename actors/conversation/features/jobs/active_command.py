@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import trio
 
@@ -30,6 +31,7 @@ from reprise.actors.settings import trust
 from reprise.actors.settings.endpoint import without_keys
 from reprise.actors.settings.paths import repository_root
 from reprise.actors.text.safe_text import one_line
+from reprise.actors.worktrees.environment import in_worktree
 
 MAX_RESULT_BYTES = 4 * 1024 * 1024  # a longer output stays in its log, and is not saved
 
@@ -76,7 +78,10 @@ class ActiveCommand:
     def request(self, services: Services, shell: ShellRequest) -> RunCommand:
         """What its job actor is sent."""
         command = virtual_paths.in_command(shell.command, shell.paths)
+        folder = shell.start.actual_folder or shell.start.folder or str(services.folder)
         environment = without_keys(services.environment, services.settings)
+        if (top := repository_root(Path(folder))).parent.suffix == ".worktrees":
+            environment = in_worktree(environment, top)
         if shell.call is not None:
             root = repository_root(services.folder)
             trusted = root if trust.covering(services.settings.trusted_folders, root) else None
@@ -87,7 +92,7 @@ class ActiveCommand:
             owner=services.mailbox.address,
             session=services.top_session,
             command=command,
-            folder=shell.start.actual_folder or shell.start.folder or str(services.folder),
+            folder=folder,
             workspace=str(services.folder),
             environment=pack_environment(environment),
             masks=masks_for(services, shell.call) if shell.shared else None,
