@@ -235,7 +235,7 @@ class Decision(Message):
 
     refusal: str | None = None
     answers: tuple[str, ...] = ()
-    unattended: bool = False  # only `auto` let it run: no card or rule of the user's did
+    keeps_masks: bool = False  # no card or rule of the user's let it show a credential file
     sandboxed: bool = False  # it was judged in that mode, so a command runs confined
     secrets: tuple[str, ...] = ()  # the hidden files and variables that it may have
 

@@ -335,12 +335,16 @@ class Approvals(Feature):
         if verdict.decision == "deny":
             return Decision(refusal=f"Not run: {verdict.reason}.")
         is_auto = self._services.publisher.state.mode == "auto"
-        unattended = is_auto and self._verdict(action, "manual", origin).decision != "allow"
-        return self._with_sandbox(Decision(unattended=unattended), action, asked=False)
+        is_by_mode = is_auto or (self._services.is_sandboxed and action.kind == "run")
+        keeps_masks = is_by_mode and self._verdict(action, "manual", origin).decision != "allow"
+        return self._with_sandbox(Decision(keeps_masks=keeps_masks), action, asked=False)
 
     def _with_sandbox(self, decision: Decision, action: Action, *, asked: bool) -> Decision:
-        """`asked`: a card of the mode `sandboxed` allowed it, and so the secrets that it names."""
+        """`asked`: a card of the mode `sandboxed` allowed it, and so the secrets that it names.
+        Such a card gives them to a command, and not to the model."""
         if action.unconfined or not (asked or self._services.is_sandboxed):
             return decision
         secrets = (*granted_secrets(self._rules.all()), *(action.secrets if asked else ()))
-        return decision.model_copy(update={"sandboxed": True, "secrets": secrets})
+        keeps_masks = decision.keeps_masks or (asked and action.kind == "run")
+        update = {"sandboxed": True, "secrets": secrets, "keeps_masks": keeps_masks}
+        return decision.model_copy(update=update)

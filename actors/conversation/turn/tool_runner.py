@@ -121,7 +121,7 @@ class ToolRunner:
                 return
             if files:
                 await self._services.current_mask(also=files)
-                if prepared.action.kind != "write" and not decision.unattended:
+                if prepared.action.kind != "write" and not decision.keeps_masks:
                     self._services.shown_secrets[call.id] = values_in(files)
             began, ran = trio.current_time(), prepared.action
             self._services.decisions[call.id] = decision

@@ -192,6 +192,21 @@ async def test_one_card_grants_a_project_its_secrets_until_revoked(project, mode
         assert [one.text[0] for one in results] == ["3", "3", "3", "2"]
 
 
+async def test_a_secret_that_is_given_to_commands_is_shown_only_by_a_rule_to_read(project, model):
+    outside(project, f"echo A_TOKEN={SECRET} > .env")
+    model.say(*[execute({"command": "cat .env", "secrets": [".env"]}), "done"] * 3)
+    async with terminal(project) as screen:
+        talk = await screen.open(permissions="sandboxed", auto_title=False)
+        await talk.call(Prompt(text="go"))
+        await talk.call(AnswerCard(card=(await talk.card()).id, choice="once"))
+        await talk.turns(1)
+        for rules in (["secret(.env)"], ["secret(.env)", "read(.env)"]):
+            later = await screen.open(permissions="sandboxed", auto_title=False, allow=rules)
+            await later.ask("again")
+    texts = [one["text"].strip() for one in project.entries("tool_result")]
+    assert texts == [*["A_TOKEN=[redacted secret: A_TOKEN]"] * 2, f"A_TOKEN={SECRET}"]
+
+
 @pytest.mark.long
 def test_nothing_leaves_the_sandbox_without_a_card(project, model):
     escaped = project.root / "escaped"
