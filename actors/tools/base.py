@@ -135,6 +135,7 @@ class Tool(Generic[A]):
         schema = _schema_of(self.arguments)
         description = self.brief if lean and self.brief else self.description
         parameters = _plain(schema, schema.get("$defs", {}), lean)
+        parameters.pop("description", None)  # it is the class's docstring, which is for us
         if lean:  # small models do better when not offered what they can do without
             required = parameters.get("required", ())
             parameters["properties"] = {name: parameters["properties"][name] for name in required}
