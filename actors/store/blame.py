@@ -132,7 +132,7 @@ def _writer(origins: Origins, record: _Record, step: Step) -> Writer:
     if isinstance(record.body, Restore):
         return Writer(record.seq, is_restore=True)
     if record.body.by != "command":
-        return Writer(record.seq, is_author=record.body.by == "tool")
+        return Writer(origins.in_conversation(record.seq), is_author=record.body.by == "tool")
     entry, command = origins.call(record.seq, record.body.call)
     name = os.path.basename(step.path)
     if isinstance(step, FileChange) and step.by_git is not None:

@@ -22,6 +22,13 @@ SELECT seq, coalesce(json_extract(value, '$.arguments.command'), '') FROM (
 WHERE kind = 'assistant' AND instr(body, ?4) AND json_extract(value, '$.id') = ?4
 ORDER BY entry DESC LIMIT 1
 """
+# An attempt's record begins with its conversation's entries, which it shares.
+_BEFORE_RECORD = """
+SELECT max(entry) FROM sessions CROSS JOIN reach ON session = parent WHERE id = ?1 AND entry < (
+    SELECT min(own.entry) FROM reach AS own WHERE own.session = ?1
+    AND NOT EXISTS (SELECT 1 FROM reach WHERE session = parent AND entry = own.entry)
+)
+"""
 
 
 @dataclass
@@ -77,12 +84,26 @@ class Origins:
         """An entry of the turn that made the call, and the call's command line. A background job's
         changes are saved during later turns, and a subagent's calls are in a record of its own."""
         session, made, anchor, command = self._session(seq), 0, seq, ""
+        if not session and (record := self._record_of(seq)):
+            row = self._sql.execute(_CALL, (record, made, seq, call)).fetchone()
+            return self.in_conversation(seq), str(row[1]) if row else ""
         records = self._sql.execute("SELECT record FROM records WHERE session = ?", (session,))
         for source in (session, *(record for (record,) in records.fetchall())):
             if row := self._sql.execute(_CALL, (source, made, seq, call)).fetchone():
                 made, command = row
                 anchor = made if source == session else seq
         return anchor, str(command)
+
+    def in_conversation(self, seq: int) -> int:
+        """An attempt or an isolated subagent saves its changes in its own record. For such an
+        entry, this is the last one that its conversation saved before that record began."""
+        if self._session(seq) or not (record := self._record_of(seq)):
+            return seq
+        return self._sql.execute(_BEFORE_RECORD, (record,)).fetchone()[0] or seq
+
+    def _record_of(self, seq: int) -> str | None:
+        row = self._sql.execute("SELECT session FROM reach WHERE entry = ?", (seq,)).fetchone()
+        return row[0] if row else None
 
     def _find_session(self, seq: int) -> str:
         """Forks share entries. This is the oldest session that still has it on its branch."""

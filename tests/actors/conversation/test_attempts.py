@@ -3,6 +3,7 @@
 import json
 import signal
 import threading
+import venv
 
 import pytest
 
@@ -11,7 +12,7 @@ from tests.support import unruly_server
 from tests.support.product import wait_for
 from tests.support.repositories import git, repository
 from tests.support.screen import Screen
-from tests.support.script import Reply, call
+from tests.support.script import Reply, call, calls
 
 pytestmark = pytest.mark.thorough
 
@@ -33,6 +34,11 @@ def writes_its_name(seen):
 
 def kill_parent(reprise):
     min(reprise.processes("conversation"), key=lambda one: one.create_time()).kill()
+
+
+def blamed(reprise, name):
+    lines = json.loads(reprise.run("blame", name, "--json").stdout)
+    return [(one["turn"], one["prompt"]) for one in lines]
 
 
 def table_of(ran):
@@ -168,6 +174,7 @@ def test_an_isolated_subagents_work_lands_in_the_turn(reprise, model):
     isolated(model, EDIT, outside, meanwhile)
     reprise.run("-p", "--yolo", "go")
     assert "landed in your workspace: a.txt, c.txt" in model.requests[-1].results[0]
+    assert blamed(reprise, "a.txt") == blamed(reprise, "c.txt") == [(1, "go")]
     assert (folder / "a.txt").read_text() == "newer\n" and not worktrees(reprise)
     reprise.run("-p", "-c", "--yolo", "/undo")
     assert git(folder, "status", "--short") == "M a.txt"
@@ -264,3 +271,37 @@ def test_an_isolated_task_lands_without_what_its_set_up_changed(reprise, model):
     reprise.run("-p", "--yolo", "go")
     assert [(folder / one).read_text() for one in ("a.txt", "made")] == ["new\n", "new\nset-up\n"]
     assert not worktrees(reprise)
+
+
+def test_a_check_tests_each_attempts_own_code_despite_an_editable_install(reprise, model):
+    folder = repository(reprise.folder, {"src/thing.py": "is_good = True\n", ".gitignore": ".*"})
+    venv.create(folder / ".venv", symlinks=True)
+    packages = next(folder.glob(".venv/lib/python*/site-packages"))
+    (packages / "__editable__.thing-1.pth").write_text(f"{folder}/src\n")
+    model.otherwise = lambda seen: (
+        "Done."
+        if seen.results
+        else call("execute", command=f"echo is_good = {seen.body['model']} > src/thing.py")
+    )
+    flags = ("-p", "--yolo", "--mode", "json", "--attempts", "0,1")
+    check = "python -Bc 'import thing; assert thing.is_good'"
+    active = {"PATH": f"{folder}/.venv/bin:{reprise.environment['PATH']}"}
+    table = table_of(reprise.run(*flags, "--until", check, "Change it", env=active))
+    assert [one["status"] for one in table["rows"]] == ["failed", "passed"]
+
+
+def test_a_kept_attempt_is_blamed_on_its_prompt_and_is_all_that_a_diff_shows(reprise, model):
+    repository(reprise.folder)
+    reprise.run("-p", "An earlier message")
+    both = calls(
+        ("execute", {"command": "echo by a command >> a.txt"}),
+        ("write_file", {"path": "b.txt", "content": "by a tool\n"}),
+    )
+    model.otherwise = lambda seen: "Done." if seen.results else both
+    reprise.run("-p", "-c", "--yolo", "--attempts", "2", "Add the lines")
+    reprise.run("-p", "-c", "/attempts keep 1")
+    shown = reprise.run("-p", "-c", "/diff").stdout
+    assert "+by a tool" in shown and "landed-" not in shown
+    reprise.run("-p", "-c", "--yolo", "/attempts discard")
+    assert blamed(reprise, "a.txt") == [(None, None), (2, "Add the lines")]
+    assert blamed(reprise, "b.txt") == [(2, "Add the lines")]

@@ -37,6 +37,7 @@ async def in_journal(services: Services, start: str, end: str | None) -> Changes
         if change.before != change.after:
             why = preview_text.uncertainty_note(history.doubt)
             effects.append(preview_text.effect_of(root, change, why))
+    effects = [one for one in effects if not preview_text.is_landing_record(one.line)]
     blobs = await read_blobs(services, blobs_in(one.change for one in effects if one.change))
     omitted = preview_text.omitted_lines(root, steps)
     effects += (Effect(line) for line in omitted if not line.disposable)

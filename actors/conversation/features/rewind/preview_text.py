@@ -84,6 +84,11 @@ def _is_temporary(root: str, path: str) -> bool:
     return is_lock or (top is not None and not is_within(root, top[0]))
 
 
+def is_landing_record(line: FileLine) -> bool:
+    """Whether it is Reprise's own note of a landing, which is saved and undone with its files."""
+    return _LANDING_RECORD.search(line.name) is not None
+
+
 def completed(
     root: str, planned: Iterable[FileLine], steps: MoveSteps, others: Iterable[str]
 ) -> list[FileLine]:
@@ -92,7 +97,7 @@ def completed(
     lines = [
         line.model_copy(update={"group": "uncertain"}) if line.name.rstrip("/") in doubted else line
         for line in planned
-        if line.trouble or not _LANDING_RECORD.search(line.name)
+        if line.trouble or not is_landing_record(line)
     ]
     for path, doubt in steps.skipped.items():
         name, why = name_of(root, path), uncertainty_note(doubt)
