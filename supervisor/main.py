@@ -133,7 +133,7 @@ class Supervisor:
             api.HandOver: handovers.hand_over,
             api.DeleteSession: lambda request: self._deleter.delete(request.session),
             PruneSessions: lambda request: self._deleter.prune(request.sessions, request.more),
-            api.CloseSession: lambda request: registry.close(request.session, "it was stopped"),
+            api.CloseSession: lambda request: registry.stop(request.session),
             api.DropWork: lambda request: registry.drop_work(request.session),
             api.Attach: lambda request: self._terminals.attach(client, request),
             api.Detach: lambda _: self._detach(client),

@@ -113,7 +113,7 @@ class DeleteSession(SupervisorRequest, Returns[Done]):
 
 
 class CloseSession(SupervisorRequest, Returns[Done]):
-    """Stop its work and release it."""
+    """Stop its work and release it. It is refused if the stop could not be saved."""
 
     session: str
 

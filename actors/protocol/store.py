@@ -160,6 +160,7 @@ class SwapLease(StoreWrite, Returns[Found]):
     seen_epoch: int
     owner: str | None
     socket: str | None = None
+    saves_stop: bool = False  # the user stopped its work, and the conversation did not save that
 
 
 class ForkSession(StoreWrite, Returns[Found]):

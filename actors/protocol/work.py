@@ -78,3 +78,7 @@ class SavedWork(Value):
             "max_iterations": self.max_iterations,
             "sandbox": self.sandbox.narrowed(settings.sandbox),
         }
+
+
+# It replaces work that was stopped with no conversation there to end its turn. The next one does.
+STOPPED_WORK = SavedWork(socket=None, mode="manual", status=Status("stopped"))

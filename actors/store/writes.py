@@ -21,6 +21,7 @@ from reprise.actors.protocol.store import (
     SwapLease,
     amended,
 )
+from reprise.actors.protocol.work import STOPPED_WORK, WORK_SLOT
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Done, Message
 from reprise.actors.store import (
@@ -78,7 +79,20 @@ def swap_lease(sql: sqlite3.Connection, write: SwapLease) -> Found:
         if found.lease.epoch != write.seen_epoch:
             raise Refused("fenced", f"{write.session} has changed hands")
         _set_lease(sql, write.session, wanted)
+        if write.saves_stop:
+            _save_stop(sql, write.session)
     return Found(info=found.info, lease=wanted)
+
+
+def _save_stop(sql: sqlite3.Connection, session: str) -> None:
+    """Take the work off the record, as its conversation would have. A turn that waits at a card
+    is kept as it is, and any other is marked as stopped."""
+    sql.execute("DELETE FROM slots WHERE session = ? AND key = ?", (session, WORK_SLOT))
+    sql.execute(
+        "INSERT INTO slots SELECT session, ?, ? FROM slots WHERE session = ? AND key = 'turn'"
+        " AND iif(json_valid(value), json_extract(value, '$.asking'), NULL) IS NULL",
+        (WORK_SLOT, STOPPED_WORK.model_dump_json(), session),
+    )
 
 
 def fork_session(sql: sqlite3.Connection, write: ForkSession) -> Found:

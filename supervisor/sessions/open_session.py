@@ -71,6 +71,7 @@ class OpenSession:
         self.move_here = False
         self.resumes = False  # it goes on with work that was cut off under any supervisor
         self.restarts: tuple[SavedCommand, ...] = ()
+        self.has_unsaved_stop = False  # the user stopped its work, and the store does not know yet
         self.ownership_lock = trio.Lock()  # held while it changes hands
         self._services = services
         self._on_lost = on_lost
@@ -89,7 +90,7 @@ class OpenSession:
 
     async def run_here(self, info: SessionInfo, lease: Lease) -> None:
         self.stop_viewing()
-        self.lease = lease
+        self.lease, self.has_unsaved_stop = lease, False
         self.feed.publish(Snapshot(info=info, tip=info.tip))
         parent = addresses.conversation(self.delegation.parent) if self.delegation else None
         self._child = ChildActor(
@@ -175,16 +176,25 @@ class OpenSession:
         """Stop holding back job notices: the last user has left, perhaps while typing."""
         await self._services.mailbox.cast(self.address, HoldNotices(held=False))
 
-    async def stop(self, why: str, finish_step_s: float = 0.0) -> Lease | None:
-        """Stop its work and its actor. Returns the lease, for the caller to pass on or release."""
-        services = self._services
-        if self.busy and self.delegation is None:
-            services.run.succession.note_stop(self.id, "all")
+    async def stop(
+        self, why: str, finish_step_s: float = 0.0, *, by_user: bool = True
+    ) -> Lease | None:
+        """Stop its work and its actor. Returns the lease, for the caller to pass on or release.
+
+        If the actor fails to save a stop that the user asked for, `release` saves it. Work that
+        ends for another reason is left as cut off.
+        """
+        services, succession = self._services, self._services.run.succession
+        if self.lease is not None and self.delegation is None:
+            self.has_unsaved_stop = (by_user and self.busy) or succession.stopped(self.id) == "all"
+            if self.busy:
+                succession.note_stop(self.id, "all")
         if child := services.tree.children.get(self.address):
             child.dismissed = True
             with suppress(Refused), trio.move_on_after(_STOP_WITHIN_S + finish_step_s):
                 request = Shutdown(why=why, finish_step_s=finish_step_s)
                 await services.mailbox.call(self.address, request, urgent=True)
+                self.has_unsaved_stop = False
         return await self.abandon()
 
     async def abandon(self) -> Lease | None:
@@ -194,16 +204,33 @@ class OpenSession:
         lease, self.lease = self.lease, None
         return lease
 
-    async def release(self, lease: Lease, to: str | None = None, socket: str | None = None) -> None:
+    async def release(
+        self,
+        lease: Lease,
+        to: str | None = None,
+        socket: str | None = None,
+        *,
+        wait_s: float = _RELEASE_WITHIN_S,
+    ) -> None:
         """Free the lease, or pass it `to` another. If the store is slow, this goes on in the
-        background."""
+        background. An unsaved stop is part of the same write, so no next owner can miss it."""
+        request = SwapLease(
+            session=self.id,
+            seen_epoch=lease.epoch,
+            owner=to,
+            socket=socket,
+            saves_stop=self.has_unsaved_stop,
+        )
 
         async def swap() -> None:
-            request = SwapLease(session=self.id, seen_epoch=lease.epoch, owner=to, socket=socket)
-            with suppress(Refused):
+            try:
                 await call_store(self._services.mailbox, request)
+            except Refused as refusal:
+                if refusal.code != "missing":  # which only means that it has no message yet
+                    return
+            self.has_unsaved_stop = False
 
-        with trio.move_on_after(_RELEASE_WITHIN_S):
+        with trio.move_on_after(wait_s):
             await self._services.run_to_completion(swap)
 
     async def acquire(self, *, forced: bool = False, asks_owner: bool = False) -> Holder | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from typing import Any
 
 import trio
@@ -10,7 +11,7 @@ from reprise.actors.protocol.command import Command
 from reprise.actors.protocol.conversation import Amend, Reconfigure
 from reprise.actors.protocol.gateway import Follow
 from reprise.actors.protocol.retention import Relist
-from reprise.actors.protocol.status import Status
+from reprise.actors.protocol.sessions import Lease
 from reprise.actors.protocol.store import (
     Amendment,
     Commit,
@@ -20,7 +21,7 @@ from reprise.actors.protocol.store import (
     commit_id,
 )
 from reprise.actors.protocol.supervisor import Publish
-from reprise.actors.protocol.work import CUT_OFF_SLOT, WORK_SLOT, SavedWork
+from reprise.actors.protocol.work import CUT_OFF_SLOT, STOPPED_WORK, WORK_SLOT
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Done, Message
 from reprise.supervisor.gateway.server import ClientConnection
@@ -86,6 +87,15 @@ class SessionRegistry:
             session.followers.discard(client)
             self.close_if_unused(session)
 
+    async def stop(self, session_id: str) -> None:
+        """Close a session for a user who waits to hear that its work is stopped for good."""
+        if (session := self.sessions.get(session_id)) is None:
+            await self.release_stale(session_id)  # its release may still be waiting for the store
+            return
+        await self.close(session_id, "it was stopped")
+        if session.has_unsaved_stop:
+            raise Refused("busy", f"the stop of {session_id} could not be saved; try again")
+
     async def close(self, session_id: str, why: str) -> None:
         if session := self.sessions.get(session_id):
             await self._services.run_to_completion(self._close, session, why)
@@ -105,8 +115,7 @@ class SessionRegistry:
                     nursery.start_soon(close, session)
 
     async def drop_work(self, session_id: str) -> None:
-        stopped = SavedWork(socket=None, mode="manual", status=Status("stopped"))
-        slots = {WORK_SLOT: stopped.model_dump_json(), CUT_OFF_SLOT: None}
+        slots = {WORK_SLOT: STOPPED_WORK.model_dump_json(), CUT_OFF_SLOT: None}
         async with self.borrowed(session_id) as found:
             await self._services.store(_commit(found, slots=slots))
 
@@ -142,22 +151,26 @@ class SessionRegistry:
     def close_if_unused(self, session: OpenSession) -> None:
         self._terminals.report(session)
         if self._is_unused(session) and not session.ownership_lock.locked():
-            self._services.nursery.start_soon(self._close, session, "it is idle", True)
+            close = partial(self._close, only_if_unused=True)
+            self._services.nursery.start_soon(close, session, "it is idle")
 
     def _is_unused(self, session: OpenSession) -> bool:
         return not (session.users or session.busy or session.delegation)
 
     def close_soon(self, session: OpenSession, why: str) -> None:
-        self._services.nursery.start_soon(self._close, session, why)
+        """Close one that cannot go on. Nobody asked for that, so its work can be restored."""
+        self._services.nursery.start_soon(partial(self._close, by_user=False), session, why)
 
-    async def _close(self, session: OpenSession, why: str, only_if_unused: bool = False) -> None:
+    async def _close(
+        self, session: OpenSession, why: str, *, only_if_unused: bool = False, by_user: bool = True
+    ) -> None:
         async with session.ownership_lock:
             if only_if_unused and not self._is_unused(session):
                 return
             if self.sessions.get(session.id) is session:
-                if lease := await session.stop(why):
+                if lease := await session.stop(why, by_user=by_user):
                     await self._list_unseen_failure(session)
-                    await session.release(lease)
+                    await self._release(session, lease)
                 info = session.feed.view.info
                 if only_if_unused and session.feed.view.tip is None and (info.named or info.tags):
                     title = info.title if info.named else None
@@ -167,6 +180,14 @@ class SessionRegistry:
                 self.forget(session, why)
                 if lease is None:  # its client may have left just as the lease was taken
                     self._services.nursery.start_soon(self.release_stale, session.id)
+
+    async def _release(self, session: OpenSession, lease: Lease) -> None:
+        """A detached supervisor ends with its last session, so that stays open until its stop is
+        saved. A user who is quitting is not kept waiting for a store that is in trouble."""
+        if session.has_unsaved_stop and not self.closing:
+            await session.release(lease, wait_s=self._services.database_wait_s)
+        else:
+            await session.release(lease)
 
     async def _list_unseen_failure(self, session: OpenSession) -> None:
         """A session whose only turn was refused is not listed, but detached work must be found."""

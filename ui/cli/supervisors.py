@@ -33,7 +33,7 @@ from reprise.ui.session.options import Options
 from reprise.ui.session.overview import Overview
 from reprise.ui.session.startup import Startup
 
-_STOP_WITHIN_S = 30.0
+_STOP_WITHIN_S = 45.0  # the supervisor may wait for the conversation, and then for the database
 
 
 def run(given: argparse.Namespace) -> int:
@@ -131,8 +131,6 @@ def stop(reference: str) -> int:
             if refusal.code != "gone" or session is None:
                 raise
             _await_successor(home, session)  # which finds the stop noted
-        if session is not None:
-            _await_release(home, session, chosen.heartbeat.socket)
     if not (sessions and _drop_work(home, sessions)) and chosen is None:
         refuse_ended(session)
     say(f"stopped {session}" if session or not chosen else f"stopped supervisor {chosen.id}")
@@ -151,23 +149,6 @@ def _await_successor(home: Home, session: str) -> bool:
         has_waited = True
         time.sleep(0.1)
     return has_waited
-
-
-def _await_release(home: Home, session: str, socket: str) -> None:
-    """Wait while the supervisor at `socket` holds the session with its work still on record.
-
-    That is so when a process died before it had saved the stop, which `_drop_work` must then do.
-    """
-    deadline = time.monotonic() + _STOP_WITHIN_S
-    while time.monotonic() < deadline:
-        with read_only(home.database) as sql:
-            left = unfinished(sql, home.runs).get(session)
-        if not (left and left.is_held and left.work and left.work["socket"] == socket):
-            return
-        if left.status.phase not in UNDER_WAY:
-            return
-        time.sleep(0.1)
-    raise Refused("busy", f"the stop of {session} could not be saved; try again")
 
 
 def _drop_work(home: Home, sessions: Sequence[str]) -> bool:
