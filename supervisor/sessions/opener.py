@@ -95,10 +95,7 @@ class SessionOpener:
         now, run, isolation = time.time(), self._services.run, request.delegation.isolation
         folder = isolation.folder if isolation else parent.feed.view.info.folder
         info = SessionInfo(request.session, folder, now, now, parent=parent.id)
-        session = OpenSession(
-            self._services, info, request.setup, self._registry.close_soon, request.delegation
-        )
-        self._registry.sessions[session.id] = session
+        session = self._registry.add(info, request.setup, request.delegation)
         session.resumes = True
         run.succession.forget_stop(session.id)
         try:
@@ -133,10 +130,7 @@ class SessionOpener:
     async def mend_record(self, request: MendRecord) -> None:
         await self._registry.close(request.session, "its process died")
         found = await self._services.store(FindSession(reference=request.session, exact=True))
-        session = OpenSession(
-            self._services, found.info, request.setup, self._registry.close_soon, request.delegation
-        )
-        self._registry.sessions[session.id] = session
+        session = self._registry.add(found.info, request.setup, request.delegation)
         try:
             async with session.ownership_lock:
                 await session.acquire()
@@ -151,11 +145,7 @@ class SessionOpener:
         while True:
             if self._registry.closing:
                 raise Refused("gone", "the supervisor is ending")
-            if info.id not in self._registry.sessions:
-                self._registry.sessions[info.id] = OpenSession(
-                    self._services, info, setup, self._registry.close_soon
-                )
-            session = self._registry.sessions[info.id]
+            session = self._registry.sessions.get(info.id) or self._registry.add(info, setup)
             try:
                 async with session.ownership_lock:
                     if self._registry.sessions.get(info.id) is session:

@@ -8,10 +8,10 @@ from typing import Any
 import trio
 
 from reprise.actors.protocol.command import Command
-from reprise.actors.protocol.conversation import Amend, Reconfigure
+from reprise.actors.protocol.conversation import Amend, Delegation, Reconfigure, Setup
 from reprise.actors.protocol.gateway import Follow
 from reprise.actors.protocol.retention import Relist
-from reprise.actors.protocol.sessions import Lease
+from reprise.actors.protocol.sessions import Lease, SessionInfo
 from reprise.actors.protocol.store import (
     Amendment,
     Commit,
@@ -44,6 +44,14 @@ class SessionRegistry:
         self.unsaved: dict[str, Amendment] = {}
         self._services = services
         self._terminals = terminals
+
+    def add(
+        self, info: SessionInfo, setup: Setup, delegation: Delegation | None = None
+    ) -> OpenSession:
+        """List a session as open. The caller then runs it, views it or closes it."""
+        session = OpenSession(self._services, info, setup, self.close_soon, delegation)
+        self.sessions[session.id] = session
+        return session
 
     def get(self, session_id: str | None) -> OpenSession:
         if session_id not in self.sessions:
