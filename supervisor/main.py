@@ -207,6 +207,7 @@ class Supervisor:
     async def _quit(self, client: ClientConnection, request: api.Quit) -> None:
         others = self._terminals.attended - {client}
         if request.everyone or not (others or self._options.stays):
+            self._why_ending = request.why or self._why_ending
             self._ending.cancel()
             await trio.sleep_forever()
         self._services.run.succession.note_quit(False)

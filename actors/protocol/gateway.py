@@ -141,6 +141,7 @@ class Quit(SupervisorRequest, Returns[Done]):
     that serves, or has another terminal, replies and stays, unless `everyone` is set."""
 
     everyone: bool = False
+    why: str | None = None  # what stopped work gives as its reason, if not that Reprise was closed
 
 
 class Activity(Message):

@@ -65,10 +65,10 @@ class GatewayClient:
             raise Refused(reply.code, reply.text)
         return cast(R, reply)
 
-    async def quit(self, *, everyone: bool = False) -> None:
+    async def quit(self, *, everyone: bool = False, why: str | None = None) -> None:
         """Returns when the supervisor has ended, or has said that it stays."""
         with suppress(Refused), trio.move_on_after(_QUIT_WITHIN_S):
-            await self.call(gateway.Quit(everyone=everyone))
+            await self.call(gateway.Quit(everyone=everyone, why=why))
 
     async def listen(self) -> None:
         with suppress(ws.ConnectionClosed):

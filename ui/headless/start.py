@@ -16,7 +16,7 @@ from reprise.actors.protocol.conversation import (
     Interrupt,
     Prompt,
 )
-from reprise.actors.protocol.slash_commands import RunSlashCommand
+from reprise.actors.protocol.slash_commands import RunSlashCommand, split_command
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
 from reprise.actors.text.safe_text import inert
@@ -30,6 +30,7 @@ from reprise.ui.output import DONE, FAILED, INCOMPLETE, INTERRUPTED, say, show
 from reprise.ui.session import resumption
 from reprise.ui.session.client import SUPERVISOR_DIED, SessionClient
 from reprise.ui.session.commands.table import BY_NAME
+from reprise.ui.session.options import Options
 from reprise.ui.session.startup import SessionSettings, Startup
 
 _INTERRUPT_WITHIN_S = 10.0
@@ -95,6 +96,7 @@ async def _with_own_model(work: Work, follower: Follower) -> int:
 
 async def _run_session(startup: Startup, launched: Launched, work: Work) -> int:
     options, settings = startup.options, _settings(startup)
+    settings.starts_turn = _starts_turn(options)
     is_typed = settings.capabilities == TYPED_LINES  # so the first ctrl+c only stops the turn
     resume_hint = partial(_resume_hint_if_unlisted, startup)
     has_schema = options.output_schema is not None
@@ -162,7 +164,7 @@ async def _run_session(startup: Startup, launched: Launched, work: Work) -> int:
             finally:
                 # Shielded, so that the work is also stopped when standard output has failed.
                 with trio.CancelScope(shield=True):
-                    await client.quit()
+                    await client.quit("the run was interrupted" if status == INTERRUPTED else None)
                 await follower.events.caught_up()
         reporting.cancel_scope.cancel()
     if follower.has_messages and not options.in_memory:
@@ -200,6 +202,13 @@ def _settings(startup: Startup) -> SessionSettings:
     if options.front == "print":
         return SessionSettings(startup, capabilities=ONE_PROMPT)
     return SessionSettings(startup, capabilities=TYPED_LINES if sys.stdin.isatty() else UNATTENDED)
+
+
+def _starts_turn(options: Options) -> bool:
+    """Whether the command line is known to start one. Most slash commands do not."""
+    if command := split_command(options.message):
+        return command[0] == "retry"
+    return options.front == "print" or bool(options.message.strip())
 
 
 async def _detach(prompt: Prompt, command: RunSlashCommand | None, follower: Follower) -> int:

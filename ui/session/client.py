@@ -212,14 +212,14 @@ class SessionClient:
         await self.call(Detach())
         self.is_detached = True
 
-    async def quit(self) -> None:
+    async def quit(self, why: str | None = None) -> None:
         """Stop the supervisor and its work, unless it was detached."""
         self.is_leaving = True
         if self._gateway is not None and not self.is_detached:
             self._succession.note_quit(True)
             with trio.move_on_after(RETURN_WITHIN_S if self._is_replacing else 0):
                 await self._connected.wait()
-            await self._gateway.quit()
+            await self._gateway.quit(why=why)
 
     def receive(self, received: Received) -> None:
         name, _, event = received

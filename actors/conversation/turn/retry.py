@@ -33,7 +33,7 @@ class Retry(Feature):
         self._opening_mode = services.publisher.state.mode
         if resumes and left and left.status and (left.has_turn or not services.delegation):
             self._go_on(left, by_user=False)
-        elif resumes or services.delegation or self._resumes_card():
+        elif resumes or services.delegation or services.setup.starts_turn or self._resumes_card():
             return
         elif (left and left.status) or (halt and halt.cause == "crash"):
             services.publisher.warn("this session's work was cut off; /retry goes on with it")
