@@ -21,7 +21,7 @@ from reprise.actors.text.safe_text import one_line
 from reprise.ui.cli.one_shot import call_supervisor
 from reprise.ui.headless.follower import Follower
 from reprise.ui.headless.start import run_work
-from reprise.ui.output import DONE, agrees, say, show, table, workspace
+from reprise.ui.output import DONE, INCOMPLETE, agrees, say, show, table, workspace
 from reprise.ui.session.commands.points import move_to, obstacle, quoted, require_point, undone
 from reprise.ui.session.commands.preview_lines import file_lines, shortfall
 from reprise.ui.session.options import Options
@@ -90,8 +90,7 @@ def _move(home: Home, given: argparse.Namespace, move: Move) -> int:
         _confirm(move, agreed, given)
 
     async def work(follower: Follower) -> int:
-        await follower.meanwhile(partial(_make, follower.session, move, agreed, given))
-        return DONE
+        return await follower.meanwhile(partial(_make, follower.session, move, agreed, given))
 
     return run_work(startup, work, needs_model=False)
 
@@ -114,7 +113,7 @@ def _confirm(move: Move, preview: Preview, given: argparse.Namespace) -> None:
 
 async def _make(
     session: Session, move: Move, preview: Preview | None, given: argparse.Namespace
-) -> None:
+) -> int:
     if preview is None:  # it depends on the work that opening the session has just finished
         preview = await session.call(PreviewMove(move=move, diffs=_asks_with_diffs(given)))
         _show(preview)
@@ -129,6 +128,7 @@ async def _make(
         if move.to == "redo"
         else f"{done}; `reprise sessions redo {session.id}` takes that back"
     )
+    return INCOMPLETE if made.partial else DONE
 
 
 def _show(preview: Preview, *, whole: bool = False) -> None:

@@ -47,6 +47,7 @@ class Follower:
         self.state = State()  # as far as it has been reported
         self.ended: list[TurnEnded] = []
         self.has_messages = False
+        self.has_partial_command = False  # a slash command did only some of what it was asked
         self._reporter = reporter
         self._database_wait_s = database_wait_s
         self._gives_up_at = math.inf
@@ -56,11 +57,12 @@ class Follower:
         self._undone: tuple[Undone, ...] = ()  # of this turn, in case its process dies
 
     def exit_status(self, *, may_interrupt: bool = False) -> int:
-        """Of all the turns of this run, and of what subagents have left out since the last."""
+        """Of this run's turns and commands, and what subagents left out since the last turn."""
         fine = ("done", "interrupted") if may_interrupt else ("done",)
         if any(turn.outcome not in fine for turn in self.ended):
             return FAILED
-        return INCOMPLETE if self.state.undone or any(turn.undone for turn in self.ended) else DONE
+        has_undone = self.state.undone or any(turn.undone for turn in self.ended)
+        return INCOMPLETE if has_undone or self.has_partial_command else DONE
 
     async def follow(self, session: Session) -> None:
         """Report this session from now on, in place of any other."""

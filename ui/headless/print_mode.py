@@ -10,7 +10,7 @@ from reprise.actors.protocol.slash_commands import RunSlashCommand
 from reprise.actors.runtime.errors import Refused
 from reprise.ui.headless import slash_commands
 from reprise.ui.headless.follower import Follower
-from reprise.ui.output import DONE, show
+from reprise.ui.output import DONE, INCOMPLETE, show
 
 _MAX_TURNS = 11  # the first, and the ten that notices may start
 
@@ -29,7 +29,7 @@ async def run_once(
         await follower.finish_turn(0)
     else:
         tell(said)
-        return DONE
+        return INCOMPLETE if follower.has_partial_command else DONE
     deadline = trio.current_time() + job_wait_s
     while job_wait_s and follower.ended[-1].outcome == "done" and len(follower.ended) < _MAX_TURNS:
         turns = len(follower.ended)

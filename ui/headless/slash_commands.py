@@ -47,6 +47,8 @@ async def run(follower: Follower, request: RunSlashCommand, *, in_line_mode: boo
         if answer.lower() not in ("y", "yes"):
             raise Refused("invalid", "nothing was changed")
         result = await follower.meanwhile(result.accept)
+    if isinstance(result, TextResult) and result.is_partial:
+        follower.has_partial_command = True
     if isinstance(result, TextResult) and result.opened:
         await follower.follow(result.opened)
         await session.leave()

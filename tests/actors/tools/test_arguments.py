@@ -280,6 +280,6 @@ def test_a_command_is_judged_run_and_undone_in_its_workdir(reprise, model):
 
     model.script[:] = [call("execute", command="rm c", workdir="link"), "Done."]
     reprise.run("-p", "--yolo", "--session-id", "elsewhere", "go")
-    undone = reprise.run("sessions", "undo", "elsewhere", "--yes")
+    undone = reprise.run("sessions", "undo", "elsewhere", "--yes", status=3)
     assert f"{reprise.root}/out/c  (removed outside the workspace)" in undone.stdout
     assert "partly undid" in undone.stderr

@@ -84,7 +84,7 @@ def test_jobs_survivors_hooks_and_extensions_are_traced(unprivileged, model):
     )
     reprise.finish(reprise.start(*TURN))
     assert {"by_itself", "by_child", "by_hook", "late", "on_term"} < texts(reprise).keys()
-    reprise.run(*UNDO)
+    reprise.run(*UNDO, status=3)  # the folder that was made outside stays
     assert texts(reprise) == {"b.py": "old\n", "held": "old\n", "at_load": ""}
 
 
@@ -109,7 +109,7 @@ def test_old_bytes_survive_a_kill(reprise, model, victim):
     assert "a changed since" in reprise.run(*UNDO, status=1).stderr
     if victim is None:
         assert "It had changed: a, b, d, e, open" in results(reprise)
-    reprise.run(*UNDO, "--force")
+    reprise.run(*UNDO, "--force", status=3)  # `reached` is outside, and stays
     assert texts(reprise) == before
     assert not list(reprise.home.glob("spools/*/*"))
 

@@ -29,7 +29,7 @@ def test_checkouts_and_commits_of_a_turn_its_subagent_and_its_job_go_back(repris
     reprise.run("-p", "--yolo", "--session-id", "s", "work on feat")
     after = git_view(reprise.folder)
 
-    shown = reprise.run("sessions", "undo", "s", "--yes").stdout
+    shown = reprise.run("sessions", "undo", "s", "--yes", status=3).stdout  # for ../tagged
     for words in ("back on branch main", "feat goes back 1 commit", "tag v2 is removed", "stash"):
         assert words in shown
     assert git_view(reprise.folder) == before

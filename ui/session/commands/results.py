@@ -41,6 +41,7 @@ class TextResult:
     text: str
     warnings: Sequence[str] = ()
     brief: bool = False  # it is not worth keeping in a transcript
+    is_partial: bool = False  # some of what was asked for could not be done
     recorded: bool = False  # an entry of the conversation says the same
     opened: "Session | None" = None  # the session to go on in
     draft: Withdrawn | None = None  # a message that was taken back, for the input box

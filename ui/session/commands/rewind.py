@@ -212,7 +212,7 @@ async def _make(session: Session, point: Point | None, command: MakeMove) -> Tex
     draft = None
     if point is not None and point.kind in OWN and move.scope != "files":
         draft = await draft_of(session, point)
-    return TextResult(" · ".join(said), draft=draft)
+    return TextResult(" · ".join(said), is_partial=done.partial, draft=draft)
 
 
 async def draft_of(session: Session, point: Point) -> Withdrawn:

@@ -77,7 +77,7 @@ def test_the_preview_names_all_that_stays_and_the_undo_is_called_partial(reprise
     (reprise.folder / "saved.2").touch()
     assert reprise.finish(process).returncode == 0
 
-    undone = reprise.run("sessions", "undo", "s", "--yes")
+    undone = reprise.run("sessions", "undo", "s", "--yes", status=3)
     assert undone.stdout.splitlines() == [
         "remove  began",
         "remove  own",
