@@ -59,7 +59,7 @@ class Setup(Value):
     moves_session: bool = False  # they chose this model for this session
     leaves_sandbox: bool = False  # they passed --no-sandbox
     mode_is_default: bool = False  # no flag or command chose it, so the project's may replace it
-    starts_turn: bool = False  # it comes with a message or /retry, so /retry is not advised
+    advises_retry: bool = True  # False if it comes to take up or replace work that was cut off
     budget_flags: BudgetFlags | None = None
     output_schema: str | None = None  # JSON, which each turn's answer must fit
 

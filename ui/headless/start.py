@@ -56,7 +56,8 @@ def run_messages(startup: Startup, launched: Launched, pipe: str | None) -> int:
         from reprise.ui.headless.line import run_lines
 
         work = partial(run_lines, options.message, options.files, is_saved=not options.in_memory)
-    return _run_launched(startup, launched, work, needs_model=True)
+    advises_retry = _advises_retry(options)
+    return _run_launched(startup, launched, work, needs_model=True, advises_retry=advises_retry)
 
 
 async def _print_last_answer(work: Work, follower: Follower, *, is_in_events: bool) -> int:
@@ -76,15 +77,19 @@ def _to_stderr(text: str) -> None:
 def run_work(startup: Startup, work: Work, *, needs_model: bool = True) -> int:
     if needs_model:
         require_model(startup)
-    return _run_launched(startup, startup.launch(), work, needs_model=needs_model)
+    return _run_launched(
+        startup, startup.launch(), work, needs_model=needs_model, advises_retry=False
+    )
 
 
-def _run_launched(startup: Startup, launched: Launched, work: Work, *, needs_model: bool) -> int:
+def _run_launched(
+    startup: Startup, launched: Launched, work: Work, *, needs_model: bool, advises_retry: bool
+) -> int:
     if needs_model and not startup.has_model:
         work = partial(_with_own_model, work)
     for warning in (*startup.warnings, *launched.warnings):
         say(warning)
-    return trio.run(_run_session, startup, launched, work)
+    return trio.run(_run_session, startup, launched, work, advises_retry)
 
 
 async def _with_own_model(work: Work, follower: Follower) -> int:
@@ -94,9 +99,11 @@ async def _with_own_model(work: Work, follower: Follower) -> int:
     return await work(follower)
 
 
-async def _run_session(startup: Startup, launched: Launched, work: Work) -> int:
+async def _run_session(
+    startup: Startup, launched: Launched, work: Work, advises_retry: bool
+) -> int:
     options, settings = startup.options, _settings(startup)
-    settings.starts_turn = _starts_turn(options)
+    settings.advises_retry = advises_retry
     is_typed = settings.capabilities == TYPED_LINES  # so the first ctrl+c only stops the turn
     resume_hint = partial(_resume_hint_if_unlisted, startup)
     has_schema = options.output_schema is not None
@@ -204,11 +211,13 @@ def _settings(startup: Startup) -> SessionSettings:
     return SessionSettings(startup, capabilities=TYPED_LINES if sys.stdin.isatty() else UNATTENDED)
 
 
-def _starts_turn(options: Options) -> bool:
-    """Whether the command line is known to start one. Most slash commands do not."""
+def _advises_retry(options: Options) -> bool:
+    """The advice is no use to a run that starts a turn or goes back, since either ends the offer
+    to go on with work that was cut off."""
     if command := split_command(options.message):
-        return command[0] == "retry"
-    return options.front == "print" or bool(options.message.strip())
+        spec = BY_NAME.get(command[0])
+        return spec is None or spec.name not in ("retry", "undo", "rewind")
+    return options.front != "print" and not options.message.strip()
 
 
 async def _detach(prompt: Prompt, command: RunSlashCommand | None, follower: Follower) -> int:

@@ -113,7 +113,7 @@ class SessionSettings:
         self.choices: dict[str, Any] = {}
         self.mode: Mode | None = None  # the last that the session had while it was owned here
         self.capabilities = capabilities
-        self.starts_turn = False  # as in `Setup`
+        self.advises_retry = True  # as in `Setup`
         self.read_folder()
 
     def read_folder(self) -> None:
@@ -144,7 +144,7 @@ class SessionSettings:
         """With `moves`, a saved session gives up its own provider and model for these."""
         setup = self.startup.setup(self.capabilities, moves=moves)
         update = {"settings": self.values, "connected": not self.base.signed_out}
-        update["starts_turn"] = self.starts_turn
+        update["advises_retry"] = self.advises_retry
         if self.mode is not None:
             update["mode_is_default"] = False
         return setup.model_copy(update=update)

@@ -31,9 +31,10 @@ class Retry(Feature):
         """Call once the session is open, unless its work goes on already."""
         services, left, halt = self._services, self._left(), self._last_halt()
         self._opening_mode = services.publisher.state.mode
+        is_advised = services.setup.advises_retry
         if resumes and left and left.status and (left.has_turn or not services.delegation):
             self._go_on(left, by_user=False)
-        elif resumes or services.delegation or services.setup.starts_turn or self._resumes_card():
+        elif resumes or services.delegation or self._resumes_card() or not is_advised:
             return
         elif (left and left.status) or (halt and halt.cause == "crash"):
             services.publisher.warn("this session's work was cut off; /retry goes on with it")

@@ -35,6 +35,16 @@ def test_retry_is_not_advised_to_a_run_that_starts_a_turn(reprise, model, words)
     assert ADVICE not in done.stderr, done.stderr
 
 
+@pytest.mark.parametrize(
+    "words", [("sessions", "undo", "s", "--yes"), ("-c", "--yolo", "-p", "/undo")], ids=" ".join
+)
+def test_retry_is_not_advised_to_a_run_that_takes_the_work_back(reprise, model, words):
+    start_half_an_answer(reprise, model)
+    reprise.kill_all()
+    assert ADVICE not in reprise.run(*words).stderr
+    assert "nothing to retry" in reprise.run("--session", "s", "-p", "/retry", status=1).stderr
+
+
 def test_ctrl_c_is_reported_as_an_interruption(reprise, model):
     front = start_half_an_answer(reprise, model, "--mode", "json")
     front.send_signal(signal.SIGINT)
