@@ -14,6 +14,7 @@ from PIL import Image, ImageDraw, ImageFont
 from tests.support import walkthroughs
 from tests.support.model_server import ModelServer
 from tests.support.product import Product
+from tests.support.sandbox_trial import await_trial
 
 DOCS = Path(__file__).parents[2] / "docs"
 FONT_PX = 18
@@ -64,6 +65,7 @@ def main():
             closing(ModelServer()) as model,
             closing(Product(root, model)) as product,
         ):
+            await_trial(product)
             walkthrough(product, model, _save)
 
 

@@ -1,7 +1,11 @@
 """The answers that outlast a session, and rejecting several calls at once, in each front end."""
 
+import itertools
+
 import pytest
 
+from tests.support.product import wait_for
+from tests.support.sandbox_trial import await_trial, hold_trial
 from tests.support.screen import Screen
 from tests.support.script import Reply, call, calls
 from tests.support.stand_ins import failing_bubblewrap
@@ -30,6 +34,7 @@ def project(reprise):
 @pytest.mark.programs
 @pytest.mark.long
 def test_a_one_line_fix_takes_one_card_and_later_sessions_none(project, model):
+    await_trial(project)
     model.say(
         run("source .venv/bin/activate && ! pytest && ! touch ../outside/a"),
         call("read_file", path="a.py"),
@@ -76,6 +81,7 @@ def test_a_one_line_fix_takes_one_card_and_later_sessions_none(project, model):
 @pytest.mark.parametrize("works", [True, False])
 @pytest.mark.long(but=["True"])
 def test_the_offer_comes_where_it_works_and_seldom_again(project, model, works):
+    await_trial(project)
     model.say(run(*(f"touch {number}" for number in range(6))), Reply("Done."))
     rpc = Rpc(project, env=None if works else failing_bubblewrap(project, "no"))
     rpc.call("prompt", text="go")
@@ -88,6 +94,23 @@ def test_the_offer_comes_where_it_works_and_seldom_again(project, model, works):
         rpc.call("approve", card=card["id"])
     assert offers == [works, False, False, False, works, False]
     rpc.end()
+
+
+@pytest.mark.programs
+@pytest.mark.long
+def test_a_slow_trial_holds_up_no_card_and_a_later_one_makes_the_offer(project, model):
+    def is_offered():
+        card = rpc.event("card_shown", next(numbers))["card"]
+        rpc.call("reject", card=card["id"])
+        return card["offers_sandbox"]
+
+    numbers, gate = itertools.count(1), project.root / "gate"
+    model.otherwise = lambda _: run(f"touch {len(model.requests)}")
+    rpc = Rpc(project, env=hold_trial(project, gate))
+    rpc.call("prompt", text="go")
+    assert not is_offered() and not is_offered()
+    gate.touch()
+    wait_for(is_offered, "the offer")
 
 
 @pytest.mark.thorough
