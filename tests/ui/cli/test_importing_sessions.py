@@ -97,7 +97,7 @@ def test_undo_works_on_a_bundle_and_never_leaves_the_workspace(reprise, model, t
     blob = {"type": "blob", "sha256": link["blob"], "base64": base64.b64encode(target).decode()}
     (reprise.folder / "s.jsonl").write_bytes(resealed([*records[:-1], blob, {}]))
     session = reprise.run("sessions", "import", "s.jsonl").stdout.strip()
-    reprise.run("sessions", "undo", session, "--yes", "--force")
+    reprise.run("sessions", "undo", session, "--yes", "--force", status=3)
     assert not (reprise.folder / "made").exists() and (reprise.folder / "link").is_symlink()
     assert [(one.name, one.read_text()) for one in outside.iterdir()] == [("kept", "x")]
 

@@ -67,7 +67,7 @@ def test_each_event_is_told_in_order_and_what_hooks_change_can_be_undone(reprise
     assert (told[0]["resumed"], told[1]["prompt"], told[5]["output"]) == (False, "go", "wrote")
     assert (told[3]["paths"], told[4]["status"]) == ([str(reprise.folder / "a")], "ok")
 
-    reprise.run("sessions", "undo", "s", "--yes")
+    reprise.run("sessions", "undo", "s", "--yes", status=3)  # the log is outside, and stays
     assert not (reprise.folder / "a").exists()
     assert len(log.read_text().splitlines()) == len(told)  # an errand is no session
 
