@@ -26,6 +26,11 @@ def read_only(path: Path) -> Iterator[sqlite3.Connection]:
         yield sql
 
 
+def is_upgraded_copy(sql: sqlite3.Connection) -> bool:
+    """Whether `read_only` gave a copy, because the file has an older format."""
+    return not sql.execute("PRAGMA database_list").fetchone()[2]
+
+
 def _exists(path: Path) -> bool:
     """A folder that cannot be looked into raises, so that it does not pass for an empty one."""
     try:

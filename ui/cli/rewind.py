@@ -4,7 +4,10 @@ import argparse
 import json
 import os
 import sys
+from contextlib import ExitStack
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import trio
 
@@ -14,7 +17,7 @@ from reprise.actors.protocol.rewind import MakeMove, Move, Preview, PreviewMove,
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.paths import Home
 from reprise.actors.store import branches, catalog
-from reprise.actors.store.read_only import read_only
+from reprise.actors.store.read_only import is_upgraded_copy, read_only
 from reprise.actors.store.tree import read_tree
 from reprise.actors.text.figures import ago, counted
 from reprise.actors.text.safe_text import one_line
@@ -81,7 +84,7 @@ def _move(home: Home, given: argparse.Namespace, move: Move) -> int:
     if given.dry_run or is_settled:
         command = PreviewMove(move=move, diffs=given.dry_run or _asks_with_diffs(given))
         request = PreviewSaved(session=info.id, setup=startup.setup(UNATTENDED), command=command)
-        agreed = call_supervisor(home, request)
+        agreed = _preview(home, request) if given.dry_run else call_supervisor(home, request)
         if not os.path.isdir(info.folder):
             say(f"{info.folder} is gone, so the files are compared with those in {folder}")
         _show(agreed, whole=given.dry_run)
@@ -93,6 +96,16 @@ def _move(home: Home, given: argparse.Namespace, move: Move) -> int:
         return await follower.meanwhile(partial(_make, follower.session, move, agreed, given))
 
     return run_work(startup, work, needs_model=False)
+
+
+def _preview(home: Home, request: PreviewSaved) -> Preview:
+    """A store upgrades the database that it opens, so for an older one it is given a copy."""
+    with ExitStack() as stack:
+        with read_only(home.database) as sql:
+            if is_upgraded_copy(sql):
+                home = Home(Path(stack.enter_context(TemporaryDirectory(dir=home.root))))
+                sql.execute("VACUUM INTO ?", (str(home.database),))
+        return call_supervisor(home, request)
 
 
 def _asks_with_diffs(given: argparse.Namespace) -> bool:

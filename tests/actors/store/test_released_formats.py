@@ -26,6 +26,8 @@ def test_a_stored_session_is_listed_continued_and_undone(reprise, model, version
     assert "FAIL" not in reprise.run("doctor").stdout
     shown = reprise.run("sessions", "show", "kept").stdout
     assert "the report" in shown and "Left behind" not in shown
+    assert "+old" in reprise.run("sessions", "undo", "kept", "--dry-run").stdout
+    assert reprise.sql("PRAGMA user_version") == [(version,)]
 
     reprise.run("-p", "-c", "-m", "scripted", "go on")  # its own server is long gone
     sent = model.requests[0].text
