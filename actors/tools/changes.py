@@ -272,6 +272,8 @@ def diff_of(change: Change) -> str:
             header = diffs.header(name, change.before is not ABSENT, change.after is not ABSENT)
             return f"{header}\\ A binary or very large file\n"
         texts.append(file.text if file else None)
+    if change.after is ABSENT:
+        return diffs.removal(name, texts[0] or "")
     old, new = change.before.state, change.after.state
     is_chmod = old.kind == new.kind == "file" and old.mode != new.mode
     note = f"\\ The mode changes from {old.mode:03o} to {new.mode:03o}\n" if is_chmod else ""

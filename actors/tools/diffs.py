@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from reprise.actors.text.comparison import Span, changed_spans
-from reprise.actors.text.unified import diff_lines, omission
+from reprise.actors.text.unified import count_omitted, diff_lines, omission
 
 MAX_DIFF_CHARS = 200_000
 _CONTEXT_LINES = 3
@@ -30,6 +30,14 @@ def unified(name: str, before: str | None, after: str | None) -> str:
     return header(name, before is not None, after is not None) + "".join(lines)
 
 
+def removal(name: str, text: str) -> str:
+    """The diff of a file that goes. One too long to show is only counted, which is far quicker."""
+    if len(text) <= MAX_DIFF_CHARS:
+        return unified(name, text, None)
+    lines = text.count("\n") + (not text.endswith("\n"))
+    return f"{header(name, True, False)}{omission(0, lines)}\n"
+
+
 def header(name: str, existed: bool, exists: bool) -> str:
     old = f"a/{name.lstrip('/')}" if existed else "/dev/null"
     new = f"b/{name.lstrip('/')}" if exists else "/dev/null"
@@ -47,8 +55,10 @@ def bounded(diff: str) -> str:
             if is_header or room > 0:
                 kept.append(text if is_header or len(text) <= room else text[:room] + "…")
                 room -= len(text) + 1
-            else:
+            elif kind in ("add", "del"):
                 left_out[kind] += 1
+            else:
+                left_out.update(dict(zip(("add", "del"), count_omitted(text), strict=True)))
         if left_out:
             kept.append(omission(left_out["add"], left_out["del"]))
     return "\n".join(kept) + "\n"

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from reprise.actors.conversation.features.dialogue import QuestionArguments, TodoArguments
 from reprise.actors.conversation.features.jobs.arguments import Execute, OneJob, Task
 from reprise.actors.protocol.content import ToolCall
-from reprise.actors.tools.base import Tool, ToolError
+from reprise.actors.tools.base import Arguments, Tool, ToolError
 from reprise.actors.tools.schemas import Schema
 from tests.support import workbench
 from tests.support.script import call, calls
@@ -283,3 +283,8 @@ def test_a_command_is_judged_run_and_undone_in_its_workdir(reprise, model):
     undone = reprise.run("sessions", "undo", "elsewhere", "--yes", status=3)
     assert f"{reprise.root}/out/c  (removed outside the workspace)" in undone.stdout
     assert "partly undid" in undone.stderr
+
+
+def test_a_docstring_is_not_sent_as_the_description_of_the_arguments():
+    spec = Tool("nothing", "It takes no arguments.", Arguments, None).spec(lean=False)
+    assert spec.parameters == {"type": "object", "properties": {}}

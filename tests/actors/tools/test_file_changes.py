@@ -6,6 +6,7 @@ import pytest
 import trio
 
 from reprise.actors.protocol.files import MAX_JOURNALED_BYTES
+from reprise.actors.text.unified import count_changes
 from reprise.actors.tools import commits, delete
 from reprise.actors.tools.base import ToolError
 from reprise.actors.tools.states import put_state
@@ -166,6 +167,15 @@ async def test_a_deleted_folder_can_be_put_back_whole(bench):
     assert sorted(bench.tree()) == [bench.folder / "keep", bench.folder / "keep/f"]
     undo(bench)
     assert bench.tree() == before
+
+
+async def test_the_diff_of_a_deletion_counts_the_lines_that_are_too_many_to_show(bench):
+    for name, lines in {"a": 70_000, "b": 70_000, "c": 500_000}.items():
+        bench.put(f"d/{name}", "1\n" * lines)
+    bench.put("e", "1\n" * 500_000 + "2")
+    assert count_changes((await bench.plan("delete", path="d")).action.diff) == (0, 640_000)
+    alone = (await bench.plan("delete", path="e")).action.diff
+    assert count_changes(alone) == (0, 500_001) and len(alone) < 100
 
 
 async def test_delete_takes_the_link_and_spares_the_rest(bench, monkeypatch):
