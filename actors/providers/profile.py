@@ -143,6 +143,8 @@ class Profile:
         if failure.cause == "model" and (advice := await self._advice()):
             return ModelError("model", f"{advice}. {server} said: {said}")
         keyed = bool(self._endpoint.secrets or self._endpoint.api_key_command)
+        if failure.cause == "auth" and not keyed and (name := self._endpoint.key_variable):
+            return ModelError("auth", f"there is no key for {server}, as {name} is not set: {said}")
         return retries.explain(failure, said, server, attempts=attempts, keyed=keyed)
 
     async def _advice(self) -> str:

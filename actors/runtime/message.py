@@ -97,7 +97,7 @@ def build_all(base: type[Value] = Value) -> None:
 
 def first_problem(error: ValidationError) -> str:
     """In one line, and without the value, which may be huge or secret."""
-    problem = error.errors()[0]
+    problem = min(error.errors(), key=lambda one: one["type"] == "missing")  # it may be misspelt
     place = " ".join(".".join(map(str, problem["loc"])).split())[:100]
     unknown = problem["type"] == "extra_forbidden"
     why = "there is no such field" if unknown else " ".join(problem["msg"].split())[:198]

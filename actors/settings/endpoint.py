@@ -27,6 +27,7 @@ class Endpoint(Value):
     api: Api = "chat"
     api_key: str | None = Field(default=None, repr=False)
     api_key_command: str | None = Field(default=None, repr=False)
+    key_variable: str | None = None  # where the settings say that the key is
     bearer_token: str | None = Field(default=None, repr=False)
     headers: dict[str, str] = Field(default_factory=dict, repr=False)  # names in lower case
     azure: bool = False  # its key has a header of its own, and its models are deployments
@@ -75,6 +76,7 @@ def resolve(settings: Settings, environment: Mapping[str, str]) -> Endpoint | No
         api=connection.api or api,
         api_key=_checked_key(key),
         api_key_command=None if key else connection.api_key_command,
+        key_variable=connection.api_key_env,
         bearer_token=_checked_key(token),
         headers=added | headers.from_settings(connection.headers or {}, environment),
         azure=is_azure,

@@ -32,6 +32,11 @@ _PROJECT_FILE = ".reprise/config.toml"
 _AGENT_FOLDERS = (".reprise", ".agents", ".claude", ".codex")
 _CREDENTIALS = (*KEY_SOURCES, "headers")
 _ADDING_UP = ("allow", "deny", "hooks", "extensions", "disabled_extensions")
+# Pydantic names Python's types, where the user wrote TOML.
+_WRONG_SHAPE = {
+    "tuple_type": "must be a list in square brackets, or tables under [[double brackets]]",
+    **dict.fromkeys(("dict_type", "model_type"), "must be a table"),
+}
 _TABLES: dict[str, type[BaseModel]] = {
     "providers": ConnectionSettings,
     "mcp_servers": McpServer,
@@ -293,7 +298,7 @@ def _check(layer: Layer, place: Callable[[Sequence[str | int]], str]) -> None:
         key = [part for part in problem["loc"] if isinstance(part, str)]
         unknown = problem["type"] == "extra_forbidden"
         reason = _unknown(key) if unknown else problem["msg"].replace("Input should", "must")
-        reason = reason.removeprefix("Value error, ")
+        reason = _WRONG_SHAPE.get(problem["type"], reason.removeprefix("Value error, "))
         raise Refused("usage", f"{place(problem['loc'])}: {reason}") from None
 
 

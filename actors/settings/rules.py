@@ -37,7 +37,7 @@ def parse_rule(text: str) -> Rule:
     if name == "secret" and not target:
         raise ValueError(f"{text!r} must name a file or a variable, as in secret(.env)")
     if target == "":
-        raise ValueError(f"{text!r} has nothing in its brackets; {name} alone allows every call")
+        raise ValueError(f"{text!r} has nothing in its brackets; {name} alone covers every call")
     if target is not None and (problem := _problem(name, target)):
         raise ValueError(f"{text!r} {problem}")
     return Rule(name, target)

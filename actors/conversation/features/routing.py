@@ -277,7 +277,7 @@ def _describe(route: ModelRoute) -> str:
 def _keeps(route: ModelRoute, settings: Settings) -> str:
     table = (settings.model or "").partition("/")[0]
     name = f"{table}/MODEL" if table != _OWN_TABLE and not settings.local else "MODEL"
-    return f"this session stays with {_describe(route)}; -m {name} or /model {name} moves it"
+    return f"this session stays with {_describe(route)}; for another model there, use -m {name}"
 
 
 def _ambiguous(held: ModelRoute, named: ModelRoute) -> str:

@@ -175,3 +175,11 @@ def test_without_a_working_server_the_turn_goes_on_and_syntax_is_checked(reprise
     assert ("toy language server sent what cannot be read" in done.stderr) == (mood == "garbage")
     assert mood != "untrusted" or not started(reprise)
     wait_for(lambda: not any(map(psutil.pid_exists, started(reprise))))
+
+
+@pytest.mark.thorough
+def test_a_server_that_no_file_would_lead_to_is_named(reprise):
+    names = ("pyton", "python")
+    reprise.configure("".join(f'[diagnostics.servers.{one}]\ncommand = "x"\n' for one in names))
+    said = reprise.run("-p", "hello").stderr
+    assert "servers.pyton is not used" in said and "servers.python" not in said

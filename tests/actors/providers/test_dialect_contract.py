@@ -254,7 +254,9 @@ async def test_a_key_is_sent_but_never_shown(model, api):
     said = "Incorrect API key provided: [key] (HTTP 401)"
     assert (error.cause, error.text) == ("auth", f"{model.url} refused the API key: {said}")
     assert "needs an API key" in (await failure_of(Chat(model.url, api))).text
-    assert len(model.declined) == 2
+    misspelt = await failure_of(Chat(model.url, api, key_variable="MY_KYE"))
+    assert misspelt.cause == "auth" and "MY_KYE is not set" in misspelt.text
+    assert len(model.declined) == 3
 
 
 async def test_a_server_that_does_not_stream(chat, model, api):

@@ -71,7 +71,9 @@ def test_a_projects_model_chooses_no_server_until_it_is_trusted(
         ('theme = "dark"\r\nmodel = oops\r\n', "config.toml:2: model: Invalid value"),
         ('model = "open', "config.toml:1: model: "),
         ('allow = ["execute("]', "config.toml:1: allow: "),
-        ("jobs = 3", "config.toml:1: jobs: "),
+        ("jobs = 3", "config.toml:1: jobs: must be a table"),
+        ('allow = "execute(ls)"', "config.toml:1: allow: must be a list in square brackets"),
+        ('[hooks]\nevent = "tool.before"', "hooks: must be a list in square brackets, or tables"),
     ],
 )
 def test_a_wrong_setting_is_named_with_its_file_and_line(load, text, complaint):

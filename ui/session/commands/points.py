@@ -106,8 +106,9 @@ def obstacle(move: Move, preview: Preview) -> str:
         return ""
     first, more = preview.troubles[0], len(preview.troubles) - 1
     trouble = first.reason + (f" (and {more} more)" if more else "")
-    overwrites = any(line.trouble == "conflict" for line in preview.troubles)
-    way_out = "saves it and overwrites" if overwrites else "goes on without it"
+    way_out = "saves it and overwrites" if first.trouble == "conflict" else "goes on without it"
+    if first.trouble != "conflict" and any(one.trouble == "conflict" for one in preview.troubles):
+        way_out += ", and saves and overwrites the files that changed since"
     return f"{trouble} · {move.nothing_done}; --force {way_out}"
 
 

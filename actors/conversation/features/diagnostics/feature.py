@@ -70,6 +70,11 @@ class DiagnosticsFeature(Feature):
         """New settings also give a server that was given up another try."""
         self._servers = {name: one for name, one in self._servers.items() if not one.failure}
         self.state_changed()
+        for name in known_servers.unused(self._services.settings.diagnostics):
+            self._services.warn_once(
+                f"diagnostics.servers.{name} is not used: it names no known language, and gives "
+                "no extensions"
+            )
 
     def state_changed(self) -> None:
         if self._servers and self._started_under != self._conditions():

@@ -50,6 +50,13 @@ def extensions(settings: Diagnostics) -> dict[str, str]:
     return {one: name for one, name in found.items() if name not in off}
 
 
+def unused(settings: Diagnostics) -> list[str]:
+    """The tables that no file would lead to, as when a language's name is misspelt."""
+    return [
+        name for name, one in settings.servers.items() if not (name in _KNOWN or one.extensions)
+    ]
+
+
 def launch(
     name: str, folder: Path, settings: Diagnostics, environment: Mapping[str, str]
 ) -> Launch | None:

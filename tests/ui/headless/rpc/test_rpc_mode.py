@@ -165,6 +165,7 @@ def test_bad_lines_get_errors_in_order_and_a_piped_prompt_is_finished(reprise, m
         b'{"type": "promt"}': "did you mean prompt?",
         b'{"type": "attend"}': "there is no command",
         b'{"type": "undo", "preveiw": true}': "preveiw: there is no such field",
+        b'{"type": "rename", "titel": "x"}': "titel: there is no such field",
         b'{"type": "prompt", "text": 1}': "text: Input should be a valid string",
         b'{"type": "look", "id": [1]}': "a string or an integer",
         b'{"type": "new", "folder": "\\u0000"}': "there is no folder",
