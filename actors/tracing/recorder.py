@@ -6,13 +6,14 @@ from collections.abc import Iterable
 
 from reprise.actors.protocol.files import ABSENT
 from reprise.actors.protocol.tracing import SpoolSpec
+from reprise.actors.runtime.generated import MARKERS
 from reprise.actors.tools.git_undo.watch import GitWatch, is_checkout
 from reprise.actors.tracing import files, privileges
 from reprise.actors.tracing.calls import Call
 from reprise.actors.tracing.links import HardLinks
 from reprise.actors.tracing.moves import Moves
 from reprise.actors.tracing.outside import UnsavedPaths
-from reprise.actors.tracing.scope import MARKERS, Scope
+from reprise.actors.tracing.scope import Scope
 from reprise.actors.tracing.spool import Record, SpoolWriter
 from reprise.actors.tracing.tracks import Track, Tracks
 

@@ -5,21 +5,13 @@ from functools import cache
 
 from reprise.actors.protocol.tracing import SpoolSpec
 from reprise.actors.runtime.files import is_within
+from reprise.actors.runtime.generated import FOLDERS, MARKERS
 from reprise.actors.settings.credentials import is_credential
 from reprise.actors.tracing.ignored import IgnoreRules
 
 MAX_COMMAND_BYTES = 400_000_000  # old and new bytes together
 _UNJUDGED_BYTES = 1_000_000  # reading ignore files would cost a small command more than copying
 _RECORD_BYTES = 1000  # what a file costs besides its bytes
-
-# Folders that a tool fills again by itself. Others say so with one of the marker files.
-_GENERATED = frozenset(
-    {"node_modules", "bower_components", ".pnpm-store", ".npm", ".next", ".nuxt", ".svelte-kit"}
-    | {"__pycache__", ".venv", "site-packages", ".tox", ".nox", ".hypothesis", ".pytest_cache"}
-    | {".mypy_cache", ".ruff_cache", ".turbo", ".parcel-cache", ".gradle", ".dart_tool"}
-    | {".zig-cache", ".ccache", ".cache"}
-)
-MARKERS = ("CACHEDIR.TAG", "pyvenv.cfg")
 
 
 class Scope:
@@ -44,7 +36,7 @@ class Scope:
         folder, _, name = path.rpartition("/")
         if name in MARKERS:
             self.mark(folder)
-        is_known = name in _GENERATED or path in self._marked
+        is_known = name in FOLDERS or path in self._marked
         is_candidate = is_known and (os.path.isdir(path) or not os.path.lexists(path))
         return self._generated_above(path if is_candidate and not os.path.islink(path) else folder)
 
@@ -76,7 +68,7 @@ class Scope:
         parent, _, name = folder.rpartition("/")
         if above := self._generated_above(parent):
             return above
-        is_known = name in _GENERATED or folder in self._marked or name.startswith("pytest-of-")
+        is_known = name in FOLDERS or folder in self._marked or name.startswith("pytest-of-")
         if is_known or any(os.path.exists(f"{folder}/{one}") for one in MARKERS):
             return "" if self.is_inside(folder) and self.rules.is_tracked(folder) else folder
         return ""
