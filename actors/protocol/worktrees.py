@@ -19,6 +19,7 @@ class PreviewLanding(Command, Returns[Landing]):
     read_only = True
     worktree: str
     diffs: bool = False
+    again: bool = False  # as for `Land`
 
 
 class Land(Command, Returns[Landing]):
@@ -26,6 +27,7 @@ class Land(Command, Returns[Landing]):
 
     worktree: str
     snapshot: str = ""  # land the files of an earlier preview, and not what came since
+    again: bool = False  # bring back what has been taken out of the target since it landed
 
 
 class MergeTarget(Command, Returns[Landing]):

@@ -112,6 +112,15 @@ class Checkout:
         arguments = ("commit-tree", "--no-gpg-sign", "-m", subject, *flags)
         return self.with_variables(_IDENTITY).line(*arguments, tree)
 
+    def merge(self, ours: str, theirs: str) -> tuple[str, list[str], list[str]]:
+        """The merged tree, the paths that conflict, and the fields of git's messages."""
+        ran = self.attempt("merge-tree", "--write-tree", "--name-only", "-z", ours, theirs)
+        if ran.returncode == 129:
+            raise Refused("usage", "landing a worktree needs git 2.38 or later")
+        tree, *fields = os.fsdecode(ran.stdout or checked(self.top, ran)).split("\0")[:-1]
+        end = fields.index("") if "" in fields else len(fields)
+        return tree, fields[:end], fields[end + 1 :]
+
     def with_variables(self, variables: Mapping[str, str]) -> "Checkout":
         other = copy(self)
         other._environment = self._environment | dict(variables)
@@ -166,13 +175,17 @@ class Checkout:
 
     def with_entries(self, snapshot: Snapshot, entries: Entries) -> Snapshot:
         """The snapshot with these in place of its own. An empty entry removes the file."""
-        absent = f"0 {'0' * len(snapshot.tree)}"
+        tree = self.tree_with(snapshot.tree, entries)
+        return replace(snapshot, tree=tree, entries=self.entries(tree))
+
+    def tree_with(self, start: str, entries: Entries) -> str:
+        """Like `with_entries`, for the id of a tree or commit."""
+        absent = f"0 {'0' * len(start)}"
         rows = (f"{entry or absent}\t{name}" for name, entry in entries.items())
         with self.scratch_index() as (scratch, _):
-            scratch.run("read-tree", snapshot.tree)
+            scratch.run("read-tree", start)
             scratch.run("update-index", "-z", "--index-info", given=rows)
-            tree = scratch.line("write-tree")
-        return replace(snapshot, tree=tree, entries=self.entries(tree))
+            return scratch.line("write-tree")
 
 
 def checked(folder: str | Path, ran: CompletedProcess[bytes]) -> bytes:
@@ -198,3 +211,18 @@ def can_be_copied(path: Path) -> bool:
         is_small = path.is_file() and path.stat().st_size <= MAX_JOURNALED_BYTES
         return path.is_symlink() or (is_small and os.access(path, os.R_OK))
     return False
+
+
+def read_objects(
+    checkout: Checkout, objects: Iterable[str], most_each: int, most_in_all: int
+) -> dict[str, bytes]:
+    """The bytes of those that are within the limits."""
+    sizes, room = {}, most_in_all
+    for facts in map(bytes.split, checkout.objects("--batch-check", set(objects)).splitlines()):
+        if facts[1] == b"blob" and (size := int(facts[2])) <= min(most_each, room):
+            sizes[os.fsdecode(facts[0])], room = size, room - size
+    data, end, found = checkout.objects("--batch", sizes), 0, {}
+    for name, size in sizes.items():
+        start = data.index(b"\n", end) + 1
+        found[name], end = data[start : start + size], start + size + 1
+    return found

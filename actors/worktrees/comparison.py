@@ -1,7 +1,6 @@
 """How a working tree differs from a commit. It writes nothing, not even git's index."""
 
 import os
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -108,18 +107,3 @@ def _lines(path: Path) -> int:
         data = file.read(_MOST_COUNTED_BYTES)
         return 0 if b"\0" in data else len(data.splitlines())
     return 0
-
-
-def read_objects(
-    checkout: Checkout, objects: Iterable[str], most_each: int, most_in_all: int
-) -> dict[str, bytes]:
-    """The bytes of those that are within the limits."""
-    sizes, room = {}, most_in_all
-    for facts in map(bytes.split, checkout.objects("--batch-check", set(objects)).splitlines()):
-        if facts[1] == b"blob" and (size := int(facts[2])) <= min(most_each, room):
-            sizes[os.fsdecode(facts[0])], room = size, room - size
-    data, end, found = checkout.objects("--batch", sizes), 0, {}
-    for name, size in sizes.items():
-        start = data.index(b"\n", end) + 1
-        found[name], end = data[start : start + size], start + size + 1
-    return found

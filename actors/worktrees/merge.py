@@ -3,19 +3,20 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.text.lines import open_regular
 from reprise.actors.worktrees.checkout import (
     SUBMODULE,
     Checkout,
     Snapshot,
-    checked,
     differing,
     holds,
 )
+from reprise.actors.worktrees.line_endings import differ_only_in_endings, with_endings_of
 from reprise.actors.worktrees.sides import Sides
 from reprise.actors.worktrees.worktree import Base
 
@@ -36,7 +37,7 @@ class Write:
 
     old_mode: str
     mode: str
-    data: bytes = b""  # as git would check it out, or a link's target
+    data: bytes = b""  # the file's bytes, or a link's target
     permissions: int = 0  # those that git would give it
 
 
@@ -50,13 +51,22 @@ class Merge:
     writes: dict[str, Write] = field(default_factory=dict)
     conflicts: dict[str, str] = field(default_factory=dict)  # with why; an edit can resolve them
     obstacles: dict[str, str] = field(default_factory=dict)  # only the user can clear these
+    again: tuple[str, ...] = ()  # the files in which it brings back what was taken out
 
 
-def into_target(sides: Sides, version: str = "") -> Merge:
-    """Merge the worktree, as it is or as it was in `version`, into its target."""
+def into_target(sides: Sides, version: str = "", *, again: bool = False) -> Merge:
+    """Merge the worktree, as it is or as it was in `version`, into its target. What was taken out
+    of the target lands `again` if that is asked for, or if newer work in its file builds on it."""
     labels = ("target", f"worktree {sides.worktree.name}")
-    commits = (sides.target_commit, sides.own_commit(version))
-    merge = _merged(sides.target, sides.target_files, sides.base, commits, labels)
+
+    def merged(names: tuple[str, ...]) -> Merge:
+        commits, source = sides.commits(version, names), sides.worktree.top
+        found = _merged(sides.target, source, sides.target_files, sides.base, commits, labels)
+        return replace(found, again=names)
+
+    merge = merged(tuple(sides.taken_out) if again else ())
+    if not again and (needed := tuple(one for one in sides.taken_out if one in merge.conflicts)):
+        merge = merged(needed)
     if not merge.conflicts:
         marker = re.compile(rf"^<{{7}} {re.escape(labels[1])}(:.*)?\r?$".encode(), re.MULTILINE)
         marked = (name for name, write in merge.writes.items() if marker.search(write.data))
@@ -68,64 +78,79 @@ def into_target(sides: Sides, version: str = "") -> Merge:
 
 
 def into_worktree(sides: Sides) -> Merge:
-    """Merge the target into the worktree, with markers where they conflict."""
+    """Merge the target into the worktree, with markers where they conflict. What was taken out of
+    the target stays in the worktree, and in the new base, so that it stays out of a landing."""
     if sides.own is None:
         raise Refused("missing", f"{sides.worktree.top} is gone")
     labels = (f"worktree {sides.worktree.name}", "target")
-    commits = (sides.own_commit(), sides.target_commit)
-    merge = _merged(sides.own, sides.own_files, sides.base, commits, labels)
-    return replace(merge, base=Base(commit=sides.target_commit, previous=sides.base))
+    base, own = sides.commits(again=sides.taken_out)
+    merge = _merged(sides.own, sides.target.top, sides.own_files, sides.base, (own, base), labels)
+    if restored := {name: one.restored for name, one in sides.taken_out.items()}:
+        base = sides.target.commit(sides.target.tree_with(base, restored), base)
+    return replace(merge, base=Base(commit=base, previous=sides.base))
 
 
 def _merged(
     checkout: Checkout,
+    source: Path,
     before: Snapshot,
     previous: str,
     commits: Sequence[str],
     labels: Sequence[str],
 ) -> Merge:
-    ran = checkout.attempt("merge-tree", "--write-tree", "--name-only", "-z", *commits)
-    if ran.returncode == 129:
-        raise Refused("usage", "landing a worktree needs git 2.38 or later")
-    tree, *fields = os.fsdecode(ran.stdout or checked(checkout.top, ran)).split("\0")[:-1]
+    tree, paths, messages = checkout.merge(*commits)
     old, new = before.entries, checkout.entries(tree)
     modules = {name for one in (old, new) for name in one if one[name].startswith(SUBMODULE)}
     names = [name for name in differing(old, new) if name not in modules]
     replaced = tuple((name, old.get(name, "")) for name in names)
     base = Base(commit=commits[1], replaced=replaced, previous=previous)
     merge = Merge(checkout.top, before, base)
-    for name, kind in _conflicts(fields):
+    for name, kind in _conflicts(paths, messages):
         if name not in modules:
             why = _KINDS.get(kind, f"git reports a conflict of the kind “{kind}”")
             merge.conflicts.setdefault(re.sub(f"~({'|'.join(commits)})$", "", name), why)
-    with checkout.scratch_index() as (scratch, index):
-        written = [name for name in names if name in new]
-        scratch.run("read-tree", tree)
-        flags = (f"--prefix={index.parent}/files/", "--ignore-skip-worktree-bits", "-z", "--stdin")
-        scratch.run("checkout-index", *flags, given=written)
+    with (
+        _checked_out(checkout, tree, [name for name in names if name in new]) as results,
+        _checked_out(checkout, before.tree, [n for n in names if n in old and n in new]) as stored,
+    ):
         for name in names:
             modes = (old.get(name, "")[:6], new.get(name, "")[:6])
-            data, permissions = _read(index.parent / "files" / name) if name in new else (b"", 0)
+            data, permissions = _read(results / name) if name in new else (b"", 0)
             for commit, label in (
                 zip(commits, labels, strict=True) if name in merge.conflicts else ()
             ):
                 data = data.replace(f" {commit}".encode(), f" {label}".encode())
+            if permissions and name in old:
+                present = _contents(merge.top / name)
+                if differ_only_in_endings(present, _read(stored / name)[0]):
+                    data = with_endings_of(present, data)
+            elif permissions and differ_only_in_endings(made := _contents(source / name), data):
+                data = made
             merge.writes[name] = Write(*modes, data, permissions)
     merge.obstacles.update(_obstacles(checkout, merge))
     return merge
 
 
-def _conflicts(fields: list[str]) -> Iterator[tuple[str, str]]:
-    """Git lists the paths, then an empty field, and then its messages. Each message has a count,
-    that many paths, a kind and a text."""
-    at = fields.index("") + 1 if "" in fields else len(fields)
-    paths = fields[:at]
+@contextmanager
+def _checked_out(checkout: Checkout, tree: str, names: Sequence[str]) -> Iterator[Path]:
+    """Yield a scratch folder that has these files of the tree, as git would write them."""
+    with checkout.scratch_index() as (scratch, index):
+        if names:
+            scratch.run("read-tree", tree)
+            flags = (f"--prefix={index.parent}/files/", "--ignore-skip-worktree-bits")
+            scratch.run("checkout-index", *flags, "-z", "--stdin", given=names)
+        yield index.parent / "files"
+
+
+def _conflicts(paths: list[str], fields: list[str]) -> Iterator[tuple[str, str]]:
+    """Each of git's messages has a count, that many paths, a kind and a text."""
+    at = 0
     while at < len(fields) and fields[at].isdecimal():
         end = at + 1 + int(fields[at])
         if kind := re.fullmatch(r"CONFLICT ?\((.*)\)", fields[end]):
             yield fields[at + 1], kind[1]
         at = end + 2
-    yield from ((name, "contents") for name in paths if name)
+    yield from ((name, "contents") for name in paths)
 
 
 def _obstacles(checkout: Checkout, merge: Merge) -> Iterator[tuple[str, str]]:
@@ -143,6 +168,13 @@ def _obstacles(checkout: Checkout, merge: Merge) -> Iterator[tuple[str, str]]:
         for name, driver in zip(found[::3], found[2::3], strict=True):
             if driver in skipped:
                 yield name, f"it needs the filter {driver}, which runs after `reprise trust add`"
+
+
+def _contents(path: Path) -> bytes:
+    """Nothing, unless it is a file that can be read."""
+    with suppress(OSError), open_regular(path) as file:
+        return file.read()
+    return b""
 
 
 def _read(path: Path) -> tuple[bytes, int]:

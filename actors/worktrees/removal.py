@@ -1,41 +1,38 @@
 """Removing a worktree, and saying first what would go with it."""
 
-import filecmp
 import os
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
+from reprise.actors.runtime import generated
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.secrets.known import SKIPPED_FOLDERS
 from reprise.actors.text.safe_text import clean, one_line
 from reprise.actors.worktrees import status
 from reprise.actors.worktrees.checkout import Access, Checkout
+from reprise.actors.worktrees.ignored import unique_files
 from reprise.actors.worktrees.sides import Sides
 from reprise.actors.worktrees.worktree import Origin, Repository, Worktree
 
 _CLOSED_WITHIN_S = 5.0
-_MARKERS = ("CACHEDIR.TAG", "pyvenv.cfg")
 
 
 def losses(worktree: Worktree, access: Access, *, ignored: bool = True) -> list[str]:
     """The names of the files that hold something which the target lacks. Of `ignored` files, all
-    count but for unchanged copies, dependencies and caches."""
+    count but for unchanged copies, dependencies, caches and what the set-up made."""
     sides = Sides(worktree, access)
     found = status.of_sides(sides)
-    names = [*(one.name for one in found.files), *found.left, *sides.dropped()]
+    names = [*(found if ignored else replace(found, ignored=())).unlanded, *sides.dropped()]
     if sides.own is None:
         if worktree.top.exists():  # git cannot say what it holds
             names.append(f"{worktree.top}/")
     else:
         others = [name for name in worktree.origin.copied if os.path.lexists(worktree.top / name)]
-        if ignored:
-            flags = ("--others", "--ignored", "--exclude-standard", "--directory")
-            others += sides.own.names("ls-files", *flags, "--no-empty-directory", "-z")
-        names += (name for name in others if not _is_spare(worktree, name))
+        names += (name for name in others if any(unique_files(worktree, name)))
         names += _unreadable_folders(worktree.top)
-    return list(dict.fromkeys(map(clean, names)))
+    return sorted(set(map(clean, names)))
 
 
 def fingerprint(worktree: Worktree, access: Access) -> str:
@@ -52,25 +49,10 @@ def fingerprint(worktree: Worktree, access: Access) -> str:
 def _unreadable_folders(top: Path) -> Iterator[str]:
     """Git takes these to be empty."""
     for parent, folders, _ in os.walk(top):
-        folders[:] = (name for name in folders if name not in SKIPPED_FOLDERS)
+        folders[:] = (name for name in folders if name not in generated.FOLDERS)
         for path in (Path(parent, name) for name in folders):
             if not (os.access(path, os.R_OK | os.X_OK) or os.path.islink(path)):
                 yield f"{path.relative_to(top)}/"
-
-
-def _is_spare(worktree: Worktree, name: str) -> bool:
-    path, original = worktree.top / name, worktree.target / name
-    if not SKIPPED_FOLDERS.isdisjoint(Path(name).parts):
-        return True
-    with suppress(OSError):
-        if path.is_symlink():
-            return path.readlink() == original.readlink()
-        if not path.is_dir():
-            return filecmp.cmp(path, original)
-        inside = os.listdir(path)
-        is_cache = any(marker in inside for marker in _MARKERS)
-        return is_cache or all(_is_spare(worktree, os.path.join(name, one)) for one in inside)
-    return False
 
 
 def discard(worktree: Worktree, access: Access) -> str:

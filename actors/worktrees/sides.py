@@ -1,12 +1,13 @@
 """The three sides of a landing: the worktree, its target, and what they last had in common."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.worktrees import taken_out
 from reprise.actors.worktrees.checkout import (
     SUBMODULE,
     Access,
@@ -15,7 +16,7 @@ from reprise.actors.worktrees.checkout import (
     Snapshot,
     differing,
 )
-from reprise.actors.worktrees.worktree import Base, SetupChanges, Worktree
+from reprise.actors.worktrees.worktree import Base, SetupChanges, Worktree, check_linked
 
 
 class Sides:
@@ -25,7 +26,9 @@ class Sides:
     def __init__(self, worktree: Worktree, access: Access) -> None:
         if not os.path.exists(worktree.target / ".git"):
             raise Refused("missing", f"{worktree.name} has no checkout to land in")
+        check_linked(worktree.top)
         self.worktree = worktree
+        self.copied = frozenset(worktree.origin.copied)
         self.target = Checkout(worktree.target, access)
         if worktree.confined_mark.exists():  # a filter there may be a script that the model changed
             access = replace(access, trusted_folders=())
@@ -47,7 +50,7 @@ class Sides:
         if self.own is None:
             tree = self.target.line("rev-parse", f"{self._own_head}^{{tree}}")
             return Snapshot(tree, self.target.entries(tree))
-        copied = set(self.worktree.origin.copied) - self.target_files.entries.keys()
+        copied = self.copied - self.target_files.entries.keys()
         return self.own.snapshot(self._shared, copied, credentials=True)
 
     @cached_property
@@ -76,7 +79,7 @@ class Sides:
         }
         return self.own.with_entries(files, originals)
 
-    def setup_changes(self, before: Snapshot) -> SetupChanges:
+    def setup_changes(self, before: Snapshot, ignored: tuple[tuple[str, str], ...]) -> SetupChanges:
         """Those of a set-up that has just ended, and that began with the files as in `before`."""
         now, head = self.whole.entries, self.target.entries(self._own_head)
         files = tuple(
@@ -84,7 +87,7 @@ class Sides:
             for name in differing(before.entries, now)
             if before.entries.get(name) == self._start.get(name)
         )
-        return SetupChanges(files=files)
+        return SetupChanges(files=files, ignored=ignored)
 
     def set_up_only(self) -> list[str]:
         """The files that do not land, since only the set-up has changed them."""
@@ -102,19 +105,15 @@ class Sides:
 
     @cached_property
     def _standing(self) -> Sequence[Base]:
-        """The start, and the landings that the target has not thrown away."""
-        files, present = dict(self.target_files.entries), list[Base]()
-        for one in reversed(self._landings):
-            # `git stash` and `git reset --hard` throw a landing away, but leave its new files.
-            telling = [(name, old) for name, old in one.replaced if old] or one.replaced
-            if not telling or any(files.get(name, "") != old for name, old in telling):
-                present.insert(0, one)
-                files.update(one.replaced)
-        standing = [self.worktree.origin.start]
-        for one in present:
-            if any(one.previous == earlier.commit for earlier in standing):
-                standing.append(one)
-        return standing
+        """The start, and the landings that lead from it to the newest base. One that builds on a
+        landing which was undone is not among them."""
+        start = self.worktree.origin.start
+        newest = [start]
+        chains = {start.commit: newest}
+        for one in self._landings:
+            if one.previous in chains:
+                newest = chains[one.commit] = [*chains[one.previous], one]
+        return newest
 
     @property
     def base(self) -> str:
@@ -138,16 +137,42 @@ class Sides:
         """It stays the same for as long as the worktree's files and `HEAD` do."""
         return f"{self.own_files.tree} {self._own_head}"
 
-    def own_commit(self, version: str = "") -> str:
+    def own_commit(self, version: str = "", parent: str = "") -> str:
         """As it is, or as it was in `version`. A branch alone may lack the base's files."""
         tree, _, head = (version or self.own_version).partition(" ")
-        return self.target.commit(tree, head, self._parent if self.own else "")
+        return self.target.commit(tree, head, (parent or self._parent) if self.own else "")
 
     @cached_property
     def target_commit(self) -> str:
+        return self._target_commit(self._parent)
+
+    def _target_commit(self, parent: str) -> str:
         """Its subject keeps it apart from an `own_commit` of the same files in the same second."""
-        parents = (self.target.commit_of("HEAD"), self._parent)
+        parents = (self.target.commit_of("HEAD"), parent)
         return self.target.commit(self.target_files.tree, *parents, subject="Target of a landing")
+
+    def commits(self, version: str = "", again: Collection[str] = ()) -> tuple[str, str]:
+        """The target's and the worktree's. What was taken out of the files in `again` counts as
+        never landed."""
+        if not again:
+            return self.target_commit, self.own_commit(version)
+        tree = self.target.tree_with(self.base, {name: self.taken_out[name].base for name in again})
+        parent = self.target.commit(tree, self.base)
+        return self._target_commit(parent), self.own_commit(version, parent)
+
+    @cached_property
+    def taken_out(self) -> dict[str, taken_out.TakenOut]:
+        """The changes that have landed, and that only the worktree still has. If the base is not
+        in use, they are new work like any other."""
+        if not (self.has_landed and self.own and self._parent):
+            return {}
+        now, own = self.target_files.entries, self.own_files.entries
+        found = taken_out.find(self.target, self.target_files, self._standing[1:])
+        return {
+            name: one
+            for name, one in sorted(found.items())
+            if own.get(name, "") not in (one.base, now.get(name, ""))
+        }
 
     @cached_property
     def common(self) -> str:
@@ -163,12 +188,10 @@ class Sides:
                 return merged.stdout.decode(errors="replace").partition("\n")[0] or several[0]
 
     def dropped(self) -> list[str]:
-        """Changes that both sides once had, and that only the worktree still has."""
+        """The uncommitted changes that the worktree began with, and that only it still has."""
         now, own = self.target_files.entries, self.own_files.entries
-        replaced = {name: entry for one in self._standing for name, entry in one.replaced}
-        return [
-            name for name, old in replaced.items() if now.get(name, "") == old != own.get(name, "")
-        ]
+        brought = self.worktree.origin.start.replaced
+        return [name for name, old in brought if now.get(name, "") == old != own.get(name, "")]
 
     def left_out(self) -> list[str]:
         """Work that no landing takes: submodules, nested repositories, large new files, and what

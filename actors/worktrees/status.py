@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from reprise.actors.text.figures import counted
 from reprise.actors.text.safe_text import clean
+from reprise.actors.worktrees import ignored
 from reprise.actors.worktrees.checkout import SUBMODULE, Access
 from reprise.actors.worktrees.sides import Sides
 from reprise.actors.worktrees.worktree import Worktree
@@ -21,6 +22,14 @@ class Status:
     state: Literal["unchanged", "changed", "landed", "missing"]
     files: tuple[FileCount, ...]
     left: tuple[str, ...]  # work that no landing takes, such as that inside a submodule
+    taken_out: tuple[str, ...] = ()  # files whose landed changes the target no longer has
+    ignored: tuple[str, ...] = ()  # made in the worktree, and never landed
+
+    @property
+    def unlanded(self) -> list[str]:
+        """The names of all the work that only the worktree has."""
+        names = (*(one.name for one in self.files), *self.left, *self.taken_out, *self.ignored)
+        return list(dict.fromkeys(names))
 
     @property
     def added(self) -> int:
@@ -37,6 +46,10 @@ class Status:
             parts.append(f"{counted(len(self.files), 'file')} +{self.added} -{self.removed}")
         if self.left:
             parts.append(f"{counted(len(self.left), 'path')} that cannot land")
+        if self.taken_out:
+            parts.append(f"{counted(len(self.taken_out), 'file')} taken out since landing")
+        if self.ignored:
+            parts.append(counted(len(self.ignored), "ignored path"))
         return ", ".join(parts) or "no changes"
 
 
@@ -55,9 +68,10 @@ def of_sides(sides: Sides) -> Status:
     left = tuple(map(clean, sides.left_out()))
     if sides.own is None:
         return Status("missing", files, left)
-    if files or left:
-        return Status("changed", files, left)
-    return Status("landed" if rows or sides.has_landed else "unchanged", (), ())
+    taken_out, made = tuple(map(clean, sides.taken_out)), tuple(map(clean, ignored.made(sides)))
+    if files or left or taken_out:
+        return Status("changed", files, left, taken_out, made)
+    return Status("landed" if rows or sides.has_landed else "unchanged", (), (), (), made)
 
 
 def diff(worktree: Worktree, access: Access) -> bytes:

@@ -6,6 +6,7 @@ The records are in `.git/reprise/NAME`. A worktree from the first release has no
 import fcntl
 import os
 import re
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -52,6 +53,7 @@ class SetupChanges(Value):
 
     # For each, its entry as the command left it, and the one in `HEAD`. "" stands for none.
     files: tuple[tuple[FilePath, str, str], ...] = ()
+    ignored: tuple[tuple[FilePath, str], ...] = ()  # the files and folders that it made, stamped
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,7 @@ class Repository:
         top = repository_root(Path(folder))
         if not os.path.exists(top / ".git"):
             raise Refused("usage", f"{folder} is not a git repository, so it has no worktrees")
+        check_linked(top)
         own = git_pointer(top / ".git") or top / ".git"
         common, main = git_pointer(own / "commondir") or own, project_of(top)
         beside = top.parent.with_name(top.parent.stem) if top.parent.suffix else top
@@ -202,6 +205,15 @@ class Worktree:
         return False
 
 
+def check_linked(top: Path) -> None:
+    """Raises `Refused` for a worktree whose link to its repository leads nowhere."""
+    own = git_pointer(top / ".git")
+    if own and own.parent.name == "worktrees" and not os.path.exists(own):
+        repair = f"`git worktree repair {shlex.quote(str(top))}`"
+        text = f"{top.name} has lost its repository; if you moved that, run {repair} there"
+        raise Refused("missing", clean(text))
+
+
 def name_from(words: str) -> str:
     """A name that suits a folder and a branch. It is empty if the words have no letter or digit."""
     name = re.sub(r"[^\w.]+|\.{2,}", "-", clean(words)).encode()[:_MAX_NAME_BYTES]
@@ -221,7 +233,10 @@ def all_of(folder: str | Path) -> list[Worktree]:
     repository = Repository.of(folder)
     recorded = (file.parent.name for file in repository.records.glob("*/origin.json"))
     tops = {name: repository.place_for(name) for name in recorded}
-    tops |= {top.name: top for top in repository.linked() if top.parent.suffix == ".worktrees"}
+    for top in repository.linked():
+        has_moved = not os.path.exists(top) and os.path.exists(tops.get(top.name, top))
+        if top.parent.suffix == ".worktrees" and not has_moved:
+            tops[top.name] = top
     found = filter(None, (_load(repository, top) for top in tops.values()))
     groups: dict[str, list[Worktree]] = {}
     for one in sorted(found, key=lambda one: (one.origin.created, one.name)):

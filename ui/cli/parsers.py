@@ -312,6 +312,7 @@ def _add_worktrees(commands: _Subcommands) -> None:
     for add in (land, discard):
         add("-y", "--yes", action="store_true", help="do not ask")
     land("--no-check", action="store_true", help="do not run its check first")
+    land("--again", action="store_true", help="bring back what was taken out since it landed")
 
 
 def _add_supervisors(commands: _Subcommands) -> None:

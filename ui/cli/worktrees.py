@@ -18,10 +18,10 @@ from reprise.actors.text.figures import short_path
 from reprise.actors.text.safe_text import visible
 from reprise.actors.worktrees import status
 from reprise.actors.worktrees.checkout import Access
-from reprise.actors.worktrees.worktree import Repository, Worktree, find
+from reprise.actors.worktrees.worktree import Repository, Worktree, check_linked, find
 from reprise.ui.headless.follower import Follower
 from reprise.ui.headless.start import run_work
-from reprise.ui.output import DONE, agrees, say, show, table, workspace
+from reprise.ui.output import DONE, INCOMPLETE, agrees, say, show, table, workspace
 from reprise.ui.session.commands.results import Confirmation, as_text
 from reprise.ui.session.commands.worktrees import Advice, propose_discard, propose_landing
 from reprise.ui.session.options import Options
@@ -105,6 +105,8 @@ def _record(one: ListedWorktree) -> dict[str, Any]:
         "added": changes.added,
         "removed": changes.removed,
         "cannot_land": changes.left,
+        "taken_out": changes.taken_out,
+        "ignored": changes.ignored,
         "session": session and session.info.id,
         "status": session and session.status.phase,
     }
@@ -112,6 +114,7 @@ def _record(one: ListedWorktree) -> dict[str, Any]:
 
 def _land(home: Home, worktree: Worktree, given: argparse.Namespace) -> int:
     """The worktree's own session journals the landing if it is at rest, or else a new one does."""
+    check_linked(worktree.top)
     used = session_of(home, worktree)
     folder = str(worktree.top if worktree.exists else worktree.target)
     options = Options(folder=folder, front="line")
@@ -120,22 +123,24 @@ def _land(home: Home, worktree: Worktree, given: argparse.Namespace) -> int:
     if used and is_free and used.status.phase in ("done", "failed", "stopped"):
         options = Options(used.info.folder, front="line", how="existing", reference=used.info.id)
     where = f"--session {used.info.id}" if used else shlex.quote(folder)
+    resolve = "/land --resolve" + " --again" * given.again
 
     async def land(follower: Follower) -> None:
         session = follower.session
-        advice = Advice(
-            f"`reprise sessions undo {session.id}`", f"`reprise {where} '/land --resolve'`"
+        advice = Advice(f"`reprise sessions undo {session.id}`", f"`reprise {where} '{resolve}'`")
+        result = await propose_landing(
+            session, worktree, advice, checks=not given.no_check, again=given.again
         )
-        result = await propose_landing(session, worktree, advice, checks=not given.no_check)
         if isinstance(result, Confirmation):
             confirm = partial(_confirm, result, "nothing landed", given)
             await trio.to_thread.run_sync(confirm, abandon_on_cancel=True)
             result = await result.accept()
         show(as_text(result))
+        follower.has_partial_command = result.is_partial
 
     async def work(follower: Follower) -> int:
         await follower.meanwhile(partial(land, follower))
-        return DONE
+        return INCOMPLETE if follower.has_partial_command else DONE
 
     return run_work(Startup(home, options), work, needs_model=False)
 

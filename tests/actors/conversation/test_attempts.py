@@ -255,12 +255,15 @@ def test_an_attempts_servers_extensions_and_hooks_work_in_its_worktree(reprise, 
 
 
 def test_a_kept_attempt_stays_if_part_of_it_could_not_land(reprise, model):
-    repository(reprise.folder)
-    model.say(call("execute", command="touch made; git init -q inner; touch inner/f"), "Done.")
+    (repository(reprise.folder) / ".gitignore").write_text("*.log\n")
+    model.say(
+        call("execute", command="touch made a.log; git init -q inner; touch inner/f"), "Done."
+    )
     reprise.run("-p", "--yolo", "--attempts", "1", "go")
-    assert "do not land: inner/" in reprise.run("-p", "-c", "/attempts keep 1").stderr
+    said = reprise.run("-p", "-c", "/attempts keep 1").stderr
+    assert "do not land: inner/" in said and "stay in the worktree: a.log" in said
     said = reprise.run("-p", "-c", "--yolo", "/attempts discard", status=1).stderr
-    assert "inner/ could not land" in said and (worktrees(reprise)[0] / "inner/f").exists()
+    assert "only it has inner/, a.log" in said and (worktrees(reprise)[0] / "inner/f").exists()
 
 
 def test_an_isolated_task_lands_without_what_its_set_up_changed(reprise, model):

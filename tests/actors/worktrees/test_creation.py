@@ -141,6 +141,21 @@ def test_one_that_was_removed_by_hand_still_has_its_commits(top):
     assert not all_of(top) and not made.top.parent.exists()
 
 
+@pytest.mark.parametrize("with_worktrees", [False, True])
+def test_the_repair_is_named_after_the_repository_has_moved(top, with_worktrees):
+    made = create(str(top), ACCESS, "one").worktree
+    (made.top / "b").write_text("1\n")
+    moved = top.rename(top.with_name("moved"))
+    if with_worktrees:
+        made.top.parent.rename(top.with_name("moved.worktrees"))
+    found = find(moved, "one")
+    for folder in (found.top, moved):
+        with pytest.raises(Refused, match=f"`git worktree repair {found.top}`"):
+            status.read(find(folder, "one"), ACCESS)
+    git(moved, "worktree", "repair", str(found.top))
+    assert status.read(find(moved, "one"), ACCESS).summary == "1 file +1 -0"
+
+
 def test_a_discard_keeps_a_branch_that_the_worktree_has_left(top):
     made = create(str(top), ACCESS, "one").worktree
     commit(made.top, {"b": "1"})

@@ -110,18 +110,78 @@ async def test_the_base_moves_with_each_landing_and_back_with_an_undo(tmp_path):
         assert "best" in project.text("a")
 
 
-async def test_a_landing_that_the_user_threw_away_counts_as_not_landed(tmp_path):
+async def test_what_the_user_took_out_is_named_and_lands_again_only_on_request(tmp_path):
+    project = Project(tmp_path, dict.fromkeys(("hotfix", "rewritten", "improved", "gone"), LINES))
+    async with project.open():
+        project.own("""echo own work here | tee -a a b hotfix rewritten improved junk kept
+            seq 9 > named; rm gone""")
+        await project.land()
+        project.main("""git checkout -q b gone hotfix rewritten; rm junk; mv named renamed
+            sed -i 1d a hotfix; echo other >> rewritten; sed -i s/here/there/ improved""")
+        out = ["b", "gone", "hotfix", "junk", "rewritten"]
+        assert project.state == "changed" and removal.losses(project.worktree, ACCESS) == out
+        project.own("echo more >> kept")
+        landing = await project.landings.land(project.worktree)
+        assert [one.name for one in landing.changes.files] == ["kept"] and not landing.conflicts
+        assert landing.changes.partial and landing.changes.caveats[0].endswith(", ".join(out))
+
+        refused = await project.landings.land(project.worktree, again=True)
+        assert [one.name for one in refused.conflicts] == ["rewritten"]
+        project.main("git checkout -q rewritten")
+        landing = await project.landings.land(project.worktree, again=True)
+        assert [one.name for one in landing.changes.files] == out and not landing.changes.partial
+        assert project.text("hotfix") == LINES.removeprefix("line 1\n") + "own work here\n"
+        assert project.state == "landed"
+
+
+async def test_a_file_that_was_taken_out_comes_back_with_work_that_builds_on_it(tmp_path):
     project = Project(tmp_path)
     async with project.open():
-        project.own("echo 1 >> a; echo 2 > b; echo 3 > new")
-        await project.land()
-        landed = project.files()
-        project.main("git checkout -q b")
-        assert removal.losses(project.worktree, ACCESS) == ["b"]
-        project.main("git stash -q")
-        assert project.state == "changed"
-        await project.land()
-        assert project.files() == landed
+        for word in ("one", "two"):
+            project.own(f"echo {word} | tee -a a b new")
+            await project.land()
+        project.main("git stash -qu")
+        project.own("echo three | tee -a a new")
+        landing = await project.landings.land(project.worktree)
+        assert [one.rpartition(": ")[2] for one in landing.changes.caveats] == ["b", "a, new"]
+        assert (project.text("a"), project.text("b")) == (LINES + "one\ntwo\nthree\n", "b\n")
+        assert project.text("new") == "one\ntwo\nthree\n"
+
+        project.main("echo main > c")
+        await project.landings.merge_target(project.worktree)
+        assert (project.worktree.top / "b").read_text() == "b\none\ntwo\n"
+        assert not (await project.landings.land(project.worktree)).changes.files
+        await project.landings.land(project.worktree, again=True)
+        assert project.text("b") == "b\none\ntwo\n"
+
+
+async def test_ignored_files_that_were_made_in_the_worktree_are_named(tmp_path):
+    ignore = "*.local\n*.log\nbuild/\n__pycache__/\ntarget/\n"
+    files = {".gitignore": ignore, ".worktreeinclude": "env.local\n"}
+    project = Project(tmp_path, files, "echo 1 > env.local")
+    project.own("""mkdir -p logs src/build/__pycache__ target build; echo 2 > env.local
+        touch logs/run.log src/build/x.py src/build/__pycache__/x target/CACHEDIR.TAG
+        touch build/1 build/2 build/3 build/4""")
+    made = ["build/", "logs/run.log", "src/build/x.py"]
+    async with project.open():
+        [caveat] = (await project.landings.land(project.worktree)).changes.caveats
+    assert caveat.endswith(f"stay in the worktree: {', '.join(made)}")
+    assert status.read(project.worktree, ACCESS).summary == "3 ignored paths"
+    assert removal.losses(project.worktree, ACCESS) == sorted([*made, "env.local"])
+
+
+async def test_line_endings_that_git_converts_stay_as_they_are(tmp_path):
+    project = Project(tmp_path, {".gitattributes": "* text=auto\nraw -text\n"})
+    project.main(r"""printf '1\r\n2\r\n' | tee crlf raw; printf '1\r\n2\n3\r\n' > mixed
+        git add -A; git commit -qm more""")
+    project.own(r"""git merge -q main; echo 4 | tee -a crlf mixed; printf '1\n2\n' > raw
+        printf '1\r\n2\n' > new; printf 'b\r\n4\r\n' > b""")
+    async with project.open():
+        assert not await project.land()
+    wanted = {"crlf": b"1\r\n2\r\n4\r\n", "mixed": b"1\r\n2\n3\r\n4\r\n", "raw": b"1\n2\n"}
+    wanted |= {"new": b"1\r\n2\n", "b": b"b\n4\n"}
+    assert {name: (project.top / name).read_bytes() for name in wanted} == wanted
+    assert project.state == "landed"
 
 
 async def test_conflicts_and_files_in_the_way_touch_nothing(tmp_path):

@@ -49,7 +49,8 @@ def test_a_worktrees_whole_life_from_the_shell(reprise, model, top):
         session["id"],
     )
     assert f"+{found['port']}\n" in reprise.run("worktrees", "diff", "Fix it").stdout
-    assert "--yes" in reprise.run("worktrees", "discard", "Fix-it", status=1).stderr
+    asked = reprise.run("worktrees", "discard", "Fix-it", status=1)
+    assert "--yes" in asked.stderr and asked.stdout == "remove  ~/work.worktrees/Fix-it/port\n"
     assert "check failed" in reprise.run("worktrees", "land", "Fix-it", "-y", status=1).stderr
     assert not (top / "port").exists()
 
@@ -103,16 +104,22 @@ def test_an_unused_worktree_goes_if_only_its_set_up_has_changed_it(reprise, top,
 
 @pytest.mark.thorough
 def test_what_only_the_set_up_changed_does_not_land(reprise, model, top):
-    commit(top, {"lock": "1\n", "gone": "1\n"})
-    configure(reprise, setup="echo set-up | tee -a a lock made wanted; rm gone")
+    commit(top, {"lock": "1\n", "gone": "1\n", ".gitignore": ".env\nready\nbuilt\n"})
+    configure(reprise, setup="echo set-up | tee -a a lock made wanted ready built; rm gone")
     save = "git add wanted; git -c user.name=a -c user.email=a@example.org commit -qm mine"
-    model.say(call("execute", command=f"echo work >> a; {save}"), "Done.")
+    model.say(call("execute", command=f"echo work | tee -a a ready; {save}"), "Done.")
     reprise.run("-p", "--yolo", "--worktree", "-n", "x", "go")
     landed = reprise.run("worktrees", "land", "x", "--yes")
     assert "unless you commit it: gone, lock, made" in landed.stdout + landed.stderr
     assert git(top, "status", "--short", ":!.reprise").split() == ["M", "a", "??", "wanted"]
     assert (top / "a").read_text() == "1\nset-up\nwork\n"
-    assert listed(reprise)["x"]["state"] == "landed"
+    found = listed(reprise)["x"]
+    assert (found["state"], found["ignored"]) == ("landed", ["ready"])
+
+    (top / "wanted").unlink()
+    assert "--again: wanted" in reprise.run("worktrees", "land", "x", "--yes", status=3).stdout
+    reprise.run("worktrees", "land", "x", "--yes", "--again")
+    assert (top / "wanted").exists()
 
 
 @pytest.mark.thorough

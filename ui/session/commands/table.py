@@ -103,7 +103,7 @@ COMMANDS = (
     _("import file | --from TOOL", FRONT_END, "Start a session from a bundle, another agent's session or any text", in_shell="reprise sessions import FILE"),
     _("instructions", CONVERSATION, "Show which instruction files are loaded"),
     _("jobs [id | stop id]", "processes.jobs", "List, read and stop background jobs", "tasks"),
-    _("land [NAME] [--resolve] [--no-check]", "worktrees.land", "Merge a worktree's work into the main checkout", attaches=True),
+    _("land [NAME] [--resolve] [--again] [--no-check]", "worktrees.land", "Merge a worktree's work into the main checkout", attaches=True),
     _("login", FRONT_END, "Connect a model: a key, your own server or the local one"),
     _("logout", FRONT_END, "Sign out, and remove the saved connection"),
     _("mcp [restart NAME]", "processes.mcp", "Show the MCP servers and their tools, or restart one"),

@@ -1,5 +1,6 @@
 """/worktrees and /land."""
 
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -121,23 +122,30 @@ def propose_discard(worktree: Worktree, access: Access) -> Confirmation:
 
     unlanded = ", with work that is not landed" if lost else ""
     question = f"Discard {worktree.name}{unlanded}?"
-    lines = tuple(FileLine(name=name, action="remove") for name in lost)
+    paths = (short_path(os.path.join(worktree.top, name)) for name in lost)
+    lines = tuple(FileLine(name=path, action="remove") for path in paths)
     return Confirmation(question, partial(trio.to_thread.run_sync, discard), Preview(files=lines))
 
 
 async def land(session: Session, words: str) -> Result:
-    name, flags = split_flags(words, "--resolve", "--no-check")
+    name, flags = split_flags(words, "--resolve", "--again", "--no-check")
     if not name and containing(session.view.info.folder) is None:
         return await _choose(session, "Land a worktree", " ".join(("/land", *flags)), "land")
     worktree = _chosen(session, name)
+    checks, again = "--no-check" not in flags, "--again" in flags
     if "--resolve" in flags:
-        return await _resolve(session, worktree)
-    advice = Advice(resolve=f"/land {worktree.name} --resolve")
-    return await propose_landing(session, worktree, advice, checks="--no-check" not in flags)
+        return await _resolve(session, worktree, again=again)
+    advice = Advice(resolve=f"/land {worktree.name} --resolve{' --again' * again}")
+    return await propose_landing(session, worktree, advice, checks=checks, again=again)
 
 
 async def propose_landing(
-    session: Session, worktree: Worktree, advice: Advice, *, checks: bool = True
+    session: Session,
+    worktree: Worktree,
+    advice: Advice,
+    *,
+    checks: bool = True,
+    again: bool = False,
 ) -> Confirmation | TextResult:
     """What is shown is what lands, merged again with the target as that is by then. Raises
     `Refused` for a conflict."""
@@ -145,25 +153,29 @@ async def propose_landing(
         with suppress(Refused):  # the landing then says how to finish it
             if other != session.id:
                 await (await session.open("existing", other)).leave()
-    shown = _without_conflicts(await session.call(PreviewLanding(worktree=worktree.name)), advice)
+    preview = PreviewLanding(worktree=worktree.name, again=again)
+    shown = _without_conflicts(await session.call(preview), advice)
     name, target = worktree.name, short_path(shown.target)
     gone = () if worktree.exists else (f"{worktree.top} is gone, so only its commits are left",)
     caveats = (*shown.changes.caveats, *gone)
     if not shown.changes.files:
-        return TextResult(f"{name} has nothing to land in {target}", caveats)
+        what = "nothing new" if shown.changes.partial else "nothing"
+        text = f"{name} has {what} to land in {target}"
+        return TextResult(text, caveats, is_partial=shown.changes.partial)
     check = _check_of(session, worktree) if checks else None
 
     async def accept() -> TextResult:
         if check is not None:
             await _run_check(session, worktree, check, shown.snapshot)
-        done = await session.call(Land(worktree=name, snapshot=shown.snapshot))
+        done = await session.call(Land(worktree=name, snapshot=shown.snapshot, again=again))
         files = counted(len(_without_conflicts(done, advice).changes.files), "file")
         undo = f" · {advice.undo} takes that back" if done.changes.files else ""
         part = ", but only in part" if done.changes.partial else ""
-        return TextResult(f"Landed {name} in {target}{part} · {files} changed{undo}")
+        text = f"Landed {name} in {target}{part} · {files} changed{undo}"
+        return TextResult(text, is_partial=done.changes.partial)
 
     async def read_diffs() -> Preview:
-        return (await session.call(PreviewLanding(worktree=name, diffs=True))).changes
+        return (await session.call(preview.model_copy(update={"diffs": True}))).changes
 
     once = f", if `{visible(check.command)}` passes" if check else ""
     if check and worktree.confined_mark.exists():
@@ -230,8 +242,8 @@ async def _check_apart(session: Session, check: RunCheck, mode: Mode) -> CheckRe
         await checker.leave()
 
 
-async def _resolve(session: Session, worktree: Worktree) -> Result:
-    found = await session.call(PreviewLanding(worktree=worktree.name))
+async def _resolve(session: Session, worktree: Worktree, *, again: bool) -> Result:
+    found = await session.call(PreviewLanding(worktree=worktree.name, again=again))
     if all(one.trouble == "blocked" for one in found.conflicts):
         _without_conflicts(found, Advice())
         return TextResult(f"{worktree.name} has no conflict, and can be landed")

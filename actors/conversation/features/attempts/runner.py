@@ -187,8 +187,9 @@ class AttemptRunner:
         if one.worktree is None:
             return
         worktree = self._subagents.worktree(one.worktree)
-        if one.number == self._table.kept and (found := await worktree.status()) and found.left:
-            text = f"{one.worktree} stays, since {name_list(found.left)} could not land"
+        found = await worktree.status() if one.number == self._table.kept else None
+        if found and found.unlanded:
+            text = f"{one.worktree} stays, since only it has {name_list(found.unlanded)}"
             raise Refused("invalid", f"{text}; /worktrees discard {one.worktree} removes it")
         await worktree.discard()
         self._change_row(one.number, worktree=None)

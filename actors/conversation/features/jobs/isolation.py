@@ -136,7 +136,7 @@ class SubagentWorktree:
         elif (now := await self.status()) and now.state == "landed":  # just before a crash
             said = "Its work is landed in your workspace."
         else:
-            said = "It changed no file."
+            said = "Nothing was landed." if now and now.unlanded else "It changed no file."
         lines = (report.text, "", said, *landing.changes.caveats)
         return TaskReport(outcome="done", text="\n".join(lines))
 

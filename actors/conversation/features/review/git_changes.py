@@ -13,7 +13,15 @@ from reprise.actors.settings.paths import repository_root
 from reprise.actors.text.safe_text import clean, one_line
 from reprise.actors.tools.states import ABSENT, PathContents, file_snapshot, read_state
 from reprise.actors.worktrees import comparison, worktree
-from reprise.actors.worktrees.checkout import EXECUTABLE, LINK, SUBMODULE, Access, Checkout, holds
+from reprise.actors.worktrees.checkout import (
+    EXECUTABLE,
+    LINK,
+    SUBMODULE,
+    Access,
+    Checkout,
+    holds,
+    read_objects,
+)
 
 _MAX_FILES = 2000
 _MAX_FILE_BYTES = 2 * 1024 * 1024
@@ -50,7 +58,7 @@ def in_git(folder: Path, access: Access, base: str | None) -> Changes:
         checkout.entries(commit),
     )
     ids = [committed[one.source].split()[1] for one in files if one.source in committed]
-    objects, room = comparison.read_objects(checkout, ids, _MAX_FILE_BYTES, _MAX_BYTES), _MAX_BYTES
+    objects, room = read_objects(checkout, ids, _MAX_FILE_BYTES, _MAX_BYTES), _MAX_BYTES
     converted = comparison.converted(checkout, [one.source for one in files])
     for file in files:
         name, entry = from_workspace(file.name), committed.get(file.source)

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING, NamedTuple, TextIO
 
 import trio
 
@@ -28,6 +28,11 @@ if TYPE_CHECKING:
 
 _PORT = "REPRISE_PORT"
 _MAX_OUTPUT_CHARS = 1500
+
+
+class _Files(NamedTuple):
+    whole: "Snapshot"
+    ignored: dict[str, str]
 
 
 class WorktreeFeature(Feature):
@@ -126,22 +131,27 @@ class WorktreeFeature(Feature):
         finally:
             done.set()
 
-    def _read_files(self, own: "Worktree") -> "Snapshot | None":
+    def _read_files(self, own: "Worktree") -> _Files | None:
         from reprise.actors.conversation.features.worktrees.landing import access_of
+        from reprise.actors.worktrees import ignored
         from reprise.actors.worktrees.sides import Sides
 
         with suppress(Refused, OSError):
-            return Sides(own, access_of(self._services)).whole
+            sides = Sides(own, access_of(self._services))
+            return _Files(sides.whole, ignored.stamps(sides))
         return None
 
-    def _record_setup(self, own: "Worktree", before: "Snapshot") -> None:
+    def _record_setup(self, own: "Worktree", before: _Files) -> None:
         from reprise.actors.conversation.features.worktrees.landing import access_of
+        from reprise.actors.worktrees import ignored
         from reprise.actors.worktrees.removal import fingerprint
         from reprise.actors.worktrees.sides import Sides
 
         access = access_of(self._services)
         with suppress(Refused, OSError):  # then what it changed counts as work
-            changes = Sides(own, access).setup_changes(before)
+            sides = Sides(own, access)
+            made = (one for one in ignored.stamps(sides).items() if one[0] not in before.ignored)
+            changes = sides.setup_changes(before.whole, tuple(made))
             write_atomically(own.setup_changes_file, changes.model_dump_json().encode())
             if not self._services.isolation:
                 own.setup_result.write_text(fingerprint(own, access))
@@ -164,11 +174,13 @@ class WorktreeFeature(Feature):
         return find(self._services.folder, name)
 
     async def _preview(self, command: messages.PreviewLanding) -> messages.Landing:
-        return await self.landings.preview(self._find(command.worktree), diffs=command.diffs)
+        worktree = self._find(command.worktree)
+        return await self.landings.preview(worktree, diffs=command.diffs, again=command.again)
 
     async def _land(self, command: messages.Land) -> messages.Landing:
         with self._services.turn_lock.held("a landing"):
-            return await self.landings.land(self._find(command.worktree), command.snapshot)
+            worktree = self._find(command.worktree)
+            return await self.landings.land(worktree, command.snapshot, again=command.again)
         raise Refused("invalid", "interrupted · nothing landed")
 
     async def _merge_target(self, _: messages.MergeTarget) -> messages.Landing:

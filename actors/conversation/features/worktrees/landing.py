@@ -23,7 +23,7 @@ from reprise.actors.runtime import files
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.safe_text import clean
 from reprise.actors.tools.states import file_snapshot, read_state
-from reprise.actors.worktrees import merge
+from reprise.actors.worktrees import ignored, merge
 from reprise.actors.worktrees.checkout import LINK, Access, Snapshot
 from reprise.actors.worktrees.merge import Merge, Write
 from reprise.actors.worktrees.sides import Sides
@@ -55,14 +55,18 @@ class Landings:
         self._services = services
         self._rewind = rewind
 
-    async def preview(self, worktree: Worktree, *, diffs: bool = False) -> Landing:
+    async def preview(
+        self, worktree: Worktree, *, diffs: bool = False, again: bool = False
+    ) -> Landing:
         async with self._alone(worktree):
-            return (await self._plan(worktree, diffs=diffs)).landing
+            return (await self._plan(worktree, diffs=diffs, again=again)).landing
 
-    async def land(self, worktree: Worktree, snapshot: str = "", call: str = "") -> Landing:
+    async def land(
+        self, worktree: Worktree, snapshot: str = "", call: str = "", *, again: bool = False
+    ) -> Landing:
         """With a tool's `call`, the landing is part of the running turn, and no note is added."""
         async with self._alone(worktree):
-            plan = await self._plan(worktree, snapshot)
+            plan = await self._plan(worktree, snapshot, again=again)
             if not plan.landing.conflicts:
                 names = preview_text.name_list((one.name for one in plan.landing.changes.files), 40)
                 note = f"The user landed the worktree {worktree.name} in {worktree.target}: {names}"
@@ -93,6 +97,7 @@ class Landings:
         snapshot: str = "",
         *,
         diffs: bool = False,
+        again: bool = False,
         into_worktree: bool = False,
     ) -> _Plan:
         access, root = access_of(self._services), str(self._services.folder)
@@ -100,7 +105,9 @@ class Landings:
         def attempt() -> _Plan | None:
             sides = Sides(worktree, access)
             found = (
-                merge.into_worktree(sides) if into_worktree else merge.into_target(sides, snapshot)
+                merge.into_worktree(sides)
+                if into_worktree
+                else merge.into_target(sides, snapshot, again=again)
             )
             plan = _planned(sides, found, root, diffs=diffs)
             # The restore compares each file with what was just read, which must be what git merged.
@@ -188,17 +195,8 @@ def _planned(sides: Sides, found: Merge, root: str, *, diffs: bool) -> _Plan:
     )
     effects = [one for one in effects if one.change and not one.line.name.endswith("/")]
     lines = preview_text.with_diffs(effects, blobs) if diffs else [one.line for one in effects]
-    left = preview_text.name_list(map(clean, sides.left_out()))
-    caveats = []
-    if left:
-        kinds = "submodules, nested repositories, new files over 20 MB and what cannot be read"
-        caveats.append(f"{kinds} do not land: {left}")
-    if names := preview_text.name_list(map(clean, sides.set_up_only())):
-        caveats.append(f"what only the set-up changed does not land, unless you commit it: {names}")
-    preview = Preview(
-        files=tuple(sorted(lines, key=lambda one: one.name)),
-        caveats=tuple(caveats),
-        partial=bool(left),
+    preview = _omissions(sides, found).model_copy(
+        update={"files": tuple(sorted(lines, key=lambda one: one.name))}
     )
     landing = Landing(
         target=top, snapshot=sides.own_version, changes=preview, conflicts=tuple(conflicts)
@@ -210,6 +208,26 @@ def _planned(sides: Sides, found: Merge, root: str, *, diffs: bool) -> _Plan:
         blobs,
         lambda: sides.target.run("update-ref", f"{worktree.pins}/{commit}", commit),
     )
+
+
+def _omissions(sides: Sides, found: Merge) -> Preview:
+    """Ignored files are not meant to land, so a landing is whole without them."""
+    left, out = sides.left_out(), [name for name in sides.taken_out if name not in found.again]
+    kinds = "submodules, nested repositories, new files over 20 MB and what cannot be read"
+    gone = "what landed earlier and is no longer in the target"
+    named = {
+        f"{kinds} do not land": left,
+        f"{gone} is left out, unless you land with --again": out,
+        f"{gone} comes back": found.again,
+        "ignored files do not land, and stay in the worktree": ignored.made(sides),
+        "what only the set-up changed does not land, unless you commit it": sides.set_up_only(),
+    }
+    caveats = (
+        f"{text}: {preview_text.name_list(map(clean, names))}"
+        for text, names in named.items()
+        if names
+    )
+    return Preview(caveats=tuple(caveats), partial=bool(left or out))
 
 
 def _changes(top: str, found: Merge, blobs: dict[str, bytes]) -> Iterator[FileChange]:
