@@ -3,7 +3,7 @@
 import json
 import sqlite3
 import unicodedata
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from itertools import islice
@@ -12,8 +12,6 @@ from typing import NamedTuple
 from reprise.actors.protocol.hits import Hit, MessageQuote, Speaker, Standing
 from reprise.actors.store import text_index, words
 from reprise.actors.text.safe_text import inert, one_line
-
-Redact = Callable[[str], str]  # applied to a whole text, since a cut can part a name from its value
 
 _TURN_ENTRIES = 2000
 _NEIGHBOURS = 4  # on each side of an entry that is opened
@@ -49,24 +47,38 @@ def read(sql: sqlite3.Connection, seq: int) -> tuple[str, float, text_index.Body
         raise sqlite3.DatabaseError(f"entry {entry} cannot be read") from None
 
 
+class Reader:
+    """Gives entries and their text as they were saved. A subclass leaves out secrets."""
+
+    def read(self, sql: sqlite3.Connection, seq: int) -> tuple[str, float, text_index.Body]:
+        return read(sql, seq)
+
+    def redact(self, text: str) -> str:
+        """It is given a whole text, since a cut can part a name from its value."""
+        return text
+
+
+AS_SAVED = Reader()
+
+
 def quoted(sql: sqlite3.Connection, seq: int, search: str, chars: int) -> MessageQuote:
     """The part of an entry that has the words, on one line."""
-    said = _with_words(sql, seq, search)
+    said = _with_words(sql, seq, search, AS_SAVED)
     text = said.text
     shown = one_line(text, chars) if len(text) <= chars else words.quote(text, search, chars)
     return replace(said, text=shown)
 
 
 def spoken(
-    sql: sqlite3.Connection, seq: int, chars: int, start: int = 0, redact: Redact = str
+    sql: sqlite3.Connection, seq: int, chars: int, start: int = 0, reader: Reader = AS_SAVED
 ) -> MessageQuote:
-    entry, at, body = read(sql, seq)
-    text = _passage(redact(text_index.message_text(body)), start, chars)
+    entry, at, body = reader.read(sql, seq)
+    text = _passage(reader.redact(text_index.message_text(body)), start, chars)
     return MessageQuote(entry, _speaker(body), at, text)
 
 
 def around(
-    sql: sqlite3.Connection, session: str, seq: int, search: str, chars: int, redact: Redact
+    sql: sqlite3.Connection, session: str, seq: int, search: str, chars: int, reader: Reader
 ) -> Iterator[MessageQuote]:
     """An entry and its nearest neighbours that say something. It may take half of `chars`."""
     with closing(_above(sql, seq)) as up:
@@ -74,10 +86,10 @@ def around(
         before = list(islice((one.seq for one in up if _whole(sql, one.seq).text), _NEIGHBOURS))
     with closing(_below(sql, session, here)) as down:
         after = list(islice((one.seq for one in down if _whole(sql, one.seq).text), _NEIGHBOURS))
-    own = _excerpt(_whole(sql, seq), search, chars // 2, redact)
+    own = _excerpt(_whole(sql, seq, reader), search, chars // 2, reader)
     each = (chars - len(own.text)) // max(len(before) + len(after), 1)
     for one in (*reversed(before), seq, *after):
-        yield own if one == seq else _excerpt(_whole(sql, one), "", each, redact)
+        yield own if one == seq else _excerpt(_whole(sql, one, reader), "", each, reader)
 
 
 def hits(
@@ -86,7 +98,7 @@ def hits(
     entries: Sequence[int],
     search: str,
     chars: int,
-    redact: Redact = str,
+    reader: Reader = AS_SAVED,
 ) -> Iterator[Hit]:
     """Describe those of the entries that still exist, in the order given."""
     present = "SELECT 1 FROM reach WHERE session = ? AND entry = ?"
@@ -95,9 +107,9 @@ def hits(
     for seq in entries:
         turn = turn_of(sql, session, seq)
         before, after = (
-            near and spoken(sql, near, chars, 0, redact) for near in (turn.before, turn.after)
+            near and spoken(sql, near, chars, 0, reader) for near in (turn.before, turn.after)
         )
-        said = _excerpt(_with_words(sql, seq, search), search, chars, redact)
+        said = _excerpt(_with_words(sql, seq, search, reader), search, chars, reader)
         yield Hit(said, before or None, after or None, standing[seq], turn.end)
 
 
@@ -159,23 +171,23 @@ def _below(sql: sqlite3.Connection, session: str, link: EntryLink) -> Generator[
                 yield (link := EntryLink(*fields))
 
 
-def _with_words(sql: sqlite3.Connection, seq: int, search: str) -> MessageQuote:
+def _with_words(sql: sqlite3.Connection, seq: int, search: str, reader: Reader) -> MessageQuote:
     """What the entry says, or its calls if only those have the words."""
-    entry, at, body = read(sql, seq)
+    entry, at, body = reader.read(sql, seq)
     said, ran = text_index.message_text(body), text_index.tool_text(body)
     if ran and not words.places(said, search):
         return MessageQuote(entry, "tool", at, ran)
     return MessageQuote(entry, _speaker(body), at, said)
 
 
-def _whole(sql: sqlite3.Connection, seq: int) -> MessageQuote:
-    entry, at, body = read(sql, seq)
+def _whole(sql: sqlite3.Connection, seq: int, reader: Reader = AS_SAVED) -> MessageQuote:
+    entry, at, body = reader.read(sql, seq)
     said, ran = text_index.message_text(body), text_index.tool_text(body, str)
     return MessageQuote(entry, _speaker(body) if said else "tool", at, f"{said}\n{ran}".strip("\n"))
 
 
-def _excerpt(said: MessageQuote, search: str, chars: int, redact: Redact) -> MessageQuote:
-    text = unicodedata.normalize("NFC", redact(said.text))
+def _excerpt(said: MessageQuote, search: str, chars: int, reader: Reader) -> MessageQuote:
+    text = unicodedata.normalize("NFC", reader.redact(said.text))
     start = words.best_start(text, search, chars) if len(text) > chars else 0
     return replace(said, text=_passage(text, start, chars))
 

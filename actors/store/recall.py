@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from reprise.actors.protocol import excerpts, recall
 from reprise.actors.protocol.store import History, StoreQuery
@@ -29,6 +29,9 @@ from reprise.actors.store import (
 )
 from reprise.actors.store.sensitivity import SensitivityCheck
 from reprise.actors.text import stretches
+
+if TYPE_CHECKING:
+    from reprise.actors.store.quoting import RedactingReader
 
 _BATCH_STRETCHES = 32
 _BATCH_ENTRIES = 1000
@@ -51,12 +54,18 @@ def search_sessions(sql: sqlite3.Connection, query: recall.SearchSessions) -> re
         skipped=skipped,
         admits=_admitted(sql, query.scope) if query.scope else None,
     )
+    if query.scope:  # a model is asking
+        sessions = (
+            replace(one, info=_redacting(one.info.id).described(sql, one.info))
+            for one in matches.sessions
+        )
+        matches = replace(matches, sessions=tuple(sessions))
     return recall.SearchResults(matches=matches)
 
 
 def read_hits(sql: sqlite3.Connection, query: recall.ReadHits) -> recall.Hits:
-    redact = _redacted if query.redacted else str
-    hits = neighbours.hits(sql, query.session, query.hits, query.words, query.chars, redact)
+    reader = _redacting(query.session) if query.redacted else neighbours.AS_SAVED
+    hits = neighbours.hits(sql, query.session, query.hits, query.words, query.chars, reader)
     return recall.Hits(hits=tuple(hits))
 
 
@@ -72,8 +81,10 @@ def read_surroundings(
     admits = _admitted(sql, query.scope)
     for session, seq in rows:
         if admits(session):
-            said = neighbours.around(sql, session, seq, query.words, query.chars, _redacted)
-            return recall.Surroundings(info=catalog.get(sql, session), said=tuple(said))
+            reader = _redacting(session)
+            said = tuple(neighbours.around(sql, session, seq, query.words, query.chars, reader))
+            info = reader.described(sql, catalog.get(sql, session))
+            return recall.Surroundings(info=info, said=said)
     raise Refused("missing", f"no conversation that was searched has the entry {query.entry}")
 
 
@@ -241,10 +252,10 @@ def _admitted(sql: sqlite3.Connection, scope: recall.RecallScope) -> Callable[[s
     return admits
 
 
-def _redacted(text: str) -> str:
-    from reprise.actors.transcripts.redaction import Redactor  # which few stores ever need
+def _redacting(session: str) -> "RedactingReader":
+    from reprise.actors.store.quoting import RedactingReader  # which few stores ever need
 
-    return Redactor().text(text)
+    return RedactingReader(session)
 
 
 def _condition(sql: sqlite3.Connection, scope: recall.RecallScope) -> tuple[str, dict[str, str]]:
@@ -269,20 +280,20 @@ def _stretches_of(sql: sqlite3.Connection, entry: int, model: str) -> Iterator[r
 def _exchange(
     sql: sqlite3.Connection, check: SensitivityCheck, session: str, stretch: recall.Stretch
 ) -> recall.Exchange | None:
-    hit = neighbours.spoken(sql, stretch.entry, _EXCERPT_CHARS, stretch.start, _redacted)
+    reader = _redacting(session)
+    hit = neighbours.spoken(sql, stretch.entry, _EXCERPT_CHARS, stretch.start, reader)
     turn = neighbours.turn_of(sql, session, stretch.entry)
     other = turn.after if hit.speaker == "user" else turn.before
     if any(check.closes_entry(entry) for entry in (stretch.entry, other) if entry):
         return None
     said = [hit]
-    near = neighbours.spoken(sql, other, _EXCERPT_CHARS, 0, _redacted) if other else None
+    near = neighbours.spoken(sql, other, _EXCERPT_CHARS, 0, reader) if other else None
     if near and near.speaker != hit.speaker:
         said.insert(int(hit.speaker == "user"), near)
     elif hit.speaker == "user":
         return None  # a question that was never answered has nothing to tell
     standing = neighbours.standings(sql, session, [stretch.entry], _BRANCH_STEPS)[stretch.entry]
-    info = catalog.get(sql, session)
-    info = replace(info, title=_redacted(info.title), gist=_redacted(info.gist))
+    info = reader.described(sql, catalog.get(sql, session))
     return recall.Exchange(
         hit=stretch.entry, info=info, said=tuple(said), abandoned=standing == "abandoned"
     )
