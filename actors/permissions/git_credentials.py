@@ -11,7 +11,7 @@ from pathlib import Path
 
 from reprise.actors.runtime import git
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.settings.credentials import FOLDERS, NAMES, TOKEN_STORES, is_credential
+from reprise.actors.settings.credentials import BACKUPS, FOLDERS, NAMES, TOKEN_STORES, is_credential
 from reprise.actors.text.globs import alternatives, escape
 
 # What `is_credential` lets pass, as globs. Tracked files are checked against it one by one.
@@ -19,7 +19,11 @@ _PUBLIC = """
     *.example *.sample *.template *.dist *.example.* *.sample.* *.template.* *.dist.* id_*.pub
     ca.pem cacert.pem cacerts.pem cert.pem chain.pem fullchain.pem public.pem
 """
-_STORES = (*(f"/{folder}/**" for folder in FOLDERS), *TOKEN_STORES)
+_STORES = (
+    *(f"/{folder}/**" for folder in FOLDERS),
+    *TOKEN_STORES,
+    *(f"{store}{after}" for store in TOKEN_STORES for before, after in BACKUPS if not before),
+)
 _DENIED = "reprise-denied"  # the attribute of the files that a deny rule covers
 _ALWAYS_QUOTE = ("diff", "show", "grep", "blame", "cat-file")
 _PATCH_OPTION = re.compile(
@@ -51,8 +55,8 @@ def named(arguments: Sequence[str]) -> list[str]:
 
 def attributes(folder: Path, arguments: Sequence[str], environment: Mapping[str, str]) -> bytes:
     """The user's own attributes file, followed by the lines that hide credential files."""
-    lines = [f"{_any_case(pattern)} -diff" for pattern in NAMES]
-    lines += [f"{_any_case(pattern)} !diff" for pattern in _PUBLIC.split()]
+    lines = [f"{_any_case(pattern)} -diff" for pattern in _with_backups(NAMES)]
+    lines += [f"{_any_case(pattern)} !diff" for pattern in _with_backups(_PUBLIC.split())]
     lines += [f"**{_any_case(pattern)} -diff" for pattern in _STORES]
     for path in _from_top(folder, named(arguments), environment):
         quoted = re.sub(r'["\\]', r"\\\g<0>", path).replace("\n", "\\n")
@@ -135,6 +139,13 @@ def _own_attributes(folder: Path, environment: Mapping[str, str]) -> bytes:
         return Path(path).read_bytes()
     except OSError:
         return b""
+
+
+def _with_backups(patterns: Sequence[str]) -> Iterator[str]:
+    yield from patterns
+    for before, after in BACKUPS:
+        start = before and f"[{before}]"  # a line that began with "#" would be a comment
+        yield from (f"{start}{one}{after}" for one in patterns if before or one[-1] != "*")
 
 
 def _any_case(pattern: str) -> str:

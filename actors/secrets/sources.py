@@ -1,8 +1,10 @@
-"""The secrets that an environment, the settings and the text of a credential file hold."""
+"""The secrets that an environment, the settings and the text of a file hold."""
 
 import base64
+import json
 import re
-from collections.abc import Iterator, Mapping
+import tomllib
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -14,11 +16,18 @@ from reprise.actors.secrets.values import (
     looks_random,
     secrets_in,
 )
+from reprise.actors.settings.credentials import is_credential, original_of
 from reprise.actors.settings.endpoint import header_secrets
 from reprise.actors.settings.plugins import expand
 from reprise.actors.settings.schema import Settings
 from reprise.actors.text.safe_text import clean
 
+# The settings of coding agents, as they are named in a project or in the home folder.
+AGENT_FILES = (
+    *("/.reprise/config.toml", "/.mcp.json", "/.codex/config.toml", "/.claude.json"),
+    *("/.claude/settings.json", "/.claude/settings.local.json", "/.gemini/settings.json"),
+    *("/.cursor/mcp.json", "/.vscode/mcp.json", "/opencode.json"),
+)
 # In a longer file, such as Terraform's state, most random values are ids, so only names count.
 _MOST_UNNAMED = 500
 _QUOTED = r""" "(?P<double>(?:\\.|[^"\\\n])*+)" | '(?P<single>[^'\n]*+)' """
@@ -28,6 +37,14 @@ _ASSIGNMENT = re.compile(
     (?:{_QUOTED}|(?P<bare>[^\s{{\[][^\n]*+))""",
     re.VERBOSE,
 )
+# As fish and csh set a variable, and as fish saves a universal one.
+_SET = re.compile(
+    r"""(?:\bset(?:[ ]{1,9}+-[\w-]{1,20}+){1,4}|^[ \t]{0,80}+(?:set|setenv|SETUVAR(?:[ ]--export)?))
+    [ \t]{1,9}+(?P<name>\w{1,100}+)(?::|[ \t]{1,80}+)
+    (?:"(?P<double>[^"\n]{0,8000}+)"|'(?P<single>[^'\n]{0,8000}+)'|(?P<bare>[^\s;]{1,8000}+))""",
+    re.VERBOSE | re.MULTILINE,
+)
+_WORKED_OUT = re.compile(r"[$`]|^\(")  # by the shell, so it is not the value itself
 _PUBLIC_BLOCK = re.compile(r"-----BEGIN [A-Z ]{0,30}(?:CERTIFICATE|PUBLIC KEY)-----[^-]*+")
 _LONE_WORD = re.compile(r"^[ \t\"']*+([\w+/.:-]{8,}+={0,2})[ \t\"']*$", re.MULTILINE)
 _NETRC = re.compile(r"(?<!\S)(password)\s+\"?([^\s\"]+)")
@@ -52,9 +69,19 @@ def from_settings(settings: Settings, environment: Mapping[str, str]) -> Iterato
         yield from secrets_in("token", value)
 
 
+def may_hold_secrets(path: str) -> bool:
+    """Whether it names a credential file or an agent's settings."""
+    return is_credential(path) or f"/{path}".endswith(AGENT_FILES)
+
+
+def from_version(path: str, text: str) -> Iterable[Secret]:
+    """`text` is all or part of what a file that may hold secrets held at some time."""
+    return from_file(path, text) if is_credential(path) else from_agent_file(f"/{path}", text)
+
+
 def from_file(path: str, text: str) -> Iterator[Secret]:
     """`text` is all of a credential file, or some of its lines."""
-    name = clean(path.rpartition("/")[2])
+    name = clean(original_of(path).rpartition("/")[2])
     text = _PUBLIC_BLOCK.sub("", MASK.sub("", clean(text)).replace("\r\n", "\n"))
     yield from (secret for _, _, secret in address_secrets(text))
     if name.endswith(("pgpass", "netrc")):
@@ -67,7 +94,7 @@ def from_file(path: str, text: str) -> Iterator[Secret]:
     is_single = text.split() == words[:1] and name.endswith(("token", ".key"))
     are_all = is_single or ("PRIVATE KEY" in text and not name.endswith((".yml", ".yaml")))
     yield from (Secret(name, word) for word in words if are_all or looks_random(word))
-    assignments = list(_ASSIGNMENT.finditer(text))
+    assignments = [*_ASSIGNMENT.finditer(text), *_SET.finditer(text)]
     is_short = len(assignments) <= _MOST_UNNAMED
     for found in assignments:
         for value in _readings(found):
@@ -79,13 +106,36 @@ def from_file(path: str, text: str) -> Iterator[Secret]:
 
 
 def from_mixed_file(text: str) -> Iterator[Secret]:
-    """`text` is a shell's profile or git's settings, where few of the values are secrets."""
+    """`text` is a shell's profile or a program's settings, where few of the values are secrets."""
     text = clean(text)
     yield from (secret for _, _, secret in address_secrets(text))
-    for found in _ASSIGNMENT.finditer(text):
+    for found in (*_ASSIGNMENT.finditer(text), *_SET.finditer(text)):
         for value in _readings(found):
-            if "$" not in value and "`" not in value:  # the shell works such a value out
+            if not _WORKED_OUT.search(value):
                 yield from secrets_in(found["name"], value)
+
+
+def from_agent_file(path: str, text: str) -> list[Secret]:
+    """`text` is all of an agent's settings file, or some of its lines. The file may be untrusted,
+    so the variables that it names are not looked up."""
+    is_toml, found = path.endswith(".toml"), None
+    with suppress(ValueError, RecursionError):
+        values = tomllib.loads(text) if is_toml else json.loads(text)
+        if path.endswith("/.claude.json"):
+            values = list(_claude_settings(values))
+        found = list(_from_setting("", values, {}, is_header=False))
+    if found is None or is_toml:  # a comment may hold a key too
+        return [*(found or ()), *from_mixed_file(text)]
+    return found
+
+
+def _claude_settings(values: Any) -> Iterator[dict[str, Any]]:
+    """The parts of `.claude.json` that may hold keys. The rest is a large history and cache."""
+    if isinstance(values, dict):
+        yield {key: values.get(key) for key in ("primaryApiKey", "env", "mcpServers")}
+        projects = values.get("projects")
+        for project in projects.values() if isinstance(projects, dict) else ():
+            yield from _claude_settings(project)
 
 
 def _readings(found: re.Match[str]) -> list[str]:
@@ -104,7 +154,9 @@ def _from_setting(
 ) -> Iterator[Secret]:
     if isinstance(value, Mapping):
         for key, item in value.items():
-            yield from _from_setting(str(key), item, environment, is_header=name == "headers")
+            yield from _from_setting(
+                str(key), item, environment, is_header=name.endswith("headers")
+            )
     elif isinstance(value, list | tuple):
         for before, item in zip(("", *value), value, strict=False):
             flag = before if isinstance(before, str) and before.startswith("--") else name

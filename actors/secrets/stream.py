@@ -9,10 +9,14 @@ from typing import TextIO
 
 from reprise.actors.secrets.diffs import DiffReader
 from reprise.actors.secrets.mask import Mask
+from reprise.actors.secrets.values import NO_WEB_PORT
 
 _CONTEXT_CHARS = 600  # for a secret that is known by what stands before it
 _MAX_HELD_CHARS = 16_000
-_OPEN_ADDRESS = re.compile(r"://(?:[^\s/]{0,700}+|[^\s?]{1,500}+\?\S{0,8000}+)\Z")
+_OPEN_ADDRESS = re.compile(
+    r"://(?:[^\s/]{0,700}+|[^\s?]{1,500}+\?\S{0,8000}+"
+    rf"|{NO_WEB_PORT}[^\s:/]{{0,200}}+:[^\s@]{{0,500}}+[^\s/]{{0,600}}+)\Z"
+)
 
 
 class MaskedStream:

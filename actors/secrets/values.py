@@ -67,10 +67,18 @@ _ADDRESS = re.compile(r"[a-zA-Z][\w+.:-]*://\S*")
 _WORDS = re.compile(r"[A-Z]?[a-z_. -]+|[A-Z_. -]+")
 _RUN = re.compile(r"[A-Za-z0-9]{12,}")
 _PIECE = re.compile(r"[0-9]+|[A-Z]?[a-z]+|[A-Z]+")
+# It follows "://". What comes after the port of a web address is a path, whatever it looks like.
+NO_WEB_PORT = r"(?!(?:(?<=http://)|(?<=https://))(?:\[[\w:.%]{2,60}+\]|[^\s:/]{1,200}+):\d{1,5}/)"
 _USER_INFO = re.compile(
-    r"://(?:(?P<user>[^\s:/'\"`]{0,200}+):(?!\d{2,5}[?#]\w+=)(?P<password>[^\s/'\"`]{1,500})"
-    r"|(?P<token>[\w.~%-]{16,500}+))@(?P<host>[\w.-]{0,100})"
+    rf"""://{NO_WEB_PORT}
+    (?:(?P<user>[^\s:/'"`]{{0,200}}+):(?!\d{{2,5}}[?\#]\w{{1,100}}=)
+      (?P<password>(?:[^\s@:'"`]|:(?!//)){{0,500}}+(?:@[^\s/'"`]{{0,500}})?)
+      |(?P<token>[\w.~%-]{{16,500}}+))
+    @(?P<host>[\w.-]{{0,100}})""",
+    re.VERBOSE,
 )
+_HOST = re.compile(r"localhost|[A-Za-z]|.*[.@\[$}].*")  # a lone letter is a drive
+_PORT_AND_PATH = re.compile(r"(?i)(?:\d{1,5}|\w*port)?[/,;?#]|[$%{<#*(\\]|.*/\Z")
 _SAMPLE_HOST = re.compile(r"localhost|127\.0\.0\.1|(?:www\.)?example\.(?:com|org|net)")
 _SAMPLE_PASSWORD = re.compile(r"(?i)(?:test|my)?[_-]?(?:pass(?:word)?|secret|test)[_-]?1?2?3?4?")
 _QUERY = re.compile(r"://[^\s?'\"`<>]{1,500}+\?(?P<query>[^\s'\"`<>#]{1,8000}+)")
@@ -143,6 +151,8 @@ def address_secrets(text: str) -> Iterator[tuple[int, int, Secret]]:
     if "://" not in text:
         return
     for found in _USER_INFO.finditer(text):
+        if found["password"] and _is_path(found["user"], found["password"]):
+            continue
         part = "token" if found["token"] else "password"
         if found["user"] and looks_random(found["user"]) and is_ordinary(found["password"]):
             part = "user"  # as in TOKEN:x-oauth-basic@
@@ -170,6 +180,14 @@ def is_sample(secret: Secret) -> bool:
     be able to read and copy: a short word, for this machine or for a host that is no one's."""
     is_weak = not is_distinctive(secret.value) or _SAMPLE_PASSWORD.fullmatch(secret.value)
     return bool(is_weak and _SAMPLE_HOST.fullmatch(secret.name.partition("@")[2]))
+
+
+def _is_path(user: str, password: str) -> bool:
+    """Whether what seems to be `user:password@` is a host and a path with an `@` in it, as in
+    `ssh://git@host:team/app@v2`. Where it could be either, only a random value is a password."""
+    if "/" not in password or not (_HOST.fullmatch(user) or _PORT_AND_PATH.match(password)):
+        return False
+    return not looks_random(password.replace("/", "").replace("+", ""))
 
 
 def _in_fields(value: str) -> Iterator[Secret]:

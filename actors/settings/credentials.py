@@ -30,9 +30,12 @@ FOLDERS = (
     *(".config/microsoft-edge", ".var/app/org.mozilla.firefox", ".var/app/com.google.Chrome"),
 )
 TOKEN_STORES = ("/.docker/config.json", "/.config/gh/hosts.yml")
+# What editors and tools put before and after a file's name to name a copy of it.
+BACKUPS = (("", "~"), ("", ".bak"), ("", ".old"), ("", ".orig"), ("#", "#"))
 
 _FOLDER = re.compile(f"/(?:{'|'.join(map(re.escape, FOLDERS))})(?:/|$)".lower())
 _FILE = re.compile("|".join(map(fnmatch.translate, NAMES)))
+_BACKUP_ENDINGS = tuple(after for _, after in BACKUPS)
 _PUBLIC = re.compile(
     r".*\.(example|sample|template|dist)(\.\w+)?|(ca|cacerts?|cert|chain|fullchain|public)\.pem"
     r"|id_.*\.pub"
@@ -41,7 +44,18 @@ _PUBLIC = re.compile(
 
 def is_credential(path: str | os.PathLike[str]) -> bool:
     text = "/" + os.fspath(path).lower()
-    name = text.rpartition("/")[2]
-    if _FOLDER.search(text) or text.endswith(TOKEN_STORES):
+    original = original_of(text)
+    name = original.rpartition("/")[2]
+    if _FOLDER.search(text) or original.endswith(TOKEN_STORES):
         return True
     return bool(_FILE.fullmatch(name)) and not _PUBLIC.fullmatch(name)
+
+
+def original_of(path: str) -> str:
+    """The file of which this one is a backup, or else the path as it is."""
+    if path.endswith(_BACKUP_ENDINGS):
+        folder, slash, name = path.rpartition("/")
+        for before, after in BACKUPS:
+            if name.startswith(before) and name.endswith(after):
+                return folder + slash + name[len(before) : -len(after)]
+    return path

@@ -127,6 +127,8 @@ def test_git_and_the_file_tools_agree_on_what_a_credential_is(project):
         ".env.sample",
         "env.py",
         "key.py",
+        *(".env~", "#.env#", "secrets.yml.bak", "prod.env.orig", ".docker/config.json.old"),
+        *(".env.example~", "cert.pem.bak", "key.py~"),
     ]
     (project / ".git/info/attributes").write_bytes(
         git_credentials.attributes(project, ["diff"], ENVIRONMENT)

@@ -1,6 +1,7 @@
 import io
 import json
 import os
+import subprocess
 import sys
 import traceback
 from urllib.parse import quote
@@ -9,6 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from reprise.actors.secrets.committed import committed_secrets
 from reprise.actors.secrets.known import KnownSecrets, mask_for
 from reprise.actors.secrets.mask import Mask
 from reprise.actors.secrets.sources import from_environment, from_file, from_settings
@@ -95,6 +97,8 @@ def test_ordinary_values_leave_source_code_as_it_is():
         (".netrc", "machine host login me password §\n"),
         (".pgpass", "db:5432:*:app:§\n"),
         (".git-credentials", "https://me:§@host\n"),
+        (".pgpass~", "db:5432:*:app:§\n"),
+        (".env.fish", "set -gx SOMETHING §\n"),
         (".vault-token", "§"),
         ("id_rsa", f"{EDGE.format('BEGIN')}\n§\n{EDGE.format('END')}\n"),
     ],
@@ -130,6 +134,29 @@ def test_a_password_in_any_address_is_masked(address):
 
 
 @pytest.mark.parametrize(
+    "password",
+    ["k3Jd8/Qw9xLp2+Vb7Rt1", "open/sesame", "/k3Jd8Qw9xLp2Vb/", "80/Qw9xLp2+Vb7", "a/b@c"],
+)
+def test_a_password_with_a_slash_is_masked_in_a_text_and_in_a_stream(password):
+    line = "http://proxy:8080/?to=postgres://app:§@db.internal/app\n"
+    text, stream = line.replace("§", password), MaskedStream(Mask())
+    assert hidden(Mask(), text) == line
+    assert MASK.sub("§", b"".join(stream.feed(one.encode()) for one in text).decode()) == line
+
+
+def test_a_path_with_an_at_sign_is_not_a_password():
+    code = f"""
+        http://host:8080/path@x https://host:8443/{VALUE}@2x.png http://[::1]:5173/{VALUE}@x
+        http://localhost:5173/@vite/client http://host:$PORT/users/@me ws://host:port/room@1
+        git+ssh://git@github.com:npm/cli@v10 file://C:/Users/ann@corp/notes oci://hub:5000/a@sha256
+        mongodb://one:27017,two:27017/shop?appName=a@b webpack://app:src/node_modules/@babel/core
+    """
+    assert Mask().text(code) == code
+    ready = b"Listening on http://localhost:3000/"
+    assert MaskedStream(Mask()).feed(ready) == ready
+
+
+@pytest.mark.parametrize(
     "output",
     [
         "diff --git a/.env b/.env\nindex 1..2 100644\n--- a/.env\n+++ b/.env\n"
@@ -138,6 +165,7 @@ def test_a_password_in_any_address_is_masked(address):
         "\x1b[1m--- a/id_rsa\x1b[m\n\x1b[1m+++ b/id_rsa\x1b[m\n@@ -2 +2 @@\n\x1b[31m-§\x1b[m\n",
         "--- a/.env\n+++ b/.env\n@@ -1 +1 @@\nA=1\n[-TOKEN=§-]{+TOKEN=+}\n",
         "HEAD~2:.env:3:TOKEN=§\n",
+        '--- a/.mcp.json\n+++ b/.mcp.json\n@@ -4 +4 @@\n-  "Authorization": "Bearer §"\n',
     ],
 )
 def test_what_a_credential_file_once_held_is_masked_in_its_diff(output):
@@ -249,6 +277,58 @@ def test_shell_profiles_git_settings_and_vault_sessions_are_known(tmp_path):
     environment = {"HOME": str(tmp_path), "BW_SESSION": "Qm9vb3Rz1Vzc2lvbjEy"}
     mask = mask_for(Home(tmp_path / "data"), tmp_path, environment, None)
     assert mask.values == {VALUE, OTHER, environment["BW_SESSION"]}
+
+
+@pytest.mark.parametrize(
+    "name, text",
+    [
+        ("work/.mcp.json", '{"mcpServers": {"a": {"headers": {"Authorization": "Bearer §"}}}}'),
+        ("work/web/.mcp.json", '{"mcpServers": {"a": {"args": ["--token", "§"]}}}'),
+        ("work/.reprise/config.toml", 'api_key_env = "BUILD"\n# api_key = "§"'),
+        ("work/.claude/settings.local.json", '{"env": {"ANTHROPIC_AUTH_TOKEN": "§"}, broken'),
+        ("work/.env~", "SIGNING=§"),
+        ("work/#secrets.yml#", "signing: §"),
+        ("user/.claude/settings.json", '{"env": {"API_KEY": "§", "B": "b8Kd2mXq7Lp0Zr5"}}'),
+        (
+            "user/.claude.json",
+            '{"firstTokenDate": "2025-01-01T10:00:00Z",'
+            ' "projects": {"/a": {"mcpServers": {"a": {"env": {"GH_TOKEN": "§"}}}}}}',
+        ),
+        ("codex/config.toml", 'id = "b8Kd2mXq7Lp0Zr5"\n[mcp_servers.a.http_headers]\nX-Team = "§"'),
+        (
+            "user/.config/fish/config.fish",
+            "# set password automatically\nset -x A_TOKEN (pass-helper1 show)\nset -x GH_TOKEN §",
+        ),
+        ("user/.config/fish/conf.d/a.fish", "set B b8Kd2mXq7Lp0Zr5\nset --export API_KEY '§'"),
+        ("user/.config/fish/fish_variables", "SETUVAR --export GH_TOKEN:§"),
+    ],
+)
+def test_only_the_secrets_of_untrusted_settings_backups_and_fish_are_known(tmp_path, name, text):
+    (tmp_path / "work").mkdir()
+    (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+    (tmp_path / name).write_text(text.replace("§", VALUE))
+    environment = {"HOME": f"{tmp_path}/user", "CODEX_HOME": f"{tmp_path}/codex", "BUILD": OTHER}
+    assert mask_for(Home(tmp_path / "data"), tmp_path / "work", environment, None).values == {VALUE}
+
+
+def test_the_old_versions_that_a_git_command_names_are_known(tmp_path):
+    environment = {"PATH": os.environ["PATH"], "HOME": str(tmp_path)}
+    script = f"""
+        mkdir -p app/web; cd app; git init -q; echo 'token = "{OTHER}"' > code.py
+        for value in {VALUE} changeme; do
+            echo SIGNING=$value > web/.env; git add .
+            git -c user.name=a -c user.email=a@b commit -qm Change
+        done
+    """
+    subprocess.run(["bash", "-ec", script], cwd=tmp_path, env=environment, check=True)
+    for command, expected in {
+        "git -C app show 'HEAD~1:web/.env' | cut -d= -f2; git show HEAD:code.py": {VALUE},
+        "cd ~/app/web && git cat-file -p HEAD^:./.env": {VALUE},
+        "cd app; for c in $(git rev-list HEAD); do git show $c:web/.env; done": {VALUE},
+        "cd app; git add web/.env; git grep process.env": set(),
+        "git show HEAD~1:.env": set(),  # there is no repository here
+    }.items():
+        assert Mask(committed_secrets(command, tmp_path, environment)).values == expected, command
 
 
 @pytest.mark.parametrize("output", ["§\n", "§", "  - Token: §\n", "username=me\npassword=§\r\n"])

@@ -6,6 +6,7 @@ import os
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 import trio
 
@@ -87,6 +88,8 @@ class ShellRunner:
             shell.save_progress(running.underway())
             await services.journal.saved(sync=True)
             await services.current_mask()
+            if shell.shared and "git" in shell.command:
+                await _mask_history(services, shell)
             running.sandbox = await self._network.joined(await self._sandboxes.around(shell.call))
             await trio.lowlevel.checkpoint_if_cancelled()
             await services.mailbox.call(running.address, running.request(services, shell))
@@ -317,3 +320,19 @@ def _notice_hint(log: LogPath) -> str:
 async def _cancel_after(wait: Callable[[], Awaitable[None]], scope: trio.CancelScope) -> None:
     await wait()
     scope.cancel()
+
+
+async def _mask_history(services: Services, shell: ShellRequest) -> None:
+    """Adds the secrets of the old versions of files that the command may print. If the user
+    approved reading such a file, the command shows them."""
+    from reprise.actors.secrets import committed  # which a run without git never needs
+
+    if not committed.named_files(shell.command):
+        return
+    where = (Path(shell.start.folder or services.folder), services.tool_environment())
+    found = await trio.to_thread.run_sync(
+        committed.committed_secrets, shell.command, *where, abandon_on_cancel=True
+    )
+    services.mask.add(found)
+    if shell.call is not None and shell.call in services.shown_secrets:
+        services.shown_secrets[shell.call] |= {secret.value for secret in found}

@@ -1,0 +1,94 @@
+"""Secrets that a command may print from git's history, as `git show HEAD~1:.env` does.
+
+Such output has no header to say where it comes from, so the versions are read before it is printed.
+"""
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import pairwise
+from pathlib import Path
+
+from reprise.actors.runtime import git
+from reprise.actors.runtime.errors import Refused
+from reprise.actors.secrets.sources import from_version, may_hold_secrets
+from reprise.actors.secrets.values import Secret
+from reprise.actors.text.encodings import decode
+
+_PRINTERS = frozenset({"show", "cat-file", "blame", "annotate", "archive"})
+_WORD = re.compile(r"[^\s;|&<>()`]+")
+_WRITTEN = re.compile(rb" ([0-9a-f]{40,64}) [AM]\0([^\0]+)")  # in the output of diff-tree
+_MOST_WORDS = 20
+_MOST_FOLDERS = 4
+_MOST_COMMITS = 200
+_MAX_FILE_BYTES = 1 << 20
+_WITHIN_S = 3.0
+
+
+def named_files(command: str) -> list[str]:
+    """The words, as `PATH` or `REVISION:PATH`, by which the command may make git print a file that
+    holds secrets."""
+    words = _words(command)
+    if "git" not in map(os.path.basename, words):
+        return []
+    if _PRINTERS.isdisjoint(words):  # what comes before "--" may be a pattern, such as process.env
+        words = words[words.index("--") :] if "grep" in words and "--" in words else []
+    named = (word for word in words if may_hold_secrets(word.rpartition(":")[2]))
+    return list(dict.fromkeys(named))[:_MOST_WORDS]
+
+
+def committed_secrets(command: str, folder: Path, environment: Mapping[str, str]) -> list[Secret]:
+    """Blocks. The secrets of the versions that the command names, in the repositories that it
+    enters. Git only lists and reads objects here, so it runs none of a repository's programs."""
+    words = _words(command)
+    folders = [folder]
+    for before, word in pairwise(words):
+        if before in ("cd", "pushd", "-C") and len(folders) < _MOST_FOLDERS:
+            is_at_home = word.partition("/")[0] in ("~", "$HOME")
+            start = Path(environment.get("HOME", "/")) if is_at_home else folders[-1]
+            folders.append(start / (word.partition("/")[2] if is_at_home else word))
+    offline = git.without_hooks(environment) | {"GIT_ALLOW_PROTOCOL": ""}
+    found: list[Secret] = []
+    for one in folders:
+        with suppress(OSError, ValueError, Refused):
+            for path, data in _versions(one, named_files(command), offline):
+                found += from_version(path, decode(data[:_MAX_FILE_BYTES]) or "")
+    return found
+
+
+def _words(command: str) -> list[str]:
+    return _WORD.findall(re.sub(r"""["'\\]""", "", command))
+
+
+def _versions(
+    folder: Path, names: Sequence[str], environment: Mapping[str, str]
+) -> Iterator[tuple[str, bytes]]:
+    """Each path with what it held. Where a name does not say which version it means, as with
+    `$commit:.env`, the latest versions of every file of that name are read."""
+
+    def ask(*arguments: str, given: bytes = b"") -> bytes:
+        return git.capture(folder, arguments, environment, _WITHIN_S, given).stdout
+
+    patterns = []
+    for name in names:
+        path = name.rpartition(":")[2]
+        if data := ask("cat-file", "blob", "--", name):
+            yield path, data
+        else:
+            patterns.append(f":(top,glob)**/{os.path.basename(path)}")
+    if not patterns:
+        return
+    walk = ("--all", "--reflog", "--full-history", f"-n{_MOST_COMMITS}")
+    commits = ask("rev-list", *walk, "--", *patterns)
+    changes = ask(
+        "diff-tree", "--stdin", "-r", "-m", "-z", "--root", "--", *patterns, given=commits
+    )
+    paths = {key: os.fsdecode(path) for key, path in _WRITTEN.findall(changes)}
+    batch, at = ask("cat-file", "--batch", given=b"\n".join([*paths, b""])), 0
+    for path in paths.values():  # each answer is "KEY blob SIZE" and the bytes, or "KEY missing"
+        start = batch.index(b"\n", at) + 1
+        size = batch[at:start].split()[2:]
+        at = start + (int(size[0]) + 1 if size else 0)
+        if size:
+            yield path, batch[start : at - 1]
