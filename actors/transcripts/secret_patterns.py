@@ -28,10 +28,30 @@ _COMMANDS = re.compile(
       |\b(?:redis-cli\b[^\n|;&]{0,200}?[ ]-a|sqlcmd\b[^\n|;&]{0,200}?[ ]-P
         |ldap\w{3,8}\b[^\n|;&]{0,200}?[ ]-w|requirepass|masterauth)[ ]
       |[ ]-pass(?:in|out)?[ ]pass:
+      |\bsecret[ ]set\b[^\n|;&]{0,200}?[ ](?:-b[ ]?|--(?:body|value)[ =])
+      |[ ]--secret-string[ =]
+      |[ ]--(?:password-stdin|with-token)\b[^\n|;&<]{0,200}+<<<[ ]?
       |(?i:\b(?:identified[ ](?:with[ ]\w{1,40}[ ])?by|(?:with|login|encrypted)[ ]password)
         [ ](?=\\?["']))
     )(?:\\?(?P<quote>["'])(?P<quoted>[^\n"'\\]{1,200})
       |(?P<secret>[^\s"'`\\-][^\s"'`\\]{0,200}))""",
+    re.VERBOSE,
+)
+# What is piped to a program that reads a secret from its input.
+_PIPED = re.compile(
+    r"""\b(?:echo(?:[ ]-[neE]{1,2})?|printf(?:[ ]["']?%s(?:\\n)?["']?)?)[ ]
+    (?:\\?["'](?P<quoted>[^\n"'\\$][^\n"'\\]{0,500}+)(?:\\n)?\\?["']
+      |(?P<secret>[^\s"'`\\|$][^\s"'`\\|]{0,500}+))
+    [ ]?\|(?:[ ]\\\n)?(?=[^\n|;&]{0,200}?
+      (?:--(?:password-stdin|with-token|passphrase-fd)|\bsudo[ ]-S
+        |\bsecret[ ](?:set|put|create))\b)""",
+    re.VERBOSE,
+)
+# The password in a pair such as auth=("admin", "x"), and in a call that sets one.
+_ARGUMENTS = re.compile(
+    r"""(?:(?:\bauth[ ]?=[ ]?|(?i:basic|digest)_?[aA]uth|PasswordCredentials?|NetworkCredential)
+      \(\s{0,40}+[^\s,()]{1,100}+,\s{0,40}+|\b(?:set|with|store|key)\w{0,20}?Password\()
+    \\?["'](?P<quoted>[^\n"'\\]{1,500}+)\\?["'],?\s{0,40}+\)""",
     re.VERBOSE,
 )
 # The last field of a line of .pgpass.
@@ -42,20 +62,43 @@ _PGPASS = re.compile(
 _AFTER = (
     r"""[ \t]{0,9}(?:(?P<quote>["'`])(?P<quoted>[^\n"'`]{1,2000})|(?P<secret>[^\s"'`]{1,2000}))"""
 )
+_GIVEN_TO = r"""(?<![\w.-])(?P<name>[\w.-]{1,100}+)["']?[ ]?[:=][ ]?"""
+_SHELL_DEFAULT = (
+    r""":?[-=](?:\$\{\w{1,100}+:?-){0,3}["']?(?P<secret>(?!\$)[^\n"'{}]{1,500}+)["']?\}"""
+)
+_CODE_DEFAULT = (
+    r"""(?:[ ]?(?:\|\||\?\?|\?:)[ ]?|(?<=[A-Z\])])[ ]or[ ])["'](?P<quoted>[^\n"']{1,2000}+)["']"""
+)
 # Each gives a name, and a value that is a secret if the name says so.
 _PAIRS = tuple(
     re.compile(pattern, re.MULTILINE)
     for pattern in (
         r"<(?P<name>[\w.:-]{1,100}+)>(?P<secret>[^<>\n]{1,2000}+)</",
         r"(?:\b(?:ENV|setenv|setx|set(?: -[a-zA-Z]{1,3}){1,2}|(?:config|configure) set"
-        rf"|config(?: --\w{{1,9}})?)) (?P<name>[\w./:-]{{1,100}}+)[ \t](?![ \t]*=){_AFTER}",
+        rf"|config(?: --\w{{1,9}})?)) (?P<name>[\w./:-]{{1,100}}+)[ \t](?![ \t]{{0,80}}=){_AFTER}",
         rf"\bname: [\"']?(?P<name>[\w.-]{{1,100}}+)[\"']?\r?\n[ \t\d+-]{{0,60}}value:{_AFTER}",
         r"""\b(?:key|name)"?[=:] ?"(?P<name>[\w.:-]{1,100}+)",?\s{1,40}"?value"?[=:] ?"""
         r'"(?P<quoted>[^"\n]{1,2000})',
-        r"""\b(?:define|[sp][eu]t[eE]nv|setProperty|setdefault|getenv|get)\(["']"""
+        r"""\b(?:define|[sp][eu]t[eE]nv|setProperty|setdefault|getenv|get|ENV\.fetch|env)\(["']"""
         r"""(?P<name>[\w.-]{1,100}+)["'], ?["'](?P<quoted>[^"'\n]{1,2000})""",
+        # A default for a variable is a secret if either the variable or what it is given to is one.
+        rf"\$\{{(?P<name>\w{{1,100}}+){_SHELL_DEFAULT}",
+        rf"""{_GIVEN_TO}["']?\$\{{\w{{1,100}}+{_SHELL_DEFAULT}""",
+        rf"""(?<!\w)(?P<name>\w{{1,100}}+)(?:["'][\])])?{_CODE_DEFAULT}""",
+        rf"""{_GIVEN_TO}[\w.]{{1,100}}+(?:[(\[][^\s()\[\]]{{1,100}}+[)\]])?{_CODE_DEFAULT}""",
+        # A statement of Gradle's, such as: storePassword "x"
+        r"""(?:^[ \t\d+-]{0,80}+|[{;`] ?)(?P<name>[A-Za-z]\w{0,100}+) {1,20}+["']"""
+        r"""(?P<quoted>[^\n"']{1,2000}+)["'](?= {0,20}+(?:\r?$|[;}`#]|//))""",
     )
 )
+_MARGIN = r"(?:[ ]{0,9}+\d{1,9}+\t)?"  # a line's number
+# YAML's "name: |", whose value is the deeper lines below it. A diff's sign counts as indentation.
+_BLOCK = re.compile(
+    rf"""^{_MARGIN}(?P<indent>[ +-]{{0,80}}+)["']?(?P<name>[\w.-]{{1,100}}+)["']?:[ ]{{1,9}}+"""
+    r"[|>][\d+-]{0,2}(?:[ ]{1,9}+#[^\n]{0,200}+|[ \r]{0,20}+)$",
+    re.MULTILINE,
+)
+_BLOCK_LINE = re.compile(rf"\n{_MARGIN}(?P<indent>[+-]?[ ]*+)(?P<secret>[^\r\n]*+)\r?")
 # As people write: "**Password:** x", "`DB_PASSWORD` = x", "API key: x" and "the password is x".
 _PROSE = re.compile(
     rf"""(?<![\w.-])
@@ -93,7 +136,7 @@ IDENTIFIER = re.compile(r"[A-Za-z_ .-]{1,24}")
 def secret_spans(text: str) -> Iterator[Span]:
     """Where the values stand that look like secrets. They come in no order, and may overlap."""
     yield from (found.span() for found in KEY_SHAPES.finditer(text))
-    for pattern in (_URL_CREDENTIALS, _PHRASES, _COMMANDS, _PGPASS):
+    for pattern in (_URL_CREDENTIALS, _PHRASES, _COMMANDS, _PIPED, _ARGUMENTS, _PGPASS):
         for found in pattern.finditer(text):
             yield from _value_of(found)
     if not NAME_HINT.search(text):
@@ -102,6 +145,7 @@ def secret_spans(text: str) -> Iterator[Span]:
         for found in pattern.finditer(text):
             if looks_secret(found["name"]):
                 yield from _value_of(found)
+    yield from _in_blocks(text)
     yield from _in_prose(text)
     yield from _in_tables(text)
     yield from _in_assignments(text)
@@ -111,6 +155,19 @@ def _value_of(found: re.Match[str]) -> Iterator[Span]:
     group = found.lastgroup or 0
     if not NOT_A_VALUE.fullmatch(found[group]):
         yield found.span(group)
+
+
+def _in_blocks(text: str) -> Iterator[Span]:
+    at = 0
+    for head in _BLOCK.finditer(text):
+        if head.start() < at or not looks_secret(head["name"]):
+            continue
+        at = head.end()
+        while line := _BLOCK_LINE.match(text, at):
+            if line["secret"] and len(line["indent"]) <= len(head["indent"]):
+                break
+            yield from _value_of(line)
+            at = line.end()
 
 
 def _in_prose(text: str) -> Iterator[Span]:
@@ -162,6 +219,10 @@ def _in_assignments(text: str) -> Iterator[Span]:
         name, sign = named["name"], named["sign"]
         if named.start() < at or (sign == " " and not name.startswith("--")):
             continue
+        if text.endswith("${", 0, named.start()) and text.startswith(
+            (":-", ":?"), named.end("name")
+        ):
+            continue  # a shell's default or message, which is no assignment
         if looks_secret(name) and (span := _assigned(text, named)):
             yield span
             at = span[1]

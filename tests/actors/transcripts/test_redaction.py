@@ -1,12 +1,15 @@
+import re
+
 import pytest
 from bs4 import BeautifulSoup
 
 from reprise.actors.protocol.content import ToolCall, ToolResult, UserMessage
 from reprise.actors.protocol.entries import ShellRun
+from reprise.actors.secrets import sources, stream, values
 from reprise.actors.secrets.mask import Mask
 from reprise.actors.secrets.sources import configured_secrets
 from reprise.actors.settings.schema import ConnectionSettings, Settings
-from reprise.actors.transcripts import markdown
+from reprise.actors.transcripts import markdown, secret_patterns
 from reprise.actors.transcripts.html import page
 from reprise.actors.transcripts.redaction import Redactor
 from tests.support.sample_conversations import document_of, everywhere, said
@@ -68,6 +71,20 @@ def test_keys_are_known_by_their_shape(prefix):
         "define('DB_PASSWORD', '§');",
         '<add key="SmtpPassword" value="§" />',
         "1\tdb.internal:5432:shop:app:§",
+        "POSTGRES_PASSWORD: ${PG:-§}",
+        'connect "${DB_PASSWORD:=§}"',
+        'login(process.env.STRIPE_KEY || "§")',
+        "password = os.environ.get('PG') or '§'",
+        "db:\n  password: |\n    §\n  host: db",
+        "8\t- token: >-\r\n9\t    §\r\n10\t- name: db",
+        'release {\n    storePassword "§"\n}',
+        'source.setPassword("§");',
+        'requests.get(url, auth=("admin", "§"))',
+        "HTTPBasicAuth(user, '§')",
+        "echo § | docker login -u me --password-stdin",
+        "printf '%s' '§' | gh auth login --with-token",
+        "helm registry login hub --password-stdin <<< §",
+        "gh secret set DEPLOY --body §",
     ],
 )
 @pytest.mark.parametrize("secret", ["hunter2", "wJalr+K7MDENG.bPxRfi=", "swordfish"])
@@ -93,6 +110,12 @@ def test_values_are_known_by_what_stands_before_them(line, secret):
         "TOKEN=[redacted secret: GH_TOKEN] https://me:[redacted secret: password@host 2]@host",
         "\x1b[31mred\x1b[m at 12:30:45:10:5",
         "Invalid token: the server refused it",
+        "PORT: ${PORT:-8080} PASSWORD: ${PG:?is required} TOKEN=${A_TOKEN:-$OTHER} ${API_KEY:-}",
+        'process.env.HOST || "localhost"; process.env.TOKEN || ""; a password or "passphrase"',
+        'Unexpected token "else"\nPassword "strength" is shown below',
+        "run: |\n  make test\npassword: |\n  ${{ secrets.DB }}\nname: build",
+        'require_auth("admin", "editor"); auth=(user, password); getPassword("Enter it")',
+        'echo "$pat" | docker login --password-stdin; echo hello | wc; gh pr create --body Fixed',
         "commit 9fceb02d0ae598e95dc970b74767f19372d61af8 task-runner-with-a-long-name",
         "git@host:a/b.git ssh://git@host/a http://host:8080/a@b",
         f"It starts with {BEGIN} and ends with {END}.",
@@ -116,6 +139,25 @@ def test_code_and_prose_are_left_alone(text):
 )
 def test_keys_go_even_when_numbered_cut_or_coloured(text):
     assert "zq7" not in Redactor().text(text).lower()
+
+
+def repeats(node):
+    """How often each repeat in a parsed pattern may match at most."""
+    if isinstance(node, tuple) and node and str(node[0]).endswith("_REPEAT"):
+        yield node[1][1]
+    if isinstance(node, tuple | list | re._parser.SubPattern):
+        for part in node:
+            yield from repeats(part)
+
+
+def test_patterns_that_are_tried_at_every_place_do_bounded_work_at_each():
+    """So their time is linear in the length of the text."""
+    own = secret_patterns
+    for pattern in (
+        *(own._COMMANDS, own._PIPED, own._ARGUMENTS, own._BLOCK, *own._PAIRS),
+        *(values._USER_INFO, stream._OPEN_ADDRESS, sources._SET),
+    ):
+        assert max(repeats(re._parser.parse(pattern.pattern, pattern.flags))) <= 8000, pattern
 
 
 def test_a_variable_that_any_setting_names_as_a_key_is_known():
