@@ -114,6 +114,7 @@ class Prompt(Command, Returns[Done]):
     """Answered once it is saved. During a turn it steers, or waits for a turn of its own."""
 
     text: str
+    piped: str = ""  # text that goes before the message, and is masked as an attachment is
     files: tuple[str, ...] = ()
     uploads: tuple[Upload, ...] = ()
     steer: bool = True

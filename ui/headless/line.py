@@ -111,7 +111,7 @@ async def _may_leave(follower: Follower, may_detach: bool) -> bool:
 async def _send_piped(follower: Follower, line: str, files: tuple[str, ...]) -> None:
     """What is piped in may be anyone's text, so it never runs a command or attaches a file."""
     await slash_commands.refuse_if_command(follower, line)
-    await follower.run_turn(Prompt(text=line, files=files))
+    await follower.run_turn(Prompt(text="", piped=line, files=files))
 
 
 async def _send_pasted(follower: Follower, line: str, files: tuple[str, ...]) -> None:

@@ -43,8 +43,7 @@ def run_messages(startup: Startup, launched: Launched, pipe: str | None) -> int:
     options = startup.options
     work: Work
     if pipe is not None:
-        text = "\n\n".join(filter(str.strip, (pipe, options.message)))
-        prompt = Prompt(text=text, files=options.files)
+        prompt = Prompt(text=options.message, piped=pipe, files=options.files)
         wait_s = startup.settings.jobs.wait_s
         command = slash_commands.as_command(options.message, pipe, options.files)
         tell = _to_stderr if options.json or options.output_schema else show

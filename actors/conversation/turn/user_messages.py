@@ -16,6 +16,7 @@ from reprise.actors.protocol.plugins import RESOURCE
 from reprise.actors.protocol.slash_commands import FindPrompt, PromptFound
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Handlers
+from reprise.actors.secrets.diffs import DiffReader
 from reprise.actors.secrets.mask import Mask
 from reprise.actors.settings.credentials import is_credential
 from reprise.actors.text.safe_text import clean
@@ -34,6 +35,7 @@ class UserMessages(Feature):
         self._services = services
         self._scheduler = scheduler
         self._in_order = trio.StrictFIFOLock()
+        self._piped_diffs = DiffReader()  # line mode sends a diff one line at a time
 
     def handlers(self) -> Handlers:
         return {Prompt: self.accept, Withdraw: self._withdraw, FindPrompt: self._find}
@@ -41,9 +43,9 @@ class UserMessages(Feature):
     async def accept(self, prompt: Prompt, expansion: str | None = None) -> None:
         services = self._services
         self._scheduler.send(state.ChangeRequested())  # a slash command may have led here
-        if not prompt.text.strip() and not prompt.files and not prompt.uploads:
+        if not (prompt.piped + prompt.text).strip() and not prompt.files and not prompt.uploads:
             raise Refused("invalid", "the message is empty")
-        if max(len(prompt.text), len(expansion or "")) > MAX_PROMPT_CHARS:
+        if max(len(prompt.piped) + len(prompt.text), len(expansion or "")) > MAX_PROMPT_CHARS:
             raise Refused("invalid", f"a message may be at most {MAX_PROMPT_CHARS:,} characters")
         if services.unroutable and not services.capabilities.shows_cards:  # else its turn asks
             raise Refused("usage", services.unroutable)
@@ -51,6 +53,8 @@ class UserMessages(Feature):
             if await self.is_saved(prompt.id):
                 return
             files = await self._attached(prompt)
+            if prompt.piped.strip():
+                prompt = await self._with_piped(prompt)
             if files.texts or expansion:
                 mask = await services.current_mask()
                 files = replace(files, texts=tuple(_masked(one, mask) for one in files.texts))
@@ -69,13 +73,21 @@ class UserMessages(Feature):
                 expansion=expansion,
             )
             services.journal.keep_blobs(files.blobs)
-            typed = prompt.model_copy(update={"uploads": ()})
+            typed = prompt.model_copy(update={"uploads": (), "piped": ""})
             uploaded = tuple(clean(spelt(one.name)) for one in prompt.uploads)
             services.inbox.add(InboxItem(body=message, prompt=typed, uploaded=uploaded))
             for feature in services.features:
                 feature.prompt_accepted(message)
             self._scheduler.send(state.PromptQueued())
         await services.journal.saved(sync=True)
+
+    async def _with_piped(self, prompt: Prompt) -> Prompt:
+        """The prompt with what was piped in masked, and put in front of what was typed."""
+        mask = await self._services.current_mask()
+        mask.add(self._piped_diffs.read(f"{prompt.piped}\n"))
+        piped = mask.replace(prompt.piped, mask.spans(prompt.piped))
+        text = "\n\n".join(filter(str.strip, (piped, prompt.text)))
+        return prompt.model_copy(update={"text": text})
 
     async def _attached(self, prompt: Prompt) -> Attached:
         paths, uploads = [], list(prompt.uploads)

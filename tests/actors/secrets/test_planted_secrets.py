@@ -171,6 +171,26 @@ def test_git_shows_no_secret_to_commands_that_need_no_card(planted, model):
     assert leaked(json.dumps(model.requests[-1].body)) == [] and leaks_on_disk(planted) == {}
 
 
+def test_piped_text_is_masked_and_a_typed_message_is_not(planted, model):
+    sh(planted, f"git diff | reprise -p 'is it {PLANTED['aws']}?'")
+    assert leaked(model.requests[-1].text) == ["aws"]
+    assert "\n+DB_PASSWORD=[redacted secret" in planted.entries("user")[0]["text"]
+    sh(planted, "git diff -U0 | tail -5 | reprise --line")
+    assert "-DB_PASSWORD=[redacted secret" in model.requests[-1].text
+    assert leaked(json.dumps([seen.body for seen in model.requests + model.asides])) == ["aws"]
+    assert {name for names in leaks_on_disk(planted).values() for name in names} == {"aws"}
+
+
+def test_an_old_version_of_a_credential_file_is_shown_only_if_that_was_approved(planted, model):
+    show = call("execute", command="git show HEAD:.env")
+    model.say(show, "Done.", show, "Done.")
+    planted.run("-p", "--yolo", "look")
+    assert "DB_PASSWORD=[redacted secret" in model.requests[-1].results[0]
+    assert leaks_on_disk(planted) == {}
+    planted.run("-p", "--allow", "read(.env)", "--allow", "read(HEAD:.env)", "look")
+    assert leaked(model.requests[-1].results[0]) == ["old"]
+
+
 async def test_only_the_read_that_was_approved_shows_its_secrets(planted, model):
     model.say(
         call("read_file", path=".env"),

@@ -140,9 +140,13 @@ def resolve(request: RunSlashCommand) -> tuple[CommandSpec | None, RunSlashComma
 
 
 def as_prompt(request: RunSlashCommand, text: str) -> Prompt:
-    text = "\n\n".join(filter(str.strip, (request.piped, text)))
     return Prompt(
-        text=text, files=request.files, uploads=request.uploads, steer=request.steer, id=request.id
+        text=text,
+        piped=request.piped,
+        files=request.files,
+        uploads=request.uploads,
+        steer=request.steer,
+        id=request.id,
     )
 
 
