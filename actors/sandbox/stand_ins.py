@@ -22,7 +22,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.files import write_atomically
 from reprise.actors.sandbox.bounds import git_folder, real, within
 from reprise.actors.secrets.known import MIXED_FILES
-from reprise.actors.secrets.sources import from_environment
+from reprise.actors.secrets.sources import AGENT_FILES, from_environment
 from reprise.actors.secrets.values import Secret
 from reprise.actors.settings.credentials import FOLDERS, is_credential
 from reprise.actors.settings.paths import repository_root
@@ -103,6 +103,12 @@ class StandIns:
         inside = (one for names in by_repository.values() for one in names if one in stand_ins)
         ignored = {
             one.name for one in inside if within(one, [self._workspace]) and is_credential(one)
+        }
+        ignored |= {  # by their paths, since other files have names such as config.toml
+            f"/{path.relative_to(top)}"
+            for top, names in by_repository.items()
+            for path, name in names.items()
+            if path in stand_ins and within(path, [self._workspace]) and name.endswith(AGENT_FILES)
         }
         with suppress(OSError):  # `git clean` and `git stash -u` would fail to remove it
             ignored |= set() if os.listdir(self._workspace / ".reprise") else {".reprise"}

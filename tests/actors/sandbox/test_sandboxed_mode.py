@@ -98,6 +98,7 @@ def test_credentials_are_hidden_and_git_records_no_stand_in(anyone, model):
         echo DEBUG=1 > sample.env; git add -A; git commit -qm two
         echo DB_PASSWORD={SECRET}x | tee -a .env.prod .env.local ~/.ssh/id_rsa ~/.pypirc
         printf 'registry=http://127.0.0.1:9\\n//x/:_authToken={SECRET}y\\n' > ~/.npmrc
+        mkdir .codex; echo 'api_key = "{SECRET}w"' > .codex/config.toml
         git remote add origin https://me:{SECRET}z@host.invalid/a""",
     )
     everywhere = "grep -rsl q8Zr2L . ~/.ssh ~/.pypirc ~/.npmrc; env | grep -c q8Zr2L"
@@ -120,7 +121,7 @@ def test_credentials_are_hidden_and_git_records_no_stand_in(anyone, model):
     said, *cleaned = committed["text"].split("[git clean leaves what the sandbox holds: .env ")
     assert committed["status"] == "ok" and ".env" not in said and len(cleaned) == 2, committed
     assert outside(reprise, "git show --name-only --format=%an") == "Someone\n\na.py\n"
-    assert outside(reprise, "git status --short") == " M .env.prod\n?? .env.local\n"
+    assert outside(reprise, "git status --short") == " M .env.prod\n?? .codex/\n?? .env.local\n"
     assert (reprise.folder / ".env").read_text() == f"API_TOKEN={SECRET}\n"
     assert blocked(read) == [("file", ".env"), ("file", ".env.local")]
     assert blocked(key) == [("file", "~/.ssh/id_rsa")]
