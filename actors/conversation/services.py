@@ -100,6 +100,11 @@ class Services:
         return self.delegation is not None and self.delegation.isolation is None
 
     @property
+    def parent_workspace(self) -> str:
+        """The folder of an isolated subagent's parent. It is empty for any other conversation."""
+        return self.isolation.parent_folder if self.isolation else ""
+
+    @property
     def scratch(self) -> Path:
         """For files that go when the session is deleted."""
         return session_files.scratch(self.home.runs / self.run, self.top_session)

@@ -69,6 +69,7 @@ class Isolation(Value):
 
     folder: str
     checkout: str  # the root of its parent's, which it must not change
+    parent_folder: str = ""
     fork_tip: str | None = None  # an attempt shares its parent's branch up to this entry
     goal: str | None = None  # the command that an attempt must make pass
 

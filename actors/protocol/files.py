@@ -131,6 +131,9 @@ class FileChanges(Value):
     omissions: tuple[Omission, ...] = ()
     git: tuple[GitChanges, ...] = ()
     imported: bool = False  # it came in a bundle, so it may touch nothing outside or in a .git
+    # An isolated subagent made them outside its worktree. What it moved from anywhere into that
+    # worktree counts as removed, and has a copy.
+    isolated: bool = False
     reverts: str = ""  # the prompt whose turn it takes back
     title: str = ""  # of an edit that the user made between turns, which an undo takes back alone
 

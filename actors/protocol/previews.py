@@ -6,7 +6,7 @@ from reprise.actors.protocol.rewind import Preview, PreviewMove
 from reprise.actors.runtime.message import Returns
 
 # The slots of work that is finished when the session is next opened, and that can alter a preview.
-UNSETTLED = frozenset({"restoring", "watches", "spools", "inbox"})
+UNSETTLED = frozenset({"restoring", "watches", "spools", "inbox", "isolated_changes"})
 
 
 class PreviewSaved(SupervisorRequest, Returns[Preview]):

@@ -186,6 +186,14 @@ class ReadRecentChanges(StoreQuery, Returns[RecentChanges]):
     since: float
 
 
+class NewChanges(Message):
+    found: tuple[tuple[str, str, FileChanges], ...]  # with their sessions and entries, oldest first
+
+
+class ReadNewChanges(StoreQuery, Returns[NewChanges]):
+    after: dict[str, str]  # for each session, an entry; only what was saved later is read
+
+
 class Blobs(Message):
     found: dict[str, bytes]
     looked_at: int  # ask again for the rest

@@ -12,6 +12,7 @@ class SpoolSpec(Value):
     workspace: str
     data_folder: str
     ignored_bytes: int  # what is left of the turn's budget for ignored files
+    parent_workspace: str = ""  # of an isolated subagent; its files are saved too
 
 
 class SwitchSpool(Message, Returns[Done]):

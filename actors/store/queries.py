@@ -176,6 +176,7 @@ QUERIES: dict[type[StoreQuery], Callable[[sqlite3.Connection, Any], Message]] = 
     rewind.ReadRoute: tree.read_route,
     rewind.FindLastTurn: tree.find_last_turn,
     rewind.ReadRecentChanges: tree.read_recent_changes,
+    rewind.ReadNewChanges: tree.read_new_changes,
     rewind.ReadBlobs: tree.read_blobs,
     rewind.LocateStore: tree.locate_store,
     **recall.QUERIES,

@@ -173,6 +173,18 @@ def read_recent_changes(
     return rewind.RecentChanges(changes=tuple(changes))
 
 
+def read_new_changes(sql: sqlite3.Connection, query: rewind.ReadNewChanges) -> rewind.NewChanges:
+    rows = sql.execute(
+        "SELECT session, entries.id, seq FROM json_each(?) AS wanted"
+        " CROSS JOIN reach ON session = wanted.key"
+        " AND entry > coalesce((SELECT seq FROM entries WHERE id = wanted.value), 0)"
+        " CROSS JOIN entries ON seq = entry WHERE kind = 'file_changes' ORDER BY seq",
+        (json.dumps(query.after),),
+    ).fetchall()
+    found = ((session, entry, _changes(sql, seq)) for session, entry, seq in rows)
+    return rewind.NewChanges(found=tuple(found))
+
+
 def read_blobs(sql: sqlite3.Connection, query: rewind.ReadBlobs) -> rewind.Blobs:
     found: dict[str, bytes] = {}
     size = looked_at = 0

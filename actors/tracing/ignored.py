@@ -7,6 +7,7 @@ from pathlib import Path
 
 from reprise.actors.runtime import git
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.runtime.files import is_within
 from reprise.actors.settings.paths import repository_root
 from reprise.actors.tools.file_tree import Ignores, inherited_ignores, is_ignored, open_folder
 
@@ -16,8 +17,8 @@ _GIT_WITHIN_S = 5.0
 class IgnoreRules:
     """A tracked file is never ignored. Each ignore file and index is read once, which blocks."""
 
-    def __init__(self, workspace: str) -> None:
-        self._workspace = workspace
+    def __init__(self, *workspaces: str) -> None:
+        self._workspaces = workspaces
         self._ignores_in = cache(self._read_ignores)
         tracked_in = cache(_tracked_paths)
         self._tracked_around = cache(lambda folder: tracked_in(repository_root(Path(folder))))
@@ -28,8 +29,10 @@ class IgnoreRules:
 
     def _read_ignores(self, folder: str) -> list[Ignores] | None:
         """The rules for the files in a folder, or None if the folder itself is ignored."""
-        if folder == self._workspace:
+        if folder in self._workspaces:
             above = inherited_ignores(Path(folder), Path(folder))
+        elif not any(is_within(folder, one) for one in self._workspaces):
+            return []
         else:
             parents = self._ignores_in(os.path.dirname(folder))
             if parents is None or is_ignored(f"{folder}/", parents):

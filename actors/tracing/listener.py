@@ -113,7 +113,8 @@ class Listener:
         self._opened = {one if isinstance(one, str) else one.path for one in still_open}
         if spec is not None:
             with self._guarded():
-                self._git = self._git or GitWatch(spec.workspace, spec.git_folder)
+                workspace = spec.parent_workspace or spec.workspace
+                self._git = self._git or GitWatch(workspace, spec.git_folder)
                 self._git.spool = spec.git_folder
                 self._recorder = Recorder(spec, self._git)
                 self._recorder.inherit(still_open)

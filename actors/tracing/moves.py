@@ -38,7 +38,8 @@ class _Move:
 
 class Moves:
     """Journals a move as a `Rename` where two changes to files would not do: for a folder, for a
-    file that is too large to copy, and across the workspace's edge."""
+    file that is too large to copy, and across the workspace's edge. A move into or out of an
+    isolated worktree is journaled with copies, since undo cannot count on finding that worktree."""
 
     def __init__(
         self, spool: SpoolWriter, scope: Scope, tracks: Tracks, unsaved: UnsavedPaths
@@ -59,7 +60,10 @@ class Moves:
         if self._unsaved.is_made(source) and self._scope.generated(source) == source:
             self._scope.mark(path)  # pytest and Cargo fill their folders under another name
         leaves, arrives = self._scope.is_saved(source), self._scope.is_saved(path)
-        if leaves and arrives:
+        is_taken_in = arrives and self._takes_in(source, path)
+        if is_taken_in or (leaves and self._takes_in(path, source)):
+            is_plain = True
+        elif leaves and arrives:
             is_small = _is_small(status) and not (old and call.exchange and not _is_small(old))
             is_plain = is_small and self._tracks.touch(source, call) is not None
         elif leaves:  # to take back a move over something outside would leave nothing there
@@ -75,6 +79,8 @@ class Moves:
             for one in (source + name, path + name):
                 if self._scope.is_saved(one):
                     self._tracks.touch(one, call)
+                elif is_taken_in and one != path + name and not self._unsaved.is_made(one):
+                    self._keep_original(one, call)
                 else:
                     self._unsaved.touch(one, removes=one != path + name)
         if not leaves and not self._unsaved.is_made(source):
@@ -83,6 +89,9 @@ class Moves:
     def removal(self, call: Call, status: os.stat_result) -> bool:
         """Whether the call ends a move by copying, which is then journaled as one."""
         source = call.path
+        if source in self._tracks.by_path and not self._scope.is_inside(source):
+            self._keep_original(source, call)  # its rename failed, so it was copied
+            return True
         if files.is_folder(status):
             self._note_far_folder(source, status)
         if files.is_folder(status) or files.is_special(status):
@@ -97,7 +106,10 @@ class Moves:
         elif not (self._unsaved.is_made(source) or self._scope.generated(source)) and (
             copy := self._tracks.copy_of(source, status.st_size)
         ):
-            self._begin(call, Rename(source=source, path=copy.path), copy)
+            if self._takes_in(source, copy.path):
+                self._keep_original(source, call)
+            else:
+                self._begin(call, Rename(source=source, path=copy.path), copy)
             return True
         return False
 
@@ -118,6 +130,14 @@ class Moves:
             if not os.path.lexists(move.rename.path):  # so it was only removed by a detour
                 steps = (one.model_copy(update={"after": ABSENT}) for one in reversed(move.copies))
                 self._spool.add(Record(number=move.number, steps=tuple(steps)))
+
+    def _takes_in(self, source: str, path: str) -> bool:
+        return self._scope.is_isolated(path) and not self._scope.is_isolated(source)
+
+    def _keep_original(self, source: str, call: Call) -> None:
+        """Save what goes from outside into an isolated worktree, or else name it as removed."""
+        if self._scope.generated(source) or self._tracks.touch(source, call) is None:
+            self._unsaved.touch(source, removes=True)
 
     def _begin(self, call: Call, rename: Rename, arrived: Track | None = None) -> None:
         source, path = rename.paths

@@ -20,16 +20,23 @@ class Scope:
     def __init__(self, spec: SpoolSpec) -> None:
         self.workspace = spec.workspace
         self.ignored_bytes = 0
-        self.rules = IgnoreRules(spec.workspace)
+        self._roots = list(filter(None, (spec.workspace, spec.parent_workspace)))
+        self.rules = IgnoreRules(*self._roots)
         self._spec = spec
         self._bytes = 0
         self._marked: set[str] = set()  # the folders whose marker file was made or removed
         self._generated_above = cache(self._find_generated)
 
     def is_inside(self, path: str) -> bool:
-        below = path != self.workspace and is_within(path, self.workspace)
         data = self._spec.data_folder
-        return below and not (is_within(path, data) and is_within(data, self.workspace))
+        for root in self._roots:
+            if path != root and is_within(path, root):
+                return not (is_within(path, data) and is_within(data, root))
+        return False
+
+    def is_isolated(self, path: str) -> bool:
+        """Whether it is in an isolated subagent's worktree, which may be gone before an undo."""
+        return bool(self._spec.parent_workspace) and is_within(path, self.workspace)
 
     def generated(self, path: str) -> str:
         """The dependency or cache folder that is or holds the path, or ""."""
@@ -63,7 +70,7 @@ class Scope:
         return True
 
     def _find_generated(self, folder: str) -> str:
-        if not folder or is_within(self.workspace, folder):
+        if not folder or any(is_within(root, folder) for root in self._roots):
             return ""
         parent, _, name = folder.rpartition("/")
         if above := self._generated_above(parent):

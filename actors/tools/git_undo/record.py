@@ -27,18 +27,27 @@ class _Event(NamedTuple):
     after: str | None
 
 
-def collect(workspace: str, spool: str, environment: Mapping[str, str]) -> tuple[GitChanges, ...]:
-    """What the spooled events did to each repository. It blocks."""
+def collect(
+    workspace: str, spool: str, environment: Mapping[str, str], parent_workspace: str = ""
+) -> tuple[GitChanges, ...]:
+    """What the spooled events did to each repository. It blocks. An isolated subagent's events
+    can be taken back only in its parent's workspace."""
     by_folder: dict[str, list[_Event]] = {}
     for line in layout.read(f"{spool}/{EVENTS}").split("\n")[:-1]:  # a kill may cut the last short
         folder, *event = json.loads(line)
         by_folder.setdefault(folder, []).append(_Event(*event))
-    found = (_changes(workspace, spool, environment, *one) for one in by_folder.items())
+    undone_in = parent_workspace or workspace
+    found = (_changes(workspace, undone_in, spool, environment, *one) for one in by_folder.items())
     return tuple(one for one in found if one.steps or one.gaps or one.pushed_to)
 
 
 def _changes(
-    workspace: str, spool: str, environment: Mapping[str, str], folder: str, events: list[_Event]
+    workspace: str,
+    undone_in: str,
+    spool: str,
+    environment: Mapping[str, str],
+    folder: str,
+    events: list[_Event],
 ) -> GitChanges:
     relative = os.path.relpath(folder, workspace)
     name = encode(relative)
@@ -51,7 +60,7 @@ def _changes(
             return GitChanges(folder=name)
         with open_repository(folder, environment) as repository:
             changes = _Recording(repository, spool, events).changes(name)
-        if not changes.steps or layout.belongs_to(workspace, folder):
+        if not changes.steps or layout.belongs_to(undone_in, folder):
             return changes
         gap = f"what git did in {layout.work_tree(folder)} stays, since it is outside the workspace"
     except (Refused, OSError) as error:

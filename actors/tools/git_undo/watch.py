@@ -187,7 +187,8 @@ class GitWatch:
             or any("refs/tags/" in word for word in rest)
             or any(layout.read_ref(self._common, f"refs/tags/{name}") for name in names if name)
         )
-        is_here = layout.git_folder_of(os.readlink(f"/proc/{pid}/cwd")) == self._own
+        pushed_from = layout.git_folder_of(os.readlink(f"/proc/{pid}/cwd"))
+        is_here = layout.common_folder(pushed_from) == self._common
         if is_untracked and is_here and not {"-n", "--dry-run"} & {*rest}:
             self._log(self._own, "push", target.rpartition("@")[2])  # without a password
 

@@ -53,8 +53,9 @@ class SubagentWorktree:
 
     async def open(self) -> Isolation:
         """Make it, unless it is there from before a crash."""
-        checkout = str(repository_root(self._services.folder))
-        return Isolation(folder=await self._workspace(), checkout=checkout)
+        parent, folder = self._services.folder, await self._workspace()
+        checkout = str(repository_root(parent))
+        return Isolation(folder=folder, checkout=checkout, parent_folder=str(parent))
 
     async def _workspace(self) -> str:
         folder = self._services.folder
@@ -136,7 +137,8 @@ class SubagentWorktree:
         elif (now := await self.status()) and now.state == "landed":  # just before a crash
             said = "Its work is landed in your workspace."
         else:
-            said = "Nothing was landed." if now and now.unlanded else "It changed no file."
+            unchanged = "It changed no file in its worktree."
+            said = "Nothing was landed." if now and now.unlanded else unchanged
         lines = (report.text, "", said, *landing.changes.caveats)
         return TaskReport(outcome="done", text="\n".join(lines))
 

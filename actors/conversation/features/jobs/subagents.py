@@ -19,6 +19,7 @@ from reprise.actors.conversation.features.jobs.subagent_tasks import (
 )
 from reprise.actors.conversation.features.jobs.table import JobHandle, JobTable, LogPath
 from reprise.actors.conversation.features.rewind.feature import RewindFeature
+from reprise.actors.conversation.features.rewind.preview_text import name_list
 from reprise.actors.conversation.inbox import InboxItem
 from reprise.actors.conversation.services import Services
 from reprise.actors.conversation.turn import recovery
@@ -89,6 +90,7 @@ class Subagents:
         for session in saved.sessions:
             if session not in tasks and session not in awaited:
                 await self._repair(session)
+        await self._rewind.isolated.recover()
         self._table.note_stopped("of a crash", [task.job.id for task in tasks.values()])
         for session, task in tasks.items():
             self._take_up(session, task)
@@ -181,8 +183,9 @@ class Subagents:
         log = self._table.log(f"agent-{session[-8:]}")
         subagent = self._running[session] = RunningSubagent(session, agent, "", log, fork=fork)
         try:
-            return await self._run_to_end(subagent, isolation)
+            return await self._run_isolated(subagent, isolation)
         finally:
+            subagent.spawned.set()
             del self._running[session]
 
     def worktree(self, name: str) -> "SubagentWorktree":
@@ -221,11 +224,11 @@ class Subagents:
                 nursery.start_soon(self._shut_down, subagent)
 
     async def _run_task(self, subagent: RunningSubagent) -> TaskReport:
-        work = partial(self._run_to_end, subagent)
         try:
             if not subagent.isolated:
-                return await work(None)
+                return await self._run_to_end(subagent)
             worktree = self.worktree(f"task-{subagent.session[-8:]}")
+            work = partial(self._run_isolated, subagent)
             authorize = partial(self._authorize_landing, subagent)
             return await worktree.run(work, authorize, subagent.call or subagent.session)
         finally:
@@ -238,10 +241,17 @@ class Subagents:
             return await self._approvals.authorize(action, self._origin(subagent))
         return Decision(refusal="its job was stopped")
 
-    async def _run_to_end(
-        self, subagent: RunningSubagent, isolation: Isolation | None
-    ) -> TaskReport:
+    async def _run_isolated(self, subagent: RunningSubagent, isolation: Isolation) -> TaskReport:
         subagent.isolation = isolation
+        await self._rewind.isolated.follow(subagent.session, isolation.folder)
+        try:
+            report = await self._run_to_end(subagent)
+        finally:
+            names = await self._rewind.end_isolated(subagent.session)
+        said = f"\n\nOutside its worktree, it changed: {name_list(names)}" if names else ""
+        return report.model_copy(update={"text": report.text + said})
+
+    async def _run_to_end(self, subagent: RunningSubagent) -> TaskReport:
         try:
             while not subagent.is_ending:
                 try:

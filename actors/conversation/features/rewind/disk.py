@@ -35,9 +35,9 @@ def step_mapper(root: str) -> Callable[[FileChanges | Restore, Step], Step | Non
     """Return a function that gives a step, journaled in any workspace, its paths for `root`. It
     returns None for a step that a restore here must not make.
 
-    Outside the workspace, a restore touches only the far end of a rename, and the folders that a
-    move made or emptied there. It does not for an imported entry, nor for another worktree's, whose
-    own folder holds what was moved."""
+    Outside the workspace, a restore touches only the far end of a rename, the folders that a move
+    made or emptied there, and what an isolated subagent moved from there. It does not for an
+    imported entry, nor for another worktree's, whose own folder holds what was moved."""
 
     @cache
     def is_same(workspace: str) -> bool:
@@ -68,7 +68,8 @@ def step_mapper(root: str) -> Callable[[FileChanges | Restore, Step], Step | Non
             return None
         is_restore = isinstance(entry, Restore) or entry.by == "restore"
         is_folder = {step.before.kind, step.after.kind} == {"folder", "absent"}
-        path = map_path(entry, step.path, is_restore or (is_folder and not _is_by_tool(entry)))
+        is_moved = is_folder or (isinstance(entry, FileChanges) and entry.isolated)
+        path = map_path(entry, step.path, is_restore or (is_moved and not _is_by_tool(entry)))
         if is_restore and step.path == entry.workspace and not entry.imported:
             path = root  # its mode, which was opened for a moment
         links = {

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 import trio
 
@@ -30,9 +31,12 @@ from reprise.actors.protocol.tracing import (
     CollectChanges,
     ListChangedPaths,
 )
+from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Handlers
 from reprise.actors.text.safe_text import one_line
 from reprise.actors.tracing.files import is_being_written
+
+_JOURNALED_WITHIN_S = 30.0
 
 
 class RewindFeature(Feature):
@@ -43,6 +47,7 @@ class RewindFeature(Feature):
         self._restorer = Restorer(services)
         self._recorder = ChangeRecorder(services, self._restorer.lock)
         self.recorded = RecordedCalls(services, self._recorder)
+        self.isolated = self._recorder.isolated
         self.journal_jobs = self._recorder.catch_up
         self._others = OtherChanges(services)
         self._connection = connection
@@ -86,6 +91,14 @@ class RewindFeature(Feature):
         """Call as the conversation closes, once no subagent can start another command."""
         await self._recorder.stop()
         await self._others.settled()
+
+    async def end_isolated(self, record: str) -> tuple[str, ...]:
+        """As `IsolatedChanges.finish`. It is shielded, since an interrupted subagent's changes are
+        the turn's too. What it has no time for is journaled at the next chance."""
+        with trio.move_on_after(_JOURNALED_WITHIN_S, shield=True), suppress(Refused):
+            async with self._restorer.lock:
+                return await self.isolated.finish(record)
+        return ()
 
     async def before_write(
         self, call: str, changes: Sequence[FileChange], blobs: Mapping[str, bytes]

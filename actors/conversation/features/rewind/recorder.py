@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import trio
 
 from reprise.actors.conversation.features.rewind import spools, untraced
+from reprise.actors.conversation.features.rewind.isolated import IsolatedChanges
 from reprise.actors.conversation.features.rewind.spools import Journaled, SpoolFolder
 from reprise.actors.conversation.services import Services
 from reprise.actors.protocol import rewind
@@ -46,6 +47,7 @@ class ChangeRecorder:
 
     def __init__(self, services: Services, restoring: trio.Lock | None = None) -> None:
         """`restoring` is held while files go back, and a call that ends meanwhile waits for it."""
+        self.isolated = IsolatedChanges(services)
         self._services = services
         self._restoring = restoring or trio.Lock()
         self._by_actor: dict[str, _Recording] = {}
@@ -74,6 +76,7 @@ class ChangeRecorder:
         self._ignored_bytes = 0
 
     async def begin(self, request: BeginRecording) -> RecordingBegan:
+        await self.isolated.catch_up()
         async with self._lock:
             await self._locate()
             recording = self._by_actor.setdefault(request.actor, _Recording(request.is_running))
@@ -117,6 +120,7 @@ class ChangeRecorder:
 
     async def catch_up(self) -> None:
         """Journal all that jobs have changed so far, and what a subagent that died has left."""
+        await self.isolated.catch_up()
         if self._in_memory is None:  # nothing was recorded, or this process only previews
             return
         async with self._lock:
@@ -131,6 +135,7 @@ class ChangeRecorder:
 
     async def before_change(self, paths: Collection[str]) -> None:
         """Keep the journal in order, if a running job has changed one of these paths."""
+        await self.isolated.catch_up()
         if self._by_actor:
             async with self._lock:
                 await self._switch_overlapping(paths)
@@ -173,6 +178,7 @@ class ChangeRecorder:
             workspace=str(self._services.folder),
             data_folder=str(self._services.home.root),
             ignored_bytes=IGNORED_BYTES_PER_TURN - self._ignored_bytes,
+            parent_workspace=self._services.parent_workspace,
         )
 
     async def _switch(self, actor: str, recording: _Recording) -> None:

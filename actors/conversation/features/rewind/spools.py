@@ -170,7 +170,7 @@ def _closing_batch(spool: Spool, records: list[Record], environment: Mapping[str
         spool,
         omissions=tuple(omissions[:_MOST_OMISSIONS]),
         gaps=bounded(gaps, len(omissions[_MOST_OMISSIONS:])),
-        git=git_record.collect(spec.workspace, spec.git_folder, environment),
+        git=git_record.collect(spec.workspace, spec.git_folder, environment, spec.parent_workspace),
     )
     return Batch(entry, {}, {_name(spool): _LAST}, sum(one.ignored_bytes for one in records))
 

@@ -83,8 +83,9 @@ class UntracedCalls:
             claims = await services.call_store(rewind.ReadRecentChanges(since=opened.since))
             found.changes = _unclaimed(found.changes, claims.changes)
         workspace, git_folder = str(services.folder), self._spools.git_folder(call)
+        environment = services.tool_environment()
         git = await trio.to_thread.run_sync(
-            git_record.collect, workspace, git_folder, services.tool_environment()
+            git_record.collect, workspace, git_folder, environment, services.parent_workspace
         )
         doubt = "a command ran that could not be traced" + (opened.why and f" ({opened.why})")
         entry = partial(FileChanges, workspace=workspace, call=call, by="unknown", doubt=doubt)
@@ -109,7 +110,8 @@ class UntracedCalls:
     def _mark(self, call: str) -> None:
         services = self._services
         with suppress(OSError):
-            GitWatch(str(services.folder), self._spools.git_folder(call)).snapshot()
+            workspace = services.parent_workspace or str(services.folder)
+            GitWatch(workspace, self._spools.git_folder(call)).snapshot()
         user_home = services.environment.get("HOME") or os.path.expanduser("~")
         check_root(services.folder, Path(os.path.realpath(user_home)))
         try:
