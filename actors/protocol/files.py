@@ -11,6 +11,7 @@ from reprise.actors.runtime.message import Value
 
 MAX_JOURNALED_BYTES = 20 * 1024 * 1024
 IGNORED_BYTES_PER_TURN = 50_000_000
+LANDING_TITLE = "the landing of "  # and then the worktree's name
 
 _RAW_BYTE = re.compile("[\udc80-\udcff]")
 _ESCAPED_BYTE = re.compile("//([89a-f][0-9a-f])")

@@ -7,7 +7,7 @@ from functools import cache
 from itertools import takewhile
 
 from reprise.actors.protocol.blame import FindOrigin, Origin, ReadTurnChanges, TurnChanges
-from reprise.actors.protocol.files import FileChanges
+from reprise.actors.protocol.files import LANDING_TITLE, FileChanges
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.store import branches
 from reprise.actors.text.safe_text import one_line
@@ -101,6 +101,21 @@ class Origins:
             return seq
         return self._sql.execute(_BEFORE_RECORD, (record,)).fetchone()[0] or seq
 
+    def made_by(self, seq: int, changes: FileChanges) -> int | None:
+        """An entry of the turn whose work these changes are. It is None for the user's own rewinds
+        and edits, but a subagent's or an attempt's work stays its turn's, whoever lands it."""
+        if changes.by == "command" or (changes.by == "restore" and changes.call):
+            return self.call(seq, changes.call)[0]
+        if changes.by != "restore":
+            return seq
+        if (name := changes.title.removeprefix(LANDING_TITLE)) != changes.title:
+            query = "SELECT id, folder FROM records JOIN sessions ON id = record WHERE session = ?"
+            for record, folder in self._sql.execute(query, (self._session(seq),)).fetchall():
+                if f".worktrees/{name}/" in f"{folder}/" and folder != changes.workspace:
+                    before: int | None = self._sql.execute(_BEFORE_RECORD, (record,)).fetchone()[0]
+                    return before
+        return None
+
     def _record_of(self, seq: int) -> str | None:
         row = self._sql.execute("SELECT session FROM reach WHERE entry = ?", (seq,)).fetchone()
         return row[0] if row else None
@@ -158,8 +173,7 @@ def read_turn_changes(sql: sqlite3.Connection, query: ReadTurnChanges) -> TurnCh
     for seq, _, *row in reversed(changes):
         body = branches.parse(*row).body
         assert isinstance(body, FileChanges)
-        made = origins.call(seq, body.call)[0] if body.by == "command" else seq
-        if body.by != "restore" and origins.prompt_of(made) == prompt:
+        if (made := origins.made_by(seq, body)) and origins.prompt_of(made) == prompt:
             own.append(body)
         else:
             others.append(body)

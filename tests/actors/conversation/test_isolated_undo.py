@@ -56,3 +56,26 @@ def test_what_a_discarded_attempt_moved_into_its_worktree_comes_back(reprise, mo
     assert not thesis.exists() and not (folder / "data").exists()
     reprise.run("-p", "-c", "--yolo", "/undo")
     assert (thesis.read_text(), (folder / "data/rows").read_text()) == ("the only copy", "mine")
+
+
+def test_a_revert_takes_back_the_work_that_a_subagent_landed(reprise, model):
+    folder = repository(reprise.folder)
+    isolated(model, "echo landed >> a.txt")
+    reprise.run("-p", "--yolo", "go")
+    model.say(call("write_file", path="later", content="stays"), "Done.")
+    reprise.run("-p", "-c", "--yolo", "more")
+    reprise.run("-p", "-c", "--yolo", "/revert 1")
+    assert (folder / "a.txt").read_text() == "new\n" and (folder / "later").exists()
+
+
+def test_a_kept_attempt_is_reverted_with_the_turn_that_made_it(reprise, model):
+    folder = repository(reprise.folder)
+    edit = call("execute", command="echo kept >> a.txt")
+    model.otherwise = lambda seen: "Edited." if seen.results else edit
+    reprise.run("-p", "--yolo", "--attempts", "2", "go")
+    model.say("Nothing.")
+    reprise.run("-p", "-c", "meanwhile")
+    reprise.run("-p", "-c", "/attempts keep 1")
+    assert "changed no file" in reprise.run("-p", "-c", "--yolo", "/revert 2", status=1).stderr
+    reprise.run("-p", "-c", "--yolo", "/revert 1")
+    assert (folder / "a.txt").read_text() == "new\n"
