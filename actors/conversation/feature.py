@@ -212,6 +212,12 @@ class Feature:
     async def after_tool(self, call: ToolCall, action: Action, result: ToolResult) -> None:
         """The call ran, well or badly, and its result is appended."""
 
+    # Going back.
+
+    async def before_move(self, abandoned: Sequence[str]) -> None:
+        """A move is about to go back over the start of the jobs with these ids. They must have
+        ended when this returns, so that the move takes back all that they did."""
+
     # Closing. Neither is called after a crash, so `recover` must be able to do without them.
 
     async def stop(self, why: str) -> None:

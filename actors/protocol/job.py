@@ -38,6 +38,7 @@ class JobInfo(Value):
     log_file: str  # on disk
     record: str | None = None  # a subagent's session
     agent: str | None = None  # a subagent's type
+    began_at: str | None = None  # a subagent is stopped if a move goes back over this entry
     owner: str | None = None  # the session of the subagent that started it
     input: InputKind = "none"
     at_prompt: bool = False  # its terminal waits for input

@@ -171,7 +171,8 @@ class ReadRoute(StoreQuery, Returns[Route]):
 
 
 class FindLastTurn(StoreQuery, Returns[History]):
-    """The message that opened it, if there is one, or else those of a later revert or edit."""
+    """The message that opened it, if there is one, or else those of a later revert or edit. If no
+    turn is left, it is the first change of a job that outlasted them all."""
 
     tip: str
 

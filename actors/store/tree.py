@@ -7,6 +7,7 @@ from collections import defaultdict
 
 from reprise.actors.protocol import rewind
 from reprise.actors.protocol.content import UserMessage
+from reprise.actors.protocol.entries import Entry
 from reprise.actors.protocol.files import FileChange, FileChanges, Restore
 from reprise.actors.protocol.store import History
 from reprise.actors.runtime.errors import Refused
@@ -147,12 +148,15 @@ def _changes(sql: sqlite3.Connection, seq: int) -> FileChanges:
 
 
 def find_last_turn(sql: sqlite3.Connection, query: rewind.FindLastTurn) -> History:
+    oldest: tuple[Entry, ...] = ()
     for entry in branches.backwards(sql, query.tip or None):
         body = entry.body
         is_edit = isinstance(body, FileChanges) and (body.reverts or body.title)
         if is_edit or (isinstance(body, UserMessage) and not body.steering):
             return History(entries=(entry,))
-    return History(entries=())
+        if isinstance(body, FileChanges) and body.by != "restore" and (body.changes or body.git):
+            oldest = (entry,)
+    return History(entries=oldest)
 
 
 def read_recent_changes(

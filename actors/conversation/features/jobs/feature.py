@@ -1,7 +1,9 @@
 """Joins commands, watches and subagents to a conversation."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
+
+import trio
 
 from reprise.actors.conversation.feature import Feature
 from reprise.actors.conversation.features.jobs.active_command import ShellRequest
@@ -106,6 +108,12 @@ class JobsFeature(Feature):
                 self._restart_failures.append(None)
             except Refused as refusal:
                 self._restart_failures.append(refusal.text)
+
+    async def before_move(self, abandoned: Sequence[str]) -> None:
+        async with trio.open_nursery() as nursery:
+            for job in self.table.running:
+                if job.info.id in abandoned:
+                    nursery.start_soon(self.table.stop, job, "the user")
 
     async def stop(self, why: str) -> None:
         """The supervisor ends the job actors along with their owner."""

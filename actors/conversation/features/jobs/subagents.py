@@ -129,14 +129,24 @@ class Subagents:
         subagent = RunningSubagent(
             session, task.agent, task.description, log, isolated=task.isolated
         )
-        self._running[session], end = subagent, partial(self._stop, subagent)
+        self._running[session] = subagent
         if known is not None:
-            subagent.job = table.put(JobHandle(known, end))
+            subagent.job = table.put(JobHandle(known, partial(self._stop, subagent)))
         else:
-            label, agent = task.description, task.agent.name
-            subagent.job = table.add("subagent", label, log, end, record=session, agent=agent)
+            subagent.job = self._add_job(subagent, task.description)
         self._services.nursery.start_soon(self._await_end, subagent, subagent.job)
         return subagent.job
+
+    def _add_job(self, subagent: RunningSubagent, label: str) -> JobHandle:
+        return self._table.add(
+            "subagent",
+            label,
+            subagent.log,
+            partial(self._stop, subagent),
+            record=subagent.session,
+            agent=subagent.agent.name,
+            began_at=self._services.journal.tip,
+        )
 
     async def run(
         self,
@@ -159,11 +169,7 @@ class Subagents:
         subagent = RunningSubagent(session, agent, description, log, call, isolated)
         self._running[session] = subagent
         if background:
-            end = partial(self._stop, subagent)
-            job = self._table.add(
-                "subagent", label, subagent.log, end, record=session, agent=agent.name
-            )
-            subagent.job = job
+            job = subagent.job = self._add_job(subagent, label)
             self._log(subagent, f"Task: {description}")
             self._note_running()
             begun = recovery.RunningCall(record=session, job=job.info.id)

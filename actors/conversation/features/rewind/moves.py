@@ -28,6 +28,7 @@ from reprise.actors.conversation.services import Services
 from reprise.actors.protocol import rewind
 from reprise.actors.protocol.content import UserMessage, blob_key
 from reprise.actors.protocol.files import ABSENT, FileChange, FileChanges, Restore
+from reprise.actors.protocol.job import JobInfo
 from reprise.actors.protocol.rewind import FileLine, Move, Preview, Route
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.safe_text import one_line
@@ -41,6 +42,7 @@ class _Target:
     undoes_revert: bool = False
     undoes_edit: str = ""
     reversal: Reversal | None = None  # in place of the route's steps
+    abandoned: tuple[JobInfo, ...] = ()  # the subagents whose start it goes back over
 
 
 @dataclass(frozen=True)
@@ -82,8 +84,9 @@ class MoveCommands:
         await services.turn_lock.interrupt()
         with services.turn_lock.held("a rewind"):
             summary = await self._summary(command) if command.summarise else ""
+            stopped = await self._stop_abandoned(command)
             async with self._restorer.lock, paused_jobs(services):
-                target = await self._target(move)
+                target = replace(await self._target(move), abandoned=stopped)
                 origin = services.journal.tip or ""
                 prepared = await self._allowed(command, target)
                 if prepared.has_work or move.to == "redo" or target.tip not in (None, origin):
@@ -99,6 +102,19 @@ class MoveCommands:
                         await self._restorer.restore(pending, prepared.record, prepared.blobs)
             return prepared.preview
         raise Refused("invalid", f"interrupted · {move.nothing_done}")
+
+    async def _stop_abandoned(self, command: rewind.MakeMove) -> tuple[JobInfo, ...]:
+        """Otherwise a subagent would go on with a task that is no longer in the conversation, and
+        land it. A move that is refused stops none."""
+        services = self._services
+        if not any(job.began_at for job in services.publisher.state.running_jobs):
+            return ()
+        async with self._restorer.lock, paused_jobs(services):
+            target = await self._target(command.move)
+            await self._allowed(command, target)
+        for feature in services.features:
+            await feature.before_move([job.id for job in target.abandoned])
+        return target.abandoned
 
     async def _summary(self, command: rewind.MakeMove) -> str:
         services, target = self._services, await self._target(command.move)
@@ -132,7 +148,7 @@ class MoveCommands:
             if isinstance(body, FileChanges) and body.reverts:
                 undoes_revert, body = True, (await read_entry(services, body.reverts)).body
             if isinstance(body, FileChanges):
-                undoes_edit = one_line(body.title, 200)
+                undoes_edit = one_line(body.title, 200) or "what a job changed afterwards"
             else:
                 assert isinstance(body, UserMessage)
                 prompt = one_line(body.text, 200)
@@ -151,7 +167,15 @@ class MoveCommands:
         if move.scope == "conversation":
             route = route.model_copy(update={"back": (), "forth": (), "prompts": ()})
         stays = move.to == "overwritten" or (move.scope == "files" and move.to != "redo")
-        return _Target(None if stays else tip, route, prompt, undoes_revert, undoes_edit)
+        abandoned = [
+            job
+            for job in services.publisher.state.running_jobs
+            if job.began_at and move.to != "overwritten"
+            if (await self._route(job.began_at, tip)).entries_left
+        ]
+        return _Target(
+            None if stays else tip, route, prompt, undoes_revert, undoes_edit, None, (*abandoned,)
+        )
 
     async def _prepare(self, move: Move, target: _Target, *, diffs: bool = False) -> _PreparedMove:
         services, root = self._services, str(self._services.folder)
@@ -181,10 +205,9 @@ class MoveCommands:
         steps.caveats += in_git.caveats
         is_partial = bool(steps.caveats) or any(line.stays for line in lines)
         steps.caveats += caveats + (reversal.notes if reversal else [])
-        jobs = services.publisher.state.running_jobs
-        if jobs and (route.back or route.forth or route.prompts or reversal):
-            names = preview_text.name_list(f"{job.id} ({one_line(job.label, 40)})" for job in jobs)
-            steps.caveats.append(f"still running, and free to change files: {names}")
+        if route.back or route.forth or route.prompts or reversal or target.abandoned:
+            running = services.publisher.state.running_jobs
+            steps.caveats += preview_text.job_caveats(running, target.abandoned)
         preview = Preview(
             prompt=target.prompt,
             undoes_revert=target.undoes_revert,

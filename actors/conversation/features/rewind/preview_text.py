@@ -8,12 +8,13 @@ from typing import Literal, NamedTuple
 from reprise.actors.conversation.features.rewind.steps import MoveSteps
 from reprise.actors.protocol.content import blob_key
 from reprise.actors.protocol.files import FileChange, FileState, OmissionReason
+from reprise.actors.protocol.job import JobInfo
 from reprise.actors.protocol.rewind import FileLine
 from reprise.actors.runtime.files import is_within
 from reprise.actors.secrets.diffs import DiffReader
 from reprise.actors.secrets.mask import Mask
 from reprise.actors.text.encodings import decode
-from reprise.actors.text.safe_text import clean
+from reprise.actors.text.safe_text import clean, one_line
 from reprise.actors.tools import diffs
 
 _MAX_COMPARED_BYTES = 2 * 1024 * 1024
@@ -158,6 +159,18 @@ def _text(state: FileState, blobs: Mapping[str, bytes]) -> str | None:
     if len(data) > _MAX_COMPARED_BYTES or (decoded := decode(data)) is None:
         raise ValueError("A binary or very large file")
     return decoded
+
+
+def job_caveats(running: Iterable[JobInfo], abandoned: Sequence[JobInfo]) -> Iterator[str]:
+    """An abandoned subagent's own jobs end with it."""
+    records = {job.record for job in abandoned}
+    going_on = [job for job in running if records.isdisjoint((job.record, job.owner))]
+    for text, jobs in (
+        ("stopped along with the turn that started it", abandoned),
+        ("still running, and free to change files", going_on),
+    ):
+        if jobs:
+            yield f"{text}: {name_list(f'{job.id} ({one_line(job.label, 40)})' for job in jobs)}"
 
 
 def name_list(names: Iterable[str], most: int = 8) -> str:

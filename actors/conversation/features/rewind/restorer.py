@@ -33,6 +33,7 @@ class RedoPoint(Value):
 
     origin: str
     record: str | None = None  # its `Restore`, if it changed files
+    arrival: str | None = None  # the tip that it left, after which jobs' changes may be journaled
 
 
 class RedoStack(Value):
@@ -215,7 +216,10 @@ class Restorer:
     async def _complete(self, move: PendingMove, branch: Branch | None, record: Restore) -> None:
         services, journal = self._services, self._services.journal
         if move.tip is not None:
+            since = await self._changed_since_undo(move)
             journal.move_to(branch)
+            for changes in since:
+                journal.append(changes)
         elif edit := move.edit:
             folder, title = str(services.folder), "" if edit.call else edit.title
             done = FileChanges(
@@ -243,12 +247,23 @@ class Restorer:
             journal.append(Note(text=text))
         if move.summary:
             journal.append(Note(text=f"From a branch that was left:\n{move.summary}"))
-        stack = self.redo_stack[:-1] if move.is_redo else (*self.redo_stack, move.departure)
+        departure = move.departure.model_copy(update={"arrival": journal.tip or ""})
+        stack = self.redo_stack[:-1] if move.is_redo else (*self.redo_stack, departure)
         self._save_redo_stack(() if move.edit else stack)
         journal.put(_PENDING_SLOT, None)
         if not (move.edit and move.edit.call):
             services.refresh()
         await journal.saved(sync=True)
+
+    async def _changed_since_undo(self, move: PendingMove) -> Sequence[FileChanges]:
+        """A redo leaves in the files what jobs have changed since the move that it takes back. So
+        their entries go along, or no later undo would find them."""
+        arrival = self.redo_stack[-1].arrival if move.is_redo and self.redo_stack else None
+        if arrival is None:
+            return ()
+        session, end = self._services.session, move.departure.origin
+        query = rewind.ReadRoute(session=session, start=arrival, end=end)
+        return (await self._services.call_store(query)).forth
 
     def _failure(self, error: OSError) -> str:
         named = (str(one) for one in (error.filename, error.filename2) if one)
