@@ -49,7 +49,8 @@ class Undone(Value):
 
     # unapproved: a call needed an approval that nobody could give. cut_off: the answer is partial.
     # shortened: the model worked from only a part of the user's message.
-    kind: Literal["unapproved", "cut_off", "shortened"]
+    # unlanded: an isolated subagent's work could not land, and is in the worktree named by `about`.
+    kind: Literal["unapproved", "cut_off", "shortened", "unlanded"]
     tool: str | None = None
     about: str | None = None  # the call's command, address or paths, on one line
 

@@ -338,9 +338,9 @@ class ToolResult(Value):
 
 
 class Undone(Value):
-    """What a turn left out: a call that nobody could approve, or part of its answer or prompt."""
+    """What a turn left out: an unapproved call, part of its answer or prompt, or unlanded work."""
 
-    kind: Literal["unapproved", "cut_off", "shortened"]
+    kind: Literal["unapproved", "cut_off", "shortened", "unlanded"]
     tool: str | None
     about: str | None
 

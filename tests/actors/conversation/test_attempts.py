@@ -185,7 +185,9 @@ def test_isolated_work_stays_in_its_worktree_after_a_conflict_or_a_refusal(repri
     folder = repository(reprise.folder)
     write = call("write_file", path="b.txt", content="text")
     isolated(model, write, lambda _: (folder / "a.txt").write_text("mine\n") and EDIT)
-    reprise.run("-p", "--permissions", "accept-edits", "go")
+    ran = reprise.run("-p", "--permissions", "accept-edits", "--mode", "json", "go", status=3)
+    [undone] = json.loads(ran.stdout.splitlines()[-1])["undone"]
+    assert (undone["kind"], undone["about"]) == ("unlanded", worktrees(reprise)[0].name)
     assert "untouched: conflict in a.txt" in model.requests[-1].results[0]
     assert (folder / "a.txt").read_text() == "mine\n"
     isolated(model, call("execute", command="touch b.txt"))
@@ -193,6 +195,26 @@ def test_isolated_work_stays_in_its_worktree_after_a_conflict_or_a_refusal(repri
     assert "needs approval" in model.requests[-1].results[0]
     assert not (folder / "b.txt").exists()
     assert [(one / "b.txt").exists() for one in worktrees(reprise)] == [True, True]
+
+
+def test_a_subagents_partial_landing_leaves_work_undone(reprise, model):
+    folder = repository(reprise.folder)
+    isolated(model, call("execute", command="touch small; truncate -s 21M large"))
+    reprise.run("-p", "--yolo", "go", status=3)
+    assert (folder / "small").exists() and not (folder / "large").exists()
+
+
+def test_work_that_the_model_brings_over_after_a_conflict_is_not_left_undone(reprise, model):
+    folder = repository(reprise.folder)
+    model.say(
+        call("task", description="Edit", isolated=True),
+        lambda _: (folder / "a.txt").write_text("mine\n") and EDIT,
+        "Edited.",
+        call("execute", command="echo newer > a.txt"),
+        "Done.",
+    )
+    reprise.run("-p", "--yolo", "go", status=0)
+    assert "untouched: conflict in a.txt" in model.requests[-1].results[0]
 
 
 @pytest.mark.long(but=["False"])

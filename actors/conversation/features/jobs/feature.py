@@ -22,7 +22,9 @@ from reprise.actors.conversation.services import Services
 from reprise.actors.conversation.turn import recovery
 from reprise.actors.conversation.turn.approvals import Approvals
 from reprise.actors.protocol.console import UserInput
+from reprise.actors.protocol.content import AssistantMessage
 from reprise.actors.protocol.conversation import MoveToBackground, RunShell, StartWatch, StopJob
+from reprise.actors.protocol.entries import Halt
 from reprise.actors.protocol.job import JobExit, JobOutput
 from reprise.actors.protocol.network import RequestHost
 from reprise.actors.protocol.work import ListRestarts, Restarts
@@ -92,6 +94,13 @@ class JobsFeature(Feature):
     def after_tools(self) -> None:
         self.subagents.go_on(was_idle=False)  # if a card of work that was cut off was answered
         self._state.remind()
+
+    async def after_turn(self, ending: AssistantMessage | Halt) -> None:
+        """Work that could not land is not left undone if the model has brought it over since."""
+        publisher = self._services.publisher
+        for undone in [one for one in publisher.state.undone if one.kind == "unlanded"]:
+            if not await self.subagents.worktree(undone.about or "").is_unlanded():
+                publisher.update(undone=tuple(o for o in publisher.state.undone if o != undone))
 
     def turn_ended(self) -> None:
         self._commands.actors.dismiss_idle()

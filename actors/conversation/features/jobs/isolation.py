@@ -14,6 +14,7 @@ from reprise.actors.conversation.features.worktrees.landing import Landings, acc
 from reprise.actors.conversation.services import Services
 from reprise.actors.protocol.actions import Action
 from reprise.actors.protocol.conversation import Decision, Isolation, TaskReport
+from reprise.actors.protocol.events import Undone
 from reprise.actors.protocol.worktrees import Landing
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Value
@@ -79,6 +80,15 @@ class SubagentWorktree:
         found = worktree.find(self._services.folder, self.name)
         return await self._landings.land(found, snapshot, call)
 
+    async def is_unlanded(self) -> bool:
+        """Whether a landing would still change a file, leave one out, or fail."""
+        if (found := self.find()) is None:
+            return False
+        with suppress(Refused):
+            landing = await self._landings.preview(found)
+            return bool(landing.changes.files or landing.conflicts or landing.changes.partial)
+        return True
+
     async def discard(self) -> None:
         if found := self.find():
             await trio.to_thread.run_sync(removal.discard, found, self._access)
@@ -120,6 +130,7 @@ class SubagentWorktree:
         return saved.by_worktree if saved else {}
 
     async def _landed(self, report: TaskReport, authorize: Authorize, call: str) -> TaskReport:
+        why, unlanded = None, Undone(kind="unlanded", tool="task", about=self.name)
         try:
             found = worktree.find(self._services.folder, self.name)
             landing = await self._landings.preview(found, diffs=True)
@@ -130,8 +141,12 @@ class SubagentWorktree:
             if landing.conflicts:
                 raise Refused("invalid", conflicts_of(landing))
         except Refused as refusal:
+            if why is None:  # a refusal is the user's choice, or is reported as unapproved
+                self._services.publisher.leave_undone(unlanded)
             said = f"Its work was not landed, and your workspace is untouched: {refusal.text}"
             return TaskReport(outcome="failed", text=f"{report.text}\n\n{said}")
+        if landing.changes.partial:
+            self._services.publisher.leave_undone(unlanded)
         if names := name_list((one.name for one in landing.changes.files), 40):
             said = f"Its work is landed in your workspace: {names}"
         elif (now := await self.status()) and now.state == "landed":  # just before a crash
