@@ -79,3 +79,13 @@ def test_a_kept_attempt_is_reverted_with_the_turn_that_made_it(reprise, model):
     assert "changed no file" in reprise.run("-p", "-c", "--yolo", "/revert 2", status=1).stderr
     reprise.run("-p", "-c", "--yolo", "/revert 1")
     assert (folder / "a.txt").read_text() == "new\n"
+
+
+def test_untraced_attempts_do_not_take_each_others_branches_for_changes(reprise, model):
+    repository(reprise.folder)
+    commit = "echo own > a.txt; git -c user.name=T -c user.email=t@example.com commit -am own"
+    both = 'until [ "$(git branch -v | grep -c " own$")" = 2 ]'
+    step = call("execute", command=f"REPRISE_UNTRACED=1 true; {commit}; {both}; do sleep .05; done")
+    model.otherwise = lambda seen: "Committed." if seen.results else step
+    reprise.run("-p", "--yolo", "--attempts", "2", "go")
+    assert "in part" not in reprise.run("-p", "-c", "--yolo", "/undo").stdout

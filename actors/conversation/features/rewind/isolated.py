@@ -23,6 +23,8 @@ from reprise.actors.tools.git_undo.repository import decode, encode
 
 _SLOT = "isolated_changes"
 _KEPT_NAMES = 40
+# Comparing refs around an untraced command also finds those of the worktrees that work beside it.
+_OF_WORKTREES = ("refs/heads/reprise/", "refs/reprise/")
 
 
 class _Followed(Value):
@@ -119,7 +121,7 @@ def _outside_of(worktree: _Followed, entry: FileChanges, root: str) -> FileChang
             arrived = Omission(path=step.source, reason="removed_outside")
             left = Omission(path=step.path, reason="outside")
             omissions.append(arrived if is_outside(step.source) else left)
-    in_git = (_shared(worktree, one, entry.workspace, root) for one in entry.git)
+    in_git = (_shared(worktree, one, entry, root) for one in entry.git)
     update = {
         "workspace": root,
         "isolated": True,
@@ -131,14 +133,16 @@ def _outside_of(worktree: _Followed, entry: FileChanges, root: str) -> FileChang
 
 
 def _shared(
-    worktree: _Followed, changes: GitChanges, workspace: str, root: str
+    worktree: _Followed, changes: GitChanges, entry: FileChanges, root: str
 ) -> GitChanges | None:
     """Without the worktree's own `HEAD`, index and branch, which go when it does."""
-    folder = os.path.normpath(f"{workspace}/{decode(changes.folder)}")
+    folder = os.path.normpath(f"{entry.workspace}/{decode(changes.folder)}")
     if folder == worktree.git_folder or is_within(folder, worktree.top):
         return None
     branch = worktree.branch
     own = {layout.BRANCHES + branch, f"branch.{branch}.remote", f"branch.{branch}.merge"}
+    if entry.by == "unknown":
+        own.update(decode(one.name) for one in changes.steps if one.name.startswith(_OF_WORKTREES))
     steps = tuple(step for step in changes.steps if decode(step.name) not in own)
     if all(step.before == step.after for step in steps):
         steps = ()
