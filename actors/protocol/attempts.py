@@ -5,7 +5,7 @@ from typing import Literal
 from reprise.actors.protocol.command import Command
 from reprise.actors.protocol.goals import CheckFile
 from reprise.actors.protocol.sessions import Totals
-from reprise.actors.runtime.message import Done, Returns, Value
+from reprise.actors.runtime.message import Done, Message, Returns, Value
 
 
 class Attempt(Value):
@@ -45,7 +45,11 @@ class PlanAttempts(Command, Returns[Done]):
     models: tuple[str, ...]  # one for each attempt, "" for the session's own; none for no attempts
 
 
-class KeepAttempt(Command, Returns[Done]):
+class AttemptKept(Message):
+    partial: bool = False  # some of its work could not land
+
+
+class KeepAttempt(Command, Returns[AttemptKept]):
     """Land one, and tell the model. To keep the same one again changes nothing."""
 
     number: int

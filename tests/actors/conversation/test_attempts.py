@@ -282,7 +282,7 @@ def test_a_kept_attempt_stays_if_part_of_it_could_not_land(reprise, model):
         call("execute", command="touch made a.log; git init -q inner; touch inner/f"), "Done."
     )
     reprise.run("-p", "--yolo", "--attempts", "1", "go")
-    said = reprise.run("-p", "-c", "/attempts keep 1").stderr
+    said = reprise.run("-p", "-c", "/attempts keep 1", status=3).stderr
     assert "do not land: inner/" in said and "stay in the worktree: a.log" in said
     said = reprise.run("-p", "-c", "--yolo", "/attempts discard", status=1).stderr
     assert "only it has inner/, a.log" in said and (worktrees(reprise)[0] / "inner/f").exists()

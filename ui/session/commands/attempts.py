@@ -92,8 +92,9 @@ async def attempts_with_preview(session: Session, words: str) -> Result:
         raise Refused("invalid", f"{describe_conflicts(shown.conflicts)} · nothing landed; {how}")
 
     async def accept() -> TextResult:
-        await session.call(KeepAttempt(number=one.number))
-        return TextResult(f"Attempt {one.number} is kept · /undo takes that back")
+        kept = await session.call(KeepAttempt(number=one.number))
+        said = f"Attempt {one.number} is kept · /undo takes that back"
+        return TextResult(said, is_partial=kept.partial)
 
     changes = shown.changes.model_copy(update={"digest": shown.snapshot})
     question = f"Keep attempt {one.number}, and land it in {short_path(shown.target)}?"
@@ -101,13 +102,13 @@ async def attempts_with_preview(session: Session, words: str) -> Result:
 
 
 async def _keep(session: Session, one: Attempt) -> Result:
-    await session.call(KeepAttempt(number=one.number))
+    kept = await session.call(KeepAttempt(number=one.number))
     said = f"Attempt {one.number} is kept."
     if not any(row.worktree for row in _table(session).rows):
         return TextResult(said, recorded=True)
     if session.settings.capabilities.shows_cards:
         return _discard(session, f"{said} Discard the rest?")
-    return TextResult(f"{said} The rest stay until /attempts discard.")
+    return TextResult(f"{said} The rest stay until /attempts discard.", is_partial=kept.partial)
 
 
 def _discard(session: Session, question: str) -> Result:

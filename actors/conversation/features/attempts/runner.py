@@ -17,7 +17,7 @@ from reprise.actors.conversation.prompt.history import message_of
 from reprise.actors.conversation.services import Services
 from reprise.actors.conversation.turn import recovery
 from reprise.actors.protocol import sessions
-from reprise.actors.protocol.attempts import Attempt, AttemptTable
+from reprise.actors.protocol.attempts import Attempt, AttemptKept, AttemptTable
 from reprise.actors.protocol.content import AssistantMessage, Text, UserMessage
 from reprise.actors.protocol.conversation import Setup, StepFinished, TaskReport
 from reprise.actors.protocol.entries import Entry, Halt, Note
@@ -148,12 +148,12 @@ class AttemptRunner:
             elif one.worktree and not self._subagents.worktree(one.worktree).find():
                 self._change_row(one.number, worktree=None)
 
-    async def keep(self, number: int) -> None:
+    async def keep(self, number: int) -> AttemptKept:
         services, journal = self._services, self._services.journal
         with services.turn_lock.held("a landing"):
-            one = self._table.rows[number - 1]
+            one, kept = self._table.rows[number - 1], AttemptKept()
             if self._table.kept == number:
-                return None
+                return kept
             if self._table.kept is not None:
                 raise Refused("invalid", f"attempt {self._table.kept} is kept; /undo takes it back")
             if one.worktree is None and one.files:
@@ -167,9 +167,11 @@ class AttemptRunner:
                     raise Refused("invalid", f"{conflicts_of(landing)} · nothing landed; {how}")
                 for caveat in landing.changes.caveats:
                     services.publisher.warn(caveat)
+                kept = AttemptKept(partial=landing.changes.partial)
             self._change(kept_at=journal.append(Note(text=text)).id)
             self._change_table(kept=number)
-            return await journal.saved(sync=True)
+            await journal.saved(sync=True)
+            return kept
         raise Refused("invalid", "interrupted · nothing landed")
 
     async def discard(self) -> None:
