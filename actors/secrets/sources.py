@@ -44,6 +44,12 @@ _SET = re.compile(
     (?:"(?P<double>[^"\n]{0,8000}+)"|'(?P<single>[^'\n]{0,8000}+)'|(?P<bare>[^\s;]{1,8000}+))""",
     re.VERBOSE | re.MULTILINE,
 )
+# In a list of a program's arguments, as in ["--api-key", "x"].
+_OPTION = re.compile(r'"--(?P<name>[\w-]{1,100}+)",\s{0,200}+"(?P<value>[^"\n-][^"\n]{0,8000}+)"')
+_VARIABLE_LINE = re.compile(
+    r"""^(?:export )?([A-Z][A-Z0-9_]{0,100}+)=["']?([^\s"'()\[\]$`]{1,8000}+)["']?\r?$""",
+    re.MULTILINE,
+)
 _WORKED_OUT = re.compile(r"[$`]|^\(")  # by the shell, so it is not the value itself
 _PUBLIC_BLOCK = re.compile(r"-----BEGIN [A-Z ]{0,30}(?:CERTIFICATE|PUBLIC KEY)-----[^-]*+")
 _LONE_WORD = re.compile(r"^[ \t\"']*+([\w+/.:-]{8,}+={0,2})[ \t\"']*$", re.MULTILINE)
@@ -113,6 +119,15 @@ def from_mixed_file(text: str) -> Iterator[Secret]:
         for value in _readings(found):
             if not _WORKED_OUT.search(value):
                 yield from secrets_in(found["name"], value)
+    for name, value in _OPTION.findall(text):
+        if not _WORKED_OUT.search(value):
+            yield from secrets_in(name, value)
+
+
+def from_unnamed_file(text: str) -> Iterator[Secret]:
+    """`text` may be anything, so only lines such as those of a `.env` file count."""
+    for name, value in _VARIABLE_LINE.findall(text):
+        yield from secrets_in(name, value)
 
 
 def from_agent_file(path: str, text: str) -> list[Secret]:

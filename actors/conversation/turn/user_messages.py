@@ -18,6 +18,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Handlers
 from reprise.actors.secrets.diffs import DiffReader
 from reprise.actors.secrets.mask import Mask
+from reprise.actors.secrets.sources import from_unnamed_file
 from reprise.actors.settings.credentials import is_credential
 from reprise.actors.text.safe_text import clean
 from reprise.actors.tools.attachments import Attached, attach
@@ -85,6 +86,7 @@ class UserMessages(Feature):
         """The prompt with what was piped in masked, and put in front of what was typed."""
         mask = await self._services.current_mask()
         mask.add(self._piped_diffs.read(f"{prompt.piped}\n"))
+        mask.add(from_unnamed_file(prompt.piped))
         piped = mask.replace(prompt.piped, mask.spans(prompt.piped))
         text = "\n\n".join(filter(str.strip, (piped, prompt.text)))
         return prompt.model_copy(update={"text": text})

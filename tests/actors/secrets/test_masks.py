@@ -166,6 +166,8 @@ def test_a_path_with_an_at_sign_is_not_a_password():
         "--- a/.env\n+++ b/.env\n@@ -1 +1 @@\nA=1\n[-TOKEN=§-]{+TOKEN=+}\n",
         "HEAD~2:.env:3:TOKEN=§\n",
         '--- a/.mcp.json\n+++ b/.mcp.json\n@@ -4 +4 @@\n-  "Authorization": "Bearer §"\n',
+        '--- a/.mcp.json\n+++ b/.mcp.json\n@@ -4 +4 @@\n-  "args":["--api-key","§"]\n',
+        '--- a/.mcp.json\n+++ b/.mcp.json\n@@ -4,2 +4,1 @@\n   "--token",\n-  "§"\n',
     ],
 )
 def test_what_a_credential_file_once_held_is_masked_in_its_diff(output):

@@ -177,6 +177,10 @@ def test_piped_text_is_masked_and_a_typed_message_is_not(planted, model):
     assert "\n+DB_PASSWORD=[redacted secret" in planted.entries("user")[0]["text"]
     sh(planted, "git diff -U0 | tail -5 | reprise --line")
     assert "-DB_PASSWORD=[redacted secret" in model.requests[-1].text
+    code = "API_TOKEN=read_token_v2()"
+    sh(planted, f"(git show HEAD:.env; echo '{code}') | reprise -p review")
+    assert "DB_PASSWORD=[redacted secret" in model.requests[-1].last
+    assert code in model.requests[-1].last
     assert leaked(json.dumps([seen.body for seen in model.requests + model.asides])) == ["aws"]
     assert {name for names in leaks_on_disk(planted).values() for name in names} == {"aws"}
 
