@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import trio
 
@@ -41,7 +42,7 @@ async def _show(screen: Screen, table: AttemptTable, deaf_s: float) -> None:
 
 
 class _TablePanel(Panel):
-    """Closes with the command that the user chose."""
+    """Closes with the command that the user chose, or as soon as they type something else."""
 
     def __init__(
         self,
@@ -55,6 +56,7 @@ class _TablePanel(Panel):
         self._table = table
         self._listens_at = listens_at
         self._done = done
+        self._is_typing = False
         self._at = next((at for at, one in enumerate(table.rows) if one.succeeded), 0)
 
     def draw(self, width: int, height: int) -> tuple[list[Row], Cursor]:
@@ -73,12 +75,23 @@ class _TablePanel(Panel):
         rows += [[]] * (height - len(rows) - len(footer))
         return [clip_row(row, width) for row in (*rows, *footer)], None
 
+    def keypress(self, size: Any, key: str) -> str | None:
+        """Typing goes to the input box, or the digit in `/attempts diff 1` would keep one."""
+        if not self._is_typing:
+            if self.press(key):
+                return None
+            if len(key) > 1:
+                return key
+            self._is_typing = True
+            self._done(None)
+        return self._screen.box.keypress(size[:1], key)
+
     def press(self, key: str) -> bool:
         rows, screen = self._table.rows, self._screen
         if key == "esc":
             self._done(None)
         elif trio.current_time() < self._listens_at:
-            pass
+            return len(key) > 1
         elif key in ("up", "down"):
             self._at = (self._at + (1 if key == "down" else -1)) % len(rows)
         elif key in [str(one.number) for one in rows]:
