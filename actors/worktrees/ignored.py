@@ -13,7 +13,7 @@ from reprise.actors.runtime import generated
 from reprise.actors.worktrees.sides import Sides
 from reprise.actors.worktrees.worktree import Worktree
 
-_CACHE_ENDINGS = (".pyc", ".egg-info", ".tsbuildinfo", ".eslintcache", ".DS_Store")
+_CACHE_ENDINGS = (".pyc", ".egg-info", ".tsbuildinfo", ".eslintcache", ".coverage", ".DS_Store")
 _MOST_NAMED = 3  # a folder with more files is named in their place
 
 

@@ -12,6 +12,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.safe_text import clean, one_line
 from reprise.actors.worktrees import status
 from reprise.actors.worktrees.checkout import Access, Checkout
+from reprise.actors.worktrees.environment import point_installs_back
 from reprise.actors.worktrees.ignored import unique_files
 from reprise.actors.worktrees.sides import Sides
 from reprise.actors.worktrees.worktree import Origin, Repository, Worktree
@@ -74,6 +75,7 @@ def discard(worktree: Worktree, access: Access) -> str:
         if not keeps_branch:
             worktree.unfinished_mark.touch()
         _remove(worktree, sides.target, keeps_branch=keeps_branch)
+    point_installs_back(access.environment, worktree.top)
     return last
 
 

@@ -140,6 +140,10 @@ def test_the_screen_asks_for_an_attempt_and_one_key_keeps_one(reprise, model):
         screen.wait_gone("1-2 keep")
         screen.submit("/attempts")
         screen.wait("1-2 keep")
+        screen.submit("/attempts diff 1")
+        screen.wait("Attempt 1 has no changes to show")
+        screen.submit("/attempts")
+        screen.wait("1-2 keep")
         screen.press("down", "enter")
         screen.wait("What attempt 2 would land")
         screen.press("esc")
@@ -309,9 +313,8 @@ def test_a_check_tests_each_attempts_own_code_despite_an_editable_install(repris
         else call("execute", command=f"echo is_good = {seen.body['model']} > src/thing.py")
     )
     flags = ("-p", "--yolo", "--mode", "json", "--attempts", "0,1")
-    check = "python -Bc 'import thing; assert thing.is_good'"
-    active = {"PATH": f"{folder}/.venv/bin:{reprise.environment['PATH']}"}
-    table = table_of(reprise.run(*flags, "--until", check, "Change it", env=active))
+    check = ".venv/bin/python -Bc 'import thing; assert thing.is_good'"
+    table = table_of(reprise.run(*flags, "--until", check, "Change it"))
     assert [one["status"] for one in table["rows"]] == ["failed", "passed"]
 
 
@@ -330,3 +333,11 @@ def test_a_kept_attempt_is_blamed_on_its_prompt_and_is_all_that_a_diff_shows(rep
     reprise.run("-p", "-c", "--yolo", "/attempts discard")
     assert blamed(reprise, "a.txt") == [(None, None), (2, "Add the lines")]
     assert blamed(reprise, "b.txt") == [(2, "Add the lines")]
+
+
+def test_a_subagent_is_told_why_its_worktree_stays(reprise, model):
+    repository(reprise.folder, {".gitignore": "local.*\n.coverage", ".worktreeinclude": "local.*"})
+    (reprise.folder / "local.cfg").write_text("mine\n")
+    isolated(model, call("execute", command="echo more >> local.cfg; touch .coverage"))
+    reprise.run("-p", "--yolo", "go")
+    assert model.requests[-1].results[0].endswith("lacks its version of: local.cfg")

@@ -162,3 +162,12 @@ def test_a_discard_keeps_a_branch_that_the_worktree_has_left(top):
     git(made.top, "switch", "--detach", "HEAD~")
     removal.discard(made, ACCESS)
     assert git(top, "show", "reprise/one:b") == "1"
+
+
+def test_an_editable_install_of_a_discarded_worktree_leads_to_the_main_checkout(top):
+    made = create(str(top), ACCESS, "one").worktree
+    packages = top / ".venv/lib/python3.12/site-packages"
+    packages.mkdir(parents=True)
+    (packages / "thing.pth").write_text(f"{made.top}/src\n{made.top}-more/src\n{made.top}")
+    removal.discard(made, ACCESS)
+    assert (packages / "thing.pth").read_text() == f"{top}/src\n{made.top}-more/src\n{top}"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from reprise.actors.worktrees.environment import in_worktree
+from reprise.actors.worktrees.environment import in_worktree, with_main_venv
 
 
 @pytest.fixture
@@ -55,3 +55,16 @@ def test_an_editable_install_is_imported_from_the_worktree(main, prefix, name, t
     given = {"HOME": str(home), "PATH": f"{home}/active/bin:{home}/pyenv/shims"}
     added = {} if wanted is None else {"PYTHONPATH": f"{top}{wanted}"}
     assert in_worktree(given, top) == given | added
+
+
+def test_a_check_uses_the_main_checkouts_venv_unless_the_worktree_has_one(main):
+    top, command = (
+        top_of(main),
+        ". ./.venv/bin/activate && .venv/bin/pytest a/.venv/bin/x venv/bin/y",
+    )
+    (main / ".venv").mkdir()
+    (main / ".venv/pyvenv.cfg").touch()
+    wanted = f". '{main}/.venv'/bin/activate && '{main}/.venv'/bin/pytest a/.venv/bin/x venv/bin/y"
+    assert with_main_venv(command, top) == wanted
+    (top / ".venv").mkdir()
+    assert with_main_venv(command, top) == command

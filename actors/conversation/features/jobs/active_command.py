@@ -31,7 +31,7 @@ from reprise.actors.settings import trust
 from reprise.actors.settings.endpoint import without_keys
 from reprise.actors.settings.paths import repository_root
 from reprise.actors.text.safe_text import one_line
-from reprise.actors.worktrees.environment import in_worktree
+from reprise.actors.worktrees.environment import in_worktree, with_main_venv
 
 MAX_RESULT_BYTES = 4 * 1024 * 1024  # a longer output stays in its log, and is not saved
 
@@ -82,6 +82,7 @@ class ActiveCommand:
         environment = without_keys(services.environment, services.settings)
         if (top := repository_root(Path(folder))).parent.suffix == ".worktrees":
             environment = in_worktree(environment, top)
+            command = with_main_venv(command, top) if shell.on_exit else command
         if shell.call is not None:
             root = repository_root(services.folder)
             trusted = root if trust.covering(services.settings.trusted_folders, root) else None

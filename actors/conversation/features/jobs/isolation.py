@@ -43,6 +43,7 @@ class SubagentWorktree:
 
     def __init__(self, services: Services, rewind: RewindFeature, name: str) -> None:
         self.name = name
+        self._only_here: list[str] = []  # the files for whose sake it stays
         self._landings = Landings(services, rewind)
         self._services = services
         self._access = access_of(services)
@@ -96,9 +97,10 @@ class SubagentWorktree:
     async def remove_if_spare(self) -> bool:
         """Returns whether it is gone. It stays if it holds anything that the workspace lacks."""
         with suppress(Refused), trio.move_on_after(_TIDY_WITHIN_S, shield=True):
-            found = self.find()
-            if found and not await trio.to_thread.run_sync(removal.losses, found, self._access):
-                await self.discard()
+            if found := self.find():
+                self._only_here = await trio.to_thread.run_sync(removal.losses, found, self._access)
+                if not self._only_here:
+                    await self.discard()
         return self.find() is None
 
     async def run(
@@ -123,6 +125,8 @@ class SubagentWorktree:
         if left is None:
             return report
         where = f"The worktree {self.name} stays, at {left.top}. The user can /land or discard it."
+        if self._only_here:
+            where += f" Your workspace lacks its version of: {name_list(self._only_here)}"
         return TaskReport(outcome=report.outcome, text=f"{report.text}\n{where}")
 
     def _reports(self) -> dict[str, TaskReport]:
