@@ -12,12 +12,20 @@ from reprise.actors.transcripts.redaction import Redactor
 
 # Only this many entries on each side are read, so that the cost does not grow with the session.
 _BEFORE, _AFTER = 400, 100
+# Parsing is the slow part, so a message that can name no file is passed over.
 _NEAR = f"""
-SELECT * FROM (
-    SELECT entry FROM reach WHERE session = ?1 AND entry <= ?2 ORDER BY entry DESC LIMIT {_BEFORE}
-) UNION ALL SELECT * FROM (
-    SELECT entry FROM reach WHERE session = ?1 AND entry > ?2 ORDER BY entry LIMIT {_AFTER}
-) ORDER BY entry
+SELECT seq, kind FROM (
+    SELECT * FROM (
+        SELECT entry FROM reach WHERE session = ?1 AND entry <= ?2
+        ORDER BY entry DESC LIMIT {_BEFORE}
+    ) UNION ALL SELECT * FROM (
+        SELECT entry FROM reach WHERE session = ?1 AND entry > ?2 ORDER BY entry LIMIT {_AFTER}
+    )
+) CROSS JOIN entries ON seq = entry WHERE CASE kind
+    WHEN 'user' THEN iif(json_valid(body), json_array_length(body, '$.attachments'), 0)
+    WHEN 'assistant' THEN instr(body, '"tool_call"')
+    ELSE kind IN ('tool_result', 'shell_run')
+END ORDER BY seq
 """
 _ENTRY = (
     "SELECT id, parent, at, body FROM entries"
@@ -54,8 +62,8 @@ class RedactingReader(neighbours.Reader):
         return replace(info, title=title, gist=gist, first_reply=reply)
 
     def _learn_around(self, sql: sqlite3.Connection, seq: int) -> None:
-        for (near,) in sql.execute(_NEAR, (self._session, seq)).fetchall():
-            if near not in self._seen:
+        for near, kind in sql.execute(_NEAR, (self._session, seq)).fetchall():
+            if near not in self._seen and (kind != "tool_result" or self._contents.has_calls):
                 self._seen.add(near)
                 with suppress(sqlite3.DatabaseError):  # damage is for `doctor` to report
                     self._without_contents(sql, near)

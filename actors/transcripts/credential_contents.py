@@ -32,6 +32,11 @@ class CredentialContents:
         self._redactor = redactor
         self._files: dict[str, str] = {}  # by call
 
+    @property
+    def has_calls(self) -> bool:
+        """Whether any call so far has named a credential file. Until then, no result holds one."""
+        return bool(self._files)
+
     def without(self, body: Body) -> Body:
         match body:
             case UserMessage():
