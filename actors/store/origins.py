@@ -99,7 +99,7 @@ class Origins:
         entry, this is the last one that its conversation saved before that record began."""
         if self._session(seq) or not (record := self._record_of(seq)):
             return seq
-        return self._sql.execute(_BEFORE_RECORD, (record,)).fetchone()[0] or seq
+        return self._before(record) or seq
 
     def made_by(self, seq: int, changes: FileChanges) -> int | None:
         """An entry of the turn whose work these changes are. It is None for the user's own rewinds
@@ -112,9 +112,12 @@ class Origins:
             query = "SELECT id, folder FROM records JOIN sessions ON id = record WHERE session = ?"
             for record, folder in self._sql.execute(query, (self._session(seq),)).fetchall():
                 if f".worktrees/{name}/" in f"{folder}/" and folder != changes.workspace:
-                    before: int | None = self._sql.execute(_BEFORE_RECORD, (record,)).fetchone()[0]
-                    return before
+                    return self._before(record)
         return None
+
+    def _before(self, record: str) -> int | None:
+        entry: int | None = self._sql.execute(_BEFORE_RECORD, (record,)).fetchone()[0]
+        return entry
 
     def _record_of(self, seq: int) -> str | None:
         row = self._sql.execute("SELECT session FROM reach WHERE entry = ?", (seq,)).fetchone()

@@ -28,7 +28,7 @@ _MAX_FILE_BYTES = 1 << 20
 def in_worktree(environment: Mapping[str, str], top: Path) -> dict[str, str]:
     """Return `environment` with each search path that leads into another checkout of the repository
     leading to the same place in the worktree at `top`, if that place exists."""
-    main = top.parent.with_suffix("")
+    main = _main_checkout(top)
     checkouts = re.compile(rf"{re.escape(str(main))}(?:\.worktrees/[^/]+)?(/.*)?")
 
     def counterpart(path: str) -> str | None:
@@ -50,7 +50,7 @@ def with_main_venv(command: str, top: Path) -> str:
     at `top` has its own."""
 
     def place(found: re.Match[str]) -> str:
-        theirs = top.parent.with_suffix("") / found[1]
+        theirs = _main_checkout(top) / found[1]
         is_only = (theirs / "pyvenv.cfg").exists() and not (top / found[1]).exists()
         return shlex.quote(str(theirs)) if is_only else found[0]
 
@@ -60,13 +60,18 @@ def with_main_venv(command: str, top: Path) -> str:
 def point_installs_back(environment: Mapping[str, str], top: Path) -> None:
     """`pip install -e .` in a worktree leads the user's own environment there. Call this as the
     worktree goes, to lead it to the main checkout instead."""
-    main = top.parent.with_suffix("")
+    main = _main_checkout(top)
     worktree = re.compile(rf"{re.escape(str(top))}(?=[/']|$)", re.MULTILINE)
     for file in _editable_files(environment, main):
         text, count = worktree.subn(lambda _: str(main), _read(file))
         if count:
             with suppress(OSError):
                 write_atomically(file, os.fsencode(text))
+
+
+def _main_checkout(top: Path) -> Path:
+    """A worktree is at `REPOSITORY.worktrees/NAME`."""
+    return top.parent.with_suffix("")
 
 
 def _editable_folders(environment: Mapping[str, str], main: Path) -> Iterator[str]:

@@ -125,7 +125,7 @@ def _land(home: Home, worktree: Worktree, given: argparse.Namespace) -> int:
     where = f"--session {used.info.id}" if used else shlex.quote(folder)
     resolve = "/land --resolve" + " --again" * given.again
 
-    async def land(follower: Follower) -> None:
+    async def land(follower: Follower) -> int:
         session = follower.session
         advice = Advice(f"`reprise sessions undo {session.id}`", f"`reprise {where} '{resolve}'`")
         result = await propose_landing(
@@ -136,11 +136,10 @@ def _land(home: Home, worktree: Worktree, given: argparse.Namespace) -> int:
             await trio.to_thread.run_sync(confirm, abandon_on_cancel=True)
             result = await result.accept()
         show(as_text(result))
-        follower.has_partial_command = result.is_partial
+        return INCOMPLETE if result.is_partial else DONE
 
     async def work(follower: Follower) -> int:
-        await follower.meanwhile(partial(land, follower))
-        return INCOMPLETE if follower.has_partial_command else DONE
+        return await follower.meanwhile(partial(land, follower))
 
     return run_work(Startup(home, options), work, needs_model=False)
 

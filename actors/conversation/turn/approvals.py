@@ -336,10 +336,13 @@ class Approvals(Feature):
             return Decision(refusal=f"Not run: {verdict.reason}.")
         is_auto = self._services.publisher.state.mode == "auto"
         is_by_mode = is_auto or (self._services.is_sandboxed and action.kind == "run")
-        keeps_masks = is_by_mode
-        with suppress(OSError):  # a path that cannot be followed is not one that the user allowed
-            keeps_masks = is_by_mode and self._verdict(action, "manual", origin).decision != "allow"
+        keeps_masks = is_by_mode and not self._is_allowed_in_manual(action, origin)
         return self._with_sandbox(Decision(keeps_masks=keeps_masks), action, asked=False)
+
+    def _is_allowed_in_manual(self, action: Action, origin: CardOrigin) -> bool:
+        with suppress(OSError):  # a path that cannot be followed is not one that the user allowed
+            return self._verdict(action, "manual", origin).decision == "allow"
+        return False
 
     def _with_sandbox(self, decision: Decision, action: Action, *, asked: bool) -> Decision:
         """`asked`: a card of the mode `sandboxed` allowed it, and so the secrets that it names.
