@@ -82,12 +82,16 @@ class UserMessages(Feature):
             self._scheduler.send(state.PromptQueued())
         await services.journal.saved(sync=True)
 
+    async def mask_piped(self, text: str) -> str:
+        """Piped text has no file name to say what it is, so it is searched for secrets itself."""
+        mask = await self._services.current_mask()
+        mask.add(self._piped_diffs.read(f"{text}\n"))
+        mask.add(from_unnamed_file(text))
+        return mask.replace(text, mask.spans(text))
+
     async def _with_piped(self, prompt: Prompt) -> Prompt:
         """The prompt with what was piped in masked, and put in front of what was typed."""
-        mask = await self._services.current_mask()
-        mask.add(self._piped_diffs.read(f"{prompt.piped}\n"))
-        mask.add(from_unnamed_file(prompt.piped))
-        piped = mask.replace(prompt.piped, mask.spans(prompt.piped))
+        piped = await self.mask_piped(prompt.piped)
         text = "\n\n".join(filter(str.strip, (piped, prompt.text)))
         return prompt.model_copy(update={"text": text})
 

@@ -181,6 +181,10 @@ def test_piped_text_is_masked_and_a_typed_message_is_not(planted, model):
     sh(planted, f"(git show HEAD:.env; echo '{code}') | reprise -p review")
     assert "DB_PASSWORD=[redacted secret" in model.requests[-1].last
     assert code in model.requests[-1].last
+    (planted.home / "commands").mkdir()
+    (planted.home / "commands/look.md").write_text("Look at this.")
+    sh(planted, "git show HEAD:.env | reprise -p /look")
+    assert "DB_PASSWORD=[redacted secret" in model.requests[-1].last
     assert leaked(json.dumps([seen.body for seen in model.requests + model.asides])) == ["aws"]
     assert {name for names in leaks_on_disk(planted).values() for name in names} == {"aws"}
 

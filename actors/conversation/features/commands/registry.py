@@ -114,6 +114,7 @@ class Slashes(Feature):
             is_command=True,
         )
         self._expansions[command.line] = replace(outcome, text="")
-        expansion = "\n\n".join(filter(str.strip, (command.piped, outcome.text)))
+        piped = command.piped and await self._prompts.mask_piped(command.piped)
+        expansion = "\n\n".join(filter(str.strip, (piped, outcome.text)))
         await self._prompts.accept(prompt, clean(expansion))
         return SlashCommandRan(prompted=True)
