@@ -1,6 +1,7 @@
 """Deciding when a session's lease may be taken. This does no I/O and reads no clock."""
 
 import enum
+from pathlib import Path
 
 from reprise.actors.protocol.sessions import Lease
 from reprise.actors.protocol.view import Holder
@@ -52,6 +53,13 @@ def other_version_text(session: str, holder: Holder) -> str:
     return (
         f"{session} is open in {holder.description}, which is another version and can neither "
         f"show it live nor hand it over; close it there, or run: reprise stop {holder.supervisor}"
+    )
+
+
+def other_token_text(session: str, holder: Holder, token: Path) -> str:
+    return (
+        f"{session} is open in {holder.description}, which cannot be reached because {token} was "
+        f"replaced after it started; close it there, or run: reprise stop {holder.supervisor}"
     )
 
 

@@ -55,16 +55,21 @@ class Run:
         self.descriptor = self._make_folder()
 
     def restore(self, secret: str) -> None:
-        """If the data folder was taken away, show others again that this supervisor lives, and
-        leave them the `secret` that reaches it."""
-        with suppress(OSError):
-            if os.path.samestat(os.fstat(self.descriptor), os.stat(self.folder / "pulse")):
-                return
+        """If the data folder or a part of it was taken away, show others again that this
+        supervisor lives, and leave them the `secret` that reaches it."""
+        if self._is_in_place() and os.path.exists(self._home.token):
+            return
         with suppress(OSError, Refused):  # the store reports a folder that cannot be written
             self._home.create()
             token(self._home, bytes.fromhex(secret))
-            old, self.descriptor = self.descriptor, self._make_folder()
-            os.close(old)
+            if not self._is_in_place():
+                old, self.descriptor = self.descriptor, self._make_folder()
+                os.close(old)
+
+    def _is_in_place(self) -> bool:
+        with suppress(OSError):
+            return os.path.samestat(os.fstat(self.descriptor), os.stat(self.folder / "pulse"))
+        return False
 
     def _make_folder(self) -> int:
         # Locked under another name first, so that nobody ever sees it unlocked and sweeps it.

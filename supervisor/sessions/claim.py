@@ -8,7 +8,13 @@ from reprise.actors.protocol.view import Holder
 from reprise.actors.runtime.errors import Refused
 from reprise.supervisor.gateway import client
 from reprise.supervisor.leases import cleanup, runs
-from reprise.supervisor.leases.rules import LeaseState, LeaseWatch, holder_of, other_version_text
+from reprise.supervisor.leases.rules import (
+    LeaseState,
+    LeaseWatch,
+    holder_of,
+    other_token_text,
+    other_version_text,
+)
 from reprise.supervisor.leases.succession import RETURN_WITHIN_S, Succession
 from reprise.supervisor.services import SupervisorServices
 
@@ -91,6 +97,9 @@ class LeaseClaim:
             except Refused as refusal:
                 if refusal.code == "incompatible":
                     raise Refused("locked", other_version_text(self._session, holder)) from None
+                if refusal.code == "invalid":  # it is alive, so waiting would never end
+                    text = other_token_text(self._session, holder, self._services.home.token)
+                    raise Refused("locked", text) from None
                 return refusal.code == "locked"
         return False
 

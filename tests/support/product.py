@@ -9,7 +9,7 @@ import subprocess
 import sys
 import time
 import venv
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -36,6 +36,18 @@ def is_running(pid):
     with suppress(psutil.NoSuchProcess):
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
     return False
+
+
+def _is_awake(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() not in (psutil.STATUS_STOPPED, psutil.STATUS_ZOMBIE)
+    return False
+
+
+def _signal_each(processes, number):
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.send_signal(number)
 
 
 class Product:
@@ -158,13 +170,22 @@ class Product:
                     found.append(process)
         return [process for process in found if process.pid != os.getpid()]
 
+    @contextmanager
+    def paused(self):
+        """Stop every process meanwhile, so that the product sees several steps as one."""
+        stopped = self.processes()
+        _signal_each(stopped, signal.SIGSTOP)
+        try:
+            wait_for(lambda: not any(map(_is_awake, stopped)), "the pause")
+            yield
+        finally:
+            _signal_each(stopped, signal.SIGCONT)
+
     def kill_all(self):
         """Every process at one instant, as a power cut would."""
         victims = self.processes()
-        for number in (signal.SIGSTOP, signal.SIGKILL):
-            for process in victims:
-                with suppress(psutil.NoSuchProcess):
-                    process.send_signal(number)
+        _signal_each(victims, signal.SIGSTOP)
+        _signal_each(victims, signal.SIGKILL)
         wait_for(lambda: not any(is_running(process.pid) for process in victims))
 
     def close(self):

@@ -58,7 +58,8 @@ async def test_the_sessions_of_every_terminal_are_saved_again(reprise, model, mi
         model.say(call("execute", command="echo new > a.txt"), "changed")
         await first.ask("pears")
         await second.ask("plums")
-        mishap(reprise.home)
+        with reprise.paused():  # or its repairs would get in the way of the mishap's later steps
+            mishap(reprise.home)
         model.say(call("execute", command="echo $((6 * 7))"), "ran")
         assert (await first.ask("quinces")).text == "ran" and "42" in model.requests[-1].text
         if mishap is not remove_log:  # the idle one needs no message to be saved
@@ -75,6 +76,27 @@ async def test_the_sessions_of_every_terminal_are_saved_again(reprise, model, mi
     assert (reprise.folder / "a.txt").read_text() == "old\n"
     if mishap is move_file:
         assert b"plums" in (reprise.root / "moved.sqlite").read_bytes()
+
+
+async def test_a_token_that_is_removed_comes_back(reprise):
+    token = reprise.home / "token"
+    async with terminal(reprise) as one:
+        await one.open()
+        before = token.read_bytes()
+        token.unlink()
+        await until(token.exists)
+        assert token.read_bytes() == before
+
+
+async def test_a_token_that_is_replaced_is_named_and_not_waited_for(reprise):
+    async with terminal(reprise) as one:
+        session = await one.open()
+        await session.ask("apples")
+        (reprise.home / "token").write_bytes(b"another")
+        said = reprise.run("-p", "--session", session.id, "x", status=1).stderr
+        assert f"{reprise.home / 'token'} was replaced after it started" in said
+        reprise.run(*said.rpartition("or run: reprise ")[2].split())
+        reprise.run("-p", "--session", session.id, "x")
 
 
 def test_a_script_fails_if_there_is_nowhere_to_save_again(reprise, model):
