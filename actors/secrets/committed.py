@@ -5,9 +5,10 @@ Such output has no header to say where it comes from, so the versions are read b
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import pairwise
+from functools import partial
+from itertools import chain, pairwise
 from pathlib import Path
 
 from reprise.actors.runtime import git
@@ -18,12 +19,15 @@ from reprise.actors.text.encodings import decode
 
 _PRINTERS = frozenset({"show", "cat-file", "blame", "annotate", "archive"})
 _WORD = re.compile(r"[^\s;|&<>()`]+")
+_OBJECT = re.compile(r"[0-9a-f]{6,64}")
 _WRITTEN = re.compile(rb" ([0-9a-f]{40,64}) [AM]\0([^\0]+)")  # in the output of diff-tree
 _MOST_WORDS = 20
 _MOST_FOLDERS = 4
 _MOST_COMMITS = 200
 _MAX_FILE_BYTES = 1 << 20
 _WITHIN_S = 3.0
+
+_Git = Callable[..., bytes]  # runs git in one repository, and returns what it printed
 
 
 def named_files(command: str) -> list[str]:
@@ -36,6 +40,14 @@ def named_files(command: str) -> list[str]:
         words = words[words.index("--") :] if "grep" in words and "--" in words else []
     named = (word for word in words if may_hold_secrets(word.rpartition(":")[2]))
     return list(dict.fromkeys(named))[:_MOST_WORDS]
+
+
+def named_objects(command: str) -> list[str]:
+    """The words that may be the hashes of files that the command makes git print."""
+    words = _words(command)
+    if "git" not in map(os.path.basename, words) or _PRINTERS.isdisjoint(words):
+        return []
+    return list(dict.fromkeys(filter(_OBJECT.fullmatch, words)))[:_MOST_WORDS]
 
 
 def committed_secrets(command: str, folder: Path, environment: Mapping[str, str]) -> list[Secret]:
@@ -51,8 +63,10 @@ def committed_secrets(command: str, folder: Path, environment: Mapping[str, str]
     offline = git.without_hooks(environment) | {"GIT_ALLOW_PROTOCOL": ""}
     found: list[Secret] = []
     for one in folders:
+        ask = partial(_ask, one, offline)
         with suppress(OSError, ValueError, Refused):
-            for path, data in _versions(one, named_files(command), offline):
+            by_hash = _hashed_versions(ask, named_objects(command))
+            for path, data in chain(_versions(ask, named_files(command)), by_hash):
                 found += from_version(path, decode(data[:_MAX_FILE_BYTES]) or "")
     return found
 
@@ -61,15 +75,27 @@ def _words(command: str) -> list[str]:
     return _WORD.findall(re.sub(r"""["'\\]""", "", command))
 
 
-def _versions(
-    folder: Path, names: Sequence[str], environment: Mapping[str, str]
-) -> Iterator[tuple[str, bytes]]:
+def _ask(
+    folder: Path, environment: Mapping[str, str], *arguments: str, given: bytes = b""
+) -> bytes:
+    return git.capture(folder, arguments, environment, _WITHIN_S, given).stdout
+
+
+def _hashed_versions(ask: _Git, hashes: Sequence[str]) -> Iterator[tuple[str, bytes]]:
+    """A hash does not say which file it is, so the index and the history are searched for it."""
+    if not hashes:
+        return
+    kinds = ask("cat-file", "--batch-check", given="\n".join([*hashes, ""]).encode())
+    if blobs := re.findall(rb"(?m)^(\w+) blob ", kinds):
+        listed = ask("rev-list", "--objects", "--all", "--reflog", "--indexed-objects")
+        for key, name in re.findall(rb"(?m)^(%b) (.+)" % b"|".join(blobs), listed):
+            if may_hold_secrets(path := os.fsdecode(name)):
+                yield path, ask("cat-file", "blob", key.decode())
+
+
+def _versions(ask: _Git, names: Sequence[str]) -> Iterator[tuple[str, bytes]]:
     """Each path with what it held. Where a name does not say which version it means, as with
     `$commit:.env`, the latest versions of every file of that name are read."""
-
-    def ask(*arguments: str, given: bytes = b"") -> bytes:
-        return git.capture(folder, arguments, environment, _WITHIN_S, given).stdout
-
     patterns = []
     for name in names:
         path = name.rpartition(":")[2]

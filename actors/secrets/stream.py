@@ -15,7 +15,7 @@ _CONTEXT_CHARS = 600  # for a secret that is known by what stands before it
 _MAX_HELD_CHARS = 16_000
 _OPEN_ADDRESS = re.compile(
     r"://(?:[^\s/]{0,700}+|[^\s?]{1,500}+\?\S{0,8000}+"
-    rf"|{NO_WEB_PORT}[^\s:/]{{0,200}}+:[^\s@]{{0,500}}+[^\s/]{{0,600}}+)\Z"
+    rf"|{NO_WEB_PORT}[^\s:/]{{0,200}}+:\S{{0,1100}}+)\Z"
 )
 
 

@@ -135,7 +135,15 @@ def test_a_password_in_any_address_is_masked(address):
 
 @pytest.mark.parametrize(
     "password",
-    ["k3Jd8/Qw9xLp2+Vb7Rt1", "open/sesame", "/k3Jd8Qw9xLp2Vb/", "80/Qw9xLp2+Vb7", "a/b@c"],
+    [
+        "k3Jd8/Qw9xLp2+Vb7Rt1",
+        "open/sesame",
+        "/k3Jd8Qw9xLp2Vb/",
+        "80/Qw9xLp2+Vb7",
+        "a/b@c",
+        "k3Jd8@Qw9x/Lp2Vb7",
+        "p@ss/word",
+    ],
 )
 def test_a_password_with_a_slash_is_masked_in_a_text_and_in_a_stream(password):
     line = "http://proxy:8080/?to=postgres://app:§@db.internal/app\n"
@@ -149,6 +157,7 @@ def test_a_path_with_an_at_sign_is_not_a_password():
         http://host:8080/path@x https://host:8443/{VALUE}@2x.png http://[::1]:5173/{VALUE}@x
         http://localhost:5173/@vite/client http://host:$PORT/users/@me ws://host:port/room@1
         git+ssh://git@github.com:npm/cli@v10 file://C:/Users/ann@corp/notes oci://hub:5000/a@sha256
+        https://me:$TOKEN@host/team/app@v2.1 https://me:$TOKEN@registry/@team/app
         mongodb://one:27017,two:27017/shop?appName=a@b webpack://app:src/node_modules/@babel/core
     """
     assert Mask().text(code) == code
@@ -323,7 +332,12 @@ def test_the_old_versions_that_a_git_command_names_are_known(tmp_path):
         done
     """
     subprocess.run(["bash", "-ec", script], cwd=tmp_path, env=environment, check=True)
+    ask = ["git", "-C", f"{tmp_path}/app", "rev-parse", "HEAD~1:web/.env", "HEAD:code.py", "HEAD"]
+    old, code, commit = subprocess.check_output(ask, env=environment, text=True).split()
     for command, expected in {
+        f"cd app; git cat-file -p {old}": {VALUE},
+        f"cd app/web; git show {commit} {old[:7]} abcdef12": {VALUE},
+        f"cd app; git show {code} {commit}": set(),
         "git -C app show 'HEAD~1:web/.env' | cut -d= -f2; git show HEAD:code.py": {VALUE},
         "cd ~/app/web && git cat-file -p HEAD^:./.env": {VALUE},
         "cd app; for c in $(git rev-list HEAD); do git show $c:web/.env; done": {VALUE},

@@ -327,7 +327,7 @@ async def _mask_history(services: Services, shell: ShellRequest) -> None:
     approved reading such a file, the command shows them."""
     from reprise.actors.secrets import committed  # which a run without git never needs
 
-    if not committed.named_files(shell.command):
+    if not (committed.named_files(shell.command) or committed.named_objects(shell.command)):
         return
     where = (Path(shell.start.folder or services.folder), services.tool_environment())
     found = await trio.to_thread.run_sync(
