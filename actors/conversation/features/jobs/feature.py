@@ -73,7 +73,7 @@ class JobsFeature(Feature):
             ListRestarts: lambda _: Restarts(failures=tuple(self._restart_failures)),
             JobOutput: self._commands.printed,
             RequestHost: self._commands.request_host,
-            **self.subagents.handlers(),
+            **self.subagents.requests.handlers(),
         }
 
     def tools(self) -> list[Tool[Any]]:

@@ -1,7 +1,10 @@
 """What a parent knows of its subagents, in memory and for after a crash."""
 
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import trio
 from pydantic import Field
@@ -66,3 +69,10 @@ class RunningSubagent:
     @property
     def address(self) -> str:
         return addresses.conversation(self.session)
+
+    def write_log(self, line: str) -> None:
+        path = Path(self.log.file)
+        with suppress(OSError):  # the record in the database is the one that counts
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with path.open("a", encoding="utf-8") as log:
+                log.write(f"{time.strftime('%H:%M:%S')} {line}\n")

@@ -1,15 +1,13 @@
 """Subagents, from the parent's side. Each is a conversation actor with a session of its own."""
 
-import time
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import trio
 
 from reprise.actors.conversation.features.agents.models import setup_for
+from reprise.actors.conversation.features.jobs.subagent_requests import SubagentRequests
 from reprise.actors.conversation.features.jobs.subagent_tasks import (
     BackgroundTask,
     Fork,
@@ -23,20 +21,15 @@ from reprise.actors.conversation.features.rewind.preview_text import name_list
 from reprise.actors.conversation.inbox import InboxItem
 from reprise.actors.conversation.services import Services
 from reprise.actors.conversation.turn import recovery
-from reprise.actors.conversation.turn.approvals import Approvals, CardOrigin
+from reprise.actors.conversation.turn.approvals import Approvals
 from reprise.actors.protocol import plugins, sessions
-from reprise.actors.protocol.actions import Action
 from reprise.actors.protocol.conversation import (
-    Decision,
     Delegation,
     Isolation,
-    JobsChanged,
     MoveToBackground,
-    RequestDecision,
     RunTask,
     Shutdown,
     SteerSubagent,
-    StepFinished,
     TaskReport,
 )
 from reprise.actors.protocol.entries import Note
@@ -45,8 +38,7 @@ from reprise.actors.protocol.supervisor import MendRecord, SpawnSubagent
 from reprise.actors.protocol.work import CUT_OFF_SLOT, MAX_CRASHES
 from reprise.actors.runtime import addresses
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.runtime.mailbox import Handlers
-from reprise.actors.text.safe_text import head_and_tail, one_line
+from reprise.actors.text.safe_text import head_and_tail
 from reprise.actors.tools.base import ToolOutput
 
 if TYPE_CHECKING:
@@ -59,8 +51,8 @@ _CUT_OFF_SLOT = "subagents_cut_off"  # those that a retry takes up
 
 
 class Subagents:
-    """Starts subagents and passes their approvals on. One whose process dies is started again, and
-    goes on from its own record. Each is shut down when its task ends."""
+    """Starts subagents, and shuts each down when its task ends. One whose process dies is started
+    again, and goes on from its own record."""
 
     def __init__(
         self, services: Services, table: JobTable, approvals: Approvals, rewind: RewindFeature
@@ -68,16 +60,9 @@ class Subagents:
         self._rewind = rewind
         self._services = services
         self._table = table
-        self._approvals = approvals
         self._running: dict[str, RunningSubagent] = {}
         self._retried: list[trio.Event] = []
-
-    def handlers(self) -> Handlers:
-        return {
-            StepFinished: self._stepped,
-            RequestDecision: self._consult,
-            JobsChanged: self._jobs_changed,
-        }
+        self.requests = SubagentRequests(services, table, approvals, self._running)
 
     async def recover(self) -> None:
         services, journal = self._services, self._services.journal
@@ -170,7 +155,7 @@ class Subagents:
         self._running[session] = subagent
         if background:
             job = subagent.job = self._add_job(subagent, label)
-            self._log(subagent, f"Task: {description}")
+            subagent.write_log(f"Task: {description}")
             self._note_running()
             begun = recovery.RunningCall(record=session, job=job.info.id)
             recovery.record_running(services.journal, call, begun)
@@ -235,17 +220,12 @@ class Subagents:
                 return await self._run_to_end(subagent)
             worktree = self.worktree(f"task-{subagent.session[-8:]}")
             work = partial(self._run_isolated, subagent)
-            authorize = partial(self._authorize_landing, subagent)
+            authorize = partial(self.requests.authorize_landing, subagent)
             return await worktree.run(work, authorize, subagent.call or subagent.session)
         finally:
             subagent.spawned.set()
             del self._running[subagent.session]
             self._note_running()
-
-    async def _authorize_landing(self, subagent: RunningSubagent, action: Action) -> Decision:
-        with subagent.landing:
-            return await self._approvals.authorize(action, self._origin(subagent))
-        return Decision(refusal="its job was stopped")
 
     async def _run_isolated(self, subagent: RunningSubagent, isolation: Isolation) -> TaskReport:
         subagent.isolation = isolation
@@ -347,65 +327,7 @@ class Subagents:
 
     async def _await_end(self, subagent: RunningSubagent, job: JobHandle) -> None:
         report = await self._run_task(subagent)
-        self._log(subagent, f"Report:\n{report.text}")
+        subagent.write_log(f"Report:\n{report.text}")
         done = report.outcome == "done"
         text = head_and_tail(report.text, _MAX_REPORT_CHARS, "its log has all of the report")
         self._table.finish(job, ok=done, how="finished" if done else "failed", output=text)
-
-    def _stepped(self, step: StepFinished) -> None:
-        if step.spent.requests:
-            self._services.journal.spend(step.spent, step.model)
-        subagent = self._running.get(step.session)
-        if subagent and subagent.fork:
-            subagent.fork.on_step(step)
-        if subagent is None or not step.line:
-            return
-        subagent.failures = 0
-        self._services.made_progress()
-        line = one_line(step.line, 200)
-        if subagent.job is not None:
-            self._log(subagent, step.line)
-            self._table.update(subagent.job, last_line=line)
-        elif subagent.call is not None:
-            grew = OutputGrew(call=subagent.call, tail=line, record=subagent.session)
-            self._services.publisher.emit(grew)
-
-    def _jobs_changed(self, change: JobsChanged) -> None:
-        if change.session in self._running:
-            self._table.show_subagents(change.session, change.running)
-
-    async def _consult(self, consult: RequestDecision) -> Decision:
-        subagent = self._running.get(consult.session)
-        if subagent is None:
-            return Decision(refusal="Not run: the task has ended.")
-        origin, action = self._origin(subagent), consult.action
-        if action is None:
-            return await self._approvals.ask(consult.questions, origin)
-        if subagent.isolation is not None:
-            from reprise.actors.conversation.features.jobs.isolation import trespass
-
-            origin = replace(origin, folder=Path(subagent.isolation.folder))
-            if refusal := trespass(action, subagent.isolation):
-                return Decision(refusal=refusal)
-        return await self._approvals.authorize(action, origin)
-
-    def _origin(self, subagent: RunningSubagent) -> CardOrigin:
-        job = subagent.job
-        return CardOrigin(
-            name=f"{job.info.id} {subagent.agent.name}" if job else subagent.agent.name,
-            background=job is not None,
-            read_only=subagent.agent.read_only,
-            waiting=partial(self._count_card, subagent),
-        )
-
-    def _count_card(self, subagent: RunningSubagent, change: int) -> None:
-        subagent.cards += change
-        if subagent.job is not None and subagent.job.info.state == "running":
-            self._table.update(subagent.job, waiting=subagent.cards > 0)
-
-    def _log(self, subagent: RunningSubagent, line: str) -> None:
-        path = Path(subagent.log.file)
-        with suppress(OSError):  # the record in the database is the one that counts
-            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with path.open("a", encoding="utf-8") as log:
-                log.write(f"{time.strftime('%H:%M:%S')} {line}\n")
