@@ -26,6 +26,7 @@ from reprise.actors.conversation.features.rewind.summary import summarise
 from reprise.actors.conversation.model_connection import ModelConnection
 from reprise.actors.conversation.services import Services
 from reprise.actors.protocol import rewind
+from reprise.actors.protocol.blame import FindOrigin
 from reprise.actors.protocol.content import UserMessage, blob_key
 from reprise.actors.protocol.files import ABSENT, FileChange, FileChanges, Restore
 from reprise.actors.protocol.job import JobInfo
@@ -139,7 +140,8 @@ class MoveCommands:
         if move.to == "revert":
             reversal = await reversal_of(services, move)
             route = await self._route(here, here)
-            return _Target(None, route, reversal.turn.prompt, reversal=reversal)
+            started = await self._started_in(reversal.turn.entry)
+            return _Target(None, route, reversal.turn.prompt, reversal=reversal, abandoned=started)
         if move.to == "undo":
             found = (await services.call_store(rewind.FindLastTurn(tip=here))).entries
             if not found:
@@ -176,6 +178,17 @@ class MoveCommands:
         return _Target(
             None if stays else tip, route, prompt, undoes_revert, undoes_edit, None, (*abandoned,)
         )
+
+    async def _started_in(self, prompt: str) -> tuple[JobInfo, ...]:
+        """The running subagents of the turn that this entry opened."""
+        services = self._services
+        started = [
+            job
+            for job in services.publisher.state.running_jobs
+            if job.began_at
+            if (await services.call_store(FindOrigin(entry=job.began_at))).entry == prompt
+        ]
+        return tuple(started)
 
     async def _prepare(self, move: Move, target: _Target, *, diffs: bool = False) -> _PreparedMove:
         services, root = self._services, str(self._services.folder)
