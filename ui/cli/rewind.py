@@ -84,7 +84,7 @@ def _move(home: Home, given: argparse.Namespace, move: Move) -> int:
     if given.dry_run or is_settled:
         command = PreviewMove(move=move, diffs=given.dry_run or _asks_with_diffs(given))
         request = PreviewSaved(session=info.id, setup=startup.setup(UNATTENDED), command=command)
-        agreed = _preview(home, request) if given.dry_run else call_supervisor(home, request)
+        agreed = _preview(home, request)
         if not os.path.isdir(info.folder):
             say(f"{info.folder} is gone, so the files are compared with those in {folder}")
         _show(agreed, whole=given.dry_run)

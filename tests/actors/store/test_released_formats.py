@@ -27,6 +27,7 @@ def test_a_stored_session_is_listed_continued_and_undone(reprise, model, version
     shown = reprise.run("sessions", "show", "kept").stdout
     assert "the report" in shown and "Left behind" not in shown
     assert "+old" in reprise.run("sessions", "undo", "kept", "--dry-run").stdout
+    assert "add --yes" in reprise.run("sessions", "undo", "kept", status=1).stderr
     assert reprise.sql("PRAGMA user_version") == [(version,)]
 
     reprise.run("-p", "-c", "-m", "scripted", "go on")  # its own server is long gone
