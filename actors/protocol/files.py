@@ -11,7 +11,6 @@ from reprise.actors.runtime.message import Value
 
 MAX_JOURNALED_BYTES = 20 * 1024 * 1024
 IGNORED_BYTES_PER_TURN = 50_000_000
-LANDING_TITLE = "the landing of "  # and then the worktree's name
 
 _RAW_BYTE = re.compile("[\udc80-\udcff]")
 _ESCAPED_BYTE = re.compile("//([89a-f][0-9a-f])")
@@ -137,6 +136,7 @@ class FileChanges(Value):
     isolated: bool = False
     reverts: str = ""  # the prompt whose turn it takes back
     title: str = ""  # of an edit that the user made between turns, which an undo takes back alone
+    landed: str = ""  # the name of the worktree that they came from
 
 
 class Restore(Value):

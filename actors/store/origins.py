@@ -7,7 +7,7 @@ from functools import cache
 from itertools import takewhile
 
 from reprise.actors.protocol.blame import FindOrigin, Origin, ReadTurnChanges, TurnChanges
-from reprise.actors.protocol.files import LANDING_TITLE, FileChanges
+from reprise.actors.protocol.files import FileChanges
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.store import branches
 from reprise.actors.text.safe_text import one_line
@@ -108,7 +108,7 @@ class Origins:
             return self.call(seq, changes.call)[0]
         if changes.by != "restore":
             return seq
-        if (name := changes.title.removeprefix(LANDING_TITLE)) != changes.title:
+        if name := changes.landed:
             query = "SELECT id, folder FROM records JOIN sessions ON id = record WHERE session = ?"
             for record, folder in self._sql.execute(query, (self._session(seq),)).fetchall():
                 if f".worktrees/{name}/" in f"{folder}/" and folder != changes.workspace:

@@ -33,13 +33,16 @@ _TEXT = f"""CASE kind
     WHEN 'note' THEN json_extract(body, '$.text')
     WHEN 'shell_run' THEN json_extract(body, '$.command')
     WHEN 'compaction' THEN json_extract(body, '$.summary') END"""
+# A subagent's landing belongs to its turn, apart from the record that it leaves in `.git`.
+_LANDED_BY_CALL = """json_extract(body, '$.landed') != '' AND json_extract(body, '$.call') != ''
+    AND NOT instr(json_extract(value, '$.path'), '/.git/')"""
 _DETAIL = f"""CASE kind
     WHEN 'assistant' THEN iif(instr(body, '"tool_call"'), {_CALLED}, '')
     WHEN 'user' THEN json_extract(body, '$.steering')
     WHEN 'restore' THEN (SELECT group_concat(value, ', ') FROM json_each(body, '$.overwritten'))
     WHEN 'file_changes' THEN (
         SELECT json_group_array(json_extract(value, '$.path')) FROM json_each(body, '$.changes')
-        WHERE json_extract(body, '$.by') IN ('tool', 'command')
+        WHERE (json_extract(body, '$.by') IN ('tool', 'command') OR {_LANDED_BY_CALL})
         AND json_extract(value, '$.before.kind') IS NOT 'folder'
         AND json_extract(value, '$.after.kind') IS NOT 'folder'
     ) END"""

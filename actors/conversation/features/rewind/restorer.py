@@ -52,6 +52,7 @@ class Edit(Value):
     title: str  # it follows "Undo": "the landing of fix-login"
     note: str  # for the model
     call: str = ""  # makes it part of that call's turn, with no note and no undo of its own
+    landed: str = ""  # the name of the worktree that it lands
 
 
 class PendingMove(Value):
@@ -221,9 +222,13 @@ class Restorer:
             for changes in since:
                 journal.append(changes)
         elif edit := move.edit:
-            folder, title = str(services.folder), "" if edit.call else edit.title
             done = FileChanges(
-                workspace=folder, call=edit.call, changes=record.changes, by="restore", title=title
+                workspace=str(services.folder),
+                call=edit.call,
+                changes=record.changes,
+                by="restore",
+                title="" if edit.call else edit.title,
+                landed=edit.landed,
             )
             journal.append(done)
             if not edit.call:

@@ -15,7 +15,7 @@ from reprise.actors.conversation.features.rewind.restorer import Edit
 from reprise.actors.conversation.services import Services
 from reprise.actors.protocol.content import blob_key
 from reprise.actors.protocol.events import Progress
-from reprise.actors.protocol.files import ABSENT, LANDING_TITLE, FileChange, FileState, Restore
+from reprise.actors.protocol.files import ABSENT, FileChange, FileState, Restore
 from reprise.actors.protocol.rewind import RESTORING, FileLine, Preview
 from reprise.actors.protocol.store import LoadBranch
 from reprise.actors.protocol.worktrees import Landing
@@ -70,8 +70,9 @@ class Landings:
             if not plan.landing.conflicts:
                 names = preview_text.name_list((one.name for one in plan.landing.changes.files), 40)
                 note = f"The user landed the worktree {worktree.name} in {worktree.target}: {names}"
+                title = f"the landing of {worktree.name}"
                 await self._make(
-                    plan, Edit(title=LANDING_TITLE + worktree.name, note=note, call=call)
+                    plan, Edit(title=title, note=note, call=call, landed=worktree.name)
                 )
             return plan.landing
 
