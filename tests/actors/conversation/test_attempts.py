@@ -149,7 +149,7 @@ def test_the_screen_asks_for_an_attempt_and_one_key_keeps_one(reprise, model):
         screen.press("esc")
         screen.wait("1-2 keep")
         screen.press("2")
-        screen.wait("Discard the rest?")
+        screen.wait("Discard the worktrees?")
         assert (folder / "answer").read_text() == "two\nnew\n"
         screen.press("y")
         screen.wait("Discarded attempt-")
@@ -299,10 +299,12 @@ def test_an_isolated_task_lands_without_what_its_set_up_changed(reprise, model):
     model.say(call("execute", command="cp a.txt made"), "Made.", "Done.")
     reprise.run("-p", "--yolo", "go")
     assert [(folder / one).read_text() for one in ("a.txt", "made")] == ["new\n", "new\nset-up\n"]
+    listed = reprise.run("sessions", "rewind", reprise.sessions()[0]["id"], "--json").stdout
+    assert [turn["files"] for turn in json.loads(listed)] == [1]
     assert not worktrees(reprise)
 
 
-def test_a_check_tests_each_attempts_own_code_despite_an_editable_install(reprise, model):
+def test_checks_and_hooks_run_each_attempts_own_code_despite_an_editable_install(reprise, model):
     folder = repository(reprise.folder, {"src/thing.py": "is_good = True\n", ".gitignore": ".*"})
     venv.create(folder / ".venv", symlinks=True)
     packages = next(folder.glob(".venv/lib/python*/site-packages"))
@@ -312,10 +314,14 @@ def test_a_check_tests_each_attempts_own_code_despite_an_editable_install(repris
         if seen.results
         else call("execute", command=f"echo is_good = {seen.body['model']} > src/thing.py")
     )
+    hook = f"{folder}/.venv/bin/python -Bc 'import thing; print(10101 + thing.is_good * 10)'"
+    reprise.configure(f'[[hooks]]\nevent = "tool.after"\ncommand = "{hook}"\n')
     flags = ("-p", "--yolo", "--mode", "json", "--attempts", "0,1")
     check = ".venv/bin/python -Bc 'import thing; assert thing.is_good'"
     table = table_of(reprise.run(*flags, "--until", check, "Change it"))
     assert [one["status"] for one in table["rows"]] == ["failed", "passed"]
+    last = {seen.body["model"]: seen.text for seen in model.requests}
+    assert "10111" not in last["0"] and "10111" in last["1"]
 
 
 def test_a_kept_attempt_is_blamed_on_its_prompt_and_is_all_that_a_diff_shows(reprise, model):

@@ -107,8 +107,10 @@ async def _keep(session: Session, one: Attempt) -> Result:
     if not any(row.worktree for row in _table(session).rows):
         return TextResult(said, recorded=True)
     if session.settings.capabilities.shows_cards:
-        return _discard(session, f"{said} Discard the rest?")
-    return TextResult(f"{said} The rest stay until /attempts discard.", is_partial=kept.partial)
+        return _discard(session, f"{said} Discard the worktrees?")
+    return TextResult(
+        f"{said} The worktrees stay until /attempts discard.", is_partial=kept.partial
+    )
 
 
 def _discard(session: Session, question: str) -> Result:

@@ -13,6 +13,7 @@ from reprise.actors.protocol.job import pack_environment
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.secrets.values import secrets_in
 from reprise.actors.settings.endpoint import without_keys
+from reprise.actors.worktrees.environment import in_worktree, worktree_around
 
 _RESTARTS = 3
 _STEADY_AFTER_S = 60.0  # after running this long, it gets all of its restarts back
@@ -129,6 +130,8 @@ class ServerRunner:
             for name, value in without_keys(services.environment, services.settings).items()
             if not any(secrets_in(name, value)) and value not in mask.values
         }
+        if top := worktree_around(services.folder):
+            environment = in_worktree(environment, top)
         try:
             sandbox = await CommandSandboxes(services).around("")  # a call that was granted nothing
         except OSError as error:

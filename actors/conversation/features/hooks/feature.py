@@ -269,7 +269,7 @@ class HooksFeature(Feature):
         services = self._services
         is_guard = hook.event == "tool.before"  # it only judges, and a worktree may lack its script
         folder = in_worktree(services, hook.cwd) if hook.cwd and not is_guard else hook.cwd
-        where = process_context(services, folder)
+        where = process_context(services, folder, finds_worktree_code=not is_guard)
         given = json.dumps(payload, ensure_ascii=False).encode() + b"\n"
         call = f"{payload['call']}.{hook.event[5:]}" if "call" in payload else new_key()
         actor, spool = "", None

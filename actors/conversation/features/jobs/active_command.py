@@ -31,7 +31,7 @@ from reprise.actors.settings import trust
 from reprise.actors.settings.endpoint import without_keys
 from reprise.actors.settings.paths import repository_root
 from reprise.actors.text.safe_text import one_line
-from reprise.actors.worktrees.environment import in_worktree, with_main_venv
+from reprise.actors.worktrees.environment import in_worktree, with_main_venv, worktree_around
 
 MAX_RESULT_BYTES = 4 * 1024 * 1024  # a longer output stays in its log, and is not saved
 
@@ -80,7 +80,7 @@ class ActiveCommand:
         command = virtual_paths.in_command(shell.command, shell.paths)
         folder = shell.start.actual_folder or shell.start.folder or str(services.folder)
         environment = without_keys(services.environment, services.settings)
-        if (top := repository_root(Path(folder))).parent.suffix == ".worktrees":
+        if top := worktree_around(Path(folder)):
             environment = in_worktree(environment, top)
             command = with_main_venv(command, top) if shell.on_exit else command
         if shell.call is not None:

@@ -13,6 +13,7 @@ from reprise.actors.protocol import plugins
 from reprise.actors.protocol.job import ProcessContext, pack_environment
 from reprise.actors.settings.endpoint import without_keys
 from reprise.actors.settings.plugins import McpServer, Plugins
+from reprise.actors.worktrees.environment import in_worktree, worktree_around
 
 GROUP = "reprise.extensions"
 _SHIPPED = {"wait": "reprise.actors.extension.wait"}
@@ -37,13 +38,15 @@ def title(kind: plugins.PluginKind, name: str) -> str:
     return f"the {'MCP server' if kind == 'mcp' else 'extension'} {name}"
 
 
-def process_context(services: Services, folder: str | None = None) -> ProcessContext:
+def process_context(
+    services: Services, folder: str | None = None, *, finds_worktree_code: bool = False
+) -> ProcessContext:
+    place = services.folder / os.path.expanduser(folder or "")
+    environment = without_keys(services.environment, services.settings)
+    if finds_worktree_code and (top := worktree_around(place)):
+        environment = in_worktree(environment, top)
     return ProcessContext(
-        session=services.top_session,
-        folder=os.path.join(services.folder, os.path.expanduser(folder))
-        if folder
-        else str(services.folder),
-        environment=pack_environment(without_keys(services.environment, services.settings)),
+        session=services.top_session, folder=str(place), environment=pack_environment(environment)
     )
 
 
