@@ -31,6 +31,7 @@ class Record(Value):
     omission: Omission | None = None
     gap: str = ""
     ignored_bytes: int = 0
+    rewritten: FilePath = ""  # it was written, and holds what it held before
     # The rest is what a crash leaves to the reader.
     is_open: bool = False  # the step's `after` is whatever the path now holds
     unread: Stamp | None = None  # the same, but only if the path still has this stamp

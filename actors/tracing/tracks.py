@@ -228,4 +228,8 @@ class Tracks:
             by_git=track.by_git,
         )
         steps = (change,) if is_open else files.as_steps(change)
-        self._spool.add(Record(number=track.number, steps=steps, is_open=is_open, unread=unread))
+        if steps:
+            record = Record(number=track.number, steps=steps, is_open=is_open, unread=unread)
+        else:
+            record = Record(number=track.number, rewritten=track.path)
+        self._spool.add(record)

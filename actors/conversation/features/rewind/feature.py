@@ -79,13 +79,13 @@ class RewindFeature(Feature):
     def turn_started(self) -> None:
         self._restorer.forget()
         self._others.turn_started()
-        self._recorder.renew_budget()
+        self._recorder.turn_started()
 
     async def after_turn(self, ending: AssistantMessage | Halt) -> None:
         await self._recorder.catch_up()
 
     def turn_ended(self) -> None:
-        self._others.turn_ended()
+        self._others.turn_ended(self._recorder.rewritten)
 
     async def end_recording(self) -> None:
         """Call as the conversation closes, once no subagent can start another command."""

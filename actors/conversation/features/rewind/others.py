@@ -42,6 +42,7 @@ class _Turn:
     began_ns: int = field(default_factory=time.time_ns)
     ended: trio.Event = field(default_factory=trio.Event)
     prompt: str = ""
+    rewritten: frozenset[str] = frozenset()
 
 
 class OtherChanges:
@@ -59,7 +60,9 @@ class OtherChanges:
             self._turn = _Turn()
             self._services.nursery.start_soon(self._watch, self._turn)
 
-    def turn_ended(self) -> None:
+    def turn_ended(self, rewritten: Iterable[str]) -> None:
+        """`rewritten` are the paths that its calls wrote without a change, as `sed -i` can."""
+        self._turn.rewritten = frozenset(rewritten)
         prompts = filter(_is_prompt, reversed(self._services.journal.entries))
         self._turn.prompt = next((entry.id for entry in prompts), "")
         self._turn.ended.set()
@@ -115,7 +118,7 @@ class OtherChanges:
             for path, stamp in after.items():
                 if began_ns <= stamp[0] <= ended_ns or before.get(path, stamp) != stamp:
                     changed.add(path)
-            self._keep(turn.prompt, _without(changed, own))
+            self._keep(turn.prompt, _without(changed - turn.rewritten, own))
 
     def _keep(self, prompt: str, paths: list[str]) -> None:
         if paths:

@@ -48,6 +48,7 @@ class ChangeRecorder:
     def __init__(self, services: Services, restoring: trio.Lock | None = None) -> None:
         """`restoring` is held while files go back, and a call that ends meanwhile waits for it."""
         self.isolated = IsolatedChanges(services)
+        self.rewritten: set[str] = set()  # the paths that this turn wrote without a change
         self._services = services
         self._restoring = restoring or trio.Lock()
         self._by_actor: dict[str, _Recording] = {}
@@ -72,8 +73,8 @@ class ChangeRecorder:
             for call in self._untraced.open:
                 await self._untraced.collect(call, final=True)
 
-    def renew_budget(self) -> None:
-        self._ignored_bytes = 0
+    def turn_started(self) -> None:
+        self._ignored_bytes, self.rewritten = 0, set()
 
     async def begin(self, request: BeginRecording) -> RecordingBegan:
         await self.isolated.catch_up()
@@ -226,6 +227,7 @@ class ChangeRecorder:
                 taken, has_more = await trio.to_thread.run_sync(spools.next_commit, remaining)
                 for batch in taken:
                     self._ignored_bytes += batch.ignored_bytes
+                    self.rewritten.update(batch.rewritten)
                     if not batch.is_empty:
                         done = Journaled(through=done.through | batch.through)
                         journal.append(batch.entry, batch.blobs, due=False)

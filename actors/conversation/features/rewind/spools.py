@@ -43,6 +43,7 @@ class Batch:
     through: dict[str, int] = field(default_factory=dict)
     ignored_bytes: int = 0
     size: int = 0  # about, in bytes
+    rewritten: Collection[str] = ()  # the paths that were written without a change
 
     @property
     def is_empty(self) -> bool:
@@ -172,7 +173,9 @@ def _closing_batch(spool: Spool, records: list[Record], environment: Mapping[str
         gaps=bounded(gaps, len(omissions[_MOST_OMISSIONS:])),
         git=git_record.collect(spec.workspace, spec.git_folder, environment, spec.parent_workspace),
     )
-    return Batch(entry, {}, {_name(spool): _LAST}, sum(one.ignored_bytes for one in records))
+    ignored_bytes = sum(one.ignored_bytes for one in records)
+    rewritten = [one.rewritten for one in records if one.rewritten]
+    return Batch(entry, {}, {_name(spool): _LAST}, ignored_bytes, rewritten=rewritten)
 
 
 def bounded(gaps: Sequence[str], more: int = 0) -> tuple[str, ...]:

@@ -66,9 +66,10 @@ def test_moves_hard_links_nested_repositories_and_read_only_folders_go_back(prod
 
 
 def test_the_preview_names_all_that_stays_and_the_undo_is_called_partial(reprise, model):
-    for name in ("saved", "removed"):
+    for name in ("saved", "removed", "same"):
         (reprise.folder / name).write_text("old")
     script = "mkdir node_modules; echo 1 | tee own node_modules/x ../far; sleep 1; touch began"
+    script = f"sed -i s/absent/x/ same; {script}"
     model.say(call("execute", command=f"{script}; until [ -e saved.2 ]; do sleep .1; done"), "done")
     process = reprise.start("-p", "--yolo", "--session-id", "s", "go")
     wait_for((reprise.folder / "began").exists)
@@ -90,7 +91,7 @@ def test_the_preview_names_all_that_stays_and_the_undo_is_called_partial(reprise
         "leave   saved.2",
     ]
     assert "partly undid “go”; not taken back: " in undone.stderr
-    assert sorted(os.listdir(reprise.folder)) == ["node_modules", "saved", "saved.2"]
+    assert sorted(os.listdir(reprise.folder)) == ["node_modules", "same", "saved", "saved.2"]
 
 
 def test_a_job_that_keeps_writing_is_named_and_is_no_conflict(reprise, model):
