@@ -3,7 +3,8 @@
 Such a command runs with no card, so it must not start a program that an untrusted repository
 names, nor quote a credential file. The line gets a shell function called `git`, which runs `main`.
 It decides as each command starts, in the folder that the shell is really in. Other git commands
-are passed on, `git clean` with what a sandbox keeps from it. Scripts do not see the function."""
+are passed on, `git clean` with what a sandbox keeps from it, and `git stash` only outside a
+worktree. Scripts do not see the function."""
 
 import os
 import re
@@ -20,12 +21,19 @@ from reprise.actors.permissions.commands import git_subcommand, has_option, only
 from reprise.actors.permissions.shell import NotPlain, Word
 from reprise.actors.runtime import git
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.settings.paths import worktree_around
 
 UNCLEANED = "reprise.uncleaned"  # a git setting: patterns for what a sandbox holds in place
 _VARIABLE = "REPRISE_GIT_GUARD"
 _APPLIES_PATCH = r"(git\s+(-C\s+\S+\s+)?(apply|am)|patch)(\s|$)"
 _NEVER_QUOTE = ("branch", "config", "ls-files", "merge-base", "remote", "rev-parse", "tag")
 _GIT_FAILED = 128
+_SHARED_STASH = (
+    "this worktree shares one stash with the user's checkout and with other worktrees, so their "
+    "work could be mixed up with yours. Your files are unchanged. To set changes aside, use "
+    "`git diff HEAD --binary > PATCH && git apply -R PATCH`, and then `git apply PATCH` to get "
+    "them back. If the user asked for one of their entries, name it: `git stash apply stash@{N}`."
+)
 
 
 def guard(
@@ -63,9 +71,11 @@ def main() -> None:
         if arguments[:1] == ["clean"]:
             after = len(given) - len(arguments) + 1
             given[after:after] = _left_by_clean(arguments)
+        folder = Path(os.path.realpath(os.path.join(".", *folders)))
+        if _uses_shared_stash(arguments) and worktree_around(folder):
+            raise Refused("invalid", _SHARED_STASH)
         if arguments == ["--version"] or not only_reads([Word(one) for one in ("git", *given)]):
             os.execvp("git", ["git", *given])
-        folder = Path(os.path.realpath(os.path.join(".", *folders)))
         is_trusted = bool(trusted) and folder.is_relative_to(trusted)
         # A patch that is saved or applied must be whole, and doing either needed approval.
         is_shown = output == "text" and not os.path.isfile("/dev/fd/1")
@@ -76,6 +86,15 @@ def main() -> None:
         print(f"git was not run: {error}", file=sys.stderr)
         status = _GIT_FAILED
     sys.exit(status if status >= 0 else 128 - status)
+
+
+def _uses_shared_stash(arguments: Sequence[str]) -> bool:
+    """Whether it changes the stash, or takes whichever entry happens to be the newest."""
+    match [one for one in arguments if not one.startswith("-")]:
+        case ["stash", "list" | "show" | "create", *_] | ["stash", "apply", _]:
+            return False
+        case words:
+            return words[:1] == arguments[:1] == ["stash"]
 
 
 def _left_by_clean(arguments: Sequence[str]) -> list[str]:

@@ -109,6 +109,12 @@ def repository_root(folder: Path) -> Path:
     return next((one for one in places if os.path.exists(f"{one}/.git")), folder)
 
 
+def worktree_around(folder: Path) -> Path | None:
+    """The top of the worktree that holds `folder`, if it is where Reprise makes worktrees."""
+    top = repository_root(folder)
+    return top if top.parent.suffix == ".worktrees" else None
+
+
 def project_of(folder: Path) -> Path:
     """The same from every subfolder and worktree of a repository."""
     root = repository_root(folder)

@@ -12,7 +12,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from reprise.actors.runtime.files import write_atomically
-from reprise.actors.settings.paths import repository_root
 from reprise.actors.text.lines import open_regular
 
 _SEARCH_PATH = re.compile(r"\w*PATH|PERL5LIB|RUBYLIB|VIRTUAL_ENV")
@@ -24,12 +23,6 @@ _MODULE_IN_HOOK = re.compile(r"'(/[^']+?)(?:/__init__\.py)?'")
 _VENVS = (".venv", "venv")
 _IN_VENV = re.compile(r"(?<![^\s;&|(])(?:\./)?(\.?venv)(?=/bin/)")
 _MAX_FILE_BYTES = 1 << 20
-
-
-def worktree_around(folder: Path) -> Path | None:
-    """The top of the worktree that holds `folder`, if Reprise made one there."""
-    top = repository_root(folder)
-    return top if top.parent.suffix == ".worktrees" else None
 
 
 def in_worktree(environment: Mapping[str, str], top: Path) -> dict[str, str]:

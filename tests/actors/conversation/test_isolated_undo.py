@@ -29,7 +29,8 @@ def test_undo_takes_back_what_a_subagent_did_outside_its_worktree(reprise, model
     before = shared(folder)
     isolated(
         model,
-        f"git stash pop; git branch -D feat; git tag v1; git commit -am own; mv {far}/book moved;"
+        "command git stash pop; git branch -D feat; git tag v1; git commit -am own;"
+        f" mv {far}/book moved;"
         f" echo new > {far}/other; cd {folder}; echo theirs > notes; git add notes;"
         " git commit -m there",
     )

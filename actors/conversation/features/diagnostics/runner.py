@@ -13,7 +13,8 @@ from reprise.actors.protocol.job import pack_environment
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.secrets.values import secrets_in
 from reprise.actors.settings.endpoint import without_keys
-from reprise.actors.worktrees.environment import in_worktree, worktree_around
+from reprise.actors.settings.paths import worktree_around
+from reprise.actors.worktrees.environment import in_worktree
 
 _RESTARTS = 3
 _STEADY_AFTER_S = 60.0  # after running this long, it gets all of its restarts back

@@ -29,9 +29,9 @@ from reprise.actors.protocol.work import SavedCommand
 from reprise.actors.runtime.piped_process import how_it_ended
 from reprise.actors.settings import trust
 from reprise.actors.settings.endpoint import without_keys
-from reprise.actors.settings.paths import repository_root
+from reprise.actors.settings.paths import repository_root, worktree_around
 from reprise.actors.text.safe_text import one_line
-from reprise.actors.worktrees.environment import in_worktree, with_main_venv, worktree_around
+from reprise.actors.worktrees.environment import in_worktree, with_main_venv
 
 MAX_RESULT_BYTES = 4 * 1024 * 1024  # a longer output stays in its log, and is not saved
 

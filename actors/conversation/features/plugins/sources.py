@@ -12,8 +12,9 @@ from reprise.actors.conversation.services import Services
 from reprise.actors.protocol import plugins
 from reprise.actors.protocol.job import ProcessContext, pack_environment
 from reprise.actors.settings.endpoint import without_keys
+from reprise.actors.settings.paths import worktree_around
 from reprise.actors.settings.plugins import McpServer, Plugins
-from reprise.actors.worktrees.environment import in_worktree, worktree_around
+from reprise.actors.worktrees.environment import in_worktree
 
 GROUP = "reprise.extensions"
 _SHIPPED = {"wait": "reprise.actors.extension.wait"}
