@@ -193,6 +193,20 @@ class Sides:
         brought = self.worktree.origin.start.replaced
         return [name for name, old in brought if now.get(name, "") == old != own.get(name, "")]
 
+    def lost(self) -> list[str]:
+        """The uncommitted changes that the worktree began with, and that only its target still
+        has. A landing would take them out of the target too."""
+        now, own = self.target_files.entries, self.own_files.entries
+        brought = self.worktree.origin.start.replaced
+        return [name for name, old in brought if own.get(name, "") == old != now.get(name, "")]
+
+    def has_left_start(self) -> bool:
+        """Whether the worktree's `HEAD` lacks the commit that it began from."""
+        start = self.worktree.origin.start
+        first = f"{start.commit}^" if start.replaced else start.commit
+        asked = self.target.attempt("merge-base", "--is-ancestor", first, self._own_head)
+        return asked.returncode == 1
+
     def left_out(self) -> list[str]:
         """Work that no landing takes: submodules, nested repositories, large new files, and what
         cannot be read."""

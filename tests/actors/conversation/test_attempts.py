@@ -167,6 +167,41 @@ def isolated(model, *steps):
 EDIT = call("edit_file", path="a.txt", old_string="new", new_string="newer")
 
 
+def test_a_worktrees_commands_leave_the_shared_stash_alone(reprise, model):
+    folder = repository(reprise.folder)
+    (folder / "a.txt").write_text("stashed\n")
+    git(folder, "stash")
+    tries = ("stash -um 'my work'", "stash pop", "-C . stash apply -q", "stash drop 'stash@{0}'")
+    script = "".join(f"git {one} || echo refused; " for one in tries)
+    isolated(model, call("execute", command=f"touch b; {script} git stash apply -q 'stash@{{0}}'"))
+    reprise.run("-p", "--yolo", "go")
+    said = model.requests[2].results[0]
+    assert said.count("shares one stash") == said.count("refused") == len(tries)
+    assert (folder / "a.txt").read_text() == "stashed\n" and (folder / "b").exists()
+    assert len(git(folder, "stash", "list").splitlines()) == 1
+
+
+@pytest.mark.parametrize(
+    ("command", "why"),
+    [
+        ("git checkout -qf --detach HEAD^", "has left the commit that it began from"),
+        ("git checkout . && git clean -fq", "takes back the uncommitted changes to a.txt, notes"),
+    ],
+)
+def test_a_subagent_that_resets_its_worktree_does_not_reset_the_users(reprise, model, command, why):
+    folder = repository(reprise.folder)
+    (folder / "feature").write_text("committed\n")
+    git(folder, "add", ".")
+    git(folder, "commit", "-m", "Feature")
+    for name in ("a.txt", "notes"):
+        (folder / name).write_text("mine\n")
+    isolated(model, call("execute", command=command))
+    reprise.run("-p", "--yolo", "go", status=3)
+    assert why in model.requests[-1].results[0] and len(worktrees(reprise)) == 1
+    held = [(folder / name).read_text() for name in ("feature", "a.txt", "notes")]
+    assert held == ["committed\n", "mine\n", "mine\n"]
+
+
 def test_an_isolated_subagents_work_lands_in_the_turn(reprise, model):
     folder = repository(reprise.folder)
     outside = call("write_file", path=str(folder / "b.txt"), content="text")

@@ -161,12 +161,15 @@ class AttemptRunner:
             report = self._saved.reports.get(number, "")
             text = f"Attempt {number} is kept. It reported:\n{report}"
             if one.worktree is not None:
-                landing = await self._subagents.worktree(one.worktree).land()
+                worktree = self._subagents.worktree(one.worktree)
+                setback, landing = await worktree.setback(), await worktree.land()
                 if landing.conflicts:
                     how = f"/land {one.worktree} --resolve has the model resolve that"
                     raise Refused("invalid", f"{conflicts_of(landing)} · nothing landed; {how}")
                 for caveat in landing.changes.caveats:
                     services.publisher.warn(caveat)
+                if setback:
+                    services.publisher.warn(f"attempt {number} undoes earlier work: {setback}")
                 kept = AttemptKept(partial=landing.changes.partial)
             self._change(kept_at=journal.append(Note(text=text)).id)
             self._change_table(kept=number)

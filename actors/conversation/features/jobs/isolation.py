@@ -15,13 +15,16 @@ from reprise.actors.conversation.services import Services
 from reprise.actors.protocol.actions import Action
 from reprise.actors.protocol.conversation import Decision, Isolation, TaskReport
 from reprise.actors.protocol.events import Undone
+from reprise.actors.protocol.rewind import FileLine
 from reprise.actors.protocol.worktrees import Landing
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.message import Value
 from reprise.actors.settings.paths import repository_root
+from reprise.actors.text.safe_text import clean
 from reprise.actors.tools import diffs
 from reprise.actors.worktrees import creation, removal, status, worktree
 from reprise.actors.worktrees.checkout import Checkout
+from reprise.actors.worktrees.sides import Sides
 
 _SLOT = "isolated_reports"
 _KEPT_REPORTS = 10
@@ -81,6 +84,21 @@ class SubagentWorktree:
         found = worktree.find(self._services.folder, self.name)
         return await self._landings.land(found, snapshot, call)
 
+    async def setback(self) -> str:
+        """A sentence on what a landing would take back of the work that the worktree began with, or
+        "". A `git checkout` or `git clean` there has that effect, which is seldom the task."""
+
+        def find() -> str:
+            sides = Sides(worktree.find(self._services.folder, self.name), self._access)
+            if sides.has_landed:
+                return ""
+            if sides.has_left_start():
+                return "its worktree has left the commit that it began from"
+            names = name_list(map(clean, sides.lost()))
+            return names and f"it takes back the uncommitted changes to {names}"
+
+        return await trio.to_thread.run_sync(find)
+
     async def is_unlanded(self) -> bool:
         """Whether a landing would still change a file, leave one out, or fail."""
         if (found := self.find()) is None:
@@ -139,6 +157,8 @@ class SubagentWorktree:
             found = worktree.find(self._services.folder, self.name)
             landing = await self._landings.preview(found, diffs=True)
             if landing.changes.files and not landing.conflicts:
+                if setback := await self.setback():
+                    raise Refused("invalid", setback)
                 if (why := (await authorize(_action(landing))).refusal) is not None:
                     raise Refused("invalid", why)
                 landing = await self.land(landing.snapshot, call)
@@ -151,7 +171,7 @@ class SubagentWorktree:
             return TaskReport(outcome="failed", text=f"{report.text}\n\n{said}")
         if landing.changes.partial:
             self._services.publisher.leave_undone(unlanded)
-        if names := name_list((one.name for one in landing.changes.files), 40):
+        if names := name_list(map(_with_fate, landing.changes.files), 40):
             said = f"Its work is landed in your workspace: {names}"
         elif (now := await self.status()) and now.state == "landed":  # just before a crash
             said = "Its work is landed in your workspace."
@@ -183,6 +203,10 @@ def trespass(action: Action, isolation: Isolation) -> str | None:
     if is_named or any(Path(one).is_relative_to(theirs) for one in places):
         return f"Not run: {theirs} is another checkout. You work in {isolation.folder}."
     return None
+
+
+def _with_fate(line: FileLine) -> str:
+    return f"{line.name} (removed)" if line.action == "remove" else line.name
 
 
 def _action(landing: Landing) -> Action:
