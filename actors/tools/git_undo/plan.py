@@ -2,13 +2,13 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
 from reprise.actors.protocol.git import GitChanges, GitStep
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.runtime.files import is_within
+from reprise.actors.runtime.files import is_within, with_folders
 from reprise.actors.tools.git_undo import layout, wording
 from reprise.actors.tools.git_undo.repository import (
     Key,
@@ -54,8 +54,14 @@ class GitPlan:
     removed: list[str] = field(default_factory=list)  # the git folders that go to the shelf
 
 
-def plan_git(place: Place, back: Sequence[GitChanges], forth: Sequence[GitChanges]) -> GitPlan:
-    """`back` is to be taken back, newest first, and then `forth` is to be made. It blocks."""
+def plan_git(
+    place: Place,
+    back: Sequence[GitChanges],
+    forth: Sequence[GitChanges],
+    unsaved: Collection[str] = (),
+) -> GitPlan:
+    """`back` is to be taken back, newest first, and then `forth` is to be made. `unsaved` are the
+    files and folders that the move cannot bring back, for want of a copy. It blocks."""
     plan = GitPlan(caveats=[gap for one in back for gap in one.gaps])
     plan.caveats += (f"the push to {one.pushed_to} stays" for one in back if one.pushed_to)
     route = [one for one in (*(one.inverted() for one in back), *forth) if one.steps]
@@ -70,7 +76,8 @@ def plan_git(place: Place, back: Sequence[GitChanges], forth: Sequence[GitChange
         where = "" if is_own else f"in {os.path.relpath(tree, place.workspace)}, "
         part = GitPlan()
         try:
-            _plan_repository(part, place, GitChanges(folder=name), chains, undone, list(folders))
+            changes = GitChanges(folder=name)
+            _plan_repository(part, place, changes, chains, undone, list(folders), unsaved)
         except (Refused, OSError) as error:
             part.troubles.append(str(error))
         plan.caveats += (wording.shown(where + text) for text in part.caveats)
@@ -90,6 +97,7 @@ def _plan_repository(
     chains: dict[Key, list[GitStep]],
     undone: Sequence[GitChanges],
     moving: Sequence[str],
+    unsaved: Collection[str],
 ) -> None:
     folder = source = place.folder_of(changes)
     exists, life = os.path.isfile(f"{folder}/HEAD"), chains.pop(_REPOSITORY, [])
@@ -113,6 +121,7 @@ def _plan_repository(
         with open_repository(source, place.environment) as repository:
             planner = _Planner(repository, chains, is_removed=bool(first and not last))
             plan.troubles += planner.troubles(undone, moving)
+            planner.keep_stashes_of(unsaved)
             plan.caveats += planner.caveats
             if not (is_linked and first != last):  # a linked worktree is shelved as it stands
                 steps, unpushed = planner.steps, planner.unpushed()
@@ -175,6 +184,26 @@ class _Planner:
         if self._lacks_objects():
             found.append("git no longer has the commits or files to go to; `git gc` removes them")
         return found
+
+    def keep_stashes_of(self, unsaved: Collection[str]) -> None:
+        """A stash that holds one of these paths may hold its only copy, so it is not dropped."""
+        for at, step in enumerate(self.steps):
+            if unsaved and step[:2] == ("ref", layout.STASH):
+                entries = step.after.splitlines()
+                for entry in step.before.splitlines():
+                    if entry not in entries and (name := self._first_held(entry, unsaved)):
+                        entries.append(entry)
+                        self.caveats.append(f"a stash stays, since it has the only copy of {name}")
+                self.steps[at] = step._replace(after="\n".join(entries))
+
+    def _first_held(self, stash_entry: str, paths: Collection[str]) -> str:
+        commit, run = stash_entry.partition(" ")[0], self._repository.run
+        flags, tree = ("-r", "-z", "--name-only"), layout.work_tree(self._repository.folder)
+        tracked = run("diff-tree", *flags, "--diff-filter=d", f"{commit}^", commit)
+        untracked = run("ls-tree", *flags, "--full-tree", f"{commit}^3", may_fail=True)
+        names = filter(None, (tracked + untracked).split("\0"))
+        held = (one for one in names if any(up in paths for up in with_folders(f"{tree}/{one}")))
+        return next(held, "")
 
     def unpushed(self) -> dict[str, tuple[str, ...]]:
         fetched = [step.after for step in self._moves if step.name.startswith(layout.REMOTES)]

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from tests.support.git_turns import SETUP, git_view, shell
-from tests.support.repositories import ENVIRONMENT
+from tests.support.repositories import ENVIRONMENT, git, repository
 from tests.support.script import Reply, call
 
 pytestmark = pytest.mark.thorough
@@ -63,3 +63,19 @@ def test_an_undo_that_is_killed_between_the_branch_and_the_index_is_finished(rep
     model.say(Reply("hello"))
     reprise.run("-p", "--session", "s", "hello")
     assert git_view(reprise.folder) == before
+
+
+@pytest.mark.parametrize(("name", "size"), [("big", 21 << 20), ("node_modules/patch.js", 9)])
+def test_a_stash_that_has_the_only_copy_of_a_file_stays(reprise, model, name, size):
+    folder = repository(reprise.folder)
+    (folder / name).parent.mkdir(exist_ok=True)
+    (folder / name).write_bytes(b"x" * size)
+    (folder / "a.txt").write_text("mine\n")
+    stash = "git -c user.name=a -c user.email=a@b stash"
+    model.say(call("execute", command=f"{stash}; {stash} -u"), "Done.")
+    reprise.run("-p", "--yolo", "--session-id", "s", "go")
+    undone = reprise.run("sessions", "undo", "s", "--yes", "--force", status=3)
+    assert f"a stash stays, since it has the only copy of {name}" in undone.stderr
+    assert (folder / "a.txt").read_text() == "mine\n"
+    git(folder, "stash", "pop")
+    assert (folder / name).stat().st_size == size and not git(folder, "stash", "list")

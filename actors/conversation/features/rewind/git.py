@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 import trio
 
-from reprise.actors.conversation.features.rewind.steps import is_within_any
+from reprise.actors.conversation.features.rewind.steps import MoveSteps, is_within_any
 from reprise.actors.conversation.services import Services
 from reprise.actors.protocol.files import FileChanges
 from reprise.actors.protocol.git import GitChanges
@@ -51,7 +51,9 @@ def without_new_repositories(route: Route) -> Route:
     return route.model_copy(update={"back": back, "forth": forth})
 
 
-async def plan_move(services: Services, route: Route, *, uncertain: bool) -> GitMove:
+async def plan_move(
+    services: Services, route: Route, steps: MoveSteps, *, uncertain: bool
+) -> GitMove:
     root = str(services.folder)
 
     def changes_of(entries: Sequence[FileChanges], with_uncertain: bool) -> list[GitChanges]:
@@ -69,7 +71,8 @@ async def plan_move(services: Services, route: Route, *, uncertain: bool) -> Git
     from reprise.actors.tools.git_undo.plan import plan_git
 
     back, forth = changes_of(route.back, uncertain), changes_of(route.forth, uncertain)
-    plan = await trio.to_thread.run_sync(plan_git, _place(services), back, forth)
+    unsaved = {*steps.omissions, *(one.path for one in steps.paths if one.wanted.is_uncopied)}
+    plan = await trio.to_thread.run_sync(plan_git, _place(services), back, forth, unsaved)
     move = GitMove(tuple(plan.changes), [], plan.caveats, plan.removed)
     stays = FileLine(name=_NAME, action="leave", group="git")
     move.lines += (

@@ -204,7 +204,7 @@ class MoveCommands:
                 await trio.to_thread.run_sync(leave_rebuilt, root, steps)
         blobs = await read_blobs(services, filter(None, (one.wanted.blob for one in steps.paths)))
         blobs |= reversal.blobs if reversal else {}
-        in_git = await git.plan_move(services, route, uncertain=move.uncertain)
+        in_git = await git.plan_move(services, route, steps, uncertain=move.uncertain)
         effects, record = await trio.to_thread.run_sync(_plan, root, steps, blobs, in_git.removed)
         record = record.model_copy(update={"git": in_git.changes})
         effects += reversal.conflicts if reversal else ()

@@ -127,7 +127,7 @@ class RestorePlan:
                 self._leave(f"{path}/", "it holds other files", None)
             else:
                 self._leave(path, "is now a folder with files in it")
-        elif conflict and now != ABSENT and not is_within(history.start or path, self._root):
+        elif conflict and now != ABSENT and not self._may_overwrite(history):
             self._leave(path, conflict)  # not even force overwrites others' work out there
         else:
             before_link, after_link = history.links
@@ -137,6 +137,9 @@ class RestorePlan:
             is_split = status.has_links and wanted != ABSENT and not before_link
             why = conflict or uncertainty_note(history.doubt) or (_HAS_LINKS if is_split else "")
             self._change(change, why, "conflict" if conflict else None)
+
+    def _may_overwrite(self, history: PathSteps) -> bool:
+        return history.by_landing or is_within(history.start or history.path, self._root)
 
     def _rename(self, start: str, path: str) -> str:
         """Plan it, or return why it cannot be made."""

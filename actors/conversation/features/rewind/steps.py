@@ -33,6 +33,7 @@ class PathSteps:
     undo_count: int = 0  # how many of the steps, from the first, undo something
     doubt: str = ""
     by_tool: bool = False  # a file tool made one of the steps
+    by_landing: bool = False  # a landing made one of them, perhaps in another checkout
     links: tuple[str, str] = ("", "")  # another name of it, before and after
 
     @property
@@ -168,6 +169,7 @@ class _Tree:
         history.undo_count += undoing
         history.doubt = history.doubt or entry.doubt
         history.by_tool |= entry.by == "tool"
+        history.by_landing |= bool(entry.landed)
 
     def rename(self, step: Rename) -> None:
         moved, other = self._find(step.source), self._find(step.path)
