@@ -24,8 +24,8 @@ from reprise.actors.worktrees.worktree import Repository, Worktree, all_of, cont
 _USED = """
 SELECT id FROM sessions WHERE parent IS NULL AND instr(folder || '/', :top || '/') = 1
 AND EXISTS (SELECT 1 FROM reach CROSS JOIN entries ON seq = entry
-    WHERE session = sessions.id AND kind IN ('user', 'shell_run') AND at >= :since)
-ORDER BY recency DESC LIMIT 1
+    WHERE session = sessions.id AND kind IN ('user', 'shell_run'))
+AND updated >= :since ORDER BY recency DESC LIMIT 1
 """
 _SUBAGENT = """
 SELECT id FROM sessions WHERE parent IS NOT NULL AND instr(folder || '/', :top || '/') = 1
@@ -42,7 +42,7 @@ class WorktreeSession:
 
 
 def session_of(home: Home, worktree: Worktree) -> WorktreeSession | None:
-    """The newest that the user has given a message or a command there."""
+    """The newest that the user has given a message or a command there, or has copied there."""
     return _find(home, worktree, _USED)
 
 

@@ -237,3 +237,20 @@ def test_the_check_of_another_worktree_is_not_announced_as_a_conversation(repris
         screen.press("y")
         screen.wait("Landed x")
         assert b"has finished" not in screen.raw
+
+
+@pytest.mark.thorough
+def test_a_clone_keeps_its_worktree_and_force_takes_its_landing_back(reprise, model, top):
+    reprise.run("-p", "first")
+    reprise.run("-p", "-c", "/clone --worktree c")
+    clone = listed(reprise)["c"]["session"]
+    model.say(call("execute", command="echo 2 >> a"), "Done.")
+    reprise.run("-p", "--yolo", "--session", clone, "go")
+    assert (top / "a").read_text() == "1\n"
+    reprise.run("worktrees", "land", "c", "--yes")
+    (top / "a").write_text("mine\n1\n2\n")
+    reprise.run("sessions", "undo", clone, "--yes", status=1)
+    reprise.run("sessions", "undo", clone, "--yes", "--force")
+    assert (top / "a").read_text() == "1\n"
+    reprise.run("sessions", "redo", clone, "--yes")
+    assert (top / "a").read_text() == "mine\n1\n2\n"
