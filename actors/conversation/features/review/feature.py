@@ -10,7 +10,7 @@ from reprise.actors.conversation.feature import Expansion, Feature, Slash
 from reprise.actors.conversation.features.jobs.subagents import Subagents
 from reprise.actors.conversation.features.review import reviewer
 from reprise.actors.conversation.features.review.changes import Changes, in_journal
-from reprise.actors.conversation.features.review.hunks import reverted
+from reprise.actors.conversation.features.review.hunks import beside_later_edits, reverted
 from reprise.actors.conversation.features.rewind import preview_text
 from reprise.actors.conversation.features.rewind.feature import RewindFeature
 from reprise.actors.conversation.features.rewind.moves import plan_changes
@@ -90,6 +90,7 @@ class ReviewFeature(Feature):
                     "invalid", f"{name} has changed since it was shown · nothing reverted"
                 )
             wanted = reverted(change, command.header, found.blobs)
+            wanted = await trio.to_thread.run_sync(beside_later_edits, wanted, found.blobs)
             effects, record = await trio.to_thread.run_sync(
                 plan_changes, str(services.folder), [wanted], found.blobs
             )

@@ -1,12 +1,16 @@
-"""Taking one hunk back, in a file's own bytes. No I/O."""
+"""Taking one hunk back, in a file's own bytes."""
 
 import re
+from contextlib import suppress
+from pathlib import Path
 
 from reprise.actors.protocol.content import blob_key
 from reprise.actors.protocol.files import FileChange
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.text.encodings import Encoding, detect
 from reprise.actors.tools.diffs import split_lines
+from reprise.actors.tools.merge import Conflict, merge
+from reprise.actors.tools.states import read_state
 
 _HEADER = re.compile(r"@@ -(\d{1,9}),(\d{1,9}) \+(\d{1,9}),(\d{1,9}) @@")
 
@@ -19,6 +23,19 @@ def reverted(change: FileChange, header: str, blobs: dict[str, bytes]) -> FileCh
         old = new.model_copy(update={"blob": blob_key(data)})
         blobs[blob_key(data)] = data
     return FileChange(path=change.path, before=new, after=old)
+
+
+def beside_later_edits(change: FileChange, blobs: dict[str, bytes]) -> FileChange:
+    """The same change to the file as it is now, unless they conflict. Blocks."""
+    with suppress(OSError, Conflict):
+        now = read_state(Path(change.path))
+        if now.state.blob and change.before.kind == change.after.kind == now.state.kind == "file":
+            base, wanted = (blobs[one.blob or ""] for one in (change.before, change.after))
+            data = merge(base, now.data or b"", wanted)
+            blobs[blob_key(data)] = data
+            after = now.state.model_copy(update={"blob": blob_key(data)})
+            return FileChange(path=change.path, before=now.state, after=after)
+    return change
 
 
 def _without_hunk(old: bytes, new: bytes, header: str) -> bytes:
