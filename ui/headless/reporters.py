@@ -130,15 +130,23 @@ class QuietReporter(TextReporter):
 class JsonReporter(QuietReporter):
     """Standard error is as in text mode."""
 
+    _early: tuple[Message, ...] = ()  # they wait, since the session's record always comes first
+
     def opened(self, view: Snapshot) -> None:
         super().opened(view)
         info = view.info
         fields = {"id": info.id, "folder": info.folder, "model": view.state.model}
         _write({"type": "session", "version": JSON_VERSION, **fields})
+        for event in self._early:
+            _write(event.model_dump(mode="json"))
+        self._early = ()
 
     def report(self, event: Message) -> None:
         if isinstance(event, TurnStarted | Streamed | EntryAdded | Retrying | Warned | TurnEnded):
-            _write(event.model_dump(mode="json"))
+            if self._session:
+                _write(event.model_dump(mode="json"))
+            else:
+                self._early += (event,)
         super().report(event)
 
     def stopping(self, jobs: list[str]) -> None:

@@ -63,5 +63,7 @@ def test_a_session_follows_its_folder_when_that_moves(reprise, model):
     shutil.copytree(second, third)
     shutil.rmtree(second)
     assert "(gone)" in reprise.run("sessions", "--all").stdout
-    assert "now belongs to" in reprise.run("-p", "--session", "roaming", "four", cwd=third).stderr
+    moved = reprise.run("-p", "--mode", "json", "--session", "roaming", "four", cwd=third)
+    opening, warning = map(json.loads, moved.stdout.splitlines()[:2])
+    assert opening["type"] == "session" and "now belongs to" in warning["text"]
     assert [one["messages"] for one in reprise.sessions(cwd=third)] == [8]
