@@ -129,6 +129,13 @@ class Approvals(Feature):
         )
         return await self._show(card, origin)
 
+    def for_check(self, *, sandboxed: bool) -> Decision:
+        """For a command that the user set, which needs no approval and gets what the rules grant.
+        With `sandboxed`, it is confined even if the mode is another."""
+        if not (sandboxed or self._services.is_sandboxed):
+            return Decision()
+        return Decision(sandboxed=True, secrets=tuple(granted_secrets(self._rules.all())))
+
     def _may_offer_sandbox(self, action: Action, origin: CardOrigin) -> bool:
         """Typing into a job is left out, since a job that runs cannot be confined any more."""
         is_confinable = action.kind in ("run", "read", "write") and action.job is None

@@ -148,14 +148,12 @@ class Inclusions:
         if decision.refusal is not None:
             return decision.refusal
         mask = await services.current_mask()
-        services.decisions[call.id] = decision
         services.publisher.update(progress=Progress(label=f"running {one_line(command, 70)}"))
         try:
             with services.side_effects():
-                _, output = await self._jobs.run_check(call.id, command)
+                _, output = await self._jobs.run_check(call.id, command, decision=decision)
         except Refused as refusal:
             return f"Not run: {refusal.text}"
         finally:
-            del services.decisions[call.id]
             services.publisher.update(progress=None)
         return head_and_tail(mask.text(output), _MAX_OUTPUT_CHARS, "run it yourself to see them")

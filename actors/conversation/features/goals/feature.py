@@ -35,6 +35,7 @@ class _SavedGoal(Value):
 
     goal: Goal
     rounds: Rounds = Rounds()
+    sandboxed: bool = False  # the model has worked in that mode, and may have edited the check
     read_to: str | None = None  # the last entry whose changes are in the next two
     files: Workspace = Workspace()
     check_files: dict[str, tuple[FileState, FileState]] = Field(default_factory=dict)
@@ -55,6 +56,7 @@ class GoalFeature(Feature):
         self._verdict: Goal | None = None  # it is saved when the turn ends
         self._was_cleared = False
         self._message_came = trio.Event()
+        self._outwaited: set[str] = set()  # the jobs that did not end in time
 
     @property
     def _active(self) -> _SavedGoal | None:
@@ -95,7 +97,24 @@ class GoalFeature(Feature):
             self._services.publisher.update(goal=None)
 
     async def before_turn(self) -> None:
+        if self._saved and self._has_just_given_up():  # a job's end may have brought what it lacked
+            self._change(goal=self._goal_with(status="active"))
+        self._note_mode()
         self._remind()
+
+    def _has_just_given_up(self) -> bool:
+        """Whether the goal ended unmet, and the user has sent no message since."""
+        assert self._saved is not None
+        for entry in reversed(self._services.journal.entries):
+            if isinstance(entry.body, UserMessage):
+                break
+            if isinstance(entry.body, Halt) and entry.body.cause == "goal_unmet":
+                return self._saved.goal.status in ("stalled", "unrunnable")
+        return False
+
+    def _note_mode(self) -> None:
+        if self._active and self._services.is_sandboxed and not self._active.sandboxed:
+            self._change(sandboxed=True)
 
     async def before_compaction(self, trigger: Trigger, hint: str) -> None:
         self._read_journal()
@@ -104,6 +123,7 @@ class GoalFeature(Feature):
         self.after_tools()
 
     def after_tools(self) -> None:
+        self._note_mode()
         if self._read_journal() or self._was_cleared:
             self._remind()
 
@@ -112,7 +132,7 @@ class GoalFeature(Feature):
         if services.publisher.state.mode == "read-only" and services.capabilities.shows_cards:
             return None  # the goal is for the turn that carries out the plan
         while saved := self._active:
-            if await self._wait_for_reports():
+            if await self._wait_for(self._subagents) or await self._wait_for_commands():
                 return "go_on"
             command = saved.goal.command
             try:
@@ -170,7 +190,7 @@ class GoalFeature(Feature):
         self._verdict = None
         if saved and saved.goal.command == command and saved.goal.status != "met":
             self._read_journal()
-            self._change(goal=self._goal_with(status="active"), rounds=Rounds())
+            self._change(goal=self._goal_with(status="active"), rounds=Rounds(), sandboxed=False)
             self.refresh()
         else:
             self._keep(_SavedGoal(goal=Goal(command=command), read_to=journal.tip))
@@ -178,8 +198,33 @@ class GoalFeature(Feature):
             self._remind()
         await journal.saved(sync=True)
 
-    async def _wait_for_reports(self) -> bool:
-        """Wait while subagents work. Returns whether the model has news to read first."""
+    def _subagents(self) -> set[str]:
+        return {job.info.id for job in self._jobs.table.running if job.info.kind == "subagent"}
+
+    def _commands(self) -> set[str]:
+        """Those of the model's commands and watches whose end it may be waiting for."""
+        running = (job.info for job in self._jobs.table.running if job.wakes)
+        ending = {job.id for job in running if job.kind != "left_running" and not job.is_server}
+        return ending - self._outwaited
+
+    async def _wait_for_commands(self) -> bool:
+        """A model that changes nothing after a failed round may be waiting for its jobs, and the
+        goal must not stall meanwhile. Returns whether it has news to read."""
+        services, saved = self._services, self._read_journal()
+        if not (saved and saved.rounds.ended_with(saved.files.digest) and self._commands()):
+            return False
+        label = f"the goal waits for {', '.join(sorted(self._commands()))}"
+        services.publisher.update(progress=Progress(label=label))
+        try:
+            with trio.move_on_after(services.settings.jobs.wait_s):
+                return await self._wait_for(self._commands)
+        finally:
+            services.publisher.update(progress=None)
+        self._outwaited |= self._commands()
+        return False
+
+    async def _wait_for(self, jobs: Callable[[], set[str]]) -> bool:
+        """Wait while any of the `jobs` runs. Returns whether the model has news to read first."""
         inbox, table = self._services.inbox, self._jobs.table
 
         async def wake_on(event: trio.Event) -> None:
@@ -187,7 +232,7 @@ class GoalFeature(Feature):
             nursery.cancel_scope.cancel()
 
         while not (inbox.has_steering or inbox.has_waking_notice):
-            if not self._active or all(job.info.kind != "subagent" for job in table.running):
+            if not (self._active and jobs()):
                 return False
             self._message_came = trio.Event()
             async with trio.open_nursery() as nursery:
@@ -203,7 +248,8 @@ class GoalFeature(Feature):
             for _ in range(MAX_CRASHES):
                 if not self._active:
                     return None, ""
-                exit_, output = await self._jobs.run_check(CHECK_CALL, command)
+                stays_in = self._active.sandboxed and publisher.state.mode != "auto"
+                exit_, output = await self._jobs.run_check(CHECK_CALL, command, sandboxed=stays_in)
                 if exit_.reason != "lost":
                     limit = min(_MAX_OUTPUT_CHARS, self._max_result_chars())
                     output = self._services.mask.text(output)

@@ -26,6 +26,10 @@ class Rounds(Value):
     def is_stalled(self) -> bool:
         return self.repeats >= MAX_REPEATS or self.repeats_of_files >= MAX_REPEATS_OF_FILES
 
+    def ended_with(self, files: int) -> bool:
+        """Whether the last failed round checked these files."""
+        return bool(self.seen) and self.seen[-1][0] == files
+
     def after(self, files: int, exit_code: int | None, output: str) -> "Rounds":
         now = (files, _digest(exit_code, _NOISE.sub("#", output)))
         same_files = any(files == earlier for earlier, _ in self.seen)

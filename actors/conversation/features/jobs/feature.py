@@ -23,7 +23,13 @@ from reprise.actors.conversation.turn import recovery
 from reprise.actors.conversation.turn.approvals import Approvals
 from reprise.actors.protocol.console import UserInput
 from reprise.actors.protocol.content import AssistantMessage
-from reprise.actors.protocol.conversation import MoveToBackground, RunShell, StartWatch, StopJob
+from reprise.actors.protocol.conversation import (
+    Decision,
+    MoveToBackground,
+    RunShell,
+    StartWatch,
+    StopJob,
+)
 from reprise.actors.protocol.entries import Halt
 from reprise.actors.protocol.job import JobExit, JobOutput
 from reprise.actors.protocol.network import RequestHost
@@ -49,6 +55,7 @@ class JobsFeature(Feature):
         on_notice: Callable[[], None],
     ) -> None:
         self._services = services
+        self._approvals = approvals
         self._rewind = rewind
         self.table = JobTable(services, on_notice)
         self._commands = ShellRunner(services, self.table, network, rewind.recorded)
@@ -144,13 +151,21 @@ class JobsFeature(Feature):
         return job
 
     async def run_check(
-        self, call: str, command: str, folder: str | None = None, *, journaled: bool = True
+        self,
+        call: str,
+        command: str,
+        folder: str | None = None,
+        *,
+        journaled: bool = True,
+        sandboxed: bool = False,
+        decision: Decision | None = None,
     ) -> tuple[JobExit, str]:
         """Run a command in a fresh shell, confined and journaled as the model's are, and return how
-        it ended and its output. Raises `Refused` if it cannot start."""
+        it ended and its output. With `sandboxed`, it is confined in any mode. `decision` is for
+        one that needed approval. Raises `Refused` if it cannot start."""
         services, exits = self._services, list[JobExit]()
         state = ShellState(services, is_users=True)
-        start = state.plan(command, folder, confined=services.is_confined)
+        start = state.plan(command, folder, confined=sandboxed or services.is_confined)
         limit_s = services.settings.jobs.check_s
         shell = ShellRequest(
             command,
@@ -162,6 +177,7 @@ class JobsFeature(Feature):
             journaled=journaled,
             on_exit=exits.append,
         )
+        services.decisions[call] = decision or self._approvals.for_check(sandboxed=sandboxed)
         try:
             output = await self._commands.run(shell)
         except OSError as error:
@@ -170,6 +186,8 @@ class JobsFeature(Feature):
             if refusal.code != "gone":
                 raise
             return JobExit(reason="lost"), refusal.text
+        finally:
+            services.decisions.pop(call, None)
         return exits[0], start.with_notes(output.text)
 
     async def _move_to_background(self, _: MoveToBackground) -> None:

@@ -180,7 +180,7 @@ def test_a_program_sets_and_clears_it(reprise, model):
     rpc.call("run_command", line="/goal no-such-program")
     assert rpc.ask("three")["cause"] == "goal_unmet"
     rpc.call("run_command", line="/retry")
-    assert rpc.turn(4)["outcome"] == "done"
+    assert rpc.turn(4)["cause"] == "goal_unmet"
     rpc.call("run_command", line="/goal no-such-program")
     rpc.ask("five")
     rpc.process.stdin.close()
@@ -194,3 +194,24 @@ def test_the_check_is_confined_with_the_models_commands(reprise, model):
     check = f"echo theirs > {outside}; touch inside"
     reprise.run("-p", "--permissions", "sandboxed", "--until", check, "go")
     assert outside.read_text() == "mine" and (reprise.folder / "inside").exists()
+
+
+def test_a_goal_waits_for_the_job_that_the_model_waits_for(reprise, model):
+    gate = reprise.root / "gate"
+    job = f"until [ -e {gate} ]; do sleep .05; done; sleep 1; touch ok"
+    model.say(call("execute", command=job, background=True), "Waiting.")
+    model.say(lambda _: gate.touch() or "Still waiting.", "Done.")
+    done = reprise.run("-p", "--yolo", "--until", "test -e ok", "go")
+    assert "passed in round 2" in done.stderr and "j1" in model.requests[3].last
+
+
+def test_a_job_that_ends_after_a_stall_brings_another_check(reprise, model):
+    reprise.configure("jobs.wait_s = 0")
+    gate = reprise.root / "gate"
+    job = f"until [ -e {gate} ]; do sleep .05; done; touch ok"
+    model.say(call("execute", command=job, background=True))
+    reprise.run("--detach", "--yolo", "--until", "test -e ok", "go")
+    wait_for(lambda: reprise.entries("halt"))
+    gate.touch()
+    wait_for(lambda: any("is met" in one["text"] for one in reprise.entries("note")))
+    assert [one["cause"] for one in reprise.entries("halt")] == ["goal_unmet"]
