@@ -14,6 +14,7 @@ from reprise.actors.conversation.publisher import Publisher
 from reprise.actors.protocol.content import AssistantMessage, ToolResult, new_key, totals_of
 from reprise.actors.protocol.entries import Body, Entry, Halt, JobNotice, Note, Reminder, ShellRun
 from reprise.actors.protocol.events import EntryAdded, SessionChanged, TipMoved
+from reprise.actors.protocol.files import FileChanges
 from reprise.actors.protocol.sessions import Lease, SessionInfo, Totals
 from reprise.actors.protocol.store import (
     SPENDING,
@@ -108,6 +109,8 @@ class Journal:
         self, body: Body, blobs: Mapping[str, bytes] | None = None, *, due: bool = True
     ) -> Entry:
         """What is not `due`, as a tool's result never is, waits a moment to share a commit."""
+        if blobs and isinstance(body, FileChanges):  # whoever exports them may not know the secrets
+            body = body.model_copy(update={"secret_blobs": self._mask.holders(blobs)})
         entry = Entry(id=new_key(), parent=self.tip, at=time.time(), body=self.masked(body))
         self.entries.append(entry)
         self.tip = entry.id

@@ -134,6 +134,7 @@ class FileChanges(Value):
     # An isolated subagent made them outside its worktree. What it moved from anywhere into that
     # worktree counts as removed, and has a copy.
     isolated: bool = False
+    secret_blobs: tuple[str, ...] = ()  # the copies that hold a secret, which exports leave out
     reverts: str = ""  # the prompt whose turn it takes back
     title: str = ""  # of an edit that the user made between turns, which an undo takes back alone
     landed: str = ""  # the name of the worktree that they came from

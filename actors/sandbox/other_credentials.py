@@ -8,6 +8,7 @@ from pathlib import Path
 from reprise.actors.sandbox.private import TMP
 from reprise.actors.secrets.known import SKIPPED_FOLDERS
 from reprise.actors.settings.credentials import is_credential
+from reprise.actors.settings.paths import project_of
 
 _SAMPLES = ("test", "tests", "testdata", "fixtures", "examples")
 _MAX_DEPTH = 4
@@ -16,9 +17,11 @@ _WITHIN_S = 0.5
 
 
 def other_credentials(workspace: Path, user: Path) -> list[str]:
-    """Return those beside the workspace or in the home folder, shallowest first. It blocks."""
+    """Return those beside the workspace or its repository, or in the home folder, shallowest first.
+    It blocks."""
     found: list[str] = []
-    beside = [workspace.parent] if workspace.parent not in (Path("/"), TMP) else []
+    parents = (workspace.parent, project_of(workspace).parent)
+    beside = [one for one in parents if one not in (Path("/"), TMP)]
     folders = [(str(one), 1) for one in dict.fromkeys((*beside, user))]
     seen = {str(workspace), *(name for name, _ in folders)}
     deadline = time.monotonic() + _WITHIN_S

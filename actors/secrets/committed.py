@@ -8,21 +8,19 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import chain, pairwise
+from itertools import chain
 from pathlib import Path
 
 from reprise.actors.runtime import git
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.secrets.mentions import MOST_NAMES, folders_of, words_of
 from reprise.actors.secrets.sources import from_version, may_hold_secrets
 from reprise.actors.secrets.values import Secret
 from reprise.actors.text.encodings import decode
 
 _PRINTERS = frozenset({"show", "cat-file", "blame", "annotate", "archive"})
-_WORD = re.compile(r"[^\s;|&<>()`]+")
 _OBJECT = re.compile(r"[0-9a-f]{6,64}")
 _WRITTEN = re.compile(rb" ([0-9a-f]{40,64}) [AM]\0([^\0]+)")  # in the output of diff-tree
-_MOST_WORDS = 20
-_MOST_FOLDERS = 4
 _MOST_COMMITS = 200
 _MAX_FILE_BYTES = 1 << 20
 _WITHIN_S = 3.0
@@ -33,46 +31,35 @@ _Git = Callable[..., bytes]  # runs git in one repository, and returns what it p
 def named_files(command: str) -> list[str]:
     """The words, as `PATH` or `REVISION:PATH`, by which the command may make git print a file that
     holds secrets."""
-    words = _words(command)
+    words = words_of(command)
     if "git" not in map(os.path.basename, words):
         return []
     if _PRINTERS.isdisjoint(words):  # what comes before "--" may be a pattern, such as process.env
         words = words[words.index("--") :] if "grep" in words and "--" in words else []
     named = (word for word in words if may_hold_secrets(word.rpartition(":")[2]))
-    return list(dict.fromkeys(named))[:_MOST_WORDS]
+    return list(dict.fromkeys(named))[:MOST_NAMES]
 
 
 def named_objects(command: str) -> list[str]:
     """The words that may be the hashes of files that the command makes git print."""
-    words = _words(command)
+    words = words_of(command)
     if "git" not in map(os.path.basename, words) or _PRINTERS.isdisjoint(words):
         return []
-    return list(dict.fromkeys(filter(_OBJECT.fullmatch, words)))[:_MOST_WORDS]
+    return list(dict.fromkeys(filter(_OBJECT.fullmatch, words)))[:MOST_NAMES]
 
 
 def committed_secrets(command: str, folder: Path, environment: Mapping[str, str]) -> list[Secret]:
     """Blocks. The secrets of the versions that the command names, in the repositories that it
     enters. Git only lists and reads objects here, so it runs none of a repository's programs."""
-    words = _words(command)
-    folders = [folder]
-    for before, word in pairwise(words):
-        if before in ("cd", "pushd", "-C") and len(folders) < _MOST_FOLDERS:
-            is_at_home = word.partition("/")[0] in ("~", "$HOME")
-            start = Path(environment.get("HOME", "/")) if is_at_home else folders[-1]
-            folders.append(start / (word.partition("/")[2] if is_at_home else word))
     offline = git.without_hooks(environment) | {"GIT_ALLOW_PROTOCOL": ""}
     found: list[Secret] = []
-    for one in folders:
+    for one in folders_of(words_of(command), folder, environment):
         ask = partial(_ask, one, offline)
         with suppress(OSError, ValueError, Refused):
             by_hash = _hashed_versions(ask, named_objects(command))
             for path, data in chain(_versions(ask, named_files(command)), by_hash):
                 found += from_version(path, decode(data[:_MAX_FILE_BYTES]) or "")
     return found
-
-
-def _words(command: str) -> list[str]:
-    return _WORD.findall(re.sub(r"""["'\\]""", "", command))
 
 
 def _ask(

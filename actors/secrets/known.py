@@ -57,7 +57,8 @@ _Stamp = tuple[int, ...] | None
 
 class KnownSecrets:
     """The secrets of an environment, the settings, and the credential and settings files in reach:
-    those of a workspace, ignored or not and trusted or not, and the usual ones of the user.
+    those of a workspace and its main checkout, ignored or not and trusted or not, and the usual
+    ones of the user.
 
     Each call of `find` reports what is new, for a `Mask` to keep. So a value stays masked after its
     file has changed or gone, and the search can run in a thread while the mask is in use.
@@ -79,8 +80,10 @@ class KnownSecrets:
         for parent in folder.parents:
             if parent.is_relative_to(top):
                 self._add_folder(str(parent), descend=False)
-        self._watch(f"{top}/.git/config")
-        for project in (top, project_of(top)):  # a worktree uses its repository's settings too
+        if (main := project_of(top)) != top:  # a command in a worktree can reach the main checkout
+            self._add_folder(str(main), descend=True)
+        for project in (top, main):
+            self._watch(f"{project}/.git/config")
             self._watch_agents(str(project))
         # A variable may have moved these, so that their paths do not say what they are.
         self._of_agents = {

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 from urllib.parse import quote
 
@@ -54,6 +54,11 @@ class Mask:
     def values(self) -> set[str]:
         """The values that are masked wherever they stand."""
         return {secret.value for secret in self.secrets if is_distinctive(secret.value)}
+
+    def holders(self, files: Mapping[str, bytes]) -> tuple[str, ...]:
+        """The keys of those that hold one of the `values`."""
+        values = [value.encode(errors="replace") for value in self.values]
+        return tuple(key for key, data in files.items() if any(one in data for one in values))
 
     def add(self, secrets: Iterable[Secret]) -> None:
         for secret in secrets:
@@ -175,15 +180,24 @@ def _occurrences(text: str, value: str, anchor: int, edges: _Edges) -> Iterator[
     for start in _finds(text, value[:anchor]):
         piece = value[: _common_length(value, text[start : start + len(value)])]
         end = start + len(piece)
-        if piece == value or end in edges.stops or _is_telling(piece, text[end : end + 1]):
+        is_cut = end in edges.stops or (text.startswith("...", end) and _is_shortened(piece))
+        if piece == value or is_cut or _is_telling(piece, text[end : end + 1]):
             yield start, end
     for at in _finds(text, value[-anchor:]):
         end = at + len(value[-anchor:])
         if not text.endswith(value, 0, end):
             before = text[max(0, end - len(value)) : end]
             start = end - _common_length(value[::-1], before[::-1])
-            if start in edges.resumptions or _is_telling(text[start:end], text[start - 1 : start]):
+            piece, has_dots = text[start:end], text.endswith("...", 0, start)
+            is_cut = start in edges.resumptions or (has_dots and _is_shortened(piece))
+            if is_cut or _is_telling(piece, text[start - 1 : start]):
                 yield start, end
+
+
+def _is_shortened(piece: str) -> bool:
+    """Whether a piece beside three dots is what a program such as pytest left of a secret, and
+    neither a word nor a manual's `sk-ant-api03-...`."""
+    return is_distinctive(piece) and piece[-1] not in "-_"
 
 
 def _is_telling(piece: str, neighbour: str) -> bool:

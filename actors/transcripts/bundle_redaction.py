@@ -28,7 +28,8 @@ class SecretSurvey:
         self.redactor = redactor
         self.ids: list[str] = []  # of the entries and the subagents' records
         self.credential_files = credential_files  # by the blob of a saved copy
-        self.in_git: set[str] = set()  # copies from a .git, where compression hides a secret
+        # Copies that held a secret when they were made, or are from a .git, which compresses them.
+        self.withheld: set[str] = set()
         self.copies: set[str] = set()  # the blobs that are saved copies of files
         self.versions: set[str] = set()  # the digests of the files that the model saw
         self.media: set[str] = set()
@@ -46,6 +47,9 @@ class SecretSurvey:
         body = _parsed(body_json)
         self.ids.append(entry)
         self.is_changed |= self.redacted(body) != body
+        if isinstance(body, FileChanges) and body.secret_blobs:
+            self.withheld.update(body.secret_blobs)
+            self.is_changed = True
         if isinstance(body, ToolResult):
             self._spilled.add(body.spilled)
         self.media.update(one.blob for one in getattr(body, "media", ()))
@@ -53,7 +57,7 @@ class SecretSurvey:
         for change in body.changes if isinstance(body, FileChanges | Restore) else ():
             self.copies.update(blobs_in([change]))
             if "/.git/" in change.path:
-                self.in_git.update(blobs_in([change]))
+                self.withheld.update(blobs_in([change]))
 
     def blob(self, key: str, data: bytes) -> None:
         if key in self.credential_files:
@@ -88,7 +92,7 @@ class RedactedWriter:
         self._survey = survey
         self._redactor = survey.redactor
         self._read_blob = read_blob
-        copies = survey.copies - survey.in_git
+        copies = survey.copies - survey.withheld
         self._passed_on = survey.media | set(filter(self._is_harmless, copies))
         self._ids: dict[str, str] = {}
         if survey.is_changed or survey.redactor.found or survey.credential_files:

@@ -12,6 +12,7 @@ from reprise.actors.protocol.content import ToolResult
 from reprise.actors.protocol.conversation import AnswerCard, Prompt, RevokeRule, SetMode
 from reprise.actors.runtime.errors import Refused
 from tests.support.gateway import terminal
+from tests.support.repositories import repository
 from tests.support.script import Reply, call, calls
 from tests.support.small_disk import AS_ORDINARY_USER
 from tests.support.stand_ins import failing_bubblewrap
@@ -328,3 +329,29 @@ def test_an_editor_is_offered_the_mode_and_can_choose_it(project, model):
     model.say(execute("touch made ../escaped"), "done")
     assert editor.prompt(opened["sessionId"], "go") == "end_turn"
     assert (project.folder / "made").exists() and not (project.root / "escaped").exists()
+
+
+def test_a_goals_check_gets_the_secrets_that_rules_grant_and_keeps_its_sandbox(reprise, model):
+    (reprise.folder / ".env").write_text(f"API_TOKEN={SECRET}\n")
+    check = f"touch {reprise.root}/escaped; grep -q API_TOKEN .env"
+    model.say(call("execute", command="true"))
+    goal = ("--until", check, "--max-iterations", "1")
+    assert "is not met yet" in reprise.run(*MODE, *goal, "go", status=1).stderr
+    done = reprise.run("-p", "-c", "--allow", "secret(.env)", "go on")
+    assert "The goal is met" in done.stderr and not (reprise.root / "escaped").exists()
+
+
+@pytest.mark.parametrize("mode", ["sandboxed", "auto"])
+def test_a_worktree_keeps_the_main_checkouts_secrets_from_the_model(reprise, model, mode):
+    top, other = repository(reprise.root / "code/app"), reprise.root / "code/other"
+    other.mkdir()
+    (top / ".env").write_text(f"API_TOKEN={SECRET}\n")
+    (other / ".env").write_text(f"API_TOKEN={SECRET[::-1]}\n")
+    model.say(
+        call("execute", command="cat ../../app/.e*; cd ../../other; cat <.env >copy; cat copy")
+    )
+    user = {"HOME": str(reprise.folder)}
+    reprise.run("-p", "--permissions", mode, "--worktree", "go", cwd=top, env=user)
+    sent = model.requests[-1].text
+    assert SECRET not in sent and SECRET[::-1] not in sent
+    assert sent.count("[redacted secret: API") == 2 if mode == "auto" else "Hidden by" in sent

@@ -192,6 +192,15 @@ def test_a_value_that_was_cut_is_masked_on_both_sides(kept):
     assert hidden(mask, f"a.py:1:x{VALUE[:kept]} […]") == "a.py:1:x§ […]"
 
 
+def test_a_value_that_a_program_shortened_is_masked_but_no_word_before_dots():
+    mask = Mask(
+        [Secret("A", VALUE), Secret("B", "postgres4life"), Secret("C", f"sk-ant-1-{OTHER}")]
+    )
+    assert hidden(mask, f"assert '{VALUE[:8]}...{VALUE[-8:]}'") == "assert '§...§'"
+    plain = "Starting postgres... with sk-ant-1-..."
+    assert mask.text(plain) == plain
+
+
 def test_masks_are_stable_and_only_approved_values_are_shown():
     mask = Mask([Secret("A", VALUE), Secret("A", OTHER), Secret("B", "redacted secret")])
     text = f"{VALUE} https://me:{OTHER}@host"

@@ -315,3 +315,11 @@ def test_no_process_of_ours_can_be_read_through_proc(planted, model):
     assert planted.run_outside(*unprivileged, "reprise", "-p", "--yolo", "go").returncode == 0
     lines = planted.entries("tool_result")[0]["text"].split("\n")
     assert lines == ["reprise-job 1", "reprise-fork 1", "reprise-super 1", "reprise 1", "1"]
+
+
+def test_a_bundle_leaves_out_a_copy_whose_secret_only_the_session_knew(reprise, model):
+    model.say(call("execute", command="echo $MY_TOKEN > out.txt; echo harmless > other.txt"))
+    reprise.run("-p", "--yolo", "--session-id", "s", "go", env={"MY_TOKEN": PLANTED["variable"]})
+    reprise.run("sessions", "export", "s", str(bundle := reprise.root / "s.jsonl"))
+    lines = map(json.loads, bundle.read_text().splitlines())
+    assert [base64.b64decode(one["base64"]) for one in lines if "base64" in one] == [b"harmless\n"]

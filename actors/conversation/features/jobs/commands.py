@@ -48,6 +48,7 @@ from reprise.actors.protocol.network import (
     sleep_besides_cards,
 )
 from reprise.actors.runtime.errors import Refused
+from reprise.actors.secrets.mentions import mentioned_files
 from reprise.actors.text.figures import short_path
 from reprise.actors.text.safe_text import as_printed
 from reprise.actors.tools.base import ToolOutput
@@ -87,7 +88,10 @@ class ShellRunner:
                 )
             shell.save_progress(running.underway())
             await services.journal.saved(sync=True)
-            await services.current_mask()
+            folder = Path(shell.start.folder or services.folder)
+            await services.current_mask(
+                mentioned_files(shell.command, folder, services.environment)
+            )
             if shell.shared and "git" in shell.command:
                 await _mask_history(services, shell)
             running.sandbox = await self._network.joined(await self._sandboxes.around(shell.call))
