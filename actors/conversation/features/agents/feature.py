@@ -44,6 +44,8 @@ class AgentFiles(Feature):
         return [built_in("agents", self._list)]
 
     async def _list(self, _: str) -> str:
+        for feature in self._services.features:
+            await feature.commands()  # which waits for the extensions that are still loading
         added = [agent for one in self._services.features for agent in one.agents()]
         agents = {agent.name: agent for agent in (*_BUILT_IN, *reversed(added))}
         rows = (self._row(agents[name]) for name in sorted(agents))

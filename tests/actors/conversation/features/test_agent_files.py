@@ -92,3 +92,14 @@ def test_many_types_share_a_fixed_room_in_the_task_tool(reprise, model):
     reprise.run("-p", "Go")
     [task] = [one for one in model.requests[0].body["tools"] if one["function"]["name"] == "task"]
     assert len(str(task)) < 9000 and "`agent-99`: Knows much." in str(task)
+
+
+@pytest.mark.thorough
+def test_a_script_lists_an_extensions_types_too(reprise):
+    source = (
+        "from reprise.actors.extension.api import Extension\nextension = Extension()\n"
+        "extension.subagent('auditor', description='Audits.', instructions='Audit.')\n"
+    )
+    put(reprise.root / "audit.py", source)
+    reprise.configure(f'extensions = ["{reprise.root}/audit.py"]')
+    assert "auditor" in reprise.run("-p", "/agents").stdout
