@@ -196,15 +196,26 @@ class Sides:
     def lost(self) -> list[str]:
         """The uncommitted changes that the worktree began with, and that only its target still
         has. A landing would take them out of the target too."""
-        now, own = self.target_files.entries, self.own_files.entries
-        brought = self.worktree.origin.start.replaced
-        return [name for name, old in brought if own.get(name, "") == old != now.get(name, "")]
+        start, now, own = self.worktree.origin.start, self.target_files.entries, self.own_files
+        if not start.replaced:
+            return []
+        # A file lacks a change if that would merge into it once more.
+        without_start = self.target.commit(own.tree, self.target.line("rev-parse", self._first))
+        tree, conflicts, _ = self.target.merge(without_start, start.commit)
+        lacking = set(differing(own.entries, self.target.entries(tree))).difference(conflicts)
+        return [
+            name for name, old in start.replaced if name in lacking and now.get(name, "") != old
+        ]
+
+    @property
+    def _first(self) -> str:
+        """The commit that the worktree began from."""
+        start = self.worktree.origin.start
+        return f"{start.commit}^" if start.replaced else start.commit
 
     def has_left_start(self) -> bool:
         """Whether the worktree's `HEAD` lacks the commit that it began from."""
-        start = self.worktree.origin.start
-        first = f"{start.commit}^" if start.replaced else start.commit
-        asked = self.target.attempt("merge-base", "--is-ancestor", first, self._own_head)
+        asked = self.target.attempt("merge-base", "--is-ancestor", self._first, self._own_head)
         return asked.returncode == 1
 
     def left_out(self) -> list[str]:
