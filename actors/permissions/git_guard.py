@@ -30,9 +30,9 @@ _NEVER_QUOTE = ("branch", "config", "ls-files", "merge-base", "remote", "rev-par
 _GIT_FAILED = 128
 _SHARED_STASH = (
     "this worktree shares one stash with the user's checkout and with other worktrees, so their "
-    "work could be mixed up with yours. Your files are unchanged. To set changes aside, use "
-    "`git diff HEAD --binary > PATCH && git apply -R PATCH`, and then `git apply PATCH` to get "
-    "them back. If the user asked for one of their entries, name it: `git stash apply stash@{N}`."
+    "work could be mixed up with yours. Your files are unchanged. To set your changes to tracked "
+    "files aside, run `git stash create && git reset --hard`, which prints an id. `git stash apply "
+    "ID` brings them back. If the user asked for one of their entries, apply it by name."
 )
 
 
@@ -90,11 +90,12 @@ def main() -> None:
 
 def _uses_shared_stash(arguments: Sequence[str]) -> bool:
     """Whether it changes the stash, or takes whichever entry happens to be the newest."""
-    match [one for one in arguments if not one.startswith("-")]:
-        case ["stash", "list" | "show" | "create", *_] | ["stash", "apply", _]:
+    match arguments:
+        case ["stash", "list" | "show" | "create", *_]:
             return False
-        case words:
-            return words[:1] == arguments[:1] == ["stash"]
+        case ["stash", "apply", *rest]:
+            return all(one.startswith("-") for one in rest)
+    return arguments[:1] == ["stash"]
 
 
 def _left_by_clean(arguments: Sequence[str]) -> list[str]:

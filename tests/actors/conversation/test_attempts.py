@@ -171,13 +171,15 @@ def test_a_worktrees_commands_leave_the_shared_stash_alone(reprise, model):
     folder = repository(reprise.folder)
     (folder / "a.txt").write_text("stashed\n")
     git(folder, "stash")
-    tries = ("stash -um 'my work'", "stash pop", "-C . stash apply -q", "stash drop 'stash@{0}'")
+    tries = ("stash -um list", "stash pop", "-C . stash apply -q", "stash drop 'stash@{0}'")
     script = "".join(f"git {one} || echo refused; " for one in tries)
-    isolated(model, call("execute", command=f"touch b; {script} git stash apply -q 'stash@{{0}}'"))
+    script += "echo 1 > a.txt; id=$(git stash create); git reset --hard; git stash apply $id;"
+    script += " cp a.txt b; git checkout -q HEAD a.txt;"
+    isolated(model, call("execute", command=f"{script} git stash apply -q 'stash@{{0}}'"))
     reprise.run("-p", "--yolo", "go")
     said = model.requests[2].results[0]
     assert said.count("shares one stash") == said.count("refused") == len(tries)
-    assert (folder / "a.txt").read_text() == "stashed\n" and (folder / "b").exists()
+    assert (folder / "a.txt").read_text() == "stashed\n" and (folder / "b").read_text() == "1\n"
     assert len(git(folder, "stash", "list").splitlines()) == 1
 
 
@@ -185,21 +187,23 @@ def test_a_worktrees_commands_leave_the_shared_stash_alone(reprise, model):
     ("command", "why"),
     [
         ("git checkout -qf --detach HEAD^", "has left the commit that it began from"),
-        ("git checkout . && git clean -fq", "takes back the uncommitted changes to a.txt, notes"),
+        ("git checkout . && git clean -fq", "the uncommitted changes to a.txt, feature, notes"),
+        ("git checkout feature; echo more >> feature", "the uncommitted changes to feature"),
     ],
 )
 def test_a_subagent_that_resets_its_worktree_does_not_reset_the_users(reprise, model, command, why):
     folder = repository(reprise.folder)
-    (folder / "feature").write_text("committed\n")
+    (folder / "feature").write_text("1\n2\n3\n")
     git(folder, "add", ".")
     git(folder, "commit", "-m", "Feature")
     for name in ("a.txt", "notes"):
         (folder / name).write_text("mine\n")
+    (folder / "feature").write_text("mine\n1\n2\n3\n")
     isolated(model, call("execute", command=command))
     reprise.run("-p", "--yolo", "go", status=3)
     assert why in model.requests[-1].results[0] and len(worktrees(reprise)) == 1
     held = [(folder / name).read_text() for name in ("feature", "a.txt", "notes")]
-    assert held == ["committed\n", "mine\n", "mine\n"]
+    assert held == ["mine\n1\n2\n3\n", "mine\n", "mine\n"]
 
 
 def test_an_isolated_subagents_work_lands_in_the_turn(reprise, model):
