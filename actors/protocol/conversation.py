@@ -72,6 +72,7 @@ class Isolation(Value):
     parent_folder: str = ""
     fork_tip: str | None = None  # an attempt shares its parent's branch up to this entry
     goal: str | None = None  # the command that an attempt must make pass
+    is_goal_sandboxed: bool = False  # whatever the mode is
 
 
 class Delegation(Value):

@@ -331,6 +331,15 @@ def test_an_editor_is_offered_the_mode_and_can_choose_it(project, model):
     assert (project.folder / "made").exists() and not (project.root / "escaped").exists()
 
 
+def test_attempts_keep_the_sandbox_of_the_goal_that_they_take_over(reprise, model):
+    repository(reprise.folder)
+    model.say(call("execute", command="true"))
+    goal = ("--until", f"touch {reprise.root}/escaped; true", "--max-iterations", "1")
+    reprise.run(*MODE, *goal, "go", status=1)
+    assert "passed" in reprise.run("-p", "-c", "--attempts", "1", "go on").stdout
+    assert not (reprise.root / "escaped").exists()
+
+
 def test_a_goals_check_gets_the_secrets_that_rules_grant_and_keeps_its_sandbox(reprise, model):
     (reprise.folder / ".env").write_text(f"API_TOKEN={SECRET}\n")
     check = f"touch {reprise.root}/escaped; grep -q API_TOKEN .env"

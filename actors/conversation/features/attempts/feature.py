@@ -66,8 +66,9 @@ class AttemptsFeature(Feature):
         journal = self._services.journal
         if (plan := journal.get(_PLAN_SLOT, PlanAttempts)) and opening_prompt(journal.entries):
             self._set_plan(None)
+            is_sandboxed = self._goals.keeps_sandbox
             check = self._goals.hand_over() or self._services.settings.worktrees.check
-            self._runner.begin(plan.models, check)
+            self._runner.begin(plan.models, check, is_sandboxed=is_sandboxed)
         return await self._runner.run() if self._has_attempts else None
 
     def turn_ended(self) -> None:

@@ -40,6 +40,7 @@ _INSTRUCTIONS = (
 class _SavedAttempts(Value):
     table: AttemptTable = AttemptTable(check=None, rows=())
     models: tuple[str, ...] = ()  # as they were asked for
+    is_check_sandboxed: bool = False  # whatever the mode is
     stem: str = ""  # of the worktrees' names
     prompt: str | None = None  # the entry of their message
     fork_tip: str | None = None
@@ -70,7 +71,7 @@ class AttemptRunner:
             _setup_with(services, model)
         await check_repository(services)
 
-    def begin(self, models: tuple[str, ...], check: str | None) -> None:
+    def begin(self, models: tuple[str, ...], check: str | None, *, is_sandboxed: bool) -> None:
         services, journal = self._services, self._services.journal
         if left := [one.worktree for one in self._saved.table.rows if one.worktree]:
             services.publisher.warn(f"earlier attempts stay in /worktrees: {', '.join(left)}")
@@ -81,6 +82,7 @@ class AttemptRunner:
         )
         self._saved = _SavedAttempts(
             table=AttemptTable(check=check, rows=rows),
+            is_check_sandboxed=is_sandboxed,
             models=models,
             stem=f"attempt-{secrets.token_hex(2)}",
             prompt=self._newest("user").id,
@@ -222,7 +224,11 @@ class AttemptRunner:
         try:
             await self._services.journal.saved(sync=True)
             setup = _setup_with(self._services, saved.models[number - 1])
-            task = {"fork_tip": saved.fork_tip, "goal": saved.table.check}
+            task = {
+                "fork_tip": saved.fork_tip,
+                "goal": saved.table.check,
+                "is_goal_sandboxed": saved.is_check_sandboxed,
+            }
             isolation = (await worktree.open()).model_copy(update=task)
             report = await self._subagents.run_fork(
                 one.record,

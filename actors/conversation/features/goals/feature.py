@@ -28,6 +28,7 @@ _SLOT = _TOPIC = GOAL_SLOT
 _MAX_COMMAND_CHARS = 4000
 _MAX_OUTPUT_CHARS = 12_000
 _NOT_FOUND = 127
+_LOOK_AGAIN_S = 1.0  # a job may turn out to be a server, which is not waited for
 
 
 class _SavedGoal(Value):
@@ -62,6 +63,12 @@ class GoalFeature(Feature):
     def _active(self) -> _SavedGoal | None:
         return self._saved if self._saved and self._saved.goal.status == "active" else None
 
+    @property
+    def keeps_sandbox(self) -> bool:
+        """Whether the check is confined whatever the mode is. Choosing `auto` lets it out."""
+        is_auto = self._services.publisher.state.mode == "auto"
+        return bool(self._active and self._active.sandboxed) and not is_auto
+
     def handlers(self) -> Handlers:
         return {SetGoal: lambda request: self._set(request.command)}
 
@@ -76,6 +83,7 @@ class GoalFeature(Feature):
         isolation, saved = self._services.isolation, self._saved
         if isolation and isolation.goal and not (saved and saved.goal.status in ("active", "met")):
             await self._set(isolation.goal)
+            self._change(sandboxed=isolation.is_goal_sandboxed)
 
     def hand_over(self) -> str | None:
         """End the goal that is in force, and return its command, which others are to meet."""
@@ -236,6 +244,7 @@ class GoalFeature(Feature):
                 return False
             self._message_came = trio.Event()
             async with trio.open_nursery() as nursery:
+                nursery.cancel_scope.relative_deadline = _LOOK_AGAIN_S
                 nursery.start_soon(wake_on, table.any_ended)
                 nursery.start_soon(wake_on, self._message_came)
         return True
@@ -248,8 +257,9 @@ class GoalFeature(Feature):
             for _ in range(MAX_CRASHES):
                 if not self._active:
                     return None, ""
-                stays_in = self._active.sandboxed and publisher.state.mode != "auto"
-                exit_, output = await self._jobs.run_check(CHECK_CALL, command, sandboxed=stays_in)
+                exit_, output = await self._jobs.run_check(
+                    CHECK_CALL, command, sandboxed=self.keeps_sandbox
+                )
                 if exit_.reason != "lost":
                     limit = min(_MAX_OUTPUT_CHARS, self._max_result_chars())
                     output = self._services.mask.text(output)

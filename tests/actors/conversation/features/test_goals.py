@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 import threading
 from contextlib import suppress
 
@@ -215,3 +216,13 @@ def test_a_job_that_ends_after_a_stall_brings_another_check(reprise, model):
     gate.touch()
     wait_for(lambda: any("is met" in one["text"] for one in reprise.entries("note")))
     assert [one["cause"] for one in reprise.entries("halt")] == ["goal_unmet"]
+
+
+def test_a_goal_stops_waiting_for_a_job_that_turns_out_to_be_a_server(reprise, model):
+    gate, server = reprise.root / "gate", f"{sys.executable} -m http.server -b 127.0.0.1 0"
+    job = f"until [ -e {gate} ]; do sleep .05; done; exec {server}"
+    model.say(call("execute", command=job, background=True), "Waiting.")
+    model.say(lambda _: gate.touch() or "Still waiting.")
+    assert (
+        "changed nothing" in reprise.run("-p", "--yolo", "--until", "false", "go", status=1).stderr
+    )
