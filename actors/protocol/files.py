@@ -152,6 +152,7 @@ class Restore(Value):
     split: int | None = None
     git: tuple[GitChanges, ...] = ()
     overwritten: tuple[str, ...] = ()  # the names of files that held someone else's work
+    secret_blobs: tuple[str, ...] = ()  # as in `FileChanges`
     imported: bool = False
 
 

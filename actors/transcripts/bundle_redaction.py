@@ -47,7 +47,7 @@ class SecretSurvey:
         body = _parsed(body_json)
         self.ids.append(entry)
         self.is_changed |= self.redacted(body) != body
-        if isinstance(body, FileChanges) and body.secret_blobs:
+        if isinstance(body, FileChanges | Restore) and body.secret_blobs:
             self.withheld.update(body.secret_blobs)
             self.is_changed = True
         if isinstance(body, ToolResult):

@@ -319,7 +319,10 @@ def test_no_process_of_ours_can_be_read_through_proc(planted, model):
 
 def test_a_bundle_leaves_out_a_copy_whose_secret_only_the_session_knew(reprise, model):
     model.say(call("execute", command="echo $MY_TOKEN > out.txt; echo harmless > other.txt"))
-    reprise.run("-p", "--yolo", "--session-id", "s", "go", env={"MY_TOKEN": PLANTED["variable"]})
+    known = {"MY_TOKEN": PLANTED["variable"]}
+    reprise.run("-p", "--yolo", "--session-id", "s", "go", env=known)
+    (reprise.folder / "out.txt").write_text(f"mine {known}")
+    reprise.run("sessions", "undo", "s", "--yes", "--force", env=known)
     reprise.run("sessions", "export", "s", str(bundle := reprise.root / "s.jsonl"))
     lines = map(json.loads, bundle.read_text().splitlines())
     assert [base64.b64decode(one["base64"]) for one in lines if "base64" in one] == [b"harmless\n"]

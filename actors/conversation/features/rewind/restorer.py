@@ -113,6 +113,8 @@ class Restorer:
         journal = self._services.journal
         branch = await self._branch_of(move)  # if it cannot be read, no file is touched
         if record.changes or record.git:
+            mask = await self._services.current_mask()
+            record = record.model_copy(update={"secret_blobs": mask.holders(blobs)})
             with self._services.side_effects():
                 # The record comes first, so that however far this gets, every blob has an owner.
                 entry = journal.append(record)
