@@ -27,6 +27,7 @@ _WRITERS = frozenset(
 _WRITE_THEIR_LAST = ("cp", "ln", "install", "rsync")
 _TAKE_FOLDERS = ("cp", "mv", "rsync", "scp", "tar", "zip", "diff")
 _SHOW_ONLY_NAMES = ("ls", "du", "stat", "find")
+_IGNORED = ("-oi", "--exclude-standard", "--directory")
 _FIND_ACTIONS = frozenset({"-exec", "-execdir", "-ok", "-okdir", "-delete"})
 
 
@@ -92,7 +93,8 @@ def touched(
     names, and `NotPlain` if there is too much to check."""
     folders = {folder}
     # Otherwise what `echo` prints cannot become another command's argument.
-    is_indirect = any(UNKNOWN in "".join(one) or one[0] == "xargs" for one in line.commands)
+    has_xargs = any(one[0] == "xargs" for one in line.commands)
+    is_indirect = has_xargs or any(UNKNOWN in "".join(one) for one in line.commands)
     for words in line.commands:
         name, arguments = program(words), words[1:]
         if name in ("cd", "pushd") or (name, arguments[:1]) == ("git", ["-C"]):
@@ -108,7 +110,10 @@ def touched(
             named = [one for one in named if not one.endswith("/bin/activate")]
         paths = list(_paths(named, folders))
         yield from map(unreadable.covering, paths)
-        _check_folders(name, arguments, paths, folders, unreadable)
+        _check_folders(name, arguments, paths, folders, unreadable, has_xargs=has_xargs)
+        if has_xargs and (name, *arguments[:1]) == ("git", "ls-files"):
+            for one in folders:
+                unreadable.check_all(_listed_by_git(one, arguments[1:]))
         for path in _paths(_written(name, arguments), folders):
             yield unwritable.covering(path)
             if name in ("rm", "mv"):
@@ -132,22 +137,28 @@ def _written(name: str, arguments: Sequence[str]) -> Sequence[str]:
 
 
 def _check_folders(
-    name: str, arguments: Sequence[str], paths: list[Path], folders: set[Path], denied: DeniedPaths
+    name: str,
+    arguments: Sequence[str],
+    paths: list[Path],
+    folders: set[Path],
+    denied: DeniedPaths,
+    *,
+    has_xargs: bool,
 ) -> None:
-    """Checks the files inside the folders that the command would read whole."""
-    is_search = (name == "rg" and "--files" not in arguments) or (
+    """Checks the files inside the folders that the command would read whole, or list for xargs."""
+    is_search = (name == "rg" and (has_xargs or "--files" not in arguments)) or (
         name.endswith("grep") and has_option(arguments, "rRd", "recursive", "dereference-recursive")
     )
     if is_search:
         paths = [*paths, *(one for one in folders if not names_its_files(arguments, one))]
     elif name in ("cp", "mv", "rsync", "scp"):
         paths = list(_paths(arguments[:-1], folders))
-    elif name not in _TAKE_FOLDERS and not (name == "find" and "-exec" in arguments):
+    elif name not in _TAKE_FOLDERS and not (name == "find" and (has_xargs or "-exec" in arguments)):
         return
     picked = SearchFilter(name, arguments if is_search or name == "find" else ())
     roots = [path for path in dict.fromkeys(paths) if denied.globs and os.path.isdir(path)]
     is_choosy = name == "rg" and not _widens_rg(arguments)
-    ignored = {path for root in roots if is_choosy for path in _ignored(root)}
+    ignored = {path for root in roots if is_choosy for path in _listed_by_git(root, _IGNORED)}
 
     def skips(entry: os.DirEntry[str]) -> bool:
         return picked.skips(entry) or entry.path in ignored or (is_choosy and entry.name[0] == ".")
@@ -163,9 +174,9 @@ def _widens_rg(arguments: Sequence[str]) -> bool:
     return any(re.fullmatch(widening, one) for one in options)
 
 
-def _ignored(folder: Path) -> list[str]:
-    with suppress(Refused):
-        listed = git.run(folder, "ls-files", "-zoi", "--exclude-standard", "--directory").stdout
+def _listed_by_git(folder: Path, arguments: Sequence[str]) -> list[str]:
+    with suppress(Refused, OSError, ValueError):
+        listed = git.run(folder, "ls-files", "-z", *arguments).stdout
         return [str(folder / name) for name in os.fsdecode(listed).split("\0") if name]
     return []
 

@@ -41,6 +41,17 @@ class DeniedPaths:
         found = (glob for glob, clue in self._clues if clue in name and _glob(glob).matches(name))
         return self.globs.get(next(found, ""))
 
+    def check_all(self, paths: Iterable[str]) -> None:
+        """Raises `Refused` if a rule covers one of these files, which a command would reach."""
+        for path in paths:
+            if rule := self.covering(path):
+                raise Refused(
+                    "invalid",
+                    f"it would reach {visible(path)}, which the user's rule {rule} denies. Name "
+                    "folders or files that leave it out. To search, use the grep tool, which "
+                    "leaves it out by itself.",
+                )
+
     def check_inside(
         self, folder: str | Path, skips: Callable[[os.DirEntry[str]], bool] = lambda _: False
     ) -> None:
@@ -57,13 +68,8 @@ class DeniedPaths:
                 for entry in (one for one in entries if one.name != ".git" and not skips(one)):
                     if entry.is_dir(follow_symlinks=False):
                         pending.append(entry.path)
-                    elif rule := self.covering(entry.path):
-                        raise Refused(
-                            "invalid",
-                            f"it would reach {visible(entry.path)}, which the user's rule {rule} "
-                            "denies. Name folders or files that leave it out. To search, use the "
-                            "grep tool, which leaves it out by itself.",
-                        )
+                    else:
+                        self.check_all([entry.path])
                     if (count := count + 1) > _MAX_ENTRIES:
                         raise NotPlain("a folder with more files than can be checked")
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from glob import iglob
+from itertools import takewhile
 from pathlib import Path
 
 from reprise.actors.permissions.commands import has_option
@@ -53,7 +54,7 @@ class SearchFilter:
     def __init__(self, program: str, arguments: Sequence[str]) -> None:
         self._filters: list[tuple[str, str]] = []  # the kind of each, and its glob
         if program == "find":
-            tests = arguments[: arguments.index("-exec")]
+            tests = list(takewhile(lambda one: one != "-exec", arguments))
             if "-name" in tests[:-1] and _FIND_OPERATORS.isdisjoint(arguments):
                 self._filters = [("include", tests[tests.index("-name") + 1])]
             return

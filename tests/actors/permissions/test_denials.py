@@ -25,6 +25,8 @@ def folder(tmp_path_factory):
         put(root / name, "text")
     (root / "link").symlink_to("private/plan.txt")
     (root / "g").symlink_to("bin/git")
+    subprocess.run(["git", "init", "-q", root], check=True)
+    subprocess.run(["git", "-C", root, "add", "private", "src"], check=True)
     return root
 
 
@@ -53,6 +55,11 @@ def denied(command, folder):
         *("grep -r -A 3 src", "grep -r -e src", "rg -g src text", "ls private", "source link"),
         *("find . -exec cat {} +", "find . -name '*.vault' -exec cat {} +", "ls * | xargs cat"),
         *("find . ! -name '*.py' -exec cat {} +", "find . -exec cat {} + -name '*.py'"),
+        *(
+            "find . -type f | xargs grep x",
+            "git ls-files -z | xargs -0 cat",
+            "rg --files | xargs cat",
+        ),
     ],
 )
 def test_denied_however_it_is_spelt(command, folder):
@@ -76,6 +83,7 @@ def test_denied_however_it_is_spelt(command, folder):
         *("source .venv/bin/activate && pytest", "cat > x <<'EOF'\ngit push\nEOF"),
         *("grep -rn -A3 text src", "grep -rP -C 3 -e text src", "rg text -m 1 src/*.py", "ls *"),
         *("du -sh *", "find . -not -path './private/*'", "find . -name '*.py' -exec wc {} +"),
+        *("find . -name '*.py' | xargs wc", "git ls-files '*.py' | xargs wc", "git ls-files | wc"),
         *("private/bin/python -m pytest", "source private/bin/activate"),
     ],
 )
