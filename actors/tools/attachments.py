@@ -57,6 +57,8 @@ def attach(
                 views.append(view_of(place.path))
                 found = _read(place, lines)
             else:
+                if rule := _denial_of_buffer(name, folder, denied_by):
+                    raise ToolError(f"the rule {rule} denies reading {clean(spelt(name))}.")
                 found = _recognise(io.BytesIO(source.data), clean(spelt(name)))
         except OSError as error:
             raise Refused("invalid", f"cannot attach {spelt(name)}: {error.strerror}") from None
@@ -73,6 +75,15 @@ def attach(
             limit = sized(MAX_TOTAL_BYTES)
             raise Refused("invalid", f"cannot attach {spelt(name)}: a message may have {limit}")
     return Attached(tuple(texts), tuple(media), blobs, tuple(filter(None, views)))
+
+
+def _denial_of_buffer(
+    name: str, folder: Path, denied_by: Callable[[Path], str | None]
+) -> str | None:
+    """An editor names what it embeds by the file's path, perhaps with a range after a `#`."""
+    paths = (folder / one.replace("\0", "") for one in (name, name.rpartition("#")[0] or name))
+    spellings = (form(path) for path in paths for form in (os.path.normpath, os.path.realpath))
+    return next(filter(None, map(denied_by, map(Path, spellings))), None)
 
 
 def _locate(name: str, folder: Path) -> tuple[ResolvedPath, LineRange | None]:

@@ -1,5 +1,7 @@
 import pytest
 
+from reprise.actors.permissions.denied_paths import DeniedPaths
+from reprise.actors.protocol.content import Upload
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.tools.attachments import attach
 from tests.support.pictures import png
@@ -72,3 +74,12 @@ def test_files_named_for_what_they_are_and_harmless_links_are_attached(folder):
     (folder / "link").symlink_to("a.py")
     texts = attach(folder, [".env", "../private/diary.txt", "link:1"]).texts
     assert [one.text for one in texts] == ["KEY=1", "dear diary", "one"]
+
+
+@pytest.mark.parametrize("name", [".env", ".env#L1:2", "app/../.env", "link"])
+def test_an_editors_buffer_of_a_denied_file_is_refused(folder, name):
+    (folder / "link").symlink_to(".env")
+    denied_by = DeniedPaths(["read(.env)"], ["read"], folder).covering
+    assert attach(folder, [], [Upload(name="a.py#L1", data=b"x")], denied_by).texts
+    with pytest.raises(Refused, match=r"the rule read\(\.env\) denies"):
+        attach(folder, [], [Upload(name=name, data=b"KEY=2")], denied_by)
