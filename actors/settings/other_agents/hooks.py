@@ -1,6 +1,7 @@
 """Hooks that were written for Claude Code: their settings, input and answers. No I/O."""
 
 import json
+import os
 import re
 import shlex
 from contextlib import suppress
@@ -92,6 +93,8 @@ def inputs(hook: Hook, given: dict[str, Any]) -> list[dict[str, Any]]:
             else "edit_file"
         )
         arguments = dict.fromkeys(("content", "new_string"), arguments.get("patch", ""))
+    if isinstance(workdir := arguments.get("workdir"), str):
+        common["cwd"] = os.path.join(given["folder"], workdir)
     common |= {"tool_name": _THEIR_NAMES.get(tool, tool), "tool_use_id": given["call"]}
     if "output" in given:
         common["tool_response"] = {"stdout": given["output"], "success": given["status"] == "ok"}

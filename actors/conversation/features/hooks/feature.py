@@ -318,7 +318,10 @@ def _shown(output: str) -> str:
 
 
 def _call(call: ToolCall, action: Action) -> HookInput:
-    return {"call": call.id, "tool": call.name, "arguments": call.arguments, "paths": action.paths}
+    arguments = call.arguments
+    if action.folder and not arguments.get("workdir"):  # an earlier command has changed folder
+        arguments = arguments | {"workdir": action.folder}
+    return {"call": call.id, "tool": call.name, "arguments": arguments, "paths": action.paths}
 
 
 def _ending(ending: AssistantMessage | Halt) -> HookInput:

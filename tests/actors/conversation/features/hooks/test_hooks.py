@@ -147,3 +147,12 @@ async def test_a_blocked_compaction_fails_the_turn_only_when_the_request_cannot_
     told = json.loads((reprise.folder / "compacted").read_text())
     assert (told["trigger"], told["summary"]) == ("auto", "THE SUMMARY")
     assert told["tokens_after"] < told["tokens_before"]
+
+
+def test_a_hook_is_told_the_folder_that_an_earlier_command_changed_to(reprise, model):
+    log = reprise.root / "calls"
+    reprise.configure(hook("tool.before", f"cat >> {log}"))
+    model.say(call("execute", command="mkdir docs; cd docs"), call("execute", command="pwd"))
+    reprise.run("-p", "--yolo", "go")
+    told = [json.loads(line)["arguments"].get("workdir") for line in log.read_text().splitlines()]
+    assert told == [None, str(reprise.folder / "docs")]
