@@ -19,6 +19,7 @@ from reprise.actors.runtime.errors import Refused
 from reprise.actors.settings.rules import is_named
 
 _MAX_PATHS = 5000
+_LIST_WITHIN_S = 5.0  # this runs inside the conversation's loop
 _SHORT_OPTIONS = {"--force": "-f", "--recursive": "-r", "-R": "-r"}
 _INTERPRETER = re.compile(r"(python|node|ruby|perl|php|awk)[\d.]*")
 _WRITERS = frozenset(
@@ -176,7 +177,7 @@ def _widens_rg(arguments: Sequence[str]) -> bool:
 
 def _listed_by_git(folder: Path, arguments: Sequence[str]) -> list[str]:
     with suppress(Refused, OSError, ValueError):
-        listed = git.run(folder, "ls-files", "-z", *arguments).stdout
+        listed = git.run(folder, "ls-files", "-z", *arguments, timeout_s=_LIST_WITHIN_S).stdout
         return [str(folder / name) for name in os.fsdecode(listed).split("\0") if name]
     return []
 
