@@ -47,6 +47,7 @@ def test_cards_of_another_terminal_and_of_detached_work_are_answered_from_it(rep
 
         screen.press("enter")
         screen.answer("esc")
+        screen.wait_gone("A number")  # or the next answer would take this card for the new one
         screen.wait("Running work")
         assert len(model.requests) == 3
         model.say("Blue it is")
