@@ -326,3 +326,25 @@ def test_a_bundle_leaves_out_a_copy_whose_secret_only_the_session_knew(reprise, 
     reprise.run("sessions", "export", "s", str(bundle := reprise.root / "s.jsonl"))
     lines = map(json.loads, bundle.read_text().splitlines())
     assert [base64.b64decode(one["base64"]) for one in lines if "base64" in one] == [b"harmless\n"]
+
+
+@pytest.mark.parametrize(
+    "commands",
+    [
+        ["cat ../*/.env"],
+        ["cat ../[[]api]/.env*"],
+        ['cat "../[api]/.env"'],
+        ['D="../[api]"; cat "${D}/.env"'],
+        ['export D="../[api]"', 'cat "$D/.env"'],
+        ['for d in ../*; do cat "$d/.env"; done'],
+        ['find "../[api]" -name .env -exec cat {} +'],
+    ],
+    ids="; ".join,
+)
+def test_another_projects_file_is_masked_however_a_command_reaches_it(reprise, model, commands):
+    (other := reprise.folder.parent / "[api]").mkdir()
+    (other / ".env").write_text(f"API_TOKEN={PLANTED['variable']}\n")
+    model.say(*(call("execute", command=command) for command in commands))
+    reprise.run("-p", "--yolo", "go")
+    sent = model.requests[-1].text
+    assert "API_TOKEN=[redacted secret" in sent and PLANTED["variable"] not in sent

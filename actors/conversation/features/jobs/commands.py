@@ -48,7 +48,7 @@ from reprise.actors.protocol.network import (
     sleep_besides_cards,
 )
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.secrets.mentions import mentioned_files
+from reprise.actors.secrets.mentions import credential_names, mentioned_files
 from reprise.actors.text.figures import short_path
 from reprise.actors.text.safe_text import as_printed
 from reprise.actors.tools.base import ToolOutput
@@ -88,10 +88,7 @@ class ShellRunner:
                 )
             shell.save_progress(running.underway())
             await services.journal.saved(sync=True)
-            folder = Path(shell.start.folder or services.folder)
-            await services.current_mask(
-                mentioned_files(shell.command, folder, services.environment)
-            )
+            await _mask_mentioned(services, shell)
             if shell.shared and "git" in shell.command:
                 await _mask_history(services, shell)
             running.sandbox = await self._network.joined(await self._sandboxes.around(shell.call))
@@ -324,6 +321,18 @@ def _notice_hint(log: LogPath) -> str:
 async def _cancel_after(wait: Callable[[], Awaitable[None]], scope: trio.CancelScope) -> None:
     await wait()
     scope.cancel()
+
+
+async def _mask_mentioned(services: Services, shell: ShellRequest) -> None:
+    """Adds the secrets of the files that the command names, wherever they are."""
+    files: list[str] = []
+    if credential_names(shell.command):
+        kept = {name: value for name, value in shell.start.variables.items() if value is not None}
+        where = (Path(shell.start.folder or services.folder), {**services.environment, **kept})
+        files = await trio.to_thread.run_sync(
+            mentioned_files, shell.command, *where, abandon_on_cancel=True
+        )
+    await services.current_mask(files)
 
 
 async def _mask_history(services: Services, shell: ShellRequest) -> None:
