@@ -99,6 +99,7 @@ OmissionReason = Literal[
     "unreadable",
     "special",  # a pipe, socket or device
 ]
+OUTSIDE: tuple[OmissionReason, ...] = ("outside", "removed_outside")
 
 
 class Omission(Value):

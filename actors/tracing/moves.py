@@ -34,6 +34,7 @@ class _Move:
     copies: list[FileChange]  # of what leaves the workspace, in case it is removed there
     still_open: list[Track]
     arrived: Track | None  # the copy that came in from another file system
+    far_stamp: Stamp  # the destination's, which a move by copying has written already
 
 
 class Moves:
@@ -127,9 +128,12 @@ class Moves:
     def finish(self) -> None:
         self.settle(at_end=True)
         for move in self._gone_out:
-            if not os.path.lexists(move.rename.path):  # so it was only removed by a detour
+            path = move.rename.path
+            if not os.path.lexists(path):  # so it was only removed by a detour
                 steps = (one.model_copy(update={"after": ABSENT}) for one in reversed(move.copies))
                 self._spool.add(Record(number=move.number, steps=tuple(steps)))
+            elif move.call.operation != "rename" and files.stamp_at(path) != move.far_stamp:
+                self._unsaved.note_changed(path)
 
     def _takes_in(self, source: str, path: str) -> bool:
         return self._scope.is_isolated(path) and not self._scope.is_isolated(source)
@@ -155,7 +159,8 @@ class Moves:
         elif not (arrived or rename.exchange) and (old := self._copy(path)):
             replaced = files.as_steps(old.model_copy(update={"after": ABSENT}))
         number, stamp = self._spool.next_number(), files.stamp_at(source)
-        move = _Move(number, call, rename, stamp, replaced, copies, still_open, arrived)
+        far_stamp = files.stamp_at(path)
+        move = _Move(number, call, rename, stamp, replaced, copies, still_open, arrived, far_stamp)
         self.waiting.append(move)
         self._spool.add(Record(number=number, steps=_steps(move), void_if=(source, stamp)))
 

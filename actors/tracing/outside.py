@@ -2,7 +2,7 @@
 
 import os
 
-from reprise.actors.protocol.files import Omission, OmissionReason
+from reprise.actors.protocol.files import OUTSIDE, Omission, OmissionReason
 from reprise.actors.runtime.files import with_folders
 from reprise.actors.tracing import files
 from reprise.actors.tracing.scope import Scope
@@ -37,6 +37,10 @@ class UnsavedPaths:
         self._made.add(folder)
         self._name(folder, "generated", ())
 
+    def note_changed(self, path: str) -> None:
+        """The command has changed the copy with which it moved a file to another file system."""
+        self._name(path, "outside", None)
+
     def is_made(self, path: str) -> bool:
         return not self._made.isdisjoint(with_folders(path))
 
@@ -46,7 +50,7 @@ class UnsavedPaths:
 
     def withdraw(self, path: str) -> None:
         """A step of the journal accounts for the path after all."""
-        for reason in ("outside", "removed_outside"):
+        for reason in OUTSIDE:
             if number := self._numbers.pop((path, reason), None):
                 self._spool.add(Record(number=number))
 

@@ -119,3 +119,45 @@ async def test_moves_across_the_edge_go_back(site, far):
         assert (site.files(), picture(far)) == start
     finally:
         site.sh(f"rm -r {far}")
+
+
+@pytest.mark.parametrize("far", ["..", "/dev/shm"], ids=["one file system", "two"])
+@pytest.mark.parametrize(
+    "commands",
+    [
+        ["mv a {far}; sed -i s/a/z/ {far}/a; mv {far}/a ."],
+        ["mv a {far}; echo z >> {far}/a"],
+        ["mv a {far}", "echo z >> {far}/a", "mv {far}/a ."],
+        ["mv d {far}; echo z >> {far}/d/x; mv {far}/d ."],
+        ["mv d {far}", "rm {far}/d/x", "mv {far}/d ."],
+    ],
+    ids=" | ".join,
+)
+async def test_what_a_turn_changes_after_moving_it_out_is_not_passed_over(site, far, commands):
+    far = (site.folder / far).resolve() / f"reprise-test-{os.getpid()}"
+    try:
+        site.sh(f"{START}; mkdir {far}")
+        start = site.files()
+        async with site.open() as chat:
+            chat.prompt()
+            for command in commands:
+                await chat.run(command.format(far=far))
+            chat.answer()
+            changed = site.files(), picture(far)
+            troubles = (await chat.preview()).troubles
+            assert {one.why for one in troubles} <= {"changed while it was outside the workspace"}
+            await chat.move(force=bool(troubles))
+            assert (site.files(), picture(far)) == (start, {})
+            await chat.move("redo")
+            assert (site.files(), picture(far)) == changed
+    finally:
+        site.sh(f"rm -r {far}")
+
+
+async def test_an_edit_to_what_a_turn_only_moved_out_comes_back_with_it(site):
+    site.sh(START)
+    async with site.open() as chat:
+        await chat.turn("mv a ../a; echo other > ../other")
+        site.sh("echo mine > ../a")
+        await chat.move()
+    assert (site.folder / "a").read_text() == "mine\n"

@@ -22,6 +22,7 @@ from reprise.actors.protocol.files import ABSENT, MAX_JOURNALED_BYTES, FileChang
 from reprise.actors.protocol.rewind import FileLine
 from reprise.actors.runtime.files import is_within, with_folders
 
+CHANGED_OUTSIDE = "changed while it was outside the workspace"
 _NEW_FOLDER = FileState(kind="folder", mode=0o755)
 _TOO_LARGE = f"is over {MAX_JOURNALED_BYTES >> 20} MB, so no copy is kept"
 _EDITED_BETWEEN = "changed between two of these steps, by someone else"
@@ -115,7 +116,8 @@ class RestorePlan:
         path, wanted, status = history.path, history.wanted, self._status(history.start)
         now = status.state
         is_round_trip = wanted == history.steps[0][0] and not is_within_any(path, self._rebuilt)
-        if is_round_trip and not wanted.is_uncopied and all(now not in s for s in history.steps):
+        is_changed = all(now not in step for step in history.steps)
+        if is_round_trip and is_changed and not (wanted.is_uncopied or history.changed_at):
             return  # the move leaves it as it was, so what happened to it since is no conflict
         conflict = _conflict(history, now) or self._other_loss(history, now)
         if obstacle := self._obstacle(history, status):
@@ -139,7 +141,8 @@ class RestorePlan:
             self._change(change, why, "conflict" if conflict else None)
 
     def _may_overwrite(self, history: PathSteps) -> bool:
-        return history.by_landing or is_within(history.start or history.path, self._root)
+        is_ours = history.by_landing or bool(history.changed_at)
+        return is_ours or is_within(history.start or history.path, self._root)
 
     def _rename(self, start: str, path: str) -> str:
         """Plan it, or return why it cannot be made."""
@@ -248,6 +251,8 @@ def _conflict(history: PathSteps, now: FileState) -> str:
     """Why going on would lose work that the journal does not account for."""
     # The file may match a later step, since a change is journaled before it is made.
     start = next((at for at, step in enumerate(history.steps) if now in step), None)
+    if start is None and history.changed_at:
+        return CHANGED_OUTSIDE
     if start is None:
         return "changed since that turn" + _difference(history.steps[0][0], now)
     later = {history.wanted}

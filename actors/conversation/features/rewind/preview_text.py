@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from reprise.actors.conversation.features.rewind.steps import MoveSteps
 from reprise.actors.protocol.content import blob_key
-from reprise.actors.protocol.files import FileChange, FileState, OmissionReason
+from reprise.actors.protocol.files import OUTSIDE, FileChange, FileState, OmissionReason
 from reprise.actors.protocol.job import JobInfo
 from reprise.actors.protocol.rewind import FileLine
 from reprise.actors.runtime.files import is_within
@@ -69,7 +69,7 @@ def rename_effect(root: str, source: str, path: str, kind: str = "") -> Effect:
 def omitted_lines(root: str, steps: MoveSteps) -> Iterator[FileLine]:
     for path, reason in steps.omissions.items():
         name = name_of(root, path) + ("/" if reason == "generated" else "")
-        is_temporary = reason in ("outside", "removed_outside") and _is_temporary(root, path)
+        is_temporary = reason in OUTSIDE and _is_temporary(root, path)
         why = "a temporary file" if is_temporary else _OMITTED[reason]
         disposable = is_temporary or reason == "generated"
         yield FileLine(name=name, action="leave", group="unsaved", why=why, disposable=disposable)

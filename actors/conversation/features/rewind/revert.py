@@ -14,6 +14,7 @@ import trio
 
 from reprise.actors.conversation.features.rewind import disk
 from reprise.actors.conversation.features.rewind.build_output import leave_rebuilt
+from reprise.actors.conversation.features.rewind.plan import CHANGED_OUTSIDE
 from reprise.actors.conversation.features.rewind.preview_text import Effect, name_list, name_of
 from reprise.actors.conversation.features.rewind.restorer import RevertedTurn, read_blobs
 from reprise.actors.conversation.features.rewind.steps import (
@@ -160,6 +161,8 @@ class _Merger:
         elif now.kind == "file":
             return True
         try:
+            if history.changed_at and all(now not in step for step in history.steps):
+                raise _Unmergeable(CHANGED_OUTSIDE)
             for base, earlier in _runs(history.steps):
                 wanted = self._merged(base, wanted, earlier)
         except _Unmergeable as why:

@@ -5,6 +5,7 @@ is as it will be after them.
 """
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,6 +13,7 @@ from itertools import pairwise, takewhile
 
 from reprise.actors.protocol.files import (
     ABSENT,
+    OUTSIDE,
     FileChange,
     FileChanges,
     FileState,
@@ -34,6 +36,7 @@ class PathSteps:
     doubt: str = ""
     by_tool: bool = False  # a file tool made one of the steps
     by_landing: bool = False  # a landing made one of them, perhaps in another checkout
+    changed_at: str = ""  # where a command changed it while it was outside the workspace
     links: tuple[str, str] = ("", "")  # another name of it, before and after
 
     @property
@@ -101,10 +104,14 @@ def steps_of(
 ) -> MoveSteps:
     """`map_step` gives a journaled step the paths that it has here, or None if it has no place."""
     result, tree, elsewhere = MoveSteps(), _Tree(), set[str]()
+    changed_outside = defaultdict[str, set[str]](set)  # by their own paths and each folder above
     for index, entry in enumerate((*back, *forth)):
         undoing = index < len(back)
         result.caveats += entry.gaps
         result.omissions |= {one.path: one.reason for one in entry.omissions}
+        for one in entry.omissions:
+            for place in with_folders(one.path) if one.reason in OUTSIDE else ():
+                changed_outside[place].add(one.path)
         for journaled in reversed(entry.changes) if undoing else entry.changes:
             if (step := map_step(entry, journaled)) is None:
                 elsewhere.add(clean(journaled.path))
@@ -117,6 +124,8 @@ def steps_of(
             step = step.inverted() if undoing else step
             if isinstance(step, Rename):
                 tree.rename(step)
+                for path in changed_outside.get(step.source, ()) if undoing else ():
+                    tree.history_of(step.path + path.removeprefix(step.source)).changed_at = path
             else:
                 tree.change(step, undoing, entry)
     result.caveats += (
@@ -171,6 +180,9 @@ class _Tree:
         history.by_tool |= entry.by == "tool"
         history.by_landing |= bool(entry.landed)
 
+    def history_of(self, path: str) -> PathSteps:
+        return self._find(path).history
+
     def rename(self, step: Rename) -> None:
         moved, other = self._find(step.source), self._find(step.path)
         if not step.exchange:
@@ -210,6 +222,7 @@ class _Tree:
                     history.steps[:0] = earlier.steps
                     history.undo_count += earlier.undo_count
                 result.paths.append(history)
+                result.omissions.pop(history.changed_at, None)  # since there is a copy of it
         result.paths += removals.values()
         result.paths.sort(key=lambda history: history.path)  # a folder before what it holds
 

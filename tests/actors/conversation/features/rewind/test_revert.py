@@ -199,3 +199,12 @@ async def test_an_older_file_with_like_lines_is_not_taken_for_a_renamed_one(tmp_
         [prompt] = await turns(chat, "sed -i s/1/one/ f", "!rm f")
         with pytest.raises(Refused, match=r"^f conflicts: it is gone · nothing reverted$"):
             await chat.move("revert", entry=prompt)
+
+
+async def test_a_file_that_was_changed_while_it_was_moved_out_is_named(tmp_path):
+    site = site_in(tmp_path / "site")
+    async with site.open() as chat:
+        await chat.turn("mv f ../f; echo 10 >> ../f; mv ../f f; echo new > new")
+        [turn] = (await chat.tree()).turns()
+        with pytest.raises(Refused, match="f changed while it was outside the workspace"):
+            await chat.move("revert", entry=turn.id)
