@@ -1,14 +1,19 @@
 """Changed files with the bytes of both sides, and those that the journal has."""
 
 from dataclasses import dataclass, field
+from itertools import pairwise
+
+import trio
 
 from reprise.actors.conversation.features.rewind import disk, preview_text
 from reprise.actors.conversation.features.rewind.preview_text import Effect
 from reprise.actors.conversation.features.rewind.restorer import read_blobs
-from reprise.actors.conversation.features.rewind.steps import steps_of
+from reprise.actors.conversation.features.rewind.steps import PathSteps, steps_of
 from reprise.actors.conversation.services import Services
-from reprise.actors.protocol.files import FileChange, blobs_in
+from reprise.actors.protocol.files import FileChange, FileState, blobs_in
 from reprise.actors.protocol.rewind import ReadRoute
+from reprise.actors.tools.merge import Conflict, merge
+from reprise.actors.tools.states import file_snapshot
 
 
 @dataclass
@@ -32,13 +37,47 @@ async def in_journal(services: Services, start: str, end: str | None) -> Changes
         preview_text.rename_effect(root, source, path)
         for path, source in steps.renames.sources.items()
     ]
+    edits = {history.path: _edits_between(history) for history in steps.paths}
+    edited = [one.steps[0][0].blob for one in steps.paths if edits[one.path]]
+    edited += (state.blob for found in edits.values() for edit in found for state in edit)
+    blobs = await read_blobs(services, filter(None, edited))
     for history in steps.paths:
-        change = FileChange(path=history.path, before=history.steps[0][0], after=history.wanted)
-        if change.before != change.after:
+        before = history.steps[0][0]
+        try:
+            for edit in edits[history.path]:
+                before = await trio.to_thread.run_sync(_with_edit, before, edit, blobs)
+        except Conflict:
+            name = preview_text.name_of(root, history.path)
+            steps.caveats.append(f"the diff of {name} includes an edit by someone else")
+        if before != history.wanted:
+            change = FileChange(path=history.path, before=before, after=history.wanted)
             why = preview_text.uncertainty_note(history.doubt)
             effects.append(preview_text.effect_of(root, change, why))
     effects = [one for one in effects if not preview_text.is_landing_record(one.line)]
-    blobs = await read_blobs(services, blobs_in(one.change for one in effects if one.change))
+    shown = blobs_in(one.change for one in effects if one.change)
+    blobs |= await read_blobs(services, set(shown) - blobs.keys())
     omitted = preview_text.omitted_lines(root, steps)
     effects += (Effect(line) for line in omitted if not line.disposable)
     return Changes(effects, blobs, steps.caveats)
+
+
+def _edits_between(history: PathSteps) -> list[tuple[FileState, FileState]]:
+    """What someone else did to the file between its journaled changes."""
+    return [(one[1], later[0]) for one, later in pairwise(history.steps) if one[1] != later[0]]
+
+
+def _with_edit(
+    old: FileState, edit: tuple[FileState, FileState], blobs: dict[str, bytes]
+) -> FileState:
+    """The old side of a diff with someone else's edit made to it too, so that the diff leaves the
+    edit out. It blocks, and raises `Conflict`."""
+    before, after = edit
+    if old in edit:
+        return after
+    versions = (before, old, after)
+    if any(one.kind != "file" or one.blob not in blobs for one in versions):
+        raise Conflict
+    data = merge(*(blobs[one.blob or ""] for one in versions))
+    merged = file_snapshot(data, old.mode if before.mode == after.mode else after.mode).state
+    blobs[merged.blob or ""] = data
+    return merged
