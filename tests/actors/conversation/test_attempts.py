@@ -76,6 +76,20 @@ def test_a_script_gets_the_table_and_keeps_one_later(reprise, model):
     assert "Attempt 1 is kept." in str(model.requests[-1].messages)
 
 
+@pytest.mark.long
+@pytest.mark.parametrize(("number", "answer"), [(1, "bad"), (2, "good")])
+def test_an_attempt_can_be_kept_after_the_kept_one_is_reverted(reprise, model, number, answer):
+    folder = repository(reprise.folder)
+    model.otherwise = writes_its_name
+    reprise.run("-p", "--yolo", "--attempts", "bad,good", "Answer")
+    reprise.run("-p", "-c", "/attempts keep 2")
+    reprise.run("-p", "-c", "--yolo", "/revert 1")
+    assert not (folder / "answer").exists()
+    assert "kept" not in reprise.run("-p", "-c", "/attempts").stdout
+    reprise.run("-p", "-c", f"/attempts keep {number}")
+    assert (folder / "answer").read_text().startswith(answer)
+
+
 def test_attempts_share_the_budget_and_a_retry_goes_on_with_them(reprise, model):
     assert "not a git repository" in reprise.run("-p", "--attempts", "2", "go", status=2).stderr
     folder = repository(reprise.folder)

@@ -206,12 +206,14 @@ class AttemptRunner:
 
     @property
     def _table(self) -> AttemptTable:
-        saved, entries = self._saved, self._services.journal.entries
-        if saved.kept_at and not any(
-            one.id == saved.kept_at or one.body.type == "compaction" for one in entries
-        ):
-            return saved.table.model_copy(update={"kept": None})
-        return saved.table
+        """No attempt is kept once an undo or a revert has taken its landing back."""
+        saved = self._saved
+        for one in reversed(self._services.journal.entries) if saved.kept_at else ():
+            if one.id == saved.kept_at or one.body.type == "compaction":
+                return saved.table
+            if one.body.type == "file_changes" and one.body.reverts == saved.prompt:
+                break
+        return saved.table.model_copy(update={"kept": None}) if saved.kept_at else saved.table
 
     async def _attempt(self, one: Attempt) -> None:
         saved, number = self._saved, one.number
