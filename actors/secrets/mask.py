@@ -1,5 +1,6 @@
 """Replacing secret values with masks that name them."""
 
+import html
 import json
 import re
 from collections import Counter
@@ -36,7 +37,7 @@ class SecretSpan(NamedTuple):
 class Mask:
     """A growing set of secrets, and the masking of text that holds them.
 
-    A value is masked whole, as JSON and addresses escape it, and where only one end of it is left.
+    A value is masked whole, as ordinary programs escape it, and where only one end of it is left.
     So is the password of any address but a sample. Masking a text twice changes nothing more.
     """
 
@@ -70,8 +71,7 @@ class Mask:
             if _KEY_LINE.fullmatch(value):
                 self._key_lines.setdefault(value, secret)
             elif is_distinctive(value):
-                escaped = quote(value, safe="", errors="replace")
-                for spelling in (value, json.dumps(value)[1:-1], escaped):
+                for spelling in _spellings_of(value):
                     self._spellings.setdefault(spelling, secret)
             else:
                 sign = r"""["']?[ \t]*[:= ][ \t]*["']?"""
@@ -159,6 +159,22 @@ class Mask:
             mask = f"[redacted secret: {name}{number}]"
             self._masks[secret.value], self._values[mask] = mask, secret.value
         return self._masks[secret.value]
+
+
+def _spellings_of(value: str) -> Iterator[str]:
+    """The value, and what ordinary programs print for it."""
+    yield value
+    yield quote(value, safe="", errors="replace")
+    yield json.dumps(value)[1:-1]
+    yield json.dumps(value, ensure_ascii=False)[1:-1]
+    yield repr(value)[1:-1]
+    yield repr(value.encode(errors="replace"))[2:-1]
+    yield html.escape(value)
+    yield (in_xml := html.escape(value, quote=False))
+    yield in_xml.replace('"', "&quot;")
+    yield value.replace("'", r"'\''")  # the shell's `set` and its traces
+    yield re.sub(r'[$`"\\]', r"\\\g<0>", value)  # its `export`
+    yield re.sub(r"""[] !"$&'()*,;<>?[\\^`{|}]""", r"\\\g<0>", value)  # its `printf %q`
 
 
 class _Edges(NamedTuple):

@@ -1,6 +1,7 @@
 import io
 import json
 import os
+import re
 import subprocess
 import sys
 import traceback
@@ -362,3 +363,29 @@ def test_a_key_that_a_command_takes_from_a_keychain_is_masked_from_then_on(outpu
     assert mask.text(f'SAMPLE = "{key}"') == f'SAMPLE = "{key}"'
     assert hidden(mask, output.replace("§", key)) == output
     assert hidden(mask, f"> Authorization: token {key}") == "> Authorization: token §"
+
+
+@pytest.mark.parametrize("value", ["Tr0ub4$dor&3xQ9z", "it's`a\"b\\c<d>(e)!9Zq", "pässwörd'7Q\"x"])
+@pytest.mark.parametrize(
+    "script",
+    [
+        "export | grep ' V='",
+        "set | grep ^V=",
+        'printf %q "$V"',
+        *(
+            f"{sys.executable} -c 'import os, json, xml.etree.ElementTree as T\n"
+            f'v = os.environ["V"]; print({shown})\''
+            for shown in (
+                "[v], v.encode(), json.dumps(v, ensure_ascii=False)",
+                'e := T.Element("a", b=v), setattr(e, "text", v), T.tostring(e, "unicode")',
+            )
+        ),
+    ],
+    ids=["export", "set", "printf", "python", "xml"],
+)
+def test_a_value_is_masked_as_ordinary_programs_print_it(value, script):
+    variables = {"V": value, "PATH": os.environ["PATH"], "LC_ALL": "C.UTF-8"}
+    printed = subprocess.check_output(["bash", "-c", script], env=variables, text=True)
+    masked = Mask([Secret("V", value)]).text(printed)
+    assert "[redacted secret: V]" in masked
+    assert value[:2] not in masked and not re.search("Q9z|9Zq|7Q", masked)
