@@ -20,6 +20,9 @@ from reprise.actors.transcripts.bundle import STATE, BundleSink
 from reprise.actors.transcripts.credential_contents import CredentialContents
 from reprise.actors.transcripts.redaction import MARK, Redactor
 
+# How gzip, zip, bzip2, xz, zstd and 7z files begin. They cannot be searched, and may hold a `.env`.
+_COMPRESSED = (b"\x1f\x8b", b"PK\3\4", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf")
+
 
 class SecretSurvey:
     """The first pass. It teaches the redactor every secret in the session, and notes the ids."""
@@ -140,8 +143,9 @@ class RedactedWriter:
 
     def _is_harmless(self, copy: str) -> bool:
         with suppress(Refused):
-            text = _text(self._read_blob(copy))
-            return copy not in self._survey.credential_files and self._redactor.text(text) == text
+            data = self._read_blob(copy)
+            if copy not in self._survey.credential_files and not data.startswith(_COMPRESSED):
+                return self._redactor.text(text := _text(data)) == text
         return False
 
     def _write_blob(self, key: str, data: bytes) -> None:

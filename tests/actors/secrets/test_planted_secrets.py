@@ -318,7 +318,8 @@ def test_no_process_of_ours_can_be_read_through_proc(planted, model):
 
 
 def test_a_bundle_leaves_out_a_copy_whose_secret_only_the_session_knew(reprise, model):
-    model.say(call("execute", command="echo $MY_TOKEN > out.txt; echo harmless > other.txt"))
+    script = "echo $MY_TOKEN > out.txt; tar czf out.tgz out.txt; echo harmless > other.txt"
+    model.say(call("execute", command=script))
     known = {"MY_TOKEN": PLANTED["variable"]}
     reprise.run("-p", "--yolo", "--session-id", "s", "go", env=known)
     (reprise.folder / "out.txt").write_text(f"mine {known}")
