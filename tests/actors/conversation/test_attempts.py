@@ -90,6 +90,16 @@ def test_an_attempt_can_be_kept_after_the_kept_one_is_reverted(reprise, model, n
     assert (folder / "answer").read_text().startswith(answer)
 
 
+def test_an_attempts_diff_is_masked(reprise, model):
+    repository(reprise.folder)
+    copy = call("execute", command="echo $MY_TOKEN > copy")
+    model.otherwise = lambda seen: "Done." if seen.results else copy
+    secret = {"MY_TOKEN": "q7Zx93kfLm20vB"}
+    reprise.run("-p", "--yolo", "--attempts", "2", "go", env=secret)
+    shown = reprise.run("-p", "-c", "/attempts diff 2", env=secret).stdout
+    assert "+[redacted secret: MY_TOKEN]" in shown
+
+
 def test_attempts_share_the_budget_and_a_retry_goes_on_with_them(reprise, model):
     assert "not a git repository" in reprise.run("-p", "--attempts", "2", "go", status=2).stderr
     folder = repository(reprise.folder)

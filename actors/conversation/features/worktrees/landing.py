@@ -59,7 +59,10 @@ class Landings:
         self, worktree: Worktree, *, diffs: bool = False, again: bool = False
     ) -> Landing:
         async with self._alone(worktree):
-            return (await self._plan(worktree, diffs=diffs, again=again)).landing
+            landing = (await self._plan(worktree, diffs=diffs, again=again)).landing
+        lines = preview_text.masked(landing.changes.files, await self._services.current_mask())
+        changes = landing.changes.model_copy(update={"files": tuple(lines)})
+        return landing.model_copy(update={"changes": changes})
 
     async def land(
         self, worktree: Worktree, snapshot: str = "", call: str = "", *, again: bool = False
