@@ -83,6 +83,11 @@ def find_blocks(
             found.append(Blocked(kind="file", name=name_of(path)))
         elif complaints and _is_refused_socket(path, bounds, complaints):
             found.append(Blocked(kind="socket", name=str(private.inside(path))))
+    found += (
+        Blocked(kind="write", name=str(path))
+        for _, path in paths(complaints if "denied" in complaints else "")
+        if _needs_root(path, bounds)
+    )
     words = set(re.findall(r"\w+", f"{command}\n{output if failed else ''}"))
     found += (
         Blocked(kind="variable", name=one) for one in confinement.hidden_variables if one in words
@@ -113,6 +118,14 @@ def _ends(output: str) -> str:
 
 def _is_read_only(path: Path, bounds: Bounds) -> bool:
     return path != bounds.workspace and not bounds.lets_write(path)
+
+
+def _needs_root(path: Path, bounds: Bounds) -> bool:
+    """Root may write to other users' files and folders, but not in the sandbox."""
+    place = path if os.path.exists(path) else path.parent
+    if os.geteuid() != 0 or not (within(path, [bounds.workspace]) and os.path.exists(place)):
+        return False
+    return place.stat().st_uid != 0
 
 
 def _is_refused_socket(path: Path, bounds: Bounds, complaints: str) -> bool:

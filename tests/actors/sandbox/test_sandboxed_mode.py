@@ -364,3 +364,11 @@ def test_a_worktree_keeps_the_main_checkouts_secrets_from_the_model(reprise, mod
     sent = model.requests[-1].text
     assert SECRET not in sent and SECRET[::-1] not in sent
     assert sent.count("[redacted secret: API") == 2 if mode == "auto" else "Hidden by" in sent
+
+
+@pytest.mark.skipif(os.getuid() != 0, reason="only root can write to another user's files")
+def test_root_is_told_that_the_sandbox_kept_it_from_another_users_file(project, model):
+    os.chown(project.folder / "a.py", 1234, 1234)
+    model.say(execute("echo more >> a.py"))
+    project.run(*MODE, "go")
+    assert blocked(project.entries("tool_result")[0]) == [("write", f"{project.folder}/a.py")]
