@@ -103,3 +103,23 @@ def test_a_hunk_is_reverted_and_brought_back_and_a_comment_reaches_the_model(rep
         screen.press("enter")
         screen.wait("Undid")
         assert (top / "made.txt").read_text() == "by the model\n"
+
+
+@pytest.mark.long
+def test_a_hunk_that_holds_the_users_own_line_is_not_reverted(reprise, model):
+    file = repository(reprise.folder, {"f": "1\n2\n3\n"}) / "f"
+    first, second = (call("execute", command=f"sed -i {n}s/$/x/ f") for n in (1, 3))
+    model.say(first, "Done.", second, "Done.")
+    reprise.run("-p", "--yolo", "one")
+    file.write_text("1x\nMINE\n3\n")
+    reprise.run("-p", "-c", "--yolo", "two")
+    with Screen(reprise, "-c", columns=100, rows=30) as screen:
+        screen.type("/diff")
+        screen.wait("> /diff")
+        screen.press("enter")
+        screen.wait("includes an edit by someone else", "r revert")
+        screen.press("r")
+        screen.wait("Revert this hunk")
+        screen.press("y")
+        screen.wait("that hunk includes someone else's edit")
+    assert file.read_text() == "1x\nMINE\n3x\n"
