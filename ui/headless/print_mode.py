@@ -10,9 +10,10 @@ from reprise.actors.protocol.slash_commands import RunSlashCommand
 from reprise.actors.runtime.errors import Refused
 from reprise.ui.headless import slash_commands
 from reprise.ui.headless.follower import Follower
-from reprise.ui.output import DONE, INCOMPLETE, show
+from reprise.ui.output import DONE, INCOMPLETE, say, show
 
 _MAX_TURNS = 11  # the first, and the ten that notices may start
+_EXPLAIN_AFTER_S = 10
 
 
 async def run_once(
@@ -40,16 +41,25 @@ async def run_once(
 
 
 async def _next_turn(follower: Follower, deadline: float) -> bool:
-    """Wait for jobs. Returns whether a notice has started a turn."""
+    """Wait for jobs, and say so if that takes long. Returns whether a notice has started a turn."""
+    soon = trio.current_time() + _EXPLAIN_AFTER_S
+    if await _starts_by(follower, min(soon, deadline)):
+        return True
+    if soon < deadline and (jobs := ", ".join(job.id for job in follower.state.running_jobs)):
+        say(f"waiting for {jobs} to end; REPRISE_JOB_WAIT limits this wait, in seconds")
+    return await _starts_by(follower, deadline)
+
+
+async def _starts_by(follower: Follower, deadline: float) -> bool:
     turns = len(follower.ended)
+    has_met_goal = any(one.goal and one.goal.status == "met" for one in follower.ended)
 
     def started() -> bool:
         return follower.state.running or len(follower.ended) > turns
 
     def left_running() -> list[str]:
-        jobs = follower.state.jobs
-        left = (job for job in jobs if job.is_idle and job.owner is None)
-        return [job.id for job in left if job.state == "running"]
+        own = (job for job in follower.state.running_jobs if job.owner is None)
+        return [job.id for job in own if job.is_idle or (job.is_server and has_met_goal)]
 
     with trio.move_on_at(deadline):
         while not started() and follower.state.busy:

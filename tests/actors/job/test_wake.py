@@ -9,12 +9,8 @@ from tests.actors.job.test_jobs import gated, job
 from tests.actors.job.test_shell_state import AUTO, SANDBOX
 from tests.actors.job.test_terminals import results
 from tests.support.gateway import terminal
+from tests.support.ports import free_port
 from tests.support.script import calls
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
 
 
 def waited(command, **more):

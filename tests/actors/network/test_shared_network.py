@@ -2,7 +2,6 @@
 
 import os
 import signal
-import socket
 import sys
 from functools import partial
 
@@ -15,6 +14,7 @@ from reprise.actors.protocol.conversation import AnswerCard, Interrupt, Prompt, 
 from reprise.actors.protocol.events import Warned
 from reprise.actors.runtime import ports
 from tests.support.gateway import terminal, until
+from tests.support.ports import free_port
 from tests.support.product import is_running
 from tests.support.script import Reply, call, calls
 from tests.support.small_disk import AS_ORDINARY_USER
@@ -43,11 +43,6 @@ status = peer.recv(999).split()[1]
 peer.send(b"hello")
 print(status.decode(), peer.recv(99).decode())
 """
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 def fetch(port):

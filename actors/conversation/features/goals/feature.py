@@ -188,7 +188,15 @@ class GoalFeature(Feature):
             return f"The work on {when} goes on until this passes:\n\n    {visible(words)}"
         if self._saved is None:
             return "There is no goal. `/goal COMMAND` keeps the work going until COMMAND passes."
-        return self._services.mask.text(wording.report(self._saved.goal))
+        text = self._services.mask.text(wording.report(self._saved.goal))
+        return f"{text} That work has since been undone." if self._was_undone() else text
+
+    def _was_undone(self) -> bool:
+        """Whether the turn that ended the goal has left the branch."""
+        assert self._saved is not None
+        entries, last = self._services.journal.entries, self._saved.read_to
+        is_there = any(one.id == last or one.body.type == "compaction" for one in entries)
+        return self._active is None and last is not None and not is_there
 
     async def _set(self, command: str) -> None:
         journal, saved, command = self._services.journal, self._saved, command.strip()

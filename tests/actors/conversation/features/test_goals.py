@@ -9,6 +9,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
+from tests.support.ports import free_port
 from tests.support.product import wait_for
 from tests.support.screen import Screen
 from tests.support.script import Reply, call
@@ -226,3 +227,21 @@ def test_a_goal_stops_waiting_for_a_job_that_turns_out_to_be_a_server(reprise, m
     assert (
         "changed nothing" in reprise.run("-p", "--yolo", "--until", "false", "go", status=1).stderr
     )
+
+
+@pytest.mark.long
+def test_a_met_goal_ends_a_script_whose_server_runs_and_can_be_undone(reprise, model):
+    port = free_port()
+    serve = f"touch made; {sys.executable} -m http.server -b 127.0.0.1 {port}"
+    model.say(call("execute", command=serve, background=True, until_port=port), "Done.")
+    assert reprise.run("-p", "--yolo", "--until", "test -f made", "go").stdout == "Done.\n"
+    assert "undone" not in reprise.run("-c", "-p", "/goal").stdout
+    reprise.run("-c", "-p", "--yolo", "/undo")
+    assert "That work has since been undone" in reprise.run("-c", "-p", "/goal").stdout
+
+
+@pytest.mark.long
+def test_a_script_says_which_job_it_is_waiting_for(reprise, model):
+    model.say(call("execute", command="sleep 600", background=True), "Done.")
+    done = reprise.run("-p", "--yolo", "go", env={"REPRISE_JOB_WAIT": "11"}, status=3)
+    assert "waiting for j1 to end" in done.stderr
