@@ -1,6 +1,5 @@
 """Replacing secret values with masks that name them."""
 
-import html
 import json
 import re
 from collections import Counter
@@ -8,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 from urllib.parse import quote
 
+from reprise.actors.secrets import escapes
 from reprise.actors.secrets.diffs import DiffReader
 from reprise.actors.secrets.values import (
     MASK,
@@ -45,6 +45,7 @@ class Mask:
         self.secrets: dict[Secret, None] = {}  # in the order in which they became known
         self._spellings: dict[str, Secret] = {}
         self._key_lines: dict[str, Secret] = {}  # apart, since one key has dozens
+        self._escapable: dict[Secret, str] = {}  # with the part that no program would escape
         self._after_name: dict[Secret, re.Pattern[str]] = {}
         self._masks: dict[str, str] = {}  # by value
         self._values: dict[str, str] = {}  # by mask
@@ -71,8 +72,11 @@ class Mask:
             if _KEY_LINE.fullmatch(value):
                 self._key_lines.setdefault(value, secret)
             elif is_distinctive(value):
-                for spelling in _spellings_of(value):
+                escaped = quote(value, safe="", errors="replace")
+                for spelling in (value, json.dumps(value)[1:-1], escaped):
                     self._spellings.setdefault(spelling, secret)
+                if (plain := escapes.longest_plain_run(value)) != value:
+                    self._escapable[secret] = plain
             else:
                 sign = r"""["']?[ \t]*[:= ][ \t]*["']?"""
                 pattern = rf"{re.escape(name)}{sign}({re.escape(value)})(?![\w(\[.])"
@@ -108,6 +112,10 @@ class Mask:
                 found += (
                     SecretSpan(*at, secret) for at in _occurrences(text, spelling, anchor, edges)
                 )
+        for secret, plain in self._escapable.items():
+            if plain in text:
+                matches = escapes.pattern_of(secret.value).finditer(text)
+                found += (SecretSpan(*one.span(), secret) for one in matches)
         for secret, pattern in self._after_name.items():
             found += (SecretSpan(*one.span(1), secret) for one in pattern.finditer(text))
         if not found:
@@ -159,22 +167,6 @@ class Mask:
             mask = f"[redacted secret: {name}{number}]"
             self._masks[secret.value], self._values[mask] = mask, secret.value
         return self._masks[secret.value]
-
-
-def _spellings_of(value: str) -> Iterator[str]:
-    """The value, and what ordinary programs print for it."""
-    yield value
-    yield quote(value, safe="", errors="replace")
-    yield json.dumps(value)[1:-1]
-    yield json.dumps(value, ensure_ascii=False)[1:-1]
-    yield repr(value)[1:-1]
-    yield repr(value.encode(errors="replace"))[2:-1]
-    yield html.escape(value)
-    yield (in_xml := html.escape(value, quote=False))
-    yield in_xml.replace('"', "&quot;")
-    yield value.replace("'", r"'\''")  # the shell's `set` and its traces
-    yield re.sub(r'[$`"\\]', r"\\\g<0>", value)  # its `export`
-    yield re.sub(r"""[] !"$&'()*,;<>?[\\^`{|}]""", r"\\\g<0>", value)  # its `printf %q`
 
 
 class _Edges(NamedTuple):

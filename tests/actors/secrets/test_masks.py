@@ -1,11 +1,15 @@
+import csv
+import html
 import io
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
 import traceback
-from urllib.parse import quote
+from urllib.parse import quote, quote_plus
+from xml.etree import ElementTree
 
 import pytest
 from hypothesis import given, settings
@@ -365,27 +369,35 @@ def test_a_key_that_a_command_takes_from_a_keychain_is_masked_from_then_on(outpu
     assert hidden(mask, f"> Authorization: token {key}") == "> Authorization: token §"
 
 
-@pytest.mark.parametrize("value", ["Tr0ub4$dor&3xQ9z", "it's`a\"b\\c<d>(e)!9Zq", "pässwörd'7Q\"x"])
+def in_xml(value):
+    element = ElementTree.Element("a", b=value)
+    element.text = value
+    return ElementTree.tostring(element, "unicode")
+
+
+def in_csv(value):
+    csv.writer(file := io.StringIO()).writerow([value])
+    return file.getvalue()
+
+
 @pytest.mark.parametrize(
-    "script",
-    [
-        "export | grep ' V='",
-        "set | grep ^V=",
-        'printf %q "$V"',
-        *(
-            f"{sys.executable} -c 'import os, json, xml.etree.ElementTree as T\n"
-            f'v = os.environ["V"]; print({shown})\''
-            for shown in (
-                "[v], v.encode(), json.dumps(v, ensure_ascii=False)",
-                'e := T.Element("a", b=v), setattr(e, "text", v), T.tostring(e, "unicode")',
-            )
-        ),
-    ],
-    ids=["export", "set", "printf", "python", "xml"],
+    "value",
+    ["Tr0ub4$dor&3xQ9z", "Tr's`a\"b\\\\c<d> (e)!Q9z", "Träßword'7\"xQ9z", "Tr29/ab+Qw==7Q9z"],
 )
-def test_a_value_is_masked_as_ordinary_programs_print_it(value, script):
-    variables = {"V": value, "PATH": os.environ["PATH"], "LC_ALL": "C.UTF-8"}
-    printed = subprocess.check_output(["bash", "-c", script], env=variables, text=True)
-    masked = Mask([Secret("V", value)]).text(printed)
-    assert "[redacted secret: V]" in masked
-    assert value[:2] not in masked and not re.search("Q9z|9Zq|7Q", masked)
+def test_a_value_is_masked_as_ordinary_programs_print_it(value):
+    printers = (quote, quote_plus, shlex.quote, repr, ascii, html.escape, in_xml, in_csv)
+    printed = [one(value) for one in printers] + [repr(value.encode()), repr(json.dumps(value))]
+    for shell, locale in (("bash", "C.UTF-8"), ("bash", "C"), ("sh", "C")):
+        script = "export -p | grep ' V='; set | grep ^V="
+        script += '; printf %q "$V"' if shell == "bash" else ""
+        variables = {"V": value, "PATH": os.environ["PATH"], "LC_ALL": locale}
+        printed.append(subprocess.check_output([shell, "-c", script], env=variables, text=True))
+    for text in printed:
+        masked = Mask([Secret("V", value)]).text(text)
+        assert "[redacted secret: V]" in masked and not re.search("Tr|Q9z", masked), text
+
+
+@pytest.mark.parametrize(("piece", "escaped"), [('"', '""'), ("\\$", "\\\\\\$")])
+def test_a_near_miss_of_a_value_with_many_signs_does_not_hang(piece, escaped):
+    text = f"Xk29ab{escaped * 39} 9Z"
+    assert Mask([Secret("V", f"Xk29ab{piece * 40}9Z")]).text(text).endswith(" 9Z")
