@@ -35,8 +35,13 @@ def folders_of(words: Sequence[str], folder: Path, environment: Mapping[str, str
 
 def credential_names(command: str) -> list[str]:
     """The words and patterns that stand for files that may hold secrets."""
-    words = dict.fromkeys(words_of(command))
+    words = dict.fromkeys(word.strip("{}") or word for word in words_of(command))
     return [word for word in words if may_hold_secrets(word.strip("*"))][:MOST_NAMES]
+
+
+def computes_names(command: str) -> bool:
+    """Whether the shell may make paths of which the command's words are only pieces."""
+    return any(sign in command for sign in "$`{")
 
 
 def mentioned_files(command: str, folder: Path, environment: Mapping[str, str]) -> list[str]:

@@ -6,7 +6,6 @@ import os
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
 
 import trio
 
@@ -18,6 +17,7 @@ from reprise.actors.conversation.features.jobs.active_command import (
     ShellRequest,
     masks_for,
 )
+from reprise.actors.conversation.features.jobs.command_secrets import learn_secrets
 from reprise.actors.conversation.features.jobs.confinement import CommandSandboxes
 from reprise.actors.conversation.features.jobs.consoles import input_hint
 from reprise.actors.conversation.features.jobs.job_actors import JobActors
@@ -48,7 +48,6 @@ from reprise.actors.protocol.network import (
     sleep_besides_cards,
 )
 from reprise.actors.runtime.errors import Refused
-from reprise.actors.secrets.mentions import credential_names, mentioned_files
 from reprise.actors.text.figures import short_path
 from reprise.actors.text.safe_text import as_printed
 from reprise.actors.tools.base import ToolOutput
@@ -88,9 +87,7 @@ class ShellRunner:
                 )
             shell.save_progress(running.underway())
             await services.journal.saved(sync=True)
-            await _mask_mentioned(services, shell)
-            if shell.shared and "git" in shell.command:
-                await _mask_history(services, shell)
+            await learn_secrets(services, shell)
             running.sandbox = await self._network.joined(await self._sandboxes.around(shell.call))
             await trio.lowlevel.checkpoint_if_cancelled()
             await services.mailbox.call(running.address, running.request(services, shell))
@@ -321,31 +318,3 @@ def _notice_hint(log: LogPath) -> str:
 async def _cancel_after(wait: Callable[[], Awaitable[None]], scope: trio.CancelScope) -> None:
     await wait()
     scope.cancel()
-
-
-async def _mask_mentioned(services: Services, shell: ShellRequest) -> None:
-    """Adds the secrets of the files that the command names, wherever they are."""
-    files: list[str] = []
-    if credential_names(shell.command):
-        kept = {name: value for name, value in shell.start.variables.items() if value is not None}
-        where = (Path(shell.start.folder or services.folder), {**services.environment, **kept})
-        files = await trio.to_thread.run_sync(
-            mentioned_files, shell.command, *where, abandon_on_cancel=True
-        )
-    await services.current_mask(files)
-
-
-async def _mask_history(services: Services, shell: ShellRequest) -> None:
-    """Adds the secrets of the old versions of files that the command may print. If the user
-    approved reading such a file, the command shows them."""
-    from reprise.actors.secrets import committed  # which a run without git never needs
-
-    if not (committed.named_files(shell.command) or committed.named_objects(shell.command)):
-        return
-    where = (Path(shell.start.folder or services.folder), services.tool_environment())
-    found = await trio.to_thread.run_sync(
-        committed.committed_secrets, shell.command, *where, abandon_on_cancel=True
-    )
-    services.mask.add(found)
-    if shell.call is not None and shell.call in services.shown_secrets:
-        services.shown_secrets[shell.call] |= {secret.value for secret in found}
