@@ -121,5 +121,5 @@ def test_a_hunk_that_holds_the_users_own_line_is_not_reverted(reprise, model):
         screen.press("r")
         screen.wait("Revert this hunk")
         screen.press("y")
-        screen.wait("that hunk includes someone else's edit")
+        screen.wait("this diff includes someone else's edit")
     assert file.read_text() == "1x\nMINE\n3x\n"

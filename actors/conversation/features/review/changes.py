@@ -22,8 +22,7 @@ class Changes:
     blobs: dict[str, bytes] = field(default_factory=dict)
     caveats: list[str] = field(default_factory=list)
     base: str = ""
-    # By path, the lines that someone else wrote and that the diff could not leave out.
-    others_lines: dict[str, set[bytes]] = field(default_factory=dict)
+    mixed: set[str] = field(default_factory=set)  # their diffs include someone else's edits
 
 
 async def in_journal(services: Services, start: str, end: str | None) -> Changes:
@@ -43,16 +42,15 @@ async def in_journal(services: Services, start: str, end: str | None) -> Changes
     edited = [one.steps[0][0].blob for one in steps.paths if edits[one.path]]
     edited += (state.blob for found in edits.values() for edit in found for state in edit)
     blobs = await read_blobs(services, filter(None, edited))
-    others_lines: dict[str, set[bytes]] = {}
+    mixed = set[str]()
     for history in steps.paths:
         before = history.steps[0][0]
         for edit in edits[history.path]:
             try:
                 before = await trio.to_thread.run_sync(_with_edit, before, edit, blobs)
             except Conflict:
-                old, new = (lines_of(state, blobs) for state in edit)
-                others_lines.setdefault(history.path, set()).update(new - old)
-        if history.path in others_lines:
+                mixed.add(history.path)
+        if history.path in mixed:
             name = preview_text.name_of(root, history.path)
             steps.caveats.append(f"the diff of {name} includes an edit by someone else")
         if before != history.wanted:
@@ -64,11 +62,7 @@ async def in_journal(services: Services, start: str, end: str | None) -> Changes
     blobs |= await read_blobs(services, set(shown) - blobs.keys())
     omitted = preview_text.omitted_lines(root, steps)
     effects += (Effect(line) for line in omitted if not line.disposable)
-    return Changes(effects, blobs, steps.caveats, others_lines=others_lines)
-
-
-def lines_of(state: FileState, blobs: dict[str, bytes]) -> set[bytes]:
-    return set(blobs.get(state.blob or "", b"").splitlines())
+    return Changes(effects, blobs, steps.caveats, mixed=mixed)
 
 
 def _edits_between(history: PathSteps) -> list[tuple[FileState, FileState]]:

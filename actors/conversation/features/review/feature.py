@@ -9,7 +9,7 @@ import trio
 from reprise.actors.conversation.feature import Expansion, Feature, Slash
 from reprise.actors.conversation.features.jobs.subagents import Subagents
 from reprise.actors.conversation.features.review import reviewer
-from reprise.actors.conversation.features.review.changes import Changes, in_journal, lines_of
+from reprise.actors.conversation.features.review.changes import Changes, in_journal
 from reprise.actors.conversation.features.review.hunks import beside_later_edits, reverted
 from reprise.actors.conversation.features.rewind import preview_text
 from reprise.actors.conversation.features.rewind.feature import RewindFeature
@@ -89,12 +89,10 @@ class ReviewFeature(Feature):
                 raise Refused(
                     "invalid", f"{name} has changed since it was shown · nothing reverted"
                 )
+            if change.path in found.mixed:
+                why = "this diff includes someone else's edit; use /diff turn or /diff working"
+                raise Refused("invalid", f"{why} · nothing reverted")
             wanted = reverted(change, command.header, found.blobs)
-            lost = lines_of(wanted.before, found.blobs) - lines_of(wanted.after, found.blobs)
-            if lost & found.others_lines.get(change.path, set()):
-                raise Refused(
-                    "invalid", "that hunk includes someone else's edit · nothing reverted"
-                )
             wanted = await trio.to_thread.run_sync(beside_later_edits, wanted, found.blobs)
             effects, record = await trio.to_thread.run_sync(
                 plan_changes, str(services.folder), [wanted], found.blobs
