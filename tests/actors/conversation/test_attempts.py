@@ -410,3 +410,23 @@ def test_a_subagent_is_told_why_its_worktree_stays(reprise, model):
     isolated(model, call("execute", command="echo more >> local.cfg; touch .coverage"))
     reprise.run("-p", "--yolo", "go")
     assert model.requests[-1].results[0].endswith("lacks its version of: local.cfg")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("steps", "is_kept"),
+    [
+        (["/compact", "attempts", "/attempts keep 2", "/undo"], False),
+        (["attempts", "/attempts keep 2", "/revert 3", "more", "/compact"], False),
+        (["attempts", "/attempts keep 2", "more", "/compact"], True),
+    ],
+)
+def test_a_compaction_does_not_change_which_attempt_is_kept(reprise, model, steps, is_kept):
+    repository(reprise.folder)
+    for step in ("one", "two", *steps):
+        is_attempt = step == "attempts"
+        model.otherwise = writes_its_name if is_attempt else "word " * (9 if "/" in step else 4000)
+        flags = ("--attempts", "bad,good") if is_attempt else ()
+        reprise.run("-p", "--yolo", "--session-id", "s", *flags, step)
+    assert reprise.entries("compaction")
+    assert ("kept" in reprise.run("-p", "-c", "/attempts").stdout) == is_kept

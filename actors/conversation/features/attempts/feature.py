@@ -10,6 +10,7 @@ from reprise.actors.conversation.prompt.history import opening_prompt
 from reprise.actors.conversation.services import Services
 from reprise.actors.protocol.attempts import DiscardAttempts, KeepAttempt, PlanAttempts
 from reprise.actors.protocol.content import AssistantMessage, UserMessage
+from reprise.actors.protocol.context import Trigger
 from reprise.actors.protocol.entries import Halt
 from reprise.actors.runtime.mailbox import Handlers
 
@@ -57,6 +58,10 @@ class AttemptsFeature(Feature):
     def prompt_accepted(self, message: UserMessage) -> None:
         if self._has_attempts and self._services.inbox.has_steering:
             self._runner.steer(message)
+
+    async def before_compaction(self, trigger: Trigger, hint: str) -> None:
+        if self._has_attempts:
+            self._runner.before_compaction()
 
     def turn_started(self) -> None:
         if self._has_attempts:

@@ -46,6 +46,7 @@ class _SavedAttempts(Value):
     fork_tip: str | None = None
     is_open: bool = False  # the turn that runs them has not ended
     kept_at: str | None = None  # the entry that says so, which an undo takes off the branch
+    kept_time: float = 0
     reports: dict[int, str] = Field(default_factory=dict)
 
 
@@ -134,6 +135,11 @@ class AttemptRunner:
                 services.inbox.deliver_within_turn()
                 services.nursery.start_soon(tell, one)
 
+    def before_compaction(self) -> None:
+        """The entries that show a landing to be taken back are about to go."""
+        if self._table.kept is None:
+            self._change(table=self._table, kept_at=None)
+
     def turn_started(self) -> None:
         self._change_table(is_latest_turn=False)
 
@@ -173,7 +179,8 @@ class AttemptRunner:
                 if setback:
                     services.publisher.warn(f"attempt {number} undoes earlier work: {setback}")
                 kept = AttemptKept(partial=landing.changes.partial)
-            self._change(kept_at=journal.append(Note(text=text)).id)
+            note = journal.append(Note(text=text))
+            self._change(kept_at=note.id, kept_time=note.at)
             self._change_table(kept=number)
             await journal.saved(sync=True)
             return kept
@@ -209,7 +216,8 @@ class AttemptRunner:
         """No attempt is kept once an undo or a revert has taken its landing back."""
         saved = self._saved
         for one in reversed(self._services.journal.entries) if saved.kept_at else ():
-            if one.id == saved.kept_at or one.body.type == "compaction":
+            is_summed_up = one.body.type == "compaction" and one.at > saved.kept_time
+            if one.id == saved.kept_at or is_summed_up:
                 return saved.table
             if one.body.type == "file_changes" and one.body.reverts == saved.prompt:
                 break

@@ -18,6 +18,7 @@ from reprise.actors.protocol.entries import Halt, Note, Reminder
 from reprise.actors.protocol.events import Progress
 from reprise.actors.protocol.files import FileChanges, FileState
 from reprise.actors.protocol.goals import GOAL_SLOT, Goal, SetGoal
+from reprise.actors.protocol.rewind import ReadRoute
 from reprise.actors.protocol.work import MAX_CRASHES
 from reprise.actors.runtime.errors import Refused
 from reprise.actors.runtime.mailbox import Handlers
@@ -189,14 +190,18 @@ class GoalFeature(Feature):
         if self._saved is None:
             return "There is no goal. `/goal COMMAND` keeps the work going until COMMAND passes."
         text = self._services.mask.text(wording.report(self._saved.goal))
-        return f"{text} That work has since been undone." if self._was_undone() else text
+        is_undone = await self._was_undone(self._saved)
+        return f"{text} That work has since been undone." if is_undone else text
 
-    def _was_undone(self) -> bool:
+    async def _was_undone(self, saved: _SavedGoal) -> bool:
         """Whether the turn that ended the goal has left the branch."""
-        assert self._saved is not None
-        entries, last = self._services.journal.entries, self._saved.read_to
-        is_there = any(one.id == last or one.body.type == "compaction" for one in entries)
-        return self._active is None and last is not None and not is_there
+        services = self._services
+        if self._active or saved.read_to is None:
+            return False
+        await services.journal.saved()
+        end = services.journal.tip or ""
+        query = ReadRoute(session=services.session, start=saved.read_to, end=end)
+        return bool((await services.call_store(query)).entries_left)
 
     async def _set(self, command: str) -> None:
         journal, saved, command = self._services.journal, self._saved, command.strip()
