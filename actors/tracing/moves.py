@@ -58,6 +58,8 @@ class Moves:
         status, old = files.status_of(source), files.status_of(path)
         if status is None or (old and os.path.samestat(status, old)):
             return
+        if files.is_folder(old) and not call.exchange and not _may_replace_folder(status, path):
+            return  # `mv FILE FOLDER` tries this first
         if self._unsaved.is_made(source) and self._scope.generated(source) == source:
             self._scope.mark(path)  # pytest and Cargo fill their folders under another name
         leaves, arrives = self._scope.is_saved(source), self._scope.is_saved(path)
@@ -179,10 +181,20 @@ class Moves:
             if move.call.operation == "rename":
                 self._unsaved.disown(path)
             self._gone_out.append(move)
+        elif not move.rename.exchange:
+            for made in self._unsaved.made_below(source) if os.path.isdir(path) else ():
+                self._note_new(path + made.removeprefix(source))
         for track in move.still_open:
             now = path + track.path.removeprefix(source)
             if is_within(track.path, source) and self._scope.is_saved(now):
                 self._tracks.resume(track, now)
+
+    def _note_new(self, top: str) -> None:
+        """The command made this in a folder outside, which it has now moved in."""
+        paths = filter(self._scope.is_saved, (top + name for name in self._names_in(top)))
+        copies = (one for one in map(self._copy, paths) if one and one.after != ABSENT)
+        steps = tuple(one.model_copy(update={"before": ABSENT}) for one in copies)
+        self._spool.add(Record(number=self._spool.next_number(), steps=steps))
 
     def _cancel(self, move: _Move) -> None:
         self._spool.add(Record(number=move.number))
@@ -229,6 +241,10 @@ class Moves:
                 with suppress(OSError):
                     if self._scope.generated(entry.path) == self._scope.generated(top):
                         yield from self._names_in(top, f"{name}/{entry.name}")
+
+
+def _may_replace_folder(status: os.stat_result, folder: str) -> bool:
+    return files.is_folder(status) and not any(files.entries_of(folder))
 
 
 def _is_small(status: os.stat_result) -> bool:

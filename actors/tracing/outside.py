@@ -44,6 +44,9 @@ class UnsavedPaths:
     def is_made(self, path: str) -> bool:
         return not self._made.isdisjoint(with_folders(path))
 
+    def made_below(self, folder: str) -> list[str]:
+        return sorted(one for one in self._made if one.startswith(f"{folder}/"))
+
     def disown(self, path: str) -> None:
         """Something that the command did not make has been moved here."""
         self._made.difference_update(with_folders(path))

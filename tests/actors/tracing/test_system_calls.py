@@ -42,6 +42,7 @@ def recorded(chat):
         "for n in 1 2 3 4 5 6 7 8 9 10 11 12; do (echo $n > n$n; mv n$n d/) & done; wait",
         'tmp=$(mktemp -d -p ..); mkdir "$tmp/in"; echo 1 | tee "$tmp/a" "$tmp/in/y"; '
         'mv "$tmp/a" a; mv "$tmp/in" .; rmdir "$tmp"',
+        "mv d ../d; echo 1 > ../d/new; mkdir -p ../d/e/f; echo 2 > ../d/e/f/g; mv ../d d",
         "mv d ../gone; mv a ../gone; rm -r ../gone",
         python("os.truncate('a', 1); libc.creat(b'b', 0o600); os.mknod('n')"),
         python("os.fchmod(os.open('a', os.O_RDONLY), 0o600); os.chmod('x', 0o700, dir_fd=d)"),
@@ -161,3 +162,22 @@ async def test_an_edit_to_what_a_turn_only_moved_out_comes_back_with_it(site):
         site.sh("echo mine > ../a")
         await chat.move()
     assert (site.folder / "a").read_text() == "mine\n"
+
+
+async def test_what_was_added_to_a_folder_while_it_was_out_is_named_where_it_is_now(site):
+    site.sh(START)
+    async with site.open() as chat:
+        chat.prompt()
+        for command in ("mv d ../d", "echo new > ../d/new", "mv ../d d"):
+            await chat.run(command)
+        assert [(one.name, one.stays) for one in (await chat.preview()).files] == [("d/new", True)]
+
+
+async def test_undoing_a_move_back_in_is_whole(site):
+    site.sh(f"{START}; mkdir ../out")
+    async with site.open() as chat:
+        await chat.turn("mv a ../out/")
+        site.sh("echo mine >> ../out/a")
+        await chat.turn("mv ../out/a .")
+        assert not (await chat.move()).partial
+    assert (site.root / "out/a").read_text() == "a\nmine\n"

@@ -23,6 +23,7 @@ from reprise.actors.protocol.rewind import FileLine
 from reprise.actors.runtime.files import is_within, with_folders
 
 CHANGED_OUTSIDE = "changed while it was outside the workspace"
+NO_COPY = "has a saved copy that is damaged, or was left out of a bundle"
 _NEW_FOLDER = FileState(kind="folder", mode=0o755)
 _TOO_LARGE = f"is over {MAX_JOURNALED_BYTES >> 20} MB, so no copy is kept"
 _EDITED_BETWEEN = "changed between two of these steps, by someone else"
@@ -183,7 +184,7 @@ class RestorePlan:
         if now == wanted:
             return ""
         if wanted.blob and wanted.blob not in self._kept:
-            return "has a saved copy that is missing or damaged"
+            return NO_COPY
         in_place = now.kind == wanted.kind != "link" and status.writable and not status.has_links
         return "" if in_place else self._obstacle_above(history.path)
 

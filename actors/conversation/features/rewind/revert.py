@@ -14,7 +14,7 @@ import trio
 
 from reprise.actors.conversation.features.rewind import disk
 from reprise.actors.conversation.features.rewind.build_output import leave_rebuilt
-from reprise.actors.conversation.features.rewind.plan import CHANGED_OUTSIDE
+from reprise.actors.conversation.features.rewind.plan import CHANGED_OUTSIDE, NO_COPY
 from reprise.actors.conversation.features.rewind.preview_text import Effect, name_list, name_of
 from reprise.actors.conversation.features.rewind.restorer import RevertedTurn, read_blobs
 from reprise.actors.conversation.features.rewind.steps import (
@@ -205,7 +205,7 @@ class _Merger:
     def _bytes(self, key: str) -> bytes:
         data = self._result.blobs[key] if key in self._result.blobs else self._read(key)
         if data is None:
-            raise _Unmergeable("has a saved copy that is missing or damaged")
+            raise _Unmergeable(NO_COPY)
         return data
 
 

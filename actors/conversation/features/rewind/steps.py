@@ -222,7 +222,9 @@ class _Tree:
                     history.steps[:0] = earlier.steps
                     history.undo_count += earlier.undo_count
                 result.paths.append(history)
-                result.omissions.pop(history.changed_at, None)  # since there is a copy of it
+            reason = result.omissions.pop(history.changed_at, None)
+            if reason and not history.steps:  # there is no copy of it, so it is named where it is
+                result.omissions[path] = reason
         result.paths += removals.values()
         result.paths.sort(key=lambda history: history.path)  # a folder before what it holds
 
