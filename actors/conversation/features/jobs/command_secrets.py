@@ -6,7 +6,6 @@ import trio
 
 from reprise.actors.conversation.features.jobs.active_command import ShellRequest
 from reprise.actors.conversation.services import Services
-from reprise.actors.sandbox.other_credentials import other_credentials
 from reprise.actors.secrets.mentions import computes_names, credential_names, mentioned_files
 
 
@@ -25,6 +24,8 @@ def _files_for(services: Services, shell: ShellRequest) -> list[str]:
     environment = {**services.environment, **kept}
     files = mentioned_files(shell.command, Path(shell.start.folder or services.folder), environment)
     if computes_names(shell.command):
+        from reprise.actors.sandbox.other_credentials import other_credentials  # seldom needed
+
         user = Path(environment.get("HOME") or services.folder)
         files += other_credentials(services.folder, user)
     return files
