@@ -35,6 +35,7 @@ def test_conversations_on_and_off_screen_go_on_and_a_viewer_only_watches(reprise
             screen.wait("goes on from its last saved step")
             wait_for(lambda: "one is done" in str(reprise.entries("assistant")))
             viewer.wait("one is done")
+            screen.wait("two is done")  # or closing the screen would interrupt it
             assert "Working on one" not in viewer.text
     assert not reprise.entries("halt")
     assert (reprise.folder / "ran").read_text().split().count("one") == 1
