@@ -1,14 +1,13 @@
 """Changed files with the bytes of both sides, and those that the journal has."""
 
 from dataclasses import dataclass, field
-from itertools import pairwise
 
 import trio
 
 from reprise.actors.conversation.features.rewind import disk, preview_text
 from reprise.actors.conversation.features.rewind.preview_text import Effect
 from reprise.actors.conversation.features.rewind.restorer import read_blobs
-from reprise.actors.conversation.features.rewind.steps import PathSteps, steps_of
+from reprise.actors.conversation.features.rewind.steps import steps_of
 from reprise.actors.conversation.services import Services
 from reprise.actors.protocol.files import FileChange, FileState, blobs_in
 from reprise.actors.protocol.rewind import ReadRoute
@@ -38,7 +37,7 @@ async def in_journal(services: Services, start: str, end: str | None) -> Changes
         preview_text.rename_effect(root, source, path)
         for path, source in steps.renames.sources.items()
     ]
-    edits = {history.path: _edits_between(history) for history in steps.paths}
+    edits = {history.path: history.edits_between for history in steps.paths}
     edited = [one.steps[0][0].blob for one in steps.paths if edits[one.path]]
     edited += (state.blob for found in edits.values() for edit in found for state in edit)
     blobs = await read_blobs(services, filter(None, edited))
@@ -63,11 +62,6 @@ async def in_journal(services: Services, start: str, end: str | None) -> Changes
     omitted = preview_text.omitted_lines(root, steps)
     effects += (Effect(line) for line in omitted if not line.disposable)
     return Changes(effects, blobs, steps.caveats, mixed=mixed)
-
-
-def _edits_between(history: PathSteps) -> list[tuple[FileState, FileState]]:
-    """What someone else did to the file between its journaled changes."""
-    return [(one[1], later[0]) for one, later in pairwise(history.steps) if one[1] != later[0]]
 
 
 def _with_edit(

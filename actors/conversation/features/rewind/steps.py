@@ -43,6 +43,11 @@ class PathSteps:
     def wanted(self) -> FileState:
         return self.steps[-1][1]
 
+    @property
+    def edits_between(self) -> list[tuple[FileState, FileState]]:
+        """What someone else did to it between these changes."""
+        return [(one[1], later[0]) for one, later in pairwise(self.steps) if one[1] != later[0]]
+
 
 @dataclass(frozen=True)
 class Renames:
@@ -213,7 +218,7 @@ class _Tree:
             if node.start and (id(node) in stays or not _is_new(node)):
                 node.history.path = node.history.start = node.start
                 removals[node.start] = node.history
-            elif any(one[1] != later[0] for one, later in pairwise(node.history.steps)):
+            elif node.history.edits_between:
                 result.edited_between |= node.places
         for path, node, _ in placed:
             if (history := node.history).steps and not _is_removed(node):

@@ -60,6 +60,8 @@ class Landings:
     ) -> Landing:
         async with self._alone(worktree):
             landing = (await self._plan(worktree, diffs=diffs, again=again)).landing
+        if not diffs:
+            return landing
         lines = preview_text.masked(landing.changes.files, await self._services.current_mask())
         changes = landing.changes.model_copy(update={"files": tuple(lines)})
         return landing.model_copy(update={"changes": changes})

@@ -78,7 +78,7 @@ async def test_a_missing_copy_is_not_taken_for_a_file_that_did_not_exist(site, d
     async with site.open() as chat:
         await chat.turn("echo 1 | tee x new")
         site.database.sql.execute(damage)
-        await refused(chat, "x has a saved copy that is damaged")
+        await refused(chat, "x has a saved copy that is damaged, or was left out of a bundle")
         await chat.move(force=True)
     assert {name: one[1] for name, one in site.files().items()} == {"x": b"1\n"}
 
