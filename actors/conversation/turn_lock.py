@@ -45,7 +45,8 @@ class TurnLock(ABC):
 
     @abstractmethod
     async def interrupt(self) -> None:
-        """Cancel the holder and wait for it. No turn starts until the user sends a message."""
+        """Cancel the present holder and wait for it. No turn starts until the user sends a
+        message, and one that is sent meanwhile has its turn under way on return."""
 
     @contextmanager
     def held(self, what: str) -> Iterator[None]:

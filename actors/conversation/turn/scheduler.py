@@ -100,9 +100,8 @@ class TurnScheduler(TurnLock):
 
     async def interrupt(self) -> None:
         self.send(state.InterruptRequested())
-        while self.holder is not None:
-            self._scope.cancel()
-            await self._freed.wait()
+        self._scope.cancel()
+        await self.until_free()
 
     def _perform(self, effect: Effect) -> None:
         match effect:

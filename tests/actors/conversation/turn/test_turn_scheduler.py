@@ -20,7 +20,7 @@ class Rig:
     """A scheduler over a journal that is never saved. Its turns only take time."""
 
     def __init__(self, nursery):
-        self.starts = []
+        self.starts, self.finished, self.saving_s = [], 0, 0
         self.publisher = Publisher(None, "a", Mask())
         info = SessionInfo("a", "/", 0, 0)
         self.journal = Journal(None, self.publisher, info, Lease("test", 1), Mask())
@@ -32,6 +32,8 @@ class Rig:
         self.starts.append(trio.current_time())
         with scope:
             await trio.sleep(TURN_S)
+            self.finished += 1
+        await trio.sleep(self.saving_s)
 
     def prompt(self, text):
         self.inbox.add(InboxItem(body=UserMessage(text=text), prompt=Prompt(text=text)))
@@ -64,6 +66,18 @@ async def test_an_interrupt_cancels_the_turn_and_starts_no_other(rig, autojump_c
     rig.notice()
     await trio.sleep(TURN_S)
     assert rig.starts == [0]
+
+
+async def test_a_message_sent_while_an_interrupted_turn_ends_gets_a_whole_turn(
+    rig, nursery, autojump_clock
+):
+    rig.saving_s = 1
+    rig.prompt("first")
+    nursery.start_soon(rig.scheduler.interrupt)
+    await trio.sleep(0.5)
+    rig.prompt("second")
+    await trio.sleep(3 * TURN_S)
+    assert rig.starts == [0, 1] and rig.finished == 1
 
 
 async def test_notices_that_come_together_share_a_turn_and_wait_while_the_user_types(
