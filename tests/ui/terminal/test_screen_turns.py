@@ -119,6 +119,16 @@ def test_cards_modes_and_rules(reprise, model):
         screen.wait("accept-edits · scripted")
 
 
+def test_a_message_typed_while_a_command_is_being_stopped_is_answered(reprise, model):
+    model.say(call("execute", command="trap '' TERM; echo $((6 * 7))nd; sleep 600"), "Four.")
+    with Screen(reprise, "--yolo", "go") as screen:
+        screen.wait("42nd")
+        screen.press("esc")
+        screen.submit("two and two?")
+        screen.wait("Four.")
+        assert screen.text.count("✖ Interrupted") == 1
+
+
 def test_a_message_that_cannot_be_saved_says_so_until_it_is(reprise, model):
     with Screen(reprise, "first") as screen:
         screen.wait("  ok")
