@@ -252,6 +252,27 @@ def test_restored_work_keeps_its_wait_its_goal_and_its_card(reprise, model):
     assert len(model.requests) == 4 and not (reprise.folder / "made").exists()
 
 
+@pytest.mark.parametrize(("flags", "status"), [(["--yolo"], 0), ([], 3)])
+def test_a_script_that_retries_a_waiting_call_leaves_it_to_the_mode(reprise, model, flags, status):
+    model.say(call("execute", command="echo once >> ran"), "Finished.")
+    until_status(reprise, detach(reprise, "go"), "waiting_for_you")
+    reboot(reprise)
+    assert reprise.run("-c", "-p", *flags, "/retry", status=status).stdout == "Finished.\n"
+    assert lines(reprise.folder / "ran") == ([] if status else ["once"])
+
+
+def test_a_waiting_call_that_a_script_started_does_not_run_again_after_a_crash(reprise, model):
+    model.say(call("execute", command="echo once >> ran; sleep 600"), "Finished.")
+    until_status(reprise, detach(reprise, "go"), "waiting_for_you")
+    reboot(reprise)
+    script = reprise.start("-c", "-p", "--yolo", "/retry")
+    wait_for(lambda: lines(reprise.folder / "ran"))
+    reboot(reprise)
+    script.communicate()
+    assert reprise.run("-c", "-p", "--yolo", "/retry").stdout == "Finished.\n"
+    assert lines(reprise.folder / "ran") == ["once"]
+
+
 def test_a_failed_turn_is_retried_with_the_same_request(reprise, model):
     model.say("Hello.", Reply(refusal="policy"), "Fine.")
     reprise.run("-p", "hi")

@@ -85,10 +85,9 @@ class Retry(Feature):
                 feature.retried(was_idle=not (left.has_turn or left.paused))
         if stays_stopped:  # only its subagents go on
             scheduler.send(state.InterruptRequested())
-        elif scheduler.is_suspended and services.capabilities.shows_cards:
+        elif scheduler.is_suspended:
             scheduler.send(state.ResumeRequested())
         else:
-            scheduler.send(state.ChangeRequested())
             if (halt := self._last_halt()) and halt.outcome == "interrupted":
                 services.journal.append(_GO_ON)
             scheduler.send(state.PromptQueued())  # which ends a pause

@@ -103,7 +103,7 @@ class WorkFound:
 
 @dataclass(frozen=True)
 class ResumeRequested:
-    """A front end that can show the suspended turn's card has arrived."""
+    """A front end that can show the suspended turn's card has arrived, or the user retries."""
 
 
 @dataclass(frozen=True)

@@ -86,7 +86,11 @@ class ToolRunner:
 
     async def resume(self, calls: Sequence[ToolCall]) -> bool:
         """Take up calls whose first was waiting on a card. Returns False, having run nothing, if
-        that one can no longer be asked about."""
+        that one can no longer be asked about. Where no card can be shown, the mode decides."""
+        if not self._services.capabilities.shows_cards:
+            self._services.journal.put(recovery.TURN, recovery.SavedTurn())  # it waits no longer
+            await self.run(calls)
+            return True
         self._approvals.restored = calls[0].id
         await self._run_one(calls[0])
         asked, self._approvals.restored = self._approvals.restored is None, None

@@ -103,7 +103,7 @@ class Baseline:
         with self._opened() as sql:
             row = sql.execute("SELECT seq FROM marks WHERE id = ?", (mark,)).fetchone()
             if row is None:
-                raise Uncovered("the copy of the workspace was removed meanwhile")
+                raise Uncovered("the copy of the workspace is gone, or is an older version's")
             self._sweep(sql, pulse)
             net: dict[bytes, tuple[_Seen, _Seen]] = {}
             for _, name, *sides in sql.execute("SELECT * FROM log WHERE seq > ?", row):
