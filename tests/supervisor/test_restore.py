@@ -261,6 +261,20 @@ def test_a_script_that_retries_a_waiting_call_leaves_it_to_the_mode(reprise, mod
     assert lines(reprise.folder / "ran") == ([] if status else ["once"])
 
 
+@pytest.mark.parametrize("way", ["allowed", "unapproved", "given up"])
+def test_a_subagents_waiting_call_is_kept_until_its_work_is_given_up(reprise, model, way):
+    model.say(call("task", description="the errand"), call("execute", command="echo once >> ran"))
+    until_status(reprise, detach(reprise, "go"), "waiting_for_you")
+    reboot(reprise)
+    reprise.run("-c", "-p", "/session")
+    if way == "unapproved":
+        reprise.run("-c", "-p", "/retry", status=3)
+    else:
+        reprise.run("-c", "-p", "--yolo", "/retry" if way == "allowed" else "never mind")
+    assert lines(reprise.folder / "ran") == (["once"] if way == "allowed" else [])
+    assert not reprise.sql("SELECT * FROM slots WHERE key = 'turn'")
+
+
 def test_a_waiting_call_that_a_script_started_does_not_run_again_after_a_crash(reprise, model):
     model.say(call("execute", command="echo once >> ran; sleep 600"), "Finished.")
     until_status(reprise, detach(reprise, "go"), "waiting_for_you")

@@ -94,7 +94,7 @@ class JobsFeature(Feature):
         self.subagents.go_on(was_idle=was_idle)
 
     async def before_turn(self) -> None:
-        self.subagents.forget_cut_off()
+        await self.subagents.give_up_cut_off()
         self._state.remind()
         await self.subagents.await_retried()
 

@@ -69,11 +69,12 @@ class Subagents:
         saved = journal.get(_SLOT, SavedSubagents) or SavedSubagents(sessions=())
         tasks = saved.background if services.goes_on else {}
         calls = recovery.unanswered(journal.entries) if services.goes_on else []
-        awaited = [one.record for call in calls if (one := recovery.started_call(journal, call.id))]
+        kept = [one.record for call in calls if (one := recovery.started_call(journal, call.id))]
         if saved.sessions and not services.goes_on and CUT_OFF_SLOT in journal.slots:
             journal.put(_CUT_OFF_SLOT, saved)
+            kept = [*saved.foreground, *saved.background]  # a retry takes up their waiting calls
         for session in saved.sessions:
-            if session not in tasks and session not in awaited:
+            if session not in tasks and session not in kept:
                 await self._repair(session)
         await self._rewind.isolated.recover()
         self._table.note_stopped("of a crash", [task.job.id for task in tasks.values()])
@@ -87,7 +88,7 @@ class Subagents:
         journal = self._services.journal
         if (saved := journal.get(_CUT_OFF_SLOT, SavedSubagents)) is None:
             return
-        self.forget_cut_off()
+        journal.put(_CUT_OFF_SLOT, None)
         jobs = [self._take_up(*one) for one in (saved.foreground | saved.background).items()]
         self._note_running()
         self._retried = [job.ended for job in jobs if job.info.record in saved.foreground]
@@ -98,8 +99,13 @@ class Subagents:
         if jobs:
             self._services.inbox.add(InboxItem(body=Note(text=text)))
 
-    def forget_cut_off(self) -> None:
-        self._services.journal.put(_CUT_OFF_SLOT, None)
+    async def give_up_cut_off(self) -> None:
+        """Close the records of those that no retry has taken up."""
+        journal = self._services.journal
+        if saved := journal.get(_CUT_OFF_SLOT, SavedSubagents):
+            journal.put(_CUT_OFF_SLOT, None)
+            for session in saved.sessions:
+                await self._repair(session)
 
     async def await_retried(self) -> None:
         """The model is not asked before it has the reports that it was waiting for."""
