@@ -19,6 +19,7 @@ from tests.support import manual
 from tests.support.gateway import terminal, until
 from tests.support.product import wait_for
 from tests.support.script import Raw, Reply, call
+from tests.support.stdio_clients import Rpc
 
 pytestmark = pytest.mark.thorough
 
@@ -273,6 +274,17 @@ def test_a_subagents_waiting_call_is_kept_until_its_work_is_given_up(reprise, mo
         reprise.run("-c", "-p", "--yolo", "/retry" if way == "allowed" else "never mind")
     assert lines(reprise.folder / "ran") == (["once"] if way == "allowed" else [])
     assert not reprise.sql("SELECT * FROM slots WHERE key = 'turn'")
+
+
+def test_a_program_may_retry_work_whose_card_has_returned_by_itself(reprise, model):
+    model.say(call("execute", command="echo once >> ran"))
+    until_status(reprise, detach(reprise, "go"), "waiting_for_you")
+    reboot(reprise)
+    rpc = Rpc(reprise, "-c")
+    assert "goes on already" in rpc.call("run_command", line="/retry")["text"]
+    rpc.call("interrupt")
+    rpc.call("run_command", line="/retry")
+    assert rpc.turn(2)["outcome"] == "done"
 
 
 def test_a_waiting_call_that_a_script_started_does_not_run_again_after_a_crash(reprise, model):

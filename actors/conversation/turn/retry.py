@@ -23,6 +23,7 @@ class Retry(Feature):
         self._services = services
         self._scheduler = scheduler
         self._opening_mode: Mode | None = None
+        self._resumed_on_opening = False
 
     async def commands(self) -> Sequence[Slash]:
         return [] if self._services.publisher.state.waiting else [built_in("retry", self._retry)]
@@ -31,10 +32,11 @@ class Retry(Feature):
         """Call once the session is open, unless its work goes on already."""
         services, left, halt = self._services, self._left(), self._last_halt()
         self._opening_mode = services.publisher.state.mode
+        self._resumed_on_opening = self._resumes_card()
         is_advised = services.setup.advises_retry
         if resumes and left and left.status and (left.has_turn or not services.delegation):
             self._go_on(left, by_user=False)
-        elif resumes or services.delegation or self._resumes_card() or not is_advised:
+        elif resumes or services.delegation or self._resumed_on_opening or not is_advised:
             return
         elif (left and left.status) or (halt and halt.cause == "crash"):
             services.publisher.warn("this session's work was cut off; /retry goes on with it")
@@ -49,7 +51,12 @@ class Retry(Feature):
     def turn_started(self) -> None:
         self._services.journal.put(CUT_OFF_SLOT, None)
 
-    async def _retry(self, _words: str) -> None:
+    def turn_ended(self) -> None:
+        self._resumed_on_opening = False
+
+    async def _retry(self, _words: str) -> str | None:
+        if self._resumed_on_opening:
+            return "The work goes on already, from the card that it was waiting on."
         services, left = self._services, self._left()
         left = left if left and left.status else None
         if self._scheduler.holder is not None:
@@ -62,6 +69,7 @@ class Retry(Feature):
             self._take_settings(left)
         self._go_on(left, by_user=True)
         await services.journal.saved(sync=True)
+        return None
 
     def _take_settings(self, left: SavedWork) -> None:
         """The work keeps its rules and limits, and its mode unless the user has chosen another."""
