@@ -125,7 +125,7 @@ class Conversation:
             self._scheduler.send(self._work.found())
         else:
             self._retry.opened(resumes=self._resumes)
-        self._resume_if_possible()
+        self._retry.bring_card_back()
         services.publisher.release_state(self._state_changed)
         if services.capabilities.one_prompt:  # its first record names the model
             await self._connection.until_named()
@@ -162,15 +162,11 @@ class Conversation:
             feature.configure()
         self._prompt_builder.reload_tools()
 
-    def _resume_if_possible(self) -> None:
-        if self.services.capabilities.resumes_cards:
-            self._scheduler.send(state.ResumeRequested())
-
     def _reconfigure(self, command: Reconfigure) -> None:
         self.services.setup = command.setup
         self._configure()
         self.services.refresh()
-        self._resume_if_possible()
+        self._retry.bring_card_back()
 
     async def _amend(self, command: Amend) -> None:
         self.services.journal.amend(command.amendment)

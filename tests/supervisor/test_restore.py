@@ -18,6 +18,8 @@ from reprise.actors.protocol.conversation import AnswerCard
 from tests.support import manual
 from tests.support.gateway import terminal, until
 from tests.support.product import wait_for
+from tests.support.repositories import repository
+from tests.support.screen import Screen
 from tests.support.script import Raw, Reply, call
 from tests.support.stdio_clients import Rpc
 
@@ -281,10 +283,62 @@ def test_a_program_may_retry_work_whose_card_has_returned_by_itself(reprise, mod
     until_status(reprise, detach(reprise, "go"), "waiting_for_you")
     reboot(reprise)
     rpc = Rpc(reprise, "-c")
-    assert "goes on already" in rpc.call("run_command", line="/retry")["text"]
+    assert "goes on from the card" in rpc.call("run_command", line="/retry")["text"]
     rpc.call("interrupt")
     rpc.call("run_command", line="/retry")
     assert rpc.turn(2)["outcome"] == "done"
+
+
+@pytest.mark.parametrize("was_left", [False, True])
+def test_a_card_that_returns_brings_its_deny_rules_and_mode(reprise, model, was_left):
+    model.say(call("execute", command="touch made"))
+    flags = ("--permissions", "accept-edits", "--deny", "write_file(secret*)")
+    until_status(reprise, detach(reprise, *flags, "go"), "waiting_for_you")
+    reboot(reprise)
+    model.say(call("write_file", path="secret", content="x"), "Finished.")
+    with Screen(reprise, "-c") as screen:
+        screen.wait("touch made", "accept-edits · scripted")
+        if was_left:
+            screen.press("ctrl d")
+            screen.process.wait(60)
+            reprise.run("-c", "-p", "--yolo", "/retry")
+        else:
+            screen.answer("1")
+            screen.wait("Finished.")
+    assert (reprise.folder / "made").exists() and not (reprise.folder / "secret").exists()
+
+
+def test_retried_work_keeps_its_deny_rules_through_another_crash(reprise, model):
+    model.say(held(), held(), call("write_file", path="secret", content="x"), "Finished.")
+    detach(reprise, "--yolo", "--deny", "write_file(secret*)", "go")
+    wait_for(lambda: model.requests)
+    reboot(reprise)
+    script = reprise.start("-c", "-p", "/retry")
+    wait_for(lambda: len(model.requests) == 2)
+    reprise.processes("conversation")[0].kill()
+    assert "Finished." in str(script.communicate(timeout=60)[0])
+    assert not (reprise.folder / "secret").exists()
+
+
+def test_work_that_was_opened_and_then_stopped_stays_stopped(reprise, model):
+    model.say(held())
+    session = detach(reprise, "go")
+    wait_for(lambda: model.requests)
+    reboot(reprise)
+    reprise.run("-c", "-p", "/session")
+    reprise.run("stop", session)
+    assert "cut off" not in reprise.run("-c", "-p", "/session").stderr
+    assert statuses(reprise) == {session: "stopped"}
+
+
+def test_the_worktree_of_a_subagent_that_is_given_up_is_named(reprise, model):
+    repository(reprise.folder, {"kept": "x"})
+    errand = call("task", description="the errand", isolated=True)
+    model.say(errand, call("write_file", path="made", content="x"), held())
+    detach(reprise, "--yolo", "go")
+    wait_for(lambda: len(model.requests) == 3)
+    reboot(reprise)
+    assert "stays; see /worktrees" in reprise.run("-c", "-p", "never mind").stderr
 
 
 def test_a_waiting_call_that_a_script_started_does_not_run_again_after_a_crash(reprise, model):

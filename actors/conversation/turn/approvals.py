@@ -257,7 +257,8 @@ class Approvals(Feature):
         # A card that is withdrawn because the session closes stays on record, to come back.
         if recovery.TURN in services.journal.slots and services.turn_lock.closing is None:
             asking = next((one.origin.call for one in waiting if one.origin.call), None)
-            services.journal.put(recovery.TURN, recovery.SavedTurn(asking=asking))
+            deny = tuple(services.settings.deny) if asking else ()
+            services.journal.put(recovery.TURN, recovery.SavedTurn(asking=asking, deny=deny))
 
     def _settle(self, waiting: _WaitingCard, decision: Decision) -> None:
         action = waiting.card.action

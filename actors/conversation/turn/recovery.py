@@ -35,6 +35,7 @@ class SavedTurn(Value):
     """It is in its slot for as long as a turn runs, so one that is found there was cut off."""
 
     asking: str | None = None  # the call whose card is waiting
+    deny: tuple[str, ...] = ()  # the rules in force meanwhile, which return with the card
     goes_on_in: str | None = None  # in a fork: the session that was running this turn
 
 

@@ -33,7 +33,9 @@ class TurnRunner(Feature):
     async def recover(self) -> None:
         journal = self._services.journal
         crashed = recovery.TURN in journal.slots
-        halt = self._work.halt if crashed else None
+        last = recovery.saved_end(journal.entries)
+        was_cut_off = crashed or (last is not None and last.reason == _CRASHED.reason)
+        halt = self._work.halt if was_cut_off else None
         is_open = crashed or recovery.unanswered(journal.entries)
         if halt is not None:
             for feature in self._services.features:

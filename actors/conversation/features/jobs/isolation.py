@@ -121,6 +121,11 @@ class SubagentWorktree:
                     await self.discard()
         return self.find() is None
 
+    async def tidy_up(self) -> None:
+        """Remove it if it is spare, and otherwise tell the user that it stays."""
+        if not await self.remove_if_spare():
+            self._services.publisher.warn(f"the worktree {self.name} stays; see /worktrees")
+
     async def run(
         self, work: Callable[[Isolation], Awaitable[TaskReport]], authorize: Authorize, call: str
     ) -> TaskReport:
@@ -138,9 +143,8 @@ class SubagentWorktree:
         except Refused as refusal:
             report = TaskReport(outcome="failed", text=f"No subagent was started: {refusal.text}")
         finally:
-            if left := None if await self.remove_if_spare() else self.find():
-                self._services.publisher.warn(f"the worktree {self.name} stays; see /worktrees")
-        if left is None:
+            await self.tidy_up()
+        if (left := self.find()) is None:
             return report
         where = f"The worktree {self.name} stays, at {left.top}. The user can /land or discard it."
         if self._only_here:

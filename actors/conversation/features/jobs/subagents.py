@@ -104,8 +104,10 @@ class Subagents:
         journal = self._services.journal
         if saved := journal.get(_CUT_OFF_SLOT, SavedSubagents):
             journal.put(_CUT_OFF_SLOT, None)
-            for session in saved.sessions:
+            for session, task in (saved.foreground | saved.background).items():
                 await self._repair(session)
+                if task.isolated:
+                    await self._worktree_of(session).tidy_up()
 
     async def await_retried(self) -> None:
         """The model is not asked before it has the reports that it was waiting for."""
@@ -190,6 +192,9 @@ class Subagents:
 
         return SubagentWorktree(self._services, self._rewind, name)
 
+    def _worktree_of(self, session: str) -> "SubagentWorktree":
+        return self.worktree(f"task-{session[-8:]}")
+
     async def tell(self, job: JobHandle, text: str, call: str) -> None:
         subagent = self._running.get(job.info.record or "")
         if job.info.kind != "subagent":
@@ -224,7 +229,7 @@ class Subagents:
         try:
             if not subagent.isolated:
                 return await self._run_to_end(subagent)
-            worktree = self.worktree(f"task-{subagent.session[-8:]}")
+            worktree = self._worktree_of(subagent.session)
             work = partial(self._run_isolated, subagent)
             authorize = partial(self.requests.authorize_landing, subagent)
             return await worktree.run(work, authorize, subagent.call or subagent.session)
