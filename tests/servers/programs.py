@@ -3,7 +3,6 @@
 import os
 import shutil
 import signal
-import socket
 import subprocess
 from contextlib import contextmanager, suppress
 
@@ -11,6 +10,7 @@ import httpx
 import pytest
 
 from reprise.actors.local.server import TOOLS_TEMPLATE
+from tests.support.ports import free_port
 from tests.support.product import wait_for
 
 KEY = "a-key-for-the-tests"
@@ -42,7 +42,7 @@ def find(program):
 
 @contextmanager
 def llama_server(model, folder):
-    port = _free_port()
+    port = free_port()
     command = [find("llama-server"), "--model", model, "--alias", NAME, "--api-key", KEY]
     command += ["--host", "127.0.0.1", "--port", port, "--ctx-size", WINDOW, "--parallel", 1]
     command += ["--jinja", "--chat-template-file", TOOLS_TEMPLATE, "--temp", 0, "--threads", 1]
@@ -52,7 +52,7 @@ def llama_server(model, folder):
 
 @contextmanager
 def ollama(model, folder):
-    host = f"127.0.0.1:{_free_port()}"
+    host = f"127.0.0.1:{free_port()}"
     variables = {"OLLAMA_HOST": host, "OLLAMA_NO_CLOUD": "1"}
     (folder / "Modelfile").write_text(_MODELFILE % (model, WINDOW))
     with _running([find("ollama"), "serve"], folder, variables, f"http://{host}/") as environment:
@@ -83,8 +83,3 @@ def _running(command, folder, variables, health):
         with suppress(ProcessLookupError):
             os.killpg(server.pid, signal.SIGKILL)  # ollama runs its model in a child
         server.wait()
-
-
-def _free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]

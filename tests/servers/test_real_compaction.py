@@ -5,6 +5,7 @@ from contextlib import contextmanager
 import pytest
 
 from tests.servers import programs
+from tests.support.ports import free_port
 
 pytestmark = [pytest.mark.servers, pytest.mark.slow, pytest.mark.timeout(900)]
 
@@ -14,7 +15,7 @@ PARTS = ["parser", "cache", "scheduler", "exporter", "mailer", "indexer", "route
 @contextmanager
 def llama_server(model, folder):
     """With penalties: sampled greedily, so small a model repeats itself and never ends."""
-    port = programs._free_port()
+    port = free_port()
     command = [programs.find("llama-server"), "--model", model, "--host", "127.0.0.1"]
     command += ["--port", port, "--ctx-size", programs.WINDOW, "--parallel", 1, "--threads", 1]
     command += ["--jinja", "--chat-template-file", programs.TOOLS_TEMPLATE, "--temp", 0]
